@@ -1,0 +1,106 @@
+//! A bare repository on disk, worked with git's plumbing commands.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::{Command, Output, Stdio};
+
+#[derive(Clone)]
+pub(crate) struct Bare {
+    pub path: PathBuf,
+}
+
+impl Bare {
+    pub fn create(path: PathBuf, default_branch: &str) -> Self {
+        std::fs::create_dir(&path).expect("create the repository's folder");
+        let bare = Self { path };
+        bare.git(&["init", "--bare", "--template=", "--initial-branch", default_branch]);
+        // `tip` needs refs to stay unpacked.
+        bare.git(&["config", "receive.autogc", "false"]);
+        bare.git(&["config", "receive.hideRefs", "refs/pull"]);
+        bare
+    }
+
+    /// Reads the ref's file instead of running git, because every request looks for pushes.
+    pub fn tip(&self, branch: &str) -> Option<String> {
+        if branch.contains("..") || branch.starts_with('/') {
+            return None;
+        }
+        std::fs::read_to_string(self.path.join("refs/heads").join(branch)).ok().map(|sha| sha.trim().to_owned())
+    }
+
+    pub fn set_default_branch(&self, branch: &str) {
+        self.git(&["symbolic-ref", "HEAD", &format!("refs/heads/{branch}")]);
+    }
+
+    pub fn set_branch(&self, branch: &str, commit: &str) {
+        self.git(&["update-ref", &format!("refs/heads/{branch}"), commit]);
+    }
+
+    pub fn set_pull_head(&self, number: u64, commit: &str) {
+        self.git(&["update-ref", &format!("refs/pull/{number}/head"), commit]);
+    }
+
+    pub fn commits_between(&self, base: &str, head: &str) -> u64 {
+        self.git(&["rev-list", "--count", &format!("{base}..{head}")]).parse().expect("git prints a count")
+    }
+
+    /// Makes a commit that writes one file, and leaves every branch where it is.
+    pub fn commit_file(&self, parent: Option<&str>, path: &str, text: &str) -> String {
+        let blob = printed(feed(self.command().args(["hash-object", "-w", "--stdin"]), text.as_bytes()));
+        self.git(&["read-tree", parent.unwrap_or("--empty")]);
+        self.git(&["update-index", "--add", "--cacheinfo", "100644", &blob, path]);
+        self.commit(&self.git(&["write-tree"]), parent.as_slice(), &format!("Write {path}"))
+    }
+
+    pub fn commit(&self, tree: &str, parents: &[&str], message: &str) -> String {
+        let mut arguments = vec!["commit-tree", tree, "-m", message];
+        arguments.extend(parents.iter().flat_map(|parent| ["-p", parent]));
+        self.git(&arguments)
+    }
+
+    /// `None` if the two commits conflict.
+    pub fn merged_tree(&self, base: &str, head: &str) -> Option<String> {
+        let output = feed(self.command().args(["merge-tree", "--write-tree", base, head]), b"");
+        (output.status.code() != Some(1)).then(|| printed(output))
+    }
+
+    /// Git in this repository, unaffected by the machine's and the user's settings.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new("git");
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("GIT_")) {
+            command.env_remove(name);
+        }
+        command.current_dir(&self.path).envs([
+            ("GIT_DIR", "."),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_CONFIG_GLOBAL", "/dev/null"),
+            ("GIT_DEFAULT_REF_FORMAT", "files"),
+            ("GIT_AUTHOR_NAME", "maintainer"),
+            ("GIT_AUTHOR_EMAIL", "maintainer@example.invalid"),
+            ("GIT_COMMITTER_NAME", "maintainer"),
+            ("GIT_COMMITTER_EMAIL", "maintainer@example.invalid"),
+        ]);
+        command
+    }
+
+    fn git(&self, arguments: &[&str]) -> String {
+        printed(feed(self.command().args(arguments), b""))
+    }
+}
+
+/// Runs a command to its end with the given standard input.
+pub(super) fn feed(command: &mut Command, input: &[u8]) -> Output {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("start git");
+    let mut stdin = child.stdin.take().expect("standard input is piped");
+    std::thread::scope(|scope| {
+        // On its own thread, because git may fill its output pipe before it has read everything.
+        scope.spawn(move || stdin.write_all(input));
+        child.wait_with_output().expect("wait for git")
+    })
+}
+
+fn printed(output: Output) -> String {
+    assert!(output.status.success(), "git failed: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).trim().to_owned()
+}

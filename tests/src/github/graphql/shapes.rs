@@ -1,0 +1,70 @@
+//! GraphQL objects. Nothing reads the selection, so each has all the fields that `gh` is likely to ask for.
+
+use serde_json::{Value, json};
+
+use crate::github::address::Site;
+use crate::github::state::{Item, Repo, Stamp, State, UserId};
+
+/// Null once the account is deleted. Unlike in REST, a bot's login has no `[bot]`.
+pub(super) fn actor(state: &State, id: UserId) -> Value {
+    state.user(id).map_or(Value::Null, |user| match user.bot_name() {
+        Some(name) => json!({ "__typename": "Bot", "login": name }),
+        None => json!({ "__typename": "User", "login": user.login }),
+    })
+}
+
+pub(super) fn repository(repo: &Repo, viewer: UserId) -> Value {
+    json!({
+        "id": format!("R_{}", repo.id),
+        "databaseId": repo.id,
+        "name": repo.name,
+        "owner": { "login": repo.owner.login },
+        "hasIssuesEnabled": true,
+        "hasWikiEnabled": false,
+        "viewerPermission": format!("{:?}", repo.permission(Some(viewer))).to_uppercase(),
+        "defaultBranchRef": { "name": repo.default_branch },
+        "parent": null,
+        "mergeCommitAllowed": true,
+    })
+}
+
+pub(super) fn item(state: &State, site: &Site, repo: &Repo, item: &Item) -> Value {
+    let mut author = actor(state, item.author);
+    // `gh` takes an author without an id for a bot.
+    if author["__typename"] == "User" {
+        author["id"] = format!("U_{}", item.author).into();
+    }
+    let mut fields = json!({
+        "__typename": "Issue",
+        "id": item.node_id(),
+        "number": item.number,
+        "url": site.page_of(repo, item),
+        "title": item.title,
+        "body": item.body,
+        "author": author,
+        "state": if item.closed.is_some() { "CLOSED" } else { "OPEN" },
+        "closed": item.closed.is_some(),
+        "labels": { "nodes": item.labels.iter().map(|name| json!({ "name": name })).collect::<Value>() },
+        "createdAt": item.created.text(),
+        "updatedAt": item.pull_updated().text(),
+        "closedAt": item.closed.map(Stamp::text),
+    });
+    if let Some(pull) = &item.pull {
+        fields["__typename"] = "PullRequest".into();
+        fields["isDraft"] = pull.draft.into();
+        fields["baseRefName"] = pull.base.as_str().into();
+        fields["headRefName"] = pull.head.as_str().into();
+        fields["headRefOid"] = pull.head_sha.as_str().into();
+        fields["isCrossRepository"] = pull.head_repo_deleted.into();
+        if !pull.head_repo_deleted {
+            fields["headRepository"] = json!({ "id": format!("R_{}", repo.id), "name": repo.name });
+            fields["headRepositoryOwner"] = json!({ "login": repo.owner.login });
+        }
+        if let Some((commit, time)) = &pull.merged {
+            fields["state"] = "MERGED".into();
+            fields["mergedAt"] = time.text().into();
+            fields["mergeCommit"] = json!({ "oid": commit });
+        }
+    }
+    fields
+}

@@ -1,0 +1,46 @@
+//! Routes for issues and their comments.
+
+use serde_json::Value;
+
+use super::{Call, Outcome, paging};
+use crate::github::errors;
+use crate::github::state::Item;
+use crate::server::Reply;
+
+pub(super) fn list(call: &mut Call) -> Outcome {
+    let by_update = call.choice("sort", &["created", "updated"])? == "updated";
+    let descending = call.choice("direction", &["desc", "asc"])? == "desc";
+    let key = |item: &&Item| if by_update { item.updated } else { item.created };
+    let mut rows: Vec<_> = call.items_in_state()?.collect();
+    rows.sort_by_key(key);
+    if descending {
+        rows.reverse();
+    }
+    let shape = |item: &&Item| call.shapes().issue(item);
+    if call.state.offset_paging {
+        Ok(paging::by_offset(call, &rows, shape))
+    } else {
+        paging::by_cursor(call, &rows, key, descending, shape)
+    }
+}
+
+pub(super) fn one(call: &mut Call) -> Outcome {
+    Ok(Reply::json(200, &call.shapes().issue(call.item()?)))
+}
+
+pub(super) fn comments(call: &mut Call) -> Outcome {
+    let item = call.item()?;
+    Ok(paging::by_offset(call, &item.comments, |comment| call.shapes().comment(item, comment)))
+}
+
+pub(super) fn create_comment(call: &mut Call) -> Outcome {
+    let author = call.signed_in()?;
+    let input: Value =
+        serde_json::from_slice(&call.request.body).map_err(|_| errors::error(400, "Problems parsing JSON"))?;
+    let text = input["body"].as_str().unwrap_or_default();
+    call.item_mut()?.add_comment(author, text).map_err(|reason| errors::invalid("body", &reason))?;
+
+    let item = call.item()?;
+    let body = call.shapes().comment(item, item.comments.last().expect("the comment was just added"));
+    Ok(Reply::json(201, &body).with("location", body["url"].as_str().unwrap_or_default()))
+}

@@ -1,0 +1,119 @@
+//! The REST routes, and how a request finds one.
+
+mod accounts;
+mod call;
+mod issues;
+mod paging;
+mod pulls;
+mod shapes;
+
+use self::call::Call;
+use super::address::Target;
+use super::errors;
+use super::state::{State, UserId};
+use crate::server::{Reply, Request};
+
+const REPO: &str = "/repos/{owner}/{repo}";
+
+/// Both sides are sent to the client; the split is for `?`.
+type Outcome = Result<Reply, Reply>;
+
+struct Route {
+    method: &'static str,
+    /// Spelled as in GitHub's OpenAPI description. It has at most one placeholder after the repository.
+    path: &'static str,
+    parameters: &'static [&'static str],
+    handler: fn(&mut Call) -> Outcome,
+}
+
+const fn get(path: &'static str, parameters: &'static [&'static str], handler: fn(&mut Call) -> Outcome) -> Route {
+    Route { method: "GET", path, parameters, handler }
+}
+
+const PAGED: &[&str] = &["page"];
+
+const ROUTES: &[Route] = &[
+    get("/", &[], accounts::root),
+    get("/user", &[], accounts::viewer),
+    get("/repos/{owner}/{repo}", &[], accounts::repository),
+    get("/repos/{owner}/{repo}/collaborators/{username}/permission", &[], accounts::permission),
+    get("/repos/{owner}/{repo}/issues", &["state", "sort", "direction", "page", "after"], issues::list),
+    get("/repos/{owner}/{repo}/issues/{issue_number}", &[], issues::one),
+    get("/repos/{owner}/{repo}/issues/{issue_number}/comments", PAGED, issues::comments),
+    Route {
+        method: "POST",
+        path: "/repos/{owner}/{repo}/issues/{issue_number}/comments",
+        parameters: &[],
+        handler: issues::create_comment,
+    },
+    get("/repos/{owner}/{repo}/pulls", &["state", "sort", "direction", "head", "page"], pulls::list),
+    get("/repos/{owner}/{repo}/pulls/{pull_number}", &[], pulls::one),
+    get("/repos/{owner}/{repo}/pulls/{pull_number}/reviews", PAGED, pulls::reviews),
+    get("/repos/{owner}/{repo}/pulls/{pull_number}/comments", PAGED, pulls::comments),
+];
+
+/// The method and OpenAPI path of every REST route that the stand-in serves.
+///
+/// Any other route answers 501, and so does a query parameter that the stand-in would otherwise silently ignore.
+pub fn rest_routes() -> Vec<(&'static str, &'static str)> {
+    ROUTES.iter().map(|route| (route.method, route.path)).collect()
+}
+
+pub(super) fn answer(state: &mut State, request: &Request, target: &Target, viewer: Option<UserId>) -> Reply {
+    route(state, request, target, viewer).unwrap_or_else(|refusal| refusal)
+}
+
+fn route(state: &mut State, request: &Request, target: &Target, viewer: Option<UserId>) -> Outcome {
+    let (repo, tail) = find_repo(state, request, target, viewer)?;
+    let path = if repo.is_some() { format!("{REPO}{tail}") } else { tail.clone() };
+    let missing = |what: &str| errors::error(501, &format!("The stand-in does not implement {what}"));
+    let (route, argument) = ROUTES
+        .iter()
+        .filter(|route| request.head.method == route.method)
+        .find_map(|route| Some((route, argument_for(route.path, &path)?)))
+        .ok_or_else(|| missing(&format!("{} {path}", request.head.method)))?;
+    let is_known = |name: &str| name == "per_page" || route.parameters.contains(&name);
+    if let Some((name, _)) = target.parameters().find(|(name, _)| !is_known(name)) {
+        return Err(missing(&format!("the parameter {name}")));
+    }
+    (route.handler)(&mut Call { state, request, target, viewer, repo, tail, argument })
+}
+
+/// Gives the repository that the path names, if it names one, and the rest of the path.
+fn find_repo(
+    state: &State,
+    request: &Request,
+    target: &Target,
+    viewer: Option<UserId>,
+) -> Result<(Option<usize>, String), Reply> {
+    let segments: Vec<_> = target.path.split('/').skip(1).collect();
+    let (index, name, rest) = match segments.as_slice() {
+        ["repos", owner, name, rest @ ..] => {
+            let name = format!("{owner}/{name}");
+            (state.find_repo(&name), Some(name), rest)
+        }
+        ["repositories", id, rest @ ..] => (state.repos.iter().position(|repo| repo.id.to_string() == *id), None, rest),
+        _ => return Ok((None, target.path.clone())),
+    };
+    let index = index.filter(|index| state.repos[*index].is_visible_to(viewer)).ok_or_else(|| errors::status(404))?;
+    let repo = &state.repos[index];
+    let tail: String = rest.iter().flat_map(|segment| ["/", segment]).collect();
+    if name.is_some_and(|name| !repo.is_named(&name)) {
+        let url = format!("{}/repositories/{}{tail}{}", target.site.api, repo.id, target.query_suffix());
+        return Err(errors::moved(request, &url));
+    }
+    Ok((Some(index), tail))
+}
+
+/// If the path fits the template, gives what stands at the placeholder, or an empty string if there is none.
+fn argument_for(template: &str, path: &str) -> Option<String> {
+    if template.split('/').count() != path.split('/').count() {
+        return None;
+    }
+    let mut argument = "";
+    for (expected, actual) in template.split('/').zip(path.split('/')).filter(|(expected, actual)| expected != actual) {
+        argument = expected.starts_with('{').then_some(actual)?;
+    }
+    // A bot's login has brackets, which some clients escape.
+    Some(url::form_urlencoded::parse(argument.as_bytes()).map(|(decoded, _)| decoded).collect())
+}

@@ -1,0 +1,54 @@
+//! Routes for pull requests and their reviews.
+
+use super::{Call, Outcome, paging};
+use crate::github::state::Pull;
+use crate::server::Reply;
+
+pub(super) fn list(call: &mut Call) -> Outcome {
+    let by_update = call.choice("sort", &["created", "updated"])? == "updated";
+    // Unlike the issue list, this one is oldest first when sorted by update.
+    let descending = call.choice("direction", if by_update { &["asc", "desc"] } else { &["desc", "asc"] })? == "desc";
+    let head = call.target.parameter("head");
+    // A filter without `owner:` selects everything.
+    let from_head = |pull: &Pull| {
+        head.as_ref().and_then(|head| head.split_once(':')).is_none_or(|(owner, branch)| {
+            !pull.head_repo_deleted && call.repo().owner.login.eq_ignore_ascii_case(owner) && pull.head == branch
+        })
+    };
+    let pulls = call.items_in_state()?.filter_map(|item| Some((item, item.pull.as_ref()?)));
+    let mut rows: Vec<_> = pulls.filter(|(_, pull)| from_head(pull)).collect();
+    rows.sort_by_key(|(item, _)| if by_update { item.pull_updated() } else { item.created });
+    if descending {
+        rows.reverse();
+    }
+    Ok(paging::by_offset(call, &rows, |(item, pull)| call.shapes().pull_row(item, pull)))
+}
+
+pub(super) fn one(call: &mut Call) -> Outcome {
+    let mergeable = mergeable(call)?;
+    let (item, pull) = call.pull()?;
+    Ok(Reply::json(200, &call.shapes().pull(item, pull, mergeable)))
+}
+
+/// GitHub starts to work this out when it is first asked about a pair of commits, and says null meanwhile.
+fn mergeable(call: &mut Call) -> Result<Option<bool>, Reply> {
+    let (item, pull) = call.pull()?;
+    let bare = call.repo().bare.clone();
+    let (None, Some(base)) = (item.closed, bare.tip(&pull.base)) else { return Ok(None) };
+    let commits = (base, pull.head_sha.clone());
+    let earlier = call.item_mut()?.pull_mut().mergeability_asked_for.replace(commits.clone());
+    Ok(earlier.filter(|earlier| *earlier == commits).map(|(base, head)| bare.merged_tree(&base, &head).is_some()))
+}
+
+pub(super) fn reviews(call: &mut Call) -> Outcome {
+    let (item, pull) = call.pull()?;
+    let rows: Vec<_> = pull.reviews_seen_by(call.viewer).collect();
+    Ok(paging::by_offset(call, &rows, |review| call.shapes().review(item, review)))
+}
+
+pub(super) fn comments(call: &mut Call) -> Outcome {
+    let (item, pull) = call.pull()?;
+    let reviews = pull.reviews_seen_by(call.viewer);
+    let rows: Vec<_> = reviews.flat_map(|review| review.comments.iter().map(move |inline| (review, inline))).collect();
+    Ok(paging::by_offset(call, &rows, |(review, inline)| call.shapes().review_comment(item, review, inline)))
+}

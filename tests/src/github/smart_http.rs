@@ -1,0 +1,80 @@
+//! Git's smart HTTP protocol, served by `git upload-pack` and `git receive-pack`.
+
+use std::io::Read;
+
+use flate2::read::GzDecoder;
+
+use super::address::Target;
+use super::bare::{Bare, feed};
+use super::dispatch::Caller;
+use super::{GitHub, Permission, Service};
+use crate::server::{Reply, Request};
+
+pub(super) fn answer(github: &GitHub, request: &Request, target: &Target) -> Reply {
+    serve(github, request, target).unwrap_or_else(refusal)
+}
+
+pub(super) fn refusal(status: u16) -> Reply {
+    match status {
+        401 => Reply::text(status, "Invalid username or token.").with("www-authenticate", r#"Basic realm="GitHub""#),
+        403 => Reply::text(status, "Permission denied."),
+        404 => Reply::text(status, "Repository not found."),
+        _ => Reply::text(status, "The request failed."),
+    }
+}
+
+fn serve(github: &GitHub, request: &Request, target: &Target) -> Result<Reply, u16> {
+    let advertising = request.head.method == "GET";
+    let (repo, service) = if advertising {
+        target.path.strip_suffix("/info/refs").zip(target.parameter("service"))
+    } else {
+        target.path.rsplit_once('/').map(|(repo, service)| (repo, service.to_owned()))
+    }
+    .ok_or(404_u16)?;
+    let (program, needed) = match service.as_str() {
+        "git-upload-pack" => ("upload-pack", Permission::Read),
+        "git-receive-pack" => ("receive-pack", Permission::Write),
+        _ => return Err(404),
+    };
+    let repo = repo.trim_start_matches('/');
+    let bare = authorize(github, request, repo.strip_suffix(".git").unwrap_or(repo), needed)?;
+
+    let mut command = bare.command();
+    command.args([program, "--stateless-rpc"]).args(advertising.then_some("--advertise-refs")).arg(".");
+    command.env("GIT_PROTOCOL", request.header("git-protocol").unwrap_or_default());
+    let output = feed(&mut command, &decoded_body(request)?);
+    // Taking the state notices the push now, which gives its pull request the right time.
+    drop(github.state());
+
+    Ok(if advertising {
+        let banner = format!("# service={service}\n");
+        let body = [format!("{:04x}{banner}0000", banner.len() + 4).into_bytes(), output.stdout].concat();
+        Reply::new(200, &format!("application/x-{service}-advertisement"), body)
+    } else {
+        Reply::new(200, &format!("application/x-{service}-result"), output.stdout)
+    })
+}
+
+fn authorize(github: &GitHub, request: &Request, repo: &str, needed: Permission) -> Result<Bare, u16> {
+    let state = github.state();
+    let caller = Caller::of(request, Service::Git, &state);
+    let repo = state.find_repo(repo).map(|index| &state.repos[index]).filter(|repo| repo.is_visible_to(caller.user()));
+    match (repo, caller) {
+        (_, Caller::BadCredentials) => Err(401),
+        (Some(repo), _) if repo.permission(caller.user()) >= needed => Ok(repo.bare.clone()),
+        // Git sends credentials only after a 401, and a missing repository must look like a private one.
+        (_, Caller::Anonymous) => Err(401),
+        (Some(_), _) => Err(403),
+        (None, _) => Err(404),
+    }
+}
+
+/// Git compresses the longer requests of a fetch.
+fn decoded_body(request: &Request) -> Result<Vec<u8>, u16> {
+    if request.header("content-encoding") != Some("gzip") {
+        return Ok(request.body.to_vec());
+    }
+    let mut body = Vec::new();
+    GzDecoder::new(&request.body[..]).read_to_end(&mut body).map_err(|_| 400_u16)?;
+    Ok(body)
+}

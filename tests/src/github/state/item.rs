@@ -1,0 +1,151 @@
+//! Issues and pull requests, which share one run of numbers.
+
+use super::{Stamp, UserId, new_id};
+
+const MAX_COMMENT_CHARACTERS: usize = 65_536;
+
+/// An issue, or the issue side of a pull request.
+pub(crate) struct Item {
+    pub id: u64,
+    pub number: u64,
+    pub author: UserId,
+    pub title: String,
+    pub body: String,
+    pub labels: Vec<String>,
+    pub assignees: Vec<UserId>,
+    pub milestone: Option<String>,
+    pub issue_type: Option<String>,
+    pub title_editor: Option<UserId>,
+    pub body_editor: Option<UserId>,
+    pub comments: Vec<IssueComment>,
+    pub created: Stamp,
+    pub updated: Stamp,
+    pub closed: Option<Stamp>,
+    pub pull: Option<Pull>,
+}
+
+#[derive(Clone)]
+pub(crate) struct IssueComment {
+    pub id: u64,
+    pub author: UserId,
+    pub body: String,
+    pub created: Stamp,
+}
+
+pub(crate) struct Pull {
+    /// Differs from the id of the row in the issue list.
+    pub id: u64,
+    pub head: String,
+    pub head_sha: String,
+    pub head_repo_deleted: bool,
+    pub base: String,
+    pub base_sha: String,
+    pub draft: bool,
+    pub reviews: Vec<Review>,
+    /// The merge commit and its time.
+    pub merged: Option<(String, Stamp)>,
+    /// The base and head commits for which a client has already been told that mergeability is unknown.
+    pub mergeability_asked_for: Option<(String, String)>,
+}
+
+/// The verdict of a review.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReviewState {
+    /// Approves the change.
+    Approved,
+    /// Asks for changes.
+    ChangesRequested,
+    /// Gives no verdict.
+    Commented,
+    /// A draft that only its author sees, until [`submit_review`](crate::github::GitHub::submit_review).
+    Pending,
+}
+
+pub(crate) struct Review {
+    pub id: u64,
+    pub author: UserId,
+    pub state: ReviewState,
+    pub body: String,
+    pub commit: String,
+    pub comments: Vec<Inline>,
+    pub created: Stamp,
+    pub submitted: Option<Stamp>,
+}
+
+pub(crate) struct Inline {
+    pub id: u64,
+    pub path: String,
+    pub line: u32,
+    pub body: String,
+}
+
+impl Item {
+    /// It gets its number when a repository takes it.
+    pub fn new(author: UserId, title: &str, body: &str) -> Self {
+        let now = Stamp::now();
+        Self {
+            id: new_id(),
+            number: 0,
+            author,
+            title: title.to_owned(),
+            body: body.to_owned(),
+            labels: Vec::new(),
+            assignees: Vec::new(),
+            milestone: None,
+            issue_type: None,
+            title_editor: None,
+            body_editor: None,
+            comments: Vec::new(),
+            created: now,
+            updated: now,
+            closed: None,
+            pull: None,
+        }
+    }
+
+    /// Its id in GraphQL.
+    pub fn node_id(&self) -> String {
+        self.pull.as_ref().map_or_else(|| format!("I_{}", self.id), |pull| format!("PR_{}", pull.id))
+    }
+
+    pub fn touch(&mut self) {
+        self.updated = Stamp::now();
+    }
+
+    pub fn close(&mut self) {
+        if self.closed.is_none() {
+            self.touch();
+            self.closed = Some(self.updated);
+        }
+    }
+
+    /// Gives the new comment's id, or GitHub's reason for refusing it.
+    pub fn add_comment(&mut self, author: UserId, body: &str) -> Result<u64, String> {
+        if body.trim().is_empty() {
+            return Err("Body cannot be blank".to_owned());
+        }
+        if body.chars().count() > MAX_COMMENT_CHARACTERS {
+            return Err(format!("Body is too long (maximum is {MAX_COMMENT_CHARACTERS} characters)"));
+        }
+        self.touch();
+        let id = new_id();
+        self.comments.push(IssueComment { id, author, body: body.to_owned(), created: self.updated });
+        Ok(id)
+    }
+
+    /// The pull request's own update time, which reviews always move.
+    pub fn pull_updated(&self) -> Stamp {
+        let reviews = self.pull.iter().flat_map(|pull| &pull.reviews);
+        reviews.filter_map(|review| review.submitted).fold(self.updated, Stamp::max)
+    }
+
+    pub fn pull_mut(&mut self) -> &mut Pull {
+        self.pull.as_mut().unwrap_or_else(|| panic!("#{} is not a pull request", self.number))
+    }
+}
+
+impl Pull {
+    pub fn reviews_seen_by(&self, viewer: Option<UserId>) -> impl Iterator<Item = &Review> {
+        self.reviews.iter().filter(move |review| review.submitted.is_some() || Some(review.author) == viewer)
+    }
+}

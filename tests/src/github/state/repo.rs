@@ -1,0 +1,123 @@
+//! A repository: who may do what in it, and its issues and pull requests.
+
+use std::collections::BTreeMap;
+
+use super::{Item, Pull, Stamp, User, UserId, new_id};
+use crate::github::NewPull;
+use crate::github::bare::Bare;
+
+/// A role in a repository, weakest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Permission {
+    /// No role. A public repository can still be read.
+    None,
+    /// Can read, comment and open issues.
+    Read,
+    /// Can also label. The API's `permission` field shows it as `read`.
+    Triage,
+    /// Can push.
+    Write,
+    /// The API's `permission` field shows it as `write`.
+    Maintain,
+    /// What the owner has.
+    Admin,
+}
+
+pub(crate) struct Repo {
+    pub id: u64,
+    pub owner: User,
+    pub name: String,
+    pub former_names: Vec<String>,
+    pub private: bool,
+    pub default_branch: String,
+    pub bare: Bare,
+    pub roles: BTreeMap<UserId, Permission>,
+    pub items: BTreeMap<u64, Item>,
+    pub gone: BTreeMap<u64, Gone>,
+    /// Titles, in the order of their numbers.
+    pub milestones: Vec<String>,
+    pub created: Stamp,
+}
+
+/// What became of an issue that is no longer here.
+pub(crate) enum Gone {
+    Deleted,
+    Transferred { repo: usize, number: u64 },
+}
+
+impl Repo {
+    pub fn full_name(&self) -> String {
+        format!("{}/{}", self.owner.login, self.name)
+    }
+
+    pub fn is_named(&self, full_name: &str) -> bool {
+        self.full_name().eq_ignore_ascii_case(full_name)
+    }
+
+    pub fn permission(&self, user: Option<UserId>) -> Permission {
+        if user == Some(self.owner.id) {
+            return Permission::Admin;
+        }
+        let everyone = if self.private { Permission::None } else { Permission::Read };
+        user.and_then(|id| self.roles.get(&id)).map_or(everyone, |role| everyone.max(*role))
+    }
+
+    pub fn is_visible_to(&self, user: Option<UserId>) -> bool {
+        self.permission(user) >= Permission::Read
+    }
+
+    pub fn pulls(&self) -> impl DoubleEndedIterator<Item = (&Item, &Pull)> {
+        self.items.values().filter_map(|item| Some((item, item.pull.as_ref()?)))
+    }
+
+    /// Gives the item the next number.
+    pub fn add(&mut self, mut item: Item) -> u64 {
+        if let Some(title) = item.milestone.as_ref().filter(|title| !self.milestones.contains(title)) {
+            self.milestones.push(title.clone());
+        }
+        let number = (self.items.len() + self.gone.len() + 1) as u64;
+        item.number = number;
+        self.items.insert(number, item);
+        number
+    }
+
+    /// Gives the new pull request's number, or GitHub's reason for refusing it.
+    pub fn open_pull(&mut self, author: UserId, new: NewPull) -> Result<u64, String> {
+        let (head, base) = (new.head, new.base.unwrap_or(&self.default_branch));
+        let head_sha = self.bare.tip(head).ok_or_else(|| format!("Head ref must be a branch: {head}"))?;
+        let base_sha = self.bare.tip(base).ok_or_else(|| format!("Base ref must be a branch: {base}"))?;
+        if self.bare.commits_between(&base_sha, &head_sha) == 0 {
+            return Err(format!("No commits between {base} and {head}"));
+        }
+        if self.pulls().any(|(item, pull)| item.closed.is_none() && pull.head == head && pull.base == base) {
+            return Err(format!("A pull request already exists for {}:{head}.", self.owner.login));
+        }
+        let pull = Pull {
+            id: new_id(),
+            head: head.to_owned(),
+            head_sha: head_sha.clone(),
+            head_repo_deleted: false,
+            base: base.to_owned(),
+            base_sha,
+            draft: new.draft,
+            reviews: Vec::new(),
+            merged: None,
+            mergeability_asked_for: None,
+        };
+        let number = self.add(Item { pull: Some(pull), ..Item::new(author, new.title, new.body) });
+        self.bare.set_pull_head(number, &head_sha);
+        Ok(number)
+    }
+
+    /// Moves each open pull request to the tip of its branch.
+    pub fn follow_pushes(&mut self) {
+        for item in self.items.values_mut().filter(|item| item.closed.is_none()) {
+            let Some(pull) = item.pull.as_mut().filter(|pull| !pull.head_repo_deleted) else { continue };
+            if let Some(tip) = self.bare.tip(&pull.head).filter(|tip| *tip != pull.head_sha) {
+                self.bare.set_pull_head(item.number, &tip);
+                pull.head_sha = tip;
+                item.touch();
+            }
+        }
+    }
+}

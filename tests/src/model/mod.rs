@@ -1,0 +1,141 @@
+//! A language model that does what the test tells it, for driving the real Copilot CLI offline.
+
+mod wire;
+
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+
+use serde_json::Value;
+
+use crate::server::{Reply, Request, Server};
+use crate::{lock, variables};
+
+const MODEL: &str = "scripted";
+
+/// The model's answer to one request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Calls the `bash` tool. The agent sends the result in a new request, which takes the next step.
+    Shell(String),
+    /// Answers with text, which ends the agent's turn.
+    Say(String),
+    /// Fails with this HTTP status. Each retry by the agent takes another step.
+    Status(u16),
+}
+
+impl Step {
+    /// [`Step::Shell`] from any kind of string.
+    pub fn shell(command: impl Into<String>) -> Self {
+        Self::Shell(command.into())
+    }
+
+    /// [`Step::Say`] from any kind of string.
+    pub fn say(text: impl Into<String>) -> Self {
+        Self::Say(text.into())
+    }
+}
+
+/// One message of the conversation that the agent sent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    /// `system`, `user`, `assistant` or `tool`.
+    pub role: String,
+    /// The content, followed by the arguments of any tool calls.
+    pub text: String,
+}
+
+/// An OpenAI-style chat completions server on loopback. It stops when dropped.
+///
+/// Each request that offers tools takes the next [`Step`], and waits for one if there is none. A request whose
+/// client has gone takes nothing, so a killed agent leaves the script to its successor.
+pub struct ScriptedModel {
+    shared: Arc<Shared>,
+    server: Server,
+}
+
+#[derive(Default)]
+struct Shared {
+    script: Mutex<Script>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Script {
+    steps: VecDeque<Step>,
+    requests: Vec<Vec<Message>>,
+    stopping: bool,
+}
+
+impl ScriptedModel {
+    /// Starts a model with an empty script.
+    pub fn start() -> Self {
+        let shared = Arc::new(Shared::default());
+        let serving = shared.clone();
+        Self { shared, server: Server::start(|_| move |request| serving.answer(&request)) }
+    }
+
+    /// The base URL of the API: `http://127.0.0.1:PORT/v1`.
+    pub fn url(&self) -> String {
+        format!("http://{}/v1", self.server.address)
+    }
+
+    /// Adds a step to the end of the script.
+    pub fn push(&self, step: Step) {
+        lock(&self.shared.script).steps.push_back(step);
+        self.shared.changed.notify_all();
+    }
+
+    /// The messages of each request that offered tools, oldest first, including any that still waits for a step.
+    pub fn requests(&self) -> Vec<Vec<Message>> {
+        lock(&self.shared.script).requests.clone()
+    }
+
+    /// The variables that make the Copilot CLI use this model, stay offline and keep its state in `copilot_home`.
+    pub fn copilot_env(&self, copilot_home: impl AsRef<Path>) -> Vec<(String, String)> {
+        variables([
+            ("COPILOT_HOME", &*copilot_home.as_ref().to_string_lossy()),
+            ("COPILOT_OFFLINE", "true"),
+            ("COPILOT_AUTO_UPDATE", "false"),
+            ("COPILOT_PROVIDER_BASE_URL", &self.url()),
+            ("COPILOT_MODEL", MODEL),
+        ])
+    }
+}
+
+impl Drop for ScriptedModel {
+    fn drop(&mut self) {
+        lock(&self.shared.script).stopping = true;
+        self.shared.changed.notify_all();
+    }
+}
+
+impl Shared {
+    fn answer(&self, request: &Request) -> Option<Reply> {
+        if request.head.method != "POST" || request.head.uri.path() != "/v1/chat/completions" {
+            return Some(wire::error(404));
+        }
+        let Ok(body) = serde_json::from_slice::<Value>(&request.body) else { return Some(wire::error(400)) };
+        let streaming = body["stream"] == true;
+        // Side requests, such as for a session's title, offer no tools and must not use up the script.
+        if body["tools"].as_array().is_none_or(Vec::is_empty) {
+            return Some(wire::text("Scripted session", streaming));
+        }
+
+        let mut script = lock(&self.script);
+        script.requests.push(wire::messages(&body));
+        let call_id = format!("call_{}", script.requests.len());
+        let mut script = self
+            .changed
+            .wait_while(script, |script| script.steps.is_empty() && !script.stopping)
+            .unwrap_or_else(PoisonError::into_inner);
+        if !request.client_is_waiting() {
+            return None;
+        }
+        Some(match script.steps.pop_front()? {
+            Step::Shell(command) => wire::shell_call(&call_id, &command, streaming),
+            Step::Say(text) => wire::text(&text, streaming),
+            Step::Status(status) => wire::error(status),
+        })
+    }
+}

@@ -1,0 +1,29 @@
+//! Where the real programs are. `cargo xtask test-real` installs them and sets these variables.
+
+use std::path::PathBuf;
+
+/// The GitHub CLI, from `COPILOTD_TEST_GH`.
+#[track_caller]
+pub fn gh() -> PathBuf {
+    path_from("COPILOTD_TEST_GH")
+}
+
+/// The Copilot CLI, from `COPILOTD_TEST_COPILOT`.
+#[track_caller]
+pub fn copilot() -> PathBuf {
+    path_from("COPILOTD_TEST_COPILOT")
+}
+
+/// The folder that holds `@octokit/openapi` and `@octokit/graphql-schema`, from `COPILOTD_TEST_NODE_MODULES`.
+#[track_caller]
+pub fn node_modules() -> PathBuf {
+    path_from("COPILOTD_TEST_NODE_MODULES")
+}
+
+#[track_caller]
+fn path_from(variable: &str) -> PathBuf {
+    match std::env::var_os(variable) {
+        Some(path) if !path.is_empty() => path.into(),
+        _ => panic!("{variable} is not set: run `cargo xtask test-real`"),
+    }
+}

@@ -1,0 +1,19 @@
+//! Waiting for a condition, so that no test has to guess how long something takes.
+
+use std::time::{Duration, Instant};
+
+const DEADLINE: Duration = Duration::from_secs(60);
+const INTERVAL: Duration = Duration::from_millis(20);
+
+/// Calls `probe` until it gives a value. After 60 seconds it panics, naming `what` it waited for.
+#[track_caller]
+pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(value) = probe() {
+            return value;
+        }
+        assert!(started.elapsed() < DEADLINE, "gave up after {DEADLINE:?} waiting for: {what}");
+        std::thread::sleep(INTERVAL);
+    }
+}
