@@ -26,7 +26,12 @@ pub(super) fn status(status: u16) -> Reply {
 
 pub(super) fn invalid(field: &str, message: &str) -> Reply {
     let errors = [json!({ "code": "unprocessable", "field": field, "message": message })];
-    let body = json!({ "message": "Validation Failed", "errors": errors, "documentation_url": DOCUMENTATION, "status": "422" });
+    let body = json!({
+        "message": "Validation Failed",
+        "errors": errors,
+        "documentation_url": DOCUMENTATION,
+        "status": "422",
+    });
     Reply::json(422, &body)
 }
 

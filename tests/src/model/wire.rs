@@ -38,7 +38,16 @@ pub(super) fn error(status: u16) -> Reply {
 
 fn completion(message: Value, finish_reason: &str, streaming: bool) -> Reply {
     let usage = json!({ "prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110 });
-    let envelope = |object: &str, choice: Value, usage: Option<Value>| json!({ "id": "completion", "object": object, "created": 1, "model": MODEL, "choices": [choice], "usage": usage });
+    let envelope = |object: &str, choice: Value, usage: Option<Value>| {
+        json!({
+            "id": "completion",
+            "object": object,
+            "created": 1,
+            "model": MODEL,
+            "choices": [choice],
+            "usage": usage,
+        })
+    };
     if !streaming {
         let choice = json!({ "index": 0, "message": message, "finish_reason": finish_reason });
         return Reply::json(200, &envelope("chat.completion", choice, Some(usage)));

@@ -39,9 +39,8 @@ impl Operation<'_> {
 
     pub fn issue_or_pull(&self) -> Outcome {
         let (repo, item) = self.item("issue", "an issue or pull request", |_| true)?;
-        Ok(
-            json!({ "repository": { "hasIssuesEnabled": true, "issue": shapes::item(self.state, self.site, repo, item) } }),
-        )
+        let issue = shapes::item(self.state, self.site, repo, item);
+        Ok(json!({ "repository": { "hasIssuesEnabled": true, "issue": issue } }))
     }
 
     pub fn pull(&self) -> Outcome {

@@ -39,8 +39,9 @@ pub(super) struct User {
 }
 
 impl User {
+    /// Shaped like the token of `gh auth login`. The Copilot CLI will not start with a `ghp_` one in `GH_TOKEN`.
     pub fn new_token() -> String {
-        format!("ghp_{:0>36}", new_id())
+        format!("gho_{:0>36}", new_id())
     }
 
     /// `None` for a person.
