@@ -1,0 +1,12 @@
+//! Checks the stand-ins themselves: first on their own, then in `real` against GitHub's schemas and the real programs.
+
+mod accounts;
+mod caching;
+mod faults;
+mod git;
+mod issues;
+mod model;
+mod paging;
+mod pulls;
+mod real;
+mod support;

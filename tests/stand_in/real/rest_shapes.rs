@@ -1,0 +1,186 @@
+//! REST replies against GitHub's OpenAPI description.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, SystemTime};
+
+use copilotd_testkit::github::{Fault, GitHub, InlineComment, NewIssue, NewPull, On, ReviewState, rest_routes};
+use serde_json::json;
+
+use super::description::Description;
+use crate::support::{Answer, Api, REPO, github, open_issue, open_pull};
+
+const REPOSITORY: &str = "/repos/{owner}/{repo}";
+const PERMISSION: &str = "/repos/{owner}/{repo}/collaborators/{username}/permission";
+const ISSUES: &str = "/repos/{owner}/{repo}/issues";
+const ISSUE: &str = "/repos/{owner}/{repo}/issues/{issue_number}";
+const COMMENTS: &str = "/repos/{owner}/{repo}/issues/{issue_number}/comments";
+const PULLS: &str = "/repos/{owner}/{repo}/pulls";
+const PULL: &str = "/repos/{owner}/{repo}/pulls/{pull_number}";
+const REVIEWS: &str = "/repos/{owner}/{repo}/pulls/{pull_number}/reviews";
+const REVIEW_COMMENTS: &str = "/repos/{owner}/{repo}/pulls/{pull_number}/comments";
+
+struct Checker {
+    api: Api,
+    description: Description,
+    succeeded: BTreeSet<(&'static str, &'static str)>,
+}
+
+impl Checker {
+    /// `argument` fills the route's last placeholder, or is its query if it starts with `?`.
+    fn get(&mut self, route: &'static str, argument: impl ToString, status: u16) {
+        let answer = self.api.get(&path(route, &argument.to_string()));
+        self.check("GET", route, &answer, status);
+    }
+
+    fn post_comment(&mut self, number: u64, body: &str, status: u16) {
+        let answer = self.api.post(&path(COMMENTS, &number.to_string()), json!({ "body": body }));
+        self.check("POST", COMMENTS, &answer, status);
+    }
+
+    fn check(&mut self, method: &'static str, route: &'static str, answer: &Answer, status: u16) {
+        assert_eq!(answer.status, status, "{method} {route}: {}", answer.text);
+        assert_ne!(answer.text, "[]", "{method} {route}: an empty list fits any schema");
+        if let Err(reason) = self.description.check(method, route, status, &answer.json()) {
+            panic!("{method} {route} {status}: {reason}");
+        }
+        if status < 300 {
+            self.succeeded.insert((method, route));
+        }
+    }
+}
+
+fn path(route: &str, argument: &str) -> String {
+    let path = route.replace("{owner}/{repo}", REPO);
+    match path.split(['{', '}']).collect::<Vec<_>>()[..] {
+        [before, _, after] => format!("{before}{argument}{after}"),
+        _ => format!("{path}{argument}"),
+    }
+}
+
+/// Gives the numbers of a bare issue, one with every field set, and one whose author is gone.
+fn varied_issues(github: &GitHub) -> [u64; 3] {
+    let full = NewIssue {
+        author: "filer[bot]",
+        body: "Text",
+        labels: &["good first issue"],
+        assignees: &["operator"],
+        milestone: Some("v1"),
+        issue_type: Some("Bug"),
+        ..NewIssue::default()
+    };
+    let orphan = NewIssue { author: "departed", ..NewIssue::default() };
+    let numbers = [open_issue(github), github.open_issue(REPO, full), github.open_issue(REPO, orphan)];
+    for number in numbers {
+        for login in ["maintainer", "filer[bot]", "departed"] {
+            github.comment(REPO, number, login, "A comment");
+        }
+    }
+    github.close(REPO, numbers[1]);
+    numbers
+}
+
+/// Gives the numbers of an open pull request, a merged one, and a draft whose author and fork are gone.
+fn varied_pulls(github: &GitHub) -> [u64; 3] {
+    github.commit_file(REPO, "orphan", "orphan.txt", "");
+    let orphan = NewPull { author: "departed", head: "orphan", draft: true, ..NewPull::default() };
+    let numbers = [open_pull(github, "open", "Text"), open_pull(github, "merged", ""), github.open_pull(REPO, orphan)];
+    let inline = [InlineComment { path: "change.txt", line: 1, body: "Why?" }];
+    for number in numbers {
+        github.label(REPO, number, "bug");
+        github.review(REPO, number, "maintainer", ReviewState::Approved, "", &inline);
+        github.review(REPO, number, "departed", ReviewState::ChangesRequested, "No", &inline);
+        github.review(REPO, number, "operator", ReviewState::Pending, "Draft", &inline);
+    }
+    github.merge(REPO, numbers[1]);
+    github.delete_head_repo(REPO, numbers[2]);
+    numbers
+}
+
+fn checker(github: &GitHub) -> Checker {
+    Checker { api: Api::of(github, "operator"), description: Description::load(), succeeded: BTreeSet::new() }
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn the_replies_of_every_route_fit_the_description() {
+    let github = github();
+    let (issues, pulls) = (varied_issues(&github), varied_pulls(&github));
+    github.delete_user("departed");
+    let mut checker = checker(&github);
+    for route in ["/", "/user", REPOSITORY] {
+        checker.get(route, "", 200);
+    }
+    for login in ["acme", "maintainer", "filer[bot]"] {
+        checker.get(PERMISSION, login, 200);
+    }
+    checker.get(ISSUES, "?state=all", 200);
+    checker.get(PULLS, "?state=all", 200);
+    for number in issues {
+        checker.get(ISSUE, number, 200);
+        checker.get(COMMENTS, number, 200);
+        checker.post_comment(number, "Hello", 201);
+    }
+    for number in pulls {
+        // The second time, mergeability is known.
+        for route in [ISSUE, PULL, PULL, REVIEWS, REVIEW_COMMENTS] {
+            checker.get(route, number, 200);
+        }
+    }
+    assert_eq!(checker.succeeded, rest_routes().into_iter().collect(), "every route must be checked here");
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn errors_and_redirects_fit_the_description() {
+    let github = github();
+    let [kept, deleted, transferred] = varied_issues(&github);
+    github.create_repo("acme/other");
+    github.delete_issue(REPO, deleted);
+    github.transfer_issue(REPO, transferred, "acme/other");
+    let mut checker = checker(&github);
+    for route in [ISSUE, COMMENTS, PULL, PERMISSION] {
+        checker.get(route, 99, 404);
+    }
+    checker.get(ISSUE, transferred, 301);
+    checker.get(ISSUE, deleted, 410);
+    checker.get(COMMENTS, deleted, 410);
+    checker.get(ISSUES, "?state=sideways", 422);
+    checker.get(PULLS, "?state=sideways", 422);
+    checker.post_comment(99, "Hello", 404);
+    checker.post_comment(deleted, "Hello", 410);
+    checker.post_comment(kept, &"x".repeat(65_537), 422);
+
+    let faults = [
+        (Fault::Status(401), 401),
+        (Fault::Status(403), 403),
+        (Fault::RateLimit { reset: SystemTime::now() + Duration::from_secs(600) }, 403),
+        (Fault::SecondaryLimit { retry_after: None }, 403),
+    ];
+    for (fault, status) in faults {
+        github.fail(On::api().times(1), fault);
+        checker.get("/user", "", status);
+    }
+
+    github.rename_repo(REPO, "acme/renamed");
+    checker.get(REPOSITORY, "", 301);
+    checker.get(ISSUES, "", 301);
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_damaged_reply_is_rejected() {
+    let github = github();
+    open_issue(&github);
+    let Checker { api, mut description, .. } = checker(&github);
+    let issue = api.get(&path(ISSUE, "1")).json();
+    assert_eq!(description.check("GET", ISSUE, 200, &issue), Ok(()));
+
+    let mut without_login = issue.clone();
+    without_login["user"].as_object_mut().unwrap().remove("login");
+    assert!(description.check("GET", ISSUE, 200, &without_login).unwrap_err().contains("login"));
+    for (field, value) in [("title", json!(null)), ("updated_at", json!("yesterday"))] {
+        let mut damaged = issue.clone();
+        damaged[field] = value;
+        assert!(description.check("GET", ISSUE, 200, &damaged).unwrap_err().contains(field));
+    }
+}
