@@ -1,8 +1,8 @@
 //! A loopback HTTP server whose handler is a plain blocking function.
 
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
-use std::sync::{Arc, Weak};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -24,7 +24,7 @@ type Handler = Arc<dyn Fn(Request) -> Option<Reply> + Send + Sync>;
 pub(crate) struct Request {
     pub head: Parts,
     pub body: Bytes,
-    client: Weak<()>,
+    connection: Arc<TcpStream>,
 }
 
 impl Request {
@@ -34,7 +34,11 @@ impl Request {
 
     /// False once the client has hung up, which a handler that blocked should check before it acts.
     pub fn client_is_waiting(&self) -> bool {
-        self.client.strong_count() > 0
+        // Asks the socket, because hyper may not have noticed yet.
+        match self.connection.peek(&mut [0]) {
+            Ok(unread) => unread > 0,
+            Err(error) => error.kind() == io::ErrorKind::WouldBlock,
+        }
     }
 }
 
@@ -103,19 +107,27 @@ impl Drop for Server {
 async fn accept(listener: TcpListener, handler: Handler) {
     let listener = tokio::net::TcpListener::from_std(listener).expect("register the listener");
     loop {
-        let Ok((stream, _)) = listener.accept().await else { continue };
-        let handler = handler.clone();
-        let service = service_fn(move |request| answer(request, handler.clone()));
-        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+        if let Ok((stream, _)) = listener.accept().await {
+            tokio::spawn(serve(stream, handler.clone()));
+        }
     }
 }
 
-async fn answer(request: hyper::Request<Incoming>, handler: Handler) -> io::Result<hyper::Response<Full<Bytes>>> {
+async fn serve(stream: tokio::net::TcpStream, handler: Handler) -> io::Result<()> {
+    let connection = Arc::new(stream.into_std()?);
+    let stream = TokioIo::new(tokio::net::TcpStream::from_std(connection.try_clone()?)?);
+    let service = service_fn(move |request| answer(request, connection.clone(), handler.clone()));
+    http1::Builder::new().serve_connection(stream, service).await.map_err(io::Error::other)
+}
+
+async fn answer(
+    request: hyper::Request<Incoming>,
+    connection: Arc<TcpStream>,
+    handler: Handler,
+) -> io::Result<hyper::Response<Full<Bytes>>> {
     let (head, body) = request.into_parts();
     let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
-    // hyper drops this future, and with it `client`, when the connection closes.
-    let client = Arc::new(());
-    let request = Request { head, body, client: Arc::downgrade(&client) };
+    let request = Request { head, body, connection };
     let reply = tokio::task::spawn_blocking(move || handler(request))
         .await
         .unwrap_or_else(|panic| Some(Reply::text(500, &format!("the stand-in failed: {panic}"))))

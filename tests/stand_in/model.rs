@@ -1,6 +1,6 @@
 //! The scripted model.
 
-use std::io::{Read, Write};
+use std::io::Write;
 use std::net::{Shutdown, TcpStream};
 
 use copilotd_testkit::model::{Message, ScriptedModel, Step};
@@ -55,9 +55,7 @@ fn a_request_whose_client_left_takes_no_step() {
     let body = with_tools(false).to_string();
     write!(leaver, "POST /v1/chat/completions HTTP/1.1\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
     wait_for_a_request(&model);
-    leaver.shutdown(Shutdown::Write).unwrap();
-    // The server closes its side once it has noticed.
-    assert_eq!(leaver.read(&mut [0]).unwrap(), 0);
+    leaver.shutdown(Shutdown::Both).unwrap();
 
     model.push(Step::say("Still here"));
     assert_eq!(send(ask(&model, with_tools(false))).json()["choices"][0]["message"]["content"], "Still here");
