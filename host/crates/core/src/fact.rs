@@ -1,0 +1,118 @@
+//! Everything that can happen to a session. A failed read is not among them: not knowing changes nothing.
+
+use crate::{Activity, Brief, Fit, Place, Rescue, Review, RunId, Subject, Workspace};
+
+#[derive(Clone, Debug)]
+pub enum Fact {
+    TimePassed,
+    /// A daemon started or is stopping, so no job is preparing this session.
+    Interrupted,
+    /// A direct read of the subject succeeded.
+    Observed(Box<Observation>),
+    /// A direct read said that the subject was deleted or moved away.
+    SubjectGone {
+        reason: String,
+    },
+    Admitted,
+    Planned(Workspace),
+    Prepared {
+        /// Used if the session has no conversation yet.
+        new_conversation: String,
+        /// What git found that the agent should know.
+        notes: Vec<String>,
+        hand_in: HandIn,
+    },
+    /// Planning or preparing failed, or the agent could not be started.
+    LaunchFailed {
+        detail: String,
+    },
+    RunStarted(RunId),
+    /// Every process of the run is gone.
+    RunEnded(RunId, RunEnd),
+    /// `from` is `None` for the operator.
+    Signalled {
+        from: Option<RunId>,
+        signal: Signal,
+    },
+    /// A run's request was refused after its command had stopped waiting.
+    RefusedUnheard {
+        from: RunId,
+        reason: String,
+    },
+    Reset,
+    CleanedUp(Vec<Rescue>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Observation {
+    pub subject: Subject,
+    pub fit: Fit,
+    /// The title and body with every edit that someone trusted made, and no other.
+    pub brief: Brief,
+    pub review: ReviewState,
+    /// What others wrote that had no verdict yet, oldest first.
+    pub activity: Vec<Judged>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ReviewState {
+    NotOpened,
+    /// Also for a pull request that was found on the session's branch without the agent having reported it.
+    Open(Review),
+    Merged,
+    Closed,
+    Missing,
+}
+
+#[derive(Clone, Debug)]
+pub struct Judged {
+    pub place: Place,
+    pub activity: Activity,
+    pub verdict: Verdict,
+}
+
+/// A trust policy's answer, with its reason.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Allow(String),
+    Deny(String),
+    Unknown(String),
+}
+
+/// How the agent is to offer its work for review.
+#[derive(Clone, Debug)]
+pub enum HandIn {
+    /// `how_to_open` comes from the source, which knows its forge's tools.
+    PullRequest {
+        how_to_open: String,
+    },
+    LocalBranch,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RunEnd {
+    /// It ended by itself or was killed.
+    Exited { detail: String },
+    /// copilotd stopped it, or never got as far as starting it. That is no fault of the agent.
+    Stopped,
+}
+
+#[derive(Clone, Debug)]
+pub enum Signal {
+    Comment(String),
+    Review(Review),
+    Complete,
+}
+
+impl Observation {
+    /// Why the subject must be read again although nothing on it changed, if so.
+    pub fn open_question(&self) -> Option<String> {
+        if self.fit == Fit::NeedsAuthorRole {
+            return Some("the author's permission could not be checked".into());
+        }
+        self.activity.iter().find_map(|judged| match &judged.verdict {
+            Verdict::Unknown(why) => Some(format!("a comment's author could not be checked: {why}")),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! How sessions are named, and found from what a user typed.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Session;
+use crate::text::same_name;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SessionKey {
+    pub source: String,
+    pub repo: String,
+    pub id: String,
+}
+
+impl SessionKey {
+    /// The same for every spelling of one subject.
+    pub fn canonical(&self) -> String {
+        self.qualified().to_lowercase()
+    }
+
+    pub fn qualified(&self) -> String {
+        format!("{}:{self}", self.source)
+    }
+
+    /// The id in a form that is safe in a path and in a git ref. Different ids give different slugs.
+    pub fn slug(&self) -> String {
+        const LONGEST: usize = 60;
+        let id = self.id.to_lowercase();
+        let words: Vec<&str> =
+            id.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
+        let plain: String = words.join("-").chars().take(LONGEST).collect();
+        if plain == id && !plain.is_empty() {
+            return plain;
+        }
+        let mut hasher = fnv::FnvHasher::default();
+        std::hash::Hasher::write(&mut hasher, id.as_bytes());
+        let hash = std::hash::Hasher::finish(&hasher) as u32;
+        format!("{plain}-{hash:08x}").trim_start_matches('-').to_owned()
+    }
+}
+
+impl fmt::Display for SessionKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}#{}", self.repo, self.id)
+    }
+}
+
+/// `owner/repo#N`, with the source in front only if that would also name another of `sessions`.
+pub fn display_key<'a>(key: &SessionKey, sessions: impl IntoIterator<Item = &'a Session>) -> String {
+    let clashes = sessions
+        .into_iter()
+        .map(|session| &session.key)
+        .any(|other| other.source != key.source && same_name(&other.id, &key.id) && same_name(&other.repo, &key.repo));
+    if clashes { key.qualified() } else { key.to_string() }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum KeyError {
+    #[error("there is no session `{0}`")]
+    Unknown(String),
+    #[error("`{typed}` names sessions on several sources: {}", choices.join(", "))]
+    Ambiguous { typed: String, choices: Vec<String> },
+}
+
+/// Accepts `owner/repo#N` in any letter case, the same with `source:` in front, or the subject's URL.
+pub fn find_session<'a>(typed: &str, sessions: &'a [Session]) -> Result<&'a Session, KeyError> {
+    let typed = typed.trim();
+    let typed_url = typed.split(['#', '?']).next().unwrap_or(typed).trim_end_matches('/');
+    let found: Vec<&Session> = sessions
+        .iter()
+        .filter(|session| {
+            same_name(typed, &session.key.to_string())
+                || same_name(typed, &session.key.qualified())
+                || session.subject.url.as_deref().is_some_and(|url| same_name(typed_url, url))
+        })
+        .collect();
+    match found[..] {
+        [] => Err(KeyError::Unknown(typed.to_owned())),
+        [session] => Ok(session),
+        _ => Err(KeyError::Ambiguous {
+            typed: typed.to_owned(),
+            choices: found.iter().map(|session| session.key.qualified()).collect(),
+        }),
+    }
+}

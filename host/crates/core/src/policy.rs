@@ -1,0 +1,69 @@
+//! The part of the config that decisions depend on.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::text::same_name;
+use crate::{Fit, Role, Rule, SessionKey, Subject};
+
+pub const MAX_RETRIES: u32 = 3;
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30 * 60);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Policy {
+    /// In order: the first that matches takes the subject.
+    pub rules: Vec<Rule>,
+    pub agents: BTreeMap<String, Agent>,
+    pub max_instances: u32,
+    pub max_redispatches: u32,
+    pub retry_backoff: Duration,
+    pub shutdown_delay: Duration,
+    pub prune_after: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Agent {
+    Copilot,
+    Command { program: String, args: Vec<String> },
+}
+
+impl Policy {
+    pub fn rule(&self, name: &str) -> Option<&Rule> {
+        self.rules.iter().find(|rule| same_name(&rule.name, name))
+    }
+
+    /// Each watched `(source, repository)` once, however many rules name it.
+    pub fn watched(&self) -> Vec<(&str, &str)> {
+        let mut watched: Vec<(&str, &str)> = Vec::new();
+        for rule in &self.rules {
+            for repo in &rule.repos {
+                if !watched.iter().any(|(source, known)| *source == rule.source && same_name(known, repo)) {
+                    watched.push((&rule.source, repo));
+                }
+            }
+        }
+        watched
+    }
+
+    /// A session keeps its `current` rule while that matches. Otherwise the first matching rule wins, and an earlier
+    /// rule that cannot be decided yet holds up the later ones.
+    pub fn fit(&self, key: &SessionKey, current: Option<&str>, subject: &Subject, author_role: Option<Role>) -> Fit {
+        let current = match current.map(|name| self.rule(name)) {
+            Some(None) if subject.open => return Fit::RuleDeleted,
+            found => found.flatten(),
+        };
+        let mut first_miss = None;
+        for rule in current.into_iter().chain(&self.rules).filter(|rule| rule.watches(&key.source, &key.repo)) {
+            match rule.fit(subject, author_role) {
+                miss @ Fit::Unmatched { .. } => first_miss = first_miss.or(Some(miss)),
+                decisive => return decisive,
+            }
+        }
+        first_miss.unwrap_or_else(|| Fit::Unmatched { why: format!("no rule watches {}", key.repo) })
+    }
+
+    /// The wait before retry number `retry`, counted from 1.
+    pub fn backoff(&self, retry: u32) -> Duration {
+        self.retry_backoff.saturating_mul(2u32.saturating_pow(retry.saturating_sub(1))).min(LONGEST_BACKOFF)
+    }
+}

@@ -1,0 +1,53 @@
+//! This machine: its clock, git and processes. Errors are messages for the operator that name the next step.
+
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+
+use super::{BranchPlan, Repository};
+use crate::{Launch, Rescue, RunEnd, RunId, SessionId, Timestamp, Workspace};
+
+pub trait Clock: Send + Sync {
+    fn now(&self) -> Timestamp;
+}
+
+#[derive(Debug, Default)]
+pub struct Prepared {
+    /// What the agent should know, such as that someone else pushed to its branch.
+    pub notes: Vec<String>,
+}
+
+/// Every method is safe to repeat after a crash.
+#[async_trait]
+pub trait Worktrees: Send + Sync {
+    /// Finds the clone, or makes it. Returns it with its default branch.
+    async fn locate(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), String>;
+    /// Checks the plan and picks names that are free. Creates nothing.
+    async fn place(&self, clone: &Path, folder: &str, plan: BranchPlan, pushes: bool) -> Result<Workspace, String>;
+    /// Makes the worktree or brings it up to date, and checks that an agent could commit and push in it.
+    async fn prepare(&self, workspace: &Workspace, repository: &Repository) -> Result<Prepared, String>;
+    /// The tip of the branch, unless the base branch in the clone already has all of its changes.
+    /// `last_head` stands in for a branch that was deleted.
+    async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>, String>;
+    /// Saves what is uncommitted or unpushed, and only then removes the worktree and its branch.
+    async fn remove(&self, workspace: &Workspace, session: &SessionId) -> Result<Vec<Rescue>, String>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RunState {
+    Alive,
+    /// No process is left, and none can start any more.
+    Ended(RunEnd),
+}
+
+#[async_trait]
+pub trait Runner: Send + Sync {
+    /// Returns once the agent's process exists.
+    async fn start(&self, launch: Launch) -> Result<(), String>;
+    /// Also ends what a killed shim left behind. Not to be called while `start` is at work on the same run.
+    async fn check(&self, run: &RunId) -> Result<RunState, String>;
+    /// Asks the run to stop, without waiting.
+    async fn stop(&self, run: &RunId) -> Result<(), String>;
+    /// Deletes the folder of a run that has ended.
+    async fn purge(&self, run: &RunId) -> Result<(), String>;
+}

@@ -1,0 +1,10 @@
+//! What the daemon needs from the world. Other crates implement these traits, and a simulation can replace them.
+
+mod local;
+mod plugin;
+
+pub use local::{Clock, Prepared, RunState, Runner, Worktrees};
+pub use plugin::{
+    BranchPlan, BranchQuestion, BranchStrategy, Changes, EditHistory, LastEdits, Page, PullRequests, Repository, Roles,
+    Source, SourceError, SourceResult, TrustPolicy, TrustQuestion,
+};

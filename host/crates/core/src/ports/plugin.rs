@@ -1,0 +1,131 @@
+//! The questions that plugins answer. `wit/` documents each one for their authors.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::{Activity, Actor, PullRequest, Role, Rule, Subject, Timestamp, Verdict};
+
+pub type SourceResult<T> = Result<T, SourceError>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SourceError {
+    #[error("{0}")]
+    Transient(String),
+    #[error("the rate limit is used up")]
+    RateLimited { until: Timestamp },
+    #[error("{0}")]
+    Unauthorised(String),
+    #[error("{0}")]
+    NotVisible(String),
+    #[error("it was deleted")]
+    Gone,
+    #[error("it was moved to {0}")]
+    Moved(String),
+    /// The request itself is unacceptable, so repeating it cannot help.
+    #[error("{0}")]
+    Rejected(String),
+    #[error("{0}")]
+    BadSettings(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Repository {
+    /// `None` where the clone on this machine is all there is.
+    pub clone_url: Option<String>,
+    /// `None` leaves it to the clone.
+    pub default_branch: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Page {
+    pub subjects: Vec<Subject>,
+    pub next: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Changes {
+    pub subjects: Vec<Subject>,
+    pub cursor: String,
+    /// Some changes may be missing, so everything must be listed again.
+    pub incomplete: bool,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct LastEdits {
+    pub title: String,
+    pub title_editor: Option<Actor>,
+    pub body: String,
+    pub body_editor: Option<Actor>,
+}
+
+#[async_trait]
+pub trait Roles: Send + Sync {
+    async fn role(&self, repo: &str, actor: &Actor) -> SourceResult<Role>;
+}
+
+#[async_trait]
+pub trait Source: Roles {
+    /// The account that the source acts as.
+    async fn account(&self) -> SourceResult<Actor>;
+    async fn repository(&self, repo: &str) -> SourceResult<Repository>;
+    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<Page>;
+    async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes>;
+    async fn subject(&self, repo: &str, id: &str) -> SourceResult<Subject>;
+    async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>>;
+    async fn post(&self, repo: &str, id: &str, body: &str) -> SourceResult<()>;
+    fn pull_requests(&self) -> Option<&dyn PullRequests>;
+    fn edit_history(&self) -> Option<&dyn EditHistory>;
+    /// Whether asking it spends requests on a server.
+    fn is_remote(&self) -> bool;
+}
+
+#[async_trait]
+pub trait PullRequests: Send + Sync {
+    async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes>;
+    async fn get(&self, repo: &str, id: &str) -> SourceResult<PullRequest>;
+    async fn find_open(&self, repo: &str, branch: &str) -> SourceResult<Option<PullRequest>>;
+    async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>>;
+    async fn how_to_open(&self, repo: &str, subject_id: &str, base: &str) -> SourceResult<String>;
+}
+
+#[async_trait]
+pub trait EditHistory: Send + Sync {
+    async fn last_edits(&self, repo: &str, id: &str) -> SourceResult<LastEdits>;
+}
+
+#[derive(Clone)]
+pub struct TrustQuestion {
+    pub actor: Actor,
+    pub repo: String,
+    pub subject: Subject,
+    pub rule: Rule,
+    pub roles: Arc<dyn Roles>,
+}
+
+#[async_trait]
+pub trait TrustPolicy: Send + Sync {
+    async fn decide(&self, question: TrustQuestion) -> Verdict;
+}
+
+#[derive(Clone, Debug)]
+pub struct BranchQuestion {
+    pub repo: String,
+    pub subject: Subject,
+    pub slug: String,
+    pub default_branch: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BranchPlan {
+    pub name: String,
+    pub base: String,
+    pub push_to: String,
+}
+
+#[async_trait]
+pub trait BranchStrategy: Send + Sync {
+    /// An error is the strategy's reason for refusing.
+    async fn plan(&self, question: BranchQuestion) -> Result<BranchPlan, String>;
+}

@@ -1,0 +1,360 @@
+//! All work on one subject. The store keeps these types as JSON, so changing one needs a migration.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Activity, ActivityKind, SessionKey, Subject, Timestamp};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SessionId(pub String);
+
+/// `<session id>.<run number>`, which also names the run's folder.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunId(pub String);
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Session {
+    pub id: SessionId,
+    pub key: SessionKey,
+    pub rule: String,
+    /// As last read. Prompts take their text from `brief`.
+    pub subject: Subject,
+    pub brief: Brief,
+    pub state: State,
+    pub leaving: Option<LeavingRun>,
+    pub checkout: Checkout,
+    pub conversation: Option<Conversation>,
+    pub review: Option<Review>,
+    /// Feedback that no run has answered with a signal yet.
+    pub inbox: Vec<Feedback>,
+    /// The activity that has had its trust verdict, by [`Place::tag`].
+    pub judged: BTreeSet<String>,
+    pub rescues: Vec<Rescue>,
+    pub run_count: u32,
+    pub retry_count: u32,
+    pub redispatch_count: u32,
+    pub redispatch_limit_announced: bool,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+/// The title and body as they were when the session began, or as someone trusted last edited them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Brief {
+    pub title: String,
+    pub body: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum State {
+    Pending,
+    /// It has a slot, and its worktree is being made ready.
+    Preparing,
+    /// Stored before the shim is spawned, so that no crash can lose track of a run.
+    Starting(RunId),
+    Running(RunId),
+    WaitingForFeedback,
+    WaitingForReview,
+    Retrying {
+        cause: RetryCause,
+        detail: String,
+        at: Timestamp,
+    },
+    /// The agent said it is done. One more read looks for feedback that it never saw.
+    Finishing,
+    Ended(Ending),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RetryCause {
+    Orphaned,
+    LaunchFailed,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub reason: String,
+    pub at: Timestamp,
+    /// The subject has been seen not to match since. Only then does a match start the session again.
+    pub released: bool,
+    /// Hidden from lists. The record stays while it names a rescue ref or stops the subject from starting again.
+    pub pruned: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    Completed,
+    Failed,
+}
+
+/// A run whose work is over but whose processes may live. It holds its slot and blocks the next run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeavingRun {
+    pub run: RunId,
+    pub stop_at: Timestamp,
+    pub may_signal: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Checkout {
+    None,
+    /// Stored before the worktree is made, so that no crash can leak one.
+    InUse(Workspace),
+    /// To be rescued and removed. Nothing launches until that is done.
+    Discarded {
+        workspace: Workspace,
+        reuse_branch: bool,
+    },
+    /// Off the disk. If the session starts again, it continues on this branch.
+    Removed(Workspace),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Workspace {
+    pub clone: PathBuf,
+    pub path: PathBuf,
+    pub branch: String,
+    pub base: String,
+    /// The branch on `origin` that `git push` updates. `None` where the clone is all there is.
+    pub push_to: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conversation {
+    pub id: String,
+    pub begun: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Review {
+    PullRequest {
+        id: String,
+        url: Option<String>,
+    },
+    /// The session's branch in the clone. `head` lets a merge be recognised after the branch is deleted.
+    Branch {
+        name: String,
+        base: String,
+        head: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Feedback {
+    pub message: Message,
+    /// It was in the latest run's prompt.
+    pub carried: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Message {
+    Written(Place, Activity),
+    /// From copilotd itself, such as the refusal of a queued request.
+    Notice(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Place {
+    Subject,
+    PullRequest(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Rescue {
+    pub clone: PathBuf,
+    pub reference: String,
+}
+
+/// The names that users see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Status {
+    Pending,
+    Dispatching,
+    Running,
+    WaitingForFeedback,
+    WaitingForReview,
+    Orphaned,
+    Completed,
+    Failed,
+}
+
+/// What must be done outside to make the world match a session.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Duty<'a> {
+    Plan,
+    Prepare(&'a Workspace),
+    LastLook,
+    CleanUp(&'a Workspace),
+}
+
+impl Session {
+    pub fn new(id: SessionId, key: SessionKey, rule: String, subject: Subject, now: Timestamp) -> Session {
+        Session {
+            id,
+            key,
+            rule,
+            brief: Brief::of(&subject),
+            subject,
+            state: State::Pending,
+            leaving: None,
+            checkout: Checkout::None,
+            conversation: None,
+            review: None,
+            inbox: Vec::new(),
+            judged: BTreeSet::new(),
+            rescues: Vec::new(),
+            run_count: 0,
+            retry_count: 0,
+            redispatch_count: 0,
+            redispatch_limit_announced: false,
+            created_at: now,
+            updated_at: now,
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        match &self.state {
+            State::Pending => Status::Pending,
+            State::Preparing | State::Starting(_) => Status::Dispatching,
+            State::Running(_) => Status::Running,
+            State::WaitingForFeedback => Status::WaitingForFeedback,
+            State::WaitingForReview => Status::WaitingForReview,
+            State::Retrying { cause: RetryCause::Orphaned, .. } => Status::Orphaned,
+            State::Retrying { cause: RetryCause::LaunchFailed, .. } => Status::Failed,
+            State::Ended(Ending { outcome: Outcome::Failed, .. }) => Status::Failed,
+            State::Finishing | State::Ended(_) => Status::Completed,
+        }
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        match &self.state {
+            State::Ended(ending) => Some(ending),
+            _ => None,
+        }
+    }
+
+    pub fn is_pruned(&self) -> bool {
+        self.ending().is_some_and(|ending| ending.pruned)
+    }
+
+    /// Nothing is left that the record is needed for.
+    pub fn can_be_forgotten(&self) -> bool {
+        self.ending().is_some_and(|ending| ending.pruned && ending.released) && self.rescues.is_empty()
+    }
+
+    /// The run that may still have processes.
+    pub fn live_run(&self) -> Option<&RunId> {
+        self.working_run().or(self.leaving.as_ref().map(|leaving| &leaving.run))
+    }
+
+    pub fn working_run(&self) -> Option<&RunId> {
+        match &self.state {
+            State::Starting(run) | State::Running(run) => Some(run),
+            _ => None,
+        }
+    }
+
+    pub fn latest_run(&self) -> Option<RunId> {
+        (self.run_count > 0).then(|| RunId::of(&self.id, self.run_count))
+    }
+
+    pub fn holds_slot(&self) -> bool {
+        self.state == State::Preparing || self.live_run().is_some()
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.conversation.as_ref().is_some_and(|conversation| conversation.begun)
+    }
+
+    pub fn pull_request_id(&self) -> Option<&str> {
+        match &self.review {
+            Some(Review::PullRequest { id, .. }) => Some(id),
+            _ => None,
+        }
+    }
+
+    pub fn duty(&self) -> Option<Duty<'_>> {
+        if self.live_run().is_some() {
+            return None;
+        }
+        match (&self.state, &self.checkout) {
+            (_, Checkout::Discarded { workspace, .. }) => Some(Duty::CleanUp(workspace)),
+            (State::Preparing, Checkout::InUse(workspace)) => Some(Duty::Prepare(workspace)),
+            (State::Preparing, _) => Some(Duty::Plan),
+            (State::Finishing, _) => Some(Duty::LastLook),
+            _ => None,
+        }
+    }
+}
+
+impl RunId {
+    pub fn of(session: &SessionId, number: u32) -> RunId {
+        RunId(format!("{}.{number}", session.0))
+    }
+
+    pub fn is_of(&self, session: &SessionId) -> bool {
+        self.0.rsplit_once('.').is_some_and(|(id, _)| id == session.0)
+    }
+}
+
+impl Brief {
+    pub fn of(subject: &Subject) -> Brief {
+        Brief { title: subject.title.clone(), body: subject.body.clone() }
+    }
+}
+
+impl Checkout {
+    pub fn workspace(&self) -> Option<&Workspace> {
+        match self {
+            Checkout::Removed(workspace) => Some(workspace),
+            _ => self.on_disk(),
+        }
+    }
+
+    pub fn on_disk(&self) -> Option<&Workspace> {
+        match self {
+            Checkout::InUse(workspace) | Checkout::Discarded { workspace, .. } => Some(workspace),
+            Checkout::None | Checkout::Removed(_) => None,
+        }
+    }
+}
+
+impl Feedback {
+    /// An approval asks for nothing, so it only rides along in the next prompt.
+    pub fn wakes(&self) -> bool {
+        !matches!(&self.message, Message::Written(_, Activity { kind: ActivityKind::Approval, .. }))
+    }
+}
+
+impl Place {
+    /// Tells apart activity with the same id on the subject and on its pull request.
+    pub fn tag(&self, activity: &Activity) -> String {
+        match self {
+            Place::Subject => activity.id.clone(),
+            Place::PullRequest(id) => format!("pr/{id}/{}", activity.id),
+        }
+    }
+}
+
+impl Status {
+    pub const ALL: [Status; 8] = [
+        Status::Pending,
+        Status::Dispatching,
+        Status::Running,
+        Status::WaitingForFeedback,
+        Status::WaitingForReview,
+        Status::Orphaned,
+        Status::Completed,
+        Status::Failed,
+    ];
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}

@@ -1,0 +1,133 @@
+//! From a free slot to a run, and what follows when a run fails.
+
+use super::{Launch, Machine};
+use crate::template::Tokens;
+use crate::{
+    Agent, Checkout, Conversation, HandIn, MAX_RETRIES, Outcome, RetryCause, RunEnd, RunId, State, Workspace, prompt,
+};
+
+impl Machine<'_> {
+    pub(super) fn admitted(&mut self) {
+        if !self.session.can_launch(self.policy) {
+            return;
+        }
+        if let Checkout::Removed(workspace) = &self.session.checkout {
+            self.session.checkout = Checkout::InUse(workspace.clone());
+        }
+        self.session.state = State::Preparing;
+    }
+
+    pub(super) fn interrupted(&mut self) {
+        if self.session.state == State::Preparing {
+            self.session.state = State::Pending;
+        }
+    }
+
+    pub(super) fn planned(&mut self, workspace: Workspace) {
+        if self.session.state == State::Preparing && self.session.checkout == Checkout::None {
+            self.because(format!("works on the branch {} in {}", workspace.branch, workspace.path.display()));
+            self.session.checkout = Checkout::InUse(workspace);
+        }
+    }
+
+    pub(super) fn prepared(&mut self, new_conversation: String, notes: &[String], hand_in: &HandIn) {
+        let (State::Preparing, Checkout::InUse(workspace)) = (&self.session.state, self.session.checkout.clone())
+        else {
+            return;
+        };
+        let rule = self.policy.rule(&self.session.rule);
+        let Some((rule, agent)) = rule.and_then(|rule| Some((rule, self.policy.agents.get(&rule.agent)?))) else {
+            return self.enter(State::Pending, "not started: its rule was deleted");
+        };
+        let session = &mut *self.session;
+        let conversation =
+            session.conversation.get_or_insert(Conversation { id: new_conversation, begun: false }).id.clone();
+        session.inbox.iter_mut().for_each(|feedback| feedback.carried = true);
+        session.run_count += 1;
+        let run = RunId::of(&session.id, session.run_count);
+        session.state = State::Starting(run.clone());
+        let agent = match agent {
+            Agent::Copilot => Agent::Copilot,
+            Agent::Command { program, args } => {
+                let tokens = Tokens::for_arguments(session);
+                Agent::Command { program: program.clone(), args: args.iter().map(|arg| tokens.expand(arg)).collect() }
+            }
+        };
+        self.step.launch = Some(Launch {
+            run,
+            session_key: session.key.to_string(),
+            conversation,
+            prompt: prompt::compose(session, rule, &workspace, notes, hand_in),
+            worktree: workspace.path,
+            agent,
+            model: rule.model.clone(),
+            permissions: rule.permissions,
+        });
+    }
+
+    pub(super) fn launch_failed(&mut self, detail: String) {
+        if !matches!(self.session.state, State::Preparing | State::Starting(_)) {
+            return;
+        }
+        self.dismiss_run();
+        self.session.retry_count += 1;
+        let detail = format!("could not start: {detail}");
+        if self.session.retry_count < MAX_RETRIES {
+            self.retry_later(RetryCause::LaunchFailed, detail);
+        } else {
+            self.give_up(detail);
+        }
+    }
+
+    pub(super) fn run_started(&mut self, run: RunId) {
+        if self.session.state == State::Starting(run.clone()) {
+            self.session.state = State::Running(run);
+            self.note_run_began();
+        }
+    }
+
+    /// A quick agent can signal or exit before the daemon hears that it started.
+    pub(super) fn catch_up_with_run(&mut self) {
+        if let State::Starting(run) = &self.session.state {
+            self.run_started(run.clone());
+        }
+    }
+
+    fn note_run_began(&mut self) {
+        if let Some(conversation) = &mut self.session.conversation {
+            conversation.begun = true;
+        }
+        self.because(format!("run {} started", self.session.run_count));
+    }
+
+    pub(super) fn run_ended(&mut self, run: &RunId, end: RunEnd) {
+        self.session.leaving.take_if(|leaving| leaving.run == *run);
+        if self.session.working_run() != Some(run) {
+            return;
+        }
+        let RunEnd::Exited { detail } = end else {
+            return self.enter(State::Pending, "run stopped, to be resumed");
+        };
+        self.catch_up_with_run();
+        let detail = format!("the agent ended without signalling: {detail}");
+        if self.session.retry_count < MAX_RETRIES {
+            self.session.retry_count += 1;
+            self.retry_later(RetryCause::Orphaned, detail);
+        } else {
+            self.give_up(detail);
+        }
+    }
+
+    fn retry_later(&mut self, cause: RetryCause, detail: String) {
+        let wait = self.policy.backoff(self.session.retry_count);
+        self.because(detail.clone());
+        self.enter(State::Retrying { cause, detail, at: self.now + wait }, format!("retries in {} s", wait.as_secs()));
+    }
+
+    /// The worktree stays, so that a person can pick up where the agent stopped.
+    fn give_up(&mut self, detail: String) {
+        self.end(Outcome::Failed, detail);
+        self.because("failed: no retries are left");
+        self.announce("I could not get further with this, and have stopped trying.");
+    }
+}

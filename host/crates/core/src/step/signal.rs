@@ -1,0 +1,91 @@
+//! What agents and the operator ask for.
+
+use super::Machine;
+use crate::text::one_line;
+use crate::{Brief, Fit, LeavingRun, Review, Role, RunId, Signal, State};
+
+impl Machine<'_> {
+    pub(super) fn signalled(&mut self, from: Option<&RunId>, signal: Signal) {
+        let is_over = self.session.ending().is_some();
+        if is_over && matches!(signal, Signal::Complete) {
+            return;
+        }
+        if is_over {
+            return self.refuse(format!("the session is already {}", self.session.status()));
+        }
+        if from.is_some_and(|run| !self.may_signal(run)) {
+            return self.refuse("this run has been ended, so it no longer speaks for the session".into());
+        }
+        self.sign_off(from.is_some());
+        match signal {
+            Signal::Comment(message) => {
+                self.enter(State::WaitingForFeedback, format!("waits for an answer to: {}", one_line(&message, 200)));
+                self.step.comments.push(message);
+            }
+            Signal::Review(review) => self.await_review(review),
+            Signal::Complete if from.is_some() => self.enter(State::Finishing, "the agent says it is done"),
+            Signal::Complete => self.complete("completed by the operator".into()),
+        }
+    }
+
+    pub(super) fn refused_unheard(&mut self, from: &RunId, reason: String) {
+        if self.may_signal(from) {
+            self.because(format!("refused a queued request: {reason}"));
+            self.tell_agent(format!("A request of yours was queued, and later refused: {reason}"));
+        }
+    }
+
+    pub(super) fn reset(&mut self) {
+        self.dismiss_run();
+        self.forget_conversation();
+        self.session.brief = Brief::of(&self.session.subject);
+        // An open review keeps its branch, or the new conversation would open a second one.
+        match self.session.review {
+            Some(_) => self.discard_worktree(),
+            None => self.discard_branch(),
+        }
+        // The read that precedes every launch checks the author's real role.
+        let fit = self.policy.fit(&self.session.key, None, &self.session.subject, Some(Role::Write));
+        if let (None, Fit::Matches { rule }) = (self.policy.rule(&self.session.rule), fit) {
+            self.session.rule = rule;
+        }
+        self.start_over("reset by the operator");
+    }
+
+    fn refuse(&mut self, reason: String) {
+        self.step.refusal = Some(reason);
+    }
+
+    fn may_signal(&self, run: &RunId) -> bool {
+        self.session.working_run() == Some(run)
+            || self.session.leaving.as_ref().is_some_and(|leaving| leaving.may_signal && leaving.run == *run)
+    }
+
+    /// Settles what the run was given, and leaves it time to exit by itself.
+    fn sign_off(&mut self, by_agent: bool) {
+        self.catch_up_with_run();
+        let working = self.session.working_run().cloned();
+        if by_agent || working.is_some() {
+            self.session.inbox.retain(|feedback| !feedback.carried);
+        }
+        if let Some(run) = working {
+            let stop_at = self.now + self.policy.shutdown_delay;
+            self.session.leaving = Some(LeavingRun { run, stop_at, may_signal: true });
+        }
+    }
+
+    fn await_review(&mut self, review: Review) {
+        let reason = match &review {
+            Review::PullRequest { id, .. } => format!("waits for a review of pull request {id}"),
+            Review::Branch { name, base, head } => {
+                self.step.comments.push(format!(
+                    "The branch `{name}` is ready for review at {head:.10}. \
+                     Merge it into `{base}` to finish, or reply here to ask for changes."
+                ));
+                format!("waits for a review of the branch {name}")
+            }
+        };
+        self.session.review = Some(review);
+        self.enter(State::WaitingForReview, reason);
+    }
+}

@@ -1,0 +1,44 @@
+//! A source, with what the daemon keeps for it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use copilotd_core::ports::{Clock, Roles, Source, SourceResult};
+use copilotd_core::{Actor, Role, Timestamp};
+use tokio::sync::{Mutex, Semaphore};
+
+const ROLE_LIFE: Duration = Duration::from_secs(15 * 60);
+const MOST_READS_AT_ONCE: usize = 8;
+
+pub struct Connection {
+    pub source: Arc<dyn Source>,
+    pub reads: Semaphore,
+    clock: Arc<dyn Clock>,
+    roles: Mutex<HashMap<(String, String), (Role, Timestamp)>>,
+}
+
+impl Connection {
+    pub fn new(source: Arc<dyn Source>, clock: Arc<dyn Clock>) -> Connection {
+        Connection { source, reads: Semaphore::new(MOST_READS_AT_ONCE), clock, roles: Mutex::default() }
+    }
+}
+
+#[async_trait]
+impl Roles for Connection {
+    /// A failed lookup is not remembered.
+    async fn role(&self, repo: &str, actor: &Actor) -> SourceResult<Role> {
+        let key = (repo.to_lowercase(), actor.login.to_lowercase());
+        let now = self.clock.now();
+        let mut roles = self.roles.lock().await;
+        roles.retain(|_, (_, checked)| now >= *checked && now.since(*checked) < ROLE_LIFE);
+        if let Some((role, _)) = roles.get(&key) {
+            return Ok(*role);
+        }
+        drop(roles);
+        let role = self.source.role(repo, actor).await?;
+        self.roles.lock().await.insert(key, (role, now));
+        Ok(role)
+    }
+}

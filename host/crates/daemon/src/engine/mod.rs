@@ -1,0 +1,350 @@
+//! The task that owns the sessions. Each turn takes in what has finished and starts what has become due.
+
+mod outbox;
+mod polling;
+mod reads;
+mod requests;
+mod runs;
+mod troubles;
+mod work;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use copilotd_core::ports::{Clock, RunState, Runner, SourceResult};
+use copilotd_core::text::printable;
+use copilotd_core::{Fact, Rescue, Review, RunId, Session, SessionId, Step, Timestamp, step};
+use copilotd_store::mailbox::{Mailbox, Request};
+use copilotd_store::{Change, Decision, Outgoing, Result, Store, Trouble};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::task::JoinSet;
+
+use self::outbox::Outbox;
+use self::polling::{Watch, WatchKey};
+use self::reads::Reading;
+use self::runs::RunWatch;
+use self::troubles::Troubles;
+use crate::Setup;
+use crate::backoff::Backoff;
+use crate::gather::Polled;
+
+/// The longest the loop sleeps, which bounds the harm of a lost wake-up or a jump of the clock.
+const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+/// How long a stopping daemon waits for comments that are on their way. They are kept for the next start.
+const LAST_DELIVERIES: Duration = Duration::from_secs(5);
+
+/// What stays the same while the daemon runs.
+pub struct Machine {
+    pub store: Store,
+    pub mailbox: Mailbox,
+    pub runner: Arc<dyn Runner>,
+    pub clock: Arc<dyn Clock>,
+    /// Makes UUIDs that nobody can guess.
+    pub new_id: fn() -> String,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// `None` picks one from the number of repositories.
+    pub interval: Option<Duration>,
+    /// Poll once, do what follows from it, and return with the runs still going.
+    pub once: bool,
+}
+
+pub enum Command {
+    /// A request may be waiting, or a run may have ended.
+    Wake,
+    /// An error leaves the last good config in force.
+    Reconfigure(std::result::Result<Setup, String>),
+    Stop {
+        keep_runs: bool,
+    },
+}
+
+struct Engine {
+    machine: Machine,
+    options: Options,
+    setup: Arc<Setup>,
+    sessions: BTreeMap<SessionId, Tracked>,
+    watches: BTreeMap<WatchKey, Watch>,
+    troubles: Troubles,
+    jobs: JoinSet<Finished>,
+    stopping: Option<Stopping>,
+    now: Timestamp,
+    next_turn: Timestamp,
+}
+
+struct Stopping {
+    keep_runs: bool,
+    since: Timestamp,
+}
+
+/// A session, and what is under way for it. None of the latter needs to survive a restart.
+struct Tracked {
+    session: Session,
+    /// One at a time, so that work on a session never overlaps itself.
+    job: Option<Job>,
+    reading: Reading,
+    run: RunWatch,
+    outbox: Outbox,
+    cleanup: Backoff,
+    is_checking_request: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Job {
+    Read,
+    Prepare,
+    CleanUp,
+}
+
+enum Finished {
+    Poll { watch: WatchKey, setup: Arc<Setup>, result: SourceResult<Box<Polled>> },
+    Session(SessionId, Done),
+}
+
+enum Done {
+    Read(SourceResult<Fact>),
+    Prepare(SourceResult<Fact>),
+    CleanUp(std::result::Result<Vec<Rescue>, String>),
+    Start(RunId, std::result::Result<(), String>),
+    RunCheck(RunId, std::result::Result<RunState, String>),
+    ReviewCheck { request_id: String, request: Request, result: std::result::Result<Review, String> },
+    Delivery(SourceResult<()>),
+}
+
+/// Returns what was still going wrong at the end. If the store fails, it returns at once and the runs carry on.
+pub async fn run(
+    machine: Machine,
+    setup: Setup,
+    options: Options,
+    mut commands: UnboundedReceiver<Command>,
+) -> Result<Vec<Trouble>> {
+    let mut engine = Engine::load(machine, setup, options).await?;
+    loop {
+        engine.turn().await?;
+        if engine.is_done() {
+            engine.jobs.shutdown().await;
+            return Ok(engine.troubles.all());
+        }
+        let sleep = tokio::time::sleep(engine.next_turn.since(engine.machine.clock.now()).min(LONGEST_SLEEP));
+        let (command, mut finished) = tokio::select! {
+            Some(command) = commands.recv() => (Some(command), None),
+            Some(finished) = engine.jobs.join_next() => (None, Some(finished)),
+            () = sleep => (None, None),
+        };
+        engine.read_clock();
+        if let Some(command) = command {
+            engine.obey(command).await?;
+        }
+        while let Some(job) = finished.take().or_else(|| engine.jobs.try_join_next()) {
+            engine.take_in(job.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))).await?;
+        }
+    }
+}
+
+impl Tracked {
+    fn new(session: Session) -> Tracked {
+        Tracked {
+            session,
+            job: None,
+            reading: Reading::default(),
+            run: RunWatch::default(),
+            outbox: Outbox::default(),
+            cleanup: Backoff::default(),
+            is_checking_request: false,
+        }
+    }
+}
+
+impl Engine {
+    async fn load(machine: Machine, setup: Setup, options: Options) -> Result<Engine> {
+        let mut queues: BTreeMap<SessionId, VecDeque<Outgoing>> = BTreeMap::new();
+        for comment in machine.store.outbox().await? {
+            queues.entry(comment.session.clone()).or_default().push_back(comment);
+        }
+        let mut sessions = BTreeMap::new();
+        for session in machine.store.sessions().await? {
+            let mut tracked = Tracked::new(session);
+            tracked.outbox.queue = queues.remove(&tracked.session.id).unwrap_or_default();
+            sessions.insert(tracked.session.id.clone(), tracked);
+        }
+        let now = machine.clock.now();
+        let mut engine = Engine {
+            machine,
+            options,
+            setup: Arc::new(setup),
+            sessions,
+            watches: BTreeMap::new(),
+            troubles: Troubles::new(),
+            jobs: JoinSet::new(),
+            stopping: None,
+            now,
+            next_turn: now,
+        };
+        engine.interrupt_preparations().await?;
+        engine.look_at_everything_again();
+        Ok(engine)
+    }
+
+    async fn turn(&mut self) -> Result<()> {
+        self.next_turn = self.now + LONGEST_SLEEP;
+        // In this order: a run's last request must be taken before its end is.
+        self.take_requests().await?;
+        self.tend_runs().await?;
+        if self.stopping.is_none() {
+            self.pass_time().await?;
+            self.start_polls();
+            self.fill_slots().await?;
+            self.start_duties();
+            self.start_reads();
+        }
+        self.start_deliveries().await?;
+        self.troubles.publish(&self.machine.store).await
+    }
+
+    fn is_done(&self) -> bool {
+        let Some(Stopping { keep_runs, since }) = self.stopping else {
+            return self.options.once && self.jobs.is_empty();
+        };
+        self.sessions.values().all(|tracked| {
+            let must_finish = tracked.run.is_starting || tracked.job == Some(Job::CleanUp);
+            let is_posting = tracked.outbox.is_delivering && self.now.since(since) < LAST_DELIVERIES;
+            !must_finish && !is_posting && (keep_runs || tracked.session.live_run().is_none())
+        })
+    }
+
+    async fn obey(&mut self, command: Command) -> Result<()> {
+        match command {
+            Command::Wake => self.sessions.values_mut().for_each(|tracked| tracked.run.check_now()),
+            Command::Reconfigure(Ok(setup)) => {
+                tracing::info!("the config was reloaded");
+                self.troubles.clear("reading the config");
+                self.setup = Arc::new(setup);
+                self.look_at_everything_again();
+            }
+            Command::Reconfigure(Err(problem)) => {
+                let message = format!("{problem} (the last good config stays in force)");
+                self.troubles.report("reading the config", None, message, self.now);
+            }
+            Command::Stop { keep_runs } => {
+                self.stopping = Some(Stopping { keep_runs, since: self.now });
+                self.interrupt_preparations().await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn take_in(&mut self, finished: Finished) -> Result<()> {
+        let (id, done) = match finished {
+            Finished::Poll { watch, setup, result } => return self.polled(&watch, &setup, result).await,
+            Finished::Session(id, done) => (id, done),
+        };
+        if !self.sessions.contains_key(&id) {
+            return Ok(());
+        }
+        match done {
+            Done::Read(result) => self.read(&id, result).await,
+            Done::Prepare(result) => self.prepared(&id, result).await,
+            Done::CleanUp(result) => self.cleaned_up(&id, result).await,
+            Done::Start(run, result) => self.started(&id, run, result).await,
+            Done::RunCheck(run, result) => self.run_checked(&id, run, result).await,
+            Done::ReviewCheck { request_id, request, result } => self.review_checked(request_id, request, result).await,
+            Done::Delivery(result) => self.delivered(&id, result).await,
+        }
+    }
+
+    fn read_clock(&mut self) {
+        let before = std::mem::replace(&mut self.now, self.machine.clock.now());
+        // Every time that was set for later is now too far away.
+        if before.since(self.now) > LONGEST_SLEEP {
+            self.look_at_everything_again();
+        }
+    }
+
+    fn look_at_everything_again(&mut self) {
+        self.update_watches();
+        for tracked in self.sessions.values_mut() {
+            tracked.reading.start_over(reads::is_followed(&tracked.session, &self.setup.policy));
+            tracked.run.check_now();
+            tracked.outbox.backoff = Backoff::default();
+            tracked.cleanup = Backoff::default();
+        }
+    }
+
+    /// Whether `time` has come. If not, the loop wakes for it.
+    fn is_due(&mut self, time: Timestamp) -> bool {
+        if time > self.now {
+            self.next_turn = self.next_turn.min(time);
+        }
+        time <= self.now
+    }
+
+    /// A single pass tries everything only once.
+    fn may_try(&mut self, backing_off_until: Option<Timestamp>) -> bool {
+        backing_off_until.is_none_or(|until| !self.options.once && self.is_due(until))
+    }
+
+    fn ids_where(&self, wanted: impl Fn(&Tracked) -> bool) -> Vec<SessionId> {
+        self.sessions.iter().filter(|(_, tracked)| wanted(tracked)).map(|(id, _)| id.clone()).collect()
+    }
+
+    fn tracked(&mut self, id: &SessionId) -> &mut Tracked {
+        self.sessions.get_mut(id).expect("ids come from the sessions, or are checked against them")
+    }
+
+    /// Runs `job` beside the loop, on a copy of the session.
+    fn spawn<F>(&mut self, id: &SessionId, job: impl FnOnce(Arc<Setup>, Session) -> F)
+    where
+        F: Future<Output = Done> + Send + 'static,
+    {
+        let (running, id) = (job(self.setup.clone(), self.sessions[id].session.clone()), id.clone());
+        self.jobs.spawn(async move { Finished::Session(id, running.await) });
+    }
+
+    async fn apply(&mut self, id: &SessionId, fact: Fact) -> Result<()> {
+        self.apply_for(id, fact, |_| None).await
+    }
+
+    /// The only place where a session changes: decide, store, and only then act.
+    async fn apply_for(
+        &mut self,
+        id: &SessionId,
+        fact: Fact,
+        decide: impl FnOnce(&Step) -> Option<Decision>,
+    ) -> Result<()> {
+        let is_observation = matches!(fact, Fact::Observed(_));
+        let before = &self.sessions[id].session;
+        let mut session = before.clone();
+        let step = step(&mut session, fact, &self.setup.policy, self.now);
+        let decision = decide(&step);
+        let has_changed = session != *before;
+        if !has_changed && step == Step::default() && decision.is_none() {
+            return Ok(());
+        }
+        let outgoing = |body| Outgoing { id: (self.machine.new_id)(), session: id.clone(), body, attempts: 0 };
+        let comments: Vec<Outgoing> = step.comments.into_iter().map(outgoing).collect();
+        let (reasons, decision) = (&step.reasons, decision.as_ref());
+        let change = Change { session: &session, reasons, comments: &comments, decision, at: self.now };
+        self.machine.store.commit(&[change]).await?;
+        for reason in reasons {
+            log(&session, reason);
+        }
+
+        let tracked = self.tracked(id);
+        tracked.session = session;
+        tracked.outbox.queue.extend(comments);
+        if has_changed && !is_observation {
+            tracked.reading.outdate();
+        }
+        if let Some(launch) = step.launch {
+            self.start_run(id, launch);
+        }
+        Ok(())
+    }
+}
+
+fn log(session: &Session, reason: &str) {
+    tracing::info!("{}", printable(&format!("{}: {reason}", session.key)));
+}

@@ -1,0 +1,93 @@
+//! Takes requests from the mailbox, in order for each session, and stores a verdict on each.
+
+use std::time::Duration;
+
+use copilotd_core::{Fact, Review, Signal, Step};
+use copilotd_store::mailbox::{Action, Request};
+use copilotd_store::{Decision, Result};
+
+use super::{Done, Engine};
+use crate::gather::check_review;
+
+/// A verdict this close to the end of a command's wait may come too late for it.
+const HEARING_MARGIN: Duration = Duration::from_secs(1);
+
+impl Engine {
+    pub(super) async fn take_requests(&mut self) -> Result<()> {
+        for request_id in self.machine.mailbox.waiting()? {
+            match self.machine.mailbox.read(&request_id) {
+                Ok(request) => self.take_request(request_id, request).await?,
+                Err(error) => {
+                    let about = format!("reading {}", self.machine.mailbox.file(&request_id).display());
+                    self.troubles.report(&about, None, format!("{error}; repair or delete it"), self.now);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn take_request(&mut self, request_id: String, request: Request) -> Result<()> {
+        let id = request.session.clone();
+        if self.sessions.get(&id).is_some_and(|tracked| tracked.is_checking_request) {
+            return Ok(());
+        }
+        // The last daemon died between storing its verdict and deleting the file.
+        if self.machine.store.decision(&request_id).await?.is_some() {
+            return Ok(self.machine.mailbox.remove(&request_id)?);
+        }
+        if !self.sessions.contains_key(&id) {
+            return self.refuse(request_id, request, "the session no longer exists".into()).await;
+        }
+        let signal = |signal| Fact::Signalled { from: request.from.clone(), signal };
+        let fact = match request.action.clone() {
+            Action::Comment { message } => signal(Signal::Comment(message)),
+            Action::Complete => signal(Signal::Complete),
+            Action::Reset => Fact::Reset,
+            Action::Review { pull_request } => {
+                self.tracked(&id).is_checking_request = true;
+                self.spawn(&id, |setup, session| async move {
+                    let result = check_review(&setup, &session, pull_request).await;
+                    Done::ReviewCheck { request_id, request, result }
+                });
+                return Ok(());
+            }
+        };
+        self.decide(request_id, &request, fact).await
+    }
+
+    pub(super) async fn review_checked(
+        &mut self,
+        request_id: String,
+        request: Request,
+        result: std::result::Result<Review, String>,
+    ) -> Result<()> {
+        self.tracked(&request.session).is_checking_request = false;
+        match result {
+            Ok(review) => {
+                let fact = Fact::Signalled { from: request.from.clone(), signal: Signal::Review(review) };
+                self.decide(request_id, &request, fact).await
+            }
+            Err(reason) => self.refuse(request_id, request, reason).await,
+        }
+    }
+
+    async fn decide(&mut self, request_id: String, request: &Request, fact: Fact) -> Result<()> {
+        let verdict = |step: &Step| Some(Decision { request_id: request_id.clone(), refusal: step.refusal.clone() });
+        self.apply_for(&request.session, fact, verdict).await?;
+        // Something may have been written in the same second, or on a pull request that was not followed yet.
+        self.tracked(&request.session).reading.saw_change();
+        Ok(self.machine.mailbox.remove(&request_id)?)
+    }
+
+    async fn refuse(&mut self, request_id: String, request: Request, reason: String) -> Result<()> {
+        let decision = Decision { request_id: request_id.clone(), refusal: Some(reason.clone()) };
+        let is_unheard = self.now + HEARING_MARGIN > request.awaited_until;
+        match request.from {
+            Some(from) if is_unheard && self.sessions.contains_key(&request.session) => {
+                self.apply_for(&request.session, Fact::RefusedUnheard { from, reason }, |_| Some(decision)).await?;
+            }
+            _ => self.machine.store.decide(&decision, self.now).await?,
+        }
+        Ok(self.machine.mailbox.remove(&request_id)?)
+    }
+}

@@ -1,0 +1,141 @@
+//! Slots, worktrees, and what the passing of time brings.
+
+use std::time::Duration;
+
+use copilotd_core::ports::SourceResult;
+use copilotd_core::{Duty, Fact, Rescue, RunId, Session, SessionId, State, admit, holder_of};
+use copilotd_store::Result;
+
+use super::polling::watch_key;
+use super::{Done, Engine, Job};
+use crate::backoff::Backoff;
+use crate::describe;
+use crate::gather::{plan, prepare};
+
+const CLEANUP_BACKOFF: Duration = Duration::from_secs(30);
+
+impl Engine {
+    pub(super) async fn interrupt_preparations(&mut self) -> Result<()> {
+        for id in self.ids_where(|tracked| tracked.session.state == State::Preparing) {
+            self.apply(&id, Fact::Interrupted).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn pass_time(&mut self) -> Result<()> {
+        for id in self.ids_where(|tracked| !tracked.session.is_pruned()) {
+            let deadline = self.sessions[&id].session.next_deadline(&self.setup.policy);
+            if deadline.is_some_and(|deadline| self.is_due(deadline)) {
+                self.apply(&id, Fact::TimePassed).await?;
+            }
+        }
+        for id in self.ids_where(|tracked| tracked.session.is_pruned() && !tracked.run.is_purged) {
+            self.tracked(&id).run.is_purged = true;
+            for number in 1..=self.sessions[&id].session.run_count {
+                if let Err(problem) = self.machine.runner.purge(&RunId::of(&id, number)).await {
+                    tracing::warn!("a run's folder could not be deleted: {problem}");
+                }
+            }
+        }
+        let is_idle = |tracked: &super::Tracked| {
+            tracked.outbox.queue.is_empty() && !tracked.reading.is_wanted && tracked.job.is_none()
+        };
+        for id in self.ids_where(|tracked| tracked.session.can_be_forgotten() && is_idle(tracked)) {
+            self.machine.store.forget(&id).await?;
+            self.troubles.forget(|trouble| trouble.session.as_ref() == Some(&id));
+            self.sessions.remove(&id);
+        }
+        Ok(())
+    }
+
+    /// A session is launched only on a fresh read, so it starts with the latest comments and only if it still matches.
+    pub(super) async fn fill_slots(&mut self) -> Result<()> {
+        let held_back = |session: &Session| {
+            let reading = &self.sessions[&session.id].reading;
+            let is_unreadable = reading.backoff.until().is_some() && !reading.is_fresh(self.now);
+            is_unreadable || !self.watches.get(&watch_key(&session.key)).is_some_and(|watch| watch.is_healthy)
+        };
+        let admitted = admit(self.sessions.values().map(|tracked| &tracked.session), &self.setup.policy, held_back);
+        for id in admitted.into_iter().map(|session| session.id.clone()).collect::<Vec<_>>() {
+            let now = self.now;
+            let tracked = self.tracked(&id);
+            match tracked.job {
+                Some(_) => {}
+                None if tracked.reading.is_fresh(now) => self.apply(&id, Fact::Admitted).await?,
+                None => tracked.reading.is_wanted = true,
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn start_duties(&mut self) {
+        for id in self.ids_where(|tracked| tracked.job.is_none() && tracked.session.duty().is_some()) {
+            let session = self.sessions[&id].session.clone();
+            let may_clean_up = self.may_try(self.sessions[&id].cleanup.until());
+            match session.duty() {
+                Some(Duty::Plan) => {
+                    self.tracked(&id).job = Some(Job::Prepare);
+                    self.spawn(&id, |setup, session| async move { Done::Prepare(plan(&setup, &session).await) });
+                }
+                Some(Duty::Prepare(workspace)) => {
+                    self.tracked(&id).job = Some(Job::Prepare);
+                    let (workspace, new_id) = (workspace.clone(), (self.machine.new_id)());
+                    self.spawn(&id, |setup, session| async move {
+                        Done::Prepare(prepare(&setup, &session, &workspace, new_id).await)
+                    });
+                }
+                Some(Duty::CleanUp(workspace)) if may_clean_up => {
+                    self.tracked(&id).job = Some(Job::CleanUp);
+                    let workspace = workspace.clone();
+                    self.spawn(&id, |setup, session| async move {
+                        Done::CleanUp(setup.worktrees.remove(&workspace, &session.id).await)
+                    });
+                }
+                Some(Duty::CleanUp(_) | Duty::LastLook) | None => {}
+            }
+        }
+    }
+
+    pub(super) async fn prepared(&mut self, id: &SessionId, result: SourceResult<Fact>) -> Result<()> {
+        let (interval, now) = (self.interval(&self.sessions[id].session.key.source), self.now);
+        self.tracked(id).job = None;
+        self.troubles.set("starting", &self.sessions[id].session, result.as_ref().err().map(describe), now);
+        let fact = match result {
+            Ok(Fact::Planned(workspace)) => {
+                let others = self.sessions.values().map(|tracked| &tracked.session).filter(|other| other.id != *id);
+                match holder_of(&workspace, others) {
+                    Some(other) => {
+                        let detail = format!("{} belongs to {}", workspace.path.display(), other.key.qualified());
+                        Fact::LaunchFailed { detail }
+                    }
+                    None => Fact::Planned(workspace),
+                }
+            }
+            Ok(fact) => fact,
+            Err(error) => {
+                let reading = &mut self.tracked(id).reading;
+                reading.backoff.refused(&error, interval * 4, now);
+                reading.is_wanted = true;
+                Fact::Interrupted
+            }
+        };
+        self.apply(id, fact).await
+    }
+
+    pub(super) async fn cleaned_up(
+        &mut self,
+        id: &SessionId,
+        result: std::result::Result<Vec<Rescue>, String>,
+    ) -> Result<()> {
+        let now = self.now;
+        self.troubles.set("cleaning up", &self.sessions[id].session, result.clone().err(), now);
+        let tracked = self.tracked(id);
+        tracked.job = None;
+        let Ok(rescues) = result else {
+            tracked.cleanup.failed(CLEANUP_BACKOFF, now);
+            return Ok(());
+        };
+        tracked.cleanup = Backoff::default();
+        self.apply(id, Fact::CleanedUp(rescues)).await
+    }
+}

@@ -1,0 +1,116 @@
+//! A direct read of one session's subject, with its review and a trust verdict on everything new.
+
+use std::sync::Arc;
+
+use copilotd_core::ports::{SourceError, SourceResult, TrustQuestion};
+use copilotd_core::{
+    Activity, Actor, Brief, Fact, Fit, Judged, Observation, Place, Review, ReviewState, Rule, Session, Subject,
+    Verdict, marker,
+};
+
+use super::review::review_state;
+use crate::Setup;
+use crate::connection::Connection;
+
+pub async fn observe(setup: &Setup, session: &Session) -> SourceResult<Fact> {
+    let key = &session.key;
+    let connection = setup.connection(&key.source)?;
+    let _turn = connection.reads.acquire().await;
+    let subject = match connection.source.subject(&key.repo, &key.id).await {
+        Err(gone @ (SourceError::Gone | SourceError::Moved(_))) => {
+            return Ok(Fact::SubjectGone { reason: format!("ended because {gone}") });
+        }
+        found => found?,
+    };
+    let current_rule = session.ending().is_none().then_some(session.rule.as_str());
+    let fit = super::fit(setup, key, current_rule, &subject).await?;
+    let rule = match &fit {
+        Fit::Matches { rule } => setup.policy.rule(rule),
+        _ => None,
+    };
+    let (mut brief, mut review, mut activity) = (session.brief.clone(), ReviewState::NotOpened, Vec::new());
+    if session.ending().is_none_or(|ending| ending.released && rule.is_some()) {
+        review = review_state(setup, session).await?;
+        if let Some(rule) = rule {
+            let mut judge = Judge { setup, connection, session, subject: &subject, rule, verdicts: Vec::new() };
+            brief = judge.trusted_text().await?;
+            activity = judge.new_activity(&review).await?;
+        }
+    }
+    Ok(Fact::Observed(Box::new(Observation { subject, fit, brief, review, activity })))
+}
+
+struct Judge<'a> {
+    setup: &'a Setup,
+    connection: &'a Arc<Connection>,
+    session: &'a Session,
+    subject: &'a Subject,
+    rule: &'a Rule,
+    /// One verdict for each person in a read, so that their comments stay in order.
+    verdicts: Vec<(Actor, Verdict)>,
+}
+
+impl Judge<'_> {
+    async fn verdict(&mut self, actor: Option<&Actor>) -> Verdict {
+        let Some(actor) = actor else { return Verdict::Deny("the account was deleted".into()) };
+        if let Some((_, verdict)) = self.verdicts.iter().find(|(known, _)| known == actor) {
+            return verdict.clone();
+        }
+        let question = TrustQuestion {
+            actor: actor.clone(),
+            repo: self.session.key.repo.clone(),
+            subject: self.subject.clone(),
+            rule: self.rule.clone(),
+            roles: self.connection.clone(),
+        };
+        let verdict = self.setup.trust.decide(question).await;
+        self.verdicts.push((actor.clone(), verdict.clone()));
+        verdict
+    }
+
+    async fn trusts(&mut self, actor: Option<&Actor>) -> SourceResult<bool> {
+        match self.verdict(actor).await {
+            Verdict::Allow(_) => Ok(true),
+            Verdict::Deny(_) => Ok(false),
+            Verdict::Unknown(why) => Err(SourceError::Transient(format!("an edit could not be checked: {why}"))),
+        }
+    }
+
+    /// Only its author and those with write access can edit a subject, so a trusted author vouches for every edit.
+    async fn trusted_text(&mut self) -> SourceResult<Brief> {
+        let (mut brief, current) = (self.session.brief.clone(), Brief::of(self.subject));
+        if current == brief || self.trusts(self.subject.author.as_ref()).await? {
+            return Ok(current);
+        }
+        let Some(history) = self.connection.source.edit_history() else { return Ok(brief) };
+        let edits = match history.last_edits(&self.session.key.repo, &self.session.key.id).await {
+            Err(SourceError::NotVisible(_)) => return Ok(brief),
+            edits => edits?,
+        };
+        if edits.title != brief.title && self.trusts(edits.title_editor.as_ref()).await? {
+            brief.title = edits.title;
+        }
+        if edits.body != brief.body && self.trusts(edits.body_editor.as_ref()).await? {
+            brief.body = edits.body;
+        }
+        Ok(brief)
+    }
+
+    async fn new_activity(&mut self, review: &ReviewState) -> SourceResult<Vec<Judged>> {
+        let (source, key) = (&self.connection.source, &self.session.key);
+        let mut written: Vec<(Place, Activity)> = Vec::new();
+        let mut add = |place: Place, activity| {
+            written.extend(marker::written_by_others(activity).into_iter().map(|item| (place.clone(), item)));
+        };
+        add(Place::Subject, source.activity(&key.repo, &key.id).await?);
+        if let (ReviewState::Open(Review::PullRequest { id, .. }), Some(pulls)) = (review, source.pull_requests()) {
+            add(Place::PullRequest(id.clone()), pulls.activity(&key.repo, id).await?);
+        }
+        written.retain(|(place, activity)| !self.session.judged.contains(&place.tag(activity)));
+        let mut judged = Vec::new();
+        for (place, activity) in written {
+            judged.push(Judged { verdict: self.verdict(activity.author.as_ref()).await, place, activity });
+        }
+        Ok(judged)
+    }
+}

@@ -1,0 +1,62 @@
+//! A dry run: the same reads and the same decisions as the loop, with nothing stored and nothing done.
+
+use copilotd_core::{Fact, Fit, Session, SessionId, SessionKey, State, Timestamp, admit, step};
+
+use crate::gather::{PollRequest, observe, poll};
+use crate::{Setup, describe};
+
+#[derive(Default)]
+pub struct Preview {
+    /// What would happen to each session that would change.
+    pub changes: Vec<(SessionKey, Vec<String>)>,
+    /// What could not be read.
+    pub problems: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+pub async fn preview(setup: &Setup, stored: Vec<Session>, now: Timestamp) -> Preview {
+    let mut preview = Preview::default();
+    let mut sessions: Vec<(Session, Vec<String>)> = Vec::new();
+    let mut matches = Vec::new();
+    for (source, repo) in setup.policy.watched() {
+        match poll(setup, PollRequest { source: source.into(), repo: repo.into(), ..Default::default() }).await {
+            Ok(polled) => {
+                preview.problems.extend(polled.undecided.map(|error| format!("{repo}: {}", describe(&error))));
+                preview.warnings.extend(polled.warnings);
+                matches.extend(polled.sightings.into_values().filter(|seen| matches!(seen.fit, Fit::Matches { .. })));
+            }
+            Err(error) => preview.problems.push(format!("{repo}: {}", describe(&error))),
+        }
+    }
+    for mut session in stored {
+        let position = matches.iter().position(|seen| seen.key.canonical() == session.key.canonical());
+        let is_matched = position.map(|position| matches.remove(position)).is_some();
+        let mut reasons = step(&mut session, Fact::TimePassed, &setup.policy, now).reasons;
+        if session.ending().is_none_or(|ending| ending.released && is_matched) {
+            match observe(setup, &session).await {
+                Ok(fact) => reasons.extend(step(&mut session, fact, &setup.policy, now).reasons),
+                Err(error) => preview.problems.push(format!("{}: {}", session.key, describe(&error))),
+            }
+        }
+        sessions.push((session, reasons));
+    }
+    for seen in matches {
+        if let Fit::Matches { rule } = seen.fit {
+            let reasons = vec![format!("matches the rule `{rule}`")];
+            sessions.push((Session::new(SessionId(seen.key.canonical()), seen.key, rule, seen.subject, now), reasons));
+        }
+    }
+    let admitted = admit(sessions.iter().map(|(session, _)| session), &setup.policy, |_| false);
+    let admitted: Vec<SessionId> = admitted.into_iter().map(|session| session.id.clone()).collect();
+    for (session, mut reasons) in sessions {
+        if admitted.contains(&session.id) {
+            reasons.push("would start now".into());
+        } else if session.state == State::Pending {
+            reasons.push("would wait in the queue".into());
+        }
+        if !reasons.is_empty() {
+            preview.changes.push((session.key, reasons));
+        }
+    }
+    preview
+}

@@ -1,0 +1,21 @@
+//! One world with every interface. The exports are looked up one by one, so each plugin needs only its own.
+
+wasmtime::component::bindgen!({
+    path: "../../../wit",
+    inline: "
+        package copilotd:host;
+        world any-plugin {
+            include copilotd:plugin/source-plugin@0.1.0;
+            include copilotd:plugin/with-pull-requests@0.1.0;
+            include copilotd:plugin/with-edit-history@0.1.0;
+            include copilotd:plugin/trust-plugin@0.1.0;
+            include copilotd:plugin/branch-plugin@0.1.0;
+        }
+    ",
+    world: "copilotd:host/any-plugin",
+    imports: { default: async | trappable },
+    exports: { default: async },
+});
+
+pub(crate) use self::copilotd::plugin as imported;
+pub(crate) use self::exports::copilotd::plugin as exported;

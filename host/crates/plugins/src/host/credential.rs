@@ -1,0 +1,113 @@
+//! Finds a secret, and keeps it until the server refuses it.
+
+use std::env;
+use std::process::Stdio;
+use std::time::Duration;
+
+use copilotd_config::Secret;
+use reqwest::header::{HeaderName, HeaderValue};
+use tokio::process::Command;
+use tokio::sync::Mutex;
+use url::{Origin, Position, Url};
+
+use crate::bindings::imported::description;
+
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub struct Credential {
+    pub origin: Origin,
+    slot: description::Credential,
+    /// Tried in order.
+    places: Vec<Secret>,
+    advice: String,
+    current: Mutex<Option<HeaderValue>>,
+}
+
+impl Credential {
+    pub fn new(slot: description::Credential, configured: Option<Secret>, server: &Url) -> Credential {
+        let setting = &slot.setting;
+        let (places, advice) = match (configured, slot.fallback.as_deref()) {
+            (Some(secret), _) => {
+                let advice = format!("{secret} gave no {setting}; fix that, or the source's `{setting}` setting");
+                (vec![secret], advice)
+            }
+            (None, Some("gh")) => as_gh_finds_it(&server[Position::BeforeHost..Position::AfterPort]),
+            (None, _) => (Vec::new(), format!("there is no {setting}; add `{setting}` to the source's settings")),
+        };
+        Credential { origin: server.origin(), slot, places, advice, current: Mutex::default() }
+    }
+
+    pub async fn header(&self) -> Result<(HeaderName, HeaderValue), String> {
+        let name = self.slot.header.parse().map_err(|_| format!("`{}` is not a header", self.slot.header))?;
+        let mut current = self.current.lock().await;
+        let value = match current.take() {
+            Some(value) => value,
+            None => self.look_up().await?,
+        };
+        Ok((name, current.insert(value).clone()))
+    }
+
+    /// The next request reads the secret again.
+    pub async fn forget(&self) {
+        *self.current.lock().await = None;
+    }
+
+    async fn look_up(&self) -> Result<HeaderValue, String> {
+        for place in &self.places {
+            let found = read(place).await.unwrap_or_default();
+            let secret = found.trim_start_matches('\u{feff}').trim();
+            if !secret.is_empty() {
+                let mut value = HeaderValue::from_str(&format!("{}{secret}", self.slot.prefix))
+                    .map_err(|_| format!("{place} must hold only the {}, on one line", self.slot.setting))?;
+                value.set_sensitive(true);
+                return Ok(value);
+            }
+        }
+        Err(self.advice.clone())
+    }
+}
+
+fn as_gh_finds_it(api_host: &str) -> (Vec<Secret>, String) {
+    let is_hosted = |site: &&str| matches!(*site, "github.com" | "github.localhost") || site.ends_with(".ghe.com");
+    let (host, variables) = match api_host.strip_prefix("api.").filter(is_hosted) {
+        Some(site) => (site, ["GH_TOKEN", "GITHUB_TOKEN"]),
+        None => (api_host, ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]),
+    };
+    let gh = Secret::Command(["gh", "auth", "token", "--hostname", host].map(String::from).into());
+    let places = variables.into_iter().map(|name| Secret::Env(name.into())).chain([gh]).collect();
+    (places, format!("there is no token for {host}; run `gh auth login --hostname {host}`, or set {}", variables[0]))
+}
+
+async fn read(place: &Secret) -> Option<String> {
+    match place {
+        Secret::Literal(secret) => Some(secret.clone()),
+        Secret::Env(name) => env::var(name).ok(),
+        Secret::File(path) => tokio::fs::read_to_string(path).await.ok(),
+        Secret::Command(argv) => {
+            let (program, args) = argv.split_first()?;
+            let running = Command::new(program).args(args).stdin(Stdio::null()).kill_on_drop(true).output();
+            let output = tokio::time::timeout(COMMAND_TIMEOUT, running).await.ok()?.ok()?;
+            String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_token_for_github_com_is_never_offered_to_another_server() {
+        for (api_host, first_variable, gh_host) in [
+            ("api.github.com", "GH_TOKEN", "github.com"),
+            ("api.acme.ghe.com", "GH_TOKEN", "acme.ghe.com"),
+            ("git.example.com:8443", "GH_ENTERPRISE_TOKEN", "git.example.com:8443"),
+            ("api.example.com", "GH_ENTERPRISE_TOKEN", "api.example.com"),
+            ("api.github.com.example.com", "GH_ENTERPRISE_TOKEN", "api.github.com.example.com"),
+        ] {
+            let (places, _) = as_gh_finds_it(api_host);
+            assert!(places[0] == Secret::Env(first_variable.into()), "{api_host}");
+            assert!(matches!(&places[2], Secret::Command(argv) if argv[4] == gh_host), "{api_host}");
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! A source's requests: checked against its grants, given their credential, made conditional, and bounded.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue, IF_NONE_MATCH};
+use reqwest::{Client, Method, redirect};
+use tokio::sync::{Mutex, OnceCell, Semaphore};
+use url::{Origin, Url};
+
+use super::credential::Credential;
+use super::gate::Gate;
+use super::revalidate::Kept;
+pub use crate::bindings::imported::http::{Request, Response};
+use crate::bindings::imported::types::Error;
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+const LARGEST_BODY: usize = 32 << 20;
+/// Forges ask for serial requests, but with only one, a hung request would hold up every repository.
+const MOST_AT_ONCE: usize = 4;
+const RESERVED_HEADERS: [&str; 5] = ["authorization", "proxy-authorization", "cookie", "host", "if-none-match"];
+
+pub struct Http {
+    pub gate: Gate,
+    origins: Vec<Origin>,
+    credentials: HashMap<String, Credential>,
+    /// Built on first use, since that fails on a machine with no root certificates.
+    client: OnceCell<Client>,
+    turns: Semaphore,
+    kept: Mutex<Kept>,
+}
+
+struct Checked<'a> {
+    method: Method,
+    url: Url,
+    headers: HeaderMap,
+    credential: Option<&'a Credential>,
+}
+
+impl Http {
+    pub fn new(origins: Vec<Origin>, credentials: HashMap<String, Credential>) -> Http {
+        Http {
+            gate: Gate::default(),
+            origins,
+            credentials,
+            client: OnceCell::new(),
+            turns: Semaphore::new(MOST_AT_ONCE),
+            kept: Mutex::default(),
+        }
+    }
+
+    pub async fn send(&self, request: Request) -> Result<Response, Error> {
+        let Checked { method, url, mut headers, credential } = self.check(&request).map_err(Error::Rejected)?;
+        let _turn = self.turns.acquire().await;
+        if let Some(until) = self.gate.closed_until() {
+            return Err(Error::RateLimited(Some(until)));
+        }
+        let key = (method == Method::GET).then(|| format!("{url} {:?} {:?}", request.headers, request.credential));
+        let kept = match &key {
+            Some(key) => self.kept.lock().await.get(key),
+            None => None,
+        };
+        headers.extend(kept.as_ref().and_then(|(etag, _)| Some((IF_NONE_MATCH, etag.parse().ok()?))));
+        if let Some(credential) = credential {
+            let (name, value) = credential.header().await.map_err(Error::Unauthorised)?;
+            headers.insert(name, value);
+        }
+        let server = url.origin().ascii_serialization();
+        let response = self.exchange(method, url, headers, request.body).await;
+        let response = response.map_err(|why| Error::Transient(format!("no answer from {server}: {why}")))?;
+        match (response.status, kept, key, credential) {
+            (304, Some((_, unchanged)), ..) => return Ok(unchanged),
+            (401, _, _, Some(credential)) => credential.forget().await,
+            (_, _, Some(key), _) => self.kept.lock().await.put(key, &response),
+            _ => {}
+        }
+        Ok(response)
+    }
+
+    fn check(&self, request: &Request) -> Result<Checked<'_>, String> {
+        let url = Url::parse(&request.url).map_err(|error| format!("the plugin sent a bad URL: {error}"))?;
+        let origin = url.origin();
+        if !self.origins.contains(&origin) || !url.username().is_empty() || url.password().is_some() {
+            return Err(format!("the plugin may not reach {}", origin.ascii_serialization()));
+        }
+        let bound = |name: &String| {
+            let found = self.credentials.get(name).filter(|credential| credential.origin == origin);
+            found.ok_or_else(|| format!("the plugin has no credential `{name}` for {}", origin.ascii_serialization()))
+        };
+        let header = |(name, value): &(String, String)| match (name.parse::<HeaderName>(), value.parse::<HeaderValue>())
+        {
+            (Ok(name), Ok(value)) if !RESERVED_HEADERS.contains(&name.as_str()) => Ok((name, value)),
+            _ => Err(format!("the plugin may not set the header `{name}`")),
+        };
+        Ok(Checked {
+            method: request.method.parse().map_err(|_| format!("`{}` is not an HTTP method", request.method))?,
+            headers: request.headers.iter().map(header).collect::<Result<_, _>>()?,
+            credential: request.credential.as_ref().map(bound).transpose()?,
+            url,
+        })
+    }
+
+    async fn exchange(&self, method: Method, url: Url, headers: HeaderMap, body: Vec<u8>) -> Result<Response, String> {
+        let build = async || {
+            let agent = concat!("copilotd/", env!("CARGO_PKG_VERSION"));
+            Client::builder().user_agent(agent).redirect(redirect::Policy::none()).timeout(TIMEOUT).build()
+        };
+        let client = self.client.get_or_try_init(build).await.map_err(root_cause)?;
+        let mut request = client.request(method, url).headers(headers);
+        if !body.is_empty() {
+            request = request.body(body);
+        }
+        let mut incoming = request.send().await.map_err(root_cause)?;
+        let shown = incoming.headers().iter().filter(|(name, _)| *name != "set-cookie");
+        let headers = shown.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into()))).collect();
+        let mut response = Response { status: incoming.status().as_u16(), headers, body: Vec::new() };
+        while let Some(chunk) = incoming.chunk().await.map_err(root_cause)? {
+            if response.body.len() + chunk.len() > LARGEST_BODY {
+                return Err(format!("the response is larger than {} MiB", LARGEST_BODY >> 20));
+            }
+            response.body.extend_from_slice(&chunk);
+        }
+        Ok(response)
+    }
+}
+
+fn root_cause(error: reqwest::Error) -> String {
+    let first: &dyn std::error::Error = &error;
+    std::iter::successors(Some(first), |error| error.source()).last().unwrap_or(first).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::bindings::imported::description;
+
+    fn refusal(url: &str, header: &str, credential: Option<&str>) -> Option<String> {
+        let servers = ["http://127.0.0.1:1", "http://127.0.0.1:2"].map(|server| Url::parse(server).unwrap());
+        let text = String::new;
+        let slot = description::Credential { setting: "token".into(), header: text(), prefix: text(), fallback: None };
+        let credentials = [("token".into(), Credential::new(slot, None, &servers[0]))].into();
+        let request = Request {
+            method: "GET".into(),
+            url: url.into(),
+            headers: vec![(header.into(), "value".into())],
+            body: Vec::new(),
+            credential: credential.map(String::from),
+        };
+        Http::new(servers.iter().map(Url::origin).collect(), credentials).check(&request).err()
+    }
+
+    #[test]
+    fn a_request_stays_within_its_grants() {
+        assert_eq!(refusal("http://127.0.0.1:1/a", "accept", Some("token")), None);
+        assert_eq!(refusal("http://127.0.0.1:2/a", "accept", None), None);
+        assert!(refusal("http://127.0.0.1:2/a", "accept", Some("token")).unwrap().contains("no credential"));
+        assert!(refusal("http://127.0.0.1:1/a", "Authorization", None).unwrap().contains("may not set"));
+        for url in ["http://127.0.0.1:3/", "https://127.0.0.1:1/", "http://user@127.0.0.1:1/", "file:///a"] {
+            assert!(refusal(url, "accept", None).unwrap().contains("may not reach"), "{url}");
+        }
+    }
+}

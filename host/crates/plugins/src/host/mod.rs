@@ -1,0 +1,169 @@
+//! The imports: everything that a plugin can reach.
+
+mod credential;
+mod files;
+mod gate;
+mod grants;
+mod http;
+mod revalidate;
+
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use copilotd_core::AuthorFilter;
+use copilotd_core::ports::{BranchQuestion, TrustQuestion};
+use copilotd_core::text::one_line;
+pub(crate) use grants::{Grants, Requested};
+use wasmtime::component::ResourceTable;
+use wasmtime::{Result, StoreLimits, StoreLimitsBuilder, bail};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
+
+use crate::bindings::imported::{self, branch_facts, clock, description, log, trust_facts, types};
+
+const MOST_LOG_LINES: u32 = 50;
+
+/// What a call is for, which decides the imports that work during it.
+pub(crate) enum Context {
+    Nothing,
+    Source(Arc<Grants>),
+    Trust(Box<TrustQuestion>),
+    Branch(Box<BranchQuestion>),
+}
+
+pub(crate) struct Call {
+    pub limits: StoreLimits,
+    plugin: Arc<str>,
+    context: Context,
+    log_lines: u32,
+    wasi: WasiCtx,
+    resources: ResourceTable,
+}
+
+impl Call {
+    pub fn new(plugin: Arc<str>, context: Context, memory_bytes: usize) -> Call {
+        // The cap is for each memory, so their number is capped too.
+        let limits = StoreLimitsBuilder::new().memory_size(memory_bytes).memories(2).table_elements(100_000);
+        Call {
+            limits: limits.tables(16).instances(64).trap_on_grow_failure(true).build(),
+            plugin,
+            context,
+            log_lines: 0,
+            // No environment, arguments, streams, folders or network.
+            wasi: WasiCtx::builder().allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build(),
+            resources: ResourceTable::new(),
+        }
+    }
+
+    fn grants(&self) -> Result<Arc<Grants>> {
+        let Context::Source(grants) = &self.context else { bail!("only a source may use HTTP and files") };
+        Ok(grants.clone())
+    }
+
+    fn trust_question(&self) -> Result<&TrustQuestion> {
+        let Context::Trust(question) = &self.context else { bail!("no trust question was asked") };
+        Ok(question)
+    }
+
+    fn branch_question(&self) -> Result<&BranchQuestion> {
+        let Context::Branch(question) = &self.context else { bail!("no branch plan was asked for") };
+        Ok(question)
+    }
+}
+
+fn epoch_millis(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as u64)
+}
+
+impl WasiView for Call {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        WasiCtxView { ctx: &mut self.wasi, table: &mut self.resources }
+    }
+}
+
+impl types::Host for Call {}
+
+impl description::Host for Call {}
+
+impl log::Host for Call {
+    async fn write(&mut self, level: log::Level, message: String) -> Result<()> {
+        self.log_lines = self.log_lines.saturating_add(1);
+        if self.log_lines <= MOST_LOG_LINES {
+            let line = format!("plugin {}: {}", self.plugin, one_line(&message, 2000));
+            match level {
+                log::Level::Debug => tracing::debug!("{line}"),
+                log::Level::Info => tracing::info!("{line}"),
+                log::Level::Warning => tracing::warn!("{line}"),
+                log::Level::Error => tracing::error!("{line}"),
+            }
+        }
+        Ok(())
+    }
+}
+
+impl clock::Host for Call {
+    async fn now(&mut self) -> Result<u64> {
+        Ok(epoch_millis(SystemTime::now()))
+    }
+}
+
+impl imported::http::Host for Call {
+    async fn send(&mut self, request: http::Request) -> Result<Result<http::Response, types::Error>> {
+        let grants = self.grants()?;
+        Ok(grants.http.send(request).await)
+    }
+}
+
+impl imported::files::Host for Call {
+    async fn entries(&mut self, folder: String, path: String) -> Result<files::Result<Vec<files::Entry>>> {
+        files::within(self.grants()?, folder, path, files::entries).await
+    }
+
+    async fn read(&mut self, folder: String, path: String) -> Result<files::Result<Vec<u8>>> {
+        files::within(self.grants()?, folder, path, files::read).await
+    }
+
+    async fn append(&mut self, folder: String, path: String, data: Vec<u8>) -> Result<files::Result<()>> {
+        files::within(self.grants()?, folder, path, move |dir, path| files::append(dir, path, &data)).await
+    }
+}
+
+impl trust_facts::Host for Call {
+    async fn get_actor(&mut self) -> Result<types::Actor> {
+        Ok((&self.trust_question()?.actor).into())
+    }
+
+    async fn get_subject(&mut self) -> Result<types::Subject> {
+        Ok((&self.trust_question()?.subject).into())
+    }
+
+    async fn get_role(&mut self) -> Result<Result<types::Role, types::Error>> {
+        let TrustQuestion { roles, repo, actor, .. } = self.trust_question()?;
+        Ok(roles.role(repo, actor).await.map(types::Role::from).map_err(types::Error::from))
+    }
+
+    async fn get_author_filter(&mut self) -> Result<trust_facts::AuthorFilter> {
+        Ok(match &self.trust_question()?.rule.authors {
+            AuthorFilter::Any => trust_facts::AuthorFilter::Anyone,
+            AuthorFilter::Listed(logins) => trust_facts::AuthorFilter::Listed(logins.clone()),
+            AuthorFilter::WriteAccess => trust_facts::AuthorFilter::WriteAccess,
+        })
+    }
+}
+
+impl branch_facts::Host for Call {
+    async fn get_repo(&mut self) -> Result<String> {
+        Ok(self.branch_question()?.repo.clone())
+    }
+
+    async fn get_subject(&mut self) -> Result<types::Subject> {
+        Ok((&self.branch_question()?.subject).into())
+    }
+
+    async fn get_slug(&mut self) -> Result<String> {
+        Ok(self.branch_question()?.slug.clone())
+    }
+
+    async fn get_default_branch(&mut self) -> Result<String> {
+        Ok(self.branch_question()?.default_branch.clone())
+    }
+}

@@ -1,0 +1,123 @@
+//! A run's folder. Old shims outlive an update, so its layout has a version.
+//!
+//! | File | Written by | Means |
+//! |---|---|---|
+//! | `spec.json`, `prompt.md`, `bin/` | daemon | what to run |
+//! | `lock` | shim | held for the shim's whole life |
+//! | `agent.json` | shim | the agent was started |
+//! | `output.log` | shim | what it printed |
+//! | `stop` | anyone | please stop |
+//! | `exit.json` | whoever holds the lock | no process is left, and none may start |
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::processes::Identity;
+use crate::spec::Spec;
+
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    /// It ended by itself or was killed.
+    Ended(String),
+    /// It was asked to stop, or its daemon died before starting it.
+    Stopped,
+    CouldNotStart(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Started {
+    pub shim_pid: u32,
+    pub agent: Identity,
+}
+
+#[derive(Clone)]
+pub struct RunFolder(pub PathBuf);
+
+/// Unlocks explicitly, since a child that is being spawned at that moment shares the open file.
+pub struct Held(File);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+impl RunFolder {
+    pub fn prompt(&self) -> PathBuf {
+        self.0.join("prompt.md")
+    }
+
+    pub fn log(&self) -> PathBuf {
+        self.0.join("output.log")
+    }
+
+    pub fn bin(&self) -> PathBuf {
+        self.0.join("bin")
+    }
+
+    /// The daemon looks at the lock by taking it, so a shim must wait its turn.
+    pub fn lock(&self) -> io::Result<Held> {
+        let file = File::create(self.0.join("lock"))?;
+        file.lock().map(|()| Held(file))
+    }
+
+    /// `None` while the shim lives.
+    pub fn try_lock(&self) -> io::Result<Option<Held>> {
+        let file = File::create(self.0.join("lock"))?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Held(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    pub fn request_stop(&self) -> io::Result<()> {
+        fs::write(self.0.join("stop"), "")
+    }
+
+    pub fn is_stop_requested(&self) -> bool {
+        self.0.join("stop").exists()
+    }
+
+    pub fn spec(&self) -> Option<Spec> {
+        read(&self.0.join("spec.json"))
+    }
+
+    pub fn started(&self) -> Option<Started> {
+        read(&self.0.join("agent.json"))
+    }
+
+    pub fn exit(&self) -> Option<Exit> {
+        read(&self.0.join("exit.json"))
+    }
+
+    pub fn write_spec(&self, spec: &Spec) -> io::Result<()> {
+        self.write("spec.json", spec)
+    }
+
+    pub fn write_started(&self, started: &Started) -> io::Result<()> {
+        self.write("agent.json", started)
+    }
+
+    pub fn write_exit(&self, exit: &Exit, _proof: &Held) -> io::Result<()> {
+        self.write("exit.json", exit)
+    }
+
+    fn write(&self, name: &str, value: &impl Serialize) -> io::Result<()> {
+        let file = tempfile::NamedTempFile::new_in(&self.0)?;
+        fs::write(&file, serde_json::to_vec_pretty(value)?)?;
+        file.persist(self.0.join(name))?;
+        Ok(())
+    }
+}
+
+/// A file that a power cut left empty counts as not written.
+fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}

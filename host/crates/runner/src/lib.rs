@@ -1,0 +1,25 @@
+//! Starts agents and knows when they are gone.
+//!
+//! Each run has a folder and a shim: this same binary, detached, which holds the agent's pipes. The daemon only ever
+//! talks to a run through that folder, so it can die or be replaced, and adopt every run again.
+
+#[cfg(not(unix))]
+compile_error!("the runner supports only Unix systems");
+
+mod copilot;
+mod folder;
+mod log;
+mod os;
+mod processes;
+mod runner;
+pub mod shim;
+mod spec;
+
+pub use copilot::{CopilotProblem, check_copilot};
+pub use os::spawn_detached;
+pub use runner::{RunReport, ShimRunner};
+
+/// The session's key, in an agent's environment.
+pub const SESSION_VARIABLE: &str = "COPILOTD_SESSION";
+/// The run's id, in an agent's environment. It also marks the run's processes.
+pub const RUN_VARIABLE: &str = "COPILOTD_RUN";

@@ -1,0 +1,34 @@
+//! What differs between operating systems.
+
+use std::io;
+use std::path::Path;
+use std::process::Command;
+
+use process_wrap::std::{ChildWrapper, CommandWrap, ProcessSession};
+
+/// In a session of its own, so that closing the terminal or pressing Ctrl+C does not reach it.
+pub fn spawn_detached(command: Command) -> io::Result<Box<dyn ChildWrapper>> {
+    CommandWrap::from(command).wrap(ProcessSession).spawn().map(|child| child.into_inner())
+}
+
+pub(crate) fn link_program(program: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(program, link)
+}
+
+/// Makes this process the parent of descendants whose own parent has exited, so that they can still be found.
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    Ok(())
+}
+
+/// Waits for any child, adopted ones included. Returns its id and how it ended.
+pub(crate) fn reap_child() -> Option<(u32, String)> {
+    let (pid, status) =
+        rustix::io::retry_on_intr(|| rustix::process::wait(rustix::process::WaitOptions::empty())).ok()??;
+    let ending = match (status.exit_status(), status.terminating_signal()) {
+        (Some(code), _) => format!("exit code {code}"),
+        (_, signal) => format!("killed by signal {}", signal.unwrap_or_default()),
+    };
+    Some((pid.as_raw_nonzero().get().unsigned_abs(), ending))
+}

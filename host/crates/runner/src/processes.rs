@@ -1,0 +1,96 @@
+//! Finds and ends all processes of a run.
+//!
+//! Agents put their commands in new process groups and sessions, so neither is a handle on them. A process belongs to a
+//! run if it carries the run's variable or descends from one that belongs. A bare process id is never trusted.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind};
+
+use crate::RUN_VARIABLE;
+
+/// Between asking a process to end and killing it.
+const GRACE: Duration = Duration::from_secs(5);
+const RECHECK: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    pub pid: u32,
+    started_at: u64,
+}
+
+impl Identity {
+    pub fn of(pid: u32) -> Identity {
+        let system = snapshot(ProcessesToUpdate::Some(&[Pid::from_u32(pid)]));
+        Identity { pid, started_at: system.process(Pid::from_u32(pid)).map_or(0, Process::start_time) }
+    }
+
+    fn is(&self, process: &Process) -> bool {
+        process.pid().as_u32() == self.pid && process.start_time() == self.started_at
+    }
+}
+
+/// Ends the run's processes, and `root` with its descendants, but never the caller. Returns whether all are gone.
+pub fn end_all(run: &str, root: Option<Identity>) -> bool {
+    let mark = OsString::from(format!("{RUN_VARIABLE}={run}"));
+    let began = Instant::now();
+    // Remembered, since a child is no longer a descendant once its parent has gone.
+    let mut known: Vec<Identity> = root.into_iter().collect();
+    let mut asked = HashSet::new();
+    while began.elapsed() < 2 * GRACE {
+        let system = snapshot(ProcessesToUpdate::All);
+        let is_anchor =
+            |process: &Process| process.environ().contains(&mark) || known.iter().any(|one| one.is(process));
+        let belongs = |process: &&Process| {
+            let line = std::iter::successors(Some(*process), |child| system.process(child.parent()?));
+            let is_alive = !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead);
+            is_alive && process.pid().as_u32() != std::process::id() && line.take(1000).any(is_anchor)
+        };
+        let members: Vec<&Process> = system.processes().values().filter(belongs).collect();
+        if members.is_empty() {
+            return true;
+        }
+        for process in members {
+            if asked.insert(process.pid()) {
+                known.push(Identity { pid: process.pid().as_u32(), started_at: process.start_time() });
+                process.kill_with(Signal::Term);
+            }
+            if began.elapsed() >= GRACE {
+                process.kill();
+            }
+        }
+        thread::sleep(RECHECK);
+    }
+    false
+}
+
+fn snapshot(which: ProcessesToUpdate) -> System {
+    let mut system = System::new();
+    let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    system.refresh_processes_specifics(which, true, details);
+    system
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn a_reused_process_id_gets_no_signal() {
+        let mut bystander = Command::new("git").args(["hash-object", "--stdin"]).stdin(Stdio::piped()).spawn().unwrap();
+        let now = Identity::of(bystander.id());
+
+        assert!(end_all("no such run", Some(Identity { started_at: now.started_at - 60, ..now })));
+        assert!(bystander.try_wait().unwrap().is_none());
+
+        let _input = bystander.stdin.take();
+        assert!(end_all("no such run", Some(now)));
+        assert!(!bystander.wait().unwrap().success());
+    }
+}

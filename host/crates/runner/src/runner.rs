@@ -1,0 +1,144 @@
+//! The daemon's side of a run.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{fs, io, thread};
+
+use async_trait::async_trait;
+use copilotd_config::Home;
+use copilotd_core::ports::{RunState, Runner};
+use copilotd_core::{Launch, RunEnd, RunId};
+
+use crate::folder::{Exit, RunFolder};
+use crate::spec::Spec;
+use crate::{RUN_VARIABLE, os, processes, shim};
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const START_CHECK: Duration = Duration::from_millis(10);
+
+#[derive(Clone)]
+pub struct ShimRunner {
+    home: Home,
+    /// This binary, which is both the shim and the `copilotd` on the agent's PATH.
+    program: PathBuf,
+}
+
+/// What `session info` shows of a run.
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunReport {
+    pub prompt: PathBuf,
+    pub log: PathBuf,
+    pub events: Option<PathBuf>,
+    pub last_message: Option<String>,
+    /// Only while the run lasts.
+    pub agent_pid: Option<u32>,
+    pub shim_pid: Option<u32>,
+}
+
+impl ShimRunner {
+    pub fn new(home: Home, program: PathBuf) -> ShimRunner {
+        ShimRunner { home, program }
+    }
+
+    pub fn report(&self, run: &RunId) -> Option<RunReport> {
+        let folder = self.folder(run);
+        let events = folder.spec()?.events;
+        let started = folder.started().filter(|_| folder.exit().is_none());
+        Some(RunReport {
+            prompt: folder.prompt(),
+            log: folder.log(),
+            last_message: events.as_ref().and_then(|events| events.summary().ok()?.last_message),
+            events: events.map(|events| events.file),
+            agent_pid: started.as_ref().map(|started| started.agent.pid),
+            shim_pid: started.map(|started| started.shim_pid),
+        })
+    }
+
+    fn folder(&self, run: &RunId) -> RunFolder {
+        RunFolder(self.home.runs().join(&run.0))
+    }
+
+    async fn with_folder<T: Send + 'static>(
+        &self,
+        run: &RunId,
+        work: impl FnOnce(ShimRunner, RunFolder) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, String> {
+        let (runner, folder) = (self.clone(), self.folder(run));
+        let name = folder.0.display().to_string();
+        let result = tokio::task::spawn_blocking(move || work(runner, folder)).await;
+        result.unwrap_or_else(|panic| Err(panic.into())).map_err(|error| format!("{name}: {error}"))
+    }
+
+    /// The inner error is the agent's, the outer one the folder's.
+    fn launch(&self, folder: &RunFolder, launch: &Launch) -> io::Result<Result<(), String>> {
+        fs::create_dir_all(folder.bin())?;
+        os::link_program(&self.program, &folder.bin().join("copilotd"))?;
+        fs::write(folder.prompt(), &launch.prompt)?;
+        folder.write_spec(&Spec::new(launch, self.home.path().into(), self.home.requests().join("run-ended")))?;
+        let mut command = Command::new(&self.program);
+        command.arg(shim::SUBCOMMAND).arg(&folder.0).current_dir(&folder.0).env_remove(RUN_VARIABLE);
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(folder.0.join("shim.log"))?);
+        let mut shim = os::spawn_detached(command)?;
+        let reaper = thread::spawn(move || shim.wait());
+
+        let began = std::time::Instant::now();
+        loop {
+            let gave_up = reaper.is_finished() || began.elapsed() > START_TIMEOUT;
+            match (folder.started(), folder.exit()) {
+                (Some(_), _) => return Ok(Ok(())),
+                (None, Some(Exit::CouldNotStart(why))) => return Ok(Err(why)),
+                _ if gave_up => return Err(io::Error::other("the shim did not start the agent; see shim.log there")),
+                _ => thread::sleep(START_CHECK),
+            }
+        }
+    }
+}
+
+fn check(folder: &RunFolder, run: &RunId) -> io::Result<RunState> {
+    fs::create_dir_all(&folder.0)?;
+    let Some(held) = folder.try_lock()? else { return Ok(RunState::Alive) };
+    let exit = match folder.exit() {
+        Some(exit) => exit,
+        None => {
+            let started = folder.started();
+            if !processes::end_all(&run.0, started.as_ref().map(|started| started.agent)) {
+                return Ok(RunState::Alive);
+            }
+            let was_cut_short = started.is_some() && !folder.is_stop_requested();
+            let exit = if was_cut_short { Exit::Ended("its shim was killed".into()) } else { Exit::Stopped };
+            // Also stops a shim that was spawned just before a crash from starting late.
+            folder.write_exit(&exit, &held)?;
+            exit
+        }
+    };
+    Ok(RunState::Ended(match exit {
+        Exit::Ended(detail) | Exit::CouldNotStart(detail) => RunEnd::Exited { detail },
+        Exit::Stopped => RunEnd::Stopped,
+    }))
+}
+
+fn unless_missing(result: io::Result<()>) -> io::Result<()> {
+    result.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+#[async_trait]
+impl Runner for ShimRunner {
+    async fn start(&self, launch: Launch) -> Result<(), String> {
+        self.with_folder(&launch.run.clone(), move |runner, folder| runner.launch(&folder, &launch)).await?
+    }
+
+    async fn check(&self, run: &RunId) -> Result<RunState, String> {
+        let id = run.clone();
+        self.with_folder(run, move |_, folder| check(&folder, &id)).await
+    }
+
+    async fn stop(&self, run: &RunId) -> Result<(), String> {
+        self.with_folder(run, |_, folder| unless_missing(folder.request_stop())).await
+    }
+
+    async fn purge(&self, run: &RunId) -> Result<(), String> {
+        self.with_folder(run, |_, folder| unless_missing(fs::remove_dir_all(folder.0))).await
+    }
+}

@@ -1,0 +1,44 @@
+-- Only BIGINT and TEXT, so that PostgreSQL can run this too. Times are epoch milliseconds.
+
+CREATE TABLE sessions (
+    id TEXT PRIMARY KEY,
+    subject_key TEXT NOT NULL UNIQUE,
+    created_at BIGINT NOT NULL,
+    document TEXT NOT NULL
+);
+
+CREATE TABLE timeline (
+    session_id TEXT NOT NULL,
+    ordinal BIGINT NOT NULL,
+    happened_at BIGINT NOT NULL,
+    reason TEXT NOT NULL,
+    PRIMARY KEY (session_id, ordinal)
+);
+
+CREATE TABLE outbox (
+    id TEXT PRIMARY KEY,
+    session_id TEXT NOT NULL,
+    ordinal BIGINT NOT NULL,
+    body TEXT NOT NULL,
+    attempts BIGINT NOT NULL
+);
+
+CREATE TABLE verdicts (
+    request_id TEXT PRIMARY KEY,
+    decided_at BIGINT NOT NULL,
+    refusal TEXT
+);
+
+CREATE TABLE polls (
+    source TEXT NOT NULL,
+    repo TEXT NOT NULL,
+    succeeded_at BIGINT NOT NULL,
+    PRIMARY KEY (source, repo)
+);
+
+CREATE TABLE troubles (
+    about TEXT PRIMARY KEY,
+    session_id TEXT,
+    since BIGINT NOT NULL,
+    message TEXT NOT NULL
+);

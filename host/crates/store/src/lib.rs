@@ -1,0 +1,40 @@
+//! What survives a restart: the database, and the mailbox of requests that have not reached it yet.
+//!
+//! Queries go through sqlx's `Any` driver and use only what SQLite and PostgreSQL share. What is particular to SQLite
+//! is in `connect.rs`.
+
+mod connect;
+mod health;
+pub mod mailbox;
+mod outbox;
+mod sessions;
+
+pub use connect::{SCHEMA_VERSION, Store};
+pub use health::{Poll, Trouble};
+pub use outbox::Outgoing;
+pub use sessions::{Change, Decision, Event};
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("it has schema version {0}, which needs a newer copilotd")]
+    Newer(i64),
+    #[error("{0}")]
+    Database(sqlx::Error),
+    #[error("a stored session is damaged: {0}")]
+    Document(serde_json::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl From<sqlx::Error> for StoreError {
+    fn from(error: sqlx::Error) -> StoreError {
+        StoreError::Database(error)
+    }
+}
+
+/// PostgreSQL refuses NUL in text.
+fn storable(text: &str) -> String {
+    text.replace('\0', "")
+}

@@ -1,0 +1,87 @@
+//! Requests for the daemon, one file each. They wait here while it is down.
+//!
+//! The daemon stores its verdict together with the request's effect, and only then deletes the file. So a request
+//! takes effect exactly once.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use copilotd_core::{RunId, SessionId, Timestamp};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "version")]
+enum Stored {
+    #[serde(rename = "1")]
+    One(Request),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Request {
+    pub session: SessionId,
+    /// `None` for the operator.
+    pub from: Option<RunId>,
+    pub action: Action,
+    /// After this, nobody is waiting to hear the verdict.
+    pub awaited_until: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Action {
+    Comment { message: String },
+    Review { pull_request: Option<String> },
+    Complete,
+    Reset,
+}
+
+#[derive(Clone, Debug)]
+pub struct Mailbox(PathBuf);
+
+impl Mailbox {
+    pub fn at(folder: PathBuf) -> Mailbox {
+        Mailbox(folder)
+    }
+
+    /// Returns the request's id.
+    pub fn send(&self, request: Request, now: Timestamp) -> io::Result<String> {
+        fs::create_dir_all(&self.0)?;
+        let id = format!("{:015}-{}", now.0, uuid::Uuid::new_v4().simple());
+        let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
+        file.write_all(&serde_json::to_vec(&Stored::One(request))?)?;
+        file.as_file().sync_all()?;
+        file.persist(self.file(&id))?;
+        // Windows cannot open a folder, and does not need this.
+        if cfg!(unix) {
+            File::open(&self.0)?.sync_all()?;
+        }
+        Ok(id)
+    }
+
+    /// The ids, oldest first.
+    pub fn waiting(&self) -> io::Result<Vec<String>> {
+        let entries = match fs::read_dir(&self.0) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            entries => entries?,
+        };
+        let mut ids = Vec::new();
+        for entry in entries {
+            ids.extend(entry?.file_name().to_str().and_then(|name| name.strip_suffix(".json")).map(String::from));
+        }
+        ids.sort();
+        Ok(ids)
+    }
+
+    pub fn read(&self, id: &str) -> io::Result<Request> {
+        let Stored::One(request) = serde_json::from_slice(&fs::read(self.file(id))?)?;
+        Ok(request)
+    }
+
+    pub fn remove(&self, id: &str) -> io::Result<()> {
+        fs::remove_file(self.file(id))
+    }
+
+    pub fn file(&self, id: &str) -> PathBuf {
+        self.0.join(format!("{id}.json"))
+    }
+}

@@ -1,0 +1,53 @@
+//! Comments that have been decided on and not yet posted.
+
+use copilotd_core::SessionId;
+use sqlx::AnyConnection;
+
+use crate::{Result, Store, storable};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outgoing {
+    /// Random, and posted with the comment as its dedupe key.
+    pub id: String,
+    pub session: SessionId,
+    pub body: String,
+    /// Counted before each attempt, so that after a crash it is known that one may have got through.
+    pub attempts: u32,
+}
+
+impl Store {
+    /// In the order they were added.
+    pub async fn outbox(&self) -> Result<Vec<Outgoing>> {
+        let query = "SELECT id, session_id, body, attempts FROM outbox ORDER BY ordinal";
+        let rows: Vec<(String, String, String, i64)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
+        let outgoing = |(id, session, body, attempts): (_, _, _, i64)| Outgoing {
+            id,
+            session: SessionId(session),
+            body,
+            attempts: attempts.try_into().unwrap_or(u32::MAX),
+        };
+        Ok(rows.into_iter().map(outgoing).collect())
+    }
+
+    pub async fn count_attempt(&self, id: &str) -> Result<()> {
+        sqlx::query("UPDATE outbox SET attempts = attempts + 1 WHERE id = $1").bind(id).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn dequeue(&self, id: &str) -> Result<()> {
+        sqlx::query("DELETE FROM outbox WHERE id = $1").bind(id).execute(&self.pool).await?;
+        Ok(())
+    }
+}
+
+pub(crate) async fn enqueue(connection: &mut AnyConnection, comment: &Outgoing) -> Result<()> {
+    let query = "INSERT INTO outbox (id, session_id, body, attempts, ordinal)
+                 SELECT $1, $2, $3, 0, COALESCE(MAX(ordinal), 0) + 1 FROM outbox";
+    sqlx::query(query)
+        .bind(&comment.id)
+        .bind(&comment.session.0)
+        .bind(storable(&comment.body))
+        .execute(connection)
+        .await?;
+    Ok(())
+}

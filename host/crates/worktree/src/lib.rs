@@ -1,0 +1,73 @@
+//! Clones, worktrees and rescue refs, made with the `git` program so that the user's credentials and settings apply.
+
+mod clones;
+mod git;
+mod place;
+mod prepare;
+mod remove;
+mod rescue;
+mod review;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+pub use clones::{Checkout, Remote, enclosing_checkout};
+use copilotd_core::ports::{BranchPlan, Prepared, Repository, Worktrees};
+use copilotd_core::{Rescue, SessionId, Workspace};
+pub use git::check_git;
+use tokio::sync::{Mutex, OwnedMutexGuard};
+
+type Result<T> = std::result::Result<T, String>;
+
+pub struct GitWorktrees {
+    repo_home: PathBuf,
+    /// A clone outside `repo_home` to consider first.
+    preferred: Option<PathBuf>,
+    reviews: review::Reviews,
+}
+
+impl GitWorktrees {
+    pub fn new(repo_home: PathBuf, preferred: Option<PathBuf>) -> GitWorktrees {
+        GitWorktrees { repo_home, preferred, reviews: Default::default() }
+    }
+}
+
+/// Git fails rather than waits when two commands update one ref or the config, so they take turns in each clone.
+async fn turn_in(clone: &Path) -> OwnedMutexGuard<()> {
+    static TURNS: Mutex<Option<HashMap<PathBuf, Arc<Mutex<()>>>>> = Mutex::const_new(None);
+    let turn = TURNS.lock().await.get_or_insert_default().entry(clone.into()).or_default().clone();
+    turn.lock_owned().await
+}
+
+#[async_trait]
+impl Worktrees for GitWorktrees {
+    async fn locate(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String)> {
+        let _turn = turn_in(&self.repo_home.join(repo.to_lowercase())).await;
+        let clone = clones::find_or_make(&self.repo_home, self.preferred.as_deref(), repo, repository).await?;
+        let default_branch = match &repository.default_branch {
+            Some(branch) => branch.clone(),
+            None => clones::default_branch(&clone).await?,
+        };
+        Ok((clone, default_branch))
+    }
+
+    async fn place(&self, clone: &Path, folder: &str, plan: BranchPlan, pushes: bool) -> Result<Workspace> {
+        place::place(clone, folder, plan, pushes).await
+    }
+
+    async fn prepare(&self, workspace: &Workspace, repository: &Repository) -> Result<Prepared> {
+        let _turn = turn_in(&workspace.clone).await;
+        prepare::prepare(workspace, repository).await
+    }
+
+    async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>> {
+        self.reviews.unmerged_head(workspace, last_head).await
+    }
+
+    async fn remove(&self, workspace: &Workspace, session: &SessionId) -> Result<Vec<Rescue>> {
+        let _turn = turn_in(&workspace.clone).await;
+        remove::remove(workspace, session).await
+    }
+}

@@ -1,0 +1,48 @@
+//! Review without a forge: has the session's branch been merged in the clone?
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use copilotd_core::Workspace;
+use tokio::sync::Mutex;
+
+use crate::Result;
+use crate::git::{commit_of, git, is_ancestor, local_ref};
+
+/// How far back to look for a squash that later commits have since changed.
+const MOST_COMMITS_SEARCHED: &str = "--max-count=20";
+
+/// A waiting session asks every few seconds, so the last commits found unmerged are remembered for each worktree.
+#[derive(Default)]
+pub struct Reviews(Mutex<HashMap<PathBuf, (String, String)>>);
+
+impl Reviews {
+    pub async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>> {
+        let Workspace { clone, path, branch, base, .. } = workspace;
+        let missing = |name| format!("the branch {name} does not exist in {}", clone.display());
+        let head = commit_of(clone, &local_ref(branch)).await?.or(last_head.map(String::from));
+        let head = head.ok_or_else(|| missing(branch))?;
+        let tips = (head, commit_of(clone, &local_ref(base)).await?.ok_or_else(|| missing(base))?);
+        let is_known = self.0.lock().await.get(path) == Some(&tips);
+        if !is_known && is_merged(clone, &tips.0, &tips.1).await? {
+            self.0.lock().await.remove(path);
+            return Ok(None);
+        }
+        self.0.lock().await.insert(path.clone(), tips.clone());
+        Ok(Some(tips.0))
+    }
+}
+
+pub async fn is_merged(clone: &Path, head: &str, base: &str) -> Result<bool> {
+    if is_ancestor(clone, head, base).await? {
+        return Ok(true);
+    }
+    // After a squash or a rebase the commits differ, but merging the branch again would change nothing.
+    let since = git(clone, ["log", "--first-parent", MOST_COMMITS_SEARCHED, "--format=%H %T", base, "--not", head]);
+    for (commit, tree) in since.arg("--").text().await?.lines().filter_map(|line| line.split_once(' ')) {
+        if git(clone, ["merge-tree", "--write-tree", commit, head]).answer().await?.as_deref() == Some(tree) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,69 @@
+//! Whether a command was typed by the operator or by an agent inside a run.
+//!
+//! This catches an agent's mistakes. It is no barrier: an agent with a shell can change its own environment.
+
+use std::env;
+
+use copilotd_config::Home;
+use copilotd_core::{RunId, Session};
+use copilotd_runner::{RUN_VARIABLE, SESSION_VARIABLE};
+
+use crate::failure::{Failure, Result};
+use crate::records::Records;
+
+pub enum Caller {
+    Operator,
+    Agent { session_key: String, run: Option<RunId> },
+}
+
+impl Caller {
+    pub fn detect(home: &Home) -> Caller {
+        let variable = |name| env::var(name).ok().filter(|value: &String| !value.is_empty());
+        let run = variable(RUN_VARIABLE);
+        // An agent may use another home folder as any user would, for example in a test.
+        let is_this_home = run.as_ref().is_none_or(|run| home.runs().join(run).exists());
+        match variable(SESSION_VARIABLE).filter(|_| is_this_home) {
+            Some(session_key) => Caller::Agent { session_key, run: run.map(RunId) },
+            None => Caller::Operator,
+        }
+    }
+
+    pub fn require_operator(&self, action: &str) -> Result {
+        match self {
+            Caller::Operator => Ok(()),
+            Caller::Agent { .. } => {
+                Err(Failure::new(format!("an agent may not {action}"))
+                    .hint("ask for it with `copilotd session comment`"))
+            }
+        }
+    }
+
+    /// The session that `typed` names, or else the agent's own.
+    pub fn session<'a>(&self, records: &'a Records, typed: Option<&str>) -> Result<&'a Session> {
+        let Caller::Agent { session_key, run } = self else {
+            let missing = || Failure::usage("no session was named").hint("add a key from `copilotd session list`");
+            return records.find(typed.ok_or_else(missing)?);
+        };
+        let own = records.sessions.iter().find(|session| run.as_ref().is_some_and(|run| run.is_of(&session.id)));
+        match (own, typed) {
+            // The short key is the agent's own session even where another source has the same one.
+            (Some(own), typed) if typed.is_none_or(|typed| typed.eq_ignore_ascii_case(session_key)) => Ok(own),
+            (_, typed) => records.find(typed.unwrap_or(session_key)),
+        }
+    }
+
+    pub fn session_to_change<'a>(&self, records: &'a Records, typed: Option<&str>) -> Result<&'a Session> {
+        let session = self.session(records, typed)?;
+        if matches!(self, Caller::Agent { .. }) && self.session(records, None)?.id != session.id {
+            return Err(Failure::new("an agent may change only its own session").hint("leave the key out"));
+        }
+        Ok(session)
+    }
+
+    pub fn run(&self) -> Option<RunId> {
+        match self {
+            Caller::Operator => None,
+            Caller::Agent { run, .. } => run.clone(),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use copilotd_core::Timestamp;
+use copilotd_core::ports::Clock;
+
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Timestamp {
+        now()
+    }
+}
+
+pub fn now() -> Timestamp {
+    Timestamp::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+}
+
+pub fn rfc3339(time: Timestamp) -> String {
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + time.since(Timestamp::default())).to_string()
+}
+
+/// Such as `5m ago` or `in 2h`.
+pub fn relative(time: Timestamp) -> String {
+    let now = now();
+    if time > now { format!("in {}", roughly(time.since(now))) } else { format!("{} ago", roughly(now.since(time))) }
+}
+
+fn roughly(duration: Duration) -> String {
+    let seconds = duration.as_secs();
+    let (unit, name) =
+        [(86_400, "d"), (3600, "h"), (60, "m")].into_iter().find(|(unit, _)| seconds >= *unit).unwrap_or((1, "s"));
+    format!("{}{name}", seconds / unit)
+}
+
+/// Asks until `check` has an answer, or gives `None` after `limit`.
+pub async fn wait_for<T, E>(
+    limit: Duration,
+    mut check: impl AsyncFnMut() -> Result<Option<T>, E>,
+) -> Result<Option<T>, E> {
+    let began = std::time::Instant::now();
+    loop {
+        let found = check().await?;
+        if found.is_some() || began.elapsed() >= limit {
+            return Ok(found);
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}

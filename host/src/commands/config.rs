@@ -1,0 +1,52 @@
+use copilotd_config::Home;
+use serde_json::Value;
+
+use crate::caller::Caller;
+use crate::failure::{Context, Failure, Result};
+use crate::output::{self, say, warn};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Change a top-level setting, such as max_instances=5. An empty value restores the default
+    #[arg(long, value_name = "KEY=VALUE", conflicts_with = "json")]
+    set: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn execute(home: &Home, args: Args) -> Result {
+    if let Some(assignment) = args.set {
+        Caller::detect(home).require_operator("change the config")?;
+        let no_value = || Failure::usage(format!("`{assignment}` has no value")).hint("write it as --set key=value");
+        let (key, value) = assignment.split_once('=').ok_or_else(no_value)?;
+        let name = copilotd_config::set(home, key, value)?;
+        say(format!("Saved {name} in {}.", home.config().display()));
+        return Ok(());
+    }
+    let loaded = copilotd_config::load(home)?;
+    loaded.warnings.iter().for_each(warn);
+    if args.json {
+        return output::json(&loaded.config);
+    }
+    let absent = if home.config().exists() { "" } else { " (not created yet, so these are the defaults)" };
+    say(format!("{}{absent}\n", home.config().display()));
+    let mut rows = Vec::new();
+    flatten("", serde_json::to_value(&loaded.config).context("the config cannot be shown")?, &mut rows);
+    output::table(rows);
+    Ok(())
+}
+
+/// One row for each setting that has a value.
+fn flatten(path: &str, value: Value, rows: &mut Vec<[String; 2]>) {
+    match value {
+        Value::Null => {}
+        Value::Array(items) if items.is_empty() => {}
+        Value::Object(entries) => {
+            let prefix = if path.is_empty() { String::new() } else { format!("{path}.") };
+            entries.into_iter().for_each(|(key, value)| flatten(&format!("{prefix}{key}"), value, rows));
+        }
+        Value::String(text) => rows.push([path.into(), text]),
+        other => rows.push([path.into(), other.to_string()]),
+    }
+}

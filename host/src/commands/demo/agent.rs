@@ -1,0 +1,39 @@
+//! The demo's scripted agent. It is an ordinary command agent: it reads its prompt, runs git, and signals.
+
+use std::path::Path;
+use std::process::Command;
+use std::{fs, io};
+
+use super::scene::{git, run};
+use crate::failure::{Context, Result};
+
+pub const SUBCOMMAND: &str = "demo-agent";
+pub const TASK: &str = "greet.sh should greet the person whose name it is given.\n\
+    Before you change anything, ask me what it should do when there is no name.";
+pub const ANSWER: &str = "Without a name, greet the world.";
+pub const REVIEW: &str = "Nearly there. Please describe the new argument in the README.";
+
+pub fn execute() -> Result {
+    let prompt = io::read_to_string(io::stdin()).context("the prompt")?;
+    if prompt.contains(REVIEW) {
+        commit(
+            "README.md",
+            "# app\n\n`sh greet.sh [NAME]` greets NAME, or else the world.\n",
+            "Describe the name argument",
+        )?;
+    } else if prompt.contains(ANSWER) {
+        commit("greet.sh", "echo \"Hello, ${1:-world}!\"\n", "Greet by name")?;
+    } else {
+        return signal(&["comment", "--message", "What should greet.sh do when it is given no name?"]);
+    }
+    signal(&["pr"])
+}
+
+fn commit(file: &str, content: &str, message: &str) -> Result {
+    fs::write(file, content).context(file)?;
+    git(Path::new("."), &["commit", "--all", "--message", message]).map(drop)
+}
+
+fn signal(args: &[&str]) -> Result {
+    run(Command::new("copilotd").arg("session").args(args)).map(drop)
+}

@@ -1,0 +1,158 @@
+//! Plays the user's part against a real daemon, in a scratch folder.
+
+pub mod agent;
+mod scene;
+
+use std::fs;
+use std::time::Duration;
+
+use copilotd_core::{Checkout, Review, Session, State, Status};
+use copilotd_store::Store;
+use tokio::process::Child;
+
+use self::scene::{Scene, git};
+use crate::clock::wait_for;
+use crate::daemon::checks::require_copilot;
+use crate::daemon::control::request_stop;
+use crate::failure::{Context, Failure, Result};
+use crate::output::say;
+use crate::records::Records;
+
+/// A real agent may think for a while, and may want to ask more than once.
+const PATIENCE: Duration = Duration::from_secs(15 * 60);
+const MOST_RUNS: u32 = 8;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Who does the work. `copilot` uses your Copilot CLI and its quota
+    #[arg(long, default_value = "scripted", value_parser = ["scripted", "copilot"])]
+    agent: String,
+    /// Keep the scratch folder
+    #[arg(long)]
+    keep: bool,
+}
+
+pub async fn execute(args: Args) -> Result {
+    copilotd_worktree::check_git().await.map_err(Failure::new)?;
+    if args.agent == "copilot" {
+        require_copilot(true).await?;
+        say("The daemon, its plugins, git and the Copilot CLI are all real here. The demo plays your part.");
+    } else {
+        say("The daemon, its plugins and git are real here. The agent is scripted, and the demo plays your part.");
+        say("To use the Copilot CLI instead, add `--agent copilot`.");
+    }
+    let mut scratch = tempfile::Builder::new().prefix("copilotd-demo-").tempdir().context("no scratch folder")?;
+    let scene = Scene::build(scratch.path(), &args.agent)?;
+    let mut daemon = scene.daemon()?;
+    let mut story = Story { scene: &scene, daemon: &mut daemon, step: 0, told: 0 };
+    let played = tokio::select! {
+        played = story.play() => played,
+        _ = tokio::signal::ctrl_c() => Err(Failure::new("interrupted")),
+    };
+    let stopping = wait_for(PATIENCE, async || request_stop(&scene.home, false).and_then(|()| daemon.try_wait()));
+    stopping.await.context("the daemon could not be stopped")?;
+    if args.keep || played.is_err() {
+        scratch.disable_cleanup(true);
+        say(format!("\nThe scratch folder is kept: {}", scratch.path().display()));
+    }
+    played
+}
+
+struct Story<'a> {
+    scene: &'a Scene,
+    daemon: &'a mut Child,
+    step: u32,
+    /// How much of the task file has been shown.
+    told: usize,
+}
+
+impl Story<'_> {
+    async fn play(&mut self) -> Result {
+        let clone = &self.scene.clone;
+        let start = git(clone, &["rev-parse", "HEAD"])?;
+        self.show_task(&format!("You write a task, {}", self.scene.task.display()))?;
+        let mut reviews = 0;
+        let mut runs = 0;
+        let branch = loop {
+            let session = self.until(|session| session.run_count > runs && is_waiting(session)).await?;
+            runs = session.run_count;
+            match (&session.state, &session.review) {
+                _ if runs > MOST_RUNS => {
+                    return Err(Failure::new(format!("the agent is not done after {MOST_RUNS} runs")));
+                }
+                (State::WaitingForReview, Some(Review::Branch { name, .. })) => {
+                    let commits = git(clone, &["log", "--oneline", "--reverse", &format!("main..{name}")])?;
+                    self.show("The agent resumes in the same worktree, and commits", &commits);
+                    self.show_task("It asks for a review")?;
+                    reviews += 1;
+                    if reviews > 1 {
+                        break name.clone();
+                    }
+                    self.reply("You ask for a change", agent::REVIEW)?;
+                }
+                _ => {
+                    self.show_task("The agent, in a worktree of its own, asks a question and exits")?;
+                    self.reply("You answer at the end of the file", agent::ANSWER)?;
+                }
+            }
+        };
+        git(clone, &["merge", &branch])?;
+        self.show("You merge the branch", &format!("git merge {branch}"));
+        let session = self.until(|session| session.ending().is_some() && session.checkout == Checkout::None).await?;
+        self.show("The daemon notices, and removes the worktree", &format!("{} is {}", session.key, session.status()));
+        self.show("The final diff", &git(clone, &["diff", &start, "main"])?);
+        say("\nTo do this on your own repository, run `copilotd run` inside its clone.");
+        Ok(())
+    }
+
+    /// Waits until the session is as wanted and its comments have been posted.
+    async fn until(&mut self, is_wanted: impl Fn(&Session) -> bool) -> Result<Session> {
+        let see_log = format!("the daemon's log is {}", self.scene.log.display());
+        let found = wait_for(PATIENCE, async || {
+            if self.daemon.try_wait().context("the daemon")?.is_some() {
+                return Err(Failure::new(format!(
+                    "the daemon exited:\n{}",
+                    fs::read_to_string(&self.scene.log).unwrap_or_default()
+                )));
+            }
+            let records = Records::load(&self.scene.home).await?;
+            let Some(session) = records.sessions.first() else { return Ok(None) };
+            match &session.state {
+                _ if is_wanted(session) => Ok(records.query(Store::outbox).await?.is_empty().then(|| session.clone())),
+                State::Retrying { detail, .. } => Err(Failure::new(detail).hint(&see_log)),
+                State::Ended(ending) if session.checkout.on_disk().is_none() || session.status() == Status::Failed => {
+                    Err(Failure::new(format!("the session ended early: {}", ending.reason)).hint(&see_log))
+                }
+                _ => Ok(None),
+            }
+        });
+        found.await?.ok_or_else(|| Failure::new("the agent took too long").hint(&see_log))
+    }
+
+    fn reply(&mut self, heading: &str, text: &str) -> Result {
+        self.scene.reply(text)?;
+        self.told += text.len() + 1;
+        self.show(heading, text);
+        Ok(())
+    }
+
+    /// Shows what has been added to the task file, without the hidden marker.
+    fn show_task(&mut self, heading: &str) -> Result {
+        let text = self.scene.task_text()?;
+        let added = text.get(self.told..).unwrap_or_default().lines();
+        let shown: Vec<&str> = added.filter(|line| *line != ">" && !line.starts_with("> <!--")).collect();
+        self.show(heading, shown.join("\n").trim());
+        self.told = text.len();
+        Ok(())
+    }
+
+    fn show(&mut self, heading: &str, text: &str) {
+        self.step += 1;
+        say(format!("\n{}. {heading}\n", self.step));
+        text.lines().for_each(|line| say(format!("    {line}").trim_end()));
+    }
+}
+
+fn is_waiting(session: &Session) -> bool {
+    matches!(session.state, State::WaitingForFeedback | State::WaitingForReview) && session.leaving.is_none()
+}

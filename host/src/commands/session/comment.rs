@@ -1,0 +1,55 @@
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use copilotd_config::Home;
+use copilotd_store::mailbox::Action;
+
+use super::{Key, request};
+use crate::failure::{Context, Failure, Result};
+
+/// GitHub takes 65,536 characters, the marker included.
+const LONGEST_MESSAGE: usize = 65_000;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("text").required(true))]
+pub struct Args {
+    #[command(flatten)]
+    session: Key,
+    /// The comment, in Markdown
+    #[arg(long, group = "text", allow_hyphen_values = true)]
+    message: Option<String>,
+    /// Read the comment from a file, or from standard input if it is -
+    #[arg(long, group = "text", value_name = "FILE")]
+    message_file: Option<PathBuf>,
+}
+
+pub async fn execute(home: &Home, args: Args) -> Result {
+    let message = match &args.message_file {
+        Some(path) => read(path).context(format!("the message cannot be read from {}", path.display()))?,
+        None => args.message.unwrap_or_default(),
+    };
+    let message = message.trim_start_matches('\u{feff}').trim_end();
+    if message.is_empty() {
+        return Err(Failure::new("the message is empty")
+            .hint("pass it with --message, or on standard input with --message-file -"));
+    }
+    if message.chars().count() > LONGEST_MESSAGE {
+        return Err(Failure::new(too_long()));
+    }
+    request::send(home, args.session.key, Action::Comment { message: message.into() }).await
+}
+
+fn read(path: &Path) -> io::Result<String> {
+    const MOST_BYTES: usize = 4 * LONGEST_MESSAGE;
+    let input: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let mut bytes = Vec::new();
+    if input.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)? > MOST_BYTES {
+        return Err(io::Error::other(too_long()));
+    }
+    String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8; save it with that encoding"))
+}
+
+fn too_long() -> String {
+    format!("the message is longer than {LONGEST_MESSAGE} characters; shorten it")
+}

@@ -1,0 +1,111 @@
+use std::path::PathBuf;
+
+use copilotd_config::Home;
+use copilotd_core::text::one_line;
+use copilotd_runner::RunReport;
+use copilotd_store::Store;
+use serde::Serialize;
+
+use super::Key;
+use crate::caller::Caller;
+use crate::clock;
+use crate::daemon::wiring;
+use crate::failure::Result;
+use crate::output::{self, say};
+use crate::records::Records;
+use crate::view::{SessionView, Time};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    #[command(flatten)]
+    session: Key,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Info {
+    #[serde(flatten)]
+    view: SessionView,
+    last_run: Option<RunReport>,
+    rescues: Vec<Rescue>,
+    unposted_comments: Vec<String>,
+    troubles: Vec<String>,
+    timeline: Vec<Event>,
+}
+
+#[derive(Serialize)]
+struct Rescue {
+    #[serde(rename = "ref")]
+    reference: String,
+    clone: PathBuf,
+}
+
+#[derive(Serialize)]
+struct Event {
+    at: Time,
+    reason: String,
+}
+
+pub async fn execute(home: &Home, args: Args) -> Result {
+    let records = Records::load(home).await?;
+    let session = Caller::detect(home).session(&records, args.session.key.as_deref())?;
+    let runner = wiring::runner(home)?;
+    let outbox = records.query(Store::outbox).await?.into_iter().filter(|comment| comment.session == session.id);
+    let troubles = records.query(Store::troubles).await?.into_iter();
+    let troubles = troubles.filter(|trouble| trouble.session.as_ref() == Some(&session.id));
+    let timeline = records.query(async |store| store.timeline(&session.id).await).await?;
+    let rescues = session.rescues.iter().cloned();
+    let info = Info {
+        view: SessionView::of(session, &records.sessions),
+        last_run: session.latest_run().and_then(|run| runner.report(&run)),
+        rescues: rescues.map(|rescue| Rescue { reference: rescue.reference, clone: rescue.clone }).collect(),
+        unposted_comments: outbox.map(|comment| comment.body).collect(),
+        troubles: troubles.map(|trouble| format!("{}: {}", trouble.about, trouble.message)).collect(),
+        timeline: timeline.into_iter().map(|event| Event { at: Time(event.at), reason: event.reason }).collect(),
+    };
+    if args.json {
+        return output::json(&info);
+    }
+    print(&info);
+    Ok(())
+}
+
+fn print(info: &Info) {
+    let (view, run) = (&info.view, info.last_run.as_ref());
+    let path = |path: &PathBuf| path.display().to_string();
+    let counts = format!("{}; retries {}, feedback rounds {}", view.run_count, view.retry_count, view.redispatch_count);
+    let fields = [
+        ("Session", Some(view.key.clone())),
+        ("Title", Some(one_line(&view.title, 200))),
+        ("Status", Some(view.status.to_string())),
+        ("Why", view.explanation()),
+        ("URL", view.url.clone()),
+        ("Rule", Some(view.rule.clone())),
+        ("Worktree", view.worktree.as_ref().map(path)),
+        ("Branch", view.branch.clone()),
+        ("Pull request", view.pull_request_url.clone().or(view.pull_request.as_ref().map(ToString::to_string))),
+        ("Conversation", view.conversation_id.clone()),
+        ("Runs", Some(counts)),
+        ("Feedback", (view.pending_feedback > 0).then(|| format!("{} for the next run", view.pending_feedback))),
+        ("Process", run.and_then(|run| run.agent_pid).map(|pid| pid.to_string())),
+        ("Prompt", run.map(|run| path(&run.prompt))),
+        ("Output", run.map(|run| path(&run.log))),
+        ("Events", run.and_then(|run| run.events.as_ref()).map(path)),
+        ("Last said", run.and_then(|run| run.last_message.as_deref()).map(|message| one_line(message, 300))),
+    ];
+    let unposted = info.unposted_comments.iter().map(|comment| ("Not posted yet", Some(one_line(comment, 200))));
+    let troubles = info.troubles.iter().map(|trouble| ("Trouble", Some(trouble.clone())));
+    let fields = fields.into_iter().chain(unposted).chain(troubles);
+    output::table(fields.filter_map(|(name, value)| Some([name.into(), value?])));
+
+    if !info.rescues.is_empty() {
+        say("\nRescued work. In the clone, `git switch -c rescued REF` brings it back.");
+        info.rescues.iter().for_each(|rescue| say(format!("{} in {}", rescue.reference, rescue.clone.display())));
+    }
+    say("");
+    output::table(info.timeline.iter().map(|event| [clock::rfc3339(event.at.0), event.reason.clone()]));
+}

@@ -1,0 +1,25 @@
+use copilotd_config::Home;
+
+use crate::failure::Result;
+use crate::output;
+use crate::records::Records;
+use crate::view::Selection;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn execute(home: &Home, args: Args) -> Result {
+    let sessions = Records::load(home).await?.sessions;
+    if args.json {
+        return output::json(&args.selection.apply(&sessions));
+    }
+    args.selection.print(&sessions);
+    Ok(())
+}

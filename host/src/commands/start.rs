@@ -1,0 +1,46 @@
+use std::fs::{self, File};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use copilotd_config::Home;
+use copilotd_runner::spawn_detached;
+
+use super::run::{DaemonArgs, check_before_start};
+use crate::clock::wait_for;
+use crate::daemon::control::DaemonInfo;
+use crate::daemon::wiring::this_program;
+use crate::failure::{Context, Failure, Result};
+use crate::output::say;
+
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub async fn execute(home: &Home, args: DaemonArgs) -> Result {
+    // The daemon checks too, but from here a mistake reaches the terminal and leaves no log folder behind.
+    check_before_start(home).await?;
+    let log_folder = home.logs().join(format!("daemon_{}", uuid::Uuid::new_v4()));
+    let log_path = log_folder.join("copilotd.log");
+    let created = home.create().and_then(|()| fs::create_dir_all(&log_folder)).and_then(|()| File::create(&log_path));
+    let log = created.context(log_path.display())?;
+
+    let mut command = Command::new(this_program()?);
+    command.args(["run", "--log-level", args.log_level.as_str(), "--log-folder"]).arg(&log_folder);
+    command.args(args.interval.map(|interval| format!("--interval={}", interval.as_secs_f64())));
+    command.stdin(Stdio::null()).stdout(log.try_clone().context(log_path.display())?).stderr(log);
+    let mut daemon = spawn_detached(command).context("the daemon could not be started")?;
+    let pid = daemon.id();
+    let failed = |what: &str| {
+        let said = fs::read_to_string(&log_path).unwrap_or_default();
+        let reason = said.lines().rev().find_map(|line| line.strip_prefix("error: ")).unwrap_or(what);
+        Failure::new(reason).hint(format!("its log is {}", log_path.display()))
+    };
+    let ready = wait_for(PATIENCE, async || match daemon.try_wait() {
+        Ok(None) => Ok(DaemonInfo::read(home).filter(|info| info.pid == pid)),
+        _ => Err(failed("the daemon exited at once")),
+    });
+    if ready.await?.is_none() {
+        let _ = daemon.kill();
+        return Err(failed("the daemon did not become ready"));
+    }
+    say(format!("The daemon is running as process {pid}.\nLogs: {}", log_folder.display()));
+    Ok(())
+}

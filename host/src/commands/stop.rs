@@ -1,0 +1,75 @@
+use std::time::Duration;
+
+use copilotd_config::Home;
+use copilotd_core::ports::{RunState, Runner};
+use copilotd_core::{RunId, Session};
+
+use crate::caller::Caller;
+use crate::clock::wait_for;
+use crate::daemon::control::{DaemonInfo, DaemonLock, is_running, request_stop};
+use crate::daemon::wiring;
+use crate::failure::{Context, Failure, Result};
+use crate::output::say;
+use crate::records::Records;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Leave the agents running. The next start adopts them
+    #[arg(long)]
+    keep_runs: bool,
+}
+
+pub async fn execute(home: &Home, args: Args) -> Result {
+    Caller::detect(home).require_operator("stop the daemon")?;
+    if !is_running(home) {
+        say("The daemon is not running.");
+        return if args.keep_runs { Ok(()) } else { stop_leftover_runs(home).await };
+    }
+    let log_folder = DaemonInfo::read(home).and_then(|info| info.log_folder);
+    // Asked for again each time, since a daemon that is still starting discards older requests.
+    let stopped = wait_for(PATIENCE, async || match is_running(home) {
+        true => request_stop(home, args.keep_runs).map(|()| None),
+        false => Ok(Some(())),
+    });
+    stopped.await.context(home.requests().display())?.ok_or_else(|| {
+        Failure::new(format!("the daemon is still running after {} s", PATIENCE.as_secs()))
+            .hint("`copilotd status` shows its process; killing that loses no work")
+    })?;
+    say(match args.keep_runs {
+        true => "The daemon has stopped. Its runs carry on, and the next start adopts them.",
+        false => "The daemon has stopped. Unfinished runs resume at the next start.",
+    });
+    log_folder.into_iter().for_each(|folder| say(format!("Logs: {}", folder.display())));
+    Ok(())
+}
+
+/// Those that a crash, `run --once` or `stop --keep-runs` left going.
+async fn stop_leftover_runs(home: &Home) -> Result {
+    let records = Records::load(home).await?;
+    let runs: Vec<&RunId> = records.sessions.iter().filter_map(Session::live_run).collect();
+    if runs.is_empty() {
+        return Ok(());
+    }
+    let _lock = DaemonLock::acquire(home).await?;
+    let runner = wiring::runner(home)?;
+    let mut alive = Vec::new();
+    for run in runs {
+        if runner.check(run).await.map_err(Failure::new)? == RunState::Alive {
+            runner.stop(run).await.map_err(Failure::new)?;
+            alive.push(run);
+        }
+    }
+    for run in &alive {
+        let ended =
+            wait_for(PATIENCE, async || Ok(Some(runner.check(run).await?).filter(|state| *state != RunState::Alive)));
+        let outlasted =
+            || Failure::new("a run could not be stopped").hint("`copilotd session info` shows its processes");
+        ended.await.map_err(|problem: String| Failure::new(problem))?.ok_or_else(outlasted)?;
+    }
+    if !alive.is_empty() {
+        say(format!("Stopped the runs that it had left going ({}). They resume at the next start.", alive.len()));
+    }
+    Ok(())
+}

@@ -1,0 +1,56 @@
+//! A command's error: what went wrong, and the next step.
+
+use std::fmt::Display;
+use std::process::ExitCode;
+
+use copilotd_config::ConfigError;
+use copilotd_core::text::printable;
+
+pub type Result<T = ()> = std::result::Result<T, Failure>;
+
+#[derive(Debug)]
+pub struct Failure {
+    pub message: String,
+    hint: Option<String>,
+    exit_code: u8,
+}
+
+impl Failure {
+    /// For a message that already names the next step, add no hint.
+    pub fn new(message: impl Display) -> Failure {
+        Failure { message: message.to_string(), hint: None, exit_code: 1 }
+    }
+
+    pub fn usage(message: impl Display) -> Failure {
+        Failure { exit_code: 2, ..Failure::new(message) }
+    }
+
+    pub fn hint(self, hint: impl Display) -> Failure {
+        Failure { hint: Some(hint.to_string()), ..self }
+    }
+
+    pub fn report(self) -> ExitCode {
+        eprintln!("error: {}", printable(&self.message));
+        if let Some(hint) = self.hint {
+            eprintln!("hint: {}", printable(&hint));
+        }
+        ExitCode::from(self.exit_code)
+    }
+}
+
+impl From<ConfigError> for Failure {
+    fn from(error: ConfigError) -> Failure {
+        Failure::new(error).hint("correct that and try again; nothing was changed")
+    }
+}
+
+pub trait Context<T> {
+    /// Puts what failed in front of why.
+    fn context(self, what: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Context<T> for std::result::Result<T, E> {
+    fn context(self, what: impl Display) -> Result<T> {
+        self.map_err(|error| Failure::new(format!("{what}: {error}")))
+    }
+}

@@ -1,0 +1,136 @@
+//! Requests, redirects and pages.
+
+use copilotd_sdk::Error;
+use copilotd_sdk::source::{Host, Request, Response, Result};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::endpoints::Endpoints;
+use crate::failure::{self, Complaint};
+
+pub const TOKEN_SETTING: &str = "token";
+const MOST_REDIRECTS: usize = 4;
+const MOST_PAGES: usize = 50;
+
+pub struct Api<'a> {
+    pub host: &'a dyn Host,
+    pub endpoints: &'a Endpoints,
+}
+
+impl Api<'_> {
+    pub fn repo_url(&self, repo: &str) -> Result<String> {
+        let (owner, name) = split_repo(repo)?;
+        Ok(format!("{}/repos/{owner}/{name}", self.endpoints.rest))
+    }
+
+    /// Returns any status but a redirect. A renamed repository redirects every request, writes included.
+    pub fn send(&self, url: &str, body: Option<&Value>) -> Result<Response> {
+        let headers = [
+            ("accept", "application/vnd.github+json"),
+            ("content-type", "application/json"),
+            ("x-github-api-version", "2022-11-28"),
+        ];
+        let mut request = Request {
+            method: if body.is_some() { "POST" } else { "GET" }.into(),
+            url: url.into(),
+            headers: headers.map(|(name, value)| (name.into(), value.into())).into(),
+            body: body.map(|body| body.to_string().into()).unwrap_or_default(),
+            credential: Some(TOKEN_SETTING.into()),
+        };
+        for _ in 0..MOST_REDIRECTS {
+            let response = self.host.send(&request)?;
+            match (response.status, response.header("location")) {
+                (301 | 302 | 307 | 308, Some(location)) => request.url = location.into(),
+                _ => return Ok(response),
+            }
+        }
+        Err(Error::Transient("GitHub redirected too often".into()))
+    }
+
+    pub fn successful(&self, response: Response) -> Result<Response> {
+        match response.status {
+            200..300 => Ok(response),
+            _ => Err(failure::of_status(&response, self.host.now())),
+        }
+    }
+
+    pub fn fetch(&self, url: &str) -> Result<Response> {
+        self.successful(self.send(url, None)?)
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, url: &str) -> Result<T> {
+        parse(&self.fetch(url)?)
+    }
+
+    /// Every row of a list that grows at its end.
+    pub fn get_all<T: DeserializeOwned>(&self, list_url: &str) -> Result<Vec<T>> {
+        const PER_PAGE: usize = 100;
+        let mut url = format!("{list_url}?per_page={PER_PAGE}");
+        let mut rows = Vec::new();
+        for page in 1..=MOST_PAGES {
+            let response = self.fetch(&url)?;
+            let found: Vec<T> = parse(&response)?;
+            let is_full = found.len() == PER_PAGE;
+            rows.extend(found);
+            url = match next_page(&response) {
+                Some(next) => next,
+                // A full page keeps its ETag when a row lands behind it, so its remembered links may be outdated.
+                None if is_full => format!("{list_url}?per_page={PER_PAGE}&page={}", page + 1),
+                None => return Ok(rows),
+            };
+        }
+        Err(Error::Rejected(format!("{list_url} has more than {} entries", MOST_PAGES * PER_PAGE)))
+    }
+
+    pub fn query<T: DeserializeOwned>(&self, query: &str, variables: Value) -> Result<T> {
+        #[derive(Deserialize)]
+        struct Reply {
+            #[serde(default)]
+            data: Value,
+            #[serde(default)]
+            errors: Vec<Complaint>,
+        }
+        let body = json!({ "query": query, "variables": variables });
+        let response = self.successful(self.send(&self.endpoints.graphql, Some(&body))?)?;
+        let Reply { data, errors } = parse(&response)?;
+        match errors.into_iter().next() {
+            Some(complaint) => Err(failure::of_complaint(complaint, &response, self.host.now())),
+            None => serde_json::from_value(data).map_err(unreadable),
+        }
+    }
+}
+
+pub fn parse<T: DeserializeOwned>(response: &Response) -> Result<T> {
+    serde_json::from_slice(&response.body).map_err(unreadable)
+}
+
+fn unreadable(error: serde_json::Error) -> Error {
+    Error::Transient(format!("GitHub's answer could not be read: {error}"))
+}
+
+pub fn next_page(response: &Response) -> Option<String> {
+    response.header("link")?.split('<').find_map(|link| {
+        let (url, parameters) = link.split_once('>')?;
+        parameters.contains(r#"rel="next""#).then(|| url.to_owned())
+    })
+}
+
+pub fn split_repo(repo: &str) -> Result<(&str, &str)> {
+    let is_name = |name: &str| {
+        !matches!(name, "" | "." | "..") && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+    };
+    repo.split_once('/')
+        .filter(|(owner, name)| is_name(owner) && is_name(name))
+        .ok_or_else(|| Error::BadSettings(format!("`{repo}` is not a GitHub repository; write it as owner/name")))
+}
+
+pub fn number(id: &str) -> Result<u32> {
+    id.parse().map_err(|_| Error::Rejected(format!("`{id}` is not the number of an issue or pull request")))
+}
+
+pub fn escape(text: &str) -> PercentEncode<'_> {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    utf8_percent_encode(text, RESERVED)
+}

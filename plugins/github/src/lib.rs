@@ -1,0 +1,144 @@
+//! The source for github.com, ghe.com and GitHub Enterprise Server.
+
+mod api;
+mod edits;
+mod endpoints;
+mod failure;
+mod probe;
+mod pulls;
+mod wire;
+
+use copilotd_sdk::source::{Host, Page, Repository, Result, Source};
+use copilotd_sdk::{Activity, Actor, Capability, Changes, Credential, Error, Plugin, Role, Subject};
+use serde_json::json;
+
+use crate::api::{Api, escape, number};
+use crate::endpoints::Endpoints;
+use crate::wire::Item;
+
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GitHub {
+    #[serde(default, rename = "url")]
+    endpoints: Endpoints,
+}
+
+impl Plugin for GitHub {
+    const NAME: &'static str = "github";
+    const SETTINGS_SCHEMA: &'static str = r#"{"type": "object", "properties": {
+        "url": {"type": "string", "description": "The GitHub host. Default: github.com"},
+        "token": {"description": "A secret. Default: the token that gh uses for this host"}}}"#;
+
+    fn capabilities() -> Vec<Capability> {
+        let token = Credential {
+            setting: api::TOKEN_SETTING.into(),
+            header: "authorization".into(),
+            prefix: "Bearer ".into(),
+            fallback: Some("gh".into()),
+        };
+        vec![Capability::Http, Capability::Credential(token)]
+    }
+
+    fn origins(&self) -> std::result::Result<Vec<String>, String> {
+        Ok(vec![self.endpoints.origin.clone()])
+    }
+}
+
+impl GitHub {
+    fn api<'a>(&'a self, host: &'a dyn Host) -> Api<'a> {
+        Api { host, endpoints: &self.endpoints }
+    }
+}
+
+impl Source for GitHub {
+    fn account(&self, host: &dyn Host) -> Result<Actor> {
+        let user = self.api(host).get(&format!("{}/user", self.endpoints.rest))?;
+        wire::actor(user).ok_or_else(|| Error::Unauthorised("the token's account was deleted".into()))
+    }
+
+    fn repository(&self, host: &dyn Host, repo: &str) -> Result<Repository> {
+        let api = self.api(host);
+        let found: wire::Repository = api.get(&api.repo_url(repo)?)?;
+        Ok(Repository { clone_url: Some(found.clone_url), default_branch: Some(found.default_branch) })
+    }
+
+    fn list_open(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page> {
+        let api = self.api(host);
+        let first = format!("{}/issues?state=open&sort=created&direction=asc&per_page=100", api.repo_url(repo)?);
+        let response = api.fetch(page.unwrap_or(&first))?;
+        let items: Vec<Item> = api::parse(&response)?;
+        Ok(Page { subjects: items.into_iter().map(Subject::from).collect(), next: api::next_page(&response) })
+    }
+
+    fn changes(&self, host: &dyn Host, repo: &str, cursor: Option<&str>) -> Result<Changes> {
+        let api = self.api(host);
+        probe::changes(&api, &format!("{}/issues", api.repo_url(repo)?), cursor)
+    }
+
+    fn subject(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Subject> {
+        let api = self.api(host);
+        let item = read_item(&api, repo, "issues", id)?;
+        let is_in = |repo_url: &str| item.html_url.to_lowercase().contains(&format!("{}/", repo_url.to_lowercase()));
+        // A redirect led elsewhere either because the repository was renamed or because the issue was transferred.
+        if is_in(&format!("/{repo}")) || is_in(&api.get::<wire::Repository>(&api.repo_url(repo)?)?.html_url) {
+            Ok(item.into())
+        } else {
+            Err(Error::Moved(item.html_url))
+        }
+    }
+
+    fn activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>> {
+        let api = self.api(host);
+        let comments: Vec<wire::Comment> = api.get_all(&comments_url(&api, repo, id)?)?;
+        Ok(comments.into_iter().map(Activity::from).collect())
+    }
+
+    fn role(&self, host: &dyn Host, repo: &str, actor: &Actor) -> Result<Role> {
+        if actor.is_bot {
+            return Ok(Role::None);
+        }
+        let api = self.api(host);
+        let url = format!("{}/collaborators/{}/permission", api.repo_url(repo)?, escape(&actor.login));
+        let response = api.send(&url, None)?;
+        // Any other 404 may mean that the token cannot see the repository just now.
+        if response.status == 404 && api::parse::<failure::Complaint>(&response)?.message.ends_with("is not a user") {
+            return Ok(Role::None);
+        }
+        let found: wire::Permission = api::parse(&api.successful(response)?)?;
+        Ok(match found.permission.as_str() {
+            "admin" => Role::Admin,
+            "write" => Role::Write,
+            "read" => Role::Read,
+            _ => Role::None,
+        })
+    }
+
+    fn post_comment(&self, host: &dyn Host, repo: &str, id: &str, body: &str) -> Result<()> {
+        let api = self.api(host);
+        api.successful(api.send(&comments_url(&api, repo, id)?, Some(&json!({ "body": body })))?).map(drop)
+    }
+}
+
+fn comments_url(api: &Api, repo: &str, id: &str) -> Result<String> {
+    Ok(format!("{}/issues/{}/comments", api.repo_url(repo)?, number(id)?))
+}
+
+/// A 404 also means "this token cannot see it". So an item is gone only if it is missing twice, and its list reads
+/// after each time: an outage that begins or ends between two requests cannot look like that.
+fn read_item(api: &Api, repo: &str, list: &str, id: &str) -> Result<Item> {
+    let list_url = format!("{}/{list}", api.repo_url(repo)?);
+    let url = format!("{list_url}/{}", number(id)?);
+    let is_missing = |status| matches!(status, 404 | 410);
+    let mut response = api.send(&url, None)?;
+    if is_missing(response.status) {
+        api.fetch(&probe::url(&list_url))?;
+        response = api.send(&url, None)?;
+        if is_missing(response.status) {
+            api.fetch(&probe::url(&list_url))?;
+            return Err(Error::Gone);
+        }
+    }
+    api::parse(&api.successful(response)?)
+}
+
+copilotd_sdk::export_source!(GitHub, PullRequests, EditHistory);

@@ -1,0 +1,87 @@
+//! Finds what changed with one fixed URL, so that an idle repository costs only a free 304.
+//!
+//! Timestamps have whole seconds and rows can appear late. So rows are compared by content, back to two minutes before
+//! the newest one seen.
+
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+use std::time::UNIX_EPOCH;
+
+use copilotd_sdk::source::Result;
+use copilotd_sdk::{Changes, Error};
+use serde::{Deserialize, Serialize};
+
+use crate::api::{self, Api};
+use crate::wire::Item;
+
+const OVERLAP_SECONDS: u64 = 120;
+const MOST_PAGES: usize = 10;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Cursor {
+    etag: Option<String>,
+    /// By number: when it was updated, and a hash of its content.
+    recent: BTreeMap<u32, (u64, u64)>,
+}
+
+impl Cursor {
+    fn horizon(&self) -> u64 {
+        self.recent.values().map(|(updated, _)| *updated).max().unwrap_or(0).saturating_sub(OVERLAP_SECONDS)
+    }
+}
+
+pub fn url(list_url: &str) -> String {
+    format!("{list_url}?state=all&sort=updated&direction=desc&per_page=30")
+}
+
+pub fn changes(api: &Api, list_url: &str, cursor: Option<&str>) -> Result<Changes> {
+    let before: Option<Cursor> = cursor.and_then(|cursor| serde_json::from_str(cursor).ok());
+    let mut changes = Changes {
+        subjects: Vec::new(),
+        cursor: cursor.unwrap_or_default().into(),
+        incomplete: before.is_none(),
+        warnings: Vec::new(),
+    };
+    let mut response = api.fetch(&url(list_url))?;
+    let mut after = Cursor { etag: response.header("etag").map(String::from), recent: BTreeMap::new() };
+    if after.etag.is_some() && before.as_ref().is_some_and(|before| before.etag == after.etag) {
+        return Ok(changes);
+    }
+    let horizon = before.as_ref().map_or(0, Cursor::horizon);
+    for page in 1.. {
+        let mut reached_horizon = false;
+        for item in api::parse::<Vec<Item>>(&response)? {
+            let seen = (seconds(&item.updated_at)?, fingerprint(&item));
+            if seen.0 < horizon {
+                reached_horizon = true;
+                break;
+            }
+            let is_first_sight = after.recent.insert(item.number, seen).is_none();
+            if is_first_sight && before.as_ref().is_none_or(|before| before.recent.get(&item.number) != Some(&seen)) {
+                changes.subjects.push(item.into());
+            }
+        }
+        match api::next_page(&response).filter(|_| !reached_horizon && before.is_some()) {
+            Some(next) if page < MOST_PAGES => response = api.fetch(&next)?,
+            unread => {
+                changes.incomplete |= unread.is_some();
+                break;
+            }
+        }
+    }
+    let horizon = after.horizon();
+    after.recent.retain(|_, (updated, _)| *updated >= horizon);
+    changes.cursor = serde_json::json!(after).to_string();
+    Ok(changes)
+}
+
+fn seconds(timestamp: &str) -> Result<u64> {
+    let time = humantime::parse_rfc3339(timestamp).ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+    time.map(|time| time.as_secs()).ok_or_else(|| Error::Transient(format!("GitHub sent the odd time `{timestamp}`")))
+}
+
+fn fingerprint(item: &Item) -> u64 {
+    let mut hasher = fnv::FnvHasher::default();
+    item.hash(&mut hasher);
+    hasher.finish()
+}

@@ -1,0 +1,97 @@
+//! One repository's folder of task files.
+
+use copilotd_sdk::Error;
+use copilotd_sdk::source::{Entry, FileError, Host, Result};
+
+use crate::task::Task;
+
+pub const SETTING: &str = "folder";
+/// Some editors save by deleting the file and writing it again.
+const SAVE_MILLIS: u64 = 2000;
+
+pub struct TaskFolder<'a> {
+    pub host: &'a dyn Host,
+    pub repo: &'a str,
+}
+
+impl TaskFolder<'_> {
+    /// Oldest first.
+    pub fn files(&self) -> Result<Vec<Entry>> {
+        let repo = self.repo;
+        let mut files = self.host.entries(SETTING, repo).map_err(|error| match error {
+            FileError::NotFound => {
+                Error::NotVisible(format!("the task folder has no folder `{repo}`; create it and put the tasks there"))
+            }
+            FileError::Other(why) => Error::NotVisible(why),
+        })?;
+        files.retain(is_task);
+        files.sort_by(|a, b| (a.modified, &a.name).cmp(&(b.modified, &b.name)));
+        Ok(files)
+    }
+
+    pub fn misplaced(&self) -> Vec<String> {
+        let top = self.host.entries(SETTING, ".").unwrap_or_default();
+        top.iter()
+            .filter(|entry| is_task(entry) && !entry.name.eq_ignore_ascii_case("README.md"))
+            .map(|entry| {
+                format!("{} is not read; move it into a repository's folder, such as {}/", entry.name, self.repo)
+            })
+            .collect()
+    }
+
+    /// The name of the task's file.
+    pub fn find(&self, id: &str) -> Result<String> {
+        let is_wanted = |name: &String| task_id(name).is_some_and(|found| found.to_lowercase() == id.to_lowercase());
+        let names: Vec<String> = self.files()?.into_iter().map(|file| file.name).filter(is_wanted).collect();
+        match &names[..] {
+            [name] => Ok(name.clone()),
+            [] if self.is_at_rest() => Err(Error::Gone),
+            [] => Err(Error::Transient(format!("{}/{id}.md is missing", self.repo))),
+            _ => Err(Error::Transient(format!("{} differ only in letter case; rename one", names.join(" and ")))),
+        }
+    }
+
+    fn is_at_rest(&self) -> bool {
+        let (parent, name) = self.repo.rsplit_once('/').unwrap_or((".", self.repo));
+        let siblings = self.host.entries(SETTING, parent).unwrap_or_default();
+        let folder = siblings.iter().find(|entry| entry.name.eq_ignore_ascii_case(name));
+        folder.is_some_and(|folder| self.host.now().abs_diff(folder.modified) > SAVE_MILLIS)
+    }
+
+    pub fn text(&self, name: &str) -> std::result::Result<String, String> {
+        let path = self.path(name);
+        let bytes = self.host.read(SETTING, &path).map_err(|error| describe(&path, error))?;
+        String::from_utf8(bytes).map_err(|_| format!("{path} is not UTF-8; save it with that encoding"))
+    }
+
+    pub fn read(&self, name: &str) -> std::result::Result<Task, String> {
+        Task::parse(task_id(name).unwrap_or(name), &self.text(name)?)
+            .map_err(|problem| format!("{}: {problem}", self.path(name)))
+    }
+
+    pub fn append(&self, name: &str, text: &str) -> Result<()> {
+        let path = self.path(name);
+        self.host.append(SETTING, &path, text.as_bytes()).map_err(|error| Error::Transient(describe(&path, error)))
+    }
+
+    fn path(&self, name: &str) -> String {
+        format!("{}/{name}", self.repo)
+    }
+}
+
+fn describe(path: &str, error: FileError) -> String {
+    match error {
+        FileError::NotFound => format!("{path} is missing"),
+        FileError::Other(why) => why,
+    }
+}
+
+fn is_task(entry: &Entry) -> bool {
+    !entry.is_folder && task_id(&entry.name).is_some()
+}
+
+/// Hidden files are editors' locks and backups.
+fn task_id(file_name: &str) -> Option<&str> {
+    let (id, extension) = file_name.rsplit_once('.')?;
+    (extension.eq_ignore_ascii_case("md") && !file_name.starts_with('.')).then_some(id)
+}

@@ -1,0 +1,105 @@
+//! A source for people with no forge. Each task is a Markdown file, `<folder>/<repository>/<task>.md`.
+
+mod conversation;
+mod folder;
+mod task;
+
+use std::collections::BTreeMap;
+
+use copilotd_sdk::source::{Host, Page, Repository, Result, Source};
+use copilotd_sdk::{Activity, Actor, Capability, Changes, Error, Plugin, Role, Subject};
+use serde::{Deserialize, Serialize};
+
+use crate::folder::TaskFolder;
+use crate::task::Task;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Local {}
+
+/// By file name.
+type Cursor = BTreeMap<String, Seen>;
+
+#[derive(Serialize, Deserialize)]
+struct Seen {
+    size_and_time: (u64, u64),
+    problem: Option<String>,
+}
+
+impl Plugin for Local {
+    const NAME: &'static str = "local";
+    const SETTINGS_SCHEMA: &'static str = r#"{"type": "object", "required": ["folder"], "properties": {
+        "folder": {"type": "string", "description": "Holds a folder of tasks for each repository"}}}"#;
+
+    fn capabilities() -> Vec<Capability> {
+        vec![Capability::Folder(folder::SETTING.into())]
+    }
+}
+
+/// Whoever can write the folder.
+fn user() -> Actor {
+    Actor { login: "user".into(), is_bot: false }
+}
+
+impl Source for Local {
+    fn account(&self, _: &dyn Host) -> Result<Actor> {
+        Ok(user())
+    }
+
+    fn repository(&self, host: &dyn Host, repo: &str) -> Result<Repository> {
+        TaskFolder { host, repo }.files()?;
+        Ok(Repository { clone_url: None, default_branch: None })
+    }
+
+    fn list_open(&self, host: &dyn Host, repo: &str, _page: Option<&str>) -> Result<Page> {
+        let folder = TaskFolder { host, repo };
+        // `changes` warns about the files that are skipped here.
+        let tasks = folder.files()?.into_iter().filter_map(|file| folder.read(&file.name).ok());
+        Ok(Page { subjects: tasks.map(|task| task.subject).filter(|subject| subject.open).collect(), next: None })
+    }
+
+    fn changes(&self, host: &dyn Host, repo: &str, cursor: Option<&str>) -> Result<Changes> {
+        let folder = TaskFolder { host, repo };
+        let mut before: Cursor = cursor.and_then(|cursor| serde_json::from_str(cursor).ok()).unwrap_or_default();
+        let (mut after, mut subjects) = (Cursor::new(), Vec::new());
+        for file in folder.files()? {
+            let size_and_time = (file.size, file.modified);
+            let unchanged = before.remove(&file.name).filter(|seen| seen.size_and_time == size_and_time);
+            let seen = unchanged.filter(|seen| seen.problem.is_none()).unwrap_or_else(|| {
+                let problem = folder.read(&file.name).map(|task| subjects.push(task.subject)).err();
+                Seen { size_and_time, problem }
+            });
+            after.insert(file.name, seen);
+        }
+        let mut warnings = folder.misplaced();
+        warnings.extend(after.values().filter_map(|seen| seen.problem.clone()));
+        let some_were_deleted = !before.is_empty();
+        Ok(Changes { subjects, cursor: serde_json::json!(after).to_string(), incomplete: some_were_deleted, warnings })
+    }
+
+    fn subject(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Subject> {
+        Ok(read_task(host, repo, id)?.subject)
+    }
+
+    fn activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>> {
+        Ok(read_task(host, repo, id)?.activity)
+    }
+
+    fn role(&self, _: &dyn Host, _repo: &str, _actor: &Actor) -> Result<Role> {
+        Ok(Role::Write)
+    }
+
+    fn post_comment(&self, host: &dyn Host, repo: &str, id: &str, body: &str) -> Result<()> {
+        let folder = TaskFolder { host, repo };
+        let name = folder.find(id)?;
+        let text = folder.text(&name).map_err(Error::Transient)?;
+        folder.append(&name, &conversation::addition(&text, body))
+    }
+}
+
+fn read_task(host: &dyn Host, repo: &str, id: &str) -> Result<Task> {
+    let folder = TaskFolder { host, repo };
+    folder.read(&folder.find(id)?).map_err(Error::Transient)
+}
+
+copilotd_sdk::export_source!(Local);

@@ -1,0 +1,155 @@
+//! Reads a task file: YAML front matter, a title, a description, and then the conversation.
+
+use copilotd_sdk::{Activity, Subject, SubjectKind};
+use yaml_rust2::{Yaml, YamlLoader};
+
+use crate::conversation;
+
+pub struct Task {
+    pub subject: Subject,
+    pub activity: Vec<Activity>,
+}
+
+impl Task {
+    pub fn parse(id: &str, text: &str) -> Result<Task, String> {
+        let lines: Vec<&str> = text.trim_start_matches('\u{feff}').trim_start().lines().collect();
+        // An editor in mid-save must not look like a task that lost its labels.
+        if lines.is_empty() {
+            return Err("the file is empty".into());
+        }
+        let (front, content) = split_front_matter(&lines)?;
+        let (description, activity) = conversation::split(content);
+        let description = description.trim();
+        let (heading, below) = description.split_once('\n').unwrap_or((description, ""));
+        let (title, body) = match (front.one(&["title"])?, heading.strip_prefix("# ")) {
+            (Some(title), _) => (title, description),
+            (None, Some(title)) => (title.trim().into(), below.trim()),
+            (None, None) => (id.into(), description),
+        };
+        let state = front.one(&["state", "status"])?.unwrap_or_default().to_lowercase();
+        let mut attributes = Vec::new();
+        for name in ["milestone", "type"] {
+            attributes.extend(front.one(&[name])?.map(|value| (name.to_owned(), value)));
+        }
+        let subject = Subject {
+            id: id.into(),
+            kind: SubjectKind::Issue,
+            open: !matches!(state.as_str(), "closed" | "done"),
+            title,
+            body: body.into(),
+            url: None,
+            author: Some(crate::user()),
+            labels: front.many(&["labels", "label"])?,
+            assignees: front.many(&["assignees", "assignee"])?,
+            attributes,
+        };
+        Ok(Task { subject, activity })
+    }
+}
+
+/// Keys that are not asked for are left to other tools.
+#[derive(Default)]
+struct FrontMatter(Vec<(String, Yaml)>);
+
+fn split_front_matter<'a>(lines: &'a [&'a str]) -> Result<(FrontMatter, &'a [&'a str]), String> {
+    let is_rule = |line: &&str| line.trim() == "---";
+    let Some((_, rest)) = lines.split_first().filter(|(first, _)| is_rule(first)) else {
+        if lines.iter().take(10).any(|line| line.to_lowercase().starts_with("labels:")) {
+            return Err("`labels:` must stand between two `---` lines at the very top".into());
+        }
+        return Ok((FrontMatter::default(), lines));
+    };
+    let end = rest.iter().position(is_rule).ok_or("the front matter has no closing `---` line")?;
+    // The blank line keeps line numbers in errors true.
+    let documents = YamlLoader::load_from_str(&format!("\n{}", rest[..end].join("\n")))
+        .map_err(|error| format!("line {} is not valid YAML: {}", error.marker().line(), error.info()))?;
+    let entries = match documents.into_iter().next() {
+        None => Vec::new(),
+        Some(Yaml::Hash(entries)) => {
+            entries.into_iter().filter_map(|(key, value)| Some((key.as_str()?.trim().to_lowercase(), value))).collect()
+        }
+        Some(_) => return Err("the front matter must be `key: value` lines, with a space after the colon".into()),
+    };
+    Ok((FrontMatter(entries), &rest[end + 1..]))
+}
+
+impl FrontMatter {
+    fn get(&self, names: &[&str]) -> &Yaml {
+        self.0.iter().find(|(key, _)| names.contains(&key.as_str())).map_or(&Yaml::Null, |(_, value)| value)
+    }
+
+    fn one(&self, names: &[&str]) -> Result<Option<String>, String> {
+        scalar(names[0], self.get(names))
+    }
+
+    /// A YAML list, or names with commas between them.
+    fn many(&self, names: &[&str]) -> Result<Vec<String>, String> {
+        match self.get(names) {
+            Yaml::Array(items) => items.iter().filter_map(|item| scalar(names[0], item).transpose()).collect(),
+            other => {
+                let text = scalar(names[0], other)?.unwrap_or_default();
+                Ok(text.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect())
+            }
+        }
+    }
+}
+
+fn scalar(key: &str, value: &Yaml) -> Result<Option<String>, String> {
+    match value {
+        Yaml::Null => Ok(None),
+        Yaml::String(text) | Yaml::Real(text) => Ok(Some(text.trim().into())),
+        Yaml::Integer(number) => Ok(Some(number.to_string())),
+        Yaml::Boolean(flag) => Ok(Some(flag.to_string())),
+        _ => Err(format!("`{key}` must be plain text; put it in quotes")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CLEAN: &str = "---\nlabels: [copilotd, café]\nmilestone: 2.10\n---\n# Fix login\n\nIt hangs.\n";
+
+    fn subject(text: &str) -> Subject {
+        Task::parse("fix-login", text).unwrap().subject
+    }
+
+    #[test]
+    fn a_task_has_labels_a_title_and_a_body() {
+        let found = subject(CLEAN);
+        assert_eq!(found.labels, ["copilotd", "café"]);
+        assert_eq!(found.attributes, [("milestone".to_owned(), "2.10".to_owned())]);
+        assert_eq!((found.title.as_str(), found.body.as_str(), found.open), ("Fix login", "It hangs.", true));
+        assert!(!subject("---\nstatus: Done\n---\nText").open);
+        assert_eq!(subject("No front matter.").title, "fix-login");
+    }
+
+    #[test]
+    fn the_way_it_was_typed_or_saved_makes_no_difference() {
+        for variant in [
+            CLEAN.replace('\n', "\r\n"),
+            format!("\u{feff}\n\n{CLEAN}"),
+            CLEAN.replace("---\n", "---  \n"),
+            CLEAN.replace("labels: [copilotd, café]", "Labels: copilotd , café"),
+            CLEAN.replace("labels: [copilotd, café]", "tags: [x]\nlabels:\n  - copilotd\n  - 'café'"),
+            CLEAN.trim_end().to_owned(),
+        ] {
+            assert_eq!(subject(&variant), subject(CLEAN), "{variant:?}");
+        }
+    }
+
+    #[test]
+    fn a_broken_task_names_the_cause() {
+        for (text, cause) in [
+            ("", "empty"),
+            ("---\nlabels: [a]\n# Title", "no closing `---`"),
+            ("---\nlabels:copilotd\n---\n", "a space after the colon"),
+            ("---\ntype: bug\nlabels: a: b\n---\n", "line 3"),
+            ("# Title\n---\nlabels: [a]\n---\n", "at the very top"),
+            ("---\nlabels: [area: login]\n---\n", "put it in quotes"),
+        ] {
+            let problem = Task::parse("task", text).err().unwrap();
+            assert!(problem.contains(cause), "{text:?}: {problem}");
+        }
+    }
+}

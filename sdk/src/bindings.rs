@@ -1,0 +1,47 @@
+//! Generated from the WIT: once for what plugins import, and once per interface that they may export.
+
+#![allow(unsafe_code)]
+
+pub mod imports {
+    wit_bindgen::generate!({
+        path: "../wit",
+        inline: "
+            package copilotd:sdk;
+            world imports {
+                import copilotd:plugin/description@0.1.0;
+                import copilotd:plugin/log@0.1.0;
+                import copilotd:plugin/clock@0.1.0;
+                import copilotd:plugin/http@0.1.0;
+                import copilotd:plugin/files@0.1.0;
+                import copilotd:plugin/trust-facts@0.1.0;
+                import copilotd:plugin/branch-facts@0.1.0;
+            }
+        ",
+        generate_all,
+        generate_unused_types: true,
+        additional_derives: [PartialEq, Eq],
+    });
+}
+
+// A component is the union of the worlds that it exports, which is what makes an interface optional.
+macro_rules! exports {
+    ($module:ident, $export_macro:tt, $world:tt $(, $interface:tt => $shared:ident)?) => {
+        pub mod $module {
+            wit_bindgen::generate!({
+                path: "../wit",
+                inline: $world,
+                pub_export_macro: true,
+                export_macro_name: $export_macro,
+                additional_derives: [PartialEq, Eq],
+                with: { $($interface: crate::bindings::imports::copilotd::plugin::$shared)? },
+            });
+        }
+    };
+}
+
+exports!(plugin, "export_plugin_world", "package copilotd:sdk; world plugin { export copilotd:plugin/plugin@0.1.0; }", "copilotd:plugin/description@0.1.0" => description);
+exports!(source, "export_source_world", "package copilotd:sdk; world source { export copilotd:plugin/source@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
+exports!(pull_requests, "export_pull_requests_world", "package copilotd:sdk; world pull-requests { export copilotd:plugin/pull-requests@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
+exports!(edit_history, "export_edit_history_world", "package copilotd:sdk; world edit-history { export copilotd:plugin/edit-history@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
+exports!(trust, "export_trust_world", "package copilotd:sdk; world trust { export copilotd:plugin/trust@0.1.0; }");
+exports!(branch, "export_branch_world", "package copilotd:sdk; world branch { export copilotd:plugin/branch@0.1.0; }");

@@ -1,0 +1,54 @@
+//! Branch strategies decide where a session's work starts and where it goes.
+
+use crate::bindings::branch::exports::copilotd::plugin::branch::Guest;
+pub use crate::bindings::branch::exports::copilotd::plugin::branch::Plan;
+use crate::bindings::imports::copilotd::plugin::branch_facts;
+use crate::plugin::load;
+use crate::{Exported, Plugin, Subject, WasmHost};
+
+pub trait BranchStrategy: Plugin {
+    /// An error is the reason for refusing.
+    fn plan(&self, facts: &dyn Facts) -> Result<Plan, String>;
+}
+
+/// The question being asked.
+pub trait Facts {
+    fn repo(&self) -> String;
+    fn subject(&self) -> Subject;
+    /// The subject's id in a form that is safe in a branch name.
+    fn slug(&self) -> String;
+    fn default_branch(&self) -> String;
+}
+
+/// Exports a [`BranchStrategy`](crate::branch::BranchStrategy).
+#[macro_export]
+macro_rules! export_branch {
+    ($plugin:ty) => {
+        $crate::export_world!(AsBranch<$plugin>, plugin, export_plugin_world);
+        $crate::export_world!(Exported<$plugin>, branch, export_branch_world);
+    };
+}
+
+impl<P: BranchStrategy> Guest for Exported<P> {
+    fn make_plan(settings: String) -> Result<Plan, String> {
+        load::<P>(&settings)?.plan(&WasmHost)
+    }
+}
+
+impl Facts for WasmHost {
+    fn repo(&self) -> String {
+        branch_facts::get_repo()
+    }
+
+    fn subject(&self) -> Subject {
+        branch_facts::get_subject()
+    }
+
+    fn slug(&self) -> String {
+        branch_facts::get_slug()
+    }
+
+    fn default_branch(&self) -> String {
+        branch_facts::get_default_branch()
+    }
+}

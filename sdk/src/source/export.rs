@@ -1,0 +1,73 @@
+//! Connects the source traits to the generated bindings.
+
+use super::{EditHistory, LastEdits, Page, PullRequest, PullRequests, Repository, Result, Source};
+use crate::bindings::edit_history::exports::copilotd::plugin::edit_history;
+use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests;
+use crate::bindings::source::exports::copilotd::plugin::source;
+use crate::{Activity, Actor, Changes, Error, Exported, Role, Subject, WasmHost};
+
+fn load<P: Source>(settings: &str) -> Result<P> {
+    crate::plugin::load(settings).map_err(Error::BadSettings)
+}
+
+impl<P: Source> source::Guest for Exported<P> {
+    fn get_account(settings: String) -> Result<Actor> {
+        load::<P>(&settings)?.account(&WasmHost)
+    }
+
+    fn get_repository(settings: String, repo: String) -> Result<Repository> {
+        load::<P>(&settings)?.repository(&WasmHost, &repo)
+    }
+
+    fn list_open(settings: String, repo: String, page: Option<String>) -> Result<Page> {
+        load::<P>(&settings)?.list_open(&WasmHost, &repo, page.as_deref())
+    }
+
+    fn list_changes(settings: String, repo: String, cursor: Option<String>) -> Result<Changes> {
+        load::<P>(&settings)?.changes(&WasmHost, &repo, cursor.as_deref())
+    }
+
+    fn get_subject(settings: String, repo: String, id: String) -> Result<Subject> {
+        load::<P>(&settings)?.subject(&WasmHost, &repo, &id)
+    }
+
+    fn list_activity(settings: String, repo: String, id: String) -> Result<Vec<Activity>> {
+        load::<P>(&settings)?.activity(&WasmHost, &repo, &id)
+    }
+
+    fn get_role(settings: String, repo: String, actor: Actor) -> Result<Role> {
+        load::<P>(&settings)?.role(&WasmHost, &repo, &actor)
+    }
+
+    fn post_comment(settings: String, repo: String, id: String, body: String) -> Result<()> {
+        load::<P>(&settings)?.post_comment(&WasmHost, &repo, &id, &body)
+    }
+}
+
+impl<P: PullRequests> pull_requests::Guest for Exported<P> {
+    fn list_changes(settings: String, repo: String, cursor: Option<String>) -> Result<Changes> {
+        load::<P>(&settings)?.pull_request_changes(&WasmHost, &repo, cursor.as_deref())
+    }
+
+    fn get(settings: String, repo: String, id: String) -> Result<PullRequest> {
+        load::<P>(&settings)?.pull_request(&WasmHost, &repo, &id)
+    }
+
+    fn find_open(settings: String, repo: String, branch: String) -> Result<Option<PullRequest>> {
+        load::<P>(&settings)?.find_open(&WasmHost, &repo, &branch)
+    }
+
+    fn list_activity(settings: String, repo: String, id: String) -> Result<Vec<Activity>> {
+        load::<P>(&settings)?.pull_request_activity(&WasmHost, &repo, &id)
+    }
+
+    fn how_to_open(settings: String, repo: String, subject_id: String, base: String) -> Result<String> {
+        load::<P>(&settings)?.how_to_open(&repo, &subject_id, &base)
+    }
+}
+
+impl<P: EditHistory> edit_history::Guest for Exported<P> {
+    fn get_last_edits(settings: String, repo: String, id: String) -> Result<LastEdits> {
+        load::<P>(&settings)?.last_edits(&WasmHost, &repo, &id)
+    }
+}

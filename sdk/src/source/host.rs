@@ -1,0 +1,48 @@
+//! What a source may use.
+
+use super::Result;
+use crate::WasmHost;
+pub use crate::bindings::imports::copilotd::plugin::files::{Entry, FileError};
+pub use crate::bindings::imports::copilotd::plugin::http::{Request, Response};
+use crate::bindings::imports::copilotd::plugin::{clock, files, http};
+
+/// `folder` is the setting that granted it. Paths are relative to it, and cannot leave it.
+pub trait Host {
+    /// Milliseconds since the epoch. `SystemTime::now` traps in a plugin.
+    fn now(&self) -> u64;
+    /// Any status is a response, and redirects are not followed. The host handles ETags.
+    fn send(&self, request: &Request) -> Result<Response>;
+    fn entries(&self, folder: &str, path: &str) -> std::result::Result<Vec<Entry>, FileError>;
+    fn read(&self, folder: &str, path: &str) -> std::result::Result<Vec<u8>, FileError>;
+    /// Adds to the end of a file that exists.
+    fn append(&self, folder: &str, path: &str, data: &[u8]) -> std::result::Result<(), FileError>;
+}
+
+impl Response {
+    /// `name` is in lower case.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
+    }
+}
+
+impl Host for WasmHost {
+    fn now(&self) -> u64 {
+        clock::now()
+    }
+
+    fn send(&self, request: &Request) -> Result<Response> {
+        http::send(request)
+    }
+
+    fn entries(&self, folder: &str, path: &str) -> std::result::Result<Vec<Entry>, FileError> {
+        files::entries(folder, path)
+    }
+
+    fn read(&self, folder: &str, path: &str) -> std::result::Result<Vec<u8>, FileError> {
+        files::read(folder, path)
+    }
+
+    fn append(&self, folder: &str, path: &str, data: &[u8]) -> std::result::Result<(), FileError> {
+        files::append(folder, path, data)
+    }
+}

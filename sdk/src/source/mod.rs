@@ -1,0 +1,66 @@
+//! Sources connect a tracker. Each call runs in a fresh instance, so state lives in cursors.
+
+mod export;
+mod host;
+
+pub use host::{Entry, FileError, Host, Request, Response};
+
+pub use crate::bindings::edit_history::exports::copilotd::plugin::edit_history::LastEdits;
+pub use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests::{PullRequest, PullRequestState};
+pub use crate::bindings::source::exports::copilotd::plugin::source::{Page, Repository};
+use crate::{Activity, Actor, Changes, Error, Plugin, Role, Subject};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+pub trait Source: Plugin {
+    /// The account that the source acts as.
+    fn account(&self, host: &dyn Host) -> Result<Actor>;
+    fn repository(&self, host: &dyn Host, repo: &str) -> Result<Repository>;
+    /// The open subjects, oldest first. `page` is an earlier page's `next`.
+    fn list_open(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page>;
+    /// What changed since `cursor`, closed subjects included. Without one, only the new cursor matters.
+    fn changes(&self, host: &dyn Host, repo: &str, cursor: Option<&str>) -> Result<Changes>;
+    /// [`Error::Gone`] and [`Error::Moved`] end the session, so return them only when certain.
+    fn subject(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Subject>;
+    /// All of it, oldest first.
+    fn activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>>;
+    /// A role that could not be checked is an error, never [`Role::None`].
+    fn role(&self, host: &dyn Host, repo: &str, actor: &Actor) -> Result<Role>;
+    /// [`Source::activity`] must return the body unchanged: the host knows its own comments by their last line.
+    fn post_comment(&self, host: &dyn Host, repo: &str, id: &str, body: &str) -> Result<()>;
+}
+
+/// For a source whose work is reviewed in pull requests. Without it, a branch in the clone is reviewed.
+pub trait PullRequests: Source {
+    /// Like [`Source::changes`]. Asked only while the host follows a pull request.
+    fn pull_request_changes(&self, host: &dyn Host, repo: &str, cursor: Option<&str>) -> Result<Changes>;
+    fn pull_request(&self, host: &dyn Host, repo: &str, id: &str) -> Result<PullRequest>;
+    /// The open pull request from this branch of the repository itself, not of a fork.
+    fn find_open(&self, host: &dyn Host, repo: &str, branch: &str) -> Result<Option<PullRequest>>;
+    /// Comments, reviews and inline comments, oldest first.
+    fn pull_request_activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>>;
+    /// A sentence for the prompt that tells an agent how to open one from its pushed branch.
+    fn how_to_open(&self, repo: &str, subject_id: &str, base: &str) -> Result<String>;
+}
+
+/// For a source that knows who edited a subject.
+pub trait EditHistory: Source {
+    fn last_edits(&self, host: &dyn Host, repo: &str, id: &str) -> Result<LastEdits>;
+}
+
+/// Exports a [`Source`](crate::source::Source), with the optional traits that are listed after it:
+/// `export_source!(Forge, PullRequests, EditHistory)`.
+#[macro_export]
+macro_rules! export_source {
+    (@optional $plugin:ty, PullRequests) => {
+        $crate::export_world!(Exported<$plugin>, pull_requests, export_pull_requests_world);
+    };
+    (@optional $plugin:ty, EditHistory) => {
+        $crate::export_world!(Exported<$plugin>, edit_history, export_edit_history_world);
+    };
+    ($plugin:ty $(, $optional:ident)*) => {
+        $crate::export_world!(AsSource<$plugin>, plugin, export_plugin_world);
+        $crate::export_world!(Exported<$plugin>, source, export_source_world);
+        $($crate::export_source!(@optional $plugin, $optional);)*
+    };
+}

@@ -1,0 +1,123 @@
+//! Each mistake gives one error with the next step, and changes nothing.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{World, assert_has};
+
+#[track_caller]
+fn assert_start_refused(world: &World, parts: &[&str]) {
+    let files = || {
+        let entries = fs::read_dir(world.home()).into_iter().flatten().map(|entry| entry.unwrap().path());
+        entries.map(|path| (fs::read(&path).ok(), path)).collect::<std::collections::BTreeSet<_>>()
+    };
+    let before = files();
+    world.cli(&["run"]).fails_with(parts);
+    world.cli(&["start"]).fails_with(parts);
+    assert_eq!(files(), before);
+}
+
+/// No `gh` and no `copilot`, wherever this machine has them.
+fn hide_other_programs(world: &mut World) {
+    world.env.insert("PATH".into(), world.path("bin").display().to_string());
+}
+
+#[test]
+fn a_missing_or_refused_token() {
+    let mut world = World::new();
+    hide_other_programs(&mut world);
+    world.forge.replace_token("operator");
+    assert_start_refused(&world, &["refused the token", "gh auth login"]);
+    world.env.remove("GH_TOKEN");
+    assert_start_refused(&world, &["no token for github.localhost", "gh auth login", "GH_TOKEN"]);
+}
+
+#[test]
+fn a_missing_agent() {
+    let mut world = World::new();
+    hide_other_programs(&mut world);
+    world.configure(|config| config["agents"]["puppet"]["command"] = json!(["no-such-agent"]));
+    assert_start_refused(&world, &["`no-such-agent`", "install it"]);
+    world.configure(|config| config["rules"]["Default"]["agent"] = json!("copilot"));
+    assert_start_refused(&world, &["`copilot`, is not on the PATH", "npm install -g @github/copilot"]);
+}
+
+#[test]
+fn an_unknown_repository() {
+    let mut world = World::new();
+    world.configure(|config| config["rules"]["Default"]["repos"] = json!(["acme/app", "acme/ap"]));
+    assert_start_refused(&world, &["acme/ap was not found", "check the name"]);
+    world.configure(|config| config["rules"]["Default"]["repos"] = json!(["app"]));
+    assert_start_refused(&world, &["write it as owner/name"]);
+}
+
+#[test]
+fn a_broken_config() {
+    let mut world = World::new();
+    world.configure(|config| config["sources"] = json!({ "github": { "ulr": "https://git.example.com" } }));
+    assert_start_refused(&world, &["the source `github`", "`ulr`", "`url`"]);
+    world.write(".copilotd/config.json", "{\n  \"rules\": { \"Default\": {\n    \"lables\": [] } } }");
+    assert_start_refused(&world, &["config.json, line 3", "did you mean `labels`?"]);
+    world.cli(&["config", "--set", "max_instances=2"]).fails_with(&["line 3"]);
+    assert_has(&world.cli(&["status"]).ok(), "line 3");
+}
+
+#[test]
+fn no_rules_outside_a_github_clone() {
+    let mut world = World::new();
+    fs::remove_dir_all(world.home()).unwrap();
+    assert_start_refused(&world, &["no rules", "not in a git clone", "add a rule"]);
+    world.git(&world.path(""), &["init", "elsewhere"]);
+    world.cwd = world.path("elsewhere");
+    world.git(&world.cwd, &["remote", "add", "origin", "https://git.example.com/acme/app.git"]);
+    assert_start_refused(&world, &["comes from git.example.com", "GH_HOST"]);
+    assert!(!world.home().exists());
+    assert_eq!(world.forge.requests().len(), 0);
+}
+
+#[test]
+fn a_corrupt_database() {
+    let world = World::new();
+    world.write(".copilotd/state.db", &"not a database ".repeat(100));
+    assert_start_refused(&world, &["state.db cannot be used", "left as it is"]);
+}
+
+#[test]
+fn a_second_daemon() {
+    let mut world = World::new();
+    world.start();
+    let pid = world.status()["pid"].clone();
+    for command in ["run", "start"] {
+        world.cli(&[command]).fails_with(&["already running", &pid.to_string(), "copilotd stop"]);
+    }
+    assert_eq!(world.status()["pid"], pid);
+}
+
+#[test]
+fn an_unknown_session_key() {
+    let world = World::new();
+    for args in [&["info"][..], &["complete"], &["reset"], &["pr", "2"], &["comment", "--message", "Hello"]] {
+        world
+            .cli(&[&["session"], args, &["acme/app#9"]].concat())
+            .fails_with(&["no session `acme/app#9`", "session list"]);
+    }
+    assert_eq!(world.cli(&["session", "complete"]).code, Some(2));
+    assert_eq!(fs::read_dir(world.home()).unwrap().count(), 1);
+}
+
+#[test]
+fn an_agent_overstepping_or_sending_an_unusable_message() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    let (other, _its_run) = (world.open_issue(), world.next_run());
+    run.signal(&["complete", "acme/app#2"]).fails_with(&["only its own session"]);
+    run.signal(&["reset"]).fails_with(&["may not reset"]);
+    run.run("copilotd", &["config", "--set", "max_instances=9"], "").fails_with(&["may not change the config"]);
+    run.run("copilotd", &["stop"], "").fails_with(&["may not stop"]);
+    run.signal(&["comment", "--message", " "]).fails_with(&["empty"]);
+    run.signal(&["comment", "--message", &"x".repeat(65_001)]).fails_with(&["shorten it"]);
+    for issue in [1, other] {
+        assert_eq!(world.await_status(issue, "Running")["unpostedComments"], json!([]));
+    }
+}

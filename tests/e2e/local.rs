@@ -1,0 +1,88 @@
+//! Tasks as Markdown files, reviewed on a branch in the clone.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::{World, assert_has, until};
+
+const KEY: &str = "app#fix-login";
+const TASK: &str = "tasks/app/fix-login.md";
+const TEXT: &str = "---\nlabels: [copilotd]\n---\n# Fix the login\n\nIt hangs.\n";
+
+fn world_with_task(file: &str, text: &str) -> World {
+    let mut world = World::new();
+    world.configure(|config| {
+        config["sources"] = json!({ "tasks": { "plugin": "local", "folder": "~/tasks" } });
+        config["rules"]["Default"]["source"] = json!("tasks");
+        config["rules"]["Default"]["repos"] = json!(["app"]);
+    });
+    world.write("src/app/README.md", "app");
+    for args in [&["init", "--initial-branch=main"][..], &["add", "."], &["commit", "--message", "Begin"]] {
+        world.git(&world.path("src/app"), args);
+    }
+    world.write(file, text);
+    world.start();
+    world
+}
+
+fn await_text(world: &World, part: &str) -> String {
+    until(part, || fs::read_to_string(world.path(TASK)).ok().filter(|text| text.contains(part)))
+}
+
+#[test]
+fn a_task_saved_on_windows_goes_through_a_question_to_a_squash_merge() {
+    let world = world_with_task(TASK, &format!("\u{feff}{}", TEXT.replace('\n', "\r\n")));
+    let mut run = world.next_run();
+    assert_eq!(run.key(), KEY);
+    assert_has(run.prompt(), "Fix the login\n\nIt hangs.");
+    assert!(!run.prompt().contains("gh pr"));
+    run.signal(&["pr"]).fails_with(&["commit the work first"]);
+    run.ask("Which browser?");
+    drop(run);
+    world.write(TASK, &(await_text(&world, "> Which browser?\r\n") + "All of them."));
+
+    let mut run = world.next_run();
+    assert_has(run.prompt(), "All of them.");
+    assert!(!run.prompt().contains("Which browser?"));
+    run.commit("fix.txt", "fixed");
+    run.signal(&["pr"]).ok();
+    drop(run);
+    await_text(&world, "`copilotd/issue-fix-login` is ready for review");
+    world.git(&world.path("src/app"), &["merge", "--squash", "copilotd/issue-fix-login"]);
+    world.git(&world.path("src/app"), &["commit", "--message", "Fix the login"]);
+
+    assert_eq!(world.await_end(KEY)["detail"], "its branch was merged");
+    assert_eq!(world.git(&world.path("src/app"), &["branch", "--list", "copilotd/*"]), "");
+    assert_eq!(world.forge.requests().len(), 0);
+}
+
+#[test]
+fn a_broken_task_is_named_and_ends_nothing_but_a_deleted_one_ends_and_keeps_its_branch() {
+    let world = world_with_task(TASK, TEXT);
+    let mut run = world.next_run();
+    run.commit("fix.txt", "not merged");
+    world.write(TASK, "---\nlabels: [copilotd\n---\n");
+    world.write("tasks/astray.md", TEXT);
+    world.await_trouble("app/fix-login.md: line");
+    world.await_trouble("astray.md is not read");
+    assert_eq!(world.info(KEY)["status"], "Running");
+
+    fs::remove_file(world.path(TASK)).unwrap();
+    run.await_death();
+    world.await_end(KEY);
+    assert_eq!(world.git(&world.path("src/app"), &["show", "copilotd/issue-fix-login:fix.txt"]), "not merged");
+}
+
+#[test]
+fn any_file_name_makes_a_safe_branch_and_folder() {
+    let world = world_with_task("tasks/app/--Café au lait..MD", TEXT);
+    let mut run = world.next_run();
+    assert_eq!(run.key(), "app#--Café au lait.");
+    assert!(run.git(&["branch", "--show-current"]).starts_with("copilotd/issue-caf-au-lait-"));
+    assert_eq!(run.given.cwd.parent().unwrap(), world.path("src/app_sessions"));
+    run.ask("Found?");
+    until("the comment", || {
+        fs::read_to_string(world.path("tasks/app/--Café au lait..MD")).ok().filter(|text| text.contains("Found?"))
+    });
+}

@@ -1,0 +1,256 @@
+//! One test's surroundings: a scratch home, a GitHub stand-in with one repository, and the daemon.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::{env, thread};
+
+use copilotd_testkit::github::{GitHub, NewIssue, NewPull, NewRepo, Permission};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{Output, Run, until};
+
+pub const REPO: &str = "acme/app";
+const BINARY: &str = env!("CARGO_BIN_EXE_copilotd");
+
+pub struct World {
+    pub forge: GitHub,
+    /// The whole environment of everything that the test starts.
+    pub env: BTreeMap<String, String>,
+    pub cwd: PathBuf,
+    config: Value,
+    daemon: Option<Child>,
+    agents: TcpListener,
+    root: PathBuf,
+    _scratch: TempDir,
+}
+
+impl World {
+    pub fn new() -> World {
+        World::with_repo(NewRepo::default())
+    }
+
+    pub fn with_repo(repo: NewRepo) -> World {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
+        let forge = GitHub::start();
+        forge.create_repo_with(REPO, repo);
+        for login in ["operator", "maintainer"] {
+            forge.set_permission(REPO, login, Permission::Write);
+        }
+        let mut variables: BTreeMap<_, _> = forge.gh_env("operator", root.join("gh")).into_iter().collect();
+        // The daemon has to see to this itself.
+        variables.remove("GIT_TERMINAL_PROMPT");
+        variables.extend(
+            [
+                ("HOME", root.display().to_string()),
+                ("PATH", root.join("bin").display().to_string() + ":/usr/bin:/bin"),
+                ("COPILOTD_CACHE", env!("CARGO_TARGET_TMPDIR").into()),
+                ("GIT_CONFIG_NOSYSTEM", "1".into()),
+            ]
+            .map(|(name, value)| (name.to_owned(), value)),
+        );
+        fs::write(root.join(".gitconfig"), "[user]\nname = operator\nemail = operator@example.com\n").unwrap();
+        let agents = TcpListener::bind("127.0.0.1:0").unwrap();
+        agents.set_nonblocking(true).unwrap();
+        let puppet = Path::new(BINARY).with_file_name("examples").join("puppet");
+        assert!(puppet.exists(), "the puppet agent is not built; run `cargo test --workspace`");
+        let config = json!({
+            "repoHome": "~/src",
+            "retryBackoffSeconds": 0,
+            "sessionShutdownDelaySeconds": 600,
+            "agents": { "puppet": { "command": [puppet, agents.local_addr().unwrap(), "$(session_id)"] } },
+            "rules": { "Default": { "agent": "puppet", "repos": [REPO], "labels": ["copilotd"] } },
+        });
+        let cwd = root.clone();
+        let mut world = World { forge, env: variables, cwd, config, daemon: None, agents, root, _scratch: scratch };
+        world.install("git", &which::which("git").unwrap());
+        world.configure(|_| {});
+        world
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.root.join(relative)
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.path(".copilotd")
+    }
+
+    pub fn clone_path(&self) -> PathBuf {
+        self.path("src/acme/app")
+    }
+
+    pub fn worktree(&self, issue: u64) -> PathBuf {
+        self.path(&format!("src/acme/app_sessions/issue-{issue}"))
+    }
+
+    /// Puts a program on the PATH.
+    pub fn install(&self, name: &str, program: &Path) {
+        fs::create_dir_all(self.path("bin")).unwrap();
+        std::os::unix::fs::symlink(program, self.path("bin").join(name)).unwrap();
+    }
+
+    pub fn write(&self, relative: &str, content: &str) {
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(self.path("unfinished"), content).unwrap();
+        fs::rename(self.path("unfinished"), path).unwrap();
+    }
+
+    pub fn configure(&mut self, change: impl FnOnce(&mut Value)) {
+        change(&mut self.config);
+        self.write(".copilotd/config.json", &format!("{:#}", self.config));
+    }
+
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env).current_dir(&self.cwd).stdin(Stdio::null());
+        command
+    }
+
+    pub fn cli(&self, args: &[&str]) -> Output {
+        Output::of(self.command(BINARY).args(args))
+    }
+
+    #[track_caller]
+    pub fn git(&self, folder: &Path, args: &[&str]) -> String {
+        Output::of(self.command("git").arg("-C").arg(folder).args(args)).ok()
+    }
+
+    pub fn start(&mut self) {
+        let log = File::options().create(true).append(true).open(self.path("daemon.log")).unwrap();
+        let mut command = self.command(BINARY);
+        command.args(["run", "--interval", "0.1"]).stdout(log.try_clone().unwrap()).stderr(log);
+        let mut daemon = command.spawn().unwrap();
+        until("the daemon to start", || {
+            assert_eq!(daemon.try_wait().unwrap(), None, "the daemon exited");
+            (self.status()["pid"] == daemon.id()).then_some(())
+        });
+        self.daemon = Some(daemon);
+    }
+
+    pub fn kill_daemon(&mut self) {
+        let mut daemon = self.daemon.take().unwrap();
+        daemon.kill().unwrap();
+        daemon.wait().unwrap();
+    }
+
+    pub fn stop(&mut self, flags: &[&str]) {
+        self.cli(&[&["stop"], flags].concat()).ok();
+        assert!(self.daemon.take().unwrap().wait().unwrap().success());
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.path("daemon.log")).unwrap_or_default()
+    }
+
+    pub fn open_issue(&self) -> u64 {
+        self.forge.open_issue(REPO, NewIssue { title: "Fix the login", labels: &["copilotd"], ..NewIssue::default() })
+    }
+
+    /// Pushes a commit from `run`, and opens its pull request as `gh` would.
+    pub fn open_pull(&self, run: &mut Run, body: &str) -> u64 {
+        run.commit("fix.txt", "first");
+        run.git(&["push"]);
+        let head = run.git(&["branch", "--show-current"]);
+        self.forge.open_pull(REPO, NewPull { author: "operator", head: &head, body, ..NewPull::default() })
+    }
+
+    /// Starts the daemon on one labelled issue, number 1, and returns its first run.
+    pub fn first_run(&mut self) -> Run {
+        assert_eq!(self.open_issue(), 1);
+        self.start();
+        self.next_run()
+    }
+
+    #[track_caller]
+    pub fn next_run(&self) -> Run {
+        Run::greet(until("an agent to start", || self.agents.accept().ok()).0)
+    }
+
+    /// Lets the daemon poll several times, and asserts that no agent started meanwhile.
+    #[track_caller]
+    pub fn assert_nothing_starts(&self) {
+        self.await_polls(8);
+        assert!(self.agents.accept().is_err(), "an agent started");
+        assert_eq!(self.cli(&["session", "list", "--json", "--filter", "dispatching"]).json(), json!([]));
+    }
+
+    pub fn await_polls(&self, count: usize) {
+        let polls = || self.forge.requests().iter().filter(|request| request.contains("/issues? sort=updated")).count();
+        let wanted = polls() + count;
+        until("more polls", || (polls() >= wanted).then_some(()));
+    }
+
+    pub fn status(&self) -> Value {
+        self.cli(&["status", "--json", "--all"]).json()
+    }
+
+    /// `id` is an issue's number, or a whole key.
+    pub fn info(&self, id: impl ToString) -> Value {
+        let id = id.to_string();
+        let key = if id.contains('#') { id } else { format!("{REPO}#{id}") };
+        serde_json::from_str(&self.cli(&["session", "info", &key, "--json"]).stdout).unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn await_info(&self, id: impl ToString, what: &str, is_wanted: impl Fn(&Value) -> bool) -> Value {
+        let id = id.to_string();
+        until(&format!("{id}: {what}"), || Some(self.info(&id)).filter(&is_wanted))
+    }
+
+    #[track_caller]
+    pub fn await_status(&self, id: impl ToString, status: &str) -> Value {
+        self.await_info(id, status, |info| info["status"] == status)
+    }
+
+    #[track_caller]
+    pub fn await_event(&self, id: impl ToString, reason: &str) -> Value {
+        self.await_info(id, reason, |info| info["timeline"].to_string().contains(reason))
+    }
+
+    /// Completed, with the worktree removed.
+    #[track_caller]
+    pub fn await_end(&self, id: impl ToString) -> Value {
+        self.await_info(id, "its end", |info| info["status"] == "Completed" && info["worktree"].is_null())
+    }
+
+    #[track_caller]
+    pub fn await_trouble(&self, part: &str) {
+        until(part, || self.status()["troubles"].to_string().contains(part).then_some(()));
+    }
+
+    #[track_caller]
+    pub fn await_no_trouble(&self) {
+        until("the troubles to clear", || (self.status()["troubles"] == json!([])).then_some(()));
+    }
+
+    /// The bodies of the daemon's comments on an issue, once its outbox is empty.
+    pub fn posted(&self, issue: u64) -> Vec<String> {
+        self.await_info(issue, "an empty outbox", |info| info["unpostedComments"] == json!([]));
+        let comments = self.forge.comments(REPO, issue).into_iter();
+        comments.filter(|comment| comment.author == "operator").map(|comment| comment.body).collect()
+    }
+}
+
+/// `pid` comes from `session info`, so it is a process that this test's daemon started.
+pub fn kill(pid: &Value) {
+    kill_process(Pid::from_raw(pid.as_i64().unwrap().try_into().unwrap()).unwrap(), Signal::KILL).unwrap();
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            eprintln!("--- the daemon's log ---\n{}", self.log());
+        }
+        if self.daemon.is_some() {
+            self.kill_daemon();
+        }
+        let _ = self.command(BINARY).arg("stop").output();
+    }
+}

@@ -1,0 +1,51 @@
+//! A command agent whose strings a test holds. It connects to the address in its first argument, says what it was
+//! given, and then does as it is told, one JSON line at a time, until the test hangs up.
+
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::net::TcpStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use serde_json::{Value, json};
+
+fn main() -> io::Result<()> {
+    let args: Vec<String> = env::args().skip(1).collect();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let _context = runtime.enter();
+    let mut test = TcpStream::connect(&args[0])?;
+    let prompt = io::read_to_string(io::stdin())?;
+    let variables: serde_json::Map<String, Value> = env::vars().map(|(name, value)| (name, value.into())).collect();
+    let hello = json!({ "prompt": prompt, "args": args[1..], "cwd": env::current_dir()?, "env": variables });
+    test.write_all(format!("{hello}\n").as_bytes())?;
+    for line in BufReader::new(test.try_clone()?).lines() {
+        let reply = obey(&serde_json::from_str(&line?)?, &args[0])?;
+        test.write_all(format!("{reply}\n").as_bytes())?;
+    }
+    Ok(())
+}
+
+fn obey(order: &Value, address: &str) -> io::Result<Value> {
+    let text = |field: &str| order[field].as_str().unwrap_or_default();
+    match text("do") {
+        "run" => {
+            let args: Vec<String> = serde_json::from_value(order["args"].clone())?;
+            let mut command = Command::new(text("program"));
+            let mut child =
+                command.args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+            child.stdin.take().ok_or(ErrorKind::BrokenPipe)?.write_all(text("input").as_bytes())?;
+            let output = child.wait_with_output()?;
+            let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+            return Ok(json!({ "code": output.status.code(), "stdout": stdout, "stderr": stderr }));
+        }
+        "write" => fs::write(text("path"), text("content"))?,
+        "ignore-sigterm" => drop(tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?),
+        // As hard to find as a child gets: no variables, another process group, and it holds the output open.
+        "leave-child" => {
+            let mut child = Command::new(env::current_exe()?);
+            child.arg(address).env_clear().stdin(Stdio::null()).process_group(0).spawn()?;
+        }
+        _ => return Err(ErrorKind::InvalidInput.into()),
+    }
+    Ok(Value::Null)
+}

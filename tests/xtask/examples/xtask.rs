@@ -1,0 +1,18 @@
+use anyhow::bail;
+
+const USAGE: &str = "usage: cargo xtask <task>
+  plugins          rebuild the components in plugins/dist
+  plugins --check  rebuild them and compare the bytes, changing nothing
+  clippy-plugins   lint the plugins and the SDK for WebAssembly
+  test-real [NAME] run the tests that need real programs, installing those first";
+
+fn main() -> anyhow::Result<()> {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["plugins"] => xtask::components::rebuild(),
+        ["plugins", "--check"] => xtask::components::compare(),
+        ["clippy-plugins"] => xtask::components::lint(),
+        ["test-real", ref filters @ ..] => xtask::real::test(filters),
+        _ => bail!("{USAGE}"),
+    }
+}

@@ -1,0 +1,96 @@
+//! Builds the first-party components. They are committed, so that installing copilotd needs no WebAssembly toolchain.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::{fingerprint, tools, workspace_root};
+
+pub(crate) const PLUGINS: [&str; 4] = ["branch", "github", "local", "trust"];
+/// One version for everyone, or the bytes would differ.
+pub(crate) const TOOLCHAIN: [&str; 2] = ["rust=1.96.0", "rust-std-wasm32-unknown-unknown=1.96.0"];
+const TARGET: &str = "wasm32-unknown-unknown";
+const FINGERPRINT_FILE: &str = "sources.sha256";
+
+pub fn rebuild() -> Result<()> {
+    fs::create_dir_all(dist())?;
+    for (file, component) in build()? {
+        println!("{file}: {} bytes", component.len());
+        fs::write(dist().join(file), component)?;
+    }
+    Ok(fs::write(dist().join(FINGERPRINT_FILE), fingerprint::of_sources()? + "\n")?)
+}
+
+pub fn compare() -> Result<()> {
+    for (file, component) in build()? {
+        let committed = fs::read(dist().join(&file))?;
+        ensure!(committed == component, "plugins/dist/{file} differs from its sources; run `cargo xtask plugins`");
+        println!("{file}: identical");
+    }
+    Ok(())
+}
+
+pub fn lint() -> Result<()> {
+    tools::run(guest_cargo("clippy")?.args(["--package", "copilotd-sdk", "--", "--deny", "warnings"]))
+}
+
+fn dist() -> PathBuf {
+    workspace_root().join("plugins/dist")
+}
+
+fn target_dir() -> PathBuf {
+    workspace_root().join("target/components")
+}
+
+fn build() -> Result<Vec<(String, Vec<u8>)>> {
+    tools::run(&mut guest_cargo("build")?)?;
+    let encode = |name| {
+        let module = fs::read(target_dir().join(format!("{TARGET}/plugin/copilotd_plugin_{name}.wasm")))?;
+        let component = wit_component::ComponentEncoder::default().module(&module)?.validate(true).encode()?;
+        Ok((format!("{name}.wasm"), component))
+    };
+    PLUGINS.into_iter().map(encode).collect()
+}
+
+fn guest_cargo(subcommand: &str) -> Result<Command> {
+    let bin = tools::conda(&TOOLCHAIN)?.join("bin");
+    // In front, or this cargo would run the default rustc, which may lack the target.
+    let path =
+        env::join_paths([bin.clone()].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())))?;
+    let mut cargo = tools::cargo(bin.join("cargo"));
+    cargo
+        .args([subcommand, "--locked", "--profile", "plugin", "--target", TARGET, "--target-dir"])
+        .arg(target_dir())
+        .args(PLUGINS.map(|name| format!("--package=copilotd-plugin-{name}")))
+        .env("PATH", path)
+        .env("RUSTC", bin.join("rustc"))
+        .env("CARGO_ENCODED_RUSTFLAGS", path_remappings()?.join("\x1f"))
+        // The default toolchain's libraries, put there by `cargo run`.
+        .env_remove("LD_LIBRARY_PATH")
+        .env_remove("CARGO");
+    Ok(cargo)
+}
+
+/// Panic messages hold source paths, which must not depend on the machine.
+fn path_remappings() -> Result<Vec<String>> {
+    let cargo_home = env::var_os("CARGO_HOME").map(PathBuf::from);
+    let cargo_home = cargo_home.or_else(|| Some(env::home_dir()?.join(".cargo"))).context("no home folder")?;
+    let mut flags = vec![format!("--remap-path-prefix={}=/src", workspace_root().display())];
+    for registry in fs::read_dir(cargo_home.join("registry/src"))? {
+        flags.push(format!("--remap-path-prefix={}=/deps", registry?.path().display()));
+    }
+    Ok(flags)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_committed_components_were_built_from_these_sources() {
+        let recorded = fs::read_to_string(dist().join(FINGERPRINT_FILE)).unwrap();
+        assert_eq!(recorded.trim(), fingerprint::of_sources().unwrap(), "run `cargo xtask plugins`");
+    }
+}

@@ -1,0 +1,21 @@
+//! Runs the tests that need real programs. They are the ones marked `#[ignore]`.
+
+use anyhow::Result;
+
+use crate::tools;
+
+const GH: [&str; 1] = ["gh=2.102.0"];
+const NPM: [&str; 3] = ["@github/copilot@1.0.102", "@octokit/openapi@24.0.0", "@octokit/graphql-schema@16.0.0"];
+
+pub fn test(filters: &[&str]) -> Result<()> {
+    let gh = tools::conda(&GH)?.join("bin/gh");
+    let node_modules = tools::npm(&NPM)?;
+    tools::run(
+        tools::cargo(env!("CARGO"))
+            .args(["test", "--locked", "--workspace", "--", "--ignored"])
+            .args(filters)
+            .env("COPILOTD_TEST_GH", gh)
+            .env("COPILOTD_TEST_COPILOT", node_modules.join(".bin/copilot"))
+            .env("COPILOTD_TEST_NODE_MODULES", node_modules),
+    )
+}

@@ -1,0 +1,64 @@
+//! Installs pinned programs outside the source tree.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::{Context, Result, ensure};
+
+pub fn run(command: &mut Command) -> Result<()> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let status = command.status().with_context(|| format!("could not run `{program}`; install it and try again"))?;
+    ensure!(status.success(), "`{program}` failed with {status}");
+    Ok(())
+}
+
+/// Returns the prefix that holds the packages, each written as `name=version`.
+pub fn conda(packages: &[&str]) -> Result<PathBuf> {
+    install(packages, |prefix| {
+        let options = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"];
+        run(Command::new("micromamba").args(options).arg(prefix).args(packages))
+    })
+}
+
+/// Returns the `node_modules` folder that holds the packages, each written as `name@version`.
+pub fn npm(packages: &[&str]) -> Result<PathBuf> {
+    let prefix = install(packages, |prefix| {
+        fs::create_dir_all(prefix)?;
+        run(Command::new("npm").args(["install", "--no-audit", "--no-fund", "--prefix"]).arg(prefix).args(packages))
+    })?;
+    Ok(prefix.join("node_modules"))
+}
+
+fn install(packages: &[&str], installer: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let root = match env::var_os("COPILOTD_DEV_TOOLS") {
+        Some(root) => std::path::absolute(root)?,
+        None => directories::BaseDirs::new().context("no home folder")?.cache_dir().join("copilotd-dev"),
+    };
+    let prefix = root.join(packages[0].trim_start_matches('@').replace(['=', '@', '/'], "-"));
+    let receipt = prefix.join(".installed");
+    let wanted = packages.join(" ");
+    if fs::read_to_string(&receipt).is_ok_and(|installed| installed == wanted) {
+        return Ok(prefix);
+    }
+    eprintln!("Installing {wanted} in {}", prefix.display());
+    if prefix.exists() {
+        fs::remove_dir_all(&prefix)?;
+    }
+    fs::create_dir_all(&root)?;
+    installer(&prefix)?;
+    fs::write(receipt, wanted)?;
+    Ok(prefix)
+}
+
+/// `cargo run` describes this crate in variables that some build scripts watch, which would force them to rerun.
+pub fn cargo(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new(program);
+    command.current_dir(crate::workspace_root());
+    for (name, _) in env::vars_os() {
+        if name.to_str().is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")) {
+            command.env_remove(name);
+        }
+    }
+    command
+}
