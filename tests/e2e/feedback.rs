@@ -121,12 +121,8 @@ fn a_merge_that_leaves_the_issue_open_does_not_start_it_again_but_relabelling_do
     world.await_end(1);
     world.assert_nothing_starts();
 
-    let reads =
-        |world: &World| world.forge.requests().iter().filter(|request| request.path.ends_with("/issues/1")).count();
-    let before = reads(&world);
     world.forge.unlabel(REPO, 1, "copilotd");
-    crate::support::until("a read", || (reads(&world) > before).then_some(()));
-    world.await_polls(3);
+    world.await_event(1, "no longer matches");
     world.forge.label(REPO, 1, "copilotd");
     let mut run = world.next_run();
     assert_eq!(run.git(&["branch", "--show-current"]), "copilotd/issue-1-2");

@@ -113,7 +113,7 @@ fn an_unfinished_rebase_and_nested_repositories_are_rescued() {
     let refs = rescue_refs(&world);
     let history = world.git(
         &world.clone_path(),
-        &[&["log", "--patch"][..], &refs.iter().map(String::as_str).collect::<Vec<_>>()].concat(),
+        &[&["log", "--patch", "-m"][..], &refs.iter().map(String::as_str).collect::<Vec<_>>()].concat(),
     );
     for part in ["not yet rebased", "<<<<<<<", "committed in the submodule", "in a repository with no commits"] {
         assert_has(&history, part);

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::Session;
-use crate::text::same_name;
+use crate::text::{checksum, same_name};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SessionKey {
@@ -34,10 +34,7 @@ impl SessionKey {
         if plain == id && !plain.is_empty() {
             return plain;
         }
-        let mut hasher = fnv::FnvHasher::default();
-        std::hash::Hasher::write(&mut hasher, id.as_bytes());
-        let hash = std::hash::Hasher::finish(&hasher) as u32;
-        format!("{plain}-{hash:08x}").trim_start_matches('-').to_owned()
+        format!("{plain}-{}", checksum(&id)).trim_start_matches('-').to_owned()
     }
 }
 

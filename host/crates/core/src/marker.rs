@@ -1,38 +1,37 @@
 //! The hidden last line of every comment that the daemon posts. It keeps the daemon from waking itself, and lets it
 //! find a comment whose response was lost.
-
-use std::collections::HashMap;
+//!
+//! The daemon often shares the operator's account, so the author says nothing. Instead the marker holds a checksum of
+//! its message: a reply that quotes or pastes it has other text, and still counts as feedback.
 
 use crate::Activity;
+use crate::text::checksum;
 
 const OPENING: &str = "<!-- posted by copilotd";
+const CHECKSUM: &str = "; checksum: ";
 
 pub fn mark(message: &str, dedupe_key: &str) -> String {
-    format!("{}\n\n{}", message.trim_end(), marker(dedupe_key))
+    format!("{}\n\n{}", message.trim_end(), marker(message, dedupe_key))
 }
 
 pub fn was_posted(dedupe_key: &str, activity: &[Activity]) -> bool {
-    let wanted = marker(dedupe_key);
-    activity.iter().any(|item| marker_of(&item.body) == Some(&wanted))
+    activity.iter().filter_map(|item| split(&item.body)).any(|(_, marker)| marker.contains(dedupe_key))
 }
 
-/// `activity`, oldest first, without the daemon's own comments.
-///
-/// A reply that quotes or pastes one of them is kept: only the first text to end in a given marker is the daemon's.
-pub fn written_by_others(activity: Vec<Activity>) -> Vec<Activity> {
-    let mut first_bodies: HashMap<String, String> = HashMap::new();
-    let mut is_own = |body: &str| match marker_of(body) {
-        None => false,
-        Some(marker) if !marker.contains("dedupe-key:") => true,
-        Some(marker) => first_bodies.entry(marker.to_owned()).or_insert_with(|| body.to_owned()) == body,
-    };
-    activity.into_iter().filter(|item| !is_own(&item.body)).collect()
+pub fn is_own(body: &str) -> bool {
+    split(body).is_some_and(|(message, marker)| !marker.contains(CHECKSUM) || marker.ends_with(&closing(message)))
 }
 
-fn marker(dedupe_key: &str) -> String {
-    format!("{OPENING}; dedupe-key: {dedupe_key} -->")
+fn marker(message: &str, dedupe_key: &str) -> String {
+    format!("{OPENING}; dedupe-key: {dedupe_key}{}", closing(message))
 }
 
-fn marker_of(body: &str) -> Option<&str> {
-    body.trim_end().lines().next_back().filter(|line| line.starts_with(OPENING))
+/// Spacing and punctuation are left out, since a server or an editor may tidy them.
+fn closing(message: &str) -> String {
+    let words = message.replace(|c: char| c.is_whitespace() || c.is_control() || c.is_ascii_punctuation(), "");
+    format!("{CHECKSUM}{} -->", checksum(&words))
+}
+
+fn split(body: &str) -> Option<(&str, &str)> {
+    body.trim_end().rsplit_once('\n').filter(|(_, last_line)| last_line.starts_with(OPENING))
 }

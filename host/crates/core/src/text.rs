@@ -1,5 +1,7 @@
 //! Keeps other people's text from being read as anything but text.
 
+use std::hash::Hasher;
+
 use unicode_normalization::UnicodeNormalization;
 
 /// Labels, logins and repository names ignore letter case, stray spaces and how an accent was encoded.
@@ -23,6 +25,13 @@ pub fn one_line(text: &str, longest: usize) -> String {
         return line;
     }
     line.chars().take(longest.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// Eight hex digits, the same in every release.
+pub(crate) fn checksum(text: &str) -> String {
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(text.as_bytes());
+    format!("{:08x}", hasher.finish() as u32)
 }
 
 /// A Markdown code block whose fence is longer than any inside it, so the text cannot close it.

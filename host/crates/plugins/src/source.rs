@@ -69,7 +69,11 @@ macro_rules! ask {
                 .plugin
                 .call(Context::Source($source.grants.clone()), async |store, instance| {
                     let guest = $interface::GuestIndices::new(&$source.plugin.instance)?.load(&mut *store, &instance)?;
-                    guest.$function(store, &$source.settings, $($argument),*).await
+                    let outcome = guest.$function(&mut *store, &$source.settings, $($argument),*).await;
+                    if matches!(outcome, Err(_) | Ok(Err(Error::Transient(_) | Error::Other(_)))) {
+                        store.data_mut().distrust_last_response().await;
+                    }
+                    outcome
                 })
                 .await,
         )

@@ -78,7 +78,10 @@ impl Mailbox {
     }
 
     pub fn remove(&self, id: &str) -> io::Result<()> {
-        fs::remove_file(self.file(id))
+        match fs::remove_file(self.file(id)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            outcome => outcome,
+        }
     }
 
     pub fn file(&self, id: &str) -> PathBuf {

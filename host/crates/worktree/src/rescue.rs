@@ -80,7 +80,8 @@ impl Rescuer<'_> {
             parents.extend(commit_of(folder, revision.trim()).await?.filter(|commit| !parents.contains(commit)));
         }
         let committed = git(folder, ["rev-parse", "--quiet", "--verify", "HEAD^{tree}"]).answer().await?;
-        let staged = staged.filter(|tree| Some(tree) != committed.as_ref() && *tree != files);
+        let staged =
+            staged.filter(|tree| git_dir.join("index").exists() && Some(tree) != committed.as_ref() && *tree != files);
         if staged.is_none() && committed.as_ref() == Some(&files) && !has_unpushed(folder, &parents, safe).await? {
             return Ok(None);
         }

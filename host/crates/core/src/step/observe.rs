@@ -2,7 +2,8 @@
 
 use super::Machine;
 use crate::{
-    ActivityKind, Brief, Feedback, Fit, Judged, Message, Observation, Review, ReviewState, State, Subject, Verdict,
+    ActivityKind, Brief, Ending, Feedback, Fit, Judged, Message, Observation, Review, ReviewState, State, Subject,
+    Verdict,
 };
 
 impl Machine<'_> {
@@ -39,7 +40,11 @@ impl Machine<'_> {
 
     pub(super) fn stopped_matching(&mut self, reason: String) {
         match self.session.state {
-            State::Ended(_) => self.discard_worktree(),
+            State::Ended(Ending { released: true, .. }) => {}
+            State::Ended(_) => {
+                self.discard_worktree();
+                self.because("no longer matches, so it starts again if it ever does");
+            }
             _ => self.complete(reason),
         }
         if let State::Ended(ending) = &mut self.session.state {

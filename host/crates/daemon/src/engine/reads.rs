@@ -6,6 +6,7 @@ use copilotd_core::ports::SourceResult;
 use copilotd_core::{Duty, Fact, Fit, Policy, Review, Session, SessionId, State, Timestamp};
 use copilotd_store::Result;
 
+use super::polling::watch_key;
 use super::{Done, Engine, Job};
 use crate::backoff::Backoff;
 use crate::describe;
@@ -72,10 +73,17 @@ impl Engine {
     pub(super) async fn read(&mut self, id: &SessionId, result: SourceResult<Fact>) -> Result<()> {
         let source = &self.sessions[id].session.key.source;
         let (interval, is_remote, now) = (self.interval(source), self.setup.is_remote(source), self.now);
+        let session = &self.sessions[id].session;
+        let is_abandoned = session.ending().is_some() && !self.watches.contains_key(&watch_key(&session.key));
         let tracked = self.tracked(id);
         tracked.job = None;
         let reading = &mut tracked.reading;
         let fact = match result {
+            _ if is_abandoned => {
+                *reading = Reading::default();
+                self.troubles.set("reading", &self.sessions[id].session, None, now);
+                return Ok(());
+            }
             _ if reading.is_outdated => {
                 reading.is_wanted = true;
                 return Ok(());

@@ -14,14 +14,17 @@ const HEARING_MARGIN: Duration = Duration::from_secs(1);
 
 impl Engine {
     pub(super) async fn take_requests(&mut self) -> Result<()> {
+        let mut unreadable = None;
         for request_id in self.machine.mailbox.waiting()? {
             match self.machine.mailbox.read(&request_id) {
                 Ok(request) => self.take_request(request_id, request).await?,
-                Err(error) => {
-                    let about = format!("reading {}", self.machine.mailbox.file(&request_id).display());
-                    self.troubles.report(&about, None, format!("{error}; repair or delete it"), self.now);
-                }
+                Err(error) => unreadable = Some((self.machine.mailbox.file(&request_id), error)),
             }
+        }
+        let problem = unreadable.map(|(file, error)| format!("{}: {error}; repair or delete it", file.display()));
+        match problem {
+            Some(problem) => self.troubles.report("reading a request", None, problem, self.now),
+            None => self.troubles.clear("reading a request"),
         }
         Ok(())
     }

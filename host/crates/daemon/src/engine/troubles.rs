@@ -45,8 +45,9 @@ impl Troubles {
     }
 
     pub fn forget(&mut self, unwanted: impl Fn(&Trouble) -> bool) {
+        let before = self.current.len();
         self.current.retain(|_, trouble| !unwanted(trouble));
-        self.is_published = false;
+        self.is_published &= self.current.len() == before;
     }
 
     pub fn all(&self) -> Vec<Trouble> {

@@ -99,7 +99,6 @@ impl Engine {
     pub(super) async fn prepared(&mut self, id: &SessionId, result: SourceResult<Fact>) -> Result<()> {
         let (interval, now) = (self.interval(&self.sessions[id].session.key.source), self.now);
         self.tracked(id).job = None;
-        self.troubles.set("starting", &self.sessions[id].session, result.as_ref().err().map(describe), now);
         let fact = match result {
             Ok(Fact::Planned(workspace)) => {
                 let others = self.sessions.values().map(|tracked| &tracked.session).filter(|other| other.id != *id);
@@ -116,6 +115,7 @@ impl Engine {
                 let reading = &mut self.tracked(id).reading;
                 reading.backoff.refused(&error, interval * 4, now);
                 reading.is_wanted = true;
+                self.troubles.set("reading", &self.sessions[id].session, Some(describe(&error)), now);
                 Fact::Interrupted
             }
         };

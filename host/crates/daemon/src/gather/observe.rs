@@ -99,14 +99,14 @@ impl Judge<'_> {
     async fn new_activity(&mut self, review: &ReviewState) -> SourceResult<Vec<Judged>> {
         let (source, key) = (&self.connection.source, &self.session.key);
         let mut written: Vec<(Place, Activity)> = Vec::new();
-        let mut add = |place: Place, activity| {
-            written.extend(marker::written_by_others(activity).into_iter().map(|item| (place.clone(), item)));
+        let mut add = |place: Place, activity: Vec<Activity>| {
+            written.extend(activity.into_iter().map(|item| (place.clone(), item)));
         };
         add(Place::Subject, source.activity(&key.repo, &key.id).await?);
         if let (ReviewState::Open(Review::PullRequest { id, .. }), Some(pulls)) = (review, source.pull_requests()) {
             add(Place::PullRequest(id.clone()), pulls.activity(&key.repo, id).await?);
         }
-        written.retain(|(place, activity)| !self.session.judged.contains(&place.tag(activity)));
+        written.retain(|(place, item)| !marker::is_own(&item.body) && !self.session.judged.contains(&place.tag(item)));
         let mut judged = Vec::new();
         for (place, activity) in written {
             judged.push(Judged { verdict: self.verdict(activity.author.as_ref()).await, place, activity });

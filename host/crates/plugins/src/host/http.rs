@@ -10,7 +10,7 @@ use url::{Origin, Url};
 
 use super::credential::Credential;
 use super::gate::Gate;
-use super::revalidate::Kept;
+use super::revalidate::{self, Kept};
 pub use crate::bindings::imported::http::{Request, Response};
 use crate::bindings::imported::types::Error;
 
@@ -55,7 +55,7 @@ impl Http {
         if let Some(until) = self.gate.closed_until() {
             return Err(Error::RateLimited(Some(until)));
         }
-        let key = (method == Method::GET).then(|| format!("{url} {:?} {:?}", request.headers, request.credential));
+        let key = revalidate::key(&request);
         let kept = match &key {
             Some(key) => self.kept.lock().await.get(key),
             None => None,
@@ -75,6 +75,10 @@ impl Http {
             _ => {}
         }
         Ok(response)
+    }
+
+    pub async fn forget(&self, key: &str) {
+        self.kept.lock().await.forget(key);
     }
 
     fn check(&self, request: &Request) -> Result<Checked<'_>, String> {

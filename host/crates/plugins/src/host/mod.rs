@@ -35,6 +35,8 @@ pub(crate) struct Call {
     plugin: Arc<str>,
     context: Context,
     log_lines: u32,
+    /// The key of the latest response, if the host may have kept it.
+    last_kept: Option<String>,
     wasi: WasiCtx,
     resources: ResourceTable,
 }
@@ -48,9 +50,17 @@ impl Call {
             plugin,
             context,
             log_lines: 0,
+            last_kept: None,
             // No environment, arguments, streams, folders or network.
             wasi: WasiCtx::builder().allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build(),
             resources: ResourceTable::new(),
+        }
+    }
+
+    /// For a call that failed. A damaged body can come with a good ETag, and a 304 would then serve it again and again.
+    pub async fn distrust_last_response(&mut self) {
+        if let (Context::Source(grants), Some(key)) = (&self.context, self.last_kept.take()) {
+            grants.http.forget(&key).await;
         }
     }
 
@@ -109,7 +119,10 @@ impl clock::Host for Call {
 impl imported::http::Host for Call {
     async fn send(&mut self, request: http::Request) -> Result<Result<http::Response, types::Error>> {
         let grants = self.grants()?;
-        Ok(grants.http.send(request).await)
+        let key = revalidate::key(&request);
+        let response = grants.http.send(request).await;
+        self.last_kept = key.filter(|_| response.as_ref().is_ok_and(|response| response.status == 200));
+        Ok(response)
     }
 }
 

@@ -4,14 +4,13 @@ use std::time::{Duration, Instant};
 
 use lru::LruCache;
 
-use super::http::Response;
+use super::http::{Request, Response};
 
 const MOST_BYTES: usize = 32 << 20;
 /// An ETag has been seen to outlive its content, so each is dropped after a while.
 const TRUSTED_FOR: Duration = Duration::from_secs(60 * 60);
 
 pub struct Kept {
-    /// By URL and request headers.
     responses: LruCache<String, (Response, Instant)>,
     bytes: usize,
 }
@@ -29,6 +28,10 @@ impl Kept {
         Some((etag(response)?.to_owned(), response.clone()))
     }
 
+    pub fn forget(&mut self, key: &str) {
+        self.bytes -= self.responses.pop(key).map_or(0, |(old, _)| size(&old));
+    }
+
     pub fn put(&mut self, key: String, response: &Response) {
         if response.status != 200 || etag(response).is_none() {
             return;
@@ -43,6 +46,11 @@ impl Kept {
             dropped = self.responses.pop_lru().map(|(_, entry)| entry);
         }
     }
+}
+
+/// `None` for a request whose response is never kept.
+pub fn key(request: &Request) -> Option<String> {
+    (request.method == "GET").then(|| format!("{} {:?} {:?}", request.url, request.headers, request.credential))
 }
 
 fn etag(response: &Response) -> Option<&str> {

@@ -1,0 +1,120 @@
+use std::{fs, thread};
+
+use copilotd_config::{Config, Home, load, parse, set};
+use copilotd_core::{AuthorFilter, Permissions};
+
+const CLEAN: &str = r#"{
+  "maxInstances": 2,
+  "sources": { "tasks": { "plugin": "local", "folder": "tasks" } },
+  "rules": {
+    "Zeta": { "repos": ["acme/app"], "allowAllTools": false, "authorMode": "writeAccess", "trustLevel": "issueAuthor" },
+    "Alpha": { "source": "tasks", "repos": ["app"], "labels": ["café"] }
+  }
+}"#;
+
+fn read(text: &str) -> Result<(Config, Vec<String>), String> {
+    parse(text, &Home::at("/home".into())).map(|loaded| (loaded.config, loaded.warnings)).map_err(|error| error.0)
+}
+
+#[test]
+fn rules_keep_their_order_and_get_their_defaults() {
+    let policy = read(CLEAN).unwrap().0.policy();
+    let [zeta, alpha] = &policy.rules[..] else { panic!("expected two rules") };
+    assert_eq!((zeta.permissions, &zeta.authors), (Permissions::default(), &AuthorFilter::WriteAccess));
+    assert_eq!(alpha.permissions, Permissions { all_tools: true, all_urls: false, yolo: false });
+    assert_eq!([&zeta.source, &alpha.agent, &alpha.trust_level], ["github", "copilot", "collaborators"]);
+    assert_eq!((policy.max_instances, policy.max_redispatches), (2, 10));
+    let seconds = [policy.retry_backoff, policy.shutdown_delay, policy.prune_after].map(|time| time.as_secs());
+    assert_eq!(seconds, [120, 15, 7 * 86_400]);
+}
+
+#[test]
+fn the_way_it_was_typed_or_saved_makes_no_difference() {
+    for variant in [
+        format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
+        CLEAN.replace("2,", "2, // two\n /* more */ \"_note\": 1, \"$schema\": \"x\", \"defaultModel\": null,"),
+        CLEAN.replace("\"] }", "\",], }"),
+        CLEAN.replace("allowAllTools", "allow_all_tools").replace("maxInstances", "max_instances"),
+        CLEAN.replace("writeAccess", "write-access").replace("issueAuthor", "ISSUE_AUTHOR"),
+        CLEAN.replace("\"app\"", "\" app \"").replace("folder", "Folder").replace('é', "\\u00e9"),
+    ] {
+        assert_eq!(read(&variant), read(CLEAN), "{variant}");
+    }
+}
+
+#[test]
+fn a_mistake_names_its_line_and_its_fix() {
+    for (from, to, message) in [
+        ("labels", "lables", "line 6: `lables` is not a known key; did you mean `labels`?"),
+        ("writeAccess", "writAccess", "line 5: `writAccess` is not a known authorMode; did you mean `writeAccess`?"),
+        (
+            "\"source\": \"tasks\"",
+            "\"source\": \"jira\"",
+            "line 6: `jira` is not a known source; the choices are github, tasks",
+        ),
+        ("false", "\"false\"", "line 5: `allowAllTools` must be true or false"),
+        ("[\"app\"]", "\"app\"", "line 6: `repos` must be a list"),
+        ("2,", "0,", "line 2: `maxInstances` must be a whole number, 1 or more"),
+        ("2,", "2, \"max_instances\": 3,", "line 2: `max_instances` is given twice"),
+        ("2,", "2, \"schemaVersion\": 2,", "line 2: schema version 2 needs a newer copilotd"),
+        ("2,", "2", "line 2, column"),
+        (CLEAN, " \n", "the file is empty"),
+    ] {
+        let error = read(&CLEAN.replace(from, to)).unwrap_err();
+        assert!(error.contains(message), "{error}");
+    }
+}
+
+#[test]
+fn an_unknown_key_outside_a_rule_is_only_a_warning() {
+    let (_, warnings) = read(r#"{ "maxInstnces": 1 }"#).unwrap();
+    assert!(matches!(&warnings[..], [only] if only.ends_with("did you mean `maxInstances`?")), "{warnings:?}");
+}
+
+#[test]
+fn listing_authors_restricts_a_rule_even_without_the_mode() {
+    let policy = read(r#"{ "rules": { "A": { "authors": ["maintainer"] } } }"#).unwrap().0.policy();
+    assert_eq!(policy.rules[0].authors, AuthorFilter::Listed(vec!["maintainer".into()]));
+}
+
+#[test]
+fn a_rules_prompt_and_model_add_to_or_replace_the_global_ones() {
+    let text = r#"{ "prompt": "global", "defaultModel": "usual", "rules": {
+        "A": { "customPrompt": "own", "extraPrompt": "extra" },
+        "B": { "customPrompt": "own", "customPromptMode": "Override", "model": "special" } } }"#;
+    let rules = read(text).unwrap().0.policy().rules;
+    assert_eq!(
+        (rules[0].instructions.join(" "), rules[0].model.as_deref()),
+        ("global own extra".into(), Some("usual"))
+    );
+    assert_eq!((rules[1].instructions.join(" "), rules[1].model.as_deref()), ("own".into(), Some("special")));
+}
+
+#[test]
+fn setting_a_value_changes_nothing_else_in_the_file() {
+    let scratch = tempfile::tempdir().unwrap();
+    let home = Home::at(scratch.path().into());
+    let before = "\u{feff}{\r\n\t// how many\r\n\t\"max_instances\": 2,\r\n\t\"prompt\": \"x\",\r\n}\r\n";
+    fs::write(home.config(), before).unwrap();
+    for (key, value) in [("max_instances", "0"), ("max_instances", "many"), ("rules", "x")] {
+        assert!(set(&home, key, value).is_err(), "{key}={value}");
+    }
+    assert_eq!(set(&home, "maxInstances", " 5 "), Ok("maxInstances"));
+    assert_eq!(fs::read_to_string(home.config()).unwrap(), before.replace('2', "5"));
+
+    let awkward = "Say \"no\" to C:\\paths,\n\tand to \u{1}.";
+    set(&home, "custom_prompt", awkward).unwrap();
+    set(&home, "max_instances", "").unwrap();
+    let config = load(&home).unwrap().config;
+    assert_eq!((config.prompt.as_deref(), config.max_instances), (Some(awkward), 3));
+}
+
+#[test]
+fn edits_made_at_once_all_last() {
+    let scratch = tempfile::tempdir().unwrap();
+    let home = &Home::at(scratch.path().join("new"));
+    let keys = ["max_instances", "max_redispatches", "retry_backoff_seconds", "prune_after_days"];
+    thread::scope(|scope| keys.into_iter().for_each(|key| drop(scope.spawn(move || set(home, key, "42").unwrap()))));
+    let it = load(home).unwrap().config;
+    assert_eq!([it.max_instances, it.max_redispatches, it.retry_backoff_seconds, it.prune_after_days], [42; 4]);
+}

@@ -1,0 +1,5 @@
+mod lifecycle;
+mod naming;
+mod prompts;
+mod rules;
+mod scenario;

@@ -1,0 +1,44 @@
+use std::collections::BTreeSet;
+
+use copilotd_core::*;
+
+use crate::scenario::*;
+
+#[test]
+fn the_source_is_named_only_where_two_would_clash() {
+    let mut on_work = session("1", 0);
+    on_work.key.source = "work".into();
+    let sessions = [session("1", 0), on_work, session("2", 0)];
+    let shown = sessions.each_ref().map(|session| display_key(&session.key, &sessions));
+    assert_eq!(shown, ["github:acme/app#1", "work:acme/app#1", "acme/app#2"]);
+    for (typed, session) in shown.iter().zip(&sessions) {
+        assert_eq!(find_session(&format!(" {} ", typed.to_uppercase()), &sessions), Ok(session));
+    }
+    assert!(matches!(find_session("acme/app#1", &sessions), Err(KeyError::Ambiguous { .. })));
+}
+
+#[test]
+fn slugs_are_safe_and_distinct() {
+    assert_eq!([key("12").slug(), key("PROJ-12").slug()], ["12", "proj-12"]);
+    let long = "x".repeat(300);
+    let ids = ["a-b", "a b", "a.b", "a--b", "../a/b", "--a-b", "", "日本", "中国", &long, &long[1..]];
+    let slugs: BTreeSet<String> = ids.iter().map(|id| key(id).slug()).collect();
+    assert_eq!(slugs.len(), ids.len());
+    for slug in slugs {
+        assert!(slug.len() < 80 && slug.starts_with(|c: char| c.is_ascii_alphanumeric()), "{slug}");
+        assert!(slug.chars().all(|c| c.is_ascii_alphanumeric() || c == '-'), "{slug}");
+    }
+}
+
+#[test]
+fn the_marker_claims_only_the_message_that_it_was_made_for() {
+    let own = marker::mark("Which *one*?\n\nOr both?", "key-1");
+    assert!(marker::is_own(&own) && marker::is_own(&own.replace('\n', "\r\n").replace('*', "_")));
+    assert!(marker::is_own("From an older tool.\n\n<!-- posted by copilotd -->"));
+    for reply in [format!("👍\n\n{own}"), format!("{own}\n\nBoth."), format!("Both.\n> {}", own.replace('\n', "\n> "))]
+    {
+        assert!(!marker::is_own(&reply), "{reply}");
+    }
+    let posted = [Activity { id: "1".into(), kind: ActivityKind::Comment, author: None, body: own }];
+    assert!(marker::was_posted("key-1", &posted) && !marker::was_posted("key-2", &posted));
+}

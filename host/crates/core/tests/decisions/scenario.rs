@@ -1,0 +1,159 @@
+//! One session, a policy and a clock that the test moves.
+
+use std::time::Duration;
+
+use copilotd_core::*;
+
+pub const MINUTE: Duration = Duration::from_secs(60);
+pub const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+
+pub fn actor(login: &str) -> Option<Actor> {
+    Some(Actor { login: login.into(), is_bot: false })
+}
+
+pub fn key(id: &str) -> SessionKey {
+    SessionKey { source: "github".into(), repo: "acme/app".into(), id: id.into() }
+}
+
+pub fn subject() -> Subject {
+    let (title, labels) = ("Fix the login".into(), vec!["copilotd".into()]);
+    Subject { id: "1".into(), open: true, title, labels, author: actor("reporter"), ..Subject::default() }
+}
+
+pub fn rule(name: &str) -> Rule {
+    let (repos, labels) = (vec!["acme/app".into()], vec!["copilotd".into()]);
+    Rule { name: name.into(), source: "github".into(), agent: "copilot".into(), repos, labels, ..Rule::default() }
+}
+
+pub fn policy(rules: Vec<Rule>) -> Policy {
+    Policy {
+        rules,
+        agents: [("copilot".into(), Agent::Copilot)].into(),
+        max_instances: 3,
+        max_redispatches: 2,
+        retry_backoff: 2 * MINUTE,
+        shutdown_delay: Duration::from_secs(15),
+        prune_after: WEEK,
+    }
+}
+
+pub fn session(id: &str, created_at: i64) -> Session {
+    Session::new(SessionId(id.into()), key(id), "Default".into(), subject(), Timestamp(created_at))
+}
+
+pub fn workspace() -> Workspace {
+    let branch = String::from("copilotd/issue-1");
+    Workspace {
+        clone: "app".into(),
+        path: "issue-1".into(),
+        base: "main".into(),
+        push_to: Some(branch.clone()),
+        branch,
+    }
+}
+
+pub struct Scenario {
+    pub session: Session,
+    pub policy: Policy,
+    pub now: Timestamp,
+    pub posted: Vec<String>,
+}
+
+impl Scenario {
+    pub fn queued() -> Scenario {
+        Scenario {
+            session: session("1", 0),
+            policy: policy(vec![rule("Default")]),
+            now: Timestamp(0),
+            posted: Vec::new(),
+        }
+    }
+
+    pub fn running() -> Scenario {
+        let mut scenario = Scenario::queued();
+        scenario.launch();
+        scenario
+    }
+
+    pub fn waiting() -> Scenario {
+        let mut scenario = Scenario::running();
+        scenario.sign_off(Signal::Comment("Which one?".into()));
+        scenario
+    }
+
+    pub fn status(&self) -> Status {
+        self.session.status()
+    }
+
+    pub fn apply(&mut self, fact: Fact) -> Step {
+        let step = step(&mut self.session, fact, &self.policy, self.now);
+        self.posted.extend(step.comments.clone());
+        step
+    }
+
+    pub fn wait(&mut self, duration: Duration) -> Status {
+        self.now = self.now + duration;
+        self.apply(Fact::TimePassed);
+        self.status()
+    }
+
+    pub fn prepare(&mut self) -> Option<Launch> {
+        self.apply(Fact::Admitted);
+        self.apply(Fact::Planned(workspace()));
+        let hand_in = HandIn::PullRequest { how_to_open: "Open it.".into() };
+        let new_conversation = format!("conversation-{}", self.session.run_count);
+        self.apply(Fact::Prepared { new_conversation, notes: Vec::new(), hand_in }).launch
+    }
+
+    pub fn launch(&mut self) -> Launch {
+        let launch = self.prepare().expect("a launch");
+        assert_eq!(self.status(), Status::Dispatching);
+        self.apply(Fact::RunStarted(launch.run.clone()));
+        assert_eq!(self.status(), Status::Running);
+        launch
+    }
+
+    pub fn signal(&mut self, signal: Signal) -> Step {
+        self.apply(Fact::Signalled { from: self.session.latest_run(), signal })
+    }
+
+    pub fn end_run(&mut self) {
+        self.apply(Fact::RunEnded(self.session.latest_run().unwrap(), RunEnd::Exited { detail: "exit code 0".into() }));
+    }
+
+    pub fn sign_off(&mut self, signal: Signal) {
+        assert_eq!(self.signal(signal).refusal, None);
+        self.end_run();
+    }
+
+    pub fn observe(&mut self, change: impl FnOnce(&mut Observation)) -> Status {
+        let mut seen = Observation {
+            subject: subject(),
+            fit: Fit::Matches { rule: "Default".into() },
+            brief: self.session.brief.clone(),
+            review: ReviewState::NotOpened,
+            activity: Vec::new(),
+        };
+        change(&mut seen);
+        self.apply(Fact::Observed(Box::new(seen)));
+        self.status()
+    }
+
+    pub fn unmatch(&mut self) -> Status {
+        self.observe(|seen| seen.fit = Fit::Unmatched { why: "it is closed".into() })
+    }
+
+    /// The text doubles as the comment's id.
+    pub fn hear(&mut self, text: &str, verdict: fn(String) -> Verdict) -> Status {
+        let activity =
+            Activity { id: text.into(), kind: ActivityKind::Comment, author: actor("someone"), body: text.into() };
+        self.observe(|seen| {
+            seen.activity.push(Judged { place: Place::Subject, activity, verdict: verdict(String::new()) })
+        })
+    }
+
+    pub fn clean_up(&mut self, rescues: Vec<Rescue>) {
+        assert!(matches!(self.session.duty(), Some(Duty::CleanUp(_))));
+        self.apply(Fact::CleanedUp(rescues));
+    }
+}
