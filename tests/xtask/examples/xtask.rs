@@ -4,6 +4,7 @@ const USAGE: &str = "usage: cargo xtask <task>
   plugins          rebuild the components in plugins/dist
   plugins --check  rebuild them and compare the bytes, changing nothing
   clippy-plugins   lint the plugins and the SDK for WebAssembly
+  lint-scripts     run shellcheck and actionlint
   test-real [NAME] run the tests that need real programs, installing those first";
 
 fn main() -> anyhow::Result<()> {
@@ -12,6 +13,7 @@ fn main() -> anyhow::Result<()> {
         ["plugins"] => xtask::components::rebuild(),
         ["plugins", "--check"] => xtask::components::compare(),
         ["clippy-plugins"] => xtask::components::lint(),
+        ["lint-scripts"] => xtask::scripts::lint(),
         ["test-real", ref filters @ ..] => xtask::real::test(filters),
         _ => bail!("{USAGE}"),
     }

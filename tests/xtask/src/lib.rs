@@ -3,6 +3,7 @@
 pub mod components;
 mod fingerprint;
 pub mod real;
+pub mod scripts;
 mod tools;
 
 use std::path::Path;
