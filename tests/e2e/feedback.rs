@@ -1,6 +1,6 @@
 //! Trusted feedback reaches a prompt once, and nothing else does.
 
-use copilotd_testkit::github::{Fault, InlineComment, NewIssue, On, ReviewState};
+use copilotd_testkit::github::{Fault, InlineComment, NewIssue, NewPull, On, ReviewState};
 use serde_json::json;
 
 use crate::support::{REPO, World, assert_has};
@@ -143,6 +143,22 @@ fn a_pull_request_that_does_not_exist_is_refused_at_once_or_in_the_next_prompt()
     let run = world.next_run();
     assert_has(run.prompt(), "has no pull request 98");
     assert!(!run.prompt().contains("pull request 99"));
+}
+
+#[test]
+fn someone_elses_pull_request_is_not_taken_for_the_sessions_own() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    let [merged, open] = ["old", "other"].map(|head| {
+        world.forge.commit_file(REPO, head, head, "");
+        world.forge.open_pull(REPO, NewPull { head, ..NewPull::default() })
+    });
+    world.forge.merge(REPO, merged);
+    run.signal(&["pr", &merged.to_string()]).fails_with(&["already merged"]);
+    let own = world.open_pull(&mut run, "");
+    run.signal(&["pr", &open.to_string()]).fails_with(&[&format!("but {own} is")]);
+    run.signal(&["pr", &format!("http://github.localhost/acme/lib/pull/{own}")]).fails_with(&["is not in acme/app"]);
+    run.signal(&["pr", &format!("http://github.localhost/acme/app/pull/{own}")]).ok();
 }
 
 #[test]

@@ -81,11 +81,63 @@ fn work_starts_from_the_latest_default_branch_whatever_it_is_called() {
 }
 
 #[test]
-fn a_failed_fetch_is_retried() {
+fn an_outage_of_git_alone_spends_no_retry_and_loses_no_feedback() {
     let mut world = World::new();
-    world.forge.fail(On::git().times(1), Fault::Status(502));
-    let _run = world.first_run();
-    assert_eq!(world.info(1)["retryCount"], 1);
+    world.first_run().ask("Which one?");
+    world.forge.fail(On::git().times(4), Fault::Status(502));
+    world.forge.comment(REPO, 1, "maintainer", "That one.");
+    let run = world.next_run();
+    assert_has(run.prompt(), "That one.");
+    let info = world.info(1);
+    assert_eq!((info["timeline"].to_string().matches("could not start").count(), &info["retryCount"]), (4, &json!(0)));
+}
+
+#[test]
+fn an_issue_that_is_unlabelled_during_the_clone_gets_no_run() {
+    let mut world = World::new();
+    world.forge.fail(On::git(), Fault::Hang);
+    world.open_issue();
+    world.start();
+    world.await_status(1, "Dispatching");
+    world.forge.unlabel(REPO, 1, "copilotd");
+    world.await_polls(3);
+    world.forge.clear_faults();
+    assert_eq!(world.await_end(1)["runCount"], 0);
+}
+
+#[test]
+fn submodules_are_whole_after_a_failed_first_try_and_follow_other_peoples_pushes() {
+    let mut world = World::new();
+    let seed = world.add_submodules(&["one", "two"]);
+    world.forge.fail(On::git().containing("acme/two").times(2), Fault::Status(502));
+    let mut run = world.first_run();
+    assert!(world.worktree(1).join("one/README.md").exists() && world.worktree(1).join("two/README.md").exists());
+    run.git(&["push"]);
+    run.ask("Which one?");
+    drop(run);
+
+    world.forge.commit_file("acme/one", "main", "newer.txt", "newer");
+    world.git(&seed, &["submodule", "update", "--remote"]);
+    world.git(&seed, &["commit", "--all", "--message", "Update one"]);
+    world.git(&seed, &["push", "origin", "HEAD:copilotd/issue-1"]);
+    world.forge.comment(REPO, 1, "maintainer", "I updated it.");
+    assert_eq!(world.next_run().git(&["status", "--short"]), "");
+    assert!(world.worktree(1).join("one/newer.txt").exists());
+}
+
+#[test]
+fn a_force_push_that_only_drops_commits_is_pointed_out() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    world.open_pull(&mut run, "");
+    run.commit("leak.txt", "secret");
+    run.git(&["push"]);
+    run.ask("Which one?");
+    let leak = run.git(&["rev-parse", "HEAD"]);
+    drop(run);
+    world.git(&world.forge.bare_path(REPO), &["update-ref", "refs/heads/copilotd/issue-1", &format!("{leak}^")]);
+    world.forge.comment(REPO, 1, "maintainer", "I dropped that.");
+    assert_has(world.next_run().prompt(), &format!("git rebase --onto refs/remotes/origin/copilotd/issue-1 {leak}"));
 }
 
 #[test]

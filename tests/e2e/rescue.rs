@@ -90,11 +90,7 @@ fn pruning_a_failed_session_rescues_the_work_and_does_not_start_it_again() {
 #[test]
 fn an_unfinished_rebase_and_nested_repositories_are_rescued() {
     let mut world = World::new();
-    world.forge.create_repo("acme/lib");
-    world.git(&world.path(""), &["clone", &world.forge.clone_url(REPO), "seed"]);
-    world.git(&world.path("seed"), &["submodule", "add", &world.forge.clone_url("acme/lib"), "lib"]);
-    world.git(&world.path("seed"), &["commit", "--message", "Add lib"]);
-    world.git(&world.path("seed"), &["push"]);
+    world.add_submodules(&["lib"]);
     let mut run = world.first_run();
     assert!(world.worktree(1).join("lib/README.md").exists());
     run.commit("README.md", "one");
@@ -137,13 +133,32 @@ fn nothing_is_removed_while_the_work_cannot_be_saved() {
 }
 
 #[test]
-fn a_worktree_deleted_by_hand_is_rebuilt_from_its_branch() {
-    let (world, mut run) = world_with_unsaved_work();
+fn a_worktree_deleted_by_hand_is_rebuilt_with_its_submodules_commits() {
+    let mut world = World::new();
+    world.add_submodules(&["lib"]);
+    let mut run = world.first_run();
+    run.write("lib/inner.txt", "committed in the submodule");
+    run.git(&["-C", "lib", "add", "."]);
+    run.git(&["-C", "lib", "commit", "--message", "Inner"]);
+    run.git(&["add", "lib"]);
+    run.leave_unsaved_work();
     run.ask("Which one?");
     drop(run);
     fs::remove_dir_all(world.worktree(1)).unwrap();
     world.forge.comment(REPO, 1, "maintainer", "That one.");
-    assert_eq!(world.next_run().git(&["show", "HEAD:committed.txt"]), "committed");
+    let mut run = world.next_run();
+    assert_eq!(run.git(&["show", "HEAD:committed.txt"]), "committed");
+    assert_eq!(run.git(&["-C", "lib", "show", "HEAD:inner.txt"]), "committed in the submodule");
+    assert_eq!(run.git(&["status", "--short"]), "");
+}
+
+#[test]
+fn a_reset_keeps_a_pull_request_that_was_never_reported() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    let pull = world.open_pull(&mut run, "");
+    world.cli(&["session", "reset", "acme/app#1"]).ok();
+    assert_has(world.next_run().prompt(), &format!("Pull request {pull} is already open"));
 }
 
 #[test]

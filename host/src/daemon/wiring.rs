@@ -37,7 +37,14 @@ impl Wiring {
             let clone = CloneHere::find(config, home).await?;
             let name = RuleConfig::default().source;
             let account = wiring.source(&name, &config.sources[&name]).await?.account().await;
-            wiring.here = Some((clone, account.map_err(|error| Failure::new(describe(&error)))?.login));
+            wiring.here = Some((
+                clone,
+                account
+                    .map_err(|error| {
+                        Failure::new(format!("your account could not be looked up: {}", describe(&error)))
+                    })?
+                    .login,
+            ));
         }
         Ok(wiring)
     }

@@ -18,8 +18,17 @@ struct Named {
 }
 
 #[derive(Deserialize, Hash)]
-struct Head {
+struct End {
+    #[serde(rename = "ref")]
+    branch: String,
     sha: String,
+    /// Null once a fork is deleted.
+    repo: Option<RepositoryName>,
+}
+
+#[derive(Deserialize, Hash, PartialEq)]
+pub struct RepositoryName {
+    pub full_name: String,
 }
 
 #[derive(Deserialize, Hash)]
@@ -43,7 +52,8 @@ pub struct Item {
     /// Only hashed: it shows a comment that came in the same second as an earlier change.
     comments: Option<u32>,
     pull_request: Option<Present>,
-    head: Option<Head>,
+    head: Option<End>,
+    base: Option<End>,
     merged_at: Option<String>,
 }
 
@@ -117,7 +127,9 @@ impl From<Item> for PullRequest {
             ("closed", None) => PullRequestState::Closed,
             _ => PullRequestState::Open,
         };
-        PullRequest { id: item.number.to_string(), state, url: Some(item.html_url), attributes: Vec::new() }
+        let branch =
+            item.head.zip(item.base).filter(|(head, base)| head.repo == base.repo).map(|(head, _)| head.branch);
+        PullRequest { id: item.number.to_string(), state, url: Some(item.html_url), branch, attributes: Vec::new() }
     }
 }
 

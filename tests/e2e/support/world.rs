@@ -161,6 +161,20 @@ impl World {
         self.forge.open_pull(REPO, NewPull { author: "operator", head: &head, body, ..NewPull::default() })
     }
 
+    /// Adds `acme/NAME` at the path NAME for each name. Returns the clone that it used.
+    pub fn add_submodules(&self, names: &[&str]) -> PathBuf {
+        let seed = self.path("seed");
+        self.git(&self.root, &["clone", &self.forge.clone_url(REPO), "seed"]);
+        for name in names {
+            let repo = format!("acme/{name}");
+            self.forge.create_repo(&repo);
+            self.git(&seed, &["submodule", "add", &self.forge.clone_url(&repo), name]);
+        }
+        self.git(&seed, &["commit", "--message", "Add submodules"]);
+        self.git(&seed, &["push"]);
+        seed
+    }
+
     /// Starts the daemon on one labelled issue, number 1, and returns its first run.
     pub fn first_run(&mut self) -> Run {
         assert_eq!(self.open_issue(), 1);

@@ -26,6 +26,10 @@ pub enum Fact {
     LaunchFailed {
         detail: String,
     },
+    /// Git could not fetch or push.
+    RemoteFailed {
+        detail: String,
+    },
     RunStarted(RunId),
     /// Every process of the run is gone.
     RunEnded(RunId, RunEnd),

@@ -34,7 +34,10 @@ pub struct Session {
     pub judged: BTreeSet<String>,
     pub rescues: Vec<Rescue>,
     pub run_count: u32,
+    /// Failures since the agent last signalled.
     pub retry_count: u32,
+    /// Launches in a row that git's server prevented.
+    pub remote_failures: u32,
     pub redispatch_count: u32,
     pub redispatch_limit_announced: bool,
     pub created_at: Timestamp,
@@ -81,7 +84,7 @@ pub struct Ending {
     pub at: Timestamp,
     /// The subject has been seen not to match since. Only then does a match start the session again.
     pub released: bool,
-    /// Hidden from lists. The record stays while it names a rescue ref or stops the subject from starting again.
+    /// Hidden from lists. The record stays while it names a rescue ref or a review, or stops the subject from starting again.
     pub pruned: bool,
 }
 
@@ -209,6 +212,7 @@ impl Session {
             rescues: Vec::new(),
             run_count: 0,
             retry_count: 0,
+            remote_failures: 0,
             redispatch_count: 0,
             redispatch_limit_announced: false,
             created_at: now,
@@ -243,7 +247,10 @@ impl Session {
 
     /// Nothing is left that the record is needed for.
     pub fn can_be_forgotten(&self) -> bool {
-        self.ending().is_some_and(|ending| ending.pruned && ending.released) && self.rescues.is_empty()
+        let may_have_open_review = self.review.is_some() && self.checkout != Checkout::None;
+        self.ending().is_some_and(|ending| ending.pruned && ending.released)
+            && self.rescues.is_empty()
+            && !may_have_open_review
     }
 
     /// The run that may still have processes.

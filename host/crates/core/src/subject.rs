@@ -69,5 +69,7 @@ pub enum PullRequestState {
 pub struct PullRequest {
     pub id: String,
     pub state: PullRequestState,
+    /// `None` for a branch of another repository.
+    pub branch: Option<String>,
     pub url: Option<String>,
 }

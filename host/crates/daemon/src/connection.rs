@@ -10,6 +10,8 @@ use copilotd_core::{Actor, Role, Timestamp};
 use tokio::sync::{Mutex, Semaphore};
 
 const ROLE_LIFE: Duration = Duration::from_secs(15 * 60);
+/// Shorter, since a denial is final for the comment, and people are given access so that they can comment.
+const LOW_ROLE_LIFE: Duration = Duration::from_secs(60);
 const MOST_READS_AT_ONCE: usize = 8;
 
 pub struct Connection {
@@ -32,7 +34,8 @@ impl Roles for Connection {
         let key = (repo.to_lowercase(), actor.login.to_lowercase());
         let now = self.clock.now();
         let mut roles = self.roles.lock().await;
-        roles.retain(|_, (_, checked)| now >= *checked && now.since(*checked) < ROLE_LIFE);
+        let life = |role| if role >= Role::Write { ROLE_LIFE } else { LOW_ROLE_LIFE };
+        roles.retain(|_, (role, checked)| now >= *checked && now.since(*checked) < life(*role));
         if let Some((role, _)) = roles.get(&key) {
             return Ok(*role);
         }

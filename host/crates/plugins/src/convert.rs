@@ -117,7 +117,7 @@ impl From<pull_requests::PullRequest> for PullRequest {
             pull_requests::PullRequestState::Merged => PullRequestState::Merged,
             pull_requests::PullRequestState::Closed => PullRequestState::Closed,
         };
-        PullRequest { id: found.id, state, url: found.url }
+        PullRequest { id: found.id, state, url: found.url, branch: found.branch }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use copilotd_core::ports::Repository;
+use copilotd_core::ports::{Repository, Setback};
 use url::Url;
 
 use crate::Result;
@@ -54,32 +54,41 @@ async fn origin_of(clone: &Path) -> Option<Remote> {
     Remote::parse(&git(clone, ["config", "remote.origin.url"]).text().await.ok()?)
 }
 
-pub async fn find_or_make(home: &Path, preferred: Option<&Path>, repo: &str, found: &Repository) -> Result<PathBuf> {
+pub async fn find_or_make(
+    home: &Path,
+    preferred: Option<&Path>,
+    repo: &str,
+    found: &Repository,
+) -> Result<PathBuf, Setback> {
+    if let Some(clone) = find(home, preferred, repo, found).await? {
+        return Ok(clone);
+    }
+    let nested = home.join(repo);
+    let missing = || format!("{} is not a git repository; put the clone there, or set `repoHome`", nested.display());
+    let url = found.clone_url.as_ref().ok_or_else(missing)?;
+    if nested.exists() {
+        let advice = "Move it, or set `repoHome`";
+        return Err(format!("{} is in the way: it is not a clone of {repo}. {advice}", nested.display()).into());
+    }
+    clone(url, &nested).await?;
+    Ok(real_path(&nested)?)
+}
+
+pub async fn find(home: &Path, preferred: Option<&Path>, repo: &str, found: &Repository) -> Result<Option<PathBuf>> {
     if !Path::new(repo).components().all(|part| matches!(part, Component::Normal(_))) {
         return Err(format!("`{repo}` cannot be the name of a repository"));
     }
     let nested = home.join(repo);
-    let Some(url) = &found.clone_url else {
-        let missing =
-            || format!("{} is not a git repository; put the clone there, or set `repoHome`", nested.display());
-        return if is_clone(&nested) { real_path(&nested) } else { Err(missing()) };
-    };
+    let Some(url) = &found.clone_url else { return is_clone(&nested).then(|| real_path(&nested)).transpose() };
     let flat = home.join(repo.rsplit('/').next().unwrap_or(repo));
-    let likely = preferred.map(PathBuf::from).into_iter().chain([flat, nested.clone()]);
+    let likely = preferred.map(PathBuf::from).into_iter().chain([flat, nested]);
     let wanted = Remote::parse(url);
     for candidate in likely.chain(two_levels_of(home)).filter(|candidate| is_clone(candidate)) {
         if origin_of(&candidate).await.is_some_and(|origin| is_origin_of(&origin, repo, wanted.as_ref())) {
-            return real_path(&candidate);
+            return real_path(&candidate).map(Some);
         }
     }
-    if nested.exists() {
-        return Err(format!(
-            "{} is in the way: it is not a clone of {repo}. Move it, or set `repoHome`",
-            nested.display()
-        ));
-    }
-    clone(url, &nested).await?;
-    real_path(&nested)
+    Ok(None)
 }
 
 /// A renamed repository goes by both names.
@@ -112,14 +121,14 @@ fn two_levels_of(home: &Path) -> Vec<PathBuf> {
 }
 
 /// Clones beside the target and renames, so that a crash leaves no half-made clone to be found later.
-async fn clone(url: &str, target: &Path) -> Result<()> {
+async fn clone(url: &str, target: &Path) -> Result<(), Setback> {
     let unwritable = |error| format!("{} cannot be created: {error}", target.display());
     let parent = target.parent().unwrap_or(target);
     fs::create_dir_all(parent).map_err(unwritable)?;
     let scratch = tempfile::Builder::new().prefix(".cloning-").tempdir_in(parent).map_err(unwritable)?;
     let cloning = git(scratch.path(), ["clone", "--quiet", "--origin", "origin", "--", url, "clone"]);
     cloning.timeout(CLONE_TIMEOUT).run().await.map_err(explain_remote_failure)?;
-    fs::rename(scratch.path().join("clone"), target).map_err(unwritable)
+    Ok(fs::rename(scratch.path().join("clone"), target).map_err(unwritable)?)
 }
 
 /// For a repository with no forge to ask. The branch that is checked out comes last, as it is often a side branch.

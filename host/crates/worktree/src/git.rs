@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::time::Duration;
 
+use copilotd_core::ports::Setback;
 use copilotd_core::text::one_line;
 use process_wrap::tokio::{ChildWrapper, CommandWrap};
 use tokio::io::AsyncReadExt;
@@ -28,7 +29,13 @@ pub fn git<S: AsRef<OsStr>>(folder: &Path, args: impl IntoIterator<Item = S>) ->
     let subcommand = args.peek().map(|first| first.as_ref().display().to_string()).unwrap_or_default();
     let mut command = Command::new("git");
     command.arg("-C").arg(folder);
-    for setting in ["core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"] {
+    for setting in [
+        "core.hooksPath=/dev/null",
+        "core.fsmonitor=false",
+        "gc.auto=0",
+        "maintenance.auto=false",
+        "core.logAllRefUpdates=true",
+    ] {
         command.args(["-c", setting]);
     }
     command.args(args).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -163,15 +170,15 @@ pub fn remote_ref(branch: &str) -> String {
 }
 
 /// Adds the likely next step to a failure that involved the remote.
-pub fn explain_remote_failure(failure: String) -> String {
+pub fn explain_remote_failure(failure: String) -> Setback {
     let signs = ["terminal prompts disabled", "Authentication failed", "Permission denied", "error: 403"];
-    if signs.iter().any(|sign| failure.contains(sign)) {
+    Setback::Remote(if signs.iter().any(|sign| failure.contains(sign)) {
         format!(
             "git has no working credentials for the repository; run `gh auth setup-git` or add an SSH key ({failure})"
         )
     } else {
         failure
-    }
+    })
 }
 
 #[cfg(test)]

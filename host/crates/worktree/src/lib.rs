@@ -1,12 +1,15 @@
 //! Clones, worktrees and rescue refs, made with the `git` program so that the user's credentials and settings apply.
 
 mod clones;
+mod follow;
 mod git;
 mod place;
 mod prepare;
 mod remove;
 mod rescue;
 mod review;
+mod submodules;
+mod tree;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -14,12 +17,12 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use clones::{Checkout, Remote, enclosing_checkout};
-use copilotd_core::ports::{BranchPlan, Prepared, Repository, Worktrees};
+use copilotd_core::ports::{BranchPlan, Prepared, Repository, Setback, Worktrees};
 use copilotd_core::{Rescue, SessionId, Workspace};
 pub use git::check_git;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-type Result<T> = std::result::Result<T, String>;
+type Result<T, E = String> = std::result::Result<T, E>;
 
 pub struct GitWorktrees {
     repo_home: PathBuf,
@@ -43,7 +46,7 @@ async fn turn_in(clone: &Path) -> OwnedMutexGuard<()> {
 
 #[async_trait]
 impl Worktrees for GitWorktrees {
-    async fn locate(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String)> {
+    async fn locate(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), Setback> {
         let _turn = turn_in(&self.repo_home.join(repo.to_lowercase())).await;
         let clone = clones::find_or_make(&self.repo_home, self.preferred.as_deref(), repo, repository).await?;
         let default_branch = match &repository.default_branch {
@@ -53,11 +56,11 @@ impl Worktrees for GitWorktrees {
         Ok((clone, default_branch))
     }
 
-    async fn place(&self, clone: &Path, folder: &str, plan: BranchPlan, pushes: bool) -> Result<Workspace> {
+    async fn place(&self, clone: &Path, folder: &str, plan: BranchPlan, pushes: bool) -> Result<Workspace, Setback> {
         place::place(clone, folder, plan, pushes).await
     }
 
-    async fn prepare(&self, workspace: &Workspace, repository: &Repository) -> Result<Prepared> {
+    async fn prepare(&self, workspace: &Workspace, repository: &Repository) -> Result<Prepared, Setback> {
         let _turn = turn_in(&workspace.clone).await;
         prepare::prepare(workspace, repository).await
     }

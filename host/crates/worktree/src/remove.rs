@@ -4,9 +4,9 @@ use copilotd_core::{Rescue, SessionId, Workspace};
 
 use crate::Result;
 use crate::git::{commit_of, git, local_ref};
-use crate::prepare::{forget_missing, is_worktree};
 use crate::rescue::Rescuer;
 use crate::review::is_merged;
+use crate::tree::{self, Found};
 
 /// Returns all of the session's rescue refs, so that one made just before a crash is still reported.
 pub async fn remove(workspace: &Workspace, session: &SessionId) -> Result<Vec<Rescue>> {
@@ -22,17 +22,12 @@ pub async fn remove(workspace: &Workspace, session: &SessionId) -> Result<Vec<Re
     let deletes_branch = push_to.is_some() || is_merged(clone, &local_ref(branch), &local_ref(base)).await == Ok(true);
     let safe: Vec<String> = [local_ref(base)].into_iter().chain(tip.clone().filter(|_| !deletes_branch)).collect();
 
-    if is_worktree(workspace).await? {
+    if let Found::Worktree = tree::examine(workspace).await? {
         let saved = rescuer.save_worktree(path, tip.as_slice(), &safe).await;
         saved.map_err(|failure| format!("its work could not be saved, so {} was kept: {failure}", path.display()))?;
         git(clone, ["worktree", "remove", "--force"]).arg(path).run().await?;
-    } else {
-        if let Some(tip) = &tip {
-            rescuer.save_commit(tip, &safe).await?;
-        }
-        if !path.exists() {
-            forget_missing(workspace).await;
-        }
+    } else if let Some(tip) = &tip {
+        rescuer.save_commit(tip, &safe).await?;
     }
     if tip.is_some() && deletes_branch && !is_checked_out(workspace).await? {
         git(clone, ["branch", "--quiet", "--delete", "--force", branch]).run().await?;

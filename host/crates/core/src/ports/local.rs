@@ -17,15 +17,29 @@ pub struct Prepared {
     pub notes: Vec<String>,
 }
 
+/// Why a worktree could not be made ready.
+#[derive(Debug)]
+pub enum Setback {
+    /// The server could not be reached, or refused. That may pass by itself, so it spends no retry.
+    Remote(String),
+    Local(String),
+}
+
+impl From<String> for Setback {
+    fn from(detail: String) -> Setback {
+        Setback::Local(detail)
+    }
+}
+
 /// Every method is safe to repeat after a crash.
 #[async_trait]
 pub trait Worktrees: Send + Sync {
     /// Finds the clone, or makes it. Returns it with its default branch.
-    async fn locate(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), String>;
+    async fn locate(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), Setback>;
     /// Checks the plan and picks names that are free. Creates nothing.
-    async fn place(&self, clone: &Path, folder: &str, plan: BranchPlan, pushes: bool) -> Result<Workspace, String>;
+    async fn place(&self, clone: &Path, folder: &str, plan: BranchPlan, pushes: bool) -> Result<Workspace, Setback>;
     /// Makes the worktree or brings it up to date, and checks that an agent could commit and push in it.
-    async fn prepare(&self, workspace: &Workspace, repository: &Repository) -> Result<Prepared, String>;
+    async fn prepare(&self, workspace: &Workspace, repository: &Repository) -> Result<Prepared, Setback>;
     /// The tip of the branch, unless the base branch in the clone already has all of its changes.
     /// `last_head` stands in for a branch that was deleted.
     async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>, String>;

@@ -3,7 +3,7 @@
 mod local;
 mod plugin;
 
-pub use local::{Clock, Prepared, RunState, Runner, Worktrees};
+pub use local::{Clock, Prepared, RunState, Runner, Setback, Worktrees};
 pub use plugin::{
     BranchPlan, BranchQuestion, BranchStrategy, Changes, EditHistory, LastEdits, Page, PullRequests, Repository, Roles,
     Source, SourceError, SourceResult, TrustPolicy, TrustQuestion,

@@ -47,6 +47,7 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::Planned(workspace) => machine.planned(workspace),
         Fact::Prepared { new_conversation, notes, hand_in } => machine.prepared(new_conversation, &notes, &hand_in),
         Fact::LaunchFailed { detail } => machine.launch_failed(detail),
+        Fact::RemoteFailed { detail } => machine.remote_failed(detail),
         Fact::RunStarted(run) => machine.run_started(run),
         Fact::RunEnded(run, end) => machine.run_ended(&run, end),
         Fact::Signalled { from, signal } => machine.signalled(from.as_ref(), signal),
@@ -109,12 +110,11 @@ impl Machine<'_> {
     }
 
     fn prune(&mut self) {
-        self.discard_branch();
-        if self.session.checkout != Checkout::None {
+        self.discard_worktree();
+        if self.session.checkout.on_disk().is_some() {
             return self.because("due for pruning, so its worktree is removed");
         }
         self.forget_conversation();
-        self.session.review = None;
         if let State::Ended(ending) = &mut self.session.state {
             ending.pruned = true;
         }

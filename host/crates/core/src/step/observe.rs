@@ -2,8 +2,8 @@
 
 use super::Machine;
 use crate::{
-    ActivityKind, Brief, Ending, Feedback, Fit, Judged, Message, Observation, Review, ReviewState, State, Subject,
-    Verdict,
+    ActivityKind, Brief, Checkout, Ending, Feedback, Fit, Judged, Message, Observation, Review, ReviewState, State,
+    Subject, Verdict,
 };
 
 impl Machine<'_> {
@@ -67,7 +67,11 @@ impl Machine<'_> {
             None => "its branch".into(),
         };
         match state {
-            ReviewState::NotOpened => {}
+            ReviewState::NotOpened => {
+                if !self.session.has_begun() && !matches!(self.session.checkout, Checkout::InUse(_)) {
+                    self.discard_branch();
+                }
+            }
             ReviewState::Open(review) => {
                 if let (None, Review::PullRequest { id, .. }) = (&self.session.review, &review) {
                     self.because(format!("found pull request {id} on its branch"));

@@ -1,5 +1,7 @@
 //! From a free slot to a run, and what follows when a run fails.
 
+use std::time::Duration;
+
 use super::{Launch, Machine};
 use crate::template::Tokens;
 use crate::{
@@ -44,6 +46,7 @@ impl Machine<'_> {
             session.conversation.get_or_insert(Conversation { id: new_conversation, begun: false }).id.clone();
         session.inbox.iter_mut().for_each(|feedback| feedback.carried = true);
         session.run_count += 1;
+        session.remote_failures = 0;
         let run = RunId::of(&session.id, session.run_count);
         session.state = State::Starting(run.clone());
         let agent = match agent {
@@ -73,9 +76,18 @@ impl Machine<'_> {
         self.session.retry_count += 1;
         let detail = format!("could not start: {detail}");
         if self.session.retry_count < MAX_RETRIES {
-            self.retry_later(RetryCause::LaunchFailed, detail);
+            self.retry_later(RetryCause::LaunchFailed, detail, self.policy.backoff(self.session.retry_count));
         } else {
             self.give_up(detail);
+        }
+    }
+
+    /// An outage ends no session, so this is repeated for as long as it takes.
+    pub(super) fn remote_failed(&mut self, detail: String) {
+        if self.session.state == State::Preparing {
+            self.session.remote_failures = self.session.remote_failures.saturating_add(1);
+            let wait = self.policy.backoff(self.session.remote_failures).max(Duration::from_secs(1));
+            self.retry_later(RetryCause::LaunchFailed, format!("could not start: {detail}"), wait);
         }
     }
 
@@ -112,14 +124,13 @@ impl Machine<'_> {
         let detail = format!("the agent ended without signalling: {detail}");
         if self.session.retry_count < MAX_RETRIES {
             self.session.retry_count += 1;
-            self.retry_later(RetryCause::Orphaned, detail);
+            self.retry_later(RetryCause::Orphaned, detail, self.policy.backoff(self.session.retry_count));
         } else {
             self.give_up(detail);
         }
     }
 
-    fn retry_later(&mut self, cause: RetryCause, detail: String) {
-        let wait = self.policy.backoff(self.session.retry_count);
+    fn retry_later(&mut self, cause: RetryCause, detail: String, wait: Duration) {
         self.because(detail.clone());
         self.enter(State::Retrying { cause, detail, at: self.now + wait }, format!("retries in {} s", wait.as_secs()));
     }

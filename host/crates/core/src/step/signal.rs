@@ -39,11 +39,8 @@ impl Machine<'_> {
         self.dismiss_run();
         self.forget_conversation();
         self.session.brief = Brief::of(&self.session.subject);
-        // An open review keeps its branch, or the new conversation would open a second one.
-        match self.session.review {
-            Some(_) => self.discard_worktree(),
-            None => self.discard_branch(),
-        }
+        // The next read lets go of the branch too, unless a review is open on it.
+        self.discard_worktree();
         // The read that precedes every launch checks the author's real role.
         let fit = self.policy.fit(&self.session.key, None, &self.session.subject, Some(Role::Write));
         if let (None, Fit::Matches { rule }) = (self.policy.rule(&self.session.rule), fit) {
@@ -65,7 +62,8 @@ impl Machine<'_> {
     fn sign_off(&mut self, by_agent: bool) {
         self.catch_up_with_run();
         let working = self.session.working_run().cloned();
-        if by_agent || working.is_some() {
+        if by_agent {
+            self.session.retry_count = 0;
             self.session.inbox.retain(|feedback| !feedback.carried);
         }
         if let Some(run) = working {

@@ -26,6 +26,38 @@ fn an_orphan_is_retried_three_times_with_doubling_waits_and_then_fails_with_one_
 }
 
 #[test]
+fn a_signal_restores_the_retries() {
+    let mut it = Scenario::running();
+    it.end_run();
+    it.wait(30 * MINUTE);
+    it.launch();
+    it.sign_off(pull_request());
+    assert_eq!(it.session.retry_count, 0);
+}
+
+#[test]
+fn the_operators_comment_settles_no_feedback() {
+    let mut it = Scenario::waiting();
+    it.hear("an answer", Verdict::Allow);
+    it.launch();
+    it.apply(Fact::Signalled { from: None, signal: Signal::Comment("One moment.".into()) });
+    it.end_run();
+    assert!(it.launch().prompt.contains("an answer"));
+}
+
+#[test]
+fn pruning_remembers_an_open_pull_request() {
+    let mut it = Scenario::running();
+    it.sign_off(pull_request());
+    it.unmatch();
+    it.clean_up(Vec::new());
+    it.wait(WEEK);
+    assert!(it.session.is_pruned() && !it.session.can_be_forgotten());
+    it.observe(|_| {});
+    assert!(it.launch().prompt.contains("Pull request 2 is already open"));
+}
+
+#[test]
 fn the_backoff_stops_growing_at_half_an_hour() {
     assert_eq!([4, 5, 99].map(|retry| policy(Vec::new()).backoff(retry)), [16 * MINUTE, 30 * MINUTE, 30 * MINUTE]);
 }

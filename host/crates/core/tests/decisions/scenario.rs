@@ -131,7 +131,7 @@ impl Scenario {
             subject: subject(),
             fit: Fit::Matches { rule: "Default".into() },
             brief: self.session.brief.clone(),
-            review: ReviewState::NotOpened,
+            review: self.session.review.clone().map_or(ReviewState::NotOpened, ReviewState::Open),
             activity: Vec::new(),
         };
         change(&mut seen);

@@ -88,6 +88,8 @@ struct Tracked {
     reading: Reading,
     run: RunWatch,
     outbox: Outbox,
+    /// A preparation that took long or was overtaken by a change, and waits for one more read.
+    prepared: Option<Fact>,
     cleanup: Backoff,
     is_checking_request: bool,
 }
@@ -152,6 +154,7 @@ impl Tracked {
             reading: Reading::default(),
             run: RunWatch::default(),
             outbox: Outbox::default(),
+            prepared: None,
             cleanup: Backoff::default(),
             is_checking_request: false,
         }

@@ -28,6 +28,7 @@ pub struct Reading {
     wants_echo: bool,
     again_at: Option<Timestamp>,
     fresh_until: Option<Timestamp>,
+    read_at: Timestamp,
 }
 
 impl Reading {
@@ -41,6 +42,11 @@ impl Reading {
 
     pub fn outdate(&mut self) {
         (self.is_outdated, self.fresh_until) = (true, None);
+    }
+
+    /// Unlike freshness, this lasts through the session's own steps toward a launch.
+    pub fn is_recent(&self, now: Timestamp) -> bool {
+        !self.is_wanted && now <= self.read_at + FRESH_FOR
     }
 
     pub fn is_fresh(&self, now: Timestamp) -> bool {
@@ -93,7 +99,7 @@ impl Engine {
                 reading.is_wanted = true;
                 reading.backoff.refused(&error, interval, now);
                 self.troubles.set("reading", &self.sessions[id].session, Some(describe(&error)), now);
-                return Ok(());
+                return self.finish_preparation(id, false).await;
             }
         };
         let (open_question, fit) = match &fact {
@@ -101,8 +107,8 @@ impl Engine {
             _ => (None, None),
         };
         let has_changed_since = reading.is_wanted && reading.wants_echo;
-        let is_launchable = matches!(fit, Some(Fit::Matches { .. })) && !has_changed_since;
-        reading.fresh_until = is_launchable.then(|| now + FRESH_FOR);
+        let still_matches = matches!(fit, Some(Fit::Matches { .. }));
+        reading.fresh_until = (still_matches && !has_changed_since).then(|| now + FRESH_FOR);
         if open_question.is_some() {
             reading.is_wanted = true;
             reading.backoff.failed(interval, now);
@@ -116,12 +122,13 @@ impl Engine {
             _ if wants_echo && is_remote => ECHO,
             _ => BACKSTOP,
         };
-        reading.again_at = Some(now + wait);
+        (reading.again_at, reading.read_at) = (Some(now + wait), now);
         let rule_deleted = (fit == Some(&Fit::RuleDeleted)).then(|| {
             let Session { rule, key, .. } = &tracked.session;
             format!("on hold, since its rule `{rule}` is gone; restore the rule, or run `copilotd session reset {key}`")
         });
         self.troubles.set("reading", &self.sessions[id].session, open_question.or(rule_deleted), now);
-        self.apply(id, fact).await
+        self.apply(id, fact).await?;
+        self.finish_preparation(id, still_matches).await
     }
 }

@@ -61,6 +61,7 @@ impl Engine {
             let tracked = self.tracked(&id);
             match tracked.job {
                 Some(_) => {}
+                None if tracked.prepared.is_some() => {}
                 None if tracked.reading.is_fresh(now) => self.apply(&id, Fact::Admitted).await?,
                 None => tracked.reading.is_wanted = true,
             }
@@ -69,7 +70,8 @@ impl Engine {
     }
 
     pub(super) fn start_duties(&mut self) {
-        for id in self.ids_where(|tracked| tracked.job.is_none() && tracked.session.duty().is_some()) {
+        let is_free = |tracked: &super::Tracked| tracked.job.is_none() && tracked.prepared.is_none();
+        for id in self.ids_where(|tracked| is_free(tracked) && tracked.session.duty().is_some()) {
             let session = self.sessions[&id].session.clone();
             let may_clean_up = self.may_try(self.sessions[&id].cleanup.until());
             match session.duty() {
@@ -110,6 +112,11 @@ impl Engine {
                     None => Fact::Planned(workspace),
                 }
             }
+            Ok(fact @ Fact::Prepared { .. }) if !self.sessions[id].reading.is_recent(now) => {
+                let tracked = self.tracked(id);
+                (tracked.prepared, tracked.reading.is_wanted) = (Some(fact), true);
+                return Ok(());
+            }
             Ok(fact) => fact,
             Err(error) => {
                 let reading = &mut self.tracked(id).reading;
@@ -120,6 +127,13 @@ impl Engine {
             }
         };
         self.apply(id, fact).await
+    }
+
+    pub(super) async fn finish_preparation(&mut self, id: &SessionId, still_matches: bool) -> Result<()> {
+        match self.tracked(id).prepared.take() {
+            Some(prepared) => self.apply(id, if still_matches { prepared } else { Fact::Interrupted }).await,
+            None => Ok(()),
+        }
     }
 
     pub(super) async fn cleaned_up(

@@ -1,6 +1,6 @@
 //! Getting a worktree ready. A failure on this machine is a failed launch; a source that cannot be asked is not.
 
-use copilotd_core::ports::{BranchQuestion, SourceResult};
+use copilotd_core::ports::{BranchQuestion, Setback, SourceResult};
 use copilotd_core::{Fact, HandIn, Session, Workspace};
 
 use crate::Setup;
@@ -14,7 +14,7 @@ pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
         let plan = setup.branch.plan(BranchQuestion { repo, subject, slug: key.slug(), default_branch }).await?;
         setup.worktrees.place(&clone, &format!("issue-{}", key.slug()), plan, repository.clone_url.is_some()).await
     };
-    Ok(planning.await.map_or_else(|detail| Fact::LaunchFailed { detail }, Fact::Planned))
+    Ok(planning.await.map_or_else(failure, Fact::Planned))
 }
 
 pub async fn prepare(setup: &Setup, session: &Session, workspace: &Workspace, new_id: String) -> SourceResult<Fact> {
@@ -30,6 +30,13 @@ pub async fn prepare(setup: &Setup, session: &Session, workspace: &Workspace, ne
     };
     Ok(match setup.worktrees.prepare(workspace, &repository).await {
         Ok(prepared) => Fact::Prepared { new_conversation: new_id, notes: prepared.notes, hand_in },
-        Err(detail) => Fact::LaunchFailed { detail },
+        Err(setback) => failure(setback),
     })
+}
+
+fn failure(setback: Setback) -> Fact {
+    match setback {
+        Setback::Remote(detail) => Fact::RemoteFailed { detail },
+        Setback::Local(detail) => Fact::LaunchFailed { detail },
+    }
 }

@@ -29,7 +29,7 @@ pub async fn review_state(setup: &Setup, session: &Session) -> SourceResult<Revi
             }
         }
         // The agent may have opened one and died before reporting it.
-        (None, Some(pulls), Some(workspace)) if session.has_begun() => {
+        (None, Some(pulls), Some(workspace)) if session.run_count > 0 => {
             find_open(pulls, session, workspace).await?.map_or(ReviewState::NotOpened, ReviewState::Open)
         }
         _ => ReviewState::NotOpened,
@@ -41,9 +41,8 @@ pub async fn check_review(setup: &Setup, session: &Session, reported: Option<Str
     let source = setup.source(&session.key.source).map_err(|error| describe(&error))?;
     let workspace = session.checkout.workspace().ok_or("the session has no branch yet");
     match (source.pull_requests(), reported) {
-        (Some(pulls), Some(id)) => match in_time(pulls.get(&session.key.repo, &id)).await {
-            Ok(PullRequest { state: PullRequestState::Closed, .. }) => Err(format!("pull request {id} is closed")),
-            Ok(found) => Ok(review_of(found)),
+        (Some(pulls), Some(id)) => match in_time(check_reported(pulls, session, &id)).await {
+            Ok(verdict) => verdict,
             Err(SourceError::Gone | SourceError::Rejected(_)) => {
                 Err(format!("{} has no pull request {id}; check that it was created", session.key.repo))
             }
@@ -64,6 +63,27 @@ pub async fn check_review(setup: &Setup, session: &Session, reported: Option<Str
             Ok(Review::Branch { name: branch.clone(), base: base.clone(), head })
         }
     }
+}
+
+/// A mistyped number must not tie the session to someone else's work, or end it with an old merge.
+async fn check_reported(pulls: &dyn PullRequests, session: &Session, id: &str) -> SourceResult<Result<Review, String>> {
+    let found = pulls.get(&session.key.repo, id).await?;
+    let workspace = session.checkout.workspace();
+    let is_from_its_branch = found.branch.is_some() && workspace.is_some_and(|own| own.push_to == found.branch);
+    let own = match workspace.filter(|_| !is_from_its_branch) {
+        Some(workspace) => find_open(pulls, session, workspace).await?,
+        None => None,
+    };
+    Ok(match (found.state, own) {
+        (_, Some(Review::PullRequest { id: own, .. })) => {
+            Err(format!("pull request {id} is not from this session's branch, but {own} is; report that one"))
+        }
+        (PullRequestState::Closed, _) => Err(format!("pull request {id} is closed")),
+        (PullRequestState::Merged, _) if !is_from_its_branch => {
+            Err(format!("pull request {id} is already merged, and was not from this session's branch"))
+        }
+        _ => Ok(review_of(found)),
+    })
 }
 
 async fn in_time<T>(asking: impl Future<Output = SourceResult<T>>) -> SourceResult<T> {
