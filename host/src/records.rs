@@ -30,9 +30,8 @@ impl Records {
 
     pub fn find(&self, typed: &str) -> Result<&Session> {
         find_session(typed, &self.sessions).map_err(|error| match error {
-            KeyError::Unknown(_) => {
-                Failure::new(error).hint("a key looks like owner/repo#12; `copilotd session list --all` shows them")
-            }
+            KeyError::Unknown(_) => Failure::new(error)
+                .hint("a key looks like owner/repo#12, or repo#task; `copilotd session list --all` shows them"),
             KeyError::Ambiguous { .. } => Failure::new(error).hint("use one of those keys"),
         })
     }

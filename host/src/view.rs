@@ -8,6 +8,8 @@ use serde::{Serialize, Serializer};
 
 use crate::{clock, output};
 
+const MOST_FAILURES_SHOWN: usize = 3;
+
 #[derive(Clone, Copy)]
 pub struct Time(pub Timestamp);
 
@@ -92,7 +94,10 @@ impl SessionView {
     }
 
     pub fn explanation(&self) -> Option<String> {
-        let retry = self.retry_at.map(|Time(at)| format!(" (retry {})", clock::relative(at))).unwrap_or_default();
+        let retry = self
+            .retry_at
+            .map(|Time(at)| format!(" (retry {})", if at > clock::now() { clock::relative(at) } else { "due".into() }))
+            .unwrap_or_default();
         self.detail.as_ref().map(|detail| format!("{detail}{retry}"))
     }
 }
@@ -118,7 +123,12 @@ impl Selection {
         }
         let ended = || sessions.iter().filter(|session| session.ending().is_some() && !session.is_pruned());
         if !self.all && self.filter.is_none() && ended().next().is_some() {
-            let failed = ended().filter(|session| session.status() == Status::Failed).count();
+            let failed: Vec<&Session> = ended().filter(|session| session.status() == Status::Failed).collect();
+            for session in failed.iter().rev().take(MOST_FAILURES_SHOWN) {
+                let view = SessionView::of(session, sessions);
+                output::say(format!("{} failed: {}", view.key, view.detail.unwrap_or_default()));
+            }
+            let failed = failed.len();
             output::say(format!("{} completed and {failed} failed; --all shows them.", ended().count() - failed));
         }
     }

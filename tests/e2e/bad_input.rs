@@ -39,6 +39,8 @@ fn a_missing_agent() {
     hide_other_programs(&mut world);
     world.configure(|config| config["agents"]["puppet"]["command"] = json!(["no-such-agent"]));
     assert_start_refused(&world, &["`no-such-agent`", "install it"]);
+    world.configure(|config| config["agents"]["puppet"]["command"] = json!(["~/agent.sh"]));
+    assert_start_refused(&world, &[&format!("`{}`", world.path("agent.sh").display())]);
     world.configure(|config| config["rules"]["Default"]["agent"] = json!("copilot"));
     assert_start_refused(&world, &["`copilot`, is not on the PATH", "npm install -g @github/copilot"]);
 }

@@ -58,6 +58,14 @@ fn an_empty_repository() {
 }
 
 #[test]
+fn a_single_pass_fails_if_a_launch_does() {
+    let mut world = World::with_repo(NewRepo { empty: true, ..NewRepo::default() });
+    world.configure(|config| config["retryBackoffSeconds"] = json!(600));
+    world.open_issue();
+    world.cli(&["run", "--once"]).fails_with(&["acme/app#1: could not start: the repository is empty"]);
+}
+
+#[test]
 fn work_starts_from_the_latest_default_branch_whatever_it_is_called() {
     let mut world = World::with_repo(NewRepo { default_branch: "trunk", ..NewRepo::default() });
     // Found by its origin, wherever it is. Shallow, so that it fetches no other branch by itself.

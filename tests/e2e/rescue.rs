@@ -75,6 +75,7 @@ fn pruning_a_failed_session_rescues_the_work_and_does_not_start_it_again() {
         drop(world.next_run());
     }
     world.await_status(1, "Failed");
+    assert_has(&world.cli(&["status"]).ok(), "acme/app#1 failed: the agent ended without signalling");
     assert!(world.worktree(1).exists());
     assert!(matches!(&world.posted(1)[..], [notice] if notice.contains("stopped trying")));
 

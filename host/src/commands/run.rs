@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_config::Home;
+use copilotd_core::{RetryCause, State};
 use copilotd_daemon::{Machine, Options, preview};
 use copilotd_store::Store;
 use copilotd_store::mailbox::Mailbox;
@@ -82,10 +83,12 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         0 => tracing::info!("stopped"),
         runs => tracing::info!("stopped; {runs} of its runs may carry on, and the next start adopts them"),
     }
-    match troubles.first().filter(|_| args.once) {
-        Some(trouble) => Err(Failure::new(format!("{}: {}", trouble.about, trouble.message))),
-        None => Ok(()),
-    }
+    let troubles = troubles.iter().map(|trouble| format!("{}: {}", trouble.about, trouble.message));
+    let failed_launches = sessions.iter().filter_map(|session| match &session.state {
+        State::Retrying { cause: RetryCause::LaunchFailed, detail, .. } => Some(format!("{}: {detail}", session.key)),
+        _ => None,
+    });
+    troubles.chain(failed_launches).next().filter(|_| args.once).map_or(Ok(()), |problem| Err(Failure::new(problem)))
 }
 
 pub async fn check_before_start(home: &Home) -> Result<Checked> {

@@ -77,8 +77,6 @@ async fn check_agents(setup: &Setup, is_online: bool) -> Result {
     for (name, agent) in setup.policy.agents.iter().filter(in_use) {
         match agent {
             Agent::Copilot => require_copilot(is_online).await?,
-            // A relative path is looked for in each worktree.
-            Agent::Command { program, .. } if program.contains('/') && !program.starts_with('/') => {}
             Agent::Command { program, .. } => {
                 which::which(program).map_err(|_| {
                     Failure::new(format!(

@@ -12,6 +12,7 @@ pub struct Task {
 
 impl Task {
     pub fn parse(id: &str, text: &str) -> Result<Task, String> {
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let lines: Vec<&str> = text.trim_start_matches('\u{feff}').trim_start().lines().collect();
         // An editor in mid-save must not look like a task that lost its labels.
         if lines.is_empty() {
@@ -128,6 +129,7 @@ mod tests {
     fn the_way_it_was_typed_or_saved_makes_no_difference() {
         for variant in [
             CLEAN.replace('\n', "\r\n"),
+            CLEAN.replace('\n', "\r"),
             format!("\u{feff}\n\n{CLEAN}"),
             CLEAN.replace("---\n", "---  \n"),
             CLEAN.replace("labels: [copilotd, café]", "Labels: copilotd , café"),

@@ -66,7 +66,7 @@ fn config(root: Node, home: &Home) -> Result<Config> {
     if let Some((github, host)) = sources.get_mut(GITHUB).filter(|source| source.plugin == GITHUB).zip(gh_host()) {
         github.settings.entry("url").or_insert(host.into());
     }
-    let agents: BTreeMap<_, _> = named(&mut fields, "agents", agent)?.into_iter().collect();
+    let agents: BTreeMap<_, _> = named(&mut fields, "agents", |node| agent(node, home))?.into_iter().collect();
     let source_names: Vec<&str> = sources.keys().map(String::as_str).collect();
     let agent_names: Vec<&str> = agents.keys().map(String::as_str).chain([COPILOT]).collect();
     let rules = named(&mut fields, "rules", |node| rule(node, &source_names, &agent_names))?;
@@ -119,12 +119,16 @@ fn camel_case(key: &str) -> String {
     heck::AsLowerCamelCase(key).to_string()
 }
 
-fn agent(node: Node) -> Result<AgentConfig> {
+fn agent(node: Node, home: &Home) -> Result<AgentConfig> {
     let mut fields = node.fields()?;
     let command = fields.take("command", Node::texts)?.filter(|command| !command.is_empty());
     let missing = || node.error(format!(r#"the agent `{}` needs "command": ["program", "argument"]"#, node.name));
     fields.warn_of_unknown();
-    Ok(AgentConfig { command: command.ok_or_else(missing)? })
+    let mut command = command.ok_or_else(missing)?;
+    if command[0].contains('/') {
+        command[0] = resolve_path(home.path(), Path::new(&command[0])).display().to_string();
+    }
+    Ok(AgentConfig { command })
 }
 
 fn rule(node: Node, sources: &[&str], agents: &[&str]) -> Result<RuleConfig> {

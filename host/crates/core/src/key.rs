@@ -24,6 +24,13 @@ impl SessionKey {
         format!("{}:{self}", self.source)
     }
 
+    /// For a command that someone is told to run.
+    pub fn for_shell(&self) -> String {
+        let key = self.to_string();
+        let is_plain = key.chars().all(|c| c.is_alphanumeric() || "/#-_.".contains(c));
+        if is_plain { key } else { format!("'{}'", key.replace('\'', r"'\''")) }
+    }
+
     /// The id in a form that is safe in a path and in a git ref. Different ids give different slugs.
     pub fn slug(&self) -> String {
         const LONGEST: usize = 60;

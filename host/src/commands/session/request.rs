@@ -30,7 +30,7 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
         }
         (_, Some(ending)) => {
             return Err(Failure::new(format!("{key} is already {}: {}", session.status(), ending.reason))
-                .hint(format!("the operator can start it again with `copilotd session reset {key}`")));
+                .hint(format!("the operator can start it again with `copilotd session reset {}`", key.for_shell())));
         }
     };
     let patience = if is_running(home) { PATIENCE } else { Duration::ZERO };

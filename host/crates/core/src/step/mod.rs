@@ -144,7 +144,7 @@ impl Machine<'_> {
 
     /// Says on the subject that a bound was reached. Details stay off it, since it may be public.
     fn announce(&mut self, what: &str) {
-        let key = &self.session.key;
+        let key = self.session.key.for_shell();
         self.step.comments.push(format!(
             "{what} Whoever runs copilotd can see why with `copilotd session info {key}`, \
              and start again with `copilotd session reset {key}`."

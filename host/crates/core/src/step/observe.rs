@@ -15,11 +15,14 @@ impl Machine<'_> {
         if starts_again {
             self.start_over("queued: it matches again");
         }
+        let is_as_before = subject.open && subject == self.session.subject;
         self.take_text(brief, subject);
         if self.session.ending().is_none() {
             self.follow_review(review, starts_again);
         }
         match fit {
+            // The rules changed, not the subject. Mending a typo in one must not run finished work again.
+            Fit::Unmatched { .. } if is_as_before && self.session.ending().is_some() => return,
             Fit::Unmatched { why } => return self.stopped_matching(format!("ended because {why}")),
             Fit::Matches { rule } if rule != self.session.rule && self.session.ending().is_none() => {
                 self.because(format!("now under the rule `{rule}`"));

@@ -26,6 +26,14 @@ fn an_orphan_is_retried_three_times_with_doubling_waits_and_then_fails_with_one_
 }
 
 #[test]
+fn a_typo_in_a_rule_does_not_run_finished_work_again() {
+    let mut it = Scenario::waiting();
+    it.apply(Fact::Signalled { from: None, signal: Signal::Complete });
+    it.observe(|seen| seen.fit = Fit::Unmatched { why: "it is not labelled `copilot`".into() });
+    assert_eq!(it.observe(|_| {}), Status::Completed);
+}
+
+#[test]
 fn a_signal_restores_the_retries() {
     let mut it = Scenario::running();
     it.end_run();

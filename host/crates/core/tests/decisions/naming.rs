@@ -20,6 +20,7 @@ fn the_source_is_named_only_where_two_would_clash() {
 #[test]
 fn slugs_are_safe_and_distinct() {
     assert_eq!([key("12").slug(), key("PROJ-12").slug()], ["12", "proj-12"]);
+    assert_eq!([key("12").for_shell(), key("it's $x").for_shell()], ["acme/app#12", r"'acme/app#it'\''s $x'"]);
     let long = "x".repeat(300);
     let ids = ["a-b", "a b", "a.b", "a--b", "../a/b", "--a-b", "", "日本", "中国", &long, &long[1..]];
     let slugs: BTreeSet<String> = ids.iter().map(|id| key(id).slug()).collect();

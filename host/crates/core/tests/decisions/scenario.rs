@@ -140,7 +140,7 @@ impl Scenario {
     }
 
     pub fn unmatch(&mut self) -> Status {
-        self.observe(|seen| seen.fit = Fit::Unmatched { why: "it is closed".into() })
+        self.observe(|seen| (seen.subject.open, seen.fit) = (false, Fit::Unmatched { why: "it is closed".into() }))
     }
 
     /// The text doubles as the comment's id.

@@ -124,7 +124,7 @@ impl Engine {
         };
         (reading.again_at, reading.read_at) = (Some(now + wait), now);
         let rule_deleted = (fit == Some(&Fit::RuleDeleted)).then(|| {
-            let Session { rule, key, .. } = &tracked.session;
+            let (rule, key) = (&tracked.session.rule, tracked.session.key.for_shell());
             format!("on hold, since its rule `{rule}` is gone; restore the rule, or run `copilotd session reset {key}`")
         });
         self.troubles.set("reading", &self.sessions[id].session, open_question.or(rule_deleted), now);
