@@ -5,7 +5,7 @@
 use std::env;
 
 use copilotd_config::Home;
-use copilotd_core::{RunId, Session};
+use copilotd_core::{RunId, Session, control};
 use copilotd_runner::{RUN_VARIABLE, SESSION_VARIABLE};
 
 use crate::failure::{Failure, Result};
@@ -13,7 +13,12 @@ use crate::records::Records;
 
 pub enum Caller {
     Operator,
-    Agent { session_key: String, run: Option<RunId> },
+    /// The control session, which speaks for the operator about sessions and about nothing else.
+    Control,
+    Agent {
+        session_key: String,
+        run: Option<RunId>,
+    },
 }
 
 impl Caller {
@@ -22,20 +27,28 @@ impl Caller {
         let run = variable(RUN_VARIABLE);
         // An agent may use another home folder as any user would, for example in a test.
         let is_this_home = run.as_ref().is_none_or(|run| home.runs().join(run).exists());
-        match variable(SESSION_VARIABLE).filter(|_| is_this_home) {
-            Some(session_key) => Caller::Agent { session_key, run: run.map(RunId) },
-            None => Caller::Operator,
+        match (variable(SESSION_VARIABLE), run.map(RunId)) {
+            _ if !is_this_home => Caller::Operator,
+            (Some(session_key), run) => Caller::Agent { session_key, run },
+            (None, Some(run)) if control::is_its(&run) => Caller::Control,
+            (None, _) => Caller::Operator,
         }
     }
 
     pub fn require_operator(&self, action: &str) -> Result {
         match self {
             Caller::Operator => Ok(()),
+            Caller::Control => Err(Failure::new(format!("the control session may not {action}"))
+                .hint("do it in a terminal on the daemon's machine")),
             Caller::Agent { .. } => {
                 Err(Failure::new(format!("an agent may not {action}"))
                     .hint("ask for it with `copilotd session comment`"))
             }
         }
+    }
+
+    pub fn refuse_agent(&self, action: &str) -> Result {
+        if matches!(self, Caller::Control) { Ok(()) } else { self.require_operator(action) }
     }
 
     /// The session that `typed` names, or else the agent's own.
@@ -62,7 +75,7 @@ impl Caller {
 
     pub fn run(&self) -> Option<RunId> {
         match self {
-            Caller::Operator => None,
+            Caller::Operator | Caller::Control => None,
             Caller::Agent { run, .. } => run.clone(),
         }
     }

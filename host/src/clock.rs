@@ -25,6 +25,11 @@ pub fn relative(time: Timestamp) -> String {
     if time > now { format!("in {}", roughly(time.since(now))) } else { format!("{} ago", roughly(now.since(time))) }
 }
 
+/// For a deadline, which may have passed.
+pub fn due(time: Timestamp) -> String {
+    if time > now() { relative(time) } else { "due".into() }
+}
+
 fn roughly(duration: Duration) -> String {
     let seconds = duration.as_secs();
     let (unit, name) =

@@ -29,8 +29,20 @@ impl Failure {
         Failure { hint: Some(hint.to_string()), ..self }
     }
 
+    /// On one line, for a list of findings.
+    pub fn with_hint(&self) -> String {
+        self.hint.as_ref().map_or(self.message.clone(), |hint| format!("{}; {hint}", self.message))
+    }
+
+    /// Passes on the exit code of a program that has had its own say.
+    pub fn passed_on(exit_code: u8) -> Failure {
+        Failure { exit_code, ..Failure::new("") }
+    }
+
     pub fn report(self) -> ExitCode {
-        eprintln!("error: {}", printable(&self.message));
+        if !self.message.is_empty() {
+            eprintln!("error: {}", printable(&self.message));
+        }
         if let Some(hint) = self.hint {
             eprintln!("hint: {}", printable(&hint));
         }

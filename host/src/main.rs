@@ -5,13 +5,19 @@ mod clock;
 mod commands;
 mod daemon;
 mod failure;
+mod findings;
+mod import;
+mod logs;
 mod output;
 mod records;
+#[cfg(test)]
+mod reference;
+mod selection;
 mod view;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
 /// Gives each matching issue a coding agent in its own git worktree, and follows it to a merge.
 #[derive(Parser)]
@@ -22,8 +28,17 @@ struct Cli {
     command: commands::Command,
 }
 
+/// Everywhere, `-?` asks for help too.
+fn command_line() -> clap::Command {
+    let help = clap::Arg::new("help").short('h').short_alias('?').long("help").help("Print help");
+    Cli::command().disable_help_flag(true).arg(help.action(clap::ArgAction::Help).global(true))
+}
+
 fn main() -> ExitCode {
-    match commands::execute(Cli::parse().command) {
+    let matches = command_line().get_matches();
+    let Cli { command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let path = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
+    match commands::execute(command, &path.map(|(name, _)| name).collect::<Vec<_>>().join(" ")) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),
     }
@@ -31,10 +46,8 @@ fn main() -> ExitCode {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     #[test]
     fn the_command_line_is_consistent() {
-        super::Cli::command().debug_assert();
+        super::command_line().debug_assert();
     }
 }

@@ -1,10 +1,14 @@
-//! What the store holds, for commands that read it. Reading creates nothing.
+//! What the store holds, for commands that read it. Only an import makes them create it.
 
 use copilotd_config::Home;
 use copilotd_core::{KeyError, Session, find_session};
 use copilotd_store::{Store, StoreError};
 
+use crate::clock;
+use crate::daemon::instance::is_predecessor_running;
 use crate::failure::{Failure, Result};
+use crate::import::{self, Import};
+use crate::output::warn;
 
 pub struct Records {
     pub sessions: Vec<Session>,
@@ -13,11 +17,54 @@ pub struct Records {
 }
 
 impl Records {
+    /// Takes in the .NET tool's sessions first, if that is still to be done.
     pub async fn load(home: &Home) -> Result<Records> {
+        let mut records = Records::stored(home).await?;
+        let Some(import) = records.outstanding_import().await? else { return Ok(records) };
+        if is_predecessor_running(home) {
+            warn("the .NET copilotd is running. Its sessions are shown, and are imported once it has stopped");
+            records.add(import);
+            return Ok(records);
+        }
+        let store = Store::open(&home.database()).await.map_err(|error| unusable(home, error))?;
+        let added = import.save(&store).await.map_err(|error| unusable(home, error))?;
+        if added > 0 {
+            eprintln!("Imported the sessions of the .NET copilotd ({added}). Its state.json is no longer used.");
+        }
+        Records::stored(home).await
+    }
+
+    /// The same sessions, but an import is left for later.
+    pub async fn peek(home: &Home) -> Result<Records> {
+        let mut records = Records::stored(home).await?;
+        if let Some(import) = records.outstanding_import().await? {
+            records.add(import);
+        }
+        Ok(records)
+    }
+
+    async fn stored(home: &Home) -> Result<Records> {
         let store = Store::open_existing(&home.database()).await.map_err(|error| unusable(home, error))?;
         let mut records = Records { sessions: Vec::new(), store, home: home.clone() };
         records.sessions = records.query(Store::sessions).await?;
         Ok(records)
+    }
+
+    async fn outstanding_import(&self) -> Result<Option<Import>> {
+        let is_due = self.home.predecessors_state().exists() && self.imported_text().await?.is_none();
+        is_due.then(|| Import::read(&self.home, clock::now())).transpose()
+    }
+
+    pub async fn imported_text(&self) -> Result<Option<String>> {
+        self.query(async |store| store.imported(import::NAME).await).await
+    }
+
+    fn add(&mut self, import: Import) {
+        for session in import.sessions {
+            if self.sessions.iter().all(|known| known.key.canonical() != session.key.canonical()) {
+                self.sessions.push(session);
+            }
+        }
     }
 
     /// With no database yet, the answer is empty.

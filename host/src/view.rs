@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 
-use copilotd_core::text::one_line;
+use copilotd_config::{Home, RuleKind};
 use copilotd_core::{Review, Session, State, Status, Timestamp, display_key};
+use copilotd_runner::{RunReport, ShimRunner};
 use serde::{Serialize, Serializer};
 
-use crate::{clock, output};
-
-const MOST_FAILURES_SHOWN: usize = 3;
+use crate::clock;
+use crate::daemon::instance::DaemonInfo;
+use crate::daemon::wiring;
+use crate::failure::Result;
+use crate::output::{BAD, Cell, FAINT, GOOD, WAITING};
 
 #[derive(Clone, Copy)]
 pub struct Time(pub Timestamp);
@@ -17,8 +20,9 @@ pub struct Time(pub Timestamp);
 #[serde(rename_all = "camelCase")]
 pub struct SessionView {
     pub key: String,
+    pub kind: RuleKind,
     pub status: Status,
-    /// Why it ended, or is being retried.
+    /// Why it ended, is held, or is being retried.
     pub detail: Option<String>,
     pub title: String,
     pub url: Option<String>,
@@ -30,6 +34,11 @@ pub struct SessionView {
     pub pull_request: Option<serde_json::Value>,
     pub pull_request_url: Option<String>,
     pub conversation_id: Option<String>,
+    pub remote_url: Option<String>,
+    /// Why its run cannot be steered from GitHub.
+    pub note: Option<String>,
+    /// What its agent is waiting for permission to do.
+    pub dialog: Option<String>,
     pub run_count: u32,
     pub retry_count: u32,
     pub retry_at: Option<Time>,
@@ -39,53 +48,73 @@ pub struct SessionView {
     pub updated_at: Time,
 }
 
-/// Which sessions a list shows.
-#[derive(clap::Args, Default)]
-pub struct Selection {
-    /// Show only sessions with this status, such as running or waitingforreview
-    #[arg(long, value_name = "STATUS", value_parser = parse_status)]
-    filter: Option<Status>,
-    /// Include sessions that have ended
-    #[arg(long)]
-    all: bool,
+/// Adds what the config and the runs' folders say to what the store does.
+pub struct Viewer {
+    pub runner: ShimRunner,
+    user: Option<String>,
+    /// `None` while that is not known.
+    policy: Option<copilotd_core::Policy>,
 }
 
 impl Serialize for Time {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
         serializer.serialize_str(&clock::rfc3339(self.0))
     }
 }
 
-impl SessionView {
-    pub fn of<'a>(session: &Session, others: impl IntoIterator<Item = &'a Session>) -> SessionView {
-        let (detail, retry_at) = match &session.state {
-            State::Retrying { detail, at, .. } => (Some(detail.clone()), Some(Time(*at))),
-            State::Ended(ending) => (Some(ending.reason.clone()), None),
-            _ if session.redispatch_limit_announced => (Some("it has reached `maxRedispatches`".into()), None),
-            _ => (None, None),
-        };
+impl Viewer {
+    /// A broken config does not keep anyone from seeing their sessions.
+    pub fn new(home: &Home) -> Result<Viewer> {
+        let mut config = copilotd_config::load(home).ok().map(|loaded| loaded.config);
+        let info = DaemonInfo::read(home);
+        let implicit = info.as_ref().and_then(|info| info.implicit.as_ref());
+        config.iter_mut().zip(implicit).for_each(|(config, implicit)| implicit.apply(config));
+        let user = config.as_ref().and_then(|config| config.current_user.clone()).filter(|user| !user.is_empty());
+        // With no rules and no daemon, the rule depends on where the next one is started.
+        let policy = config.map(|config| config.policy(Default::default()));
+        Ok(Viewer {
+            runner: wiring::runner(home)?,
+            user: user.or(implicit.map(|implicit| implicit.user.clone())),
+            policy: policy.filter(|policy| !policy.rules.is_empty() || info.is_some()),
+        })
+    }
+
+    pub fn remote_url(&self, report: &RunReport) -> Option<String> {
+        report.task.as_ref().map(|task| task.url(self.user.as_deref()))
+    }
+
+    pub fn view<'a>(&self, session: &Session, others: impl IntoIterator<Item = &'a Session>) -> SessionView {
         let (pull_request, pull_request_url) = match &session.review {
             Some(Review::PullRequest { id, url }) => {
                 (Some(id.parse::<u64>().map_or_else(|_| id.as_str().into(), Into::into)), url.clone())
             }
             _ => (None, None),
         };
+        let report = session.latest_run().and_then(|run| self.runner.report(&run));
+        let working = report.as_ref().filter(|_| session.working_run().is_some());
         SessionView {
             key: display_key(&session.key, others),
+            kind: if session.subject.pull.is_some() { RuleKind::PullRequest } else { RuleKind::Issue },
             status: session.status(),
-            detail,
-            title: session.brief.title.clone(),
+            detail: self.detail(session),
+            title: if session.brief.title.is_empty() { &session.subject.title } else { &session.brief.title }.clone(),
             url: session.subject.url.clone(),
             source: session.key.source.clone(),
             rule: session.rule.clone(),
             worktree: session.checkout.on_disk().map(|workspace| workspace.path.clone()),
-            branch: session.checkout.workspace().map(|workspace| workspace.branch.clone()),
+            branch: session.checkout.workspace().and_then(|workspace| workspace.branch()).map(String::from),
             pull_request,
             pull_request_url,
             conversation_id: session.conversation.as_ref().map(|conversation| conversation.id.clone()),
+            remote_url: report.as_ref().and_then(|report| self.remote_url(report)),
+            note: working.and_then(|report| report.note.clone()),
+            dialog: working.and_then(|report| report.dialog.clone()),
             run_count: session.run_count,
             retry_count: session.retry_count,
-            retry_at,
+            retry_at: match session.state {
+                State::Retrying { at, .. } if session.hold.is_none() => Some(Time(at)),
+                _ => None,
+            },
             redispatch_count: session.redispatch_count,
             pending_feedback: session.inbox.iter().filter(|feedback| !feedback.carried).count(),
             created_at: Time(session.created_at),
@@ -93,72 +122,39 @@ impl SessionView {
         }
     }
 
+    fn detail(&self, session: &Session) -> Option<String> {
+        let key = session.key.for_shell();
+        Some(match (&session.hold, &session.state) {
+            (Some(why), _) => format!("{why}; `copilotd session release {key}` hands it back"),
+            (_, State::Ended(ending)) => ending.reason.clone(),
+            _ if self.policy.as_ref().is_some_and(|policy| policy.rule(&session.rule).is_none()) => format!(
+                "its rule `{}` was deleted, so no run starts; restore the rule, or run `copilotd session reset {key}`",
+                session.rule
+            ),
+            (_, State::Retrying { detail, .. }) => detail.clone(),
+            _ if session.redispatch_limit_announced => "it has reached `maxRedispatches`".into(),
+            _ => return None,
+        })
+    }
+}
+
+impl SessionView {
     pub fn explanation(&self) -> Option<String> {
-        let retry = self
-            .retry_at
-            .map(|Time(at)| format!(" (retry {})", if at > clock::now() { clock::relative(at) } else { "due".into() }))
-            .unwrap_or_default();
+        let retry = self.retry_at.map(|Time(at)| format!(" (retry {})", clock::due(at))).unwrap_or_default();
         self.detail.as_ref().map(|detail| format!("{detail}{retry}"))
     }
-}
 
-impl Selection {
-    pub fn apply(&self, sessions: &[Session]) -> Vec<SessionView> {
-        let is_shown = |session: &&Session| match self.filter {
-            _ if session.is_pruned() => false,
-            Some(status) => session.status() == status,
-            None => self.all || session.ending().is_none(),
+    pub fn status_cell(&self) -> Cell {
+        let style = match self.status {
+            Status::Dispatching | Status::Running => GOOD,
+            Status::WaitingForFeedback | Status::WaitingForReview | Status::Held => WAITING,
+            Status::Orphaned | Status::Failed => BAD,
+            Status::Pending | Status::Completed => FAINT,
         };
-        let has_one_source = sessions.iter().all(|session| session.key.source == sessions[0].key.source);
-        let may_clash = if has_one_source { &[] } else { sessions };
-        sessions.iter().filter(is_shown).map(|session| SessionView::of(session, may_clash)).collect()
+        Cell::styled(self.status, style)
     }
 
-    pub fn print(&self, sessions: &[Session]) {
-        let views = self.apply(sessions);
-        if views.is_empty() {
-            output::say("No sessions.");
-        } else {
-            print_table(&views);
-        }
-        let ended = || sessions.iter().filter(|session| session.ending().is_some() && !session.is_pruned());
-        if !self.all && self.filter.is_none() && ended().next().is_some() {
-            let failed: Vec<&Session> = ended().filter(|session| session.status() == Status::Failed).collect();
-            for session in failed.iter().rev().take(MOST_FAILURES_SHOWN) {
-                let view = SessionView::of(session, sessions);
-                output::say(format!("{} failed: {}", view.key, view.detail.unwrap_or_default()));
-            }
-            let failed = failed.len();
-            output::say(format!("{} completed and {failed} failed; --all shows them.", ended().count() - failed));
-        }
+    pub fn pull_request_name(&self) -> Option<String> {
+        self.pull_request.as_ref().map(|id| id.as_str().map_or_else(|| id.to_string(), String::from))
     }
-}
-
-fn print_table(views: &[SessionView]) {
-    let row = |view: &SessionView| {
-        let pull_request = view.pull_request.as_ref().map_or("-".into(), |id| id.to_string().replace('"', ""));
-        [
-            view.key.clone(),
-            view.status.to_string(),
-            pull_request,
-            clock::relative(view.updated_at.0),
-            one_line(&view.title, 60),
-        ]
-    };
-    output::table(
-        [["SESSION", "STATUS", "PR", "UPDATED", "TITLE"].map(String::from)].into_iter().chain(views.iter().map(row)),
-    );
-    for view in views.iter().filter(|view| view.status != Status::Completed) {
-        if let Some(explanation) = view.explanation() {
-            output::say(format!("\n{}: {explanation}", view.key));
-        }
-    }
-}
-
-fn parse_status(typed: &str) -> Result<Status, String> {
-    let wanted = typed.replace(['-', '_'], "");
-    let found = Status::ALL.into_iter().find(|status| status.to_string().eq_ignore_ascii_case(&wanted));
-    found.ok_or_else(|| {
-        format!("the statuses are {}", Status::ALL.map(|status| status.to_string().to_lowercase()).join(", "))
-    })
 }

@@ -43,5 +43,6 @@ exports!(plugin, "export_plugin_world", "package copilotd:sdk; world plugin { ex
 exports!(source, "export_source_world", "package copilotd:sdk; world source { export copilotd:plugin/source@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
 exports!(pull_requests, "export_pull_requests_world", "package copilotd:sdk; world pull-requests { export copilotd:plugin/pull-requests@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
 exports!(edit_history, "export_edit_history_world", "package copilotd:sdk; world edit-history { export copilotd:plugin/edit-history@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
+exports!(reactions, "export_reactions_world", "package copilotd:sdk; world reactions { export copilotd:plugin/reactions@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
 exports!(trust, "export_trust_world", "package copilotd:sdk; world trust { export copilotd:plugin/trust@0.1.0; }");
 exports!(branch, "export_branch_world", "package copilotd:sdk; world branch { export copilotd:plugin/branch@0.1.0; }");

@@ -1,13 +1,13 @@
 //! Branch strategies decide where a session's work starts and where it goes.
 
 use crate::bindings::branch::exports::copilotd::plugin::branch::Guest;
-pub use crate::bindings::branch::exports::copilotd::plugin::branch::Plan;
+pub use crate::bindings::branch::exports::copilotd::plugin::branch::{NewBranch, Plan, Start};
 use crate::bindings::imports::copilotd::plugin::branch_facts;
 use crate::plugin::load;
 use crate::{Exported, Plugin, Subject, WasmHost};
 
 pub trait BranchStrategy: Plugin {
-    /// An error is the reason for refusing.
+    /// An error is the reason for refusing, which ends the session.
     fn plan(&self, facts: &dyn Facts) -> Result<Plan, String>;
 }
 
@@ -18,6 +18,8 @@ pub trait Facts {
     /// The subject's id in a form that is safe in a branch name.
     fn slug(&self) -> String;
     fn default_branch(&self) -> String;
+    /// The rule's `startBranch`.
+    fn start_branch(&self) -> Option<String>;
 }
 
 /// Exports a [`BranchStrategy`](crate::branch::BranchStrategy).
@@ -50,5 +52,9 @@ impl Facts for WasmHost {
 
     fn default_branch(&self) -> String {
         branch_facts::get_default_branch()
+    }
+
+    fn start_branch(&self) -> Option<String> {
+        branch_facts::get_start_branch()
     }
 }

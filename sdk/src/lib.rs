@@ -27,3 +27,9 @@ pub use bindings::imports::copilotd::plugin::types::{
 #[doc(hidden)]
 pub use plugin::{AsBranch, AsSource, AsTrust, Exported, WasmHost};
 pub use plugin::{Plugin, log};
+
+impl Subject {
+    pub fn attribute(&self, name: &str) -> Option<&str> {
+        self.attributes.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
+    }
+}

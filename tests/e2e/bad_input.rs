@@ -69,7 +69,7 @@ fn a_broken_config() {
 fn no_rules_outside_a_github_clone() {
     let mut world = World::new();
     fs::remove_dir_all(world.home()).unwrap();
-    assert_start_refused(&world, &["no rules", "not in a git clone", "add a rule"]);
+    assert_start_refused(&world, &["no rules", "not in a git clone", "copilotd init"]);
     world.git(&world.path(""), &["init", "elsewhere"]);
     world.cwd = world.path("elsewhere");
     world.git(&world.cwd, &["remote", "add", "origin", "https://git.example.com/acme/app.git"]);
@@ -105,7 +105,7 @@ fn an_unknown_session_key() {
             .fails_with(&["no session `acme/app#9`", "session list"]);
     }
     assert_eq!(world.cli(&["session", "complete"]).code, Some(2));
-    assert_eq!(fs::read_dir(world.home()).unwrap().count(), 1);
+    assert!(!world.home().join("state.db").exists() && !world.home().join("requests").exists());
 }
 
 #[test]

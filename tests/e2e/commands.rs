@@ -5,7 +5,7 @@ use std::fs;
 use copilotd_testkit::github::NewIssue;
 use serde_json::json;
 
-use crate::support::{REPO, World, assert_has};
+use crate::support::{REPO, World, assert_has, logged_in};
 
 #[test]
 fn the_demo_tells_the_whole_story_with_no_account_and_leaves_nothing_behind() {
@@ -108,7 +108,7 @@ fn start_runs_in_the_background_until_stop() {
     assert_has(&world.cli(&["stop"]).ok(), log_folder);
     run.await_death();
     assert_eq!(world.status()["running"], false);
-    assert_has(&fs::read_to_string(format!("{log_folder}/copilotd.log")).unwrap(), "acme/app#1: queued");
+    assert_has(&logged_in(log_folder), "acme/app#1: queued");
     assert_eq!(world.cli(&["stop"]).ok(), "The daemon is not running.");
 }
 

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::support::{REPO, World, assert_has};
 
-fn waiting_for_review(world: &mut World) -> u64 {
+pub fn waiting_for_review(world: &mut World) -> u64 {
     let mut run = world.first_run();
     let pull = world.open_pull(&mut run, "");
     run.signal(&["pr"]).ok();
@@ -184,7 +184,7 @@ fn write_access_mode_waits_for_the_authors_permission() {
     world.open_issue();
     world.forge.fail(On::api().containing("/permission"), Fault::Status(502));
     world.start();
-    world.await_trouble("permission could not be checked");
+    world.await_trouble("could not be checked");
     assert_eq!(world.status()["sessions"], json!([]));
     world.forge.clear_faults();
     let run = world.next_run();

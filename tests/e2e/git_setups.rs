@@ -134,7 +134,7 @@ fn submodules_are_whole_after_a_failed_first_try_and_follow_other_peoples_pushes
 }
 
 #[test]
-fn a_force_push_that_only_drops_commits_is_pointed_out() {
+fn a_force_push_that_only_drops_commits_is_followed_and_they_are_rescued() {
     let mut world = World::new();
     let mut run = world.first_run();
     world.open_pull(&mut run, "");
@@ -145,7 +145,11 @@ fn a_force_push_that_only_drops_commits_is_pointed_out() {
     drop(run);
     world.git(&world.forge.bare_path(REPO), &["update-ref", "refs/heads/copilotd/issue-1", &format!("{leak}^")]);
     world.forge.comment(REPO, 1, "maintainer", "I dropped that.");
-    assert_has(world.next_run().prompt(), &format!("git rebase --onto refs/remotes/origin/copilotd/issue-1 {leak}"));
+    let mut run = world.next_run();
+    assert_eq!(run.git(&["rev-parse", "HEAD"]), run.git(&["rev-parse", &format!("{leak}^")]));
+    let rescue = world.info(1)["rescues"][0]["ref"].as_str().unwrap().to_owned();
+    assert_has(run.prompt(), &rescue);
+    assert_eq!(run.git(&["show", &format!("{rescue}:leak.txt")]), "secret");
 }
 
 #[test]

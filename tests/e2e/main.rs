@@ -2,12 +2,22 @@
 
 mod bad_input;
 mod commands;
+mod control;
 mod feedback;
 mod git_setups;
+mod init;
+mod inspecting;
 mod local;
+mod logs;
 mod outages;
+mod pull_requests;
+mod reactions;
 mod real;
+mod remote;
 mod rescue;
 mod restarts;
+mod reviews;
+mod rules;
 mod story;
 mod support;
+mod switching;

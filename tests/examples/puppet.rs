@@ -1,7 +1,7 @@
 //! A command agent whose strings a test holds. It connects to the address in its first argument, says what it was
 //! given, and then does as it is told, one JSON line at a time, until the test hangs up.
 
-use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Write};
 use std::net::TcpStream;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
@@ -14,9 +14,10 @@ fn main() -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _context = runtime.enter();
     let mut test = TcpStream::connect(&args[0])?;
-    let prompt = io::read_to_string(io::stdin())?;
+    let has_terminal = io::stdin().is_terminal();
+    let prompt = if has_terminal { String::new() } else { io::read_to_string(io::stdin())? };
     let variables: serde_json::Map<String, Value> = env::vars().map(|(name, value)| (name, value.into())).collect();
-    let hello = json!({ "prompt": prompt, "args": args[1..], "cwd": env::current_dir()?, "env": variables });
+    let hello = json!({ "prompt": prompt, "args": args[1..], "cwd": env::current_dir()?, "env": variables, "has_terminal": has_terminal });
     test.write_all(format!("{hello}\n").as_bytes())?;
     for line in BufReader::new(test.try_clone()?).lines() {
         let reply = obey(&serde_json::from_str(&line?)?, &args[0])?;
@@ -38,6 +39,8 @@ fn obey(order: &Value, address: &str) -> io::Result<Value> {
             let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
             return Ok(json!({ "code": output.status.code(), "stdout": stdout, "stderr": stderr }));
         }
+        "print" => println!("{}", text("text")),
+        "read-line" => return Ok(io::stdin().lines().next().transpose()?.into()),
         "write" => fs::write(text("path"), text("content"))?,
         "ignore-sigterm" => drop(tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?),
         // As hard to find as a child gets: no variables, another process group, and it holds the output open.

@@ -94,7 +94,7 @@ fn graphql_names_the_last_editors() {
     let github = github();
     let number = open_issue(&github);
     let api = Api::of(&github, "operator");
-    let issue = || api.last_edits(number).json()["data"]["repository"]["issue"].clone();
+    let issue = || api.last_edits(number).json()["data"]["repository"]["issueOrPullRequest"].clone();
     assert_eq!(issue(), json!({ "title": "An issue", "body": "", "editor": null, "timelineItems": { "nodes": [] } }));
 
     github.edit_title(REPO, number, "maintainer", "First");

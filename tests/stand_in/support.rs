@@ -74,6 +74,10 @@ impl Api {
         send(self.request(Method::POST, target).body(body.to_string()))
     }
 
+    pub fn delete(&self, target: &str) -> Answer {
+        send(self.request(Method::DELETE, target))
+    }
+
     pub fn last_edits(&self, number: u64) -> Answer {
         let query = "# A query with a comment.\nquery LastEdits($owner: String!) { repository { id } }";
         let variables = json!({ "owner": "acme", "name": "app", "number": number });

@@ -1,4 +1,4 @@
-use copilotd_config::Home;
+use copilotd_config::{Files, Home};
 use serde_json::Value;
 
 use crate::caller::Caller;
@@ -7,9 +7,12 @@ use crate::output::{self, say, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Change a top-level setting, such as max_instances=5. An empty value restores the default
-    #[arg(long, value_name = "KEY=VALUE", conflicts_with = "json")]
+    /// Change a setting, such as max_instances=5 or rules.Default.yolo=true. An empty value restores the default
+    #[arg(long, value_name = "KEY=VALUE", conflicts_with_all = ["json", "schema"])]
     set: Option<String>,
+    /// Print the JSON Schema of the config file, for an editor
+    #[arg(long)]
+    schema: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -22,7 +25,13 @@ pub fn execute(home: &Home, args: Args) -> Result {
         let (key, value) = assignment.split_once('=').ok_or_else(no_value)?;
         let name = copilotd_config::set(home, key, value)?;
         say(format!("Saved {name} in {}.", home.config().display()));
+        if name == "prompt" && Files::read(home)?.filled_prompt().is_some() {
+            warn(format!("{} is used in its place; empty or delete that file", home.prompt().display()));
+        }
         return Ok(());
+    }
+    if args.schema {
+        return output::json(&copilotd_config::published_schema());
     }
     let loaded = copilotd_config::load(home)?;
     loaded.warnings.iter().for_each(warn);
@@ -33,12 +42,12 @@ pub fn execute(home: &Home, args: Args) -> Result {
     say(format!("{}{absent}\n", home.config().display()));
     let mut rows = Vec::new();
     flatten("", serde_json::to_value(&loaded.config).context("the config cannot be shown")?, &mut rows);
-    output::table(rows);
+    output::fields(0, rows);
     Ok(())
 }
 
 /// One row for each setting that has a value.
-fn flatten(path: &str, value: Value, rows: &mut Vec<[String; 2]>) {
+fn flatten(path: &str, value: Value, rows: &mut Vec<(String, String)>) {
     match value {
         Value::Null => {}
         Value::Array(items) if items.is_empty() => {}
@@ -46,7 +55,7 @@ fn flatten(path: &str, value: Value, rows: &mut Vec<[String; 2]>) {
             let prefix = if path.is_empty() { String::new() } else { format!("{path}.") };
             entries.into_iter().for_each(|(key, value)| flatten(&format!("{prefix}{key}"), value, rows));
         }
-        Value::String(text) => rows.push([path.into(), text]),
-        other => rows.push([path.into(), other.to_string()]),
+        Value::String(text) => rows.push((path.into(), text)),
+        other => rows.push((path.into(), other.to_string())),
     }
 }

@@ -1,10 +1,16 @@
 mod config;
 mod demo;
+mod doctor;
+mod explain;
+mod init;
+mod logs;
+mod rules;
 mod run;
 mod session;
 mod start;
 mod status;
 mod stop;
+mod trust;
 
 use std::path::PathBuf;
 
@@ -15,6 +21,8 @@ use crate::failure::{Context, Result};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Set up the config, by questions or by flags
+    Init(Box<init::Args>),
     /// Run the daemon in this terminal
     Run(run::Args),
     /// Start the daemon in the background
@@ -24,10 +32,28 @@ pub enum Command {
     /// Show the daemon, what it watches, any trouble, and the sessions
     Status(status::Args),
     /// List, inspect and signal sessions
-    #[command(alias = "sessions")]
+    #[command(visible_alias = "sessions")]
     Session(session::Args),
+    /// Say why an issue or pull request did or did not start, and what it waits for
+    Explain(explain::Args),
+    /// List and change the rules
+    #[command(visible_alias = "rule")]
+    Rules(Box<rules::Args>),
     /// Show the effective config, or change a setting
     Config(config::Args),
+    /// Have Copilot trust the watched clones, which remote sessions need
+    Trust(trust::Args),
+    /// Check everything that the daemon needs, and name what to put right
+    Doctor(doctor::Args),
+    /// Print the folder of the log files
+    #[command(visible_alias = "log")]
+    Logs(logs::Args),
+    /// Print a completion script for a shell
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
     /// Watch a task go from a question to a merge, with no account or network
     Demo(demo::Args),
     #[command(name = shim::SUBCOMMAND, hide = true)]
@@ -36,19 +62,37 @@ pub enum Command {
     DemoAgent,
 }
 
-pub fn execute(command: Command) -> Result {
+/// `name` is for the log. Arguments stay out of it, since they can hold secrets.
+pub fn execute(command: Command, name: &str) -> Result {
     let home = || Home::from_environment().context("the home folder is unknown");
-    match command {
-        Command::Run(args) => block_on(run::execute(&home()?, args)),
-        Command::Start(args) => block_on(start::execute(&home()?, args)),
+    let result = match command {
+        Command::Init(args) => block_on(init::execute(&home()?, *args)),
+
         Command::Stop(args) => block_on(stop::execute(&home()?, args)),
         Command::Status(args) => block_on(status::execute(&home()?, args)),
         Command::Session(args) => block_on(session::execute(&home()?, args)),
+        Command::Explain(args) => block_on(explain::execute(&home()?, args)),
+        Command::Rules(args) => block_on(rules::execute(&home()?, *args)),
         Command::Config(args) => config::execute(&home()?, args),
-        Command::Demo(args) => block_on(demo::execute(args)),
-        Command::Shim { folder } => shim::run(folder).context("the shim failed"),
-        Command::DemoAgent => demo::agent::execute(),
-    }
+        Command::Trust(args) => block_on(trust::execute(&home()?, args)),
+        Command::Doctor(args) => block_on(doctor::execute(&home()?, args)),
+        Command::Logs(args) => return block_on(logs::execute(&home()?, args)),
+        Command::Start(args) => return block_on(start::execute(&home()?, args)),
+        Command::Run(args) => return block_on(run::execute(&home()?, args)),
+        Command::Completions { shell } => return print_completions(shell),
+        Command::Demo(args) => return block_on(demo::execute(args)),
+        Command::Shim { folder } => return shim::run(folder).context("the shim failed"),
+        Command::DemoAgent => return demo::agent::execute(),
+    };
+    crate::logs::note_command(&home()?, name, &result);
+    result
+}
+
+fn print_completions(shell: clap_complete::Shell) -> Result {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut crate::command_line(), "copilotd", &mut script);
+    crate::output::say(String::from_utf8_lossy(&script).trim_end());
+    Ok(())
 }
 
 fn block_on(work: impl Future<Output = Result>) -> Result {

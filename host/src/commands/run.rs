@@ -1,26 +1,27 @@
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use copilotd_config::Home;
+use copilotd_config::{Home, Machine};
 use copilotd_core::{RetryCause, State};
-use copilotd_daemon::{Machine, Options, preview};
+use copilotd_daemon::{Options, Parting, preview};
 use copilotd_store::Store;
 use copilotd_store::mailbox::Mailbox;
+use tokio::sync::{mpsc, watch};
 use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::prelude::*;
 
+use super::stop::stop_runs;
 use crate::caller::Caller;
 use crate::clock::{self, SystemClock};
 use crate::daemon::checks::{Checked, check_everything};
-use crate::daemon::control::{DaemonInfo, DaemonLock, already_running, is_running};
+use crate::daemon::control_session::{self, ControlState, Supervisor, Wish};
+use crate::daemon::instance::{self, Bulletin, DaemonInfo, DaemonLock};
 use crate::daemon::listen::{self, ConfigWatch};
 use crate::daemon::wiring;
 use crate::failure::{Context, Failure, Result};
+use crate::logs;
 use crate::output::{say, warn};
-use crate::records::unusable;
+use crate::records::{Records, unusable};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -45,38 +46,59 @@ pub struct DaemonArgs {
     /// debug, info, warning or error
     #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = parse_level)]
     pub log_level: Level,
+    /// Has no effect, since this program does not update itself
+    #[arg(long)]
+    disable_self_updates: bool,
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
-    start_logging(args.daemon.log_level);
+    logs::trace(args.daemon.log_level, args.log_folder.is_none());
     if args.dry_run {
         return dry_run(home).await;
     }
-    let Checked { wiring, setup, config_text, .. } = check_before_start(home).await?;
+    let Checked { wiring, setup, files, config, .. } = check_before_start(home).await?;
     let _lock = DaemonLock::acquire(home).await?;
+    Records::load(home).await?;
     let store = Store::open(&home.database()).await.map_err(|error| unusable(home, error))?;
-    let (commands, received) = tokio::sync::mpsc::unbounded_channel();
+    let log_folder = args.log_folder.unwrap_or_else(|| logs::new_daemon_folder(&home.logs()));
+    logs::trace_into(log_folder.clone());
+    say(format!("Logs: {}", log_folder.display()));
+
+    let (commands, received) = mpsc::unbounded_channel();
     listen::for_signals(commands.clone()).context("signals cannot be handled")?;
     listen::for_requests(home.clone(), commands.clone()).context(home.requests().display())?;
-
-    let watching = listen::watching(&setup.policy);
+    let watching = instance::watching(&setup.policy);
     for (source, repo) in &watching {
         tracing::info!("watching {source}:{repo}");
     }
-    let info = DaemonInfo { pid: std::process::id(), started_at: clock::now(), log_folder: args.log_folder, watching };
-    info.write(home).context(home.daemon_info().display())?;
-    tokio::spawn(ConfigWatch { home: home.clone(), wiring, info, text: Ok(config_text) }.run(commands));
+    let (pid, started_at, implicit) = (std::process::id(), clock::now(), wiring.implicit.clone());
+    let control = if args.once { ControlState::Off } else { ControlState::Starting };
+    let info = DaemonInfo { pid, started_at, log_folder, watching, implicit, control };
+    let bulletin = Arc::new(Bulletin::post(home, info).context(home.daemon_info().display())?);
+    let runner = wiring::runner(home)?;
+    let (control, wishes) = watch::channel(Wish::of(&config));
+    let supervisor = Supervisor::new(home, runner.clone(), wiring.machine.id.clone());
+    let supervising = (!args.once).then(|| tokio::spawn(supervisor.run(wishes, bulletin.clone())));
+    let reloading = ConfigWatch { home: home.clone(), wiring, bulletin, control, files: Ok(files) };
+    let reloading = tokio::spawn(reloading.run(commands));
 
-    let machine = Machine {
+    let machine = copilotd_daemon::Machine {
         store: store.clone(),
         mailbox: Mailbox::at(home.requests()),
-        runner: Arc::new(wiring::runner(home)?),
+        runner: Arc::new(runner),
         clock: Arc::new(SystemClock),
         new_id: || uuid::Uuid::new_v4().to_string(),
     };
     let options = Options { interval: args.daemon.interval, once: args.once };
-    let troubles =
-        copilotd_daemon::run(machine, setup, options, received).await.map_err(|error| unusable(home, error))?;
+    let parting = copilotd_daemon::run(machine, setup, options, received).await;
+    let Parting { troubles, stopped_runs } = parting.map_err(|error| unusable(home, error))?;
+    reloading.abort();
+    if let Some(supervising) = supervising {
+        let _ = supervising.await;
+    }
+    if stopped_runs {
+        stop_runs(home, control_session::run(home).as_slice()).await?;
+    }
     let sessions = store.sessions().await.map_err(|error| unusable(home, error))?;
     store.close().await;
     match sessions.iter().filter(|session| session.live_run().is_some()).count() {
@@ -93,21 +115,24 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 
 pub async fn check_before_start(home: &Home) -> Result<Checked> {
     Caller::detect(home).require_operator("start the daemon")?;
-    if is_running(home) {
-        return Err(already_running(home));
+    if instance::is_running(home) {
+        return Err(instance::already_running(home));
     }
-    check_and_announce(home).await
+    if instance::is_predecessor_running(home) {
+        return Err(instance::predecessor_running(home));
+    }
+    check_and_announce(home, Machine::here()?).await
 }
 
-async fn check_and_announce(home: &Home) -> Result<Checked> {
-    let checked = check_everything(home).await?;
+async fn check_and_announce(home: &Home, machine: Machine) -> Result<Checked> {
+    let checked = check_everything(home, machine).await?;
     checked.warnings.iter().for_each(warn);
-    checked.wiring.announcement().into_iter().for_each(say);
+    checked.wiring.implicit.iter().for_each(|implicit| say(implicit.announcement()));
     Ok(checked)
 }
 
 async fn dry_run(home: &Home) -> Result {
-    let Checked { setup, records, .. } = check_and_announce(home).await?;
+    let Checked { setup, records, .. } = check_and_announce(home, Machine::default()).await?;
     let preview = preview(&setup, records.sessions, clock::now()).await;
     preview.warnings.iter().for_each(warn);
     for (key, reasons) in &preview.changes {
@@ -122,13 +147,6 @@ async fn dry_run(home: &Home) -> Result {
         "This was a dry run, so nothing was changed."
     });
     Ok(())
-}
-
-fn start_logging(level: Level) {
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).with_target(false);
-    let lines = lines.with_ansi(io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none());
-    // Libraries stay quiet: their debug output can hold headers and queries.
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("copilotd", level)).init();
 }
 
 fn parse_interval(typed: &str) -> std::result::Result<Duration, String> {

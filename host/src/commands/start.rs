@@ -1,4 +1,4 @@
-use std::fs::{self, File};
+use std::fs;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -6,10 +6,11 @@ use copilotd_config::Home;
 use copilotd_runner::spawn_detached;
 
 use super::run::{DaemonArgs, check_before_start};
-use crate::clock::wait_for;
-use crate::daemon::control::DaemonInfo;
+use crate::clock::{self, wait_for};
+use crate::daemon::instance::DaemonInfo;
 use crate::daemon::wiring::this_program;
 use crate::failure::{Context, Failure, Result};
+use crate::logs;
 use crate::output::say;
 
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -17,11 +18,9 @@ const PATIENCE: Duration = Duration::from_secs(90);
 pub async fn execute(home: &Home, args: DaemonArgs) -> Result {
     // The daemon checks too, but from here a mistake reaches the terminal and leaves no log folder behind.
     check_before_start(home).await?;
-    let log_folder = home.logs().join(format!("daemon_{}", uuid::Uuid::new_v4()));
-    let log_path = log_folder.join("copilotd.log");
-    let created = home.create().and_then(|()| fs::create_dir_all(&log_folder)).and_then(|()| File::create(&log_path));
-    let log = created.context(log_path.display())?;
-
+    let log_folder = logs::new_daemon_folder(&home.logs());
+    let opened = home.create().and_then(|()| logs::open(&log_folder, clock::now()));
+    let (log_path, log) = opened.context(log_folder.display())?;
     let mut command = Command::new(this_program()?);
     command.args(["run", "--log-level", args.log_level.as_str(), "--log-folder"]).arg(&log_folder);
     command.args(args.interval.map(|interval| format!("--interval={}", interval.as_secs_f64())));

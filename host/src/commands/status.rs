@@ -1,17 +1,18 @@
 use std::path::{Path, PathBuf};
 
-use copilotd_config::Home;
+use copilotd_config::{Home, Machine};
 use copilotd_store::Store;
 use copilotd_store::mailbox::Mailbox;
 use serde::Serialize;
 
 use crate::clock::{self, relative};
-use crate::daemon::control::{DaemonInfo, is_running};
-use crate::daemon::listen::watching;
+use crate::daemon::control_session::{self, ControlState};
+use crate::daemon::instance::{DaemonInfo, is_running, watching};
 use crate::failure::{Context, Result};
-use crate::output::{self, say};
+use crate::output::{self, BAD, Cell, GOOD, WAITING, say};
 use crate::records::Records;
-use crate::view::{Selection, SessionView, Time};
+use crate::selection::Selection;
+use crate::view::{SessionView, Time, Viewer};
 
 const MOST_TROUBLES_SHOWN: usize = 10;
 
@@ -31,7 +32,10 @@ struct Report<'a> {
     pid: Option<u32>,
     started_at: Option<Time>,
     home: &'a Path,
+    machine_id: Option<String>,
+    machine_name: Option<String>,
     log_folder: Option<PathBuf>,
+    control_session: Option<Control>,
     watching: Vec<Watched>,
     troubles: Vec<Trouble>,
     queued_requests: usize,
@@ -44,6 +48,14 @@ struct Watched {
     source: String,
     repo: String,
     polled_at: Option<Time>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Control {
+    status: &'static str,
+    detail: Option<String>,
+    remote_url: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -67,56 +79,82 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             }));
             info.watching.clone()
         }
-        None => copilotd_config::load(home).map(|loaded| watching(&loaded.config.policy())).unwrap_or_else(|error| {
-            troubles.push(Trouble { about: "reading the config".into(), message: error.0, since: Time(clock::now()) });
-            Vec::new()
-        }),
+        None => copilotd_config::load(home)
+            .map(|loaded| watching(&loaded.config.policy(Machine::default())))
+            .unwrap_or_else(|error| {
+                troubles.push(Trouble {
+                    about: "reading the config".into(),
+                    message: error.0,
+                    since: Time(clock::now()),
+                });
+                Vec::new()
+            }),
     };
     let polls = records.query(Store::polls).await?;
     let with_last_poll = |(source, repo): (String, String)| {
         let polled_at = polls.iter().find(|poll| poll.is_of(&source, &repo)).map(|poll| Time(poll.succeeded_at));
         Watched { source, repo, polled_at }
     };
+    let (viewer, machine) = (Viewer::new(home)?, Machine::here().ok());
     let report = Report {
         running: is_running(home),
         pid: info.as_ref().map(|info| info.pid),
         started_at: info.as_ref().map(|info| Time(info.started_at)),
         home: home.path(),
-        log_folder: info.and_then(|info| info.log_folder),
+        machine_id: machine.as_ref().map(|machine| machine.id.clone()),
+        machine_name: machine.map(|machine| machine.name),
+        control_session: info.as_ref().map(|info| control(home, &info.control, &viewer)),
+        log_folder: info.map(|info| info.log_folder),
         watching: watched.into_iter().map(with_last_poll).collect(),
         troubles,
         queued_requests: Mailbox::at(home.requests()).waiting().context(home.requests().display())?.len(),
-        sessions: args.selection.apply(&records.sessions),
+        sessions: args.selection.apply(&viewer, &records.sessions),
     };
     if args.json {
         return output::json(&report);
     }
     print_daemon(&report);
     say("");
-    args.selection.print(&records.sessions);
+    args.selection.print(&viewer, &records.sessions);
     Ok(())
+}
+
+fn control(home: &Home, state: &ControlState, viewer: &Viewer) -> Control {
+    let run = control_session::run(home).filter(|_| *state == ControlState::Running);
+    let report = run.and_then(|run| viewer.runner.report(&run));
+    let remote_url = report.as_ref().and_then(|report| viewer.remote_url(report));
+    Control { status: state.name(), detail: state.detail().or(report.and_then(|report| report.note)), remote_url }
 }
 
 fn print_daemon(report: &Report) {
     let daemon = match (report.running, report.pid.zip(report.started_at)) {
-        (_, Some((pid, Time(since)))) => format!("running as process {pid}, started {}", relative(since)),
+        (_, Some((pid, Time(since)))) => {
+            Cell::styled(format!("running as process {pid}, started {}", relative(since)), GOOD)
+        }
         (true, None) => "starting".into(),
-        (false, None) => "not running; start it with `copilotd start`".into(),
+        (false, None) => Cell::styled("not running; start it with `copilotd start`", WAITING),
     };
-    let mut rows = vec![("Daemon", daemon), ("Home", report.home.display().to_string())];
-    rows.extend(report.log_folder.iter().map(|folder| ("Logs", folder.display().to_string())));
+    let mut rows = vec![("Daemon", daemon)];
+    let machine = report.machine_name.as_ref().zip(report.machine_id.as_ref());
+    rows.extend(machine.map(|(name, id)| ("Machine", format!("{name}, {id}").into())));
+    rows.push(("Home", report.home.display().into()));
+    rows.extend(report.log_folder.iter().map(|folder| ("Logs", folder.display().into())));
+    if let Some(Control { status, detail, remote_url }) = &report.control_session {
+        let more = remote_url.as_ref().or(detail.as_ref()).map(|more| format!(": {more}")).unwrap_or_default();
+        rows.push(("Control", format!("{status}{more}").into()));
+    }
     rows.extend(report.watching.iter().map(|Watched { source, repo, polled_at }| {
         let polled = polled_at.map_or("not polled yet".into(), |Time(at)| format!("polled {}", relative(at)));
-        ("Watching", format!("{source}:{repo}, {polled}"))
+        ("Watching", format!("{source}:{repo}, {polled}").into())
     }));
     if report.queued_requests > 0 {
-        rows.push(("Queued", format!("requests that wait for the daemon: {}", report.queued_requests)));
+        rows.push(("Queued", format!("requests that wait for the daemon: {}", report.queued_requests).into()));
     }
     for Trouble { about, message, since } in report.troubles.iter().take(MOST_TROUBLES_SHOWN) {
-        rows.push(("Trouble", format!("{about}: {message} (began {})", relative(since.0))));
+        rows.push(("Trouble", Cell::styled(format!("{about}: {message} (began {})", relative(since.0)), BAD)));
     }
     if let Some(more @ 1..) = report.troubles.len().checked_sub(MOST_TROUBLES_SHOWN) {
-        rows.push(("Trouble", format!("and {more} more, which --json shows")));
+        rows.push(("Trouble", format!("and {more} more, which --json shows").into()));
     }
-    output::table(rows.into_iter().map(|(name, value)| [name.into(), value]));
+    output::fields(0, rows);
 }

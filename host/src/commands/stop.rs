@@ -6,7 +6,10 @@ use copilotd_core::{RunId, Session};
 
 use crate::caller::Caller;
 use crate::clock::wait_for;
-use crate::daemon::control::{DaemonInfo, DaemonLock, is_running, request_stop};
+use crate::daemon::control_session;
+use crate::daemon::instance::{
+    DaemonInfo, DaemonLock, is_predecessor_running, is_running, predecessor_running, request_stop,
+};
 use crate::daemon::wiring;
 use crate::failure::{Context, Failure, Result};
 use crate::output::say;
@@ -23,11 +26,14 @@ pub struct Args {
 
 pub async fn execute(home: &Home, args: Args) -> Result {
     Caller::detect(home).require_operator("stop the daemon")?;
+    if is_predecessor_running(home) {
+        return Err(predecessor_running(home));
+    }
     if !is_running(home) {
         say("The daemon is not running.");
         return if args.keep_runs { Ok(()) } else { stop_leftover_runs(home).await };
     }
-    let log_folder = DaemonInfo::read(home).and_then(|info| info.log_folder);
+    let log_folder = DaemonInfo::read(home).map(|info| info.log_folder);
     // Asked for again each time, since a daemon that is still starting discards older requests.
     let stopped = wait_for(PATIENCE, async || match is_running(home) {
         true => request_stop(home, args.keep_runs).map(|()| None),
@@ -48,11 +54,20 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 /// Those that a crash, `run --once` or `stop --keep-runs` left going.
 async fn stop_leftover_runs(home: &Home) -> Result {
     let records = Records::load(home).await?;
-    let runs: Vec<&RunId> = records.sessions.iter().filter_map(Session::live_run).collect();
+    let runs = records.sessions.iter().filter_map(Session::live_run).cloned();
+    let runs: Vec<RunId> = runs.chain(control_session::run(home)).collect();
     if runs.is_empty() {
         return Ok(());
     }
     let _lock = DaemonLock::acquire(home).await?;
+    if let stopped @ 1.. = stop_runs(home, &runs).await? {
+        say(format!("Stopped the runs that it had left going ({stopped}). They resume at the next start."));
+    }
+    Ok(())
+}
+
+/// For the holder of the daemon's lock. Returns how many were alive.
+pub async fn stop_runs(home: &Home, runs: &[RunId]) -> Result<usize> {
     let runner = wiring::runner(home)?;
     let mut alive = Vec::new();
     for run in runs {
@@ -68,8 +83,5 @@ async fn stop_leftover_runs(home: &Home) -> Result {
             || Failure::new("a run could not be stopped").hint("`copilotd session info` shows its processes");
         ended.await.map_err(|problem: String| Failure::new(problem))?.ok_or_else(outlasted)?;
     }
-    if !alive.is_empty() {
-        say(format!("Stopped the runs that it had left going ({}). They resume at the next start.", alive.len()));
-    }
-    Ok(())
+    Ok(alive.len())
 }

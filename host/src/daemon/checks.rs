@@ -5,11 +5,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use copilotd_config::Home;
+use copilotd_config::{Config, Files, Home, Machine};
 use copilotd_core::Agent;
 use copilotd_core::ports::{SourceError, SourceResult};
 use copilotd_daemon::Setup;
-use copilotd_runner::{CopilotProblem, check_copilot};
+use copilotd_runner::copilot::{self, Login};
 use copilotd_store::Store;
 use tokio::time::Instant;
 
@@ -23,20 +23,24 @@ pub struct Checked {
     pub wiring: Wiring,
     pub setup: Setup,
     pub records: Records,
-    pub config_text: Option<String>,
+    pub files: Files,
+    pub config: Config,
     pub warnings: Vec<String>,
 }
 
-pub async fn check_everything(home: &Home) -> Result<Checked> {
-    let config_text = copilotd_config::read_text(home)?;
-    let loaded = copilotd_config::parse(config_text.as_deref().unwrap_or("{}"), home)?;
-    let records = Records::load(home).await?;
+pub async fn check_everything(home: &Home, machine: Machine) -> Result<Checked> {
+    let files = Files::read(home)?;
+    let loaded = files.parse(home)?;
+    let records = Records::peek(home).await?;
     copilotd_worktree::check_git().await.map_err(Failure::new)?;
-    let mut wiring = Wiring::new(home, &loaded.config).await?;
-    let setup = wiring.setup(loaded.config).await?;
+    let mut wiring = Wiring::new(home, machine)?;
+    wiring.stand_in_for_rules(&loaded.config).await?;
+    let setup = wiring.setup(&loaded.config).await?;
     let is_online = check_sources(&setup, &records).await?;
-    check_agents(&setup, is_online).await?;
-    Ok(Checked { wiring, setup, records, config_text, warnings: loaded.warnings })
+    for (name, agent) in agents_in_use(&setup) {
+        check_agent(name, agent, is_online).await?;
+    }
+    Ok(Checked { wiring, setup, records, files, config: loaded.config, warnings: loaded.warnings })
 }
 
 /// Returns whether every source answered.
@@ -72,30 +76,36 @@ async fn check_sources(setup: &Setup, records: &Records) -> Result<bool> {
     Ok(is_online)
 }
 
-async fn check_agents(setup: &Setup, is_online: bool) -> Result {
-    let in_use = |(name, _): &(&String, &Agent)| setup.policy.rules.iter().any(|rule| rule.agent == **name);
-    for (name, agent) in setup.policy.agents.iter().filter(in_use) {
-        match agent {
-            Agent::Copilot => require_copilot(is_online).await?,
-            Agent::Command { program, .. } => {
-                which::which(program).map_err(|_| {
-                    Failure::new(format!(
-                        "the agent `{name}` runs `{program}`, which was not found or is not executable"
-                    ))
-                    .hint("install it, or correct the agent's `command`")
-                })?;
-            }
-        }
-    }
-    Ok(())
+pub fn agents_in_use(setup: &Setup) -> impl Iterator<Item = (&String, &Agent)> {
+    setup.policy.agents.iter().filter(|(name, _)| setup.policy.rules.iter().any(|rule| rule.agent == **name))
 }
 
-pub async fn require_copilot(is_online: bool) -> Result {
-    match check_copilot().await {
-        Err(CopilotProblem::Missing) => Err(Failure::new("the GitHub Copilot CLI, `copilot`, is not on the PATH")
-            .hint("install it with `npm install -g @github/copilot`, then run `copilot login`")),
-        Err(CopilotProblem::LoggedOut) if is_online => Err(Failure::new("the GitHub Copilot CLI is not logged in")
-            .hint("run `copilot login`. It does not accept a classic token (ghp_) in GH_TOKEN or GITHUB_TOKEN")),
-        Ok(()) | Err(CopilotProblem::LoggedOut) => Ok(()),
-    }
+/// Returns what was found.
+pub async fn check_agent(name: &str, agent: &Agent, is_online: bool) -> Result<String> {
+    let Agent::Command { program, .. } = agent else { return require_copilot(is_online).await };
+    let found = which::which(program).map_err(|_| {
+        Failure::new(format!("the agent `{name}` runs `{program}`, which was not found or is not executable"))
+            .hint("install it, or correct the agent's `command`")
+    })?;
+    Ok(found.display().to_string())
+}
+
+pub fn copilot_missing() -> Failure {
+    Failure::new("the GitHub Copilot CLI, `copilot`, is not on the PATH")
+        .hint("install it with `npm install -g @github/copilot`, then run `copilot login`")
+}
+
+/// Returns its version, and how it is logged in.
+pub async fn require_copilot(is_online: bool) -> Result<String> {
+    let version = copilot::version().await.map_err(|_| copilot_missing())?;
+    let login = match copilot::login().await {
+        Login::LoggedOut if is_online => {
+            return Err(Failure::new("the GitHub Copilot CLI is not logged in")
+                .hint("run `copilot login`. It does not accept a classic token (ghp_) in GH_TOKEN or GITHUB_TOKEN"));
+        }
+        Login::LoggedIn => "logged in",
+        Login::OwnModel => "with a model of your own",
+        Login::LoggedOut | Login::NoAnswer => "and its login could not be checked",
+    };
+    Ok(format!("{}, {login}", version.map_or("an unknown version".into(), |version| version.to_string())))
 }

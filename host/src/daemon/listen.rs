@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
-use copilotd_config::{ConfigError, Home};
+use copilotd_config::{ConfigError, Files, Home};
 use copilotd_daemon::{Command, Setup};
 use notify::{RecursiveMode, Watcher};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::{Notify, watch};
 
-use super::control::{DaemonInfo, requested_stop};
+use super::control_session::Wish;
+use super::instance::{Bulletin, requested_stop, watching};
 use super::wiring::Wiring;
 use crate::failure::Result;
 
@@ -63,35 +64,37 @@ pub fn for_requests(home: Home, commands: UnboundedSender<Command>) -> io::Resul
 pub struct ConfigWatch {
     pub home: Home,
     pub wiring: Wiring,
-    pub info: DaemonInfo,
-    pub text: std::result::Result<Option<String>, ConfigError>,
+    pub bulletin: Arc<Bulletin>,
+    pub control: watch::Sender<Wish>,
+    /// As last read.
+    pub files: std::result::Result<Files, ConfigError>,
 }
 
 impl ConfigWatch {
     pub async fn run(mut self, commands: UnboundedSender<Command>) {
+        let mut had_config = self.home.config().exists();
         loop {
             tokio::time::sleep(CHECK_INTERVAL).await;
-            let text = copilotd_config::read_text(&self.home);
-            if text != self.text {
-                self.text = text;
-                let _ = commands.send(Command::Reconfigure(self.reload().await.map_err(|failure| failure.message)));
+            let files = Files::read(&self.home);
+            if files != self.files {
+                self.files = files;
+                had_config |= self.home.config().exists();
+                let setup = self.reload(had_config).await.map_err(|failure| failure.message);
+                let _ = commands.send(Command::Reconfigure(setup));
             }
         }
     }
 
-    async fn reload(&mut self) -> Result<Setup> {
-        let missing = || ConfigError(format!("{} is missing", self.home.config().display()));
-        let loaded = copilotd_config::parse(&self.text.clone()?.ok_or_else(missing)?, &self.home)?;
-        loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let setup = self.wiring.setup(loaded.config).await?;
-        self.info.watching = watching(&setup.policy);
-        if let Err(error) = self.info.write(&self.home) {
-            tracing::warn!("`status` may list the wrong repositories: {error}");
+    async fn reload(&mut self, had_config: bool) -> Result<Setup> {
+        let files = self.files.clone()?;
+        if had_config && files.config.is_none() {
+            return Err(ConfigError(format!("{} is missing", self.home.config().display())).into());
         }
+        let loaded = files.parse(&self.home)?;
+        loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let setup = self.wiring.setup(&loaded.config).await?;
+        self.bulletin.update(|info| info.watching = watching(&setup.policy));
+        self.control.send_replace(Wish::of(&loaded.config));
         Ok(setup)
     }
-}
-
-pub fn watching(policy: &copilotd_core::Policy) -> Vec<(String, String)> {
-    policy.watched().into_iter().map(|(source, repo)| (source.into(), repo.into())).collect()
 }

@@ -1,7 +1,8 @@
 //! Everything around the daemon's loop: building it from the config, checking before it starts, and reaching it.
 
 pub mod checks;
-pub mod control;
-mod implicit;
+pub mod control_session;
+pub mod implicit;
+pub mod instance;
 pub mod listen;
 pub mod wiring;

@@ -5,14 +5,15 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use copilotd_config::{Config, Home, RuleConfig, SourceConfig};
+use copilotd_config::{Config, GITHUB, Home, Machine, SourceConfig};
 use copilotd_core::ports::{Clock, Source};
 use copilotd_daemon::{Setup, describe};
 use copilotd_plugins::Builtins;
 use copilotd_runner::ShimRunner;
 use copilotd_worktree::GitWorktrees;
 
-use super::implicit::CloneHere;
+use super::implicit::{Implicit, clone_here};
+use super::instance::DaemonInfo;
 use crate::clock::SystemClock;
 use crate::failure::{Context, Failure, Result};
 
@@ -23,64 +24,65 @@ pub struct Wiring {
     builtins: Builtins,
     /// Kept across reloads, with their ETags and rate limits, for as long as their settings stay the same.
     sources: BTreeMap<String, (SourceConfig, Arc<dyn Source>)>,
-    /// The clone that stands in for rules, and the user whose issues are taken.
-    here: Option<(CloneHere, String)>,
+    pub implicit: Option<Implicit>,
+    pub machine: Machine,
 }
 
 impl Wiring {
-    pub async fn new(home: &Home, config: &Config) -> Result<Wiring> {
+    pub fn new(home: &Home, machine: Machine) -> Result<Wiring> {
         let named = env::var_os(CACHE_VARIABLE).and_then(|path| std::path::absolute(path).ok());
         let cache = named.or_else(|| Some(directories::BaseDirs::new()?.cache_dir().join("copilotd")));
         let builtins = Builtins::new(cache.map(|cache| cache.join("components")).as_deref()).context("wasmtime")?;
-        let mut wiring = Wiring { home: home.clone(), builtins, sources: BTreeMap::new(), here: None };
-        if config.rules.is_empty() {
-            let clone = CloneHere::find(config, home).await?;
-            let name = RuleConfig::default().source;
-            let account = wiring.source(&name, &config.sources[&name]).await?.account().await;
-            wiring.here = Some((
-                clone,
-                account
-                    .map_err(|error| {
-                        Failure::new(format!("your account could not be looked up: {}", describe(&error)))
-                    })?
-                    .login,
-            ));
-        }
-        Ok(wiring)
+        Ok(Wiring { home: home.clone(), builtins, sources: BTreeMap::new(), implicit: None, machine })
     }
 
-    pub fn announcement(&self) -> Option<String> {
-        self.here.as_ref().map(|(clone, user)| clone.announcement(user))
+    /// With no rules, takes what the running daemon watches, or else the clone that the current folder is in.
+    pub async fn stand_in_for_rules(&mut self, config: &Config) -> Result {
+        self.implicit = DaemonInfo::read(&self.home).and_then(|info| info.implicit);
+        if self.implicit.is_none() && config.all_rules().next().is_none() {
+            let (clone, repo) = clone_here(config, &self.home).await?;
+            self.implicit = Some(Implicit { clone, repo, user: self.login(config, GITHUB).await? });
+        }
+        Ok(())
     }
 
-    pub async fn setup(&mut self, mut config: Config) -> Result<Setup> {
-        if config.rules.is_empty() {
-            config.rules.extend(self.here.as_ref().map(|(clone, user)| clone.rule(user)));
-        }
+    pub async fn login(&mut self, config: &Config, source: &str) -> Result<String> {
+        let account = self.source(config, source).await?.account().await.map_err(|error| describe(&error));
+        Ok(account.context("your account could not be looked up")?.login)
+    }
+
+    pub async fn setup(&mut self, config: &Config) -> Result<Setup> {
+        let mut config = config.clone();
+        self.implicit.iter().for_each(|implicit| implicit.apply(&mut config));
         let mut sources = BTreeMap::new();
-        for (name, settings) in &config.sources {
-            sources.insert(name.clone(), self.source(name, settings).await?);
+        for name in config.sources.keys() {
+            sources.insert(name.clone(), self.source(&config, name).await?);
         }
         let trust = Arc::new(self.builtins.trust().await.map_err(Failure::new)?);
         let branch = Arc::new(self.builtins.branch().await.map_err(Failure::new)?);
-        let clone_here = self.here.as_ref().map(|(clone, _)| clone.path.clone());
-        let worktrees = Arc::new(GitWorktrees::new(config.repo_home.clone(), clone_here));
+        let worktrees = Arc::new(worktrees(&config, self.implicit.as_ref()));
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
-        Ok(Setup::new(config.policy(), sources, trust, branch, worktrees, &clock))
+        Ok(Setup::new(config.policy(self.machine.clone()), sources, trust, branch, worktrees, &clock))
     }
 
-    async fn source(&mut self, name: &str, config: &SourceConfig) -> Result<Arc<dyn Source>> {
-        if let Some((_, source)) = self.sources.get(name).filter(|(known, _)| known == config) {
+    /// `name` must be among the config's sources.
+    pub async fn source(&mut self, config: &Config, name: &str) -> Result<Arc<dyn Source>> {
+        let settings = &config.sources[name];
+        if let Some((_, source)) = self.sources.get(name).filter(|(known, _)| known == settings) {
             return Ok(source.clone());
         }
-        let source = self.builtins.source(config, self.home.path()).await.map_err(|problem| {
+        let source = self.builtins.source(settings, self.home.path()).await.map_err(|problem| {
             Failure::new(format!("the source `{name}`: {problem}"))
                 .hint(format!("correct it under `sources` in {}", self.home.config().display()))
         })?;
         let source: Arc<dyn Source> = Arc::new(source);
-        self.sources.insert(name.into(), (config.clone(), source.clone()));
+        self.sources.insert(name.into(), (settings.clone(), source.clone()));
         Ok(source)
     }
+}
+
+pub fn worktrees(config: &Config, implicit: Option<&Implicit>) -> GitWorktrees {
+    GitWorktrees::new(config.repo_home.clone(), implicit.map(|implicit| implicit.clone.clone()))
 }
 
 pub fn this_program() -> Result<PathBuf> {

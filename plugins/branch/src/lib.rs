@@ -1,23 +1,51 @@
-//! The built-in branch strategy: each issue gets a branch of its own, from the default branch.
+//! The built-in branch strategies. An issue gets a branch of its own; a pull request gets what its rule chooses.
 
-use copilotd_sdk::branch::{BranchStrategy, Facts, Plan};
+use copilotd_sdk::branch::{BranchStrategy, Facts, NewBranch, Plan, Start};
 use copilotd_sdk::{Plugin, SubjectKind};
+use serde::Deserialize;
 
-#[derive(serde::Deserialize)]
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Branch {}
+pub struct Branch {
+    #[serde(default)]
+    strategy: Strategy,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Strategy {
+    #[default]
+    SourceBranch,
+    ChildBranch,
+    ReadOnly,
+}
 
 impl Plugin for Branch {
     const NAME: &'static str = "branch";
+    const SETTINGS_SCHEMA: &'static str =
+        r#"{"type": "object", "properties": {"strategy": {"enum": ["sourceBranch", "childBranch", "readOnly"]}}}"#;
 }
 
 impl BranchStrategy for Branch {
     fn plan(&self, facts: &dyn Facts) -> Result<Plan, String> {
-        if facts.subject().kind != SubjectKind::Issue {
-            return Err("only an issue can be given a new branch".into());
+        let subject = facts.subject();
+        let own = |name: String| Some(NewBranch { push_to: name.clone(), name });
+        if subject.kind != SubjectKind::PullRequest {
+            let start = facts.start_branch().map_or(Start::DefaultBranch, Start::Branch);
+            return Ok(Plan { start, branch: own(format!("copilotd/issue-{}", facts.slug())) });
         }
-        let name = format!("copilotd/issue-{}", facts.slug());
-        Ok(Plan { base: facts.default_branch(), push_to: name.clone(), name })
+        let name = format!("copilotd/pr-{}", facts.slug());
+        match (&self.strategy, subject.attribute("same-repo").and(subject.attribute("head"))) {
+            (Strategy::ReadOnly, _) => Ok(Plan { start: Start::PullRequestHead, branch: None }),
+            (Strategy::ChildBranch, _) => Ok(Plan { start: Start::PullRequestHead, branch: own(name) }),
+            (Strategy::SourceBranch, Some(head)) => {
+                Ok(Plan { start: Start::Branch(head.into()), branch: Some(NewBranch { name, push_to: head.into() }) })
+            }
+            (Strategy::SourceBranch, None) => {
+                Err("it comes from a fork, which `source-branch` never pushes to; use `child-branch` or `read-only`"
+                    .into())
+            }
+        }
     }
 }
 

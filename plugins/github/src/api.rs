@@ -25,15 +25,24 @@ impl Api<'_> {
         Ok(format!("{}/repos/{owner}/{name}", self.endpoints.rest))
     }
 
-    /// Returns any status but a redirect. A renamed repository redirects every request, writes included.
+    /// A GET, or with a body a POST.
     pub fn send(&self, url: &str, body: Option<&Value>) -> Result<Response> {
+        self.request(if body.is_some() { "POST" } else { "GET" }, url, body)
+    }
+
+    pub fn post(&self, url: &str, body: Value) -> Result<Response> {
+        self.successful(self.send(url, Some(&body))?)
+    }
+
+    /// Returns any status but a redirect. A renamed repository redirects every request, writes included.
+    pub fn request(&self, method: &str, url: &str, body: Option<&Value>) -> Result<Response> {
         let headers = [
             ("accept", "application/vnd.github+json"),
             ("content-type", "application/json"),
             ("x-github-api-version", "2022-11-28"),
         ];
         let mut request = Request {
-            method: if body.is_some() { "POST" } else { "GET" }.into(),
+            method: method.into(),
             url: url.into(),
             headers: headers.map(|(name, value)| (name.into(), value.into())).into(),
             body: body.map(|body| body.to_string().into()).unwrap_or_default(),
@@ -93,7 +102,7 @@ impl Api<'_> {
             errors: Vec<Complaint>,
         }
         let body = json!({ "query": query, "variables": variables });
-        let response = self.successful(self.send(&self.endpoints.graphql, Some(&body))?)?;
+        let response = self.post(&self.endpoints.graphql, body)?;
         let Reply { data, errors } = parse(&response)?;
         match errors.into_iter().next() {
             Some(complaint) => Err(failure::of_complaint(complaint, &response, self.host.now())),
@@ -128,6 +137,12 @@ pub fn split_repo(repo: &str) -> Result<(&str, &str)> {
 
 pub fn number(id: &str) -> Result<u32> {
     id.parse().map_err(|_| Error::Rejected(format!("`{id}` is not the number of an issue or pull request")))
+}
+
+/// The variables of a query about one issue or pull request.
+pub fn item_variables(repo: &str, id: &str) -> Result<Value> {
+    let (owner, name) = split_repo(repo)?;
+    Ok(json!({ "owner": owner, "name": name, "number": number(id)? }))
 }
 
 pub fn escape(text: &str) -> PercentEncode<'_> {

@@ -2,10 +2,9 @@
 
 use copilotd_sdk::source::{EditHistory, Host, LastEdits, Result};
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::GitHub;
-use crate::api::{number, split_repo};
+use crate::api::item_variables;
 use crate::wire::{User, actor};
 
 #[derive(Deserialize)]
@@ -15,6 +14,7 @@ struct Data {
 
 #[derive(Deserialize)]
 struct Repository {
+    #[serde(rename = "issueOrPullRequest")]
     issue: Issue,
 }
 
@@ -39,9 +39,8 @@ struct Rename {
 
 impl EditHistory for GitHub {
     fn last_edits(&self, host: &dyn Host, repo: &str, id: &str) -> Result<LastEdits> {
-        let (owner, name) = split_repo(repo)?;
-        let variables = json!({ "owner": owner, "name": name, "number": number(id)? });
-        let data: Data = self.api(host).query(include_str!("queries/last_edits.graphql"), variables)?;
+        let query = include_str!("queries/last_edits.graphql");
+        let data: Data = self.api(host).query(query, item_variables(repo, id)?)?;
         let Issue { title, body, editor, mut renames } = data.repository.issue;
         let title_editor = actor(renames.nodes.pop().and_then(|rename| rename.actor));
         Ok(LastEdits { title, title_editor, body, body_editor: actor(editor) })

@@ -6,6 +6,7 @@ mod endpoints;
 mod failure;
 mod probe;
 mod pulls;
+mod reactions;
 mod wire;
 
 use copilotd_sdk::source::{Host, Page, Repository, Result, Source};
@@ -56,6 +57,11 @@ impl Source for GitHub {
         wire::actor(user).ok_or_else(|| Error::Unauthorised("the token's account was deleted".into()))
     }
 
+    fn repositories(&self, host: &dyn Host) -> Result<Vec<String>> {
+        let url = format!("{}/user/repos?sort=pushed&per_page=100", self.endpoints.rest);
+        Ok(self.api(host).get::<Vec<wire::RepositoryName>>(&url)?.into_iter().map(|repo| repo.full_name).collect())
+    }
+
     fn repository(&self, host: &dyn Host, repo: &str) -> Result<Repository> {
         let api = self.api(host);
         let found: wire::Repository = api.get(&api.repo_url(repo)?)?;
@@ -63,11 +69,7 @@ impl Source for GitHub {
     }
 
     fn list_open(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page> {
-        let api = self.api(host);
-        let first = format!("{}/issues?state=open&sort=created&direction=asc&per_page=100", api.repo_url(repo)?);
-        let response = api.fetch(page.unwrap_or(&first))?;
-        let items: Vec<Item> = api::parse(&response)?;
-        Ok(Page { subjects: items.into_iter().map(Subject::from).collect(), next: api::next_page(&response) })
+        list_open(&self.api(host), repo, "issues", page)
     }
 
     fn changes(&self, host: &dyn Host, repo: &str, cursor: Option<&str>) -> Result<Changes> {
@@ -78,6 +80,9 @@ impl Source for GitHub {
     fn subject(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Subject> {
         let api = self.api(host);
         let item = read_item(&api, repo, "issues", id)?;
+        if item.is_pull_request() {
+            return read_item(&api, repo, "pulls", id).map(Subject::from);
+        }
         let is_in = |repo_url: &str| item.html_url.to_lowercase().contains(&format!("{}/", repo_url.to_lowercase()));
         // A redirect led elsewhere either because the repository was renamed or because the issue was transferred.
         if is_in(&format!("/{repo}")) || is_in(&api.get::<wire::Repository>(&api.repo_url(repo)?)?.html_url) {
@@ -115,8 +120,15 @@ impl Source for GitHub {
 
     fn post_comment(&self, host: &dyn Host, repo: &str, id: &str, body: &str) -> Result<()> {
         let api = self.api(host);
-        api.successful(api.send(&comments_url(&api, repo, id)?, Some(&json!({ "body": body })))?).map(drop)
+        api.post(&comments_url(&api, repo, id)?, json!({ "body": body })).map(drop)
     }
+}
+
+fn list_open(api: &Api, repo: &str, list: &str, page: Option<&str>) -> Result<Page> {
+    let first = format!("{}/{list}?state=open&sort=created&direction=asc&per_page=100", api.repo_url(repo)?);
+    let response = api.fetch(page.unwrap_or(&first))?;
+    let items: Vec<Item> = api::parse(&response)?;
+    Ok(Page { subjects: items.into_iter().map(Subject::from).collect(), next: api::next_page(&response) })
 }
 
 fn comments_url(api: &Api, repo: &str, id: &str) -> Result<String> {
@@ -141,4 +153,4 @@ fn read_item(api: &Api, repo: &str, list: &str, id: &str) -> Result<Item> {
     api::parse(&api.successful(response)?)
 }
 
-copilotd_sdk::export_source!(GitHub, PullRequests, EditHistory);
+copilotd_sdk::export_source!(GitHub, PullRequests, EditHistory, Reactions);

@@ -5,14 +5,13 @@
 
 use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
-use std::time::UNIX_EPOCH;
 
 use copilotd_sdk::source::Result;
 use copilotd_sdk::{Changes, Error};
 use serde::{Deserialize, Serialize};
 
 use crate::api::{self, Api};
-use crate::wire::Item;
+use crate::wire::{Item, epoch_millis};
 
 const OVERLAP_SECONDS: u64 = 120;
 const MOST_PAGES: usize = 10;
@@ -76,8 +75,8 @@ pub fn changes(api: &Api, list_url: &str, cursor: Option<&str>) -> Result<Change
 }
 
 fn seconds(timestamp: &str) -> Result<u64> {
-    let time = humantime::parse_rfc3339(timestamp).ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
-    time.map(|time| time.as_secs()).ok_or_else(|| Error::Transient(format!("GitHub sent the odd time `{timestamp}`")))
+    let odd = || Error::Transient(format!("GitHub sent the odd time `{timestamp}`"));
+    epoch_millis(timestamp).map(|millis| millis / 1000).ok_or_else(odd)
 }
 
 fn fingerprint(item: &Item) -> u64 {

@@ -1,11 +1,16 @@
-use copilotd_sdk::source::{Host, PullRequest, PullRequests, Result};
+use copilotd_sdk::source::{Host, Page, PullRequest, PullRequests, Result, ReviewDecision, Source};
 use copilotd_sdk::{Activity, Changes};
+use serde_json::{Value, json};
 
-use crate::api::{escape, number, split_repo};
+use crate::api::{escape, item_variables, number, split_repo};
 use crate::wire::{Comment, Item, Review};
-use crate::{GitHub, comments_url, probe, read_item};
+use crate::{GitHub, comments_url, list_open, probe, read_item};
 
 impl PullRequests for GitHub {
+    fn list_open_pull_requests(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page> {
+        list_open(&self.api(host), repo, "pulls", page)
+    }
+
     fn pull_request_changes(&self, host: &dyn Host, repo: &str, cursor: Option<&str>) -> Result<Changes> {
         let api = self.api(host);
         probe::changes(&api, &format!("{}/pulls", api.repo_url(repo)?), cursor)
@@ -28,9 +33,14 @@ impl PullRequests for GitHub {
         let mut comments: Vec<Comment> = api.get_all(&comments_url(&api, repo, id)?)?;
         let reviews: Vec<Review> = api.get_all(&format!("{pull_url}/reviews"))?;
         // The operator's token also sees the operator's drafts. A review that is not listed yet may be one.
-        let is_submitted = |id| reviews.iter().any(|review| review.id == id && !review.is_pending());
+        let submitted_at = |id| reviews.iter().find(|review| review.id == id)?.submitted_at.clone();
         let inline: Vec<Comment> = api.get_all(&format!("{pull_url}/comments"))?;
-        comments.extend(inline.into_iter().filter(|comment| comment.pull_request_review_id.is_none_or(is_submitted)));
+        comments.extend(inline.into_iter().filter_map(|mut comment| {
+            if let Some(review) = comment.pull_request_review_id {
+                comment.created_at = comment.created_at.max(submitted_at(review)?);
+            }
+            Some(comment)
+        }));
 
         let mut timed: Vec<(String, Activity)> = reviews
             .into_iter()
@@ -39,6 +49,38 @@ impl PullRequests for GitHub {
             .collect();
         timed.sort_by(|(a, _), (b, _)| a.cmp(b));
         Ok(timed.into_iter().map(|(_, activity)| activity).collect())
+    }
+
+    fn review_decision(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Option<ReviewDecision>> {
+        let query = include_str!("queries/review_decision.graphql");
+        let data: Value = self.api(host).query(query, item_variables(repo, id)?)?;
+        let pull = &data["repository"]["pullRequest"];
+        // Where the branch requires no review, GitHub makes no decision, so the reviews are counted here.
+        let reviews = pull["latestOpinionatedReviews"]["nodes"].as_array().into_iter().flatten();
+        let states: Vec<&str> = match pull["reviewDecision"].as_str() {
+            Some(decision) => vec![decision],
+            None => reviews.filter_map(|review| review["state"].as_str()).collect(),
+        };
+        let by_weight = [
+            ("CHANGES_REQUESTED", ReviewDecision::ChangesRequested),
+            ("REVIEW_REQUIRED", ReviewDecision::ReviewRequired),
+            ("APPROVED", ReviewDecision::Approved),
+        ];
+        Ok(by_weight.into_iter().find(|(state, _)| states.contains(state)).map(|(_, decision)| decision))
+    }
+
+    fn post_on_pull_request(
+        &self,
+        host: &dyn Host,
+        repo: &str,
+        id: &str,
+        thread: Option<&str>,
+        body: &str,
+    ) -> Result<()> {
+        let Some(thread) = thread else { return self.post_comment(host, repo, id, body) };
+        let api = self.api(host);
+        let url = format!("{}/pulls/{}/comments/{}/replies", api.repo_url(repo)?, number(id)?, escape(thread));
+        api.post(&url, json!({ "body": body })).map(drop)
     }
 
     fn how_to_open(&self, _repo: &str, subject_id: &str, base: &str) -> Result<String> {

@@ -1,8 +1,14 @@
 //! GitHub's replies, as far as they are used.
 
+use std::time::UNIX_EPOCH;
+
 use copilotd_sdk::source::{PullRequest, PullRequestState};
 use copilotd_sdk::{Activity, ActivityKind, Actor, Subject, SubjectKind};
 use serde::Deserialize;
+
+/// In activity ids, since the two kinds of comment are numbered separately.
+pub const COMMENT_PREFIX: &str = "comment-";
+pub const INLINE_PREFIX: &str = "inline-";
 
 #[derive(Deserialize, Hash)]
 pub struct User {
@@ -54,6 +60,7 @@ pub struct Item {
     pull_request: Option<Present>,
     head: Option<End>,
     base: Option<End>,
+    draft: Option<bool>,
     merged_at: Option<String>,
 }
 
@@ -78,6 +85,9 @@ pub struct Comment {
     path: Option<String>,
     line: Option<u32>,
     original_line: Option<u32>,
+    start_line: Option<u32>,
+    diff_hunk: Option<String>,
+    in_reply_to_id: Option<u64>,
     pub pull_request_review_id: Option<u64>,
 }
 
@@ -99,9 +109,30 @@ fn attributes<const N: usize>(values: [(&str, Option<String>); N]) -> Vec<(Strin
     values.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
 
+pub fn epoch_millis(timestamp: &str) -> Option<u64> {
+    Some(humantime::parse_rfc3339(timestamp).ok()?.duration_since(UNIX_EPOCH).ok()?.as_millis() as u64)
+}
+
+fn text(number: Option<impl ToString>) -> Option<String> {
+    number.map(|number| number.to_string())
+}
+
+impl Item {
+    pub fn is_pull_request(&self) -> bool {
+        self.pull_request.is_some() || self.head.is_some()
+    }
+
+    /// A pull request's branch, unless that is in a fork.
+    fn own_branch(&self) -> Option<String> {
+        let (head, base) = self.head.as_ref().zip(self.base.as_ref())?;
+        (head.repo.is_some() && head.repo == base.repo).then(|| head.branch.clone())
+    }
+}
+
 impl From<Item> for Subject {
     fn from(item: Item) -> Subject {
-        let is_pull_request = item.pull_request.is_some() || item.head.is_some();
+        let (is_pull_request, is_same_repo) = (item.is_pull_request(), item.own_branch().is_some());
+        let head = item.head.as_ref();
         Subject {
             id: item.number.to_string(),
             kind: if is_pull_request { SubjectKind::PullRequest } else { SubjectKind::Issue },
@@ -115,6 +146,13 @@ impl From<Item> for Subject {
             attributes: attributes([
                 ("milestone", item.milestone.map(|milestone| milestone.name)),
                 ("type", item.issue_type.map(|issue_type| issue_type.name)),
+                ("base", item.base.map(|base| base.branch)),
+                ("head", head.map(|head| head.branch.clone())),
+                ("head-commit", head.map(|head| head.sha.clone())),
+                ("head-ref", head.map(|_| format!("refs/pull/{}/head", item.number))),
+                ("head-repo", head.and_then(|head| Some(head.repo.as_ref()?.full_name.clone()))),
+                ("same-repo", text(is_same_repo.then_some(true))),
+                ("draft", text(item.draft.filter(|is_draft| *is_draft))),
             ]),
         }
     }
@@ -122,40 +160,41 @@ impl From<Item> for Subject {
 
 impl From<Item> for PullRequest {
     fn from(item: Item) -> PullRequest {
-        let state = match (item.state.as_str(), item.merged_at) {
+        let state = match (item.state.as_str(), &item.merged_at) {
             (_, Some(_)) => PullRequestState::Merged,
             ("closed", None) => PullRequestState::Closed,
             _ => PullRequestState::Open,
         };
-        let branch =
-            item.head.zip(item.base).filter(|(head, base)| head.repo == base.repo).map(|(head, _)| head.branch);
+        let branch = item.own_branch();
         PullRequest { id: item.number.to_string(), state, url: Some(item.html_url), branch, attributes: Vec::new() }
     }
 }
 
 impl From<Comment> for Activity {
     fn from(comment: Comment) -> Activity {
-        // The two kinds are numbered separately.
-        let (prefix, kind) = match comment.path {
-            Some(_) => ("inline", ActivityKind::InlineComment),
-            None => ("comment", ActivityKind::Comment),
+        let (prefix, kind, thread) = match comment.path {
+            // A reply must go to the comment that began the thread.
+            Some(_) => (INLINE_PREFIX, ActivityKind::InlineComment, comment.in_reply_to_id.or(Some(comment.id))),
+            None => (COMMENT_PREFIX, ActivityKind::Comment, None),
         };
-        let line = comment.line.or(comment.original_line).map(|line| line.to_string());
         Activity {
-            id: format!("{prefix}-{}", comment.id),
+            id: format!("{prefix}{}", comment.id),
             kind,
             author: actor(comment.user),
             body: comment.body.unwrap_or_default(),
-            attributes: attributes([("path", comment.path), ("line", line)]),
+            attributes: attributes([
+                ("time", text(epoch_millis(&comment.created_at))),
+                ("path", comment.path),
+                ("line", text(comment.line.or(comment.original_line))),
+                ("start-line", text(comment.start_line)),
+                ("hunk", comment.diff_hunk),
+                ("thread", text(thread)),
+            ]),
         }
     }
 }
 
 impl Review {
-    pub fn is_pending(&self) -> bool {
-        self.state == "PENDING"
-    }
-
     /// `None` for a review that is pending or was dismissed.
     pub fn into_activity(self) -> Option<Activity> {
         let kind = match self.state.as_str() {
@@ -165,6 +204,7 @@ impl Review {
             _ => return None,
         };
         let (id, body) = (format!("review-{}", self.id), self.body.unwrap_or_default());
-        Some(Activity { id, kind, author: actor(self.user), body, attributes: Vec::new() })
+        let attributes = attributes([("time", text(epoch_millis(&self.submitted_at?)))]);
+        Some(Activity { id, kind, author: actor(self.user), body, attributes })
     }
 }

@@ -46,6 +46,11 @@ impl Source for Local {
         Ok(user())
     }
 
+    fn repositories(&self, host: &dyn Host) -> Result<Vec<String>> {
+        let entries = host.entries(folder::SETTING, ".").unwrap_or_default().into_iter();
+        Ok(entries.filter(|entry| entry.is_folder && !entry.name.starts_with('.')).map(|entry| entry.name).collect())
+    }
+
     fn repository(&self, host: &dyn Host, repo: &str) -> Result<Repository> {
         TaskFolder { host, repo }.files()?;
         Ok(Repository { clone_url: None, default_branch: None })

@@ -5,9 +5,11 @@ use copilotd_sdk::{Error, Plugin, Role};
 use serde::Deserialize;
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Trust {
     level: Level,
+    #[serde(default)]
+    trusted_bots: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -24,14 +26,18 @@ enum Level {
 impl Plugin for Trust {
     const NAME: &'static str = "trust";
     const SETTINGS_SCHEMA: &'static str = r#"{"type": "object", "required": ["level"], "properties": {"level": {"enum":
-        ["collaborators", "all", "issueAuthor", "assignees", "issueAuthorAndCollaborators", "matchDispatchRule"]}}}"#;
+        ["collaborators", "all", "issueAuthor", "assignees", "issueAuthorAndCollaborators", "matchDispatchRule"]},
+        "trustedBots": {"type": "array", "items": {"type": "string"}}}}"#;
 }
 
 impl TrustPolicy for Trust {
     fn decide(&self, facts: &dyn Facts) -> Verdict {
         let actor = facts.actor();
         if actor.is_bot {
-            return Verdict::Deny("is a bot".into());
+            // A forge's APIs differ on the suffix, and so do the people who type it.
+            let name = |login: &str| login.to_lowercase().trim_end_matches("[bot]").to_owned();
+            let is_listed = self.trusted_bots.iter().any(|listed| name(listed) == name(&actor.login));
+            return only_if(is_listed, "a bot that the rule lists in `trustedBots`");
         }
         let is_actor = |login: &String| login.eq_ignore_ascii_case(&actor.login);
         let is_author = || facts.subject().author.is_some_and(|author| is_actor(&author.login));
@@ -75,7 +81,7 @@ mod tests {
 
     impl Facts for Commenter {
         fn actor(&self) -> Actor {
-            Actor { login: self.0.into(), is_bot: self.0 == "robot" }
+            Actor { login: self.0.into(), is_bot: self.0.starts_with("robot") }
         }
 
         fn subject(&self) -> Subject {
@@ -109,7 +115,12 @@ mod tests {
     fn allowed(level: Level, filter: AuthorFilter) -> Vec<&'static str> {
         ["maintainer", "reporter", "assignee", "stranger", "robot"]
             .into_iter()
-            .filter(|login| matches!(Trust { level }.decide(&Commenter(login, filter.clone())), Verdict::Allow(_)))
+            .filter(|login| {
+                matches!(
+                    Trust { level, trusted_bots: Vec::new() }.decide(&Commenter(login, filter.clone())),
+                    Verdict::Allow(_)
+                )
+            })
             .collect()
     }
 
@@ -126,8 +137,20 @@ mod tests {
     }
 
     #[test]
+    fn a_listed_bot_is_trusted_with_or_without_its_suffix_but_a_person_of_that_name_is_not() {
+        let trusted_bots = ["Robot", "robot2[bot]", "stranger[bot]"].map(String::from).into();
+        let trust = Trust { level: Level::Collaborators, trusted_bots };
+        let allows = |login| matches!(trust.decide(&Commenter(login, AuthorFilter::Anyone)), Verdict::Allow(_));
+        assert_eq!(
+            ["robot", "robot[bot]", "robot2", "robot3[bot]", "stranger"].map(allows),
+            [true, true, true, false, false]
+        );
+    }
+
+    #[test]
     fn a_failed_lookup_is_unknown_rather_than_a_denial() {
-        let verdict = Trust { level: Level::Collaborators }.decide(&Commenter("unreachable", AuthorFilter::Anyone));
+        let verdict = Trust { level: Level::Collaborators, trusted_bots: Vec::new() }
+            .decide(&Commenter("unreachable", AuthorFilter::Anyone));
         assert_eq!(verdict, Verdict::Unknown("502".into()));
     }
 }

@@ -1,8 +1,12 @@
 //! Connects the source traits to the generated bindings.
 
-use super::{EditHistory, LastEdits, Page, PullRequest, PullRequests, Repository, Result, Source};
+use super::{
+    EditHistory, Emoji, LastEdits, Page, PullRequest, PullRequests, Reactions, Repository, Result, ReviewDecision,
+    Source, Target,
+};
 use crate::bindings::edit_history::exports::copilotd::plugin::edit_history;
 use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests;
+use crate::bindings::reactions::exports::copilotd::plugin::reactions;
 use crate::bindings::source::exports::copilotd::plugin::source;
 use crate::{Activity, Actor, Changes, Error, Exported, Role, Subject, WasmHost};
 
@@ -13,6 +17,10 @@ fn load<P: Source>(settings: &str) -> Result<P> {
 impl<P: Source> source::Guest for Exported<P> {
     fn get_account(settings: String) -> Result<Actor> {
         load::<P>(&settings)?.account(&WasmHost)
+    }
+
+    fn list_repositories(settings: String) -> Result<Vec<String>> {
+        load::<P>(&settings)?.repositories(&WasmHost)
     }
 
     fn get_repository(settings: String, repo: String) -> Result<Repository> {
@@ -49,6 +57,18 @@ impl<P: PullRequests> pull_requests::Guest for Exported<P> {
         load::<P>(&settings)?.pull_request_changes(&WasmHost, &repo, cursor.as_deref())
     }
 
+    fn list_open(settings: String, repo: String, page: Option<String>) -> Result<Page> {
+        load::<P>(&settings)?.list_open_pull_requests(&WasmHost, &repo, page.as_deref())
+    }
+
+    fn get_review_decision(settings: String, repo: String, id: String) -> Result<Option<ReviewDecision>> {
+        load::<P>(&settings)?.review_decision(&WasmHost, &repo, &id)
+    }
+
+    fn post_comment(settings: String, repo: String, id: String, thread: Option<String>, body: String) -> Result<()> {
+        load::<P>(&settings)?.post_on_pull_request(&WasmHost, &repo, &id, thread.as_deref(), &body)
+    }
+
     fn get(settings: String, repo: String, id: String) -> Result<PullRequest> {
         load::<P>(&settings)?.pull_request(&WasmHost, &repo, &id)
     }
@@ -69,5 +89,15 @@ impl<P: PullRequests> pull_requests::Guest for Exported<P> {
 impl<P: EditHistory> edit_history::Guest for Exported<P> {
     fn get_last_edits(settings: String, repo: String, id: String) -> Result<LastEdits> {
         load::<P>(&settings)?.last_edits(&WasmHost, &repo, &id)
+    }
+}
+
+impl<P: Reactions> reactions::Guest for Exported<P> {
+    fn add(settings: String, repo: String, id: String, activity: Option<String>, emoji: Emoji) -> Result<String> {
+        load::<P>(&settings)?.add_reaction(&WasmHost, Target { repo, id, activity }, emoji)
+    }
+
+    fn remove(settings: String, repo: String, id: String, activity: Option<String>, handle: String) -> Result<()> {
+        load::<P>(&settings)?.remove_reaction(&WasmHost, Target { repo, id, activity }, &handle)
     }
 }

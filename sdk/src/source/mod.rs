@@ -6,8 +6,12 @@ mod host;
 pub use host::{Entry, FileError, Host, Request, Response};
 
 pub use crate::bindings::edit_history::exports::copilotd::plugin::edit_history::LastEdits;
-pub use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests::{PullRequest, PullRequestState};
-pub use crate::bindings::source::exports::copilotd::plugin::source::{Page, Repository};
+pub use crate::bindings::imports::copilotd::plugin::types::Page;
+pub use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests::{
+    PullRequest, PullRequestState, ReviewDecision,
+};
+pub use crate::bindings::reactions::exports::copilotd::plugin::reactions::Emoji;
+pub use crate::bindings::source::exports::copilotd::plugin::source::Repository;
 use crate::{Activity, Actor, Changes, Error, Plugin, Role, Subject};
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -15,6 +19,10 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub trait Source: Plugin {
     /// The account that the source acts as.
     fn account(&self, host: &dyn Host) -> Result<Actor>;
+    /// Some that the account could work on, likeliest first, for the operator to choose from.
+    fn repositories(&self, _host: &dyn Host) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
     fn repository(&self, host: &dyn Host, repo: &str) -> Result<Repository>;
     /// The open subjects, oldest first. `page` is an earlier page's `next`.
     fn list_open(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page>;
@@ -32,13 +40,26 @@ pub trait Source: Plugin {
 
 /// For a source whose work is reviewed in pull requests. Without it, a branch in the clone is reviewed.
 pub trait PullRequests: Source {
-    /// Like [`Source::changes`]. Asked only while the host follows a pull request.
+    /// Like [`Source::list_open`].
+    fn list_open_pull_requests(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page>;
+    /// Like [`Source::changes`]. Asked only where a rule or a session needs pull requests.
     fn pull_request_changes(&self, host: &dyn Host, repo: &str, cursor: Option<&str>) -> Result<Changes>;
     fn pull_request(&self, host: &dyn Host, repo: &str, id: &str) -> Result<PullRequest>;
     /// The open pull request from this branch of the repository itself, not of a fork.
     fn find_open(&self, host: &dyn Host, repo: &str, branch: &str) -> Result<Option<PullRequest>>;
     /// Comments, reviews and inline comments, oldest first.
     fn pull_request_activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>>;
+    /// Asked only for a pull request that meets the rest of a rule.
+    fn review_decision(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Option<ReviewDecision>>;
+    /// In its conversation, or as a reply in an inline comment's `thread`.
+    fn post_on_pull_request(
+        &self,
+        host: &dyn Host,
+        repo: &str,
+        id: &str,
+        thread: Option<&str>,
+        body: &str,
+    ) -> Result<()>;
     /// A sentence for the prompt that tells an agent how to open one from its pushed branch.
     fn how_to_open(&self, repo: &str, subject_id: &str, base: &str) -> Result<String>;
 }
@@ -48,8 +69,24 @@ pub trait EditHistory: Source {
     fn last_edits(&self, host: &dyn Host, repo: &str, id: &str) -> Result<LastEdits>;
 }
 
+/// For a source that can show a session's progress as a reaction.
+pub trait Reactions: Source {
+    /// Returns a handle for removing it. Adding one that is already there returns its handle.
+    fn add_reaction(&self, host: &dyn Host, on: Target, emoji: Emoji) -> Result<String>;
+    fn remove_reaction(&self, host: &dyn Host, on: Target, handle: &str) -> Result<()>;
+}
+
+/// What a reaction is on.
+pub struct Target {
+    pub repo: String,
+    /// A subject's or a pull request's.
+    pub id: String,
+    /// `None` for its description.
+    pub activity: Option<String>,
+}
+
 /// Exports a [`Source`](crate::source::Source), with the optional traits that are listed after it:
-/// `export_source!(Forge, PullRequests, EditHistory)`.
+/// `export_source!(Forge, PullRequests, EditHistory, Reactions)`.
 #[macro_export]
 macro_rules! export_source {
     (@optional $plugin:ty, PullRequests) => {
@@ -57,6 +94,9 @@ macro_rules! export_source {
     };
     (@optional $plugin:ty, EditHistory) => {
         $crate::export_world!(Exported<$plugin>, edit_history, export_edit_history_world);
+    };
+    (@optional $plugin:ty, Reactions) => {
+        $crate::export_world!(Exported<$plugin>, reactions, export_reactions_world);
     };
     ($plugin:ty $(, $optional:ident)*) => {
         $crate::export_world!(AsSource<$plugin>, plugin, export_plugin_world);

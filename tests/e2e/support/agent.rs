@@ -15,6 +15,7 @@ pub struct Given {
     pub prompt: String,
     pub args: Vec<String>,
     pub cwd: PathBuf,
+    pub has_terminal: bool,
     pub env: HashMap<String, String>,
 }
 
@@ -44,8 +45,21 @@ impl Run {
         self.given.args[0].clone()
     }
 
-    pub fn order(&mut self, order: Value) -> Value {
+    /// The value of `--name=value`.
+    pub fn option(&self, name: &str) -> Option<&str> {
+        self.given.args.iter().find_map(|arg| arg.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    pub fn has_flag(&self, flag: &str) -> bool {
+        self.given.args.iter().any(|arg| arg == flag)
+    }
+
+    pub fn send(&mut self, order: Value) {
         self.line.get_mut().write_all(format!("{order}\n").as_bytes()).unwrap();
+    }
+
+    pub fn order(&mut self, order: Value) -> Value {
+        self.send(order);
         receive(&mut self.line)
     }
 

@@ -40,3 +40,9 @@ impl Output {
 pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "expected `{part}` in:\n{text}");
 }
+
+/// All that the log files in `folder` hold.
+pub fn logged_in(folder: impl AsRef<std::path::Path>) -> String {
+    let files = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    files.filter_map(|file| std::fs::read_to_string(file).ok()).collect()
+}

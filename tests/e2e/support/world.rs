@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use super::{Output, Run, until};
 
 pub const REPO: &str = "acme/app";
-const BINARY: &str = env!("CARGO_BIN_EXE_copilotd");
+pub const BINARY: &str = env!("CARGO_BIN_EXE_copilotd");
 
 pub struct World {
     pub forge: GitHub,
@@ -95,6 +95,24 @@ impl World {
         std::os::unix::fs::symlink(program, self.path("bin").join(name)).unwrap();
     }
 
+    /// Has the puppet play the Copilot CLI of this version, for the default rule.
+    pub fn fake_copilot(&mut self, version: &str) {
+        let [puppet, address] = [0, 1].map(|position| self.config["agents"]["puppet"]["command"][position].clone());
+        let script = format!(
+            "#!/bin/sh\ncase $1 in\n--version) echo 'GitHub Copilot CLI {version}.' ;;\n--server) ;;\n\
+             --connect=*) echo \"$1 in $PWD\"; exit 7 ;;\n*) exec {puppet} {address} \"$@\" ;;\nesac\n"
+        );
+        // By another process, since a file that this one has open for writing cannot be run.
+        self.write("copilot.sh", &script);
+        Output::of(self.command("install").args(["copilot.sh", "bin/copilot"]).current_dir(&self.root)).ok();
+        self.configure(|config| config["rules"]["Default"]["agent"] = json!("copilot"));
+    }
+
+    /// As the config is on the disk, with the defaults filled in.
+    pub fn effective_config(&self) -> Value {
+        self.cli(&["config", "--json"]).json()
+    }
+
     pub fn write(&self, relative: &str, content: &str) {
         let path = self.path(relative);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -115,6 +133,11 @@ impl World {
 
     pub fn cli(&self, args: &[&str]) -> Output {
         Output::of(self.command(BINARY).args(args))
+    }
+
+    /// Split at spaces.
+    pub fn typed(&self, line: &str) -> Output {
+        self.cli(&line.split(' ').collect::<Vec<_>>())
     }
 
     #[track_caller]
@@ -232,6 +255,11 @@ impl World {
     #[track_caller]
     pub fn await_end(&self, id: impl ToString) -> Value {
         self.await_info(id, "its end", |info| info["status"] == "Completed" && info["worktree"].is_null())
+    }
+
+    #[track_caller]
+    pub fn await_reactions(&self, wanted: &[&str]) {
+        until(&format!("the reactions {wanted:?}"), || (self.forge.reactions(REPO) == wanted).then_some(()));
     }
 
     #[track_caller]

@@ -36,6 +36,10 @@ impl Bare {
         self.git(&["update-ref", &format!("refs/heads/{branch}"), commit]);
     }
 
+    pub fn delete_branch(&self, branch: &str) {
+        self.git(&["update-ref", "-d", &format!("refs/heads/{branch}")]);
+    }
+
     pub fn set_pull_head(&self, number: u64, commit: &str) {
         self.git(&["update-ref", &format!("refs/pull/{number}/head"), commit]);
     }

@@ -19,6 +19,22 @@ const PULL: &str = "/repos/{owner}/{repo}/pulls/{pull_number}";
 const REVIEWS: &str = "/repos/{owner}/{repo}/pulls/{pull_number}/reviews";
 const REVIEW_COMMENTS: &str = "/repos/{owner}/{repo}/pulls/{pull_number}/comments";
 
+const REPLIES: &str = "/repos/{owner}/{repo}/pulls/{pull_number}/comments/{comment_id}/replies";
+const REACTIONS: [[&str; 2]; 3] = [
+    [
+        "/repos/{owner}/{repo}/issues/{issue_number}/reactions",
+        "/repos/{owner}/{repo}/issues/{issue_number}/reactions/{reaction_id}",
+    ],
+    [
+        "/repos/{owner}/{repo}/issues/comments/{comment_id}/reactions",
+        "/repos/{owner}/{repo}/issues/comments/{comment_id}/reactions/{reaction_id}",
+    ],
+    [
+        "/repos/{owner}/{repo}/pulls/comments/{comment_id}/reactions",
+        "/repos/{owner}/{repo}/pulls/comments/{comment_id}/reactions/{reaction_id}",
+    ],
+];
+
 struct Checker {
     api: Api,
     description: Description,
@@ -91,6 +107,7 @@ fn varied_pulls(github: &GitHub) -> [u64; 3] {
         github.review(REPO, number, "departed", ReviewState::ChangesRequested, "No", &inline);
         github.review(REPO, number, "operator", ReviewState::Pending, "Draft", &inline);
     }
+    github.move_head_to_fork(REPO, numbers[0], "stranger/app");
     github.merge(REPO, numbers[1]);
     github.delete_head_repo(REPO, numbers[2]);
     numbers
@@ -107,7 +124,7 @@ fn the_replies_of_every_route_fit_the_description() {
     let (issues, pulls) = (varied_issues(&github), varied_pulls(&github));
     github.delete_user("departed");
     let mut checker = checker(&github);
-    for route in ["/", "/user", REPOSITORY] {
+    for route in ["/", "/user", "/user/repos", REPOSITORY] {
         checker.get(route, "", 200);
     }
     for login in ["acme", "maintainer", "filer[bot]"] {
@@ -125,6 +142,18 @@ fn the_replies_of_every_route_fit_the_description() {
         for route in [ISSUE, PULL, PULL, REVIEWS, REVIEW_COMMENTS] {
             checker.get(route, number, 200);
         }
+    }
+    let (comment, inline) = (github.comments(REPO, issues[0])[0].id, github.inline_comments(REPO, pulls[0])[0].0);
+    let replies = REPLIES.replace("{pull_number}", &pulls[0].to_string());
+    let answer = checker.api.post(&path(&replies, &inline.to_string()), json!({ "body": "Because." }));
+    checker.check("POST", REPLIES, &answer, 201);
+    for ([adding, removing], target) in REACTIONS.into_iter().zip([issues[0], comment, inline]) {
+        let path = path(adding, &target.to_string());
+        let [first, again] = [(); 2].map(|()| checker.api.post(&path, json!({ "content": "eyes" })));
+        checker.check("POST", adding, &first, 201);
+        checker.check("POST", adding, &again, 200);
+        assert_eq!(checker.api.delete(&format!("{path}/{}", again.json()["id"])).status, 204);
+        checker.succeeded.insert(("DELETE", removing));
     }
     assert_eq!(checker.succeeded, rest_routes().into_iter().collect(), "every route must be checked here");
 }

@@ -1,4 +1,4 @@
-//! Typed access to the file's syntax tree, with errors that name the line.
+//! The file's syntax tree, with errors that name the line.
 
 use std::cell::RefCell;
 
@@ -52,12 +52,6 @@ pub struct Node<'a> {
     offset: usize,
 }
 
-/// An object's entries. Those that nobody takes are unknown.
-pub struct Fields<'a> {
-    remaining: Vec<Node<'a>>,
-    known: Vec<&'static str>,
-}
-
 impl<'a> Node<'a> {
     pub fn root(document: &'a Document<'a>, value: &'a Value<'a>) -> Node<'a> {
         Node { document, name: "the config", value, offset: value.start() }
@@ -72,94 +66,30 @@ impl<'a> Node<'a> {
         self.document.warnings.borrow_mut().push(self.error(message).0);
     }
 
-    fn must_be(&self, what: &str) -> ConfigError {
+    pub fn must_be(&self, what: &str) -> ConfigError {
         self.error(format!("`{}` must be {what}", self.name))
     }
 
-    /// Entries in file order. `identity` says which keys count as the same.
-    pub fn entries(&self, identity: fn(&str) -> String) -> Result<Vec<Node<'a>>> {
-        let object = self.value.as_object().ok_or_else(|| self.must_be("an object in { }"))?;
+    /// In file order, without those that are meant to be ignored. `None` if this is no object.
+    pub fn entries(&self) -> Option<Vec<Node<'a>>> {
         let node = |property: &'a ObjectProp<'a>| Node {
             document: self.document,
             name: property.name.as_str().trim(),
             value: &property.value,
             offset: property.start(),
         };
-        let nodes: Vec<Node> =
-            object.properties.iter().map(node).filter(|node| !node.name.starts_with(['_', '$'])).collect();
-        let mut seen = std::collections::HashSet::new();
-        match nodes.iter().find(|node| !seen.insert(identity(node.name))) {
-            Some(repeat) => Err(repeat.error(format!("`{}` is given twice; remove one", repeat.name))),
-            None => Ok(nodes),
-        }
+        Some(self.value.as_object()?.properties.iter().map(node).filter(|node| !is_ignored(node.name)).collect())
     }
 
-    pub fn fields(&self) -> Result<Fields<'a>> {
-        Ok(Fields { remaining: self.entries(folded)?, known: Vec::new() })
-    }
-
-    pub fn text(self) -> Result<String> {
-        Ok(self.value.as_string_lit().ok_or_else(|| self.must_be("text in double quotes"))?.value.to_string())
-    }
-
-    pub fn word(self) -> Result<String> {
-        Ok(self.text()?.trim().into())
-    }
-
-    pub fn texts(self) -> Result<Vec<String>> {
-        let wrong = || self.must_be(r#"a list of texts, such as ["one", "two"]"#);
-        let items = &self.value.as_array().ok_or_else(wrong)?.elements;
-        items.iter().map(|item| Ok(item.as_string_lit().ok_or_else(wrong)?.value.to_string())).collect()
-    }
-
-    pub fn words(self) -> Result<Vec<String>> {
-        Ok(self.texts()?.iter().map(|text| text.trim().into()).collect())
-    }
-
-    pub fn flag(self) -> Result<bool> {
-        Ok(self.value.as_boolean_lit().ok_or_else(|| self.must_be("true or false, without quotes"))?.value)
-    }
-
-    pub fn count(self, least: u32) -> Result<u32> {
-        let number = self.value.as_number_lit().and_then(|number| number.value.parse().ok());
-        number
-            .filter(|number| *number >= least)
-            .ok_or_else(|| self.must_be(&format!("a whole number, {least} or more")))
-    }
-
-    pub fn choice<T: Clone>(self, choices: &[(&str, T)]) -> Result<T> {
-        let typed = self.text()?;
-        let exact = choices.iter().find(|(name, _)| *name == typed);
-        let found = exact.or_else(|| choices.iter().find(|(name, _)| folded(name) == folded(&typed)));
-        found.map(|(_, value)| value.clone()).ok_or_else(|| {
-            let hint = suggestion(&typed, choices.iter().map(|(name, _)| *name));
-            self.error(format!("`{typed}` is not a known {}; {hint}", self.name))
-        })
+    /// The entry at `path`, or the last one on the way to it that exists.
+    pub fn at(self, path: &[&str]) -> Node<'a> {
+        let Some((key, rest)) = path.split_first() else { return self };
+        let mut entries = self.entries().unwrap_or_default();
+        entries.sort_by_key(|node| node.name != *key);
+        entries.into_iter().find(|node| folded(node.name) == folded(key)).map_or(self, |node| node.at(rest))
     }
 }
 
-impl<'a> Fields<'a> {
-    /// A null counts as absent.
-    pub fn take<T>(&mut self, name: &'static str, read: impl FnOnce(Node<'a>) -> Result<T>) -> Result<Option<T>> {
-        self.known.push(name);
-        let position = self.remaining.iter().position(|node| folded(node.name) == folded(name));
-        let node = position.map(|position| self.remaining.remove(position));
-        node.filter(|node| node.value.as_null_keyword().is_none()).map(read).transpose()
-    }
-
-    pub fn rest(self) -> Vec<Node<'a>> {
-        self.remaining
-    }
-
-    pub fn refuse_unknown(self) -> Result<()> {
-        self.remaining.first().map_or(Ok(()), |node| Err(node.error(self.unknown(node))))
-    }
-
-    pub fn warn_of_unknown(self) {
-        self.remaining.iter().for_each(|node| node.warn(self.unknown(node)));
-    }
-
-    fn unknown(&self, node: &Node) -> String {
-        format!("`{}` is not a known key; {}", node.name, suggestion(node.name, self.known.iter().copied()))
-    }
+pub fn is_ignored(key: &str) -> bool {
+    key.trim_start().starts_with(['_', '$'])
 }

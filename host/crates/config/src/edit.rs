@@ -1,87 +1,174 @@
-//! Changes one setting, and keeps the file's comments, order and line endings.
+//! Changes the config file, and keeps its comments, order and line endings.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::Path;
+use std::fs::File;
+use std::io;
+use std::result::Result as StdResult;
 
-use jsonc_parser::cst::{CstInputValue, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
+use serde_json::Value;
 
-use crate::document::{Result, SYNTAX, folded, suggestion};
-use crate::{ConfigError, Home, SCHEMA_VERSION, read};
+use crate::document::{Result, SYNTAX, is_ignored};
+use crate::schema::{Kind, Shape};
+use crate::shape::choose;
+use crate::{Config, ConfigError, Files, Home, RuleKind, SCHEMA_VERSION, read, replace_file};
 
-const TEXTS: [&str; 3] = ["repoHome", "defaultModel", "prompt"];
-const NUMBERS: [&str; 5] =
-    ["maxInstances", "maxRedispatches", "retryBackoffSeconds", "sessionShutdownDelaySeconds", "pruneAfterDays"];
-const ALIASES: [(&str, &str); 3] =
-    [("model", "defaultModel"), ("customPrompt", "prompt"), ("shutdownDelaySeconds", "sessionShutdownDelaySeconds")];
+pub struct Draft {
+    /// As it was before this edit.
+    pub config: Config,
+    root: CstRootNode,
+}
 
-/// An empty value restores the default. Returns the setting's proper name.
-pub fn set(home: &Home, key: &str, value: &str) -> Result<&'static str> {
-    let name = setting_name(key)?;
-    let value = typed_value(name, value.trim())?;
-    let empty = format!("{{\n  \"schemaVersion\": {SCHEMA_VERSION}\n}}\n");
-    // Before anything is created, so that a bad value leaves no trace.
-    edited(&empty, name, value.clone(), home)?;
-
+/// Applies `change` to the latest file, under a lock. Nothing is written unless the result is a good config.
+pub fn edit<T, E: From<ConfigError>>(home: &Home, change: impl Fn(&Draft) -> StdResult<T, E>) -> StdResult<T, E> {
+    // Before anything is created, so that a mistake leaves no trace.
+    attempt(home, &change)?;
     let unwritable = |error: io::Error| ConfigError(format!("{} cannot be written: {error}", home.config().display()));
-    home.create().map_err(unwritable)?;
-    let lock = File::create(home.config_lock()).map_err(unwritable)?;
+    let lock = home.create().and_then(|()| File::create(home.config_lock())).map_err(unwritable)?;
     lock.lock().map_err(unwritable)?;
-    let before = read::read_text(home)?.unwrap_or(empty);
-    read::parse(&before, home)?;
-    replace_file(&home.config(), &edited(&before, name, value, home)?).map_err(unwritable)?;
-    Ok(name)
+    let (outcome, text, _) = attempt(home, &change)?;
+    replace_file(&home.config(), &text).map_err(unwritable)?;
+    Ok(outcome)
 }
 
-fn setting_name(key: &str) -> Result<&'static str> {
-    let names = || TEXTS.into_iter().chain(NUMBERS);
-    let found = names().map(|name| (name, name)).chain(ALIASES).find(|(alias, _)| folded(alias) == folded(key));
-    found
-        .map(|(_, name)| name)
-        .ok_or_else(|| ConfigError(format!("`{key}` cannot be set; {}", suggestion(key, names()))))
+/// The config that [`edit`] would leave. Nothing is written.
+pub fn try_edit<E: From<ConfigError>>(
+    home: &Home,
+    change: impl Fn(&Draft) -> StdResult<(), E>,
+) -> StdResult<Config, E> {
+    attempt(home, change).map(|(_, _, config)| config)
 }
 
-fn typed_value(name: &str, value: &str) -> Result<Option<CstInputValue>> {
-    if value.is_empty() {
-        return Ok(None);
-    }
-    if NUMBERS.contains(&name) {
-        let number: u32 = value.parse().map_err(|_| ConfigError(format!("`{name}` must be a whole number")))?;
-        return Ok(Some(CstInputValue::Number(number.to_string())));
-    }
-    // On the command line a relative path starts at the current folder, but in the file at the home folder.
-    let is_relative_path = name == "repoHome" && !value.starts_with('~');
-    let absolute = std::path::absolute(value).ok().filter(|_| is_relative_path);
-    Ok(Some(CstInputValue::String(absolute.map_or(value.into(), |path| path.display().to_string()))))
-}
-
-fn edited(text: &str, name: &str, value: Option<CstInputValue>, home: &Home) -> Result<String> {
-    let body = text.trim_start_matches('\u{feff}');
-    let root = CstRootNode::parse(body, &SYNTAX).map_err(|error| ConfigError(error.to_string()))?;
-    let object = root.object_value_or_set();
-    let existing = object.properties().into_iter().find(|property| {
-        let key = property.name().and_then(|key| key.decoded_value().ok());
-        key.is_some_and(|key| !key.starts_with('_') && folded(&key) == folded(name))
-    });
-    match (existing, value) {
-        (Some(property), Some(value)) => property.set_value(value),
-        (Some(property), None) => property.remove(),
-        (None, Some(value)) => drop(object.append(name, value)),
-        (None, None) => {}
-    }
-    let result = format!("{}{root}", &text[..text.len() - body.len()]);
+fn attempt<T, E: From<ConfigError>>(
+    home: &Home,
+    change: impl Fn(&Draft) -> StdResult<T, E>,
+) -> StdResult<(T, String, Config), E> {
+    let files = Files::read(home)?;
+    let config = files.parse(home)?.config;
+    let before = files.config.unwrap_or_else(|| format!("{{\n  \"schemaVersion\": {SCHEMA_VERSION}\n}}\n"));
+    let body = before.trim_start_matches('\u{feff}');
+    let draft =
+        Draft { config, root: CstRootNode::parse(body, &SYNTAX).map_err(|error| ConfigError(error.to_string()))? };
+    let outcome = change(&draft)?;
+    let after = format!("{}{}", &before[..before.len() - body.len()], draft.root);
     // The line that the reader would cite does not exist yet.
     let without_line = |ConfigError(message)| ConfigError(message.split_once(": ").map_or("", |(_, rest)| rest).into());
-    read::parse_document(&result, home).map_err(without_line)?;
-    Ok(result)
+    let config = read::parse_document(&after, home).map_err(without_line)?.config;
+    Ok((outcome, after, config))
 }
 
-/// Follows a symlink, since people keep their config among their dotfiles.
-fn replace_file(path: &Path, text: &str) -> io::Result<()> {
-    let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-    let mut file = tempfile::NamedTempFile::new_in(target.parent().unwrap_or(path))?;
-    file.write_all(text.as_bytes())?;
-    file.as_file().sync_all()?;
-    file.persist(target)?;
-    Ok(())
+/// `key` is a setting, or `section.name.setting`. Returns it as it is properly spelled.
+pub fn set(home: &Home, key: &str, text: &str) -> Result<String> {
+    let nested = key
+        .split_once('.')
+        .and_then(|(section, rest)| rest.rsplit_once('.').map(|(name, setting)| [section, name, setting]));
+    let path = nested.as_ref().map_or(std::slice::from_ref(&key), |path| path);
+    edit(home, |draft| {
+        let proper = draft.set_text(path, text)?;
+        let is_a_rule = [RuleKind::Issue, RuleKind::PullRequest].into_iter().find(|kind| kind.section() == proper[0]);
+        // A rule made this way would have one condition at most.
+        match is_a_rule.filter(|kind| draft.config.find_rule(&proper[1]).is_none_or(|(found, ..)| found != *kind)) {
+            Some(_) => Err(ConfigError(format!(
+                "`{}` has no rule `{}`; add it with `copilotd rules add`",
+                proper[0], proper[1]
+            ))),
+            None => Ok(proper.join(".")),
+        }
+    })
+}
+
+impl Draft {
+    pub fn has_setting(path: &[&str]) -> bool {
+        resolve(path).is_ok()
+    }
+
+    /// Reads `text` as the setting's type. Blank restores the default. Returns the path as it is properly spelled.
+    pub fn set_text(&self, path: &[&str], text: &str) -> Result<Vec<String>> {
+        let (proper, shape) = resolve(path)?;
+        let (name, text) = (proper.last().map_or("", String::as_str), text.trim());
+        let must_be = |what: &str| ConfigError(format!("`{name}` must be {what}"));
+        let value = match shape.kind() {
+            Kind::Fields | Kind::Named => {
+                return Err(ConfigError(format!(
+                    "`{name}` is a section; set one key in it, as in {}.NAME.KEY",
+                    proper[0]
+                )));
+            }
+            _ if text.is_empty() && !shape.is("blank") => Value::Null,
+            Kind::Count { .. } => text.parse::<u32>().map_err(|_| must_be("a whole number"))?.into(),
+            Kind::Flag => match text.to_lowercase().as_str() {
+                "true" | "yes" | "on" | "1" => true.into(),
+                "false" | "no" | "off" | "0" => false.into(),
+                _ => return Err(must_be("true or false")),
+            },
+            Kind::Choice(choices) => choose(name, text, &choices).map_err(ConfigError)?.into(),
+            Kind::List | Kind::Anything if text.starts_with(['[', '{']) => {
+                serde_json::from_str(text).map_err(|error| must_be(&format!("valid JSON ({error})")))?
+            }
+            Kind::List => text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect(),
+            // On the command line a relative path starts at the current folder, but in the file at the home folder.
+            Kind::Text if name == "repoHome" && !text.starts_with('~') => {
+                std::path::absolute(text).map_err(|_| must_be("a path"))?.display().to_string().into()
+            }
+            Kind::Text | Kind::Anything => text.into(),
+        };
+        self.set(path, value)?;
+        Ok(proper)
+    }
+
+    /// Null removes the key.
+    pub fn set(&self, path: &[&str], value: Value) -> Result<()> {
+        let (proper, _) = resolve(path)?;
+        let (mut object, mut shape) = (self.root.object_value_or_set(), Shape::root());
+        for (depth, key) in proper.iter().enumerate() {
+            let is_last = depth + 1 == proper.len();
+            let property = match (find(&object, shape, key), &value) {
+                (None, Value::Null) => break,
+                (Some(property), Value::Null) if is_last => {
+                    property.remove();
+                    break;
+                }
+                (Some(property), _) => property,
+                (None, _) => object.append(key, CstInputValue::Null),
+            };
+            if is_last {
+                property.set_value(input(&value));
+            } else if let Some((_, inner)) = shape.child(key) {
+                (object, shape) = (property.object_value_or_set(), inner);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn resolve(path: &[&str]) -> Result<(Vec<String>, Shape)> {
+    path.iter().try_fold((Vec::new(), Shape::root()), |(mut proper, shape), key| {
+        if is_ignored(key) || key.trim().is_empty() {
+            return Err(ConfigError(format!(
+                "`{key}` cannot be a name: blank ones and those that start with _ or $ are ignored"
+            )));
+        }
+        let (name, inner) = shape.child(key).ok_or_else(|| ConfigError(shape.unknown(key.trim())))?;
+        proper.push(name);
+        Ok((proper, inner))
+    })
+}
+
+fn find(object: &CstObject, shape: Shape, key: &str) -> Option<CstObjectProp> {
+    object.properties().into_iter().find(|property| {
+        let name = property.name().and_then(|name| name.decoded_value().ok());
+        name.is_some_and(|name| !is_ignored(&name) && shape.is_same_key(&name, key))
+    })
+}
+
+fn input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(flag) => CstInputValue::Bool(*flag),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(items) => CstInputValue::Array(items.iter().map(input).collect()),
+        Value::Object(entries) => {
+            CstInputValue::Object(entries.iter().map(|(key, value)| (key.clone(), input(value))).collect())
+        }
+    }
 }

@@ -55,8 +55,25 @@ impl Home {
         self.0.join("logs")
     }
 
+    pub fn prompt(&self) -> PathBuf {
+        self.0.join("prompt.md")
+    }
+
+    pub fn control_session(&self) -> PathBuf {
+        self.0.join("control-session")
+    }
+
     pub fn daemon_lock(&self) -> PathBuf {
+        self.0.join("daemon.lock")
+    }
+
+    /// The .NET tool's. Holding it too keeps that tool's daemon out.
+    pub fn shared_lock(&self) -> PathBuf {
         self.0.join(".lock")
+    }
+
+    pub fn predecessors_state(&self) -> PathBuf {
+        self.0.join("state.json")
     }
 
     pub fn daemon_info(&self) -> PathBuf {

@@ -1,16 +1,28 @@
 //! Reads, checks and edits `config.json`, and knows the layout of the home folder.
+//!
+//! The types in `model` and `rule` are the one definition of the format. Their JSON Schema guides the reader and the
+//! editor, and is what editors are given.
 
 mod document;
 mod edit;
+mod file;
 mod home;
+mod machine;
 mod model;
 mod read;
+mod rule;
+mod schema;
 mod secret;
+mod shape;
 
-pub use edit::set;
+pub use edit::{Draft, edit, set, try_edit};
+pub use file::replace_file;
 pub use home::{Home, resolve_path};
-pub use model::{AgentConfig, AuthorMode, Config, PromptMode, RuleConfig, SourceConfig};
-pub use read::{Loaded, load, parse, read_text};
+pub use machine::Machine;
+pub use model::{AgentConfig, COPILOT, Config, GITHUB, LaunchMode, SourceConfig};
+pub use read::{Files, Loaded, load};
+pub use rule::{AuthorMode, BranchStrategy, CommonRule, IssueRule, PullRequestRule, RuleKind};
+pub use schema::published_schema;
 pub use secret::Secret;
 
 /// The `schemaVersion` that this release reads and writes.

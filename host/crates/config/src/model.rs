@@ -1,158 +1,162 @@
-//! The effective config, with every default filled in.
+//! The effective config, with every default filled in. The fields' comments are their descriptions in the schema.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use copilotd_core::{Agent, AuthorFilter, Permissions, Policy, Rule};
-use serde::{Serialize, Serializer};
+use copilotd_core::{Agent, Installation, Policy};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-pub(crate) const GITHUB: &str = "github";
-pub(crate) const COPILOT: &str = "copilot";
+use crate::{CommonRule, IssueRule, Machine, PullRequestRule, RuleKind, SCHEMA_VERSION};
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
+pub const GITHUB: &str = "github";
+pub const COPILOT: &str = "copilot";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(title = "The config of copilotd")]
 pub struct Config {
+    /// The version of this format.
+    #[schemars(range(min = 1))]
     pub schema_version: u32,
+    /// Where clones are found or made. Default: `repos` in the home folder.
     pub repo_home: PathBuf,
-    pub default_model: Option<String>,
+    /// Your own instructions, added to every prompt. A `prompt.md` in the home folder takes its place.
+    #[schemars(extend("x-aliases" = ["customPrompt"]))]
     pub prompt: Option<String>,
+    /// Your login, for `$(gh_user)` and remote URLs.
+    pub current_user: Option<String>,
+    /// The name of a new Copilot conversation, with tokens. Blank leaves it unnamed.
+    #[schemars(extend("x-blank" = true))]
+    pub session_name_format: String,
+    /// Runs at a time.
+    #[schemars(range(min = 1))]
     pub max_instances: u32,
-    pub max_redispatches: u32,
-    pub retry_backoff_seconds: u32,
+    /// How long an agent has to exit after it signals.
+    #[schemars(extend("x-aliases" = ["shutdownDelaySeconds"]))]
     pub session_shutdown_delay_seconds: u32,
+    /// The model for Copilot.
+    #[schemars(extend("x-aliases" = ["model"]))]
+    pub default_model: Option<String>,
+    /// Times that feedback may wake one session.
+    pub max_redispatches: u32,
+    /// The wait before the first retry. It doubles, up to 30 minutes.
+    pub retry_backoff_seconds: u32,
+    /// When an ended session is pruned.
     pub prune_after_days: u32,
+    /// Whether Copilot runs on a pseudo-terminal, where it can be steered from GitHub.
+    pub launch_mode: LaunchMode,
+    /// Keep a Copilot conversation open for managing the daemon from GitHub.
+    pub enable_control_session: bool,
+    /// Show each session's progress as a reaction.
+    pub enable_reactions: bool,
+    /// Trackers, by name. `github` exists without being declared.
     pub sources: BTreeMap<String, SourceConfig>,
+    /// Agents, by name. `copilot` exists without being declared.
     pub agents: BTreeMap<String, AgentConfig>,
-    #[serde(serialize_with = "in_order")]
-    pub rules: Vec<(String, RuleConfig)>,
+    /// Rules for issues, by name. The first that matches takes the issue.
+    pub rules: IndexMap<String, IssueRule>,
+    /// Rules for pull requests, by name. The first that matches takes the pull request.
+    pub pull_request_rules: IndexMap<String, PullRequestRule>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum LaunchMode {
+    Remote,
+    Headless,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SourceConfig {
+    /// Default: the source's name. The other keys are this plugin's settings.
+    #[serde(default)]
     pub plugin: String,
     #[serde(flatten, serialize_with = "with_secrets_masked")]
     pub settings: Map<String, Value>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AgentConfig {
-    /// Never empty.
+    /// The program and its arguments.
+    #[serde(default)]
+    #[schemars(extend("x-verbatim" = true))]
     pub command: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RuleConfig {
-    pub source: String,
-    pub agent: String,
-    pub repos: Vec<String>,
-    pub user: Option<String>,
-    pub labels: Vec<String>,
-    pub milestone: Option<String>,
-    #[serde(rename = "type")]
-    pub issue_type: Option<String>,
-    pub author_mode: AuthorMode,
-    pub authors: Vec<String>,
-    pub trust_level: &'static str,
-    pub model: Option<String>,
-    pub yolo: bool,
-    pub allow_all_tools: bool,
-    pub allow_all_urls: bool,
-    pub custom_prompt: Option<String>,
-    pub custom_prompt_mode: PromptMode,
-    pub extra_prompt: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum AuthorMode {
-    Any,
-    Allowed,
-    WriteAccess,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum PromptMode {
-    Append,
-    Override,
-}
-
-impl Default for RuleConfig {
-    fn default() -> RuleConfig {
-        RuleConfig {
-            source: GITHUB.into(),
-            agent: COPILOT.into(),
-            repos: Vec::new(),
-            user: None,
-            labels: Vec::new(),
-            milestone: None,
-            issue_type: None,
-            author_mode: AuthorMode::Any,
-            authors: Vec::new(),
-            trust_level: "collaborators",
-            model: None,
-            yolo: false,
-            allow_all_tools: true,
-            allow_all_urls: false,
-            custom_prompt: None,
-            custom_prompt_mode: PromptMode::Append,
-            extra_prompt: None,
+impl Default for Config {
+    fn default() -> Config {
+        Config {
+            schema_version: SCHEMA_VERSION,
+            repo_home: PathBuf::new(),
+            prompt: None,
+            current_user: None,
+            session_name_format: "(copilotd) $(org)/$(repo)#$(issue_id)".into(),
+            max_instances: 3,
+            session_shutdown_delay_seconds: 15,
+            default_model: None,
+            max_redispatches: 10,
+            retry_backoff_seconds: 120,
+            prune_after_days: 7,
+            launch_mode: LaunchMode::Remote,
+            enable_control_session: true,
+            enable_reactions: true,
+            sources: BTreeMap::new(),
+            agents: BTreeMap::new(),
+            rules: IndexMap::new(),
+            pull_request_rules: IndexMap::new(),
         }
     }
 }
 
 impl Config {
-    pub fn policy(&self) -> Policy {
+    pub fn policy(&self, machine: Machine) -> Policy {
         let commands = self.agents.iter().filter_map(|(name, agent)| {
             let (program, args) = agent.command.split_first()?;
             Some((name.clone(), Agent::Command { program: program.clone(), args: args.to_vec() }))
         });
+        let for_issues = self.rules.iter().map(|(name, rule)| rule.resolve(name, self));
+        let for_pulls = self.pull_request_rules.iter().map(|(name, rule)| rule.resolve(name, self));
         let seconds = |count: u32| Duration::from_secs(count.into());
         Policy {
-            rules: self.rules.iter().map(|(name, rule)| self.rule(name, rule.clone())).collect(),
+            rules: for_issues.chain(for_pulls).collect(),
             agents: [(COPILOT.into(), Agent::Copilot)].into_iter().chain(commands).collect(),
             max_instances: self.max_instances,
             max_redispatches: self.max_redispatches,
             retry_backoff: seconds(self.retry_backoff_seconds),
             shutdown_delay: seconds(self.session_shutdown_delay_seconds),
             prune_after: seconds(self.prune_after_days) * 24 * 60 * 60,
+            session_name_format: filled(&Some(self.session_name_format.clone())),
+            installation: Installation {
+                machine_id: machine.id,
+                machine_name: machine.name,
+                user: filled(&self.current_user),
+            },
         }
     }
 
-    fn rule(&self, name: &str, rule: RuleConfig) -> Rule {
-        let overridden = rule.custom_prompt_mode == PromptMode::Override && rule.custom_prompt.is_some();
-        let global_prompt = self.prompt.clone().filter(|_| !overridden);
-        Rule {
-            name: name.into(),
-            source: rule.source,
-            repos: rule.repos,
-            assignee: rule.user,
-            labels: rule.labels,
-            milestone: rule.milestone,
-            issue_type: rule.issue_type,
-            authors: match rule.author_mode {
-                AuthorMode::Any => AuthorFilter::Any,
-                AuthorMode::Allowed => AuthorFilter::Listed(rule.authors),
-                AuthorMode::WriteAccess => AuthorFilter::WriteAccess,
-            },
-            trust_level: rule.trust_level.into(),
-            agent: rule.agent,
-            model: rule.model.or_else(|| self.default_model.clone()),
-            permissions: Permissions {
-                all_tools: rule.allow_all_tools,
-                all_urls: rule.allow_all_urls,
-                yolo: rule.yolo,
-            },
-            instructions: [global_prompt, rule.custom_prompt, rule.extra_prompt].into_iter().flatten().collect(),
-        }
+    pub fn all_rules(&self) -> impl Iterator<Item = (RuleKind, &str, &CommonRule)> {
+        let for_issues = self.rules.iter().map(|(name, rule)| (RuleKind::Issue, name.as_str(), &rule.common));
+        for_issues.chain(
+            self.pull_request_rules.iter().map(|(name, rule)| (RuleKind::PullRequest, name.as_str(), &rule.common)),
+        )
+    }
+
+    pub fn find_rule(&self, name: &str) -> Option<(RuleKind, &str, &CommonRule)> {
+        self.all_rules().find(|(_, known, _)| copilotd_core::text::same_name(known, name))
+    }
+
+    pub fn model(&self) -> Option<String> {
+        filled(&self.default_model)
     }
 }
 
-fn in_order<S: Serializer>(rules: &[(String, RuleConfig)], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(rules.iter().map(|(name, rule)| (name, rule)))
+/// Blank text counts as absent. That is not so for a condition, which would then match everything.
+pub(crate) fn filled(text: &Option<String>) -> Option<String> {
+    text.clone().filter(|text| !text.is_empty())
 }
 
 /// A reference to a variable, file or command is no secret, so only literal values are masked.

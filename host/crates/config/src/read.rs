@@ -1,21 +1,15 @@
-//! From the text of `config.json` to a [`Config`]. A file that cannot be read is an error, never the defaults.
+//! From `config.json` and `prompt.md` to a [`Config`]. A file that cannot be read is an error, never the defaults.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::{env, fs, io};
 
+use copilotd_core::text::same_name;
 use jsonc_parser::{CollectOptions, parse_to_ast};
-use serde_json::Map;
 
-use crate::document::{Document, Fields, Node, Result, SYNTAX};
-use crate::model::{COPILOT, GITHUB};
-use crate::{
-    AgentConfig, AuthorMode, Config, ConfigError, Home, PromptMode, RuleConfig, SCHEMA_VERSION, SourceConfig,
-    resolve_path,
-};
-
-const TRUST_LEVELS: [&str; 6] =
-    ["collaborators", "all", "issueAuthor", "assignees", "issueAuthorAndCollaborators", "matchDispatchRule"];
+use crate::document::{Document, Node, Result, SYNTAX};
+use crate::schema::Shape;
+use crate::shape::{choose, tidy};
+use crate::{AuthorMode, COPILOT, Config, ConfigError, GITHUB, Home, RuleKind, SCHEMA_VERSION, resolve_path};
 
 #[derive(Debug)]
 pub struct Loaded {
@@ -23,24 +17,44 @@ pub struct Loaded {
     pub warnings: Vec<String>,
 }
 
-/// No file gives the defaults.
-pub fn load(home: &Home) -> Result<Loaded> {
-    parse(read_text(home)?.as_deref().unwrap_or("{}"), home)
+/// The texts that the config is made from. `None` is a file that does not exist.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Files {
+    pub config: Option<String>,
+    pub prompt: Option<String>,
 }
 
-pub fn read_text(home: &Home) -> Result<Option<String>> {
-    let path = home.config();
-    match fs::read_to_string(&path) {
-        Ok(text) => Ok(Some(text)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => Ok(None),
-        Err(error) => Err(ConfigError(format!("{} cannot be read: {error}", path.display()))),
+pub fn load(home: &Home) -> Result<Loaded> {
+    Files::read(home)?.parse(home)
+}
+
+impl Files {
+    pub fn read(home: &Home) -> Result<Files> {
+        Ok(Files { config: read_text(&home.config())?, prompt: read_text(&home.prompt())? })
+    }
+
+    pub fn parse(&self, home: &Home) -> Result<Loaded> {
+        let in_file = |message: String| format!("{}, {message}", home.config().display());
+        let parsed = parse_document(self.config.as_deref().unwrap_or("{}"), home);
+        let Loaded { mut config, warnings } = parsed.map_err(|ConfigError(message)| ConfigError(in_file(message)))?;
+        config.prompt = self.filled_prompt().or(config.prompt);
+        Ok(Loaded { config, warnings: warnings.into_iter().map(in_file).collect() })
+    }
+
+    pub fn filled_prompt(&self) -> Option<String> {
+        let text = self.prompt.as_ref()?.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
+        Some(text).filter(|text| !text.is_empty())
     }
 }
 
-pub fn parse(text: &str, home: &Home) -> Result<Loaded> {
-    let in_file = |message: String| format!("{}, {message}", home.config().display());
-    let loaded = parse_document(text, home).map_err(|ConfigError(message)| ConfigError(in_file(message)))?;
-    Ok(Loaded { warnings: loaded.warnings.into_iter().map(in_file).collect(), ..loaded })
+fn read_text(path: &Path) -> Result<Option<String>> {
+    fs::read_to_string(path).map(Some).or_else(|error| match error.kind() {
+        io::ErrorKind::NotFound if !path.is_symlink() => Ok(None),
+        io::ErrorKind::InvalidData => {
+            Err(ConfigError(format!("{} is not UTF-8; save it with that encoding", path.display())))
+        }
+        _ => Err(ConfigError(format!("{} cannot be read: {error}", path.display()))),
+    })
 }
 
 pub(crate) fn parse_document(text: &str, home: &Home) -> Result<Loaded> {
@@ -51,129 +65,79 @@ pub(crate) fn parse_document(text: &str, home: &Home) -> Result<Loaded> {
     // An editor in mid-save must not look like a config without rules.
     let root = tree.value.ok_or_else(|| ConfigError("line 1: the file is empty; write {} or delete it".into()))?;
     let document = Document { text, warnings: Default::default() };
-    let config = config(Node::root(&document, &root), home)?;
+    let root = Node::root(&document, &root);
+
+    // First, since a newer file is likely to have keys that would be refused.
+    let version = root.at(&["schemaVersion"]);
+    let number = version.value.as_number_lit().and_then(|number| number.value.parse::<u32>().ok());
+    if let Some(newer) = number.filter(|number| *number > SCHEMA_VERSION) {
+        return Err(version.error(format!("schema version {newer} needs a newer copilotd")));
+    }
+    let mut config: Config = serde_json::from_value(tidy(root, Shape::root())?).map_err(|error| root.error(error))?;
+    config.repo_home = match config.repo_home.as_os_str().is_empty() {
+        true => home.default_repo_home(),
+        false => resolve_path(home.path(), &config.repo_home),
+    };
+    settle_sources(&mut config, root)?;
+    settle_agents(&mut config, root, home)?;
+    settle_rules(&mut config, root)?;
     Ok(Loaded { config, warnings: document.warnings.take() })
 }
 
-fn config(root: Node, home: &Home) -> Result<Config> {
-    let mut fields = root.fields()?;
-    fields.take("schemaVersion", |node| match node.count(1)? {
-        SCHEMA_VERSION => Ok(()),
-        newer => Err(node.error(format!("schema version {newer} needs a newer copilotd"))),
-    })?;
-    let mut sources: BTreeMap<_, _> = named(&mut fields, "sources", source)?.into_iter().collect();
-    sources.entry(GITHUB.into()).or_insert_with(|| SourceConfig { plugin: GITHUB.into(), settings: Map::new() });
-    if let Some((github, host)) = sources.get_mut(GITHUB).filter(|source| source.plugin == GITHUB).zip(gh_host()) {
-        github.settings.entry("url").or_insert(host.into());
+fn settle_sources(config: &mut Config, root: Node) -> Result<()> {
+    if !config.sources.keys().any(|name| same_name(name, GITHUB)) {
+        config.sources.insert(GITHUB.into(), Default::default());
     }
-    let agents: BTreeMap<_, _> = named(&mut fields, "agents", |node| agent(node, home))?.into_iter().collect();
-    let source_names: Vec<&str> = sources.keys().map(String::as_str).collect();
-    let agent_names: Vec<&str> = agents.keys().map(String::as_str).chain([COPILOT]).collect();
-    let rules = named(&mut fields, "rules", |node| rule(node, &source_names, &agent_names))?;
-    let repo_home = filled(&mut fields, "repoHome")?.map(|path| resolve_path(home.path(), Path::new(&path)));
-    let mut count = |name, least, default| Ok(fields.take(name, |node| node.count(least))?.unwrap_or(default));
-    let config = Config {
-        schema_version: SCHEMA_VERSION,
-        repo_home: repo_home.unwrap_or_else(|| home.default_repo_home()),
-        max_instances: count("maxInstances", 1, 3)?,
-        max_redispatches: count("maxRedispatches", 0, 10)?,
-        retry_backoff_seconds: count("retryBackoffSeconds", 0, 120)?,
-        session_shutdown_delay_seconds: count("sessionShutdownDelaySeconds", 0, 15)?,
-        prune_after_days: count("pruneAfterDays", 0, 7)?,
-        default_model: filled(&mut fields, "defaultModel")?,
-        prompt: filled(&mut fields, "prompt")?,
-        sources,
-        agents,
-        rules,
-    };
-    fields.warn_of_unknown();
-    Ok(config)
-}
-
-fn gh_host() -> Option<String> {
-    env::var("GH_HOST").ok().filter(|host| !host.is_empty())
-}
-
-/// Blank text counts as absent.
-fn filled(fields: &mut Fields, name: &'static str) -> Result<Option<String>> {
-    Ok(fields.take(name, Node::word)?.filter(|text| !text.is_empty()))
-}
-
-/// A section whose keys the operator chooses.
-fn named<T>(fields: &mut Fields, section: &'static str, read: impl Fn(Node) -> Result<T>) -> Result<Vec<(String, T)>> {
-    let nodes = fields.take(section, |node| node.entries(str::to_lowercase))?.unwrap_or_default();
-    nodes.into_iter().map(|node| Ok((node.name.to_owned(), read(node)?))).collect()
-}
-
-fn source(node: Node) -> Result<SourceConfig> {
-    if node.name.is_empty() || node.name.contains([':', '#', '/']) {
-        return Err(node.error("a source's name is part of session keys, so it cannot be empty or hold : # or /"));
+    // In lower case, since the name is part of every stored session's key.
+    config.sources =
+        std::mem::take(&mut config.sources).into_iter().map(|(name, source)| (name.to_lowercase(), source)).collect();
+    for (name, source) in &mut config.sources {
+        if name.is_empty() || name.contains([':', '#', '/']) {
+            let node = root.at(&["sources", name]);
+            return Err(node.error("a source's name is part of session keys, so it cannot be empty or hold : # or /"));
+        }
+        source.plugin = if source.plugin.is_empty() { name.clone() } else { source.plugin.to_lowercase() };
+        let gh_host = env::var("GH_HOST").ok().filter(|host| !host.is_empty());
+        if let Some(host) = gh_host.filter(|_| name == GITHUB && source.plugin == GITHUB) {
+            source.settings.entry("url").or_insert(host.into());
+        }
     }
-    let mut fields = node.fields()?;
-    let plugin = fields.take("plugin", Node::word)?.unwrap_or_else(|| node.name.into()).to_lowercase();
-    let settings = fields.rest().into_iter().map(|setting| (camel_case(setting.name), setting.value.clone().into()));
-    Ok(SourceConfig { plugin, settings: settings.collect() })
+    Ok(())
 }
 
-fn camel_case(key: &str) -> String {
-    heck::AsLowerCamelCase(key).to_string()
+fn settle_agents(config: &mut Config, root: Node, home: &Home) -> Result<()> {
+    for (name, agent) in &mut config.agents {
+        let missing = format!(r#"the agent `{name}` needs "command": ["program", "argument"]"#);
+        let program = agent.command.first_mut().ok_or_else(|| root.at(&["agents", name]).error(missing))?;
+        if program.contains('/') {
+            *program = resolve_path(home.path(), Path::new(program)).display().to_string();
+        }
+    }
+    Ok(())
 }
 
-fn agent(node: Node, home: &Home) -> Result<AgentConfig> {
-    let mut fields = node.fields()?;
-    let command = fields.take("command", Node::texts)?.filter(|command| !command.is_empty());
-    let missing = || node.error(format!(r#"the agent `{}` needs "command": ["program", "argument"]"#, node.name));
-    fields.warn_of_unknown();
-    let mut command = command.ok_or_else(missing)?;
-    if command[0].contains('/') {
-        command[0] = resolve_path(home.path(), Path::new(&command[0])).display().to_string();
+fn settle_rules(config: &mut Config, root: Node) -> Result<()> {
+    let sources: Vec<&str> = config.sources.keys().map(String::as_str).collect();
+    let agents: Vec<&str> = config.agents.keys().map(String::as_str).chain([COPILOT]).collect();
+    let for_issues = config.rules.iter_mut().map(|(name, rule)| (RuleKind::Issue, name, &mut rule.common));
+    let for_pulls =
+        config.pull_request_rules.iter_mut().map(|(name, rule)| (RuleKind::PullRequest, name, &mut rule.common));
+    let mut names: Vec<&str> = Vec::new();
+    for (kind, name, rule) in for_issues.chain(for_pulls) {
+        let node = root.at(&[kind.section(), name]);
+        if names.iter().any(|earlier| same_name(earlier, name)) {
+            return Err(node.error(format!("`{name}` is also the name of a rule for issues; rename one")));
+        }
+        names.push(name);
+        for (key, value, choices) in [("source", &mut rule.source, &sources), ("agent", &mut rule.agent, &agents)] {
+            *value = choose(key, value, choices).map_err(|message| node.at(&[key]).error(message))?.into();
+        }
+        if rule.repos.is_empty() {
+            node.warn(format!("the rule `{name}` has no `repos`, so it matches nothing"));
+        }
+        if rule.author_mode != AuthorMode::Allowed && !rule.authors.is_empty() {
+            node.warn(format!("the rule `{name}` lists `authors`, which count only if `authorMode` is `allowed`"));
+        }
     }
-    Ok(AgentConfig { command })
-}
-
-fn rule(node: Node, sources: &[&str], agents: &[&str]) -> Result<RuleConfig> {
-    fn one_of<'a>(node: Node, names: &[&'a str]) -> Result<&'a str> {
-        node.choice(&names.iter().map(|name| (*name, *name)).collect::<Vec<_>>())
-    }
-    let author_modes =
-        [("any", AuthorMode::Any), ("allowed", AuthorMode::Allowed), ("writeAccess", AuthorMode::WriteAccess)];
-    let prompt_modes = [("append", PromptMode::Append), ("override", PromptMode::Override)];
-    let default = RuleConfig::default();
-    let mut fields = node.fields()?;
-    let authors = fields.take("authors", Node::words)?.unwrap_or_default();
-    // Listing authors and forgetting the mode must not let everyone in.
-    let implied_mode = if authors.is_empty() { default.author_mode } else { AuthorMode::Allowed };
-    let user = match (fields.take("user", Node::word)?, fields.take("assignee", Node::word)?) {
-        (Some(_), Some(_)) => return Err(node.error("`user` and `assignee` mean the same; remove one")),
-        (user, assignee) => user.or(assignee),
-    };
-    let rule = RuleConfig {
-        source: fields.take("source", |node| one_of(node, sources))?.map_or(default.source, String::from),
-        agent: fields.take("agent", |node| one_of(node, agents))?.map_or(default.agent, String::from),
-        repos: fields.take("repos", Node::words)?.unwrap_or_default(),
-        user,
-        labels: fields.take("labels", Node::words)?.unwrap_or_default(),
-        milestone: fields.take("milestone", Node::word)?,
-        issue_type: fields.take("type", Node::word)?,
-        author_mode: fields.take("authorMode", |node| node.choice(&author_modes))?.unwrap_or(implied_mode),
-        authors,
-        trust_level: fields.take("trustLevel", |node| one_of(node, &TRUST_LEVELS))?.unwrap_or(default.trust_level),
-        model: filled(&mut fields, "model")?,
-        yolo: fields.take("yolo", Node::flag)?.unwrap_or(default.yolo),
-        allow_all_tools: fields.take("allowAllTools", Node::flag)?.unwrap_or(default.allow_all_tools),
-        allow_all_urls: fields.take("allowAllUrls", Node::flag)?.unwrap_or(default.allow_all_urls),
-        custom_prompt: filled(&mut fields, "customPrompt")?,
-        custom_prompt_mode: fields
-            .take("customPromptMode", |node| node.choice(&prompt_modes))?
-            .unwrap_or(default.custom_prompt_mode),
-        extra_prompt: filled(&mut fields, "extraPrompt")?,
-    };
-    fields.refuse_unknown()?;
-    if rule.repos.is_empty() {
-        node.warn(format!("the rule `{}` has no `repos`, so it matches nothing", node.name));
-    }
-    if rule.author_mode != AuthorMode::Allowed && !rule.authors.is_empty() {
-        node.warn(format!("the rule `{}` lists `authors`, which count only if `authorMode` is `allowed`", node.name));
-    }
-    Ok(rule)
+    Ok(())
 }

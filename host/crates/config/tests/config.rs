@@ -1,7 +1,8 @@
 use std::{fs, thread};
 
-use copilotd_config::{Config, Home, load, parse, set};
+use copilotd_config::{Config, Files, Home, Machine, load, published_schema, set};
 use copilotd_core::{AuthorFilter, Permissions};
+use serde_json::json;
 
 const CLEAN: &str = r#"{
   "maxInstances": 2,
@@ -13,12 +14,15 @@ const CLEAN: &str = r#"{
 }"#;
 
 fn read(text: &str) -> Result<(Config, Vec<String>), String> {
-    parse(text, &Home::at("/home".into())).map(|loaded| (loaded.config, loaded.warnings)).map_err(|error| error.0)
+    Files { config: Some(text.into()), prompt: None }
+        .parse(&Home::at("/home".into()))
+        .map(|loaded| (loaded.config, loaded.warnings))
+        .map_err(|error| error.0)
 }
 
 #[test]
 fn rules_keep_their_order_and_get_their_defaults() {
-    let policy = read(CLEAN).unwrap().0.policy();
+    let policy = read(CLEAN).unwrap().0.policy(Machine::default());
     let [zeta, alpha] = &policy.rules[..] else { panic!("expected two rules") };
     assert_eq!((zeta.permissions, &zeta.authors), (Permissions::default(), &AuthorFilter::WriteAccess));
     assert_eq!(alpha.permissions, Permissions { all_tools: true, all_urls: false, yolo: false });
@@ -73,7 +77,7 @@ fn an_unknown_key_outside_a_rule_is_only_a_warning() {
 
 #[test]
 fn listing_authors_restricts_a_rule_even_without_the_mode() {
-    let policy = read(r#"{ "rules": { "A": { "authors": ["maintainer"] } } }"#).unwrap().0.policy();
+    let policy = read(r#"{ "rules": { "A": { "authors": ["maintainer"] } } }"#).unwrap().0.policy(Machine::default());
     assert_eq!(policy.rules[0].authors, AuthorFilter::Listed(vec!["maintainer".into()]));
 }
 
@@ -82,7 +86,7 @@ fn a_rules_prompt_and_model_add_to_or_replace_the_global_ones() {
     let text = r#"{ "prompt": "global", "defaultModel": "usual", "rules": {
         "A": { "customPrompt": "own", "extraPrompt": "extra" },
         "B": { "customPrompt": "own", "customPromptMode": "Override", "model": "special" } } }"#;
-    let rules = read(text).unwrap().0.policy().rules;
+    let rules = read(text).unwrap().0.policy(Machine::default()).rules;
     assert_eq!(
         (rules[0].instructions.join(" "), rules[0].model.as_deref()),
         ("global own extra".into(), Some("usual"))
@@ -99,7 +103,7 @@ fn setting_a_value_changes_nothing_else_in_the_file() {
     for (key, value) in [("max_instances", "0"), ("max_instances", "many"), ("rules", "x")] {
         assert!(set(&home, key, value).is_err(), "{key}={value}");
     }
-    assert_eq!(set(&home, "maxInstances", " 5 "), Ok("maxInstances"));
+    assert_eq!(set(&home, "maxInstances", " 5 "), Ok("maxInstances".into()));
     assert_eq!(fs::read_to_string(home.config()).unwrap(), before.replace('2', "5"));
 
     let awkward = "Say \"no\" to C:\\paths,\n\tand to \u{1}.";
@@ -117,4 +121,45 @@ fn edits_made_at_once_all_last() {
     thread::scope(|scope| keys.into_iter().for_each(|key| drop(scope.spawn(move || set(home, key, "42").unwrap()))));
     let it = load(home).unwrap().config;
     assert_eq!([it.max_instances, it.max_redispatches, it.retry_backoff_seconds, it.prune_after_days], [42; 4]);
+}
+
+#[test]
+fn with_nothing_set_every_default_is_the_manuals() {
+    let config =
+        serde_json::to_value(read(r#"{ "rules": { "A": {} }, "pull_request_rules": { "B": {} } }"#).unwrap().0)
+            .unwrap();
+    let shared = json!({
+        "repos": [], "labels": [], "authorMode": "any", "authors": [], "yolo": false, "allowAllTools": true,
+        "allowAllUrls": false, "model": null, "extraPrompt": null, "customPrompt": null, "customPromptMode": "append",
+        "trustLevel": "collaborators",
+    });
+    let global = json!({
+        "defaultModel": null, "prompt": null, "sessionNameFormat": "(copilotd) $(org)/$(repo)#$(issue_id)", "maxInstances": 3,
+        "sessionShutdownDelaySeconds": 15, "maxRedispatches": 10, "enableControlSession": true,
+    });
+    let for_issues = json!({ "user": null, "milestone": null, "type": null });
+    let for_pulls = json!({
+        "assignee": null, "baseBranch": null, "headBranch": null, "headRepo": null, "draft": null, "reviewDecision": null,
+        "branchStrategy": "sourceBranch",
+    });
+    let (a, b) = (&config["rules"]["A"], &config["pullRequestRules"]["B"]);
+    for (actual, expected) in [(&config, &global), (a, &shared), (b, &shared), (a, &for_issues), (b, &for_pulls)] {
+        for (key, value) in expected.as_object().unwrap() {
+            assert_eq!(actual.get(key), Some(value), "{key}");
+        }
+    }
+}
+
+#[test]
+fn the_published_schema_takes_what_the_reader_takes_and_refuses_its_mistakes() {
+    let (mut compiler, mut schemas) = (boon::Compiler::new(), boon::Schemas::new());
+    compiler.add_resource("urn:config", published_schema()).unwrap();
+    let schema = compiler.compile("urn:config", &mut schemas).unwrap();
+    let is_valid = |text: &str| schemas.validate(&serde_json::from_str(text).unwrap(), schema).is_ok();
+    let predecessors = include_str!("../../../../tests/fixtures/predecessor/config.json");
+    let respelled = CLEAN.replace("allowAllTools", "allow_all_tools").replace("writeAccess", "write-access");
+    assert_eq!([CLEAN, predecessors, &respelled].map(is_valid), [true; 3]);
+    for (from, to) in [("labels", "lables"), ("writeAccess", "writAccess"), ("2,", "0,"), ("false", "\"no\"")] {
+        assert!(!is_valid(&CLEAN.replace(from, to)), "{to}");
+    }
 }

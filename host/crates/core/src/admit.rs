@@ -1,5 +1,6 @@
 //! Decisions that look across sessions.
 
+use crate::text::same_name;
 use crate::{Policy, Session, State, Workspace};
 
 /// The queued sessions that get the free slots, oldest first. `held_back` lets others pass one that cannot start now.
@@ -8,18 +9,22 @@ pub fn admit<'a>(
     policy: &Policy,
     held_back: impl Fn(&Session) -> bool,
 ) -> Vec<&'a Session> {
-    let mut free = policy.max_instances as usize;
-    let mut queue = Vec::new();
+    let (mut busy, mut queue) = (Vec::new(), Vec::new());
     for session in sessions {
         if session.holds_slot() {
-            free = free.saturating_sub(1);
+            busy.push(session);
         } else if session.can_launch(policy) && !held_back(session) {
             queue.push(session);
         }
     }
     // Comparing the length first puts issue 9 before issue 10.
     queue.sort_by_key(|session| (session.created_at, session.key.id.len(), &session.key.id));
-    queue.truncate(free);
+    queue.retain(|session| {
+        let has_room = busy.len() < policy.max_instances as usize;
+        let starts = has_room && !busy.iter().any(|other| other.shares_branch_with(session));
+        busy.extend(starts.then_some(*session));
+        starts
+    });
     queue
 }
 
@@ -27,7 +32,8 @@ pub fn admit<'a>(
 pub fn holder_of<'a>(wanted: &Workspace, sessions: impl IntoIterator<Item = &'a Session>) -> Option<&'a Session> {
     sessions.into_iter().find(|session| {
         session.checkout.workspace().is_some_and(|held| {
-            held.clone == wanted.clone && (held.path == wanted.path || held.branch == wanted.branch)
+            held.clone == wanted.clone
+                && (held.path == wanted.path || held.branch().is_some_and(|name| Some(name) == wanted.branch()))
         })
     })
 }
@@ -39,6 +45,18 @@ impl Session {
     }
 
     pub(crate) fn can_launch(&self, policy: &Policy) -> bool {
-        self.state == State::Pending && self.leaving.is_none() && self.duty().is_none() && self.is_covered(policy)
+        let is_free = self.hold.is_none() && self.leaving.is_none() && self.duty().is_none();
+        self.state == State::Pending && is_free && self.is_covered(policy)
+    }
+
+    /// As when a pull request rule matches the pull request that an issue's session opened.
+    pub(crate) fn shares_branch_with(&self, other: &Session) -> bool {
+        let is_same_repo = self.key.source == other.key.source && same_name(&self.key.repo, &other.key.repo);
+        is_same_repo && self.forge_branches().any(|branch| other.forge_branches().any(|theirs| theirs == branch))
+    }
+
+    fn forge_branches(&self) -> impl Iterator<Item = &str> {
+        let head = self.subject.pull.as_ref().filter(|pull| !pull.is_from_fork).map(|pull| pull.head.as_str());
+        head.into_iter().chain(self.checkout.workspace().and_then(Workspace::push_to))
     }
 }

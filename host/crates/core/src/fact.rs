@@ -1,6 +1,6 @@
 //! Everything that can happen to a session. A failed read is not among them: not knowing changes nothing.
 
-use crate::{Activity, Brief, Fit, Place, Rescue, Review, RunId, Subject, Workspace};
+use crate::{Activity, Brief, Fit, Place, Post, Rescue, Review, RunId, Shown, Subject, Workspace};
 
 #[derive(Clone, Debug)]
 pub enum Fact {
@@ -15,13 +15,11 @@ pub enum Fact {
     },
     Admitted,
     Planned(Workspace),
-    Prepared {
-        /// Used if the session has no conversation yet.
-        new_conversation: String,
-        /// What git found that the agent should know.
-        notes: Vec<String>,
-        hand_in: HandIn,
+    /// The branch strategy will not have this subject.
+    PlanRefused {
+        reason: String,
     },
+    Prepared(Preparation),
     /// Planning or preparing failed, or the agent could not be started.
     LaunchFailed {
         detail: String,
@@ -44,7 +42,22 @@ pub enum Fact {
         reason: String,
     },
     Reset,
+    Held,
+    Released,
     CleanedUp(Vec<Rescue>),
+    Reacted(Shown),
+}
+
+#[derive(Clone, Debug)]
+pub struct Preparation {
+    /// Used if the session has no conversation yet.
+    pub new_conversation: String,
+    /// What git found that the agent should know.
+    pub notes: Vec<String>,
+    pub rescues: Vec<Rescue>,
+    pub hand_in: HandIn,
+    /// The operator's login.
+    pub user: String,
 }
 
 #[derive(Clone, Debug)]
@@ -56,6 +69,8 @@ pub struct Observation {
     pub review: ReviewState,
     /// What others wrote that had no verdict yet, oldest first.
     pub activity: Vec<Judged>,
+    /// What a pull request's worktree has been at since its head was last seen. `None` without such a worktree.
+    pub own_commits: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,6 +119,8 @@ pub enum RunEnd {
 #[derive(Clone, Debug)]
 pub enum Signal {
     Comment(String),
+    /// The only one that does not end the run.
+    Reply(Post),
     Review(Review),
     Complete,
 }
@@ -111,8 +128,8 @@ pub enum Signal {
 impl Observation {
     /// Why the subject must be read again although nothing on it changed, if so.
     pub fn open_question(&self) -> Option<String> {
-        if self.fit == Fit::NeedsAuthorRole {
-            return Some("the author's permission could not be checked".into());
+        if matches!(self.fit, Fit::NeedsAuthorRole | Fit::NeedsReviewDecision) {
+            return Some("a condition of its rule could not be checked".into());
         }
         self.activity.iter().find_map(|judged| match &judged.verdict {
             Verdict::Unknown(why) => Some(format!("a comment's author could not be checked: {why}")),

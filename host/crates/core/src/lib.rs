@@ -4,12 +4,16 @@
 //! daemon needs from the world to gather those facts and act on the results.
 
 mod admit;
+pub mod control;
 mod fact;
+mod feedback;
 mod key;
 pub mod marker;
+mod outlook;
 mod policy;
 pub mod ports;
 mod prompt;
+mod reaction;
 mod rule;
 mod session;
 mod step;
@@ -17,16 +21,23 @@ mod subject;
 mod template;
 pub mod text;
 mod time;
+mod workspace;
 
 pub use admit::{admit, holder_of};
-pub use fact::{Fact, HandIn, Judged, Observation, ReviewState, RunEnd, Signal, Verdict};
+pub use fact::{Fact, HandIn, Judged, Observation, Preparation, ReviewState, RunEnd, Signal, Verdict};
+pub use feedback::{Destination, Feedback, Message, Place, Post};
 pub use key::{KeyError, SessionKey, display_key, find_session};
-pub use policy::{Agent, MAX_RETRIES, Policy};
-pub use rule::{AuthorFilter, Fit, Permissions, Rule};
+pub use outlook::outlook;
+pub use policy::{Agent, Installation, MAX_RETRIES, Policy};
+pub use reaction::{Anchor, Emoji, Reaction, ReactionChange, Shown};
+pub use rule::{AuthorFilter, Condition, Fit, IssueTerms, LaunchMode, Permissions, PullTerms, Rule, Target};
 pub use session::{
-    Brief, Checkout, Conversation, Duty, Ending, Feedback, LeavingRun, Message, Outcome, Place, Rescue, RetryCause,
-    Review, RunId, Session, SessionId, State, Status, Workspace,
+    Brief, Conversation, Duty, Ending, Head, LeavingRun, Outcome, RetryCause, Review, RunId, Session, SessionId, State,
+    Status,
 };
-pub use step::{Launch, Step, step};
-pub use subject::{Activity, ActivityKind, Actor, PullRequest, PullRequestState, Role, Subject, SubjectKind};
+pub use step::{Launch, Purpose, Step, step};
+pub use subject::{
+    Activity, ActivityKind, Actor, Inline, Pull, PullRequest, PullRequestState, ReviewDecision, Role, Subject,
+};
 pub use time::Timestamp;
+pub use workspace::{Checkout, Rescue, Start, Work, Workspace};

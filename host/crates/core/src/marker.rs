@@ -10,8 +10,12 @@ use crate::text::checksum;
 const OPENING: &str = "<!-- posted by copilotd";
 const CHECKSUM: &str = "; checksum: ";
 
-pub fn mark(message: &str, dedupe_key: &str) -> String {
-    format!("{}\n\n{}", message.trim_end(), marker(message, dedupe_key))
+pub fn mark(message: &str, machine_id: &str, dedupe_key: &str) -> String {
+    format!(
+        "{}\n\n{OPENING}; machine-id: {machine_id}; dedupe-key: {dedupe_key}{}",
+        message.trim_end(),
+        closing(message)
+    )
 }
 
 pub fn was_posted(dedupe_key: &str, activity: &[Activity]) -> bool {
@@ -20,10 +24,6 @@ pub fn was_posted(dedupe_key: &str, activity: &[Activity]) -> bool {
 
 pub fn is_own(body: &str) -> bool {
     split(body).is_some_and(|(message, marker)| !marker.contains(CHECKSUM) || marker.ends_with(&closing(message)))
-}
-
-fn marker(message: &str, dedupe_key: &str) -> String {
-    format!("{OPENING}; dedupe-key: {dedupe_key}{}", closing(message))
 }
 
 /// Spacing and punctuation are left out, since a server or an editor may tidy them.

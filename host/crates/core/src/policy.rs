@@ -19,6 +19,18 @@ pub struct Policy {
     pub retry_backoff: Duration,
     pub shutdown_delay: Duration,
     pub prune_after: Duration,
+    /// `None` leaves conversations unnamed.
+    pub session_name_format: Option<String>,
+    pub installation: Installation,
+}
+
+/// Who and where the daemon is.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Installation {
+    pub machine_id: String,
+    pub machine_name: String,
+    /// `None` leaves it to the source's account.
+    pub user: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,14 +64,17 @@ impl Policy {
             Some(None) if subject.open => return Fit::RuleDeleted,
             found => found.flatten(),
         };
+        let is_pull = subject.pull.is_some();
+        let is_candidate = |rule: &Rule| rule.watches(&key.source, &key.repo) && rule.is_for_pull_requests() == is_pull;
         let mut first_miss = None;
-        for rule in current.into_iter().chain(&self.rules).filter(|rule| rule.watches(&key.source, &key.repo)) {
+        for rule in current.into_iter().chain(&self.rules).filter(|rule| is_candidate(rule)) {
             match rule.fit(subject, author_role) {
                 miss @ Fit::Unmatched { .. } => first_miss = first_miss.or(Some(miss)),
                 decisive => return decisive,
             }
         }
-        first_miss.unwrap_or_else(|| Fit::Unmatched { why: format!("no rule watches {}", key.repo) })
+        let kind = if is_pull { "pull requests" } else { "issues" };
+        first_miss.unwrap_or_else(|| Fit::Unmatched { why: format!("no rule watches the {kind} of {}", key.repo) })
     }
 
     /// The wait before retry number `retry`, counted from 1.

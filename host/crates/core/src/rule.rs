@@ -1,7 +1,9 @@
 //! Which subjects get an agent, and on what terms.
 
+use std::slice::from_ref;
+
 use crate::text::same_name;
-use crate::{Role, Subject, SubjectKind};
+use crate::{Pull, ReviewDecision, Role, Subject};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rule {
@@ -10,15 +12,49 @@ pub struct Rule {
     pub repos: Vec<String>,
     pub assignee: Option<String>,
     pub labels: Vec<String>,
-    pub milestone: Option<String>,
-    pub issue_type: Option<String>,
+    pub target: Target,
     pub authors: AuthorFilter,
     pub trust_level: String,
+    pub trusted_bots: Vec<String>,
+    pub reacts: bool,
+    pub launch_mode: LaunchMode,
     pub agent: String,
     pub model: Option<String>,
     pub permissions: Permissions,
     /// The operator's own instructions, in the order they are added to the prompt.
     pub instructions: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    Issues(IssueTerms),
+    PullRequests(PullTerms),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct IssueTerms {
+    pub milestone: Option<String>,
+    pub issue_type: Option<String>,
+    pub start_branch: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PullTerms {
+    pub base: Option<String>,
+    pub head: Option<String>,
+    pub head_repo: Option<String>,
+    pub is_draft: Option<bool>,
+    pub review_decision: Option<ReviewDecision>,
+    pub branch_strategy: String,
+}
+
+/// How the Copilot CLI is run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum LaunchMode {
+    /// On a pseudo-terminal, where it can be steered from GitHub.
+    #[default]
+    Remote,
+    Headless,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -49,8 +85,24 @@ pub enum Fit {
     },
     /// The answer hangs on the author's role, which is not known.
     NeedsAuthorRole,
+    NeedsReviewDecision,
     /// The session's rule was deleted. No other rule stands in, since it may grant other permissions.
     RuleDeleted,
+}
+
+/// One demand of a rule, and how a subject stands to it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Condition {
+    /// An error is the lookup that the answer needs.
+    pub holds: Result<bool, Fit>,
+    /// Says what is the case.
+    pub text: String,
+}
+
+impl Default for Target {
+    fn default() -> Target {
+        Target::Issues(IssueTerms::default())
+    }
 }
 
 impl Rule {
@@ -58,45 +110,92 @@ impl Rule {
         self.source == source && contains(&self.repos, repo)
     }
 
-    pub(crate) fn fit(&self, subject: &Subject, author_role: Option<Role>) -> Fit {
-        let unmatched = |why: String| Fit::Unmatched { why };
-        if let Some(why) = self.unmet_condition(subject) {
-            return unmatched(why);
-        }
-        let login = subject.author.as_ref().map(|author| author.login.as_str());
-        match (&self.authors, login, author_role) {
-            (AuthorFilter::Any, ..) => {}
-            (_, None, _) => return unmatched("its author's account was deleted".into()),
-            (AuthorFilter::Listed(allowed), Some(login), _) if contains(allowed, login) => {}
-            (AuthorFilter::Listed(_), Some(login), _) => return unmatched(format!("{login} is not a listed author")),
-            (AuthorFilter::WriteAccess, _, None) => return Fit::NeedsAuthorRole,
-            (AuthorFilter::WriteAccess, _, Some(role)) if role >= Role::Write => {}
-            (AuthorFilter::WriteAccess, Some(login), _) => return unmatched(format!("{login} has no write access")),
-        }
-        Fit::Matches { rule: self.name.clone() }
+    pub fn is_for_pull_requests(&self) -> bool {
+        matches!(self.target, Target::PullRequests(_))
     }
 
-    fn unmet_condition(&self, subject: &Subject) -> Option<String> {
-        if subject.kind != SubjectKind::Issue {
-            return Some("it is not an issue".into());
+    /// A lookup is asked for only if every other condition holds.
+    pub(crate) fn fit(&self, subject: &Subject, author_role: Option<Role>) -> Fit {
+        let conditions = self.conditions(subject, author_role);
+        match conditions.iter().find(|condition| condition.holds == Ok(false)) {
+            Some(unmet) => Fit::Unmatched { why: unmet.text.clone() },
+            None => {
+                let lookup = conditions.into_iter().find_map(|condition| condition.holds.err());
+                lookup.unwrap_or_else(|| Fit::Matches { rule: self.name.clone() })
+            }
         }
-        if !subject.open {
-            return Some("it is closed".into());
+    }
+
+    pub fn conditions(&self, subject: &Subject, author_role: Option<Role>) -> Vec<Condition> {
+        let mut all = vec![either(subject.open, "it is open", "it is closed")];
+        all.extend(self.labels.iter().filter_map(|label| named("labelled", Some(label), &subject.labels)));
+        all.extend(named("assigned to", self.assignee.as_ref(), &subject.assignees));
+        match (&self.target, &subject.pull) {
+            (Target::Issues(terms), None) => {
+                all.extend(named("in the milestone", terms.milestone.as_ref(), subject.milestone.as_slice()));
+                all.extend(named("of the type", terms.issue_type.as_ref(), subject.issue_type.as_slice()));
+            }
+            (Target::PullRequests(terms), Some(pull)) => all.extend(terms.conditions(pull).into_iter().flatten()),
+            (Target::Issues(_), Some(_)) => return vec![it_is(false, "an issue")],
+            (Target::PullRequests(_), None) => return vec![it_is(false, "a pull request")],
         }
-        if let Some(label) = self.labels.iter().find(|label| !contains(&subject.labels, label)) {
-            return Some(format!("it is not labelled `{label}`"));
-        }
+        all.extend(self.authors.condition(subject, author_role));
+        all
+    }
+}
+
+impl PullTerms {
+    fn conditions(&self, pull: &Pull) -> [Option<Condition>; 5] {
+        let draft = |wanted| Condition { holds: Ok(pull.is_draft == wanted), ..it_is(pull.is_draft, "a draft") };
+        let decision = |wanted| match pull.review_decision {
+            Some(actual) if actual == wanted => either(true, format!("its review decision is {actual:?}"), ""),
+            Some(actual) => either(false, "", format!("its review decision is {actual:?}, not {wanted:?}")),
+            None => Condition {
+                holds: Err(Fit::NeedsReviewDecision),
+                text: format!("its review decision must be {wanted:?}"),
+            },
+        };
         [
-            (&self.assignee, subject.assignees.as_slice(), "assigned to"),
-            (&self.milestone, subject.milestone.as_slice(), "in the milestone"),
-            (&self.issue_type, subject.issue_type.as_slice(), "of the type"),
+            named("against the branch", self.base.as_ref(), from_ref(&pull.base)),
+            named("from the branch", self.head.as_ref(), from_ref(&pull.head)),
+            named("from the repository", self.head_repo.as_ref(), pull.head_repo.as_slice()),
+            self.is_draft.map(draft),
+            self.review_decision.map(decision),
         ]
-        .into_iter()
-        .find_map(|(wanted, actual, relation)| {
-            let missing = wanted.as_ref().filter(|wanted| !contains(actual, wanted))?;
-            Some(format!("it is not {relation} `{missing}`"))
+    }
+}
+
+impl AuthorFilter {
+    fn condition(&self, subject: &Subject, role: Option<Role>) -> Option<Condition> {
+        let login = subject.author.as_ref().map(|author| author.login.as_str());
+        Some(match (self, login, role) {
+            (AuthorFilter::Any, ..) => return None,
+            (_, None, _) => either(false, "", "its author's account was deleted"),
+            (AuthorFilter::Listed(allowed), Some(login), _) => either(
+                contains(allowed, login),
+                format!("{login} is a listed author"),
+                format!("{login} is not a listed author"),
+            ),
+            (AuthorFilter::WriteAccess, Some(login), Some(role)) => {
+                either(role >= Role::Write, format!("{login} has write access"), format!("{login} has no write access"))
+            }
+            (AuthorFilter::WriteAccess, Some(login), None) => {
+                Condition { holds: Err(Fit::NeedsAuthorRole), text: format!("{login} must have write access") }
+            }
         })
     }
+}
+
+fn either(holds: bool, if_so: impl Into<String>, if_not: impl Into<String>) -> Condition {
+    Condition { holds: Ok(holds), text: if holds { if_so.into() } else { if_not.into() } }
+}
+
+fn it_is(holds: bool, what: &str) -> Condition {
+    either(holds, format!("it is {what}"), format!("it is not {what}"))
+}
+
+fn named(relation: &str, wanted: Option<&String>, actual: &[String]) -> Option<Condition> {
+    wanted.map(|wanted| it_is(contains(actual, wanted), &format!("{relation} `{wanted}`")))
 }
 
 fn contains(names: &[String], wanted: &str) -> bool {

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Activity, ActivityKind, SessionKey, Subject, Timestamp};
+use crate::{Anchor, Checkout, Feedback, Place, Rescue, SessionKey, Shown, Subject, Timestamp, Workspace};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SessionId(pub String);
@@ -24,6 +23,8 @@ pub struct Session {
     pub subject: Subject,
     pub brief: Brief,
     pub state: State,
+    /// Why a person has the worktree. Meanwhile nothing runs in it or removes it.
+    pub hold: Option<String>,
     pub leaving: Option<LeavingRun>,
     pub checkout: Checkout,
     pub conversation: Option<Conversation>,
@@ -32,8 +33,17 @@ pub struct Session {
     pub inbox: Vec<Feedback>,
     /// The activity that has had its trust verdict, by [`Place::tag`].
     pub judged: BTreeSet<String>,
+    /// In an imported session, what was published earlier has been dealt with.
+    pub delivered_before: Option<Timestamp>,
+    /// Only for a pull request.
+    pub head: Option<Head>,
+    /// The comment that the present round answers.
+    pub woken_by: Option<Anchor>,
+    pub shown: Shown,
     pub rescues: Vec<Rescue>,
     pub run_count: u32,
+    /// Posted since the latest run began.
+    pub reply_count: u32,
     /// Failures since the agent last signalled.
     pub retry_count: u32,
     /// Launches in a row that git's server prevented.
@@ -44,7 +54,8 @@ pub struct Session {
     pub updated_at: Timestamp,
 }
 
-/// The title and body as they were when the session began, or as someone trusted last edited them.
+/// The title and body as they were when the session began, or as someone trusted last edited them. It is empty in an
+/// imported session whose text is still to be read.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Brief {
     pub title: String,
@@ -90,8 +101,14 @@ pub struct Ending {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Outcome {
+    /// By the operator, or by the end of its review.
     Completed,
+    /// A pull request's session then starts again on a new head commit.
+    CompletedByAgent,
+    Unmatched,
     Failed,
+    /// It may not be worked on as its rule asks, so trying again would not help.
+    Refused,
 }
 
 /// A run whose work is over but whose processes may live. It holds its slot and blocks the next run.
@@ -100,30 +117,6 @@ pub struct LeavingRun {
     pub run: RunId,
     pub stop_at: Timestamp,
     pub may_signal: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Checkout {
-    None,
-    /// Stored before the worktree is made, so that no crash can leak one.
-    InUse(Workspace),
-    /// To be rescued and removed. Nothing launches until that is done.
-    Discarded {
-        workspace: Workspace,
-        reuse_branch: bool,
-    },
-    /// Off the disk. If the session starts again, it continues on this branch.
-    Removed(Workspace),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Workspace {
-    pub clone: PathBuf,
-    pub path: PathBuf,
-    pub branch: String,
-    pub base: String,
-    /// The branch on `origin` that `git push` updates. `None` where the clone is all there is.
-    pub push_to: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -146,30 +139,12 @@ pub enum Review {
     },
 }
 
+/// How far a pull request's head has been followed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Feedback {
-    pub message: Message,
-    /// It was in the latest run's prompt.
-    pub carried: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Message {
-    Written(Place, Activity),
-    /// From copilotd itself, such as the refusal of a queued request.
-    Notice(String),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Place {
-    Subject,
-    PullRequest(String),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Rescue {
-    pub clone: PathBuf,
-    pub reference: String,
+pub struct Head {
+    pub commit: String,
+    /// What the worktree has been at since. The forge may report the agent's own push after the worktree is gone.
+    pub own_commits: Vec<String>,
 }
 
 /// The names that users see.
@@ -181,6 +156,7 @@ pub enum Status {
     WaitingForFeedback,
     WaitingForReview,
     Orphaned,
+    Held,
     Completed,
     Failed,
 }
@@ -201,6 +177,12 @@ impl Session {
             key,
             rule,
             brief: Brief::of(&subject),
+            head: subject.pull.as_ref().map(|pull| Head { commit: pull.head_commit.clone(), own_commits: Vec::new() }),
+            hold: None,
+            delivered_before: None,
+            woken_by: None,
+            shown: Shown::Nothing,
+            reply_count: 0,
             subject,
             state: State::Pending,
             leaving: None,
@@ -222,6 +204,7 @@ impl Session {
 
     pub fn status(&self) -> Status {
         match &self.state {
+            _ if self.hold.is_some() => Status::Held,
             State::Pending => Status::Pending,
             State::Preparing | State::Starting(_) => Status::Dispatching,
             State::Running(_) => Status::Running,
@@ -229,7 +212,7 @@ impl Session {
             State::WaitingForReview => Status::WaitingForReview,
             State::Retrying { cause: RetryCause::Orphaned, .. } => Status::Orphaned,
             State::Retrying { cause: RetryCause::LaunchFailed, .. } => Status::Failed,
-            State::Ended(Ending { outcome: Outcome::Failed, .. }) => Status::Failed,
+            State::Ended(Ending { outcome: Outcome::Failed | Outcome::Refused, .. }) => Status::Failed,
             State::Finishing | State::Ended(_) => Status::Completed,
         }
     }
@@ -284,8 +267,27 @@ impl Session {
         }
     }
 
+    /// Where the subject's own conversation is.
+    pub fn place(&self) -> Place {
+        if self.subject.pull.is_some() { Place::PullRequest(self.key.id.clone()) } else { Place::Issue }
+    }
+
+    /// The one that it reported, or else the one that it is about.
+    pub fn any_pull_request_id(&self) -> Option<&str> {
+        self.pull_request_id().or(self.subject.pull.as_ref().map(|_| self.key.id.as_str()))
+    }
+
+    /// Whether this ended session needs a closer look, given that `subject` matches a rule.
+    pub fn may_start_again(&self, subject: &Subject) -> bool {
+        let has_moved = |pull: &crate::Pull| self.head.as_ref().is_none_or(|head| head.commit != pull.head_commit);
+        self.ending().is_some_and(|ending| {
+            ending.released
+                || (ending.outcome == Outcome::CompletedByAgent && subject.pull.as_ref().is_some_and(has_moved))
+        })
+    }
+
     pub fn duty(&self) -> Option<Duty<'_>> {
-        if self.live_run().is_some() {
+        if self.live_run().is_some() || self.hold.is_some() {
             return None;
         }
         match (&self.state, &self.checkout) {
@@ -314,47 +316,15 @@ impl Brief {
     }
 }
 
-impl Checkout {
-    pub fn workspace(&self) -> Option<&Workspace> {
-        match self {
-            Checkout::Removed(workspace) => Some(workspace),
-            _ => self.on_disk(),
-        }
-    }
-
-    pub fn on_disk(&self) -> Option<&Workspace> {
-        match self {
-            Checkout::InUse(workspace) | Checkout::Discarded { workspace, .. } => Some(workspace),
-            Checkout::None | Checkout::Removed(_) => None,
-        }
-    }
-}
-
-impl Feedback {
-    /// An approval asks for nothing, so it only rides along in the next prompt.
-    pub fn wakes(&self) -> bool {
-        !matches!(&self.message, Message::Written(_, Activity { kind: ActivityKind::Approval, .. }))
-    }
-}
-
-impl Place {
-    /// Tells apart activity with the same id on the subject and on its pull request.
-    pub fn tag(&self, activity: &Activity) -> String {
-        match self {
-            Place::Subject => activity.id.clone(),
-            Place::PullRequest(id) => format!("pr/{id}/{}", activity.id),
-        }
-    }
-}
-
 impl Status {
-    pub const ALL: [Status; 8] = [
+    pub const ALL: [Status; 9] = [
         Status::Pending,
         Status::Dispatching,
         Status::Running,
         Status::WaitingForFeedback,
         Status::WaitingForReview,
         Status::Orphaned,
+        Status::Held,
         Status::Completed,
         Status::Failed,
     ];

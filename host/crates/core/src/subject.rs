@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Timestamp;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Actor {
     pub login: String,
@@ -17,17 +19,11 @@ pub enum Role {
     Admin,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum SubjectKind {
-    #[default]
-    Issue,
-    PullRequest,
-}
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Subject {
     pub id: String,
-    pub kind: SubjectKind,
+    /// `None` for an issue.
+    pub pull: Option<Pull>,
     pub open: bool,
     pub title: String,
     pub body: String,
@@ -40,6 +36,30 @@ pub struct Subject {
     pub issue_type: Option<String>,
 }
 
+/// What a pull request has beyond an issue.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pull {
+    pub base: String,
+    pub head: String,
+    pub head_commit: String,
+    /// The ref on `origin` that its head is fetched by.
+    pub head_ref: String,
+    /// `None` once a fork is deleted.
+    pub head_repo: Option<String>,
+    pub is_from_fork: bool,
+    pub is_draft: bool,
+    /// `None` unless a rule needed it, since it costs a request.
+    pub review_decision: Option<ReviewDecision>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ReviewDecision {
+    Approved,
+    ChangesRequested,
+    ReviewRequired,
+    Undecided,
+}
+
 /// A comment or a review. Its id is unique within its subject and never changes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Activity {
@@ -47,6 +67,7 @@ pub struct Activity {
     pub kind: ActivityKind,
     pub author: Option<Actor>,
     pub body: String,
+    pub published_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,7 +76,17 @@ pub enum ActivityKind {
     Approval,
     ChangesRequested,
     Review,
-    InlineComment { path: String, line: Option<u32> },
+    InlineComment(Inline),
+}
+
+/// Where in the diff a comment is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inline {
+    pub path: String,
+    pub start_line: Option<u32>,
+    pub line: Option<u32>,
+    pub hunk: Option<String>,
+    pub thread: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,4 +103,13 @@ pub struct PullRequest {
     /// `None` for a branch of another repository.
     pub branch: Option<String>,
     pub url: Option<String>,
+}
+
+impl Activity {
+    pub fn thread(&self) -> Option<&str> {
+        match &self.kind {
+            ActivityKind::InlineComment(inline) => inline.thread.as_deref(),
+            _ => None,
+        }
+    }
 }

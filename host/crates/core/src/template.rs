@@ -1,39 +1,49 @@
-//! `$(token)` replacement in the operator's prompts and in a command agent's arguments.
+//! `$(token)` replacement in the operator's prompts, in session names and in a command agent's arguments.
 
-use crate::Session;
 use crate::text::one_line;
+use crate::{Installation, Pull, Session};
 
 pub(crate) struct Tokens(Vec<(&'static str, String)>);
 
 impl Tokens {
     /// Identifiers only. An argument may reach a shell, so text that others wrote never goes into one.
-    pub(crate) fn for_arguments(session: &Session) -> Tokens {
+    pub(crate) fn for_arguments(session: &Session, installation: &Installation, user: &str) -> Tokens {
         let key = &session.key;
         let (org, repo) = key.repo.rsplit_once('/').unwrap_or(("", &key.repo));
-        let conversation = session.conversation.as_ref().map_or("", |conversation| &conversation.id);
+        let pull = session.subject.pull.as_ref();
         let values = [
-            ("session_id", conversation),
+            ("session_id", session.conversation.as_ref().map_or("", |conversation| &conversation.id)),
             ("org", org),
             ("repo", repo),
             ("issue.repo", &key.repo),
             ("issue.id", &key.id),
             ("issue_id", &key.id),
             ("subject.id", &key.id),
+            ("subject.kind", if pull.is_some() { "pullrequest" } else { "issue" }),
+            ("pr.id", if pull.is_some() { &key.id } else { session.pull_request_id().unwrap_or("") }),
+            ("pr.head_sha", pull.map_or("", |pull| &pull.head_commit)),
+            ("machine_id", &installation.machine_id),
+            ("machine_identifier", &installation.machine_id),
+            ("machine_name", &installation.machine_name),
+            ("gh_user", user),
+            ("copilotd.command", "copilotd"),
         ];
         Tokens(values.into_iter().map(|(name, value)| (name, value.to_owned())).collect())
     }
 
-    pub(crate) fn for_prompt(session: &Session) -> Tokens {
-        let Tokens(mut values) = Tokens::for_arguments(session);
-        let subject = &session.subject;
+    pub(crate) fn with_text(&self, session: &Session) -> Tokens {
+        let (subject, title) = (&session.subject, session.brief.title.as_str());
+        let of_pull = |field: fn(&Pull) -> &str| subject.pull.as_ref().map_or("", field);
         let more = [
-            ("subject.title", session.brief.title.as_str()),
+            ("subject.title", title),
             ("issue.type", subject.issue_type.as_deref().unwrap_or("issue")),
             ("issue.milestone", subject.milestone.as_deref().unwrap_or("none")),
-            ("pr.id", session.pull_request_id().unwrap_or("")),
+            ("pr.title", if subject.pull.is_some() { title } else { "" }),
+            ("pr.base", of_pull(|pull| &pull.base)),
+            ("pr.head", of_pull(|pull| &pull.head)),
+            ("pr.head_repo", of_pull(|pull| pull.head_repo.as_deref().unwrap_or(""))),
         ];
-        values.extend(more.map(|(name, value)| (name, one_line(value, usize::MAX))));
-        Tokens(values)
+        Tokens(self.0.iter().cloned().chain(more.map(|(name, value)| (name, one_line(value, usize::MAX)))).collect())
     }
 
     /// One pass: a value is never searched for tokens, and an unknown token stays as it is.

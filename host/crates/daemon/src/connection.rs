@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use copilotd_core::ports::{Clock, Roles, Source, SourceResult};
+use copilotd_core::ports::{Clock, Roles, Source, SourceError, SourceResult};
 use copilotd_core::{Actor, Role, Timestamp};
-use tokio::sync::{Mutex, Semaphore};
+use tokio::sync::{Mutex, OnceCell, Semaphore};
 
 const ROLE_LIFE: Duration = Duration::from_secs(15 * 60);
 /// Shorter, since a denial is final for the comment, and people are given access so that they can comment.
@@ -18,12 +18,28 @@ pub struct Connection {
     pub source: Arc<dyn Source>,
     pub reads: Semaphore,
     clock: Arc<dyn Clock>,
+    login: OnceCell<String>,
     roles: Mutex<HashMap<(String, String), (Role, Timestamp)>>,
 }
 
 impl Connection {
     pub fn new(source: Arc<dyn Source>, clock: Arc<dyn Clock>) -> Connection {
-        Connection { source, reads: Semaphore::new(MOST_READS_AT_ONCE), clock, roles: Mutex::default() }
+        Connection {
+            source,
+            reads: Semaphore::new(MOST_READS_AT_ONCE),
+            clock,
+            login: OnceCell::new(),
+            roles: Mutex::default(),
+        }
+    }
+
+    /// Empty for a token that has no account, such as an app's.
+    pub async fn login(&self) -> SourceResult<String> {
+        let asking = async || match self.source.account().await {
+            Err(SourceError::NotVisible(_)) => Ok(String::new()),
+            account => account.map(|account| account.login),
+        };
+        self.login.get_or_try_init(asking).await.cloned()
     }
 }
 

@@ -6,10 +6,12 @@
 mod backoff;
 mod connection;
 mod engine;
+mod explain;
 mod gather;
 mod preview;
 mod setup;
 
-pub use engine::{Command, Machine, Options, run};
+pub use engine::{Command, Machine, Options, Parting, run};
+pub use explain::{Standing, explain};
 pub use preview::{Preview, preview};
 pub use setup::{Setup, describe};

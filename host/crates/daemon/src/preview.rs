@@ -30,9 +30,9 @@ pub async fn preview(setup: &Setup, stored: Vec<Session>, now: Timestamp) -> Pre
     }
     for mut session in stored {
         let position = matches.iter().position(|seen| seen.key.canonical() == session.key.canonical());
-        let is_matched = position.map(|position| matches.remove(position)).is_some();
+        let seen = position.map(|position| matches.remove(position));
         let mut reasons = step(&mut session, Fact::TimePassed, &setup.policy, now).reasons;
-        if session.ending().is_none_or(|ending| ending.released && is_matched) {
+        if session.ending().is_none() || seen.is_some_and(|seen| session.may_start_again(&seen.subject)) {
             match observe(setup, &session).await {
                 Ok(fact) => reasons.extend(step(&mut session, fact, &setup.policy, now).reasons),
                 Err(error) => preview.problems.push(format!("{}: {}", session.key, describe(&error))),

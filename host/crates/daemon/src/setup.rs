@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
 use copilotd_core::Policy;
-use copilotd_core::ports::{BranchStrategy, Clock, Source, SourceError, SourceResult, TrustPolicy, Worktrees};
+use copilotd_core::ports::{
+    BranchStrategy, Clock, PullRequests, Source, SourceError, SourceResult, TrustPolicy, Worktrees,
+};
 
 use crate::connection::Connection;
 
@@ -32,6 +34,11 @@ impl Setup {
 
     pub fn source(&self, name: &str) -> SourceResult<&dyn Source> {
         Ok(self.connection(name)?.source.as_ref())
+    }
+
+    pub(crate) fn pull_requests(&self, name: &str) -> SourceResult<&dyn PullRequests> {
+        let missing = || SourceError::BadSettings(format!("the source `{name}` has no pull requests"));
+        self.source(name)?.pull_requests().ok_or_else(missing)
     }
 
     pub(crate) fn connection(&self, name: &str) -> SourceResult<&Arc<Connection>> {

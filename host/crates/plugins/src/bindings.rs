@@ -8,6 +8,7 @@ wasmtime::component::bindgen!({
             include copilotd:plugin/source-plugin@0.1.0;
             include copilotd:plugin/with-pull-requests@0.1.0;
             include copilotd:plugin/with-edit-history@0.1.0;
+            include copilotd:plugin/with-reactions@0.1.0;
             include copilotd:plugin/trust-plugin@0.1.0;
             include copilotd:plugin/branch-plugin@0.1.0;
         }

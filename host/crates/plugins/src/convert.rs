@@ -1,9 +1,12 @@
 //! Between the WIT's types and the core's.
 
-use copilotd_core::ports::{Changes, SourceError};
-use copilotd_core::{Activity, ActivityKind, Actor, PullRequest, PullRequestState, Role, Subject, SubjectKind};
+use copilotd_core::ports::{Changes, Page, SourceError};
+use copilotd_core::{
+    Activity, ActivityKind, Actor, Emoji, Inline, Pull, PullRequest, PullRequestState, ReviewDecision, Role, Subject,
+    Timestamp,
+};
 
-use crate::bindings::exported::pull_requests;
+use crate::bindings::exported::{pull_requests, reactions};
 use crate::bindings::imported::types as wit;
 
 pub fn all<A, B: From<A>>(items: Vec<A>) -> Vec<B> {
@@ -14,40 +17,58 @@ fn attribute(attributes: &wit::Attributes, name: &str) -> Option<String> {
     attributes.iter().find(|(found, _)| found == name).map(|(_, value)| value.clone())
 }
 
-/// Leaves out kinds that this host has no rules for.
-pub fn known_subjects(subjects: Vec<wit::Subject>) -> Vec<Subject> {
-    let known = |subject: wit::Subject| {
-        Some(Subject {
-            kind: match subject.kind {
-                wit::SubjectKind::Issue => SubjectKind::Issue,
-                wit::SubjectKind::PullRequest => SubjectKind::PullRequest,
-                wit::SubjectKind::Other(_) => return None,
-            },
-            milestone: attribute(&subject.attributes, "milestone"),
-            issue_type: attribute(&subject.attributes, "type"),
-            id: subject.id,
-            open: subject.open,
-            title: subject.title,
-            body: subject.body,
-            url: subject.url,
-            author: subject.author.map(Actor::from),
-            labels: subject.labels,
-            assignees: subject.assignees,
-        })
+/// `None` for a kind that this host has no rules for, and for a pull request without its details.
+pub fn known_subject(subject: wit::Subject) -> Option<Subject> {
+    let named = |name| attribute(&subject.attributes, name);
+    let is = |name| named(name).is_some_and(|value| value == "true");
+    let pull = match subject.kind {
+        wit::SubjectKind::Issue => None,
+        wit::SubjectKind::PullRequest => Some(Pull {
+            base: named("base")?,
+            head: named("head")?,
+            head_commit: named("head-commit").filter(|commit| commit.chars().all(|c| c.is_ascii_hexdigit()))?,
+            head_ref: named("head-ref")?,
+            head_repo: named("head-repo"),
+            is_from_fork: !is("same-repo"),
+            is_draft: is("draft"),
+            review_decision: None,
+        }),
+        wit::SubjectKind::Other(_) => return None,
     };
-    subjects.into_iter().filter_map(known).collect()
+    Some(Subject {
+        pull,
+        milestone: named("milestone"),
+        issue_type: named("type"),
+        id: subject.id,
+        open: subject.open,
+        title: subject.title,
+        body: subject.body,
+        url: subject.url,
+        author: subject.author.map(Actor::from),
+        labels: subject.labels,
+        assignees: subject.assignees,
+    })
 }
 
 impl From<&Subject> for wit::Subject {
     fn from(subject: &Subject) -> wit::Subject {
-        let Subject { id, kind, open, title, body, url, author, labels, assignees, milestone, issue_type } =
+        let Subject { id, pull, open, title, body, url, author, labels, assignees, milestone, issue_type } =
             subject.clone();
-        let kind = match kind {
-            SubjectKind::Issue => wit::SubjectKind::Issue,
-            SubjectKind::PullRequest => wit::SubjectKind::PullRequest,
-        };
-        let attributes = [("milestone", milestone), ("type", issue_type)];
-        let attributes = attributes.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect();
+        let kind = if pull.is_some() { wit::SubjectKind::PullRequest } else { wit::SubjectKind::Issue };
+        let flag = |holds: bool| holds.then(|| "true".to_owned());
+        let of_pull = pull.into_iter().flat_map(|pull| {
+            [
+                ("base", Some(pull.base)),
+                ("head", Some(pull.head)),
+                ("head-commit", Some(pull.head_commit)),
+                ("head-ref", Some(pull.head_ref)),
+                ("head-repo", pull.head_repo),
+                ("same-repo", flag(!pull.is_from_fork)),
+                ("draft", flag(pull.is_draft)),
+            ]
+        });
+        let attributes = [("milestone", milestone), ("type", issue_type)].into_iter().chain(of_pull);
+        let attributes = attributes.filter_map(|(name, value)| Some((name.into(), value?))).collect();
         let author = author.as_ref().map(wit::Actor::from);
         wit::Subject { id, kind, open, title, body, url, author, labels, assignees, attributes }
     }
@@ -89,24 +110,62 @@ impl From<Role> for wit::Role {
 
 impl From<wit::Activity> for Activity {
     fn from(activity: wit::Activity) -> Activity {
+        let named = |name| attribute(&activity.attributes, name);
         let kind = match activity.kind {
             wit::ActivityKind::Comment | wit::ActivityKind::Other(_) => ActivityKind::Comment,
             wit::ActivityKind::Approval => ActivityKind::Approval,
             wit::ActivityKind::ChangesRequested => ActivityKind::ChangesRequested,
             wit::ActivityKind::Review => ActivityKind::Review,
-            wit::ActivityKind::InlineComment => ActivityKind::InlineComment {
-                path: attribute(&activity.attributes, "path").unwrap_or_else(|| "a file".into()),
-                line: attribute(&activity.attributes, "line").and_then(|line| line.parse().ok()),
-            },
+            wit::ActivityKind::InlineComment => ActivityKind::InlineComment(Inline {
+                path: named("path").unwrap_or_else(|| "a file".into()),
+                start_line: named("start-line").and_then(|line| line.parse().ok()),
+                line: named("line").and_then(|line| line.parse().ok()),
+                hunk: named("hunk"),
+                thread: named("thread"),
+            }),
         };
-        Activity { id: activity.id, kind, author: activity.author.map(Actor::from), body: activity.body }
+        let published_at = named("time").and_then(|time| time.parse().ok()).map(Timestamp);
+        Activity { id: activity.id, kind, author: activity.author.map(Actor::from), body: activity.body, published_at }
     }
 }
 
 impl From<wit::Changes> for Changes {
     fn from(changes: wit::Changes) -> Changes {
         let wit::Changes { subjects, cursor, incomplete, warnings } = changes;
-        Changes { subjects: known_subjects(subjects), cursor, incomplete, warnings }
+        let ids = subjects.iter().map(|subject| subject.id.clone()).collect();
+        Changes {
+            subjects: subjects.into_iter().filter_map(known_subject).collect(),
+            ids,
+            cursor,
+            incomplete,
+            warnings,
+        }
+    }
+}
+
+impl From<wit::Page> for Page {
+    fn from(page: wit::Page) -> Page {
+        Page { subjects: page.subjects.into_iter().filter_map(known_subject).collect(), next: page.next }
+    }
+}
+
+pub fn review_decision(decision: Option<pull_requests::ReviewDecision>) -> ReviewDecision {
+    match decision {
+        Some(pull_requests::ReviewDecision::Approved) => ReviewDecision::Approved,
+        Some(pull_requests::ReviewDecision::ChangesRequested) => ReviewDecision::ChangesRequested,
+        Some(pull_requests::ReviewDecision::ReviewRequired) => ReviewDecision::ReviewRequired,
+        None => ReviewDecision::Undecided,
+    }
+}
+
+impl From<Emoji> for reactions::Emoji {
+    fn from(emoji: Emoji) -> reactions::Emoji {
+        match emoji {
+            Emoji::Eyes => reactions::Emoji::Eyes,
+            Emoji::Rocket => reactions::Emoji::Rocket,
+            Emoji::ThumbsUp => reactions::Emoji::ThumbsUp,
+            Emoji::ThumbsDown => reactions::Emoji::ThumbsDown,
+        }
     }
 }
 

@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    Changes, EditHistory, LastEdits, Page, PullRequests, Repository, Roles, Source, SourceError, SourceResult,
+    Changes, EditHistory, LastEdits, Page, PullRequests, Reactions, Repository, Roles, Source, SourceError,
+    SourceResult,
 };
-use copilotd_core::{Activity, Actor, PullRequest, Role, Subject};
+use copilotd_core::{Activity, Actor, Anchor, PullRequest, Reaction, ReviewDecision, Role, Subject};
 use serde_json::{Map, Value};
 
-use crate::bindings::exported::{edit_history, pull_requests, source};
+use crate::bindings::exported::{edit_history, pull_requests, reactions, source};
 use crate::bindings::imported::description::{Capability, PluginKind};
 use crate::bindings::imported::types::Error;
-use crate::convert::all;
+use crate::convert::{all, known_subject, review_decision};
 use crate::host::{Context, Grants, Requested};
 use crate::sandbox::Plugin;
 
@@ -24,6 +25,7 @@ pub struct WasmSource {
     is_remote: bool,
     has_pull_requests: bool,
     has_edit_history: bool,
+    has_reactions: bool,
 }
 
 impl WasmSource {
@@ -41,6 +43,7 @@ impl WasmSource {
             is_remote,
             has_pull_requests: pull_requests::GuestIndices::new(&plugin.instance).is_ok(),
             has_edit_history: edit_history::GuestIndices::new(&plugin.instance).is_ok(),
+            has_reactions: reactions::GuestIndices::new(&plugin.instance).is_ok(),
             plugin,
             settings,
         })
@@ -99,8 +102,11 @@ impl Source for WasmSource {
     }
 
     async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<Page> {
-        let found = ask!(self, source::call_list_open(repo, page))?;
-        Ok(Page { subjects: crate::convert::known_subjects(found.subjects), next: found.next })
+        ask!(self, source::call_list_open(repo, page)).map(Page::from)
+    }
+
+    async fn repositories(&self) -> SourceResult<Vec<String>> {
+        ask!(self, source::call_list_repositories())
     }
 
     async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes> {
@@ -108,7 +114,7 @@ impl Source for WasmSource {
     }
 
     async fn subject(&self, repo: &str, id: &str) -> SourceResult<Subject> {
-        let found = crate::convert::known_subjects(vec![ask!(self, source::call_get_subject(repo, id))?]).pop();
+        let found = known_subject(ask!(self, source::call_get_subject(repo, id))?);
         found.ok_or_else(|| SourceError::Rejected(format!("{id} is of a kind that copilotd does not know")))
     }
 
@@ -128,6 +134,10 @@ impl Source for WasmSource {
         self.has_edit_history.then_some(self)
     }
 
+    fn reactions(&self) -> Option<&dyn Reactions> {
+        self.has_reactions.then_some(self)
+    }
+
     fn is_remote(&self) -> bool {
         self.is_remote
     }
@@ -137,6 +147,18 @@ impl Source for WasmSource {
 impl PullRequests for WasmSource {
     async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes> {
         ask!(self, pull_requests::call_list_changes(repo, cursor)).map(Changes::from)
+    }
+
+    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<Page> {
+        ask!(self, pull_requests::call_list_open(repo, page)).map(Page::from)
+    }
+
+    async fn review_decision(&self, repo: &str, id: &str) -> SourceResult<ReviewDecision> {
+        ask!(self, pull_requests::call_get_review_decision(repo, id)).map(review_decision)
+    }
+
+    async fn post(&self, repo: &str, id: &str, thread: Option<&str>, body: &str) -> SourceResult<()> {
+        ask!(self, pull_requests::call_post_comment(repo, id, thread, body))
     }
 
     async fn get(&self, repo: &str, id: &str) -> SourceResult<PullRequest> {
@@ -166,5 +188,16 @@ impl EditHistory for WasmSource {
             body: found.body,
             body_editor: found.body_editor.map(Actor::from),
         })
+    }
+}
+
+#[async_trait]
+impl Reactions for WasmSource {
+    async fn add(&self, repo: &str, Reaction { emoji, anchor }: &Reaction) -> SourceResult<String> {
+        ask!(self, reactions::call_add(repo, &anchor.id, anchor.activity.as_deref(), (*emoji).into()))
+    }
+
+    async fn remove(&self, repo: &str, anchor: &Anchor, handle: &str) -> SourceResult<()> {
+        ask!(self, reactions::call_remove(repo, &anchor.id, anchor.activity.as_deref(), handle))
     }
 }

@@ -5,7 +5,10 @@
 //! | `spec.json`, `prompt.md`, `bin/` | daemon | what to run |
 //! | `lock` | shim | held for the shim's whole life |
 //! | `agent.json` | shim | the agent was started |
-//! | `output.log` | shim | what it printed |
+//! | `output.log` | shim | what it printed, or on a terminal its last screen |
+//! | `plugin/`, `prompt/` | daemon | Copilot's hook, and the prompt in parts that it can read |
+//! | `agent-logs/`, `terminal.sock` | agent, shim | on a terminal, Copilot's log and the way to attach |
+//! | `signalled`, `reminders`, `idle` | the agent's commands | whether it has said how the run ended |
 //! | `stop` | anyone | please stop |
 //! | `exit.json` | whoever holds the lock | no process is left, and none may start |
 
@@ -36,6 +39,14 @@ pub struct Started {
     pub agent: Identity,
 }
 
+#[derive(Clone, Copy)]
+pub enum Mark {
+    Stop,
+    Signalled,
+    /// It has stopped working, and will get no more reminders.
+    Idle,
+}
+
 #[derive(Clone)]
 pub struct RunFolder(pub PathBuf);
 
@@ -55,6 +66,10 @@ impl RunFolder {
 
     pub fn log(&self) -> PathBuf {
         self.0.join("output.log")
+    }
+
+    pub fn agent_logs(&self) -> PathBuf {
+        self.0.join("agent-logs")
     }
 
     pub fn bin(&self) -> PathBuf {
@@ -77,12 +92,20 @@ impl RunFolder {
         }
     }
 
-    pub fn request_stop(&self) -> io::Result<()> {
-        fs::write(self.0.join("stop"), "")
+    pub fn mark(&self, mark: Mark) -> io::Result<()> {
+        fs::write(self.marker(mark), "")
     }
 
-    pub fn is_stop_requested(&self) -> bool {
-        self.0.join("stop").exists()
+    pub fn has(&self, mark: Mark) -> bool {
+        self.marker(mark).exists()
+    }
+
+    fn marker(&self, mark: Mark) -> PathBuf {
+        self.0.join(match mark {
+            Mark::Stop => "stop",
+            Mark::Signalled => "signalled",
+            Mark::Idle => "idle",
+        })
     }
 
     pub fn spec(&self) -> Option<Spec> {

@@ -1,23 +1,30 @@
 //! Starts agents and knows when they are gone.
 //!
-//! Each run has a folder and a shim: this same binary, detached, which holds the agent's pipes. The daemon only ever
+//! Each run has a folder and a shim: this same binary, detached, which holds the agent's pipes or terminal. The daemon only ever
 //! talks to a run through that folder, so it can die or be replaced, and adopt every run again.
 
 #[cfg(not(unix))]
 compile_error!("the runner supports only Unix systems");
 
-mod copilot;
+pub mod copilot;
 mod folder;
+mod inspect;
 mod log;
 mod os;
 mod processes;
 mod runner;
 pub mod shim;
 mod spec;
+mod tail;
+mod terminal;
+mod transcript;
 
-pub use copilot::{CopilotProblem, check_copilot};
-pub use os::spawn_detached;
-pub use runner::{RunReport, ShimRunner};
+pub use inspect::RunReport;
+pub use os::{Socket, spawn_detached};
+pub use processes::is_alive;
+pub use runner::ShimRunner;
+pub use terminal::Input;
+pub use transcript::{Entry, Transcript};
 
 /// The session's key, in an agent's environment.
 pub const SESSION_VARIABLE: &str = "COPILOTD_SESSION";

@@ -1,6 +1,7 @@
 //! What differs between operating systems.
 
 use std::io;
+pub use std::os::unix::net::{UnixListener as Listener, UnixStream as Socket};
 use std::path::Path;
 use std::process::Command;
 
@@ -9,6 +10,11 @@ use process_wrap::std::{ChildWrapper, CommandWrap, ProcessSession};
 /// In a session of its own, so that closing the terminal or pressing Ctrl+C does not reach it.
 pub fn spawn_detached(command: Command) -> io::Result<Box<dyn ChildWrapper>> {
     CommandWrap::from(command).wrap(ProcessSession).spawn().map(|child| child.into_inner())
+}
+
+/// It will hold prompts, and a way to type at the agent.
+pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
+    std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700).recursive(true).create(folder)
 }
 
 pub(crate) fn link_program(program: &Path, link: &Path) -> io::Result<()> {

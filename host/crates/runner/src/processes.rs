@@ -8,6 +8,7 @@ use std::ffi::OsString;
 use std::thread;
 use std::time::{Duration, Instant};
 
+use copilotd_core::Timestamp;
 use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind};
 
@@ -32,6 +33,12 @@ impl Identity {
     fn is(&self, process: &Process) -> bool {
         process.pid().as_u32() == self.pid && process.start_time() == self.started_at
     }
+}
+
+/// Whether the process that another program recorded is still alive. Programs differ a little on when one started.
+pub fn is_alive(pid: u32, started_at: Timestamp) -> bool {
+    let now = Identity::of(pid);
+    now.started_at > 0 && now.started_at.abs_diff(started_at.0.unsigned_abs() / 1000) <= 5
 }
 
 /// Ends the run's processes, and `root` with its descendants, but never the caller. Returns whether all are gone.

@@ -8,11 +8,12 @@ use std::{fs, io, thread};
 use async_trait::async_trait;
 use copilotd_config::Home;
 use copilotd_core::ports::{RunState, Runner};
-use copilotd_core::{Launch, RunEnd, RunId};
+use copilotd_core::{Agent, Launch, RunEnd, RunId};
+use semver::Version;
 
-use crate::folder::{Exit, RunFolder};
+use crate::folder::{Exit, Mark, RunFolder};
 use crate::spec::Spec;
-use crate::{RUN_VARIABLE, os, processes, shim};
+use crate::{RUN_VARIABLE, copilot, os, processes, shim};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const START_CHECK: Duration = Duration::from_millis(10);
@@ -24,39 +25,12 @@ pub struct ShimRunner {
     program: PathBuf,
 }
 
-/// What `session info` shows of a run.
-#[derive(serde::Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RunReport {
-    pub prompt: PathBuf,
-    pub log: PathBuf,
-    pub events: Option<PathBuf>,
-    pub last_message: Option<String>,
-    /// Only while the run lasts.
-    pub agent_pid: Option<u32>,
-    pub shim_pid: Option<u32>,
-}
-
 impl ShimRunner {
     pub fn new(home: Home, program: PathBuf) -> ShimRunner {
         ShimRunner { home, program }
     }
 
-    pub fn report(&self, run: &RunId) -> Option<RunReport> {
-        let folder = self.folder(run);
-        let events = folder.spec()?.events;
-        let started = folder.started().filter(|_| folder.exit().is_none());
-        Some(RunReport {
-            prompt: folder.prompt(),
-            log: folder.log(),
-            last_message: events.as_ref().and_then(|events| events.summary().ok()?.last_message),
-            events: events.map(|events| events.file),
-            agent_pid: started.as_ref().map(|started| started.agent.pid),
-            shim_pid: started.map(|started| started.shim_pid),
-        })
-    }
-
-    fn folder(&self, run: &RunId) -> RunFolder {
+    pub(crate) fn folder(&self, run: &RunId) -> RunFolder {
         RunFolder(self.home.runs().join(&run.0))
     }
 
@@ -72,11 +46,15 @@ impl ShimRunner {
     }
 
     /// The inner error is the agent's, the outer one the folder's.
-    fn launch(&self, folder: &RunFolder, launch: &Launch) -> io::Result<Result<(), String>> {
-        fs::create_dir_all(folder.bin())?;
+    fn launch(&self, folder: &RunFolder, launch: &Launch, version: Option<Version>) -> io::Result<Result<(), String>> {
+        os::create_private_folder(&folder.bin())?;
         os::link_program(&self.program, &folder.bin().join("copilotd"))?;
         fs::write(folder.prompt(), &launch.prompt)?;
-        folder.write_spec(&Spec::new(launch, self.home.path().into(), self.home.requests().join("run-ended")))?;
+        let spec = Spec::new(launch, &self.home, folder, version)?;
+        if let Some((key, note)) = spec.session_key.as_ref().zip(spec.note.as_ref()) {
+            tracing::warn!("{key}: {note}");
+        }
+        folder.write_spec(&spec)?;
         let mut command = Command::new(&self.program);
         command.arg(shim::SUBCOMMAND).arg(&folder.0).current_dir(&folder.0).env_remove(RUN_VARIABLE);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(folder.0.join("shim.log"))?);
@@ -106,7 +84,7 @@ fn check(folder: &RunFolder, run: &RunId) -> io::Result<RunState> {
             if !processes::end_all(&run.0, started.as_ref().map(|started| started.agent)) {
                 return Ok(RunState::Alive);
             }
-            let was_cut_short = started.is_some() && !folder.is_stop_requested();
+            let was_cut_short = started.is_some() && !folder.has(Mark::Stop);
             let exit = if was_cut_short { Exit::Ended("its shim was killed".into()) } else { Exit::Stopped };
             // Also stops a shim that was spawned just before a crash from starting late.
             folder.write_exit(&exit, &held)?;
@@ -126,7 +104,9 @@ fn unless_missing(result: io::Result<()>) -> io::Result<()> {
 #[async_trait]
 impl Runner for ShimRunner {
     async fn start(&self, launch: Launch) -> Result<(), String> {
-        self.with_folder(&launch.run.clone(), move |runner, folder| runner.launch(&folder, &launch)).await?
+        // Asked each time, since Copilot updates itself.
+        let version = if launch.agent == Agent::Copilot { copilot::version().await.ok().flatten() } else { None };
+        self.with_folder(&launch.run.clone(), move |runner, folder| runner.launch(&folder, &launch, version)).await?
     }
 
     async fn check(&self, run: &RunId) -> Result<RunState, String> {
@@ -135,7 +115,7 @@ impl Runner for ShimRunner {
     }
 
     async fn stop(&self, run: &RunId) -> Result<(), String> {
-        self.with_folder(run, |_, folder| unless_missing(folder.request_stop())).await
+        self.with_folder(run, |_, folder| unless_missing(folder.mark(Mark::Stop))).await
     }
 
     async fn purge(&self, run: &RunId) -> Result<(), String> {

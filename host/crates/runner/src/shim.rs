@@ -2,14 +2,17 @@
 
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, io, process, thread};
 
 use copilotd_core::text::one_line;
 
-use crate::folder::{Exit, RunFolder, Started};
+use crate::copilot::events::Summary;
+use crate::copilot::reminder::MOST_REMINDERS;
+use crate::folder::{Exit, Mark, RunFolder, Started};
 use crate::processes::{self, Identity};
 use crate::spec::Spec;
+use crate::terminal::Terminal;
 use crate::{log, os};
 
 /// The hidden subcommand that calls [`run`] with the run's folder.
@@ -17,6 +20,8 @@ pub const SUBCOMMAND: &str = "shim";
 const STOP_CHECK: Duration = Duration::from_millis(100);
 /// A process that escaped the sweep could hold the pipe for ever.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+/// Copilot may get past an error by itself, for example by switching models.
+const ERROR_GRACE: Duration = Duration::from_secs(5);
 
 pub fn run(folder: PathBuf) -> io::Result<()> {
     let folder = RunFolder(folder);
@@ -40,15 +45,28 @@ pub fn run(folder: PathBuf) -> io::Result<()> {
 struct RunningAgent {
     ended: Receiver<String>,
     drained: Receiver<()>,
+    terminal: Option<Terminal>,
 }
 
 fn start(folder: &RunFolder, spec: &Spec) -> io::Result<RunningAgent> {
     os::adopt_orphans()?;
-    let (output, pipe) = io::pipe()?;
-    let mut command = spec.command(folder)?;
-    command.stdout(pipe.try_clone()?).stderr(pipe);
-    // Its own session, so that an agent which signals its process group does not hit the shim.
-    let agent = os::spawn_detached(command)?.id();
+    let (on_drained, drained) = mpsc::channel();
+    let (terminal, agent) = if spec.needs_terminal {
+        let (terminal, agent) = Terminal::start(spec.terminal_command(folder)?, on_drained)?;
+        (Some(terminal), agent)
+    } else {
+        let (output, pipe) = io::pipe()?;
+        let mut command = spec.command(folder)?;
+        command.stdout(pipe.try_clone()?).stderr(pipe);
+        // Its own session, so that an agent which signals its process group does not hit the shim.
+        let agent = os::spawn_detached(command)?.id();
+        let log = folder.log();
+        thread::spawn(move || {
+            log::record(output, &log);
+            on_drained.send(())
+        });
+        (None, agent)
+    };
     folder.write_started(&Started { shim_pid: process::id(), agent: Identity::of(agent) })?;
 
     let (on_end, ended) = mpsc::channel();
@@ -57,31 +75,42 @@ fn start(folder: &RunFolder, spec: &Spec) -> io::Result<RunningAgent> {
             let _ = on_end.send(ending);
         }
     });
-    let (on_drained, drained) = mpsc::channel();
-    let log = folder.log();
-    thread::spawn(move || {
-        log::record(output, &log);
-        on_drained.send(())
-    });
-    Ok(RunningAgent { ended, drained })
+    Ok(RunningAgent { ended, drained, terminal })
 }
 
 fn supervise(folder: &RunFolder, spec: &Spec, agent: RunningAgent) -> Exit {
+    let (mut events, mut summary, mut failing_since) = (spec.events.clone(), Summary::default(), None);
+    let mut catch_up = |summary: &mut Summary| events.iter_mut().for_each(|events| summary.catch_up(events));
     let ending = loop {
         match agent.ended.recv_timeout(STOP_CHECK) {
             Ok(ending) => break Some(ending),
-            Err(RecvTimeoutError::Timeout) if !folder.is_stop_requested() => {}
+            Err(RecvTimeoutError::Timeout) if !folder.has(Mark::Stop) => {}
             Err(_) => break None,
         }
+        // On a terminal Copilot never exits by itself. With nobody at it, it would hold its slot for ever.
+        if spec.session_key.is_some() && agent.terminal.as_ref().is_some_and(|terminal| !terminal.is_attached()) {
+            catch_up(&mut summary);
+            failing_since = summary.error.as_ref().map(|_| failing_since.unwrap_or_else(Instant::now));
+            if failing_since.is_some_and(|since| since.elapsed() > ERROR_GRACE) {
+                break Some("it stopped at an error".into());
+            }
+            if folder.has(Mark::Idle) && !folder.has(Mark::Signalled) {
+                break Some(format!("it stopped despite {MOST_REMINDERS} reminders"));
+            }
+        }
     };
+    // Before the sweep, since Copilot clears its screen when it is told to end.
+    let last_screen = agent.terminal.as_ref().map(Terminal::screen_text).filter(|screen| !screen.trim().is_empty());
     sweep(spec);
     let _ = agent.drained.recv_timeout(DRAIN_TIMEOUT);
+    if let Some(terminal) = &agent.terminal {
+        let _ = fs::write(folder.log(), last_screen.unwrap_or_else(|| terminal.screen_text()));
+    }
     let Some(ending) = ending else { return Exit::Stopped };
-    let from_events = spec.events.as_ref().and_then(|events| events.summary().ok());
-    let clue = match from_events {
-        Some(summary) => summary.error.or(summary.last_message.map(|message| format!("its last words: {message}"))),
-        None => log::last_line(&folder.log()).map(|line| format!("its last output: {line}")),
-    };
+    catch_up(&mut summary);
+    let last_words = summary.last_message.map(|message| format!("its last words: {message}"));
+    let last_output = || log::last_line(&folder.log()).map(|line| format!("its last output: {line}"));
+    let clue = summary.error.or(last_words).or_else(last_output);
     Exit::Ended(clue.map_or(ending.clone(), |clue| format!("{ending}; {}", one_line(&clue, 300))))
 }
 

@@ -1,67 +1,108 @@
 //! What a shim is to run. It holds no environment, which would put tokens on the disk: the shim inherits the daemon's.
 
-use std::env;
+use std::ffi::OsString;
 use std::fs::File;
-use std::io;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{env, io};
 
-use copilotd_core::{Agent, Launch};
+use copilotd_config::Home;
+use copilotd_core::{Agent, Launch, Purpose};
+use portable_pty::CommandBuilder;
+use semver::Version;
 use serde::{Deserialize, Serialize};
 
-use crate::copilot::{self, Events};
+use crate::copilot::invocation::{self, Invocation};
+use crate::copilot::{self, events};
 use crate::folder::{RunFolder, VERSION};
+use crate::tail::Tail;
 use crate::{RUN_VARIABLE, SESSION_VARIABLE};
+
+/// Nobody is there to answer a prompt, close an editor or look at a browser.
+const UNATTENDED: [(&str, &str); 5] = [
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_EDITOR", "true"),
+    ("GH_PROMPT_DISABLED", "1"),
+    ("BROWSER", "true"),
+    ("GH_BROWSER", "true"),
+];
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Spec {
     pub version: u32,
     pub run: String,
-    pub session_key: String,
+    /// `None` for the control session.
+    pub session_key: Option<String>,
+    pub conversation: String,
     pub home: PathBuf,
     pub worktree: PathBuf,
     pub program: String,
     pub args: Vec<String>,
-    pub events: Option<Events>,
+    pub needs_terminal: bool,
+    pub note: Option<String>,
+    pub events: Option<Tail>,
     /// Written when the run has ended, to wake the daemon.
     pub doorbell: PathBuf,
 }
 
 impl Spec {
-    pub fn new(launch: &Launch, home: PathBuf, doorbell: PathBuf) -> Spec {
-        let (program, args, events) = match &launch.agent {
-            Agent::Command { program, args } => (program.clone(), args.clone(), None),
-            Agent::Copilot => (copilot::PROGRAM.into(), copilot::args(launch), Events::from_now(&launch.conversation)),
+    pub fn new(launch: &Launch, home: &Home, folder: &RunFolder, copilot_version: Option<Version>) -> io::Result<Spec> {
+        let (program, Invocation { args, needs_terminal, note }, events) = match &launch.agent {
+            Agent::Command { program, args } => {
+                (program.clone(), Invocation { args: args.clone(), needs_terminal: false, note: None }, None)
+            }
+            Agent::Copilot => {
+                let invocation = invocation::prepare(launch, folder, copilot_version)?;
+                (copilot::PROGRAM.into(), invocation, Some(events::from_now(&launch.conversation)))
+            }
         };
-        let (run, session_key) = (launch.run.0.clone(), launch.session_key.clone());
-        Spec {
+        Ok(Spec {
             version: VERSION,
-            run,
-            session_key,
-            home,
+            run: launch.run.0.clone(),
+            session_key: match &launch.purpose {
+                Purpose::Session { key } => Some(key.clone()),
+                Purpose::Control => None,
+            },
+            conversation: launch.conversation.clone(),
+            home: home.path().into(),
             worktree: launch.worktree.clone(),
             program,
             args,
+            needs_terminal,
+            note,
             events,
-            doorbell,
-        }
+            doorbell: home.requests().join("run-ended"),
+        })
     }
 
     pub fn command(&self, folder: &RunFolder) -> io::Result<Command> {
+        let mut command = Command::new(&self.program);
+        command.args(&self.args).current_dir(&self.worktree).envs(self.variables(folder)?);
+        command.stdin(File::open(folder.prompt())?);
+        Ok(command)
+    }
+
+    pub fn terminal_command(&self, folder: &RunFolder) -> io::Result<CommandBuilder> {
+        // The library would start it in the user's home folder instead.
+        self.worktree.read_dir()?;
+        let mut command = CommandBuilder::new(&self.program);
+        command.args(&self.args);
+        command.cwd(&self.worktree);
+        command.env("TERM", "xterm-256color");
+        self.variables(folder)?.into_iter().for_each(|(name, value)| command.env(name, value));
+        Ok(command)
+    }
+
+    fn variables(&self, folder: &RunFolder) -> io::Result<Vec<(&'static str, OsString)>> {
         let inherited = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths([folder.bin()].into_iter().chain(env::split_paths(&inherited)));
-        let mut command = Command::new(&self.program);
-        command
-            .args(&self.args)
-            .current_dir(&self.worktree)
-            .stdin(File::open(folder.prompt())?)
-            .env("PATH", path.map_err(io::Error::other)?)
-            .env("PWD", &self.worktree)
-            .env("COPILOTD_HOME", &self.home)
-            .env(SESSION_VARIABLE, &self.session_key)
-            .env(RUN_VARIABLE, &self.run)
-            // Nobody is there to answer a prompt or close an editor.
-            .envs([("GIT_TERMINAL_PROMPT", "0"), ("GIT_EDITOR", "true"), ("GH_PROMPT_DISABLED", "1")]);
-        Ok(command)
+        let own = [
+            ("PATH", path.map_err(io::Error::other)?),
+            ("PWD", self.worktree.clone().into()),
+            (Home::VARIABLE, self.home.clone().into()),
+            (SESSION_VARIABLE, self.session_key.clone().unwrap_or_default().into()),
+            (RUN_VARIABLE, self.run.clone().into()),
+        ];
+        Ok(own.into_iter().chain(UNATTENDED.map(|(name, value)| (name, value.into()))).collect())
     }
 }

@@ -19,6 +19,7 @@ CREATE TABLE outbox (
     id TEXT PRIMARY KEY,
     session_id TEXT NOT NULL,
     ordinal BIGINT NOT NULL,
+    destination TEXT NOT NULL,
     body TEXT NOT NULL,
     attempts BIGINT NOT NULL
 );
@@ -41,4 +42,11 @@ CREATE TABLE troubles (
     session_id TEXT,
     since BIGINT NOT NULL,
     message TEXT NOT NULL
+);
+
+-- A row means that the .NET tool's state.json has been imported. It keeps that file's text.
+CREATE TABLE imports (
+    name TEXT PRIMARY KEY,
+    imported_at BIGINT NOT NULL,
+    document TEXT NOT NULL
 );

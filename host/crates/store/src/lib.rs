@@ -5,6 +5,7 @@
 
 mod connect;
 mod health;
+mod imports;
 pub mod mailbox;
 mod outbox;
 mod sessions;

@@ -31,8 +31,19 @@ pub struct Request {
 pub enum Action {
     Comment { message: String },
     Review { pull_request: Option<String> },
+    Reply { message: String, to: ReplyTo },
     Complete,
     Reset,
+    Hold,
+    Release,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ReplyTo {
+    /// Or the subject, while the session has none.
+    PullRequest,
+    Subject,
+    Thread(String),
 }
 
 #[derive(Clone, Debug)]

@@ -1,15 +1,16 @@
 //! Comments that have been decided on and not yet posted.
 
-use copilotd_core::SessionId;
+use copilotd_core::{Destination, SessionId};
 use sqlx::AnyConnection;
 
-use crate::{Result, Store, storable};
+use crate::{Result, Store, StoreError, storable};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outgoing {
     /// Random, and posted with the comment as its dedupe key.
     pub id: String,
     pub session: SessionId,
+    pub to: Destination,
     pub body: String,
     /// Counted before each attempt, so that after a crash it is known that one may have got through.
     pub attempts: u32,
@@ -18,15 +19,19 @@ pub struct Outgoing {
 impl Store {
     /// In the order they were added.
     pub async fn outbox(&self) -> Result<Vec<Outgoing>> {
-        let query = "SELECT id, session_id, body, attempts FROM outbox ORDER BY ordinal";
-        let rows: Vec<(String, String, String, i64)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
-        let outgoing = |(id, session, body, attempts): (_, _, _, i64)| Outgoing {
-            id,
-            session: SessionId(session),
-            body,
-            attempts: attempts.try_into().unwrap_or(u32::MAX),
+        let query = "SELECT id, session_id, destination, body, attempts FROM outbox ORDER BY ordinal";
+        let rows: Vec<(String, String, String, String, i64)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
+        let outgoing = |(id, session, to, body, attempts): (_, _, String, _, i64)| {
+            let to = serde_json::from_str(&to).map_err(StoreError::Document)?;
+            Ok(Outgoing {
+                id,
+                session: SessionId(session),
+                to,
+                body,
+                attempts: attempts.try_into().unwrap_or(u32::MAX),
+            })
         };
-        Ok(rows.into_iter().map(outgoing).collect())
+        rows.into_iter().map(outgoing).collect()
     }
 
     pub async fn count_attempt(&self, id: &str) -> Result<()> {
@@ -41,11 +46,12 @@ impl Store {
 }
 
 pub(crate) async fn enqueue(connection: &mut AnyConnection, comment: &Outgoing) -> Result<()> {
-    let query = "INSERT INTO outbox (id, session_id, body, attempts, ordinal)
-                 SELECT $1, $2, $3, 0, COALESCE(MAX(ordinal), 0) + 1 FROM outbox";
+    let query = "INSERT INTO outbox (id, session_id, destination, body, attempts, ordinal)
+                 SELECT $1, $2, $3, $4, 0, COALESCE(MAX(ordinal), 0) + 1 FROM outbox";
     sqlx::query(query)
         .bind(&comment.id)
         .bind(&comment.session.0)
+        .bind(serde_json::to_string(&comment.to).map_err(StoreError::Document)?)
         .bind(storable(&comment.body))
         .execute(connection)
         .await?;

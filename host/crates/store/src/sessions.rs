@@ -43,14 +43,7 @@ impl Store {
     pub async fn commit(&self, changes: &[Change<'_>]) -> Result<()> {
         let mut transaction = self.begin_write().await?;
         for change in changes {
-            write_session(&mut transaction, change.session).await?;
-            extend_timeline(&mut transaction, change).await?;
-            for comment in change.comments {
-                crate::outbox::enqueue(&mut transaction, comment).await?;
-            }
-            if let Some(decision) = change.decision {
-                write_decision(&mut transaction, decision, change.at).await?;
-            }
+            write_change(&mut transaction, change).await?;
         }
         Ok(transaction.commit().await?)
     }
@@ -84,6 +77,18 @@ impl Store {
         let rows: Vec<(i64, String)> = sqlx::query_as(query).bind(&session.0).fetch_all(&self.pool).await?;
         Ok(rows.into_iter().map(|(at, reason)| Event { at: Timestamp(at), reason }).collect())
     }
+}
+
+pub(crate) async fn write_change(connection: &mut AnyConnection, change: &Change<'_>) -> Result<()> {
+    write_session(connection, change.session).await?;
+    extend_timeline(connection, change).await?;
+    for comment in change.comments {
+        crate::outbox::enqueue(connection, comment).await?;
+    }
+    if let Some(decision) = change.decision {
+        write_decision(connection, decision, change.at).await?;
+    }
+    Ok(())
 }
 
 async fn write_session(connection: &mut AnyConnection, session: &Session) -> Result<()> {

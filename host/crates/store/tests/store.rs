@@ -1,4 +1,4 @@
-use copilotd_core::{Session, SessionId, SessionKey, Subject, Timestamp};
+use copilotd_core::{Destination, Session, SessionId, SessionKey, Subject, Timestamp};
 use copilotd_store::{Change, Decision, Outgoing, SCHEMA_VERSION, Store, StoreError};
 use sqlx::{Connection, Executor};
 
@@ -13,7 +13,13 @@ fn change(session: &Session) -> Change<'_> {
 }
 
 fn comment(id: &str, session: &Session) -> Outgoing {
-    Outgoing { id: id.into(), session: session.id.clone(), body: "Which one?".into(), attempts: 0 }
+    Outgoing {
+        id: id.into(),
+        session: session.id.clone(),
+        to: Destination::Issue,
+        body: "Which one?".into(),
+        attempts: 0,
+    }
 }
 
 #[tokio::test]

@@ -80,15 +80,33 @@ pub async fn find(home: &Path, preferred: Option<&Path>, repo: &str, found: &Rep
     }
     let nested = home.join(repo);
     let Some(url) = &found.clone_url else { return is_clone(&nested).then(|| real_path(&nested)).transpose() };
+    search(home, preferred, repo, Remote::parse(url).as_ref()).await
+}
+
+/// With no `wanted`, a clone from any host will do.
+pub async fn search(
+    home: &Path,
+    preferred: Option<&Path>,
+    repo: &str,
+    wanted: Option<&Remote>,
+) -> Result<Option<PathBuf>> {
     let flat = home.join(repo.rsplit('/').next().unwrap_or(repo));
-    let likely = preferred.map(PathBuf::from).into_iter().chain([flat, nested]);
-    let wanted = Remote::parse(url);
+    let likely = preferred.map(PathBuf::from).into_iter().chain([flat, home.join(repo)]);
     for candidate in likely.chain(two_levels_of(home)).filter(|candidate| is_clone(candidate)) {
-        if origin_of(&candidate).await.is_some_and(|origin| is_origin_of(&origin, repo, wanted.as_ref())) {
+        if origin_of(&candidate).await.is_some_and(|origin| is_origin_of(&origin, repo, wanted)) {
             return real_path(&candidate).map(Some);
         }
     }
     Ok(None)
+}
+
+/// The repositories that have a clone under `home`.
+pub async fn cloned_under(home: &Path) -> Vec<String> {
+    let mut repos = Vec::new();
+    for clone in two_levels_of(home).iter().filter(|folder| is_clone(folder)) {
+        repos.extend(origin_of(clone).await.map(|origin| origin.path));
+    }
+    repos
 }
 
 /// A renamed repository goes by both names.

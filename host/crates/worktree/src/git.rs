@@ -134,15 +134,25 @@ fn failure(subcommand: &str, output: &Output) -> String {
     format!("`git {subcommand}` failed: {}", one_line(&String::from_utf8_lossy(&output.stderr), 500))
 }
 
-pub async fn check_git() -> Result<()> {
+/// Returns its version.
+pub async fn check_git() -> Result<String> {
     let said = git(Path::new("."), ["version"]).text().await?;
     let mut numbers = said.split([' ', '.']).filter_map(|part| part.parse::<u32>().ok());
     match numbers.next().zip(numbers.next()) {
         Some(version) if version < OLDEST_VERSION => {
             Err(format!("{said} is too old; install {}.{} or later", OLDEST_VERSION.0, OLDEST_VERSION.1))
         }
-        _ => Ok(()),
+        _ => Ok(said.trim_start_matches("git version ").into()),
     }
+}
+
+/// Returns whom commits in `folder` would be by.
+pub async fn check_identity(folder: &Path) -> Result<String> {
+    let advice = "git has no identity to commit with; set `user.name` and `user.email` with `git config --global`";
+    let identity = git(folder, ["var", "GIT_AUTHOR_IDENT"]).text().await;
+    let identity =
+        identity.map_err(|failure| if failure.contains("identity unknown") { advice.into() } else { failure })?;
+    Ok(identity.split_inclusive('>').next().unwrap_or_default().into())
 }
 
 /// The commit that `revision` names, if any.
@@ -159,6 +169,11 @@ pub async fn is_ancestor(folder: &Path, ancestor: &str, descendant: &str) -> Res
 /// A path that `git rev-parse` knows, such as `--git-common-dir`.
 pub async fn path_of(folder: &Path, option: &str) -> Result<PathBuf> {
     git(folder, ["rev-parse", "--path-format=absolute", option]).text().await.map(PathBuf::from)
+}
+
+/// For this worktree alone. The clone must have `extensions.worktreeConfig`.
+pub async fn set_in_worktree(worktree: &Path, key: &str, value: &str) -> Result<()> {
+    git(worktree, ["config", "--worktree", "--replace-all", key, value]).run().await
 }
 
 pub fn local_ref(branch: &str) -> String {

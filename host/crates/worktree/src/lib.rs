@@ -1,10 +1,12 @@
 //! Clones, worktrees and rescue refs, made with the `git` program so that the user's credentials and settings apply.
 
 mod clones;
+mod fetch;
 mod follow;
 mod git;
 mod place;
 mod prepare;
+mod push;
 mod remove;
 mod rescue;
 mod review;
@@ -16,10 +18,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-pub use clones::{Checkout, Remote, enclosing_checkout};
-use copilotd_core::ports::{BranchPlan, Prepared, Repository, Setback, Worktrees};
+pub use clones::{Checkout, Remote, cloned_under, enclosing_checkout};
+use copilotd_core::ports::{Prepared, Repository, Setback, Worktrees};
 use copilotd_core::{Rescue, SessionId, Workspace};
-pub use git::check_git;
+pub use git::{check_git, check_identity};
+pub use place::{clone_of, worktrees_folder};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 type Result<T, E = String> = std::result::Result<T, E>;
@@ -34,6 +37,21 @@ pub struct GitWorktrees {
 impl GitWorktrees {
     pub fn new(repo_home: PathBuf, preferred: Option<PathBuf>) -> GitWorktrees {
         GitWorktrees { repo_home, preferred, reviews: Default::default() }
+    }
+
+    /// Where the clone is or will be made, as far as that can be told without asking its source.
+    pub async fn likely_clone(&self, repo: &str) -> PathBuf {
+        let found = clones::search(&self.repo_home, self.preferred.as_deref(), repo, None).await;
+        found.ok().flatten().unwrap_or_else(|| {
+            let nested = self.repo_home.join(repo);
+            let real = |known: &Path| Some(known.canonicalize().ok()?.join(nested.strip_prefix(known).ok()?));
+            nested.ancestors().find_map(real).map_or(nested.clone(), |path| path.components().collect())
+        })
+    }
+
+    /// The repository's clone, without making one.
+    pub async fn find(&self, repo: &str, repository: &Repository) -> Result<Option<PathBuf>> {
+        clones::find(&self.repo_home, self.preferred.as_deref(), repo, repository).await
     }
 }
 
@@ -56,13 +74,22 @@ impl Worktrees for GitWorktrees {
         Ok((clone, default_branch))
     }
 
-    async fn place(&self, clone: &Path, folder: &str, plan: BranchPlan, pushes: bool) -> Result<Workspace, Setback> {
-        place::place(clone, folder, plan, pushes).await
+    async fn place(&self, wanted: Workspace) -> Result<Workspace, Setback> {
+        place::place(wanted).await
     }
 
-    async fn prepare(&self, workspace: &Workspace, repository: &Repository) -> Result<Prepared, Setback> {
+    async fn prepare(
+        &self,
+        workspace: &Workspace,
+        repository: &Repository,
+        session: &SessionId,
+    ) -> Result<Prepared, Setback> {
         let _turn = turn_in(&workspace.clone).await;
-        prepare::prepare(workspace, repository).await
+        prepare::prepare(workspace, repository, session).await
+    }
+
+    async fn visited(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>> {
+        follow::visited(&workspace.path, since).await
     }
 
     async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>> {

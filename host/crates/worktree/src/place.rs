@@ -1,48 +1,72 @@
 //! Turns a branch plan into a workspace whose folder and branch are free.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use copilotd_core::Workspace;
-use copilotd_core::ports::{BranchPlan, Setback};
+use copilotd_core::ports::Setback;
+use copilotd_core::{Start, Work, Workspace};
 
 use crate::Result;
 use crate::git::{explain_remote_failure, git, local_ref};
 
 pub const WORKTREES_SUFFIX: &str = "_sessions";
 
-pub async fn place(clone: &Path, folder: &str, plan: BranchPlan, pushes: bool) -> Result<Workspace, Setback> {
-    for name in [&plan.name, &plan.base, &plan.push_to] {
-        let is_valid = git(clone, ["check-ref-format", &local_ref(name)]).answer().await?.is_some();
-        if !is_valid || name.starts_with('-') {
-            return Err(format!("`{name}` cannot be the name of a branch").into());
-        }
-    }
-    let mut worktrees = clone.as_os_str().to_owned();
-    worktrees.push(WORKTREES_SUFFIX);
-    let path = Path::new(&worktrees).join(folder);
-    if path.symlink_metadata().is_ok() {
-        return Err(in_the_way(&path).into());
+pub async fn place(mut workspace: Workspace) -> Result<Workspace, Setback> {
+    check_names(&workspace).await?;
+    let clone = &workspace.clone;
+    workspace.path = worktrees_folder(clone).join(&workspace.path);
+    if workspace.path.symlink_metadata().is_ok() {
+        return Err(in_the_way(&workspace.path).into());
     }
 
     let mut listing = git(clone, ["for-each-ref", "--format=%(refname)", "refs/heads"]).text().await?;
-    if pushes {
+    if workspace.push_to().is_some() {
         let remote = git(clone, ["ls-remote", "--heads", "origin"]).text().await.map_err(explain_remote_failure)?;
         if remote.is_empty() {
-            return Err(format!("the repository is empty; push a first commit to `{}`", plan.base).into());
+            return Err(String::from("the repository is empty; push a first commit to it").into());
         }
         listing.extend(["\n", &remote]);
     }
     let taken: HashSet<&str> = listing.split_whitespace().collect();
-    let mut branch = plan.name.clone();
-    for number in 2.. {
-        if !taken.contains(local_ref(&branch).as_str()) {
-            break;
+    let free = |name: &str| {
+        let mut names = [name.to_owned()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));
+        names.find(|name| !taken.contains(local_ref(name).as_str())).unwrap_or_default()
+    };
+    workspace.work = match workspace.work {
+        Work::Local { branch } => Work::Local { branch: free(&branch) },
+        Work::Pushed { branch, push_to } if branch == push_to => {
+            Work::Pushed { push_to: free(&branch), branch: free(&branch) }
         }
-        branch = format!("{}-{number}", plan.name);
+        Work::Pushed { branch, push_to } => Work::Pushed { branch: free(&branch), push_to },
+        Work::ReadOnly => Work::ReadOnly,
+    };
+    Ok(workspace)
+}
+
+async fn check_names(workspace: &Workspace) -> Result<()> {
+    let branches = [workspace.branch(), workspace.push_to(), workspace.base()].into_iter().flatten();
+    let mut names: Vec<(&str, String)> = branches.map(|name| (name, local_ref(name))).collect();
+    if let Start::PullRequestHead(reference) = &workspace.start {
+        names.push((reference, reference.clone()));
     }
-    let push_to = if plan.push_to == plan.name { branch.clone() } else { plan.push_to };
-    Ok(Workspace { clone: clone.into(), path, branch, base: plan.base, push_to: pushes.then_some(push_to) })
+    for (name, reference) in names {
+        if name.starts_with('-') || git(&workspace.clone, ["check-ref-format", &reference]).answer().await?.is_none() {
+            return Err(format!("`{name}` cannot be the name of a branch"));
+        }
+    }
+    Ok(())
+}
+
+/// Beside the clone.
+pub fn worktrees_folder(clone: &Path) -> PathBuf {
+    let mut folder = clone.as_os_str().to_owned();
+    folder.push(WORKTREES_SUFFIX);
+    folder.into()
+}
+
+/// The clone that a worktree at this path belongs to, going by the layout alone.
+pub fn clone_of(worktree: &Path) -> Option<PathBuf> {
+    worktree.parent()?.to_str()?.strip_suffix(WORKTREES_SUFFIX).map(PathBuf::from)
 }
 
 pub fn in_the_way(path: &Path) -> String {

@@ -6,15 +6,29 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use copilotd_core::{Rescue, SessionId, Workspace};
+
 use crate::Result;
 use crate::git::{Git, commit_of, git, path_of};
 
 pub struct Rescuer<'a> {
-    pub clone: &'a Path,
-    pub prefix: &'a str,
+    clone: &'a Path,
+    prefix: String,
 }
 
 impl Rescuer<'_> {
+    pub fn new<'a>(workspace: &'a Workspace, session: &SessionId) -> Rescuer<'a> {
+        let folder = workspace.path.file_name().unwrap_or_default().display();
+        Rescuer { clone: &workspace.clone, prefix: format!("refs/copilotd/rescue/{folder}-{:.8}", session.0) }
+    }
+
+    /// All of the session's refs, so that one made just before a crash is still reported.
+    pub async fn all_saved(&self) -> Result<Vec<Rescue>> {
+        let listing = git(self.clone, ["for-each-ref", "--sort=committerdate", "--format=%(refname)", &self.prefix]);
+        let rescue = |reference: &str| Rescue { clone: self.clone.into(), reference: reference.into() };
+        Ok(listing.text().await?.lines().map(rescue).collect())
+    }
+
     /// `tips` are further revisions to keep. What `safe` reaches, or a remote has, needs no saving.
     pub async fn save_worktree(&self, worktree: &Path, tips: &[String], safe: &[String]) -> Result<()> {
         if let Some(commit) = self.snapshot(worktree, tips.to_vec(), safe).await? {

@@ -18,7 +18,8 @@ pub struct Reviews(Mutex<HashMap<PathBuf, (String, String)>>);
 
 impl Reviews {
     pub async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>> {
-        let Workspace { clone, path, branch, base, .. } = workspace;
+        let Workspace { clone, path, .. } = workspace;
+        let (branch, base) = workspace.local_review().ok_or("the session has no local branch to review")?;
         let missing = |name| format!("the branch {name} does not exist in {}", clone.display());
         let head = commit_of(clone, &local_ref(branch)).await?.or(last_head.map(String::from));
         let head = head.ok_or_else(|| missing(branch))?;

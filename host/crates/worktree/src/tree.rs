@@ -6,11 +6,15 @@ use std::path::{Path, PathBuf};
 use copilotd_core::Workspace;
 use copilotd_core::ports::Setback;
 
-use crate::git::{CLONE_TIMEOUT, commit_of, explain_remote_failure, git, local_ref, path_of};
+use crate::git::{CLONE_TIMEOUT, commit_of, explain_remote_failure, git, local_ref, path_of, set_in_worktree};
 use crate::{Result, submodules};
 
 /// A worktree is locked with this reason until it is whole. No agent has been in one that still has it.
 const UNFINISHED: &str = "copilotd is checking it out";
+
+const AGENT_SETTINGS: &str = "AGENTS.md CLAUDE.md GEMINI.md /.mcp.json /.claude /.agents /.github/mcp.json /.github/hooks \
+    /.github/copilot /.github/copilot-instructions.md /.github/instructions /.github/skills /.github/agents \
+    /.github/extensions";
 
 pub enum Found {
     Worktree,
@@ -36,15 +40,34 @@ pub async fn examine(workspace: &Workspace) -> Result<Found> {
 }
 
 pub async fn add(workspace: &Workspace, start: &str) -> Result<(), Setback> {
-    let Workspace { clone, path, branch, .. } = workspace;
-    if commit_of(clone, &local_ref(branch)).await?.is_none() {
-        // With tracking, `push.default=upstream` would send a plain push to the default branch.
-        git(clone, ["branch", "--no-track", branch, start]).run().await?;
+    let Workspace { clone, path, .. } = workspace;
+    let adding =
+        git(clone, ["worktree", "add", "--quiet", "--no-checkout", "--lock", "--reason", UNFINISHED]).arg(path);
+    match workspace.branch() {
+        Some(branch) => {
+            if commit_of(clone, &local_ref(branch)).await?.is_none() {
+                // With tracking, `push.default=upstream` would send a plain push to the default branch.
+                git(clone, ["branch", "--no-track", branch, start]).run().await?;
+            }
+            adding.arg(branch).run().await?;
+        }
+        None => adding.arg("--detach").arg(start).run().await?,
     }
-    let adding = git(clone, ["worktree", "add", "--quiet", "--lock", "--reason", UNFINISHED]);
-    adding.arg(path).arg(branch).timeout(CLONE_TIMEOUT).run().await?;
-    submodules::check_out(path, &["--init"]).await.map_err(explain_remote_failure)?;
+    if workspace.is_foreign {
+        disarm(path).await?;
+    }
+    git(path, ["reset", "--quiet", "--hard", "--no-recurse-submodules"]).timeout(CLONE_TIMEOUT).run().await?;
+    if !workspace.is_foreign {
+        submodules::check_out(path, &["--init"]).await.map_err(explain_remote_failure)?;
+    }
     Ok(git(clone, ["worktree", "unlock"]).arg(path).run().await?)
+}
+
+/// A worktree inherits the trust that git and the agent have in its clone. A fork's files must get none of it.
+pub async fn disarm(path: &Path) -> Result<()> {
+    set_in_worktree(path, "core.hooksPath", "/dev/null").await?;
+    let hiding = git(path, ["sparse-checkout", "set", "--no-cone", "/*"]);
+    AGENT_SETTINGS.split_whitespace().fold(hiding, |hiding, pattern| hiding.arg(format!("!{pattern}"))).run().await
 }
 
 /// The worktree's own folder in the clone's `.git`, with its HEAD, its index and its submodules' commits.

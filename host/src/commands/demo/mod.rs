@@ -13,7 +13,7 @@ use tokio::process::Child;
 use self::scene::{Scene, git};
 use crate::clock::wait_for;
 use crate::daemon::checks::require_copilot;
-use crate::daemon::control::request_stop;
+use crate::daemon::instance::request_stop;
 use crate::failure::{Context, Failure, Result};
 use crate::output::say;
 use crate::records::Records;

@@ -32,6 +32,8 @@ impl Scene {
         };
         let config = json!({
             "repoHome": root.join("repos"),
+            "launchMode": "headless",
+            "enableControlSession": false,
             "sources": { "tasks": { "plugin": "local", "folder": root.join("tasks") } },
             "agents": { "scripted": { "command": [this_program()?, agent::SUBCOMMAND] } },
             "rules": { "Demo": { "source": "tasks", "agent": agent_name, "repos": ["app"], "labels": ["copilotd"] } },

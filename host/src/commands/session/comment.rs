@@ -3,7 +3,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use copilotd_config::Home;
-use copilotd_store::mailbox::Action;
+use copilotd_store::mailbox::{Action, ReplyTo};
 
 use super::{Key, request};
 use crate::failure::{Context, Failure, Result};
@@ -24,10 +24,37 @@ pub struct Args {
     message_file: Option<PathBuf>,
 }
 
+#[derive(clap::Args)]
+pub struct ReplyArgs {
+    #[command(flatten)]
+    comment: Args,
+    /// Answer in this review thread. The prompt gives each inline comment's
+    #[arg(long, value_name = "ID")]
+    thread: Option<String>,
+    /// Post on the issue, although the session has a pull request
+    #[arg(long, conflicts_with = "thread")]
+    on_issue: bool,
+}
+
 pub async fn execute(home: &Home, args: Args) -> Result {
+    let message = message(&args)?;
+    request::send(home, args.session.key, Action::Comment { message }).await
+}
+
+pub async fn reply(home: &Home, args: ReplyArgs) -> Result {
+    let to = match args.thread {
+        Some(thread) => ReplyTo::Thread(thread.trim().into()),
+        None if args.on_issue => ReplyTo::Subject,
+        None => ReplyTo::PullRequest,
+    };
+    let message = message(&args.comment)?;
+    request::send(home, args.comment.session.key, Action::Reply { message, to }).await
+}
+
+fn message(args: &Args) -> Result<String> {
     let message = match &args.message_file {
         Some(path) => read(path).context(format!("the message cannot be read from {}", path.display()))?,
-        None => args.message.unwrap_or_default(),
+        None => args.message.clone().unwrap_or_default(),
     };
     let message = message.trim_start_matches('\u{feff}').trim_end();
     if message.is_empty() {
@@ -37,7 +64,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     if message.chars().count() > LONGEST_MESSAGE {
         return Err(Failure::new(too_long()));
     }
-    request::send(home, args.session.key, Action::Comment { message: message.into() }).await
+    Ok(message.into())
 }
 
 fn read(path: &Path) -> io::Result<String> {

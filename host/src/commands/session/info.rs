@@ -8,12 +8,12 @@ use serde::Serialize;
 
 use super::Key;
 use crate::caller::Caller;
-use crate::clock;
-use crate::daemon::wiring;
+
 use crate::failure::Result;
-use crate::output::{self, say};
+use crate::output::{self, Cell, say};
 use crate::records::Records;
-use crate::view::{SessionView, Time};
+use crate::view::{SessionView, Time, Viewer};
+use crate::{clock, import};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -35,6 +35,8 @@ struct Info {
     unposted_comments: Vec<String>,
     troubles: Vec<String>,
     timeline: Vec<Event>,
+    /// Its record in the .NET tool's `state.json`.
+    imported: Option<serde_json::Value>,
 }
 
 #[derive(Serialize)]
@@ -53,15 +55,16 @@ struct Event {
 pub async fn execute(home: &Home, args: Args) -> Result {
     let records = Records::load(home).await?;
     let session = Caller::detect(home).session(&records, args.session.key.as_deref())?;
-    let runner = wiring::runner(home)?;
+    let viewer = Viewer::new(home)?;
     let outbox = records.query(Store::outbox).await?.into_iter().filter(|comment| comment.session == session.id);
     let troubles = records.query(Store::troubles).await?.into_iter();
     let troubles = troubles.filter(|trouble| trouble.session.as_ref() == Some(&session.id));
     let timeline = records.query(async |store| store.timeline(&session.id).await).await?;
     let rescues = session.rescues.iter().cloned();
     let info = Info {
-        view: SessionView::of(session, &records.sessions),
-        last_run: session.latest_run().and_then(|run| runner.report(&run)),
+        view: viewer.view(session, &records.sessions),
+        last_run: session.latest_run().and_then(|run| viewer.runner.report(&run)),
+        imported: records.imported_text().await?.and_then(|text| import::original(&text, &session.key)),
         rescues: rescues.map(|rescue| Rescue { reference: rescue.reference, clone: rescue.clone }).collect(),
         unposted_comments: outbox.map(|comment| comment.body).collect(),
         troubles: troubles.map(|trouble| format!("{}: {}", trouble.about, trouble.message)).collect(),
@@ -87,8 +90,10 @@ fn print(info: &Info) {
         ("Rule", Some(view.rule.clone())),
         ("Worktree", view.worktree.as_ref().map(path)),
         ("Branch", view.branch.clone()),
-        ("Pull request", view.pull_request_url.clone().or(view.pull_request.as_ref().map(ToString::to_string))),
+        ("Pull request", view.pull_request_url.clone().or(view.pull_request_name())),
         ("Conversation", view.conversation_id.clone()),
+        ("Remote", view.remote_url.clone().or(run.and_then(|run| run.note.clone()))),
+        ("Asks to", view.dialog.as_deref().map(|dialog| one_line(dialog, 300))),
         ("Runs", Some(counts)),
         ("Feedback", (view.pending_feedback > 0).then(|| format!("{} for the next run", view.pending_feedback))),
         ("Process", run.and_then(|run| run.agent_pid).map(|pid| pid.to_string())),
@@ -100,12 +105,13 @@ fn print(info: &Info) {
     let unposted = info.unposted_comments.iter().map(|comment| ("Not posted yet", Some(one_line(comment, 200))));
     let troubles = info.troubles.iter().map(|trouble| ("Trouble", Some(trouble.clone())));
     let fields = fields.into_iter().chain(unposted).chain(troubles);
-    output::table(fields.filter_map(|(name, value)| Some([name.into(), value?])));
+    let cell = |name, value: String| if name == "Status" { view.status_cell() } else { Cell::from(value) };
+    output::fields(0, fields.filter_map(|(name, value)| Some((name, cell(name, value?)))));
 
     if !info.rescues.is_empty() {
         say("\nRescued work. In the clone, `git switch -c rescued REF` brings it back.");
         info.rescues.iter().for_each(|rescue| say(format!("{} in {}", rescue.reference, rescue.clone.display())));
     }
     say("");
-    output::table(info.timeline.iter().map(|event| [clock::rfc3339(event.at.0), event.reason.clone()]));
+    output::fields(0, info.timeline.iter().map(|event| (clock::rfc3339(event.at.0), &event.reason)));
 }

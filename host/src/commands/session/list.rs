@@ -3,7 +3,8 @@ use copilotd_config::Home;
 use crate::failure::Result;
 use crate::output;
 use crate::records::Records;
-use crate::view::Selection;
+use crate::selection::Selection;
+use crate::view::Viewer;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -17,9 +18,10 @@ pub struct Args {
 
 pub async fn execute(home: &Home, args: Args) -> Result {
     let sessions = Records::load(home).await?.sessions;
+    let viewer = Viewer::new(home)?;
     if args.json {
-        return output::json(&args.selection.apply(&sessions));
+        return output::json(&args.selection.apply(&viewer, &sessions));
     }
-    args.selection.print(&sessions);
+    args.selection.print(&viewer, &sessions);
     Ok(())
 }

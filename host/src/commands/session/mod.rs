@@ -1,8 +1,13 @@
+mod attach;
 mod comment;
+mod connect;
+mod event;
+mod hold;
 mod info;
 mod list;
 mod pr;
 mod request;
+mod transcript;
 
 use copilotd_config::Home;
 use copilotd_store::mailbox::Action;
@@ -26,14 +31,28 @@ enum Command {
     List(list::Args),
     /// Show one session, with its timeline and rescued work
     Info(info::Args),
+    /// Show what the agent said and did
+    Logs(transcript::Args),
+    /// Join a run's terminal on this machine. Ctrl+] leaves it running
+    Attach(Key),
+    /// Join a run through GitHub, with `copilot --connect`
+    Connect(Key),
     /// Post a comment on the subject, and wait for a reply
     Comment(comment::Args),
+    /// Post on the pull request or in one of its threads, and carry on
+    Reply(comment::ReplyArgs),
     /// Report the pull request or local branch, and wait for its review
     Pr(pr::Args),
     /// End the session. Unpushed work is rescued, and the worktree is removed
     Complete(Key),
     /// Start again with a new conversation. Unpushed work is rescued first
     Reset(Key),
+    /// Stop the agent and keep it out, so that you can work in the worktree
+    Hold(Key),
+    /// Hand a held session back to its agent
+    Release(Key),
+    #[command(hide = true)]
+    Event(event::Args),
 }
 
 #[derive(clap::Args)]
@@ -47,11 +66,21 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         Command::List(args) => list::execute(home, args).await,
         Command::Info(args) => info::execute(home, args).await,
         Command::Comment(args) => comment::execute(home, args).await,
+        Command::Reply(args) => comment::reply(home, args).await,
+        Command::Logs(args) => transcript::execute(home, args).await,
+        Command::Attach(Key { key }) => attach::execute(home, key).await,
+        Command::Connect(Key { key }) => connect::execute(home, key).await,
+        Command::Hold(Key { key }) => hold::execute(home, key).await,
+        Command::Release(Key { key }) => {
+            Caller::detect(home).refuse_agent("release a session")?;
+            request::send(home, key, Action::Release).await
+        }
+        Command::Event(args) => event::execute(home, args),
         Command::Pr(args) => pr::execute(home, args).await,
         Command::Complete(Key { key }) => request::send(home, key, Action::Complete).await,
         Command::Reset(Key { key }) => {
             // A reset clears the counters that bound an agent.
-            Caller::detect(home).require_operator("reset a session")?;
+            Caller::detect(home).refuse_agent("reset a session")?;
             request::send(home, key, Action::Reset).await
         }
     }

@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use copilotd_config::Home;
+use copilotd_core::{RunId, Session};
 use copilotd_store::mailbox::{Action, Mailbox, Request};
 
 use crate::caller::Caller;
 use crate::clock::{self, wait_for};
-use crate::daemon::control::is_running;
+use crate::daemon::instance::{is_predecessor_running, is_running, predecessor_running};
+use crate::daemon::wiring;
 use crate::failure::{Context, Failure, Result};
 use crate::output::say;
 use crate::records::Records;
@@ -21,8 +23,11 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
     let key = &session.key;
     let result = match (&action, session.ending()) {
         (Action::Reset, _) => "is queued to start again",
+        (Action::Hold, _) => "is on hold",
+        (Action::Release, _) => "is no longer on hold",
         (Action::Complete, None) => "is complete",
         (Action::Comment { .. }, None) => "now waits for a reply to the comment",
+        (Action::Reply { .. }, None) => "gets the reply",
         (Action::Review { .. }, None) => "now waits for a review",
         (Action::Complete, Some(_)) => {
             say(format!("{key} is already {}.", session.status()));
@@ -33,17 +38,39 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
                 .hint(format!("the operator can start it again with `copilotd session reset {}`", key.for_shell())));
         }
     };
+    let ends_run = matches!(action, Action::Comment { .. } | Action::Review { .. } | Action::Complete);
+    let is_decided = deliver(home, &records, session, caller.run(), action).await?;
+    let mut next_step = "";
+    if ends_run && matches!(caller, Caller::Agent { .. }) {
+        next_step = " This run is over: stop now.";
+        // Without the mark it would only be reminded to signal.
+        let _ = caller.run().map(|run| wiring::runner(home).map(|runner| runner.note_signal(&run)));
+    }
+    say(match is_decided {
+        true => format!("{key} {result}.{next_step}"),
+        false => format!("The request is queued, and takes effect when the daemon gets to it.{next_step}"),
+    });
+    Ok(())
+}
+
+/// Returns whether it has taken effect, rather than being queued. A refusal is an error.
+pub async fn deliver(
+    home: &Home,
+    records: &Records,
+    session: &Session,
+    from: Option<RunId>,
+    action: Action,
+) -> Result<bool> {
+    if is_predecessor_running(home) {
+        return Err(predecessor_running(home));
+    }
     let patience = if is_running(home) { PATIENCE } else { Duration::ZERO };
     let now = clock::now();
-    let request = Request { session: session.id.clone(), from: caller.run(), action, awaited_until: now + patience };
+    let request = Request { session: session.id.clone(), from, action, awaited_until: now + patience };
     let id = Mailbox::at(home.requests()).send(request, now).context(home.requests().display())?;
     let verdict = wait_for(patience, async || records.query(async |store| store.decision(&id).await).await).await?;
-
-    let next_step = if matches!(caller, Caller::Agent { .. }) { " This run is over: stop now." } else { "" };
     match verdict.map(|verdict| verdict.refusal) {
-        Some(Some(reason)) => return Err(Failure::new(reason)),
-        Some(None) => say(format!("{key} {result}.{next_step}")),
-        None => say(format!("The request is queued, and takes effect when the daemon gets to it.{next_step}")),
+        Some(Some(reason)) => Err(Failure::new(reason)),
+        verdict => Ok(verdict.is_some()),
     }
-    Ok(())
 }

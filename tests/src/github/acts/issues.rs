@@ -76,6 +76,22 @@ impl GitHub {
         self.change(repo, number, |item| item.labels.retain(|name| !name.eq_ignore_ascii_case(label)));
     }
 
+    /// Replaces the assignees.
+    pub fn assign(&self, repo: &str, number: u64, logins: &[&str]) {
+        let assignees = logins.iter().map(|login| self.state().account(login).id).collect();
+        self.change(repo, number, |item| item.assignees = assignees);
+    }
+
+    /// Every reaction in the repository, oldest first, as in `eyes on issues/1`.
+    pub fn reactions(&self, repo: &str) -> Vec<String> {
+        self.state()
+            .repo(repo)
+            .reactions
+            .iter()
+            .map(|reaction| format!("{} on {}", reaction.content, reaction.on))
+            .collect()
+    }
+
     /// Changes the title as `login`.
     pub fn edit_title(&self, repo: &str, number: u64, login: &str, title: &str) {
         let editor = self.state().account(login).id;

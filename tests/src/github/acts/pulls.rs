@@ -1,7 +1,7 @@
 //! Pull requests and their reviews.
 
-use super::login_or_ghost;
-use crate::github::state::{Inline, Review, Stamp, new_id};
+use super::{Comment, login_or_ghost};
+use crate::github::state::{HeadRepo, Inline, Review, Stamp, new_id};
 use crate::github::{GitHub, ReviewState};
 
 const CLOSING_WORDS: [&str; 9] =
@@ -101,6 +101,7 @@ impl GitHub {
             path: comment.path.to_owned(),
             line: comment.line,
             body: comment.body.to_owned(),
+            in_reply_to: None,
         };
         let created = Stamp::now();
         let submitted = (verdict != ReviewState::Pending).then_some(created);
@@ -159,9 +160,43 @@ impl GitHub {
         commit
     }
 
+    /// Moves a pull request's head to the fork `owner/name`, and deletes its branch here.
+    pub fn move_head_to_fork(&self, repo: &str, number: u64, fork: &str) {
+        let head = self.change(repo, number, |item| {
+            item.pull_mut().head_repo = HeadRepo::Fork(fork.to_owned());
+            item.pull_mut().head.clone()
+        });
+        self.state().repo(repo).bare.delete_branch(&head);
+    }
+
+    /// Makes a pull request a draft, or ready for review.
+    pub fn set_draft(&self, repo: &str, number: u64, draft: bool) {
+        self.change(repo, number, |item| item.pull_mut().draft = draft);
+    }
+
+    /// Answers as `login` in the thread that begins with the comment `thread`, and gives the new comment's id.
+    pub fn reply(&self, repo: &str, number: u64, login: &str, thread: u64, body: &str) -> u64 {
+        let mut state = self.state();
+        let author = state.account(login).id;
+        state.item(repo, number).pull_mut().reply(author, thread, body).expect("the thread exists")
+    }
+
+    /// The inline comments, oldest first, each with the first comment of its thread.
+    pub fn inline_comments(&self, repo: &str, number: u64) -> Vec<(u64, Comment)> {
+        let state = self.state();
+        let index = state.find_repo(repo).unwrap_or_else(|| panic!("there is no repository {repo}"));
+        let reviews = state.repos[index].items[&number].pull.iter().flat_map(|pull| &pull.reviews);
+        let comments = reviews.flat_map(|review| review.comments.iter().map(|inline| (review.author, inline)));
+        let shown = |(author, inline): (_, &Inline)| {
+            let comment = Comment { id: inline.id, author: login_or_ghost(&state, author), body: inline.body.clone() };
+            (inline.in_reply_to.unwrap_or(inline.id), comment)
+        };
+        comments.map(shown).collect()
+    }
+
     /// Makes a pull request look as if it came from a fork since deleted: `head.repo`, `user` and `label` are null.
     pub fn delete_head_repo(&self, repo: &str, number: u64) {
-        self.change(repo, number, |item| item.pull_mut().head_repo_deleted = true);
+        self.change(repo, number, |item| item.pull_mut().head_repo = HeadRepo::Deleted);
     }
 
     /// Every pull request, oldest first.

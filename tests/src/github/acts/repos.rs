@@ -53,6 +53,7 @@ impl GitHub {
             items: BTreeMap::new(),
             gone: BTreeMap::new(),
             milestones: Vec::new(),
+            reactions: Vec::new(),
             created: Stamp::now(),
         });
         id

@@ -35,6 +35,7 @@ pub(super) fn answer(state: &mut State, request: &Request, site: &Site, viewer: 
     let mut operation = Operation { state, site, viewer, variables: &body["variables"] };
     let outcome = match operation_name(request).unwrap_or_default().as_str() {
         "LastEdits" => operation.last_edits(),
+        "ReviewDecision" => operation.review_decision(),
         "UserCurrent" => Ok(operation.viewer()),
         "RepositoryInfo" => operation.repository(),
         "IssueByNumber" => operation.issue_or_pull(),

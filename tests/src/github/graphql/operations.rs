@@ -1,11 +1,13 @@
 //! The operations of the GitHub plugin and of `gh`.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 
 use super::{Failure, shapes};
-use crate::github::NewPull;
 use crate::github::address::Site;
 use crate::github::state::{Item, Repo, State, UserId};
+use crate::github::{NewPull, Permission, ReviewState};
 
 type Outcome = Result<Value, Failure>;
 
@@ -18,15 +20,31 @@ pub(super) struct Operation<'a> {
 
 impl Operation<'_> {
     pub fn last_edits(&self) -> Outcome {
-        let (_, item) = self.item("issue", "an Issue", |item| item.pull.is_none())?;
+        let (_, item) = self.item("issueOrPullRequest", "an issue or pull request", |_| true)?;
         let renames: Vec<_> =
             item.title_editor.iter().map(|id| json!({ "actor": shapes::actor(self.state, *id) })).collect();
-        Ok(json!({ "repository": { "issue": {
-            "title": item.title,
+        Ok(json!({ "repository": { "issueOrPullRequest": { "title": item.title,
             "body": item.body,
             "editor": item.body_editor.map(|id| shapes::actor(self.state, id)),
             "timelineItems": { "nodes": renames },
         } } }))
+    }
+
+    /// As for a branch that requires no review, where GitHub makes no decision.
+    pub fn review_decision(&self) -> Outcome {
+        let (repo, item) = self.item("pullRequest", "a PullRequest", |item| item.pull.is_some())?;
+        let reviews = item.pull.iter().flat_map(|pull| &pull.reviews);
+        let by_writers = reviews.filter(|review| repo.permission(Some(review.author)) >= Permission::Write);
+        let latest: BTreeMap<UserId, Value> = by_writers
+            .filter_map(|review| match review.state {
+                ReviewState::Approved => Some((review.author, json!({ "state": "APPROVED" }))),
+                ReviewState::ChangesRequested => Some((review.author, json!({ "state": "CHANGES_REQUESTED" }))),
+                ReviewState::Commented | ReviewState::Pending => None,
+            })
+            .collect();
+        let nodes: Value = latest.into_values().collect();
+        let pull = json!({ "reviewDecision": null, "latestOpinionatedReviews": { "nodes": nodes } });
+        Ok(json!({ "repository": { "pullRequest": pull } }))
     }
 
     pub fn viewer(&self) -> Value {

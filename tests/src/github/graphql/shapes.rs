@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::github::address::Site;
-use crate::github::state::{Item, Repo, Stamp, State, UserId};
+use crate::github::state::{HeadRepo, Item, Repo, Stamp, State, UserId};
 
 /// Null once the account is deleted. Unlike in REST, a bot's login has no `[bot]`.
 pub(super) fn actor(state: &State, id: UserId) -> Value {
@@ -55,8 +55,8 @@ pub(super) fn item(state: &State, site: &Site, repo: &Repo, item: &Item) -> Valu
         fields["baseRefName"] = pull.base.as_str().into();
         fields["headRefName"] = pull.head.as_str().into();
         fields["headRefOid"] = pull.head_sha.as_str().into();
-        fields["isCrossRepository"] = pull.head_repo_deleted.into();
-        if !pull.head_repo_deleted {
+        fields["isCrossRepository"] = (pull.head_repo != HeadRepo::Same).into();
+        if pull.head_repo == HeadRepo::Same {
             fields["headRepository"] = json!({ "id": format!("R_{}", repo.id), "name": repo.name });
             fields["headRepositoryOwner"] = json!({ "login": repo.owner.login });
         }

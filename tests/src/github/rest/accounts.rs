@@ -16,6 +16,16 @@ pub(super) fn viewer(call: &mut Call) -> Outcome {
     Ok(Reply::json(200, &shapes::profile(&call.target.site, user)))
 }
 
+/// Those in which the caller has a role, newest first.
+pub(super) fn repositories(call: &mut Call) -> Outcome {
+    let (user, state) = (call.signed_in()?, &*call.state);
+    let own = state.repos.iter().rev().filter(|repo| repo.owner.id == user || repo.roles.contains_key(&user));
+    Ok(Reply::json(
+        200,
+        &own.map(|repo| shapes::Shapes { state, site: &call.target.site, repo }.repository()).collect(),
+    ))
+}
+
 pub(super) fn repository(call: &mut Call) -> Outcome {
     let mut body = call.shapes().repository();
     if call.viewer.is_some() {

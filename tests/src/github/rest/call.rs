@@ -14,7 +14,7 @@ pub(super) struct Call<'a> {
     pub repo: Option<usize>,
     /// The path after the repository.
     pub tail: String,
-    /// The number or login in the path.
+    /// The last number or login in the path.
     pub argument: String,
 }
 
@@ -52,6 +52,13 @@ impl Call<'_> {
 
     pub fn pull(&self) -> Result<(&Item, &Pull), Reply> {
         self.item().ok().and_then(|item| Some((item, item.pull.as_ref()?))).ok_or_else(|| errors::status(404))
+    }
+
+    /// From the JSON body. Empty if it is missing.
+    pub fn text_field(&self, name: &str) -> Result<String, Reply> {
+        let input: serde_json::Value =
+            serde_json::from_slice(&self.request.body).map_err(|_| errors::error(400, "Problems parsing JSON"))?;
+        Ok(input[name].as_str().unwrap_or_default().to_owned())
     }
 
     /// A query parameter with a fixed set of values, of which the first is the default.

@@ -1,7 +1,5 @@
 //! Routes for issues and their comments.
 
-use serde_json::Value;
-
 use super::{Call, Outcome, paging};
 use crate::github::errors;
 use crate::github::state::Item;
@@ -35,10 +33,8 @@ pub(super) fn comments(call: &mut Call) -> Outcome {
 
 pub(super) fn create_comment(call: &mut Call) -> Outcome {
     let author = call.signed_in()?;
-    let input: Value =
-        serde_json::from_slice(&call.request.body).map_err(|_| errors::error(400, "Problems parsing JSON"))?;
-    let text = input["body"].as_str().unwrap_or_default();
-    call.item_mut()?.add_comment(author, text).map_err(|reason| errors::invalid("body", &reason))?;
+    let text = call.text_field("body")?;
+    call.item_mut()?.add_comment(author, &text).map_err(|reason| errors::invalid("body", &reason))?;
 
     let item = call.item()?;
     let body = call.shapes().comment(item, item.comments.last().expect("the comment was just added"));

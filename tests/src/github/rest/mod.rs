@@ -5,6 +5,7 @@ mod call;
 mod issues;
 mod paging;
 mod pulls;
+mod reactions;
 mod shapes;
 
 use self::call::Call;
@@ -20,7 +21,7 @@ type Outcome = Result<Reply, Reply>;
 
 struct Route {
     method: &'static str,
-    /// Spelled as in GitHub's OpenAPI description. It has at most one placeholder after the repository.
+    /// Spelled as in GitHub's OpenAPI description.
     path: &'static str,
     parameters: &'static [&'static str],
     handler: fn(&mut Call) -> Outcome,
@@ -30,26 +31,33 @@ const fn get(path: &'static str, parameters: &'static [&'static str], handler: f
     Route { method: "GET", path, parameters, handler }
 }
 
+const fn change(method: &'static str, path: &'static str, handler: fn(&mut Call) -> Outcome) -> Route {
+    Route { method, path, parameters: &[], handler }
+}
+
 const PAGED: &[&str] = &["page"];
 
 const ROUTES: &[Route] = &[
     get("/", &[], accounts::root),
     get("/user", &[], accounts::viewer),
+    get("/user/repos", &["sort"], accounts::repositories),
     get("/repos/{owner}/{repo}", &[], accounts::repository),
     get("/repos/{owner}/{repo}/collaborators/{username}/permission", &[], accounts::permission),
     get("/repos/{owner}/{repo}/issues", &["state", "sort", "direction", "page", "after"], issues::list),
     get("/repos/{owner}/{repo}/issues/{issue_number}", &[], issues::one),
     get("/repos/{owner}/{repo}/issues/{issue_number}/comments", PAGED, issues::comments),
-    Route {
-        method: "POST",
-        path: "/repos/{owner}/{repo}/issues/{issue_number}/comments",
-        parameters: &[],
-        handler: issues::create_comment,
-    },
+    change("POST", "/repos/{owner}/{repo}/issues/{issue_number}/comments", issues::create_comment),
     get("/repos/{owner}/{repo}/pulls", &["state", "sort", "direction", "head", "page"], pulls::list),
     get("/repos/{owner}/{repo}/pulls/{pull_number}", &[], pulls::one),
     get("/repos/{owner}/{repo}/pulls/{pull_number}/reviews", PAGED, pulls::reviews),
     get("/repos/{owner}/{repo}/pulls/{pull_number}/comments", PAGED, pulls::comments),
+    change("POST", "/repos/{owner}/{repo}/pulls/{pull_number}/comments/{comment_id}/replies", pulls::reply),
+    change("POST", "/repos/{owner}/{repo}/issues/{issue_number}/reactions", reactions::add),
+    change("POST", "/repos/{owner}/{repo}/issues/comments/{comment_id}/reactions", reactions::add),
+    change("POST", "/repos/{owner}/{repo}/pulls/comments/{comment_id}/reactions", reactions::add),
+    change("DELETE", "/repos/{owner}/{repo}/issues/{issue_number}/reactions/{reaction_id}", reactions::remove),
+    change("DELETE", "/repos/{owner}/{repo}/issues/comments/{comment_id}/reactions/{reaction_id}", reactions::remove),
+    change("DELETE", "/repos/{owner}/{repo}/pulls/comments/{comment_id}/reactions/{reaction_id}", reactions::remove),
 ];
 
 /// The method and OpenAPI path of every REST route that the stand-in serves.
@@ -105,7 +113,7 @@ fn find_repo(
     Ok((Some(index), tail))
 }
 
-/// If the path fits the template, gives what stands at the placeholder, or an empty string if there is none.
+/// If the path fits the template, gives what stands at the last placeholder, or an empty string if there is none.
 fn argument_for(template: &str, path: &str) -> Option<String> {
     if template.split('/').count() != path.split('/').count() {
         return None;

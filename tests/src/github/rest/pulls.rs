@@ -1,7 +1,8 @@
 //! Routes for pull requests and their reviews.
 
 use super::{Call, Outcome, paging};
-use crate::github::state::Pull;
+use crate::github::errors;
+use crate::github::state::{HeadRepo, Pull};
 use crate::server::Reply;
 
 pub(super) fn list(call: &mut Call) -> Outcome {
@@ -12,7 +13,9 @@ pub(super) fn list(call: &mut Call) -> Outcome {
     // A filter without `owner:` selects everything.
     let from_head = |pull: &Pull| {
         head.as_ref().and_then(|head| head.split_once(':')).is_none_or(|(owner, branch)| {
-            !pull.head_repo_deleted && call.repo().owner.login.eq_ignore_ascii_case(owner) && pull.head == branch
+            pull.head_repo == HeadRepo::Same
+                && call.repo().owner.login.eq_ignore_ascii_case(owner)
+                && pull.head == branch
         })
     };
     let pulls = call.items_in_state()?.filter_map(|item| Some((item, item.pull.as_ref()?)));
@@ -51,4 +54,15 @@ pub(super) fn comments(call: &mut Call) -> Outcome {
     let reviews = pull.reviews_seen_by(call.viewer);
     let rows: Vec<_> = reviews.flat_map(|review| review.comments.iter().map(move |inline| (review, inline))).collect();
     Ok(paging::by_offset(call, &rows, |(review, inline)| call.shapes().review_comment(item, review, inline)))
+}
+
+pub(super) fn reply(call: &mut Call) -> Outcome {
+    let (author, body) = (call.signed_in()?, call.text_field("body")?);
+    let thread = call.argument.parse().map_err(|_| errors::status(404))?;
+    call.argument = call.tail.split('/').nth(2).unwrap_or_default().to_owned();
+    call.pull()?;
+    call.item_mut()?.pull_mut().reply(author, thread, &body).ok_or_else(|| errors::status(404))?;
+    let (item, pull) = call.pull()?;
+    let review = pull.reviews.last().expect("the reply was just added");
+    Ok(Reply::json(201, &call.shapes().review_comment(item, review, &review.comments[0])))
 }

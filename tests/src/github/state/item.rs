@@ -37,7 +37,7 @@ pub(crate) struct Pull {
     pub id: u64,
     pub head: String,
     pub head_sha: String,
-    pub head_repo_deleted: bool,
+    pub head_repo: HeadRepo,
     pub base: String,
     pub base_sha: String,
     pub draft: bool,
@@ -46,6 +46,14 @@ pub(crate) struct Pull {
     pub merged: Option<(String, Stamp)>,
     /// The base and head commits for which a client has already been told that mergeability is unknown.
     pub mergeability_asked_for: Option<(String, String)>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum HeadRepo {
+    Same,
+    /// By its `owner/name`. Its commits are kept in the base repository, under the pull request's ref alone.
+    Fork(String),
+    Deleted,
 }
 
 /// The verdict of a review.
@@ -77,6 +85,7 @@ pub(crate) struct Inline {
     pub path: String,
     pub line: u32,
     pub body: String,
+    pub in_reply_to: Option<u64>,
 }
 
 impl Item {
@@ -145,6 +154,26 @@ impl Item {
 }
 
 impl Pull {
+    /// As a review of its own. Gives the new comment's id, or `None` unless `thread` is the first of a thread.
+    pub fn reply(&mut self, author: UserId, thread: u64, body: &str) -> Option<u64> {
+        let mut comments = self.reviews.iter().flat_map(|review| &review.comments);
+        let first = comments.find(|comment| comment.id == thread && comment.in_reply_to.is_none())?;
+        let (id, now) = (new_id(), Stamp::now());
+        let reply =
+            Inline { id, path: first.path.clone(), line: first.line, body: body.to_owned(), in_reply_to: Some(thread) };
+        self.reviews.push(Review {
+            id: new_id(),
+            author,
+            state: ReviewState::Commented,
+            body: String::new(),
+            commit: self.head_sha.clone(),
+            comments: vec![reply],
+            created: now,
+            submitted: Some(now),
+        });
+        Some(id)
+    }
+
     pub fn reviews_seen_by(&self, viewer: Option<UserId>) -> impl Iterator<Item = &Review> {
         self.reviews.iter().filter(move |review| review.submitted.is_some() || Some(review.author) == viewer)
     }

@@ -7,9 +7,9 @@ mod stamp;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 pub use self::item::ReviewState;
-pub(super) use self::item::{Inline, IssueComment, Item, Pull, Review};
+pub(super) use self::item::{HeadRepo, Inline, IssueComment, Item, Pull, Review};
 pub use self::repo::Permission;
-pub(super) use self::repo::{Gone, Repo};
+pub(super) use self::repo::{Gone, Reaction, Repo};
 pub(super) use self::stamp::Stamp;
 use super::limits::Budgets;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Item, Pull, Stamp, User, UserId, new_id};
+use super::{HeadRepo, Item, Pull, Stamp, User, UserId, new_id};
 use crate::github::NewPull;
 use crate::github::bare::Bare;
 
@@ -36,6 +36,17 @@ pub(crate) struct Repo {
     pub gone: BTreeMap<u64, Gone>,
     /// Titles, in the order of their numbers.
     pub milestones: Vec<String>,
+    pub reactions: Vec<Reaction>,
+    pub created: Stamp,
+}
+
+#[derive(Clone)]
+pub(crate) struct Reaction {
+    pub id: u64,
+    /// The path of what it is on, such as `issues/1` or `pulls/comments/2`.
+    pub on: String,
+    pub user: UserId,
+    pub content: String,
     pub created: Stamp,
 }
 
@@ -96,7 +107,7 @@ impl Repo {
             id: new_id(),
             head: head.to_owned(),
             head_sha: head_sha.clone(),
-            head_repo_deleted: false,
+            head_repo: HeadRepo::Same,
             base: base.to_owned(),
             base_sha,
             draft: new.draft,
@@ -112,7 +123,7 @@ impl Repo {
     /// Moves each open pull request to the tip of its branch.
     pub fn follow_pushes(&mut self) {
         for item in self.items.values_mut().filter(|item| item.closed.is_none()) {
-            let Some(pull) = item.pull.as_mut().filter(|pull| !pull.head_repo_deleted) else { continue };
+            let Some(pull) = item.pull.as_mut().filter(|pull| pull.head_repo == HeadRepo::Same) else { continue };
             if let Some(tip) = self.bare.tip(&pull.head).filter(|tip| *tip != pull.head_sha) {
                 self.bare.set_pull_head(item.number, &tip);
                 pull.head_sha = tip;

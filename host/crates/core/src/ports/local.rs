@@ -1,10 +1,10 @@
 //! This machine: its clock, git and processes. Errors are messages for the operator that name the next step.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use async_trait::async_trait;
 
-use super::{BranchPlan, Repository};
+use super::Repository;
 use crate::{Launch, Rescue, RunEnd, RunId, SessionId, Timestamp, Workspace};
 
 pub trait Clock: Send + Sync {
@@ -15,6 +15,8 @@ pub trait Clock: Send + Sync {
 pub struct Prepared {
     /// What the agent should know, such as that someone else pushed to its branch.
     pub notes: Vec<String>,
+    /// Where following a force-push would have lost commits.
+    pub rescues: Vec<Rescue>,
 }
 
 /// Why a worktree could not be made ready.
@@ -36,10 +38,17 @@ impl From<String> for Setback {
 pub trait Worktrees: Send + Sync {
     /// Finds the clone, or makes it. Returns it with its default branch.
     async fn locate(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), Setback>;
-    /// Checks the plan and picks names that are free. Creates nothing.
-    async fn place(&self, clone: &Path, folder: &str, plan: BranchPlan, pushes: bool) -> Result<Workspace, Setback>;
+    /// Checks the names in `wanted`, whose path is only a folder's name, and picks ones that are free. Creates nothing.
+    async fn place(&self, wanted: Workspace) -> Result<Workspace, Setback>;
     /// Makes the worktree or brings it up to date, and checks that an agent could commit and push in it.
-    async fn prepare(&self, workspace: &Workspace, repository: &Repository) -> Result<Prepared, Setback>;
+    async fn prepare(
+        &self,
+        workspace: &Workspace,
+        repository: &Repository,
+        session: &SessionId,
+    ) -> Result<Prepared, Setback>;
+    /// The commits that the worktree has been at since it was last at `since`, newest first. `None` if it is not there.
+    async fn visited(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>, String>;
     /// The tip of the branch, unless the base branch in the clone already has all of its changes.
     /// `last_head` stands in for a branch that was deleted.
     async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>, String>;

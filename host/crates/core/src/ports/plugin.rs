@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::{Activity, Actor, PullRequest, Role, Rule, Subject, Timestamp, Verdict};
+use crate::{
+    Activity, Actor, Anchor, PullRequest, Reaction, ReviewDecision, Role, Rule, Start, Subject, Timestamp, Verdict,
+    Work,
+};
 
 pub type SourceResult<T> = Result<T, SourceError>;
 
@@ -46,6 +49,8 @@ pub struct Page {
 #[derive(Clone, Debug, Default)]
 pub struct Changes {
     pub subjects: Vec<Subject>,
+    /// Theirs, and those of pull requests that came without their details.
+    pub ids: Vec<String>,
     pub cursor: String,
     /// Some changes may be missing, so everything must be listed again.
     pub incomplete: bool,
@@ -69,6 +74,7 @@ pub trait Roles: Send + Sync {
 pub trait Source: Roles {
     /// The account that the source acts as.
     async fn account(&self) -> SourceResult<Actor>;
+    async fn repositories(&self) -> SourceResult<Vec<String>>;
     async fn repository(&self, repo: &str) -> SourceResult<Repository>;
     async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<Page>;
     async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes>;
@@ -77,6 +83,7 @@ pub trait Source: Roles {
     async fn post(&self, repo: &str, id: &str, body: &str) -> SourceResult<()>;
     fn pull_requests(&self) -> Option<&dyn PullRequests>;
     fn edit_history(&self) -> Option<&dyn EditHistory>;
+    fn reactions(&self) -> Option<&dyn Reactions>;
     /// Whether asking it spends requests on a server.
     fn is_remote(&self) -> bool;
 }
@@ -84,6 +91,9 @@ pub trait Source: Roles {
 #[async_trait]
 pub trait PullRequests: Send + Sync {
     async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes>;
+    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<Page>;
+    async fn review_decision(&self, repo: &str, id: &str) -> SourceResult<ReviewDecision>;
+    async fn post(&self, repo: &str, id: &str, thread: Option<&str>, body: &str) -> SourceResult<()>;
     async fn get(&self, repo: &str, id: &str) -> SourceResult<PullRequest>;
     async fn find_open(&self, repo: &str, branch: &str) -> SourceResult<Option<PullRequest>>;
     async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>>;
@@ -93,6 +103,13 @@ pub trait PullRequests: Send + Sync {
 #[async_trait]
 pub trait EditHistory: Send + Sync {
     async fn last_edits(&self, repo: &str, id: &str) -> SourceResult<LastEdits>;
+}
+
+#[async_trait]
+pub trait Reactions: Send + Sync {
+    /// Returns the handle that removes it.
+    async fn add(&self, repo: &str, reaction: &Reaction) -> SourceResult<String>;
+    async fn remove(&self, repo: &str, anchor: &Anchor, handle: &str) -> SourceResult<()>;
 }
 
 #[derive(Clone)]
@@ -115,17 +132,17 @@ pub struct BranchQuestion {
     pub subject: Subject,
     pub slug: String,
     pub default_branch: String,
+    pub rule: Rule,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct BranchPlan {
-    pub name: String,
-    pub base: String,
-    pub push_to: String,
+pub enum BranchPlan {
+    Accepted { start: Start, work: Work },
+    Refused { reason: String },
 }
 
 #[async_trait]
 pub trait BranchStrategy: Send + Sync {
-    /// An error is the strategy's reason for refusing.
+    /// An error means that the plugin failed.
     async fn plan(&self, question: BranchQuestion) -> Result<BranchPlan, String>;
 }

@@ -8,8 +8,8 @@ use std::mem;
 use std::path::PathBuf;
 
 use crate::{
-    Agent, Checkout, Ending, Fact, Feedback, LeavingRun, Message, Outcome, Permissions, Policy, RunId, Session, State,
-    Timestamp,
+    ActivityKind, Agent, Anchor, Checkout, Ending, Fact, Feedback, LaunchMode, LeavingRun, Message, Outcome,
+    Permissions, Place, Policy, Post, Rescue, RunId, Session, State, Timestamp,
 };
 
 /// What one fact led to. The daemon stores it with the session in one transaction, and only then acts on it.
@@ -17,8 +17,7 @@ use crate::{
 pub struct Step {
     /// For the log and the session's timeline.
     pub reasons: Vec<String>,
-    /// To be posted on the subject.
-    pub comments: Vec<String>,
+    pub comments: Vec<Post>,
     pub launch: Option<Launch>,
     /// Why a request had no effect.
     pub refusal: Option<String>,
@@ -27,13 +26,23 @@ pub struct Step {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Launch {
     pub run: RunId,
-    pub session_key: String,
+    pub purpose: Purpose,
     pub conversation: String,
+    /// For a conversation that does not exist yet.
+    pub name: Option<String>,
+    pub clone: PathBuf,
     pub worktree: PathBuf,
     pub prompt: String,
     pub agent: Agent,
+    pub mode: LaunchMode,
     pub model: Option<String>,
     pub permissions: Permissions,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Session { key: String },
+    Control,
 }
 
 pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) -> Step {
@@ -45,7 +54,8 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::SubjectGone { reason } => machine.stopped_matching(reason),
         Fact::Admitted => machine.admitted(),
         Fact::Planned(workspace) => machine.planned(workspace),
-        Fact::Prepared { new_conversation, notes, hand_in } => machine.prepared(new_conversation, &notes, &hand_in),
+        Fact::PlanRefused { reason } => machine.plan_refused(reason),
+        Fact::Prepared(preparation) => machine.prepared(preparation),
         Fact::LaunchFailed { detail } => machine.launch_failed(detail),
         Fact::RemoteFailed { detail } => machine.remote_failed(detail),
         Fact::RunStarted(run) => machine.run_started(run),
@@ -53,6 +63,9 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::Signalled { from, signal } => machine.signalled(from.as_ref(), signal),
         Fact::RefusedUnheard { from, reason } => machine.refused_unheard(&from, reason),
         Fact::Reset => machine.reset(),
+        Fact::Held => machine.held(),
+        Fact::Released => machine.released(),
+        Fact::Reacted(shown) => machine.session.shown = shown,
         Fact::CleanedUp(rescues) => machine.cleaned_up(rescues),
     }
     machine.advance();
@@ -66,6 +79,7 @@ impl Session {
     /// When [`Fact::TimePassed`] will next change this session.
     pub fn next_deadline(&self, policy: &Policy) -> Option<Timestamp> {
         match &self.state {
+            _ if self.hold.is_some() => None,
             State::Retrying { at, .. } => Some(*at),
             State::Ended(ending) if !ending.pruned && self.leaving.is_none() && self.duty().is_none() => {
                 Some(ending.at + policy.prune_after)
@@ -95,18 +109,36 @@ impl Machine<'_> {
     }
 
     fn wake_on_feedback(&mut self) {
-        if self.session.leaving.is_some() || !self.session.inbox.iter().any(Feedback::wakes) {
+        let is_busy = self.session.leaving.is_some() || self.session.hold.is_some();
+        if is_busy || !self.session.inbox.iter().any(Feedback::wakes) {
             return;
         }
         let limit = self.policy.max_redispatches;
         if self.session.redispatch_count < limit {
             self.session.redispatch_count += 1;
             self.session.redispatch_limit_announced = false;
+            self.session.woken_by = self.latest_comment();
             self.enter(State::Pending, "queued to answer feedback");
         } else if !mem::replace(&mut self.session.redispatch_limit_announced, true) {
             self.because(format!("not woken: it has reached the limit of {limit} rounds of feedback"));
             self.announce(&format!("I have reached my limit of {limit} rounds of feedback, so I am pausing here."));
         }
+    }
+
+    /// A review as a whole comes last, since not every forge can put a reaction on one.
+    fn latest_comment(&self) -> Option<Anchor> {
+        let waking = self.session.inbox.iter().filter(|feedback| feedback.wakes());
+        let written = waking.filter_map(|feedback| match &feedback.message {
+            Message::Written(place, activity) => Some((place, activity)),
+            _ => None,
+        });
+        let is_comment = |kind: &ActivityKind| matches!(kind, ActivityKind::Comment | ActivityKind::InlineComment(_));
+        let (place, activity) = written.max_by_key(|(_, activity)| is_comment(&activity.kind))?;
+        let id = match place {
+            Place::Issue => &self.session.key.id,
+            Place::PullRequest(id) => id,
+        };
+        Some(Anchor { id: id.clone(), activity: Some(activity.id.clone()) })
     }
 
     fn prune(&mut self) {
@@ -121,16 +153,20 @@ impl Machine<'_> {
         self.because("pruned");
     }
 
-    fn cleaned_up(&mut self, rescues: Vec<crate::Rescue>) {
+    fn cleaned_up(&mut self, rescues: Vec<Rescue>) {
         let Checkout::Discarded { workspace, reuse_branch } = self.session.checkout.clone() else { return };
-        for rescue in rescues {
-            if !self.session.rescues.contains(&rescue) {
-                self.because(format!("saved unpushed work as {}", rescue.reference));
-                self.session.rescues.push(rescue);
-            }
-        }
+        self.note_rescues(&rescues);
         self.session.checkout = if reuse_branch { Checkout::Removed(workspace) } else { Checkout::None };
         self.because("worktree removed");
+    }
+
+    fn note_rescues(&mut self, rescues: &[Rescue]) {
+        for rescue in rescues {
+            if !self.session.rescues.contains(rescue) {
+                self.because(format!("saved unpushed work as {}", rescue.reference));
+                self.session.rescues.push(rescue.clone());
+            }
+        }
     }
 
     fn because(&mut self, reason: impl Into<String>) {
@@ -145,20 +181,24 @@ impl Machine<'_> {
     /// Says on the subject that a bound was reached. Details stay off it, since it may be public.
     fn announce(&mut self, what: &str) {
         let key = self.session.key.for_shell();
-        self.step.comments.push(format!(
+        self.comment(format!(
             "{what} Whoever runs copilotd can see why with `copilotd session info {key}`, \
              and start again with `copilotd session reset {key}`."
         ));
     }
 
-    fn tell_agent(&mut self, notice: String) {
-        self.session.inbox.push(Feedback { message: Message::Notice(notice), carried: false });
+    fn comment(&mut self, body: String) {
+        self.step.comments.push(Post { to: self.session.place().into(), body });
     }
 
-    fn complete(&mut self, reason: String) {
+    fn tell_agent(&mut self, message: Message) {
+        self.session.inbox.push(Feedback { message, carried: false });
+    }
+
+    fn complete(&mut self, outcome: Outcome, reason: String) {
         self.dismiss_run();
         self.discard_worktree();
-        self.end(Outcome::Completed, reason);
+        self.end(outcome, reason);
     }
 
     fn end(&mut self, outcome: Outcome, reason: String) {
@@ -194,12 +234,14 @@ impl Machine<'_> {
         self.session.conversation = None;
         self.session.inbox.clear();
         self.session.judged.clear();
+        self.session.delivered_before = None;
     }
 
     fn start_over(&mut self, reason: &str) {
         if matches!(self.session.checkout, Checkout::None | Checkout::Discarded { reuse_branch: false, .. }) {
             self.session.review = None;
         }
+        self.session.woken_by = None;
         self.session.retry_count = 0;
         self.session.redispatch_count = 0;
         self.session.redispatch_limit_announced = false;

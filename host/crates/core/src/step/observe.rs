@@ -2,19 +2,16 @@
 
 use super::Machine;
 use crate::{
-    ActivityKind, Brief, Checkout, Ending, Feedback, Fit, Judged, Message, Observation, Review, ReviewState, State,
-    Subject, Verdict,
+    ActivityKind, Brief, Checkout, Ending, Feedback, Fit, Head, Judged, Message, Observation, Outcome, Review,
+    ReviewState, State, Subject, Verdict,
 };
 
 impl Machine<'_> {
     pub(super) fn observed(&mut self, observation: Observation) {
         let settled = observation.open_question().is_none();
-        let Observation { subject, fit, brief, review, activity } = observation;
-        let starts_again =
-            matches!(fit, Fit::Matches { .. }) && self.session.ending().is_some_and(|ending| ending.released);
-        if starts_again {
-            self.start_over("queued: it matches again");
-        }
+        let Observation { subject, fit, brief, review, activity, own_commits } = observation;
+        let new_head = self.follow_head(&subject, own_commits);
+        let starts_again = matches!(fit, Fit::Matches { .. }) && self.start_again(new_head.is_some());
         let is_as_before = subject.open && subject == self.session.subject;
         self.take_text(brief, subject);
         if self.session.ending().is_none() {
@@ -33,6 +30,9 @@ impl Machine<'_> {
         if self.session.ending().is_some() {
             return;
         }
+        if let Some(commit) = new_head {
+            self.take_head(commit);
+        }
         for judged in activity {
             self.take_activity(judged);
         }
@@ -48,10 +48,45 @@ impl Machine<'_> {
                 self.discard_worktree();
                 self.because("no longer matches, so it starts again if it ever does");
             }
-            _ => self.complete(reason),
+            _ => self.complete(Outcome::Unmatched, reason),
         }
         if let State::Ended(ending) = &mut self.session.state {
             ending.released = true;
+        }
+    }
+
+    /// For a subject that matches. Returns whether an ended session is live again.
+    fn start_again(&mut self, has_new_head: bool) -> bool {
+        match self.session.ending() {
+            Some(Ending { released: true, .. }) => self.start_over("queued: it matches again"),
+            // As feedback, so that `maxRedispatches` bounds it.
+            Some(Ending { outcome: Outcome::CompletedByAgent, .. }) if has_new_head => {
+                self.session.state = State::WaitingForReview;
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// Returns the pull request's head if someone other than the agent has moved it.
+    fn follow_head(&mut self, subject: &Subject, own_commits: Option<Vec<String>>) -> Option<String> {
+        let commit = subject.pull.as_ref()?.head_commit.clone();
+        let before = self.session.head.take();
+        let has_moved = before.as_ref().is_some_and(|before| before.commit != commit);
+        let mut own_commits = own_commits.or(before.map(|before| before.own_commits)).unwrap_or_default();
+        let position = own_commits.iter().position(|own| *own == commit);
+        own_commits.truncate(position.unwrap_or(own_commits.len()));
+        self.session.head = Some(Head { commit: commit.clone(), own_commits });
+        (has_moved && position.is_none()).then_some(commit)
+    }
+
+    fn take_head(&mut self, commit: String) {
+        // The worktree may have been made ready before this commit came.
+        self.interrupted();
+        if self.session.run_count > 0 {
+            self.because(format!("a new head commit, {commit:.10}"));
+            self.session.inbox.retain(|feedback| !matches!(feedback.message, Message::NewHead(_)));
+            self.tell_agent(Message::NewHead(commit));
         }
     }
 
@@ -88,15 +123,15 @@ impl Machine<'_> {
             }
             ReviewState::Merged | ReviewState::Closed => {
                 let verb = if state == ReviewState::Merged { "merged" } else { "closed" };
-                self.complete(format!("{name} was {verb}"));
+                self.complete(Outcome::Completed, format!("{name} was {verb}"));
                 self.discard_branch();
             }
             ReviewState::Missing => {
                 self.session.review = None;
                 self.because(format!("{name} does not exist"));
-                self.tell_agent(format!(
+                self.tell_agent(Message::Notice(format!(
                     "You reported {name}, but it does not exist. Check that it was created, and report the right one."
-                ));
+                )));
             }
         }
     }
@@ -115,7 +150,7 @@ impl Machine<'_> {
             self.because(format!("ignored a comment by {who}: {why}"));
         } else if !activity.body.trim().is_empty() || activity.kind == ActivityKind::ChangesRequested {
             self.because(format!("feedback from {who}"));
-            self.session.inbox.push(Feedback { message: Message::Written(place, activity), carried: false });
+            self.tell_agent(Message::Written(place, activity));
         }
     }
 
@@ -123,7 +158,7 @@ impl Machine<'_> {
         if self.session.inbox.iter().any(Feedback::wakes) {
             self.enter(State::WaitingForFeedback, "not complete yet: there is feedback that the agent has not seen");
         } else {
-            self.complete("completed by the agent".into());
+            self.complete(Outcome::CompletedByAgent, "completed by the agent".into());
         }
     }
 }

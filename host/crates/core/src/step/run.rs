@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Launch, Machine};
+use super::{Launch, Machine, Purpose};
 use crate::template::Tokens;
 use crate::{
-    Agent, Checkout, Conversation, HandIn, MAX_RETRIES, Outcome, RetryCause, RunEnd, RunId, State, Workspace, prompt,
+    Agent, Checkout, Conversation, LaunchMode, MAX_RETRIES, Outcome, Preparation, RetryCause, RunEnd, RunId, State,
+    Workspace, prompt,
 };
 
 impl Machine<'_> {
@@ -27,12 +28,20 @@ impl Machine<'_> {
 
     pub(super) fn planned(&mut self, workspace: Workspace) {
         if self.session.state == State::Preparing && self.session.checkout == Checkout::None {
-            self.because(format!("works on the branch {} in {}", workspace.branch, workspace.path.display()));
+            let branch = workspace.branch().map_or("read-only".into(), |name| format!("on the branch {name}"));
+            self.because(format!("works {branch} in {}", workspace.path.display()));
             self.session.checkout = Checkout::InUse(workspace);
         }
     }
 
-    pub(super) fn prepared(&mut self, new_conversation: String, notes: &[String], hand_in: &HandIn) {
+    pub(super) fn plan_refused(&mut self, reason: String) {
+        if self.session.state == State::Preparing {
+            self.end(Outcome::Refused, format!("not started: {reason}"));
+        }
+    }
+
+    pub(super) fn prepared(&mut self, ready: Preparation) {
+        self.note_rescues(&ready.rescues);
         let (State::Preparing, Checkout::InUse(workspace)) = (&self.session.state, self.session.checkout.clone())
         else {
             return;
@@ -42,25 +51,31 @@ impl Machine<'_> {
             return self.enter(State::Pending, "not started: its rule was deleted");
         };
         let session = &mut *self.session;
-        let conversation =
-            session.conversation.get_or_insert(Conversation { id: new_conversation, begun: false }).id.clone();
+        let new = Conversation { id: ready.new_conversation.clone(), begun: false };
+        let conversation = session.conversation.get_or_insert(new).id.clone();
         session.inbox.iter_mut().for_each(|feedback| feedback.carried = true);
         session.run_count += 1;
-        session.remote_failures = 0;
+        (session.remote_failures, session.reply_count) = (0, 0);
         let run = RunId::of(&session.id, session.run_count);
         session.state = State::Starting(run.clone());
+        let identifiers = Tokens::for_arguments(session, &self.policy.installation, &ready.user);
+        let tokens = identifiers.with_text(session);
         let agent = match agent {
             Agent::Copilot => Agent::Copilot,
-            Agent::Command { program, args } => {
-                let tokens = Tokens::for_arguments(session);
-                Agent::Command { program: program.clone(), args: args.iter().map(|arg| tokens.expand(arg)).collect() }
-            }
+            Agent::Command { program, args } => Agent::Command {
+                program: program.clone(),
+                args: args.iter().map(|arg| identifiers.expand(arg)).collect(),
+            },
         };
         self.step.launch = Some(Launch {
             run,
-            session_key: session.key.to_string(),
+            purpose: Purpose::Session { key: session.key.to_string() },
             conversation,
-            prompt: prompt::compose(session, rule, &workspace, notes, hand_in),
+            name: self.policy.session_name_format.as_ref().map(|format| tokens.expand(format)),
+            prompt: prompt::compose(session, rule, &workspace, &ready, &tokens),
+            // A terminal needs the folder to be trusted, which a fork's must not be.
+            mode: if workspace.is_foreign { LaunchMode::Headless } else { rule.launch_mode },
+            clone: workspace.clone,
             worktree: workspace.path,
             agent,
             model: rule.model.clone(),

@@ -2,7 +2,9 @@
 
 use super::Machine;
 use crate::text::one_line;
-use crate::{Brief, Fit, LeavingRun, Review, Role, RunId, Signal, State};
+use crate::{Brief, Fit, LeavingRun, Message, Outcome, Post, Review, Role, RunId, Signal, State};
+
+const MOST_REPLIES_IN_A_RUN: u32 = 100;
 
 impl Machine<'_> {
     pub(super) fn signalled(&mut self, from: Option<&RunId>, signal: Signal) {
@@ -11,31 +13,74 @@ impl Machine<'_> {
             return;
         }
         if is_over {
-            return self.refuse(format!("the session is already {}", self.session.status()));
+            return self.refuse("the session has already ended".into());
         }
         if from.is_some_and(|run| !self.may_signal(run)) {
             return self.refuse("this run has been ended, so it no longer speaks for the session".into());
         }
-        self.sign_off(from.is_some());
+        if !matches!(signal, Signal::Reply(_)) {
+            self.sign_off(from.is_some());
+        }
         match signal {
+            Signal::Reply(post) => self.reply(post, from.is_some()),
             Signal::Comment(message) => {
+                self.session.woken_by = None;
                 self.enter(State::WaitingForFeedback, format!("waits for an answer to: {}", one_line(&message, 200)));
-                self.step.comments.push(message);
+                self.comment(message);
             }
             Signal::Review(review) => self.await_review(review),
             Signal::Complete if from.is_some() => self.enter(State::Finishing, "the agent says it is done"),
-            Signal::Complete => self.complete("completed by the operator".into()),
+            Signal::Complete => self.complete(Outcome::Completed, "completed by the operator".into()),
         }
+    }
+
+    pub(super) fn held(&mut self) {
+        if self.session.hold.is_some() {
+            return;
+        }
+        if self.session.holds_slot() && self.session.leaving.is_none() {
+            self.dismiss_run();
+            self.session.state = State::Pending;
+        }
+        if let Some(leaving) = &mut self.session.leaving {
+            leaving.stop_at = self.now;
+        }
+        self.session.hold = Some("the operator has taken it over".into());
+        self.because("put on hold by the operator");
+    }
+
+    pub(super) fn released(&mut self) {
+        if self.session.hold.take().is_none() {
+            return self.refuse("the session is not on hold".into());
+        }
+        if self.session.ending().is_none() && self.session.checkout.on_disk().is_some() {
+            let note = "Someone else has had your worktree since your last run. Look at `git status` and `git log`, \
+                        and build on what they did.";
+            self.tell_agent(Message::Aside(note.into()));
+        }
+        self.because("released by the operator");
+    }
+
+    fn reply(&mut self, post: Post, by_agent: bool) {
+        if by_agent && self.session.reply_count >= MOST_REPLIES_IN_A_RUN {
+            return self.refuse(format!("a run may post {MOST_REPLIES_IN_A_RUN} replies; put the rest in one comment"));
+        }
+        self.session.reply_count += u32::from(by_agent);
+        self.because(format!("replied: {}", one_line(&post.body, 200)));
+        self.step.comments.push(post);
     }
 
     pub(super) fn refused_unheard(&mut self, from: &RunId, reason: String) {
         if self.may_signal(from) {
             self.because(format!("refused a queued request: {reason}"));
-            self.tell_agent(format!("A request of yours was queued, and later refused: {reason}"));
+            self.tell_agent(Message::Notice(format!("A request of yours was queued, and later refused: {reason}")));
         }
     }
 
     pub(super) fn reset(&mut self) {
+        if self.session.hold.is_some() {
+            return self.refuse("the session is on hold, and a reset removes its worktree; release it first".into());
+        }
         self.dismiss_run();
         self.forget_conversation();
         self.session.brief = Brief::of(&self.session.subject);
@@ -76,14 +121,14 @@ impl Machine<'_> {
         let reason = match &review {
             Review::PullRequest { id, .. } => format!("waits for a review of pull request {id}"),
             Review::Branch { name, base, head } => {
-                self.step.comments.push(format!(
+                self.comment(format!(
                     "The branch `{name}` is ready for review at {head:.10}. \
                      Merge it into `{base}` to finish, or reply here to ask for changes."
                 ));
                 format!("waits for a review of the branch {name}")
             }
         };
-        self.session.review = Some(review);
+        (self.session.review, self.session.woken_by) = (Some(review), None);
         self.enter(State::WaitingForReview, reason);
     }
 }

@@ -242,6 +242,6 @@ fn a_folder_or_a_branch_has_one_holder() {
     let holder = [Scenario::running().session];
     let elsewhere = Workspace { path: "other".into(), ..workspace() };
     assert!(holder_of(&elsewhere, &holder).is_some());
-    assert!(holder_of(&Workspace { branch: "other".into(), ..workspace() }, &holder).is_some());
-    assert!(holder_of(&Workspace { branch: "other".into(), ..elsewhere }, &holder).is_none());
+    assert!(holder_of(&Workspace { work: Work::ReadOnly, ..workspace() }, &holder).is_some());
+    assert!(holder_of(&Workspace { work: Work::Local { branch: "other".into() }, ..elsewhere }, &holder).is_none());
 }

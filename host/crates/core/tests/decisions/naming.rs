@@ -33,13 +33,15 @@ fn slugs_are_safe_and_distinct() {
 
 #[test]
 fn the_marker_claims_only_the_message_that_it_was_made_for() {
-    let own = marker::mark("Which *one*?\n\nOr both?", "key-1");
+    let own = marker::mark("Which *one*?\n\nOr both?", "machine-1", "key-1");
+    assert!(own.contains("\n\n<!-- posted by copilotd; machine-id: machine-1; "));
     assert!(marker::is_own(&own) && marker::is_own(&own.replace('\n', "\r\n").replace('*', "_")));
     assert!(marker::is_own("From an older tool.\n\n<!-- posted by copilotd -->"));
     for reply in [format!("👍\n\n{own}"), format!("{own}\n\nBoth."), format!("Both.\n> {}", own.replace('\n', "\n> "))]
     {
         assert!(!marker::is_own(&reply), "{reply}");
     }
-    let posted = [Activity { id: "1".into(), kind: ActivityKind::Comment, author: None, body: own }];
+    let posted =
+        [Activity { id: "1".into(), kind: ActivityKind::Comment, author: None, body: own, published_at: None }];
     assert!(marker::was_posted("key-1", &posted) && !marker::was_posted("key-2", &posted));
 }

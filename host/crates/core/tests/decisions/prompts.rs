@@ -24,3 +24,58 @@ fn a_command_agents_arguments_get_identifiers_but_nobodys_text() {
     it.policy.agents.insert("copilot".into(), command(["--session=$(session_id)", "$(subject.title)"]));
     assert_eq!(it.launch().agent, command(["--session=conversation-0", "$(subject.title)"]));
 }
+
+#[test]
+fn every_token_has_its_value_in_a_prompt_and_in_a_name() {
+    let tokens = [
+        ("issue.repo", "acme/app", "acme/app"),
+        ("issue.id", "1", "1"),
+        ("issue.type", "Bug", "issue"),
+        ("issue.milestone", "v2", "none"),
+        ("subject.id", "1", "1"),
+        ("subject.kind", "issue", "pullrequest"),
+        ("subject.title", "Fix the login", "Fix the login"),
+        ("pr.id", "7", "1"),
+        ("pr.title", "", "Fix the login"),
+        ("pr.base", "", "main"),
+        ("pr.head", "", "topic"),
+        ("pr.head_repo", "", "acme/app"),
+        ("pr.head_sha", "", "c0ffee"),
+        ("org", "acme", "acme"),
+        ("repo", "app", "app"),
+        ("issue_id", "1", "1"),
+        ("session_id", "conversation-0", "conversation-0"),
+        ("machine_id", "m-1", "m-1"),
+        ("machine_identifier", "m-1", "m-1"),
+        ("machine_name", "desk", "desk"),
+        ("gh_user", "operator", "operator"),
+        ("copilotd.command", "copilotd", "copilotd"),
+    ];
+    let launch = |token: &str, change: fn(&mut Session)| {
+        let mut it = Scenario::queued();
+        it.policy.installation = Installation { machine_id: "m-1".into(), machine_name: "desk".into(), user: None };
+        it.policy.rules[0].instructions = vec![format!("<$({token})>")];
+        it.policy.session_name_format = Some(format!("$({token})"));
+        change(&mut it.session);
+        let Launch { prompt, name, .. } = it.launch();
+        let name = name.unwrap();
+        assert!(prompt.ends_with(&format!("The user has supplied the following additional context:\n\n<{name}>\n")));
+        name
+    };
+    for (token, for_issue, for_pull) in tokens {
+        let of_issue = launch(token, |it| {
+            (it.subject.issue_type, it.subject.milestone) = (Some("Bug".into()), Some("v2".into()));
+            it.review = Some(Review::PullRequest { id: "7".into(), url: None });
+        });
+        assert_eq!([of_issue, launch(token, |it| it.subject.pull = Some(pull()))], [for_issue, for_pull], "{token}");
+    }
+}
+
+#[test]
+fn only_a_run_that_others_woke_gets_the_security_note() {
+    let mut it = Scenario::queued();
+    assert!(!it.launch().prompt.contains("## Security"));
+    it.sign_off(Signal::Comment("Which one?".into()));
+    it.hear("That one.", Verdict::Allow);
+    assert!(it.launch().prompt.contains("## Security"));
+}

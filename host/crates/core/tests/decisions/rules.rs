@@ -16,8 +16,11 @@ fn every_condition_must_hold_however_it_is_spelled() {
         repos: vec!["ACME/app".into()],
         labels: vec!["Copilotd".into(), "cafe\u{301}".into()],
         assignee: Some("operator".into()),
-        milestone: Some("v2 ".into()),
-        issue_type: Some("bug".into()),
+        target: Target::Issues(IssueTerms {
+            milestone: Some("v2 ".into()),
+            issue_type: Some("bug".into()),
+            start_branch: None,
+        }),
         authors: AuthorFilter::Listed(vec!["Reporter".into()]),
         ..rule("All")
     }]);
@@ -30,7 +33,7 @@ fn every_condition_must_hold_however_it_is_spelled() {
     };
     assert_eq!(fit(|_| {}), matches("All"));
     assert_eq!(fit(|it| it.open = false), unmatched("it is closed"));
-    assert_eq!(fit(|it| it.kind = SubjectKind::PullRequest), unmatched("it is not an issue"));
+    assert_eq!(fit(|it| it.pull = Some(pull())), unmatched("no rule watches the pull requests of acme/app"));
     assert_eq!(fit(|it| it.labels.truncate(1)), unmatched("it is not labelled `cafe\u{301}`"));
     assert_eq!(fit(|it| it.assignees.truncate(1)), unmatched("it is not assigned to `operator`"));
     assert_eq!(fit(|it| it.milestone = None), unmatched("it is not in the milestone `v2 `"));
@@ -38,7 +41,7 @@ fn every_condition_must_hold_however_it_is_spelled() {
     assert_eq!(fit(|it| it.author = actor("stranger")), unmatched("stranger is not a listed author"));
     assert_eq!(fit(|it| it.author = None), unmatched("its author's account was deleted"));
     let elsewhere = SessionKey { source: "work".into(), ..key("1") };
-    assert_eq!(policy.fit(&elsewhere, None, &subject(), None), unmatched("no rule watches acme/app"));
+    assert_eq!(policy.fit(&elsewhere, None, &subject(), None), unmatched("no rule watches the issues of acme/app"));
 }
 
 #[test]
@@ -57,4 +60,31 @@ fn a_session_keeps_its_rule_while_that_matches_and_never_borrows_one_for_a_delet
     assert_eq!(fit("Other", subject()), matches("First"));
     assert_eq!(fit("Deleted", subject()), Fit::RuleDeleted);
     assert_eq!(fit("Deleted", Subject { open: false, ..subject() }), unmatched("it is closed"));
+}
+
+#[test]
+fn every_condition_on_a_pull_request_must_hold_and_its_review_decision_is_looked_up_last() {
+    let terms = PullTerms {
+        base: Some("Main".into()),
+        head: Some("topic".into()),
+        head_repo: Some("ACME/app".into()),
+        is_draft: Some(false),
+        review_decision: Some(ReviewDecision::Approved),
+        ..PullTerms::default()
+    };
+    let policy = policy(vec![Rule { target: Target::PullRequests(terms), ..rule("All") }]);
+    let fit = |change: fn(&mut Pull)| {
+        let mut pull = pull();
+        change(&mut pull);
+        policy.fit(&key("1"), None, &Subject { pull: Some(pull), ..subject() }, None)
+    };
+    assert_eq!(fit(|_| {}), Fit::NeedsReviewDecision);
+    assert_eq!(fit(|it| it.review_decision = Some(ReviewDecision::Approved)), matches("All"));
+    let undecided = unmatched("its review decision is Undecided, not Approved");
+    assert_eq!(fit(|it| it.review_decision = Some(ReviewDecision::Undecided)), undecided);
+    assert_eq!(fit(|it| it.base = "next".into()), unmatched("it is not against the branch `Main`"));
+    assert_eq!(fit(|it| it.head = "other".into()), unmatched("it is not from the branch `topic`"));
+    assert_eq!(fit(|it| it.head_repo = None), unmatched("it is not from the repository `ACME/app`"));
+    assert_eq!(fit(|it| it.is_draft = true), unmatched("it is a draft"));
+    assert_eq!(policy.fit(&key("1"), None, &subject(), None), unmatched("no rule watches the issues of acme/app"));
 }

@@ -34,6 +34,8 @@ pub fn policy(rules: Vec<Rule>) -> Policy {
         retry_backoff: 2 * MINUTE,
         shutdown_delay: Duration::from_secs(15),
         prune_after: WEEK,
+        session_name_format: None,
+        installation: Installation::default(),
     }
 }
 
@@ -43,12 +45,18 @@ pub fn session(id: &str, created_at: i64) -> Session {
 
 pub fn workspace() -> Workspace {
     let branch = String::from("copilotd/issue-1");
-    Workspace {
-        clone: "app".into(),
-        path: "issue-1".into(),
+    let (start, work) = (Start::DefaultBranch("main".into()), Work::Pushed { push_to: branch.clone(), branch });
+    Workspace { clone: "app".into(), path: "issue-1".into(), start, work, is_foreign: false }
+}
+
+pub fn pull() -> Pull {
+    Pull {
         base: "main".into(),
-        push_to: Some(branch.clone()),
-        branch,
+        head: "topic".into(),
+        head_commit: "c0ffee".into(),
+        head_ref: "refs/pull/1/head".into(),
+        head_repo: Some("acme/app".into()),
+        ..Pull::default()
     }
 }
 
@@ -87,7 +95,7 @@ impl Scenario {
 
     pub fn apply(&mut self, fact: Fact) -> Step {
         let step = step(&mut self.session, fact, &self.policy, self.now);
-        self.posted.extend(step.comments.clone());
+        self.posted.extend(step.comments.iter().map(|post| post.body.clone()));
         step
     }
 
@@ -102,7 +110,9 @@ impl Scenario {
         self.apply(Fact::Planned(workspace()));
         let hand_in = HandIn::PullRequest { how_to_open: "Open it.".into() };
         let new_conversation = format!("conversation-{}", self.session.run_count);
-        self.apply(Fact::Prepared { new_conversation, notes: Vec::new(), hand_in }).launch
+        let ready =
+            Preparation { new_conversation, notes: Vec::new(), rescues: Vec::new(), hand_in, user: "operator".into() };
+        self.apply(Fact::Prepared(ready)).launch
     }
 
     pub fn launch(&mut self) -> Launch {
@@ -133,6 +143,7 @@ impl Scenario {
             brief: self.session.brief.clone(),
             review: self.session.review.clone().map_or(ReviewState::NotOpened, ReviewState::Open),
             activity: Vec::new(),
+            own_commits: None,
         };
         change(&mut seen);
         self.apply(Fact::Observed(Box::new(seen)));
@@ -145,10 +156,15 @@ impl Scenario {
 
     /// The text doubles as the comment's id.
     pub fn hear(&mut self, text: &str, verdict: fn(String) -> Verdict) -> Status {
-        let activity =
-            Activity { id: text.into(), kind: ActivityKind::Comment, author: actor("someone"), body: text.into() };
+        let activity = Activity {
+            id: text.into(),
+            kind: ActivityKind::Comment,
+            author: actor("someone"),
+            body: text.into(),
+            published_at: None,
+        };
         self.observe(|seen| {
-            seen.activity.push(Judged { place: Place::Subject, activity, verdict: verdict(String::new()) })
+            seen.activity.push(Judged { place: Place::Issue, activity, verdict: verdict(String::new()) })
         })
     }
 

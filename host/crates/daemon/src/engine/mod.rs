@@ -2,6 +2,7 @@
 
 mod outbox;
 mod polling;
+mod reactions;
 mod reads;
 mod requests;
 mod runs;
@@ -14,7 +15,7 @@ use std::time::Duration;
 
 use copilotd_core::ports::{Clock, RunState, Runner, SourceResult};
 use copilotd_core::text::printable;
-use copilotd_core::{Fact, Rescue, Review, RunId, Session, SessionId, Step, Timestamp, step};
+use copilotd_core::{Fact, Post, Rescue, RunId, Session, SessionId, Shown, Signal, Step, Timestamp, step};
 use copilotd_store::mailbox::{Mailbox, Request};
 use copilotd_store::{Change, Decision, Outgoing, Result, Store, Trouble};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -69,6 +70,7 @@ struct Engine {
     sessions: BTreeMap<SessionId, Tracked>,
     watches: BTreeMap<WatchKey, Watch>,
     troubles: Troubles,
+    reaction_pace: reactions::Pace,
     jobs: JoinSet<Finished>,
     stopping: Option<Stopping>,
     now: Timestamp,
@@ -91,6 +93,7 @@ struct Tracked {
     /// A preparation that took long or was overtaken by a change, and waits for one more read.
     prepared: Option<Fact>,
     cleanup: Backoff,
+    reacting: Backoff,
     is_checking_request: bool,
 }
 
@@ -103,7 +106,7 @@ enum Job {
 
 enum Finished {
     Poll { watch: WatchKey, setup: Arc<Setup>, result: SourceResult<Box<Polled>> },
-    Session(SessionId, Done),
+    Session(SessionId, Box<Done>),
 }
 
 enum Done {
@@ -112,23 +115,31 @@ enum Done {
     CleanUp(std::result::Result<Vec<Rescue>, String>),
     Start(RunId, std::result::Result<(), String>),
     RunCheck(RunId, std::result::Result<RunState, String>),
-    ReviewCheck { request_id: String, request: Request, result: std::result::Result<Review, String> },
+    RequestCheck { request_id: String, request: Request, result: std::result::Result<Signal, String> },
+    Reaction(SourceResult<Shown>),
     Delivery(SourceResult<()>),
 }
 
-/// Returns what was still going wrong at the end. If the store fails, it returns at once and the runs carry on.
+pub struct Parting {
+    /// What was still going wrong.
+    pub troubles: Vec<Trouble>,
+    pub stopped_runs: bool,
+}
+
+/// If the store fails, it returns at once and the runs carry on.
 pub async fn run(
     machine: Machine,
     setup: Setup,
     options: Options,
     mut commands: UnboundedReceiver<Command>,
-) -> Result<Vec<Trouble>> {
+) -> Result<Parting> {
     let mut engine = Engine::load(machine, setup, options).await?;
     loop {
         engine.turn().await?;
         if engine.is_done() {
             engine.jobs.shutdown().await;
-            return Ok(engine.troubles.all());
+            let stopped_runs = engine.stopping.is_some_and(|stopping| !stopping.keep_runs);
+            return Ok(Parting { troubles: engine.troubles.all(), stopped_runs });
         }
         let sleep = tokio::time::sleep(engine.next_turn.since(engine.machine.clock.now()).min(LONGEST_SLEEP));
         let (command, mut finished) = tokio::select! {
@@ -156,6 +167,7 @@ impl Tracked {
             outbox: Outbox::default(),
             prepared: None,
             cleanup: Backoff::default(),
+            reacting: Backoff::default(),
             is_checking_request: false,
         }
     }
@@ -181,6 +193,7 @@ impl Engine {
             sessions,
             watches: BTreeMap::new(),
             troubles: Troubles::new(),
+            reaction_pace: reactions::Pace::default(),
             jobs: JoinSet::new(),
             stopping: None,
             now,
@@ -202,6 +215,7 @@ impl Engine {
             self.fill_slots().await?;
             self.start_duties();
             self.start_reads();
+            self.start_reaction().await?;
         }
         self.start_deliveries().await?;
         self.troubles.publish(&self.machine.store).await
@@ -242,7 +256,7 @@ impl Engine {
     async fn take_in(&mut self, finished: Finished) -> Result<()> {
         let (id, done) = match finished {
             Finished::Poll { watch, setup, result } => return self.polled(&watch, &setup, result).await,
-            Finished::Session(id, done) => (id, done),
+            Finished::Session(id, done) => (id, *done),
         };
         if !self.sessions.contains_key(&id) {
             return Ok(());
@@ -253,7 +267,10 @@ impl Engine {
             Done::CleanUp(result) => self.cleaned_up(&id, result).await,
             Done::Start(run, result) => self.started(&id, run, result).await,
             Done::RunCheck(run, result) => self.run_checked(&id, run, result).await,
-            Done::ReviewCheck { request_id, request, result } => self.review_checked(request_id, request, result).await,
+            Done::RequestCheck { request_id, request, result } => {
+                self.request_checked(request_id, request, result).await
+            }
+            Done::Reaction(result) => self.reacted(&id, result).await,
             Done::Delivery(result) => self.delivered(&id, result).await,
         }
     }
@@ -272,7 +289,7 @@ impl Engine {
             tracked.reading.start_over(reads::is_followed(&tracked.session, &self.setup.policy));
             tracked.run.check_now();
             tracked.outbox.backoff = Backoff::default();
-            tracked.cleanup = Backoff::default();
+            (tracked.cleanup, tracked.reacting) = Default::default();
         }
     }
 
@@ -303,7 +320,7 @@ impl Engine {
         F: Future<Output = Done> + Send + 'static,
     {
         let (running, id) = (job(self.setup.clone(), self.sessions[id].session.clone()), id.clone());
-        self.jobs.spawn(async move { Finished::Session(id, running.await) });
+        self.jobs.spawn(async move { Finished::Session(id, Box::new(running.await)) });
     }
 
     async fn apply(&mut self, id: &SessionId, fact: Fact) -> Result<()> {
@@ -317,7 +334,7 @@ impl Engine {
         fact: Fact,
         decide: impl FnOnce(&Step) -> Option<Decision>,
     ) -> Result<()> {
-        let is_observation = matches!(fact, Fact::Observed(_));
+        let affects_reads = !matches!(fact, Fact::Observed(_) | Fact::Reacted(_));
         let before = &self.sessions[id].session;
         let mut session = before.clone();
         let step = step(&mut session, fact, &self.setup.policy, self.now);
@@ -326,7 +343,8 @@ impl Engine {
         if !has_changed && step == Step::default() && decision.is_none() {
             return Ok(());
         }
-        let outgoing = |body| Outgoing { id: (self.machine.new_id)(), session: id.clone(), body, attempts: 0 };
+        let outgoing =
+            |Post { to, body }| Outgoing { id: (self.machine.new_id)(), session: id.clone(), to, body, attempts: 0 };
         let comments: Vec<Outgoing> = step.comments.into_iter().map(outgoing).collect();
         let (reasons, decision) = (&step.reasons, decision.as_ref());
         let change = Change { session: &session, reasons, comments: &comments, decision, at: self.now };
@@ -338,7 +356,7 @@ impl Engine {
         let tracked = self.tracked(id);
         tracked.session = session;
         tracked.outbox.queue.extend(comments);
-        if has_changed && !is_observation {
+        if has_changed && affects_reads {
             tracked.reading.outdate();
         }
         if let Some(launch) = step.launch {

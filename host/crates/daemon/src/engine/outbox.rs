@@ -3,13 +3,13 @@
 use std::collections::VecDeque;
 
 use copilotd_core::SessionId;
-use copilotd_core::ports::{SourceError, SourceResult};
+use copilotd_core::ports::SourceResult;
 use copilotd_store::{Change, Outgoing, Result};
 
 use super::{Done, Engine};
 use crate::backoff::Backoff;
 use crate::describe;
-use crate::gather::deliver;
+use crate::gather::{deliver, is_final};
 
 #[derive(Default)]
 pub struct Outbox {
@@ -43,7 +43,7 @@ impl Engine {
         outbox.is_delivering = false;
         let hopeless = match result {
             Ok(()) => None,
-            Err(error @ (SourceError::Gone | SourceError::Moved(_) | SourceError::Rejected(_))) => Some(error),
+            Err(error) if is_final(&error) => Some(error),
             Err(error) => {
                 outbox.backoff.refused(&error, interval, now);
                 self.troubles.set("commenting on", &self.sessions[id].session, Some(describe(&error)), now);

@@ -57,7 +57,7 @@ impl Engine {
                 return LOCAL_INTERVAL;
             }
             let watches = self.watches.values().filter(|watch| watch.request.source == source);
-            let probes: u32 = watches.map(|watch| 1 + u32::from(watch.request.follows_pulls)).sum();
+            let probes: u32 = watches.map(|watch| 1 + u32::from(watch.request.polls_pulls(&self.setup))).sum();
             (Duration::from_secs(60) * probes / PROBES_PER_MINUTE).max(SHORTEST_REMOTE_INTERVAL)
         })
     }
@@ -70,7 +70,7 @@ impl Engine {
                 continue;
             }
             let follows_pulls = self.sessions.values().map(|tracked| &tracked.session).any(|session| {
-                session.ending().is_none() && session.pull_request_id().is_some() && watch_key(&session.key) == key
+                session.ending().is_none() && session.any_pull_request_id().is_some() && watch_key(&session.key) == key
             });
             let next = (!self.options.once).then(|| self.now + self.interval(&key.0));
             let Some(watch) = self.watches.get_mut(&key) else { continue };
@@ -107,7 +107,9 @@ impl Engine {
         (watch.request.cursor, watch.request.pulls_cursor) = (polled.cursor.take(), polled.pulls_cursor.take());
         if let Some(error) = &polled.undecided {
             watch.backoff.refused(error, interval, now);
-            polled.warnings.push(format!("an author's permission could not be checked: {}", describe(error)));
+            polled
+                .warnings
+                .push(format!("a permission or a review decision could not be checked: {}", describe(error)));
         } else {
             watch.backoff = Backoff::default();
             if polled.is_complete {
@@ -159,15 +161,14 @@ impl Engine {
 fn needs_read(session: &Session, sighting: Option<&Sighting>, polled: &Polled, is_followed: bool) -> bool {
     let is_absent = sighting.is_none() && polled.is_complete;
     if let Some(ending) = session.ending() {
-        return match sighting.map(|sighting| &sighting.fit) {
-            Some(Fit::Matches { .. }) => ending.released,
-            Some(Fit::Unmatched { .. }) => !ending.released,
+        return match sighting.map(|sighting| (&sighting.fit, &sighting.subject)) {
+            Some((Fit::Matches { .. }, subject)) => session.may_start_again(subject),
+            Some((Fit::Unmatched { .. }, _)) => !ending.released,
             _ => is_absent && !ending.released,
         };
     }
-    let pull_changed = |id: &str| polled.changed_pulls.contains(id) || polled.changed.contains(id);
     let had_activity = polled.changes_were_missed
         || polled.changed.contains(&session.key.id.to_lowercase())
-        || session.pull_request_id().is_some_and(pull_changed);
+        || session.pull_request_id().is_some_and(|id| polled.changed.contains(id));
     is_absent || sighting.is_some_and(|sighting| sighting.subject != session.subject) || (is_followed && had_activity)
 }

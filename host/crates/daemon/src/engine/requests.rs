@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use copilotd_core::{Fact, Review, Signal, Step};
+use copilotd_core::{Fact, Signal, Step};
 use copilotd_store::mailbox::{Action, Request};
 use copilotd_store::{Decision, Result};
 
 use super::{Done, Engine};
-use crate::gather::check_review;
+use crate::gather::{Unchecked, check_signal};
 
 /// A verdict this close to the end of a command's wait may come too late for it.
 const HEARING_MARGIN: Duration = Duration::from_secs(1);
@@ -46,29 +46,35 @@ impl Engine {
             Action::Comment { message } => signal(Signal::Comment(message)),
             Action::Complete => signal(Signal::Complete),
             Action::Reset => Fact::Reset,
+            Action::Hold => Fact::Held,
+            Action::Release => Fact::Released,
             Action::Review { pull_request } => {
-                self.tracked(&id).is_checking_request = true;
-                self.spawn(&id, |setup, session| async move {
-                    let result = check_review(&setup, &session, pull_request).await;
-                    Done::ReviewCheck { request_id, request, result }
-                });
-                return Ok(());
+                return self.check(request_id, request, Unchecked::Review { pull_request });
             }
+            Action::Reply { message, to } => return self.check(request_id, request, Unchecked::Reply { message, to }),
         };
         self.decide(request_id, &request, fact).await
     }
 
-    pub(super) async fn review_checked(
+    fn check(&mut self, request_id: String, request: Request, unchecked: Unchecked) -> Result<()> {
+        let id = request.session.clone();
+        self.tracked(&id).is_checking_request = true;
+        self.spawn(&id, |setup, session| async move {
+            Done::RequestCheck { request_id, request, result: check_signal(&setup, &session, unchecked).await }
+        });
+        Ok(())
+    }
+
+    pub(super) async fn request_checked(
         &mut self,
         request_id: String,
         request: Request,
-        result: std::result::Result<Review, String>,
+        result: std::result::Result<Signal, String>,
     ) -> Result<()> {
         self.tracked(&request.session).is_checking_request = false;
         match result {
-            Ok(review) => {
-                let fact = Fact::Signalled { from: request.from.clone(), signal: Signal::Review(review) };
-                self.decide(request_id, &request, fact).await
+            Ok(signal) => {
+                self.decide(request_id, &request, Fact::Signalled { from: request.from.clone(), signal }).await
             }
             Err(reason) => self.refuse(request_id, request, reason).await,
         }

@@ -38,7 +38,10 @@ impl Engine {
             }
         }
         let is_idle = |tracked: &super::Tracked| {
-            tracked.outbox.queue.is_empty() && !tracked.reading.is_wanted && tracked.job.is_none()
+            tracked.outbox.queue.is_empty()
+                && !tracked.reading.is_wanted
+                && tracked.job.is_none()
+                && !self.reaction_pace.is_busy
         };
         for id in self.ids_where(|tracked| tracked.session.can_be_forgotten() && is_idle(tracked)) {
             self.machine.store.forget(&id).await?;
@@ -112,7 +115,7 @@ impl Engine {
                     None => Fact::Planned(workspace),
                 }
             }
-            Ok(fact @ Fact::Prepared { .. }) if !self.sessions[id].reading.is_recent(now) => {
+            Ok(fact @ Fact::Prepared(_)) if !self.sessions[id].reading.is_recent(now) => {
                 let tracked = self.tracked(id);
                 (tracked.prepared, tracked.reading.is_wanted) = (Some(fact), true);
                 return Ok(());

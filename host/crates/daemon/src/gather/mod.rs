@@ -5,24 +5,57 @@ mod launch;
 mod observe;
 mod poll;
 mod review;
+mod signals;
 
-use copilotd_core::ports::{Roles, SourceResult};
-use copilotd_core::{Fit, SessionKey, Subject};
-pub use deliver::deliver;
+use copilotd_core::ports::{Roles, SourceError, SourceResult};
+use copilotd_core::{Activity, Fit, Place, Role, SessionKey, Subject};
+pub use deliver::{deliver, react};
 pub use launch::{plan, prepare};
 pub use observe::observe;
 pub use poll::{PollRequest, Polled, Sighting, poll};
-pub use review::check_review;
+pub use signals::{Unchecked, check_signal};
 
 use crate::Setup;
 
-/// Asks for the author's role only if a rule hangs on it.
-async fn fit(setup: &Setup, key: &SessionKey, current_rule: Option<&str>, subject: &Subject) -> SourceResult<Fit> {
-    let fit = |role| setup.policy.fit(key, current_rule, subject, role);
-    match (fit(None), &subject.author) {
-        (Fit::NeedsAuthorRole, Some(author)) => {
-            Ok(fit(Some(setup.connection(&key.source)?.role(&key.repo, author).await?)))
+/// Makes only the lookups that a rule hangs on. A review decision is kept in `subject`.
+async fn fit(setup: &Setup, key: &SessionKey, current_rule: Option<&str>, subject: &mut Subject) -> SourceResult<Fit> {
+    let mut role = None;
+    loop {
+        let fit = setup.policy.fit(key, current_rule, subject, role);
+        if !look_up(setup, key, &fit, subject, &mut role).await? {
+            return Ok(fit);
         }
-        (decided, _) => Ok(decided),
     }
+}
+
+/// Returns whether `need` named something that has now been looked up.
+pub async fn look_up(
+    setup: &Setup,
+    key: &SessionKey,
+    need: &Fit,
+    subject: &mut Subject,
+    role: &mut Option<Role>,
+) -> SourceResult<bool> {
+    match (need, &subject.author, &mut subject.pull) {
+        (Fit::NeedsAuthorRole, Some(author), _) => {
+            *role = Some(setup.connection(&key.source)?.role(&key.repo, author).await?)
+        }
+        (Fit::NeedsReviewDecision, _, Some(pull)) => {
+            pull.review_decision = Some(setup.pull_requests(&key.source)?.review_decision(&key.repo, &key.id).await?);
+        }
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+async fn activity(setup: &Setup, key: &SessionKey, place: &Place) -> SourceResult<Vec<Activity>> {
+    match place {
+        Place::Issue => setup.source(&key.source)?.activity(&key.repo, &key.id).await,
+        Place::PullRequest(id) => setup.pull_requests(&key.source)?.activity(&key.repo, id).await,
+    }
+}
+
+/// Asking again cannot help.
+pub fn is_final(error: &SourceError) -> bool {
+    matches!(error, SourceError::Gone | SourceError::Moved(_) | SourceError::Rejected(_))
 }

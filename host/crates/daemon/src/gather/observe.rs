@@ -16,20 +16,20 @@ pub async fn observe(setup: &Setup, session: &Session) -> SourceResult<Fact> {
     let key = &session.key;
     let connection = setup.connection(&key.source)?;
     let _turn = connection.reads.acquire().await;
-    let subject = match connection.source.subject(&key.repo, &key.id).await {
+    let mut subject = match connection.source.subject(&key.repo, &key.id).await {
         Err(gone @ (SourceError::Gone | SourceError::Moved(_))) => {
             return Ok(Fact::SubjectGone { reason: format!("ended because {gone}") });
         }
         found => found?,
     };
     let current_rule = session.ending().is_none().then_some(session.rule.as_str());
-    let fit = super::fit(setup, key, current_rule, &subject).await?;
+    let fit = super::fit(setup, key, current_rule, &mut subject).await?;
     let rule = match &fit {
         Fit::Matches { rule } => setup.policy.rule(rule),
         _ => None,
     };
     let (mut brief, mut review, mut activity) = (session.brief.clone(), ReviewState::NotOpened, Vec::new());
-    if session.ending().is_none_or(|ending| ending.released && rule.is_some()) {
+    if session.ending().is_none() || (rule.is_some() && session.may_start_again(&subject)) {
         review = review_state(setup, session).await?;
         if let Some(rule) = rule {
             let mut judge = Judge { setup, connection, session, subject: &subject, rule, verdicts: Vec::new() };
@@ -37,7 +37,14 @@ pub async fn observe(setup: &Setup, session: &Session) -> SourceResult<Fact> {
             activity = judge.new_activity(&review).await?;
         }
     }
-    Ok(Fact::Observed(Box::new(Observation { subject, fit, brief, review, activity })))
+    // After the subject, so that whatever head it showed is already in the worktree's history if the agent made it.
+    let own_commits = match session.head.as_ref().zip(session.checkout.on_disk()) {
+        Some((head, workspace)) => {
+            setup.worktrees.visited(workspace, &head.commit).await.map_err(SourceError::Transient)?
+        }
+        None => None,
+    };
+    Ok(Fact::Observed(Box::new(Observation { subject, fit, brief, review, activity, own_commits })))
 }
 
 struct Judge<'a> {
@@ -79,7 +86,7 @@ impl Judge<'_> {
     /// Only its author and those with write access can edit a subject, so a trusted author vouches for every edit.
     async fn trusted_text(&mut self) -> SourceResult<Brief> {
         let (mut brief, current) = (self.session.brief.clone(), Brief::of(self.subject));
-        if current == brief || self.trusts(self.subject.author.as_ref()).await? {
+        if current == brief || brief == Brief::default() || self.trusts(self.subject.author.as_ref()).await? {
             return Ok(current);
         }
         let Some(history) = self.connection.source.edit_history() else { return Ok(brief) };
@@ -97,19 +104,28 @@ impl Judge<'_> {
     }
 
     async fn new_activity(&mut self, review: &ReviewState) -> SourceResult<Vec<Judged>> {
-        let (source, key) = (&self.connection.source, &self.session.key);
-        let mut written: Vec<(Place, Activity)> = Vec::new();
-        let mut add = |place: Place, activity: Vec<Activity>| {
-            written.extend(activity.into_iter().map(|item| (place.clone(), item)));
-        };
-        add(Place::Subject, source.activity(&key.repo, &key.id).await?);
-        if let (ReviewState::Open(Review::PullRequest { id, .. }), Some(pulls)) = (review, source.pull_requests()) {
-            add(Place::PullRequest(id.clone()), pulls.activity(&key.repo, id).await?);
+        let session = self.session;
+        let mut places = vec![session.place()];
+        if let ReviewState::Open(Review::PullRequest { id, .. }) = review {
+            places.push(Place::PullRequest(id.clone()));
+            places.dedup();
         }
-        written.retain(|(place, item)| !marker::is_own(&item.body) && !self.session.judged.contains(&place.tag(item)));
+        let is_old =
+            |item: &Activity| item.published_at.zip(session.delivered_before).is_some_and(|(at, cutoff)| at < cutoff);
         let mut judged = Vec::new();
-        for (place, activity) in written {
-            judged.push(Judged { verdict: self.verdict(activity.author.as_ref()).await, place, activity });
+        for place in places {
+            for activity in super::activity(self.setup, &session.key, &place).await? {
+                if !marker::is_own(&activity.body)
+                    && !is_old(&activity)
+                    && !session.judged.contains(&place.tag(&activity))
+                {
+                    judged.push(Judged {
+                        verdict: self.verdict(activity.author.as_ref()).await,
+                        place: place.clone(),
+                        activity,
+                    });
+                }
+            }
         }
         Ok(judged)
     }

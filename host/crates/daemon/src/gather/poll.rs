@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use copilotd_core::ports::{Source, SourceError, SourceResult};
+use copilotd_core::ports::{Changes, SourceError, SourceResult};
 use copilotd_core::{Fit, SessionKey, Subject};
 
 use crate::{Setup, describe};
@@ -16,6 +16,7 @@ pub struct PollRequest {
     pub repo: String,
     pub cursor: Option<String>,
     pub pulls_cursor: Option<String>,
+    /// A session has a pull request here. A rule for pull requests has them polled in any case.
     pub follows_pulls: bool,
     pub list_everything: bool,
 }
@@ -33,67 +34,99 @@ pub struct Polled {
     pub pulls_cursor: Option<String>,
     /// By id in lower case.
     pub sightings: BTreeMap<String, Sighting>,
-    /// The ids, in lower case, of subjects on which something happened.
+    /// The ids, in lower case, of subjects and pull requests on which something happened.
     pub changed: BTreeSet<String>,
-    pub changed_pulls: BTreeSet<String>,
     /// Anything may have happened on any subject.
     pub changes_were_missed: bool,
-    /// `sightings` has every open subject.
+    /// `sightings` has every open subject of the kinds that the rules are for.
     pub is_complete: bool,
     pub undecided: Option<SourceError>,
     pub warnings: Vec<String>,
 }
 
-pub async fn poll(setup: &Setup, request: PollRequest) -> SourceResult<Polled> {
-    let PollRequest { source: name, repo, cursor, pulls_cursor, follows_pulls, list_everything } = request;
-    let source = setup.source(&name)?;
-    // The cursor comes first, so that what changes during the listing shows in the next poll.
-    let changes = source.changes(&repo, cursor.as_deref()).await?;
-    let mut polled = Polled {
-        changed: changes.subjects.iter().map(|subject| subject.id.to_lowercase()).collect(),
-        changes_were_missed: changes.incomplete,
-        is_complete: list_everything || changes.incomplete || cursor.is_none(),
-        warnings: changes.warnings,
-        ..Polled::default()
-    };
-    let listed = if polled.is_complete { list_open(source, &repo).await? } else { Vec::new() };
-    for subject in changes.subjects.into_iter().chain(listed) {
-        let key = SessionKey { source: name.clone(), repo: repo.clone(), id: subject.id.clone() };
-        let fit = match polled.undecided {
-            // One failed lookup is enough for this poll.
-            Some(_) => setup.policy.fit(&key, None, &subject, None),
-            None => super::fit(setup, &key, None, &subject).await.unwrap_or_else(|error| {
-                polled.undecided = Some(error);
-                Fit::NeedsAuthorRole
-            }),
-        };
-        polled.sightings.insert(subject.id.to_lowercase(), Sighting { key, subject, fit });
-    }
-    polled.cursor = if polled.undecided.is_some() { cursor } else { Some(changes.cursor) };
+#[derive(Clone, Copy, PartialEq)]
+enum List {
+    Issues,
+    PullRequests,
+}
 
-    if let Some(pulls) = source.pull_requests().filter(|_| follows_pulls) {
-        match pulls.changes(&repo, pulls_cursor.as_deref()).await {
-            Ok(changes) => {
-                polled.changed_pulls.extend(changes.subjects.into_iter().map(|pull| pull.id));
-                polled.changes_were_missed |= changes.incomplete;
-                polled.pulls_cursor = Some(changes.cursor);
-            }
+impl PollRequest {
+    pub fn polls_pulls(&self, setup: &Setup) -> bool {
+        self.follows_pulls || self.has_rule_for(List::PullRequests, setup)
+    }
+
+    fn has_rule_for(&self, list: List, setup: &Setup) -> bool {
+        let mut watching = setup.policy.rules.iter().filter(|rule| rule.watches(&self.source, &self.repo));
+        watching.any(|rule| rule.is_for_pull_requests() == (list == List::PullRequests))
+    }
+}
+
+pub async fn poll(setup: &Setup, request: PollRequest) -> SourceResult<Polled> {
+    // Each cursor comes before its listing, so that what changes during that shows in the next poll.
+    let changes = setup.source(&request.source)?.changes(&request.repo, request.cursor.as_deref()).await?;
+    let is_complete = request.list_everything || changes.incomplete || request.cursor.is_none();
+    let mut polled = Polled { is_complete, ..Polled::default() };
+    polled.cursor = polled.take(setup, &request, List::Issues, changes, is_complete).await?.or(request.cursor.clone());
+    if request.polls_pulls(setup) {
+        let polling = async {
+            let changes =
+                setup.pull_requests(&request.source)?.changes(&request.repo, request.pulls_cursor.as_deref()).await?;
+            let lists = is_complete || changes.incomplete || request.pulls_cursor.is_none();
+            polled.take(setup, &request, List::PullRequests, changes, lists).await
+        };
+        // Without a cursor, the next poll makes up for a listing that was missed.
+        let earlier = request.pulls_cursor.clone().filter(|_| !is_complete);
+        match polling.await {
+            Ok(cursor) => polled.pulls_cursor = cursor.or(earlier),
             Err(error) => {
                 polled.warnings.push(format!("its pull requests cannot be listed: {}", describe(&error)));
-                polled.pulls_cursor = pulls_cursor;
+                polled.pulls_cursor = earlier;
             }
         }
     }
     Ok(polled)
 }
 
+impl Polled {
+    /// Returns the new cursor, unless something must be reported again.
+    async fn take(
+        &mut self,
+        setup: &Setup,
+        request: &PollRequest,
+        list: List,
+        changes: Changes,
+        lists: bool,
+    ) -> SourceResult<Option<String>> {
+        self.changed.extend(changes.ids.iter().map(|id| id.to_lowercase()));
+        self.changes_were_missed |= changes.incomplete;
+        self.warnings.extend(changes.warnings);
+        let lists = lists && request.has_rule_for(list, setup);
+        let listed = if lists { list_open(setup, request, list).await? } else { Vec::new() };
+        let latest: BTreeMap<String, Subject> =
+            changes.subjects.into_iter().chain(listed).map(|subject| (subject.id.to_lowercase(), subject)).collect();
+        for (id, mut subject) in latest {
+            let key = SessionKey { source: request.source.clone(), repo: request.repo.clone(), id: subject.id.clone() };
+            // One failed lookup is enough for this poll.
+            let looked_up = match self.undecided {
+                None => {
+                    super::fit(setup, &key, None, &mut subject).await.map_err(|error| self.undecided = Some(error)).ok()
+                }
+                Some(_) => None,
+            };
+            let fit = looked_up.unwrap_or_else(|| setup.policy.fit(&key, None, &subject, None));
+            self.sightings.insert(id, Sighting { key, subject, fit });
+        }
+        Ok(self.undecided.is_none().then_some(changes.cursor))
+    }
+}
+
 /// Rows shift between pages when one is removed, which can hide another. So a list of several pages is walked until two
 /// walks agree. Pages that have not changed are free.
-async fn list_open(source: &dyn Source, repo: &str) -> SourceResult<Vec<Subject>> {
+async fn list_open(setup: &Setup, request: &PollRequest, list: List) -> SourceResult<Vec<Subject>> {
     let mut found = BTreeMap::new();
     let mut previous_ids = BTreeSet::new();
     for _ in 0..MOST_WALKS {
-        let (subjects, pages) = walk(source, repo).await?;
+        let (subjects, pages) = walk(setup, request, list).await?;
         let ids: BTreeSet<String> = subjects.iter().map(|subject| subject.id.clone()).collect();
         found.extend(subjects.into_iter().map(|subject| (subject.id.clone(), subject)));
         if pages == 1 || ids == previous_ids {
@@ -105,10 +138,17 @@ async fn list_open(source: &dyn Source, repo: &str) -> SourceResult<Vec<Subject>
     Ok(found.into_values().collect())
 }
 
-async fn walk(source: &dyn Source, repo: &str) -> SourceResult<(Vec<Subject>, usize)> {
+async fn walk(
+    setup: &Setup,
+    PollRequest { source, repo, .. }: &PollRequest,
+    list: List,
+) -> SourceResult<(Vec<Subject>, usize)> {
     let (mut subjects, mut next) = (Vec::new(), None);
     for pages in 1..=MOST_PAGES {
-        let page = source.list_open(repo, next.as_deref()).await?;
+        let page = match list {
+            List::Issues => setup.source(source)?.list_open(repo, next.as_deref()).await?,
+            List::PullRequests => setup.pull_requests(source)?.list_open(repo, next.as_deref()).await?,
+        };
         subjects.extend(page.subjects);
         next = page.next;
         if next.is_none() {

@@ -10,9 +10,9 @@ mod revalidate;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use copilotd_core::AuthorFilter;
 use copilotd_core::ports::{BranchQuestion, TrustQuestion};
 use copilotd_core::text::one_line;
+use copilotd_core::{AuthorFilter, Target};
 pub(crate) use grants::{Grants, Requested};
 use wasmtime::component::ResourceTable;
 use wasmtime::{Result, StoreLimits, StoreLimitsBuilder, bail};
@@ -178,5 +178,12 @@ impl branch_facts::Host for Call {
 
     async fn get_default_branch(&mut self) -> Result<String> {
         Ok(self.branch_question()?.default_branch.clone())
+    }
+
+    async fn get_start_branch(&mut self) -> Result<Option<String>> {
+        Ok(match &self.branch_question()?.rule.target {
+            Target::Issues(terms) => terms.start_branch.clone(),
+            Target::PullRequests(_) => None,
+        })
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Shapes, merged, user};
 use crate::github::ReviewState;
-use crate::github::state::{Inline, Item, Pull, Review, User};
+use crate::github::state::{HeadRepo, Inline, Item, Pull, Review, User};
 
 impl Shapes<'_> {
     pub(super) fn pull_url(&self, item: &Item) -> String {
@@ -18,8 +18,12 @@ impl Shapes<'_> {
         let review_comment = format!("{}/pulls/comments{{/number}}", self.api_url());
         let statuses = format!("{}/statuses/{}", self.api_url(), pull.head_sha);
         let mut head = self.branch(&pull.head, &pull.head_sha);
-        if pull.head_repo_deleted {
-            head = merged(head, json!({ "label": null, "user": null, "repo": null }));
+        match &pull.head_repo {
+            HeadRepo::Same => {}
+            HeadRepo::Fork(name) => {
+                head["repo"] = merged(self.repository(), json!({ "full_name": name, "fork": true }))
+            }
+            HeadRepo::Deleted => head = merged(head, json!({ "label": null, "user": null, "repo": null })),
         }
         let fields = json!({
             "id": pull.id,
@@ -108,8 +112,7 @@ impl Shapes<'_> {
     pub fn review_comment(&self, item: &Item, review: &Review, comment: &Inline) -> Value {
         let url = format!("{}/pulls/comments/{}", self.api_url(), comment.id);
         let (pull_url, page) = (self.pull_url(item), format!("{}#discussion_r{}", self.web_url(item), comment.id));
-        json!({
-            "id": comment.id,
+        let mut fields = json!({ "id": comment.id,
             "node_id": format!("PRRC_{}", comment.id),
             "pull_request_review_id": review.id,
             "user": self.author(review.author),
@@ -127,8 +130,11 @@ impl Shapes<'_> {
             "url": url,
             "html_url": page,
             "pull_request_url": pull_url,
-            "_links": links(&[("self", &url), ("html", &page), ("pull_request", &pull_url)]),
-        })
+            "_links": links(&[("self", &url), ("html", &page), ("pull_request", &pull_url)]), });
+        if let Some(first) = comment.in_reply_to {
+            fields["in_reply_to_id"] = first.into();
+        }
+        fields
     }
 
     fn branch(&self, name: &str, sha: &str) -> Value {

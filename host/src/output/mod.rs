@@ -1,17 +1,31 @@
 //! Everything that commands print goes through here, so that no title or comment can send escapes to the terminal.
 
+pub mod ask;
+mod table;
+
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use comfy_table::{ContentArrangement, Table, presets};
+use anstyle::{AnsiColor, Style};
 use copilotd_core::text::printable;
 use serde::Serialize;
+pub use table::{Cell, fields, list, paragraph, table};
 
 use crate::failure::{Context, Result};
+
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+pub const WAITING: Style = AnsiColor::Yellow.on_default();
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
 
 /// A closed pipe is no error: `head` has seen enough.
 pub fn say(text: impl Display) {
     let _ = writeln!(io::stdout(), "{}", printable(&text.to_string()));
+}
+
+pub fn heading(text: impl Display) {
+    paragraph(0, Cell::styled(text, STRONG));
 }
 
 pub fn warn(text: impl Display) {
@@ -20,25 +34,19 @@ pub fn warn(text: impl Display) {
 
 /// Keeps every character, but as an escape if a terminal would obey it.
 pub fn json(value: &impl Serialize) -> Result {
-    let text = serde_json::to_string_pretty(value).context("the result cannot be written as JSON")?;
+    say_json(serde_json::to_string_pretty(value))
+}
+
+pub fn json_line(value: &impl Serialize) -> Result {
+    say_json(serde_json::to_string(value))
+}
+
+fn say_json(text: serde_json::Result<String>) -> Result {
+    let text = text.context("the result cannot be written as JSON")?;
     let escaped = |c: char| match printable(c.encode_utf8(&mut [0; 4])) {
         kept if kept.is_empty() => format!("\\u{:04x}", u32::from(c)),
         kept => kept,
     };
     say(if printable(&text) == text { text } else { text.chars().map(escaped).collect() });
     Ok(())
-}
-
-/// Columns without borders. Only the last one wraps to fit the terminal.
-pub fn table<const N: usize>(rows: impl IntoIterator<Item = [String; N]>) {
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
-    table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));
-    for (index, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((0, if index + 1 < N { 2 } else { 0 }));
-        if index + 1 < N {
-            column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
-        }
-    }
-    say(table.trim_fmt());
 }

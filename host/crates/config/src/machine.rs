@@ -1,0 +1,36 @@
+use std::fs::{self, File};
+use std::io;
+
+use uuid::Uuid;
+
+use crate::{ConfigError, replace_file};
+
+/// The default is for a command that launches and posts nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Machine {
+    pub id: String,
+    pub name: String,
+}
+
+impl Machine {
+    /// The id is kept outside the home folder, where the .NET tool keeps it, so that it outlasts both.
+    pub fn here() -> Result<Machine, ConfigError> {
+        let advice = "make that writable, or set XDG_DATA_HOME";
+        let folders =
+            directories::BaseDirs::new().ok_or_else(|| ConfigError("you have no home folder; set HOME".into()))?;
+        let folder = folders.data_local_dir().join("copilotd");
+        let file = folder.join("machine.id");
+        let stored = || Uuid::parse_str(fs::read_to_string(&file).ok()?.trim_start_matches('\u{feff}').trim()).ok();
+        let create = || {
+            fs::create_dir_all(&folder)?;
+            let lock = File::create(folder.join(".machine-id.lock"))?;
+            lock.lock()?;
+            let id = stored().unwrap_or_else(Uuid::new_v4);
+            replace_file(&file, &id.to_string())?;
+            io::Result::Ok(id)
+        };
+        let id = stored().map_or_else(create, Ok);
+        let id = id.map_err(|error| ConfigError(format!("{} cannot be written: {error}; {advice}", file.display())))?;
+        Ok(Machine { id: id.to_string(), name: gethostname::gethostname().to_string_lossy().into() })
+    }
+}

@@ -1,0 +1,241 @@
+//! Rules as the config has them. Named values keep the order of the .NET tool, which also reads them by number.
+
+use copilotd_core::{self as core, AuthorFilter, IssueTerms, Permissions, PullTerms, Rule, Target};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::model::filled;
+use crate::{COPILOT, Config, GITHUB, LaunchMode};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum RuleKind {
+    Issue,
+    PullRequest,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-strict" = true))]
+pub struct IssueRule {
+    /// It is assigned to this login.
+    #[schemars(extend("x-aliases" = ["assignee"]))]
+    pub user: Option<String>,
+    /// Its milestone has this title.
+    pub milestone: Option<String>,
+    /// It has this issue type.
+    #[serde(rename = "type")]
+    pub issue_type: Option<String>,
+    /// The branch that work starts from and is offered to. Default: the default branch.
+    pub start_branch: Option<String>,
+    #[serde(flatten)]
+    pub common: CommonRule,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-strict" = true))]
+pub struct PullRequestRule {
+    /// It is assigned to this login.
+    #[schemars(extend("x-aliases" = ["user"]))]
+    pub assignee: Option<String>,
+    /// It is against this branch.
+    pub base_branch: Option<String>,
+    /// It is from this branch.
+    pub head_branch: Option<String>,
+    /// It is from this repository.
+    pub head_repo: Option<String>,
+    /// It is a draft, or is not.
+    pub draft: Option<bool>,
+    /// Its reviews add up to this.
+    pub review_decision: Option<ReviewDecision>,
+    /// What is checked out, and where a push goes.
+    pub branch_strategy: BranchStrategy,
+    #[serde(flatten)]
+    pub common: CommonRule,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct CommonRule {
+    /// The source that has the repositories.
+    pub source: String,
+    /// The repositories to watch.
+    pub repos: Vec<String>,
+    /// It has all of these labels.
+    pub labels: Vec<String>,
+    /// Whose subjects match. With `authors` given, the default is `allowed`.
+    pub author_mode: AuthorMode,
+    /// The logins that `allowed` allows.
+    pub authors: Vec<String>,
+    /// Who does the work.
+    pub agent: String,
+    /// Whose comments and edits reach the agent.
+    pub trust_level: TrustLevel,
+    /// Bots whose comments reach the agent, with or without `[bot]`.
+    pub trusted_bots: Vec<String>,
+    /// Pass `--yolo` to Copilot: all tools, URLs and paths.
+    pub yolo: bool,
+    /// Pass `--allow-all-tools` to Copilot. It can always run `copilotd`.
+    pub allow_all_tools: bool,
+    /// Pass `--allow-all-urls` to Copilot.
+    pub allow_all_urls: bool,
+    /// In place of `defaultModel`.
+    pub model: Option<String>,
+    /// Your own instructions, after the global `prompt`.
+    pub custom_prompt: Option<String>,
+    /// With `override`, `customPrompt` takes the place of the global `prompt`.
+    pub custom_prompt_mode: PromptMode,
+    /// Your own instructions, added last.
+    pub extra_prompt: Option<String>,
+    /// In place of the global setting.
+    pub launch_mode: Option<LaunchMode>,
+    /// In place of the global setting.
+    pub enable_reactions: Option<bool>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum AuthorMode {
+    Any,
+    Allowed,
+    WriteAccess,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum TrustLevel {
+    Collaborators,
+    All,
+    IssueAuthor,
+    Assignees,
+    IssueAuthorAndCollaborators,
+    MatchDispatchRule,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum PromptMode {
+    Append,
+    Override,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum BranchStrategy {
+    #[default]
+    SourceBranch,
+    ChildBranch,
+    ReadOnly,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+pub enum ReviewDecision {
+    Approved,
+    ChangesRequested,
+    ReviewRequired,
+    None,
+}
+
+impl Default for CommonRule {
+    fn default() -> CommonRule {
+        CommonRule {
+            source: GITHUB.into(),
+            repos: Vec::new(),
+            labels: Vec::new(),
+            author_mode: AuthorMode::Any,
+            authors: Vec::new(),
+            agent: COPILOT.into(),
+            trust_level: TrustLevel::Collaborators,
+            trusted_bots: Vec::new(),
+            yolo: false,
+            allow_all_tools: true,
+            allow_all_urls: false,
+            model: None,
+            custom_prompt: None,
+            custom_prompt_mode: PromptMode::Append,
+            extra_prompt: None,
+            launch_mode: None,
+            enable_reactions: None,
+        }
+    }
+}
+
+impl RuleKind {
+    /// The key that rules of this kind stand under.
+    pub fn section(self) -> &'static str {
+        match self {
+            RuleKind::Issue => "rules",
+            RuleKind::PullRequest => "pullRequestRules",
+        }
+    }
+}
+
+impl IssueRule {
+    pub(crate) fn resolve(&self, name: &str, config: &Config) -> Rule {
+        let (milestone, issue_type) = (self.milestone.clone(), self.issue_type.clone());
+        let target = Target::Issues(IssueTerms { milestone, issue_type, start_branch: filled(&self.start_branch) });
+        self.common.clone().resolve(name, self.user.clone(), target, config)
+    }
+}
+
+impl PullRequestRule {
+    pub(crate) fn resolve(&self, name: &str, config: &Config) -> Rule {
+        let terms = PullTerms {
+            base: self.base_branch.clone(),
+            head: self.head_branch.clone(),
+            head_repo: self.head_repo.clone(),
+            is_draft: self.draft,
+            review_decision: self.review_decision.map(|decision| match decision {
+                ReviewDecision::Approved => core::ReviewDecision::Approved,
+                ReviewDecision::ChangesRequested => core::ReviewDecision::ChangesRequested,
+                ReviewDecision::ReviewRequired => core::ReviewDecision::ReviewRequired,
+                ReviewDecision::None => core::ReviewDecision::Undecided,
+            }),
+            branch_strategy: name_of(self.branch_strategy),
+        };
+        self.common.clone().resolve(name, self.assignee.clone(), Target::PullRequests(terms), config)
+    }
+}
+
+impl CommonRule {
+    fn resolve(self, name: &str, assignee: Option<String>, target: Target, config: &Config) -> Rule {
+        let custom_prompt = filled(&self.custom_prompt);
+        let is_overridden = self.custom_prompt_mode == PromptMode::Override && custom_prompt.is_some();
+        let global_prompt = filled(&config.prompt).filter(|_| !is_overridden);
+        Rule {
+            name: name.into(),
+            source: self.source,
+            repos: self.repos,
+            assignee,
+            labels: self.labels,
+            target,
+            authors: match self.author_mode {
+                AuthorMode::Any => AuthorFilter::Any,
+                AuthorMode::Allowed => AuthorFilter::Listed(self.authors),
+                AuthorMode::WriteAccess => AuthorFilter::WriteAccess,
+            },
+            trust_level: name_of(self.trust_level),
+            trusted_bots: self.trusted_bots,
+            reacts: self.enable_reactions.unwrap_or(config.enable_reactions),
+            launch_mode: match self.launch_mode.unwrap_or(config.launch_mode) {
+                LaunchMode::Remote => core::LaunchMode::Remote,
+                LaunchMode::Headless => core::LaunchMode::Headless,
+            },
+            agent: self.agent,
+            model: filled(&self.model).or_else(|| config.model()),
+            permissions: Permissions {
+                all_tools: self.allow_all_tools,
+                all_urls: self.allow_all_urls,
+                yolo: self.yolo,
+            },
+            instructions: [global_prompt, custom_prompt, filled(&self.extra_prompt)].into_iter().flatten().collect(),
+        }
+    }
+}
+
+fn name_of(choice: impl Serialize) -> String {
+    json!(choice).as_str().unwrap_or_default().into()
+}

@@ -1,0 +1,68 @@
+//! What goes to an agent, and what comes from it. These are stored with the session.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Activity, ActivityKind};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Feedback {
+    pub message: Message,
+    /// It was in the latest run's prompt.
+    pub carried: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Message {
+    Written(Place, Activity),
+    /// Someone else moved the pull request to this commit.
+    NewHead(String),
+    /// From copilotd itself, such as the refusal of a queued request.
+    Notice(String),
+    /// Like a notice, but no reason to start a run.
+    Aside(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Place {
+    Issue,
+    PullRequest(String),
+}
+
+/// A comment to be posted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Post {
+    pub to: Destination,
+    pub body: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Destination {
+    Issue,
+    PullRequest { id: String, thread: Option<String> },
+}
+
+impl Feedback {
+    /// An approval asks for nothing, so it only rides along in the next prompt.
+    pub fn wakes(&self) -> bool {
+        !matches!(&self.message, Message::Aside(_) | Message::Written(_, Activity { kind: ActivityKind::Approval, .. }))
+    }
+}
+
+impl Place {
+    /// Tells apart activity with the same id on the issue and on its pull request.
+    pub fn tag(&self, activity: &Activity) -> String {
+        match self {
+            Place::Issue => activity.id.clone(),
+            Place::PullRequest(id) => format!("pr/{id}/{}", activity.id),
+        }
+    }
+}
+
+impl From<Place> for Destination {
+    fn from(place: Place) -> Destination {
+        match place {
+            Place::Issue => Destination::Issue,
+            Place::PullRequest(id) => Destination::PullRequest { id, thread: None },
+        }
+    }
+}

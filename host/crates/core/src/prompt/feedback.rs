@@ -1,0 +1,58 @@
+//! The session's inbox, quoted.
+
+use crate::text::{fenced, one_line};
+use crate::{Activity, ActivityKind, Inline, Message, Place, Session};
+
+/// A hunk ends at the commented line, and can be a whole new file.
+const MOST_HUNK_LINES: usize = 30;
+
+pub(super) fn sections(session: &Session) -> Vec<String> {
+    if session.inbox.is_empty() {
+        return Vec::new();
+    }
+    let quoted = session.inbox.iter().map(|feedback| match &feedback.message {
+        Message::Written(place, activity) => written(place, activity),
+        Message::NewHead(commit) => format!("The pull request has a new head commit, {commit}. Look at what changed."),
+        Message::Notice(notice) | Message::Aside(notice) => format!("From copilotd: {notice}"),
+    });
+    ["## Feedback".into()].into_iter().chain(quoted).collect()
+}
+
+fn written(place: &Place, activity: &Activity) -> String {
+    let who = one_line(activity.author.as_ref().map_or("Someone", |author| &author.login), 100);
+    let place = match place {
+        Place::Issue => "the task".into(),
+        Place::PullRequest(id) => format!("pull request {id}"),
+    };
+    let did = match &activity.kind {
+        ActivityKind::Comment => "commented on",
+        ActivityKind::Approval => "approved",
+        ActivityKind::ChangesRequested => "requested changes to",
+        ActivityKind::Review => "reviewed",
+        ActivityKind::InlineComment(inline) => return inline_comment(&who, &place, inline, &activity.body),
+    };
+    match activity.body.trim() {
+        "" => format!("{who} {did} {place}."),
+        _ => format!("{who} {did} {place}:\n{}", fenced(&activity.body)),
+    }
+}
+
+fn inline_comment(who: &str, place: &str, inline: &Inline, body: &str) -> String {
+    let lines = match (inline.start_line, inline.line) {
+        (Some(first), Some(last)) if first < last => format!(", lines {first} to {last},"),
+        (_, Some(line)) => format!(", line {line},"),
+        (_, None) => String::new(),
+    };
+    let thread = inline.thread.as_deref().map(|id| format!(" (thread {})", one_line(id, 100))).unwrap_or_default();
+    let mut text =
+        format!("{who} commented on {}{lines} in {place}{thread}:\n{}", one_line(&inline.path, 500), fenced(body));
+    if body.contains("```suggestion") {
+        text += "\nIts `suggestion` block is the text to put in place of those lines. Apply it, or reply why not.";
+    }
+    if let Some(hunk) = &inline.hunk {
+        let lines: Vec<&str> = hunk.lines().collect();
+        text +=
+            &format!("\nThe diff there:\n{}", fenced(&lines[lines.len().saturating_sub(MOST_HUNK_LINES)..].join("\n")));
+    }
+    text
+}

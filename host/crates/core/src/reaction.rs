@@ -1,0 +1,79 @@
+//! The one reaction that shows how a session stands. It follows from the session, so no outage or crash repeats it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Ending, Outcome, Policy, Session, State};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Emoji {
+    Eyes,
+    Rocket,
+    ThumbsUp,
+    ThumbsDown,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Anchor {
+    /// The subject's or its pull request's.
+    pub id: String,
+    /// `None` for the description.
+    pub activity: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reaction {
+    pub emoji: Emoji,
+    pub anchor: Anchor,
+}
+
+/// What the source has been asked to show.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Shown {
+    #[default]
+    Nothing,
+    /// Stored before it is added, so that no crash leaves one behind.
+    Adding(Reaction),
+    Added {
+        reaction: Reaction,
+        handle: String,
+    },
+    /// For example because its comment was deleted.
+    Refused(Reaction),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ReactionChange {
+    Add(Reaction),
+    Remove { anchor: Anchor, handle: String },
+}
+
+impl Session {
+    pub fn reaction_change(&self, policy: &Policy) -> Option<ReactionChange> {
+        let rule = policy.rule(&self.rule).filter(|_| !self.is_pruned())?;
+        let wanted = self.wanted_reaction().filter(|_| rule.reacts);
+        match &self.shown {
+            Shown::Adding(reaction) => Some(ReactionChange::Add(reaction.clone())),
+            Shown::Added { reaction, .. } | Shown::Refused(reaction) if wanted.as_ref() == Some(reaction) => None,
+            Shown::Added { reaction, handle } => {
+                Some(ReactionChange::Remove { anchor: reaction.anchor.clone(), handle: handle.clone() })
+            }
+            Shown::Nothing | Shown::Refused(_) => wanted.map(ReactionChange::Add),
+        }
+    }
+
+    pub fn wanted_reaction(&self) -> Option<Reaction> {
+        let emoji = match &self.state {
+            State::Running(_) | State::Finishing => Emoji::Rocket,
+            State::Ended(Ending { outcome, .. }) => match outcome {
+                Outcome::Completed | Outcome::CompletedByAgent => Emoji::ThumbsUp,
+                Outcome::Failed => Emoji::ThumbsDown,
+                Outcome::Unmatched | Outcome::Refused => return None,
+            },
+            _ => Emoji::Eyes,
+        };
+        Some(Reaction {
+            emoji,
+            anchor: self.woken_by.clone().unwrap_or(Anchor { id: self.key.id.clone(), activity: None }),
+        })
+    }
+}

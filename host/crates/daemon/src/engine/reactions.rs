@@ -1,0 +1,86 @@
+//! Keeps each session's reaction true, slowly: forges limit writes, and comments need them more.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use copilotd_core::ports::SourceResult;
+use copilotd_core::{Fact, ReactionChange, Session, SessionId, Shown, State, Timestamp};
+use copilotd_store::Result;
+
+use super::polling::watch_key;
+use super::{Done, Engine};
+use crate::backoff::Backoff;
+use crate::describe;
+use crate::gather::react;
+
+const PAUSE: Duration = Duration::from_secs(1);
+const HOUR: Duration = Duration::from_secs(60 * 60);
+/// GitHub allows 500 writes of any kind in an hour. A long queue gets only part of this.
+const MOST_AN_HOUR: usize = 300;
+const MOST_AN_HOUR_FOR_THE_QUEUE: usize = 100;
+const MOST_IN_A_SINGLE_PASS: usize = 30;
+
+#[derive(Default)]
+pub struct Pace {
+    pub is_busy: bool,
+    sent: VecDeque<Timestamp>,
+}
+
+impl Engine {
+    pub(super) async fn start_reaction(&mut self) -> Result<()> {
+        let now = self.now;
+        self.reaction_pace.sent.retain(|sent| *sent <= now && now.since(*sent) < HOUR);
+        let Some((id, change)) = self.next_reaction().filter(|_| !self.reaction_pace.is_busy) else { return Ok(()) };
+        let pause = self.options.interval.map_or(PAUSE, |interval| interval.min(PAUSE));
+        // A single pass does not wait: it leaves what is too much for a quick burst to the next one.
+        if self.options.once && self.reaction_pace.sent.len() >= MOST_IN_A_SINGLE_PASS {
+            return Ok(());
+        }
+        let after_pause = self.reaction_pace.sent.back().filter(|_| !self.options.once).map(|last| *last + pause);
+        if after_pause.is_some_and(|time| !self.is_due(time)) {
+            return Ok(());
+        }
+        if let ReactionChange::Add(reaction) = &change {
+            self.apply(&id, Fact::Reacted(Shown::Adding(reaction.clone()))).await?;
+        }
+        self.reaction_pace.is_busy = true;
+        self.reaction_pace.sent.push_back(now);
+        self.spawn(&id, |setup, session| async move { Done::Reaction(react(&setup, &session.key, change).await) });
+        Ok(())
+    }
+
+    pub(super) async fn reacted(&mut self, id: &SessionId, result: SourceResult<Shown>) -> Result<()> {
+        self.reaction_pace.is_busy = false;
+        let (interval, now) = (self.interval(&self.sessions[id].session.key.source), self.now);
+        let tracked = self.tracked(id);
+        match result {
+            Ok(shown) => {
+                tracked.reacting = Backoff::default();
+                self.apply(id, Fact::Reacted(shown)).await
+            }
+            Err(error) => {
+                tracing::debug!("{}: its reaction could not be changed: {}", tracked.session.key, describe(&error));
+                tracked.reacting.refused(&error, interval * 4, now);
+                Ok(())
+            }
+        }
+    }
+
+    fn next_reaction(&self) -> Option<(SessionId, ReactionChange)> {
+        let is_queued = |session: &Session| session.state == State::Pending && session.run_count == 0;
+        let can_react = |session: &Session| {
+            let allowance = if is_queued(session) { MOST_AN_HOUR_FOR_THE_QUEUE } else { MOST_AN_HOUR };
+            self.reaction_pace.sent.len() < allowance
+                && self.watches.get(&watch_key(&session.key)).is_some_and(|watch| watch.is_healthy)
+                && self.setup.source(&session.key.source).is_ok_and(|source| source.reactions().is_some())
+        };
+        let is_ready = |until: Timestamp| until <= self.now && !self.options.once;
+        let ready = self.sessions.values().filter(|tracked| tracked.reacting.until().is_none_or(is_ready));
+        let changes =
+            ready.filter_map(|tracked| Some((&tracked.session, tracked.session.reaction_change(&self.setup.policy)?)));
+        let (session, change) = changes
+            .filter(|(session, _)| can_react(session))
+            .min_by_key(|(session, _)| (is_queued(session), session.updated_at))?;
+        Some((session.id.clone(), change))
+    }
+}

@@ -1,0 +1,48 @@
+//! What an agent said and did, whichever kind it is.
+
+use serde::Serialize;
+
+use crate::copilot::events;
+use crate::folder::RunFolder;
+use crate::tail::Tail;
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Entry {
+    Prompt {
+        text: String,
+    },
+    Message {
+        text: String,
+    },
+    ToolCall {
+        tool: String,
+        text: String,
+    },
+    ToolResult {
+        text: String,
+    },
+    Error {
+        text: String,
+    },
+    /// A line that a command agent printed.
+    Output {
+        text: String,
+    },
+}
+
+pub struct Transcript {
+    pub(crate) folder: RunFolder,
+    pub(crate) tail: Tail,
+    pub(crate) has_events: bool,
+}
+
+impl Transcript {
+    /// What has been added since the last call, and whether that is the end of it.
+    pub fn read_on(&mut self) -> (Vec<Entry>, bool) {
+        self.tail.is_finished = self.folder.exit().is_some();
+        let read =
+            |line: String| if self.has_events { events::entry(&line) } else { Some(Entry::Output { text: line }) };
+        (self.tail.new_lines().filter_map(read).collect(), self.tail.is_finished)
+    }
+}

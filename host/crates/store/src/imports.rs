@@ -1,0 +1,35 @@
+//! Takes in another tool's sessions, once.
+
+use copilotd_core::Timestamp;
+
+use crate::sessions::write_change;
+use crate::{Change, Result, Store, storable};
+
+impl Store {
+    /// The text of the file as it was imported.
+    pub async fn imported(&self, name: &str) -> Result<Option<String>> {
+        let query = sqlx::query_scalar("SELECT document FROM imports WHERE name = $1").bind(name);
+        Ok(query.fetch_optional(&self.pool).await?)
+    }
+
+    /// Returns how many were added: none if another command was first, and none whose subject has a session.
+    pub async fn import(&self, name: &str, document: &str, changes: &[Change<'_>], at: Timestamp) -> Result<usize> {
+        let mut transaction = self.begin_write().await?;
+        let claim = "INSERT INTO imports (name, imported_at, document) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+        let claim = sqlx::query(claim).bind(name).bind(at.0).bind(storable(document));
+        if claim.execute(&mut *transaction).await?.rows_affected() == 0 {
+            return Ok(0);
+        }
+        let mut added = 0;
+        for change in changes {
+            let known = sqlx::query_scalar("SELECT COUNT(*) FROM sessions WHERE subject_key = $1");
+            let known: i64 = known.bind(storable(&change.session.key.canonical())).fetch_one(&mut *transaction).await?;
+            if known == 0 {
+                write_change(&mut transaction, change).await?;
+                added += 1;
+            }
+        }
+        transaction.commit().await?;
+        Ok(added)
+    }
+}

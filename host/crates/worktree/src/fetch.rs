@@ -1,0 +1,45 @@
+//! Fetches what a worktree starts from and what it pushes to.
+
+use copilotd_core::ports::{Repository, Setback};
+use copilotd_core::{Start, Work, Workspace};
+
+use crate::git::{explain_remote_failure, git, local_ref, remote_ref};
+
+/// Refs in the clone.
+pub struct Fetched {
+    pub start: String,
+    /// `None` until the worktree's branch has been pushed.
+    pub pushed: Option<String>,
+}
+
+pub async fn fetch(workspace: &Workspace, repository: &Repository) -> Result<Fetched, Setback> {
+    let on_origin = |branch: &str| (local_ref(branch), remote_ref(branch));
+    let start = match (&workspace.start, &workspace.work) {
+        (Start::DefaultBranch(base) | Start::Branch(base), Work::Local { .. }) => {
+            return Ok(Fetched { start: local_ref(base), pushed: None });
+        }
+        (Start::DefaultBranch(planned), _) => on_origin(repository.default_branch.as_ref().unwrap_or(planned)),
+        (Start::Branch(base), _) => on_origin(base),
+        (Start::PullRequestHead(reference), _) => (reference.clone(), head_ref(workspace)),
+    };
+    let pushed = workspace.push_to().map(on_origin);
+    let listing = git(&workspace.clone, ["ls-remote", "origin", &start.0]);
+    let listing = pushed.iter().fold(listing, |listing, (theirs, _)| listing.arg(theirs));
+    let listing = listing.text().await.map_err(explain_remote_failure)?;
+    let is_there = |(theirs, _): &(String, String)| listing.split_whitespace().any(|name| name == theirs);
+    let (found_start, pushed) = (Some(&start).filter(|refs| is_there(refs)), pushed.filter(is_there));
+    // A branch that has been pushed no longer needs the one that it started from.
+    let missing = || format!("origin has no branch `{}`", start.0.trim_start_matches("refs/heads/"));
+    let (_, start) = found_start.or(pushed.as_ref()).ok_or_else(missing)?;
+
+    // Explicit refspecs, since a shallow or single-branch clone would not fetch these by itself.
+    let refspecs = found_start.into_iter().chain(&pushed).map(|(theirs, ours)| format!("+{theirs}:{ours}"));
+    let fetching = git(&workspace.clone, ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "origin"]);
+    refspecs.fold(fetching, |fetching, refspec| fetching.arg(refspec)).run().await.map_err(explain_remote_failure)?;
+    Ok(Fetched { start: start.clone(), pushed: pushed.map(|(_, ours)| ours) })
+}
+
+/// Where a pull request's head is kept. Under `refs/remotes` it has a reflog, and its commits need no rescue.
+pub fn head_ref(workspace: &Workspace) -> String {
+    format!("refs/remotes/copilotd-heads/{}", workspace.path.file_name().unwrap_or_default().display())
+}

@@ -1,0 +1,125 @@
+//! Unlike a start, this goes on after a problem, to name them all. It changes nothing.
+
+use copilotd_config::{Config, GITHUB, Home, Machine};
+use copilotd_core::ports::{SourceError, SourceResult};
+use copilotd_daemon::{Setup, describe};
+use copilotd_store::Store;
+use copilotd_worktree::GitWorktrees;
+
+use super::trust;
+use crate::daemon::checks::{agents_in_use, check_agent};
+use crate::daemon::instance::{DaemonInfo, is_predecessor_running, predecessor_running};
+use crate::daemon::wiring::{self, Wiring};
+use crate::failure::{Failure, Result};
+use crate::findings::{Findings, Level};
+use crate::output;
+use crate::records::Records;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn execute(home: &Home, args: Args) -> Result {
+    let mut findings = Findings::default();
+    findings.check_git().await;
+    if let Some(loaded) = findings.require("config", copilotd_config::load(home).map_err(Failure::new)) {
+        findings.add("config", Level::Ok, format!("rules: {}", loaded.config.all_rules().count()));
+        loaded.warnings.iter().for_each(|warning| findings.add("config", Level::Warning, warning));
+        let checked = check_setup(home, &loaded.config, &mut findings).await;
+        findings.require("rules", checked);
+    }
+    let checked = check_daemon(home, &mut findings).await;
+    findings.require("state", checked);
+    if args.json {
+        output::json(&findings)?;
+    } else {
+        findings.print();
+    }
+    match findings.errors() {
+        0 => Ok(()),
+        errors => Err(Failure::new(format!("{errors} of the checks failed"))),
+    }
+}
+
+async fn check_setup(home: &Home, config: &Config, findings: &mut Findings) -> Result {
+    let mut wiring = Wiring::new(home, Machine::default())?;
+    wiring.stand_in_for_rules(config).await?;
+    let setup = wiring.setup(config).await?;
+    let worktrees = wiring::worktrees(config, wiring.implicit.as_ref());
+    let watched = setup.policy.watched();
+    let mut is_online = true;
+    for (name, settings) in config.sources.iter().filter(|(name, _)| watched.iter().any(|(source, _)| source == name)) {
+        if settings.plugin == GITHUB && findings.0.iter().all(|finding| finding.about != "gh") {
+            findings.check_gh().await;
+        }
+        let account = account(&setup, name).await.map_err(|error| Failure::new(describe(&error)));
+        if !findings.check(&format!("source {name}"), account) {
+            is_online = false;
+            continue;
+        }
+        for (_, repo) in watched.iter().filter(|(source, _)| source == name) {
+            findings.check(repo, clone(&setup, &worktrees, name, repo).await.map_err(Failure::new));
+        }
+    }
+    for (name, agent) in agents_in_use(&setup) {
+        findings.check(&format!("agent {name}"), check_agent(name, agent, is_online).await);
+    }
+    match trust::untrusted(home, config).await {
+        Ok(folders) if folders.is_empty() => {}
+        Ok(folders) => {
+            let message = format!(
+                "Copilot does not trust {}, so nothing there can be steered from GitHub; run `copilotd trust`",
+                folders[0].display()
+            );
+            findings.add("trust", Level::Warning, message);
+        }
+        Err(failure) => findings.add("trust", Level::Warning, failure.with_hint()),
+    }
+    Ok(())
+}
+
+async fn account(setup: &Setup, source: &str) -> SourceResult<String> {
+    match setup.source(source)?.account().await {
+        Err(SourceError::NotVisible(_)) => Ok("its token has no account".into()),
+        account => Ok(format!("acts as {}", account?.login)),
+    }
+}
+
+async fn clone(
+    setup: &Setup,
+    worktrees: &GitWorktrees,
+    source: &str,
+    repo: &str,
+) -> std::result::Result<String, String> {
+    let repository = async { setup.source(source)?.repository(repo).await }.await.map_err(|error| describe(&error))?;
+    let expected = worktrees.likely_clone(repo).await;
+    match (worktrees.find(repo, &repository).await?, repository.clone_url) {
+        (Some(clone), _) => Ok(clone.display().to_string()),
+        (None, Some(_)) => Ok(format!("to be cloned into {}", expected.display())),
+        (None, None) => {
+            Err(format!("{} is not a git repository; put the clone there, or set `repoHome`", expected.display()))
+        }
+    }
+}
+
+async fn check_daemon(home: &Home, findings: &mut Findings) -> Result {
+    let records = Records::peek(home).await?;
+    findings.add("state", Level::Ok, format!("sessions: {}", records.sessions.len()));
+    match DaemonInfo::read(home) {
+        Some(info) => {
+            findings.add("daemon", Level::Ok, format!("running as process {}", info.pid));
+            info.control.detail().into_iter().for_each(|detail| findings.add("control", Level::Warning, detail));
+            for trouble in records.query(Store::troubles).await? {
+                findings.add("daemon", Level::Warning, format!("{}: {}", trouble.about, trouble.message));
+            }
+        }
+        None if is_predecessor_running(home) => {
+            findings.add("daemon", Level::Error, predecessor_running(home).with_hint())
+        }
+        None => findings.add("daemon", Level::Warning, "not running; start it with `copilotd start`"),
+    }
+    Ok(())
+}

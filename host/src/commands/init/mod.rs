@@ -1,0 +1,177 @@
+//! Seven steps, and then one write. A flag answers its question, and with `--yes` the rest keep their defaults.
+
+mod questions;
+mod repos;
+mod rules;
+
+use std::num::NonZeroU32;
+
+use copilotd_config::{Config, Draft, GITHUB, Home, Machine};
+
+use self::questions::Questions;
+use self::rules::{DefaultRule, Dispatch, RuleFlags};
+use super::rules::rules_of;
+use super::trust;
+use crate::caller::Caller;
+use crate::daemon::checks::require_copilot;
+use crate::daemon::instance::is_running;
+use crate::daemon::wiring::Wiring;
+use crate::failure::{Failure, Result};
+use crate::findings::{Findings, Level};
+use crate::output::{self, ask, heading, paragraph, say};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Ask nothing. What no flag answers stays as it is, or takes its default
+    #[arg(long, short)]
+    yes: bool,
+    /// Do not look for git, gh, Copilot or your account
+    #[arg(long)]
+    skip_checks: bool,
+    /// Your login, to which issues must be assigned. Default: the token's account
+    #[arg(long, value_name = "LOGIN")]
+    user: Option<String>,
+    /// Where clones are found or made
+    #[arg(long, value_name = "FOLDER")]
+    repo_home: Option<String>,
+    /// Runs at a time
+    #[arg(long, value_name = "N")]
+    max_instances: Option<NonZeroU32>,
+    /// Copilot's model, for every rule
+    #[arg(long, value_name = "MODEL")]
+    default_model: Option<String>,
+    /// What gets an agent. The default rule of the other kind is deleted
+    #[arg(long, value_name = "WHAT", ignore_case = true)]
+    dispatch: Option<Dispatch>,
+    #[command(flatten)]
+    rules: RuleFlags,
+    /// A repository to watch, as owner/name
+    #[arg(long, num_args = 1..)]
+    repo: Vec<String>,
+    /// Have Copilot trust the clones, which remote sessions need. With --yes the default is false
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
+    trust_folders: Option<bool>,
+}
+
+struct Answers {
+    user: String,
+    repo_home: String,
+    max_instances: String,
+    default_model: String,
+    rules: Vec<DefaultRule>,
+    repos: Vec<String>,
+}
+
+pub async fn execute(home: &Home, args: Args) -> Result {
+    Caller::detect(home).require_operator("change the config")?;
+    if !args.yes && !ask::is_possible() {
+        return Err(Failure::usage("`init` asks questions, and this is no terminal")
+            .hint("add --yes, and answer with the flags in `copilotd init --help`"));
+    }
+    let config = copilotd_config::load(home)?.config;
+    let (questions, mut wiring) = (Questions { are_asked: !args.yes }, Wiring::new(home, Machine::default())?);
+
+    step(1, "Tools and logins");
+    let user = check_tools(&args, &config, &mut wiring, questions).await?;
+    step(2, "Where clones live");
+    let repo_home = questions.text(args.repo_home, "Folder for clones", &config.repo_home.display().to_string())?;
+    step(3, "Settings");
+    let max_instances = questions.count(args.max_instances, "Agents at a time", config.max_instances)?;
+    let default_model =
+        questions.text(args.default_model, "Model (empty for Copilot's own)", &config.model().unwrap_or_default())?;
+    step(4, "What gets an agent");
+    let dispatch = Dispatch::ask(args.dispatch, &config, questions)?;
+    step(5, "Rules");
+    let rules = args.rules.ask(dispatch, &config, questions)?;
+    step(6, "Repositories");
+    let mut answers = Answers { user, repo_home, max_instances, default_model, rules, repos: args.repo };
+    let outcome = |answers: &Answers| copilotd_config::try_edit(home, |draft| answers.write(draft));
+    if answers.repos.is_empty() {
+        answers.repos = repos::ask(home, &config, &outcome(&answers)?.repo_home, &mut wiring, questions).await?;
+    }
+    repos::show(&outcome(&answers)?, &answers.repos).await?;
+    step(7, "Folder trust");
+    let untrusted = trust::untrusted(home, &outcome(&answers)?).await?;
+    let is_to_trust =
+        !untrusted.is_empty() && trust::offer(&untrusted, args.trust_folders.or(args.yes.then_some(false)))?;
+    if untrusted.is_empty() {
+        say("Copilot already trusts every folder that is needed.");
+    }
+
+    copilotd_config::edit(home, |draft| answers.write(draft))?;
+    if is_to_trust {
+        trust::add(&untrusted)?;
+    }
+    summarise(home, !untrusted.is_empty() && !is_to_trust)
+}
+
+fn step(number: u32, title: &str) {
+    heading(format!("{}Step {number} of 7: {title}", if number > 1 { "\n" } else { "" }));
+}
+
+/// Returns the user's login.
+async fn check_tools(args: &Args, config: &Config, wiring: &mut Wiring, questions: Questions) -> Result<String> {
+    let mut user = args.user.clone();
+    if args.skip_checks {
+        say("Skipped.");
+    } else {
+        let mut findings = Findings::default();
+        findings.check_git().await;
+        findings.check_gh().await;
+        let login = findings.require("GitHub", wiring.login(config, GITHUB).await);
+        login.iter().for_each(|login| findings.add("GitHub", Level::Ok, format!("logged in as {login}")));
+        findings.check("copilot", require_copilot(login.is_some()).await);
+        findings.print();
+        if findings.errors() > 0 {
+            return Err(Failure::new("something that the daemon needs is missing")
+                .hint("put that right and run `copilotd init` again, or add --skip-checks"));
+        }
+        user = user.or(login);
+    }
+    let user = questions.text(user, "Your login", config.current_user.as_deref().unwrap_or_default())?;
+    Some(user)
+        .filter(|user| !user.is_empty())
+        .ok_or_else(|| Failure::usage("your login is not known").hint("pass it with --user"))
+}
+
+impl Answers {
+    fn write(&self, draft: &Draft) -> Result {
+        let settings = [
+            ("currentUser", &self.user),
+            ("repoHome", &self.repo_home),
+            ("maxInstances", &self.max_instances),
+            ("defaultModel", &self.default_model),
+        ];
+        for (key, text) in settings {
+            draft.set_text(&[key], text)?;
+        }
+        rules::write(draft, &self.rules, &self.user, &self.repos)
+    }
+}
+
+fn summarise(home: &Home, needs_trust: bool) -> Result {
+    let config = copilotd_config::load(home)?.config;
+    heading(format!("\nSaved {}", home.config().display()));
+    let model = config.model().unwrap_or("Copilot's own".into());
+    let (clones, at_once) = (config.repo_home.display().to_string(), config.max_instances.to_string());
+    output::fields(2, [("repoHome", clones), ("maxInstances", at_once), ("defaultModel", model)]);
+    for rule in rules_of(&config) {
+        say("");
+        rule.print();
+    }
+    heading("\nNext");
+    let steps = [
+        ("copilotd trust", "lets you steer sessions from GitHub", needs_trust),
+        ("copilotd run --dry-run", "shows what would start", true),
+        ("copilotd start", "starts the daemon", !is_running(home)),
+        ("copilotd status", "shows what it is doing", true),
+    ];
+    output::table(
+        2,
+        steps.into_iter().filter(|(.., applies)| *applies).map(|(command, effect, _)| [command.into(), effect.into()]),
+    );
+    if is_running(home) {
+        paragraph(0, "\nThe running daemon uses the new config from now on.");
+    }
+    Ok(())
+}

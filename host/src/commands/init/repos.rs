@@ -1,0 +1,86 @@
+//! Which repositories the default rules watch.
+
+use std::path::Path;
+
+use copilotd_config::{Config, GITHUB, Home};
+use copilotd_core::text::same_name;
+use copilotd_daemon::describe;
+
+use super::questions::Questions;
+use super::rules::{NAMES, existing};
+use crate::daemon::implicit::clone_here;
+use crate::daemon::wiring::{self, Wiring};
+use crate::failure::{Failure, Result};
+use crate::output::{self, ask, warn};
+
+pub async fn ask(
+    home: &Home,
+    config: &Config,
+    repo_home: &Path,
+    wiring: &mut Wiring,
+    questions: Questions,
+) -> Result<Vec<String>> {
+    let rules = NAMES.into_iter().filter_map(|(kind, _)| existing(config, kind));
+    let mut chosen: Vec<String> = rules.flat_map(|(_, rule)| rule.repos.clone()).collect();
+    if chosen.is_empty() {
+        chosen.extend(clone_here(config, home).await.ok().map(|(_, repo)| repo));
+    }
+    if !questions.are_asked {
+        return Ok(distinct(chosen));
+    }
+    let mut own = wiring.source(config, GITHUB).await?.repositories().await.unwrap_or_else(|error| {
+        warn(format!("your repositories could not be listed: {}", describe(&error)));
+        Vec::new()
+    });
+    let cloned = copilotd_worktree::cloned_under(repo_home).await;
+    own.sort_by_key(|repo| !has(&cloned, repo));
+    let offered = distinct(chosen.iter().cloned().chain(own));
+    if !offered.is_empty() {
+        let label = |repo: &String| format!("{repo}{}", if has(&cloned, repo) { " (cloned)" } else { "" });
+        let choices: Vec<(String, bool)> = offered.iter().map(|repo| (label(repo), has(&chosen, repo))).collect();
+        let ticked = ask::some_of("Watch these (Space ticks, Enter goes on)", &choices)?;
+        chosen = ticked.into_iter().map(|position| offered[position].clone()).collect();
+    }
+    loop {
+        let others = questions.list(None, "Others to watch, as owner/name", &[])?;
+        match others.iter().try_for_each(|repo| check(repo)) {
+            Err(failure) => warn(failure.with_hint()),
+            Ok(()) if chosen.is_empty() && others.is_empty() => warn("name at least one repository"),
+            Ok(()) => return Ok(distinct(chosen.into_iter().chain(others))),
+        }
+    }
+}
+
+pub async fn show(config: &Config, repos: &[String]) -> Result {
+    if repos.is_empty() {
+        return Err(Failure::usage("no repository was chosen").hint("name one with --repo owner/name"));
+    }
+    let (worktrees, mut rows) = (wiring::worktrees(config, None), Vec::new());
+    for repo in repos {
+        check(repo)?;
+        let clone = worktrees.likely_clone(repo).await;
+        let state = if clone.join(".git").exists() { "is cloned in" } else { "will be cloned into" };
+        rows.push([repo.into(), format!("{state} {}", clone.display()).into()]);
+    }
+    output::table(0, rows);
+    Ok(())
+}
+
+fn check(repo: &str) -> Result {
+    let is_name = |part: &str| !part.trim_matches('.').is_empty() && !part.contains(['/', ':', ' ']);
+    match repo.split_once('/') {
+        Some((owner, name)) if is_name(owner) && is_name(name) => Ok(()),
+        _ => Err(Failure::usage(format!("`{repo}` is not the name of a repository")).hint("write it as owner/name")),
+    }
+}
+
+fn has(repos: &[String], wanted: &str) -> bool {
+    repos.iter().any(|repo| same_name(repo, wanted))
+}
+
+fn distinct(repos: impl IntoIterator<Item = String>) -> Vec<String> {
+    repos.into_iter().fold(Vec::new(), |mut kept, repo| {
+        kept.extend((!has(&kept, &repo)).then_some(repo));
+        kept
+    })
+}

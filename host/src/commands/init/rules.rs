@@ -1,0 +1,182 @@
+//! The default rules. Settings that no question is about stay as they are.
+
+use copilotd_config::{AuthorMode, BranchStrategy, CommonRule, Config, Draft, RuleKind};
+use serde_json::{Value, json};
+
+use super::questions::Questions;
+use crate::commands::rules::{DEFAULT_RULE, strategy_in_full};
+use crate::daemon::implicit::LABEL;
+use crate::failure::{Failure, Result};
+use crate::output::say;
+
+pub const NAMES: [(RuleKind, &str); 2] = [(RuleKind::Issue, DEFAULT_RULE), (RuleKind::PullRequest, "Default PR")];
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Dispatch {
+    Issues,
+    Prs,
+    Both,
+}
+
+#[derive(clap::Args)]
+pub struct RuleFlags {
+    /// Issues must have all of these labels. Default: copilotd
+    #[arg(long, num_args = 0..)]
+    label: Option<Vec<String>>,
+    /// Pull requests must have all of these labels
+    #[arg(long, num_args = 0.., value_name = "LABEL")]
+    pr_label: Option<Vec<String>>,
+    /// The author is one of these logins
+    #[arg(long, num_args = 1.., value_name = "LOGIN", group = "authors")]
+    author: Option<Vec<String>>,
+    /// The author has write access
+    #[arg(long, group = "authors")]
+    write_only_authors: bool,
+    /// The author is anyone
+    #[arg(long, group = "authors")]
+    any_author: bool,
+    /// Let Copilot use all tools, URLs and paths
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
+    yolo: Option<bool>,
+    /// Let Copilot use all tools. That is the default
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
+    allow_all_tools: Option<bool>,
+    /// Let Copilot fetch all URLs
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
+    allow_all_urls: Option<bool>,
+    /// Copilot's model, for the default rules alone
+    #[arg(long)]
+    model: Option<String>,
+    /// Pull requests must be against this branch
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
+    /// Where work on a pull request goes: source-branch, child-branch or read-only
+    #[arg(long, value_name = "STRATEGY")]
+    branch_strategy: Option<String>,
+}
+
+pub struct DefaultRule {
+    kind: RuleKind,
+    settings: Vec<(&'static str, Value)>,
+}
+
+impl Dispatch {
+    pub fn ask(flag: Option<Dispatch>, config: &Config, questions: Questions) -> Result<Dispatch> {
+        let current = match NAMES.map(|(kind, _)| existing(config, kind).is_some()) {
+            [true, true] => Dispatch::Both,
+            [false, true] => Dispatch::Prs,
+            [_, false] => Dispatch::Issues,
+        };
+        let choices = [(Dispatch::Issues, "Issues"), (Dispatch::Prs, "Pull requests"), (Dispatch::Both, "Both")];
+        questions.one_of(flag, "Give agents to", &choices, current)
+    }
+}
+
+pub fn existing(config: &Config, kind: RuleKind) -> Option<(&str, &CommonRule)> {
+    let (_, name) = NAMES.into_iter().find(|(known, _)| *known == kind)?;
+    config.find_rule(name).filter(|(found, ..)| *found == kind).map(|(_, name, rule)| (name, rule))
+}
+
+impl RuleFlags {
+    pub fn ask(&self, dispatch: Dispatch, config: &Config, questions: Questions) -> Result<Vec<DefaultRule>> {
+        let has_pull_flags = self.pr_label.is_some() || self.base.is_some() || self.branch_strategy.is_some();
+        let stray = match dispatch {
+            Dispatch::Issues if has_pull_flags => {
+                Some("--pr-label, --base and --branch-strategy are for pull requests")
+            }
+            Dispatch::Prs if self.label.is_some() => Some("--label is for issues"),
+            _ => None,
+        };
+        if let Some(stray) = stray {
+            return Err(
+                Failure::usage(format!("{stray}, which get no agent")).hint("add --dispatch both, or leave that out")
+            );
+        }
+        let mut rules = Vec::new();
+        if dispatch != Dispatch::Prs {
+            say("For issues that are assigned to you");
+            rules.push(self.ask_common(RuleKind::Issue, config, questions)?);
+        }
+        if dispatch != Dispatch::Issues {
+            say("For pull requests");
+            let mut rule = self.ask_common(RuleKind::PullRequest, config, questions)?;
+            rule.settings.extend(self.ask_branches(config, questions)?);
+            rules.push(rule);
+        }
+        Ok(rules)
+    }
+
+    fn ask_common(&self, kind: RuleKind, config: &Config, questions: Questions) -> Result<DefaultRule> {
+        let (labels, usual) = match kind {
+            RuleKind::Issue => (&self.label, vec![LABEL.into()]),
+            RuleKind::PullRequest => (&self.pr_label, Vec::new()),
+        };
+        let new = CommonRule { labels: usual, ..CommonRule::default() };
+        let current = existing(config, kind).map_or(&new, |(_, rule)| rule);
+        let modes = [
+            (AuthorMode::Any, "Anyone"),
+            (AuthorMode::WriteAccess, "People with write access"),
+            (AuthorMode::Allowed, "People whom I list"),
+        ];
+        let flags = [self.any_author, self.write_only_authors, self.author.is_some()];
+        let flagged = modes.iter().zip(flags).find(|(_, is_set)| *is_set).map(|((mode, _), _)| *mode);
+        let mode = questions.one_of(flagged, "Written by", &modes, current.author_mode)?;
+        let authors = match mode {
+            AuthorMode::Allowed => json!(questions.list(self.author.clone(), "Their logins", &current.authors)?),
+            _ => Value::Null,
+        };
+        let labels = questions.list(labels.clone(), "Required labels", &current.labels)?;
+        let yolo = questions.flag(self.yolo, "Allow all tools, URLs and paths (yolo)?", current.yolo)?;
+        let mut settings =
+            vec![("labels", json!(labels)), ("authorMode", json!(mode)), ("authors", authors), ("yolo", yolo.into())];
+        if !yolo {
+            let tools = questions.flag(self.allow_all_tools, "Allow all tools?", current.allow_all_tools)?;
+            let urls = questions.flag(self.allow_all_urls, "Allow all URLs?", current.allow_all_urls)?;
+            settings.extend([("allowAllTools", tools.into()), ("allowAllUrls", urls.into())]);
+        }
+        let model = questions.text(
+            self.model.clone(),
+            "Model (empty for the default)",
+            current.model.as_deref().unwrap_or_default(),
+        )?;
+        settings.push(("model", model.into()));
+        Ok(DefaultRule { kind, settings })
+    }
+
+    fn ask_branches(&self, config: &Config, questions: Questions) -> Result<[(&'static str, Value); 2]> {
+        let current = existing(config, RuleKind::PullRequest).map(|(name, _)| config.pull_request_rules[name].clone());
+        let current = current.unwrap_or_default();
+        let base = questions.text(
+            self.base.clone(),
+            "Base branch (empty for any)",
+            &current.base_branch.unwrap_or_default(),
+        )?;
+        let strategies = [
+            (BranchStrategy::SourceBranch, "The pull request's own branch"),
+            (BranchStrategy::ChildBranch, "A new branch on top of it"),
+            (BranchStrategy::ReadOnly, "Nowhere: it only reviews"),
+        ];
+        let strategy = match &self.branch_strategy {
+            Some(typed) => strategy_in_full(typed).into(),
+            None => json!(questions.one_of(None, "The agent pushes to", &strategies, current.branch_strategy)?),
+        };
+        Ok([("baseBranch", base.into()), ("branchStrategy", strategy)])
+    }
+}
+
+pub fn write(draft: &Draft, rules: &[DefaultRule], user: &str, repos: &[String]) -> Result {
+    for (kind, name) in NAMES {
+        let Some(rule) = rules.iter().find(|rule| rule.kind == kind) else {
+            draft.set(&[kind.section(), name], Value::Null)?;
+            continue;
+        };
+        let assignee = (kind == RuleKind::Issue).then(|| ("user", user.into()));
+        for (key, value) in [("repos", json!(repos))].iter().chain(&assignee).chain(&rule.settings) {
+            match value {
+                Value::String(text) => drop(draft.set_text(&[kind.section(), name, key], text)?),
+                value => draft.set(&[kind.section(), name, key], value.clone())?,
+            }
+        }
+    }
+    Ok(())
+}

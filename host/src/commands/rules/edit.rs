@@ -1,0 +1,132 @@
+//! Each command returns the rule's name as the config spells it.
+
+use copilotd_config::{AuthorMode, CommonRule, Config, Draft, Home, RuleKind, edit};
+use copilotd_core::text::same_name;
+use serde_json::{Value, json};
+
+use super::settings::{Setting, Settings};
+use super::{AddArgs, DEFAULT_RULE, UpdateArgs};
+use crate::failure::{Failure, Result};
+
+struct RuleDraft<'a> {
+    draft: &'a Draft,
+    kind: RuleKind,
+    name: &'a str,
+    before: &'a CommonRule,
+}
+
+pub fn add(home: &Home, args: &AddArgs) -> Result<String> {
+    let name = args.name.trim();
+    // As from a variable that a script forgot to set. Without the condition, the rule would match more.
+    if let Some(blank) = args.settings.conditions().iter().find(|condition| condition.text.trim().is_empty()) {
+        return Err(Failure::usage(format!("{} is empty", blank.flag)).hint("give it a value, or leave it out"));
+    }
+    edit(home, |draft| {
+        if let Some((_, taken, _)) = draft.config.find_rule(name) {
+            return Err(Failure::new(format!("there is already a rule `{taken}`"))
+                .hint("change it with `copilotd rules update`, or choose another name"));
+        }
+        draft.set(&[args.kind.section(), name], json!({}))?;
+        let rule = RuleDraft { draft, kind: args.kind, name, before: &CommonRule::default() };
+        rule.change_list("repos", &[], &[], &args.repo)?;
+        rule.change_list("labels", &[], &[], &args.label)?;
+        rule.apply(&args.settings, &[], &[])
+    })
+}
+
+pub fn update(home: &Home, args: &UpdateArgs) -> Result<String> {
+    edit(home, |draft| {
+        let (kind, name, before) = find(&draft.config, &args.name)?;
+        let rule = RuleDraft { draft, kind, name, before };
+        rule.change_list("repos", &before.repos, &args.delete_repo, &args.add_repo)?;
+        rule.change_list("labels", &before.labels, &args.delete_label, &args.add_label)?;
+        rule.apply(&args.settings, &args.delete_author, &args.delete_trusted_bot)
+    })
+}
+
+pub fn delete(home: &Home, name: &str) -> Result<String> {
+    if same_name(name, DEFAULT_RULE) {
+        return Err(Failure::new(format!("the rule `{DEFAULT_RULE}` cannot be deleted")).hint(format!(
+            "to switch it off, take its repositories out with `copilotd rules update {DEFAULT_RULE} --delete-repo`"
+        )));
+    }
+    edit(home, |draft| {
+        let (kind, name, _) = find(&draft.config, name)?;
+        draft.set(&[kind.section(), name], Value::Null)?;
+        Ok(name.into())
+    })
+}
+
+fn find<'a>(config: &'a Config, name: &str) -> Result<(RuleKind, &'a str, &'a CommonRule)> {
+    let unknown = || Failure::new(format!("there is no rule `{name}`")).hint("`copilotd rules list` shows them");
+    config.find_rule(name).ok_or_else(unknown)
+}
+
+impl RuleDraft<'_> {
+    fn apply(&self, settings: &Settings, delete_authors: &[String], delete_bots: &[String]) -> Result<String> {
+        for Setting { flag, key, text } in settings.conditions().into_iter().chain(settings.terms()) {
+            if !Draft::has_setting(&self.path(key)) {
+                return Err(match self.kind {
+                    RuleKind::Issue => {
+                        Failure::usage(format!("{flag} is for pull requests, and this is a rule for issues"))
+                            .hint("a rule for pull requests is added with --kind pr")
+                    }
+                    RuleKind::PullRequest => {
+                        Failure::usage(format!("{flag} is for issues, and this is a rule for pull requests"))
+                            .hint("leave it out")
+                    }
+                });
+            }
+            self.draft.set_text(&self.path(key), text)?;
+        }
+        self.change_list("trustedBots", &self.before.trusted_bots, delete_bots, &settings.add_trusted_bot)?;
+        self.change_authors(settings, delete_authors)?;
+        Ok(self.name.into())
+    }
+
+    fn change_authors(&self, settings: &Settings, delete: &[String]) -> Result {
+        let mode = match settings {
+            Settings { write_only_authors: true, .. } => AuthorMode::WriteAccess,
+            Settings { any_author: true, .. } => AuthorMode::Any,
+            Settings { add_author, .. } if add_author.is_empty() && delete.is_empty() => return Ok(()),
+            Settings { add_author, .. } if !add_author.is_empty() && self.before.author_mode == AuthorMode::Any => {
+                AuthorMode::Allowed
+            }
+            _ => self.before.author_mode,
+        };
+        if settings.write_only_authors || settings.any_author {
+            self.draft.set(&self.path("authors"), Value::Null)?;
+        } else {
+            self.change_list("authors", &self.before.authors, delete, &settings.add_author)?;
+        }
+        // Always written, or deleting the last author would let everyone in.
+        Ok(self.draft.set(&self.path("authorMode"), json!(mode))?)
+    }
+
+    fn change_list(&self, key: &str, before: &[String], delete: &[String], add: &[String]) -> Result {
+        let has = |list: &[String], name: &str| list.iter().any(|item| same_name(item, name));
+        if let Some(absent) = delete.iter().find(|name| !has(before, name)) {
+            return Err(Failure::new(format!("`{absent}` is not among the rule's {key}"))
+                .hint("`copilotd rules list` shows them"));
+        }
+        let mut after: Vec<String> = before.iter().filter(|item| !has(delete, item)).cloned().collect();
+        for name in add.iter().map(|name| name.trim()) {
+            if name.is_empty() {
+                return Err(
+                    Failure::usage(format!("one of the {key} is empty")).hint("give it a value, or leave it out")
+                );
+            }
+            if !has(&after, name) {
+                after.push(name.into());
+            }
+        }
+        if after != before {
+            self.draft.set(&self.path(key), after.into())?;
+        }
+        Ok(())
+    }
+
+    fn path<'k>(&'k self, key: &'k str) -> [&'k str; 3] {
+        [self.kind.section(), self.name, key]
+    }
+}

@@ -1,0 +1,120 @@
+mod edit;
+mod list;
+mod settings;
+
+use copilotd_config::{Home, RuleKind};
+
+pub use self::list::rules_of;
+use self::settings::Settings;
+pub use self::settings::strategy_in_full;
+use super::trust;
+use crate::caller::Caller;
+use crate::daemon::instance::is_running;
+use crate::failure::Result;
+use crate::output::{paragraph, say, warn};
+
+pub const DEFAULT_RULE: &str = "Default";
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+#[group(skip)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    list: list::Args,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List the rules, in the order they are tried (the default)
+    List(list::Args),
+    /// Add a rule. A subject must meet all of its conditions
+    #[command(visible_aliases = ["create", "new"])]
+    Add(AddArgs),
+    /// Change a rule. An empty value removes a condition or restores a default
+    #[command(visible_alias = "edit")]
+    Update(UpdateArgs),
+    /// Delete a rule. Its sessions are kept, but start no more runs
+    Delete {
+        /// The rule's name. `Default` cannot be deleted
+        name: String,
+    },
+}
+
+#[derive(clap::Args)]
+struct AddArgs {
+    /// A name that no other rule has
+    name: String,
+    /// What the rule matches: issue or pr
+    #[arg(long, default_value = "issue", value_parser = parse_kind)]
+    kind: RuleKind,
+    /// A repository to watch, as owner/name
+    #[arg(long, num_args = 1..)]
+    repo: Vec<String>,
+    /// It has all of these labels
+    #[arg(long, num_args = 1..)]
+    label: Vec<String>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(clap::Args)]
+struct UpdateArgs {
+    /// The rule's name
+    name: String,
+    /// Watch this repository too
+    #[arg(long, num_args = 1.., value_name = "REPO")]
+    add_repo: Vec<String>,
+    /// Stop watching this repository
+    #[arg(long, num_args = 1.., value_name = "REPO")]
+    delete_repo: Vec<String>,
+    /// Require this label too
+    #[arg(long, num_args = 1.., value_name = "LABEL")]
+    add_label: Vec<String>,
+    /// Stop requiring this label
+    #[arg(long, num_args = 1.., value_name = "LABEL")]
+    delete_label: Vec<String>,
+    /// Take this login off the allowed authors
+    #[arg(long, num_args = 1.., value_name = "LOGIN")]
+    delete_author: Vec<String>,
+    /// Stop trusting this bot
+    #[arg(long, num_args = 1.., value_name = "LOGIN")]
+    delete_trusted_bot: Vec<String>,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+pub async fn execute(home: &Home, args: Args) -> Result {
+    let command = args.command.unwrap_or(Command::List(args.list));
+    if !matches!(command, Command::List(_)) {
+        Caller::detect(home).require_operator("change the rules")?;
+    }
+    match command {
+        Command::List(args) => list::execute(home, args),
+        Command::Add(args) => report(home, "Added", &edit::add(home, &args)?).await,
+        Command::Update(args) => report(home, "Updated", &edit::update(home, &args)?).await,
+        Command::Delete { name } => edit::delete(home, &name).map(|name| say(format!("Deleted the rule `{name}`."))),
+    }
+}
+
+async fn report(home: &Home, verb: &str, name: &str) -> Result {
+    let loaded = copilotd_config::load(home)?;
+    let effect = if is_running(home) { " The daemon uses it from now on." } else { "" };
+    say(format!("{verb} the rule `{name}`.{effect}\n"));
+    list::rules_of(&loaded.config).iter().filter(|rule| rule.name == name).for_each(list::Listed::print);
+    loaded.warnings.iter().filter(|warning| warning.contains(&format!("`{name}`"))).for_each(warn);
+    let without_control = copilotd_config::Config { enable_control_session: false, ..loaded.config };
+    if trust::untrusted(home, &without_control).await.is_ok_and(|folders| !folders.is_empty()) {
+        paragraph(0, "\nTo steer sessions from GitHub, have Copilot trust their folders with `copilotd trust`.");
+    }
+    Ok(())
+}
+
+fn parse_kind(typed: &str) -> std::result::Result<RuleKind, String> {
+    match typed.trim().to_lowercase().replace(['-', '_'], "").as_str() {
+        "issue" => Ok(RuleKind::Issue),
+        "pr" | "pullrequest" => Ok(RuleKind::PullRequest),
+        _ => Err("the kinds are issue and pr".into()),
+    }
+}

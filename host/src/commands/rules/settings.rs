@@ -1,0 +1,144 @@
+//! The flags that `rules add` and `rules update` share.
+
+#[derive(clap::Args)]
+pub struct Settings {
+    /// It is assigned to this login
+    #[arg(long, value_name = "LOGIN")]
+    assignee: Option<String>,
+    /// Its author is one of these logins
+    #[arg(long, num_args = 1.., value_name = "LOGIN")]
+    pub add_author: Vec<String>,
+    /// Its author has write access. This replaces a list of authors
+    #[arg(long)]
+    pub write_only_authors: bool,
+    /// Its author is anyone. This replaces a list of authors
+    #[arg(long, conflicts_with_all = ["add_author", "write_only_authors"])]
+    pub any_author: bool,
+
+    /// The issue is in this milestone
+    #[arg(long, help_heading = ISSUES)]
+    milestone: Option<String>,
+    /// The issue has this type
+    #[arg(long = "type", value_name = "TYPE", help_heading = ISSUES)]
+    issue_type: Option<String>,
+    /// Start from this branch, and offer the work to it
+    #[arg(long, value_name = "BRANCH", help_heading = ISSUES)]
+    start_branch: Option<String>,
+
+    /// The pull request is against this branch
+    #[arg(long, value_name = "BRANCH", help_heading = PULL_REQUESTS)]
+    base: Option<String>,
+    /// The pull request is from this branch
+    #[arg(long, value_name = "BRANCH", help_heading = PULL_REQUESTS)]
+    head: Option<String>,
+    /// The pull request is from this repository
+    #[arg(long, value_name = "REPO", help_heading = PULL_REQUESTS)]
+    head_repo: Option<String>,
+    /// The pull request is a draft, or with false is not
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = PULL_REQUESTS)]
+    draft: Option<String>,
+    /// The pull request's reviews add up to APPROVED, CHANGES_REQUESTED, REVIEW_REQUIRED or NONE
+    #[arg(long, value_name = "DECISION", help_heading = PULL_REQUESTS)]
+    review_decision: Option<String>,
+    /// Where work on the pull request goes: source-branch, child-branch or read-only
+    #[arg(long, value_name = "STRATEGY", help_heading = PULL_REQUESTS)]
+    branch_strategy: Option<String>,
+
+    /// The source that has the repositories
+    #[arg(long, value_name = "NAME", help_heading = WORK)]
+    source: Option<String>,
+    /// The agent that does the work
+    #[arg(long, value_name = "NAME", help_heading = WORK)]
+    agent: Option<String>,
+    /// Whose comments reach the agent: collaborators, all, issueAuthor, assignees, issueAuthorAndCollaborators or
+    /// matchDispatchRule
+    #[arg(long, value_name = "LEVEL", help_heading = WORK)]
+    trust_level: Option<String>,
+    /// A bot whose comments reach the agent
+    #[arg(long, num_args = 1.., value_name = "LOGIN", help_heading = WORK)]
+    pub add_trusted_bot: Vec<String>,
+    /// Let Copilot use all tools, URLs and paths
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = WORK)]
+    yolo: Option<String>,
+    /// Let Copilot use all tools. That is the default
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = WORK)]
+    allow_all_tools: Option<String>,
+    /// Let Copilot fetch all URLs
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = WORK)]
+    allow_all_urls: Option<String>,
+    /// Copilot's model, in place of the default one
+    #[arg(long, help_heading = WORK)]
+    model: Option<String>,
+    /// Your own instructions, added last
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = WORK)]
+    prompt: Option<String>,
+    /// Your own instructions, after the global prompt
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, help_heading = WORK)]
+    custom_prompt: Option<String>,
+    /// append, or override to leave out the global prompt
+    #[arg(long, value_name = "MODE", help_heading = WORK)]
+    custom_prompt_mode: Option<String>,
+    /// remote or headless, in place of the global setting
+    #[arg(long, value_name = "MODE", help_heading = WORK)]
+    launch_mode: Option<String>,
+    /// Show progress as a reaction, in place of the global setting
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = WORK)]
+    enable_reactions: Option<String>,
+}
+
+const ISSUES: &str = "Only for issues";
+const PULL_REQUESTS: &str = "Only for pull requests";
+const WORK: &str = "How the work is done";
+
+/// A flag that was given, and the key that it sets.
+pub struct Setting<'a> {
+    pub flag: &'static str,
+    pub key: &'static str,
+    pub text: &'a str,
+}
+
+impl Settings {
+    pub fn conditions(&self) -> Vec<Setting<'_>> {
+        given([
+            ("--assignee", "assignee", self.assignee.as_deref()),
+            ("--milestone", "milestone", self.milestone.as_deref()),
+            ("--type", "type", self.issue_type.as_deref()),
+            ("--base", "baseBranch", self.base.as_deref()),
+            ("--head", "headBranch", self.head.as_deref()),
+            ("--head-repo", "headRepo", self.head_repo.as_deref()),
+            ("--draft", "draft", self.draft.as_deref()),
+            ("--review-decision", "reviewDecision", self.review_decision.as_deref()),
+        ])
+    }
+
+    pub fn terms(&self) -> Vec<Setting<'_>> {
+        given([
+            ("--start-branch", "startBranch", self.start_branch.as_deref()),
+            ("--branch-strategy", "branchStrategy", self.branch_strategy.as_deref().map(strategy_in_full)),
+            ("--source", "source", self.source.as_deref()),
+            ("--agent", "agent", self.agent.as_deref()),
+            ("--trust-level", "trustLevel", self.trust_level.as_deref()),
+            ("--yolo", "yolo", self.yolo.as_deref()),
+            ("--allow-all-tools", "allowAllTools", self.allow_all_tools.as_deref()),
+            ("--allow-all-urls", "allowAllUrls", self.allow_all_urls.as_deref()),
+            ("--model", "model", self.model.as_deref()),
+            ("--prompt", "extraPrompt", self.prompt.as_deref()),
+            ("--custom-prompt", "customPrompt", self.custom_prompt.as_deref()),
+            ("--custom-prompt-mode", "customPromptMode", self.custom_prompt_mode.as_deref()),
+            ("--launch-mode", "launchMode", self.launch_mode.as_deref()),
+            ("--enable-reactions", "enableReactions", self.enable_reactions.as_deref()),
+        ])
+    }
+}
+
+fn given<'a, const N: usize>(flags: [(&'static str, &'static str, Option<&'a str>); N]) -> Vec<Setting<'a>> {
+    flags.into_iter().filter_map(|(flag, key, text)| Some(Setting { flag, key, text: text? })).collect()
+}
+
+pub fn strategy_in_full(typed: &str) -> &str {
+    match typed.trim().to_lowercase().as_str() {
+        "source" => "sourceBranch",
+        "child" => "childBranch",
+        _ => typed,
+    }
+}

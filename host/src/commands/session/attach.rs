@@ -1,0 +1,86 @@
+//! Joins this terminal to a run's. It is the one place where an agent's escapes reach the user, who asked for that.
+
+use std::io::{self, IsTerminal, Read, Write};
+use std::thread;
+
+use copilotd_config::Home;
+use copilotd_runner::{Input, Socket};
+use crossterm::terminal;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc::{self, UnboundedSender};
+
+use super::connect::run_on_terminal;
+use crate::daemon::wiring;
+use crate::failure::{Context, Failure, Result};
+use crate::output::say;
+
+/// Ctrl+], also as terminals send it once a program has asked for extended keys.
+const DETACH_KEYS: [&[u8]; 3] = [b"\x1d", b"\x1b[93;5u", b"\x1b[27;5;93~"];
+const OWN_SCREEN: &str = "\x1b[?1049h";
+/// Undoes what the agent may have switched on: mouse and focus reports, marked pastes, extended keys and a hidden cursor.
+const AS_BEFORE: &str = "\x1b[?1000;1002;1003;1004;1006;2004l\x1b[<u\x1b[>4m\x1b[?1l\x1b>\x1b[m\x1b[?25h\x1b[?1049l";
+
+enum Event {
+    Typed(Vec<u8>),
+    Detached,
+    Closed,
+}
+
+pub async fn execute(home: &Home, key: Option<String>) -> Result {
+    let (session, run, _) = run_on_terminal(home, key).await?;
+    if !io::stdin().is_terminal() || !io::stdout().is_terminal() {
+        let other_way = format!("use `copilotd session logs --follow {}` in a script", session.key.for_shell());
+        return Err(Failure::new("attaching needs a terminal").hint(other_way));
+    }
+    let socket = wiring::runner(home)?.attach(&run).context("the run's terminal cannot be reached")?;
+    say(format!("Attaching to {}. Ctrl+] detaches.", session.key));
+    terminal::enable_raw_mode().context("this terminal")?;
+    let ended = relay(socket).await;
+    let _ = show(AS_BEFORE.as_bytes());
+    let _ = terminal::disable_raw_mode();
+    say(if matches!(ended, Ok(Event::Detached)) { "Detached. The run carries on." } else { "The run has ended." });
+    Ok(())
+}
+
+async fn relay(socket: Socket) -> io::Result<Event> {
+    let (mut resized, mut terminated) = (signal(SignalKind::window_change())?, signal(SignalKind::terminate())?);
+    let (events, mut received) = mpsc::unbounded_channel();
+    let (output, on_close) = (socket.try_clone()?, events.clone());
+    show(OWN_SCREEN.as_bytes())?;
+    thread::spawn(move || read_keys(&events));
+    thread::spawn(move || {
+        let _ = chunks(output).try_for_each(|chunk| show(&chunk));
+        on_close.send(Event::Closed)
+    });
+    let size = || terminal::size().map(|(columns, rows)| Input::Size { rows, columns });
+    let mut input = size()?;
+    loop {
+        (&socket).write_all(&serde_json::to_vec(&input)?)?;
+        input = tokio::select! {
+            _ = resized.recv() => size()?,
+            _ = terminated.recv() => return Ok(Event::Detached),
+            Some(event) = received.recv() => match event {
+                Event::Typed(keys) => Input::Keys(keys),
+                last => return socket.shutdown(std::net::Shutdown::Both).map(|()| last),
+            },
+        };
+    }
+}
+
+fn read_keys(events: &UnboundedSender<Event>) {
+    let detaches = |keys: &[u8]| DETACH_KEYS.iter().any(|key| keys.windows(key.len()).any(|typed| typed == *key));
+    let _ = chunks(io::stdin()).take_while(|keys| !detaches(keys)).try_for_each(|keys| events.send(Event::Typed(keys)));
+    let _ = events.send(Event::Detached);
+}
+
+fn chunks(mut input: impl Read) -> impl Iterator<Item = Vec<u8>> {
+    let mut buffer = [0; 8192];
+    std::iter::from_fn(move || {
+        input.read(&mut buffer).ok().filter(|length| *length > 0).map(|length| buffer[..length].to_vec())
+    })
+}
+
+fn show(bytes: &[u8]) -> io::Result<()> {
+    let mut screen = io::stdout().lock();
+    screen.write_all(bytes).and_then(|()| screen.flush())
+}

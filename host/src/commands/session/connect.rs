@@ -1,0 +1,56 @@
+use copilotd_config::Home;
+use copilotd_core::{RunId, Session};
+use copilotd_runner::RunReport;
+use copilotd_runner::copilot::{self, CONNECTS_SINCE};
+
+use crate::caller::Caller;
+use crate::daemon::checks::copilot_missing;
+use crate::daemon::wiring;
+use crate::failure::{Context, Failure, Result};
+use crate::records::Records;
+
+pub async fn execute(home: &Home, key: Option<String>) -> Result {
+    let (session, _, report) = run_on_terminal(home, key).await?;
+    let key = session.key.for_shell();
+    let task = report.task.ok_or_else(|| {
+        let why = report.note.map(|note| format!(": {note}")).unwrap_or_default();
+        Failure::new(format!("{} has no remote URL yet{why}", session.key))
+            .hint(format!("try again once `copilotd session list` shows one, or use `copilotd session attach {key}`"))
+    })?;
+    if let Some(old) = copilot::version().await.map_err(|_| copilot_missing())?.filter(|found| *found < CONNECTS_SINCE)
+    {
+        return Err(Failure::new(format!("connecting needs Copilot CLI {CONNECTS_SINCE} or newer, and this is {old}"))
+            .hint("run `copilot update`"));
+    }
+    // Ctrl+C reaches both programs, and is meant for Copilot.
+    tokio::spawn(tokio::signal::ctrl_c());
+    let mut command = tokio::process::Command::new(copilot::PROGRAM);
+    command.arg(format!("--connect={}", task.id));
+    if let Some(workspace) = session.checkout.on_disk() {
+        command.current_dir(&workspace.path);
+    }
+    match command.status().await.context("`copilot` could not be run")?.code() {
+        Some(0) => Ok(()),
+        code => Err(Failure::passed_on(code.and_then(|code| code.try_into().ok()).unwrap_or(1))),
+    }
+}
+
+/// The session's run, if a person can join it.
+pub async fn run_on_terminal(home: &Home, key: Option<String>) -> Result<(Session, RunId, RunReport)> {
+    let caller = Caller::detect(home);
+    caller.require_operator("join a run")?;
+    let records = Records::load(home).await?;
+    let session = caller.session(&records, key.as_deref())?;
+    let (runner, key) = (wiring::runner(home)?, session.key.for_shell());
+    let live = session.live_run().and_then(|run| Some((run, runner.report(run)?)));
+    let (run, report) = live.filter(|(_, report)| report.agent_pid.is_some()).ok_or_else(|| {
+        Failure::new(format!("{} has no agent running: it is {}", session.key, session.status()))
+            .hint(format!("`copilotd session logs {key}` shows what it did"))
+    })?;
+    if !report.has_terminal {
+        let why = report.note.unwrap_or_else(|| "it runs headless".into());
+        return Err(Failure::new(format!("{} cannot be joined: {why}", session.key))
+            .hint(format!("watch it with `copilotd session logs --follow {key}`")));
+    }
+    Ok((session.clone(), run.clone(), report))
+}

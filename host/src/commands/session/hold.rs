@@ -1,0 +1,43 @@
+use std::time::Duration;
+
+use copilotd_config::Home;
+use copilotd_store::mailbox::Action;
+
+use super::request;
+use crate::caller::Caller;
+use crate::clock::wait_for;
+use crate::failure::{Failure, Result};
+use crate::output::say;
+use crate::records::Records;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Returns only once the worktree is free.
+pub async fn execute(home: &Home, key: Option<String>) -> Result {
+    let caller = Caller::detect(home);
+    caller.refuse_agent("hold a session")?;
+    let records = Records::load(home).await?;
+    let session = caller.session(&records, key.as_deref())?;
+    let key = &session.key;
+    if !request::deliver(home, &records, session, None, Action::Hold).await? {
+        say("The request is queued, and takes effect when the daemon gets to it.");
+        if session.live_run().is_some() {
+            say("Until then its agent may be at work. With no daemon, `copilotd stop` ends all runs.");
+        }
+        return Ok(());
+    }
+    let freed = wait_for(PATIENCE, async || {
+        let now = Records::load(home).await?.sessions.into_iter().find(|other| other.id == session.id);
+        Result::Ok(now.filter(|session| session.live_run().is_none()))
+    });
+    let freed = freed.await?.ok_or_else(|| {
+        Failure::new(format!("{key} is on hold, but its agent has not ended yet"))
+            .hint(format!("`copilotd session info {}` shows its process", key.for_shell()))
+    })?;
+    say(match freed.checkout.on_disk() {
+        Some(workspace) => format!("{key} is on hold. Its worktree is yours: {}", workspace.path.display()),
+        None => format!("{key} is on hold. It has no worktree."),
+    });
+    say(format!("Hand it back with `copilotd session release {}`.", key.for_shell()));
+    Ok(())
+}

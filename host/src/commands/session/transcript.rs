@@ -1,0 +1,127 @@
+use std::time::Duration;
+
+use copilotd_config::Home;
+use copilotd_core::{RunId, Session};
+use copilotd_runner::{Entry, ShimRunner};
+
+use super::Key;
+use crate::caller::Caller;
+use crate::daemon::wiring;
+use crate::failure::{Failure, Result};
+use crate::output::{self, BAD, Cell, FAINT, STRONG, heading, paragraph, say};
+use crate::records::Records;
+
+const CHECK_INTERVAL: Duration = Duration::from_millis(200);
+const MOST_LINES_OF_A_RESULT: usize = 8;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    #[command(flatten)]
+    session: Key,
+    /// Keep printing, through later runs too, until the session ends
+    #[arg(long, short)]
+    follow: bool,
+    /// Only this run, counted from 1
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    run: Option<u32>,
+    /// Do not shorten prompts and the results of tools
+    #[arg(long)]
+    full: bool,
+    /// Print one JSON object on each line
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(serde::Serialize)]
+struct Line<'a> {
+    run: u32,
+    #[serde(flatten)]
+    entry: &'a Entry,
+}
+
+pub async fn execute(home: &Home, args: Args) -> Result {
+    let records = Records::load(home).await?;
+    let mut session = Caller::detect(home).session(&records, args.session.key.as_deref())?.clone();
+    let runner = wiring::runner(home)?;
+    if let Some(missing) = args.run.filter(|number| *number > session.run_count) {
+        return Err(Failure::new(format!("{} has had no run {missing}", session.key))
+            .hint(format!("it has had {}; leave out --run to see them all", session.run_count)));
+    }
+    let (mut number, mut has_shown_any) = (args.run.unwrap_or(1), false);
+    while args.run.is_none_or(|only| only == number) {
+        if number <= session.run_count {
+            let is_starting = args.follow && session.working_run() == Some(&RunId::of(&session.id, number));
+            let is_shown = show_run(&runner, &session, number, &args).await?;
+            has_shown_any |= is_shown;
+            if is_shown || !is_starting {
+                number += 1;
+                continue;
+            }
+        } else if !args.follow || session.ending().is_some() {
+            break;
+        }
+        tokio::time::sleep(CHECK_INTERVAL).await;
+        let latest = Records::load(home).await?.sessions.into_iter().find(|other| other.id == session.id);
+        let Some(latest) = latest else { break };
+        session = latest;
+    }
+    if !has_shown_any && !args.json {
+        say(format!("{} has no run whose output is kept.", session.key));
+    }
+    Ok(())
+}
+
+/// Returns whether the run has a folder.
+async fn show_run(runner: &ShimRunner, session: &Session, number: u32, args: &Args) -> Result<bool> {
+    let run = RunId::of(&session.id, number);
+    let Some(mut transcript) = runner.transcript(&run, &RunId::of(&session.id, number + 1)) else { return Ok(false) };
+    if !args.json {
+        heading(format!("Run {number} of {}", session.key));
+    }
+    loop {
+        let (entries, is_finished) = transcript.read_on();
+        for entry in &entries {
+            match args.json {
+                true => output::json_line(&Line { run: number, entry })?,
+                false => print(entry, args.full),
+            }
+        }
+        if is_finished && !args.json {
+            let ending = runner.report(&run).and_then(|report| report.ending);
+            paragraph(
+                0,
+                Cell::styled(format!("\nRun {number} ended: {}\n", ending.unwrap_or("it was stopped".into())), FAINT),
+            );
+        }
+        if is_finished || !args.follow {
+            return Ok(true);
+        }
+        tokio::time::sleep(CHECK_INTERVAL).await;
+    }
+}
+
+fn print(entry: &Entry, is_full: bool) {
+    let shortened = |text: &str| {
+        let lines: Vec<&str> = text.trim_end().lines().collect();
+        match lines.len().checked_sub(MOST_LINES_OF_A_RESULT) {
+            Some(more @ 2..) if !is_full => {
+                format!("{}\n… {more} more lines, which --full shows", lines[..MOST_LINES_OF_A_RESULT].join("\n"))
+            }
+            _ => lines.join("\n"),
+        }
+    };
+    let part = |label: Cell, text: Cell| {
+        say("");
+        paragraph(0, label);
+        paragraph(2, text);
+    };
+    match entry {
+        Entry::Prompt { text } => part(Cell::styled("Prompt", STRONG), shortened(text).into()),
+        Entry::Message { text } => part(Cell::styled("Agent", STRONG), text.trim().into()),
+        Entry::ToolCall { tool, text } => part(Cell::styled(format!("Tool: {tool}"), STRONG), shortened(text).into()),
+        Entry::ToolResult { text } => paragraph(4, Cell::styled(shortened(text), FAINT)),
+        Entry::Error { text } => part(Cell::styled("Error", BAD), text.into()),
+        Entry::Output { text } => say(text),
+    }
+}

@@ -1,0 +1,170 @@
+//! Keeps the control session alive. It takes no slot, and the store knows nothing of it.
+
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use copilotd_config::{Config, Home};
+use copilotd_core::ports::{RunState, Runner};
+use copilotd_core::{RunEnd, RunId, Timestamp, control};
+use copilotd_runner::ShimRunner;
+use copilotd_runner::copilot::{self, trust::TrustedFolders};
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use super::instance::Bulletin;
+use crate::clock;
+
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const FIRST_BACKOFF: Duration = Duration::from_secs(2);
+/// Each launch spends a request of the operator's quota.
+const MOST_FAILURES_IN_A_ROW: u32 = 8;
+/// A launch that lasts this long was no failure.
+const HEALTHY_AFTER: Duration = Duration::from_secs(10 * 60);
+
+/// What the config asks for.
+#[derive(Clone)]
+pub enum Wish {
+    Off,
+    On { model: Option<String> },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ControlState {
+    Off,
+    Starting,
+    Running,
+    /// It starts by itself once this is put right.
+    Blocked(String),
+    Retrying {
+        why: String,
+        at: Timestamp,
+    },
+    Failed(String),
+}
+
+pub struct Supervisor {
+    home: Home,
+    runner: ShimRunner,
+    machine_id: String,
+    run: RunId,
+    state: ControlState,
+    failures: u32,
+    launched: Instant,
+}
+
+impl Wish {
+    pub fn of(config: &Config) -> Wish {
+        if config.enable_control_session { Wish::On { model: config.model() } } else { Wish::Off }
+    }
+}
+
+/// By its real path, which is the one that Copilot compares with its trusted folders.
+pub fn folder(home: &Home) -> PathBuf {
+    Home::at(fs::canonicalize(home.path()).unwrap_or_else(|_| home.path().into())).control_session()
+}
+
+/// `None` if it has never been launched.
+pub fn run(home: &Home) -> Option<RunId> {
+    Some(control::run_id(&folder(home))).filter(|run| home.runs().join(&run.0).exists())
+}
+
+impl Supervisor {
+    pub fn new(home: &Home, runner: ShimRunner, machine_id: String) -> Supervisor {
+        let (run, state) = (control::run_id(&folder(home)), ControlState::Starting);
+        Supervisor { home: home.clone(), runner, machine_id, run, state, failures: 0, launched: Instant::now() }
+    }
+
+    /// Returns once the wishes' sender is gone, and never in the middle of a launch.
+    pub async fn run(mut self, mut wishes: watch::Receiver<Wish>, bulletin: Arc<Bulletin>) {
+        loop {
+            let wish = wishes.borrow_and_update().clone();
+            let next = self.next_state(wish).await.unwrap_or_else(|why| self.failed(why));
+            if next != self.state {
+                tracing::info!("the control session: {next}");
+                bulletin.update(|info| info.control = next.clone());
+                self.state = next;
+            }
+            match tokio::time::timeout(CHECK_INTERVAL, wishes.changed()).await {
+                Ok(Err(_)) => return,
+                Ok(Ok(())) if matches!(self.state, ControlState::Failed(_)) => {
+                    (self.state, self.failures) = (ControlState::Starting, 0);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    async fn next_state(&mut self, wish: Wish) -> Result<ControlState, String> {
+        let found = match run(&self.home) {
+            Some(run) => self.runner.check(&run).await?,
+            None => RunState::Ended(RunEnd::Stopped),
+        };
+        match (wish, found, &self.state) {
+            (Wish::Off, RunState::Alive, _) => self.runner.stop(&self.run).await.map(|()| ControlState::Off),
+            (Wish::Off, ..) => Ok(ControlState::Off),
+            (_, RunState::Alive, _) => Ok(ControlState::Running),
+            (_, RunState::Ended(RunEnd::Exited { detail }), ControlState::Running) => Err(detail),
+            (.., ControlState::Retrying { at, .. }) if *at > clock::now() => Ok(self.state.clone()),
+            (.., ControlState::Failed(_)) => Ok(self.state.clone()),
+            (Wish::On { model }, ..) => self.launch(model).await,
+        }
+    }
+
+    async fn launch(&mut self, model: Option<String>) -> Result<ControlState, String> {
+        let folder = folder(&self.home);
+        if which::which(copilot::PROGRAM).is_err() {
+            return Ok(ControlState::Blocked("the GitHub Copilot CLI is not installed".into()));
+        }
+        match TrustedFolders::read() {
+            Ok(trusted) if trusted.cover(&folder) => {}
+            Ok(_) => {
+                return Ok(ControlState::Blocked("Copilot does not trust its folder; run `copilotd trust`".into()));
+            }
+            Err(problem) => return Ok(ControlState::Blocked(problem)),
+        }
+        self.launched = Instant::now();
+        fs::create_dir_all(&folder).map_err(|error| format!("{}: {error}", folder.display()))?;
+        self.runner.purge(&self.run).await?;
+        let conversation = uuid::Uuid::new_v4().to_string();
+        self.runner.start(control::launch(self.run.clone(), &folder, conversation, &self.machine_id, model)).await?;
+        Ok(ControlState::Running)
+    }
+
+    fn failed(&mut self, why: String) -> ControlState {
+        self.failures = if self.launched.elapsed() > HEALTHY_AFTER { 1 } else { self.failures + 1 };
+        match self.failures {
+            MOST_FAILURES_IN_A_ROW.. => ControlState::Failed(why),
+            failures => ControlState::Retrying { why, at: clock::now() + FIRST_BACKOFF * 2u32.pow(failures - 1) },
+        }
+    }
+}
+
+impl ControlState {
+    pub fn name(&self) -> &'static str {
+        match self {
+            ControlState::Off => "off",
+            ControlState::Starting => "starting",
+            ControlState::Running => "running",
+            ControlState::Blocked(_) => "blocked",
+            ControlState::Retrying { .. } => "retrying",
+            ControlState::Failed(_) => "failed",
+        }
+    }
+
+    pub fn detail(&self) -> Option<String> {
+        match self {
+            ControlState::Off | ControlState::Starting | ControlState::Running => None,
+            ControlState::Blocked(why) => Some(why.clone()),
+            ControlState::Retrying { why, at } => Some(format!("{why} (retry {})", clock::due(*at))),
+            ControlState::Failed(why) => Some(format!("{why}; a restart or an edit of the config tries again")),
+        }
+    }
+}
+
+impl std::fmt::Display for ControlState {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}{}", self.name(), self.detail().map(|detail| format!(": {detail}")).unwrap_or_default())
+    }
+}

@@ -1,0 +1,81 @@
+//! What `doctor` and `init` find on this machine.
+
+use std::path::Path;
+use std::process::Stdio;
+
+use serde::Serialize;
+
+use crate::failure::{Failure, Result};
+use crate::output::{self, BAD, Cell, GOOD, WAITING};
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Level {
+    Ok,
+    /// The daemon works, but something is less than it could be.
+    Warning,
+    Error,
+}
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub about: String,
+    pub level: Level,
+    pub message: String,
+}
+
+#[derive(Default, Serialize)]
+pub struct Findings(pub Vec<Finding>);
+
+impl Findings {
+    pub fn add(&mut self, about: &str, level: Level, message: impl Into<String>) {
+        self.0.push(Finding { about: about.into(), level, message: message.into() });
+    }
+
+    /// Returns whether it passed.
+    pub fn check(&mut self, about: &str, result: Result<String>) -> bool {
+        let found = self.require(about, result);
+        found.map(|found| self.add(about, Level::Ok, found)).is_some()
+    }
+
+    /// Notes only a failure.
+    pub fn require<T>(&mut self, about: &str, result: Result<T>) -> Option<T> {
+        result.map_err(|failure| self.add(about, Level::Error, failure.with_hint())).ok()
+    }
+
+    pub async fn check_git(&mut self) {
+        if self.check("git", copilotd_worktree::check_git().await.map_err(Failure::new)) {
+            // A clone may have an identity of its own.
+            match copilotd_worktree::check_identity(Path::new("/")).await {
+                Ok(identity) => self.add("identity", Level::Ok, identity),
+                Err(problem) => self.add("identity", Level::Warning, problem),
+            }
+        }
+    }
+
+    pub async fn check_gh(&mut self) {
+        let output = tokio::process::Command::new("gh").arg("--version").stdin(Stdio::null()).output().await;
+        let said = output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned());
+        match said.as_deref().map(|said| said.split_whitespace().nth(2)) {
+            Ok(version) => self.add("gh", Level::Ok, version.unwrap_or("an unknown version")),
+            Err(_) => self.add(
+                "gh",
+                Level::Warning,
+                "not on the PATH; install the GitHub CLI, with which agents open pull requests",
+            ),
+        }
+    }
+
+    pub fn errors(&self) -> usize {
+        self.0.iter().filter(|finding| finding.level == Level::Error).count()
+    }
+
+    pub fn print(&self) {
+        let mark = |level| match level {
+            Level::Ok => Cell::styled("✓", GOOD),
+            Level::Warning => Cell::styled("!", WAITING),
+            Level::Error => Cell::styled("✗", BAD),
+        };
+        output::table(0, self.0.iter().map(|one| [mark(one.level), (&one.about).into(), (&one.message).into()]));
+    }
+}

@@ -1,0 +1,44 @@
+use std::fs::{self, File};
+use std::time::{Duration, SystemTime};
+
+use crate::support::{World, assert_has, logged_in};
+
+#[test]
+fn each_daemon_has_a_folder_and_commands_log_beside_them_without_their_arguments() {
+    let mut world = World::new();
+    let logs = world.home().join("logs");
+    assert_eq!([world.typed("logs").ok(), world.typed("log").ok()], [logs.to_str().unwrap(); 2]);
+    let folders = [(); 2].map(|()| {
+        world.start();
+        let folder = world.typed("logs --json").json()["daemonFolder"].as_str().unwrap().to_owned();
+        assert_has(&world.typed("status").ok(), &folder);
+        world.stop(&[]);
+        assert_has(&world.log(), &format!("Logs: {folder}"));
+        assert_has(&logged_in(&folder), "watching github:acme/app");
+        folder
+    });
+    assert!(folders[0] != folders[1] && folders[0].contains("logs/daemon_"));
+    world.typed("config --set sources.github.token=canary").ok();
+    assert_has(&logged_in(&logs), "copilotd config: done");
+    assert!(!logged_in(&logs).contains("canary"));
+}
+
+#[test]
+fn clearing_asks_first_or_goes_by_age_and_spares_the_file_in_use() {
+    let mut world = World::new();
+    world.start();
+    let files = [("daemon_old/copilotd-2001-01-01.log", 10), ("copilotd-2001-01-08.log", 2), ("notes.txt", 10)];
+    let [old, recent, other] = files.map(|(name, days)| {
+        let path = world.home().join("logs").join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        File::create(&path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(days * 86_400)).unwrap();
+        path
+    });
+    assert_has(&world.typed("logs clear").ok(), "Nothing was deleted");
+    assert_eq!(world.typed("logs clear --days 0").code, Some(2));
+    world.typed("logs clear --days 3").ok();
+    assert_eq!([old.parent().unwrap().exists(), recent.exists()], [false, true]);
+    world.typed("logs clear --yes").ok();
+    assert_eq!([recent.exists(), other.exists()], [false, true]);
+    assert_has(&logged_in(world.status()["logFolder"].as_str().unwrap()), "watching");
+}
