@@ -28,10 +28,11 @@ fn the_wizard_goes_through_seven_steps_to_a_config_that_works() {
         &["clone", &world.forge.clone_url(REPO).replace(&world.forge.url(), "http://github.localhost"), "src/acme/app"],
     );
     let mut terminal = Terminal::open(&world, &["init"]);
+    terminal.answer("Folder for clones", &replace_with("~/src"));
+    terminal.answer("Agents at a time", &replace_with("none"));
+    terminal.await_text("Type a whole number");
     for (question, keys) in [
-        ("Folder for clones", replace_with("~/src").as_str()),
-        ("Agents at a time", &replace_with("none")),
-        ("Agents at a time", &replace_with("2")),
+        ("Agents at a time", replace_with("2").as_str()),
         ("Model", "usual\r"),
         ("Give agents to", &format!("{DOWN}{DOWN}\r")),
         ("Written by", &format!("{DOWN}{DOWN}\r")),

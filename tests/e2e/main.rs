@@ -13,6 +13,7 @@ mod outages;
 mod pull_requests;
 mod reactions;
 mod real;
+mod real_terminal;
 mod remote;
 mod rescue;
 mod restarts;

@@ -10,14 +10,14 @@ use serde_json::json;
 use crate::story::{Agent, from_label_to_merge};
 use crate::support::{REPO, World, assert_has, until};
 
-struct Copilot {
-    model: ScriptedModel,
+pub struct Copilot {
+    pub model: ScriptedModel,
     /// How many of the model's requests have been answered.
     answered: usize,
 }
 
 impl Copilot {
-    fn install(world: &mut World) -> Copilot {
+    pub fn install(world: &mut World) -> Copilot {
         let model = ScriptedModel::start();
         install_programs(world);
         world.env.extend(model.copilot_env(world.path("copilot")));
@@ -25,18 +25,18 @@ impl Copilot {
     }
 
     /// The last message of the request that the model has not answered yet.
-    fn heard(&self) -> String {
+    pub fn heard(&self) -> String {
         let request = until("a request to the model", || self.model.requests().into_iter().nth(self.answered));
         request.last().unwrap().text.clone()
     }
 
-    fn answer(&mut self, step: Step) {
+    pub fn answer(&mut self, step: Step) {
         self.model.push(step);
         self.answered += 1;
     }
 
     #[track_caller]
-    fn shell(&mut self, command: &str) {
+    pub fn shell(&mut self, command: &str) {
         self.answer(Step::shell(command));
         assert_has(&self.heard(), "completed with exit code 0");
     }
@@ -82,7 +82,7 @@ fn install_programs(world: &World) {
     world.install("node", &which::which("node").unwrap());
 }
 
-fn use_copilot(config: &mut serde_json::Value) {
+pub fn use_copilot(config: &mut serde_json::Value) {
     config["rules"]["Default"]["agent"] = json!("copilot");
 }
 

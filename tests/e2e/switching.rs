@@ -79,11 +79,7 @@ fn its_sessions_are_imported_once_in_the_format_of_either_era() {
         assert_has(&world.typed("session list").stderr, "Imported");
         for (key, old) in parse(text.trim_start_matches('\u{feff}'))["sessions"].as_object().unwrap() {
             let info = world.info(key);
-            assert_eq!(
-                info["status"],
-                old["status"].as_str().unwrap().replace("Running", "Pending"),
-                "{key}"
-            );
+            assert_eq!(info["status"], old["status"].as_str().unwrap().replace("Running", "Pending"), "{key}");
             for (ours, theirs) in [
                 ("title", "subjectTitle"),
                 ("rule", "ruleName"),

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::server::{Reply, Request, Server};
 use crate::{lock, variables};
@@ -18,6 +18,8 @@ const MODEL: &str = "scripted";
 pub enum Step {
     /// Calls the `bash` tool. The agent sends the result in a new request, which takes the next step.
     Shell(String),
+    /// Calls the `view` tool on this file.
+    View(String),
     /// Answers with text, which ends the agent's turn.
     Say(String),
     /// Fails with this HTTP status. Each retry by the agent takes another step.
@@ -133,7 +135,13 @@ impl Shared {
             return None;
         }
         Some(match script.steps.pop_front()? {
-            Step::Shell(command) => wire::shell_call(&call_id, &command, streaming),
+            Step::Shell(command) => wire::tool_call(
+                &call_id,
+                "bash",
+                json!({ "command": command, "description": "Scripted step" }),
+                streaming,
+            ),
+            Step::View(path) => wire::tool_call(&call_id, "view", json!({ "path": path }), streaming),
             Step::Say(text) => wire::text(&text, streaming),
             Step::Status(status) => wire::error(status),
         })

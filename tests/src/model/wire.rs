@@ -25,10 +25,10 @@ pub(super) fn text(text: &str, streaming: bool) -> Reply {
     completion(json!({ "role": "assistant", "content": text }), "stop", streaming)
 }
 
-pub(super) fn shell_call(id: &str, command: &str, streaming: bool) -> Reply {
-    let arguments = json!({ "command": command, "description": "Scripted step" }).to_string();
+pub(super) fn tool_call(id: &str, tool: &str, arguments: Value, streaming: bool) -> Reply {
+    let arguments = arguments.to_string();
     let call =
-        json!({ "index": 0, "id": id, "type": "function", "function": { "name": "bash", "arguments": arguments } });
+        json!({ "index": 0, "id": id, "type": "function", "function": { "name": tool, "arguments": arguments } });
     completion(json!({ "role": "assistant", "content": null, "tool_calls": [call] }), "tool_calls", streaming)
 }
 
