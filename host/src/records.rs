@@ -30,6 +30,11 @@ impl Records {
         let added = import.save(&store).await.map_err(|error| unusable(home, error))?;
         if added > 0 {
             eprintln!("Imported the sessions of the .NET copilotd ({added}). Its state.json is no longer used.");
+            for session in
+                import.sessions.iter().filter(|session| session.has_lost_history && session.ending().is_none())
+            {
+                warn(format!("{}: {}", session.key, import::LOST));
+            }
         }
         Records::stored(home).await
     }

@@ -44,7 +44,8 @@ fn row(argument: &Arg) -> String {
         }
         meaning.extend(argument.get_default_values().iter().map(|value| format!(". Default: `{}`", value.display())));
     }
-    format!("| `{}` | {} |\n", argument.to_string().replace('|', "\\|"), meaning.replace('|', "\\|"))
+    let short = argument.get_short().map(|letter| format!("`-{letter}`, ")).unwrap_or_default();
+    format!("| {short}`{}` | {} |\n", argument.to_string().replace('|', "\\|"), meaning.replace('|', "\\|"))
 }
 
 #[test]

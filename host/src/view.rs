@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use copilotd_config::{Home, RuleKind};
-use copilotd_core::{Review, Session, State, Status, Timestamp, display_key};
+use copilotd_core::{Message, Review, Session, State, Status, Timestamp, display_key};
 use copilotd_runner::{RunReport, ShimRunner};
 use serde::{Serialize, Serializer};
 
@@ -116,7 +116,11 @@ impl Viewer {
                 _ => None,
             },
             redispatch_count: session.redispatch_count,
-            pending_feedback: session.inbox.iter().filter(|feedback| !feedback.carried).count(),
+            pending_feedback: session
+                .inbox
+                .iter()
+                .filter(|feedback| !feedback.carried && !matches!(feedback.message, Message::Aside(_)))
+                .count(),
             created_at: Time(session.created_at),
             updated_at: Time(session.updated_at),
         }

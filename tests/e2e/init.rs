@@ -14,10 +14,6 @@ fn new_user() -> World {
     world
 }
 
-fn replace_with(text: &str) -> String {
-    format!("{}{text}\r", "\x7f".repeat(200))
-}
-
 #[test]
 fn the_wizard_goes_through_seven_steps_to_a_config_that_works() {
     let mut world = new_user();
@@ -28,16 +24,16 @@ fn the_wizard_goes_through_seven_steps_to_a_config_that_works() {
         &["clone", &world.forge.clone_url(REPO).replace(&world.forge.url(), "http://github.localhost"), "src/acme/app"],
     );
     let mut terminal = Terminal::open(&world, &["init"]);
-    terminal.answer("Folder for clones", &replace_with("~/src"));
-    terminal.answer("Agents at a time", &replace_with("none"));
+    terminal.answer("Folder for clones", "~/src\r");
+    terminal.answer("Agents at a time", "none\r");
     terminal.await_text("Type a whole number");
     for (question, keys) in [
-        ("Agents at a time", replace_with("2").as_str()),
+        ("Agents at a time", "2\r"),
         ("Model", "usual\r"),
         ("Give agents to", &format!("{DOWN}{DOWN}\r")),
         ("Written by", &format!("{DOWN}{DOWN}\r")),
         ("Their logins", "maintainer, operator\r"),
-        ("Required labels", ", ready\r"),
+        ("Required labels", "copilotd, ready\r"),
         ("yolo", "\r"),
         ("Allow all tools?", "\r"),
         ("Allow all URLs?", "y\r"),
@@ -131,4 +127,16 @@ fn a_missing_tool_stops_it_at_the_first_step() {
     let output = world.typed("init --yes --repo acme/app");
     assert_has(&output.stdout, "npm install -g @github/copilot");
     output.fails_with(&["--skip-checks"]);
+}
+
+#[test]
+fn pull_requests_need_the_label_by_default_and_a_second_run_widens_no_rule() {
+    let world = new_user();
+    world.typed("init --yes --dispatch both --repo acme/app").ok();
+    world.cli(&["rules", "update", "Default PR", "--delete-repo", REPO, "--add-repo", "acme/lib"]).ok();
+    world.typed("rules update Default --assignee=").ok();
+    let before = world.effective_config();
+    assert_eq!(before["pullRequestRules"]["Default PR"]["labels"], json!(["copilotd"]));
+    world.typed("init --yes").ok();
+    assert_eq!(world.effective_config(), before);
 }

@@ -34,16 +34,22 @@ fn explain_goes_through_each_condition_and_says_what_is_waited_for() {
     drop(run);
     let _second = world.next_run();
     world.forge.fail(On::api(), Fault::Status(502));
-    assert_has(&outlook(&world, first), "feedback from someone whom `collaborators` trusts");
+    assert_has(&outlook(&world, first), "a comment by someone whom `collaborators` trusts");
 }
 
 #[test]
 fn tables_fit_eighty_columns_and_say_the_same_without_colour() {
     let mut world = World::new();
+    let long = "acme/a-repository-with-a-name-too-long-for-a-column";
+    world.forge.create_repo(long);
+    world.forge.open_issue(long, NewIssue { labels: &["copilotd"], ..NewIssue::default() });
+    world.configure(|config| config["maxInstances"] = json!(1));
     let title = "A title that goes on and on, well past the room that is left for it on the line";
     world.forge.open_issue(REPO, NewIssue { title, labels: &["copilotd"], ..NewIssue::default() });
     world.start();
     world.next_run().ask("Which one?");
+    world.configure(|config| config["rules"]["Default"]["repos"] = json!([REPO, long]));
+    world.await_info(format!("{long}#1"), "a session", |info| info.is_object());
     world.stop(&[]);
     for args in [&["status"][..], &["session", "list"], &["explain", "acme/app#1"]] {
         let [coloured, plain] = ["", "1"].map(|no_colour| {

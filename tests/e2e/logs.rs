@@ -42,3 +42,16 @@ fn clearing_asks_first_or_goes_by_age_and_spares_the_file_in_use() {
     assert_eq!([recent.exists(), other.exists()], [false, true]);
     assert_has(&logged_in(world.status()["logFolder"].as_str().unwrap()), "watching");
 }
+
+#[test]
+fn the_level_decides_what_is_logged_and_status_names_the_machine() {
+    let world = World::new();
+    let logs_at = |level: &str| world.typed(&format!("run --once --disable-self-updates --log-level {level}")).stderr;
+    assert_eq!(
+        ["debug", "info", "warning", "error"].map(|level| logs_at(level).contains("watching")),
+        [true, true, false, false]
+    );
+    let id = fs::read_to_string(world.path(".local/share/copilotd/machine.id")).unwrap();
+    let name = crate::support::Output::of(world.command("uname").arg("-n")).ok();
+    assert_has(&world.typed("status").ok(), &format!("{name}, {id}"));
+}

@@ -31,11 +31,11 @@ fn first_run(strategy: &str) -> (World, Run) {
 fn a_plain_push_updates_the_pull_request_under_source_branch() {
     let (world, mut run) = first_run("sourceBranch");
     assert_eq!(run.given.cwd, world.path("src/acme/app_sessions/pr-1"));
-    assert_eq!(run.git(&["branch", "--show-current"]), "copilotd/pr-1");
+    assert_eq!(run.git(&["branch", "--show-current"]), "copilotd/pr-1-work");
     run.commit("feature.txt", "second");
     run.git(&["push"]);
     assert_eq!(world.forge.branch_sha(REPO, "feature"), Some(run.git(&["rev-parse", "HEAD"])));
-    assert_eq!(world.forge.branch_sha(REPO, "copilotd/pr-1"), None);
+    assert_eq!(world.forge.branch_sha(REPO, "copilotd/pr-1-work"), None);
     assert_eq!(world.info(1)["kind"], "pullRequest");
 }
 
@@ -44,7 +44,7 @@ fn a_plain_push_goes_to_a_branch_of_its_own_under_child_branch() {
     let (world, mut run) = first_run("childBranch");
     run.commit("feature.txt", "second");
     run.git(&["push"]);
-    assert_eq!(world.forge.branch_sha(REPO, "copilotd/pr-1"), Some(run.git(&["rev-parse", "HEAD"])));
+    assert_eq!(world.forge.branch_sha(REPO, "copilotd/pr-1-work"), Some(run.git(&["rev-parse", "HEAD"])));
     assert_eq!(world.forge.branch_sha(REPO, "feature"), Some(run.git(&["rev-parse", "HEAD^"])));
 }
 
@@ -55,7 +55,17 @@ fn no_push_works_under_read_only_and_the_clone_can_still_push() {
     assert_eq!(run.git(&["branch", "--show-current"]), "");
     run.commit("feature.txt", "second");
     let url = world.forge.clone_url(REPO);
-    for target in [&[][..], &["origin", "HEAD:feature"], &["origin", "HEAD:refs/heads/new"], &[&url, "HEAD:feature"]] {
+    world.git(&world.clone_path(), &["remote", "add", "other", &url]);
+    world.git(&world.clone_path(), &["remote", "set-url", "--push", "other", &url]);
+    drop(run);
+    let mut run = world.next_run();
+    for target in [
+        &[][..],
+        &["origin", "HEAD:feature"],
+        &["other", "HEAD:feature"],
+        &["origin", "HEAD:refs/heads/new"],
+        &[&url, "HEAD:feature"],
+    ] {
         assert_ne!(run.run("git", &[&["push"], target].concat(), "").code, Some(0), "{target:?}");
     }
     assert_eq!((world.forge.branch_sha(REPO, "feature"), world.forge.branch_sha(REPO, "new")), (head, None));
@@ -111,7 +121,6 @@ fn a_fork_fails_closed_under_source_branch_and_can_be_read() {
     world.assert_nothing_starts();
 
     world.cli(&["rules", "update", "Pulls", "--branch-strategy", "read-only"]).ok();
-    world.await_polls(8);
     world.typed("session reset acme/app#1").ok();
     assert_eq!(world.next_run().git(&["show", "HEAD:feature.txt"]), "first");
 }
@@ -160,4 +169,44 @@ fn an_issues_work_can_start_from_another_branch() {
     let mut run = world.first_run();
     assert_eq!(run.git(&["rev-parse", "HEAD"]), start);
     assert_has(run.prompt(), "a pull request against `release`");
+}
+
+#[test]
+fn a_reset_takes_up_a_new_strategy() {
+    let (world, mut run) = first_run("sourceBranch");
+    run.signal(&["pr"]).ok();
+    drop(run);
+    world.typed("rules update Pulls --branch-strategy read-only").ok();
+    world.typed("session reset acme/app#1").ok();
+    assert_eq!(world.next_run().git(&["branch", "--show-current"]), "");
+}
+
+#[test]
+fn a_new_head_loses_none_of_the_agents_own_work() {
+    let wake = |world: &World, mut run: Run, path: &str| {
+        run.ask("Why this?");
+        drop(run);
+        (world.forge.commit_file(REPO, "feature", path, "theirs"), world.next_run())
+    };
+    let (world, mut run) = first_run("readOnly");
+    run.write("feature.txt", "mine");
+    let (head, mut run) = wake(&world, run, "feature.txt");
+    assert_eq!(run.git(&["rev-parse", "HEAD"]), head);
+    assert_eq!(
+        run.git(&["show", &format!("{}:feature.txt", world.info(1)["rescues"][0]["ref"].as_str().unwrap())]),
+        "mine"
+    );
+
+    let (world, mut run) = first_run("childBranch");
+    run.commit("feature.txt", "mine");
+    let (_, mut run) = wake(&world, run, "other.txt");
+    assert_eq!(run.git(&["show", "HEAD:feature.txt", "HEAD:other.txt"]), "minetheirs");
+    let (_, mut run) = wake(&world, run, "feature.txt");
+    assert_has(run.prompt(), "does not have the pull request's latest head yet");
+    assert_eq!(run.git(&["status", "--short"]), "");
+    run.ask("And now?");
+    drop(run);
+    let rewritten = world.forge.commit_file(REPO, "fresh", "fresh.txt", "");
+    world.git(&world.forge.bare_path(REPO), &["update-ref", "refs/heads/feature", &rewritten]);
+    assert_has(world.next_run().prompt(), "git rebase --onto");
 }

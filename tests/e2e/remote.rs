@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Run, Terminal, World, assert_has, until};
+use crate::support::{Run, Terminal, World, assert_has};
 
 pub const TASK: &str = "https://github.com/acme/app/tasks/task-1";
 
@@ -112,10 +112,8 @@ fn the_settings_of_a_rule_become_copilots_flags() {
     assert_eq!((run.option("--name"), &world.info(1)["note"]), (Some("app-1"), &json!(null)));
 
     let next_after = |change: &str| {
-        let reloads = || world.log().matches("config was reloaded").count();
-        let before = reloads();
         world.typed(&format!("rules update Default {change}")).ok();
-        until("the reload", || (reloads() > before).then_some(()));
+
         world.open_issue();
         world.next_run()
     };
@@ -196,8 +194,37 @@ fn the_transcript_tells_each_run_apart_and_a_dialog_shows_in_status() {
         assert_has(&first, part);
     }
     assert!(!first.contains("Back again."));
-    assert_eq!(world.typed("session logs acme/app#1 --full").ok().matches("line\n").count(), 30);
-    let second = world.typed("session logs acme/app#1 --run 2 --json").json();
-    assert_eq!(second, json!({ "run": 2, "kind": "message", "text": "Back again." }));
+    assert_eq!(world.typed("session logs acme/app#1 --full").ok().matches("    line\n").count(), 30);
+    let second = world.typed("session logs acme/app#1 --run 2 --json").ok();
+    let [prompt, message] =
+        [0, 1].map(|line| serde_json::from_str::<Value>(second.lines().nth(line).unwrap()).unwrap());
+    assert_has(prompt["text"].as_str().unwrap(), "That one.");
+    assert_eq!(message, json!({ "run": 2, "kind": "message", "text": "Back again." }));
     world.typed("session logs acme/app#1 --run 3").fails_with(&["no run 3"]);
+}
+
+#[test]
+fn an_agent_that_was_told_to_stop_is_started_again_when_its_queued_request_is_refused() {
+    let (mut world, mut run) = remote_run();
+    world.kill_daemon();
+    world.typed("config --set session_shutdown_delay_seconds=0").ok();
+    assert_has(&run.signal(&["pr", "99"]).ok(), "stop now");
+    world.start();
+    run.await_death();
+    let _second = world.next_run();
+    assert_has(&world.typed("session logs acme/app#1 --run 2 --full").ok(), "has no pull request 99");
+}
+
+#[test]
+fn a_new_task_from_someone_attached_outweighs_the_spent_reminders() {
+    let (world, mut run) = remote_run();
+    run.order(json!({ "do": "print", "text": "Ready." }));
+    let mut terminal = Terminal::open(&world, &["session", "attach", "acme/app#1"]);
+    terminal.await_text("Ready.");
+    assert_eq!([false, true, true, true].map(|is_repeat| stop_hook(&mut run, is_repeat))[3], "allow");
+    emit(&world, &run, &[json!({ "type": "user.message", "data": { "content": "Try this instead." } })]);
+    terminal.press("\x1d");
+    terminal.finish();
+    world.assert_nothing_starts();
+    assert!(!run.is_dead());
 }

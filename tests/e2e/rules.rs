@@ -112,6 +112,7 @@ fn a_mistake_changes_nothing() {
         ("rules add New --trust-level colaborators", 1, "did you mean `collaborators`?"),
         ("rules add New --agent nobody", 1, "not a known agent"),
         ("rules add New --yolo maybe", 1, "true or false"),
+        ("rules add New --repo https://github.com/acme/app", 1, "owner/name"),
         ("rules add _New", 1, "cannot be a name"),
         ("rules add default --kind pr", 1, "already a rule `Default`"),
         ("rules update Other --yolo", 1, "no rule `Other`"),
@@ -148,6 +149,7 @@ fn every_setting_can_be_set() {
         ("rules.default.labels=a,b", "/rules/Default/labels", json!(["a", "b"])),
         ("sources.tasks.folder=todo", "/sources/tasks/folder", json!("todo")),
         (r#"agents.own.command=["own","--go"]"#, "/agents/own/command", json!(["own", "--go"])),
+        ("sources.tasks=", "/sources", json!({ "github": { "plugin": "github", "url": "github.localhost" } })),
     ] {
         world.cli(&["config", "--set", assignment]).ok();
         assert_eq!(world.effective_config().pointer(pointer), Some(&value), "{assignment}");
@@ -218,4 +220,15 @@ fn a_prompt_file_takes_the_place_of_the_setting_without_a_restart() {
     world.open_issue();
     assert!(world.next_run().prompt().ends_with("additional context:\n\nFrom the file,\nfor app.\n"));
     assert_has(&world.typed("config --set prompt=Other").stderr, "prompt.md is used in its place");
+}
+
+#[test]
+fn a_change_that_would_end_sessions_is_asked_about_first() {
+    let mut world = World::new();
+    let _run = world.first_run();
+    let before = stored(&world);
+    let mut terminal = crate::support::Terminal::open(&world, &["rules", "update", "Default", "--add-label", "redy"]);
+    terminal.answer("all the same?", "\r");
+    assert_eq!((terminal.finish(), stored(&world)), (1, before));
+    assert_has(&terminal.screen().contents(), "acme/app#1");
 }

@@ -3,10 +3,10 @@
 use std::fs::{self, File};
 use std::time::{Duration, SystemTime};
 
-use copilotd_testkit::github::{NewPull, ReviewState};
+use copilotd_testkit::github::{NewIssue, NewPull, ReviewState};
 use serde_json::{Value, json};
 
-use crate::support::{Output, REPO, World, assert_has, until};
+use crate::support::{Output, REPO, Run, World, assert_has, until};
 
 const CONFIG: &str = include_str!("../fixtures/predecessor/config.json");
 const STATE: &str = include_str!("../fixtures/predecessor/state.json");
@@ -172,4 +172,65 @@ fn the_two_daemons_keep_each_other_out() {
     fs::remove_file(world.home().join("state.json")).unwrap();
     world.start();
     assert!(lock.try_lock().is_err());
+}
+
+#[test]
+fn every_other_status_goes_on_as_the_docs_say() {
+    let mut world = World::new();
+    world.configure(|config| config["maxInstances"] = json!(9));
+    let mut running = waiting_session(&world);
+    let hooks = world.worktree(1).join(".github/hooks/copilotd.hooks.json");
+    world.write(hooks.to_str().unwrap(), "{}");
+    let record = |status: &str, more: Value| {
+        let issue =
+            NewIssue { author: "stranger", body: "The real text.", labels: &["copilotd"], ..NewIssue::default() };
+        let number = world.forge.open_issue(REPO, issue);
+        let mut record = json!({
+            "issueKey": format!("{REPO}#{number}"), "repo": REPO, "issueNumber": number, "ruleName": "Default", "status": status,
+            "subjectTitle": "An issue", "createdAt": "2026-01-01T00:00:00+00:00", "updatedAt": "2026-01-01T00:00:00+00:00",
+        });
+        record.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        record
+    };
+    let [orphaned, stopped, failed, joined] =
+        ["Orphaned", "Completed", "Failed", "Joined"].map(|status| record(status, json!({})));
+    let blocked = record("Failed", json!({ "approvalBlocked": true }));
+    let retried = record(
+        "Pending",
+        json!({ "pullRequestNumber": 8, "hasStarted": true, "copilotSessionId": running["copilotSessionId"] }),
+    );
+    world.forge.commit_file(REPO, "copilotd/issue-7-ab12", "fix.txt", "first");
+    world.forge.open_pull(REPO, NewPull { head: "copilotd/issue-7-ab12", ..NewPull::default() });
+    world.forge.comment(REPO, 1, "maintainer", "Dealt with.");
+    world.write(".copilot/session-state/real-id/workspace.yaml", "name: \"(copilotd) acme/app#1\"\n");
+    (running["status"], running["waitingSince"], running["processStartTime"]) =
+        (json!("Running"), json!(null), json!(next_second()));
+    write_state(&world, &[&running, &orphaned, &stopped, &failed, &joined, &blocked, &retried]);
+    world.start();
+
+    let mut runs = [(); 4].map(|()| world.next_run());
+    runs.sort_by_key(|run| run.key().to_owned());
+    assert_eq!(runs.each_ref().map(Run::key), [1, 2, 3, 7].map(|number| format!("{REPO}#{number}")));
+    world.assert_nothing_starts();
+    assert!(!runs[0].prompt().contains("Dealt with.") && !hooks.exists());
+    runs[3].commit("fix.txt", "second");
+    runs[3].git(&["push"]);
+    assert_eq!(world.forge.pull_requests(REPO)[0].head_sha, runs[3].git(&["rev-parse", "HEAD"]));
+    assert_eq!([4, 5, 6].map(|number| world.info(number)["status"].clone()), ["Failed", "Held", "Failed"]);
+    world.typed("session reset acme/app#4").ok();
+    assert_has(world.next_run().prompt(), "The real text.");
+}
+
+#[test]
+fn a_conversation_that_is_not_found_is_made_up_for_with_the_earlier_comments() {
+    let mut world = World::new();
+    let mut session = waiting_session(&world);
+    world.forge.comment(REPO, 1, "maintainer", "An earlier answer.");
+    session["waitingSince"] = json!(next_second());
+    write_state(&world, &[&session]);
+    assert_has(&world.typed("status").stderr, "no conversation of its name");
+    world.start();
+    world.assert_nothing_starts();
+    world.forge.comment(REPO, 1, "maintainer", "Go on.");
+    assert_has(world.next_run().prompt(), "An earlier answer.");
 }

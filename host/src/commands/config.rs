@@ -2,12 +2,14 @@ use copilotd_config::{Files, Home};
 use serde_json::Value;
 
 use crate::caller::Caller;
+use crate::daemon::instance::await_reload;
 use crate::failure::{Context, Failure, Result};
 use crate::output::{self, say, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Change a setting, such as max_instances=5 or rules.Default.yolo=true. An empty value restores the default
+    /// Change a setting, such as max_instances=5 or rules.Default.yolo=true. An empty value restores the default, or
+    /// with sources.NAME or agents.NAME removes that
     #[arg(long, value_name = "KEY=VALUE", conflicts_with_all = ["json", "schema"])]
     set: Option<String>,
     /// Print the JSON Schema of the config file, for an editor
@@ -18,12 +20,13 @@ pub struct Args {
     json: bool,
 }
 
-pub fn execute(home: &Home, args: Args) -> Result {
+pub async fn execute(home: &Home, args: Args) -> Result {
     if let Some(assignment) = args.set {
         Caller::detect(home).require_operator("change the config")?;
         let no_value = || Failure::usage(format!("`{assignment}` has no value")).hint("write it as --set key=value");
         let (key, value) = assignment.split_once('=').ok_or_else(no_value)?;
         let name = copilotd_config::set(home, key, value)?;
+        await_reload(home).await;
         say(format!("Saved {name} in {}.", home.config().display()));
         if name == "prompt" && Files::read(home)?.filled_prompt().is_some() {
             warn(format!("{} is used in its place; empty or delete that file", home.prompt().display()));

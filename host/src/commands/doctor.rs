@@ -72,7 +72,7 @@ async fn check_setup(home: &Home, config: &Config, findings: &mut Findings) -> R
         Ok(folders) => {
             let message = format!(
                 "Copilot does not trust {}, so nothing there can be steered from GitHub; run `copilotd trust`",
-                folders[0].display()
+                folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(", ")
             );
             findings.add("trust", Level::Warning, message);
         }

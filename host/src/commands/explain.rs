@@ -1,4 +1,5 @@
 use copilotd_config::{Home, Machine};
+use copilotd_core::ports::SourceError;
 use copilotd_core::text::{one_line, same_name};
 use copilotd_core::{Fit, KeyError, Policy, Session, SessionKey, find_session, outlook};
 use copilotd_daemon::{Standing, describe};
@@ -13,7 +14,7 @@ use crate::view::{SessionView, Viewer};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// owner/repo#N or the subject's URL
+    /// owner/repo#N, repo#task or the subject's URL
     key: String,
     /// Print JSON
     #[arg(long)]
@@ -59,7 +60,10 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     };
     let session = records.sessions.iter().find(|session| session.key.canonical() == key.canonical());
     let current_rule = session.filter(|session| session.ending().is_none()).map(|session| session.rule.as_str());
-    let standing = copilotd_daemon::explain(&setup, &key, current_rule).await.map_err(|error| describe(&error));
+    let standing = copilotd_daemon::explain(&setup, &key, current_rule).await.map_err(|error| match error {
+        SourceError::Gone => "it does not exist".into(),
+        other => describe(&other),
+    });
     let mut outlook = match (session, &standing) {
         (Some(session), _) => session_outlook(session, standing.as_ref().ok(), &records.sessions, &setup.policy),
         (None, Ok(standing)) => new_outlook(&standing.fit),

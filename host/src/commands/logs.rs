@@ -25,8 +25,8 @@ enum Command {
     /// Delete log files, except the one that the daemon is writing
     Clear {
         /// Only those last written more than this many days ago. It then asks nothing
-        #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-        days: Option<u32>,
+        #[arg(long, value_name = "N", value_parser = super::parse_count)]
+        days: Option<std::num::NonZeroU32>,
         /// Do not ask
         #[arg(long, short)]
         yes: bool,
@@ -49,7 +49,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     };
     let folders: Vec<PathBuf> = entries.filter(is_daemons).map(|entry| entry.path()).collect();
     let in_use = DaemonInfo::read(home).and_then(|info| files_in(&info.log_folder).pop()).map(|(_, path)| path);
-    let age = Duration::from_secs(u64::from(days.unwrap_or(0)) * 24 * 60 * 60);
+    let age = Duration::from_secs(u64::from(days.map_or(0, u32::from)) * 24 * 60 * 60);
     let files = folders.iter().chain([&home.logs()]).flat_map(|folder| files_in(folder)).collect::<Vec<_>>();
     let files = files.into_iter().filter(|(written, _)| written.elapsed().unwrap_or_default() >= age);
     let doomed: Vec<PathBuf> = files.map(|(_, path)| path).filter(|path| Some(path) != in_use.as_ref()).collect();

@@ -12,6 +12,7 @@ mod status;
 mod stop;
 mod trust;
 
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use copilotd_config::Home;
@@ -73,7 +74,7 @@ pub fn execute(command: Command, name: &str) -> Result {
         Command::Session(args) => block_on(session::execute(&home()?, args)),
         Command::Explain(args) => block_on(explain::execute(&home()?, args)),
         Command::Rules(args) => block_on(rules::execute(&home()?, *args)),
-        Command::Config(args) => config::execute(&home()?, args),
+        Command::Config(args) => block_on(config::execute(&home()?, args)),
         Command::Trust(args) => block_on(trust::execute(&home()?, args)),
         Command::Doctor(args) => block_on(doctor::execute(&home()?, args)),
         Command::Logs(args) => return block_on(logs::execute(&home()?, args)),
@@ -102,4 +103,8 @@ fn block_on(work: impl Future<Output = Result>) -> Result {
     // Dropping it would wait for a blocked thread, such as a hung name lookup.
     runtime.shutdown_background();
     result
+}
+
+fn parse_count(typed: &str) -> std::result::Result<NonZeroU32, &'static str> {
+    typed.trim().parse().map_err(|_| "it must be a whole number, 1 or more")
 }

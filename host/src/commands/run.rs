@@ -73,7 +73,15 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     }
     let (pid, started_at, implicit) = (std::process::id(), clock::now(), wiring.implicit.clone());
     let control = if args.once { ControlState::Off } else { ControlState::Starting };
-    let info = DaemonInfo { pid, started_at, log_folder, watching, implicit, control };
+    let info = DaemonInfo {
+        pid,
+        started_at,
+        log_folder,
+        watching,
+        implicit,
+        control,
+        config_seen: instance::fingerprint(&files),
+    };
     let bulletin = Arc::new(Bulletin::post(home, info).context(home.daemon_info().display())?);
     let runner = wiring::runner(home)?;
     let (control, wishes) = watch::channel(Wish::of(&config));

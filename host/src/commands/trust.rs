@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use copilotd_config::{Config, Home, Machine};
 use copilotd_core::{Agent, LaunchMode};
+use copilotd_runner::copilot;
 use copilotd_runner::copilot::trust::{self, TrustedFolders};
 use copilotd_worktree::worktrees_folder;
 
@@ -51,7 +52,10 @@ pub async fn untrusted(home: &Home, config: &Config) -> Result<Vec<PathBuf>> {
         let clone = worktrees.likely_clone(repo).await;
         folders.extend([clone.clone(), worktrees_folder(&clone)]);
     }
-    folders.extend(config.enable_control_session.then(|| control_session::folder(home)));
+    folders.extend(
+        (config.enable_control_session && (!folders.is_empty() || which::which(copilot::PROGRAM).is_ok()))
+            .then(|| control_session::folder(home)),
+    );
     let trusted = TrustedFolders::read().map_err(Failure::new)?;
     folders.retain(|folder| !trusted.cover(folder));
     Ok(folders)

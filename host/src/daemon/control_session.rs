@@ -115,7 +115,9 @@ impl Supervisor {
     async fn launch(&mut self, model: Option<String>) -> Result<ControlState, String> {
         let folder = folder(&self.home);
         if which::which(copilot::PROGRAM).is_err() {
-            return Ok(ControlState::Blocked("the GitHub Copilot CLI is not installed".into()));
+            return Ok(ControlState::Blocked(
+                "the GitHub Copilot CLI is not installed; `enableControlSession` switches this off".into(),
+            ));
         }
         match TrustedFolders::read() {
             Ok(trusted) if trusted.cover(&folder) => {}

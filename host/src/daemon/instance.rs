@@ -1,12 +1,13 @@
 //! One daemon for each home folder. Its held lock is the proof of life, so no process id is ever trusted.
 
 use std::fs::{self, File, TryLockError};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use copilotd_config::{Home, replace_file};
+use copilotd_config::{Files, Home, replace_file};
 use copilotd_core::{Policy, Timestamp};
 use serde::{Deserialize, Serialize};
 
@@ -28,6 +29,8 @@ pub struct DaemonInfo {
     pub watching: Vec<(String, String)>,
     pub implicit: Option<Implicit>,
     pub control: ControlState,
+    /// The fingerprint of the config that it has last tried to load.
+    pub config_seen: u64,
 }
 
 /// Keeps the daemon's file up to date.
@@ -90,6 +93,20 @@ impl Bulletin {
 
 fn write_info(home: &Home, info: &DaemonInfo) -> io::Result<()> {
     replace_file(&home.daemon_info(), &serde_json::to_string(info)?)
+}
+
+pub fn fingerprint(files: &Files) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(files)
+}
+
+/// So that the next command already finds an edit in force.
+pub async fn await_reload(home: &Home) {
+    let is_behind = || {
+        DaemonInfo::read(home)
+            .zip(Files::read(home).ok())
+            .is_some_and(|(info, files)| info.config_seen != fingerprint(&files))
+    };
+    let _ = wait_for(Duration::from_secs(15), async || Result::Ok((!is_behind()).then_some(()))).await;
 }
 
 pub fn watching(policy: &Policy) -> Vec<(String, String)> {

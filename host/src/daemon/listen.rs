@@ -12,7 +12,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{Notify, watch};
 
 use super::control_session::Wish;
-use super::instance::{Bulletin, requested_stop, watching};
+use super::instance::{Bulletin, fingerprint, requested_stop, watching};
 use super::wiring::Wiring;
 use crate::failure::Result;
 
@@ -79,8 +79,9 @@ impl ConfigWatch {
             if files != self.files {
                 self.files = files;
                 had_config |= self.home.config().exists();
-                let setup = self.reload(had_config).await.map_err(|failure| failure.message);
+                let setup = self.reload(had_config).await.map(Box::new).map_err(|failure| failure.message);
                 let _ = commands.send(Command::Reconfigure(setup));
+                self.bulletin.update(|info| info.config_seen = self.files.as_ref().map_or(0, fingerprint));
             }
         }
     }

@@ -18,15 +18,18 @@ pub fn session(old: &OldSession, file: &StateFile, now: Timestamp) -> Session {
     let new = Session::new(SessionId(Uuid::new_v4().to_string()), key, old.rule_name.clone(), subject, now);
     let approved = old.approved_issue_title.clone().zip(old.approved_issue_body.clone());
     let updated_at = old.approval_blocked_at.or(Date::try_from(old.updated_at.clone()).ok());
+    let real_id =
+        old.copilot_session_name.as_ref().and_then(|name| copilot::find_named(name, old.worktree_path.as_deref()));
     let mut session = Session {
         brief: approved.map(|(title, body)| Brief { title, body }).unwrap_or_default(),
         state: state(old, now),
         hold: hold(old),
         checkout: workspace.map_or(Checkout::None, Checkout::InUse),
-        conversation: conversation(old),
+        conversation: conversation(old, real_id.clone()),
         review: old.pull_request_number.map(|number| Review::PullRequest { id: number.to_string(), url: None }),
         // A forge's times are whole seconds, and a comment in that very second may be the answer.
-        delivered_before: old.waiting_since.map(|Date(since)| Timestamp(since.0 - since.0 % 1000)),
+        delivered_before: last_heard(old, updated_at).map(|Date(time)| Timestamp(time.0 - time.0 % 1000)),
+        has_lost_history: old.copilot_session_name.is_some() && real_id.is_none() && has_started(old),
         woken_by: old
             .reaction_target_comment_id
             .map(|id| Anchor { id: new.key.id.clone(), activity: Some(format!("comment-{id}")) }),
@@ -109,12 +112,17 @@ fn has_started(old: &OldSession) -> bool {
     old.has_started.unwrap_or(old.worktree_path.is_some())
 }
 
-fn conversation(old: &OldSession) -> Option<Conversation> {
-    let id = match &old.copilot_session_name {
-        Some(name) => copilot::find_named(name, old.worktree_path.as_deref()),
-        None => None,
-    };
-    let id = id.or_else(|| Uuid::parse_str(&old.copilot_session_id).ok().map(|id| id.to_string()));
+/// A queued session may have been woken by a comment, so it is given them all.
+fn last_heard(old: &OldSession, updated_at: Option<Date>) -> Option<Date> {
+    old.waiting_since.or(match old.status.0 {
+        OldStatus::Running | OldStatus::Joined => old.process_start_time,
+        OldStatus::Completed if has_started(old) => updated_at,
+        _ => None,
+    })
+}
+
+fn conversation(old: &OldSession, real_id: Option<String>) -> Option<Conversation> {
+    let id = real_id.or_else(|| Uuid::parse_str(&old.copilot_session_id).ok().map(|id| id.to_string()));
     id.map(|id| Conversation { id, begun: has_started(old) })
 }
 

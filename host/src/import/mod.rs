@@ -15,6 +15,8 @@ use crate::failure::{Failure, Result};
 
 pub const NAME: &str = "copilotd state.json";
 
+pub const LOST: &str = "Copilot has no conversation of its name, so its next run is given the earlier comments instead";
+
 pub struct Import {
     pub sessions: Vec<Session>,
     text: String,
@@ -38,9 +40,15 @@ impl Import {
     }
 
     /// Returns how many sessions were added.
-    pub async fn save(&self, store: &Store) -> copilotd_store::Result<usize> {
-        let reasons = ["imported from the .NET copilotd".to_owned()];
-        let change = |session| Change { session, reasons: &reasons, comments: &[], decision: None, at: self.at };
+    pub async fn save<'a>(&'a self, store: &Store) -> copilotd_store::Result<usize> {
+        let reasons = ["imported from the .NET copilotd", LOST].map(String::from);
+        let change = |session: &'a Session| Change {
+            session,
+            reasons: &reasons[..=usize::from(session.has_lost_history)],
+            comments: &[],
+            decision: None,
+            at: self.at,
+        };
         store.import(NAME, &self.text, &self.sessions.iter().map(change).collect::<Vec<_>>(), self.at).await
     }
 }

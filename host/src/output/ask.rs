@@ -17,7 +17,7 @@ pub fn is_possible() -> bool {
 /// Without a terminal it reads a line, and anything but a yes is a no.
 pub fn confirm(question: &str, default: bool) -> Result<bool> {
     if !is_possible() {
-        eprintln!("{} [y/N]", printable(question));
+        eprintln!("{} [y/N] (a script can pass --yes)", printable(question));
         let answer = io::stdin().lines().next().transpose().context("the answer cannot be read")?;
         return Ok(matches!(answer.unwrap_or_default().trim().to_lowercase().as_str(), "y" | "yes"));
     }
@@ -31,12 +31,13 @@ pub fn confirm(question: &str, default: bool) -> Result<bool> {
     )
 }
 
-/// `current` is there to be edited, so that it can also be cleared.
+/// Enter keeps `current`, and `-` clears it.
 pub fn text(question: &str, current: &str, check: impl Fn(&str) -> std::result::Result<(), String>) -> Result<String> {
     let theme = prepare();
-    let input =
-        Input::with_theme(&*theme).with_prompt(question).with_initial_text(printable(current)).allow_empty(true);
-    answered(input.validate_with(|typed: &String| check(typed.trim())).interact_text()).map(|typed| typed.trim().into())
+    let input = Input::with_theme(&*theme).with_prompt(question).allow_empty(true);
+    let input = if current.is_empty() { input } else { input.default(printable(current)) };
+    let typed = answered(input.validate_with(|typed: &String| check(typed.trim())).interact_text())?;
+    Ok(if typed.trim() == "-" { "" } else { typed.trim() }.into())
 }
 
 pub fn one_of<T: Copy + PartialEq>(question: &str, choices: &[(T, &str)], current: T) -> Result<T> {

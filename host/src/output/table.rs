@@ -63,14 +63,23 @@ fn render<const N: usize>(
     width: usize,
     fit: fn(&str, usize) -> Vec<String>,
 ) -> String {
-    let widest = |column: usize| rows.iter().map(|row| display_width(&row[column].text)).max().unwrap_or(0);
-    let widths: Vec<usize> = (0..N - 1).map(|column| widest(column) + GAP).collect();
+    let widths_in = |column: usize| rows.iter().map(move |row| display_width(&row[column].text) + GAP);
+    let mut widths: Vec<usize> = (0..N - 1).map(|column| widths_in(column).max().unwrap_or(0)).collect();
+    // A first cell that would push its row past the edge gets a line of its own.
+    let room = width.saturating_sub(indent + NARROWEST + widths.iter().skip(1).sum::<usize>());
+    if let Some(first) = widths.first_mut() {
+        *first = widths_in(0).filter(|cell| *cell <= room).max().unwrap_or(GAP);
+    }
     let margin = indent + widths.iter().sum::<usize>();
     let mut output = String::new();
     for row in &rows {
         let mut start = " ".repeat(indent);
         for (Cell { text, style }, width) in row.iter().zip(&widths) {
-            start += &format!("{style}{}{style:#}{}", text.replace('\n', " "), " ".repeat(width - display_width(text)));
+            start += &format!("{style}{}{style:#}", text.replace('\n', " "));
+            start += &match width.checked_sub(display_width(text) + GAP) {
+                Some(spare) => " ".repeat(spare + GAP),
+                None => format!("\n{}", " ".repeat(indent + width)),
+            };
         }
         let Cell { text, style } = &row[N - 1];
         for line in fit(text, width.saturating_sub(margin).max(NARROWEST)) {

@@ -34,7 +34,7 @@ impl BranchStrategy for Branch {
             let start = facts.start_branch().map_or(Start::DefaultBranch, Start::Branch);
             return Ok(Plan { start, branch: own(format!("copilotd/issue-{}", facts.slug())) });
         }
-        let name = format!("copilotd/pr-{}", facts.slug());
+        let name = format!("copilotd/pr-{}-work", facts.slug());
         match (&self.strategy, subject.attribute("same-repo").and(subject.attribute("head"))) {
             (Strategy::ReadOnly, _) => Ok(Plan { start: Start::PullRequestHead, branch: None }),
             (Strategy::ChildBranch, _) => Ok(Plan { start: Start::PullRequestHead, branch: own(name) }),

@@ -35,7 +35,7 @@ impl Task {
         let subject = Subject {
             id: id.into(),
             kind: SubjectKind::Issue,
-            open: !matches!(state.as_str(), "closed" | "done"),
+            open: !matches!(state.as_str(), "closed" | "done" | "completed"),
             title,
             body: body.into(),
             url: None,

@@ -58,6 +58,9 @@ fn attempt<T, E: From<ConfigError>>(
 
 /// `key` is a setting, or `section.name.setting`. Returns it as it is properly spelled.
 pub fn set(home: &Home, key: &str, text: &str) -> Result<String> {
+    if let Some((section, name)) = key.split_once('.').filter(|(_, name)| !name.contains('.')) {
+        return remove_entry(home, section, name, text);
+    }
     let nested = key
         .split_once('.')
         .and_then(|(section, rest)| rest.rsplit_once('.').map(|(name, setting)| [section, name, setting]));
@@ -74,6 +77,16 @@ pub fn set(home: &Home, key: &str, text: &str) -> Result<String> {
             None => Ok(proper.join(".")),
         }
     })
+}
+
+fn remove_entry(home: &Home, section: &str, name: &str, text: &str) -> Result<String> {
+    let (proper, _) = resolve(&[section, name])?;
+    if !text.trim().is_empty() || !matches!(proper[0].as_str(), "sources" | "agents" | "plugins") {
+        return Err(ConfigError(format!(
+            "set one key in `{section}.{name}`, as in {section}.{name}.KEY; `copilotd rules` handles whole rules"
+        )));
+    }
+    edit(home, |draft| draft.set(&[section, name], Value::Null).map(|()| proper.join(".")))
 }
 
 impl Draft {

@@ -20,7 +20,7 @@ pub use file::replace_file;
 pub use home::{Home, resolve_path};
 pub use machine::Machine;
 pub use model::{AgentConfig, COPILOT, Config, GITHUB, LaunchMode, SourceConfig};
-pub use read::{Files, Loaded, load};
+pub use read::{Files, Loaded, check_forge_repo, load};
 pub use rule::{AuthorMode, BranchStrategy, CommonRule, IssueRule, PullRequestRule, RuleKind};
 pub use schema::published_schema;
 pub use secret::Secret;

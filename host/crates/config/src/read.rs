@@ -18,7 +18,7 @@ pub struct Loaded {
 }
 
 /// The texts that the config is made from. `None` is a file that does not exist.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Files {
     pub config: Option<String>,
     pub prompt: Option<String>,
@@ -132,6 +132,20 @@ fn settle_rules(config: &mut Config, root: Node) -> Result<()> {
         for (key, value, choices) in [("source", &mut rule.source, &sources), ("agent", &mut rule.agent, &agents)] {
             *value = choose(key, value, choices).map_err(|message| node.at(&[key]).error(message))?.into();
         }
+        if matches!(config.sources[&rule.source].plugin.as_str(), GITHUB | "gitea") {
+            rule.repos
+                .iter()
+                .try_for_each(|repo| check_forge_repo(repo))
+                .map_err(|message| node.at(&["repos"]).error(message))?;
+        }
+        for label in rule.labels.iter().filter(|label| label.contains(',')) {
+            node.warn(format!(
+                "the rule `{name}` asks for one label, `{label}`; if that is several, list them one by one"
+            ));
+        }
+        if rule.author_mode == AuthorMode::Allowed && rule.authors.is_empty() {
+            node.warn(format!("the rule `{name}` allows no `authors`, so it matches nothing"));
+        }
         if rule.repos.is_empty() {
             node.warn(format!("the rule `{name}` has no `repos`, so it matches nothing"));
         }
@@ -140,4 +154,12 @@ fn settle_rules(config: &mut Config, root: Node) -> Result<()> {
         }
     }
     Ok(())
+}
+
+pub fn check_forge_repo(repo: &str) -> std::result::Result<(), String> {
+    let is_name = |part: &str| !part.trim_matches('.').is_empty() && !part.contains(['/', ':', ' ', ',']);
+    match repo.split_once('/') {
+        Some((owner, name)) if is_name(owner) && is_name(name) => Ok(()),
+        _ => Err(format!("`{repo}` is not the name of a repository; write it as owner/name")),
+    }
 }

@@ -40,6 +40,8 @@ pub enum Fact {
     RefusedUnheard {
         from: RunId,
         reason: String,
+        /// The agent was told to stop.
+        was_its_last: bool,
     },
     Reset,
     Held,

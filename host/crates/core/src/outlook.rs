@@ -39,7 +39,7 @@ pub fn outlook(session: &Session, sessions: &[Session], policy: &Policy) -> Stri
                 (Some(Review::Branch { name, base, .. }), _) => format!(", or for {name} to be merged into {base}"),
                 (None, None) => String::new(),
             };
-            format!("It waits for feedback from {trusted}{otherwise}.")
+            format!("It waits for a comment by {trusted}{otherwise}.")
         }
     }
 }

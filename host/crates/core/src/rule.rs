@@ -172,7 +172,9 @@ impl AuthorFilter {
             (AuthorFilter::Any, ..) => return None,
             (_, None, _) => either(false, "", "its author's account was deleted"),
             (AuthorFilter::Listed(allowed), Some(login), _) => either(
-                contains(allowed, login),
+                // The second is how `gh` spells a bot.
+                contains(allowed, login)
+                    || login.strip_suffix("[bot]").is_some_and(|name| contains(allowed, &format!("app/{name}"))),
                 format!("{login} is a listed author"),
                 format!("{login} is not a listed author"),
             ),

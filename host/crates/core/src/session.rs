@@ -35,6 +35,8 @@ pub struct Session {
     pub judged: BTreeSet<String>,
     /// In an imported session, what was published earlier has been dealt with.
     pub delivered_before: Option<Timestamp>,
+    /// Its imported conversation was not found, so the next prompt has those earlier comments too.
+    pub has_lost_history: bool,
     /// Only for a pull request.
     pub head: Option<Head>,
     /// The comment that the present round answers.
@@ -180,6 +182,7 @@ impl Session {
             head: subject.pull.as_ref().map(|pull| Head { commit: pull.head_commit.clone(), own_commits: Vec::new() }),
             hold: None,
             delivered_before: None,
+            has_lost_history: false,
             woken_by: None,
             shown: Shown::Nothing,
             reply_count: 0,

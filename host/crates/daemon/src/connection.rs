@@ -50,8 +50,7 @@ impl Roles for Connection {
         let key = (repo.to_lowercase(), actor.login.to_lowercase());
         let now = self.clock.now();
         let mut roles = self.roles.lock().await;
-        let life = |role| if role >= Role::Write { ROLE_LIFE } else { LOW_ROLE_LIFE };
-        roles.retain(|_, (role, checked)| now >= *checked && now.since(*checked) < life(*role));
+        roles.retain(|_, (role, checked)| is_current(*role, *checked, now));
         if let Some((role, _)) = roles.get(&key) {
             return Ok(*role);
         }
@@ -59,5 +58,21 @@ impl Roles for Connection {
         let role = self.source.role(repo, actor).await?;
         self.roles.lock().await.insert(key, (role, now));
         Ok(role)
+    }
+}
+
+fn is_current(role: Role, checked: Timestamp, now: Timestamp) -> bool {
+    now >= checked && now.since(checked) < if role >= Role::Write { ROLE_LIFE } else { LOW_ROLE_LIFE }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn write_access_is_remembered_for_fifteen_minutes_and_the_lack_of_it_for_one() {
+        let after = |role, seconds: i64| is_current(role, Timestamp(0), Timestamp(seconds * 1000));
+        assert_eq!([-1, 899, 900].map(|seconds| after(Role::Write, seconds)), [false, true, false]);
+        assert_eq!([59, 60].map(|seconds| after(Role::Read, seconds)), [true, false]);
     }
 }

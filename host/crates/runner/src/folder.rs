@@ -43,8 +43,6 @@ pub struct Started {
 pub enum Mark {
     Stop,
     Signalled,
-    /// It has stopped working, and will get no more reminders.
-    Idle,
 }
 
 #[derive(Clone)]
@@ -104,7 +102,6 @@ impl RunFolder {
         self.0.join(match mark {
             Mark::Stop => "stop",
             Mark::Signalled => "signalled",
-            Mark::Idle => "idle",
         })
     }
 

@@ -70,7 +70,8 @@ impl ShimRunner {
             .and_then(|spec| spec.events)
             .filter(|next| next.file == tail.file)
             .map(|next| next.offset);
-        Some(Transcript { folder, tail, has_events })
+        let prompt = std::fs::read_to_string(folder.prompt()).ok();
+        Some(Transcript { folder, tail, has_events, prompt, has_passed_first_message: false })
     }
 
     /// Changes this process's current folder.

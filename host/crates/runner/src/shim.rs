@@ -8,7 +8,7 @@ use std::{fs, io, process, thread};
 use copilotd_core::text::one_line;
 
 use crate::copilot::events::Summary;
-use crate::copilot::reminder::MOST_REMINDERS;
+use crate::copilot::reminder::{MOST_REMINDERS, has_given_up};
 use crate::folder::{Exit, Mark, RunFolder, Started};
 use crate::processes::{self, Identity};
 use crate::spec::Spec;
@@ -94,7 +94,7 @@ fn supervise(folder: &RunFolder, spec: &Spec, agent: RunningAgent) -> Exit {
             if failing_since.is_some_and(|since| since.elapsed() > ERROR_GRACE) {
                 break Some("it stopped at an error".into());
             }
-            if folder.has(Mark::Idle) && !folder.has(Mark::Signalled) {
+            if spec.events.as_ref().is_some_and(|events| has_given_up(folder, &events.file)) {
                 break Some(format!("it stopped despite {MOST_REMINDERS} reminders"));
             }
         }

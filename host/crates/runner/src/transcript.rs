@@ -35,6 +35,9 @@ pub struct Transcript {
     pub(crate) folder: RunFolder,
     pub(crate) tail: Tail,
     pub(crate) has_events: bool,
+    /// Until it has been read.
+    pub(crate) prompt: Option<String>,
+    pub(crate) has_passed_first_message: bool,
 }
 
 impl Transcript {
@@ -43,6 +46,14 @@ impl Transcript {
         self.tail.is_finished = self.folder.exit().is_some();
         let read =
             |line: String| if self.has_events { events::entry(&line) } else { Some(Entry::Output { text: line }) };
-        (self.tail.new_lines().filter_map(read).collect(), self.tail.is_finished)
+        // Copilot's first message is the prompt again, or only says where that is.
+        let is_new = |entry: &Entry| {
+            !matches!(entry, Entry::Prompt { .. }) || std::mem::replace(&mut self.has_passed_first_message, true)
+        };
+        let prompt = self.prompt.take().map(|text| Entry::Prompt { text });
+        (
+            prompt.into_iter().chain(self.tail.new_lines().filter_map(read).filter(is_new)).collect(),
+            self.tail.is_finished,
+        )
     }
 }

@@ -3,7 +3,7 @@
 use copilotd_core::ports::{Repository, Setback};
 use copilotd_core::{Start, Work, Workspace};
 
-use crate::git::{explain_remote_failure, git, local_ref, remote_ref};
+use crate::git::{commit_of, explain_remote_failure, git, local_ref, remote_ref};
 
 /// Refs in the clone.
 pub struct Fetched {
@@ -16,6 +16,8 @@ pub async fn fetch(workspace: &Workspace, repository: &Repository) -> Result<Fet
     let on_origin = |branch: &str| (local_ref(branch), remote_ref(branch));
     let start = match (&workspace.start, &workspace.work) {
         (Start::DefaultBranch(base) | Start::Branch(base), Work::Local { .. }) => {
+            let missing = || format!("the clone has no branch `{base}` to start from; check the rule's `startBranch`");
+            commit_of(&workspace.clone, &local_ref(base)).await?.ok_or_else(missing)?;
             return Ok(Fetched { start: local_ref(base), pushed: None });
         }
         (Start::DefaultBranch(planned), _) => on_origin(repository.default_branch.as_ref().unwrap_or(planned)),
@@ -29,7 +31,7 @@ pub async fn fetch(workspace: &Workspace, repository: &Repository) -> Result<Fet
     let is_there = |(theirs, _): &(String, String)| listing.split_whitespace().any(|name| name == theirs);
     let (found_start, pushed) = (Some(&start).filter(|refs| is_there(refs)), pushed.filter(is_there));
     // A branch that has been pushed no longer needs the one that it started from.
-    let missing = || format!("origin has no branch `{}`", start.0.trim_start_matches("refs/heads/"));
+    let missing = || format!("origin has no branch `{}` to start from", start.0.trim_start_matches("refs/heads/"));
     let (_, start) = found_start.or(pushed.as_ref()).ok_or_else(missing)?;
 
     // Explicit refspecs, since a shallow or single-branch clone would not fetch these by itself.

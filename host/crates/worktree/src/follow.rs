@@ -57,9 +57,15 @@ impl Follower<'_> {
                 git(path, ["checkout", "--quiet", "--force", "--detach", head]).run().await.map(|()| true)?
             }
         };
-        Ok(Some(match has_arrived {
-            true => self.arrived("Your worktree now has the pull request's latest head.", &changed).await,
-            false => format!("Your branch does not have the pull request's latest head yet. Merge `{head}` into it."),
+        Ok(Some(match (has_arrived, drift.dropped) {
+            (true, _) => self.arrived("Your worktree now has the pull request's latest head.", &changed).await,
+            (false, Some(dropped)) => format!(
+                "The pull request was force-pushed. Do not bring back what was removed. Before anything else, run \
+ `git rebase --onto {head} {dropped}`."
+            ),
+            (false, None) => {
+                format!("Your branch does not have the pull request's latest head yet. Merge `{head}` into it.")
+            }
         }))
     }
 

@@ -35,8 +35,12 @@ pub async fn direct(workspace: &Workspace) -> Result<(), Setback> {
 /// The first covers every URL. It passes over a remote's own `pushurl`, which the empty value clears.
 async fn forbid(path: &Path) -> Result<()> {
     set_in_worktree(path, &format!("url.{NOWHERE}.pushInsteadOf"), "").await?;
-    set_in_worktree(path, "remote.origin.pushurl", "").await?;
-    git(path, ["config", "--worktree", "--add", "remote.origin.pushurl", NOWHERE]).run().await
+    for remote in git(path, ["remote"]).text().await?.lines() {
+        let key = format!("remote.{remote}.pushurl");
+        set_in_worktree(path, &key, "").await?;
+        git(path, ["config", "--worktree", "--add", &key, NOWHERE]).run().await?;
+    }
+    Ok(())
 }
 
 /// A public repository can be fetched without the credentials that a push needs.

@@ -9,12 +9,12 @@ use std::num::NonZeroU32;
 use copilotd_config::{Config, Draft, GITHUB, Home, Machine};
 
 use self::questions::Questions;
-use self::rules::{DefaultRule, Dispatch, RuleFlags};
+use self::rules::{Answer, DefaultRule, Dispatch, RuleFlags};
 use super::rules::rules_of;
 use super::trust;
 use crate::caller::Caller;
 use crate::daemon::checks::require_copilot;
-use crate::daemon::instance::is_running;
+use crate::daemon::instance::{await_reload, is_running};
 use crate::daemon::wiring::Wiring;
 use crate::failure::{Failure, Result};
 use crate::findings::{Findings, Level};
@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "FOLDER")]
     repo_home: Option<String>,
     /// Runs at a time
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = super::parse_count)]
     max_instances: Option<NonZeroU32>,
     /// Copilot's model, for every rule
     #[arg(long, value_name = "MODEL")]
@@ -45,8 +45,8 @@ pub struct Args {
     dispatch: Option<Dispatch>,
     #[command(flatten)]
     rules: RuleFlags,
-    /// A repository to watch, as owner/name
-    #[arg(long, num_args = 1..)]
+    /// The repositories to watch, as owner/name, in place of those that the default rules have
+    #[arg(long, num_args = 1.., value_delimiter = ',')]
     repo: Vec<String>,
     /// Have Copilot trust the clones, which remote sessions need. With --yes the default is false
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
@@ -60,6 +60,8 @@ struct Answers {
     default_model: String,
     rules: Vec<DefaultRule>,
     repos: Vec<String>,
+    has_new_repos: bool,
+    has_new_user: bool,
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
@@ -78,16 +80,19 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     step(3, "Settings");
     let max_instances = questions.count(args.max_instances, "Agents at a time", config.max_instances)?;
     let default_model =
-        questions.text(args.default_model, "Model (empty for Copilot's own)", &config.model().unwrap_or_default())?;
+        questions.text(args.default_model, "Model (- for Copilot's own)", &config.model().unwrap_or_default())?;
     step(4, "What gets an agent");
     let dispatch = Dispatch::ask(args.dispatch, &config, questions)?;
     step(5, "Rules");
     let rules = args.rules.ask(dispatch, &config, questions)?;
     step(6, "Repositories");
-    let mut answers = Answers { user, repo_home, max_instances, default_model, rules, repos: args.repo };
+    let (has_new_repos, has_new_user) = (!args.repo.is_empty(), args.user.is_some());
+    let mut answers =
+        Answers { user, repo_home, max_instances, default_model, rules, repos: args.repo, has_new_repos, has_new_user };
     let outcome = |answers: &Answers| copilotd_config::try_edit(home, |draft| answers.write(draft));
     if answers.repos.is_empty() {
         answers.repos = repos::ask(home, &config, &outcome(&answers)?.repo_home, &mut wiring, questions).await?;
+        answers.has_new_repos = answers.repos != repos::watched(&config);
     }
     repos::show(&outcome(&answers)?, &answers.repos).await?;
     step(7, "Folder trust");
@@ -99,6 +104,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     }
 
     copilotd_config::edit(home, |draft| answers.write(draft))?;
+    await_reload(home).await;
     if is_to_trust {
         trust::add(&untrusted)?;
     }
@@ -145,7 +151,8 @@ impl Answers {
         for (key, text) in settings {
             draft.set_text(&[key], text)?;
         }
-        rules::write(draft, &self.rules, &self.user, &self.repos)
+        let user = Answer { value: self.user.as_str(), is_new: self.has_new_user };
+        rules::write(draft, &self.rules, user, Answer { value: &self.repos, is_new: self.has_new_repos })
     }
 }
 

@@ -20,8 +20,7 @@ pub async fn ask(
     wiring: &mut Wiring,
     questions: Questions,
 ) -> Result<Vec<String>> {
-    let rules = NAMES.into_iter().filter_map(|(kind, _)| existing(config, kind));
-    let mut chosen: Vec<String> = rules.flat_map(|(_, rule)| rule.repos.clone()).collect();
+    let mut chosen = watched(config);
     if chosen.is_empty() {
         chosen.extend(clone_here(config, home).await.ok().map(|(_, repo)| repo));
     }
@@ -51,6 +50,10 @@ pub async fn ask(
     }
 }
 
+pub fn watched(config: &Config) -> Vec<String> {
+    distinct(NAMES.into_iter().filter_map(|(kind, _)| existing(config, kind)).flat_map(|(_, rule)| rule.repos.clone()))
+}
+
 pub async fn show(config: &Config, repos: &[String]) -> Result {
     if repos.is_empty() {
         return Err(Failure::usage("no repository was chosen").hint("name one with --repo owner/name"));
@@ -67,11 +70,7 @@ pub async fn show(config: &Config, repos: &[String]) -> Result {
 }
 
 fn check(repo: &str) -> Result {
-    let is_name = |part: &str| !part.trim_matches('.').is_empty() && !part.contains(['/', ':', ' ']);
-    match repo.split_once('/') {
-        Some((owner, name)) if is_name(owner) && is_name(name) => Ok(()),
-        _ => Err(Failure::usage(format!("`{repo}` is not the name of a repository")).hint("write it as owner/name")),
-    }
+    copilotd_config::check_forge_repo(repo).map_err(Failure::usage)
 }
 
 fn has(repos: &[String], wanted: &str) -> bool {

@@ -23,7 +23,7 @@ pub struct RuleFlags {
     /// Issues must have all of these labels. Default: copilotd
     #[arg(long, num_args = 0..)]
     label: Option<Vec<String>>,
-    /// Pull requests must have all of these labels
+    /// Pull requests must have all of these labels. Default: copilotd
     #[arg(long, num_args = 0.., value_name = "LABEL")]
     pr_label: Option<Vec<String>>,
     /// The author is one of these logins
@@ -53,6 +53,11 @@ pub struct RuleFlags {
     /// Where work on a pull request goes: source-branch, child-branch or read-only
     #[arg(long, value_name = "STRATEGY")]
     branch_strategy: Option<String>,
+}
+
+pub struct Answer<T> {
+    pub value: T,
+    pub is_new: bool,
 }
 
 pub struct DefaultRule {
@@ -107,11 +112,8 @@ impl RuleFlags {
     }
 
     fn ask_common(&self, kind: RuleKind, config: &Config, questions: Questions) -> Result<DefaultRule> {
-        let (labels, usual) = match kind {
-            RuleKind::Issue => (&self.label, vec![LABEL.into()]),
-            RuleKind::PullRequest => (&self.pr_label, Vec::new()),
-        };
-        let new = CommonRule { labels: usual, ..CommonRule::default() };
+        let labels = if kind == RuleKind::Issue { &self.label } else { &self.pr_label };
+        let new = CommonRule { labels: vec![LABEL.into()], ..CommonRule::default() };
         let current = existing(config, kind).map_or(&new, |(_, rule)| rule);
         let modes = [
             (AuthorMode::Any, "Anyone"),
@@ -136,7 +138,7 @@ impl RuleFlags {
         }
         let model = questions.text(
             self.model.clone(),
-            "Model (empty for the default)",
+            "Model (- for the default)",
             current.model.as_deref().unwrap_or_default(),
         )?;
         settings.push(("model", model.into()));
@@ -146,11 +148,8 @@ impl RuleFlags {
     fn ask_branches(&self, config: &Config, questions: Questions) -> Result<[(&'static str, Value); 2]> {
         let current = existing(config, RuleKind::PullRequest).map(|(name, _)| config.pull_request_rules[name].clone());
         let current = current.unwrap_or_default();
-        let base = questions.text(
-            self.base.clone(),
-            "Base branch (empty for any)",
-            &current.base_branch.unwrap_or_default(),
-        )?;
+        let base =
+            questions.text(self.base.clone(), "Base branch (- for any)", &current.base_branch.unwrap_or_default())?;
         let strategies = [
             (BranchStrategy::SourceBranch, "The pull request's own branch"),
             (BranchStrategy::ChildBranch, "A new branch on top of it"),
@@ -164,14 +163,17 @@ impl RuleFlags {
     }
 }
 
-pub fn write(draft: &Draft, rules: &[DefaultRule], user: &str, repos: &[String]) -> Result {
+/// A rule that exists keeps its assignee and its repositories, unless those were answered anew.
+pub fn write(draft: &Draft, rules: &[DefaultRule], user: Answer<&str>, repos: Answer<&[String]>) -> Result {
     for (kind, name) in NAMES {
         let Some(rule) = rules.iter().find(|rule| rule.kind == kind) else {
             draft.set(&[kind.section(), name], Value::Null)?;
             continue;
         };
-        let assignee = (kind == RuleKind::Issue).then(|| ("user", user.into()));
-        for (key, value) in [("repos", json!(repos))].iter().chain(&assignee).chain(&rule.settings) {
+        let is_new = existing(&draft.config, kind).is_none();
+        let assignee = (kind == RuleKind::Issue && (is_new || user.is_new)).then(|| ("user", user.value.into()));
+        let repos = (is_new || repos.is_new).then(|| ("repos", json!(repos.value)));
+        for (key, value) in repos.iter().chain(&assignee).chain(&rule.settings) {
             match value {
                 Value::String(text) => drop(draft.set_text(&[kind.section(), name, key], text)?),
                 value => draft.set(&[kind.section(), name, key], value.clone())?,

@@ -1,12 +1,15 @@
 //! Each command returns the rule's name as the config spells it.
 
-use copilotd_config::{AuthorMode, CommonRule, Config, Draft, Home, RuleKind, edit};
+use copilotd_config::{AuthorMode, CommonRule, Config, Draft, Home, RuleKind, edit, try_edit};
 use copilotd_core::text::same_name;
+use copilotd_core::{Fit, Policy, Session};
 use serde_json::{Value, json};
 
 use super::settings::{Setting, Settings};
 use super::{AddArgs, DEFAULT_RULE, UpdateArgs};
 use crate::failure::{Failure, Result};
+use crate::output::{ask, warn};
+use crate::records::Records;
 
 struct RuleDraft<'a> {
     draft: &'a Draft,
@@ -34,14 +37,37 @@ pub fn add(home: &Home, args: &AddArgs) -> Result<String> {
     })
 }
 
-pub fn update(home: &Home, args: &UpdateArgs) -> Result<String> {
-    edit(home, |draft| {
+pub async fn update(home: &Home, args: &UpdateArgs) -> Result<String> {
+    let change = |draft: &Draft| {
         let (kind, name, before) = find(&draft.config, &args.name)?;
         let rule = RuleDraft { draft, kind, name, before };
         rule.change_list("repos", &before.repos, &args.delete_repo, &args.add_repo)?;
         rule.change_list("labels", &before.labels, &args.delete_label, &args.add_label)?;
         rule.apply(&args.settings, &args.delete_author, &args.delete_trusted_bot)
-    })
+    };
+    let (before, after) = (copilotd_config::load(home)?.config, try_edit(home, |draft| change(draft).map(drop))?);
+    if before == after {
+        warn("that changes nothing; `copilotd rules update --help` lists the flags");
+    }
+    let ending = sessions_cut_off(home, &before, &after).await?;
+    if !ending.is_empty() {
+        warn(format!("these sessions no longer match, so they end and their work is rescued: {}", ending.join(", ")));
+        if !args.yes && ask::is_possible() && !ask::confirm("Change the rule all the same?", false)? {
+            return Err(Failure::new("nothing was changed"));
+        }
+    }
+    edit(home, change)
+}
+
+/// Going by each subject as it was last read.
+async fn sessions_cut_off(home: &Home, before: &Config, after: &Config) -> Result<Vec<String>> {
+    let [before, after] = [before, after].map(|config| config.policy(Default::default()));
+    let is_unmatched = |policy: &Policy, session: &Session| {
+        matches!(policy.fit(&session.key, Some(&session.rule), &session.subject, None), Fit::Unmatched { .. })
+    };
+    let live = Records::peek(home).await?.sessions.into_iter().filter(|session| session.ending().is_none());
+    let cut_off = live.filter(|session| is_unmatched(&after, session) && !is_unmatched(&before, session));
+    Ok(cut_off.map(|session| session.key.to_string()).collect())
 }
 
 pub fn delete(home: &Home, name: &str) -> Result<String> {

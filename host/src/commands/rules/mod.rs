@@ -9,7 +9,7 @@ use self::settings::Settings;
 pub use self::settings::strategy_in_full;
 use super::trust;
 use crate::caller::Caller;
-use crate::daemon::instance::is_running;
+use crate::daemon::instance::{await_reload, is_running};
 use crate::failure::Result;
 use crate::output::{paragraph, say, warn};
 
@@ -50,7 +50,7 @@ struct AddArgs {
     #[arg(long, default_value = "issue", value_parser = parse_kind)]
     kind: RuleKind,
     /// A repository to watch, as owner/name
-    #[arg(long, num_args = 1..)]
+    #[arg(long, num_args = 1.., value_delimiter = ',')]
     repo: Vec<String>,
     /// It has all of these labels
     #[arg(long, num_args = 1..)]
@@ -63,11 +63,14 @@ struct AddArgs {
 struct UpdateArgs {
     /// The rule's name
     name: String,
+    /// Do not ask, although sessions would end
+    #[arg(long, short)]
+    yes: bool,
     /// Watch this repository too
-    #[arg(long, num_args = 1.., value_name = "REPO")]
+    #[arg(long, num_args = 1.., value_name = "REPO", value_delimiter = ',')]
     add_repo: Vec<String>,
     /// Stop watching this repository
-    #[arg(long, num_args = 1.., value_name = "REPO")]
+    #[arg(long, num_args = 1.., value_name = "REPO", value_delimiter = ',')]
     delete_repo: Vec<String>,
     /// Require this label too
     #[arg(long, num_args = 1.., value_name = "LABEL")]
@@ -93,12 +96,18 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     match command {
         Command::List(args) => list::execute(home, args),
         Command::Add(args) => report(home, "Added", &edit::add(home, &args)?).await,
-        Command::Update(args) => report(home, "Updated", &edit::update(home, &args)?).await,
-        Command::Delete { name } => edit::delete(home, &name).map(|name| say(format!("Deleted the rule `{name}`."))),
+        Command::Update(args) => report(home, "Updated", &edit::update(home, &args).await?).await,
+        Command::Delete { name } => {
+            let name = edit::delete(home, &name)?;
+            await_reload(home).await;
+            say(format!("Deleted the rule `{name}`."));
+            Ok(())
+        }
     }
 }
 
 async fn report(home: &Home, verb: &str, name: &str) -> Result {
+    await_reload(home).await;
     let loaded = copilotd_config::load(home)?;
     let effect = if is_running(home) { " The daemon uses it from now on." } else { "" };
     say(format!("{verb} the rule `{name}`.{effect}\n"));

@@ -37,6 +37,10 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
     terminal::enable_raw_mode().context("this terminal")?;
     let ended = relay(socket).await;
     let _ = show(AS_BEFORE.as_bytes());
+    if !matches!(ended, Ok(Event::Detached)) {
+        // The agent may have left its screen by itself, and written below the saved cursor.
+        let _ = show(b"\x1b[999;1H\n");
+    }
     let _ = terminal::disable_raw_mode();
     say(if matches!(ended, Ok(Event::Detached)) { "Detached. The run carries on." } else { "The run has ended." });
     Ok(())

@@ -57,7 +57,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Key {
-    /// owner/repo#N or the subject's URL. Optional inside a run
+    /// owner/repo#N, repo#task or the subject's URL. Optional inside a run
     key: Option<String>,
 }
 

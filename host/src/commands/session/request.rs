@@ -27,7 +27,7 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
         (Action::Release, _) => "is no longer on hold",
         (Action::Complete, None) => "is complete",
         (Action::Comment { .. }, None) => "now waits for a reply to the comment",
-        (Action::Reply { .. }, None) => "gets the reply",
+        (Action::Reply { .. }, None) => "gets the comment in the daemon's name, which wakes nobody",
         (Action::Review { .. }, None) => "now waits for a review",
         (Action::Complete, Some(_)) => {
             say(format!("{key} is already {}.", session.status()));

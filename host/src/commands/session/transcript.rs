@@ -122,6 +122,6 @@ fn print(entry: &Entry, is_full: bool) {
         Entry::ToolCall { tool, text } => part(Cell::styled(format!("Tool: {tool}"), STRONG), shortened(text).into()),
         Entry::ToolResult { text } => paragraph(4, Cell::styled(shortened(text), FAINT)),
         Entry::Error { text } => part(Cell::styled("Error", BAD), text.into()),
-        Entry::Output { text } => say(text),
+        Entry::Output { text } => say(anstream::adapter::strip_str(text)),
     }
 }

@@ -61,7 +61,7 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::RunStarted(run) => machine.run_started(run),
         Fact::RunEnded(run, end) => machine.run_ended(&run, end),
         Fact::Signalled { from, signal } => machine.signalled(from.as_ref(), signal),
-        Fact::RefusedUnheard { from, reason } => machine.refused_unheard(&from, reason),
+        Fact::RefusedUnheard { from, reason, was_its_last } => machine.refused_unheard(&from, reason, was_its_last),
         Fact::Reset => machine.reset(),
         Fact::Held => machine.held(),
         Fact::Released => machine.released(),

@@ -38,6 +38,9 @@ impl Machine<'_> {
         if self.session.hold.is_some() {
             return;
         }
+        if self.session.ending().is_some() && self.session.checkout.on_disk().is_none() {
+            return self.refuse("the session has ended, and has no worktree to take over".into());
+        }
         if self.session.holds_slot() && self.session.leaving.is_none() {
             self.dismiss_run();
             self.session.state = State::Pending;
@@ -70,10 +73,15 @@ impl Machine<'_> {
         self.step.comments.push(post);
     }
 
-    pub(super) fn refused_unheard(&mut self, from: &RunId, reason: String) {
+    pub(super) fn refused_unheard(&mut self, from: &RunId, reason: String, was_its_last: bool) {
         if self.may_signal(from) {
             self.because(format!("refused a queued request: {reason}"));
             self.tell_agent(Message::Notice(format!("A request of yours was queued, and later refused: {reason}")));
+        }
+        // On a terminal it would wait for ever. The notice wakes it again, within `maxRedispatches`.
+        if was_its_last && self.session.working_run() == Some(from) {
+            self.sign_off(false);
+            self.session.state = State::WaitingForFeedback;
         }
     }
 
@@ -83,7 +91,12 @@ impl Machine<'_> {
         }
         self.dismiss_run();
         self.forget_conversation();
-        self.session.brief = Brief::of(&self.session.subject);
+        if self.session.brief != Brief::default() {
+            self.session.brief = Brief::of(&self.session.subject);
+        }
+        if self.session.pull_request_id() == Some(&self.session.key.id) && self.session.subject.pull.is_some() {
+            self.session.review = None;
+        }
         // The next read lets go of the branch too, unless a review is open on it.
         self.discard_worktree();
         // The read that precedes every launch checks the author's real role.

@@ -88,3 +88,10 @@ fn every_condition_on_a_pull_request_must_hold_and_its_review_decision_is_looked
     assert_eq!(fit(|it| it.is_draft = true), unmatched("it is a draft"));
     assert_eq!(policy.fit(&key("1"), None, &subject(), None), unmatched("no rule watches the issues of acme/app"));
 }
+
+#[test]
+fn a_bot_can_be_listed_as_gh_spells_it() {
+    let policy = policy(vec![Rule { authors: AuthorFilter::Listed(vec!["app/updater".into()]), ..rule("Bots") }]);
+    let fit = |login| policy.fit(&key("1"), None, &Subject { author: actor(login), ..subject() }, None);
+    assert_eq!([fit("updater[bot]"), fit("updater")], [matches("Bots"), unmatched("updater is not a listed author")]);
+}

@@ -57,7 +57,7 @@ pub enum Command {
     /// A request may be waiting, or a run may have ended.
     Wake,
     /// An error leaves the last good config in force.
-    Reconfigure(std::result::Result<Setup, String>),
+    Reconfigure(std::result::Result<Box<Setup>, String>),
     Stop {
         keep_runs: bool,
     },
@@ -238,7 +238,7 @@ impl Engine {
             Command::Reconfigure(Ok(setup)) => {
                 tracing::info!("the config was reloaded");
                 self.troubles.clear("reading the config");
-                self.setup = Arc::new(setup);
+                self.setup = setup.into();
                 self.look_at_everything_again();
             }
             Command::Reconfigure(Err(problem)) => {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_core::ports::SourceResult;
-use copilotd_core::{Fit, Session, SessionId, SessionKey, Timestamp};
+use copilotd_core::{Fit, Session, SessionId, SessionKey, Subject, Timestamp};
 use copilotd_store::{Change, Result};
 
-use super::reads::is_followed;
+use super::reads::{ECHO, is_followed};
 use super::{Engine, Finished, Tracked};
 use crate::backoff::Backoff;
 use crate::gather::{PollRequest, Polled, Sighting, poll};
@@ -35,6 +35,7 @@ pub struct Watch {
     due: Option<Timestamp>,
     listing_due: Timestamp,
     recording_due: Timestamp,
+    echoes: Vec<(Timestamp, Subject)>,
 }
 
 pub fn watch_key(key: &SessionKey) -> WatchKey {
@@ -77,6 +78,8 @@ impl Engine {
             (watch.is_polling, watch.due) = (true, next);
             watch.request.follows_pulls = follows_pulls;
             watch.request.list_everything = watch.listing_due <= self.now;
+            watch.request.echoes =
+                watch.echoes.extract_if(.., |(due, _)| *due <= self.now).map(|(_, subject)| subject).collect();
             let (setup, request) = (self.setup.clone(), watch.request.clone());
             self.jobs.spawn(async move {
                 let result = poll(&setup, request).await.map(Box::new);
@@ -105,6 +108,8 @@ impl Engine {
             }
         };
         (watch.request.cursor, watch.request.pulls_cursor) = (polled.cursor.take(), polled.pulls_cursor.take());
+        watch.echoes.retain(|(_, waiting)| !polled.changed.contains(&waiting.id.to_lowercase()));
+        watch.echoes.extend(polled.echoes.drain(..).map(|subject| (now + ECHO, subject)));
         if let Some(error) = &polled.undecided {
             watch.backoff.refused(error, interval, now);
             polled

@@ -15,7 +15,7 @@ use crate::gather::observe;
 /// Catches what a probe cannot see, such as a deleted or transferred issue.
 const BACKSTOP: Duration = Duration::from_secs(5 * 60);
 /// A forge's timestamps have whole seconds, so a second change within one may show in no probe.
-const ECHO: Duration = Duration::from_secs(3);
+pub const ECHO: Duration = Duration::from_secs(3);
 /// How old a read may be when a run is launched on it.
 const FRESH_FOR: Duration = Duration::from_secs(10);
 

@@ -6,7 +6,7 @@ use copilotd_core::{Fact, Signal, Step};
 use copilotd_store::mailbox::{Action, Request};
 use copilotd_store::{Decision, Result};
 
-use super::{Done, Engine};
+use super::{Done, Engine, Job, Tracked};
 use crate::gather::{Unchecked, check_signal};
 
 /// A verdict this close to the end of a command's wait may come too late for it.
@@ -31,7 +31,10 @@ impl Engine {
 
     async fn take_request(&mut self, request_id: String, request: Request) -> Result<()> {
         let id = request.session.clone();
-        if self.sessions.get(&id).is_some_and(|tracked| tracked.is_checking_request) {
+        // A worktree is not handed over while git is at work in it.
+        let changes_hands = matches!(request.action, Action::Hold | Action::Release);
+        let is_in_use = |tracked: &Tracked| changes_hands && matches!(tracked.job, Some(Job::Prepare | Job::CleanUp));
+        if self.sessions.get(&id).is_some_and(|tracked| tracked.is_checking_request || is_in_use(tracked)) {
             return Ok(());
         }
         // The last daemon died between storing its verdict and deleting the file.
@@ -93,7 +96,11 @@ impl Engine {
         let is_unheard = self.now + HEARING_MARGIN > request.awaited_until;
         match request.from {
             Some(from) if is_unheard && self.sessions.contains_key(&request.session) => {
-                self.apply_for(&request.session, Fact::RefusedUnheard { from, reason }, |_| Some(decision)).await?;
+                let was_its_last = matches!(request.action, Action::Review { .. });
+                self.apply_for(&request.session, Fact::RefusedUnheard { from, reason, was_its_last }, |_| {
+                    Some(decision)
+                })
+                .await?;
             }
             _ => self.machine.store.decide(&decision, self.now).await?,
         }

@@ -9,6 +9,7 @@ pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
     let key = &session.key;
     let Some(rule) = setup.policy.rule(&session.rule).cloned() else { return Ok(Fact::Interrupted) };
     let repository = setup.source(&key.source)?.repository(&key.repo).await?;
+    let continued = branch_under_review(setup, session).await?;
     let planning = async {
         let (clone, default_branch) = setup.worktrees.locate(&key.repo, &repository).await?;
         let (repo, subject, slug) = (key.repo.clone(), session.subject.clone(), key.slug());
@@ -17,9 +18,12 @@ pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
                 BranchPlan::Accepted { start, work } => (start, work),
                 BranchPlan::Refused { reason } => return Ok(Fact::PlanRefused { reason }),
             };
-        let work = match work {
-            Work::Pushed { branch, .. } if repository.clone_url.is_none() => Work::Local { branch },
-            work => work,
+        let (start, work) = match (work, continued) {
+            (Work::Pushed { branch, .. }, _) if repository.clone_url.is_none() => (start, Work::Local { branch }),
+            (Work::Pushed { .. }, Some(push_to)) => {
+                (Start::Branch(push_to.clone()), Work::Pushed { branch: format!("{push_to}-continued"), push_to })
+            }
+            (work, _) => (start, work),
         };
         let pull = session.subject.pull.as_ref();
         let path = format!("{}-{}", if pull.is_some() { "pr" } else { "issue" }, key.slug()).into();
@@ -27,6 +31,12 @@ pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
         setup.worktrees.place(Workspace { clone, path, start, work, is_foreign }).await.map(Fact::Planned)
     };
     Ok(planning.await.unwrap_or_else(failure))
+}
+
+/// An imported session can have a pull request and no worktree.
+async fn branch_under_review(setup: &Setup, session: &Session) -> SourceResult<Option<String>> {
+    let Some(id) = session.pull_request_id().filter(|_| session.subject.pull.is_none()) else { return Ok(None) };
+    Ok(setup.pull_requests(&session.key.source)?.get(&session.key.repo, id).await?.branch)
 }
 
 pub async fn prepare(setup: &Setup, session: &Session, workspace: &Workspace, new_id: String) -> SourceResult<Fact> {

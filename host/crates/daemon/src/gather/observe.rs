@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use copilotd_core::ports::{SourceError, SourceResult, TrustQuestion};
 use copilotd_core::{
-    Activity, Actor, Brief, Fact, Fit, Judged, Observation, Place, Review, ReviewState, Rule, Session, Subject,
+    Activity, Actor, Brief, Fact, Fit, Judged, Observation, Place, Review, ReviewState, Rule, Session, State, Subject,
     Verdict, marker,
 };
 
@@ -103,6 +103,14 @@ impl Judge<'_> {
         Ok(brief)
     }
 
+    async fn judge_all(&mut self, items: Vec<(Place, Activity)>) -> SourceResult<Vec<Judged>> {
+        let mut judged = Vec::new();
+        for (place, activity) in items {
+            judged.push(Judged { verdict: self.verdict(activity.author.as_ref()).await, place, activity });
+        }
+        Ok(judged)
+    }
+
     async fn new_activity(&mut self, review: &ReviewState) -> SourceResult<Vec<Judged>> {
         let session = self.session;
         let mut places = vec![session.place()];
@@ -112,20 +120,19 @@ impl Judge<'_> {
         }
         let is_old =
             |item: &Activity| item.published_at.zip(session.delivered_before).is_some_and(|(at, cutoff)| at < cutoff);
-        let mut judged = Vec::new();
+        let mut unjudged = Vec::new();
         for place in places {
-            for activity in super::activity(self.setup, &session.key, &place).await? {
-                if !marker::is_own(&activity.body)
-                    && !is_old(&activity)
-                    && !session.judged.contains(&place.tag(&activity))
-                {
-                    judged.push(Judged {
-                        verdict: self.verdict(activity.author.as_ref()).await,
-                        place: place.clone(),
-                        activity,
-                    });
-                }
-            }
+            let all = super::activity(self.setup, &session.key, &place).await?.into_iter();
+            let fresh = all.filter(|item| !marker::is_own(&item.body) && !session.judged.contains(&place.tag(item)));
+            unjudged.extend(fresh.map(|item| (place.clone(), item)));
+        }
+        let (old, new): (Vec<_>, Vec<_>) = unjudged.into_iter().partition(|(_, item)| is_old(item));
+        let mut judged = self.judge_all(new).await?;
+        // Lost history rides along with a run, and must not start one.
+        let is_woken =
+            session.state == State::Pending || judged.iter().any(|item| matches!(item.verdict, Verdict::Allow(_)));
+        if session.has_lost_history && is_woken {
+            judged.splice(..0, self.judge_all(old).await?);
         }
         Ok(judged)
     }

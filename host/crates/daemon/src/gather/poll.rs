@@ -19,6 +19,8 @@ pub struct PollRequest {
     /// A session has a pull request here. A rule for pull requests has them polled in any case.
     pub follows_pulls: bool,
     pub list_everything: bool,
+    /// Pull requests whose review decision is to be looked up once more.
+    pub echoes: Vec<Subject>,
 }
 
 pub struct Sighting {
@@ -41,6 +43,8 @@ pub struct Polled {
     /// `sightings` has every open subject of the kinds that the rules are for.
     pub is_complete: bool,
     pub undecided: Option<SourceError>,
+    /// Their review decision kept them from matching. A review in the same second would show in no probe.
+    pub echoes: Vec<Subject>,
     pub warnings: Vec<String>,
 }
 
@@ -102,10 +106,16 @@ impl Polled {
         self.warnings.extend(changes.warnings);
         let lists = lists && request.has_rule_for(list, setup);
         let listed = if lists { list_open(setup, request, list).await? } else { Vec::new() };
-        let latest: BTreeMap<String, Subject> =
-            changes.subjects.into_iter().chain(listed).map(|subject| (subject.id.to_lowercase(), subject)).collect();
+        let echoes = request.echoes.iter().filter(|_| list == List::PullRequests);
+        let latest: BTreeMap<String, Subject> = echoes
+            .cloned()
+            .chain(changes.subjects)
+            .chain(listed)
+            .map(|subject| (subject.id.to_lowercase(), subject))
+            .collect();
         for (id, mut subject) in latest {
             let key = SessionKey { source: request.source.clone(), repo: request.repo.clone(), id: subject.id.clone() };
+            let as_listed = subject.clone();
             // One failed lookup is enough for this poll.
             let looked_up = match self.undecided {
                 None => {
@@ -114,6 +124,9 @@ impl Polled {
                 Some(_) => None,
             };
             let fit = looked_up.unwrap_or_else(|| setup.policy.fit(&key, None, &subject, None));
+            if subject != as_listed && matches!(fit, Fit::Unmatched { .. }) && self.changed.contains(&id) {
+                self.echoes.push(as_listed);
+            }
             self.sightings.insert(id, Sighting { key, subject, fit });
         }
         Ok(self.undecided.is_none().then_some(changes.cursor))

@@ -5,10 +5,15 @@ use std::{fs, io};
 
 use serde_json::{Value, json};
 
+use super::events;
+use crate::Entry;
 use crate::folder::{Mark, RunFolder};
+use crate::tail::Tail;
 
 /// In a row. A message from a person starts the count again.
 pub(crate) const MOST_REMINDERS: u32 = 3;
+/// Holds the length of the event log when the reminders ran out.
+const IDLE: &str = "idle";
 const REMINDER: &str = "You have not told copilotd how this run ended. If work remains, go on with it. Otherwise run \
     one of `copilotd session comment`, `copilotd session pr` and `copilotd session complete`, as your instructions say.";
 
@@ -36,8 +41,22 @@ pub(crate) fn answer(folder: &RunFolder, event: &Value) -> io::Result<Value> {
     let so_far = fs::read_to_string(&counter).ok().and_then(|count| count.parse().ok());
     let so_far: u32 = so_far.filter(|_| event["stop_hook_active"] != false).unwrap_or(0);
     if so_far >= MOST_REMINDERS {
-        return folder.mark(Mark::Idle).map(|()| allow());
+        let length = folder.spec().and_then(|spec| fs::metadata(spec.events?.file).ok()).map_or(0, |log| log.len());
+        return fs::write(folder.0.join(IDLE), length.to_string()).map(|()| allow());
     }
     fs::write(counter, (so_far + 1).to_string())?;
     Ok(json!({ "decision": "block", "reason": REMINDER }))
+}
+
+/// It will get no more reminders, and nobody has given it anything new to do.
+pub(crate) fn has_given_up(folder: &RunFolder, log: &Path) -> bool {
+    let Some(since) = fs::read_to_string(folder.0.join(IDLE)).ok().and_then(|length| length.parse().ok()) else {
+        return false;
+    };
+    let is_told =
+        Tail::new(log.into(), since).new_lines().any(|line| matches!(events::entry(&line), Some(Entry::Prompt { .. })));
+    if is_told {
+        let _ = fs::remove_file(folder.0.join(IDLE));
+    }
+    !is_told && !folder.has(Mark::Signalled)
 }
