@@ -61,7 +61,7 @@ impl Findings {
             Err(_) => self.add(
                 "gh",
                 Level::Warning,
-                "not on the PATH; install the GitHub CLI, with which agents open pull requests",
+                "not on the PATH; the GitHub CLI is where the token comes from, unless you set one",
             ),
         }
     }

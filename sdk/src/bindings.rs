@@ -44,5 +44,11 @@ exports!(source, "export_source_world", "package copilotd:sdk; world source { ex
 exports!(pull_requests, "export_pull_requests_world", "package copilotd:sdk; world pull-requests { export copilotd:plugin/pull-requests@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
 exports!(edit_history, "export_edit_history_world", "package copilotd:sdk; world edit-history { export copilotd:plugin/edit-history@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
 exports!(reactions, "export_reactions_world", "package copilotd:sdk; world reactions { export copilotd:plugin/reactions@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
+exports!(timeline, "export_timeline_world",
+    "package copilotd:sdk; world timeline { export copilotd:plugin/timeline@0.1.0; }",
+    "copilotd:plugin/types@0.1.0" => types);
+exports!(checks, "export_checks_world",
+    "package copilotd:sdk; world checks { export copilotd:plugin/checks@0.1.0; }",
+    "copilotd:plugin/types@0.1.0" => types);
 exports!(trust, "export_trust_world", "package copilotd:sdk; world trust { export copilotd:plugin/trust@0.1.0; }");
 exports!(branch, "export_branch_world", "package copilotd:sdk; world branch { export copilotd:plugin/branch@0.1.0; }");

@@ -1,4 +1,28 @@
 //! Branch strategies decide where a session's work starts and where it goes.
+//!
+//! ```
+//! use copilotd_sdk::Plugin;
+//! use copilotd_sdk::branch::{BranchStrategy, Facts, Plan, Start};
+//! use copilotd_sdk::testing::FakeBranchFacts;
+//!
+//! #[derive(serde::Deserialize)]
+//! pub struct FromDevelop {}
+//!
+//! impl Plugin for FromDevelop {
+//!     const NAME: &'static str = "from-develop";
+//! }
+//!
+//! impl BranchStrategy for FromDevelop {
+//!     fn plan(&self, facts: &dyn Facts) -> Result<Plan, String> {
+//!         Ok(Plan::new_branch(format!("feature/{}", facts.slug()), Start::Branch("develop".into())))
+//!     }
+//! }
+//!
+//! copilotd_sdk::export_branch!(FromDevelop);
+//!
+//! let plan = FromDevelop {}.plan(&FakeBranchFacts::issue("7", "Fix the login")).unwrap();
+//! assert_eq!(plan.branch.unwrap().name, "feature/7");
+//! ```
 
 use crate::bindings::branch::exports::copilotd::plugin::branch::Guest;
 pub use crate::bindings::branch::exports::copilotd::plugin::branch::{NewBranch, Plan, Start};
@@ -9,6 +33,13 @@ use crate::{Exported, Plugin, Subject, WasmHost};
 pub trait BranchStrategy: Plugin {
     /// An error is the reason for refusing, which ends the session.
     fn plan(&self, facts: &dyn Facts) -> Result<Plan, String>;
+}
+
+impl Plan {
+    /// A branch that is pushed under its own name.
+    pub fn new_branch(name: String, start: Start) -> Plan {
+        Plan { start, branch: Some(NewBranch { push_to: name.clone(), name }) }
+    }
 }
 
 /// The question being asked.

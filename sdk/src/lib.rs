@@ -9,17 +9,21 @@
 //! | trust | [`trust::TrustPolicy`] | [`export_trust!`] |
 //! | branch | [`branch::BranchStrategy`] | [`export_branch!`] |
 //!
-//! The host is reached through traits, so a plugin is tested with plain `cargo test`. The macros only take effect when
-//! building for WebAssembly.
+//! The host is reached through traits, so a plugin is tested with plain `cargo test` and the fakes in [`testing`]. The
+//! macros only take effect when building for WebAssembly. A panic costs one call, and its message reaches the daemon's
+//! log and `copilotd status`.
 
 #[doc(hidden)]
 pub mod bindings;
 pub mod branch;
 mod plugin;
 pub mod source;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod testing;
 pub mod trust;
+mod values;
 
-pub use bindings::imports::copilotd::plugin::description::{Capability, Credential};
+pub use bindings::imports::copilotd::plugin::description::{Capability, Credential, Server};
 pub use bindings::imports::copilotd::plugin::log::Level;
 pub use bindings::imports::copilotd::plugin::types::{
     Activity, ActivityKind, Actor, Changes, Error, Role, Subject, SubjectKind,
@@ -28,8 +32,4 @@ pub use bindings::imports::copilotd::plugin::types::{
 pub use plugin::{AsBranch, AsSource, AsTrust, Exported, WasmHost};
 pub use plugin::{Plugin, log};
 
-impl Subject {
-    pub fn attribute(&self, name: &str) -> Option<&str> {
-        self.attributes.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
-    }
-}
+pub use values::attributes;

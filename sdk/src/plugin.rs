@@ -9,19 +9,22 @@ use crate::bindings::imports::copilotd::plugin::log::write;
 use crate::bindings::plugin::exports::copilotd::plugin::plugin::Guest;
 use crate::{Capability, Level};
 
-/// The implementing type is read from the plugin's settings before every call.
+/// The implementing type is read from the plugin's settings before every call. Credentials and folders are not among
+/// them.
 pub trait Plugin: DeserializeOwned {
+    /// Small letters, digits and `-`. The config refers to the plugin by it.
     const NAME: &'static str;
     /// A JSON Schema for the settings, credentials and folders included.
     const SETTINGS_SCHEMA: &'static str = r#"{"type": "object"}"#;
 
-    /// Anything not asked for here is refused.
+    /// Only for a source. The operator is shown these before installing it, and anything else is refused.
     fn capabilities() -> Vec<Capability> {
         Vec::new()
     }
 
-    /// The origins that these settings need, or what is wrong with the settings.
-    fn origins(&self) -> Result<Vec<String>, String> {
+    /// An error says what is wrong with the settings. The list stays empty, unless a server is reached under the `api.`
+    /// subdomain of its address: then it has the origin of each server.
+    fn check(&self) -> Result<Vec<String>, String> {
         Ok(Vec::new())
     }
 }
@@ -64,7 +67,7 @@ macro_rules! kinds {
             }
 
             fn check_settings(settings: String) -> Result<Vec<String>, String> {
-                load::<P>(&settings)?.origins()
+                load::<P>(&settings)?.check()
             }
         }
     )*};

@@ -1,28 +1,28 @@
 //! Trust policies decide whose words reach an agent.
 //!
 //! ```
-//! use copilotd_sdk::Plugin;
+//! use copilotd_sdk::testing::FakeTrustFacts;
 //! use copilotd_sdk::trust::{Facts, TrustPolicy, Verdict};
+//! use copilotd_sdk::{Error, Plugin};
 //!
 //! #[derive(serde::Deserialize)]
-//! pub struct Team {
-//!     members: Vec<String>,
+//! pub struct Listed {}
+//!
+//! impl Plugin for Listed {
+//!     const NAME: &'static str = "listed";
 //! }
 //!
-//! impl Plugin for Team {
-//!     const NAME: &'static str = "team";
-//! }
-//!
-//! impl TrustPolicy for Team {
-//!     fn decide(&self, facts: &dyn Facts) -> Verdict {
-//!         match self.members.contains(&facts.actor().login) {
-//!             true => Verdict::Allow("on the team".into()),
-//!             false => Verdict::Deny("not on the team".into()),
-//!         }
+//! impl TrustPolicy for Listed {
+//!     fn decide(&self, facts: &dyn Facts) -> Result<Verdict, Error> {
+//!         let list = facts.read_file("MAINTAINERS")?.unwrap_or_default();
+//!         Ok(Verdict::allow_if(list.lines().any(|login| facts.actor().is(login)), "in MAINTAINERS"))
 //!     }
 //! }
 //!
-//! copilotd_sdk::export_trust!(Team);
+//! copilotd_sdk::export_trust!(Listed);
+//!
+//! let facts = FakeTrustFacts::about("stranger").with_file("MAINTAINERS", "maintainer\n");
+//! assert_eq!(Listed {}.decide(&facts), Ok(Verdict::Deny("is not in MAINTAINERS".into())));
 //! ```
 
 use crate::bindings::imports::copilotd::plugin::trust_facts;
@@ -33,19 +33,31 @@ use crate::plugin::load;
 use crate::{Actor, Error, Exported, Plugin, Role, Subject, WasmHost};
 
 pub trait TrustPolicy: Plugin {
-    /// Answer [`Verdict::Unknown`] when a fact could not be had, and the host will ask again.
-    fn decide(&self, facts: &dyn Facts) -> Verdict;
+    /// An error, as from a fact that could not be had, counts as [`Verdict::Unknown`]: the host asks again later. A
+    /// denial is final for that comment.
+    fn decide(&self, facts: &dyn Facts) -> Result<Verdict, Error>;
+}
+
+impl Verdict {
+    /// `what` completes "is …" and "is not …", which the operator sees as the reason.
+    pub fn allow_if(holds: bool, what: &str) -> Verdict {
+        if holds { Verdict::Allow(format!("is {what}")) } else { Verdict::Deny(format!("is not {what}")) }
+    }
 }
 
 /// The question being asked.
 pub trait Facts {
     /// Who wrote the comment or made the edit.
     fn actor(&self) -> Actor;
+    fn repo(&self) -> String;
+    /// For a comment on another source than the subject's, it has no author and no assignees.
     fn subject(&self) -> Subject;
     /// The actor's role in the repository. This may cost a request, so ask last.
     fn role(&self) -> Result<Role, Error>;
     /// Whose subjects the session's rule accepts.
     fn author_filter(&self) -> AuthorFilter;
+    /// A text file of at most 1 MiB, as it is now on the default branch of the code.
+    fn read_file(&self, path: &str) -> Result<Option<String>, Error>;
 }
 
 /// Exports a [`TrustPolicy`](crate::trust::TrustPolicy).
@@ -59,13 +71,27 @@ macro_rules! export_trust {
 
 impl<P: TrustPolicy> Guest for Exported<P> {
     fn decide(settings: String) -> Verdict {
-        load::<P>(&settings).map_or_else(Verdict::Unknown, |policy| policy.decide(&WasmHost))
+        let decided = load::<P>(&settings).and_then(|policy| {
+            policy.decide(&WasmHost).map_err(|error| match error {
+                Error::Transient(why) => why,
+                other => other.to_string(),
+            })
+        });
+        decided.unwrap_or_else(Verdict::Unknown)
     }
 }
 
 impl Facts for WasmHost {
     fn actor(&self) -> Actor {
         trust_facts::get_actor()
+    }
+
+    fn repo(&self) -> String {
+        trust_facts::get_repo()
+    }
+
+    fn read_file(&self, path: &str) -> Result<Option<String>, Error> {
+        trust_facts::read_file(path)
     }
 
     fn subject(&self) -> Subject {

@@ -76,13 +76,15 @@ fn a_broken_task_is_named_and_ends_nothing_but_a_deleted_one_ends_and_keeps_its_
 
 #[test]
 fn any_file_name_makes_a_safe_branch_and_folder() {
-    let world = world_with_task("tasks/app/--Café au lait..MD", TEXT);
+    let world = world_with_task("tasks/app/(Café au lait..MD", TEXT);
     let mut run = world.next_run();
-    assert_eq!(run.key(), "app#--Café au lait.");
+    assert_eq!(run.key(), "app#(Café au lait.");
+    world.write("tasks/app/--force.md", TEXT);
+    world.await_trouble("--force.md: rename it");
     assert!(run.git(&["branch", "--show-current"]).starts_with("copilotd/issue-caf-au-lait-"));
     assert_eq!(run.given.cwd.parent().unwrap(), world.path("src/app_sessions"));
     run.ask("Found?");
     until("the comment", || {
-        fs::read_to_string(world.path("tasks/app/--Café au lait..MD")).ok().filter(|text| text.contains("Found?"))
+        fs::read_to_string(world.path("tasks/app/(Café au lait..MD")).ok().filter(|text| text.contains("Found?"))
     });
 }

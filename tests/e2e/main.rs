@@ -1,12 +1,17 @@
 //! End-to-end tests: the real binary and the real components, against stand-in servers and real git repositories.
 
+mod authoring;
 mod bad_input;
+mod bad_plugins;
 mod commands;
+mod contract;
 mod control;
 mod feedback;
 mod git_setups;
+mod gitea;
 mod init;
 mod inspecting;
+mod installing;
 mod local;
 mod logs;
 mod outages;

@@ -168,7 +168,9 @@ fn an_issues_work_can_start_from_another_branch() {
     world.configure(|config| config["rules"]["Default"]["startBranch"] = json!("release"));
     let mut run = world.first_run();
     assert_eq!(run.git(&["rev-parse", "HEAD"]), start);
-    assert_has(run.prompt(), "a pull request against `release`");
+    run.commit("fix.txt", "first");
+    run.signal(&["pr", "--create"]).ok();
+    assert_eq!(world.forge.pull_requests(REPO)[0].base, "release");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Rounds of review: who is heard, what the agent is told, and how it answers.
 
-use copilotd_testkit::github::{InlineComment, ReviewState};
+use copilotd_testkit::github::{Fault, InlineComment, On, ReviewState};
 use serde_json::json;
 
 use crate::feedback::waiting_for_review;
@@ -136,4 +136,24 @@ fn the_limit_on_rounds_is_announced_once_across_polls_and_a_restart() {
 
     world.typed("session reset acme/app#1").ok();
     assert_has(world.next_run().prompt(), "Hello?");
+}
+
+#[test]
+fn creating_a_pull_request_pushes_links_the_issue_and_is_safe_to_repeat() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    assert!(run.prompt().contains("session pr --create") && !run.prompt().contains("gh pr"));
+    run.signal(&["pr", "--create"]).fails_with(&["no commits of its own"]);
+    run.commit("fix.txt", "first");
+    run.write("fix.txt", "unsaved");
+    run.signal(&["pr", "--create"]).fails_with(&["not committed"]);
+    run.git(&["checkout", "."]);
+
+    world.forge.fail(On::api().containing("POST /pulls").times(1), Fault::LostResponse);
+    let create = ["pr", "--create", "--title", "Mend it", "--body", "Like so."];
+    run.signal(&create).fails_with(&["run the same command again"]);
+    assert_has(&run.signal(&create).ok(), "acme/app/pull/2");
+    let pulls = world.forge.pull_requests(REPO);
+    assert_eq!((pulls.len(), pulls[0].title.as_str(), pulls[0].body.as_str()), (1, "Mend it", "Like so.\n\nCloses #1"));
+    assert_eq!(world.info(1)["status"], "WaitingForReview");
 }

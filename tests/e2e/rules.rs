@@ -105,7 +105,7 @@ fn a_mistake_changes_nothing() {
     for (line, code, message) in [
         ("rules add New --base main --repo a/b", 2, "--kind pr"),
         ("rules add New --draft", 2, "--kind pr"),
-        ("rules update Default --branch-strategy read-only", 2, "is for pull requests"),
+        ("rules update Default --branch-strategy read-only", 1, "is for pull requests"),
         ("rules add New --kind pr --milestone v2", 2, "is for issues"),
         ("rules add New --assignee=", 2, "--assignee is empty"),
         ("rules add New --label=", 2, "is empty"),
@@ -147,6 +147,7 @@ fn every_setting_can_be_set() {
         ("retry_backoff_seconds=9", "/retryBackoffSeconds", json!(9)),
         ("prune_after_days=30", "/pruneAfterDays", json!(30)),
         ("rules.default.labels=a,b", "/rules/Default/labels", json!(["a", "b"])),
+        ("sources.tasks.plugin=Local", "/sources/tasks/plugin", json!("local")),
         ("sources.tasks.folder=todo", "/sources/tasks/folder", json!("todo")),
         (r#"agents.own.command=["own","--go"]"#, "/agents/own/command", json!(["own", "--go"])),
         ("sources.tasks=", "/sources", json!({ "github": { "plugin": "github", "url": "github.localhost" } })),

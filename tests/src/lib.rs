@@ -2,10 +2,13 @@
 //!
 //! Everything here is synchronous, listens on loopback only, and panics on misuse, as suits a `#[test]` function.
 
+pub mod gitea;
 pub mod github;
 pub mod model;
+pub mod page;
 pub mod real;
 mod server;
+pub mod tracker;
 pub mod wait;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

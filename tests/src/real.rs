@@ -14,6 +14,24 @@ pub fn copilot() -> PathBuf {
     path_from("COPILOTD_TEST_COPILOT")
 }
 
+/// The Gitea server, from `COPILOTD_TEST_GITEA`.
+#[track_caller]
+pub fn gitea() -> PathBuf {
+    path_from("COPILOTD_TEST_GITEA")
+}
+
+/// The folder with a cargo that can build for WebAssembly, from `COPILOTD_TEST_RUST_BIN`.
+#[track_caller]
+pub fn rust_bin() -> PathBuf {
+    path_from("COPILOTD_TEST_RUST_BIN")
+}
+
+/// The folder with Python and componentize-py, from `COPILOTD_TEST_PYTHON_BIN`.
+#[track_caller]
+pub fn python_bin() -> PathBuf {
+    path_from("COPILOTD_TEST_PYTHON_BIN")
+}
+
 /// The folder that holds `@octokit/openapi` and `@octokit/graphql-schema`, from `COPILOTD_TEST_NODE_MODULES`.
 #[track_caller]
 pub fn node_modules() -> PathBuf {

@@ -49,7 +49,15 @@ async fn check_setup(home: &Home, config: &Config, findings: &mut Findings) -> R
     wiring.stand_in_for_rules(config).await?;
     let setup = wiring.setup(config).await?;
     let worktrees = wiring::worktrees(config, wiring.implicit.as_ref());
-    let watched = setup.policy.watched();
+    let watched = setup.policy.polled();
+    let mut catalogue = wiring::catalogue(home)?;
+    for plugin in &config.installed {
+        let loaded = catalogue.named(&plugin.name, &config.installed).await.map_err(Failure::new);
+        findings.check(
+            &format!("plugin {}", plugin.name),
+            loaded.map(|_| format!("{}, {:.12}", plugin.kind, plugin.sha256)),
+        );
+    }
     let mut is_online = true;
     for (name, settings) in config.sources.iter().filter(|(name, _)| watched.iter().any(|(source, _)| source == name)) {
         if settings.plugin == GITHUB && findings.0.iter().all(|finding| finding.about != "gh") {
@@ -95,6 +103,9 @@ async fn clone(
     repo: &str,
 ) -> std::result::Result<String, String> {
     let repository = async { setup.source(source)?.repository(repo).await }.await.map_err(|error| describe(&error))?;
+    if !setup.policy.code_homes().contains(&(source, repo)) {
+        return Ok("found".into());
+    }
     let expected = worktrees.likely_clone(repo).await;
     match (worktrees.find(repo, &repository).await?, repository.clone_url) {
         (Some(clone), _) => Ok(clone.display().to_string()),

@@ -4,6 +4,7 @@ mod doctor;
 mod explain;
 mod init;
 mod logs;
+mod plugin;
 mod rules;
 mod run;
 mod session;
@@ -42,6 +43,9 @@ pub enum Command {
     Rules(Box<rules::Args>),
     /// Show the effective config, or change a setting
     Config(config::Args),
+    /// Write, test, install and remove plugins
+    #[command(visible_alias = "plugins")]
+    Plugin(plugin::Args),
     /// Have Copilot trust the watched clones, which remote sessions need
     Trust(trust::Args),
     /// Check everything that the daemon needs, and name what to put right
@@ -75,6 +79,7 @@ pub fn execute(command: Command, name: &str) -> Result {
         Command::Explain(args) => block_on(explain::execute(&home()?, args)),
         Command::Rules(args) => block_on(rules::execute(&home()?, *args)),
         Command::Config(args) => block_on(config::execute(&home()?, args)),
+        Command::Plugin(args) => block_on(plugin::execute(&home()?, args)),
         Command::Trust(args) => block_on(trust::execute(&home()?, args)),
         Command::Doctor(args) => block_on(doctor::execute(&home()?, args)),
         Command::Logs(args) => return block_on(logs::execute(&home()?, args)),

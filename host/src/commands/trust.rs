@@ -48,7 +48,7 @@ pub async fn untrusted(home: &Home, config: &Config) -> Result<Vec<PathBuf>> {
         rule.launch_mode == LaunchMode::Remote && policy.agents.get(&rule.agent) == Some(&Agent::Copilot)
     });
     let mut folders = Vec::new();
-    for (_, repo) in policy.watched() {
+    for (_, repo) in policy.code_homes() {
         let clone = worktrees.likely_clone(repo).await;
         folders.extend([clone.clone(), worktrees_folder(&clone)]);
     }

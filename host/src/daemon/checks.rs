@@ -48,7 +48,7 @@ async fn check_sources(setup: &Setup, records: &Records) -> Result<bool> {
     let polled = records.query(Store::polls).await?;
     let deadline = Instant::now() + PATIENCE;
     let (mut is_online, mut signed_in) = (true, BTreeSet::new());
-    for (name, repo) in setup.policy.watched() {
+    for (name, repo) in setup.policy.polled() {
         let checking = async {
             let source = setup.source(name)?;
             if signed_in.insert(name) {

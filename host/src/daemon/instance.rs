@@ -110,7 +110,7 @@ pub async fn await_reload(home: &Home) {
 }
 
 pub fn watching(policy: &Policy) -> Vec<(String, String)> {
-    policy.watched().into_iter().map(|(source, repo)| (source.into(), repo.into())).collect()
+    policy.polled().into_iter().map(|(source, repo)| (source.into(), repo.into())).collect()
 }
 
 pub fn is_running(home: &Home) -> bool {

@@ -5,10 +5,10 @@ use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use copilotd_config::{Config, GITHUB, Home, Machine, SourceConfig};
+use copilotd_config::{Config, GITHUB, Home, Installed, Machine, SourceConfig};
 use copilotd_core::ports::{Clock, Source};
 use copilotd_daemon::{Setup, describe};
-use copilotd_plugins::Builtins;
+use copilotd_plugins::{Catalogue, Fault, Policies, WasmSource};
 use copilotd_runner::ShimRunner;
 use copilotd_worktree::GitWorktrees;
 
@@ -19,21 +19,26 @@ use crate::failure::{Context, Failure, Result};
 
 pub const CACHE_VARIABLE: &str = "COPILOTD_CACHE";
 
+type Recipe = (SourceConfig, Option<Installed>);
+
 pub struct Wiring {
     home: Home,
-    builtins: Builtins,
-    /// Kept across reloads, with their ETags and rate limits, for as long as their settings stay the same.
-    sources: BTreeMap<String, (SourceConfig, Arc<dyn Source>)>,
+    catalogue: Catalogue,
+    /// Kept across reloads, with their ETags and rate limits, for as long as their settings and plugins stay the same.
+    sources: BTreeMap<String, (Recipe, Arc<dyn Source>)>,
     pub implicit: Option<Implicit>,
     pub machine: Machine,
 }
 
 impl Wiring {
     pub fn new(home: &Home, machine: Machine) -> Result<Wiring> {
-        let named = env::var_os(CACHE_VARIABLE).and_then(|path| std::path::absolute(path).ok());
-        let cache = named.or_else(|| Some(directories::BaseDirs::new()?.cache_dir().join("copilotd")));
-        let builtins = Builtins::new(cache.map(|cache| cache.join("components")).as_deref()).context("wasmtime")?;
-        Ok(Wiring { home: home.clone(), builtins, sources: BTreeMap::new(), implicit: None, machine })
+        Ok(Wiring {
+            home: home.clone(),
+            catalogue: catalogue(home)?,
+            sources: BTreeMap::new(),
+            implicit: None,
+            machine,
+        })
     }
 
     /// With no rules, takes what the running daemon watches, or else the clone that the current folder is in.
@@ -58,27 +63,34 @@ impl Wiring {
         for name in config.sources.keys() {
             sources.insert(name.clone(), self.source(&config, name).await?);
         }
-        let trust = Arc::new(self.builtins.trust().await.map_err(Failure::new)?);
-        let branch = Arc::new(self.builtins.branch().await.map_err(Failure::new)?);
+        let policy = config.policy(self.machine.clone());
+        let policies = Arc::new(Policies::new(&mut self.catalogue, &config, &policy).await.map_err(Failure::new)?);
         let worktrees = Arc::new(worktrees(&config, self.implicit.as_ref()));
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
-        Ok(Setup::new(config.policy(self.machine.clone()), sources, trust, branch, worktrees, &clock))
+        Ok(Setup::new(policy, sources, policies.clone(), policies, worktrees, &clock))
     }
 
     /// `name` must be among the config's sources.
     pub async fn source(&mut self, config: &Config, name: &str) -> Result<Arc<dyn Source>> {
         let settings = &config.sources[name];
-        if let Some((_, source)) = self.sources.get(name).filter(|(known, _)| known == settings) {
+        let recipe = (settings.clone(), config.installed.iter().find(|plugin| plugin.name == settings.plugin).cloned());
+        if let Some((_, source)) = self.sources.get(name).filter(|(known, _)| *known == recipe) {
             return Ok(source.clone());
         }
-        let source = self.builtins.source(settings, self.home.path()).await.map_err(|problem| {
-            Failure::new(format!("the source `{name}`: {problem}"))
-                .hint(format!("correct it under `sources` in {}", self.home.config().display()))
-        })?;
-        let source: Arc<dyn Source> = Arc::new(source);
-        self.sources.insert(name.into(), (settings.clone(), source.clone()));
-        Ok(source)
+        let plugin = self.catalogue.named(&settings.plugin, &config.installed).await.map_err(Fault::Broken);
+        match async { plugin?.into_source(settings.settings.clone(), self.home.path(), None).await }.await {
+            Ok(source) => Ok(self.sources.entry(name.into()).insert_entry((recipe, Arc::new(source))).get().1.clone()),
+            Err(Fault::Broken(why)) => Ok(Arc::new(WasmSource::broken(why))),
+            Err(Fault::Settings(problem)) => Err(Failure::new(format!("the source `{name}`: {problem}"))
+                .hint(format!("correct it under `sources` in {}", self.home.config().display()))),
+        }
     }
+}
+
+pub fn catalogue(home: &Home) -> Result<Catalogue> {
+    let named = env::var_os(CACHE_VARIABLE).and_then(|path| std::path::absolute(path).ok());
+    let cache = named.or_else(|| Some(directories::BaseDirs::new()?.cache_dir().join("copilotd")));
+    Catalogue::new(home.clone(), cache.map(|cache| cache.join("components")).as_deref()).context("wasmtime")
 }
 
 pub fn worktrees(config: &Config, implicit: Option<&Implicit>) -> GitWorktrees {

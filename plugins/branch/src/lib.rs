@@ -29,15 +29,15 @@ impl Plugin for Branch {
 impl BranchStrategy for Branch {
     fn plan(&self, facts: &dyn Facts) -> Result<Plan, String> {
         let subject = facts.subject();
-        let own = |name: String| Some(NewBranch { push_to: name.clone(), name });
+
         if subject.kind != SubjectKind::PullRequest {
             let start = facts.start_branch().map_or(Start::DefaultBranch, Start::Branch);
-            return Ok(Plan { start, branch: own(format!("copilotd/issue-{}", facts.slug())) });
+            return Ok(Plan::new_branch(format!("copilotd/issue-{}", facts.slug()), start));
         }
         let name = format!("copilotd/pr-{}-work", facts.slug());
         match (&self.strategy, subject.attribute("same-repo").and(subject.attribute("head"))) {
             (Strategy::ReadOnly, _) => Ok(Plan { start: Start::PullRequestHead, branch: None }),
-            (Strategy::ChildBranch, _) => Ok(Plan { start: Start::PullRequestHead, branch: own(name) }),
+            (Strategy::ChildBranch, _) => Ok(Plan::new_branch(name, Start::PullRequestHead)),
             (Strategy::SourceBranch, Some(head)) => {
                 Ok(Plan { start: Start::Branch(head.into()), branch: Some(NewBranch { name, push_to: head.into() }) })
             }

@@ -2,7 +2,7 @@
 
 use copilotd_sdk::Error;
 use copilotd_sdk::source::{Host, Request, Response, Result};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
+
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -143,9 +143,4 @@ pub fn number(id: &str) -> Result<u32> {
 pub fn item_variables(repo: &str, id: &str) -> Result<Value> {
     let (owner, name) = split_repo(repo)?;
     Ok(json!({ "owner": owner, "name": name, "number": number(id)? }))
-}
-
-pub fn escape(text: &str) -> PercentEncode<'_> {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-    utf8_percent_encode(text, RESERVED)
 }

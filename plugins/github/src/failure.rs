@@ -11,10 +11,14 @@ pub struct Complaint {
     /// Only in GraphQL.
     #[serde(rename = "type")]
     pub kind: Option<String>,
+    /// Why a request was unacceptable.
+    #[serde(default)]
+    errors: serde_json::Value,
 }
 
 pub fn of_status(response: &Response, now: u64) -> Error {
-    let Complaint { message, .. } = serde_json::from_slice(&response.body).unwrap_or_default();
+    let Complaint { message, errors, .. } = serde_json::from_slice(&response.body).unwrap_or_default();
+    let message = errors[0]["message"].as_str().map_or(message, String::from);
     let status = response.status;
     if let (403 | 429, Some(limit)) = (status, rate_limit(response, &message, now)) {
         return limit;
@@ -79,7 +83,8 @@ mod tests {
     #[test]
     fn a_graphql_limit_hides_in_a_200() {
         let spent = response(200, &[("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "900")], "");
-        let complaint = Complaint { message: "limit exceeded".into(), kind: Some("RATE_LIMIT".into()) };
+        let complaint =
+            Complaint { message: "limit exceeded".into(), kind: Some("RATE_LIMIT".into()), ..Complaint::default() };
         assert_eq!(of_complaint(complaint, &spent, 0), Error::RateLimited(Some(900_000)));
     }
 }

@@ -9,11 +9,11 @@ mod pulls;
 mod reactions;
 mod wire;
 
-use copilotd_sdk::source::{Host, Page, Repository, Result, Source};
-use copilotd_sdk::{Activity, Actor, Capability, Changes, Credential, Error, Plugin, Role, Subject};
+use copilotd_sdk::source::{Host, Page, Repository, Result, Source, escape};
+use copilotd_sdk::{Activity, Actor, Capability, Changes, Credential, Error, Plugin, Role, Server, Subject};
 use serde_json::json;
 
-use crate::api::{Api, escape, number};
+use crate::api::{Api, number};
 use crate::endpoints::Endpoints;
 use crate::wire::Item;
 
@@ -37,10 +37,11 @@ impl Plugin for GitHub {
             prefix: "Bearer ".into(),
             fallback: Some("gh".into()),
         };
-        vec![Capability::Http, Capability::Credential(token)]
+        let default = Some(Endpoints::default().origin);
+        vec![Capability::Server(Server { setting: Some("url".into()), default, credential: Some(token) })]
     }
 
-    fn origins(&self) -> std::result::Result<Vec<String>, String> {
+    fn check(&self) -> std::result::Result<Vec<String>, String> {
         Ok(vec![self.endpoints.origin.clone()])
     }
 }

@@ -1,8 +1,10 @@
-use copilotd_sdk::source::{Host, Page, PullRequest, PullRequests, Result, ReviewDecision, Source};
+use copilotd_sdk::source::{
+    Host, NewPullRequest, Page, PullRequest, PullRequests, Result, ReviewDecision, Source, escape,
+};
 use copilotd_sdk::{Activity, Changes};
 use serde_json::{Value, json};
 
-use crate::api::{escape, item_variables, number, split_repo};
+use crate::api::{self, item_variables, number, split_repo};
 use crate::wire::{Comment, Item, Review};
 use crate::{GitHub, comments_url, list_open, probe, read_item};
 
@@ -83,9 +85,10 @@ impl PullRequests for GitHub {
         api.post(&url, json!({ "body": body })).map(drop)
     }
 
-    fn how_to_open(&self, _repo: &str, subject_id: &str, base: &str) -> Result<String> {
-        Ok(format!(
-            "Open a pull request against `{base}` with `gh pr create`, with \"Closes #{subject_id}\" in its description."
-        ))
+    fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest> {
+        let api = self.api(host);
+        let body = new.body + &new.closes.map(|id| format!("\n\nCloses #{id}")).unwrap_or_default();
+        let fields = json!({ "head": new.branch, "base": new.base, "title": new.title, "body": body.trim_start() });
+        api::parse::<Item>(&api.post(&format!("{}/pulls", api.repo_url(repo)?), fields)?).map(PullRequest::from)
     }
 }

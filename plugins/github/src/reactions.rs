@@ -1,8 +1,8 @@
-use copilotd_sdk::source::{Emoji, Host, Reactions, Result, Target};
+use copilotd_sdk::source::{Emoji, Host, Reactions, Result, Target, escape};
 use serde_json::json;
 
 use crate::GitHub;
-use crate::api::{self, Api, escape, number};
+use crate::api::{self, Api, number};
 use crate::wire::{COMMENT_PREFIX, INLINE_PREFIX};
 
 #[derive(serde::Deserialize)]

@@ -3,7 +3,7 @@
 use std::time::UNIX_EPOCH;
 
 use copilotd_sdk::source::{PullRequest, PullRequestState};
-use copilotd_sdk::{Activity, ActivityKind, Actor, Subject, SubjectKind};
+use copilotd_sdk::{Activity, ActivityKind, Actor, Subject, SubjectKind, attributes};
 use serde::Deserialize;
 
 /// In activity ids, since the two kinds of comment are numbered separately.
@@ -103,10 +103,6 @@ pub struct Review {
 /// A deleted account comes as null or as `ghost`.
 pub fn actor(user: Option<User>) -> Option<Actor> {
     user.filter(|user| user.login != "ghost").map(|user| Actor { is_bot: user.kind == "Bot", login: user.login })
-}
-
-fn attributes<const N: usize>(values: [(&str, Option<String>); N]) -> Vec<(String, String)> {
-    values.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }
 
 pub fn epoch_millis(timestamp: &str) -> Option<u64> {

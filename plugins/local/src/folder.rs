@@ -65,8 +65,19 @@ impl TaskFolder<'_> {
     }
 
     pub fn read(&self, name: &str) -> std::result::Result<Task, String> {
-        Task::parse(task_id(name).unwrap_or(name), &self.text(name)?)
-            .map_err(|problem| format!("{}: {problem}", self.path(name)))
+        let id = task_id(name).unwrap_or(name);
+        // The host refuses such an id, and with it the whole answer.
+        if id.starts_with('-')
+            || id.trim_matches('.').is_empty()
+            || id.len() > 200
+            || id.contains(|c: char| c == '\\' || c.is_control())
+        {
+            return Err(format!(
+                "{}: rename it; a task's name cannot begin with -, hold a backslash or be that long",
+                self.path(name)
+            ));
+        }
+        Task::parse(id, &self.text(name)?).map_err(|problem| format!("{}: {problem}", self.path(name)))
     }
 
     pub fn append(&self, name: &str, text: &str) -> Result<()> {

@@ -31,41 +31,35 @@ impl Plugin for Trust {
 }
 
 impl TrustPolicy for Trust {
-    fn decide(&self, facts: &dyn Facts) -> Verdict {
+    fn decide(&self, facts: &dyn Facts) -> Result<Verdict, Error> {
         let actor = facts.actor();
         if actor.is_bot {
             // A forge's APIs differ on the suffix, and so do the people who type it.
             let name = |login: &str| login.to_lowercase().trim_end_matches("[bot]").to_owned();
             let is_listed = self.trusted_bots.iter().any(|listed| name(listed) == name(&actor.login));
-            return only_if(is_listed, "a bot that the rule lists in `trustedBots`");
+            return Ok(Verdict::allow_if(is_listed, "a bot that the rule lists in `trustedBots`"));
         }
-        let is_actor = |login: &String| login.eq_ignore_ascii_case(&actor.login);
-        let is_author = || facts.subject().author.is_some_and(|author| is_actor(&author.login));
-        match self.level {
+        let is_among = |logins: &[String]| logins.iter().any(|login| actor.is(login));
+        let is_author = || facts.subject().author.is_some_and(|author| actor.is(&author.login));
+        Ok(match self.level {
             Level::All => Verdict::Allow("the rule trusts everyone".into()),
-            Level::IssueAuthor => only_if(is_author(), "the author"),
-            Level::Assignees => only_if(facts.subject().assignees.iter().any(is_actor), "an assignee"),
-            Level::IssueAuthorAndCollaborators if is_author() => only_if(true, "the author"),
-            Level::IssueAuthorAndCollaborators | Level::Collaborators => if_can_write(facts),
+            Level::IssueAuthor => Verdict::allow_if(is_author(), "the author"),
+            Level::Assignees => Verdict::allow_if(is_among(&facts.subject().assignees), "an assignee"),
+            Level::IssueAuthorAndCollaborators if is_author() => Verdict::allow_if(true, "the author"),
+            Level::IssueAuthorAndCollaborators | Level::Collaborators => by_role(facts.role()?),
             Level::MatchDispatchRule => match facts.author_filter() {
-                AuthorFilter::Listed(logins) => only_if(logins.iter().any(is_actor), "an author that the rule lists"),
+                AuthorFilter::Listed(logins) => Verdict::allow_if(is_among(&logins), "an author that the rule lists"),
                 // A rule that takes anyone's issue has not thereby invited everyone to steer it.
-                _ => if_can_write(facts),
+                _ => by_role(facts.role()?),
             },
-        }
+        })
     }
 }
 
-fn only_if(holds: bool, what: &str) -> Verdict {
-    if holds { Verdict::Allow(format!("is {what}")) } else { Verdict::Deny(format!("is not {what}")) }
-}
-
-fn if_can_write(facts: &dyn Facts) -> Verdict {
-    match facts.role() {
-        Ok(Role::Write | Role::Admin) => Verdict::Allow("has write access".into()),
-        Ok(Role::Read | Role::None) => Verdict::Deny("has no write access".into()),
-        Err(Error::Transient(why) | Error::Unauthorised(why) | Error::NotVisible(why)) => Verdict::Unknown(why),
-        Err(_) => Verdict::Unknown("the permission lookup failed".into()),
+fn by_role(role: Role) -> Verdict {
+    match role {
+        Role::Write | Role::Admin => Verdict::Allow("has write access".into()),
+        Role::Read | Role::None => Verdict::Deny("has no write access".into()),
     }
 }
 
@@ -73,55 +67,25 @@ copilotd_sdk::export_trust!(Trust);
 
 #[cfg(test)]
 mod tests {
-    use copilotd_sdk::{Actor, Subject, SubjectKind};
+    use copilotd_sdk::testing::FakeTrustFacts;
 
     use super::*;
 
-    struct Commenter(&'static str, AuthorFilter);
-
-    impl Facts for Commenter {
-        fn actor(&self) -> Actor {
-            Actor { login: self.0.into(), is_bot: self.0.starts_with("robot") }
+    fn commenter(login: &str, author_filter: AuthorFilter) -> FakeTrustFacts {
+        let mut facts = FakeTrustFacts { author_filter, ..FakeTrustFacts::about(login) };
+        facts.actor.is_bot = login.starts_with("robot");
+        facts.subject.assignees = vec!["Assignee".into()];
+        if matches!(login, "maintainer" | "robot") {
+            facts.role = Ok(Role::Write);
         }
-
-        fn subject(&self) -> Subject {
-            Subject {
-                id: "1".into(),
-                kind: SubjectKind::Issue,
-                open: true,
-                title: String::new(),
-                body: String::new(),
-                url: None,
-                author: Some(Actor { login: "Reporter".into(), is_bot: false }),
-                labels: Vec::new(),
-                assignees: vec!["Assignee".into()],
-                attributes: Vec::new(),
-            }
-        }
-
-        fn role(&self) -> Result<Role, Error> {
-            match self.0 {
-                "maintainer" | "robot" => Ok(Role::Write),
-                "unreachable" => Err(Error::Transient("502".into())),
-                _ => Ok(Role::Read),
-            }
-        }
-
-        fn author_filter(&self) -> AuthorFilter {
-            self.1.clone()
-        }
+        facts
     }
 
     fn allowed(level: Level, filter: AuthorFilter) -> Vec<&'static str> {
-        ["maintainer", "reporter", "assignee", "stranger", "robot"]
-            .into_iter()
-            .filter(|login| {
-                matches!(
-                    Trust { level, trusted_bots: Vec::new() }.decide(&Commenter(login, filter.clone())),
-                    Verdict::Allow(_)
-                )
-            })
-            .collect()
+        let trust = Trust { level, trusted_bots: Vec::new() };
+        let is_allowed =
+            |login: &&str| matches!(trust.decide(&commenter(login, filter.clone())), Ok(Verdict::Allow(_)));
+        ["maintainer", "reporter", "assignee", "stranger", "robot"].into_iter().filter(is_allowed).collect()
     }
 
     #[test]
@@ -140,7 +104,7 @@ mod tests {
     fn a_listed_bot_is_trusted_with_or_without_its_suffix_but_a_person_of_that_name_is_not() {
         let trusted_bots = ["Robot", "robot2[bot]", "stranger[bot]"].map(String::from).into();
         let trust = Trust { level: Level::Collaborators, trusted_bots };
-        let allows = |login| matches!(trust.decide(&Commenter(login, AuthorFilter::Anyone)), Verdict::Allow(_));
+        let allows = |login| matches!(trust.decide(&commenter(login, AuthorFilter::Anyone)), Ok(Verdict::Allow(_)));
         assert_eq!(
             ["robot", "robot[bot]", "robot2", "robot3[bot]", "stranger"].map(allows),
             [true, true, true, false, false]
@@ -148,9 +112,8 @@ mod tests {
     }
 
     #[test]
-    fn a_failed_lookup_is_unknown_rather_than_a_denial() {
-        let verdict = Trust { level: Level::Collaborators, trusted_bots: Vec::new() }
-            .decide(&Commenter("unreachable", AuthorFilter::Anyone));
-        assert_eq!(verdict, Verdict::Unknown("502".into()));
+    fn a_role_that_cannot_be_had_is_no_denial() {
+        let facts = FakeTrustFacts { role: Err(Error::Transient("502".into())), ..FakeTrustFacts::about("maintainer") };
+        assert!(Trust { level: Level::Collaborators, trusted_bots: Vec::new() }.decide(&facts).is_err());
     }
 }

@@ -1,13 +1,15 @@
 //! Connects the source traits to the generated bindings.
 
 use super::{
-    EditHistory, Emoji, LastEdits, Page, PullRequest, PullRequests, Reactions, Repository, Result, ReviewDecision,
-    Source, Target,
+    Check, Checks, EditHistory, Emoji, History, LastEdits, NewPullRequest, Page, PullRequest, PullRequests, Reactions,
+    Repository, Result, ReviewDecision, Source, Target, Timeline,
 };
+use crate::bindings::checks::exports::copilotd::plugin::checks;
 use crate::bindings::edit_history::exports::copilotd::plugin::edit_history;
 use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests;
 use crate::bindings::reactions::exports::copilotd::plugin::reactions;
 use crate::bindings::source::exports::copilotd::plugin::source;
+use crate::bindings::timeline::exports::copilotd::plugin::timeline;
 use crate::{Activity, Actor, Changes, Error, Exported, Role, Subject, WasmHost};
 
 fn load<P: Source>(settings: &str) -> Result<P> {
@@ -81,8 +83,20 @@ impl<P: PullRequests> pull_requests::Guest for Exported<P> {
         load::<P>(&settings)?.pull_request_activity(&WasmHost, &repo, &id)
     }
 
-    fn how_to_open(settings: String, repo: String, subject_id: String, base: String) -> Result<String> {
-        load::<P>(&settings)?.how_to_open(&repo, &subject_id, &base)
+    fn create(settings: String, repo: String, new: NewPullRequest) -> Result<PullRequest> {
+        load::<P>(&settings)?.create_pull_request(&WasmHost, &repo, new)
+    }
+}
+
+impl<P: Timeline> timeline::Guest for Exported<P> {
+    fn get_history(settings: String, repo: String, id: String) -> Result<History> {
+        load::<P>(&settings)?.history(&WasmHost, &repo, &id)
+    }
+}
+
+impl<P: Checks> checks::Guest for Exported<P> {
+    fn list_checks(settings: String, repo: String, commit: String) -> Result<Vec<Check>> {
+        load::<P>(&settings)?.checks(&WasmHost, &repo, &commit)
     }
 }
 

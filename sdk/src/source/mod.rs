@@ -1,14 +1,22 @@
 //! Sources connect a tracker. Each call runs in a fresh instance, so state lives in cursors.
+//!
+//! Implement [`Source`], and whichever optional traits the tracker can answer. [`Rest`] does the HTTP of a JSON API.
+//! `copilotd plugin new NAME --kind source` starts you off with a whole one, and its tests.
 
 mod export;
 mod host;
+mod rest;
 
 pub use host::{Entry, FileError, Host, Request, Response};
+pub use rest::{Rest, escape};
+
+pub use crate::bindings::checks::exports::copilotd::plugin::checks::{Check, CheckState};
+pub use crate::bindings::timeline::exports::copilotd::plugin::timeline::{Event, EventKind, History};
 
 pub use crate::bindings::edit_history::exports::copilotd::plugin::edit_history::LastEdits;
 pub use crate::bindings::imports::copilotd::plugin::types::Page;
 pub use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests::{
-    PullRequest, PullRequestState, ReviewDecision,
+    NewPullRequest, PullRequest, PullRequestState, ReviewDecision,
 };
 pub use crate::bindings::reactions::exports::copilotd::plugin::reactions::Emoji;
 pub use crate::bindings::source::exports::copilotd::plugin::source::Repository;
@@ -60,13 +68,24 @@ pub trait PullRequests: Source {
         thread: Option<&str>,
         body: &str,
     ) -> Result<()>;
-    /// A sentence for the prompt that tells an agent how to open one from its pushed branch.
-    fn how_to_open(&self, repo: &str, subject_id: &str, base: &str) -> Result<String>;
+    /// The host asks [`PullRequests::find_open`] first, so a lost response opens no second one.
+    fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest>;
 }
 
 /// For a source that knows who edited a subject.
 pub trait EditHistory: Source {
     fn last_edits(&self, host: &dyn Host, repo: &str, id: &str) -> Result<LastEdits>;
+}
+
+/// For a source that knows who labelled a subject, and when.
+pub trait Timeline: Source {
+    fn history(&self, host: &dyn Host, repo: &str, id: &str) -> Result<History>;
+}
+
+/// For a source that knows how a commit's checks stand.
+pub trait Checks: Source {
+    /// The latest attempt of each.
+    fn checks(&self, host: &dyn Host, repo: &str, commit: &str) -> Result<Vec<Check>>;
 }
 
 /// For a source that can show a session's progress as a reaction.
@@ -86,7 +105,7 @@ pub struct Target {
 }
 
 /// Exports a [`Source`](crate::source::Source), with the optional traits that are listed after it:
-/// `export_source!(Forge, PullRequests, EditHistory, Reactions)`.
+/// `export_source!(Forge, PullRequests, EditHistory, Reactions, Timeline, Checks)`.
 #[macro_export]
 macro_rules! export_source {
     (@optional $plugin:ty, PullRequests) => {
@@ -97,6 +116,12 @@ macro_rules! export_source {
     };
     (@optional $plugin:ty, Reactions) => {
         $crate::export_world!(Exported<$plugin>, reactions, export_reactions_world);
+    };
+    (@optional $plugin:ty, Timeline) => {
+        $crate::export_world!(Exported<$plugin>, timeline, export_timeline_world);
+    };
+    (@optional $plugin:ty, Checks) => {
+        $crate::export_world!(Exported<$plugin>, checks, export_checks_world);
     };
     ($plugin:ty $(, $optional:ident)*) => {
         $crate::export_world!(AsSource<$plugin>, plugin, export_plugin_world);

@@ -108,6 +108,11 @@ impl World {
         self.configure(|config| config["rules"]["Default"]["agent"] = json!("copilot"));
     }
 
+    /// The fixture for this kind of plugin. It misbehaves as its settings say.
+    pub fn install_rogue(&self, kind: &str) {
+        self.cli(&["plugin", "install", "--yes", &rogue(kind)]).ok();
+    }
+
     /// As the config is on the disk, with the defaults filled in.
     pub fn effective_config(&self) -> Value {
         self.cli(&["config", "--json"]).json()
@@ -278,6 +283,10 @@ impl World {
         let comments = self.forge.comments(REPO, issue).into_iter();
         comments.filter(|comment| comment.author == "operator").map(|comment| comment.body).collect()
     }
+}
+
+pub fn rogue(kind: &str) -> String {
+    format!("{}/../tests/rogues/dist/{kind}.wasm", env!("CARGO_MANIFEST_DIR"))
 }
 
 /// `pid` comes from `session info`, so it is a process that this test's daemon started.

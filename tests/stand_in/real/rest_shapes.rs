@@ -144,6 +144,9 @@ fn the_replies_of_every_route_fit_the_description() {
         }
     }
     let (comment, inline) = (github.comments(REPO, issues[0])[0].id, github.inline_comments(REPO, pulls[0])[0].0);
+    github.commit_file(REPO, "new", "new.txt", "");
+    let answer = checker.api.post(&path(PULLS, ""), json!({ "title": "New", "head": "new", "base": "main" }));
+    checker.check("POST", PULLS, &answer, 201);
     let replies = REPLIES.replace("{pull_number}", &pulls[0].to_string());
     let answer = checker.api.post(&path(&replies, &inline.to_string()), json!({ "body": "Because." }));
     checker.check("POST", REPLIES, &answer, 201);

@@ -4,7 +4,7 @@ const USAGE: &str = "usage: cargo xtask <task>
   plugins          rebuild the components in plugins/dist
   plugins --check  rebuild them and compare the bytes, changing nothing
   clippy-plugins   lint the plugins and the SDK for WebAssembly
-  lint-scripts     run shellcheck and actionlint
+  lint-scripts     run shellcheck, actionlint, ruff and mypy
   test-real [NAME] run the tests that need real programs, installing those first";
 
 fn main() -> anyhow::Result<()> {

@@ -8,25 +8,40 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{fingerprint, tools, workspace_root};
 
-pub(crate) const PLUGINS: [&str; 4] = ["branch", "github", "local", "trust"];
+/// Each is in `FOLDER/NAME`, is the package `copilotd-plugin-PREFIXNAME`, and is built into `FOLDER/dist`.
+const GROUPS: [(&str, &str, &[&str]); 2] = [
+    ("plugins", "", &["branch", "gitea", "github", "local", "trust"]),
+    ("tests/rogues", "rogue-", &["branch", "source", "trust"]),
+];
 /// One version for everyone, or the bytes would differ.
 pub(crate) const TOOLCHAIN: [&str; 2] = ["rust=1.96.0", "rust-std-wasm32-unknown-unknown=1.96.0"];
 const TARGET: &str = "wasm32-unknown-unknown";
 const FINGERPRINT_FILE: &str = "sources.sha256";
 
+pub(crate) struct Component {
+    pub folder: &'static str,
+    pub name: &'static str,
+    pub package: String,
+}
+
+pub(crate) fn all() -> impl Iterator<Item = Component> {
+    GROUPS.into_iter().flat_map(|(folder, prefix, names)| {
+        names.iter().map(move |name| Component { folder, name, package: format!("copilotd-plugin-{prefix}{name}") })
+    })
+}
+
 pub fn rebuild() -> Result<()> {
-    fs::create_dir_all(dist())?;
     for (file, component) in build()? {
         println!("{file}: {} bytes", component.len());
-        fs::write(dist().join(file), component)?;
+        fs::write(workspace_root().join(file), component)?;
     }
     Ok(fs::write(dist().join(FINGERPRINT_FILE), fingerprint::of_sources()? + "\n")?)
 }
 
 pub fn compare() -> Result<()> {
     for (file, component) in build()? {
-        let committed = fs::read(dist().join(&file))?;
-        ensure!(committed == component, "plugins/dist/{file} differs from its sources; run `cargo xtask plugins`");
+        let committed = fs::read(workspace_root().join(&file))?;
+        ensure!(committed == component, "{file} differs from its sources; run `cargo xtask plugins`");
         println!("{file}: identical");
     }
     Ok(())
@@ -46,12 +61,12 @@ fn target_dir() -> PathBuf {
 
 fn build() -> Result<Vec<(String, Vec<u8>)>> {
     tools::run(&mut guest_cargo("build")?)?;
-    let encode = |name| {
-        let module = fs::read(target_dir().join(format!("{TARGET}/plugin/copilotd_plugin_{name}.wasm")))?;
+    let encode = |Component { folder, name, package }| {
+        let module = fs::read(target_dir().join(format!("{TARGET}/plugin/{}.wasm", package.replace('-', "_"))))?;
         let component = wit_component::ComponentEncoder::default().module(&module)?.validate(true).encode()?;
-        Ok((format!("{name}.wasm"), component))
+        Ok((format!("{folder}/dist/{name}.wasm"), component))
     };
-    PLUGINS.into_iter().map(encode).collect()
+    all().map(encode).collect()
 }
 
 fn guest_cargo(subcommand: &str) -> Result<Command> {
@@ -63,7 +78,7 @@ fn guest_cargo(subcommand: &str) -> Result<Command> {
     cargo
         .args([subcommand, "--locked", "--profile", "plugin", "--target", TARGET, "--target-dir"])
         .arg(target_dir())
-        .args(PLUGINS.map(|name| format!("--package=copilotd-plugin-{name}")))
+        .args(all().map(|component| format!("--package={}", component.package)))
         .env("PATH", path)
         .env("RUSTC", bin.join("rustc"))
         .env("CARGO_ENCODED_RUSTFLAGS", path_remappings()?.join("\x1f"))

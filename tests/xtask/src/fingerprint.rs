@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 use toml::{Table, Value};
 
-use crate::components::{PLUGINS, TOOLCHAIN};
+use crate::components::{self, TOOLCHAIN};
 use crate::workspace_root;
 
 pub fn of_sources() -> Result<String> {
@@ -17,11 +17,14 @@ pub fn of_sources() -> Result<String> {
     hash.update(TOOLCHAIN.join(" "));
     hash.update(read_toml("Cargo.toml")?["profile"]["plugin"].to_string());
     add_files(&mut hash, &root.join("wit"))?;
-    for package in PLUGINS.map(|name| format!("plugins/{name}")).iter().map(String::as_str).chain(["sdk"]) {
+    add_files(&mut hash, &root.join("tests/rogues/mischief.rs"))?;
+    for package in
+        &components::all().map(|one| format!("{}/{}", one.folder, one.name)).chain(["sdk".into()]).collect::<Vec<_>>()
+    {
         add_files(&mut hash, &root.join(package).join("Cargo.toml"))?;
         add_files(&mut hash, &root.join(package).join("src"))?;
     }
-    for package in locked_dependencies(&PLUGINS.map(|name| format!("copilotd-plugin-{name}")))? {
+    for package in locked_dependencies(&components::all().map(|component| component.package).collect::<Vec<_>>())? {
         hash.update(package);
     }
     Ok(format!("{:x}", hash.finalize()))

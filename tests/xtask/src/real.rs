@@ -2,9 +2,12 @@
 
 use anyhow::Result;
 
+use crate::components::TOOLCHAIN;
 use crate::tools;
 
 const GH: [&str; 1] = ["gh=2.102.0"];
+const GITEA: [&str; 1] = ["gitea=1.25.5"];
+pub(crate) const PYTHON_TOOLS: [&str; 3] = ["componentize-py==0.25.1", "mypy==2.5.0", "ruff==0.17.8"];
 const NPM: [&str; 3] = ["@github/copilot@1.0.102", "@octokit/openapi@24.0.0", "@octokit/graphql-schema@16.0.0"];
 
 pub fn test(filters: &[&str]) -> Result<()> {
@@ -15,6 +18,9 @@ pub fn test(filters: &[&str]) -> Result<()> {
             .args(["test", "--locked", "--workspace", "--", "--ignored"])
             .args(filters)
             .env("COPILOTD_TEST_GH", gh)
+            .env("COPILOTD_TEST_GITEA", tools::conda(&GITEA)?.join("bin/gitea"))
+            .env("COPILOTD_TEST_RUST_BIN", tools::conda(&TOOLCHAIN)?.join("bin"))
+            .env("COPILOTD_TEST_PYTHON_BIN", tools::pip(&PYTHON_TOOLS)?)
             .env("COPILOTD_TEST_COPILOT", node_modules.join(".bin/copilot"))
             .env("COPILOTD_TEST_NODE_MODULES", node_modules),
     )

@@ -6,6 +6,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
+const PYTHON: &str = "python=3.12";
+
 pub fn run(command: &mut Command) -> Result<()> {
     let program = command.get_program().to_string_lossy().into_owned();
     let status = command.status().with_context(|| format!("could not run `{program}`; install it and try again"))?;
@@ -28,6 +30,18 @@ pub fn npm(packages: &[&str]) -> Result<PathBuf> {
         run(Command::new("npm").args(["install", "--no-audit", "--no-fund", "--prefix"]).arg(prefix).args(packages))
     })?;
     Ok(prefix.join("node_modules"))
+}
+
+/// Returns the `bin` folder of a virtual environment that holds the packages, each written as `name==version`.
+pub fn pip(packages: &[&str]) -> Result<PathBuf> {
+    let python = conda(&[PYTHON, "pip"])?.join("bin/python");
+    let prefix = install(packages, |prefix| {
+        run(Command::new(python).args(["-m", "venv"]).arg(prefix))?;
+        run(Command::new(prefix.join("bin/pip"))
+            .args(["install", "--quiet", "--disable-pip-version-check"])
+            .args(packages))
+    })?;
+    Ok(prefix.join("bin"))
 }
 
 fn install(packages: &[&str], installer: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {

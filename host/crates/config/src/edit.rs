@@ -52,7 +52,7 @@ fn attempt<T, E: From<ConfigError>>(
     let after = format!("{}{}", &before[..before.len() - body.len()], draft.root);
     // The line that the reader would cite does not exist yet.
     let without_line = |ConfigError(message)| ConfigError(message.split_once(": ").map_or("", |(_, rest)| rest).into());
-    let config = read::parse_document(&after, home).map_err(without_line)?.config;
+    let config = read::parse_document(&after, home, draft.config.installed).map_err(without_line)?.config;
     Ok((outcome, after, config))
 }
 
@@ -113,6 +113,7 @@ impl Draft {
                 "false" | "no" | "off" | "0" => false.into(),
                 _ => return Err(must_be("true or false")),
             },
+            Kind::Choice(choices) if shape.is("open") => choose(name, text, &choices).unwrap_or(text).into(),
             Kind::Choice(choices) => choose(name, text, &choices).map_err(ConfigError)?.into(),
             Kind::List | Kind::Anything if text.starts_with(['[', '{']) => {
                 serde_json::from_str(text).map_err(|error| must_be(&format!("valid JSON ({error})")))?

@@ -59,6 +59,18 @@ impl Home {
         self.0.join("prompt.md")
     }
 
+    pub fn plugins(&self) -> PathBuf {
+        self.0.join("plugins")
+    }
+
+    pub fn component(&self, sha256: &str) -> PathBuf {
+        self.plugins().join(format!("{sha256}.wasm"))
+    }
+
+    pub(crate) fn plugin_index(&self) -> PathBuf {
+        self.plugins().join("installed.json")
+    }
+
     pub fn control_session(&self) -> PathBuf {
         self.0.join("control-session")
     }

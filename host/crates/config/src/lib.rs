@@ -7,8 +7,10 @@ mod document;
 mod edit;
 mod file;
 mod home;
+mod installed;
 mod machine;
 mod model;
+mod plugin_names;
 mod read;
 mod rule;
 mod schema;
@@ -18,10 +20,14 @@ mod shape;
 pub use edit::{Draft, edit, set, try_edit};
 pub use file::replace_file;
 pub use home::{Home, resolve_path};
+pub use installed::{
+    BRANCH_STRATEGIES, Capability, CredentialSlot, Installed, PluginKind, TRUST_LEVELS, check_plugin_name,
+    replace_plugin,
+};
 pub use machine::Machine;
 pub use model::{AgentConfig, COPILOT, Config, GITHUB, LaunchMode, SourceConfig};
 pub use read::{Files, Loaded, check_forge_repo, load};
-pub use rule::{AuthorMode, BranchStrategy, CommonRule, IssueRule, PullRequestRule, RuleKind};
+pub use rule::{AuthorMode, CommonRule, IssueRule, PullRequestRule, RuleKind};
 pub use schema::published_schema;
 pub use secret::Secret;
 

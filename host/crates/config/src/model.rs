@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use crate::{CommonRule, IssueRule, Machine, PullRequestRule, RuleKind, SCHEMA_VERSION};
+use crate::{CommonRule, Installed, IssueRule, Machine, PullRequestRule, RuleKind, SCHEMA_VERSION};
 
 pub const GITHUB: &str = "github";
 pub const COPILOT: &str = "copilot";
@@ -57,6 +57,10 @@ pub struct Config {
     pub sources: BTreeMap<String, SourceConfig>,
     /// Agents, by name. `copilot` exists without being declared.
     pub agents: BTreeMap<String, AgentConfig>,
+    /// The settings of installed trust and branch plugins, by name.
+    pub plugins: BTreeMap<String, Map<String, Value>>,
+    #[serde(skip)]
+    pub installed: Vec<Installed>,
     /// Rules for issues, by name. The first that matches takes the issue.
     pub rules: IndexMap<String, IssueRule>,
     /// Rules for pull requests, by name. The first that matches takes the pull request.
@@ -106,9 +110,17 @@ impl Default for Config {
             enable_reactions: true,
             sources: BTreeMap::new(),
             agents: BTreeMap::new(),
+            plugins: BTreeMap::new(),
+            installed: Vec::new(),
             rules: IndexMap::new(),
             pull_request_rules: IndexMap::new(),
         }
+    }
+}
+
+impl SourceConfig {
+    pub(crate) fn is_forge(&self) -> bool {
+        matches!(self.plugin.as_str(), GITHUB | "gitea")
     }
 }
 

@@ -7,9 +7,12 @@ use copilotd_core::text::same_name;
 use jsonc_parser::{CollectOptions, parse_to_ast};
 
 use crate::document::{Document, Node, Result, SYNTAX};
+use crate::plugin_names::settle_plugins;
 use crate::schema::Shape;
 use crate::shape::{choose, tidy};
-use crate::{AuthorMode, COPILOT, Config, ConfigError, GITHUB, Home, RuleKind, SCHEMA_VERSION, resolve_path};
+use crate::{
+    AuthorMode, COPILOT, Config, ConfigError, GITHUB, Home, Installed, RuleKind, SCHEMA_VERSION, resolve_path,
+};
 
 #[derive(Debug)]
 pub struct Loaded {
@@ -22,6 +25,7 @@ pub struct Loaded {
 pub struct Files {
     pub config: Option<String>,
     pub prompt: Option<String>,
+    pub plugins: Option<String>,
 }
 
 pub fn load(home: &Home) -> Result<Loaded> {
@@ -30,12 +34,16 @@ pub fn load(home: &Home) -> Result<Loaded> {
 
 impl Files {
     pub fn read(home: &Home) -> Result<Files> {
-        Ok(Files { config: read_text(&home.config())?, prompt: read_text(&home.prompt())? })
+        Ok(Files {
+            config: read_text(&home.config())?,
+            prompt: read_text(&home.prompt())?,
+            plugins: read_text(&home.plugin_index())?,
+        })
     }
 
     pub fn parse(&self, home: &Home) -> Result<Loaded> {
         let in_file = |message: String| format!("{}, {message}", home.config().display());
-        let parsed = parse_document(self.config.as_deref().unwrap_or("{}"), home);
+        let parsed = parse_document(self.config.as_deref().unwrap_or("{}"), home, self.installed(home)?);
         let Loaded { mut config, warnings } = parsed.map_err(|ConfigError(message)| ConfigError(in_file(message)))?;
         config.prompt = self.filled_prompt().or(config.prompt);
         Ok(Loaded { config, warnings: warnings.into_iter().map(in_file).collect() })
@@ -57,7 +65,7 @@ fn read_text(path: &Path) -> Result<Option<String>> {
     })
 }
 
-pub(crate) fn parse_document(text: &str, home: &Home) -> Result<Loaded> {
+pub(crate) fn parse_document(text: &str, home: &Home, installed: Vec<Installed>) -> Result<Loaded> {
     let text = text.trim_start_matches('\u{feff}');
     let tree = parse_to_ast(text, &CollectOptions::default(), &SYNTAX).map_err(|error| {
         ConfigError(format!("line {}, column {}: {}", error.line_display(), error.column_display(), error.kind()))
@@ -78,9 +86,11 @@ pub(crate) fn parse_document(text: &str, home: &Home) -> Result<Loaded> {
         true => home.default_repo_home(),
         false => resolve_path(home.path(), &config.repo_home),
     };
+    config.installed = installed;
     settle_sources(&mut config, root)?;
     settle_agents(&mut config, root, home)?;
     settle_rules(&mut config, root)?;
+    settle_plugins(&mut config, root)?;
     Ok(Loaded { config, warnings: document.warnings.take() })
 }
 
@@ -132,7 +142,7 @@ fn settle_rules(config: &mut Config, root: Node) -> Result<()> {
         for (key, value, choices) in [("source", &mut rule.source, &sources), ("agent", &mut rule.agent, &agents)] {
             *value = choose(key, value, choices).map_err(|message| node.at(&[key]).error(message))?.into();
         }
-        if matches!(config.sources[&rule.source].plugin.as_str(), GITHUB | "gitea") {
+        if config.sources[&rule.source].is_forge() {
             rule.repos
                 .iter()
                 .try_for_each(|repo| check_forge_repo(repo))

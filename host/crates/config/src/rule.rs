@@ -3,10 +3,9 @@
 use copilotd_core::{self as core, AuthorFilter, IssueTerms, Permissions, PullTerms, Rule, Target};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::model::filled;
-use crate::{COPILOT, Config, GITHUB, LaunchMode};
+use crate::{BRANCH_STRATEGIES, COPILOT, Config, GITHUB, LaunchMode, TRUST_LEVELS};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,11 +28,17 @@ pub struct IssueRule {
     pub issue_type: Option<String>,
     /// The branch that work starts from and is offered to. Default: the default branch.
     pub start_branch: Option<String>,
+    /// An installed plugin that names the branch.
+    pub branch_strategy: Option<String>,
+    /// Another source, which has the code and the pull requests.
+    pub code_host: Option<String>,
+    /// The repository that has the code. Default: one with the name of the subject's.
+    pub code_repo: Option<String>,
     #[serde(flatten)]
     pub common: CommonRule,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("x-strict" = true))]
 pub struct PullRequestRule {
@@ -50,8 +55,9 @@ pub struct PullRequestRule {
     pub draft: Option<bool>,
     /// Its reviews add up to this.
     pub review_decision: Option<ReviewDecision>,
-    /// What is checked out, and where a push goes.
-    pub branch_strategy: BranchStrategy,
+    /// What is checked out, and where a push goes: a built-in strategy, or an installed plugin.
+    #[schemars(extend("enum" = BRANCH_STRATEGIES, "x-open" = true))]
+    pub branch_strategy: String,
     #[serde(flatten)]
     pub common: CommonRule,
 }
@@ -71,8 +77,9 @@ pub struct CommonRule {
     pub authors: Vec<String>,
     /// Who does the work.
     pub agent: String,
-    /// Whose comments and edits reach the agent.
-    pub trust_level: TrustLevel,
+    /// Whose comments and edits reach the agent: a built-in level, or an installed plugin.
+    #[schemars(extend("enum" = TRUST_LEVELS, "x-open" = true))]
+    pub trust_level: String,
     /// Bots whose comments reach the agent, with or without `[bot]`.
     pub trusted_bots: Vec<String>,
     /// Pass `--yolo` to Copilot: all tools, URLs and paths.
@@ -105,29 +112,9 @@ pub enum AuthorMode {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub enum TrustLevel {
-    Collaborators,
-    All,
-    IssueAuthor,
-    Assignees,
-    IssueAuthorAndCollaborators,
-    MatchDispatchRule,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
 pub enum PromptMode {
     Append,
     Override,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum BranchStrategy {
-    #[default]
-    SourceBranch,
-    ChildBranch,
-    ReadOnly,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -139,6 +126,21 @@ pub enum ReviewDecision {
     None,
 }
 
+impl Default for PullRequestRule {
+    fn default() -> PullRequestRule {
+        PullRequestRule {
+            assignee: None,
+            base_branch: None,
+            head_branch: None,
+            head_repo: None,
+            draft: None,
+            review_decision: None,
+            branch_strategy: BRANCH_STRATEGIES[0].into(),
+            common: CommonRule::default(),
+        }
+    }
+}
+
 impl Default for CommonRule {
     fn default() -> CommonRule {
         CommonRule {
@@ -148,7 +150,7 @@ impl Default for CommonRule {
             author_mode: AuthorMode::Any,
             authors: Vec::new(),
             agent: COPILOT.into(),
-            trust_level: TrustLevel::Collaborators,
+            trust_level: TRUST_LEVELS[0].into(),
             trusted_bots: Vec::new(),
             yolo: false,
             allow_all_tools: true,
@@ -176,7 +178,14 @@ impl RuleKind {
 impl IssueRule {
     pub(crate) fn resolve(&self, name: &str, config: &Config) -> Rule {
         let (milestone, issue_type) = (self.milestone.clone(), self.issue_type.clone());
-        let target = Target::Issues(IssueTerms { milestone, issue_type, start_branch: filled(&self.start_branch) });
+        let target = Target::Issues(IssueTerms {
+            milestone,
+            issue_type,
+            start_branch: filled(&self.start_branch),
+            branch_strategy: self.branch_strategy.clone(),
+            code_host: self.code_host.clone(),
+            code_repo: filled(&self.code_repo),
+        });
         self.common.clone().resolve(name, self.user.clone(), target, config)
     }
 }
@@ -194,7 +203,7 @@ impl PullRequestRule {
                 ReviewDecision::ReviewRequired => core::ReviewDecision::ReviewRequired,
                 ReviewDecision::None => core::ReviewDecision::Undecided,
             }),
-            branch_strategy: name_of(self.branch_strategy),
+            branch_strategy: self.branch_strategy.clone(),
         };
         self.common.clone().resolve(name, self.assignee.clone(), Target::PullRequests(terms), config)
     }
@@ -217,7 +226,7 @@ impl CommonRule {
                 AuthorMode::Allowed => AuthorFilter::Listed(self.authors),
                 AuthorMode::WriteAccess => AuthorFilter::WriteAccess,
             },
-            trust_level: name_of(self.trust_level),
+            trust_level: self.trust_level,
             trusted_bots: self.trusted_bots,
             reacts: self.enable_reactions.unwrap_or(config.enable_reactions),
             launch_mode: match self.launch_mode.unwrap_or(config.launch_mode) {
@@ -234,8 +243,4 @@ impl CommonRule {
             instructions: [global_prompt, custom_prompt, filled(&self.extra_prompt)].into_iter().flatten().collect(),
         }
     }
-}
-
-fn name_of(choice: impl Serialize) -> String {
-    json!(choice).as_str().unwrap_or_default().into()
 }

@@ -53,7 +53,7 @@ impl Shape {
         }
     }
 
-    /// One of `strict`, `verbatim` and `blank`.
+    /// One of `strict`, `verbatim`, `blank` and `open`, which marks a choice that a plugin's name can be too.
     pub fn is(self, mark: &str) -> bool {
         self.0[format!("x-{mark}")] == true
     }
@@ -63,7 +63,7 @@ impl Shape {
         let is_named = |(name, field): &(&String, &Value)| names(name, field).any(|name| folded(name) == folded(key));
         match (self.fields().find(is_named), self.0.get("additionalProperties"), self.kind()) {
             (Some((name, field)), ..) => Some((name.clone(), Shape(field))),
-            (None, Some(rest), Kind::Named) => Some((key.trim().into(), Shape(rest))),
+            (None, Some(rest), Kind::Named) if rest.is_object() => Some((key.trim().into(), Shape(rest))),
             (None, Some(rest), _) => Some((heck::AsLowerCamelCase(key).to_string(), Shape(rest))),
             (None, None, _) => None,
         }
@@ -97,7 +97,9 @@ fn publish(schema: &Value) -> Value {
     public.retain(|key, value| !key.starts_with("x-") && key != "format" && !(key == "default" && value == ""));
     if let Some(Value::Array(choices)) = public.shift_remove("enum") {
         let spell = |name: &str| [name.to_upper_camel_case(), name.to_kebab_case(), name.to_snake_case()];
-        let spellings: Vec<String> = choices.iter().filter_map(Value::as_str).flat_map(spell).collect();
+        let any_plugin = (schema["x-open"] == true).then(|| "[a-z][a-z0-9-]*".to_owned());
+        let spellings: Vec<String> =
+            choices.iter().filter_map(Value::as_str).flat_map(spell).chain(any_plugin).collect();
         public.insert(
             "anyOf".into(),
             json!([{ "enum": choices }, { "pattern": format!("^({})$", spellings.join("|")) }]),

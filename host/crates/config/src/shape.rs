@@ -21,6 +21,7 @@ pub fn tidy(node: Node, shape: Shape) -> Result<Value> {
             count.map(Value::from).ok_or_else(|| node.must_be(&format!("a whole number, {least} or more")))
         }
         Kind::Choice(choices) => match (text, number.and_then(|number| choices.get(number as usize))) {
+            (Some(typed), _) if shape.is("open") => Ok(typed.into()),
             (Some(typed), _) => {
                 choose(node.name, typed, &choices).map(Value::from).map_err(|message| node.error(message))
             }

@@ -14,7 +14,7 @@ const CLEAN: &str = r#"{
 }"#;
 
 fn read(text: &str) -> Result<(Config, Vec<String>), String> {
-    Files { config: Some(text.into()), prompt: None }
+    Files { config: Some(text.into()), ..Files::default() }
         .parse(&Home::at("/home".into()))
         .map(|loaded| (loaded.config, loaded.warnings))
         .map_err(|error| error.0)

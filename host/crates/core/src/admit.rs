@@ -51,7 +51,7 @@ impl Session {
 
     /// As when a pull request rule matches the pull request that an issue's session opened.
     pub(crate) fn shares_branch_with(&self, other: &Session) -> bool {
-        let is_same_repo = self.key.source == other.key.source && same_name(&self.key.repo, &other.key.repo);
+        let is_same_repo = self.code().0 == other.code().0 && same_name(self.code().1, other.code().1);
         is_same_repo && self.forge_branches().any(|branch| other.forge_branches().any(|theirs| theirs == branch))
     }
 

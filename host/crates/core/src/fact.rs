@@ -103,10 +103,7 @@ pub enum Verdict {
 /// How the agent is to offer its work for review.
 #[derive(Clone, Debug)]
 pub enum HandIn {
-    /// `how_to_open` comes from the source, which knows its forge's tools.
-    PullRequest {
-        how_to_open: String,
-    },
+    PullRequest,
     LocalBranch,
 }
 

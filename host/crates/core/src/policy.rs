@@ -46,15 +46,17 @@ impl Policy {
 
     /// Each watched `(source, repository)` once, however many rules name it.
     pub fn watched(&self) -> Vec<(&str, &str)> {
-        let mut watched: Vec<(&str, &str)> = Vec::new();
-        for rule in &self.rules {
-            for repo in &rule.repos {
-                if !watched.iter().any(|(source, known)| *source == rule.source && same_name(known, repo)) {
-                    watched.push((&rule.source, repo));
-                }
-            }
-        }
-        watched
+        distinct(self.rules.iter().flat_map(|rule| rule.repos.iter().map(|repo| (rule.source.as_str(), repo.as_str()))))
+    }
+
+    /// Likewise, those that have the code.
+    pub fn code_homes(&self) -> Vec<(&str, &str)> {
+        distinct(self.rules.iter().flat_map(|rule| rule.repos.iter().map(|repo| rule.code_of(repo))))
+    }
+
+    /// Both of those.
+    pub fn polled(&self) -> Vec<(&str, &str)> {
+        distinct(self.watched().into_iter().chain(self.code_homes()))
     }
 
     /// A session keeps its `current` rule while that matches. Otherwise the first matching rule wins, and an earlier
@@ -81,4 +83,14 @@ impl Policy {
     pub fn backoff(&self, retry: u32) -> Duration {
         self.retry_backoff.saturating_mul(2u32.saturating_pow(retry.saturating_sub(1))).min(LONGEST_BACKOFF)
     }
+}
+
+fn distinct<'a>(all: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<(&'a str, &'a str)> {
+    let mut kept: Vec<(&str, &str)> = Vec::new();
+    for (source, repo) in all {
+        if !kept.iter().any(|(known, name)| *known == source && same_name(name, repo)) {
+            kept.push((source, repo));
+        }
+    }
+    kept
 }

@@ -36,6 +36,11 @@ pub struct IssueTerms {
     pub milestone: Option<String>,
     pub issue_type: Option<String>,
     pub start_branch: Option<String>,
+    /// An installed plugin, in place of the built-in naming.
+    pub branch_strategy: Option<String>,
+    /// The source that has the code and the pull requests, and the repository there.
+    pub code_host: Option<String>,
+    pub code_repo: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -108,6 +113,23 @@ impl Default for Target {
 impl Rule {
     pub fn watches(&self, source: &str, repo: &str) -> bool {
         self.source == source && contains(&self.repos, repo)
+    }
+
+    /// The source and the repository that have the code for a subject in `repo`.
+    pub fn code_of<'a>(&'a self, repo: &'a str) -> (&'a str, &'a str) {
+        match &self.target {
+            Target::Issues(terms) => {
+                (terms.code_host.as_ref().unwrap_or(&self.source), terms.code_repo.as_deref().unwrap_or(repo))
+            }
+            Target::PullRequests(_) => (&self.source, repo),
+        }
+    }
+
+    pub fn branch_strategy(&self) -> Option<&str> {
+        match &self.target {
+            Target::Issues(terms) => terms.branch_strategy.as_deref(),
+            Target::PullRequests(terms) => Some(&terms.branch_strategy),
+        }
     }
 
     pub fn is_for_pull_requests(&self) -> bool {

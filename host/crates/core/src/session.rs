@@ -27,6 +27,8 @@ pub struct Session {
     pub hold: Option<String>,
     pub leaving: Option<LeavingRun>,
     pub checkout: Checkout,
+    /// The source and repository that its checkout and pull request are on, unless those are the subject's own.
+    pub code_home: Option<(String, String)>,
     pub conversation: Option<Conversation>,
     pub review: Option<Review>,
     /// Feedback that no run has answered with a signal yet.
@@ -190,6 +192,7 @@ impl Session {
             state: State::Pending,
             leaving: None,
             checkout: Checkout::None,
+            code_home: None,
             conversation: None,
             review: None,
             inbox: Vec::new(),
@@ -268,6 +271,17 @@ impl Session {
             Some(Review::PullRequest { id, .. }) => Some(id),
             _ => None,
         }
+    }
+
+    /// The source and the repository.
+    pub fn code(&self) -> (&str, &str) {
+        self.code_home.as_ref().map_or((&self.key.source, &self.key.repo), |(source, repo)| (source, repo))
+    }
+
+    /// The run's requests still count.
+    pub fn listens_to(&self, run: &RunId) -> bool {
+        self.working_run() == Some(run)
+            || self.leaving.as_ref().is_some_and(|leaving| leaving.may_signal && leaving.run == *run)
     }
 
     /// Where the subject's own conversation is.

@@ -1,6 +1,7 @@
 //! Between the WIT's types and the core's.
 
 use copilotd_core::ports::{Changes, Page, SourceError};
+use copilotd_core::text::one_line;
 use copilotd_core::{
     Activity, ActivityKind, Actor, Emoji, Inline, Pull, PullRequest, PullRequestState, ReviewDecision, Role, Subject,
     Timestamp,
@@ -8,6 +9,8 @@ use copilotd_core::{
 
 use crate::bindings::exported::{pull_requests, reactions};
 use crate::bindings::imported::types as wit;
+
+const MOST_WARNINGS: usize = 20;
 
 pub fn all<A, B: From<A>>(items: Vec<A>) -> Vec<B> {
     items.into_iter().map(B::from).collect()
@@ -138,7 +141,7 @@ impl From<wit::Changes> for Changes {
             ids,
             cursor,
             incomplete,
-            warnings,
+            warnings: warnings.iter().take(MOST_WARNINGS).map(|warning| one_line(warning, 500)).collect(),
         }
     }
 }

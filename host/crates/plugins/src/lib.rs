@@ -3,13 +3,23 @@
 //! A plugin gets nothing but its WIT imports: `host/` is the whole of what it can reach.
 
 mod bindings;
-mod builtin;
+mod catalogue;
+pub mod contract;
 mod convert;
+mod fetch;
 mod host;
+mod plugin;
 mod policies;
 mod sandbox;
 mod source;
+mod ticker;
+mod version;
+mod vet;
 
-pub use builtin::Builtins;
-pub use policies::{WasmBranchStrategy, WasmTrustPolicy};
+pub use catalogue::{Catalogue, LARGEST_COMPONENT, built_in_names, sha256};
+pub use fetch::download;
+pub use host::Tape;
+pub use plugin::{Fault, Manifest, Plugin};
+pub use policies::Policies;
 pub use source::WasmSource;
+pub use version::{INTERFACE_VERSION, into_component};

@@ -2,18 +2,19 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
 
+use semver::Version;
 use wasmtime::component::{Component, HasSelf, Instance, InstancePre, Linker};
 use wasmtime::{Cache, CacheConfig, Config, Engine, Store, UpdateDeadline};
 
 use crate::bindings::AnyPlugin;
-use crate::bindings::exported::plugin;
-use crate::bindings::imported::description::Manifest;
 use crate::host::{Call, Context};
+use crate::ticker::{TICK, Ticker};
+use crate::{INTERFACE_VERSION, version};
 
-const TICK: Duration = Duration::from_millis(100);
+/// Of one result, or of what one import is passed.
+const MOST_BYTES_OUT: usize = 32 << 20;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
@@ -33,13 +34,16 @@ impl Default for Limits {
 pub(crate) struct Sandbox {
     linker: Linker<Call>,
     limits: Limits,
+    ticker: Arc<Ticker>,
 }
 
 #[derive(Clone)]
-pub(crate) struct Plugin {
-    name: Arc<str>,
+pub(crate) struct Compiled {
+    pub name: Arc<str>,
     pub instance: InstancePre<Call>,
+    pub built_for: Option<Version>,
     limits: Limits,
+    ticker: Arc<Ticker>,
 }
 
 impl Sandbox {
@@ -53,26 +57,36 @@ impl Sandbox {
             config.cache(Cache::new(cache).inspect_err(|error| tracing::warn!("no compile cache: {error}")).ok());
         }
         let engine = Engine::new(&config)?;
-        let ticked = engine.weak();
-        thread::spawn(move || {
-            while let Some(()) = ticked.upgrade().map(|engine| engine.increment_epoch()) {
-                thread::sleep(TICK);
-            }
-        });
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         AnyPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |call| call)?;
-        Ok(Sandbox { linker, limits })
+        Ok(Sandbox { linker, limits, ticker: Arc::new(Ticker::start(&engine)) })
     }
 
-    pub async fn load(&self, name: &str, bytes: impl AsRef<[u8]> + Send + 'static) -> wasmtime::Result<Plugin> {
+    pub async fn load(&self, name: &str, bytes: Vec<u8>) -> Result<Compiled, String> {
         let engine = self.linker.engine().clone();
-        let component = tokio::task::spawn_blocking(move || Component::new(&engine, bytes)).await??;
-        Ok(Plugin { name: name.into(), instance: self.linker.instantiate_pre(&component)?, limits: self.limits })
+        let compile =
+            move || Component::from_binary(&engine, &bytes).map_err(|error| version::not_a_component(&bytes, &error));
+        let refusal = |why: String| format!("the plugin `{name}` {why}");
+        let component =
+            tokio::task::spawn_blocking(compile).await.map_err(|error| refusal(error.to_string()))?.map_err(refusal)?;
+        let built_for = version::built_for(&component);
+        let instance = match (self.linker.instantiate_pre(&component), &built_for) {
+            (_, Some(other)) if !version::is_on_our_track(other) => Err(version::mismatch(other)),
+            (Err(_), Some(newer)) if *newer > INTERFACE_VERSION => Err(version::mismatch(newer)),
+            (linked, _) => linked.map_err(|error| format!("needs something that copilotd does not provide: {error}")),
+        };
+        Ok(Compiled {
+            name: name.into(),
+            instance: instance.map_err(refusal)?,
+            built_for,
+            limits: self.limits,
+            ticker: self.ticker.clone(),
+        })
     }
 }
 
-impl Plugin {
+impl Compiled {
     /// A trap or a missed deadline costs this call only.
     pub async fn call<T>(
         &self,
@@ -80,38 +94,35 @@ impl Plugin {
         body: impl AsyncFnOnce(&mut Store<Call>, Instance) -> wasmtime::Result<T>,
     ) -> Result<T, String> {
         let Limits { mut computing, deadline, memory_bytes } = self.limits;
+        let _ticking = self.ticker.wake();
         let mut store = Store::new(self.instance.engine(), Call::new(self.name.clone(), context, memory_bytes));
         store.limiter(|call| &mut call.limits);
+        store.set_hostcall_fuel(MOST_BYTES_OUT);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(move |_| {
             computing = computing.checked_sub(TICK).ok_or_else(|| wasmtime::format_err!("it computed for too long"))?;
-            Ok(UpdateDeadline::Yield(1))
+            Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now())))
         });
         let run = async {
             let instance = self.instance.instantiate_async(&mut store).await?;
             body(&mut store, instance).await
         };
-        match tokio::time::timeout(deadline, run).await {
-            Ok(result) => result.map_err(|error| format!("the plugin `{}` failed: {}", self.name, error.root_cause())),
-            Err(_) => Err(format!("the plugin `{}` did not answer within {} s", self.name, deadline.as_secs())),
-        }
-    }
-
-    pub async fn describe(&self) -> Result<Manifest, String> {
-        self.call(Context::Nothing, async |store, instance| {
-            let guest = plugin::GuestIndices::new(&self.instance)?.load(&mut *store, &instance)?;
-            guest.call_describe(store).await
+        let outcome = tokio::time::timeout(deadline, run).await;
+        let last_words = store.data().finish();
+        let late = |_| format!("the plugin `{}` did not answer within {} s", self.name, deadline.as_secs());
+        outcome.map_err(late)?.map_err(|error| {
+            let cause = match (error.root_cause().to_string(), last_words) {
+                (_, Some(words)) if error.is::<wasmtime::Trap>() => words,
+                (cause, _) if cause.contains("fuel") => {
+                    format!("it passed more than {} MiB to the host", MOST_BYTES_OUT >> 20)
+                }
+                (cause, _) if cause.contains("growing memory") => {
+                    format!("it wanted more than {} MiB of memory", memory_bytes >> 20)
+                }
+                (cause, _) => cause,
+            };
+            format!("the plugin `{}` failed: {cause}", self.name)
         })
-        .await
-    }
-
-    /// Returns the origins that the settings need.
-    pub async fn check_settings(&self, settings: &str) -> Result<Vec<String>, String> {
-        self.call(Context::Nothing, async |store, instance| {
-            let guest = plugin::GuestIndices::new(&self.instance)?.load(&mut *store, &instance)?;
-            guest.call_check_settings(store, settings).await
-        })
-        .await?
     }
 }
 

@@ -5,82 +5,123 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    Changes, EditHistory, LastEdits, Page, PullRequests, Reactions, Repository, Roles, Source, SourceError,
-    SourceResult,
+    Changes, EditHistory, LastEdits, NewPullRequest, Page, PullRequests, Reactions, Repository, Roles, Source,
+    SourceError, SourceResult,
 };
+use copilotd_core::text::one_line;
 use copilotd_core::{Activity, Actor, Anchor, PullRequest, Reaction, ReviewDecision, Role, Subject};
 use serde_json::{Map, Value};
 
-use crate::bindings::exported::{edit_history, pull_requests, reactions, source};
-use crate::bindings::imported::description::{Capability, PluginKind};
+use crate::bindings::exported::{checks, edit_history, pull_requests, reactions, source, timeline};
 use crate::bindings::imported::types::Error;
 use crate::convert::{all, known_subject, review_decision};
 use crate::host::{Context, Grants, Requested};
-use crate::sandbox::Plugin;
+use crate::{Fault, Plugin, Tape, vet};
 
-pub struct WasmSource {
+const LONGEST_MESSAGE: usize = 1000;
+
+/// A broken one fails each of its calls, and leaves the other sources alone.
+pub struct WasmSource(Result<Ready, String>);
+
+struct Ready {
     plugin: Plugin,
     settings: String,
     grants: Arc<Grants>,
-    is_remote: bool,
-    has_pull_requests: bool,
-    has_edit_history: bool,
-    has_reactions: bool,
+}
+
+impl Plugin {
+    /// Relative paths in the settings start at `base`.
+    pub async fn into_source(
+        self,
+        mut settings: Map<String, Value>,
+        base: &Path,
+        tape: Option<Arc<Tape>>,
+    ) -> Result<WasmSource, Fault> {
+        let requested =
+            Requested::take_from(&mut settings, &self.manifest.capabilities, base).map_err(Fault::Settings)?;
+        let settings = Value::Object(settings).to_string();
+        let origins = self.check_settings(&settings).await?;
+        let refused = |why| Fault::Broken(format!("the plugin `{}` {why}", self.manifest.name));
+        let grants = Arc::new(requested.grant(&origins, tape).map_err(refused)?);
+        Ok(WasmSource(Ok(Ready { plugin: self, settings, grants })))
+    }
 }
 
 impl WasmSource {
-    pub(crate) async fn new(plugin: Plugin, mut settings: Map<String, Value>, base: &Path) -> Result<Self, String> {
-        let manifest = plugin.describe().await?;
-        if !matches!(manifest.kind, PluginKind::Source) {
-            return Err(format!("the plugin `{}` is not a source", manifest.name));
-        }
-        let is_remote = manifest.capabilities.iter().any(|capability| matches!(capability, Capability::Http));
-        let requested = Requested::take_from(&mut settings, manifest.capabilities, base)?;
-        let settings = Value::Object(settings).to_string();
-        let origins = plugin.check_settings(&settings).await?;
-        Ok(WasmSource {
-            grants: Arc::new(requested.grant(if is_remote { &origins } else { &[] })?),
-            is_remote,
-            has_pull_requests: pull_requests::GuestIndices::new(&plugin.instance).is_ok(),
-            has_edit_history: edit_history::GuestIndices::new(&plugin.instance).is_ok(),
-            has_reactions: reactions::GuestIndices::new(&plugin.instance).is_ok(),
-            plugin,
-            settings,
-        })
+    pub fn broken(why: String) -> WasmSource {
+        WasmSource(Err(why))
     }
 
+    fn ready(&self) -> SourceResult<&Ready> {
+        self.0.as_ref().map_err(|why| SourceError::Transient(why.clone()))
+    }
+
+    /// A broken one is taken to have them all, so that no session concludes anything from their absence.
+    pub(crate) fn has(&self, interface: &str) -> bool {
+        self.0.as_ref().map_or(true, |ready| ready.plugin.manifest.interfaces.contains(&interface))
+    }
+
+    fn vetted<T>(&self, found: T, check: impl FnOnce(&T) -> Result<(), String>) -> SourceResult<T> {
+        let name = &self.ready()?.plugin.manifest.name;
+        check(&found)
+            .map_err(|why| SourceError::Transient(format!("an answer of the plugin `{name}` is refused: {why}")))?;
+        Ok(found)
+    }
+
+    fn page(&self, page: impl Into<Page>) -> SourceResult<Page> {
+        self.vetted(page.into(), |page| page.subjects.iter().try_for_each(vet::subject))
+    }
+
+    fn changes_of(&self, changes: impl Into<Changes>) -> SourceResult<Changes> {
+        self.vetted(changes.into(), |changes| changes.subjects.iter().try_for_each(vet::subject))
+    }
+
+    fn pull_request(&self, found: impl Into<PullRequest>) -> SourceResult<PullRequest> {
+        self.vetted(found.into(), |found| vet::id(&found.id))
+    }
+}
+
+impl Ready {
     fn settle<T>(&self, outcome: Result<Result<T, Error>, String>) -> SourceResult<T> {
-        let gate = &self.grants.http.gate;
+        let (gate, short) = (&self.grants.http.gate, |why: String| one_line(&why, LONGEST_MESSAGE));
         outcome.map_err(SourceError::Transient)?.inspect(|_| gate.succeeded()).map_err(|error| match error {
             Error::RateLimited(until) => SourceError::RateLimited { until: gate.close(until) },
-            Error::Transient(why) | Error::Other(why) => SourceError::Transient(why),
-            Error::Unauthorised(why) => SourceError::Unauthorised(why),
-            Error::NotVisible(why) => SourceError::NotVisible(why),
+            Error::Transient(why) | Error::Other(why) => SourceError::Transient(short(why)),
+            Error::Unauthorised(why) => SourceError::Unauthorised(short(why)),
+            Error::NotVisible(why) => SourceError::NotVisible(short(why)),
             Error::Gone => SourceError::Gone,
-            Error::Moved(place) => SourceError::Moved(place),
-            Error::Rejected(why) => SourceError::Rejected(why),
-            Error::BadSettings(why) => SourceError::BadSettings(why),
+            Error::Moved(place) => SourceError::Moved(short(place)),
+            Error::Rejected(why) => SourceError::Rejected(short(why)),
+            Error::BadSettings(why) => SourceError::BadSettings(short(why)),
         })
     }
 }
 
 /// Calls one exported function, with the settings before the given arguments.
 macro_rules! ask {
-    ($source:ident, $interface:ident::$function:ident($($argument:expr),*)) => {
-        $source.settle(
-            $source
-                .plugin
-                .call(Context::Source($source.grants.clone()), async |store, instance| {
-                    let guest = $interface::GuestIndices::new(&$source.plugin.instance)?.load(&mut *store, &instance)?;
-                    let outcome = guest.$function(&mut *store, &$source.settings, $($argument),*).await;
-                    if matches!(outcome, Err(_) | Ok(Err(Error::Transient(_) | Error::Other(_)))) {
-                        store.data_mut().distrust_last_response().await;
-                    }
-                    outcome
-                })
-                .await,
-        )
-    };
+    ($source:ident, $interface:ident::$function:ident($($argument:expr),*)) => {{
+        let ready = $source.ready()?;
+        let compiled = &ready.plugin.compiled;
+        let outcome = compiled.call(Context::Source(ready.grants.clone()), async |store, instance| {
+            let guest = $interface::GuestIndices::new(&compiled.instance)?.load(&mut *store, &instance)?;
+            let outcome = guest.$function(&mut *store, &ready.settings, $($argument),*).await;
+            if matches!(outcome, Err(_) | Ok(Err(Error::Transient(_) | Error::Other(_)))) {
+                store.data_mut().distrust_last_response().await;
+            }
+            outcome
+        });
+        ready.settle(outcome.await)
+    }};
+}
+
+impl WasmSource {
+    pub(crate) async fn history(&self, repo: &str, id: &str) -> SourceResult<timeline::History> {
+        ask!(self, timeline::call_get_history(repo, id))
+    }
+
+    pub(crate) async fn checks(&self, repo: &str, commit: &str) -> SourceResult<Vec<checks::Check>> {
+        ask!(self, checks::call_list_checks(repo, commit))
+    }
 }
 
 #[async_trait]
@@ -98,11 +139,14 @@ impl Source for WasmSource {
 
     async fn repository(&self, repo: &str) -> SourceResult<Repository> {
         let found = ask!(self, source::call_get_repository(repo))?;
-        Ok(Repository { clone_url: found.clone_url, default_branch: found.default_branch })
+        let servers = &self.ready()?.grants.http.origins;
+        self.vetted(Repository { clone_url: found.clone_url, default_branch: found.default_branch }, |found| {
+            vet::repository(found, servers)
+        })
     }
 
     async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<Page> {
-        ask!(self, source::call_list_open(repo, page)).map(Page::from)
+        self.page(ask!(self, source::call_list_open(repo, page))?)
     }
 
     async fn repositories(&self) -> SourceResult<Vec<String>> {
@@ -110,12 +154,15 @@ impl Source for WasmSource {
     }
 
     async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes> {
-        ask!(self, source::call_list_changes(repo, cursor)).map(Changes::from)
+        self.changes_of(ask!(self, source::call_list_changes(repo, cursor))?)
     }
 
     async fn subject(&self, repo: &str, id: &str) -> SourceResult<Subject> {
         let found = known_subject(ask!(self, source::call_get_subject(repo, id))?);
-        found.ok_or_else(|| SourceError::Rejected(format!("{id} is of a kind that copilotd does not know")))
+        self.vetted(
+            found.ok_or_else(|| SourceError::Rejected(format!("{id} is of a kind that copilotd does not know")))?,
+            vet::subject,
+        )
     }
 
     async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>> {
@@ -127,30 +174,30 @@ impl Source for WasmSource {
     }
 
     fn pull_requests(&self) -> Option<&dyn PullRequests> {
-        self.has_pull_requests.then_some(self)
+        self.has("pull-requests").then_some(self)
     }
 
     fn edit_history(&self) -> Option<&dyn EditHistory> {
-        self.has_edit_history.then_some(self)
+        self.has("edit-history").then_some(self)
     }
 
     fn reactions(&self) -> Option<&dyn Reactions> {
-        self.has_reactions.then_some(self)
+        self.has("reactions").then_some(self)
     }
 
     fn is_remote(&self) -> bool {
-        self.is_remote
+        self.0.as_ref().map_or(true, |ready| !ready.grants.http.origins.is_empty())
     }
 }
 
 #[async_trait]
 impl PullRequests for WasmSource {
     async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes> {
-        ask!(self, pull_requests::call_list_changes(repo, cursor)).map(Changes::from)
+        self.changes_of(ask!(self, pull_requests::call_list_changes(repo, cursor))?)
     }
 
     async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<Page> {
-        ask!(self, pull_requests::call_list_open(repo, page)).map(Page::from)
+        self.page(ask!(self, pull_requests::call_list_open(repo, page))?)
     }
 
     async fn review_decision(&self, repo: &str, id: &str) -> SourceResult<ReviewDecision> {
@@ -162,19 +209,21 @@ impl PullRequests for WasmSource {
     }
 
     async fn get(&self, repo: &str, id: &str) -> SourceResult<PullRequest> {
-        ask!(self, pull_requests::call_get(repo, id)).map(PullRequest::from)
+        self.pull_request(ask!(self, pull_requests::call_get(repo, id))?)
     }
 
     async fn find_open(&self, repo: &str, branch: &str) -> SourceResult<Option<PullRequest>> {
-        Ok(ask!(self, pull_requests::call_find_open(repo, branch))?.map(PullRequest::from))
+        ask!(self, pull_requests::call_find_open(repo, branch))?.map(|found| self.pull_request(found)).transpose()
     }
 
     async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>> {
         ask!(self, pull_requests::call_list_activity(repo, id)).map(all)
     }
 
-    async fn how_to_open(&self, repo: &str, subject_id: &str, base: &str) -> SourceResult<String> {
-        ask!(self, pull_requests::call_how_to_open(repo, subject_id, base))
+    async fn create(&self, repo: &str, new: NewPullRequest) -> SourceResult<PullRequest> {
+        let NewPullRequest { branch, base, title, body, closes } = new;
+        let new = pull_requests::NewPullRequest { branch, base, title, body, closes, attributes: Vec::new() };
+        self.pull_request(ask!(self, pull_requests::call_create(repo, &new))?)
     }
 }
 

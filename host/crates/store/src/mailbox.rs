@@ -29,9 +29,21 @@ pub struct Request {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Action {
-    Comment { message: String },
-    Review { pull_request: Option<String> },
-    Reply { message: String, to: ReplyTo },
+    Comment {
+        message: String,
+    },
+    Review {
+        pull_request: Option<String>,
+    },
+    /// Its branch has been pushed.
+    CreatePullRequest {
+        title: Option<String>,
+        body: String,
+    },
+    Reply {
+        message: String,
+        to: ReplyTo,
+    },
     Complete,
     Reset,
     Hold,

@@ -1,6 +1,7 @@
 //! Clones, worktrees and rescue refs, made with the `git` program so that the user's credentials and settings apply.
 
 mod clones;
+mod default_branch;
 mod fetch;
 mod follow;
 mod git;
@@ -23,6 +24,7 @@ use copilotd_core::ports::{Prepared, Repository, Setback, Worktrees};
 use copilotd_core::{Rescue, SessionId, Workspace};
 pub use git::{check_git, check_identity};
 pub use place::{clone_of, worktrees_folder};
+pub use push::check_ready_for_review;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 type Result<T, E = String> = std::result::Result<T, E>;
@@ -72,6 +74,16 @@ impl Worktrees for GitWorktrees {
             None => clones::default_branch(&clone).await?,
         };
         Ok((clone, default_branch))
+    }
+
+    async fn default_commit(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), Setback> {
+        let (clone, branch) = self.locate(repo, repository).await?;
+        let _turn = turn_in(&clone).await;
+        default_branch::commit(&clone, &branch, repository.clone_url.is_some()).await.map(|commit| (clone, commit))
+    }
+
+    async fn read_file(&self, clone: &Path, commit: &str, path: &str) -> Result<Option<String>> {
+        default_branch::read(clone, commit, path).await
     }
 
     async fn place(&self, wanted: Workspace) -> Result<Workspace, Setback> {

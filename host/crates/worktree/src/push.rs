@@ -6,7 +6,7 @@ use copilotd_core::ports::Setback;
 use copilotd_core::{Work, Workspace};
 
 use crate::Result;
-use crate::git::{explain_remote_failure, git, local_ref, remote_ref, set_in_worktree};
+use crate::git::{commit_of, explain_remote_failure, git, is_ancestor, local_ref, remote_ref, set_in_worktree};
 
 /// Git names it in its error, which tells the agent why.
 const NOWHERE: &str = "/this-worktree-is-read-only/";
@@ -48,4 +48,20 @@ async fn check(path: &Path) -> Result<(), Setback> {
     let unused_branch = "HEAD:refs/heads/copilotd/push-check";
     let pushing = git(path, ["push", "--quiet", "--dry-run", "--no-recurse-submodules", "origin", unused_branch]);
     pushing.run().await.map_err(explain_remote_failure)
+}
+
+/// A pull request would otherwise be empty, or lack part of the work.
+pub async fn check_ready_for_review(workspace: &Workspace) -> Result<()> {
+    let path = &workspace.path;
+    if !git(path, ["status", "--porcelain", "--untracked-files=no"]).text().await?.is_empty() {
+        return Err("the worktree has changes that are not committed; commit or undo them first".into());
+    }
+    let branch = workspace.branch().map_or("HEAD".into(), local_ref);
+    let start = workspace.base().filter(|base| workspace.push_to() != Some(base)).map(remote_ref);
+    match start {
+        Some(start) if commit_of(path, &start).await?.is_some() && is_ancestor(path, &branch, &start).await? => {
+            Err("the session's branch has no commits of its own; commit the work on it first".into())
+        }
+        _ => Ok(()),
+    }
 }

@@ -1,6 +1,6 @@
 //! The default rules. Settings that no question is about stay as they are.
 
-use copilotd_config::{AuthorMode, BranchStrategy, CommonRule, Config, Draft, RuleKind};
+use copilotd_config::{AuthorMode, CommonRule, Config, Draft, RuleKind};
 use serde_json::{Value, json};
 
 use super::questions::Questions;
@@ -151,13 +151,15 @@ impl RuleFlags {
         let base =
             questions.text(self.base.clone(), "Base branch (- for any)", &current.base_branch.unwrap_or_default())?;
         let strategies = [
-            (BranchStrategy::SourceBranch, "The pull request's own branch"),
-            (BranchStrategy::ChildBranch, "A new branch on top of it"),
-            (BranchStrategy::ReadOnly, "Nowhere: it only reviews"),
+            ("sourceBranch", "The pull request's own branch"),
+            ("childBranch", "A new branch on top of it"),
+            ("readOnly", "Nowhere: it only reviews"),
         ];
         let strategy = match &self.branch_strategy {
             Some(typed) => strategy_in_full(typed).into(),
-            None => json!(questions.one_of(None, "The agent pushes to", &strategies, current.branch_strategy)?),
+            None => {
+                json!(questions.one_of(None, "The agent pushes to", &strategies, current.branch_strategy.as_str())?)
+            }
         };
         Ok([("baseBranch", base.into()), ("branchStrategy", strategy)])
     }

@@ -24,6 +24,12 @@ pub struct Settings {
     /// Start from this branch, and offer the work to it
     #[arg(long, value_name = "BRANCH", help_heading = ISSUES)]
     start_branch: Option<String>,
+    /// The source that has the code and the pull requests, if the issues' source does not
+    #[arg(long, value_name = "SOURCE", help_heading = ISSUES)]
+    code_host: Option<String>,
+    /// The repository that has the code
+    #[arg(long, value_name = "REPO", help_heading = ISSUES)]
+    code_repo: Option<String>,
 
     /// The pull request is against this branch
     #[arg(long, value_name = "BRANCH", help_heading = PULL_REQUESTS)]
@@ -40,8 +46,8 @@ pub struct Settings {
     /// The pull request's reviews add up to APPROVED, CHANGES_REQUESTED, REVIEW_REQUIRED or NONE
     #[arg(long, value_name = "DECISION", help_heading = PULL_REQUESTS)]
     review_decision: Option<String>,
-    /// Where work on the pull request goes: source-branch, child-branch or read-only
-    #[arg(long, value_name = "STRATEGY", help_heading = PULL_REQUESTS)]
+    /// An installed branch plugin, or for a pull request source-branch, child-branch or read-only
+    #[arg(long, value_name = "STRATEGY", help_heading = WORK)]
     branch_strategy: Option<String>,
 
     /// The source that has the repositories
@@ -50,8 +56,8 @@ pub struct Settings {
     /// The agent that does the work
     #[arg(long, value_name = "NAME", help_heading = WORK)]
     agent: Option<String>,
-    /// Whose comments reach the agent: collaborators, all, issueAuthor, assignees, issueAuthorAndCollaborators or
-    /// matchDispatchRule
+    /// Whose comments reach the agent: collaborators, all, issueAuthor, assignees, issueAuthorAndCollaborators,
+    /// matchDispatchRule or an installed trust plugin
     #[arg(long, value_name = "LEVEL", help_heading = WORK)]
     trust_level: Option<String>,
     /// A bot whose comments reach the agent
@@ -115,6 +121,8 @@ impl Settings {
         given([
             ("--start-branch", "startBranch", self.start_branch.as_deref()),
             ("--branch-strategy", "branchStrategy", self.branch_strategy.as_deref().map(strategy_in_full)),
+            ("--code-host", "codeHost", self.code_host.as_deref()),
+            ("--code-repo", "codeRepo", self.code_repo.as_deref()),
             ("--source", "source", self.source.as_deref()),
             ("--agent", "agent", self.agent.as_deref()),
             ("--trust-level", "trustLevel", self.trust_level.as_deref()),

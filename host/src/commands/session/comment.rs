@@ -52,19 +52,19 @@ pub async fn reply(home: &Home, args: ReplyArgs) -> Result {
 }
 
 fn message(args: &Args) -> Result<String> {
-    let message = match &args.message_file {
-        Some(path) => read(path).context(format!("the message cannot be read from {}", path.display()))?,
-        None => args.message.clone().unwrap_or_default(),
+    let empty = || {
+        Failure::new("the message is empty").hint("pass it with --message, or on standard input with --message-file -")
     };
-    let message = message.trim_start_matches('\u{feff}').trim_end();
-    if message.is_empty() {
-        return Err(Failure::new("the message is empty")
-            .hint("pass it with --message, or on standard input with --message-file -"));
-    }
-    if message.chars().count() > LONGEST_MESSAGE {
-        return Err(Failure::new(too_long()));
-    }
-    Ok(message.into())
+    Some(text(args.message.as_deref(), args.message_file.as_deref())?).filter(|text| !text.is_empty()).ok_or_else(empty)
+}
+
+pub fn text(typed: Option<&str>, file: Option<&Path>) -> Result<String> {
+    let text = match file {
+        Some(path) => read(path).context(format!("the message cannot be read from {}", path.display()))?,
+        None => typed.unwrap_or_default().into(),
+    };
+    let text = text.trim_start_matches('\u{feff}').trim_end();
+    if text.chars().count() > LONGEST_MESSAGE { Err(Failure::new(too_long())) } else { Ok(text.into()) }
 }
 
 fn read(path: &Path) -> io::Result<String> {

@@ -1,9 +1,12 @@
+use std::path::PathBuf;
+use std::process::Stdio;
+
 use copilotd_config::Home;
 use copilotd_store::mailbox::Action;
 
-use super::{Key, request};
+use super::{Key, comment, request};
 use crate::caller::Caller;
-use crate::failure::{Failure, Result};
+use crate::failure::{Context, Failure, Result};
 use crate::records::Records;
 
 #[derive(clap::Args)]
@@ -13,9 +16,24 @@ pub struct Args {
     number: Option<String>,
     #[command(flatten)]
     session: Key,
+    /// Push the session's branch, and open its pull request unless it has one
+    #[arg(long)]
+    create: bool,
+    /// The new pull request's title. Default: the subject's
+    #[arg(long, requires = "create", allow_hyphen_values = true)]
+    title: Option<String>,
+    /// Its description, in Markdown. A link to the subject is added
+    #[arg(long, requires = "create", allow_hyphen_values = true)]
+    body: Option<String>,
+    /// Read its description from a file, or from standard input if it is -
+    #[arg(long, requires = "create", conflicts_with = "body", value_name = "FILE")]
+    body_file: Option<PathBuf>,
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
+    if args.create {
+        return create(home, args).await;
+    }
     let Some(first) = args.number else {
         return request::send(home, None, Action::Review { pull_request: None }).await;
     };
@@ -35,10 +53,33 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         let records = Records::load(home).await?;
         let session = Caller::detect(home).session(&records, key.as_deref())?;
         let is_beside = |url: &String| url.to_lowercase().starts_with(&format!("{}/", repo_url.to_lowercase()));
-        if !session.subject.url.as_ref().is_none_or(is_beside) {
+        if session.code_home.is_none() && !session.subject.url.as_ref().is_none_or(is_beside) {
             return Err(Failure::new(format!("{first} is not in {}", session.key.repo))
                 .hint("report the pull request that was opened there"));
         }
     }
     request::send(home, key, Action::Review { pull_request }).await
+}
+
+async fn create(home: &Home, args: Args) -> Result {
+    if args.session.key.is_some() {
+        return Err(Failure::usage("--create takes no number").hint("leave it out"));
+    }
+    let body = comment::text(args.body.as_deref(), args.body_file.as_deref())?;
+    let records = Records::load(home).await?;
+    let session = Caller::detect(home).session_to_change(&records, args.number.as_deref())?;
+    if let Some(workspace) =
+        session.checkout.on_disk().filter(|workspace| workspace.push_to().is_some() && session.ending().is_none())
+    {
+        copilotd_worktree::check_ready_for_review(workspace).await.map_err(Failure::new)?;
+        // As the caller would, with the repository's hooks.
+        let pushing =
+            tokio::process::Command::new("git").arg("push").current_dir(&workspace.path).stdin(Stdio::null()).status();
+        if !pushing.await.context("`git` could not be run")?.success() {
+            return Err(Failure::new("the branch could not be pushed")
+                .hint("put right what git says above, and run this again"));
+        }
+    }
+    let title = args.title.filter(|title| !title.trim().is_empty());
+    request::send(home, args.number, Action::CreatePullRequest { title, body }).await
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use copilotd_config::Home;
-use copilotd_core::{RunId, Session};
+use copilotd_core::{Review, RunId, Session};
 use copilotd_store::mailbox::{Action, Mailbox, Request};
 
 use crate::caller::Caller;
@@ -28,7 +28,7 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
         (Action::Complete, None) => "is complete",
         (Action::Comment { .. }, None) => "now waits for a reply to the comment",
         (Action::Reply { .. }, None) => "gets the comment in the daemon's name, which wakes nobody",
-        (Action::Review { .. }, None) => "now waits for a review",
+        (Action::Review { .. } | Action::CreatePullRequest { .. }, None) => "now waits for a review",
         (Action::Complete, Some(_)) => {
             say(format!("{key} is already {}.", session.status()));
             return Ok(());
@@ -38,8 +38,19 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
                 .hint(format!("the operator can start it again with `copilotd session reset {}`", key.for_shell())));
         }
     };
-    let ends_run = matches!(action, Action::Comment { .. } | Action::Review { .. } | Action::Complete);
+    let ends_run = matches!(
+        action,
+        Action::Comment { .. } | Action::Review { .. } | Action::CreatePullRequest { .. } | Action::Complete
+    );
+    let is_new_review = matches!(action, Action::CreatePullRequest { .. });
     let is_decided = deliver(home, &records, session, caller.run(), action).await?;
+    if is_decided && is_new_review {
+        let review =
+            Records::load(home).await?.sessions.into_iter().find(|now| now.id == session.id).and_then(|now| now.review);
+        if let Some(Review::PullRequest { id, url }) = review {
+            say(url.unwrap_or(format!("Pull request {id}")));
+        }
+    }
     let mut next_step = "";
     if ends_run && matches!(caller, Caller::Agent { .. }) {
         next_step = " This run is over: stop now.";

@@ -48,6 +48,7 @@ const ROUTES: &[Route] = &[
     get("/repos/{owner}/{repo}/issues/{issue_number}/comments", PAGED, issues::comments),
     change("POST", "/repos/{owner}/{repo}/issues/{issue_number}/comments", issues::create_comment),
     get("/repos/{owner}/{repo}/pulls", &["state", "sort", "direction", "head", "page"], pulls::list),
+    change("POST", "/repos/{owner}/{repo}/pulls", pulls::create),
     get("/repos/{owner}/{repo}/pulls/{pull_number}", &[], pulls::one),
     get("/repos/{owner}/{repo}/pulls/{pull_number}/reviews", PAGED, pulls::reviews),
     get("/repos/{owner}/{repo}/pulls/{pull_number}/comments", PAGED, pulls::comments),

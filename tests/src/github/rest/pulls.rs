@@ -1,8 +1,8 @@
 //! Routes for pull requests and their reviews.
 
 use super::{Call, Outcome, paging};
-use crate::github::errors;
 use crate::github::state::{HeadRepo, Pull};
+use crate::github::{NewPull, errors};
 use crate::server::Reply;
 
 pub(super) fn list(call: &mut Call) -> Outcome {
@@ -65,4 +65,14 @@ pub(super) fn reply(call: &mut Call) -> Outcome {
     let (item, pull) = call.pull()?;
     let review = pull.reviews.last().expect("the reply was just added");
     Ok(Reply::json(201, &call.shapes().review_comment(item, review, &review.comments[0])))
+}
+
+pub(super) fn create(call: &mut Call) -> Outcome {
+    let author = call.signed_in()?;
+    let [title, body, head, base] = ["title", "body", "head", "base"].map(|name| call.text_field(name));
+    let new = NewPull { title: &title?, body: &body?, head: &head?, base: Some(&base?), ..NewPull::default() };
+    let opened = call.state.repo(&call.repo().full_name()).open_pull(author, new);
+    call.argument = opened.map_err(|reason| errors::invalid("head", &reason))?.to_string();
+    let (item, pull) = call.pull()?;
+    Ok(Reply::json(201, &call.shapes().pull(item, pull, None)))
 }

@@ -1,6 +1,6 @@
 //! This machine: its clock, git and processes. Errors are messages for the operator that name the next step.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 
@@ -27,6 +27,13 @@ pub enum Setback {
     Local(String),
 }
 
+impl From<Setback> for String {
+    fn from(setback: Setback) -> String {
+        let (Setback::Remote(detail) | Setback::Local(detail)) = setback;
+        detail
+    }
+}
+
 impl From<String> for Setback {
     fn from(detail: String) -> Setback {
         Setback::Local(detail)
@@ -38,6 +45,11 @@ impl From<String> for Setback {
 pub trait Worktrees: Send + Sync {
     /// Finds the clone, or makes it. Returns it with its default branch.
     async fn locate(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), Setback>;
+    /// Likewise, but with the commit that the default branch is at on the server now.
+    async fn default_commit(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), Setback>;
+
+    async fn read_file(&self, clone: &Path, commit: &str, path: &str) -> Result<Option<String>, String>;
+
     /// Checks the names in `wanted`, whose path is only a folder's name, and picks ones that are free. Creates nothing.
     async fn place(&self, wanted: Workspace) -> Result<Workspace, Setback>;
     /// Makes the worktree or brings it up to date, and checks that an agent could commit and push in it.

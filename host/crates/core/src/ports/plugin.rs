@@ -65,6 +65,21 @@ pub struct LastEdits {
     pub body_editor: Option<Actor>,
 }
 
+#[derive(Clone, Debug)]
+pub struct NewPullRequest {
+    pub branch: String,
+    pub base: String,
+    pub title: String,
+    pub body: String,
+    /// The issue in the same repository that a merge should close.
+    pub closes: Option<String>,
+}
+
+#[async_trait]
+pub trait DefaultBranch: Send + Sync {
+    async fn read(&self, path: &str) -> Result<Option<String>, String>;
+}
+
 #[async_trait]
 pub trait Roles: Send + Sync {
     async fn role(&self, repo: &str, actor: &Actor) -> SourceResult<Role>;
@@ -97,7 +112,7 @@ pub trait PullRequests: Send + Sync {
     async fn get(&self, repo: &str, id: &str) -> SourceResult<PullRequest>;
     async fn find_open(&self, repo: &str, branch: &str) -> SourceResult<Option<PullRequest>>;
     async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>>;
-    async fn how_to_open(&self, repo: &str, subject_id: &str, base: &str) -> SourceResult<String>;
+    async fn create(&self, repo: &str, new: NewPullRequest) -> SourceResult<PullRequest>;
 }
 
 #[async_trait]
@@ -119,6 +134,7 @@ pub struct TrustQuestion {
     pub subject: Subject,
     pub rule: Rule,
     pub roles: Arc<dyn Roles>,
+    pub files: Arc<dyn DefaultBranch>,
 }
 
 #[async_trait]

@@ -41,13 +41,15 @@ fn on_issue(session: &Session, hand_in: &HandIn) -> Option<String> {
              copilotd session pr"
                 .into()
         }
-        (HandIn::PullRequest { .. }, Some(id)) => format!(
+        (HandIn::PullRequest, Some(id)) => format!(
             "Pull request {id} is already open for this work, so do not open another. Commit, run a plain \
              `git push`, and then run:\n\ncopilotd session pr {id}"
         ),
-        (HandIn::PullRequest { how_to_open }, None) => format!(
-            "Commit it and run a plain `git push`. {how_to_open} Then report its number:\n\ncopilotd session pr NUMBER"
-        ),
+        (HandIn::PullRequest, None) => {
+            "Commit it. This then pushes your branch, and opens its pull request with a link to the task:\n\n\
+             copilotd session pr --create --title 'A short title' --body-file - <<'EOF'\nWhat you changed and why, in Markdown.\nEOF"
+                .into()
+        }
     })
 }
 

@@ -129,6 +129,8 @@ impl Machine<'_> {
     fn latest_comment(&self) -> Option<Anchor> {
         let waking = self.session.inbox.iter().filter(|feedback| feedback.wakes());
         let written = waking.filter_map(|feedback| match &feedback.message {
+            // A reaction is on the subject's source.
+            Message::Written(Place::PullRequest(_), _) if self.session.code_home.is_some() => None,
             Message::Written(place, activity) => Some((place, activity)),
             _ => None,
         });

@@ -17,6 +17,13 @@ impl Machine<'_> {
         if let Checkout::Removed(workspace) = &self.session.checkout {
             self.session.checkout = Checkout::InUse(workspace.clone());
         }
+        if let (Checkout::None, None, Some(rule)) =
+            (&self.session.checkout, &self.session.review, self.policy.rule(&self.session.rule))
+        {
+            let key = &self.session.key;
+            let elsewhere = Some(rule.code_of(&key.repo)).filter(|code| *code != (&key.source, &key.repo));
+            self.session.code_home = elsewhere.map(|(source, repo)| (source.into(), repo.into()));
+        }
         self.session.state = State::Preparing;
     }
 

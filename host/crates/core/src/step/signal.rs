@@ -15,7 +15,7 @@ impl Machine<'_> {
         if is_over {
             return self.refuse("the session has already ended".into());
         }
-        if from.is_some_and(|run| !self.may_signal(run)) {
+        if from.is_some_and(|run| !self.session.listens_to(run)) {
             return self.refuse("this run has been ended, so it no longer speaks for the session".into());
         }
         if !matches!(signal, Signal::Reply(_)) {
@@ -74,7 +74,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn refused_unheard(&mut self, from: &RunId, reason: String, was_its_last: bool) {
-        if self.may_signal(from) {
+        if self.session.listens_to(from) {
             self.because(format!("refused a queued request: {reason}"));
             self.tell_agent(Message::Notice(format!("A request of yours was queued, and later refused: {reason}")));
         }
@@ -109,11 +109,6 @@ impl Machine<'_> {
 
     fn refuse(&mut self, reason: String) {
         self.step.refusal = Some(reason);
-    }
-
-    fn may_signal(&self, run: &RunId) -> bool {
-        self.session.working_run() == Some(run)
-            || self.session.leaving.as_ref().is_some_and(|leaving| leaving.may_signal && leaving.run == *run)
     }
 
     /// Settles what the run was given, and leaves it time to exit by itself.

@@ -19,7 +19,7 @@ fn every_condition_must_hold_however_it_is_spelled() {
         target: Target::Issues(IssueTerms {
             milestone: Some("v2 ".into()),
             issue_type: Some("bug".into()),
-            start_branch: None,
+            ..IssueTerms::default()
         }),
         authors: AuthorFilter::Listed(vec!["Reporter".into()]),
         ..rule("All")

@@ -108,7 +108,7 @@ impl Scenario {
     pub fn prepare(&mut self) -> Option<Launch> {
         self.apply(Fact::Admitted);
         self.apply(Fact::Planned(workspace()));
-        let hand_in = HandIn::PullRequest { how_to_open: "Open it.".into() };
+        let hand_in = HandIn::PullRequest;
         let new_conversation = format!("conversation-{}", self.session.run_count);
         let ready =
             Preparation { new_conversation, notes: Vec::new(), rescues: Vec::new(), hand_in, user: "operator".into() };

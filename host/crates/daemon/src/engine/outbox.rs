@@ -29,10 +29,7 @@ impl Engine {
             outbox.queue[0].attempts = comment.attempts.saturating_add(1);
             outbox.is_delivering = true;
             self.machine.store.count_attempt(&comment.id).await?;
-            self.spawn(
-                &id,
-                |setup, session| async move { Done::Delivery(deliver(&setup, &session.key, &comment).await) },
-            );
+            self.spawn(&id, |setup, session| async move { Done::Delivery(deliver(&setup, &session, &comment).await) });
         }
         Ok(())
     }

@@ -42,13 +42,17 @@ pub fn watch_key(key: &SessionKey) -> WatchKey {
     (key.source.clone(), key.repo.to_lowercase())
 }
 
+fn code_key(session: &Session) -> WatchKey {
+    (session.code().0.into(), session.code().1.to_lowercase())
+}
+
 impl Engine {
     pub(super) fn update_watches(&mut self) {
         let fresh = |(source, repo): (&str, &str)| {
             let request = PollRequest { source: source.into(), repo: repo.into(), ..PollRequest::default() };
             ((source.into(), repo.to_lowercase()), Watch { request, due: Some(self.now), ..Watch::default() })
         };
-        self.watches = self.setup.policy.watched().into_iter().map(fresh).collect();
+        self.watches = self.setup.policy.polled().into_iter().map(fresh).collect();
         self.troubles.forget(|trouble| trouble.about.starts_with("polling "));
     }
 
@@ -71,7 +75,7 @@ impl Engine {
                 continue;
             }
             let follows_pulls = self.sessions.values().map(|tracked| &tracked.session).any(|session| {
-                session.ending().is_none() && session.any_pull_request_id().is_some() && watch_key(&session.key) == key
+                session.ending().is_none() && session.any_pull_request_id().is_some() && code_key(session) == key
             });
             let next = (!self.options.once).then(|| self.now + self.interval(&key.0));
             let Some(watch) = self.watches.get_mut(&key) else { continue };
@@ -136,6 +140,14 @@ impl Engine {
                 tracked.reading.saw_change();
             }
         }
+        for Tracked { session, reading, .. } in
+            self.sessions.values_mut().filter(|tracked| code_key(&tracked.session) == *key)
+        {
+            let has_changed = |id: &str| polled.changes_were_missed || polled.changed.contains(&id.to_lowercase());
+            if session.pull_request_id().is_some_and(has_changed) && is_followed(session, &self.setup.policy) {
+                reading.saw_change();
+            }
+        }
         self.queue_new(polled.sightings.into_values()).await
     }
 
@@ -172,8 +184,6 @@ fn needs_read(session: &Session, sighting: Option<&Sighting>, polled: &Polled, i
             _ => is_absent && !ending.released,
         };
     }
-    let had_activity = polled.changes_were_missed
-        || polled.changed.contains(&session.key.id.to_lowercase())
-        || session.pull_request_id().is_some_and(|id| polled.changed.contains(id));
+    let had_activity = polled.changes_were_missed || polled.changed.contains(&session.key.id.to_lowercase());
     is_absent || sighting.is_some_and(|sighting| sighting.subject != session.subject) || (is_followed && had_activity)
 }

@@ -54,6 +54,13 @@ impl Engine {
             Action::Review { pull_request } => {
                 return self.check(request_id, request, Unchecked::Review { pull_request });
             }
+            Action::CreatePullRequest { title, body } => {
+                let session = &self.sessions[&id].session;
+                if session.ending().is_some() || request.from.as_ref().is_some_and(|run| !session.listens_to(run)) {
+                    return self.refuse(request_id, request, "the session or this run has ended".into()).await;
+                }
+                return self.check(request_id, request, Unchecked::Create { title, body });
+            }
             Action::Reply { message, to } => return self.check(request_id, request, Unchecked::Reply { message, to }),
         };
         self.decide(request_id, &request, fact).await
@@ -96,7 +103,7 @@ impl Engine {
         let is_unheard = self.now + HEARING_MARGIN > request.awaited_until;
         match request.from {
             Some(from) if is_unheard && self.sessions.contains_key(&request.session) => {
-                let was_its_last = matches!(request.action, Action::Review { .. });
+                let was_its_last = matches!(request.action, Action::Review { .. } | Action::CreatePullRequest { .. });
                 self.apply_for(&request.session, Fact::RefusedUnheard { from, reason, was_its_last }, |_| {
                     Some(decision)
                 })

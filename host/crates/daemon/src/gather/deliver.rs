@@ -1,22 +1,25 @@
 //! What the daemon writes to a source: comments and reactions.
 
 use copilotd_core::ports::{SourceError, SourceResult};
-use copilotd_core::{Destination, Place, ReactionChange, SessionKey, Shown, marker};
+use copilotd_core::{Destination, Place, ReactionChange, Session, SessionKey, Shown, marker};
 use copilotd_store::Outgoing;
 
 use super::{activity, is_final};
 use crate::Setup;
 
 /// Posts a comment, unless an earlier attempt got through and only its response was lost.
-pub async fn deliver(setup: &Setup, key: &SessionKey, comment: &Outgoing) -> SourceResult<()> {
-    let source = setup.source(&key.source)?;
+pub async fn deliver(setup: &Setup, session: &Session, comment: &Outgoing) -> SourceResult<()> {
+    let key = &session.key;
+    let (name, repo) =
+        if comment.to == Destination::Issue { (key.source.as_str(), key.repo.as_str()) } else { session.code() };
+    let source = setup.source(name)?;
     let (place, id, thread) = match &comment.to {
         Destination::Issue => (Place::Issue, &key.id, None),
         Destination::PullRequest { id, thread } => (Place::PullRequest(id.clone()), id, thread.as_deref()),
     };
     let posting = async {
         if comment.attempts > 0 {
-            let earlier = activity(setup, key, &place).await?;
+            let earlier = activity(setup, session, &place).await?;
             if marker::was_posted(&comment.id, &earlier) {
                 return Ok(());
             }
@@ -26,13 +29,13 @@ pub async fn deliver(setup: &Setup, key: &SessionKey, comment: &Outgoing) -> Sou
         }
         let body = marker::mark(&comment.body, &setup.policy.installation.machine_id, &comment.id);
         match place {
-            Place::Issue => source.post(&key.repo, id, &body).await,
-            Place::PullRequest(_) => setup.pull_requests(&key.source)?.post(&key.repo, id, thread, &body).await,
+            Place::Issue => source.post(repo, id, &body).await,
+            Place::PullRequest(_) => setup.pull_requests(name)?.post(repo, id, thread, &body).await,
         }
     };
     match posting.await {
         // Only a direct read can tell a deleted subject from one that is hidden for now.
-        Err(hidden @ SourceError::NotVisible(_)) => source.subject(&key.repo, id).await.and(Err(hidden)),
+        Err(hidden @ SourceError::NotVisible(_)) => source.subject(repo, id).await.and(Err(hidden)),
         outcome => outcome,
     }
 }

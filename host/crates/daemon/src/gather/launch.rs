@@ -8,18 +8,24 @@ use crate::Setup;
 pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
     let key = &session.key;
     let Some(rule) = setup.policy.rule(&session.rule).cloned() else { return Ok(Fact::Interrupted) };
-    let repository = setup.source(&key.source)?.repository(&key.repo).await?;
+    let (source, code_repo) = (setup.source(session.code().0)?, session.code().1);
+    let repository = source.repository(code_repo).await?;
+    let has_forge = repository.clone_url.is_some() && source.pull_requests().is_some();
     let continued = branch_under_review(setup, session).await?;
     let planning = async {
-        let (clone, default_branch) = setup.worktrees.locate(&key.repo, &repository).await?;
+        let (clone, default_branch) = setup.worktrees.locate(code_repo, &repository).await?;
         let (repo, subject, slug) = (key.repo.clone(), session.subject.clone(), key.slug());
-        let (start, work) =
-            match setup.branch.plan(BranchQuestion { repo, subject, slug, default_branch, rule }).await? {
-                BranchPlan::Accepted { start, work } => (start, work),
-                BranchPlan::Refused { reason } => return Ok(Fact::PlanRefused { reason }),
-            };
+        let planned = setup.branch.plan(BranchQuestion { repo, subject, slug, default_branch, rule }).await;
+        // A plugin's failure is no fault of the session, so it spends no retry.
+        let (start, work) = match planned.map_err(Setback::Remote)? {
+            BranchPlan::Accepted { start, work } => (start, work),
+            BranchPlan::Refused { reason } => return Ok(Fact::PlanRefused { reason }),
+        };
         let (start, work) = match (work, continued) {
-            (Work::Pushed { branch, .. }, _) if repository.clone_url.is_none() => (start, Work::Local { branch }),
+            (Work::Pushed { branch, .. }, _) if !has_forge => (start, Work::Local { branch }),
+            (Work::ReadOnly, _) if !has_forge => {
+                return Ok(Fact::PlanRefused { reason: "a review in the clone needs a branch".into() });
+            }
             (Work::Pushed { .. }, Some(push_to)) => {
                 (Start::Branch(push_to.clone()), Work::Pushed { branch: format!("{push_to}-continued"), push_to })
             }
@@ -36,22 +42,13 @@ pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
 /// An imported session can have a pull request and no worktree.
 async fn branch_under_review(setup: &Setup, session: &Session) -> SourceResult<Option<String>> {
     let Some(id) = session.pull_request_id().filter(|_| session.subject.pull.is_none()) else { return Ok(None) };
-    Ok(setup.pull_requests(&session.key.source)?.get(&session.key.repo, id).await?.branch)
+    Ok(setup.pull_requests(session.code().0)?.get(session.code().1, id).await?.branch)
 }
 
 pub async fn prepare(setup: &Setup, session: &Session, workspace: &Workspace, new_id: String) -> SourceResult<Fact> {
-    let key = &session.key;
-    let connection = setup.connection(&key.source)?;
-    let repository = connection.source.repository(&key.repo).await?;
-    let hand_in = match connection.source.pull_requests() {
-        Some(pulls) => {
-            let default_branch =
-                repository.default_branch.as_deref().filter(|_| !matches!(workspace.start, Start::Branch(_)));
-            let base = default_branch.or(workspace.base()).unwrap_or_default();
-            HandIn::PullRequest { how_to_open: pulls.how_to_open(&key.repo, &key.id, base).await? }
-        }
-        None => HandIn::LocalBranch,
-    };
+    let connection = setup.connection(session.code().0)?;
+    let repository = connection.source.repository(session.code().1).await?;
+    let hand_in = if matches!(workspace.work, Work::Local { .. }) { HandIn::LocalBranch } else { HandIn::PullRequest };
     let user = match &setup.policy.installation.user {
         Some(user) => user.clone(),
         None => connection.login().await?,

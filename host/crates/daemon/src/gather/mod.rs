@@ -1,5 +1,7 @@
 //! The jobs. Each asks the world something or does one repeatable thing, and changes no session.
 
+mod create;
+mod default_branch;
 mod deliver;
 mod launch;
 mod observe;
@@ -8,7 +10,7 @@ mod review;
 mod signals;
 
 use copilotd_core::ports::{Roles, SourceError, SourceResult};
-use copilotd_core::{Activity, Fit, Place, Role, SessionKey, Subject};
+use copilotd_core::{Activity, Fit, Place, Role, Session, SessionKey, Subject};
 pub use deliver::{deliver, react};
 pub use launch::{plan, prepare};
 pub use observe::observe;
@@ -48,10 +50,11 @@ pub async fn look_up(
     Ok(true)
 }
 
-async fn activity(setup: &Setup, key: &SessionKey, place: &Place) -> SourceResult<Vec<Activity>> {
+async fn activity(setup: &Setup, session: &Session, place: &Place) -> SourceResult<Vec<Activity>> {
+    let (key, (source, repo)) = (&session.key, session.code());
     match place {
         Place::Issue => setup.source(&key.source)?.activity(&key.repo, &key.id).await,
-        Place::PullRequest(id) => setup.pull_requests(&key.source)?.activity(&key.repo, id).await,
+        Place::PullRequest(id) => setup.pull_requests(source)?.activity(repo, id).await,
     }
 }
 

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use copilotd_core::ports::{SourceError, SourceResult, TrustQuestion};
 use copilotd_core::{
-    Activity, Actor, Brief, Fact, Fit, Judged, Observation, Place, Review, ReviewState, Rule, Session, State, Subject,
-    Verdict, marker,
+    Activity, Actor, AuthorFilter, Brief, Checkout, Fact, Fit, Judged, Observation, Place, Review, ReviewState, Rule,
+    Session, State, Subject, Verdict, marker,
 };
 
+use super::default_branch::Files;
 use super::review::review_state;
 use crate::Setup;
 use crate::connection::Connection;
@@ -54,29 +55,44 @@ struct Judge<'a> {
     subject: &'a Subject,
     rule: &'a Rule,
     /// One verdict for each person in a read, so that their comments stay in order.
-    verdicts: Vec<(Actor, Verdict)>,
+    verdicts: Vec<(Actor, bool, Verdict)>,
 }
 
 impl Judge<'_> {
-    async fn verdict(&mut self, actor: Option<&Actor>) -> Verdict {
-        let Some(actor) = actor else { return Verdict::Deny("the account was deleted".into()) };
-        if let Some((_, verdict)) = self.verdicts.iter().find(|(known, _)| known == actor) {
-            return verdict.clone();
+    async fn verdict(&mut self, actor: Option<&Actor>, place: &Place) -> SourceResult<Verdict> {
+        let Some(actor) = actor else { return Ok(Verdict::Deny("the account was deleted".into())) };
+        let session = self.session;
+        let is_elsewhere = session.code_home.is_some() && *place != Place::Issue;
+        if let Some((.., verdict)) = self.verdicts.iter().find(|known| (&known.0, known.1) == (actor, is_elsewhere)) {
+            return Ok(verdict.clone());
         }
-        let question = TrustQuestion {
+        let (source, repo) =
+            if session.checkout == Checkout::None { self.rule.code_of(&session.key.repo) } else { session.code() };
+        let (source, worktrees) = (self.setup.connection(source)?.source.clone(), self.setup.worktrees.clone());
+        let mut question = TrustQuestion {
             actor: actor.clone(),
-            repo: self.session.key.repo.clone(),
+            repo: session.key.repo.clone(),
             subject: self.subject.clone(),
             rule: self.rule.clone(),
             roles: self.connection.clone(),
+            files: Arc::new(Files { source, worktrees, repo: repo.into(), commit: Default::default() }),
         };
+        if is_elsewhere {
+            (question.roles, question.repo) =
+                (self.setup.connection(session.code().0)?.clone(), session.code().1.into());
+        }
+        // The same login may be someone else on another source.
+        if is_elsewhere && session.code().0 != session.key.source {
+            (question.subject.author, question.subject.assignees) = (None, Vec::new());
+            question.rule.authors = AuthorFilter::WriteAccess;
+        }
         let verdict = self.setup.trust.decide(question).await;
-        self.verdicts.push((actor.clone(), verdict.clone()));
-        verdict
+        self.verdicts.push((actor.clone(), is_elsewhere, verdict.clone()));
+        Ok(verdict)
     }
 
     async fn trusts(&mut self, actor: Option<&Actor>) -> SourceResult<bool> {
-        match self.verdict(actor).await {
+        match self.verdict(actor, &Place::Issue).await? {
             Verdict::Allow(_) => Ok(true),
             Verdict::Deny(_) => Ok(false),
             Verdict::Unknown(why) => Err(SourceError::Transient(format!("an edit could not be checked: {why}"))),
@@ -106,7 +122,7 @@ impl Judge<'_> {
     async fn judge_all(&mut self, items: Vec<(Place, Activity)>) -> SourceResult<Vec<Judged>> {
         let mut judged = Vec::new();
         for (place, activity) in items {
-            judged.push(Judged { verdict: self.verdict(activity.author.as_ref()).await, place, activity });
+            judged.push(Judged { verdict: self.verdict(activity.author.as_ref(), &place).await?, place, activity });
         }
         Ok(judged)
     }
@@ -122,7 +138,7 @@ impl Judge<'_> {
             |item: &Activity| item.published_at.zip(session.delivered_before).is_some_and(|(at, cutoff)| at < cutoff);
         let mut unjudged = Vec::new();
         for place in places {
-            let all = super::activity(self.setup, &session.key, &place).await?.into_iter();
+            let all = super::activity(self.setup, session, &place).await?.into_iter();
             let fresh = all.filter(|item| !marker::is_own(&item.body) && !session.judged.contains(&place.tag(item)));
             unjudged.extend(fresh.map(|item| (place.clone(), item)));
         }

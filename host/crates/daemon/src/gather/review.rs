@@ -6,9 +6,9 @@ use copilotd_core::{PullRequest, PullRequestState, Review, ReviewState, Session}
 use crate::Setup;
 
 pub async fn review_state(setup: &Setup, session: &Session) -> SourceResult<ReviewState> {
-    let pulls = setup.source(&session.key.source)?.pull_requests();
+    let pulls = setup.source(session.code().0)?.pull_requests();
     Ok(match (&session.review, pulls, session.checkout.workspace()) {
-        (Some(Review::PullRequest { id, .. }), Some(pulls), _) => match pulls.get(&session.key.repo, id).await {
+        (Some(Review::PullRequest { id, .. }), Some(pulls), _) => match pulls.get(session.code().1, id).await {
             Err(SourceError::Gone | SourceError::Rejected(_)) => ReviewState::Missing,
             found => match found? {
                 PullRequest { state: PullRequestState::Merged, .. } => ReviewState::Merged,
@@ -36,7 +36,7 @@ pub async fn find_own(pulls: &dyn PullRequests, session: &Session) -> SourceResu
     let head = session.subject.pull.as_ref().map(|pull| pull.head.as_str());
     match session.checkout.workspace().and_then(|workspace| workspace.push_to()).filter(|branch| Some(*branch) != head)
     {
-        Some(branch) => Ok(pulls.find_open(&session.key.repo, branch).await?.map(review_of)),
+        Some(branch) => Ok(pulls.find_open(session.code().1, branch).await?.map(review_of)),
         None => Ok(None),
     }
 }

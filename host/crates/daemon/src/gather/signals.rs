@@ -6,6 +6,7 @@ use copilotd_core::ports::{PullRequests, SourceError, SourceResult};
 use copilotd_core::{Destination, Place, Post, PullRequestState, Review, Session, Signal};
 use copilotd_store::mailbox::ReplyTo;
 
+use super::create::create;
 use super::review::{find_own, review_of};
 use crate::{Setup, describe};
 
@@ -15,11 +16,20 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(7);
 pub enum Unchecked {
     Review { pull_request: Option<String> },
     Reply { message: String, to: ReplyTo },
+    Create { title: Option<String>, body: String },
 }
 
 pub async fn check_signal(setup: &Setup, session: &Session, unchecked: Unchecked) -> Result<Signal, String> {
     match unchecked {
         Unchecked::Review { pull_request } => review(setup, session, pull_request).await.map(Signal::Review),
+        Unchecked::Create { title, body } => match in_time(create(setup, session, title, body)).await {
+            Ok(review) => Ok(Signal::Review(review)),
+            Err(SourceError::Rejected(why)) => Err(format!("no pull request was opened: {why}")),
+            Err(error) => Err(format!(
+                "the pull request may not have been opened ({}); run the same command again",
+                describe(&error)
+            )),
+        },
         Unchecked::Reply { message, to } => {
             Ok(Signal::Reply(Post { to: destination(setup, session, to).await?, body: message }))
         }
@@ -37,7 +47,7 @@ async fn destination(setup: &Setup, session: &Session, to: ReplyTo) -> Result<De
     ids.extend(session.subject.pull.as_ref().map(|_| session.key.id.as_str()).filter(|own| *own != reported));
     let searching = async {
         for id in ids {
-            let activity = super::activity(setup, &session.key, &Place::PullRequest(id.into())).await?;
+            let activity = super::activity(setup, session, &Place::PullRequest(id.into())).await?;
             if activity.iter().any(|item| item.thread() == Some(&thread)) {
                 return Ok(Some(id));
             }
@@ -52,7 +62,7 @@ async fn destination(setup: &Setup, session: &Session, to: ReplyTo) -> Result<De
 }
 
 async fn review(setup: &Setup, session: &Session, reported: Option<String>) -> Result<Review, String> {
-    let source = setup.source(&session.key.source).map_err(|error| describe(&error))?;
+    let source = setup.source(session.code().0).map_err(|error| describe(&error))?;
     let workspace = session.checkout.workspace().ok_or("the session has no branch yet");
     let itself = session.subject.pull.as_ref();
     let itself = itself.map(|_| Review::PullRequest { id: session.key.id.clone(), url: session.subject.url.clone() });
@@ -61,7 +71,7 @@ async fn review(setup: &Setup, session: &Session, reported: Option<String>) -> R
         (Some(pulls), Some(id), _) => match in_time(check_reported(pulls, session, &id)).await {
             Ok(verdict) => verdict,
             Err(SourceError::Gone | SourceError::Rejected(_)) => {
-                Err(format!("{} has no pull request {id}; check that it was created", session.key.repo))
+                Err(format!("{} has no pull request {id}; check that it was created", session.code().1))
             }
             // Taken on trust for now. If it is missing, a later read tells the agent.
             Err(_) => Ok(Review::PullRequest { id, url: None }),
@@ -69,7 +79,7 @@ async fn review(setup: &Setup, session: &Session, reported: Option<String>) -> R
         (Some(pulls), None, itself) => match (in_time(find_own(pulls, session)).await, itself) {
             (Ok(Some(found)), _) | (_, Some(found)) => Ok(found),
             (Ok(None), None) => Err(format!(
-                "no pull request is open from {}; open one first",
+                "no pull request is open from {}; open one with `copilotd session pr --create`",
                 workspace?.push_to().unwrap_or_default()
             )),
             (Err(error), None) => {
@@ -90,7 +100,7 @@ async fn review(setup: &Setup, session: &Session, reported: Option<String>) -> R
 
 /// A mistyped number must not tie the session to someone else's work, or end it with an old merge.
 async fn check_reported(pulls: &dyn PullRequests, session: &Session, id: &str) -> SourceResult<Result<Review, String>> {
-    let found = pulls.get(&session.key.repo, id).await?;
+    let found = pulls.get(session.code().1, id).await?;
     let push_to = session.checkout.workspace().and_then(|workspace| workspace.push_to());
     let is_from_its_branch = push_to.is_some() && push_to == found.branch.as_deref();
     let own = if is_from_its_branch { None } else { find_own(pulls, session).await? };

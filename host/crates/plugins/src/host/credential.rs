@@ -4,19 +4,21 @@ use std::env;
 use std::process::Stdio;
 use std::time::Duration;
 
-use copilotd_config::Secret;
+use copilotd_config::{CredentialSlot, Secret};
 use reqwest::header::{HeaderName, HeaderValue};
 use tokio::process::Command;
 use tokio::sync::Mutex;
 use url::{Origin, Position, Url};
 
-use crate::bindings::imported::description;
+use super::http::Response;
 
+/// A shorter secret could be any word.
+const SHORTEST_SCRUBBED: usize = 8;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Credential {
     pub origin: Origin,
-    slot: description::Credential,
+    slot: CredentialSlot,
     /// Tried in order.
     places: Vec<Secret>,
     advice: String,
@@ -24,7 +26,7 @@ pub struct Credential {
 }
 
 impl Credential {
-    pub fn new(slot: description::Credential, configured: Option<Secret>, server: &Url) -> Credential {
+    pub fn new(slot: CredentialSlot, configured: Option<Secret>, server: &Url) -> Credential {
         let setting = &slot.setting;
         let (places, advice) = match (configured, slot.fallback.as_deref()) {
             (Some(secret), _) => {
@@ -45,6 +47,18 @@ impl Credential {
             None => self.look_up().await?,
         };
         Ok((name, current.insert(value).clone()))
+    }
+
+    /// For a server that repeats the request's headers, as some do in an error.
+    pub fn scrub(&self, sent: &HeaderValue, response: &mut Response) {
+        let secret = &sent.as_bytes()[self.slot.prefix.len()..];
+        if secret.len() < SHORTEST_SCRUBBED {
+            return;
+        }
+        for start in memchr::memmem::find_iter(&response.body, secret).collect::<Vec<_>>() {
+            response.body[start..start + secret.len()].fill(b'*');
+        }
+        response.headers.retain(|(_, value)| memchr::memmem::find(value.as_bytes(), secret).is_none());
     }
 
     /// The next request reads the secret again.

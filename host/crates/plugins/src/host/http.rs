@@ -1,6 +1,7 @@
 //! A source's requests: checked against its grants, given their credential, made conditional, and bounded.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue, IF_NONE_MATCH};
@@ -8,6 +9,7 @@ use reqwest::{Client, Method, redirect};
 use tokio::sync::{Mutex, OnceCell, Semaphore};
 use url::{Origin, Url};
 
+use super::Tape;
 use super::credential::Credential;
 use super::gate::Gate;
 use super::revalidate::{self, Kept};
@@ -22,7 +24,8 @@ const RESERVED_HEADERS: [&str; 5] = ["authorization", "proxy-authorization", "co
 
 pub struct Http {
     pub gate: Gate,
-    origins: Vec<Origin>,
+    pub origins: Vec<Origin>,
+    pub tape: Option<Arc<Tape>>,
     credentials: HashMap<String, Credential>,
     /// Built on first use, since that fails on a machine with no root certificates.
     client: OnceCell<Client>,
@@ -38,10 +41,11 @@ struct Checked<'a> {
 }
 
 impl Http {
-    pub fn new(origins: Vec<Origin>, credentials: HashMap<String, Credential>) -> Http {
+    pub fn new(origins: Vec<Origin>, credentials: HashMap<String, Credential>, tape: Option<Arc<Tape>>) -> Http {
         Http {
             gate: Gate::default(),
             origins,
+            tape,
             credentials,
             client: OnceCell::new(),
             turns: Semaphore::new(MOST_AT_ONCE),
@@ -49,25 +53,38 @@ impl Http {
         }
     }
 
-    pub async fn send(&self, request: Request) -> Result<Response, Error> {
-        let Checked { method, url, mut headers, credential } = self.check(&request).map_err(Error::Rejected)?;
+    /// The outer error is a request beyond the grants, which ends the call.
+    pub async fn send(&self, request: Request) -> Result<Result<Response, Error>, String> {
+        let checked = self.check(&request)?;
+        if let Some(played) = self.tape.as_ref().and_then(|tape| tape.play(&request)) {
+            return played.map(Ok);
+        }
+        let response = self.ask(checked, &request).await;
+        self.tape.iter().zip(&response).for_each(|(tape, response)| tape.record(&request, response));
+        Ok(response)
+    }
+
+    async fn ask(&self, checked: Checked<'_>, request: &Request) -> Result<Response, Error> {
+        let Checked { method, url, mut headers, credential } = checked;
         let _turn = self.turns.acquire().await;
         if let Some(until) = self.gate.closed_until() {
             return Err(Error::RateLimited(Some(until)));
         }
-        let key = revalidate::key(&request);
+        let key = revalidate::key(request);
         let kept = match &key {
             Some(key) => self.kept.lock().await.get(key),
             None => None,
         };
         headers.extend(kept.as_ref().and_then(|(etag, _)| Some((IF_NONE_MATCH, etag.parse().ok()?))));
+        let mut secret = None;
         if let Some(credential) = credential {
             let (name, value) = credential.header().await.map_err(Error::Unauthorised)?;
-            headers.insert(name, value);
+            headers.insert(name, secret.insert(value).clone());
         }
         let server = url.origin().ascii_serialization();
-        let response = self.exchange(method, url, headers, request.body).await;
-        let response = response.map_err(|why| Error::Transient(format!("no answer from {server}: {why}")))?;
+        let response = self.exchange(method, url, headers, request.body.clone()).await;
+        let mut response = response.map_err(|why| Error::Transient(format!("no answer from {server}: {why}")))?;
+        credential.iter().zip(&secret).for_each(|(credential, secret)| credential.scrub(secret, &mut response));
         match (response.status, kept, key, credential) {
             (304, Some((_, unchanged)), ..) => return Ok(unchanged),
             (401, _, _, Some(credential)) => credential.forget().await,
@@ -82,19 +99,19 @@ impl Http {
     }
 
     fn check(&self, request: &Request) -> Result<Checked<'_>, String> {
-        let url = Url::parse(&request.url).map_err(|error| format!("the plugin sent a bad URL: {error}"))?;
+        let url = Url::parse(&request.url).map_err(|error| format!("it sent a bad URL: {error}"))?;
         let origin = url.origin();
         if !self.origins.contains(&origin) || !url.username().is_empty() || url.password().is_some() {
-            return Err(format!("the plugin may not reach {}", origin.ascii_serialization()));
+            return Err(format!("it may not reach {}", origin.ascii_serialization()));
         }
         let bound = |name: &String| {
             let found = self.credentials.get(name).filter(|credential| credential.origin == origin);
-            found.ok_or_else(|| format!("the plugin has no credential `{name}` for {}", origin.ascii_serialization()))
+            found.ok_or_else(|| format!("it has no credential `{name}` for {}", origin.ascii_serialization()))
         };
         let header = |(name, value): &(String, String)| match (name.parse::<HeaderName>(), value.parse::<HeaderValue>())
         {
             (Ok(name), Ok(value)) if !RESERVED_HEADERS.contains(&name.as_str()) => Ok((name, value)),
-            _ => Err(format!("the plugin may not set the header `{name}`")),
+            _ => Err(format!("it may not set the header `{name}`")),
         };
         Ok(Checked {
             method: request.method.parse().map_err(|_| format!("`{}` is not an HTTP method", request.method))?,
@@ -114,21 +131,25 @@ impl Http {
         if !body.is_empty() {
             request = request.body(body);
         }
-        let mut incoming = request.send().await.map_err(root_cause)?;
+        let incoming = request.send().await.map_err(root_cause)?;
         let shown = incoming.headers().iter().filter(|(name, _)| *name != "set-cookie");
         let headers = shown.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into()))).collect();
-        let mut response = Response { status: incoming.status().as_u16(), headers, body: Vec::new() };
-        while let Some(chunk) = incoming.chunk().await.map_err(root_cause)? {
-            if response.body.len() + chunk.len() > LARGEST_BODY {
-                return Err(format!("the response is larger than {} MiB", LARGEST_BODY >> 20));
-            }
-            response.body.extend_from_slice(&chunk);
-        }
-        Ok(response)
+        Ok(Response { status: incoming.status().as_u16(), headers, body: read_body(incoming, LARGEST_BODY).await? })
     }
 }
 
-fn root_cause(error: reqwest::Error) -> String {
+pub async fn read_body(mut incoming: reqwest::Response, largest: usize) -> Result<Vec<u8>, String> {
+    let mut body = Vec::new();
+    while let Some(chunk) = incoming.chunk().await.map_err(root_cause)? {
+        if body.len() + chunk.len() > largest {
+            return Err(format!("the response is larger than {} MiB", largest >> 20));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body)
+}
+
+pub fn root_cause(error: reqwest::Error) -> String {
     let first: &dyn std::error::Error = &error;
     std::iter::successors(Some(first), |error| error.source()).last().unwrap_or(first).to_string()
 }
@@ -136,12 +157,12 @@ fn root_cause(error: reqwest::Error) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::bindings::imported::description;
 
     fn refusal(url: &str, header: &str, credential: Option<&str>) -> Option<String> {
         let servers = ["http://127.0.0.1:1", "http://127.0.0.1:2"].map(|server| Url::parse(server).unwrap());
         let text = String::new;
-        let slot = description::Credential { setting: "token".into(), header: text(), prefix: text(), fallback: None };
+        let slot =
+            copilotd_config::CredentialSlot { setting: "token".into(), header: text(), prefix: text(), fallback: None };
         let credentials = [("token".into(), Credential::new(slot, None, &servers[0]))].into();
         let request = Request {
             method: "GET".into(),
@@ -150,7 +171,7 @@ mod tests {
             body: Vec::new(),
             credential: credential.map(String::from),
         };
-        Http::new(servers.iter().map(Url::origin).collect(), credentials).check(&request).err()
+        Http::new(servers.iter().map(Url::origin).collect(), credentials, None).check(&request).err()
     }
 
     #[test]

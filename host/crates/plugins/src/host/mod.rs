@@ -6,6 +6,7 @@ mod gate;
 mod grants;
 mod http;
 mod revalidate;
+mod tape;
 
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -14,13 +15,21 @@ use copilotd_core::ports::{BranchQuestion, TrustQuestion};
 use copilotd_core::text::one_line;
 use copilotd_core::{AuthorFilter, Target};
 pub(crate) use grants::{Grants, Requested};
+pub(crate) use http::{read_body, root_cause};
+pub use tape::Tape;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Result, StoreLimits, StoreLimitsBuilder, bail};
+use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::bindings::imported::{self, branch_facts, clock, description, log, trust_facts, types};
 
-const MOST_LOG_LINES: u32 = 50;
+/// These are for one call. Going past any of them ends it.
+const MOST_LOG_LINES: usize = 100;
+const MOST_PRINTED_BYTES: usize = 64 << 10;
+const MOST_REQUESTS: usize = 500;
+const MOST_APPENDED_BYTES: usize = 1 << 20;
+const LONGEST_LOG_LINE: usize = 2000;
 
 /// What a call is for, which decides the imports that work during it.
 pub(crate) enum Context {
@@ -34,7 +43,12 @@ pub(crate) struct Call {
     pub limits: StoreLimits,
     plugin: Arc<str>,
     context: Context,
-    log_lines: u32,
+    log_lines: usize,
+    requests: usize,
+    appended_bytes: usize,
+    /// A panic's message, if the call then traps.
+    last_error: Option<String>,
+    printed: MemoryOutputPipe,
     /// The key of the latest response, if the host may have kept it.
     last_kept: Option<String>,
     wasi: WasiCtx,
@@ -45,16 +59,33 @@ impl Call {
     pub fn new(plugin: Arc<str>, context: Context, memory_bytes: usize) -> Call {
         // The cap is for each memory, so their number is capped too.
         let limits = StoreLimitsBuilder::new().memory_size(memory_bytes).memories(2).table_elements(100_000);
+        let printed = MemoryOutputPipe::new(MOST_PRINTED_BYTES);
+        let mut wasi = WasiCtx::builder();
+        wasi.stdout(printed.clone()).stderr(printed.clone());
         Call {
             limits: limits.tables(16).instances(64).trap_on_grow_failure(true).build(),
             plugin,
             context,
             log_lines: 0,
+            requests: 0,
+            appended_bytes: 0,
+            last_error: None,
+            printed,
             last_kept: None,
-            // No environment, arguments, streams, folders or network.
-            wasi: WasiCtx::builder().allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build(),
+            // No environment, arguments, input, folders or network.
+            wasi: wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build(),
             resources: ResourceTable::new(),
         }
+    }
+
+    /// Logs what a WASI guest has printed. Returns what best explains a trap.
+    pub fn finish(&self) -> Option<String> {
+        let printed = self.printed.contents();
+        let printed = String::from_utf8_lossy(&printed);
+        let lines =
+            || printed.lines().filter(|line| !line.trim().is_empty()).map(|line| one_line(line, LONGEST_LOG_LINE));
+        lines().take(MOST_LOG_LINES).for_each(|line| tracing::info!("plugin {}: {line}", self.plugin));
+        self.last_error.clone().or_else(|| lines().find(|line| line.contains("Error: ")).or(lines().next_back()))
     }
 
     /// For a call that failed. A damaged body can come with a good ETag, and a 304 would then serve it again and again.
@@ -80,6 +111,14 @@ impl Call {
     }
 }
 
+fn spend(used: &mut usize, amount: usize, most: usize, what: &str) -> Result<()> {
+    *used += amount;
+    if *used > most {
+        bail!("it went past {most} {what} in one call");
+    }
+    Ok(())
+}
+
 fn epoch_millis(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as u64)
 }
@@ -96,15 +135,13 @@ impl description::Host for Call {}
 
 impl log::Host for Call {
     async fn write(&mut self, level: log::Level, message: String) -> Result<()> {
-        self.log_lines = self.log_lines.saturating_add(1);
-        if self.log_lines <= MOST_LOG_LINES {
-            let line = format!("plugin {}: {}", self.plugin, one_line(&message, 2000));
-            match level {
-                log::Level::Debug => tracing::debug!("{line}"),
-                log::Level::Info => tracing::info!("{line}"),
-                log::Level::Warning => tracing::warn!("{line}"),
-                log::Level::Error => tracing::error!("{line}"),
-            }
+        spend(&mut self.log_lines, 1, MOST_LOG_LINES, "log lines")?;
+        let (plugin, message) = (&self.plugin, one_line(&message, LONGEST_LOG_LINE));
+        match level {
+            log::Level::Debug => tracing::debug!("plugin {plugin}: {message}"),
+            log::Level::Info => tracing::info!("plugin {plugin}: {message}"),
+            log::Level::Warning => tracing::warn!("plugin {plugin}: {message}"),
+            log::Level::Error => tracing::error!("plugin {plugin}: {}", self.last_error.insert(message)),
         }
         Ok(())
     }
@@ -112,7 +149,8 @@ impl log::Host for Call {
 
 impl clock::Host for Call {
     async fn now(&mut self) -> Result<u64> {
-        Ok(epoch_millis(SystemTime::now()))
+        let taped = self.grants().ok().and_then(|grants| Some(grants.http.tape.as_ref()?.now));
+        Ok(taped.unwrap_or_else(|| epoch_millis(SystemTime::now())))
     }
 }
 
@@ -120,7 +158,8 @@ impl imported::http::Host for Call {
     async fn send(&mut self, request: http::Request) -> Result<Result<http::Response, types::Error>> {
         let grants = self.grants()?;
         let key = revalidate::key(&request);
-        let response = grants.http.send(request).await;
+        spend(&mut self.requests, 1, MOST_REQUESTS, "requests")?;
+        let response = grants.http.send(request).await.map_err(wasmtime::Error::msg)?;
         self.last_kept = key.filter(|_| response.as_ref().is_ok_and(|response| response.status == 200));
         Ok(response)
     }
@@ -136,6 +175,7 @@ impl imported::files::Host for Call {
     }
 
     async fn append(&mut self, folder: String, path: String, data: Vec<u8>) -> Result<files::Result<()>> {
+        spend(&mut self.appended_bytes, data.len().max(1024), MOST_APPENDED_BYTES, "appended bytes")?;
         files::within(self.grants()?, folder, path, move |dir, path| files::append(dir, path, &data)).await
     }
 }
@@ -149,7 +189,17 @@ impl trust_facts::Host for Call {
         Ok((&self.trust_question()?.subject).into())
     }
 
+    async fn get_repo(&mut self) -> Result<String> {
+        Ok(self.trust_question()?.repo.clone())
+    }
+
+    async fn read_file(&mut self, path: String) -> Result<Result<Option<String>, types::Error>> {
+        spend(&mut self.requests, 1, MOST_REQUESTS, "requests")?;
+        Ok(self.trust_question()?.files.clone().read(&path).await.map_err(types::Error::Transient))
+    }
+
     async fn get_role(&mut self) -> Result<Result<types::Role, types::Error>> {
+        spend(&mut self.requests, 1, MOST_REQUESTS, "requests")?;
         let TrustQuestion { roles, repo, actor, .. } = self.trust_question()?;
         Ok(roles.role(repo, actor).await.map(types::Role::from).map_err(types::Error::from))
     }

@@ -1,0 +1,118 @@
+//! Trust and branch plugins are asked made-up questions.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use async_trait::async_trait;
+use copilotd_core::ports::{
+    BranchPlan, BranchQuestion, DefaultBranch, Roles, SourceError, SourceResult, TrustQuestion,
+};
+use copilotd_core::{Actor, Pull, Role, Rule, SessionKey, Subject, Verdict, Work};
+
+use super::{Check, ensure};
+use crate::Plugin;
+
+const REPO: &str = "acme/app";
+const AWKWARD_TITLE: &str = "--force ../.. @{ \u{1b}[2J 日本語 $(x).lock";
+
+/// Without a role, every fact fails.
+struct Facts {
+    role: Option<Role>,
+    was_asked: AtomicBool,
+}
+
+#[async_trait]
+impl Roles for Facts {
+    async fn role(&self, _: &str, _: &Actor) -> SourceResult<Role> {
+        self.was_asked.store(true, Ordering::Relaxed);
+        self.role.ok_or_else(|| SourceError::Transient("an outage".into()))
+    }
+}
+
+#[async_trait]
+impl DefaultBranch for Facts {
+    async fn read(&self, _: &str) -> Result<Option<String>, String> {
+        self.was_asked.store(true, Ordering::Relaxed);
+        self.role.map(|_| None).ok_or_else(|| "an outage".into())
+    }
+}
+
+fn issue(id: &str, title: &str) -> Subject {
+    let author = Some(Actor { login: "reporter".into(), is_bot: false });
+    Subject { id: id.into(), open: true, title: title.into(), author, ..Subject::default() }
+}
+
+pub async fn trust(plugin: &Plugin, settings: &str) -> Vec<Check> {
+    let ask = async |login: &str, role, subject| {
+        let facts = Arc::new(Facts { role, was_asked: false.into() });
+        let actor = Actor { login: login.into(), is_bot: login.ends_with("[bot]") };
+        let question = TrustQuestion {
+            actor,
+            repo: REPO.into(),
+            subject,
+            rule: Rule::default(),
+            roles: facts.clone(),
+            files: facts.clone(),
+        };
+        plugin.decide(settings, question).await.map(|verdict| (verdict, facts.was_asked.load(Ordering::Relaxed)))
+    };
+    let mut checks = Vec::new();
+    for (name, login, role, subject) in [
+        ("someone with write access", "maintainer", Role::Write, issue("1", "Fix the login")),
+        ("the subject's author", "reporter", Role::Read, issue("1", "Fix the login")),
+        ("a stranger", "stranger", Role::None, issue("1", "Fix the login")),
+        ("a bot", "helper[bot]", Role::None, issue("1", "Fix the login")),
+        ("a subject with no author", "stranger", Role::None, Subject { author: None, ..issue("1", AWKWARD_TITLE) }),
+    ] {
+        let deciding = async {
+            let (verdict, _) = ask(login, Some(role), subject.clone()).await?;
+            ensure(verdict == ask(login, Some(role), subject).await?.0, "the same question got two answers")?;
+            match verdict {
+                Verdict::Unknown(why) => Err(format!("it is unknown, although every fact could be had: {why}")),
+                Verdict::Allow(why) | Verdict::Deny(why) if why.is_empty() => Err("its verdict has no reason".into()),
+                Verdict::Allow(why) => Ok(format!("allowed: {why}")),
+                Verdict::Deny(why) => Ok(format!("denied: {why}")),
+            }
+        };
+        checks.push(Check::of(name, deciding.await));
+    }
+    checks.push(match ask("stranger", None, issue("1", "Fix the login")).await {
+        Ok((_, false)) => Check::skipped("an outage", "it asked for no fact that can fail"),
+        Ok((Verdict::Unknown(_), true)) => Check::of("an outage", Ok("unknown".into())),
+        Ok((verdict, true)) => {
+            Check::of("an outage", Err(format!("a fact failed, so it must be unknown, but it is {verdict:?}")))
+        }
+        Err(failure) => Check::of("an outage", Err(failure)),
+    });
+    checks
+}
+
+pub async fn branch(plugin: &Plugin, settings: &str) -> Vec<Check> {
+    let pull = |is_from_fork| {
+        let (base, head, head_ref) = ("main".into(), "topic".into(), "refs/pull/2/head".into());
+        Subject { pull: Some(Pull { base, head, head_ref, is_from_fork, ..Pull::default() }), ..issue("2", "A change") }
+    };
+    let mut checks = Vec::new();
+    for (name, subject) in [
+        ("an issue", issue("1", "Fix the login")),
+        ("an id with letters", issue("PROJ-12", "Fix the login")),
+        ("an awkward title", issue("1", AWKWARD_TITLE)),
+        ("an empty title", issue("1", "")),
+        ("a long title", issue("1", &"Long ".repeat(100))),
+        ("a pull request", pull(false)),
+        ("a fork's pull request", pull(true)),
+    ] {
+        let slug = SessionKey { source: String::new(), repo: REPO.into(), id: subject.id.clone() }.slug();
+        let question =
+            BranchQuestion { repo: REPO.into(), subject, slug, default_branch: "main".into(), rule: Rule::default() };
+        let planned = plugin.plan(settings, question).await.map(|plan| match plan {
+            BranchPlan::Accepted { work: Work::Pushed { branch, push_to }, .. } => {
+                format!("{branch}, pushed to {push_to}")
+            }
+            BranchPlan::Accepted { .. } => "read-only".into(),
+            BranchPlan::Refused { reason } => format!("refused: {reason}"),
+        });
+        checks.push(Check::of(name, planned));
+    }
+    checks
+}

@@ -1,0 +1,145 @@
+//! A loaded plugin, and what it says about itself.
+
+use copilotd_config::{Capability, CredentialSlot, Installed, PluginKind};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::bindings::exported::{
+    branch, checks, edit_history, plugin, pull_requests, reactions, source, timeline, trust,
+};
+use crate::bindings::imported::description as wit;
+use crate::host::Context;
+use crate::sandbox::Compiled;
+
+const MOST_CAPABILITIES: usize = 16;
+/// So that all that the operator is asked to grant fits on a screen.
+const LONGEST_TEXT: usize = 200;
+
+#[derive(Clone)]
+pub struct Plugin {
+    pub manifest: Manifest,
+    pub(crate) compiled: Compiled,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Manifest {
+    pub name: String,
+    pub kind: PluginKind,
+    pub interface_version: String,
+    /// The optional ones that it has.
+    pub interfaces: Vec<&'static str>,
+    pub capabilities: Vec<Capability>,
+    pub settings_schema: Value,
+}
+
+/// Why a plugin cannot be put to work.
+pub enum Fault {
+    /// For the operator to correct.
+    Settings(String),
+    /// The message names the plugin.
+    Broken(String),
+}
+
+impl From<Fault> for String {
+    fn from(fault: Fault) -> String {
+        let (Fault::Settings(why) | Fault::Broken(why)) = fault;
+        why
+    }
+}
+
+impl Plugin {
+    pub(crate) async fn describe(mut compiled: Compiled) -> Result<Plugin, String> {
+        let label = compiled.name.clone();
+        let refusal = |why: String| format!("the plugin `{label}` {why}");
+        let exports = &compiled.instance;
+        let indices = plugin::GuestIndices::new(exports)
+            .map_err(|_| refusal("is a component, but not one for copilotd".into()))?;
+        let describing = compiled.call(Context::Nothing, async |store, instance| {
+            indices.load(&mut *store, &instance)?.call_describe(store).await
+        });
+        let said = describing.await?;
+        let (kind, duty) = match said.kind {
+            wit::PluginKind::Source => (PluginKind::Source, source::GuestIndices::new(exports).err()),
+            wit::PluginKind::Trust => (PluginKind::Trust, trust::GuestIndices::new(exports).err()),
+            wit::PluginKind::Branch => (PluginKind::Branch, branch::GuestIndices::new(exports).err()),
+            wit::PluginKind::Other(kind) => {
+                return Err(refusal(format!("is of the kind `{kind}`, which needs a newer copilotd")));
+            }
+        };
+        if let Some(error) = duty {
+            return Err(refusal(format!("calls itself a {kind} plugin, but does not export that interface: {error}")));
+        }
+        if said.capabilities.len() > if kind == PluginKind::Source { MOST_CAPABILITIES } else { 0 } {
+            return Err(refusal(format!("asks for more capabilities than a {kind} plugin can have")));
+        }
+        let optional = [
+            ("pull-requests", pull_requests::GuestIndices::new(exports).is_ok()),
+            ("edit-history", edit_history::GuestIndices::new(exports).is_ok()),
+            ("reactions", reactions::GuestIndices::new(exports).is_ok()),
+            ("timeline", timeline::GuestIndices::new(exports).is_ok()),
+            ("checks", checks::GuestIndices::new(exports).is_ok()),
+        ];
+        let manifest = Manifest {
+            kind,
+            interface_version: compiled.built_for.as_ref().map(ToString::to_string).unwrap_or_default(),
+            interfaces: optional.into_iter().filter_map(|(name, is_there)| is_there.then_some(name)).collect(),
+            capabilities: said.capabilities.into_iter().map(capability).collect::<Result<_, _>>().map_err(refusal)?,
+            settings_schema: serde_json::from_str(&said.settings_schema)
+                .map_err(|error| refusal(format!("has a settings schema that is not JSON: {error}")))?,
+            name: copilotd_core::text::one_line(&said.name, LONGEST_TEXT),
+        };
+        compiled.name = manifest.name.as_str().into();
+        Ok(Plugin { manifest, compiled })
+    }
+
+    /// Whatever it says now, it is what the operator agreed to. It could tell the time, and say something else later.
+    pub(crate) fn as_granted(mut self, record: &Installed) -> Plugin {
+        (self.manifest.name, self.manifest.capabilities) = (record.name.clone(), record.capabilities.clone());
+        self.compiled.name = record.name.as_str().into();
+        self
+    }
+
+    /// For one that nobody has agreed to: it gets only the secrets that its settings name.
+    pub fn without_fallbacks(mut self) -> Plugin {
+        for capability in &mut self.manifest.capabilities {
+            if let Capability::Server { credential: Some(slot), .. } = capability {
+                slot.fallback = None;
+            }
+        }
+        self
+    }
+
+    /// Returns the origins that it has chosen.
+    pub(crate) async fn check_settings(&self, settings: &str) -> Result<Vec<String>, Fault> {
+        let checking = self.compiled.call(Context::Nothing, async |store, instance| {
+            let guest = plugin::GuestIndices::new(&self.compiled.instance)?.load(&mut *store, &instance)?;
+            guest.call_check_settings(store, settings).await
+        });
+        checking.await.map_err(Fault::Broken)?.map_err(Fault::Settings)
+    }
+}
+
+fn capability(asked: wit::Capability) -> Result<Capability, String> {
+    let capability = match asked {
+        wit::Capability::Server(wit::Server { setting: None, default: None, .. }) => {
+            return Err("asks for a server without an address".into());
+        }
+        wit::Capability::Server(wit::Server { setting, default, credential }) => {
+            let slot = |wit::Credential { setting, header, prefix, fallback }| CredentialSlot {
+                setting,
+                header,
+                prefix,
+                fallback,
+            };
+            Capability::Server { setting, default, credential: credential.map(slot) }
+        }
+        wit::Capability::Folder(setting) => Capability::Folder { setting },
+        wit::Capability::Other(name) => return Err(format!("asks for `{name}`, which needs a newer copilotd")),
+    };
+    let shown = capability.to_string();
+    match shown.len() <= 2 * LONGEST_TEXT && shown.chars().all(|c| c == ' ' || c.is_ascii_graphic()) {
+        true => Ok(capability),
+        false => Err("asks for a capability that cannot be shown on a few plain lines".into()),
+    }
+}

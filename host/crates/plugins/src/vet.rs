@@ -1,0 +1,91 @@
+//! What a plugin returns is checked before it can reach git, a path or a command line.
+
+use copilotd_core::ports::{BranchQuestion, Repository};
+use copilotd_core::text::one_line;
+use copilotd_core::{Start, Subject, Work};
+use url::{Origin, Url};
+
+const LONGEST_ID: usize = 200;
+
+pub fn id(id: &str) -> Result<(), String> {
+    let has_odd_letters = id.contains(|c: char| c.is_control() || c == '/' || c == '\\');
+    match id.trim_matches('.').is_empty() || id.starts_with('-') || id.len() > LONGEST_ID || has_odd_letters {
+        true => Err(format!("`{}` cannot be an id", one_line(id, 80))),
+        false => Ok(()),
+    }
+}
+
+pub fn subject(subject: &Subject) -> Result<(), String> {
+    id(&subject.id)?;
+    subject.pull.as_ref().map_or(Ok(()), |pull| match pull.head_ref.strip_prefix("refs/") {
+        Some(rest) => branch(rest),
+        None => Err(format!("`{}` is not a ref", one_line(&pull.head_ref, 80))),
+    })
+}
+
+/// Git is sent only to the source's own servers, or to their domain without `api.`.
+pub fn repository(found: &Repository, servers: &[Origin]) -> Result<(), String> {
+    found.default_branch.iter().try_for_each(|name| branch(name))?;
+    let Some(address) = &found.clone_url else { return Ok(()) };
+    let is_own = |url: Url| {
+        servers.iter().any(|server| {
+            let Origin::Tuple(_, host, port) = server else { return false };
+            let host = host.to_string();
+            let is_host = url.host_str().is_some_and(|asked| asked == host || host.strip_prefix("api.") == Some(asked));
+            is_host
+                && (url.scheme() == "ssh"
+                    || (url.scheme().starts_with("http") && url.port_or_known_default() == Some(*port)))
+        })
+    };
+    // Git and this parser must agree on the host.
+    let is_plain =
+        |url: &Url| url.as_str().eq_ignore_ascii_case(address) && matches!(url.scheme(), "http" | "https" | "ssh");
+    match Url::parse(address).ok().filter(is_plain).is_some_and(is_own) {
+        true => Ok(()),
+        false => Err(format!("`{}` is not an HTTP or SSH address on its server", one_line(address, 200))),
+    }
+}
+
+pub fn plan(start: &Start, work: &Work, question: &BranchQuestion) -> Result<(), String> {
+    if let Start::Branch(name) = start {
+        branch(name)?;
+    }
+    let Work::Pushed { branch: name, push_to } = work else { return Ok(()) };
+    [name, push_to].into_iter().try_for_each(|name| branch(name))?;
+    let own_head = question.subject.pull.as_ref().filter(|pull| !pull.is_from_fork).map(|pull| &pull.head);
+    match push_to == name || Some(push_to) == own_head {
+        true => Ok(()),
+        false => Err(format!("it would push to `{push_to}`, which is neither its new branch nor the pull request's")),
+    }
+}
+
+fn branch(name: &str) -> Result<(), String> {
+    let is_ref = gix_validate::reference::name(format!("refs/heads/{name}").as_str().into()).is_ok();
+    match is_ref && !name.starts_with('-') && !name.starts_with("refs/") && name != "HEAD" && name.len() <= LONGEST_ID {
+        true => Ok(()),
+        false => Err(format!("`{}` cannot be the name of a branch", one_line(name, 80))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn git_is_sent_only_to_the_sources_own_server() {
+        let servers = [Url::parse("https://api.forge.test").unwrap().origin()];
+        let is_fine =
+            |url: &str| repository(&Repository { clone_url: Some(url.into()), default_branch: None }, &servers).is_ok();
+        assert!(is_fine("https://forge.test/a/b.git") && is_fine("ssh://git@api.forge.test:2222/a/b.git"));
+        for url in [
+            "https://other.test/a",
+            "https://forge.test:8443/a",
+            "/srv/a",
+            "ext::sh",
+            "--upload-pack=x",
+            "https://forge.test\\@other.test/a",
+        ] {
+            assert!(!is_fine(url), "{url}");
+        }
+    }
+}

@@ -1,0 +1,139 @@
+use std::path::Path;
+
+use copilotd_config::{Home, Installed, PluginKind, check_plugin_name, replace_plugin};
+use copilotd_plugins::{Plugin, built_in_names, download, sha256};
+
+use super::show::{describe, users};
+use super::{installed, read_component};
+use crate::caller::Caller;
+use crate::clock;
+use crate::daemon::instance::await_reload;
+use crate::daemon::wiring::catalogue;
+use crate::failure::{Context, Failure, Result};
+use crate::output::{self, ask, paragraph, say};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// A component's file, or its https URL
+    component: String,
+    /// The digest that it must have. A URL needs one
+    #[arg(long, value_name = "HEX")]
+    sha256: Option<String>,
+    /// Grant what it asks for, without being asked
+    #[arg(long, short)]
+    yes: bool,
+}
+
+pub async fn execute(home: &Home, args: Args) -> Result {
+    Caller::detect(home).require_operator("install a plugin")?;
+    let (bytes, from) = obtain(&args).await?;
+    let digest = sha256(&bytes);
+    if args.sha256.is_some_and(|wanted| !wanted.trim().trim_start_matches("sha256:").eq_ignore_ascii_case(&digest)) {
+        return Err(Failure::new(format!("{from} has another SHA-256, {digest}"))
+            .hint("nothing was installed; ask its author which is right"));
+    }
+    let plugin = catalogue(home)?.open(&args.component, bytes.clone()).await.map_err(Failure::new)?;
+    let (name, kind, capabilities) =
+        (plugin.manifest.name.clone(), plugin.manifest.kind, plugin.manifest.capabilities.clone());
+    check_plugin_name(&name).map_err(Failure::new)?;
+    let before = installed(home)?.into_iter().find(|record| record.name == name);
+    output::fields(0, describe(&plugin.manifest).into_iter().chain([("SHA-256", digest.clone())]));
+    check_present_settings(home, &plugin).await?;
+
+    let is_granted = before
+        .as_ref()
+        .is_some_and(|old| old.kind == kind && capabilities.iter().all(|asked| old.capabilities.contains(asked)));
+    let question =
+        if before.is_some() { "It asks for more than the installed version has. Grant that?" } else { "Install it?" };
+    if !(is_granted || args.yes || ask::confirm(question, false)?) {
+        return Err(Failure::new("nothing was installed").hint("--yes grants what it asks for"));
+    }
+    let record = Installed {
+        name: name.clone(),
+        kind,
+        sha256: digest,
+        capabilities,
+        from,
+        installed_at: clock::rfc3339(clock::now()),
+    };
+    replace_plugin(home, &name, Some((record, &bytes)))?;
+    await_reload(home).await;
+    paragraph(
+        0,
+        match (before, kind) {
+            (Some(_), _) => format!("\nReplaced `{name}`."),
+            (None, PluginKind::Source) => format!(
+                "\nInstalled `{name}`. Add a source with \"plugin\": \"{name}\" under `sources` in {}.",
+                home.config().display()
+            ),
+            (None, PluginKind::Trust) => {
+                format!("\nInstalled `{name}`. Use it with `copilotd rules update RULE --trust-level {name}`.")
+            }
+            (None, PluginKind::Branch) => {
+                format!("\nInstalled `{name}`. Use it with `copilotd rules update RULE --branch-strategy {name}`.")
+            }
+        },
+    );
+    Ok(())
+}
+
+/// Also returns where it came from, without anything in a URL that may be secret.
+async fn obtain(args: &Args) -> Result<(Vec<u8>, String)> {
+    let typed = args.component.trim();
+    let Some((scheme, rest)) = typed.split_once("://") else {
+        let path = std::path::absolute(Path::new(typed)).context(typed)?;
+        return Ok((read_component(&path)?, path.display().to_string()));
+    };
+    if args.sha256.is_none() {
+        return Err(Failure::usage("a URL needs --sha256")
+            .hint("take the digest from the plugin's author, not from the download"));
+    }
+    let place = rest.split(['?', '#']).next().unwrap_or(rest);
+    let from = format!(
+        "{scheme}://{}",
+        place.split_once('@').filter(|(login, _)| !login.contains('/')).map_or(place, |(_, rest)| rest)
+    );
+    Ok((download(typed).await.context(format!("{from} cannot be downloaded"))?, from))
+}
+
+/// An upgrade must not break a config that works.
+async fn check_present_settings(home: &Home, plugin: &Plugin) -> Result {
+    let Ok(config) = copilotd_config::load(home).map(|loaded| loaded.config) else { return Ok(()) };
+    let name = &plugin.manifest.name;
+    let refusal = |why: String| {
+        Failure::new(format!("this version does not take the settings that `{name}` has now: {why}"))
+            .hint("nothing was installed")
+    };
+    if plugin.manifest.kind == PluginKind::Source {
+        for source in config.sources.values().filter(|source| source.plugin == *name) {
+            plugin
+                .clone()
+                .into_source(source.settings.clone(), home.path(), None)
+                .await
+                .map_err(|fault| refusal(fault.into()))?;
+        }
+    } else if !users(&config, name).is_empty() {
+        let settings = config.plugins.get(name).cloned().unwrap_or_default();
+        plugin.clone().with_settings(settings).await.map_err(|fault| refusal(fault.into()))?;
+    }
+    Ok(())
+}
+
+pub async fn remove(home: &Home, name: &str) -> Result {
+    Caller::detect(home).require_operator("remove a plugin")?;
+    if installed(home)?.iter().all(|record| record.name != name) {
+        let what = if built_in_names().any(|built_in| built_in == name) { "built in" } else { "not installed" };
+        return Err(Failure::new(format!("`{name}` is {what}")).hint("`copilotd plugin list` shows them all"));
+    }
+    let users = users(&copilotd_config::load(home)?.config, name);
+    if !users.is_empty() {
+        return Err(Failure::new(format!("`{name}` is used by: {}", users.join(", "))).hint(
+            "take it out of those first, with `copilotd rules update` or `copilotd config --set sources.NAME=`",
+        ));
+    }
+    replace_plugin(home, name, None)?;
+    await_reload(home).await;
+    say(format!("Removed `{name}`."));
+    Ok(())
+}

@@ -1,0 +1,134 @@
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use copilotd_config::{Home, PluginKind, replace_file};
+use copilotd_plugins::contract::{self, Check, Outcome, Sample};
+use copilotd_plugins::{Plugin, Tape, built_in_names};
+use serde_json::{Map, Value};
+
+use super::open;
+use crate::failure::{Context, Failure, Result};
+use crate::output::{self, BAD, Cell, FAINT, GOOD, say};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// A component's file, or a plugin's name
+    plugin: String,
+    /// Its settings, as a JSON object. A secret can be {"env": NAME}
+    #[arg(long, value_name = "JSON", value_parser = parse_settings)]
+    settings: Option<Map<String, Value>>,
+    /// Take the settings of this source in the config
+    #[arg(long, value_name = "NAME", conflicts_with = "settings")]
+    source: Option<String>,
+    /// For a source: a repository with an open issue, and if it can have one an open pull request
+    #[arg(long)]
+    repo: Option<String>,
+    /// For a source: post a real comment on this subject, and react to it
+    #[arg(long, value_name = "ID", requires = "repo")]
+    write_on: Option<String>,
+    /// Save each request and its answer in this file, without the secret
+    #[arg(long, value_name = "FILE", requires = "repo")]
+    record: Option<PathBuf>,
+    /// Answer each request from this file. That needs no server and no secret
+    #[arg(long, value_name = "FILE", requires = "repo", conflicts_with = "record")]
+    replay: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn execute(home: &Home, args: Args) -> Result {
+    let (plugin, record) = open(home, &args.plugin).await?;
+    let (name, kind) = (&plugin.manifest.name, plugin.manifest.kind);
+    if kind != PluginKind::Source && (args.repo.is_some() || args.source.is_some()) {
+        return Err(Failure::usage(format!("--repo and --source are for a source, and `{name}` is a {kind} plugin"))
+            .hint("leave them out"));
+    }
+    let is_file = record.is_none() && built_in_names().all(|built_in| built_in != args.plugin);
+    let installable = if is_file { copilotd_config::check_plugin_name(name) } else { Ok(()) };
+    let mut checks = vec![Check::of("description", installable.map(|()| format!("`{name}`, a {kind} plugin")))];
+    checks.extend(match kind {
+        PluginKind::Source if is_file => source(home, plugin.clone().without_fallbacks(), &args).await?,
+        PluginKind::Source => source(home, plugin.clone(), &args).await?,
+        _ => match plugin.clone().with_settings(args.settings.clone().unwrap_or_default()).await {
+            Ok((plugin, settings)) if kind == PluginKind::Trust => contract::trust(&plugin, &settings).await,
+            Ok((plugin, settings)) => contract::branch(&plugin, &settings).await,
+            Err(fault) => vec![refused_settings(fault.into())],
+        },
+    });
+    report(&checks, args.json)
+}
+
+async fn source(home: &Home, plugin: Plugin, args: &Args) -> Result<Vec<Check>> {
+    let (settings, base) = match (&args.source, &args.settings) {
+        (Some(name), _) => {
+            // Its secret is not for a plugin that the operator has not trusted with it.
+            let configured = copilotd_config::load(home)?
+                .config
+                .sources
+                .remove(&name.to_lowercase())
+                .filter(|source| source.plugin == args.plugin);
+            let missing = || {
+                Failure::new(format!("the config has no source `{name}` with the plugin `{}`", args.plugin))
+                    .hint("install the plugin and name it, or use --settings")
+            };
+            (configured.ok_or_else(missing)?.settings, home.path().into())
+        }
+        (None, None) if args.repo.is_none() => {
+            return Ok(vec![Check::skipped("the contract", "it needs --settings and --repo")]);
+        }
+        (None, settings) => {
+            (settings.clone().unwrap_or_default(), std::env::current_dir().context("the current folder")?)
+        }
+    };
+    let tape = match &args.replay {
+        Some(file) => Some(
+            Tape::read(&fs::read_to_string(file).context(file.display())?)
+                .context(format!("{} is no recording", file.display()))?,
+        ),
+        None => args.record.as_ref().map(|_| Tape::blank()),
+    };
+    let tape = tape.map(Arc::new);
+
+    let source = match plugin.into_source(settings, &base, tape.clone()).await {
+        Ok(source) => source,
+        Err(fault) => return Ok(vec![refused_settings(fault.into())]),
+    };
+    let Some(repo) = &args.repo else { return Ok(vec![Check::skipped("the contract", "it needs --repo")]) };
+    let checks = contract::source(&source, Sample { repo, write_on: args.write_on.as_deref() }).await;
+    if let Some((file, tape)) = args.record.as_ref().zip(tape) {
+        let written =
+            std::path::absolute(file).and_then(|file| replace_file(&file, format!("{:#}\n", serde_json::json!(*tape))));
+        written.context(file.display())?;
+    }
+    Ok(checks)
+}
+
+fn refused_settings(why: String) -> Check {
+    Check::of("settings", Err(format!("{why}; pass them with --settings")))
+}
+
+fn report(checks: &[Check], as_json: bool) -> Result {
+    let count = |is_it: fn(&Outcome) -> bool| checks.iter().filter(|check| is_it(&check.outcome)).count();
+    let (failed, skipped) =
+        (count(|one| matches!(one, Outcome::Failed(_))), count(|one| matches!(one, Outcome::Skipped(_))));
+    let row = |check: &Check| match &check.outcome {
+        Outcome::Passed(seen) => [Cell::styled("✓", GOOD), check.name.into(), seen.into()],
+        Outcome::Failed(why) => [Cell::styled("✗", BAD), check.name.into(), why.into()],
+        Outcome::Skipped(why) => [Cell::styled("-", FAINT), check.name.into(), format!("not run: {why}").into()],
+    };
+    if as_json {
+        output::json(&checks)?;
+    } else {
+        output::table(0, checks.iter().map(row));
+        say(format!("\n{} passed, {failed} failed, {skipped} not run.", checks.len() - failed - skipped));
+    }
+    if failed == 0 { Ok(()) } else { Err(Failure::new("the plugin does not keep the contract")) }
+}
+
+fn parse_settings(typed: &str) -> std::result::Result<Map<String, Value>, String> {
+    serde_json::from_str(typed)
+        .map_err(|error| format!(r#"it must be a JSON object, such as {{"url": "https://example.com"}} ({error})"#))
+}

@@ -1,0 +1,72 @@
+//! Who labelled and who retitled. No API says when a body was edited, or by whom.
+
+use copilotd_sdk::source::{EditHistory, Event, EventKind, History, Host, LastEdits, Result, Timeline};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::Gitea;
+use crate::api::{Repo, number};
+use crate::wire::{Named, User};
+
+#[derive(Deserialize)]
+struct Entry {
+    id: u64,
+    #[serde(rename = "type")]
+    kind: String,
+    user: Option<User>,
+    created_at: Timestamp,
+    /// For a label, `1` if it was added.
+    body: String,
+    label: Option<Named>,
+    milestone: Option<Named>,
+    assignee: Option<User>,
+    removed_assignee: bool,
+    new_title: String,
+}
+
+impl Repo<'_> {
+    fn timeline(&self, id: &str) -> Result<Vec<Entry>> {
+        self.all(&format!("/issues/{}/timeline?", number(id)?))
+    }
+}
+
+impl Timeline for Gitea {
+    fn history(&self, host: &dyn Host, repo: &str, id: &str) -> Result<History> {
+        let repo = self.repo(host, repo)?;
+        let events = repo.timeline(id)?.into_iter().filter_map(|entry| {
+            let kind = match entry.kind.as_str() {
+                "label" if entry.body == "1" => EventKind::Labelled(entry.label?.name),
+                "assignees" if !entry.removed_assignee => EventKind::Assigned(entry.assignee?.login),
+                "milestone" => EventKind::Milestoned(entry.milestone?.name),
+                "change_title" => EventKind::Retitled,
+                _ => return None,
+            };
+            Some(Event {
+                id: entry.id.to_string(),
+                kind,
+                actor: self.actor(entry.user),
+                time: millis(entry.created_at),
+            })
+        });
+        // After the events, so that it covers an edit made in between.
+        Ok(History {
+            events: events.collect(),
+            body_unchanged_since: Some(millis(repo.item("issues", id)?.updated_at)),
+        })
+    }
+}
+
+impl EditHistory for Gitea {
+    fn last_edits(&self, host: &dyn Host, repo: &str, id: &str) -> Result<LastEdits> {
+        let repo = self.repo(host, repo)?;
+        let item = repo.item("issues", id)?;
+        let latest = repo.timeline(id)?.into_iter().rfind(|entry| entry.kind == "change_title");
+        let title_editor =
+            latest.filter(|entry| entry.new_title == item.title).and_then(|entry| self.actor(entry.user));
+        Ok(LastEdits { title: item.title, title_editor, body: item.body, body_editor: None })
+    }
+}
+
+fn millis(time: Timestamp) -> u64 {
+    time.as_millisecond().try_into().unwrap_or(0)
+}

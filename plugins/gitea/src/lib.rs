@@ -1,0 +1,128 @@
+//! The source for Gitea and Forgejo. It matches nothing on the server, which drops a filter that it does not know.
+
+mod api;
+mod changes;
+mod history;
+mod pulls;
+mod reviews;
+mod signs;
+mod wire;
+
+use copilotd_sdk::source::{Host, Page, Repository, Rest, Result, Source, escape};
+use copilotd_sdk::{Activity, Actor, Capability, Changes, Error, Plugin, Role, Subject};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use crate::api::{Repo, number};
+use crate::wire::{Comment, Item, User};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Gitea {
+    url: String,
+    /// Gitea does not tell a bot's account from a person's.
+    #[serde(default)]
+    bots: Vec<String>,
+}
+
+impl Plugin for Gitea {
+    const NAME: &'static str = "gitea";
+    const SETTINGS_SCHEMA: &'static str = r#"{"type": "object", "required": ["url", "token"], "properties": {
+        "url": {"type": "string", "description": "The address of the server"},
+        "token": {"description": "A secret, with the scopes write:issue, write:repository and read:user"},
+        "bots": {"type": "array", "items": {"type": "string"}, "description": "The accounts that are bots"}}}"#;
+
+    fn capabilities() -> Vec<Capability> {
+        vec![Capability::server_with_token()]
+    }
+}
+
+impl Gitea {
+    /// It may have a path, for a server behind a proxy.
+    fn site(&self) -> String {
+        let url = self.url.trim().trim_end_matches('/').trim_end_matches("/api/v1");
+        if url.contains("://") { url.into() } else { format!("https://{url}") }
+    }
+
+    fn api<'a>(&self, host: &'a dyn Host, path: &str) -> Rest<'a> {
+        Rest { host, base: format!("{}/api/v1{path}", self.site()), credential: Some("token") }
+    }
+}
+
+impl Source for Gitea {
+    fn account(&self, host: &dyn Host) -> Result<Actor> {
+        let user = self.api(host, "").get("/user")?;
+        self.actor(user).ok_or_else(|| Error::Unauthorised("the token's account was deleted".into()))
+    }
+
+    fn repositories(&self, host: &dyn Host) -> Result<Vec<String>> {
+        let own: Vec<wire::Repository> = self.api(host, "").get("/user/repos?limit=50")?;
+        Ok(own.into_iter().map(|repo| repo.full_name).collect())
+    }
+
+    /// The server's own idea of its address may not be the one that reaches it.
+    fn repository(&self, host: &dyn Host, repo: &str) -> Result<Repository> {
+        let found: wire::Repository = self.repo(host, repo)?.api.get("")?;
+        let clone_url = Some(format!("{}/{}.git", self.site(), found.full_name));
+        Ok(Repository { clone_url, default_branch: Some(found.default_branch) })
+    }
+
+    fn list_open(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page> {
+        self.repo(host, repo)?.open_page("/issues?state=open&type=issues", page)
+    }
+
+    fn changes(&self, host: &dyn Host, repo: &str, cursor: Option<&str>) -> Result<Changes> {
+        self.repo(host, repo)?.changes(|since| format!("/issues?state=all&type=issues&since={since}"), cursor)
+    }
+
+    fn subject(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Subject> {
+        let repo = self.repo(host, repo)?;
+        let item = repo.item("issues", id)?;
+        Ok(self.subject_of(if item.pull_request.is_some() { repo.item("pulls", id)? } else { item }))
+    }
+
+    /// This list is not paged.
+    fn activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>> {
+        let comments: Vec<Comment> = self.repo(host, repo)?.api.get(&format!("/issues/{}/comments", number(id)?))?;
+        Ok(comments.into_iter().map(|comment| self.comment(comment)).collect())
+    }
+
+    fn role(&self, host: &dyn Host, repo: &str, actor: &Actor) -> Result<Role> {
+        let Repo { api, .. } = self.repo(host, repo)?;
+        let response = api.send("GET", &format!("/collaborators/{}/permission", escape(&actor.login)), None)?;
+        // Only an administrator may ask about others. Whoever can be assigned can write, as can be asked by anyone.
+        if matches!(response.status, 403 | 404) {
+            let can_write = api.get::<Vec<User>>("/assignees")?.iter().any(|user| actor.is(&user.login));
+            return Ok(if can_write { Role::Write } else { Role::None });
+        }
+        Ok(match api.successful(response)?.json::<wire::Permission>()?.permission.as_str() {
+            "owner" | "admin" => Role::Admin,
+            "write" => Role::Write,
+            "read" => Role::Read,
+            _ => Role::None,
+        })
+    }
+
+    fn post_comment(&self, host: &dyn Host, repo: &str, id: &str, body: &str) -> Result<()> {
+        let path = format!("/issues/{}/comments", number(id)?);
+        self.repo(host, repo)?.api.post::<IgnoredAny>(&path, json!({ "body": body })).map(drop)
+    }
+}
+
+impl Repo<'_> {
+    /// A 404 also means "this token cannot see it". So an item is gone only if it is missing twice, and its list reads
+    /// after each time.
+    fn item(&self, list: &str, id: &str) -> Result<Item> {
+        for _ in 0..2 {
+            let response = self.api.send("GET", &format!("/{list}/{}", number(id)?), None)?;
+            if response.status != 404 {
+                return self.api.successful(response)?.json();
+            }
+            self.api.get::<IgnoredAny>(&format!("/{list}?limit=1&type={list}"))?;
+        }
+        Err(Error::Gone)
+    }
+}
+
+copilotd_sdk::export_source!(Gitea, PullRequests, EditHistory, Reactions, Timeline, Checks);

@@ -1,0 +1,60 @@
+use copilotd_sdk::source::{Host, NewPullRequest, Page, PullRequest, PullRequests, Result, ReviewDecision, Source};
+use copilotd_sdk::{Activity, Changes};
+use serde_json::json;
+
+use crate::Gitea;
+use crate::api::number;
+use crate::wire::Item;
+
+impl PullRequests for Gitea {
+    fn list_open_pull_requests(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page> {
+        self.repo(host, repo)?.open_page("/pulls?state=open&sort=oldest", page)
+    }
+
+    fn pull_request_changes(&self, host: &dyn Host, repo: &str, cursor: Option<&str>) -> Result<Changes> {
+        self.repo(host, repo)?.changes(|_| "/pulls?state=all&sort=recentupdate".into(), cursor)
+    }
+
+    fn pull_request(&self, host: &dyn Host, repo: &str, id: &str) -> Result<PullRequest> {
+        self.repo(host, repo)?.item("pulls", id).map(PullRequest::from)
+    }
+
+    fn find_open(&self, host: &dyn Host, repo: &str, branch: &str) -> Result<Option<PullRequest>> {
+        let open: Vec<Item> = self.repo(host, repo)?.all("/pulls?state=open&sort=oldest")?;
+        Ok(open.into_iter().find(|item| item.own_branch() == Some(branch)).map(PullRequest::from))
+    }
+
+    fn pull_request_activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>> {
+        let mut all = self.activity(host, repo, id)?;
+        all.extend(self.repo(host, repo)?.review_activity(number(id)?)?);
+        all.sort_by_key(|activity| {
+            activity.attributes.iter().find(|(name, _)| name == "time").and_then(|(_, time)| time.parse::<u64>().ok())
+        });
+        Ok(all)
+    }
+
+    fn review_decision(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Option<ReviewDecision>> {
+        self.repo(host, repo)?.review_decision(number(id)?)
+    }
+
+    fn post_on_pull_request(
+        &self,
+        host: &dyn Host,
+        repo: &str,
+        id: &str,
+        thread: Option<&str>,
+        body: &str,
+    ) -> Result<()> {
+        match thread {
+            Some(thread) if self.repo(host, repo)?.reply(number(id)?, thread, &self.account(host)?, body)? => Ok(()),
+            _ => self.post_comment(host, repo, id, body),
+        }
+    }
+
+    fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest> {
+        let closing = new.closes.map(|id| format!("Closes #{id}"));
+        let body = [new.body, closing.unwrap_or_default()].join("\n\n");
+        let fields = json!({ "head": new.branch, "base": new.base, "title": new.title, "body": body.trim() });
+        self.repo(host, repo)?.api.post::<Item>("/pulls", fields).map(PullRequest::from)
+    }
+}

@@ -1,0 +1,120 @@
+//! Reviews and their inline comments. Gitea has no threads: it shows the comments on one line together.
+
+use std::collections::BTreeMap;
+
+use copilotd_sdk::source::{Result, ReviewDecision};
+use copilotd_sdk::{Activity, ActivityKind, Actor, Error, attributes};
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use crate::api::Repo;
+use crate::wire::{Comment, User};
+
+#[derive(Deserialize)]
+struct Review {
+    id: u64,
+    user: Option<User>,
+    state: String,
+    body: String,
+    /// Its author may approve a merge.
+    official: bool,
+    dismissed: bool,
+    comments_count: u32,
+    /// `submitted_at` stays at the time of the draft.
+    updated_at: Timestamp,
+}
+
+#[derive(Deserialize)]
+struct Inline {
+    #[serde(flatten)]
+    comment: Comment,
+    path: String,
+    /// The line in the new file, or 0.
+    position: u32,
+    /// The line in the old file, or 0.
+    original_position: u32,
+    diff_hunk: String,
+    commit_id: String,
+}
+
+impl Review {
+    /// `None` for a draft, which its author and administrators can see, and for a request for a review.
+    fn kind(&self) -> Option<ActivityKind> {
+        match self.state.as_str() {
+            "APPROVED" => Some(ActivityKind::Approval),
+            "REQUEST_CHANGES" => Some(ActivityKind::ChangesRequested),
+            "COMMENT" => Some(ActivityKind::Review),
+            _ => None,
+        }
+    }
+}
+
+impl Repo<'_> {
+    fn reviews(&self, pull: u64) -> Result<Vec<Review>> {
+        self.all(&format!("/pulls/{pull}/reviews?"))
+    }
+
+    /// By id, so the first on a line comes first.
+    fn inline_comments(&self, pull: u64, reviews: &[Review]) -> Result<Vec<Inline>> {
+        let mut all = Vec::new();
+        for review in reviews.iter().filter(|review| review.comments_count > 0 && review.kind().is_some()) {
+            all.extend(self.api.get::<Vec<Inline>>(&format!("/pulls/{pull}/reviews/{}/comments", review.id))?);
+        }
+        all.sort_by_key(|inline| inline.comment.id);
+        Ok(all)
+    }
+
+    pub fn review_activity(&self, pull: u64) -> Result<Vec<Activity>> {
+        let reviews = self.reviews(pull)?;
+        let mut threads = BTreeMap::new();
+        let inline = self.inline_comments(pull, &reviews)?.into_iter().map(|inline| {
+            let Inline { comment, path, position, original_position, diff_hunk, .. } = inline;
+            let thread = *threads.entry((path.clone(), position, original_position)).or_insert(comment.id);
+            let mut activity = Activity { kind: ActivityKind::InlineComment, ..self.gitea.comment(comment) };
+            activity.attributes.extend(attributes([
+                ("path", Some(path)),
+                ("line", Some(position.max(original_position).to_string())),
+                ("hunk", Some(diff_hunk).filter(|hunk| !hunk.is_empty())),
+                ("thread", Some(thread.to_string())),
+            ]));
+            activity
+        });
+        // A later verdict dismisses an earlier one, which must still be heard.
+        let verdicts = reviews.into_iter().filter_map(|review| {
+            Some(Activity {
+                kind: review.kind()?,
+                attributes: attributes([("time", Some(review.updated_at.as_millisecond().to_string()))]),
+                ..Activity::comment(format!("review-{}", review.id), self.gitea.actor(review.user), review.body)
+            })
+        });
+        Ok(verdicts.chain(inline).collect())
+    }
+
+    pub fn review_decision(&self, pull: u64) -> Result<Option<ReviewDecision>> {
+        let counted = self.reviews(pull)?.into_iter().filter(|review| review.official && !review.dismissed);
+        let kinds: Vec<ActivityKind> = counted.filter_map(|review| review.kind()).collect();
+        let by_weight = [
+            (ActivityKind::ChangesRequested, ReviewDecision::ChangesRequested),
+            (ActivityKind::Approval, ReviewDecision::Approved),
+        ];
+        Ok(by_weight.into_iter().find(|(kind, _)| kinds.contains(kind)).map(|(_, decision)| decision))
+    }
+
+    /// As a review with one comment on the thread's line. Returns false while the account has a draft of its own,
+    /// which that would publish.
+    pub fn reply(&self, pull: u64, thread: &str, account: &Actor, body: &str) -> Result<bool> {
+        let reviews = self.reviews(pull)?;
+        let is_own = |review: &Review| review.user.as_ref().is_some_and(|user| account.is(&user.login));
+        if reviews.iter().any(|review| review.state == "PENDING" && is_own(review)) {
+            return Ok(false);
+        }
+        let first =
+            self.inline_comments(pull, &reviews)?.into_iter().find(|inline| inline.comment.id.to_string() == thread);
+        let first = first.ok_or_else(|| Error::Rejected(format!("there is no thread {thread}")))?;
+        let comment = json!({ "path": first.path, "new_position": first.position, "old_position": first.original_position, "body": body });
+        let review = json!({ "event": "COMMENT", "commit_id": first.commit_id, "comments": [comment] });
+        self.api.post::<IgnoredAny>(&format!("/pulls/{pull}/reviews"), review).map(|_| true)
+    }
+}

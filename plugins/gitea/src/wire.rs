@@ -1,0 +1,149 @@
+//! Gitea's replies, as far as they are used.
+
+use copilotd_sdk::source::{PullRequest, PullRequestState};
+use copilotd_sdk::{Activity, Actor, Subject, SubjectKind, attributes};
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use crate::Gitea;
+
+const GHOST: i64 = -1;
+const ACTIONS: i64 = -2;
+
+#[derive(Deserialize, Hash)]
+pub struct User {
+    pub id: i64,
+    pub login: String,
+}
+
+#[derive(Deserialize, Hash)]
+pub struct Named {
+    #[serde(alias = "title")]
+    pub name: String,
+}
+
+#[derive(Deserialize, Hash)]
+pub struct Repository {
+    id: u64,
+    pub full_name: String,
+    pub default_branch: String,
+}
+
+#[derive(Deserialize, Hash)]
+struct End {
+    /// The branch. It is empty for a pull request that was pushed to `refs/for/`, which takes no write access.
+    label: String,
+    sha: String,
+    /// Null once a fork is deleted.
+    repo: Option<Repository>,
+}
+
+#[derive(Deserialize, Hash)]
+pub struct Present {}
+
+/// An issue or a pull request, from either list.
+#[derive(Deserialize, Hash)]
+pub struct Item {
+    pub number: u64,
+    pub updated_at: Timestamp,
+    pub title: String,
+    pub body: String,
+    pub pull_request: Option<Present>,
+    html_url: String,
+    state: String,
+    user: Option<User>,
+    labels: Option<Vec<Named>>,
+    assignees: Option<Vec<User>>,
+    milestone: Option<Named>,
+    /// These two are only hashed: they show a comment that came in the same second as an earlier change.
+    comments: Option<u32>,
+    review_comments: Option<u32>,
+    head: Option<End>,
+    base: Option<End>,
+    #[serde(default)]
+    draft: bool,
+    #[serde(default)]
+    merged: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Permission {
+    pub permission: String,
+}
+
+#[derive(Deserialize)]
+pub struct Comment {
+    pub id: u64,
+    user: Option<User>,
+    body: String,
+    pub created_at: Timestamp,
+}
+
+impl Item {
+    /// A pull request's branch, unless that is not one of this repository's.
+    pub fn own_branch(&self) -> Option<&str> {
+        let (head, base) = self.head.as_ref().zip(self.base.as_ref())?;
+        (head.repo.as_ref()?.id == base.repo.as_ref()?.id && !head.label.is_empty()).then_some(&head.label)
+    }
+}
+
+impl From<Item> for PullRequest {
+    fn from(item: Item) -> PullRequest {
+        let state = match item.state.as_str() {
+            _ if item.merged => PullRequestState::Merged,
+            "closed" => PullRequestState::Closed,
+            _ => PullRequestState::Open,
+        };
+        let branch = item.own_branch().map(String::from);
+        PullRequest { id: item.number.to_string(), state, url: Some(item.html_url), branch, attributes: Vec::new() }
+    }
+}
+
+impl Gitea {
+    pub(crate) fn actor(&self, user: Option<User>) -> Option<Actor> {
+        let User { id, login } = user.filter(|user| user.id != GHOST)?;
+        Some(Actor { is_bot: id == ACTIONS || self.bots.iter().any(|bot| bot.eq_ignore_ascii_case(&login)), login })
+    }
+
+    pub(crate) fn subject_of(&self, item: Item) -> Subject {
+        let flag = |holds: bool| holds.then(|| "true".to_owned());
+        let (head, is_same_repo) = (item.head.as_ref(), item.own_branch().is_some());
+        Subject {
+            id: item.number.to_string(),
+            kind: if head.is_some() || item.pull_request.is_some() {
+                SubjectKind::PullRequest
+            } else {
+                SubjectKind::Issue
+            },
+            open: item.state == "open",
+            url: Some(item.html_url),
+            author: self.actor(item.user),
+            labels: item.labels.into_iter().flatten().map(|label| label.name).collect(),
+            assignees: item.assignees.into_iter().flatten().map(|user| user.login).collect(),
+            attributes: attributes([
+                ("milestone", item.milestone.map(|milestone| milestone.name)),
+                ("base", item.base.map(|base| base.label)),
+                ("head", head.map(|head| head.label.clone())),
+                ("head-commit", head.map(|head| head.sha.clone())),
+                ("head-ref", head.map(|_| format!("refs/pull/{}/head", item.number))),
+                (
+                    "head-repo",
+                    head.filter(|head| !head.label.is_empty())
+                        .and_then(|head| Some(head.repo.as_ref()?.full_name.clone())),
+                ),
+                ("same-repo", flag(is_same_repo)),
+                ("draft", flag(item.draft)),
+            ]),
+            title: item.title,
+            body: item.body,
+        }
+    }
+
+    /// Inline comments are numbered together with the others.
+    pub(crate) fn comment(&self, comment: Comment) -> Activity {
+        Activity {
+            attributes: attributes([("time", Some(comment.created_at.as_millisecond().to_string()))]),
+            ..Activity::comment(comment.id.to_string(), self.actor(comment.user), comment.body)
+        }
+    }
+}

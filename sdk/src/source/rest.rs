@@ -1,0 +1,95 @@
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Host, Request, Response, Result};
+use crate::Error;
+
+const MOST_REDIRECTS: usize = 4;
+
+/// A JSON API, with its statuses turned into the errors that the host acts on.
+///
+/// ```
+/// use copilotd_sdk::Error;
+/// use copilotd_sdk::source::Rest;
+/// use copilotd_sdk::testing::FakeHost;
+/// use serde_json::json;
+///
+/// let host = FakeHost::default().answering("GET https://tracker.test/api/tags", 200, json!(["bug"]));
+/// let api = Rest { host: &host, base: "https://tracker.test/api".into(), credential: Some("token") };
+/// assert_eq!(api.get("/tags"), Ok(vec!["bug".to_owned()]));
+/// assert!(matches!(api.get::<Vec<String>>("/other"), Err(Error::NotVisible(_))));
+/// ```
+pub struct Rest<'a> {
+    pub host: &'a dyn Host,
+    /// What each path is appended to.
+    pub base: String,
+    /// The setting of the credential to add.
+    pub credential: Option<&'a str>,
+}
+
+impl Rest<'_> {
+    pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.successful(self.send("GET", path, None)?)?.json()
+    }
+
+    /// Read the reply as [`serde::de::IgnoredAny`] if it does not matter.
+    pub fn post<T: DeserializeOwned>(&self, path: &str, body: Value) -> Result<T> {
+        self.successful(self.send("POST", path, Some(body))?)?.json()
+    }
+
+    /// Returns any status but a redirect, which is followed with the same method. The host checks each address.
+    pub fn send(&self, method: &str, path: &str, body: Option<Value>) -> Result<Response> {
+        let mut request = Request {
+            method: method.into(),
+            url: format!("{}{path}", self.base.trim_end_matches('/')),
+            headers: ["accept", "content-type"].map(|name| (name.into(), "application/json".into())).into(),
+            body: body.map(|body| body.to_string().into()).unwrap_or_default(),
+            credential: self.credential.map(String::from),
+        };
+        for _ in 0..MOST_REDIRECTS {
+            let response = self.host.send(&request)?;
+            let (301 | 302 | 307 | 308, Some(location)) = (response.status, response.header("location")) else {
+                return Ok(response);
+            };
+            let origin: Vec<&str> = request.url.splitn(4, '/').take(3).collect();
+            request.url = if location.starts_with('/') { origin.join("/") + location } else { location.into() };
+        }
+        Err(Error::Transient("the server redirected too often".into()))
+    }
+
+    /// A 404 becomes [`Error::NotVisible`], since it may only mean that the token has lost its access.
+    pub fn successful(&self, response: Response) -> Result<Response> {
+        if (200..300).contains(&response.status) {
+            return Ok(response);
+        }
+        let body: Value = response.json().unwrap_or_default();
+        let message = body["message"].as_str().filter(|message| !message.is_empty());
+        let said = format!(
+            "the server answered {}{}",
+            response.status,
+            message.map(|text| format!(" ({text})")).unwrap_or_default()
+        );
+        let wait = response.header("retry-after").and_then(|seconds| seconds.trim().parse::<u32>().ok());
+        Err(match response.status {
+            401 => Error::Unauthorised(format!("{said}; renew the token")),
+            403 | 404 | 410 => Error::NotVisible(format!("{said}; check the name, and that the token has access")),
+            400 | 409 | 413 | 422 => Error::Rejected(said),
+            429 => Error::RateLimited(wait.map(|seconds| self.host.now() + u64::from(seconds) * 1000)),
+            _ => Error::Transient(said),
+        })
+    }
+}
+
+impl Response {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(&self.body)
+            .map_err(|error| Error::Transient(format!("the answer could not be read: {error}")))
+    }
+}
+
+/// For one segment of a path, or one value in a query.
+pub fn escape(text: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    utf8_percent_encode(text, RESERVED).to_string()
+}

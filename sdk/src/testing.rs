@@ -1,0 +1,178 @@
+//! Stand-ins for the host, so that a plugin is tested with plain `cargo test`. Their fields are there to be changed.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::source::{Entry, FileError, Host, Request, Response};
+use crate::trust::AuthorFilter;
+use crate::{Actor, Error, Plugin, Role, Subject, branch, trust};
+
+/// The plugin as the host would load it with these settings.
+pub fn load<P: Plugin>(settings: Value) -> Result<P, String> {
+    let plugin: P = serde_json::from_value(settings).map_err(|error| error.to_string())?;
+    plugin.check().map(|_| plugin)
+}
+
+/// For a source. A request without an answer gets a 404.
+#[derive(Default)]
+pub struct FakeHost {
+    /// Milliseconds since the epoch.
+    pub now: u64,
+    /// By method and URL, as in `GET https://tracker.test/me`.
+    pub answers: BTreeMap<String, Response>,
+    /// All that was sent, in order.
+    pub requests: RefCell<Vec<Request>>,
+    /// By the folder's setting and the path, as in `folder/app/task.md`.
+    pub files: RefCell<BTreeMap<String, Vec<u8>>>,
+}
+
+/// For a trust policy.
+pub struct FakeTrustFacts {
+    pub actor: Actor,
+    pub repo: String,
+    pub subject: Subject,
+    pub role: Result<Role, Error>,
+    pub author_filter: AuthorFilter,
+    /// On the default branch, by path.
+    pub files: BTreeMap<String, Result<String, Error>>,
+}
+
+/// For a branch strategy.
+pub struct FakeBranchFacts {
+    pub repo: String,
+    pub subject: Subject,
+    pub slug: String,
+    pub default_branch: String,
+    pub start_branch: Option<String>,
+}
+
+impl FakeHost {
+    pub fn answering(mut self, request: &str, status: u16, body: Value) -> FakeHost {
+        self.answers.insert(request.into(), Response { status, headers: Vec::new(), body: body.to_string().into() });
+        self
+    }
+
+    pub fn with_file(self, path: &str, text: &str) -> FakeHost {
+        self.files.borrow_mut().insert(path.into(), text.into());
+        self
+    }
+}
+
+impl Host for FakeHost {
+    fn now(&self) -> u64 {
+        self.now
+    }
+
+    fn send(&self, request: &Request) -> Result<Response, Error> {
+        self.requests.borrow_mut().push(request.clone());
+        let answer = self.answers.get(&format!("{} {}", request.method, request.url)).cloned();
+        Ok(answer.unwrap_or(Response { status: 404, headers: Vec::new(), body: Vec::new() }))
+    }
+
+    fn entries(&self, folder: &str, path: &str) -> Result<Vec<Entry>, FileError> {
+        let prefix = format!("{folder}/{path}/").replace("/./", "/");
+        let mut entries: Vec<Entry> = Vec::new();
+        for (rest, bytes) in
+            self.files.borrow().iter().filter_map(|(path, bytes)| Some((path.strip_prefix(&prefix)?, bytes)))
+        {
+            let name = rest.split('/').next().unwrap_or(rest);
+            entries.push(Entry {
+                name: name.into(),
+                is_folder: name != rest,
+                size: bytes.len() as u64,
+                modified: self.now,
+            });
+        }
+        entries.dedup_by(|a, b| a.name == b.name);
+        if entries.is_empty() && path != "." { Err(FileError::NotFound) } else { Ok(entries) }
+    }
+
+    fn read(&self, folder: &str, path: &str) -> Result<Vec<u8>, FileError> {
+        self.files.borrow().get(&format!("{folder}/{path}")).cloned().ok_or(FileError::NotFound)
+    }
+
+    fn append(&self, folder: &str, path: &str, data: &[u8]) -> Result<(), FileError> {
+        self.files
+            .borrow_mut()
+            .get_mut(&format!("{folder}/{path}"))
+            .map(|file| file.extend(data))
+            .ok_or(FileError::NotFound)
+    }
+}
+
+impl FakeTrustFacts {
+    /// A person who can only read `acme/app`, on an issue by `reporter`.
+    pub fn about(login: &str) -> FakeTrustFacts {
+        FakeTrustFacts {
+            actor: Actor::person(login),
+            repo: "acme/app".into(),
+            subject: Subject { author: Some(Actor::person("reporter")), ..Subject::issue("1", "Fix the login") },
+            role: Ok(Role::Read),
+            author_filter: AuthorFilter::Anyone,
+            files: BTreeMap::new(),
+        }
+    }
+
+    pub fn with_file(mut self, path: &str, text: &str) -> FakeTrustFacts {
+        self.files.insert(path.into(), Ok(text.into()));
+        self
+    }
+}
+
+impl trust::Facts for FakeTrustFacts {
+    fn actor(&self) -> Actor {
+        self.actor.clone()
+    }
+
+    fn repo(&self) -> String {
+        self.repo.clone()
+    }
+
+    fn subject(&self) -> Subject {
+        self.subject.clone()
+    }
+
+    fn role(&self) -> Result<Role, Error> {
+        self.role.clone()
+    }
+
+    fn author_filter(&self) -> AuthorFilter {
+        self.author_filter.clone()
+    }
+
+    fn read_file(&self, path: &str) -> Result<Option<String>, Error> {
+        self.files.get(path).cloned().transpose()
+    }
+}
+
+impl FakeBranchFacts {
+    /// In `acme/app`, whose default branch is `main`.
+    pub fn issue(id: &str, title: &str) -> FakeBranchFacts {
+        let (repo, subject, slug) = ("acme/app".into(), Subject::issue(id, title), id.to_lowercase());
+        FakeBranchFacts { repo, subject, slug, default_branch: "main".into(), start_branch: None }
+    }
+}
+
+impl branch::Facts for FakeBranchFacts {
+    fn repo(&self) -> String {
+        self.repo.clone()
+    }
+
+    fn subject(&self) -> Subject {
+        self.subject.clone()
+    }
+
+    fn slug(&self) -> String {
+        self.slug.clone()
+    }
+
+    fn default_branch(&self) -> String {
+        self.default_branch.clone()
+    }
+
+    fn start_branch(&self) -> Option<String> {
+        self.start_branch.clone()
+    }
+}

@@ -1,0 +1,76 @@
+//! What the sandbox costs: `cargo bench --package copilotd-plugins`.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use copilotd_config::{Config, Home};
+use copilotd_core::ports::{DefaultBranch, Roles, SourceResult, TrustPolicy, TrustQuestion};
+use copilotd_core::{Actor, Role, Rule, Subject, Verdict};
+use copilotd_plugins::{Catalogue, Policies, built_in_names};
+
+const LOADS: usize = 50;
+const DECISIONS: usize = 10_000;
+
+/// As with the role in the daemon's cache.
+struct Known;
+
+#[async_trait]
+impl Roles for Known {
+    async fn role(&self, _: &str, _: &Actor) -> SourceResult<Role> {
+        Ok(Role::Write)
+    }
+}
+
+#[async_trait]
+impl DefaultBranch for Known {
+    async fn read(&self, _: &str) -> Result<Option<String>, String> {
+        Ok(None)
+    }
+}
+
+#[tokio::main(worker_threads = 2)]
+async fn main() -> Result<(), String> {
+    let scratch = tempfile::tempdir().map_err(|error| error.to_string())?;
+    let load_all = async || {
+        let mut catalogue = Catalogue::new(Home::at(scratch.path().into()), Some(&scratch.path().join("cache")))?;
+        for name in built_in_names() {
+            catalogue.named(name, &[]).await?;
+        }
+        Ok::<_, String>(catalogue)
+    };
+    measure("compiling all built-ins", 1, async || load_all().await.map(drop)).await?;
+    measure("a new engine, and all built-ins from the cache", LOADS, async || load_all().await.map(drop)).await?;
+
+    let config = Config::default();
+    let policies = Policies::new(&mut load_all().await?, &config, &config.policy(Default::default())).await?;
+    let question = TrustQuestion {
+        actor: Actor { login: "maintainer".into(), is_bot: false },
+        repo: "acme/app".into(),
+        subject: Subject { body: "Some text. ".repeat(200), ..Subject::default() },
+        rule: Rule { trust_level: "issueAuthorAndCollaborators".into(), ..Rule::default() },
+        roles: Arc::new(Known),
+        files: Arc::new(Known),
+    };
+    measure("a trust decision in a fresh instance", DECISIONS, async || match policies.decide(question.clone()).await {
+        Verdict::Allow(_) => Ok(()),
+        other => Err(format!("the verdict is {other:?}")),
+    })
+    .await
+}
+
+async fn measure(what: &str, samples: usize, work: impl AsyncFn() -> Result<(), String>) -> Result<(), String> {
+    let mut times: Vec<Duration> = Vec::new();
+    for _ in 0..samples {
+        let began = Instant::now();
+        work().await?;
+        times.push(began.elapsed());
+    }
+    times.sort();
+    println!(
+        "{what}: median {:.3?}, 95th percentile {:.3?}, of {samples}",
+        times[samples / 2],
+        times[samples * 95 / 100]
+    );
+    Ok(())
+}

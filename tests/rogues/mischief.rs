@@ -1,0 +1,18 @@
+//! What a plugin of any kind can do wrong.
+
+use std::hint::black_box;
+
+use copilotd_sdk::{Level, log};
+
+/// Returns the text for its answer, if it returns.
+pub fn make(mischief: &str) -> String {
+    match mischief {
+        "loop" => while black_box(true) {},
+        "memory" => black_box(vec![1_u8; 1 << 30]).clear(),
+        "panic" => panic!("a planted panic"),
+        "huge" => return "x".repeat(40 << 20),
+        "logs" => (0..1_000_000).for_each(|_| log(Level::Info, "a planted line")),
+        _ => {}
+    }
+    mischief.into()
+}
