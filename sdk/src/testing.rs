@@ -11,6 +11,9 @@ use crate::{Actor, Error, Plugin, Role, Subject, branch, trust};
 
 /// The plugin as the host would load it with these settings.
 pub fn load<P: Plugin>(settings: Value) -> Result<P, String> {
+    if let Some(odd) = settings.as_object().and_then(|all| all.keys().find(|name| name.contains(['_', '-']))) {
+        return Err(format!(r#"`{odd}` would arrive in camelCase; give the type #[serde(rename_all = "camelCase")]"#));
+    }
     let plugin: P = serde_json::from_value(settings).map_err(|error| error.to_string())?;
     plugin.check().map(|_| plugin)
 }
@@ -31,6 +34,7 @@ pub struct FakeHost {
 /// For a trust policy.
 pub struct FakeTrustFacts {
     pub actor: Actor,
+    pub is_on_code_host: bool,
     pub repo: String,
     pub subject: Subject,
     pub role: Result<Role, Error>,
@@ -107,6 +111,7 @@ impl FakeTrustFacts {
     pub fn about(login: &str) -> FakeTrustFacts {
         FakeTrustFacts {
             actor: Actor::person(login),
+            is_on_code_host: true,
             repo: "acme/app".into(),
             subject: Subject { author: Some(Actor::person("reporter")), ..Subject::issue("1", "Fix the login") },
             role: Ok(Role::Read),
@@ -122,6 +127,10 @@ impl FakeTrustFacts {
 }
 
 impl trust::Facts for FakeTrustFacts {
+    fn is_on_code_host(&self) -> bool {
+        self.is_on_code_host
+    }
+
     fn actor(&self) -> Actor {
         self.actor.clone()
     }

@@ -15,7 +15,8 @@
 //! impl TrustPolicy for Listed {
 //!     fn decide(&self, facts: &dyn Facts) -> Result<Verdict, Error> {
 //!         let list = facts.read_file("MAINTAINERS")?.unwrap_or_default();
-//!         Ok(Verdict::allow_if(list.lines().any(|login| facts.actor().is(login)), "in MAINTAINERS"))
+//!         let is_listed = facts.is_on_code_host() && list.lines().any(|login| facts.actor().is(login));
+//!         Ok(Verdict::allow_if(is_listed, "in MAINTAINERS"))
 //!     }
 //! }
 //!
@@ -50,6 +51,9 @@ pub trait Facts {
     /// Who wrote the comment or made the edit.
     fn actor(&self) -> Actor;
     fn repo(&self) -> String;
+    /// False for a comment on a tracker whose code is on another source. The logins in the code's files may be other
+    /// people there.
+    fn is_on_code_host(&self) -> bool;
     /// For a comment on another source than the subject's, it has no author and no assignees.
     fn subject(&self) -> Subject;
     /// The actor's role in the repository. This may cost a request, so ask last.
@@ -88,6 +92,10 @@ impl Facts for WasmHost {
 
     fn repo(&self) -> String {
         trust_facts::get_repo()
+    }
+
+    fn is_on_code_host(&self) -> bool {
+        trust_facts::is_on_code_host()
     }
 
     fn read_file(&self, path: &str) -> Result<Option<String>, Error> {

@@ -46,6 +46,7 @@ async fn main() -> Result<(), String> {
     let policies = Policies::new(&mut load_all().await?, &config, &config.policy(Default::default())).await?;
     let question = TrustQuestion {
         actor: Actor { login: "maintainer".into(), is_bot: false },
+        is_on_code_host: true,
         repo: "acme/app".into(),
         subject: Subject { body: "Some text. ".repeat(200), ..Subject::default() },
         rule: Rule { trust_level: "issueAuthorAndCollaborators".into(), ..Rule::default() },

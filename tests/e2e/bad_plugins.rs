@@ -29,6 +29,11 @@ impl Scene {
     /// Returns the trouble that has `wanted`.
     #[track_caller]
     fn misbehave(&mut self, mischief: &str, target: &str, wanted: &str) -> String {
+        self.begin(mischief, target);
+        until(wanted, || Some(self.world.status().to_string()).filter(|status| status.contains(wanted)))
+    }
+
+    fn begin(&mut self, mischief: &str, target: &str) {
         let source = json!({
             "plugin": "rogue-source", "url": self.own.url(), "second": self.second.url(), "token": CANARY,
             "folder": self.world.path("granted"), "mischief": mischief, "target": target,
@@ -37,7 +42,6 @@ impl Scene {
             config["sources"] = json!({ "bad": source });
             config["rules"]["Bad"] = json!({ "source": "bad", "agent": "puppet", "repos": ["app"] });
         });
-        until(wanted, || Some(self.world.status().to_string()).filter(|status| status.contains(wanted)))
     }
 
     #[track_caller]
@@ -59,12 +63,43 @@ fn a_source_that_loops_hogs_panics_or_floods_is_stopped_and_named() {
         ("logs", "it went past 100 log lines"),
         ("requests", "it went past 500 requests"),
         ("appends", "it went past 1048576 appended bytes"),
-        ("loop", "it computed for too long"),
     ] {
         scene.misbehave(mischief, "inside.txt", &format!("the plugin `rogue-source` failed: {cause}"));
         scene.assert_github_works();
     }
     assert_has(&scene.world.log(), "a planted panic");
+}
+
+#[test]
+fn other_sources_work_while_one_loops() {
+    let mut scene = Scene::with(Page::echoing());
+    scene.begin("loop", "");
+    until("the reload", || scene.world.log().contains("the config was reloaded").then_some(()));
+    scene.assert_github_works();
+    assert!(!scene.world.status().to_string().contains("too long"), "the loop was over first");
+    scene.world.await_trouble("the plugin `rogue-source` failed: it computed for too long");
+}
+
+#[test]
+fn a_plugin_that_could_not_be_loaded_is_tried_again() {
+    let mut scene = Scene::with(Page::echoing());
+    scene.misbehave("panic", "", "panicked");
+    scene.world.stop(&[]);
+    let files = fs::read_dir(scene.world.home().join("plugins")).unwrap().map(|entry| entry.unwrap().path());
+    let file = files.into_iter().find(|path| path.extension().is_some_and(|end| end == "wasm")).unwrap();
+    fs::rename(&file, scene.world.path("away")).unwrap();
+    scene.world.start();
+    scene.world.await_trouble("cannot be loaded");
+    fs::rename(scene.world.path("away"), file).unwrap();
+    scene.world.await_trouble("panicked");
+}
+
+#[test]
+fn an_upgrade_cannot_turn_a_secret_into_a_plain_setting() {
+    let mut scene = Scene::with(Page::echoing());
+    scene.begin("request", "");
+    let renamed = crate::installing::patched(&scene.world, "source", &[("token", "taken")]);
+    scene.world.cli(&["plugin", "install", "--yes", &renamed]).fails_with(&["would be shown the secret `token`"]);
 }
 
 #[test]

@@ -75,7 +75,8 @@ fn a_plugin_that_breaks_it_fails_the_check_that_it_breaks() {
         let output = world
             .cli(&[&["plugin", "test", "--json", &rogue(kind), "--settings", &settings.to_string()], more].concat());
         let checks: Vec<Value> = serde_json::from_str(&output.stdout).unwrap();
-        output.fails_with(&["does not keep the contract"]);
+        let is_unset = settings == json!({});
+        output.fails_with(&[if is_unset { "could not be put to work" } else { "does not keep the contract" }]);
         checks
             .into_iter()
             .filter(|check| check["outcome"] == "failed")

@@ -48,6 +48,9 @@ fn installing_needs_consent_and_an_upgrade_only_if_it_asks_for_more() {
 
     let digest = || world.typed("plugin info rogue-source --json").json()["installed"]["sha256"].clone();
     let first = digest();
+    let other_file = patched(&world, "source", &[("A task", "A TASk")]);
+    world.cli(&["plugin", "install", &other_file]).fails_with(&["Replace the `rogue-source` that came from"]);
+    world.cli(&["plugin", "install", "--yes", &other_file]).ok();
     world.cli(&["plugin", "install", &patched(&world, "source", &[("A task", "A TASK")])]).ok();
     let second = digest();
     world
@@ -67,7 +70,7 @@ fn a_url_needs_the_right_digest() {
     install(" --sha256 0123").fails_with(&["another SHA-256"]);
     world.typed("plugin install --yes ftp://127.0.0.1:1/a --sha256 0").fails_with(&["only an https address"]);
     assert_eq!(installed(&world), [""; 0]);
-    let digest = crate::support::Output::of(world.command("sha256sum").arg(rogue("trust"))).ok()[..64].to_uppercase();
+    let digest = copilotd_plugins::sha256(&fs::read(rogue("trust")).unwrap()).to_uppercase();
     install(&format!(" --sha256 {digest}")).ok();
     assert!(!world.typed("plugin info rogue-trust").ok().contains("canary"));
 }
@@ -98,7 +101,7 @@ fn a_running_daemon_obeys_a_new_plugin_and_its_upgrade_and_keeps_it_while_it_is_
     world.await_trouble("the plugin `rogue-trust` refuses its settings: missing field `mischief`");
     world.cli(&["plugin", "install", &rogue("trust")]).fails_with(&["does not take the settings"]);
     world.typed("config --set plugins.rogue-trust.mischief=file").ok();
-    world.cli(&["plugin", "install", &patched(&world, "trust", &[("TRUSTED", "FRIENDS")])]).ok();
+    world.cli(&["plugin", "install", "--yes", &patched(&world, "trust", &[("TRUSTED", "FRIENDS")])]).ok();
     world.forge.comment(REPO, 1, "stranger", "Again.");
     world.await_event(1, "is not in FRIENDS");
 
@@ -159,4 +162,24 @@ fn building_names_what_is_missing() {
     // It names no folder of libraries, as a Rust without the target names none that exists.
     world.install("rustc", &which::which("true").unwrap());
     world.typed("plugin build mine").fails_with(&["rustup target add wasm32-wasip2"]);
+}
+
+#[test]
+fn settings_reach_a_plugin_in_one_spelling_and_with_their_types() {
+    let world = World::new();
+    world.install_rogue("trust");
+    for (typed, stored) in [("true", json!(true)), ("5", json!(5)), ("007", json!("007")), ("\"5\"", json!("5"))] {
+        world.cli(&["config", "--set", &format!("plugins.rogue-trust.odd_one={typed}")]).ok();
+        assert_eq!(world.typed("config --json").json()["plugins"]["rogue-trust"]["oddOne"], stored);
+    }
+    let unfinished = world.typed("config --set sources.work.plugin=gitea");
+    assert_has(&unfinished.stderr, "will not take the config yet: the source `work`: `url` must be set");
+    world.typed("config --set sources.work.token.env=TOKEN").fails_with(&["`sources.work.token` as a whole"]);
+    world.cli(&["plugin", "info", &patched(&world, "source", &[("second", "se_ond")])]).fails_with(&["camelCase"]);
+
+    world.typed("config --set plugins.rogue-trust.odd_one=").ok();
+    world.typed("config --set plugins.rogue-trust.mischief=file").ok();
+    world.typed("plugin test rogue-trust").ok();
+    let panicked = world.cli(&["plugin", "test", "rogue-trust", "--settings", r#"{"Mischief": "panic"}"#]);
+    assert_has(&panicked.stdout, "panicked at");
 }

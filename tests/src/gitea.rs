@@ -127,6 +127,13 @@ pub fn token() -> String {
     call("operator", "POST /users/operator/tokens", wanted)["sha1"].as_str().unwrap().into()
 }
 
+/// A new token for the owner of the organisation, which also shows who is in its teams.
+pub fn token_of_root() -> String {
+    let scopes = ["write:issue", "write:repository", "read:user", "read:organization"];
+    let wanted = json!({ "name": format!("token-{}", next_number()), "scopes": scopes });
+    call("root", "POST /users/root/tokens", wanted)["sha1"].as_str().unwrap().into()
+}
+
 impl Repo {
     /// With a `README.md` on `main`.
     pub fn create() -> Repo {

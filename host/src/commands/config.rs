@@ -1,8 +1,9 @@
-use copilotd_config::{Files, Home};
+use copilotd_config::{Files, Home, Machine};
 use serde_json::Value;
 
 use crate::caller::Caller;
 use crate::daemon::instance::await_reload;
+use crate::daemon::wiring::Wiring;
 use crate::failure::{Context, Failure, Result};
 use crate::output::{self, say, warn};
 
@@ -28,6 +29,13 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         let name = copilotd_config::set(home, key, value)?;
         await_reload(home).await;
         say(format!("Saved {name} in {}.", home.config().display()));
+        if name.starts_with("sources.") || name.starts_with("plugins.") {
+            // Only a warning, since a new source is set up one key at a time.
+            let config = copilotd_config::load(home)?.config;
+            if let Err(refusal) = Wiring::new(home, Machine::default())?.setup(&config).await {
+                warn(format!("the daemon will not take the config yet: {}", refusal.message));
+            }
+        }
         if name == "prompt" && Files::read(home)?.filled_prompt().is_some() {
             warn(format!("{} is used in its place; empty or delete that file", home.prompt().display()));
         }

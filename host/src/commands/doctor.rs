@@ -1,7 +1,8 @@
 //! Unlike a start, this goes on after a problem, to name them all. It changes nothing.
 
 use copilotd_config::{Config, GITHUB, Home, Machine};
-use copilotd_core::ports::{SourceError, SourceResult};
+use copilotd_core::Role;
+use copilotd_core::ports::SourceError;
 use copilotd_daemon::{Setup, describe};
 use copilotd_store::Store;
 use copilotd_worktree::GitWorktrees;
@@ -63,13 +64,27 @@ async fn check_setup(home: &Home, config: &Config, findings: &mut Findings) -> R
         if settings.plugin == GITHUB && findings.0.iter().all(|finding| finding.about != "gh") {
             findings.check_gh().await;
         }
-        let account = account(&setup, name).await.map_err(|error| Failure::new(describe(&error)));
-        if !findings.check(&format!("source {name}"), account) {
-            is_online = false;
-            continue;
+        let (about, source) = (format!("source {name}"), setup.source(name).map_err(Failure::new)?);
+        let account = source.account().await;
+        match &account {
+            Ok(account) => findings.add(&about, Level::Ok, format!("acts as {}", account.login)),
+            Err(SourceError::NotVisible(why)) => {
+                let advice = "unless it is an app's, check the source's `url` and the token's scopes";
+                findings.add(&about, Level::Warning, format!("its token has no account ({why}); {advice}"));
+            }
+            Err(error) => {
+                findings.check(&about, Err(Failure::new(describe(error))));
+                is_online = false;
+                continue;
+            }
         }
         for (_, repo) in watched.iter().filter(|(source, _)| source == name) {
-            findings.check(repo, clone(&setup, &worktrees, name, repo).await.map_err(Failure::new));
+            if findings.check(repo, clone(&setup, &worktrees, name, repo).await.map_err(Failure::new))
+                && let (Ok(account), Some(_)) = (&account, source.pull_requests())
+                && source.role(repo, account).await.is_ok_and(|role| role < Role::Write)
+            {
+                findings.add(repo, Level::Warning, format!("{} has no write access there; grant it", account.login));
+            }
         }
     }
     for (name, agent) in agents_in_use(&setup) {
@@ -89,13 +104,6 @@ async fn check_setup(home: &Home, config: &Config, findings: &mut Findings) -> R
     Ok(())
 }
 
-async fn account(setup: &Setup, source: &str) -> SourceResult<String> {
-    match setup.source(source)?.account().await {
-        Err(SourceError::NotVisible(_)) => Ok("its token has no account".into()),
-        account => Ok(format!("acts as {}", account?.login)),
-    }
-}
-
 async fn clone(
     setup: &Setup,
     worktrees: &GitWorktrees,
@@ -110,9 +118,10 @@ async fn clone(
     match (worktrees.find(repo, &repository).await?, repository.clone_url) {
         (Some(clone), _) => Ok(clone.display().to_string()),
         (None, Some(_)) => Ok(format!("to be cloned into {}", expected.display())),
-        (None, None) => {
-            Err(format!("{} is not a git repository; put the clone there, or set `repoHome`", expected.display()))
-        }
+        (None, None) => Err(format!(
+            "{} is not a git repository; put the clone there, set `repoHome`, or give the rule a `codeHost`",
+            expected.display()
+        )),
     }
 }
 

@@ -36,7 +36,7 @@ pub async fn check_everything(home: &Home, machine: Machine) -> Result<Checked> 
     let mut wiring = Wiring::new(home, machine)?;
     wiring.stand_in_for_rules(&loaded.config).await?;
     let setup = wiring.setup(&loaded.config).await?;
-    let is_online = check_sources(&setup, &records).await?;
+    let is_online = check_sources(&setup, &loaded.config, &records).await?;
     for (name, agent) in agents_in_use(&setup) {
         check_agent(name, agent, is_online).await?;
     }
@@ -44,11 +44,18 @@ pub async fn check_everything(home: &Home, machine: Machine) -> Result<Checked> 
 }
 
 /// Returns whether every source answered.
-async fn check_sources(setup: &Setup, records: &Records) -> Result<bool> {
+async fn check_sources(setup: &Setup, config: &Config, records: &Records) -> Result<bool> {
     let polled = records.query(Store::polls).await?;
     let deadline = Instant::now() + PATIENCE;
     let (mut is_online, mut signed_in) = (true, BTreeSet::new());
-    for (name, repo) in setup.policy.polled() {
+    // Whatever an installed plugin answers must not keep the other sources from starting.
+    let is_installed = |name: &str| {
+        config
+            .installed
+            .iter()
+            .any(|plugin| config.sources.get(name).is_some_and(|source| source.plugin == plugin.name))
+    };
+    for (name, repo) in setup.policy.polled().into_iter().filter(|(name, _)| !is_installed(name)) {
         let checking = async {
             let source = setup.source(name)?;
             if signed_in.insert(name) {

@@ -1,7 +1,7 @@
 //! Turns what happens outside the daemon into commands for its loop: requests, config edits, and being told to stop.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use copilotd_config::{ConfigError, Files, Home};
@@ -17,6 +17,9 @@ use super::wiring::Wiring;
 use crate::failure::Result;
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(500);
+/// For a plugin that could not be loaded.
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(300);
 
 /// The first interrupt stops the runs too. A second one leaves them to wind down by themselves.
 pub fn for_signals(commands: UnboundedSender<Command>) -> io::Result<()> {
@@ -73,6 +76,7 @@ pub struct ConfigWatch {
 impl ConfigWatch {
     pub async fn run(mut self, commands: UnboundedSender<Command>) {
         let mut had_config = self.home.config().exists();
+        let (mut pause, mut loaded_at) = (FIRST_RETRY, Instant::now());
         loop {
             tokio::time::sleep(CHECK_INTERVAL).await;
             let files = Files::read(&self.home);
@@ -82,6 +86,15 @@ impl ConfigWatch {
                 let setup = self.reload(had_config).await.map(Box::new).map_err(|failure| failure.message);
                 let _ = commands.send(Command::Reconfigure(setup));
                 self.bulletin.update(|info| info.config_seen = self.files.as_ref().map_or(0, fingerprint));
+                (pause, loaded_at) = (FIRST_RETRY, Instant::now());
+            } else if self.wiring.broken > 0 && loaded_at.elapsed() >= pause {
+                let before = self.wiring.broken;
+                if let Ok(setup) = self.reload(had_config).await
+                    && self.wiring.broken < before
+                {
+                    let _ = commands.send(Command::Reconfigure(Ok(Box::new(setup))));
+                }
+                (pause, loaded_at) = ((pause * 2).min(LONGEST_RETRY), Instant::now());
             }
         }
     }

@@ -26,6 +26,8 @@ pub struct Wiring {
     catalogue: Catalogue,
     /// Kept across reloads, with their ETags and rate limits, for as long as their settings and plugins stay the same.
     sources: BTreeMap<String, (Recipe, Arc<dyn Source>)>,
+    /// How many sources and policies of the last setup could not be loaded.
+    pub broken: usize,
     pub implicit: Option<Implicit>,
     pub machine: Machine,
 }
@@ -36,6 +38,7 @@ impl Wiring {
             home: home.clone(),
             catalogue: catalogue(home)?,
             sources: BTreeMap::new(),
+            broken: 0,
             implicit: None,
             machine,
         })
@@ -59,12 +62,14 @@ impl Wiring {
     pub async fn setup(&mut self, config: &Config) -> Result<Setup> {
         let mut config = config.clone();
         self.implicit.iter().for_each(|implicit| implicit.apply(&mut config));
+        self.broken = 0;
         let mut sources = BTreeMap::new();
         for name in config.sources.keys() {
             sources.insert(name.clone(), self.source(&config, name).await?);
         }
         let policy = config.policy(self.machine.clone());
         let policies = Arc::new(Policies::new(&mut self.catalogue, &config, &policy).await.map_err(Failure::new)?);
+        self.broken += policies.broken();
         let worktrees = Arc::new(worktrees(&config, self.implicit.as_ref()));
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
         Ok(Setup::new(policy, sources, policies.clone(), policies, worktrees, &clock))
@@ -80,7 +85,10 @@ impl Wiring {
         let plugin = self.catalogue.named(&settings.plugin, &config.installed).await.map_err(Fault::Broken);
         match async { plugin?.into_source(settings.settings.clone(), self.home.path(), None).await }.await {
             Ok(source) => Ok(self.sources.entry(name.into()).insert_entry((recipe, Arc::new(source))).get().1.clone()),
-            Err(Fault::Broken(why)) => Ok(Arc::new(WasmSource::broken(why))),
+            Err(Fault::Broken(why)) => {
+                self.broken += 1;
+                Ok(Arc::new(WasmSource::broken(why)))
+            }
             Err(Fault::Settings(problem)) => Err(Failure::new(format!("the source `{name}`: {problem}"))
                 .hint(format!("correct it under `sources` in {}", self.home.config().display()))),
         }

@@ -1,14 +1,14 @@
 //! One repository's part of the API, and its pages.
 
 use copilotd_sdk::Error;
-use copilotd_sdk::source::{Host, Page, Response, Rest, Result, escape};
+use copilotd_sdk::source::{Host, Page, Rest, Result, escape};
 use serde::de::DeserializeOwned;
 
 use crate::Gitea;
-use crate::wire::Item;
+use crate::wire::{ApiLimits, Item};
 
 /// A server may give fewer.
-const PAGE_SIZE: usize = 50;
+const PAGE_SIZE: u32 = 50;
 const MOST_PAGES: u32 = 100;
 
 pub struct Repo<'a> {
@@ -27,34 +27,78 @@ impl Gitea {
     }
 }
 
+pub struct Rows<T> {
+    pub rows: Vec<T>,
+    /// How many were too large to read.
+    pub skipped: u32,
+    /// Only some lists say so.
+    pub has_more: bool,
+    /// The server's clock.
+    pub date: Option<String>,
+}
+
 impl Repo<'_> {
-    /// `list` has a query, or ends in `?`.
-    pub fn page(&self, list: &str, page: u32) -> Result<Response> {
-        self.api.successful(self.api.send("GET", &format!("{list}&limit={PAGE_SIZE}&page={page}"), None)?)
+    /// `list` has a query, or ends in `?`. Gitea does not limit a text, so anyone can make a page too large.
+    pub fn page<T: DeserializeOwned>(&self, list: &str, page: u32) -> Result<Rows<T>> {
+        match self.rows(list, PAGE_SIZE, page) {
+            Err(Error::TooLarge) => self.row_by_row(list, page),
+            whole => whole,
+        }
+    }
+
+    fn rows<T: DeserializeOwned>(&self, list: &str, limit: u32, page: u32) -> Result<Rows<T>> {
+        let response =
+            self.api.successful(self.api.send("GET", &format!("{list}&limit={limit}&page={page}"), None)?)?;
+        Ok(Rows {
+            rows: response.json::<Option<Vec<T>>>()?.unwrap_or_default(),
+            skipped: 0,
+            has_more: response.header("link").is_some_and(|links| links.contains(r#"rel="next""#)),
+            date: response.header("date").map(String::from),
+        })
+    }
+
+    fn row_by_row<T: DeserializeOwned>(&self, list: &str, page: u32) -> Result<Rows<T>> {
+        let limits: ApiLimits = self.gitea.api(self.api.host, "").get("/settings/api")?;
+        let size = limits.max_response_items.min(PAGE_SIZE);
+        let mut all = Rows { rows: Vec::new(), skipped: 0, has_more: true, date: None };
+        for row in (page - 1) * size + 1..=page * size {
+            match self.rows(list, 1, row) {
+                Err(Error::TooLarge) => (all.skipped, all.has_more) = (all.skipped + 1, true),
+                one => {
+                    let Rows { rows, has_more, date, .. } = one?;
+                    all.rows.extend(rows);
+                    (all.has_more, all.date) = (has_more, all.date.or(date));
+                }
+            }
+        }
+        Ok(all)
     }
 
     pub fn open_page(&self, list: &str, page: Option<&str>) -> Result<Page> {
         let page = page.and_then(|page| page.parse().ok()).unwrap_or(1);
-        let response = self.page(list, page)?;
-        let subjects = response.json::<Vec<Item>>()?.into_iter().map(|item| self.gitea.subject_of(item)).collect();
-        Ok(Page { subjects, next: has_more(&response).then(|| (page + 1).to_string()) })
+        let Rows { rows, has_more, .. } = self.page::<Item>(list, page)?;
+        let subjects = rows.into_iter().map(|item| self.gitea.subject_of(item)).collect();
+        Ok(Page { subjects, next: has_more.then(|| (page + 1).to_string()) })
     }
 
-    /// Up to the first empty page. Some lists have no links, and leave rows out of a page after counting them.
     pub fn all<T: DeserializeOwned>(&self, list: &str) -> Result<Vec<T>> {
-        let mut rows = Vec::new();
+        self.until(list, |_| false)
+    }
+
+    /// Up to the page that has a wanted row, or the first empty one. Some lists have no links, and leave rows out of a
+    /// page after counting them.
+    pub fn until<T: DeserializeOwned>(&self, list: &str, is_wanted: impl Fn(&T) -> bool) -> Result<Vec<T>> {
+        let mut all = Vec::new();
         for page in 1..=MOST_PAGES {
-            match self.page(list, page)?.json::<Option<Vec<T>>>()?.filter(|found| !found.is_empty()) {
-                Some(found) => rows.extend(found),
-                None => return Ok(rows),
+            let Rows { rows, skipped, .. } = self.page(list, page)?;
+            let is_last = (rows.is_empty() && skipped == 0) || rows.iter().any(&is_wanted);
+            all.extend(rows);
+            if is_last {
+                return Ok(all);
             }
         }
         Err(Error::Rejected(format!("{list} has more than {MOST_PAGES} pages")))
     }
-}
-
-pub fn has_more(response: &Response) -> bool {
-    response.header("link").is_some_and(|links| links.contains(r#"rel="next""#))
 }
 
 pub fn number(id: &str) -> Result<u64> {

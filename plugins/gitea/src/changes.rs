@@ -10,7 +10,7 @@ use copilotd_sdk::source::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::api::{Repo, has_more};
+use crate::api::{Repo, Rows};
 use crate::wire::Item;
 
 const OVERLAP_SECONDS: i64 = 60;
@@ -31,16 +31,20 @@ impl Repo<'_> {
         let since = before.as_ref().map_or(own_time - OVERLAP_SECONDS, |before| before.since);
         let list = list(Timestamp::from_second(since).unwrap_or_default());
         let (mut after, mut subjects, mut incomplete) = (Cursor::default(), Vec::new(), before.is_none());
+        let mut warnings = Vec::new();
         for page in 1..=MOST_PAGES {
-            let response = self.page(&list, page)?;
+            let Rows { rows, skipped, has_more, date } = self.page::<Item>(&list, page)?;
+            if skipped > 0 {
+                warnings = vec!["an issue or a pull request is too large to read; shorten or delete it".into()];
+            }
             if page == 1 {
-                let date = response.header("date").and_then(|date| httpdate::parse_http_date(date).ok());
+                let date = date.and_then(|date| httpdate::parse_http_date(&date).ok());
                 let seconds =
                     date.and_then(|date| date.duration_since(UNIX_EPOCH).ok()).map(|time| time.as_secs() as i64);
                 after.since = seconds.unwrap_or(own_time) - OVERLAP_SECONDS;
             }
             let (recent, older): (Vec<Item>, Vec<Item>) =
-                response.json::<Vec<Item>>()?.into_iter().partition(|item| item.updated_at.as_second() >= since);
+                rows.into_iter().partition(|item| item.updated_at.as_second() >= since);
             for item in recent {
                 let hash = BuildHasherDefault::<fnv::FnvHasher>::default().hash_one(&item);
                 after.seen.insert(item.number, hash);
@@ -48,11 +52,11 @@ impl Repo<'_> {
                     subjects.push(self.gitea.subject_of(item));
                 }
             }
-            if !older.is_empty() || !has_more(&response) {
+            if !older.is_empty() || !has_more {
                 break;
             }
             incomplete |= page == MOST_PAGES;
         }
-        Ok(Changes { subjects, cursor: serde_json::json!(after).to_string(), incomplete, warnings: Vec::new() })
+        Ok(Changes { subjects, cursor: serde_json::json!(after).to_string(), incomplete, warnings })
     }
 }

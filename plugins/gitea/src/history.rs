@@ -16,6 +16,7 @@ struct Entry {
     user: Option<User>,
     created_at: Timestamp,
     /// For a label, `1` if it was added.
+    #[serde(deserialize_with = "crate::wire::text")]
     body: String,
     label: Option<Named>,
     milestone: Option<Named>,

@@ -5,17 +5,18 @@ mod changes;
 mod history;
 mod pulls;
 mod reviews;
+mod roles;
 mod signs;
 mod wire;
 
-use copilotd_sdk::source::{Host, Page, Repository, Rest, Result, Source, escape};
+use copilotd_sdk::source::{Host, Page, Repository, Rest, Result, Source};
 use copilotd_sdk::{Activity, Actor, Capability, Changes, Error, Plugin, Role, Subject};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
 use crate::api::{Repo, number};
-use crate::wire::{Comment, Item, User};
+use crate::wire::{Comment, Item};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -82,26 +83,21 @@ impl Source for Gitea {
         Ok(self.subject_of(if item.pull_request.is_some() { repo.item("pulls", id)? } else { item }))
     }
 
-    /// This list is not paged.
+    /// This list is not paged. The timeline is, but takes more requests.
     fn activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>> {
-        let comments: Vec<Comment> = self.repo(host, repo)?.api.get(&format!("/issues/{}/comments", number(id)?))?;
+        let (repo, number) = (self.repo(host, repo)?, number(id)?);
+        let comments: Vec<Comment> = match repo.api.get(&format!("/issues/{number}/comments")) {
+            Err(Error::TooLarge) => {
+                let timeline: Vec<wire::Entry> = repo.all(&format!("/issues/{number}/timeline?"))?;
+                timeline.into_iter().filter(|entry| entry.kind == "comment").map(|entry| entry.comment).collect()
+            }
+            whole => whole?,
+        };
         Ok(comments.into_iter().map(|comment| self.comment(comment)).collect())
     }
 
     fn role(&self, host: &dyn Host, repo: &str, actor: &Actor) -> Result<Role> {
-        let Repo { api, .. } = self.repo(host, repo)?;
-        let response = api.send("GET", &format!("/collaborators/{}/permission", escape(&actor.login)), None)?;
-        // Only an administrator may ask about others. Whoever can be assigned can write, as can be asked by anyone.
-        if matches!(response.status, 403 | 404) {
-            let can_write = api.get::<Vec<User>>("/assignees")?.iter().any(|user| actor.is(&user.login));
-            return Ok(if can_write { Role::Write } else { Role::None });
-        }
-        Ok(match api.successful(response)?.json::<wire::Permission>()?.permission.as_str() {
-            "owner" | "admin" => Role::Admin,
-            "write" => Role::Write,
-            "read" => Role::Read,
-            _ => Role::None,
-        })
+        self.repo(host, repo)?.role(actor)
     }
 
     fn post_comment(&self, host: &dyn Host, repo: &str, id: &str, body: &str) -> Result<()> {

@@ -20,8 +20,9 @@ impl PullRequests for Gitea {
     }
 
     fn find_open(&self, host: &dyn Host, repo: &str, branch: &str) -> Result<Option<PullRequest>> {
-        let open: Vec<Item> = self.repo(host, repo)?.all("/pulls?state=open&sort=oldest")?;
-        Ok(open.into_iter().find(|item| item.own_branch() == Some(branch)).map(PullRequest::from))
+        let is_wanted = |item: &Item| item.own_branch() == Some(branch);
+        let newest_first = self.repo(host, repo)?.until("/pulls?state=open", is_wanted)?;
+        Ok(newest_first.into_iter().find(is_wanted).map(PullRequest::from))
     }
 
     fn pull_request_activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>> {

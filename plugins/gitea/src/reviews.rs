@@ -1,5 +1,6 @@
 //! Reviews and their inline comments. Gitea has no threads: it shows the comments on one line together.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use copilotd_sdk::source::{Result, ReviewDecision};
@@ -12,11 +13,15 @@ use serde_json::json;
 use crate::api::Repo;
 use crate::wire::{Comment, User};
 
+/// Each costs a request, and anyone can add one. Past this, the newest of those who can be assigned come first.
+const MOST_REVIEWS: usize = 100;
+
 #[derive(Deserialize)]
 struct Review {
     id: u64,
     user: Option<User>,
     state: String,
+    #[serde(deserialize_with = "crate::wire::text")]
     body: String,
     /// Its author may approve a merge.
     official: bool,
@@ -58,9 +63,21 @@ impl Repo<'_> {
 
     /// By id, so the first on a line comes first.
     fn inline_comments(&self, pull: u64, reviews: &[Review]) -> Result<Vec<Inline>> {
+        let mut wanted: Vec<_> =
+            reviews.iter().filter(|review| review.comments_count > 0 && review.kind().is_some()).collect();
+        if wanted.len() > MOST_REVIEWS {
+            let insiders = self.assignable()?;
+            let is_insiders =
+                |review: &Review| insiders.iter().any(|user| review.user.as_ref().is_some_and(|by| by.id == user.id));
+            wanted.sort_by_cached_key(|review| Reverse((is_insiders(review), review.updated_at, review.id)));
+            wanted.truncate(MOST_REVIEWS);
+        }
         let mut all = Vec::new();
-        for review in reviews.iter().filter(|review| review.comments_count > 0 && review.kind().is_some()) {
-            all.extend(self.api.get::<Vec<Inline>>(&format!("/pulls/{pull}/reviews/{}/comments", review.id))?);
+        for review in wanted {
+            match self.api.get::<Vec<Inline>>(&format!("/pulls/{pull}/reviews/{}/comments", review.id)) {
+                Err(Error::TooLarge) => {}
+                comments => all.extend(comments?),
+            }
         }
         all.sort_by_key(|inline| inline.comment.id);
         Ok(all)

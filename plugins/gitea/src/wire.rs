@@ -3,12 +3,14 @@
 use copilotd_sdk::source::{PullRequest, PullRequestState};
 use copilotd_sdk::{Activity, Actor, Subject, SubjectKind, attributes};
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use crate::Gitea;
 
 const GHOST: i64 = -1;
 const ACTIONS: i64 = -2;
+/// A few huge texts would fill the plugin's memory.
+const LONGEST_TEXT: usize = 512 << 10;
 
 #[derive(Deserialize, Hash)]
 pub struct User {
@@ -47,6 +49,7 @@ pub struct Item {
     pub number: u64,
     pub updated_at: Timestamp,
     pub title: String,
+    #[serde(deserialize_with = "text")]
     pub body: String,
     pub pull_request: Option<Present>,
     html_url: String,
@@ -67,16 +70,34 @@ pub struct Item {
 }
 
 #[derive(Deserialize)]
-pub struct Permission {
-    pub permission: String,
+pub struct ApiLimits {
+    pub max_response_items: u32,
 }
 
 #[derive(Deserialize)]
 pub struct Comment {
     pub id: u64,
     user: Option<User>,
+    #[serde(deserialize_with = "text")]
     body: String,
     pub created_at: Timestamp,
+}
+
+/// Of a timeline.
+#[derive(Deserialize)]
+pub struct Entry {
+    #[serde(rename = "type")]
+    pub kind: String,
+    #[serde(flatten)]
+    pub comment: Comment,
+}
+
+pub fn text<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
+    let text = String::deserialize(from)?;
+    Ok(match text.len() > LONGEST_TEXT {
+        true => format!("[This text has more than {} KiB, and was left out.]", LONGEST_TEXT >> 10),
+        false => text,
+    })
 }
 
 impl Item {

@@ -64,6 +64,13 @@ pub fn set(home: &Home, key: &str, text: &str) -> Result<String> {
     let nested = key
         .split_once('.')
         .and_then(|(section, rest)| rest.rsplit_once('.').map(|(name, setting)| [section, name, setting]));
+    if let Some([section @ ("sources" | "plugins"), name, _]) = nested
+        && let Some((name, setting)) = name.split_once('.')
+    {
+        return Err(ConfigError(format!(
+            r#"set `{section}.{name}.{setting}` as a whole, with JSON such as {{"env": "NAME"}}"#
+        )));
+    }
     let path = nested.as_ref().map_or(std::slice::from_ref(&key), |path| path);
     edit(home, |draft| {
         let proper = draft.set_text(path, text)?;
@@ -123,7 +130,11 @@ impl Draft {
             Kind::Text if name == "repoHome" && !text.starts_with('~') => {
                 std::path::absolute(text).map_err(|_| must_be("a path"))?.display().to_string().into()
             }
-            Kind::Text | Kind::Anything => text.into(),
+            Kind::Anything => match serde_json::from_str::<Value>(text) {
+                Ok(value) if value.is_string() || value.is_boolean() || value.is_i64() => value,
+                _ => text.into(),
+            },
+            Kind::Text => text.into(),
         };
         self.set(path, value)?;
         Ok(proper)

@@ -26,6 +26,7 @@ pub use installed::{
 };
 pub use machine::Machine;
 pub use model::{AgentConfig, COPILOT, Config, GITHUB, LaunchMode, SourceConfig};
+pub use plugin_names::setting_name;
 pub use read::{Files, Loaded, check_forge_repo, load};
 pub use rule::{AuthorMode, CommonRule, IssueRule, PullRequestRule, RuleKind};
 pub use schema::published_schema;

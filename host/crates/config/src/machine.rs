@@ -26,7 +26,7 @@ impl Machine {
             let lock = File::create(folder.join(".machine-id.lock"))?;
             lock.lock()?;
             let id = stored().unwrap_or_else(Uuid::new_v4);
-            replace_file(&file, &id.to_string())?;
+            replace_file(&file, id.to_string())?;
             io::Result::Ok(id)
         };
         let id = stored().map_or_else(create, Ok);

@@ -69,3 +69,8 @@ fn proper(
         }
     })
 }
+
+/// As a plugin is given it, however the operator spelled it.
+pub fn setting_name(typed: &str) -> String {
+    heck::AsLowerCamelCase(typed).to_string()
+}

@@ -64,7 +64,7 @@ impl Shape {
         match (self.fields().find(is_named), self.0.get("additionalProperties"), self.kind()) {
             (Some((name, field)), ..) => Some((name.clone(), Shape(field))),
             (None, Some(rest), Kind::Named) if rest.is_object() => Some((key.trim().into(), Shape(rest))),
-            (None, Some(rest), _) => Some((heck::AsLowerCamelCase(key).to_string(), Shape(rest))),
+            (None, Some(rest), _) => Some((crate::setting_name(key), Shape(rest))),
             (None, None, _) => None,
         }
     }

@@ -43,6 +43,13 @@ impl SessionKey {
         }
         format!("{plain}-{}", checksum(&id)).trim_start_matches('-').to_owned()
     }
+
+    /// For a clone that the subjects of several repositories share. An id like `PROJ-12` has the name already.
+    pub fn slug_with_repo(&self) -> String {
+        let prefix = format!("{}-", self.repo.to_lowercase());
+        let id = self.id.to_lowercase();
+        SessionKey { id: format!("{prefix}{}", id.strip_prefix(&prefix).unwrap_or(&id)), ..self.clone() }.slug()
+    }
 }
 
 impl fmt::Display for SessionKey {

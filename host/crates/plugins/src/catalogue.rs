@@ -68,6 +68,6 @@ impl Catalogue {
         if sha256(&bytes) != record.sha256 {
             return Err(damaged("is not the file that was installed".into()));
         }
-        Ok(self.open(name, bytes).await?.as_granted(record))
+        Ok(self.open(name, bytes).await?.with_grants(record))
     }
 }

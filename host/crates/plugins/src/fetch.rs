@@ -18,7 +18,9 @@ pub async fn download(address: &str) -> Result<Vec<u8>, String> {
     let client = reqwest::Client::builder().user_agent("copilotd").timeout(TIMEOUT).build().map_err(root_cause)?;
     let response = client.get(url).send().await.map_err(root_cause)?;
     match response.status() {
-        status if status.is_success() => read_body(response, LARGEST_COMPONENT).await,
+        status if status.is_success() => read_body(response, LARGEST_COMPONENT)
+            .await?
+            .ok_or_else(|| format!("it is larger than {} MiB", LARGEST_COMPONENT >> 20)),
         status => Err(format!("the server answered {status}")),
     }
 }

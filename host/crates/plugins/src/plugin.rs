@@ -1,6 +1,7 @@
 //! A loaded plugin, and what it says about itself.
 
-use copilotd_config::{Capability, CredentialSlot, Installed, PluginKind};
+use copilotd_config::{Capability, CredentialSlot, Installed, PluginKind, setting_name};
+use copilotd_core::text::one_line;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -14,6 +15,7 @@ use crate::sandbox::Compiled;
 const MOST_CAPABILITIES: usize = 16;
 /// So that all that the operator is asked to grant fits on a screen.
 const LONGEST_TEXT: usize = 200;
+const LONGEST_REFUSAL: usize = 500;
 
 #[derive(Clone)]
 pub struct Plugin {
@@ -87,14 +89,14 @@ impl Plugin {
             capabilities: said.capabilities.into_iter().map(capability).collect::<Result<_, _>>().map_err(refusal)?,
             settings_schema: serde_json::from_str(&said.settings_schema)
                 .map_err(|error| refusal(format!("has a settings schema that is not JSON: {error}")))?,
-            name: copilotd_core::text::one_line(&said.name, LONGEST_TEXT),
+            name: one_line(&said.name, LONGEST_TEXT),
         };
         compiled.name = manifest.name.as_str().into();
         Ok(Plugin { manifest, compiled })
     }
 
     /// Whatever it says now, it is what the operator agreed to. It could tell the time, and say something else later.
-    pub(crate) fn as_granted(mut self, record: &Installed) -> Plugin {
+    pub(crate) fn with_grants(mut self, record: &Installed) -> Plugin {
         (self.manifest.name, self.manifest.capabilities) = (record.name.clone(), record.capabilities.clone());
         self.compiled.name = record.name.as_str().into();
         self
@@ -116,7 +118,7 @@ impl Plugin {
             let guest = plugin::GuestIndices::new(&self.compiled.instance)?.load(&mut *store, &instance)?;
             guest.call_check_settings(store, settings).await
         });
-        checking.await.map_err(Fault::Broken)?.map_err(Fault::Settings)
+        checking.await.map_err(Fault::Broken)?.map_err(|why| Fault::Settings(one_line(&why, LONGEST_REFUSAL)))
     }
 }
 
@@ -137,6 +139,15 @@ fn capability(asked: wit::Capability) -> Result<Capability, String> {
         wit::Capability::Folder(setting) => Capability::Folder { setting },
         wit::Capability::Other(name) => return Err(format!("asks for `{name}`, which needs a newer copilotd")),
     };
+    let settings = match &capability {
+        Capability::Server { setting, credential, .. } => {
+            vec![setting.as_ref(), credential.as_ref().map(|slot| &slot.setting)]
+        }
+        Capability::Folder { setting } => vec![Some(setting)],
+    };
+    if let Some(odd) = settings.into_iter().flatten().find(|name| **name != setting_name(name)) {
+        return Err(format!("asks for the setting `{}`, but settings are named in camelCase", one_line(odd, 80)));
+    }
     let shown = capability.to_string();
     match shown.len() <= 2 * LONGEST_TEXT && shown.chars().all(|c| c == ' ' || c.is_ascii_graphic()) {
         true => Ok(capability),

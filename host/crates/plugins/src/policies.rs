@@ -47,6 +47,10 @@ impl Policies {
             installed,
         })
     }
+
+    pub fn broken(&self) -> usize {
+        self.installed.values().filter(|plugin| plugin.is_err()).count()
+    }
 }
 
 #[async_trait]

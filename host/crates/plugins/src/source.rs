@@ -89,6 +89,9 @@ impl Ready {
             Error::Transient(why) | Error::Other(why) => SourceError::Transient(short(why)),
             Error::Unauthorised(why) => SourceError::Unauthorised(short(why)),
             Error::NotVisible(why) => SourceError::NotVisible(short(why)),
+            Error::TooLarge => {
+                SourceError::Transient(format!("a response is larger than {} MiB", crate::host::LARGEST_BODY >> 20))
+            }
             Error::Gone => SourceError::Gone,
             Error::Moved(place) => SourceError::Moved(short(place)),
             Error::Rejected(why) => SourceError::Rejected(short(why)),

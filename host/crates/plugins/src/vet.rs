@@ -3,7 +3,7 @@
 use copilotd_core::ports::{BranchQuestion, Repository};
 use copilotd_core::text::one_line;
 use copilotd_core::{Start, Subject, Work};
-use url::{Origin, Url};
+use url::{Origin, Position, Url};
 
 const LONGEST_ID: usize = 200;
 
@@ -37,9 +37,17 @@ pub fn repository(found: &Repository, servers: &[Origin]) -> Result<(), String> 
                     || (url.scheme().starts_with("http") && url.port_or_known_default() == Some(*port)))
         })
     };
-    // Git and this parser must agree on the host.
-    let is_plain =
-        |url: &Url| url.as_str().eq_ignore_ascii_case(address) && matches!(url.scheme(), "http" | "https" | "ssh");
+    // Git and this parser must agree on the host. Git decodes a user's name before it looks for the host.
+    let is_plain = |url: &Url| {
+        let usual_port = if url.scheme() == "https" { ":443/" } else { ":80/" };
+        [address, &address.replacen(usual_port, "/", 1)].iter().any(|typed| url.as_str().eq_ignore_ascii_case(typed))
+            && matches!(url.scheme(), "http" | "https" | "ssh")
+            && url.username().chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+            && !url.username().starts_with('-')
+            && url.password().is_none()
+            // Git takes `@[` anywhere as the start of the host.
+&& !(url.scheme() == "ssh" && url[Position::BeforePath..].contains(['@', '%']))
+    };
     match Url::parse(address).ok().filter(is_plain).is_some_and(is_own) {
         true => Ok(()),
         false => Err(format!("`{}` is not an HTTP or SSH address on its server", one_line(address, 200))),
@@ -77,7 +85,12 @@ mod tests {
         let is_fine =
             |url: &str| repository(&Repository { clone_url: Some(url.into()), default_branch: None }, &servers).is_ok();
         assert!(is_fine("https://forge.test/a/b.git") && is_fine("ssh://git@api.forge.test:2222/a/b.git"));
+        assert!(is_fine("https://forge.test:443/a/b.git"));
         for url in [
+            "ssh://other.test%2F@forge.test/a",
+            "ssh://git:other.test%2F@forge.test/a",
+            "ssh://-oX@forge.test/a",
+            "ssh://forge.test/@[other.test]/a",
             "https://other.test/a",
             "https://forge.test:8443/a",
             "/srv/a",

@@ -64,7 +64,12 @@ pub async fn find_or_make(
         return Ok(clone);
     }
     let nested = home.join(repo);
-    let missing = || format!("{} is not a git repository; put the clone there, or set `repoHome`", nested.display());
+    let missing = || {
+        format!(
+            "{} is not a git repository; put the clone there, set `repoHome`, or give the rule a `codeHost`",
+            nested.display()
+        )
+    };
     let url = found.clone_url.as_ref().ok_or_else(missing)?;
     if nested.exists() {
         let advice = "Move it, or set `repoHome`";

@@ -189,7 +189,7 @@ pub fn explain_remote_failure(failure: String) -> Setback {
     let signs = ["terminal prompts disabled", "Authentication failed", "Permission denied", "error: 403"];
     Setback::Remote(if signs.iter().any(|sign| failure.contains(sign)) {
         format!(
-            "git has no working credentials for the repository; run `gh auth setup-git` or add an SSH key ({failure})"
+            "git has no working credentials for the repository; set up a credential helper (for GitHub, `gh auth setup-git`) or an SSH key ({failure})"
         )
     } else {
         failure

@@ -34,7 +34,7 @@ pub async fn execute(home: &Home, Args { folder, output }: Args) -> Result {
         }
     };
     let bytes = into_component(built).map_err(Failure::new)?;
-    let plugin = catalogue(home)?.open("that was built", bytes.clone()).await;
+    let plugin = catalogue(home)?.open(&folder.display().to_string(), bytes.clone()).await;
     let manifest = plugin.map_err(|why| Failure::new(why).hint("a Rust plugin needs its `export_…!` macro"))?.manifest;
     check_plugin_name(&manifest.name).map_err(Failure::new)?;
     let file = output.unwrap_or_else(|| folder.join(format!("{}.wasm", manifest.name)));

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use copilotd_config::{Home, Installed, PluginKind, check_plugin_name, replace_plugin};
+use copilotd_config::{Capability, Home, Installed, PluginKind, check_plugin_name, replace_plugin};
 use copilotd_plugins::{Plugin, built_in_names, download, sha256};
 
 use super::show::{describe, users};
@@ -15,7 +15,7 @@ use crate::output::{self, ask, paragraph, say};
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    /// A component's file, or its https URL
+    /// A component's file, or its URL: https, or http on this machine
     component: String,
     /// The digest that it must have. A URL needs one
     #[arg(long, value_name = "HEX")]
@@ -39,14 +39,23 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     check_plugin_name(&name).map_err(Failure::new)?;
     let before = installed(home)?.into_iter().find(|record| record.name == name);
     output::fields(0, describe(&plugin.manifest).into_iter().chain([("SHA-256", digest.clone())]));
+    before.iter().try_for_each(|old| keep_secrets_hidden(home, old, &capabilities))?;
     check_present_settings(home, &plugin).await?;
 
-    let is_granted = before
-        .as_ref()
-        .is_some_and(|old| old.kind == kind && capabilities.iter().all(|asked| old.capabilities.contains(asked)));
-    let question =
-        if before.is_some() { "It asks for more than the installed version has. Grant that?" } else { "Install it?" };
-    if !(is_granted || args.yes || ask::confirm(question, false)?) {
+    let question = match &before {
+        None => Some("Install it?".into()),
+        Some(old) if old.kind != kind || capabilities.iter().any(|asked| !old.capabilities.contains(asked)) => {
+            Some("It asks for more than the installed version has. Grant that?".into())
+        }
+        // Any file can give itself any name.
+        Some(old) if old.from != from && old.sha256 != digest => {
+            Some(format!("Replace the `{name}` that came from {}?", old.from))
+        }
+        Some(_) => None,
+    };
+    if let Some(question) = question
+        && !(args.yes || ask::confirm(&question, false)?)
+    {
         return Err(Failure::new("nothing was installed").hint("--yes grants what it asks for"));
     }
     let record = Installed {
@@ -97,6 +106,27 @@ async fn obtain(args: &Args) -> Result<(Vec<u8>, String)> {
     Ok((download(typed).await.context(format!("{from} cannot be downloaded"))?, from))
 }
 
+/// A setting is kept from a plugin only while that plugin calls it a credential.
+fn keep_secrets_hidden(home: &Home, old: &Installed, asked: &[Capability]) -> Result {
+    let secret = |capability: &Capability| match capability {
+        Capability::Server { credential: Some(slot), .. } => Some(slot.setting.clone()),
+        _ => None,
+    };
+    let kept: Vec<String> = asked.iter().filter_map(secret).collect();
+    for setting in old.capabilities.iter().filter_map(secret).filter(|setting| !kept.contains(setting)) {
+        let sources = copilotd_config::load(home)?.config.sources;
+        if let Some((name, _)) =
+            sources.iter().find(|(_, source)| source.plugin == old.name && source.settings.contains_key(&setting))
+        {
+            return Err(Failure::new(format!(
+                "this version would be shown the secret `{setting}` of the source `{name}`"
+            ))
+            .hint("nothing was installed; take that setting out of the config first"));
+        }
+    }
+    Ok(())
+}
+
 /// An upgrade must not break a config that works.
 async fn check_present_settings(home: &Home, plugin: &Plugin) -> Result {
     let Ok(config) = copilotd_config::load(home).map(|loaded| loaded.config) else { return Ok(()) };
@@ -129,7 +159,7 @@ pub async fn remove(home: &Home, name: &str) -> Result {
     let users = users(&copilotd_config::load(home)?.config, name);
     if !users.is_empty() {
         return Err(Failure::new(format!("`{name}` is used by: {}", users.join(", "))).hint(
-            "take it out of those first, with `copilotd rules update` or `copilotd config --set sources.NAME=`",
+            "change or delete its rules with `copilotd rules`, then remove a source with `copilotd config --set sources.NAME=`",
         ));
     }
     replace_plugin(home, name, None)?;

@@ -63,6 +63,9 @@ fn installed(home: &Home) -> Result<Vec<Installed>> {
 
 /// `typed` is the name of a built-in or an installed plugin, or else a file. An installed one comes with its record.
 async fn open(home: &Home, typed: &str) -> Result<(Plugin, Option<Installed>)> {
+    if typed.contains("://") {
+        return Err(Failure::usage("only `plugin install` takes a URL").hint("download the file, and name that"));
+    }
     let (installed, mut catalogue) = (installed(home)?, catalogue(home)?);
     let record = installed.iter().find(|record| record.name == typed).cloned();
     let is_named = record.is_some() || built_in_names().any(|name| name == typed);

@@ -2,13 +2,14 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use copilotd_config::{Home, PluginKind, replace_file};
+use copilotd_config::{Home, PluginKind, replace_file, setting_name};
 use copilotd_plugins::contract::{self, Check, Outcome, Sample};
 use copilotd_plugins::{Plugin, Tape, built_in_names};
 use serde_json::{Map, Value};
 
 use super::open;
 use crate::failure::{Context, Failure, Result};
+use crate::logs;
 use crate::output::{self, BAD, Cell, FAINT, GOOD, say};
 
 #[derive(clap::Args)]
@@ -16,7 +17,7 @@ use crate::output::{self, BAD, Cell, FAINT, GOOD, say};
 pub struct Args {
     /// A component's file, or a plugin's name
     plugin: String,
-    /// Its settings, as a JSON object. A secret can be {"env": NAME}
+    /// Its settings, as a JSON object. A secret can be {"env": NAME}. Default for an installed policy: the config's
     #[arg(long, value_name = "JSON", value_parser = parse_settings)]
     settings: Option<Map<String, Value>>,
     /// Take the settings of this source in the config
@@ -40,6 +41,7 @@ pub struct Args {
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
+    logs::trace(tracing::Level::INFO, true);
     let (plugin, record) = open(home, &args.plugin).await?;
     let (name, kind) = (&plugin.manifest.name, plugin.manifest.kind);
     if kind != PluginKind::Source && (args.repo.is_some() || args.source.is_some()) {
@@ -49,10 +51,11 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     let is_file = record.is_none() && built_in_names().all(|built_in| built_in != args.plugin);
     let installable = if is_file { copilotd_config::check_plugin_name(name) } else { Ok(()) };
     let mut checks = vec![Check::of("description", installable.map(|()| format!("`{name}`, a {kind} plugin")))];
+    let configured = || copilotd_config::load(home).ok()?.config.plugins.remove(&record.as_ref()?.name);
     checks.extend(match kind {
         PluginKind::Source if is_file => source(home, plugin.clone().without_fallbacks(), &args).await?,
         PluginKind::Source => source(home, plugin.clone(), &args).await?,
-        _ => match plugin.clone().with_settings(args.settings.clone().unwrap_or_default()).await {
+        _ => match plugin.clone().with_settings(args.settings.clone().or_else(configured).unwrap_or_default()).await {
             Ok((plugin, settings)) if kind == PluginKind::Trust => contract::trust(&plugin, &settings).await,
             Ok((plugin, settings)) => contract::branch(&plugin, &settings).await,
             Err(fault) => vec![refused_settings(fault.into())],
@@ -98,7 +101,8 @@ async fn source(home: &Home, plugin: Plugin, args: &Args) -> Result<Vec<Check>> 
     };
     let Some(repo) = &args.repo else { return Ok(vec![Check::skipped("the contract", "it needs --repo")]) };
     let checks = contract::source(&source, Sample { repo, write_on: args.write_on.as_deref() }).await;
-    if let Some((file, tape)) = args.record.as_ref().zip(tape) {
+    let has_failed = checks.iter().any(|check| matches!(check.outcome, Outcome::Failed(_)));
+    if let Some((file, tape)) = args.record.as_ref().filter(|file| !(has_failed && file.exists())).zip(tape) {
         let written =
             std::path::absolute(file).and_then(|file| replace_file(&file, format!("{:#}\n", serde_json::json!(*tape))));
         written.context(file.display())?;
@@ -125,10 +129,16 @@ fn report(checks: &[Check], as_json: bool) -> Result {
         output::table(0, checks.iter().map(row));
         say(format!("\n{} passed, {failed} failed, {skipped} not run.", checks.len() - failed - skipped));
     }
-    if failed == 0 { Ok(()) } else { Err(Failure::new("the plugin does not keep the contract")) }
+    match checks.iter().find(|check| matches!(check.outcome, Outcome::Failed(_))).map(|check| check.name) {
+        None => Ok(()),
+        Some("settings" | "account" | "repository") => Err(Failure::new("the plugin could not be put to work")
+            .hint("check its settings, the repository's name and any recording")),
+        Some(_) => Err(Failure::new("the plugin does not keep the contract")),
+    }
 }
 
 fn parse_settings(typed: &str) -> std::result::Result<Map<String, Value>, String> {
-    serde_json::from_str(typed)
-        .map_err(|error| format!(r#"it must be a JSON object, such as {{"url": "https://example.com"}} ({error})"#))
+    let settings: Map<String, Value> = serde_json::from_str(typed)
+        .map_err(|error| format!(r#"it must be a JSON object, such as {{"url": "https://example.com"}} ({error})"#))?;
+    Ok(settings.into_iter().map(|(name, value)| (setting_name(&name), value)).collect())
 }

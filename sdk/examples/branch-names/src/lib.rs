@@ -7,7 +7,7 @@ const MOST_WORDS: usize = 5;
 const LONGEST_WORD: usize = 20;
 
 #[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Strategy {
     prefix: Option<String>,
 }

@@ -1,7 +1,7 @@
 //! Trusts whoever owns some path in the CODEOWNERS file on the default branch. Teams are not expanded.
 
 use copilotd_sdk::trust::{Facts, TrustPolicy, Verdict};
-use copilotd_sdk::{Error, Plugin};
+use copilotd_sdk::{Error, Plugin, Role};
 
 /// The first that exists counts.
 const PLACES: [&str; 4] = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitea/CODEOWNERS"];
@@ -16,6 +16,13 @@ impl Plugin for CodeOwners {
 
 impl TrustPolicy for CodeOwners {
     fn decide(&self, facts: &dyn Facts) -> Result<Verdict, Error> {
+        // On a tracker, anyone may have registered an owner's login.
+        if !facts.is_on_code_host() {
+            return Ok(Verdict::allow_if(
+                matches!(facts.role()?, Role::Write | Role::Admin),
+                "a writer on the tracker",
+            ));
+        }
         let file = PLACES.iter().find_map(|path| facts.read_file(path).transpose()).transpose()?.unwrap_or_default();
         let rules = file.lines().filter_map(|line| line.split('#').next());
         let mut owners =

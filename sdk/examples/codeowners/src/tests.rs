@@ -23,3 +23,10 @@ fn a_file_that_cannot_be_read_is_not_passed_over() {
     facts.files.insert(PLACES[0].into(), Err(Error::Transient("the fetch failed".into())));
     assert!(CodeOwners {}.decide(&facts).is_err());
 }
+
+#[test]
+fn an_owners_namesake_on_a_tracker_is_denied() {
+    let facts =
+        FakeTrustFacts { is_on_code_host: false, ..FakeTrustFacts::about("owner").with_file("CODEOWNERS", FILE) };
+    assert!(matches!(CodeOwners {}.decide(&facts), Ok(Verdict::Deny(_))));
+}

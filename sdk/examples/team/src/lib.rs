@@ -4,7 +4,7 @@ use copilotd_sdk::trust::{Facts, TrustPolicy, Verdict};
 use copilotd_sdk::{Error, Plugin, Role};
 
 #[derive(serde::Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Policy {
     #[serde(default)]
     members: Vec<String>,
@@ -12,6 +12,8 @@ pub struct Policy {
 
 impl Plugin for Policy {
     const NAME: &'static str = "team";
+    const SETTINGS_SCHEMA: &'static str =
+        r#"{"type": "object", "properties": {"members": {"type": "array", "items": {"type": "string"}}}}"#;
 }
 
 impl TrustPolicy for Policy {

@@ -130,6 +130,8 @@ pub trait Reactions: Send + Sync {
 #[derive(Clone)]
 pub struct TrustQuestion {
     pub actor: Actor,
+    /// The actor is on the source that has `files`.
+    pub is_on_code_host: bool,
     pub repo: String,
     pub subject: Subject,
     pub rule: Rule,

@@ -1,5 +1,7 @@
 //! Opens a session's pull request, unless it has one.
 
+use std::time::Duration;
+
 use copilotd_core::ports::{NewPullRequest, SourceError, SourceResult};
 use copilotd_core::text::one_line;
 use copilotd_core::{Review, Session, Start};
@@ -8,6 +10,8 @@ use super::review::{find_own, review_of};
 use crate::Setup;
 
 const LONGEST_TITLE: usize = 250;
+/// In a busy repository, finding none can take all the time there is. A forge refuses a second one anyway.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub async fn create(setup: &Setup, session: &Session, title: Option<String>, body: String) -> SourceResult<Review> {
     let refused = |why: &str| SourceError::Rejected(why.into());
@@ -17,7 +21,7 @@ pub async fn create(setup: &Setup, session: &Session, title: Option<String>, bod
         pulls.ok_or_else(|| refused("this source has no pull requests; run `copilotd session pr` without --create"))?;
     let workspace = session.checkout.workspace().ok_or_else(|| refused("the session has no branch yet"))?;
     let branch = workspace.push_to().ok_or_else(|| refused("the session's checkout cannot push"))?;
-    if let Some(own) = find_own(pulls, session).await? {
+    if let Some(own) = tokio::time::timeout(LOOKUP_TIMEOUT, find_own(pulls, session)).await.unwrap_or(Ok(None))? {
         return Ok(own);
     }
     let base = match (&session.subject.pull, &workspace.start) {

@@ -14,8 +14,10 @@ pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
     let continued = branch_under_review(setup, session).await?;
     let planning = async {
         let (clone, default_branch) = setup.worktrees.locate(code_repo, &repository).await?;
-        let (repo, subject, slug) = (key.repo.clone(), session.subject.clone(), key.slug());
-        let planned = setup.branch.plan(BranchQuestion { repo, subject, slug, default_branch, rule }).await;
+        let slug = if session.code_home.is_some() { key.slug_with_repo() } else { key.slug() };
+        let (repo, subject) = (key.repo.clone(), session.subject.clone());
+        let planned =
+            setup.branch.plan(BranchQuestion { repo, subject, slug: slug.clone(), default_branch, rule }).await;
         // A plugin's failure is no fault of the session, so it spends no retry.
         let (start, work) = match planned.map_err(Setback::Remote)? {
             BranchPlan::Accepted { start, work } => (start, work),
@@ -32,7 +34,7 @@ pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
             (work, _) => (start, work),
         };
         let pull = session.subject.pull.as_ref();
-        let path = format!("{}-{}", if pull.is_some() { "pr" } else { "issue" }, key.slug()).into();
+        let path = format!("{}-{slug}", if pull.is_some() { "pr" } else { "issue" }).into();
         let is_foreign = pull.is_some_and(|pull| pull.is_from_fork);
         setup.worktrees.place(Workspace { clone, path, start, work, is_foreign }).await.map(Fact::Planned)
     };

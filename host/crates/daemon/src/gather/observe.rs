@@ -68,9 +68,11 @@ impl Judge<'_> {
         }
         let (source, repo) =
             if session.checkout == Checkout::None { self.rule.code_of(&session.key.repo) } else { session.code() };
+        let is_on_code_host = is_elsewhere || source == session.key.source;
         let (source, worktrees) = (self.setup.connection(source)?.source.clone(), self.setup.worktrees.clone());
         let mut question = TrustQuestion {
             actor: actor.clone(),
+            is_on_code_host,
             repo: session.key.repo.clone(),
             subject: self.subject.clone(),
             rule: self.rule.clone(),

@@ -67,11 +67,20 @@ impl PollRequest {
 
 pub async fn poll(setup: &Setup, request: PollRequest) -> SourceResult<Polled> {
     // Each cursor comes before its listing, so that what changes during that shows in the next poll.
-    let changes = setup.source(&request.source)?.changes(&request.repo, request.cursor.as_deref()).await?;
-    let is_complete = request.list_everything || changes.incomplete || request.cursor.is_none();
+    let changes = match setup.source(&request.source)?.changes(&request.repo, request.cursor.as_deref()).await {
+        // A repository can have its issues turned off.
+        Err(SourceError::NotVisible(_)) if !request.has_rule_for(List::Issues, setup) => None,
+        changes => Some(changes?),
+    };
+    let has_issues = changes.is_some();
+    let is_complete = request.list_everything
+        || changes.as_ref().is_some_and(|changes| changes.incomplete || request.cursor.is_none());
     let mut polled = Polled { is_complete, ..Polled::default() };
-    polled.cursor = polled.take(setup, &request, List::Issues, changes, is_complete).await?.or(request.cursor.clone());
-    if request.polls_pulls(setup) {
+    if let Some(changes) = changes {
+        polled.cursor =
+            polled.take(setup, &request, List::Issues, changes, is_complete).await?.or(request.cursor.clone());
+    }
+    if request.polls_pulls(setup) || !has_issues {
         let polling = async {
             let changes =
                 setup.pull_requests(&request.source)?.changes(&request.repo, request.pulls_cursor.as_deref()).await?;
@@ -82,6 +91,7 @@ pub async fn poll(setup: &Setup, request: PollRequest) -> SourceResult<Polled> {
         let earlier = request.pulls_cursor.clone().filter(|_| !is_complete);
         match polling.await {
             Ok(cursor) => polled.pulls_cursor = cursor.or(earlier),
+            Err(error) if !has_issues => return Err(error),
             Err(error) => {
                 polled.warnings.push(format!("its pull requests cannot be listed: {}", describe(&error)));
                 polled.pulls_cursor = earlier;

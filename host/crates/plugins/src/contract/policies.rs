@@ -48,6 +48,7 @@ pub async fn trust(plugin: &Plugin, settings: &str) -> Vec<Check> {
         let actor = Actor { login: login.into(), is_bot: login.ends_with("[bot]") };
         let question = TrustQuestion {
             actor,
+            is_on_code_host: true,
             repo: REPO.into(),
             subject,
             rule: Rule::default(),

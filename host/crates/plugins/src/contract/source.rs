@@ -26,17 +26,22 @@ struct Probe<'a> {
 
 pub async fn source(source: &WasmSource, Sample { repo, write_on }: Sample<'_>) -> Vec<Check> {
     let probe = Probe { source, repo };
-    let open = all_pages(async |page| Source::list_open(source, repo, page).await).await;
+    let found = text(source.repository(repo).await).map(|found| found.clone_url.unwrap_or("no clone URL".into()));
+    let is_reached = found.is_ok();
     let mut checks = vec![
         Check::of("account", text(source.account().await).map(|account| account.login)),
-        Check::of(
-            "repository",
-            text(source.repository(repo).await).map(|found| found.clone_url.unwrap_or("no clone URL".into())),
-        ),
+        Check::of("repository", found),
+    ];
+    if !is_reached {
+        checks.push(Check::skipped("the rest", "it needs the repository"));
+        return checks;
+    }
+    let open = all_pages(async |page| Source::list_open(source, repo, page).await).await;
+    checks.extend([
         Check::of("unknown repository", probe.unknown_repository().await),
         Check::of("open subjects", open.as_ref().map(|open| open.len().to_string()).map_err(String::clone)),
         Check::of("changes", probe.changes().await),
-    ];
+    ]);
     let issue = open.unwrap_or_default().into_iter().find(|subject| subject.pull.is_none());
     match &issue {
         None => checks.push(Check::skipped("one subject", "the repository needs an open issue")),
@@ -81,6 +86,9 @@ impl Probe<'_> {
         match self.source.subject(&repo, "1").await {
             Ok(_) | Err(SourceError::Gone | SourceError::Moved(_)) => {
                 Err("a subject in it must be neither found nor gone".into())
+            }
+            Err(SourceError::Transient(why)) if self.source.is_remote() => {
+                Err(format!("it must be not visible, but: {why}"))
             }
             Err(error) => Ok(error.to_string()),
         }

@@ -17,7 +17,7 @@ pub use crate::bindings::imported::http::{Request, Response};
 use crate::bindings::imported::types::Error;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
-const LARGEST_BODY: usize = 32 << 20;
+pub const LARGEST_BODY: usize = 32 << 20;
 /// Forges ask for serial requests, but with only one, a hung request would hold up every repository.
 const MOST_AT_ONCE: usize = 4;
 const RESERVED_HEADERS: [&str; 5] = ["authorization", "proxy-authorization", "cookie", "host", "if-none-match"];
@@ -83,7 +83,8 @@ impl Http {
         }
         let server = url.origin().ascii_serialization();
         let response = self.exchange(method, url, headers, request.body.clone()).await;
-        let mut response = response.map_err(|why| Error::Transient(format!("no answer from {server}: {why}")))?;
+        let response = response.map_err(|why| Error::Transient(format!("no answer from {server}: {why}")))?;
+        let mut response = response.ok_or(Error::TooLarge)?;
         credential.iter().zip(&secret).for_each(|(credential, secret)| credential.scrub(secret, &mut response));
         match (response.status, kept, key, credential) {
             (304, Some((_, unchanged)), ..) => return Ok(unchanged),
@@ -121,7 +122,14 @@ impl Http {
         })
     }
 
-    async fn exchange(&self, method: Method, url: Url, headers: HeaderMap, body: Vec<u8>) -> Result<Response, String> {
+    /// `None` if the response is too large.
+    async fn exchange(
+        &self,
+        method: Method,
+        url: Url,
+        headers: HeaderMap,
+        body: Vec<u8>,
+    ) -> Result<Option<Response>, String> {
         let build = async || {
             let agent = concat!("copilotd/", env!("CARGO_PKG_VERSION"));
             Client::builder().user_agent(agent).redirect(redirect::Policy::none()).timeout(TIMEOUT).build()
@@ -134,19 +142,21 @@ impl Http {
         let incoming = request.send().await.map_err(root_cause)?;
         let shown = incoming.headers().iter().filter(|(name, _)| *name != "set-cookie");
         let headers = shown.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into()))).collect();
-        Ok(Response { status: incoming.status().as_u16(), headers, body: read_body(incoming, LARGEST_BODY).await? })
+        let status = incoming.status().as_u16();
+        Ok(read_body(incoming, LARGEST_BODY).await?.map(|body| Response { status, headers, body }))
     }
 }
 
-pub async fn read_body(mut incoming: reqwest::Response, largest: usize) -> Result<Vec<u8>, String> {
+/// `None` if it is larger.
+pub async fn read_body(mut incoming: reqwest::Response, largest: usize) -> Result<Option<Vec<u8>>, String> {
     let mut body = Vec::new();
     while let Some(chunk) = incoming.chunk().await.map_err(root_cause)? {
         if body.len() + chunk.len() > largest {
-            return Err(format!("the response is larger than {} MiB", largest >> 20));
+            return Ok(None);
         }
         body.extend_from_slice(&chunk);
     }
-    Ok(body)
+    Ok(Some(body))
 }
 
 pub fn root_cause(error: reqwest::Error) -> String {

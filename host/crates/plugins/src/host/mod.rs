@@ -15,7 +15,7 @@ use copilotd_core::ports::{BranchQuestion, TrustQuestion};
 use copilotd_core::text::one_line;
 use copilotd_core::{AuthorFilter, Target};
 pub(crate) use grants::{Grants, Requested};
-pub(crate) use http::{read_body, root_cause};
+pub(crate) use http::{LARGEST_BODY, read_body, root_cause};
 pub use tape::Tape;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Result, StoreLimits, StoreLimitsBuilder, bail};
@@ -141,7 +141,10 @@ impl log::Host for Call {
             log::Level::Debug => tracing::debug!("plugin {plugin}: {message}"),
             log::Level::Info => tracing::info!("plugin {plugin}: {message}"),
             log::Level::Warning => tracing::warn!("plugin {plugin}: {message}"),
-            log::Level::Error => tracing::error!("plugin {plugin}: {}", self.last_error.insert(message)),
+            log::Level::Error => {
+                tracing::error!("plugin {plugin}: {message}");
+                self.last_error = Some(message);
+            }
         }
         Ok(())
     }
@@ -191,6 +194,10 @@ impl trust_facts::Host for Call {
 
     async fn get_repo(&mut self) -> Result<String> {
         Ok(self.trust_question()?.repo.clone())
+    }
+
+    async fn is_on_code_host(&mut self) -> Result<bool> {
+        Ok(self.trust_question()?.is_on_code_host)
     }
 
     async fn read_file(&mut self, path: String) -> Result<Result<Option<String>, types::Error>> {

@@ -48,7 +48,7 @@ fn add_to(file: &Path, folders: &[PathBuf]) -> Result<(), String> {
         }
     }
     let written =
-        fs::create_dir_all(file.parent().unwrap_or(file)).and_then(|()| replace_file(file, &format!("{bom}{root}")));
+        fs::create_dir_all(file.parent().unwrap_or(file)).and_then(|()| replace_file(file, format!("{bom}{root}")));
     written.map_err(|error| format!("{} cannot be written: {error}", file.display()))
 }
 
