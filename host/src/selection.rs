@@ -11,8 +11,8 @@ const MOST_FAILURES_SHOWN: usize = 3;
 
 #[derive(clap::Args, Default)]
 pub struct Selection {
-    /// Show only sessions with this status: pending, dispatching, running, waitingforfeedback, waitingforreview,
-    /// orphaned, held (or joined), completed or failed
+    /// Show only sessions with this status: waitingforapproval, pending, dispatching, running, waitingforfeedback,
+    /// waitingforreview, orphaned, held (or joined), completed or failed
     #[arg(long, value_name = "STATUS", value_parser = parse_status)]
     filter: Option<Status>,
     /// Include sessions that have ended

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use copilotd_config::{Home, RuleKind};
-use copilotd_core::{Message, Review, Session, State, Status, Timestamp, display_key};
+use copilotd_core::{Echo, Message, Review, Session, State, Status, Timestamp, display_key};
 use copilotd_runner::{RunReport, ShimRunner};
 use serde::{Serialize, Serializer};
 
@@ -28,6 +28,7 @@ pub struct SessionView {
     pub url: Option<String>,
     pub source: String,
     pub rule: String,
+    pub approved_by: Option<String>,
     pub worktree: Option<PathBuf>,
     pub branch: Option<String>,
     /// A number where the source numbers them, and otherwise a string.
@@ -101,6 +102,7 @@ impl Viewer {
             url: session.subject.url.clone(),
             source: session.key.source.clone(),
             rule: session.rule.clone(),
+            approved_by: session.approval.as_ref().map(|approval| approval.by.clone()),
             worktree: session.checkout.on_disk().map(|workspace| workspace.path.clone()),
             branch: session.checkout.workspace().and_then(|workspace| workspace.branch()).map(String::from),
             pull_request,
@@ -135,7 +137,10 @@ impl Viewer {
                 "its rule `{}` was deleted, so no run starts; restore the rule, or run `copilotd session reset {key}`",
                 session.rule
             ),
-            (_, State::Retrying { detail, .. }) => detail.clone(),
+            (_, State::Pending) if let Some(objection) = &session.objection => format!("{}; `copilotd session approve {key}` shows it, and asks", objection.why),
+ (_, State::Retrying { detail, .. }) => detail.clone(),
+ (_, State::WaitingForFeedback | State::WaitingForReview) if session.inbox.iter().any(|feedback| feedback.echo == Echo::Repeated) => {
+ "your account commented during two runs in a row, so that waits for the next run; a new comment starts one".into() }
             _ if session.redispatch_limit_announced => "it has reached `maxRedispatches`".into(),
             _ => return None,
         })
@@ -151,7 +156,9 @@ impl SessionView {
     pub fn status_cell(&self) -> Cell {
         let style = match self.status {
             Status::Dispatching | Status::Running => GOOD,
-            Status::WaitingForFeedback | Status::WaitingForReview | Status::Held => WAITING,
+            Status::WaitingForApproval | Status::WaitingForFeedback | Status::WaitingForReview | Status::Held => {
+                WAITING
+            }
             Status::Orphaned | Status::Failed => BAD,
             Status::Pending | Status::Completed => FAINT,
         };

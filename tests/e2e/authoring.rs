@@ -86,6 +86,11 @@ fn a_new_source_takes_a_ticket_to_a_merge_on_gitea(language: &str) {
     world.typed(&format!("{rule} --code-repo {}", repo.name)).ok();
 
     let key = "PROJ#PROJ-12";
+    assert_has(
+        world.await_status(key, "WaitingForApproval")["detail"].as_str().unwrap(),
+        "cannot tell who triggered it",
+    );
+    world.typed("session approve --yes PROJ#PROJ-12").ok();
     world.next_run().ask("Which one?");
     until("the question", || tracker.comments("PROJ-12").last()?.starts_with("Which one?").then_some(()));
     tracker.comment("PROJ-12", "maintainer", "Noise");

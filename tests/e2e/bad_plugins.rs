@@ -40,7 +40,8 @@ impl Scene {
         });
         self.world.configure(|config| {
             config["sources"] = json!({ "bad": source });
-            config["rules"]["Bad"] = json!({ "source": "bad", "agent": "puppet", "repos": ["app"] });
+            config["rules"]["Bad"] =
+                json!({ "source": "bad", "agent": "puppet", "repos": ["app"], "requireApproval": false });
         });
     }
 

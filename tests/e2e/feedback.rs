@@ -74,7 +74,8 @@ fn a_failed_permission_lookup_is_asked_again() {
     let mut world = World::new();
     world.first_run().ask("Which one?");
     world.forge.fail(On::api().containing("/permission"), Fault::Status(403));
-    world.forge.comment(REPO, 1, "maintainer", "That one.");
+    // The author's role is known from the approval.
+    world.forge.comment(REPO, 1, "operator", "That one.");
     world.await_trouble("could not be checked");
     world.assert_nothing_starts();
     world.forge.clear_faults();
@@ -164,8 +165,8 @@ fn someone_elses_pull_request_is_not_taken_for_the_sessions_own() {
 #[test]
 fn an_outsiders_later_edit_is_in_no_prompt_but_a_maintainers_is() {
     let mut world = World::new();
-    let issue = NewIssue { author: "stranger", title: "As labelled", labels: &["copilotd"], ..NewIssue::default() };
-    world.forge.open_issue(REPO, issue);
+    let issue = NewIssue { author: "stranger", title: "As labelled", ..NewIssue::default() };
+    world.forge.label(REPO, world.forge.open_issue(REPO, issue), "copilotd");
     world.start();
     world.next_run().ask("Which one?");
     world.forge.edit_title(REPO, 1, "stranger", "Planted later");

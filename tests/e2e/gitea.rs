@@ -160,7 +160,7 @@ fn a_pull_request_rule_works_under_each_strategy() {
 #[test]
 #[ignore = "needs real programs: run `cargo xtask test-real`"]
 fn a_pull_request_pushed_without_write_access_counts_as_a_forks() {
-    let (mut world, repo) = world_with("pullRequestRules", json!({ "labels": [] }));
+    let (mut world, repo) = world_with("pullRequestRules", json!({ "labels": [], "requireApproval": false }));
     let url = format!("{}/{}.git", gitea::url().replace("//", &format!("//stranger:{PASSWORD}@")), repo.name);
     world.git(&world.path(""), &["clone", &url, "theirs"]);
     world.git(&world.path("theirs"), &["commit", "--allow-empty", "--message", "A change"]);
@@ -331,4 +331,20 @@ fn two_trackers_share_a_repository_that_has_no_issues() {
     repo.comment(1, "maintainer", "One more thing.");
     assert_has(world.next_run().prompt(), "One more thing.");
     assert!(!world.status().to_string().contains("404"));
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn an_outsiders_issue_that_changed_after_its_label_waits_for_another() {
+    let (mut world, repo) = world_with("rules", json!({}));
+    repo.label(repo.open_issue("stranger", "Fix the login"));
+    crate::switching::next_second();
+    repo.call("stranger", "PATCH /issues/1", json!({ "body": "Planted later" }));
+    world.start();
+    assert_has(world.await_status(key(&repo, 1), "WaitingForApproval")["detail"].as_str().unwrap(), "cannot tell how");
+    until("the notice", || (repo.get("/issues/1")["comments"] == 1).then_some(()));
+    repo.call("maintainer", "DELETE /issues/1/labels", json!(null));
+    crate::switching::next_second();
+    repo.label(1);
+    assert_has(world.next_run().prompt(), "Planted later");
 }

@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary and the real components, against stand-in servers and real git repositories.
 
+mod approval;
 mod authoring;
 mod bad_input;
 mod bad_plugins;
@@ -12,6 +13,7 @@ mod gitea;
 mod init;
 mod inspecting;
 mod installing;
+mod limits;
 mod local;
 mod logs;
 mod outages;
@@ -24,6 +26,7 @@ mod rescue;
 mod restarts;
 mod reviews;
 mod rules;
+mod secrets;
 mod story;
 mod support;
 mod switching;

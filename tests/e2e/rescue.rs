@@ -174,3 +174,21 @@ fn a_foreign_folder_at_the_worktrees_path_is_named_and_never_touched() {
     world.await_event(1, "pruned");
     assert!(world.worktree(1).join("mine.txt").exists());
 }
+
+#[test]
+fn rescued_work_comes_back_as_a_branch_and_its_ref_expires() {
+    let (mut world, run) = world_with_unsaved_work();
+    world.typed("session restore acme/app#1").fails_with(&["no rescued work"]);
+    world.forge.close(REPO, 1);
+    run.await_death();
+    world.await_end(1);
+    world.typed("session restore acme/app#1 --branch main").fails_with(&["already exists", "--branch"]);
+    world.typed("session restore acme/app#1 --branch mine").ok();
+
+    world.stop(&[]);
+    world.age_rescues(31);
+    world.start();
+    world.await_event(1, "past `keepRescuesDays`");
+    assert_eq!(world.git(&world.clone_path(), &["for-each-ref", "refs/copilotd/rescue"]), "");
+    assert_eq!(world.git(&world.clone_path(), &["show", "mine:untracked.txt"]), "untracked");
+}

@@ -39,7 +39,7 @@ pub fn write_state(world: &World, sessions: &[&Value]) {
 }
 
 /// A time that is after every comment so far and before every later one, although theirs have only whole seconds.
-fn next_second() -> String {
+pub fn next_second() -> String {
     let text = |time| humantime::format_rfc3339_seconds(time).to_string();
     let next = text(SystemTime::now() + Duration::from_secs(1));
     until("the next second", || (text(SystemTime::now()) >= next).then_some(()));
@@ -79,7 +79,9 @@ fn its_sessions_are_imported_once_in_the_format_of_either_era() {
         assert_has(&world.typed("session list").stderr, "Imported");
         for (key, old) in parse(text.trim_start_matches('\u{feff}'))["sessions"].as_object().unwrap() {
             let info = world.info(key);
-            assert_eq!(info["status"], old["status"].as_str().unwrap().replace("Running", "Pending"), "{key}");
+            let status =
+                if old["approvalBlocked"] == true { "WaitingForApproval" } else { old["status"].as_str().unwrap() };
+            assert_eq!(info["status"], status.replace("Running", "Pending"), "{key}");
             for (ours, theirs) in [
                 ("title", "subjectTitle"),
                 ("rule", "ruleName"),
@@ -182,9 +184,9 @@ fn every_other_status_goes_on_as_the_docs_say() {
     let hooks = world.worktree(1).join(".github/hooks/copilotd.hooks.json");
     world.write(hooks.to_str().unwrap(), "{}");
     let record = |status: &str, more: Value| {
-        let issue =
-            NewIssue { author: "stranger", body: "The real text.", labels: &["copilotd"], ..NewIssue::default() };
+        let issue = NewIssue { author: "stranger", body: "The real text.", ..NewIssue::default() };
         let number = world.forge.open_issue(REPO, issue);
+        world.forge.label(REPO, number, "copilotd");
         let mut record = json!({
             "issueKey": format!("{REPO}#{number}"), "repo": REPO, "issueNumber": number, "ruleName": "Default", "status": status,
             "subjectTitle": "An issue", "createdAt": "2026-01-01T00:00:00+00:00", "updatedAt": "2026-01-01T00:00:00+00:00",
@@ -195,6 +197,7 @@ fn every_other_status_goes_on_as_the_docs_say() {
     let [orphaned, stopped, failed, joined] =
         ["Orphaned", "Completed", "Failed", "Joined"].map(|status| record(status, json!({})));
     let blocked = record("Failed", json!({ "approvalBlocked": true }));
+    world.forge.edit_body(REPO, 6, "stranger", "Planted later");
     let retried = record(
         "Pending",
         json!({ "pullRequestNumber": 8, "hasStarted": true, "copilotSessionId": running["copilotSessionId"] }),
@@ -216,7 +219,7 @@ fn every_other_status_goes_on_as_the_docs_say() {
     runs[3].commit("fix.txt", "second");
     runs[3].git(&["push"]);
     assert_eq!(world.forge.pull_requests(REPO)[0].head_sha, runs[3].git(&["rev-parse", "HEAD"]));
-    assert_eq!([4, 5, 6].map(|number| world.info(number)["status"].clone()), ["Failed", "Held", "Failed"]);
+    assert_eq!([4, 5, 6].map(|number| world.info(number)["status"].clone()), ["Failed", "Held", "WaitingForApproval"]);
     world.typed("session reset acme/app#4").ok();
     assert_has(world.next_run().prompt(), "The real text.");
 }

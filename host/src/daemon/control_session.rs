@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use copilotd_config::{Config, Home};
+use copilotd_config::{Config, GITHUB, Home};
 use copilotd_core::ports::{RunState, Runner};
-use copilotd_core::{RunEnd, RunId, Timestamp, control};
+use copilotd_core::{Launch, RunEnd, RunId, Timestamp, control};
 use copilotd_runner::ShimRunner;
 use copilotd_runner::copilot::{self, trust::TrustedFolders};
 use serde::{Deserialize, Serialize};
@@ -27,7 +27,7 @@ const HEALTHY_AFTER: Duration = Duration::from_secs(10 * 60);
 #[derive(Clone)]
 pub enum Wish {
     Off,
-    On { model: Option<String> },
+    On { model: Option<String>, hidden_variables: Vec<String> },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,7 +56,14 @@ pub struct Supervisor {
 
 impl Wish {
     pub fn of(config: &Config) -> Wish {
-        if config.enable_control_session { Wish::On { model: config.model() } } else { Wish::Off }
+        if config.enable_control_session {
+            Wish::On {
+                model: config.model(),
+                hidden_variables: config.policy(Default::default()).foreign_secrets(&[GITHUB]),
+            }
+        } else {
+            Wish::Off
+        }
     }
 }
 
@@ -105,14 +112,18 @@ impl Supervisor {
             (Wish::Off, RunState::Alive, _) => self.runner.stop(&self.run).await.map(|()| ControlState::Off),
             (Wish::Off, ..) => Ok(ControlState::Off),
             (_, RunState::Alive, _) => Ok(ControlState::Running),
-            (_, RunState::Ended(RunEnd::Exited { detail }), ControlState::Running) => Err(detail),
+            (
+                _,
+                RunState::Ended(RunEnd::Exited { detail } | RunEnd::AgentUnavailable { detail }),
+                ControlState::Running,
+            ) => Err(detail),
             (.., ControlState::Retrying { at, .. }) if *at > clock::now() => Ok(self.state.clone()),
             (.., ControlState::Failed(_)) => Ok(self.state.clone()),
-            (Wish::On { model }, ..) => self.launch(model).await,
+            (Wish::On { model, hidden_variables }, ..) => self.launch(model, hidden_variables).await,
         }
     }
 
-    async fn launch(&mut self, model: Option<String>) -> Result<ControlState, String> {
+    async fn launch(&mut self, model: Option<String>, hidden_variables: Vec<String>) -> Result<ControlState, String> {
         let folder = folder(&self.home);
         if which::which(copilot::PROGRAM).is_err() {
             return Ok(ControlState::Blocked(
@@ -130,7 +141,8 @@ impl Supervisor {
         fs::create_dir_all(&folder).map_err(|error| format!("{}: {error}", folder.display()))?;
         self.runner.purge(&self.run).await?;
         let conversation = uuid::Uuid::new_v4().to_string();
-        self.runner.start(control::launch(self.run.clone(), &folder, conversation, &self.machine_id, model)).await?;
+        let launch = control::launch(self.run.clone(), &folder, conversation, &self.machine_id, model);
+        self.runner.start(Launch { hidden_variables, ..launch }, Vec::new()).await?;
         Ok(ControlState::Running)
     }
 

@@ -3,8 +3,8 @@
 use copilotd_config::GITHUB;
 use copilotd_core::text::same_name;
 use copilotd_core::{
-    Actor, Anchor, Brief, Checkout, Conversation, Emoji, Ending, Outcome, Pull, Reaction, RetryCause, Review, Session,
-    SessionId, SessionKey, Shown, Start, State, Subject, Timestamp, Work, Workspace,
+    Actor, Anchor, Approval, Brief, Checkout, Conversation, Emoji, Ending, Objection, Outcome, Pull, Reaction,
+    RetryCause, Review, Session, SessionId, SessionKey, Shown, Start, State, Subject, Timestamp, Work, Workspace,
 };
 use copilotd_runner::{copilot, is_alive};
 use uuid::Uuid;
@@ -16,12 +16,24 @@ pub fn session(old: &OldSession, file: &StateFile, now: Timestamp) -> Session {
     let subject = subject(old);
     let workspace = workspace(old, &subject, file);
     let new = Session::new(SessionId(Uuid::new_v4().to_string()), key, old.rule_name.clone(), subject, now);
-    let approved = old.approved_issue_title.clone().zip(old.approved_issue_body.clone());
+    let approved = old
+        .approved_issue_title
+        .clone()
+        .zip(old.approved_issue_body.clone())
+        .map(|(title, body)| Brief { title, body });
     let updated_at = old.approval_blocked_at.or(Date::try_from(old.updated_at.clone()).ok());
     let real_id =
         old.copilot_session_name.as_ref().and_then(|name| copilot::find_named(name, old.worktree_path.as_deref()));
     let mut session = Session {
-        brief: approved.map(|(title, body)| Brief { title, body }).unwrap_or_default(),
+        brief: approved.clone().unwrap_or_default(),
+        approval: approved
+            .zip(old.dispatch_triggered_by.clone())
+            .filter(|_| has_started(old))
+            .map(|(text, by)| Approval { by, text, head: None }),
+        objection: awaits_approval(old).then(|| Objection {
+            why: "it was edited after it had been approved".into(),
+            spoiled_trigger: old.dispatch_trigger_id.clone(),
+        }),
         state: state(old, now),
         hold: hold(old),
         checkout: workspace.map_or(Checkout::None, Checkout::InUse),
@@ -76,12 +88,12 @@ fn state(old: &OldSession, now: Timestamp) -> State {
             old.failure_detail.clone().filter(|_| old.status.0 != OldStatus::Completed).unwrap_or(reason.into());
         State::Ended(Ending { outcome, reason, at: now, released, pruned: false })
     };
-    let awaits_approval = old.approval_blocked || old.updated_at.starts_with("9999");
-    match if awaits_approval { OldStatus::WaitingForApproval } else { old.status.0 } {
+
+    match if awaits_approval(old) { OldStatus::WaitingForApproval } else { old.status.0 } {
         OldStatus::Pending | OldStatus::Dispatching | OldStatus::Running | OldStatus::Joined => State::Pending,
         OldStatus::WaitingForFeedback => State::WaitingForFeedback,
         OldStatus::WaitingForReview => State::WaitingForReview,
-        OldStatus::WaitingForApproval => ended(Outcome::Refused, "it was edited after it had been approved", false),
+        OldStatus::WaitingForApproval => State::Pending,
         OldStatus::Orphaned => {
             State::Retrying { cause: RetryCause::Orphaned, detail: "its agent had died".into(), at: now }
         }
@@ -96,6 +108,10 @@ fn state(old: &OldSession, now: Timestamp) -> State {
             ended(Outcome::Unmatched, "it had stopped matching, or its daemon had been stopped", true)
         }
     }
+}
+
+fn awaits_approval(old: &OldSession) -> bool {
+    old.approval_blocked || old.updated_at.starts_with("9999") || old.status.0 == OldStatus::WaitingForApproval
 }
 
 fn hold(old: &OldSession) -> Option<String> {

@@ -27,6 +27,8 @@ pub struct OldSession {
     pub rule_name: String,
     pub issue_author: Option<String>,
     pub subject_title: Option<String>,
+    pub dispatch_trigger_id: Option<String>,
+    pub dispatch_triggered_by: Option<String>,
     pub approved_issue_title: Option<String>,
     pub approved_issue_body: Option<String>,
     #[serde(default)]

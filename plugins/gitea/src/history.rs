@@ -52,7 +52,8 @@ impl Timeline for Gitea {
         // After the events, so that it covers an edit made in between.
         Ok(History {
             events: events.collect(),
-            body_unchanged_since: Some(millis(repo.item("issues", id)?.updated_at)),
+            updated: millis(repo.item("issues", id)?.updated_at),
+            has_body_edits: false,
         })
     }
 }

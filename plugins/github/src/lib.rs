@@ -7,6 +7,7 @@ mod failure;
 mod probe;
 mod pulls;
 mod reactions;
+mod timeline;
 mod wire;
 
 use copilotd_sdk::source::{Host, Page, Repository, Result, Source, escape};
@@ -154,4 +155,4 @@ fn read_item(api: &Api, repo: &str, list: &str, id: &str) -> Result<Item> {
     api::parse(&api.successful(response)?)
 }
 
-copilotd_sdk::export_source!(GitHub, PullRequests, EditHistory, Reactions);
+copilotd_sdk::export_source!(GitHub, PullRequests, EditHistory, Reactions, Timeline);

@@ -109,7 +109,7 @@ impl Run {
     /// Returns once something else has ended the process.
     #[track_caller]
     pub fn await_death(mut self) {
-        let ending = self.line.read(&mut [0]).map_err(|error| error.kind());
+        let ending = self.line.read_to_end(&mut Vec::new()).map_err(|error| error.kind());
         assert!(matches!(ending, Ok(0) | Err(ErrorKind::ConnectionReset)), "the agent is still alive: {ending:?}");
     }
 

@@ -113,6 +113,25 @@ impl World {
         self.cli(&["plugin", "install", "--yes", &rogue(kind)]).ok();
     }
 
+    /// Makes every rescue that many days older, while no daemon runs.
+    pub fn age_rescues(&self, days: i64) {
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+            let store = copilotd_store::Store::open(&self.home().join("state.db")).await.unwrap();
+            for mut session in store.sessions().await.unwrap() {
+                session.rescues.iter_mut().for_each(|rescue| rescue.saved_at.0 -= days * 86_400_000);
+                let change = copilotd_store::Change {
+                    session: &session,
+                    reasons: &[],
+                    comments: &[],
+                    decision: None,
+                    at: session.updated_at,
+                };
+                store.commit(&[change]).await.unwrap();
+            }
+            store.close().await;
+        });
+    }
+
     /// As the config is on the disk, with the defaults filled in.
     pub fn effective_config(&self) -> Value {
         self.cli(&["config", "--json"]).json()

@@ -115,6 +115,7 @@ impl Draft {
             }
             _ if text.is_empty() && !shape.is("blank") => Value::Null,
             Kind::Count { .. } => text.parse::<u32>().map_err(|_| must_be("a whole number"))?.into(),
+            Kind::Amount => text.parse::<serde_json::Number>().map_err(|_| must_be("a number"))?.into(),
             Kind::Flag => match text.to_lowercase().as_str() {
                 "true" | "yes" | "on" | "1" => true.into(),
                 "false" | "no" | "off" | "0" => false.into(),

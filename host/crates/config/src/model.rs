@@ -47,6 +47,12 @@ pub struct Config {
     pub retry_backoff_seconds: u32,
     /// When an ended session is pruned.
     pub prune_after_days: u32,
+    /// How long an ended session's rescue refs are kept. 0 keeps them for ever.
+    pub keep_rescues_days: u32,
+    /// A run with no sign of life for this long is stopped and retried. 0 is no limit.
+    pub stall_timeout_minutes: f64,
+    /// A run is stopped and retried after this long. 0 is no limit.
+    pub max_run_minutes: f64,
     /// Whether Copilot runs on a pseudo-terminal, where it can be steered from GitHub.
     pub launch_mode: LaunchMode,
     /// Keep a Copilot conversation open for managing the daemon from GitHub.
@@ -105,6 +111,9 @@ impl Default for Config {
             max_redispatches: 10,
             retry_backoff_seconds: 120,
             prune_after_days: 7,
+            keep_rescues_days: 30,
+            stall_timeout_minutes: 30.0,
+            max_run_minutes: 240.0,
             launch_mode: LaunchMode::Remote,
             enable_control_session: true,
             enable_reactions: true,
@@ -119,6 +128,12 @@ impl Default for Config {
 }
 
 impl SourceConfig {
+    fn secret_variables(&self) -> Vec<String> {
+        let named = self.settings.values().filter_map(|value| value["env"].as_str());
+        let as_gh = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
+        named.chain(as_gh.into_iter().filter(|_| self.plugin == GITHUB)).map(String::from).collect()
+    }
+
     pub(crate) fn is_forge(&self) -> bool {
         matches!(self.plugin.as_str(), GITHUB | "gitea")
     }
@@ -141,6 +156,12 @@ impl Config {
             retry_backoff: seconds(self.retry_backoff_seconds),
             shutdown_delay: seconds(self.session_shutdown_delay_seconds),
             prune_after: seconds(self.prune_after_days) * 24 * 60 * 60,
+            keep_rescues_for: Some(seconds(self.keep_rescues_days) * 24 * 60 * 60).filter(|life| !life.is_zero()),
+            secret_variables: self
+                .sources
+                .iter()
+                .map(|(name, source)| (name.clone(), source.secret_variables()))
+                .collect(),
             session_name_format: filled(&Some(self.session_name_format.clone())),
             installation: Installation {
                 machine_id: machine.id,

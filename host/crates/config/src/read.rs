@@ -14,6 +14,8 @@ use crate::{
     AuthorMode, COPILOT, Config, ConfigError, GITHUB, Home, Installed, RuleKind, SCHEMA_VERSION, resolve_path,
 };
 
+const LARGEST_FILE: u64 = 1 << 20;
+
 #[derive(Debug)]
 pub struct Loaded {
     pub config: Config,
@@ -56,6 +58,9 @@ impl Files {
 }
 
 fn read_text(path: &Path) -> Result<Option<String>> {
+    if fs::metadata(path).is_ok_and(|file| !file.is_file() || file.len() > LARGEST_FILE) {
+        return Err(ConfigError(format!("{} must be a file of at most {} MiB", path.display(), LARGEST_FILE >> 20)));
+    }
     fs::read_to_string(path).map(Some).or_else(|error| match error.kind() {
         io::ErrorKind::NotFound if !path.is_symlink() => Ok(None),
         io::ErrorKind::InvalidData => {

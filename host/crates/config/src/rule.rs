@@ -1,6 +1,8 @@
 //! Rules as the config has them. Named values keep the order of the .NET tool, which also reads them by number.
 
-use copilotd_core::{self as core, AuthorFilter, IssueTerms, Permissions, PullTerms, Rule, Target};
+use std::time::Duration;
+
+use copilotd_core::{self as core, AuthorFilter, IssueTerms, Permissions, PullTerms, Rule, RunLimits, Target};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -100,6 +102,12 @@ pub struct CommonRule {
     pub launch_mode: Option<LaunchMode>,
     /// In place of the global setting.
     pub enable_reactions: Option<bool>,
+    /// In place of the global setting.
+    pub stall_timeout_minutes: Option<f64>,
+    /// In place of the global setting.
+    pub max_run_minutes: Option<f64>,
+    /// With false, anyone who can make a subject match starts a run on their own text.
+    pub require_approval: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -161,6 +169,9 @@ impl Default for CommonRule {
             extra_prompt: None,
             launch_mode: None,
             enable_reactions: None,
+            stall_timeout_minutes: None,
+            max_run_minutes: None,
+            require_approval: true,
         }
     }
 }
@@ -228,6 +239,11 @@ impl CommonRule {
             },
             trust_level: self.trust_level,
             trusted_bots: self.trusted_bots,
+            skips_approval: !self.require_approval,
+            limits: RunLimits {
+                silence: limit(self.stall_timeout_minutes.unwrap_or(config.stall_timeout_minutes)),
+                total: limit(self.max_run_minutes.unwrap_or(config.max_run_minutes)),
+            },
             reacts: self.enable_reactions.unwrap_or(config.enable_reactions),
             launch_mode: match self.launch_mode.unwrap_or(config.launch_mode) {
                 LaunchMode::Remote => core::LaunchMode::Remote,
@@ -243,4 +259,8 @@ impl CommonRule {
             instructions: [global_prompt, custom_prompt, filled(&self.extra_prompt)].into_iter().flatten().collect(),
         }
     }
+}
+
+fn limit(minutes: f64) -> Option<Duration> {
+    (minutes > 0.0).then(|| Duration::from_secs_f64(minutes * 60.0))
 }

@@ -25,6 +25,7 @@ pub enum Kind {
     Choice(Vec<&'static str>),
     List,
     Flag,
+    Amount,
     Count {
         least: u64,
     },
@@ -48,6 +49,7 @@ impl Shape {
             Some("array") => Kind::List,
             Some("boolean") => Kind::Flag,
             Some("integer") => Kind::Count { least: self.0["minimum"].as_u64().unwrap_or(0) },
+            Some("number") => Kind::Amount,
             Some("string") => Kind::Text,
             _ => Kind::Anything,
         }

@@ -16,6 +16,13 @@ pub fn tidy(node: Node, shape: Shape) -> Result<Value> {
             let flag = node.value.as_boolean_lit().map(|flag| flag.value.into());
             flag.ok_or_else(|| node.must_be("true or false, without quotes"))
         }
+        Kind::Amount => {
+            let amount = node.value.as_number_lit().and_then(|number| number.value.parse::<f64>().ok());
+            amount
+                .filter(|amount| (0.0..=1e6).contains(amount))
+                .map(Value::from)
+                .ok_or_else(|| node.must_be("a number from 0 to 1000000"))
+        }
         Kind::Count { least } => {
             let count = number.filter(|number| u64::from(*number) >= least);
             count.map(Value::from).ok_or_else(|| node.must_be(&format!("a whole number, {least} or more")))

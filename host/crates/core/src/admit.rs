@@ -1,7 +1,7 @@
 //! Decisions that look across sessions.
 
 use crate::text::same_name;
-use crate::{Policy, Session, State, Workspace};
+use crate::{Policy, RetryCause, Session, State, Workspace};
 
 /// The queued sessions that get the free slots, oldest first. `held_back` lets others pass one that cannot start now.
 pub fn admit<'a>(
@@ -9,14 +9,16 @@ pub fn admit<'a>(
     policy: &Policy,
     held_back: impl Fn(&Session) -> bool,
 ) -> Vec<&'a Session> {
-    let (mut busy, mut queue) = (Vec::new(), Vec::new());
+    let (mut busy, mut queue, mut paused) = (Vec::new(), Vec::new(), Vec::new());
     for session in sessions {
+        paused.extend(session.paused_agent(policy));
         if session.holds_slot() {
             busy.push(session);
         } else if session.can_launch(policy) && !held_back(session) {
             queue.push(session);
         }
     }
+    queue.retain(|session| session.agent(policy).is_some_and(|agent| !paused.contains(&agent)));
     // Comparing the length first puts issue 9 before issue 10.
     queue.sort_by_key(|session| (session.created_at, session.key.id.len(), &session.key.id));
     queue.retain(|session| {
@@ -44,8 +46,19 @@ impl Session {
         policy.rule(&self.rule).is_some_and(|rule| rule.watches(&self.key.source, &self.key.repo))
     }
 
+    pub(crate) fn agent<'a>(&self, policy: &'a Policy) -> Option<&'a str> {
+        policy.rule(&self.rule).map(|rule| rule.agent.as_str())
+    }
+
+    pub(crate) fn paused_agent<'a>(&self, policy: &'a Policy) -> Option<&'a str> {
+        self.agent(policy).filter(|_| {
+            self.hold.is_none() && matches!(self.state, State::Retrying { cause: RetryCause::AgentPaused, .. })
+        })
+    }
+
     pub(crate) fn can_launch(&self, policy: &Policy) -> bool {
-        let is_free = self.hold.is_none() && self.leaving.is_none() && self.duty().is_none();
+        let is_free =
+            self.hold.is_none() && self.objection.is_none() && self.leaving.is_none() && self.duty().is_none();
         self.state == State::Pending && is_free && self.is_covered(policy)
     }
 

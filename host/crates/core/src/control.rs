@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::text::checksum;
-use crate::{Agent, Launch, LaunchMode, Permissions, Purpose, RunId};
+use crate::{Agent, Launch, LaunchMode, Permissions, Purpose, RunId, RunLimits};
 
 const RUN_PREFIX: &str = "control-";
 const PROMPT: &str = "\
@@ -47,5 +47,7 @@ pub fn launch(run: RunId, folder: &Path, conversation: String, machine_id: &str,
         mode: LaunchMode::Remote,
         model,
         permissions: Permissions::default(),
+        limits: RunLimits::default(),
+        hidden_variables: Vec::new(),
     }
 }

@@ -1,6 +1,6 @@
 //! Everything that can happen to a session. A failed read is not among them: not knowing changes nothing.
 
-use crate::{Activity, Brief, Fit, Place, Post, Rescue, Review, RunId, Shown, Subject, Workspace};
+use crate::{Activity, Approval, Brief, Clearance, Fit, Place, Post, Rescue, Review, RunId, Shown, Subject, Workspace};
 
 #[derive(Clone, Debug)]
 pub enum Fact {
@@ -44,6 +44,8 @@ pub enum Fact {
         was_its_last: bool,
     },
     Reset,
+    Approved(Approval),
+    RescuesExpired(Vec<Rescue>),
     Held,
     Released,
     CleanedUp(Vec<Rescue>),
@@ -68,6 +70,7 @@ pub struct Observation {
     pub fit: Fit,
     /// The title and body with every edit that someone trusted made, and no other.
     pub brief: Brief,
+    pub clearance: Clearance,
     pub review: ReviewState,
     /// What others wrote that had no verdict yet, oldest first.
     pub activity: Vec<Judged>,
@@ -90,6 +93,8 @@ pub struct Judged {
     pub place: Place,
     pub activity: Activity,
     pub verdict: Verdict,
+    /// The agent acts as that account too.
+    pub is_by_own_account: bool,
 }
 
 /// A trust policy's answer, with its reason.
@@ -111,6 +116,8 @@ pub enum HandIn {
 pub enum RunEnd {
     /// It ended by itself or was killed.
     Exited { detail: String },
+    /// Its quota is spent or its login has failed, which holds for every run of that agent.
+    AgentUnavailable { detail: String },
     /// copilotd stopped it, or never got as far as starting it. That is no fault of the agent.
     Stopped,
 }

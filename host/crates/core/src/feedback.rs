@@ -9,6 +9,16 @@ pub struct Feedback {
     pub message: Message,
     /// It was in the latest run's prompt.
     pub carried: bool,
+    pub echo: Echo,
+}
+
+/// What the daemon's own account wrote during a run may be the agent's, which must not wake itself for ever.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Echo {
+    No,
+    First,
+    /// In a round that such a comment started. It only rides along.
+    Repeated,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,7 +54,11 @@ pub enum Destination {
 impl Feedback {
     /// An approval asks for nothing, so it only rides along in the next prompt.
     pub fn wakes(&self) -> bool {
-        !matches!(&self.message, Message::Aside(_) | Message::Written(_, Activity { kind: ActivityKind::Approval, .. }))
+        self.echo != Echo::Repeated
+            && !matches!(
+                &self.message,
+                Message::Aside(_) | Message::Written(_, Activity { kind: ActivityKind::Approval, .. })
+            )
     }
 }
 

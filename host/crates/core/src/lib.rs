@@ -4,6 +4,7 @@
 //! daemon needs from the world to gather those facts and act on the results.
 
 mod admit;
+mod approval;
 pub mod control;
 mod fact;
 mod feedback;
@@ -24,13 +25,14 @@ mod time;
 mod workspace;
 
 pub use admit::{admit, holder_of};
+pub use approval::{Approval, Clearance, Event, EventKind, History, Objection};
 pub use fact::{Fact, HandIn, Judged, Observation, Preparation, ReviewState, RunEnd, Signal, Verdict};
-pub use feedback::{Destination, Feedback, Message, Place, Post};
+pub use feedback::{Destination, Echo, Feedback, Message, Place, Post};
 pub use key::{KeyError, SessionKey, display_key, find_session};
 pub use outlook::outlook;
 pub use policy::{Agent, Installation, MAX_RETRIES, Policy};
 pub use reaction::{Anchor, Emoji, Reaction, ReactionChange, Shown};
-pub use rule::{AuthorFilter, Condition, Fit, IssueTerms, LaunchMode, Permissions, PullTerms, Rule, Target};
+pub use rule::{AuthorFilter, Condition, Fit, IssueTerms, LaunchMode, Permissions, PullTerms, Rule, RunLimits, Target};
 pub use session::{
     Brief, Conversation, Duty, Ending, Head, LeavingRun, Outcome, RetryCause, Review, RunId, Session, SessionId, State,
     Status,

@@ -22,6 +22,9 @@ pub fn outlook(session: &Session, sessions: &[Session], policy: &Policy) -> Stri
         }
         _ if session.leaving.is_some() => "It waits for its last run's processes to end.".into(),
         _ if matches!(session.duty(), Some(Duty::CleanUp(_))) => "It waits for its old worktree to be removed.".into(),
+        State::Pending if session.objection.is_some() => {
+            format!("It waits for someone with write access to trigger it, or for `copilotd session approve {key}`.")
+        }
         State::Pending => in_queue(session, sessions, policy),
         State::Preparing | State::Starting(_) => "It waits for its worktree and its agent to be ready.".into(),
         State::Retrying { .. } => "It waits for its next attempt.".into(),
@@ -45,6 +48,9 @@ pub fn outlook(session: &Session, sessions: &[Session], policy: &Policy) -> Stri
 }
 
 fn in_queue(session: &Session, sessions: &[Session], policy: &Policy) -> String {
+    if let Some(other) = sessions.iter().find(|other| other.paused_agent(policy) == session.agent(policy)) {
+        return format!("Its agent is paused until the retry of {}, whose run met a quota or login error.", other.key);
+    }
     let busy: Vec<&Session> = sessions.iter().filter(|other| other.holds_slot()).collect();
     if let Some(other) = busy.iter().find(|other| other.shares_branch_with(session)) {
         return format!("It waits for the run of {}, which is on the same branch.", other.key);

@@ -19,6 +19,10 @@ pub struct Policy {
     pub retry_backoff: Duration,
     pub shutdown_delay: Duration,
     pub prune_after: Duration,
+    /// `None` keeps them for ever.
+    pub keep_rescues_for: Option<Duration>,
+    /// The environment variables that hold each source's secrets.
+    pub secret_variables: BTreeMap<String, Vec<String>>,
     /// `None` leaves conversations unnamed.
     pub session_name_format: Option<String>,
     pub installation: Installation,
@@ -77,6 +81,14 @@ impl Policy {
         }
         let kind = if is_pull { "pull requests" } else { "issues" };
         first_miss.unwrap_or_else(|| Fit::Unmatched { why: format!("no rule watches the {kind} of {}", key.repo) })
+    }
+
+    /// The variables that an agent does without, given the sources that it works on.
+    pub fn foreign_secrets(&self, own_sources: &[&str]) -> Vec<String> {
+        let (own, foreign): (Vec<_>, Vec<_>) =
+            self.secret_variables.iter().partition(|(source, _)| own_sources.contains(&source.as_str()));
+        let is_own = |name: &&String| own.iter().any(|(_, names)| names.contains(name));
+        foreign.into_iter().flat_map(|(_, names)| names).filter(|name| !is_own(name)).cloned().collect()
     }
 
     /// The wait before retry number `retry`, counted from 1.

@@ -1,6 +1,9 @@
 //! Which subjects get an agent, and on what terms.
 
 use std::slice::from_ref;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use crate::text::same_name;
 use crate::{Pull, ReviewDecision, Role, Subject};
@@ -16,6 +19,9 @@ pub struct Rule {
     pub authors: AuthorFilter,
     pub trust_level: String,
     pub trusted_bots: Vec<String>,
+    /// An outsider's subject starts a run without anyone's say.
+    pub skips_approval: bool,
+    pub limits: RunLimits,
     pub reacts: bool,
     pub launch_mode: LaunchMode,
     pub agent: String,
@@ -51,6 +57,14 @@ pub struct PullTerms {
     pub is_draft: Option<bool>,
     pub review_decision: Option<ReviewDecision>,
     pub branch_strategy: String,
+}
+
+/// In time that the machine is awake. `None` is no limit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunLimits {
+    /// Without a sign of life.
+    pub silence: Option<Duration>,
+    pub total: Option<Duration>,
 }
 
 /// How the Copilot CLI is run.
@@ -188,7 +202,7 @@ impl PullTerms {
 }
 
 impl AuthorFilter {
-    fn condition(&self, subject: &Subject, role: Option<Role>) -> Option<Condition> {
+    pub(crate) fn condition(&self, subject: &Subject, role: Option<Role>) -> Option<Condition> {
         let login = subject.author.as_ref().map(|author| author.login.as_str());
         Some(match (self, login, role) {
             (AuthorFilter::Any, ..) => return None,

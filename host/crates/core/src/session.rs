@@ -5,7 +5,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Anchor, Checkout, Feedback, Place, Rescue, SessionKey, Shown, Subject, Timestamp, Workspace};
+use crate::{
+    Anchor, Approval, Checkout, Feedback, Objection, Place, Rescue, SessionKey, Shown, Subject, Timestamp, Workspace,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SessionId(pub String);
@@ -22,6 +24,9 @@ pub struct Session {
     /// As last read. Prompts take their text from `brief`.
     pub subject: Subject,
     pub brief: Brief,
+    pub approval: Option<Approval>,
+    /// Why no run may start until someone approves it.
+    pub objection: Option<Objection>,
     pub state: State,
     /// Why a person has the worktree. Meanwhile nothing runs in it or removes it.
     pub hold: Option<String>,
@@ -52,6 +57,11 @@ pub struct Session {
     pub retry_count: u32,
     /// Launches in a row that git's server prevented.
     pub remote_failures: u32,
+    /// Runs in a row that the agent's quota or login ended.
+    pub agent_outages: u32,
+    pub signalled_at: Option<Timestamp>,
+    /// The present round answers only what the daemon's own account wrote during the last one.
+    pub is_answering_itself: bool,
     pub redispatch_count: u32,
     pub redispatch_limit_announced: bool,
     pub created_at: Timestamp,
@@ -88,6 +98,8 @@ pub enum State {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RetryCause {
+    /// Until the retry, no session starts a run with that agent.
+    AgentPaused,
     Orphaned,
     LaunchFailed,
 }
@@ -154,6 +166,7 @@ pub struct Head {
 /// The names that users see.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum Status {
+    WaitingForApproval,
     Pending,
     Dispatching,
     Running,
@@ -201,6 +214,11 @@ impl Session {
             run_count: 0,
             retry_count: 0,
             remote_failures: 0,
+            agent_outages: 0,
+            signalled_at: None,
+            is_answering_itself: false,
+            approval: None,
+            objection: None,
             redispatch_count: 0,
             redispatch_limit_announced: false,
             created_at: now,
@@ -211,7 +229,8 @@ impl Session {
     pub fn status(&self) -> Status {
         match &self.state {
             _ if self.hold.is_some() => Status::Held,
-            State::Pending => Status::Pending,
+            State::Pending if self.objection.is_some() => Status::WaitingForApproval,
+            State::Pending | State::Retrying { cause: RetryCause::AgentPaused, .. } => Status::Pending,
             State::Preparing | State::Starting(_) => Status::Dispatching,
             State::Running(_) => Status::Running,
             State::WaitingForFeedback => Status::WaitingForFeedback,
@@ -334,7 +353,8 @@ impl Brief {
 }
 
 impl Status {
-    pub const ALL: [Status; 9] = [
+    pub const ALL: [Status; 10] = [
+        Status::WaitingForApproval,
         Status::Pending,
         Status::Dispatching,
         Status::Running,

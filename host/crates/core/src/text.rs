@@ -1,8 +1,14 @@
 //! Keeps other people's text from being read as anything but text.
 
+use std::collections::BTreeSet;
 use std::hash::Hasher;
+use std::ops::Range;
 
+use pulldown_cmark::{Event, Parser, Tag};
 use unicode_normalization::UnicodeNormalization;
+
+const LONGEST_QUOTE: usize = 200_000;
+const MASK: &str = "********";
 
 /// Labels, logins and repository names ignore letter case, stray spaces and how an accent was encoded.
 pub fn same_name(a: &str, b: &str) -> bool {
@@ -18,9 +24,58 @@ pub fn printable(text: &str) -> String {
     text.chars().filter(|&c| matches!(c, '\n' | '\t') || !(c.is_control() || reorders(c))).collect()
 }
 
-/// [`printable`] on one line, cut to `longest` characters with an ellipsis.
+/// [`printable`], and without the characters that take up no room, in which words can be hidden from a reader. The
+/// joiners and the emoji selector stay, since scripts and emoji need them.
+pub fn visible(text: &str) -> String {
+    let is_invisible = |c: char| {
+        matches!(
+            c,
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'
+                ..='\u{180f}'
+        ) || matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0e}')
+            || matches!(c, '\u{feff}' | '\u{ffa0}' | '\u{fff0}'..='\u{fffb}' | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
+    };
+    printable(text).replace(is_invisible, "")
+}
+
+/// Without what a forge leaves out when it shows Markdown: HTML comments outside code, and unused link definitions.
+pub fn as_rendered(markdown: &str) -> String {
+    let mut events = Parser::new(markdown).into_offset_iter();
+    let (mut hidden, mut used) = (Vec::new(), BTreeSet::new());
+    for (event, range) in events.by_ref() {
+        match event {
+            Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => hidden.extend(comments_in(markdown, range)),
+            Event::Start(Tag::Link { id, .. } | Tag::Image { id, .. }) => drop(used.insert(id.to_lowercase())),
+            _ => {}
+        }
+    }
+    let unused = events.reference_definitions().iter().filter(|(label, _)| !used.contains(&label.to_lowercase()));
+    hidden.extend(unused.map(|(_, definition)| definition.span.clone()));
+    hidden.sort_by_key(|range| range.start);
+    let (mut shown, mut position) = (String::new(), 0);
+    for range in hidden {
+        shown += &markdown[position..range.start.max(position)];
+        position = range.end.max(position);
+    }
+    shown + &markdown[position..]
+}
+
+/// One that is never closed runs to the end of its block.
+fn comments_in(markdown: &str, mut html: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let start = html.start + markdown[html.clone()].find("<!--")?;
+        html.start = markdown[start + 2..html.end].find("-->").map_or(html.end, |offset| start + 2 + offset + 3);
+        Some(start..html.start)
+    })
+}
+
+pub fn redacted(text: &str, secrets: &[String]) -> String {
+    secrets.iter().fold(text.into(), |text, secret| text.replace(secret, MASK))
+}
+
+/// [`visible`] on one line, cut to `longest` characters with an ellipsis.
 pub fn one_line(text: &str, longest: usize) -> String {
-    let line = printable(text).split_whitespace().collect::<Vec<_>>().join(" ");
+    let line = visible(text).split_whitespace().collect::<Vec<_>>().join(" ");
     if line.chars().count() <= longest {
         return line;
     }
@@ -36,7 +91,11 @@ pub(crate) fn checksum(text: &str) -> String {
 
 /// A Markdown code block whose fence is longer than any inside it, so the text cannot close it.
 pub(crate) fn fenced(text: &str) -> String {
-    let text = printable(text);
+    let mut text = visible(text);
+    if text.len() > LONGEST_QUOTE {
+        let cut = text.split_off(text.floor_char_boundary(LONGEST_QUOTE)).len();
+        text += &format!("\n[cut by copilotd: {cut} more bytes]");
+    }
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
     format!("{fence}text\n{}\n{fence}", text.trim_matches('\n'))

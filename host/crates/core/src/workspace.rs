@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Timestamp;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Checkout {
     None,
@@ -51,6 +53,8 @@ pub enum Work {
 pub struct Rescue {
     pub clone: PathBuf,
     pub reference: String,
+    /// Set when the session takes note of it.
+    pub saved_at: Timestamp,
 }
 
 impl Checkout {

@@ -1,6 +1,6 @@
 //! A dry run: the same reads and the same decisions as the loop, with nothing stored and nothing done.
 
-use copilotd_core::{Fact, Fit, Session, SessionId, SessionKey, State, Timestamp, admit, step};
+use copilotd_core::{Fact, Fit, Session, SessionId, SessionKey, Status, Timestamp, admit, step};
 
 use crate::gather::{PollRequest, observe, poll};
 use crate::{Setup, describe};
@@ -42,8 +42,13 @@ pub async fn preview(setup: &Setup, stored: Vec<Session>, now: Timestamp) -> Pre
     }
     for seen in matches {
         if let Fit::Matches { rule } = seen.fit {
-            let reasons = vec![format!("matches the rule `{rule}`")];
-            sessions.push((Session::new(SessionId(seen.key.canonical()), seen.key, rule, seen.subject, now), reasons));
+            let mut reasons = vec![format!("matches the rule `{rule}`")];
+            let mut session = Session::new(SessionId(seen.key.canonical()), seen.key, rule, seen.subject, now);
+            match observe(setup, &session).await {
+                Ok(fact) => reasons.extend(step(&mut session, fact, &setup.policy, now).reasons),
+                Err(error) => preview.problems.push(format!("{}: {}", session.key, describe(&error))),
+            }
+            sessions.push((session, reasons));
         }
     }
     let admitted = admit(sessions.iter().map(|(session, _)| session), &setup.policy, |_| false);
@@ -51,7 +56,7 @@ pub async fn preview(setup: &Setup, stored: Vec<Session>, now: Timestamp) -> Pre
     for (session, mut reasons) in sessions {
         if admitted.contains(&session.id) {
             reasons.push("would start now".into());
-        } else if session.state == State::Pending {
+        } else if session.status() == Status::Pending {
             reasons.push("would wait in the queue".into());
         }
         if !reasons.is_empty() {

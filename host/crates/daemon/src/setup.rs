@@ -46,6 +46,10 @@ impl Setup {
         self.connections.get(name).ok_or_else(missing)
     }
 
+    pub(crate) fn secrets(&self) -> Vec<String> {
+        self.connections.values().flat_map(|connection| connection.source.secrets()).collect()
+    }
+
     pub(crate) fn is_remote(&self, source: &str) -> bool {
         self.source(source).is_ok_and(Source::is_remote)
     }

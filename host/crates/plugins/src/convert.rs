@@ -3,11 +3,11 @@
 use copilotd_core::ports::{Changes, Page, SourceError};
 use copilotd_core::text::one_line;
 use copilotd_core::{
-    Activity, ActivityKind, Actor, Emoji, Inline, Pull, PullRequest, PullRequestState, ReviewDecision, Role, Subject,
-    Timestamp,
+    Activity, ActivityKind, Actor, Emoji, Event, EventKind, History, Inline, Pull, PullRequest, PullRequestState,
+    ReviewDecision, Role, Subject, Timestamp,
 };
 
-use crate::bindings::exported::{pull_requests, reactions};
+use crate::bindings::exported::{pull_requests, reactions, timeline};
 use crate::bindings::imported::types as wit;
 
 const MOST_WARNINGS: usize = 20;
@@ -187,5 +187,22 @@ impl From<pull_requests::PullRequest> for PullRequest {
 impl From<SourceError> for wit::Error {
     fn from(error: SourceError) -> wit::Error {
         wit::Error::Transient(error.to_string())
+    }
+}
+
+impl From<timeline::History> for History {
+    fn from(history: timeline::History) -> History {
+        let time = |millis: u64| Timestamp(millis.try_into().unwrap_or(i64::MAX));
+        let events = history.events.into_iter().filter_map(|event| {
+            let kind = match event.kind {
+                timeline::EventKind::Labelled(label) => EventKind::Labelled(label),
+                timeline::EventKind::Assigned(login) => EventKind::Assigned(login),
+                timeline::EventKind::Milestoned(title) => EventKind::Milestoned(title),
+                timeline::EventKind::Retitled | timeline::EventKind::BodyEdited => EventKind::Edited,
+                timeline::EventKind::Other(_) => return None,
+            };
+            Some(Event { id: event.id, kind, actor: event.actor.map(Actor::from), at: time(event.time) })
+        });
+        History { events: events.collect(), updated_at: time(history.updated), has_body_edits: history.has_body_edits }
     }
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use copilotd_core::ports::{
     Changes, EditHistory, LastEdits, NewPullRequest, Page, PullRequests, Reactions, Repository, Roles, Source,
-    SourceError, SourceResult,
+    SourceError, SourceResult, Timeline,
 };
 use copilotd_core::text::one_line;
-use copilotd_core::{Activity, Actor, Anchor, PullRequest, Reaction, ReviewDecision, Role, Subject};
+use copilotd_core::{Activity, Actor, Anchor, History, PullRequest, Reaction, ReviewDecision, Role, Subject};
 use serde_json::{Map, Value};
 
 use crate::bindings::exported::{checks, edit_history, pull_requests, reactions, source, timeline};
@@ -118,10 +118,6 @@ macro_rules! ask {
 }
 
 impl WasmSource {
-    pub(crate) async fn history(&self, repo: &str, id: &str) -> SourceResult<timeline::History> {
-        ask!(self, timeline::call_get_history(repo, id))
-    }
-
     pub(crate) async fn checks(&self, repo: &str, commit: &str) -> SourceResult<Vec<checks::Check>> {
         ask!(self, checks::call_list_checks(repo, commit))
     }
@@ -169,7 +165,7 @@ impl Source for WasmSource {
     }
 
     async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>> {
-        ask!(self, source::call_list_activity(repo, id)).map(all)
+        self.vetted(all(ask!(self, source::call_list_activity(repo, id))?), |all| vet::activity(all))
     }
 
     async fn post(&self, repo: &str, id: &str, body: &str) -> SourceResult<()> {
@@ -186,6 +182,14 @@ impl Source for WasmSource {
 
     fn reactions(&self) -> Option<&dyn Reactions> {
         self.has("reactions").then_some(self)
+    }
+
+    fn timeline(&self) -> Option<&dyn Timeline> {
+        self.has("timeline").then_some(self)
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        self.0.iter().flat_map(|ready| ready.grants.http.secrets()).collect()
     }
 
     fn is_remote(&self) -> bool {
@@ -220,7 +224,7 @@ impl PullRequests for WasmSource {
     }
 
     async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>> {
-        ask!(self, pull_requests::call_list_activity(repo, id)).map(all)
+        self.vetted(all(ask!(self, pull_requests::call_list_activity(repo, id))?), |all| vet::activity(all))
     }
 
     async fn create(&self, repo: &str, new: NewPullRequest) -> SourceResult<PullRequest> {
@@ -251,5 +255,12 @@ impl Reactions for WasmSource {
 
     async fn remove(&self, repo: &str, anchor: &Anchor, handle: &str) -> SourceResult<()> {
         ask!(self, reactions::call_remove(repo, &anchor.id, anchor.activity.as_deref(), handle))
+    }
+}
+
+#[async_trait]
+impl Timeline for WasmSource {
+    async fn history(&self, repo: &str, id: &str) -> SourceResult<History> {
+        ask!(self, timeline::call_get_history(repo, id)).map(History::from)
     }
 }

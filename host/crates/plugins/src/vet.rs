@@ -2,9 +2,10 @@
 
 use copilotd_core::ports::{BranchQuestion, Repository};
 use copilotd_core::text::one_line;
-use copilotd_core::{Start, Subject, Work};
+use copilotd_core::{Activity, Start, Subject, Work};
 use url::{Origin, Position, Url};
 
+const MOST_COMMENTS: usize = 20_000;
 const LONGEST_ID: usize = 200;
 
 pub fn id(id: &str) -> Result<(), String> {
@@ -21,6 +22,10 @@ pub fn subject(subject: &Subject) -> Result<(), String> {
         Some(rest) => branch(rest),
         None => Err(format!("`{}` is not a ref", one_line(&pull.head_ref, 80))),
     })
+}
+
+pub fn activity(all: &[Activity]) -> Result<(), String> {
+    if all.len() <= MOST_COMMENTS { Ok(()) } else { Err(format!("a subject may have {MOST_COMMENTS} comments")) }
 }
 
 /// Git is sent only to the source's own servers, or to their domain without `api.`.

@@ -28,6 +28,8 @@ pub const VERSION: u32 = 1;
 pub enum Exit {
     /// It ended by itself or was killed.
     Ended(String),
+    /// Its quota is spent or its login has failed.
+    Unavailable(String),
     /// It was asked to stop, or its daemon died before starting it.
     Stopped,
     CouldNotStart(String),

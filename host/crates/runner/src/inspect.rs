@@ -51,7 +51,7 @@ impl ShimRunner {
             agent_pid: started.as_ref().map(|started| started.agent.pid),
             shim_pid: started.map(|started| started.shim_pid),
             ending: exit.and_then(|exit| match exit {
-                Exit::Ended(detail) | Exit::CouldNotStart(detail) => Some(detail),
+                Exit::Ended(detail) | Exit::Unavailable(detail) | Exit::CouldNotStart(detail) => Some(detail),
                 Exit::Stopped => None,
             }),
             task,

@@ -18,6 +18,7 @@ mod spec;
 mod tail;
 mod terminal;
 mod transcript;
+mod watchdog;
 
 pub use inspect::RunReport;
 pub use os::{Socket, spawn_detached};

@@ -1,19 +1,40 @@
 //! An agent's output, kept within a bound.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
+
+use copilotd_core::text::redacted;
 
 /// When the log reaches this size it becomes `output.log.1`, replacing the one before.
 const LARGEST_LOG: u64 = 10 << 20;
+const LONGEST_LINE: u64 = 64 << 10;
+const CUT: &str = "[cut by copilotd: the part before this is in output.log.1]\n";
 
 /// Reads to the end even if the log cannot be written, so that a full disk does not block the agent.
-pub fn record(mut output: impl Read, log: &Path) {
-    let mut write_all = || loop {
-        if io::copy(&mut (&mut output).take(LARGEST_LOG), &mut File::create(log)?)? < LARGEST_LOG {
-            return io::Result::Ok(());
+pub fn record(output: impl Read, log: &Path, secrets: &[String]) {
+    let mut output = BufReader::new(output);
+    let longest_secret = secrets.iter().map(String::len).max().unwrap_or(0);
+    let mut write_all = || {
+        let (mut file, mut size, mut pending) = (File::create(log)?, 0, String::new());
+        loop {
+            let mut line = Vec::new();
+            let is_over = (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut line)? == 0;
+            pending = redacted(&(pending + &String::from_utf8_lossy(&line)), secrets);
+            // The end of an overlong line may be the start of a secret.
+            let held = if is_over || pending.ends_with('\n') { 0 } else { longest_secret };
+            let rest = pending.split_off(pending.floor_char_boundary(pending.len().saturating_sub(held)));
+            if size >= LARGEST_LOG {
+                fs::rename(log, log.with_extension("log.1"))?;
+                (file, size) = (File::create(log)?, 0);
+                file.write_all(CUT.as_bytes())?;
+            }
+            size += pending.len() as u64;
+            file.write_all(std::mem::replace(&mut pending, rest).as_bytes())?;
+            if is_over {
+                return io::Result::Ok(());
+            }
         }
-        fs::rename(log, log.with_extension("log.1"))?;
     };
     if write_all().is_err() {
         let _ = io::copy(&mut output, &mut io::sink());
@@ -36,9 +57,21 @@ mod tests {
     fn endless_output_keeps_only_its_end() {
         let scratch = tempfile::tempdir().unwrap();
         let log = scratch.path().join("output.log");
-        record(io::repeat(b'x').take(3 * LARGEST_LOG).chain(&b"\nthe end\n"[..]), &log);
+        record(io::repeat(b'x').take(3 * LARGEST_LOG).chain(&b"\nthe end\n"[..]), &log, &[]);
         let kept: u64 = fs::read_dir(&scratch).unwrap().map(|entry| entry.unwrap().metadata().unwrap().len()).sum();
-        assert_eq!(kept, LARGEST_LOG + 9);
+        assert_eq!(kept, LARGEST_LOG + 9 + 2 * CUT.len() as u64);
         assert_eq!(last_line(&log).as_deref(), Some("the end"));
+    }
+
+    #[test]
+    fn a_secret_is_masked_also_where_an_overlong_line_is_split() {
+        let scratch = tempfile::tempdir().unwrap();
+        let log = scratch.path().join("output.log");
+        record(
+            io::repeat(b'x').take(LONGEST_LINE - 4).chain(&b"canary-123 and canary-123"[..]),
+            &log,
+            &["canary-123".into()],
+        );
+        assert!(fs::read_to_string(log).unwrap().ends_with("x******** and ********"));
     }
 }

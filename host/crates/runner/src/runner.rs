@@ -46,7 +46,13 @@ impl ShimRunner {
     }
 
     /// The inner error is the agent's, the outer one the folder's.
-    fn launch(&self, folder: &RunFolder, launch: &Launch, version: Option<Version>) -> io::Result<Result<(), String>> {
+    fn launch(
+        &self,
+        folder: &RunFolder,
+        launch: &Launch,
+        version: Option<Version>,
+        secrets: &[String],
+    ) -> io::Result<Result<(), String>> {
         os::create_private_folder(&folder.bin())?;
         os::link_program(&self.program, &folder.bin().join("copilotd"))?;
         fs::write(folder.prompt(), &launch.prompt)?;
@@ -57,8 +63,17 @@ impl ShimRunner {
         folder.write_spec(&spec)?;
         let mut command = Command::new(&self.program);
         command.arg(shim::SUBCOMMAND).arg(&folder.0).current_dir(&folder.0).env_remove(RUN_VARIABLE);
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(fs::File::create(folder.0.join("shim.log"))?);
+        // Copilot may need these for its own login.
+        let is_needed =
+            |name: &&String| launch.agent == Agent::Copilot && copilot::LOGIN_VARIABLES.contains(&name.as_str());
+        for name in launch.hidden_variables.iter().filter(|name| !is_needed(name)) {
+            command.env_remove(name);
+        }
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(fs::File::create(folder.0.join("shim.log"))?);
         let mut shim = os::spawn_detached(command)?;
+        if let Some(input) = shim.stdin().take() {
+            let _ = serde_json::to_writer(input, secrets);
+        }
         let reaper = thread::spawn(move || shim.wait());
 
         let began = std::time::Instant::now();
@@ -93,6 +108,7 @@ fn check(folder: &RunFolder, run: &RunId) -> io::Result<RunState> {
     };
     Ok(RunState::Ended(match exit {
         Exit::Ended(detail) | Exit::CouldNotStart(detail) => RunEnd::Exited { detail },
+        Exit::Unavailable(detail) => RunEnd::AgentUnavailable { detail },
         Exit::Stopped => RunEnd::Stopped,
     }))
 }
@@ -103,10 +119,11 @@ fn unless_missing(result: io::Result<()>) -> io::Result<()> {
 
 #[async_trait]
 impl Runner for ShimRunner {
-    async fn start(&self, launch: Launch) -> Result<(), String> {
+    async fn start(&self, launch: Launch, secrets: Vec<String>) -> Result<(), String> {
         // Asked each time, since Copilot updates itself.
         let version = if launch.agent == Agent::Copilot { copilot::version().await.ok().flatten() } else { None };
-        self.with_folder(&launch.run.clone(), move |runner, folder| runner.launch(&folder, &launch, version)).await?
+        self.with_folder(&launch.run.clone(), move |runner, folder| runner.launch(&folder, &launch, version, &secrets))
+            .await?
     }
 
     async fn check(&self, run: &RunId) -> Result<RunState, String> {

@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{fs, io, process, thread};
 
-use copilotd_core::text::one_line;
+use copilotd_core::text::{one_line, redacted};
 
 use crate::copilot::events::Summary;
 use crate::copilot::reminder::{MOST_REMINDERS, has_given_up};
@@ -13,6 +13,7 @@ use crate::folder::{Exit, Mark, RunFolder, Started};
 use crate::processes::{self, Identity};
 use crate::spec::Spec;
 use crate::terminal::Terminal;
+use crate::watchdog::Watchdog;
 use crate::{log, os};
 
 /// The hidden subcommand that calls [`run`] with the run's folder.
@@ -20,18 +21,18 @@ pub const SUBCOMMAND: &str = "shim";
 const STOP_CHECK: Duration = Duration::from_millis(100);
 /// A process that escaped the sweep could hold the pipe for ever.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
-/// Copilot may get past an error by itself, for example by switching models.
-const ERROR_GRACE: Duration = Duration::from_secs(5);
 
 pub fn run(folder: PathBuf) -> io::Result<()> {
+    // By a pipe, so that they are in no file, argument or environment.
+    let secrets: Vec<String> = serde_json::from_reader(io::stdin()).unwrap_or_default();
     let folder = RunFolder(folder);
     let held = folder.lock()?;
     if folder.exit().is_some() || folder.started().is_some() {
         return Ok(());
     }
     let spec = folder.spec().ok_or_else(|| io::Error::other("the run folder has no readable spec.json"))?;
-    let exit = match start(&folder, &spec) {
-        Ok(agent) => supervise(&folder, &spec, agent),
+    let exit = match start(&folder, &spec, secrets.clone()) {
+        Ok(agent) => supervise(&folder, &spec, agent, &secrets),
         Err(error) => {
             sweep(&spec);
             Exit::CouldNotStart(format!("`{}` could not be run: {error}", spec.program))
@@ -48,7 +49,7 @@ struct RunningAgent {
     terminal: Option<Terminal>,
 }
 
-fn start(folder: &RunFolder, spec: &Spec) -> io::Result<RunningAgent> {
+fn start(folder: &RunFolder, spec: &Spec, secrets: Vec<String>) -> io::Result<RunningAgent> {
     os::adopt_orphans()?;
     let (on_drained, drained) = mpsc::channel();
     let (terminal, agent) = if spec.needs_terminal {
@@ -62,7 +63,7 @@ fn start(folder: &RunFolder, spec: &Spec) -> io::Result<RunningAgent> {
         let agent = os::spawn_detached(command)?.id();
         let log = folder.log();
         thread::spawn(move || {
-            log::record(output, &log);
+            log::record(output, &log, &secrets);
             on_drained.send(())
         });
         (None, agent)
@@ -78,8 +79,11 @@ fn start(folder: &RunFolder, spec: &Spec) -> io::Result<RunningAgent> {
     Ok(RunningAgent { ended, drained, terminal })
 }
 
-fn supervise(folder: &RunFolder, spec: &Spec, agent: RunningAgent) -> Exit {
-    let (mut events, mut summary, mut failing_since) = (spec.events.clone(), Summary::default(), None);
+fn supervise(folder: &RunFolder, spec: &Spec, agent: RunningAgent, secrets: &[String]) -> Exit {
+    let (mut events, mut summary, mut watchdog) =
+        (spec.events.clone(), Summary::default(), Watchdog::new(spec.limits, Instant::now()));
+    // Copilot's screen never rests, so only its events count.
+    let pulse = spec.events.as_ref().map_or(folder.log(), |events| events.file.clone());
     let mut catch_up = |summary: &mut Summary| events.iter_mut().for_each(|events| summary.catch_up(events));
     let ending = loop {
         match agent.ended.recv_timeout(STOP_CHECK) {
@@ -87,16 +91,18 @@ fn supervise(folder: &RunFolder, spec: &Spec, agent: RunningAgent) -> Exit {
             Err(RecvTimeoutError::Timeout) if !folder.has(Mark::Stop) => {}
             Err(_) => break None,
         }
-        // On a terminal Copilot never exits by itself. With nobody at it, it would hold its slot for ever.
-        if spec.session_key.is_some() && agent.terminal.as_ref().is_some_and(|terminal| !terminal.is_attached()) {
-            catch_up(&mut summary);
-            failing_since = summary.error.as_ref().map(|_| failing_since.unwrap_or_else(Instant::now));
-            if failing_since.is_some_and(|since| since.elapsed() > ERROR_GRACE) {
-                break Some("it stopped at an error".into());
-            }
-            if spec.events.as_ref().is_some_and(|events| has_given_up(folder, &events.file)) {
-                break Some(format!("it stopped despite {MOST_REMINDERS} reminders"));
-            }
+        if spec.session_key.is_none() {
+            continue;
+        }
+        catch_up(&mut summary);
+        let is_attended = agent.terminal.as_ref().is_some_and(Terminal::is_attached);
+        let size = fs::metadata(&pulse).map_or(0, |log| log.len());
+        if let Some(why) = watchdog.check(size, &summary, is_attended, Instant::now()) {
+            break Some(why);
+        }
+        // On a terminal Copilot never exits by itself.
+        if agent.terminal.is_some() && !is_attended && has_given_up(folder, &pulse) {
+            break Some(format!("it stopped despite {MOST_REMINDERS} reminders"));
         }
     };
     // Before the sweep, since Copilot clears its screen when it is told to end.
@@ -104,14 +110,16 @@ fn supervise(folder: &RunFolder, spec: &Spec, agent: RunningAgent) -> Exit {
     sweep(spec);
     let _ = agent.drained.recv_timeout(DRAIN_TIMEOUT);
     if let Some(terminal) = &agent.terminal {
-        let _ = fs::write(folder.log(), last_screen.unwrap_or_else(|| terminal.screen_text()));
+        let _ = fs::write(folder.log(), redacted(&last_screen.unwrap_or_else(|| terminal.screen_text()), secrets));
     }
     let Some(ending) = ending else { return Exit::Stopped };
     catch_up(&mut summary);
     let last_words = summary.last_message.map(|message| format!("its last words: {message}"));
     let last_output = || log::last_line(&folder.log()).map(|line| format!("its last output: {line}"));
     let clue = summary.error.or(last_words).or_else(last_output);
-    Exit::Ended(clue.map_or(ending.clone(), |clue| format!("{ending}; {}", one_line(&clue, 300))))
+    let short = |text: &str| one_line(&redacted(text, secrets), 300);
+    let detail = clue.map_or(short(&ending), |clue| format!("{}; {}", short(&ending), short(&clue)));
+    if summary.is_unavailable { Exit::Unavailable(detail) } else { Exit::Ended(detail) }
 }
 
 /// The run keeps its slot for as long as this takes.

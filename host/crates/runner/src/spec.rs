@@ -7,7 +7,7 @@ use std::process::Command;
 use std::{env, io};
 
 use copilotd_config::Home;
-use copilotd_core::{Agent, Launch, Purpose};
+use copilotd_core::{Agent, Launch, Purpose, RunLimits};
 use portable_pty::CommandBuilder;
 use semver::Version;
 use serde::{Deserialize, Serialize};
@@ -41,6 +41,7 @@ pub struct Spec {
     pub needs_terminal: bool,
     pub note: Option<String>,
     pub events: Option<Tail>,
+    pub limits: RunLimits,
     /// Written when the run has ended, to wake the daemon.
     pub doorbell: PathBuf,
 }
@@ -71,6 +72,7 @@ impl Spec {
             needs_terminal,
             note,
             events,
+            limits: launch.limits,
             doorbell: home.requests().join("run-ended"),
         })
     }

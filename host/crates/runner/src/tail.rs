@@ -1,10 +1,13 @@
 //! Reads a file that another process is still writing.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+
+/// A longer one comes in pieces.
+const LONGEST_LINE: u64 = 8 << 20;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Tail {
@@ -34,8 +37,8 @@ impl Tail {
         });
         std::iter::from_fn(move || {
             let mut line = Vec::new();
-            let length = reader.as_mut()?.read_until(b'\n', &mut line).ok()?;
-            let is_whole = line.ends_with(b"\n") || (self.is_finished && length > 0);
+            let length = reader.as_mut()?.take(LONGEST_LINE).read_until(b'\n', &mut line).ok()?;
+            let is_whole = line.ends_with(b"\n") || length as u64 == LONGEST_LINE || (self.is_finished && length > 0);
             if !is_whole || self.end.is_some_and(|end| self.offset >= end) {
                 return None;
             }

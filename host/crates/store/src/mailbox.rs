@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use copilotd_core::{RunId, SessionId, Timestamp};
+use copilotd_core::{Approval, RunId, SessionId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +45,7 @@ pub enum Action {
         to: ReplyTo,
     },
     Complete,
+    Approve(Approval),
     Reset,
     Hold,
     Release,
@@ -60,6 +61,17 @@ pub enum ReplyTo {
 
 #[derive(Clone, Debug)]
 pub struct Mailbox(PathBuf);
+
+impl Action {
+    /// What is to be posted.
+    pub fn texts(&mut self) -> Vec<&mut String> {
+        match self {
+            Action::Comment { message } | Action::Reply { message, .. } => vec![message],
+            Action::CreatePullRequest { title, body } => title.iter_mut().chain([body]).collect(),
+            _ => Vec::new(),
+        }
+    }
+}
 
 impl Mailbox {
     pub fn at(folder: PathBuf) -> Mailbox {

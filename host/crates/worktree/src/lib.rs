@@ -25,6 +25,7 @@ use copilotd_core::{Rescue, SessionId, Workspace};
 pub use git::{check_git, check_identity};
 pub use place::{clone_of, worktrees_folder};
 pub use push::check_ready_for_review;
+pub use rescue::restore;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
 type Result<T, E = String> = std::result::Result<T, E>;
@@ -106,6 +107,11 @@ impl Worktrees for GitWorktrees {
 
     async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>> {
         self.reviews.unmerged_head(workspace, last_head).await
+    }
+
+    async fn delete_rescue(&self, rescue: &Rescue) -> Result<()> {
+        let _turn = turn_in(&rescue.clone).await;
+        rescue::delete(rescue).await
     }
 
     async fn remove(&self, workspace: &Workspace, session: &SessionId) -> Result<Vec<Rescue>> {

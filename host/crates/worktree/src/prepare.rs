@@ -9,7 +9,7 @@ use copilotd_core::{SessionId, Start, Work, Workspace};
 
 use crate::fetch::{Fetched, fetch, head_ref};
 use crate::follow::Follower;
-use crate::git::{check_identity, git, set_in_worktree};
+use crate::git::{check_identity, commit_of, git, set_in_worktree};
 use crate::place::in_the_way;
 use crate::rescue::Rescuer;
 use crate::tree::{self, Found};
@@ -52,7 +52,11 @@ pub async fn prepare(workspace: &Workspace, repository: &Repository, session: &S
     if matches!(workspace.start, Start::PullRequestHead(_)) && start == head_ref(workspace) {
         notes.extend(follower.pull_request_head(&start).await?);
     }
-    Ok(Prepared { notes, rescues: rescuer.all_saved().await? })
+    Ok(Prepared {
+        notes,
+        rescues: rescuer.all_saved().await?,
+        start: commit_of(clone, &start).await?.unwrap_or_default(),
+    })
 }
 
 async fn remove_predecessors_hooks(path: &Path) -> Result<()> {

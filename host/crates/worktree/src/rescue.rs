@@ -11,6 +11,18 @@ use copilotd_core::{Rescue, SessionId, Workspace};
 use crate::Result;
 use crate::git::{Git, commit_of, git, path_of};
 
+/// Makes a branch of it in the clone, and never moves one that exists.
+pub async fn restore(rescue: &Rescue, branch: &str) -> Result<()> {
+    git(&rescue.clone, ["branch", "--no-track", "--", branch, &rescue.reference]).run().await
+}
+
+pub async fn delete(rescue: &Rescue) -> Result<()> {
+    if !rescue.clone.exists() {
+        return Ok(());
+    }
+    git(&rescue.clone, ["update-ref", "-d", &rescue.reference]).run().await
+}
+
 pub struct Rescuer<'a> {
     clone: &'a Path,
     prefix: String,
@@ -25,7 +37,11 @@ impl Rescuer<'_> {
     /// All of the session's refs, so that one made just before a crash is still reported.
     pub async fn all_saved(&self) -> Result<Vec<Rescue>> {
         let listing = git(self.clone, ["for-each-ref", "--sort=committerdate", "--format=%(refname)", &self.prefix]);
-        let rescue = |reference: &str| Rescue { clone: self.clone.into(), reference: reference.into() };
+        let rescue = |reference: &str| Rescue {
+            clone: self.clone.into(),
+            reference: reference.into(),
+            saved_at: Default::default(),
+        };
         Ok(listing.text().await?.lines().map(rescue).collect())
     }
 

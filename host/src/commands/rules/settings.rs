@@ -90,6 +90,15 @@ pub struct Settings {
     /// Show progress as a reaction, in place of the global setting
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = WORK)]
     enable_reactions: Option<String>,
+    /// With false, an outsider's subject needs nobody's approval
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = WORK)]
+    require_approval: Option<String>,
+    /// In place of the global setting
+    #[arg(long, value_name = "MINUTES", help_heading = WORK)]
+    stall_timeout_minutes: Option<String>,
+    /// In place of the global setting
+    #[arg(long, value_name = "MINUTES", help_heading = WORK)]
+    max_run_minutes: Option<String>,
 }
 
 const ISSUES: &str = "Only for issues";
@@ -133,6 +142,9 @@ impl Settings {
             ("--prompt", "extraPrompt", self.prompt.as_deref()),
             ("--custom-prompt", "customPrompt", self.custom_prompt.as_deref()),
             ("--custom-prompt-mode", "customPromptMode", self.custom_prompt_mode.as_deref()),
+            ("--require-approval", "requireApproval", self.require_approval.as_deref()),
+            ("--stall-timeout-minutes", "stallTimeoutMinutes", self.stall_timeout_minutes.as_deref()),
+            ("--max-run-minutes", "maxRunMinutes", self.max_run_minutes.as_deref()),
             ("--launch-mode", "launchMode", self.launch_mode.as_deref()),
             ("--enable-reactions", "enableReactions", self.enable_reactions.as_deref()),
         ])

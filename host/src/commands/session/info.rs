@@ -40,10 +40,12 @@ struct Info {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Rescue {
     #[serde(rename = "ref")]
     reference: String,
     clone: PathBuf,
+    saved_at: Time,
 }
 
 #[derive(Serialize)]
@@ -65,7 +67,9 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         view: viewer.view(session, &records.sessions),
         last_run: session.latest_run().and_then(|run| viewer.runner.report(&run)),
         imported: records.imported_text().await?.and_then(|text| import::original(&text, &session.key)),
-        rescues: rescues.map(|rescue| Rescue { reference: rescue.reference, clone: rescue.clone }).collect(),
+        rescues: rescues
+            .map(|rescue| Rescue { reference: rescue.reference, clone: rescue.clone, saved_at: Time(rescue.saved_at) })
+            .collect(),
         unposted_comments: outbox.map(|comment| comment.body).collect(),
         troubles: troubles.map(|trouble| format!("{}: {}", trouble.about, trouble.message)).collect(),
         timeline: timeline.into_iter().map(|event| Event { at: Time(event.at), reason: event.reason }).collect(),
@@ -88,6 +92,7 @@ fn print(info: &Info) {
         ("Why", view.explanation()),
         ("URL", view.url.clone()),
         ("Rule", Some(view.rule.clone())),
+        ("Approved by", view.approved_by.clone()),
         ("Worktree", view.worktree.as_ref().map(path)),
         ("Branch", view.branch.clone()),
         ("Pull request", view.pull_request_url.clone().or(view.pull_request_name())),
@@ -109,7 +114,7 @@ fn print(info: &Info) {
     output::fields(0, fields.filter_map(|(name, value)| Some((name, cell(name, value?)))));
 
     if !info.rescues.is_empty() {
-        say("\nRescued work. In the clone, `git switch -c rescued REF` brings it back.");
+        say("\nRescued work, which `copilotd session restore` brings back as a branch:");
         info.rescues.iter().for_each(|rescue| say(format!("{} in {}", rescue.reference, rescue.clone.display())));
     }
     say("");

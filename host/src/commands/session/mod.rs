@@ -1,3 +1,4 @@
+mod approve;
 mod attach;
 mod comment;
 mod connect;
@@ -7,6 +8,7 @@ mod info;
 mod list;
 mod pr;
 mod request;
+mod restore;
 mod transcript;
 
 use copilotd_config::Home;
@@ -47,6 +49,10 @@ enum Command {
     Complete(Key),
     /// Start again with a new conversation. Unpushed work is rescued first
     Reset(Key),
+    /// Show an outsider's subject, and let it start as it is now
+    Approve(approve::Args),
+    /// Bring rescued work back as a branch in the clone
+    Restore(restore::Args),
     /// Stop the agent and keep it out, so that you can work in the worktree
     Hold(Key),
     /// Hand a held session back to its agent
@@ -75,6 +81,8 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             Caller::detect(home).refuse_agent("release a session")?;
             request::send(home, key, Action::Release).await
         }
+        Command::Approve(args) => approve::execute(home, args).await,
+        Command::Restore(args) => restore::execute(home, args).await,
         Command::Event(args) => event::execute(home, args),
         Command::Pr(args) => pr::execute(home, args).await,
         Command::Complete(Key { key }) => request::send(home, key, Action::Complete).await,

@@ -1,5 +1,7 @@
 //! Issues. Labels, edits, comments, closing and reopening work on pull requests too.
 
+use serde_json::json;
+
 use super::login_or_ghost;
 use crate::github::GitHub;
 use crate::github::state::{Gone, Item, Repo, new_id};
@@ -13,7 +15,7 @@ pub struct NewIssue<'a> {
     pub title: &'a str,
     /// REST shows an empty body as null.
     pub body: &'a str,
-    /// Label names.
+    /// Label names. They count as added by the author, as an issue template does it.
     pub labels: &'a [&'a str],
     /// Logins.
     pub assignees: &'a [&'a str],
@@ -52,23 +54,20 @@ impl GitHub {
     /// Opens an issue and gives its number.
     pub fn open_issue(&self, repo: &str, new: NewIssue) -> u64 {
         let mut state = self.state();
-        let item = Item {
-            labels: new.labels.iter().map(|label| label.to_string()).collect(),
+        let mut item = Item {
             assignees: new.assignees.iter().map(|login| state.account(login).id).collect(),
             milestone: new.milestone.map(str::to_owned),
             issue_type: new.issue_type.map(str::to_owned),
             ..Item::new(state.account(new.author).id, new.title, new.body)
         };
+        new.labels.iter().for_each(|label| item.add_label(item.author, label));
         state.repo(repo).add(item)
     }
 
-    /// Adds a label, unless it is there.
+    /// Adds a label as `maintainer`, unless it is there.
     pub fn label(&self, repo: &str, number: u64, label: &str) {
-        self.change(repo, number, |item| {
-            if !item.labels.iter().any(|name| name.eq_ignore_ascii_case(label)) {
-                item.labels.push(label.to_owned());
-            }
-        });
+        let actor = self.state().account("maintainer").id;
+        self.change(repo, number, |item| item.add_label(actor, label));
     }
 
     /// Removes a label.
@@ -95,13 +94,19 @@ impl GitHub {
     /// Changes the title as `login`.
     pub fn edit_title(&self, repo: &str, number: u64, login: &str, title: &str) {
         let editor = self.state().account(login).id;
-        self.change(repo, number, |item| (item.title, item.title_editor) = (title.to_owned(), Some(editor)));
+        self.change(repo, number, |item| {
+            (item.title, item.title_editor) = (title.to_owned(), Some(editor));
+            item.note(editor, json!({ "__typename": "RenamedTitleEvent" }));
+        });
     }
 
     /// Changes the body as `login`.
     pub fn edit_body(&self, repo: &str, number: u64, login: &str, body: &str) {
         let editor = self.state().account(login).id;
-        self.change(repo, number, |item| (item.body, item.body_editor) = (body.to_owned(), Some(editor)));
+        self.change(repo, number, |item| {
+            (item.body, item.body_editor) = (body.to_owned(), Some(editor));
+            item.note(editor, json!({}));
+        });
     }
 
     /// Closes an issue, or a pull request without merging it.

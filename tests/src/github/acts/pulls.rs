@@ -169,6 +169,17 @@ impl GitHub {
         self.state().repo(repo).bare.delete_branch(&head);
     }
 
+    /// Pushes a commit that writes one file to a pull request whose head is in a fork, and gives its sha.
+    pub fn push_to_fork(&self, repo: &str, number: u64, path: &str, text: &str) -> String {
+        let bare = self.state().repo(repo).bare.clone();
+        self.change(repo, number, |item| {
+            let pull = item.pull_mut();
+            pull.head_sha = bare.commit_file(Some(&pull.head_sha), path, text);
+            bare.set_pull_head(number, &pull.head_sha);
+            pull.head_sha.clone()
+        })
+    }
+
     /// Makes a pull request a draft, or ready for review.
     pub fn set_draft(&self, repo: &str, number: u64, draft: bool) {
         self.change(repo, number, |item| item.pull_mut().draft = draft);

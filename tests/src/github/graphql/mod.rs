@@ -36,6 +36,7 @@ pub(super) fn answer(state: &mut State, request: &Request, site: &Site, viewer: 
     let outcome = match operation_name(request).unwrap_or_default().as_str() {
         "LastEdits" => operation.last_edits(),
         "ReviewDecision" => operation.review_decision(),
+        "Timeline" => operation.timeline(),
         "UserCurrent" => Ok(operation.viewer()),
         "RepositoryInfo" => operation.repository(),
         "IssueByNumber" => operation.issue_or_pull(),

@@ -47,6 +47,22 @@ impl Operation<'_> {
         Ok(json!({ "repository": { "pullRequest": pull } }))
     }
 
+    pub fn timeline(&self) -> Outcome {
+        let (_, item) = self.item("issueOrPullRequest", "an issue or pull request", |_| true)?;
+        let nodes = item.events.iter().map(|event| {
+            let mut node = event.fields.clone();
+            (node["id"], node["createdAt"], node["actor"]) =
+                (format!("E_{}", event.at.0).into(), event.at.text().into(), shapes::actor(self.state, event.actor));
+            node
+        });
+        let (edits, others): (Vec<Value>, Vec<Value>) = nodes.partition(|node| node["__typename"].is_null());
+        Ok(json!({ "repository": { "issueOrPullRequest": {
+                "updatedAt": item.pull_updated().text(),
+                "userContentEdits": { "totalCount": edits.len(), "nodes": edits },
+                "timelineItems": { "nodes": others },
+            } } }))
+    }
+
     pub fn viewer(&self) -> Value {
         json!({ "viewer": { "login": self.state.user(self.viewer).map(|user| &user.login) } })
     }

@@ -18,10 +18,18 @@ pub(crate) struct Item {
     pub title_editor: Option<UserId>,
     pub body_editor: Option<UserId>,
     pub comments: Vec<IssueComment>,
+    pub events: Vec<Event>,
     pub created: Stamp,
     pub updated: Stamp,
     pub closed: Option<Stamp>,
     pub pull: Option<Pull>,
+}
+
+pub(crate) struct Event {
+    /// The fields that are particular to it in GraphQL. An edit of the body has none.
+    pub fields: serde_json::Value,
+    pub actor: UserId,
+    pub at: Stamp,
 }
 
 #[derive(Clone)]
@@ -105,6 +113,7 @@ impl Item {
             title_editor: None,
             body_editor: None,
             comments: Vec::new(),
+            events: Vec::new(),
             created: now,
             updated: now,
             closed: None,
@@ -119,6 +128,18 @@ impl Item {
 
     pub fn touch(&mut self) {
         self.updated = Stamp::now();
+    }
+
+    /// At the time of its last change.
+    pub fn note(&mut self, actor: UserId, fields: serde_json::Value) {
+        self.events.push(Event { fields, actor, at: self.updated });
+    }
+
+    pub fn add_label(&mut self, actor: UserId, label: &str) {
+        if !self.labels.iter().any(|name| name.eq_ignore_ascii_case(label)) {
+            self.labels.push(label.to_owned());
+            self.note(actor, serde_json::json!({ "__typename": "LabeledEvent", "label": { "name": label } }));
+        }
     }
 
     pub fn close(&mut self) {

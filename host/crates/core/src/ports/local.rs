@@ -17,6 +17,8 @@ pub struct Prepared {
     pub notes: Vec<String>,
     /// Where following a force-push would have lost commits.
     pub rescues: Vec<Rescue>,
+    /// The commit that its start was at when it was fetched.
+    pub start: String,
 }
 
 /// Why a worktree could not be made ready.
@@ -64,6 +66,8 @@ pub trait Worktrees: Send + Sync {
     /// The tip of the branch, unless the base branch in the clone already has all of its changes.
     /// `last_head` stands in for a branch that was deleted.
     async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>, String>;
+    async fn delete_rescue(&self, rescue: &Rescue) -> Result<(), String>;
+
     /// Saves what is uncommitted or unpushed, and only then removes the worktree and its branch.
     async fn remove(&self, workspace: &Workspace, session: &SessionId) -> Result<Vec<Rescue>, String>;
 }
@@ -77,8 +81,8 @@ pub enum RunState {
 
 #[async_trait]
 pub trait Runner: Send + Sync {
-    /// Returns once the agent's process exists.
-    async fn start(&self, launch: Launch) -> Result<(), String>;
+    /// Returns once the agent's process exists. `secrets` are kept out of its log.
+    async fn start(&self, launch: Launch, secrets: Vec<String>) -> Result<(), String>;
     /// Also ends what a killed shim left behind. Not to be called while `start` is at work on the same run.
     async fn check(&self, run: &RunId) -> Result<RunState, String>;
     /// Asks the run to stop, without waiting.

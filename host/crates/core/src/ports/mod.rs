@@ -6,5 +6,6 @@ mod plugin;
 pub use local::{Clock, Prepared, RunState, Runner, Setback, Worktrees};
 pub use plugin::{
     BranchPlan, BranchQuestion, BranchStrategy, Changes, DefaultBranch, EditHistory, LastEdits, NewPullRequest, Page,
-    PullRequests, Reactions, Repository, Roles, Source, SourceError, SourceResult, TrustPolicy, TrustQuestion,
+    PullRequests, Reactions, Repository, Roles, Source, SourceError, SourceResult, Timeline, TrustPolicy,
+    TrustQuestion,
 };

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::{
-    Activity, Actor, Anchor, PullRequest, Reaction, ReviewDecision, Role, Rule, Start, Subject, Timestamp, Verdict,
-    Work,
+    Activity, Actor, Anchor, History, PullRequest, Reaction, ReviewDecision, Role, Rule, Start, Subject, Timestamp,
+    Verdict, Work,
 };
 
 pub type SourceResult<T> = Result<T, SourceError>;
@@ -99,6 +99,9 @@ pub trait Source: Roles {
     fn pull_requests(&self) -> Option<&dyn PullRequests>;
     fn edit_history(&self) -> Option<&dyn EditHistory>;
     fn reactions(&self) -> Option<&dyn Reactions>;
+    fn timeline(&self) -> Option<&dyn Timeline>;
+    /// Those that it has used, so that they can be kept out of comments, logs and the store.
+    fn secrets(&self) -> Vec<String>;
     /// Whether asking it spends requests on a server.
     fn is_remote(&self) -> bool;
 }
@@ -118,6 +121,11 @@ pub trait PullRequests: Send + Sync {
 #[async_trait]
 pub trait EditHistory: Send + Sync {
     async fn last_edits(&self, repo: &str, id: &str) -> SourceResult<LastEdits>;
+}
+
+#[async_trait]
+pub trait Timeline: Send + Sync {
+    async fn history(&self, repo: &str, id: &str) -> SourceResult<History>;
 }
 
 #[async_trait]

@@ -1,21 +1,37 @@
 //! The session's inbox, quoted.
 
-use crate::text::{fenced, one_line};
-use crate::{Activity, ActivityKind, Inline, Message, Place, Session};
+use crate::text::{as_rendered, fenced, one_line};
+use crate::{Activity, ActivityKind, Feedback, Inline, Message, Place, Session};
 
 /// A hunk ends at the commented line, and can be a whole new file.
 const MOST_HUNK_LINES: usize = 30;
+const MOST_FEEDBACK_BYTES: usize = 300_000;
 
 pub(super) fn sections(session: &Session) -> Vec<String> {
     if session.inbox.is_empty() {
         return Vec::new();
     }
-    let quoted = session.inbox.iter().map(|feedback| match &feedback.message {
+    let quoted = session.inbox.iter().filter(|feedback| feedback.carried).map(|feedback| quote(&feedback.message));
+    let waiting = session.inbox.iter().filter(|feedback| !feedback.carried).count();
+    let more = (waiting > 0).then(|| format!("That is all that fits. Your next run gets the other {waiting}."));
+    ["## Feedback".into()].into_iter().chain(quoted).chain(more).collect()
+}
+
+fn quote(message: &Message) -> String {
+    match message {
         Message::Written(place, activity) => written(place, activity),
         Message::NewHead(commit) => format!("The pull request has a new head commit, {commit}. Look at what changed."),
         Message::Notice(notice) | Message::Aside(notice) => format!("From copilotd: {notice}"),
-    });
-    ["## Feedback".into()].into_iter().chain(quoted).collect()
+    }
+}
+
+/// Marks what the next prompt carries: the oldest, as far as they fit.
+pub(crate) fn choose_feedback(inbox: &mut [Feedback]) {
+    let mut size = 0;
+    for feedback in inbox {
+        feedback.carried = size < MOST_FEEDBACK_BYTES;
+        size += if feedback.carried { quote(&feedback.message).len() } else { 0 };
+    }
 }
 
 fn written(place: &Place, activity: &Activity) -> String {
@@ -33,7 +49,7 @@ fn written(place: &Place, activity: &Activity) -> String {
     };
     match activity.body.trim() {
         "" => format!("{who} {did} {place}."),
-        _ => format!("{who} {did} {place}:\n{}", fenced(&activity.body)),
+        _ => format!("{who} {did} {place}:\n{}", fenced(&as_rendered(&activity.body))),
     }
 }
 
@@ -44,8 +60,11 @@ fn inline_comment(who: &str, place: &str, inline: &Inline, body: &str) -> String
         (_, None) => String::new(),
     };
     let thread = inline.thread.as_deref().map(|id| format!(" (thread {})", one_line(id, 100))).unwrap_or_default();
-    let mut text =
-        format!("{who} commented on {}{lines} in {place}{thread}:\n{}", one_line(&inline.path, 500), fenced(body));
+    let mut text = format!(
+        "{who} commented on {}{lines} in {place}{thread}:\n{}",
+        one_line(&inline.path, 500),
+        fenced(&as_rendered(body))
+    );
     if body.contains("```suggestion") {
         text += "\nIts `suggestion` block is the text to put in place of those lines. Apply it, or reply why not.";
     }

@@ -3,8 +3,9 @@
 mod ending;
 mod feedback;
 
+pub(crate) use self::feedback::choose_feedback;
 use crate::template::Tokens;
-use crate::text::{fenced, one_line};
+use crate::text::{as_rendered, fenced, one_line};
 use crate::{Preparation, Rule, Session, Start, Work, Workspace};
 
 const SECURITY_NOTE: &str = "## Security\n\n\
@@ -52,7 +53,7 @@ fn opening(session: &Session) -> String {
 
 fn task(session: &Session) -> String {
     let link = session.subject.url.as_deref().map(|url| format!("{}\n\n", one_line(url, 500))).unwrap_or_default();
-    let text = fenced(&format!("{}\n\n{}", session.brief.title, session.brief.body));
+    let text = fenced(&format!("{}\n\n{}", session.brief.title, as_rendered(&session.brief.body)));
     let Some(pull) = &session.subject.pull else { return format!("## The task\n\n{link}{text}") };
     // Whoever opens a pull request names its branch, so that is quoted too.
     let origin = pull.head_repo.as_deref().unwrap_or("a deleted fork");

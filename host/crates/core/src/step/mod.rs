@@ -1,5 +1,6 @@
 //! The session state machine.
 
+mod approve;
 mod observe;
 mod run;
 mod signal;
@@ -8,8 +9,8 @@ use std::mem;
 use std::path::PathBuf;
 
 use crate::{
-    ActivityKind, Agent, Anchor, Checkout, Ending, Fact, Feedback, LaunchMode, LeavingRun, Message, Outcome,
-    Permissions, Place, Policy, Post, Rescue, RunId, Session, State, Timestamp,
+    ActivityKind, Agent, Anchor, Checkout, Echo, Ending, Fact, Feedback, LaunchMode, LeavingRun, Message, Outcome,
+    Permissions, Place, Policy, Post, Rescue, RunId, RunLimits, Session, State, Timestamp,
 };
 
 /// What one fact led to. The daemon stores it with the session in one transaction, and only then acts on it.
@@ -37,6 +38,9 @@ pub struct Launch {
     pub mode: LaunchMode,
     pub model: Option<String>,
     pub permissions: Permissions,
+    pub limits: RunLimits,
+    /// Left out of its environment.
+    pub hidden_variables: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,6 +67,8 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::Signalled { from, signal } => machine.signalled(from.as_ref(), signal),
         Fact::RefusedUnheard { from, reason, was_its_last } => machine.refused_unheard(&from, reason, was_its_last),
         Fact::Reset => machine.reset(),
+        Fact::Approved(approval) => machine.approved_by_operator(approval),
+        Fact::RescuesExpired(rescues) => machine.rescues_expired(&rescues),
         Fact::Held => machine.held(),
         Fact::Released => machine.released(),
         Fact::Reacted(shown) => machine.session.shown = shown,
@@ -76,6 +82,12 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
 }
 
 impl Session {
+    /// A session that is not over may still need them.
+    pub fn expired_rescues(&self, policy: &Policy, now: Timestamp) -> Vec<Rescue> {
+        let life = policy.keep_rescues_for.filter(|_| self.ending().is_some() && self.hold.is_none());
+        self.rescues.iter().filter(|rescue| life.is_some_and(|life| rescue.saved_at + life <= now)).cloned().collect()
+    }
+
     /// When [`Fact::TimePassed`] will next change this session.
     pub fn next_deadline(&self, policy: &Policy) -> Option<Timestamp> {
         match &self.state {
@@ -117,6 +129,8 @@ impl Machine<'_> {
         if self.session.redispatch_count < limit {
             self.session.redispatch_count += 1;
             self.session.redispatch_limit_announced = false;
+            self.session.is_answering_itself =
+                self.session.inbox.iter().all(|feedback| !feedback.wakes() || feedback.echo == Echo::First);
             self.session.woken_by = self.latest_comment();
             self.enter(State::Pending, "queued to answer feedback");
         } else if !mem::replace(&mut self.session.redispatch_limit_announced, true) {
@@ -164,11 +178,18 @@ impl Machine<'_> {
 
     fn note_rescues(&mut self, rescues: &[Rescue]) {
         for rescue in rescues {
-            if !self.session.rescues.contains(rescue) {
+            if self.session.rescues.iter().all(|known| known.reference != rescue.reference) {
                 self.because(format!("saved unpushed work as {}", rescue.reference));
-                self.session.rescues.push(rescue.clone());
+                self.session.rescues.push(Rescue { saved_at: self.now, ..rescue.clone() });
             }
         }
+    }
+
+    fn rescues_expired(&mut self, expired: &[Rescue]) {
+        self.session.rescues.retain(|rescue| !expired.contains(rescue));
+        expired
+            .iter()
+            .for_each(|rescue| self.because(format!("deleted {}, which was past `keepRescuesDays`", rescue.reference)));
     }
 
     fn because(&mut self, reason: impl Into<String>) {
@@ -194,7 +215,7 @@ impl Machine<'_> {
     }
 
     fn tell_agent(&mut self, message: Message) {
-        self.session.inbox.push(Feedback { message, carried: false });
+        self.session.inbox.push(Feedback { message, carried: false, echo: Echo::No });
     }
 
     fn complete(&mut self, outcome: Outcome, reason: String) {

@@ -2,15 +2,16 @@
 
 use super::Machine;
 use crate::{
-    ActivityKind, Brief, Checkout, Ending, Feedback, Fit, Head, Judged, Message, Observation, Outcome, Review,
+    ActivityKind, Brief, Checkout, Echo, Ending, Feedback, Fit, Head, Judged, Message, Observation, Outcome, Review,
     ReviewState, State, Subject, Verdict,
 };
 
 impl Machine<'_> {
     pub(super) fn observed(&mut self, observation: Observation) {
         let settled = observation.open_question().is_none();
-        let Observation { subject, fit, brief, review, activity, own_commits } = observation;
+        let Observation { subject, fit, brief, clearance, review, activity, own_commits } = observation;
         let new_head = self.follow_head(&subject, own_commits);
+        let is_judged = matches!(fit, Fit::Matches { .. });
         let starts_again = matches!(fit, Fit::Matches { .. }) && self.start_again(new_head.is_some());
         let is_as_before = subject.open && subject == self.session.subject;
         self.take_text(brief, subject);
@@ -29,6 +30,9 @@ impl Machine<'_> {
         }
         if self.session.ending().is_some() {
             return;
+        }
+        if is_judged {
+            self.take_clearance(clearance);
         }
         if let Some(commit) = new_head {
             self.take_head(commit);
@@ -136,7 +140,7 @@ impl Machine<'_> {
         }
     }
 
-    fn take_activity(&mut self, Judged { place, activity, verdict }: Judged) {
+    fn take_activity(&mut self, Judged { place, activity, verdict, is_by_own_account }: Judged) {
         let (trusted, why) = match verdict {
             Verdict::Unknown(_) => return,
             Verdict::Allow(why) => (true, why),
@@ -150,7 +154,16 @@ impl Machine<'_> {
             self.because(format!("ignored a comment by {who}: {why}"));
         } else if !activity.body.trim().is_empty() || activity.kind == ActivityKind::ChangesRequested {
             self.because(format!("feedback from {who}"));
-            self.tell_agent(Message::Written(place, activity));
+            let is_in_run = |at| {
+                self.session.working_run().is_some()
+                    || self.session.signalled_at.is_some_and(|signalled| at <= signalled)
+            };
+            let echo = match is_by_own_account && activity.published_at.is_some_and(is_in_run) {
+                true if self.session.is_answering_itself => Echo::Repeated,
+                true => Echo::First,
+                false => Echo::No,
+            };
+            self.session.inbox.push(Feedback { message: Message::Written(place, activity), carried: false, echo });
         }
     }
 

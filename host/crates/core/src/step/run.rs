@@ -60,7 +60,7 @@ impl Machine<'_> {
         let session = &mut *self.session;
         let new = Conversation { id: ready.new_conversation.clone(), begun: false };
         let conversation = session.conversation.get_or_insert(new).id.clone();
-        session.inbox.iter_mut().for_each(|feedback| feedback.carried = true);
+        prompt::choose_feedback(&mut session.inbox);
         session.run_count += 1;
         (session.remote_failures, session.reply_count) = (0, 0);
         let run = RunId::of(&session.id, session.run_count);
@@ -87,6 +87,8 @@ impl Machine<'_> {
             agent,
             model: rule.model.clone(),
             permissions: rule.permissions,
+            limits: rule.limits,
+            hidden_variables: self.policy.foreign_secrets(&[&session.key.source, session.code().0]),
         });
     }
 
@@ -139,8 +141,10 @@ impl Machine<'_> {
         if self.session.working_run() != Some(run) {
             return;
         }
-        let RunEnd::Exited { detail } = end else {
-            return self.enter(State::Pending, "run stopped, to be resumed");
+        let detail = match end {
+            RunEnd::Exited { detail } => detail,
+            RunEnd::AgentUnavailable { detail } => return self.pause_agent(detail),
+            RunEnd::Stopped => return self.enter(State::Pending, "run stopped, to be resumed"),
         };
         self.catch_up_with_run();
         let detail = format!("the agent ended without signalling: {detail}");
@@ -150,6 +154,14 @@ impl Machine<'_> {
         } else {
             self.give_up(detail);
         }
+    }
+
+    /// That is no fault of the session, so it spends no retry.
+    fn pause_agent(&mut self, detail: String) {
+        self.catch_up_with_run();
+        self.session.agent_outages = self.session.agent_outages.saturating_add(1);
+        let wait = self.policy.backoff(self.session.agent_outages).max(Duration::from_secs(1));
+        self.retry_later(RetryCause::AgentPaused, format!("its agent is paused for all sessions: {detail}"), wait);
     }
 
     fn retry_later(&mut self, cause: RetryCause, detail: String, wait: Duration) {

@@ -116,7 +116,7 @@ impl Machine<'_> {
         self.catch_up_with_run();
         let working = self.session.working_run().cloned();
         if by_agent {
-            self.session.retry_count = 0;
+            (self.session.retry_count, self.session.agent_outages, self.session.signalled_at) = (0, 0, Some(self.now));
             self.session.inbox.retain(|feedback| !feedback.carried);
         }
         if let Some(run) = working {

@@ -222,7 +222,11 @@ fn pruning_comes_after_a_week_and_keeps_what_still_matters() {
 
     let mut it = Scenario::waiting();
     it.unmatch();
-    it.clean_up(vec![Rescue { clone: "app".into(), reference: "refs/copilotd/rescue/x".into() }]);
+    it.clean_up(vec![Rescue {
+        saved_at: Default::default(),
+        clone: "app".into(),
+        reference: "refs/copilotd/rescue/x".into(),
+    }]);
     it.wait(WEEK);
     assert!(it.session.is_pruned() && !it.session.can_be_forgotten());
 }

@@ -34,6 +34,8 @@ pub fn policy(rules: Vec<Rule>) -> Policy {
         retry_backoff: 2 * MINUTE,
         shutdown_delay: Duration::from_secs(15),
         prune_after: WEEK,
+        keep_rescues_for: Some(4 * WEEK),
+        secret_variables: Default::default(),
         session_name_format: None,
         installation: Installation::default(),
     }
@@ -144,6 +146,7 @@ impl Scenario {
             review: self.session.review.clone().map_or(ReviewState::NotOpened, ReviewState::Open),
             activity: Vec::new(),
             own_commits: None,
+            clearance: Clearance::NoObjection,
         };
         change(&mut seen);
         self.apply(Fact::Observed(Box::new(seen)));
@@ -164,7 +167,12 @@ impl Scenario {
             published_at: None,
         };
         self.observe(|seen| {
-            seen.activity.push(Judged { place: Place::Issue, activity, verdict: verdict(String::new()) })
+            seen.activity.push(Judged {
+                place: Place::Issue,
+                activity,
+                verdict: verdict(String::new()),
+                is_by_own_account: false,
+            })
         })
     }
 

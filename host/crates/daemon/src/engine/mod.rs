@@ -113,6 +113,7 @@ enum Done {
     Read(SourceResult<Fact>),
     Prepare(SourceResult<Fact>),
     CleanUp(std::result::Result<Vec<Rescue>, String>),
+    Expiry(std::result::Result<Vec<Rescue>, String>),
     Start(RunId, std::result::Result<(), String>),
     RunCheck(RunId, std::result::Result<RunState, String>),
     RequestCheck { request_id: String, request: Request, result: std::result::Result<Signal, String> },
@@ -214,6 +215,7 @@ impl Engine {
             self.start_polls();
             self.fill_slots().await?;
             self.start_duties();
+            self.start_expiries();
             self.start_reads();
             self.start_reaction().await?;
         }
@@ -264,7 +266,8 @@ impl Engine {
         match done {
             Done::Read(result) => self.read(&id, result).await,
             Done::Prepare(result) => self.prepared(&id, result).await,
-            Done::CleanUp(result) => self.cleaned_up(&id, result).await,
+            Done::CleanUp(result) => self.cleaned_up(&id, result.map(Fact::CleanedUp)).await,
+            Done::Expiry(result) => self.cleaned_up(&id, result.map(Fact::RescuesExpired)).await,
             Done::Start(run, result) => self.started(&id, run, result).await,
             Done::RunCheck(run, result) => self.run_checked(&id, run, result).await,
             Done::RequestCheck { request_id, request, result } => {

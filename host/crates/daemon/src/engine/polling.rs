@@ -168,7 +168,16 @@ impl Engine {
         self.machine.store.commit(&changes).await?;
         for (session, [reason]) in new {
             super::log(&session, &reason);
-            self.sessions.insert(session.id.clone(), Tracked::new(session));
+            // A trigger can only be judged while nothing else has happened since.
+            let has_timeline = self.setup.source(&session.key.source).is_ok_and(|source| source.timeline().is_some());
+            let is_to_approve = has_timeline
+                && self
+                    .setup
+                    .policy
+                    .rule(&session.rule)
+                    .is_some_and(|rule| session.needs_clearance(rule, &session.subject));
+            self.sessions.entry(session.id.clone()).insert_entry(Tracked::new(session)).get_mut().reading.is_wanted =
+                is_to_approve;
         }
         Ok(())
     }

@@ -56,7 +56,8 @@ impl Reading {
 
 /// A queued session is read when its turn comes, so that a long queue costs no requests.
 pub fn is_followed(session: &Session, policy: &Policy) -> bool {
-    session.ending().is_none() && !(session.state == State::Pending && session.is_covered(policy))
+    session.ending().is_none()
+        && !(session.state == State::Pending && session.objection.is_none() && session.is_covered(policy))
 }
 
 impl Engine {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use copilotd_core::text::redacted;
 use copilotd_core::{Fact, Signal, Step};
 use copilotd_store::mailbox::{Action, Request};
 use copilotd_store::{Decision, Result};
@@ -29,8 +30,11 @@ impl Engine {
         Ok(())
     }
 
-    async fn take_request(&mut self, request_id: String, request: Request) -> Result<()> {
+    async fn take_request(&mut self, request_id: String, mut request: Request) -> Result<()> {
         let id = request.session.clone();
+        for text in request.action.texts() {
+            *text = redacted(text, &self.setup.secrets());
+        }
         // A worktree is not handed over while git is at work in it.
         let changes_hands = matches!(request.action, Action::Hold | Action::Release);
         let is_in_use = |tracked: &Tracked| changes_hands && matches!(tracked.job, Some(Job::Prepare | Job::CleanUp));
@@ -49,6 +53,7 @@ impl Engine {
             Action::Comment { message } => signal(Signal::Comment(message)),
             Action::Complete => signal(Signal::Complete),
             Action::Reset => Fact::Reset,
+            Action::Approve(approval) => Fact::Approved(approval),
             Action::Hold => Fact::Held,
             Action::Release => Fact::Released,
             Action::Review { pull_request } => {

@@ -32,7 +32,9 @@ impl Engine {
     pub(super) fn start_run(&mut self, id: &SessionId, launch: Launch) {
         self.tracked(id).run = RunWatch { is_starting: true, ..RunWatch::default() };
         let runner = self.machine.runner.clone();
-        self.spawn(id, |_, _| async move { Done::Start(launch.run.clone(), runner.start(launch).await) });
+        self.spawn(id, |setup, _| async move {
+            Done::Start(launch.run.clone(), runner.start(launch, setup.secrets()).await)
+        });
     }
 
     pub(super) async fn started(

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use copilotd_core::ports::SourceResult;
-use copilotd_core::{Duty, Fact, Rescue, RunId, Session, SessionId, State, admit, holder_of};
+use copilotd_core::{Duty, Fact, RunId, Session, SessionId, State, admit, holder_of};
 use copilotd_store::Result;
 
 use super::polling::watch_key;
@@ -101,6 +101,24 @@ impl Engine {
         }
     }
 
+    pub(super) fn start_expiries(&mut self) {
+        for id in self.ids_where(|tracked| tracked.job.is_none() && !tracked.session.rescues.is_empty()) {
+            let expired = self.sessions[&id].session.expired_rescues(&self.setup.policy, self.now);
+            if !expired.is_empty() && self.may_try(self.sessions[&id].cleanup.until()) {
+                self.tracked(&id).job = Some(Job::CleanUp);
+                self.spawn(&id, |setup, _| async move {
+                    let deleting = async {
+                        for rescue in &expired {
+                            setup.worktrees.delete_rescue(rescue).await?;
+                        }
+                        Ok(expired)
+                    };
+                    Done::Expiry(deleting.await)
+                });
+            }
+        }
+    }
+
     pub(super) async fn prepared(&mut self, id: &SessionId, result: SourceResult<Fact>) -> Result<()> {
         let (interval, now) = (self.interval(&self.sessions[id].session.key.source), self.now);
         self.tracked(id).job = None;
@@ -139,20 +157,16 @@ impl Engine {
         }
     }
 
-    pub(super) async fn cleaned_up(
-        &mut self,
-        id: &SessionId,
-        result: std::result::Result<Vec<Rescue>, String>,
-    ) -> Result<()> {
+    pub(super) async fn cleaned_up(&mut self, id: &SessionId, result: std::result::Result<Fact, String>) -> Result<()> {
         let now = self.now;
         self.troubles.set("cleaning up", &self.sessions[id].session, result.clone().err(), now);
         let tracked = self.tracked(id);
         tracked.job = None;
-        let Ok(rescues) = result else {
+        let Ok(fact) = result else {
             tracked.cleanup.failed(CLEANUP_BACKOFF, now);
             return Ok(());
         };
         tracked.cleanup = Backoff::default();
-        self.apply(id, Fact::CleanedUp(rescues)).await
+        self.apply(id, fact).await
     }
 }

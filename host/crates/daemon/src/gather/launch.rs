@@ -56,6 +56,15 @@ pub async fn prepare(setup: &Setup, session: &Session, workspace: &Workspace, ne
         None => connection.login().await?,
     };
     Ok(setup.worktrees.prepare(workspace, &repository, &session.id).await.map_or_else(failure, |prepared| {
+        let approved_head = session.approval.as_ref().and_then(|approval| approval.head.as_ref());
+        // The read that cleared it came before this fetch.
+        if approved_head
+            .is_some_and(|head| Some(head) == session.head.as_ref().map(|seen| &seen.commit) && *head != prepared.start)
+        {
+            return Fact::RemoteFailed {
+                detail: "the pull request's head is no longer the one that was approved".into(),
+            };
+        }
         Fact::Prepared(Preparation {
             new_conversation: new_id,
             notes: prepared.notes,

@@ -1,5 +1,6 @@
 //! The jobs. Each asks the world something or does one repeatable thing, and changes no session.
 
+mod approve;
 mod create;
 mod default_branch;
 mod deliver;

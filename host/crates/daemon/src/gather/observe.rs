@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use copilotd_core::ports::{SourceError, SourceResult, TrustQuestion};
 use copilotd_core::{
-    Activity, Actor, AuthorFilter, Brief, Checkout, Fact, Fit, Judged, Observation, Place, Review, ReviewState, Rule,
-    Session, State, Subject, Verdict, marker,
+    Activity, Actor, AuthorFilter, Brief, Checkout, Clearance, Fact, Fit, Judged, Observation, Place, Review,
+    ReviewState, Rule, Session, State, Subject, Verdict, marker,
 };
 
 use super::default_branch::Files;
@@ -30,11 +30,17 @@ pub async fn observe(setup: &Setup, session: &Session) -> SourceResult<Fact> {
         _ => None,
     };
     let (mut brief, mut review, mut activity) = (session.brief.clone(), ReviewState::NotOpened, Vec::new());
+    let mut clearance = Clearance::NoObjection;
     if session.ending().is_none() || (rule.is_some() && session.may_start_again(&subject)) {
         review = review_state(setup, session).await?;
         if let Some(rule) = rule {
             let mut judge = Judge { setup, connection, session, subject: &subject, rule, verdicts: Vec::new() };
-            brief = judge.trusted_text().await?;
+            clearance = super::approve::clearance(connection, session, rule, &subject).await?;
+            brief = match &clearance {
+                Clearance::NoObjection => judge.trusted_text().await?,
+                Clearance::Approved(approval) => approval.text.clone(),
+                Clearance::Objected(_) => brief,
+            };
             activity = judge.new_activity(&review).await?;
         }
     }
@@ -45,7 +51,7 @@ pub async fn observe(setup: &Setup, session: &Session) -> SourceResult<Fact> {
         }
         None => None,
     };
-    Ok(Fact::Observed(Box::new(Observation { subject, fit, brief, review, activity, own_commits })))
+    Ok(Fact::Observed(Box::new(Observation { subject, fit, brief, clearance, review, activity, own_commits })))
 }
 
 struct Judge<'a> {
@@ -124,7 +130,15 @@ impl Judge<'_> {
     async fn judge_all(&mut self, items: Vec<(Place, Activity)>) -> SourceResult<Vec<Judged>> {
         let mut judged = Vec::new();
         for (place, activity) in items {
-            judged.push(Judged { verdict: self.verdict(activity.author.as_ref(), &place).await?, place, activity });
+            let verdict = self.verdict(activity.author.as_ref(), &place).await?;
+            let source = if place == Place::Issue { &self.session.key.source } else { self.session.code().0 };
+            let is_by_own_account = match (&verdict, &activity.author) {
+                (Verdict::Allow(_), Some(author)) => {
+                    author.login.eq_ignore_ascii_case(&self.setup.connection(source)?.login().await?)
+                }
+                _ => false,
+            };
+            judged.push(Judged { verdict, place, activity, is_by_own_account });
         }
         Ok(judged)
     }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use copilotd_core::ports::{Page, PullRequests, Roles, Source, SourceError, SourceResult};
-use copilotd_core::{Activity, Actor, Anchor, Emoji, PullRequestState, Reaction, Role, Subject, marker};
+use copilotd_core::ports::{Page, PullRequests, Roles, Source, SourceError, SourceResult, Timeline};
+use copilotd_core::{Activity, Actor, Anchor, Emoji, EventKind, PullRequestState, Reaction, Role, Subject, marker};
 
 use super::{Check, ensure};
 use crate::WasmSource;
@@ -133,9 +133,9 @@ impl Probe<'_> {
 
     async fn timeline(&self, issue: &Subject) -> Outcome {
         let events = text(self.source.history(self.repo, &issue.id).await)?.events;
-        ensure(events.is_sorted_by_key(|event| event.time), "the events are not oldest first")?;
+        ensure(events.is_sorted_by_key(|event| event.at), "the events are not oldest first")?;
         let labelling = |label: &String| {
-            let is_it = |kind: &_| matches!(kind, crate::bindings::exported::timeline::EventKind::Labelled(name) if name == label);
+            let is_it = |kind: &_| matches!(kind, EventKind::Labelled(name) if name == label);
             let event =
                 events.iter().rfind(|event| is_it(&event.kind)).ok_or(format!("no event adds the label `{label}`"))?;
             Ok(format!("`{label}` by {}", event.actor.as_ref().map_or("a deleted account", |actor| &actor.login)))

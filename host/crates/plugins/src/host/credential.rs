@@ -1,5 +1,6 @@
 //! Finds a secret, and keeps it until the server refuses it.
 
+use std::collections::BTreeSet;
 use std::env;
 use std::process::Stdio;
 use std::time::Duration;
@@ -23,6 +24,8 @@ pub struct Credential {
     places: Vec<Secret>,
     advice: String,
     current: Mutex<Option<HeaderValue>>,
+    /// Earlier ones too, since a refusal may have been a passing fault.
+    pub seen: std::sync::Mutex<BTreeSet<String>>,
 }
 
 impl Credential {
@@ -36,7 +39,14 @@ impl Credential {
             (None, Some("gh")) => as_gh_finds_it(&server[Position::BeforeHost..Position::AfterPort]),
             (None, _) => (Vec::new(), format!("there is no {setting}; add `{setting}` to the source's settings")),
         };
-        Credential { origin: server.origin(), slot, places, advice, current: Mutex::default() }
+        Credential {
+            origin: server.origin(),
+            slot,
+            places,
+            advice,
+            current: Mutex::default(),
+            seen: Default::default(),
+        }
     }
 
     pub async fn header(&self) -> Result<(HeaderName, HeaderValue), String> {
@@ -74,6 +84,9 @@ impl Credential {
                 let mut value = HeaderValue::from_str(&format!("{}{secret}", self.slot.prefix))
                     .map_err(|_| format!("{place} must hold only the {}, on one line", self.slot.setting))?;
                 value.set_sensitive(true);
+                if let Ok(mut seen) = self.seen.lock() {
+                    seen.extend(Some(secret.to_owned()).filter(|secret| secret.len() >= SHORTEST_SCRUBBED));
+                }
                 return Ok(value);
             }
         }

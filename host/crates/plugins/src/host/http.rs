@@ -95,6 +95,13 @@ impl Http {
         Ok(response)
     }
 
+    pub fn secrets(&self) -> Vec<String> {
+        self.credentials
+            .values()
+            .flat_map(|credential| credential.seen.lock().map(|seen| seen.clone()).unwrap_or_default())
+            .collect()
+    }
+
     pub async fn forget(&self, key: &str) {
         self.kept.lock().await.forget(key);
     }

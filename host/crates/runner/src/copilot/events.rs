@@ -21,6 +21,9 @@ pub struct Summary {
     pub last_message: Option<String>,
     /// One that it has not got past.
     pub error: Option<String>,
+    /// That error is about its quota or its login.
+    pub is_unavailable: bool,
+    pub open_tool_calls: u32,
     /// What it is waiting for permission to do.
     pub dialog: Option<String>,
     pub task: Option<RemoteTask>,
@@ -40,9 +43,17 @@ impl Summary {
             let event: Value = serde_json::from_str(&line).unwrap_or_default();
             let data = &event["data"];
             match event["type"].as_str().unwrap_or_default() {
-                "assistant.turn_start" => self.error = None,
+                "assistant.turn_start" => (self.error, self.is_unavailable, self.open_tool_calls) = (None, false, 0),
+                "tool.execution_start" => self.open_tool_calls += 1,
+                "tool.execution_complete" => self.open_tool_calls = self.open_tool_calls.saturating_sub(1),
                 "assistant.message" => self.last_message = text(&data["content"]).or(self.last_message.take()),
-                "session.error" => self.error = Some(error(data)),
+                "session.error" => {
+                    self.is_unavailable = matches!(
+                        data["errorType"].as_str(),
+                        Some("quota" | "rate_limit" | "authentication" | "authorization")
+                    );
+                    self.error = Some(error(data));
+                }
                 "permission.requested" => self.dialog = Some(gist(&data["permissionRequest"])),
                 "permission.completed" | "abort" | "session.shutdown" => self.dialog = None,
                 "session.info" if data["infoType"] == "remote" => {

@@ -20,6 +20,8 @@ pub use task::RemoteTask;
 
 pub const PROGRAM: &str = "copilot";
 
+pub(crate) const LOGIN_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
+
 fn home() -> PathBuf {
     let named = env::var_os("COPILOT_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
     named.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".copilot"))

@@ -1,0 +1,45 @@
+use copilotd_config::Home;
+
+use super::Key;
+use crate::caller::Caller;
+use crate::failure::{Failure, Result};
+use crate::output::say;
+use crate::records::Records;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    #[command(flatten)]
+    session: Key,
+    /// Which of those in `session info`, or the end of its name. It is needed if there are several
+    #[arg(long = "ref", value_name = "REF")]
+    reference: Option<String>,
+    /// The new branch. Default: one under rescued/
+    #[arg(long, value_name = "NAME")]
+    branch: Option<String>,
+}
+
+pub async fn execute(home: &Home, args: Args) -> Result {
+    let records = Records::load(home).await?;
+    let session = Caller::detect(home).session_to_change(&records, args.session.key.as_deref())?;
+    let all = || session.rescues.iter().map(|rescue| rescue.reference.as_str()).collect::<Vec<_>>().join(", ");
+    let wanted = args.reference.as_deref().unwrap_or_default().trim();
+    let rescue =
+        match &session.rescues.iter().filter(|rescue| rescue.reference.ends_with(wanted)).collect::<Vec<_>>()[..] {
+            [only] => *only,
+            _ if session.rescues.is_empty() => {
+                return Err(Failure::new(format!("{} has no rescued work", session.key))
+                    .hint("work is rescued only if it was on no remote branch when its worktree was removed"));
+            }
+            _ => {
+                return Err(Failure::new(format!("{} has these rescue refs: {}", session.key, all()))
+                    .hint("choose one with --ref"));
+            }
+        };
+    let branch = args.branch.unwrap_or_else(|| rescue.reference.replacen("refs/copilotd/rescue/", "rescued/", 1));
+    copilotd_worktree::restore(rescue, &branch)
+        .await
+        .map_err(|why| Failure::new(why).hint("--branch gives it another name"))?;
+    say(format!("The branch {branch} in {} has the work.", rescue.clone.display()));
+    Ok(())
+}
