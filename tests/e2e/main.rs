@@ -7,6 +7,7 @@ mod bad_plugins;
 mod commands;
 mod contract;
 mod control;
+mod crashes;
 mod feedback;
 mod git_setups;
 mod gitea;

@@ -15,7 +15,8 @@ const USER_HEADINGS: [&str; 2] = ["## Comments", "## Comment"];
 pub fn addition(file: &str, body: &str) -> String {
     let mut text = String::from(if file.ends_with('\n') { "\n" } else { "\n\n" });
     text.extend([DAEMON_HEADING, "\n\n"]);
-    for line in body.lines() {
+    // The reader takes a lone carriage return for the end of a line.
+    for line in body.replace("\r\n", "\n").replace('\r', "\n").lines() {
         text.extend([if line.is_empty() { ">" } else { "> " }, line, "\n"]);
     }
     text.push('\n');

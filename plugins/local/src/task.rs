@@ -141,6 +141,19 @@ mod tests {
     }
 
     #[test]
+    fn whatever_is_posted_changes_nothing_in_the_task_and_never_passes_for_the_users_words() {
+        const PIECES: [&str; 11] =
+            ["a", " ", "\n", "\r", "\r\n", "> ", "```", "---", "labels: x", "## Comments", "## From copilotd"];
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..2000 {
+            let body: String = (0..rng.usize(..10)).map(|_| PIECES[rng.usize(..PIECES.len())]).collect();
+            let task = Task::parse("fix-login", &format!("{CLEAN}{}", conversation::addition(CLEAN, &body))).unwrap();
+            assert_eq!(task.subject, subject(CLEAN), "{body:?}");
+            assert!(task.activity.iter().all(|comment| comment.author.as_ref().unwrap().is_bot), "{body:?}");
+        }
+    }
+
+    #[test]
     fn a_broken_task_names_the_cause() {
         for (text, cause) in [
             ("", "empty"),

@@ -60,6 +60,10 @@ impl Run {
 
     pub fn order(&mut self, order: Value) -> Value {
         self.send(order);
+        self.reply()
+    }
+
+    pub fn reply(&mut self) -> Value {
         receive(&mut self.line)
     }
 
@@ -115,7 +119,7 @@ impl Run {
 
     pub fn is_dead(&mut self) -> bool {
         self.line.get_ref().set_nonblocking(true).unwrap();
-        let is_alive = self.line.read(&mut [0]).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
+        let is_alive = self.line.read_to_end(&mut Vec::new()).is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
         self.line.get_ref().set_nonblocking(false).unwrap();
         !is_alive
     }

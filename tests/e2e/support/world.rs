@@ -231,7 +231,11 @@ impl World {
 
     #[track_caller]
     pub fn next_run(&self) -> Run {
-        Run::greet(until("an agent to start", || self.agents.accept().ok()).0)
+        until("an agent to start", || self.run_if_started())
+    }
+
+    pub fn run_if_started(&self) -> Option<Run> {
+        self.agents.accept().ok().map(|(connection, _)| Run::greet(connection))
     }
 
     /// Lets the daemon poll several times, and asserts that no agent started meanwhile.

@@ -163,3 +163,22 @@ fn the_published_schema_takes_what_the_reader_takes_and_refuses_its_mistakes() {
         assert!(!is_valid(&CLEAN.replace(from, to)), "{to}");
     }
 }
+
+#[test]
+fn any_text_that_is_set_reads_back_and_leaves_the_rest_of_the_file_alone() {
+    const PIECES: [&str; 14] = ["a", "é", "日", " ", "\"", "\\", "\n", "\t", "\u{1b}", "//", "/*", "*/", "}", ","];
+    let folder = tempfile::tempdir().unwrap();
+    let home = Home::at(folder.path().into());
+    fs::write(home.config(), format!("// Mine.\n{CLEAN}")).unwrap();
+    let (mut rng, before) = (fastrand::Rng::with_seed(1), json!(load(&home).unwrap().config));
+    for _ in 0..100 {
+        let middle: String = (0..rng.usize(..10)).map(|_| PIECES[rng.usize(..PIECES.len())]).collect();
+        let text = format!("<{middle}>");
+        set(&home, "rules.Zeta.extraPrompt", &text).unwrap();
+        let mut wanted = before.clone();
+        wanted["rules"]["Zeta"]["extraPrompt"] = text.into();
+        assert_eq!(json!(load(&home).unwrap().config), wanted);
+        assert_eq!(json!(read(&wanted.to_string()).unwrap().0)["rules"], wanted["rules"]);
+    }
+    assert!(fs::read_to_string(home.config()).unwrap().starts_with("// Mine.\n"));
+}

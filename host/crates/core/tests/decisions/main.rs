@@ -1,5 +1,6 @@
 mod lifecycle;
 mod naming;
 mod prompts;
+mod properties;
 mod rules;
 mod scenario;

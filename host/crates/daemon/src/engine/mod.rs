@@ -6,6 +6,7 @@ mod reactions;
 mod reads;
 mod requests;
 mod runs;
+mod stepped;
 mod troubles;
 mod work;
 
@@ -19,12 +20,13 @@ use copilotd_core::{Fact, Post, Rescue, RunId, Session, SessionId, Shown, Signal
 use copilotd_store::mailbox::{Mailbox, Request};
 use copilotd_store::{Change, Decision, Outgoing, Result, Store, Trouble};
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 
 use self::outbox::Outbox;
 use self::polling::{Watch, WatchKey};
 use self::reads::Reading;
 use self::runs::RunWatch;
+pub use self::stepped::Stepped;
 use self::troubles::Troubles;
 use crate::Setup;
 use crate::backoff::Backoff;
@@ -143,7 +145,7 @@ pub async fn run(
             return Ok(Parting { troubles: engine.troubles.all(), stopped_runs });
         }
         let sleep = tokio::time::sleep(engine.next_turn.since(engine.machine.clock.now()).min(LONGEST_SLEEP));
-        let (command, mut finished) = tokio::select! {
+        let (command, finished) = tokio::select! {
             Some(command) = commands.recv() => (Some(command), None),
             Some(finished) = engine.jobs.join_next() => (None, Some(finished)),
             () = sleep => (None, None),
@@ -152,9 +154,7 @@ pub async fn run(
         if let Some(command) = command {
             engine.obey(command).await?;
         }
-        while let Some(job) = finished.take().or_else(|| engine.jobs.try_join_next()) {
-            engine.take_in(job.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))).await?;
-        }
+        engine.take_in_all(finished).await?;
     }
 }
 
@@ -251,6 +251,13 @@ impl Engine {
                 self.stopping = Some(Stopping { keep_runs, since: self.now });
                 self.interrupt_preparations().await?;
             }
+        }
+        Ok(())
+    }
+
+    async fn take_in_all(&mut self, mut first: Option<std::result::Result<Finished, JoinError>>) -> Result<()> {
+        while let Some(job) = first.take().or_else(|| self.jobs.try_join_next()) {
+            self.take_in(job.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))).await?;
         }
         Ok(())
     }

@@ -1,0 +1,277 @@
+//! A forge with a few issues, and the plugins that would stand between it and the daemon.
+
+use std::collections::BTreeSet;
+
+use async_trait::async_trait;
+use copilotd_core::ports::*;
+use copilotd_core::*;
+
+use crate::promises;
+use crate::world::Shared;
+
+pub const MAINTAINER: &str = "maintainer";
+pub const OUTSIDER: &str = "outsider";
+pub const LABEL: &str = "copilotd";
+pub const ISSUES: usize = 4;
+const ACCOUNT: &str = "operator";
+const FIRST_PULL: usize = 100;
+const PAGE_SIZE: usize = 2;
+
+pub struct Forge {
+    /// Its clock, too.
+    revision: i64,
+    /// An issue's id is its position.
+    pub issues: Vec<Issue>,
+    pub pulls: Vec<(PullRequest, Thread)>,
+}
+
+#[derive(Default)]
+pub struct Issue {
+    pub subject: Subject,
+    pub thread: Thread,
+    pub events: Vec<Event>,
+    /// Those that it had when a maintainer labelled it.
+    pub approved_bodies: BTreeSet<String>,
+    /// Something has happened that may end its session.
+    pub may_end: bool,
+}
+
+#[derive(Default)]
+pub struct Thread {
+    pub comments: Vec<Activity>,
+    changed_at: i64,
+}
+
+pub fn actor(login: &str) -> Actor {
+    Actor { login: login.into(), is_bot: false }
+}
+
+impl Forge {
+    pub fn new() -> Forge {
+        let issue = |number: usize| {
+            let author = Some(actor(if number % 2 == 0 { MAINTAINER } else { OUTSIDER }));
+            let subject =
+                Subject { id: number.to_string(), open: true, title: "A task".into(), author, ..Subject::default() };
+            Issue { subject, ..Issue::default() }
+        };
+        Forge { revision: 0, issues: (0..ISSUES).map(issue).collect(), pulls: Vec::new() }
+    }
+
+    pub fn issue(&mut self, id: &str) -> &mut Issue {
+        &mut self.issues[id.parse::<usize>().unwrap()]
+    }
+
+    pub fn pull(&mut self, id: &str) -> &mut PullRequest {
+        &mut self.pulls[id.parse::<usize>().unwrap() - FIRST_PULL].0
+    }
+
+    pub fn thread(&mut self, id: &str) -> &mut Thread {
+        match id.parse::<usize>().unwrap().checked_sub(FIRST_PULL) {
+            Some(position) => &mut self.pulls[position].1,
+            None => &mut self.issue(id).thread,
+        }
+    }
+
+    pub fn touch(&mut self, id: &str) -> Timestamp {
+        self.revision += 1;
+        self.thread(id).changed_at = self.revision;
+        Timestamp(self.revision)
+    }
+
+    pub fn comment(&mut self, id: &str, login: &str, body: &str) {
+        let (number, author) = (self.touch(id).0.to_string(), Some(actor(login)));
+        let comment =
+            Activity { id: number, kind: ActivityKind::Comment, author, body: body.into(), published_at: None };
+        self.thread(id).comments.push(comment);
+    }
+
+    pub fn record(&mut self, id: &str, login: &str, kind: EventKind) {
+        let at = self.touch(id);
+        self.issue(id).events.push(Event { id: at.0.to_string(), kind, actor: Some(actor(login)), at });
+    }
+
+    fn open_pull(&self, branch: &str) -> Option<PullRequest> {
+        let mut open = self.pulls.iter().map(|(pull, _)| pull).filter(|pull| pull.state == PullRequestState::Open);
+        open.find(|pull| pull.branch.as_deref() == Some(branch)).cloned()
+    }
+
+    fn changes(&self, subjects: Vec<Subject>, ids: Vec<String>) -> Changes {
+        Changes { subjects, ids, cursor: self.revision.to_string(), ..Changes::default() }
+    }
+}
+
+impl Thread {
+    fn is_newer_than(&self, cursor: Option<&str>) -> bool {
+        cursor.is_some_and(|cursor| self.changed_at > cursor.parse().unwrap())
+    }
+}
+
+#[async_trait]
+impl Roles for Shared {
+    async fn role(&self, _: &str, actor: &Actor) -> SourceResult<Role> {
+        self.request(|_| if actor.login == OUTSIDER { Role::Read } else { Role::Write }).await
+    }
+}
+
+#[async_trait]
+impl Source for Shared {
+    async fn account(&self) -> SourceResult<Actor> {
+        self.request(|_| actor(ACCOUNT)).await
+    }
+
+    async fn repositories(&self) -> SourceResult<Vec<String>> {
+        unreachable!("only `init` asks")
+    }
+
+    async fn repository(&self, _: &str) -> SourceResult<Repository> {
+        self.request(|_| Repository { clone_url: Some("https://forge.test/app".into()), default_branch: None }).await
+    }
+
+    async fn list_open(&self, _: &str, page: Option<&str>) -> SourceResult<Page> {
+        let start = page.map_or(0, |page| page.parse().unwrap());
+        self.request(|world| {
+            let all = world.forge.issues.iter().map(|issue| issue.subject.clone());
+            let mut open: Vec<Subject> = all.filter(|subject| subject.open).collect();
+            if world.goes_wrong(3) {
+                world.rng.shuffle(&mut open);
+            }
+            let next = (start + PAGE_SIZE < open.len()).then(|| (start + PAGE_SIZE).to_string());
+            Page { subjects: open.into_iter().skip(start).take(PAGE_SIZE).collect(), next }
+        })
+        .await
+    }
+
+    async fn changes(&self, _: &str, cursor: Option<&str>) -> SourceResult<Changes> {
+        self.request(|world| {
+            let changed = world.forge.issues.iter().filter(|issue| issue.thread.is_newer_than(cursor));
+            let (subjects, ids) = changed.map(|issue| (issue.subject.clone(), issue.subject.id.clone())).unzip();
+            world.forge.changes(subjects, ids)
+        })
+        .await
+    }
+
+    async fn subject(&self, _: &str, id: &str) -> SourceResult<Subject> {
+        self.request(|world| world.forge.issue(id).subject.clone()).await
+    }
+
+    async fn activity(&self, _: &str, id: &str) -> SourceResult<Vec<Activity>> {
+        self.request(|world| world.forge.thread(id).comments.clone()).await
+    }
+
+    async fn post(&self, _: &str, id: &str, body: &str) -> SourceResult<()> {
+        self.write(|world| {
+            world.note(format!("the daemon posts on {id}: {:.50}", body.lines().next().unwrap_or_default()));
+            promises::before_comment(world, id, body);
+            world.forge.comment(id, ACCOUNT, body);
+        })
+        .await
+    }
+
+    fn pull_requests(&self) -> Option<&dyn PullRequests> {
+        Some(self)
+    }
+
+    fn edit_history(&self) -> Option<&dyn EditHistory> {
+        None
+    }
+
+    fn reactions(&self) -> Option<&dyn Reactions> {
+        None
+    }
+
+    fn timeline(&self) -> Option<&dyn Timeline> {
+        Some(self)
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn is_remote(&self) -> bool {
+        true
+    }
+}
+
+#[async_trait]
+impl Timeline for Shared {
+    async fn history(&self, _: &str, id: &str) -> SourceResult<History> {
+        self.request(|world| {
+            let issue = world.forge.issue(id);
+            History {
+                events: issue.events.clone(),
+                updated_at: Timestamp(issue.thread.changed_at),
+                has_body_edits: true,
+            }
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl PullRequests for Shared {
+    async fn changes(&self, _: &str, cursor: Option<&str>) -> SourceResult<Changes> {
+        self.request(|world| {
+            let changed = world.forge.pulls.iter().filter(|(_, thread)| thread.is_newer_than(cursor));
+            let changes = world.forge.changes(Vec::new(), changed.map(|(pull, _)| pull.id.clone()).collect());
+            Changes { incomplete: cursor.is_none(), ..changes }
+        })
+        .await
+    }
+
+    async fn list_open(&self, _: &str, _: Option<&str>) -> SourceResult<Page> {
+        unreachable!("no rule is for pull requests")
+    }
+
+    async fn review_decision(&self, _: &str, _: &str) -> SourceResult<ReviewDecision> {
+        unreachable!("no rule is for pull requests")
+    }
+
+    async fn post(&self, repo: &str, id: &str, _: Option<&str>, body: &str) -> SourceResult<()> {
+        Source::post(self, repo, id, body).await
+    }
+
+    async fn get(&self, _: &str, id: &str) -> SourceResult<PullRequest> {
+        self.request(|world| world.forge.pull(id).clone()).await
+    }
+
+    async fn find_open(&self, _: &str, branch: &str) -> SourceResult<Option<PullRequest>> {
+        self.request(|world| world.forge.open_pull(branch)).await
+    }
+
+    async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>> {
+        Source::activity(self, repo, id).await
+    }
+
+    async fn create(&self, _: &str, new: NewPullRequest) -> SourceResult<PullRequest> {
+        self.write(|world| {
+            let (id, is_first) =
+                ((FIRST_PULL + world.forge.pulls.len()).to_string(), world.forge.open_pull(&new.branch).is_none());
+            world.note(format!("pull request {id} is opened from {}", new.branch));
+            world.require(is_first, 6, || format!("{} has two pull requests", new.branch));
+            let pull = PullRequest { id, state: PullRequestState::Open, branch: Some(new.branch), url: None };
+            world.forge.pulls.push((pull.clone(), Thread::default()));
+            pull
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl TrustPolicy for Shared {
+    async fn decide(&self, question: TrustQuestion) -> Verdict {
+        match question.roles.role(&question.repo, &question.actor).await {
+            Ok(Role::Write) => Verdict::Allow("can write".into()),
+            Ok(_) => Verdict::Deny("cannot write".into()),
+            Err(error) => Verdict::Unknown(error.to_string()),
+        }
+    }
+}
+
+/// A branch has the name of its issue.
+#[async_trait]
+impl BranchStrategy for Shared {
+    async fn plan(&self, question: BranchQuestion) -> Result<BranchPlan, String> {
+        let work = Work::Pushed { branch: question.slug.clone(), push_to: question.slug };
+        Ok(BranchPlan::Accepted { start: Start::DefaultBranch(question.default_branch), work })
+    }
+}

@@ -1,0 +1,110 @@
+//! Git and processes, as their ports describe them.
+
+use std::path::{Path, PathBuf};
+
+use async_trait::async_trait;
+use copilotd_core::ports::{Prepared, Repository, RunState, Runner, Setback, Worktrees};
+use copilotd_core::{Launch, Rescue, RunEnd, RunId, SessionId, Timestamp, Workspace};
+
+use crate::promises;
+use crate::world::{Run, Shared};
+
+#[async_trait]
+impl Worktrees for Shared {
+    async fn locate(&self, _: &str, _: &Repository) -> Result<(PathBuf, String), Setback> {
+        Ok(("app".into(), "main".into()))
+    }
+
+    async fn default_commit(&self, _: &str, _: &Repository) -> Result<(PathBuf, String), Setback> {
+        unreachable!("the policy reads no file")
+    }
+
+    async fn read_file(&self, _: &Path, _: &str, _: &str) -> Result<Option<String>, String> {
+        unreachable!("the policy reads no file")
+    }
+
+    async fn place(&self, wanted: Workspace) -> Result<Workspace, Setback> {
+        let is_taken = self.slowly(|world| world.worktrees.contains_key(&wanted.path)).await;
+        if is_taken { Err(Setback::Local("a folder is in the way".into())) } else { Ok(wanted) }
+    }
+
+    async fn prepare(&self, workspace: &Workspace, _: &Repository, _: &SessionId) -> Result<Prepared, Setback> {
+        self.slowly(|world| {
+            if world.goes_wrong(10) {
+                return Err(Setback::Remote("the fetch failed".into()));
+            }
+            promises::before_git(world, &workspace.path);
+            world.worktrees.entry(workspace.path.clone()).or_default();
+            Ok(Prepared::default())
+        })
+        .await
+    }
+
+    async fn visited(&self, _: &Workspace, _: &str) -> Result<Option<Vec<String>>, String> {
+        unreachable!("no rule is for pull requests")
+    }
+
+    async fn unmerged_head(&self, _: &Workspace, _: Option<&str>) -> Result<Option<String>, String> {
+        unreachable!("reviews are on the forge")
+    }
+
+    async fn delete_rescue(&self, _: &Rescue) -> Result<(), String> {
+        Err("they are to be kept for ever".into())
+    }
+
+    async fn remove(&self, workspace: &Workspace, session: &SessionId) -> Result<Vec<Rescue>, String> {
+        self.slowly(|world| {
+            if world.goes_wrong(5) {
+                return Err("the rescue failed".into());
+            }
+            promises::before_git(world, &workspace.path);
+            if let Some(work) = world.worktrees.remove(&workspace.path).filter(|work| !work.is_empty()) {
+                world.note(format!("git rescues {}", workspace.path.display()));
+                let (clone, reference) = (workspace.clone.clone(), world.word("rescue"));
+                world.rescues.push((
+                    session.clone(),
+                    Rescue { clone, reference, saved_at: Timestamp::default() },
+                    work,
+                ));
+            }
+            Ok(world.rescues.iter().filter(|(of, ..)| of == session).map(|(_, rescue, _)| rescue.clone()).collect())
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl Runner for Shared {
+    async fn start(&self, launch: Launch, _: Vec<String>) -> Result<(), String> {
+        self.slowly(|world| {
+            if world.cancelled.contains(&launch.run.0) {
+                return Err("it was given up".into());
+            }
+            world.note(format!("{} starts in {}", launch.run.0, launch.worktree.display()));
+            promises::before_run(world, &launch);
+            world.runs.push(Run { launch, end: None, is_told_to_stop: false, signal: None });
+            Ok(())
+        })
+        .await
+    }
+
+    async fn check(&self, id: &RunId) -> Result<RunState, String> {
+        self.slowly(|world| match world.run(id) {
+            Some(run) => Ok(run.end.clone().map_or(RunState::Alive, RunState::Ended)),
+            None => {
+                world.cancelled.insert(id.0.clone());
+                Ok(RunState::Ended(RunEnd::Stopped))
+            }
+        })
+        .await
+    }
+
+    async fn stop(&self, id: &RunId) -> Result<(), String> {
+        self.lock().run(id).into_iter().for_each(|run| run.is_told_to_stop = true);
+        Ok(())
+    }
+
+    async fn purge(&self, _: &RunId) -> Result<(), String> {
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+//! What people and agents do.
+
+use copilotd_core::{EventKind, PullRequestState, RunEnd, Session, Timestamp};
+use copilotd_store::mailbox::{Action, Mailbox, Request};
+
+use crate::forge::{ISSUES, LABEL, MAINTAINER, OUTSIDER};
+use crate::world::{Signal, World};
+
+/// Nothing but an agent ends the sessions of the issues before this one, so a wrong end shows there.
+const FIRST_UNSTEADY: usize = 2;
+
+pub fn label(world: &mut World, id: &str, login: &str) {
+    world.note(format!("{login} labels {id}"));
+    world.forge.record(id, login, EventKind::Labelled(LABEL.into()));
+    let issue = world.forge.issue(id);
+    issue.subject.labels = vec![LABEL.into()];
+    issue.approved_bodies.extend((login == MAINTAINER).then(|| issue.subject.body.clone()));
+}
+
+pub fn person_acts(world: &mut World) {
+    let number = world.rng.usize(..ISSUES);
+    let (id, is_unsteady) = (number.to_string(), number >= FIRST_UNSTEADY);
+    let is_outsiders = world.forge.issue(&id).subject.author.as_ref().is_some_and(|author| author.login == OUTSIDER);
+    let mut open = world.forge.pulls.iter().map(|(pull, _)| pull).filter(|pull| pull.state == PullRequestState::Open);
+    let pull = open.find(|pull| pull.branch.as_ref() == Some(&id)).map(|pull| pull.id.clone());
+    match (world.rng.u8(..14), pull) {
+        (0..=1, _) => label(world, &id, MAINTAINER),
+        // As an issue template would.
+        (2, _) if is_outsiders => label(world, &id, OUTSIDER),
+        (3, _) if is_outsiders => {
+            world.forge.issue(&id).subject.body = world.word("draft");
+            world.forge.record(&id, OUTSIDER, EventKind::Edited);
+            world.note(format!("the outsider edits {id}"));
+        }
+        (kind @ 4..=5, _) if is_unsteady => {
+            world.forge.touch(&id);
+            let issue = world.forge.issue(&id);
+            issue.may_end = true;
+            if kind == 4 {
+                issue.subject.labels.clear()
+            } else {
+                issue.subject.open ^= true
+            }
+            world.note(format!("{id} is {}", if kind == 4 { "unlabelled" } else { "closed or reopened" }));
+        }
+        (6..=7, Some(pull)) if is_unsteady => {
+            (world.forge.pull(&pull).state, world.forge.issue(&id).may_end) = (PullRequestState::Merged, true);
+            world.forge.touch(&pull);
+            world.note(format!("{pull} is merged"));
+        }
+        (kind, pull) => {
+            let place = pull.filter(|_| world.rng.bool()).unwrap_or(id);
+            let (login, text) =
+                if kind < 9 { (OUTSIDER, world.word("hostile")) } else { (MAINTAINER, world.word("feedback")) };
+            world.forge.comment(&place, login, &text);
+            world.note(format!("{text} is written on {place}"));
+        }
+    }
+}
+
+fn signal(world: &mut World, position: usize, session: &Session, mailbox: &Mailbox) -> Signal {
+    let question = world.word("question");
+    let action = match world.rng.u8(..8) {
+        0 if session.key.id.parse::<usize>().unwrap() >= FIRST_UNSTEADY => {
+            world.forge.issue(&session.key.id).may_end = true;
+            Action::Complete
+        }
+        1..=3 => Action::CreatePullRequest { title: None, body: String::new() },
+        _ => Action::Comment { message: question.clone() },
+    };
+    let question = matches!(action, Action::Comment { .. }).then_some(question);
+    let completes = action == Action::Complete;
+    let from = world.runs[position].launch.run.clone();
+    world.note(format!("{} signals {action:?}", from.0));
+    let awaited_until = Timestamp(world.now.0 + 10_000);
+    let request = Request { session: session.id.clone(), from: Some(from), action, awaited_until };
+    // The trace's length orders the files, where equal times would leave that to chance.
+    let request_id = mailbox.send(request, Timestamp(world.trace.len() as i64)).unwrap();
+    Signal { request_id, question, completes, is_accepted: None }
+}
+
+pub fn agents_act(world: &mut World, sessions: &[Session], mailbox: &Mailbox) {
+    for position in 0..world.runs.len() {
+        let run = &world.runs[position];
+        let Some(session) = sessions.iter().find(|session| run.end.is_none() && run.launch.run.is_of(&session.id))
+        else {
+            continue;
+        };
+        let (name, worktree) = (run.launch.run.0.clone(), run.launch.worktree.clone());
+        let exit = || RunEnd::Exited { detail: "exit 1".into() };
+        // On issue 1 the agent hardly ever gets far, so that retries run out.
+        let is_doomed = world.has_faults && session.key.id == "1";
+        let end = match (world.rng.u8(..8), run.is_told_to_stop, run.signal.is_some()) {
+            (0..=1, true, _) => RunEnd::Stopped,
+            (0, _, true) => exit(),
+            (1, _, false) if world.has_faults => exit(),
+            (2..=3, _, false) if is_doomed => exit(),
+            (2..=4, _, false) => {
+                world.runs[position].signal = Some(signal(world, position, session, mailbox));
+                continue;
+            }
+            (5..=6, ..) => {
+                let work = world.word("work");
+                world.worktrees.entry(worktree).or_default().push(work.clone());
+                world.all_work.push(work);
+                continue;
+            }
+            _ => continue,
+        };
+        world.note(format!("{name} {}", if end == RunEnd::Stopped { "is stopped" } else { "dies" }));
+        world.runs[position].end = Some(end);
+    }
+}

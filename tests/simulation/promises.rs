@@ -1,0 +1,130 @@
+//! The eight promises, judged by what really happened in the world. Their numbers are those in `docs/architecture.md`.
+
+use std::path::Path;
+
+use copilotd_core::{Launch, Outcome, RunEnd, Session, Status};
+
+use crate::forge::{MAINTAINER, OUTSIDER};
+use crate::run::{MOST_RUNS, MOST_WAKINGS};
+use crate::world::{Run, World};
+
+/// The first run and three retries.
+const MOST_DEATHS: usize = 4;
+
+fn words<'a>(text: &'a str, kind: &'a str) -> impl Iterator<Item = &'a str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-')
+        .filter(move |word| word.strip_prefix(kind).is_some_and(|rest| rest.len() == 17))
+}
+
+impl Run {
+    fn was_heard(&self) -> bool {
+        self.signal.as_ref().is_some_and(|signal| signal.is_accepted == Some(true))
+    }
+}
+
+pub fn before_git(world: &mut World, worktree: &Path) {
+    let is_free = world.live_runs().all(|run| run.launch.worktree != worktree);
+    world.require(is_free, 2, || format!("git changes {} under a live run", worktree.display()));
+}
+
+pub fn before_comment(world: &mut World, id: &str, body: &str) {
+    let is_new = world.forge.thread(id).comments.iter().all(|comment| comment.body != body);
+    world.require(is_new, 6, || format!("a comment is posted twice: {body}"));
+}
+
+pub fn before_run(world: &mut World, launch: &Launch) {
+    let name = &launch.run.0;
+    let is_there = world.worktrees.contains_key(&launch.worktree);
+    world.require(is_there, 2, || format!("{name} has no worktree"));
+    let is_alone = world.live_runs().all(|run| run.launch.worktree != launch.worktree);
+    world.require(is_alone, 3, || format!("{name} shares its branch"));
+    world.require(world.live_runs().count() < MOST_RUNS, 3, || format!("{name} has no slot"));
+    let is_new = world.run(&launch.run).is_none();
+    world.require(is_new, 6, || format!("{name} starts twice"));
+
+    let earlier: Vec<&Run> = world.runs.iter().filter(|run| run.launch.conversation == launch.conversation).collect();
+    // Completing a session that has just ended is no error, but settles nothing.
+    let came_late = |run: &Run| run.is_told_to_stop && run.signal.as_ref().is_some_and(|signal| signal.completes);
+    let is_settled =
+        |word: &&str| earlier.iter().any(|run| run.was_heard() && !came_late(run) && run.launch.prompt.contains(word));
+    let repeated = words(&launch.prompt, "feedback").find(is_settled);
+    let in_vain = earlier.iter().rev().take_while(|run| run.signal.is_none());
+    let deaths = in_vain.filter(|run| run.end != Some(RunEnd::Stopped)).count();
+    let wakings = earlier.iter().filter(|run| run.was_heard()).count();
+    world.require(repeated.is_none(), 4, || format!("{name} is given {repeated:?} again"));
+
+    let id = launch.worktree.to_str().unwrap().trim_start_matches("issue-");
+    let issue = world.forge.issue(id);
+    let is_outsiders = issue.subject.author.as_ref().is_some_and(|author| author.login == OUTSIDER);
+    let body = words(&launch.prompt, "draft").next().unwrap_or_default();
+    let (is_approved, may_restart) = (!is_outsiders || issue.approved_bodies.contains(body), issue.may_end);
+    world.require(is_approved, 5, || format!("{name} runs on `{body}`, which nobody approved"));
+    world.require(words(&launch.prompt, "hostile").count() == 0, 5, || format!("{name} hears a stranger"));
+    // A session that starts again may count afresh.
+    world.require(may_restart || deaths < MOST_DEATHS, 7, || format!("{name} follows {deaths} deaths"));
+    world.require(may_restart || wakings <= MOST_WAKINGS, 7, || format!("{name} is waking number {wakings}"));
+}
+
+pub fn after_turn(world: &mut World, sessions: &[Session]) {
+    for session in sessions {
+        let id = &session.key.id;
+        let has_cause = world.forge.issue(id).may_end;
+        let deaths = world.runs.iter().filter(|run| run.launch.run.is_of(&session.id) && run.end.is_some()).count();
+        let is_fair = session
+            .ending()
+            .is_none_or(|ending| has_cause || (ending.outcome == Outcome::Failed && deaths >= MOST_DEATHS));
+        world.require(is_fair, 1, || format!("{id} has ended for no cause: {:?}", session.ending()));
+        let is_only = sessions.iter().filter(|other| other.key == session.key).count() == 1;
+        world.require(is_only, 3, || format!("{id} has two sessions"));
+    }
+    let is_stored = |run: &&Run| sessions.iter().any(|session| session.live_run() == Some(&run.launch.run));
+    let unknown = world.live_runs().find(|run| !is_stored(run)).map(|run| run.launch.run.0.clone());
+    world.require(unknown.is_none(), 6, || format!("the store does not know of the live run {unknown:?}"));
+    let kept = || world.worktrees.values().chain(world.rescues.iter().map(|(.., work)| work)).flatten();
+    world.require(kept().count() == world.all_work.len(), 2, || "work is lost".into());
+}
+
+/// The first thing that is still owed, with its promise.
+pub fn owed(world: &mut World, sessions: &[Session]) -> Option<(u8, String)> {
+    if let Some(run) = world.live_runs().next() {
+        return Some((7, format!("{} never ends", run.launch.run.0)));
+    }
+    for issue in world.forge.issues.iter().filter(|issue| issue.subject.open && !issue.subject.labels.is_empty()) {
+        if sessions.iter().all(|session| session.key.id != issue.subject.id) {
+            return Some((1, format!("{} has no session", issue.subject.id)));
+        }
+    }
+    let threads =
+        world.forge.issues.iter().map(|issue| &issue.thread).chain(world.forge.pulls.iter().map(|(_, thread)| thread));
+    let posted: String = threads.flat_map(|thread| &thread.comments).map(|comment| comment.body.as_str()).collect();
+    for question in
+        world.runs.iter().filter(|run| run.was_heard()).filter_map(|run| run.signal.as_ref()?.question.as_ref())
+    {
+        if posted.matches(question.as_str()).count() != 1 {
+            return Some((6, format!("{question} is not posted once")));
+        }
+    }
+    sessions.iter().find_map(|session| owed_to(world, session))
+}
+
+fn owed_to(world: &mut World, session: &Session) -> Option<(u8, String)> {
+    let id = &session.key.id;
+    let is_named = |reference: &String| session.rescues.iter().any(|named| named.reference == *reference);
+    if world.rescues.iter().any(|(of, rescue, _)| *of == session.id && !is_named(&rescue.reference)) {
+        return Some((2, format!("{id} does not name its rescued work")));
+    }
+    let subject = &world.forge.issue(id).subject;
+    match session.status() {
+        _ if session.ending().is_some() => return None,
+        _ if !subject.open || subject.labels.is_empty() => return Some((1, format!("{id} outlives its match"))),
+        Status::WaitingForApproval => return None,
+        Status::WaitingForFeedback | Status::WaitingForReview => {}
+        other => return Some((7, format!("{id} stays {other:?}"))),
+    }
+    let places = [Some(id.as_str()), session.pull_request_id()].into_iter().flatten();
+    let comments: Vec<_> = places.flat_map(|place| world.forge.thread(place).comments.clone()).collect();
+    let mut trusted =
+        comments.iter().filter(|comment| comment.author.as_ref().is_some_and(|by| by.login == MAINTAINER));
+    let unheard = trusted.find(|comment| !world.runs.iter().any(|run| run.launch.prompt.contains(&comment.body)))?;
+    (!session.redispatch_limit_announced).then(|| (4, format!("{} on {id} reaches no prompt", unheard.body)))
+}

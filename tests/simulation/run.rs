@@ -1,0 +1,244 @@
+//! One seed: a stormy time, and then calm until all is settled.
+
+use std::cell::Cell;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use copilotd_core::ports::{Clock, Source};
+use copilotd_core::{Agent, Installation, Policy, Rule, Session};
+use copilotd_daemon::{Command, Machine, Options, Setup, Stepped};
+use copilotd_store::Store;
+use copilotd_store::mailbox::Mailbox;
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
+
+use crate::forge::{LABEL, MAINTAINER};
+use crate::world::Shared;
+use crate::{people, promises};
+
+pub const MOST_RUNS: usize = 2;
+pub const MOST_WAKINGS: usize = 3;
+const STORMY_STEPS: usize = 200;
+const MOST_CALM_STEPS: usize = 1000;
+const HOUR: i64 = 60 * 60 * 1000;
+
+thread_local!(static LAST_ID: Cell<u32> = const { Cell::new(0) });
+
+struct Simulation {
+    world: Shared,
+    store: Store,
+    /// For making the store fail.
+    database: SqliteConnection,
+    mailbox: Mailbox,
+    daemon: Option<Stepped>,
+    sessions: Vec<Session>,
+}
+
+/// Returns the trace, or panics with its end.
+pub fn simulate(seed: u64) -> Vec<String> {
+    LAST_ID.set(0);
+    // Waiting for a disk would take most of the time.
+    let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
+        let mut simulation = Simulation::new(seed, folder.path()).await;
+        simulation.storm().await;
+        simulation.calm().await;
+        simulation.store.close().await;
+        std::mem::take(&mut simulation.world.lock().trace)
+    })
+}
+
+fn setup(world: &Shared) -> Setup {
+    let (repos, labels) = (vec!["acme/app".into()], vec![LABEL.into()]);
+    let policy = Policy {
+        rules: vec![Rule {
+            name: "Default".into(),
+            source: "forge".into(),
+            agent: "copilot".into(),
+            repos,
+            labels,
+            ..Rule::default()
+        }],
+        agents: [("copilot".into(), Agent::Copilot)].into(),
+        max_instances: MOST_RUNS as u32,
+        max_redispatches: MOST_WAKINGS as u32,
+        retry_backoff: Duration::from_secs(2),
+        shutdown_delay: Duration::from_secs(3),
+        prune_after: Duration::from_secs(7 * 24 * 60 * 60),
+        keep_rescues_for: None,
+        secret_variables: Default::default(),
+        session_name_format: None,
+        installation: Installation::default(),
+    };
+    let world = Arc::new(world.clone());
+    let (source, clock): (Arc<dyn Source>, Arc<dyn Clock>) = (world.clone(), world.clone());
+    Setup::new(policy, [("forge".into(), source)].into(), world.clone(), world.clone(), world, &clock)
+}
+
+/// Lets every job run up to its next call.
+async fn let_jobs_run() {
+    for _ in 0..4 {
+        tokio::task::yield_now().await;
+    }
+}
+
+impl Simulation {
+    async fn new(seed: u64, folder: &Path) -> Simulation {
+        let file = folder.join("state.db");
+        let store = Store::open(&file).await.unwrap();
+        let database = SqliteConnection::connect_with(&SqliteConnectOptions::new().filename(file)).await.unwrap();
+        let (world, mailbox) = (Shared::new(seed), Mailbox::at(folder.join("requests")));
+        let mut simulation = Simulation { world, store, database, mailbox, daemon: None, sessions: Vec::new() };
+        let mut script = String::from("CREATE TABLE fuse (writes INT); INSERT INTO fuse VALUES (NULL);");
+        for (number, write) in
+            ["INSERT ON sessions", "INSERT ON verdicts", "INSERT ON outbox", "UPDATE ON outbox", "DELETE ON outbox"]
+                .iter()
+                .enumerate()
+        {
+            script += &format!(
+                "CREATE TRIGGER fuse{number} BEFORE {write} BEGIN UPDATE fuse SET writes = writes - 1; \
+                 SELECT RAISE(ABORT, 'the disk is full') FROM fuse WHERE writes < 0; END;"
+            );
+        }
+        simulation.sql(script).await;
+        simulation
+    }
+
+    async fn sql(&mut self, script: String) {
+        sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut self.database).await.unwrap();
+    }
+
+    async fn storm(&mut self) {
+        ["0", "1", "2"].into_iter().for_each(|id| people::label(&mut self.world.lock(), id, MAINTAINER));
+        for _ in 0..STORMY_STEPS {
+            let (choice, amount) = {
+                let rng = &mut self.world.lock().rng;
+                (rng.u8(..100), rng.u8(..4))
+            };
+            match choice {
+                0..=29 => people::person_acts(&mut self.world.lock()),
+                30..=31 => self.crash("the daemon crashes").await,
+                // It then stops between any two writes, which a crash between turns cannot show.
+                32..=33 => self.sql(format!("UPDATE fuse SET writes = {amount}")).await,
+                34 => self.shift_clock("the machine sleeps", 8 * HOUR),
+                35 => self.shift_clock("the clock is set back", -HOUR / 100),
+                36 => self.break_config().await,
+                37..=49 => self.world.lock().is_outage = choice == 37,
+                _ => {}
+            }
+            self.step().await;
+        }
+    }
+
+    async fn calm(&mut self) {
+        self.sql("UPDATE fuse SET writes = NULL".into()).await;
+        self.world.lock().has_faults = false;
+        for steps_left in (0..MOST_CALM_STEPS).rev() {
+            self.step().await;
+            let mut world = self.world.lock();
+            let Some((promise, owed)) = promises::owed(&mut world, &self.sessions) else { return };
+            world.require(steps_left > 0, promise, || owed);
+            if steps_left % 10 == 0 && world.live_runs().count() == 0 {
+                world.now.0 += HOUR / 12;
+            }
+        }
+        self.fail_if_broken();
+    }
+
+    fn shift_clock(&self, event: &str, millis: i64) {
+        let mut world = self.world.lock();
+        world.note(event);
+        world.now.0 += millis;
+    }
+
+    async fn break_config(&mut self) {
+        let Some(daemon) = &mut self.daemon else { return };
+        self.world.lock().note("the config is broken");
+        daemon.obey(Command::Reconfigure(Err("a typo".into()))).await.unwrap();
+        let is_kept = *daemon.policy() == setup(&self.world).policy;
+        self.world.lock().require(is_kept, 8, || "a broken config has replaced the good one".into());
+    }
+
+    async fn crash(&mut self, event: &str) {
+        self.world.lock().note(event);
+        self.daemon = None;
+        let_jobs_run().await;
+        self.world.lock().in_flight.clear();
+    }
+
+    async fn step(&mut self) {
+        {
+            let mut world = self.world.lock();
+            world.now.0 += world.rng.i64(200..2000);
+            people::agents_act(&mut world, &self.sessions, &self.mailbox);
+        }
+        for _ in 0..2 {
+            self.deliver_calls().await;
+            if let Err(error) = self.turn().await {
+                assert!(error.to_string().contains("the disk is full"), "{error}");
+                self.crash("the store fails").await;
+                self.sql("UPDATE fuse SET writes = NULL".into()).await;
+            }
+            let_jobs_run().await;
+        }
+        self.sessions = self.store.sessions().await.unwrap();
+        self.hear_verdicts().await;
+        promises::after_turn(&mut self.world.lock(), &self.sessions);
+        self.fail_if_broken();
+    }
+
+    /// Calls move only here, so the threads behind the store cannot change their order.
+    async fn deliver_calls(&mut self) {
+        for _ in 0..6 {
+            let calls = std::mem::take(&mut self.world.lock().in_flight);
+            for call in calls {
+                let mut world = self.world.lock();
+                if world.goes_wrong(4) {
+                    world.in_flight.push(call)
+                } else {
+                    let _ = call.send(());
+                }
+            }
+            let_jobs_run().await;
+        }
+    }
+
+    async fn turn(&mut self) -> copilotd_store::Result<()> {
+        if let Some(daemon) = &mut self.daemon {
+            return daemon.turn().await;
+        }
+        let world = Arc::new(self.world.clone());
+        let new_id = || format!("id{:06}", LAST_ID.replace(LAST_ID.get() + 1));
+        let machine = Machine {
+            store: self.store.clone(),
+            mailbox: self.mailbox.clone(),
+            runner: world.clone(),
+            clock: world,
+            new_id,
+        };
+        let options = Options { interval: Some(Duration::from_secs(1)), once: false };
+        self.daemon = Some(Stepped::load(machine, setup(&self.world), options).await?);
+        Ok(())
+    }
+
+    async fn hear_verdicts(&mut self) {
+        let count = self.world.lock().runs.len();
+        for position in 0..count {
+            let waiting = self.world.lock().runs[position]
+                .signal
+                .as_ref()
+                .filter(|signal| signal.is_accepted.is_none())
+                .map(|signal| signal.request_id.clone());
+            let Some(request_id) = waiting else { continue };
+            let verdict = self.store.decision(&request_id).await.unwrap().map(|decision| decision.refusal.is_none());
+            self.world.lock().runs[position].signal.iter_mut().for_each(|signal| signal.is_accepted = verdict);
+        }
+    }
+
+    fn fail_if_broken(&self) {
+        if let Some(broken) = &self.world.lock().broken {
+            panic!("{broken}");
+        }
+    }
+}
