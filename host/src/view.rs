@@ -102,7 +102,11 @@ impl Viewer {
             url: session.subject.url.clone(),
             source: session.key.source.clone(),
             rule: session.rule.clone(),
-            approved_by: session.approval.as_ref().map(|approval| approval.by.clone()),
+            approved_by: session
+                .approval
+                .as_ref()
+                .filter(|_| session.objection.is_none())
+                .map(|approval| approval.by.clone()),
             worktree: session.checkout.on_disk().map(|workspace| workspace.path.clone()),
             branch: session.checkout.workspace().and_then(|workspace| workspace.branch()).map(String::from),
             pull_request,

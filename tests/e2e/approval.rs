@@ -167,6 +167,7 @@ fn a_fork_runs_only_at_a_head_that_a_maintainer_triggered_and_none_of_its_settin
         info["timeline"].to_string().matches("needs approval").count() == 2
     });
     world.assert_nothing_starts();
+    assert!(!world.path("src/acme/app_sessions/pr-1/third.txt").exists());
     world.posted(1);
     label_again(&world, 1);
     assert!(world.next_run().given.cwd.join("third.txt").exists());

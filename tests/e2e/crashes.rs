@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use copilotd_testkit::github::LoggedRequest;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
@@ -85,6 +86,8 @@ impl Storm {
         }
         if may_kill && choice == 2 {
             self.world.kill_daemon();
+            // Each new daemon reads everything again.
+            self.world.forge.refill_rate_limits();
             self.world.start();
             self.kills += 1;
         }
@@ -143,7 +146,8 @@ fn random_kills_lose_nothing_repeat_nothing_and_leave_no_process() {
 
     let Storm { mut world, issues, .. } = storm;
     let pulls = world.forge.pull_requests(REPO);
-    assert_eq!(pulls.iter().map(|pull| &pull.body).collect::<BTreeSet<_>>().len(), pulls.len(), "an issue has two");
+    let is_creation = |request: &&LoggedRequest| request.contains("POST") && request.contains("/pulls");
+    assert_eq!(world.forge.requests().iter().filter(is_creation).count(), pulls.len(), "one was asked for twice");
     for (number, issue) in &issues {
         let posted = world.posted(*number);
         let first_lines: BTreeSet<_> = posted.iter().filter_map(|body| body.lines().next()).collect();

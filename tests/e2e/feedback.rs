@@ -169,12 +169,17 @@ fn an_outsiders_later_edit_is_in_no_prompt_but_a_maintainers_is() {
     world.forge.label(REPO, world.forge.open_issue(REPO, issue), "copilotd");
     world.start();
     world.next_run().ask("Which one?");
-    world.forge.edit_title(REPO, 1, "stranger", "Planted later");
     world.forge.edit_body(REPO, 1, "maintainer", "Clarified.");
     world.forge.comment(REPO, 1, "maintainer", "Go on.");
-    let run = world.next_run();
+    let mut run = world.next_run();
     assert_has(run.prompt(), "As labelled\n\nClarified.");
-    assert!(!run.prompt().contains("Planted later"));
+    run.ask("Really?");
+    drop(run);
+    world.forge.edit_title(REPO, 1, "stranger", "Planted later");
+    world.forge.edit_body(REPO, 1, "stranger", "- [ ] Planted later");
+    world.forge.edit_body(REPO, 1, "maintainer", "- [x] Planted later");
+    world.forge.comment(REPO, 1, "maintainer", "Yes.");
+    assert_has(world.next_run().prompt(), "As labelled\n\nClarified.");
 }
 
 #[test]

@@ -187,6 +187,7 @@ fn rescued_work_comes_back_as_a_branch_and_its_ref_expires() {
 
     world.stop(&[]);
     world.age_rescues(31);
+    assert_has(&world.typed("run --dry-run").ok(), "would delete refs/copilotd/rescue/");
     world.start();
     world.await_event(1, "past `keepRescuesDays`");
     assert_eq!(world.git(&world.clone_path(), &["for-each-ref", "refs/copilotd/rescue"]), "");

@@ -57,3 +57,14 @@ fn a_home_folder_that_others_could_read_is_made_private() {
         assert_eq!(fs::metadata(folder).unwrap().permissions().mode() & 0o777, 0o700);
     }
 }
+
+#[test]
+fn a_token_in_a_comment_that_waited_for_the_daemon_is_masked() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    world.kill_daemon();
+    run.ask(&format!("Is it {}?", world.forge.token("operator")));
+    world.start();
+    world.await_status(1, "WaitingForFeedback");
+    assert!(world.posted(1)[0].contains("Is it ********?"));
+}

@@ -49,7 +49,7 @@ pub fn actor(login: &str) -> Actor {
 impl Forge {
     pub fn new() -> Forge {
         let issue = |number: usize| {
-            let author = Some(actor(if number % 2 == 0 { MAINTAINER } else { OUTSIDER }));
+            let author = Some(actor(if number.is_multiple_of(2) { MAINTAINER } else { OUTSIDER }));
             let subject =
                 Subject { id: number.to_string(), open: true, title: "A task".into(), author, ..Subject::default() };
             Issue { subject, ..Issue::default() }

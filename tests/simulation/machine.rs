@@ -28,7 +28,13 @@ impl Worktrees for Shared {
         if is_taken { Err(Setback::Local("a folder is in the way".into())) } else { Ok(wanted) }
     }
 
-    async fn prepare(&self, workspace: &Workspace, _: &Repository, _: &SessionId) -> Result<Prepared, Setback> {
+    async fn prepare(
+        &self,
+        workspace: &Workspace,
+        _: &Repository,
+        _: &SessionId,
+        _: Option<&str>,
+    ) -> Result<Prepared, Setback> {
         self.slowly(|world| {
             if world.goes_wrong(10) {
                 return Err(Setback::Remote("the fetch failed".into()));

@@ -142,7 +142,9 @@ fn session_outlook(session: &Session, standing: Option<&Standing>, sessions: &[S
 
 fn new_outlook(fit: &Fit) -> String {
     match fit {
-        Fit::Matches { rule } => format!("It is queued under the rule `{rule}` at the next poll."),
+        Fit::Matches { rule } => format!(
+            "It is queued under the rule `{rule}` at the next poll. If it is an outsider's, it may need approval."
+        ),
         Fit::Unmatched { why } => format!("It does not start, since {why}."),
         _ => "It does not start until a condition that could not be checked has an answer.".into(),
     }

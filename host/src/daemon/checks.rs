@@ -37,6 +37,7 @@ pub async fn check_everything(home: &Home, machine: Machine) -> Result<Checked> 
     wiring.stand_in_for_rules(&loaded.config).await?;
     let setup = wiring.setup(&loaded.config).await?;
     let is_online = check_sources(&setup, &loaded.config, &records).await?;
+    wiring.find_secrets(&setup).await;
     for (name, agent) in agents_in_use(&setup) {
         check_agent(name, agent, is_online).await?;
     }

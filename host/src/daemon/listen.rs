@@ -107,6 +107,7 @@ impl ConfigWatch {
         let loaded = files.parse(&self.home)?;
         loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let setup = self.wiring.setup(&loaded.config).await?;
+        self.wiring.find_secrets(&setup).await;
         self.bulletin.update(|info| info.watching = watching(&setup.policy));
         self.control.send_replace(Wish::of(&loaded.config));
         Ok(setup)

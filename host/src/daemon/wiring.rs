@@ -25,7 +25,7 @@ pub struct Wiring {
     home: Home,
     catalogue: Catalogue,
     /// Kept across reloads, with their ETags and rate limits, for as long as their settings and plugins stay the same.
-    sources: BTreeMap<String, (Recipe, Arc<dyn Source>)>,
+    sources: BTreeMap<String, (Recipe, Arc<WasmSource>)>,
     /// How many sources and policies of the last setup could not be loaded.
     pub broken: usize,
     pub implicit: Option<Implicit>,
@@ -73,6 +73,14 @@ impl Wiring {
         let worktrees = Arc::new(worktrees(&config, self.implicit.as_ref()));
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
         Ok(Setup::new(policy, sources, policies.clone(), policies, worktrees, &clock))
+    }
+
+    /// A request that is already waiting may quote a token, which can be masked only once it is known.
+    pub async fn find_secrets(&self, setup: &Setup) {
+        let polled = setup.policy.polled();
+        for (_, (_, source)) in self.sources.iter().filter(|(name, _)| polled.iter().any(|(used, _)| used == name)) {
+            source.find_secrets().await;
+        }
     }
 
     /// `name` must be among the config's sources.

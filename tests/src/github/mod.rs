@@ -118,6 +118,11 @@ impl GitHub {
         self.state().offset_paging = on;
     }
 
+    /// As if the hour were over.
+    pub fn refill_rate_limits(&self) {
+        self.state().budgets = Default::default();
+    }
+
     /// Whether a review moves `updated_at` in the issue list, as it always does in the pull request list.
     ///
     /// GitHub does not document this. It starts off, the harder case for a client.

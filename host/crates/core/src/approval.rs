@@ -81,7 +81,9 @@ fn fork_head(subject: &Subject) -> Option<&str> {
 impl Session {
     /// Once a conversation is under way its text stays as approved, so only a fork's new code needs another look.
     pub fn needs_clearance(&self, rule: &Rule, subject: &Subject) -> bool {
-        let is_under_way = self.has_begun() && self.ending().is_none() && self.objection.is_none();
+        // An imported session may have begun on a text that it did not keep.
+        let is_under_way =
+            self.has_begun() && self.brief != Brief::default() && self.ending().is_none() && self.objection.is_none();
         let has_new_code = fork_head(subject) != self.approval.as_ref().and_then(|approval| approval.head.as_deref());
         !rule.waives_approval(subject) && (!is_under_way || has_new_code)
     }

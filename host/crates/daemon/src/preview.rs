@@ -38,6 +38,10 @@ pub async fn preview(setup: &Setup, stored: Vec<Session>, now: Timestamp) -> Pre
                 Err(error) => preview.problems.push(format!("{}: {}", session.key, describe(&error))),
             }
         }
+        let expired = session.expired_rescues(&setup.policy, now).into_iter();
+        reasons.extend(
+            expired.map(|rescue| format!("would delete {}, which is past `keepRescuesDays`", rescue.reference)),
+        );
         sessions.push((session, reasons));
     }
     for seen in matches {

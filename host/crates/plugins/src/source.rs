@@ -52,6 +52,12 @@ impl WasmSource {
         WasmSource(Err(why))
     }
 
+    pub async fn find_secrets(&self) {
+        if let Ok(ready) = &self.0 {
+            ready.grants.http.find_secrets().await;
+        }
+    }
+
     fn ready(&self) -> SourceResult<&Ready> {
         self.0.as_ref().map_err(|why| SourceError::Transient(why.clone()))
     }

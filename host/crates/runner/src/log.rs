@@ -8,7 +8,7 @@ use copilotd_core::text::redacted;
 
 /// When the log reaches this size it becomes `output.log.1`, replacing the one before.
 const LARGEST_LOG: u64 = 10 << 20;
-const LONGEST_LINE: u64 = 64 << 10;
+
 const CUT: &str = "[cut by copilotd: the part before this is in output.log.1]\n";
 
 /// Reads to the end even if the log cannot be written, so that a full disk does not block the agent.
@@ -17,11 +17,16 @@ pub fn record(output: impl Read, log: &Path, secrets: &[String]) {
     let longest_secret = secrets.iter().map(String::len).max().unwrap_or(0);
     let mut write_all = || {
         let (mut file, mut size, mut pending) = (File::create(log)?, 0, String::new());
+        let mut undecoded = Vec::new();
         loop {
-            let mut line = Vec::new();
-            let is_over = (&mut output).take(LONGEST_LINE).read_until(b'\n', &mut line)? == 0;
-            pending = redacted(&(pending + &String::from_utf8_lossy(&line)), secrets);
-            // The end of an overlong line may be the start of a secret.
+            // Whatever has come, since a growing log is the sign of life and a row of dots has no end of line.
+            let count = output.fill_buf().inspect(|bytes| undecoded.extend_from_slice(bytes))?.len();
+            output.consume(count);
+            let is_over = count == 0;
+            let unfinished = undecoded.utf8_chunks().last().filter(|_| !is_over).map_or(0, |last| last.invalid().len());
+            let whole: Vec<u8> = undecoded.drain(..undecoded.len() - unfinished).collect();
+            pending = redacted(&(pending + &String::from_utf8_lossy(&whole)), secrets);
+            // The end of an unfinished line may be the start of a secret.
             let held = if is_over || pending.ends_with('\n') { 0 } else { longest_secret };
             let rest = pending.split_off(pending.floor_char_boundary(pending.len().saturating_sub(held)));
             if size >= LARGEST_LOG {
@@ -64,14 +69,12 @@ mod tests {
     }
 
     #[test]
-    fn a_secret_is_masked_also_where_an_overlong_line_is_split() {
+    fn a_secret_is_masked_and_a_letter_kept_whole_wherever_the_output_is_split() {
         let scratch = tempfile::tempdir().unwrap();
-        let log = scratch.path().join("output.log");
-        record(
-            io::repeat(b'x').take(LONGEST_LINE - 4).chain(&b"canary-123 and canary-123"[..]),
-            &log,
-            &["canary-123".into()],
-        );
-        assert!(fs::read_to_string(log).unwrap().ends_with("x******** and ********"));
+        let (log, text) = (scratch.path().join("output.log"), "日canary-123 and canary-123".as_bytes());
+        for (first, second) in (0..text.len()).map(|position| text.split_at(position)) {
+            record(first.chain(second), &log, &["canary-123".into()]);
+            assert_eq!(fs::read_to_string(&log).unwrap(), "日******** and ********");
+        }
     }
 }

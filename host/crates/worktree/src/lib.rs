@@ -96,9 +96,10 @@ impl Worktrees for GitWorktrees {
         workspace: &Workspace,
         repository: &Repository,
         session: &SessionId,
+        only_at: Option<&str>,
     ) -> Result<Prepared, Setback> {
         let _turn = turn_in(&workspace.clone).await;
-        prepare::prepare(workspace, repository, session).await
+        prepare::prepare(workspace, repository, session, only_at).await
     }
 
     async fn visited(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>> {

@@ -19,9 +19,17 @@ const SIGNING_TIMEOUT: Duration = Duration::from_secs(20);
 /// In a worktree that the .NET tool made. It would go on asking that tool whether the agent may stop.
 const PREDECESSORS_HOOKS: &str = ".github/hooks/copilotd.hooks.json";
 
-pub async fn prepare(workspace: &Workspace, repository: &Repository, session: &SessionId) -> Result<Prepared, Setback> {
+pub async fn prepare(
+    workspace: &Workspace,
+    repository: &Repository,
+    session: &SessionId,
+    only_at: Option<&str>,
+) -> Result<Prepared, Setback> {
     let Workspace { clone, path, work, .. } = workspace;
     let Fetched { start, pushed } = fetch(workspace, repository).await?;
+    if only_at.is_some() && commit_of(clone, &start).await?.as_deref() != only_at {
+        return Err(Setback::Remote("the pull request's head is no longer the one that was approved".into()));
+    }
     let has_forge = !matches!(work, Work::Local { .. });
     if has_forge {
         git(clone, ["config", "extensions.worktreeConfig", "true"]).run().await?;
@@ -52,11 +60,7 @@ pub async fn prepare(workspace: &Workspace, repository: &Repository, session: &S
     if matches!(workspace.start, Start::PullRequestHead(_)) && start == head_ref(workspace) {
         notes.extend(follower.pull_request_head(&start).await?);
     }
-    Ok(Prepared {
-        notes,
-        rescues: rescuer.all_saved().await?,
-        start: commit_of(clone, &start).await?.unwrap_or_default(),
-    })
+    Ok(Prepared { notes, rescues: rescuer.all_saved().await? })
 }
 
 async fn remove_predecessors_hooks(path: &Path) -> Result<()> {

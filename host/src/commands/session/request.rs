@@ -25,7 +25,7 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
         (Action::Reset, _) => "is queued to start again",
         (Action::Hold, _) => "is on hold",
         (Action::Release, _) => "is no longer on hold",
-        (Action::Approve(_), None) => "is approved",
+        (Action::Approve(_), None) => "is approved as it was shown; an edit since then needs approval again",
         (Action::Complete, None) => "is complete",
         (Action::Comment { .. }, None) => "now waits for a reply to the comment",
         (Action::Reply { .. }, None) => "gets the comment in the daemon's name, which wakes nobody",

@@ -24,18 +24,19 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     let session = Caller::detect(home).session_to_change(&records, args.session.key.as_deref())?;
     let all = || session.rescues.iter().map(|rescue| rescue.reference.as_str()).collect::<Vec<_>>().join(", ");
     let wanted = args.reference.as_deref().unwrap_or_default().trim();
-    let rescue =
-        match &session.rescues.iter().filter(|rescue| rescue.reference.ends_with(wanted)).collect::<Vec<_>>()[..] {
-            [only] => *only,
-            _ if session.rescues.is_empty() => {
-                return Err(Failure::new(format!("{} has no rescued work", session.key))
-                    .hint("work is rescued only if it was on no remote branch when its worktree was removed"));
-            }
-            _ => {
-                return Err(Failure::new(format!("{} has these rescue refs: {}", session.key, all()))
-                    .hint("choose one with --ref"));
-            }
-        };
+    let rescue = match &session.rescues.iter().filter(|rescue| rescue.reference.ends_with(wanted)).collect::<Vec<_>>()[..]
+    {
+        [only] => *only,
+        _ if session.rescues.is_empty() => {
+            return Err(Failure::new(format!("{} has no rescued work", session.key))
+                    .hint("work is rescued only if it was on no remote branch when its worktree was removed, and is kept for `keepRescuesDays`"));
+        }
+        _ => {
+            return Err(
+                Failure::new(format!("{} has these rescue refs: {}", session.key, all())).hint("choose one with --ref")
+            );
+        }
+    };
     let branch = args.branch.unwrap_or_else(|| rescue.reference.replacen("refs/copilotd/rescue/", "rescued/", 1));
     copilotd_worktree::restore(rescue, &branch)
         .await

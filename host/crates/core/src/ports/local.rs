@@ -17,8 +17,6 @@ pub struct Prepared {
     pub notes: Vec<String>,
     /// Where following a force-push would have lost commits.
     pub rescues: Vec<Rescue>,
-    /// The commit that its start was at when it was fetched.
-    pub start: String,
 }
 
 /// Why a worktree could not be made ready.
@@ -55,11 +53,13 @@ pub trait Worktrees: Send + Sync {
     /// Checks the names in `wanted`, whose path is only a folder's name, and picks ones that are free. Creates nothing.
     async fn place(&self, wanted: Workspace) -> Result<Workspace, Setback>;
     /// Makes the worktree or brings it up to date, and checks that an agent could commit and push in it.
+    /// It takes nothing in if its start has moved on from the commit `only_at`.
     async fn prepare(
         &self,
         workspace: &Workspace,
         repository: &Repository,
         session: &SessionId,
+        only_at: Option<&str>,
     ) -> Result<Prepared, Setback>;
     /// The commits that the worktree has been at since it was last at `since`, newest first. `None` if it is not there.
     async fn visited(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>, String>;

@@ -267,6 +267,7 @@ impl Machine<'_> {
         self.session.woken_by = None;
         self.session.retry_count = 0;
         self.session.redispatch_count = 0;
+        self.session.is_answering_itself = false;
         self.session.redispatch_limit_announced = false;
         self.enter(State::Pending, reason);
     }

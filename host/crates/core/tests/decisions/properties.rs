@@ -92,3 +92,15 @@ fn a_marked_comment_is_the_daemons_until_someone_adds_to_it() {
         assert!(marker::is_own(&marked) && !marker::is_own(&format!("Yes.\n{marked}")), "{text:?}");
     }
 }
+
+#[test]
+fn each_way_of_hiding_words_in_markdown_fails_however_often_it_is_used() {
+    for hiding in
+        ["<!-- planted -->\n", "[//]: # (planted)\n", "[^1]: planted\n", "<?x planted ?>\n", "A <?x planted ?>"]
+    {
+        for times in [1, 2, 100] {
+            let shown = as_rendered(&format!("Shown[^2].\n\n[^2]: A note.\n\n{}", hiding.repeat(times)));
+            assert!(!shown.contains("planted") && (times == 100 || shown.contains("A note.")), "{shown}");
+        }
+    }
+}

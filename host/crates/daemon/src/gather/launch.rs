@@ -55,16 +55,9 @@ pub async fn prepare(setup: &Setup, session: &Session, workspace: &Workspace, ne
         Some(user) => user.clone(),
         None => connection.login().await?,
     };
-    Ok(setup.worktrees.prepare(workspace, &repository, &session.id).await.map_or_else(failure, |prepared| {
-        let approved_head = session.approval.as_ref().and_then(|approval| approval.head.as_ref());
-        // The read that cleared it came before this fetch.
-        if approved_head
-            .is_some_and(|head| Some(head) == session.head.as_ref().map(|seen| &seen.commit) && *head != prepared.start)
-        {
-            return Fact::RemoteFailed {
-                detail: "the pull request's head is no longer the one that was approved".into(),
-            };
-        }
+    let approved = session.approval.as_ref().and_then(|approval| approval.head.as_deref());
+    let only_at = approved.filter(|head| session.head.as_ref().is_some_and(|seen| seen.commit == *head));
+    Ok(setup.worktrees.prepare(workspace, &repository, &session.id, only_at).await.map_or_else(failure, |prepared| {
         Fact::Prepared(Preparation {
             new_conversation: new_id,
             notes: prepared.notes,

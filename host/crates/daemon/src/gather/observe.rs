@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use copilotd_core::ports::{SourceError, SourceResult, TrustQuestion};
 use copilotd_core::{
-    Activity, Actor, AuthorFilter, Brief, Checkout, Clearance, Fact, Fit, Judged, Observation, Place, Review,
-    ReviewState, Rule, Session, State, Subject, Verdict, marker,
+    Activity, Actor, AuthorFilter, Brief, Checkout, Clearance, EventKind, Fact, Fit, Judged, Observation, Place,
+    Review, ReviewState, Rule, Session, State, Subject, Verdict, marker,
 };
 
 use super::default_branch::Files;
@@ -121,10 +121,31 @@ impl Judge<'_> {
         if edits.title != brief.title && self.trusts(edits.title_editor.as_ref()).await? {
             brief.title = edits.title;
         }
-        if edits.body != brief.body && self.trusts(edits.body_editor.as_ref()).await? {
+        if edits.body != brief.body
+            && self.trusts(edits.body_editor.as_ref()).await?
+            && self.are_all_edits_trusted().await?
+        {
             brief.body = edits.body;
         }
         Ok(brief)
+    }
+
+    /// Since a trusted trigger. A maintainer who ticks a box does not vouch for what someone else wrote before.
+    async fn are_all_edits_trusted(&mut self) -> SourceResult<bool> {
+        let Some(timeline) = self.connection.source.timeline() else { return Ok(true) };
+        let history = timeline.history(&self.session.key.repo, &self.session.key.id).await?;
+        let triggers = self.rule.triggers(&history);
+        for event in history.events.iter().rev() {
+            let is_trigger = triggers.iter().any(|trigger| trigger.id == event.id);
+            if is_trigger || event.kind == EventKind::Edited {
+                match (is_trigger, self.trusts(event.actor.as_ref()).await?) {
+                    (true, true) => break,
+                    (false, false) => return Ok(false),
+                    _ => {}
+                }
+            }
+        }
+        Ok(true)
     }
 
     async fn judge_all(&mut self, items: Vec<(Place, Activity)>) -> SourceResult<Vec<Judged>> {

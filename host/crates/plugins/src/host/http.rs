@@ -95,6 +95,13 @@ impl Http {
         Ok(response)
     }
 
+    /// One that is missing is reported by the request that needs it.
+    pub async fn find_secrets(&self) {
+        for credential in self.credentials.values() {
+            let _ = credential.header().await;
+        }
+    }
+
     pub fn secrets(&self) -> Vec<String> {
         self.credentials
             .values()
