@@ -86,6 +86,53 @@ fn a_corrupt_database() {
 }
 
 #[test]
+fn a_database_from_a_newer_version() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    run.leave_unsaved_work();
+    world.stop(&["--keep-runs"]);
+    world.sql("INSERT INTO migrations VALUES (999)");
+    let database = || fs::read(world.home().join("state.db")).unwrap();
+    let before = database();
+    for command in ["run", "start", "status"] {
+        world.cli(&[command]).fails_with(&["state.db", "needs a newer copilotd"]);
+    }
+    assert!(database() == before);
+    run.assert_unsaved_work_is_in_place();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_disk_that_fills_up() {
+    use std::process::Stdio;
+
+    use rustix::process::{Pid, Resource, Rlimit, prlimit};
+
+    let mut world = World::new();
+    let mut run = world.first_run();
+    run.leave_unsaved_work();
+    world.stop(&["--keep-runs"]);
+    // With that signal ignored, a write past the limit on file sizes fails as one to a full disk does.
+    let mut daemon = world.command("sh");
+    daemon.args(["-c", "trap '' XFSZ; exec \"$0\" run --interval 0.1", crate::support::BINARY]);
+    let daemon = daemon.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    world.await_polls(2);
+    prlimit(Some(Pid::from_child(&daemon)), Resource::Fsize, Rlimit { current: Some(0), maximum: Some(0) }).unwrap();
+    world.open_issue();
+    let ended = daemon.wait_with_output().unwrap();
+    assert_eq!(ended.status.code(), Some(1));
+    assert_has(&String::from_utf8_lossy(&ended.stderr), "disk");
+    assert!(world.run_if_started().is_none());
+
+    world.start();
+    let second = world.next_run();
+    assert_eq!(second.key(), "acme/app#2");
+    world.assert_nothing_starts();
+    run.assert_unsaved_work_is_in_place();
+    assert_eq!(world.info(1)["runCount"], 1);
+}
+
+#[test]
 fn a_second_daemon() {
     let mut world = World::new();
     world.start();

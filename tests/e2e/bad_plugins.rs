@@ -160,6 +160,13 @@ fn an_id_that_could_be_an_option_or_a_path_starts_nothing() {
     assert_eq!(scene.world.status()["sessions"], json!([]));
 }
 
+#[test]
+fn a_subject_with_too_many_comments_starts_nothing() {
+    let mut scene = Scene::with(Page::echoing());
+    scene.misbehave("comments", "", "a subject may have 20000 comments");
+    scene.world.assert_nothing_starts();
+}
+
 fn with_policy(kind: &str, key: &str) -> (World, impl Fn(&mut World, Value)) {
     let world = World::new();
     world.install_rogue(kind);

@@ -76,8 +76,9 @@ fn an_agent_that_comments_as_the_operator_wakes_itself_only_once_in_a_row() {
     let mut world = World::new();
     let mut run = world.first_run();
     for remark in ["First remark.", "Second remark."] {
-        world.forge.comment(REPO, 1, "operator", remark);
         run.ask("Which one?");
+        next_second();
+        world.forge.comment(REPO, 1, "operator", remark);
         drop(run);
         if remark.starts_with("Second") {
             break;

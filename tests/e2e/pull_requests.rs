@@ -93,6 +93,21 @@ fn a_new_head_wakes_the_session_at_that_commit_under_each_strategy() {
 }
 
 #[test]
+fn the_checkout_is_at_the_reported_head_although_the_forges_ref_lags_behind() {
+    for strategy in ["sourceBranch", "childBranch", "readOnly"] {
+        let (mut world, mut run) = first_run(strategy);
+        run.ask("Why this?");
+        drop(run);
+        world.stop(&[]);
+        let pushed = world.forge.commit_file(REPO, "feature", "feature.txt", "second");
+        world.git(&world.forge.bare_path(REPO), &["update-ref", "refs/pull/1/head", "feature^"]);
+        world.start();
+        assert_eq!(world.next_run().git(&["rev-parse", "HEAD"]), pushed, "{strategy}");
+        assert_ne!(world.git(&world.forge.bare_path(REPO), &["rev-parse", "refs/pull/1/head"]), pushed);
+    }
+}
+
+#[test]
 fn its_own_push_does_not_wake_it() {
     let (world, mut run) = first_run("sourceBranch");
     run.commit("feature.txt", "second");

@@ -75,7 +75,7 @@ fn pruning_a_failed_session_rescues_the_work_and_does_not_start_it_again() {
         drop(world.next_run());
     }
     world.await_status(1, "Failed");
-    assert_has(&world.cli(&["status"]).ok(), "acme/app#1 failed: the agent ended without signalling");
+    assert_has(&world.cli(&["status"]).ok(), "acme/app#1 failed: the run ended with no signal");
     assert!(world.worktree(1).exists());
     assert!(matches!(&world.posted(1)[..], [notice] if notice.contains("stopped trying")));
 
@@ -182,7 +182,7 @@ fn rescued_work_comes_back_as_a_branch_and_its_ref_expires() {
     world.forge.close(REPO, 1);
     run.await_death();
     world.await_end(1);
-    world.typed("session restore acme/app#1 --branch main").fails_with(&["already exists", "--branch"]);
+    world.typed("session restore acme/app#1 --branch main").fails_with(&["already has a branch main", "--branch"]);
     world.typed("session restore acme/app#1 --branch mine").ok();
 
     world.stop(&[]);

@@ -96,13 +96,16 @@ fn a_run_keeps_its_slot_until_its_last_child_is_gone() {
     run.order(json!({ "do": "leave-child" }));
     let mut child = world.next_run();
     child.order(json!({ "do": "ignore-sigterm" }));
+    run.order(json!({ "do": "leave-child-in-this-group" }));
+    let mut detached = world.next_run();
+    detached.order(json!({ "do": "start-session" }));
     world.open_issue();
     run.ask("Which one?");
     drop(run);
 
     let next = world.next_run();
     assert_eq!(next.key(), "acme/app#2");
-    assert!(child.is_dead());
+    assert!(child.is_dead() && detached.is_dead());
 }
 
 #[test]

@@ -237,3 +237,20 @@ fn a_conversation_that_is_not_found_is_made_up_for_with_the_earlier_comments() {
     world.forge.comment(REPO, 1, "maintainer", "Go on.");
     assert_has(world.next_run().prompt(), "An earlier answer.");
 }
+
+#[test]
+fn a_session_with_no_approved_text_does_not_take_an_outsiders_later_edit() {
+    let mut world = World::new();
+    let mut session = waiting_session(&world);
+    let issue = world.forge.open_issue(REPO, NewIssue { author: "stranger", ..NewIssue::default() });
+    world.forge.unlabel(REPO, 1, "copilotd");
+    world.forge.label(REPO, issue, "copilotd");
+    world.forge.edit_body(REPO, issue, "stranger", "Planted later");
+    session.as_object_mut().unwrap().retain(|key, _| !key.starts_with("approv"));
+    (session["issueKey"], session["issueNumber"], session["status"]) =
+        (json!("acme/app#2"), json!(2), json!("Running"));
+    write_state(&world, &[&session]);
+    world.start();
+    world.await_status(issue, "WaitingForApproval");
+    world.assert_nothing_starts();
+}

@@ -48,6 +48,10 @@ fn obey(order: &Value, address: &str) -> io::Result<Value> {
             let mut child = Command::new(env::current_exe()?);
             child.arg(address).env_clear().stdin(Stdio::null()).process_group(0).spawn()?;
         }
+        "leave-child-in-this-group" => {
+            drop(Command::new(env::current_exe()?).arg(address).stdin(Stdio::null()).spawn()?)
+        }
+        "start-session" => drop(rustix::process::setsid()?),
         _ => return Err(ErrorKind::InvalidInput.into()),
     }
     Ok(Value::Null)

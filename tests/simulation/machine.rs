@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use copilotd_core::ports::{Prepared, Repository, RunState, Runner, Setback, Worktrees};
+use copilotd_core::ports::{Prepared, ReportedHead, Repository, RunState, Runner, Setback, Worktrees};
 use copilotd_core::{Launch, Rescue, RunEnd, RunId, SessionId, Timestamp, Workspace};
 
 use crate::promises;
@@ -33,7 +33,7 @@ impl Worktrees for Shared {
         workspace: &Workspace,
         _: &Repository,
         _: &SessionId,
-        _: Option<&str>,
+        _: Option<ReportedHead<'_>>,
     ) -> Result<Prepared, Setback> {
         self.slowly(|world| {
             if world.goes_wrong(10) {

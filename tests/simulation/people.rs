@@ -73,7 +73,7 @@ fn signal(world: &mut World, position: usize, session: &Session, mailbox: &Mailb
     let from = world.runs[position].launch.run.clone();
     world.note(format!("{} signals {action:?}", from.0));
     let awaited_until = Timestamp(world.now.0 + 10_000);
-    let request = Request { session: session.id.clone(), from: Some(from), action, awaited_until };
+    let request = Request { session: session.id.clone(), from: Some(from), action, sent_at: world.now, awaited_until };
     // The trace's length orders the files, where equal times would leave that to chance.
     let request_id = mailbox.send(request, Timestamp(world.trace.len() as i64)).unwrap();
     Signal { request_id, question, completes, is_accepted: None }

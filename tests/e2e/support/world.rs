@@ -132,6 +132,10 @@ impl World {
         });
     }
 
+    pub fn sql(&self, statement: &'static str) -> Vec<String> {
+        sql(&self.home().join("state.db"), statement)
+    }
+
     /// As the config is on the disk, with the defaults filled in.
     pub fn effective_config(&self) -> Value {
         self.cli(&["config", "--json"]).json()
@@ -306,6 +310,20 @@ impl World {
         let comments = self.forge.comments(REPO, issue).into_iter();
         comments.filter(|comment| comment.author == "operator").map(|comment| comment.body).collect()
     }
+}
+
+/// Returns the first column of each row.
+pub fn sql(database: &Path, statements: &'static str) -> Vec<String> {
+    use sqlx::{Connection, Row};
+
+    sqlx::any::install_default_drivers();
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+        let mut connection =
+            sqlx::AnyConnection::connect(&format!("sqlite://{}?mode=rwc", database.display())).await.unwrap();
+        let rows = sqlx::raw_sql(statements).fetch_all(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
+        rows.iter().map(|row| row.get(0)).collect()
+    })
 }
 
 pub fn rogue(kind: &str) -> String {

@@ -1,6 +1,8 @@
 //! Everything that can happen to a session. A failed read is not among them: not knowing changes nothing.
 
-use crate::{Activity, Approval, Brief, Clearance, Fit, Place, Post, Rescue, Review, RunId, Shown, Subject, Workspace};
+use crate::{
+    Activity, Approval, Brief, Clearance, Fit, Place, Post, Rescue, Review, RunId, Shown, Subject, Timestamp, Workspace,
+};
 
 #[derive(Clone, Debug)]
 pub enum Fact {
@@ -35,6 +37,7 @@ pub enum Fact {
     Signalled {
         from: Option<RunId>,
         signal: Signal,
+        sent_at: Timestamp,
     },
     /// A run's request was refused after its command had stopped waiting.
     RefusedUnheard {

@@ -59,7 +59,8 @@ pub struct Session {
     pub remote_failures: u32,
     /// Runs in a row that the agent's quota or login ended.
     pub agent_outages: u32,
-    pub signalled_at: Option<Timestamp>,
+    /// When the last run that signalled was gone, at the latest.
+    pub ran_until: Option<Timestamp>,
     /// The present round answers only what the daemon's own account wrote during the last one.
     pub is_answering_itself: bool,
     pub redispatch_count: u32,
@@ -215,7 +216,7 @@ impl Session {
             retry_count: 0,
             remote_failures: 0,
             agent_outages: 0,
-            signalled_at: None,
+            ran_until: None,
             is_answering_itself: false,
             approval: None,
             objection: None,

@@ -23,6 +23,7 @@ pub struct Request {
     /// `None` for the operator.
     pub from: Option<RunId>,
     pub action: Action,
+    pub sent_at: Timestamp,
     /// After this, nobody is waiting to hear the verdict.
     pub awaited_until: Timestamp,
 }

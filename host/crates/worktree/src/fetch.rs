@@ -1,9 +1,11 @@
 //! Fetches what a worktree starts from and what it pushes to.
 
-use copilotd_core::ports::{Repository, Setback};
+use std::path::Path;
+
+use copilotd_core::ports::{ReportedHead, Repository, Setback};
 use copilotd_core::{Start, Work, Workspace};
 
-use crate::git::{commit_of, explain_remote_failure, git, local_ref, remote_ref};
+use crate::git::{commit_of, explain_remote_failure, git, is_ancestor, local_ref, remote_ref};
 
 /// Refs in the clone.
 pub struct Fetched {
@@ -12,7 +14,11 @@ pub struct Fetched {
     pub pushed: Option<String>,
 }
 
-pub async fn fetch(workspace: &Workspace, repository: &Repository) -> Result<Fetched, Setback> {
+pub async fn fetch(
+    workspace: &Workspace,
+    repository: &Repository,
+    head: Option<ReportedHead<'_>>,
+) -> Result<Fetched, Setback> {
     let on_origin = |branch: &str| (local_ref(branch), remote_ref(branch));
     let start = match (&workspace.start, &workspace.work) {
         (Start::DefaultBranch(base) | Start::Branch(base), Work::Local { .. }) => {
@@ -36,9 +42,25 @@ pub async fn fetch(workspace: &Workspace, repository: &Repository) -> Result<Fet
 
     // Explicit refspecs, since a shallow or single-branch clone would not fetch these by itself.
     let refspecs = found_start.into_iter().chain(&pushed).map(|(theirs, ours)| format!("+{theirs}:{ours}"));
-    let fetching = git(&workspace.clone, ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "origin"]);
-    refspecs.fold(fetching, |fetching, refspec| fetching.arg(refspec)).run().await.map_err(explain_remote_failure)?;
+    fetch_refspecs(&workspace.clone, refspecs).await?;
+    if let Some(ReportedHead::AtLeast(commit) | ReportedHead::Exactly(commit)) = head
+        && *start == head_ref(workspace)
+        && !(commit_of(&workspace.clone, commit).await?.is_some()
+            && is_ancestor(&workspace.clone, commit, start).await?)
+    {
+        fetch_refspecs(&workspace.clone, [format!("+{commit}:{start}")]).await?;
+    }
     Ok(Fetched { start: start.clone(), pushed: pushed.map(|(_, ours)| ours) })
+}
+
+async fn fetch_refspecs(clone: &Path, refspecs: impl IntoIterator<Item = String>) -> Result<(), Setback> {
+    let fetching = git(clone, ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "origin"]);
+    refspecs
+        .into_iter()
+        .fold(fetching, |fetching, refspec| fetching.arg(refspec))
+        .run()
+        .await
+        .map_err(explain_remote_failure)
 }
 
 /// Where a pull request's head is kept. Under `refs/remotes` it has a reflog, and its commits need no rescue.

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use clones::{Checkout, Remote, cloned_under, enclosing_checkout};
-use copilotd_core::ports::{Prepared, Repository, Setback, Worktrees};
+use copilotd_core::ports::{Prepared, ReportedHead, Repository, Setback, Worktrees};
 use copilotd_core::{Rescue, SessionId, Workspace};
 pub use git::{check_git, check_identity};
 pub use place::{clone_of, worktrees_folder};
@@ -96,10 +96,10 @@ impl Worktrees for GitWorktrees {
         workspace: &Workspace,
         repository: &Repository,
         session: &SessionId,
-        only_at: Option<&str>,
+        head: Option<ReportedHead<'_>>,
     ) -> Result<Prepared, Setback> {
         let _turn = turn_in(&workspace.clone).await;
-        prepare::prepare(workspace, repository, session, only_at).await
+        prepare::prepare(workspace, repository, session, head).await
     }
 
     async fn visited(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>> {

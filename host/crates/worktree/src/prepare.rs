@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use copilotd_core::ports::{Prepared, Repository, Setback};
+use copilotd_core::ports::{Prepared, ReportedHead, Repository, Setback};
 use copilotd_core::{SessionId, Start, Work, Workspace};
 
 use crate::fetch::{Fetched, fetch, head_ref};
@@ -23,11 +23,13 @@ pub async fn prepare(
     workspace: &Workspace,
     repository: &Repository,
     session: &SessionId,
-    only_at: Option<&str>,
+    head: Option<ReportedHead<'_>>,
 ) -> Result<Prepared, Setback> {
     let Workspace { clone, path, work, .. } = workspace;
-    let Fetched { start, pushed } = fetch(workspace, repository).await?;
-    if only_at.is_some() && commit_of(clone, &start).await?.as_deref() != only_at {
+    let Fetched { start, pushed } = fetch(workspace, repository, head).await?;
+    if let Some(ReportedHead::Exactly(approved)) = head
+        && commit_of(clone, &start).await?.as_deref() != Some(approved)
+    {
         return Err(Setback::Remote("the pull request's head is no longer the one that was approved".into()));
     }
     let has_forge = !matches!(work, Work::Local { .. });

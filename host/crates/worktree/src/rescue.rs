@@ -13,6 +13,9 @@ use crate::git::{Git, commit_of, git, path_of};
 
 /// Makes a branch of it in the clone, and never moves one that exists.
 pub async fn restore(rescue: &Rescue, branch: &str) -> Result<()> {
+    if commit_of(&rescue.clone, &format!("refs/heads/{branch}")).await?.is_some() {
+        return Err(format!("{} already has a branch {branch}", rescue.clone.display()));
+    }
     git(&rescue.clone, ["branch", "--no-track", "--", branch, &rescue.reference]).run().await
 }
 

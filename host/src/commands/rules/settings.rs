@@ -94,10 +94,10 @@ pub struct Settings {
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = WORK)]
     require_approval: Option<String>,
     /// In place of the global setting
-    #[arg(long, value_name = "MINUTES", help_heading = WORK)]
+    #[arg(long, value_name = "MINUTES", allow_negative_numbers = true, help_heading = WORK)]
     stall_timeout_minutes: Option<String>,
     /// In place of the global setting
-    #[arg(long, value_name = "MINUTES", help_heading = WORK)]
+    #[arg(long, value_name = "MINUTES", allow_negative_numbers = true, help_heading = WORK)]
     max_run_minutes: Option<String>,
 }
 

@@ -78,7 +78,7 @@ pub async fn deliver(
     }
     let patience = if is_running(home) { PATIENCE } else { Duration::ZERO };
     let now = clock::now();
-    let request = Request { session: session.id.clone(), from, action, awaited_until: now + patience };
+    let request = Request { session: session.id.clone(), from, action, sent_at: now, awaited_until: now + patience };
     let id = Mailbox::at(home.requests()).send(request, now).context(home.requests().display())?;
     let verdict = wait_for(patience, async || records.query(async |store| store.decision(&id).await).await).await?;
     match verdict.map(|verdict| verdict.refusal) {

@@ -1,7 +1,9 @@
 use copilotd_config::Home;
+use copilotd_core::Rescue;
 
 use super::Key;
 use crate::caller::Caller;
+use crate::clock::relative;
 use crate::failure::{Failure, Result};
 use crate::output::say;
 use crate::records::Records;
@@ -22,7 +24,8 @@ pub struct Args {
 pub async fn execute(home: &Home, args: Args) -> Result {
     let records = Records::load(home).await?;
     let session = Caller::detect(home).session_to_change(&records, args.session.key.as_deref())?;
-    let all = || session.rescues.iter().map(|rescue| rescue.reference.as_str()).collect::<Vec<_>>().join(", ");
+    let dated = |rescue: &Rescue| format!("\n  {}, saved {}", rescue.reference, relative(rescue.saved_at));
+    let all: String = session.rescues.iter().map(dated).collect();
     let wanted = args.reference.as_deref().unwrap_or_default().trim();
     let rescue = match &session.rescues.iter().filter(|rescue| rescue.reference.ends_with(wanted)).collect::<Vec<_>>()[..]
     {
@@ -31,9 +34,13 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             return Err(Failure::new(format!("{} has no rescued work", session.key))
                     .hint("work is rescued only if it was on no remote branch when its worktree was removed, and is kept for `keepRescuesDays`"));
         }
+        [] => {
+            return Err(Failure::new(format!("no rescue ref of {} ends in `{wanted}`. It has:{all}", session.key))
+                .hint("give --ref one of these"));
+        }
         _ => {
             return Err(
-                Failure::new(format!("{} has these rescue refs: {}", session.key, all())).hint("choose one with --ref")
+                Failure::new(format!("{} has these rescue refs:{all}", session.key)).hint("choose one with --ref")
             );
         }
     };

@@ -73,7 +73,8 @@ impl Source for Rogue {
     }
 
     fn activity(&self, _: &dyn Host, _: &str, _: &str) -> Result<Vec<Activity>> {
-        Ok(Vec::new())
+        let count = if self.mischief == "comments" { 20_001 } else { 0 };
+        Ok((0..count).map(|id| Activity::comment(id.to_string(), None, "More")).collect())
     }
 
     fn role(&self, _: &dyn Host, _: &str, _: &Actor) -> Result<Role> {

@@ -40,6 +40,14 @@ impl From<String> for Setback {
     }
 }
 
+/// A pull request's head as its source last reported it. The ref that git serves for it may lag behind.
+#[derive(Clone, Copy, Debug)]
+pub enum ReportedHead<'a> {
+    AtLeast(&'a str),
+    /// Nothing is taken in if the head has moved on from this approved commit.
+    Exactly(&'a str),
+}
+
 /// Every method is safe to repeat after a crash.
 #[async_trait]
 pub trait Worktrees: Send + Sync {
@@ -53,13 +61,12 @@ pub trait Worktrees: Send + Sync {
     /// Checks the names in `wanted`, whose path is only a folder's name, and picks ones that are free. Creates nothing.
     async fn place(&self, wanted: Workspace) -> Result<Workspace, Setback>;
     /// Makes the worktree or brings it up to date, and checks that an agent could commit and push in it.
-    /// It takes nothing in if its start has moved on from the commit `only_at`.
     async fn prepare(
         &self,
         workspace: &Workspace,
         repository: &Repository,
         session: &SessionId,
-        only_at: Option<&str>,
+        head: Option<ReportedHead<'_>>,
     ) -> Result<Prepared, Setback>;
     /// The commits that the worktree has been at since it was last at `since`, newest first. `None` if it is not there.
     async fn visited(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>, String>;

@@ -3,7 +3,7 @@
 mod local;
 mod plugin;
 
-pub use local::{Clock, Prepared, RunState, Runner, Setback, Worktrees};
+pub use local::{Clock, Prepared, ReportedHead, RunState, Runner, Setback, Worktrees};
 pub use plugin::{
     BranchPlan, BranchQuestion, BranchStrategy, Changes, DefaultBranch, EditHistory, LastEdits, NewPullRequest, Page,
     PullRequests, Reactions, Repository, Roles, Source, SourceError, SourceResult, Timeline, TrustPolicy,

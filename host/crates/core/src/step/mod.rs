@@ -64,7 +64,7 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::RemoteFailed { detail } => machine.remote_failed(detail),
         Fact::RunStarted(run) => machine.run_started(run),
         Fact::RunEnded(run, end) => machine.run_ended(&run, end),
-        Fact::Signalled { from, signal } => machine.signalled(from.as_ref(), signal),
+        Fact::Signalled { from, signal, sent_at } => machine.signalled(from.as_ref(), signal, sent_at),
         Fact::RefusedUnheard { from, reason, was_its_last } => machine.refused_unheard(&from, reason, was_its_last),
         Fact::Reset => machine.reset(),
         Fact::Approved(approval) => machine.approved_by_operator(approval),

@@ -154,10 +154,8 @@ impl Machine<'_> {
             self.because(format!("ignored a comment by {who}: {why}"));
         } else if !activity.body.trim().is_empty() || activity.kind == ActivityKind::ChangesRequested {
             self.because(format!("feedback from {who}"));
-            let is_in_run = |at| {
-                self.session.working_run().is_some()
-                    || self.session.signalled_at.is_some_and(|signalled| at <= signalled)
-            };
+            let is_in_run =
+                |at| self.session.working_run().is_some() || self.session.ran_until.is_some_and(|end| at <= end);
             let echo = match is_by_own_account && activity.published_at.is_some_and(is_in_run) {
                 true if self.session.is_answering_itself => Echo::Repeated,
                 true => Echo::First,
@@ -171,6 +169,9 @@ impl Machine<'_> {
         if self.session.inbox.iter().any(Feedback::wakes) {
             self.enter(State::WaitingForFeedback, "not complete yet: there is feedback that the agent has not seen");
         } else {
+            if self.session.inbox.iter().any(|feedback| feedback.echo == Echo::Repeated) {
+                self.because("a comment by the daemon's own account got no run; if it was yours, use `session reset`");
+            }
             self.complete(Outcome::CompletedByAgent, "completed by the agent".into());
         }
     }

@@ -137,7 +137,9 @@ impl Machine<'_> {
     }
 
     pub(super) fn run_ended(&mut self, run: &RunId, end: RunEnd) {
-        self.session.leaving.take_if(|leaving| leaving.run == *run);
+        if self.session.leaving.take_if(|leaving| leaving.run == *run).is_some() {
+            self.session.ran_until = self.session.ran_until.map(|end| end.min(self.now));
+        }
         if self.session.working_run() != Some(run) {
             return;
         }
@@ -147,7 +149,7 @@ impl Machine<'_> {
             RunEnd::Stopped => return self.enter(State::Pending, "run stopped, to be resumed"),
         };
         self.catch_up_with_run();
-        let detail = format!("the agent ended without signalling: {detail}");
+        let detail = format!("the run ended with no signal: {detail}");
         if self.session.retry_count < MAX_RETRIES {
             self.session.retry_count += 1;
             self.retry_later(RetryCause::Orphaned, detail, self.policy.backoff(self.session.retry_count));

@@ -2,12 +2,12 @@
 
 use super::Machine;
 use crate::text::one_line;
-use crate::{Brief, Fit, LeavingRun, Message, Outcome, Post, Review, Role, RunId, Signal, State};
+use crate::{Brief, Fit, LeavingRun, Message, Outcome, Post, Review, Role, RunId, Signal, State, Timestamp};
 
 const MOST_REPLIES_IN_A_RUN: u32 = 100;
 
 impl Machine<'_> {
-    pub(super) fn signalled(&mut self, from: Option<&RunId>, signal: Signal) {
+    pub(super) fn signalled(&mut self, from: Option<&RunId>, signal: Signal, sent_at: Timestamp) {
         let is_over = self.session.ending().is_some();
         if is_over && matches!(signal, Signal::Complete) {
             return;
@@ -20,6 +20,9 @@ impl Machine<'_> {
         }
         if !matches!(signal, Signal::Reply(_)) {
             self.sign_off(from.is_some());
+            if from.is_some() {
+                self.session.ran_until = Some(sent_at + self.policy.shutdown_delay);
+            }
         }
         match signal {
             Signal::Reply(post) => self.reply(post, from.is_some()),
@@ -116,7 +119,7 @@ impl Machine<'_> {
         self.catch_up_with_run();
         let working = self.session.working_run().cloned();
         if by_agent {
-            (self.session.retry_count, self.session.agent_outages, self.session.signalled_at) = (0, 0, Some(self.now));
+            (self.session.retry_count, self.session.agent_outages) = (0, 0);
             self.session.inbox.retain(|feedback| !feedback.carried);
         }
         if let Some(run) = working {

@@ -28,7 +28,7 @@ fn an_orphan_is_retried_three_times_with_doubling_waits_and_then_fails_with_one_
 #[test]
 fn a_typo_in_a_rule_does_not_run_finished_work_again() {
     let mut it = Scenario::waiting();
-    it.apply(Fact::Signalled { from: None, signal: Signal::Complete });
+    it.apply(Fact::Signalled { from: None, signal: Signal::Complete, sent_at: it.now });
     it.observe(|seen| seen.fit = Fit::Unmatched { why: "it is not labelled `copilot`".into() });
     assert_eq!(it.observe(|_| {}), Status::Completed);
 }
@@ -48,7 +48,7 @@ fn the_operators_comment_settles_no_feedback() {
     let mut it = Scenario::waiting();
     it.hear("an answer", Verdict::Allow);
     it.launch();
-    it.apply(Fact::Signalled { from: None, signal: Signal::Comment("One moment.".into()) });
+    it.apply(Fact::Signalled { from: None, signal: Signal::Comment("One moment.".into()), sent_at: it.now });
     it.end_run();
     assert!(it.launch().prompt.contains("an answer"));
 }
@@ -202,7 +202,7 @@ fn a_preparation_that_was_overtaken_launches_nothing() {
     let mut it = Scenario::queued();
     it.apply(Fact::Admitted);
     it.apply(Fact::Planned(workspace()));
-    it.apply(Fact::Signalled { from: None, signal: Signal::Complete });
+    it.apply(Fact::Signalled { from: None, signal: Signal::Complete, sent_at: it.now });
     assert!(it.prepare().is_none());
     assert_eq!(it.status(), Status::Completed);
 }
@@ -210,7 +210,7 @@ fn a_preparation_that_was_overtaken_launches_nothing() {
 #[test]
 fn pruning_comes_after_a_week_and_keeps_what_still_matters() {
     let mut it = Scenario::waiting();
-    it.apply(Fact::Signalled { from: None, signal: Signal::Complete });
+    it.apply(Fact::Signalled { from: None, signal: Signal::Complete, sent_at: it.now });
     it.clean_up(Vec::new());
     it.wait(WEEK - MOMENT);
     assert!(!it.session.is_pruned());

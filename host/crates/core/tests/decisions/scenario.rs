@@ -126,7 +126,7 @@ impl Scenario {
     }
 
     pub fn signal(&mut self, signal: Signal) -> Step {
-        self.apply(Fact::Signalled { from: self.session.latest_run(), signal })
+        self.apply(Fact::Signalled { from: self.session.latest_run(), signal, sent_at: self.now })
     }
 
     pub fn end_run(&mut self) {

@@ -48,7 +48,7 @@ impl Engine {
         if !self.sessions.contains_key(&id) {
             return self.refuse(request_id, request, "the session no longer exists".into()).await;
         }
-        let signal = |signal| Fact::Signalled { from: request.from.clone(), signal };
+        let signal = |signal| Fact::Signalled { from: request.from.clone(), signal, sent_at: request.sent_at };
         let fact = match request.action.clone() {
             Action::Comment { message } => signal(Signal::Comment(message)),
             Action::Complete => signal(Signal::Complete),
@@ -89,7 +89,12 @@ impl Engine {
         self.tracked(&request.session).is_checking_request = false;
         match result {
             Ok(signal) => {
-                self.decide(request_id, &request, Fact::Signalled { from: request.from.clone(), signal }).await
+                self.decide(
+                    request_id,
+                    &request,
+                    Fact::Signalled { from: request.from.clone(), signal, sent_at: request.sent_at },
+                )
+                .await
             }
             Err(reason) => self.refuse(request_id, request, reason).await,
         }

@@ -1,6 +1,6 @@
 //! Getting a worktree ready. A failure on this machine is a failed launch; a source that cannot be asked is not.
 
-use copilotd_core::ports::{BranchPlan, BranchQuestion, Setback, SourceResult};
+use copilotd_core::ports::{BranchPlan, BranchQuestion, ReportedHead, Setback, SourceResult};
 use copilotd_core::{Fact, HandIn, Preparation, Session, Start, Work, Workspace};
 
 use crate::Setup;
@@ -56,8 +56,9 @@ pub async fn prepare(setup: &Setup, session: &Session, workspace: &Workspace, ne
         None => connection.login().await?,
     };
     let approved = session.approval.as_ref().and_then(|approval| approval.head.as_deref());
-    let only_at = approved.filter(|head| session.head.as_ref().is_some_and(|seen| seen.commit == *head));
-    Ok(setup.worktrees.prepare(workspace, &repository, &session.id, only_at).await.map_or_else(failure, |prepared| {
+    let reported = session.head.as_ref().map(|head| head.commit.as_str()).filter(|commit| !commit.is_empty());
+    let head = reported.map(if reported == approved { ReportedHead::Exactly } else { ReportedHead::AtLeast });
+    Ok(setup.worktrees.prepare(workspace, &repository, &session.id, head).await.map_or_else(failure, |prepared| {
         Fact::Prepared(Preparation {
             new_conversation: new_id,
             notes: prepared.notes,
