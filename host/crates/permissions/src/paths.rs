@@ -1,0 +1,113 @@
+//! Where a path really leads.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+
+/// As many as Linux follows.
+const MAX_LINKS: usize = 40;
+/// Longer than any system opens.
+pub(crate) const MAX_PATH_BYTES: usize = 4096;
+
+/// Files and folders whose content is run later, without a request.
+const RUN_LATER: &[&str] = &[
+    "mcp-config.json",
+    ".mcp.json",
+    ".env",
+    "hooks.json",
+    ".github/hooks",
+    ".github/copilot",
+    ".git/hooks",
+    ".git/config",
+];
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Location {
+    /// Absolute and without `..`, but with its symlinks.
+    pub named: PathBuf,
+    pub real: PathBuf,
+}
+
+impl Location {
+    /// `None` if the path is too long, or its symlinks form a loop.
+    pub fn of(path: &Path) -> Option<Self> {
+        Some(Self { named: tidy(path), real: resolve(path)? })
+    }
+
+    /// For a deny, either name counts.
+    pub fn touches(&self, root: &Self) -> bool {
+        self.real.starts_with(&root.real) || self.named.starts_with(&root.named)
+    }
+
+    pub fn is_run_later(&self, workspace: &Path) -> bool {
+        has_run_later_name(&self.named)
+            || has_run_later_name(&self.real)
+            || RUN_LATER.iter().filter_map(|name| resolve(&workspace.join(name))).any(|real| {
+                // A folder named `.env` is a Python environment.
+                if real.ends_with(".env") { self.real == real } else { self.real.starts_with(real) }
+            })
+    }
+}
+
+/// At any depth, since a workspace may hold several projects, and in any case, since a disk may ignore it.
+fn has_run_later_name(path: &Path) -> bool {
+    let path = PathBuf::from(path.to_string_lossy().to_lowercase());
+    let mut inside_git = path.iter().skip_while(|name| *name != ".git");
+    // A `.git` file or `commondir` can point at another config, and submodules and worktrees have their own.
+    path.ends_with(".git")
+        || inside_git.any(|name| ["hooks", "config", "config.worktree", "commondir"].iter().any(|known| name == *known))
+        || RUN_LATER.iter().any(|name| {
+            if name.contains('/') {
+                path.ancestors().any(|folder| folder.ends_with(name))
+            } else {
+                path.ends_with(name)
+            }
+        })
+}
+
+pub(crate) fn absolute(path: &Path, workspace: &Path, user_home: &Path) -> PathBuf {
+    path.strip_prefix("~").map_or_else(|_| workspace.join(path), |rest| user_home.join(rest))
+}
+
+/// Drops `.` and `..` without looking at the disk.
+pub(crate) fn tidy(path: &Path) -> PathBuf {
+    let mut tidied = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(tidied.pop()),
+            Component::CurDir => {}
+            other => tidied.push(other),
+        }
+    }
+    tidied
+}
+
+/// Unlike `canonicalize`, this also follows a dangling link, and takes a file that does not exist yet.
+pub(crate) fn resolve(path: &Path) -> Option<PathBuf> {
+    if path.as_os_str().len() > MAX_PATH_BYTES {
+        return None;
+    }
+    let mut ahead: Vec<OsString> = std::path::absolute(path).ok()?.iter().rev().map(Into::into).collect();
+    let mut real = PathBuf::new();
+    let mut links = 0;
+    while let Some(name) = ahead.pop() {
+        if name == ".." {
+            real.pop();
+        } else if name != "." {
+            real.push(name);
+            // These links would lead to the daemon's own folder and files, not the agent's.
+            if real.starts_with("/proc") {
+                continue;
+            }
+            if let Ok(target) = fs::read_link(&real) {
+                links += 1;
+                if links > MAX_LINKS {
+                    return None;
+                }
+                real.pop();
+                ahead.extend(target.iter().rev().map(Into::into));
+            }
+        }
+    }
+    Some(real)
+}

@@ -1,0 +1,134 @@
+//! The narrow rules that `/always` stores.
+
+use serde::{Deserialize, Serialize};
+
+use crate::action::{Access, Action, Match};
+use crate::built_in::Surroundings;
+use crate::decision::Outcome;
+use crate::rule::Scope;
+use crate::shell::{Command, Word, is_interpreter, is_listed, runs_other_commands};
+use crate::{Request, Rule, Standing};
+
+/// No argument makes these write or run anything.
+const EVERYDAY: &str = "cd pushd popd pwd ls cat head tail wc grep echo printf test true false : sleep which \
+                        basename dirname cut tr";
+const HAVE_SUBCOMMANDS: &str = "git gh npm pnpm yarn cargo go make just docker podman kubectl helm terraform pip \
+                                pip3 uv poetry dotnet mvn gradle brew apt apt-get bundle rustup";
+/// A rule for one of these without an operand would cover any file or host.
+const NEED_AN_OPERAND: &str = "rm mv cp ln dd tee chmod chown kill curl wget rsync scp";
+/// The word after these says what is done.
+const GROUPS: &str = "run run-script exec x dlx tool compose container image volume stash remote worktree submodule";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Answer {
+    Allow,
+    Deny,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Remembered {
+    pub answer: Answer,
+    pub rule: Rule,
+}
+
+impl Standing {
+    /// The rules that `/always approve` or `/always deny` stores for this request: one for each part of it that had
+    /// to be asked. Empty if nothing can safely be remembered.
+    pub fn remember(&self, request: &Request, answer: Answer) -> Vec<Remembered> {
+        let mut actions = Action::all_of(request, &Surroundings::of(self, &[]));
+        let is_unknown =
+            |action: &Action| matches!(action, Action::Unclear(_) | Action::Unreadable(_) | Action::Dangerous { .. });
+        if actions.iter().any(is_unknown) {
+            return Vec::new();
+        }
+        // A request that needed no prompt, or that a hook sent to one, is remembered as a whole.
+        let is_asked = |action: &Action| self.by_rules(action).outcome >= Outcome::Open;
+        if actions.iter().any(is_asked) {
+            actions.retain(is_asked);
+        }
+        // Refusing `cd app && npm publish` is not about `cd`.
+        let is_everyday = |action: &Action| matches!(action, Action::Run(command) if command.is_one_of(EVERYDAY));
+        if answer == Answer::Deny && !actions.iter().all(is_everyday) {
+            actions.retain(|action| !is_everyday(action));
+        }
+        let mut remembered = Vec::new();
+        for rule in actions.iter().filter_map(|action| self.rule_for(action, answer)) {
+            let new = Remembered { answer, rule };
+            if !remembered.contains(&new) {
+                remembered.push(new);
+            }
+        }
+        remembered
+    }
+
+    fn rule_for(&self, action: &Action, answer: Answer) -> Option<Rule> {
+        let text = match action {
+            Action::Run(command) if command.needs_rule => {
+                format!("shell({})", shlex::try_join(start_of(command, answer)?).ok()?)
+            }
+            Action::File { access, location, certainty: Match::Yes } => {
+                if location.real.parent().is_none() || self.locate(&self.user_home)?.real.starts_with(&location.real) {
+                    return None;
+                }
+                format!("{}({})", if *access == Access::Read { "read" } else { "write" }, location.real.to_str()?)
+            }
+            Action::Fetch(url) => {
+                let host = url.host_str()?;
+                // A host covers its subdomains, and `com` has many.
+                if !host.trim_end_matches('.').contains(['.', ':']) && host != "localhost" {
+                    return None;
+                }
+                url.port().map_or_else(|| format!("url({host})"), |port| format!("url({host}:{port})"))
+            }
+            Action::Mcp { server, .. } => server.clone(),
+            _ => return None,
+        };
+        // A name from the agent must not turn into syntax that covers more.
+        let rule: Rule = text.parse().ok()?;
+        let is_same = match (&rule.scope, action) {
+            (Scope::File(_, root), Action::File { location, .. }) => root.as_ref() == Some(&location.real),
+            _ => !text.contains("(*") && rule.allows(action, self),
+        };
+        is_same.then_some(rule)
+    }
+}
+
+/// The first words of the command, enough to say what it does.
+fn start_of(command: &Command, answer: Answer) -> Option<Vec<&str>> {
+    let words = command.plain_words();
+    let known: Vec<&str> = words.iter().copied().map_while(Word::literal).collect();
+    let program = words.first()?.program()?;
+    let is_operand = |at: usize| known.get(at).is_some_and(|word| !word.starts_with(['-', '+']) && !word.is_empty());
+    let is_group = known.get(1).is_some_and(|word| is_listed(GROUPS, word));
+    // Whatever follows `npx node` or `uv run bash` would be covered.
+    let is_open = |word: &&str| is_interpreter(word) || runs_other_commands(word);
+    let length = if is_listed(EVERYDAY, program) && answer == Answer::Allow {
+        1
+    } else if is_interpreter(program) {
+        match known.get(1) {
+            Some(&"-m") => is_operand(2).then_some(3)?,
+            _ if is_group || known.get(1) == Some(&"eval") => (is_group && is_operand(2)).then_some(3)?,
+            _ => is_operand(1).then_some(2)?,
+        }
+    } else if is_listed("npx bunx uvx", program) {
+        (is_operand(1) && !known[1..].iter().any(is_open)).then_some(words.len())?
+    } else if runs_other_commands(program)
+        || (is_listed("docker podman kubectl", program) && known.iter().any(|word| is_listed("run exec", word)))
+    {
+        return None;
+    } else if is_listed(HAVE_SUBCOMMANDS, program) && is_group {
+        // `cargo run` and `git stash` are whole by themselves.
+        let is_whole = is_listed("cargo git dotnet make just", program);
+        ((is_whole || is_operand(2)) && !known[2..].iter().any(is_open)).then_some(words.len())?
+    } else if is_listed(HAVE_SUBCOMMANDS, program) {
+        let length = if program == "gh" { 3 } else { 2 };
+        let has_operand = (1..known.len()).any(is_operand) || known.get(1) == Some(&"--version") || program == "make";
+        if (1..length).all(is_operand) { length } else { has_operand.then_some(words.len())? }
+    } else if is_listed(NEED_AN_OPERAND, program) {
+        (1..known.len()).any(is_operand).then_some(words.len())?
+    } else {
+        words.len()
+    };
+    known.get(..length).map(<[_]>::to_vec)
+}

@@ -1,0 +1,176 @@
+//! One argument after quote removal, with the parts that are unknown until the line runs.
+
+use std::path::Path;
+
+use crate::paths::MAX_PATH_BYTES;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Piece {
+    Char(char),
+    /// An unquoted character that the shell expands. In a [`Word`], only `*` and `?` are left.
+    Active(char),
+    /// Unknown text that stays within its word.
+    Value,
+    /// Unknown text that may split into any number of words.
+    Values,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Word {
+    pieces: Vec<Piece>,
+    text: String,
+    is_literal: bool,
+}
+
+impl Word {
+    pub(super) fn new(pieces: Vec<Piece>) -> Self {
+        let shown = |piece: &Piece| match piece {
+            Piece::Char(c) | Piece::Active(c) => *c,
+            Piece::Value | Piece::Values => '…',
+        };
+        let is_literal = pieces.iter().all(|piece| matches!(piece, Piece::Char(_)));
+        Self { text: pieces.iter().map(shown).collect(), is_literal, pieces }
+    }
+
+    pub fn plain(text: &str) -> Self {
+        Self::new(text.chars().map(Piece::Char).collect())
+    }
+
+    /// With `…` for what is unknown.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn literal(&self) -> Option<&str> {
+        self.is_literal.then_some(&self.text)
+    }
+
+    pub fn is(&self, text: &str) -> bool {
+        self.literal() == Some(text)
+    }
+
+    pub fn has_unknown(&self) -> bool {
+        self.pieces.iter().any(|piece| matches!(piece, Piece::Value | Piece::Values))
+    }
+
+    /// Whether it may become several words, or none.
+    pub fn may_split(&self) -> bool {
+        self.pieces.iter().any(|piece| matches!(piece, Piece::Values | Piece::Active(_)))
+    }
+
+    /// Whether it has nothing but unknown text, wildcards, dots and slashes.
+    pub fn is_nameless(&self) -> bool {
+        self.pieces.iter().all(|piece| !matches!(piece, Piece::Char(c) if !"./".contains(*c)))
+    }
+
+    pub fn could_be(&self, text: &str) -> bool {
+        self.pieces.contains(&Piece::Values) || fits(&self.pieces, text)
+    }
+
+    /// The name of the program without its folder, if that is known.
+    pub fn program(&self) -> Option<&str> {
+        let is_known = self.last_name().iter().all(|piece| matches!(piece, Piece::Char(_)));
+        self.text.rsplit('/').next().filter(|_| is_known)
+    }
+
+    pub fn could_name(&self, program: &str) -> bool {
+        fits(self.last_name(), program)
+    }
+
+    fn last_name(&self) -> &[Piece] {
+        self.pieces.rsplit(|piece| *piece == Piece::Char('/')).next().unwrap_or_default()
+    }
+
+    pub fn with_empty_values(&self) -> Self {
+        Self::new(self.pieces.iter().copied().filter(|piece| !matches!(piece, Piece::Value | Piece::Values)).collect())
+    }
+
+    /// As shell code, with a variable for what is unknown.
+    pub(super) fn as_code(&self) -> String {
+        if self.has_unknown() { self.text.replace('…', "${unknown}") } else { self.text.clone() }
+    }
+
+    pub(super) fn followed_by(&self, pieces: &[Piece]) -> Self {
+        Self::new([&self.pieces, pieces].concat())
+    }
+
+    /// For the `{}` of `find` and `xargs`.
+    pub(super) fn replacing(&self, placeholder: &str, value: &Self) -> Self {
+        let placeholder = Self::plain(placeholder).pieces;
+        let mut pieces = Vec::new();
+        let mut rest = &self.pieces[..];
+        while let Some((first, others)) = rest.split_first() {
+            rest = match rest.strip_prefix(&placeholder[..]).filter(|_| !placeholder.is_empty()) {
+                Some(after) => {
+                    // Nested replacements would multiply without end.
+                    let fits = pieces.len() + value.pieces.len() <= MAX_PATH_BYTES;
+                    pieces.extend(if fits { &value.pieces[..] } else { &[Piece::Value] });
+                    after
+                }
+                None => {
+                    pieces.push(*first);
+                    others
+                }
+            };
+        }
+        Self::new(pieces)
+    }
+
+    /// The word itself, and what follows `=`, `@` or a short option in it.
+    pub fn possible_paths(&self) -> Vec<Self> {
+        let after = |c| self.pieces.iter().position(|piece| *piece == Piece::Char(c)).map(|at| at + 1);
+        let starts = [Some(0), after('='), after('@'), self.text.starts_with('-').then_some(2)];
+        let paths = starts.into_iter().flatten().filter_map(|at| self.pieces.get(at..));
+        paths.filter(|pieces| !pieces.is_empty()).map(|pieces| Self::new(pieces.to_vec())).collect()
+    }
+
+    /// The start of a path as far as it is known in whole names, and the rest.
+    pub fn split_path(&self) -> (String, Self) {
+        let end = match self.pieces.iter().position(|piece| !matches!(piece, Piece::Char(_))) {
+            Some(open) => {
+                self.pieces[..open].iter().rposition(|piece| *piece == Piece::Char('/')).map_or(0, |at| at + 1)
+            }
+            None => self.pieces.len(),
+        };
+        (self.text.chars().take(end).collect(), Self::new(self.pieces[end..].to_vec()))
+    }
+
+    /// Whether this pattern, read in `folder`, matches `target` or something in it.
+    pub fn leads_into(&self, folder: &Path, target: &Path) -> bool {
+        let Ok(way) = target.strip_prefix(folder) else { return false };
+        let mut patterns = self.names();
+        way.iter().map(|name| name.to_string_lossy()).all(|name| {
+            patterns.next().is_some_and(|pattern| {
+                let is_hidden = name.starts_with('.') && pattern.first() != Some(&Piece::Char('.'));
+                let is_visible = !pattern.iter().any(|piece| matches!(piece, Piece::Value | Piece::Values));
+                is_visible && !is_hidden && fits(pattern, &name)
+            })
+        })
+    }
+
+    pub fn leads_to(&self, folder: &Path, target: &Path) -> bool {
+        self.leads_into(folder, target) && folder.iter().count() + self.names().count() == target.iter().count()
+    }
+
+    fn names(&self) -> impl Iterator<Item = &[Piece]> {
+        self.pieces.split(|piece| *piece == Piece::Char('/')).filter(|name| !name.is_empty())
+    }
+}
+
+fn fits(pattern: &[Piece], text: &str) -> bool {
+    let text: Vec<char> = text.chars().collect();
+    // Whether the pattern so far can match the first `n` characters.
+    let mut reaches = vec![false; text.len() + 1];
+    reaches[0] = true;
+    for piece in pattern {
+        if matches!(piece, Piece::Active('*') | Piece::Value | Piece::Values) {
+            (1..reaches.len()).for_each(|n| reaches[n] |= reaches[n - 1]);
+        } else {
+            for n in (1..reaches.len()).rev() {
+                reaches[n] = reaches[n - 1] && (*piece == Piece::Active('?') || *piece == Piece::Char(text[n - 1]));
+            }
+            reaches[0] = false;
+        }
+    }
+    reaches[text.len()]
+}

@@ -1,0 +1,53 @@
+use copilotd_permissions::{Request, Rule, check_allowed_url, imported_rule};
+
+#[test]
+fn rules_and_requests_print_as_they_were_read() {
+    for text in ["shell(git push)", "shell(grep 'a|b')", "read(~/a b)", "url(https://example.com/a)", "notes(search)"] {
+        let rule: Rule = text.parse().unwrap();
+        assert_eq!(rule.to_string(), text);
+        assert_eq!(serde_json::to_value(&rule).unwrap(), text);
+        assert_eq!(text.parse::<Request>().unwrap().to_string(), text);
+    }
+    assert_eq!("shell(git:*)".parse::<Rule>(), "shell(git)".parse());
+}
+
+#[test]
+fn a_mistake_is_named_with_its_fix() {
+    for (text, fix) in [
+        ("shell(rm", "close the parenthesis"),
+        ("shell()", "write `shell`"),
+        ("Bash(ls)", "write `shell`"),
+        ("Read", "write `read`"),
+        ("shell(a && b)", "one rule for each command"),
+        ("shell(rm *.txt)", "first words"),
+        ("write(*.rs)", "name a file"),
+        ("url(a b)", "example.com"),
+        ("git push", "shell(COMMAND)"),
+        ("", "shell(COMMAND)"),
+    ] {
+        let mistake = text.parse::<Rule>().unwrap_err();
+        assert!(mistake.contains(fix), "{mistake}");
+    }
+    assert!("ls -l".parse::<Request>().unwrap_err().contains("shell(LINE)"));
+    assert_eq!(check_allowed_url("Docs.GitHub.com"), Ok(()));
+    for entry in ["", "*", "ftp://example.com", "me@example.com", "/docs"] {
+        assert!(check_allowed_url(entry).is_err(), "{entry}");
+    }
+}
+
+#[test]
+fn a_stored_row_becomes_the_rule_that_means_the_same() {
+    for (tool, pattern, expected) in [
+        ("shell", "git", Some("shell(git)")),
+        ("write", "*", Some("write")),
+        ("read", "/srv/a", Some("read(/srv/a)")),
+        ("mcp:notes", "*", Some("notes")),
+        ("mcp:shell", "*", None),
+        ("shell", "A=1", None),
+        ("shell", "$(ls", None),
+        ("shell", "", None),
+        ("memory", "*", None),
+    ] {
+        assert_eq!(imported_rule(tool, pattern).map(String::from).as_deref(), expected);
+    }
+}
