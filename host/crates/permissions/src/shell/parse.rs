@@ -26,6 +26,12 @@ fn masked(source: &str) -> Vec<u8> {
     let mut used = 0;
     for at in 0..input.len() {
         if input[at..].starts_with(b"<<") {
+            // The scanner would skip the `-` of `python3 - <<EOF`.
+            let before = input[..at].trim_ascii_end();
+            if before.ends_with(b" -") {
+                let dash = before.len() - 1;
+                input[dash] = b'x';
+            }
             used += if used > MAX_DELIMITER_BYTES { 0 } else { 8 + delimiter_length(&input[at + 2..]) };
             if used > MAX_DELIMITER_BYTES {
                 input[at] = b'x';

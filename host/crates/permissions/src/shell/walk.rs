@@ -274,6 +274,9 @@ impl<'t> Walk<'_, '_, 't> {
 
     fn assignment(&mut self, node: Node<'t>, is_exported: bool) {
         let name = node.child_by_field_name("name").map_or("", |name| self.text(name.byte_range()));
+        if into_words(&children(node)).len() != 1 {
+            self.scan.unclear("an assignment whose value is uncertain");
+        }
         let nodes = field(node, "value");
         match nodes[..] {
             [array] if array.kind() == "array" => {
