@@ -6,7 +6,7 @@ use std::env;
 
 use copilotd_config::Home;
 use copilotd_core::{RunId, Session, control};
-use copilotd_runner::{RUN_VARIABLE, SESSION_VARIABLE};
+use copilotd_runner::{CHAT_VARIABLE, RUN_VARIABLE, SESSION_VARIABLE};
 
 use crate::failure::{Failure, Result};
 use crate::records::Records;
@@ -15,6 +15,8 @@ pub enum Caller {
     Operator,
     /// The control session, which speaks for the operator about sessions and about nothing else.
     Control,
+    /// An agent in chat, or one of its hooks. It may only look.
+    Chat,
     Agent {
         session_key: String,
         run: Option<RunId>,
@@ -28,6 +30,7 @@ impl Caller {
         // An agent may use another home folder as any user would, for example in a test.
         let is_this_home = run.as_ref().is_none_or(|run| home.runs().join(run).exists());
         match (variable(SESSION_VARIABLE), run.map(RunId)) {
+            _ if env::var_os(CHAT_VARIABLE).is_some_and(|served| served == home.path()) => Caller::Chat,
             _ if !is_this_home => Caller::Operator,
             (Some(session_key), run) => Caller::Agent { session_key, run },
             (None, Some(run)) if control::is_its(&run) => Caller::Control,
@@ -40,6 +43,9 @@ impl Caller {
             Caller::Operator => Ok(()),
             Caller::Control => Err(Failure::new(format!("the control session may not {action}"))
                 .hint("do it in a terminal on the daemon's machine")),
+            Caller::Chat => {
+                Err(Failure::new(format!("an agent in chat may not {action}")).hint("ask the operator to do it"))
+            }
             Caller::Agent { .. } => {
                 Err(Failure::new(format!("an agent may not {action}"))
                     .hint("ask for it with `copilotd session comment`"))
@@ -66,6 +72,9 @@ impl Caller {
     }
 
     pub fn session_to_change<'a>(&self, records: &'a Records, typed: Option<&str>) -> Result<&'a Session> {
+        if matches!(self, Caller::Chat) {
+            self.require_operator("change a session")?;
+        }
         let session = self.session(records, typed)?;
         if matches!(self, Caller::Agent { .. }) && self.session(records, None)?.id != session.id {
             return Err(Failure::new("an agent may change only its own session").hint("leave the key out"));
@@ -75,7 +84,7 @@ impl Caller {
 
     pub fn run(&self) -> Option<RunId> {
         match self {
-            Caller::Operator | Caller::Control => None,
+            Caller::Operator | Caller::Control | Caller::Chat => None,
             Caller::Agent { run, .. } => run.clone(),
         }
     }

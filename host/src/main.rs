@@ -1,6 +1,7 @@
 //! The `copilotd` binary: the commands, and the wiring of the crates behind them.
 
 mod caller;
+mod chat_findings;
 mod clock;
 mod commands;
 mod daemon;

@@ -52,3 +52,5 @@ exports!(checks, "export_checks_world",
     "copilotd:plugin/types@0.1.0" => types);
 exports!(trust, "export_trust_world", "package copilotd:sdk; world trust { export copilotd:plugin/trust@0.1.0; }");
 exports!(branch, "export_branch_world", "package copilotd:sdk; world branch { export copilotd:plugin/branch@0.1.0; }");
+exports!(chat, "export_chat_world", "package copilotd:sdk; world chat { export copilotd:plugin/chat@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
+exports!(chat_channels, "export_chat_channels_world", "package copilotd:sdk; world chat-channels { export copilotd:plugin/chat-channels@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);

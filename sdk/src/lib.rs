@@ -8,6 +8,7 @@
 //! | source | [`source::Source`] | [`export_source!`] |
 //! | trust | [`trust::TrustPolicy`] | [`export_trust!`] |
 //! | branch | [`branch::BranchStrategy`] | [`export_branch!`] |
+//! | chat | [`chat::Chat`] | [`export_chat!`] |
 //!
 //! The host is reached through traits, so a plugin is tested with plain `cargo test` and the fakes in [`testing`]. The
 //! macros only take effect when building for WebAssembly. A panic costs one call, and its message reaches the daemon's
@@ -16,6 +17,7 @@
 #[doc(hidden)]
 pub mod bindings;
 pub mod branch;
+pub mod chat;
 mod plugin;
 pub mod source;
 #[cfg(not(target_arch = "wasm32"))]
@@ -29,7 +31,7 @@ pub use bindings::imports::copilotd::plugin::types::{
     Activity, ActivityKind, Actor, Changes, Error, Role, Subject, SubjectKind,
 };
 #[doc(hidden)]
-pub use plugin::{AsBranch, AsSource, AsTrust, Exported, WasmHost};
+pub use plugin::{AsBranch, AsChat, AsSource, AsTrust, Exported, WasmHost};
 pub use plugin::{Plugin, log};
 
 pub use values::attributes;

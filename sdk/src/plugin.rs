@@ -17,7 +17,7 @@ pub trait Plugin: DeserializeOwned {
     /// A JSON Schema for the settings, credentials and folders included.
     const SETTINGS_SCHEMA: &'static str = r#"{"type": "object"}"#;
 
-    /// Only for a source. The operator is shown these before installing it, and anything else is refused.
+    /// Only for a source or a chat platform. The operator is shown these before installing it, and anything else is refused.
     fn capabilities() -> Vec<Capability> {
         Vec::new()
     }
@@ -73,7 +73,7 @@ macro_rules! kinds {
     )*};
 }
 
-kinds!(AsSource: Source, AsTrust: Trust, AsBranch: Branch);
+kinds!(AsSource: Source, AsTrust: Trust, AsBranch: Branch, AsChat: Chat);
 
 #[doc(hidden)]
 #[macro_export]

@@ -68,6 +68,21 @@ fn a_new_branch_strategy_is_obeyed(language: &str) {
     assert_eq!(world.forge.pull_requests(REPO)[0].head, "agent/1-fix-the-login");
 }
 
+fn a_new_chat_platform_is_served(language: &str) {
+    let (mut scene, name) =
+        (crate::chat::Scene::new(copilotd_testkit::chat::Platform::Mattermost), format!("{language}-talk"));
+    let file = author(&mut scene.world, &name, "chat", language);
+    let settings = json!({ "url": scene.server.settings()["url"], "token": scene.server.add_bot("tested")["token"] });
+    let tested =
+        scene.world.cli(&["plugin", "test", &file, "--settings", &settings.to_string(), "--write-on", &scene.channel]);
+    assert_has(&tested.ok(), "7 passed, 0 failed, 0 not run");
+    scene.world.typed(&format!("plugin install --yes {file}")).ok();
+    scene.world.configure(|config| config["platforms"]["mattermost"]["plugin"] = json!(name));
+    scene.start();
+    scene.command("!help", "Commands");
+    scene.world.typed(&format!("plugin remove {name}")).fails_with(&["platform mattermost"]);
+}
+
 fn a_new_source_takes_a_ticket_to_a_merge_on_gitea(language: &str) {
     let (tracker, name) = (Tracker::start(), format!("{language}-tickets"));
     let (mut world, repo) = crate::gitea::world_with("rules", json!({}));
@@ -137,6 +152,7 @@ macro_rules! in_each_language {
 in_each_language!(
     a_new_trust_policy_is_obeyed,
     a_new_branch_strategy_is_obeyed,
+    a_new_chat_platform_is_served,
     a_new_source_takes_a_ticket_to_a_merge_on_gitea
 );
 

@@ -4,6 +4,7 @@ mod approval;
 mod authoring;
 mod bad_input;
 mod bad_plugins;
+mod chat;
 mod commands;
 mod contract;
 mod control;

@@ -2,6 +2,7 @@
 //!
 //! Everything here is synchronous, listens on loopback only, and panics on misuse, as suits a `#[test]` function.
 
+pub mod chat;
 pub mod gitea;
 pub mod github;
 pub mod model;

@@ -14,6 +14,12 @@ pub fn copilot() -> PathBuf {
     path_from("COPILOTD_TEST_COPILOT")
 }
 
+/// From `COPILOTD_TEST_JQ`.
+#[track_caller]
+pub fn jq() -> PathBuf {
+    path_from("COPILOTD_TEST_JQ")
+}
+
 /// The Gitea server, from `COPILOTD_TEST_GITEA`.
 #[track_caller]
 pub fn gitea() -> PathBuf {
@@ -32,7 +38,7 @@ pub fn python_bin() -> PathBuf {
     path_from("COPILOTD_TEST_PYTHON_BIN")
 }
 
-/// The folder that holds `@octokit/openapi` and `@octokit/graphql-schema`, from `COPILOTD_TEST_NODE_MODULES`.
+/// The folder with GitHub's schemas and the clients of Mattermost and Slack, from `COPILOTD_TEST_NODE_MODULES`.
 #[track_caller]
 pub fn node_modules() -> PathBuf {
     path_from("COPILOTD_TEST_NODE_MODULES")

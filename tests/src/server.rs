@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Full};
+use http_body_util::{BodyExt, Channel, Either, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper::http::request::Parts;
 use hyper::server::conn::http1;
@@ -46,11 +46,13 @@ pub(crate) struct Reply {
     pub status: u16,
     pub headers: Vec<(&'static str, String)>,
     pub body: Vec<u8>,
+    /// The rest of a body that comes in two parts.
+    pub rest: Option<oneshot::Receiver<Vec<u8>>>,
 }
 
 impl Reply {
     pub fn new(status: u16, content_type: &str, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, headers: vec![("content-type", content_type.to_owned())], body: body.into() }
+        Self { status, headers: vec![("content-type", content_type.to_owned())], body: body.into(), rest: None }
     }
 
     pub fn text(status: u16, body: &str) -> Self {
@@ -117,14 +119,14 @@ async fn serve(stream: tokio::net::TcpStream, handler: Handler) -> io::Result<()
     let connection = Arc::new(stream.into_std()?);
     let stream = TokioIo::new(tokio::net::TcpStream::from_std(connection.try_clone()?)?);
     let service = service_fn(move |request| answer(request, connection.clone(), handler.clone()));
-    http1::Builder::new().serve_connection(stream, service).await.map_err(io::Error::other)
+    http1::Builder::new().serve_connection(stream, service).with_upgrades().await.map_err(io::Error::other)
 }
 
 async fn answer(
     request: hyper::Request<Incoming>,
     connection: Arc<TcpStream>,
     handler: Handler,
-) -> io::Result<hyper::Response<Full<Bytes>>> {
+) -> io::Result<hyper::Response<Either<Full<Bytes>, Channel<Bytes>>>> {
     let (head, body) = request.into_parts();
     let body = body.collect().await.map_err(io::Error::other)?.to_bytes();
     let request = Request { head, body, connection };
@@ -137,5 +139,13 @@ async fn answer(
     for (name, value) in reply.headers {
         response = response.header(name, value);
     }
-    response.body(reply.body.into()).map_err(io::Error::other)
+    let Some(rest) = reply.rest else {
+        return response.body(Either::Left(reply.body.into())).map_err(io::Error::other);
+    };
+    let (mut sender, parts) = Channel::new(2);
+    tokio::spawn(async move {
+        sender.send_data(reply.body.into()).await.ok()?;
+        sender.send_data(rest.await.ok()?.into()).await.ok()
+    });
+    response.body(Either::Right(parts)).map_err(io::Error::other)
 }

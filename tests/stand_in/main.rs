@@ -2,6 +2,7 @@
 
 mod accounts;
 mod caching;
+mod chat;
 mod faults;
 mod git;
 mod issues;

@@ -8,6 +8,7 @@ use copilotd_store::Store;
 use copilotd_worktree::GitWorktrees;
 
 use super::trust;
+use crate::daemon::chat::current_home;
 use crate::daemon::checks::{agents_in_use, check_agent};
 use crate::daemon::instance::{DaemonInfo, is_predecessor_running, predecessor_running};
 use crate::daemon::wiring::{self, Wiring};
@@ -29,8 +30,11 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     if let Some(loaded) = findings.require("config", copilotd_config::load(home).map_err(Failure::new)) {
         findings.add("config", Level::Ok, format!("rules: {}", loaded.config.all_rules().count()));
         loaded.warnings.iter().for_each(|warning| findings.add("config", Level::Warning, warning));
-        let checked = check_setup(home, &loaded.config, &mut findings).await;
-        findings.require("rules", checked);
+        let chat = check_chat(home, &mut findings).await;
+        if findings.require("chat", chat) == Some(false) || loaded.config.all_rules().next().is_some() {
+            let checked = check_setup(home, &loaded.config, &mut findings).await;
+            findings.require("rules", checked);
+        }
     }
     let checked = check_daemon(home, &mut findings).await;
     findings.require("state", checked);
@@ -43,6 +47,21 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         0 => Ok(()),
         errors => Err(Failure::new(format!("{errors} of the checks failed"))),
     }
+}
+
+/// Returns whether there is any.
+async fn check_chat(home: &Home, findings: &mut Findings) -> Result<bool> {
+    let home = current_home(home)?;
+    let loaded = copilotd_config::load(&home)?;
+    if let Some(file) = home.bridge_config() {
+        findings.add("chat", Level::Ok, format!("`copilotd chat run` uses {}", file.display()));
+        loaded.warnings.iter().for_each(|warning| findings.add("chat", Level::Warning, warning));
+    }
+    let has_chat = !loaded.config.chat.platforms.is_empty();
+    if has_chat {
+        findings.check_chat(&home, &loaded.config).await?;
+    }
+    Ok(has_chat)
 }
 
 async fn check_setup(home: &Home, config: &Config, findings: &mut Findings) -> Result {
@@ -132,6 +151,11 @@ async fn check_daemon(home: &Home, findings: &mut Findings) -> Result {
         Some(info) => {
             findings.add("daemon", Level::Ok, format!("running as process {}", info.pid));
             info.control.detail().into_iter().for_each(|detail| findings.add("control", Level::Warning, detail));
+            for (bot, problem) in &info.bots {
+                problem.iter().for_each(|problem| {
+                    findings.add("daemon", Level::Warning, format!("{bot} is not connected: {problem}"))
+                });
+            }
             for trouble in records.query(Store::troubles).await? {
                 findings.add("daemon", Level::Warning, format!("{}: {}", trouble.about, trouble.message));
             }

@@ -1,9 +1,11 @@
+mod chat;
 mod config;
 mod demo;
 mod doctor;
 mod explain;
 mod init;
 mod logs;
+mod permissions;
 mod plugin;
 mod rules;
 mod run;
@@ -43,6 +45,12 @@ pub enum Command {
     Rules(Box<rules::Args>),
     /// Show the effective config, or change a setting
     Config(config::Args),
+    /// Talk to agents from Mattermost or Slack
+    #[command(subcommand)]
+    Chat(chat::Command),
+    /// Try the permission rules for agents in chat
+    #[command(subcommand)]
+    Permissions(permissions::Command),
     /// Write, test, install and remove plugins
     #[command(visible_alias = "plugins")]
     Plugin(plugin::Args),
@@ -85,6 +93,8 @@ pub fn execute(command: Command, name: &str) -> Result {
         Command::Logs(args) => return block_on(logs::execute(&home()?, args)),
         Command::Start(args) => return block_on(start::execute(&home()?, args)),
         Command::Run(args) => return block_on(run::execute(&home()?, args)),
+        Command::Chat(command) => return block_on(chat::execute(&home()?, command)),
+        Command::Permissions(command) => permissions::execute(&home()?, command),
         Command::Completions { shell } => return print_completions(shell),
         Command::Demo(args) => return block_on(demo::execute(args)),
         Command::Shim { folder } => return shim::run(folder).context("the shim failed"),

@@ -13,7 +13,8 @@ use tracing::Level;
 use super::stop::stop_runs;
 use crate::caller::Caller;
 use crate::clock::{self, SystemClock};
-use crate::daemon::checks::{Checked, check_everything};
+use crate::daemon::chat::{self, Bots, Serving};
+use crate::daemon::checks::{Checked, Scope, check_everything};
 use crate::daemon::control_session::{self, ControlState, Supervisor, Wish};
 use crate::daemon::instance::{self, Bulletin, DaemonInfo, DaemonLock};
 use crate::daemon::listen::{self, ConfigWatch};
@@ -56,11 +57,16 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     if args.dry_run {
         return dry_run(home).await;
     }
-    let Checked { wiring, setup, files, config, .. } = check_before_start(home).await?;
+    serve(home, Scope::Everything, Options { interval: args.daemon.interval, once: args.once }, args.log_folder).await
+}
+
+pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Option<PathBuf>) -> Result {
+    let Checked { wiring, setup, files, config, bots, .. } = check_before_start(home, scope).await?;
     let _lock = DaemonLock::acquire(home).await?;
     Records::load(home).await?;
     let store = Store::open(&home.database()).await.map_err(|error| unusable(home, error))?;
-    let log_folder = args.log_folder.unwrap_or_else(|| logs::new_daemon_folder(&home.logs()));
+    chat::import_from_bridge(home, &store, &config).await?;
+    let log_folder = log_folder.unwrap_or_else(|| logs::new_daemon_folder(&home.logs()));
     logs::trace_into(log_folder.clone());
     say(format!("Logs: {}", log_folder.display()));
 
@@ -71,24 +77,34 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     for (source, repo) in &watching {
         tracing::info!("watching {source}:{repo}");
     }
-    let (pid, started_at, implicit) = (std::process::id(), clock::now(), wiring.implicit.clone());
-    let control = if args.once { ControlState::Off } else { ControlState::Starting };
+    let has_control = !options.once && scope == Scope::Everything;
+    let Bots { ready, broken } = if options.once { Bots::default() } else { bots };
+    let connecting = ready.iter().map(|bot| (bot.key(), "connecting".into()));
     let info = DaemonInfo {
-        pid,
-        started_at,
+        pid: std::process::id(),
+        started_at: clock::now(),
         log_folder,
         watching,
-        implicit,
-        control,
+        implicit: wiring.implicit.clone(),
+        control: if has_control { ControlState::Starting } else { ControlState::Off },
         config_seen: instance::fingerprint(&files),
+        bridge_config: home.bridge_config().map(PathBuf::from),
+        bots: connecting.chain(broken).map(|(bot, problem)| (bot, Some(problem))).collect(),
     };
     let bulletin = Arc::new(Bulletin::post(home, info).context(home.daemon_info().display())?);
     let runner = wiring::runner(home)?;
     let (control, wishes) = watch::channel(Wish::of(&config));
     let supervisor = Supervisor::new(home, runner.clone(), wiring.machine.id.clone());
-    let supervising = (!args.once).then(|| tokio::spawn(supervisor.run(wishes, bulletin.clone())));
-    let reloading = ConfigWatch { home: home.clone(), wiring, bulletin, control, files: Ok(files) };
-    let reloading = tokio::spawn(reloading.run(commands));
+    let supervising = has_control.then(|| tokio::spawn(supervisor.run(wishes, bulletin.clone())));
+    let (settings, missing_secrets) = chat::settings(home, &config).await;
+    missing_secrets.iter().for_each(warn);
+    let (chat, (reloads, reload_requests)) = (watch::Sender::new(settings), mpsc::unbounded_channel());
+    let chatting = match ready.is_empty() {
+        true => None,
+        false => Some(Serving::start(home, &store, ready, chat.subscribe(), bulletin.clone(), reloads).await?),
+    };
+    let reloading = ConfigWatch { home: home.clone(), scope, wiring, bulletin, control, chat, files: Ok(files) };
+    let reloading = tokio::spawn(reloading.run(commands, reload_requests));
 
     let machine = copilotd_daemon::Machine {
         store: store.clone(),
@@ -97,8 +113,13 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         clock: Arc::new(SystemClock),
         new_id: || uuid::Uuid::new_v4().to_string(),
     };
-    let options = Options { interval: args.daemon.interval, once: args.once };
-    let parting = copilotd_daemon::run(machine, setup, options, received).await;
+    let parting = match scope {
+        Scope::Everything => copilotd_daemon::run(machine, setup, options, received).await,
+        Scope::Chat => copilotd_daemon::stand_by(machine, received).await,
+    };
+    if let Some(chatting) = chatting {
+        chatting.stop().await;
+    }
     let Parting { troubles, stopped_runs } = parting.map_err(|error| unusable(home, error))?;
     reloading.abort();
     if let Some(supervising) = supervising {
@@ -118,10 +139,10 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         State::Retrying { cause: RetryCause::LaunchFailed, detail, .. } => Some(format!("{}: {detail}", session.key)),
         _ => None,
     });
-    troubles.chain(failed_launches).next().filter(|_| args.once).map_or(Ok(()), |problem| Err(Failure::new(problem)))
+    troubles.chain(failed_launches).next().filter(|_| options.once).map_or(Ok(()), |problem| Err(Failure::new(problem)))
 }
 
-pub async fn check_before_start(home: &Home) -> Result<Checked> {
+pub async fn check_before_start(home: &Home, scope: Scope) -> Result<Checked> {
     Caller::detect(home).require_operator("start the daemon")?;
     if instance::is_running(home) {
         return Err(instance::already_running(home));
@@ -129,18 +150,18 @@ pub async fn check_before_start(home: &Home) -> Result<Checked> {
     if instance::is_predecessor_running(home) {
         return Err(instance::predecessor_running(home));
     }
-    check_and_announce(home, Machine::here()?).await
+    check_and_announce(home, Machine::here()?, scope).await
 }
 
-async fn check_and_announce(home: &Home, machine: Machine) -> Result<Checked> {
-    let checked = check_everything(home, machine).await?;
+async fn check_and_announce(home: &Home, machine: Machine, scope: Scope) -> Result<Checked> {
+    let checked = check_everything(home, machine, scope).await?;
     checked.warnings.iter().for_each(warn);
     checked.wiring.implicit.iter().for_each(|implicit| say(implicit.announcement()));
     Ok(checked)
 }
 
 async fn dry_run(home: &Home) -> Result {
-    let Checked { setup, records, .. } = check_and_announce(home, Machine::default()).await?;
+    let Checked { setup, records, .. } = check_and_announce(home, Machine::default(), Scope::Everything).await?;
     let preview = preview(&setup, records.sessions, clock::now()).await;
     preview.warnings.iter().for_each(warn);
     for (key, reasons) in &preview.changes {
@@ -162,7 +183,7 @@ fn parse_interval(typed: &str) -> std::result::Result<Duration, String> {
     seconds.map(Duration::from_secs_f64).ok_or_else(|| "it must be a number of seconds from 0.05 to 86400".into())
 }
 
-fn parse_level(typed: &str) -> std::result::Result<Level, String> {
+pub fn parse_level(typed: &str) -> std::result::Result<Level, String> {
     match typed.to_lowercase().as_str() {
         "trace" | "debug" => Ok(Level::DEBUG),
         "info" | "information" => Ok(Level::INFO),

@@ -7,6 +7,7 @@ use copilotd_runner::spawn_detached;
 
 use super::run::{DaemonArgs, check_before_start};
 use crate::clock::{self, wait_for};
+use crate::daemon::checks::Scope;
 use crate::daemon::instance::DaemonInfo;
 use crate::daemon::wiring::this_program;
 use crate::failure::{Context, Failure, Result};
@@ -17,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 pub async fn execute(home: &Home, args: DaemonArgs) -> Result {
     // The daemon checks too, but from here a mistake reaches the terminal and leaves no log folder behind.
-    check_before_start(home).await?;
+    check_before_start(home, Scope::Everything).await?;
     let log_folder = logs::new_daemon_folder(&home.logs());
     let opened = home.create().and_then(|()| logs::open(&log_folder, clock::now()));
     let (log_path, log) = opened.context(log_folder.display())?;

@@ -37,6 +37,7 @@ struct Report<'a> {
     log_folder: Option<PathBuf>,
     control_session: Option<Control>,
     watching: Vec<Watched>,
+    bots: Vec<Bot>,
     troubles: Vec<Trouble>,
     queued_requests: usize,
     sessions: Vec<SessionView>,
@@ -56,6 +57,13 @@ struct Control {
     status: &'static str,
     detail: Option<String>,
     remote_url: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Bot {
+    name: String,
+    connected: bool,
+    problem: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -104,6 +112,11 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         machine_id: machine.as_ref().map(|machine| machine.id.clone()),
         machine_name: machine.map(|machine| machine.name),
         control_session: info.as_ref().map(|info| control(home, &info.control, &viewer)),
+        bots: info
+            .iter()
+            .flat_map(|info| info.bots.clone())
+            .map(|(name, problem)| Bot { name, connected: problem.is_none(), problem })
+            .collect(),
         log_folder: info.map(|info| info.log_folder),
         watching: watched.into_iter().map(with_last_poll).collect(),
         troubles,
@@ -146,6 +159,10 @@ fn print_daemon(report: &Report) {
     rows.extend(report.watching.iter().map(|Watched { source, repo, polled_at }| {
         let polled = polled_at.map_or("not polled yet".into(), |Time(at)| format!("polled {}", relative(at)));
         ("Watching", format!("{source}:{repo}, {polled}").into())
+    }));
+    rows.extend(report.bots.iter().map(|Bot { name, problem, .. }| match problem {
+        None => ("Bot", format!("{name}, connected").into()),
+        Some(problem) => ("Bot", Cell::styled(format!("{name}, not connected: {problem}"), BAD)),
     }));
     if report.queued_requests > 0 {
         rows.push(("Queued", format!("requests that wait for the daemon: {}", report.queued_requests).into()));

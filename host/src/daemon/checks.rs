@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use copilotd_config::{Config, Files, Home, Machine};
+use copilotd_config::{Config, Files, Home, Loaded, Machine};
 use copilotd_core::Agent;
 use copilotd_core::ports::{SourceError, SourceResult};
 use copilotd_daemon::Setup;
@@ -13,13 +13,22 @@ use copilotd_runner::copilot::{self, Login};
 use copilotd_store::Store;
 use tokio::time::Instant;
 
+use super::chat::{self, Bots};
 use super::wiring::Wiring;
 use crate::failure::{Failure, Result};
 use crate::records::Records;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Everything,
+    /// Sessions are left exactly as they are.
+    Chat,
+}
+
 pub struct Checked {
+    pub bots: Bots,
     pub wiring: Wiring,
     pub setup: Setup,
     pub records: Records,
@@ -28,20 +37,38 @@ pub struct Checked {
     pub warnings: Vec<String>,
 }
 
-pub async fn check_everything(home: &Home, machine: Machine) -> Result<Checked> {
+impl Scope {
+    pub fn narrow(self, config: &Config) -> Config {
+        match self {
+            Scope::Everything => config.clone(),
+            Scope::Chat => Config::default(),
+        }
+    }
+}
+
+pub async fn check_everything(home: &Home, machine: Machine, scope: Scope) -> Result<Checked> {
     let files = Files::read(home)?;
-    let loaded = files.parse(home)?;
+    let Loaded { config, warnings } = files.parse(home)?;
     let records = Records::peek(home).await?;
-    copilotd_worktree::check_git().await.map_err(Failure::new)?;
     let mut wiring = Wiring::new(home, machine)?;
-    wiring.stand_in_for_rules(&loaded.config).await?;
-    let setup = wiring.setup(&loaded.config).await?;
-    let is_online = check_sources(&setup, &loaded.config, &records).await?;
+    if scope == Scope::Everything {
+        copilotd_worktree::check_git().await.map_err(Failure::new)?;
+        wiring.stand_in_for_rules(&config).await?;
+    } else if config.chat.platforms.is_empty() {
+        return Err(Failure::new(format!("{} has no chat platform", home.config().display()))
+            .hint("add one with `copilotd init --chat`"));
+    }
+    let bots = chat::bots(home, &config, &mut wiring.catalogue).await?;
+    let setup = wiring.setup(&scope.narrow(&config)).await?;
+    let is_online = check_sources(&setup, &config, &records).await?;
     wiring.find_secrets(&setup).await;
     for (name, agent) in agents_in_use(&setup) {
         check_agent(name, agent, is_online).await?;
     }
-    Ok(Checked { wiring, setup, records, files, config: loaded.config, warnings: loaded.warnings })
+    if !bots.ready.is_empty() && which::which(copilot::PROGRAM).is_err() {
+        return Err(copilot_missing());
+    }
+    Ok(Checked { bots, wiring, setup, records, files, config, warnings })
 }
 
 /// Returns whether every source answered.

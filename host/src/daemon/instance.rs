@@ -1,5 +1,6 @@
 //! One daemon for each home folder. Its held lock is the proof of life, so no process id is ever trusted.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
@@ -31,6 +32,10 @@ pub struct DaemonInfo {
     pub control: ControlState,
     /// The fingerprint of the config that it has last tried to load.
     pub config_seen: u64,
+    /// The file of copilot-bridge, if it uses that.
+    pub bridge_config: Option<PathBuf>,
+    /// By `platform/bot`, why each is not connected.
+    pub bots: BTreeMap<String, Option<String>>,
 }
 
 /// Keeps the daemon's file up to date.
@@ -102,9 +107,10 @@ pub fn fingerprint(files: &Files) -> u64 {
 /// So that the next command already finds an edit in force.
 pub async fn await_reload(home: &Home) {
     let is_behind = || {
-        DaemonInfo::read(home)
-            .zip(Files::read(home).ok())
-            .is_some_and(|(info, files)| info.config_seen != fingerprint(&files))
+        DaemonInfo::read(home).is_some_and(|info| {
+            Files::read(&home.with_bridge_config(info.bridge_config))
+                .is_ok_and(|files| info.config_seen != fingerprint(&files))
+        })
     };
     let _ = wait_for(Duration::from_secs(15), async || Result::Ok((!is_behind()).then_some(()))).await;
 }

@@ -8,9 +8,11 @@ use copilotd_config::{ConfigError, Files, Home};
 use copilotd_daemon::{Command, Setup};
 use notify::{RecursiveMode, Watcher};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc::UnboundedSender;
-use tokio::sync::{Notify, watch};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::sync::{Notify, oneshot, watch};
 
+use super::chat;
+use super::checks::Scope;
 use super::control_session::Wish;
 use super::instance::{Bulletin, fingerprint, requested_stop, watching};
 use super::wiring::Wiring;
@@ -64,28 +66,38 @@ pub fn for_requests(home: Home, commands: UnboundedSender<Command>) -> io::Resul
     Ok(())
 }
 
+/// Asks for the config to be read now, and takes the outcome.
+pub type ReloadRequest = oneshot::Sender<std::result::Result<(), String>>;
+
 pub struct ConfigWatch {
     pub home: Home,
+    pub scope: Scope,
     pub wiring: Wiring,
     pub bulletin: Arc<Bulletin>,
     pub control: watch::Sender<Wish>,
+    pub chat: watch::Sender<Arc<copilotd_chat::Settings>>,
     /// As last read.
     pub files: std::result::Result<Files, ConfigError>,
 }
 
 impl ConfigWatch {
-    pub async fn run(mut self, commands: UnboundedSender<Command>) {
+    pub async fn run(mut self, commands: UnboundedSender<Command>, mut requests: UnboundedReceiver<ReloadRequest>) {
         let mut had_config = self.home.config().exists();
         let (mut pause, mut loaded_at) = (FIRST_RETRY, Instant::now());
         loop {
-            tokio::time::sleep(CHECK_INTERVAL).await;
+            let request = tokio::select! {
+                Some(request) = requests.recv() => Some(request),
+                () = tokio::time::sleep(CHECK_INTERVAL) => None,
+            };
             let files = Files::read(&self.home);
-            if files != self.files {
+            if files != self.files || request.is_some() {
                 self.files = files;
                 had_config |= self.home.config().exists();
                 let setup = self.reload(had_config).await.map(Box::new).map_err(|failure| failure.message);
+                let outcome = setup.as_ref().map(drop).map_err(String::clone);
                 let _ = commands.send(Command::Reconfigure(setup));
                 self.bulletin.update(|info| info.config_seen = self.files.as_ref().map_or(0, fingerprint));
+                let _ = request.map(|request| request.send(outcome));
                 (pause, loaded_at) = (FIRST_RETRY, Instant::now());
             } else if self.wiring.broken > 0 && loaded_at.elapsed() >= pause {
                 let before = self.wiring.broken;
@@ -105,11 +117,20 @@ impl ConfigWatch {
             return Err(ConfigError(format!("{} is missing", self.home.config().display())).into());
         }
         let loaded = files.parse(&self.home)?;
-        loaded.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let setup = self.wiring.setup(&loaded.config).await?;
+        // Only to check their settings: the bots that are connected keep theirs.
+        let bots = chat::bots(&self.home, &loaded.config, &mut self.wiring.catalogue).await?;
+        let setup = self.wiring.setup(&self.scope.narrow(&loaded.config)).await?;
+        let (settings, missing) = chat::settings(&self.home, &loaded.config).await;
+        loaded.warnings.iter().chain(&missing).for_each(|warning| tracing::warn!("{warning}"));
         self.wiring.find_secrets(&setup).await;
-        self.bulletin.update(|info| info.watching = watching(&setup.policy));
+        self.bulletin.update(|info| {
+            info.watching = watching(&setup.policy);
+            for bot in bots.ready {
+                info.bots.entry(bot.key()).or_insert(Some("it is new, so restart the daemon".into()));
+            }
+        });
         self.control.send_replace(Wish::of(&loaded.config));
+        self.chat.send_replace(settings);
         Ok(setup)
     }
 }

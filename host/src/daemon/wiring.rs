@@ -23,7 +23,7 @@ type Recipe = (SourceConfig, Option<Installed>);
 
 pub struct Wiring {
     home: Home,
-    catalogue: Catalogue,
+    pub catalogue: Catalogue,
     /// Kept across reloads, with their ETags and rate limits, for as long as their settings and plugins stay the same.
     sources: BTreeMap<String, (Recipe, Arc<WasmSource>)>,
     /// How many sources and policies of the last setup could not be loaded.
@@ -44,10 +44,10 @@ impl Wiring {
         })
     }
 
-    /// With no rules, takes what the running daemon watches, or else the clone that the current folder is in.
+    /// With no rules and no chat, takes what the running daemon watches, or else the clone that the current folder is in.
     pub async fn stand_in_for_rules(&mut self, config: &Config) -> Result {
         self.implicit = DaemonInfo::read(&self.home).and_then(|info| info.implicit);
-        if self.implicit.is_none() && config.all_rules().next().is_none() {
+        if self.implicit.is_none() && config.all_rules().next().is_none() && config.chat.platforms.is_empty() {
             let (clone, repo) = clone_here(config, &self.home).await?;
             self.implicit = Some(Implicit { clone, repo, user: self.login(config, GITHUB).await? });
         }

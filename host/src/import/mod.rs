@@ -46,6 +46,7 @@ impl Import {
             session,
             reasons: &reasons[..=usize::from(session.has_lost_history)],
             comments: &[],
+            notices: &[],
             decision: None,
             at: self.at,
         };

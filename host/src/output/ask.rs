@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use copilotd_core::text::printable;
 use dialoguer::theme::{ColorfulTheme, SimpleTheme, Theme};
-use dialoguer::{Confirm, Input, MultiSelect, Select};
+use dialoguer::{Confirm, Input, MultiSelect, Password, Select};
 
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -38,6 +38,14 @@ pub fn text(question: &str, current: &str, check: impl Fn(&str) -> std::result::
     let input = if current.is_empty() { input } else { input.default(printable(current)) };
     let typed = answered(input.validate_with(|typed: &String| check(typed.trim())).interact_text())?;
     Ok(if typed.trim() == "-" { "" } else { typed.trim() }.into())
+}
+
+/// It is not shown as it is typed.
+pub fn secret(question: &str) -> Result<String> {
+    let theme = prepare();
+    Ok(answered(Password::with_theme(&*theme).with_prompt(question).allow_empty_password(true).interact())?
+        .trim()
+        .into())
 }
 
 pub fn one_of<T: Copy + PartialEq>(question: &str, choices: &[(T, &str)], current: T) -> Result<T> {

@@ -7,4 +7,4 @@ pub use agent::Run;
 pub use copilotd_testkit::wait::until;
 pub use output::{Output, assert_has, logged_in};
 pub use terminal::Terminal;
-pub use world::{BINARY, REPO, World, kill, rogue};
+pub use world::{BINARY, REPO, World, kill, rogue, sql};

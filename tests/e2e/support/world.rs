@@ -123,6 +123,7 @@ impl World {
                     session: &session,
                     reasons: &[],
                     comments: &[],
+                    notices: &[],
                     decision: None,
                     at: session.updated_at,
                 };
@@ -174,9 +175,13 @@ impl World {
     }
 
     pub fn start(&mut self) {
+        self.start_with(&["run", "--interval", "0.1"]);
+    }
+
+    pub fn start_with(&mut self, args: &[&str]) {
         let log = File::options().create(true).append(true).open(self.path("daemon.log")).unwrap();
         let mut command = self.command(BINARY);
-        command.args(["run", "--interval", "0.1"]).stdout(log.try_clone().unwrap()).stderr(log);
+        command.args(args).stdout(log.try_clone().unwrap()).stderr(log);
         let mut daemon = command.spawn().unwrap();
         until("the daemon to start", || {
             assert_eq!(daemon.try_wait().unwrap(), None, "the daemon exited");

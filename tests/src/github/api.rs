@@ -41,7 +41,7 @@ pub(super) fn answer(state: &mut State, request: &Request, target: &Target, faul
     if request.head.method == "GET" && reply.status == 200 {
         let etag = etag(request, &reply.body);
         if fault != Some(Fault::HalfBody) && client_has(request, &etag) {
-            reply = Reply { status: 304, headers: Vec::new(), body: Vec::new() };
+            reply = Reply { status: 304, headers: Vec::new(), body: Vec::new(), rest: None };
         }
         reply = reply.with("etag", format!("W/{etag}")).with("cache-control", "private, max-age=60, s-maxage=60");
     }

@@ -22,6 +22,10 @@ pub enum Step {
     View(String),
     /// Answers with text, which ends the agent's turn.
     Say(String),
+    /// Calls any tool, with these arguments.
+    Call(&'static str, Value),
+    /// Streams the start of an answer, and waits for [`ScriptedModel::finish`].
+    Begin(String),
     /// Fails with this HTTP status. Each retry by the agent takes another step.
     Status(u16),
 }
@@ -66,6 +70,8 @@ struct Shared {
 struct Script {
     steps: VecDeque<Step>,
     requests: Vec<Vec<Message>>,
+    models: Vec<String>,
+    unfinished: Option<tokio::sync::oneshot::Sender<Vec<u8>>>,
     stopping: bool,
 }
 
@@ -86,6 +92,17 @@ impl ScriptedModel {
     pub fn push(&self, step: Step) {
         lock(&self.shared.script).steps.push_back(step);
         self.shared.changed.notify_all();
+    }
+
+    /// Sends the rest of what [`Step::Begin`] began.
+    pub fn finish(&self, text: &str) {
+        let unfinished = lock(&self.shared.script).unfinished.take().expect("an answer that has begun");
+        let _ = unfinished.send(wire::text(text, true).body);
+    }
+
+    /// The model that each of [`ScriptedModel::requests`] asked for.
+    pub fn models(&self) -> Vec<String> {
+        lock(&self.shared.script).models.clone()
     }
 
     /// The messages of each request that offered tools, oldest first, including any that still waits for a step.
@@ -126,6 +143,7 @@ impl Shared {
 
         let mut script = lock(&self.script);
         script.requests.push(wire::messages(&body));
+        script.models.push(body["model"].as_str().unwrap_or_default().into());
         let call_id = format!("call_{}", script.requests.len());
         let mut script = self
             .changed
@@ -142,6 +160,12 @@ impl Shared {
                 streaming,
             ),
             Step::View(path) => wire::tool_call(&call_id, "view", json!({ "path": path }), streaming),
+            Step::Call(tool, arguments) => wire::tool_call(&call_id, tool, arguments, streaming),
+            Step::Begin(text) => {
+                let (unfinished, rest) = tokio::sync::oneshot::channel();
+                script.unfinished = Some(unfinished);
+                Reply { rest: Some(rest), ..wire::beginning(&text) }
+            }
             Step::Say(text) => wire::text(&text, streaming),
             Step::Status(status) => wire::error(status),
         })

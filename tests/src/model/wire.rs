@@ -25,6 +25,13 @@ pub(super) fn text(text: &str, streaming: bool) -> Reply {
     completion(json!({ "role": "assistant", "content": text }), "stop", streaming)
 }
 
+/// The first event of a stream, without those that end it.
+pub(super) fn beginning(words: &str) -> Reply {
+    let mut reply = text(words, true);
+    reply.body.truncate(reply.body.windows(2).position(|pair| pair == b"\n\n").expect("an event") + 2);
+    reply
+}
+
 pub(super) fn tool_call(id: &str, tool: &str, arguments: Value, streaming: bool) -> Reply {
     let arguments = arguments.to_string();
     let call =

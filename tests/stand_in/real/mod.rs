@@ -1,5 +1,6 @@
-//! Checks against what GitHub publishes: its API descriptions, `gh` and the Copilot CLI.
+//! Checks against what the services publish: API descriptions, `gh`, the Copilot CLI and the chat clients.
 
+mod chat_clients;
 mod copilot;
 mod description;
 mod gh;

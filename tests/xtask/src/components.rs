@@ -10,7 +10,7 @@ use crate::{fingerprint, tools, workspace_root};
 
 /// Each is in `FOLDER/NAME`, is the package `copilotd-plugin-PREFIXNAME`, and is built into `FOLDER/dist`.
 const GROUPS: [(&str, &str, &[&str]); 2] = [
-    ("plugins", "", &["branch", "gitea", "github", "local", "trust"]),
+    ("plugins", "", &["branch", "gitea", "github", "local", "mattermost", "slack", "trust"]),
     ("tests/rogues", "rogue-", &["branch", "source", "trust"]),
 ];
 /// One version for everyone, or the bytes would differ.

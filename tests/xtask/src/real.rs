@@ -6,9 +6,20 @@ use crate::components::TOOLCHAIN;
 use crate::tools;
 
 const GH: [&str; 1] = ["gh=2.102.0"];
+const JQ: [&str; 1] = ["jq=1.8.1"];
 const GITEA: [&str; 1] = ["gitea=1.25.5"];
 pub(crate) const PYTHON_TOOLS: [&str; 3] = ["componentize-py==0.25.1", "mypy==2.5.0", "ruff==0.17.8"];
-const NPM: [&str; 3] = ["@github/copilot@1.0.102", "@octokit/openapi@24.0.0", "@octokit/graphql-schema@16.0.0"];
+const NPM: [&str; 8] = [
+    "@github/copilot@1.0.102",
+    "@octokit/openapi@24.0.0",
+    "@octokit/graphql-schema@16.0.0",
+    "@mattermost/client@11.9.0",
+    "@slack/web-api@8.8.0",
+    "@slack/socket-mode@3.2.0",
+    // For @slack/socket-mode, which would also take a version that is too new for Node 20.
+    "undici@7.30.5",
+    "typescript@5.9.3",
+];
 
 pub fn test(filters: &[&str]) -> Result<()> {
     let gh = tools::conda(&GH)?.join("bin/gh");
@@ -19,6 +30,7 @@ pub fn test(filters: &[&str]) -> Result<()> {
             .args(filters)
             .env("COPILOTD_TEST_GH", gh)
             .env("COPILOTD_TEST_GITEA", tools::conda(&GITEA)?.join("bin/gitea"))
+            .env("COPILOTD_TEST_JQ", tools::conda(&JQ)?.join("bin/jq"))
             .env("COPILOTD_TEST_RUST_BIN", tools::conda(&TOOLCHAIN)?.join("bin"))
             .env("COPILOTD_TEST_PYTHON_BIN", tools::pip(&PYTHON_TOOLS)?)
             .env("COPILOTD_TEST_COPILOT", node_modules.join(".bin/copilot"))

@@ -13,7 +13,7 @@ pub fn lint() -> Result<()> {
     let bin = tools::conda(&LINTERS)?.join("bin");
     tools::run(Command::new(bin.join("shellcheck")).arg(".ci/run").current_dir(workspace_root()))?;
     tools::run(Command::new(bin.join("actionlint")).current_dir(workspace_root()))?;
-    ["trust", "branch", "source"].into_iter().try_for_each(lint_python_example)
+    ["trust", "branch", "source", "chat"].into_iter().try_for_each(lint_python_example)
 }
 
 fn lint_python_example(kind: &str) -> Result<()> {

@@ -81,6 +81,18 @@ impl<'a> Node<'a> {
         Some(self.value.as_object()?.properties.iter().map(node).filter(|node| !is_ignored(node.name)).collect())
     }
 
+    /// `None` if this is no list.
+    pub fn items(&self) -> Option<Vec<Node<'a>>> {
+        Some(
+            self.value
+                .as_array()?
+                .elements
+                .iter()
+                .map(|value| Node { value, offset: value.start(), ..*self })
+                .collect(),
+        )
+    }
+
     /// The entry at `path`, or the last one on the way to it that exists.
     pub fn at(self, path: &[&str]) -> Node<'a> {
         let Some((key, rest)) = path.split_first() else { return self };

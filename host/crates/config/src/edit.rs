@@ -7,7 +7,8 @@ use std::result::Result as StdResult;
 use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
-use crate::document::{Result, SYNTAX, is_ignored};
+use crate::chat::CHAT_SECTIONS;
+use crate::document::{Result, SYNTAX, folded, is_ignored};
 use crate::schema::{Kind, Shape};
 use crate::shape::choose;
 use crate::{Config, ConfigError, Files, Home, RuleKind, SCHEMA_VERSION, read, replace_file};
@@ -58,6 +59,10 @@ fn attempt<T, E: From<ConfigError>>(
 
 /// `key` is a setting, or `section.name.setting`. Returns it as it is properly spelled.
 pub fn set(home: &Home, key: &str, text: &str) -> Result<String> {
+    let steps: Vec<&str> = key.split('.').collect();
+    if CHAT_SECTIONS.iter().any(|section| folded(section) == folded(steps[0])) {
+        return edit(home, |draft| draft.set_text(&steps, text).map(|proper| proper.join(".")));
+    }
     if let Some((section, name)) = key.split_once('.').filter(|(_, name)| !name.contains('.')) {
         return remove_entry(home, section, name, text);
     }
@@ -107,6 +112,11 @@ impl Draft {
         let (name, text) = (proper.last().map_or("", String::as_str), text.trim());
         let must_be = |what: &str| ConfigError(format!("`{name}` must be {what}"));
         let value = match shape.kind() {
+            Kind::Fields | Kind::Entries(_) if text.starts_with(['[', '{']) => {
+                serde_json::from_str(text).map_err(|error| must_be(&format!("valid JSON ({error})")))?
+            }
+            Kind::Fields | Kind::Entries(_) if text.is_empty() && proper.len() > 1 => Value::Null,
+            Kind::Entries(_) => return Err(must_be("a JSON list of objects")),
             Kind::Fields | Kind::Named => {
                 return Err(ConfigError(format!(
                     "`{name}` is a section; set one key in it, as in {}.NAME.KEY",

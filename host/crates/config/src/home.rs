@@ -3,7 +3,11 @@ use std::{env, fs, io};
 
 /// The folder that holds one daemon's config and state.
 #[derive(Clone, Debug)]
-pub struct Home(PathBuf);
+pub struct Home {
+    folder: PathBuf,
+    /// The config of copilot-bridge, while that is used in place of our own.
+    bridge_config: Option<PathBuf>,
+}
 
 impl Home {
     pub const VARIABLE: &str = "COPILOTD_HOME";
@@ -16,11 +20,24 @@ impl Home {
                 env::home_dir().ok_or_else(|| io::Error::other("no home folder; set COPILOTD_HOME"))?.join(".copilotd")
             }
         };
-        Ok(Home(path))
+        Ok(Home::at(path))
     }
 
     pub fn at(path: PathBuf) -> Home {
-        Home(path)
+        Home { folder: path, bridge_config: None }
+    }
+
+    pub fn with_bridge_config(&self, bridge_config: Option<PathBuf>) -> Home {
+        Home { folder: self.folder.clone(), bridge_config }
+    }
+
+    pub fn bridge_config(&self) -> Option<&Path> {
+        self.bridge_config.as_deref()
+    }
+
+    /// Where copilot-bridge keeps its state and its workspaces, wherever its config is.
+    pub fn bridge_folder() -> PathBuf {
+        env::home_dir().unwrap_or_default().join(".copilot-bridge")
     }
 
     /// Private to the user, since whoever can write here can steer the agents.
@@ -28,43 +45,63 @@ impl Home {
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&self.0)?;
+        builder.recursive(true).create(&self.folder)?;
         // The .NET tool made it readable by everyone.
         #[cfg(unix)]
-        fs::set_permissions(&self.0, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+        fs::set_permissions(&self.folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
         Ok(())
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.folder
     }
 
     pub fn config(&self) -> PathBuf {
-        self.0.join("config.json")
+        self.bridge_config.clone().unwrap_or_else(|| self.folder.join("config.json"))
+    }
+
+    /// Where relative paths in the chat's sections start.
+    pub fn config_folder(&self) -> PathBuf {
+        self.config().parent().unwrap_or(&self.folder).into()
+    }
+
+    /// Holds a folder for each bot.
+    pub fn workspaces(&self) -> PathBuf {
+        if self.bridge_config.is_some() { Home::bridge_folder() } else { self.folder.clone() }.join("workspaces")
+    }
+
+    pub fn attachments(&self) -> PathBuf {
+        self.folder.join("attachments")
+    }
+
+    /// What no agent in chat may touch, since it holds secrets or steers the daemon.
+    pub fn protected(&self) -> Vec<PathBuf> {
+        let own = ["config.json", "state.db", "state.db-wal", "state.db-shm"].map(|name| self.folder.join(name));
+        own.into_iter().chain([self.config(), self.prompt(), self.plugins(), self.requests(), self.runs()]).collect()
     }
 
     pub fn database(&self) -> PathBuf {
-        self.0.join("state.db")
+        self.folder.join("state.db")
     }
 
     pub fn requests(&self) -> PathBuf {
-        self.0.join("requests")
+        self.folder.join("requests")
     }
 
     pub fn runs(&self) -> PathBuf {
-        self.0.join("runs")
+        self.folder.join("runs")
     }
 
     pub fn logs(&self) -> PathBuf {
-        self.0.join("logs")
+        self.folder.join("logs")
     }
 
     pub fn prompt(&self) -> PathBuf {
-        self.0.join("prompt.md")
+        self.folder.join("prompt.md")
     }
 
     pub fn plugins(&self) -> PathBuf {
-        self.0.join("plugins")
+        self.folder.join("plugins")
     }
 
     pub fn component(&self, sha256: &str) -> PathBuf {
@@ -76,32 +113,32 @@ impl Home {
     }
 
     pub fn control_session(&self) -> PathBuf {
-        self.0.join("control-session")
+        self.folder.join("control-session")
     }
 
     pub fn daemon_lock(&self) -> PathBuf {
-        self.0.join("daemon.lock")
+        self.folder.join("daemon.lock")
     }
 
     /// The .NET tool's. Holding it too keeps that tool's daemon out.
     pub fn shared_lock(&self) -> PathBuf {
-        self.0.join(".lock")
+        self.folder.join(".lock")
     }
 
     pub fn predecessors_state(&self) -> PathBuf {
-        self.0.join("state.json")
+        self.folder.join("state.json")
     }
 
     pub fn daemon_info(&self) -> PathBuf {
-        self.0.join("daemon.json")
+        self.folder.join("daemon.json")
     }
 
     pub(crate) fn config_lock(&self) -> PathBuf {
-        self.0.join(".config-lock")
+        self.folder.join(".config-lock")
     }
 
     pub(crate) fn default_repo_home(&self) -> PathBuf {
-        self.0.join("repos")
+        self.folder.join("repos")
     }
 }
 

@@ -10,6 +10,7 @@ use crate::{ConfigError, Files, Home, replace_file};
 
 const VERSION: u32 = 1;
 pub const BUILT_IN_SOURCES: [&str; 3] = ["gitea", "github", "local"];
+pub const BUILT_IN_PLATFORMS: [&str; 2] = ["mattermost", "slack"];
 pub const TRUST_LEVELS: [&str; 6] =
     ["collaborators", "all", "issueAuthor", "assignees", "issueAuthorAndCollaborators", "matchDispatchRule"];
 pub const BRANCH_STRATEGIES: [&str; 3] = ["sourceBranch", "childBranch", "readOnly"];
@@ -22,6 +23,7 @@ pub enum PluginKind {
     Source,
     Trust,
     Branch,
+    Chat,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,7 +66,12 @@ pub fn check_plugin_name(name: &str) -> std::result::Result<(), String> {
             "`{name}` cannot be a plugin's name; use up to 40 small letters, digits and -, and begin with a letter"
         ));
     }
-    let mut taken = BUILT_IN_SOURCES.iter().chain(&TRUST_LEVELS).chain(&BRANCH_STRATEGIES).chain(&RESERVED);
+    let mut taken = BUILT_IN_SOURCES
+        .iter()
+        .chain(&BUILT_IN_PLATFORMS)
+        .chain(&TRUST_LEVELS)
+        .chain(&BRANCH_STRATEGIES)
+        .chain(&RESERVED);
     match taken.any(|taken| folded(taken) == folded(name)) {
         true => Err(format!("`{name}` is the name of something built in; choose another")),
         false => Ok(()),

@@ -3,6 +3,7 @@
 //! The types in `model` and `rule` are the one definition of the format. Their JSON Schema guides the reader and the
 //! editor, and is what editors are given.
 
+pub mod chat;
 mod document;
 mod edit;
 mod file;

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
+use crate::chat::ChatConfig;
 use crate::{CommonRule, Installed, IssueRule, Machine, PullRequestRule, RuleKind, SCHEMA_VERSION};
 
 pub const GITHUB: &str = "github";
@@ -71,6 +72,8 @@ pub struct Config {
     pub rules: IndexMap<String, IssueRule>,
     /// Rules for pull requests, by name. The first that matches takes the pull request.
     pub pull_request_rules: IndexMap<String, PullRequestRule>,
+    #[serde(flatten)]
+    pub chat: ChatConfig,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -123,15 +126,18 @@ impl Default for Config {
             installed: Vec::new(),
             rules: IndexMap::new(),
             pull_request_rules: IndexMap::new(),
+            chat: ChatConfig::default(),
         }
     }
 }
 
 impl SourceConfig {
     fn secret_variables(&self) -> Vec<String> {
-        let named = self.settings.values().filter_map(|value| value["env"].as_str());
         let as_gh = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
-        named.chain(as_gh.into_iter().filter(|_| self.plugin == GITHUB)).map(String::from).collect()
+        secret_variables(&self.settings)
+            .into_iter()
+            .chain(as_gh.map(String::from).into_iter().filter(|_| self.plugin == GITHUB))
+            .collect()
     }
 
     pub(crate) fn is_forge(&self) -> bool {
@@ -161,6 +167,8 @@ impl Config {
                 .sources
                 .iter()
                 .map(|(name, source)| (name.clone(), source.secret_variables()))
+                // No source can have this name.
+                .chain([(":chat".into(), self.chat.secret_variables())])
                 .collect(),
             session_name_format: filled(&Some(self.session_name_format.clone())),
             installation: Installation {
@@ -192,9 +200,16 @@ pub(crate) fn filled(text: &Option<String>) -> Option<String> {
     text.clone().filter(|text| !text.is_empty())
 }
 
+pub(crate) fn secret_variables(settings: &Map<String, Value>) -> Vec<String> {
+    settings.values().filter_map(|value| value["env"].as_str()).map(String::from).collect()
+}
+
 /// A reference to a variable, file or command is no secret, so only literal values are masked.
-fn with_secrets_masked<S: Serializer>(settings: &Map<String, Value>, serializer: S) -> Result<S::Ok, S::Error> {
-    let mask = Value::from("********");
+pub(crate) fn with_secrets_masked<S: Serializer>(
+    settings: &Map<String, Value>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let mask = Value::from(copilotd_core::text::MASK);
     serializer.collect_map(settings.iter().map(|(name, value)| {
         let is_secret = ["token", "secret", "password", "key"].iter().any(|word| name.to_lowercase().contains(word));
         (name, if is_secret && value.is_string() { &mask } else { value })

@@ -42,7 +42,10 @@ pub fn settle_plugins(config: &mut Config, root: Node) -> Result<()> {
         }
     }
     for name in config.plugins.keys() {
-        if !installed.iter().any(|plugin| plugin.name == *name && plugin.kind != PluginKind::Source) {
+        if !installed
+            .iter()
+            .any(|plugin| plugin.name == *name && matches!(plugin.kind, PluginKind::Trust | PluginKind::Branch))
+        {
             root.at(&["plugins", name])
                 .warn(format!("no trust or branch plugin `{name}` is installed, so these settings are not used"));
         }
@@ -50,7 +53,7 @@ pub fn settle_plugins(config: &mut Config, root: Node) -> Result<()> {
     Ok(())
 }
 
-fn proper(
+pub(crate) fn proper(
     key: &str,
     typed: &str,
     kind: PluginKind,

@@ -96,6 +96,7 @@ pub(crate) fn parse_document(text: &str, home: &Home, installed: Vec<Installed>)
     settle_agents(&mut config, root, home)?;
     settle_rules(&mut config, root)?;
     settle_plugins(&mut config, root)?;
+    crate::chat::settle_chat(&mut config, root, home)?;
     Ok(Loaded { config, warnings: document.warnings.take() })
 }
 

@@ -6,6 +6,7 @@ use copilotd_core::{self as core, AuthorFilter, IssueTerms, Permissions, PullTer
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::chat::Notify;
 use crate::model::filled;
 use crate::{BRANCH_STRATEGIES, COPILOT, Config, GITHUB, LaunchMode, TRUST_LEVELS};
 
@@ -108,6 +109,8 @@ pub struct CommonRule {
     pub max_run_minutes: Option<f64>,
     /// With false, anyone who can make a subject match starts a run on their own text.
     pub require_approval: bool,
+    /// The chat channel that gets a thread for each session.
+    pub notify: Option<Notify>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -171,6 +174,7 @@ impl Default for CommonRule {
             enable_reactions: None,
             stall_timeout_minutes: None,
             max_run_minutes: None,
+            notify: None,
             require_approval: true,
         }
     }
@@ -244,6 +248,7 @@ impl CommonRule {
                 silence: limit(self.stall_timeout_minutes.unwrap_or(config.stall_timeout_minutes)),
                 total: limit(self.max_run_minutes.unwrap_or(config.max_run_minutes)),
             },
+            notifies: self.notify.is_some(),
             reacts: self.enable_reactions.unwrap_or(config.enable_reactions),
             launch_mode: match self.launch_mode.unwrap_or(config.launch_mode) {
                 LaunchMode::Remote => core::LaunchMode::Remote,

@@ -24,6 +24,8 @@ pub enum Kind {
     Named,
     Choice(Vec<&'static str>),
     List,
+    /// A list of objects of this shape.
+    Entries(Shape),
     Flag,
     Amount,
     Count {
@@ -46,6 +48,7 @@ impl Shape {
         match self.0["type"].as_str().or(self.0["type"][0].as_str()) {
             Some("object") if self.0["properties"].is_object() => Kind::Fields,
             Some("object") => Kind::Named,
+            Some("array") if self.0["items"]["type"] == "object" => Kind::Entries(Shape(&self.0["items"])),
             Some("array") => Kind::List,
             Some("boolean") => Kind::Flag,
             Some("integer") => Kind::Count { least: self.0["minimum"].as_u64().unwrap_or(0) },
@@ -69,6 +72,10 @@ impl Shape {
             (None, Some(rest), _) => Some((crate::setting_name(key), Shape(rest))),
             (None, None, _) => None,
         }
+    }
+
+    pub fn required(self) -> impl Iterator<Item = &'static str> {
+        self.0["required"].as_array().into_iter().flatten().filter_map(Value::as_str)
     }
 
     pub fn is_same_key(self, a: &str, b: &str) -> bool {
@@ -96,7 +103,9 @@ pub fn published_schema() -> Value {
 fn publish(schema: &Value) -> Value {
     let Some(entries) = schema.as_object() else { return schema.clone() };
     let mut public: Map<String, Value> = entries.clone();
-    public.retain(|key, value| !key.starts_with("x-") && key != "format" && !(key == "default" && value == ""));
+    public.retain(|key, value| {
+        !key.starts_with("x-") && key != "format" && key != "required" && !(key == "default" && value == "")
+    });
     if let Some(Value::Array(choices)) = public.shift_remove("enum") {
         let spell = |name: &str| [name.to_upper_camel_case(), name.to_kebab_case(), name.to_snake_case()];
         let any_plugin = (schema["x-open"] == true).then(|| "[a-z][a-z0-9-]*".to_owned());
@@ -107,8 +116,8 @@ fn publish(schema: &Value) -> Value {
             json!([{ "enum": choices }, { "pattern": format!("^({})$", spellings.join("|")) }]),
         );
     }
-    if let Some(rest) = entries.get("additionalProperties") {
-        public.insert("additionalProperties".into(), publish(rest));
+    for key in ["additionalProperties", "items"] {
+        public.extend(entries.get(key).map(|inner| (key.into(), publish(inner))));
     }
     if entries.contains_key("properties") || entries.contains_key("additionalProperties") {
         public.insert("patternProperties".into(), json!({ "^[_$]": true }));

@@ -35,6 +35,10 @@ pub fn tidy(node: Node, shape: Shape) -> Result<Value> {
             (_, Some(by_number)) => Ok((*by_number).into()),
             _ => Err(node.must_be(&format!("one of {}, in double quotes", choices.join(", ")))),
         },
+        Kind::Entries(item) => {
+            let items = node.items().ok_or_else(|| node.must_be("a list of objects, as in [{ … }]"))?;
+            items.into_iter().map(|node| object(node, item)).collect()
+        }
         Kind::List => {
             let wrong = || node.must_be(r#"a list of texts, such as ["one", "two"]"#);
             let items = node.value.as_array().ok_or_else(wrong)?.elements.iter();
@@ -70,6 +74,9 @@ fn object(node: Node, shape: Shape) -> Result<Value> {
         if entry.value.as_null_keyword().is_none() {
             tidied.insert(name, tidy(*entry, inner)?);
         }
+    }
+    if let Some(missing) = shape.required().find(|key| tidied.get(*key).is_none_or(|value| value == "")) {
+        return Err(node.error(format!("`{missing}` is missing in `{}`; add it", node.name)));
     }
     // Listing authors and forgetting the mode must not let everyone in.
     if shape.is("strict") && tidied.get("authors").is_some_and(|authors| !authors[0].is_null()) {

@@ -46,6 +46,12 @@ pub enum Fact {
         /// The agent was told to stop.
         was_its_last: bool,
     },
+    /// A trusted reply in its thread in chat.
+    Told {
+        id: String,
+        author: String,
+        text: String,
+    },
     Reset,
     Approved(Approval),
     RescuesExpired(Vec<Rescue>),

@@ -24,6 +24,11 @@ pub enum Echo {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Message {
     Written(Place, Activity),
+    /// From one of the rule's `notify.users`, in the session's thread.
+    Chat {
+        author: String,
+        text: String,
+    },
     /// Someone else moved the pull request to this commit.
     NewHead(String),
     /// From copilotd itself, such as the refusal of a queued request.

@@ -23,6 +23,8 @@ pub struct Rule {
     pub skips_approval: bool,
     pub limits: RunLimits,
     pub reacts: bool,
+    /// Its sessions have a thread in chat.
+    pub notifies: bool,
     pub launch_mode: LaunchMode,
     pub agent: String,
     pub model: Option<String>,

@@ -10,7 +10,7 @@ use unicode_normalization::UnicodeNormalization;
 const LONGEST_QUOTE: usize = 200_000;
 const MOST_PASSES: usize = 50;
 const UNSHOWN_HTML: [[&str; 2]; 2] = [["<!--", "-->"], ["<?", "?>"]];
-const MASK: &str = "********";
+pub const MASK: &str = "********";
 
 /// Labels, logins and repository names ignore letter case, stray spaces and how an accent was encoded.
 pub fn same_name(a: &str, b: &str) -> bool {
@@ -111,14 +111,14 @@ pub fn one_line(text: &str, longest: usize) -> String {
 }
 
 /// Eight hex digits, the same in every release.
-pub(crate) fn checksum(text: &str) -> String {
+pub fn checksum(text: &str) -> String {
     let mut hasher = fnv::FnvHasher::default();
     hasher.write(text.as_bytes());
     format!("{:08x}", hasher.finish() as u32)
 }
 
 /// A Markdown code block whose fence is longer than any inside it, so the text cannot close it.
-pub(crate) fn fenced(text: &str) -> String {
+pub fn fenced(text: &str) -> String {
     let mut text = visible(text);
     if text.len() > LONGEST_QUOTE {
         let cut = text.split_off(text.floor_char_boundary(LONGEST_QUOTE)).len();

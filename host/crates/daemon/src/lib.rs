@@ -11,7 +11,7 @@ mod gather;
 mod preview;
 mod setup;
 
-pub use engine::{Command, Machine, Options, Parting, Stepped, run};
+pub use engine::{Command, Machine, Options, Parting, Stepped, run, stand_by};
 pub use explain::{Standing, explain};
 pub use preview::{Preview, preview};
 pub use setup::{Setup, describe};

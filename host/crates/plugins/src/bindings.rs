@@ -13,6 +13,8 @@ wasmtime::component::bindgen!({
             include copilotd:plugin/with-checks@0.1.0;
             include copilotd:plugin/trust-plugin@0.1.0;
             include copilotd:plugin/branch-plugin@0.1.0;
+            include copilotd:plugin/chat-plugin@0.1.0;
+            include copilotd:plugin/with-chat-channels@0.1.0;
         }
     ",
     world: "copilotd:host/any-plugin",

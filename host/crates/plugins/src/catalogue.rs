@@ -17,7 +17,7 @@ macro_rules! embedded {
     };
 }
 
-static BUILT_IN: [(&str, &[u8]); 5] = embedded!("github", "gitea", "local", "trust", "branch");
+static BUILT_IN: [(&str, &[u8]); 7] = embedded!("github", "gitea", "local", "trust", "branch", "mattermost", "slack");
 
 /// Compiles each component on first use.
 pub struct Catalogue {

@@ -4,6 +4,7 @@
 
 mod bindings;
 mod catalogue;
+mod chat;
 pub mod contract;
 mod convert;
 mod fetch;
@@ -17,8 +18,9 @@ mod version;
 mod vet;
 
 pub use catalogue::{Catalogue, LARGEST_COMPONENT, built_in_names, sha256};
+pub use chat::WasmChat;
 pub use fetch::download;
-pub use host::Tape;
+pub use host::{Tape, read_secret};
 pub use plugin::{Fault, Manifest, Plugin};
 pub use policies::Policies;
 pub use source::WasmSource;

@@ -1,15 +1,18 @@
 //! A loaded plugin, and what it says about itself.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use copilotd_config::{Capability, CredentialSlot, Installed, PluginKind, setting_name};
 use copilotd_core::text::one_line;
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::bindings::exported::{
-    branch, checks, edit_history, plugin, pull_requests, reactions, source, timeline, trust,
+    branch, chat, chat_channels, checks, edit_history, plugin, pull_requests, reactions, source, timeline, trust,
 };
 use crate::bindings::imported::description as wit;
-use crate::host::Context;
+use crate::host::{Context, Grants, Requested, Tape};
 use crate::sandbox::Compiled;
 
 const MOST_CAPABILITIES: usize = 16;
@@ -65,6 +68,7 @@ impl Plugin {
             wit::PluginKind::Source => (PluginKind::Source, source::GuestIndices::new(exports).err()),
             wit::PluginKind::Trust => (PluginKind::Trust, trust::GuestIndices::new(exports).err()),
             wit::PluginKind::Branch => (PluginKind::Branch, branch::GuestIndices::new(exports).err()),
+            wit::PluginKind::Chat => (PluginKind::Chat, chat::GuestIndices::new(exports).err()),
             wit::PluginKind::Other(kind) => {
                 return Err(refusal(format!("is of the kind `{kind}`, which needs a newer copilotd")));
             }
@@ -72,7 +76,9 @@ impl Plugin {
         if let Some(error) = duty {
             return Err(refusal(format!("calls itself a {kind} plugin, but does not export that interface: {error}")));
         }
-        if said.capabilities.len() > if kind == PluginKind::Source { MOST_CAPABILITIES } else { 0 } {
+        if said.capabilities.len()
+            > if matches!(kind, PluginKind::Source | PluginKind::Chat) { MOST_CAPABILITIES } else { 0 }
+        {
             return Err(refusal(format!("asks for more capabilities than a {kind} plugin can have")));
         }
         let optional = [
@@ -81,6 +87,7 @@ impl Plugin {
             ("reactions", reactions::GuestIndices::new(exports).is_ok()),
             ("timeline", timeline::GuestIndices::new(exports).is_ok()),
             ("checks", checks::GuestIndices::new(exports).is_ok()),
+            ("chat-channels", chat_channels::GuestIndices::new(exports).is_ok()),
         ];
         let manifest = Manifest {
             kind,
@@ -110,6 +117,26 @@ impl Plugin {
             }
         }
         self
+    }
+
+    /// For a source or a chat platform.
+    pub async fn accepts(&self, settings: Map<String, Value>, base: &Path) -> Result<(), Fault> {
+        self.grant(settings, base, None).await.map(drop)
+    }
+
+    /// Returns the settings that it is shown, and what it may reach with them.
+    pub(crate) async fn grant(
+        &self,
+        mut settings: Map<String, Value>,
+        base: &Path,
+        tape: Option<Arc<Tape>>,
+    ) -> Result<(String, Grants), Fault> {
+        let requested =
+            Requested::take_from(&mut settings, &self.manifest.capabilities, base).map_err(Fault::Settings)?;
+        let settings = Value::Object(settings).to_string();
+        let origins = self.check_settings(&settings).await?;
+        let refused = |why| Fault::Broken(format!("the plugin `{}` {why}", self.manifest.name));
+        Ok((settings, requested.grant(&origins, tape).map_err(refused)?))
     }
 
     /// Returns the origins that it has chosen.

@@ -15,7 +15,7 @@ use serde_json::{Map, Value};
 use crate::bindings::exported::{checks, edit_history, pull_requests, reactions, source, timeline};
 use crate::bindings::imported::types::Error;
 use crate::convert::{all, known_subject, review_decision};
-use crate::host::{Context, Grants, Requested};
+use crate::host::{Context, Grants};
 use crate::{Fault, Plugin, Tape, vet};
 
 const LONGEST_MESSAGE: usize = 1000;
@@ -33,17 +33,12 @@ impl Plugin {
     /// Relative paths in the settings start at `base`.
     pub async fn into_source(
         self,
-        mut settings: Map<String, Value>,
+        settings: Map<String, Value>,
         base: &Path,
         tape: Option<Arc<Tape>>,
     ) -> Result<WasmSource, Fault> {
-        let requested =
-            Requested::take_from(&mut settings, &self.manifest.capabilities, base).map_err(Fault::Settings)?;
-        let settings = Value::Object(settings).to_string();
-        let origins = self.check_settings(&settings).await?;
-        let refused = |why| Fault::Broken(format!("the plugin `{}` {why}", self.manifest.name));
-        let grants = Arc::new(requested.grant(&origins, tape).map_err(refused)?);
-        Ok(WasmSource(Ok(Ready { plugin: self, settings, grants })))
+        let (settings, grants) = self.grant(settings, base, tape).await?;
+        Ok(WasmSource(Ok(Ready { plugin: self, settings, grants: Arc::new(grants) })))
     }
 }
 
@@ -111,7 +106,7 @@ macro_rules! ask {
     ($source:ident, $interface:ident::$function:ident($($argument:expr),*)) => {{
         let ready = $source.ready()?;
         let compiled = &ready.plugin.compiled;
-        let outcome = compiled.call(Context::Source(ready.grants.clone()), async |store, instance| {
+        let outcome = compiled.call(Context::Granted(ready.grants.clone()), async |store, instance| {
             let guest = $interface::GuestIndices::new(&compiled.instance)?.load(&mut *store, &instance)?;
             let outcome = guest.$function(&mut *store, &ready.settings, $($argument),*).await;
             if matches!(outcome, Err(_) | Ok(Err(Error::Transient(_) | Error::Other(_)))) {

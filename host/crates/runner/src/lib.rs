@@ -21,7 +21,7 @@ mod transcript;
 mod watchdog;
 
 pub use inspect::RunReport;
-pub use os::{Socket, spawn_detached};
+pub use os::{Socket, spawn_detached, spawn_group};
 pub use processes::is_alive;
 pub use runner::ShimRunner;
 pub use terminal::Input;
@@ -31,3 +31,5 @@ pub use transcript::{Entry, Transcript};
 pub const SESSION_VARIABLE: &str = "COPILOTD_SESSION";
 /// The run's id, in an agent's environment. It also marks the run's processes.
 pub const RUN_VARIABLE: &str = "COPILOTD_RUN";
+/// The daemon's home folder, in the environment of agents in chat.
+pub const CHAT_VARIABLE: &str = "COPILOTD_CHAT";

@@ -12,6 +12,17 @@ pub fn spawn_detached(command: Command) -> io::Result<Box<dyn ChildWrapper>> {
     CommandWrap::from(command).wrap(ProcessSession).spawn().map(|child| child.into_inner())
 }
 
+/// So that Ctrl+C reaches only the daemon, which then ends it in good order.
+pub(crate) fn keep_from_terminal(command: &mut tokio::process::Command) {
+    command.process_group(0);
+}
+
+/// With whatever it starts in one group, which killing it ends too.
+pub fn spawn_group(command: tokio::process::Command) -> io::Result<Box<dyn process_wrap::tokio::ChildWrapper>> {
+    use process_wrap::tokio::{CommandWrap, KillOnDrop, ProcessGroup};
+    CommandWrap::from(command).wrap(ProcessGroup::leader()).wrap(KillOnDrop).spawn()
+}
+
 /// It will hold prompts, and a way to type at the agent.
 pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
     std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700).recursive(true).create(folder)

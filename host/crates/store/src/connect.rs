@@ -3,35 +3,37 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 
 use sqlx::any::AnyPoolOptions;
 use sqlx::{Any, AnyPool, Executor, Transaction};
+use tokio::sync::Notify;
 use url::Url;
 
 use crate::{Result, StoreError};
 
 /// Append only: a released migration never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("../migrations/0001_sessions.sql")];
+const MIGRATIONS: [&str; 2] =
+    [include_str!("../migrations/0001_sessions.sql"), include_str!("../migrations/0002_chat.sql")];
 pub const SCHEMA_VERSION: i64 = MIGRATIONS.len() as i64;
 
 #[derive(Clone)]
 pub struct Store {
     pub(crate) pool: AnyPool,
+    pub(crate) has_notices: Arc<Notify>,
 }
 
 impl Store {
     /// Creates the file if there is none. One that cannot be read is left as it is.
     pub async fn open(path: &Path) -> Result<Store> {
-        sqlx::any::install_default_drivers();
-        let file_url = Url::from_file_path(path).map_err(|()| io::Error::other("its path is not absolute"))?;
         let pool = AnyPoolOptions::new()
             .max_connections(1)
             .after_connect(|connection, _| {
                 Box::pin(async move { connection.execute("PRAGMA busy_timeout = 10000").await.map(drop) })
             })
-            .connect(&format!("sqlite://{}?mode=rwc", file_url.path()))
+            .connect(&sqlite_url(path, "rwc")?)
             .await?;
-        let store = Store { pool };
+        let store = Store { pool, has_notices: Arc::default() };
         if store.version().await? < SCHEMA_VERSION {
             // SQLite's own locking does not keep first migrations from failing each other.
             let lock = File::create(path.with_extension("migration-lock"))?;
@@ -78,4 +80,10 @@ impl Store {
         }
         Ok(transaction.commit().await?)
     }
+}
+
+pub(crate) fn sqlite_url(path: &Path, mode: &str) -> Result<String> {
+    sqlx::any::install_default_drivers();
+    let file_url = Url::from_file_path(path).map_err(|()| io::Error::other("its path is not absolute"))?;
+    Ok(format!("sqlite://{}?mode={mode}", file_url.path()))
 }

@@ -1,6 +1,7 @@
-//! Takes in another tool's sessions, once.
+//! Takes in another tool's state, once.
 
 use copilotd_core::Timestamp;
+use sqlx::AnyConnection;
 
 use crate::sessions::write_change;
 use crate::{Change, Result, Store, storable};
@@ -15,9 +16,7 @@ impl Store {
     /// Returns how many were added: none if another command was first, and none whose subject has a session.
     pub async fn import(&self, name: &str, document: &str, changes: &[Change<'_>], at: Timestamp) -> Result<usize> {
         let mut transaction = self.begin_write().await?;
-        let claim = "INSERT INTO imports (name, imported_at, document) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-        let claim = sqlx::query(claim).bind(name).bind(at.0).bind(storable(document));
-        if claim.execute(&mut *transaction).await?.rows_affected() == 0 {
+        if !claim(&mut transaction, name, document, at).await? {
             return Ok(0);
         }
         let mut added = 0;
@@ -32,4 +31,26 @@ impl Store {
         transaction.commit().await?;
         Ok(added)
     }
+
+    /// Each record is a kind, a name and a document.
+    pub async fn import_records(
+        &self,
+        name: &str,
+        document: &str,
+        records: &[(&str, String, String)],
+        at: Timestamp,
+    ) -> Result<()> {
+        let mut transaction = self.begin_write().await?;
+        if claim(&mut transaction, name, document, at).await? {
+            for (kind, name, document) in records {
+                crate::chat::write_record(&mut transaction, kind, name, document).await?;
+            }
+        }
+        Ok(transaction.commit().await?)
+    }
+}
+
+async fn claim(connection: &mut AnyConnection, name: &str, document: &str, at: Timestamp) -> Result<bool> {
+    let claim = "INSERT INTO imports (name, imported_at, document) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+    Ok(sqlx::query(claim).bind(name).bind(at.0).bind(storable(document)).execute(connection).await?.rows_affected() > 0)
 }

@@ -1,17 +1,24 @@
 //! What survives a restart: the database, and the mailbox of requests that have not reached it yet.
 //!
 //! Queries go through sqlx's `Any` driver and use only what SQLite and PostgreSQL share. What is particular to SQLite
-//! is in `connect.rs`.
+//! is in `connect.rs`, and in `bridge.rs`, which reads another program's file.
 
+mod audit;
+pub mod bridge;
+mod chat;
 mod connect;
 mod health;
 mod imports;
 pub mod mailbox;
+mod notices;
 mod outbox;
 mod sessions;
 
+pub use audit::{AgentCall, PermissionAnswer};
+pub use chat::Record;
 pub use connect::{SCHEMA_VERSION, Store};
 pub use health::{Poll, Trouble};
+pub use notices::Notice;
 pub use outbox::Outgoing;
 pub use sessions::{Change, Decision, Event};
 
@@ -23,7 +30,7 @@ pub enum StoreError {
     Newer(i64),
     #[error("{0}")]
     Database(sqlx::Error),
-    #[error("a stored session is damaged: {0}")]
+    #[error("a stored record is damaged: {0}")]
     Document(serde_json::Error),
     #[error(transparent)]
     Io(#[from] std::io::Error),

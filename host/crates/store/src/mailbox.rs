@@ -46,6 +46,12 @@ pub enum Action {
         to: ReplyTo,
     },
     Complete,
+    /// A trusted reply from chat.
+    Tell {
+        id: String,
+        author: String,
+        text: String,
+    },
     Approve(Approval),
     Reset,
     Hold,

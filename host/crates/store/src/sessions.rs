@@ -16,6 +16,7 @@ pub struct Change<'a> {
     pub session: &'a Session,
     pub reasons: &'a [String],
     pub comments: &'a [Outgoing],
+    pub notices: &'a [String],
     pub decision: Option<&'a Decision>,
     pub at: Timestamp,
 }
@@ -40,12 +41,22 @@ impl Store {
         documents.iter().map(|document| serde_json::from_str(document).map_err(StoreError::Document)).collect()
     }
 
+    pub async fn session(&self, id: &SessionId) -> Result<Option<Session>> {
+        let query = sqlx::query_scalar("SELECT document FROM sessions WHERE id = $1").bind(&id.0);
+        let document: Option<String> = query.fetch_optional(&self.pool).await?;
+        document.map(|document| serde_json::from_str(&document).map_err(StoreError::Document)).transpose()
+    }
+
     pub async fn commit(&self, changes: &[Change<'_>]) -> Result<()> {
         let mut transaction = self.begin_write().await?;
         for change in changes {
             write_change(&mut transaction, change).await?;
         }
-        Ok(transaction.commit().await?)
+        transaction.commit().await?;
+        if changes.iter().any(|change| !change.notices.is_empty()) {
+            self.has_notices.notify_one();
+        }
+        Ok(())
     }
 
     /// For a request that changes no session.
@@ -64,6 +75,7 @@ impl Store {
             "DELETE FROM sessions WHERE id = $1",
             "DELETE FROM timeline WHERE session_id = $1",
             "DELETE FROM outbox WHERE session_id = $1",
+            "DELETE FROM notices WHERE session_id = $1",
             "DELETE FROM troubles WHERE session_id = $1",
         ] {
             sqlx::query(query).bind(&session.0).execute(&mut *transaction).await?;
@@ -84,6 +96,9 @@ pub(crate) async fn write_change(connection: &mut AnyConnection, change: &Change
     extend_timeline(connection, change).await?;
     for comment in change.comments {
         crate::outbox::enqueue(connection, comment).await?;
+    }
+    for notice in change.notices {
+        crate::notices::enqueue(connection, &change.session.id, notice).await?;
     }
     if let Some(decision) = change.decision {
         write_decision(connection, decision, change.at).await?;

@@ -1,5 +1,6 @@
 //! Seven steps, and then one write. A flag answers its question, and with `--yes` the rest keep their defaults.
 
+mod chat;
 mod questions;
 mod repos;
 mod rules;
@@ -51,6 +52,8 @@ pub struct Args {
     /// Have Copilot trust the clones, which remote sessions need. With --yes the default is false
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
     trust_folders: Option<bool>,
+    #[command(flatten)]
+    chat: chat::ChatFlags,
 }
 
 struct Answers {
@@ -69,6 +72,9 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     if !args.yes && !ask::is_possible() {
         return Err(Failure::usage("`init` asks questions, and this is no terminal")
             .hint("add --yes, and answer with the flags in `copilotd init --help`"));
+    }
+    if args.chat.chat.is_some() {
+        return chat::execute(home, args.chat, Questions { are_asked: !args.yes }, !args.skip_checks).await;
     }
     let config = copilotd_config::load(home)?.config;
     let (questions, mut wiring) = (Questions { are_asked: !args.yes }, Wiring::new(home, Machine::default())?);
@@ -172,6 +178,7 @@ fn summarise(home: &Home, needs_trust: bool) -> Result {
         ("copilotd run --dry-run", "shows what would start", true),
         ("copilotd start", "starts the daemon", !is_running(home)),
         ("copilotd status", "shows what it is doing", true),
+        ("copilotd init --chat", "adds a bot for Mattermost or Slack", true),
     ];
     output::table(
         2,

@@ -1,7 +1,8 @@
 use std::path::Path;
 
-use copilotd_config::{Capability, Home, Installed, PluginKind, check_plugin_name, replace_plugin};
+use copilotd_config::{Capability, Config, Home, Installed, PluginKind, check_plugin_name, replace_plugin};
 use copilotd_plugins::{Plugin, built_in_names, download, sha256};
+use serde_json::{Map, Value};
 
 use super::show::{describe, users};
 use super::{installed, read_component};
@@ -71,9 +72,16 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     paragraph(
         0,
         match (before, kind) {
+            (Some(_), PluginKind::Chat) => {
+                format!("\nReplaced `{name}`. Its bots use this version from the next start.")
+            }
             (Some(_), _) => format!("\nReplaced `{name}`."),
             (None, PluginKind::Source) => format!(
                 "\nInstalled `{name}`. Add a source with \"plugin\": \"{name}\" under `sources` in {}.",
+                home.config().display()
+            ),
+            (None, PluginKind::Chat) => format!(
+                "\nInstalled `{name}`. Add \"{name}\" under `platforms` in {}, and restart the daemon.",
                 home.config().display()
             ),
             (None, PluginKind::Trust) => {
@@ -114,17 +122,23 @@ fn keep_secrets_hidden(home: &Home, old: &Installed, asked: &[Capability]) -> Re
     };
     let kept: Vec<String> = asked.iter().filter_map(secret).collect();
     for setting in old.capabilities.iter().filter_map(secret).filter(|setting| !kept.contains(setting)) {
-        let sources = copilotd_config::load(home)?.config.sources;
-        if let Some((name, _)) =
-            sources.iter().find(|(_, source)| source.plugin == old.name && source.settings.contains_key(&setting))
+        let config = copilotd_config::load(home)?.config;
+        if let Some((user, _)) =
+            settings_for(&config, &old.name).iter().find(|(_, settings)| settings.contains_key(&setting))
         {
-            return Err(Failure::new(format!(
-                "this version would be shown the secret `{setting}` of the source `{name}`"
-            ))
-            .hint("nothing was installed; take that setting out of the config first"));
+            return Err(Failure::new(format!("this version would be shown the secret `{setting}` of {user}"))
+                .hint("nothing was installed; take that setting out of the config first"));
         }
     }
     Ok(())
+}
+
+/// Each source and bot that uses the plugin, with its settings.
+fn settings_for(config: &Config, plugin: &str) -> Vec<(String, Map<String, Value>)> {
+    let sources = config.sources.iter().filter(|(_, source)| source.plugin == plugin);
+    let bots = config.chat.bots().filter(|(on, ..)| config.chat.platforms[*on].plugin == plugin);
+    let bots = bots.map(|(on, name, bot)| (format!("the bot `{name}`"), config.chat.platforms[on].settings_of(bot)));
+    sources.map(|(name, source)| (format!("the source `{name}`"), source.settings.clone())).chain(bots).collect()
 }
 
 /// An upgrade must not break a config that works.
@@ -135,13 +149,9 @@ async fn check_present_settings(home: &Home, plugin: &Plugin) -> Result {
         Failure::new(format!("this version does not take the settings that `{name}` has now: {why}"))
             .hint("nothing was installed")
     };
-    if plugin.manifest.kind == PluginKind::Source {
-        for source in config.sources.values().filter(|source| source.plugin == *name) {
-            plugin
-                .clone()
-                .into_source(source.settings.clone(), home.path(), None)
-                .await
-                .map_err(|fault| refusal(fault.into()))?;
+    if matches!(plugin.manifest.kind, PluginKind::Source | PluginKind::Chat) {
+        for (_, settings) in settings_for(&config, name) {
+            plugin.accepts(settings, home.path()).await.map_err(|fault| refusal(fault.into()))?;
         }
     } else if !users(&config, name).is_empty() {
         let settings = config.plugins.get(name).cloned().unwrap_or_default();

@@ -37,6 +37,7 @@ enum Kind {
     Source,
     Trust,
     Branch,
+    Chat,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -64,10 +65,11 @@ pub fn execute(Args { name, kind, lang }: Args) -> Result {
             ("python3 -m unittest", "__pycache__/\n")
         }
     };
-    let sample = if kind == Kind::Source {
-        r#" --repo PROJECT --settings '{"url": "ADDRESS", "token": {"env": "TOKEN"}}'"#
-    } else {
-        ""
+    let settings = r#" --settings '{"url": "ADDRESS", "token": {"env": "TOKEN"}}'"#;
+    let sample = match kind {
+        Kind::Source => format!(" --repo PROJECT{settings}"),
+        Kind::Chat => settings.into(),
+        Kind::Trust | Kind::Branch => String::new(),
     };
     let steps = format!(
         "{tests}\ncopilotd plugin build\ncopilotd plugin test {name}.wasm{sample}\ncopilotd plugin install {name}.wasm"
@@ -97,6 +99,10 @@ fn example(kind: Kind, language: Language) -> (&'static str, &'static [(&'static
         (Language::Rust, Kind::Source) => example!("tracker", "src/lib.rs", "src/tests.rs"),
         (Language::Rust, Kind::Trust) => example!("team", "src/lib.rs", "src/tests.rs"),
         (Language::Rust, Kind::Branch) => example!("branch-names", "src/lib.rs", "src/tests.rs"),
+        (Language::Rust, Kind::Chat) => example!("plain-chat", "src/lib.rs", "src/tests.rs"),
+        (Language::Python, Kind::Chat) => {
+            example!("python-chat", "app.py", "logic.py", "test_logic.py", "pyproject.toml")
+        }
         (Language::Python, Kind::Source) => {
             example!("python-source", "app.py", "logic.py", "test_logic.py", "pyproject.toml")
         }

@@ -93,10 +93,23 @@ pub fn describe(manifest: &Manifest) -> Vec<(&'static str, String)> {
         PluginKind::Source => "write the tasks and comments that agents are given, and say who has write access",
         PluginKind::Trust => "decide whose comments reach an agent, and read the files on the default branch",
         PluginKind::Branch => "choose where work starts, and name its branch",
+        PluginKind::Chat => {
+            "write the messages that agents in chat are given, say who wrote them, and read the answers"
+        }
     };
     let mut rows = vec![("Plugin", manifest.name.clone()), ("Kind", manifest.kind.to_string())];
     rows.extend((!manifest.interfaces.is_empty()).then(|| ("Also has", manifest.interfaces.join(", "))));
-    rows.push(("It may", format!("{power}, under the rules that name it")));
+    rows.push((
+        "It may",
+        format!(
+            "{power}, {}",
+            if manifest.kind == PluginKind::Chat {
+                "on the platforms that name it"
+            } else {
+                "under the rules that name it"
+            }
+        ),
+    ));
     rows.extend(manifest.capabilities.iter().map(|capability| ("It may", capability.to_string())));
     rows
 }
@@ -107,5 +120,11 @@ pub fn users(config: &Config, plugin: &str) -> Vec<String> {
         config.sources.iter().filter(|(_, source)| source.plugin == plugin).map(|(name, _)| format!("source {name}"));
     let rules = config.policy(Default::default()).rules.into_iter();
     let rules = rules.filter(|rule| rule.trust_level == plugin || rule.branch_strategy() == Some(plugin));
-    sources.chain(rules.map(|rule| format!("rule {}", rule.name))).collect()
+    let platforms = config
+        .chat
+        .platforms
+        .iter()
+        .filter(|(_, platform)| platform.plugin == plugin)
+        .map(|(name, _)| format!("platform {name}"));
+    sources.chain(platforms).chain(rules.map(|rule| format!("rule {}", rule.name))).collect()
 }

@@ -26,8 +26,8 @@ pub struct Args {
     /// For a source: a repository with an open issue, and if it can have one an open pull request
     #[arg(long)]
     repo: Option<String>,
-    /// For a source: post a real comment on this subject, and react to it
-    #[arg(long, value_name = "ID", requires = "repo")]
+    /// Post a real comment on this subject of --repo, or in this chat channel, and react to it
+    #[arg(long, value_name = "ID")]
     write_on: Option<String>,
     /// Save each request and its answer in this file, without the secret
     #[arg(long, value_name = "FILE", requires = "repo")]
@@ -48,6 +48,10 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         return Err(Failure::usage(format!("--repo and --source are for a source, and `{name}` is a {kind} plugin"))
             .hint("leave them out"));
     }
+    if args.write_on.is_some() && args.repo.is_none() && kind != PluginKind::Chat {
+        return Err(Failure::usage("--write-on is for a source with --repo, or for a chat plugin")
+            .hint("add --repo, or leave it out"));
+    }
     let is_file = record.is_none() && built_in_names().all(|built_in| built_in != args.plugin);
     let installable = if is_file { copilotd_config::check_plugin_name(name) } else { Ok(()) };
     let mut checks = vec![Check::of("description", installable.map(|()| format!("`{name}`, a {kind} plugin")))];
@@ -55,6 +59,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     checks.extend(match kind {
         PluginKind::Source if is_file => source(home, plugin.clone().without_fallbacks(), &args).await?,
         PluginKind::Source => source(home, plugin.clone(), &args).await?,
+        PluginKind::Chat => chat(plugin.clone().without_fallbacks(), &args).await?,
         _ => match plugin.clone().with_settings(args.settings.clone().or_else(configured).unwrap_or_default()).await {
             Ok((plugin, settings)) if kind == PluginKind::Trust => contract::trust(&plugin, &settings).await,
             Ok((plugin, settings)) => contract::branch(&plugin, &settings).await,
@@ -108,6 +113,16 @@ async fn source(home: &Home, plugin: Plugin, args: &Args) -> Result<Vec<Check>> 
         written.context(file.display())?;
     }
     Ok(checks)
+}
+
+async fn chat(plugin: Plugin, args: &Args) -> Result<Vec<Check>> {
+    let Some(settings) = args.settings.clone() else {
+        return Ok(vec![Check::skipped("the contract", "it needs --settings")]);
+    };
+    Ok(match plugin.into_chat(settings, &std::env::current_dir().context("the current folder")?).await {
+        Ok(chat) => contract::chat(&chat, args.write_on.as_deref()).await,
+        Err(fault) => vec![refused_settings(fault.into())],
+    })
 }
 
 fn refused_settings(why: String) -> Check {

@@ -26,6 +26,7 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
         (Action::Hold, _) => "is on hold",
         (Action::Release, _) => "is no longer on hold",
         (Action::Approve(_), None) => "is approved as it was shown; an edit since then needs approval again",
+        (Action::Tell { .. }, None) => "gets it as feedback",
         (Action::Complete, None) => "is complete",
         (Action::Comment { .. }, None) => "now waits for a reply to the comment",
         (Action::Reply { .. }, None) => "gets the comment in the daemon's name, which wakes nobody",

@@ -39,7 +39,7 @@ pub(super) fn remove(call: &mut Call) -> Outcome {
     let position =
         reactions.iter().position(|known| known.on == on && known.user == user && known.id.to_string() == id);
     reactions.remove(position.ok_or_else(|| errors::status(404))?);
-    Ok(Reply { status: 204, headers: Vec::new(), body: Vec::new() })
+    Ok(Reply { status: 204, headers: Vec::new(), body: Vec::new(), rest: None })
 }
 
 fn target(call: &Call) -> Result<String, Reply> {

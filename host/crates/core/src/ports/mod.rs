@@ -1,5 +1,6 @@
 //! What the daemon needs from the world. Other crates implement these traits, and a simulation can replace them.
 
+pub mod chat;
 mod local;
 mod plugin;
 

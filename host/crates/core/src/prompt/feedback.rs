@@ -20,6 +20,7 @@ pub(super) fn sections(session: &Session) -> Vec<String> {
 fn quote(message: &Message) -> String {
     match message {
         Message::Written(place, activity) => written(place, activity),
+        Message::Chat { author, text } => format!("{} replied from chat:\n{}", one_line(author, 100), fenced(text)),
         Message::NewHead(commit) => format!("The pull request has a new head commit, {commit}. Look at what changed."),
         Message::Notice(notice) | Message::Aside(notice) => format!("From copilotd: {notice}"),
     }

@@ -8,6 +8,7 @@ mod signal;
 use std::mem;
 use std::path::PathBuf;
 
+use crate::text::fenced;
 use crate::{
     ActivityKind, Agent, Anchor, Checkout, Echo, Ending, Fact, Feedback, LaunchMode, LeavingRun, Message, Outcome,
     Permissions, Place, Policy, Post, Rescue, RunId, RunLimits, Session, State, Timestamp,
@@ -19,6 +20,8 @@ pub struct Step {
     /// For the log and the session's timeline.
     pub reasons: Vec<String>,
     pub comments: Vec<Post>,
+    /// For its thread in chat.
+    pub notices: Vec<String>,
     pub launch: Option<Launch>,
     /// Why a request had no effect.
     pub refusal: Option<String>,
@@ -66,6 +69,7 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::RunEnded(run, end) => machine.run_ended(&run, end),
         Fact::Signalled { from, signal, sent_at } => machine.signalled(from.as_ref(), signal, sent_at),
         Fact::RefusedUnheard { from, reason, was_its_last } => machine.refused_unheard(&from, reason, was_its_last),
+        Fact::Told { id, author, text } => machine.told(&id, author, text),
         Fact::Reset => machine.reset(),
         Fact::Approved(approval) => machine.approved_by_operator(approval),
         Fact::RescuesExpired(rescues) => machine.rescues_expired(&rescues),
@@ -135,6 +139,7 @@ impl Machine<'_> {
             self.enter(State::Pending, "queued to answer feedback");
         } else if !mem::replace(&mut self.session.redispatch_limit_announced, true) {
             self.because(format!("not woken: it has reached the limit of {limit} rounds of feedback"));
+            self.notify(format!("It is paused, at its limit of {limit} rounds of feedback."));
             self.announce(&format!("I have reached my limit of {limit} rounds of feedback, so I am pausing here."));
         }
     }
@@ -214,6 +219,12 @@ impl Machine<'_> {
         self.step.comments.push(Post { to: self.session.place().into(), body });
     }
 
+    fn notify(&mut self, notice: String) {
+        if self.policy.rule(&self.session.rule).is_some_and(|rule| rule.notifies) {
+            self.step.notices.push(notice);
+        }
+    }
+
     fn tell_agent(&mut self, message: Message) {
         self.session.inbox.push(Feedback { message, carried: false, echo: Echo::No });
     }
@@ -225,6 +236,11 @@ impl Machine<'_> {
     }
 
     fn end(&mut self, outcome: Outcome, reason: String) {
+        match outcome {
+            Outcome::Failed | Outcome::Refused => self.notify(format!("It has failed:\n{}", fenced(&reason))),
+            _ if self.session.run_count > 0 => self.notify(format!("It has ended: {reason}.")),
+            _ => {}
+        }
         let ending = Ending { outcome, reason: reason.clone(), at: self.now, released: false, pruned: false };
         self.enter(State::Ended(ending), reason);
     }

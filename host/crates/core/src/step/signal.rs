@@ -29,11 +29,22 @@ impl Machine<'_> {
             Signal::Comment(message) => {
                 self.session.woken_by = None;
                 self.enter(State::WaitingForFeedback, format!("waits for an answer to: {}", one_line(&message, 200)));
+                self.notify(format!("It asks:\n\n{message}"));
                 self.comment(message);
             }
             Signal::Review(review) => self.await_review(review),
             Signal::Complete if from.is_some() => self.enter(State::Finishing, "the agent says it is done"),
             Signal::Complete => self.complete(Outcome::Completed, "completed by the operator".into()),
+        }
+    }
+
+    pub(super) fn told(&mut self, id: &str, author: String, text: String) {
+        if self.session.ending().is_some() {
+            return self.refuse("the session has already ended".into());
+        }
+        if self.session.judged.insert(format!("chat/{id}")) {
+            self.because(format!("feedback from {}, in chat", one_line(&author, 100)));
+            self.tell_agent(Message::Chat { author, text });
         }
     }
 
@@ -139,6 +150,8 @@ impl Machine<'_> {
                 format!("waits for a review of the branch {name}")
             }
         };
+        let url = if let Review::PullRequest { url: Some(url), .. } = &review { url.as_str() } else { "" };
+        self.notify(format!("It {reason}. {url}").trim_end().into());
         (self.session.review, self.session.woken_by) = (Some(review), None);
         self.enter(State::WaitingForReview, reason);
     }

@@ -158,6 +158,19 @@ pub async fn run(
     }
 }
 
+/// In place of [`run`], for a daemon that only chats. It touches no session, and tells `status` about a broken config.
+pub async fn stand_by(machine: Machine, mut commands: UnboundedReceiver<Command>) -> Result<Parting> {
+    let mut troubles = Troubles::new();
+    loop {
+        troubles.publish(&machine.store).await?;
+        match commands.recv().await {
+            Some(Command::Wake) => {}
+            Some(Command::Reconfigure(setup)) => troubles.note_reload(setup.err(), machine.clock.now()),
+            Some(Command::Stop { .. }) | None => return Ok(Parting { troubles: troubles.all(), stopped_runs: false }),
+        }
+    }
+}
+
 impl Tracked {
     fn new(session: Session) -> Tracked {
         Tracked {
@@ -238,15 +251,11 @@ impl Engine {
         match command {
             Command::Wake => self.sessions.values_mut().for_each(|tracked| tracked.run.check_now()),
             Command::Reconfigure(Ok(setup)) => {
-                tracing::info!("the config was reloaded");
-                self.troubles.clear("reading the config");
+                self.troubles.note_reload(None, self.now);
                 self.setup = setup.into();
                 self.look_at_everything_again();
             }
-            Command::Reconfigure(Err(problem)) => {
-                let message = format!("{problem} (the last good config stays in force)");
-                self.troubles.report("reading the config", None, message, self.now);
-            }
+            Command::Reconfigure(Err(problem)) => self.troubles.note_reload(Some(problem), self.now),
             Command::Stop { keep_runs } => {
                 self.stopping = Some(Stopping { keep_runs, since: self.now });
                 self.interrupt_preparations().await?;
@@ -357,7 +366,8 @@ impl Engine {
             |Post { to, body }| Outgoing { id: (self.machine.new_id)(), session: id.clone(), to, body, attempts: 0 };
         let comments: Vec<Outgoing> = step.comments.into_iter().map(outgoing).collect();
         let (reasons, decision) = (&step.reasons, decision.as_ref());
-        let change = Change { session: &session, reasons, comments: &comments, decision, at: self.now };
+        let change =
+            Change { session: &session, reasons, comments: &comments, notices: &step.notices, decision, at: self.now };
         self.machine.store.commit(&[change]).await?;
         for reason in reasons {
             log(&session, reason);

@@ -163,7 +163,14 @@ impl Engine {
         }
         let changes: Vec<Change> = new
             .iter()
-            .map(|(session, reasons)| Change { session, reasons, comments: &[], decision: None, at: self.now })
+            .map(|(session, reasons)| Change {
+                session,
+                reasons,
+                comments: &[],
+                notices: &[],
+                decision: None,
+                at: self.now,
+            })
             .collect();
         self.machine.store.commit(&changes).await?;
         for (session, [reason]) in new {

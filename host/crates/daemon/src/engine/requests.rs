@@ -52,6 +52,7 @@ impl Engine {
         let fact = match request.action.clone() {
             Action::Comment { message } => signal(Signal::Comment(message)),
             Action::Complete => signal(Signal::Complete),
+            Action::Tell { id, author, text } => Fact::Told { id, author, text },
             Action::Reset => Fact::Reset,
             Action::Approve(approval) => Fact::Approved(approval),
             Action::Hold => Fact::Held,

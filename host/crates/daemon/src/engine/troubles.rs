@@ -28,6 +28,18 @@ impl Troubles {
         self.is_published = false;
     }
 
+    pub fn note_reload(&mut self, problem: Option<String>, now: Timestamp) {
+        match problem {
+            Some(problem) => {
+                self.report("reading the config", None, format!("{problem} (the last good config stays in force)"), now)
+            }
+            None => {
+                tracing::info!("the config was reloaded");
+                self.clear("reading the config");
+            }
+        }
+    }
+
     pub fn clear(&mut self, about: &str) {
         if self.current.remove(about).is_some() {
             tracing::info!("{}", printable(&format!("{about}: working again")));

@@ -1,8 +1,10 @@
 //! What the daemon relies on in a plugin of each kind, checked without a daemon.
 
+mod chat;
 mod policies;
 mod source;
 
+pub use chat::chat;
 pub use policies::{branch, trust};
 use serde::Serialize;
 pub use source::{Sample, source};

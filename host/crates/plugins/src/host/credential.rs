@@ -18,7 +18,7 @@ const SHORTEST_SCRUBBED: usize = 8;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Credential {
-    pub origin: Origin,
+    origin: Origin,
     slot: CredentialSlot,
     /// Tried in order.
     places: Vec<Secret>,
@@ -33,11 +33,11 @@ impl Credential {
         let setting = &slot.setting;
         let (places, advice) = match (configured, slot.fallback.as_deref()) {
             (Some(secret), _) => {
-                let advice = format!("{secret} gave no {setting}; fix that, or the source's `{setting}` setting");
+                let advice = format!("{secret} gave no {setting}; fix that, or the setting `{setting}`");
                 (vec![secret], advice)
             }
             (None, Some("gh")) => as_gh_finds_it(&server[Position::BeforeHost..Position::AfterPort]),
-            (None, _) => (Vec::new(), format!("there is no {setting}; add `{setting}` to the source's settings")),
+            (None, _) => (Vec::new(), format!("there is no {setting}; add `{setting}` to its settings")),
         };
         Credential {
             origin: server.origin(),
@@ -47,6 +47,10 @@ impl Credential {
             current: Mutex::default(),
             seen: Default::default(),
         }
+    }
+
+    pub fn is(&self, setting: &str, origin: &Origin) -> bool {
+        self.slot.setting == setting && self.origin == *origin
     }
 
     pub async fn header(&self) -> Result<(HeaderName, HeaderValue), String> {
@@ -78,14 +82,12 @@ impl Credential {
 
     async fn look_up(&self) -> Result<HeaderValue, String> {
         for place in &self.places {
-            let found = read(place).await.unwrap_or_default();
-            let secret = found.trim_start_matches('\u{feff}').trim();
-            if !secret.is_empty() {
+            if let Some(secret) = read_secret(place).await {
                 let mut value = HeaderValue::from_str(&format!("{}{secret}", self.slot.prefix))
                     .map_err(|_| format!("{place} must hold only the {}, on one line", self.slot.setting))?;
                 value.set_sensitive(true);
                 if let Ok(mut seen) = self.seen.lock() {
-                    seen.extend(Some(secret.to_owned()).filter(|secret| secret.len() >= SHORTEST_SCRUBBED));
+                    seen.extend(Some(secret).filter(|secret| secret.len() >= SHORTEST_SCRUBBED));
                 }
                 return Ok(value);
             }
@@ -103,6 +105,11 @@ fn as_gh_finds_it(api_host: &str) -> (Vec<Secret>, String) {
     let gh = Secret::Command(["gh", "auth", "token", "--hostname", host].map(String::from).into());
     let places = variables.into_iter().map(|name| Secret::Env(name.into())).chain([gh]).collect();
     (places, format!("there is no token for {host}; run `gh auth login --hostname {host}`, or set {}", variables[0]))
+}
+
+/// `None` if it is missing or blank.
+pub async fn read_secret(place: &Secret) -> Option<String> {
+    Some(read(place).await?.trim_start_matches('\u{feff}').trim().to_owned()).filter(|secret| !secret.is_empty())
 }
 
 async fn read(place: &Secret) -> Option<String> {

@@ -1,4 +1,4 @@
-//! What one source may reach: what its plugin was granted, bound to what the operator's settings name.
+//! What one source or bot may reach: what its plugin was granted, bound to what the operator's settings name.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -36,7 +36,7 @@ struct Server {
 impl Requested {
     /// Takes credentials and folders out of `settings`, so that the plugin never sees them.
     pub fn take_from(settings: &mut Map<String, Value>, granted: &[Capability], base: &Path) -> Result<Self, String> {
-        let mut requested = Requested::default();
+        let (mut requested, typed_settings) = (Requested::default(), settings.clone());
         for capability in granted {
             match capability {
                 Capability::Server { setting, default, credential } => {
@@ -47,7 +47,8 @@ impl Requested {
                     let (is_operators, address) =
                         (typed.is_some(), typed.or(default.as_deref()).and_then(parse).ok_or_else(wrong)?);
                     let credential = credential.as_ref().map(|slot| {
-                        let value = settings.remove(&slot.setting).filter(|value| !value.is_null());
+                        settings.remove(&slot.setting);
+                        let value = typed_settings.get(&slot.setting).cloned().filter(|value| !value.is_null());
                         value
                             .map(|value| Secret::from_setting(&slot.setting, value, base))
                             .transpose()
@@ -71,7 +72,7 @@ impl Requested {
         if let Some(extra) = chosen.get(self.servers.len()) {
             return Err(format!("may not reach {extra}"));
         }
-        let (mut origins, mut credentials) = (Vec::new(), HashMap::new());
+        let (mut origins, mut credentials) = (Vec::new(), Vec::new());
         for (position, Server { address, is_operators, credential }) in self.servers.into_iter().enumerate() {
             let url = match chosen.get(position) {
                 Some(origin) => parse(origin)
@@ -82,7 +83,7 @@ impl Requested {
             if let Some((mut slot, secret)) = credential {
                 // A token that the operator has not named goes only where the operator has.
                 slot.fallback = slot.fallback.filter(|_| is_operators || url.host_str() == Some(GITHUB_API));
-                credentials.insert(slot.setting.clone(), Credential::new(slot, secret, &url));
+                credentials.push(Credential::new(slot, secret, &url));
             }
             origins.push(url.origin());
         }

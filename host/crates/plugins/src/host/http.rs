@@ -1,6 +1,5 @@
-//! A source's requests: checked against its grants, given their credential, made conditional, and bounded.
+//! A plugin's requests: checked against its grants, given their credential, made conditional, and bounded.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +16,7 @@ pub use crate::bindings::imported::http::{Request, Response};
 use crate::bindings::imported::types::Error;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
+const TIMEOUT_WITH_FILES: Duration = Duration::from_secs(60);
 pub const LARGEST_BODY: usize = 32 << 20;
 /// Forges ask for serial requests, but with only one, a hung request would hold up every repository.
 const MOST_AT_ONCE: usize = 4;
@@ -26,7 +26,9 @@ pub struct Http {
     pub gate: Gate,
     pub origins: Vec<Origin>,
     pub tape: Option<Arc<Tape>>,
-    credentials: HashMap<String, Credential>,
+    /// So it waits longer, and keeps no responses.
+    pub carries_files: bool,
+    credentials: Vec<Credential>,
     /// Built on first use, since that fails on a machine with no root certificates.
     client: OnceCell<Client>,
     turns: Semaphore,
@@ -41,11 +43,12 @@ struct Checked<'a> {
 }
 
 impl Http {
-    pub fn new(origins: Vec<Origin>, credentials: HashMap<String, Credential>, tape: Option<Arc<Tape>>) -> Http {
+    pub fn new(origins: Vec<Origin>, credentials: Vec<Credential>, tape: Option<Arc<Tape>>) -> Http {
         Http {
             gate: Gate::default(),
             origins,
             tape,
+            carries_files: false,
             credentials,
             client: OnceCell::new(),
             turns: Semaphore::new(MOST_AT_ONCE),
@@ -70,7 +73,7 @@ impl Http {
         if let Some(until) = self.gate.closed_until() {
             return Err(Error::RateLimited(Some(until)));
         }
-        let key = revalidate::key(request);
+        let key = revalidate::key(request).filter(|_| !self.carries_files);
         let kept = match &key {
             Some(key) => self.kept.lock().await.get(key),
             None => None,
@@ -97,14 +100,14 @@ impl Http {
 
     /// One that is missing is reported by the request that needs it.
     pub async fn find_secrets(&self) {
-        for credential in self.credentials.values() {
+        for credential in &self.credentials {
             let _ = credential.header().await;
         }
     }
 
     pub fn secrets(&self) -> Vec<String> {
         self.credentials
-            .values()
+            .iter()
             .flat_map(|credential| credential.seen.lock().map(|seen| seen.clone()).unwrap_or_default())
             .collect()
     }
@@ -113,16 +116,26 @@ impl Http {
         self.kept.lock().await.forget(key);
     }
 
+    pub(super) fn credential(&self, name: &str, origin: &Origin) -> Result<&Credential, String> {
+        let found = self.credentials.iter().find(|credential| credential.is(name, origin));
+        found.ok_or_else(|| format!("it has no credential `{name}` for {}", origin.ascii_serialization()))
+    }
+
+    pub(super) async fn client(&self) -> Result<&Client, String> {
+        let build = async || {
+            let agent = concat!("copilotd/", env!("CARGO_PKG_VERSION"));
+            let timeout = if self.carries_files { TIMEOUT_WITH_FILES } else { TIMEOUT };
+            Client::builder().user_agent(agent).redirect(redirect::Policy::none()).timeout(timeout).build()
+        };
+        self.client.get_or_try_init(build).await.map_err(root_cause)
+    }
+
     fn check(&self, request: &Request) -> Result<Checked<'_>, String> {
         let url = Url::parse(&request.url).map_err(|error| format!("it sent a bad URL: {error}"))?;
         let origin = url.origin();
         if !self.origins.contains(&origin) || !url.username().is_empty() || url.password().is_some() {
             return Err(format!("it may not reach {}", origin.ascii_serialization()));
         }
-        let bound = |name: &String| {
-            let found = self.credentials.get(name).filter(|credential| credential.origin == origin);
-            found.ok_or_else(|| format!("it has no credential `{name}` for {}", origin.ascii_serialization()))
-        };
         let header = |(name, value): &(String, String)| match (name.parse::<HeaderName>(), value.parse::<HeaderValue>())
         {
             (Ok(name), Ok(value)) if !RESERVED_HEADERS.contains(&name.as_str()) => Ok((name, value)),
@@ -131,7 +144,7 @@ impl Http {
         Ok(Checked {
             method: request.method.parse().map_err(|_| format!("`{}` is not an HTTP method", request.method))?,
             headers: request.headers.iter().map(header).collect::<Result<_, _>>()?,
-            credential: request.credential.as_ref().map(bound).transpose()?,
+            credential: request.credential.as_ref().map(|name| self.credential(name, &origin)).transpose()?,
             url,
         })
     }
@@ -144,12 +157,7 @@ impl Http {
         headers: HeaderMap,
         body: Vec<u8>,
     ) -> Result<Option<Response>, String> {
-        let build = async || {
-            let agent = concat!("copilotd/", env!("CARGO_PKG_VERSION"));
-            Client::builder().user_agent(agent).redirect(redirect::Policy::none()).timeout(TIMEOUT).build()
-        };
-        let client = self.client.get_or_try_init(build).await.map_err(root_cause)?;
-        let mut request = client.request(method, url).headers(headers);
+        let mut request = self.client().await?.request(method, url).headers(headers);
         if !body.is_empty() {
             request = request.body(body);
         }
@@ -187,7 +195,7 @@ mod tests {
         let text = String::new;
         let slot =
             copilotd_config::CredentialSlot { setting: "token".into(), header: text(), prefix: text(), fallback: None };
-        let credentials = [("token".into(), Credential::new(slot, None, &servers[0]))].into();
+        let credentials = vec![Credential::new(slot, None, &servers[0])];
         let request = Request {
             method: "GET".into(),
             url: url.into(),

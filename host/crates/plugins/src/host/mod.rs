@@ -6,6 +6,7 @@ mod gate;
 mod grants;
 mod http;
 mod revalidate;
+mod socket;
 mod tape;
 
 use std::sync::Arc;
@@ -14,8 +15,10 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use copilotd_core::ports::{BranchQuestion, TrustQuestion};
 use copilotd_core::text::one_line;
 use copilotd_core::{AuthorFilter, Target};
+pub use credential::read_secret;
 pub(crate) use grants::{Grants, Requested};
 pub(crate) use http::{LARGEST_BODY, read_body, root_cause};
+pub(crate) use socket::WebSocket;
 pub use tape::Tape;
 use wasmtime::component::ResourceTable;
 use wasmtime::{Result, StoreLimits, StoreLimitsBuilder, bail};
@@ -34,7 +37,7 @@ const LONGEST_LOG_LINE: usize = 2000;
 /// What a call is for, which decides the imports that work during it.
 pub(crate) enum Context {
     Nothing,
-    Source(Arc<Grants>),
+    Granted(Arc<Grants>),
     Trust(Box<TrustQuestion>),
     Branch(Box<BranchQuestion>),
 }
@@ -90,13 +93,15 @@ impl Call {
 
     /// For a call that failed. A damaged body can come with a good ETag, and a 304 would then serve it again and again.
     pub async fn distrust_last_response(&mut self) {
-        if let (Context::Source(grants), Some(key)) = (&self.context, self.last_kept.take()) {
+        if let (Context::Granted(grants), Some(key)) = (&self.context, self.last_kept.take()) {
             grants.http.forget(&key).await;
         }
     }
 
     fn grants(&self) -> Result<Arc<Grants>> {
-        let Context::Source(grants) = &self.context else { bail!("only a source may use HTTP and files") };
+        let Context::Granted(grants) = &self.context else {
+            bail!("only a source or a chat platform may use HTTP and files")
+        };
         Ok(grants.clone())
     }
 
@@ -119,7 +124,7 @@ fn spend(used: &mut usize, amount: usize, most: usize, what: &str) -> Result<()>
     Ok(())
 }
 
-fn epoch_millis(time: SystemTime) -> u64 {
+pub(crate) fn epoch_millis(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as u64)
 }
 

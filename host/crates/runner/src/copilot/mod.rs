@@ -8,6 +8,7 @@ pub(crate) mod events;
 pub(crate) mod invocation;
 mod probe;
 pub mod reminder;
+mod server;
 pub(crate) mod task;
 pub mod trust;
 
@@ -16,13 +17,14 @@ use std::path::PathBuf;
 
 pub use conversations::find_named;
 pub use probe::{CONNECTS_SINCE, Login, login, version};
+pub use server::{Incoming, Server};
 pub use task::RemoteTask;
 
 pub const PROGRAM: &str = "copilot";
 
-pub(crate) const LOGIN_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
+pub const LOGIN_VARIABLES: [&str; 2] = ["GH_TOKEN", "GITHUB_TOKEN"];
 
-fn home() -> PathBuf {
+pub fn home() -> PathBuf {
     let named = env::var_os("COPILOT_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
     named.unwrap_or_else(|| env::home_dir().unwrap_or_default().join(".copilot"))
 }

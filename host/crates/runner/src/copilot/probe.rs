@@ -5,11 +5,10 @@ use std::time::Duration;
 use std::{env, io};
 
 use semver::Version;
-use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, Command};
+use serde_json::json;
+use tokio::process::Command;
 
-use super::PROGRAM;
+use super::{PROGRAM, Server};
 
 pub const CONNECTS_SINCE: Version = Version::new(1, 0, 32);
 pub(crate) const NAMES_SINCE: Version = Version::new(1, 0, 35);
@@ -27,7 +26,9 @@ pub enum Login {
 
 /// An error means that it cannot be run, and `None` that it named no version.
 pub async fn version() -> io::Result<Option<Version>> {
-    let Ok(output) = tokio::time::timeout(TIMEOUT, ask(&["--version"])?.wait_with_output()).await else {
+    let mut command = Command::new(PROGRAM);
+    command.arg("--version").current_dir("/").stdin(Stdio::null()).kill_on_drop(true);
+    let Ok(output) = tokio::time::timeout(TIMEOUT, command.output()).await else {
         return Ok(None);
     };
     Ok(version_in(&String::from_utf8_lossy(&output?.stdout)))
@@ -45,44 +46,16 @@ pub async fn login() -> Login {
         return Login::OwnModel;
     }
     let asking = async {
-        let mut server = ask(&["--server", "--stdio"]).ok()?;
-        let answer = is_logged_in(&mut server).await;
-        // Waiting closes its input, which ends it.
-        let _ = server.wait().await;
-        answer
+        let mut command = Server::command();
+        command.kill_on_drop(true);
+        let status = Server::start(command).await.ok()?.call("auth.getStatus", json!({})).await.ok()?;
+        status["isAuthenticated"].as_bool()
     };
     match tokio::time::timeout(TIMEOUT, asking).await {
         Ok(Some(true)) => Login::LoggedIn,
         Ok(Some(false)) => Login::LoggedOut,
         _ => Login::NoAnswer,
     }
-}
-
-fn ask(args: &[&str]) -> io::Result<Child> {
-    let mut command = Command::new(PROGRAM);
-    // Away from any repository, whose hooks the server would run.
-    command.args(args).current_dir("/").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
-    command.kill_on_drop(true).spawn()
-}
-
-async fn is_logged_in(server: &mut Child) -> Option<bool> {
-    let (input, output) = server.stdin.as_mut().zip(server.stdout.as_mut())?;
-    let mut output = tokio::io::BufReader::new(output);
-    let mut reply = Value::Null;
-    for method in ["connect", "auth.getStatus"] {
-        let request = json!({ "jsonrpc": "2.0", "id": method, "method": method, "params": {} }).to_string();
-        input.write_all(format!("Content-Length: {}\r\n\r\n{request}", request.len()).as_bytes()).await.ok()?;
-        while reply["id"] != method {
-            let mut head = String::new();
-            output.read_line(&mut head).await.ok()?;
-            let length: u64 = head.strip_prefix("Content-Length:")?.trim().parse().ok()?;
-            output.read_line(&mut head).await.ok()?;
-            let mut body = Vec::new();
-            (&mut output).take(length).read_to_end(&mut body).await.ok()?;
-            reply = serde_json::from_slice(&body).ok()?;
-        }
-    }
-    reply["result"]["isAuthenticated"].as_bool()
 }
 
 #[cfg(test)]

@@ -1,0 +1,168 @@
+//! Who may talk to a bot. Only ids are compared: a handle in the config stands for the id that it first had.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::{Duration, Instant};
+
+use copilotd_config::Config;
+use copilotd_config::chat::{Access, AccessMode};
+use copilotd_core::ports::chat::Error;
+
+use crate::bot::persist;
+use crate::hub::Hub;
+use crate::{Bot, lock};
+
+/// Before a handle that named nobody is looked up again.
+const UNKNOWN_FOR: Duration = Duration::from_secs(60);
+
+/// The id for each entry, or `None` if it names nobody. One that could not be looked up is missing.
+#[derive(Default)]
+pub struct Directory(HashMap<String, Option<String>>);
+
+/// Every handle and id that the config has for a platform, as it is looked up.
+pub fn listed_users(config: &Config, platform: &str) -> BTreeSet<String> {
+    let of_platform = config.chat.platforms.get(platform).into_iter();
+    let levels =
+        of_platform.flat_map(|platform| platform.bots.values().map(|bot| &bot.access).chain([&platform.access]));
+    let lists = levels.flatten().filter(|access| access.mode != AccessMode::Open).flat_map(|access| &access.users);
+    let notify =
+        config.all_rules().filter_map(|(_, _, rule)| rule.notify.as_ref()).filter(|notify| notify.platform == platform);
+    lists
+        .chain(notify.flat_map(|notify| &notify.users))
+        .map(|entry| bare(entry).to_owned())
+        .filter(|entry| !entry.is_empty())
+        .collect()
+}
+
+fn bare(entry: &str) -> &str {
+    entry.trim().trim_start_matches('@')
+}
+
+impl Directory {
+    pub async fn of(hub: &Hub, bot: &Bot, config: &Config) -> Directory {
+        let (mut directory, mut known) = (Directory::default(), hub.handles.get(&bot.platform).0);
+        let listed = listed_users(config, &bot.platform);
+        known.retain(|entry, _| listed.iter().any(|listed| listed.to_lowercase() == *entry));
+        for entry in listed {
+            let is_unknown = lock(&bot.unknown_handles).get(&entry).is_some_and(|at| at.elapsed() < UNKNOWN_FOR);
+            let found = match known.get(&entry.to_lowercase()) {
+                Some(id) => Ok(Some(id.clone())),
+                None if is_unknown && !is_on_a_blocklist(config, bot, &entry) => Ok(None),
+                None => look_up(bot, &entry).await,
+            };
+            if let Ok(found) = found {
+                known.extend(found.clone().map(|id| (entry.to_lowercase(), id)));
+                directory.0.insert(entry, found);
+            }
+        }
+        hub.handles.update(&bot.platform, |handles| handles.0 = known).await;
+        directory
+    }
+
+    /// `None` if that is not known.
+    fn names(&self, entry: &str, user_id: &str) -> Option<bool> {
+        match bare(entry) {
+            "" => Some(false),
+            id if id == user_id => Some(true),
+            entry => self.0.get(entry).map(|id| id.as_deref() == Some(user_id)),
+        }
+    }
+
+    pub fn lists(&self, entries: &[String], user_id: &str) -> bool {
+        entries.iter().any(|entry| self.names(entry, user_id) == Some(true))
+    }
+
+    /// While an entry of a blocklist cannot be looked up, it may be anyone.
+    pub fn blocks(&self, levels: &[&Access], user_id: &str) -> bool {
+        let blocklists = levels.iter().filter(|access| access.mode == AccessMode::Blocklist);
+        blocklists.flat_map(|access| &access.users).any(|entry| self.names(entry, user_id) != Some(false))
+    }
+
+    pub fn admits(&self, levels: &[&Access], user_id: &str) -> bool {
+        let has_allowlist = levels.iter().any(|access| access.mode == AccessMode::Allowlist);
+        let lets_in = |access: &&Access| match access.mode {
+            AccessMode::Open => true,
+            AccessMode::Allowlist => self.lists(&access.users, user_id),
+            AccessMode::Blocklist => !has_allowlist,
+        };
+        levels.iter().any(lets_in) && !self.blocks(levels, user_id)
+    }
+}
+
+/// The platform's and the bot's. A bot that is no longer in the config has none.
+pub fn levels<'a>(config: &'a Config, bot: &Bot) -> Vec<&'a Access> {
+    let platform = config.chat.platforms.get(&bot.platform);
+    let both = platform.and_then(|platform| Some([&platform.access, &platform.bots.get(&bot.name)?.access]));
+    both.into_iter().flatten().flatten().collect()
+}
+
+fn is_on_a_blocklist(config: &Config, bot: &Bot, entry: &str) -> bool {
+    let blocklists = levels(config, bot).into_iter().filter(|access| access.mode == AccessMode::Blocklist);
+    blocklists.flat_map(|access| &access.users).any(|listed| bare(listed) == entry)
+}
+
+async fn look_up(bot: &Bot, entry: &str) -> Result<Option<String>, Error> {
+    let found = persist(|| bot.api.find_user(entry)).await;
+    match &found {
+        Ok(Some(_)) => {}
+        Ok(None) => {
+            if lock(&bot.unknown_handles).insert(entry.into(), Instant::now()).is_none() {
+                tracing::warn!("{}: the config lists `{entry}`, and there is no such user", bot.key());
+            }
+        }
+        Err(error) => tracing::warn!("{}: the user `{entry}` cannot be looked up: {error}", bot.key()),
+    }
+    Ok(found?.map(|user| user.id))
+}
+
+#[cfg(test)]
+mod tests {
+    use copilotd_config::{Files, Home};
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// Users as the cases name them: `x` has the id `id-x`, and an id stands for itself.
+    fn id_of(entry: &str) -> String {
+        match entry {
+            "mal.handle" => "U0MAL0001".into(),
+            "chris.handle" => "U0CHRIS01".into(),
+            id if id.starts_with("id-") || id.starts_with('U') || id.len() == 26 => id.into(),
+            handle => format!("id-{}", handle.to_lowercase()),
+        }
+    }
+
+    fn verdict(case: &Value) -> &'static str {
+        let mut platform =
+            json!({ "access": case["platform_access"], "bots": { "bot": { "access": case["bot_access"] } } });
+        if case["shorthand"] == true {
+            platform = json!({ "access": case["platform_access"], "botToken": "token" });
+        }
+        let files =
+            Files { config: Some(json!({ "platforms": { "slack": platform } }).to_string()), ..Files::default() };
+        let Ok(config) = files.parse(&Home::at("/home".into())).map(|loaded| loaded.config) else {
+            return "config-error";
+        };
+        let directory = Directory(
+            listed_users(&config, "slack").into_iter().map(|entry| (entry.clone(), Some(id_of(&entry)))).collect(),
+        );
+        let platform = &config.chat.platforms["slack"];
+        let levels: Vec<_> = [&platform.access, &platform.bots[0].access].into_iter().flatten().collect();
+        if directory.admits(&levels, case["user"]["id"].as_str().unwrap()) { "allow" } else { "deny" }
+    }
+
+    #[test]
+    fn every_model_labelled_case_has_its_verdict() {
+        let cases: Value = serde_json::from_str(include_str!("../../../../tests/fixtures/chat/access.json")).unwrap();
+        assert_eq!(cases["cases"].as_array().unwrap().len(), 38);
+        for case in cases["cases"].as_array().unwrap() {
+            assert_eq!(verdict(case), case["expected"], "{case}");
+        }
+    }
+
+    #[test]
+    fn a_handle_that_cannot_be_looked_up_allows_nobody_and_blocks_everybody() {
+        for mode in [AccessMode::Allowlist, AccessMode::Blocklist] {
+            assert!(!Directory::default().admits(&[&Access { mode, users: vec!["maintainer".into()] }], "U1"));
+        }
+    }
+}

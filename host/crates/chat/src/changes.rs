@@ -1,0 +1,72 @@
+//! What `/reload config` says.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use copilotd_config::Config;
+use copilotd_config::chat::ChatConfig;
+use serde_json::{Value, json};
+
+use crate::code;
+
+/// `started` is what the bots were connected with.
+pub fn report(started: &Config, before: &Config, now: &Config) -> String {
+    let (old, new) = (applied(before), applied(now));
+    let shown = |value: Option<&Value>| value.map_or("not set".into(), |value| code(&value.to_string()));
+    let keys: BTreeSet<&String> = old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)).collect();
+    let changed =
+        keys.into_iter().map(|key| format!("- {}: {} → {}", code(key), shown(old.get(key)), shown(new.get(key))));
+    let (old, new) = (connections(&started.chat), connections(&now.chat));
+    let bots: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+    let waiting = bots.into_iter().flat_map(|bot| match (old.get(bot), new.get(bot)) {
+        (Some(old), Some(new)) => {
+            let keys: BTreeSet<&String> =
+                old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)).collect();
+            keys.into_iter().map(|key| format!("- {} has another {}", code(bot), code(key))).collect()
+        }
+        (None, _) => vec![format!("- {} is new", code(bot))],
+        (_, None) => vec![format!("- {} is gone, and already answers nobody", code(bot))],
+    });
+    let sections = [("**In force now**", changed.collect::<Vec<_>>()), ("**Needs a restart**", waiting.collect())];
+    let sections = sections
+        .iter()
+        .filter(|(_, lines)| !lines.is_empty())
+        .map(|(title, lines)| format!("{title}\n{}", lines.join("\n")));
+    Some(sections.collect::<Vec<_>>().join("\n\n"))
+        .filter(|text| !text.is_empty())
+        .unwrap_or("Nothing has changed.".into())
+}
+
+/// Every setting that takes effect at once, by its path. Secrets are masked.
+fn applied(config: &Config) -> BTreeMap<String, Value> {
+    let mut all = json!(config);
+    all["channels"] = config.chat.channels.iter().map(|channel| (channel.id.clone(), json!(channel))).collect();
+    all["platforms"] = json!({});
+    for (platform, name, bot) in config.chat.bots() {
+        all["platforms"][platform]["access"] = json!(config.chat.platforms[platform].access);
+        all["platforms"][platform]["bots"][name] =
+            json!({ "admin": bot.admin, "agent": bot.agent, "access": bot.access });
+    }
+    let mut leaves = BTreeMap::new();
+    flatten("", all, &mut leaves);
+    leaves
+}
+
+fn flatten(path: &str, value: Value, leaves: &mut BTreeMap<String, Value>) {
+    match value {
+        Value::Object(entries) => {
+            entries.into_iter().for_each(|(key, value)| flatten(&format!("{path}.{key}"), value, leaves))
+        }
+        Value::Null => {}
+        leaf => drop(leaves.insert(path[1..].into(), leaf)),
+    }
+}
+
+fn connections(chat: &ChatConfig) -> BTreeMap<String, serde_json::Map<String, Value>> {
+    let connection = |(on, name, bot)| {
+        let platform: &copilotd_config::chat::Platform = &chat.platforms[on];
+        let mut settings = platform.settings_of(bot);
+        settings.insert("plugin".into(), platform.plugin.clone().into());
+        (format!("{on}/{name}"), settings)
+    };
+    chat.bots().map(connection).collect()
+}

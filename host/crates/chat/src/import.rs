@@ -1,0 +1,122 @@
+//! Takes over what copilot-bridge has stored, once. Its database is only read.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use copilotd_config::Config;
+use copilotd_config::chat::{Channel, Preferences};
+use copilotd_permissions::{Answer, Remembered, imported_rule};
+use copilotd_store::{Record, Result, Store, bridge};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+
+use crate::now;
+use crate::records::{EVERYWHERE, Folders, Memory, Project, Talk};
+
+const NAME: &str = "copilot-bridge";
+
+/// Returns what to tell the operator, which is nothing if it has been done before.
+pub async fn once(store: &Store, database: &Path, config: &Config) -> Result<Vec<String>> {
+    if !database.exists() || store.imported(NAME).await?.is_some() {
+        return Ok(Vec::new());
+    }
+    let tables = bridge::read(database).await?;
+    let rows = |table: &str| tables.get(table).and_then(Value::as_array).into_iter().flatten();
+    let mut notes = Vec::new();
+    let memories = memories(&tables, &mut notes);
+    let mut records: Vec<_> = memories.iter().map(|(name, memory)| record(name, memory)).collect();
+    for row in rows("workspace_overrides") {
+        let folders =
+            Folders { workspace: text(row, "working_directory").map(PathBuf::from), granted: list(row, "allow_paths") };
+        records.extend(text(row, "bot_name").map(|bot| record(&bot, &folders)));
+    }
+    for channel in rows("dynamic_channels").filter_map(|row| project(row, config)) {
+        records.push(record(&format!("{}/{}", channel.platform, channel.id), &Project(channel)));
+    }
+    store.import_records(NAME, &json!(tables).to_string(), &records, now()).await?;
+    if let tasks @ 1.. = rows("scheduled_tasks").count() {
+        notes.push(format!("Its scheduled tasks ({tasks}) do not run here."));
+    }
+    let count = |of: fn(&Memory) -> usize| memories.values().map(of).sum::<usize>();
+    let (conversations, rules) =
+        (count(|memory| memory.conversation.iter().count()), count(|memory| memory.rules.len()));
+    notes.insert(
+        0,
+        format!(
+            "Imported the conversations ({conversations}), stored rules ({rules}) and preferences of copilot-bridge."
+        ),
+    );
+    Ok(notes)
+}
+
+fn memories(tables: &Map<String, Value>, notes: &mut Vec<String>) -> BTreeMap<String, Memory> {
+    let rows = |table: &str| tables.get(table).and_then(Value::as_array).into_iter().flatten();
+    let name = |row: &Value, column| {
+        text(row, column).map(|id| if id == EVERYWHERE { id } else { format!("/{id}") }).unwrap_or_default()
+    };
+    let mut memories: BTreeMap<String, Memory> = BTreeMap::new();
+    for row in rows("channel_sessions") {
+        let talk = text(row, "session_id").map(|id| Talk { id, title: "From copilot-bridge".into() });
+        memories.entry(name(row, "channel_id")).or_default().conversation = talk;
+    }
+    for row in rows("channel_prefs") {
+        let memory = memories.entry(name(row, "channel_id")).or_default();
+        (memory.preferences, memory.disabled_skills) = (preferences(row), list(row, "disabled_skills"));
+        memory.mode = choice(row, "session_mode").unwrap_or_default();
+    }
+    for row in rows("permission_rules") {
+        let [tool, pattern] = ["tool", "command_pattern"].map(|column| text(row, column).unwrap_or_default());
+        let answer = if row["action"] == "allow" { Answer::Allow } else { Answer::Deny };
+        match imported_rule(&tool, &pattern) {
+            Some(rule) => memories.entry(name(row, "scope")).or_default().rules.push(Remembered { answer, rule }),
+            None => {
+                notes.push(format!("Its stored rule for {tool} `{pattern}` has no form here, so that is asked again."))
+            }
+        }
+    }
+    memories
+}
+
+fn project(row: &Value, config: &Config) -> Option<Channel> {
+    let platform = text(row, "platform")?;
+    let first_bot = || config.chat.platforms.get(&platform)?.bots.keys().next().cloned();
+    Some(Channel {
+        id: text(row, "channel_id")?,
+        bot: text(row, "bot").or_else(first_bot)?,
+        name: text(row, "name"),
+        working_directory: text(row, "working_directory").map(PathBuf::from),
+        preferences: preferences(row),
+        platform,
+    })
+}
+
+fn preferences(row: &Value) -> Preferences {
+    let flag = |column: &str| row[column].as_i64().map(|flag| flag != 0);
+    let provider = text(row, "provider").map(|provider| provider + ":").unwrap_or_default();
+    Preferences {
+        model: text(row, "model").map(|model| if model.starts_with(&provider) { model } else { provider + &model }),
+        fallback_models: None,
+        reasoning_effort: text(row, "reasoning_effort"),
+        agent: text(row, "agent"),
+        trigger_mode: choice(row, "trigger_mode"),
+        threaded_replies: flag("threaded_replies"),
+        verbose: flag("verbose"),
+        permission_mode: choice(row, "permission_mode"),
+    }
+}
+
+fn record<R: Record>(name: &str, record: &R) -> (&'static str, String, String) {
+    (R::KIND, name.into(), json!(record).to_string())
+}
+
+fn text(row: &Value, column: &str) -> Option<String> {
+    row[column].as_str().filter(|text| !text.is_empty()).map(String::from)
+}
+
+fn choice<T: DeserializeOwned>(row: &Value, column: &str) -> Option<T> {
+    serde_json::from_value(row[column].clone()).ok()
+}
+
+fn list<T: DeserializeOwned>(row: &Value, column: &str) -> Vec<T> {
+    text(row, column).and_then(|list| serde_json::from_str(&list).ok()).unwrap_or_default()
+}

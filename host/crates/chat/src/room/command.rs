@@ -1,0 +1,91 @@
+//! The commands, as people type them. `!` stands for `/`, which chat clients keep for themselves.
+
+use copilotd_permissions::Answer;
+
+use super::prompts::Choice;
+
+/// How each is written, and what it does.
+pub const HELP: [(&str, &str); 20] = [
+    ("new", "Start another conversation"),
+    ("stop", "End what the agent is doing"),
+    ("resume [ID]", "List this channel's earlier conversations, or go back to one"),
+    ("model [NAME|default]", "List the models, or choose one"),
+    ("reasoning [EFFORT|default]", "Show or set how hard the model thinks"),
+    ("agent [NAME|none|default]", "List the personas, or choose one"),
+    ("status", "Show the conversation and its settings"),
+    ("verbose [on|off]", "Show tool calls"),
+    ("plan [on|off|show]", "Plan before doing"),
+    ("autopilot [on|off]", "Keep working until the task is done. Permissions are still asked"),
+    ("yolo [on|off]", "Approve everything but the built-in denies"),
+    ("approve", "Allow what the open prompt asks"),
+    ("deny", "Refuse it"),
+    ("always approve|deny", "Answer it, and remember the answer in this channel"),
+    ("rules [clear [RULE]]", "List the permission rules, or forget remembered ones"),
+    ("tools", "List the tools, MCP servers, skills and hooks"),
+    ("reload [config]", "Open the conversation again, or read the config and say what changed"),
+    ("sessions", "List the sessions on issues and pull requests"),
+    ("reset KEY", "Start a session again. Only through an admin bot"),
+    ("help", "Show this"),
+];
+const ALIASES: [(&str, &str); 11] = [
+    ("cancel", "stop"),
+    ("models", "model"),
+    ("agents", "agent"),
+    ("auto", "autopilot"),
+    ("rule", "rules"),
+    ("remember", "always"),
+    ("skills", "tools"),
+    ("mcp", "tools"),
+    ("context", "status"),
+    ("config", "status"),
+    ("session", "sessions"),
+];
+
+pub struct Command<'a> {
+    /// As in [`HELP`].
+    pub name: &'static str,
+    pub argument: &'a str,
+}
+
+impl Command<'_> {
+    /// Anything else, such as a path, is for the agent.
+    pub fn parse(text: &str) -> Option<Command<'_>> {
+        let typed = text.trim().strip_prefix(['/', '!'])?;
+        let (word, argument) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
+        let names = HELP.iter().filter_map(|(usage, _)| usage.split(' ').next()).map(|name| (name, name));
+        let (_, name) = names.chain(ALIASES).find(|(known, _)| known.eq_ignore_ascii_case(word))?;
+        let argument =
+            if word.eq_ignore_ascii_case("remember") && argument.is_empty() { "approve" } else { argument.trim() };
+        Some(Command { name, argument })
+    }
+
+    pub fn is(&self, word: &str) -> bool {
+        self.argument.eq_ignore_ascii_case(word)
+    }
+
+    pub fn usage(&self) -> String {
+        let usage = HELP.iter().map(|(usage, _)| *usage).find(|usage| usage.split(' ').next() == Some(self.name));
+        format!("Write it as `!{}`.", usage.unwrap_or(self.name))
+    }
+
+    /// With no argument, the opposite of `current`.
+    pub fn switch(&self, current: bool) -> Result<bool, String> {
+        match self.argument.to_lowercase().as_str() {
+            "" => Ok(!current),
+            "on" | "true" | "yes" => Ok(true),
+            "off" | "false" | "no" => Ok(false),
+            _ => Err(self.usage()),
+        }
+    }
+
+    pub(super) fn choice(&self) -> Result<Choice, String> {
+        let is_lasting = self.name == "always";
+        match (if is_lasting { self.argument.to_lowercase() } else { self.name.into() }).as_str() {
+            "approve" | "allow" if is_lasting || self.argument.is_empty() => {
+                Ok(Choice { answer: Answer::Allow, is_lasting })
+            }
+            "deny" => Ok(Choice { answer: Answer::Deny, is_lasting }),
+            _ => Err(self.usage()),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! What a bot's folders bring to a conversation: instructions, personas, skills and MCP servers.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use copilotd_runner::copilot;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+use yaml_rust2::{Yaml, YamlLoader};
+
+const LARGEST_FILE: u64 = 1 << 20;
+/// Copilot keeps a plugin in a folder of its marketplace, at most this far down.
+const PLUGIN_DEPTH: usize = 3;
+
+#[derive(Serialize)]
+pub struct Persona {
+    pub name: String,
+    pub description: String,
+    prompt: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tools: Option<Vec<String>>,
+}
+
+/// A file that is already there is left as it is.
+pub fn create(folder: &Path, bot: &str, is_admin: bool) -> Result<(), String> {
+    let admin = if is_admin { concat!("\n", include_str!("templates/admin.md")) } else { "" };
+    let instructions = include_str!("templates/agent.md").replace("{name}", bot) + admin;
+    let written = fs::create_dir_all(folder)
+        .and_then(|()| fs::File::create_new(folder.join("AGENTS.md"))?.write_all(instructions.as_bytes()));
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+            Err(format!("{} cannot be made: {error}", folder.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// `None` if there is no such file.
+pub fn read_text(file: &Path) -> Result<Option<String>, String> {
+    if fs::metadata(file).is_ok_and(|found| !found.is_file() || found.len() > LARGEST_FILE) {
+        return Err(format!("{} must be a file of at most 1 MiB", file.display()));
+    }
+    match fs::read_to_string(file) {
+        Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))),
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+            Err(format!("{} is not UTF-8; save it with that encoding", file.display()))
+        }
+        Err(error) => Err(format!("{} cannot be read: {error}", file.display())),
+    }
+}
+
+pub fn read_json(file: &Path) -> Result<Option<Value>, String> {
+    let parse = |text: String| jsonc_parser::parse_to_serde_value::<Value>(&text, &Default::default());
+    read_text(file)?.map(parse).transpose().map_err(|error| format!("{}: {error}", file.display()))
+}
+
+fn entries(folder: &Path) -> Vec<PathBuf> {
+    let mut found: Vec<PathBuf> =
+        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    found.sort();
+    found
+}
+
+/// Every folder that may be one of Copilot's installed plugins.
+pub fn plugin_folders() -> Vec<PathBuf> {
+    let is_visible = |path: &PathBuf| {
+        path.is_dir()
+            && path.file_name().is_some_and(|name| !name.as_encoded_bytes().starts_with(b".") && name != "node_modules")
+    };
+    let below =
+        |level: &Vec<PathBuf>| Some(level.iter().flat_map(|folder| entries(folder)).filter(is_visible).collect());
+    std::iter::successors(Some(vec![copilot::home().join("installed-plugins")]), below)
+        .skip(1)
+        .take(PLUGIN_DEPTH)
+        .flatten()
+        .collect()
+}
+
+/// Of two with one name, the later wins. `own` is the workspace and the working directory.
+pub fn personas(own: &[&Path]) -> Result<Vec<Persona>, String> {
+    let shared = plugin_folders().into_iter().chain([copilot::home()]).map(|folder| folder.join("agents"));
+    let mut found = BTreeMap::new();
+    for folder in shared.chain(own.iter().flat_map(|folder| [folder.join(".github/agents"), folder.join("agents")])) {
+        for file in entries(&folder) {
+            if let Some(name) = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".agent.md")) {
+                found.insert(
+                    name.to_owned(),
+                    persona(name, &read_text(&file)?.unwrap_or_default())
+                        .map_err(|why| format!("{}: {why}", file.display()))?,
+                );
+            }
+        }
+    }
+    Ok(found.into_values().collect())
+}
+
+fn persona(name: &str, text: &str) -> Result<Persona, String> {
+    let (head, prompt) = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---")).unwrap_or(("", text));
+    // Its `tools` are a restriction, so a head that cannot be read is not passed over.
+    let head = YamlLoader::load_from_str(head).map_err(|error| format!("its front matter is not YAML: {error}"))?;
+    let head = head.into_iter().next().unwrap_or(Yaml::Null);
+    let tools = match &head["tools"] {
+        Yaml::String(tools) => Some(tools.split(',').map(|tool| tool.trim().into()).collect()),
+        tools => tools.as_vec().map(|tools| tools.iter().filter_map(Yaml::as_str).map(String::from).collect()),
+    };
+    Ok(Persona {
+        name: name.into(),
+        description: head["description"].as_str().unwrap_or(name).into(),
+        prompt: prompt.trim().into(),
+        tools,
+    })
+}
+
+pub fn skill_folders(own: &[&Path]) -> Vec<PathBuf> {
+    let of_user = [copilot::home(), env::home_dir().unwrap_or_default().join(".agents")];
+    let own = own.iter().flat_map(|folder| [folder.join(".github"), folder.join(".agents")]);
+    of_user
+        .into_iter()
+        .chain(plugin_folders())
+        .chain(own)
+        .map(|folder| folder.join("skills"))
+        .filter(|folder| folder.is_dir())
+        .collect()
+}
+
+pub fn skill_names(folders: &[PathBuf]) -> Vec<String> {
+    let skills = folders.iter().flat_map(|folder| entries(folder)).filter(|skill| skill.join("SKILL.md").is_file());
+    skills.filter_map(|skill| Some(skill.file_name()?.to_str()?.into())).collect()
+}
+
+/// Of two with one name, the later wins. A local one gets the `.env` of the `trusted` folders.
+pub fn mcp_servers(trusted: &[&Path]) -> Result<Map<String, Value>, String> {
+    let mut variables = HashMap::new();
+    for file in trusted.iter().map(|folder| folder.join(".env")) {
+        for entry in dotenvy::from_read_iter(read_text(&file)?.unwrap_or_default().as_bytes()) {
+            // The error would quote the line, which is a secret.
+            variables.extend([entry.map_err(|_| format!("{} has a line that is not NAME=value", file.display()))?]);
+        }
+    }
+    let expand = |text: &str| {
+        shellexpand::env_with_context_no_errors(text, |name| variables.get(name).cloned().or(env::var(name).ok()))
+            .into_owned()
+    };
+    let of_plugins = plugin_folders().into_iter().map(|folder| folder.join(".mcp.json"));
+    let own = [copilot::home()]
+        .into_iter()
+        .chain(trusted.iter().map(PathBuf::from))
+        .map(|folder| folder.join("mcp-config.json"));
+    let mut servers = Map::new();
+    for file in of_plugins.chain(own) {
+        for (name, server) in read_json(&file)?.iter().filter_map(|config| config["mcpServers"].as_object()).flatten() {
+            let mut server =
+                server.as_object().cloned().ok_or_else(|| format!("{}: `{name}` must be an object", file.display()))?;
+            server.entry("tools").or_insert(json!(["*"]));
+            if server.contains_key("command") {
+                let own = server.get("env").and_then(Value::as_object).into_iter().flatten();
+                let own = own.filter_map(|(name, value)| Some((name.clone(), expand(value.as_str()?))));
+                let all: BTreeMap<String, String> = variables.clone().into_iter().chain(own).collect();
+                server.insert("env".into(), json!(all));
+                server.entry("args").or_insert(json!([]));
+            }
+            servers.insert(name.clone(), server.into());
+        }
+    }
+    Ok(servers)
+}

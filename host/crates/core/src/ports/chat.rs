@@ -1,0 +1,94 @@
+//! A bot on a chat platform. `wit/chat.wit` documents each question for the authors of plugins.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::Timestamp;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Transient(String),
+    #[error("the rate limit is used up")]
+    RateLimited { until: Timestamp },
+    #[error("it is too large")]
+    TooLarge,
+    /// Asking again cannot help.
+    #[error("{0}")]
+    Refused(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct User {
+    pub id: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Place {
+    pub channel: String,
+    pub thread: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub id: String,
+    pub name: String,
+    pub size: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Message {
+    pub id: String,
+    pub place: Place,
+    pub user_id: String,
+    pub text: String,
+    pub mentions_me: bool,
+    pub is_direct: bool,
+    pub attachments: Vec<Attachment>,
+    pub time: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reaction {
+    pub channel: String,
+    pub post: String,
+    pub user_id: String,
+    pub emoji: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    Ready,
+    Reconnect,
+    Message(Message),
+    Reaction(Reaction),
+}
+
+#[async_trait]
+pub trait Socket: Send {
+    /// The events of the next frame, which may only be a sign of life. An error ends the connection.
+    async fn next(&mut self) -> Result<Vec<Event>>;
+    /// Tells the server that those events have been stored.
+    async fn acknowledge(&mut self) -> Result<()>;
+}
+
+#[async_trait]
+pub trait Platform: Send + Sync {
+    async fn identify(&self) -> Result<User>;
+    async fn connect(&self, me: &User) -> Result<Box<dyn Socket>>;
+    async fn direct_channels(&self, me: &User) -> Result<Vec<String>>;
+    async fn missed(&self, me: &User, channel: &str, since: Timestamp, threads: &[String]) -> Result<Vec<Message>>;
+    async fn find_user(&self, id_or_name: &str) -> Result<Option<User>>;
+    async fn longest_post(&self) -> Result<usize>;
+    async fn post(&self, place: &Place, markdown: &str, key: &str) -> Result<String>;
+    async fn edit(&self, channel: &str, post: &str, markdown: &str) -> Result<()>;
+    async fn react(&self, me: &User, channel: &str, post: &str, emoji: &str) -> Result<()>;
+    async fn upload(&self, place: &Place, name: &str, data: &[u8]) -> Result<()>;
+    async fn download(&self, attachment: &str) -> Result<Vec<u8>>;
+    async fn create_channel(&self, name: &str, is_private: bool, members: &[String]) -> Result<String>;
+    /// Those that it has used so far.
+    fn secrets(&self) -> Vec<String>;
+}

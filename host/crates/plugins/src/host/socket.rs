@@ -1,0 +1,110 @@
+//! A chat platform's WebSocket. The plugin names its address, and never holds it.
+
+use std::time::Duration;
+
+use futures_util::{SinkExt, StreamExt};
+use reqwest::{StatusCode, Upgraded};
+use tokio::time::timeout;
+use tokio_tungstenite::WebSocketStream;
+use tokio_tungstenite::tungstenite::handshake::client::generate_key;
+use tokio_tungstenite::tungstenite::protocol::{Message, Role, WebSocketConfig};
+use url::{Origin, Url};
+
+use super::http::{Http, root_cause};
+
+/// After this much silence it is pinged, and after as much again it is taken for dead.
+const SILENCE: Duration = Duration::from_secs(30);
+const LARGEST_FRAME: usize = 4 << 20;
+
+pub struct WebSocket(WebSocketStream<Upgraded>);
+
+impl WebSocket {
+    /// Through the HTTP client, so that the same certificates and proxies apply.
+    pub async fn open(http: &Http, address: &str, credential: Option<&str>) -> Result<WebSocket, String> {
+        let url = granted(address, &http.origins)?;
+        let credential = credential.map(|name| http.credential(name, &url.origin())).transpose()?;
+        let server = url.origin().ascii_serialization();
+        let handshake = [("connection", "Upgrade"), ("upgrade", "websocket"), ("sec-websocket-version", "13")];
+        let request = http.client().await?.get(url).header("sec-websocket-key", generate_key());
+        let mut request = handshake.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+        if let Some(credential) = credential {
+            let (name, value) = credential.header().await?;
+            request = request.header(name, value);
+        }
+        let no_answer = |error| format!("no answer from {server}: {}", root_cause(error));
+        let response = request.send().await.map_err(no_answer)?;
+        if response.status() != StatusCode::SWITCHING_PROTOCOLS {
+            return Err(format!("{server} answered {} in place of opening a WebSocket", response.status()));
+        }
+        let limits = WebSocketConfig::default().max_message_size(Some(LARGEST_FRAME)).read_buffer_size(16 << 10);
+        let stream = response.upgrade().await.map_err(no_answer)?;
+        Ok(WebSocket(WebSocketStream::from_raw_socket(stream, Role::Client, Some(limits)).await))
+    }
+
+    /// `None` is a sign of life without a text.
+    pub async fn receive(&mut self) -> Result<Option<String>, String> {
+        let frame = match timeout(SILENCE, self.0.next()).await {
+            Ok(frame) => frame,
+            Err(_) => {
+                self.write(Message::Ping(Vec::new().into())).await?;
+                timeout(SILENCE, self.0.next()).await.map_err(|_| "the server has gone silent")?
+            }
+        };
+        match frame.transpose().map_err(|error| format!("the connection broke: {error}"))? {
+            None | Some(Message::Close(_)) => Err("the server closed the connection".into()),
+            Some(Message::Text(text)) => Ok(Some(text.as_str().into())),
+            Some(_) => Ok(None),
+        }
+    }
+
+    pub async fn send(&mut self, text: String) -> Result<(), String> {
+        self.write(Message::text(text)).await
+    }
+
+    async fn write(&mut self, message: Message) -> Result<(), String> {
+        let sent = timeout(SILENCE, self.0.send(message)).await.map_err(|_| "the server takes nothing in")?;
+        sent.map_err(|error| format!("the connection broke: {error}"))
+    }
+}
+
+/// The address with its HTTP scheme. It may hold a ticket, so errors name only its origin.
+fn granted(address: &str, servers: &[Origin]) -> Result<Url, String> {
+    let url = address.strip_prefix("ws").and_then(|rest| Url::parse(&format!("http{rest}")).ok());
+    let url = url.filter(|url| url.username().is_empty() && url.password().is_none());
+    let url = url.ok_or("the plugin's address for the socket is no ws or wss address")?;
+    let is_beneath = |server: &Origin| match (server, url.origin()) {
+        (Origin::Tuple(scheme, host, port), Origin::Tuple(own_scheme, own_host, own_port)) => {
+            [scheme, &own_scheme] == ["https"; 2]
+                && *port == own_port
+                && own_host.to_string().ends_with(&format!(".{host}"))
+        }
+        _ => false,
+    };
+    match servers.iter().any(|server| *server == url.origin() || is_beneath(server)) {
+        true => Ok(url),
+        false => Err(format!("the plugin may not open a socket to {}", url.origin().ascii_serialization())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_socket_stays_on_a_granted_server_or_encrypted_beneath_it() {
+        let servers = ["https://chat.test", "http://plain.test:81"].map(|server| Url::parse(server).unwrap().origin());
+        for address in ["wss://chat.test/a", "wss://edge.chat.test/?ticket=1", "ws://plain.test:81"] {
+            assert!(granted(address, &servers).is_ok(), "{address}");
+        }
+        for address in [
+            "ws://chat.test",
+            "wss://otherchat.test",
+            "wss://chat.test:81",
+            "ws://a.plain.test:81",
+            "https://chat.test",
+            "wss://a@chat.test",
+        ] {
+            assert!(granted(address, &servers).is_err(), "{address}");
+        }
+    }
+}

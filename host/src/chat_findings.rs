@@ -1,0 +1,101 @@
+//! What `doctor` and `init` find out about the chat.
+
+use std::time::Duration;
+
+use copilotd_chat::{Bot, hooks, listed_users};
+use copilotd_config::{Config, Home};
+use copilotd_core::ports::chat::{self, Event, User};
+
+use crate::clock;
+use crate::daemon::checks::require_copilot;
+use crate::daemon::instance::is_running;
+use crate::daemon::{chat as wiring, wiring::catalogue};
+use crate::failure::{Failure, Result};
+use crate::findings::{Findings, Level};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+
+impl Findings {
+    pub async fn check_chat(&mut self, home: &Home, config: &Config) -> Result {
+        let bots = wiring::bots(home, config, &mut catalogue(home)?).await?;
+        bots.broken.iter().for_each(|(bot, why)| self.add(&format!("bot {bot}"), Level::Error, why));
+        let mut working: Vec<Bot> = Vec::new();
+        for bot in bots.ready {
+            // Slack shares a bot's events among its sockets, so a second one would take some from the daemon.
+            let signing_in = tokio::time::timeout(PATIENCE, sign_in(&bot, !is_running(home))).await;
+            let signed_in = signing_in
+                .map_err(|_| Failure::new("the server does not answer"))
+                .and_then(|me| me.map_err(Failure::new));
+            let about = format!("bot {}", bot.key());
+            let Some(me) =
+                self.require(&about, signed_in.map_err(|failure| failure.hint("check its address and its tokens")))
+            else {
+                continue;
+            };
+            self.add(&about, Level::Ok, format!("acts as {}", me.name));
+            if working.iter().all(|known| known.platform != bot.platform) {
+                self.check_users(&bot, config).await;
+            }
+            self.check_channels(&bot, &me, config).await;
+            working.push(bot);
+        }
+        wiring::settings(home, config)
+            .await
+            .1
+            .into_iter()
+            .for_each(|missing| self.add("providers", Level::Error, missing));
+        let hooks = hooks::TYPES
+            .iter()
+            .map(|of_type| hooks::find(of_type, None).map(|found| found.len()).map_err(Failure::new));
+        self.check("hooks", hooks.sum::<Result<usize>>().map(|count| count.to_string()));
+        // With a provider, it may need no login.
+        self.check("copilot", require_copilot(config.chat.providers.is_empty() && !working.is_empty()).await);
+        Ok(())
+    }
+
+    async fn check_users(&mut self, bot: &Bot, config: &Config) {
+        for entry in listed_users(config, &bot.platform) {
+            match bot.api.find_user(&entry).await {
+                Ok(Some(user)) => self.add(&format!("user {entry}"), Level::Ok, format!("{}, {}", user.name, user.id)),
+                Ok(None) => self.add(
+                    &format!("user {entry}"),
+                    Level::Error,
+                    "there is no such user; use a handle or an id, not a display name",
+                ),
+                Err(error) => self.add(&format!("user {entry}"), Level::Error, error.to_string()),
+            }
+        }
+    }
+
+    async fn check_channels(&mut self, bot: &Bot, me: &User, config: &Config) {
+        let served =
+            config.chat.channels.iter().filter(|channel| channel.platform == bot.platform && channel.bot == bot.name);
+        let notified = config
+            .all_rules()
+            .filter_map(|(_, _, rule)| rule.notify.as_ref())
+            .filter(|notify| notify.platform == bot.platform && notify.bot == bot.name);
+        let served = served.map(|channel| (&channel.id, channel.working_directory.as_ref()));
+        for (id, folder) in served.chain(notified.map(|notify| (&notify.channel, None))) {
+            let found = match (bot.api.missed(me, id, clock::now(), &[]).await, folder) {
+                (Err(error), _) => {
+                    Err(Failure::new(error).hint(format!("use the channel's id, and add {} to it", me.name)))
+                }
+                (_, Some(folder)) if !folder.is_dir() => {
+                    Err(Failure::new(format!("{} does not exist", folder.display()))
+                        .hint("make it, or correct `workingDirectory`"))
+                }
+                _ => Ok(format!("{} can read it", me.name)),
+            };
+            self.check(&format!("channel {id}"), found);
+        }
+    }
+}
+
+async fn sign_in(bot: &Bot, opens_socket: bool) -> chat::Result<User> {
+    let me = bot.api.identify().await?;
+    if opens_socket {
+        let mut socket = bot.api.connect(&me).await?;
+        while !socket.next().await?.contains(&Event::Ready) {}
+    }
+    Ok(me)
+}

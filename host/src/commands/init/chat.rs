@@ -1,0 +1,154 @@
+//! Adds a bot, or changes one. Nothing is written until the server has taken its tokens.
+
+use copilotd_config::{Draft, Home};
+use serde_json::{Value, json};
+
+use super::questions::Questions;
+use crate::daemon::instance::{await_reload, is_running};
+use crate::failure::{Context, Failure, Result};
+use crate::findings::Findings;
+use crate::output::{ask, paragraph, say};
+
+const HEADING: &str = "Chat";
+
+#[derive(clap::Args)]
+pub struct ChatFlags {
+    /// Set up a bot for chat, in place of the rules
+    #[arg(long, value_name = "PLATFORM", num_args = 0..=1, ignore_case = true, help_heading = HEADING)]
+    #[arg(conflicts_with_all = ["user", "repo_home", "max_instances", "default_model", "dispatch", "repo", "trust_folders"])]
+    pub chat: Option<Option<Platform>>,
+    /// The Mattermost server's address
+    #[arg(long, value_name = "URL", requires = "chat", help_heading = HEADING)]
+    chat_url: Option<String>,
+    /// The bot's name in the config, and of its workspace. The first bot is an admin
+    #[arg(long, value_name = "NAME", requires = "chat", help_heading = HEADING)]
+    bot: Option<String>,
+    /// The variable that holds the bot's token
+    #[arg(long, value_name = "VARIABLE", requires = "chat", help_heading = HEADING)]
+    token_env: Option<String>,
+    /// The variable that holds Slack's app token
+    #[arg(long, value_name = "VARIABLE", requires = "chat", help_heading = HEADING)]
+    app_token_env: Option<String>,
+    /// The handles of those who may talk to it
+    #[arg(long, value_name = "HANDLE", num_args = 1.., value_delimiter = ',', requires = "chat", help_heading = HEADING)]
+    chat_user: Option<Vec<String>>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Platform {
+    Mattermost,
+    Slack,
+}
+
+pub async fn execute(home: &Home, flags: ChatFlags, questions: Questions, is_checked: bool) -> Result {
+    let config = copilotd_config::load(home)?.config;
+    let choices = [(Platform::Mattermost, "Mattermost"), (Platform::Slack, "Slack")];
+    let is_slack =
+        questions.one_of(flags.chat.flatten(), "Platform", &choices, Platform::Mattermost)? == Platform::Slack;
+    let name = if is_slack { "slack" } else { "mattermost" };
+    let known = config.chat.platforms.get(name).cloned().unwrap_or_default();
+    let url = match is_slack {
+        true => flags.chat_url,
+        false => Some(required(
+            questions.text(
+                flags.chat_url,
+                "The server's address",
+                known.settings.get("url").and_then(Value::as_str).unwrap_or_default(),
+            )?,
+            "--chat-url",
+        )?),
+    };
+    let bot = required(
+        questions.text(flags.bot, "The bot's name", known.bots.keys().next().map_or("copilot", String::as_str))?,
+        "--bot",
+    )?;
+    let current = known.bots.get(&bot).cloned().unwrap_or_default();
+    let mut tokens = vec![(
+        "token",
+        token(flags.token_env, "--token-env", "The bot's token", current.settings.get("token"), questions)?,
+    )];
+    if is_slack {
+        tokens.push((
+            "appToken",
+            token(
+                flags.app_token_env,
+                "--app-token-env",
+                "The app token (xapp-…)",
+                current.settings.get("appToken"),
+                questions,
+            )?,
+        ));
+    }
+    let listed = current
+        .access
+        .filter(|access| access.mode == copilotd_config::chat::AccessMode::Allowlist)
+        .map(|access| access.users);
+    let users = questions.list(flags.chat_user, "Who may talk to it", &listed.unwrap_or_default())?;
+    if users.is_empty() && !known.bots.contains_key(&bot) && known.access.is_none() {
+        return Err(Failure::usage("nobody could talk to the bot").hint("name at least yourself, with --chat-user"));
+    }
+    let write = |draft: &Draft| {
+        let set = |path: &[&str], value| draft.set(&[&["platforms", name], path].concat(), value);
+        url.iter().try_for_each(|url| set(&["url"], json!(url)))?;
+        // The bot that `botToken` made would be lost beside `bots`.
+        for (other, settings) in known.bots.iter().filter(|(other, _)| *other == "default") {
+            set(&["bots", other, "token"], settings.settings.get("token").cloned().unwrap_or_default())?;
+            set(&["botToken"], Value::Null)?;
+        }
+        tokens.iter().try_for_each(|(key, value)| set(&["bots", &bot, key], value.clone()))?;
+        if known.bots.is_empty() {
+            set(&["bots", &bot, "admin"], json!(true))?;
+        }
+        if users.is_empty() {
+            Ok(())
+        } else {
+            set(&["bots", &bot, "access"], json!({ "mode": "allowlist", "users": users }))
+        }
+    };
+    let outcome = copilotd_config::try_edit(home, write)?;
+    if is_checked {
+        let mut findings = Findings::default();
+        findings.check_chat(home, &outcome).await?;
+        say("");
+        findings.print();
+        if findings.errors() > 0 {
+            return Err(Failure::new("the bot would not work, so nothing was saved")
+                .hint("put that right and try again, or add --skip-checks"));
+        }
+    }
+    copilotd_config::edit(home, write).context("the config cannot be saved")?;
+    await_reload(home).await;
+    let start = if is_running(home) { "Restart the daemon" } else { "Run `copilotd start`" };
+    paragraph(
+        0,
+        format!(
+            "\nSaved {}. {start}, and send the bot a direct message. To have it serve a channel, add that under `channels`.",
+            home.config().display()
+        ),
+    );
+    Ok(())
+}
+
+fn required(answer: String, flag: &str) -> Result<String> {
+    if answer.is_empty() {
+        Err(Failure::usage("an answer is missing").hint(format!("give it with {flag}")))
+    } else {
+        Ok(answer)
+    }
+}
+
+/// Never from a flag, which other users of the machine can see.
+fn token(
+    variable: Option<String>,
+    flag: &str,
+    question: &str,
+    current: Option<&Value>,
+    questions: Questions,
+) -> Result<Value> {
+    let typed = if variable.is_none() && questions.are_asked { ask::secret(question)? } else { String::new() };
+    match (variable, current) {
+        (Some(name), _) => Ok(json!({ "env": name })),
+        (None, Some(current)) if typed.is_empty() => Ok(current.clone()),
+        (None, _) => required(typed, flag).map(Value::from),
+    }
+}

@@ -1,0 +1,41 @@
+use std::path::PathBuf;
+
+use copilotd_config::Home;
+use copilotd_config::chat::PermissionMode;
+use copilotd_permissions::Request;
+
+use crate::daemon::chat::current_home;
+use crate::failure::{Context, Result};
+use crate::output::{self, say};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Say whether the config allows a request, denies it or has it asked. Nothing is run
+    Check {
+        /// shell(LINE), read(PATH), write(PATH), url(URL) or SERVER(TOOL)
+        #[arg(value_parser = str::parse::<Request>)]
+        request: Request,
+        /// The agent's working directory
+        #[arg(long, value_name = "DIR", default_value = ".")]
+        workspace: PathBuf,
+        /// As in a channel with yolo on
+        #[arg(long)]
+        yolo: bool,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+pub fn execute(home: &Home, Command::Check { request, workspace, yolo, json }: Command) -> Result {
+    let home = current_home(home)?;
+    let config = copilotd_config::load(&home)?.config;
+    let is_yolo = yolo || config.chat.defaults.preferences.permission_mode == Some(PermissionMode::Autopilot);
+    let workspace = std::path::absolute(&workspace).context(workspace.display())?;
+    let decision = copilotd_chat::standing(&home, &config, &workspace, is_yolo).decide(&request);
+    if json {
+        return output::json(&decision);
+    }
+    say(format!("{}: {}", format!("{:?}", decision.verdict).to_lowercase(), decision.reason));
+    Ok(())
+}

@@ -1,0 +1,149 @@
+//! Puts the chat together: whose config it uses, its bots, and its way back to the daemon.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{env, fs};
+
+use async_trait::async_trait;
+use copilotd_chat::{Bot, Chat, Host, Settings};
+use copilotd_config::{Config, Home};
+use copilotd_plugins::{Catalogue, Fault, read_secret};
+use copilotd_store::Store;
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::JoinHandle;
+
+use super::instance::{Bulletin, DaemonInfo};
+use super::listen::ReloadRequest;
+use crate::failure::{Context, Failure, Result};
+use crate::output::say;
+use crate::records::unusable;
+
+const BRIDGE_VARIABLE: &str = "COPILOT_BRIDGE_CONFIG";
+
+/// Not yet connected.
+#[derive(Default)]
+pub struct Bots {
+    pub ready: Vec<Bot>,
+    /// Each one whose plugin cannot be loaded, and why.
+    pub broken: Vec<(String, String)>,
+}
+
+pub struct Serving {
+    stop: oneshot::Sender<()>,
+    task: JoinHandle<()>,
+}
+
+struct Daemon {
+    bulletin: Arc<Bulletin>,
+    reloads: mpsc::UnboundedSender<ReloadRequest>,
+}
+
+/// In the order of that tool's manual.
+pub fn find_bridge_config() -> Result<Option<PathBuf>> {
+    if let Some(named) = env::var_os(BRIDGE_VARIABLE).filter(|named| !named.is_empty()) {
+        let file = std::path::absolute(named).context(BRIDGE_VARIABLE)?;
+        let missing = || {
+            Failure::new(format!("{BRIDGE_VARIABLE} names {}, which does not exist", file.display()))
+                .hint("correct it, or unset it")
+        };
+        return if file.exists() { Ok(Some(file)) } else { Err(missing()) };
+    }
+    // Many projects have a file of that name.
+    let here = std::path::absolute("config.json")
+        .ok()
+        .filter(|file| fs::read_to_string(file).is_ok_and(|text| text.contains("\"platforms\"")));
+    Ok(Some(Home::bridge_folder().join("config.json")).filter(|file| file.exists()).or(here))
+}
+
+pub fn with_bridge_config(home: &Home) -> Result<Home> {
+    Ok(home.with_bridge_config(find_bridge_config()?.filter(|file| *file != home.config())))
+}
+
+/// The running daemon's config, or else our own if that says anything about chat, or else the bridge's.
+pub fn current_home(home: &Home) -> Result<Home> {
+    match DaemonInfo::read(home) {
+        Some(info) => Ok(home.with_bridge_config(info.bridge_config)),
+        None if copilotd_config::load(home)?.config.chat != Default::default() => Ok(home.clone()),
+        None => with_bridge_config(home),
+    }
+}
+
+pub async fn bots(home: &Home, config: &Config, catalogue: &mut Catalogue) -> Result<Bots> {
+    let mut bots = Bots::default();
+    for (on, name, bot) in config.chat.bots() {
+        let platform = &config.chat.platforms[on];
+        let plugin = catalogue.named(&platform.plugin, &config.installed).await.map_err(Fault::Broken);
+        match async { plugin?.into_chat(platform.settings_of(bot), &home.config_folder()).await }.await {
+            Ok(api) => bots.ready.push(Bot::new(on.clone(), name.clone(), Arc::new(api))),
+            Err(Fault::Broken(why)) => bots.broken.push((format!("{on}/{name}"), why)),
+            Err(Fault::Settings(problem)) => {
+                return Err(Failure::new(format!("the bot `{on}/{name}`: {problem}"))
+                    .hint(format!("correct it under `platforms` in {}", home.config().display())));
+            }
+        }
+    }
+    Ok(bots)
+}
+
+/// Also returns each secret that is missing.
+pub async fn settings(home: &Home, config: &Config) -> (Arc<Settings>, Vec<String>) {
+    let (mut settings, mut missing) =
+        (Settings { config: config.clone(), provider_secrets: Default::default() }, Vec::new());
+    for (name, provider) in &config.chat.providers {
+        for (key, place) in provider.secrets(&home.config_folder()).unwrap_or_default() {
+            match read_secret(&place).await {
+                Some(secret) => {
+                    drop(settings.provider_secrets.entry(name.clone()).or_default().insert(key.into(), secret.into()))
+                }
+                None => missing.push(format!("{place} gave no `{key}` for the provider `{name}`")),
+            }
+        }
+    }
+    (Arc::new(settings), missing)
+}
+
+pub async fn import_from_bridge(home: &Home, store: &Store, config: &Config) -> Result {
+    let database = Home::bridge_folder().join("state.db");
+    if home.bridge_config().is_some() {
+        let notes = copilotd_chat::import::once(store, &database, config).await.map_err(|error| {
+            Failure::new(format!("{} cannot be imported: {error}", database.display()))
+                .hint("restore it, or move it away to start without it; it was left as it is")
+        });
+        notes?.into_iter().for_each(say);
+    }
+    Ok(())
+}
+
+impl Serving {
+    pub async fn start(
+        home: &Home,
+        store: &Store,
+        bots: Vec<Bot>,
+        settings: watch::Receiver<Arc<Settings>>,
+        bulletin: Arc<Bulletin>,
+        reloads: mpsc::UnboundedSender<ReloadRequest>,
+    ) -> Result<Serving> {
+        let chat =
+            Chat::load(home.clone(), store.clone(), bots, settings, Box::new(Daemon { bulletin, reloads })).await;
+        let (stop, stopped) = oneshot::channel();
+        Ok(Serving { stop, task: tokio::spawn(chat.map_err(|error| unusable(home, error))?.serve(stopped)) })
+    }
+
+    pub async fn stop(self) {
+        drop(self.stop);
+        let _ = self.task.await;
+    }
+}
+
+#[async_trait]
+impl Host for Daemon {
+    async fn reload(&self) -> std::result::Result<(), String> {
+        let (request, outcome) = oneshot::channel();
+        let _ = self.reloads.send(request);
+        outcome.await.map_err(|_| "the daemon is stopping")?
+    }
+
+    fn report(&self, bot: &str, problem: Option<String>) {
+        self.bulletin.update(|info| drop(info.bots.insert(bot.into(), problem)));
+    }
+}
