@@ -24,12 +24,10 @@ impl Findings {
             // Slack shares a bot's events among its sockets, so a second one would take some from the daemon.
             let signing_in = tokio::time::timeout(PATIENCE, sign_in(&bot, !is_running(home))).await;
             let signed_in = signing_in
-                .map_err(|_| Failure::new("the server does not answer"))
-                .and_then(|me| me.map_err(Failure::new));
+                .map_err(|_| Failure::new("the server does not answer").hint("check its address"))
+                .and_then(|me| me.map_err(refusal));
             let about = format!("bot {}", bot.key());
-            let Some(me) =
-                self.require(&about, signed_in.map_err(|failure| failure.hint("check its address and its tokens")))
-            else {
+            let Some(me) = self.require(&about, signed_in) else {
                 continue;
             };
             self.add(&about, Level::Ok, format!("acts as {}", me.name));
@@ -48,6 +46,7 @@ impl Findings {
             .iter()
             .map(|of_type| hooks::find(of_type, None).map(|found| found.len()).map_err(Failure::new));
         self.check("hooks", hooks.sum::<Result<usize>>().map(|count| count.to_string()));
+        hooks::warnings(None).into_iter().for_each(|warning| self.add("hooks", Level::Warning, warning));
         // With a provider, it may need no login.
         self.check("copilot", require_copilot(config.chat.providers.is_empty() && !working.is_empty()).await);
         Ok(())
@@ -88,6 +87,15 @@ impl Findings {
             };
             self.check(&format!("channel {id}"), found);
         }
+    }
+}
+
+fn refusal(error: chat::Error) -> Failure {
+    match error {
+        chat::Error::Refused(why) => {
+            Failure::new(why).hint("`url` is the server's own address, without a team or channel")
+        }
+        other => Failure::new(other),
     }
 }
 

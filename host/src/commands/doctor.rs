@@ -8,7 +8,7 @@ use copilotd_store::Store;
 use copilotd_worktree::GitWorktrees;
 
 use super::trust;
-use crate::daemon::chat::current_home;
+use crate::daemon::chat::{current_home, start_advice};
 use crate::daemon::checks::{agents_in_use, check_agent};
 use crate::daemon::instance::{DaemonInfo, is_predecessor_running, predecessor_running};
 use crate::daemon::wiring::{self, Wiring};
@@ -163,7 +163,7 @@ async fn check_daemon(home: &Home, findings: &mut Findings) -> Result {
         None if is_predecessor_running(home) => {
             findings.add("daemon", Level::Error, predecessor_running(home).with_hint())
         }
-        None => findings.add("daemon", Level::Warning, "not running; start it with `copilotd start`"),
+        None => findings.add("daemon", Level::Warning, start_advice(home)),
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use copilotd_store::mailbox::Mailbox;
 use serde::Serialize;
 
 use crate::clock::{self, relative};
+use crate::daemon::chat::start_advice;
 use crate::daemon::control_session::{self, ControlState};
 use crate::daemon::instance::{DaemonInfo, is_running, watching};
 use crate::failure::{Context, Result};
@@ -126,7 +127,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     if args.json {
         return output::json(&report);
     }
-    print_daemon(&report);
+    print_daemon(home, &report);
     say("");
     args.selection.print(&viewer, &records.sessions);
     Ok(())
@@ -139,13 +140,13 @@ fn control(home: &Home, state: &ControlState, viewer: &Viewer) -> Control {
     Control { status: state.name(), detail: state.detail().or(report.and_then(|report| report.note)), remote_url }
 }
 
-fn print_daemon(report: &Report) {
+fn print_daemon(home: &Home, report: &Report) {
     let daemon = match (report.running, report.pid.zip(report.started_at)) {
         (_, Some((pid, Time(since)))) => {
             Cell::styled(format!("running as process {pid}, started {}", relative(since)), GOOD)
         }
         (true, None) => "starting".into(),
-        (false, None) => Cell::styled("not running; start it with `copilotd start`", WAITING),
+        (false, None) => Cell::styled(start_advice(home), WAITING),
     };
     let mut rows = vec![("Daemon", daemon)];
     let machine = report.machine_name.as_ref().zip(report.machine_id.as_ref());

@@ -56,7 +56,8 @@ pub struct Supervisor {
 
 impl Wish {
     pub fn of(config: &Config) -> Wish {
-        if config.enable_control_session {
+        let only_chats = config.all_rules().next().is_none() && !config.chat.platforms.is_empty();
+        if config.enable_control_session && !only_chats {
             Wish::On {
                 model: config.model(),
                 hidden_variables: config.policy(Default::default()).foreign_secrets(&[GITHUB]),

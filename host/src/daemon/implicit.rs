@@ -24,7 +24,7 @@ pub struct Implicit {
 pub async fn clone_here(config: &Config, home: &Home) -> Result<(PathBuf, String)> {
     let no_rules = |why: String| Failure::new(format!("there are no rules, and {why}"));
     let advice = format!(
-        "run this inside a clone of a GitHub repository, or run `copilotd init`, which writes {}",
+        "run this inside a clone of a GitHub repository, or run `copilotd init`, which writes {}. For the config of copilot-bridge, use `copilotd chat run`",
         home.config().display()
     );
     let checkout = enclosing_checkout(&env::current_dir().unwrap_or_default()).await;

@@ -41,9 +41,9 @@ pub fn text(question: &str, current: &str, check: impl Fn(&str) -> std::result::
 }
 
 /// It is not shown as it is typed.
-pub fn secret(question: &str) -> Result<String> {
+pub fn secret(question: &str, may_be_empty: bool) -> Result<String> {
     let theme = prepare();
-    Ok(answered(Password::with_theme(&*theme).with_prompt(question).allow_empty_password(true).interact())?
+    Ok(answered(Password::with_theme(&*theme).with_prompt(question).allow_empty_password(may_be_empty).interact())?
         .trim()
         .into())
 }

@@ -92,7 +92,7 @@ impl Answer {
             | "not_allowed_token_type" => Error::Unauthorised(format!("{said}; check `{}`", self.credential)),
             "missing_scope" => {
                 let scope = self.body["needed"].as_str().unwrap_or("that this method needs");
-                Error::Unauthorised(format!("{said}; give the app the scope {scope}, and install it again"))
+                Error::Rejected(format!("{said}; give the app the scope {scope}, and install it again"))
             }
             "channel_not_found" | "not_in_channel" => {
                 Error::NotVisible(format!("{said}; invite the bot to the channel"))

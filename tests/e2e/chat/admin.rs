@@ -23,13 +23,16 @@ fn an_admin_bot_manages_the_chat_and_nothing_else(platform: Platform) {
 
     scene.command("!yolo on", "Yolo is on");
     let before = fs::read(scene.world.home().join("config.json")).unwrap();
-    for section in ["rules", "agents", "sources", "pullRequestRules"] {
+    for section in ["rules", "agents", "sources", "pullRequestRules", "providers"] {
         assert_has(&scene.call("edit_config", json!({ "path": [section], "json": "{}" })), "may edit only");
     }
     assert_has(
         &scene.call("edit_config", json!({ "path": ["defaults", "triggerMode"], "json": "\"never\"" })),
         "never",
     );
+    let token =
+        json!({ "path": ["platforms", scene.platform, "bots", "helper", "token"], "json": r#"{"command": ["true"]}"# });
+    assert_has(&scene.call("edit_config", token), "only the operator");
     assert_eq!(fs::read(scene.world.home().join("config.json")).unwrap(), before);
 
     assert_has(&scene.call("grant_path_access", json!({ "bot": "helper", "path": "~" })), "too wide");

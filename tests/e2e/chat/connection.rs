@@ -24,9 +24,29 @@ fn only_people_with_access_are_answered_and_by_id(platform: Platform) {
     scene.server.say("renamed", &scene.server.add_channel("unlisted"), None, "!help");
     scene.server.say("renamed", &scene.channel, None, "!status");
     scene.await_post("Status");
-    assert_eq!((scene.posts_by_bots().len(), scene.server.unacknowledged()), (2, 0));
+    until("every acknowledgement", || (scene.server.unacknowledged() == 0).then_some(()));
+    assert_eq!(scene.posts_by_bots().len(), 2);
 }
 on_both!(only_people_with_access_are_answered_and_by_id);
+
+#[test]
+fn a_listed_handle_that_names_nobody_cannot_be_taken() {
+    let mut scene = Scene::new(Platform::Mattermost);
+    scene
+        .world
+        .configure(|config| config["platforms"]["mattermost"]["access"]["users"] = json!(["maintainer", "mistyped"]));
+    scene.start();
+    scene.command("!sessions", "No session");
+    scene.server.rename_user("stranger", "mistyped");
+    scene.configure(|config| config["defaults"] = json!({ "verbose": true }));
+    scene.server.say("mistyped", &scene.channel, None, "!help");
+    scene.mention("!status");
+    scene.await_post("Status");
+    assert_eq!(count(&scene, "Commands"), 0);
+    scene.command("!reload config", "In force now");
+    scene.server.say("mistyped", &scene.channel, None, "!help");
+    scene.await_post("Commands");
+}
 
 fn what_was_missed_is_answered_once(platform: Platform) {
     let mut scene = Scene::new(platform);
@@ -59,7 +79,9 @@ on_both!(what_was_missed_is_answered_once);
 fn a_rate_limit_is_waited_out(platform: Platform) {
     let mut scene = Scene::new(platform);
     scene.start();
-    // So that nothing is still being fetched.
+    let caught_up =
+        "SELECT name FROM chat_records WHERE kind = 'listening' AND document ->> 'heard_until' > document ->> 'since'";
+    until("nothing to be fetched any more", || (scene.world.sql(caught_up).len() == 3).then_some(()));
     scene.command("!sessions", "No session");
     scene.server.rate_limit_next_post(2);
     scene.tell("!help");

@@ -76,8 +76,11 @@ fn files_go_both_ways_within_limits(platform: Platform) {
 
     let workspace = scene.world.home().join("workspaces/copilot");
     fs::write(workspace.join("result.txt"), "The result.").unwrap();
-    std::os::unix::fs::symlink(scene.world.home().join("config.json"), workspace.join("innocent.txt")).unwrap();
-    assert!(!scene.call("send_file", json!({ "path": "innocent.txt" })).contains("Sent"));
+    std::os::unix::fs::symlink(scene.world.path("project/notes.txt"), workspace.join("innocent.txt")).unwrap();
+    scene.answer(Step::Call("send_file", json!({ "path": "innocent.txt" })));
+    scene.await_prompt("project/notes.txt");
+    scene.tell("!deny");
+    assert_has(&scene.heard(), "said no");
     assert_has(&scene.call("send_file", json!({ "path": "result.txt" })), "Sent result.txt");
     let files: Vec<_> = scene.posts_by_bots().into_iter().flat_map(|post| post.files).collect();
     assert_eq!(files, [("result.txt".into(), b"The result.".into())]);
@@ -142,7 +145,12 @@ fn a_fallback_answers_with_the_history_and_models_personas_and_modes_can_be_chos
         ".copilotd/workspaces/copilot/.github/skills/baking/SKILL.md",
         "---\nname: baking\ndescription: Bakes\n---\nBake.",
     );
+    scene.world.write("copilot/agents/broken.agent.md", "---\ndescription: Use when: [\n---\n");
+    std::os::unix::fs::symlink(scene.world.home().join("config.json"), scene.world.path("project/AGENTS.local.md"))
+        .unwrap();
     scene.start();
+    scene.mention("Hello.");
+    scene.await_post("a link that leads out");
     scene.tell("Remember the word quince.");
     assert_has(&scene.history(), "Managing the chat");
     assert_eq!(scene.conclude("Noted.").thread, None);
@@ -153,6 +161,12 @@ fn a_fallback_answers_with_the_history_and_models_personas_and_modes_can_be_chos
     scene.answer(Step::Status(404));
     scene.await_post("That failed");
     scene.await_rest();
+    scene.tell("Once more.");
+    scene.answer(Step::Status(404));
+    scene.conclude("From the spare.");
+    scene.configure(|config| config["defaults"]["model"] = json!("mended"));
+    assert_has(&scene.command("!status", "Status"), "Model: `mended`\n");
+    scene.command("!model is wrong, why?", "No model is like");
 
     scene.command("!model LARGE", "`own:large-2`");
     scene.command("!agent", "Rhymes");
@@ -161,7 +175,7 @@ fn a_fallback_answers_with_the_history_and_models_personas_and_modes_can_be_chos
     scene.command("!plan", "Plan mode is on");
     scene.tell("Make a plan.");
     ["Always rhyme.", "[[PLAN]]", "quince"].iter().for_each(|part| assert_has(&scene.history(), part));
-    assert_eq!(scene.model().models(), ["first", "first", "spare", "large-2"]);
+    assert_eq!(scene.model().models(), ["first", "first", "spare", "first", "spare", "large-2"]);
     scene.answer(Step::Call("exit_plan_mode", json!({ "summary": "Two steps." })));
     scene.await_prompt("Two steps.");
     scene.tell("!approve");

@@ -141,6 +141,7 @@ fn all_six_hooks_run_in_order_and_fail_closed() {
         (json!([hook("exit 3")]), "touch made", "exit status: 3"),
         (json!([slow]), "touch made", "took more than"),
         (json!([hook("echo chatter")]), "touch made", "not one JSON object"),
+        (json!([hook(r#"echo '{"decision":"deny"}'"#)]), "touch made", "must print `permissionDecision`"),
         (json!([{ "type": "command" }]), "touch made", "needs `bash`"),
         (json!([says("allow"), says("ask"), says("deny")]), "touch made", "Reason to deny"),
         (json!([says("allow")]), "touch denied", "shell(touch denied)"),
@@ -182,6 +183,8 @@ fn a_request_can_be_tried_against_the_config() {
         ["allow", "deny"]
     );
     assert!(!world.path("made").exists());
+    world.typed(r#"config --set sources.github.token={"file":"~/project/token"}"#).ok();
+    assert_eq!(verdict(&["--yolo"], "read(token)"), "deny");
     assert_eq!(world.cli(&["permissions", "check", "ls -l"]).code, Some(2));
     world.write(".copilotd/config.json", "{ \"permissions\": { \"deny\": [\n\"shell(ls)\",\n\"shell(rm\"] } }");
     world.cli(&["permissions", "check", "shell(ls)"]).fails_with(&["line 3", "shell(rm"]);

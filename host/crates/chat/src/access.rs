@@ -11,7 +11,7 @@ use crate::bot::persist;
 use crate::hub::Hub;
 use crate::{Bot, lock};
 
-/// Before a handle that named nobody is looked up again.
+/// Before a blocked handle that named nobody is looked up again.
 const UNKNOWN_FOR: Duration = Duration::from_secs(60);
 
 /// The id for each entry, or `None` if it names nobody. One that could not be looked up is missing.
@@ -43,10 +43,13 @@ impl Directory {
         let listed = listed_users(config, &bot.platform);
         known.retain(|entry, _| listed.iter().any(|listed| listed.to_lowercase() == *entry));
         for entry in listed {
-            let is_unknown = lock(&bot.unknown_handles).get(&entry).is_some_and(|at| at.elapsed() < UNKNOWN_FOR);
+            let missed_at = lock(&bot.unknown_handles).get(&entry).copied();
+            // Anyone could take a free handle, and with it a place on an allowlist.
+            let is_unknown =
+                missed_at.is_some_and(|at| at.elapsed() < UNKNOWN_FOR || !is_on_a_blocklist(config, bot, &entry));
             let found = match known.get(&entry.to_lowercase()) {
                 Some(id) => Ok(Some(id.clone())),
-                None if is_unknown && !is_on_a_blocklist(config, bot, &entry) => Ok(None),
+                None if is_unknown => Ok(None),
                 None => look_up(bot, &entry).await,
             };
             if let Ok(found) = found {
@@ -95,6 +98,11 @@ pub fn levels<'a>(config: &'a Config, bot: &Bot) -> Vec<&'a Access> {
     both.into_iter().flatten().flatten().collect()
 }
 
+pub async fn admits_now(hub: &Hub, bot: &Bot, user_id: &str) -> bool {
+    let config = &hub.settings().config;
+    Directory::of(hub, bot, config).await.admits(&levels(config, bot), user_id)
+}
+
 fn is_on_a_blocklist(config: &Config, bot: &Bot, entry: &str) -> bool {
     let blocklists = levels(config, bot).into_iter().filter(|access| access.mode == AccessMode::Blocklist);
     blocklists.flat_map(|access| &access.users).any(|listed| bare(listed) == entry)
@@ -106,7 +114,10 @@ async fn look_up(bot: &Bot, entry: &str) -> Result<Option<String>, Error> {
         Ok(Some(_)) => {}
         Ok(None) => {
             if lock(&bot.unknown_handles).insert(entry.into(), Instant::now()).is_none() {
-                tracing::warn!("{}: the config lists `{entry}`, and there is no such user", bot.key());
+                tracing::warn!(
+                    "{}: the config lists `{entry}`, and there is no such user; once there is, write `!reload config`",
+                    bot.key()
+                );
             }
         }
         Err(error) => tracing::warn!("{}: the user `{entry}` cannot be looked up: {error}", bot.key()),

@@ -61,7 +61,7 @@ fn flatten(path: &str, value: Value, leaves: &mut BTreeMap<String, Value>) {
     }
 }
 
-fn connections(chat: &ChatConfig) -> BTreeMap<String, serde_json::Map<String, Value>> {
+pub fn connections(chat: &ChatConfig) -> BTreeMap<String, serde_json::Map<String, Value>> {
     let connection = |(on, name, bot)| {
         let platform: &copilotd_config::chat::Platform = &chat.platforms[on];
         let mut settings = platform.settings_of(bot);

@@ -1,6 +1,7 @@
 //! Drops what a bot hears from people without access, and hands the rest to a room or to a session.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use copilotd_core::ports::chat::{Message, Reaction};
 use tokio::sync::mpsc;
@@ -11,12 +12,14 @@ use crate::room::{self, Command, Input};
 use crate::{Bot, lock, logged, sessions};
 
 pub enum Heard {
-    /// A late one was not heard when it was written.
-    Message {
-        message: Message,
-        is_late: bool,
-    },
+    Message(Arrival),
     Reaction(Reaction),
+}
+
+pub struct Arrival {
+    pub message: Message,
+    /// `None` for one that was missed when it was written.
+    pub heard_at: Option<Instant>,
 }
 
 pub async fn serve(hub: &Arc<Hub>, bot: &Arc<Bot>, mut waiting: mpsc::Receiver<Heard>) {
@@ -39,7 +42,7 @@ pub async fn serve(hub: &Arc<Hub>, bot: &Arc<Bot>, mut waiting: mpsc::Receiver<H
             is_admitted
         };
         match heard {
-            Some(Heard::Message { message, is_late }) => {
+            Some(Heard::Message(Arrival { message, heard_at })) => {
                 let is_served = message.is_direct || hub.channel(bot, &message.place.channel).is_some();
                 let is_command = Command::parse(&message.text).is_some();
                 if let Some(session) = sessions::of_thread(hub, bot, &message.place).filter(|_| !is_command) {
@@ -48,7 +51,7 @@ pub async fn serve(hub: &Arc<Hub>, bot: &Arc<Bot>, mut waiting: mpsc::Receiver<H
                     };
                     sessions::take_reply(hub, bot, session, &message, may_reply).await;
                 } else if is_served && admits(&message.user_id) {
-                    room::enter(hub, bot, &message).await.send(Input::Message { message, is_late });
+                    room::enter(hub, bot, &message).await.send(Input::Message(Arrival { message, heard_at }));
                     continue;
                 }
                 logged(hub.store.settle(&bot.key(), &message).await);

@@ -19,6 +19,8 @@ use crate::records::{EVERYWHERE, Folders, Handles, Listening, Memory, Project, S
 use crate::room::Door;
 use crate::{Bot, Host, Settings, lock, now};
 
+const COPILOTS_SECRETS: [&str; 3] =
+    ["COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_API_KEY", "COPILOT_PROVIDER_BEARER_TOKEN"];
 const LAST_WORDS: Duration = Duration::from_secs(5);
 
 pub struct Hub {
@@ -50,7 +52,7 @@ pub fn standing(home: &Home, config: &Config, folder: &Path, is_yolo: bool) -> S
         is_yolo,
         workspace: folder.into(),
         user_home: std::env::home_dir().unwrap_or_default(),
-        protected: home.protected(),
+        protected: [home.protected(), config.secret_files(&home.config_folder())].concat(),
     }
 }
 
@@ -134,15 +136,17 @@ impl Hub {
         let settings = self.settings();
         let keys =
             settings.provider_secrets.values().flat_map(|secrets| secrets.values().filter_map(|key| key.as_str()));
+        let variables = settings.config.secret_variables().into_iter().chain(COPILOTS_SECRETS.map(String::from));
+        let keys = keys.map(String::from).chain(variables.filter_map(|name| std::env::var(name).ok()));
         // A short key, as local models take, could be any word.
-        let keys = keys.filter(|key| key.len() >= 16).map(String::from);
+        let keys = keys.filter(|key| key.len() >= 16);
         redacted(text, &self.bots.iter().flat_map(|bot| bot.api.secrets()).chain(keys).collect::<Vec<_>>())
     }
 
     /// For Copilot and for hooks: without anyone's tokens but Copilot's own, and marked as no operator's.
     pub fn confine(&self, command: &mut Command) {
         for settings in [&self.settings(), &self.started_with] {
-            let secrets = settings.config.policy(Default::default()).foreign_secrets(&[]);
+            let secrets = settings.config.secret_variables();
             for name in secrets.iter().filter(|name| !LOGIN_VARIABLES.contains(&name.as_str())) {
                 command.env_remove(name);
             }

@@ -75,8 +75,7 @@ impl Chat {
             let (hub, bot) = (hub.clone(), bot.clone());
             tasks.spawn(supervise(move || listen::serve(hub.clone(), bot.clone())));
         }
-        let (notifying, tidying) = (hub.clone(), hub.clone());
-        tasks.spawn(supervise(move || sessions::post_notices(notifying.clone())));
+        let tidying = hub.clone();
         tasks.spawn(supervise(move || tidy(tidying.clone())));
         stop.await;
         tasks.shutdown().await;

@@ -10,7 +10,7 @@ use copilotd_core::ports::chat::{Error, Event, Message, Result, Socket, User};
 use tokio::sync::{mpsc, watch};
 
 use crate::bot::{Pause, persist};
-use crate::dispatch::{self, Heard};
+use crate::dispatch::{self, Arrival, Heard};
 use crate::hub::Hub;
 use crate::{Bot, ago, logged, now, room, sessions, workspace};
 
@@ -46,14 +46,14 @@ pub async fn serve(hub: Arc<Hub>, bot: Arc<Bot>) {
     room::admit_interruptions(&hub, &bot).await;
     let (heard, waiting) = mpsc::channel(MOST_WAITING);
     let ear = Ear { hub: hub.clone(), bot: bot.clone(), heard };
-    tokio::join!(ear.stay_connected(), dispatch::serve(&hub, &bot, waiting));
+    tokio::join!(ear.stay_connected(), dispatch::serve(&hub, &bot, waiting), sessions::post_notices(&hub, &bot));
 }
 
 impl Ear {
     async fn stay_connected(&self) {
         let key = self.bot.key();
         for message in logged(self.hub.store.unsettled(&key).await).unwrap_or_default() {
-            let _ = self.heard.send(Heard::Message { message, is_late: true }).await;
+            let _ = self.heard.send(Heard::Message(Arrival { message, heard_at: None })).await;
         }
         let (mut pause, mut last_problem) = (Pause::default(), String::new());
         loop {
@@ -129,11 +129,17 @@ impl Ear {
             }
             return Ok(());
         }
-        let is_new = hub.store.hear(&bot.key(), &message, now()).await;
-        if is_new.map_err(|error| Error::Transient(format!("a message cannot be stored: {error}")))? {
-            let _ = self.heard.send(Heard::Message { message, is_late }).await;
-        }
-        Ok(())
+        let (store, key, heard) = (hub.store.clone(), bot.key(), self.heard.clone());
+        // In a task of its own: a connection that ended between the two would leave it stored and unanswered.
+        let hearing = tokio::spawn(async move {
+            let heard_at = (!is_late).then(Instant::now);
+            if store.hear(&key, &message, now()).await.map_err(|error| error.to_string())? {
+                let _ = heard.send(Heard::Message(Arrival { message, heard_at })).await;
+            }
+            Ok(())
+        });
+        let stored = hearing.await.unwrap_or_else(|failure| Err(failure.to_string()));
+        stored.map_err(|why| Error::Transient(format!("a message cannot be stored: {why}")))
     }
 
     async fn catch_up(&self, me: &User) -> Result<()> {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use copilotd_config::chat::Notify;
 use copilotd_core::ports::chat::{Error, Message, Place};
 use copilotd_core::{Session, SessionId, Status, find_session};
-use copilotd_store::Notice;
 use copilotd_store::mailbox::{Action, Mailbox, Request};
+use copilotd_store::{Notice, StoreError};
 
 use crate::bot::persist;
 use crate::hub::Hub;
@@ -26,31 +26,40 @@ fn notify_of(hub: &Hub, session: &Session) -> Option<Notify> {
     hub.settings().config.find_rule(&session.rule)?.2.notify.clone()
 }
 
-pub async fn post_notices(hub: Arc<Hub>) {
+/// Those that are for this bot, in order.
+pub async fn post_notices(hub: &Hub, bot: &Bot) {
+    let mut added = hub.store.watch_notices();
     // A daemon with the bridge's config does not know the rules.
     while hub.home.bridge_config().is_none() {
-        for notice in logged(hub.store.notices().await).unwrap_or_default() {
-            match post_notice(&hub, &notice).await {
-                Err(error @ (Error::Refused(_) | Error::TooLarge)) => {
-                    tracing::warn!("a session's news cannot be posted in chat: {error}")
-                }
-                Err(_) => continue,
-                Ok(()) => {}
-            }
-            logged(hub.store.remove_notice(&notice.id).await);
+        if let Err(error) = post_waiting(hub, bot).await {
+            tracing::warn!("{}: a session's news is not posted yet: {error}", bot.key());
+            tokio::time::sleep(PATIENCE).await;
+        } else if added.changed().await.is_err() {
+            return;
         }
-        hub.store.await_notice().await;
     }
-    std::future::pending().await
 }
 
-async fn post_notice(hub: &Hub, notice: &Notice) -> Result<(), Error> {
-    let session = hub.store.session(&notice.session).await.map_err(|error| Error::Transient(error.to_string()))?;
-    let Some((notify, session)) = session.and_then(|session| Some((notify_of(hub, &session)?, session))) else {
-        return Ok(());
-    };
-    let bot = hub.bots.iter().find(|bot| bot.platform == notify.platform && bot.name == notify.bot);
-    let bot = bot.ok_or_else(|| Error::Transient("its bot is connected at the next start".into()))?;
+async fn post_waiting(hub: &Hub, bot: &Bot) -> Result<(), Error> {
+    let unstored = |error: StoreError| Error::Transient(error.to_string());
+    for notice in hub.store.notices().await.map_err(unstored)? {
+        let session = hub.store.session(&notice.session).await.map_err(unstored)?;
+        match session.and_then(|session| Some((notify_of(hub, &session)?, session))) {
+            Some((notify, _)) if notify.platform != bot.platform || notify.bot != bot.name => continue,
+            Some((notify, session)) => match post_notice(hub, bot, notify, &session, &notice).await {
+                Err(error @ (Error::Refused(_) | Error::TooLarge)) => {
+                    tracing::warn!("{}: a session's news cannot be posted: {error}", bot.key())
+                }
+                outcome => outcome?,
+            },
+            None => {}
+        }
+        hub.store.remove_notice(&notice.id).await.map_err(unstored)?;
+    }
+    Ok(())
+}
+
+async fn post_notice(hub: &Hub, bot: &Bot, notify: Notify, session: &Session, notice: &Notice) -> Result<(), Error> {
     let mut place = Place { channel: notify.channel, thread: None };
     let known =
         hub.threads.find(&session.id.0).filter(|thread| thread.bot == bot.key() && thread.channel == place.channel);
@@ -59,14 +68,20 @@ async fn post_notice(hub: &Hub, notice: &Notice) -> Result<(), Error> {
         None => {
             let heading = format!("{} {}", code(&session.key.to_string()), code(&session.brief.title));
             let heading = format!("{heading}\n{}", session.subject.url.as_deref().unwrap_or_default());
-            let root = persist(|| bot.api.post(&place, heading.trim_end(), &session.id.0)).await?;
+            let key = format!("{}-root", notice.id);
+            let root = persist(|| bot.api.post(&place, heading.trim_end(), &key)).await?;
             let thread = Thread { bot: bot.key(), channel: place.channel.clone(), root: root.clone() };
             hub.threads.update(&session.id.0, |known| *known = thread).await;
             root
         }
     };
     place.thread = Some(root);
-    Posts::new(place, notice.id.clone()).show(hub, bot, &notice.body).await
+    let mut posts = Posts::new(place, notice.id.clone());
+    posts.show(hub, bot, &notice.body).await?;
+    if !posts.is_in_thread() {
+        hub.threads.remove(&session.id.0).await;
+    }
+    Ok(())
 }
 
 pub async fn take_reply(

@@ -79,22 +79,35 @@ pub fn plugin_folders() -> Vec<PathBuf> {
         .collect()
 }
 
-/// Of two with one name, the later wins. `own` is the workspace and the working directory.
-pub fn personas(own: &[&Path]) -> Result<Vec<Persona>, String> {
+/// For a file that a repository brings with it. A link could put anything on this machine into the prompt.
+pub fn check_stays_within(folder: &Path, file: &Path) -> Result<(), String> {
+    match file.canonicalize().ok().zip(folder.canonicalize().ok()) {
+        Some((real, root)) if !real.starts_with(&root) => {
+            Err(format!("{} is a link that leads out of its working directory; replace it with a copy", file.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// By name. Of two with one name, the later wins.
+pub fn personas(workspace: &Path, working: &Path) -> BTreeMap<String, Result<Persona, String>> {
+    let within = |folder: &Path| [folder.join(".github/agents"), folder.join("agents")];
     let shared = plugin_folders().into_iter().chain([copilot::home()]).map(|folder| folder.join("agents"));
+    let own = shared.chain(within(workspace)).map(|folder| (folder, true));
     let mut found = BTreeMap::new();
-    for folder in shared.chain(own.iter().flat_map(|folder| [folder.join(".github/agents"), folder.join("agents")])) {
+    for (folder, is_own) in own.chain(within(working).map(|folder| (folder, working == workspace))) {
         for file in entries(&folder) {
-            if let Some(name) = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".agent.md")) {
-                found.insert(
-                    name.to_owned(),
-                    persona(name, &read_text(&file)?.unwrap_or_default())
-                        .map_err(|why| format!("{}: {why}", file.display()))?,
-                );
-            }
+            let Some(name) = file.file_name().and_then(|name| name.to_str()?.strip_suffix(".agent.md")) else {
+                continue;
+            };
+            let text = if is_own { Ok(()) } else { check_stays_within(working, &file) }.and_then(|()| read_text(&file));
+            let parse = |text: Option<String>| {
+                persona(name, &text.unwrap_or_default()).map_err(|why| format!("{}: {why}", file.display()))
+            };
+            found.insert(name.to_owned(), text.and_then(parse));
         }
     }
-    Ok(found.into_values().collect())
+    found
 }
 
 fn persona(name: &str, text: &str) -> Result<Persona, String> {

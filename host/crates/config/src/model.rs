@@ -1,7 +1,7 @@
 //! The effective config, with every default filled in. The fields' comments are their descriptions in the schema.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use copilotd_core::{Agent, Installation, Policy};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::chat::ChatConfig;
-use crate::{CommonRule, Installed, IssueRule, Machine, PullRequestRule, RuleKind, SCHEMA_VERSION};
+use crate::{CommonRule, Installed, IssueRule, Machine, PullRequestRule, RuleKind, SCHEMA_VERSION, Secret};
 
 pub const GITHUB: &str = "github";
 pub const COPILOT: &str = "copilot";
@@ -188,6 +188,21 @@ impl Config {
 
     pub fn find_rule(&self, name: &str) -> Option<(RuleKind, &str, &CommonRule)> {
         self.all_rules().find(|(_, known, _)| copilotd_core::text::same_name(known, name))
+    }
+
+    /// Those of sources, bots and providers.
+    pub fn secret_variables(&self) -> Vec<String> {
+        self.sources.values().flat_map(SourceConfig::secret_variables).chain(self.chat.secret_variables()).collect()
+    }
+
+    /// Likewise, with relative paths starting at `base`.
+    pub fn secret_files(&self, base: &Path) -> Vec<PathBuf> {
+        let of_bots = self.chat.bots().map(|(on, _, bot)| self.chat.platforms[on].settings_of(bot));
+        let values = self.sources.values().map(|source| source.settings.clone()).chain(of_bots).flatten();
+        let secrets = values.filter_map(|(name, value)| Secret::from_setting(&name, value, base).ok());
+        let of_providers = self.chat.providers.values().flat_map(|provider| provider.secrets(base).unwrap_or_default());
+        let file = |secret| if let Secret::File(path) = secret { Some(path) } else { None };
+        secrets.chain(of_providers.map(|(_, secret)| secret)).filter_map(file).collect()
     }
 
     pub fn model(&self) -> Option<String> {

@@ -9,6 +9,8 @@ use serde_json::{Map, Value, json};
 use crate::Config;
 use crate::document::{folded, suggestion};
 
+const ONLY_IN_THE_BRIDGE: [&str; 5] = ["logLevel", "logging", "telemetry", "memory", "database"];
+
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     settings.into_generator().into_root_schema_for::<Config>().to_value()
@@ -83,6 +85,9 @@ impl Shape {
     }
 
     pub fn unknown(self, key: &str) -> String {
+        if std::ptr::eq(self.0, &*SCHEMA) && ONLY_IN_THE_BRIDGE.contains(&key) {
+            return format!("`{key}` is a setting of copilot-bridge that has no effect here");
+        }
         format!("`{key}` is not a known key; {}", suggestion(key, self.fields().map(|(name, _)| name.as_str())))
     }
 

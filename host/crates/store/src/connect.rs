@@ -3,11 +3,10 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
-use std::sync::Arc;
 
 use sqlx::any::AnyPoolOptions;
 use sqlx::{Any, AnyPool, Executor, Transaction};
-use tokio::sync::Notify;
+use tokio::sync::watch;
 use url::Url;
 
 use crate::{Result, StoreError};
@@ -20,7 +19,7 @@ pub const SCHEMA_VERSION: i64 = MIGRATIONS.len() as i64;
 #[derive(Clone)]
 pub struct Store {
     pub(crate) pool: AnyPool,
-    pub(crate) has_notices: Arc<Notify>,
+    pub(crate) has_notices: watch::Sender<()>,
 }
 
 impl Store {
@@ -33,7 +32,7 @@ impl Store {
             })
             .connect(&sqlite_url(path, "rwc")?)
             .await?;
-        let store = Store { pool, has_notices: Arc::default() };
+        let store = Store { pool, has_notices: watch::Sender::default() };
         if store.version().await? < SCHEMA_VERSION {
             // SQLite's own locking does not keep first migrations from failing each other.
             let lock = File::create(path.with_extension("migration-lock"))?;

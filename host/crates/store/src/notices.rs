@@ -20,9 +20,9 @@ impl Store {
         Ok(rows.into_iter().map(|(id, session, body)| Notice { id, session: SessionId(session), body }).collect())
     }
 
-    /// Returns once this process has added one since the last call.
-    pub async fn await_notice(&self) {
-        self.has_notices.notified().await;
+    /// It changes whenever this process adds one.
+    pub fn watch_notices(&self) -> tokio::sync::watch::Receiver<()> {
+        self.has_notices.subscribe()
     }
 
     pub async fn remove_notice(&self, id: &str) -> Result<()> {

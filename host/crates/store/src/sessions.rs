@@ -54,7 +54,7 @@ impl Store {
         }
         transaction.commit().await?;
         if changes.iter().any(|change| !change.notices.is_empty()) {
-            self.has_notices.notify_one();
+            self.has_notices.send_replace(());
         }
         Ok(())
     }

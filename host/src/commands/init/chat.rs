@@ -1,5 +1,6 @@
 //! Adds a bot, or changes one. Nothing is written until the server has taken its tokens.
 
+use copilotd_config::chat::AccessMode;
 use copilotd_config::{Draft, Home};
 use serde_json::{Value, json};
 
@@ -52,7 +53,7 @@ pub async fn execute(home: &Home, flags: ChatFlags, questions: Questions, is_che
         false => Some(required(
             questions.text(
                 flags.chat_url,
-                "The server's address",
+                "The server's address, without a team or channel",
                 known.settings.get("url").and_then(Value::as_str).unwrap_or_default(),
             )?,
             "--chat-url",
@@ -79,10 +80,11 @@ pub async fn execute(home: &Home, flags: ChatFlags, questions: Questions, is_che
             )?,
         ));
     }
-    let listed = current
-        .access
-        .filter(|access| access.mode == copilotd_config::chat::AccessMode::Allowlist)
-        .map(|access| access.users);
+    if current.access.as_ref().is_some_and(|access| access.mode == AccessMode::Blocklist) {
+        return Err(Failure::new(format!("the bot `{bot}` has a blocklist, which an allowlist would replace"))
+            .hint(format!("edit it in {}", home.config().display())));
+    }
+    let listed = current.access.filter(|access| access.mode == AccessMode::Allowlist).map(|access| access.users);
     let users = questions.list(flags.chat_user, "Who may talk to it", &listed.unwrap_or_default())?;
     if users.is_empty() && !known.bots.contains_key(&bot) && known.access.is_none() {
         return Err(Failure::usage("nobody could talk to the bot").hint("name at least yourself, with --chat-user"));
@@ -145,7 +147,11 @@ fn token(
     current: Option<&Value>,
     questions: Questions,
 ) -> Result<Value> {
-    let typed = if variable.is_none() && questions.are_asked { ask::secret(question)? } else { String::new() };
+    let typed = if variable.is_none() && questions.are_asked {
+        ask::secret(question, current.is_some())?
+    } else {
+        String::new()
+    };
     match (variable, current) {
         (Some(name), _) => Ok(json!({ "env": name })),
         (None, Some(current)) if typed.is_empty() => Ok(current.clone()),

@@ -5,9 +5,9 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use copilotd_config::chat::{CHAT_SECTIONS, Channel};
+use copilotd_config::chat::Channel;
 use copilotd_config::{ConfigError, resolve_path};
-use copilotd_core::text::{MASK, one_line, same_name};
+use copilotd_core::text::{one_line, same_name};
 use copilotd_permissions::Request;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -17,6 +17,7 @@ use super::Seat;
 use super::tools::{define, parse};
 use crate::{Bot, changes};
 
+const EDITABLE: [&str; 5] = ["platforms", "channels", "defaults", "permissions", "interAgent"];
 const CLONE_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Deserialize)]
@@ -53,11 +54,7 @@ pub fn definitions() -> [Value; 6] {
         ["members?", "list", "Handles to add, beside the bot and the person who asked"],
     ];
     let edit = [
-        [
-            "path",
-            "list",
-            &format!("The keys that lead to the setting. The first is one of {}", CHAT_SECTIONS.join(", ")),
-        ],
+        ["path", "list", &format!("The keys that lead to the setting. The first is one of {}", EDITABLE.join(", "))],
         ["json", "string", "The new value as JSON. null removes it"],
     ];
     [
@@ -195,16 +192,18 @@ async fn clone(seat: &Seat, url: &str, folder: &Path) -> Result<(), String> {
 }
 
 async fn edit_config(seat: &Seat, edit: Edit, request: &Request) -> Result<String, String> {
-    if !edit.path.first().is_some_and(|section| CHAT_SECTIONS.contains(&section.as_str())) {
-        return Err(format!("an admin bot may edit only {}; the rest is the operator's", CHAT_SECTIONS.join(", ")));
-    }
-    if edit.json.contains(MASK) {
-        return Err("that would put a mask in place of a secret; set only the keys that change".into());
+    if !edit.path.first().is_some_and(|section| EDITABLE.contains(&section.as_str())) {
+        return Err(format!("an admin bot may edit only {}; the rest is the operator's", EDITABLE.join(", ")));
     }
     let value: Value = serde_json::from_str(&edit.json).map_err(|error| format!("`json` is not JSON: {error}"))?;
     let (hub, path): (_, Vec<&str>) = (&seat.hub, edit.path.iter().map(String::as_str).collect());
     let change = |draft: &copilotd_config::Draft| draft.set(&path, value.clone());
-    copilotd_config::try_edit(&hub.home, change).map_err(|ConfigError(why)| why)?;
+    let current = copilotd_config::load(&hub.home).map_err(|ConfigError(why)| why)?.config.chat;
+    let edited = copilotd_config::try_edit(&hub.home, change).map_err(|ConfigError(why)| why)?.chat;
+    // A secret can be a command, and an address decides who is sent it.
+    if changes::connections(&edited) != changes::connections(&current) {
+        return Err("only the operator adds or removes bots, and changes their addresses and tokens".into());
+    }
     seat.permit(request).await?;
     let before = hub.settings();
     copilotd_config::edit(&hub.home, change).map_err(|ConfigError(why)| why)?;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use copilotd_config::chat::{InterAgent, Preferences};
 use copilotd_core::text::same_name;
-use copilotd_permissions::{Authority, Grant};
+use copilotd_permissions::{Answer, Authority, Grant};
 use copilotd_store::AgentCall;
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
@@ -90,7 +90,7 @@ fn target_of(seat: &Seat, terms: &InterAgent, name: &str, chain: &[String]) -> R
     let mut served = seat.hub.bots.iter().filter(|bot| seat.hub.config_of(bot).is_some());
     let target = served
         .find(|bot| same_name(&bot.name, name.trim_start_matches('@')))
-        .ok_or_else(|| format!("there is no bot `{name}`"))?;
+        .ok_or_else(|| format!("no bot `{name}` is connected; a new one needs a restart"))?;
     if chain.contains(&target.name) {
         return Err(format!("that would be a cycle: {} → {}", chain.join(" → "), target.name));
     }
@@ -120,14 +120,22 @@ async fn ask(
         .collect();
     let mut target = hub.standing_of(&bot, &folder, false);
     target.config.allow_paths.extend(projects.iter().map(|(_, folder)| folder.to_path_buf()));
+    let of_channels =
+        channels.iter().flat_map(|channel| hub.memories.get(&format!("{}/{}", channel.platform, channel.id)).rules);
+    target.remembered.extend(of_channels.filter(|rule| rule.answer == Answer::Deny));
     let grant = Grant {
         autopilot: question.autopilot.unwrap_or(false),
         deny_tools: question.deny_tools.clone().unwrap_or_default(),
         grant_tools: question.grant_tools.clone().unwrap_or_default(),
     };
     let authority = Authority::Delegated { target, caller: Box::new(seat.authority()), grant };
-    let errand =
-        Arc::new(Errand { authority, callers: chain.into(), chain_id: chain_id.into(), blocked: Mutex::default() });
+    let errand = Arc::new(Errand {
+        authority,
+        projects: projects.iter().map(|(_, folder)| folder.to_path_buf()).collect(),
+        callers: chain.into(),
+        chain_id: chain_id.into(),
+        blocked: Mutex::default(),
+    });
 
     let map: String = projects.iter().map(|(name, folder)| format!("\n- {name}: {}", folder.display())).collect();
     let briefing = format!(

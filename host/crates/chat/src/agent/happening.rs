@@ -60,11 +60,15 @@ impl Happening {
 }
 
 fn is_model_unavailable(error: &Value) -> bool {
-    let message = error["message"].as_str().unwrap_or_default().to_lowercase();
-    let lacks_model = message.contains("model")
-        && ["not supported", "not available", "unavailable", "not found"].iter().any(|words| message.contains(words));
     matches!(error["statusCode"].as_u64(), Some(402 | 404 | 429 | 500..))
         || matches!(error["errorType"].as_str(), Some("rate_limit" | "quota"))
-        || lacks_model
-        || message.contains("could not connect")
+        || lacks_model(error["message"].as_str().unwrap_or_default())
+}
+
+/// For an error of Copilot's that comes without a status.
+pub fn lacks_model(message: &str) -> bool {
+    let message = message.to_lowercase();
+    let is_missing =
+        ["not supported", "not available", "unavailable", "not found"].iter().any(|words| message.contains(words));
+    (message.contains("model") && is_missing) || message.contains("could not connect")
 }

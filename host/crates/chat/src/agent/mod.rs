@@ -9,7 +9,7 @@ mod seat;
 mod tools;
 
 use copilotd_runner::copilot::{Incoming, Server};
-pub use happening::Happening;
+pub use happening::{Happening, lacks_model};
 pub use recipe::Recipe;
 pub use seat::{Role, Seat};
 use serde_json::{Value, json};
@@ -43,7 +43,7 @@ impl Conversation {
         let open = |method| conversation.call(method, conversation.recipe.params.clone());
         let history = match if is_new { None } else { Some(open("resume").await) } {
             Some(Ok(_)) => History::Resumed,
-            Some(Err(why)) if why.contains("not found") => open("create").await.map(|_| History::Lost)?,
+            Some(Err(why)) if why.contains("Session not found") => open("create").await.map(|_| History::Lost)?,
             Some(Err(why)) => return Err(format!("{why}. `/new` starts another conversation")),
             None => open("create").await.map(|_| History::None)?,
         };
@@ -67,6 +67,10 @@ impl Conversation {
     /// `None` once the process has died.
     pub async fn next(&mut self) -> Option<Happening> {
         self.happenings.recv().await
+    }
+
+    pub fn next_if_any(&mut self) -> Option<Happening> {
+        self.happenings.try_recv().ok()
     }
 
     /// It can be opened again.

@@ -5,7 +5,10 @@ use copilotd_core::text::same_name;
 use serde_json::{Value, json};
 
 use super::{Seat, models, tools};
-use crate::{code, workspace};
+use crate::workspace;
+
+/// The last three are read by Copilot.
+const INSTRUCTIONS: [&str; 4] = ["AGENTS.local.md", "AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"];
 
 #[derive(PartialEq)]
 pub struct Recipe {
@@ -28,19 +31,19 @@ impl Recipe {
         }
         let (settings, workspace) = (seat.hub.settings(), seat.hub.workspace(&seat.bot));
         let own = [workspace.as_path(), &seat.folder];
-        let personas = workspace::personas(&own)?;
+        let personas = workspace::personas(&workspace, &seat.folder);
         let persona = preferences.agent.as_deref().filter(|name| !name.is_empty()).map(|name| {
-            let found =
-                personas.iter().find(|persona| same_name(&persona.name, name)).map(|persona| persona.name.clone());
-            found.ok_or_else(|| {
-                format!(
-                    "there is no persona {}; add {} to {}",
-                    code(name),
-                    code(&format!("agents/{name}.agent.md")),
-                    workspace.display()
-                )
-            })
+            match personas.iter().find(|(known, _)| same_name(known, name)) {
+                Some((_, found)) => found.as_ref().map(|persona| persona.name.clone()).map_err(String::clone),
+                None => {
+                    Err(format!("there is no persona `{name}`; add agents/{name}.agent.md to {}", workspace.display()))
+                }
+            }
         });
+        let personas: Vec<_> = personas.values().flatten().collect();
+        for name in INSTRUCTIONS.iter().filter(|_| seat.folder != workspace) {
+            workspace::check_stays_within(&seat.folder, &seat.folder.join(name))?;
+        }
         let local = workspace::read_text(&seat.folder.join("AGENTS.local.md"))?.unwrap_or_default();
         let (model, provider) =
             models::resolve(&settings, preferences.model.as_deref().filter(|model| !model.is_empty()));

@@ -28,6 +28,8 @@ pub enum Role {
 
 pub struct Errand {
     pub authority: Authority,
+    /// The working directories of its channels, which it may use too.
+    pub projects: Vec<PathBuf>,
     /// The bots before this one.
     pub callers: Vec<String>,
     pub chain_id: String,
@@ -193,7 +195,14 @@ impl Seat {
         if let Some(arguments) = input.get_mut("toolArgs") {
             *arguments = as_object(arguments);
         }
-        let found = hooks::find(of_type, self.trusted_folder());
+        let projects = match &self.role {
+            Role::Asked(errand) if of_type == hooks::PRE_TOOL_USE && self.trusted_folder().is_some() => {
+                &errand.projects[..]
+            }
+            _ => &[],
+        };
+        let found =
+            hooks::find(of_type, self.trusted_folder().into_iter().chain(projects.iter().map(PathBuf::as_path)));
         if of_type != hooks::PRE_TOOL_USE {
             return hooks::notify(&self.hub, found, &input).await.into();
         }

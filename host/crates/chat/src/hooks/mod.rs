@@ -14,6 +14,9 @@ use crate::workspace::{plugin_folders, read_json};
 pub const PRE_TOOL_USE: &str = "preToolUse";
 pub const TYPES: [&str; 6] =
     [PRE_TOOL_USE, "postToolUse", "userPromptSubmitted", "sessionStart", "sessionEnd", "errorOccurred"];
+const FIELDS: [&str; 7] = ["type", "bash", "powershell", "cwd", "timeoutSec", "env", "comment"];
+/// With its flag for a line.
+const SHELL: (&str, &str) = if cfg!(windows) { ("powershell", "-Command") } else { ("bash", "-c") };
 const IN_WORKSPACE: [&str; 3] = [".github/hooks/hooks.json", ".github/hooks.json", "hooks.json"];
 
 #[derive(Deserialize)]
@@ -38,27 +41,63 @@ enum Kind {
     Command,
 }
 
-/// In the order they run. They are read anew each time, so an edit holds at once.
-pub fn find(of_type: &str, workspace: Option<&Path>) -> Result<Vec<Hook>, String> {
+fn files<'a>(workspaces: impl IntoIterator<Item = &'a Path>) -> Vec<PathBuf> {
     let shared = plugin_folders().into_iter().chain([copilot::home()]).map(|folder| folder.join("hooks.json"));
+    shared.chain(workspaces.into_iter().filter_map(workspace_file)).collect()
+}
+
+/// Plugins also write `PreToolUse`, and a guard must not be lost to a capital.
+fn is_type(typed: &str, of_type: &str) -> bool {
+    typed.replace(['_', '-'], "").eq_ignore_ascii_case(of_type)
+}
+
+/// In the order they run. They are read anew each time, so an edit holds at once.
+pub fn find<'a>(of_type: &str, workspaces: impl IntoIterator<Item = &'a Path>) -> Result<Vec<Hook>, String> {
     let mut hooks = Vec::new();
-    for file in shared.chain(workspace.and_then(workspace_file)) {
+    for file in files(workspaces) {
         let Some(content) = read_json(&file)? else { continue };
         let wrong = |why: String| format!("{}: {why}", file.display());
         let by_type = content["hooks"].as_object().ok_or_else(|| wrong("it needs an object `hooks`".into()))?;
-        // Plugins also write `PreToolUse`, and a guard must not be lost to a capital.
-        for (name, listed) in
-            by_type.iter().filter(|(name, _)| name.replace(['_', '-'], "").eq_ignore_ascii_case(of_type))
-        {
-            for hook in Vec::<Hook>::deserialize(listed).map_err(|error| wrong(format!("`{name}`: {error}")))? {
-                if hook.bash.is_none() && hook.powershell.is_none() {
-                    return Err(wrong(format!("a hook under `{name}` needs `bash`")));
+        for (name, listed) in by_type.iter().filter(|(name, _)| is_type(name, of_type)) {
+            let listed: Vec<Hook> =
+                serde_path_to_error::deserialize(listed).map_err(|error| wrong(format!("{name}{error}")))?;
+            for hook in listed {
+                if hook.line().is_none() {
+                    return Err(wrong(format!("a hook under `{name}` needs `{}` on this system", SHELL.0)));
                 }
                 hooks.push(Hook { file: file.clone(), ..hook });
             }
         }
     }
     Ok(hooks)
+}
+
+/// What the files hold that has no effect.
+pub fn warnings(workspace: Option<&Path>) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for file in files(workspace) {
+        let content = read_json(&file).ok().flatten().unwrap_or_default();
+        for (name, listed) in content["hooks"].as_object().into_iter().flatten() {
+            if !TYPES.iter().any(|known| is_type(name, known)) {
+                warnings.push(format!("{name} in {} is not run; the types are {}", file.display(), TYPES.join(", ")));
+            }
+            let fields = listed
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(|hook| hook.as_object())
+                .flat_map(|hook| hook.keys());
+            let unknown = fields.filter(|field| !FIELDS.contains(&field.as_str()));
+            warnings.extend(unknown.map(|field| format!("the field {field} in {} is ignored", file.display())));
+        }
+    }
+    warnings
+}
+
+impl Hook {
+    fn line(&self) -> Option<&str> {
+        if cfg!(windows) { &self.powershell } else { &self.bash }.as_deref()
+    }
 }
 
 pub fn workspace_file(workspace: &Path) -> Option<PathBuf> {

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use copilotd_core::text::one_line;
 use copilotd_runner::spawn_group;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-use super::Hook;
+use super::{Hook, SHELL};
 use crate::hub::Hub;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -42,8 +42,13 @@ pub async fn rule(hub: &Hub, hooks: Result<Vec<Hook>, String>, input: &Value) ->
             (Some("deny"), _) => return Ruling::Deny(reason),
             (Some("ask"), Ruling::NoObjection) => ruling = Ruling::Ask(reason),
             (Some("ask" | "allow"), _) => {}
-            (None, _) if said["permissionDecision"].is_null() => {}
-            _ => return failed(format!("{}: `permissionDecision` must be allow, deny or ask", hook.file.display())),
+            (None, _) if said == json!({}) => {}
+            _ => {
+                return failed(format!(
+                    "{}: a hook must print `permissionDecision` as allow, deny or ask, or print nothing",
+                    hook.file.display()
+                ));
+            }
         }
     }
     ruling
@@ -61,11 +66,7 @@ pub async fn notify(hub: &Hub, hooks: Result<Vec<Hook>, String>, input: &Value) 
 
 impl Hook {
     async fn run(&self, hub: &Hub, input: &Value) -> Result<Map<String, Value>, String> {
-        let (shell, flag, line) =
-            if cfg!(windows) { ("powershell", "-Command", &self.powershell) } else { ("bash", "-c", &self.bash) };
-        let line = line
-            .as_ref()
-            .ok_or_else(|| format!("{}: a hook has no `{shell}`, which this system needs", self.file.display()))?;
+        let ((shell, flag), line) = (SHELL, self.line().unwrap_or_default());
         let mut command = Command::new(shell);
         hub.confine(&mut command);
         command.args([flag, line]).envs(&self.env).current_dir(self.file.with_file_name("").join(&self.cwd));

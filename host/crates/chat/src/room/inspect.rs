@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::command::HELP;
 use super::host::Host;
-use super::obey::{Reply, on_or_off};
+use super::obey::{EFFORTS, Reply, on_or_off};
 use crate::agent::{models, tool_names};
 use crate::records::EVERYWHERE;
 use crate::{code, hooks, sessions, workspace};
@@ -15,7 +15,11 @@ impl Host {
     pub async fn inspect(&self, command: &str) -> Reply {
         let (room, seat) = (&self.room, self.room.seat());
         match command {
-            "status" | "reasoning" => Ok(self.status()),
+            "status" => Ok(self.status()),
+            "reasoning" => {
+                let effort = room.preferences().reasoning_effort.unwrap_or("the model's own".into());
+                Ok(format!("The reasoning effort is {effort}. Choose one of {}, or default.", EFFORTS.join(", ")))
+            }
             "resume" => Ok(section(
                 "Earlier conversations, for `!resume ID`",
                 room.memory().earlier.iter().map(|talk| format!("`{:.8}` {}", talk.id, code(&talk.title))),
@@ -34,11 +38,15 @@ impl Host {
                 Ok(section("Models, for `!model NAME`", of_copilot.iter().flatten().chain(&own).map(mark)) + &note)
             }
             "agent" => {
-                let personas = workspace::personas(&[&room.hub.workspace(&room.bot), &seat.folder])?;
-                Ok(section(
-                    "Personas, for `!agent NAME`",
-                    personas.iter().map(|persona| format!("{}: {}", code(&persona.name), persona.description)),
-                ))
+                let personas = workspace::personas(&room.hub.workspace(&room.bot), &seat.folder).into_iter();
+                let lines = personas.map(|(name, persona)| {
+                    format!(
+                        "{}: {}",
+                        code(&name),
+                        persona.map_or_else(|why| format!("broken, {}", code(&why)), |persona| persona.description)
+                    )
+                });
+                Ok(section("Personas, for `!agent NAME`", lines))
             }
             "rules" => Ok(self.rules()),
             "tools" => Ok(self.tools()),
@@ -71,7 +79,8 @@ impl Host {
             ("Working", if self.turn.is_some() { "yes" } else { "no" }.into()),
             (
                 "Model",
-                or(self.model(), "Copilot's choice") + if self.fallback.is_some() { ", as a fallback" } else { "" },
+                or(self.model(), "Copilot's choice")
+                    + if self.fallback_position().is_some() { ", as a fallback" } else { "" },
             ),
             ("Reasoning", or(preferences.reasoning_effort, "the model's own")),
             ("Persona", or(preferences.agent, "none")),
@@ -114,7 +123,7 @@ impl Host {
         };
         let everywhere =
             hub.memories.get(EVERYWHERE).rules.into_iter().map(|rule| stored(&rule) + ", in every channel");
-        let yolo = if self.room.is_yolo() { "\n\nYolo is on, so only the built-in denies hold." } else { "" };
+        let yolo = if self.room.is_yolo() { "\n\nYolo is on, so of these only the built-in denies hold." } else { "" };
         [
             section("Always denied", BUILT_IN_DENIES.iter().map(|what| what.to_string())),
             section("From the config", configured.concat().into_iter().chain(granted)),
@@ -144,7 +153,10 @@ impl Host {
             section("Tools beside Copilot's own", tool_names(&seat).iter().map(|name| code(name))),
             section("MCP servers", servers.unwrap_or_else(|why| vec![format!("broken, {}", code(&why))])),
             section("Skills", skills.iter().map(|name| code(name))),
-            section("Hooks", hooks.chain(unused)),
+            section(
+                "Hooks",
+                hooks.chain(unused).chain(hooks::warnings(seat.trusted_folder()).iter().map(|warning| code(warning))),
+            ),
         ]
         .join("\n\n")
     }

@@ -23,15 +23,13 @@ use self::prompts::Prompts;
 use self::writer::Writer;
 use crate::agent::{Role, Seat};
 use crate::bot::persist;
+use crate::dispatch::Arrival;
 use crate::hub::Hub;
 use crate::records::Memory;
 use crate::{Bot, lock, new_id};
 
 pub enum Input {
-    Message {
-        message: Message,
-        is_late: bool,
-    },
+    Message(Arrival),
     Reaction(Reaction),
     /// Everything that the last turn said has been posted.
     Delivered,
@@ -64,7 +62,7 @@ pub async fn enter(hub: &Arc<Hub>, bot: &Arc<Bot>, message: &Message) -> Door {
         bot: bot.clone(),
         channel: channel.clone(),
         is_direct: message.is_direct,
-        writer: Writer::start(hub.clone(), bot.clone()),
+        writer: Writer::start(hub.clone(), bot.clone(), channel.clone()),
         prompts: Prompts::default(),
         addressed: Mutex::new((message.place.clone(), None)),
     };

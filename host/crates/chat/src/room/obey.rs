@@ -1,31 +1,27 @@
 //! The commands that change something.
 
 use copilotd_config::chat::PermissionMode;
-use copilotd_core::ports::chat::Message;
 use copilotd_core::text::{fenced, same_name};
 
 use super::Command;
 use super::host::Host;
 use crate::agent::models;
+use crate::dispatch::Arrival;
 use crate::records::{EVERYWHERE, Memory, Mode, Talk};
 use crate::{changes, code, lock, sessions, workspace};
 
 const MOST_EARLIER: usize = 10;
-const EFFORTS: [&str; 6] = ["none", "low", "medium", "high", "xhigh", "max"];
+pub const EFFORTS: [&str; 6] = ["none", "low", "medium", "high", "xhigh", "max"];
 
 /// Both are posted. An empty one is not.
 pub type Reply = Result<String, String>;
 
 impl Host {
-    pub async fn obey(&mut self, command: &Command<'_>, message: &Message, is_late: bool) -> Reply {
+    pub async fn obey(&mut self, command: &Command<'_>, arrival: &Arrival) -> Reply {
         let (room, argument) = (self.room.clone(), command.argument.trim_matches('`'));
         match command.name {
-            // It may have been meant for an earlier prompt.
-            "approve" | "deny" | "always" if is_late => {
-                Err("That answer reached me late. If a prompt is still open, answer it again.".into())
-            }
             "approve" | "deny" | "always" => {
-                Ok(room.prompts.choose(command.choice()?, &message.user_id).map(|()| String::new())?)
+                Ok(room.prompts.choose(command.choice()?, arrival).map(|()| String::new())?)
             }
             "stop" => Ok(if self.stop().await { "Stopped." } else { "I am not working on anything." }.into()),
             "new" if !argument.is_empty() => Err(command.usage()),
@@ -50,9 +46,9 @@ impl Host {
                 let is_on = command.switch(room.is_yolo())?;
                 let mode = if is_on { PermissionMode::Autopilot } else { PermissionMode::Interactive };
                 room.remember(|memory| memory.preferences.permission_mode = Some(mode)).await;
-                tracing::info!("{}: {} switched yolo {}", room.key(), code(&message.user_id), on_or_off(is_on));
+                tracing::info!("{}: {} switched yolo {}", room.key(), code(&arrival.message.user_id), on_or_off(is_on));
                 Ok(if is_on {
-                    "Yolo is on: from now on I ask nothing here, and only the built-in denies and hooks hold."
+                    "Yolo is on: from now on I ask here only about a line that I cannot read. The built-in denies and hooks still hold."
                 } else {
                     "Yolo is off."
                 }
@@ -94,7 +90,7 @@ impl Host {
 
     async fn change_conversation(&mut self, to: Option<Talk>) -> Reply {
         self.close().await;
-        self.context = None;
+        (self.context, self.fallback) = (None, None);
         let reply = to
             .as_ref()
             .map_or("This is a new conversation.".into(), |talk| format!("We are back at {}.", code(&talk.title)));
@@ -122,6 +118,7 @@ impl Host {
         let is_own = typed
             .split_once(':')
             .is_some_and(|(provider, id)| settings.config.chat.providers.contains_key(provider) && !id.is_empty());
+        let mut note = "";
         let model = match typed {
             _ if typed.eq_ignore_ascii_case("default") => None,
             _ if is_own => Some(typed.to_owned()),
@@ -134,8 +131,10 @@ impl Host {
                     .collect();
                 Some(match (like.iter().find(|id| same_name(id, typed)), &like[..]) {
                     (Some(one), _) | (None, [one]) => (*one).clone(),
-                    // With no list to check it against, the next message shows whether it works.
-                    (None, []) if of_copilot.is_err() => typed.into(),
+                    (None, []) if of_copilot.is_err() && !typed.contains(char::is_whitespace) => {
+                        note = " I have no list to check that name against.";
+                        typed.into()
+                    }
                     (None, []) => return Err(format!("No model is like {}. `!model` lists them.", code(typed))),
                     (None, several) => {
                         return Err(format!(
@@ -149,16 +148,16 @@ impl Host {
         self.fallback = None;
         self.room.remember(|memory| memory.preferences.model = model).await;
         Ok(format!(
-            "The model is {} from the next message on.",
+            "The model is {} from the next message on.{note}",
             self.model().map_or("Copilot's choice".into(), |model| code(&model))
         ))
     }
 
     async fn choose_persona(&mut self, typed: &str) -> Reply {
         let seat = self.room.seat();
-        let personas = workspace::personas(&[&seat.hub.workspace(&seat.bot), &seat.folder])?;
-        let chosen = match personas.into_iter().find(|persona| same_name(&persona.name, typed)) {
-            Some(persona) => Some(persona.name),
+        let personas = workspace::personas(&seat.hub.workspace(&seat.bot), &seat.folder);
+        let chosen = match personas.into_iter().find(|(name, _)| same_name(name, typed)) {
+            Some((_, persona)) => Some(persona?.name),
             None if same_name(typed, "none") => Some(String::new()),
             None if same_name(typed, "default") => None,
             None => return Err(format!("There is no persona {}. `!agent` lists them.", code(typed))),
@@ -181,7 +180,10 @@ impl Host {
         if !rule.is_empty() && self.room.hub.is_admin(&self.room.bot) {
             count += self.room.hub.memories.update(EVERYWHERE, forget).await;
         }
-        Ok(format!("Rules forgotten: {count}."))
+        Ok(format!(
+            "Rules forgotten: {count}.{}",
+            if count == 0 { " Write a rule as `!rules` lists it under Remembered." } else { "" }
+        ))
     }
 
     async fn reload_config(&self) -> Reply {
@@ -190,6 +192,7 @@ impl Host {
             .reload()
             .await
             .map_err(|why| format!("The config has a mistake, so the old one stays in force:\n{}", fenced(&why)))?;
+        hub.bots.iter().for_each(|bot| lock(&bot.unknown_handles).clear());
         let now = hub.settings();
         let before = std::mem::replace(&mut *lock(&hub.last_reported), now.clone());
         Ok(changes::report(&hub.started_with.config, &before.config, &now.config))

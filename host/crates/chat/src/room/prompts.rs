@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use copilotd_core::ports::chat::{Place, Reaction};
 use copilotd_core::text::{fenced, one_line, visible};
@@ -13,10 +13,13 @@ use tokio::task::block_in_place;
 
 use super::Room;
 use super::writer::Draft;
+use crate::dispatch::Arrival;
 use crate::{code, lock, logged, now};
 
 /// Nobody reads more before they approve it.
 const LONGEST_REQUEST: usize = 30_000;
+/// Within this, a command is probably a second answer to the last prompt.
+const ECHO: Duration = Duration::from_secs(3);
 const EMOJI: [(&str, Choice); 4] = [
     ("+1", Choice { answer: Answer::Allow, is_lasting: false }),
     ("-1", Choice { answer: Answer::Deny, is_lasting: false }),
@@ -47,10 +50,12 @@ enum Said {
 pub struct Prompts {
     turn: tokio::sync::Mutex<()>,
     open: Mutex<Option<Open>>,
+    last_closed: Mutex<Option<Instant>>,
 }
 
 struct Open {
     takes: Takes,
+    takes_messages_from: Instant,
     place: Place,
     post_ids: watch::Receiver<Vec<String>>,
     /// With the id of whoever answered.
@@ -68,6 +73,7 @@ struct Showing<'a> {
 impl Drop for Showing<'_> {
     fn drop(&mut self) {
         lock(&self.prompts.open).take();
+        *lock(&self.prompts.last_closed) = Some(Instant::now());
         self.draft.set(&format!("{}\n{}", self.body, self.ending));
     }
 }
@@ -78,7 +84,11 @@ impl Prompts {
         open.is_some_and(|open| open.reply.send((said, user_id.into())).is_ok())
     }
 
-    pub fn choose(&self, choice: Choice, user_id: &str) -> Result<(), &'static str> {
+    pub fn choose(&self, choice: Choice, arrival: &Arrival) -> Result<(), &'static str> {
+        let user_id = &arrival.message.user_id;
+        if lock(&self.open).as_ref().is_some_and(|open| !open.can_be_answered_by(arrival)) {
+            return Err("That may have been meant for an earlier prompt. Read the open one, and answer again.");
+        }
         match lock(&self.open).as_ref().map(|open| open.takes) {
             None => return Err("Nothing is waiting for an answer."),
             Some(Takes::Words) => return Err("A question is waiting. Answer it in words."),
@@ -101,9 +111,17 @@ impl Prompts {
     }
 
     /// Returns whether that answered a question. In the question's own thread, it needs no mention.
-    pub fn tell(&self, words: &str, user_id: &str, place: &Place, is_addressed: bool) -> bool {
-        let is_there = |open: &Open| is_addressed || (place.thread.is_some() && open.place == *place);
-        self.answer(Said::Words(words.into()), user_id, |open| open.takes == Takes::Words && is_there(open))
+    pub fn tell(&self, arrival: &Arrival, is_addressed: bool) -> bool {
+        let message = &arrival.message;
+        let is_there = |open: &Open| is_addressed || (message.place.thread.is_some() && open.place == message.place);
+        let is_it = |open: &Open| open.takes == Takes::Words && open.can_be_answered_by(arrival) && is_there(open);
+        self.answer(Said::Words(message.text.clone()), &message.user_id, is_it)
+    }
+}
+
+impl Open {
+    fn can_be_answered_by(&self, arrival: &Arrival) -> bool {
+        arrival.heard_at.is_some_and(|at| at >= self.takes_messages_from)
     }
 }
 
@@ -202,18 +220,23 @@ impl Room {
         choice.ok_or_else(|| "nobody answered in time".into())
     }
 
-    /// `None` if it expired. It can be answered only once people can see it.
+    /// `None` if it expired. A choice can be made only once people can see what it is about.
     async fn prompt(&self, body: String, how: &str, takes: Takes) -> Option<(Said, String)> {
         let (place, (reply, replied)) = (self.place(), oneshot::channel());
         let draft = self.writer.begin(place.clone(), format!("{body}\n{how}"));
         let mut post_ids = draft.post_ids();
         let mut showing = Showing { prompts: &self.prompts, draft, body, ending: "No longer needed.".into() };
         let waiting = async {
-            let last = post_ids.wait_for(|ids| !ids.is_empty()).await.ok()?.last()?.clone();
-            *lock(&self.prompts.open) = Some(Open { takes, place, post_ids, reply });
-            EMOJI[..if takes == Takes::Words { 0 } else { 2 }]
-                .iter()
-                .for_each(|(emoji, _)| self.writer.react(&self.channel, &last, emoji));
+            let open =
+                |takes_messages_from, post_ids| Some(Open { takes, takes_messages_from, place, post_ids, reply });
+            if takes == Takes::Words {
+                *lock(&self.prompts.open) = open(Instant::now(), post_ids);
+            } else {
+                let last = post_ids.wait_for(|ids| !ids.is_empty()).await.ok()?.last()?.clone();
+                let after_echo = lock(&self.prompts.last_closed).map(|at| at + ECHO).filter(|at| *at > Instant::now());
+                *lock(&self.prompts.open) = open(after_echo.unwrap_or_else(Instant::now), post_ids);
+                EMOJI[..2].iter().for_each(|(emoji, _)| self.writer.react(&last, emoji));
+            }
             replied.await.ok()
         };
         let timeout = Duration::from_secs_f64(self.hub.settings().config.chat.defaults.prompt_timeout_minutes * 60.0);

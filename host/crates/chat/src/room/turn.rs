@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::Input;
 use super::host::Host;
 use super::writer::Draft;
-use crate::agent::{Conversation, Happening, History, Recipe};
+use crate::agent::{Conversation, Happening, History, Recipe, lacks_model};
 use crate::records::{Mode, Talk};
 use crate::{attachments, code, lock, new_id};
 
@@ -31,6 +31,13 @@ pub struct Turn {
     recoveries: u32,
 }
 
+pub struct Fallback {
+    /// Among `fallbackModels`.
+    position: usize,
+    in_place_of: Option<String>,
+    since: Instant,
+}
+
 struct Writing {
     id: String,
     text: String,
@@ -41,11 +48,6 @@ impl Host {
     /// Begins a turn, or steers the one that is under way.
     pub async fn pass_on(&mut self, message: &Message) {
         let room = self.room.clone();
-        let is_steering = self.turn.is_some();
-        if !is_steering {
-            *lock(&room.addressed) = (room.place_of_reply(message), Some(message.user_id.clone()));
-            self.fallback.take_if(|(_, since)| since.elapsed() > FALLBACK_LASTS);
-        }
         let files = self.fetch_attachments(message).await;
         let text = match message.text.trim() {
             "" if files.is_empty() && !message.attachments.is_empty() => return self.settle(message).await,
@@ -54,36 +56,44 @@ impl Host {
         };
         let prompt =
             if room.is_direct { text.into() } else { format!("[{}] {text}", room.bot.name_of(&message.user_id).await) };
+        // The turn may have ended meanwhile.
+        while let Some(happening) = self.open.as_mut().and_then(|(conversation, _)| conversation.next_if_any()) {
+            self.follow(happening).await;
+        }
+        let is_steering = self.turn.is_some();
+        if !is_steering {
+            *lock(&room.addressed) = (room.place_of_reply(message), Some(message.user_id.clone()));
+            self.fallback.take_if(|fallback| fallback.since.elapsed() > FALLBACK_LASTS);
+        }
         let opened = if is_steering { Ok(()) } else { self.open_as_configured().await };
-        if let (Ok(()), Some((conversation, _))) = (&opened, &self.open) {
-            let talk = Talk { id: conversation.id.clone(), title: one_line(&room.hub.without_secrets(text), 60) };
-            room.remember(|memory| {
-                memory.conversation.get_or_insert(talk);
-                memory.working_at = Some((room.bot.key(), room.place()));
-            })
-            .await;
-        }
+        room.remember(|memory| memory.working_at = Some((room.bot.key(), room.place()))).await;
         self.settle(message).await;
-        match async {
-            opened?;
-            self.send(&prompt, files).await
-        }
-        .await
-        {
-            Ok(()) => {
-                if is_steering {
-                    room.writer.react(&room.channel, &message.id, "zap");
-                }
+        let sent = if opened.is_ok() { self.send(&prompt, files).await } else { opened };
+        match sent {
+            Err(why) if is_steering && !self.has_crashed() => {
+                room.say(format!("I cannot take that on:\n{}", fenced(&why)))
+            }
+            _ => {
                 self.turn().prompts.push(prompt);
+                match sent {
+                    Ok(()) if is_steering => room.writer.react(&message.id, "zap"),
+                    Ok(()) => {}
+                    Err(why) => self.fail(why).await,
+                }
             }
-            // The process has died, and the turn is taken up again.
-            Err(_) if self.open.as_ref().is_some_and(|(conversation, _)| !conversation.is_alive()) => {
-                self.turn().prompts.push(prompt)
-            }
-            Err(why) => {
-                room.say(format!("I cannot take that on:\n{}", fenced(&why)));
-                self.door.send(Input::Delivered);
-            }
+        }
+    }
+
+    fn has_crashed(&self) -> bool {
+        self.open.as_ref().is_some_and(|(conversation, _)| !conversation.is_alive())
+    }
+
+    /// For what Copilot refuses before the turn is under way. A crash is left to [`Host::recover`].
+    async fn fail(&mut self, why: String) {
+        if !self.has_crashed() {
+            let is_model_unavailable = lacks_model(&why);
+            self.turn().failure = Some((why, is_model_unavailable));
+            Box::pin(self.conclude()).await;
         }
     }
 
@@ -96,7 +106,7 @@ impl Host {
             };
             match fetched {
                 Ok(path) => files.push(json!({ "type": "file", "displayName": path.file_name().map(|name| name.to_string_lossy()), "path": path })),
-                Err(why) => self.room.say(format!("I have left out {}: {why}.", code(&attachment.name))),
+                Err(why) => drop(self.room.writer.begin(self.room.place_of_reply(message), format!("I have left out {}: {why}.", code(&attachment.name)))),
             }
         }
         files
@@ -104,17 +114,27 @@ impl Host {
 
     async fn send(&self, prompt: &str, files: Vec<Value>) -> Result<(), String> {
         let (conversation, _) = self.open.as_ref().ok_or("the conversation is closed")?;
+        let talk = || Talk { id: conversation.id.clone(), title: one_line(&self.room.hub.without_secrets(prompt), 60) };
+        self.room.remember(|memory| memory.conversation = memory.conversation.take().or_else(|| Some(talk()))).await;
         conversation
             .call("send", json!({ "prompt": prompt, "attachments": files, "mode": "immediate" }))
             .await
             .map(drop)
     }
 
+    /// `None` once another model has been chosen.
+    pub fn fallback_position(&self) -> Option<usize> {
+        self.fallback
+            .as_ref()
+            .filter(|fallback| fallback.in_place_of == self.room.preferences().model)
+            .map(|fallback| fallback.position)
+    }
+
     /// The model that answers now, which may be a fallback.
     pub fn model(&self) -> Option<String> {
         let preferences = self.room.preferences();
-        self.fallback
-            .and_then(|(position, _)| preferences.fallback_models?.get(position).cloned())
+        self.fallback_position()
+            .and_then(|position| preferences.fallback_models?.get(position).cloned())
             .or(preferences.model)
     }
 
@@ -229,7 +249,7 @@ impl Host {
         let Some(turn) = &mut self.turn else { return };
         if let Some((message, is_model_unavailable)) = turn.failure.take() {
             self.finish_writing();
-            let (failed, next) = (self.model(), self.fallback.map_or(0, |(position, _)| position + 1));
+            let (failed, next) = (self.model(), self.fallback_position().map_or(0, |position| position + 1));
             let fallbacks = self.room.preferences().fallback_models.unwrap_or_default();
             match fallbacks
                 .iter()
@@ -238,13 +258,14 @@ impl Host {
                 .find(|(_, model)| is_model_unavailable && failed.as_ref() != Some(model))
             {
                 Some((position, model)) => {
-                    self.fallback = Some((position, Instant::now()));
+                    self.fallback =
+                        Some(Fallback { position, in_place_of: self.room.preferences().model, since: Instant::now() });
                     let failed = failed.map_or("The model".into(), |failed| code(&failed));
                     self.room.say(format!("{failed} is unavailable, so {} answers for now.", code(model)));
                     return self.go_on("The last model failed.").await;
                 }
                 None => {
-                    self.fallback = self.fallback.filter(|_| !is_model_unavailable);
+                    self.fallback.take_if(|_| is_model_unavailable);
                     self.room.say(format!("That failed:\n{}", fenced(&message)));
                 }
             }
@@ -279,8 +300,7 @@ impl Host {
         }
         .await
         {
-            self.room.say(format!("I cannot go on:\n{}", fenced(&why)));
-            self.end_turn();
+            self.fail(why).await;
         }
     }
 

@@ -14,7 +14,11 @@ use crate::{Bot, new_id};
 const EDIT_INTERVAL: Duration = Duration::from_millis(700);
 
 #[derive(Clone)]
-pub struct Writer(mpsc::UnboundedSender<Job>);
+pub struct Writer {
+    jobs: mpsc::UnboundedSender<Job>,
+    /// Apart from the posts, which must not wait for them.
+    reactions: mpsc::UnboundedSender<(String, &'static str)>,
+}
 
 /// A text that can still change. Dropping this leaves it as it is.
 pub struct Draft {
@@ -25,7 +29,6 @@ pub struct Draft {
 
 enum Job {
     Write { place: Place, text: watch::Receiver<String>, post_ids: watch::Sender<Vec<String>> },
-    React { channel: String, post: String, emoji: &'static str },
     Mark(oneshot::Sender<()>),
 }
 
@@ -39,41 +42,45 @@ pub struct Posts {
 }
 
 impl Writer {
-    pub fn start(hub: Arc<Hub>, bot: Arc<Bot>) -> Writer {
-        let (sender, mut jobs) = mpsc::unbounded_channel();
+    pub fn start(hub: Arc<Hub>, bot: Arc<Bot>, channel: String) -> Writer {
+        let ((jobs, mut waiting), (reactions, mut to_add)) =
+            (mpsc::unbounded_channel(), mpsc::unbounded_channel::<(String, _)>());
+        let reactor = bot.clone();
         tokio::spawn(async move {
-            while let Some(job) = jobs.recv().await {
+            while let Some((post, emoji)) = to_add.recv().await {
+                warn(
+                    &reactor,
+                    persist(|| async { reactor.api.react(reactor.me().await?, &channel, &post, emoji).await }).await,
+                );
+            }
+        });
+        tokio::spawn(async move {
+            while let Some(job) = waiting.recv().await {
                 match job {
                     Job::Write { place, text, post_ids } => {
                         write(&hub, &bot, Posts::new(place, new_id()), text, post_ids).await
-                    }
-                    Job::React { channel, post, emoji } => {
-                        warn(
-                            &bot,
-                            persist(|| async { bot.api.react(bot.me().await?, &channel, &post, emoji).await }).await,
-                        );
                     }
                     Job::Mark(reached) => drop(reached),
                 }
             }
         });
-        Writer(sender)
+        Writer { jobs, reactions }
     }
 
     pub fn begin(&self, place: Place, text: String) -> Draft {
         let ((sender, text), (post_ids, receiver)) = (watch::channel(text), watch::channel(Vec::new()));
-        let _ = self.0.send(Job::Write { place, text, post_ids });
+        let _ = self.jobs.send(Job::Write { place, text, post_ids });
         Draft { text: sender, post_ids: receiver }
     }
 
-    pub fn react(&self, channel: &str, post: &str, emoji: &'static str) {
-        let _ = self.0.send(Job::React { channel: channel.into(), post: post.into(), emoji });
+    pub fn react(&self, post: &str, emoji: &'static str) {
+        let _ = self.reactions.send((post.into(), emoji));
     }
 
     /// Returns once everything that was begun so far has appeared.
     pub async fn caught_up(&self) {
         let (mark, reached) = oneshot::channel();
-        let _ = self.0.send(Job::Mark(mark));
+        let _ = self.jobs.send(Job::Mark(mark));
         let _ = reached.await;
     }
 }
@@ -132,6 +139,10 @@ impl Posts {
         Posts { place, key, shown: Vec::new(), limit: None }
     }
 
+    pub fn is_in_thread(&self) -> bool {
+        self.place.thread.is_some()
+    }
+
     pub async fn show(&mut self, hub: &Hub, bot: &Bot, text: &str) -> Result<()> {
         let text = hub.without_secrets(text);
         loop {
@@ -141,6 +152,8 @@ impl Posts {
             };
             match self.show_parts(bot, split(&text, limit)).await {
                 Err(Error::TooLarge) if limit > SHORTEST_LIMIT => self.limit = Some(limit / 2),
+                // Its first post may have been deleted.
+                Err(Error::Refused(_)) if self.place.thread.take().is_some() => {}
                 outcome => return outcome,
             }
         }

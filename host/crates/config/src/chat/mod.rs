@@ -15,7 +15,8 @@ pub(crate) use settle::settle_chat;
 
 use crate::model::{secret_variables, with_secrets_masked};
 
-pub const CHAT_SECTIONS: [&str; 6] = ["platforms", "channels", "defaults", "permissions", "interAgent", "providers"];
+pub(crate) const CHAT_SECTIONS: [&str; 6] =
+    ["platforms", "channels", "defaults", "permissions", "interAgent", "providers"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]

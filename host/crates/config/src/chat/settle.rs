@@ -14,6 +14,7 @@ use crate::{Config, Home, PluginKind, RuleKind, resolve_path};
 
 /// Of the bot that `botToken` makes. It names that bot's workspace too.
 const ONLY_BOT: &str = "default";
+const USUAL_PROGRAMS: [&str; 9] = ["rm", "mv", "git", "gh", "sudo", "curl", "wget", "ssh", "npm"];
 
 pub(crate) fn settle_chat(config: &mut Config, root: Node, home: &Home) -> Result<()> {
     let (chat, base) = (&mut config.chat, home.config_folder());
@@ -114,6 +115,10 @@ fn rules(chat: &ChatConfig, node: Node, base: &Path) -> Result<Rules> {
     };
     for (position, url) in typed.allow_urls.iter().enumerate() {
         check_allowed_url(url).map_err(|why| wrong("allowUrls", position, why))?;
+    }
+    for program in typed.deny.iter().filter(|rule| USUAL_PROGRAMS.contains(&rule.as_str())) {
+        node.at(&["deny"])
+            .warn(format!("`{program}` denies an MCP server of that name; for the command, write `shell({program})`"));
     }
     if let Some(position) = typed.allow_paths.iter().position(String::is_empty) {
         return Err(wrong("allowPaths", position, "a path in `allowPaths` is empty; remove it".into()));

@@ -9,13 +9,15 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout, Command};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::time::timeout;
 
 use super::PROGRAM;
 use crate::{RUN_VARIABLE, processes};
 
 /// Opening a conversation waits for its MCP servers.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(90);
+const PING_PATIENCE: Duration = Duration::from_secs(10);
 const LARGEST_FRAME: u64 = 256 << 20;
 const GONE: &str = "the Copilot process has ended";
 
@@ -24,6 +26,7 @@ const GONE: &str = "the Copilot process has ended";
 pub struct Server {
     outgoing: mpsc::UnboundedSender<Value>,
     routes: Arc<Mutex<Routes>>,
+    given_up: Arc<Notify>,
 }
 
 /// What Copilot sends for one conversation.
@@ -71,12 +74,14 @@ impl Server {
         let mut child = command.spawn().map_err(|error| format!("`{PROGRAM}` cannot be run: {error}"))?;
         let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or(GONE)?;
         let (outgoing, queue) = mpsc::unbounded_channel();
-        let server = Server { outgoing, routes: Arc::default() };
-        let (routes, replies) = (server.routes.clone(), server.outgoing.downgrade());
+        let server = Server { outgoing, routes: Arc::default(), given_up: Arc::default() };
+        let (routes, replies, given_up) = (server.routes.clone(), server.outgoing.downgrade(), server.given_up.clone());
         tokio::spawn(write_all(input, queue));
         tokio::spawn(async move {
             let mut output = BufReader::new(output);
-            while let Ok(message) = read_frame(&mut output).await {
+            while let Some(message) =
+                tokio::select! { frame = read_frame(&mut output) => frame.ok(), () = given_up.notified() => None }
+            {
                 if let Some((refusal, replies)) = lock(&routes).deliver(message).zip(replies.upgrade()) {
                     let _ = replies.send(refusal);
                 }
@@ -103,7 +108,18 @@ impl Server {
         receiver
     }
 
+    /// A process that no longer answers at all is ended, so that another can take its place.
     pub async fn call(&self, method: &str, params: Value) -> Result<Value, String> {
+        if let Ok(answer) = timeout(PATIENCE, self.ask(method, params)).await {
+            return answer;
+        }
+        if timeout(PING_PATIENCE, self.ask("ping", json!({}))).await.is_err() {
+            self.given_up.notify_one();
+        }
+        Err(format!("Copilot did not answer `{method}`"))
+    }
+
+    async fn ask(&self, method: &str, params: Value) -> Result<Value, String> {
         let (sender, answer) = oneshot::channel();
         {
             let mut routes = lock(&self.routes);
@@ -115,9 +131,7 @@ impl Server {
             routes.calls.insert(id, sender);
             let _ = self.outgoing.send(json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }));
         }
-        let answer =
-            tokio::time::timeout(PATIENCE, answer).await.map_err(|_| format!("Copilot did not answer `{method}`"))?;
-        answer.map_err(|_| GONE)?
+        answer.await.map_err(|_| GONE)?
     }
 
     pub fn respond(&self, id: Value, result: Value) {
@@ -171,6 +185,25 @@ async fn read_frame(output: &mut BufReader<ChildStdout>) -> io::Result<Value> {
     let mut body = Vec::new();
     let length = length.filter(|length| *length <= LARGEST_FRAME).ok_or(io::ErrorKind::InvalidData)?;
     output.take(length).read_to_end(&mut body).await?;
-    // JavaScript can write half of a surrogate pair. That costs this frame, and not every conversation.
-    Ok(serde_json::from_slice(&body).ok().filter(Value::is_object).unwrap_or_else(|| json!({})))
+    Ok(parse(&String::from_utf8_lossy(&body)))
+}
+
+/// JavaScript writes half of an emoji as an escape that no Rust string can hold, and Copilot may wait for an answer.
+fn parse(frame: &str) -> Value {
+    let mended = || {
+        let halves = ["8", "9", "a", "b", "c", "d", "e", "f"];
+        let mend = |part: &str| {
+            halves.iter().fold(part.to_owned(), |part, digit| part.replace(&format!(r"\ud{digit}"), r"\ue0"))
+        };
+        serde_json::from_str(&frame.split(r"\\").map(mend).collect::<Vec<_>>().join(r"\\")).ok()
+    };
+    serde_json::from_str(frame).ok().or_else(mended).filter(Value::is_object).unwrap_or_else(|| json!({}))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn half_of_an_emoji_costs_only_itself() {
+        assert_eq!(super::parse(r#"{"a": "x\ud83d \\ud83d"}"#)["a"], "x\u{e03d} \\ud83d");
+    }
 }
