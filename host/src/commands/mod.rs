@@ -21,6 +21,7 @@ use std::path::PathBuf;
 use copilotd_config::Home;
 use copilotd_runner::shim;
 
+use crate::daemon::precompile;
 use crate::failure::{Context, Result};
 
 #[derive(clap::Subcommand)]
@@ -73,6 +74,8 @@ pub enum Command {
     Shim { folder: PathBuf },
     #[command(name = demo::agent::SUBCOMMAND, hide = true)]
     DemoAgent,
+    #[command(name = precompile::SUBCOMMAND, hide = true)]
+    Precompile { plugins: Vec<String> },
 }
 
 /// `name` is for the log. Arguments stay out of it, since they can hold secrets.
@@ -98,6 +101,7 @@ pub fn execute(command: Command, name: &str) -> Result {
         Command::Completions { shell } => return print_completions(shell),
         Command::Demo(args) => return block_on(demo::execute(args)),
         Command::Shim { folder } => return shim::run(folder).context("the shim failed"),
+        Command::Precompile { plugins } => return block_on(precompile::execute(&home()?, plugins)),
         Command::DemoAgent => return demo::agent::execute(),
     };
     crate::logs::note_command(&home()?, name, &result);

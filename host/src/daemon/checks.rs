@@ -50,6 +50,9 @@ pub async fn check_everything(home: &Home, machine: Machine, scope: Scope) -> Re
     let files = Files::read(home)?;
     let Loaded { config, warnings } = files.parse(home)?;
     let records = Records::peek(home).await?;
+    if !config.chat.platforms.is_empty() {
+        super::precompile::plugins_of(&config).await;
+    }
     let mut wiring = Wiring::new(home, machine)?;
     if scope == Scope::Everything {
         copilotd_worktree::check_git().await.map_err(Failure::new)?;

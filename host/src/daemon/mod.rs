@@ -6,4 +6,5 @@ pub mod control_session;
 pub mod implicit;
 pub mod instance;
 pub mod listen;
+pub mod precompile;
 pub mod wiring;

@@ -77,7 +77,7 @@ class Chat(exports.Chat):
         return chat.Frame([], [])
 
     def direct_channels(self, settings: str, me: chat.User) -> list[str]:
-        return [one["id"] for one in ask(settings, "GET", "users", me.id, "channels") if one["type"] == "D"]
+        return [one["id"] for one in ask(settings, "GET", "users", "me", "channels") if one["type"] == "D"]
 
     def missed(self, settings: str, me: chat.User, channel: str, since: int, threads: list[str]) -> list[chat.Message]:
         found = ask(settings, "GET", "channels", channel, "posts", query=f"?since={since}")

@@ -92,8 +92,8 @@ impl Chat for PlainChat {
         }))
     }
 
-    fn direct_channels(&self, host: &dyn Host, me: &User) -> Result<Vec<String>> {
-        let all: Vec<Value> = self.api(host).get(&format!("/users/{}/channels", me.id))?;
+    fn direct_channels(&self, host: &dyn Host, _: &User) -> Result<Vec<String>> {
+        let all: Vec<Value> = self.api(host).get("/users/me/channels")?;
         Ok(all.iter().filter(|channel| channel["type"] == "D").map(|channel| text(&channel["id"])).collect())
     }
 
