@@ -41,7 +41,7 @@ fn its_config_is_used_unchanged_and_its_state_is_imported_once() {
         INSERT INTO channel_sessions VALUES ('{direct}', 'abcdef12-0000-4000-8000-000000000000');
         INSERT INTO channel_prefs VALUES ('{direct}', 'small', 'local', 1, NULL, 'plan');
         INSERT INTO permission_rules VALUES (1, '{direct}', 'shell', 'make', 'allow'), (2, 'global', 'shell', 'curl', 'deny');
-        INSERT INTO dynamic_channels VALUES ('{channel}', 'mattermost', 'Work', NULL, '/work/in/here');"
+        INSERT INTO dynamic_channels VALUES ('{channel}', 'mattermost', 'Work', NULL, '/srv/project');"
     );
     sql(&database, rows.leak());
     let before = fs::read(&database).unwrap();
@@ -59,7 +59,7 @@ fn its_config_is_used_unchanged_and_its_state_is_imported_once() {
     }
     assert_has(&scene.command("!rules", "allow `shell(make)`"), "deny `shell(curl)`, in every channel");
     scene.mention("!status");
-    scene.await_post("/work/in/here");
+    scene.await_post("/srv/project");
     scene.command("!rules clear", "Rules forgotten: 1");
 
     scene.world.stop(&[]);

@@ -9,7 +9,8 @@ use copilotd_core::ports::chat::Message;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use super::turn::{Fallback, Turn};
+use super::opening::Fallback;
+use super::turn::Turn;
 use super::{Command, Door, Input, Room};
 use crate::agent::{Conversation, Happening};
 use crate::dispatch::Arrival;

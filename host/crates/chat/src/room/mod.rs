@@ -4,6 +4,7 @@ mod command;
 mod host;
 mod inspect;
 mod obey;
+mod opening;
 mod prompts;
 mod turn;
 mod writer;
@@ -16,6 +17,7 @@ use copilotd_config::chat::{PermissionMode, Preferences, TriggerMode};
 use copilotd_core::ports::chat::{Message, Place, Reaction};
 use copilotd_core::text::{checksum, fenced, one_line};
 use copilotd_permissions::Standing;
+use serde_json::{Value, json};
 use tokio::sync::mpsc;
 pub use writer::Posts;
 
@@ -26,7 +28,7 @@ use crate::bot::persist;
 use crate::dispatch::Arrival;
 use crate::hub::Hub;
 use crate::records::Memory;
-use crate::{Bot, lock, new_id};
+use crate::{Bot, attachments, lock, new_id};
 
 pub enum Input {
     Message(Arrival),
@@ -171,6 +173,28 @@ impl Room {
 
     pub fn tell_denial(&self, what: &str, reason: &str) {
         self.say(format!("Denied: {}\n{}", crate::code(what), fenced(&one_line(reason, 1000))));
+    }
+
+    /// As Copilot takes them. It says which ones it leaves out.
+    async fn fetch_attachments(&self, message: &Message) -> Vec<Value> {
+        let mut files = Vec::new();
+        for (position, attachment) in message.attachments.iter().enumerate() {
+            let fetched = match position < attachments::MOST_IN_A_MESSAGE {
+                true => attachments::fetch(&self.bot, attachment, &self.attachments()).await,
+                false => Err(format!("a message may have {} files", attachments::MOST_IN_A_MESSAGE)),
+            };
+            match fetched {
+                Ok(path) => {
+                    let name = path.file_name().map(|name| name.to_string_lossy());
+                    files.push(json!({ "type": "file", "displayName": name, "path": path }));
+                }
+                Err(why) => {
+                    let notice = format!("I have left out {}: {why}.", crate::code(&attachment.name));
+                    self.writer.begin(self.place_of_reply(message), notice);
+                }
+            }
+        }
+        files
     }
 
     pub async fn upload(&self, name: &str, data: &[u8]) -> Result<(), String> {

@@ -1,4 +1,4 @@
-//! From a message to the agent's answer: opening the conversation, steering, streaming, and what goes wrong.
+//! From a message to the agent's answer: steering, streaming, and what goes wrong.
 
 use std::time::Duration;
 
@@ -10,12 +10,10 @@ use tokio::time::Instant;
 use super::Input;
 use super::host::Host;
 use super::writer::Draft;
-use crate::agent::{Conversation, Happening, History, Recipe, lacks_model};
+use crate::agent::{Happening, lacks_model};
+use crate::lock;
 use crate::records::{Mode, Talk};
-use crate::{attachments, code, lock, new_id};
 
-/// Then the model that was chosen is tried again.
-const FALLBACK_LASTS: Duration = Duration::from_secs(15 * 60);
 const MOST_RECOVERIES: u32 = 2;
 
 pub struct Turn {
@@ -31,13 +29,6 @@ pub struct Turn {
     recoveries: u32,
 }
 
-pub struct Fallback {
-    /// Among `fallbackModels`.
-    position: usize,
-    in_place_of: Option<String>,
-    since: Instant,
-}
-
 struct Writing {
     id: String,
     text: String,
@@ -48,7 +39,7 @@ impl Host {
     /// Begins a turn, or steers the one that is under way.
     pub async fn pass_on(&mut self, message: &Message) {
         let room = self.room.clone();
-        let files = self.fetch_attachments(message).await;
+        let files = room.fetch_attachments(message).await;
         let text = match message.text.trim() {
             "" if files.is_empty() && !message.attachments.is_empty() => return self.settle(message).await,
             "" => "(a message without text)",
@@ -63,7 +54,7 @@ impl Host {
         let is_steering = self.turn.is_some();
         if !is_steering {
             *lock(&room.addressed) = (room.place_of_reply(message), Some(message.user_id.clone()));
-            self.fallback.take_if(|fallback| fallback.since.elapsed() > FALLBACK_LASTS);
+            self.fallback.take_if(|fallback| fallback.has_expired());
         }
         let opened = if is_steering { Ok(()) } else { self.open_as_configured().await };
         room.remember(|memory| memory.working_at = Some((room.bot.key(), room.place()))).await;
@@ -97,21 +88,6 @@ impl Host {
         }
     }
 
-    async fn fetch_attachments(&self, message: &Message) -> Vec<Value> {
-        let mut files = Vec::new();
-        for (position, attachment) in message.attachments.iter().enumerate() {
-            let fetched = match position < attachments::MOST_IN_A_MESSAGE {
-                true => attachments::fetch(&self.room.bot, attachment, &self.room.attachments()).await,
-                false => Err(format!("a message may have {} files", attachments::MOST_IN_A_MESSAGE)),
-            };
-            match fetched {
-                Ok(path) => files.push(json!({ "type": "file", "displayName": path.file_name().map(|name| name.to_string_lossy()), "path": path })),
-                Err(why) => drop(self.room.writer.begin(self.room.place_of_reply(message), format!("I have left out {}: {why}.", code(&attachment.name)))),
-            }
-        }
-        files
-    }
-
     async fn send(&self, prompt: &str, files: Vec<Value>) -> Result<(), String> {
         let (conversation, _) = self.open.as_ref().ok_or("the conversation is closed")?;
         let talk = || Talk { id: conversation.id.clone(), title: one_line(&self.room.hub.without_secrets(prompt), 60) };
@@ -120,52 +96,6 @@ impl Host {
             .call("send", json!({ "prompt": prompt, "attachments": files, "mode": "immediate" }))
             .await
             .map(drop)
-    }
-
-    /// `None` once another model has been chosen.
-    pub fn fallback_position(&self) -> Option<usize> {
-        self.fallback
-            .as_ref()
-            .filter(|fallback| fallback.in_place_of == self.room.preferences().model)
-            .map(|fallback| fallback.position)
-    }
-
-    /// The model that answers now, which may be a fallback.
-    pub fn model(&self) -> Option<String> {
-        let preferences = self.room.preferences();
-        self.fallback_position()
-            .and_then(|position| preferences.fallback_models?.get(position).cloned())
-            .or(preferences.model)
-    }
-
-    /// Leaves it open if nothing that it was opened with has changed.
-    pub async fn open_as_configured(&mut self) -> Result<(), String> {
-        let (room, seat, memory) = (self.room.clone(), self.room.seat(), self.room.memory());
-        let preferences = copilotd_config::chat::Preferences { model: self.model(), ..room.preferences() };
-        let briefing =
-            format!("You are the bot {}, and your messages are posted in a chat, as Markdown.", room.bot.name);
-        let recipe = Recipe::new(&seat, &preferences, &memory.disabled_skills, &briefing)?;
-        if self.open.as_ref().is_none_or(|(open, _)| open.recipe != recipe || !open.is_alive()) {
-            if let Some((outdated, _)) = self.open.take() {
-                outdated.close().await;
-            }
-            let id = memory.conversation.as_ref().map_or_else(new_id, |talk| talk.id.clone());
-            let (conversation, history) = Conversation::open(seat, recipe, id, memory.conversation.is_none()).await?;
-            if history == History::Lost {
-                room.say("Copilot no longer has our earlier conversation, so I am starting afresh.");
-            }
-            conversation.call("mode.set", json!({ "mode": memory.mode })).await?;
-            self.open = Some((conversation, memory.mode));
-        }
-        self.enter(memory.mode).await
-    }
-
-    pub async fn enter(&mut self, wanted: Mode) -> Result<(), String> {
-        if let Some((conversation, mode)) = self.open.as_mut().filter(|(_, mode)| *mode != wanted) {
-            conversation.call("mode.set", json!({ "mode": wanted })).await?;
-            *mode = wanted;
-        }
-        Ok(())
     }
 
     /// Copilot can also begin one by itself, as when a background task ends.
@@ -249,26 +179,10 @@ impl Host {
         let Some(turn) = &mut self.turn else { return };
         if let Some((message, is_model_unavailable)) = turn.failure.take() {
             self.finish_writing();
-            let (failed, next) = (self.model(), self.fallback_position().map_or(0, |position| position + 1));
-            let fallbacks = self.room.preferences().fallback_models.unwrap_or_default();
-            match fallbacks
-                .iter()
-                .enumerate()
-                .skip(next)
-                .find(|(_, model)| is_model_unavailable && failed.as_ref() != Some(model))
-            {
-                Some((position, model)) => {
-                    self.fallback =
-                        Some(Fallback { position, in_place_of: self.room.preferences().model, since: Instant::now() });
-                    let failed = failed.map_or("The model".into(), |failed| code(&failed));
-                    self.room.say(format!("{failed} is unavailable, so {} answers for now.", code(model)));
-                    return self.go_on("The last model failed.").await;
-                }
-                None => {
-                    self.fallback.take_if(|_| is_model_unavailable);
-                    self.room.say(format!("That failed:\n{}", fenced(&message)));
-                }
+            if is_model_unavailable && self.fall_back() {
+                return self.go_on("The last model failed.").await;
             }
+            self.room.say(format!("That failed:\n{}", fenced(&message)));
         }
         self.end_turn();
     }
