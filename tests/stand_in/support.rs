@@ -81,6 +81,10 @@ impl Api {
     pub fn last_edits(&self, number: u64) -> Answer {
         let query = "# A query with a comment.\nquery LastEdits($owner: String!) { repository { id } }";
         let variables = json!({ "owner": "acme", "name": "app", "number": number });
+        self.graphql(query, variables)
+    }
+
+    pub fn graphql(&self, query: &str, variables: Value) -> Answer {
         self.post(&format!("{}/api/graphql", self.url), json!({ "query": query, "variables": variables }))
     }
 }

@@ -16,6 +16,10 @@ pub(super) struct Site {
 }
 
 impl Site {
+    pub fn proxied() -> Self {
+        Self { web: format!("http://{WEB_HOST}"), api: format!("http://{API_HOST}") }
+    }
+
     /// The web page of an issue or a pull request.
     pub fn page_of(&self, repo: &Repo, item: &Item) -> String {
         let kind = if item.pull.is_some() { "pull" } else { "issues" };
@@ -41,12 +45,11 @@ impl Target {
         let own_host = own_address.to_string();
         // Only a request to a proxy has a host in its first line.
         let host = uri.authority().map_or(own_host.clone(), |host| host.as_str().to_ascii_lowercase());
-        let proxied = || Site { web: format!("http://{WEB_HOST}"), api: format!("http://{API_HOST}") };
         let path = uri.path();
         let (service, site, path) = match host.strip_suffix(":80").unwrap_or(&host) {
-            API_HOST if path == "/graphql" => (Service::Graphql, proxied(), path),
-            API_HOST => (Service::Rest, proxied(), path),
-            WEB_HOST => (Service::Git, proxied(), path),
+            API_HOST if path == "/graphql" => (Service::Graphql, Site::proxied(), path),
+            API_HOST => (Service::Rest, Site::proxied(), path),
+            WEB_HOST => (Service::Git, Site::proxied(), path),
             host if host == own_host => {
                 let site = Site { web: format!("http://{host}"), api: format!("http://{host}/api/v3") };
                 match path.strip_prefix("/api/v3") {

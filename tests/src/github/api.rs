@@ -8,28 +8,25 @@ use super::state::State;
 use super::{Fault, Service, errors, graphql, limits, rest};
 use crate::server::{Reply, Request};
 
-/// Gives the reply, and whether it counted against the primary limit.
-pub(super) fn answer(state: &mut State, request: &Request, target: &Target, fault: Option<Fault>) -> (Reply, bool) {
+/// Gives the reply, and what it cost of the primary limit.
+pub(super) fn answer(state: &mut State, request: &Request, target: &Target, fault: Option<Fault>) -> (Reply, u32) {
     if request.header("user-agent").is_none_or(str::is_empty) {
-        return (
-            Reply::text(403, "Request forbidden by administrative rules. A User-Agent header is required."),
-            false,
-        );
+        return (Reply::text(403, "Request forbidden by administrative rules. A User-Agent header is required."), 0);
     }
     let caller = Caller::of(request, target.service, state);
     if caller == Caller::BadCredentials {
-        return (errors::status(401), false);
+        return (errors::status(401), 0);
     }
     let user = caller.user();
     let budget = *state.budgets.of(user, target.service);
     match fault {
         Some(Fault::RateLimit { reset } | Fault::GraphqlRateLimit { reset }) => {
-            return (budget.spent_until(reset).refusal(), false);
+            return (budget.spent_until(reset).refusal(), 0);
         }
         Some(Fault::SecondaryLimit { retry_after }) => {
-            return (budget.add_headers(limits::secondary_refusal(retry_after)), false);
+            return (budget.add_headers(limits::secondary_refusal(retry_after)), 0);
         }
-        _ if budget.is_spent() => return (budget.refusal(), false),
+        _ if budget.is_spent() && !state.quotas_off => return (budget.refusal(), 0),
         _ => {}
     }
 
@@ -46,12 +43,13 @@ pub(super) fn answer(state: &mut State, request: &Request, target: &Target, faul
         reply = reply.with("etag", format!("W/{etag}")).with("cache-control", "private, max-age=60, s-maxage=60");
     }
 
-    let billed = reply.status != 304 || user.is_none();
+    let points = match target.service {
+        Service::Graphql => graphql::points(request),
+        _ => u32::from(reply.status != 304 || user.is_none()),
+    };
     let budget = state.budgets.of(user, target.service);
-    if billed {
-        budget.bill();
-    }
-    (budget.add_headers(reply).with("x-oauth-scopes", "read:org, repo"), billed)
+    budget.bill(points);
+    (budget.add_headers(reply).with("x-oauth-scopes", "read:org, repo"), points)
 }
 
 /// It covers the credentials, so a new token makes every stored ETag useless.

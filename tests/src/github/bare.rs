@@ -1,18 +1,27 @@
 //! A bare repository on disk, worked with git's plumbing commands.
 
+use std::collections::HashMap;
 use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
+use std::sync::{Arc, Mutex};
+
+use crate::lock;
 
 #[derive(Clone)]
 pub(crate) struct Bare {
     pub path: PathBuf,
+    /// Answers about a pair of commits never change, and running git for each would hold up every other request.
+    counts: ByCommits<u64>,
+    merges: ByCommits<Option<String>>,
 }
+
+type ByCommits<T> = Arc<Mutex<HashMap<(String, String), T>>>;
 
 impl Bare {
     pub fn create(path: PathBuf, default_branch: &str) -> Self {
         std::fs::create_dir(&path).expect("create the repository's folder");
-        let bare = Self { path };
+        let bare = Self { path, counts: Arc::default(), merges: Arc::default() };
         bare.git(&["init", "--bare", "--template=", "--initial-branch", default_branch]);
         // `tip` needs refs to stay unpacked.
         bare.git(&["config", "receive.autogc", "false"]);
@@ -45,7 +54,9 @@ impl Bare {
     }
 
     pub fn commits_between(&self, base: &str, head: &str) -> u64 {
-        self.git(&["rev-list", "--count", &format!("{base}..{head}")]).parse().expect("git prints a count")
+        let count =
+            || self.git(&["rev-list", "--count", &format!("{base}..{head}")]).parse().expect("git prints a count");
+        *lock(&self.counts).entry((base.to_owned(), head.to_owned())).or_insert_with(count)
     }
 
     /// Makes a commit that writes one file, and leaves every branch where it is.
@@ -64,8 +75,11 @@ impl Bare {
 
     /// `None` if the two commits conflict.
     pub fn merged_tree(&self, base: &str, head: &str) -> Option<String> {
-        let output = feed(self.command().args(["merge-tree", "--write-tree", base, head]), b"");
-        (output.status.code() != Some(1)).then(|| printed(output))
+        let merge = || {
+            let output = feed(self.command().args(["merge-tree", "--write-tree", base, head]), b"");
+            (output.status.code() != Some(1)).then(|| printed(output))
+        };
+        lock(&self.merges).entry((base.to_owned(), head.to_owned())).or_insert_with(merge).clone()
     }
 
     /// Git in this repository, unaffected by the machine's and the user's settings.

@@ -1,5 +1,6 @@
 //! The way of every request: address, credentials, hooks, log, faults, then its service.
 
+use std::thread::sleep;
 use std::time::SystemTime;
 
 use base64::Engine;
@@ -54,6 +55,7 @@ pub(super) fn answer(github: &GitHub, request: &Request) -> Option<Reply> {
         operation: None,
         status: None,
         billed: false,
+        points: 0,
         login: None,
         time: SystemTime::now(),
     };
@@ -75,23 +77,27 @@ pub(super) fn answer(github: &GitHub, request: &Request) -> Option<Reply> {
         position = log.len();
         log.push(entry.clone());
     });
+    let one_way = *lock(&shared.latency) / 2;
+    sleep(one_way);
     // A write that its client gave up on would otherwise land at a moment that no test can predict.
     if fault == Some(Fault::Hang) && !request.client_is_waiting() {
         return None;
     }
 
-    let (mut reply, billed) = match (target.service, fault) {
-        (Service::Git, Some(Fault::Status(status))) => (smart_http::refusal(status), false),
-        (Service::Git, _) => (smart_http::answer(github, request, &target), false),
-        (_, Some(Fault::Status(status))) => (errors::status(status), false),
+    let (mut reply, points) = match (target.service, fault) {
+        (Service::Git, Some(Fault::Status(status))) => (smart_http::refusal(status), 0),
+        (Service::Git, _) => (smart_http::answer(github, request, &target), 0),
+        (_, Some(Fault::Status(status))) => (errors::status(status), 0),
         _ => api::answer(&mut github.state(), request, &target, fault),
     };
     if fault == Some(Fault::HalfBody) {
         reply.body.truncate(reply.body.len() / 2);
     }
     let reply = (fault != Some(Fault::LostResponse)).then_some(reply);
-    let logged = &mut lock(&shared.log)[position];
-    (logged.status, logged.billed) = (reply.as_ref().map(|reply| reply.status), billed);
+    if let Some(logged) = lock(&shared.log).get_mut(position) {
+        (logged.status, logged.billed, logged.points) = (reply.as_ref().map(|reply| reply.status), points > 0, points);
+    }
+    sleep(one_way);
     reply
 }
 

@@ -41,8 +41,12 @@ impl Budget {
         self.used >= self.limit
     }
 
-    pub fn bill(&mut self) {
-        self.used += 1;
+    pub fn bill(&mut self, points: u32) {
+        self.used = self.used.saturating_add(points);
+    }
+
+    pub fn leave(&mut self, remaining: u32) {
+        self.used = self.limit.saturating_sub(remaining);
     }
 
     pub fn spent_until(self, reset: SystemTime) -> Self {
@@ -52,7 +56,7 @@ impl Budget {
     pub fn add_headers(self, reply: Reply) -> Reply {
         reply
             .with("x-ratelimit-limit", self.limit)
-            .with("x-ratelimit-remaining", self.limit - self.used)
+            .with("x-ratelimit-remaining", self.limit.saturating_sub(self.used))
             .with("x-ratelimit-used", self.used)
             .with("x-ratelimit-reset", since_epoch(self.reset).as_secs())
             .with("x-ratelimit-resource", if self.graphql { "graphql" } else { "core" })

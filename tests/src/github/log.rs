@@ -33,6 +33,8 @@ pub struct LoggedRequest {
     pub status: Option<u16>,
     /// Whether it counted against the primary rate limit.
     pub billed: bool,
+    /// How much of the limit it used: 1 for a billed REST request, and its cost for a GraphQL one.
+    pub points: u32,
     /// Whose token it carried, if that was a valid one.
     pub login: Option<String>,
     /// When it arrived.

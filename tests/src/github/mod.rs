@@ -24,10 +24,12 @@ mod log;
 mod rest;
 mod smart_http;
 mod state;
+mod webhooks;
 
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use tempfile::TempDir;
 
@@ -36,6 +38,7 @@ pub use self::faults::{Fault, On};
 pub use self::log::{LoggedRequest, Service};
 pub use self::rest::rest_routes;
 pub use self::state::{Permission, ReviewState};
+pub use self::webhooks::webhook_signature;
 use self::{faults::Faults, state::State};
 use crate::server::Server;
 use crate::{lock, variables};
@@ -58,6 +61,7 @@ struct Shared {
     folder: TempDir,
     state: Mutex<State>,
     faults: Faults,
+    latency: Mutex<Duration>,
     log: Mutex<Vec<LoggedRequest>>,
 }
 
@@ -67,8 +71,14 @@ impl GitHub {
         let folder = tempfile::Builder::new().prefix("github-").tempdir().expect("create a folder for repositories");
         let mut created = None;
         let server = Server::start(|address| {
-            let shared =
-                Shared { address, folder, state: Mutex::default(), faults: Faults::default(), log: Mutex::default() };
+            let shared = Shared {
+                address,
+                folder,
+                state: Mutex::default(),
+                faults: Faults::default(),
+                latency: Mutex::default(),
+                log: Mutex::default(),
+            };
             let handle = Self { server: None, shared: created.insert(Arc::new(shared)).clone() };
             move |request| dispatch::answer(&handle, &request)
         });
@@ -123,6 +133,23 @@ impl GitHub {
         self.state().budgets = Default::default();
     }
 
+    /// Sets what is left of an account's hourly pool for REST or GraphQL.
+    pub fn set_remaining(&self, login: &str, service: Service, remaining: u32) {
+        let mut state = self.state();
+        let user = state.account(login).id;
+        state.budgets.of(Some(user), service).leave(remaining);
+    }
+
+    /// With quotas off, a spent pool refuses nothing. Requests are counted all the same.
+    pub fn set_quotas(&self, on: bool) {
+        self.state().quotas_off = !on;
+    }
+
+    /// Delays every request, git's too: half on its way in, and half on its way back.
+    pub fn set_latency(&self, latency: Duration) {
+        *lock(&self.shared.latency) = latency;
+    }
+
     /// Whether a review moves `updated_at` in the issue list, as it always does in the pull request list.
     ///
     /// GitHub does not document this. It starts off, the harder case for a client.
@@ -133,7 +160,7 @@ impl GitHub {
     /// Looks for pushes on every access, so that one made straight into a bare repository counts too.
     fn state(&self) -> MutexGuard<'_, State> {
         let mut state = lock(&self.shared.state);
-        state.repos.iter_mut().for_each(state::Repo::follow_pushes);
+        state.repos.iter_mut().filter(|repo| repo.is_written_from_outside).for_each(state::Repo::follow_pushes);
         state
     }
 }

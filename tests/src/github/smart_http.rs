@@ -56,12 +56,16 @@ fn serve(github: &GitHub, request: &Request, target: &Target) -> Result<Reply, u
 }
 
 fn authorize(github: &GitHub, request: &Request, repo: &str, needed: Permission) -> Result<Bare, u16> {
-    let state = github.state();
+    let mut state = github.state();
     let caller = Caller::of(request, Service::Git, &state);
-    let repo = state.find_repo(repo).map(|index| &state.repos[index]).filter(|repo| repo.is_visible_to(caller.user()));
+    let repo =
+        state.find_repo(repo).map(|index| &mut state.repos[index]).filter(|repo| repo.is_visible_to(caller.user()));
     match (repo, caller) {
         (_, Caller::BadCredentials) => Err(401),
-        (Some(repo), _) if repo.permission(caller.user()) >= needed => Ok(repo.bare.clone()),
+        (Some(repo), _) if repo.permission(caller.user()) >= needed => {
+            repo.is_written_from_outside |= needed == Permission::Write;
+            Ok(repo.bare.clone())
+        }
         // Git sends credentials only after a 401, and a missing repository must look like a private one.
         (_, Caller::Anonymous) => Err(401),
         (Some(_), _) => Err(403),

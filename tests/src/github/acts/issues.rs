@@ -120,6 +120,7 @@ impl GitHub {
             assert!(item.pull.as_ref().is_none_or(|pull| pull.merged.is_none()), "#{number} is merged");
             item.closed = None;
         });
+        self.state().repo(repo).follow_pushes();
     }
 
     /// Deletes an issue. It leaves the list, and asking for it gives 410.

@@ -153,6 +153,7 @@ impl GitHub {
 
         let named = issues_closed_by(&item.body);
         let repo = state.repo(repo);
+        repo.follow_pushes();
         if base == repo.default_branch {
             let issues = repo.items.values_mut().filter(|item| item.pull.is_none() && named.contains(&item.number));
             issues.for_each(|issue| issue.close());
@@ -178,6 +179,11 @@ impl GitHub {
             bare.set_pull_head(number, &pull.head_sha);
             pull.head_sha.clone()
         })
+    }
+
+    /// Sets what a pull request's checks add up to, such as `FAILURE`. As on GitHub, no time of update moves.
+    pub fn set_check_rollup(&self, repo: &str, number: u64, state: &str) {
+        self.state().item(repo, number).pull_mut().check_rollup = Some(state.to_owned());
     }
 
     /// Makes a pull request a draft, or ready for review.

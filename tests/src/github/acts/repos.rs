@@ -49,6 +49,7 @@ impl GitHub {
             private: new.private,
             default_branch: new.default_branch.to_owned(),
             bare,
+            is_written_from_outside: false,
             roles: BTreeMap::new(),
             items: BTreeMap::new(),
             gone: BTreeMap::new(),
@@ -87,7 +88,10 @@ impl GitHub {
 
     /// The bare repository on disk. It can be read and pushed to, but its refs must not be packed.
     pub fn bare_path(&self, repo: &str) -> PathBuf {
-        self.state().repo(repo).bare.path.clone()
+        let mut state = self.state();
+        let repo = state.repo(repo);
+        repo.is_written_from_outside = true;
+        repo.bare.path.clone()
     }
 
     /// The commit that a branch is at, if it exists.

@@ -1,5 +1,7 @@
 //! GraphQL without an engine: the operation's name picks the answer.
 
+mod batches;
+mod cost;
 mod operations;
 mod shapes;
 
@@ -28,12 +30,19 @@ pub(super) fn operation_name(request: &Request) -> Option<String> {
     words.next().map(str::to_owned)
 }
 
+pub(super) fn points(request: &Request) -> u32 {
+    let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
+    cost::points(body["query"].as_str().unwrap_or_default(), &body["variables"])
+}
+
 pub(super) fn answer(state: &mut State, request: &Request, site: &Site, viewer: UserId) -> Reply {
     let Ok(body) = serde_json::from_slice::<Value>(&request.body) else {
         return errors::error(400, "Problems parsing JSON");
     };
     let mut operation = Operation { state, site, viewer, variables: &body["variables"] };
     let outcome = match operation_name(request).unwrap_or_default().as_str() {
+        "Sweep" => return Reply::json(200, &operation.sweep()),
+        "Watch" => return Reply::json(200, &operation.watch()),
         "LastEdits" => operation.last_edits(),
         "ReviewDecision" => operation.review_decision(),
         "Timeline" => operation.timeline(),

@@ -28,6 +28,14 @@ pub(super) fn repository(repo: &Repo, viewer: UserId) -> Value {
     })
 }
 
+pub(super) fn item_state(item: &Item) -> &'static str {
+    match item.closed {
+        None => "OPEN",
+        Some(_) if item.pull.as_ref().is_some_and(|pull| pull.merged.is_some()) => "MERGED",
+        Some(_) => "CLOSED",
+    }
+}
+
 pub(super) fn item(state: &State, site: &Site, repo: &Repo, item: &Item) -> Value {
     let mut author = actor(state, item.author);
     // `gh` takes an author without an id for a bot.
@@ -42,7 +50,7 @@ pub(super) fn item(state: &State, site: &Site, repo: &Repo, item: &Item) -> Valu
         "title": item.title,
         "body": item.body,
         "author": author,
-        "state": if item.closed.is_some() { "CLOSED" } else { "OPEN" },
+        "state": item_state(item),
         "closed": item.closed.is_some(),
         "labels": { "nodes": item.labels.iter().map(|name| json!({ "name": name })).collect::<Value>() },
         "createdAt": item.created.text(),
@@ -61,7 +69,6 @@ pub(super) fn item(state: &State, site: &Site, repo: &Repo, item: &Item) -> Valu
             fields["headRepositoryOwner"] = json!({ "login": repo.owner.login });
         }
         if let Some((commit, time)) = &pull.merged {
-            fields["state"] = "MERGED".into();
             fields["mergedAt"] = time.text().into();
             fields["mergeCommit"] = json!({ "oid": commit });
         }

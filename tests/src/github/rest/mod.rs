@@ -9,6 +9,7 @@ mod reactions;
 mod shapes;
 
 use self::call::Call;
+pub(super) use self::shapes::Shapes;
 use super::address::Target;
 use super::errors;
 use super::state::{State, UserId};

@@ -28,19 +28,10 @@ pub(super) fn list(call: &mut Call) -> Outcome {
 }
 
 pub(super) fn one(call: &mut Call) -> Outcome {
-    let mergeable = mergeable(call)?;
+    let number = call.pull()?.0.number;
+    let mergeable = call.state.repo(&call.repo().full_name()).mergeable(number);
     let (item, pull) = call.pull()?;
     Ok(Reply::json(200, &call.shapes().pull(item, pull, mergeable)))
-}
-
-/// GitHub starts to work this out when it is first asked about a pair of commits, and says null meanwhile.
-fn mergeable(call: &mut Call) -> Result<Option<bool>, Reply> {
-    let (item, pull) = call.pull()?;
-    let bare = call.repo().bare.clone();
-    let (None, Some(base)) = (item.closed, bare.tip(&pull.base)) else { return Ok(None) };
-    let commits = (base, pull.head_sha.clone());
-    let earlier = call.item_mut()?.pull_mut().mergeability_asked_for.replace(commits.clone());
-    Ok(earlier.filter(|earlier| *earlier == commits).map(|(base, head)| bare.merged_tree(&base, &head).is_some()))
 }
 
 pub(super) fn reviews(call: &mut Call) -> Outcome {

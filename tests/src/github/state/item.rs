@@ -54,6 +54,8 @@ pub(crate) struct Pull {
     pub merged: Option<(String, Stamp)>,
     /// The base and head commits for which a client has already been told that mergeability is unknown.
     pub mergeability_asked_for: Option<(String, String)>,
+    /// What its checks add up to, such as `SUCCESS`. `None` if it has none.
+    pub check_rollup: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Eq)]

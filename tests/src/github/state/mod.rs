@@ -26,6 +26,7 @@ pub(super) struct State {
     pub users: Vec<User>,
     pub repos: Vec<Repo>,
     pub budgets: Budgets,
+    pub quotas_off: bool,
     pub offset_paging: bool,
     pub reviews_move_issue_row: bool,
 }

@@ -31,6 +31,8 @@ pub(crate) struct Repo {
     pub private: bool,
     pub default_branch: String,
     pub bare: Bare,
+    /// Someone has pushed to it or knows its folder. Only then is it worth looking for pushes on every access.
+    pub is_written_from_outside: bool,
     pub roles: BTreeMap<UserId, Permission>,
     pub items: BTreeMap<u64, Item>,
     pub gone: BTreeMap<u64, Gone>,
@@ -62,7 +64,9 @@ impl Repo {
     }
 
     pub fn is_named(&self, full_name: &str) -> bool {
-        self.full_name().eq_ignore_ascii_case(full_name)
+        full_name.split_once('/').is_some_and(|(owner, name)| {
+            self.name.eq_ignore_ascii_case(name) && self.owner.login.eq_ignore_ascii_case(owner)
+        })
     }
 
     pub fn permission(&self, user: Option<UserId>) -> Permission {
@@ -114,10 +118,19 @@ impl Repo {
             reviews: Vec::new(),
             merged: None,
             mergeability_asked_for: None,
+            check_rollup: None,
         };
         let number = self.add(Item { pull: Some(pull), ..Item::new(author, new.title, new.body) });
         self.bare.set_pull_head(number, &head_sha);
         Ok(number)
+    }
+
+    /// GitHub starts to work this out when it is first asked about a pair of commits, and does not know meanwhile.
+    pub fn mergeable(&mut self, number: u64) -> Option<bool> {
+        let pull = self.items.get_mut(&number).filter(|item| item.closed.is_none())?.pull.as_mut()?;
+        let commits = (self.bare.tip(&pull.base)?, pull.head_sha.clone());
+        let earlier = pull.mergeability_asked_for.replace(commits.clone());
+        earlier.filter(|earlier| *earlier == commits).map(|(base, head)| self.bare.merged_tree(&base, &head).is_some())
     }
 
     /// Moves each open pull request to the tip of its branch.

@@ -13,7 +13,7 @@ use crate::github::address::Site;
 use crate::github::state::{Item, Repo, State, UserId};
 
 /// Renders what is in one repository.
-pub(super) struct Shapes<'a> {
+pub(crate) struct Shapes<'a> {
     pub state: &'a State,
     pub site: &'a Site,
     pub repo: &'a Repo,
