@@ -2,12 +2,12 @@
 
 use std::process::Command;
 
-use copilotd_testkit::github::GitHub;
+use copilotd_testkit::github::{GitHub, ReviewState};
 use copilotd_testkit::real;
 use serde_json::{Value, json};
 use tempfile::{TempDir, tempdir};
 
-use crate::support::{REPO, complaint, github, isolated, open_issue, succeed};
+use crate::support::{REPO, complaint, github, isolated, open_issue, open_pull, succeed};
 
 /// The operator's shell, in a folder of its own.
 struct Shell {
@@ -103,5 +103,38 @@ fn gh_follows_both_kinds_of_page_link() {
         );
     }
     assert_eq!(shell.github.requests().len(), 6);
+    shell.assert_everything_was_served();
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn gh_makes_the_calls_of_the_baseline() {
+    let shell = Shell::new();
+    let github = &shell.github;
+    let [labelled, plain] = [open_issue(github), open_issue(github)];
+    let [pull, other_pull] = [open_pull(github, "one", ""), open_pull(github, "two", "")];
+    github.label(REPO, labelled, "agent");
+    github.label(REPO, pull, "agent");
+    github.comment(REPO, labelled, "maintainer", "On the issue");
+    github.comment(REPO, pull, "maintainer", "On the change");
+    github.review(REPO, pull, "maintainer", ReviewState::Approved, "Good", &[]);
+
+    let read = |line: &str| serde_json::from_str::<Value>(&shell.run(line)).unwrap();
+    let issues = "gh issue list --json number,title,author,assignees,labels,milestone,issueType";
+    let pulls = "gh pr list --json number,title,author,assignees,labels,baseRefName,headRefName,headRepository,\
+                 headRepositoryOwner,headRefOid,isDraft,reviewDecision,state";
+    for (list, wanted, other) in [(issues, labelled, plain), (pulls, pull, other_pull)] {
+        let rows = |filter| read(&format!("{list} --repo acme/app --state open --limit 100{filter}"));
+        let numbers =
+            |rows: &Value| rows.as_array().unwrap().iter().map(|row| row["number"].clone()).collect::<Value>();
+        assert_eq!(numbers(&rows("")), json!([other, wanted]));
+        let found = rows(" --label agent");
+        assert_eq!(numbers(&found), json!([wanted]));
+        assert_eq!([&found[0]["author"]["login"], &found[0]["labels"][0]["name"]], ["maintainer", "agent"]);
+    }
+    assert_eq!(read("gh pr view 3 --repo acme/app --json state"), json!({ "state": "OPEN" }));
+    let feedback = read("gh pr view 3 --repo acme/app --json comments,reviews");
+    assert_eq!([&feedback["comments"][0]["body"], &feedback["reviews"][0]["state"]], ["On the change", "APPROVED"]);
+    assert_eq!(read("gh api repos/acme/app/issues/1/comments?per_page=100")[0]["body"], "On the issue");
     shell.assert_everything_was_served();
 }

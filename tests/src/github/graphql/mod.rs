@@ -2,6 +2,7 @@
 
 mod batches;
 mod cost;
+mod lists;
 mod operations;
 mod shapes;
 
@@ -39,7 +40,8 @@ pub(super) fn answer(state: &mut State, request: &Request, site: &Site, viewer: 
     let Ok(body) = serde_json::from_slice::<Value>(&request.body) else {
         return errors::error(400, "Problems parsing JSON");
     };
-    let mut operation = Operation { state, site, viewer, variables: &body["variables"] };
+    let query = body["query"].as_str().unwrap_or_default();
+    let mut operation = Operation { state, site, viewer, query, variables: &body["variables"] };
     let outcome = match operation_name(request).unwrap_or_default().as_str() {
         "Sweep" => return Reply::json(200, &operation.sweep()),
         "Watch" => return Reply::json(200, &operation.watch()),
@@ -50,6 +52,10 @@ pub(super) fn answer(state: &mut State, request: &Request, site: &Site, viewer: 
         "RepositoryInfo" => operation.repository(),
         "IssueByNumber" => operation.issue_or_pull(),
         "PullRequestByNumber" => operation.pull(),
+        "SearchType_enumValues" => Ok(operation.search_types()),
+        "IssueList" => operation.list("issues"),
+        "PullRequestList" => operation.list("pullRequests"),
+        "IssueSearch" | "PullRequestSearch" => operation.search(),
         "PullRequestForBranch" => operation.pulls_for_branch(),
         "PullRequestCreate" => operation.create_pull(),
         "CommentCreate" => operation.create_comment(),

@@ -9,12 +9,13 @@ use crate::github::address::Site;
 use crate::github::state::{Item, Repo, State, UserId};
 use crate::github::{NewPull, Permission, ReviewState};
 
-type Outcome = Result<Value, Failure>;
+pub(super) type Outcome = Result<Value, Failure>;
 
 pub(super) struct Operation<'a> {
     pub state: &'a mut State,
     pub site: &'a Site,
     pub viewer: UserId,
+    pub query: &'a str,
     pub variables: &'a Value,
 }
 
@@ -79,7 +80,14 @@ impl Operation<'_> {
 
     pub fn pull(&self) -> Outcome {
         let (repo, item) = self.item("pullRequest", "a PullRequest", |item| item.pull.is_some())?;
-        Ok(json!({ "repository": { "pullRequest": shapes::item(self.state, self.site, repo, item) } }))
+        let mut pull = shapes::item(self.state, self.site, repo, item);
+        if self.query.contains("comments(") {
+            pull["comments"] = shapes::comments(self.state, self.site, repo, item);
+        }
+        if self.query.contains("reviews(") {
+            pull["reviews"] = shapes::reviews(self.state, item, self.viewer);
+        }
+        Ok(json!({ "repository": { "pullRequest": pull } }))
     }
 
     pub fn pulls_for_branch(&self) -> Outcome {
@@ -134,11 +142,11 @@ impl Operation<'_> {
     }
 
     /// Operations differ in what they call the same variable.
-    fn variable(&self, names: &[&str]) -> &Value {
+    pub fn variable(&self, names: &[&str]) -> &Value {
         names.iter().find_map(|name| self.variables.get(name)).unwrap_or(&Value::Null)
     }
 
-    fn repo(&self) -> Result<&Repo, Failure> {
+    pub fn repo(&self) -> Result<&Repo, Failure> {
         let text = |names| self.variable(names).as_str().unwrap_or_default();
         let name = format!("{}/{}", text(&["owner"]), text(&["name", "repo"]));
         let repo = self.state.find_repo(&name).map(|index| &self.state.repos[index]);

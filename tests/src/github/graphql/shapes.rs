@@ -53,6 +53,9 @@ pub(super) fn item(state: &State, site: &Site, repo: &Repo, item: &Item) -> Valu
         "state": item_state(item),
         "closed": item.closed.is_some(),
         "labels": { "nodes": item.labels.iter().map(|name| json!({ "name": name })).collect::<Value>() },
+        "assignees": whole(item.assignees.iter().map(|id| actor(state, *id)).filter(Value::is_object).collect()),
+        "milestone": item.milestone.as_ref().map(|title| json!({ "title": title })),
+        "issueType": item.issue_type.as_ref().map(|name| json!({ "name": name })),
         "createdAt": item.created.text(),
         "updatedAt": item.pull_updated().text(),
         "closedAt": item.closed.map(Stamp::text),
@@ -74,4 +77,38 @@ pub(super) fn item(state: &State, site: &Site, repo: &Repo, item: &Item) -> Valu
         }
     }
     fields
+}
+
+pub(super) fn comments(state: &State, site: &Site, repo: &Repo, item: &Item) -> Value {
+    let nodes = item.comments.iter().map(|comment| {
+        json!({
+            "id": format!("IC_{}", comment.id),
+            "author": actor(state, comment.author),
+            "body": comment.body,
+            "createdAt": comment.created.text(),
+            "url": format!("{}#issuecomment-{}", site.page_of(repo, item), comment.id),
+            "reactionGroups": [],
+        })
+    });
+    whole(nodes.collect())
+}
+
+pub(super) fn reviews(state: &State, item: &Item, viewer: UserId) -> Value {
+    let nodes = item.pull.iter().flat_map(|pull| pull.reviews_seen_by(Some(viewer))).map(|review| {
+        json!({
+            "id": format!("PRR_{}", review.id),
+            "author": actor(state, review.author),
+            "body": review.body,
+            "state": review.state.name(),
+            "submittedAt": review.submitted.map(Stamp::text),
+            "commit": { "oid": review.commit },
+            "reactionGroups": [],
+        })
+    });
+    whole(nodes.collect())
+}
+
+/// A connection with everything on its first page.
+fn whole(nodes: Vec<Value>) -> Value {
+    json!({ "totalCount": nodes.len(), "nodes": nodes, "pageInfo": { "hasNextPage": false, "endCursor": null } })
 }

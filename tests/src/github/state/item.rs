@@ -79,6 +79,18 @@ pub enum ReviewState {
     Pending,
 }
 
+impl ReviewState {
+    /// As both APIs spell it.
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Approved => "APPROVED",
+            Self::ChangesRequested => "CHANGES_REQUESTED",
+            Self::Commented => "COMMENTED",
+            Self::Pending => "PENDING",
+        }
+    }
+}
+
 pub(crate) struct Review {
     pub id: u64,
     pub author: UserId,

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::{Shapes, merged, user};
-use crate::github::ReviewState;
 use crate::github::state::{HeadRepo, Inline, Item, Pull, Review, User};
 
 impl Shapes<'_> {
@@ -92,12 +91,7 @@ impl Shapes<'_> {
             "user": self.author(review.author),
             "author_association": self.association(review.author),
             "body": review.body,
-            "state": match review.state {
-                ReviewState::Approved => "APPROVED",
-                ReviewState::ChangesRequested => "CHANGES_REQUESTED",
-                ReviewState::Commented => "COMMENTED",
-                ReviewState::Pending => "PENDING",
-            },
+            "state": review.state.name(),
             "commit_id": review.commit,
             "html_url": page,
             "pull_request_url": pull_url,
