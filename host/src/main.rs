@@ -7,6 +7,7 @@ mod commands;
 mod daemon;
 mod failure;
 mod findings;
+mod freshness;
 mod import;
 mod logs;
 mod output;
@@ -19,6 +20,9 @@ mod view;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
+use copilotd_runner::shim;
+
+use crate::failure::{Context, Failure, Result};
 
 /// Gives each matching issue a coding agent in its own git worktree, and follows it to a merge.
 #[derive(Parser)]
@@ -36,13 +40,19 @@ fn command_line() -> clap::Command {
 }
 
 fn main() -> ExitCode {
+    let outcome = match &std::env::args_os().collect::<Vec<_>>()[..] {
+        // Building the command line would cost each shim megabytes.
+        [_, role, folder] if role == shim::SUBCOMMAND => shim::run(folder.into()).context("the shim failed"),
+        _ => execute_command(),
+    };
+    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}
+
+fn execute_command() -> Result {
     let matches = command_line().get_matches();
     let Cli { command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let path = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
-    match commands::execute(command, &path.map(|(name, _)| name).collect::<Vec<_>>().join(" ")) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => failure.report(),
-    }
+    commands::execute(command, &path.map(|(name, _)| name).collect::<Vec<_>>().join(" "))
 }
 
 #[cfg(test)]

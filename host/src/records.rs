@@ -48,16 +48,29 @@ impl Records {
         Ok(records)
     }
 
-    async fn stored(home: &Home) -> Result<Records> {
+    /// For a command that asks for only some of them. `None` while there is an import to see to.
+    pub async fn without_sessions(home: &Home) -> Result<Option<Records>> {
+        let records = Records::open(home).await?;
+        Ok((!records.has_import_due().await?).then_some(records))
+    }
+
+    async fn open(home: &Home) -> Result<Records> {
         let store = Store::open_existing(&home.database()).await.map_err(|error| unusable(home, error))?;
-        let mut records = Records { sessions: Vec::new(), store, home: home.clone() };
+        Ok(Records { sessions: Vec::new(), store, home: home.clone() })
+    }
+
+    async fn stored(home: &Home) -> Result<Records> {
+        let mut records = Records::open(home).await?;
         records.sessions = records.query(Store::sessions).await?;
         Ok(records)
     }
 
+    async fn has_import_due(&self) -> Result<bool> {
+        Ok(self.home.predecessors_state().exists() && self.imported_text().await?.is_none())
+    }
+
     async fn outstanding_import(&self) -> Result<Option<Import>> {
-        let is_due = self.home.predecessors_state().exists() && self.imported_text().await?.is_none();
-        is_due.then(|| Import::read(&self.home, clock::now())).transpose()
+        self.has_import_due().await?.then(|| Import::read(&self.home, clock::now())).transpose()
     }
 
     pub async fn imported_text(&self) -> Result<Option<String>> {

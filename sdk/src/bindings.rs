@@ -12,6 +12,7 @@ pub mod imports {
                 import copilotd:plugin/log@0.1.0;
                 import copilotd:plugin/clock@0.1.0;
                 import copilotd:plugin/http@0.1.0;
+                import copilotd:plugin/quota@0.1.0;
                 import copilotd:plugin/files@0.1.0;
                 import copilotd:plugin/trust-facts@0.1.0;
                 import copilotd:plugin/branch-facts@0.1.0;
@@ -49,6 +50,12 @@ exports!(timeline, "export_timeline_world",
     "copilotd:plugin/types@0.1.0" => types);
 exports!(checks, "export_checks_world",
     "package copilotd:sdk; world checks { export copilotd:plugin/checks@0.1.0; }",
+    "copilotd:plugin/types@0.1.0" => types);
+exports!(sweep, "export_sweep_world",
+    "package copilotd:sdk; world sweep { export copilotd:plugin/sweep@0.1.0; }",
+    "copilotd:plugin/types@0.1.0" => types);
+exports!(webhooks, "export_webhooks_world",
+    "package copilotd:sdk; world webhooks { export copilotd:plugin/webhooks@0.1.0; }",
     "copilotd:plugin/types@0.1.0" => types);
 exports!(trust, "export_trust_world", "package copilotd:sdk; world trust { export copilotd:plugin/trust@0.1.0; }");
 exports!(branch, "export_branch_world", "package copilotd:sdk; world branch { export copilotd:plugin/branch@0.1.0; }");

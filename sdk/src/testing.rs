@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use crate::source::{Entry, FileError, Host, Request, Response};
+use crate::source::{Entry, FileError, Host, Quota, Request, Response};
 use crate::trust::AuthorFilter;
 use crate::{Actor, Error, Plugin, Role, Subject, branch, trust};
 
@@ -27,6 +27,8 @@ pub struct FakeHost {
     pub answers: BTreeMap<String, Response>,
     /// All that was sent, in order.
     pub requests: RefCell<Vec<Request>>,
+    /// All that were reported, in order.
+    pub quotas: RefCell<Vec<Quota>>,
     /// By the folder's setting and the path, as in `folder/app/task.md`.
     pub files: RefCell<BTreeMap<String, Vec<u8>>>,
 }
@@ -73,6 +75,10 @@ impl Host for FakeHost {
         self.requests.borrow_mut().push(request.clone());
         let answer = self.answers.get(&format!("{} {}", request.method, request.url)).cloned();
         Ok(answer.unwrap_or(Response { status: 404, headers: Vec::new(), body: Vec::new() }))
+    }
+
+    fn report_quota(&self, quota: Quota) {
+        self.quotas.borrow_mut().push(quota);
     }
 
     fn entries(&self, folder: &str, path: &str) -> Result<Vec<Entry>, FileError> {

@@ -92,7 +92,7 @@ fn work_starts_from_the_latest_default_branch_whatever_it_is_called() {
 fn an_outage_of_git_alone_spends_no_retry_and_loses_no_feedback() {
     let mut world = World::new();
     world.first_run().ask("Which one?");
-    world.forge.fail(On::git().times(4), Fault::Status(502));
+    world.forge.fail(On::git().containing("git-upload-pack").times(4), Fault::Status(502));
     world.forge.comment(REPO, 1, "maintainer", "That one.");
     let run = world.next_run();
     assert_has(run.prompt(), "That one.");

@@ -242,7 +242,7 @@ fn it_keeps_the_contract() {
     for (context, state) in [("build", "failure"), ("lint", "pending"), ("test", "error"), ("build", "success")] {
         repo.call("maintainer", &format!("POST /statuses/{head}"), json!({ "context": context, "state": state }));
     }
-    let more = ["edit history", "timeline", "pull requests", "checks", "reactions"];
+    let more = ["edit history", "timeline", "pull requests", "checks", "reactions", "webhooks"];
     let checks =
         assert_keeps_contract(&world, &["gitea", "--source", "forge", "--repo", &repo.name, "--write-on", "1"], &more);
     for seen in
@@ -347,4 +347,22 @@ fn an_outsiders_issue_that_changed_after_its_label_waits_for_another() {
     crate::switching::next_second();
     repo.label(1);
     assert_has(world.next_run().prompt(), "Planted later");
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn its_webhooks_start_and_wake_a_session_between_polls() {
+    let (mut world, repo) = world_with("rules", json!({}));
+    let url = crate::webhooks::start_deaf(&mut world, "forge");
+    let config = json!({ "url": url, "content_type": "json", "secret": crate::webhooks::SECRET });
+    repo.call(
+        "root",
+        "POST /hooks",
+        json!({ "type": "gitea", "active": true, "events": ["issues"], "config": config }),
+    );
+    let issue = repo.open_issue("maintainer", "Fix the login");
+    repo.label(issue);
+    world.next_run().ask("Which one?");
+    repo.comment(issue, "maintainer", "That one.");
+    assert_has(world.next_run().prompt(), "That one.");
 }

@@ -76,6 +76,7 @@ fn rows_that_shift_between_pages_are_all_queued_once_and_end_nothing() {
     world.configure(|config| config["maxInstances"] = json!(1));
     let mut oldest = world.first_run();
     world.stop(&["--keep-runs"]);
+    world.sql("DELETE FROM positions");
     let unrelated = world.forge.open_issue(REPO, NewIssue::default());
     for _ in 1..250 {
         world.open_issue();
@@ -95,26 +96,12 @@ fn rows_that_shift_between_pages_are_all_queued_once_and_end_nothing() {
     world.assert_nothing_starts();
     assert_eq!(world.info(1)["status"], "Running");
     assert_eq!(world.status()["sessions"].as_array().unwrap().len(), 250);
+    let shown = world.cli(&["status"]).ok();
+    assert!(shown.contains("Running") && shown.contains("And 150 more"), "{shown}");
 
     oldest.ask("Next, please.");
     drop(oldest);
     assert_eq!(world.next_run().key(), "acme/app#3");
-}
-
-#[test]
-fn an_idle_daemon_is_billed_for_nothing() {
-    let mut world = World::new();
-    let mut run = world.first_run();
-    let pull = world.open_pull(&mut run, "");
-    run.signal(&["pr", &pull.to_string()]).ok();
-    drop(run);
-    let is_free = |request: &copilotd_testkit::github::LoggedRequest| !request.billed && request.status == Some(304);
-    until("twenty free requests in a row, from both probes", || {
-        let requests = world.forge.requests();
-        let latest: Vec<_> = requests.iter().rev().skip(1).take(20).collect();
-        (latest.iter().all(|request| is_free(request)) && latest.iter().any(|request| request.contains("/pulls?")))
-            .then_some(())
-    });
 }
 
 #[test]

@@ -150,7 +150,9 @@ fn every_setting_can_be_set() {
         ("sources.tasks.plugin=Local", "/sources/tasks/plugin", json!("local")),
         ("sources.tasks.folder=todo", "/sources/tasks/folder", json!("todo")),
         (r#"agents.own.command=["own","--go"]"#, "/agents/own/command", json!(["own", "--go"])),
-        ("sources.tasks=", "/sources", json!({ "github": { "plugin": "github", "url": "github.localhost" } })),
+        ("sources.tasks.requests_per_minute=60", "/sources/tasks/requestsPerMinute", json!(60)),
+        ("webhooks.listen=127.0.0.1:8787", "/webhooks/listen", json!("127.0.0.1:8787")),
+        ("sources.tasks=", "/sources", json!({ "github": { "plugin": "github", "requestsPerMinute": 150, "url": "github.localhost" } })),
     ] {
         world.cli(&["config", "--set", assignment]).ok();
         assert_eq!(world.effective_config().pointer(pointer), Some(&value), "{assignment}");

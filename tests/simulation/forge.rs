@@ -183,6 +183,18 @@ impl Source for Shared {
         Some(self)
     }
 
+    fn sweep(&self) -> Option<&dyn Sweep> {
+        None
+    }
+
+    fn usage(&self) -> Usage {
+        Usage { most_a_minute: Some(600), ..Usage::default() }
+    }
+
+    fn identity(&self) -> String {
+        "forge".into()
+    }
+
     fn secrets(&self) -> Vec<String> {
         Vec::new()
     }

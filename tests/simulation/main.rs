@@ -2,8 +2,10 @@
 //!
 //! `SEEDS=0..20000 cargo test --workspace --test simulation` runs more than the usual ones, and `SEEDS=7..8` repeats one.
 
+mod estate;
 mod forge;
 mod machine;
+mod pacing;
 mod people;
 mod promises;
 mod run;

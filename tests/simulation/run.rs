@@ -1,6 +1,7 @@
 //! One seed: a stormy time, and then calm until all is settled.
 
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +13,7 @@ use copilotd_store::Store;
 use copilotd_store::mailbox::Mailbox;
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
+use tempfile::TempDir;
 
 use crate::forge::{LABEL, MAINTAINER};
 use crate::world::Shared;
@@ -33,13 +35,14 @@ struct Simulation {
     mailbox: Mailbox,
     daemon: Option<Stepped>,
     sessions: Vec<Session>,
+    /// Every other seed leaves it to the budget.
+    interval: Option<Duration>,
 }
 
 /// Returns the trace, or panics with its end.
 pub fn simulate(seed: u64) -> Vec<String> {
     LAST_ID.set(0);
-    // Waiting for a disk would take most of the time.
-    let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
+    let folder = scratch_folder();
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
         let mut simulation = Simulation::new(seed, folder.path()).await;
         simulation.storm().await;
@@ -50,16 +53,18 @@ pub fn simulate(seed: u64) -> Vec<String> {
 }
 
 fn setup(world: &Shared) -> Setup {
-    let (repos, labels) = (vec!["acme/app".into()], vec![LABEL.into()]);
-    let policy = Policy {
-        rules: vec![Rule {
-            name: "Default".into(),
-            source: "forge".into(),
-            agent: "copilot".into(),
-            repos,
-            labels,
-            ..Rule::default()
-        }],
+    let source: Arc<dyn Source> = Arc::new(world.clone());
+    setup_with(world, policy(vec![rule("forge", vec!["acme/app".into()])]), [("forge".into(), source)].into())
+}
+
+pub fn rule(source: &str, repos: Vec<String>) -> Rule {
+    let (name, agent, labels) = (source.into(), "copilot".into(), vec![LABEL.into()]);
+    Rule { name, source: source.into(), agent, repos, labels, ..Rule::default() }
+}
+
+pub fn policy(rules: Vec<Rule>) -> Policy {
+    Policy {
+        rules,
         agents: [("copilot".into(), Agent::Copilot)].into(),
         max_instances: MOST_RUNS as u32,
         max_redispatches: MOST_WAKINGS as u32,
@@ -70,14 +75,28 @@ fn setup(world: &Shared) -> Setup {
         secret_variables: Default::default(),
         session_name_format: None,
         installation: Installation::default(),
-    };
+    }
+}
+
+pub fn setup_with(world: &Shared, policy: Policy, sources: BTreeMap<String, Arc<dyn Source>>) -> Setup {
     let world = Arc::new(world.clone());
-    let (source, clock): (Arc<dyn Source>, Arc<dyn Clock>) = (world.clone(), world.clone());
-    Setup::new(policy, [("forge".into(), source)].into(), world.clone(), world.clone(), world, &clock)
+    let clock: Arc<dyn Clock> = world.clone();
+    Setup::new(policy, sources, world.clone(), world.clone(), world, &clock)
+}
+
+pub fn machine(world: &Shared, store: &Store, mailbox: &Mailbox) -> Machine {
+    let world = Arc::new(world.clone());
+    let new_id = || format!("id{:06}", LAST_ID.replace(LAST_ID.get() + 1));
+    Machine { store: store.clone(), mailbox: mailbox.clone(), runner: world.clone(), clock: world, new_id }
+}
+
+/// Waiting for a disk would take most of the time.
+pub fn scratch_folder() -> TempDir {
+    tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap()
 }
 
 /// Lets every job run up to its next call.
-async fn let_jobs_run() {
+pub async fn let_jobs_run() {
     for _ in 0..4 {
         tokio::task::yield_now().await;
     }
@@ -89,7 +108,9 @@ impl Simulation {
         let store = Store::open(&file).await.unwrap();
         let database = SqliteConnection::connect_with(&SqliteConnectOptions::new().filename(file)).await.unwrap();
         let (world, mailbox) = (Shared::new(seed), Mailbox::at(folder.join("requests")));
-        let mut simulation = Simulation { world, store, database, mailbox, daemon: None, sessions: Vec::new() };
+        let interval = seed.is_multiple_of(2).then_some(Duration::from_secs(1));
+        let mut simulation =
+            Simulation { world, store, database, mailbox, daemon: None, sessions: Vec::new(), interval };
         let mut script = String::from("CREATE TABLE fuse (writes INT); INSERT INTO fuse VALUES (NULL);");
         for (number, write) in
             ["INSERT ON sessions", "INSERT ON verdicts", "INSERT ON outbox", "UPDATE ON outbox", "DELETE ON outbox"]
@@ -208,16 +229,8 @@ impl Simulation {
         if let Some(daemon) = &mut self.daemon {
             return daemon.turn().await;
         }
-        let world = Arc::new(self.world.clone());
-        let new_id = || format!("id{:06}", LAST_ID.replace(LAST_ID.get() + 1));
-        let machine = Machine {
-            store: self.store.clone(),
-            mailbox: self.mailbox.clone(),
-            runner: world.clone(),
-            clock: world,
-            new_id,
-        };
-        let options = Options { interval: Some(Duration::from_secs(1)), once: false };
+        let machine = machine(&self.world, &self.store, &self.mailbox);
+        let options = Options { interval: self.interval, once: false };
         self.daemon = Some(Stepped::load(machine, setup(&self.world), options).await?);
         Ok(())
     }

@@ -43,7 +43,7 @@ impl Gitea {
             "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true\n[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {url}/\n\
              OFFLINE_MODE = true\nDISABLE_SSH = true\n[database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 20000\n\
              [security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2$1000$50\n[cron.update_checker]\nENABLED = false\n\
-             [api]\nMAX_RESPONSE_ITEMS = 3\n[log]\nLEVEL = Warn\n"
+             [api]\nMAX_RESPONSE_ITEMS = 3\n[webhook]\nALLOWED_HOST_LIST = loopback\n[log]\nLEVEL = Warn\n"
         );
         fs::create_dir_all(folder.join("custom/conf")).unwrap();
         fs::write(folder.join("custom/conf/app.ini"), settings).unwrap();

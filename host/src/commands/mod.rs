@@ -16,10 +16,8 @@ mod stop;
 mod trust;
 
 use std::num::NonZeroU32;
-use std::path::PathBuf;
 
 use copilotd_config::Home;
-use copilotd_runner::shim;
 
 use crate::daemon::precompile;
 use crate::failure::{Context, Result};
@@ -70,8 +68,6 @@ pub enum Command {
     },
     /// Watch a task go from a question to a merge, with no account or network
     Demo(demo::Args),
-    #[command(name = shim::SUBCOMMAND, hide = true)]
-    Shim { folder: PathBuf },
     #[command(name = demo::agent::SUBCOMMAND, hide = true)]
     DemoAgent,
     #[command(name = precompile::SUBCOMMAND, hide = true)]
@@ -100,7 +96,6 @@ pub fn execute(command: Command, name: &str) -> Result {
         Command::Permissions(command) => permissions::execute(&home()?, command),
         Command::Completions { shell } => return print_completions(shell),
         Command::Demo(args) => return block_on(demo::execute(args)),
-        Command::Shim { folder } => return shim::run(folder).context("the shim failed"),
         Command::Precompile { plugins } => return block_on(precompile::execute(&home()?, plugins)),
         Command::DemoAgent => return demo::agent::execute(),
     };

@@ -4,21 +4,22 @@ use std::time::Duration;
 
 use copilotd_config::{Home, Machine};
 use copilotd_core::{RetryCause, State};
-use copilotd_daemon::{Options, Parting, preview};
+use copilotd_daemon::{Command, Options, Parting, preview};
 use copilotd_store::Store;
 use copilotd_store::mailbox::Mailbox;
 use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
 use tracing::Level;
 
 use super::stop::stop_runs;
 use crate::caller::Caller;
 use crate::clock::{self, SystemClock};
 use crate::daemon::chat::{self, Bots, Serving};
-use crate::daemon::checks::{Checked, Scope, check_everything};
+use crate::daemon::checks::{Checked, Scope, check_locally};
 use crate::daemon::control_session::{self, ControlState, Supervisor, Wish};
 use crate::daemon::instance::{self, Bulletin, DaemonInfo, DaemonLock};
-use crate::daemon::listen::{self, ConfigWatch};
-use crate::daemon::wiring;
+use crate::daemon::reload::ConfigWatch;
+use crate::daemon::{listen, webhooks, wiring};
 use crate::failure::{Context, Failure, Result};
 use crate::logs;
 use crate::output::{say, warn};
@@ -41,7 +42,7 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct DaemonArgs {
-    /// Seconds between polls [default: 5, or more with many repositories; 1 for local tasks]
+    /// Poll every repository this often, with no cap on requests [default: adapt to the request budget]
     #[arg(long, value_name = "SECONDS", value_parser = parse_interval)]
     pub interval: Option<Duration>,
     /// debug, info, warning or error
@@ -61,7 +62,12 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 }
 
 pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Option<PathBuf>) -> Result {
-    let Checked { wiring, setup, files, config, bots, .. } = check_before_start(home, scope).await?;
+    let Checked { wiring, setup, files, config, bots, senders, logins, .. } = check_before_start(home, scope).await?;
+    // On a warm start they run beside the first polls, and a failure then stops the daemon.
+    let later_checks = match logins.is_warm_start() && !options.once {
+        true => Some(logins),
+        false => logins.run().await.map(|()| None)?,
+    };
     let _lock = DaemonLock::acquire(home).await?;
     Records::load(home).await?;
     let store = Store::open(&home.database()).await.map_err(|error| unusable(home, error))?;
@@ -73,6 +79,13 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
     let (commands, received) = mpsc::unbounded_channel();
     listen::for_signals(commands.clone()).context("signals cannot be handled")?;
     listen::for_requests(home.clone(), commands.clone()).context(home.requests().display())?;
+    let has_budgets = options.interval.is_none();
+    wiring.serve(has_budgets);
+    let mut webhooks = (!options.once && scope == Scope::Everything).then(|| webhooks::Listener::new(commands.clone()));
+    let webhooks_address = match &mut webhooks {
+        Some(listener) => listener.follow(&config, senders).await?,
+        None => None,
+    };
     let watching = instance::watching(&setup.policy);
     for (source, repo) in &watching {
         tracing::info!("watching {source}:{repo}");
@@ -85,6 +98,7 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
         started_at: clock::now(),
         log_folder,
         watching,
+        webhooks: webhooks_address,
         implicit: wiring.implicit.clone(),
         control: if has_control { ControlState::Starting } else { ControlState::Off },
         config_seen: instance::fingerprint(&files),
@@ -103,8 +117,24 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
         true => None,
         false => Some(Serving::start(home, &store, ready, chat.subscribe(), bulletin.clone(), reloads).await?),
     };
-    let reloading = ConfigWatch { home: home.clone(), scope, wiring, bulletin, control, chat, files: Ok(files) };
-    let reloading = tokio::spawn(reloading.run(commands, reload_requests));
+    let reloading = ConfigWatch {
+        home: home.clone(),
+        scope,
+        wiring,
+        has_budgets,
+        webhooks,
+        bulletin,
+        control,
+        chat,
+        files: Ok(files),
+    };
+    let reloading = tokio::spawn(reloading.run(commands.clone(), reload_requests));
+    let mut checking = JoinSet::new();
+    if let Some(checks) = later_checks {
+        checking.spawn(async move {
+            checks.run().await.inspect_err(|_| drop(commands.send(Command::Stop { keep_runs: true })))
+        });
+    }
 
     let machine = copilotd_daemon::Machine {
         store: store.clone(),
@@ -130,6 +160,10 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
     }
     let sessions = store.sessions().await.map_err(|error| unusable(home, error))?;
     store.close().await;
+    checking.abort_all();
+    if let Some(Ok(Err(failure))) = checking.join_next().await {
+        return Err(failure);
+    }
     match sessions.iter().filter(|session| session.live_run().is_some()).count() {
         0 => tracing::info!("stopped"),
         runs => tracing::info!("stopped; {runs} of its runs may carry on, and the next start adopts them"),
@@ -154,14 +188,16 @@ pub async fn check_before_start(home: &Home, scope: Scope) -> Result<Checked> {
 }
 
 async fn check_and_announce(home: &Home, machine: Machine, scope: Scope) -> Result<Checked> {
-    let checked = check_everything(home, machine, scope).await?;
+    let checked = check_locally(home, machine, scope).await?;
     checked.warnings.iter().for_each(warn);
     checked.wiring.implicit.iter().for_each(|implicit| say(implicit.announcement()));
     Ok(checked)
 }
 
 async fn dry_run(home: &Home) -> Result {
-    let Checked { setup, records, .. } = check_and_announce(home, Machine::default(), Scope::Everything).await?;
+    let Checked { setup, records, logins, .. } =
+        check_and_announce(home, Machine::default(), Scope::Everything).await?;
+    logins.run().await?;
     let preview = preview(&setup, records.sessions, clock::now()).await;
     preview.warnings.iter().for_each(warn);
     for (key, reasons) in &preview.changes {

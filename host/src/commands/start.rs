@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 pub async fn execute(home: &Home, args: DaemonArgs) -> Result {
     // The daemon checks too, but from here a mistake reaches the terminal and leaves no log folder behind.
-    check_before_start(home, Scope::Everything).await?;
+    check_before_start(home, Scope::Everything).await?.logins.run().await?;
     let log_folder = logs::new_daemon_folder(&home.logs());
     let opened = home.create().and_then(|()| logs::open(&log_folder, clock::now()));
     let (log_path, log) = opened.context(log_folder.display())?;

@@ -10,12 +10,13 @@ use crate::daemon::chat::start_advice;
 use crate::daemon::control_session::{self, ControlState};
 use crate::daemon::instance::{DaemonInfo, is_running, watching};
 use crate::failure::{Context, Result};
+use crate::freshness::{self, SourceView, Watched};
 use crate::output::{self, BAD, Cell, GOOD, WAITING, say};
-use crate::records::Records;
 use crate::selection::Selection;
 use crate::view::{SessionView, Time, Viewer};
 
 const MOST_TROUBLES_SHOWN: usize = 10;
+const MOST_SESSIONS_SHOWN: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,18 +39,12 @@ struct Report<'a> {
     log_folder: Option<PathBuf>,
     control_session: Option<Control>,
     watching: Vec<Watched>,
+    sources: Vec<SourceView>,
+    webhooks: Option<String>,
     bots: Vec<Bot>,
     troubles: Vec<Trouble>,
     queued_requests: usize,
     sessions: Vec<SessionView>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Watched {
-    source: String,
-    repo: String,
-    polled_at: Option<Time>,
 }
 
 #[derive(Serialize)]
@@ -75,7 +70,8 @@ struct Trouble {
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
-    let records = Records::load(home).await?;
+    let (records, listing) =
+        args.selection.read(home, if args.json { usize::MAX } else { MOST_SESSIONS_SHOWN }).await?;
     let info = DaemonInfo::read(home);
     let mut troubles = Vec::new();
     let watched = match &info {
@@ -99,11 +95,8 @@ pub async fn execute(home: &Home, args: Args) -> Result {
                 Vec::new()
             }),
     };
-    let polls = records.query(Store::polls).await?;
-    let with_last_poll = |(source, repo): (String, String)| {
-        let polled_at = polls.iter().find(|poll| poll.is_of(&source, &repo)).map(|poll| Time(poll.succeeded_at));
-        Watched { source, repo, polled_at }
-    };
+    let health = records.query(Store::source_health).await?;
+    let watched = freshness::watched(watched, &health);
     let (viewer, machine) = (Viewer::new(home)?, Machine::here().ok());
     let report = Report {
         running: is_running(home),
@@ -118,18 +111,20 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             .flat_map(|info| info.bots.clone())
             .map(|(name, problem)| Bot { name, connected: problem.is_none(), problem })
             .collect(),
+        sources: freshness::sources(&watched, &health, info.is_some()),
+        webhooks: info.as_ref().and_then(|info| info.webhooks).map(|address| format!("http://{address}/webhooks/")),
         log_folder: info.map(|info| info.log_folder),
-        watching: watched.into_iter().map(with_last_poll).collect(),
+        watching: watched,
         troubles,
         queued_requests: Mailbox::at(home.requests()).waiting().context(home.requests().display())?.len(),
-        sessions: args.selection.apply(&viewer, &records.sessions),
+        sessions: if args.json { listing.views(&viewer) } else { Vec::new() },
     };
     if args.json {
         return output::json(&report);
     }
     print_daemon(home, &report);
     say("");
-    args.selection.print(&viewer, &records.sessions);
+    listing.print(&viewer);
     Ok(())
 }
 
@@ -157,10 +152,8 @@ fn print_daemon(home: &Home, report: &Report) {
         let more = remote_url.as_ref().or(detail.as_ref()).map(|more| format!(": {more}")).unwrap_or_default();
         rows.push(("Control", format!("{status}{more}").into()));
     }
-    rows.extend(report.watching.iter().map(|Watched { source, repo, polled_at }| {
-        let polled = polled_at.map_or("not polled yet".into(), |Time(at)| format!("polled {}", relative(at)));
-        ("Watching", format!("{source}:{repo}, {polled}").into())
-    }));
+    rows.extend(freshness::rows(&report.watching, &report.sources));
+    rows.extend(report.webhooks.iter().map(|url| ("Webhooks", format!("{url}SOURCE").into())));
     rows.extend(report.bots.iter().map(|Bot { name, problem, .. }| match problem {
         None => ("Bot", format!("{name}, connected").into()),
         Some(problem) => ("Bot", Cell::styled(format!("{name}, not connected: {problem}"), BAD)),

@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 
 use super::instance::{Bulletin, DaemonInfo};
-use super::listen::ReloadRequest;
+use super::reload::ReloadRequest;
 use crate::failure::{Context, Failure, Result};
 use crate::output::say;
 use crate::records::unusable;

@@ -2,23 +2,26 @@
 //!
 //! Only a definite mistake stops the start. An outage does not: the daemon starts, and `status` names the trouble.
 
-use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_config::{Config, Files, Home, Loaded, Machine};
 use copilotd_core::Agent;
-use copilotd_core::ports::{SourceError, SourceResult};
+use copilotd_core::ports::{Source, SourceError, SourceResult};
 use copilotd_daemon::Setup;
 use copilotd_runner::copilot::{self, Login};
-use copilotd_store::Store;
+use copilotd_store::{SourceHealth, Store};
 use tokio::time::Instant;
 
 use super::chat::{self, Bots};
+use super::webhooks::{self, Senders};
 use super::wiring::Wiring;
 use crate::failure::{Failure, Result};
 use crate::records::Records;
 
 const PATIENCE: Duration = Duration::from_secs(10);
+/// Of each source. A misspelled one among the rest shows in `status`.
+const MOST_REPOSITORIES_CHECKED: usize = 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {
@@ -35,6 +38,15 @@ pub struct Checked {
     pub files: Files,
     pub config: Config,
     pub warnings: Vec<String>,
+    pub senders: Senders,
+    pub logins: LoginChecks,
+}
+
+/// The checks that take a server's or Copilot's time.
+pub struct LoginChecks {
+    /// Each with its repositories that have never been read. The others are more likely hidden by an outage than misspelled.
+    sources: Vec<(Arc<dyn Source>, Vec<String>)>,
+    needs_copilot: bool,
 }
 
 impl Scope {
@@ -46,13 +58,12 @@ impl Scope {
     }
 }
 
-pub async fn check_everything(home: &Home, machine: Machine, scope: Scope) -> Result<Checked> {
+/// All but the [`LoginChecks`].
+pub async fn check_locally(home: &Home, machine: Machine, scope: Scope) -> Result<Checked> {
     let files = Files::read(home)?;
     let Loaded { config, warnings } = files.parse(home)?;
     let records = Records::peek(home).await?;
-    if !config.chat.platforms.is_empty() {
-        super::precompile::plugins_of(&config).await;
-    }
+    super::precompile::plugins_of(&config).await;
     let mut wiring = Wiring::new(home, machine)?;
     if scope == Scope::Everything {
         copilotd_worktree::check_git().await.map_err(Failure::new)?;
@@ -62,56 +73,79 @@ pub async fn check_everything(home: &Home, machine: Machine, scope: Scope) -> Re
             .hint("add one with `copilotd init --chat`"));
     }
     let bots = chat::bots(home, &config, &mut wiring.catalogue).await?;
-    let setup = wiring.setup(&scope.narrow(&config)).await?;
-    let is_online = check_sources(&setup, &config, &records).await?;
+    let served = scope.narrow(&config);
+    let setup = wiring.setup(&served).await?;
+    let senders = webhooks::senders(home, &served, &mut wiring).await?;
     wiring.find_secrets(&setup).await;
+    let mut logins = LoginChecks { sources: Vec::new(), needs_copilot: false };
     for (name, agent) in agents_in_use(&setup) {
-        check_agent(name, agent, is_online).await?;
+        match agent {
+            Agent::Copilot => logins.needs_copilot = true,
+            Agent::Command { .. } => drop(check_agent(name, agent, false).await?),
+        }
     }
-    if !bots.ready.is_empty() && which::which(copilot::PROGRAM).is_err() {
+    let (health, polled) = (records.query(Store::source_health).await?, setup.policy.polled());
+    for (name, settings) in &served.sources {
+        let repos: Vec<&str> = polled.iter().filter(|(source, _)| source == name).map(|(_, repo)| *repo).collect();
+        // Whatever an installed plugin answers must not keep the other sources from starting.
+        if !repos.is_empty() && config.installed.iter().all(|plugin| plugin.name != settings.plugin) {
+            let new = repos.into_iter().filter(|repo| SourceHealth::last_poll(&health, name, repo).is_none());
+            let new = new.take(MOST_REPOSITORIES_CHECKED).map(String::from).collect();
+            logins.sources.push((wiring.source(&served, name).await?, new));
+        }
+    }
+    if (logins.needs_copilot || !bots.ready.is_empty()) && which::which(copilot::PROGRAM).is_err() {
+        // A mistake about the source is named first.
+        logins.check_sources().await?;
         return Err(copilot_missing());
     }
-    Ok(Checked { bots, wiring, setup, records, files, config, warnings })
+    Ok(Checked { bots, wiring, setup, records, files, config, warnings, senders, logins })
 }
 
-/// Returns whether every source answered.
-async fn check_sources(setup: &Setup, config: &Config, records: &Records) -> Result<bool> {
-    let polled = records.query(Store::polls).await?;
-    let deadline = Instant::now() + PATIENCE;
-    let (mut is_online, mut signed_in) = (true, BTreeSet::new());
-    // Whatever an installed plugin answers must not keep the other sources from starting.
-    let is_installed = |name: &str| {
-        config
-            .installed
-            .iter()
-            .any(|plugin| config.sources.get(name).is_some_and(|source| source.plugin == plugin.name))
-    };
-    for (name, repo) in setup.policy.polled().into_iter().filter(|(name, _)| !is_installed(name)) {
-        let checking = async {
-            let source = setup.source(name)?;
-            if signed_in.insert(name) {
+impl LoginChecks {
+    /// All of its repositories have been read before, so these are likely to pass.
+    pub fn is_warm_start(&self) -> bool {
+        !self.sources.is_empty() && self.sources.iter().all(|(_, new)| new.is_empty())
+    }
+
+    pub async fn run(self) -> Result {
+        let is_online = self.check_sources().await?;
+        if self.needs_copilot {
+            require_copilot(is_online).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether every source answered.
+    async fn check_sources(&self) -> Result<bool> {
+        let (deadline, mut is_online) = (Instant::now() + PATIENCE, true);
+        for (source, new) in &self.sources {
+            let mut repo = "";
+            let checking = async {
                 match source.account().await {
                     // Some tokens, such as an app's, work without having an account.
                     Ok(_) | Err(SourceError::NotVisible(_)) => {}
                     Err(error) => return Err(error),
                 }
+                for name in new {
+                    repo = name;
+                    source.repository(name).await?;
+                }
+                SourceResult::Ok(())
+            };
+            match tokio::time::timeout_at(deadline, checking).await {
+                Ok(Ok(())) => {}
+                Ok(Err(SourceError::Unauthorised(why) | SourceError::BadSettings(why))) => {
+                    return Err(Failure::new(why));
+                }
+                Ok(Err(SourceError::NotVisible(why))) => {
+                    return Err(Failure::new(format!("the repository {repo} was not found: {why}")));
+                }
+                Ok(Err(_)) | Err(_) => is_online = false,
             }
-            // One that has been read before is more likely hidden by an outage than misspelled.
-            if !polled.iter().any(|poll| poll.is_of(name, repo)) {
-                source.repository(repo).await?;
-            }
-            SourceResult::Ok(())
-        };
-        match tokio::time::timeout_at(deadline, checking).await {
-            Ok(Ok(())) => {}
-            Ok(Err(SourceError::Unauthorised(why) | SourceError::BadSettings(why))) => return Err(Failure::new(why)),
-            Ok(Err(SourceError::NotVisible(why))) => {
-                return Err(Failure::new(format!("the repository {repo} was not found: {why}")));
-            }
-            Ok(Err(_)) | Err(_) => is_online = false,
         }
+        Ok(is_online)
     }
-    Ok(is_online)
 }
 
 pub fn agents_in_use(setup: &Setup) -> impl Iterator<Item = (&String, &Agent)> {

@@ -16,7 +16,7 @@ use tokio::sync::watch;
 use super::instance::Bulletin;
 use crate::clock;
 
-const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+const CHECK_INTERVAL: Duration = Duration::from_secs(4);
 const FIRST_BACKOFF: Duration = Duration::from_secs(2);
 /// Each launch spends a request of the operator's quota.
 const MOST_FAILURES_IN_A_ROW: u32 = 8;

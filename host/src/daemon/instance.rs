@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -28,6 +29,7 @@ pub struct DaemonInfo {
     pub log_folder: PathBuf,
     /// Source and repository.
     pub watching: Vec<(String, String)>,
+    pub webhooks: Option<SocketAddr>,
     pub implicit: Option<Implicit>,
     pub control: ControlState,
     /// The fingerprint of the config that it has last tried to load.

@@ -3,8 +3,11 @@
 pub mod chat;
 pub mod checks;
 pub mod control_session;
+mod doorbell;
 pub mod implicit;
 pub mod instance;
 pub mod listen;
 pub mod precompile;
+pub mod reload;
+pub mod webhooks;
 pub mod wiring;

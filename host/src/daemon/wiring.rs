@@ -65,7 +65,7 @@ impl Wiring {
         self.broken = 0;
         let mut sources = BTreeMap::new();
         for name in config.sources.keys() {
-            sources.insert(name.clone(), self.source(&config, name).await?);
+            sources.insert(name.clone(), self.source(&config, name).await? as Arc<dyn Source>);
         }
         let policy = config.policy(self.machine.clone());
         let policies = Arc::new(Policies::new(&mut self.catalogue, &config, &policy).await.map_err(Failure::new)?);
@@ -73,6 +73,13 @@ impl Wiring {
         let worktrees = Arc::new(worktrees(&config, self.implicit.as_ref()));
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
         Ok(Setup::new(policy, sources, policies.clone(), policies, worktrees, &clock))
+    }
+
+    /// For the daemon, once it holds the lock: its sources keep their responses, and stay within their budgets.
+    pub fn serve(&self, has_budgets: bool) {
+        for (name, ((settings, _), source)) in &self.sources {
+            source.serve(name, self.home.responses(), has_budgets.then_some(settings.requests_per_minute));
+        }
     }
 
     /// A request that is already waiting may quote a token, which can be masked only once it is known.
@@ -84,7 +91,7 @@ impl Wiring {
     }
 
     /// `name` must be among the config's sources.
-    pub async fn source(&mut self, config: &Config, name: &str) -> Result<Arc<dyn Source>> {
+    pub async fn source(&mut self, config: &Config, name: &str) -> Result<Arc<WasmSource>> {
         let settings = &config.sources[name];
         let recipe = (settings.clone(), config.installed.iter().find(|plugin| plugin.name == settings.plugin).cloned());
         if let Some((_, source)) = self.sources.get(name).filter(|(known, _)| *known == recipe) {
@@ -103,10 +110,13 @@ impl Wiring {
     }
 }
 
-pub fn catalogue(home: &Home) -> Result<Catalogue> {
+pub fn cache_folder() -> Option<PathBuf> {
     let named = env::var_os(CACHE_VARIABLE).and_then(|path| std::path::absolute(path).ok());
-    let cache = named.or_else(|| Some(directories::BaseDirs::new()?.cache_dir().join("copilotd")));
-    Catalogue::new(home.clone(), cache.map(|cache| cache.join("components")).as_deref()).context("wasmtime")
+    named.or_else(|| Some(directories::BaseDirs::new()?.cache_dir().join("copilotd")))
+}
+
+pub fn catalogue(home: &Home) -> Result<Catalogue> {
+    Catalogue::new(home.clone(), cache_folder().map(|cache| cache.join("components")).as_deref()).context("wasmtime")
 }
 
 pub fn worktrees(config: &Config, implicit: Option<&Implicit>) -> GitWorktrees {

@@ -7,6 +7,7 @@ mod pulls;
 mod reviews;
 mod roles;
 mod signs;
+mod webhooks;
 mod wire;
 
 use copilotd_sdk::source::{Host, Page, Repository, Rest, Result, Source};
@@ -121,4 +122,4 @@ impl Repo<'_> {
     }
 }
 
-copilotd_sdk::export_source!(Gitea, PullRequests, EditHistory, Reactions, Timeline, Checks);
+copilotd_sdk::export_source!(Gitea, PullRequests, EditHistory, Reactions, Timeline, Checks, Webhooks);

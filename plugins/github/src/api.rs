@@ -1,7 +1,7 @@
 //! Requests, redirects and pages.
 
 use copilotd_sdk::Error;
-use copilotd_sdk::source::{Host, Request, Response, Result};
+use copilotd_sdk::source::{Host, Quota, Request, Response, Result};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -34,22 +34,25 @@ impl Api<'_> {
         self.successful(self.send(url, Some(&body))?)
     }
 
-    /// Returns any status but a redirect. A renamed repository redirects every request, writes included.
+    /// `None` if it still has this ETag.
+    pub fn fetch_if_changed(&self, url: &str, etag: Option<&str>) -> Result<Option<Response>> {
+        let mut request = new_request("GET", url, None);
+        request.headers.extend(etag.map(|etag| ("if-none-match".into(), etag.into())));
+        Some(self.exchange(request)?)
+            .filter(|response| response.status != 304)
+            .map(|new| self.successful(new))
+            .transpose()
+    }
+
     pub fn request(&self, method: &str, url: &str, body: Option<&Value>) -> Result<Response> {
-        let headers = [
-            ("accept", "application/vnd.github+json"),
-            ("content-type", "application/json"),
-            ("x-github-api-version", "2022-11-28"),
-        ];
-        let mut request = Request {
-            method: method.into(),
-            url: url.into(),
-            headers: headers.map(|(name, value)| (name.into(), value.into())).into(),
-            body: body.map(|body| body.to_string().into()).unwrap_or_default(),
-            credential: Some(TOKEN_SETTING.into()),
-        };
+        self.exchange(new_request(method, url, body))
+    }
+
+    /// Returns any status but a redirect. A renamed repository redirects every request, writes included.
+    fn exchange(&self, mut request: Request) -> Result<Response> {
         for _ in 0..MOST_REDIRECTS {
             let response = self.host.send(&request)?;
+            quota(&response).into_iter().for_each(|quota| self.host.report_quota(quota));
             match (response.status, response.header("location")) {
                 (301 | 302 | 307 | 308, Some(location)) => request.url = location.into(),
                 _ => return Ok(response),
@@ -94,6 +97,11 @@ impl Api<'_> {
     }
 
     pub fn query<T: DeserializeOwned>(&self, query: &str, variables: Value) -> Result<T> {
+        serde_json::from_value(self.query_despite(query, variables, |_| false)?).map_err(unreadable)
+    }
+
+    /// The parts that could be answered, if all errors are `harmless`.
+    pub fn query_despite(&self, query: &str, variables: Value, harmless: fn(&Complaint) -> bool) -> Result<Value> {
         #[derive(Deserialize)]
         struct Reply {
             #[serde(default)]
@@ -104,11 +112,37 @@ impl Api<'_> {
         let body = json!({ "query": query, "variables": variables });
         let response = self.post(&self.endpoints.graphql, body)?;
         let Reply { data, errors } = parse(&response)?;
-        match errors.into_iter().next() {
+        match errors.into_iter().find(|complaint| data.is_null() || !harmless(complaint)) {
             Some(complaint) => Err(failure::of_complaint(complaint, &response, self.host.now())),
-            None => serde_json::from_value(data).map_err(unreadable),
+            None => Ok(data),
         }
     }
+}
+
+fn new_request(method: &str, url: &str, body: Option<&Value>) -> Request {
+    let headers = [
+        ("accept", "application/vnd.github+json"),
+        ("content-type", "application/json"),
+        ("x-github-api-version", "2022-11-28"),
+    ];
+    Request {
+        method: method.into(),
+        url: url.into(),
+        headers: headers.map(|(name, value)| (name.into(), value.into())).into(),
+        body: body.map(|body| body.to_string().into()).unwrap_or_default(),
+        credential: Some(TOKEN_SETTING.into()),
+    }
+}
+
+/// `None` on a server that has its rate limits turned off.
+fn quota(response: &Response) -> Option<Quota> {
+    let header = |name: &str| response.header(&format!("x-ratelimit-{name}")).map(str::trim);
+    Some(Quota {
+        pool: header("resource")?.into(),
+        remaining: header("remaining")?.parse().ok()?,
+        limit: header("limit")?.parse().ok()?,
+        resets: header("reset")?.parse::<u64>().ok()?.saturating_mul(1000),
+    })
 }
 
 pub fn parse<T: DeserializeOwned>(response: &Response) -> Result<T> {

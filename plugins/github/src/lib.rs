@@ -1,13 +1,16 @@
 //! The source for github.com, ghe.com and GitHub Enterprise Server.
 
 mod api;
+mod batch;
 mod edits;
 mod endpoints;
 mod failure;
 mod probe;
 mod pulls;
 mod reactions;
+mod sweep;
 mod timeline;
+mod webhooks;
 mod wire;
 
 use copilotd_sdk::source::{Host, Page, Repository, Result, Source, escape};
@@ -155,4 +158,4 @@ fn read_item(api: &Api, repo: &str, list: &str, id: &str) -> Result<Item> {
     api::parse(&api.successful(response)?)
 }
 
-copilotd_sdk::export_source!(GitHub, PullRequests, EditHistory, Reactions, Timeline);
+copilotd_sdk::export_source!(GitHub, PullRequests, EditHistory, Reactions, Timeline, Sweep, Webhooks);

@@ -41,11 +41,9 @@ pub fn changes(api: &Api, list_url: &str, cursor: Option<&str>) -> Result<Change
         incomplete: before.is_none(),
         warnings: Vec::new(),
     };
-    let mut response = api.fetch(&url(list_url))?;
+    let etag = before.as_ref().and_then(|before| before.etag.as_deref());
+    let Some(mut response) = api.fetch_if_changed(&url(list_url), etag)? else { return Ok(changes) };
     let mut after = Cursor { etag: response.header("etag").map(String::from), recent: BTreeMap::new() };
-    if after.etag.is_some() && before.as_ref().is_some_and(|before| before.etag == after.etag) {
-        return Ok(changes);
-    }
     let horizon = before.as_ref().map_or(0, Cursor::horizon);
     for page in 1.. {
         let mut reached_horizon = false;

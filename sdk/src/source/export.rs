@@ -1,15 +1,17 @@
 //! Connects the source traits to the generated bindings.
 
 use super::{
-    Check, Checks, EditHistory, Emoji, History, LastEdits, NewPullRequest, Page, PullRequest, PullRequests, Reactions,
-    Repository, Result, ReviewDecision, Source, Target, Timeline,
+    Check, Checks, EditHistory, Emoji, Hint, History, LastEdits, NewPullRequest, Page, PullRequest, PullRequestKey,
+    PullRequests, Reactions, Repository, Result, ReviewDecision, Signature, Source, Sweep, Target, Timeline, Webhooks,
 };
 use crate::bindings::checks::exports::copilotd::plugin::checks;
 use crate::bindings::edit_history::exports::copilotd::plugin::edit_history;
 use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests;
 use crate::bindings::reactions::exports::copilotd::plugin::reactions;
 use crate::bindings::source::exports::copilotd::plugin::source;
+use crate::bindings::sweep::exports::copilotd::plugin::sweep;
 use crate::bindings::timeline::exports::copilotd::plugin::timeline;
+use crate::bindings::webhooks::exports::copilotd::plugin::webhooks;
 use crate::{Activity, Actor, Changes, Error, Exported, Role, Subject, WasmHost};
 
 fn load<P: Source>(settings: &str) -> Result<P> {
@@ -113,5 +115,25 @@ impl<P: Reactions> reactions::Guest for Exported<P> {
 
     fn remove(settings: String, repo: String, id: String, activity: Option<String>, handle: String) -> Result<()> {
         load::<P>(&settings)?.remove_reaction(&WasmHost, Target { repo, id, activity }, &handle)
+    }
+}
+
+impl<P: Sweep> sweep::Guest for Exported<P> {
+    fn stamp_repositories(settings: String, repos: Vec<String>) -> Result<Vec<Option<String>>> {
+        load::<P>(&settings)?.stamp_repositories(&WasmHost, &repos)
+    }
+
+    fn stamp_pull_requests(settings: String, pulls: Vec<PullRequestKey>) -> Result<Vec<Option<String>>> {
+        load::<P>(&settings)?.stamp_pull_requests(&WasmHost, &pulls)
+    }
+}
+
+impl<P: Webhooks> webhooks::Guest for Exported<P> {
+    fn get_signature(settings: String) -> Result<Signature> {
+        Ok(load::<P>(&settings)?.signature())
+    }
+
+    fn decode(settings: String, headers: Vec<(String, String)>, body: Vec<u8>) -> Result<Vec<Hint>> {
+        load::<P>(&settings)?.decode(&headers, &body)
     }
 }

@@ -4,7 +4,17 @@ use super::Result;
 use crate::WasmHost;
 pub use crate::bindings::imports::copilotd::plugin::files::{Entry, FileError};
 pub use crate::bindings::imports::copilotd::plugin::http::{Request, Response};
-use crate::bindings::imports::copilotd::plugin::{clock, files, http};
+use crate::bindings::imports::copilotd::plugin::{clock, files, http, quota};
+
+/// What is left of one of the server's allowances.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Quota {
+    pub pool: String,
+    pub remaining: u32,
+    pub limit: u32,
+    /// Milliseconds since the epoch.
+    pub resets: u64,
+}
 
 /// `folder` is the setting that granted it. Paths are relative to it, and cannot leave it.
 pub trait Host {
@@ -12,6 +22,8 @@ pub trait Host {
     fn now(&self) -> u64;
     /// Any status is a response, and redirects are not followed. The host handles ETags.
     fn send(&self, request: &Request) -> Result<Response>;
+    /// What the latest response said. The host shows it, and keeps a reserve.
+    fn report_quota(&self, _quota: Quota) {}
     fn entries(&self, folder: &str, path: &str) -> std::result::Result<Vec<Entry>, FileError>;
     fn read(&self, folder: &str, path: &str) -> std::result::Result<Vec<u8>, FileError>;
     /// Adds to the end of a file that exists.
@@ -32,6 +44,10 @@ impl Host for WasmHost {
 
     fn send(&self, request: &Request) -> Result<Response> {
         http::send(request)
+    }
+
+    fn report_quota(&self, Quota { pool, remaining, limit, resets }: Quota) {
+        quota::report(&pool, remaining, limit, resets);
     }
 
     fn entries(&self, folder: &str, path: &str) -> std::result::Result<Vec<Entry>, FileError> {

@@ -3,15 +3,19 @@
 //! Implement [`Source`], and whichever optional traits the tracker can answer. [`Rest`] does the HTTP of a JSON API.
 //! `copilotd plugin new NAME --kind source` starts you off with a whole one, and its tests.
 
+mod delivery;
 mod export;
 mod host;
 mod rest;
 
-pub use host::{Entry, FileError, Host, Request, Response};
+pub use delivery::delivered_json;
+pub use host::{Entry, FileError, Host, Quota, Request, Response};
 pub use rest::{Rest, escape};
 
 pub use crate::bindings::checks::exports::copilotd::plugin::checks::{Check, CheckState};
+pub use crate::bindings::sweep::exports::copilotd::plugin::sweep::PullRequestKey;
 pub use crate::bindings::timeline::exports::copilotd::plugin::timeline::{Event, EventKind, History};
+pub use crate::bindings::webhooks::exports::copilotd::plugin::webhooks::{Hint, Signature};
 
 pub use crate::bindings::edit_history::exports::copilotd::plugin::edit_history::LastEdits;
 pub use crate::bindings::imports::copilotd::plugin::types::Page;
@@ -95,6 +99,23 @@ pub trait Reactions: Source {
     fn remove_reaction(&self, host: &dyn Host, on: Target, handle: &str) -> Result<()>;
 }
 
+/// For a source that can check many things with one request. A stamp is any short text, or `None` where it could not be
+/// found out. The host only compares stamps, and reads what has a new one.
+pub trait Sweep: Source {
+    /// One for each of up to 50. It changes when there are changes of issues or pull requests to report.
+    fn stamp_repositories(&self, host: &dyn Host, repos: &[String]) -> Result<Vec<Option<String>>>;
+    /// One for each of up to 20. It changes with what those reports miss, such as checks and mergeability.
+    fn stamp_pull_requests(&self, host: &dyn Host, pulls: &[PullRequestKey]) -> Result<Vec<Option<String>>>;
+}
+
+/// For a source whose server can announce changes.
+pub trait Webhooks: Source {
+    /// Where a delivery has the HMAC-SHA256 of its body. The host checks it before it calls [`Webhooks::decode`].
+    fn signature(&self) -> Signature;
+    /// Where the host should look. Header names are in lower case.
+    fn decode(&self, headers: &[(String, String)], body: &[u8]) -> Result<Vec<Hint>>;
+}
+
 /// What a reaction is on.
 pub struct Target {
     pub repo: String,
@@ -105,7 +126,7 @@ pub struct Target {
 }
 
 /// Exports a [`Source`](crate::source::Source), with the optional traits that are listed after it:
-/// `export_source!(Forge, PullRequests, EditHistory, Reactions, Timeline, Checks)`.
+/// `export_source!(Forge, PullRequests, EditHistory, Reactions, Timeline, Checks, Sweep, Webhooks)`.
 #[macro_export]
 macro_rules! export_source {
     (@optional $plugin:ty, PullRequests) => {
@@ -122,6 +143,12 @@ macro_rules! export_source {
     };
     (@optional $plugin:ty, Checks) => {
         $crate::export_world!(Exported<$plugin>, checks, export_checks_world);
+    };
+    (@optional $plugin:ty, Sweep) => {
+        $crate::export_world!(Exported<$plugin>, sweep, export_sweep_world);
+    };
+    (@optional $plugin:ty, Webhooks) => {
+        $crate::export_world!(Exported<$plugin>, webhooks, export_webhooks_world);
     };
     ($plugin:ty $(, $optional:ident)*) => {
         $crate::export_world!(AsSource<$plugin>, plugin, export_plugin_world);

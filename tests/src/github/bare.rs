@@ -1,8 +1,9 @@
 //! A bare repository on disk, worked with git's plumbing commands.
 
 use std::collections::HashMap;
-use std::io::Write;
-use std::path::PathBuf;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::sync::{Arc, Mutex};
 
@@ -20,7 +21,7 @@ type ByCommits<T> = Arc<Mutex<HashMap<(String, String), T>>>;
 
 impl Bare {
     pub fn create(path: PathBuf, default_branch: &str) -> Self {
-        std::fs::create_dir(&path).expect("create the repository's folder");
+        fs::create_dir(&path).expect("create the repository's folder");
         let bare = Self { path, counts: Arc::default(), merges: Arc::default() };
         bare.git(&["init", "--bare", "--template=", "--initial-branch", default_branch]);
         // `tip` needs refs to stay unpacked.
@@ -29,12 +30,17 @@ impl Bare {
         bare
     }
 
+    pub fn copy_to(&self, path: PathBuf) -> Self {
+        copy_folder(&self.path, &path).expect("copy the repository's folder");
+        Self { path, ..self.clone() }
+    }
+
     /// Reads the ref's file instead of running git, because every request looks for pushes.
     pub fn tip(&self, branch: &str) -> Option<String> {
         if branch.contains("..") || branch.starts_with('/') {
             return None;
         }
-        std::fs::read_to_string(self.path.join("refs/heads").join(branch)).ok().map(|sha| sha.trim().to_owned())
+        fs::read_to_string(self.path.join("refs/heads").join(branch)).ok().map(|sha| sha.trim().to_owned())
     }
 
     pub fn set_default_branch(&self, branch: &str) {
@@ -104,6 +110,16 @@ impl Bare {
     fn git(&self, arguments: &[&str]) -> String {
         printed(feed(self.command().args(arguments), b""))
     }
+}
+
+fn copy_folder(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir(to)?;
+    for entry in fs::read_dir(from)? {
+        let entry = entry?;
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if entry.file_type()?.is_dir() { copy_folder(&from, &to)? } else { fs::copy(from, to).map(drop)? }
+    }
+    Ok(())
 }
 
 /// Runs a command to its end with the given standard input.

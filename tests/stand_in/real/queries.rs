@@ -6,6 +6,9 @@ use apollo_compiler::validation::Valid;
 use apollo_compiler::{ExecutableDocument, Schema};
 use copilotd_testkit::real;
 
+#[path = "../../../plugins/github/src/batch.rs"]
+mod batch;
+
 fn schema() -> Valid<Schema> {
     let file = real::node_modules().join("@octokit/graphql-schema/schema.graphql");
     Schema::parse_and_validate(std::fs::read_to_string(&file).unwrap(), &file).unwrap()
@@ -25,6 +28,9 @@ fn every_query_of_the_plugin_fits_the_schema() {
     let schema = schema();
     for file in files {
         check(&schema, &std::fs::read_to_string(&file).unwrap(), &file).unwrap_or_else(|errors| panic!("{errors}"));
+    }
+    for query in [batch::of_repositories(&[0, 2]), batch::of_pull_requests(&[0, 2])] {
+        check(&schema, &query, Path::new("batch.graphql")).unwrap_or_else(|errors| panic!("{errors}"));
     }
 }
 

@@ -1,6 +1,7 @@
 use anyhow::bail;
 
 const USAGE: &str = "usage: cargo xtask <task>
+  bench [NAME...]  measure the release binary against the GitHub stand-in, beside the real gh
   plugins          rebuild the components in plugins/dist
   plugins --check  rebuild them and compare the bytes, changing nothing
   clippy-plugins   lint the plugins and the SDK for WebAssembly
@@ -10,6 +11,7 @@ const USAGE: &str = "usage: cargo xtask <task>
 fn main() -> anyhow::Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["bench", ref scenarios @ ..] => xtask::bench::run(scenarios),
         ["plugins"] => xtask::components::rebuild(),
         ["plugins", "--check"] => xtask::components::compare(),
         ["clippy-plugins"] => xtask::components::lint(),

@@ -1,5 +1,6 @@
 //! The tasks behind `cargo xtask`.
 
+pub mod bench;
 pub mod components;
 mod fingerprint;
 pub mod real;

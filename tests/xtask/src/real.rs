@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::components::TOOLCHAIN;
 use crate::tools;
 
-const GH: [&str; 1] = ["gh=2.102.0"];
+pub(crate) const GH: [&str; 1] = ["gh=2.102.0"];
 const JQ: [&str; 1] = ["jq=1.8.1"];
 const GITEA: [&str; 1] = ["gitea=1.25.5"];
 pub(crate) const PYTHON_TOOLS: [&str; 3] = ["componentize-py==0.25.1", "mypy==2.5.0", "ruff==0.17.8"];

@@ -77,7 +77,9 @@ impl Home {
     /// What no agent in chat may touch, since it holds secrets or steers the daemon.
     pub fn protected(&self) -> Vec<PathBuf> {
         let own = ["config.json", "state.db", "state.db-wal", "state.db-shm"].map(|name| self.folder.join(name));
-        own.into_iter().chain([self.config(), self.prompt(), self.plugins(), self.requests(), self.runs()]).collect()
+        own.into_iter()
+            .chain([self.config(), self.prompt(), self.plugins(), self.requests(), self.runs(), self.responses()])
+            .collect()
     }
 
     pub fn database(&self) -> PathBuf {
@@ -86,6 +88,11 @@ impl Home {
 
     pub fn requests(&self) -> PathBuf {
         self.folder.join("requests")
+    }
+
+    /// What sources have answered, kept by ETag.
+    pub fn responses(&self) -> PathBuf {
+        self.folder.join("responses")
     }
 
     pub fn runs(&self) -> PathBuf {
@@ -108,7 +115,7 @@ impl Home {
         self.plugins().join(format!("{sha256}.wasm"))
     }
 
-    pub(crate) fn plugin_index(&self) -> PathBuf {
+    pub fn plugin_index(&self) -> PathBuf {
         self.plugins().join("installed.json")
     }
 

@@ -62,6 +62,8 @@ pub struct Config {
     pub enable_reactions: bool,
     /// Trackers, by name. `github` exists without being declared.
     pub sources: BTreeMap<String, SourceConfig>,
+    /// Lets sources announce changes, which is quicker than polling.
+    pub webhooks: WebhooksConfig,
     /// Agents, by name. `copilot` exists without being declared.
     pub agents: BTreeMap<String, AgentConfig>,
     /// The settings of installed trust and branch plugins, by name.
@@ -83,13 +85,26 @@ pub enum LaunchMode {
     Headless,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
 pub struct SourceConfig {
-    /// Default: the source's name. The other keys are this plugin's settings.
-    #[serde(default)]
+    /// Default: the source's name. Keys that are not listed here are this plugin's settings.
     pub plugin: String,
+    /// The most requests that the daemon sends to it in any minute.
+    #[schemars(range(min = 30))]
+    pub requests_per_minute: u32,
+    /// What its webhooks are signed with. Without it, none is accepted.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "masked_if_literal")]
+    pub webhook_secret: Option<Value>,
     #[serde(flatten, serialize_with = "with_secrets_masked")]
     pub settings: Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WebhooksConfig {
+    /// The address and port on which deliveries are taken, such as `127.0.0.1:8787`. Without it, none are.
+    pub listen: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -121,6 +136,7 @@ impl Default for Config {
             enable_control_session: true,
             enable_reactions: true,
             sources: BTreeMap::new(),
+            webhooks: WebhooksConfig::default(),
             agents: BTreeMap::new(),
             plugins: BTreeMap::new(),
             installed: Vec::new(),
@@ -131,7 +147,18 @@ impl Default for Config {
     }
 }
 
+impl Default for SourceConfig {
+    fn default() -> SourceConfig {
+        // Well inside GitHub's secondary limits, which the user's other tools share.
+        SourceConfig { plugin: String::new(), requests_per_minute: 150, webhook_secret: None, settings: Map::new() }
+    }
+}
+
 impl SourceConfig {
+    pub fn webhook_secret(&self, base: &Path) -> Result<Option<Secret>, String> {
+        self.webhook_secret.clone().map(|value| Secret::from_setting("webhookSecret", value, base)).transpose()
+    }
+
     fn secret_variables(&self) -> Vec<String> {
         let as_gh = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
         secret_variables(&self.settings)
@@ -167,8 +194,8 @@ impl Config {
                 .sources
                 .iter()
                 .map(|(name, source)| (name.clone(), source.secret_variables()))
-                // No source can have this name.
-                .chain([(":chat".into(), self.chat.secret_variables())])
+                // No source can have these names.
+                .chain([(":chat".into(), self.chat.secret_variables()), (":webhooks".into(), self.webhook_variables())])
                 .collect(),
             session_name_format: filled(&Some(self.session_name_format.clone())),
             installation: Installation {
@@ -192,7 +219,13 @@ impl Config {
 
     /// Those of sources, bots and providers.
     pub fn secret_variables(&self) -> Vec<String> {
-        self.sources.values().flat_map(SourceConfig::secret_variables).chain(self.chat.secret_variables()).collect()
+        let of_sources = self.sources.values().flat_map(SourceConfig::secret_variables);
+        of_sources.chain(self.chat.secret_variables()).chain(self.webhook_variables()).collect()
+    }
+
+    fn webhook_variables(&self) -> Vec<String> {
+        let secrets = self.sources.values().filter_map(|source| source.webhook_secret.as_ref());
+        secrets.filter_map(|secret| secret["env"].as_str()).map(String::from).collect()
     }
 
     /// Likewise, with relative paths starting at `base`.
@@ -202,7 +235,8 @@ impl Config {
         let secrets = values.filter_map(|(name, value)| Secret::from_setting(&name, value, base).ok());
         let of_providers = self.chat.providers.values().flat_map(|provider| provider.secrets(base).unwrap_or_default());
         let file = |secret| if let Secret::File(path) = secret { Some(path) } else { None };
-        secrets.chain(of_providers.map(|(_, secret)| secret)).filter_map(file).collect()
+        let of_webhooks = self.sources.values().filter_map(|source| source.webhook_secret(base).ok()?);
+        secrets.chain(of_webhooks).chain(of_providers.map(|(_, secret)| secret)).filter_map(file).collect()
     }
 
     pub fn model(&self) -> Option<String> {
@@ -217,6 +251,13 @@ pub(crate) fn filled(text: &Option<String>) -> Option<String> {
 
 pub(crate) fn secret_variables(settings: &Map<String, Value>) -> Vec<String> {
     settings.values().filter_map(|value| value["env"].as_str()).map(String::from).collect()
+}
+
+fn masked_if_literal<S: Serializer>(secret: &Option<Value>, serializer: S) -> Result<S::Ok, S::Error> {
+    match secret {
+        Some(Value::String(_)) => copilotd_core::text::MASK.serialize(serializer),
+        reference => reference.serialize(serializer),
+    }
 }
 
 /// A reference to a variable, file or command is no secret, so only literal values are masked.

@@ -1,5 +1,6 @@
 //! From `config.json` and `prompt.md` to a [`Config`]. A file that cannot be read is an error, never the defaults.
 
+use std::net::SocketAddr;
 use std::path::Path;
 use std::{env, fs, io};
 
@@ -93,6 +94,7 @@ pub(crate) fn parse_document(text: &str, home: &Home, installed: Vec<Installed>)
     };
     config.installed = installed;
     settle_sources(&mut config, root)?;
+    check_webhooks(&config, root, home)?;
     settle_agents(&mut config, root, home)?;
     settle_rules(&mut config, root)?;
     settle_plugins(&mut config, root)?;
@@ -117,6 +119,29 @@ fn settle_sources(config: &mut Config, root: Node) -> Result<()> {
         if let Some(host) = gh_host.filter(|_| name == GITHUB && source.plugin == GITHUB) {
             source.settings.entry("url").or_insert(host.into());
         }
+    }
+    Ok(())
+}
+
+fn check_webhooks(config: &Config, root: Node, home: &Home) -> Result<()> {
+    let listen = root.at(&["webhooks", "listen"]);
+    if config.webhooks.listen.as_ref().is_some_and(|typed| typed.parse::<SocketAddr>().is_err()) {
+        return Err(listen.error(r#"`listen` must be an IP address and a port, such as "127.0.0.1:8787""#));
+    }
+    let mut has_secret = false;
+    for (name, source) in &config.sources {
+        let node = root.at(&["sources", name, "webhookSecret"]);
+        if source.webhook_secret(home.path()).map_err(|message| node.error(message))?.is_some() {
+            has_secret = true;
+            if config.webhooks.listen.is_none() {
+                node.warn(format!(
+                    "the source `{name}` has a `webhookSecret`, which is unused without `webhooks.listen`"
+                ));
+            }
+        }
+    }
+    if config.webhooks.listen.is_some() && !has_secret {
+        listen.warn("no source has a `webhookSecret`, so every delivery is refused");
     }
     Ok(())
 }

@@ -17,6 +17,7 @@ mod prompt;
 mod reaction;
 mod rule;
 mod session;
+mod standing;
 mod step;
 mod subject;
 mod template;
@@ -37,6 +38,7 @@ pub use session::{
     Brief, Conversation, Duty, Ending, Head, LeavingRun, Outcome, RetryCause, Review, RunId, Session, SessionId, State,
     Status,
 };
+pub use standing::Standing;
 pub use step::{Launch, Purpose, Step, step};
 pub use subject::{
     Activity, ActivityKind, Actor, Inline, Pull, PullRequest, PullRequestState, ReviewDecision, Role, Subject,

@@ -1,9 +1,9 @@
 //! The part of the config that decisions depend on.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-use crate::text::same_name;
+use crate::text::{checksum, folded_name, same_name};
 use crate::{Fit, Role, Rule, SessionKey, Subject};
 
 pub const MAX_RETRIES: u32 = 3;
@@ -83,6 +83,13 @@ impl Policy {
         first_miss.unwrap_or_else(|| Fit::Unmatched { why: format!("no rule watches the {kind} of {}", key.repo) })
     }
 
+    /// Changes whenever another of the repository's subjects might match, or under another rule.
+    pub fn checksum_of_conditions(&self, source: &str, repo: &str) -> String {
+        let watching = self.rules.iter().filter(|rule| rule.watches(source, repo));
+        let conditions = watching.map(|rule| (&rule.name, &rule.assignee, &rule.labels, &rule.target, &rule.authors));
+        checksum(&format!("{:?}", conditions.collect::<Vec<_>>()))
+    }
+
     /// The variables that an agent does without, given the sources that it works on.
     pub fn foreign_secrets(&self, own_sources: &[&str]) -> Vec<String> {
         let (own, foreign): (Vec<_>, Vec<_>) =
@@ -98,11 +105,6 @@ impl Policy {
 }
 
 fn distinct<'a>(all: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<(&'a str, &'a str)> {
-    let mut kept: Vec<(&str, &str)> = Vec::new();
-    for (source, repo) in all {
-        if !kept.iter().any(|(known, name)| *known == source && same_name(name, repo)) {
-            kept.push((source, repo));
-        }
-    }
-    kept
+    let mut seen = HashSet::new();
+    all.filter(|(source, repo)| seen.insert((*source, folded_name(repo).collect::<String>()))).collect()
 }

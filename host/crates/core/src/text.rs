@@ -14,10 +14,15 @@ pub const MASK: &str = "********";
 
 /// Labels, logins and repository names ignore letter case, stray spaces and how an accent was encoded.
 pub fn same_name(a: &str, b: &str) -> bool {
-    fn folded(name: &str) -> impl Iterator<Item = char> {
-        name.trim().nfc().flat_map(char::to_lowercase)
+    // Nearly every name is ASCII, and matching a large repository compares very many.
+    if a.is_ascii() && b.is_ascii() {
+        return a.trim().eq_ignore_ascii_case(b.trim());
     }
-    folded(a).eq(folded(b))
+    folded_name(a).eq(folded_name(b))
+}
+
+pub(crate) fn folded_name(name: &str) -> impl Iterator<Item = char> {
+    name.trim().nfc().flat_map(char::to_lowercase)
 }
 
 /// Drops what a terminal would obey: control characters other than newline and tab, and direction overrides.

@@ -5,18 +5,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use copilotd_core::ports::{Clock, Roles, Source, SourceError, SourceResult};
+use copilotd_core::ports::{Clock, Repository, Roles, Source, SourceError, SourceResult};
 use copilotd_core::{Actor, Role, Timestamp};
-use tokio::sync::{Mutex, OnceCell, Semaphore};
+use tokio::sync::{Mutex, OnceCell, OwnedSemaphorePermit, Semaphore};
 
 const ROLE_LIFE: Duration = Duration::from_secs(15 * 60);
 /// Shorter, since a denial is final for the comment, and people are given access so that they can comment.
 const LOW_ROLE_LIFE: Duration = Duration::from_secs(60);
-const MOST_READS_AT_ONCE: usize = 8;
+/// In each repository, so that a slow one holds up no other.
+const MOST_READS_AT_ONCE: usize = 4;
+const REPOSITORY_LIFE: Duration = Duration::from_secs(10);
 
 pub struct Connection {
     pub source: Arc<dyn Source>,
-    pub reads: Semaphore,
+    reads: Mutex<HashMap<String, Arc<Semaphore>>>,
+    repositories: Mutex<HashMap<String, (Repository, Timestamp)>>,
     clock: Arc<dyn Clock>,
     login: OnceCell<String>,
     roles: Mutex<HashMap<(String, String), (Role, Timestamp)>>,
@@ -26,11 +29,33 @@ impl Connection {
     pub fn new(source: Arc<dyn Source>, clock: Arc<dyn Clock>) -> Connection {
         Connection {
             source,
-            reads: Semaphore::new(MOST_READS_AT_ONCE),
+            reads: Mutex::default(),
+            repositories: Mutex::default(),
             clock,
             login: OnceCell::new(),
             roles: Mutex::default(),
         }
+    }
+
+    pub async fn turn_to_read(&self, repo: &str) -> Option<OwnedSemaphorePermit> {
+        let new = || Arc::new(Semaphore::new(MOST_READS_AT_ONCE));
+        let turns = self.reads.lock().await.entry(repo.to_lowercase()).or_insert_with(new).clone();
+        turns.acquire_owned().await.ok()
+    }
+
+    /// It is remembered until a launch has used it, or for a few seconds.
+    pub async fn repository(&self, repo: &str) -> SourceResult<Repository> {
+        let (known, now) = (self.repositories.lock().await.get(&repo.to_lowercase()).cloned(), self.clock.now());
+        if let Some((known, _)) = known.filter(|(_, asked)| (*asked..*asked + REPOSITORY_LIFE).contains(&now)) {
+            return Ok(known);
+        }
+        let found = self.source.repository(repo).await?;
+        self.repositories.lock().await.insert(repo.to_lowercase(), (found.clone(), now));
+        Ok(found)
+    }
+
+    pub async fn forget_repository(&self, repo: &str) {
+        self.repositories.lock().await.remove(&repo.to_lowercase());
     }
 
     /// Empty for a token that has no account, such as an app's.

@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use copilotd_core::Policy;
 use copilotd_core::ports::{
-    BranchStrategy, Clock, PullRequests, Source, SourceError, SourceResult, TrustPolicy, Worktrees,
+    BranchStrategy, Clock, PullRequests, Source, SourceError, SourceResult, Sweep, TrustPolicy, Worktrees,
 };
 
 use crate::connection::Connection;
@@ -39,6 +39,10 @@ impl Setup {
     pub(crate) fn pull_requests(&self, name: &str) -> SourceResult<&dyn PullRequests> {
         let missing = || SourceError::BadSettings(format!("the source `{name}` has no pull requests"));
         self.source(name)?.pull_requests().ok_or_else(missing)
+    }
+
+    pub(crate) fn sweep(&self, name: &str) -> SourceResult<&dyn Sweep> {
+        self.source(name)?.sweep().ok_or_else(|| SourceError::BadSettings(format!("the source `{name}` cannot sweep")))
     }
 
     pub(crate) fn connection(&self, name: &str) -> SourceResult<&Arc<Connection>> {

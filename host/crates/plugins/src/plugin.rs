@@ -9,7 +9,8 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::bindings::exported::{
-    branch, chat, chat_channels, checks, edit_history, plugin, pull_requests, reactions, source, timeline, trust,
+    branch, chat, chat_channels, checks, edit_history, plugin, pull_requests, reactions, source, sweep, timeline,
+    trust, webhooks,
 };
 use crate::bindings::imported::description as wit;
 use crate::host::{Context, Grants, Requested, Tape};
@@ -24,6 +25,8 @@ const LONGEST_REFUSAL: usize = 500;
 pub struct Plugin {
     pub manifest: Manifest,
     pub(crate) compiled: Compiled,
+    /// `None` unless it is an installed one.
+    pub(crate) sha256: Option<String>,
 }
 
 #[derive(Clone, Serialize)]
@@ -87,6 +90,8 @@ impl Plugin {
             ("reactions", reactions::GuestIndices::new(exports).is_ok()),
             ("timeline", timeline::GuestIndices::new(exports).is_ok()),
             ("checks", checks::GuestIndices::new(exports).is_ok()),
+            ("sweep", sweep::GuestIndices::new(exports).is_ok()),
+            ("webhooks", webhooks::GuestIndices::new(exports).is_ok()),
             ("chat-channels", chat_channels::GuestIndices::new(exports).is_ok()),
         ];
         let manifest = Manifest {
@@ -99,13 +104,13 @@ impl Plugin {
             name: one_line(&said.name, LONGEST_TEXT),
         };
         compiled.name = manifest.name.as_str().into();
-        Ok(Plugin { manifest, compiled })
+        Ok(Plugin { manifest, compiled, sha256: None })
     }
 
     /// Whatever it says now, it is what the operator agreed to. It could tell the time, and say something else later.
     pub(crate) fn with_grants(mut self, record: &Installed) -> Plugin {
         (self.manifest.name, self.manifest.capabilities) = (record.name.clone(), record.capabilities.clone());
-        self.compiled.name = record.name.as_str().into();
+        (self.compiled.name, self.sha256) = (record.name.as_str().into(), Some(record.sha256.clone()));
         self
     }
 

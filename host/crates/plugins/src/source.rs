@@ -1,24 +1,29 @@
 //! A source plugin, with its settings and what the host has granted it.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    Changes, EditHistory, LastEdits, NewPullRequest, Page, PullRequests, Reactions, Repository, Roles, Source,
-    SourceError, SourceResult, Timeline,
+    Changes, EditHistory, Hint, LastEdits, NewPullRequest, Page, PullRequests, Reactions, Repository, Roles, Signature,
+    Source, SourceError, SourceResult, Sweep, Timeline, Usage, Webhooks,
 };
 use copilotd_core::text::one_line;
 use copilotd_core::{Activity, Actor, Anchor, History, PullRequest, Reaction, ReviewDecision, Role, Subject};
 use serde_json::{Map, Value};
+use tokio::sync::Semaphore;
 
-use crate::bindings::exported::{checks, edit_history, pull_requests, reactions, source, timeline};
+use crate::bindings::exported::{checks, edit_history, pull_requests, reactions, source, sweep, timeline, webhooks};
 use crate::bindings::imported::types::Error;
 use crate::convert::{all, known_subject, review_decision};
-use crate::host::{Context, Grants};
-use crate::{Fault, Plugin, Tape, vet};
+use crate::host::{Context, Grants, Responses};
+use crate::{Fault, Plugin, Tape, sha256, vet};
 
 const LONGEST_MESSAGE: usize = 1000;
+/// The others wait before their deadline starts. It is too many for a few hung repositories to use up.
+const MOST_CALLS_AT_ONCE: usize = 32;
+const MOST_HINTS: usize = 100;
 
 /// A broken one fails each of its calls, and leaves the other sources alone.
 pub struct WasmSource(Result<Ready, String>);
@@ -27,6 +32,7 @@ struct Ready {
     plugin: Plugin,
     settings: String,
     grants: Arc<Grants>,
+    calls: Semaphore,
 }
 
 impl Plugin {
@@ -38,7 +44,12 @@ impl Plugin {
         tape: Option<Arc<Tape>>,
     ) -> Result<WasmSource, Fault> {
         let (settings, grants) = self.grant(settings, base, tape).await?;
-        Ok(WasmSource(Ok(Ready { plugin: self, settings, grants: Arc::new(grants) })))
+        Ok(WasmSource(Ok(Ready {
+            plugin: self,
+            settings,
+            grants: Arc::new(grants),
+            calls: Semaphore::new(MOST_CALLS_AT_ONCE),
+        })))
     }
 }
 
@@ -51,6 +62,18 @@ impl WasmSource {
         if let Ok(ready) = &self.0 {
             ready.grants.http.find_secrets().await;
         }
+    }
+
+    /// For a daemon: responses are kept in `folder` under the source's `name`, and requests are capped.
+    pub fn serve(&self, name: &str, folder: PathBuf, most_a_minute: Option<u32>) {
+        if let Ok(Ready { grants, .. }) = &self.0 {
+            grants.http.responses.get_or_init(|| Responses::new(folder, name));
+            grants.http.budget.set_cap(most_a_minute);
+        }
+    }
+
+    pub fn takes_webhooks(&self) -> bool {
+        self.has("webhooks")
     }
 
     fn ready(&self) -> SourceResult<&Ready> {
@@ -77,6 +100,12 @@ impl WasmSource {
         self.vetted(changes.into(), |changes| changes.subjects.iter().try_for_each(vet::subject))
     }
 
+    /// Hashed, so that a long one costs nothing to keep.
+    fn stamps(&self, stamps: Vec<Option<String>>, asked: usize) -> SourceResult<Vec<Option<String>>> {
+        let hashed: Vec<_> = stamps.into_iter().map(|stamp| Some(sha256(stamp?.as_bytes())[..16].to_owned())).collect();
+        self.vetted(hashed, |all| if all.len() == asked { Ok(()) } else { Err(format!("it needs {asked} stamps")) })
+    }
+
     fn pull_request(&self, found: impl Into<PullRequest>) -> SourceResult<PullRequest> {
         self.vetted(found.into(), |found| vet::id(&found.id))
     }
@@ -86,7 +115,10 @@ impl Ready {
     fn settle<T>(&self, outcome: Result<Result<T, Error>, String>) -> SourceResult<T> {
         let (gate, short) = (&self.grants.http.gate, |why: String| one_line(&why, LONGEST_MESSAGE));
         outcome.map_err(SourceError::Transient)?.inspect(|_| gate.succeeded()).map_err(|error| match error {
-            Error::RateLimited(until) => SourceError::RateLimited { until: gate.close(until) },
+            Error::RateLimited(until) => {
+                self.grants.http.budget.was_refused();
+                SourceError::RateLimited { until: gate.close(until) }
+            }
             Error::Transient(why) | Error::Other(why) => SourceError::Transient(short(why)),
             Error::Unauthorised(why) => SourceError::Unauthorised(short(why)),
             Error::NotVisible(why) => SourceError::NotVisible(short(why)),
@@ -105,7 +137,7 @@ impl Ready {
 macro_rules! ask {
     ($source:ident, $interface:ident::$function:ident($($argument:expr),*)) => {{
         let ready = $source.ready()?;
-        let compiled = &ready.plugin.compiled;
+        let (compiled, _turn) = (&ready.plugin.compiled, ready.calls.acquire().await);
         let outcome = compiled.call(Context::Granted(ready.grants.clone()), async |store, instance| {
             let guest = $interface::GuestIndices::new(&compiled.instance)?.load(&mut *store, &instance)?;
             let outcome = guest.$function(&mut *store, &ready.settings, $($argument),*).await;
@@ -189,6 +221,20 @@ impl Source for WasmSource {
         self.has("timeline").then_some(self)
     }
 
+    fn sweep(&self) -> Option<&dyn Sweep> {
+        (self.0.is_ok() && self.has("sweep")).then_some(self)
+    }
+
+    fn usage(&self) -> Usage {
+        self.0.as_ref().map(|ready| ready.grants.http.budget.usage()).unwrap_or_default()
+    }
+
+    fn identity(&self) -> String {
+        let Ok(Ready { plugin, settings, grants, .. }) = &self.0 else { return String::new() };
+        let folders: BTreeMap<_, _> = grants.folders.iter().collect();
+        sha256(format!("{:?}", (&plugin.manifest.name, &plugin.sha256, settings, folders)).as_bytes())
+    }
+
     fn secrets(&self) -> Vec<String> {
         self.0.iter().flat_map(|ready| ready.grants.http.secrets()).collect()
     }
@@ -263,5 +309,31 @@ impl Reactions for WasmSource {
 impl Timeline for WasmSource {
     async fn history(&self, repo: &str, id: &str) -> SourceResult<History> {
         ask!(self, timeline::call_get_history(repo, id)).map(History::from)
+    }
+}
+
+#[async_trait]
+impl Sweep for WasmSource {
+    async fn stamp_repositories(&self, repos: &[String]) -> SourceResult<Vec<Option<String>>> {
+        self.stamps(ask!(self, sweep::call_stamp_repositories(repos))?, repos.len())
+    }
+
+    async fn stamp_pull_requests(&self, pulls: &[(String, String)]) -> SourceResult<Vec<Option<String>>> {
+        let keys: Vec<_> = pulls.iter().cloned().map(|(repo, id)| sweep::PullRequestKey { repo, id }).collect();
+        self.stamps(ask!(self, sweep::call_stamp_pull_requests(&keys))?, pulls.len())
+    }
+}
+
+#[async_trait]
+impl Webhooks for WasmSource {
+    async fn signature(&self) -> SourceResult<Signature> {
+        let webhooks::Signature { header, prefix } = ask!(self, webhooks::call_get_signature())?;
+        Ok(Signature { header, prefix })
+    }
+
+    async fn decode(&self, headers: &[(String, String)], body: &[u8]) -> SourceResult<Vec<Hint>> {
+        let hints = ask!(self, webhooks::call_decode(headers, body))?.into_iter().take(MOST_HINTS);
+        let hints: Vec<Hint> = hints.map(|webhooks::Hint { repo, id }| Hint { repo, id }).collect();
+        self.vetted(hints, |hints| hints.iter().filter_map(|hint| hint.id.as_deref()).try_for_each(vet::id))
     }
 }

@@ -4,8 +4,14 @@ CREATE TABLE sessions (
     id TEXT PRIMARY KEY,
     subject_key TEXT NOT NULL UNIQUE,
     created_at BIGINT NOT NULL,
+    -- These two repeat the document, so that a list need not read what it does not show.
+    short_key TEXT NOT NULL,
+    standing TEXT NOT NULL,
     document TEXT NOT NULL
 );
+
+CREATE INDEX sessions_by_short_key ON sessions (short_key);
+CREATE INDEX sessions_by_standing ON sessions (standing, created_at, LENGTH(subject_key), subject_key);
 
 CREATE TABLE timeline (
     session_id TEXT NOT NULL,
@@ -30,11 +36,16 @@ CREATE TABLE verdicts (
     refusal TEXT
 );
 
-CREATE TABLE polls (
+CREATE TABLE positions (
     source TEXT NOT NULL,
     repo TEXT NOT NULL,
-    succeeded_at BIGINT NOT NULL,
+    document TEXT NOT NULL,
     PRIMARY KEY (source, repo)
+);
+
+CREATE TABLE source_health (
+    source TEXT PRIMARY KEY,
+    document TEXT NOT NULL
 );
 
 CREATE TABLE troubles (

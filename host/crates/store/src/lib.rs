@@ -7,20 +7,23 @@ mod audit;
 pub mod bridge;
 mod chat;
 mod connect;
-mod health;
 mod imports;
 pub mod mailbox;
 mod notices;
 mod outbox;
+mod overview;
+mod polling;
 mod sessions;
+mod troubles;
 
 pub use audit::{AgentCall, PermissionAnswer};
 pub use chat::Record;
 pub use connect::{SCHEMA_VERSION, Store};
-pub use health::{Poll, Trouble};
 pub use notices::Notice;
 pub use outbox::Outgoing;
+pub use polling::{Position, SourceHealth};
 pub use sessions::{Change, Decision, Event};
+pub use troubles::Trouble;
 
 pub type Result<T> = std::result::Result<T, StoreError>;
 
@@ -45,4 +48,8 @@ impl From<sqlx::Error> for StoreError {
 /// PostgreSQL refuses NUL in text.
 fn storable(text: &str) -> String {
     text.replace('\0', "")
+}
+
+fn parse_all<T: serde::de::DeserializeOwned>(documents: Vec<String>) -> Result<Vec<T>> {
+    documents.into_iter().map(|document| serde_json::from_str(&document).map_err(StoreError::Document)).collect()
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use copilotd_core::{Session, SessionId, Timestamp};
 use sqlx::AnyConnection;
 
-use crate::{Outgoing, Result, Store, StoreError, storable};
+use crate::{Outgoing, Result, Store, StoreError, parse_all, storable};
 
 const LONGEST_TIMELINE: i64 = 200;
 /// A verdict is needed only until its request file has been deleted.
@@ -37,8 +37,7 @@ impl Store {
     /// Oldest first.
     pub async fn sessions(&self) -> Result<Vec<Session>> {
         let query = "SELECT document FROM sessions ORDER BY created_at, LENGTH(subject_key), subject_key";
-        let documents: Vec<String> = sqlx::query_scalar(query).fetch_all(&self.pool).await?;
-        documents.iter().map(|document| serde_json::from_str(document).map_err(StoreError::Document)).collect()
+        parse_all(sqlx::query_scalar(query).fetch_all(&self.pool).await?)
     }
 
     pub async fn session(&self, id: &SessionId) -> Result<Option<Session>> {
@@ -107,12 +106,16 @@ pub(crate) async fn write_change(connection: &mut AnyConnection, change: &Change
 }
 
 async fn write_session(connection: &mut AnyConnection, session: &Session) -> Result<()> {
-    let query = "INSERT INTO sessions (id, subject_key, created_at, document) VALUES ($1, $2, $3, $4)
-                 ON CONFLICT (id) DO UPDATE SET subject_key = excluded.subject_key, document = excluded.document";
+    let query = "INSERT INTO sessions (id, subject_key, created_at, short_key, standing, document)
+                 VALUES ($1, $2, $3, $4, $5, $6)
+                 ON CONFLICT (id) DO UPDATE SET subject_key = excluded.subject_key, short_key = excluded.short_key,
+                     standing = excluded.standing, document = excluded.document";
     sqlx::query(query)
         .bind(&session.id.0)
         .bind(storable(&session.key.canonical()))
         .bind(session.created_at.0)
+        .bind(storable(&session.key.to_string().to_lowercase()))
+        .bind(session.standing().name())
         .bind(serde_json::to_string(session).map_err(StoreError::Document)?)
         .execute(connection)
         .await?;

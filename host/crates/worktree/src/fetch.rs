@@ -14,10 +14,12 @@ pub struct Fetched {
     pub pushed: Option<String>,
 }
 
+/// `branches` is what `origin` has, if that has just been listed.
 pub async fn fetch(
     workspace: &Workspace,
     repository: &Repository,
     head: Option<ReportedHead<'_>>,
+    branches: Option<&str>,
 ) -> Result<Fetched, Setback> {
     let on_origin = |branch: &str| (local_ref(branch), remote_ref(branch));
     let start = match (&workspace.start, &workspace.work) {
@@ -31,18 +33,31 @@ pub async fn fetch(
         (Start::PullRequestHead(reference), _) => (reference.clone(), head_ref(workspace)),
     };
     let pushed = workspace.push_to().map(on_origin);
-    let listing = git(&workspace.clone, ["ls-remote", "origin", &start.0]);
-    let listing = pushed.iter().fold(listing, |listing, (theirs, _)| listing.arg(theirs));
-    let listing = listing.text().await.map_err(explain_remote_failure)?;
-    let is_there = |(theirs, _): &(String, String)| listing.split_whitespace().any(|name| name == theirs);
+    let listing = match branches.filter(|_| !matches!(workspace.start, Start::PullRequestHead(_))) {
+        Some(branches) => branches.into(),
+        None => {
+            let listing = git(&workspace.clone, ["ls-remote", "origin", &start.0]);
+            let listing = pushed.iter().fold(listing, |listing, (theirs, _)| listing.arg(theirs));
+            listing.text().await.map_err(explain_remote_failure)?
+        }
+    };
+    let tip = |theirs: &str| listing.lines().find_map(|line| line.strip_suffix(theirs)?.strip_suffix('\t'));
+    let is_there = |(theirs, _): &(String, String)| tip(theirs).is_some();
     let (found_start, pushed) = (Some(&start).filter(|refs| is_there(refs)), pushed.filter(is_there));
     // A branch that has been pushed no longer needs the one that it started from.
     let missing = || format!("origin has no branch `{}` to start from", start.0.trim_start_matches("refs/heads/"));
     let (_, start) = found_start.or(pushed.as_ref()).ok_or_else(missing)?;
 
     // Explicit refspecs, since a shallow or single-branch clone would not fetch these by itself.
-    let refspecs = found_start.into_iter().chain(&pushed).map(|(theirs, ours)| format!("+{theirs}:{ours}"));
-    fetch_refspecs(&workspace.clone, refspecs).await?;
+    let mut refspecs = Vec::new();
+    for (theirs, ours) in found_start.into_iter().chain(&pushed) {
+        if commit_of(&workspace.clone, ours).await?.as_deref() != tip(theirs) {
+            refspecs.push(format!("+{theirs}:{ours}"));
+        }
+    }
+    if !refspecs.is_empty() {
+        fetch_refspecs(&workspace.clone, refspecs).await?;
+    }
     if let Some(ReportedHead::AtLeast(commit) | ReportedHead::Exactly(commit)) = head
         && *start == head_ref(workspace)
         && !(commit_of(&workspace.clone, commit).await?.is_some()

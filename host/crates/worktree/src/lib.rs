@@ -11,6 +11,7 @@ mod push;
 mod remove;
 mod rescue;
 mod review;
+mod scout;
 mod submodules;
 mod tree;
 
@@ -35,11 +36,12 @@ pub struct GitWorktrees {
     /// A clone outside `repo_home` to consider first.
     preferred: Option<PathBuf>,
     reviews: review::Reviews,
+    scouts: scout::Scouts,
 }
 
 impl GitWorktrees {
     pub fn new(repo_home: PathBuf, preferred: Option<PathBuf>) -> GitWorktrees {
-        GitWorktrees { repo_home, preferred, reviews: Default::default() }
+        GitWorktrees { repo_home, preferred, reviews: Default::default(), scouts: Default::default() }
     }
 
     /// Where the clone is or will be made, as far as that can be told without asking its source.
@@ -88,7 +90,7 @@ impl Worktrees for GitWorktrees {
     }
 
     async fn place(&self, wanted: Workspace) -> Result<Workspace, Setback> {
-        place::place(wanted).await
+        place::place(wanted, &self.scouts).await
     }
 
     async fn prepare(
@@ -99,7 +101,7 @@ impl Worktrees for GitWorktrees {
         head: Option<ReportedHead<'_>>,
     ) -> Result<Prepared, Setback> {
         let _turn = turn_in(&workspace.clone).await;
-        prepare::prepare(workspace, repository, session, head).await
+        prepare::prepare(workspace, repository, session, head, self.scouts.take(&workspace.path)).await
     }
 
     async fn visited(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>> {

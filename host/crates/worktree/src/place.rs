@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use copilotd_core::ports::Setback;
 use copilotd_core::{Start, Work, Workspace};
 
-use crate::Result;
 use crate::git::{explain_remote_failure, git, local_ref};
+use crate::scout::{Scouted, Scouts};
+use crate::{Result, push};
 
 pub const WORKTREES_SUFFIX: &str = "_sessions";
 
-pub async fn place(mut workspace: Workspace) -> Result<Workspace, Setback> {
+pub async fn place(mut workspace: Workspace, scouts: &Scouts) -> Result<Workspace, Setback> {
     check_names(&workspace).await?;
     let clone = &workspace.clone;
     workspace.path = worktrees_folder(clone).join(&workspace.path);
@@ -21,11 +22,13 @@ pub async fn place(mut workspace: Workspace) -> Result<Workspace, Setback> {
 
     let mut listing = git(clone, ["for-each-ref", "--format=%(refname)", "refs/heads"]).text().await?;
     if workspace.push_to().is_some() {
-        let remote = git(clone, ["ls-remote", "--heads", "origin"]).text().await.map_err(explain_remote_failure)?;
+        let (remote, pushing) = tokio::join!(git(clone, ["ls-remote", "--heads", "origin"]).text(), push::check(clone));
+        let remote = remote.map_err(explain_remote_failure)?;
         if remote.is_empty() {
             return Err(String::from("the repository is empty; push a first commit to it").into());
         }
         listing.extend(["\n", &remote]);
+        scouts.keep(&workspace.path, Scouted { branches: remote, may_push: pushing.is_ok() });
     }
     let taken: HashSet<&str> = listing.split_whitespace().collect();
     let free = |name: &str| {

@@ -12,6 +12,7 @@ use crate::follow::Follower;
 use crate::git::{check_identity, commit_of, git, set_in_worktree};
 use crate::place::in_the_way;
 use crate::rescue::Rescuer;
+use crate::scout::Scouted;
 use crate::tree::{self, Found};
 use crate::{Result, push};
 
@@ -24,9 +25,18 @@ pub async fn prepare(
     repository: &Repository,
     session: &SessionId,
     head: Option<ReportedHead<'_>>,
+    scouted: Option<Scouted>,
 ) -> Result<Prepared, Setback> {
     let Workspace { clone, path, work, .. } = workspace;
-    let Fetched { start, pushed } = fetch(workspace, repository, head).await?;
+    let may_push = async {
+        match &scouted {
+            Some(scouted) => scouted.may_push,
+            None => workspace.push_to().is_some() && push::check(clone).await.is_ok(),
+        }
+    };
+    let branches = scouted.as_ref().map(|scouted| scouted.branches.as_str());
+    let (fetched, may_push) = tokio::join!(fetch(workspace, repository, head, branches), may_push);
+    let Fetched { start, pushed } = fetched?;
     if let Some(ReportedHead::Exactly(approved)) = head
         && commit_of(clone, &start).await?.as_deref() != Some(approved)
     {
@@ -51,7 +61,7 @@ pub async fn prepare(
     if *work != Work::ReadOnly {
         check_commit(path).await?;
     }
-    push::direct(workspace).await?;
+    push::direct(workspace, may_push).await?;
 
     let rescuer = Rescuer::new(workspace, session);
     let follower = Follower { workspace, rescuer: &rescuer };

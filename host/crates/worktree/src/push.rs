@@ -11,7 +11,8 @@ use crate::git::{commit_of, explain_remote_failure, git, is_ancestor, local_ref,
 /// Git names it in its error, which tells the agent why.
 const NOWHERE: &str = "/this-worktree-is-read-only/";
 
-pub async fn direct(workspace: &Workspace) -> Result<(), Setback> {
+/// `may_push` if that has just been checked from the clone.
+pub async fn direct(workspace: &Workspace, may_push: bool) -> Result<(), Setback> {
     let path = &workspace.path;
     match &workspace.work {
         Work::Local { .. } => Ok(()),
@@ -27,7 +28,7 @@ pub async fn direct(workspace: &Workspace) -> Result<(), Setback> {
             ] {
                 set_in_worktree(path, &key, &value).await?;
             }
-            check(path).await
+            if may_push { Ok(()) } else { check(path).await }
         }
     }
 }
@@ -44,7 +45,7 @@ async fn forbid(path: &Path) -> Result<()> {
 }
 
 /// A public repository can be fetched without the credentials that a push needs.
-async fn check(path: &Path) -> Result<(), Setback> {
+pub async fn check(path: &Path) -> Result<(), Setback> {
     let unused_branch = "HEAD:refs/heads/copilotd/push-check";
     let pushing = git(path, ["push", "--quiet", "--dry-run", "--no-recurse-submodules", "origin", unused_branch]);
     pushing.run().await.map_err(explain_remote_failure)

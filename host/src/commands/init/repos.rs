@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use copilotd_config::{Config, GITHUB, Home};
+use copilotd_core::ports::Source;
 use copilotd_core::text::same_name;
 use copilotd_daemon::describe;
 

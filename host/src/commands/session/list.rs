@@ -2,7 +2,6 @@ use copilotd_config::Home;
 
 use crate::failure::Result;
 use crate::output;
-use crate::records::Records;
 use crate::selection::Selection;
 use crate::view::Viewer;
 
@@ -17,11 +16,11 @@ pub struct Args {
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
-    let sessions = Records::load(home).await?.sessions;
+    let (_, listing) = args.selection.read(home, usize::MAX).await?;
     let viewer = Viewer::new(home)?;
     if args.json {
-        return output::json(&args.selection.apply(&viewer, &sessions));
+        return output::json(&listing.views(&viewer));
     }
-    args.selection.print(&viewer, &sessions);
+    listing.print(&viewer);
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! Issues. Labels, edits, comments, closing and reopening work on pull requests too.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::login_or_ghost;
@@ -158,6 +160,11 @@ impl GitHub {
                 body: comment.body,
             })
             .collect()
+    }
+
+    /// Moves everything that has happened to an issue or a pull request into the past.
+    pub fn backdate(&self, repo: &str, number: u64, by: Duration) {
+        self.state().item(repo, number).backdate(by);
     }
 
     /// Whether an issue or a pull request is open.

@@ -32,12 +32,24 @@ impl GitHub {
 
     /// Makes a repository, and gives its id. Only the owner has a role in it.
     pub fn create_repo_with(&self, repo: &str, new: NewRepo) -> u64 {
-        let (owner, name) = split(repo);
+        let (_, name) = split(repo);
         let id = new_id();
         let bare = Bare::create(self.shared.folder.path().join(format!("{id}.git")), new.default_branch);
         if !new.empty {
             bare.set_branch(new.default_branch, &bare.commit_file(None, "README.md", &format!("# {name}\n")));
         }
+        self.add_repo(id, repo, bare, new)
+    }
+
+    /// Makes a public repository with the branches of `template`. It runs no git, so hundreds are quick to make.
+    pub fn create_repo_from(&self, repo: &str, template: &str) -> u64 {
+        let (id, default_branch) = (new_id(), self.state().repo(template).default_branch.clone());
+        let bare = self.state().repo(template).bare.copy_to(self.shared.folder.path().join(format!("{id}.git")));
+        self.add_repo(id, repo, bare, NewRepo { default_branch: &default_branch, ..NewRepo::default() })
+    }
+
+    fn add_repo(&self, id: u64, repo: &str, bare: Bare, new: NewRepo) -> u64 {
+        let (owner, name) = split(repo);
         let mut state = self.state();
         assert!(!state.repos.iter().any(|other| other.is_named(repo)), "{repo} already exists");
         let owner = state.account(owner).clone();

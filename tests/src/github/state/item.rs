@@ -1,5 +1,7 @@
 //! Issues and pull requests, which share one run of numbers.
 
+use std::time::Duration;
+
 use super::{Stamp, UserId, new_id};
 
 const MAX_COMMENT_CHARACTERS: usize = 65_536;
@@ -142,6 +144,21 @@ impl Item {
 
     pub fn touch(&mut self) {
         self.updated = Stamp::now();
+    }
+
+    /// Every time that it or anything on it has.
+    pub fn backdate(&mut self, by: Duration) {
+        let mut stamps = vec![&mut self.created, &mut self.updated];
+        stamps.extend(&mut self.closed);
+        stamps.extend(self.comments.iter_mut().map(|comment| &mut comment.created));
+        stamps.extend(self.events.iter_mut().map(|event| &mut event.at));
+        if let Some(pull) = &mut self.pull {
+            stamps.extend(pull.merged.as_mut().map(|(_, time)| time));
+            for review in &mut pull.reviews {
+                stamps.extend(review.submitted.iter_mut().chain([&mut review.created]));
+            }
+        }
+        stamps.into_iter().for_each(|stamp| stamp.move_back(by));
     }
 
     /// At the time of its last change.

@@ -18,6 +18,10 @@ impl Stamp {
         Self(*latest)
     }
 
+    pub fn move_back(&mut self, by: Duration) {
+        self.0 -= by.as_micros() as u64;
+    }
+
     pub fn text(self) -> String {
         humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_micros(self.0)).to_string()
     }

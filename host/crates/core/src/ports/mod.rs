@@ -3,6 +3,7 @@
 pub mod chat;
 mod local;
 mod plugin;
+mod polling;
 
 pub use local::{Clock, Prepared, ReportedHead, RunState, Runner, Setback, Worktrees};
 pub use plugin::{
@@ -10,3 +11,4 @@ pub use plugin::{
     PullRequests, Reactions, Repository, Roles, Source, SourceError, SourceResult, Timeline, TrustPolicy,
     TrustQuestion,
 };
+pub use polling::{Hint, MOST_PULL_REQUESTS_SWEPT, MOST_REPOSITORIES_SWEPT, Quota, Signature, Sweep, Usage, Webhooks};

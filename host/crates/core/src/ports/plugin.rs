@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::{Sweep, Usage};
 use crate::{
     Activity, Actor, Anchor, History, PullRequest, Reaction, ReviewDecision, Role, Rule, Start, Subject, Timestamp,
     Verdict, Work,
@@ -100,6 +101,10 @@ pub trait Source: Roles {
     fn edit_history(&self) -> Option<&dyn EditHistory>;
     fn reactions(&self) -> Option<&dyn Reactions>;
     fn timeline(&self) -> Option<&dyn Timeline>;
+    fn sweep(&self) -> Option<&dyn Sweep>;
+    fn usage(&self) -> Usage;
+    /// Another for each plugin and settings. A cursor is good only while it stays the same.
+    fn identity(&self) -> String;
     /// Those that it has used, so that they can be kept out of comments, logs and the store.
     fn secrets(&self) -> Vec<String>;
     /// Whether asking it spends requests on a server.

@@ -86,10 +86,14 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
 }
 
 impl Session {
-    /// A session that is not over may still need them.
     pub fn expired_rescues(&self, policy: &Policy, now: Timestamp) -> Vec<Rescue> {
+        self.rescue_expiries(policy).filter(|(_, expiry)| *expiry <= now).map(|(rescue, _)| rescue.clone()).collect()
+    }
+
+    /// A session that is not over may still need them.
+    pub fn rescue_expiries(&self, policy: &Policy) -> impl Iterator<Item = (&Rescue, Timestamp)> {
         let life = policy.keep_rescues_for.filter(|_| self.ending().is_some() && self.hold.is_none());
-        self.rescues.iter().filter(|rescue| life.is_some_and(|life| rescue.saved_at + life <= now)).cloned().collect()
+        self.rescues.iter().filter_map(move |rescue| Some((rescue, rescue.saved_at + life?)))
     }
 
     /// When [`Fact::TimePassed`] will next change this session.

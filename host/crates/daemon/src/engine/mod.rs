@@ -1,20 +1,27 @@
 //! The task that owns the sessions. Each turn takes in what has finished and starts what has become due.
 
+mod agenda;
+mod backstops;
+mod index;
 mod outbox;
+mod pace;
 mod polling;
 mod reactions;
 mod reads;
 mod requests;
 mod runs;
+mod sightings;
 mod stepped;
+mod sweeps;
 mod troubles;
+mod watch;
 mod work;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use copilotd_core::ports::{Clock, RunState, Runner, SourceResult};
+use copilotd_core::ports::{Clock, Hint, RunState, Runner, SourceResult};
 use copilotd_core::text::printable;
 use copilotd_core::{Fact, Post, Rescue, RunId, Session, SessionId, Shown, Signal, Step, Timestamp, step};
 use copilotd_store::mailbox::{Mailbox, Request};
@@ -22,18 +29,25 @@ use copilotd_store::{Change, Decision, Outgoing, Result, Store, Trouble};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{JoinError, JoinSet};
 
+use self::agenda::Agenda;
+use self::index::Index;
 use self::outbox::Outbox;
-use self::polling::{Watch, WatchKey};
+use self::pace::Pace;
+use self::polling::Begun;
 use self::reads::Reading;
 use self::runs::RunWatch;
 pub use self::stepped::Stepped;
+use self::sweeps::{PullStatus, Stamps};
 use self::troubles::Troubles;
+use self::watch::{Lane, Watch, WatchKey};
 use crate::Setup;
 use crate::backoff::Backoff;
 use crate::gather::Polled;
 
 /// The longest the loop sleeps, which bounds the harm of a lost wake-up or a jump of the clock.
-const LONGEST_SLEEP: Duration = Duration::from_secs(1);
+const LONGEST_SLEEP: Duration = Duration::from_secs(15);
+/// The clock may go back this far before all that was timed by it is timed again.
+const TOLERATED_SETBACK: Duration = Duration::from_secs(1);
 /// How long a stopping daemon waits for comments that are on their way. They are kept for the next start.
 const LAST_DELIVERIES: Duration = Duration::from_secs(5);
 
@@ -49,7 +63,7 @@ pub struct Machine {
 
 #[derive(Clone, Copy, Default)]
 pub struct Options {
-    /// `None` picks one from the number of repositories.
+    /// `None` adapts to the request budget.
     pub interval: Option<Duration>,
     /// Poll once, do what follows from it, and return with the runs still going.
     pub once: bool,
@@ -58,6 +72,8 @@ pub struct Options {
 pub enum Command {
     /// A request may be waiting, or a run may have ended.
     Wake,
+    /// From a webhook of this source.
+    Hint(String, Hint),
     /// An error leaves the last good config in force.
     Reconfigure(std::result::Result<Box<Setup>, String>),
     Stop {
@@ -70,11 +86,20 @@ struct Engine {
     options: Options,
     setup: Arc<Setup>,
     sessions: BTreeMap<SessionId, Tracked>,
+    agenda: Agenda,
+    index: Index,
     watches: BTreeMap<WatchKey, Watch>,
+    lanes: BTreeMap<String, Lane>,
+    generation: u64,
+    /// A repository has become readable or unreadable since the slots were last filled.
+    has_new_health: bool,
+    recording_due: Timestamp,
+    mail_due: Timestamp,
     troubles: Troubles,
     reaction_pace: reactions::Pace,
     jobs: JoinSet<Finished>,
     stopping: Option<Stopping>,
+    began_at: Timestamp,
     now: Timestamp,
     next_turn: Timestamp,
 }
@@ -90,6 +115,7 @@ struct Tracked {
     /// One at a time, so that work on a session never overlaps itself.
     job: Option<Job>,
     reading: Reading,
+    status: PullStatus,
     run: RunWatch,
     outbox: Outbox,
     /// A preparation that took long or was overtaken by a change, and waits for one more read.
@@ -107,8 +133,16 @@ enum Job {
 }
 
 enum Finished {
-    Poll { watch: WatchKey, setup: Arc<Setup>, result: SourceResult<Box<Polled>> },
+    /// With the number of times that the watches had been replaced when it began.
+    Polling(u64, Box<Polling>),
     Session(SessionId, Box<Done>),
+}
+
+enum Polling {
+    Poll(Begun, SourceResult<Polled>),
+    Hinted(WatchKey, SourceResult<Polled>),
+    Sweep { source: String, keys: Vec<WatchKey>, stamps: Stamps },
+    Statuses { source: String, ids: Vec<SessionId>, stamps: Stamps },
 }
 
 enum Done {
@@ -141,6 +175,7 @@ pub async fn run(
         engine.turn().await?;
         if engine.is_done() {
             engine.jobs.shutdown().await;
+            engine.record_polling().await?;
             let stopped_runs = engine.stopping.is_some_and(|stopping| !stopping.keep_runs);
             return Ok(Parting { troubles: engine.troubles.all(), stopped_runs });
         }
@@ -164,7 +199,7 @@ pub async fn stand_by(machine: Machine, mut commands: UnboundedReceiver<Command>
     loop {
         troubles.publish(&machine.store).await?;
         match commands.recv().await {
-            Some(Command::Wake) => {}
+            Some(Command::Wake | Command::Hint(..)) => {}
             Some(Command::Reconfigure(setup)) => troubles.note_reload(setup.err(), machine.clock.now()),
             Some(Command::Stop { .. }) | None => return Ok(Parting { troubles: troubles.all(), stopped_runs: false }),
         }
@@ -177,6 +212,7 @@ impl Tracked {
             session,
             job: None,
             reading: Reading::default(),
+            status: PullStatus::default(),
             run: RunWatch::default(),
             outbox: Outbox::default(),
             prepared: None,
@@ -205,40 +241,64 @@ impl Engine {
             options,
             setup: Arc::new(setup),
             sessions,
+            agenda: Agenda::default(),
+            index: Index::default(),
             watches: BTreeMap::new(),
+            lanes: BTreeMap::new(),
+            generation: 0,
+            has_new_health: false,
+            recording_due: now,
+            mail_due: now,
             troubles: Troubles::new(),
             reaction_pace: reactions::Pace::default(),
             jobs: JoinSet::new(),
             stopping: None,
+            began_at: now,
             now,
             next_turn: now,
         };
-        engine.interrupt_preparations().await?;
+        engine.restore_watches().await?;
         engine.look_at_everything_again();
+        engine.interrupt_preparations().await?;
         Ok(engine)
     }
 
     async fn turn(&mut self) -> Result<()> {
         self.next_turn = self.now + LONGEST_SLEEP;
+        self.agenda.begin_turn(self.now);
         // In this order: a run's last request must be taken before its end is.
         self.take_requests().await?;
         self.tend_runs().await?;
         if self.stopping.is_none() {
             self.pass_time().await?;
-            self.start_polls();
             self.fill_slots().await?;
             self.start_duties();
             self.start_expiries();
             self.start_reads();
+            self.start_polling();
             self.start_reaction().await?;
         }
         self.start_deliveries().await?;
+        self.agenda.end_turn(self.now).into_iter().for_each(|time| self.wake_at(time));
+        self.record_polling_if_due().await?;
         self.troubles.publish(&self.machine.store).await
+    }
+
+    fn start_polling(&mut self) {
+        for source in self.lanes.keys().cloned().collect::<Vec<_>>() {
+            let pace = self.pace(&source);
+            if let Pace::Budgeted(budget) = &pace {
+                self.start_sweep(&source, budget);
+                self.start_backstop(&source, budget);
+            }
+            self.start_polls(&source, &pace);
+            self.start_status_check(&source, &pace);
+        }
     }
 
     fn is_done(&self) -> bool {
         let Some(Stopping { keep_runs, since }) = self.stopping else {
-            return self.options.once && self.jobs.is_empty();
+            return self.options.once && self.jobs.is_empty() && self.next_turn > self.now;
         };
         self.sessions.values().all(|tracked| {
             let must_finish = tracked.run.is_starting || tracked.job == Some(Job::CleanUp);
@@ -249,7 +309,8 @@ impl Engine {
 
     async fn obey(&mut self, command: Command) -> Result<()> {
         match command {
-            Command::Wake => self.sessions.values_mut().for_each(|tracked| tracked.run.check_now()),
+            Command::Wake => self.wake(),
+            Command::Hint(source, hint) => self.take_hint(&source, hint),
             Command::Reconfigure(Ok(setup)) => {
                 self.troubles.note_reload(None, self.now);
                 self.setup = setup.into();
@@ -258,10 +319,16 @@ impl Engine {
             Command::Reconfigure(Err(problem)) => self.troubles.note_reload(Some(problem), self.now),
             Command::Stop { keep_runs } => {
                 self.stopping = Some(Stopping { keep_runs, since: self.now });
+                self.wake();
                 self.interrupt_preparations().await?;
             }
         }
         Ok(())
+    }
+
+    fn wake(&mut self) {
+        self.mail_due = self.now;
+        self.index.in_slots.clone().iter().for_each(|id| self.tracked(id).run.check_now());
     }
 
     async fn take_in_all(&mut self, mut first: Option<std::result::Result<Finished, JoinError>>) -> Result<()> {
@@ -273,7 +340,11 @@ impl Engine {
 
     async fn take_in(&mut self, finished: Finished) -> Result<()> {
         let (id, done) = match finished {
-            Finished::Poll { watch, setup, result } => return self.polled(&watch, &setup, result).await,
+            Finished::Polling(generation, done) if generation == self.generation => {
+                return self.take_in_polling(*done).await;
+            }
+            // It was matched against rules that may since have been replaced.
+            Finished::Polling(..) => return Ok(()),
             Finished::Session(id, done) => (id, *done),
         };
         if !self.sessions.contains_key(&id) {
@@ -294,28 +365,55 @@ impl Engine {
         }
     }
 
+    async fn take_in_polling(&mut self, done: Polling) -> Result<()> {
+        match done {
+            Polling::Poll(begun, result) => self.polled(begun, result).await?,
+            Polling::Hinted(key, result) => self.hints_followed(key, result).await?,
+            Polling::Sweep { source, keys, stamps } => self.swept(&source, keys, stamps),
+            Polling::Statuses { source, ids, stamps } => self.statuses_checked(&source, ids, stamps),
+        }
+        Ok(())
+    }
+
     fn read_clock(&mut self) {
         let before = std::mem::replace(&mut self.now, self.machine.clock.now());
         // Every time that was set for later is now too far away.
-        if before.since(self.now) > LONGEST_SLEEP {
+        if before.since(self.now) > TOLERATED_SETBACK {
             self.look_at_everything_again();
         }
     }
 
     fn look_at_everything_again(&mut self) {
-        self.update_watches();
+        (self.index, self.agenda, self.generation) = (Index::default(), Agenda::default(), self.generation + 1);
+        (self.mail_due, self.recording_due) = (self.now, self.now);
         for tracked in self.sessions.values_mut() {
-            tracked.reading.start_over(reads::is_followed(&tracked.session, &self.setup.policy));
+            self.index.insert(&tracked.session, &self.setup);
+            self.agenda.add(&tracked.session.id);
             tracked.run.check_now();
             tracked.outbox.backoff = Backoff::default();
             (tracked.cleanup, tracked.reacting) = Default::default();
         }
+        self.update_watches();
+        self.ids_where(|_| true).iter().for_each(|id| self.await_answer(id));
+        self.read_all_again();
+    }
+
+    fn wake_at(&mut self, time: Timestamp) {
+        self.next_turn = self.next_turn.min(time);
     }
 
     /// Whether `time` has come. If not, the loop wakes for it.
     fn is_due(&mut self, time: Timestamp) -> bool {
         if time > self.now {
-            self.next_turn = self.next_turn.min(time);
+            self.wake_at(time);
+        }
+        time <= self.now
+    }
+
+    /// Likewise, and that turn looks at the session.
+    fn is_due_for(&mut self, id: &SessionId, time: Timestamp) -> bool {
+        if time > self.now {
+            self.agenda.add_at(time, id);
         }
         time <= self.now
     }
@@ -325,12 +423,27 @@ impl Engine {
         backing_off_until.is_none_or(|until| !self.options.once && self.is_due(until))
     }
 
-    fn ids_where(&self, wanted: impl Fn(&Tracked) -> bool) -> Vec<SessionId> {
-        self.sessions.iter().filter(|(_, tracked)| wanted(tracked)).map(|(id, _)| id.clone()).collect()
+    fn may_try_for(&mut self, id: &SessionId, backing_off_until: Option<Timestamp>) -> bool {
+        backing_off_until.is_none_or(|until| !self.options.once && self.is_due_for(id, until))
     }
 
+    /// Among those on the agenda.
+    fn ids_where(&self, wanted: impl Fn(&Tracked) -> bool) -> Vec<SessionId> {
+        self.agenda.ids().filter(|id| self.sessions.get(*id).is_some_and(&wanted)).cloned().collect()
+    }
+
+    /// Whatever is changed through this is looked at in the present or coming turn.
     fn tracked(&mut self, id: &SessionId) -> &mut Tracked {
+        self.agenda.add(id);
         self.sessions.get_mut(id).expect("ids come from the sessions, or are checked against them")
+    }
+
+    fn spawn_polling<F>(&mut self, job: impl FnOnce(Arc<Setup>) -> F)
+    where
+        F: Future<Output = Polling> + Send + 'static,
+    {
+        let (running, generation) = (job(self.setup.clone()), self.generation);
+        self.jobs.spawn(async move { Finished::Polling(generation, Box::new(running.await)) });
     }
 
     /// Runs `job` beside the loop, on a copy of the session.
@@ -373,12 +486,16 @@ impl Engine {
             log(&session, reason);
         }
 
+        self.index.remove(&self.sessions[id].session);
+        self.index.insert(&session, &self.setup);
+        self.agenda.add_again(id);
         let tracked = self.tracked(id);
         tracked.session = session;
         tracked.outbox.queue.extend(comments);
         if has_changed && affects_reads {
             tracked.reading.outdate();
         }
+        self.await_answer(id);
         if let Some(launch) = step.launch {
             self.start_run(id, launch);
         }

@@ -21,7 +21,7 @@ pub struct Outbox {
 impl Engine {
     pub(super) async fn start_deliveries(&mut self) -> Result<()> {
         for id in self.ids_where(|tracked| !tracked.outbox.queue.is_empty() && !tracked.outbox.is_delivering) {
-            if !self.may_try(self.sessions[&id].outbox.backoff.until()) {
+            if !self.may_try_for(&id, self.sessions[&id].outbox.backoff.until()) {
                 continue;
             }
             let outbox = &mut self.tracked(&id).outbox;

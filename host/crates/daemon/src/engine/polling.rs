@@ -1,205 +1,177 @@
-//! When each repository is polled, and what a poll sets in motion.
+//! When each repository is polled.
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use copilotd_core::Timestamp;
 use copilotd_core::ports::SourceResult;
-use copilotd_core::{Fit, Session, SessionId, SessionKey, Subject, Timestamp};
-use copilotd_store::{Change, Result};
+use copilotd_store::{Position, Result};
 
-use super::reads::{ECHO, is_followed};
-use super::{Engine, Finished, Tracked};
+use super::pace::{Budget, PULLS_STRETCH, Pace, SHORTEST_INTERVAL};
+use super::reads::ECHO;
+use super::watch::{Urge, WatchKey};
+use super::{Engine, Polling};
 use crate::backoff::Backoff;
-use crate::gather::{PollRequest, Polled, Sighting, poll};
-use crate::{Setup, describe};
+use crate::describe;
+use crate::gather::{PollRequest, Polled, poll};
 
-const LOCAL_INTERVAL: Duration = Duration::from_secs(1);
-const SHORTEST_REMOTE_INTERVAL: Duration = Duration::from_secs(5);
-/// Well inside GitHub's secondary limits, which the user's other tools share.
-const PROBES_PER_MINUTE: u32 = 150;
-/// Catches what a probe cannot see, such as a renamed label or a row that appeared late.
-const LISTING_INTERVAL: Duration = Duration::from_secs(15 * 60);
-const RECORDING_INTERVAL: Duration = Duration::from_secs(5);
+/// One change is often followed by another, as when an issue is labelled and then assigned.
+pub const BUSY_FOR: Duration = Duration::from_secs(60);
+const BURST: Duration = Duration::from_secs(6);
+/// How soon a crowded budget is looked at again.
+pub const CROWDED_PAUSE: Duration = Duration::from_millis(500);
 
-/// The source, and the repository in lower case.
-pub type WatchKey = (String, String);
-
-#[derive(Default)]
-pub struct Watch {
-    request: PollRequest,
-    is_polling: bool,
-    /// Its last poll succeeded. Until one has, nothing in the repository is launched.
-    pub is_healthy: bool,
-    backoff: Backoff,
-    /// `None` after the one poll of a single pass.
-    due: Option<Timestamp>,
-    listing_due: Timestamp,
-    recording_due: Timestamp,
-    echoes: Vec<(Timestamp, Subject)>,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    /// The pull requests only if the issues' probe shows a change on one.
+    Issues,
+    Probes,
+    Listing,
 }
 
-pub fn watch_key(key: &SessionKey) -> WatchKey {
-    (key.source.clone(), key.repo.to_lowercase())
-}
-
-fn code_key(session: &Session) -> WatchKey {
-    (session.code().0.into(), session.code().1.to_lowercase())
+/// What a poll began with.
+pub struct Begun {
+    key: WatchKey,
+    stamp: Option<String>,
+    at: Timestamp,
+    /// The probes' allowance pays for its pages.
+    is_charged: bool,
 }
 
 impl Engine {
-    pub(super) fn update_watches(&mut self) {
-        let fresh = |(source, repo): (&str, &str)| {
-            let request = PollRequest { source: source.into(), repo: repo.into(), ..PollRequest::default() };
-            ((source.into(), repo.to_lowercase()), Watch { request, due: Some(self.now), ..Watch::default() })
-        };
-        self.watches = self.setup.policy.polled().into_iter().map(fresh).collect();
-        self.troubles.forget(|trouble| trouble.about.starts_with("polling "));
-    }
-
-    pub(super) fn interval(&self, source: &str) -> Duration {
-        self.options.interval.unwrap_or_else(|| {
-            if !self.setup.is_remote(source) {
-                return LOCAL_INTERVAL;
-            }
-            let watches = self.watches.values().filter(|watch| watch.request.source == source);
-            let probes: u32 = watches.map(|watch| 1 + u32::from(watch.request.polls_pulls(&self.setup))).sum();
-            (Duration::from_secs(60) * probes / PROBES_PER_MINUTE).max(SHORTEST_REMOTE_INTERVAL)
-        })
-    }
-
-    pub(super) fn start_polls(&mut self) {
-        let idle = self.watches.iter().filter(|(_, watch)| !watch.is_polling);
-        let idle: Vec<_> = idle.map(|(key, watch)| (key.clone(), watch.due, watch.backoff.until())).collect();
-        for (key, due, backoff) in idle {
-            if !due.is_some_and(|due| self.is_due(due)) || !self.may_try(backoff) {
-                continue;
-            }
-            let follows_pulls = self.sessions.values().map(|tracked| &tracked.session).any(|session| {
-                session.ending().is_none() && session.any_pull_request_id().is_some() && code_key(session) == key
-            });
-            let next = (!self.options.once).then(|| self.now + self.interval(&key.0));
-            let Some(watch) = self.watches.get_mut(&key) else { continue };
-            (watch.is_polling, watch.due) = (true, next);
-            watch.request.follows_pulls = follows_pulls;
-            watch.request.list_everything = watch.listing_due <= self.now;
-            watch.request.echoes =
-                watch.echoes.extract_if(.., |(due, _)| *due <= self.now).map(|(_, subject)| subject).collect();
-            let (setup, request) = (self.setup.clone(), watch.request.clone());
-            self.jobs.spawn(async move {
-                let result = poll(&setup, request).await.map(Box::new);
-                Finished::Poll { watch: key, setup, result }
-            });
+    pub(super) fn start_polls(&mut self, source: &str, pace: &Pace) {
+        match pace {
+            Pace::Fixed(interval) => self.poll_at_intervals(source, *interval),
+            Pace::Budgeted(budget) => self.poll_within(source, budget),
         }
     }
 
-    pub(super) async fn polled(
-        &mut self,
-        key: &WatchKey,
-        setup: &Arc<Setup>,
-        result: SourceResult<Box<Polled>>,
-    ) -> Result<()> {
-        let (interval, now) = (self.interval(&key.0), self.now);
-        // What was matched against rules that have since been replaced is dropped.
-        let Some(watch) = self.watches.get_mut(key).filter(|_| Arc::ptr_eq(setup, &self.setup)) else { return Ok(()) };
-        let about = format!("polling {}:{}", key.0, watch.request.repo);
-        (watch.is_polling, watch.is_healthy) = (false, result.is_ok());
+    fn poll_at_intervals(&mut self, source: &str, interval: Duration) {
+        let idle = self.watches_of(source).filter(|(_, watch)| !watch.is_polling);
+        let due = idle.filter_map(|(key, watch)| {
+            let due = match watch.began_at {
+                Some(_) if self.options.once => return None,
+                Some(began) if watch.urge != Urge::Prompted => began + interval,
+                _ => self.now,
+            };
+            let lists = watch.listing_due() <= self.now;
+            Some((key.clone(), due, watch.backoff.until(), if lists { Extent::Listing } else { Extent::Probes }))
+        });
+        for (key, due, backoff, extent) in due.collect::<Vec<_>>() {
+            if self.is_due(due) && self.may_try(backoff) {
+                self.start_poll(key, extent, false);
+            }
+        }
+    }
+
+    /// Each repository gets probes in proportion to its weight.
+    fn poll_within(&mut self, source: &str, budget: &Budget) {
+        let now = self.now;
+        let load =
+            self.watches_of(source).map(|(key, watch)| f64::from(watch.weight(now)) * self.probes_for(key, watch));
+        let round = budget.time_for(load.sum());
+        let idle = self.watches_of(source).filter(|(_, watch)| !watch.is_polling);
+        let waiting = idle.map(|(key, watch)| {
+            let weight = watch.weight(now);
+            let share = round / weight.max(1);
+            let due = match watch.began_at {
+                _ if watch.urge != Urge::Routine => Timestamp::default(),
+                _ if weight == 0 => watch.swept_until,
+                began => began.map_or(Timestamp::default(), |began| began + share.max(SHORTEST_INTERVAL)),
+            };
+            let has_pulls = watch.pulls_began_at.is_some_and(|began| now < began + share * PULLS_STRETCH);
+            let extent = if has_pulls && watch.urge == Urge::Routine { Extent::Issues } else { Extent::Probes };
+            (due.max(watch.backoff.until().unwrap_or_default()), watch.urge, watch.began_at, key, extent)
+        });
+        let (due, later): (Vec<_>, Vec<_>) = waiting.partition(|(due, ..)| *due <= now);
+        // The longest wait goes first, so that an owed poll that keeps giving way still gets its turn.
+        let rank = |(due, urge, began, ..): &&(Timestamp, Urge, Option<Timestamp>, _, _)| match urge {
+            Urge::Prompted => (false, began.unwrap_or_default()),
+            Urge::Routine => (true, *due),
+            Urge::Owed => (true, Timestamp(now.0 - SHORTEST_INTERVAL.as_millis() as i64)),
+        };
+        let first = due.iter().min_by_key(rank).map(|(.., key, extent)| ((*key).clone(), *extent));
+        let next = later.iter().map(|(due, ..)| *due).min();
+        next.into_iter().for_each(|next| self.wake_at(next));
+        let Some((key, extent)) = first.filter(|_| self.is_due(self.lanes[source].probes.ready_at)) else { return };
+        if !budget.has_room() {
+            return self.wake_at(now + CROWDED_PAUSE);
+        }
+        self.charge_probes(source, 1, budget);
+        self.start_poll(key, extent, true);
+        self.wake_at(now);
+    }
+
+    fn charge_probes(&mut self, source: &str, requests: u64, budget: &Budget) {
+        if let Some(lane) = self.lanes.get_mut(source) {
+            lane.probes.charge(requests, budget.probes_a_minute(), BURST, self.now);
+        }
+    }
+
+    pub(super) fn start_poll(&mut self, key: WatchKey, extent: Extent, is_charged: bool) {
+        let (follows_pulls, now) = (self.index.with_pulls_in(&key).next().is_some(), self.now);
+        let Some(watch) = self.watches.get_mut(&key) else { return };
+        (watch.is_polling, watch.urge, watch.began_at) = (true, Urge::Routine, Some(now));
+        let request = PollRequest {
+            source: key.0.clone(),
+            repo: watch.repo.clone(),
+            cursor: watch.position.cursor.clone(),
+            pulls_cursor: watch.position.pulls_cursor.clone(),
+            follows_pulls,
+            may_skip_pulls: extent == Extent::Issues,
+            list_everything: extent == Extent::Listing || watch.has_new_conditions(),
+            echoes: watch.echoes.extract_if(.., |(due, _)| *due <= now).map(|(_, subject)| subject).collect(),
+        };
+        let begun = Begun { stamp: watch.new_stamp.take(), key, at: now, is_charged };
+        self.spawn_polling(|setup: Arc<_>| async move { Polling::Poll(begun, poll(&setup, request).await) });
+    }
+
+    pub(super) async fn polled(&mut self, begun: Begun, result: SourceResult<Polled>) -> Result<()> {
+        let Begun { key, stamp, at, is_charged } = begun;
+        let (pace, now) = (self.pace(&key.0), self.now);
+        if let (Pace::Budgeted(budget), Ok(polled), true) = (&pace, &result, is_charged) {
+            self.charge_probes(&key.0, polled.requests.saturating_sub(1), budget);
+        }
+        self.set_health(&key, result.is_ok());
+        let Some(watch) = self.watches.get_mut(&key) else { return Ok(()) };
+        let about = format!("polling {}:{}", key.0, watch.repo);
+        watch.is_polling = false;
         let mut polled = match result {
-            Ok(polled) => *polled,
+            Ok(polled) => polled,
             Err(error) => {
-                watch.backoff.refused(&error, interval, now);
+                watch.owe();
+                watch.backoff.refused(&error, pace.unit(), now);
                 self.troubles.report(&about, None, describe(&error), now);
                 return Ok(());
             }
         };
-        (watch.request.cursor, watch.request.pulls_cursor) = (polled.cursor.take(), polled.pulls_cursor.take());
+        let (cursor, pulls_cursor) = (polled.cursor.take(), polled.pulls_cursor.take());
+        let mut position = Position { cursor, pulls_cursor, ..watch.position.clone() };
         watch.echoes.retain(|(_, waiting)| !polled.changed.contains(&waiting.id.to_lowercase()));
         watch.echoes.extend(polled.echoes.drain(..).map(|subject| (now + ECHO, subject)));
+        watch.pulls_began_at = if polled.has_probed_pulls { Some(at) } else { watch.pulls_began_at };
+        if !polled.changed.is_empty() && !polled.changes_were_missed || !watch.echoes.is_empty() {
+            watch.busy_until = now + BUSY_FOR;
+        }
         if let Some(error) = &polled.undecided {
-            watch.backoff.refused(error, interval, now);
+            watch.owe();
+            watch.backoff.refused(error, pace.unit(), now);
             polled
                 .warnings
                 .push(format!("a permission or a review decision could not be checked: {}", describe(error)));
         } else {
             watch.backoff = Backoff::default();
+            // Without a stamp, the next sweep prompts another poll.
+            position.stamp = stamp.or(position.stamp).filter(|_| !polled.has_missed_pulls);
             if polled.is_complete {
-                watch.listing_due = now + LISTING_INTERVAL;
+                position.listed = Some((watch.conditions.clone(), now));
             }
         }
-        if watch.recording_due <= now {
-            watch.recording_due = now + RECORDING_INTERVAL;
-            self.machine.store.record_poll(&key.0, &key.1, now).await?;
-        }
+        watch.move_to(position);
         match polled.warnings.as_slice() {
             [] => self.troubles.clear(&about),
             warnings => self.troubles.report(&about, None, warnings.join("; "), now),
         }
-        for tracked in self.sessions.values_mut().filter(|tracked| watch_key(&tracked.session.key) == *key) {
-            let sighting = polled.sightings.remove(&tracked.session.key.id.to_lowercase());
-            let is_followed = is_followed(&tracked.session, &self.setup.policy);
-            if needs_read(&tracked.session, sighting.as_ref(), &polled, is_followed) {
-                tracked.reading.saw_change();
-            }
-        }
-        for Tracked { session, reading, .. } in
-            self.sessions.values_mut().filter(|tracked| code_key(&tracked.session) == *key)
-        {
-            let has_changed = |id: &str| polled.changes_were_missed || polled.changed.contains(&id.to_lowercase());
-            if session.pull_request_id().is_some_and(has_changed) && is_followed(session, &self.setup.policy) {
-                reading.saw_change();
-            }
-        }
-        self.queue_new(polled.sightings.into_values()).await
+        self.take_sightings(&key, polled).await
     }
-
-    async fn queue_new(&mut self, sightings: impl Iterator<Item = Sighting>) -> Result<()> {
-        let new = |Sighting { key, subject, fit }| {
-            let Fit::Matches { rule } = fit else { return None };
-            let reasons = [format!("queued: it matches the rule `{rule}`")];
-            Some((Session::new(SessionId((self.machine.new_id)()), key, rule, subject, self.now), reasons))
-        };
-        let new: Vec<(Session, [String; 1])> = sightings.filter_map(new).collect();
-        if new.is_empty() {
-            return Ok(());
-        }
-        let changes: Vec<Change> = new
-            .iter()
-            .map(|(session, reasons)| Change {
-                session,
-                reasons,
-                comments: &[],
-                notices: &[],
-                decision: None,
-                at: self.now,
-            })
-            .collect();
-        self.machine.store.commit(&changes).await?;
-        for (session, [reason]) in new {
-            super::log(&session, &reason);
-            // A trigger can only be judged while nothing else has happened since.
-            let has_timeline = self.setup.source(&session.key.source).is_ok_and(|source| source.timeline().is_some());
-            let is_to_approve = has_timeline
-                && self
-                    .setup
-                    .policy
-                    .rule(&session.rule)
-                    .is_some_and(|rule| session.needs_clearance(rule, &session.subject));
-            self.sessions.entry(session.id.clone()).insert_entry(Tracked::new(session)).get_mut().reading.is_wanted =
-                is_to_approve;
-        }
-        Ok(())
-    }
-}
-
-/// A list is only a hint: what it shows, or leaves out, is confirmed by a direct read.
-fn needs_read(session: &Session, sighting: Option<&Sighting>, polled: &Polled, is_followed: bool) -> bool {
-    let is_absent = sighting.is_none() && polled.is_complete;
-    if let Some(ending) = session.ending() {
-        return match sighting.map(|sighting| (&sighting.fit, &sighting.subject)) {
-            Some((Fit::Matches { .. }, subject)) => session.may_start_again(subject),
-            Some((Fit::Unmatched { .. }, _)) => !ending.released,
-            _ => is_absent && !ending.released,
-        };
-    }
-    let had_activity = polled.changes_were_missed || polled.changed.contains(&session.key.id.to_lowercase());
-    is_absent || sighting.is_some_and(|sighting| sighting.subject != session.subject) || (is_followed && had_activity)
 }

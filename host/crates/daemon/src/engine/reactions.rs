@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use copilotd_core::ports::SourceResult;
-use copilotd_core::{Fact, ReactionChange, Session, SessionId, Shown, State, Timestamp};
+use copilotd_core::{Fact, ReactionChange, SessionId, Shown, Timestamp};
 use copilotd_store::Result;
 
-use super::polling::watch_key;
-use super::{Done, Engine};
+use super::watch::watch_key;
+use super::{Done, Engine, Tracked};
 use crate::backoff::Backoff;
 use crate::describe;
 use crate::gather::react;
@@ -22,7 +22,7 @@ const MOST_IN_A_SINGLE_PASS: usize = 30;
 
 #[derive(Default)]
 pub struct Pace {
-    pub is_busy: bool,
+    pub busy_with: Option<SessionId>,
     sent: VecDeque<Timestamp>,
 }
 
@@ -30,7 +30,10 @@ impl Engine {
     pub(super) async fn start_reaction(&mut self) -> Result<()> {
         let now = self.now;
         self.reaction_pace.sent.retain(|sent| *sent <= now && now.since(*sent) < HOUR);
-        let Some((id, change)) = self.next_reaction().filter(|_| !self.reaction_pace.is_busy) else { return Ok(()) };
+        if self.reaction_pace.busy_with.is_some() {
+            return Ok(());
+        }
+        let Some((id, change)) = self.next_reaction() else { return Ok(()) };
         let pause = self.options.interval.map_or(PAUSE, |interval| interval.min(PAUSE));
         // A single pass does not wait: it leaves what is too much for a quick burst to the next one.
         if self.options.once && self.reaction_pace.sent.len() >= MOST_IN_A_SINGLE_PASS {
@@ -43,14 +46,14 @@ impl Engine {
         if let ReactionChange::Add(reaction) = &change {
             self.apply(&id, Fact::Reacted(Shown::Adding(reaction.clone()))).await?;
         }
-        self.reaction_pace.is_busy = true;
+        self.reaction_pace.busy_with = Some(id.clone());
         self.reaction_pace.sent.push_back(now);
         self.spawn(&id, |setup, session| async move { Done::Reaction(react(&setup, &session.key, change).await) });
         Ok(())
     }
 
     pub(super) async fn reacted(&mut self, id: &SessionId, result: SourceResult<Shown>) -> Result<()> {
-        self.reaction_pace.is_busy = false;
+        self.reaction_pace.busy_with = None;
         let (interval, now) = (self.interval(&self.sessions[id].session.key.source), self.now);
         let tracked = self.tracked(id);
         match result {
@@ -66,21 +69,21 @@ impl Engine {
         }
     }
 
-    fn next_reaction(&self) -> Option<(SessionId, ReactionChange)> {
-        let is_queued = |session: &Session| session.state == State::Pending && session.run_count == 0;
-        let can_react = |session: &Session| {
-            let allowance = if is_queued(session) { MOST_AN_HOUR_FOR_THE_QUEUE } else { MOST_AN_HOUR };
-            self.reaction_pace.sent.len() < allowance
-                && self.watches.get(&watch_key(&session.key)).is_some_and(|watch| watch.is_healthy)
-                && self.setup.source(&session.key.source).is_ok_and(|source| source.reactions().is_some())
-        };
-        let is_ready = |until: Timestamp| until <= self.now && !self.options.once;
-        let ready = self.sessions.values().filter(|tracked| tracked.reacting.until().is_none_or(is_ready));
-        let changes =
-            ready.filter_map(|tracked| Some((&tracked.session, tracked.session.reaction_change(&self.setup.policy)?)));
-        let (session, change) = changes
-            .filter(|(session, _)| can_react(session))
-            .min_by_key(|(session, _)| (is_queued(session), session.updated_at))?;
-        Some((session.id.clone(), change))
+    fn next_reaction(&mut self) -> Option<(SessionId, ReactionChange)> {
+        for (is_queued, _, id) in &self.index.reactions {
+            if self.reaction_pace.sent.len() >= if *is_queued { MOST_AN_HOUR_FOR_THE_QUEUE } else { MOST_AN_HOUR } {
+                break;
+            }
+            let Tracked { session, reacting, .. } = &self.sessions[id];
+            match reacting.until() {
+                Some(_) if self.options.once => {}
+                Some(until) if until > self.now => self.next_turn = self.next_turn.min(until),
+                _ if self.watches.get(&watch_key(&session.key)).is_some_and(|watch| watch.is_healthy) => {
+                    return Some((id.clone(), session.reaction_change(&self.setup.policy)?));
+                }
+                _ => {}
+            }
+        }
+        None
     }
 }

@@ -1,13 +1,15 @@
 //! When a session's subject is read directly.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use copilotd_core::ports::SourceResult;
 use copilotd_core::{Duty, Fact, Fit, Policy, Review, Session, SessionId, State, Timestamp};
 use copilotd_store::Result;
 
-use super::polling::watch_key;
-use super::{Done, Engine, Job};
+use super::pace::Pace;
+use super::watch::watch_key;
+use super::{Done, Engine, Job, Tracked};
 use crate::backoff::Backoff;
 use crate::describe;
 use crate::gather::observe;
@@ -18,6 +20,15 @@ const BACKSTOP: Duration = Duration::from_secs(5 * 60);
 pub const ECHO: Duration = Duration::from_secs(3);
 /// How old a read may be when a run is launched on it.
 const FRESH_FOR: Duration = Duration::from_secs(10);
+/// After a start or an edit of the config, only the latest to have changed are read at once. The others are backstops.
+const READ_AT_ONCE: usize = 8;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Reason {
+    #[default]
+    Wanted,
+    Backstop,
+}
 
 #[derive(Default)]
 pub struct Reading {
@@ -26,16 +37,15 @@ pub struct Reading {
     /// The read under way began before the session last changed, so its result is dropped.
     is_outdated: bool,
     wants_echo: bool,
-    again_at: Option<Timestamp>,
+    /// Of the read under way.
+    reason: Reason,
+    echo_at: Option<Timestamp>,
+    backstop_at: Option<Timestamp>,
     fresh_until: Option<Timestamp>,
     read_at: Timestamp,
 }
 
 impl Reading {
-    pub fn start_over(&mut self, is_followed: bool) {
-        *self = Reading { is_wanted: self.is_wanted || is_followed, is_outdated: true, ..Reading::default() };
-    }
-
     pub fn saw_change(&mut self) {
         (self.is_wanted, self.wants_echo, self.fresh_until) = (true, true, None);
     }
@@ -61,20 +71,66 @@ pub fn is_followed(session: &Session, policy: &Policy) -> bool {
 }
 
 impl Engine {
+    pub(super) fn read_all_again(&mut self) {
+        let mut all: Vec<_> = self.sessions.values_mut().collect();
+        all.sort_by_key(|tracked| {
+            (!is_followed(&tracked.session, &self.setup.policy), Reverse(tracked.session.updated_at))
+        });
+        for (rank, Tracked { session, reading, job, .. }) in all.into_iter().enumerate() {
+            let is_urgent =
+                rank < READ_AT_ONCE || session.live_run().is_some() || !session.is_covered(&self.setup.policy);
+            let was_wanted = reading.is_wanted
+                || reading.echo_at.is_some()
+                || (*job == Some(Job::Read) && reading.reason == Reason::Wanted);
+            *reading = Reading {
+                is_wanted: was_wanted || (is_urgent && is_followed(session, &self.setup.policy)),
+                is_outdated: true,
+                backstop_at: Some(reading.backstop_at.map_or(self.now, |due| due.min(self.now))),
+                ..Reading::default()
+            };
+        }
+    }
+
     pub(super) fn start_reads(&mut self) {
         for id in self.ids_where(|tracked| tracked.job.is_none()) {
-            let tracked = &self.sessions[&id];
-            let is_wanted = tracked.reading.is_wanted || tracked.session.duty() == Some(Duty::LastLook);
-            let backoff = tracked.reading.backoff.until();
-            let is_followed = !self.options.once && is_followed(&tracked.session, &self.setup.policy);
-            let again_at = tracked.reading.again_at.filter(|_| is_followed);
-            if !(is_wanted || again_at.is_some_and(|time| self.is_due(time))) || !self.may_try(backoff) {
+            let Tracked { session, reading, .. } = &self.sessions[&id];
+            let is_wanted = reading.is_wanted || session.duty() == Some(Duty::LastLook);
+            let (source, backoff) = (session.key.source.clone(), reading.backoff.until());
+            let is_followed = is_followed(session, &self.setup.policy);
+            let [echo_at, backstop_at] =
+                [reading.echo_at, reading.backstop_at].map(|time| time.filter(|_| is_followed));
+            // A single pass waits for nothing.
+            let mut is_due =
+                |time: &Timestamp| if self.options.once { *time <= self.began_at } else { self.is_due_for(&id, *time) };
+            let (echo_at, backstop_at) = (echo_at.filter(&mut is_due), backstop_at.filter(&mut is_due));
+            if !(is_wanted || echo_at.is_some() || backstop_at.is_some()) || !self.may_try_for(&id, backoff) {
                 continue;
             }
-            let tracked = self.tracked(&id);
-            (tracked.job, tracked.reading.is_wanted, tracked.reading.is_outdated) = (Some(Job::Read), false, false);
-            self.spawn(&id, |setup, session| async move { Done::Read(observe(&setup, &session).await) });
+            let is_budgeted = matches!(self.pace(&source), Pace::Budgeted(_));
+            match (backstop_at, self.lanes.get_mut(&source)) {
+                (Some(due), Some(lane)) if is_budgeted && !is_wanted && echo_at.is_none() => {
+                    lane.backstops.reads.insert((due, id));
+                }
+                _ => self.start_read(&id, Reason::Wanted),
+            }
         }
+    }
+
+    /// Whether its backstop is still waiting. One that has to wait for something else is queued again afterwards.
+    pub(super) fn is_read_due_since(&self, id: &SessionId, due: Timestamp) -> bool {
+        self.sessions.get(id).is_some_and(|Tracked { session, reading, job, .. }| {
+            job.is_none()
+                && !reading.is_wanted
+                && reading.backstop_at == Some(due)
+                && is_followed(session, &self.setup.policy)
+        })
+    }
+
+    pub(super) fn start_read(&mut self, id: &SessionId, reason: Reason) {
+        let Tracked { job, reading, .. } = self.tracked(id);
+        (*job, reading.reason, reading.is_wanted, reading.is_outdated) = (Some(Job::Read), reason, false, false);
+        (reading.echo_at, reading.backstop_at) = (None, None);
+        self.spawn(id, |setup, session| async move { Done::Read(observe(&setup, &session).await) });
     }
 
     pub(super) async fn read(&mut self, id: &SessionId, result: SourceResult<Fact>) -> Result<()> {
@@ -97,8 +153,10 @@ impl Engine {
             }
             Ok(fact) => fact,
             Err(error) => {
-                reading.is_wanted = true;
+                // Or an outage would end with every session wanting a read at once.
+                reading.is_wanted |= reading.reason == Reason::Wanted;
                 reading.backoff.refused(&error, interval, now);
+                reading.backstop_at = reading.backoff.until();
                 self.troubles.set("reading", &self.sessions[id].session, Some(describe(&error)), now);
                 return self.finish_preparation(id, false).await;
             }
@@ -118,12 +176,9 @@ impl Engine {
         }
         let wants_echo = !has_changed_since && std::mem::take(&mut reading.wants_echo);
         // No source reports a merge in the clone, so it has to be looked for.
-        let wait = match tracked.session.review {
-            Some(Review::Branch { .. }) => interval * 2,
-            _ if wants_echo && is_remote => ECHO,
-            _ => BACKSTOP,
-        };
-        (reading.again_at, reading.read_at) = (Some(now + wait), now);
+        let wait = if matches!(tracked.session.review, Some(Review::Branch { .. })) { interval * 2 } else { BACKSTOP };
+        reading.echo_at = (wants_echo && is_remote).then(|| now + ECHO);
+        (reading.backstop_at, reading.read_at) = (Some(now + wait), now);
         let rule_deleted = (fit == Some(&Fit::RuleDeleted)).then(|| {
             let (rule, key) = (&tracked.session.rule, tracked.session.key.for_shell());
             format!("on hold, since its rule `{rule}` is gone; restore the rule, or run `copilotd session reset {key}`")

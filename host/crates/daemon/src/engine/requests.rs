@@ -7,7 +7,7 @@ use copilotd_core::{Fact, Signal, Step};
 use copilotd_store::mailbox::{Action, Request};
 use copilotd_store::{Decision, Result};
 
-use super::{Done, Engine, Job, Tracked};
+use super::{Done, Engine, Job, LONGEST_SLEEP, Tracked};
 use crate::gather::{Unchecked, check_signal};
 
 /// A verdict this close to the end of a command's wait may come too late for it.
@@ -15,8 +15,13 @@ const HEARING_MARGIN: Duration = Duration::from_secs(1);
 
 impl Engine {
     pub(super) async fn take_requests(&mut self) -> Result<()> {
-        let mut unreadable = None;
-        for request_id in self.machine.mailbox.waiting()? {
+        if self.now < self.mail_due {
+            return Ok(());
+        }
+        let (waiting, mut unreadable) = (self.machine.mailbox.waiting()?, None);
+        // One that cannot be taken yet is looked at in every turn.
+        self.mail_due = if waiting.is_empty() { self.now + LONGEST_SLEEP } else { self.now };
+        for request_id in waiting {
             match self.machine.mailbox.read(&request_id) {
                 Ok(request) => self.take_request(request_id, request).await?,
                 Err(error) => unreadable = Some((self.machine.mailbox.file(&request_id), error)),

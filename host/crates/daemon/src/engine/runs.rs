@@ -64,13 +64,13 @@ impl Engine {
         let Some(run) = session.live_run().cloned() else { return Ok(()) };
         let stop_at = session.leaving.as_ref().map(|leaving| leaving.stop_at);
         let stops_all = self.stopping.as_ref().is_some_and(|stopping| !stopping.keep_runs);
-        let must_stop = stops_all || stop_at.is_some_and(|time| self.is_due(time));
+        let must_stop = stops_all || stop_at.is_some_and(|time| self.is_due_for(id, time));
         if must_stop && self.sessions[id].run.stop_sent_to.as_ref() != Some(&run) {
             let sent = self.machine.runner.stop(&run).await;
             self.tracked(id).run.stop_sent_to = sent.is_ok().then(|| run.clone());
             self.troubles.set("stopping", &self.sessions[id].session, sent.err(), self.now);
         }
-        if !self.sessions[id].run.is_checking && self.is_due(self.sessions[id].run.check_at) {
+        if !self.sessions[id].run.is_checking && self.is_due_for(id, self.sessions[id].run.check_at) {
             let (runner, next) = (self.machine.runner.clone(), self.now + CHECK_INTERVAL);
             let watch = &mut self.tracked(id).run;
             (watch.is_checking, watch.check_at) = (true, next);
@@ -86,6 +86,9 @@ impl Engine {
         result: std::result::Result<RunState, String>,
     ) -> Result<()> {
         self.troubles.set("watching", &self.sessions[id].session, result.clone().err(), self.now);
+        if matches!(result, Ok(RunState::Ended(_))) {
+            self.mail_due = self.now;
+        }
         let tracked = self.tracked(id);
         tracked.run.is_checking = false;
         match result {

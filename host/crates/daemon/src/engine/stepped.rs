@@ -20,6 +20,8 @@ impl Stepped {
 
     pub async fn turn(&mut self) -> Result<()> {
         self.0.read_clock();
+        // Nothing rings for a request here.
+        self.0.mail_due = self.0.now;
         self.0.take_in_all(None).await?;
         self.0.turn().await
     }

@@ -6,7 +6,7 @@ use copilotd_core::ports::SourceResult;
 use copilotd_core::{Duty, Fact, RunId, Session, SessionId, State, admit, holder_of};
 use copilotd_store::Result;
 
-use super::polling::watch_key;
+use super::watch::watch_key;
 use super::{Done, Engine, Job};
 use crate::backoff::Backoff;
 use crate::describe;
@@ -25,7 +25,7 @@ impl Engine {
     pub(super) async fn pass_time(&mut self) -> Result<()> {
         for id in self.ids_where(|tracked| !tracked.session.is_pruned()) {
             let deadline = self.sessions[&id].session.next_deadline(&self.setup.policy);
-            if deadline.is_some_and(|deadline| self.is_due(deadline)) {
+            if deadline.is_some_and(|deadline| self.is_due_for(&id, deadline)) {
                 self.apply(&id, Fact::TimePassed).await?;
             }
         }
@@ -41,24 +41,32 @@ impl Engine {
             tracked.outbox.queue.is_empty()
                 && !tracked.reading.is_wanted
                 && tracked.job.is_none()
-                && !self.reaction_pace.is_busy
+                && self.reaction_pace.busy_with.as_ref() != Some(&tracked.session.id)
         };
         for id in self.ids_where(|tracked| tracked.session.can_be_forgotten() && is_idle(tracked)) {
             self.machine.store.forget(&id).await?;
             self.troubles.forget(|trouble| trouble.session.as_ref() == Some(&id));
-            self.sessions.remove(&id);
+            self.sessions.remove(&id).into_iter().for_each(|tracked| self.index.remove(&tracked.session));
         }
         Ok(())
     }
 
     /// A session is launched only on a fresh read, so it starts with the latest comments and only if it still matches.
     pub(super) async fn fill_slots(&mut self) -> Result<()> {
+        let has_news = std::mem::take(&mut self.has_new_health) || self.agenda.ids().next().is_some();
+        if !has_news || self.index.in_slots.len() >= self.setup.policy.max_instances as usize {
+            return Ok(());
+        }
         let held_back = |session: &Session| {
             let reading = &self.sessions[&session.id].reading;
             let is_unreadable = reading.backoff.until().is_some() && !reading.is_fresh(self.now);
             is_unreadable || !self.watches.get(&watch_key(&session.key)).is_some_and(|watch| watch.is_healthy)
         };
-        let admitted = admit(self.sessions.values().map(|tracked| &tracked.session), &self.setup.policy, held_back);
+        let admitted = admit(
+            self.index.in_slots.union(&self.index.queue).map(|id| &self.sessions[id].session),
+            &self.setup.policy,
+            held_back,
+        );
         for id in admitted.into_iter().map(|session| session.id.clone()).collect::<Vec<_>>() {
             let now = self.now;
             let tracked = self.tracked(&id);
@@ -76,7 +84,7 @@ impl Engine {
         let is_free = |tracked: &super::Tracked| tracked.job.is_none() && tracked.prepared.is_none();
         for id in self.ids_where(|tracked| is_free(tracked) && tracked.session.duty().is_some()) {
             let session = self.sessions[&id].session.clone();
-            let may_clean_up = self.may_try(self.sessions[&id].cleanup.until());
+            let may_clean_up = self.may_try_for(&id, self.sessions[&id].cleanup.until());
             match session.duty() {
                 Some(Duty::Plan) => {
                     self.tracked(&id).job = Some(Job::Prepare);
@@ -103,8 +111,11 @@ impl Engine {
 
     pub(super) fn start_expiries(&mut self) {
         for id in self.ids_where(|tracked| tracked.job.is_none() && !tracked.session.rescues.is_empty()) {
-            let expired = self.sessions[&id].session.expired_rescues(&self.setup.policy, self.now);
-            if !expired.is_empty() && self.may_try(self.sessions[&id].cleanup.until()) {
+            let first = self.sessions[&id].session.rescue_expiries(&self.setup.policy).map(|(_, expiry)| expiry).min();
+            if first.is_some_and(|first| self.is_due_for(&id, first))
+                && self.may_try_for(&id, self.sessions[&id].cleanup.until())
+            {
+                let expired = self.sessions[&id].session.expired_rescues(&self.setup.policy, self.now);
                 self.tracked(&id).job = Some(Job::CleanUp);
                 self.spawn(&id, |setup, _| async move {
                     let deleting = async {

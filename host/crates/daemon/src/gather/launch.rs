@@ -9,7 +9,7 @@ pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
     let key = &session.key;
     let Some(rule) = setup.policy.rule(&session.rule).cloned() else { return Ok(Fact::Interrupted) };
     let (source, code_repo) = (setup.source(session.code().0)?, session.code().1);
-    let repository = source.repository(code_repo).await?;
+    let repository = setup.connection(session.code().0)?.repository(code_repo).await?;
     let has_forge = repository.clone_url.is_some() && source.pull_requests().is_some();
     let continued = branch_under_review(setup, session).await?;
     let planning = async {
@@ -49,7 +49,8 @@ async fn branch_under_review(setup: &Setup, session: &Session) -> SourceResult<O
 
 pub async fn prepare(setup: &Setup, session: &Session, workspace: &Workspace, new_id: String) -> SourceResult<Fact> {
     let connection = setup.connection(session.code().0)?;
-    let repository = connection.source.repository(session.code().1).await?;
+    let repository = connection.repository(session.code().1).await?;
+    connection.forget_repository(session.code().1).await;
     let hand_in = if matches!(workspace.work, Work::Local { .. }) { HandIn::LocalBranch } else { HandIn::PullRequest };
     let user = match &setup.policy.installation.user {
         Some(user) => user.clone(),

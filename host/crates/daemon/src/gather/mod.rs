@@ -15,7 +15,7 @@ use copilotd_core::{Activity, Fit, Place, Role, Session, SessionKey, Subject};
 pub use deliver::{deliver, react};
 pub use launch::{plan, prepare};
 pub use observe::observe;
-pub use poll::{PollRequest, Polled, Sighting, poll};
+pub use poll::{PollRequest, Polled, Sighting, look_at, poll};
 pub use signals::{Unchecked, check_signal};
 
 use crate::Setup;

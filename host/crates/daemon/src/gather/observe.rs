@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use copilotd_core::ports::{SourceError, SourceResult, TrustQuestion};
+use copilotd_core::ports::{Roles, SourceError, SourceResult, TrustQuestion};
 use copilotd_core::{
     Activity, Actor, AuthorFilter, Brief, Checkout, Clearance, EventKind, Fact, Fit, Judged, Observation, Place,
     Review, ReviewState, Rule, Session, State, Subject, Verdict, marker,
@@ -14,10 +14,39 @@ use crate::Setup;
 use crate::connection::Connection;
 
 pub async fn observe(setup: &Setup, session: &Session) -> SourceResult<Fact> {
+    let connection = setup.connection(&session.key.source)?;
+    let _turn = connection.turn_to_read(&session.key.repo).await;
+    let (subject, ahead) = tokio::join!(
+        connection.source.subject(&session.key.repo, &session.key.id),
+        read_ahead(setup, connection, session)
+    );
+    conclude(setup, connection, session, subject, ahead).await
+}
+
+/// Before a launch, asks beside the subject for what would otherwise be asked for after it, one request at a time.
+/// Returns the subject's activity.
+async fn read_ahead(setup: &Setup, connection: &Connection, session: &Session) -> Option<Vec<Activity>> {
+    let is_to_launch = session.state == State::Pending && session.objection.is_none();
+    let rule = setup.policy.rule(&session.rule).filter(|_| is_to_launch)?;
+    let (code_source, code_repo) = session.code();
+    let role = async {
+        let author = session.subject.author.as_ref().filter(|_| session.needs_clearance(rule, &session.subject))?;
+        connection.role(&session.key.repo, author).await.ok()
+    };
+    let repository = async { setup.connection(code_source)?.repository(code_repo).await };
+    let place = session.place();
+    tokio::join!(super::activity(setup, session, &place), role, repository).0.ok()
+}
+
+async fn conclude(
+    setup: &Setup,
+    connection: &Arc<Connection>,
+    session: &Session,
+    subject: SourceResult<Subject>,
+    own_activity: Option<Vec<Activity>>,
+) -> SourceResult<Fact> {
     let key = &session.key;
-    let connection = setup.connection(&key.source)?;
-    let _turn = connection.reads.acquire().await;
-    let mut subject = match connection.source.subject(&key.repo, &key.id).await {
+    let mut subject = match subject {
         Err(gone @ (SourceError::Gone | SourceError::Moved(_))) => {
             return Ok(Fact::SubjectGone { reason: format!("ended because {gone}") });
         }
@@ -41,7 +70,7 @@ pub async fn observe(setup: &Setup, session: &Session) -> SourceResult<Fact> {
                 Clearance::Approved(approval) => approval.text.clone(),
                 Clearance::Objected(_) => brief,
             };
-            activity = judge.new_activity(&review).await?;
+            activity = judge.new_activity(&review, own_activity).await?;
         }
     }
     // After the subject, so that whatever head it showed is already in the worktree's history if the agent made it.
@@ -164,7 +193,11 @@ impl Judge<'_> {
         Ok(judged)
     }
 
-    async fn new_activity(&mut self, review: &ReviewState) -> SourceResult<Vec<Judged>> {
+    async fn new_activity(
+        &mut self,
+        review: &ReviewState,
+        mut own: Option<Vec<Activity>>,
+    ) -> SourceResult<Vec<Judged>> {
         let session = self.session;
         let mut places = vec![session.place()];
         if let ReviewState::Open(Review::PullRequest { id, .. }) = review {
@@ -175,7 +208,10 @@ impl Judge<'_> {
             |item: &Activity| item.published_at.zip(session.delivered_before).is_some_and(|(at, cutoff)| at < cutoff);
         let mut unjudged = Vec::new();
         for place in places {
-            let all = super::activity(self.setup, session, &place).await?.into_iter();
+            let all = match own.take() {
+                Some(own) => own.into_iter(),
+                None => super::activity(self.setup, session, &place).await?.into_iter(),
+            };
             let fresh = all.filter(|item| !marker::is_own(&item.body) && !session.judged.contains(&place.tag(item)));
             unjudged.extend(fresh.map(|item| (place.clone(), item)));
         }

@@ -18,6 +18,8 @@ pub struct PollRequest {
     pub pulls_cursor: Option<String>,
     /// A session has a pull request here. A rule for pull requests has them polled in any case.
     pub follows_pulls: bool,
+    /// Unless the issues' probe shows a change on one.
+    pub may_skip_pulls: bool,
     pub list_everything: bool,
     /// Pull requests whose review decision is to be looked up once more.
     pub echoes: Vec<Subject>,
@@ -46,6 +48,10 @@ pub struct Polled {
     /// Their review decision kept them from matching. A review in the same second would show in no probe.
     pub echoes: Vec<Subject>,
     pub warnings: Vec<String>,
+    pub has_probed_pulls: bool,
+    pub has_missed_pulls: bool,
+    /// At least this many were made.
+    pub requests: u64,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -55,7 +61,7 @@ enum List {
 }
 
 impl PollRequest {
-    pub fn polls_pulls(&self, setup: &Setup) -> bool {
+    fn polls_pulls(&self, setup: &Setup) -> bool {
         self.follows_pulls || self.has_rule_for(List::PullRequests, setup)
     }
 
@@ -75,12 +81,17 @@ pub async fn poll(setup: &Setup, request: PollRequest) -> SourceResult<Polled> {
     let has_issues = changes.is_some();
     let is_complete = request.list_everything
         || changes.as_ref().is_some_and(|changes| changes.incomplete || request.cursor.is_none());
-    let mut polled = Polled { is_complete, ..Polled::default() };
+    let shows_pulls = changes.as_ref().is_none_or(|changes| changes.ids.len() > changes.subjects.len());
+    let skips_pulls = request.may_skip_pulls && !is_complete && !shows_pulls && request.echoes.is_empty();
+    let changes_were_missed = has_issues && request.cursor.is_none();
+    let mut polled = Polled { is_complete, changes_were_missed, ..Polled::default() };
     if let Some(changes) = changes {
         polled.cursor =
             polled.take(setup, &request, List::Issues, changes, is_complete).await?.or(request.cursor.clone());
     }
-    if request.polls_pulls(setup) || !has_issues {
+    if skips_pulls && request.polls_pulls(setup) && request.pulls_cursor.is_some() {
+        polled.pulls_cursor = request.pulls_cursor;
+    } else if request.polls_pulls(setup) || !has_issues {
         let polling = async {
             let changes =
                 setup.pull_requests(&request.source)?.changes(&request.repo, request.pulls_cursor.as_deref()).await?;
@@ -90,13 +101,25 @@ pub async fn poll(setup: &Setup, request: PollRequest) -> SourceResult<Polled> {
         // Without a cursor, the next poll makes up for a listing that was missed.
         let earlier = request.pulls_cursor.clone().filter(|_| !is_complete);
         match polling.await {
-            Ok(cursor) => polled.pulls_cursor = cursor.or(earlier),
+            Ok(cursor) => (polled.pulls_cursor, polled.has_probed_pulls) = (cursor.or(earlier), true),
             Err(error) if !has_issues => return Err(error),
             Err(error) => {
                 polled.warnings.push(format!("its pull requests cannot be listed: {}", describe(&error)));
-                polled.pulls_cursor = earlier;
+                (polled.pulls_cursor, polled.has_missed_pulls) = (earlier, true);
             }
         }
+    }
+    Ok(polled)
+}
+
+/// Reads the subjects that webhooks have named.
+pub async fn look_at(setup: &Setup, source: &str, repo: &str, ids: BTreeSet<String>) -> SourceResult<Polled> {
+    let mut polled = Polled::default();
+    for id in ids {
+        let mut subject = setup.source(source)?.subject(repo, &id).await?;
+        let key = SessionKey { source: source.into(), repo: repo.into(), id: subject.id.clone() };
+        let fit = super::fit(setup, &key, None, &mut subject).await?;
+        polled.sightings.insert(key.id.to_lowercase(), Sighting { key, subject, fit });
     }
     Ok(polled)
 }
@@ -114,8 +137,9 @@ impl Polled {
         self.changed.extend(changes.ids.iter().map(|id| id.to_lowercase()));
         self.changes_were_missed |= changes.incomplete;
         self.warnings.extend(changes.warnings);
+        self.requests += 1;
         let lists = lists && request.has_rule_for(list, setup);
-        let listed = if lists { list_open(setup, request, list).await? } else { Vec::new() };
+        let listed = if lists { list_open(setup, request, list, &mut self.requests).await? } else { Vec::new() };
         let echoes = request.echoes.iter().filter(|_| list == List::PullRequests);
         let latest: BTreeMap<String, Subject> = echoes
             .cloned()
@@ -145,11 +169,12 @@ impl Polled {
 
 /// Rows shift between pages when one is removed, which can hide another. So a list of several pages is walked until two
 /// walks agree. Pages that have not changed are free.
-async fn list_open(setup: &Setup, request: &PollRequest, list: List) -> SourceResult<Vec<Subject>> {
+async fn list_open(setup: &Setup, request: &PollRequest, list: List, requests: &mut u64) -> SourceResult<Vec<Subject>> {
     let mut found = BTreeMap::new();
     let mut previous_ids = BTreeSet::new();
     for _ in 0..MOST_WALKS {
         let (subjects, pages) = walk(setup, request, list).await?;
+        *requests += pages as u64;
         let ids: BTreeSet<String> = subjects.iter().map(|subject| subject.id.clone()).collect();
         found.extend(subjects.into_iter().map(|subject| (subject.id.clone(), subject)));
         if pages == 1 || ids == previous_ids {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use copilotd_core::ports::{Page, PullRequests, Roles, Source, SourceError, SourceResult, Timeline};
+use copilotd_core::ports::{Page, PullRequests, Roles, Source, SourceError, SourceResult, Sweep, Timeline, Webhooks};
 use copilotd_core::{Activity, Actor, Anchor, Emoji, EventKind, PullRequestState, Reaction, Role, Subject, marker};
 
 use super::{Check, ensure};
@@ -65,6 +65,12 @@ pub async fn source(source: &WasmSource, Sample { repo, write_on }: Sample<'_>) 
     if let Some(pulls) = source.pull_requests() {
         checks.extend(probe.pull_requests(pulls).await);
     }
+    if let Some(sweep) = source.sweep() {
+        checks.push(Check::of("sweep", probe.sweep(sweep).await));
+    }
+    if source.takes_webhooks() {
+        checks.push(Check::of("webhooks", probe.webhooks().await));
+    }
     match write_on {
         None => checks.push(Check::skipped("writing", "--write-on names a subject that may be commented on")),
         Some(id) => {
@@ -101,6 +107,24 @@ impl Probe<'_> {
         text(Source::changes(self.source, self.repo, Some("not a cursor")).await)
             .map_err(|why| format!("with a strange cursor: {why}"))?;
         Ok(format!("{} since the first cursor", second.ids.len()))
+    }
+
+    async fn sweep(&self, sweep: &dyn Sweep) -> Outcome {
+        let repos = [self.repo.to_owned(), format!("{}{NOBODY}", self.repo)];
+        let (first, again) =
+            (text(sweep.stamp_repositories(&repos).await)?, text(sweep.stamp_repositories(&repos).await)?);
+        ensure(first[0].is_some(), "the repository has no stamp")?;
+        ensure(first[1].is_none(), "a repository that does not exist has a stamp")?;
+        ensure(first == again, "the stamp differs between two sweeps").map(|()| "a steady stamp".into())
+    }
+
+    async fn webhooks(&self) -> Outcome {
+        let hints = self.source.decode(&[], b"not a delivery").await;
+        ensure(
+            matches!(hints.as_deref(), Ok([]) | Err(SourceError::Rejected(_))),
+            "nonsense must be rejected, or give no hints",
+        )?;
+        text(self.source.signature().await).map(|signature| format!("signed in `{}`", signature.header))
     }
 
     async fn subject(&self, listed: &Subject) -> Outcome {

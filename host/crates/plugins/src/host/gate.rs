@@ -18,11 +18,19 @@ pub struct Gate(Mutex<State>);
 struct State {
     closed_until: u64,
     limits_in_a_row: u32,
+    /// A URL with a pool of its own that is spent, and when that is refilled. It holds nothing else back.
+    spent: Option<(String, u64)>,
 }
 
 impl Gate {
-    pub fn closed_until(&self) -> Option<u64> {
-        Some(self.state().closed_until).filter(|until| *until > epoch_millis(SystemTime::now()))
+    pub fn closed_until(&self, url: &str) -> Option<u64> {
+        let state = self.state();
+        let for_url = state.spent.as_ref().filter(|(spent, _)| spent == url).map_or(0, |(_, until)| *until);
+        Some(state.closed_until.max(for_url)).filter(|until| *until > epoch_millis(SystemTime::now()))
+    }
+
+    pub fn close_only(&self, url: &str, until: u64) {
+        self.state().spent = Some((url.into(), until.min(epoch_millis(SystemTime::now()) + LONGEST_WAIT)));
     }
 
     pub fn close(&self, until: Option<u64>) -> Timestamp {
@@ -41,6 +49,7 @@ impl Gate {
 impl State {
     fn close(&mut self, until: Option<u64>, now: u64) -> u64 {
         let until = match until {
+            Some(until) if self.spent.as_ref().is_some_and(|(_, refilled)| *refilled == until) => return until,
             Some(until) => until,
             // Requests that were under way together report the same limit.
             None if self.closed_until > now => self.closed_until,

@@ -1,38 +1,38 @@
 //! A plugin's requests: checked against its grants, given their credential, made conditional, and bounded.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue, IF_NONE_MATCH};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, redirect};
-use tokio::sync::{Mutex, OnceCell, Semaphore};
+use tokio::sync::OnceCell;
 use url::{Origin, Url};
 
 use super::Tape;
+use super::budget::Budget;
 use super::credential::Credential;
 use super::gate::Gate;
-use super::revalidate::{self, Kept};
+use super::revalidate::{IF_NONE_MATCH, Kept, Responses};
 pub use crate::bindings::imported::http::{Request, Response};
 use crate::bindings::imported::types::Error;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const TIMEOUT_WITH_FILES: Duration = Duration::from_secs(60);
 pub const LARGEST_BODY: usize = 32 << 20;
-/// Forges ask for serial requests, but with only one, a hung request would hold up every repository.
-const MOST_AT_ONCE: usize = 4;
-const RESERVED_HEADERS: [&str; 5] = ["authorization", "proxy-authorization", "cookie", "host", "if-none-match"];
+const RESERVED_HEADERS: [&str; 4] = ["authorization", "proxy-authorization", "cookie", "host"];
 
 pub struct Http {
     pub gate: Gate,
+    pub budget: Budget,
+    /// Only a daemon's sources keep any.
+    pub responses: OnceLock<Responses>,
     pub origins: Vec<Origin>,
     pub tape: Option<Arc<Tape>>,
-    /// So it waits longer, and keeps no responses.
+    /// So it waits longer.
     pub carries_files: bool,
     credentials: Vec<Credential>,
     /// Built on first use, since that fails on a machine with no root certificates.
     client: OnceCell<Client>,
-    turns: Semaphore,
-    kept: Mutex<Kept>,
 }
 
 struct Checked<'a> {
@@ -46,39 +46,42 @@ impl Http {
     pub fn new(origins: Vec<Origin>, credentials: Vec<Credential>, tape: Option<Arc<Tape>>) -> Http {
         Http {
             gate: Gate::default(),
+            budget: Budget::default(),
+            responses: OnceLock::new(),
             origins,
             tape,
             carries_files: false,
             credentials,
             client: OnceCell::new(),
-            turns: Semaphore::new(MOST_AT_ONCE),
-            kept: Mutex::default(),
         }
     }
 
     /// The outer error is a request beyond the grants, which ends the call.
-    pub async fn send(&self, request: Request) -> Result<Result<Response, Error>, String> {
-        let checked = self.check(&request)?;
-        if let Some(played) = self.tape.as_ref().and_then(|tape| tape.play(&request)) {
+    pub async fn send(&self, request: &Request) -> Result<Result<Response, Error>, String> {
+        let checked = self.check(request)?;
+        if let Some(played) = self.tape.as_ref().and_then(|tape| tape.play(request)) {
             return played.map(Ok);
         }
-        let response = self.ask(checked, &request).await;
-        self.tape.iter().zip(&response).for_each(|(tape, response)| tape.record(&request, response));
+        let response = self.ask(checked, request).await;
+        self.tape.iter().zip(&response).for_each(|(tape, response)| tape.record(request, response));
         Ok(response)
     }
 
     async fn ask(&self, checked: Checked<'_>, request: &Request) -> Result<Response, Error> {
         let Checked { method, url, mut headers, credential } = checked;
-        let _turn = self.turns.acquire().await;
-        if let Some(until) = self.gate.closed_until() {
-            return Err(Error::RateLimited(Some(until)));
-        }
-        let key = revalidate::key(request).filter(|_| !self.carries_files);
-        let kept = match &key {
-            Some(key) => self.kept.lock().await.get(key),
+        let is_open =
+            || self.gate.closed_until(&request.url).map_or(Ok(()), |until| Err(Error::RateLimited(Some(until))));
+        is_open()?;
+        self.budget.spend().await;
+        is_open()?;
+        let place = self.responses.get().and_then(|responses| Some((responses, responses.key(request)?)));
+        let kept = match &place {
+            Some((responses, key)) => responses.get(key).await,
             None => None,
         };
-        headers.extend(kept.as_ref().and_then(|(etag, _)| Some((IF_NONE_MATCH, etag.parse().ok()?))));
+        let etag: Option<HeaderValue> = kept.as_ref().and_then(Kept::etag).and_then(|etag| etag.parse().ok());
+        let has_it_already = headers.remove(IF_NONE_MATCH).is_some_and(|known| Some(known) == etag);
+        headers.extend(etag.map(|etag| (HeaderName::from_static(IF_NONE_MATCH), etag)));
         let mut secret = None;
         if let Some(credential) = credential {
             let (name, value) = credential.header().await.map_err(Error::Unauthorised)?;
@@ -89,10 +92,13 @@ impl Http {
         let response = response.map_err(|why| Error::Transient(format!("no answer from {server}: {why}")))?;
         let mut response = response.ok_or(Error::TooLarge)?;
         credential.iter().zip(&secret).for_each(|(credential, secret)| credential.scrub(secret, &mut response));
-        match (response.status, kept, key, credential) {
-            (304, Some((_, unchanged)), ..) => return Ok(unchanged),
+        match (response.status, kept, place, credential) {
+            (304, Some(kept), ..) if !has_it_already => {
+                let unreadable = |error| Error::Transient(format!("a kept response could not be read: {error}"));
+                return kept.stand_in_for(response).await.map_err(unreadable);
+            }
             (401, _, _, Some(credential)) => credential.forget().await,
-            (_, _, Some(key), _) => self.kept.lock().await.put(key, &response),
+            (_, _, Some((responses, key)), _) => responses.put(&key, &response).await,
             _ => {}
         }
         Ok(response)
@@ -110,10 +116,6 @@ impl Http {
             .iter()
             .flat_map(|credential| credential.seen.lock().map(|seen| seen.clone()).unwrap_or_default())
             .collect()
-    }
-
-    pub async fn forget(&self, key: &str) {
-        self.kept.lock().await.forget(key);
     }
 
     pub(super) fn credential(&self, name: &str, origin: &Origin) -> Result<&Credential, String> {

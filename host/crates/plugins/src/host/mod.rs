@@ -1,5 +1,6 @@
 //! The imports: everything that a plugin can reach.
 
+mod budget;
 mod credential;
 mod files;
 mod gate;
@@ -10,14 +11,15 @@ mod socket;
 mod tape;
 
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use copilotd_core::ports::{BranchQuestion, TrustQuestion};
+use copilotd_core::ports::{BranchQuestion, Quota, TrustQuestion};
 use copilotd_core::text::one_line;
-use copilotd_core::{AuthorFilter, Target};
+use copilotd_core::{AuthorFilter, Target, Timestamp};
 pub use credential::read_secret;
 pub(crate) use grants::{Grants, Requested};
 pub(crate) use http::{LARGEST_BODY, read_body, root_cause};
+pub(crate) use revalidate::Responses;
 pub(crate) use socket::WebSocket;
 pub use tape::Tape;
 use wasmtime::component::ResourceTable;
@@ -33,6 +35,7 @@ const MOST_PRINTED_BYTES: usize = 64 << 10;
 const MOST_REQUESTS: usize = 500;
 const MOST_APPENDED_BYTES: usize = 1 << 20;
 const LONGEST_LOG_LINE: usize = 2000;
+const LONGEST_QUOTA_TERM: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// What a call is for, which decides the imports that work during it.
 pub(crate) enum Context {
@@ -52,8 +55,8 @@ pub(crate) struct Call {
     /// A panic's message, if the call then traps.
     last_error: Option<String>,
     printed: MemoryOutputPipe,
-    /// The key of the latest response, if the host may have kept it.
-    last_kept: Option<String>,
+    /// The latest request that got a response, without its body.
+    last_request: Option<http::Request>,
     wasi: WasiCtx,
     resources: ResourceTable,
 }
@@ -74,7 +77,7 @@ impl Call {
             appended_bytes: 0,
             last_error: None,
             printed,
-            last_kept: None,
+            last_request: None,
             // No environment, arguments, input, folders or network.
             wasi: wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build(),
             resources: ResourceTable::new(),
@@ -93,8 +96,11 @@ impl Call {
 
     /// For a call that failed. A damaged body can come with a good ETag, and a 304 would then serve it again and again.
     pub async fn distrust_last_response(&mut self) {
-        if let (Context::Granted(grants), Some(key)) = (&self.context, self.last_kept.take()) {
-            grants.http.forget(&key).await;
+        if let (Context::Granted(grants), Some(request)) = (&self.context, self.last_request.take())
+            && let Some(responses) = grants.http.responses.get()
+            && let Some(key) = responses.key(&request)
+        {
+            responses.forget(&key).await;
         }
     }
 
@@ -165,11 +171,24 @@ impl clock::Host for Call {
 impl imported::http::Host for Call {
     async fn send(&mut self, request: http::Request) -> Result<Result<http::Response, types::Error>> {
         let grants = self.grants()?;
-        let key = revalidate::key(&request);
         spend(&mut self.requests, 1, MOST_REQUESTS, "requests")?;
-        let response = grants.http.send(request).await.map_err(wasmtime::Error::msg)?;
-        self.last_kept = key.filter(|_| response.as_ref().is_ok_and(|response| response.status == 200));
+        let response = grants.http.send(&request).await.map_err(wasmtime::Error::msg)?;
+        let was_answered = response.as_ref().is_ok_and(|response| response.status < 500);
+        self.last_request = was_answered.then(|| http::Request { body: Vec::new(), ..request });
         Ok(response)
+    }
+}
+
+impl imported::quota::Host for Call {
+    async fn report(&mut self, pool: String, remaining: u32, limit: u32, resets: u64) -> Result<()> {
+        let (http, Some(request)) = (&self.grants()?.http, &self.last_request) else { return Ok(()) };
+        let resets_at = Timestamp(resets.min(epoch_millis(SystemTime::now() + LONGEST_QUOTA_TERM)) as i64);
+        let quota =
+            Quota { pool: one_line(&pool, 40), remaining, limit, resets_at, serves_reads: request.method == "GET" };
+        if http.budget.report(quota) && remaining == 0 {
+            http.gate.close_only(&request.url, resets);
+        }
+        Ok(())
     }
 }
 

@@ -1,62 +1,197 @@
-//! Keeps responses by ETag. Nothing is served without asking the server, whatever `Cache-Control` allows.
+//! Keeps responses by ETag, on the disk, so that they cost no memory and outlast a restart. Nothing is served without
+//! asking the server, whatever `Cache-Control` allows. A file that cannot be read or written only costs a billed request.
 
-use std::time::{Duration, Instant};
+use std::cmp::Reverse;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, SystemTime};
 
-use lru::LruCache;
+use serde::{Deserialize, Serialize};
+use tokio::task::spawn_blocking;
 
+use super::epoch_millis;
 use super::http::{Request, Response};
+use crate::sha256;
 
-const MOST_BYTES: usize = 32 << 20;
-/// An ETag has been seen to outlive its content, so each is dropped after a while.
-const TRUSTED_FOR: Duration = Duration::from_secs(60 * 60);
+const VERSION: u32 = 1;
+const MOST_BYTES: u64 = 1 << 30;
+const BYTES_BETWEEN_PRUNINGS: u64 = 64 << 20;
+/// An ETag has been seen to outlive its content, so each is dropped after this long at the latest.
+const TRUSTED_FOR: Duration = Duration::from_secs(12 * 60 * 60);
+pub const IF_NONE_MATCH: &str = "if-none-match";
 
-pub struct Kept {
-    responses: LruCache<String, (Response, Instant)>,
-    bytes: usize,
+/// The responses of one source, in a folder that all sources share.
+pub struct Responses {
+    folder: PathBuf,
+    source: String,
+    bytes_until_pruning: AtomicU64,
 }
 
-impl Default for Kept {
-    fn default() -> Kept {
-        Kept { responses: LruCache::unbounded(), bytes: 0 }
+/// A file's first line. The body follows it.
+#[derive(Serialize, Deserialize)]
+struct Head {
+    version: u32,
+    term: u64,
+    headers: Vec<(String, String)>,
+    length: u64,
+}
+
+/// Its file is open, so a newer response cannot get between its ETag and its body.
+pub struct Kept {
+    head: Head,
+    body: BufReader<File>,
+}
+
+impl Responses {
+    pub fn new(folder: PathBuf, source: &str) -> Responses {
+        Responses { folder, source: source.into(), bytes_until_pruning: AtomicU64::new(0) }
+    }
+
+    /// `None` for a request whose response is never kept.
+    pub fn key(&self, Request { method, url, headers, credential, .. }: &Request) -> Option<String> {
+        let headers: Vec<_> = headers.iter().filter(|(name, _)| !name.eq_ignore_ascii_case(IF_NONE_MATCH)).collect();
+        (method == "GET").then(|| sha256(format!("{:?}", (&self.source, url, headers, credential)).as_bytes()))
+    }
+
+    pub async fn get(&self, key: &str) -> Option<Kept> {
+        let (file, term) = (self.folder.join(key), term(key, SystemTime::now()));
+        spawn_blocking(move || Kept::open(&file)).await.ok()?.filter(|kept| kept.head.term == term)
+    }
+
+    pub async fn forget(&self, key: &str) {
+        let _ = tokio::fs::remove_file(self.folder.join(key)).await;
+    }
+
+    pub async fn put(&self, key: &str, response: &Response) {
+        if response.status != 200 || etag(&response.headers).is_none() {
+            return;
+        }
+        let Response { headers, body, .. } = response.clone();
+        let head = Head { version: VERSION, term: term(key, SystemTime::now()), headers, length: body.len() as u64 };
+        // A small file takes a whole block.
+        let size = head.length + 4096;
+        let spend = |left: u64| Some(left.checked_sub(size).unwrap_or(BYTES_BETWEEN_PRUNINGS));
+        let prunes = self
+            .bytes_until_pruning
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend)
+            .is_ok_and(|left| left < size);
+        let (folder, file) = (self.folder.clone(), self.folder.join(key));
+        let writing = move || {
+            fs::create_dir_all(&folder)?;
+            let mut unfinished = tempfile::NamedTempFile::new_in(&folder)?;
+            unfinished.write_all(format!("{}\n", serde_json::to_string(&head)?).as_bytes())?;
+            unfinished.write_all(&body)?;
+            unfinished.persist(file)?;
+            if prunes { prune(&folder, MOST_BYTES) } else { Ok(()) }
+        };
+        if let Ok(Err(error)) = spawn_blocking(writing).await {
+            tracing::debug!("a response could not be kept in {}: {error}", self.folder.display());
+        }
     }
 }
 
 impl Kept {
-    /// The ETag to send, and the response that a 304 stands for.
-    pub fn get(&mut self, key: &str) -> Option<(String, Response)> {
-        let (response, _) = self.responses.get(key).filter(|(_, since)| since.elapsed() < TRUSTED_FOR)?;
-        Some((etag(response)?.to_owned(), response.clone()))
+    fn open(path: &Path) -> Option<Kept> {
+        let (mut body, mut line) = (BufReader::new(File::open(path).ok()?), String::new());
+        body.read_line(&mut line).ok()?;
+        let head: Head = serde_json::from_str(&line).ok()?;
+        let is_whole = body.get_ref().metadata().ok()?.len().checked_sub(head.length) == Some(line.len() as u64);
+        (head.version == VERSION && is_whole).then_some(Kept { head, body })
     }
 
-    pub fn forget(&mut self, key: &str) {
-        self.bytes -= self.responses.pop(key).map_or(0, |(old, _)| size(&old));
+    pub fn etag(&self) -> Option<&str> {
+        etag(&self.head.headers)
     }
 
-    pub fn put(&mut self, key: String, response: &Response) {
-        if response.status != 200 || etag(response).is_none() {
-            return;
+    /// The response that `unchanged`, a 304, stands for. Its headers are the newer ones.
+    pub async fn stand_in_for(self, unchanged: Response) -> io::Result<Response> {
+        let Kept { head: Head { mut headers, length, .. }, body: mut file } = self;
+        let newer: Vec<_> = unchanged.headers.into_iter().filter(|(name, _)| !name.starts_with("content-")).collect();
+        headers.retain(|(name, _)| newer.iter().all(|(known, _)| known != name));
+        headers.extend(newer);
+        let mut body = Vec::with_capacity(length as usize);
+        spawn_blocking(move || file.read_to_end(&mut body).map(|_| Response { status: 200, headers, body })).await?
+    }
+}
+
+/// A response is trusted within the term that it came in. Each key's terms begin at a time of their own, so that the
+/// responses of one start are not all billed again in one burst.
+fn term(key: &str, now: SystemTime) -> u64 {
+    let length = TRUSTED_FOR.as_millis() as u64;
+    (epoch_millis(now) + u64::from_str_radix(&key[..12], 16).unwrap_or(0) % length) / length
+}
+
+fn etag(headers: &[(String, String)]) -> Option<&str> {
+    headers.iter().find(|(name, _)| name == "etag").map(|(_, value)| value.as_str())
+}
+
+/// Deletes what is no longer trusted, and then the oldest.
+fn prune(folder: &Path, most_bytes: u64) -> io::Result<()> {
+    let describe = |entry: fs::DirEntry| {
+        let file = entry.metadata().ok()?;
+        Some((file.modified().ok()?, file.len().max(4096), entry.path()))
+    };
+    let mut files: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(describe).collect();
+    files.sort_by_key(|(written, ..)| Reverse(*written));
+    let mut total = 0;
+    for (written, size, path) in files {
+        total += size;
+        if total > most_bytes || written.elapsed().is_ok_and(|age| age > TRUSTED_FOR) {
+            let _ = fs::remove_file(path);
         }
-        self.bytes += size(response);
-        let mut dropped = self.responses.put(key, (response.clone(), Instant::now()));
-        loop {
-            self.bytes -= dropped.map_or(0, |(old, _)| size(&old));
-            if self.bytes <= MOST_BYTES {
-                return;
-            }
-            dropped = self.responses.pop_lru().map(|(_, entry)| entry);
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    fn response(status: u16, headers: &[(&str, &str)], body: &str) -> Response {
+        let headers = headers.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        Response { status, headers, body: body.into() }
+    }
+
+    #[tokio::test]
+    async fn a_304_gets_the_kept_body_with_newer_headers_unless_the_file_was_cut_short() {
+        let (folder, key) = (tempfile::tempdir().unwrap(), sha256(b"key"));
+        let responses = || Responses::new(folder.path().into(), "github");
+        responses().put(&key, &response(200, &[("etag", "a"), ("left", "9")], "one\ntwo")).await;
+        let kept = responses().get(&key).await.unwrap();
+        assert_eq!(kept.etag(), Some("a"));
+        let served = kept.stand_in_for(response(304, &[("left", "8")], "")).await.unwrap();
+        let expected = response(200, &[("etag", "a"), ("left", "8")], "one\ntwo");
+        assert_eq!((served.status, served.headers, served.body), (200, expected.headers, expected.body));
+
+        let file = File::options().write(true).open(folder.path().join(&key)).unwrap();
+        file.set_len(file.metadata().unwrap().len() - 1).unwrap();
+        assert!(responses().get(&key).await.is_none());
+    }
+
+    #[test]
+    fn every_term_ends_in_time_and_not_all_in_the_same_hour() {
+        let (start, hour) = (SystemTime::UNIX_EPOCH, Duration::from_secs(3600));
+        let hour_of_expiry = |number: u8| {
+            let key = sha256(&[number]);
+            (1..=12).find(|hours| term(&key, start + hour * *hours) != term(&key, start))
+        };
+        assert_eq!((0..100).map(hour_of_expiry).collect::<BTreeSet<_>>(), (1..=12).map(Some).collect());
+    }
+
+    #[test]
+    fn pruning_keeps_the_newest_that_fit() {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, hours) in [("new", 0), ("older", 1), ("expired", 13)] {
+            let written = SystemTime::now() - Duration::from_secs(hours * 3600);
+            File::create(folder.path().join(name)).unwrap().set_modified(written).unwrap();
+        }
+        for (most_bytes, expected) in [(MOST_BYTES, [true, true, false]), (4096, [true, false, false])] {
+            prune(folder.path(), most_bytes).unwrap();
+            assert_eq!(["new", "older", "expired"].map(|name| folder.path().join(name).exists()), expected);
         }
     }
-}
-
-/// `None` for a request whose response is never kept.
-pub fn key(request: &Request) -> Option<String> {
-    (request.method == "GET").then(|| format!("{} {:?} {:?}", request.url, request.headers, request.credential))
-}
-
-fn etag(response: &Response) -> Option<&str> {
-    response.headers.iter().find(|(name, _)| name == "etag").map(|(_, value)| value.as_str())
-}
-
-fn size(response: &Response) -> usize {
-    response.body.len() + response.headers.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>()
 }

@@ -1,16 +1,8 @@
-//! What the daemon tells `status`: when each repository was last read, and what is going wrong.
+//! What is going wrong, for `status`.
 
 use copilotd_core::{SessionId, Timestamp};
 
 use crate::{Result, Store, storable};
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Poll {
-    pub source: String,
-    /// In lower case.
-    pub repo: String,
-    pub succeeded_at: Timestamp,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Trouble {
@@ -21,26 +13,7 @@ pub struct Trouble {
     pub message: String,
 }
 
-impl Poll {
-    pub fn is_of(&self, source: &str, repo: &str) -> bool {
-        self.source == source && self.repo == repo.to_lowercase()
-    }
-}
-
 impl Store {
-    pub async fn polls(&self) -> Result<Vec<Poll>> {
-        let query = "SELECT source, repo, succeeded_at FROM polls";
-        let rows: Vec<(String, String, i64)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().map(|(source, repo, at)| Poll { source, repo, succeeded_at: Timestamp(at) }).collect())
-    }
-
-    pub async fn record_poll(&self, source: &str, repo: &str, at: Timestamp) -> Result<()> {
-        let query = "INSERT INTO polls (source, repo, succeeded_at) VALUES ($1, $2, $3)
-                     ON CONFLICT (source, repo) DO UPDATE SET succeeded_at = excluded.succeeded_at";
-        sqlx::query(query).bind(source).bind(repo.to_lowercase()).bind(at.0).execute(&self.pool).await?;
-        Ok(())
-    }
-
     pub async fn troubles(&self) -> Result<Vec<Trouble>> {
         let query = "SELECT about, session_id, since, message FROM troubles ORDER BY since, about";
         let rows: Vec<(String, Option<String>, i64, String)> = sqlx::query_as(query).fetch_all(&self.pool).await?;

@@ -1,0 +1,67 @@
+//! What lets a source be polled soon and cheaply: its budget, its sweeps and its webhooks.
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use super::SourceResult;
+use crate::Timestamp;
+
+/// The most that one sweep asks about.
+pub const MOST_REPOSITORIES_SWEPT: usize = 50;
+pub const MOST_PULL_REQUESTS_SWEPT: usize = 20;
+
+/// How many requests a source has sent, and may still send.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// `None` where nothing holds them back.
+    pub most_a_minute: Option<u32>,
+    pub in_last_minute: u32,
+    pub sent: u64,
+    pub quotas: Vec<Quota>,
+}
+
+/// One of the server's allowances, which the agents' own requests share.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Quota {
+    pub pool: String,
+    pub remaining: u32,
+    pub limit: u32,
+    pub resets_at: Timestamp,
+    /// Probes are billed to it.
+    pub serves_reads: bool,
+}
+
+/// A stamp for each thing asked about, or `None` where it could not be found out. It changes when the thing does.
+#[async_trait]
+pub trait Sweep: Send + Sync {
+    async fn stamp_repositories(&self, repos: &[String]) -> SourceResult<Vec<Option<String>>>;
+    /// Each is a repository and an id.
+    async fn stamp_pull_requests(&self, pulls: &[(String, String)]) -> SourceResult<Vec<Option<String>>>;
+}
+
+/// Where a delivery has the HMAC-SHA256 of its body, in hexadecimal.
+#[derive(Clone, Debug)]
+pub struct Signature {
+    pub header: String,
+    pub prefix: String,
+}
+
+/// Where a webhook says that something has happened.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hint {
+    pub repo: String,
+    pub id: Option<String>,
+}
+
+#[async_trait]
+pub trait Webhooks: Send + Sync {
+    async fn signature(&self) -> SourceResult<Signature>;
+    async fn decode(&self, headers: &[(String, String)], body: &[u8]) -> SourceResult<Vec<Hint>>;
+}
+
+impl Quota {
+    /// Only the last fifth is left, which is kept for work that someone is waiting for.
+    pub fn is_in_reserve(&self, now: Timestamp) -> bool {
+        now < self.resets_at && self.remaining < self.limit / 5
+    }
+}

@@ -1,0 +1,123 @@
+//! Counts a source's requests, keeps them within its cap, and remembers what the server says is left.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use copilotd_core::ports::{Quota, Usage};
+use tokio::time::Instant;
+
+/// A minute, and a little more, since the server counts requests as they arrive.
+const WINDOW: Duration = Duration::from_secs(62);
+const SLOWED_FOR: Duration = Duration::from_secs(60 * 60);
+const MOST_POOLS: usize = 8;
+
+#[derive(Default)]
+pub struct Budget {
+    state: Mutex<State>,
+    /// First come, first served.
+    line: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct State {
+    cap: Option<u32>,
+    slowed_until: Option<Instant>,
+    recent: VecDeque<Instant>,
+    sent: u64,
+    quotas: BTreeMap<String, Quota>,
+}
+
+impl Budget {
+    pub fn set_cap(&self, most_a_minute: Option<u32>) {
+        self.state().cap = most_a_minute;
+    }
+
+    /// Waits until one more request fits, and counts it.
+    pub async fn spend(&self) {
+        let _first = self.line.lock().await;
+        loop {
+            let Err(free_at) = self.state().spend() else { return };
+            tokio::time::sleep_until(free_at).await;
+        }
+    }
+
+    /// After a rate limit. Unless a quota is spent, the server minds the pace, so the cap is halved for a while.
+    pub fn was_refused(&self) {
+        let mut state = self.state();
+        if state.quotas.values().all(|quota| quota.remaining > 0) {
+            state.slowed_until = Some(Instant::now() + SLOWED_FOR);
+        }
+    }
+
+    /// Returns whether it is a pool that reads do without.
+    pub fn report(&self, mut quota: Quota) -> bool {
+        let quotas = &mut self.state().quotas;
+        quota.serves_reads |= quotas.get(&quota.pool).is_some_and(|known| known.serves_reads);
+        let is_apart = !quota.serves_reads && quotas.values().any(|known| known.serves_reads);
+        if quotas.len() < MOST_POOLS || quotas.contains_key(&quota.pool) {
+            quotas.insert(quota.pool.clone(), quota);
+        }
+        is_apart
+    }
+
+    pub fn usage(&self) -> Usage {
+        let state = self.state();
+        let quotas = state.quotas.values().cloned().collect();
+        Usage { most_a_minute: state.cap(), in_last_minute: state.recent.len() as u32, sent: state.sent, quotas }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        let (mut state, now) = (self.state.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        while state.recent.pop_front_if(|sent| *sent + WINDOW <= now).is_some() {}
+        state
+    }
+}
+
+impl State {
+    fn cap(&self) -> Option<u32> {
+        let is_slowed = self.slowed_until.is_some_and(|until| Instant::now() < until);
+        self.cap.map(|cap| if is_slowed { cap.div_ceil(2) } else { cap })
+    }
+
+    /// The error is when to try again.
+    fn spend(&mut self) -> Result<(), Instant> {
+        match self.recent.front() {
+            Some(oldest) if self.cap().is_some_and(|cap| self.recent.len() >= cap as usize) => Err(*oldest + WINDOW),
+            _ => {
+                self.recent.push_back(Instant::now());
+                self.sent += 1;
+                Ok(())
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn most_in_a_minute(budget: &Budget) -> usize {
+        let mut times = Vec::new();
+        for number in 0..500 {
+            tokio::time::advance(Duration::from_millis(number % 7 * 50)).await;
+            budget.spend().await;
+            times.push(Instant::now());
+        }
+        let from = |start: &Instant| {
+            times.iter().filter(|time| (*start..=*start + Duration::from_secs(60)).contains(time)).count()
+        };
+        times.iter().map(from).max().unwrap()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn no_minute_has_more_than_the_cap_which_a_secondary_limit_halves_for_an_hour() {
+        let budget = Budget::default();
+        budget.set_cap(Some(150));
+        assert_eq!(most_in_a_minute(&budget).await, 150);
+        budget.was_refused();
+        assert_eq!(most_in_a_minute(&budget).await, 75);
+        tokio::time::advance(SLOWED_FOR).await;
+        assert_eq!((budget.usage().most_a_minute, budget.usage().sent), (Some(150), 1000));
+    }
+}

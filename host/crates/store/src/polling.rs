@@ -1,0 +1,69 @@
+//! How far each repository has been polled, and how each source is doing.
+
+use std::collections::BTreeMap;
+
+use copilotd_core::Timestamp;
+use copilotd_core::ports::Usage;
+use serde::{Deserialize, Serialize};
+
+use crate::{Result, Store, StoreError, parse_all, storable};
+
+/// Everything before it has been dealt with.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    pub source: String,
+    /// In lower case.
+    pub repo: String,
+    /// Of the source that gave the cursors and the stamp.
+    pub identity: String,
+    pub cursor: Option<String>,
+    pub pulls_cursor: Option<String>,
+    /// From a sweep before the poll that gave the cursors.
+    pub stamp: Option<String>,
+    /// A checksum of the conditions that its open subjects were last matched against, and when that was.
+    pub listed: Option<(String, Timestamp)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceHealth {
+    pub source: String,
+    /// By repository in lower case, when a poll or a sweep last found it readable and up to date.
+    pub polled_at: BTreeMap<String, Timestamp>,
+    pub usage: Usage,
+}
+
+impl SourceHealth {
+    pub fn last_poll(all: &[SourceHealth], source: &str, repo: &str) -> Option<Timestamp> {
+        all.iter().find(|health| health.source == source)?.polled_at.get(&repo.to_lowercase()).copied()
+    }
+}
+
+impl Store {
+    pub async fn positions(&self) -> Result<Vec<Position>> {
+        parse_all(sqlx::query_scalar("SELECT document FROM positions").fetch_all(&self.pool).await?)
+    }
+
+    pub async fn source_health(&self) -> Result<Vec<SourceHealth>> {
+        parse_all(sqlx::query_scalar("SELECT document FROM source_health").fetch_all(&self.pool).await?)
+    }
+
+    pub async fn record_polling(&self, positions: &[Position], sources: &[SourceHealth]) -> Result<()> {
+        let mut transaction = self.begin_write().await?;
+        for position in positions {
+            let query = "INSERT INTO positions (source, repo, document) VALUES ($1, $2, $3)
+                         ON CONFLICT (source, repo) DO UPDATE SET document = excluded.document";
+            let query = sqlx::query(query).bind(storable(&position.source)).bind(storable(&position.repo));
+            query
+                .bind(serde_json::to_string(position).map_err(StoreError::Document)?)
+                .execute(&mut *transaction)
+                .await?;
+        }
+        for health in sources {
+            let query = "INSERT INTO source_health (source, document) VALUES ($1, $2)
+                         ON CONFLICT (source) DO UPDATE SET document = excluded.document";
+            let query = sqlx::query(query).bind(storable(&health.source));
+            query.bind(serde_json::to_string(health).map_err(StoreError::Document)?).execute(&mut *transaction).await?;
+        }
+        Ok(transaction.commit().await?)
+    }
+}

@@ -1,0 +1,6 @@
+//! What the daemon serves over HTTP.
+
+mod server;
+mod webhooks;
+
+pub use webhooks::{Inbox, Sender};

@@ -1,0 +1,125 @@
+//! Puts an edited config in force.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use copilotd_config::{ConfigError, Files, Home};
+use copilotd_daemon::{Command, Setup};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::sync::{oneshot, watch};
+
+use super::checks::Scope;
+use super::control_session::Wish;
+use super::doorbell::Doorbell;
+use super::instance::{Bulletin, fingerprint, watching};
+use super::wiring::Wiring;
+use super::{chat, precompile, webhooks};
+use crate::failure::Result;
+
+/// An editor may save in several steps.
+const SAVING_TIME: Duration = Duration::from_millis(30);
+/// For a plugin that could not be loaded.
+const FIRST_RETRY: Duration = Duration::from_secs(1);
+const LONGEST_RETRY: Duration = Duration::from_secs(300);
+
+/// Asks for the config to be read now, and takes the outcome.
+pub type ReloadRequest = oneshot::Sender<std::result::Result<(), String>>;
+
+pub struct ConfigWatch {
+    pub home: Home,
+    pub scope: Scope,
+    pub wiring: Wiring,
+    pub has_budgets: bool,
+    /// `None` for a daemon that takes none, whatever the config says.
+    pub webhooks: Option<webhooks::Listener>,
+    pub bulletin: Arc<Bulletin>,
+    pub control: watch::Sender<Wish>,
+    pub chat: watch::Sender<Arc<copilotd_chat::Settings>>,
+    /// As last read.
+    pub files: std::result::Result<Files, ConfigError>,
+}
+
+impl ConfigWatch {
+    pub async fn run(mut self, commands: UnboundedSender<Command>, mut requests: UnboundedReceiver<ReloadRequest>) {
+        let mut had_config = self.home.config().exists();
+        let (mut pause, mut loaded_at) = (FIRST_RETRY, Instant::now());
+        let (mut doorbell, mut may_have_changed) = (self.doorbell(), true);
+        loop {
+            // Before the files are read, so that no edit falls in between.
+            if may_have_changed {
+                doorbell.watch(self.watched_files().iter().filter_map(|file| Some(file.parent()?.into())));
+            }
+            let request = tokio::select! {
+                Some(request) = requests.recv() => Some(request),
+                () = tokio::time::sleep(SAVING_TIME), if may_have_changed => None,
+                has_rung = doorbell.wait(), if !may_have_changed => {
+                    may_have_changed = has_rung;
+                    if has_rung { continue } else { None }
+                }
+                () = tokio::time::sleep_until((loaded_at + pause).into()), if self.wiring.broken > 0 => None,
+            };
+            may_have_changed = false;
+            let files = Files::read(&self.home);
+            if files != self.files || request.is_some() {
+                self.files = files;
+                had_config |= self.home.config().exists();
+                let setup = self.reload(had_config).await.map(Box::new).map_err(|failure| failure.message);
+                let outcome = setup.as_ref().map(drop).map_err(String::clone);
+                let _ = commands.send(Command::Reconfigure(setup));
+                self.bulletin.update(|info| info.config_seen = self.files.as_ref().map_or(0, fingerprint));
+                let _ = request.map(|request| request.send(outcome));
+                (pause, loaded_at) = (FIRST_RETRY, Instant::now());
+            } else if self.wiring.broken > 0 && loaded_at.elapsed() >= pause {
+                let before = self.wiring.broken;
+                if let Ok(setup) = self.reload(had_config).await
+                    && self.wiring.broken < before
+                {
+                    let _ = commands.send(Command::Reconfigure(Ok(Box::new(setup))));
+                }
+                (pause, loaded_at) = ((pause * 2).min(LONGEST_RETRY), Instant::now());
+            }
+        }
+    }
+
+    /// With what they link to.
+    fn watched_files(&self) -> Vec<PathBuf> {
+        let files = [self.home.config(), self.home.prompt(), self.home.plugins(), self.home.plugin_index()];
+        files.iter().filter_map(|file| file.canonicalize().ok()).chain(files.clone()).collect()
+    }
+
+    fn doorbell(&self) -> Doorbell {
+        let files = self.watched_files();
+        Doorbell::new(move |changed: &Path| files.iter().any(|file| file.file_name() == changed.file_name()))
+    }
+
+    async fn reload(&mut self, had_config: bool) -> Result<Setup> {
+        let files = self.files.clone()?;
+        if had_config && files.config.is_none() {
+            return Err(ConfigError(format!("{} is missing", self.home.config().display())).into());
+        }
+        let loaded = files.parse(&self.home)?;
+        precompile::plugins_of(&loaded.config).await;
+        // Only to check their settings: the bots that are connected keep theirs.
+        let bots = chat::bots(&self.home, &loaded.config, &mut self.wiring.catalogue).await?;
+        let setup = self.wiring.setup(&self.scope.narrow(&loaded.config)).await?;
+        if let Some(listener) = &mut self.webhooks {
+            let senders = webhooks::senders(&self.home, &loaded.config, &mut self.wiring).await?;
+            let address = listener.follow(&loaded.config, senders).await?;
+            self.bulletin.update(|info| info.webhooks = address);
+        }
+        self.wiring.serve(self.has_budgets);
+        let (settings, missing) = chat::settings(&self.home, &loaded.config).await;
+        loaded.warnings.iter().chain(&missing).for_each(|warning| tracing::warn!("{warning}"));
+        self.wiring.find_secrets(&setup).await;
+        self.bulletin.update(|info| {
+            info.watching = watching(&setup.policy);
+            for bot in bots.ready {
+                info.bots.entry(bot.key()).or_insert(Some("it is new, so restart the daemon".into()));
+            }
+        });
+        self.control.send_replace(Wish::of(&loaded.config));
+        self.chat.send_replace(settings);
+        Ok(setup)
+    }
+}

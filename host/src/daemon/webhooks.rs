@@ -1,0 +1,96 @@
+//! Keeps the listener for webhooks as the config asks.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use copilotd_config::{Config, Home};
+use copilotd_core::ports::Webhooks;
+use copilotd_daemon::Command;
+use copilotd_plugins::read_secret;
+use copilotd_web::{Inbox, Sender};
+use tokio::net::TcpListener;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::task::JoinHandle;
+
+use super::wiring::Wiring;
+use crate::failure::{Failure, Result};
+
+pub struct Listener {
+    inbox: Arc<Inbox>,
+    open: Option<Open>,
+}
+
+struct Open {
+    /// As the config has it, where the port may be 0.
+    wanted: String,
+    address: SocketAddr,
+    serving: JoinHandle<()>,
+}
+
+pub type Senders = BTreeMap<String, Arc<Sender>>;
+
+pub async fn senders(home: &Home, config: &Config, wiring: &mut Wiring) -> Result<Senders> {
+    let mut senders = Senders::new();
+    for (name, settings) in config.sources.iter().filter(|_| config.webhooks.listen.is_some()) {
+        let Some(place) = settings.webhook_secret(home.path()).map_err(Failure::new)? else { continue };
+        let wrong = |why: String| {
+            Failure::new(format!("the source `{name}`: {why}")).hint("correct or remove its `webhookSecret`")
+        };
+        let secret = read_secret(&place).await.ok_or_else(|| wrong(format!("{place} gave no secret for webhooks")))?;
+        let source = wiring.source(config, name).await?;
+        if !source.takes_webhooks() {
+            return Err(wrong(format!("the plugin `{}` takes no webhooks", settings.plugin)));
+        }
+        // One that is broken is reported by its polls.
+        if let Ok(signature) = source.signature().await {
+            senders.insert(name.clone(), Arc::new(Sender { secret, signature, decoder: source }));
+        }
+    }
+    Ok(senders)
+}
+
+impl Listener {
+    pub fn new(commands: UnboundedSender<Command>) -> Listener {
+        let inbox = Inbox::new(move |source, hint| drop(commands.send(Command::Hint(source.into(), hint))));
+        Listener { inbox: Arc::new(inbox), open: None }
+    }
+
+    /// Returns where it listens.
+    pub async fn follow(&mut self, config: &Config, senders: Senders) -> Result<Option<SocketAddr>> {
+        let wanted = config.webhooks.listen.as_ref();
+        if let Some(wanted) = wanted.filter(|wanted| self.open.as_ref().is_none_or(|open| open.wanted != **wanted)) {
+            self.move_to(wanted).await?;
+        } else if wanted.is_none() {
+            self.close().await;
+        }
+        self.inbox.accept_from(senders);
+        Ok(self.open.as_ref().map(|open| open.address))
+    }
+
+    /// The old one closes first, since the two may share a port. After a failure it is opened again.
+    async fn move_to(&mut self, wanted: &str) -> Result {
+        let earlier = self.close().await;
+        let Err(error) = self.open(wanted.into(), wanted).await else { return Ok(()) };
+        if let Some((wanted, address)) = earlier {
+            let _ = self.open(wanted, &address.to_string()).await;
+        }
+        Err(Failure::new(format!("webhooks cannot be taken on {wanted}: {error}"))
+            .hint("choose another `webhooks.listen`"))
+    }
+
+    async fn open(&mut self, wanted: String, address: &str) -> std::io::Result<()> {
+        let listener = TcpListener::bind(address).await?;
+        let address = listener.local_addr()?;
+        tracing::info!("taking webhooks at http://{address}/webhooks/SOURCE");
+        self.open = Some(Open { wanted, address, serving: tokio::spawn(self.inbox.clone().serve(listener)) });
+        Ok(())
+    }
+
+    async fn close(&mut self) -> Option<(String, SocketAddr)> {
+        let Open { wanted, address, serving } = self.open.take()?;
+        serving.abort();
+        let _ = serving.await;
+        Some((wanted, address))
+    }
+}

@@ -1,0 +1,121 @@
+//! A running daemon: the unmeasured one that warms an installation, or the one that is measured.
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::process::Child;
+use std::sync::atomic::Ordering;
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
+
+use copilotd_testkit::github::{LoggedRequest, Service};
+
+use crate::forge::Forge;
+use crate::installation::{Installation, succeed};
+use crate::settings::LATENCY;
+
+const WARMING_INTERVAL: Duration = Duration::from_secs(5);
+const LONGEST_WARMING: Duration = Duration::from_secs(10 * 60);
+const MINUTE: Duration = Duration::from_secs(60);
+const LOG_LINES_SHOWN: usize = 20;
+
+/// It is stopped when dropped, with its agents.
+pub struct Daemon<'a> {
+    pub spawned: SystemTime,
+    process: Child,
+    installation: &'a Installation<'a>,
+}
+
+/// Lets a daemon read everything once, as one that has been in use has. With `--interval` it does so at full speed.
+pub fn warm(installation: &Installation) {
+    let github = &installation.forge.github;
+    github.set_quotas(false);
+    let mut daemon = Daemon::spawn(installation, &["--interval", &WARMING_INTERVAL.as_secs().to_string()]);
+    let began = Instant::now();
+    while !has_been_read(&installation.forge) {
+        daemon.assert_is_running();
+        assert!(began.elapsed() < LONGEST_WARMING, "the daemon had not read everything after {LONGEST_WARMING:?}");
+        thread::sleep(Duration::from_millis(500));
+    }
+    daemon.shut_down();
+    github.refill_rate_limits();
+    github.set_quotas(true);
+    github.set_latency(LATENCY);
+}
+
+/// Every list and every session's comments have been asked for, and a whole interval has brought nothing new.
+fn has_been_read(forge: &Forge) -> bool {
+    let mut news = forge.api_requests();
+    news.retain(|request| request.service == Service::Rest && request.billed);
+    let lists = news.iter().filter(|request| !request.path.contains("sort=updated"));
+    let paths: HashSet<&str> = lists.filter_map(|request| request.path.split('?').next()).collect();
+    let was_read = |repo: &str, rest: &str| paths.contains(format!("/repos/{repo}/issues{rest}").as_str());
+    news.last().is_some_and(|last| last.time + WARMING_INTERVAL + Duration::from_secs(1) < SystemTime::now())
+        && forge.repos.iter().all(|repo| was_read(repo, ""))
+        && forge.in_review.iter().all(|review| was_read(&review.issue.repo, &format!("/{}/comments", review.pull)))
+}
+
+impl<'a> Daemon<'a> {
+    pub fn start(installation: &'a Installation) -> Daemon<'a> {
+        Daemon::spawn(installation, &[])
+    }
+
+    fn spawn(installation: &'a Installation, flags: &[&str]) -> Daemon<'a> {
+        let log = File::options().create(true).append(true).open(installation.path("daemon.log")).unwrap();
+        let mut command = installation.copilotd();
+        command.arg("run").args(flags).stdout(log.try_clone().unwrap()).stderr(log);
+        Daemon { spawned: SystemTime::now(), process: command.spawn().expect("start the daemon"), installation }
+    }
+
+    pub fn settle(&mut self) {
+        thread::sleep(self.installation.bench.settings.settling);
+        self.assert_is_running();
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.id()
+    }
+
+    /// To REST and GraphQL, in order of arrival.
+    pub fn requests(&self) -> Vec<LoggedRequest> {
+        let mut requests = self.installation.forge.api_requests();
+        requests.retain(|request| request.time >= self.spawned);
+        requests.sort_by_key(|request| request.time);
+        requests
+    }
+
+    /// Counts its busiest minute toward the whole run's.
+    pub fn stop(mut self) {
+        self.shut_down();
+        let requests = self.requests();
+        let in_minute_from =
+            |first: usize| requests[first..].partition_point(|request| request.time < requests[first].time + MINUTE);
+        let busiest = (0..requests.len()).map(in_minute_from).max().unwrap_or(0);
+        self.installation.bench.busiest_minute.fetch_max(busiest, Ordering::Relaxed);
+    }
+
+    fn shut_down(&mut self) {
+        self.assert_is_running();
+        succeed(self.installation.copilotd().arg("stop"));
+        assert!(self.process.wait().unwrap().success(), "the daemon did not stop cleanly");
+        self.installation.assert_nothing_else_happened();
+    }
+
+    fn assert_is_running(&mut self) {
+        assert_eq!(self.process.try_wait().unwrap(), None, "the daemon exited");
+    }
+}
+
+impl Drop for Daemon<'_> {
+    fn drop(&mut self) {
+        if !thread::panicking() && matches!(self.process.try_wait(), Ok(Some(_))) {
+            return;
+        }
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+        // With no daemon, this still ends the runs.
+        let _ = self.installation.copilotd().arg("stop").output();
+        let log = fs::read_to_string(self.installation.path("daemon.log")).unwrap_or_default();
+        let lines: Vec<_> = log.lines().collect();
+        eprintln!("The daemon's log ends:\n{}", lines[lines.len().saturating_sub(LOG_LINES_SHOWN)..].join("\n"));
+    }
+}

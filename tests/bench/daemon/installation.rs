@@ -1,0 +1,105 @@
+//! One user's setup: a scratch home with a config and sessions, and a GitHub of its own.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use copilotd_core::Session;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use crate::forge::{Forge, ISSUE_LABEL, Issue, OPERATOR, PULL_LABEL, Size};
+use crate::scenarios::Bench;
+use crate::switchboard::Switchboard;
+use crate::{agent, sessions};
+
+pub struct Installation<'a> {
+    pub bench: &'a Bench,
+    pub forge: Forge,
+    pub agents: Switchboard,
+    seeded: Vec<Session>,
+    root: TempDir,
+}
+
+impl<'a> Installation<'a> {
+    pub fn new(bench: &'a Bench, size: Size) -> Installation<'a> {
+        let forge = Forge::of(size);
+        let seeded = forge.in_review.iter().map(sessions::waiting_for_review).collect();
+        let root = tempfile::tempdir().unwrap();
+        let installation = Installation { bench, forge, agents: Switchboard::open(), seeded, root };
+        for folder in [".copilotd", "bin"] {
+            fs::create_dir(installation.path(folder)).unwrap();
+        }
+        // Git alone is on the PATH, so that a Copilot CLI on this machine is never started.
+        std::os::unix::fs::symlink(find_git(), installation.path("bin/git")).unwrap();
+        fs::write(installation.path(".gitconfig"), "[user]\nname = operator\nemail = operator@example.com\n").unwrap();
+        installation.configure(json!({}));
+        sessions::write(&installation.database(), &installation.seeded);
+        installation
+    }
+
+    /// Writes a config that has the rules, the agent and `more`, and leaves all else at its default.
+    pub fn configure(&self, mut more: Value) {
+        let rule = |label| json!({ "agent": "bench", "repos": self.forge.repos, "labels": [label] });
+        let command = json!([env::current_exe().unwrap(), agent::ARGUMENT, self.agents.address]);
+        more["repoHome"] = json!("~/src");
+        more["agents"] = json!({ "bench": { "command": command } });
+        more["rules"] = json!({ sessions::RULE: rule(ISSUE_LABEL) });
+        more["pullRequestRules"] = json!({ "Pulls": rule(PULL_LABEL) });
+        fs::write(self.path(".copilotd/config.json"), format!("{more:#}")).unwrap();
+    }
+
+    /// A first clone happens once in a repository's life, so it is no part of a reaction.
+    pub fn clone_repos_of(&self, issues: &[Issue]) {
+        for repo in issues.iter().map(|issue| &issue.repo).collect::<BTreeSet<_>>() {
+            let (url, folder) = (format!("http://github.localhost/{repo}.git"), format!("src/{repo}"));
+            succeed(self.command(self.path("bin/git")).args(["clone", "--quiet", &url, &folder]));
+        }
+    }
+
+    pub fn path(&self, relative: &str) -> PathBuf {
+        self.root.path().join(relative)
+    }
+
+    pub fn database(&self) -> PathBuf {
+        self.path(".copilotd/state.db")
+    }
+
+    pub fn copilotd(&self) -> Command {
+        self.command(&self.bench.settings.binary)
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(self.forge.github.gh_env(OPERATOR, self.path("gh")));
+        command.env("HOME", self.root.path()).env("PATH", self.path("bin")).env("GIT_CONFIG_NOSYSTEM", "1");
+        command.env("COPILOTD_CACHE", self.bench.plugin_cache.path()).current_dir(&self.root).stdin(Stdio::null());
+        command
+    }
+
+    /// Or the figures would be of another load than they claim.
+    pub fn assert_nothing_else_happened(&self) {
+        self.forge.assert_everything_was_served();
+        assert_eq!(self.agents.unexpected(), [""; 0], "agents started with no cause");
+        let stored = sessions::read(&self.database());
+        let progress = |session: &Session| (session.state.clone(), session.run_count, session.updated_at);
+        for seeded in &self.seeded {
+            let now = stored.iter().find(|session| session.id == seeded.id);
+            assert!(now.map(progress) == Some(progress(seeded)), "a waiting session went from {seeded:?} to {now:?}");
+        }
+    }
+}
+
+/// Gives what the command printed.
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{:?}: {error}", command.get_program()));
+    assert!(output.status.success(), "{:?} failed: {}", command.get_args(), String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into_owned()
+}
+
+fn find_git() -> PathBuf {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).map(|folder| folder.join("git")).find(|git| git.is_file()).expect("git is on the PATH")
+}

@@ -1,0 +1,208 @@
+//! A source with many repositories, which answers at once and notes what it was asked.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, MutexGuard};
+
+use async_trait::async_trait;
+use copilotd_core::ports::*;
+use copilotd_core::*;
+
+use crate::forge::{LABEL, MAINTAINER, actor};
+use crate::world::Shared;
+
+pub const CAP: usize = 150;
+pub const MINUTE: i64 = 60_000;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Asked {
+    Probe,
+    Listing,
+    Read,
+    Sweep,
+    Statuses,
+}
+
+pub struct Estate {
+    clock: Shared,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub can_sweep: bool,
+    pub is_sweep_broken: bool,
+    /// Their requests get no answer.
+    pub stuck: BTreeSet<String>,
+    pub quotas: Vec<Quota>,
+    /// The repository of each labelled issue, oldest first. An issue's id is its position.
+    pub issues: Vec<String>,
+    pub pull_stamp: String,
+    /// With the repository, if it was about one.
+    pub log: Vec<(Timestamp, Asked, String)>,
+}
+
+pub fn issue(id: usize) -> Subject {
+    let (author, labels) = (Some(actor(MAINTAINER)), vec![LABEL.into()]);
+    Subject { id: id.to_string(), open: true, title: "A task".into(), author, labels, ..Subject::default() }
+}
+
+impl State {
+    fn issues_of(&self, repo: &str, from: usize) -> Vec<Subject> {
+        self.issues.iter().enumerate().skip(from).filter(|(_, of)| *of == repo).map(|(id, _)| issue(id)).collect()
+    }
+}
+
+impl Estate {
+    pub fn new(clock: &Shared) -> Estate {
+        Estate { clock: clock.clone(), state: Mutex::default() }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    async fn answer<T>(&self, asked: Asked, repo: &str, answer: impl FnOnce(&State) -> T) -> SourceResult<T> {
+        self.state().log.push((self.clock.now(), asked, repo.into()));
+        if self.state().stuck.contains(repo) {
+            std::future::pending::<()>().await;
+        }
+        Ok(answer(&self.state()))
+    }
+}
+
+#[async_trait]
+impl Roles for Estate {
+    async fn role(&self, _: &str, _: &Actor) -> SourceResult<Role> {
+        Ok(Role::Write)
+    }
+}
+
+#[async_trait]
+impl Source for Estate {
+    async fn account(&self) -> SourceResult<Actor> {
+        Ok(actor("operator"))
+    }
+
+    async fn repositories(&self) -> SourceResult<Vec<String>> {
+        unreachable!("only `init` asks")
+    }
+
+    async fn repository(&self, _: &str) -> SourceResult<Repository> {
+        unreachable!("nothing is launched")
+    }
+
+    async fn list_open(&self, repo: &str, _: Option<&str>) -> SourceResult<Page> {
+        self.answer(Asked::Listing, repo, |state| Page { subjects: state.issues_of(repo, 0), next: None }).await
+    }
+
+    async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes> {
+        self.answer(Asked::Probe, repo, |state| {
+            let subjects = cursor.map(|cursor| state.issues_of(repo, cursor.parse().unwrap())).unwrap_or_default();
+            let ids = subjects.iter().map(|subject| subject.id.clone()).collect();
+            Changes { subjects, ids, cursor: state.issues.len().to_string(), ..Changes::default() }
+        })
+        .await
+    }
+
+    async fn subject(&self, repo: &str, id: &str) -> SourceResult<Subject> {
+        self.answer(Asked::Read, repo, |_| issue(id.parse().unwrap())).await
+    }
+
+    async fn activity(&self, repo: &str, _: &str) -> SourceResult<Vec<Activity>> {
+        self.answer(Asked::Read, repo, |_| Vec::new()).await
+    }
+
+    async fn post(&self, _: &str, _: &str, _: &str) -> SourceResult<()> {
+        unreachable!("no session has anything to say")
+    }
+
+    fn pull_requests(&self) -> Option<&dyn PullRequests> {
+        Some(self)
+    }
+
+    fn edit_history(&self) -> Option<&dyn EditHistory> {
+        None
+    }
+
+    fn reactions(&self) -> Option<&dyn Reactions> {
+        None
+    }
+
+    fn timeline(&self) -> Option<&dyn Timeline> {
+        None
+    }
+
+    fn sweep(&self) -> Option<&dyn Sweep> {
+        self.state().can_sweep.then_some(self)
+    }
+
+    fn usage(&self) -> Usage {
+        let (state, now) = (self.state(), self.clock.now());
+        let recent = state.log.iter().rev().take_while(|(at, ..)| at.0 > now.0 - MINUTE).count();
+        let (sent, quotas) = (state.log.len() as u64, state.quotas.clone());
+        Usage { most_a_minute: Some(CAP as u32), in_last_minute: recent as u32, sent, quotas }
+    }
+
+    fn identity(&self) -> String {
+        "estate".into()
+    }
+
+    fn secrets(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn is_remote(&self) -> bool {
+        true
+    }
+}
+
+#[async_trait]
+impl Sweep for Estate {
+    async fn stamp_repositories(&self, repos: &[String]) -> SourceResult<Vec<Option<String>>> {
+        self.answer(Asked::Sweep, "", |state| match state.is_sweep_broken {
+            true => Err(SourceError::Transient("502".into())),
+            false => Ok(repos.iter().map(|repo| Some(state.issues_of(repo, 0).len().to_string())).collect()),
+        })
+        .await?
+    }
+
+    async fn stamp_pull_requests(&self, pulls: &[(String, String)]) -> SourceResult<Vec<Option<String>>> {
+        self.answer(Asked::Statuses, "", |state| vec![Some(state.pull_stamp.clone()); pulls.len()]).await
+    }
+}
+
+#[async_trait]
+impl PullRequests for Estate {
+    async fn changes(&self, repo: &str, _: Option<&str>) -> SourceResult<Changes> {
+        self.answer(Asked::Probe, repo, |_| Changes { cursor: "0".into(), ..Changes::default() }).await
+    }
+
+    async fn list_open(&self, _: &str, _: Option<&str>) -> SourceResult<Page> {
+        unreachable!("no rule is for pull requests")
+    }
+
+    async fn review_decision(&self, _: &str, _: &str) -> SourceResult<ReviewDecision> {
+        unreachable!("no rule is for pull requests")
+    }
+
+    async fn post(&self, _: &str, _: &str, _: Option<&str>, _: &str) -> SourceResult<()> {
+        unreachable!("no session has anything to say")
+    }
+
+    async fn get(&self, repo: &str, id: &str) -> SourceResult<PullRequest> {
+        let pull = PullRequest { id: id.into(), state: PullRequestState::Open, branch: None, url: None };
+        self.answer(Asked::Read, repo, |_| pull).await
+    }
+
+    async fn find_open(&self, repo: &str, _: &str) -> SourceResult<Option<PullRequest>> {
+        self.answer(Asked::Read, repo, |_| None).await
+    }
+
+    async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>> {
+        Source::activity(self, repo, id).await
+    }
+
+    async fn create(&self, _: &str, _: NewPullRequest) -> SourceResult<PullRequest> {
+        unreachable!("nothing is launched")
+    }
+}

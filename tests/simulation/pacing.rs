@@ -1,0 +1,258 @@
+//! What the engine asks of a source, and when, by a clock that the test moves. With no slot, nothing is launched.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use copilotd_core::ports::{Clock, Hint, Quota, Source};
+use copilotd_core::{Policy, Review, Session, SessionId, SessionKey, State, Timestamp};
+use copilotd_daemon::{Command, Options, Stepped};
+use copilotd_store::mailbox::Mailbox;
+use copilotd_store::{Change, Store};
+use tempfile::TempDir;
+
+use crate::estate::{Asked, CAP, Estate, MINUTE, issue};
+use crate::run::{let_jobs_run, machine, policy, rule, scratch_folder, setup_with};
+use crate::world::Shared;
+
+const SECOND: i64 = 1000;
+const TICK: i64 = 500;
+const HOUR: i64 = 60 * MINUTE;
+
+struct Scene {
+    world: Shared,
+    estate: Arc<Estate>,
+    /// A second source, with one repository.
+    other: Arc<Estate>,
+    repos: usize,
+    store: Store,
+    daemon: Option<Stepped>,
+    folder: TempDir,
+}
+
+fn repo(number: usize) -> String {
+    format!("acme/app-{number:03}")
+}
+
+impl Scene {
+    async fn new(repos: usize, can_sweep: bool) -> Scene {
+        let (world, folder) = (Shared::new(0), scratch_folder());
+        let store = Store::open(&folder.path().join("state.db")).await.unwrap();
+        let (estate, other) = (Arc::new(Estate::new(&world)), Arc::new(Estate::new(&world)));
+        estate.state().can_sweep = can_sweep;
+        Scene { world, estate, other, repos, store, daemon: None, folder }
+    }
+
+    /// Adds an issue whose session has been in this state for that long.
+    async fn seed(&self, number: usize, state: State, age: i64) {
+        let (id, at) = (self.label(number), Timestamp(self.world.now().0 - age));
+        let key = SessionKey { source: "estate".into(), repo: repo(number), id: id.to_string() };
+        let mut session = Session::new(SessionId(format!("seeded{id}")), key, "estate".into(), issue(id), at);
+        let pull = Review::PullRequest { id: (10_000 + id).to_string(), url: None };
+        (session.review, session.run_count) = ((state == State::WaitingForReview).then_some(pull), 1);
+        session.state = state;
+        let change = Change { session: &session, reasons: &[], comments: &[], notices: &[], decision: None, at };
+        self.store.commit(&[change]).await.unwrap();
+    }
+
+    async fn start(&mut self) {
+        let rules = vec![rule("estate", (0..self.repos).map(repo).collect()), rule("other", vec![repo(0)])];
+        let sources = [("estate", &self.estate), ("other", &self.other)];
+        let sources = sources.map(|(name, source)| (name.into(), source.clone() as Arc<dyn Source>)).into();
+        let setup = setup_with(&self.world, Policy { max_instances: 0, ..policy(rules) }, sources);
+        let machine = machine(&self.world, &self.store, &Mailbox::at(self.folder.path().join("requests")));
+        self.daemon = Some(Stepped::load(machine, setup, Options::default()).await.unwrap());
+    }
+
+    /// Returns the time that has passed.
+    async fn pass(&mut self, millis: i64) -> Range<Timestamp> {
+        let (began, daemon) = (self.world.now(), self.daemon.as_mut().unwrap());
+        for _ in 0..millis / TICK {
+            for _ in 0..2 {
+                daemon.turn().await.unwrap();
+                let_jobs_run().await;
+            }
+            self.world.lock().now.0 += TICK;
+        }
+        began..self.world.now()
+    }
+
+    fn label(&self, number: usize) -> usize {
+        let issues = &mut self.estate.state().issues;
+        issues.push(repo(number));
+        issues.len() - 1
+    }
+
+    async fn time_to_queue(&mut self, id: usize) -> i64 {
+        let began = self.world.now();
+        while !self.store.sessions().await.unwrap().iter().any(|session| session.key.id == id.to_string()) {
+            assert!(self.pass(TICK).await.end.0 < began.0 + HOUR, "issue {id} was never queued");
+        }
+        self.world.now().0 - began.0
+    }
+
+    fn times(&self, during: &Range<Timestamp>, wanted: impl Fn(Asked, &str) -> bool) -> Vec<i64> {
+        let log = &self.estate.state().log;
+        log.iter()
+            .filter(|(at, asked, repo)| during.contains(at) && wanted(*asked, repo))
+            .map(|(at, ..)| at.0)
+            .collect()
+    }
+
+    fn count(&self, during: &Range<Timestamp>, kind: Asked) -> usize {
+        self.times(during, |asked, _| asked == kind).len()
+    }
+
+    fn probes_of(&self, during: &Range<Timestamp>, number: usize) -> usize {
+        self.times(during, |asked, of| asked == Asked::Probe && of == repo(number)).len()
+    }
+
+    fn busiest_minute(&self, during: &Range<Timestamp>, wanted: impl Fn(Asked) -> bool) -> usize {
+        let times = self.times(during, |asked, _| wanted(asked));
+        (0..times.len())
+            .map(|first| times[first..].partition_point(|at| *at < times[first] + MINUTE))
+            .max()
+            .unwrap_or(0)
+    }
+}
+
+#[tokio::test]
+async fn at_every_size_a_label_is_seen_within_a_round_and_no_minute_passes_the_cap() {
+    for (repos, sweeps, longest_wait) in [(5, false, 5), (20, false, 15), (120, true, 20), (500, true, 62)] {
+        let mut scene = Scene::new(repos, true).await;
+        scene.start().await;
+        let began = scene.pass((repos as i64 * 3 + 30) * SECOND).await.start;
+        let idle = scene.pass(MINUTE).await;
+        assert_eq!(scene.count(&idle, Asked::Sweep) > 0, sweeps, "{repos}");
+        for number in [0, repos / 2, repos - 1] {
+            let waited = scene.time_to_queue(scene.label(number)).await;
+            assert!(waited <= longest_wait * SECOND, "{waited} ms among {repos}");
+            scene.pass(70 * SECOND).await;
+        }
+        assert!(scene.busiest_minute(&(began..scene.world.now()), |_| true) <= CAP, "{repos}");
+    }
+}
+
+#[tokio::test]
+async fn a_repository_where_an_answer_is_awaited_is_probed_more_often_for_ten_minutes() {
+    let mut scene = Scene::new(20, false).await;
+    scene.seed(0, State::WaitingForFeedback, 0).await;
+    scene.start().await;
+    let early = scene.pass(10 * MINUTE).await;
+    assert!(scene.probes_of(&early, 0) > 3 * scene.probes_of(&early, 1));
+    let late = scene.pass(5 * MINUTE).await;
+    assert!(scene.probes_of(&late, 0) <= scene.probes_of(&late, 1) + 2);
+}
+
+#[tokio::test]
+async fn backstops_keep_to_a_fifth_of_the_cap_and_still_reach_everything() {
+    let mut scene = Scene::new(20, true).await;
+    for count in 0..80 {
+        scene.seed(count % 20, State::WaitingForReview, HOUR).await;
+    }
+    scene.start().await;
+    // The first polls have every session read.
+    scene.pass(10 * MINUTE).await;
+    let idle = scene.pass(30 * MINUTE).await;
+    assert!(scene.busiest_minute(&idle, |asked| asked != Asked::Probe && asked != Asked::Sweep) <= CAP / 5);
+    for number in 0..20 {
+        let of_repo = |kind| scene.times(&idle, |asked, of| asked == kind && of == repo(number)).len();
+        assert!(of_repo(Asked::Listing) > 0 && of_repo(Asked::Read) >= 4 * 3, "{number}");
+    }
+}
+
+#[tokio::test]
+async fn the_last_fifth_of_a_quota_is_left_for_work_until_it_is_refilled() {
+    let mut scene = Scene::new(20, false).await;
+    scene.seed(0, State::WaitingForFeedback, HOUR).await;
+    scene.start().await;
+    scene.pass(MINUTE).await;
+    let resets_at = Timestamp(scene.world.now().0 + 20 * MINUTE);
+    scene.estate.state().quotas =
+        vec![Quota { pool: "core".into(), remaining: 400, limit: 5000, resets_at, serves_reads: true }];
+    let (low, later) = (scene.pass(10 * MINUTE).await, scene.pass(10 * MINUTE).await);
+    assert_eq!([Asked::Listing, Asked::Read].map(|kind| scene.count(&(low.start..later.end), kind)), [0, 0]);
+    assert!((100..=200).contains(&scene.count(&low, Asked::Probe)), "{}", scene.count(&low, Asked::Probe));
+    let refilled = scene.pass(3 * MINUTE).await;
+    assert!(scene.count(&refilled, Asked::Probe) > 150 && scene.count(&refilled, Asked::Read) > 0);
+}
+
+#[tokio::test]
+async fn a_repository_or_a_source_that_never_answers_delays_no_other() {
+    let mut scene = Scene::new(5, false).await;
+    scene.estate.state().stuck.insert(repo(0));
+    scene.other.state().stuck.insert(repo(0));
+    scene.start().await;
+    let stuck = scene.pass(MINUTE).await;
+    assert_eq!((scene.probes_of(&stuck, 0), scene.other.state().log.len()), (1, 1));
+    assert!(scene.time_to_queue(scene.label(1)).await <= 5 * SECOND);
+}
+
+#[tokio::test]
+async fn probes_stand_in_for_a_sweep_that_fails_and_status_is_told() {
+    let mut scene = Scene::new(60, true).await;
+    scene.start().await;
+    scene.pass(4 * MINUTE).await;
+    scene.estate.state().is_sweep_broken = true;
+    assert!(scene.time_to_queue(scene.label(30)).await <= MINUTE);
+    assert_eq!(scene.store.troubles().await.unwrap()[0].about, "sweeping estate");
+    scene.estate.state().is_sweep_broken = false;
+    scene.pass(10 * MINUTE).await;
+    assert!(scene.store.troubles().await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn a_restart_lists_nothing_again_and_finds_what_changed_meanwhile() {
+    for (repos, can_sweep) in [(20, false), (120, true)] {
+        let mut scene = Scene::new(repos, can_sweep).await;
+        scene.start().await;
+        scene.pass(6 * MINUTE).await;
+        let (stopped, id) = (scene.world.now(), scene.label(repos - 1));
+        scene.start().await;
+        assert!(scene.time_to_queue(id).await <= 20 * SECOND);
+        let since = stopped..scene.pass(MINUTE).await.end;
+        assert_eq!(scene.count(&since, Asked::Listing), 0, "{repos}");
+    }
+}
+
+#[tokio::test]
+async fn pull_requests_are_checked_together_and_less_often_as_they_go_quiet() {
+    let mut scene = Scene::new(1, true).await;
+    for _ in 0..3 {
+        scene.seed(0, State::WaitingForReview, 0).await;
+    }
+    scene.start().await;
+    let early = scene.pass(2 * MINUTE).await;
+    assert_eq!(scene.count(&early, Asked::Statuses), 4);
+    scene.pass(28 * MINUTE).await;
+    let late = scene.pass(12 * MINUTE).await;
+    assert!((1..=2).contains(&scene.count(&late, Asked::Statuses)));
+
+    scene.estate.state().pull_stamp = "failing".into();
+    let changed = scene.pass(12 * MINUTE).await;
+    let checks = scene.times(&changed, |asked, _| asked == Asked::Statuses);
+    assert!(checks[1] - checks[0] <= 31 * SECOND);
+    assert!(scene.count(&(Timestamp(checks[0])..Timestamp(checks[0] + SECOND)), Asked::Read) >= 3);
+}
+
+#[tokio::test]
+async fn a_hint_is_followed_at_once_and_a_flood_of_them_stays_within_the_cap() {
+    let mut scene = Scene::new(60, false).await;
+    scene.start().await;
+    scene.pass(4 * MINUTE).await;
+    let hint = |number, id: usize| {
+        Command::Hint("estate".into(), Hint { repo: repo(number).to_uppercase(), id: Some(id.to_string()) })
+    };
+    let id = scene.label(7);
+    scene.daemon.as_mut().unwrap().obey(hint(7, id)).await.unwrap();
+    assert!(scene.time_to_queue(id).await <= TICK);
+
+    let began = scene.world.now();
+    for count in 0..600 {
+        let id = scene.label(count % 3);
+        scene.daemon.as_mut().unwrap().obey(hint(count % 3, id)).await.unwrap();
+        scene.pass(TICK * i64::from(count % 5 == 0)).await;
+    }
+    let flood = began..scene.pass(MINUTE).await.end;
+    assert!(scene.busiest_minute(&flood, |_| true) <= CAP);
+    assert_eq!(scene.store.sessions().await.unwrap().len(), 601);
+}

@@ -1,0 +1,35 @@
+//! Builds the release binary, and hands it and the real `gh` to the benchmark in `tests/bench/daemon`.
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::real::GH;
+use crate::tools;
+
+/// Also set by a caller, to measure a binary that is already built.
+const BINARY_VARIABLE: &str = "COPILOTD_BENCH_BINARY";
+
+pub fn run(scenarios: &[&str]) -> Result<()> {
+    let binary = match env::var_os(BINARY_VARIABLE) {
+        Some(binary) => std::path::absolute(binary)?,
+        None => build()?,
+    };
+    tools::run(
+        tools::cargo(env!("CARGO"))
+            .args(["bench", "--locked", "--package", "copilotd-bench", "--"])
+            .args(scenarios)
+            .env(BINARY_VARIABLE, binary)
+            .env("COPILOTD_TEST_GH", tools::conda(&GH)?.join("bin/gh")),
+    )
+}
+
+fn build() -> Result<PathBuf> {
+    tools::run(tools::cargo(env!("CARGO")).args(["build", "--locked", "--release", "--package", "copilotd"]))?;
+    // This program is in `debug/examples`, wherever cargo's settings put the target folder.
+    let mut binary = env::current_exe()?;
+    binary.pop();
+    binary.pop();
+    Ok(binary.with_file_name("release").join("copilotd"))
+}
