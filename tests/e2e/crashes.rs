@@ -1,6 +1,7 @@
 //! Many issues at once, while the daemon, shims and agents are killed at random. `KILLS=200` sets how often.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 
 use copilotd_testkit::github::LoggedRequest;
 use fastrand::Rng;
@@ -37,6 +38,11 @@ fn running(program: &str, args: &[&str]) -> Value {
     json!({ "do": "run", "program": program, "args": args })
 }
 
+/// Git can leave one behind when it is ended. The agent or the operator then deletes it, as git's message tells them to.
+fn delete_lock(world: &World, name: &str) {
+    let _ = fs::remove_file(world.clone_path().join(format!(".git/{name}.lock")));
+}
+
 impl Storm {
     fn word(&mut self) -> String {
         format!("w{:016x}", self.rng.u64(..))
@@ -58,6 +64,9 @@ impl Storm {
             );
             for file in &issue.files {
                 assert!(run.given.cwd.join(file).exists(), "{number} resumes without {file}");
+            }
+            for name in ["worktrees/@/index", "worktrees/@/HEAD", "refs/heads/copilotd/@"] {
+                delete_lock(&self.world, &name.replace('@', &format!("issue-{number}")));
             }
             issue.unheard.retain(|text| !run.prompt().contains(text));
             issue.agent = Some((run, 0));
@@ -145,6 +154,7 @@ fn random_kills_lose_nothing_repeat_nothing_and_leave_no_process() {
     storm.settle();
 
     let Storm { mut world, issues, .. } = storm;
+    delete_lock(&world, "packed-refs");
     let pulls = world.forge.pull_requests(REPO);
     let is_creation = |request: &&LoggedRequest| request.contains("POST") && request.contains("/pulls");
     assert_eq!(world.forge.requests().iter().filter(is_creation).count(), pulls.len(), "one was asked for twice");

@@ -134,6 +134,22 @@ fn nothing_is_removed_while_the_work_cannot_be_saved() {
 }
 
 #[test]
+fn a_lock_that_git_left_in_the_clone_is_named_and_loses_nothing() {
+    let (mut world, mut run) = world_with_unsaved_work();
+    let lock = world.clone_path().join(".git/packed-refs.lock");
+    fs::write(&lock, "").unwrap();
+    world.forge.close(REPO, 1);
+    run.await_death();
+    world.await_trouble("packed-refs.lock");
+
+    fs::remove_file(lock).unwrap();
+    world.stop(&[]);
+    world.start();
+    let files = |reference: &String| world.git(&world.clone_path(), &["ls-tree", "--name-only", reference]);
+    assert_has(&rescue_refs(&world).iter().map(files).collect::<String>(), "untracked.txt");
+}
+
+#[test]
 fn a_worktree_deleted_by_hand_is_rebuilt_with_its_submodules_commits() {
     let mut world = World::new();
     world.add_submodules(&["lib"]);

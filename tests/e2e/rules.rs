@@ -152,7 +152,11 @@ fn every_setting_can_be_set() {
         (r#"agents.own.command=["own","--go"]"#, "/agents/own/command", json!(["own", "--go"])),
         ("sources.tasks.requests_per_minute=60", "/sources/tasks/requestsPerMinute", json!(60)),
         ("webhooks.listen=127.0.0.1:8787", "/webhooks/listen", json!("127.0.0.1:8787")),
-        ("sources.tasks=", "/sources", json!({ "github": { "plugin": "github", "requestsPerMinute": 150, "url": "github.localhost" } })),
+        (
+            "sources.tasks=",
+            "/sources",
+            json!({ "github": { "plugin": "github", "requestsPerMinute": 150, "url": "github.localhost" } }),
+        ),
     ] {
         world.cli(&["config", "--set", assignment]).ok();
         assert_eq!(world.effective_config().pointer(pointer), Some(&value), "{assignment}");

@@ -1,6 +1,6 @@
 //! A source with many repositories, which answers at once and notes what it was asked.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard};
 
 use async_trait::async_trait;
@@ -30,9 +30,16 @@ pub struct Estate {
 #[derive(Default)]
 pub struct State {
     pub can_sweep: bool,
-    pub is_sweep_broken: bool,
     /// Their requests get no answer.
     pub stuck: BTreeSet<String>,
+    /// These requests about these repositories fail.
+    pub broken: Vec<(Asked, String)>,
+    /// How many empty pages come before each repository's issues.
+    pub padding: BTreeMap<String, usize>,
+    /// No probe reports these issues, as when a label is renamed.
+    pub unannounced: BTreeSet<usize>,
+    /// No list has these issues.
+    pub unlisted: BTreeSet<usize>,
     pub quotas: Vec<Quota>,
     /// The repository of each labelled issue, oldest first. An issue's id is its position.
     pub issues: Vec<String>,
@@ -47,8 +54,13 @@ pub fn issue(id: usize) -> Subject {
 }
 
 impl State {
-    fn issues_of(&self, repo: &str, from: usize) -> Vec<Subject> {
-        self.issues.iter().enumerate().skip(from).filter(|(_, of)| *of == repo).map(|(id, _)| issue(id)).collect()
+    fn issues_of(&self, repo: &str, from: usize, but: &BTreeSet<usize>) -> Vec<Subject> {
+        let issues = self.issues.iter().enumerate().skip(from);
+        issues.filter(|(id, of)| *of == repo && !but.contains(id)).map(|(id, _)| issue(id)).collect()
+    }
+
+    fn changes_in(&self, repo: &str, from: usize) -> Vec<Subject> {
+        self.issues_of(repo, from, &self.unannounced)
     }
 }
 
@@ -65,6 +77,9 @@ impl Estate {
         self.state().log.push((self.clock.now(), asked, repo.into()));
         if self.state().stuck.contains(repo) {
             std::future::pending::<()>().await;
+        }
+        if self.state().broken.contains(&(asked, repo.into())) {
+            return Err(SourceError::Transient("502".into()));
         }
         Ok(answer(&self.state()))
     }
@@ -88,16 +103,21 @@ impl Source for Estate {
     }
 
     async fn repository(&self, _: &str) -> SourceResult<Repository> {
-        unreachable!("nothing is launched")
+        Ok(Repository { clone_url: None, default_branch: None })
     }
 
-    async fn list_open(&self, repo: &str, _: Option<&str>) -> SourceResult<Page> {
-        self.answer(Asked::Listing, repo, |state| Page { subjects: state.issues_of(repo, 0), next: None }).await
+    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<Page> {
+        let page: usize = page.map_or(0, |page| page.parse().unwrap());
+        self.answer(Asked::Listing, repo, |state| match state.padding.get(repo).is_some_and(|empty| page < *empty) {
+            true => Page { subjects: Vec::new(), next: Some((page + 1).to_string()) },
+            false => Page { subjects: state.issues_of(repo, 0, &state.unlisted), next: None },
+        })
+        .await
     }
 
     async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes> {
         self.answer(Asked::Probe, repo, |state| {
-            let subjects = cursor.map(|cursor| state.issues_of(repo, cursor.parse().unwrap())).unwrap_or_default();
+            let subjects = cursor.map(|cursor| state.changes_in(repo, cursor.parse().unwrap())).unwrap_or_default();
             let ids = subjects.iter().map(|subject| subject.id.clone()).collect();
             Changes { subjects, ids, cursor: state.issues.len().to_string(), ..Changes::default() }
         })
@@ -159,11 +179,8 @@ impl Source for Estate {
 #[async_trait]
 impl Sweep for Estate {
     async fn stamp_repositories(&self, repos: &[String]) -> SourceResult<Vec<Option<String>>> {
-        self.answer(Asked::Sweep, "", |state| match state.is_sweep_broken {
-            true => Err(SourceError::Transient("502".into())),
-            false => Ok(repos.iter().map(|repo| Some(state.issues_of(repo, 0).len().to_string())).collect()),
-        })
-        .await?
+        let stamp = |state: &State, repo: &String| Some(state.changes_in(repo, 0).len().to_string());
+        self.answer(Asked::Sweep, "", |state| repos.iter().map(|repo| stamp(state, repo)).collect()).await
     }
 
     async fn stamp_pull_requests(&self, pulls: &[(String, String)]) -> SourceResult<Vec<Option<String>>> {

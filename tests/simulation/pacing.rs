@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use copilotd_core::ports::{Clock, Hint, Quota, Source};
-use copilotd_core::{Policy, Review, Session, SessionId, SessionKey, State, Timestamp};
+use copilotd_core::{Policy, RetryCause, Review, Session, SessionId, SessionKey, State, Timestamp};
 use copilotd_daemon::{Command, Options, Stepped};
 use copilotd_store::mailbox::Mailbox;
 use copilotd_store::{Change, Store};
@@ -68,7 +68,7 @@ impl Scene {
         let (began, daemon) = (self.world.now(), self.daemon.as_mut().unwrap());
         for _ in 0..millis / TICK {
             for _ in 0..2 {
-                daemon.turn().await.unwrap();
+                daemon.turn_if_woken().await.unwrap();
                 let_jobs_run().await;
             }
             self.world.lock().now.0 += TICK;
@@ -88,6 +88,18 @@ impl Scene {
             assert!(self.pass(TICK).await.end.0 < began.0 + HOUR, "issue {id} was never queued");
         }
         self.world.now().0 - began.0
+    }
+
+    async fn hint(&mut self, number: usize, id: usize) {
+        let hint = Hint { repo: repo(number).to_uppercase(), id: Some(id.to_string()) };
+        self.daemon.as_mut().unwrap().obey(Command::Hint("estate".into(), hint)).await.unwrap();
+    }
+
+    /// Labels an issue in a way that only a listing shows.
+    fn label_quietly(&self, number: usize) -> usize {
+        let id = self.label(number);
+        self.estate.state().unannounced.insert(id);
+        id
     }
 
     fn times(&self, during: &Range<Timestamp>, wanted: impl Fn(Asked, &str) -> bool) -> Vec<i64> {
@@ -192,10 +204,10 @@ async fn probes_stand_in_for_a_sweep_that_fails_and_status_is_told() {
     let mut scene = Scene::new(60, true).await;
     scene.start().await;
     scene.pass(4 * MINUTE).await;
-    scene.estate.state().is_sweep_broken = true;
+    scene.estate.state().broken.push((Asked::Sweep, String::new()));
     assert!(scene.time_to_queue(scene.label(30)).await <= MINUTE);
     assert_eq!(scene.store.troubles().await.unwrap()[0].about, "sweeping estate");
-    scene.estate.state().is_sweep_broken = false;
+    scene.estate.state().broken.clear();
     scene.pass(10 * MINUTE).await;
     assert!(scene.store.troubles().await.unwrap().is_empty());
 }
@@ -239,20 +251,122 @@ async fn a_hint_is_followed_at_once_and_a_flood_of_them_stays_within_the_cap() {
     let mut scene = Scene::new(60, false).await;
     scene.start().await;
     scene.pass(4 * MINUTE).await;
-    let hint = |number, id: usize| {
-        Command::Hint("estate".into(), Hint { repo: repo(number).to_uppercase(), id: Some(id.to_string()) })
-    };
     let id = scene.label(7);
-    scene.daemon.as_mut().unwrap().obey(hint(7, id)).await.unwrap();
+    scene.hint(7, id).await;
     assert!(scene.time_to_queue(id).await <= TICK);
 
     let began = scene.world.now();
     for count in 0..600 {
         let id = scene.label(count % 3);
-        scene.daemon.as_mut().unwrap().obey(hint(count % 3, id)).await.unwrap();
+        scene.hint(count % 3, id).await;
         scene.pass(TICK * i64::from(count % 5 == 0)).await;
     }
     let flood = began..scene.pass(MINUTE).await.end;
     assert!(scene.busiest_minute(&flood, |_| true) <= CAP);
     assert_eq!(scene.store.sessions().await.unwrap().len(), 601);
+}
+
+#[tokio::test]
+async fn a_flood_of_hints_about_one_session_leaves_the_other_repositories_their_probes() {
+    let mut scene = Scene::new(5, false).await;
+    scene.seed(0, State::WaitingForReview, HOUR).await;
+    scene.start().await;
+    let began = scene.pass(MINUTE).await.end;
+    for _ in 0..3 * MINUTE / TICK {
+        scene.hint(0, 0).await;
+        scene.pass(TICK).await;
+    }
+    let flood = began..scene.world.now();
+    assert!(scene.busiest_minute(&flood, |_| true) <= CAP);
+    let probes = scene.times(&flood, |asked, of| asked == Asked::Probe && of == repo(4));
+    assert!(probes.len() >= 20, "{probes:?}");
+}
+
+#[tokio::test]
+async fn a_large_repository_is_listed_within_the_backstops_share_and_probed_meanwhile() {
+    let mut scene = Scene::new(5, false).await;
+    scene.start().await;
+    scene.pass(MINUTE).await;
+    scene.estate.state().padding.insert(repo(0), 200);
+    let (quiet, began) = (scene.label_quietly(0), scene.pass(16 * MINUTE).await.start);
+    let listing = scene.pass(MINUTE).await;
+    assert!(scene.count(&listing, Asked::Listing) >= 10 && scene.probes_of(&listing, 0) >= 14);
+    assert!(scene.time_to_queue(quiet).await <= 15 * MINUTE);
+    assert!(scene.busiest_minute(&(began..scene.world.now()), |asked| asked != Asked::Probe) <= CAP / 5);
+}
+
+#[tokio::test]
+async fn a_listing_that_fails_or_hangs_holds_up_no_other_backstop() {
+    let mut scene = Scene::new(5, false).await;
+    scene.start().await;
+    scene.pass(MINUTE).await;
+    scene.estate.state().broken.push((Asked::Listing, repo(0)));
+    scene.estate.state().stuck.insert(repo(1));
+    for _ in 0..2 {
+        assert!(scene.time_to_queue(scene.label_quietly(4)).await <= 16 * MINUTE);
+    }
+    assert_eq!(scene.store.troubles().await.unwrap()[0].about, format!("listing estate:{}", repo(0)));
+    scene.estate.state().broken.clear();
+    assert!(scene.time_to_queue(scene.label_quietly(0)).await <= 16 * MINUTE);
+    assert!(scene.store.troubles().await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn a_queued_session_is_read_only_when_a_listing_leaves_it_out() {
+    let mut scene = Scene::new(2, false).await;
+    scene.start().await;
+    let (_, left_out) = (scene.label(0), scene.label(1));
+    scene.pass(MINUTE).await;
+    scene.estate.state().unlisted.insert(left_out);
+    let round = scene.pass(16 * MINUTE).await;
+    let was_read = |number| !scene.times(&round, |asked, of| asked == Asked::Read && of == repo(number)).is_empty();
+    assert_eq!([0, 1].map(was_read), [false, true]);
+}
+
+#[tokio::test]
+async fn a_session_that_is_queued_while_its_backstop_fails_is_read_again() {
+    let mut scene = Scene::new(1, false).await;
+    let at = Timestamp(scene.world.now().0 + 6 * MINUTE);
+    scene.seed(0, State::Retrying { at, cause: RetryCause::Orphaned, detail: "it died".into() }, 0).await;
+    scene.start().await;
+    scene.pass(MINUTE).await;
+    scene.estate.state().broken.push((Asked::Read, repo(0)));
+    scene.pass(6 * MINUTE).await;
+    assert_eq!(scene.store.sessions().await.unwrap()[0].state, State::Pending);
+    assert_eq!(scene.store.troubles().await.unwrap().len(), 1);
+    scene.estate.state().broken.clear();
+    scene.pass(3 * MINUTE).await;
+    assert!(scene.store.troubles().await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn status_checks_go_on_after_the_clock_is_set_back() {
+    let mut scene = Scene::new(1, true).await;
+    scene.seed(0, State::WaitingForReview, 0).await;
+    scene.start().await;
+    scene.pass(MINUTE).await;
+    scene.estate.state().log.clear();
+    scene.world.lock().now.0 -= HOUR;
+    let after = scene.pass(2 * MINUTE).await;
+    assert!(scene.count(&after, Asked::Statuses) > 0);
+}
+
+#[tokio::test]
+async fn a_restart_just_after_a_change_probes_that_repository_whatever_its_stamp() {
+    let mut scene = Scene::new(120, true).await;
+    scene.start().await;
+    scene.pass(6 * MINUTE).await;
+    scene.time_to_queue(scene.label(7)).await;
+    scene.pass(10 * SECOND).await;
+    scene.start().await;
+    let after = scene.pass(30 * SECOND).await;
+    assert_eq!([7, 8].map(|number| scene.probes_of(&after, number) > 0), [true, false]);
+}
+
+#[tokio::test]
+async fn on_a_first_start_a_repository_that_changes_does_not_wait_for_the_hundreds_before_it() {
+    let mut scene = Scene::new(500, true).await;
+    scene.start().await;
+    scene.pass(MINUTE).await;
+    assert!(scene.time_to_queue(scene.label(499)).await <= 70 * SECOND);
 }

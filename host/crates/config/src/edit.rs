@@ -60,7 +60,8 @@ fn attempt<T, E: From<ConfigError>>(
 /// `key` is a setting, or `section.name.setting`. Returns it as it is properly spelled.
 pub fn set(home: &Home, key: &str, text: &str) -> Result<String> {
     let steps: Vec<&str> = key.split('.').collect();
-    if CHAT_SECTIONS.iter().any(|section| folded(section) == folded(steps[0])) {
+    let has_fixed_keys = resolve(&steps[..1]).is_ok_and(|(_, section)| matches!(section.kind(), Kind::Fields));
+    if has_fixed_keys || CHAT_SECTIONS.iter().any(|section| folded(section) == folded(steps[0])) {
         return edit(home, |draft| draft.set_text(&steps, text).map(|proper| proper.join(".")));
     }
     if let Some((section, name)) = key.split_once('.').filter(|(_, name)| !name.contains('.')) {

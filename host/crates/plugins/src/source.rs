@@ -114,7 +114,7 @@ impl WasmSource {
 impl Ready {
     fn settle<T>(&self, outcome: Result<Result<T, Error>, String>) -> SourceResult<T> {
         let (gate, short) = (&self.grants.http.gate, |why: String| one_line(&why, LONGEST_MESSAGE));
-        outcome.map_err(SourceError::Transient)?.inspect(|_| gate.succeeded()).map_err(|error| match error {
+        outcome.map_err(SourceError::Transient)?.map_err(|error| match error {
             Error::RateLimited(until) => {
                 self.grants.http.budget.was_refused();
                 SourceError::RateLimited { until: gate.close(until) }
@@ -134,10 +134,10 @@ impl Ready {
 }
 
 /// Calls one exported function, with the settings before the given arguments.
-macro_rules! ask {
+macro_rules! call {
     ($source:ident, $interface:ident::$function:ident($($argument:expr),*)) => {{
         let ready = $source.ready()?;
-        let (compiled, _turn) = (&ready.plugin.compiled, ready.calls.acquire().await);
+        let compiled = &ready.plugin.compiled;
         let outcome = compiled.call(Context::Granted(ready.grants.clone()), async |store, instance| {
             let guest = $interface::GuestIndices::new(&compiled.instance)?.load(&mut *store, &instance)?;
             let outcome = guest.$function(&mut *store, &ready.settings, $($argument),*).await;
@@ -147,6 +147,15 @@ macro_rules! ask {
             outcome
         });
         ready.settle(outcome.await)
+    }};
+}
+
+/// For one that asks the server: it waits its turn, and its success shows that a rate limit is over.
+macro_rules! ask {
+    ($source:ident, $($function:tt)*) => {{
+        let ready = $source.ready()?;
+        let _turn = ready.calls.acquire().await;
+        call!($source, $($function)*).inspect(|_| ready.grants.http.gate.succeeded())
     }};
 }
 
@@ -327,12 +336,12 @@ impl Sweep for WasmSource {
 #[async_trait]
 impl Webhooks for WasmSource {
     async fn signature(&self) -> SourceResult<Signature> {
-        let webhooks::Signature { header, prefix } = ask!(self, webhooks::call_get_signature())?;
+        let webhooks::Signature { header, prefix } = call!(self, webhooks::call_get_signature())?;
         Ok(Signature { header, prefix })
     }
 
     async fn decode(&self, headers: &[(String, String)], body: &[u8]) -> SourceResult<Vec<Hint>> {
-        let hints = ask!(self, webhooks::call_decode(headers, body))?.into_iter().take(MOST_HINTS);
+        let hints = call!(self, webhooks::call_decode(headers, body))?.into_iter().take(MOST_HINTS);
         let hints: Vec<Hint> = hints.map(|webhooks::Hint { repo, id }| Hint { repo, id }).collect();
         self.vetted(hints, |hints| hints.iter().filter_map(|hint| hint.id.as_deref()).try_for_each(vet::id))
     }

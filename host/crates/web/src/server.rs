@@ -8,13 +8,15 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, Response};
-use hyper_util::rt::TokioIo;
+use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 const MOST_CONNECTIONS: usize = 32;
 /// GitHub gives up after this long too.
 const LONGEST_EXCHANGE: Duration = Duration::from_secs(10);
+/// So that silent connections soon give up their places.
+const LONGEST_WAIT_FOR_HEAD: Duration = Duration::from_secs(2);
 const LARGEST_HEAD: usize = 32 << 10;
 /// As when the process is out of file descriptors.
 const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
@@ -37,6 +39,8 @@ where
         tokio::spawn(async move {
             let exchange = http1::Builder::new()
                 .keep_alive(false)
+                .timer(TokioTimer::new())
+                .header_read_timeout(LONGEST_WAIT_FOR_HEAD)
                 .max_buf_size(LARGEST_HEAD)
                 .serve_connection(TokioIo::new(stream), service);
             let _ = tokio::time::timeout(LONGEST_EXCHANGE, exchange).await;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use copilotd_core::ports::{Hint, Signature, Webhooks};
 use copilotd_core::text::printable;
 use hmac::{Hmac, Mac};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use hyper::{Method, Request, Response, StatusCode};
 use percent_encoding::percent_decode_str;
@@ -27,10 +27,11 @@ pub struct Sender {
 
 pub struct Inbox {
     senders: Mutex<BTreeMap<String, Arc<Sender>>>,
-    on_hint: Box<dyn Fn(&str, Hint) + Send + Sync>,
+    on_hint: Box<OnHint>,
     warned_at: Mutex<Option<Instant>>,
 }
 
+type OnHint = dyn Fn(&str, Hint) + Send + Sync;
 type Refusal = (StatusCode, String);
 
 impl Inbox {
@@ -84,7 +85,6 @@ impl Inbox {
 impl Sender {
     /// The cheapest checks come first.
     async fn hints_in(&self, request: Request<Incoming>) -> Result<Vec<Hint>, Refusal> {
-        let too_large = || (StatusCode::PAYLOAD_TOO_LARGE, format!("it is larger than {} MiB", LARGEST_BODY >> 20));
         let ((head, body), Signature { header, prefix }) = (request.into_parts(), &self.signature);
         if body.size_hint().lower() > LARGEST_BODY as u64 {
             return Err(too_large());
@@ -96,12 +96,7 @@ impl Sender {
         let unsigned =
             || (StatusCode::UNAUTHORIZED, format!("it has no signature in {header}; give the webhook its secret"));
         let claimed = claimed.ok_or_else(unsigned)?;
-        let body =
-            Limited::new(body, LARGEST_BODY).collect().await.map_err(|error| match error.is::<LengthLimitError>() {
-                true => too_large(),
-                false => (StatusCode::BAD_REQUEST, "its body was cut short".into()),
-            });
-        let body = body?.to_bytes();
+        let body = read(body).await?;
         if !is_signed(&self.secret, &body, &claimed) {
             return Err((
                 StatusCode::UNAUTHORIZED,
@@ -115,6 +110,23 @@ impl Sender {
             shown.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into()))).collect();
         self.decoder.decode(&headers, &body).await.map_err(|error| (StatusCode::BAD_REQUEST, error.to_string()))
     }
+}
+
+/// Into one buffer, since keeping each of a million tiny chunks would cost many times the limit.
+async fn read(mut body: Incoming) -> Result<Vec<u8>, Refusal> {
+    let mut bytes = Vec::new();
+    while let Some(frame) = body.frame().await {
+        let frame = frame.map_err(|_| (StatusCode::BAD_REQUEST, "its body was cut short".into()))?;
+        bytes.extend_from_slice(&frame.into_data().unwrap_or_default());
+        if bytes.len() > LARGEST_BODY {
+            return Err(too_large());
+        }
+    }
+    Ok(bytes)
+}
+
+fn too_large() -> Refusal {
+    (StatusCode::PAYLOAD_TOO_LARGE, format!("it is larger than {} MiB", LARGEST_BODY >> 20))
 }
 
 /// Compares in constant time.

@@ -3,6 +3,7 @@
 mod agenda;
 mod backstops;
 mod index;
+mod listings;
 mod outbox;
 mod pace;
 mod polling;
@@ -31,6 +32,7 @@ use tokio::task::{JoinError, JoinSet};
 
 use self::agenda::Agenda;
 use self::index::Index;
+use self::listings::ListedPage;
 use self::outbox::Outbox;
 use self::pace::Pace;
 use self::polling::Begun;
@@ -141,6 +143,7 @@ enum Finished {
 enum Polling {
     Poll(Begun, SourceResult<Polled>),
     Hinted(WatchKey, SourceResult<Polled>),
+    Page(WatchKey, ListedPage),
     Sweep { source: String, keys: Vec<WatchKey>, stamps: Stamps },
     Statuses { source: String, ids: Vec<SessionId>, stamps: Stamps },
 }
@@ -369,6 +372,7 @@ impl Engine {
         match done {
             Polling::Poll(begun, result) => self.polled(begun, result).await?,
             Polling::Hinted(key, result) => self.hints_followed(key, result).await?,
+            Polling::Page(key, page) => self.page_listed(key, page).await?,
             Polling::Sweep { source, keys, stamps } => self.swept(&source, keys, stamps),
             Polling::Statuses { source, ids, stamps } => self.statuses_checked(&source, ids, stamps),
         }
@@ -390,6 +394,7 @@ impl Engine {
             self.index.insert(&tracked.session, &self.setup);
             self.agenda.add(&tracked.session.id);
             tracked.run.check_now();
+            tracked.status.keep_before(self.now);
             tracked.outbox.backoff = Backoff::default();
             (tracked.cleanup, tracked.reacting) = Default::default();
         }

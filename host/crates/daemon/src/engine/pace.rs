@@ -14,7 +14,9 @@ const MINUTE: Duration = Duration::from_secs(60);
 /// Shares of the cap. The backstops' is below a fifth, so that a minute is within that even with one of them under way.
 const PROBES: f64 = 0.6;
 const BACKSTOPS: f64 = 1.0 / 7.0;
-/// While more than this is used, neither starts.
+/// Of webhooks that are followed by a read, which takes several requests.
+const HINTS: f64 = 1.0 / 15.0;
+/// While more than this is used, none of them starts.
 const ROUTINE_WORK: f64 = 0.9;
 /// Where the budget is short, pull requests are probed once for this many probes of the issues.
 pub const PULLS_STRETCH: u32 = 3;
@@ -72,6 +74,10 @@ impl Budget {
 
     pub fn backstops_a_minute(&self) -> f64 {
         self.cap * BACKSTOPS
+    }
+
+    pub fn hints_a_minute(&self) -> f64 {
+        self.cap * HINTS
     }
 
     pub fn may_spend_on_reads(&self) -> bool {

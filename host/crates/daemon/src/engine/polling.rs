@@ -7,6 +7,7 @@ use copilotd_core::Timestamp;
 use copilotd_core::ports::SourceResult;
 use copilotd_store::{Position, Result};
 
+use super::listings::undecided;
 use super::pace::{Budget, PULLS_STRETCH, Pace, SHORTEST_INTERVAL};
 use super::reads::ECHO;
 use super::watch::{Urge, WatchKey};
@@ -18,11 +19,15 @@ use crate::gather::{PollRequest, Polled, poll};
 /// One change is often followed by another, as when an issue is labelled and then assigned.
 pub const BUSY_FOR: Duration = Duration::from_secs(60);
 const BURST: Duration = Duration::from_secs(6);
+/// For one poll. The other repositories need not go unprobed to make up for the first listing of a large one.
+const MOST_CHARGED: u64 = 15;
+/// A repository that keeps being prompted goes first only this often.
+const PRECEDENCE_GAP: Duration = Duration::from_secs(15);
 /// How soon a crowded budget is looked at again.
 pub const CROWDED_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Extent {
+enum Extent {
     /// The pull requests only if the issues' probe shows a change on one.
     Issues,
     Probes,
@@ -34,8 +39,6 @@ pub struct Begun {
     key: WatchKey,
     stamp: Option<String>,
     at: Timestamp,
-    /// The probes' allowance pays for its pages.
-    is_charged: bool,
 }
 
 impl Engine {
@@ -59,7 +62,7 @@ impl Engine {
         });
         for (key, due, backoff, extent) in due.collect::<Vec<_>>() {
             if self.is_due(due) && self.may_try(backoff) {
-                self.start_poll(key, extent, false);
+                self.start_poll(key, extent);
             }
         }
     }
@@ -75,6 +78,7 @@ impl Engine {
             let weight = watch.weight(now);
             let share = round / weight.max(1);
             let due = match watch.began_at {
+                Some(began) if watch.urge == Urge::Prompted => began + SHORTEST_INTERVAL,
                 _ if watch.urge != Urge::Routine => Timestamp::default(),
                 _ if weight == 0 => watch.swept_until,
                 began => began.map_or(Timestamp::default(), |began| began + share.max(SHORTEST_INTERVAL)),
@@ -86,8 +90,8 @@ impl Engine {
         let (due, later): (Vec<_>, Vec<_>) = waiting.partition(|(due, ..)| *due <= now);
         // The longest wait goes first, so that an owed poll that keeps giving way still gets its turn.
         let rank = |(due, urge, began, ..): &&(Timestamp, Urge, Option<Timestamp>, _, _)| match urge {
-            Urge::Prompted => (false, began.unwrap_or_default()),
-            Urge::Routine => (true, *due),
+            Urge::Prompted if began.is_none_or(|began| began + PRECEDENCE_GAP <= now) => (false, *due),
+            Urge::Prompted | Urge::Routine => (true, *due),
             Urge::Owed => (true, Timestamp(now.0 - SHORTEST_INTERVAL.as_millis() as i64)),
         };
         let first = due.iter().min_by_key(rank).map(|(.., key, extent)| ((*key).clone(), *extent));
@@ -98,7 +102,7 @@ impl Engine {
             return self.wake_at(now + CROWDED_PAUSE);
         }
         self.charge_probes(source, 1, budget);
-        self.start_poll(key, extent, true);
+        self.start_poll(key, extent);
         self.wake_at(now);
     }
 
@@ -108,7 +112,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn start_poll(&mut self, key: WatchKey, extent: Extent, is_charged: bool) {
+    fn start_poll(&mut self, key: WatchKey, extent: Extent) {
         let (follows_pulls, now) = (self.index.with_pulls_in(&key).next().is_some(), self.now);
         let Some(watch) = self.watches.get_mut(&key) else { return };
         (watch.is_polling, watch.urge, watch.began_at) = (true, Urge::Routine, Some(now));
@@ -122,15 +126,15 @@ impl Engine {
             list_everything: extent == Extent::Listing || watch.has_new_conditions(),
             echoes: watch.echoes.extract_if(.., |(due, _)| *due <= now).map(|(_, subject)| subject).collect(),
         };
-        let begun = Begun { stamp: watch.new_stamp.take(), key, at: now, is_charged };
+        let begun = Begun { stamp: watch.new_stamp.take(), key, at: now };
         self.spawn_polling(|setup: Arc<_>| async move { Polling::Poll(begun, poll(&setup, request).await) });
     }
 
     pub(super) async fn polled(&mut self, begun: Begun, result: SourceResult<Polled>) -> Result<()> {
-        let Begun { key, stamp, at, is_charged } = begun;
+        let Begun { key, stamp, at } = begun;
         let (pace, now) = (self.pace(&key.0), self.now);
-        if let (Pace::Budgeted(budget), Ok(polled), true) = (&pace, &result, is_charged) {
-            self.charge_probes(&key.0, polled.requests.saturating_sub(1), budget);
+        if let (Pace::Budgeted(budget), Ok(polled)) = (&pace, &result) {
+            self.charge_probes(&key.0, polled.requests.saturating_sub(1).min(MOST_CHARGED), budget);
         }
         self.set_health(&key, result.is_ok());
         let Some(watch) = self.watches.get_mut(&key) else { return Ok(()) };
@@ -156,9 +160,7 @@ impl Engine {
         if let Some(error) = &polled.undecided {
             watch.owe();
             watch.backoff.refused(error, pace.unit(), now);
-            polled
-                .warnings
-                .push(format!("a permission or a review decision could not be checked: {}", describe(error)));
+            polled.warnings.push(undecided(error));
         } else {
             watch.backoff = Backoff::default();
             // Without a stamp, the next sweep prompts another poll.

@@ -59,6 +59,10 @@ impl Reading {
         !self.is_wanted && now <= self.read_at + FRESH_FOR
     }
 
+    pub fn is_owed(&self, now: Timestamp) -> bool {
+        self.is_wanted || self.echo_at.is_some_and(|due| now < due)
+    }
+
     pub fn is_fresh(&self, now: Timestamp) -> bool {
         self.fresh_until.is_some_and(|until| now <= until)
     }
@@ -94,8 +98,10 @@ impl Engine {
     pub(super) fn start_reads(&mut self) {
         for id in self.ids_where(|tracked| tracked.job.is_none()) {
             let Tracked { session, reading, .. } = &self.sessions[&id];
-            let is_wanted = reading.is_wanted || session.duty() == Some(Duty::LastLook);
             let (source, backoff) = (session.key.source.clone(), reading.backoff.until());
+            // It has no backstop, and gets no slot until a read has succeeded.
+            let is_held_back = session.state == State::Pending && backoff.is_some();
+            let is_wanted = reading.is_wanted || is_held_back || session.duty() == Some(Duty::LastLook);
             let is_followed = is_followed(session, &self.setup.policy);
             let [echo_at, backstop_at] =
                 [reading.echo_at, reading.backstop_at].map(|time| time.filter(|_| is_followed));

@@ -1,6 +1,7 @@
 //! What a poll or a webhook sets in motion: direct reads, and new sessions.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use copilotd_core::ports::{Hint, SourceResult};
 use copilotd_core::{Fit, Session, SessionId};
@@ -14,26 +15,39 @@ use crate::gather::{Polled, Sighting, look_at};
 
 /// Beyond this, one poll is cheaper than a read of each.
 const MOST_HINTS_READ: usize = 3;
+const HINT_BURST: Duration = Duration::from_secs(60);
 
 impl Engine {
     pub(super) fn take_hint(&mut self, source: &str, Hint { repo, id }: Hint) {
-        let (key, id) = ((source.to_owned(), repo.to_lowercase()), id);
-        let lower = id.as_ref().map(|id| id.to_lowercase()).unwrap_or_default();
+        let key = (source.to_owned(), repo.to_lowercase());
+        let Some(has_backlog) = self.watches.get(&key).map(|watch| watch.hints.len() >= MOST_HINTS_READ) else {
+            return;
+        };
+        let Some(id) = id.filter(|_| !has_backlog && self.afford_hint(source)) else {
+            return self.watches.get_mut(&key).into_iter().for_each(|watch| watch.urge = Urge::Prompted);
+        };
+        let lower = id.to_lowercase();
         let own = self.index.about(&key, &lower).cloned();
         let reviewed = self.index.with_pulls_in(&key).filter(|(pull, _)| *pull == lower).map(|(_, id)| id.clone());
-        let may_read = match self.pace(source) {
-            Pace::Budgeted(budget) => budget.may_spend_on_reads() && budget.has_room(),
-            Pace::Fixed(_) => true,
-        };
         for session in reviewed.chain(own.clone()).collect::<Vec<_>>() {
             self.tracked(&session).reading.saw_change();
         }
         let Some(watch) = self.watches.get_mut(&key) else { return };
-        match id.filter(|_| may_read && watch.is_healthy && watch.hints.len() < MOST_HINTS_READ) {
-            Some(id) => watch.hints.extend(own.is_none().then_some(id)),
-            None => watch.urge = Urge::Prompted,
+        match watch.is_healthy {
+            true => watch.hints.extend(own.is_none().then_some(id)),
+            false => watch.urge = Urge::Prompted,
         }
         self.follow_hints(key);
+    }
+
+    /// Anyone who can comment can cause deliveries, so their reads have a share of the cap like the rest.
+    fn afford_hint(&mut self, source: &str) -> bool {
+        let (Pace::Budgeted(budget), Some(lane)) = (self.pace(source), self.lanes.get_mut(source)) else { return true };
+        let is_affordable = lane.hints.ready_at <= self.now && budget.may_spend_on_reads() && budget.has_room();
+        if is_affordable {
+            lane.hints.charge(1, budget.hints_a_minute(), HINT_BURST, self.now);
+        }
+        is_affordable
     }
 
     fn follow_hints(&mut self, key: WatchKey) {
@@ -81,11 +95,20 @@ impl Engine {
                 unread.insert(id.clone());
             }
         }
+        self.want_reads(key, unread);
+        self.queue_new(polled.sightings.into_values()).await
+    }
+
+    pub(super) fn confirm_absence(&mut self, key: &WatchKey, mut absent: BTreeSet<SessionId>) {
+        absent.retain(|id| self.sessions.get(id).is_some_and(|tracked| is_missed(&tracked.session)));
+        self.want_reads(key, absent);
+    }
+
+    fn want_reads(&mut self, key: &WatchKey, mut unread: BTreeSet<SessionId>) {
         unread.iter().for_each(|id| self.tracked(id).reading.saw_change());
         if let Some(watch) = self.watches.get_mut(key) {
             watch.unread.append(&mut unread);
         }
-        self.queue_new(polled.sightings.into_values()).await
     }
 
     async fn queue_new(&mut self, sightings: impl Iterator<Item = Sighting>) -> Result<()> {
@@ -128,12 +151,14 @@ impl Engine {
 
 /// A list is only a hint: what it shows, or leaves out, is confirmed by a direct read.
 fn needs_read(session: &Session, sighting: Option<&Sighting>, polled: &Polled, is_followed: bool) -> bool {
-    let is_absent = sighting.is_none() && polled.is_complete;
+    if sighting.is_none() && polled.is_complete {
+        return is_missed(session);
+    }
     if let Some(ending) = session.ending() {
         return match sighting.map(|sighting| (&sighting.fit, &sighting.subject)) {
             Some((Fit::Matches { .. }, subject)) => session.may_start_again(subject),
             Some((Fit::Unmatched { .. }, _)) => !ending.released,
-            _ => is_absent && !ending.released,
+            _ => false,
         };
     }
     let had_activity = polled.changes_were_missed || polled.changed.contains(&session.key.id.to_lowercase());
@@ -141,5 +166,10 @@ fn needs_read(session: &Session, sighting: Option<&Sighting>, polled: &Polled, i
         let has_its_rule = matches!(&sighting.fit, Fit::Matches { rule } if *rule == session.rule);
         sighting.subject != session.subject || (is_followed && !has_its_rule)
     };
-    is_absent || sighting.is_some_and(differs) || (is_followed && had_activity)
+    sighting.is_some_and(differs) || (is_followed && had_activity)
+}
+
+/// Whether it would be news that its subject is not open.
+fn is_missed(session: &Session) -> bool {
+    session.ending().is_none_or(|ending| !ending.released)
 }

@@ -15,6 +15,7 @@ impl Stepped {
     }
 
     pub async fn obey(&mut self, command: Command) -> Result<()> {
+        self.0.next_turn = self.0.now;
         self.0.obey(command).await
     }
 
@@ -23,6 +24,17 @@ impl Stepped {
         // Nothing rings for a request here.
         self.0.mail_due = self.0.now;
         self.0.take_in_all(None).await?;
+        self.0.turn().await
+    }
+
+    /// Only if the real loop would have woken, so that a wake-up that is missing shows.
+    pub async fn turn_if_woken(&mut self) -> Result<()> {
+        let finished = self.0.jobs.try_join_next();
+        if finished.is_none() && (self.0.now..self.0.next_turn).contains(&self.0.machine.clock.now()) {
+            return Ok(());
+        }
+        self.0.read_clock();
+        self.0.take_in_all(finished).await?;
         self.0.turn().await
     }
 

@@ -34,6 +34,13 @@ pub struct PullStatus {
     changed_at: Timestamp,
 }
 
+impl PullStatus {
+    /// For when the clock has been set back.
+    pub fn keep_before(&mut self, now: Timestamp) {
+        (self.checked_at, self.changed_at) = (self.checked_at.min(now), self.changed_at.min(now));
+    }
+}
+
 impl Rounds {
     fn due(&self) -> Timestamp {
         self.next_at.max(self.backoff.until().unwrap_or_default())
@@ -96,7 +103,8 @@ impl Engine {
         for (key, stamp) in keys.into_iter().zip(stamps) {
             let Some(watch) = self.watches.get_mut(&key) else { continue };
             watch.swept_until = if stamp.is_some() { now + round * 2 } else { now };
-            match (stamp, &watch.position.stamp) {
+            // One that still waits for its first poll may be one of hundreds, and a change takes it to the front.
+            match (stamp, watch.new_stamp.as_ref().or(watch.position.stamp.as_ref())) {
                 (None, _) => {}
                 (Some(stamp), Some(known)) if stamp == *known => {
                     if watch.urge == Urge::Routine && !watch.is_polling {
@@ -122,7 +130,7 @@ impl Engine {
         let shortest = (pace.unit() * 10).min(SHORTEST_STATUS_INTERVAL);
         let due = |Tracked { session, status, .. }: &Tracked| {
             let quiet = status.checked_at.since(session.updated_at.max(status.changed_at));
-            status.checked_at.min(self.now) + (quiet / 5).clamp(shortest, LONGEST_STATUS_INTERVAL)
+            status.checked_at + (quiet / 5).clamp(shortest, LONGEST_STATUS_INTERVAL)
         };
         let followed = self.index.with_pulls_on(source).map(|id| &self.sessions[id]);
         let followed = followed.filter(|tracked| is_followed(&tracked.session, &self.setup.policy));

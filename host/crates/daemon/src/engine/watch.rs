@@ -8,7 +8,9 @@ use copilotd_core::{Session, SessionId, SessionKey, State, Subject, Timestamp};
 use copilotd_store::{Position, Result, SourceHealth};
 
 use super::backstops::Backstops;
+use super::listings::Listing;
 use super::pace::{Allowance, Budget, PULLS_STRETCH, Pace, SHORTEST_INTERVAL, sweep_round};
+use super::polling::BUSY_FOR;
 use super::sweeps::Rounds;
 use super::{Engine, Job};
 use crate::backoff::Backoff;
@@ -36,6 +38,7 @@ pub struct Watch {
     pub is_healthy: bool,
     pub urge: Urge,
     pub backoff: Backoff,
+    pub listing: Listing,
     /// When the last poll began, and the last one that probed the pull requests. `None` before the first.
     pub began_at: Option<Timestamp>,
     pub pulls_began_at: Option<Timestamp>,
@@ -70,6 +73,7 @@ pub enum Urge {
 #[derive(Default)]
 pub struct Lane {
     pub probes: Allowance,
+    pub hints: Allowance,
     pub backstops: Backstops,
     pub sweeps: Rounds,
     pub statuses: Rounds,
@@ -135,7 +139,7 @@ impl Engine {
         let identities: BTreeMap<String, String> = self.lanes.keys().map(identity).collect();
         for (source, repo) in polled {
             let key = (source.to_owned(), repo.to_lowercase());
-            let Watch { mut position, is_healthy, fresh_at, unread, echoes, is_stored, .. } =
+            let Watch { mut position, is_healthy, fresh_at, busy_until, unread, echoes, is_stored, .. } =
                 earlier.remove(&key).unwrap_or_default();
             if position.identity != identities[source] || position.source.is_empty() {
                 let (source, repo) = key.clone();
@@ -152,6 +156,7 @@ impl Engine {
                 has_pull_rule: for_pulls.flat_map(|rule| &rule.repos).any(|name| same_name(name, repo)),
                 position,
                 fresh_at,
+                busy_until: busy_until.min(self.now + BUSY_FOR),
                 unread,
                 echoes,
                 is_stored,
@@ -169,7 +174,9 @@ impl Engine {
                 self.watches.iter_mut().filter(|(key, watch)| key.0 == source && watch.position.stamp.is_some());
             stamped.for_each(|(_, watch)| watch.swept_until = until);
         }
-        self.troubles.forget(|trouble| ["polling ", "sweeping "].iter().any(|doing| trouble.about.starts_with(doing)));
+        self.troubles.forget(|trouble| {
+            ["polling ", "listing ", "sweeping "].iter().any(|doing| trouble.about.starts_with(doing))
+        });
     }
 
     pub(super) fn watches_of(&self, source: &str) -> impl Iterator<Item = (&WatchKey, &Watch)> {
@@ -228,14 +235,18 @@ impl Engine {
 
     pub(super) async fn record_polling(&mut self) -> Result<()> {
         let is_unread = |id: &SessionId| {
-            self.sessions.get(id).is_some_and(|tracked| tracked.reading.is_wanted || tracked.job == Some(Job::Read))
+            self.sessions
+                .get(id)
+                .is_some_and(|tracked| tracked.reading.is_owed(self.now) || tracked.job == Some(Job::Read))
         };
         let mut positions = Vec::new();
         for watch in self.watches.values_mut() {
             watch.unread.retain(is_unread);
             if !watch.is_stored && watch.unread.is_empty() && watch.echoes.is_empty() && !watch.is_polling {
-                watch.is_stored = true;
-                positions.push(watch.position.clone());
+                // While it is busy, a restart must not take its stamp to mean that all has been seen.
+                watch.is_stored = watch.busy_until <= self.now || watch.position.stamp.is_none();
+                let stamp = watch.position.stamp.clone().filter(|_| watch.is_stored);
+                positions.push(Position { stamp, ..watch.position.clone() });
             }
         }
         let health = |source: &String| SourceHealth {

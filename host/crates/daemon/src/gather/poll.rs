@@ -5,10 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use copilotd_core::ports::{Changes, SourceError, SourceResult};
 use copilotd_core::{Fit, SessionKey, Subject};
 
+use super::listing::{List, list_all};
 use crate::{Setup, describe};
-
-const MOST_PAGES: usize = 500;
-const MOST_WALKS: usize = 3;
 
 #[derive(Clone, Default)]
 pub struct PollRequest {
@@ -54,20 +52,13 @@ pub struct Polled {
     pub requests: u64,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum List {
-    Issues,
-    PullRequests,
-}
-
 impl PollRequest {
     fn polls_pulls(&self, setup: &Setup) -> bool {
         self.follows_pulls || self.has_rule_for(List::PullRequests, setup)
     }
 
     fn has_rule_for(&self, list: List, setup: &Setup) -> bool {
-        let mut watching = setup.policy.rules.iter().filter(|rule| rule.watches(&self.source, &self.repo));
-        watching.any(|rule| rule.is_for_pull_requests() == (list == List::PullRequests))
+        list.has_rule(setup, &self.source, &self.repo)
     }
 }
 
@@ -137,18 +128,23 @@ impl Polled {
         self.changed.extend(changes.ids.iter().map(|id| id.to_lowercase()));
         self.changes_were_missed |= changes.incomplete;
         self.warnings.extend(changes.warnings);
-        self.requests += 1;
-        let lists = lists && request.has_rule_for(list, setup);
-        let listed = if lists { list_open(setup, request, list, &mut self.requests).await? } else { Vec::new() };
-        let echoes = request.echoes.iter().filter(|_| list == List::PullRequests);
-        let latest: BTreeMap<String, Subject> = echoes
-            .cloned()
-            .chain(changes.subjects)
-            .chain(listed)
-            .map(|subject| (subject.id.to_lowercase(), subject))
-            .collect();
+        let PollRequest { source, repo, .. } = request;
+        let (listed, pages) = match lists && request.has_rule_for(list, setup) {
+            true => list_all(setup, source, repo, list).await?,
+            false => Default::default(),
+        };
+        self.requests += 1 + pages;
+        let echoes = request.echoes.iter().filter(|_| list == List::PullRequests).cloned();
+        self.sight(setup, source, repo, echoes.chain(changes.subjects).chain(listed).collect()).await;
+        Ok(self.undecided.is_none().then_some(changes.cursor))
+    }
+
+    /// Matches them against the rules. Of one that is given twice, the later counts.
+    pub(super) async fn sight(&mut self, setup: &Setup, source: &str, repo: &str, subjects: Vec<Subject>) {
+        let latest: BTreeMap<String, Subject> =
+            subjects.into_iter().map(|subject| (subject.id.to_lowercase(), subject)).collect();
         for (id, mut subject) in latest {
-            let key = SessionKey { source: request.source.clone(), repo: request.repo.clone(), id: subject.id.clone() };
+            let key = SessionKey { source: source.into(), repo: repo.into(), id: subject.id.clone() };
             let as_listed = subject.clone();
             // One failed lookup is enough for this poll.
             let looked_up = match self.undecided {
@@ -163,45 +159,5 @@ impl Polled {
             }
             self.sightings.insert(id, Sighting { key, subject, fit });
         }
-        Ok(self.undecided.is_none().then_some(changes.cursor))
     }
-}
-
-/// Rows shift between pages when one is removed, which can hide another. So a list of several pages is walked until two
-/// walks agree. Pages that have not changed are free.
-async fn list_open(setup: &Setup, request: &PollRequest, list: List, requests: &mut u64) -> SourceResult<Vec<Subject>> {
-    let mut found = BTreeMap::new();
-    let mut previous_ids = BTreeSet::new();
-    for _ in 0..MOST_WALKS {
-        let (subjects, pages) = walk(setup, request, list).await?;
-        *requests += pages as u64;
-        let ids: BTreeSet<String> = subjects.iter().map(|subject| subject.id.clone()).collect();
-        found.extend(subjects.into_iter().map(|subject| (subject.id.clone(), subject)));
-        if pages == 1 || ids == previous_ids {
-            found.retain(|id, _| ids.contains(id));
-            break;
-        }
-        previous_ids = ids;
-    }
-    Ok(found.into_values().collect())
-}
-
-async fn walk(
-    setup: &Setup,
-    PollRequest { source, repo, .. }: &PollRequest,
-    list: List,
-) -> SourceResult<(Vec<Subject>, usize)> {
-    let (mut subjects, mut next) = (Vec::new(), None);
-    for pages in 1..=MOST_PAGES {
-        let page = match list {
-            List::Issues => setup.source(source)?.list_open(repo, next.as_deref()).await?,
-            List::PullRequests => setup.pull_requests(source)?.list_open(repo, next.as_deref()).await?,
-        };
-        subjects.extend(page.subjects);
-        next = page.next;
-        if next.is_none() {
-            return Ok((subjects, pages));
-        }
-    }
-    Err(SourceError::Rejected(format!("it has more than {MOST_PAGES} pages of open subjects")))
 }

@@ -50,11 +50,11 @@ impl Budget {
         }
     }
 
-    /// Returns whether it is a pool that reads do without.
+    /// Returns whether it is a pool that no read is known to use.
     pub fn report(&self, mut quota: Quota) -> bool {
         let quotas = &mut self.state().quotas;
         quota.serves_reads |= quotas.get(&quota.pool).is_some_and(|known| known.serves_reads);
-        let is_apart = !quota.serves_reads && quotas.values().any(|known| known.serves_reads);
+        let is_apart = !quota.serves_reads;
         if quotas.len() < MOST_POOLS || quotas.contains_key(&quota.pool) {
             quotas.insert(quota.pool.clone(), quota);
         }
