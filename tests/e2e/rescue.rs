@@ -135,7 +135,7 @@ fn nothing_is_removed_while_the_work_cannot_be_saved() {
 
 #[test]
 fn a_lock_that_git_left_in_the_clone_is_named_and_loses_nothing() {
-    let (mut world, mut run) = world_with_unsaved_work();
+    let (mut world, run) = world_with_unsaved_work();
     let lock = world.clone_path().join(".git/packed-refs.lock");
     fs::write(&lock, "").unwrap();
     world.forge.close(REPO, 1);
