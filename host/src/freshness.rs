@@ -28,6 +28,7 @@ pub struct SourceView {
     /// `None` while no daemon runs, and for a source without a server.
     requests_in_last_minute: Option<u32>,
     requests_per_minute: Option<u32>,
+    near_cap: bool,
     quotas: Vec<QuotaView>,
 }
 
@@ -70,6 +71,7 @@ pub fn sources(watched: &[Watched], health: &[SourceHealth], is_running: bool) -
             polled_at: polls.min().flatten().map(Time),
             requests_in_last_minute: live.map(|usage| usage.in_last_minute),
             requests_per_minute: live.and_then(|usage| usage.most_a_minute),
+            near_cap: live.is_some_and(|usage| usage.is_near_cap()),
             // What was left before a refill says nothing.
             quotas: usage
                 .iter()
@@ -101,7 +103,9 @@ pub fn rows(watched: &[Watched], sources: &[SourceView]) -> Vec<(&'static str, C
         }
         if let Some(sent) = source.requests_in_last_minute {
             let cap = source.requests_per_minute.map(|cap| format!(", of at most {cap}")).unwrap_or_default();
-            rows.push(("Requests", format!("{name}: {sent} in the last minute{cap}").into()));
+            let sent = format!("{name}: {sent} in the last minute{cap}");
+            let held = || Cell::styled(format!("{sent}; polling waits for room, see `requestsPerMinute`"), WAITING);
+            rows.push(("Requests", if source.near_cap { held() } else { (&sent).into() }));
         }
         for QuotaView { pool, remaining, limit, resets_at: Time(reset), in_reserve } in &source.quotas {
             let left = format!("{name} {pool}: {remaining} of {limit} left, refilled {}", relative(*reset));

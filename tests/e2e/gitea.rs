@@ -352,17 +352,16 @@ fn an_outsiders_issue_that_changed_after_its_label_waits_for_another() {
 #[test]
 #[ignore = "needs real programs: run `cargo xtask test-real`"]
 fn its_webhooks_start_and_wake_a_session_between_polls() {
-    let (mut world, repo) = world_with("rules", json!({}));
-    let url = crate::webhooks::start_deaf(&mut world, "forge");
-    let config = json!({ "url": url, "content_type": "json", "secret": crate::webhooks::SECRET });
-    repo.call(
-        "root",
-        "POST /hooks",
-        json!({ "type": "gitea", "active": true, "events": ["issues"], "config": config }),
-    );
-    let issue = repo.open_issue("maintainer", "Fix the login");
-    repo.label(issue);
-    world.next_run().ask("Which one?");
-    repo.comment(issue, "maintainer", "That one.");
-    assert_has(world.next_run().prompt(), "That one.");
+    for content_type in ["json", "form"] {
+        let (mut world, repo) = world_with("rules", json!({}));
+        let url = crate::webhooks::start_deaf(&mut world, "forge");
+        let config = json!({ "url": url, "content_type": content_type, "secret": crate::webhooks::SECRET });
+        let hook = json!({ "type": "gitea", "active": true, "events": ["issues"], "config": config });
+        repo.call("root", "POST /hooks", hook);
+        let issue = repo.open_issue("maintainer", "Fix a&payload=b + 100% of the login");
+        repo.label(issue);
+        world.next_run().ask("Which one?");
+        repo.comment(issue, "maintainer", "That one.");
+        assert_has(world.next_run().prompt(), "That one.");
+    }
 }

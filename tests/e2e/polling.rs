@@ -144,3 +144,20 @@ fn a_warm_start_with_a_refused_token_still_fails_and_leaves_the_runs() {
     world.cli(&["run"]).fails_with(&["refused the token"]);
     assert_has(&run.git(&["branch", "--show-current"]), "issue-1");
 }
+
+#[test]
+fn editing_a_source_does_not_renew_its_cap_and_status_says_when_that_holds_polling_up() {
+    let mut world = World::new();
+    world.configure(|config| config["sources"] = json!({ "github": { "requestsPerMinute": 30 } }));
+    world.open_issue();
+    world.start_with(&["run"]);
+    let _run = world.next_run();
+    // Each new token builds the source anew, and has the session read again.
+    until("the cap to fill", || {
+        world.typed(&format!("config --set sources.github.token={}", world.forge.replace_token("operator"))).ok();
+        world.cli(&["status"]).ok().contains("polling waits for room").then_some(())
+    });
+    let times: Vec<_> = rest_requests(&world).iter().map(|request| request.time).collect();
+    let spans = times.windows(31).map(|sent| sent[30].duration_since(sent[0]).unwrap_or_default());
+    assert!(spans.min().is_none_or(|span| span > Duration::from_secs(60)), "{} requests", times.len());
+}

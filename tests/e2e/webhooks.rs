@@ -22,7 +22,7 @@ pub fn start_deaf(world: &mut World, source: &str) -> String {
         status["sources"].as_array().unwrap().iter().all(|one| one["polledAt"].is_string())
     };
     let status = until("the first polls", || Some(world.status()).filter(is_polled));
-    format!("{}{source}", status["webhooks"].as_str().unwrap())
+    status["webhooks"][source].as_str().unwrap().into()
 }
 
 /// Returns the whole answer. A `content-length` among the headers may differ from the body.
@@ -129,8 +129,9 @@ fn the_listener_follows_the_config_and_polling_covers_a_lost_delivery() {
         config["webhooks"] = json!({ "listen": "127.0.0.1:0" });
         config["sources"] = json!({ "github": { "webhookSecret": SECRET } });
     });
-    let url = until("the listener", || world.status()["webhooks"].as_str().map(|url| format!("{url}github")));
+    let url = until("the listener", || world.status()["webhooks"]["github"].as_str().map(String::from));
     deliver(&world, &url, world.forge.open_issue(REPO, NewIssue::default()));
+    assert_has(&world.log(), "the first webhook of github was accepted");
     world.open_issue();
     assert_eq!(world.next_run().key(), "acme/app#2");
 
@@ -140,4 +141,35 @@ fn the_listener_follows_the_config_and_polling_covers_a_lost_delivery() {
     deliver(&world, &url, 1);
     world.configure(|config| config["webhooks"] = json!({}));
     until("the listener to close", || world.status()["webhooks"].is_null().then_some(()));
+}
+
+#[test]
+fn a_setup_that_cannot_work_is_named_by_doctor_start_and_config() {
+    let mut world = World::new();
+    let taken = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let (taken, free) = (taken.local_addr().unwrap().to_string(), "127.0.0.1:0");
+    let set = |world: &mut World, address: &str, secret| {
+        world.configure(|config| {
+            config["webhooks"] = json!({ "listen": address });
+            config["sources"] = json!({ "github": { "webhookSecret": secret } });
+        })
+    };
+    for (address, secret, cause) in [
+        (&*taken, json!(SECRET), "choose another `webhooks.listen`"),
+        (free, json!(""), "its `webhookSecret` is empty"),
+        (free, json!({ "env": "UNSET" }), "UNSET is empty or not set"),
+        (free, json!({ "file": "nowhere" }), "nowhere is missing"),
+    ] {
+        set(&mut world, address, secret);
+        assert_has(&world.cli(&["doctor", "--json"]).stdout, cause);
+        world.cli(&["start"]).fails_with(&[cause]);
+    }
+
+    set(&mut world, free, json!(null));
+    world.start();
+    assert_has(&world.cli(&["status"]).ok(), "no source has a `webhookSecret`");
+    for edit in [format!("config --set webhooks.listen={taken}"), "rules update Default --add-label more".into()] {
+        assert_has(&world.typed(&edit).stderr, "will not take the config yet: webhooks cannot be taken on");
+    }
+    assert_eq!(world.typed("config --set webhooks.listen=").stderr, "");
 }

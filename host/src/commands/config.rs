@@ -2,7 +2,7 @@ use copilotd_config::{Files, Home, Machine};
 use serde_json::Value;
 
 use crate::caller::Caller;
-use crate::daemon::instance::await_reload;
+use crate::daemon::instance::{await_reload, is_running, warn_of_refusal};
 use crate::daemon::wiring::Wiring;
 use crate::failure::{Context, Failure, Result};
 use crate::output::{self, say, warn};
@@ -27,13 +27,14 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         let no_value = || Failure::usage(format!("`{assignment}` has no value")).hint("write it as --set key=value");
         let (key, value) = assignment.split_once('=').ok_or_else(no_value)?;
         let name = copilotd_config::set(home, key, value)?;
-        await_reload(home).await;
         say(format!("Saved {name} in {}.", home.config().display()));
-        if name.starts_with("sources.") || name.starts_with("plugins.") {
+        if is_running(home) {
+            await_reload(home).await;
+        } else if name.starts_with("sources.") || name.starts_with("plugins.") {
             // Only a warning, since a new source is set up one key at a time.
             let config = copilotd_config::load(home)?.config;
             if let Err(refusal) = Wiring::new(home, Machine::default())?.setup(&config).await {
-                warn(format!("the daemon will not take the config yet: {}", refusal.message));
+                warn_of_refusal(refusal.message);
             }
         }
         if name == "prompt" && Files::read(home)?.filled_prompt().is_some() {

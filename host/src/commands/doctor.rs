@@ -11,6 +11,7 @@ use super::trust;
 use crate::daemon::chat::{current_home, start_advice};
 use crate::daemon::checks::{agents_in_use, check_agent};
 use crate::daemon::instance::{DaemonInfo, is_predecessor_running, predecessor_running};
+use crate::daemon::webhooks;
 use crate::daemon::wiring::{self, Wiring};
 use crate::failure::{Failure, Result};
 use crate::findings::{Findings, Level};
@@ -106,6 +107,7 @@ async fn check_setup(home: &Home, config: &Config, findings: &mut Findings) -> R
             }
         }
     }
+    webhooks::check(home, config, &mut wiring, findings).await;
     for (name, agent) in agents_in_use(&setup) {
         findings.check(&format!("agent {name}"), check_agent(name, agent, is_online).await);
     }

@@ -82,7 +82,7 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
     let has_budgets = options.interval.is_none();
     wiring.serve(has_budgets);
     let mut webhooks = (!options.once && scope == Scope::Everything).then(|| webhooks::Listener::new(commands.clone()));
-    let webhooks_address = match &mut webhooks {
+    let listening = match &mut webhooks {
         Some(listener) => listener.follow(&config, senders).await?,
         None => None,
     };
@@ -98,10 +98,11 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
         started_at: clock::now(),
         log_folder,
         watching,
-        webhooks: webhooks_address,
+        webhooks: listening,
         implicit: wiring.implicit.clone(),
         control: if has_control { ControlState::Starting } else { ControlState::Off },
         config_seen: instance::fingerprint(&files),
+        config_refused: None,
         bridge_config: home.bridge_config().map(PathBuf::from),
         bots: connecting.chain(broken).map(|(bot, problem)| (bot, Some(problem))).collect(),
     };

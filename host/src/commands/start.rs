@@ -30,8 +30,9 @@ pub async fn execute(home: &Home, args: DaemonArgs) -> Result {
     let pid = daemon.id();
     let failed = |what: &str| {
         let said = fs::read_to_string(&log_path).unwrap_or_default();
-        let reason = said.lines().rev().find_map(|line| line.strip_prefix("error: ")).unwrap_or(what);
-        Failure::new(reason).hint(format!("its log is {}", log_path.display()))
+        let last = |prefix| said.lines().rev().find_map(|line| line.strip_prefix(prefix));
+        let advice = last("hint: ").map(|hint| format!("{hint}; ")).unwrap_or_default();
+        Failure::new(last("error: ").unwrap_or(what)).hint(format!("{advice}its log is {}", log_path.display()))
     };
     let ready = wait_for(PATIENCE, async || match daemon.try_wait() {
         Ok(None) => Ok(DaemonInfo::read(home).filter(|info| info.pid == pid)),

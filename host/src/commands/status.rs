@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use copilotd_config::{Home, Machine};
@@ -9,6 +10,7 @@ use crate::clock::{self, relative};
 use crate::daemon::chat::start_advice;
 use crate::daemon::control_session::{self, ControlState};
 use crate::daemon::instance::{DaemonInfo, is_running, watching};
+use crate::daemon::webhooks::{Listening, NO_SECRETS};
 use crate::failure::{Context, Result};
 use crate::freshness::{self, SourceView, Watched};
 use crate::output::{self, BAD, Cell, GOOD, WAITING, say};
@@ -40,7 +42,8 @@ struct Report<'a> {
     control_session: Option<Control>,
     watching: Vec<Watched>,
     sources: Vec<SourceView>,
-    webhooks: Option<String>,
+    /// By source, where it delivers.
+    webhooks: Option<BTreeMap<String, String>>,
     bots: Vec<Bot>,
     troubles: Vec<Trouble>,
     queued_requests: usize,
@@ -112,7 +115,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             .map(|(name, problem)| Bot { name, connected: problem.is_none(), problem })
             .collect(),
         sources: freshness::sources(&watched, &health, info.is_some()),
-        webhooks: info.as_ref().and_then(|info| info.webhooks).map(|address| format!("http://{address}/webhooks/")),
+        webhooks: info.as_ref().and_then(|info| info.webhooks.as_ref()).map(webhook_urls),
         log_folder: info.map(|info| info.log_folder),
         watching: watched,
         troubles,
@@ -126,6 +129,10 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     say("");
     listing.print(&viewer);
     Ok(())
+}
+
+fn webhook_urls(Listening { address, sources }: &Listening) -> BTreeMap<String, String> {
+    sources.iter().map(|source| (source.clone(), format!("http://{address}/webhooks/{source}"))).collect()
 }
 
 fn control(home: &Home, state: &ControlState, viewer: &Viewer) -> Control {
@@ -153,7 +160,10 @@ fn print_daemon(home: &Home, report: &Report) {
         rows.push(("Control", format!("{status}{more}").into()));
     }
     rows.extend(freshness::rows(&report.watching, &report.sources));
-    rows.extend(report.webhooks.iter().map(|url| ("Webhooks", format!("{url}SOURCE").into())));
+    match &report.webhooks {
+        Some(urls) if urls.is_empty() => rows.push(("Webhooks", Cell::styled(NO_SECRETS, WAITING))),
+        urls => rows.extend(urls.iter().flatten().map(|(_, url)| ("Webhooks", url.into()))),
+    }
     rows.extend(report.bots.iter().map(|Bot { name, problem, .. }| match problem {
         None => ("Bot", format!("{name}, connected").into()),
         Some(problem) => ("Bot", Cell::styled(format!("{name}, not connected: {problem}"), BAD)),

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -15,8 +14,10 @@ use serde::{Deserialize, Serialize};
 
 use super::control_session::ControlState;
 use super::implicit::Implicit;
+use super::webhooks::Listening;
 use crate::clock::wait_for;
 use crate::failure::{Context, Failure, Result};
+use crate::output::warn;
 
 /// Ours, and the one that keeps the .NET tool's daemon out.
 pub struct DaemonLock([File; 2]);
@@ -29,11 +30,13 @@ pub struct DaemonInfo {
     pub log_folder: PathBuf,
     /// Source and repository.
     pub watching: Vec<(String, String)>,
-    pub webhooks: Option<SocketAddr>,
+    pub webhooks: Option<Listening>,
     pub implicit: Option<Implicit>,
     pub control: ControlState,
     /// The fingerprint of the config that it has last tried to load.
     pub config_seen: u64,
+    /// Why it did not take that one.
+    pub config_refused: Option<String>,
     /// The file of copilot-bridge, if it uses that.
     pub bridge_config: Option<PathBuf>,
     /// By `platform/bot`, why each is not connected.
@@ -106,7 +109,7 @@ pub fn fingerprint(files: &Files) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(files)
 }
 
-/// So that the next command already finds an edit in force.
+/// So that the next command already finds an edit in force. Warns if it is not.
 pub async fn await_reload(home: &Home) {
     let is_behind = || {
         DaemonInfo::read(home).is_some_and(|info| {
@@ -115,6 +118,11 @@ pub async fn await_reload(home: &Home) {
         })
     };
     let _ = wait_for(Duration::from_secs(15), async || Result::Ok((!is_behind()).then_some(()))).await;
+    DaemonInfo::read(home).and_then(|info| info.config_refused).into_iter().for_each(warn_of_refusal);
+}
+
+pub fn warn_of_refusal(why: String) {
+    warn(format!("the daemon will not take the config yet: {why}"));
 }
 
 pub fn watching(policy: &Policy) -> Vec<(String, String)> {

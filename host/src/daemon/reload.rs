@@ -67,7 +67,10 @@ impl ConfigWatch {
                 let setup = self.reload(had_config).await.map(Box::new).map_err(|failure| failure.message);
                 let outcome = setup.as_ref().map(drop).map_err(String::clone);
                 let _ = commands.send(Command::Reconfigure(setup));
-                self.bulletin.update(|info| info.config_seen = self.files.as_ref().map_or(0, fingerprint));
+                self.bulletin.update(|info| {
+                    info.config_seen = self.files.as_ref().map_or(0, fingerprint);
+                    info.config_refused = outcome.clone().err();
+                });
                 let _ = request.map(|request| request.send(outcome));
                 (pause, loaded_at) = (FIRST_RETRY, Instant::now());
             } else if self.wiring.broken > 0 && loaded_at.elapsed() >= pause {
@@ -105,8 +108,8 @@ impl ConfigWatch {
         let setup = self.wiring.setup(&self.scope.narrow(&loaded.config)).await?;
         if let Some(listener) = &mut self.webhooks {
             let senders = webhooks::senders(&self.home, &loaded.config, &mut self.wiring).await?;
-            let address = listener.follow(&loaded.config, senders).await?;
-            self.bulletin.update(|info| info.webhooks = address);
+            let listening = listener.follow(&loaded.config, senders).await?;
+            self.bulletin.update(|info| info.webhooks = listening);
         }
         self.wiring.serve(self.has_budgets);
         let (settings, missing) = chat::settings(&self.home, &loaded.config).await;

@@ -4,17 +4,20 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use copilotd_config::{Config, Home};
+use copilotd_config::{Config, Home, Secret};
 use copilotd_core::ports::Webhooks;
 use copilotd_daemon::Command;
 use copilotd_plugins::read_secret;
 use copilotd_web::{Inbox, Sender};
+use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::JoinHandle;
 
+use super::instance::is_running;
 use super::wiring::Wiring;
 use crate::failure::{Failure, Result};
+use crate::findings::{Findings, Level};
 
 pub struct Listener {
     inbox: Arc<Inbox>,
@@ -28,6 +31,15 @@ struct Open {
     serving: JoinHandle<()>,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Listening {
+    pub address: SocketAddr,
+    /// Those with a secret.
+    pub sources: Vec<String>,
+}
+
+pub const NO_SECRETS: &str = "no source has a `webhookSecret`, so every delivery is refused";
+
 pub type Senders = BTreeMap<String, Arc<Sender>>;
 
 pub async fn senders(home: &Home, config: &Config, wiring: &mut Wiring) -> Result<Senders> {
@@ -37,7 +49,7 @@ pub async fn senders(home: &Home, config: &Config, wiring: &mut Wiring) -> Resul
         let wrong = |why: String| {
             Failure::new(format!("the source `{name}`: {why}")).hint("correct or remove its `webhookSecret`")
         };
-        let secret = read_secret(&place).await.ok_or_else(|| wrong(format!("{place} gave no secret for webhooks")))?;
+        let secret = read_secret(&place).await.ok_or_else(|| wrong(why_unread(&place)))?;
         let source = wiring.source(config, name).await?;
         if !source.takes_webhooks() {
             return Err(wrong(format!("the plugin `{}` takes no webhooks", settings.plugin)));
@@ -50,22 +62,60 @@ pub async fn senders(home: &Home, config: &Config, wiring: &mut Wiring) -> Resul
     Ok(senders)
 }
 
+fn why_unread(place: &Secret) -> String {
+    let why = match place {
+        Secret::Literal(_) => return "its `webhookSecret` is empty".into(),
+        Secret::Env(_) => "is empty or not set; a daemon sees only those that it was started with",
+        Secret::File(_) => "is missing, unreadable or empty",
+        Secret::Command(_) => "failed or printed nothing",
+    };
+    format!("for its `webhookSecret`, {place} {why}")
+}
+
+/// For `doctor`. A running daemon holds the address itself.
+pub async fn check(home: &Home, config: &Config, wiring: &mut Wiring, findings: &mut Findings) {
+    let Some(address) = &config.webhooks.listen else {
+        if config.sources.values().any(|settings| settings.webhook_secret.is_some()) {
+            findings.add(
+                "webhooks",
+                Level::Warning,
+                "a source has a `webhookSecret`, but `webhooks.listen` is not set",
+            );
+        }
+        return;
+    };
+    if !is_running(home) {
+        findings.require("webhooks", TcpListener::bind(address).await.map_err(|error| unusable(address, error)));
+    }
+    match findings.require("webhooks", senders(home, config, wiring).await) {
+        Some(senders) if senders.is_empty() => findings.add("webhooks", Level::Warning, NO_SECRETS),
+        Some(senders) => {
+            findings.add("webhooks", Level::Ok, format!("for {}", Vec::from_iter(senders.into_keys()).join(", ")))
+        }
+        None => {}
+    }
+}
+
+fn unusable(address: &str, error: std::io::Error) -> Failure {
+    Failure::new(format!("webhooks cannot be taken on {address}: {error}")).hint("choose another `webhooks.listen`")
+}
+
 impl Listener {
     pub fn new(commands: UnboundedSender<Command>) -> Listener {
         let inbox = Inbox::new(move |source, hint| drop(commands.send(Command::Hint(source.into(), hint))));
         Listener { inbox: Arc::new(inbox), open: None }
     }
 
-    /// Returns where it listens.
-    pub async fn follow(&mut self, config: &Config, senders: Senders) -> Result<Option<SocketAddr>> {
+    pub async fn follow(&mut self, config: &Config, senders: Senders) -> Result<Option<Listening>> {
         let wanted = config.webhooks.listen.as_ref();
         if let Some(wanted) = wanted.filter(|wanted| self.open.as_ref().is_none_or(|open| open.wanted != **wanted)) {
             self.move_to(wanted).await?;
         } else if wanted.is_none() {
             self.close().await;
         }
+        let sources = senders.keys().cloned().collect();
         self.inbox.accept_from(senders);
-        Ok(self.open.as_ref().map(|open| open.address))
+        Ok(self.open.as_ref().map(|open| Listening { address: open.address, sources }))
     }
 
     /// The old one closes first, since the two may share a port. After a failure it is opened again.
@@ -75,8 +125,7 @@ impl Listener {
         if let Some((wanted, address)) = earlier {
             let _ = self.open(wanted, &address.to_string()).await;
         }
-        Err(Failure::new(format!("webhooks cannot be taken on {wanted}: {error}"))
-            .hint("choose another `webhooks.listen`"))
+        Err(unusable(wanted, error))
     }
 
     async fn open(&mut self, wanted: String, address: &str) -> std::io::Result<()> {

@@ -19,13 +19,17 @@ use crate::failure::{Context, Failure, Result};
 
 pub const CACHE_VARIABLE: &str = "COPILOTD_CACHE";
 
-type Recipe = (SourceConfig, Option<Installed>);
+/// A source is kept across reloads, with its rate limits, for as long as its plugin and that plugin's settings stay the same.
+struct Built {
+    settings: SourceConfig,
+    installed: Option<Installed>,
+    source: Arc<WasmSource>,
+}
 
 pub struct Wiring {
     home: Home,
     pub catalogue: Catalogue,
-    /// Kept across reloads, with their ETags and rate limits, for as long as their settings and plugins stay the same.
-    sources: BTreeMap<String, (Recipe, Arc<WasmSource>)>,
+    sources: BTreeMap<String, Built>,
     /// How many sources and policies of the last setup could not be loaded.
     pub broken: usize,
     pub implicit: Option<Implicit>,
@@ -77,7 +81,7 @@ impl Wiring {
 
     /// For the daemon, once it holds the lock: its sources keep their responses, and stay within their budgets.
     pub fn serve(&self, has_budgets: bool) {
-        for (name, ((settings, _), source)) in &self.sources {
+        for (name, Built { settings, source, .. }) in &self.sources {
             source.serve(name, self.home.responses(), has_budgets.then_some(settings.requests_per_minute));
         }
     }
@@ -85,21 +89,30 @@ impl Wiring {
     /// A request that is already waiting may quote a token, which can be masked only once it is known.
     pub async fn find_secrets(&self, setup: &Setup) {
         let polled = setup.policy.polled();
-        for (_, (_, source)) in self.sources.iter().filter(|(name, _)| polled.iter().any(|(used, _)| used == name)) {
-            source.find_secrets().await;
+        for (_, built) in self.sources.iter().filter(|(name, _)| polled.iter().any(|(used, _)| used == name)) {
+            built.source.find_secrets().await;
         }
     }
 
     /// `name` must be among the config's sources.
     pub async fn source(&mut self, config: &Config, name: &str) -> Result<Arc<WasmSource>> {
         let settings = &config.sources[name];
-        let recipe = (settings.clone(), config.installed.iter().find(|plugin| plugin.name == settings.plugin).cloned());
-        if let Some((_, source)) = self.sources.get(name).filter(|(known, _)| *known == recipe) {
-            return Ok(source.clone());
+        let installed = config.installed.iter().find(|plugin| plugin.name == settings.plugin).cloned();
+        if let Some(built) = self.sources.get_mut(name)
+            && (&built.settings.plugin, &built.settings.settings) == (&settings.plugin, &settings.settings)
+            && built.installed == installed
+        {
+            built.settings = settings.clone();
+            return Ok(built.source.clone());
         }
         let plugin = self.catalogue.named(&settings.plugin, &config.installed).await.map_err(Fault::Broken);
         match async { plugin?.into_source(settings.settings.clone(), self.home.path(), None).await }.await {
-            Ok(source) => Ok(self.sources.entry(name.into()).insert_entry((recipe, Arc::new(source))).get().1.clone()),
+            Ok(source) => {
+                let source = Arc::new(source.in_place_of(self.sources.get(name).map(|built| &*built.source)));
+                self.sources
+                    .insert(name.into(), Built { settings: settings.clone(), installed, source: source.clone() });
+                Ok(source)
+            }
             Err(Fault::Broken(why)) => {
                 self.broken += 1;
                 Ok(Arc::new(WasmSource::broken(why)))

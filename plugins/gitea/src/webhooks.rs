@@ -5,7 +5,7 @@ use crate::Gitea;
 
 impl Webhooks for Gitea {
     fn signature(&self) -> Signature {
-        Signature { header: "x-gitea-signature".into(), prefix: String::new() }
+        Signature { header: "x-gitea-signature".into(), prefix: String::new(), form_field: Some("payload".into()) }
     }
 
     fn decode(&self, headers: &[(String, String)], body: &[u8]) -> Result<Vec<Hint>> {

@@ -26,7 +26,7 @@ struct Checked {
 
 impl Webhooks for GitHub {
     fn signature(&self) -> Signature {
-        Signature { header: "x-hub-signature-256".into(), prefix: "sha256=".into() }
+        Signature { header: "x-hub-signature-256".into(), prefix: "sha256=".into(), form_field: None }
     }
 
     fn decode(&self, headers: &[(String, String)], body: &[u8]) -> Result<Vec<Hint>> {

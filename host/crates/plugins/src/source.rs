@@ -72,6 +72,18 @@ impl WasmSource {
         }
     }
 
+    /// Before its first call. What `earlier` sent, and still sends, counts against the same cap.
+    pub fn in_place_of(mut self, earlier: Option<&WasmSource>) -> WasmSource {
+        if let (Ok(ready), Some(WasmSource(Ok(earlier)))) = (&mut self.0, earlier)
+            && let Some(grants) = Arc::get_mut(&mut ready.grants)
+        {
+            grants.http.budget = earlier.grants.http.budget.clone();
+            // They may be another account's now.
+            grants.http.budget.forget_quotas();
+        }
+        self
+    }
+
     pub fn takes_webhooks(&self) -> bool {
         self.has("webhooks")
     }
@@ -336,8 +348,8 @@ impl Sweep for WasmSource {
 #[async_trait]
 impl Webhooks for WasmSource {
     async fn signature(&self) -> SourceResult<Signature> {
-        let webhooks::Signature { header, prefix } = call!(self, webhooks::call_get_signature())?;
-        Ok(Signature { header, prefix })
+        let webhooks::Signature { header, prefix, form_field } = call!(self, webhooks::call_get_signature())?;
+        Ok(Signature { header, prefix, form_field })
     }
 
     async fn decode(&self, headers: &[(String, String)], body: &[u8]) -> SourceResult<Vec<Hint>> {

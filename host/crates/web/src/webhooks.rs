@@ -1,6 +1,6 @@
 //! Takes signed deliveries, and passes on where they say to look. No plugin sees a delivery that is not signed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -9,12 +9,14 @@ use copilotd_core::text::printable;
 use hmac::{Hmac, Mac};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
+use hyper::header::CONTENT_TYPE;
 use hyper::{Method, Request, Response, StatusCode};
 use percent_encoding::percent_decode_str;
 use sha2::Sha256;
 use tokio::net::TcpListener;
 
 const LARGEST_BODY: usize = 1 << 20;
+const FORM: &[u8] = b"application/x-www-form-urlencoded";
 /// Strangers can reach the port, and must not fill the log.
 const QUIET_AFTER_WARNING: Duration = Duration::from_secs(60);
 
@@ -29,6 +31,7 @@ pub struct Inbox {
     senders: Mutex<BTreeMap<String, Arc<Sender>>>,
     on_hint: Box<OnHint>,
     warned_at: Mutex<Option<Instant>>,
+    heard_from: Mutex<BTreeSet<String>>,
 }
 
 type OnHint = dyn Fn(&str, Hint) + Send + Sync;
@@ -37,7 +40,12 @@ type Refusal = (StatusCode, String);
 impl Inbox {
     /// `on_hint` gets the name of the source too.
     pub fn new(on_hint: impl Fn(&str, Hint) + Send + Sync + 'static) -> Inbox {
-        Inbox { senders: Mutex::default(), on_hint: Box::new(on_hint), warned_at: Mutex::default() }
+        Inbox {
+            senders: Mutex::default(),
+            on_hint: Box::new(on_hint),
+            warned_at: Mutex::default(),
+            heard_from: Mutex::default(),
+        }
     }
 
     pub fn accept_from(&self, senders: BTreeMap<String, Arc<Sender>>) {
@@ -59,6 +67,9 @@ impl Inbox {
             Some(_) if request.method() != Method::POST => (StatusCode::METHOD_NOT_ALLOWED, "use POST".into()),
             Some(sender) => match sender.hints_in(request).await {
                 Ok(hints) => {
+                    if self.heard_from.lock().unwrap_or_else(PoisonError::into_inner).insert(source.clone()) {
+                        tracing::info!("the first webhook of {source} was accepted");
+                    }
                     tracing::debug!("a webhook of {source}, with {} hints", hints.len());
                     hints.into_iter().for_each(|hint| (self.on_hint)(&source, hint));
                     (StatusCode::ACCEPTED, "accepted".into())
@@ -85,7 +96,7 @@ impl Inbox {
 impl Sender {
     /// The cheapest checks come first.
     async fn hints_in(&self, request: Request<Incoming>) -> Result<Vec<Hint>, Refusal> {
-        let ((head, body), Signature { header, prefix }) = (request.into_parts(), &self.signature);
+        let ((mut head, body), Signature { header, prefix, form_field }) = (request.into_parts(), &self.signature);
         if body.size_hint().lower() > LARGEST_BODY as u64 {
             return Err(too_large());
         }
@@ -96,7 +107,14 @@ impl Sender {
         let unsigned =
             || (StatusCode::UNAUTHORIZED, format!("it has no signature in {header}; give the webhook its secret"));
         let claimed = claimed.ok_or_else(unsigned)?;
-        let body = read(body).await?;
+        let mut body = read(body).await?;
+        let is_form = head.headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(FORM));
+        if let Some(field) = form_field.as_ref().filter(|_| is_form) {
+            // The other fields are not signed, so they go no further.
+            let signed = form_urlencoded::parse(&body).find(|(name, _)| name == field);
+            body = signed.map(|(_, value)| value.into_owned().into_bytes()).unwrap_or_default();
+            head.headers.remove(CONTENT_TYPE);
+        }
         if !is_signed(&self.secret, &body, &claimed) {
             return Err((
                 StatusCode::UNAUTHORIZED,

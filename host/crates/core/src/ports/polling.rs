@@ -44,6 +44,8 @@ pub trait Sweep: Send + Sync {
 pub struct Signature {
     pub header: String,
     pub prefix: String,
+    /// Of a form, this field is signed in place of the body.
+    pub form_field: Option<String>,
 }
 
 /// Where a webhook says that something has happened.
@@ -57,6 +59,13 @@ pub struct Hint {
 pub trait Webhooks: Send + Sync {
     async fn signature(&self) -> SourceResult<Signature>;
     async fn decode(&self, headers: &[(String, String)], body: &[u8]) -> SourceResult<Vec<Hint>>;
+}
+
+impl Usage {
+    /// Only the last tenth is left, which is kept for work that someone is waiting for.
+    pub fn is_near_cap(&self) -> bool {
+        self.most_a_minute.is_some_and(|cap| u64::from(self.in_last_minute) * 10 >= u64::from(cap) * 9)
+    }
 }
 
 impl Quota {

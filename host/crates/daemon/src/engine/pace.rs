@@ -16,8 +16,6 @@ const PROBES: f64 = 0.6;
 const BACKSTOPS: f64 = 1.0 / 7.0;
 /// Of webhooks that are followed by a read, which takes several requests.
 const HINTS: f64 = 1.0 / 15.0;
-/// While more than this is used, none of them starts.
-const ROUTINE_WORK: f64 = 0.9;
 /// Where the budget is short, pull requests are probed once for this many probes of the issues.
 pub const PULLS_STRETCH: u32 = 3;
 
@@ -59,7 +57,7 @@ impl Budget {
     }
 
     pub fn has_room(&self) -> bool {
-        f64::from(self.usage.in_last_minute) < self.cap * ROUTINE_WORK
+        !self.usage.is_near_cap()
     }
 
     /// In the reserve they slow down, to a pace that would leave half of what remains even if each were billed.

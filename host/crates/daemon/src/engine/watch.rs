@@ -79,6 +79,7 @@ pub struct Lane {
     pub statuses: Rounds,
     /// What `status` shows of it is out of date.
     pub has_news: bool,
+    sent: u64,
 }
 
 pub fn watch_key(key: &SessionKey) -> WatchKey {
@@ -227,6 +228,10 @@ impl Engine {
     }
 
     pub(super) async fn record_polling_if_due(&mut self) -> Result<()> {
+        for (name, lane) in &mut self.lanes {
+            let sent = self.setup.source(name).map_or(0, |source| source.usage().sent);
+            lane.has_news |= std::mem::replace(&mut lane.sent, sent) != sent;
+        }
         if self.lanes.values().any(|lane| lane.has_news) && self.is_due(self.recording_due) {
             self.record_polling().await?;
         }

@@ -61,6 +61,10 @@ impl Budget {
         is_apart
     }
 
+    pub fn forget_quotas(&self) {
+        self.state().quotas.clear();
+    }
+
     pub fn usage(&self) -> Usage {
         let state = self.state();
         let quotas = state.quotas.values().cloned().collect();

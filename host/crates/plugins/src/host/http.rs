@@ -23,7 +23,7 @@ const RESERVED_HEADERS: [&str; 4] = ["authorization", "proxy-authorization", "co
 
 pub struct Http {
     pub gate: Gate,
-    pub budget: Budget,
+    pub budget: Arc<Budget>,
     /// Only a daemon's sources keep any.
     pub responses: OnceLock<Responses>,
     pub origins: Vec<Origin>,
@@ -46,7 +46,7 @@ impl Http {
     pub fn new(origins: Vec<Origin>, credentials: Vec<Credential>, tape: Option<Arc<Tape>>) -> Http {
         Http {
             gate: Gate::default(),
-            budget: Budget::default(),
+            budget: Arc::default(),
             responses: OnceLock::new(),
             origins,
             tape,
