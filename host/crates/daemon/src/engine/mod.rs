@@ -1,8 +1,11 @@
 //! The task that owns the sessions. Each turn takes in what has finished and starts what has become due.
 
 mod agenda;
+mod apply;
 mod backstops;
+mod due;
 mod index;
+mod jobs;
 mod listings;
 mod outbox;
 mod pace;
@@ -22,29 +25,27 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use copilotd_core::ports::{Clock, Hint, RunState, Runner, SourceResult};
-use copilotd_core::text::printable;
-use copilotd_core::{Fact, Post, Rescue, RunId, Session, SessionId, Shown, Signal, Step, Timestamp, step};
-use copilotd_store::mailbox::{Mailbox, Request};
-use copilotd_store::{Change, Decision, Outgoing, Result, Store, Trouble};
+use copilotd_core::ports::{Clock, Hint, Runner};
+use copilotd_core::{Fact, Session, SessionId, Timestamp};
+use copilotd_store::mailbox::Mailbox;
+use copilotd_store::{Outgoing, Result, Store, Trouble};
 use tokio::sync::mpsc::UnboundedReceiver;
-use tokio::task::{JoinError, JoinSet};
+use tokio::task::JoinSet;
 
 use self::agenda::Agenda;
+use self::apply::log;
 use self::index::Index;
-use self::listings::ListedPage;
+use self::jobs::{Done, Finished, Polling};
 use self::outbox::Outbox;
 use self::pace::Pace;
-use self::polling::Begun;
 use self::reads::Reading;
 use self::runs::RunWatch;
 pub use self::stepped::Stepped;
-use self::sweeps::{PullStatus, Stamps};
+use self::sweeps::PullStatus;
 use self::troubles::Troubles;
 use self::watch::{Lane, Watch, WatchKey};
 use crate::Setup;
 use crate::backoff::Backoff;
-use crate::gather::Polled;
 
 /// The longest the loop sleeps, which bounds the harm of a lost wake-up or a jump of the clock.
 const LONGEST_SLEEP: Duration = Duration::from_secs(15);
@@ -132,32 +133,6 @@ enum Job {
     Read,
     Prepare,
     CleanUp,
-}
-
-enum Finished {
-    /// With the number of times that the watches had been replaced when it began.
-    Polling(u64, Box<Polling>),
-    Session(SessionId, Box<Done>),
-}
-
-enum Polling {
-    Poll(Begun, SourceResult<Polled>),
-    Hinted(WatchKey, SourceResult<Polled>),
-    Page(WatchKey, ListedPage),
-    Sweep { source: String, keys: Vec<WatchKey>, stamps: Stamps },
-    Statuses { source: String, ids: Vec<SessionId>, stamps: Stamps },
-}
-
-enum Done {
-    Read(SourceResult<Fact>),
-    Prepare(SourceResult<Fact>),
-    CleanUp(std::result::Result<Vec<Rescue>, String>),
-    Expiry(std::result::Result<Vec<Rescue>, String>),
-    Start(RunId, std::result::Result<(), String>),
-    RunCheck(RunId, std::result::Result<RunState, String>),
-    RequestCheck { request_id: String, request: Request, result: std::result::Result<Signal, String> },
-    Reaction(SourceResult<Shown>),
-    Delivery(SourceResult<()>),
 }
 
 pub struct Parting {
@@ -334,51 +309,6 @@ impl Engine {
         self.index.in_slots.clone().iter().for_each(|id| self.tracked(id).run.check_now());
     }
 
-    async fn take_in_all(&mut self, mut first: Option<std::result::Result<Finished, JoinError>>) -> Result<()> {
-        while let Some(job) = first.take().or_else(|| self.jobs.try_join_next()) {
-            self.take_in(job.unwrap_or_else(|failure| std::panic::resume_unwind(failure.into_panic()))).await?;
-        }
-        Ok(())
-    }
-
-    async fn take_in(&mut self, finished: Finished) -> Result<()> {
-        let (id, done) = match finished {
-            Finished::Polling(generation, done) if generation == self.generation => {
-                return self.take_in_polling(*done).await;
-            }
-            // It was matched against rules that may since have been replaced.
-            Finished::Polling(..) => return Ok(()),
-            Finished::Session(id, done) => (id, *done),
-        };
-        if !self.sessions.contains_key(&id) {
-            return Ok(());
-        }
-        match done {
-            Done::Read(result) => self.read(&id, result).await,
-            Done::Prepare(result) => self.prepared(&id, result).await,
-            Done::CleanUp(result) => self.cleaned_up(&id, result.map(Fact::CleanedUp)).await,
-            Done::Expiry(result) => self.cleaned_up(&id, result.map(Fact::RescuesExpired)).await,
-            Done::Start(run, result) => self.started(&id, run, result).await,
-            Done::RunCheck(run, result) => self.run_checked(&id, run, result).await,
-            Done::RequestCheck { request_id, request, result } => {
-                self.request_checked(request_id, request, result).await
-            }
-            Done::Reaction(result) => self.reacted(&id, result).await,
-            Done::Delivery(result) => self.delivered(&id, result).await,
-        }
-    }
-
-    async fn take_in_polling(&mut self, done: Polling) -> Result<()> {
-        match done {
-            Polling::Poll(begun, result) => self.polled(begun, result).await?,
-            Polling::Hinted(key, result) => self.hints_followed(key, result).await?,
-            Polling::Page(key, page) => self.page_listed(key, page).await?,
-            Polling::Sweep { source, keys, stamps } => self.swept(&source, keys, stamps),
-            Polling::Statuses { source, ids, stamps } => self.statuses_checked(&source, ids, stamps),
-        }
-        Ok(())
-    }
-
     fn read_clock(&mut self) {
         let before = std::mem::replace(&mut self.now, self.machine.clock.now());
         // Every time that was set for later is now too far away.
@@ -403,35 +333,6 @@ impl Engine {
         self.read_all_again();
     }
 
-    fn wake_at(&mut self, time: Timestamp) {
-        self.next_turn = self.next_turn.min(time);
-    }
-
-    /// Whether `time` has come. If not, the loop wakes for it.
-    fn is_due(&mut self, time: Timestamp) -> bool {
-        if time > self.now {
-            self.wake_at(time);
-        }
-        time <= self.now
-    }
-
-    /// Likewise, and that turn looks at the session.
-    fn is_due_for(&mut self, id: &SessionId, time: Timestamp) -> bool {
-        if time > self.now {
-            self.agenda.add_at(time, id);
-        }
-        time <= self.now
-    }
-
-    /// A single pass tries everything only once.
-    fn may_try(&mut self, backing_off_until: Option<Timestamp>) -> bool {
-        backing_off_until.is_none_or(|until| !self.options.once && self.is_due(until))
-    }
-
-    fn may_try_for(&mut self, id: &SessionId, backing_off_until: Option<Timestamp>) -> bool {
-        backing_off_until.is_none_or(|until| !self.options.once && self.is_due_for(id, until))
-    }
-
     /// Among those on the agenda.
     fn ids_where(&self, wanted: impl Fn(&Tracked) -> bool) -> Vec<SessionId> {
         self.agenda.ids().filter(|id| self.sessions.get(*id).is_some_and(&wanted)).cloned().collect()
@@ -442,72 +343,4 @@ impl Engine {
         self.agenda.add(id);
         self.sessions.get_mut(id).expect("ids come from the sessions, or are checked against them")
     }
-
-    fn spawn_polling<F>(&mut self, job: impl FnOnce(Arc<Setup>) -> F)
-    where
-        F: Future<Output = Polling> + Send + 'static,
-    {
-        let (running, generation) = (job(self.setup.clone()), self.generation);
-        self.jobs.spawn(async move { Finished::Polling(generation, Box::new(running.await)) });
-    }
-
-    /// Runs `job` beside the loop, on a copy of the session.
-    fn spawn<F>(&mut self, id: &SessionId, job: impl FnOnce(Arc<Setup>, Session) -> F)
-    where
-        F: Future<Output = Done> + Send + 'static,
-    {
-        let (running, id) = (job(self.setup.clone(), self.sessions[id].session.clone()), id.clone());
-        self.jobs.spawn(async move { Finished::Session(id, Box::new(running.await)) });
-    }
-
-    async fn apply(&mut self, id: &SessionId, fact: Fact) -> Result<()> {
-        self.apply_for(id, fact, |_| None).await
-    }
-
-    /// The only place where a session changes: decide, store, and only then act.
-    async fn apply_for(
-        &mut self,
-        id: &SessionId,
-        fact: Fact,
-        decide: impl FnOnce(&Step) -> Option<Decision>,
-    ) -> Result<()> {
-        let affects_reads = !matches!(fact, Fact::Observed(_) | Fact::Reacted(_));
-        let before = &self.sessions[id].session;
-        let mut session = before.clone();
-        let step = step(&mut session, fact, &self.setup.policy, self.now);
-        let decision = decide(&step);
-        let has_changed = session != *before;
-        if !has_changed && step == Step::default() && decision.is_none() {
-            return Ok(());
-        }
-        let outgoing =
-            |Post { to, body }| Outgoing { id: (self.machine.new_id)(), session: id.clone(), to, body, attempts: 0 };
-        let comments: Vec<Outgoing> = step.comments.into_iter().map(outgoing).collect();
-        let (reasons, decision) = (&step.reasons, decision.as_ref());
-        let change =
-            Change { session: &session, reasons, comments: &comments, notices: &step.notices, decision, at: self.now };
-        self.machine.store.commit(&[change]).await?;
-        for reason in reasons {
-            log(&session, reason);
-        }
-
-        self.index.remove(&self.sessions[id].session);
-        self.index.insert(&session, &self.setup);
-        self.agenda.add_again(id);
-        let tracked = self.tracked(id);
-        tracked.session = session;
-        tracked.outbox.queue.extend(comments);
-        if has_changed && affects_reads {
-            tracked.reading.outdate();
-        }
-        self.await_answer(id);
-        if let Some(launch) = step.launch {
-            self.start_run(id, launch);
-        }
-        Ok(())
-    }
-}
-
-fn log(session: &Session, reason: &str) {
-    tracing::info!("{}", printable(&format!("{}: {reason}", session.key)));
 }

@@ -1,0 +1,60 @@
+//! From a fact to a stored change, and its effects.
+
+use copilotd_core::text::printable;
+use copilotd_core::{Fact, Post, Session, SessionId, Step, step};
+use copilotd_store::{Change, Decision, Outgoing, Result};
+
+use super::Engine;
+
+impl Engine {
+    pub(super) async fn apply(&mut self, id: &SessionId, fact: Fact) -> Result<()> {
+        self.apply_for(id, fact, |_| None).await
+    }
+
+    /// The only place where a session changes: decide, store, and only then act.
+    pub(super) async fn apply_for(
+        &mut self,
+        id: &SessionId,
+        fact: Fact,
+        decide: impl FnOnce(&Step) -> Option<Decision>,
+    ) -> Result<()> {
+        let affects_reads = !matches!(fact, Fact::Observed(_) | Fact::Reacted(_));
+        let before = &self.sessions[id].session;
+        let mut session = before.clone();
+        let step = step(&mut session, fact, &self.setup.policy, self.now);
+        let decision = decide(&step);
+        let has_changed = session != *before;
+        if !has_changed && step == Step::default() && decision.is_none() {
+            return Ok(());
+        }
+        let outgoing =
+            |Post { to, body }| Outgoing { id: (self.machine.new_id)(), session: id.clone(), to, body, attempts: 0 };
+        let comments: Vec<Outgoing> = step.comments.into_iter().map(outgoing).collect();
+        let (reasons, decision) = (&step.reasons, decision.as_ref());
+        let change =
+            Change { session: &session, reasons, comments: &comments, notices: &step.notices, decision, at: self.now };
+        self.machine.store.commit(&[change]).await?;
+        for reason in reasons {
+            log(&session, reason);
+        }
+
+        self.index.remove(&self.sessions[id].session);
+        self.index.insert(&session, &self.setup);
+        self.agenda.add_again(id);
+        let tracked = self.tracked(id);
+        tracked.session = session;
+        tracked.outbox.queue.extend(comments);
+        if has_changed && affects_reads {
+            tracked.reading.outdate();
+        }
+        self.await_answer(id);
+        if let Some(launch) = step.launch {
+            self.start_run(id, launch);
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn log(session: &Session, reason: &str) {
+    tracing::info!("{}", printable(&format!("{}: {reason}", session.key)));
+}
