@@ -34,6 +34,7 @@ async fn main() -> Result<(), String> {
     let scratch = tempfile::tempdir().map_err(|error| error.to_string())?;
     let load_all = async || {
         let mut catalogue = Catalogue::new(Home::at(scratch.path().into()), Some(&scratch.path().join("cache")))?;
+        catalogue.load_ahead(&built_in_names().collect::<Vec<_>>()).await;
         for name in built_in_names() {
             catalogue.named(name, &[]).await?;
         }

@@ -66,6 +66,7 @@ pub async fn check_locally(home: &Home, machine: Machine, scope: Scope) -> Resul
     super::precompile::plugins_of(&config).await;
     let mut wiring = Wiring::new(home, machine)?;
     if scope == Scope::Everything {
+        wiring.catalogue.load_ahead(&config.used_plugins().collect::<Vec<_>>()).await;
         copilotd_worktree::check_git().await.map_err(Failure::new)?;
         wiring.stand_in_for_rules(&config).await?;
     } else if config.chat.platforms.is_empty() {

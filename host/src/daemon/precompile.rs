@@ -15,13 +15,10 @@ pub const SUBCOMMAND: &str = "precompile";
 
 /// Whatever goes wrong here is reported when the daemon loads them.
 pub async fn plugins_of(config: &Config) {
-    let of_bots = config.chat.platforms.values().map(|platform| platform.plugin.as_str());
-    let of_sources = config.sources.values().map(|source| source.plugin.as_str());
-    let names = of_bots.chain(of_sources).chain(config.plugins.keys().map(String::as_str)).chain(["trust", "branch"]);
     let is_missing = |name: &&str| {
         receipt(name, &config.installed).is_some_and(|(file, text)| fs::read_to_string(file).ok() != Some(text))
     };
-    let missing: Vec<&str> = names.filter(is_missing).collect();
+    let missing: Vec<&str> = config.used_plugins().filter(is_missing).collect();
     if let Some(program) = this_program().ok().filter(|_| !missing.is_empty()) {
         let _ =
             Command::new(program).arg(SUBCOMMAND).args(missing).stdin(Stdio::null()).kill_on_drop(true).output().await;

@@ -213,6 +213,12 @@ impl Config {
         )
     }
 
+    pub fn used_plugins(&self) -> impl Iterator<Item = &str> {
+        let of_bots = self.chat.platforms.values().map(|platform| platform.plugin.as_str());
+        let of_sources = self.sources.values().map(|source| source.plugin.as_str());
+        of_bots.chain(of_sources).chain(self.plugins.keys().map(String::as_str)).chain(["trust", "branch"])
+    }
+
     pub fn find_rule(&self, name: &str) -> Option<(RuleKind, &str, &CommonRule)> {
         self.all_rules().find(|(_, known, _)| copilotd_core::text::same_name(known, name))
     }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use copilotd_config::{Home, Installed};
+use futures_util::future::join_all;
 use sha2::{Digest, Sha256};
 
 use crate::Plugin;
@@ -44,6 +45,15 @@ impl Catalogue {
     /// One that is not installed. `label` stands for it until it has said its name.
     pub async fn open(&self, label: &str, bytes: Vec<u8>) -> Result<Plugin, String> {
         Plugin::describe(self.sandbox.load(label, bytes).await?).await
+    }
+
+    /// Loads the built-in ones among `names` side by side. [`Catalogue::named`] then finds them, or says what failed.
+    pub async fn load_ahead(&mut self, names: &[&str]) {
+        let wanted = BUILT_IN.iter().filter(|(name, _)| names.contains(name));
+        let opened = join_all(wanted.map(async |(name, bytes)| (name, self.open(name, bytes.to_vec()).await))).await;
+        for (name, plugin) in opened {
+            self.loaded.extend(plugin.map(|plugin| (name.to_string(), (None, plugin))));
+        }
     }
 
     pub async fn named(&mut self, name: &str, installed: &[Installed]) -> Result<Plugin, String> {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use semver::Version;
 use wasmtime::component::{Component, HasSelf, Instance, InstancePre, Linker};
-use wasmtime::{Cache, CacheConfig, Config, Engine, Store, UpdateDeadline};
+use wasmtime::{Cache, CacheConfig, Config, Engine, OptLevel, Store, UpdateDeadline};
 
 use crate::bindings::AnyPlugin;
 use crate::host::{Call, Context};
@@ -51,6 +51,12 @@ impl Sandbox {
     pub fn new(cache: Option<&Path>, limits: Limits) -> wasmtime::Result<Sandbox> {
         let mut config = Config::new();
         config.epoch_interruption(true);
+        // No backtrace is ever shown, and these tables are much of what a load reads. Windows needs its unwind tables.
+        config.generate_address_map(false).debug_symbols(false).native_unwind_info(cfg!(windows));
+        if cfg!(debug_assertions) {
+            // The compiler itself is slow in such a build, so it is given less to do.
+            config.cranelift_opt_level(OptLevel::None);
+        }
         if let Some(folder) = cache {
             let mut cache = CacheConfig::new();
             cache.with_directory(folder);
