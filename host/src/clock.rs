@@ -1,7 +1,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use copilotd_core::Timestamp;
 use copilotd_core::ports::Clock;
+use copilotd_core::{Day, Timestamp};
 
 pub struct SystemClock;
 
@@ -17,6 +17,10 @@ pub fn now() -> Timestamp {
 
 pub fn rfc3339(time: Timestamp) -> String {
     humantime::format_rfc3339_seconds(UNIX_EPOCH + time.since(Timestamp::default())).to_string()
+}
+
+pub fn date(day: Day) -> String {
+    rfc3339(day.start())[..10].into()
 }
 
 /// Such as `5m ago` or `in 2h`.

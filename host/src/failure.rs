@@ -56,6 +56,12 @@ impl From<ConfigError> for Failure {
     }
 }
 
+impl From<Failure> for String {
+    fn from(failure: Failure) -> String {
+        failure.with_hint()
+    }
+}
+
 pub trait Context<T> {
     /// Puts what failed in front of why.
     fn context(self, what: impl Display) -> Result<T>;

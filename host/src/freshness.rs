@@ -21,23 +21,23 @@ pub struct Watched {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct SourceView {
-    name: String,
-    repositories: usize,
+    pub name: String,
+    pub repositories: usize,
     /// The oldest of its repositories' last polls. `None` while one has never been polled.
-    polled_at: Option<Time>,
+    pub polled_at: Option<Time>,
     /// `None` while no daemon runs, and for a source without a server.
-    requests_in_last_minute: Option<u32>,
+    pub requests_in_last_minute: Option<u32>,
     requests_per_minute: Option<u32>,
     near_cap: bool,
-    quotas: Vec<QuotaView>,
+    pub quotas: Vec<QuotaView>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct QuotaView {
-    pool: String,
-    remaining: u32,
-    limit: u32,
+pub struct QuotaView {
+    pub pool: String,
+    pub remaining: u32,
+    pub limit: u32,
     resets_at: Time,
     in_reserve: bool,
 }

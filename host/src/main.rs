@@ -5,6 +5,7 @@ mod chat_findings;
 mod clock;
 mod commands;
 mod daemon;
+mod dashboard;
 mod failure;
 mod findings;
 mod freshness;
@@ -15,6 +16,7 @@ mod records;
 #[cfg(test)]
 mod reference;
 mod selection;
+mod spending;
 mod view;
 
 use std::process::ExitCode;

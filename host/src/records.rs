@@ -1,8 +1,8 @@
 //! What the store holds, for commands that read it. Only an import makes them create it.
 
 use copilotd_config::Home;
-use copilotd_core::{KeyError, Session, find_session};
-use copilotd_store::{Store, StoreError};
+use copilotd_core::{Brakes, Day, KeyError, Session, SessionId, find_session};
+use copilotd_store::{Decision, Event, SourceHealth, Spending, Store, StoreError, Trouble};
 
 use crate::clock;
 use crate::daemon::instance::is_predecessor_running;
@@ -54,7 +54,7 @@ impl Records {
         Ok((!records.has_import_due().await?).then_some(records))
     }
 
-    async fn open(home: &Home) -> Result<Records> {
+    pub async fn open(home: &Home) -> Result<Records> {
         let store = Store::open_existing(&home.database()).await.map_err(|error| unusable(home, error))?;
         Ok(Records { sessions: Vec::new(), store, home: home.clone() })
     }
@@ -91,6 +91,30 @@ impl Records {
             Some(store) => ask(store).await.map_err(|error| unusable(&self.home, error)),
             None => Ok(T::default()),
         }
+    }
+
+    pub async fn brakes(&self) -> Result<Brakes> {
+        self.query(async |store| store.brakes(clock::now()).await).await
+    }
+
+    pub async fn spending_since(&self, first: Day) -> Result<Vec<Spending>> {
+        self.query(async |store| store.spending_since(first).await).await
+    }
+
+    pub async fn timeline(&self, id: &SessionId) -> Result<Vec<Event>> {
+        self.query(async |store| store.timeline(id).await).await
+    }
+
+    pub async fn decision(&self, request_id: &str) -> Result<Option<Decision>> {
+        self.query(async |store| store.decision(request_id).await).await
+    }
+
+    pub async fn troubles(&self) -> Result<Vec<Trouble>> {
+        self.query(async |store| store.troubles().await).await
+    }
+
+    pub async fn source_health(&self) -> Result<Vec<SourceHealth>> {
+        self.query(async |store| store.source_health().await).await
     }
 
     pub fn find(&self, typed: &str) -> Result<&Session> {

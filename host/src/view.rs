@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use copilotd_config::{Home, RuleKind};
-use copilotd_core::{Echo, Message, Review, Session, State, Status, Timestamp, display_key};
+use copilotd_core::{Brakes, Echo, Message, Obstacle, Review, Session, State, Status, Timestamp, display_key};
 use copilotd_runner::{RunReport, ShimRunner};
 use serde::{Serialize, Serializer};
 
@@ -12,6 +12,7 @@ use crate::daemon::instance::DaemonInfo;
 use crate::daemon::wiring;
 use crate::failure::Result;
 use crate::output::{BAD, Cell, FAINT, GOOD, WAITING};
+use crate::spending::Spent;
 
 #[derive(Clone, Copy)]
 pub struct Time(pub Timestamp);
@@ -44,6 +45,11 @@ pub struct SessionView {
     pub retry_count: u32,
     pub retry_at: Option<Time>,
     pub redispatch_count: u32,
+    pub check_fix_count: u32,
+    pub conflict_fix_count: u32,
+    /// Since its last reset. A run adds all but itself when it ends.
+    pub spent: Spent,
+    pub blockers: Vec<String>,
     pub pending_feedback: usize,
     pub created_at: Time,
     pub updated_at: Time,
@@ -54,7 +60,8 @@ pub struct Viewer {
     pub runner: ShimRunner,
     user: Option<String>,
     /// `None` while that is not known.
-    policy: Option<copilotd_core::Policy>,
+    pub policy: Option<copilotd_core::Policy>,
+    pub brakes: Brakes,
 }
 
 impl Serialize for Time {
@@ -65,7 +72,7 @@ impl Serialize for Time {
 
 impl Viewer {
     /// A broken config does not keep anyone from seeing their sessions.
-    pub fn new(home: &Home) -> Result<Viewer> {
+    pub fn new(home: &Home, brakes: Brakes) -> Result<Viewer> {
         let mut config = copilotd_config::load(home).ok().map(|loaded| loaded.config);
         let info = DaemonInfo::read(home);
         let implicit = info.as_ref().and_then(|info| info.implicit.as_ref());
@@ -75,6 +82,7 @@ impl Viewer {
         let policy = config.map(|config| config.policy(Default::default()));
         Ok(Viewer {
             runner: wiring::runner(home)?,
+            brakes,
             user: user.or(implicit.map(|implicit| implicit.user.clone())),
             policy: policy.filter(|policy| !policy.rules.is_empty() || info.is_some()),
         })
@@ -122,6 +130,10 @@ impl Viewer {
                 _ => None,
             },
             redispatch_count: session.redispatch_count,
+            check_fix_count: session.repairs.checks.runs,
+            conflict_fix_count: session.repairs.conflict.runs,
+            spent: Spent(session.spent),
+            blockers: session.blockers.iter().map(ToString::to_string).collect(),
             pending_feedback: session
                 .inbox
                 .iter()
@@ -132,7 +144,7 @@ impl Viewer {
         }
     }
 
-    fn detail(&self, session: &Session) -> Option<String> {
+    pub fn detail(&self, session: &Session) -> Option<String> {
         let key = session.key.for_shell();
         Some(match (&session.hold, &session.state) {
             (Some(why), _) => format!("{why}; `copilotd session release {key}` hands it back"),
@@ -142,7 +154,12 @@ impl Viewer {
                 session.rule
             ),
             (_, State::Pending) if let Some(objection) = &session.objection => format!("{}; `copilotd session approve {key}` shows it, and asks", objection.why),
- (_, State::Retrying { detail, .. }) => detail.clone(),
+ (_, State::Pending) if let Some(policy) = &self.policy => {
+let is_blocked = (!session.blockers.is_empty()).then_some(Obstacle::Blocked);
+is_blocked.or(session.shortfall(policy, &self.brakes.ledger).map(Obstacle::Budget))?.in_words(session, policy)
+}
+_ if let Some(repair) = session.stuck_repair() => format!("its pull request has {}, and it has reached `{}`", repair.problem(), repair.setting()),
+(_, State::Retrying { detail, .. }) => detail.clone(),
  (_, State::WaitingForFeedback | State::WaitingForReview) if session.inbox.iter().any(|feedback| feedback.echo == Echo::Repeated) => {
  "your account commented during two runs in a row, so that waits for the next run; a new comment starts one".into() }
             _ if session.redispatch_limit_announced => "it has reached `maxRedispatches`".into(),
@@ -155,6 +172,13 @@ impl SessionView {
     pub fn explanation(&self) -> Option<String> {
         let retry = self.retry_at.map(|Time(at)| format!(" (retry {})", clock::due(at))).unwrap_or_default();
         self.detail.as_ref().map(|detail| format!("{detail}{retry}"))
+    }
+
+    pub fn counts(&self) -> String {
+        let repairs = [("check fixes", self.check_fix_count), ("conflict fixes", self.conflict_fix_count)];
+        let repairs: String =
+            repairs.iter().filter(|(_, count)| *count > 0).map(|(name, count)| format!(", {name} {count}")).collect();
+        format!("{}; retries {}, feedback rounds {}{repairs}", self.run_count, self.retry_count, self.redispatch_count)
     }
 
     pub fn status_cell(&self) -> Cell {

@@ -51,6 +51,12 @@ exports!(timeline, "export_timeline_world",
 exports!(checks, "export_checks_world",
     "package copilotd:sdk; world checks { export copilotd:plugin/checks@0.1.0; }",
     "copilotd:plugin/types@0.1.0" => types);
+exports!(blockers, "export_blockers_world",
+    "package copilotd:sdk; world blockers { export copilotd:plugin/blockers@0.1.0; }",
+    "copilotd:plugin/types@0.1.0" => types);
+exports!(comment_edits, "export_comment_edits_world",
+    "package copilotd:sdk; world comment-edits { export copilotd:plugin/comment-edits@0.1.0; }",
+    "copilotd:plugin/types@0.1.0" => types);
 exports!(sweep, "export_sweep_world",
     "package copilotd:sdk; world sweep { export copilotd:plugin/sweep@0.1.0; }",
     "copilotd:plugin/types@0.1.0" => types);

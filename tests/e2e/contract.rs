@@ -45,7 +45,17 @@ fn github_keeps_it_and_its_recording_plays_with_no_server_and_no_secret() {
     world.forge.commit_file(REPO, "feature", "feature.txt", "");
     let pull = world.forge.open_pull(REPO, NewPull::default());
     world.forge.review(REPO, pull, "maintainer", ReviewState::Approved, "Fine.", &[]);
-    let more = ["edit history", "timeline", "pull requests", "reactions", "sweep", "webhooks"];
+    let more = [
+        "edit history",
+        "timeline",
+        "pull requests",
+        "checks",
+        "blockers",
+        "editing",
+        "reactions",
+        "sweep",
+        "webhooks",
+    ];
     let args = |mode| ["github", "--source", "github", "--repo", REPO, "--write-on", "1", mode, "tape.json"];
     let live = assert_keeps_contract(&world, &args("--record"), &more);
     assert!(!fs::read_to_string(world.path("tape.json")).unwrap().contains(&world.env.remove("GH_TOKEN").unwrap()));

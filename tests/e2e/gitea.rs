@@ -242,7 +242,7 @@ fn it_keeps_the_contract() {
     for (context, state) in [("build", "failure"), ("lint", "pending"), ("test", "error"), ("build", "success")] {
         repo.call("maintainer", &format!("POST /statuses/{head}"), json!({ "context": context, "state": state }));
     }
-    let more = ["edit history", "timeline", "pull requests", "checks", "reactions", "webhooks"];
+    let more = ["edit history", "timeline", "pull requests", "checks", "blockers", "editing", "reactions", "webhooks"];
     let checks =
         assert_keeps_contract(&world, &["gitea", "--source", "forge", "--repo", &repo.name, "--write-on", "1"], &more);
     for seen in

@@ -1,23 +1,28 @@
 //! End-to-end tests: the real binary and the real components, against stand-in servers and real git repositories.
 
+mod agents;
 mod approval;
 mod authoring;
 mod bad_input;
 mod bad_plugins;
+mod budgets;
 mod chat;
 mod commands;
 mod contract;
 mod control;
 mod crashes;
+mod dashboard;
 mod feedback;
 mod git_setups;
 mod gitea;
+mod green;
 mod init;
 mod inspecting;
 mod installing;
 mod limits;
 mod local;
 mod logs;
+mod order;
 mod outages;
 mod polling;
 mod pull_requests;
@@ -30,7 +35,9 @@ mod restarts;
 mod reviews;
 mod rules;
 mod secrets;
+mod status_comment;
 mod story;
 mod support;
 mod switching;
 mod webhooks;
+mod workspace_hooks;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::{Duration, SystemTime};
 
-use copilotd_testkit::github::{Fault, LoggedRequest, NewIssue, On, Service};
+use copilotd_testkit::github::{CheckResult, Fault, LoggedRequest, NewIssue, On, Service};
 use serde_json::json;
 
 use crate::support::{REPO, World, assert_has, until};
@@ -77,7 +77,7 @@ fn a_change_that_no_list_shows_is_found_by_the_status_check() {
     let earlier = reads(&world);
     (0..2).for_each(|_| await_request(&world, "graphql Watch"));
     assert_eq!(reads(&world), earlier);
-    world.forge.set_check_rollup(REPO, pull, "FAILURE");
+    world.forge.report_build(REPO, pull, CheckResult::Failure);
     until("a read of the pull request", || (reads(&world) > earlier).then_some(()));
 }
 

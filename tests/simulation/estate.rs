@@ -207,7 +207,7 @@ impl PullRequests for Estate {
     }
 
     async fn get(&self, repo: &str, id: &str) -> SourceResult<PullRequest> {
-        let pull = PullRequest { id: id.into(), state: PullRequestState::Open, branch: None, url: None };
+        let pull = PullRequest { id: id.into(), state: PullRequestState::Open, branch: None, url: None, ends: None };
         self.answer(Asked::Read, repo, |_| pull).await
     }
 

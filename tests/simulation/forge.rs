@@ -260,7 +260,8 @@ impl PullRequests for Shared {
                 ((FIRST_PULL + world.forge.pulls.len()).to_string(), world.forge.open_pull(&new.branch).is_none());
             world.note(format!("pull request {id} is opened from {}", new.branch));
             world.require(is_first, 6, || format!("{} has two pull requests", new.branch));
-            let pull = PullRequest { id, state: PullRequestState::Open, branch: Some(new.branch), url: None };
+            let pull =
+                PullRequest { id, state: PullRequestState::Open, branch: Some(new.branch), url: None, ends: None };
             world.forge.pulls.push((pull.clone(), Thread::default()));
             pull
         })

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use copilotd_core::ports::{Prepared, ReportedHead, Repository, RunState, Runner, Setback, Worktrees};
-use copilotd_core::{Launch, Rescue, RunEnd, RunId, SessionId, Timestamp, Workspace};
+use copilotd_core::{Conflict, HookCall, Launch, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace};
 
 use crate::promises;
 use crate::world::{Run, Shared};
@@ -54,6 +54,18 @@ impl Worktrees for Shared {
         unreachable!("reviews are on the forge")
     }
 
+    async fn server_tip(&self, _: &Workspace, _: &str) -> Result<Option<String>, String> {
+        unreachable!("the forge has no checks")
+    }
+
+    async fn conflict(&self, _: &Workspace, _: &str, _: &str) -> Result<Option<Conflict>, String> {
+        unreachable!("the forge reports no conflicts")
+    }
+
+    async fn copy_ignored(&self, _: &Workspace, _: &[String]) -> Result<Vec<String>, String> {
+        Ok(Vec::new())
+    }
+
     async fn delete_rescue(&self, _: &Rescue) -> Result<(), String> {
         Err("they are to be kept for ever".into())
     }
@@ -96,10 +108,10 @@ impl Runner for Shared {
 
     async fn check(&self, id: &RunId) -> Result<RunState, String> {
         self.slowly(|world| match world.run(id) {
-            Some(run) => Ok(run.end.clone().map_or(RunState::Alive, RunState::Ended)),
+            Some(run) => Ok(run.end.clone().map_or(RunState::Alive, |end| RunState::Ended(end, Spend::default()))),
             None => {
                 world.cancelled.insert(id.0.clone());
-                Ok(RunState::Ended(RunEnd::Stopped))
+                Ok(RunState::Ended(RunEnd::Stopped, Spend::default()))
             }
         })
         .await
@@ -108,6 +120,10 @@ impl Runner for Shared {
     async fn stop(&self, id: &RunId) -> Result<(), String> {
         self.lock().run(id).into_iter().for_each(|run| run.is_told_to_stop = true);
         Ok(())
+    }
+
+    async fn run_hook(&self, _: HookCall, _: Vec<String>) -> Result<(), String> {
+        unreachable!("no rule has hooks")
     }
 
     async fn purge(&self, _: &RunId) -> Result<(), String> {

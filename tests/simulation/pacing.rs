@@ -50,7 +50,7 @@ impl Scene {
         let pull = Review::PullRequest { id: (10_000 + id).to_string(), url: None };
         (session.review, session.run_count) = ((state == State::WaitingForReview).then_some(pull), 1);
         session.state = state;
-        let change = Change { session: &session, reasons: &[], comments: &[], notices: &[], decision: None, at };
+        let change = Change::of(&session, &[], at);
         self.store.commit(&[change]).await.unwrap();
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_core::ports::{Clock, Source};
-use copilotd_core::{Agent, Installation, Policy, Rule, Session};
+use copilotd_core::{Agent, Policy, Rule, Session};
 use copilotd_daemon::{Command, Machine, Options, Setup, Stepped};
 use copilotd_store::Store;
 use copilotd_store::mailbox::Mailbox;
@@ -71,10 +71,8 @@ pub fn policy(rules: Vec<Rule>) -> Policy {
         retry_backoff: Duration::from_secs(2),
         shutdown_delay: Duration::from_secs(3),
         prune_after: Duration::from_secs(7 * 24 * 60 * 60),
-        keep_rescues_for: None,
-        secret_variables: Default::default(),
-        session_name_format: None,
-        installation: Installation::default(),
+        feedback_delay: Duration::from_secs(1),
+        ..Policy::default()
     }
 }
 

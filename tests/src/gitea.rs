@@ -198,3 +198,34 @@ impl Repo {
         until("the merge", || SERVER.attempt("maintainer", &line, &json!({ "Do": "merge" })).ok());
     }
 }
+
+impl Repo {
+    /// Plays a runner of Gitea's Actions: takes this repository's next job, and ends it with `log`.
+    pub fn run_job(&self, passes: bool, log: &[&str]) {
+        let rpc = |method: &str, runner: &Value, body: Value| -> Value {
+            let request = SERVER.client.post(format!("{}/api/actions/runner.v1.RunnerService/{method}", url()));
+            let [uuid, token] = ["uuid", "token"].map(|name| runner[name].as_str().unwrap_or_default());
+            let request = request
+                .header("x-runner-uuid", uuid)
+                .header("x-runner-token", token)
+                .header("content-type", "application/json");
+            let answer = request.body(body.to_string()).send().unwrap();
+            assert!(answer.status().is_success(), "{method}: {}", answer.text().unwrap());
+            serde_json::from_str(&answer.text().unwrap()).unwrap()
+        };
+        let token = &self.call("root", "POST /actions/runners/registration-token", Value::Null)["token"];
+        let runner = &rpc(
+            "Register",
+            &Value::Null,
+            json!({ "name": "scripted", "token": token, "labels": ["scripted"] }),
+        )["runner"];
+        let task = until("a job", || {
+            Some(rpc("FetchTask", runner, json!({}))["task"]["id"].clone()).filter(|id| !id.is_null())
+        });
+        let time = humantime::format_rfc3339(std::time::SystemTime::now()).to_string();
+        let rows: Value = log.iter().map(|line| json!({ "time": time, "content": line })).collect();
+        rpc("UpdateLog", runner, json!({ "taskId": task, "index": 0, "rows": rows, "noMore": true }));
+        let result = if passes { "RESULT_SUCCESS" } else { "RESULT_FAILURE" };
+        rpc("UpdateTask", runner, json!({ "state": { "id": task, "result": result, "stoppedAt": time } }));
+    }
+}

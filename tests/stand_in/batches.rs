@@ -1,6 +1,6 @@
 //! The GraphQL operations that cover many repositories at once.
 
-use copilotd_testkit::github::{NewRepo, ReviewState};
+use copilotd_testkit::github::{CheckResult, NewRepo, ReviewState};
 use serde_json::json;
 
 use crate::support::{Api, REPO, github, open_issue, open_pull};
@@ -42,7 +42,7 @@ fn a_watch_shows_what_moves_no_time_of_update() {
     let status = |mergeable, checks| json!({ "state": "OPEN", "reviewDecision": null, "mergeable": mergeable, "statusCheckRollup": checks });
     assert_eq!(watch()["data"]["r0"]["pullRequest"], status("UNKNOWN", json!(null)));
 
-    github.set_check_rollup(REPO, pull, "FAILURE");
+    github.report_build(REPO, pull, CheckResult::Failure);
     let answer = watch();
     assert_eq!(answer["data"]["r0"]["pullRequest"], status("MERGEABLE", json!({ "state": "FAILURE" })));
     assert_eq!(answer["data"]["r1"], json!({ "pullRequest": null }));

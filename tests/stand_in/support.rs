@@ -74,6 +74,10 @@ impl Api {
         send(self.request(Method::POST, target).body(body.to_string()))
     }
 
+    pub fn patch(&self, target: &str, body: Value) -> Answer {
+        send(self.request(Method::PATCH, target).body(body.to_string()))
+    }
+
     pub fn delete(&self, target: &str) -> Answer {
         send(self.request(Method::DELETE, target))
     }

@@ -4,7 +4,6 @@ use copilotd_config::{Config, GITHUB, Home, Machine};
 use copilotd_core::Role;
 use copilotd_core::ports::SourceError;
 use copilotd_daemon::{Setup, describe};
-use copilotd_store::Store;
 use copilotd_worktree::GitWorktrees;
 
 use super::trust;
@@ -158,7 +157,7 @@ async fn check_daemon(home: &Home, findings: &mut Findings) -> Result {
                     findings.add("daemon", Level::Warning, format!("{bot} is not connected: {problem}"))
                 });
             }
-            for trouble in records.query(Store::troubles).await? {
+            for trouble in records.troubles().await? {
                 findings.add("daemon", Level::Warning, format!("{}: {}", trouble.about, trouble.message));
             }
         }

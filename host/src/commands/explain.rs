@@ -1,7 +1,7 @@
 use copilotd_config::{Home, Machine};
 use copilotd_core::ports::SourceError;
 use copilotd_core::text::{one_line, same_name};
-use copilotd_core::{Fit, KeyError, Policy, Session, SessionKey, find_session, outlook};
+use copilotd_core::{Fit, KeyError, Obstacle, Policy, Session, SessionKey, find_session, line_up, outlook};
 use copilotd_daemon::{Standing, describe};
 use serde::Serialize;
 
@@ -64,16 +64,18 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         SourceError::Gone => "it does not exist".into(),
         other => describe(&other),
     });
+    let viewer = Viewer::new(home, records.brakes().await?)?;
+    let queue = line_up(&records.sessions, &setup.policy, &viewer.brakes, |_| false);
+    let obstacle = |session: &Session| queue.iter().find(|(queued, _)| queued.id == session.id)?.1.as_ref();
     let mut outlook = match (session, &standing) {
-        (Some(session), _) => session_outlook(session, standing.as_ref().ok(), &records.sessions, &setup.policy),
+        (Some(session), _) => session_outlook(session, standing.as_ref().ok(), obstacle(session), &setup.policy),
         (None, Ok(standing)) => new_outlook(&standing.fit),
         (None, Err(problem)) => return Err(Failure::new(format!("{key} cannot be read: {problem}"))),
     };
     if !is_running(home) {
         outlook += " The daemon is not running; start it with `copilotd start`.";
     }
-    let view =
-        session.map(|session| Viewer::new(home).map(|viewer| viewer.view(session, &records.sessions))).transpose()?;
+    let view = session.map(|session| viewer.view(session, &records.sessions));
     let (problem, standing) = (standing.as_ref().err().cloned(), standing.ok());
     let title = standing.as_ref().map(|standing| &standing.subject.title).or(view.as_ref().map(|view| &view.title));
     let explanation = Explanation {
@@ -126,7 +128,12 @@ fn watched_key(typed: &str, policy: &Policy) -> Result<SessionKey> {
     })
 }
 
-fn session_outlook(session: &Session, standing: Option<&Standing>, sessions: &[Session], policy: &Policy) -> String {
+fn session_outlook(
+    session: &Session,
+    standing: Option<&Standing>,
+    obstacle: Option<&Obstacle>,
+    policy: &Policy,
+) -> String {
     match standing {
         Some(Standing { fit: Fit::Unmatched { why }, .. }) if session.ending().is_none() => {
             format!("It ends at the next poll, since {why}.")
@@ -136,7 +143,7 @@ fn session_outlook(session: &Session, standing: Option<&Standing>, sessions: &[S
         {
             new_outlook(fit)
         }
-        _ => outlook(session, sessions, policy),
+        _ => outlook(session, obstacle, policy),
     }
 }
 
@@ -181,7 +188,7 @@ fn print(explanation: &Explanation) {
     }
     say("");
     if let Some(view) = &explanation.session {
-        let why = view.explanation().map(|why| ("Why", why.into()));
+        let why = view.explanation().filter(|why| !explanation.outlook.starts_with(why)).map(|why| ("Why", why.into()));
         output::fields(0, [("Status", view.status_cell()), ("Rule", (&view.rule).into())].into_iter().chain(why));
         say("");
     }

@@ -1,10 +1,12 @@
 mod chat;
 mod config;
+mod dashboard;
 mod demo;
 mod doctor;
 mod explain;
 mod init;
 mod logs;
+mod pause;
 mod permissions;
 mod plugin;
 mod rules;
@@ -14,6 +16,7 @@ mod start;
 mod status;
 mod stop;
 mod trust;
+mod usage;
 
 use std::num::NonZeroU32;
 
@@ -34,6 +37,14 @@ pub enum Command {
     Stop(stop::Args),
     /// Show the daemon, what it watches, any trouble, and the sessions
     Status(status::Args),
+    /// Open the daemon's page in a browser
+    Dashboard(dashboard::Args),
+    /// Start no new run until `resume`. Those under way carry on
+    Pause,
+    /// Let new runs start again
+    Resume,
+    /// Show what agents have used, by rule, repository and day
+    Usage(usage::Args),
     /// List, inspect and signal sessions
     #[command(visible_alias = "sessions")]
     Session(session::Args),
@@ -82,6 +93,10 @@ pub fn execute(command: Command, name: &str) -> Result {
 
         Command::Stop(args) => block_on(stop::execute(&home()?, args)),
         Command::Status(args) => block_on(status::execute(&home()?, args)),
+        Command::Dashboard(args) => dashboard::execute(&home()?, args),
+        Command::Pause => block_on(pause::execute(&home()?, true)),
+        Command::Resume => block_on(pause::execute(&home()?, false)),
+        Command::Usage(args) => block_on(usage::execute(&home()?, args)),
         Command::Session(args) => block_on(session::execute(&home()?, args)),
         Command::Explain(args) => block_on(explain::execute(&home()?, args)),
         Command::Rules(args) => block_on(rules::execute(&home()?, *args)),

@@ -21,9 +21,9 @@ use crate::daemon::instance::{self, Bulletin, DaemonInfo, DaemonLock};
 use crate::daemon::reload::ConfigWatch;
 use crate::daemon::{listen, webhooks, wiring};
 use crate::failure::{Context, Failure, Result};
-use crate::logs;
 use crate::output::{say, warn};
 use crate::records::{Records, unusable};
+use crate::{dashboard, logs};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -62,7 +62,8 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 }
 
 pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Option<PathBuf>) -> Result {
-    let Checked { wiring, setup, files, config, bots, senders, logins, .. } = check_before_start(home, scope).await?;
+    let Checked { mut wiring, setup, files, config, bots, senders, logins, .. } =
+        check_before_start(home, scope).await?;
     // On a warm start they run beside the first polls, and a failure then stops the daemon.
     let later_checks = match logins.is_warm_start() && !options.once {
         true => Some(logins),
@@ -86,6 +87,11 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
         Some(listener) => listener.follow(&config, senders).await?,
         None => None,
     };
+    let mut dashboard = webhooks.is_some().then(|| dashboard::Server::new(home));
+    let dashboard_address = match &mut dashboard {
+        Some(server) => server.follow(&config).await?,
+        None => None,
+    };
     let watching = instance::watching(&setup.policy);
     for (source, repo) in &watching {
         tracing::info!("watching {source}:{repo}");
@@ -99,6 +105,8 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
         log_folder,
         watching,
         webhooks: listening,
+        dashboard: dashboard_address,
+        plugins: wiring.plugin_states(&config, &setup.policy).await,
         implicit: wiring.implicit.clone(),
         control: if has_control { ControlState::Starting } else { ControlState::Off },
         config_seen: instance::fingerprint(&files),
@@ -124,6 +132,7 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
         wiring,
         has_budgets,
         webhooks,
+        dashboard,
         bulletin,
         control,
         chat,
@@ -199,7 +208,8 @@ async fn dry_run(home: &Home) -> Result {
     let Checked { setup, records, logins, .. } =
         check_and_announce(home, Machine::default(), Scope::Everything).await?;
     logins.run().await?;
-    let preview = preview(&setup, records.sessions, clock::now()).await;
+    let brakes = records.brakes().await?;
+    let preview = preview(&setup, records.sessions, &brakes, clock::now()).await;
     preview.warnings.iter().for_each(warn);
     for (key, reasons) in &preview.changes {
         say(format!("{key}: {}", reasons.join("; ")));

@@ -2,7 +2,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use copilotd_config::{Home, Machine};
-use copilotd_store::Store;
 use copilotd_store::mailbox::Mailbox;
 use serde::Serialize;
 
@@ -35,6 +34,9 @@ struct Report<'a> {
     running: bool,
     pid: Option<u32>,
     started_at: Option<Time>,
+    paused_since: Option<Time>,
+    /// Without its token.
+    dashboard: Option<String>,
     home: &'a Path,
     machine_id: Option<String>,
     machine_name: Option<String>,
@@ -79,7 +81,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     let mut troubles = Vec::new();
     let watched = match &info {
         Some(info) => {
-            let stored = records.query(Store::troubles).await?.into_iter();
+            let stored = records.troubles().await?.into_iter();
             troubles.extend(stored.map(|one| Trouble {
                 about: one.about,
                 message: one.message,
@@ -98,13 +100,15 @@ pub async fn execute(home: &Home, args: Args) -> Result {
                 Vec::new()
             }),
     };
-    let health = records.query(Store::source_health).await?;
+    let health = records.source_health().await?;
     let watched = freshness::watched(watched, &health);
-    let (viewer, machine) = (Viewer::new(home)?, Machine::here().ok());
+    let (viewer, machine) = (Viewer::new(home, records.brakes().await?)?, Machine::here().ok());
     let report = Report {
         running: is_running(home),
         pid: info.as_ref().map(|info| info.pid),
         started_at: info.as_ref().map(|info| Time(info.started_at)),
+        paused_since: viewer.brakes.paused_since.map(Time),
+        dashboard: info.as_ref().and_then(|info| info.dashboard).map(|address| format!("http://{address}/")),
         home: home.path(),
         machine_id: machine.as_ref().map(|machine| machine.id.clone()),
         machine_name: machine.map(|machine| machine.name),
@@ -151,10 +155,16 @@ fn print_daemon(home: &Home, report: &Report) {
         (false, None) => Cell::styled(start_advice(home), WAITING),
     };
     let mut rows = vec![("Daemon", daemon)];
+    rows.extend(report.paused_since.map(|Time(since)| {
+        ("Paused", Cell::styled(format!("{}; no new run starts until `copilotd resume`", relative(since)), WAITING))
+    }));
     let machine = report.machine_name.as_ref().zip(report.machine_id.as_ref());
     rows.extend(machine.map(|(name, id)| ("Machine", format!("{name}, {id}").into())));
     rows.push(("Home", report.home.display().into()));
     rows.extend(report.log_folder.iter().map(|folder| ("Logs", folder.display().into())));
+    rows.extend(
+        report.dashboard.iter().map(|url| ("Dashboard", format!("{url}, which `copilotd dashboard` opens").into())),
+    );
     if let Some(Control { status, detail, remote_url }) = &report.control_session {
         let more = remote_url.as_ref().or(detail.as_ref()).map(|more| format!(": {more}")).unwrap_or_default();
         rows.push(("Control", format!("{status}{more}").into()));

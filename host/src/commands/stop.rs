@@ -40,8 +40,9 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         false => Ok(Some(())),
     });
     stopped.await.context(home.requests().display())?.ok_or_else(|| {
-        Failure::new(format!("the daemon is still running after {} s", PATIENCE.as_secs()))
-            .hint("`copilotd status` shows its process; killing that loses no work")
+        Failure::new(format!("the daemon is still running after {} s", PATIENCE.as_secs())).hint(
+            "it may be waiting for a workspace hook. `copilotd status` shows its process; killing that loses no work",
+        )
     })?;
     say(match args.keep_runs {
         true => "The daemon has stopped. Its runs carry on, and the next start adopts them.",

@@ -10,7 +10,7 @@ use copilotd_core::Agent;
 use copilotd_core::ports::{Source, SourceError, SourceResult};
 use copilotd_daemon::Setup;
 use copilotd_runner::copilot::{self, Login};
-use copilotd_store::{SourceHealth, Store};
+use copilotd_store::SourceHealth;
 use tokio::time::Instant;
 
 use super::chat::{self, Bots};
@@ -82,10 +82,10 @@ pub async fn check_locally(home: &Home, machine: Machine, scope: Scope) -> Resul
     for (name, agent) in agents_in_use(&setup) {
         match agent {
             Agent::Copilot => logins.needs_copilot = true,
-            Agent::Command { .. } => drop(check_agent(name, agent, false).await?),
+            Agent::Claude | Agent::Codex | Agent::Command { .. } => drop(check_agent(name, agent, false).await?),
         }
     }
-    let (health, polled) = (records.query(Store::source_health).await?, setup.policy.polled());
+    let (health, polled) = (records.source_health().await?, setup.policy.polled());
     for (name, settings) in &served.sources {
         let repos: Vec<&str> = polled.iter().filter(|(source, _)| source == name).map(|(_, repo)| *repo).collect();
         // Whatever an installed plugin answers must not keep the other sources from starting.
@@ -155,10 +155,17 @@ pub fn agents_in_use(setup: &Setup) -> impl Iterator<Item = (&String, &Agent)> {
 
 /// Returns what was found.
 pub async fn check_agent(name: &str, agent: &Agent, is_online: bool) -> Result<String> {
-    let Agent::Command { program, .. } = agent else { return require_copilot(is_online).await };
+    let (program, advice) = match agent {
+        Agent::Copilot => return require_copilot(is_online).await,
+        Agent::Claude => {
+            (agent.program(), "install it with `npm install -g @anthropic-ai/claude-code`, then run it once to log in")
+        }
+        Agent::Codex => (agent.program(), "install it with `npm install -g @openai/codex`, then run `codex login`"),
+        Agent::Command { .. } => (agent.program(), "install it, or correct the agent's `command`"),
+    };
     let found = which::which(program).map_err(|_| {
         Failure::new(format!("the agent `{name}` runs `{program}`, which was not found or is not executable"))
-            .hint("install it, or correct the agent's `command`")
+            .hint(advice)
     })?;
     Ok(found.display().to_string())
 }

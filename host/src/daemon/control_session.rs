@@ -107,7 +107,7 @@ impl Supervisor {
     async fn next_state(&mut self, wish: Wish) -> Result<ControlState, String> {
         let found = match run(&self.home) {
             Some(run) => self.runner.check(&run).await?,
-            None => RunState::Ended(RunEnd::Stopped),
+            None => RunState::Ended(RunEnd::Stopped, Default::default()),
         };
         match (wish, found, &self.state) {
             (Wish::Off, RunState::Alive, _) => self.runner.stop(&self.run).await.map(|()| ControlState::Off),
@@ -115,7 +115,7 @@ impl Supervisor {
             (_, RunState::Alive, _) => Ok(ControlState::Running),
             (
                 _,
-                RunState::Ended(RunEnd::Exited { detail } | RunEnd::AgentUnavailable { detail }),
+                RunState::Ended(RunEnd::Exited { detail } | RunEnd::AgentUnavailable { detail }, _),
                 ControlState::Running,
             ) => Err(detail),
             (.., ControlState::Retrying { at, .. }) if *at > clock::now() => Ok(self.state.clone()),

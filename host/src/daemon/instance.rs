@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, TryLockError};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::control_session::ControlState;
 use super::implicit::Implicit;
 use super::webhooks::Listening;
+use super::wiring::PluginState;
 use crate::clock::wait_for;
 use crate::failure::{Context, Failure, Result};
 use crate::output::warn;
@@ -31,6 +33,9 @@ pub struct DaemonInfo {
     /// Source and repository.
     pub watching: Vec<(String, String)>,
     pub webhooks: Option<Listening>,
+    pub dashboard: Option<SocketAddr>,
+    #[serde(default)]
+    pub plugins: Vec<PluginState>,
     pub implicit: Option<Implicit>,
     pub control: ControlState,
     /// The fingerprint of the config that it has last tried to load.

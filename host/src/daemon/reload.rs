@@ -15,6 +15,7 @@ use super::doorbell::Doorbell;
 use super::instance::{Bulletin, fingerprint, watching};
 use super::wiring::Wiring;
 use super::{chat, precompile, webhooks};
+use crate::dashboard;
 use crate::failure::Result;
 
 /// An editor may save in several steps.
@@ -33,6 +34,7 @@ pub struct ConfigWatch {
     pub has_budgets: bool,
     /// `None` for a daemon that takes none, whatever the config says.
     pub webhooks: Option<webhooks::Listener>,
+    pub dashboard: Option<dashboard::Server>,
     pub bulletin: Arc<Bulletin>,
     pub control: watch::Sender<Wish>,
     pub chat: watch::Sender<Arc<copilotd_chat::Settings>>,
@@ -111,12 +113,17 @@ impl ConfigWatch {
             let listening = listener.follow(&loaded.config, senders).await?;
             self.bulletin.update(|info| info.webhooks = listening);
         }
+        if let Some(server) = &mut self.dashboard {
+            let address = server.follow(&loaded.config).await?;
+            self.bulletin.update(|info| info.dashboard = address);
+        }
+        let plugins = self.wiring.plugin_states(&loaded.config, &setup.policy).await;
         self.wiring.serve(self.has_budgets);
         let (settings, missing) = chat::settings(&self.home, &loaded.config).await;
         loaded.warnings.iter().chain(&missing).for_each(|warning| tracing::warn!("{warning}"));
         self.wiring.find_secrets(&setup).await;
         self.bulletin.update(|info| {
-            info.watching = watching(&setup.policy);
+            (info.watching, info.plugins) = (watching(&setup.policy), plugins);
             for bot in bots.ready {
                 info.bots.entry(bot.key()).or_insert(Some("it is new, so restart the daemon".into()));
             }

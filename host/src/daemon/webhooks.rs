@@ -12,23 +12,16 @@ use copilotd_web::{Inbox, Sender};
 use serde::{Deserialize, Serialize};
 use tokio::net::TcpListener;
 use tokio::sync::mpsc::UnboundedSender;
-use tokio::task::JoinHandle;
 
 use super::instance::is_running;
+use super::port::Port;
 use super::wiring::Wiring;
 use crate::failure::{Failure, Result};
 use crate::findings::{Findings, Level};
 
 pub struct Listener {
     inbox: Arc<Inbox>,
-    open: Option<Open>,
-}
-
-struct Open {
-    /// As the config has it, where the port may be 0.
-    wanted: String,
-    address: SocketAddr,
-    serving: JoinHandle<()>,
+    port: Port,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -103,43 +96,22 @@ fn unusable(address: &str, error: std::io::Error) -> Failure {
 impl Listener {
     pub fn new(commands: UnboundedSender<Command>) -> Listener {
         let inbox = Inbox::new(move |source, hint| drop(commands.send(Command::Hint(source.into(), hint))));
-        Listener { inbox: Arc::new(inbox), open: None }
+        Listener { inbox: Arc::new(inbox), port: Port::default() }
     }
 
     pub async fn follow(&mut self, config: &Config, senders: Senders) -> Result<Option<Listening>> {
-        let wanted = config.webhooks.listen.as_ref();
-        if let Some(wanted) = wanted.filter(|wanted| self.open.as_ref().is_none_or(|open| open.wanted != **wanted)) {
-            self.move_to(wanted).await?;
-        } else if wanted.is_none() {
-            self.close().await;
-        }
+        let (wanted, inbox) = (config.webhooks.listen.as_deref(), &self.inbox);
+        let serve = |listener: TcpListener| {
+            listener
+                .local_addr()
+                .iter()
+                .for_each(|address| tracing::info!("taking webhooks at http://{address}/webhooks/SOURCE"));
+            inbox.clone().serve(listener)
+        };
+        let address =
+            self.port.follow(wanted, serve).await.map_err(|error| unusable(wanted.unwrap_or_default(), error))?;
         let sources = senders.keys().cloned().collect();
         self.inbox.accept_from(senders);
-        Ok(self.open.as_ref().map(|open| Listening { address: open.address, sources }))
-    }
-
-    /// The old one closes first, since the two may share a port. After a failure it is opened again.
-    async fn move_to(&mut self, wanted: &str) -> Result {
-        let earlier = self.close().await;
-        let Err(error) = self.open(wanted.into(), wanted).await else { return Ok(()) };
-        if let Some((wanted, address)) = earlier {
-            let _ = self.open(wanted, &address.to_string()).await;
-        }
-        Err(unusable(wanted, error))
-    }
-
-    async fn open(&mut self, wanted: String, address: &str) -> std::io::Result<()> {
-        let listener = TcpListener::bind(address).await?;
-        let address = listener.local_addr()?;
-        tracing::info!("taking webhooks at http://{address}/webhooks/SOURCE");
-        self.open = Some(Open { wanted, address, serving: tokio::spawn(self.inbox.clone().serve(listener)) });
-        Ok(())
-    }
-
-    async fn close(&mut self) -> Option<(String, SocketAddr)> {
-        let Open { wanted, address, serving } = self.open.take()?;
-        serving.abort();
-        let _ = serving.await;
-        Some((wanted, address))
+        Ok(address.map(|address| Listening { address, sources }))
     }
 }

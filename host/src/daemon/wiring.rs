@@ -1,16 +1,18 @@
 //! Builds the daemon's [`Setup`] from the config, at the start and after each edit.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use copilotd_config::{Config, GITHUB, Home, Installed, Machine, SourceConfig};
+use copilotd_core::Policy;
 use copilotd_core::ports::{Clock, Source};
 use copilotd_daemon::{Setup, describe};
 use copilotd_plugins::{Catalogue, Fault, Policies, WasmSource};
 use copilotd_runner::ShimRunner;
 use copilotd_worktree::GitWorktrees;
+use serde::{Deserialize, Serialize};
 
 use super::implicit::{Implicit, clone_here};
 use super::instance::DaemonInfo;
@@ -24,6 +26,14 @@ struct Built {
     settings: SourceConfig,
     installed: Option<Installed>,
     source: Arc<WasmSource>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PluginState {
+    pub name: String,
+    pub origin: String,
+    /// Why it cannot be loaded.
+    pub problem: Option<String>,
 }
 
 pub struct Wiring {
@@ -84,6 +94,30 @@ impl Wiring {
         for (name, Built { settings, source, .. }) in &self.sources {
             source.serve(name, self.home.responses(), has_budgets.then_some(settings.requests_per_minute));
         }
+    }
+
+    /// Of those that a rule or a bot uses, which are loaded by now.
+    pub async fn plugin_states(&mut self, config: &Config, policy: &Policy) -> Vec<PluginState> {
+        let installed = |name: &str| config.installed.iter().find(|plugin| plugin.name == name);
+        let of_sources =
+            policy.polled().into_iter().filter_map(|(source, _)| Some(config.sources.get(source)?.plugin.as_str()));
+        let of_rules = policy.rules.iter().flat_map(|rule| {
+            let wanted = [(Some(rule.trust_level.as_str()), "trust"), (rule.branch_strategy(), "branch")];
+            wanted.map(|(name, built_in)| name.filter(|name| installed(name).is_some()).unwrap_or(built_in))
+        });
+        let of_bots = config.chat.platforms.values().map(|platform| platform.plugin.as_str());
+        let (names, mut states): (BTreeSet<&str>, _) =
+            (of_sources.chain(of_rules).chain(of_bots).collect(), Vec::new());
+        for name in names {
+            let origin =
+                installed(name).map_or("built in".into(), |plugin| format!("installed, {:.12}", plugin.sha256));
+            states.push(PluginState {
+                name: name.into(),
+                origin,
+                problem: self.catalogue.named(name, &config.installed).await.err(),
+            });
+        }
+        states
     }
 
     /// A request that is already waiting may quote a token, which can be masked only once it is known.

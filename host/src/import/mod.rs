@@ -42,14 +42,8 @@ impl Import {
     /// Returns how many sessions were added.
     pub async fn save<'a>(&'a self, store: &Store) -> copilotd_store::Result<usize> {
         let reasons = ["imported from the .NET copilotd", LOST].map(String::from);
-        let change = |session: &'a Session| Change {
-            session,
-            reasons: &reasons[..=usize::from(session.has_lost_history)],
-            comments: &[],
-            notices: &[],
-            decision: None,
-            at: self.at,
-        };
+        let change =
+            |session: &'a Session| Change::of(session, &reasons[..=usize::from(session.has_lost_history)], self.at);
         store.import(NAME, &self.text, &self.sessions.iter().map(change).collect::<Vec<_>>(), self.at).await
     }
 }

@@ -1,16 +1,19 @@
 //! The source for Gitea and Forgejo. It matches nothing on the server, which drops a filter that it does not know.
 
 mod api;
+mod blockers;
 mod changes;
+mod checks;
 mod history;
 mod pulls;
+mod reactions;
 mod reviews;
 mod roles;
-mod signs;
+
 mod webhooks;
 mod wire;
 
-use copilotd_sdk::source::{Host, Page, Repository, Rest, Result, Source};
+use copilotd_sdk::source::{CommentEdits, Host, Page, Repository, Rest, Result, Source};
 use copilotd_sdk::{Activity, Actor, Capability, Changes, Error, Plugin, Role, Subject};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -107,6 +110,13 @@ impl Source for Gitea {
     }
 }
 
+impl CommentEdits for Gitea {
+    fn edit_comment(&self, host: &dyn Host, repo: &str, _: &str, activity: &str, body: &str) -> Result<()> {
+        let (api, path) = (self.repo(host, repo)?.api, format!("/issues/comments/{}", number(activity)?));
+        api.successful(api.send("PATCH", &path, Some(json!({ "body": body })))?).map(drop)
+    }
+}
+
 impl Repo<'_> {
     /// A 404 also means "this token cannot see it". So an item is gone only if it is missing twice, and its list reads
     /// after each time.
@@ -122,4 +132,14 @@ impl Repo<'_> {
     }
 }
 
-copilotd_sdk::export_source!(Gitea, PullRequests, EditHistory, Reactions, Timeline, Checks, Webhooks);
+copilotd_sdk::export_source!(
+    Gitea,
+    PullRequests,
+    EditHistory,
+    Reactions,
+    Timeline,
+    Checks,
+    Blockers,
+    CommentEdits,
+    Webhooks
+);

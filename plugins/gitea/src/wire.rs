@@ -67,6 +67,8 @@ pub struct Item {
     draft: bool,
     #[serde(default)]
     merged: bool,
+    /// It is false for a draft too, and for a moment after a push.
+    mergeable: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -116,7 +118,12 @@ impl From<Item> for PullRequest {
             _ => PullRequestState::Open,
         };
         let branch = item.own_branch().map(String::from);
-        PullRequest { id: item.number.to_string(), state, url: Some(item.html_url), branch, attributes: Vec::new() }
+        let attributes = attributes([
+            ("base", item.base.map(|base| base.label)),
+            ("head-commit", item.head.map(|head| head.sha)),
+            ("mergeable", item.mergeable.map(|holds| holds.to_string())),
+        ]);
+        PullRequest { id: item.number.to_string(), state, url: Some(item.html_url), branch, attributes }
     }
 }
 

@@ -72,18 +72,27 @@ impl Api<'_> {
         self.successful(self.send(url, None)?)
     }
 
+    pub fn download_end(&self, url: &str, bytes: u32) -> Result<Vec<u8>> {
+        Ok(self.successful(self.host.download_end(&new_request("GET", url, None), bytes)?)?.body)
+    }
+
     pub fn get<T: DeserializeOwned>(&self, url: &str) -> Result<T> {
         parse(&self.fetch(url)?)
     }
 
     /// Every row of a list that grows at its end.
     pub fn get_all<T: DeserializeOwned>(&self, list_url: &str) -> Result<Vec<T>> {
+        self.get_all_in(list_url, |rows| rows)
+    }
+
+    /// Likewise, where each page is an object around its rows.
+    pub fn get_all_in<P: DeserializeOwned, T>(&self, list_url: &str, rows_of: fn(P) -> Vec<T>) -> Result<Vec<T>> {
         const PER_PAGE: usize = 100;
         let mut url = format!("{list_url}?per_page={PER_PAGE}");
         let mut rows = Vec::new();
         for page in 1..=MOST_PAGES {
             let response = self.fetch(&url)?;
-            let found: Vec<T> = parse(&response)?;
+            let found = rows_of(parse(&response)?);
             let is_full = found.len() == PER_PAGE;
             rows.extend(found);
             url = match next_page(&response) {

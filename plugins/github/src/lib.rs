@@ -2,6 +2,8 @@
 
 mod api;
 mod batch;
+mod blockers;
+mod checks;
 mod edits;
 mod endpoints;
 mod failure;
@@ -13,7 +15,7 @@ mod timeline;
 mod webhooks;
 mod wire;
 
-use copilotd_sdk::source::{Host, Page, Repository, Result, Source, escape};
+use copilotd_sdk::source::{CommentEdits, Host, Page, Repository, Result, Source, escape};
 use copilotd_sdk::{Activity, Actor, Capability, Changes, Credential, Error, Plugin, Role, Server, Subject};
 use serde_json::json;
 
@@ -42,7 +44,10 @@ impl Plugin for GitHub {
             fallback: Some("gh".into()),
         };
         let default = Some(Endpoints::default().origin);
-        vec![Capability::Server(Server { setting: Some("url".into()), default, credential: Some(token) })]
+        vec![
+            Capability::Server(Server { setting: Some("url".into()), default, credential: Some(token) }),
+            Capability::Downloads,
+        ]
     }
 
     fn check(&self) -> std::result::Result<Vec<String>, String> {
@@ -129,6 +134,18 @@ impl Source for GitHub {
     }
 }
 
+impl CommentEdits for GitHub {
+    fn edit_comment(&self, host: &dyn Host, repo: &str, _: &str, activity: &str, body: &str) -> Result<()> {
+        let api = self.api(host);
+        let url = format!(
+            "{}/issues/comments/{}",
+            api.repo_url(repo)?,
+            escape(activity.trim_start_matches(wire::COMMENT_PREFIX))
+        );
+        api.successful(api.request("PATCH", &url, Some(&json!({ "body": body })))?).map(drop)
+    }
+}
+
 fn list_open(api: &Api, repo: &str, list: &str, page: Option<&str>) -> Result<Page> {
     let first = format!("{}/{list}?state=open&sort=created&direction=asc&per_page=100", api.repo_url(repo)?);
     let response = api.fetch(page.unwrap_or(&first))?;
@@ -158,4 +175,15 @@ fn read_item(api: &Api, repo: &str, list: &str, id: &str) -> Result<Item> {
     api::parse(&api.successful(response)?)
 }
 
-copilotd_sdk::export_source!(GitHub, PullRequests, EditHistory, Reactions, Timeline, Sweep, Webhooks);
+copilotd_sdk::export_source!(
+    GitHub,
+    PullRequests,
+    EditHistory,
+    Reactions,
+    Timeline,
+    Checks,
+    Blockers,
+    CommentEdits,
+    Sweep,
+    Webhooks
+);

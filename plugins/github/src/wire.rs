@@ -62,6 +62,8 @@ pub struct Item {
     base: Option<End>,
     draft: Option<bool>,
     merged_at: Option<String>,
+    /// Not in lists.
+    mergeable: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -162,7 +164,12 @@ impl From<Item> for PullRequest {
             _ => PullRequestState::Open,
         };
         let branch = item.own_branch();
-        PullRequest { id: item.number.to_string(), state, url: Some(item.html_url), branch, attributes: Vec::new() }
+        let attributes = attributes([
+            ("base", item.base.map(|base| base.branch)),
+            ("head-commit", item.head.map(|head| head.sha)),
+            ("mergeable", text(item.mergeable)),
+        ]);
+        PullRequest { id: item.number.to_string(), state, url: Some(item.html_url), branch, attributes }
     }
 }
 

@@ -1,10 +1,13 @@
 //! Connects the source traits to the generated bindings.
 
 use super::{
-    Check, Checks, EditHistory, Emoji, Hint, History, LastEdits, NewPullRequest, Page, PullRequest, PullRequestKey,
-    PullRequests, Reactions, Repository, Result, ReviewDecision, Signature, Source, Sweep, Target, Timeline, Webhooks,
+    Blocker, Blockers, Check, Checks, CommentEdits, EditHistory, Emoji, Hint, History, LastEdits, NewPullRequest, Page,
+    PullRequest, PullRequestKey, PullRequests, Reactions, Repository, Result, ReviewDecision, Signature, Source, Sweep,
+    Target, Timeline, Webhooks,
 };
+use crate::bindings::blockers::exports::copilotd::plugin::blockers;
 use crate::bindings::checks::exports::copilotd::plugin::checks;
+use crate::bindings::comment_edits::exports::copilotd::plugin::comment_edits;
 use crate::bindings::edit_history::exports::copilotd::plugin::edit_history;
 use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests;
 use crate::bindings::reactions::exports::copilotd::plugin::reactions;
@@ -99,6 +102,22 @@ impl<P: Timeline> timeline::Guest for Exported<P> {
 impl<P: Checks> checks::Guest for Exported<P> {
     fn list_checks(settings: String, repo: String, commit: String) -> Result<Vec<Check>> {
         load::<P>(&settings)?.checks(&WasmHost, &repo, &commit)
+    }
+
+    fn get_log(settings: String, repo: String, commit: String, id: String) -> Result<Option<String>> {
+        load::<P>(&settings)?.check_log(&WasmHost, &repo, &commit, &id)
+    }
+}
+
+impl<P: Blockers> blockers::Guest for Exported<P> {
+    fn list_open(settings: String, repo: String, id: String) -> Result<Vec<Blocker>> {
+        load::<P>(&settings)?.open_blockers(&WasmHost, &repo, &id)
+    }
+}
+
+impl<P: CommentEdits> comment_edits::Guest for Exported<P> {
+    fn edit(settings: String, repo: String, id: String, activity: String, body: String) -> Result<()> {
+        load::<P>(&settings)?.edit_comment(&WasmHost, &repo, &id, &activity, &body)
     }
 }
 

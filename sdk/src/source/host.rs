@@ -22,6 +22,14 @@ pub trait Host {
     fn now(&self) -> u64;
     /// Any status is a response, and redirects are not followed. The host handles ETags.
     fn send(&self, request: &Request) -> Result<Response>;
+    /// For a log of any size: a GET whose response has only the last `bytes` of its body. It follows one redirect, with no
+    /// credential. To leave the granted servers, that needs [`Capability::Downloads`](crate::Capability::Downloads).
+    fn download_end(&self, request: &Request, bytes: u32) -> Result<Response> {
+        let mut response = self.send(request)?;
+        response.body.drain(..response.body.len().saturating_sub(bytes as usize));
+        Ok(response)
+    }
+
     /// What the latest response said. The host shows it, and keeps a reserve.
     fn report_quota(&self, _quota: Quota) {}
     fn entries(&self, folder: &str, path: &str) -> std::result::Result<Vec<Entry>, FileError>;
@@ -44,6 +52,10 @@ impl Host for WasmHost {
 
     fn send(&self, request: &Request) -> Result<Response> {
         http::send(request)
+    }
+
+    fn download_end(&self, request: &Request, bytes: u32) -> Result<Response> {
+        http::download_end(request, bytes)
     }
 
     fn report_quota(&self, Quota { pool, remaining, limit, resets }: Quota) {

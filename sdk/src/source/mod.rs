@@ -12,6 +12,7 @@ pub use delivery::delivered_json;
 pub use host::{Entry, FileError, Host, Quota, Request, Response};
 pub use rest::{Rest, escape};
 
+pub use crate::bindings::blockers::exports::copilotd::plugin::blockers::Blocker;
 pub use crate::bindings::checks::exports::copilotd::plugin::checks::{Check, CheckState};
 pub use crate::bindings::sweep::exports::copilotd::plugin::sweep::PullRequestKey;
 pub use crate::bindings::timeline::exports::copilotd::plugin::timeline::{Event, EventKind, History};
@@ -90,6 +91,23 @@ pub trait Timeline: Source {
 pub trait Checks: Source {
     /// The latest attempt of each.
     fn checks(&self, host: &dyn Host, repo: &str, commit: &str) -> Result<Vec<Check>>;
+
+    /// For one of those that failed. The end is enough, which [`Host::download_end`] gets.
+    fn check_log(&self, _host: &dyn Host, _repo: &str, _commit: &str, _id: &str) -> Result<Option<String>> {
+        Ok(None)
+    }
+}
+
+/// For a source in which one subject can block another.
+pub trait Blockers: Source {
+    /// It is empty on a server that has this switched off.
+    fn open_blockers(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Blocker>>;
+}
+
+/// For a source that can edit its comments, which the status comment needs.
+pub trait CommentEdits: Source {
+    /// `id` is a subject's or a pull request's.
+    fn edit_comment(&self, host: &dyn Host, repo: &str, id: &str, activity: &str, body: &str) -> Result<()>;
 }
 
 /// For a source that can show a session's progress as a reaction.
@@ -126,7 +144,7 @@ pub struct Target {
 }
 
 /// Exports a [`Source`](crate::source::Source), with the optional traits that are listed after it:
-/// `export_source!(Forge, PullRequests, EditHistory, Reactions, Timeline, Checks, Sweep, Webhooks)`.
+/// `export_source!(Forge, PullRequests, EditHistory, Reactions, Timeline, Checks, Blockers, CommentEdits, Sweep, Webhooks)`.
 #[macro_export]
 macro_rules! export_source {
     (@optional $plugin:ty, PullRequests) => {
@@ -143,6 +161,12 @@ macro_rules! export_source {
     };
     (@optional $plugin:ty, Checks) => {
         $crate::export_world!(Exported<$plugin>, checks, export_checks_world);
+    };
+    (@optional $plugin:ty, Blockers) => {
+        $crate::export_world!(Exported<$plugin>, blockers, export_blockers_world);
+    };
+    (@optional $plugin:ty, CommentEdits) => {
+        $crate::export_world!(Exported<$plugin>, comment_edits, export_comment_edits_world);
     };
     (@optional $plugin:ty, Sweep) => {
         $crate::export_world!(Exported<$plugin>, sweep, export_sweep_world);

@@ -40,13 +40,7 @@ impl Rest<'_> {
 
     /// Returns any status but a redirect, which is followed with the same method. The host checks each address.
     pub fn send(&self, method: &str, path: &str, body: Option<Value>) -> Result<Response> {
-        let mut request = Request {
-            method: method.into(),
-            url: format!("{}{path}", self.base.trim_end_matches('/')),
-            headers: ["accept", "content-type"].map(|name| (name.into(), "application/json".into())).into(),
-            body: body.map(|body| body.to_string().into()).unwrap_or_default(),
-            credential: self.credential.map(String::from),
-        };
+        let mut request = self.request(method, path, body);
         for _ in 0..MOST_REDIRECTS {
             let response = self.host.send(&request)?;
             let (301 | 302 | 307 | 308, Some(location)) = (response.status, response.header("location")) else {
@@ -56,6 +50,22 @@ impl Rest<'_> {
             request.url = if location.starts_with('/') { origin.join("/") + location } else { location.into() };
         }
         Err(Error::Transient("the server redirected too often".into()))
+    }
+
+    /// The last `bytes` of a text of any size.
+    pub fn end_of(&self, path: &str, bytes: u32) -> Result<String> {
+        let response = self.successful(self.host.download_end(&self.request("GET", path, None), bytes)?)?;
+        Ok(String::from_utf8_lossy(&response.body).into())
+    }
+
+    fn request(&self, method: &str, path: &str, body: Option<Value>) -> Request {
+        Request {
+            method: method.into(),
+            url: format!("{}{path}", self.base.trim_end_matches('/')),
+            headers: ["accept", "content-type"].map(|name| (name.into(), "application/json".into())).into(),
+            body: body.map(|body| body.to_string().into()).unwrap_or_default(),
+            credential: self.credential.map(String::from),
+        }
     }
 
     /// A 404 becomes [`Error::NotVisible`], since it may only mean that the token has lost its access.

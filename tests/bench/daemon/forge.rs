@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use copilotd_testkit::github::{GitHub, LoggedRequest, NewIssue, NewPull, Permission, Service};
+use copilotd_testkit::github::{CheckResult, GitHub, LoggedRequest, NewIssue, NewPull, Permission, Service};
 
 /// The daemon's account.
 pub const OPERATOR: &str = "operator";
@@ -129,7 +129,7 @@ fn put_in_review(github: &GitHub, issue: Issue, head: &str) -> InReview {
     github.label(repo, issue.number, ISSUE_LABEL);
     let description = format!("Closes #{}\n\n{}", issue.number, body());
     let pull = github.open_pull(repo, NewPull { author: OPERATOR, head, body: &description, ..NewPull::default() });
-    github.set_check_rollup(repo, pull, "SUCCESS");
+    github.report_build(repo, pull, CheckResult::Success);
     let [issue_comments, pull_comments] = [issue.number, pull].map(|number| {
         let comment = |_| github.comment(repo, number, MAINTAINER, "Please cover the empty table as well.");
         let ids = (0..COMMENTS_IN_EACH_PLACE).map(comment).collect();

@@ -47,8 +47,7 @@ pub fn ended(mut session: Session) -> Session {
 }
 
 pub fn write(database: &Path, sessions: &[Session]) {
-    let change =
-        |session| Change { session, reasons: &[], comments: &[], notices: &[], decision: None, at: session.updated_at };
+    let change = |session| Change::of(session, &[], session.updated_at);
     let changes: Vec<_> = sessions.iter().map(change).collect();
     with_store(database, async |store| store.commit(&changes).await.unwrap());
 }

@@ -62,6 +62,7 @@ impl World {
         let config = json!({
             "repoHome": "~/src",
             "retryBackoffSeconds": 0,
+            "feedbackDelaySeconds": 0,
             "sessionShutdownDelaySeconds": 600,
             "agents": { "puppet": { "command": [puppet, agents.local_addr().unwrap(), "$(session_id)"] } },
             "rules": { "Default": { "agent": "puppet", "repos": [REPO], "labels": ["copilotd"] } },
@@ -119,14 +120,7 @@ impl World {
             let store = copilotd_store::Store::open(&self.home().join("state.db")).await.unwrap();
             for mut session in store.sessions().await.unwrap() {
                 session.rescues.iter_mut().for_each(|rescue| rescue.saved_at.0 -= days * 86_400_000);
-                let change = copilotd_store::Change {
-                    session: &session,
-                    reasons: &[],
-                    comments: &[],
-                    notices: &[],
-                    decision: None,
-                    at: session.updated_at,
-                };
+                let change = copilotd_store::Change::of(&session, &[], session.updated_at);
                 store.commit(&[change]).await.unwrap();
             }
             store.close().await;
@@ -253,6 +247,18 @@ impl World {
         self.await_polls(8);
         assert!(self.agents.accept().is_err(), "an agent started");
         assert_eq!(self.cli(&["session", "list", "--json", "--filter", "dispatching"]).json(), json!([]));
+    }
+
+    /// Lets the daemon read a pull request twice more, and asserts that no agent started meanwhile.
+    #[track_caller]
+    pub fn assert_nothing_wakes(&self, pull: u64) {
+        let path = format!("/pulls/{pull}/reviews");
+        let reads = || self.forge.requests().iter().filter(|request| request.contains(&path)).count();
+        for wanted in (1..=2).map(|more| reads() + more).collect::<Vec<_>>() {
+            self.forge.label(REPO, pull, &format!("touch-{wanted}"));
+            until("a read of the pull request", || (reads() >= wanted).then_some(()));
+        }
+        self.assert_nothing_starts();
     }
 
     pub fn await_polls(&self, count: usize) {

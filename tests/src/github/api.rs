@@ -13,6 +13,9 @@ pub(super) fn answer(state: &mut State, request: &Request, target: &Target, faul
     if request.header("user-agent").is_none_or(str::is_empty) {
         return (Reply::text(403, "Request forbidden by administrative rules. A User-Agent header is required."), 0);
     }
+    if let Some(log) = rest::stored_log(state, request, &target.path) {
+        return (log, 0);
+    }
     let caller = Caller::of(request, target.service, state);
     if caller == Caller::BadCredentials {
         return (errors::status(401), 0);

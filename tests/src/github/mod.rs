@@ -37,7 +37,7 @@ pub use self::acts::{Comment, InlineComment, NewIssue, NewPull, NewRepo, PullReq
 pub use self::faults::{Fault, On};
 pub use self::log::{LoggedRequest, Service};
 pub use self::rest::rest_routes;
-pub use self::state::{Permission, ReviewState};
+pub use self::state::{CheckKind, CheckResult, Permission, ReviewState};
 pub use self::webhooks::webhook_signature;
 use self::{faults::Faults, state::State};
 use crate::server::Server;

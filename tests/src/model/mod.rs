@@ -1,5 +1,7 @@
-//! A language model that does what the test tells it, for driving the real Copilot CLI offline.
+//! A language model that does what the test tells it, for driving the real agents offline.
 
+mod messages;
+mod responses;
 mod wire;
 
 use std::collections::VecDeque;
@@ -13,10 +15,10 @@ use crate::{lock, variables};
 
 const MODEL: &str = "scripted";
 
-/// The model's answer to one request.
+/// The model's answer to one request. `View`, `Call` and `Begin` are only for Copilot.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// Calls the `bash` tool. The agent sends the result in a new request, which takes the next step.
+    /// Calls the shell tool. The agent sends the result in a new request, which takes the next step.
     Shell(String),
     /// Calls the `view` tool on this file.
     View(String),
@@ -51,13 +53,20 @@ pub struct Message {
     pub text: String,
 }
 
-/// An OpenAI-style chat completions server on loopback. It stops when dropped.
+/// A model server on loopback, for Copilot, Claude Code and Codex. Each answer costs 110 tokens. It stops when dropped.
 ///
 /// Each request that offers tools takes the next [`Step`], and waits for one if there is none. A request whose
 /// client has gone takes nothing, so a killed agent leaves the script to its successor.
 pub struct ScriptedModel {
     shared: Arc<Shared>,
     server: Server,
+}
+
+#[derive(Clone, Copy)]
+enum Format {
+    Chat,
+    Messages,
+    Responses,
 }
 
 #[derive(Default)]
@@ -120,6 +129,35 @@ impl ScriptedModel {
             ("COPILOT_MODEL", MODEL),
         ])
     }
+
+    /// Likewise for Claude Code.
+    pub fn claude_env(&self, folder: impl AsRef<Path>) -> Vec<(String, String)> {
+        variables([
+            ("CLAUDE_CONFIG_DIR", &*folder.as_ref().to_string_lossy()),
+            ("ANTHROPIC_BASE_URL", self.url().trim_end_matches("/v1")),
+            ("ANTHROPIC_API_KEY", "scripted"),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("CLAUDE_CODE_MAX_RETRIES", "0"),
+            ("DISABLE_AUTOUPDATER", "1"),
+            ("DISABLE_TELEMETRY", "1"),
+            ("DISABLE_ERROR_REPORTING", "1"),
+        ])
+    }
+
+    /// Likewise for Codex, whose settings it writes to `folder`.
+    pub fn codex_env(&self, folder: impl AsRef<Path>) -> Vec<(String, String)> {
+        let settings = format!(
+            "model = '{MODEL}'\nmodel_provider = 'scripted'\ncheck_for_update_on_startup = false\n\
+ analytics.enabled = false\nfeedback.enabled = false\nfeatures = {{ plugins = false, apps = false }}\n\
+ [model_providers.scripted]\nname = 'scripted'\nbase_url = '{}'\nwire_api = 'responses'\n\
+ request_max_retries = 0\nstream_max_retries = 0\n",
+            self.url()
+        );
+        std::fs::create_dir_all(&folder)
+            .and_then(|()| std::fs::write(folder.as_ref().join("config.toml"), settings))
+            .expect("write Codex's settings");
+        variables([("CODEX_HOME", &*folder.as_ref().to_string_lossy())])
+    }
 }
 
 impl Drop for ScriptedModel {
@@ -131,18 +169,30 @@ impl Drop for ScriptedModel {
 
 impl Shared {
     fn answer(&self, request: &Request) -> Option<Reply> {
-        if request.head.method != "POST" || request.head.uri.path() != "/v1/chat/completions" {
-            return Some(wire::error(404));
-        }
+        let format = match (request.head.method.as_str(), request.head.uri.path()) {
+            ("POST", "/v1/chat/completions") => Format::Chat,
+            ("POST", "/v1/messages") => Format::Messages,
+            ("POST", "/v1/responses") => Format::Responses,
+            _ => return Some(wire::error(404)),
+        };
         let Ok(body) = serde_json::from_slice::<Value>(&request.body) else { return Some(wire::error(400)) };
         let streaming = body["stream"] == true;
+        let say = |id: &str, text: &str| match format {
+            Format::Chat => wire::text(text, streaming),
+            Format::Messages => messages::text(id, text),
+            Format::Responses => responses::text(id, text),
+        };
         // Side requests, such as for a session's title, offer no tools and must not use up the script.
         if body["tools"].as_array().is_none_or(Vec::is_empty) {
-            return Some(wire::text("Scripted session", streaming));
+            return Some(say("aside", "Scripted session"));
         }
 
         let mut script = lock(&self.script);
-        script.requests.push(wire::messages(&body));
+        script.requests.push(match format {
+            Format::Chat => wire::messages(&body),
+            Format::Messages => messages::messages(&body),
+            Format::Responses => responses::messages(&body),
+        });
         script.models.push(body["model"].as_str().unwrap_or_default().into());
         let call_id = format!("call_{}", script.requests.len());
         let mut script = self
@@ -153,12 +203,16 @@ impl Shared {
             return None;
         }
         Some(match script.steps.pop_front()? {
-            Step::Shell(command) => wire::tool_call(
-                &call_id,
-                "bash",
-                json!({ "command": command, "description": "Scripted step" }),
-                streaming,
-            ),
+            Step::Shell(command) => match format {
+                Format::Chat => wire::tool_call(
+                    &call_id,
+                    "bash",
+                    json!({ "command": command, "description": "Scripted step" }),
+                    streaming,
+                ),
+                Format::Messages => messages::shell(&call_id, &command),
+                Format::Responses => responses::shell(&call_id, &command),
+            },
             Step::View(path) => wire::tool_call(&call_id, "view", json!({ "path": path }), streaming),
             Step::Call(tool, arguments) => wire::tool_call(&call_id, tool, arguments, streaming),
             Step::Begin(text) => {
@@ -166,7 +220,7 @@ impl Shared {
                 script.unfinished = Some(unfinished);
                 Reply { rest: Some(rest), ..wire::beginning(&text) }
             }
-            Step::Say(text) => wire::text(&text, streaming),
+            Step::Say(text) => say(&call_id, &text),
             Step::Status(status) => wire::error(status),
         })
     }

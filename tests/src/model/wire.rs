@@ -1,4 +1,4 @@
-//! The chat completions format.
+//! The chat completions format, which Copilot speaks, and what the others share with it.
 
 use serde_json::{Value, json};
 
@@ -17,8 +17,14 @@ pub(super) fn messages(request: &Value) -> Vec<Message> {
         .collect()
 }
 
-fn elements(list: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn elements(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
+}
+
+/// A stream in which each event is named by its `type`.
+pub(super) fn events<const N: usize>(events: [Value; N]) -> Reply {
+    let named = |event: Value| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default());
+    Reply::new(200, "text/event-stream", events.map(named).concat())
 }
 
 pub(super) fn text(text: &str, streaming: bool) -> Reply {

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
-use copilotd_testkit::github::{Fault, GitHub, InlineComment, NewIssue, NewPull, On, ReviewState, rest_routes};
+use copilotd_testkit::github::{
+    CheckKind, CheckResult, Fault, GitHub, InlineComment, NewIssue, NewPull, On, ReviewState, rest_routes,
+};
 use serde_json::json;
 
 use super::description::Description;
@@ -20,6 +22,11 @@ const REVIEWS: &str = "/repos/{owner}/{repo}/pulls/{pull_number}/reviews";
 const REVIEW_COMMENTS: &str = "/repos/{owner}/{repo}/pulls/{pull_number}/comments";
 
 const REPLIES: &str = "/repos/{owner}/{repo}/pulls/{pull_number}/comments/{comment_id}/replies";
+const COMMENT: &str = "/repos/{owner}/{repo}/issues/comments/{comment_id}";
+const BLOCKERS: &str = "/repos/{owner}/{repo}/issues/{issue_number}/dependencies/blocked_by";
+const CHECK_RUNS: &str = "/repos/{owner}/{repo}/commits/{ref}/check-runs";
+const STATUS: &str = "/repos/{owner}/{repo}/commits/{ref}/status";
+const LOG: &str = "/repos/{owner}/{repo}/actions/jobs/{job_id}/logs";
 const REACTIONS: [[&str; 2]; 3] = [
     [
         "/repos/{owner}/{repo}/issues/{issue_number}/reactions",
@@ -158,6 +165,20 @@ fn the_replies_of_every_route_fit_the_description() {
         assert_eq!(checker.api.delete(&format!("{path}/{}", again.json()["id"])).status, 204);
         checker.succeeded.insert(("DELETE", removing));
     }
+    let answer = checker.api.patch(&path(COMMENT, &comment.to_string()), json!({ "body": "Edited" }));
+    checker.check("PATCH", COMMENT, &answer, 200);
+    github.set_blockers(REPO, issues[0], &issues[1..]);
+    checker.get(BLOCKERS, issues[0], 200);
+    let (head, mut job) = (github.branch_sha(REPO, "new").unwrap(), 0);
+    for result in [CheckResult::Pending, CheckResult::Success, CheckResult::Failure] {
+        github.report_check(REPO, &head, CheckKind::Status, &format!("{result:?}"), result, "Said");
+        job = github.report_check(REPO, &head, CheckKind::Job, "build", result, "A log");
+    }
+    checker.get(CHECK_RUNS, &head, 200);
+    checker.get(STATUS, &head, 200);
+    // The description gives it no body.
+    assert_eq!(checker.api.get(&path(LOG, &job.to_string())).status, 302);
+    checker.succeeded.insert(("GET", LOG));
     assert_eq!(checker.succeeded, rest_routes().into_iter().collect(), "every route must be checked here");
 }
 

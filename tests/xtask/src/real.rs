@@ -9,8 +9,11 @@ pub(crate) const GH: [&str; 1] = ["gh=2.102.0"];
 const JQ: [&str; 1] = ["jq=1.8.1"];
 const GITEA: [&str; 1] = ["gitea=1.25.5"];
 pub(crate) const PYTHON_TOOLS: [&str; 3] = ["componentize-py==0.25.1", "mypy==2.5.0", "ruff==0.17.8"];
-const NPM: [&str; 8] = [
+const NPM: [&str; 11] = [
     "@github/copilot@1.0.102",
+    "@anthropic-ai/claude-code@2.1.358",
+    "@openai/codex@0.177.3",
+    "playwright-core@1.64.1",
     "@octokit/openapi@24.0.0",
     "@octokit/graphql-schema@16.0.0",
     "@mattermost/client@11.9.0",

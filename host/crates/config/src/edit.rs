@@ -77,7 +77,17 @@ pub fn set(home: &Home, key: &str, text: &str) -> Result<String> {
             r#"set `{section}.{name}.{setting}` as a whole, with JSON such as {{"env": "NAME"}}"#
         )));
     }
-    let path = nested.as_ref().map_or(std::slice::from_ref(&key), |path| path);
+    let path = nested.map_or(vec![key], Vec::from);
+    // A rule's name may have dots, so its own sections are known by their names.
+    let is_section = |step: &&str| ["budget", "workspaceHooks"].iter().any(|section| folded(section) == folded(step));
+    let path = match steps.iter().skip(2).rposition(is_section).filter(|position| position + 3 < steps.len()) {
+        Some(position) => [steps[0].to_owned(), steps[1..position + 2].join(".")]
+            .into_iter()
+            .chain(steps[position + 2..].iter().map(|step| step.to_string()))
+            .collect(),
+        None => path.into_iter().map(String::from).collect::<Vec<_>>(),
+    };
+    let path = &path.iter().map(String::as_str).collect::<Vec<_>>();
     edit(home, |draft| {
         let proper = draft.set_text(path, text)?;
         let is_a_rule = [RuleKind::Issue, RuleKind::PullRequest].into_iter().find(|kind| kind.section() == proper[0]);
@@ -125,7 +135,7 @@ impl Draft {
                 )));
             }
             _ if text.is_empty() && !shape.is("blank") => Value::Null,
-            Kind::Count { .. } => text.parse::<u32>().map_err(|_| must_be("a whole number"))?.into(),
+            Kind::Count { .. } => text.parse::<i64>().map_err(|_| must_be("a whole number"))?.into(),
             Kind::Amount => text.parse::<serde_json::Number>().map_err(|_| must_be("a number"))?.into(),
             Kind::Flag => match text.to_lowercase().as_str() {
                 "true" | "yes" | "on" | "1" => true.into(),

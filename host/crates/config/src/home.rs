@@ -78,7 +78,15 @@ impl Home {
     pub fn protected(&self) -> Vec<PathBuf> {
         let own = ["config.json", "state.db", "state.db-wal", "state.db-shm"].map(|name| self.folder.join(name));
         own.into_iter()
-            .chain([self.config(), self.prompt(), self.plugins(), self.requests(), self.runs(), self.responses()])
+            .chain([
+                self.config(),
+                self.prompt(),
+                self.plugins(),
+                self.requests(),
+                self.runs(),
+                self.responses(),
+                self.dashboard_token(),
+            ])
             .collect()
     }
 
@@ -134,6 +142,10 @@ impl Home {
 
     pub fn predecessors_state(&self) -> PathBuf {
         self.folder.join("state.json")
+    }
+
+    pub fn dashboard_token(&self) -> PathBuf {
+        self.folder.join("dashboard-token")
     }
 
     pub fn daemon_info(&self) -> PathBuf {

@@ -43,6 +43,7 @@ pub struct Installed {
 pub enum Capability {
     Server { setting: Option<String>, default: Option<String>, credential: Option<CredentialSlot> },
     Folder { setting: String },
+    Downloads,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,6 +130,7 @@ impl fmt::Display for Capability {
             Capability::Folder { setting } => {
                 return write!(f, "read and append to the files in the folder that you set as `{setting}`");
             }
+            Capability::Downloads => return f.write_str("download, with no secret, what that server redirects it to"),
             Capability::Server { setting, default, credential } => (setting, default, credential),
         };
         let servers =

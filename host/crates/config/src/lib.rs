@@ -3,11 +3,13 @@
 //! The types in `model` and `rule` are the one definition of the format. Their JSON Schema guides the reader and the
 //! editor, and is what editors are given.
 
+mod budget;
 pub mod chat;
 mod document;
 mod edit;
 mod file;
 mod home;
+mod hooks;
 mod installed;
 mod machine;
 mod model;
@@ -18,15 +20,17 @@ mod schema;
 mod secret;
 mod shape;
 
+pub use budget::BudgetConfig;
 pub use edit::{Draft, edit, set, try_edit};
 pub use file::replace_file;
 pub use home::{Home, resolve_path};
+pub use hooks::HooksConfig;
 pub use installed::{
     BRANCH_STRATEGIES, Capability, CredentialSlot, Installed, PluginKind, TRUST_LEVELS, check_plugin_name,
     replace_plugin,
 };
 pub use machine::Machine;
-pub use model::{AgentConfig, COPILOT, Config, GITHUB, LaunchMode, SourceConfig};
+pub use model::{AgentConfig, COPILOT, Config, DashboardConfig, GITHUB, LaunchMode, SourceConfig};
 pub use plugin_names::setting_name;
 pub use read::{Files, Loaded, check_forge_repo, load};
 pub use rule::{AuthorMode, CommonRule, IssueRule, PullRequestRule, RuleKind};

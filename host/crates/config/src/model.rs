@@ -11,7 +11,10 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Map, Value};
 
 use crate::chat::ChatConfig;
-use crate::{CommonRule, Installed, IssueRule, Machine, PullRequestRule, RuleKind, SCHEMA_VERSION, Secret};
+use crate::{
+    BudgetConfig, CommonRule, HooksConfig, Installed, IssueRule, Machine, PullRequestRule, RuleKind, SCHEMA_VERSION,
+    Secret,
+};
 
 pub const GITHUB: &str = "github";
 pub const COPILOT: &str = "copilot";
@@ -36,6 +39,14 @@ pub struct Config {
     /// Runs at a time.
     #[schemars(range(min = 1))]
     pub max_instances: u32,
+    /// Runs at a time in any one repository.
+    #[schemars(range(min = 1))]
+    pub max_instances_per_repo: Option<u32>,
+    /// No more issues are begun while this many have work in review or under way.
+    #[schemars(range(min = 1))]
+    pub max_awaiting_review: Option<u32>,
+    /// Limits on what agents use. `perDay` is for all rules together.
+    pub budget: BudgetConfig,
     /// How long an agent has to exit after it signals.
     #[schemars(extend("x-aliases" = ["shutdownDelaySeconds"]))]
     pub session_shutdown_delay_seconds: u32,
@@ -44,6 +55,12 @@ pub struct Config {
     pub default_model: Option<String>,
     /// Times that feedback may wake one session.
     pub max_redispatches: u32,
+    /// Times that failed checks may wake one session. With 0 they are not looked at.
+    pub max_check_fixes: u32,
+    /// Times that merge conflicts may wake one session. With 0 they are not looked for.
+    pub max_conflict_fixes: u32,
+    /// How long after feedback was written its run waits for more.
+    pub feedback_delay_seconds: f64,
     /// The wait before the first retry. It doubles, up to 30 minutes.
     pub retry_backoff_seconds: u32,
     /// When an ended session is pruned.
@@ -60,11 +77,17 @@ pub struct Config {
     pub enable_control_session: bool,
     /// Show each session's progress as a reaction.
     pub enable_reactions: bool,
+    /// Keep one comment on each subject that says how its session stands.
+    pub enable_status_comment: bool,
+    /// Your own commands around each worktree's life.
+    pub workspace_hooks: HooksConfig,
+    /// The page that the daemon serves on this machine, with `/metrics` and `/healthz`.
+    pub dashboard: DashboardConfig,
     /// Trackers, by name. `github` exists without being declared.
     pub sources: BTreeMap<String, SourceConfig>,
     /// Lets sources announce changes, which is quicker than polling.
     pub webhooks: WebhooksConfig,
-    /// Agents, by name. `copilot` exists without being declared.
+    /// Agents, by name. `copilot`, `claude` and `codex` exist without being declared.
     pub agents: BTreeMap<String, AgentConfig>,
     /// The settings of installed trust and branch plugins, by name.
     pub plugins: BTreeMap<String, Map<String, Value>>,
@@ -108,6 +131,24 @@ pub struct WebhooksConfig {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct DashboardConfig {
+    /// With false, nothing is served.
+    pub enabled: bool,
+    /// On 127.0.0.1. With 0, each start picks a free one.
+    #[schemars(range(max = 65535))]
+    pub port: u32,
+    /// Other names that it may be reached by, such as that of your own tunnel or proxy.
+    pub hosts: Vec<String>,
+}
+
+impl Default for DashboardConfig {
+    fn default() -> DashboardConfig {
+        DashboardConfig { enabled: true, port: 0, hosts: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AgentConfig {
     /// The program and its arguments.
     #[serde(default)]
@@ -124,9 +165,15 @@ impl Default for Config {
             current_user: None,
             session_name_format: "(copilotd) $(org)/$(repo)#$(issue_id)".into(),
             max_instances: 3,
+            max_instances_per_repo: None,
+            max_awaiting_review: None,
+            budget: BudgetConfig::default(),
             session_shutdown_delay_seconds: 15,
             default_model: None,
             max_redispatches: 10,
+            max_check_fixes: 3,
+            max_conflict_fixes: 3,
+            feedback_delay_seconds: 3.0,
             retry_backoff_seconds: 120,
             prune_after_days: 7,
             keep_rescues_days: 30,
@@ -135,6 +182,9 @@ impl Default for Config {
             launch_mode: LaunchMode::Remote,
             enable_control_session: true,
             enable_reactions: true,
+            enable_status_comment: false,
+            workspace_hooks: HooksConfig::default(),
+            dashboard: DashboardConfig::default(),
             sources: BTreeMap::new(),
             webhooks: WebhooksConfig::default(),
             agents: BTreeMap::new(),
@@ -183,8 +233,13 @@ impl Config {
         let seconds = |count: u32| Duration::from_secs(count.into());
         Policy {
             rules: for_issues.chain(for_pulls).collect(),
-            agents: [(COPILOT.into(), Agent::Copilot)].into_iter().chain(commands).collect(),
+            agents: Agent::PRESETS.into_iter().map(|agent| (agent.program().into(), agent)).chain(commands).collect(),
             max_instances: self.max_instances,
+            max_instances_per_repo: self.max_instances_per_repo,
+            max_awaiting_review: self.max_awaiting_review,
+            daily_budget: self.budget.per_day.resolve(),
+            hooks: HooksConfig::default().over(&self.workspace_hooks),
+            feedback_delay: Duration::from_secs_f64(self.feedback_delay_seconds),
             max_redispatches: self.max_redispatches,
             retry_backoff: seconds(self.retry_backoff_seconds),
             shutdown_delay: seconds(self.session_shutdown_delay_seconds),

@@ -4,6 +4,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::{env, fs, io};
 
+use copilotd_core::Agent;
 use copilotd_core::text::same_name;
 use jsonc_parser::{CollectOptions, parse_to_ast};
 
@@ -11,9 +12,7 @@ use crate::document::{Document, Node, Result, SYNTAX};
 use crate::plugin_names::settle_plugins;
 use crate::schema::Shape;
 use crate::shape::{choose, tidy};
-use crate::{
-    AuthorMode, COPILOT, Config, ConfigError, GITHUB, Home, Installed, RuleKind, SCHEMA_VERSION, resolve_path,
-};
+use crate::{AuthorMode, Config, ConfigError, GITHUB, Home, Installed, RuleKind, SCHEMA_VERSION, resolve_path};
 
 const LARGEST_FILE: u64 = 1 << 20;
 
@@ -95,6 +94,8 @@ pub(crate) fn parse_document(text: &str, home: &Home, installed: Vec<Installed>)
     config.installed = installed;
     settle_sources(&mut config, root)?;
     check_webhooks(&config, root, home)?;
+    check_dashboard(&config, root)?;
+    config.workspace_hooks.check(root)?;
     settle_agents(&mut config, root, home)?;
     settle_rules(&mut config, root)?;
     settle_plugins(&mut config, root)?;
@@ -146,6 +147,15 @@ fn check_webhooks(config: &Config, root: Node, home: &Home) -> Result<()> {
     Ok(())
 }
 
+fn check_dashboard(config: &Config, root: Node) -> Result<()> {
+    let is_name = |host: &str| !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+    config.dashboard.hosts.iter().find(|host| !is_name(host)).map_or(Ok(()), |host| {
+        let problem =
+            format!(r#"`{host}` is not a host's name; write it without a scheme or a port, as in "desk.example.com""#);
+        Err(root.at(&["dashboard", "hosts"]).error(problem))
+    })
+}
+
 fn settle_agents(config: &mut Config, root: Node, home: &Home) -> Result<()> {
     for (name, agent) in &mut config.agents {
         let missing = format!(r#"the agent `{name}` needs "command": ["program", "argument"]"#);
@@ -159,7 +169,9 @@ fn settle_agents(config: &mut Config, root: Node, home: &Home) -> Result<()> {
 
 fn settle_rules(config: &mut Config, root: Node) -> Result<()> {
     let sources: Vec<&str> = config.sources.keys().map(String::as_str).collect();
-    let agents: Vec<&str> = config.agents.keys().map(String::as_str).chain([COPILOT]).collect();
+    let presets = Agent::PRESETS;
+    let agents: Vec<&str> =
+        config.agents.keys().map(String::as_str).chain(presets.iter().map(Agent::program)).collect();
     let for_issues = config.rules.iter_mut().map(|(name, rule)| (RuleKind::Issue, name, &mut rule.common));
     let for_pulls =
         config.pull_request_rules.iter_mut().map(|(name, rule)| (RuleKind::PullRequest, name, &mut rule.common));
@@ -172,6 +184,12 @@ fn settle_rules(config: &mut Config, root: Node) -> Result<()> {
         names.push(name);
         for (key, value, choices) in [("source", &mut rule.source, &sources), ("agent", &mut rule.agent, &agents)] {
             *value = choose(key, value, choices).map_err(|message| node.at(&[key]).error(message))?.into();
+        }
+        rule.workspace_hooks.check(node)?;
+        let is_codex = rule.agent == Agent::Codex.program() && !config.agents.contains_key(&rule.agent);
+        if is_codex && !rule.allow_all_tools && !rule.yolo {
+            let why = "Codex can neither commit nor signal from its sandbox, so it needs `allowAllTools`; allow that, or choose another agent";
+            return Err(node.at(&["allowAllTools"]).error(why));
         }
         if config.sources[&rule.source].is_forge() {
             rule.repos

@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-use copilotd_core::{self as core, AuthorFilter, IssueTerms, Permissions, PullTerms, Rule, RunLimits, Target};
+use copilotd_core::{
+    self as core, AuthorFilter, ByRepair, IssueTerms, Permissions, PullTerms, Rule, RunLimits, Target,
+};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::chat::Notify;
 use crate::model::filled;
-use crate::{BRANCH_STRATEGIES, COPILOT, Config, GITHUB, LaunchMode, TRUST_LEVELS};
+use crate::{BRANCH_STRATEGIES, BudgetConfig, COPILOT, Config, GITHUB, HooksConfig, LaunchMode, TRUST_LEVELS};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +39,11 @@ pub struct IssueRule {
     pub code_host: Option<String>,
     /// The repository that has the code. Default: one with the name of the subject's.
     pub code_repo: Option<String>,
+    /// No more of its issues are begun while this many have work in review or under way.
+    #[schemars(range(min = 1))]
+    pub max_awaiting_review: Option<u32>,
+    /// Begin an issue although an open one blocks it.
+    pub ignore_blockers: bool,
     #[serde(flatten)]
     pub common: CommonRule,
 }
@@ -61,6 +68,8 @@ pub struct PullRequestRule {
     /// What is checked out, and where a push goes: a built-in strategy, or an installed plugin.
     #[schemars(extend("enum" = BRANCH_STRATEGIES, "x-open" = true))]
     pub branch_strategy: String,
+    /// Run the workspace hooks, and copy their files, in a fork's checkout too.
+    pub hooks_on_forks: bool,
     #[serde(flatten)]
     pub common: CommonRule,
 }
@@ -85,13 +94,13 @@ pub struct CommonRule {
     pub trust_level: String,
     /// Bots whose comments reach the agent, with or without `[bot]`.
     pub trusted_bots: Vec<String>,
-    /// Pass `--yolo` to Copilot: all tools, URLs and paths.
+    /// Let the agent use all tools, URLs and paths.
     pub yolo: bool,
-    /// Pass `--allow-all-tools` to Copilot. It can always run `copilotd`.
+    /// Let the agent use all tools. It can always run `copilotd`.
     pub allow_all_tools: bool,
-    /// Pass `--allow-all-urls` to Copilot.
+    /// Let the agent fetch all URLs.
     pub allow_all_urls: bool,
-    /// In place of `defaultModel`.
+    /// The agent's model. For Copilot, the default is `defaultModel`.
     pub model: Option<String>,
     /// Your own instructions, after the global `prompt`.
     pub custom_prompt: Option<String>,
@@ -107,6 +116,19 @@ pub struct CommonRule {
     pub stall_timeout_minutes: Option<f64>,
     /// In place of the global setting.
     pub max_run_minutes: Option<f64>,
+    /// In place of the global setting.
+    pub max_check_fixes: Option<u32>,
+    /// In place of the global setting.
+    pub max_conflict_fixes: Option<u32>,
+    /// In place of the global setting.
+    pub enable_status_comment: Option<bool>,
+    /// Sessions of a rule with a higher one get a slot first.
+    #[schemars(range(min = -1000, max = 1000))]
+    pub priority: i32,
+    /// `perSession` takes the place of the global limits that it names. `perDay` holds beside the global one.
+    pub budget: BudgetConfig,
+    /// Each key takes the place of the global one.
+    pub workspace_hooks: HooksConfig,
     /// With false, anyone who can make a subject match starts a run on their own text.
     pub require_approval: bool,
     /// The chat channel that gets a thread for each session.
@@ -147,6 +169,7 @@ impl Default for PullRequestRule {
             draft: None,
             review_decision: None,
             branch_strategy: BRANCH_STRATEGIES[0].into(),
+            hooks_on_forks: false,
             common: CommonRule::default(),
         }
     }
@@ -174,6 +197,12 @@ impl Default for CommonRule {
             enable_reactions: None,
             stall_timeout_minutes: None,
             max_run_minutes: None,
+            max_check_fixes: None,
+            max_conflict_fixes: None,
+            enable_status_comment: None,
+            priority: 0,
+            budget: BudgetConfig::default(),
+            workspace_hooks: HooksConfig::default(),
             notify: None,
             require_approval: true,
         }
@@ -201,7 +230,8 @@ impl IssueRule {
             code_host: self.code_host.clone(),
             code_repo: filled(&self.code_repo),
         });
-        self.common.clone().resolve(name, self.user.clone(), target, config)
+        let rule = self.common.clone().resolve(name, self.user.clone(), target, config);
+        Rule { max_awaiting_review: self.max_awaiting_review, ignores_blockers: self.ignore_blockers, ..rule }
     }
 }
 
@@ -220,7 +250,9 @@ impl PullRequestRule {
             }),
             branch_strategy: self.branch_strategy.clone(),
         };
-        self.common.clone().resolve(name, self.assignee.clone(), Target::PullRequests(terms), config)
+        let mut rule = self.common.clone().resolve(name, self.assignee.clone(), Target::PullRequests(terms), config);
+        rule.hooks.apply_to_forks = self.hooks_on_forks;
+        rule
     }
 }
 
@@ -247,15 +279,27 @@ impl CommonRule {
             limits: RunLimits {
                 silence: limit(self.stall_timeout_minutes.unwrap_or(config.stall_timeout_minutes)),
                 total: limit(self.max_run_minutes.unwrap_or(config.max_run_minutes)),
+                budget: None,
             },
+            priority: self.priority,
+            max_awaiting_review: None,
+            ignores_blockers: false,
+            session_budget: self.budget.per_session.over(config.budget.per_session),
+            daily_budget: self.budget.per_day.resolve(),
+            most_repairs: ByRepair {
+                checks: self.max_check_fixes.unwrap_or(config.max_check_fixes),
+                conflict: self.max_conflict_fixes.unwrap_or(config.max_conflict_fixes),
+            },
+            hooks: self.workspace_hooks.over(&config.workspace_hooks),
+            has_status_comment: self.enable_status_comment.unwrap_or(config.enable_status_comment),
             notifies: self.notify.is_some(),
             reacts: self.enable_reactions.unwrap_or(config.enable_reactions),
             launch_mode: match self.launch_mode.unwrap_or(config.launch_mode) {
                 LaunchMode::Remote => core::LaunchMode::Remote,
                 LaunchMode::Headless => core::LaunchMode::Headless,
             },
+            model: filled(&self.model).or_else(|| config.model().filter(|_| self.agent == COPILOT)),
             agent: self.agent,
-            model: filled(&self.model).or_else(|| config.model()),
             permissions: Permissions {
                 all_tools: self.allow_all_tools,
                 all_urls: self.allow_all_urls,

@@ -31,7 +31,8 @@ pub enum Kind {
     Flag,
     Amount,
     Count {
-        least: u64,
+        least: i64,
+        most: Option<i64>,
     },
     Text,
     /// A plugin's setting.
@@ -53,7 +54,9 @@ impl Shape {
             Some("array") if self.0["items"]["type"] == "object" => Kind::Entries(Shape(&self.0["items"])),
             Some("array") => Kind::List,
             Some("boolean") => Kind::Flag,
-            Some("integer") => Kind::Count { least: self.0["minimum"].as_u64().unwrap_or(0) },
+            Some("integer") => {
+                Kind::Count { least: self.0["minimum"].as_i64().unwrap_or(0), most: self.0["maximum"].as_i64() }
+            }
             Some("number") => Kind::Amount,
             Some("string") => Kind::Text,
             _ => Kind::Anything,

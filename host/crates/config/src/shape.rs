@@ -23,9 +23,15 @@ pub fn tidy(node: Node, shape: Shape) -> Result<Value> {
                 .map(Value::from)
                 .ok_or_else(|| node.must_be("a number from 0 to 1000000"))
         }
-        Kind::Count { least } => {
-            let count = number.filter(|number| u64::from(*number) >= least);
-            count.map(Value::from).ok_or_else(|| node.must_be(&format!("a whole number, {least} or more")))
+        Kind::Count { least, most } => {
+            let count = node.value.as_number_lit().and_then(|number| number.value.parse::<i64>().ok());
+            let largest = most.unwrap_or(u32::MAX.into());
+            count.filter(|count| (least..=largest).contains(count)).map(Value::from).ok_or_else(|| {
+                match most.is_some() || count > Some(largest) {
+                    true => node.must_be(&format!("a whole number from {least} to {largest}")),
+                    false => node.must_be(&format!("a whole number, {least} or more")),
+                }
+            })
         }
         Kind::Choice(choices) => match (text, number.and_then(|number| choices.get(number as usize))) {
             (Some(typed), _) if shape.is("open") => Ok(typed.into()),

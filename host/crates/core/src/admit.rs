@@ -1,33 +1,130 @@
 //! Decisions that look across sessions.
 
-use crate::text::same_name;
-use crate::{Policy, RetryCause, Session, State, Workspace};
+use std::cmp::Reverse;
 
-/// The queued sessions that get the free slots, oldest first. `held_back` lets others pass one that cannot start now.
-pub fn admit<'a>(
+use crate::text::same_name;
+use crate::{Ledger, Policy, RetryCause, Session, SessionKey, Shortfall, Spend, State, Timestamp, Workspace};
+
+/// What holds back runs, beside the config.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Brakes {
+    pub paused_since: Option<Timestamp>,
+    pub ledger: Ledger,
+}
+
+/// Why a queued session does not start now.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    Blocked,
+    Paused,
+    Budget(Shortfall),
+    /// By the run of this session.
+    AgentPaused(SessionKey),
+    SameBranch(SessionKey),
+    RepoFull(u32),
+    ReviewsFull(u32),
+    NoSlot {
+        ahead: usize,
+    },
+}
+
+/// The queue, by priority and then by age. Those without an obstacle get the free slots. `held_back` leaves out one that
+/// cannot be read now, so that others pass it.
+pub fn line_up<'a>(
     sessions: impl IntoIterator<Item = &'a Session>,
     policy: &Policy,
+    brakes: &Brakes,
     held_back: impl Fn(&Session) -> bool,
-) -> Vec<&'a Session> {
-    let (mut busy, mut queue, mut paused) = (Vec::new(), Vec::new(), Vec::new());
+) -> Vec<(&'a Session, Option<Obstacle>)> {
+    let (mut line, mut queue) = (Line::new(policy, brakes), Vec::new());
     for session in sessions {
-        paused.extend(session.paused_agent(policy));
-        if session.holds_slot() {
-            busy.push(session);
-        } else if session.can_launch(policy) && !held_back(session) {
-            queue.push(session);
+        line.take_note_of(session);
+        queue.extend((!session.holds_slot() && session.can_launch(policy) && !held_back(session)).then_some(session));
+    }
+    queue.sort_by_cached_key(|session| {
+        let priority = policy.rule(&session.rule).map(|rule| rule.priority);
+        // Comparing the length first puts issue 9 before issue 10.
+        (Reverse(priority), session.created_at, session.key.id.len(), &session.key.id)
+    });
+    queue.into_iter().map(|session| (session, line.admit(session))).collect()
+}
+
+struct Line<'a, 'p> {
+    policy: &'p Policy,
+    /// With a run charged for each session that is about to have one.
+    brakes: Brakes,
+    busy: Vec<&'a Session>,
+    pausing: Vec<&'a Session>,
+    /// Issues' sessions that have work in review, or a run that may put some there.
+    offering: Vec<&'a Session>,
+    without_slot: usize,
+}
+
+impl<'a, 'p> Line<'a, 'p> {
+    fn new(policy: &'p Policy, brakes: &Brakes) -> Self {
+        Line {
+            policy,
+            brakes: brakes.clone(),
+            busy: Vec::new(),
+            pausing: Vec::new(),
+            offering: Vec::new(),
+            without_slot: 0,
         }
     }
-    queue.retain(|session| session.agent(policy).is_some_and(|agent| !paused.contains(&agent)));
-    // Comparing the length first puts issue 9 before issue 10.
-    queue.sort_by_key(|session| (session.created_at, session.key.id.len(), &session.key.id));
-    queue.retain(|session| {
-        let has_room = busy.len() < policy.max_instances as usize;
-        let starts = has_room && !busy.iter().any(|other| other.shares_branch_with(session));
-        busy.extend(starts.then_some(*session));
-        starts
-    });
-    queue
+
+    fn take_note_of(&mut self, session: &'a Session) {
+        self.pausing.extend(session.paused_agent(self.policy).map(|_| session));
+        self.busy.extend(session.holds_slot().then_some(session));
+        let may_offer = session.subject.pull.is_none() && session.ending().is_none() && session.holds_slot();
+        self.offering.extend((may_offer || session.is_in_review()).then_some(session));
+        if session.state == State::Preparing {
+            self.brakes.ledger.charge(&session.rule, Spend::ONE_RUN);
+        }
+    }
+
+    fn admit(&mut self, session: &'a Session) -> Option<Obstacle> {
+        let obstacle = self.obstacle(session);
+        if obstacle.is_none() {
+            self.busy.push(session);
+            self.offering.extend(session.is_new_work().then_some(session));
+            self.brakes.ledger.charge(&session.rule, Spend::ONE_RUN);
+        }
+        self.without_slot += usize::from(matches!(obstacle, Some(Obstacle::NoSlot { .. })));
+        obstacle
+    }
+
+    fn obstacle(&self, session: &Session) -> Option<Obstacle> {
+        let policy = self.policy;
+        let pausing = || self.pausing.iter().find(|other| other.agent(policy) == session.agent(policy));
+        let on_branch = || self.busy.iter().find(|other| other.shares_branch_with(session));
+        let is_full = self.busy.len() >= policy.max_instances as usize;
+        (!session.blockers.is_empty())
+            .then_some(Obstacle::Blocked)
+            .or(self.brakes.paused_since.map(|_| Obstacle::Paused))
+            .or_else(|| session.shortfall(policy, &self.brakes.ledger).map(Obstacle::Budget))
+            .or_else(|| pausing().map(|other| Obstacle::AgentPaused(other.key.clone())))
+            .or_else(|| on_branch().map(|other| Obstacle::SameBranch(other.key.clone())))
+            .or_else(|| self.reached_repo_cap(session).map(Obstacle::RepoFull))
+            .or_else(|| self.reached_review_cap(session).map(Obstacle::ReviewsFull))
+            .or(is_full.then_some(Obstacle::NoSlot { ahead: self.without_slot }))
+    }
+
+    fn reached_repo_cap(&self, session: &Session) -> Option<u32> {
+        let home = |session: &Session| {
+            let (source, repo) =
+                self.policy.rule(&session.rule).map_or(session.code(), |rule| rule.code_of(&session.key.repo));
+            (source.to_owned(), repo.to_lowercase())
+        };
+        let (cap, own) = (self.policy.max_instances_per_repo?, home(session));
+        (self.busy.iter().filter(|other| home(other) == own).count() >= cap as usize).then_some(cap)
+    }
+
+    fn reached_review_cap(&self, session: &Session) -> Option<u32> {
+        let rule = self.policy.rule(&session.rule).filter(|_| session.is_new_work())?;
+        let of_rule = || self.offering.iter().filter(|other| same_name(&other.rule, &rule.name)).count();
+        let of_all = self.policy.max_awaiting_review.filter(|cap| self.offering.len() >= *cap as usize);
+        of_all.or(rule.max_awaiting_review.filter(|cap| of_rule() >= *cap as usize))
+    }
 }
 
 /// The session that already has `wanted`'s folder or branch.
@@ -41,16 +138,30 @@ pub fn holder_of<'a>(wanted: &Workspace, sessions: impl IntoIterator<Item = &'a 
 }
 
 impl Session {
+    /// An issue's session that has offered its work.
+    pub fn is_in_review(&self) -> bool {
+        self.review.is_some() && self.subject.pull.is_none() && self.ending().is_none()
+    }
+
+    fn is_new_work(&self) -> bool {
+        self.review.is_none() && self.subject.pull.is_none()
+    }
+
+    /// Blockers only keep work from beginning.
+    pub fn heeds_blockers(&self, policy: &Policy) -> bool {
+        self.is_new_work() && !self.has_begun() && policy.rule(&self.rule).is_some_and(|rule| !rule.ignores_blockers)
+    }
+
     /// Its rule still exists, and still watches its repository.
     pub fn is_covered(&self, policy: &Policy) -> bool {
         policy.rule(&self.rule).is_some_and(|rule| rule.watches(&self.key.source, &self.key.repo))
     }
 
-    pub(crate) fn agent<'a>(&self, policy: &'a Policy) -> Option<&'a str> {
+    fn agent<'a>(&self, policy: &'a Policy) -> Option<&'a str> {
         policy.rule(&self.rule).map(|rule| rule.agent.as_str())
     }
 
-    pub(crate) fn paused_agent<'a>(&self, policy: &'a Policy) -> Option<&'a str> {
+    fn paused_agent<'a>(&self, policy: &'a Policy) -> Option<&'a str> {
         self.agent(policy).filter(|_| {
             self.hold.is_none() && matches!(self.state, State::Retrying { cause: RetryCause::AgentPaused, .. })
         })
@@ -63,7 +174,7 @@ impl Session {
     }
 
     /// As when a pull request rule matches the pull request that an issue's session opened.
-    pub(crate) fn shares_branch_with(&self, other: &Session) -> bool {
+    fn shares_branch_with(&self, other: &Session) -> bool {
         let is_same_repo = self.code().0 == other.code().0 && same_name(self.code().1, other.code().1);
         is_same_repo && self.forge_branches().any(|branch| other.forge_branches().any(|theirs| theirs == branch))
     }

@@ -1,7 +1,10 @@
 //! Everything that can happen to a session. A failed read is not among them: not knowing changes nothing.
 
+use std::time::Duration;
+
 use crate::{
-    Activity, Approval, Brief, Clearance, Fit, Place, Post, Rescue, Review, RunId, Shown, Subject, Timestamp, Workspace,
+    Activity, Approval, Blocker, Brief, ByRepair, Clearance, Finding, Fit, Hook, Place, Post, Rescue, Review, RunId,
+    Shortfall, Shown, Spend, StatusComment, Subject, Timestamp, Workspace,
 };
 
 #[derive(Clone, Debug)]
@@ -32,7 +35,14 @@ pub enum Fact {
     },
     RunStarted(RunId),
     /// Every process of the run is gone.
-    RunEnded(RunId, RunEnd),
+    RunEnded(RunId, RunEnd, Spend),
+    /// It would start now, but for this.
+    OverBudget(Shortfall),
+    HookRan {
+        hook: Hook,
+        failure: Option<String>,
+    },
+    StatusPosted(StatusComment),
     /// `from` is `None` for the operator.
     Signalled {
         from: Option<RunId>,
@@ -67,6 +77,10 @@ pub struct Preparation {
     pub new_conversation: String,
     /// What git found that the agent should know.
     pub notes: Vec<String>,
+    /// For the timeline.
+    pub remarks: Vec<String>,
+    /// Of its budgets.
+    pub time_left: Option<Duration>,
     pub rescues: Vec<Rescue>,
     pub hand_in: HandIn,
     /// The operator's login.
@@ -85,6 +99,9 @@ pub struct Observation {
     pub activity: Vec<Judged>,
     /// What a pull request's worktree has been at since its head was last seen. `None` without such a worktree.
     pub own_commits: Option<Vec<String>>,
+    pub findings: ByRepair<Finding>,
+    /// The open ones, where they count.
+    pub blockers: Vec<Blocker>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Activity, ActivityKind};
+use crate::{Activity, ActivityKind, Defect, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Feedback {
@@ -31,6 +31,7 @@ pub enum Message {
     },
     /// Someone else moved the pull request to this commit.
     NewHead(String),
+    Defect(Defect),
     /// From copilotd itself, such as the refusal of a queued request.
     Notice(String),
     /// Like a notice, but no reason to start a run.
@@ -41,6 +42,13 @@ pub enum Message {
 pub enum Place {
     Issue,
     PullRequest(String),
+}
+
+/// The wait for more feedback, so that what comes close together becomes one run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Gathering {
+    pub until: Timestamp,
+    pub at_most_until: Timestamp,
 }
 
 /// A comment to be posted.

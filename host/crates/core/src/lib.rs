@@ -1,13 +1,15 @@
 //! What copilotd decides, as pure functions. Nothing here does I/O or reads a clock.
 //!
-//! [`step`] moves one session on one [`Fact`]; [`admit`] hands out the free slots. [`ports`] declares what the
+//! [`step`] moves one session on one [`Fact`]; [`line_up`] hands out the free slots. [`ports`] declares what the
 //! daemon needs from the world to gather those facts and act on the results.
 
 mod admit;
 mod approval;
+mod budget;
 pub mod control;
 mod fact;
 mod feedback;
+mod hooks;
 mod key;
 pub mod marker;
 mod outlook;
@@ -15,9 +17,11 @@ mod policy;
 pub mod ports;
 mod prompt;
 mod reaction;
+mod repair;
 mod rule;
 mod session;
 mod standing;
+mod status_comment;
 mod step;
 mod subject;
 mod template;
@@ -25,23 +29,28 @@ pub mod text;
 mod time;
 mod workspace;
 
-pub use admit::{admit, holder_of};
+pub use admit::{Brakes, Obstacle, holder_of, line_up};
 pub use approval::{Approval, Clearance, Event, EventKind, History, Objection};
+pub use budget::{Budget, BudgetScope, Ledger, Measure, Shortfall, Spend};
 pub use fact::{Fact, HandIn, Judged, Observation, Preparation, ReviewState, RunEnd, Signal, Verdict};
-pub use feedback::{Destination, Echo, Feedback, Message, Place, Post};
+pub use feedback::{Destination, Echo, Feedback, Gathering, Message, Place, Post};
+pub use hooks::{Hook, HookCall, WorkspaceHooks};
 pub use key::{KeyError, SessionKey, display_key, find_session};
 pub use outlook::outlook;
 pub use policy::{Agent, Installation, MAX_RETRIES, Policy};
 pub use reaction::{Anchor, Emoji, Reaction, ReactionChange, Shown};
+pub use repair::{Attempts, ByRepair, Conflict, Defect, FailedCheck, Finding, Repair};
 pub use rule::{AuthorFilter, Condition, Fit, IssueTerms, LaunchMode, Permissions, PullTerms, Rule, RunLimits, Target};
 pub use session::{
     Brief, Conversation, Duty, Ending, Head, LeavingRun, Outcome, RetryCause, Review, RunId, Session, SessionId, State,
     Status,
 };
 pub use standing::Standing;
+pub use status_comment::StatusComment;
 pub use step::{Launch, Purpose, Step, step};
 pub use subject::{
-    Activity, ActivityKind, Actor, Inline, Pull, PullRequest, PullRequestState, ReviewDecision, Role, Subject,
+    Activity, ActivityKind, Actor, Blocker, Ends, Inline, Pull, PullRequest, PullRequestState, ReviewDecision, Role,
+    Subject,
 };
-pub use time::Timestamp;
+pub use time::{Day, Timestamp};
 pub use workspace::{Checkout, Rescue, Start, Work, Workspace};

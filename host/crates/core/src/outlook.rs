@@ -1,8 +1,9 @@
 //! What a session is waiting for, in words.
 
-use crate::{Duty, Outcome, Policy, Review, Session, State};
+use crate::{Duty, Obstacle, Outcome, Policy, Review, Session, State};
 
-pub fn outlook(session: &Session, sessions: &[Session], policy: &Policy) -> String {
+/// `obstacle` is from [`line_up`](crate::line_up).
+pub fn outlook(session: &Session, obstacle: Option<&Obstacle>, policy: &Policy) -> String {
     let key = session.key.for_shell();
     let rule = policy.rule(&session.rule);
     let trusted = rule.map_or("someone trusted".into(), |rule| format!("someone whom `{}` trusts", rule.trust_level));
@@ -21,11 +22,14 @@ pub fn outlook(session: &Session, sessions: &[Session], policy: &Policy) -> Stri
             format!("It waits for its rule `{}` to be restored, or for `copilotd session reset {key}`.", session.rule)
         }
         _ if session.leaving.is_some() => "It waits for its last run's processes to end.".into(),
+        _ if let Some(Duty::Hook(hook)) = session.duty() => format!("It waits for its hook `{}`.", hook.name()),
         _ if matches!(session.duty(), Some(Duty::CleanUp(_))) => "It waits for its old worktree to be removed.".into(),
         State::Pending if session.objection.is_some() => {
             format!("It waits for someone with write access to trigger it, or for `copilotd session approve {key}`.")
         }
-        State::Pending => in_queue(session, sessions, policy),
+        State::Pending => {
+            obstacle.map_or("It starts as soon as the daemon has read it.".into(), |it| it.in_words(session, policy))
+        }
         State::Preparing | State::Starting(_) => "It waits for its worktree and its agent to be ready.".into(),
         State::Retrying { .. } => "It waits for its next attempt.".into(),
         State::Finishing => "It waits for one last check for feedback.".into(),
@@ -33,6 +37,12 @@ pub fn outlook(session: &Session, sessions: &[Session], policy: &Policy) -> Stri
             "It has had its {} rounds of feedback. Raise `maxRedispatches`, or run `copilotd session reset {key}`.",
             policy.max_redispatches
         ),
+        _ if let Some(repair) = session.stuck_repair() => format!(
+            "It has had its tries at {}. Put that right, tell it how in a comment, or raise `{}`.",
+            repair.problem(),
+            repair.setting()
+        ),
+        _ if session.gathering.is_some() => "It has feedback, and waits a moment for more.".into(),
         State::WaitingForFeedback | State::WaitingForReview => {
             let otherwise = match (&session.review, &session.subject.pull) {
                 (_, Some(_)) => ", or for a new head commit".into(),
@@ -47,18 +57,30 @@ pub fn outlook(session: &Session, sessions: &[Session], policy: &Policy) -> Stri
     }
 }
 
-fn in_queue(session: &Session, sessions: &[Session], policy: &Policy) -> String {
-    if let Some(other) = sessions.iter().find(|other| other.paused_agent(policy) == session.agent(policy)) {
-        return format!("Its agent is paused until the retry of {}, whose run met a quota or login error.", other.key);
+impl Obstacle {
+    pub fn in_words(&self, session: &Session, policy: &Policy) -> String {
+        match self {
+            Obstacle::Blocked => {
+                let blockers: Vec<String> = session.blockers.iter().map(ToString::to_string).collect();
+                format!("It is blocked by {}.", blockers.join(", "))
+            }
+            Obstacle::Paused => "New runs are paused until `copilotd resume`.".into(),
+            Obstacle::Budget(shortfall) => {
+                format!("The budget {}. {}.", shortfall.description(), shortfall.advice(session))
+            }
+            Obstacle::AgentPaused(other) => {
+                format!("Its agent is paused until the retry of {other}, whose run met a quota or login error.")
+            }
+            Obstacle::SameBranch(other) => format!("It waits for the run of {other}, which is on the same branch."),
+            Obstacle::RepoFull(cap) => {
+                format!("It waits for a run in its repository to end. `maxInstancesPerRepo` is {cap}.")
+            }
+            Obstacle::ReviewsFull(cap) => {
+                format!("It waits for other work to be merged or closed. `maxAwaitingReview` is {cap}.")
+            }
+            Obstacle::NoSlot { ahead } => {
+                format!("It waits for a slot, with {ahead} ahead of it. `maxInstances` is {}.", policy.max_instances)
+            }
+        }
     }
-    let busy: Vec<&Session> = sessions.iter().filter(|other| other.holds_slot()).collect();
-    if let Some(other) = busy.iter().find(|other| other.shares_branch_with(session)) {
-        return format!("It waits for the run of {}, which is on the same branch.", other.key);
-    }
-    if busy.len() < policy.max_instances as usize {
-        return "It starts as soon as the daemon has read it.".into();
-    }
-    let queue = sessions.iter().filter(|other| other.can_launch(policy));
-    let ahead = queue.take_while(|other| other.id != session.id).count();
-    format!("It waits for a slot, with {ahead} ahead of it. `maxInstances` is {}.", policy.max_instances)
 }

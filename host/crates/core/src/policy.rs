@@ -4,17 +4,24 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use crate::text::{checksum, folded_name, same_name};
-use crate::{Fit, Role, Rule, SessionKey, Subject};
+use crate::{Budget, Fit, Role, Rule, SessionKey, Subject, WorkspaceHooks};
 
 pub const MAX_RETRIES: u32 = 3;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30 * 60);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Policy {
     /// In order: the first that matches takes the subject.
     pub rules: Vec<Rule>,
     pub agents: BTreeMap<String, Agent>,
     pub max_instances: u32,
+    pub max_instances_per_repo: Option<u32>,
+    pub max_awaiting_review: Option<u32>,
+    /// For all rules together.
+    pub daily_budget: Budget,
+    /// The global ones. A rule's own include them.
+    pub hooks: WorkspaceHooks,
+    pub feedback_delay: Duration,
     pub max_redispatches: u32,
     pub retry_backoff: Duration,
     pub shutdown_delay: Duration,
@@ -40,7 +47,23 @@ pub struct Installation {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Agent {
     Copilot,
+    Claude,
+    Codex,
     Command { program: String, args: Vec<String> },
+}
+
+impl Agent {
+    /// Those that exist without being declared, each under the name of its program.
+    pub const PRESETS: [Agent; 3] = [Agent::Copilot, Agent::Claude, Agent::Codex];
+
+    pub fn program(&self) -> &str {
+        match self {
+            Agent::Copilot => "copilot",
+            Agent::Claude => "claude",
+            Agent::Codex => "codex",
+            Agent::Command { program, .. } => program,
+        }
+    }
 }
 
 impl Policy {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::text::same_name;
-use crate::{Pull, ReviewDecision, Role, Subject};
+use crate::{Budget, ByRepair, Pull, ReviewDecision, Role, Subject, WorkspaceHooks};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rule {
@@ -22,6 +22,17 @@ pub struct Rule {
     /// An outsider's subject starts a run without anyone's say.
     pub skips_approval: bool,
     pub limits: RunLimits,
+    /// The higher, the sooner.
+    pub priority: i32,
+    pub max_awaiting_review: Option<u32>,
+    pub ignores_blockers: bool,
+    pub session_budget: Budget,
+    /// For its sessions together.
+    pub daily_budget: Budget,
+    /// In one session. With 0 it does not look for that kind.
+    pub most_repairs: ByRepair<u32>,
+    pub hooks: WorkspaceHooks,
+    pub has_status_comment: bool,
     pub reacts: bool,
     /// Its sessions have a thread in chat.
     pub notifies: bool,
@@ -67,6 +78,8 @@ pub struct RunLimits {
     /// Without a sign of life.
     pub silence: Option<Duration>,
     pub total: Option<Duration>,
+    /// What is left of its budgets.
+    pub budget: Option<Duration>,
 }
 
 /// How the Copilot CLI is run.

@@ -6,7 +6,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Anchor, Approval, Checkout, Feedback, Objection, Place, Rescue, SessionKey, Shown, Subject, Timestamp, Workspace,
+    Anchor, Approval, Attempts, Blocker, ByRepair, Checkout, Feedback, Gathering, Hook, Objection, Place, Rescue,
+    SessionKey, Shown, Spend, StatusComment, Subject, Timestamp, Workspace,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -65,6 +66,26 @@ pub struct Session {
     pub is_answering_itself: bool,
     pub redispatch_count: u32,
     pub redispatch_limit_announced: bool,
+    #[serde(default)]
+    pub repairs: ByRepair<Attempts>,
+    pub gathering: Option<Gathering>,
+    /// The state that it left for a repair whose run has not begun.
+    pub woken_from: Option<State>,
+    /// Since the operator last reset it.
+    #[serde(default)]
+    pub spent: Spend,
+    /// Since its last run began.
+    #[serde(default)]
+    pub budget_announced: bool,
+    #[serde(default)]
+    pub blockers: Vec<Blocker>,
+    /// Its worktree has had the hook `afterCreate`.
+    #[serde(default)]
+    pub is_set_up: bool,
+    #[serde(default)]
+    pub owed_hooks: Vec<Hook>,
+    #[serde(default)]
+    pub status_comment: StatusComment,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
@@ -185,6 +206,7 @@ pub enum Duty<'a> {
     Plan,
     Prepare(&'a Workspace),
     LastLook,
+    Hook(Hook),
     CleanUp(&'a Workspace),
 }
 
@@ -222,6 +244,15 @@ impl Session {
             objection: None,
             redispatch_count: 0,
             redispatch_limit_announced: false,
+            repairs: ByRepair::default(),
+            gathering: None,
+            woken_from: None,
+            spent: Spend::default(),
+            budget_announced: false,
+            blockers: Vec::new(),
+            is_set_up: false,
+            owed_hooks: Vec::new(),
+            status_comment: StatusComment::default(),
             created_at: now,
             updated_at: now,
         }
@@ -328,6 +359,7 @@ impl Session {
             return None;
         }
         match (&self.state, &self.checkout) {
+            _ if let Some(hook) = self.owed_hooks.first() => Some(Duty::Hook(*hook)),
             (_, Checkout::Discarded { workspace, .. }) => Some(Duty::CleanUp(workspace)),
             (State::Preparing, Checkout::InUse(workspace)) => Some(Duty::Prepare(workspace)),
             (State::Preparing, _) => Some(Duty::Plan),
@@ -340,6 +372,12 @@ impl Session {
 impl RunId {
     pub fn of(session: &SessionId, number: u32) -> RunId {
         RunId(format!("{}.{number}", session.0))
+    }
+
+    /// The runs of its session before it, the latest first.
+    pub fn earlier(&self) -> impl Iterator<Item = RunId> {
+        let (session, number) = self.0.rsplit_once('.').unwrap_or_default();
+        (1..number.parse().unwrap_or(0u32)).rev().map(move |number| RunId(format!("{session}.{number}")))
     }
 
     pub fn is_of(&self, session: &SessionId) -> bool {

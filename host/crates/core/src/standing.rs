@@ -28,6 +28,16 @@ impl Standing {
 }
 
 impl Session {
+    /// Nothing more happens until someone acts. A budget may be in the way too, which depends on the config.
+    pub fn needs_person(&self) -> bool {
+        match self.status() {
+            Status::WaitingForApproval | Status::Held => true,
+            Status::WaitingForFeedback | Status::WaitingForReview => self.gathering.is_none(),
+            Status::Failed => self.ending().is_some_and(|ending| !ending.released && !ending.pruned),
+            Status::Pending | Status::Dispatching | Status::Running | Status::Orphaned | Status::Completed => false,
+        }
+    }
+
     pub fn standing(&self) -> Standing {
         match (self.status(), self.ending()) {
             _ if self.is_pruned() => Standing::Pruned,

@@ -1,5 +1,7 @@
 //! What a source reports: subjects, the people around them and what those people wrote.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::Timestamp;
@@ -103,6 +105,30 @@ pub struct PullRequest {
     /// `None` for a branch of another repository.
     pub branch: Option<String>,
     pub url: Option<String>,
+    /// `None` where the source does not say.
+    pub ends: Option<Ends>,
+}
+
+/// What a pull request would merge, and into what.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ends {
+    pub base: String,
+    pub head_commit: String,
+    /// `None` while the forge does not know.
+    pub is_mergeable: Option<bool>,
+}
+
+/// An open subject that another one has to wait for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Blocker {
+    pub repo: String,
+    pub id: String,
+}
+
+impl fmt::Display for Blocker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}#{}", self.repo, self.id)
+    }
 }
 
 impl Activity {

@@ -115,6 +115,24 @@ pub fn one_line(text: &str, longest: usize) -> String {
     line.chars().take(longest.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// The last lines of a program's output, without its colours.
+pub fn log_end(log: &str) -> String {
+    const MOST_LINES: usize = 100;
+    const MOST_BYTES: usize = 8000;
+    // A progress bar redraws its line.
+    let as_last_drawn = |line| str::trim_end(line).rsplit('\r').next().unwrap_or_default();
+    let mut lines: Vec<String> = log
+        .trim_end()
+        .lines()
+        .rev()
+        .take(MOST_LINES)
+        .map(|line| anstream::adapter::strip_str(as_last_drawn(line)).to_string())
+        .collect();
+    lines.reverse();
+    let end = printable(&lines.join("\n"));
+    end[end.ceil_char_boundary(end.len().saturating_sub(MOST_BYTES))..].to_owned()
+}
+
 /// Eight hex digits, the same in every release.
 pub fn checksum(text: &str) -> String {
     let mut hasher = fnv::FnvHasher::default();

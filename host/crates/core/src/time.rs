@@ -21,3 +21,24 @@ impl Add<Duration> for Timestamp {
         Timestamp(self.0.saturating_add(duration.as_millis().try_into().unwrap_or(i64::MAX)))
     }
 }
+
+/// Days since the Unix epoch. They are UTC's, so that no change of time zone refills a budget.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Day(pub i64);
+
+impl Day {
+    const MILLIS: i64 = 24 * 60 * 60 * 1000;
+
+    pub fn of(time: Timestamp) -> Day {
+        Day(time.0.div_euclid(Day::MILLIS))
+    }
+
+    pub fn start(self) -> Timestamp {
+        Timestamp(self.0.saturating_mul(Day::MILLIS))
+    }
+
+    /// The first of the `count` days that end with this one.
+    pub fn first_of_last(self, count: u32) -> Day {
+        Day(self.0 + 1 - i64::from(count))
+    }
+}

@@ -1,6 +1,8 @@
 //! A dry run: the same reads and the same decisions as the loop, with nothing stored and nothing done.
 
-use copilotd_core::{Fact, Fit, Session, SessionId, SessionKey, Status, Timestamp, admit, step};
+use std::collections::BTreeMap;
+
+use copilotd_core::{Brakes, Fact, Fit, Obstacle, Session, SessionId, SessionKey, Status, Timestamp, line_up, step};
 
 use crate::gather::{PollRequest, observe, poll};
 use crate::{Setup, describe};
@@ -14,7 +16,7 @@ pub struct Preview {
     pub warnings: Vec<String>,
 }
 
-pub async fn preview(setup: &Setup, stored: Vec<Session>, now: Timestamp) -> Preview {
+pub async fn preview(setup: &Setup, stored: Vec<Session>, brakes: &Brakes, now: Timestamp) -> Preview {
     let mut preview = Preview::default();
     let mut sessions: Vec<(Session, Vec<String>)> = Vec::new();
     let mut matches = Vec::new();
@@ -55,13 +57,18 @@ pub async fn preview(setup: &Setup, stored: Vec<Session>, now: Timestamp) -> Pre
             sessions.push((session, reasons));
         }
     }
-    let admitted = admit(sessions.iter().map(|(session, _)| session), &setup.policy, |_| false);
-    let admitted: Vec<SessionId> = admitted.into_iter().map(|session| session.id.clone()).collect();
+    let queue = line_up(sessions.iter().map(|(session, _)| session), &setup.policy, brakes, |_| false);
+    let mut queue: BTreeMap<_, _> =
+        queue.into_iter().map(|(session, obstacle)| (session.id.clone(), obstacle)).collect();
     for (session, mut reasons) in sessions {
-        if admitted.contains(&session.id) {
-            reasons.push("would start now".into());
-        } else if session.status() == Status::Pending {
-            reasons.push("would wait in the queue".into());
+        match queue.remove(&session.id) {
+            Some(None) => reasons.push("would start now".into()),
+            Some(Some(Obstacle::NoSlot { .. })) | None => {
+                reasons.extend((session.status() == Status::Pending).then(|| "would wait in the queue".into()));
+            }
+            Some(Some(obstacle)) => {
+                reasons.push(format!("would wait in the queue. {}", obstacle.in_words(&session, &setup.policy)))
+            }
         }
         if !reasons.is_empty() {
             preview.changes.push((session.key, reasons));

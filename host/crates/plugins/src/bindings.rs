@@ -11,6 +11,8 @@ wasmtime::component::bindgen!({
             include copilotd:plugin/with-reactions@0.1.0;
             include copilotd:plugin/with-timeline@0.1.0;
             include copilotd:plugin/with-checks@0.1.0;
+            include copilotd:plugin/with-blockers@0.1.0;
+            include copilotd:plugin/with-comment-edits@0.1.0;
             include copilotd:plugin/with-sweep@0.1.0;
             include copilotd:plugin/with-webhooks@0.1.0;
             include copilotd:plugin/trust-plugin@0.1.0;

@@ -1,13 +1,13 @@
 //! Between the WIT's types and the core's.
 
-use copilotd_core::ports::{Changes, Page, SourceError};
+use copilotd_core::ports::{Changes, Check, CheckState, Page, SourceError};
 use copilotd_core::text::one_line;
 use copilotd_core::{
-    Activity, ActivityKind, Actor, Emoji, Event, EventKind, History, Inline, Pull, PullRequest, PullRequestState,
+    Activity, ActivityKind, Actor, Emoji, Ends, Event, EventKind, History, Inline, Pull, PullRequest, PullRequestState,
     ReviewDecision, Role, Subject, Timestamp,
 };
 
-use crate::bindings::exported::{pull_requests, reactions, timeline};
+use crate::bindings::exported::{checks, pull_requests, reactions, timeline};
 use crate::bindings::imported::types as wit;
 
 const MOST_WARNINGS: usize = 20;
@@ -179,7 +179,28 @@ impl From<pull_requests::PullRequest> for PullRequest {
             pull_requests::PullRequestState::Merged => PullRequestState::Merged,
             pull_requests::PullRequestState::Closed => PullRequestState::Closed,
         };
-        PullRequest { id: found.id, state, url: found.url, branch: found.branch }
+        let named = |name| attribute(&found.attributes, name);
+        let is_mergeable = named("mergeable").and_then(|value| value.parse().ok());
+        let ends =
+            named("base").zip(named("head-commit")).map(|(base, head_commit)| Ends { base, head_commit, is_mergeable });
+        PullRequest { id: found.id, state, url: found.url, branch: found.branch, ends }
+    }
+}
+
+impl From<checks::Check> for Check {
+    fn from(check: checks::Check) -> Check {
+        let state = match check.state {
+            checks::CheckState::Pending => CheckState::Pending,
+            checks::CheckState::Passed => CheckState::Passed,
+            checks::CheckState::Failed => CheckState::Failed,
+            checks::CheckState::Other(_) => CheckState::Other,
+        };
+        Check {
+            id: one_line(&check.id, 200),
+            name: one_line(&check.name, 200),
+            state,
+            summary: attribute(&check.attributes, "summary"),
+        }
     }
 }
 

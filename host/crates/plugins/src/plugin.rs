@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use crate::bindings::exported::{
-    branch, chat, chat_channels, checks, edit_history, plugin, pull_requests, reactions, source, sweep, timeline,
-    trust, webhooks,
+    blockers, branch, chat, chat_channels, checks, comment_edits, edit_history, plugin, pull_requests, reactions,
+    source, sweep, timeline, trust, webhooks,
 };
 use crate::bindings::imported::description as wit;
 use crate::host::{Context, Grants, Requested, Tape};
@@ -90,6 +90,8 @@ impl Plugin {
             ("reactions", reactions::GuestIndices::new(exports).is_ok()),
             ("timeline", timeline::GuestIndices::new(exports).is_ok()),
             ("checks", checks::GuestIndices::new(exports).is_ok()),
+            ("blockers", blockers::GuestIndices::new(exports).is_ok()),
+            ("comment-edits", comment_edits::GuestIndices::new(exports).is_ok()),
             ("sweep", sweep::GuestIndices::new(exports).is_ok()),
             ("webhooks", webhooks::GuestIndices::new(exports).is_ok()),
             ("chat-channels", chat_channels::GuestIndices::new(exports).is_ok()),
@@ -169,6 +171,7 @@ fn capability(asked: wit::Capability) -> Result<Capability, String> {
             Capability::Server { setting, default, credential: credential.map(slot) }
         }
         wit::Capability::Folder(setting) => Capability::Folder { setting },
+        wit::Capability::Downloads => Capability::Downloads,
         wit::Capability::Other(name) => return Err(format!("asks for `{name}`, which needs a newer copilotd")),
     };
     let settings = match &capability {
@@ -176,6 +179,7 @@ fn capability(asked: wit::Capability) -> Result<Capability, String> {
             vec![setting.as_ref(), credential.as_ref().map(|slot| &slot.setting)]
         }
         Capability::Folder { setting } => vec![Some(setting)],
+        Capability::Downloads => Vec::new(),
     };
     if let Some(odd) = settings.into_iter().flatten().find(|name| **name != setting_name(name)) {
         return Err(format!("asks for the setting `{}`, but settings are named in camelCase", one_line(odd, 80)));

@@ -6,15 +6,17 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    Changes, EditHistory, Hint, LastEdits, NewPullRequest, Page, PullRequests, Reactions, Repository, Roles, Signature,
-    Source, SourceError, SourceResult, Sweep, Timeline, Usage, Webhooks,
+    Blockers, Changes, Check, Checks, CommentEdits, EditHistory, Hint, LastEdits, NewPullRequest, Page, PullRequests,
+    Reactions, Repository, Roles, Signature, Source, SourceError, SourceResult, Sweep, Timeline, Usage, Webhooks,
 };
 use copilotd_core::text::one_line;
-use copilotd_core::{Activity, Actor, Anchor, History, PullRequest, Reaction, ReviewDecision, Role, Subject};
+use copilotd_core::{Activity, Actor, Anchor, Blocker, History, PullRequest, Reaction, ReviewDecision, Role, Subject};
 use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
-use crate::bindings::exported::{checks, edit_history, pull_requests, reactions, source, sweep, timeline, webhooks};
+use crate::bindings::exported::{
+    blockers, checks, comment_edits, edit_history, pull_requests, reactions, source, sweep, timeline, webhooks,
+};
 use crate::bindings::imported::types::Error;
 use crate::convert::{all, known_subject, review_decision};
 use crate::host::{Context, Grants, Responses};
@@ -24,6 +26,7 @@ const LONGEST_MESSAGE: usize = 1000;
 /// The others wait before their deadline starts. It is too many for a few hung repositories to use up.
 const MOST_CALLS_AT_ONCE: usize = 32;
 const MOST_HINTS: usize = 100;
+const MOST_BLOCKERS: usize = 50;
 
 /// A broken one fails each of its calls, and leaves the other sources alone.
 pub struct WasmSource(Result<Ready, String>);
@@ -119,7 +122,7 @@ impl WasmSource {
     }
 
     fn pull_request(&self, found: impl Into<PullRequest>) -> SourceResult<PullRequest> {
-        self.vetted(found.into(), |found| vet::id(&found.id))
+        self.vetted(found.into(), vet::pull_request)
     }
 }
 
@@ -169,12 +172,6 @@ macro_rules! ask {
         let _turn = ready.calls.acquire().await;
         call!($source, $($function)*).inspect(|_| ready.grants.http.gate.succeeded())
     }};
-}
-
-impl WasmSource {
-    pub(crate) async fn checks(&self, repo: &str, commit: &str) -> SourceResult<Vec<checks::Check>> {
-        ask!(self, checks::call_list_checks(repo, commit))
-    }
 }
 
 #[async_trait]
@@ -244,6 +241,18 @@ impl Source for WasmSource {
 
     fn sweep(&self) -> Option<&dyn Sweep> {
         (self.0.is_ok() && self.has("sweep")).then_some(self)
+    }
+
+    fn checks(&self) -> Option<&dyn Checks> {
+        self.has("checks").then_some(self)
+    }
+
+    fn blockers(&self) -> Option<&dyn Blockers> {
+        self.has("blockers").then_some(self)
+    }
+
+    fn comment_edits(&self) -> Option<&dyn CommentEdits> {
+        self.has("comment-edits").then_some(self)
     }
 
     fn usage(&self) -> Usage {
@@ -330,6 +339,32 @@ impl Reactions for WasmSource {
 impl Timeline for WasmSource {
     async fn history(&self, repo: &str, id: &str) -> SourceResult<History> {
         ask!(self, timeline::call_get_history(repo, id)).map(History::from)
+    }
+}
+
+#[async_trait]
+impl Checks for WasmSource {
+    async fn list(&self, repo: &str, commit: &str) -> SourceResult<Vec<Check>> {
+        ask!(self, checks::call_list_checks(repo, commit)).map(all)
+    }
+
+    async fn log(&self, repo: &str, commit: &str, id: &str) -> SourceResult<Option<String>> {
+        ask!(self, checks::call_get_log(repo, commit, id))
+    }
+}
+
+#[async_trait]
+impl Blockers for WasmSource {
+    async fn open_blockers(&self, repo: &str, id: &str) -> SourceResult<Vec<Blocker>> {
+        let found = ask!(self, blockers::call_list_open(repo, id))?.into_iter().take(MOST_BLOCKERS);
+        Ok(found.map(|found| Blocker { repo: one_line(&found.repo, 200), id: one_line(&found.id, 200) }).collect())
+    }
+}
+
+#[async_trait]
+impl CommentEdits for WasmSource {
+    async fn edit(&self, repo: &str, id: &str, activity: &str, body: &str) -> SourceResult<()> {
+        ask!(self, comment_edits::call_edit(repo, id, activity, body))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use copilotd_core::ports::{BranchQuestion, Repository};
 use copilotd_core::text::one_line;
-use copilotd_core::{Activity, Start, Subject, Work};
+use copilotd_core::{Activity, PullRequest, Start, Subject, Work};
 use url::{Origin, Position, Url};
 
 const MOST_COMMENTS: usize = 20_000;
@@ -21,6 +21,14 @@ pub fn subject(subject: &Subject) -> Result<(), String> {
     subject.pull.as_ref().map_or(Ok(()), |pull| match pull.head_ref.strip_prefix("refs/") {
         Some(rest) => branch(rest),
         None => Err(format!("`{}` is not a ref", one_line(&pull.head_ref, 80))),
+    })
+}
+
+pub fn pull_request(found: &PullRequest) -> Result<(), String> {
+    id(&found.id)?;
+    found.ends.iter().try_for_each(|ends| match ends.head_commit.chars().all(|c| c.is_ascii_hexdigit()) {
+        true => branch(&ends.base),
+        false => Err(format!("`{}` is not a commit", one_line(&ends.head_commit, 80))),
     })
 }
 

@@ -9,6 +9,7 @@
 //! | `plugin/`, `prompt/` | daemon | Copilot's hook, and the prompt in parts that it can read |
 //! | `agent-logs/`, `terminal.sock` | agent, shim | on a terminal, Copilot's log and the way to attach |
 //! | `signalled`, `reminders`, `idle` | the agent's commands | whether it has said how the run ended |
+//! | `account.json`, `usage.json` | shim, agent | what it has used |
 //! | `stop` | anyone | please stop |
 //! | `exit.json` | whoever holds the lock | no process is left, and none may start |
 
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::processes::Identity;
 use crate::spec::Spec;
+use crate::usage::Account;
 
 pub const VERSION: u32 = 1;
 
@@ -72,6 +74,10 @@ impl RunFolder {
         self.0.join("agent-logs")
     }
 
+    pub fn usage_file(&self) -> PathBuf {
+        self.0.join("usage.json")
+    }
+
     pub fn bin(&self) -> PathBuf {
         self.0.join("bin")
     }
@@ -117,6 +123,18 @@ impl RunFolder {
 
     pub fn exit(&self) -> Option<Exit> {
         read(&self.0.join("exit.json"))
+    }
+
+    pub fn account(&self) -> Option<Account> {
+        read(&self.0.join("account.json"))
+    }
+
+    pub fn usage(&self) -> Option<serde_json::Value> {
+        read(&self.usage_file())
+    }
+
+    pub fn write_account(&self, account: &Account) -> io::Result<()> {
+        self.write("account.json", account)
     }
 
     pub fn write_spec(&self, spec: &Spec) -> io::Result<()> {

@@ -6,8 +6,8 @@ use std::{env, io};
 use copilotd_core::RunId;
 use serde_json::Value;
 
-use crate::copilot::events::Summary;
 use crate::copilot::{RemoteTask, reminder};
+use crate::events::Summary;
 use crate::folder::{Exit, Mark};
 use crate::tail::Tail;
 use crate::{ShimRunner, Socket, Transcript, terminal};
@@ -43,7 +43,7 @@ impl ShimRunner {
         Some(RunReport {
             prompt: folder.prompt(),
             log: folder.log(),
-            events: spec.events.map(|events| events.file),
+            events: spec.events.map(|events| events.tail.file),
             has_terminal: spec.needs_terminal,
             note: spec.note.or(summary.remote_problem.filter(|_| task.is_none())),
             last_message: summary.last_message,
@@ -62,16 +62,16 @@ impl ShimRunner {
     pub fn transcript(&self, run: &RunId, next: &RunId) -> Option<Transcript> {
         let folder = self.folder(run);
         let events = folder.spec()?.events;
-        let has_events = events.is_some();
-        let mut tail = events.unwrap_or_else(|| Tail::new(folder.log(), 0));
+        let dialect = events.as_ref().map(|events| events.dialect);
+        let mut tail = events.map_or_else(|| Tail::new(folder.log(), 0), |events| events.tail);
         tail.end = self
             .folder(next)
             .spec()
-            .and_then(|spec| spec.events)
+            .and_then(|spec| Some(spec.events?.tail))
             .filter(|next| next.file == tail.file)
             .map(|next| next.offset);
         let prompt = std::fs::read_to_string(folder.prompt()).ok();
-        Some(Transcript { folder, tail, has_events, prompt, has_passed_first_message: false })
+        Some(Transcript { folder, tail, dialect, prompt, has_passed_first_message: false })
     }
 
     /// Changes this process's current folder.

@@ -6,8 +6,12 @@
 #[cfg(not(unix))]
 compile_error!("the runner supports only Unix systems");
 
+mod claude;
+mod codex;
 pub mod copilot;
+mod events;
 mod folder;
+mod hook;
 mod inspect;
 mod log;
 mod os;
@@ -18,6 +22,7 @@ mod spec;
 mod tail;
 mod terminal;
 mod transcript;
+mod usage;
 mod watchdog;
 
 pub use inspect::RunReport;
@@ -33,3 +38,5 @@ pub const SESSION_VARIABLE: &str = "COPILOTD_SESSION";
 pub const RUN_VARIABLE: &str = "COPILOTD_RUN";
 /// The daemon's home folder, in the environment of agents in chat.
 pub const CHAT_VARIABLE: &str = "COPILOTD_CHAT";
+/// Where a command agent may write what it has used.
+const USAGE_VARIABLE: &str = "COPILOTD_USAGE_FILE";

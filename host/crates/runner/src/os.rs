@@ -23,6 +23,12 @@ pub fn spawn_group(command: tokio::process::Command) -> io::Result<Box<dyn proce
     CommandWrap::from(command).wrap(ProcessGroup::leader()).wrap(KillOnDrop).spawn()
 }
 
+pub(crate) fn shell(line: &str) -> tokio::process::Command {
+    let mut command = tokio::process::Command::new("/bin/sh");
+    command.args(["-c", line]);
+    command
+}
+
 /// It will hold prompts, and a way to type at the agent.
 pub(crate) fn create_private_folder(folder: &Path) -> io::Result<()> {
     std::os::unix::fs::DirBuilderExt::mode(&mut std::fs::DirBuilder::new(), 0o700).recursive(true).create(folder)

@@ -8,12 +8,13 @@ use std::{fs, io, thread};
 use async_trait::async_trait;
 use copilotd_config::Home;
 use copilotd_core::ports::{RunState, Runner};
-use copilotd_core::{Agent, Launch, RunEnd, RunId};
+use copilotd_core::{Agent, HookCall, Launch, RunEnd, RunId};
 use semver::Version;
 
 use crate::folder::{Exit, Mark, RunFolder};
 use crate::spec::Spec;
-use crate::{RUN_VARIABLE, copilot, os, processes, shim};
+use crate::usage::Past;
+use crate::{RUN_VARIABLE, copilot, hook, os, processes, shim, usage};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const START_CHECK: Duration = Duration::from_millis(10);
@@ -45,6 +46,12 @@ impl ShimRunner {
         result.unwrap_or_else(|panic| Err(panic.into())).map_err(|error| format!("{name}: {error}"))
     }
 
+    fn past_of(&self, launch: &Launch) -> Past {
+        let is_same = |spec: Spec| spec.conversation == launch.conversation && spec.program == launch.agent.program();
+        let earlier = launch.run.earlier().map(|run| self.folder(&run));
+        Past::of(&earlier.filter(|folder| folder.spec().is_some_and(is_same)).collect::<Vec<_>>())
+    }
+
     /// The inner error is the agent's, the outer one the folder's.
     fn launch(
         &self,
@@ -56,7 +63,7 @@ impl ShimRunner {
         os::create_private_folder(&folder.bin())?;
         os::link_program(&self.program, &folder.bin().join("copilotd"))?;
         fs::write(folder.prompt(), &launch.prompt)?;
-        let spec = Spec::new(launch, &self.home, folder, version)?;
+        let spec = Spec::new(launch, &self.home, folder, version, self.past_of(launch))?;
         if let Some((key, note)) = spec.session_key.as_ref().zip(spec.note.as_ref()) {
             tracing::warn!("{key}: {note}");
         }
@@ -106,11 +113,12 @@ fn check(folder: &RunFolder, run: &RunId) -> io::Result<RunState> {
             exit
         }
     };
-    Ok(RunState::Ended(match exit {
+    let end = match exit {
         Exit::Ended(detail) | Exit::CouldNotStart(detail) => RunEnd::Exited { detail },
         Exit::Unavailable(detail) => RunEnd::AgentUnavailable { detail },
         Exit::Stopped => RunEnd::Stopped,
-    }))
+    };
+    Ok(RunState::Ended(end, usage::spend(folder)))
 }
 
 fn unless_missing(result: io::Result<()>) -> io::Result<()> {
@@ -137,5 +145,9 @@ impl Runner for ShimRunner {
 
     async fn purge(&self, run: &RunId) -> Result<(), String> {
         self.with_folder(run, |_, folder| unless_missing(fs::remove_dir_all(folder.0))).await
+    }
+
+    async fn run_hook(&self, call: HookCall, secrets: Vec<String>) -> Result<(), String> {
+        hook::run(call, &self.home, &secrets).await
     }
 }

@@ -7,18 +7,20 @@ use std::{fs, io, process, thread};
 
 use copilotd_core::text::{one_line, redacted};
 
-use crate::copilot::events::Summary;
 use crate::copilot::reminder::{MOST_REMINDERS, has_given_up};
+use crate::events::Summary;
 use crate::folder::{Exit, Mark, RunFolder, Started};
 use crate::processes::{self, Identity};
 use crate::spec::Spec;
 use crate::terminal::Terminal;
+use crate::usage::Account;
 use crate::watchdog::Watchdog;
 use crate::{log, os};
 
 /// The hidden subcommand that calls [`run`] with the run's folder.
 pub const SUBCOMMAND: &str = "shim";
 const STOP_CHECK: Duration = Duration::from_millis(100);
+const ACCOUNT_INTERVAL: Duration = Duration::from_secs(10);
 /// A process that escaped the sweep could hold the pipe for ever.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -83,8 +85,14 @@ fn supervise(folder: &RunFolder, spec: &Spec, agent: RunningAgent, secrets: &[St
     let (mut events, mut summary, mut watchdog) =
         (spec.events.clone(), Summary::default(), Watchdog::new(spec.limits, Instant::now()));
     // Copilot's screen never rests, so only its events count.
-    let pulse = spec.events.as_ref().map_or(folder.log(), |events| events.file.clone());
+    let pulse = spec.events.as_ref().map_or(folder.log(), |events| events.tail.file.clone());
     let mut catch_up = |summary: &mut Summary| events.iter_mut().for_each(|events| summary.catch_up(events));
+    let (began, mut accounted) = (Instant::now(), (Instant::now(), None));
+    let account = |summary: &Summary| {
+        let (millis, thread) = (began.elapsed().as_millis() as u64, summary.thread.clone());
+        let _ = folder.write_account(&Account { millis, tokens: summary.tokens, thread });
+        (Instant::now(), summary.thread.clone())
+    };
     let ending = loop {
         match agent.ended.recv_timeout(STOP_CHECK) {
             Ok(ending) => break Some(ending),
@@ -95,6 +103,9 @@ fn supervise(folder: &RunFolder, spec: &Spec, agent: RunningAgent, secrets: &[St
             continue;
         }
         catch_up(&mut summary);
+        if accounted.0.elapsed() > ACCOUNT_INTERVAL || accounted.1 != summary.thread {
+            accounted = account(&summary);
+        }
         let is_attended = agent.terminal.as_ref().is_some_and(Terminal::is_attached);
         let size = fs::metadata(&pulse).map_or(0, |log| log.len());
         if let Some(why) = watchdog.check(size, &summary, is_attended, Instant::now()) {
@@ -112,8 +123,9 @@ fn supervise(folder: &RunFolder, spec: &Spec, agent: RunningAgent, secrets: &[St
     if let Some(terminal) = &agent.terminal {
         let _ = fs::write(folder.log(), redacted(&last_screen.unwrap_or_else(|| terminal.screen_text()), secrets));
     }
-    let Some(ending) = ending else { return Exit::Stopped };
     catch_up(&mut summary);
+    account(&summary);
+    let Some(ending) = ending else { return Exit::Stopped };
     let last_words = summary.last_message.map(|message| format!("its last words: {message}"));
     let last_output = || log::last_line(&folder.log()).map(|line| format!("its last output: {line}"));
     let clue = summary.error.or(last_words).or_else(last_output);

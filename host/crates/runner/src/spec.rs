@@ -12,14 +12,16 @@ use portable_pty::CommandBuilder;
 use semver::Version;
 use serde::{Deserialize, Serialize};
 
+use crate::copilot::events;
 use crate::copilot::invocation::{self, Invocation};
-use crate::copilot::{self, events};
+use crate::events::{Dialect, Events};
 use crate::folder::{RunFolder, VERSION};
 use crate::tail::Tail;
-use crate::{RUN_VARIABLE, SESSION_VARIABLE};
+use crate::usage::{Past, Totals};
+use crate::{RUN_VARIABLE, SESSION_VARIABLE, USAGE_VARIABLE, claude, codex};
 
 /// Nobody is there to answer a prompt, close an editor or look at a browser.
-const UNATTENDED: [(&str, &str); 5] = [
+pub const UNATTENDED: [(&str, &str); 5] = [
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GIT_EDITOR", "true"),
     ("GH_PROMPT_DISABLED", "1"),
@@ -40,21 +42,31 @@ pub struct Spec {
     pub args: Vec<String>,
     pub needs_terminal: bool,
     pub note: Option<String>,
-    pub events: Option<Tail>,
+    pub events: Option<Events>,
+    #[serde(default)]
+    pub reported_before: Totals,
     pub limits: RunLimits,
     /// Written when the run has ended, to wake the daemon.
     pub doorbell: PathBuf,
 }
 
 impl Spec {
-    pub fn new(launch: &Launch, home: &Home, folder: &RunFolder, copilot_version: Option<Version>) -> io::Result<Spec> {
-        let (program, Invocation { args, needs_terminal, note }, events) = match &launch.agent {
-            Agent::Command { program, args } => {
-                (program.clone(), Invocation { args: args.clone(), needs_terminal: false, note: None }, None)
-            }
+    pub fn new(
+        launch: &Launch,
+        home: &Home,
+        folder: &RunFolder,
+        copilot_version: Option<Version>,
+        past: Past,
+    ) -> io::Result<Spec> {
+        let headless = |args| Invocation { args, needs_terminal: false, note: None };
+        let printed = |dialect| Some(Events { tail: Tail::new(folder.log(), 0), dialect });
+        let (Invocation { args, needs_terminal, note }, events, reported_before) = match &launch.agent {
+            Agent::Command { args, .. } => (headless(args.clone()), None, Totals::default()),
+            Agent::Claude => (headless(claude::arguments(launch)), printed(Dialect::Claude), Totals::default()),
+            Agent::Codex => (headless(codex::arguments(launch, past.thread)), printed(Dialect::Codex), past.totals),
             Agent::Copilot => {
-                let invocation = invocation::prepare(launch, folder, copilot_version)?;
-                (copilot::PROGRAM.into(), invocation, Some(events::from_now(&launch.conversation)))
+                let events = Events { tail: events::from_now(&launch.conversation), dialect: Dialect::Copilot };
+                (invocation::prepare(launch, folder, copilot_version)?, Some(events), past.totals)
             }
         };
         Ok(Spec {
@@ -67,11 +79,12 @@ impl Spec {
             conversation: launch.conversation.clone(),
             home: home.path().into(),
             worktree: launch.worktree.clone(),
-            program,
+            program: launch.agent.program().into(),
             args,
             needs_terminal,
             note,
             events,
+            reported_before,
             limits: launch.limits,
             doorbell: home.requests().join("run-ended"),
         })
@@ -104,6 +117,7 @@ impl Spec {
             (Home::VARIABLE, self.home.clone().into()),
             (SESSION_VARIABLE, self.session_key.clone().unwrap_or_default().into()),
             (RUN_VARIABLE, self.run.clone().into()),
+            (USAGE_VARIABLE, folder.usage_file().into()),
         ];
         Ok(own.into_iter().chain(UNATTENDED.map(|(name, value)| (name, value.into()))).collect())
     }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::copilot::events;
+use crate::events::Dialect;
 use crate::folder::RunFolder;
 use crate::tail::Tail;
 
@@ -34,7 +34,8 @@ pub enum Entry {
 pub struct Transcript {
     pub(crate) folder: RunFolder,
     pub(crate) tail: Tail,
-    pub(crate) has_events: bool,
+    /// `None` for plain output.
+    pub(crate) dialect: Option<Dialect>,
     /// Until it has been read.
     pub(crate) prompt: Option<String>,
     pub(crate) has_passed_first_message: bool,
@@ -44,16 +45,15 @@ impl Transcript {
     /// What has been added since the last call, and whether that is the end of it.
     pub fn read_on(&mut self) -> (Vec<Entry>, bool) {
         self.tail.is_finished = self.folder.exit().is_some();
-        let read =
-            |line: String| if self.has_events { events::entry(&line) } else { Some(Entry::Output { text: line }) };
+        let read = |line: String| match self.dialect {
+            Some(dialect) => dialect.entries(line),
+            None => vec![Entry::Output { text: line }],
+        };
         // Copilot's first message is the prompt again, or only says where that is.
         let is_new = |entry: &Entry| {
             !matches!(entry, Entry::Prompt { .. }) || std::mem::replace(&mut self.has_passed_first_message, true)
         };
         let prompt = self.prompt.take().map(|text| Entry::Prompt { text });
-        (
-            prompt.into_iter().chain(self.tail.new_lines().filter_map(read).filter(is_new)).collect(),
-            self.tail.is_finished,
-        )
+        (prompt.into_iter().chain(self.tail.new_lines().flat_map(read).filter(is_new)).collect(), self.tail.is_finished)
     }
 }

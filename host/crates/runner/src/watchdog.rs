@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use copilotd_core::RunLimits;
 
-use crate::copilot::events::Summary;
+use crate::events::Summary;
 
 /// Copilot may get past an error by itself, for example by switching models.
 const ERROR_GRACE: Duration = Duration::from_secs(5);
@@ -37,6 +37,7 @@ impl Watchdog {
             _ if is_attended => return None,
             _ if summary.error.is_some() && silence > ERROR_GRACE => "it stopped at an error".into(),
             RunLimits { total: Some(most), .. } if now - self.began > most => "it went past `maxRunMinutes`".into(),
+            RunLimits { budget: Some(left), .. } if now - self.began > left => "its budget of minutes is spent".into(),
             RunLimits { silence: Some(most), .. } if silence > most * factor => {
                 format!("it stalled for `stallTimeoutMinutes`{waiting}")
             }
@@ -54,7 +55,8 @@ mod tests {
     /// The minute in which it is ended.
     fn end_of(summary: Summary, is_alive: bool, is_attended: bool) -> Option<u32> {
         let start = Instant::now();
-        let mut watchdog = Watchdog::new(RunLimits { silence: Some(10 * MINUTE), total: Some(100 * MINUTE) }, start);
+        let mut watchdog =
+            Watchdog::new(RunLimits { silence: Some(10 * MINUTE), total: Some(100 * MINUTE), budget: None }, start);
         (1..200).find(|minute| {
             watchdog
                 .check(if is_alive { (*minute).into() } else { 0 }, &summary, is_attended, start + *minute * MINUTE)

@@ -12,8 +12,11 @@ use url::Url;
 use crate::{Result, StoreError};
 
 /// Append only: a released migration never changes.
-const MIGRATIONS: [&str; 2] =
-    [include_str!("../migrations/0001_sessions.sql"), include_str!("../migrations/0002_chat.sql")];
+const MIGRATIONS: [&str; 3] = [
+    include_str!("../migrations/0001_sessions.sql"),
+    include_str!("../migrations/0002_chat.sql"),
+    include_str!("../migrations/0003_spending.sql"),
+];
 pub const SCHEMA_VERSION: i64 = MIGRATIONS.len() as i64;
 
 #[derive(Clone)]

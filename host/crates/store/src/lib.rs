@@ -14,6 +14,7 @@ mod outbox;
 mod overview;
 mod polling;
 mod sessions;
+mod spending;
 mod troubles;
 
 pub use audit::{AgentCall, PermissionAnswer};
@@ -23,6 +24,7 @@ pub use notices::Notice;
 pub use outbox::Outgoing;
 pub use polling::{Position, SourceHealth};
 pub use sessions::{Change, Decision, Event};
+pub use spending::Spending;
 pub use troubles::Trouble;
 
 pub type Result<T> = std::result::Result<T, StoreError>;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use copilotd_core::{Session, SessionId, Timestamp};
+use copilotd_core::{Session, SessionId, Spend, Timestamp};
 use sqlx::AnyConnection;
 
 use crate::{Outgoing, Result, Store, StoreError, parse_all, storable};
@@ -18,7 +18,15 @@ pub struct Change<'a> {
     pub comments: &'a [Outgoing],
     pub notices: &'a [String],
     pub decision: Option<&'a Decision>,
+    pub spent: Spend,
     pub at: Timestamp,
+}
+
+impl<'a> Change<'a> {
+    /// One that has no effect beyond the session and its timeline.
+    pub fn of(session: &'a Session, reasons: &'a [String], at: Timestamp) -> Change<'a> {
+        Change { session, reasons, comments: &[], notices: &[], decision: None, spent: Spend::default(), at }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,6 +106,9 @@ pub(crate) async fn write_change(connection: &mut AnyConnection, change: &Change
     }
     for notice in change.notices {
         crate::notices::enqueue(connection, &change.session.id, notice).await?;
+    }
+    if change.spent != Spend::default() {
+        crate::spending::charge(connection, change).await?;
     }
     if let Some(decision) = change.decision {
         write_decision(connection, decision, change.at).await?;

@@ -9,7 +9,7 @@ fn session(id: &str, repo: &str) -> Session {
 }
 
 fn change(session: &Session) -> Change<'_> {
-    Change { session, reasons: &[], comments: &[], notices: &[], decision: None, at: Timestamp(2) }
+    Change::of(session, &[], Timestamp(2))
 }
 
 fn comment(id: &str, session: &Session) -> Outgoing {

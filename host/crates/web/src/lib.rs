@@ -1,5 +1,6 @@
 //! What the daemon serves over HTTP.
 
+pub mod dashboard;
 mod server;
 mod webhooks;
 

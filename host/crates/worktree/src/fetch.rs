@@ -68,7 +68,7 @@ pub async fn fetch(
     Ok(Fetched { start: start.clone(), pushed: pushed.map(|(_, ours)| ours) })
 }
 
-async fn fetch_refspecs(clone: &Path, refspecs: impl IntoIterator<Item = String>) -> Result<(), Setback> {
+pub async fn fetch_refspecs(clone: &Path, refspecs: impl IntoIterator<Item = String>) -> Result<(), Setback> {
     let fetching = git(clone, ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "origin"]);
     refspecs
         .into_iter()

@@ -76,11 +76,15 @@ impl Git {
 
     /// For commands whose exit code 1 means "no".
     pub async fn answer(self) -> Result<Option<String>> {
+        self.verdict().await.map(|(is_yes, printed)| is_yes.then_some(printed))
+    }
+
+    /// Likewise, with what it printed in either case.
+    pub async fn verdict(self) -> Result<(bool, String)> {
         let subcommand = self.subcommand.clone();
         let output = self.output().await?;
         match output.status.code() {
-            Some(0) => Ok(Some(stdout(&output))),
-            Some(1) => Ok(None),
+            Some(0 | 1) => Ok((output.status.success(), stdout(&output))),
             _ => Err(failure(&subcommand, &output)),
         }
     }

@@ -1,6 +1,8 @@
 //! Clones, worktrees and rescue refs, made with the `git` program so that the user's credentials and settings apply.
 
 mod clones;
+mod conflict;
+mod copy;
 mod default_branch;
 mod fetch;
 mod follow;
@@ -22,7 +24,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 pub use clones::{Checkout, Remote, cloned_under, enclosing_checkout};
 use copilotd_core::ports::{Prepared, ReportedHead, Repository, Setback, Worktrees};
-use copilotd_core::{Rescue, SessionId, Workspace};
+use copilotd_core::{Conflict, Rescue, SessionId, Workspace};
 pub use git::{check_git, check_identity};
 pub use place::{clone_of, worktrees_folder};
 pub use push::check_ready_for_review;
@@ -110,6 +112,19 @@ impl Worktrees for GitWorktrees {
 
     async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>> {
         self.reviews.unmerged_head(workspace, last_head).await
+    }
+
+    async fn server_tip(&self, workspace: &Workspace, branch: &str) -> Result<Option<String>> {
+        conflict::server_tip(&workspace.clone, branch).await
+    }
+
+    async fn conflict(&self, workspace: &Workspace, base: &str, head: &str) -> Result<Option<Conflict>> {
+        let _turn = turn_in(&workspace.clone).await;
+        conflict::between(&workspace.clone, base, head).await
+    }
+
+    async fn copy_ignored(&self, workspace: &Workspace, files: &[String]) -> Result<Vec<String>> {
+        copy::ignored(workspace, files).await
     }
 
     async fn delete_rescue(&self, rescue: &Rescue) -> Result<()> {

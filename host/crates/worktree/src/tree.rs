@@ -12,7 +12,8 @@ use crate::{Result, submodules};
 /// A worktree is locked with this reason until it is whole. No agent has been in one that still has it.
 const UNFINISHED: &str = "copilotd is checking it out";
 
-const AGENT_SETTINGS: &str = "AGENTS.md CLAUDE.md GEMINI.md /.mcp.json /.claude /.agents /.github/mcp.json /.github/hooks \
+const AGENT_SETTINGS: &str = "AGENTS.md AGENTS.override.md CLAUDE.md CLAUDE.local.md GEMINI.md /.mcp.json /.claude \
+     /.codex /.agents /.github/mcp.json /.github/hooks \
     /.github/copilot /.github/copilot-instructions.md /.github/instructions /.github/skills /.github/agents \
     /.github/extensions";
 

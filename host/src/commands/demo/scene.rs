@@ -34,6 +34,7 @@ impl Scene {
             "repoHome": root.join("repos"),
             "launchMode": "headless",
             "enableControlSession": false,
+            "feedbackDelaySeconds": 0,
             "sources": { "tasks": { "plugin": "local", "folder": root.join("tasks") } },
             "agents": { "scripted": { "command": [this_program()?, agent::SUBCOMMAND] } },
             "rules": { "Demo": { "source": "tasks", "agent": agent_name, "repos": ["app"], "labels": ["copilotd"] } },

@@ -75,9 +75,18 @@ impl Listed {
             RuleKind::PullRequest => ("pull requests", json!(PullRequestRule::default())),
         };
         heading(format!("{}, for {subjects}", one_line(&self.name, 200)));
-        let own = self.settings.as_object().into_iter().flatten().filter(|(key, value)| defaults[key] != **value);
-        output::fields(2, own.map(|(key, value)| (key, in_words(value))));
+        output::fields(2, differences("", &self.settings, &defaults));
     }
+}
+
+/// Those in a section come with their whole path, as in `budget.perDay.runs`.
+fn differences(prefix: &str, settings: &Value, defaults: &Value) -> Vec<(String, String)> {
+    let own = settings.as_object().into_iter().flatten().filter(|(key, value)| defaults[key] != **value);
+    own.flat_map(|(key, value)| match defaults[key].is_object() {
+        true => differences(&format!("{prefix}{key}."), value, &defaults[key]),
+        false => vec![(format!("{prefix}{key}"), in_words(value))],
+    })
+    .collect()
 }
 
 fn in_words(value: &Value) -> String {

@@ -30,6 +30,9 @@ pub struct Settings {
     /// The repository that has the code
     #[arg(long, value_name = "REPO", help_heading = ISSUES)]
     code_repo: Option<String>,
+    /// Begin no more of its issues while this many have work in review or under way
+    #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = ISSUES)]
+    max_awaiting_review: Option<String>,
 
     /// The pull request is against this branch
     #[arg(long, value_name = "BRANCH", help_heading = PULL_REQUESTS)]
@@ -53,7 +56,7 @@ pub struct Settings {
     /// The source that has the repositories
     #[arg(long, value_name = "NAME", help_heading = WORK)]
     source: Option<String>,
-    /// The agent that does the work
+    /// The agent that does the work: copilot, claude, codex or one of your own
     #[arg(long, value_name = "NAME", help_heading = WORK)]
     agent: Option<String>,
     /// Whose comments reach the agent: collaborators, all, issueAuthor, assignees, issueAuthorAndCollaborators,
@@ -63,16 +66,16 @@ pub struct Settings {
     /// A bot whose comments reach the agent
     #[arg(long, num_args = 1.., value_name = "LOGIN", help_heading = WORK)]
     pub add_trusted_bot: Vec<String>,
-    /// Let Copilot use all tools, URLs and paths
+    /// Let the agent use all tools, URLs and paths
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = WORK)]
     yolo: Option<String>,
-    /// Let Copilot use all tools. That is the default
+    /// Let the agent use all tools. That is the default
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = WORK)]
     allow_all_tools: Option<String>,
-    /// Let Copilot fetch all URLs
+    /// Let the agent fetch all URLs
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = WORK)]
     allow_all_urls: Option<String>,
-    /// Copilot's model, in place of the default one
+    /// The agent's model, in place of the default one
     #[arg(long, help_heading = WORK)]
     model: Option<String>,
     /// Your own instructions, added last
@@ -99,6 +102,18 @@ pub struct Settings {
     /// In place of the global setting
     #[arg(long, value_name = "MINUTES", allow_negative_numbers = true, help_heading = WORK)]
     max_run_minutes: Option<String>,
+    /// Sessions of a rule with a higher one get a slot first. The default is 0
+    #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = WORK)]
+    priority: Option<String>,
+    /// Times that failed checks may wake a session, in place of the global setting
+    #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = WORK)]
+    max_check_fixes: Option<String>,
+    /// Times that merge conflicts may wake a session, in place of the global setting
+    #[arg(long, value_name = "N", allow_negative_numbers = true, help_heading = WORK)]
+    max_conflict_fixes: Option<String>,
+    /// Keep a status comment on each subject, in place of the global setting
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = WORK)]
+    enable_status_comment: Option<String>,
 }
 
 const ISSUES: &str = "Only for issues";
@@ -145,6 +160,11 @@ impl Settings {
             ("--require-approval", "requireApproval", self.require_approval.as_deref()),
             ("--stall-timeout-minutes", "stallTimeoutMinutes", self.stall_timeout_minutes.as_deref()),
             ("--max-run-minutes", "maxRunMinutes", self.max_run_minutes.as_deref()),
+            ("--priority", "priority", self.priority.as_deref()),
+            ("--max-check-fixes", "maxCheckFixes", self.max_check_fixes.as_deref()),
+            ("--max-conflict-fixes", "maxConflictFixes", self.max_conflict_fixes.as_deref()),
+            ("--max-awaiting-review", "maxAwaitingReview", self.max_awaiting_review.as_deref()),
+            ("--enable-status-comment", "enableStatusComment", self.enable_status_comment.as_deref()),
             ("--launch-mode", "launchMode", self.launch_mode.as_deref()),
             ("--enable-reactions", "enableReactions", self.enable_reactions.as_deref()),
         ])

@@ -3,9 +3,9 @@ use std::time::Duration;
 use copilotd_config::Home;
 use copilotd_store::mailbox::Action;
 
-use super::request;
 use crate::caller::Caller;
 use crate::clock::wait_for;
+use crate::daemon::request;
 use crate::failure::{Failure, Result};
 use crate::output::say;
 use crate::records::Records;

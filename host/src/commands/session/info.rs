@@ -57,11 +57,11 @@ struct Event {
 pub async fn execute(home: &Home, args: Args) -> Result {
     let records = Records::load(home).await?;
     let session = Caller::detect(home).session(&records, args.session.key.as_deref())?;
-    let viewer = Viewer::new(home)?;
+    let viewer = Viewer::new(home, records.brakes().await?)?;
     let outbox = records.query(Store::outbox).await?.into_iter().filter(|comment| comment.session == session.id);
-    let troubles = records.query(Store::troubles).await?.into_iter();
+    let troubles = records.troubles().await?.into_iter();
     let troubles = troubles.filter(|trouble| trouble.session.as_ref() == Some(&session.id));
-    let timeline = records.query(async |store| store.timeline(&session.id).await).await?;
+    let timeline = records.timeline(&session.id).await?;
     let rescues = session.rescues.iter().cloned();
     let info = Info {
         view: viewer.view(session, &records.sessions),
@@ -84,7 +84,6 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 fn print(info: &Info) {
     let (view, run) = (&info.view, info.last_run.as_ref());
     let path = |path: &PathBuf| path.display().to_string();
-    let counts = format!("{}; retries {}, feedback rounds {}", view.run_count, view.retry_count, view.redispatch_count);
     let fields = [
         ("Session", Some(view.key.clone())),
         ("Title", Some(one_line(&view.title, 200))),
@@ -99,7 +98,8 @@ fn print(info: &Info) {
         ("Conversation", view.conversation_id.clone()),
         ("Remote", view.remote_url.clone().or(run.and_then(|run| run.note.clone()))),
         ("Asks to", view.dialog.as_deref().map(|dialog| one_line(dialog, 300))),
-        ("Runs", Some(counts)),
+        ("Runs", Some(view.counts())),
+        ("Used", view.spent.in_words()),
         ("Feedback", (view.pending_feedback > 0).then(|| format!("{} for the next run", view.pending_feedback))),
         ("Process", run.and_then(|run| run.agent_pid).map(|pid| pid.to_string())),
         ("Prompt", run.map(|run| path(&run.prompt))),

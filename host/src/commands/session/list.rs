@@ -16,8 +16,8 @@ pub struct Args {
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
-    let (_, listing) = args.selection.read(home, usize::MAX).await?;
-    let viewer = Viewer::new(home)?;
+    let (records, listing) = args.selection.read(home, usize::MAX).await?;
+    let viewer = Viewer::new(home, records.brakes().await?)?;
     if args.json {
         return output::json(&listing.views(&viewer));
     }

@@ -1,20 +1,16 @@
-//! Only the daemon changes sessions. A command leaves it a request, and waits for the verdict.
-
-use std::time::Duration;
+//! Sends a request for a command, and says what came of it.
 
 use copilotd_config::Home;
-use copilotd_core::{Review, RunId, Session};
-use copilotd_store::mailbox::{Action, Mailbox, Request};
+use copilotd_core::Review;
+use copilotd_store::mailbox::Action;
 
 use crate::caller::Caller;
-use crate::clock::{self, wait_for};
-use crate::daemon::instance::{is_predecessor_running, is_running, predecessor_running};
+
+use crate::daemon::request::deliver;
 use crate::daemon::wiring;
-use crate::failure::{Context, Failure, Result};
+use crate::failure::{Failure, Result};
 use crate::output::say;
 use crate::records::Records;
-
-const PATIENCE: Duration = Duration::from_secs(10);
 
 pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
     let caller = Caller::detect(home);
@@ -64,26 +60,4 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
         false => format!("The request is queued, and takes effect when the daemon gets to it.{next_step}"),
     });
     Ok(())
-}
-
-/// Returns whether it has taken effect, rather than being queued. A refusal is an error.
-pub async fn deliver(
-    home: &Home,
-    records: &Records,
-    session: &Session,
-    from: Option<RunId>,
-    action: Action,
-) -> Result<bool> {
-    if is_predecessor_running(home) {
-        return Err(predecessor_running(home));
-    }
-    let patience = if is_running(home) { PATIENCE } else { Duration::ZERO };
-    let now = clock::now();
-    let request = Request { session: session.id.clone(), from, action, sent_at: now, awaited_until: now + patience };
-    let id = Mailbox::at(home.requests()).send(request, now).context(home.requests().display())?;
-    let verdict = wait_for(patience, async || records.query(async |store| store.decision(&id).await).await).await?;
-    match verdict.map(|verdict| verdict.refusal) {
-        Some(Some(reason)) => Err(Failure::new(reason)),
-        verdict => Ok(verdict.is_some()),
-    }
 }

@@ -83,6 +83,16 @@ impl GitHub {
         self.change(repo, number, |item| item.assignees = assignees);
     }
 
+    /// Replaces the issues that block one. As on GitHub, no time of update moves.
+    pub fn set_blockers(&self, repo: &str, number: u64, blockers: &[u64]) {
+        self.state().item(repo, number).blockers = blockers.into();
+    }
+
+    /// Deletes a comment.
+    pub fn delete_comment(&self, repo: &str, number: u64, id: u64) {
+        self.state().item(repo, number).comments.retain(|comment| comment.id != id);
+    }
+
     /// Every reaction in the repository, oldest first, as in `eyes on issues/1`.
     pub fn reactions(&self, repo: &str) -> Vec<String> {
         self.state()

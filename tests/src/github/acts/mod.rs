@@ -1,6 +1,7 @@
 //! What a test does as a person using GitHub, and what it reads back.
 
 mod accounts;
+mod checks;
 mod issues;
 mod pulls;
 mod repos;

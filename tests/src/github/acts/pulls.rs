@@ -181,11 +181,6 @@ impl GitHub {
         })
     }
 
-    /// Sets what a pull request's checks add up to, such as `FAILURE`. As on GitHub, no time of update moves.
-    pub fn set_check_rollup(&self, repo: &str, number: u64, state: &str) {
-        self.state().item(repo, number).pull_mut().check_rollup = Some(state.to_owned());
-    }
-
     /// Makes a pull request a draft, or ready for review.
     pub fn set_draft(&self, repo: &str, number: u64, draft: bool) {
         self.change(repo, number, |item| item.pull_mut().draft = draft);

@@ -67,6 +67,7 @@ impl GitHub {
             gone: BTreeMap::new(),
             milestones: Vec::new(),
             reactions: Vec::new(),
+            checks: Vec::new(),
             created: Stamp::now(),
         });
         id

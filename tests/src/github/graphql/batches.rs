@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::operations::Operation;
 use super::shapes;
-use crate::github::state::{Item, Repo};
+use crate::github::state::{CheckResult, Item, Repo};
 
 /// The answer for one alias, or what could not be found.
 type Part = Result<Value, Missing>;
@@ -38,7 +38,7 @@ impl Operation<'_> {
                 // As in `review_decision`: no branch requires a review.
                 "reviewDecision": null,
                 "mergeable": mergeable,
-                "statusCheckRollup": pull.check_rollup.as_ref().map(|state| json!({ "state": state })),
+                "statusCheckRollup": CheckResult::of_all(&repo.latest_checks(&pull.head_sha)).map(|result| json!({ "state": result.name().to_uppercase() })),
             } }))
         })
     }

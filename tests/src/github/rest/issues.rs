@@ -40,3 +40,18 @@ pub(super) fn create_comment(call: &mut Call) -> Outcome {
     let body = call.shapes().comment(item, item.comments.last().expect("the comment was just added"));
     Ok(Reply::json(201, &body).with("location", body["url"].as_str().unwrap_or_default()))
 }
+
+pub(super) fn edit_comment(call: &mut Call) -> Outcome {
+    let (text, id) = (call.signed_in().and(call.text_field("body"))?, call.argument.parse().ok());
+    let place = |item: &Item| Some((item.number, item.comments.iter().position(|comment| Some(comment.id) == id)?));
+    let (number, position) = call.repo().items.values().find_map(place).ok_or_else(|| errors::status(404))?;
+    call.argument = number.to_string();
+    call.item_mut()?.comments[position].body = text;
+    let item = call.item()?;
+    Ok(Reply::json(200, &call.shapes().comment(item, &item.comments[position])))
+}
+
+pub(super) fn blockers(call: &mut Call) -> Outcome {
+    let rows: Vec<_> = call.item()?.blockers.iter().filter_map(|number| call.repo().items.get(number)).collect();
+    Ok(paging::by_offset(call, &rows, |item| call.shapes().issue(item)))
+}

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod call;
+mod checks;
 mod issues;
 mod paging;
 mod pulls;
@@ -9,6 +10,7 @@ mod reactions;
 mod shapes;
 
 use self::call::Call;
+pub(super) use self::checks::stored_log;
 pub(super) use self::shapes::Shapes;
 use super::address::Target;
 use super::errors;
@@ -48,6 +50,11 @@ const ROUTES: &[Route] = &[
     get("/repos/{owner}/{repo}/issues/{issue_number}", &[], issues::one),
     get("/repos/{owner}/{repo}/issues/{issue_number}/comments", PAGED, issues::comments),
     change("POST", "/repos/{owner}/{repo}/issues/{issue_number}/comments", issues::create_comment),
+    change("PATCH", "/repos/{owner}/{repo}/issues/comments/{comment_id}", issues::edit_comment),
+    get("/repos/{owner}/{repo}/issues/{issue_number}/dependencies/blocked_by", PAGED, issues::blockers),
+    get("/repos/{owner}/{repo}/commits/{ref}/check-runs", PAGED, checks::runs),
+    get("/repos/{owner}/{repo}/commits/{ref}/status", PAGED, checks::statuses),
+    get("/repos/{owner}/{repo}/actions/jobs/{job_id}/logs", &[], checks::log),
     get("/repos/{owner}/{repo}/pulls", &["state", "sort", "direction", "head", "page"], pulls::list),
     change("POST", "/repos/{owner}/{repo}/pulls", pulls::create),
     get("/repos/{owner}/{repo}/pulls/{pull_number}", &[], pulls::one),

@@ -21,6 +21,8 @@ pub(crate) struct Item {
     pub body_editor: Option<UserId>,
     pub comments: Vec<IssueComment>,
     pub events: Vec<Event>,
+    /// Numbers in the same repository.
+    pub blockers: Vec<u64>,
     pub created: Stamp,
     pub updated: Stamp,
     pub closed: Option<Stamp>,
@@ -56,8 +58,6 @@ pub(crate) struct Pull {
     pub merged: Option<(String, Stamp)>,
     /// The base and head commits for which a client has already been told that mergeability is unknown.
     pub mergeability_asked_for: Option<(String, String)>,
-    /// What its checks add up to, such as `SUCCESS`. `None` if it has none.
-    pub check_rollup: Option<String>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -130,6 +130,7 @@ impl Item {
             body_editor: None,
             comments: Vec::new(),
             events: Vec::new(),
+            blockers: Vec::new(),
             created: now,
             updated: now,
             closed: None,

@@ -1,11 +1,14 @@
 //! What the stand-in remembers, and the changes that both the API and a test can make.
 
+mod check;
 mod item;
 mod repo;
 mod stamp;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+pub(super) use self::check::Check;
+pub use self::check::{CheckKind, CheckResult};
 pub use self::item::ReviewState;
 pub(super) use self::item::{HeadRepo, Inline, IssueComment, Item, Pull, Review};
 pub use self::repo::Permission;

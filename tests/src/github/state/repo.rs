@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{HeadRepo, Item, Pull, Stamp, User, UserId, new_id};
+use super::{Check, HeadRepo, Item, Pull, Stamp, User, UserId, new_id};
 use crate::github::NewPull;
 use crate::github::bare::Bare;
 
@@ -39,6 +39,8 @@ pub(crate) struct Repo {
     /// Titles, in the order of their numbers.
     pub milestones: Vec<String>,
     pub reactions: Vec<Reaction>,
+    /// Every attempt, oldest first.
+    pub checks: Vec<Check>,
     pub created: Stamp,
 }
 
@@ -118,7 +120,6 @@ impl Repo {
             reviews: Vec::new(),
             merged: None,
             mergeability_asked_for: None,
-            check_rollup: None,
         };
         let number = self.add(Item { pull: Some(pull), ..Item::new(author, new.title, new.body) });
         self.bare.set_pull_head(number, &head_sha);

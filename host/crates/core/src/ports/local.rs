@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 
 use super::Repository;
-use crate::{Launch, Rescue, RunEnd, RunId, SessionId, Timestamp, Workspace};
+use crate::{Conflict, HookCall, Launch, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace};
 
 pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
@@ -73,6 +73,15 @@ pub trait Worktrees: Send + Sync {
     /// The tip of the branch, unless the base branch in the clone already has all of its changes.
     /// `last_head` stands in for a branch that was deleted.
     async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>, String>;
+    /// The commit that a branch is at on the server now, if it exists.
+    async fn server_tip(&self, workspace: &Workspace, branch: &str) -> Result<Option<String>, String>;
+
+    /// Whether the two branches conflict as they are on the server now. The worktree is not touched.
+    async fn conflict(&self, workspace: &Workspace, base: &str, head: &str) -> Result<Option<Conflict>, String>;
+
+    /// From the clone, those that the worktree lacks. Returns why any were left out.
+    async fn copy_ignored(&self, workspace: &Workspace, files: &[String]) -> Result<Vec<String>, String>;
+
     async fn delete_rescue(&self, rescue: &Rescue) -> Result<(), String>;
 
     /// Saves what is uncommitted or unpushed, and only then removes the worktree and its branch.
@@ -83,7 +92,7 @@ pub trait Worktrees: Send + Sync {
 pub enum RunState {
     Alive,
     /// No process is left, and none can start any more.
-    Ended(RunEnd),
+    Ended(RunEnd, Spend),
 }
 
 #[async_trait]
@@ -96,4 +105,7 @@ pub trait Runner: Send + Sync {
     async fn stop(&self, run: &RunId) -> Result<(), String>;
     /// Deletes the folder of a run that has ended.
     async fn purge(&self, run: &RunId) -> Result<(), String>;
+
+    /// Returns once the command has ended. `secrets` are kept out of the error.
+    async fn run_hook(&self, call: HookCall, secrets: Vec<String>) -> Result<(), String>;
 }

@@ -7,8 +7,8 @@ mod polling;
 
 pub use local::{Clock, Prepared, ReportedHead, RunState, Runner, Setback, Worktrees};
 pub use plugin::{
-    BranchPlan, BranchQuestion, BranchStrategy, Changes, DefaultBranch, EditHistory, LastEdits, NewPullRequest, Page,
-    PullRequests, Reactions, Repository, Roles, Source, SourceError, SourceResult, Timeline, TrustPolicy,
-    TrustQuestion,
+    Blockers, BranchPlan, BranchQuestion, BranchStrategy, Changes, Check, CheckState, Checks, CommentEdits,
+    DefaultBranch, EditHistory, LastEdits, NewPullRequest, Page, PullRequests, Reactions, Repository, Roles, Source,
+    SourceError, SourceResult, Timeline, TrustPolicy, TrustQuestion,
 };
 pub use polling::{Hint, MOST_PULL_REQUESTS_SWEPT, MOST_REPOSITORIES_SWEPT, Quota, Signature, Sweep, Usage, Webhooks};

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 
 use super::{Sweep, Usage};
 use crate::{
-    Activity, Actor, Anchor, History, PullRequest, Reaction, ReviewDecision, Role, Rule, Start, Subject, Timestamp,
-    Verdict, Work,
+    Activity, Actor, Anchor, Blocker, History, PullRequest, Reaction, ReviewDecision, Role, Rule, Start, Subject,
+    Timestamp, Verdict, Work,
 };
 
 pub type SourceResult<T> = Result<T, SourceError>;
@@ -76,6 +76,24 @@ pub struct NewPullRequest {
     pub closes: Option<String>,
 }
 
+#[derive(Clone, Debug)]
+pub struct Check {
+    /// Another for each attempt.
+    pub id: String,
+    pub name: String,
+    pub state: CheckState,
+    pub summary: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CheckState {
+    Pending,
+    Passed,
+    Failed,
+    /// It is over, and says nothing against the code. For example, it was skipped or cancelled.
+    Other,
+}
+
 #[async_trait]
 pub trait DefaultBranch: Send + Sync {
     async fn read(&self, path: &str) -> Result<Option<String>, String>;
@@ -102,6 +120,15 @@ pub trait Source: Roles {
     fn reactions(&self) -> Option<&dyn Reactions>;
     fn timeline(&self) -> Option<&dyn Timeline>;
     fn sweep(&self) -> Option<&dyn Sweep>;
+    fn checks(&self) -> Option<&dyn Checks> {
+        None
+    }
+    fn blockers(&self) -> Option<&dyn Blockers> {
+        None
+    }
+    fn comment_edits(&self) -> Option<&dyn CommentEdits> {
+        None
+    }
     fn usage(&self) -> Usage;
     /// Another for each plugin and settings. A cursor is good only while it stays the same.
     fn identity(&self) -> String;
@@ -138,6 +165,24 @@ pub trait Reactions: Send + Sync {
     /// Returns the handle that removes it.
     async fn add(&self, repo: &str, reaction: &Reaction) -> SourceResult<String>;
     async fn remove(&self, repo: &str, anchor: &Anchor, handle: &str) -> SourceResult<()>;
+}
+
+#[async_trait]
+pub trait Checks: Send + Sync {
+    /// The latest attempt of each.
+    async fn list(&self, repo: &str, commit: &str) -> SourceResult<Vec<Check>>;
+    /// At least its end. `None` where the source does not have it.
+    async fn log(&self, repo: &str, commit: &str, id: &str) -> SourceResult<Option<String>>;
+}
+
+#[async_trait]
+pub trait Blockers: Send + Sync {
+    async fn open_blockers(&self, repo: &str, id: &str) -> SourceResult<Vec<Blocker>>;
+}
+
+#[async_trait]
+pub trait CommentEdits: Send + Sync {
+    async fn edit(&self, repo: &str, id: &str, activity: &str, body: &str) -> SourceResult<()>;
 }
 
 #[derive(Clone)]

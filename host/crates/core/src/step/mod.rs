@@ -1,17 +1,19 @@
 //! The session state machine.
 
 mod approve;
+mod hooks;
 mod observe;
+mod repair;
 mod run;
 mod signal;
+mod wake;
 
-use std::mem;
 use std::path::PathBuf;
 
 use crate::text::fenced;
 use crate::{
-    ActivityKind, Agent, Anchor, Checkout, Echo, Ending, Fact, Feedback, LaunchMode, LeavingRun, Message, Outcome,
-    Permissions, Place, Policy, Post, Rescue, RunId, RunLimits, Session, State, Timestamp,
+    Agent, Checkout, Echo, Ending, Fact, Feedback, Hook, LaunchMode, LeavingRun, Message, Outcome, Permissions, Policy,
+    Post, Rescue, RunId, RunLimits, Session, Spend, State, Timestamp,
 };
 
 /// What one fact led to. The daemon stores it with the session in one transaction, and only then acts on it.
@@ -23,6 +25,8 @@ pub struct Step {
     /// For its thread in chat.
     pub notices: Vec<String>,
     pub launch: Option<Launch>,
+    /// To be added to the day's spending.
+    pub spent: Spend,
     /// Why a request had no effect.
     pub refusal: Option<String>,
 }
@@ -36,6 +40,8 @@ pub struct Launch {
     pub name: Option<String>,
     pub clone: PathBuf,
     pub worktree: PathBuf,
+    /// The files there come from a fork.
+    pub is_foreign: bool,
     pub prompt: String,
     pub agent: Agent,
     pub mode: LaunchMode,
@@ -66,7 +72,10 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::LaunchFailed { detail } => machine.launch_failed(detail),
         Fact::RemoteFailed { detail } => machine.remote_failed(detail),
         Fact::RunStarted(run) => machine.run_started(run),
-        Fact::RunEnded(run, end) => machine.run_ended(&run, end),
+        Fact::RunEnded(run, end, spend) => machine.run_ended(&run, end, spend),
+        Fact::OverBudget(shortfall) => machine.over_budget(shortfall),
+        Fact::HookRan { hook, failure } => machine.hook_ran(hook, failure),
+        Fact::StatusPosted(comment) => machine.session.status_comment = comment,
         Fact::Signalled { from, signal, sent_at } => machine.signalled(from.as_ref(), signal, sent_at),
         Fact::RefusedUnheard { from, reason, was_its_last } => machine.refused_unheard(&from, reason, was_its_last),
         Fact::Told { id, author, text } => machine.told(&id, author, text),
@@ -101,6 +110,7 @@ impl Session {
         match &self.state {
             _ if self.hold.is_some() => None,
             State::Retrying { at, .. } => Some(*at),
+            State::WaitingForFeedback | State::WaitingForReview => self.gathering.map(|gathering| gathering.until),
             State::Ended(ending) if !ending.pruned && self.leaving.is_none() && self.duty().is_none() => {
                 Some(ending.at + policy.prune_after)
             }
@@ -128,44 +138,6 @@ impl Machine<'_> {
         }
     }
 
-    fn wake_on_feedback(&mut self) {
-        let is_busy = self.session.leaving.is_some() || self.session.hold.is_some();
-        if is_busy || !self.session.inbox.iter().any(Feedback::wakes) {
-            return;
-        }
-        let limit = self.policy.max_redispatches;
-        if self.session.redispatch_count < limit {
-            self.session.redispatch_count += 1;
-            self.session.redispatch_limit_announced = false;
-            self.session.is_answering_itself =
-                self.session.inbox.iter().all(|feedback| !feedback.wakes() || feedback.echo == Echo::First);
-            self.session.woken_by = self.latest_comment();
-            self.enter(State::Pending, "queued to answer feedback");
-        } else if !mem::replace(&mut self.session.redispatch_limit_announced, true) {
-            self.because(format!("not woken: it has reached the limit of {limit} rounds of feedback"));
-            self.notify(format!("It is paused, at its limit of {limit} rounds of feedback."));
-            self.announce(&format!("I have reached my limit of {limit} rounds of feedback, so I am pausing here."));
-        }
-    }
-
-    /// A review as a whole comes last, since not every forge can put a reaction on one.
-    fn latest_comment(&self) -> Option<Anchor> {
-        let waking = self.session.inbox.iter().filter(|feedback| feedback.wakes());
-        let written = waking.filter_map(|feedback| match &feedback.message {
-            // A reaction is on the subject's source.
-            Message::Written(Place::PullRequest(_), _) if self.session.code_home.is_some() => None,
-            Message::Written(place, activity) => Some((place, activity)),
-            _ => None,
-        });
-        let is_comment = |kind: &ActivityKind| matches!(kind, ActivityKind::Comment | ActivityKind::InlineComment(_));
-        let (place, activity) = written.max_by_key(|(_, activity)| is_comment(&activity.kind))?;
-        let id = match place {
-            Place::Issue => &self.session.key.id,
-            Place::PullRequest(id) => id,
-        };
-        Some(Anchor { id: id.clone(), activity: Some(activity.id.clone()) })
-    }
-
     fn prune(&mut self) {
         self.discard_worktree();
         if self.session.checkout.on_disk().is_some() {
@@ -182,6 +154,7 @@ impl Machine<'_> {
         let Checkout::Discarded { workspace, reuse_branch } = self.session.checkout.clone() else { return };
         self.note_rescues(&rescues);
         self.session.checkout = if reuse_branch { Checkout::Removed(workspace) } else { Checkout::None };
+        (self.session.is_set_up, self.session.owed_hooks) = (false, Vec::new());
         self.because("worktree removed");
     }
 
@@ -230,7 +203,7 @@ impl Machine<'_> {
     }
 
     fn tell_agent(&mut self, message: Message) {
-        self.session.inbox.push(Feedback { message, carried: false, echo: Echo::No });
+        self.receive(Feedback { message, carried: false, echo: Echo::No }, None);
     }
 
     fn complete(&mut self, outcome: Outcome, reason: String) {
@@ -261,11 +234,13 @@ impl Machine<'_> {
     fn discard_worktree(&mut self) {
         if let Checkout::InUse(workspace) = &self.session.checkout {
             self.session.checkout = Checkout::Discarded { workspace: workspace.clone(), reuse_branch: true };
+            self.owe_hook(Hook::BeforeRemove);
         }
     }
 
     /// The next run, if there is one, starts on a new branch.
     fn discard_branch(&mut self) {
+        self.discard_worktree();
         self.session.checkout = match self.session.checkout.on_disk() {
             Some(workspace) => Checkout::Discarded { workspace: workspace.clone(), reuse_branch: false },
             None => Checkout::None,
@@ -285,6 +260,8 @@ impl Machine<'_> {
             self.session.review = None;
         }
         self.session.woken_by = None;
+        self.session.woken_from = None;
+        self.session.repairs = Default::default();
         self.session.retry_count = 0;
         self.session.redispatch_count = 0;
         self.session.is_answering_itself = false;

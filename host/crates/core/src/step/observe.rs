@@ -2,14 +2,15 @@
 
 use super::Machine;
 use crate::{
-    ActivityKind, Brief, Checkout, Echo, Ending, Feedback, Fit, Head, Judged, Message, Observation, Outcome, Review,
-    ReviewState, State, Subject, Verdict,
+    ActivityKind, Blocker, Brief, Checkout, Echo, Ending, Feedback, Fit, Head, Judged, Message, Observation, Outcome,
+    Repair, Review, ReviewState, State, Subject, Verdict,
 };
 
 impl Machine<'_> {
     pub(super) fn observed(&mut self, observation: Observation) {
         let settled = observation.open_question().is_none();
-        let Observation { subject, fit, brief, clearance, review, activity, own_commits } = observation;
+        let Observation { subject, fit, brief, clearance, review, activity, own_commits, findings, blockers } =
+            observation;
         let new_head = self.follow_head(&subject, own_commits);
         let is_judged = matches!(fit, Fit::Matches { .. });
         let starts_again = matches!(fit, Fit::Matches { .. }) && self.start_again(new_head.is_some());
@@ -33,12 +34,16 @@ impl Machine<'_> {
         }
         if is_judged {
             self.take_clearance(clearance);
+            self.take_blockers(blockers);
         }
         if let Some(commit) = new_head {
             self.take_head(commit);
         }
         for judged in activity {
             self.take_activity(judged);
+        }
+        if self.session.is_open_to_defects() {
+            Repair::ALL.into_iter().for_each(|repair| self.take_finding(repair, findings.of(repair)));
         }
         if self.session.state == State::Finishing && self.session.leaving.is_none() && settled {
             self.finish();
@@ -82,6 +87,20 @@ impl Machine<'_> {
         own_commits.truncate(position.unwrap_or(own_commits.len()));
         self.session.head = Some(Head { commit: commit.clone(), own_commits });
         (has_moved && position.is_none()).then_some(commit)
+    }
+
+    fn take_blockers(&mut self, blockers: Vec<Blocker>) {
+        if blockers == self.session.blockers {
+            return;
+        }
+        let names: Vec<String> = blockers.iter().map(ToString::to_string).collect();
+        self.because(if names.is_empty() {
+            "no longer blocked".into()
+        } else {
+            format!("blocked by {}", names.join(", "))
+        });
+        self.session.blockers = blockers;
+        self.interrupted();
     }
 
     fn take_head(&mut self, commit: String) {
@@ -161,7 +180,8 @@ impl Machine<'_> {
                 true => Echo::First,
                 false => Echo::No,
             };
-            self.session.inbox.push(Feedback { message: Message::Written(place, activity), carried: false, echo });
+            let written_at = activity.published_at;
+            self.receive(Feedback { message: Message::Written(place, activity), carried: false, echo }, written_at);
         }
     }
 

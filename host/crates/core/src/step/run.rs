@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::{Launch, Machine, Purpose};
 use crate::template::Tokens;
 use crate::{
-    Agent, Checkout, Conversation, LaunchMode, MAX_RETRIES, Outcome, Preparation, RetryCause, RunEnd, RunId, State,
-    Workspace, prompt,
+    Agent, Checkout, Conversation, Defect, Hook, LaunchMode, MAX_RETRIES, Outcome, Preparation, RetryCause, RunEnd,
+    RunId, RunLimits, Spend, State, Workspace, prompt,
 };
 
 impl Machine<'_> {
@@ -49,6 +49,7 @@ impl Machine<'_> {
 
     pub(super) fn prepared(&mut self, ready: Preparation) {
         self.note_rescues(&ready.rescues);
+        self.step.reasons.extend_from_slice(&ready.remarks);
         let (State::Preparing, Checkout::InUse(workspace)) = (&self.session.state, self.session.checkout.clone())
         else {
             return;
@@ -61,6 +62,7 @@ impl Machine<'_> {
         let new = Conversation { id: ready.new_conversation.clone(), begun: false };
         let conversation = session.conversation.get_or_insert(new).id.clone();
         prompt::choose_feedback(&mut session.inbox);
+        (session.gathering, session.woken_from, session.budget_announced) = (None, None, false);
         session.run_count += 1;
         (session.remote_failures, session.reply_count) = (0, 0);
         let run = RunId::of(&session.id, session.run_count);
@@ -68,11 +70,11 @@ impl Machine<'_> {
         let identifiers = Tokens::for_arguments(session, &self.policy.installation, &ready.user);
         let tokens = identifiers.with_text(session);
         let agent = match agent {
-            Agent::Copilot => Agent::Copilot,
             Agent::Command { program, args } => Agent::Command {
                 program: program.clone(),
                 args: args.iter().map(|arg| identifiers.expand(arg)).collect(),
             },
+            preset => preset.clone(),
         };
         self.step.launch = Some(Launch {
             run,
@@ -84,12 +86,21 @@ impl Machine<'_> {
             mode: if workspace.is_foreign { LaunchMode::Headless } else { rule.launch_mode },
             clone: workspace.clone,
             worktree: workspace.path,
+            is_foreign: workspace.is_foreign,
             agent,
             model: rule.model.clone(),
             permissions: rule.permissions,
-            limits: rule.limits,
+            limits: RunLimits { budget: ready.time_left, ..rule.limits },
             hidden_variables: self.policy.foreign_secrets(&[&session.key.source, session.code().0]),
         });
+        self.charge(Spend::ONE_RUN);
+        let carried = self.session.inbox.iter().filter(|feedback| feedback.carried);
+        let defects: Vec<Defect> = carried.filter_map(|feedback| feedback.message.defect().cloned()).collect();
+        defects.iter().for_each(|defect| self.count_attempt(defect));
+    }
+
+    fn charge(&mut self, spend: Spend) {
+        (self.session.spent, self.step.spent) = (self.session.spent + spend, self.step.spent + spend);
     }
 
     pub(super) fn launch_failed(&mut self, detail: String) {
@@ -136,7 +147,11 @@ impl Machine<'_> {
         self.because(format!("run {} started", self.session.run_count));
     }
 
-    pub(super) fn run_ended(&mut self, run: &RunId, end: RunEnd) {
+    pub(super) fn run_ended(&mut self, run: &RunId, end: RunEnd, spend: Spend) {
+        if self.session.live_run() == Some(run) {
+            self.charge(spend);
+            self.owe_hook(Hook::AfterRun);
+        }
         if self.session.leaving.take_if(|leaving| leaving.run == *run).is_some() {
             self.session.ran_until = self.session.ran_until.map(|end| end.min(self.now));
         }

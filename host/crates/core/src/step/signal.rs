@@ -118,6 +118,7 @@ impl Machine<'_> {
         if let (None, Fit::Matches { rule }) = (self.policy.rule(&self.session.rule), fit) {
             self.session.rule = rule;
         }
+        (self.session.spent, self.session.budget_announced) = Default::default();
         self.start_over("reset by the operator");
     }
 

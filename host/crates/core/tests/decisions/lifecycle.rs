@@ -237,8 +237,9 @@ fn free_slots_go_to_the_oldest_that_can_start() {
     leaving.unmatch();
     let without_rule = Session { rule: "Deleted".into(), ..session("2", 0) };
     let sessions = [session("3", 9), session("10", 5), session("9", 5), session("4", 1), without_rule, leaving.session];
-    let admitted = admit(&sessions, &policy(vec![rule("Default")]), |session| session.key.id == "4");
-    assert_eq!(admitted.iter().map(|session| session.key.id.as_str()).collect::<Vec<_>>(), ["9", "10"]);
+    let queue = line_up(&sessions, &policy(vec![rule("Default")]), &Brakes::default(), |session| session.key.id == "4");
+    let queue: Vec<_> = queue.into_iter().map(|(session, obstacle)| (session.key.id.as_str(), obstacle)).collect();
+    assert_eq!(queue, [("9", None), ("10", None), ("3", Some(Obstacle::NoSlot { ahead: 0 }))]);
 }
 
 #[test]

@@ -1,3 +1,4 @@
+mod gathering;
 mod lifecycle;
 mod naming;
 mod prompts;

@@ -35,9 +35,7 @@ pub fn policy(rules: Vec<Rule>) -> Policy {
         shutdown_delay: Duration::from_secs(15),
         prune_after: WEEK,
         keep_rescues_for: Some(4 * WEEK),
-        secret_variables: Default::default(),
-        session_name_format: None,
-        installation: Installation::default(),
+        ..Policy::default()
     }
 }
 
@@ -112,8 +110,15 @@ impl Scenario {
         self.apply(Fact::Planned(workspace()));
         let hand_in = HandIn::PullRequest;
         let new_conversation = format!("conversation-{}", self.session.run_count);
-        let ready =
-            Preparation { new_conversation, notes: Vec::new(), rescues: Vec::new(), hand_in, user: "operator".into() };
+        let ready = Preparation {
+            new_conversation,
+            notes: Vec::new(),
+            remarks: Vec::new(),
+            time_left: None,
+            rescues: Vec::new(),
+            hand_in,
+            user: "operator".into(),
+        };
         self.apply(Fact::Prepared(ready)).launch
     }
 
@@ -130,7 +135,11 @@ impl Scenario {
     }
 
     pub fn end_run(&mut self) {
-        self.apply(Fact::RunEnded(self.session.latest_run().unwrap(), RunEnd::Exited { detail: "exit code 0".into() }));
+        self.apply(Fact::RunEnded(
+            self.session.latest_run().unwrap(),
+            RunEnd::Exited { detail: "exit code 0".into() },
+            Spend::default(),
+        ));
     }
 
     pub fn sign_off(&mut self, signal: Signal) {
@@ -146,6 +155,8 @@ impl Scenario {
             review: self.session.review.clone().map_or(ReviewState::NotOpened, ReviewState::Open),
             activity: Vec::new(),
             own_commits: None,
+            findings: ByRepair::default(),
+            blockers: Vec::new(),
             clearance: Clearance::NoObjection,
         };
         change(&mut seen);

@@ -18,7 +18,7 @@ impl Engine {
         fact: Fact,
         decide: impl FnOnce(&Step) -> Option<Decision>,
     ) -> Result<()> {
-        let affects_reads = !matches!(fact, Fact::Observed(_) | Fact::Reacted(_));
+        let affects_reads = !matches!(fact, Fact::Observed(_) | Fact::Reacted(_) | Fact::StatusPosted(_));
         let before = &self.sessions[id].session;
         let mut session = before.clone();
         let step = step(&mut session, fact, &self.setup.policy, self.now);
@@ -31,9 +31,17 @@ impl Engine {
             |Post { to, body }| Outgoing { id: (self.machine.new_id)(), session: id.clone(), to, body, attempts: 0 };
         let comments: Vec<Outgoing> = step.comments.into_iter().map(outgoing).collect();
         let (reasons, decision) = (&step.reasons, decision.as_ref());
-        let change =
-            Change { session: &session, reasons, comments: &comments, notices: &step.notices, decision, at: self.now };
+        let change = Change {
+            session: &session,
+            reasons,
+            comments: &comments,
+            notices: &step.notices,
+            decision,
+            spent: step.spent,
+            at: self.now,
+        };
         self.machine.store.commit(&[change]).await?;
+        self.brakes.ledger.charge(&session.rule, step.spent);
         for reason in reasons {
             log(&session, reason);
         }

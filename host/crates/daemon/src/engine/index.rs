@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use copilotd_core::{RetryCause, Session, SessionId, Standing, State, Timestamp};
 
+use super::signs::wanted_sign;
 use super::watch::{WatchKey, code_key, watch_key};
 use crate::Setup;
 
@@ -16,8 +17,10 @@ pub struct Index {
     pub in_slots: BTreeSet<SessionId>,
     /// Those that wait for a slot, and those that make them wait by pausing their agent.
     pub queue: BTreeSet<SessionId>,
-    /// Those whose reaction is not true, the most urgent first.
-    pub reactions: BTreeSet<(bool, Timestamp, SessionId)>,
+    pub in_review: BTreeSet<SessionId>,
+    pub blocked: BTreeSet<SessionId>,
+    /// Those whose reaction or status comment is not true, the most urgent first.
+    pub signs: BTreeSet<(bool, Timestamp, SessionId)>,
 }
 
 impl Index {
@@ -31,10 +34,9 @@ impl Index {
         let is_queued =
             matches!(session.state, State::Pending | State::Retrying { cause: RetryCause::AgentPaused, .. });
         self.queue.extend(is_queued.then(id));
-        let can_react = setup.source(&session.key.source).is_ok_and(|source| source.reactions().is_some());
-        if can_react && session.reaction_change(&setup.policy).is_some() {
-            self.reactions.insert(reaction_rank(session));
-        }
+        self.in_review.extend(session.is_in_review().then(id));
+        self.blocked.extend((session.ending().is_none() && !session.blockers.is_empty()).then(id));
+        self.signs.extend(wanted_sign(session, setup).map(|_| sign_rank(session)));
     }
 
     /// `session` must be as it was when it was inserted.
@@ -47,7 +49,9 @@ impl Index {
         }
         self.in_slots.remove(&session.id);
         self.queue.remove(&session.id);
-        self.reactions.remove(&reaction_rank(session));
+        self.in_review.remove(&session.id);
+        self.blocked.remove(&session.id);
+        self.signs.remove(&sign_rank(session));
     }
 
     pub fn about(&self, repo: &WatchKey, id: &str) -> Option<&SessionId> {
@@ -67,6 +71,6 @@ impl Index {
     }
 }
 
-fn reaction_rank(session: &Session) -> (bool, Timestamp, SessionId) {
+fn sign_rank(session: &Session) -> (bool, Timestamp, SessionId) {
     (session.standing() == Standing::Queued, session.updated_at, session.id.clone())
 }

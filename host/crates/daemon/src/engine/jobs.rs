@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use copilotd_core::ports::{RunState, SourceResult};
-use copilotd_core::{Fact, Rescue, RunId, Session, SessionId, Shown, Signal};
+use copilotd_core::{Fact, Rescue, RunId, Session, SessionId, Signal};
 use copilotd_store::Result;
 use copilotd_store::mailbox::Request;
 use tokio::task::JoinError;
@@ -38,7 +38,8 @@ pub(super) enum Done {
     Start(RunId, std::result::Result<(), String>),
     RunCheck(RunId, std::result::Result<RunState, String>),
     RequestCheck { request_id: String, request: Request, result: std::result::Result<Signal, String> },
-    Reaction(SourceResult<Shown>),
+    Sign(SourceResult<Fact>),
+    Hook(Fact),
     Delivery(SourceResult<()>),
 }
 
@@ -92,7 +93,8 @@ impl Engine {
             Done::RequestCheck { request_id, request, result } => {
                 self.request_checked(request_id, request, result).await
             }
-            Done::Reaction(result) => self.reacted(&id, result).await,
+            Done::Sign(result) => self.sign_shown(&id, result).await,
+            Done::Hook(ran) => self.cleaned_up(&id, Ok(ran)).await,
             Done::Delivery(result) => self.delivered(&id, result).await,
         }
     }

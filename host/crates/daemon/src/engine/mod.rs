@@ -10,11 +10,13 @@ mod listings;
 mod outbox;
 mod pace;
 mod polling;
-mod reactions;
+
 mod reads;
 mod requests;
 mod runs;
 mod sightings;
+mod signs;
+mod slots;
 mod stepped;
 mod sweeps;
 mod troubles;
@@ -26,7 +28,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_core::ports::{Clock, Hint, Runner};
-use copilotd_core::{Fact, Session, SessionId, Timestamp};
+use copilotd_core::{Brakes, Fact, Session, SessionId, Timestamp};
 use copilotd_store::mailbox::Mailbox;
 use copilotd_store::{Outgoing, Result, Store, Trouble};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -73,7 +75,7 @@ pub struct Options {
 }
 
 pub enum Command {
-    /// A request may be waiting, or a run may have ended.
+    /// A request may be waiting, a run may have ended, or the pause may have changed.
     Wake,
     /// From a webhook of this source.
     Hint(String, Hint),
@@ -94,12 +96,13 @@ struct Engine {
     watches: BTreeMap<WatchKey, Watch>,
     lanes: BTreeMap<String, Lane>,
     generation: u64,
-    /// A repository has become readable or unreadable since the slots were last filled.
-    has_new_health: bool,
+    brakes: Brakes,
+    /// The brakes or the health of a repository have changed since the slots were last filled.
+    has_news_for_queue: bool,
     recording_due: Timestamp,
     mail_due: Timestamp,
     troubles: Troubles,
-    reaction_pace: reactions::Pace,
+    sign_pace: signs::Pace,
     jobs: JoinSet<Finished>,
     stopping: Option<Stopping>,
     began_at: Timestamp,
@@ -124,7 +127,7 @@ struct Tracked {
     /// A preparation that took long or was overtaken by a change, and waits for one more read.
     prepared: Option<Fact>,
     cleanup: Backoff,
-    reacting: Backoff,
+    signing: Backoff,
     is_checking_request: bool,
 }
 
@@ -195,7 +198,7 @@ impl Tracked {
             outbox: Outbox::default(),
             prepared: None,
             cleanup: Backoff::default(),
-            reacting: Backoff::default(),
+            signing: Backoff::default(),
             is_checking_request: false,
         }
     }
@@ -214,6 +217,7 @@ impl Engine {
             sessions.insert(tracked.session.id.clone(), tracked);
         }
         let now = machine.clock.now();
+        let brakes = machine.store.brakes(now).await?;
         let mut engine = Engine {
             machine,
             options,
@@ -224,11 +228,12 @@ impl Engine {
             watches: BTreeMap::new(),
             lanes: BTreeMap::new(),
             generation: 0,
-            has_new_health: false,
+            brakes,
+            has_news_for_queue: false,
             recording_due: now,
             mail_due: now,
             troubles: Troubles::new(),
-            reaction_pace: reactions::Pace::default(),
+            sign_pace: signs::Pace::default(),
             jobs: JoinSet::new(),
             stopping: None,
             began_at: now,
@@ -244,6 +249,7 @@ impl Engine {
     async fn turn(&mut self) -> Result<()> {
         self.next_turn = self.now + LONGEST_SLEEP;
         self.agenda.begin_turn(self.now);
+        self.follow_calendar().await?;
         // In this order: a run's last request must be taken before its end is.
         self.take_requests().await?;
         self.tend_runs().await?;
@@ -254,7 +260,7 @@ impl Engine {
             self.start_expiries();
             self.start_reads();
             self.start_polling();
-            self.start_reaction().await?;
+            self.start_sign().await?;
         }
         self.start_deliveries().await?;
         self.agenda.end_turn(self.now).into_iter().for_each(|time| self.wake_at(time));
@@ -287,7 +293,10 @@ impl Engine {
 
     async fn obey(&mut self, command: Command) -> Result<()> {
         match command {
-            Command::Wake => self.wake(),
+            Command::Wake => {
+                self.wake();
+                self.read_pause().await?;
+            }
             Command::Hint(source, hint) => self.take_hint(&source, hint),
             Command::Reconfigure(Ok(setup)) => {
                 self.troubles.note_reload(None, self.now);
@@ -326,7 +335,7 @@ impl Engine {
             tracked.run.check_now();
             tracked.status.keep_before(self.now);
             tracked.outbox.backoff = Backoff::default();
-            (tracked.cleanup, tracked.reacting) = Default::default();
+            (tracked.cleanup, tracked.signing) = Default::default();
         }
         self.update_watches();
         self.ids_where(|_| true).iter().for_each(|id| self.await_answer(id));

@@ -53,10 +53,7 @@ impl Engine {
         if let Some(error) = hopeless {
             // The timeline keeps the text, since it is now nowhere else.
             let reasons = &[format!("a comment could not be posted ({error}): {}", comment.body)];
-            self.machine
-                .store
-                .commit(&[Change { session, reasons, comments: &[], notices: &[], decision: None, at: now }])
-                .await?;
+            self.machine.store.commit(&[Change::of(session, reasons, now)]).await?;
             super::log(session, &reasons[0]);
         }
         self.troubles.set("commenting on", session, None, now);

@@ -4,10 +4,11 @@ use std::cmp::Reverse;
 use std::time::Duration;
 
 use copilotd_core::ports::SourceResult;
-use copilotd_core::{Duty, Fact, Fit, Policy, Review, Session, SessionId, State, Timestamp};
+use copilotd_core::{Duty, Fact, Finding, Fit, Policy, Review, Session, SessionId, State, Timestamp};
 use copilotd_store::Result;
 
 use super::pace::Pace;
+use super::sweeps::after_quiet;
 use super::watch::watch_key;
 use super::{Done, Engine, Job, Tracked};
 use crate::backoff::Backoff;
@@ -71,7 +72,10 @@ impl Reading {
 /// A queued session is read when its turn comes, so that a long queue costs no requests.
 pub fn is_followed(session: &Session, policy: &Policy) -> bool {
     session.ending().is_none()
-        && !(session.state == State::Pending && session.objection.is_none() && session.is_covered(policy))
+        && !(session.state == State::Pending
+            && session.objection.is_none()
+            && session.blockers.is_empty()
+            && session.is_covered(policy))
 }
 
 impl Engine {
@@ -144,6 +148,7 @@ impl Engine {
         let (interval, is_remote, now) = (self.interval(source), self.setup.is_remote(source), self.now);
         let session = &self.sessions[id].session;
         let is_abandoned = session.ending().is_some() && !self.watches.contains_key(&watch_key(&session.key));
+        let can_sweep = self.can_sweep(session.code().0);
         let tracked = self.tracked(id);
         tracked.job = None;
         let reading = &mut tracked.reading;
@@ -182,7 +187,14 @@ impl Engine {
         }
         let wants_echo = !has_changed_since && std::mem::take(&mut reading.wants_echo);
         // No source reports a merge in the clone, so it has to be looked for.
-        let wait = if matches!(tracked.session.review, Some(Review::Branch { .. })) { interval * 2 } else { BACKSTOP };
+        let is_in_clone = matches!(tracked.session.review, Some(Review::Branch { .. }));
+        let wait = match is_in_clone {
+            true => interval * 2,
+            false if hangs_on_the_unannounced(&fact, can_sweep) => {
+                after_quiet(now.since(tracked.session.updated_at), interval).min(BACKSTOP)
+            }
+            false => BACKSTOP,
+        };
         reading.echo_at = (wants_echo && is_remote).then(|| now + ECHO);
         (reading.backstop_at, reading.read_at) = (Some(now + wait), now);
         let rule_deleted = (fit == Some(&Fit::RuleDeleted)).then(|| {
@@ -190,7 +202,28 @@ impl Engine {
             format!("on hold, since its rule `{rule}` is gone; restore the rule, or run `copilotd session reset {key}`")
         });
         self.troubles.set("reading", &self.sessions[id].session, open_question.or(rule_deleted), now);
+        let unreadable = findings(&fact).find_map(|finding| match finding {
+            Finding::Unreadable(why) => Some(why.clone()),
+            _ => None,
+        });
+        self.troubles.set("looking for failed checks and conflicts of", &self.sessions[id].session, unreadable, now);
         self.apply(id, fact).await?;
         self.finish_preparation(id, still_matches).await
     }
+}
+
+fn findings(fact: &Fact) -> impl Iterator<Item = &Finding> {
+    let findings = if let Fact::Observed(seen) = fact { Some(&seen.findings) } else { None };
+    findings.into_iter().flat_map(|findings| [&findings.checks, &findings.conflict])
+}
+
+/// No probe shows that checks have finished, that a base has moved or that a blocker was unlinked. A sweep shows the
+/// first two, but not the end of the last check once another has failed.
+fn hangs_on_the_unannounced(fact: &Fact, can_sweep: bool) -> bool {
+    let is_open = |finding: &Finding| match finding {
+        Finding::NotAsked => false,
+        Finding::Awaited | Finding::Unreadable(_) => true,
+        Finding::Absent | Finding::Present(_) => !can_sweep,
+    };
+    findings(fact).any(is_open) || matches!(fact, Fact::Observed(seen) if !seen.blockers.is_empty())
 }

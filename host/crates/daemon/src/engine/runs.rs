@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use copilotd_core::ports::RunState;
-use copilotd_core::{Fact, Launch, RunEnd, RunId, SessionId, State, Timestamp};
+use copilotd_core::{Fact, Launch, RunId, SessionId, State, Timestamp};
 use copilotd_store::Result;
 
 use super::{Done, Engine};
@@ -19,7 +19,7 @@ pub struct RunWatch {
     check_at: Timestamp,
     stop_sent_to: Option<RunId>,
     /// Held back until the requests that the run left behind have been taken.
-    end: Option<(RunId, RunEnd)>,
+    end: Option<Fact>,
 }
 
 impl RunWatch {
@@ -52,8 +52,8 @@ impl Engine {
             let tracked = self.tracked(&id);
             if tracked.run.end.is_none() {
                 self.tend_live_run(&id).await?;
-            } else if let Some((run, end)) = tracked.run.end.take_if(|_| !tracked.is_checking_request) {
-                self.apply(&id, Fact::RunEnded(run, end)).await?;
+            } else if let Some(ended) = tracked.run.end.take_if(|_| !tracked.is_checking_request) {
+                self.apply(&id, ended).await?;
             }
         }
         Ok(())
@@ -86,13 +86,13 @@ impl Engine {
         result: std::result::Result<RunState, String>,
     ) -> Result<()> {
         self.troubles.set("watching", &self.sessions[id].session, result.clone().err(), self.now);
-        if matches!(result, Ok(RunState::Ended(_))) {
+        if matches!(result, Ok(RunState::Ended(..))) {
             self.mail_due = self.now;
         }
         let tracked = self.tracked(id);
         tracked.run.is_checking = false;
         match result {
-            Ok(RunState::Ended(end)) => tracked.run.end = Some((run, end)),
+            Ok(RunState::Ended(end, spend)) => tracked.run.end = Some(Fact::RunEnded(run, end, spend)),
             // The daemon that started it died before storing that.
             Ok(RunState::Alive) if matches!(tracked.session.state, State::Starting(_)) => {
                 self.apply(id, Fact::RunStarted(run)).await?;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use copilotd_core::ports::{Hint, SourceResult};
-use copilotd_core::{Fit, Session, SessionId};
+use copilotd_core::{Blocker, Fit, Session, SessionId};
 use copilotd_store::{Change, Result};
 
 use super::pace::Pace;
@@ -29,7 +29,7 @@ impl Engine {
         let lower = id.to_lowercase();
         let own = self.index.about(&key, &lower).cloned();
         let reviewed = self.index.with_pulls_in(&key).filter(|(pull, _)| *pull == lower).map(|(_, id)| id.clone());
-        for session in reviewed.chain(own.clone()).collect::<Vec<_>>() {
+        for session in reviewed.chain(own.clone()).chain(self.blocked_by(&key, |id| id == lower)).collect::<Vec<_>>() {
             self.tracked(&session).reading.saw_change();
         }
         let Some(watch) = self.watches.get_mut(&key) else { return };
@@ -95,8 +95,19 @@ impl Engine {
                 unread.insert(id.clone());
             }
         }
+        unread.extend(self.blocked_by(key, |id| polled.changed.contains(id)));
         self.want_reads(key, unread);
         self.queue_new(polled.sightings.into_values()).await
+    }
+
+    /// Closing a blocker changes nothing on what it blocks. `is_meant` gets an id in lower case.
+    fn blocked_by(&self, (source, repo): &WatchKey, is_meant: impl Fn(&str) -> bool) -> Vec<SessionId> {
+        let is_one = |blocker: &Blocker| blocker.repo.to_lowercase() == *repo && is_meant(&blocker.id.to_lowercase());
+        let blocked = self.index.blocked.iter().map(|id| &self.sessions[id].session);
+        blocked
+            .filter(|session| session.key.source == *source && session.blockers.iter().any(is_one))
+            .map(|session| session.id.clone())
+            .collect()
     }
 
     pub(super) fn confirm_absence(&mut self, key: &WatchKey, mut absent: BTreeSet<SessionId>) {
@@ -121,17 +132,8 @@ impl Engine {
         if new.is_empty() {
             return Ok(());
         }
-        let changes: Vec<Change> = new
-            .iter()
-            .map(|(session, reasons)| Change {
-                session,
-                reasons,
-                comments: &[],
-                notices: &[],
-                decision: None,
-                at: self.now,
-            })
-            .collect();
+        let changes: Vec<Change> =
+            new.iter().map(|(session, reasons)| Change::of(session, reasons, self.now)).collect();
         self.machine.store.commit(&changes).await?;
         for (session, [reason]) in new {
             super::log(&session, &reason);

@@ -34,6 +34,11 @@ pub struct PullStatus {
     changed_at: Timestamp,
 }
 
+/// The wait before the next look at something that has not changed for `quiet`.
+pub fn after_quiet(quiet: Duration, unit: Duration) -> Duration {
+    (quiet / 5).clamp((unit * 10).min(SHORTEST_STATUS_INTERVAL), LONGEST_STATUS_INTERVAL)
+}
+
 impl PullStatus {
     /// For when the clock has been set back.
     pub fn keep_before(&mut self, now: Timestamp) {
@@ -62,7 +67,7 @@ impl Engine {
         self.can_sweep(source) && budget.time_for(probes) > sweep_round(self.watches_of(source).count())
     }
 
-    fn can_sweep(&self, source: &str) -> bool {
+    pub(super) fn can_sweep(&self, source: &str) -> bool {
         self.setup.source(source).is_ok_and(|source| source.sweep().is_some())
     }
 
@@ -127,10 +132,10 @@ impl Engine {
         if self.options.once || !self.can_sweep(source) || !self.is_due(self.lanes[source].statuses.due()) {
             return;
         }
-        let shortest = (pace.unit() * 10).min(SHORTEST_STATUS_INTERVAL);
+        let shortest = after_quiet(Duration::ZERO, pace.unit());
         let due = |Tracked { session, status, .. }: &Tracked| {
             let quiet = status.checked_at.since(session.updated_at.max(status.changed_at));
-            status.checked_at + (quiet / 5).clamp(shortest, LONGEST_STATUS_INTERVAL)
+            status.checked_at + after_quiet(quiet, pace.unit())
         };
         let followed = self.index.with_pulls_on(source).map(|id| &self.sessions[id]);
         let followed = followed.filter(|tracked| is_followed(&tracked.session, &self.setup.policy));

@@ -208,7 +208,7 @@ impl Engine {
 
     pub(super) fn set_health(&mut self, key: &WatchKey, is_healthy: bool) {
         let (Some(watch), Some(lane)) = (self.watches.get_mut(key), self.lanes.get_mut(&key.0)) else { return };
-        self.has_new_health |= std::mem::replace(&mut watch.is_healthy, is_healthy) != is_healthy;
+        self.has_news_for_queue |= std::mem::replace(&mut watch.is_healthy, is_healthy) != is_healthy;
         if is_healthy && watch.fresh_at.replace(self.now).is_none() {
             self.recording_due = self.now;
         }

@@ -1,16 +1,15 @@
-//! Slots, worktrees, and what the passing of time brings.
+//! Worktrees, their hooks, and what the passing of time brings.
 
 use std::time::Duration;
 
 use copilotd_core::ports::SourceResult;
-use copilotd_core::{Duty, Fact, RunId, Session, SessionId, State, admit, holder_of};
+use copilotd_core::{Duty, Fact, RunId, SessionId, State, holder_of};
 use copilotd_store::Result;
 
-use super::watch::watch_key;
 use super::{Done, Engine, Job};
 use crate::backoff::Backoff;
 use crate::describe;
-use crate::gather::{plan, prepare};
+use crate::gather::{plan, prepare, run_hook};
 
 const CLEANUP_BACKOFF: Duration = Duration::from_secs(30);
 
@@ -41,41 +40,12 @@ impl Engine {
             tracked.outbox.queue.is_empty()
                 && !tracked.reading.is_wanted
                 && tracked.job.is_none()
-                && self.reaction_pace.busy_with.as_ref() != Some(&tracked.session.id)
+                && self.sign_pace.busy_with.as_ref() != Some(&tracked.session.id)
         };
         for id in self.ids_where(|tracked| tracked.session.can_be_forgotten() && is_idle(tracked)) {
             self.machine.store.forget(&id).await?;
             self.troubles.forget(|trouble| trouble.session.as_ref() == Some(&id));
             self.sessions.remove(&id).into_iter().for_each(|tracked| self.index.remove(&tracked.session));
-        }
-        Ok(())
-    }
-
-    /// A session is launched only on a fresh read, so it starts with the latest comments and only if it still matches.
-    pub(super) async fn fill_slots(&mut self) -> Result<()> {
-        let has_news = std::mem::take(&mut self.has_new_health) || self.agenda.ids().next().is_some();
-        if !has_news || self.index.in_slots.len() >= self.setup.policy.max_instances as usize {
-            return Ok(());
-        }
-        let held_back = |session: &Session| {
-            let reading = &self.sessions[&session.id].reading;
-            let is_unreadable = reading.backoff.until().is_some() && !reading.is_fresh(self.now);
-            is_unreadable || !self.watches.get(&watch_key(&session.key)).is_some_and(|watch| watch.is_healthy)
-        };
-        let admitted = admit(
-            self.index.in_slots.union(&self.index.queue).map(|id| &self.sessions[id].session),
-            &self.setup.policy,
-            held_back,
-        );
-        for id in admitted.into_iter().map(|session| session.id.clone()).collect::<Vec<_>>() {
-            let now = self.now;
-            let tracked = self.tracked(&id);
-            match tracked.job {
-                Some(_) => {}
-                None if tracked.prepared.is_some() => {}
-                None if tracked.reading.is_fresh(now) => self.apply(&id, Fact::Admitted).await?,
-                None => tracked.reading.is_wanted = true,
-            }
         }
         Ok(())
     }
@@ -93,9 +63,15 @@ impl Engine {
                 Some(Duty::Prepare(workspace)) => {
                     self.tracked(&id).job = Some(Job::Prepare);
                     let (workspace, new_id) = (workspace.clone(), (self.machine.new_id)());
+                    let runner = self.machine.runner.clone();
                     self.spawn(&id, |setup, session| async move {
-                        Done::Prepare(prepare(&setup, &session, &workspace, new_id).await)
+                        Done::Prepare(prepare(&setup, &*runner, &session, &workspace, new_id).await)
                     });
+                }
+                Some(Duty::Hook(hook)) => {
+                    self.tracked(&id).job = Some(Job::CleanUp);
+                    let (runner, call) = (self.machine.runner.clone(), session.hook_call(hook, &self.setup.policy));
+                    self.spawn(&id, |setup, _| async move { Done::Hook(run_hook(&setup, &*runner, hook, call).await) });
                 }
                 Some(Duty::CleanUp(workspace)) if may_clean_up => {
                     self.tracked(&id).job = Some(Job::CleanUp);
@@ -149,6 +125,7 @@ impl Engine {
                 (tracked.prepared, tracked.reading.is_wanted) = (Some(fact), true);
                 return Ok(());
             }
+            Ok(fact @ Fact::Prepared(_)) => return self.launch(id, fact).await,
             Ok(fact) => fact,
             Err(error) => {
                 let reading = &mut self.tracked(id).reading;
@@ -163,7 +140,8 @@ impl Engine {
 
     pub(super) async fn finish_preparation(&mut self, id: &SessionId, still_matches: bool) -> Result<()> {
         match self.tracked(id).prepared.take() {
-            Some(prepared) => self.apply(id, if still_matches { prepared } else { Fact::Interrupted }).await,
+            Some(prepared) if still_matches => self.launch(id, prepared).await,
+            Some(_) => self.apply(id, Fact::Interrupted).await,
             None => Ok(()),
         }
     }

@@ -1,7 +1,7 @@
 //! Getting a worktree ready. A failure on this machine is a failed launch; a source that cannot be asked is not.
 
-use copilotd_core::ports::{BranchPlan, BranchQuestion, ReportedHead, Setback, SourceResult};
-use copilotd_core::{Fact, HandIn, Preparation, Session, Start, Work, Workspace};
+use copilotd_core::ports::{BranchPlan, BranchQuestion, ReportedHead, Runner, Setback, SourceResult};
+use copilotd_core::{Fact, HandIn, Hook, HookCall, Preparation, Session, Start, Work, Workspace};
 
 use crate::Setup;
 
@@ -47,7 +47,13 @@ async fn branch_under_review(setup: &Setup, session: &Session) -> SourceResult<O
     Ok(setup.pull_requests(session.code().0)?.get(session.code().1, id).await?.branch)
 }
 
-pub async fn prepare(setup: &Setup, session: &Session, workspace: &Workspace, new_id: String) -> SourceResult<Fact> {
+pub async fn prepare(
+    setup: &Setup,
+    runner: &dyn Runner,
+    session: &Session,
+    workspace: &Workspace,
+    new_id: String,
+) -> SourceResult<Fact> {
     let connection = setup.connection(session.code().0)?;
     let repository = connection.repository(session.code().1).await?;
     connection.forget_repository(session.code().1).await;
@@ -59,15 +65,41 @@ pub async fn prepare(setup: &Setup, session: &Session, workspace: &Workspace, ne
     let approved = session.approval.as_ref().and_then(|approval| approval.head.as_deref());
     let reported = session.head.as_ref().map(|head| head.commit.as_str()).filter(|commit| !commit.is_empty());
     let head = reported.map(if reported == approved { ReportedHead::Exactly } else { ReportedHead::AtLeast });
-    Ok(setup.worktrees.prepare(workspace, &repository, &session.id, head).await.map_or_else(failure, |prepared| {
-        Fact::Prepared(Preparation {
+    let preparing = async {
+        let prepared = setup.worktrees.prepare(workspace, &repository, &session.id, head).await?;
+        let files = session.hooks(&setup.policy).map_or(&[][..], |hooks| &hooks.copied_files);
+        let remarks = setup.worktrees.copy_ignored(workspace, files).await?;
+        // On its own, so that it is stored as done whatever follows. The preparation is then repeated.
+        if let Some(call) = session.hook_call(Hook::AfterCreate, &setup.policy).filter(|_| !session.is_set_up) {
+            return Ok(run_hook(setup, runner, Hook::AfterCreate, Some(call)).await);
+        }
+        let before_run = session.hook_call(Hook::BeforeRun, &setup.policy);
+        if let failed @ Fact::HookRan { failure: Some(_), .. } =
+            run_hook(setup, runner, Hook::BeforeRun, before_run).await
+        {
+            return Ok(failed);
+        }
+        let (notes, rescues) = (prepared.notes, prepared.rescues);
+        Ok(Fact::Prepared(Preparation {
             new_conversation: new_id,
-            notes: prepared.notes,
-            rescues: prepared.rescues,
+            notes,
+            remarks,
+            time_left: None,
+            rescues,
             hand_in,
             user,
-        })
-    }))
+        }))
+    };
+    Ok(preparing.await.unwrap_or_else(failure))
+}
+
+/// There is no `call` for one that the config does not have, or no longer has.
+pub async fn run_hook(setup: &Setup, runner: &dyn Runner, hook: Hook, call: Option<HookCall>) -> Fact {
+    let failure = match call {
+        Some(call) => runner.run_hook(call, setup.secrets()).await.err(),
+        None => None,
+    };
+    Fact::HookRan { hook, failure }
 }
 
 fn failure(setback: Setback) -> Fact {

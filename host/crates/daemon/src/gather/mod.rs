@@ -3,6 +3,7 @@
 mod approve;
 mod create;
 mod default_branch;
+mod defects;
 mod deliver;
 mod launch;
 mod listing;
@@ -10,15 +11,17 @@ mod observe;
 mod poll;
 mod review;
 mod signals;
+mod status_comment;
 
 use copilotd_core::ports::{Roles, SourceError, SourceResult};
 use copilotd_core::{Activity, Fit, Place, Role, Session, SessionKey, Subject};
 pub use deliver::{deliver, react};
-pub use launch::{plan, prepare};
+pub use launch::{plan, prepare, run_hook};
 pub use listing::{Bookmark, list_page};
 pub use observe::observe;
 pub use poll::{PollRequest, Polled, Sighting, look_at, poll};
 pub use signals::{Unchecked, check_signal};
+pub use status_comment::show_status;
 
 use crate::Setup;
 

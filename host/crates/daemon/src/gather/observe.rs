@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use copilotd_core::ports::{Roles, SourceError, SourceResult, TrustQuestion};
 use copilotd_core::{
-    Activity, Actor, AuthorFilter, Brief, Checkout, Clearance, EventKind, Fact, Fit, Judged, Observation, Place,
-    Review, ReviewState, Rule, Session, State, Subject, Verdict, marker,
+    Activity, Actor, AuthorFilter, Blocker, Brief, ByRepair, Checkout, Clearance, EventKind, Fact, Fit, Judged,
+    Observation, Place, Review, ReviewState, Rule, Session, State, Subject, Verdict, marker,
 };
 
 use super::default_branch::Files;
@@ -16,11 +16,19 @@ use crate::connection::Connection;
 pub async fn observe(setup: &Setup, session: &Session) -> SourceResult<Fact> {
     let connection = setup.connection(&session.key.source)?;
     let _turn = connection.turn_to_read(&session.key.repo).await;
-    let (subject, ahead) = tokio::join!(
+    let (subject, ahead, blockers) = tokio::join!(
         connection.source.subject(&session.key.repo, &session.key.id),
-        read_ahead(setup, connection, session)
+        read_ahead(setup, connection, session),
+        blockers(setup, connection, session)
     );
-    conclude(setup, connection, session, subject, ahead).await
+    conclude(setup, connection, session, subject, ahead, blockers).await
+}
+
+async fn blockers(setup: &Setup, connection: &Connection, session: &Session) -> SourceResult<Vec<Blocker>> {
+    match connection.source.blockers().filter(|_| session.heeds_blockers(&setup.policy)) {
+        Some(source) => source.open_blockers(&session.key.repo, &session.key.id).await,
+        None => Ok(Vec::new()),
+    }
 }
 
 /// Before a launch, asks beside the subject for what would otherwise be asked for after it, one request at a time.
@@ -44,6 +52,7 @@ async fn conclude(
     session: &Session,
     subject: SourceResult<Subject>,
     own_activity: Option<Vec<Activity>>,
+    blockers: SourceResult<Vec<Blocker>>,
 ) -> SourceResult<Fact> {
     let key = &session.key;
     let mut subject = match subject {
@@ -60,8 +69,11 @@ async fn conclude(
     };
     let (mut brief, mut review, mut activity) = (session.brief.clone(), ReviewState::NotOpened, Vec::new());
     let mut clearance = Clearance::NoObjection;
+    let mut findings = ByRepair::default();
+    let blockers = if rule.is_some() { blockers? } else { Vec::new() };
     if session.ending().is_none() || (rule.is_some() && session.may_start_again(&subject)) {
-        review = review_state(setup, session).await?;
+        let reported;
+        (review, reported) = review_state(setup, session).await?;
         if let Some(rule) = rule {
             let mut judge = Judge { setup, connection, session, subject: &subject, rule, verdicts: Vec::new() };
             clearance = super::approve::clearance(connection, session, rule, &subject).await?;
@@ -70,7 +82,12 @@ async fn conclude(
                 Clearance::Approved(approval) => approval.text.clone(),
                 Clearance::Objected(_) => brief,
             };
-            activity = judge.new_activity(&review, own_activity).await?;
+            let new;
+            (new, findings) = tokio::join!(
+                judge.new_activity(&review, own_activity),
+                super::defects::findings(setup, session, rule, reported)
+            );
+            activity = new?;
         }
     }
     // After the subject, so that whatever head it showed is already in the worktree's history if the agent made it.
@@ -80,7 +97,17 @@ async fn conclude(
         }
         None => None,
     };
-    Ok(Fact::Observed(Box::new(Observation { subject, fit, brief, clearance, review, activity, own_commits })))
+    Ok(Fact::Observed(Box::new(Observation {
+        subject,
+        fit,
+        brief,
+        clearance,
+        review,
+        activity,
+        own_commits,
+        findings,
+        blockers,
+    })))
 }
 
 struct Judge<'a> {

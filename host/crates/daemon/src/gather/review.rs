@@ -5,15 +5,16 @@ use copilotd_core::{PullRequest, PullRequestState, Review, ReviewState, Session}
 
 use crate::Setup;
 
-pub async fn review_state(setup: &Setup, session: &Session) -> SourceResult<ReviewState> {
+/// Also gives the pull request, if the session had reported one and that is open.
+pub async fn review_state(setup: &Setup, session: &Session) -> SourceResult<(ReviewState, Option<PullRequest>)> {
     let pulls = setup.source(session.code().0)?.pull_requests();
-    Ok(match (&session.review, pulls, session.checkout.workspace()) {
+    let state = match (&session.review, pulls, session.checkout.workspace()) {
         (Some(Review::PullRequest { id, .. }), Some(pulls), _) => match pulls.get(session.code().1, id).await {
             Err(SourceError::Gone | SourceError::Rejected(_)) => ReviewState::Missing,
             found => match found? {
                 PullRequest { state: PullRequestState::Merged, .. } => ReviewState::Merged,
                 PullRequest { state: PullRequestState::Closed, .. } => ReviewState::Closed,
-                open => ReviewState::Open(review_of(open)),
+                open => return Ok((ReviewState::Open(review_of(open.clone())), Some(open))),
             },
         },
         // A working agent may move its branch anywhere for a moment.
@@ -28,7 +29,8 @@ pub async fn review_state(setup: &Setup, session: &Session) -> SourceResult<Revi
             find_own(pulls, session).await?.map_or(ReviewState::NotOpened, ReviewState::Open)
         }
         _ => ReviewState::NotOpened,
-    })
+    };
+    Ok((state, None))
 }
 
 /// The open pull request from the branch that the session pushes to, other than the one that the session is about.

@@ -2,7 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use copilotd_core::ports::{Page, PullRequests, Roles, Source, SourceError, SourceResult, Sweep, Timeline, Webhooks};
+use copilotd_core::ports::{
+    CheckState, Checks, CommentEdits, Page, PullRequests, Roles, Source, SourceError, SourceResult, Sweep, Timeline,
+    Webhooks,
+};
 use copilotd_core::{Activity, Actor, Anchor, Emoji, EventKind, PullRequestState, Reaction, Role, Subject, marker};
 
 use super::{Check, ensure};
@@ -60,6 +63,10 @@ pub async fn source(source: &WasmSource, Sample { repo, write_on }: Sample<'_>) 
             if source.has("timeline") {
                 checks.push(Check::of("timeline", probe.timeline(issue).await));
             }
+            if let Some(blockers) = source.blockers() {
+                let open = text(blockers.open_blockers(repo, &issue.id).await);
+                checks.push(Check::of("blockers", open.map(|open| format!("open: {}", open.len()))));
+            }
         }
     }
     if let Some(pulls) = source.pull_requests() {
@@ -75,6 +82,9 @@ pub async fn source(source: &WasmSource, Sample { repo, write_on }: Sample<'_>) 
         None => checks.push(Check::skipped("writing", "--write-on names a subject that may be commented on")),
         Some(id) => {
             checks.push(Check::of("posting", probe.post(id).await));
+            if let Some(edits) = source.comment_edits() {
+                checks.push(Check::of("editing", probe.edit(edits, id).await));
+            }
             if source.reactions().is_some() {
                 checks.push(Check::of("reactions", text(probe.react(id).await).and_then(|outcome| outcome)));
             }
@@ -199,17 +209,43 @@ impl Probe<'_> {
             ))
         };
         let mut checks = vec![Check::of("pull requests", reading.await)];
-        if self.source.has("checks") {
-            let listed = text(self.source.checks(repo, &pull.head_commit).await).and_then(|found| {
-                ensure(are_distinct(found.iter().map(|check| &check.name)), "a check is listed twice")?;
-                let shown = found.iter().map(|check| {
-                    format!("{} {}", check.name, format!("{:?}", check.state).replace("CheckState::", ""))
-                });
-                Ok([format!("checks: {}", found.len())].into_iter().chain(shown).collect::<Vec<_>>().join(", "))
-            });
-            checks.push(Check::of("checks", listed));
+        if let Some(source) = self.source.checks() {
+            checks.push(Check::of("checks", self.checks(source, pulls, &subject.id).await));
         }
         checks
+    }
+
+    async fn checks(&self, source: &dyn Checks, pulls: &dyn PullRequests, id: &str) -> Outcome {
+        let head = text(pulls.get(self.repo, id).await)?
+            .ends
+            .ok_or("a pull request needs `base` and `head-commit`")?
+            .head_commit;
+        let found = text(source.list(self.repo, &head).await)?;
+        ensure(are_distinct(found.iter().map(|check| &check.id)), "a check is listed twice")?;
+        if let Some(failed) = found.iter().find(|check| check.state == CheckState::Failed) {
+            text(source.log(self.repo, &head, &failed.id).await)?;
+        }
+        let shown = found.iter().map(|check| format!("{} {:?}", check.name, check.state));
+        Ok([format!("checks: {}", found.len())].into_iter().chain(shown).collect::<Vec<_>>().join(", "))
+    }
+
+    async fn edit(&self, edits: &dyn CommentEdits, id: &str) -> Outcome {
+        let last = async || {
+            text(Source::activity(self.source, self.repo, id).await)?.pop().ok_or(String::from("it has no comments"))
+        };
+        let before = last().await?;
+        ensure(
+            marker::was_posted("contract-", std::slice::from_ref(&before)),
+            "the last comment is not the one that was posted",
+        )?;
+        let body = marker::mark("Edited by `copilotd plugin test`.", "contract", "edit");
+        text(edits.edit(self.repo, id, &before.id, &body).await)?;
+        let after = last().await?;
+        ensure(
+            after.id == before.id && after.body.trim() == body,
+            "the comment does not read back with its id and its new text",
+        )?;
+        Ok("it is changed in place".into())
     }
 
     async fn post(&self, id: &str) -> Outcome {

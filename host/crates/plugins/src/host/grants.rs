@@ -23,6 +23,7 @@ pub(crate) struct Grants {
 #[derive(Default)]
 pub(crate) struct Requested {
     servers: Vec<Server>,
+    may_download: bool,
     folders: HashMap<String, PathBuf>,
 }
 
@@ -56,6 +57,7 @@ impl Requested {
                     });
                     requested.servers.push(Server { address, is_operators, credential: credential.transpose()? });
                 }
+                Capability::Downloads => requested.may_download = true,
                 Capability::Folder { setting } => match settings.remove(setting) {
                     Some(Value::String(path)) if !path.trim().is_empty() => {
                         requested.folders.insert(setting.clone(), resolve_path(base, Path::new(path.trim())));
@@ -87,7 +89,9 @@ impl Requested {
             }
             origins.push(url.origin());
         }
-        Ok(Grants { http: Http::new(origins, credentials, tape), folders: self.folders })
+        let mut http = Http::new(origins, credentials, tape);
+        http.may_download = self.may_download;
+        Ok(Grants { http, folders: self.folders })
     }
 }
 

@@ -1,5 +1,6 @@
 //! A plugin's requests: checked against its grants, given their credential, made conditional, and bounded.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -19,6 +20,7 @@ use crate::bindings::imported::types::Error;
 const TIMEOUT: Duration = Duration::from_secs(15);
 const TIMEOUT_WITH_FILES: Duration = Duration::from_secs(60);
 pub const LARGEST_BODY: usize = 32 << 20;
+const LARGEST_END: usize = 1 << 20;
 const RESERVED_HEADERS: [&str; 4] = ["authorization", "proxy-authorization", "cookie", "host"];
 
 pub struct Http {
@@ -30,6 +32,8 @@ pub struct Http {
     pub tape: Option<Arc<Tape>>,
     /// So it waits longer.
     pub carries_files: bool,
+    /// A download may be redirected beyond `origins`.
+    pub may_download: bool,
     credentials: Vec<Credential>,
     /// Built on first use, since that fails on a machine with no root certificates.
     client: OnceCell<Client>,
@@ -42,6 +46,13 @@ struct Checked<'a> {
     credential: Option<&'a Credential>,
 }
 
+/// How much of a body is wanted.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Whole,
+    End(u32),
+}
+
 impl Http {
     pub fn new(origins: Vec<Origin>, credentials: Vec<Credential>, tape: Option<Arc<Tape>>) -> Http {
         Http {
@@ -51,30 +62,35 @@ impl Http {
             origins,
             tape,
             carries_files: false,
+            may_download: false,
             credentials,
             client: OnceCell::new(),
         }
     }
 
     /// The outer error is a request beyond the grants, which ends the call.
-    pub async fn send(&self, request: &Request) -> Result<Result<Response, Error>, String> {
+    pub async fn send(&self, request: &Request, extent: Extent) -> Result<Result<Response, Error>, String> {
         let checked = self.check(request)?;
         if let Some(played) = self.tape.as_ref().and_then(|tape| tape.play(request)) {
             return played.map(Ok);
         }
-        let response = self.ask(checked, request).await;
+        let response = self.ask(checked, request, extent).await;
         self.tape.iter().zip(&response).for_each(|(tape, response)| tape.record(request, response));
         Ok(response)
     }
 
-    async fn ask(&self, checked: Checked<'_>, request: &Request) -> Result<Response, Error> {
+    async fn ask(&self, checked: Checked<'_>, request: &Request, extent: Extent) -> Result<Response, Error> {
         let Checked { method, url, mut headers, credential } = checked;
         let is_open =
             || self.gate.closed_until(&request.url).map_or(Ok(()), |until| Err(Error::RateLimited(Some(until))));
         is_open()?;
         self.budget.spend().await;
         is_open()?;
-        let place = self.responses.get().and_then(|responses| Some((responses, responses.key(request)?)));
+        let place = self
+            .responses
+            .get()
+            .filter(|_| extent == Extent::Whole)
+            .and_then(|responses| Some((responses, responses.key(request)?)));
         let kept = match &place {
             Some((responses, key)) => responses.get(key).await,
             None => None,
@@ -88,7 +104,12 @@ impl Http {
             headers.insert(name, secret.insert(value).clone());
         }
         let server = url.origin().ascii_serialization();
-        let response = self.exchange(method, url, headers, request.body.clone()).await;
+        let mut response = self.exchange(method, url.clone(), headers, request.body.clone(), extent).await;
+        if let (Extent::End(_), Ok(Some(first))) = (extent, &response)
+            && let Some(elsewhere) = self.download_address(&url, first)?
+        {
+            response = self.exchange(Method::GET, elsewhere, HeaderMap::new(), Vec::new(), extent).await;
+        }
         let response = response.map_err(|why| Error::Transient(format!("no answer from {server}: {why}")))?;
         let mut response = response.ok_or(Error::TooLarge)?;
         credential.iter().zip(&secret).for_each(|(credential, secret)| credential.scrub(secret, &mut response));
@@ -102,6 +123,17 @@ impl Http {
             _ => {}
         }
         Ok(response)
+    }
+
+    /// Where `response` redirects to, if it does.
+    fn download_address(&self, asked: &Url, response: &Response) -> Result<Option<Url>, Error> {
+        let location =
+            response.headers.iter().find(|(name, _)| name == "location").filter(|_| response.status / 100 == 3);
+        let Some(url) = location.and_then(|(_, location)| asked.join(location).ok()) else { return Ok(None) };
+        match self.origins.contains(&url.origin()) || (self.may_download && url.scheme() == "https") {
+            true => Ok(Some(url)),
+            false => Err(Error::Rejected(format!("it may not download from {}", url.origin().ascii_serialization()))),
+        }
     }
 
     /// One that is missing is reported by the request that needs it.
@@ -158,6 +190,7 @@ impl Http {
         url: Url,
         headers: HeaderMap,
         body: Vec<u8>,
+        extent: Extent,
     ) -> Result<Option<Response>, String> {
         let mut request = self.client().await?.request(method, url).headers(headers);
         if !body.is_empty() {
@@ -167,7 +200,11 @@ impl Http {
         let shown = incoming.headers().iter().filter(|(name, _)| *name != "set-cookie");
         let headers = shown.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into()))).collect();
         let status = incoming.status().as_u16();
-        Ok(read_body(incoming, LARGEST_BODY).await?.map(|body| Response { status, headers, body }))
+        let body = match extent {
+            Extent::Whole => read_body(incoming, LARGEST_BODY).await?,
+            Extent::End(bytes) => Some(read_end(incoming, LARGEST_END.min(bytes as usize)).await?),
+        };
+        Ok(body.map(|body| Response { status, headers, body }))
     }
 }
 
@@ -181,6 +218,15 @@ pub async fn read_body(mut incoming: reqwest::Response, largest: usize) -> Resul
         body.extend_from_slice(&chunk);
     }
     Ok(Some(body))
+}
+
+async fn read_end(mut incoming: reqwest::Response, bytes: usize) -> Result<Vec<u8>, String> {
+    let mut end = VecDeque::new();
+    while let Some(chunk) = incoming.chunk().await.map_err(root_cause)? {
+        end.extend(&chunk[..]);
+        end.drain(..end.len().saturating_sub(bytes));
+    }
+    Ok(end.into())
 }
 
 pub fn root_cause(error: reqwest::Error) -> String {
@@ -206,6 +252,22 @@ mod tests {
             credential: credential.map(String::from),
         };
         Http::new(servers.iter().map(Url::origin).collect(), credentials, None).check(&request).err()
+    }
+
+    #[test]
+    fn a_download_leaves_the_granted_servers_only_with_the_capability_and_encryption() {
+        let asked = Url::parse("http://forge.test/logs").unwrap();
+        let mut http = Http::new(vec![asked.origin()], Vec::new(), None);
+        let follows = |http: &Http| {
+            ["/file", "https://files.test/a", "http://files.test/a", "file:///a"].map(|to| {
+                let response =
+                    Response { status: 302, headers: vec![("location".into(), to.into())], body: Vec::new() };
+                http.download_address(&asked, &response).is_ok_and(|url| url.is_some())
+            })
+        };
+        assert_eq!(follows(&http), [true, false, false, false]);
+        http.may_download = true;
+        assert_eq!(follows(&http), [true, true, false, false]);
     }
 
     #[test]

@@ -104,6 +104,19 @@ impl Call {
         }
     }
 
+    async fn request(
+        &mut self,
+        request: http::Request,
+        extent: http::Extent,
+    ) -> Result<Result<http::Response, types::Error>> {
+        let grants = self.grants()?;
+        spend(&mut self.requests, 1, MOST_REQUESTS, "requests")?;
+        let response = grants.http.send(&request, extent).await.map_err(wasmtime::Error::msg)?;
+        let was_answered = response.as_ref().is_ok_and(|response| response.status < 500);
+        self.last_request = was_answered.then(|| http::Request { body: Vec::new(), ..request });
+        Ok(response)
+    }
+
     fn grants(&self) -> Result<Arc<Grants>> {
         let Context::Granted(grants) = &self.context else {
             bail!("only a source or a chat platform may use HTTP and files")
@@ -170,12 +183,15 @@ impl clock::Host for Call {
 
 impl imported::http::Host for Call {
     async fn send(&mut self, request: http::Request) -> Result<Result<http::Response, types::Error>> {
-        let grants = self.grants()?;
-        spend(&mut self.requests, 1, MOST_REQUESTS, "requests")?;
-        let response = grants.http.send(&request).await.map_err(wasmtime::Error::msg)?;
-        let was_answered = response.as_ref().is_ok_and(|response| response.status < 500);
-        self.last_request = was_answered.then(|| http::Request { body: Vec::new(), ..request });
-        Ok(response)
+        self.request(request, http::Extent::Whole).await
+    }
+
+    async fn download_end(
+        &mut self,
+        request: http::Request,
+        bytes: u32,
+    ) -> Result<Result<http::Response, types::Error>> {
+        self.request(http::Request { method: "GET".into(), ..request }, http::Extent::End(bytes)).await
     }
 }
 

@@ -7,7 +7,7 @@ use copilotd_core::text::one_line;
 use copilotd_core::{Launch, LaunchMode, Purpose};
 use semver::Version;
 
-use super::probe::NAMES_SINCE;
+use super::probe::{NAMES_SINCE, USAGE_SINCE};
 use super::reminder;
 use super::trust::TrustedFolders;
 use crate::folder::RunFolder;
@@ -30,7 +30,10 @@ pub fn prepare(launch: &Launch, folder: &RunFolder, version: Option<Version>) ->
     let mut args = flags(launch);
     // Naming a conversation that exists is an error.
     let is_new = !super::conversations_folder().join(&launch.conversation).exists();
-    let name = launch.name.as_deref().filter(|_| is_new && version.is_some_and(|version| version >= NAMES_SINCE));
+    let name = launch.name.as_deref().filter(|_| is_new && version >= Some(NAMES_SINCE));
+    args.extend(
+        (version >= Some(USAGE_SINCE)).then(|| format!("--usage-output-file={}", folder.usage_file().display())),
+    );
     args.extend(name.and_then(acceptable_name).map(|name| format!("--name={name}")));
     if launch.purpose != Purpose::Control {
         let plugin = folder.0.join("plugin");

@@ -12,6 +12,7 @@ use super::{PROGRAM, Server};
 
 pub const CONNECTS_SINCE: Version = Version::new(1, 0, 32);
 pub(crate) const NAMES_SINCE: Version = Version::new(1, 0, 35);
+pub(crate) const USAGE_SINCE: Version = Version::new(1, 0, 80);
 const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Debug, PartialEq, Eq)]

@@ -5,8 +5,8 @@ use std::{fs, io};
 
 use serde_json::{Value, json};
 
-use super::events;
 use crate::Entry;
+use crate::events::Dialect;
 use crate::folder::{Mark, RunFolder};
 use crate::tail::Tail;
 
@@ -41,7 +41,8 @@ pub(crate) fn answer(folder: &RunFolder, event: &Value) -> io::Result<Value> {
     let so_far = fs::read_to_string(&counter).ok().and_then(|count| count.parse().ok());
     let so_far: u32 = so_far.filter(|_| event["stop_hook_active"] != false).unwrap_or(0);
     if so_far >= MOST_REMINDERS {
-        let length = folder.spec().and_then(|spec| fs::metadata(spec.events?.file).ok()).map_or(0, |log| log.len());
+        let length =
+            folder.spec().and_then(|spec| fs::metadata(spec.events?.tail.file).ok()).map_or(0, |log| log.len());
         return fs::write(folder.0.join(IDLE), length.to_string()).map(|()| allow());
     }
     fs::write(counter, (so_far + 1).to_string())?;
@@ -53,8 +54,9 @@ pub(crate) fn has_given_up(folder: &RunFolder, log: &Path) -> bool {
     let Some(since) = fs::read_to_string(folder.0.join(IDLE)).ok().and_then(|length| length.parse().ok()) else {
         return false;
     };
-    let is_told =
-        Tail::new(log.into(), since).new_lines().any(|line| matches!(events::entry(&line), Some(Entry::Prompt { .. })));
+    let is_told = Tail::new(log.into(), since)
+        .new_lines()
+        .any(|line| matches!(Dialect::Copilot.entries(line)[..], [Entry::Prompt { .. }]));
     if is_told {
         let _ = fs::remove_file(folder.0.join(IDLE));
     }

@@ -1,6 +1,7 @@
 //! The JSON of REST replies, with every field that GitHub's OpenAPI description requires.
 
 mod accounts;
+mod checks;
 mod issues;
 mod pulls;
 mod repository;

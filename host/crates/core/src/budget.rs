@@ -1,0 +1,199 @@
+//! What runs have used, and whether another may start.
+
+use std::collections::BTreeMap;
+use std::iter::Sum;
+use std::ops::Add;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Day, Policy, Session};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spend {
+    pub runs: u64,
+    pub millis: u64,
+    pub tokens: u64,
+    /// Some models cost a fraction of a request.
+    pub premium_thousandths: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Measure {
+    Runs,
+    Minutes,
+    Tokens,
+    PremiumRequests,
+}
+
+/// The limits that are set, in the units of [`Spend`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Budget(pub BTreeMap<Measure, u64>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BudgetScope {
+    Session,
+    RulesDay,
+    Day,
+}
+
+/// A limit that has been reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shortfall {
+    pub scope: BudgetScope,
+    pub measure: Measure,
+    pub limit: u64,
+}
+
+/// What has been spent on one day.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ledger {
+    pub day: Day,
+    by_rule: BTreeMap<String, Spend>,
+}
+
+impl Spend {
+    pub const ONE_RUN: Spend = Spend { runs: 1, millis: 0, tokens: 0, premium_thousandths: 0 };
+
+    pub fn of(self, measure: Measure) -> u64 {
+        match measure {
+            Measure::Runs => self.runs,
+            Measure::Minutes => self.millis,
+            Measure::Tokens => self.tokens,
+            Measure::PremiumRequests => self.premium_thousandths,
+        }
+    }
+
+    /// In the unit that people use.
+    pub fn amount(self, measure: Measure) -> f64 {
+        measure.amount(self.of(measure))
+    }
+}
+
+impl Add for Spend {
+    type Output = Spend;
+
+    fn add(self, other: Spend) -> Spend {
+        Spend {
+            runs: self.runs.saturating_add(other.runs),
+            millis: self.millis.saturating_add(other.millis),
+            tokens: self.tokens.saturating_add(other.tokens),
+            premium_thousandths: self.premium_thousandths.saturating_add(other.premium_thousandths),
+        }
+    }
+}
+
+impl Sum for Spend {
+    fn sum<I: Iterator<Item = Spend>>(all: I) -> Spend {
+        all.fold(Spend::default(), Add::add)
+    }
+}
+
+impl Measure {
+    pub const ALL: [Measure; 4] = [Measure::Runs, Measure::Minutes, Measure::Tokens, Measure::PremiumRequests];
+
+    /// As the config has it.
+    pub fn key(self) -> &'static str {
+        if self == Measure::PremiumRequests { "premiumRequests" } else { self.name() }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Measure::Runs => "runs",
+            Measure::Minutes => "minutes",
+            Measure::Tokens => "tokens",
+            Measure::PremiumRequests => "premium requests",
+        }
+    }
+
+    /// From the unit that people use to that of [`Spend`].
+    pub fn units(self, amount: f64) -> u64 {
+        (amount * self.scale()).round() as u64
+    }
+
+    /// The other way, to three decimals.
+    pub fn amount(self, units: u64) -> f64 {
+        (units as f64 / self.scale() * 1000.0).round() / 1000.0
+    }
+
+    fn scale(self) -> f64 {
+        match self {
+            Measure::Runs | Measure::Tokens => 1.0,
+            Measure::Minutes => 60_000.0,
+            Measure::PremiumRequests => 1000.0,
+        }
+    }
+}
+
+impl Ledger {
+    pub fn new(day: Day) -> Ledger {
+        Ledger { day, by_rule: BTreeMap::new() }
+    }
+
+    pub fn charge(&mut self, rule: &str, spend: Spend) {
+        let spent = self.by_rule.entry(rule.to_lowercase()).or_default();
+        *spent = *spent + spend;
+    }
+
+    pub fn total(&self) -> Spend {
+        self.by_rule.values().copied().sum()
+    }
+
+    fn of_rule(&self, rule: &str) -> Spend {
+        self.by_rule.get(&rule.to_lowercase()).copied().unwrap_or_default()
+    }
+}
+
+impl Shortfall {
+    /// Completes "The budget …".
+    pub fn description(&self) -> String {
+        let scope = if self.scope == BudgetScope::Session { "this session" } else { "today" };
+        format!("of {} for {scope} is spent", self.measure.name())
+    }
+
+    pub(crate) fn advice(&self, session: &Session) -> String {
+        let (key, limit) = (self.measure.key(), self.measure.amount(self.limit));
+        match self.scope {
+            BudgetScope::Session => format!(
+                "`budget.perSession.{key}` is {limit}. Raise it, or run `copilotd session reset {}`",
+                session.key.for_shell()
+            ),
+            BudgetScope::RulesDay => {
+                format!("Its rule's `budget.perDay.{key}` is {limit}. Raise it, or wait for midnight UTC")
+            }
+            BudgetScope::Day => format!("`budget.perDay.{key}` is {limit}. Raise it, or wait for midnight UTC"),
+        }
+    }
+}
+
+impl Session {
+    /// The first limit that keeps it from another run.
+    pub fn shortfall(&self, policy: &Policy, ledger: &Ledger) -> Option<Shortfall> {
+        self.accounts(policy, ledger).find_map(|(scope, budget, spent)| {
+            let (&measure, &limit) = budget.0.iter().find(|(measure, limit)| spent.of(**measure) >= **limit)?;
+            Some(Shortfall { scope, measure, limit })
+        })
+    }
+
+    /// How long its next run may take before a budget is spent.
+    pub fn time_left(&self, policy: &Policy, ledger: &Ledger) -> Option<Duration> {
+        let left = |(_, budget, spent): (_, &Budget, Spend)| {
+            Some(budget.0.get(&Measure::Minutes)?.saturating_sub(spent.millis))
+        };
+        self.accounts(policy, ledger).filter_map(left).min().map(Duration::from_millis)
+    }
+
+    fn accounts<'a>(
+        &self,
+        policy: &'a Policy,
+        ledger: &Ledger,
+    ) -> impl Iterator<Item = (BudgetScope, &'a Budget, Spend)> {
+        policy.rule(&self.rule).into_iter().flat_map(move |rule| {
+            [
+                (BudgetScope::Session, &rule.session_budget, self.spent),
+                (BudgetScope::RulesDay, &rule.daily_budget, ledger.of_rule(&rule.name)),
+                (BudgetScope::Day, &policy.daily_budget, ledger.total()),
+            ]
+        })
+    }
+}

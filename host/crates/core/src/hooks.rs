@@ -1,0 +1,92 @@
+//! The operator's commands around a worktree's life.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::one_line;
+use crate::{Policy, Session, Workspace};
+
+const LONGEST_VALUE: usize = 2000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Hook {
+    AfterCreate,
+    BeforeRun,
+    AfterRun,
+    BeforeRemove,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct WorkspaceHooks {
+    pub commands: BTreeMap<Hook, String>,
+    pub timeout: Duration,
+    /// Ignored files of the clone, by their paths in it.
+    pub copied_files: Vec<String>,
+    pub apply_to_forks: bool,
+}
+
+/// What others wrote is only in `variables`, never in `command`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HookCall {
+    /// The same when an attempt is repeated, so that what a crash left of the first can be ended.
+    pub id: String,
+    pub command: String,
+    pub folder: PathBuf,
+    pub variables: Vec<(&'static str, String)>,
+    pub hidden_variables: Vec<String>,
+    pub timeout: Duration,
+}
+
+impl Hook {
+    /// As the config has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Hook::AfterCreate => "afterCreate",
+            Hook::BeforeRun => "beforeRun",
+            Hook::AfterRun => "afterRun",
+            Hook::BeforeRemove => "beforeRemove",
+        }
+    }
+}
+
+impl Session {
+    /// `None` where none apply. A session whose rule is gone still gets the global ones, which may have things to undo.
+    pub fn hooks<'a>(&self, policy: &'a Policy) -> Option<&'a WorkspaceHooks> {
+        let hooks = policy.rule(&self.rule).map_or(&policy.hooks, |rule| &rule.hooks);
+        (!self.checkout.on_disk()?.is_foreign || hooks.apply_to_forks).then_some(hooks)
+    }
+
+    pub fn hook_call(&self, hook: Hook, policy: &Policy) -> Option<HookCall> {
+        let (hooks, workspace) = self.hooks(policy).zip(self.checkout.on_disk())?;
+        Some(HookCall {
+            id: format!("{}.{}.{}", self.id.0, self.run_count, hook.name()),
+            command: hooks.commands.get(&hook)?.clone(),
+            folder: workspace.path.clone(),
+            variables: self.hook_variables(hook, workspace),
+            hidden_variables: policy.foreign_secrets(&[&self.key.source, self.code().0]),
+            timeout: hooks.timeout,
+        })
+    }
+
+    fn hook_variables(&self, hook: Hook, workspace: &Workspace) -> Vec<(&'static str, String)> {
+        let line = |text: Option<&str>| one_line(text.unwrap_or_default(), LONGEST_VALUE);
+        vec![
+            ("COPILOTD_HOOK", hook.name().into()),
+            ("COPILOTD_KEY", self.key.to_string()),
+            ("COPILOTD_SOURCE", self.key.source.clone()),
+            ("COPILOTD_REPO", self.key.repo.clone()),
+            ("COPILOTD_ID", self.key.id.clone()),
+            ("COPILOTD_TITLE", line(Some(&self.brief.title))),
+            ("COPILOTD_URL", line(self.subject.url.as_deref())),
+            ("COPILOTD_RULE", self.rule.clone()),
+            ("COPILOTD_STATUS", self.status().to_string()),
+            ("COPILOTD_PULL_REQUEST", line(self.any_pull_request_id())),
+            ("COPILOTD_BRANCH", line(workspace.branch())),
+            ("COPILOTD_WORKTREE", workspace.path.display().to_string()),
+            ("COPILOTD_CLONE", workspace.clone.display().to_string()),
+        ]
+    }
+}

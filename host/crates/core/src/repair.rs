@@ -1,0 +1,150 @@
+//! What keeps a pull request from being merged, and can be put right without a person.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Message, Session, State};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repair {
+    Checks,
+    Conflict,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Defect {
+    FailedChecks { head: String, checks: Vec<FailedCheck> },
+    Conflict(Conflict),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FailedCheck {
+    /// Another for each attempt.
+    pub id: String,
+    pub name: String,
+    /// Its summary and the end of its log, as far as the source has them.
+    pub output: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Conflict {
+    pub base: String,
+    pub base_commit: String,
+    pub head_commit: String,
+    pub files: Vec<String>,
+}
+
+/// What a read says about one kind of defect.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Finding {
+    #[default]
+    NotAsked,
+    Unreadable(String),
+    /// Checks are still running, or the forge is still working it out.
+    Awaited,
+    Absent,
+    Present(Defect),
+}
+
+/// One value for each kind.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ByRepair<T> {
+    pub checks: T,
+    pub conflict: T,
+}
+
+/// A clean spell does not reset the count, or a flapping check would have no bound.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attempts {
+    pub runs: u32,
+    /// The mark of the defect that the last of them was given.
+    pub answered: Option<String>,
+    /// It is there now, and has no runs left.
+    pub is_stuck: bool,
+    pub limit_announced: bool,
+}
+
+impl Repair {
+    pub const ALL: [Repair; 2] = [Repair::Checks, Repair::Conflict];
+
+    pub fn problem(self) -> &'static str {
+        match self {
+            Repair::Checks => "failed checks",
+            Repair::Conflict => "merge conflicts",
+        }
+    }
+
+    pub fn setting(self) -> &'static str {
+        match self {
+            Repair::Checks => "maxCheckFixes",
+            Repair::Conflict => "maxConflictFixes",
+        }
+    }
+}
+
+impl Defect {
+    pub fn repair(&self) -> Repair {
+        match self {
+            Defect::FailedChecks { .. } => Repair::Checks,
+            Defect::Conflict(_) => Repair::Conflict,
+        }
+    }
+
+    /// The same for as long as it is the same occurrence.
+    pub(crate) fn mark(&self) -> String {
+        match self {
+            Defect::FailedChecks { head, checks } => {
+                checks.iter().fold(head.clone(), |mark, check| mark + " " + &check.id)
+            }
+            Defect::Conflict(conflict) => format!("{} {}", conflict.base_commit, conflict.head_commit),
+        }
+    }
+}
+
+impl<T> ByRepair<T> {
+    pub fn of(&self, repair: Repair) -> &T {
+        match repair {
+            Repair::Checks => &self.checks,
+            Repair::Conflict => &self.conflict,
+        }
+    }
+
+    pub(crate) fn of_mut(&mut self, repair: Repair) -> &mut T {
+        match repair {
+            Repair::Checks => &mut self.checks,
+            Repair::Conflict => &mut self.conflict,
+        }
+    }
+}
+
+impl Session {
+    /// A run has been given it, or the next one will be.
+    pub fn knows(&self, defect: &Defect) -> bool {
+        let mark = defect.mark();
+        self.repairs.of(defect.repair()).answered.as_ref() == Some(&mark)
+            || self.defects().any(|known| known.mark() == mark)
+    }
+
+    /// A working agent is left to it. One that is about to be told of a defect has that confirmed first.
+    pub fn is_open_to_defects(&self) -> bool {
+        match self.state {
+            State::WaitingForFeedback | State::WaitingForReview => self.hold.is_none(),
+            State::Pending | State::Preparing => self.defects().next().is_some(),
+            _ => false,
+        }
+    }
+
+    pub fn stuck_repair(&self) -> Option<Repair> {
+        let is_waiting = matches!(self.state, State::WaitingForFeedback | State::WaitingForReview);
+        Repair::ALL.into_iter().find(|repair| is_waiting && self.repairs.of(*repair).is_stuck)
+    }
+
+    fn defects(&self) -> impl Iterator<Item = &Defect> {
+        self.inbox.iter().filter_map(|feedback| feedback.message.defect())
+    }
+}
+
+impl Message {
+    pub(crate) fn defect(&self) -> Option<&Defect> {
+        if let Message::Defect(defect) = self { Some(defect) } else { None }
+    }
+}

@@ -1,0 +1,75 @@
+use std::time::Duration;
+
+use copilotd_core::*;
+
+use crate::scenario::*;
+
+const SECOND: Duration = Duration::from_secs(1);
+
+fn waiting() -> Scenario {
+    let mut it = Scenario::waiting();
+    it.policy.feedback_delay = 3 * SECOND;
+    it.wait(MINUTE);
+    it
+}
+
+#[test]
+fn each_piece_of_feedback_extends_the_wait_for_more_up_to_four_times_the_delay() {
+    let mut it = waiting();
+    for number in 0..11 {
+        it.hear(&number.to_string(), Verdict::Allow);
+        assert_eq!(it.wait(SECOND), Status::WaitingForFeedback);
+    }
+    assert_eq!(it.session.next_deadline(&it.policy), Some(it.now + SECOND));
+    assert_eq!((it.wait(SECOND), it.session.redispatch_count), (Status::Pending, 1));
+}
+
+#[test]
+fn the_delay_counts_from_when_it_was_written() {
+    for (age, status) in [(2999, Status::WaitingForFeedback), (3000, Status::Pending)] {
+        let mut it = waiting();
+        let published_at = Some(Timestamp(it.now.0 - age));
+        let activity = Activity {
+            id: "1".into(),
+            kind: ActivityKind::Comment,
+            author: actor("someone"),
+            body: "Yes.".into(),
+            published_at,
+        };
+        let judged =
+            Judged { place: Place::Issue, activity, verdict: Verdict::Allow(String::new()), is_by_own_account: false };
+        assert_eq!(it.observe(|seen| seen.activity.push(judged)), status);
+        assert_eq!(it.wait(Duration::from_millis(1)), Status::Pending);
+    }
+}
+
+#[test]
+fn a_repair_that_is_retried_counts_once_and_a_comment_beside_it_counts_as_a_round() {
+    let mut it = Scenario::waiting();
+    it.policy.rules[0].most_repairs.checks = 1;
+    let failure = Finding::Present(Defect::FailedChecks { head: "c0ffee".into(), checks: Vec::new() });
+    assert_eq!(it.observe(|seen| seen.findings.checks = failure.clone()), Status::Pending);
+    it.hear("Also this.", Verdict::Allow);
+    assert_eq!(
+        (it.observe(|seen| seen.findings.checks = Finding::Absent), it.session.redispatch_count),
+        (Status::Pending, 1)
+    );
+
+    it.launch();
+    it.sign_off(Signal::Comment("Done.".into()));
+    it.observe(|seen| seen.findings.checks = failure);
+    for _ in 0..2 {
+        assert!(it.launch().prompt.contains("Checks have failed"));
+        it.end_run();
+        it.wait(30 * MINUTE);
+    }
+    assert_eq!((it.session.repairs.checks.runs, it.session.redispatch_count), (1, 1));
+}
+
+#[test]
+fn the_end_of_a_log_is_short_and_plain() {
+    let log = format!("{}\u{1b}[31mfailed\u{1b}[0m\r\n10%\r100%\n\n", "noise\n".repeat(500));
+    let end = text::log_end(&log);
+    assert!(end.ends_with("noise\nfailed\n100%") && end.lines().count() == 100, "{end}");
+    assert_eq!(text::log_end(&"é".repeat(50_000)).len(), 8000);
+}

@@ -1,0 +1,69 @@
+//! What a run has used. Its shim measures the time, and the rest is as its agent reports it.
+
+use copilotd_core::{Measure, Spend};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::events::sum;
+use crate::folder::RunFolder;
+
+/// The shim keeps it up to date, so that little is lost if it is killed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Account {
+    pub millis: u64,
+    pub tokens: Option<u64>,
+    pub thread: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Totals {
+    tokens: u64,
+    premium_thousandths: u64,
+}
+
+/// What the earlier runs of a conversation have left for the next.
+#[derive(Default)]
+pub struct Past {
+    /// Copilot and Codex report a whole conversation's totals, so these are taken off.
+    pub totals: Totals,
+    pub thread: Option<String>,
+}
+
+impl Past {
+    /// `runs` has the latest first.
+    pub fn of(runs: &[RunFolder]) -> Past {
+        Past {
+            totals: runs.iter().find_map(reported).unwrap_or_default(),
+            thread: runs.iter().find_map(|run| run.account()?.thread),
+        }
+    }
+}
+
+pub fn spend(folder: &RunFolder) -> Spend {
+    let (now, before) =
+        (reported(folder).unwrap_or_default(), folder.spec().map(|spec| spec.reported_before).unwrap_or_default());
+    // Less than before means that the agent has begun to count again.
+    let since = |now: u64, before| now.checked_sub(before).unwrap_or(now);
+    Spend {
+        runs: 0,
+        millis: folder.account().unwrap_or_default().millis,
+        tokens: since(now.tokens, before.tokens),
+        premium_thousandths: since(now.premium_thousandths, before.premium_thousandths),
+    }
+}
+
+fn reported(folder: &RunFolder) -> Option<Totals> {
+    let in_events = || Some(Totals { tokens: folder.account()?.tokens?, premium_thousandths: 0 });
+    folder.usage().as_ref().map(in_file).or_else(in_events)
+}
+
+/// In Copilot's format, or in the one for command agents.
+fn in_file(usage: &Value) -> Totals {
+    let models = usage["modelMetrics"].as_object().into_iter().flat_map(|models| models.values());
+    let tokens = models.map(|model| sum(&model["usage"], &["inputTokens", "outputTokens"]));
+    let requests = usage["totalPremiumRequestCost"].as_f64().or(usage["premiumRequests"].as_f64());
+    Totals {
+        tokens: tokens.fold(sum(usage, &["tokens"]), u64::saturating_add),
+        premium_thousandths: Measure::PremiumRequests.units(requests.unwrap_or(0.0)),
+    }
+}

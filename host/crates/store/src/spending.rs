@@ -1,0 +1,70 @@
+//! What runs have used, and whether new ones are paused.
+
+use copilotd_core::{Brakes, Day, Ledger, Measure, Spend, Timestamp};
+use sqlx::AnyConnection;
+
+use crate::{Change, Result, Store, storable};
+
+/// An agent reports its own figures, and no sum of them may overflow a column.
+const LARGEST_CHARGE: u64 = 1 << 40;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Spending {
+    pub day: Day,
+    pub rule: String,
+    pub source: String,
+    /// In lower case.
+    pub repo: String,
+    pub spend: Spend,
+}
+
+impl Store {
+    /// Oldest first.
+    pub async fn spending_since(&self, first: Day) -> Result<Vec<Spending>> {
+        let query = "SELECT day, rule, source, repo, runs, millis, tokens, premium_thousandths FROM spending
+                     WHERE day >= $1 ORDER BY day, rule, source, repo";
+        let spending = |(day, rule, source, repo, runs, millis, tokens, premium)| {
+            let [runs, millis, tokens, premium_thousandths] = [runs, millis, tokens, premium].map(i64::unsigned_abs);
+            Spending { day: Day(day), rule, source, repo, spend: Spend { runs, millis, tokens, premium_thousandths } }
+        };
+        Ok(sqlx::query_as(query).bind(first.0).fetch_all(&self.pool).await?.into_iter().map(spending).collect())
+    }
+
+    pub async fn brakes(&self, now: Timestamp) -> Result<Brakes> {
+        let mut ledger = Ledger::new(Day::of(now));
+        for row in self.spending_since(ledger.day).await?.iter().filter(|row| row.day == Day::of(now)) {
+            ledger.charge(&row.rule, row.spend);
+        }
+        Ok(Brakes { paused_since: self.paused_since().await?, ledger })
+    }
+
+    pub async fn paused_since(&self) -> Result<Option<Timestamp>> {
+        Ok(sqlx::query_scalar("SELECT since FROM pauses").fetch_optional(&self.pool).await?.map(Timestamp))
+    }
+
+    /// Returns whether that is a change.
+    pub async fn set_paused(&self, is_paused: bool, now: Timestamp) -> Result<bool> {
+        let query = match is_paused {
+            true => {
+                sqlx::query("INSERT INTO pauses (name, since) VALUES ('all', $1) ON CONFLICT DO NOTHING").bind(now.0)
+            }
+            false => sqlx::query("DELETE FROM pauses"),
+        };
+        Ok(query.execute(&self.pool).await?.rows_affected() > 0)
+    }
+}
+
+pub(crate) async fn charge(
+    connection: &mut AnyConnection,
+    Change { session, spent, at, .. }: &Change<'_>,
+) -> Result<()> {
+    let query = "INSERT INTO spending (day, rule, source, repo, runs, millis, tokens, premium_thousandths)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+                 ON CONFLICT (day, rule, source, repo) DO UPDATE SET runs = spending.runs + excluded.runs,
+                 millis = spending.millis + excluded.millis, tokens = spending.tokens + excluded.tokens,
+                 premium_thousandths = spending.premium_thousandths + excluded.premium_thousandths";
+    let names = [&session.rule, &session.key.source, &session.key.repo.to_lowercase()].map(|name| storable(name));
+    let query = names.into_iter().fold(sqlx::query(query).bind(Day::of(*at).0), |query, name| query.bind(name));
+    let amounts = Measure::ALL.map(|measure| spent.of(measure).min(LARGEST_CHARGE) as i64);
+    Ok(amounts.into_iter().fold(query, |query, amount| query.bind(amount)).execute(connection).await.map(drop)?)
+}

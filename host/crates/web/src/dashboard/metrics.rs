@@ -1,0 +1,85 @@
+//! Prometheus's text format. It needs no token, so it names no subject and no repository.
+
+use copilotd_core::{Measure, Spend, Timestamp};
+
+use super::view::{Figures, Part, SourceHealth};
+
+pub const FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+type Sample = (Vec<(&'static str, String)>, f64);
+
+pub fn exposition(figures: &Figures) -> String {
+    let health = &figures.health;
+    let alone = |value: f64| vec![(Vec::new(), value)];
+    let by_status =
+        figures.sessions.iter().map(|(status, count)| (vec![("status", status.to_string())], *count as f64));
+    let by_rule = |amount: fn(Spend) -> f64| {
+        figures.spent.iter().map(|(rule, spend)| (vec![("rule", rule.clone())], amount(*spend))).collect()
+    };
+    let by_source = |amount: fn(&SourceHealth) -> Option<f64>| {
+        health
+            .sources
+            .iter()
+            .filter_map(|source| Some((vec![("source", source.part.name.clone())], amount(source)?)))
+            .collect()
+    };
+    let quotas = health.sources.iter().flat_map(|source| {
+        let labels = |pool: &String| vec![("source", source.part.name.clone()), ("pool", pool.clone())];
+        source.quotas.iter().map(move |quota| (labels(&quota.pool), quota.remaining.into()))
+    });
+    let plugins = health.plugins.iter().map(|plugin| (vec![("plugin", plugin.name.clone())], is_up(plugin)));
+    [
+        ("build_info", "The version that is running.", vec![(vec![("version", figures.version.into())], 1.0)]),
+        ("start_time_seconds", "When the daemon started.", alone(seconds(figures.started_at))),
+        ("paused", "Whether new runs are paused.", alone(figures.is_paused.into())),
+        ("sessions", "Sessions that are not pruned.", by_status.collect()),
+        ("sessions_needing_person", "Sessions that wait for a person.", alone(figures.needing_person as f64)),
+        ("troubles", "Things that are failing now.", alone(health.troubles.len() as f64)),
+        ("runs_total", "Starts of an agent.", by_rule(|spend| spend.amount(Measure::Runs))),
+        ("run_seconds_total", "Time of the runs that have ended.", by_rule(|spend| spend.millis as f64 / 1000.0)),
+        ("tokens_total", "Tokens that agents have reported.", by_rule(|spend| spend.amount(Measure::Tokens))),
+        (
+            "premium_requests_total",
+            "Premium requests that agents have reported.",
+            by_rule(|spend| spend.amount(Measure::PremiumRequests)),
+        ),
+        ("source_up", "Whether all of its repositories can be polled.", by_source(|source| Some(is_up(&source.part)))),
+        (
+            "source_last_poll_time_seconds",
+            "When its stalest repository was polled.",
+            by_source(|source| source.polled_at.map(seconds)),
+        ),
+        (
+            "source_requests_total",
+            "Requests that the daemon has sent to it.",
+            by_source(|source| Some(source.requests as f64)),
+        ),
+        ("source_quota_remaining", "What is left of an allowance on its server.", quotas.collect()),
+        ("plugin_up", "Whether it is loaded, and no trouble names it.", plugins.collect()),
+    ]
+    .into_iter()
+    .map(|(name, help, samples)| family(&format!("copilotd_{name}"), help, samples))
+    .collect()
+}
+
+fn family(name: &str, help: &str, samples: Vec<Sample>) -> String {
+    let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+    let line = |(labels, value): Sample| {
+        let escaped = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+        let labels: Vec<String> = labels.iter().map(|(label, text)| format!("{label}=\"{}\"", escaped(text))).collect();
+        if labels.is_empty() {
+            format!("{name} {value}\n")
+        } else {
+            format!("{name}{{{}}} {value}\n", labels.join(","))
+        }
+    };
+    [format!("# HELP {name} {help}\n# TYPE {name} {kind}\n")].into_iter().chain(samples.into_iter().map(line)).collect()
+}
+
+fn is_up(part: &Part) -> f64 {
+    part.problem.is_none().into()
+}
+
+fn seconds(time: Timestamp) -> f64 {
+    time.0 as f64 / 1000.0
+}

@@ -1,0 +1,37 @@
+use copilotd_config::Home;
+
+use crate::caller::Caller;
+use crate::daemon::instance::DaemonInfo;
+use crate::dashboard;
+use crate::failure::{Failure, Result};
+use crate::output::{self, say, warn};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only print its address, which has the token in it
+    #[arg(long, visible_alias = "no-open")]
+    print: bool,
+    /// Print JSON, and open nothing
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn execute(home: &Home, args: Args) -> Result {
+    Caller::detect(home).require_operator("open the dashboard")?;
+    let stopped =
+        || Failure::new("the daemon serves the dashboard, and is not running").hint("start it with `copilotd start`");
+    let address = DaemonInfo::read(home).ok_or_else(stopped)?.dashboard.ok_or_else(|| {
+        Failure::new("this daemon serves no dashboard")
+            .hint("set `dashboard.enabled` to true, and start it with `copilotd start` or `copilotd run`")
+    })?;
+    let token = dashboard::token(home)?;
+    let url = format!("http://{address}/?token={token}");
+    if args.json {
+        return output::json(&serde_json::json!({ "url": url, "address": address, "token": token }));
+    }
+    say(&url);
+    if !args.print && open::that_detached(&url).is_err() {
+        warn("no browser could be opened; paste that address into one");
+    }
+    Ok(())
+}

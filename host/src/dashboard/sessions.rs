@@ -1,0 +1,163 @@
+//! Sessions as the dashboard shows them.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+
+use copilotd_core::text::one_line;
+use copilotd_core::{
+    Approval, BudgetScope, Obstacle, RunId, Session, SessionId, Status, display_key, line_up, outlook,
+};
+use copilotd_runner::Entry;
+use copilotd_store::{Event, Trouble};
+use copilotd_web::dashboard::view::{Detail, Group, GroupKind, Row, Voice};
+
+use super::health::describe;
+use crate::clock::relative;
+use crate::view::Viewer;
+
+const MOST_ROWS: usize = 50;
+const MOST_ENDED_ROWS: usize = 10;
+const MOST_ENTRIES: usize = 300;
+const LONGEST_ENTRY: usize = 20_000;
+
+pub struct Board<'a> {
+    sessions: &'a [Session],
+    viewer: &'a Viewer,
+    /// Each one's place in the queue, and what holds it back.
+    queue: HashMap<&'a SessionId, (usize, Option<Obstacle>)>,
+}
+
+impl<'a> Board<'a> {
+    pub fn new(sessions: &'a [Session], viewer: &'a Viewer) -> Board<'a> {
+        let queue = viewer.policy.iter().flat_map(|policy| line_up(sessions, policy, &viewer.brakes, |_| false));
+        let queue = queue.enumerate().map(|(place, (session, obstacle))| (&session.id, (place, obstacle))).collect();
+        Board { sessions, viewer, queue }
+    }
+
+    pub fn groups(&self) -> Vec<Group> {
+        let mut groups: BTreeMap<GroupKind, Vec<&Session>> = BTreeMap::new();
+        for session in self.sessions.iter().filter(|session| !session.is_pruned()) {
+            groups.entry(self.group_of(session)).or_default().push(session);
+        }
+        let group = |(kind, mut sessions): (GroupKind, Vec<&Session>)| {
+            // Among those that need a person, a review is the one that is expected to take its time.
+            sessions.sort_by_key(|session| {
+                let is_routine = session.status() == Status::WaitingForReview && session.stuck_repair().is_none();
+                (is_routine, self.queue.get(&session.id).map(|(place, _)| *place), Reverse(session.updated_at))
+            });
+            let most = if kind == GroupKind::Ended { MOST_ENDED_ROWS } else { MOST_ROWS };
+            Group {
+                kind,
+                count: sessions.len(),
+                rows: sessions.into_iter().take(most).map(|session| self.row(session)).collect(),
+            }
+        };
+        groups.into_iter().map(group).collect()
+    }
+
+    pub fn detail(&self, session: &Session, run: Option<u32>, timeline: Vec<Event>, troubles: Vec<Trouble>) -> Detail {
+        let view = self.viewer.view(session, self.sessions);
+        let agent = self.viewer.policy.as_ref().and_then(|policy| Some(policy.rule(&session.rule)?.agent.clone()));
+        let facts = [
+            ("Rule", Some(view.rule.clone())),
+            ("Agent", agent),
+            ("Author", session.subject.author.as_ref().map(|author| author.login.clone())),
+            ("Approved by", view.approved_by.clone()),
+            ("Branch", view.branch.clone()),
+            ("Worktree", view.worktree.as_ref().map(|path| path.display().to_string())),
+            ("Runs", Some(view.counts())),
+            ("Used", view.spent.in_words()),
+        ];
+        let links =
+            [("Subject", view.url), ("Pull request", view.pull_request_url), ("Remote session", view.remote_url)];
+        let run = run.filter(|run| (1..=session.run_count).contains(run)).unwrap_or(session.run_count);
+        let transcript = self.viewer.runner.transcript(&RunId::of(&session.id, run), &RunId::of(&session.id, run + 1));
+        let entries = transcript.map(|mut transcript| transcript.read_on().0).unwrap_or_default();
+        let left_out = entries.len().saturating_sub(MOST_ENTRIES);
+        let needs_approval = session.status() == Status::WaitingForApproval;
+        Detail {
+            is_paused: self.viewer.brakes.paused_since.is_some(),
+            row: self.row(session),
+            outlook: self.outlook(session),
+            facts: filled(facts),
+            links: filled(links),
+            troubles: troubles
+                .iter()
+                .filter(|trouble| trouble.session.as_ref() == Some(&session.id))
+                .map(describe)
+                .collect(),
+            approval: needs_approval.then(|| Approval::of(&session.subject, "the operator".into())),
+            has_ended: session.ending().is_some(),
+            timeline: timeline.into_iter().map(|event| (relative(event.at), event.reason)).collect(),
+            run_count: session.run_count,
+            run,
+            transcript: entries.into_iter().skip(left_out).map(voiced).collect(),
+            left_out,
+        }
+    }
+
+    fn group_of(&self, session: &Session) -> GroupKind {
+        let has_no_rule = self.viewer.policy.as_ref().is_some_and(|policy| policy.rule(&session.rule).is_none());
+        let is_spent = matches!(self.obstacle(session), Some(Obstacle::Budget(it)) if it.scope == BudgetScope::Session);
+        match session.status() {
+            _ if session.needs_person() || is_spent || self.dialog(session).is_some() => GroupKind::NeedsPerson,
+            _ if session.ending().is_some() => GroupKind::Ended,
+            Status::Pending if has_no_rule => GroupKind::NeedsPerson,
+            Status::Dispatching | Status::Running | Status::Completed => GroupKind::Working,
+            _ => GroupKind::Queued,
+        }
+    }
+
+    fn row(&self, session: &Session) -> Row {
+        let dialog = self.dialog(session).map(|dialog| format!("It waits for permission: {dialog}"));
+        let detail = || self.viewer.detail(session).filter(|_| self.obstacle(session).is_none()).map(as_sentence);
+        let title = [&session.brief.title, &session.subject.title].into_iter().find(|title| !title.trim().is_empty());
+        Row {
+            id: session.id.clone(),
+            key: display_key(&session.key, self.sessions),
+            title: title.cloned().unwrap_or_else(|| session.key.to_string()),
+            status: session.status(),
+            reason: one_line(&dialog.or_else(detail).unwrap_or_else(|| self.outlook(session)), 500),
+            updated: relative(session.updated_at),
+        }
+    }
+
+    fn outlook(&self, session: &Session) -> String {
+        self.viewer.policy.as_ref().map(|policy| outlook(session, self.obstacle(session), policy)).unwrap_or_default()
+    }
+
+    fn obstacle(&self, session: &Session) -> Option<&Obstacle> {
+        self.queue.get(&session.id)?.1.as_ref()
+    }
+
+    fn dialog(&self, session: &Session) -> Option<String> {
+        self.viewer.runner.report(session.working_run()?)?.dialog
+    }
+}
+
+fn filled<const N: usize>(values: [(&'static str, Option<String>); N]) -> Vec<(&'static str, String)> {
+    values.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+fn as_sentence(detail: String) -> String {
+    let mut letters = detail.trim_end_matches('.').chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}
+
+fn voiced(entry: Entry) -> (Voice, String) {
+    let (voice, mut text) = match entry {
+        Entry::Prompt { text } => (Voice::Prompt, text),
+        Entry::Message { text } => (Voice::Agent, text),
+        Entry::ToolCall { tool, text } => (Voice::Tool(tool), text),
+        Entry::ToolResult { text } => (Voice::Result, text),
+        Entry::Error { text } => (Voice::Error, text),
+        Entry::Output { text } => (Voice::Output, text),
+    };
+    if text.len() > LONGEST_ENTRY {
+        text.replace_range(
+            text.floor_char_boundary(LONGEST_ENTRY)..,
+            "\n… `copilotd session logs --full` has the rest",
+        );
+    }
+    (voice, anstream::adapter::strip_str(&text).to_string())
+}

@@ -1,0 +1,124 @@
+//! GitHub has two systems for CI: check runs, and statuses.
+
+use std::cmp::Reverse;
+
+use copilotd_sdk::attributes;
+use copilotd_sdk::source::{Check, CheckState, Checks, Host, Result, escape};
+use serde::Deserialize;
+
+use crate::GitHub;
+
+/// A check run of GitHub Actions has the id of its job.
+const JOB_PREFIX: &str = "job-";
+/// The clean-up after the failing step can be long.
+const LOG_BYTES: u32 = 256 << 10;
+
+#[derive(Deserialize)]
+struct Runs {
+    check_runs: Vec<Run>,
+}
+
+#[derive(Deserialize)]
+struct Run {
+    id: u64,
+    name: String,
+    conclusion: Option<String>,
+    html_url: Option<String>,
+    output: Output,
+    app: Option<App>,
+}
+
+#[derive(Deserialize)]
+struct Output {
+    title: Option<String>,
+    summary: Option<String>,
+    text: Option<String>,
+}
+
+#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+struct App {
+    slug: Option<String>,
+}
+
+/// Its own `state` is left aside, since that is `pending` where there are no statuses.
+#[derive(Deserialize)]
+struct Combined {
+    statuses: Vec<Status>,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    id: u64,
+    context: String,
+    state: String,
+    description: Option<String>,
+    target_url: Option<String>,
+}
+
+impl Checks for GitHub {
+    fn checks(&self, host: &dyn Host, repo: &str, commit: &str) -> Result<Vec<Check>> {
+        let api = self.api(host);
+        let url = format!("{}/commits/{}", api.repo_url(repo)?, escape(commit));
+        let mut runs = api.get_all_in(&format!("{url}/check-runs"), |page: Runs| page.check_runs)?;
+        // A workflow that is triggered again leaves its earlier runs in the list.
+        runs.sort_by(|a, b| (&a.app, &a.name, Reverse(a.id)).cmp(&(&b.app, &b.name, Reverse(b.id))));
+        runs.dedup_by(|older, newer| (&older.app, &older.name) == (&newer.app, &newer.name));
+        let statuses = api.get_all_in(&format!("{url}/status"), |page: Combined| page.statuses)?;
+        Ok(runs.into_iter().map(Check::from).chain(statuses.into_iter().map(Check::from)).collect())
+    }
+
+    fn check_log(&self, host: &dyn Host, repo: &str, _: &str, id: &str) -> Result<Option<String>> {
+        let (api, Some(job)) = (self.api(host), id.strip_prefix(JOB_PREFIX)) else { return Ok(None) };
+        // By the repository's present name, since a download follows only one redirect.
+        let present: crate::wire::RepositoryName = api.get(&api.repo_url(repo)?)?;
+        let url = format!("{}/actions/jobs/{}/logs", api.repo_url(&present.full_name)?, escape(job));
+        Ok(Some(up_to_last_error(&String::from_utf8_lossy(&api.download_end(&url, LOG_BYTES)?))))
+    }
+}
+
+/// Also drops the time that each line begins with.
+fn up_to_last_error(log: &str) -> String {
+    let untimed = |line| {
+        str::split_once(line, ' ')
+            .filter(|(time, _)| humantime::parse_rfc3339(time).is_ok())
+            .map_or(line, |(_, rest)| rest)
+    };
+    let lines: Vec<&str> = log.lines().map(untimed).collect();
+    let last_error = lines.iter().rposition(|line| line.starts_with("##[error]"));
+    lines[..last_error.map_or(lines.len(), |position| position + 1)].join("\n")
+}
+
+fn state(name: Option<String>) -> CheckState {
+    match name.as_deref().unwrap_or("pending") {
+        "pending" => CheckState::Pending,
+        "success" => CheckState::Passed,
+        "failure" | "error" | "timed_out" | "startup_failure" => CheckState::Failed,
+        other => CheckState::Other(other.into()),
+    }
+}
+
+impl From<Run> for Check {
+    fn from(run: Run) -> Check {
+        let is_job = run.app.and_then(|app| app.slug).is_some_and(|slug| slug == "github-actions");
+        let said: Vec<String> = [run.output.title, run.output.summary, run.output.text].into_iter().flatten().collect();
+        Check {
+            id: format!("{}{}", if is_job { JOB_PREFIX } else { "run-" }, run.id),
+            name: run.name,
+            state: state(run.conclusion),
+            url: run.html_url,
+            attributes: attributes([("summary", Some(said.join("\n\n")).filter(|said| !said.is_empty()))]),
+        }
+    }
+}
+
+impl From<Status> for Check {
+    fn from(status: Status) -> Check {
+        Check {
+            id: format!("status-{}", status.id),
+            name: status.context,
+            state: state(Some(status.state)),
+            url: status.target_url,
+            attributes: attributes([("summary", status.description)]),
+        }
+    }
+}

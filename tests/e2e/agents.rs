@@ -1,0 +1,123 @@
+//! The real Copilot CLI, Claude Code and Codex, offline against a scripted model.
+
+use copilotd_testkit::model::{ScriptedModel, Step};
+use copilotd_testkit::real;
+use serde_json::json;
+
+use crate::support::{REPO, World, assert_has};
+
+const TOKENS_OF_AN_ANSWER: u64 = 110;
+
+fn world_with(agent: &str) -> (World, ScriptedModel) {
+    let (mut world, model) = (World::new(), ScriptedModel::start());
+    world.install(agent, &real::node_modules().join(".bin").join(agent));
+    world.install("node", &which::which("node").unwrap());
+    let folder = world.path(agent);
+    world.env.extend(match agent {
+        "claude" => model.claude_env(folder),
+        "codex" => model.codex_env(folder),
+        _ => model.copilot_env(folder),
+    });
+    world.configure(|config| {
+        config["retryBackoffSeconds"] = json!(600);
+        config["rules"]["Default"]["agent"] = json!(agent);
+        config["rules"]["Default"]["model"] = json!("chosen");
+    });
+    world.open_issue();
+    (world, model)
+}
+
+fn script(model: &ScriptedModel, command: &str) {
+    model.push(Step::shell(command));
+    model.push(Step::say("That is all."));
+}
+
+fn asks_resumes_and_reports_its_usage(agent: &str) {
+    let (mut world, model) = world_with(agent);
+    script(&model, "copilotd session comment --message-file - <<'EOF'\nWhich login?\nEOF");
+    world.start();
+    world.await_info(1, "its usage", |info| info["spent"]["tokens"] == 2 * TOKENS_OF_AN_ANSWER);
+    assert_has(&world.posted(1)[0], "Which login?");
+
+    script(&model, "echo fixed > fix.txt && git add fix.txt && git commit -m Mend && copilotd session pr --create");
+    world.forge.comment(REPO, 1, "maintainer", "The new one.");
+    let info =
+        world.await_info(1, "its usage", |info| info["spent"]["tokens"].as_u64() > Some(2 * TOKENS_OF_AN_ANSWER));
+    assert_eq!(
+        [&info["status"], &info["spent"]["tokens"]],
+        [&json!("WaitingForReview"), &json!(4 * TOKENS_OF_AN_ANSWER)]
+    );
+    let resumed: String = model.requests().remove(2).into_iter().map(|message| message.text).collect();
+    for part in ["You are working on", "Which login?", "That is all.", "You are resuming", "The new one."] {
+        assert_has(&resumed, part);
+    }
+    assert_eq!(model.models(), ["chosen"; 4]);
+    let transcript = world.typed("session logs acme/app#1 --run 2").ok();
+    for part in ["git commit -m Mend", "now waits for a review", "Agent\n  That is all."] {
+        assert_has(&transcript, part);
+    }
+
+    // Copilot tries again by itself.
+    (0..10).for_each(|_| model.push(Step::Status(401)));
+    world.forge.comment(REPO, 1, "maintainer", "One more thing.");
+    let info = world.await_event(1, "its agent is paused for all sessions");
+    assert_eq!([&info["retryCount"], &info["spent"]["tokens"]], [0, 4 * TOKENS_OF_AN_ANSWER]);
+    assert_eq!(world.forge.refused(), Vec::<String>::new());
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn copilot_asks_resumes_and_reports_its_usage() {
+    asks_resumes_and_reports_its_usage("copilot");
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn claude_code_asks_resumes_and_reports_its_usage() {
+    asks_resumes_and_reports_its_usage("claude");
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn codex_asks_resumes_and_reports_its_usage() {
+    asks_resumes_and_reports_its_usage("codex");
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn claude_code_and_codex_resume_after_a_stop_in_the_middle_of_their_first_turn() {
+    for agent in ["claude", "codex"] {
+        let (mut world, model) = world_with(agent);
+        model.push(Step::shell("echo draft > draft.txt"));
+        world.start();
+        crate::support::until("the tool's result", || (model.requests().len() == 2).then_some(()));
+        world.stop(&[]);
+        script(&model, "copilotd session complete");
+        world.start();
+        world.await_end(1);
+        assert!(model.requests()[2].iter().any(|message| message.text.contains("echo draft")), "{agent}");
+    }
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn claude_code_with_no_tools_allowed_can_still_signal() {
+    let (mut world, model) = world_with("claude");
+    world.configure(|config| config["rules"]["Default"]["allowAllTools"] = json!(false));
+    model.push(Step::shell("touch forbidden.txt"));
+    script(&model, "copilotd session comment --message-file - <<'EOF'\nMay I write files?\nEOF");
+    world.start();
+    world.await_status(1, "WaitingForFeedback");
+    assert!(!world.worktree(1).join("forbidden.txt").exists());
+}
+
+#[test]
+fn a_preset_that_is_missing_or_cannot_be_limited_is_named_with_the_next_step() {
+    let mut world = World::new();
+    world.env.insert("PATH".into(), world.path("bin").display().to_string());
+    for (agent, package) in [("claude", "@anthropic-ai/claude-code"), ("codex", "@openai/codex")] {
+        world.typed(&format!("rules update Default --agent {agent}")).ok();
+        world.typed("run").fails_with(&["was not found", package]);
+    }
+    world.typed("rules update Default --allow-all-tools false").fails_with(&["needs `allowAllTools`"]);
+}

@@ -1,0 +1,138 @@
+//! The operator's commands around a worktree's life.
+
+use std::fs;
+
+use copilotd_testkit::github::{NewIssue, NewPull};
+use serde_json::{Value, json};
+
+use crate::support::{REPO, World, assert_has, until};
+
+const NOTE: &str = r#"echo "$COPILOTD_HOOK" >> "$HOME/hooks.log""#;
+
+fn noting_hooks() -> Value {
+    json!({ "afterCreate": NOTE, "beforeRun": NOTE, "afterRun": NOTE, "beforeRemove": NOTE })
+}
+
+fn noted(world: &World) -> Vec<String> {
+    fs::read_to_string(world.path("hooks.log")).unwrap_or_default().lines().map(String::from).collect()
+}
+
+fn clone_with_secrets(world: &World) {
+    world.forge.commit_file(REPO, "main", ".gitignore", ".env\n");
+    world.git(&world.path(""), &["clone", "http://github.localhost/acme/app.git", "src/acme/app"]);
+    [".env", "deep/.env", "unignored.txt"]
+        .iter()
+        .for_each(|file| world.write(&format!("src/acme/app/{file}"), "KEY=1"));
+}
+
+#[test]
+fn each_runs_at_its_time_in_the_worktree_with_the_subject_only_in_its_environment() {
+    let mut world = World::new();
+    clone_with_secrets(&world);
+    world.configure(|config| {
+        config["workspaceHooks"] = noting_hooks();
+        let describe =
+            r#"printf '%s\n' "$COPILOTD_KEY" "$COPILOTD_TITLE" "$COPILOTD_BRANCH" "$(cat .env)" > given.txt"#;
+        let files = [".env", "deep/.env", "unignored.txt", "missing"];
+        config["rules"]["Default"]["workspaceHooks"] =
+            json!({ "afterCreate": format!("{describe}; {NOTE}"), "copyFiles": files });
+    });
+    let title = r#"'"; touch planted; $(touch planted) `touch planted`"#;
+    world.forge.open_issue(REPO, NewIssue { title, labels: &["copilotd"], ..NewIssue::default() });
+    world.start();
+    let mut run = world.next_run();
+    let read = |file: &str| fs::read_to_string(world.worktree(1).join(file)).ok();
+    assert_eq!(read("given.txt"), Some(format!("acme/app#1\n{title}\ncopilotd/issue-1\nKEY=1\n")));
+    assert_eq!(["deep/.env", "unignored.txt", "planted"].map(read), [Some("KEY=1".into()), None, None]);
+    for remark in ["`unignored.txt` was not copied, since git does not ignore it", "`missing` was not copied"] {
+        world.await_event(1, remark);
+    }
+    run.write(".env", "KEY=2");
+    run.ask("Which one?");
+    drop(run);
+    world.forge.comment(REPO, 1, "maintainer", "That one.");
+    let mut run = world.next_run();
+    assert_eq!(read(".env").unwrap(), "KEY=2");
+    run.signal(&["complete"]).ok();
+    drop(run);
+    world.await_end(1);
+    assert_eq!(noted(&world), ["afterCreate", "beforeRun", "afterRun", "beforeRun", "afterRun", "beforeRemove"]);
+
+    world.typed("session reset acme/app#1").ok();
+    let _run = world.next_run();
+    assert_eq!(noted(&world)[6..], ["afterCreate", "beforeRun"]);
+}
+
+#[test]
+fn a_session_that_was_closed_while_the_daemon_was_down_gets_its_last_hooks_once() {
+    let mut world = World::new();
+    world.configure(|config| {
+        config["workspaceHooks"] = json!({ "afterRun": NOTE, "beforeRemove": format!("test -f README.md && {NOTE}") })
+    });
+    let mut run = world.first_run();
+    world.kill_daemon();
+    run.ask("Which one?");
+    drop(run);
+    world.forge.close(REPO, 1);
+    for _ in 0..2 {
+        world.start();
+        world.await_end(1);
+        world.await_polls(8);
+        world.kill_daemon();
+        assert_eq!(noted(&world), ["afterRun", "beforeRemove"]);
+    }
+}
+
+#[test]
+fn a_failure_before_a_run_fails_the_launch_and_a_hang_after_it_is_ended_and_keeps_nothing() {
+    let mut world = World::new();
+    let hang = r#"tail -f /dev/null & echo $! > "$HOME/child"; wait"#;
+    let hooks = json!({ "afterCreate": NOTE, "beforeRun": r#"echo "no database for $GH_TOKEN"; exit 3"#, "beforeRemove": hang, "timeoutSeconds": 2 });
+    world.configure(|config| config["workspaceHooks"] = hooks);
+    world.open_issue();
+    world.start();
+    world.await_event(1, "no retries are left");
+    let info = world.info(1);
+    assert_has(
+        info["detail"].as_str().unwrap(),
+        "`beforeRun` failed: exit status: 3; its last output: no database for ********",
+    );
+    assert_eq!((&info["runCount"], noted(&world)), (&json!(0), vec!["afterCreate".into()]));
+
+    world.forge.close(REPO, 1);
+    until("the removal", || (!world.worktree(1).exists()).then_some(()));
+    world.await_event(1, "`beforeRemove` failed: it took more than 2 s");
+    let child = fs::read_to_string(world.path("child")).unwrap();
+    assert!(fs::read(format!("/proc/{}/cmdline", child.trim())).unwrap_or_default().is_empty());
+}
+
+#[test]
+fn a_forks_checkout_gets_neither_hooks_nor_files_unless_its_rule_asks() {
+    for is_asked in [false, true] {
+        let mut world = World::new();
+        clone_with_secrets(&world);
+        world.configure(|config| {
+            config["workspaceHooks"] = noting_hooks();
+            config["workspaceHooks"]["copyFiles"] = json!([".env"]);
+            config["pullRequestRules"]["Forks"] =
+                json!({ "agent": "puppet", "repos": [REPO], "branchStrategy": "readOnly", "hooksOnForks": is_asked });
+        });
+        world.forge.commit_file(REPO, "feature", "feature.txt", "");
+        world.forge.move_head_to_fork(REPO, world.forge.open_pull(REPO, NewPull::default()), "maintainer/app");
+        world.start();
+        let mut run = world.next_run();
+        assert_eq!(run.given.cwd.join(".env").exists(), is_asked);
+        run.signal(&["complete"]).ok();
+        drop(run);
+        world.await_end(1);
+        assert_eq!(noted(&world).len(), if is_asked { 4 } else { 0 });
+    }
+}
+
+#[test]
+fn a_file_outside_the_clone_is_refused_in_the_config() {
+    let world = World::new();
+    for file in ["../.env", "/etc/passwd", "~/.env", ".git/config", "*.env", "."] {
+        world.typed(&format!("config --set workspaceHooks.copyFiles={file}")).fails_with(&["cannot be copied"]);
+    }
+}
