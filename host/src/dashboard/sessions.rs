@@ -109,7 +109,6 @@ impl<'a> Board<'a> {
     }
 
     fn row(&self, session: &Session) -> Row {
-        let dialog = self.dialog(session).map(|dialog| format!("It waits for permission: {dialog}"));
         let detail = || self.viewer.detail(session).filter(|_| self.obstacle(session).is_none()).map(as_sentence);
         let title = [&session.brief.title, &session.subject.title].into_iter().find(|title| !title.trim().is_empty());
         Row {
@@ -117,9 +116,26 @@ impl<'a> Board<'a> {
             key: display_key(&session.key, self.sessions),
             title: title.cloned().unwrap_or_else(|| session.key.to_string()),
             status: session.status(),
-            reason: one_line(&dialog.or_else(detail).unwrap_or_else(|| self.outlook(session)), 500),
+            reason: one_line(
+                &detail().or_else(|| self.latest_words(session)).unwrap_or_else(|| self.outlook(session)),
+                500,
+            ),
             updated: relative(session.updated_at),
         }
+    }
+
+    fn latest_words(&self, session: &Session) -> Option<String> {
+        let Some(run) = session.working_run() else {
+            let question = session
+                .question
+                .as_ref()
+                .filter(|_| session.status() == Status::WaitingForFeedback && session.needs_person());
+            return question.map(|question| format!("It asks: {question}"));
+        };
+        let report = self.viewer.runner.report(run)?;
+        let dialog = report.dialog.map(|dialog| format!("It waits for permission: {dialog}"));
+        let said = report.last_message.map(|message| format!("It last said: {message}"));
+        dialog.or(said).or(Some(format!("Run {} is under way.", session.run_count)))
     }
 
     fn outlook(&self, session: &Session) -> String {

@@ -6,7 +6,8 @@ const USAGE: &str = "usage: cargo xtask <task>
   plugins --check  rebuild them and compare the bytes, changing nothing
   clippy-plugins   lint the plugins and the SDK for WebAssembly
   lint-scripts     run shellcheck, actionlint, ruff and mypy
-  test-real [NAME] run the tests that need real programs, installing those first";
+  test-real [NAME] run the tests that need real programs, installing those first
+  tools            only install them, and print the variables that the tests find them by";
 
 fn main() -> anyhow::Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -17,6 +18,9 @@ fn main() -> anyhow::Result<()> {
         ["clippy-plugins"] => xtask::components::lint(),
         ["lint-scripts"] => xtask::scripts::lint(),
         ["test-real", ref filters @ ..] => xtask::real::test(filters),
+        ["tools"] => {
+            xtask::real::install().map(|all| all.iter().for_each(|(name, path)| println!("{name}={}", path.display())))
+        }
         _ => bail!("{USAGE}"),
     }
 }

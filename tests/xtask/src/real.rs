@@ -1,5 +1,7 @@
 //! Runs the tests that need real programs. They are the ones marked `#[ignore]`.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
 use crate::components::TOOLCHAIN;
@@ -24,19 +26,23 @@ const NPM: [&str; 11] = [
     "typescript@5.9.3",
 ];
 
-pub fn test(filters: &[&str]) -> Result<()> {
-    let gh = tools::conda(&GH)?.join("bin/gh");
+/// Returns the variables by which the tests find them.
+pub fn install() -> Result<Vec<(&'static str, PathBuf)>> {
     let node_modules = tools::npm(&NPM)?;
+    Ok(vec![
+        ("COPILOTD_TEST_GH", tools::conda(&GH)?.join("bin/gh")),
+        ("COPILOTD_TEST_GITEA", tools::conda(&GITEA)?.join("bin/gitea")),
+        ("COPILOTD_TEST_JQ", tools::conda(&JQ)?.join("bin/jq")),
+        ("COPILOTD_TEST_RUST_BIN", tools::conda(&TOOLCHAIN)?.join("bin")),
+        ("COPILOTD_TEST_PYTHON_BIN", tools::pip(&PYTHON_TOOLS)?),
+        ("COPILOTD_TEST_COPILOT", node_modules.join(".bin/copilot")),
+        ("COPILOTD_TEST_NODE_MODULES", node_modules),
+    ])
+}
+
+pub fn test(filters: &[&str]) -> Result<()> {
+    let mut cargo = tools::cargo(env!("CARGO"));
     tools::run(
-        tools::cargo(env!("CARGO"))
-            .args(["test", "--locked", "--workspace", "--", "--ignored"])
-            .args(filters)
-            .env("COPILOTD_TEST_GH", gh)
-            .env("COPILOTD_TEST_GITEA", tools::conda(&GITEA)?.join("bin/gitea"))
-            .env("COPILOTD_TEST_JQ", tools::conda(&JQ)?.join("bin/jq"))
-            .env("COPILOTD_TEST_RUST_BIN", tools::conda(&TOOLCHAIN)?.join("bin"))
-            .env("COPILOTD_TEST_PYTHON_BIN", tools::pip(&PYTHON_TOOLS)?)
-            .env("COPILOTD_TEST_COPILOT", node_modules.join(".bin/copilot"))
-            .env("COPILOTD_TEST_NODE_MODULES", node_modules),
+        cargo.args(["test", "--locked", "--workspace", "--tests", "--", "--ignored"]).args(filters).envs(install()?),
     )
 }

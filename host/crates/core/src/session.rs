@@ -49,6 +49,8 @@ pub struct Session {
     pub head: Option<Head>,
     /// The comment that the present round answers.
     pub woken_by: Option<Anchor>,
+    /// The start of what it last asked, until its next run.
+    pub question: Option<String>,
     pub shown: Shown,
     pub rescues: Vec<Rescue>,
     pub run_count: u32,
@@ -222,6 +224,7 @@ impl Session {
             delivered_before: None,
             has_lost_history: false,
             woken_by: None,
+            question: None,
             shown: Shown::Nothing,
             reply_count: 0,
             subject,

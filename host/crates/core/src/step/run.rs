@@ -64,7 +64,7 @@ impl Machine<'_> {
         prompt::choose_feedback(&mut session.inbox);
         (session.gathering, session.woken_from, session.budget_announced) = (None, None, false);
         session.run_count += 1;
-        (session.remote_failures, session.reply_count) = (0, 0);
+        (session.remote_failures, session.reply_count, session.question) = (0, 0, None);
         let run = RunId::of(&session.id, session.run_count);
         session.state = State::Starting(run.clone());
         let identifiers = Tokens::for_arguments(session, &self.policy.installation, &ready.user);

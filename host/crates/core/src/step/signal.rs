@@ -27,7 +27,7 @@ impl Machine<'_> {
         match signal {
             Signal::Reply(post) => self.reply(post, from.is_some()),
             Signal::Comment(message) => {
-                self.session.woken_by = None;
+                (self.session.woken_by, self.session.question) = (None, Some(one_line(&message, 300)));
                 self.enter(State::WaitingForFeedback, format!("waits for an answer to: {}", one_line(&message, 200)));
                 self.notify(format!("It asks:\n\n{message}"));
                 self.comment(message);

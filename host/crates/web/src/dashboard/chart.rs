@@ -26,7 +26,7 @@ pub fn bars(name: &str, days: &[(&str, f64)], limit: Option<f64>) -> Markup {
             }
             @if let Some(limit) = limit {
                 line.limit x1=(LEFT) x2=(WIDTH) y1=(y(limit)) y2=(y(limit)) {}
-                text.limit x=(LEFT + 4.0) y=(y(limit) + if y(limit) > BOTTOM / 2.0 { -4.0 } else { 12.0 }) { "budget" }
+                text.limit x=((LEFT + WIDTH) / 2.0) y="136" text-anchor="middle" { "- - budget" }
             }
             @if let [(first, _), .., (last, _)] = days {
                 text x=(LEFT) y="136" { (first) }
