@@ -67,10 +67,7 @@ fn a_run_is_stopped_when_its_minutes_are_spent_and_a_reset_refills_a_sessions_bu
     world.typed("config --set rules.Default.budget.perSession.minutes=0.02").ok();
     assert_has(&world.typed("rules list").ok(), "budget.perSession.minutes");
     world.first_run().await_death();
-    assert_has(
-        &world.await_event(1, "not started: the budget of minutes").to_string(),
-        "its budget of minutes is spent",
-    );
+    assert_eq!(world.await_event(1, "not started: the budget of minutes")["retryCount"], 0);
     world.assert_nothing_starts();
     world.typed("session reset acme/app#1").ok();
     world.next_run();
@@ -164,4 +161,23 @@ fn a_misspelled_limit_is_an_error() {
     let mut world = World::new();
     world.configure(|config| config["budget"] = json!({ "perDay": { "token": 5 } }));
     world.typed("run").fails_with(&["`token` is not a known key", "tokens"]);
+}
+
+#[test]
+fn a_run_that_a_reset_ends_counts_for_the_day_and_not_for_the_session() {
+    let mut world = World::new();
+    world.typed("config --set budget.perSession.tokens=1000").ok();
+    let mut run = world.first_run();
+    run.write(&run.given.env["COPILOTD_USAGE_FILE"].clone(), r#"{ "tokens": 1500 }"#);
+    world.typed("session reset acme/app#1").ok();
+    let _next = world.next_run();
+    assert_eq!(world.typed("usage --json").json()["total"]["tokens"], 1500);
+}
+
+#[test]
+fn a_usage_file_that_counts_for_nothing_is_named() {
+    let mut world = World::new();
+    ask_having_used(world.first_run(), json!({ "tokens": "1200" }));
+    until("the warning", || world.log().contains("usage.json does not count").then_some(()));
+    assert_has(&world.typed("session info acme/app#1").ok(), "usage.json does not count");
 }

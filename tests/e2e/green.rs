@@ -57,7 +57,7 @@ impl Forge for Repo {
     }
 
     fn run_checks(&self, _: &World, _: &str, passes: bool) {
-        self.run_job(passes, &["compiling", "expected 2, got 3"]);
+        self.run_job(if passes { "RESULT_SUCCESS" } else { "RESULT_FAILURE" }, &["compiling", "expected 2, got 3"]);
     }
 
     fn report(&self, _: &World, head: &str, passes: bool) {
@@ -212,6 +212,16 @@ fn on_gitea_the_log_of_a_private_repositorys_job_needs_its_owners_token() {
 }
 
 #[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn on_gitea_a_cancelled_job_wakes_nothing() {
+    let (mut world, repo) = with_workflow(on_gitea());
+    let head = offer(&mut world);
+    repo.run_job("RESULT_CANCELLED", &["compiling"]);
+    until("its status", || (repo.get(&format!("/commits/{head}/status"))["state"] != "pending").then_some(()));
+    repo.assert_calm(&world);
+}
+
+#[test]
 fn a_check_that_flaps_ten_times_under_a_cap_of_two_gives_two_runs_and_one_notice() {
     flap(on_github());
 }
@@ -234,6 +244,7 @@ fn only_the_finished_checks_of_the_present_head_count_and_each_failure_only_once
     report(&head, Job, "slow", Pending);
     report(&head, Job, "rerun", Failure);
     report(&head, Status, "lint", Failure);
+    report(&head, Status, "flaky", Failure);
     world.assert_nothing_wakes(PULL);
 
     report(&head, Job, "rerun", Success);
@@ -243,6 +254,8 @@ fn only_the_finished_checks_of_the_present_head_count_and_each_failure_only_once
     assert!(!run.prompt().contains("\nrerun\n") && !run.prompt().contains("\nold\n"));
     run.ask("That is not from my change.");
     drop(run);
+    world.assert_nothing_wakes(PULL);
+    report(&head, Status, "flaky", Success);
     world.assert_nothing_wakes(PULL);
 }
 

@@ -136,3 +136,30 @@ fn a_file_outside_the_clone_is_refused_in_the_config() {
         world.typed(&format!("config --set workspaceHooks.copyFiles={file}")).fails_with(&["cannot be copied"]);
     }
 }
+
+#[test]
+fn a_folder_that_was_deleted_is_set_up_again_and_a_failed_hook_hides_no_push_from_the_agent() {
+    let mut world = World::new();
+    let fail_if_told = r#"! rm "$HOME/fail-once""#;
+    world.configure(|config| config["workspaceHooks"] = json!({ "afterCreate": NOTE, "beforeRun": fail_if_told }));
+    let mut run = world.first_run();
+    run.commit("fix.txt", "ours");
+    run.git(&["push"]);
+    run.ask("Which one?");
+    drop(run);
+    world.await_info(1, "the run's end", |info| info["spent"]["minutes"] != 0.0);
+    fs::remove_dir_all(world.worktree(1)).unwrap();
+    world.forge.commit_file(REPO, "copilotd/issue-1", "theirs.txt", "");
+    world.write("fail-once", "");
+    world.forge.comment(REPO, 1, "maintainer", "That one.");
+    assert_has(world.next_run().prompt(), "Someone else pushed to your branch");
+    world.await_event(1, "`beforeRun` failed");
+    assert_eq!(noted(&world), ["afterCreate"; 2]);
+}
+
+#[test]
+fn a_blank_hook_is_saved_and_so_switches_off_the_global_one() {
+    let world = World::new();
+    world.typed("config --set rules.Default.workspaceHooks.afterCreate=").ok();
+    assert_eq!(world.effective_config()["rules"]["Default"]["workspaceHooks"]["afterCreate"], "");
+}

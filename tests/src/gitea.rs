@@ -201,7 +201,7 @@ impl Repo {
 
 impl Repo {
     /// Plays a runner of Gitea's Actions: takes this repository's next job, and ends it with `log`.
-    pub fn run_job(&self, passes: bool, log: &[&str]) {
+    pub fn run_job(&self, result: &str, log: &[&str]) {
         let rpc = |method: &str, runner: &Value, body: Value| -> Value {
             let request = SERVER.client.post(format!("{}/api/actions/runner.v1.RunnerService/{method}", url()));
             let [uuid, token] = ["uuid", "token"].map(|name| runner[name].as_str().unwrap_or_default());
@@ -225,7 +225,7 @@ impl Repo {
         let time = humantime::format_rfc3339(std::time::SystemTime::now()).to_string();
         let rows: Value = log.iter().map(|line| json!({ "time": time, "content": line })).collect();
         rpc("UpdateLog", runner, json!({ "taskId": task, "index": 0, "rows": rows, "noMore": true }));
-        let result = if passes { "RESULT_SUCCESS" } else { "RESULT_FAILURE" };
+
         rpc("UpdateTask", runner, json!({ "state": { "id": task, "result": result, "stoppedAt": time } }));
     }
 }

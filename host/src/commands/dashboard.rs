@@ -22,7 +22,7 @@ pub fn execute(home: &Home, args: Args) -> Result {
         || Failure::new("the daemon serves the dashboard, and is not running").hint("start it with `copilotd start`");
     let address = DaemonInfo::read(home).ok_or_else(stopped)?.dashboard.ok_or_else(|| {
         Failure::new("this daemon serves no dashboard")
-            .hint("set `dashboard.enabled` to true, and start it with `copilotd start` or `copilotd run`")
+            .hint("set `dashboard.enabled` to true; `run --once` and `chat run` serve none")
     })?;
     let token = dashboard::token(home)?;
     let url = format!("http://{address}/?token={token}");

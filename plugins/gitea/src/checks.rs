@@ -31,6 +31,13 @@ struct RunOrJob {
     html_url: String,
 }
 
+impl Status {
+    /// Gitea reports that as a failure. Its wording varies with the version.
+    fn is_of_cancelled_job(&self) -> bool {
+        self.target_url.contains("/actions/runs/") && self.description.to_lowercase().contains("cancel")
+    }
+}
+
 impl Checks for Gitea {
     fn checks(&self, host: &dyn Host, repo: &str, commit: &str) -> Result<Vec<Check>> {
         let mut statuses = self.repo(host, repo)?.statuses(commit)?;
@@ -39,13 +46,15 @@ impl Checks for Gitea {
         let filled = |text: String| Some(text).filter(|text| !text.is_empty());
         let check = |status: Status| Check {
             id: status.id.to_string(),
-            name: status.context,
+
             state: match status.status.as_str() {
                 "pending" => CheckState::Pending,
                 "success" => CheckState::Passed,
+                "failure" if status.is_of_cancelled_job() => CheckState::Other("cancelled".into()),
                 "failure" | "error" => CheckState::Failed,
                 _ => CheckState::Other(status.status),
             },
+            name: status.context,
             url: filled(status.target_url),
             attributes: attributes([("summary", filled(status.description))]),
         };

@@ -46,7 +46,7 @@ fn between<'a>(text: &'a str, start: &str, end: char) -> &'a str {
 fn it_needs_the_token_its_own_host_and_its_own_origin() {
     let mut world = World::new();
     world.typed("dashboard").fails_with(&["not running", "copilotd start"]);
-    world.configure(|config| config["dashboard"] = json!({ "hosts": ["desk.example.com"] }));
+    world.configure(|config| config["dashboard"] = json!({ "hosts": ["desk.example.com", "lab.example.com:8443"] }));
     let mut run = world.first_run();
     run.run("copilotd", &["dashboard", "--print"], "").fails_with(&["an agent may not"]);
     let site = Site::of(&world);
@@ -63,6 +63,8 @@ fn it_needs_the_token_its_own_host_and_its_own_origin() {
         ("GET /", &[cookie, "host: Desk.example.com"], "200"),
         ("POST /resume", &[cookie, own], "303"),
         ("POST /resume", &[cookie, "origin: https://desk.example.com"], "303"),
+        ("POST /resume", &[cookie, "origin: https://lab.example.com:8443"], "303"),
+        ("POST /pause", &[cookie, "origin: https://desk.example.com:3000"], "403"),
         ("GET /", &[], "401"),
         ("GET /?token=", &[], "401"),
         ("GET /", &[&wrong_cookie], "401"),
@@ -154,7 +156,7 @@ fn it_follows_the_config_and_keeps_its_token_across_a_restart() {
     world.typed(&format!("config --set dashboard.port={}", taken.local_addr().unwrap().port())).ok();
     world.typed("run").fails_with(&["choose another `dashboard.port`"]);
     world.typed("config --set dashboard.port=70000").fails_with(&["from 0 to 65535"]);
-    world.typed("config --set dashboard.hosts=http://desk:80").fails_with(&["without a scheme or a port"]);
+    world.typed("config --set dashboard.hosts=http://desk:80").fails_with(&["without a scheme or a path"]);
     world.typed("config --set dashboard.port=").ok();
     world.start();
     let first = Site::of(&world);

@@ -16,12 +16,16 @@ const USUAL_TIMEOUT_SECONDS: u32 = 300;
 #[schemars(extend("x-strict" = true))]
 pub struct HooksConfig {
     /// A shell command for a new worktree. If it fails, the launch does.
+    #[schemars(extend("x-blank" = true))]
     pub after_create: Option<String>,
     /// A shell command before each run. If it fails, the launch does.
+    #[schemars(extend("x-blank" = true))]
     pub before_run: Option<String>,
     /// A shell command after each run.
+    #[schemars(extend("x-blank" = true))]
     pub after_run: Option<String>,
     /// A shell command before the worktree is removed.
+    #[schemars(extend("x-blank" = true))]
     pub before_remove: Option<String>,
     /// For each of them. Default: 300.
     #[schemars(range(min = 1))]

@@ -148,10 +148,13 @@ fn check_webhooks(config: &Config, root: Node, home: &Home) -> Result<()> {
 }
 
 fn check_dashboard(config: &Config, root: Node) -> Result<()> {
-    let is_name = |host: &str| !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c));
+    let is_name = |host: &str| {
+        let name = host.split_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
+        !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
+    };
     config.dashboard.hosts.iter().find(|host| !is_name(host)).map_or(Ok(()), |host| {
         let problem =
-            format!(r#"`{host}` is not a host's name; write it without a scheme or a port, as in "desk.example.com""#);
+            format!(r#"`{host}` is not a host's name; write it without a scheme or a path, as in "desk.example.com""#);
         Err(root.at(&["dashboard", "hosts"]).error(problem))
     })
 }

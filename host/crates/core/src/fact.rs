@@ -24,6 +24,11 @@ pub enum Fact {
     PlanRefused {
         reason: String,
     },
+    /// A preparation made its folder anew, or moved it to other people's commits.
+    WorktreeChanged {
+        is_new: bool,
+        news: Vec<String>,
+    },
     Prepared(Preparation),
     /// Planning or preparing failed, or the agent could not be started.
     LaunchFailed {

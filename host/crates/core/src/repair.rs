@@ -120,7 +120,15 @@ impl Session {
     /// A run has been given it, or the next one will be.
     pub fn knows(&self, defect: &Defect) -> bool {
         let mark = defect.mark();
-        self.repairs.of(defect.repair()).answered.as_ref() == Some(&mark)
+        // A check that is rerun to green drops out of the mark, and the rest is nothing new.
+        let covers = |known: &String| match defect {
+            Defect::FailedChecks { head, checks } => {
+                known.starts_with(&format!("{head} "))
+                    && checks.iter().all(|check| format!("{known} ").contains(&format!(" {} ", check.id)))
+            }
+            Defect::Conflict(_) => *known == mark,
+        };
+        self.repairs.of(defect.repair()).answered.as_ref().is_some_and(covers)
             || self.defects().any(|known| known.mark() == mark)
     }
 

@@ -84,6 +84,9 @@ pub struct Session {
     /// Its worktree has had the hook `afterCreate`.
     #[serde(default)]
     pub is_set_up: bool,
+    /// How its worktree was moved since the agent last signalled.
+    #[serde(default)]
+    pub worktree_news: Vec<String>,
     #[serde(default)]
     pub owed_hooks: Vec<Hook>,
     #[serde(default)]
@@ -157,6 +160,9 @@ pub struct LeavingRun {
     pub run: RunId,
     pub stop_at: Timestamp,
     pub may_signal: bool,
+    /// It is from before a reset, so the session's new budget does not pay for it.
+    #[serde(default)]
+    pub is_written_off: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -254,6 +260,7 @@ impl Session {
             budget_announced: false,
             blockers: Vec::new(),
             is_set_up: false,
+            worktree_news: Vec::new(),
             owed_hooks: Vec::new(),
             status_comment: StatusComment::default(),
             created_at: now,

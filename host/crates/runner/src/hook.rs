@@ -43,8 +43,8 @@ async fn attempt(call: &HookCall, home: &Home, secrets: &[String]) -> io::Result
         Err(_) => format!("it took more than {} s, which is `timeoutSeconds`", call.timeout.as_secs()),
     };
     sweep(&call.id).await;
-    let clue = log::last_line(output.path())
-        .map(|line| format!("; its last output: {}", one_line(&redacted(&line, secrets), 300)));
+    let clue = log::last_lines(output.path(), 10)
+        .map(|line| format!("; its last output: {}", one_line(&redacted(&line, secrets), 2000)));
     Ok(Err(ending + &clue.unwrap_or_default()))
 }
 

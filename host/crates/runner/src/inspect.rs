@@ -10,7 +10,7 @@ use crate::copilot::{RemoteTask, reminder};
 use crate::events::Summary;
 use crate::folder::{Exit, Mark};
 use crate::tail::Tail;
-use crate::{ShimRunner, Socket, Transcript, terminal};
+use crate::{ShimRunner, Socket, Transcript, terminal, usage};
 
 #[derive(serde::Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,6 +29,7 @@ pub struct RunReport {
     pub shim_pid: Option<u32>,
     /// How it ended, unless it was stopped.
     pub ending: Option<String>,
+    pub usage_problem: Option<String>,
     #[serde(skip)]
     pub task: Option<RemoteTask>,
 }
@@ -40,7 +41,9 @@ impl ShimRunner {
         let summary = spec.events.clone().map(Summary::of).unwrap_or_default();
         let started = folder.started().filter(|_| exit.is_none());
         let task = summary.task.or_else(|| RemoteTask::in_logs(&folder.agent_logs()));
+        let usage_problem = usage::problem(&folder).filter(|_| spec.events.is_none() && exit.is_some());
         Some(RunReport {
+            usage_problem,
             prompt: folder.prompt(),
             log: folder.log(),
             events: spec.events.map(|events| events.tail.file),

@@ -46,12 +46,14 @@ pub fn record(output: impl Read, log: &Path, secrets: &[String]) {
     }
 }
 
-pub fn last_line(log: &Path) -> Option<String> {
+pub fn last_lines(log: &Path, count: usize) -> Option<String> {
     let mut file = File::open(log).ok()?;
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(2000))).ok()?;
     let mut tail = Vec::new();
     file.read_to_end(&mut tail).ok()?;
-    String::from_utf8_lossy(&tail).trim().lines().next_back().map(String::from)
+    let plain = copilotd_core::text::log_end(&String::from_utf8_lossy(&tail));
+    let lines: Vec<&str> = plain.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    Some(lines[lines.len().saturating_sub(count)..].join(" | ")).filter(|text| !text.is_empty())
 }
 
 #[cfg(test)]
@@ -65,7 +67,7 @@ mod tests {
         record(io::repeat(b'x').take(3 * LARGEST_LOG).chain(&b"\nthe end\n"[..]), &log, &[]);
         let kept: u64 = fs::read_dir(&scratch).unwrap().map(|entry| entry.unwrap().metadata().unwrap().len()).sum();
         assert_eq!(kept, LARGEST_LOG + 9 + 2 * CUT.len() as u64);
-        assert_eq!(last_line(&log).as_deref(), Some("the end"));
+        assert_eq!(last_lines(&log, 1).as_deref(), Some("the end"));
     }
 
     #[test]

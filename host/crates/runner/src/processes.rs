@@ -52,12 +52,18 @@ pub fn end_all(run: &str, root: Option<Identity>) -> bool {
         let system = snapshot(ProcessesToUpdate::All);
         let is_anchor =
             |process: &Process| process.environ().contains(&mark) || known.iter().any(|one| one.is(process));
-        let belongs = |process: &&Process| {
-            let line = std::iter::successors(Some(*process), |child| system.process(child.parent()?));
-            let is_alive = !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead);
-            is_alive && process.pid().as_u32() != std::process::id() && line.take(1000).any(is_anchor)
+        let line = |process| {
+            std::iter::successors(Some(process), |child: &&Process| system.process(child.parent()?)).take(1000)
         };
-        let members: Vec<&Process> = system.processes().values().filter(belongs).collect();
+        let belongs = |process: &&Process| {
+            let is_alive = !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead);
+            is_alive
+                && process.pid().as_u32() != std::process::id()
+                && line(&system.processes()[&process.pid()]).any(is_anchor)
+        };
+        let mut members: Vec<&Process> = system.processes().values().filter(belongs).collect();
+        // Parents first, or a shell whose command has been ended would go on to its next line.
+        members.sort_by_cached_key(|process| line(*process).count());
         if members.is_empty() {
             return true;
         }
@@ -84,6 +90,7 @@ fn snapshot(which: ProcessesToUpdate) -> System {
 
 #[cfg(test)]
 mod tests {
+    use std::io::{BufRead, BufReader};
     use std::process::{Command, Stdio};
 
     use super::*;
@@ -99,5 +106,18 @@ mod tests {
         let _input = bystander.stdin.take();
         assert!(end_all("no such run", Some(now)));
         assert!(!bystander.wait().unwrap().success());
+    }
+
+    #[test]
+    fn a_shell_does_not_get_to_its_next_line() {
+        for _ in 0..10 {
+            let mut shell = Command::new("sh");
+            shell.args(["-c", "sh -c 'echo begun; exec cat'; echo next"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+            let mut shell = shell.spawn().unwrap();
+            let (_input, mut lines) = (shell.stdin.take(), BufReader::new(shell.stdout.take().unwrap()).lines());
+            assert_eq!(lines.next().unwrap().unwrap(), "begun");
+            assert!(end_all("no such run", Some(Identity::of(shell.id()))));
+            assert!(lines.next().is_none() && !shell.wait().unwrap().success());
+        }
     }
 }

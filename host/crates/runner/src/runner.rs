@@ -113,6 +113,9 @@ fn check(folder: &RunFolder, run: &RunId) -> io::Result<RunState> {
             exit
         }
     };
+    if let Some(problem) = usage::problem(folder).filter(|_| folder.spec().is_some_and(|spec| spec.events.is_none())) {
+        tracing::warn!("{problem}");
+    }
     let end = match exit {
         Exit::Ended(detail) | Exit::CouldNotStart(detail) => RunEnd::Exited { detail },
         Exit::Unavailable(detail) => RunEnd::AgentUnavailable { detail },

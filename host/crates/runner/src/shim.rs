@@ -107,6 +107,9 @@ fn supervise(folder: &RunFolder, spec: &Spec, agent: RunningAgent, secrets: &[St
             accounted = account(&summary);
         }
         let is_attended = agent.terminal.as_ref().is_some_and(Terminal::is_attached);
+        if !is_attended && watchdog.is_out_of_budget(Instant::now()) {
+            break None;
+        }
         let size = fs::metadata(&pulse).map_or(0, |log| log.len());
         if let Some(why) = watchdog.check(size, &summary, is_attended, Instant::now()) {
             break Some(why);
@@ -127,7 +130,7 @@ fn supervise(folder: &RunFolder, spec: &Spec, agent: RunningAgent, secrets: &[St
     account(&summary);
     let Some(ending) = ending else { return Exit::Stopped };
     let last_words = summary.last_message.map(|message| format!("its last words: {message}"));
-    let last_output = || log::last_line(&folder.log()).map(|line| format!("its last output: {line}"));
+    let last_output = || log::last_lines(&folder.log(), 1).map(|line| format!("its last output: {line}"));
     let clue = summary.error.or(last_words).or_else(last_output);
     let short = |text: &str| one_line(&redacted(text, secrets), 300);
     let detail = clue.map_or(short(&ending), |clue| format!("{}; {}", short(&ending), short(&clue)));

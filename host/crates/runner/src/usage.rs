@@ -52,6 +52,22 @@ pub fn spend(folder: &RunFolder) -> Spend {
     }
 }
 
+/// Why the file of a command agent counts for nothing.
+pub fn problem(folder: &RunFolder) -> Option<String> {
+    let file = folder.usage_file();
+    let is_read = |usage: Value| {
+        let is_known = |(key, value): (&String, &Value)| match key.as_str() {
+            "tokens" => value.is_u64(),
+            "premiumRequests" => value.is_number(),
+            _ => false,
+        };
+        usage.as_object().is_some_and(|fields| fields.iter().all(is_known))
+    };
+    (file.exists() && !folder.usage().is_some_and(is_read)).then(|| {
+        format!(r#"{} does not count in full; write it as {{"tokens": 1200, "premiumRequests": 1}}"#, file.display())
+    })
+}
+
 fn reported(folder: &RunFolder) -> Option<Totals> {
     let in_events = || Some(Totals { tokens: folder.account()?.tokens?, premium_thousandths: 0 });
     folder.usage().as_ref().map(in_file).or_else(in_events)

@@ -24,6 +24,11 @@ impl Watchdog {
         Watchdog { limits, began: now, last_sign: (0, now) }
     }
 
+    /// That is no fault of the run.
+    pub fn is_out_of_budget(&self, now: Instant) -> bool {
+        self.limits.budget.is_some_and(|left| now - self.began > left)
+    }
+
     /// Why the run must end, if it must. Nothing ends it while someone is attached.
     pub fn check(&mut self, log_size: u64, summary: &Summary, is_attended: bool, now: Instant) -> Option<String> {
         if log_size != self.last_sign.0 || is_attended {
@@ -37,7 +42,7 @@ impl Watchdog {
             _ if is_attended => return None,
             _ if summary.error.is_some() && silence > ERROR_GRACE => "it stopped at an error".into(),
             RunLimits { total: Some(most), .. } if now - self.began > most => "it went past `maxRunMinutes`".into(),
-            RunLimits { budget: Some(left), .. } if now - self.began > left => "its budget of minutes is spent".into(),
+
             RunLimits { silence: Some(most), .. } if silence > most * factor => {
                 format!("it stalled for `stallTimeoutMinutes`{waiting}")
             }

@@ -13,6 +13,11 @@ pub struct Follower<'a> {
     pub rescuer: &'a Rescuer<'a>,
 }
 
+pub enum Note {
+    Arrived(String),
+    LeftToDo(String),
+}
+
 /// How a tracking ref has moved away from the worktree.
 struct Drift {
     /// The worktree's newest commit that the ref once had and no longer has.
@@ -21,7 +26,7 @@ struct Drift {
 }
 
 impl Follower<'_> {
-    pub async fn own_branch(&self, pushed: &str) -> Result<Option<String>> {
+    pub async fn own_branch(&self, pushed: &str) -> Result<Option<Note>> {
         let Some(drift) = self.drift(pushed).await? else { return Ok(None) };
         let changed = submodules::changed(&self.workspace.path).await?;
         Ok(Some(match (self.switch(pushed, &drift).await?, drift.dropped) {
@@ -34,18 +39,18 @@ impl Follower<'_> {
                             bring back what they removed.";
                 self.arrived(note, &changed).await
             }
-            (false, None) => format!(
+            (false, None) => Note::LeftToDo(format!(
                 "Someone else pushed to your branch, and your worktree does not have their commits yet. They are at \
                  `{pushed}`. Merge them before you push, and never force-push over them."
-            ),
-            (false, Some(dropped)) => format!(
+            )),
+            (false, Some(dropped)) => Note::LeftToDo(format!(
                 "Someone else force-pushed to your branch, which is now at `{pushed}`. Do not bring back what they \
                  removed, and do not force-push. Before anything else, run `git rebase --onto {pushed} {dropped}`."
-            ),
+            )),
         }))
     }
 
-    pub async fn pull_request_head(&self, head: &str) -> Result<Option<String>> {
+    pub async fn pull_request_head(&self, head: &str) -> Result<Option<Note>> {
         let Some(drift) = self.drift(head).await? else { return Ok(None) };
         let path = &self.workspace.path;
         let changed = submodules::changed(path).await?;
@@ -59,13 +64,13 @@ impl Follower<'_> {
         };
         Ok(Some(match (has_arrived, drift.dropped) {
             (true, _) => self.arrived("Your worktree now has the pull request's latest head.", &changed).await,
-            (false, Some(dropped)) => format!(
+            (false, Some(dropped)) => Note::LeftToDo(format!(
                 "The pull request was force-pushed. Do not bring back what was removed. Before anything else, run \
  `git rebase --onto {head} {dropped}`."
-            ),
-            (false, None) => {
-                format!("Your branch does not have the pull request's latest head yet. Merge `{head}` into it.")
-            }
+            )),
+            (false, None) => Note::LeftToDo(format!(
+                "Your branch does not have the pull request's latest head yet. Merge `{head}` into it."
+            )),
         }))
     }
 
@@ -123,11 +128,13 @@ impl Follower<'_> {
         Ok(current == self.workspace.branch().map(local_ref))
     }
 
-    async fn arrived(&self, note: &str, changed_submodules: &[String]) -> String {
+    async fn arrived(&self, note: &str, changed_submodules: &[String]) -> Note {
         if self.workspace.is_foreign || submodules::follow(&self.workspace.path, changed_submodules).await.is_ok() {
-            return note.into();
+            return Note::Arrived(note.into());
         }
-        format!("{note} Its submodules could not be updated, so run `git submodule update --init --recursive`.")
+        Note::Arrived(format!(
+            "{note} Its submodules could not be updated, so run `git submodule update --init --recursive`."
+        ))
     }
 }
 

@@ -8,7 +8,7 @@ use copilotd_core::ports::{Prepared, ReportedHead, Repository, Setback};
 use copilotd_core::{SessionId, Start, Work, Workspace};
 
 use crate::fetch::{Fetched, fetch, head_ref};
-use crate::follow::Follower;
+use crate::follow::{Follower, Note};
 use crate::git::{check_identity, commit_of, git, set_in_worktree};
 use crate::place::in_the_way;
 use crate::rescue::Rescuer;
@@ -46,6 +46,7 @@ pub async fn prepare(
     if has_forge {
         git(clone, ["config", "extensions.worktreeConfig", "true"]).run().await?;
     }
+    let is_new = !path.exists();
     match tree::examine(workspace).await? {
         Found::Worktree => remove_predecessors_hooks(path).await?,
         Found::Nothing => tree::add(workspace, pushed.as_deref().unwrap_or(&start)).await?,
@@ -72,7 +73,14 @@ pub async fn prepare(
     if matches!(workspace.start, Start::PullRequestHead(_)) && start == head_ref(workspace) {
         notes.extend(follower.pull_request_head(&start).await?);
     }
-    Ok(Prepared { notes, rescues: rescuer.all_saved().await? })
+    let mut prepared = Prepared { is_new, rescues: rescuer.all_saved().await?, ..Prepared::default() };
+    for note in notes {
+        match note {
+            Note::Arrived(text) => prepared.news.push(text),
+            Note::LeftToDo(text) => prepared.notes.push(text),
+        }
+    }
+    Ok(prepared)
 }
 
 async fn remove_predecessors_hooks(path: &Path) -> Result<()> {

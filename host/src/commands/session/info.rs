@@ -100,6 +100,7 @@ fn print(info: &Info) {
         ("Asks to", view.dialog.as_deref().map(|dialog| one_line(dialog, 300))),
         ("Runs", Some(view.counts())),
         ("Used", view.spent.in_words()),
+        ("Not counted", run.and_then(|run| run.usage_problem.clone())),
         ("Feedback", (view.pending_feedback > 0).then(|| format!("{} for the next run", view.pending_feedback))),
         ("Process", run.and_then(|run| run.agent_pid).map(|pid| pid.to_string())),
         ("Prompt", run.map(|run| path(&run.prompt))),

@@ -13,7 +13,11 @@ pub trait Clock: Send + Sync {
 
 #[derive(Debug, Default)]
 pub struct Prepared {
-    /// What the agent should know, such as that someone else pushed to its branch.
+    /// Its folder was made just now.
+    pub is_new: bool,
+    /// How it was moved to other people's commits. The next preparation cannot tell that again.
+    pub news: Vec<String>,
+    /// What is left for the agent to do about their commits.
     pub notes: Vec<String>,
     /// Where following a force-push would have lost commits.
     pub rescues: Vec<Rescue>,

@@ -82,7 +82,7 @@ fn surroundings(session: &Session, workspace: &Workspace, notes: &[String]) -> S
     if workspace.is_foreign {
         lines.push("Its code comes from a fork. Its agent settings and submodules are left out on purpose.".into());
     }
-    lines.extend_from_slice(notes);
+    lines.extend(session.worktree_news.iter().chain(notes).cloned());
     if let Some(rescue) = session.rescues.last() {
         lines
             .push(format!("Earlier work that was on no remote branch is saved as the git ref `{}`.", rescue.reference));

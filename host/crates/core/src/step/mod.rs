@@ -68,6 +68,7 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::Admitted => machine.admitted(),
         Fact::Planned(workspace) => machine.planned(workspace),
         Fact::PlanRefused { reason } => machine.plan_refused(reason),
+        Fact::WorktreeChanged { is_new, news } => machine.worktree_changed(is_new, news),
         Fact::Prepared(preparation) => machine.prepared(preparation),
         Fact::LaunchFailed { detail } => machine.launch_failed(detail),
         Fact::RemoteFailed { detail } => machine.remote_failed(detail),
@@ -155,6 +156,7 @@ impl Machine<'_> {
         self.note_rescues(&rescues);
         self.session.checkout = if reuse_branch { Checkout::Removed(workspace) } else { Checkout::None };
         (self.session.is_set_up, self.session.owed_hooks) = (false, Vec::new());
+        self.session.worktree_news.clear();
         self.because("worktree removed");
     }
 
@@ -225,7 +227,8 @@ impl Machine<'_> {
     /// Has the run stopped, and takes no more signals from it. The caller must then leave the running state.
     fn dismiss_run(&mut self) {
         if let Some(run) = self.session.working_run() {
-            self.session.leaving = Some(LeavingRun { run: run.clone(), stop_at: self.now, may_signal: false });
+            self.session.leaving =
+                Some(LeavingRun { run: run.clone(), stop_at: self.now, may_signal: false, is_written_off: false });
         } else if let Some(leaving) = &mut self.session.leaving {
             leaving.may_signal = false;
         }
@@ -262,6 +265,7 @@ impl Machine<'_> {
         self.session.woken_by = None;
         self.session.woken_from = None;
         self.session.repairs = Default::default();
+        self.session.inbox.retain(|feedback| feedback.message.defect().is_none());
         self.session.retry_count = 0;
         self.session.redispatch_count = 0;
         self.session.is_answering_itself = false;

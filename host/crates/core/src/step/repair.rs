@@ -8,6 +8,8 @@ use crate::{Defect, Feedback, Finding, Message, Repair};
 
 impl Machine<'_> {
     pub(super) fn take_finding(&mut self, repair: Repair, finding: &Finding) {
+        let is_off = self.policy.rule(&self.session.rule).is_some_and(|rule| *rule.most_repairs.of(repair) == 0);
+        let finding = if is_off { &Finding::Absent } else { finding };
         match finding {
             Finding::Present(defect) if !self.session.knows(defect) => self.take_defect(defect),
             Finding::Awaited | Finding::Absent => {

@@ -47,6 +47,11 @@ impl Machine<'_> {
         }
     }
 
+    pub(super) fn worktree_changed(&mut self, is_new: bool, news: Vec<String>) {
+        self.session.is_set_up &= !is_new;
+        self.session.worktree_news.extend(news);
+    }
+
     pub(super) fn prepared(&mut self, ready: Preparation) {
         self.note_rescues(&ready.rescues);
         self.step.reasons.extend_from_slice(&ready.remarks);
@@ -100,7 +105,10 @@ impl Machine<'_> {
     }
 
     fn charge(&mut self, spend: Spend) {
-        (self.session.spent, self.step.spent) = (self.session.spent + spend, self.step.spent + spend);
+        self.step.spent = self.step.spent + spend;
+        if !self.session.leaving.as_ref().is_some_and(|leaving| leaving.is_written_off) {
+            self.session.spent = self.session.spent + spend;
+        }
     }
 
     pub(super) fn launch_failed(&mut self, detail: String) {

@@ -119,6 +119,7 @@ impl Machine<'_> {
             self.session.rule = rule;
         }
         (self.session.spent, self.session.budget_announced) = Default::default();
+        self.session.leaving.iter_mut().for_each(|leaving| leaving.is_written_off = true);
         self.start_over("reset by the operator");
     }
 
@@ -133,10 +134,11 @@ impl Machine<'_> {
         if by_agent {
             (self.session.retry_count, self.session.agent_outages) = (0, 0);
             self.session.inbox.retain(|feedback| !feedback.carried);
+            self.session.worktree_news.clear();
         }
         if let Some(run) = working {
             let stop_at = self.now + self.policy.shutdown_delay;
-            self.session.leaving = Some(LeavingRun { run, stop_at, may_signal: true });
+            self.session.leaving = Some(LeavingRun { run, stop_at, may_signal: true, is_written_off: false });
         }
     }
 

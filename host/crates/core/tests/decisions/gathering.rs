@@ -67,6 +67,25 @@ fn a_repair_that_is_retried_counts_once_and_a_comment_beside_it_counts_as_a_roun
 }
 
 #[test]
+fn a_queued_repair_is_dropped_when_its_cap_becomes_0_or_the_session_starts_over() {
+    let queued = || {
+        let mut it = Scenario::waiting();
+        it.policy.rules[0].most_repairs.checks = 1;
+        let failure = Defect::FailedChecks { head: "c0ffee".into(), checks: Vec::new() };
+        assert_eq!(it.observe(|seen| seen.findings.checks = Finding::Present(failure)), Status::Pending);
+        it
+    };
+    let mut it = queued();
+    it.policy.rules[0].most_repairs.checks = 0;
+    assert_eq!(it.observe(|_| ()), Status::WaitingForFeedback);
+
+    let mut it = queued();
+    it.unmatch();
+    it.clean_up(Vec::new());
+    assert_eq!((it.observe(|_| ()), it.session.inbox.len()), (Status::Pending, 0));
+}
+
+#[test]
 fn the_end_of_a_log_is_short_and_plain() {
     let log = format!("{}\u{1b}[31mfailed\u{1b}[0m\r\n10%\r100%\n\n", "noise\n".repeat(500));
     let end = text::log_end(&log);

@@ -197,6 +197,7 @@ impl Engine {
         };
         reading.echo_at = (wants_echo && is_remote).then(|| now + ECHO);
         (reading.backstop_at, reading.read_at) = (Some(now + wait), now);
+        tracked.status.note_read(findings(&fact).any(|finding| matches!(finding, Finding::Present(_))));
         let rule_deleted = (fit == Some(&Fit::RuleDeleted)).then(|| {
             let (rule, key) = (&tracked.session.rule, tracked.session.key.for_shell());
             format!("on hold, since its rule `{rule}` is gone; restore the rule, or run `copilotd session reset {key}`")

@@ -32,6 +32,7 @@ pub struct PullStatus {
     stamp: Option<String>,
     checked_at: Timestamp,
     changed_at: Timestamp,
+    has_defect: bool,
 }
 
 /// The wait before the next look at something that has not changed for `quiet`.
@@ -40,6 +41,13 @@ pub fn after_quiet(quiet: Duration, unit: Duration) -> Duration {
 }
 
 impl PullStatus {
+    /// A state that only a read has seen may be gone before the next stamp, which then equals the last one.
+    pub fn note_read(&mut self, has_defect: bool) {
+        if std::mem::replace(&mut self.has_defect, has_defect) != has_defect {
+            self.stamp = None;
+        }
+    }
+
     /// For when the clock has been set back.
     pub fn keep_before(&mut self, now: Timestamp) {
         (self.checked_at, self.changed_at) = (self.checked_at.min(now), self.changed_at.min(now));

@@ -1,6 +1,6 @@
 //! Getting a worktree ready. A failure on this machine is a failed launch; a source that cannot be asked is not.
 
-use copilotd_core::ports::{BranchPlan, BranchQuestion, ReportedHead, Runner, Setback, SourceResult};
+use copilotd_core::ports::{BranchPlan, BranchQuestion, Prepared, ReportedHead, Runner, Setback, SourceResult};
 use copilotd_core::{Fact, HandIn, Hook, HookCall, Preparation, Session, Start, Work, Workspace};
 
 use crate::Setup;
@@ -67,6 +67,12 @@ pub async fn prepare(
     let head = reported.map(if reported == approved { ReportedHead::Exactly } else { ReportedHead::AtLeast });
     let preparing = async {
         let prepared = setup.worktrees.prepare(workspace, &repository, &session.id, head).await?;
+        // Stored first, since a hook or a brake may yet stop this launch. The preparation is then repeated.
+        let Prepared { is_new, mut news, notes, rescues } = prepared;
+        news.retain(|text| !session.worktree_news.contains(text));
+        if !news.is_empty() || (is_new && session.is_set_up) {
+            return Ok(Fact::WorktreeChanged { is_new, news });
+        }
         let files = session.hooks(&setup.policy).map_or(&[][..], |hooks| &hooks.copied_files);
         let remarks = setup.worktrees.copy_ignored(workspace, files).await?;
         // On its own, so that it is stored as done whatever follows. The preparation is then repeated.
@@ -79,7 +85,7 @@ pub async fn prepare(
         {
             return Ok(failed);
         }
-        let (notes, rescues) = (prepared.notes, prepared.rescues);
+
         Ok(Fact::Prepared(Preparation {
             new_conversation: new_id,
             notes,

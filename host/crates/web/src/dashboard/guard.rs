@@ -68,12 +68,12 @@ impl Guard {
     }
 
     fn is_listed(&self, authority: &str) -> bool {
-        self.hosts.iter().any(|name| is_named(authority, name))
+        self.hosts.iter().any(|name| is_named(authority, name) || name.eq_ignore_ascii_case(authority))
     }
 
-    /// One that puts the loopback address in place of its own name.
+    /// One that puts the loopback address in place of its own name. Another port of that name is another origin.
     fn is_proxy(&self, origin: &str, host: &str) -> bool {
-        self.is_listed(origin) && !self.is_listed(host)
+        self.hosts.iter().any(|listed| listed.eq_ignore_ascii_case(origin)) && !self.is_listed(host)
     }
 }
 
