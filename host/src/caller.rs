@@ -82,6 +82,16 @@ impl Caller {
         Ok(session)
     }
 
+    /// `None` if the database is out of reach, and this is an agent that means its own session: its signal must not be lost.
+    pub async fn records_for_signal(&self, home: &Home, typed: Option<&str>) -> Result<Option<Records>> {
+        let means_itself = matches!(self, Caller::Agent { session_key, run: Some(_) }
+            if typed.is_none_or(|typed| typed.eq_ignore_ascii_case(session_key)));
+        match Records::load(home).await {
+            Err(failure) if failure.is_outage && means_itself => Ok(None),
+            records => records.map(Some),
+        }
+    }
+
     pub fn run(&self) -> Option<RunId> {
         match self {
             Caller::Operator | Caller::Control | Caller::Chat => None,

@@ -13,12 +13,14 @@ pub struct Failure {
     pub message: String,
     hint: Option<String>,
     exit_code: u8,
+    /// The database's server cannot be used just now.
+    pub is_outage: bool,
 }
 
 impl Failure {
     /// For a message that already names the next step, add no hint.
     pub fn new(message: impl Display) -> Failure {
-        Failure { message: message.to_string(), hint: None, exit_code: 1 }
+        Failure { message: message.to_string(), hint: None, exit_code: 1, is_outage: false }
     }
 
     pub fn usage(message: impl Display) -> Failure {
@@ -27,6 +29,10 @@ impl Failure {
 
     pub fn hint(self, hint: impl Display) -> Failure {
         Failure { hint: Some(hint.to_string()), ..self }
+    }
+
+    pub fn outage_if(self, is_outage: bool) -> Failure {
+        Failure { is_outage, ..self }
     }
 
     /// On one line, for a list of findings.

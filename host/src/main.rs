@@ -6,6 +6,7 @@ mod clock;
 mod commands;
 mod daemon;
 mod dashboard;
+mod database;
 mod failure;
 mod findings;
 mod freshness;

@@ -1,11 +1,12 @@
 //! What the store holds, for commands that read it. Only an import makes them create it.
 
-use copilotd_config::Home;
+use copilotd_config::{Home, Machine};
 use copilotd_core::{Brakes, Day, KeyError, Session, SessionId, find_session};
-use copilotd_store::{Decision, Event, SourceHealth, Spending, Store, StoreError, Trouble};
+use copilotd_store::{Decision, Event, Location, SourceHealth, Spending, Store, Trouble};
 
 use crate::clock;
 use crate::daemon::instance::is_predecessor_running;
+use crate::database::{self, unusable};
 use crate::failure::{Failure, Result};
 use crate::import::{self, Import};
 use crate::output::warn;
@@ -14,20 +15,23 @@ pub struct Records {
     pub sessions: Vec<Session>,
     store: Option<Store>,
     home: Home,
+    pub location: Location,
 }
 
 impl Records {
     /// Takes in the .NET tool's sessions first, if that is still to be done.
     pub async fn load(home: &Home) -> Result<Records> {
         let mut records = Records::stored(home).await?;
-        let Some(import) = records.outstanding_import().await? else { return Ok(records) };
+        let Some(mut import) = records.outstanding_import().await? else { return Ok(records) };
         if is_predecessor_running(home) {
             warn("the .NET copilotd is running. Its sessions are shown, and are imported once it has stopped");
             records.add(import);
             return Ok(records);
         }
-        let store = Store::open(&home.database()).await.map_err(|error| unusable(home, error))?;
-        let added = import.save(&store).await.map_err(|error| unusable(home, error))?;
+        let store = database::open(&records.location).await?;
+        let member = store.is_shared().then(|| Machine::member_name(home)).transpose()?;
+        import.sessions.iter_mut().for_each(|session| session.machine = member.clone());
+        let added = import.save(&store).await.map_err(|error| unusable(&records.location, error))?;
         if added > 0 {
             eprintln!("Imported the sessions of the .NET copilotd ({added}). Its state.json is no longer used.");
             for session in
@@ -55,8 +59,9 @@ impl Records {
     }
 
     pub async fn open(home: &Home) -> Result<Records> {
-        let store = Store::open_existing(&home.database()).await.map_err(|error| unusable(home, error))?;
-        Ok(Records { sessions: Vec::new(), store, home: home.clone() })
+        let location = database::locate(home).await?;
+        let store = Store::open_existing(&location).await.map_err(|error| unusable(&location, error))?;
+        Ok(Records { sessions: Vec::new(), store, home: home.clone(), location })
     }
 
     async fn stored(home: &Home) -> Result<Records> {
@@ -88,7 +93,7 @@ impl Records {
     /// With no database yet, the answer is empty.
     pub async fn query<T: Default>(&self, ask: impl AsyncFnOnce(&Store) -> copilotd_store::Result<T>) -> Result<T> {
         match &self.store {
-            Some(store) => ask(store).await.map_err(|error| unusable(&self.home, error)),
+            Some(store) => ask(store).await.map_err(|error| unusable(&self.location, error)),
             None => Ok(T::default()),
         }
     }
@@ -110,11 +115,31 @@ impl Records {
     }
 
     pub async fn troubles(&self) -> Result<Vec<Trouble>> {
-        self.query(async |store| store.troubles().await).await
+        self.query(async |store| store.troubles(clock::now()).await).await
     }
 
     pub async fn source_health(&self) -> Result<Vec<SourceHealth>> {
         self.query(async |store| store.source_health().await).await
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.store.as_ref().is_some_and(Store::is_shared)
+    }
+
+    /// The name of its machine, unless that is this one.
+    pub fn other_machine<'a>(&self, session: &'a Session) -> Option<&'a str> {
+        session
+            .machine
+            .as_deref()
+            .filter(|name| self.is_shared() && Machine::stored_member_name(&self.home).as_deref() != Some(name))
+    }
+
+    /// For a command that needs its files or processes.
+    pub fn require_here(&self, session: &Session, what: &str) -> Result {
+        self.other_machine(session).map_or(Ok(()), |name| {
+            Err(Failure::new(format!("{} is on the machine {name}, and so is {what}", session.key))
+                .hint("run this there"))
+        })
     }
 
     pub fn find(&self, typed: &str) -> Result<&Session> {
@@ -124,12 +149,4 @@ impl Records {
             KeyError::Ambiguous { .. } => Failure::new(error).hint("use one of those keys"),
         })
     }
-}
-
-pub fn unusable(home: &Home, error: StoreError) -> Failure {
-    let hint = match error {
-        StoreError::Newer(_) => "update copilotd",
-        _ => "check the disk, or restore the file from a backup; it was left as it is, and so were the worktrees",
-    };
-    Failure::new(format!("the database {} cannot be used: {error}", home.database().display())).hint(hint)
 }

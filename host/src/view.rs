@@ -30,6 +30,8 @@ pub struct SessionView {
     pub source: String,
     pub rule: String,
     pub approved_by: Option<String>,
+    /// The member of a fleet that has it.
+    pub machine: Option<String>,
     pub worktree: Option<PathBuf>,
     pub branch: Option<String>,
     /// A number where the source numbers them, and otherwise a string.
@@ -115,6 +117,7 @@ impl Viewer {
                 .as_ref()
                 .filter(|_| session.objection.is_none())
                 .map(|approval| approval.by.clone()),
+            machine: session.machine.clone(),
             worktree: session.checkout.on_disk().map(|workspace| workspace.path.clone()),
             branch: session.checkout.workspace().and_then(|workspace| workspace.branch()).map(String::from),
             pull_request,

@@ -160,7 +160,7 @@ impl Source for Estate {
         let (state, now) = (self.state(), self.clock.now());
         let recent = state.log.iter().rev().take_while(|(at, ..)| at.0 > now.0 - MINUTE).count();
         let (sent, quotas) = (state.log.len() as u64, state.quotas.clone());
-        Usage { most_a_minute: Some(CAP as u32), in_last_minute: recent as u32, sent, quotas }
+        Usage { most_a_minute: Some(CAP as u32), in_last_minute: recent as u32, sent, quotas, ..Usage::default() }
     }
 
     fn identity(&self) -> String {

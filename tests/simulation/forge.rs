@@ -187,6 +187,10 @@ impl Source for Shared {
         None
     }
 
+    fn comment_edits(&self) -> Option<&dyn CommentEdits> {
+        Some(self)
+    }
+
     fn usage(&self) -> Usage {
         Usage { most_a_minute: Some(600), ..Usage::default() }
     }
@@ -286,5 +290,20 @@ impl BranchStrategy for Shared {
     async fn plan(&self, question: BranchQuestion) -> Result<BranchPlan, String> {
         let work = Work::Pushed { branch: question.slug.clone(), push_to: question.slug };
         Ok(BranchPlan::Accepted { start: Start::DefaultBranch(question.default_branch), work })
+    }
+}
+
+#[async_trait]
+impl CommentEdits for Shared {
+    async fn edit(&self, _: &str, _: &str, _: &str, _: &str) -> SourceResult<()> {
+        unreachable!("no rule has a status comment")
+    }
+
+    async fn delete(&self, _: &str, id: &str, activity: &str) -> SourceResult<()> {
+        self.write(|world| {
+            world.note(format!("the daemon removes a repeat on {id}"));
+            world.forge.thread(id).comments.retain(|comment| comment.id != activity);
+        })
+        .await
     }
 }

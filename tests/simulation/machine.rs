@@ -1,6 +1,7 @@
 //! Git and processes, as their ports describe them.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use copilotd_core::ports::{Prepared, ReportedHead, Repository, RunState, Runner, Setback, Worktrees};
@@ -23,7 +24,12 @@ impl Worktrees for Shared {
         unreachable!("the policy reads no file")
     }
 
-    async fn place(&self, wanted: Workspace) -> Result<Workspace, Setback> {
+    async fn relocate(&self, wanted: Workspace) -> Result<Workspace, Setback> {
+        self.place(wanted).await
+    }
+
+    async fn place(&self, mut wanted: Workspace) -> Result<Workspace, Setback> {
+        wanted.path = Path::new(&self.machine.to_string()).join(wanted.path);
         let is_taken = self.slowly(|world| world.worktrees.contains_key(&wanted.path)).await;
         if is_taken { Err(Setback::Local("a folder is in the way".into())) } else { Ok(wanted) }
     }
@@ -98,9 +104,12 @@ impl Runner for Shared {
             if world.cancelled.contains(&launch.run.0) {
                 return Err("it was given up".into());
             }
+            if world.has_lapsed(self.machine, &launch) {
+                return Ok(());
+            }
             world.note(format!("{} starts in {}", launch.run.0, launch.worktree.display()));
-            promises::before_run(world, &launch);
-            world.runs.push(Run { launch, end: None, is_told_to_stop: false, signal: None });
+            promises::before_run(world, self.machine, &launch);
+            world.runs.push(Run { machine: self.machine, launch, end: None, is_told_to_stop: false, signal: None });
             Ok(())
         })
         .await
@@ -120,6 +129,13 @@ impl Runner for Shared {
     async fn stop(&self, id: &RunId) -> Result<(), String> {
         self.lock().run(id).into_iter().for_each(|run| run.is_told_to_stop = true);
         Ok(())
+    }
+
+    async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp, String> {
+        let mut world = self.lock();
+        let term = world.leases.get(&self.machine).filter(|(_, until)| world.now < *until).map_or(world.now, |it| it.0);
+        world.leases.insert(self.machine, (term, from + life));
+        Ok(term)
     }
 
     async fn run_hook(&self, _: HookCall, _: Vec<String>) -> Result<(), String> {

@@ -14,28 +14,46 @@ mod world;
 use std::ops::Range;
 use std::thread;
 
-const USUAL_SEEDS: Range<u64> = 0..200;
-
-fn seeds() -> Range<u64> {
-    let Ok(typed) = std::env::var("SEEDS") else { return USUAL_SEEDS };
+fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(typed) = std::env::var("SEEDS") else { return usual };
     let bounds = typed.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
     bounds.filter(|seeds| !seeds.is_empty()).expect("SEEDS must be like 0..1000")
 }
 
+/// Returns all traces as one text.
+fn simulate_all(seeds: Range<u64>, machines: usize) -> String {
+    let threads = thread::available_parallelism().map_or(1, usize::from);
+    let share = |first| {
+        seeds
+            .clone()
+            .skip(first)
+            .step_by(threads)
+            .map(|seed| run::simulate(seed, machines).join("\n"))
+            .collect::<String>()
+    };
+    thread::scope(|scope| {
+        let running: Vec<_> = (0..threads).map(|first| scope.spawn(move || share(first))).collect();
+        running.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
+}
+
 #[test]
 fn every_promise_holds_under_faults_and_everything_then_settles() {
-    let threads = thread::available_parallelism().map_or(1, usize::from);
-    thread::scope(|scope| {
-        for first in 0..threads {
-            scope.spawn(move || seeds().skip(first).step_by(threads).for_each(|seed| drop(run::simulate(seed))));
-        }
-    });
+    assert!(simulate_all(seeds(0..200), 1).contains("starts"));
+}
+
+#[test]
+fn they_hold_too_among_three_machines_that_freeze_die_and_drain() {
+    let all = simulate_all(seeds(0..30), 3);
+    for event in ["freezes", "is switched off", "is gone", "is draining", "has saved unpushed work"] {
+        assert!(all.contains(event), "no trace has `{event}`");
+    }
 }
 
 #[test]
 fn a_seed_repeats_exactly_and_a_few_meet_every_kind_of_event() {
-    let traces: Vec<Vec<String>> = (0..12).map(run::simulate).collect();
-    assert_eq!(traces[3], run::simulate(3));
+    let traces: Vec<Vec<String>> = (0..12).map(|seed| run::simulate(seed, 1)).collect();
+    assert_eq!(traces[3], run::simulate(3, 1));
     let all = traces.concat().join("\n");
     for event in ["starts", "crashes", "store fails", "response is lost", "is merged", "rescues", "dies", "sleeps"] {
         assert!(all.contains(event), "no trace has `{event}`");

@@ -206,10 +206,10 @@ async fn probes_stand_in_for_a_sweep_that_fails_and_status_is_told() {
     scene.pass(4 * MINUTE).await;
     scene.estate.state().broken.push((Asked::Sweep, String::new()));
     assert!(scene.time_to_queue(scene.label(30)).await <= MINUTE);
-    assert_eq!(scene.store.troubles().await.unwrap()[0].about, "sweeping estate");
+    assert_eq!(scene.store.troubles(Timestamp::default()).await.unwrap()[0].about, "sweeping estate");
     scene.estate.state().broken.clear();
     scene.pass(10 * MINUTE).await;
-    assert!(scene.store.troubles().await.unwrap().is_empty());
+    assert!(scene.store.troubles(Timestamp::default()).await.unwrap().is_empty());
 }
 
 #[tokio::test]
@@ -305,10 +305,13 @@ async fn a_listing_that_fails_or_hangs_holds_up_no_other_backstop() {
     for _ in 0..2 {
         assert!(scene.time_to_queue(scene.label_quietly(4)).await <= 16 * MINUTE);
     }
-    assert_eq!(scene.store.troubles().await.unwrap()[0].about, format!("listing estate:{}", repo(0)));
+    assert_eq!(
+        scene.store.troubles(Timestamp::default()).await.unwrap()[0].about,
+        format!("listing estate:{}", repo(0))
+    );
     scene.estate.state().broken.clear();
     assert!(scene.time_to_queue(scene.label_quietly(0)).await <= 16 * MINUTE);
-    assert!(scene.store.troubles().await.unwrap().is_empty());
+    assert!(scene.store.troubles(Timestamp::default()).await.unwrap().is_empty());
 }
 
 #[tokio::test]
@@ -333,10 +336,10 @@ async fn a_session_that_is_queued_while_its_backstop_fails_is_read_again() {
     scene.estate.state().broken.push((Asked::Read, repo(0)));
     scene.pass(6 * MINUTE).await;
     assert_eq!(scene.store.sessions().await.unwrap()[0].state, State::Pending);
-    assert_eq!(scene.store.troubles().await.unwrap().len(), 1);
+    assert_eq!(scene.store.troubles(Timestamp::default()).await.unwrap().len(), 1);
     scene.estate.state().broken.clear();
     scene.pass(3 * MINUTE).await;
-    assert!(scene.store.troubles().await.unwrap().is_empty());
+    assert!(scene.store.troubles(Timestamp::default()).await.unwrap().is_empty());
 }
 
 #[tokio::test]

@@ -79,18 +79,20 @@ fn signal(world: &mut World, position: usize, session: &Session, mailbox: &Mailb
     Signal { request_id, question, completes, is_accepted: None }
 }
 
-pub fn agents_act(world: &mut World, sessions: &[Session], mailbox: &Mailbox) {
+pub fn agents_act(world: &mut World, sessions: &[Session], mailboxes: &[&Mailbox]) {
     for position in 0..world.runs.len() {
-        let run = &world.runs[position];
+        let (choice, run) = (world.rng.u8(..8), &world.runs[position]);
         let Some(session) = sessions.iter().find(|session| run.end.is_none() && run.launch.run.is_of(&session.id))
         else {
             continue;
         };
         let (name, worktree) = (run.launch.run.0.clone(), run.launch.worktree.clone());
+        let mailbox = mailboxes[run.machine];
         let exit = || RunEnd::Exited { detail: "exit 1".into() };
         // On issue 1 the agent hardly ever gets far, so that retries run out.
         let is_doomed = world.has_faults && session.key.id == "1";
-        let end = match (world.rng.u8(..8), run.is_told_to_stop, run.signal.is_some()) {
+        let end = match (choice, run.is_told_to_stop, run.signal.is_some()) {
+            _ if world.has_lapsed(run.machine, &run.launch) => RunEnd::Stopped,
             (0..=1, true, _) => RunEnd::Stopped,
             (0, _, true) => exit(),
             (1, _, false) if world.has_faults => exit(),

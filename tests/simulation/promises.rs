@@ -1,6 +1,6 @@
 //! The eight promises, judged by what really happened in the world. Their numbers are those in `docs/architecture.md`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use copilotd_core::{Launch, Outcome, RunEnd, Session, Status};
 
@@ -29,16 +29,18 @@ pub fn before_git(world: &mut World, worktree: &Path) {
 
 pub fn before_comment(world: &mut World, id: &str, body: &str) {
     let is_new = world.forge.thread(id).comments.iter().all(|comment| comment.body != body);
-    world.require(is_new, 6, || format!("a comment is posted twice: {body}"));
+    // In a fleet it is removed afterwards, which `owed` checks.
+    world.require(is_new || world.is_fleet(), 6, || format!("a comment is posted twice: {body}"));
 }
 
-pub fn before_run(world: &mut World, launch: &Launch) {
+pub fn before_run(world: &mut World, machine: usize, launch: &Launch) {
     let name = &launch.run.0;
     let is_there = world.worktrees.contains_key(&launch.worktree);
     world.require(is_there, 2, || format!("{name} has no worktree"));
-    let is_alone = world.live_runs().all(|run| run.launch.worktree != launch.worktree);
+    let is_alone = world.live_runs().all(|run| run.launch.worktree.file_name() != launch.worktree.file_name());
     world.require(is_alone, 3, || format!("{name} shares its branch"));
-    world.require(world.live_runs().count() < MOST_RUNS, 3, || format!("{name} has no slot"));
+    let has_slot = world.live_runs().filter(|run| run.machine == machine).count() < MOST_RUNS;
+    world.require(has_slot, 3, || format!("{name} has no slot"));
     let is_new = world.run(&launch.run).is_none();
     world.require(is_new, 6, || format!("{name} starts twice"));
 
@@ -53,7 +55,7 @@ pub fn before_run(world: &mut World, launch: &Launch) {
     let wakings = earlier.iter().filter(|run| run.was_heard()).count();
     world.require(repeated.is_none(), 4, || format!("{name} is given {repeated:?} again"));
 
-    let id = launch.worktree.to_str().unwrap().trim_start_matches("issue-");
+    let id = launch.worktree.file_name().unwrap().to_str().unwrap().trim_start_matches("issue-");
     let issue = world.forge.issue(id);
     let is_outsiders = issue.subject.author.as_ref().is_some_and(|author| author.login == OUTSIDER);
     let body = words(&launch.prompt, "draft").next().unwrap_or_default();
@@ -104,12 +106,20 @@ pub fn owed(world: &mut World, sessions: &[Session]) -> Option<(u8, String)> {
             return Some((6, format!("{question} is not posted once")));
         }
     }
+    let is_known = |path: &PathBuf| {
+        sessions.iter().any(|it| it.checkout.on_disk().is_some_and(|workspace| workspace.path == *path))
+    };
+    if let Some(stray) = world.worktrees.keys().find(|path| !is_known(path)) {
+        return Some((2, format!("{} belongs to no session", stray.display())));
+    }
     sessions.iter().find_map(|session| owed_to(world, session))
 }
 
 fn owed_to(world: &mut World, session: &Session) -> Option<(u8, String)> {
     let id = &session.key.id;
-    let is_named = |reference: &String| session.rescues.iter().any(|named| named.reference == *reference);
+    // What a machine that it has left has saved is named in its timeline instead.
+    let is_named =
+        |reference: &String| world.is_fleet() || session.rescues.iter().any(|named| named.reference == *reference);
     if world.rescues.iter().any(|(of, rescue, _)| *of == session.id && !is_named(&rescue.reference)) {
         return Some((2, format!("{id} does not name its rescued work")));
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_core::ports::{Clock, Source};
-use copilotd_core::{Agent, Policy, Rule, Session};
+use copilotd_core::{Agent, Grace, Membership, Policy, Rule, Session, Timestamp};
 use copilotd_daemon::{Command, Machine, Options, Setup, Stepped};
 use copilotd_store::Store;
 use copilotd_store::mailbox::Mailbox;
@@ -23,6 +23,7 @@ pub const MOST_RUNS: usize = 2;
 pub const MOST_WAKINGS: usize = 3;
 const STORMY_STEPS: usize = 200;
 const MOST_CALM_STEPS: usize = 1000;
+const GRACE: Duration = Duration::from_secs(20);
 const HOUR: i64 = 60 * 60 * 1000;
 
 thread_local!(static LAST_ID: Cell<u32> = const { Cell::new(0) });
@@ -32,29 +33,43 @@ struct Simulation {
     store: Store,
     /// For making the store fail.
     database: SqliteConnection,
-    mailbox: Mailbox,
-    daemon: Option<Stepped>,
+    members: Vec<Member>,
+
     sessions: Vec<Session>,
     /// Every other seed leaves it to the budget.
     interval: Option<Duration>,
 }
 
+struct Member {
+    mailbox: Mailbox,
+    daemon: Option<Stepped>,
+    /// Until then it is frozen, or if it has no daemon, switched off.
+    out_until: Timestamp,
+}
+
 /// Returns the trace, or panics with its end.
-pub fn simulate(seed: u64) -> Vec<String> {
+pub fn simulate(seed: u64, machines: usize) -> Vec<String> {
     LAST_ID.set(0);
     let folder = scratch_folder();
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
-        let mut simulation = Simulation::new(seed, folder.path()).await;
+        let mut simulation = Simulation::new(seed, machines, folder.path()).await;
         simulation.storm().await;
         simulation.calm().await;
+        for session in &simulation.sessions {
+            let timeline = simulation.store.timeline(&session.id).await.unwrap();
+            simulation.world.lock().trace.extend(timeline.into_iter().map(|event| event.reason));
+        }
         simulation.store.close().await;
         std::mem::take(&mut simulation.world.lock().trace)
     })
 }
 
-fn setup(world: &Shared) -> Setup {
+fn setup(world: &Shared, is_fleet: bool) -> Setup {
     let source: Arc<dyn Source> = Arc::new(world.clone());
-    setup_with(world, policy(vec![rule("forge", vec!["acme/app".into()])]), [("forge".into(), source)].into())
+    let name = is_fleet.then(|| format!("machine-{}", world.machine));
+    let fleet = Membership { name, tags: Vec::new(), grace: Grace(GRACE) };
+    let policy = Policy { fleet, ..policy(vec![rule("forge", vec!["acme/app".into()])]) };
+    setup_with(world, policy, [("forge".into(), source)].into())
 }
 
 pub fn rule(source: &str, repos: Vec<String>) -> Rule {
@@ -101,14 +116,18 @@ pub async fn let_jobs_run() {
 }
 
 impl Simulation {
-    async fn new(seed: u64, folder: &Path) -> Simulation {
+    async fn new(seed: u64, machines: usize, folder: &Path) -> Simulation {
         let file = folder.join("state.db");
         let store = Store::open(&file).await.unwrap();
         let database = SqliteConnection::connect_with(&SqliteConnectOptions::new().filename(file)).await.unwrap();
-        let (world, mailbox) = (Shared::new(seed), Mailbox::at(folder.join("requests")));
+        let member = |number: usize| Member {
+            mailbox: Mailbox::at(folder.join(number.to_string())),
+            daemon: None,
+            out_until: Timestamp(0),
+        };
+        let (world, members) = (Shared::new(seed), (0..machines).map(member).collect());
         let interval = seed.is_multiple_of(2).then_some(Duration::from_secs(1));
-        let mut simulation =
-            Simulation { world, store, database, mailbox, daemon: None, sessions: Vec::new(), interval };
+        let mut simulation = Simulation { world, store, database, members, sessions: Vec::new(), interval };
         let mut script = String::from("CREATE TABLE fuse (writes INT); INSERT INTO fuse VALUES (NULL);");
         for (number, write) in
             ["INSERT ON sessions", "INSERT ON verdicts", "INSERT ON outbox", "UPDATE ON outbox", "DELETE ON outbox"]
@@ -131,19 +150,28 @@ impl Simulation {
     async fn storm(&mut self) {
         ["0", "1", "2"].into_iter().for_each(|id| people::label(&mut self.world.lock(), id, MAINTAINER));
         for _ in 0..STORMY_STEPS {
-            let (choice, amount) = {
+            let (choice, amount, member) = {
                 let rng = &mut self.world.lock().rng;
-                (rng.u8(..100), rng.u8(..4))
+                (rng.u8(..100), rng.u8(..4), rng.usize(..self.members.len()))
             };
             match choice {
                 0..=29 => people::person_acts(&mut self.world.lock()),
-                30..=31 => self.crash("the daemon crashes").await,
+                30..=31 => self.crash(member, "the daemon crashes").await,
                 // It then stops between any two writes, which a crash between turns cannot show.
                 32..=33 => self.sql(format!("UPDATE fuse SET writes = {amount}")).await,
                 34 => self.shift_clock("the machine sleeps", 8 * HOUR),
-                35 => self.shift_clock("the clock is set back", -HOUR / 100),
-                36 => self.break_config().await,
+                // Here one clock is the database's too, and leases need that one to be steady.
+                35 if !self.is_fleet() => self.shift_clock("the clock is set back", -HOUR / 100),
+                36 => self.break_config(member).await,
                 37..=49 => self.world.lock().is_outage = choice == 37,
+                50..=53 if self.is_fleet() => self.take_out(member, "freezes", amount),
+                54 if self.is_fleet() => {
+                    self.crash(member, "the daemon is killed").await;
+                    self.take_out(member, "is switched off", amount);
+                }
+                55..=56 if self.is_fleet() => {
+                    self.store.set_draining(&format!("machine-{member}"), amount < 2).await.unwrap()
+                }
                 _ => {}
             }
             self.step().await;
@@ -153,12 +181,16 @@ impl Simulation {
     async fn calm(&mut self) {
         self.sql("UPDATE fuse SET writes = NULL".into()).await;
         self.world.lock().has_faults = false;
+        for member in 0..self.members.len() {
+            self.store.set_draining(&format!("machine-{member}"), false).await.unwrap();
+        }
         for steps_left in (0..MOST_CALM_STEPS).rev() {
             self.step().await;
             let mut world = self.world.lock();
             let Some((promise, owed)) = promises::owed(&mut world, &self.sessions) else { return };
             world.require(steps_left > 0, promise, || owed);
-            if steps_left % 10 == 0 && world.live_runs().count() == 0 {
+            // A jump ends every lease, so a fleet needs more time between two.
+            if steps_left % if self.is_fleet() { 30 } else { 10 } == 0 && world.live_runs().count() == 0 {
                 world.now.0 += HOUR / 12;
             }
         }
@@ -171,35 +203,52 @@ impl Simulation {
         world.now.0 += millis;
     }
 
-    async fn break_config(&mut self) {
-        let Some(daemon) = &mut self.daemon else { return };
-        self.world.lock().note("the config is broken");
-        daemon.obey(Command::Reconfigure(Err("a typo".into()))).await.unwrap();
-        let is_kept = *daemon.policy() == setup(&self.world).policy;
-        self.world.lock().require(is_kept, 8, || "a broken config has replaced the good one".into());
+    fn is_fleet(&self) -> bool {
+        self.members.len() > 1
     }
 
-    async fn crash(&mut self, event: &str) {
-        self.world.lock().note(event);
-        self.daemon = None;
+    fn is_out(&self, member: usize) -> bool {
+        self.is_fleet() && self.world.now() < self.members[member].out_until
+    }
+
+    /// For less than its grace period, or more.
+    fn take_out(&mut self, member: usize, event: &str, amount: u8) {
+        self.world.lock().note(format!("machine {member} {event}"));
+        self.members[member].out_until = self.world.now() + GRACE * 3 / 4 * (u32::from(amount) + 1);
+    }
+
+    async fn break_config(&mut self, member: usize) {
+        let good = setup(&self.world.from(member), self.is_fleet()).policy;
+        let Some(daemon) = &mut self.members[member].daemon else { return };
+        self.world.lock().note("the config is broken");
+        daemon.obey(Command::Reconfigure(Err("a typo".into()))).await.unwrap();
+        self.world.lock().require(*daemon.policy() == good, 8, || "a broken config has replaced the good one".into());
+    }
+
+    async fn crash(&mut self, member: usize, event: &str) {
+        self.world.lock().note(format!("{event} on machine {member}"));
+        self.members[member].daemon = None;
         let_jobs_run().await;
-        self.world.lock().in_flight.clear();
+        self.world.lock().in_flight.retain(|(of, _)| *of != member);
     }
 
     async fn step(&mut self) {
         {
             let mut world = self.world.lock();
             world.now.0 += world.rng.i64(200..2000);
-            people::agents_act(&mut world, &self.sessions, &self.mailbox);
+            let mailboxes: Vec<_> = self.members.iter().map(|member| &member.mailbox).collect();
+            people::agents_act(&mut world, &self.sessions, &mailboxes);
         }
         for _ in 0..2 {
             self.deliver_calls().await;
-            if let Err(error) = self.turn().await {
-                assert!(error.to_string().contains("the disk is full"), "{error}");
-                self.crash("the store fails").await;
-                self.sql("UPDATE fuse SET writes = NULL".into()).await;
+            for member in (0..self.members.len()).filter(|member| !self.is_out(*member)).collect::<Vec<_>>() {
+                if let Err(error) = self.turn(member).await {
+                    assert!(error.to_string().contains("the disk is full"), "{error}");
+                    self.crash(member, "the store fails").await;
+                    self.sql("UPDATE fuse SET writes = NULL".into()).await;
+                }
+                let_jobs_run().await;
             }
-            let_jobs_run().await;
         }
         self.sessions = self.store.sessions().await.unwrap();
         self.hear_verdicts().await;
@@ -211,10 +260,9 @@ impl Simulation {
     async fn deliver_calls(&mut self) {
         for _ in 0..6 {
             let calls = std::mem::take(&mut self.world.lock().in_flight);
-            for call in calls {
-                let mut world = self.world.lock();
-                if world.goes_wrong(4) {
-                    world.in_flight.push(call)
+            for (member, call) in calls {
+                if self.is_out(member) || self.world.lock().goes_wrong(4) {
+                    self.world.lock().in_flight.push((member, call))
                 } else {
                     let _ = call.send(());
                 }
@@ -223,13 +271,14 @@ impl Simulation {
         }
     }
 
-    async fn turn(&mut self) -> copilotd_store::Result<()> {
-        if let Some(daemon) = &mut self.daemon {
+    async fn turn(&mut self, member: usize) -> copilotd_store::Result<()> {
+        if let Some(daemon) = &mut self.members[member].daemon {
             return daemon.turn().await;
         }
-        let machine = machine(&self.world, &self.store, &self.mailbox);
+        let world = self.world.from(member);
+        let machine = machine(&world, &self.store, &self.members[member].mailbox);
         let options = Options { interval: self.interval, once: false };
-        self.daemon = Some(Stepped::load(machine, setup(&self.world), options).await?);
+        self.members[member].daemon = Some(Stepped::load(machine, setup(&world, self.is_fleet()), options).await?);
         Ok(())
     }
 

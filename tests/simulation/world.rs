@@ -20,8 +20,10 @@ pub struct World {
     pub trace: Vec<String>,
     pub has_faults: bool,
     pub is_outage: bool,
-    /// Calls on their way out or back.
-    pub in_flight: Vec<oneshot::Sender<()>>,
+    /// Calls on their way out or back, each with its machine.
+    pub in_flight: Vec<(usize, oneshot::Sender<()>)>,
+    /// By machine, the term of its runs' lease and when that ends. It is empty unless they are a fleet.
+    pub leases: BTreeMap<usize, (Timestamp, Timestamp)>,
     pub forge: Forge,
     /// Oldest first.
     pub runs: Vec<Run>,
@@ -35,6 +37,7 @@ pub struct World {
 }
 
 pub struct Run {
+    pub machine: usize,
     pub launch: Launch,
     pub end: Option<RunEnd>,
     pub is_told_to_stop: bool,
@@ -49,8 +52,12 @@ pub struct Signal {
     pub is_accepted: Option<bool>,
 }
 
+/// The world as one machine sees it.
 #[derive(Clone)]
-pub struct Shared(Arc<Mutex<World>>);
+pub struct Shared {
+    world: Arc<Mutex<World>>,
+    pub machine: usize,
+}
 
 impl World {
     pub fn note(&mut self, event: impl Into<String>) {
@@ -73,6 +80,16 @@ impl World {
         }
     }
 
+    pub fn is_fleet(&self) -> bool {
+        !self.leases.is_empty()
+    }
+
+    /// What a shim asks.
+    pub fn has_lapsed(&self, machine: usize, launch: &Launch) -> bool {
+        let lease = self.leases.get(&machine);
+        lease.is_some_and(|(term, until)| launch.limits.lease_term != Some(*term) || *until <= self.now)
+    }
+
     pub fn live_runs(&self) -> impl Iterator<Item = &Run> {
         self.runs.iter().filter(|run| run.end.is_none())
     }
@@ -93,7 +110,7 @@ impl World {
 
 impl Shared {
     pub fn new(seed: u64) -> Shared {
-        Shared(Arc::new(Mutex::new(World {
+        let world = Arc::new(Mutex::new(World {
             seed,
             rng: Rng::with_seed(seed),
             now: Timestamp(1_800_000_000_000),
@@ -108,11 +125,17 @@ impl Shared {
             rescues: Vec::new(),
             all_work: Vec::new(),
             broken: None,
-        })))
+            leases: BTreeMap::new(),
+        }));
+        Shared { world, machine: 0 }
+    }
+
+    pub fn from(&self, machine: usize) -> Shared {
+        Shared { machine, ..self.clone() }
     }
 
     pub fn lock(&self) -> MutexGuard<'_, World> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.world.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Anything can happen before the effect, and between it and its answer. That includes a crash.
@@ -145,7 +168,7 @@ impl Shared {
 
     async fn travel(&self) {
         let (arrive, arrived) = oneshot::channel();
-        self.lock().in_flight.push(arrive);
+        self.lock().in_flight.push((self.machine, arrive));
         arrived.await.expect("a call is dropped only after its job");
     }
 }

@@ -7,6 +7,7 @@ pub mod gitea;
 pub mod github;
 pub mod model;
 pub mod page;
+pub mod postgres;
 pub mod real;
 mod server;
 pub mod tracker;

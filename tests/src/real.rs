@@ -26,6 +26,12 @@ pub fn gitea() -> PathBuf {
     path_from("COPILOTD_TEST_GITEA")
 }
 
+/// The folder with PostgreSQL's programs, from `COPILOTD_TEST_POSTGRES_BIN`.
+#[track_caller]
+pub fn postgres_bin() -> PathBuf {
+    path_from("COPILOTD_TEST_POSTGRES_BIN")
+}
+
 /// The folder with a cargo that can build for WebAssembly, from `COPILOTD_TEST_RUST_BIN`.
 #[track_caller]
 pub fn rust_bin() -> PathBuf {

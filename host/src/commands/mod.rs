@@ -1,9 +1,11 @@
 mod chat;
 mod config;
 mod dashboard;
+mod db;
 mod demo;
 mod doctor;
 mod explain;
+mod fleet;
 mod init;
 mod logs;
 mod pause;
@@ -55,6 +57,12 @@ pub enum Command {
     Rules(Box<rules::Args>),
     /// Show the effective config, or change a setting
     Config(config::Args),
+    /// See the machines that share the database, or take one out of service
+    #[command(subcommand)]
+    Fleet(fleet::Command),
+    /// Copy or back up the database
+    #[command(subcommand)]
+    Db(db::Command),
     /// Talk to agents from Mattermost or Slack
     #[command(subcommand)]
     Chat(chat::Command),
@@ -101,6 +109,8 @@ pub fn execute(command: Command, name: &str) -> Result {
         Command::Explain(args) => block_on(explain::execute(&home()?, args)),
         Command::Rules(args) => block_on(rules::execute(&home()?, *args)),
         Command::Config(args) => block_on(config::execute(&home()?, args)),
+        Command::Fleet(command) => block_on(fleet::execute(&home()?, command)),
+        Command::Db(command) => block_on(db::execute(&home()?, command)),
         Command::Plugin(args) => block_on(plugin::execute(&home()?, args)),
         Command::Trust(args) => block_on(trust::execute(&home()?, args)),
         Command::Doctor(args) => block_on(doctor::execute(&home()?, args)),

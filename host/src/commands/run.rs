@@ -5,7 +5,7 @@ use std::time::Duration;
 use copilotd_config::{Home, Machine};
 use copilotd_core::{RetryCause, State};
 use copilotd_daemon::{Command, Options, Parting, preview};
-use copilotd_store::Store;
+
 use copilotd_store::mailbox::Mailbox;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -14,15 +14,16 @@ use tracing::Level;
 use super::stop::stop_runs;
 use crate::caller::Caller;
 use crate::clock::{self, SystemClock};
-use crate::daemon::chat::{self, Bots, Serving};
+use crate::daemon::chat::{self, Bots, Serving, Stage};
 use crate::daemon::checks::{Checked, Scope, check_locally};
 use crate::daemon::control_session::{self, ControlState, Supervisor, Wish};
 use crate::daemon::instance::{self, Bulletin, DaemonInfo, DaemonLock};
 use crate::daemon::reload::ConfigWatch;
 use crate::daemon::{listen, webhooks, wiring};
+use crate::database::{self, unusable};
 use crate::failure::{Context, Failure, Result};
 use crate::output::{say, warn};
-use crate::records::{Records, unusable};
+use crate::records::Records;
 use crate::{dashboard, logs};
 
 #[derive(clap::Args)]
@@ -62,7 +63,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 }
 
 pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Option<PathBuf>) -> Result {
-    let Checked { mut wiring, setup, files, config, bots, senders, logins, .. } =
+    let Checked { mut wiring, mut setup, files, config, bots, senders, logins, .. } =
         check_before_start(home, scope).await?;
     // On a warm start they run beside the first polls, and a failure then stops the daemon.
     let later_checks = match logins.is_warm_start() && !options.once {
@@ -71,7 +72,12 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
     };
     let _lock = DaemonLock::acquire(home).await?;
     Records::load(home).await?;
-    let store = Store::open(&home.database()).await.map_err(|error| unusable(home, error))?;
+    let server = config.database.server().cloned();
+    let store = database::open(&database::resolve(home, server.as_ref()).await?).await?;
+    if store.is_shared() {
+        wiring.join_fleet(&mut setup, store.location())?;
+    }
+    let member = wiring.machine.member.clone();
     chat::import_from_bridge(home, &store, &config).await?;
     let log_folder = log_folder.unwrap_or_else(|| logs::new_daemon_folder(&home.logs()));
     logs::trace_into(log_folder.clone());
@@ -112,6 +118,7 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
         config_seen: instance::fingerprint(&files),
         config_refused: None,
         bridge_config: home.bridge_config().map(PathBuf::from),
+        database: server.clone(),
         bots: connecting.chain(broken).map(|(bot, problem)| (bot, Some(problem))).collect(),
     };
     let bulletin = Arc::new(Bulletin::post(home, info).context(home.daemon_info().display())?);
@@ -124,7 +131,11 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
     let (chat, (reloads, reload_requests)) = (watch::Sender::new(settings), mpsc::unbounded_channel());
     let chatting = match ready.is_empty() {
         true => None,
-        false => Some(Serving::start(home, &store, ready, chat.subscribe(), bulletin.clone(), reloads).await?),
+        false => {
+            let daemon = chat::Daemon { bulletin: bulletin.clone(), reloads };
+            let stage = Stage { home: home.clone(), store: store.clone(), settings: chat.subscribe(), daemon };
+            Some(Serving::start(stage, ready, member.clone()).await?)
+        }
     };
     let reloading = ConfigWatch {
         home: home.clone(),
@@ -136,6 +147,7 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
         bulletin,
         control,
         chat,
+        database: server,
         files: Ok(files),
     };
     let reloading = tokio::spawn(reloading.run(commands.clone(), reload_requests));
@@ -160,7 +172,7 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
     if let Some(chatting) = chatting {
         chatting.stop().await;
     }
-    let Parting { troubles, stopped_runs } = parting.map_err(|error| unusable(home, error))?;
+    let Parting { troubles, stopped_runs } = parting.map_err(|error| unusable(store.location(), error))?;
     reloading.abort();
     if let Some(supervising) = supervising {
         let _ = supervising.await;
@@ -168,7 +180,11 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
     if stopped_runs {
         stop_runs(home, control_session::run(home).as_slice()).await?;
     }
-    let sessions = store.sessions().await.map_err(|error| unusable(home, error))?;
+    let mut sessions = match store.sessions().await {
+        Err(error) if store.is_shared() && error.may_pass() => Vec::new(),
+        sessions => sessions.map_err(|error| unusable(store.location(), error))?,
+    };
+    sessions.retain(|session| member.is_none() || session.machine == member);
     store.close().await;
     checking.abort_all();
     if let Some(Ok(Err(failure))) = checking.join_next().await {

@@ -40,6 +40,10 @@ struct Report<'a> {
     home: &'a Path,
     machine_id: Option<String>,
     machine_name: Option<String>,
+    /// Without its password.
+    database: String,
+    /// Its name in the fleet.
+    member: Option<String>,
     log_folder: Option<PathBuf>,
     control_session: Option<Control>,
     watching: Vec<Watched>,
@@ -78,17 +82,13 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     let (records, listing) =
         args.selection.read(home, if args.json { usize::MAX } else { MOST_SESSIONS_SHOWN }).await?;
     let info = DaemonInfo::read(home);
-    let mut troubles = Vec::new();
+    let stored = if info.is_some() || records.is_shared() { records.troubles().await? } else { Vec::new() };
+    let mut troubles: Vec<_> = stored
+        .into_iter()
+        .map(|one| Trouble { about: one.about, message: one.message, since: Time(one.since) })
+        .collect();
     let watched = match &info {
-        Some(info) => {
-            let stored = records.troubles().await?.into_iter();
-            troubles.extend(stored.map(|one| Trouble {
-                about: one.about,
-                message: one.message,
-                since: Time(one.since),
-            }));
-            info.watching.clone()
-        }
+        Some(info) => info.watching.clone(),
         None => copilotd_config::load(home)
             .map(|loaded| watching(&loaded.config.policy(Machine::default())))
             .unwrap_or_else(|error| {
@@ -112,6 +112,8 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         home: home.path(),
         machine_id: machine.as_ref().map(|machine| machine.id.clone()),
         machine_name: machine.map(|machine| machine.name),
+        database: records.location.to_string(),
+        member: Machine::stored_member_name(home).filter(|_| records.is_shared()),
         control_session: info.as_ref().map(|info| control(home, &info.control, &viewer)),
         bots: info
             .iter()
@@ -161,6 +163,12 @@ fn print_daemon(home: &Home, report: &Report) {
     let machine = report.machine_name.as_ref().zip(report.machine_id.as_ref());
     rows.extend(machine.map(|(name, id)| ("Machine", format!("{name}, {id}").into())));
     rows.push(("Home", report.home.display().into()));
+    rows.extend(
+        report
+            .member
+            .iter()
+            .map(|name| ("Fleet", format!("{name} on {}; see `copilotd fleet list`", report.database).into())),
+    );
     rows.extend(report.log_folder.iter().map(|folder| ("Logs", folder.display().into())));
     rows.extend(
         report.dashboard.iter().map(|url| ("Dashboard", format!("{url}, which `copilotd dashboard` opens").into())),

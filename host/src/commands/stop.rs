@@ -55,7 +55,8 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 /// Those that a crash, `run --once` or `stop --keep-runs` left going.
 async fn stop_leftover_runs(home: &Home) -> Result {
     let records = Records::load(home).await?;
-    let runs = records.sessions.iter().filter_map(Session::live_run).cloned();
+    let runs =
+        records.sessions.iter().filter(|it| records.other_machine(it).is_none()).filter_map(Session::live_run).cloned();
     let runs: Vec<RunId> = runs.chain(control_session::run(home)).collect();
     if runs.is_empty() {
         return Ok(());

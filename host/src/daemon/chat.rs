@@ -14,9 +14,9 @@ use tokio::task::JoinHandle;
 
 use super::instance::{Bulletin, DaemonInfo};
 use super::reload::ReloadRequest;
+use crate::database::unusable;
 use crate::failure::{Context, Failure, Result};
 use crate::output::say;
-use crate::records::unusable;
 
 const BRIDGE_VARIABLE: &str = "COPILOT_BRIDGE_CONFIG";
 
@@ -33,9 +33,19 @@ pub struct Serving {
     task: JoinHandle<()>,
 }
 
-struct Daemon {
-    bulletin: Arc<Bulletin>,
-    reloads: mpsc::UnboundedSender<ReloadRequest>,
+/// All that the chat needs beside its bots.
+#[derive(Clone)]
+pub struct Stage {
+    pub home: Home,
+    pub store: Store,
+    pub settings: watch::Receiver<Arc<Settings>>,
+    pub daemon: Daemon,
+}
+
+#[derive(Clone)]
+pub struct Daemon {
+    pub bulletin: Arc<Bulletin>,
+    pub reloads: mpsc::UnboundedSender<ReloadRequest>,
 }
 
 /// In the order of that tool's manual.
@@ -122,18 +132,16 @@ pub async fn import_from_bridge(home: &Home, store: &Store, config: &Config) -> 
 }
 
 impl Serving {
-    pub async fn start(
-        home: &Home,
-        store: &Store,
-        bots: Vec<Bot>,
-        settings: watch::Receiver<Arc<Settings>>,
-        bulletin: Arc<Bulletin>,
-        reloads: mpsc::UnboundedSender<ReloadRequest>,
-    ) -> Result<Serving> {
-        let chat =
-            Chat::load(home.clone(), store.clone(), bots, settings, Box::new(Daemon { bulletin, reloads })).await;
-        let (stop, stopped) = oneshot::channel();
-        Ok(Serving { stop, task: tokio::spawn(chat.map_err(|error| unusable(home, error))?.serve(stopped)) })
+    /// `member` is `None` for a daemon that has its database to itself.
+    pub async fn start(stage: Stage, bots: Vec<Bot>, member: Option<String>) -> Result<Serving> {
+        if let Some(member) = member {
+            let (stop, stopped) = oneshot::channel();
+            return Ok(Serving { stop, task: tokio::spawn(super::bot_leases::serve(stage, bots, member, stopped)) });
+        }
+        let chat = Chat::load(stage.home, stage.store.clone(), bots, stage.settings, Box::new(stage.daemon)).await;
+        let (chat, (stop, stopped)) =
+            (chat.map_err(|error| unusable(stage.store.location(), error))?, oneshot::channel());
+        Ok(Serving { stop, task: tokio::spawn(chat.serve(stopped)) })
     }
 
     pub async fn stop(self) {

@@ -44,6 +44,9 @@ pub struct DaemonInfo {
     pub config_refused: Option<String>,
     /// The file of copilot-bridge, if it uses that.
     pub bridge_config: Option<PathBuf>,
+    /// `database.url` as it was written when the daemon started.
+    #[serde(default)]
+    pub database: Option<serde_json::Value>,
     /// By `platform/bot`, why each is not connected.
     pub bots: BTreeMap<String, Option<String>>,
 }

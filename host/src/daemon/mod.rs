@@ -1,5 +1,6 @@
 //! Everything around the daemon's loop: building it from the config, checking before it starts, and reaching it.
 
+mod bot_leases;
 pub mod chat;
 pub mod checks;
 pub mod control_session;

@@ -16,7 +16,7 @@ use super::instance::{Bulletin, fingerprint, watching};
 use super::wiring::Wiring;
 use super::{chat, precompile, webhooks};
 use crate::dashboard;
-use crate::failure::Result;
+use crate::failure::{Failure, Result};
 
 /// An editor may save in several steps.
 const SAVING_TIME: Duration = Duration::from_millis(30);
@@ -38,6 +38,8 @@ pub struct ConfigWatch {
     pub bulletin: Arc<Bulletin>,
     pub control: watch::Sender<Wish>,
     pub chat: watch::Sender<Arc<copilotd_chat::Settings>>,
+    /// `database.url` as it was at the start.
+    pub database: Option<serde_json::Value>,
     /// As last read.
     pub files: std::result::Result<Files, ConfigError>,
 }
@@ -104,6 +106,9 @@ impl ConfigWatch {
             return Err(ConfigError(format!("{} is missing", self.home.config().display())).into());
         }
         let loaded = files.parse(&self.home)?;
+        if loaded.config.database.server() != self.database.as_ref() {
+            return Err(Failure::new("`database` has changed, which takes `copilotd stop` and a new start"));
+        }
         precompile::plugins_of(&loaded.config).await;
         // Only to check their settings: the bots that are connected keep theirs.
         let bots = chat::bots(&self.home, &loaded.config, &mut self.wiring.catalogue).await?;

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use copilotd_config::Home;
 use copilotd_core::{RunId, Session};
+use copilotd_store::Decision;
 use copilotd_store::mailbox::{Action, Mailbox, Request};
-use copilotd_store::{Decision, Store};
 
 use super::instance::{is_predecessor_running, is_running, predecessor_running};
 use crate::clock;
+use crate::database::{self, unusable};
 use crate::failure::{Context, Failure, Result};
-use crate::records::{Records, unusable};
+use crate::records::Records;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 const CHECK_INTERVAL: Duration = Duration::from_millis(20);
@@ -26,10 +27,15 @@ pub async fn deliver(
     if is_predecessor_running(home) {
         return Err(predecessor_running(home));
     }
-    let patience = if is_running(home) { PATIENCE } else { Duration::ZERO };
+    let patience = if is_running(home) || (records.is_shared() && from.is_none()) { PATIENCE } else { Duration::ZERO };
     let now = clock::now();
     let request = Request { session: session.id.clone(), from, action, sent_at: now, awaited_until: now + patience };
-    let id = Mailbox::at(home.requests()).send(request, now).context(home.requests().display())?;
+    let mailbox = Mailbox::at(home.requests());
+    let id = match records.is_shared() {
+        true => records.query(async |store| store.send(&mailbox, request, now).await).await?,
+        false => mailbox.send(request, now).context(home.requests().display())?,
+    };
+    ring(home);
     let verdict = match tokio::time::timeout(patience, await_verdict(records, &id)).await {
         Ok(verdict) => Some(verdict?),
         Err(_) => None,
@@ -42,9 +48,10 @@ pub async fn deliver(
 
 async fn await_verdict(records: &Records, request_id: &str) -> Result<Decision> {
     loop {
-        match records.decision(request_id).await? {
-            Some(verdict) => return Ok(verdict),
-            None => tokio::time::sleep(CHECK_INTERVAL).await,
+        match records.decision(request_id).await {
+            Ok(Some(verdict)) => return Ok(verdict),
+            Err(failure) if !failure.is_outage => return Err(failure),
+            _ => tokio::time::sleep(CHECK_INTERVAL).await,
         }
     }
 }
@@ -52,9 +59,21 @@ async fn await_verdict(records: &Records, request_id: &str) -> Result<Decision> 
 /// Returns whether that is a change. It needs no verdict, since the daemon reads it before every launch.
 pub async fn set_paused(home: &Home, is_paused: bool) -> Result<bool> {
     home.create().context(home.path().display())?;
-    let storing = async { Store::open(&home.database()).await?.set_paused(is_paused, clock::now()).await };
-    let has_changed = storing.await.map_err(|error| unusable(home, error))?;
-    // It only rings. Without a daemon the folder may not be there.
-    let _ = std::fs::write(home.requests().join("pause-changed"), "");
+    let location = database::locate(home).await?;
+    let stored = database::open(&location).await?.set_paused(is_paused, clock::now()).await;
+    let has_changed = stored.map_err(|error| unusable(&location, error))?;
+    ring(home);
     Ok(has_changed)
+}
+
+/// For an agent, while the database is out of reach.
+pub fn leave_in_mailbox(home: &Home, run: &RunId, action: Action) -> Result {
+    let now = clock::now();
+    let request = Request { session: run.session(), from: Some(run.clone()), action, sent_at: now, awaited_until: now };
+    Mailbox::at(home.requests()).send(request, now).map(drop).context(home.requests().display())
+}
+
+/// Has this machine's daemon look at the database. Without a daemon the folder may not be there.
+fn ring(home: &Home) {
+    let _ = std::fs::write(home.requests().join("database-changed"), "");
 }

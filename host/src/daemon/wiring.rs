@@ -11,6 +11,7 @@ use copilotd_core::ports::{Clock, Source};
 use copilotd_daemon::{Setup, describe};
 use copilotd_plugins::{Catalogue, Fault, Policies, WasmSource};
 use copilotd_runner::ShimRunner;
+use copilotd_store::Location;
 use copilotd_worktree::GitWorktrees;
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +45,7 @@ pub struct Wiring {
     pub broken: usize,
     pub implicit: Option<Implicit>,
     pub machine: Machine,
+    pub database_secrets: Vec<String>,
 }
 
 impl Wiring {
@@ -55,6 +57,7 @@ impl Wiring {
             broken: 0,
             implicit: None,
             machine,
+            database_secrets: Vec::new(),
         })
     }
 
@@ -86,7 +89,18 @@ impl Wiring {
         self.broken += policies.broken();
         let worktrees = Arc::new(worktrees(&config, self.implicit.as_ref()));
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
-        Ok(Setup::new(policy, sources, policies.clone(), policies, worktrees, &clock))
+        let mut setup = Setup::new(policy, sources, policies.clone(), policies, worktrees, &clock);
+        setup.other_secrets = self.database_secrets.clone();
+        Ok(setup)
+    }
+
+    /// For this setup and all later ones.
+    pub fn join_fleet(&mut self, setup: &mut Setup, database: &Location) -> Result {
+        // A short password could be any word.
+        self.database_secrets = database.secrets().into_iter().filter(|secret| secret.len() >= 8).collect();
+        self.machine.member = Some(Machine::member_name(&self.home)?);
+        (setup.policy.fleet.name, setup.other_secrets) = (self.machine.member.clone(), self.database_secrets.clone());
+        Ok(())
     }
 
     /// For the daemon, once it holds the lock: its sources keep their responses, and stay within their budgets.

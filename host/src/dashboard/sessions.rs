@@ -64,6 +64,7 @@ impl<'a> Board<'a> {
             ("Author", session.subject.author.as_ref().map(|author| author.login.clone())),
             ("Approved by", view.approved_by.clone()),
             ("Branch", view.branch.clone()),
+            ("Machine", view.machine.clone()),
             ("Worktree", view.worktree.as_ref().map(|path| path.display().to_string())),
             ("Runs", Some(view.counts())),
             ("Used", view.spent.in_words()),

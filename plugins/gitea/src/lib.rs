@@ -112,12 +112,20 @@ impl Source for Gitea {
 
 impl CommentEdits for Gitea {
     fn edit_comment(&self, host: &dyn Host, repo: &str, _: &str, activity: &str, body: &str) -> Result<()> {
-        let (api, path) = (self.repo(host, repo)?.api, format!("/issues/comments/{}", number(activity)?));
-        api.successful(api.send("PATCH", &path, Some(json!({ "body": body })))?).map(drop)
+        self.repo(host, repo)?.change_comment("PATCH", activity, Some(json!({ "body": body })))
+    }
+
+    fn delete_comment(&self, host: &dyn Host, repo: &str, _: &str, activity: &str) -> Result<()> {
+        self.repo(host, repo)?.change_comment("DELETE", activity, None)
     }
 }
 
 impl Repo<'_> {
+    fn change_comment(&self, method: &str, activity: &str, body: Option<serde_json::Value>) -> Result<()> {
+        let path = format!("/issues/comments/{}", number(activity)?);
+        self.api.successful(self.api.send(method, &path, body)?).map(drop)
+    }
+
     /// A 404 also means "this token cannot see it". So an item is gone only if it is missing twice, and its list reads
     /// after each time.
     fn item(&self, list: &str, id: &str) -> Result<Item> {

@@ -137,13 +137,18 @@ impl Source for GitHub {
 impl CommentEdits for GitHub {
     fn edit_comment(&self, host: &dyn Host, repo: &str, _: &str, activity: &str, body: &str) -> Result<()> {
         let api = self.api(host);
-        let url = format!(
-            "{}/issues/comments/{}",
-            api.repo_url(repo)?,
-            escape(activity.trim_start_matches(wire::COMMENT_PREFIX))
-        );
-        api.successful(api.request("PATCH", &url, Some(&json!({ "body": body })))?).map(drop)
+        api.successful(api.request("PATCH", &comment_url(&api, repo, activity)?, Some(&json!({ "body": body })))?)
+            .map(drop)
     }
+
+    fn delete_comment(&self, host: &dyn Host, repo: &str, _: &str, activity: &str) -> Result<()> {
+        let api = self.api(host);
+        api.successful(api.request("DELETE", &comment_url(&api, repo, activity)?, None)?).map(drop)
+    }
+}
+
+fn comment_url(api: &Api, repo: &str, activity: &str) -> Result<String> {
+    Ok(format!("{}/issues/comments/{}", api.repo_url(repo)?, escape(activity.trim_start_matches(wire::COMMENT_PREFIX))))
 }
 
 fn list_open(api: &Api, repo: &str, list: &str, page: Option<&str>) -> Result<Page> {

@@ -119,6 +119,10 @@ impl<P: CommentEdits> comment_edits::Guest for Exported<P> {
     fn edit(settings: String, repo: String, id: String, activity: String, body: String) -> Result<()> {
         load::<P>(&settings)?.edit_comment(&WasmHost, &repo, &id, &activity, &body)
     }
+
+    fn delete(settings: String, repo: String, id: String, activity: String) -> Result<()> {
+        load::<P>(&settings)?.delete_comment(&WasmHost, &repo, &id, &activity)
+    }
 }
 
 impl<P: EditHistory> edit_history::Guest for Exported<P> {

@@ -104,10 +104,11 @@ pub trait Blockers: Source {
     fn open_blockers(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Blocker>>;
 }
 
-/// For a source that can edit its comments, which the status comment needs.
+/// For a source that can edit and delete its comments, which the status comment and a fleet need.
 pub trait CommentEdits: Source {
     /// `id` is a subject's or a pull request's.
     fn edit_comment(&self, host: &dyn Host, repo: &str, id: &str, activity: &str, body: &str) -> Result<()>;
+    fn delete_comment(&self, host: &dyn Host, repo: &str, id: &str, activity: &str) -> Result<()>;
 }
 
 /// For a source that can show a session's progress as a reaction.

@@ -45,6 +45,7 @@ impl<'a> Installation<'a> {
         let rule = |label| json!({ "agent": "bench", "repos": self.forge.repos, "labels": [label] });
         let command = json!([env::current_exe().unwrap(), agent::ARGUMENT, self.agents.address]);
         more["repoHome"] = json!("~/src");
+        more["feedbackDelaySeconds"] = json!(0);
         more["agents"] = json!({ "bench": { "command": command } });
         more["rules"] = json!({ sessions::RULE: rule(ISSUE_LABEL) });
         more["pullRequestRules"] = json!({ "Pulls": rule(PULL_LABEL) });

@@ -27,7 +27,7 @@ mod connection;
 mod conversation;
 mod delegation;
 mod guards;
-mod scene;
+pub mod scene;
 mod sessions;
 mod setup;
 

@@ -1,4 +1,5 @@
 mod agent;
+pub mod fleet;
 mod output;
 mod terminal;
 mod world;

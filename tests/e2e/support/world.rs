@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::{env, thread};
 
 use copilotd_testkit::github::{GitHub, NewIssue, NewPull, NewRepo, Permission};
@@ -18,7 +19,7 @@ pub const REPO: &str = "acme/app";
 pub const BINARY: &str = env!("CARGO_BIN_EXE_copilotd");
 
 pub struct World {
-    pub forge: GitHub,
+    pub forge: Arc<GitHub>,
     /// The whole environment of everything that the test starts.
     pub env: BTreeMap<String, String>,
     pub cwd: PathBuf,
@@ -35,13 +36,24 @@ impl World {
     }
 
     pub fn with_repo(repo: NewRepo) -> World {
-        let scratch = tempfile::tempdir().unwrap();
-        let root = scratch.path().canonicalize().unwrap();
         let forge = GitHub::start();
         forge.create_repo_with(REPO, repo);
         for login in ["operator", "maintainer"] {
             forge.set_permission(REPO, login, Permission::Write);
         }
+        World::on(Arc::new(forge), TcpListener::bind("127.0.0.1:0").unwrap())
+    }
+
+    /// Another home folder with the same config. Either world's `next_run` takes the runs of both.
+    pub fn neighbour(&self) -> World {
+        let mut world = World::on(self.forge.clone(), self.agents.try_clone().unwrap());
+        world.configure(|config| *config = self.config.clone());
+        world
+    }
+
+    fn on(forge: Arc<GitHub>, agents: TcpListener) -> World {
+        let scratch = tempfile::tempdir().unwrap();
+        let root = scratch.path().canonicalize().unwrap();
         let mut variables: BTreeMap<_, _> = forge.gh_env("operator", root.join("gh")).into_iter().collect();
         // The daemon has to see to this itself.
         variables.remove("GIT_TERMINAL_PROMPT");
@@ -55,7 +67,7 @@ impl World {
             .map(|(name, value)| (name.to_owned(), value)),
         );
         fs::write(root.join(".gitconfig"), "[user]\nname = operator\nemail = operator@example.com\n").unwrap();
-        let agents = TcpListener::bind("127.0.0.1:0").unwrap();
+
         agents.set_nonblocking(true).unwrap();
         let puppet = Path::new(BINARY).with_file_name("examples").join("puppet");
         assert!(puppet.exists(), "the puppet agent is not built; run `cargo test --workspace`");
@@ -188,6 +200,10 @@ impl World {
         let mut daemon = self.daemon.take().unwrap();
         daemon.kill().unwrap();
         daemon.wait().unwrap();
+    }
+
+    pub fn signal_daemon(&self, signal: Signal) {
+        kill_process(Pid::from_child(self.daemon.as_ref().unwrap()), signal).unwrap();
     }
 
     pub fn stop(&mut self, flags: &[&str]) {

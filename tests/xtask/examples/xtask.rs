@@ -1,7 +1,8 @@
 use anyhow::bail;
 
 const USAGE: &str = "usage: cargo xtask <task>
-  bench [NAME...]  measure the release binary against the GitHub stand-in, beside the real gh
+    bench-fleet      measure four daemons against one, on a real PostgreSQL
+bench [NAME...]  measure the release binary against the GitHub stand-in, beside the real gh
   plugins          rebuild the components in plugins/dist
   plugins --check  rebuild them and compare the bytes, changing nothing
   clippy-plugins   lint the plugins and the SDK for WebAssembly
@@ -12,7 +13,8 @@ const USAGE: &str = "usage: cargo xtask <task>
 fn main() -> anyhow::Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["bench", ref scenarios @ ..] => xtask::bench::run(scenarios),
+                ["bench-fleet"] => xtask::bench::fleet(),
+["bench", ref scenarios @ ..] => xtask::bench::run(scenarios),
         ["plugins"] => xtask::components::rebuild(),
         ["plugins", "--check"] => xtask::components::compare(),
         ["clippy-plugins"] => xtask::components::lint(),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::real::GH;
+use crate::real::{self, GH};
 use crate::tools;
 
 /// Also set by a caller, to measure a binary that is already built.
@@ -32,4 +32,15 @@ fn build() -> Result<PathBuf> {
     binary.pop();
     binary.pop();
     Ok(binary.with_file_name("release").join("copilotd"))
+}
+
+/// In the build that the tests use, since its agents only sleep.
+pub fn fleet() -> Result<()> {
+    let cargo = |args: &[&str]| {
+        tools::run(
+            tools::cargo(env!("CARGO")).args(["test", "--locked", "--workspace"]).args(args).envs(real::install()?),
+        )
+    };
+    cargo(&["--no-run"])?;
+    cargo(&["--bench", "fleet"])
 }

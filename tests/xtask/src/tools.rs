@@ -17,10 +17,18 @@ pub fn run(command: &mut Command) -> Result<()> {
 
 /// Returns the prefix that holds the packages, each written as `name=version`.
 pub fn conda(packages: &[&str]) -> Result<PathBuf> {
-    install(packages, |prefix| {
-        let options = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"];
-        run(Command::new("micromamba").args(options).arg(prefix).args(packages))
-    })
+    install(packages, |prefix| create_environment(prefix, packages))
+}
+
+/// For a program that refuses to run as root, and so must be where another account can read it.
+pub fn conda_for_anyone(packages: &[&str]) -> Result<PathBuf> {
+    let root = if rustix::process::geteuid().is_root() { "/opt/copilotd-dev".into() } else { usual_root()? };
+    install_in(&root, packages, |prefix| create_environment(prefix, packages))
+}
+
+fn create_environment(prefix: &Path, packages: &[&str]) -> Result<()> {
+    let options = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"];
+    run(Command::new("micromamba").args(options).arg(prefix).args(packages))
 }
 
 /// Returns the `node_modules` folder that holds the packages, each written as `name@version`.
@@ -44,11 +52,18 @@ pub fn pip(packages: &[&str]) -> Result<PathBuf> {
     Ok(prefix.join("bin"))
 }
 
-fn install(packages: &[&str], installer: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    let root = match env::var_os("COPILOTD_DEV_TOOLS") {
+fn usual_root() -> Result<PathBuf> {
+    Ok(match env::var_os("COPILOTD_DEV_TOOLS") {
         Some(root) => std::path::absolute(root)?,
         None => directories::BaseDirs::new().context("no home folder")?.cache_dir().join("copilotd-dev"),
-    };
+    })
+}
+
+fn install(packages: &[&str], installer: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    install_in(&usual_root()?, packages, installer)
+}
+
+fn install_in(root: &Path, packages: &[&str], installer: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
     let prefix = root.join(packages[0].trim_start_matches('@').replace(['=', '@', '/'], "-"));
     let receipt = prefix.join(".installed");
     let wanted = packages.join(" ");
@@ -59,7 +74,7 @@ fn install(packages: &[&str], installer: impl FnOnce(&Path) -> Result<()>) -> Re
     if prefix.exists() {
         fs::remove_dir_all(&prefix)?;
     }
-    fs::create_dir_all(&root)?;
+    fs::create_dir_all(root)?;
     installer(&prefix)?;
     fs::write(receipt, wanted)?;
     Ok(prefix)

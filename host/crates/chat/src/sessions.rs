@@ -15,6 +15,7 @@ use crate::records::Thread;
 use crate::room::Posts;
 use crate::{Bot, code, logged, now};
 
+const SHARED_CHECK: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(10);
 
 pub fn of_thread(hub: &Hub, bot: &Bot, place: &Place) -> Option<SessionId> {
@@ -34,6 +35,9 @@ pub async fn post_notices(hub: &Hub, bot: &Bot) {
         if let Err(error) = post_waiting(hub, bot).await {
             tracing::warn!("{}: a session's news is not posted yet: {error}", bot.key());
             tokio::time::sleep(PATIENCE).await;
+        } else if hub.store.is_shared() {
+            // Other machines add them too.
+            let _ = tokio::time::timeout(SHARED_CHECK, added.changed()).await;
         } else if added.changed().await.is_err() {
             return;
         }
@@ -103,7 +107,7 @@ pub async fn take_reply(
         );
     };
     let (author, text) = (bot.name_of(&message.user_id).await, hub.without_secrets(&message.text));
-    let sent = send(hub, &session, Action::Tell { id: message.id.clone(), author, text });
+    let sent = send(hub, &session, Action::Tell { id: message.id.clone(), author, text }).await;
     let (hub, bot, message) = (hub.clone(), bot.clone(), message.clone());
     tokio::spawn(async move {
         let problem = match async { verdict(&hub, &sent?).await }.await {
@@ -135,7 +139,7 @@ pub async fn reset(hub: &Hub, key: &str) -> Result<String, String> {
     let sessions = hub.store.sessions().await.map_err(|error| error.to_string())?;
     let session =
         find_session(key.trim_matches('`'), &sessions).map_err(|error| format!("{error}; `/sessions` lists them"))?;
-    verdict(hub, &send(hub, session, Action::Reset)?).await?;
+    verdict(hub, &send(hub, session, Action::Reset).await?).await?;
     Ok(format!("{} is queued to start again.", code(&session.key.to_string())))
 }
 
@@ -148,10 +152,10 @@ pub async fn forget_threads(hub: &Hub) -> copilotd_store::Result<()> {
     Ok(())
 }
 
-fn send(hub: &Hub, session: &Session, action: Action) -> Result<String, String> {
+async fn send(hub: &Hub, session: &Session, action: Action) -> Result<String, String> {
     let request =
         Request { session: session.id.clone(), from: None, action, sent_at: now(), awaited_until: now() + PATIENCE };
-    Mailbox::at(hub.home.requests()).send(request, now()).map_err(|error| error.to_string())
+    hub.store.send(&Mailbox::at(hub.home.requests()), request, now()).await.map_err(|error| error.to_string())
 }
 
 /// One that has no verdict yet stays queued, and so counts as taken.

@@ -86,12 +86,24 @@ impl Home {
                 self.runs(),
                 self.responses(),
                 self.dashboard_token(),
+                self.daemon_info(),
+                self.member_name(),
+                self.lease(),
             ])
             .collect()
     }
 
     pub fn database(&self) -> PathBuf {
         self.folder.join("state.db")
+    }
+
+    pub fn member_name(&self) -> PathBuf {
+        self.folder.join("member-name")
+    }
+
+    /// Until when the runs of a fleet's member may go on.
+    pub fn lease(&self) -> PathBuf {
+        self.folder.join("lease.json")
     }
 
     pub fn requests(&self) -> PathBuf {

@@ -8,6 +8,7 @@ pub mod chat;
 mod document;
 mod edit;
 mod file;
+mod fleet;
 mod home;
 mod hooks;
 mod installed;
@@ -23,6 +24,7 @@ mod shape;
 pub use budget::BudgetConfig;
 pub use edit::{Draft, edit, set, try_edit};
 pub use file::replace_file;
+pub use fleet::{DatabaseConfig, FleetConfig, is_postgres_url};
 pub use home::{Home, resolve_path};
 pub use hooks::HooksConfig;
 pub use installed::{

@@ -3,13 +3,15 @@ use std::io;
 
 use uuid::Uuid;
 
-use crate::{ConfigError, replace_file};
+use crate::{ConfigError, Home, replace_file};
 
 /// The default is for a command that launches and posts nothing.
 #[derive(Clone, Debug, Default)]
 pub struct Machine {
     pub id: String,
     pub name: String,
+    /// Its name in a fleet, for a daemon that is in one.
+    pub member: Option<String>,
 }
 
 impl Machine {
@@ -31,6 +33,23 @@ impl Machine {
         };
         let id = stored().map_or_else(create, Ok);
         let id = id.map_err(|error| ConfigError(format!("{} cannot be written: {error}; {advice}", file.display())))?;
-        Ok(Machine { id: id.to_string(), name: gethostname::gethostname().to_string_lossy().into() })
+        Ok(Machine { id: id.to_string(), name: gethostname::gethostname().to_string_lossy().into(), member: None })
+    }
+
+    /// What this home folder is called in a fleet. It is made up once, and then read from a file there.
+    pub fn member_name(home: &Home) -> Result<String, ConfigError> {
+        if let Some(name) = Machine::stored_member_name(home) {
+            return Ok(name);
+        }
+        let host = gethostname::gethostname().to_string_lossy().to_lowercase();
+        let name = format!("{}-{:.4}", host.split('.').next().unwrap_or_default(), Uuid::new_v4().to_string());
+        let written = home.create().and_then(|()| replace_file(&home.member_name(), format!("{name}\n")));
+        written.map(|()| name).map_err(|error| ConfigError(format!("{}: {error}", home.member_name().display())))
+    }
+
+    pub fn stored_member_name(home: &Home) -> Option<String> {
+        let text = fs::read_to_string(home.member_name()).ok()?;
+        Some(copilotd_core::text::one_line(text.trim_start_matches('\u{feff}').trim(), 100))
+            .filter(|name| !name.is_empty())
     }
 }

@@ -12,8 +12,8 @@ use serde_json::{Map, Value};
 
 use crate::chat::ChatConfig;
 use crate::{
-    BudgetConfig, CommonRule, HooksConfig, Installed, IssueRule, Machine, PullRequestRule, RuleKind, SCHEMA_VERSION,
-    Secret,
+    BudgetConfig, CommonRule, DatabaseConfig, FleetConfig, HooksConfig, Installed, IssueRule, Machine, PullRequestRule,
+    RuleKind, SCHEMA_VERSION, Secret,
 };
 
 pub const GITHUB: &str = "github";
@@ -83,6 +83,10 @@ pub struct Config {
     pub workspace_hooks: HooksConfig,
     /// The page that the daemon serves on this machine, with `/metrics` and `/healthz`.
     pub dashboard: DashboardConfig,
+    /// PostgreSQL in place of SQLite. Daemons that share it share the work.
+    pub database: DatabaseConfig,
+    /// This machine among those that share the database.
+    pub fleet: FleetConfig,
     /// Trackers, by name. `github` exists without being declared.
     pub sources: BTreeMap<String, SourceConfig>,
     /// Lets sources announce changes, which is quicker than polling.
@@ -185,6 +189,8 @@ impl Default for Config {
             enable_status_comment: false,
             workspace_hooks: HooksConfig::default(),
             dashboard: DashboardConfig::default(),
+            database: DatabaseConfig::default(),
+            fleet: FleetConfig::default(),
             sources: BTreeMap::new(),
             webhooks: WebhooksConfig::default(),
             agents: BTreeMap::new(),
@@ -253,6 +259,7 @@ impl Config {
                 .chain([(":chat".into(), self.chat.secret_variables()), (":webhooks".into(), self.webhook_variables())])
                 .collect(),
             session_name_format: filled(&Some(self.session_name_format.clone())),
+            fleet: self.fleet.resolve(machine.member),
             installation: Installation {
                 machine_id: machine.id,
                 machine_name: machine.name,
@@ -297,7 +304,13 @@ impl Config {
         let of_providers = self.chat.providers.values().flat_map(|provider| provider.secrets(base).unwrap_or_default());
         let file = |secret| if let Secret::File(path) = secret { Some(path) } else { None };
         let of_webhooks = self.sources.values().filter_map(|source| source.webhook_secret(base).ok()?);
-        secrets.chain(of_webhooks).chain(of_providers.map(|(_, secret)| secret)).filter_map(file).collect()
+        let of_database = self.database.server().and_then(|url| Secret::from_setting("url", url.clone(), base).ok());
+        secrets
+            .chain(of_database)
+            .chain(of_webhooks)
+            .chain(of_providers.map(|(_, secret)| secret))
+            .filter_map(file)
+            .collect()
     }
 
     pub fn model(&self) -> Option<String> {
@@ -314,7 +327,7 @@ pub(crate) fn secret_variables(settings: &Map<String, Value>) -> Vec<String> {
     settings.values().filter_map(|value| value["env"].as_str()).map(String::from).collect()
 }
 
-fn masked_if_literal<S: Serializer>(secret: &Option<Value>, serializer: S) -> Result<S::Ok, S::Error> {
+pub(crate) fn masked_if_literal<S: Serializer>(secret: &Option<Value>, serializer: S) -> Result<S::Ok, S::Error> {
     match secret {
         Some(Value::String(_)) => copilotd_core::text::MASK.serialize(serializer),
         reference => reference.serialize(serializer),

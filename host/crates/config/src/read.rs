@@ -95,6 +95,8 @@ pub(crate) fn parse_document(text: &str, home: &Home, installed: Vec<Installed>)
     settle_sources(&mut config, root)?;
     check_webhooks(&config, root, home)?;
     check_dashboard(&config, root)?;
+    config.database.check(root, &home.config_folder())?;
+    config.fleet.check(root)?;
     config.workspace_hooks.check(root)?;
     settle_agents(&mut config, root, home)?;
     settle_rules(&mut config, root)?;

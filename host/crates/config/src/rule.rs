@@ -125,6 +125,8 @@ pub struct CommonRule {
     /// Sessions of a rule with a higher one get a slot first.
     #[schemars(range(min = -1000, max = 1000))]
     pub priority: i32,
+    /// Its sessions begin only on a machine that has all of these in `fleet.tags`.
+    pub machine_tags: Vec<String>,
     /// `perSession` takes the place of the global limits that it names. `perDay` holds beside the global one.
     pub budget: BudgetConfig,
     /// Each key takes the place of the global one.
@@ -201,6 +203,7 @@ impl Default for CommonRule {
             max_conflict_fixes: None,
             enable_status_comment: None,
             priority: 0,
+            machine_tags: Vec::new(),
             budget: BudgetConfig::default(),
             workspace_hooks: HooksConfig::default(),
             notify: None,
@@ -279,9 +282,10 @@ impl CommonRule {
             limits: RunLimits {
                 silence: limit(self.stall_timeout_minutes.unwrap_or(config.stall_timeout_minutes)),
                 total: limit(self.max_run_minutes.unwrap_or(config.max_run_minutes)),
-                budget: None,
+                ..RunLimits::default()
             },
             priority: self.priority,
+            machine_tags: self.machine_tags,
             max_awaiting_review: None,
             ignores_blockers: false,
             session_budget: self.budget.per_session.over(config.budget.per_session),

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use crate::Config;
 use crate::document::{folded, suggestion};
 
-const ONLY_IN_THE_BRIDGE: [&str; 5] = ["logLevel", "logging", "telemetry", "memory", "database"];
+const ONLY_IN_THE_BRIDGE: [&str; 4] = ["logLevel", "logging", "telemetry", "memory"];
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);

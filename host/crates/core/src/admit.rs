@@ -16,6 +16,8 @@ pub struct Brakes {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Obstacle {
     Blocked,
+    /// This machine lacks one that its rule asks for.
+    Tags,
     Paused,
     Budget(Shortfall),
     /// By the run of this session.
@@ -39,7 +41,11 @@ pub fn line_up<'a>(
     let (mut line, mut queue) = (Line::new(policy, brakes), Vec::new());
     for session in sessions {
         line.take_note_of(session);
-        queue.extend((!session.holds_slot() && session.can_launch(policy) && !held_back(session)).then_some(session));
+        let is_to_be_had = session.is_here(policy) || session.is_up_for_claim();
+        queue.extend(
+            (is_to_be_had && !session.holds_slot() && session.can_launch(policy) && !held_back(session))
+                .then_some(session),
+        );
     }
     queue.sort_by_cached_key(|session| {
         let priority = policy.rule(&session.rule).map(|rule| rule.priority);
@@ -57,6 +63,8 @@ struct Line<'a, 'p> {
     pausing: Vec<&'a Session>,
     /// Issues' sessions that have work in review, or a run that may put some there.
     offering: Vec<&'a Session>,
+    /// On this machine.
+    used_slots: usize,
     without_slot: usize,
 }
 
@@ -68,12 +76,16 @@ impl<'a, 'p> Line<'a, 'p> {
             busy: Vec::new(),
             pausing: Vec::new(),
             offering: Vec::new(),
+            used_slots: 0,
             without_slot: 0,
         }
     }
 
     fn take_note_of(&mut self, session: &'a Session) {
-        self.pausing.extend(session.paused_agent(self.policy).map(|_| session));
+        // Each machine has its own login.
+        self.pausing
+            .extend(session.paused_agent(self.policy).filter(|_| session.is_here(self.policy)).map(|_| session));
+        self.used_slots += usize::from(session.holds_slot() && session.is_here(self.policy));
         self.busy.extend(session.holds_slot().then_some(session));
         let may_offer = session.subject.pull.is_none() && session.ending().is_none() && session.holds_slot();
         self.offering.extend((may_offer || session.is_in_review()).then_some(session));
@@ -86,6 +98,7 @@ impl<'a, 'p> Line<'a, 'p> {
         let obstacle = self.obstacle(session);
         if obstacle.is_none() {
             self.busy.push(session);
+            self.used_slots += 1;
             self.offering.extend(session.is_new_work().then_some(session));
             self.brakes.ledger.charge(&session.rule, Spend::ONE_RUN);
         }
@@ -97,11 +110,12 @@ impl<'a, 'p> Line<'a, 'p> {
         let policy = self.policy;
         let pausing = || self.pausing.iter().find(|other| other.agent(policy) == session.agent(policy));
         let on_branch = || self.busy.iter().find(|other| other.shares_branch_with(session));
-        let is_full = self.busy.len() >= policy.max_instances as usize;
+        let is_full = self.used_slots >= policy.max_instances as usize;
         (!session.blockers.is_empty())
             .then_some(Obstacle::Blocked)
             .or(self.brakes.paused_since.map(|_| Obstacle::Paused))
             .or_else(|| session.shortfall(policy, &self.brakes.ledger).map(Obstacle::Budget))
+            .or_else(|| (!session.fits_tags(policy)).then_some(Obstacle::Tags))
             .or_else(|| pausing().map(|other| Obstacle::AgentPaused(other.key.clone())))
             .or_else(|| on_branch().map(|other| Obstacle::SameBranch(other.key.clone())))
             .or_else(|| self.reached_repo_cap(session).map(Obstacle::RepoFull))

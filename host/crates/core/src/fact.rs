@@ -18,6 +18,14 @@ pub enum Fact {
     SubjectGone {
         reason: String,
     },
+    /// This member of a fleet has a slot for it.
+    Claimed,
+    Unclaimed,
+    /// To this machine. `why` is said of the one that had it.
+    Moved {
+        why: String,
+        new_conversation: String,
+    },
     Admitted,
     Planned(Workspace),
     /// The branch strategy will not have this subject.

@@ -4,22 +4,28 @@
 //! The daemon often shares the operator's account, so the author says nothing. Instead the marker holds a checksum of
 //! its message: a reply that quotes or pastes it has other text, and still counts as feedback.
 
+use std::collections::BTreeSet;
+
 use crate::Activity;
 use crate::text::checksum;
 
 const OPENING: &str = "<!-- posted by copilotd";
+const DEDUPE_KEY: &str = "; dedupe-key: ";
 const CHECKSUM: &str = "; checksum: ";
 
 pub fn mark(message: &str, machine_id: &str, dedupe_key: &str) -> String {
-    format!(
-        "{}\n\n{OPENING}; machine-id: {machine_id}; dedupe-key: {dedupe_key}{}",
-        message.trim_end(),
-        closing(message)
-    )
+    format!("{}\n\n{OPENING}; machine-id: {machine_id}{DEDUPE_KEY}{dedupe_key}{}", message.trim_end(), closing(message))
 }
 
 pub fn was_posted(dedupe_key: &str, activity: &[Activity]) -> bool {
     activity.iter().filter_map(|item| split(&item.body)).any(|(_, marker)| marker.contains(dedupe_key))
+}
+
+/// Those that have the same dedupe key as an earlier one. `own` must have only what the daemon's account wrote.
+pub fn repeats<'a>(own: impl IntoIterator<Item = &'a Activity>) -> Vec<&'a Activity> {
+    let mut seen = BTreeSet::new();
+    let key = |body: &'a str| Some(split(body).filter(|_| is_own(body))?.1.split_once(DEDUPE_KEY)?.1);
+    own.into_iter().filter(|item| key(&item.body).is_some_and(|key| !seen.insert(key))).collect()
 }
 
 pub fn is_own(body: &str) -> bool {

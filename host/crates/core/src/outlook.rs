@@ -64,6 +64,10 @@ impl Obstacle {
                 let blockers: Vec<String> = session.blockers.iter().map(ToString::to_string).collect();
                 format!("It is blocked by {}.", blockers.join(", "))
             }
+            Obstacle::Tags => {
+                let tags = policy.rule(&session.rule).map(|rule| rule.machine_tags.join(", ")).unwrap_or_default();
+                format!("It waits for a machine that has these in `fleet.tags`: {tags}.")
+            }
             Obstacle::Paused => "New runs are paused until `copilotd resume`.".into(),
             Obstacle::Budget(shortfall) => {
                 format!("The budget {}. {}.", shortfall.description(), shortfall.advice(session))

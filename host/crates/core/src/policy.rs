@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use crate::text::{checksum, folded_name, same_name};
-use crate::{Budget, Fit, Role, Rule, SessionKey, Subject, WorkspaceHooks};
+use crate::{Budget, Fit, Membership, Role, Rule, SessionKey, Subject, WorkspaceHooks};
 
 pub const MAX_RETRIES: u32 = 3;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30 * 60);
@@ -33,6 +33,7 @@ pub struct Policy {
     /// `None` leaves conversations unnamed.
     pub session_name_format: Option<String>,
     pub installation: Installation,
+    pub fleet: Membership,
 }
 
 /// Who and where the daemon is.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::text::same_name;
-use crate::{Budget, ByRepair, Pull, ReviewDecision, Role, Subject, WorkspaceHooks};
+use crate::{Budget, ByRepair, Pull, ReviewDecision, Role, Subject, Timestamp, WorkspaceHooks};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rule {
@@ -24,6 +24,8 @@ pub struct Rule {
     pub limits: RunLimits,
     /// The higher, the sooner.
     pub priority: i32,
+    /// A session begins only on a machine that has them all.
+    pub machine_tags: Vec<String>,
     pub max_awaiting_review: Option<u32>,
     pub ignores_blockers: bool,
     pub session_budget: Budget,
@@ -80,6 +82,8 @@ pub struct RunLimits {
     pub total: Option<Duration>,
     /// What is left of its budgets.
     pub budget: Option<Duration>,
+    /// In a fleet, the term of its machine's lease. It ends with that.
+    pub lease_term: Option<Timestamp>,
 }
 
 /// How the Copilot CLI is run.

@@ -91,6 +91,17 @@ pub struct Session {
     pub owed_hooks: Vec<Hook>,
     #[serde(default)]
     pub status_comment: StatusComment,
+    /// In a fleet, the member that alone may change it.
+    pub machine: Option<String>,
+    /// Its machine is about to give it a slot.
+    #[serde(default)]
+    pub is_claimed: bool,
+    /// In a fleet, the latest of what its runs were told and have said, quoted for a prompt.
+    #[serde(default)]
+    pub history: Vec<String>,
+    /// Its conversation was left on another machine, so the next prompt has `history`.
+    #[serde(default)]
+    pub has_moved: bool,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
@@ -263,6 +274,10 @@ impl Session {
             worktree_news: Vec::new(),
             owed_hooks: Vec::new(),
             status_comment: StatusComment::default(),
+            machine: None,
+            is_claimed: false,
+            history: Vec::new(),
+            has_moved: false,
             created_at: now,
             updated_at: now,
         }
@@ -388,6 +403,10 @@ impl RunId {
     pub fn earlier(&self) -> impl Iterator<Item = RunId> {
         let (session, number) = self.0.rsplit_once('.').unwrap_or_default();
         (1..number.parse().unwrap_or(0u32)).rev().map(move |number| RunId(format!("{session}.{number}")))
+    }
+
+    pub fn session(&self) -> SessionId {
+        SessionId(self.0.rsplit_once('.').unwrap_or_default().0.into())
     }
 
     pub fn is_of(&self, session: &SessionId) -> bool {

@@ -18,6 +18,8 @@ pub enum Checkout {
     },
     /// Off the disk. If the session starts again, it continues on this branch.
     Removed(Workspace),
+    /// On a machine that no longer has the session. Its next run continues from what was pushed.
+    Elsewhere(Workspace),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -60,7 +62,7 @@ pub struct Rescue {
 impl Checkout {
     pub fn workspace(&self) -> Option<&Workspace> {
         match self {
-            Checkout::Removed(workspace) => Some(workspace),
+            Checkout::Removed(workspace) | Checkout::Elsewhere(workspace) => Some(workspace),
             _ => self.on_disk(),
         }
     }
@@ -68,12 +70,17 @@ impl Checkout {
     pub fn on_disk(&self) -> Option<&Workspace> {
         match self {
             Checkout::InUse(workspace) | Checkout::Discarded { workspace, .. } => Some(workspace),
-            Checkout::None | Checkout::Removed(_) => None,
+            Checkout::None | Checkout::Removed(_) | Checkout::Elsewhere(_) => None,
         }
     }
 }
 
 impl Workspace {
+    /// Also of a path from another operating system.
+    pub fn folder_name(&self) -> String {
+        self.path.to_string_lossy().rsplit(['/', '\\']).next().unwrap_or_default().into()
+    }
+
     pub fn branch(&self) -> Option<&str> {
         match &self.work {
             Work::Local { branch } | Work::Pushed { branch, .. } => Some(branch),

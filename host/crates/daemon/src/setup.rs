@@ -13,6 +13,8 @@ use crate::connection::Connection;
 
 pub struct Setup {
     pub policy: Policy,
+    /// Beside those of the sources.
+    pub other_secrets: Vec<String>,
     pub(crate) trust: Arc<dyn TrustPolicy>,
     pub(crate) branch: Arc<dyn BranchStrategy>,
     pub(crate) worktrees: Arc<dyn Worktrees>,
@@ -29,7 +31,14 @@ impl Setup {
         clock: &Arc<dyn Clock>,
     ) -> Setup {
         let connect = |(name, source)| (name, Arc::new(Connection::new(source, clock.clone())));
-        Setup { policy, trust, branch, worktrees, connections: sources.into_iter().map(connect).collect() }
+        Setup {
+            policy,
+            other_secrets: Vec::new(),
+            trust,
+            branch,
+            worktrees,
+            connections: sources.into_iter().map(connect).collect(),
+        }
     }
 
     pub fn source(&self, name: &str) -> SourceResult<&dyn Source> {
@@ -51,7 +60,11 @@ impl Setup {
     }
 
     pub(crate) fn secrets(&self) -> Vec<String> {
-        self.connections.values().flat_map(|connection| connection.source.secrets()).collect()
+        self.connections
+            .values()
+            .flat_map(|connection| connection.source.secrets())
+            .chain(self.other_secrets.clone())
+            .collect()
     }
 
     pub(crate) fn is_remote(&self, source: &str) -> bool {

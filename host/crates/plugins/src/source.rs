@@ -7,7 +7,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use copilotd_core::ports::{
     Blockers, Changes, Check, Checks, CommentEdits, EditHistory, Hint, LastEdits, NewPullRequest, Page, PullRequests,
-    Reactions, Repository, Roles, Signature, Source, SourceError, SourceResult, Sweep, Timeline, Usage, Webhooks,
+    Reactions, Repository, Roles, Sharing, Signature, Source, SourceError, SourceResult, Sweep, Timeline, Usage,
+    Webhooks,
 };
 use copilotd_core::text::one_line;
 use copilotd_core::{Activity, Actor, Anchor, Blocker, History, PullRequest, Reaction, ReviewDecision, Role, Subject};
@@ -259,6 +260,10 @@ impl Source for WasmSource {
         self.0.as_ref().map(|ready| ready.grants.http.budget.usage()).unwrap_or_default()
     }
 
+    fn share_budget(&self, sharing: Sharing) {
+        self.0.iter().for_each(|ready| ready.grants.http.budget.share(sharing));
+    }
+
     fn identity(&self) -> String {
         let Ok(Ready { plugin, settings, grants, .. }) = &self.0 else { return String::new() };
         let folders: BTreeMap<_, _> = grants.folders.iter().collect();
@@ -365,6 +370,10 @@ impl Blockers for WasmSource {
 impl CommentEdits for WasmSource {
     async fn edit(&self, repo: &str, id: &str, activity: &str, body: &str) -> SourceResult<()> {
         ask!(self, comment_edits::call_edit(repo, id, activity, body))
+    }
+
+    async fn delete(&self, repo: &str, id: &str, activity: &str) -> SourceResult<()> {
+        ask!(self, comment_edits::call_delete(repo, id, activity))
     }
 }
 

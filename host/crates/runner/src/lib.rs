@@ -13,6 +13,7 @@ mod events;
 mod folder;
 mod hook;
 mod inspect;
+mod lease;
 mod log;
 mod os;
 mod processes;

@@ -8,13 +8,13 @@ use std::{fs, io, thread};
 use async_trait::async_trait;
 use copilotd_config::Home;
 use copilotd_core::ports::{RunState, Runner};
-use copilotd_core::{Agent, HookCall, Launch, RunEnd, RunId};
+use copilotd_core::{Agent, HookCall, Launch, RunEnd, RunId, Timestamp};
 use semver::Version;
 
 use crate::folder::{Exit, Mark, RunFolder};
 use crate::spec::Spec;
 use crate::usage::Past;
-use crate::{RUN_VARIABLE, copilot, hook, os, processes, shim, usage};
+use crate::{RUN_VARIABLE, copilot, hook, lease, os, processes, shim, usage};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const START_CHECK: Duration = Duration::from_millis(10);
@@ -87,7 +87,7 @@ impl ShimRunner {
         loop {
             let gave_up = reaper.is_finished() || began.elapsed() > START_TIMEOUT;
             match (folder.started(), folder.exit()) {
-                (Some(_), _) => return Ok(Ok(())),
+                (Some(_), _) | (None, Some(Exit::Stopped)) => return Ok(Ok(())),
                 (None, Some(Exit::CouldNotStart(why))) => return Ok(Err(why)),
                 _ if gave_up => return Err(io::Error::other("the shim did not start the agent; see shim.log there")),
                 _ => thread::sleep(START_CHECK),
@@ -148,6 +148,11 @@ impl Runner for ShimRunner {
 
     async fn purge(&self, run: &RunId) -> Result<(), String> {
         self.with_folder(run, |_, folder| unless_missing(fs::remove_dir_all(folder.0))).await
+    }
+
+    async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp, String> {
+        let file = self.home.lease();
+        lease::extend(&file, from, life).map_err(|error| format!("{}: {error}", file.display()))
     }
 
     async fn run_hook(&self, call: HookCall, secrets: Vec<String>) -> Result<(), String> {

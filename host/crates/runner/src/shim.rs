@@ -5,11 +5,13 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{fs, io, process, thread};
 
+use copilotd_config::Home;
 use copilotd_core::text::{one_line, redacted};
 
 use crate::copilot::reminder::{MOST_REMINDERS, has_given_up};
 use crate::events::Summary;
 use crate::folder::{Exit, Mark, RunFolder, Started};
+use crate::lease::Holder;
 use crate::processes::{self, Identity};
 use crate::spec::Spec;
 use crate::terminal::Terminal;
@@ -33,9 +35,12 @@ pub fn run(folder: PathBuf) -> io::Result<()> {
         return Ok(());
     }
     let spec = folder.spec().ok_or_else(|| io::Error::other("the run folder has no readable spec.json"))?;
-    let exit = match start(&folder, &spec, secrets.clone()) {
-        Ok(agent) => supervise(&folder, &spec, agent, &secrets),
-        Err(error) => {
+    let mut lease = spec.limits.lease_term.map(|term| Holder::new(Home::at(spec.home.clone()).lease(), term));
+    let may_start = !lease.as_mut().is_some_and(Holder::has_lapsed);
+    let exit = match may_start.then(|| start(&folder, &spec, secrets.clone())) {
+        None => Exit::Stopped,
+        Some(Ok(agent)) => supervise(&folder, &spec, agent, lease, &secrets),
+        Some(Err(error)) => {
             sweep(&spec);
             Exit::CouldNotStart(format!("`{}` could not be run: {error}", spec.program))
         }
@@ -81,7 +86,13 @@ fn start(folder: &RunFolder, spec: &Spec, secrets: Vec<String>) -> io::Result<Ru
     Ok(RunningAgent { ended, drained, terminal })
 }
 
-fn supervise(folder: &RunFolder, spec: &Spec, agent: RunningAgent, secrets: &[String]) -> Exit {
+fn supervise(
+    folder: &RunFolder,
+    spec: &Spec,
+    agent: RunningAgent,
+    mut lease: Option<Holder>,
+    secrets: &[String],
+) -> Exit {
     let (mut events, mut summary, mut watchdog) =
         (spec.events.clone(), Summary::default(), Watchdog::new(spec.limits, Instant::now()));
     // Copilot's screen never rests, so only its events count.
@@ -96,7 +107,8 @@ fn supervise(folder: &RunFolder, spec: &Spec, agent: RunningAgent, secrets: &[St
     let ending = loop {
         match agent.ended.recv_timeout(STOP_CHECK) {
             Ok(ending) => break Some(ending),
-            Err(RecvTimeoutError::Timeout) if !folder.has(Mark::Stop) => {}
+            Err(RecvTimeoutError::Timeout)
+                if !folder.has(Mark::Stop) && !lease.as_mut().is_some_and(Holder::has_lapsed) => {}
             Err(_) => break None,
         }
         if spec.session_key.is_none() {

@@ -60,8 +60,10 @@ mod tests {
     /// The minute in which it is ended.
     fn end_of(summary: Summary, is_alive: bool, is_attended: bool) -> Option<u32> {
         let start = Instant::now();
-        let mut watchdog =
-            Watchdog::new(RunLimits { silence: Some(10 * MINUTE), total: Some(100 * MINUTE), budget: None }, start);
+        let mut watchdog = Watchdog::new(
+            RunLimits { silence: Some(10 * MINUTE), total: Some(100 * MINUTE), ..RunLimits::default() },
+            start,
+        );
         (1..200).find(|minute| {
             watchdog
                 .check(if is_alive { (*minute).into() } else { 0 }, &summary, is_attended, start + *minute * MINUTE)

@@ -7,7 +7,7 @@ use sqlx::any::AnyRow;
 use sqlx::{AnyConnection, Column, Connection, Row};
 
 use crate::Result;
-use crate::connect::sqlite_url;
+use crate::dialect::sqlite_url;
 
 const TABLES: [&str; 6] = [
     "channel_sessions",

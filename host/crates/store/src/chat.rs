@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::AnyConnection;
 
-use crate::{Result, Store, StoreError, storable};
+use crate::{Result, Store, StoreError, parse, storable};
 
 const MOST_RECENT_THREADS: i64 = 20;
 
@@ -77,8 +77,4 @@ pub(crate) async fn write_record(connection: &mut AnyConnection, kind: &str, nam
     let query = "INSERT INTO chat_records (kind, name, document) VALUES ($1, $2, $3)
                  ON CONFLICT (kind, name) DO UPDATE SET document = excluded.document";
     Ok(sqlx::query(query).bind(kind).bind(storable(name)).bind(document).execute(connection).await.map(drop)?)
-}
-
-fn parse<T: DeserializeOwned>(document: &str) -> Result<T> {
-    serde_json::from_str(document).map_err(StoreError::Document)
 }

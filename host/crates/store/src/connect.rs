@@ -1,21 +1,20 @@
 //! Opening and migrating the database.
 
 use std::fs::File;
-use std::io;
 use std::path::Path;
 
-use sqlx::any::AnyPoolOptions;
-use sqlx::{Any, AnyPool, Executor, Transaction};
+use copilotd_core::Timestamp;
+use sqlx::{Any, AnyConnection, AnyPool, Executor, Transaction};
 use tokio::sync::watch;
-use url::Url;
 
-use crate::{Result, StoreError};
+use crate::{Location, Result, StoreError};
 
 /// Append only: a released migration never changes.
-const MIGRATIONS: [&str; 3] = [
+const MIGRATIONS: [&str; 4] = [
     include_str!("../migrations/0001_sessions.sql"),
     include_str!("../migrations/0002_chat.sql"),
     include_str!("../migrations/0003_spending.sql"),
+    include_str!("../migrations/0004_fleet.sql"),
 ];
 pub const SCHEMA_VERSION: i64 = MIGRATIONS.len() as i64;
 
@@ -23,59 +22,81 @@ pub const SCHEMA_VERSION: i64 = MIGRATIONS.len() as i64;
 pub struct Store {
     pub(crate) pool: AnyPool,
     pub(crate) has_notices: watch::Sender<()>,
+    location: Location,
 }
 
 impl Store {
-    /// Creates the file if there is none. One that cannot be read is left as it is.
     pub async fn open(path: &Path) -> Result<Store> {
-        let pool = AnyPoolOptions::new()
-            .max_connections(1)
-            .after_connect(|connection, _| {
-                Box::pin(async move { connection.execute("PRAGMA busy_timeout = 10000").await.map(drop) })
-            })
-            .connect(&sqlite_url(path, "rwc")?)
-            .await?;
-        let store = Store { pool, has_notices: watch::Sender::default() };
-        if store.version().await? < SCHEMA_VERSION {
-            // SQLite's own locking does not keep first migrations from failing each other.
-            let lock = File::create(path.with_extension("migration-lock"))?;
-            lock.lock()?;
+        Store::open_at(&Location::Sqlite(path.into())).await
+    }
+
+    /// Creates the file or the tables if there are none. What cannot be read is left as it is.
+    pub async fn open_at(location: &Location) -> Result<Store> {
+        let pool = location.connect().await?;
+        let store = Store { pool, has_notices: watch::Sender::default(), location: location.clone() };
+        let version = store.version(&mut *store.pool.acquire().await?).await?;
+        if version < SCHEMA_VERSION {
             store.migrate().await?;
         }
         Ok(store)
     }
 
-    /// For commands that only read, and so must not leave a database behind.
-    pub async fn open_existing(path: &Path) -> Result<Option<Store>> {
-        if path.try_exists()? { Store::open(path).await.map(Some) } else { Ok(None) }
+    /// For commands that only read, and so must not leave a file behind.
+    pub async fn open_existing(location: &Location) -> Result<Option<Store>> {
+        match location {
+            Location::Sqlite(path) if !path.try_exists()? => Ok(None),
+            _ => Store::open_at(location).await.map(Some),
+        }
     }
 
-    /// Folds the write-ahead log into the database file.
+    pub fn location(&self) -> &Location {
+        &self.location
+    }
+
+    /// Other machines may use it too.
+    pub fn is_shared(&self) -> bool {
+        matches!(self.location, Location::Postgres(_))
+    }
+
+    /// Folds SQLite's write-ahead log into its file.
     pub async fn close(&self) {
         self.pool.close().await;
     }
 
-    /// A plain `BEGIN` fails at once when it has to upgrade its lock, where this one waits its turn.
     pub(crate) async fn begin_write(&self) -> Result<Transaction<'static, Any>> {
-        Ok(self.pool.begin_with("BEGIN IMMEDIATE").await?)
+        Ok(self.pool.begin_with(self.location.dialect().begin_write).await?)
     }
 
-    async fn version(&self) -> Result<i64> {
-        let has_table = "SELECT COUNT(*) FROM sqlite_master WHERE name = 'migrations'";
-        if sqlx::query_scalar::<_, i64>(has_table).fetch_one(&self.pool).await? == 0 {
+    /// The database's time, given this machine's.
+    pub(crate) async fn time(&self, here: Timestamp) -> Result<Timestamp> {
+        match self.location.dialect().clock {
+            Some(query) => Ok(Timestamp(sqlx::query_scalar(query).fetch_one(&self.pool).await?)),
+            None => Ok(here),
+        }
+    }
+
+    async fn version(&self, connection: &mut AnyConnection) -> Result<i64> {
+        let tables = sqlx::query_scalar::<_, i64>(self.location.dialect().count_migration_tables);
+        if tables.fetch_one(&mut *connection).await? == 0 {
             return Ok(0);
         }
-        match sqlx::query_scalar("SELECT COALESCE(MAX(version), 0) FROM migrations").fetch_one(&self.pool).await? {
-            version if version > SCHEMA_VERSION => Err(StoreError::Newer(version)),
-            version => Ok(version),
-        }
+        let latest = sqlx::query_scalar("SELECT COALESCE(MAX(version), 0) FROM migrations");
+        check_version(latest.fetch_one(connection).await?)
     }
 
     async fn migrate(&self) -> Result<()> {
-        let applied = self.version().await?;
-        self.pool.execute("PRAGMA journal_mode = WAL").await?;
+        // SQLite's own locking does not keep first migrations from failing each other.
+        let lock = match &self.location {
+            Location::Sqlite(path) => Some(File::create(path.with_extension("migration-lock"))?),
+            Location::Postgres(_) => None,
+        };
+        lock.iter().try_for_each(File::lock)?;
+        if let Some(statement) = self.location.dialect().set_up {
+            self.pool.execute(statement).await?;
+        }
         let mut transaction = self.begin_write().await?;
         transaction.execute("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)").await?;
+        let applied = self.version(&mut transaction).await?;
         for (version, script) in (1i64..).zip(MIGRATIONS).filter(|(version, _)| *version > applied) {
             sqlx::raw_sql(script).execute(&mut *transaction).await?;
             sqlx::query("INSERT INTO migrations VALUES ($1)").bind(version).execute(&mut *transaction).await?;
@@ -84,8 +105,6 @@ impl Store {
     }
 }
 
-pub(crate) fn sqlite_url(path: &Path, mode: &str) -> Result<String> {
-    sqlx::any::install_default_drivers();
-    let file_url = Url::from_file_path(path).map_err(|()| io::Error::other("its path is not absolute"))?;
-    Ok(format!("sqlite://{}?mode={mode}", file_url.path()))
+pub(crate) fn check_version(version: i64) -> Result<i64> {
+    if version > SCHEMA_VERSION { Err(StoreError::Newer(version)) } else { Ok(version) }
 }

@@ -19,12 +19,12 @@ impl Store {
         if !claim(&mut transaction, name, document, at).await? {
             return Ok(0);
         }
-        let mut added = 0;
+        let (mut added, revision) = (0, crate::exchange::count(&mut transaction, "revisions").await?);
         for change in changes {
             let known = sqlx::query_scalar("SELECT COUNT(*) FROM sessions WHERE subject_key = $1");
             let known: i64 = known.bind(storable(&change.session.key.canonical())).fetch_one(&mut *transaction).await?;
             if known == 0 {
-                write_change(&mut transaction, change).await?;
+                write_change(&mut transaction, change, revision).await?;
                 added += 1;
             }
         }

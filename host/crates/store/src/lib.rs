@@ -1,14 +1,18 @@
 //! What survives a restart: the database, and the mailbox of requests that have not reached it yet.
 //!
-//! Queries go through sqlx's `Any` driver and use only what SQLite and PostgreSQL share. What is particular to SQLite
-//! is in `connect.rs`, and in `bridge.rs`, which reads another program's file.
+//! Queries go through sqlx's `Any` driver and use only what SQLite and PostgreSQL share. What differs is in
+//! `dialect.rs`. `bridge.rs` reads another program's SQLite file.
 
 mod audit;
 pub mod bridge;
 mod chat;
 mod connect;
+mod copy;
+mod dialect;
+mod exchange;
 mod imports;
 pub mod mailbox;
+mod members;
 mod notices;
 mod outbox;
 mod overview;
@@ -20,10 +24,13 @@ mod troubles;
 pub use audit::{AgentCall, PermissionAnswer};
 pub use chat::Record;
 pub use connect::{SCHEMA_VERSION, Store};
+pub use dialect::Location;
+pub use exchange::Counters;
+pub use members::{Heartbeat, LeaseKind, Member, Presence, Profile};
 pub use notices::Notice;
 pub use outbox::Outgoing;
 pub use polling::{Position, SourceHealth};
-pub use sessions::{Change, Decision, Event};
+pub use sessions::{Basis, Change, Decision, Event};
 pub use spending::Spending;
 pub use troubles::Trouble;
 
@@ -33,6 +40,16 @@ pub type Result<T> = std::result::Result<T, StoreError>;
 pub enum StoreError {
     #[error("it has schema version {0}, which needs a newer copilotd")]
     Newer(i64),
+    #[error("another machine has changed a session first")]
+    Overtaken,
+    #[error("another daemon has joined under this one's name, `{0}`")]
+    Replaced(String),
+    #[error("its table `{0}` is not empty")]
+    NotEmpty(&'static str),
+    #[error("its table `{0}` does not read back as it was written")]
+    Differs(&'static str),
+    #[error("it does not answer")]
+    Silent,
     #[error("{0}")]
     Database(sqlx::Error),
     #[error("a stored record is damaged: {0}")]
@@ -43,7 +60,14 @@ pub enum StoreError {
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> StoreError {
-        StoreError::Database(error)
+        if matches!(error, sqlx::Error::PoolTimedOut) { StoreError::Silent } else { StoreError::Database(error) }
+    }
+}
+
+impl StoreError {
+    /// For a server, which can be restarted or out of reach.
+    pub fn may_pass(&self) -> bool {
+        matches!(self, StoreError::Silent | StoreError::Database(_))
     }
 }
 
@@ -52,6 +76,14 @@ fn storable(text: &str) -> String {
     text.replace('\0', "")
 }
 
+fn document(value: &impl serde::Serialize) -> Result<String> {
+    serde_json::to_string(value).map_err(StoreError::Document)
+}
+
+fn parse<T: serde::de::DeserializeOwned>(document: &str) -> Result<T> {
+    serde_json::from_str(document).map_err(StoreError::Document)
+}
+
 fn parse_all<T: serde::de::DeserializeOwned>(documents: Vec<String>) -> Result<Vec<T>> {
-    documents.into_iter().map(|document| serde_json::from_str(&document).map_err(StoreError::Document)).collect()
+    documents.iter().map(|document| parse(document)).collect()
 }

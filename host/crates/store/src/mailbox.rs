@@ -88,7 +88,7 @@ impl Mailbox {
     /// Returns the request's id.
     pub fn send(&self, request: Request, now: Timestamp) -> io::Result<String> {
         fs::create_dir_all(&self.0)?;
-        let id = format!("{:015}-{}", now.0, uuid::Uuid::new_v4().simple());
+        let id = new_id(now);
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
         file.write_all(&serde_json::to_vec(&Stored::One(request))?)?;
         file.as_file().sync_all()?;
@@ -129,4 +129,8 @@ impl Mailbox {
     pub fn file(&self, id: &str) -> PathBuf {
         self.0.join(format!("{id}.json"))
     }
+}
+
+pub(crate) fn new_id(now: Timestamp) -> String {
+    format!("{:015}-{}", now.0, uuid::Uuid::new_v4().simple())
 }

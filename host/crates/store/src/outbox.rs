@@ -39,9 +39,9 @@ impl Store {
         Ok(())
     }
 
-    pub async fn dequeue(&self, id: &str) -> Result<()> {
-        sqlx::query("DELETE FROM outbox WHERE id = $1").bind(id).execute(&self.pool).await?;
-        Ok(())
+    /// Returns whether it was still there.
+    pub async fn dequeue(&self, id: &str) -> Result<bool> {
+        Ok(sqlx::query("DELETE FROM outbox WHERE id = $1").bind(id).execute(&self.pool).await?.rows_affected() > 0)
     }
 }
 

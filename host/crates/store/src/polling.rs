@@ -1,5 +1,6 @@
 //! How far each repository has been polled, and how each source is doing.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use copilotd_core::Timestamp;
@@ -43,11 +44,26 @@ impl Store {
         parse_all(sqlx::query_scalar("SELECT document FROM positions").fetch_all(&self.pool).await?)
     }
 
+    /// Each member of a fleet records what it polls, and the latest counts.
     pub async fn source_health(&self) -> Result<Vec<SourceHealth>> {
-        parse_all(sqlx::query_scalar("SELECT document FROM source_health").fetch_all(&self.pool).await?)
+        let mut all: Vec<SourceHealth> =
+            parse_all(sqlx::query_scalar("SELECT document FROM source_health").fetch_all(&self.pool).await?)?;
+        all.sort_by_cached_key(|health| (health.source.clone(), Reverse(health.polled_at.values().max().copied())));
+        all.dedup_by(|older, latest| {
+            for (repo, at) in older.polled_at.iter().filter(|_| older.source == latest.source) {
+                latest.polled_at.entry(repo.clone()).and_modify(|known| *known = (*known).max(*at)).or_insert(*at);
+            }
+            older.source == latest.source
+        });
+        Ok(all)
     }
 
-    pub async fn record_polling(&self, positions: &[Position], sources: &[SourceHealth]) -> Result<()> {
+    pub async fn record_polling(
+        &self,
+        machine: Option<&str>,
+        positions: &[Position],
+        sources: &[SourceHealth],
+    ) -> Result<()> {
         let mut transaction = self.begin_write().await?;
         for position in positions {
             let query = "INSERT INTO positions (source, repo, document) VALUES ($1, $2, $3)
@@ -61,7 +77,8 @@ impl Store {
         for health in sources {
             let query = "INSERT INTO source_health (source, document) VALUES ($1, $2)
                          ON CONFLICT (source) DO UPDATE SET document = excluded.document";
-            let query = sqlx::query(query).bind(storable(&health.source));
+            let query =
+                sqlx::query(query).bind(storable(&format!("{}:{}", health.source, machine.unwrap_or_default())));
             query.bind(serde_json::to_string(health).map_err(StoreError::Document)?).execute(&mut *transaction).await?;
         }
         Ok(transaction.commit().await?)

@@ -2,7 +2,7 @@
 
 use copilotd_core::{SessionId, Timestamp};
 
-use crate::{Result, Store, storable};
+use crate::{Presence, Result, Store, storable};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Trouble {
@@ -14,11 +14,16 @@ pub struct Trouble {
 }
 
 impl Store {
-    pub async fn troubles(&self) -> Result<Vec<Trouble>> {
-        let query = "SELECT about, session_id, since, message FROM troubles ORDER BY since, about";
-        let rows: Vec<(String, Option<String>, i64, String)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
-        let trouble = |(about, session, since, message): (_, Option<_>, _, _)| Trouble {
-            about,
+    /// In a fleet, those of the members that are up, each with its machine's name.
+    pub async fn troubles(&self, now: Timestamp) -> Result<Vec<Trouble>> {
+        let members = if self.is_shared() { self.members(now).await? } else { Vec::new() };
+        let is_up = |name: &str| members.iter().any(|member| member.name == name && member.presence() == Presence::Up);
+        let query = "SELECT machine, about, session_id, since, message FROM troubles ORDER BY since, about";
+        let mut rows: Vec<(String, String, Option<String>, i64, String)> =
+            sqlx::query_as(query).fetch_all(&self.pool).await?;
+        rows.retain(|(machine, ..)| machine.is_empty() || is_up(machine));
+        let trouble = |(machine, about, session, since, message): (String, _, Option<_>, _, _)| Trouble {
+            about: if machine.is_empty() { about } else { format!("{about}, on {machine}") },
             session: session.map(SessionId),
             since: Timestamp(since),
             message,
@@ -26,17 +31,21 @@ impl Store {
         Ok(rows.into_iter().map(trouble).collect())
     }
 
-    pub async fn replace_troubles(&self, troubles: &[Trouble]) -> Result<()> {
+    pub async fn replace_troubles(&self, machine: Option<&str>, troubles: &[Trouble]) -> Result<()> {
+        let machine = machine.unwrap_or_default();
         let mut transaction = self.begin_write().await?;
-        sqlx::query("DELETE FROM troubles").execute(&mut *transaction).await?;
+        sqlx::query("DELETE FROM troubles WHERE machine = $1").bind(machine).execute(&mut *transaction).await?;
         for trouble in troubles {
-            sqlx::query("INSERT INTO troubles (about, session_id, since, message) VALUES ($1, $2, $3, $4)")
-                .bind(storable(&trouble.about))
-                .bind(trouble.session.as_ref().map(|session| session.0.clone()))
-                .bind(trouble.since.0)
-                .bind(storable(&trouble.message))
-                .execute(&mut *transaction)
-                .await?;
+            sqlx::query(
+                "INSERT INTO troubles (machine, about, session_id, since, message) VALUES ($1, $2, $3, $4, $5)",
+            )
+            .bind(machine)
+            .bind(storable(&trouble.about))
+            .bind(trouble.session.as_ref().map(|session| session.0.clone()))
+            .bind(trouble.since.0)
+            .bind(storable(&trouble.message))
+            .execute(&mut *transaction)
+            .await?;
         }
         Ok(transaction.commit().await?)
     }

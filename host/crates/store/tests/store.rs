@@ -1,15 +1,62 @@
-use copilotd_core::{Destination, Session, SessionId, SessionKey, Subject, Timestamp};
-use copilotd_store::{Change, Decision, Outgoing, SCHEMA_VERSION, Store, StoreError};
+//! One suite for both databases.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use copilotd_core::ports::chat::Message;
+use copilotd_core::{Day, Destination, Session, SessionId, SessionKey, Spend, Standing, Subject, Timestamp};
+use copilotd_store::mailbox::{Action, Mailbox, Request};
+use copilotd_store::*;
+use copilotd_testkit::postgres::Postgres;
 use sqlx::{Connection, Executor};
+
+const NOW: Timestamp = Timestamp(1_800_000_000_000);
+const HOUR: Duration = Duration::from_secs(3600);
+
+macro_rules! on_both {
+    ($($case:ident),* $(,)?) => {$(
+        mod $case {
+            #[tokio::test]
+            async fn on_sqlite() {
+                let scratch = tempfile::Builder::new().prefix("odd name?#%20").tempdir().unwrap();
+                super::$case(super::Location::Sqlite(scratch.path().join("state.db"))).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs real programs: run `cargo xtask test-real`"]
+            async fn on_postgres() {
+                let server = super::Postgres::start();
+                super::$case(super::Location::Postgres(server.url())).await;
+            }
+        }
+    )*};
+}
+
+on_both!(
+    a_step_is_there_after_reopening,
+    a_subject_has_one_session_and_a_failed_commit_stores_nothing,
+    many_can_create_it_at_once_and_only_one_wins_each_write,
+    a_database_from_a_newer_release_is_refused,
+    a_lease_has_one_holder_and_a_name_one_daemon,
+    everything_is_copied_there_and_back,
+);
+
+#[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+struct Note(String);
+
+impl Record for Note {
+    const KIND: &'static str = "note";
+}
 
 fn session(id: &str, repo: &str) -> Session {
     let key = SessionKey { source: "github".into(), repo: repo.into(), id: "1".into() };
     let subject = Subject { title: "'; -- \0 é".into(), ..Subject::default() };
-    Session::new(SessionId(id.into()), key, "Default".into(), subject, Timestamp(1))
+    let session = Session::new(SessionId(id.into()), key, "Default".into(), subject, Timestamp(1));
+    Session { machine: Some("desk".into()), ..session }
 }
 
 fn change(session: &Session) -> Change<'_> {
-    Change::of(session, &[], Timestamp(2))
+    Change::of(session, &[], NOW)
 }
 
 fn comment(id: &str, session: &Session) -> Outgoing {
@@ -22,61 +69,206 @@ fn comment(id: &str, session: &Session) -> Outgoing {
     }
 }
 
-#[tokio::test]
-async fn a_step_is_there_after_reopening() {
-    let scratch = tempfile::Builder::new().prefix("odd name?#%20").tempdir().unwrap();
-    let path = scratch.path().join("state.db");
-    let session = session("a", "acme/app");
-    let reasons: Vec<String> = (0..250).map(|number| number.to_string()).collect();
-    let comments = [comment("z", &session), comment("b", &session)];
-    let decision = Decision { request_id: "request".into(), refusal: None };
-    let store = Store::open(&path).await.unwrap();
-    let step = Change { reasons: &reasons, comments: &comments, decision: Some(&decision), ..change(&session) };
-    store.commit(&[step]).await.unwrap();
-    store.close().await;
-
-    let store = Store::open_existing(&path).await.unwrap().unwrap();
-    let timeline: Vec<String> =
-        store.timeline(&session.id).await.unwrap().into_iter().map(|event| event.reason).collect();
-    assert_eq!(timeline, reasons[50..]);
-    assert_eq!(store.outbox().await.unwrap(), comments);
-    assert_eq!(store.decision("request").await.unwrap(), Some(decision));
-    assert_eq!(store.sessions().await.unwrap(), [session]);
+fn message() -> Message {
+    let place = copilotd_core::ports::chat::Place { channel: "work".into(), thread: None };
+    Message {
+        id: "1".into(),
+        place,
+        text: "\0".into(),
+        time: NOW,
+        user_id: "u".into(),
+        mentions_me: true,
+        is_direct: false,
+        attachments: Vec::new(),
+    }
 }
 
-#[tokio::test]
-async fn a_subject_has_one_session_and_a_failed_commit_stores_nothing() {
-    let scratch = tempfile::tempdir().unwrap();
-    let store = Store::open(&scratch.path().join("state.db")).await.unwrap();
+async fn open(location: &Location) -> Store {
+    Store::open_at(location).await.unwrap()
+}
+
+async fn fill(store: &Store) -> Result<()> {
+    let session = session("a", "acme/app");
+    let reasons: Vec<String> = (0..250).map(|number| format!("{number}\0")).collect();
+    let (comments, notices) = ([comment("z", &session), comment("b", &session)], ["It asks.".into()]);
+    let decision = Decision { request_id: "request".into(), refusal: None };
+    let step = Change { reasons: &reasons, comments: &comments, notices: &notices, ..change(&session) };
+    store
+        .commit(&[Change { decision: Some(&decision), spent: Spend::ONE_RUN, left_behind: Some(&session), ..step }])
+        .await?;
+    store.commit(&[Change { spent: Spend::ONE_RUN, ..change(&session) }]).await?;
+    store.count_attempt("b").await?;
+    store.set_paused(true, NOW).await?;
+    store.nudge(&session.id).await?;
+    for (machine, repo, at) in [("desk", "acme/app", 2), ("lab", "acme/app", 1), ("attic", "acme/docs", 1)] {
+        let health = SourceHealth {
+            source: "github".into(),
+            polled_at: [(repo.into(), Timestamp(at))].into(),
+            ..SourceHealth::default()
+        };
+        store.record_polling(Some(machine), &[Position::default()], &[health]).await?;
+    }
+    store.import_records("bridge", "{}", &[(Note::KIND, "old".into(), "\"old\"".into())], NOW).await?;
+    store.put_record("new", &Note("é".into())).await?;
+    assert!(store.hear("bot", &message(), NOW).await? && !store.hear("bot", &message(), NOW).await?);
+    store
+        .record_answer(PermissionAnswer { channel: "work", request: "ls", answer: "deny", user_id: None }, NOW)
+        .await?;
+    let (chain_id, caller, target, message) = ("1", "one", "other", "Hello");
+    store
+        .record_agent_call(
+            AgentCall { chain_id, depth: 1, caller, target, persona: None, message, outcome: Ok("Hi"), duration: HOUR },
+            NOW,
+        )
+        .await
+}
+
+async fn assert_filled(store: &Store) -> Result<()> {
+    let session = session("a", "acme/app");
+    let timeline: Vec<String> = store.timeline(&session.id).await?.into_iter().map(|event| event.reason).collect();
+    assert_eq!(timeline, (50..250).map(|number| number.to_string()).collect::<Vec<_>>());
+    assert_eq!(store.outbox().await?, [comment("z", &session), Outgoing { attempts: 1, ..comment("b", &session) }]);
+    assert_eq!(store.decision("request").await?.map(|decision| decision.refusal), Some(None));
+    assert_eq!((store.tally().await?, store.namesakes().await?), ([(Standing::Queued, 1)].into(), Vec::new()));
+    for found in [
+        store.sessions().await?,
+        store.sessions_in(Standing::Queued, 0, usize::MAX).await?,
+        store.strays("desk").await?,
+    ] {
+        assert_eq!(found, std::slice::from_ref(&session));
+    }
+    assert_eq!(store.sessions_after(2).await?, [(session.clone(), store.counters().await?.revisions)]);
+    assert_eq!((store.spending_since(Day::of(NOW)).await?[0].spend.runs, store.paused_since().await?), (2, Some(NOW)));
+    assert_eq!((store.notices().await?.len(), store.positions().await?.len(), store.nudges().await?.len()), (1, 1, 1));
+    let polled = [("acme/app".into(), Timestamp(2)), ("acme/docs".into(), Timestamp(1))];
+    assert_eq!(store.source_health().await?.pop().unwrap().polled_at, polled.into());
+    assert_eq!(store.records().await?, [("new".into(), Note("é".into())), ("old".into(), Note("old".into()))]);
+    assert_eq!((store.unsettled("bot").await?, store.imported("bridge").await?), (vec![message()], Some("{}".into())));
+    assert_eq!(store.recent_threads("bot", "work").await?, ["1"]);
+    Ok(())
+}
+
+async fn a_step_is_there_after_reopening(location: Location) {
+    let store = open(&location).await;
+    fill(&store).await.unwrap();
+    store.close().await;
+    let (store, session) = (Store::open_existing(&location).await.unwrap().unwrap(), session("a", "acme/app"));
+    assert_filled(&store).await.unwrap();
+
+    let emptying = async {
+        let scratch = tempfile::tempdir()?;
+        let mailbox = Mailbox::at(scratch.path().into());
+        let request = Request {
+            session: session.id.clone(),
+            from: None,
+            action: Action::Reset,
+            sent_at: NOW,
+            awaited_until: NOW,
+        };
+        let request_id = store.send(&mailbox, request, NOW).await?;
+        assert_eq!(store.requests().await?.len() + mailbox.waiting()?.len(), 1);
+        store.decide(&Decision { request_id, refusal: Some("no".into()) }, NOW).await?;
+        let trouble = Trouble { about: "polling".into(), session: None, since: NOW, message: "502".into() };
+        store.replace_troubles(None, std::slice::from_ref(&trouble)).await?;
+        assert_eq!(store.troubles(NOW).await?, [trouble]);
+        assert!(store.dequeue("z").await? && !store.dequeue("z").await? && store.set_paused(false, NOW).await?);
+        store.settle("bot", &message()).await?;
+        store.delete_record::<Note>("old").await?;
+        store.prune_audit(NOW).await?;
+        store.settle_stray(&session, &[], Spend::ONE_RUN, NOW).await?;
+        store.forget(&session, None).await?;
+        assert!(
+            store.session_ids().await?.is_empty()
+                && store.outbox().await?.is_empty()
+                && store.requests().await?.is_empty()
+        );
+        assert!(store.unsettled("bot").await?.is_empty() && store.strays("desk").await?.is_empty());
+        store.forget_messages(NOW + HOUR).await?;
+        assert!(store.hear("bot", &message(), NOW).await?);
+        assert_eq!(store.import("state", "{}", &[change(&session)], NOW).await?, 1);
+        Result::Ok(())
+    };
+    emptying.await.unwrap();
+}
+
+async fn a_subject_has_one_session_and_a_failed_commit_stores_nothing(location: Location) {
+    let store = open(&location).await;
     let (first, twin) = (session("a", "acme/app"), session("b", "ACME/app"));
     let comments = [comment("c", &first)];
-    assert!(store.commit(&[Change { comments: &comments, ..change(&first) }, change(&twin)]).await.is_err());
-    assert!(store.sessions().await.unwrap().is_empty() && store.outbox().await.unwrap().is_empty());
+    for basis in [None, Some(Basis::default())] {
+        let outcome =
+            store.commit(&[Change { comments: &comments, ..change(&first) }, Change { basis, ..change(&twin) }]).await;
+        assert_eq!(matches!(outcome.unwrap_err(), StoreError::Overtaken), basis.is_some());
+        assert!(store.sessions().await.unwrap().is_empty() && store.outbox().await.unwrap().is_empty());
+    }
 }
 
-#[test]
-fn many_can_create_it_at_once() {
-    let scratch = tempfile::tempdir().unwrap();
-    let path = scratch.path().join("state.db");
-    let open =
-        || tokio::runtime::Runtime::new().unwrap().block_on(async { Store::open(&path).await?.sessions().await });
-    std::thread::scope(|scope| {
-        for opening in [(); 8].map(|()| scope.spawn(open)) {
-            assert_eq!(opening.join().unwrap().unwrap(), []);
+async fn many_can_create_it_at_once_and_only_one_wins_each_write(location: Location) {
+    let count_ten = async || {
+        let (store, mut counted) = (open(&location).await, 0);
+        while counted < 10 {
+            let (admissions, stored) = (store.counters().await?.admissions, store.sessions_after(0).await?.pop());
+            let basis =
+                Some(Basis { revision: stored.as_ref().map(|(_, revision)| *revision), admissions: Some(admissions) });
+            let mut session = stored.map_or_else(|| session("a", "acme/app"), |(session, _)| session);
+            session.run_count += 1;
+            match store.commit(&[Change { basis, ..change(&session) }]).await {
+                Err(StoreError::Overtaken) => {}
+                outcome => counted += outcome.map(|_| 1)?,
+            }
         }
-    });
+        Result::Ok(())
+    };
+    let count_ten = || tokio::runtime::Runtime::new().unwrap().block_on(count_ten()).unwrap();
+    std::thread::scope(|scope| drop([(); 8].map(|()| scope.spawn(count_ten))));
+    let store = open(&location).await;
+    assert_eq!((store.sessions().await.unwrap()[0].run_count, store.counters().await.unwrap().admissions), (80, 80));
 }
 
-#[tokio::test]
-async fn a_database_from_a_newer_release_is_refused_and_left_alone() {
-    let scratch = tempfile::tempdir().unwrap();
-    let path = scratch.path().join("state.db");
-    Store::open(&path).await.unwrap().close().await;
-    let mut connection = sqlx::AnyConnection::connect(&format!("sqlite://{}", path.display())).await.unwrap();
+async fn a_database_from_a_newer_release_is_refused(location: Location) {
+    let store = open(&location).await;
+    let url = match &location {
+        Location::Sqlite(path) => url::Url::from_file_path(path).unwrap().as_str().replacen("file", "sqlite", 1),
+        Location::Postgres(url) => url.clone(),
+    };
+    let mut connection = sqlx::AnyConnection::connect(&url).await.unwrap();
     connection.execute("INSERT INTO migrations SELECT MAX(version) + 1 FROM migrations").await.unwrap();
-    connection.close().await.unwrap();
-    let before = std::fs::read(&path).unwrap();
+    assert!(
+        matches!(Store::open_at(&location).await, Err(StoreError::Newer(version)) if version == SCHEMA_VERSION + 1)
+    );
+    assert!(matches!(store.counters().await, Err(StoreError::Newer(_))));
+}
 
-    assert!(matches!(Store::open(&path).await, Err(StoreError::Newer(version)) if version == SCHEMA_VERSION + 1));
-    assert_eq!(std::fs::read(&path).unwrap(), before);
+async fn a_lease_has_one_holder_and_a_name_one_daemon(location: Location) {
+    let store = open(&location).await;
+    let hold = async |holder, wanted: &[&str], life| {
+        let wanted: BTreeSet<String> = wanted.iter().map(|name| name.to_string()).collect();
+        Vec::from_iter(store.hold_leases(LeaseKind::Bot, holder, &wanted, life, NOW).await.unwrap())
+    };
+    assert_eq!(hold("desk", &["a", "b"], HOUR).await, ["a", "b"]);
+    assert_eq!(hold("lab", &["a", "b", "c"], Duration::ZERO).await, ["c"]);
+    assert_eq!(hold("desk", &["b", "c"], HOUR).await, ["b", "c"]);
+    assert_eq!(hold("lab", &["a", "b", "c"], HOUR).await, ["a"]);
+
+    let profile = &Profile::default();
+    let beat =
+        async |incarnation, is_first| store.beat(Heartbeat { name: "desk", incarnation, is_first, profile }, NOW).await;
+    assert!(beat("1", true).await.is_ok() && beat("1", false).await.is_ok());
+    store.set_draining("desk", true).await.unwrap();
+    assert!(beat("2", true).await.is_ok() && matches!(beat("1", false).await, Err(StoreError::Replaced(_))));
+    assert!(matches!(&store.members(NOW).await.unwrap()[..], [only] if only.is_draining && only.silent_for < HOUR));
+}
+
+async fn everything_is_copied_there_and_back(location: Location) {
+    let scratch = tempfile::tempdir().unwrap();
+    let file = async |name| Store::open(&scratch.path().join(name)).await.unwrap();
+    let (first, middle, last) = (file("first.db").await, open(&location).await, file("last.db").await);
+    fill(&first).await.unwrap();
+    let counts = first.copy_to(&middle).await.unwrap();
+    assert!(counts.iter().all(|(table, rows)| *rows > 0 || *table == "requests"), "{counts:?}");
+    assert_eq!(middle.copy_to(&last).await.unwrap(), counts);
+    assert!(matches!(first.copy_to(&middle).await, Err(StoreError::NotEmpty(_))));
+    for store in [middle, last] {
+        assert_filled(&store).await.unwrap();
+    }
 }

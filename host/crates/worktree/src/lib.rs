@@ -95,6 +95,10 @@ impl Worktrees for GitWorktrees {
         place::place(wanted, &self.scouts).await
     }
 
+    async fn relocate(&self, wanted: Workspace) -> Result<Workspace, Setback> {
+        place::in_free_folder(wanted).await
+    }
+
     async fn prepare(
         &self,
         workspace: &Workspace,

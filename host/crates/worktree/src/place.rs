@@ -12,14 +12,19 @@ use crate::{Result, push};
 
 pub const WORKTREES_SUFFIX: &str = "_sessions";
 
-pub async fn place(mut workspace: Workspace, scouts: &Scouts) -> Result<Workspace, Setback> {
+/// Only the folder, for a branch that is already the session's.
+pub async fn in_free_folder(mut workspace: Workspace) -> Result<Workspace, Setback> {
     check_names(&workspace).await?;
-    let clone = &workspace.clone;
-    workspace.path = worktrees_folder(clone).join(&workspace.path);
+    workspace.path = worktrees_folder(&workspace.clone).join(&workspace.path);
     if workspace.path.symlink_metadata().is_ok() {
         return Err(in_the_way(&workspace.path).into());
     }
+    Ok(workspace)
+}
 
+pub async fn place(workspace: Workspace, scouts: &Scouts) -> Result<Workspace, Setback> {
+    let mut workspace = in_free_folder(workspace).await?;
+    let clone = &workspace.clone;
     let mut listing = git(clone, ["for-each-ref", "--format=%(refname)", "refs/heads"]).text().await?;
     if workspace.push_to().is_some() {
         let (remote, pushing) = tokio::join!(git(clone, ["ls-remote", "--heads", "origin"]).text(), push::check(clone));

@@ -41,6 +41,7 @@ pub async fn run_on_terminal(home: &Home, key: Option<String>) -> Result<(Sessio
     caller.require_operator("join a run")?;
     let records = Records::load(home).await?;
     let session = caller.session(&records, key.as_deref())?;
+    records.require_here(session, "its terminal")?;
     let (runner, key) = (wiring::runner(home)?, session.key.for_shell());
     let live = session.live_run().and_then(|run| Some((run, runner.report(run)?)));
     let (run, report) = live.filter(|(_, report)| report.agent_pid.is_some()).ok_or_else(|| {

@@ -35,7 +35,10 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
             .hint(format!("`copilotd session info {}` shows its process", key.for_shell()))
     })?;
     say(match freed.checkout.on_disk() {
-        Some(workspace) => format!("{key} is on hold. Its worktree is yours: {}", workspace.path.display()),
+        Some(workspace) => {
+            let machine = records.other_machine(&freed).map(|name| format!(" on {name}")).unwrap_or_default();
+            format!("{key} is on hold. Its worktree{machine} is yours: {}", workspace.path.display())
+        }
         None => format!("{key} is on hold. It has no worktree."),
     });
     say(format!("Hand it back with `copilotd session release {}`.", key.for_shell()));

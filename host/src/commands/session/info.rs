@@ -92,6 +92,7 @@ fn print(info: &Info) {
         ("URL", view.url.clone()),
         ("Rule", Some(view.rule.clone())),
         ("Approved by", view.approved_by.clone()),
+        ("Machine", view.machine.clone()),
         ("Worktree", view.worktree.as_ref().map(path)),
         ("Branch", view.branch.clone()),
         ("Pull request", view.pull_request_url.clone().or(view.pull_request_name())),

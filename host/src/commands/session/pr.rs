@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use copilotd_config::Home;
@@ -7,7 +7,6 @@ use copilotd_store::mailbox::Action;
 use super::{Key, comment, request};
 use crate::caller::Caller;
 use crate::failure::{Context, Failure, Result};
-use crate::records::Records;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -49,8 +48,9 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             return Err(Failure::usage(format!("`{first}` is not the number of a pull request")).hint(usage));
         }
     };
-    if let Some((repo_url, _)) = in_url {
-        let records = Records::load(home).await?;
+    if let Some((repo_url, _)) = in_url
+        && let Some(records) = Caller::detect(home).records_for_signal(home, key.as_deref()).await?
+    {
         let session = Caller::detect(home).session(&records, key.as_deref())?;
         let is_beside = |url: &String| url.to_lowercase().starts_with(&format!("{}/", repo_url.to_lowercase()));
         if session.code_home.is_none() && !session.subject.url.as_ref().is_none_or(is_beside) {
@@ -66,20 +66,31 @@ async fn create(home: &Home, args: Args) -> Result {
         return Err(Failure::usage("--create takes no number").hint("leave it out"));
     }
     let body = comment::text(args.body.as_deref(), args.body_file.as_deref())?;
-    let records = Records::load(home).await?;
-    let session = Caller::detect(home).session_to_change(&records, args.number.as_deref())?;
-    if let Some(workspace) =
-        session.checkout.on_disk().filter(|workspace| workspace.push_to().is_some() && session.ending().is_none())
-    {
-        copilotd_worktree::check_ready_for_review(workspace).await.map_err(Failure::new)?;
-        // As the caller would, with the repository's hooks.
-        let pushing =
-            tokio::process::Command::new("git").arg("push").current_dir(&workspace.path).stdin(Stdio::null()).status();
-        if !pushing.await.context("`git` could not be run")?.success() {
-            return Err(Failure::new("the branch could not be pushed")
-                .hint("put right what git says above, and run this again"));
+    let caller = Caller::detect(home);
+    match caller.records_for_signal(home, args.number.as_deref()).await? {
+        Some(records) => {
+            let session = caller.session_to_change(&records, args.number.as_deref())?;
+            let pushed = session.checkout.on_disk().filter(|it| it.push_to().is_some() && session.ending().is_none());
+            if let Some(workspace) = pushed {
+                records.require_here(session, "its worktree")?;
+                copilotd_worktree::check_ready_for_review(workspace).await.map_err(Failure::new)?;
+                push(&workspace.path).await?;
+            }
         }
+        None => push(Path::new(".")).await?,
     }
     let title = args.title.filter(|title| !title.trim().is_empty());
     request::send(home, args.number, Action::CreatePullRequest { title, body }).await
+}
+
+/// As the caller would, with the repository's hooks.
+async fn push(worktree: &Path) -> Result {
+    let pushing = tokio::process::Command::new("git").arg("push").current_dir(worktree).stdin(Stdio::null()).status();
+    match pushing.await.context("`git` could not be run")?.success() {
+        true => Ok(()),
+        false => {
+            Err(Failure::new("the branch could not be pushed")
+                .hint("put right what git says above, and run this again"))
+        }
+    }
 }

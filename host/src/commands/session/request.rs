@@ -1,21 +1,43 @@
 //! Sends a request for a command, and says what came of it.
 
 use copilotd_config::Home;
-use copilotd_core::Review;
+use copilotd_core::{Review, RunId, Session};
 use copilotd_store::mailbox::Action;
 
 use crate::caller::Caller;
-
-use crate::daemon::request::deliver;
+use crate::daemon::request::{deliver, leave_in_mailbox};
 use crate::daemon::wiring;
 use crate::failure::{Failure, Result};
 use crate::output::say;
 use crate::records::Records;
 
+const QUEUED: &str = "The request is queued, and takes effect when the daemon gets to it.";
+
 pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
     let caller = Caller::detect(home);
-    let records = Records::load(home).await?;
-    let session = caller.session_to_change(&records, key.as_deref())?;
+    let ends_run = matches!(
+        action,
+        Action::Comment { .. } | Action::Review { .. } | Action::CreatePullRequest { .. } | Action::Complete
+    );
+    let outcome = match (caller.records_for_signal(home, key.as_deref()).await?, caller.run()) {
+        (Some(records), run) => {
+            ask(home, &records, caller.session_to_change(&records, key.as_deref())?, run, action).await?
+        }
+        (None, run) => {
+            run.iter().try_for_each(|run| leave_in_mailbox(home, run, action.clone())).map(|()| QUEUED.into())?
+        }
+    };
+    let mut next_step = "";
+    if ends_run && matches!(caller, Caller::Agent { .. }) {
+        next_step = " This run is over: stop now.";
+        // Without the mark it would only be reminded to signal.
+        let _ = caller.run().map(|run| wiring::runner(home).map(|runner| runner.note_signal(&run)));
+    }
+    say(format!("{outcome}{next_step}"));
+    Ok(())
+}
+
+async fn ask(home: &Home, records: &Records, session: &Session, from: Option<RunId>, action: Action) -> Result<String> {
     let key = &session.key;
     let result = match (&action, session.ending()) {
         (Action::Reset, _) => "is queued to start again",
@@ -27,37 +49,24 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
         (Action::Comment { .. }, None) => "now waits for a reply to the comment",
         (Action::Reply { .. }, None) => "gets the comment in the daemon's name, which wakes nobody",
         (Action::Review { .. } | Action::CreatePullRequest { .. }, None) => "now waits for a review",
-        (Action::Complete, Some(_)) => {
-            say(format!("{key} is already {}.", session.status()));
-            return Ok(());
-        }
+        (Action::Complete, Some(_)) => return Ok(format!("{key} is already {}.", session.status())),
         (_, Some(ending)) => {
             return Err(Failure::new(format!("{key} is already {}: {}", session.status(), ending.reason))
                 .hint(format!("the operator can start it again with `copilotd session reset {}`", key.for_shell())));
         }
     };
-    let ends_run = matches!(
-        action,
-        Action::Comment { .. } | Action::Review { .. } | Action::CreatePullRequest { .. } | Action::Complete
-    );
     let is_new_review = matches!(action, Action::CreatePullRequest { .. });
-    let is_decided = deliver(home, &records, session, caller.run(), action).await?;
+    let is_decided = deliver(home, records, session, from, action).await?;
     if is_decided && is_new_review {
-        let review =
-            Records::load(home).await?.sessions.into_iter().find(|now| now.id == session.id).and_then(|now| now.review);
+        let review = records
+            .query(async |store| store.session(&session.id).await)
+            .await
+            .ok()
+            .flatten()
+            .and_then(|now| now.review);
         if let Some(Review::PullRequest { id, url }) = review {
             say(url.unwrap_or(format!("Pull request {id}")));
         }
     }
-    let mut next_step = "";
-    if ends_run && matches!(caller, Caller::Agent { .. }) {
-        next_step = " This run is over: stop now.";
-        // Without the mark it would only be reminded to signal.
-        let _ = caller.run().map(|run| wiring::runner(home).map(|runner| runner.note_signal(&run)));
-    }
-    say(match is_decided {
-        true => format!("{key} {result}.{next_step}"),
-        false => format!("The request is queued, and takes effect when the daemon gets to it.{next_step}"),
-    });
-    Ok(())
+    Ok(if is_decided { format!("{key} {result}.") } else { QUEUED.into() })
 }

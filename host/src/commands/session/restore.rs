@@ -24,6 +24,7 @@ pub struct Args {
 pub async fn execute(home: &Home, args: Args) -> Result {
     let records = Records::load(home).await?;
     let session = Caller::detect(home).session_to_change(&records, args.session.key.as_deref())?;
+    records.require_here(session, "its clone")?;
     let dated = |rescue: &Rescue| format!("\n  {}, saved {}", rescue.reference, relative(rescue.saved_at));
     let all: String = session.rescues.iter().map(dated).collect();
     let wanted = args.reference.as_deref().unwrap_or_default().trim();

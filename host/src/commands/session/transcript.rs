@@ -43,6 +43,9 @@ struct Line<'a> {
 pub async fn execute(home: &Home, args: Args) -> Result {
     let records = Records::load(home).await?;
     let mut session = Caller::detect(home).session(&records, args.session.key.as_deref())?.clone();
+    if session.run_count > 0 && args.run.is_none() {
+        records.require_here(&session, "its agent's output")?;
+    }
     let runner = wiring::runner(home)?;
     if let Some(missing) = args.run.filter(|number| *number > session.run_count) {
         return Err(Failure::new(format!("{} has had no run {missing}", session.key))

@@ -41,11 +41,25 @@ pub(super) fn create_comment(call: &mut Call) -> Outcome {
     Ok(Reply::json(201, &body).with("location", body["url"].as_str().unwrap_or_default()))
 }
 
-pub(super) fn edit_comment(call: &mut Call) -> Outcome {
-    let (text, id) = (call.signed_in().and(call.text_field("body"))?, call.argument.parse().ok());
+/// Also makes its issue the one that the call is about.
+fn find_comment(call: &mut Call) -> Option<usize> {
+    let id = call.argument.parse().ok();
     let place = |item: &Item| Some((item.number, item.comments.iter().position(|comment| Some(comment.id) == id)?));
-    let (number, position) = call.repo().items.values().find_map(place).ok_or_else(|| errors::status(404))?;
+    let (number, position) = call.repo().items.values().find_map(place)?;
     call.argument = number.to_string();
+    Some(position)
+}
+
+pub(super) fn delete_comment(call: &mut Call) -> Outcome {
+    call.signed_in()?;
+    let position = find_comment(call).ok_or_else(|| errors::status(404))?;
+    call.item_mut()?.comments.remove(position);
+    Ok(Reply { status: 204, headers: Vec::new(), body: Vec::new(), rest: None })
+}
+
+pub(super) fn edit_comment(call: &mut Call) -> Outcome {
+    let text = call.signed_in().and(call.text_field("body"))?;
+    let position = find_comment(call).ok_or_else(|| errors::status(404))?;
     call.item_mut()?.comments[position].body = text;
     let item = call.item()?;
     Ok(Reply::json(200, &call.shapes().comment(item, &item.comments[position])))

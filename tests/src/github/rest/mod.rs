@@ -51,6 +51,7 @@ const ROUTES: &[Route] = &[
     get("/repos/{owner}/{repo}/issues/{issue_number}/comments", PAGED, issues::comments),
     change("POST", "/repos/{owner}/{repo}/issues/{issue_number}/comments", issues::create_comment),
     change("PATCH", "/repos/{owner}/{repo}/issues/comments/{comment_id}", issues::edit_comment),
+    change("DELETE", "/repos/{owner}/{repo}/issues/comments/{comment_id}", issues::delete_comment),
     get("/repos/{owner}/{repo}/issues/{issue_number}/dependencies/blocked_by", PAGED, issues::blockers),
     get("/repos/{owner}/{repo}/commits/{ref}/check-runs", PAGED, checks::runs),
     get("/repos/{owner}/{repo}/commits/{ref}/status", PAGED, checks::statuses),

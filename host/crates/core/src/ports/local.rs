@@ -1,6 +1,7 @@
 //! This machine: its clock, git and processes. Errors are messages for the operator that name the next step.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use async_trait::async_trait;
 
@@ -64,6 +65,8 @@ pub trait Worktrees: Send + Sync {
 
     /// Checks the names in `wanted`, whose path is only a folder's name, and picks ones that are free. Creates nothing.
     async fn place(&self, wanted: Workspace) -> Result<Workspace, Setback>;
+    /// Likewise for one that another machine had, which keeps its branch.
+    async fn relocate(&self, wanted: Workspace) -> Result<Workspace, Setback>;
     /// Makes the worktree or brings it up to date, and checks that an agent could commit and push in it.
     async fn prepare(
         &self,
@@ -109,6 +112,9 @@ pub trait Runner: Send + Sync {
     async fn stop(&self, run: &RunId) -> Result<(), String>;
     /// Deletes the folder of a run that has ended.
     async fn purge(&self, run: &RunId) -> Result<(), String>;
+    /// Lets the runs of the present term go on for `life` from `from`. Returns the term, which is a new one if the lease
+    /// had run out.
+    async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp, String>;
 
     /// Returns once the command has ended. `secrets` are kept out of the error.
     async fn run_hook(&self, call: HookCall, secrets: Vec<String>) -> Result<(), String>;

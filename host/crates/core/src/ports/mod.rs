@@ -11,4 +11,6 @@ pub use plugin::{
     DefaultBranch, EditHistory, LastEdits, NewPullRequest, Page, PullRequests, Reactions, Repository, Roles, Source,
     SourceError, SourceResult, Timeline, TrustPolicy, TrustQuestion,
 };
-pub use polling::{Hint, MOST_PULL_REQUESTS_SWEPT, MOST_REPOSITORIES_SWEPT, Quota, Signature, Sweep, Usage, Webhooks};
+pub use polling::{
+    Hint, MOST_PULL_REQUESTS_SWEPT, MOST_REPOSITORIES_SWEPT, Quota, Sharing, Signature, Sweep, Usage, Webhooks,
+};

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::Sharing;
 use super::{Sweep, Usage};
 use crate::{
     Activity, Actor, Anchor, Blocker, History, PullRequest, Reaction, ReviewDecision, Role, Rule, Start, Subject,
@@ -130,6 +131,8 @@ pub trait Source: Roles {
         None
     }
     fn usage(&self) -> Usage;
+    /// Other machines use its credential too. It holds until it is called again.
+    fn share_budget(&self, _: Sharing) {}
     /// Another for each plugin and settings. A cursor is good only while it stays the same.
     fn identity(&self) -> String;
     /// Those that it has used, so that they can be kept out of comments, logs and the store.
@@ -183,6 +186,7 @@ pub trait Blockers: Send + Sync {
 #[async_trait]
 pub trait CommentEdits: Send + Sync {
     async fn edit(&self, repo: &str, id: &str, activity: &str, body: &str) -> SourceResult<()>;
+    async fn delete(&self, repo: &str, id: &str, activity: &str) -> SourceResult<()>;
 }
 
 #[derive(Clone)]

@@ -15,9 +15,19 @@ pub const MOST_PULL_REQUESTS_SWEPT: usize = 20;
 pub struct Usage {
     /// `None` where nothing holds them back.
     pub most_a_minute: Option<u32>,
+    /// With those of other machines.
     pub in_last_minute: u32,
+    #[serde(default)]
+    pub sharing: Sharing,
     pub sent: u64,
     pub quotas: Vec<Quota>,
+}
+
+/// The other machines that use the same credential.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sharing {
+    pub machines: u32,
+    pub in_last_minute: u32,
 }
 
 /// One of the server's allowances, which the agents' own requests share.

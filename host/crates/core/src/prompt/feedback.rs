@@ -17,6 +17,21 @@ pub(super) fn sections(session: &Session) -> Vec<String> {
     ["## Feedback".into()].into_iter().chain(quoted).chain(more).collect()
 }
 
+/// What the last prompt carried, and the comment that its run ended with.
+pub(crate) fn round(inbox: &[Feedback], answer: Option<String>) -> Vec<String> {
+    let is_from_person = |message: &&Message| matches!(message, Message::Written(..) | Message::Chat { .. });
+    let carried = inbox.iter().filter(|feedback| feedback.carried).map(|feedback| &feedback.message);
+    let answer = answer.map(|text| format!("You commented:\n{}", fenced(&text)));
+    carried.filter(is_from_person).map(quote).chain(answer).collect()
+}
+
+pub(super) fn history(session: &Session) -> Vec<String> {
+    let opening = "## So far\n\nYour earlier runs were on another machine. Their conversation is gone, and so is whatever \
+                   they did not push. Read `git log` first. What follows in this section has been dealt with.";
+    let review = session.pull_request_id().map(|id| format!("You opened pull request {}.", one_line(id, 100)));
+    [opening.into()].into_iter().chain(review).chain(session.history.iter().cloned()).collect()
+}
+
 fn quote(message: &Message) -> String {
     match message {
         Message::Written(place, activity) => written(place, activity),

@@ -3,7 +3,7 @@
 mod ending;
 mod feedback;
 
-pub(crate) use self::feedback::choose_feedback;
+pub(crate) use self::feedback::{choose_feedback, round};
 use crate::template::Tokens;
 use crate::text::{as_rendered, fenced, one_line};
 use crate::{Preparation, Rule, Session, Start, Work, Workspace};
@@ -21,6 +21,9 @@ pub(crate) fn compose(
     tokens: &Tokens,
 ) -> String {
     let mut sections = vec![opening(session), task(session)];
+    if session.has_moved && session.has_begun() {
+        sections.extend(feedback::history(session));
+    }
     sections.extend(feedback::sections(session));
     if session.has_begun() && (session.redispatch_count > 0 || !session.inbox.is_empty()) {
         sections.push(SECURITY_NOTE.into());

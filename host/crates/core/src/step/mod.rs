@@ -1,6 +1,7 @@
 //! The session state machine.
 
 mod approve;
+mod fleet;
 mod hooks;
 mod observe;
 mod repair;
@@ -27,6 +28,8 @@ pub struct Step {
     pub launch: Option<Launch>,
     /// To be added to the day's spending.
     pub spent: Spend,
+    /// The session as it was on the machine that it has left, which still has to clear up.
+    pub left_behind: Option<Box<Session>>,
     /// Why a request had no effect.
     pub refusal: Option<String>,
 }
@@ -65,6 +68,9 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::Interrupted => machine.interrupted(),
         Fact::Observed(observation) => machine.observed(*observation),
         Fact::SubjectGone { reason } => machine.stopped_matching(reason),
+        Fact::Claimed => machine.claimed(),
+        Fact::Unclaimed => machine.session.is_claimed = false,
+        Fact::Moved { why, new_conversation } => machine.moved(why, new_conversation),
         Fact::Admitted => machine.admitted(),
         Fact::Planned(workspace) => machine.planned(workspace),
         Fact::PlanRefused { reason } => machine.plan_refused(reason),
@@ -256,6 +262,7 @@ impl Machine<'_> {
         self.session.inbox.clear();
         self.session.judged.clear();
         self.session.delivered_before = None;
+        (self.session.history, self.session.has_moved) = Default::default();
     }
 
     fn start_over(&mut self, reason: &str) {

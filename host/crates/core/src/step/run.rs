@@ -24,7 +24,7 @@ impl Machine<'_> {
             let elsewhere = Some(rule.code_of(&key.repo)).filter(|code| *code != (&key.source, &key.repo));
             self.session.code_home = elsewhere.map(|(source, repo)| (source.into(), repo.into()));
         }
-        self.session.state = State::Preparing;
+        (self.session.state, self.session.is_claimed) = (State::Preparing, false);
     }
 
     pub(super) fn interrupted(&mut self) {
@@ -34,9 +34,12 @@ impl Machine<'_> {
     }
 
     pub(super) fn planned(&mut self, workspace: Workspace) {
-        if self.session.state == State::Preparing && self.session.checkout == Checkout::None {
+        if self.session.state == State::Preparing
+            && matches!(self.session.checkout, Checkout::None | Checkout::Elsewhere(_))
+        {
             let branch = workspace.branch().map_or("read-only".into(), |name| format!("on the branch {name}"));
-            self.because(format!("works {branch} in {}", workspace.path.display()));
+            let machine = self.policy.fleet.name.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
+            self.because(format!("works {branch} in {}{machine}", workspace.path.display()));
             self.session.checkout = Checkout::InUse(workspace);
         }
     }

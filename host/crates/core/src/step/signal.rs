@@ -19,6 +19,9 @@ impl Machine<'_> {
             return self.refuse("this run has been ended, so it no longer speaks for the session".into());
         }
         if !matches!(signal, Signal::Reply(_)) {
+            if from.is_some() {
+                self.remember_round(if let Signal::Comment(message) = &signal { Some(message.clone()) } else { None });
+            }
             self.sign_off(from.is_some());
             if from.is_some() {
                 self.session.ran_until = Some(sent_at + self.policy.shutdown_delay);

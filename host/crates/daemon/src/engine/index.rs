@@ -19,6 +19,8 @@ pub struct Index {
     pub queue: BTreeSet<SessionId>,
     pub in_review: BTreeSet<SessionId>,
     pub blocked: BTreeSet<SessionId>,
+    /// By this machine.
+    pub claimed: BTreeSet<SessionId>,
     /// Those whose reaction or status comment is not true, the most urgent first.
     pub signs: BTreeSet<(bool, Timestamp, SessionId)>,
 }
@@ -36,7 +38,10 @@ impl Index {
         self.queue.extend(is_queued.then(id));
         self.in_review.extend(session.is_in_review().then(id));
         self.blocked.extend((session.ending().is_none() && !session.blockers.is_empty()).then(id));
-        self.signs.extend(wanted_sign(session, setup).map(|_| sign_rank(session)));
+        if session.is_here(&setup.policy) {
+            self.claimed.extend(session.is_claimed.then(id));
+            self.signs.extend(wanted_sign(session, setup).map(|_| sign_rank(session)));
+        }
     }
 
     /// `session` must be as it was when it was inserted.
@@ -51,6 +56,7 @@ impl Index {
         self.queue.remove(&session.id);
         self.in_review.remove(&session.id);
         self.blocked.remove(&session.id);
+        self.claimed.remove(&session.id);
         self.signs.remove(&sign_rank(session));
     }
 

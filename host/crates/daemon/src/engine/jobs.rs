@@ -14,12 +14,14 @@ use super::polling::Begun;
 use super::sweeps::Stamps;
 use super::watch::WatchKey;
 use crate::Setup;
-use crate::gather::Polled;
+use crate::gather::{Cleared, Polled, look_for_repeats};
 
 pub(super) enum Finished {
     /// With the number of times that the watches had been replaced when it began.
     Polling(u64, Box<Polling>),
     Session(SessionId, Box<Done>),
+    Stray(Box<Session>, std::result::Result<Cleared, String>),
+    Errand,
 }
 
 pub(super) enum Polling {
@@ -77,10 +79,12 @@ impl Engine {
                 return self.take_in_polling(*done).await;
             }
             // It was matched against rules that may since have been replaced.
-            Finished::Polling(..) => return Ok(()),
+            Finished::Polling(..) | Finished::Errand => return Ok(()),
+            Finished::Stray(session, result) => return self.stray_cleared(*session, result).await,
             Finished::Session(id, done) => (id, *done),
         };
-        if !self.sessions.contains_key(&id) {
+        if self.sessions.get(&id).is_none_or(|tracked| !tracked.session.is_here(&self.setup.policy)) {
+            self.discard(&id, done);
             return Ok(());
         }
         match done {
@@ -97,6 +101,33 @@ impl Engine {
             Done::Hook(ran) => self.cleaned_up(&id, Ok(ran)).await,
             Done::Delivery(result) => self.delivered(&id, result).await,
         }
+    }
+
+    /// For a session that has been forgotten, or has moved to another machine.
+    fn discard(&mut self, id: &SessionId, done: Done) {
+        self.sign_pace.busy_with.take_if(|_| matches!(done, Done::Sign(_)));
+        let Some(tracked) = self.sessions.get_mut(id) else { return };
+        match done {
+            Done::Read(_) => (tracked.job, tracked.reading.is_wanted) = (None, true),
+            Done::Prepare(_) | Done::CleanUp(_) | Done::Expiry(_) | Done::Hook(_) => tracked.job = None,
+            Done::Start(..) => tracked.run.is_starting = false,
+            Done::RunCheck(..) => tracked.run.is_checking = false,
+            Done::RequestCheck { .. } => tracked.is_checking_request = false,
+            Done::Sign(_) => {}
+            Done::Delivery(_) => tracked.outbox.is_delivering = false,
+        }
+        self.agenda.add(id);
+        if matches!(done, Done::Sign(_) | Done::Delivery(_)) {
+            self.remove_repeats(id);
+        }
+    }
+
+    pub(super) fn remove_repeats(&mut self, id: &SessionId) {
+        let (setup, session) = (self.setup.clone(), self.sessions[id].session.clone());
+        self.jobs.spawn(async move {
+            look_for_repeats(&setup, &session).await;
+            Finished::Errand
+        });
     }
 
     async fn take_in_polling(&mut self, done: Polling) -> Result<()> {

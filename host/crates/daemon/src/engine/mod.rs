@@ -4,13 +4,13 @@ mod agenda;
 mod apply;
 mod backstops;
 mod due;
+mod fleet;
 mod index;
 mod jobs;
 mod listings;
 mod outbox;
 mod pace;
 mod polling;
-
 mod reads;
 mod requests;
 mod runs;
@@ -23,19 +23,20 @@ mod troubles;
 mod watch;
 mod work;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_core::ports::{Clock, Hint, Runner};
 use copilotd_core::{Brakes, Fact, Session, SessionId, Timestamp};
 use copilotd_store::mailbox::Mailbox;
-use copilotd_store::{Outgoing, Result, Store, Trouble};
+use copilotd_store::{Result, Store, StoreError, Trouble};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
 
 use self::agenda::Agenda;
 use self::apply::log;
+use self::fleet::Fleet;
 use self::index::Index;
 use self::jobs::{Done, Finished, Polling};
 use self::outbox::Outbox;
@@ -56,7 +57,11 @@ const TOLERATED_SETBACK: Duration = Duration::from_secs(1);
 /// How long a stopping daemon waits for comments that are on their way. They are kept for the next start.
 const LAST_DELIVERIES: Duration = Duration::from_secs(5);
 
+/// A server that has vanished may never close its connection.
+const LONGEST_TURN: Duration = Duration::from_secs(120);
+
 /// What stays the same while the daemon runs.
+#[derive(Clone)]
 pub struct Machine {
     pub store: Store,
     pub mailbox: Mailbox,
@@ -95,6 +100,7 @@ struct Engine {
     index: Index,
     watches: BTreeMap<WatchKey, Watch>,
     lanes: BTreeMap<String, Lane>,
+    fleet: Option<Fleet>,
     generation: u64,
     brakes: Brakes,
     /// The brakes or the health of a repository have changed since the slots were last filled.
@@ -118,6 +124,8 @@ struct Stopping {
 /// A session, and what is under way for it. None of the latter needs to survive a restart.
 struct Tracked {
     session: Session,
+    /// Of the stored session that this is a copy of.
+    revision: i64,
     /// One at a time, so that work on a session never overlaps itself.
     job: Option<Job>,
     reading: Reading,
@@ -144,7 +152,7 @@ pub struct Parting {
     pub stopped_runs: bool,
 }
 
-/// If the store fails, it returns at once and the runs carry on.
+/// If the store fails, it returns at once and the runs carry on. A member of a fleet waits for it to come back.
 pub async fn run(
     machine: Machine,
     setup: Setup,
@@ -153,32 +161,24 @@ pub async fn run(
 ) -> Result<Parting> {
     let mut engine = Engine::load(machine, setup, options).await?;
     loop {
-        engine.turn().await?;
-        if engine.is_done() {
-            engine.jobs.shutdown().await;
-            engine.record_polling().await?;
-            let stopped_runs = engine.stopping.is_some_and(|stopping| !stopping.keep_runs);
-            return Ok(Parting { troubles: engine.troubles.all(), stopped_runs });
+        let Err(error) = engine.serve(&mut commands).await else { return Ok(engine.parting()) };
+        if let Some(parting) = engine.outlast(error, &mut commands).await? {
+            return Ok(parting);
         }
-        let sleep = tokio::time::sleep(engine.next_turn.since(engine.machine.clock.now()).min(LONGEST_SLEEP));
-        let (command, finished) = tokio::select! {
-            Some(command) = commands.recv() => (Some(command), None),
-            Some(finished) = engine.jobs.join_next() => (None, Some(finished)),
-            () = sleep => (None, None),
-        };
-        engine.read_clock();
-        if let Some(command) = command {
-            engine.obey(command).await?;
-        }
-        engine.take_in_all(finished).await?;
     }
+}
+
+async fn patiently<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(LONGEST_TURN, work).await.unwrap_or(Err(StoreError::Silent))
 }
 
 /// In place of [`run`], for a daemon that only chats. It touches no session, and tells `status` about a broken config.
 pub async fn stand_by(machine: Machine, mut commands: UnboundedReceiver<Command>) -> Result<Parting> {
     let mut troubles = Troubles::new();
     loop {
-        troubles.publish(&machine.store).await?;
+        if !machine.store.is_shared() {
+            troubles.publish(&machine.store, None).await?;
+        }
         match commands.recv().await {
             Some(Command::Wake | Command::Hint(..)) => {}
             Some(Command::Reconfigure(setup)) => troubles.note_reload(setup.err(), machine.clock.now()),
@@ -188,9 +188,14 @@ pub async fn stand_by(machine: Machine, mut commands: UnboundedReceiver<Command>
 }
 
 impl Tracked {
-    fn new(session: Session) -> Tracked {
+    fn is_busy(&self) -> bool {
+        self.job.is_some() || self.run.is_busy() || self.outbox.is_delivering || self.is_checking_request
+    }
+
+    fn new(session: Session, revision: i64) -> Tracked {
         Tracked {
             session,
+            revision,
             job: None,
             reading: Reading::default(),
             status: PullStatus::default(),
@@ -206,22 +211,25 @@ impl Tracked {
 
 impl Engine {
     async fn load(machine: Machine, setup: Setup, options: Options) -> Result<Engine> {
-        let mut queues: BTreeMap<SessionId, VecDeque<Outgoing>> = BTreeMap::new();
+        let fleet = setup.policy.fleet.name.clone().map(|name| Fleet::new(name, (machine.new_id)()));
+        Engine::restore(machine, Arc::new(setup), options, fleet).await
+    }
+
+    async fn restore(machine: Machine, setup: Arc<Setup>, options: Options, fleet: Option<Fleet>) -> Result<Engine> {
+        let stored = machine.store.sessions_after(0).await?.into_iter();
+        let mut sessions: BTreeMap<_, _> =
+            stored.map(|(session, revision)| (session.id.clone(), Tracked::new(session, revision))).collect();
         for comment in machine.store.outbox().await? {
-            queues.entry(comment.session.clone()).or_default().push_back(comment);
-        }
-        let mut sessions = BTreeMap::new();
-        for session in machine.store.sessions().await? {
-            let mut tracked = Tracked::new(session);
-            tracked.outbox.queue = queues.remove(&tracked.session.id).unwrap_or_default();
-            sessions.insert(tracked.session.id.clone(), tracked);
+            let own = sessions.get_mut(&comment.session).filter(|tracked| tracked.session.is_here(&setup.policy));
+            own.into_iter().for_each(|tracked| tracked.outbox.queue.push_back(comment.clone()));
         }
         let now = machine.clock.now();
         let brakes = machine.store.brakes(now).await?;
         let mut engine = Engine {
             machine,
             options,
-            setup: Arc::new(setup),
+            setup,
+            fleet,
             sessions,
             agenda: Agenda::default(),
             index: Index::default(),
@@ -242,13 +250,46 @@ impl Engine {
         };
         engine.restore_watches().await?;
         engine.look_at_everything_again();
+        engine.sync_if_due().await?;
         engine.interrupt_preparations().await?;
         Ok(engine)
+    }
+
+    async fn serve(&mut self, commands: &mut UnboundedReceiver<Command>) -> Result<()> {
+        let (mut command, mut finished) = (None, None);
+        loop {
+            patiently(async {
+                if let Some(command) = command {
+                    self.obey(command).await?;
+                }
+                self.take_in_all(finished).await?;
+                self.turn().await
+            })
+            .await?;
+            if self.is_done() {
+                self.jobs.shutdown().await;
+                self.record_polling().await?;
+                return self.leave_fleet().await;
+            }
+            let sleep = tokio::time::sleep(self.next_turn.since(self.machine.clock.now()).min(LONGEST_SLEEP));
+            (command, finished) = tokio::select! {
+                Some(command) = commands.recv() => (Some(command), None),
+                Some(finished) = self.jobs.join_next() => (None, Some(finished)),
+                () = sleep => (None, None),
+            };
+            self.read_clock();
+        }
+    }
+
+    fn parting(&self) -> Parting {
+        let stopped_runs = self.stopping.as_ref().is_some_and(|stopping| !stopping.keep_runs);
+        Parting { troubles: self.troubles.all(), stopped_runs }
     }
 
     async fn turn(&mut self) -> Result<()> {
         self.next_turn = self.now + LONGEST_SLEEP;
         self.agenda.begin_turn(self.now);
+        self.sync_if_due().await?;
         self.follow_calendar().await?;
         // In this order: a run's last request must be taken before its end is.
         self.take_requests().await?;
@@ -263,9 +304,10 @@ impl Engine {
             self.start_sign().await?;
         }
         self.start_deliveries().await?;
+        self.pass_on_reads().await?;
         self.agenda.end_turn(self.now).into_iter().for_each(|time| self.wake_at(time));
         self.record_polling_if_due().await?;
-        self.troubles.publish(&self.machine.store).await
+        self.troubles.publish(&self.machine.store, self.setup.policy.fleet.name.as_deref()).await
     }
 
     fn start_polling(&mut self) {
@@ -284,7 +326,7 @@ impl Engine {
         let Some(Stopping { keep_runs, since }) = self.stopping else {
             return self.options.once && self.jobs.is_empty() && self.next_turn > self.now;
         };
-        self.sessions.values().all(|tracked| {
+        self.sessions.values().filter(|tracked| tracked.session.is_here(&self.setup.policy)).all(|tracked| {
             let must_finish = tracked.run.is_starting || tracked.job == Some(Job::CleanUp);
             let is_posting = tracked.outbox.is_delivering && self.now.since(since) < LAST_DELIVERIES;
             !must_finish && !is_posting && (keep_runs || tracked.session.live_run().is_none())
@@ -314,6 +356,7 @@ impl Engine {
     }
 
     fn wake(&mut self) {
+        self.fleet.iter_mut().for_each(Fleet::sync_now);
         self.mail_due = self.now;
         self.index.in_slots.clone().iter().for_each(|id| self.tracked(id).run.check_now());
     }
@@ -329,6 +372,7 @@ impl Engine {
     fn look_at_everything_again(&mut self) {
         (self.index, self.agenda, self.generation) = (Index::default(), Agenda::default(), self.generation + 1);
         (self.mail_due, self.recording_due) = (self.now, self.now);
+        self.fleet.iter_mut().for_each(Fleet::renew_leases_now);
         for tracked in self.sessions.values_mut() {
             self.index.insert(&tracked.session, &self.setup);
             self.agenda.add(&tracked.session.id);
@@ -338,12 +382,21 @@ impl Engine {
             (tracked.cleanup, tracked.signing) = Default::default();
         }
         self.update_watches();
-        self.ids_where(|_| true).iter().for_each(|id| self.await_answer(id));
+        self.any_ids_where(|_| true).iter().for_each(|id| self.await_answer(id));
         self.read_all_again();
     }
 
-    /// Among those on the agenda.
+    /// Among this machine's sessions that are on the agenda.
     fn ids_where(&self, wanted: impl Fn(&Tracked) -> bool) -> Vec<SessionId> {
+        self.any_ids_where(|tracked| wanted(tracked) && self.owns(&tracked.session.id))
+    }
+
+    fn drop_session(&mut self, id: &SessionId) {
+        self.troubles.forget(|trouble| trouble.session.as_ref() == Some(id));
+        self.sessions.remove(id).into_iter().for_each(|tracked| self.index.remove(&tracked.session));
+    }
+
+    fn any_ids_where(&self, wanted: impl Fn(&Tracked) -> bool) -> Vec<SessionId> {
         self.agenda.ids().filter(|id| self.sessions.get(*id).is_some_and(&wanted)).cloned().collect()
     }
 

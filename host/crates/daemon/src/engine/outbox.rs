@@ -49,14 +49,20 @@ impl Engine {
         };
         outbox.backoff = Backoff::default();
         let Some(comment) = outbox.queue.pop_front() else { return Ok(()) };
-        let session = &self.sessions[id].session;
+        let session = &self.sessions[id].session.clone();
         if let Some(error) = hopeless {
             // The timeline keeps the text, since it is now nowhere else.
             let reasons = &[format!("a comment could not be posted ({error}): {}", comment.body)];
-            self.machine.store.commit(&[Change::of(session, reasons, now)]).await?;
+            let change = Change { basis: self.basis(id, false), ..Change::of(session, reasons, now) };
+            let Some(revision) = self.commit(&[change]).await? else { return Ok(()) };
+            self.tracked(id).revision = revision;
             super::log(session, &reasons[0]);
         }
         self.troubles.set("commenting on", session, None, now);
-        self.machine.store.dequeue(&comment.id).await
+        // Then another machine has posted it too.
+        if !self.machine.store.dequeue(&comment.id).await? {
+            self.remove_repeats(id);
+        }
+        Ok(())
     }
 }

@@ -71,7 +71,7 @@ impl Budget {
     }
 
     pub fn backstops_a_minute(&self) -> f64 {
-        self.cap * BACKSTOPS
+        self.cap * BACKSTOPS / f64::from(self.usage.sharing.machines + 1)
     }
 
     pub fn hints_a_minute(&self) -> f64 {

@@ -51,6 +51,11 @@ impl Reading {
         (self.is_wanted, self.wants_echo, self.fresh_until) = (true, true, None);
     }
 
+    /// Another machine has been asked to read it.
+    pub fn pass_on(&mut self) {
+        (self.is_wanted, self.wants_echo, self.echo_at) = (false, false, None);
+    }
+
     pub fn outdate(&mut self) {
         (self.is_outdated, self.fresh_until) = (true, None);
     }
@@ -80,7 +85,7 @@ pub fn is_followed(session: &Session, policy: &Policy) -> bool {
 
 impl Engine {
     pub(super) fn read_all_again(&mut self) {
-        let mut all: Vec<_> = self.sessions.values_mut().collect();
+        let mut all: Vec<_> = self.sessions.values_mut().filter(|it| it.session.is_here(&self.setup.policy)).collect();
         all.sort_by_key(|tracked| {
             (!is_followed(&tracked.session, &self.setup.policy), Reverse(tracked.session.updated_at))
         });
@@ -130,6 +135,7 @@ impl Engine {
     pub(super) fn is_read_due_since(&self, id: &SessionId, due: Timestamp) -> bool {
         self.sessions.get(id).is_some_and(|Tracked { session, reading, job, .. }| {
             job.is_none()
+                && self.owns(id)
                 && !reading.is_wanted
                 && reading.backstop_at == Some(due)
                 && is_followed(session, &self.setup.policy)

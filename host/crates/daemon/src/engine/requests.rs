@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use copilotd_core::text::redacted;
-use copilotd_core::{Fact, Signal, Step};
+use copilotd_core::{Fact, SessionId, Signal, Step};
 use copilotd_store::mailbox::{Action, Request};
 use copilotd_store::{Decision, Result};
 
@@ -25,6 +25,13 @@ impl Engine {
             match self.machine.mailbox.read(&request_id) {
                 Ok(request) => self.take_request(request_id, request).await?,
                 Err(error) => unreadable = Some((self.machine.mailbox.file(&request_id), error)),
+            }
+        }
+        for (request_id, request) in
+            self.fleet.as_mut().map(|fleet| std::mem::take(&mut fleet.requests)).unwrap_or_default()
+        {
+            if self.is_to_decide(&request.session) {
+                self.take_request(request_id, request).await?;
             }
         }
         let problem = unreadable.map(|(file, error)| format!("{}: {error}; repair or delete it", file.display()));
@@ -52,6 +59,14 @@ impl Engine {
         }
         if !self.sessions.contains_key(&id) {
             return self.refuse(request_id, request, "the session no longer exists".into()).await;
+        }
+        if self.is_overtaken(&id) {
+            return Ok(());
+        }
+        if !self.owns(&id) {
+            let decision = Decision { request_id, refusal: Some("the session has moved to another machine".into()) };
+            self.machine.store.decide(&decision, self.now).await?;
+            return Ok(self.machine.mailbox.remove(&decision.request_id)?);
         }
         let signal = |signal| Fact::Signalled { from: request.from.clone(), signal, sent_at: request.sent_at };
         let fact = match request.action.clone() {
@@ -111,7 +126,12 @@ impl Engine {
         self.apply_for(&request.session, fact, verdict).await?;
         // Something may have been written in the same second, or on a pull request that was not followed yet.
         self.tracked(&request.session).reading.saw_change();
-        Ok(self.machine.mailbox.remove(&request_id)?)
+        self.finish_request(&request_id, &request.session)
+    }
+
+    /// A write that was overtaken has stored no verdict.
+    fn finish_request(&self, request_id: &str, session: &SessionId) -> Result<()> {
+        if self.is_overtaken(session) { Ok(()) } else { Ok(self.machine.mailbox.remove(request_id)?) }
     }
 
     async fn refuse(&mut self, request_id: String, request: Request, reason: String) -> Result<()> {
@@ -127,6 +147,6 @@ impl Engine {
             }
             _ => self.machine.store.decide(&decision, self.now).await?,
         }
-        Ok(self.machine.mailbox.remove(&request_id)?)
+        self.finish_request(&request_id, &request.session)
     }
 }

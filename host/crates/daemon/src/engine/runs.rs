@@ -6,7 +6,7 @@ use copilotd_core::ports::RunState;
 use copilotd_core::{Fact, Launch, RunId, SessionId, State, Timestamp};
 use copilotd_store::Result;
 
-use super::{Done, Engine};
+use super::{Done, Engine, Fleet};
 
 /// A shim rings when it is done. This is for one that was killed.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -15,7 +15,7 @@ const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 pub struct RunWatch {
     pub is_starting: bool,
     pub is_purged: bool,
-    is_checking: bool,
+    pub is_checking: bool,
     check_at: Timestamp,
     stop_sent_to: Option<RunId>,
     /// Held back until the requests that the run left behind have been taken.
@@ -23,13 +23,22 @@ pub struct RunWatch {
 }
 
 impl RunWatch {
+    pub fn is_busy(&self) -> bool {
+        self.is_starting || self.is_checking
+    }
+
+    pub fn forget_end(&mut self) {
+        self.end = None;
+    }
+
     pub fn check_now(&mut self) {
         self.check_at = Timestamp::default();
     }
 }
 
 impl Engine {
-    pub(super) fn start_run(&mut self, id: &SessionId, launch: Launch) {
+    pub(super) fn start_run(&mut self, id: &SessionId, mut launch: Launch) {
+        launch.limits.lease_term = self.fleet.as_ref().map(Fleet::term);
         self.tracked(id).run = RunWatch { is_starting: true, ..RunWatch::default() };
         let runner = self.machine.runner.clone();
         self.spawn(id, |setup, _| async move {

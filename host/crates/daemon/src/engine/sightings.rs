@@ -9,7 +9,7 @@ use copilotd_store::{Change, Result};
 
 use super::pace::Pace;
 use super::reads::is_followed;
-use super::watch::{Urge, WatchKey};
+use super::watch::{Urge, Watch, WatchKey};
 use super::{Engine, Polling, Tracked};
 use crate::gather::{Polled, Sighting, look_at};
 
@@ -97,7 +97,7 @@ impl Engine {
         }
         unread.extend(self.blocked_by(key, |id| polled.changed.contains(id)));
         self.want_reads(key, unread);
-        self.queue_new(polled.sightings.into_values()).await
+        self.queue_new(key, polled.sightings.into_values()).await
     }
 
     /// Closing a blocker changes nothing on what it blocks. `is_meant` gets an id in lower case.
@@ -122,19 +122,26 @@ impl Engine {
         }
     }
 
-    async fn queue_new(&mut self, sightings: impl Iterator<Item = Sighting>) -> Result<()> {
+    async fn queue_new(&mut self, key: &WatchKey, sightings: impl Iterator<Item = Sighting>) -> Result<()> {
         let new = |Sighting { key, subject, fit }| {
             let Fit::Matches { rule } = fit else { return None };
             let reasons = [format!("queued: it matches the rule `{rule}`")];
-            Some((Session::new(SessionId((self.machine.new_id)()), key, rule, subject, self.now), reasons))
+            let session = Session::new(SessionId((self.machine.new_id)()), key, rule, subject, self.now);
+            Some((Session { machine: self.setup.policy.fleet.name.clone(), ..session }, reasons))
         };
         let new: Vec<(Session, [String; 1])> = sightings.filter_map(new).collect();
         if new.is_empty() {
             return Ok(());
         }
-        let changes: Vec<Change> =
-            new.iter().map(|(session, reasons)| Change::of(session, reasons, self.now)).collect();
-        self.machine.store.commit(&changes).await?;
+        let changes = new.iter().map(|(session, reasons)| Change {
+            basis: self.basis(&session.id, false),
+            ..Change::of(session, reasons, self.now)
+        });
+        let Some(revision) = self.commit(&changes.collect::<Vec<_>>()).await? else {
+            // Another machine has queued one of them. The others must be listed again.
+            self.watches.get_mut(key).into_iter().for_each(Watch::list_again);
+            return Ok(());
+        };
         for (session, [reason]) in new {
             super::log(&session, &reason);
             // A trigger can only be judged while nothing else has happened since.
@@ -144,7 +151,7 @@ impl Engine {
                 has_timeline && rule.is_some_and(|rule| session.needs_clearance(rule, &session.subject));
             let id = session.id.clone();
             self.index.insert(&session, &self.setup);
-            self.sessions.insert(id.clone(), Tracked::new(session));
+            self.sessions.insert(id.clone(), Tracked::new(session, revision));
             self.tracked(&id).reading.is_wanted = is_to_approve;
         }
         Ok(())

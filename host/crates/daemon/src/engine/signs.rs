@@ -8,7 +8,7 @@ use copilotd_core::{Fact, ReactionChange, Session, SessionId, Shown, Timestamp};
 use copilotd_store::Result;
 
 use super::watch::watch_key;
-use super::{Done, Engine, Tracked};
+use super::{Done, Engine, Fleet, Tracked};
 use crate::backoff::Backoff;
 use crate::gather::{react, show_status};
 use crate::{Setup, describe};
@@ -46,7 +46,7 @@ impl Engine {
             return Ok(());
         }
         let Some((id, change)) = self.next_sign() else { return Ok(()) };
-        let pause = self.options.interval.map_or(PAUSE, |interval| interval.min(PAUSE));
+        let pause = self.options.interval.map_or(PAUSE, |interval| interval.min(PAUSE)) * self.machines();
         // A single pass does not wait: it leaves what is too much for a quick burst to the next one.
         if self.options.once && self.sign_pace.sent.len() >= MOST_IN_A_SINGLE_PASS {
             return Ok(());
@@ -90,9 +90,15 @@ impl Engine {
         }
     }
 
+    /// Those of a fleet are likely to write as one account.
+    fn machines(&self) -> u32 {
+        self.fleet.as_ref().map_or(1, Fleet::size)
+    }
+
     fn next_sign(&mut self) -> Option<(SessionId, Sign)> {
         for (is_queued, _, id) in &self.index.signs {
-            if self.sign_pace.sent.len() >= if *is_queued { MOST_AN_HOUR_FOR_THE_QUEUE } else { MOST_AN_HOUR } {
+            let most = if *is_queued { MOST_AN_HOUR_FOR_THE_QUEUE } else { MOST_AN_HOUR };
+            if self.sign_pace.sent.len() >= most.div_ceil(self.machines() as usize) {
                 break;
             }
             let Tracked { session, signing, .. } = &self.sessions[id];

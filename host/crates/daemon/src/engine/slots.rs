@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use copilotd_core::{BudgetScope, Day, Fact, Obstacle, Session, SessionId, line_up};
 use copilotd_store::Result;
 
-use super::Engine;
 use super::watch::watch_key;
+use super::{Engine, Fleet};
 
 impl Engine {
     pub(super) async fn follow_calendar(&mut self) -> Result<()> {
@@ -30,10 +30,23 @@ impl Engine {
     /// A session is launched only on a fresh read, so it starts with the latest comments and only if it still matches.
     pub(super) async fn fill_slots(&mut self) -> Result<()> {
         let has_news = std::mem::take(&mut self.has_news_for_queue) || self.agenda.ids().next().is_some();
-        if !has_news || self.index.in_slots.len() >= self.setup.policy.max_instances as usize {
+        if !has_news {
             return Ok(());
         }
-        for (id, fact) in self.turns() {
+        let used =
+            self.index.in_slots.iter().filter(|id| self.sessions[*id].session.is_here(&self.setup.policy)).count();
+        let has_room = used < self.setup.policy.max_instances as usize && !self.is_draining();
+        let turns = if has_room { self.turns() } else { Vec::new() };
+        self.give_up_claims(|id| !turns.iter().any(|(next, fact)| next == id && matches!(fact, Fact::Admitted)))
+            .await?;
+        for (id, fact) in turns {
+            // Before the read, so that two machines do not both pay for it.
+            if self.fleet.is_some() && matches!(fact, Fact::Admitted) && self.sessions[&id].session.is_up_for_claim() {
+                self.take(&id, Fact::Claimed).await?;
+            }
+            if !self.owns(&id) {
+                continue;
+            }
             let now = self.now;
             let tracked = self.tracked(&id);
             match tracked.job {
@@ -46,12 +59,19 @@ impl Engine {
         Ok(())
     }
 
+    fn is_draining(&self) -> bool {
+        self.fleet.as_ref().is_some_and(Fleet::is_draining)
+    }
+
     /// Those that may start, and those that are still to be told that a budget stops them.
     fn turns(&self) -> Vec<(SessionId, Fact)> {
         let held_back = |session: &Session| {
             let reading = &self.sessions[&session.id].reading;
             let is_unreadable = reading.backoff.until().is_some() && !reading.is_fresh(self.now);
-            is_unreadable || !self.watches.get(&watch_key(&session.key)).is_some_and(|watch| watch.is_healthy)
+            let is_out_of_reach = !self.owns(&session.id) && !self.may_take(&session.id);
+            is_unreadable
+                || is_out_of_reach
+                || !self.watches.get(&watch_key(&session.key)).is_some_and(|watch| watch.is_healthy)
         };
         let (index, policy) = (&self.index, &self.setup.policy);
         let concerned: BTreeSet<&SessionId> =
@@ -80,7 +100,8 @@ impl Engine {
         if let Fact::Prepared(ready) = &mut prepared {
             ready.time_left = session.time_left(policy, ledger);
         }
-        let is_stopped = self.brakes.paused_since.is_some() || session.shortfall(policy, ledger).is_some();
+        let is_stopped =
+            self.brakes.paused_since.is_some() || self.is_draining() || session.shortfall(policy, ledger).is_some();
         self.apply(id, if is_stopped { Fact::Interrupted } else { prepared }).await
     }
 }

@@ -85,7 +85,7 @@ impl Engine {
         }
         let all: Vec<_> = self.watches_of(source).map(|(key, watch)| (key.clone(), watch.repo.clone())).collect();
         let (parts, sweeps) =
-            (all.len().div_ceil(MOST_REPOSITORIES_SWEPT), self.is_swept(source) && budget.may_spend_on_sweeps());
+            (all.len().div_ceil(MOST_REPOSITORIES_SWEPT).max(1), self.is_swept(source) && budget.may_spend_on_sweeps());
         let Some(rounds) = self.lanes.get_mut(source).map(|lane| &mut lane.sweeps) else { return };
         rounds.next_at = self.now + sweep_round(all.len()) / parts as u32;
         if !sweeps {
@@ -145,7 +145,7 @@ impl Engine {
             let quiet = status.checked_at.since(session.updated_at.max(status.changed_at));
             status.checked_at + after_quiet(quiet, pace.unit())
         };
-        let followed = self.index.with_pulls_on(source).map(|id| &self.sessions[id]);
+        let followed = self.index.with_pulls_on(source).filter(|id| self.owns(id)).map(|id| &self.sessions[id]);
         let followed = followed.filter(|tracked| is_followed(&tracked.session, &self.setup.policy));
         let mut waiting: Vec<(Timestamp, SessionId)> =
             followed.map(|tracked| (due(tracked), tracked.session.id.clone())).collect();

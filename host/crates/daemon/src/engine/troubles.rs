@@ -66,9 +66,9 @@ impl Troubles {
         self.current.values().cloned().collect()
     }
 
-    pub async fn publish(&mut self, store: &Store) -> Result<()> {
+    pub async fn publish(&mut self, store: &Store, machine: Option<&str>) -> Result<()> {
         if !self.is_published {
-            store.replace_troubles(&self.all()).await?;
+            store.replace_troubles(machine, &self.all()).await?;
             self.is_published = true;
         }
         Ok(())

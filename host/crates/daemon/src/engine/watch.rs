@@ -33,6 +33,8 @@ pub struct Watch {
     /// The checksum of the conditions in force.
     pub conditions: String,
     pub has_pull_rule: bool,
+    /// Another machine polls it.
+    is_elsewhere: bool,
     pub is_polling: bool,
     /// Its last poll succeeded. Until one has, nothing in the repository is launched.
     pub is_healthy: bool,
@@ -110,6 +112,11 @@ impl Watch {
         self.position = position;
     }
 
+    pub fn list_again(&mut self) {
+        self.position.listed = None;
+        self.owe();
+    }
+
     pub fn owe(&mut self) {
         self.urge = if self.urge == Urge::Prompted { Urge::Prompted } else { Urge::Owed };
     }
@@ -163,7 +170,8 @@ impl Engine {
                 is_stored,
                 ..Watch::default()
             };
-            watch.is_healthy = is_healthy && !watch.has_new_conditions();
+            watch.is_elsewhere = self.fleet.as_ref().is_some_and(|fleet| !fleet.polls(&key));
+            watch.is_healthy = watch.is_elsewhere || (is_healthy && !watch.has_new_conditions());
             if watch.has_new_conditions() {
                 watch.owe();
             }
@@ -180,8 +188,12 @@ impl Engine {
         });
     }
 
+    /// Those that this machine polls.
     pub(super) fn watches_of(&self, source: &str) -> impl Iterator<Item = (&WatchKey, &Watch)> {
-        self.watches.range((source.to_owned(), String::new())..).take_while(move |(key, _)| key.0 == source)
+        self.watches
+            .range((source.to_owned(), String::new())..)
+            .take_while(move |(key, _)| key.0 == source)
+            .filter(|(_, watch)| !watch.is_elsewhere)
     }
 
     pub(super) fn pace(&self, source: &str) -> Pace {
@@ -245,7 +257,7 @@ impl Engine {
                 .is_some_and(|tracked| tracked.reading.is_owed(self.now) || tracked.job == Some(Job::Read))
         };
         let mut positions = Vec::new();
-        for watch in self.watches.values_mut() {
+        for watch in self.watches.values_mut().filter(|watch| !watch.is_elsewhere) {
             watch.unread.retain(is_unread);
             if !watch.is_stored && watch.unread.is_empty() && watch.echoes.is_empty() && !watch.is_polling {
                 // While it is busy, a restart must not take its stamp to mean that all has been seen.
@@ -266,6 +278,6 @@ impl Engine {
             self.lanes.iter().filter(|(_, lane)| lane.has_news).map(|(source, _)| health(source)).collect();
         self.lanes.values_mut().for_each(|lane| lane.has_news = false);
         self.recording_due = self.now + RECORDING_INTERVAL;
-        self.machine.store.record_polling(&positions, &sources).await
+        self.machine.store.record_polling(self.setup.policy.fleet.name.as_deref(), &positions, &sources).await
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use copilotd_core::ports::SourceResult;
 use copilotd_core::{Duty, Fact, RunId, SessionId, State, holder_of};
-use copilotd_store::Result;
+use copilotd_store::{Result, StoreError};
 
 use super::{Done, Engine, Job};
 use crate::backoff::Backoff;
@@ -28,7 +28,7 @@ impl Engine {
                 self.apply(&id, Fact::TimePassed).await?;
             }
         }
-        for id in self.ids_where(|tracked| tracked.session.is_pruned() && !tracked.run.is_purged) {
+        for id in self.any_ids_where(|tracked| tracked.session.is_pruned() && !tracked.run.is_purged) {
             self.tracked(&id).run.is_purged = true;
             for number in 1..=self.sessions[&id].session.run_count {
                 if let Err(problem) = self.machine.runner.purge(&RunId::of(&id, number)).await {
@@ -43,9 +43,10 @@ impl Engine {
                 && self.sign_pace.busy_with.as_ref() != Some(&tracked.session.id)
         };
         for id in self.ids_where(|tracked| tracked.session.can_be_forgotten() && is_idle(tracked)) {
-            self.machine.store.forget(&id).await?;
-            self.troubles.forget(|trouble| trouble.session.as_ref() == Some(&id));
-            self.sessions.remove(&id).into_iter().for_each(|tracked| self.index.remove(&tracked.session));
+            match self.machine.store.forget(&self.sessions[&id].session, self.basis(&id, false)).await {
+                Err(StoreError::Overtaken) => self.note_overtaken(&id),
+                outcome => outcome.map(|()| self.drop_session(&id))?,
+            }
         }
         Ok(())
     }

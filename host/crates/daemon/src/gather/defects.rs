@@ -1,9 +1,9 @@
 //! Looks for failed checks and merge conflicts on the pull request that a session pushes to.
 
-use copilotd_core::ports::{Check, CheckState, Checks};
+use copilotd_core::ports::{Check, CheckState, Checks, Setback};
 use copilotd_core::text::{log_end, redacted};
 use copilotd_core::{
-    ByRepair, Defect, Ends, FailedCheck, Finding, PullRequest, PullRequestState, Rule, Session, Workspace,
+    ByRepair, Checkout, Defect, Ends, FailedCheck, Finding, PullRequest, PullRequestState, Rule, Session, Workspace,
 };
 
 use crate::{Setup, describe};
@@ -28,7 +28,8 @@ pub async fn findings(
     reported: Option<PullRequest>,
 ) -> ByRepair<Finding> {
     let is_wanted = session.is_open_to_defects() && rule.most_repairs != ByRepair::default();
-    let workspace = session.checkout.on_disk().filter(|_| is_wanted);
+    let workspace =
+        session.checkout.workspace().filter(|_| is_wanted && !matches!(session.checkout, Checkout::Removed(_)));
     let Some((workspace, branch)) = workspace.and_then(|it| Some((it, it.push_to()?))) else {
         return ByRepair::default();
     };
@@ -58,6 +59,19 @@ pub async fn findings(
 }
 
 impl Inspection<'_> {
+    /// With this machine's clone, for a session that has moved here and has no worktree yet.
+    async fn here(&self) -> Result<Workspace, String> {
+        if self.session.checkout.on_disk().is_some() {
+            return Ok(self.workspace.clone());
+        }
+        let (source, repo) = self.session.code();
+        let repository = async { self.setup.connection(source)?.repository(repo).await }.await;
+        match self.setup.worktrees.locate(repo, &repository.map_err(|error| describe(&error))?).await {
+            Ok((clone, _)) => Ok(Workspace { clone, ..self.workspace.clone() }),
+            Err(Setback::Local(why) | Setback::Remote(why)) => Err(why),
+        }
+    }
+
     async fn checks(&self, most_runs: u32) -> Result<Finding, String> {
         let ((source, repo), head) = (self.session.code(), &self.ends.head_commit);
         let source = self.setup.source(source).ok().and_then(|source| source.checks());
@@ -81,7 +95,7 @@ impl Inspection<'_> {
             return Ok(Finding::Present(bare));
         }
         // Just after a push, a forge may still show the commit before it.
-        if self.setup.worktrees.server_tip(self.workspace, self.branch).await?.as_ref() != Some(head) {
+        if self.setup.worktrees.server_tip(&self.here().await?, self.branch).await?.as_ref() != Some(head) {
             return Ok(Finding::Awaited);
         }
         for (failed, check) in checks.iter_mut().zip(&all).take(MOST_LOGS) {
@@ -104,7 +118,7 @@ impl Inspection<'_> {
             None => Finding::Awaited,
             Some(true) => Finding::Absent,
             Some(false) => {
-                let conflict = self.setup.worktrees.conflict(self.workspace, &self.ends.base, self.branch).await?;
+                let conflict = self.setup.worktrees.conflict(&self.here().await?, &self.ends.base, self.branch).await?;
                 conflict.map_or(Finding::Absent, |conflict| Finding::Present(Defect::Conflict(conflict)))
             }
         })

@@ -1,7 +1,7 @@
 //! Getting a worktree ready. A failure on this machine is a failed launch; a source that cannot be asked is not.
 
 use copilotd_core::ports::{BranchPlan, BranchQuestion, Prepared, ReportedHead, Runner, Setback, SourceResult};
-use copilotd_core::{Fact, HandIn, Hook, HookCall, Preparation, Session, Start, Work, Workspace};
+use copilotd_core::{Checkout, Fact, HandIn, Hook, HookCall, Preparation, Session, Start, Work, Workspace};
 
 use crate::Setup;
 
@@ -11,6 +11,13 @@ pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
     let (source, code_repo) = (setup.source(session.code().0)?, session.code().1);
     let repository = setup.connection(session.code().0)?.repository(code_repo).await?;
     let has_forge = repository.clone_url.is_some() && source.pull_requests().is_some();
+    if let Checkout::Elsewhere(earlier) = &session.checkout {
+        let relocating = async {
+            let (clone, path) = (setup.worktrees.locate(code_repo, &repository).await?.0, earlier.folder_name().into());
+            setup.worktrees.relocate(Workspace { clone, path, ..earlier.clone() }).await.map(Fact::Planned)
+        };
+        return Ok(relocating.await.unwrap_or_else(failure));
+    }
     let continued = branch_under_review(setup, session).await?;
     let planning = async {
         let (clone, default_branch) = setup.worktrees.locate(code_repo, &repository).await?;

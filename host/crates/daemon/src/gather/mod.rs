@@ -9,9 +9,11 @@ mod launch;
 mod listing;
 mod observe;
 mod poll;
+mod repeats;
 mod review;
 mod signals;
 mod status_comment;
+mod stray;
 
 use copilotd_core::ports::{Roles, SourceError, SourceResult};
 use copilotd_core::{Activity, Fit, Place, Role, Session, SessionKey, Subject};
@@ -20,8 +22,10 @@ pub use launch::{plan, prepare, run_hook};
 pub use listing::{Bookmark, list_page};
 pub use observe::observe;
 pub use poll::{PollRequest, Polled, Sighting, look_at, poll};
+pub use repeats::look_for_repeats;
 pub use signals::{Unchecked, check_signal};
 pub use status_comment::show_status;
+pub use stray::{Cleared, clear_away};
 
 use crate::Setup;
 
@@ -62,6 +66,11 @@ async fn activity(setup: &Setup, session: &Session, place: &Place) -> SourceResu
         Place::Issue => setup.source(&key.source)?.activity(&key.repo, &key.id).await,
         Place::PullRequest(id) => setup.pull_requests(source)?.activity(repo, id).await,
     }
+}
+
+/// Anyone can copy a marker, so the author counts too. An app's token has no login, and writes as a bot.
+fn is_by(item: &Activity, login: &str) -> bool {
+    item.author.as_ref().is_some_and(|by| by.login.eq_ignore_ascii_case(login) || (login.is_empty() && by.is_bot))
 }
 
 /// Asking again cannot help.

@@ -236,10 +236,13 @@ impl Judge<'_> {
         let mut unjudged = Vec::new();
         for place in places {
             let all = match own.take() {
-                Some(own) => own.into_iter(),
-                None => super::activity(self.setup, session, &place).await?.into_iter(),
+                Some(own) => own,
+                None => super::activity(self.setup, session, &place).await?,
             };
-            let fresh = all.filter(|item| !marker::is_own(&item.body) && !session.judged.contains(&place.tag(item)));
+            super::repeats::remove_repeats(self.setup, session, &place, &all).await;
+            let fresh = all
+                .into_iter()
+                .filter(|item| !marker::is_own(&item.body) && !session.judged.contains(&place.tag(item)));
             unjudged.extend(fresh.map(|item| (place.clone(), item)));
         }
         let (old, new): (Vec<_>, Vec<_>) = unjudged.into_iter().partition(|(_, item)| is_old(item));

@@ -3,7 +3,7 @@
 use copilotd_core::ports::{SourceError, SourceResult};
 use copilotd_core::{Activity, Place, Session, StatusComment, marker};
 
-use super::{activity, is_final};
+use super::{activity, is_by, is_final};
 use crate::Setup;
 
 pub async fn show_status(setup: &Setup, session: &Session, text: String) -> SourceResult<StatusComment> {
@@ -37,15 +37,10 @@ pub async fn show_status(setup: &Setup, session: &Session, text: String) -> Sour
     }
 }
 
-/// Anyone can copy the marker, so the author counts too. An app's token has no login, and writes as a bot.
 async fn find(setup: &Setup, session: &Session, place: &Place) -> SourceResult<Option<String>> {
     let login = setup.connection(&session.key.source)?.login().await?;
     let is_it = |item: &Activity| {
-        let is_own = item
-            .author
-            .as_ref()
-            .is_some_and(|by| by.login.eq_ignore_ascii_case(&login) || (login.is_empty() && by.is_bot));
-        is_own
+        is_by(item, &login)
             && marker::is_own(&item.body)
             && marker::was_posted(&session.status_comment_key(), std::slice::from_ref(item))
     };

@@ -245,7 +245,10 @@ impl Probe<'_> {
             after.id == before.id && after.body.trim() == body,
             "the comment does not read back with its id and its new text",
         )?;
-        Ok("it is changed in place".into())
+        text(edits.delete(self.repo, id, &before.id).await)?;
+        let left = text(Source::activity(self.source, self.repo, id).await)?;
+        ensure(left.iter().all(|item| item.id != before.id), "the comment is still there after it was deleted")?;
+        Ok("it is changed in place, and deleted".into())
     }
 
     async fn post(&self, id: &str) -> Outcome {

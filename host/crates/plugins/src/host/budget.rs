@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use copilotd_core::ports::{Quota, Usage};
+use copilotd_core::ports::{Quota, Sharing, Usage};
 use tokio::time::Instant;
 
 /// A minute, and a little more, since the server counts requests as they arrive.
 const WINDOW: Duration = Duration::from_secs(62);
 const SLOWED_FOR: Duration = Duration::from_secs(60 * 60);
+const SHARE_CHECK: Duration = Duration::from_millis(100);
 const MOST_POOLS: usize = 8;
 
 #[derive(Default)]
@@ -25,12 +26,23 @@ struct State {
     slowed_until: Option<Instant>,
     recent: VecDeque<Instant>,
     sent: u64,
+    sharing: Sharing,
+    /// What is left of its part of the room that there was when the others last reported.
+    share: Option<u32>,
     quotas: BTreeMap<String, Quota>,
 }
 
 impl Budget {
     pub fn set_cap(&self, most_a_minute: Option<u32>) {
         self.state().cap = most_a_minute;
+    }
+
+    /// Each machine takes only its part of the room, since none sees what the others send meanwhile.
+    pub fn share(&self, sharing: Sharing) {
+        let mut state = self.state();
+        state.sharing = sharing;
+        let room = state.cap().map(|cap| cap.saturating_sub(state.in_last_minute()));
+        state.share = room.filter(|_| sharing != Sharing::default()).map(|room| room.div_ceil(sharing.machines + 1));
     }
 
     /// Waits until one more request fits, and counts it.
@@ -68,7 +80,13 @@ impl Budget {
     pub fn usage(&self) -> Usage {
         let state = self.state();
         let quotas = state.quotas.values().cloned().collect();
-        Usage { most_a_minute: state.cap(), in_last_minute: state.recent.len() as u32, sent: state.sent, quotas }
+        Usage {
+            most_a_minute: state.cap(),
+            in_last_minute: state.in_last_minute(),
+            sharing: state.sharing,
+            sent: state.sent,
+            quotas,
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -84,13 +102,19 @@ impl State {
         self.cap.map(|cap| if is_slowed { cap.div_ceil(2) } else { cap })
     }
 
+    fn in_last_minute(&self) -> u32 {
+        self.sharing.in_last_minute.saturating_add(self.recent.len() as u32)
+    }
+
     /// The error is when to try again.
     fn spend(&mut self) -> Result<(), Instant> {
         match self.recent.front() {
+            _ if self.share == Some(0) => Err(Instant::now() + SHARE_CHECK),
             Some(oldest) if self.cap().is_some_and(|cap| self.recent.len() >= cap as usize) => Err(*oldest + WINDOW),
             _ => {
                 self.recent.push_back(Instant::now());
                 self.sent += 1;
+                self.share = self.share.map(|share| share - 1);
                 Ok(())
             }
         }
@@ -112,6 +136,21 @@ mod tests {
             times.iter().filter(|time| (*start..=*start + Duration::from_secs(60)).contains(time)).count()
         };
         times.iter().map(from).max().unwrap()
+    }
+
+    #[test]
+    fn machines_that_share_a_credential_share_its_cap() {
+        let budgets = [(); 3].map(|()| Budget::default());
+        let total = || budgets.iter().map(|budget| budget.usage().sent as u32).sum::<u32>();
+        for _ in 0..20 {
+            let reported = total();
+            for budget in &budgets {
+                budget.set_cap(Some(150));
+                budget.share(Sharing { machines: 2, in_last_minute: reported - budget.usage().sent as u32 });
+            }
+            budgets[..2].iter().for_each(|budget| while budget.state().spend().is_ok() {});
+        }
+        assert!((150..153).contains(&total()), "{}", total());
     }
 
     #[tokio::test(start_paused = true)]

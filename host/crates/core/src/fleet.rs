@@ -1,0 +1,74 @@
+//! Which machine a session belongs to, where several share a database.
+
+use std::time::Duration;
+
+use crate::text::{checksum, same_name};
+use crate::{Checkout, Policy, Session, State, Work};
+
+/// The longest that a silent machine keeps its repositories and bots. Its sessions it keeps for its grace period.
+const LONGEST_LEASE: Duration = Duration::from_secs(30);
+/// The most that a shim sets aside for ending its agent before another machine may begin.
+const LONGEST_WIND_DOWN: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Membership {
+    /// `None` for a daemon that has its database to itself.
+    pub name: Option<String>,
+    pub tags: Vec<String>,
+    pub grace: Grace,
+}
+
+/// How long a silent machine keeps its sessions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Grace(pub Duration);
+
+impl Grace {
+    pub fn lease(self) -> Duration {
+        self.0.min(LONGEST_LEASE)
+    }
+
+    /// How long after a heartbeat its runs may go on.
+    pub fn for_runs(self) -> Duration {
+        self.0 - self.wind_down()
+    }
+
+    /// Also how long a daemon that has just got through to the database lets the others do so.
+    pub fn wind_down(self) -> Duration {
+        (self.0 / 2).min(LONGEST_WIND_DOWN)
+    }
+}
+
+impl Policy {
+    /// Of all that the machines of a fleet should agree on.
+    pub fn checksum_of_rules(&self) -> String {
+        let caps = (self.max_instances_per_repo, self.max_awaiting_review, self.max_redispatches);
+        checksum(&format!("{:?}", (&self.rules, &self.daily_budget, caps)))
+    }
+}
+
+impl Session {
+    pub fn is_here(&self, policy: &Policy) -> bool {
+        policy.fleet.name.is_none() || self.machine == policy.fleet.name
+    }
+
+    /// Nothing of it is on its machine's disk.
+    pub(crate) fn is_portable(&self) -> bool {
+        let is_unbegun = self.checkout == Checkout::None && self.conversation.is_none();
+        (is_unbegun || matches!(self.checkout, Checkout::Elsewhere(_))) && self.rescues.is_empty()
+    }
+
+    /// It is queued, and the first machine with a free slot may have it.
+    pub fn is_up_for_claim(&self) -> bool {
+        self.state == State::Pending && self.is_portable() && !self.is_claimed && self.hold.is_none()
+    }
+
+    /// A branch that is reviewed in the clone is on no server.
+    pub fn can_change_machines(&self) -> bool {
+        self.checkout.workspace().is_none_or(|workspace| !matches!(workspace.work, Work::Local { .. }))
+    }
+
+    pub(crate) fn fits_tags(&self, policy: &Policy) -> bool {
+        let has = |wanted: &String| policy.fleet.tags.iter().any(|tag| same_name(tag, wanted));
+        !self.is_portable() || policy.rule(&self.rule).is_none_or(|rule| rule.machine_tags.iter().all(has))
+    }
+}

@@ -1,0 +1,103 @@
+//! All that differs between the databases.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use sqlx::any::AnyPoolOptions;
+use sqlx::{AnyConnection, AnyPool, Connection, Executor};
+use url::Url;
+
+use crate::Result;
+
+const SERVER_PATIENCE: Duration = Duration::from_secs(5);
+
+#[derive(Clone, PartialEq, Eq)]
+pub enum Location {
+    Sqlite(PathBuf),
+    /// Its URL, which may hold a password.
+    Postgres(String),
+}
+
+pub(crate) struct Dialect {
+    /// Run on each new connection.
+    prepare: &'static str,
+    /// Run before a migration.
+    pub set_up: Option<&'static str>,
+    /// Waits until no other write is under way.
+    pub begin_write: &'static str,
+    pub count_migration_tables: &'static str,
+    /// In epoch milliseconds. `None` where it is this machine's.
+    pub clock: Option<&'static str>,
+}
+
+const SQLITE: Dialect = Dialect {
+    prepare: "PRAGMA busy_timeout = 10000",
+    set_up: Some("PRAGMA journal_mode = WAL"),
+    // A plain `BEGIN` fails at once when it has to upgrade its lock.
+    begin_write: "BEGIN IMMEDIATE",
+    count_migration_tables: "SELECT COUNT(*) FROM sqlite_master WHERE name = 'migrations'",
+    clock: None,
+};
+
+const POSTGRES: Dialect = Dialect {
+    // Or a daemon that is frozen in a write would keep the lock, and so stop all the others.
+    prepare: "SET idle_in_transaction_session_timeout = '5s'; SET client_min_messages = warning",
+    set_up: None,
+    // The number is `copilotd` in ASCII.
+    begin_write: "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT 1 FROM pg_advisory_xact_lock(7165069160210396260)",
+    count_migration_tables: "SELECT COUNT(to_regclass('migrations'))",
+    clock: Some("SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)"),
+};
+
+impl Location {
+    pub(crate) fn dialect(&self) -> &'static Dialect {
+        match self {
+            Location::Sqlite(_) => &SQLITE,
+            Location::Postgres(_) => &POSTGRES,
+        }
+    }
+
+    pub(crate) async fn connect(&self) -> Result<AnyPool> {
+        let prepare = self.dialect().prepare;
+        let options = AnyPoolOptions::new()
+            .after_connect(move |connection, _| Box::pin(async move { connection.execute(prepare).await.map(drop) }));
+        let url = match self {
+            Location::Sqlite(path) => return Ok(options.max_connections(1).connect(&sqlite_url(path, "rwc")?).await?),
+            Location::Postgres(url) => url,
+        };
+        sqlx::any::install_default_drivers();
+        // A pool would go on trying, and then say only that it has timed out.
+        let first = tokio::time::timeout(SERVER_PATIENCE, AnyConnection::connect(url)).await;
+        first.map_err(|_| sqlx::Error::PoolTimedOut)??.close().await?;
+        Ok(options.max_connections(2).acquire_timeout(SERVER_PATIENCE).connect_lazy(url)?)
+    }
+
+    /// Those in its URL, as they are written there.
+    pub fn secrets(&self) -> Vec<String> {
+        let Location::Postgres(url) = self else { return Vec::new() };
+        let Ok(url) = Url::parse(url) else { return Vec::new() };
+        let in_query = url.query_pairs().filter(|(name, _)| name == "password").map(|(_, value)| value.into_owned());
+        url.password().map(String::from).into_iter().chain(in_query).collect()
+    }
+}
+
+/// Without a password.
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Location::Sqlite(path) => path.display().fmt(f),
+            Location::Postgres(url) if let Ok(url) = Url::parse(url) => {
+                let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+                write!(f, "postgres://{}{port}{}", url.host_str().unwrap_or_default(), url.path())
+            }
+            Location::Postgres(_) => f.write_str("at that URL"),
+        }
+    }
+}
+
+pub(crate) fn sqlite_url(path: &Path, mode: &str) -> Result<String> {
+    sqlx::any::install_default_drivers();
+    let file_url = Url::from_file_path(path).map_err(|()| io::Error::other("its path is not absolute"))?;
+    Ok(format!("sqlite://{}?mode={mode}", file_url.path()))
+}

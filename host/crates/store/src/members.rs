@@ -1,0 +1,157 @@
+//! The daemons that share the database, and what each holds. Every time here is by the database's clock.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use copilotd_core::{Grace, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::{Result, Store, StoreError, document, parse, storable};
+
+const LISTED_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+/// What a member says about itself. Other releases read it, so a new field needs a default.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Profile {
+    pub version: String,
+    pub tags: Vec<String>,
+    pub max_instances: u32,
+    pub grace: Grace,
+    pub checksum_of_rules: String,
+    /// By a checksum of the credential, how many it has sent in the last minute.
+    pub requests: BTreeMap<String, u32>,
+    pub has_stopped: bool,
+}
+
+pub struct Heartbeat<'a> {
+    pub name: &'a str,
+    pub incarnation: &'a str,
+    /// It takes the place of any daemon with that name.
+    pub is_first: bool,
+    pub profile: &'a Profile,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Member {
+    pub name: String,
+    pub silent_for: Duration,
+    pub is_draining: bool,
+    pub profile: Profile,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Presence {
+    Up,
+    /// It still has its sessions.
+    Away,
+    Gone,
+}
+
+#[derive(Clone, Copy)]
+pub enum LeaseKind {
+    Repository,
+    Bot,
+}
+
+impl Member {
+    pub fn presence(&self) -> Presence {
+        match self.profile.grace {
+            grace if self.silent_for > grace.0 => Presence::Gone,
+            grace if self.silent_for > grace.lease() / 2 || self.profile.has_stopped => Presence::Away,
+            _ => Presence::Up,
+        }
+    }
+
+    pub fn takes_work(&self) -> bool {
+        self.presence() == Presence::Up && !self.is_draining
+    }
+}
+
+impl LeaseKind {
+    fn name(self) -> &'static str {
+        match self {
+            LeaseKind::Repository => "repository",
+            LeaseKind::Bot => "bot",
+        }
+    }
+}
+
+impl Store {
+    pub async fn beat(&self, beat: Heartbeat<'_>, now: Timestamp) -> Result<()> {
+        let now = self.time(now).await?;
+        if beat.is_first {
+            let unlisting = sqlx::query("DELETE FROM members WHERE seen_at < $1");
+            unlisting.bind(now.0 - LISTED_FOR.as_millis() as i64).execute(&self.pool).await?;
+        }
+        let query = "INSERT INTO members (name, incarnation, seen_at, is_draining, document) VALUES ($1, $2, $3, 0, $4)
+                     ON CONFLICT (name) DO UPDATE SET incarnation = excluded.incarnation, seen_at = excluded.seen_at,
+                         document = excluded.document
+                     WHERE members.incarnation = excluded.incarnation OR $5 = 1";
+        let query = sqlx::query(query).bind(beat.name).bind(beat.incarnation).bind(now.0).bind(document(beat.profile)?);
+        match query.bind(i64::from(beat.is_first)).execute(&self.pool).await?.rows_affected() {
+            0 => Err(StoreError::Replaced(beat.name.into())),
+            _ => Ok(()),
+        }
+    }
+
+    /// By name.
+    pub async fn members(&self, now: Timestamp) -> Result<Vec<Member>> {
+        // First, so that a slow answer makes nobody look more silent than they are.
+        let now = self.time(now).await?;
+        let query = sqlx::query_as("SELECT name, seen_at, is_draining, document FROM members ORDER BY name");
+        let member = |(name, seen_at, is_draining, profile): (String, i64, i64, String)| {
+            let silent_for = now.since(Timestamp(seen_at));
+            Ok(Member { name, silent_for, is_draining: is_draining != 0, profile: parse(&profile)? })
+        };
+        query.fetch_all(&self.pool).await?.into_iter().map(member).collect()
+    }
+
+    pub async fn set_draining(&self, name: &str, is_draining: bool) -> Result<()> {
+        let query = sqlx::query("UPDATE members SET is_draining = $1 WHERE name = $2");
+        Ok(query.bind(i64::from(is_draining)).bind(name).execute(&self.pool).await.map(drop)?)
+    }
+
+    /// Renews or takes those of `wanted` that nobody else has, gives up the rest, and returns those that it holds.
+    pub async fn hold_leases(
+        &self,
+        kind: LeaseKind,
+        holder: &str,
+        wanted: &BTreeSet<String>,
+        life: Duration,
+        now: Timestamp,
+    ) -> Result<BTreeSet<String>> {
+        let (now, kind) = (self.time(now).await?, kind.name());
+        let renewal = sqlx::query("UPDATE leases SET expires_at = $1 WHERE kind = $2 AND holder = $3");
+        renewal.bind((now + life).0).bind(kind).bind(holder).execute(&self.pool).await?;
+        let holders = self.holders(kind, now).await?;
+        let mut held = BTreeSet::new();
+        for name in holders.iter().filter(|(_, by)| *by == holder).map(|(name, _)| name) {
+            if wanted.contains(name) {
+                held.insert(name.clone());
+            } else {
+                let release = sqlx::query("DELETE FROM leases WHERE kind = $1 AND name = $2 AND holder = $3");
+                release.bind(kind).bind(name).bind(holder).execute(&self.pool).await?;
+            }
+        }
+        for name in wanted.iter().filter(|name| !holders.contains_key(*name)) {
+            let query = "INSERT INTO leases (kind, name, holder, expires_at) VALUES ($1, $2, $3, $4)
+                         ON CONFLICT (kind, name) DO UPDATE SET holder = excluded.holder, expires_at = excluded.expires_at
+                         WHERE leases.expires_at <= $5";
+            let query =
+                sqlx::query(query).bind(kind).bind(storable(name)).bind(holder).bind((now + life).0).bind(now.0);
+            held.extend((query.execute(&self.pool).await?.rows_affected() > 0).then(|| name.clone()));
+        }
+        Ok(held)
+    }
+
+    /// By the name of what they hold.
+    pub async fn lease_holders(&self, kind: LeaseKind, now: Timestamp) -> Result<BTreeMap<String, String>> {
+        self.holders(kind.name(), self.time(now).await?).await
+    }
+
+    async fn holders(&self, kind: &str, now: Timestamp) -> Result<BTreeMap<String, String>> {
+        let query = sqlx::query_as("SELECT name, holder FROM leases WHERE kind = $1 AND expires_at > $2");
+        Ok(query.bind(kind).bind(now.0).fetch_all(&self.pool).await?.into_iter().collect())
+    }
+}

@@ -1,0 +1,81 @@
+//! Choosing, copying and backing up the database.
+
+use std::fs;
+
+use copilotd_testkit::postgres::{PASSWORD, Postgres};
+use serde_json::json;
+
+use crate::support::{REPO, World, assert_has, sql};
+
+#[test]
+fn a_mistake_in_its_section_is_named_and_no_password_is_shown() {
+    let mut world = World::new();
+    for (database, wanted) in [
+        (json!({ "module": "./store.js", "options": {} }), r#""url": "postgres://"#),
+        (json!({ "ulr": "postgres://127.0.0.1:1/a" }), "`ulr` is not a known key"),
+        (json!({ "url": "mysql://u:hidden@127.0.0.1:1/a" }), "must begin with postgres://"),
+        (json!({ "url": { "env": "NO_SUCH_URL" } }), "the variable NO_SUCH_URL gave no"),
+        (json!({ "url": "postgres://a", "options": { "connectionString": "postgres://b" } }), "keep one"),
+    ] {
+        world.configure(|config| config["database"] = database);
+        let output = world.typed("run");
+        assert!(!output.stderr.contains("hidden"));
+        output.fails_with(&[wanted]);
+    }
+    assert!(!world.home().join("state.db").exists());
+    world.configure(|config| config["database"] = json!({ "url": "postgres://u:hidden@127.0.0.1:1/a" }));
+    assert!(!world.typed("config --json").ok().contains("hidden"));
+}
+
+#[test]
+fn a_backup_is_taken_beside_a_running_daemon_which_keeps_its_database() {
+    let mut world = World::new();
+    world.typed("db backup saved.db").fails_with(&["no database"]);
+    let _run = world.first_run();
+    world.typed("db backup saved.db").ok();
+    assert_eq!(sql(&world.path("saved.db"), "SELECT short_key FROM sessions"), ["acme/app#1"]);
+    world.typed("db backup saved.db").fails_with(&["already exists"]);
+    world.typed("db copy --to sqlite:other.db").fails_with(&["copilotd stop"]);
+    world.typed("db copy --to other.db").fails_with(&["sqlite:PATH"]);
+    world.typed("fleet list").fails_with(&["database.url"]);
+
+    world.configure(|config| config["database"] = json!({ "url": { "env": "NO_SUCH_URL" } }));
+    world.await_trouble("`database` has changed");
+    world.await_status(1, "Running");
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_session_goes_on_after_a_copy_to_postgres_and_one_back() {
+    let (server, mut world) = (Postgres::start(), World::new());
+    let mut run = world.first_run();
+    let conversation = run.conversation();
+    run.leave_unsaved_work();
+    world.stop(&[]);
+    let untrusted = world.cli(&["db", "copy", "--to", &server.url_without_certificate()]);
+    assert!(!untrusted.stderr.contains(PASSWORD));
+    untrusted.fails_with(&["certificate"]);
+    assert_has(&world.cli(&["db", "copy", "--to", &server.url()]).ok(), "verified: sessions 1");
+    world.cli(&["db", "copy", "--to", &server.url()]).fails_with(&["not empty"]);
+
+    world.configure(|config| config["database"] = json!({ "options": { "connectionString": server.url() } }));
+    fs::remove_file(world.home().join("state.db")).unwrap();
+    world.start();
+    let mut run = world.next_run();
+    run.ask(&format!("Is it {PASSWORD}?"));
+    assert_eq!(run.conversation(), conversation);
+    drop(run);
+    assert!(world.posted(1)[0].starts_with("Is it ********?"));
+    world.typed("db backup saved.db").fails_with(&["pg_dump"]);
+    world.stop(&[]);
+    world.typed("db copy --to sqlite:.copilotd/state.db").ok();
+
+    server.sql("INSERT INTO migrations SELECT MAX(version) + 1 FROM migrations");
+    world.typed("run").fails_with(&["needs a newer copilotd"]);
+    world.configure(|config| config["database"] = json!({}));
+    world.start();
+    world.forge.comment(REPO, 1, "maintainer", "Yes.");
+    let mut run = world.next_run();
+    run.assert_unsaved_work_is_in_place();
+    assert_eq!((run.conversation(), &world.info(1)["runCount"]), (conversation, &json!(3)));
+}
