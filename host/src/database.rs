@@ -5,8 +5,9 @@ use copilotd_plugins::read_secret;
 use copilotd_store::{Location, Store, StoreError};
 use serde_json::Value;
 
+use crate::clock;
 use crate::daemon::instance::DaemonInfo;
-use crate::failure::{Failure, Result};
+use crate::failure::{Context, Failure, Result};
 
 /// The running daemon's, or else the config's. A broken config hides no sessions, unless they may be on a server.
 pub async fn locate(home: &Home) -> Result<Location> {
@@ -24,10 +25,28 @@ pub async fn locate(home: &Home) -> Result<Location> {
 pub async fn resolve(home: &Home, url: Option<&Value>) -> Result<Location> {
     let Some(url) = url else { return Ok(Location::Sqlite(home.database())) };
     let place = Secret::from_setting("database.url", url.clone(), &home.config_folder()).map_err(Failure::new)?;
-    read_secret(&place).await.filter(|url| is_postgres_url(url)).map(Location::Postgres).ok_or_else(|| {
+    let url = read_secret(&place).await.filter(|url| is_postgres_url(url)).ok_or_else(|| {
         Failure::new(format!("{place} gave no postgres:// URL for `database.url`"))
             .hint("put one there; every command needs it, not only the daemon")
-    })
+    })?;
+    Location::postgres(url).context("`database.url`")
+}
+
+/// A first start on a server must not run again what the home folder's own database has under way.
+pub async fn require_nothing_left_behind(home: &Home, server: &Store) -> Result {
+    let (file, name) = (Location::Sqlite(home.database()), Machine::stored_member_name(home));
+    let in_server = |error| unusable(server.location(), error);
+    if server.members(clock::now()).await.map_err(in_server)?.iter().any(|member| Some(&member.name) == name.as_ref()) {
+        return Ok(());
+    }
+    let Some(own) = Store::open_existing(&file).await.map_err(|error| unusable(&file, error))? else { return Ok(()) };
+    let (own, copied) =
+        (own.sessions().await.map_err(|error| unusable(&file, error))?, server.session_ids().await.map_err(in_server)?);
+    match own.iter().find(|session| !session.is_pruned() && !copied.contains(&session.id)) {
+        Some(session) => Err(Failure::new(format!("{file} has sessions that {} lacks, such as {}", server.location(), session.key))
+            .hint("unset `database.url`, run `copilotd db copy --to URL` and set it again; or move that file away to start without them")),
+        None => Ok(()),
+    }
 }
 
 pub async fn open(location: &Location) -> Result<Store> {
@@ -37,11 +56,17 @@ pub async fn open(location: &Location) -> Result<Store> {
 pub fn unusable(location: &Location, error: StoreError) -> Failure {
     let hint = match (&error, location) {
         (StoreError::Newer(_), _) => "update copilotd",
-        (StoreError::Replaced(_), _) => "if one home folder is a copy of the other, delete `member-name` in the copy",
+        (StoreError::NameInUse(_), _) => "if one home folder is a copy of the other, delete `member-name` in the copy",
         (StoreError::NotEmpty(_), _) => "copy only into a new database; nothing was changed",
-        (_, Location::Postgres(_)) => "check that the server is up, and its URL; the worktrees were left as they are",
+        (_, Location::Postgres(_)) if error.may_pass() => {
+            "check that the server is up, and the URL's host and certificate"
+        }
+        (_, Location::Postgres(_)) => {
+            "check the URL's user, password, name and `sslmode`, and that the user owns the database"
+        }
         _ => "check the disk, or restore the file from a backup; it was left as it is, and so were the worktrees",
     };
-    let is_outage = error.may_pass() && matches!(location, Location::Postgres(_));
+    let is_outage =
+        matches!(error, StoreError::Silent | StoreError::Database(_)) && matches!(location, Location::Postgres(_));
     Failure::new(format!("the database {location} cannot be used: {error}")).hint(hint).outage_if(is_outage)
 }

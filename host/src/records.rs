@@ -31,7 +31,7 @@ impl Records {
         let store = database::open(&records.location).await?;
         let member = store.is_shared().then(|| Machine::member_name(home)).transpose()?;
         import.sessions.iter_mut().for_each(|session| session.machine = member.clone());
-        let added = import.save(&store).await.map_err(|error| unusable(&records.location, error))?;
+        let added = import.save(&store, member.as_deref()).await.map_err(|error| unusable(&records.location, error))?;
         if added > 0 {
             eprintln!("Imported the sessions of the .NET copilotd ({added}). Its state.json is no longer used.");
             for session in
@@ -79,7 +79,17 @@ impl Records {
     }
 
     pub async fn imported_text(&self) -> Result<Option<String>> {
-        self.query(async |store| store.imported(import::NAME).await).await
+        if let Some(member) = Machine::stored_member_name(&self.home)
+            && let Some(text) = self.query(async |store| store.imported(&import::name_for(&member)).await).await?
+        {
+            return Ok(Some(text));
+        }
+        // In a fleet, that one came with the database of the machine that still has the same file.
+        let is_own = |text: &String| {
+            !self.is_shared()
+                || std::fs::read_to_string(self.home.predecessors_state()).is_ok_and(|own| own.ends_with(text))
+        };
+        Ok(self.query(async |store| store.imported(import::NAME).await).await?.filter(is_own))
     }
 
     fn add(&mut self, import: Import) {

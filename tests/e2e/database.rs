@@ -14,6 +14,8 @@ fn a_mistake_in_its_section_is_named_and_no_password_is_shown() {
         (json!({ "module": "./store.js", "options": {} }), r#""url": "postgres://"#),
         (json!({ "ulr": "postgres://127.0.0.1:1/a" }), "`ulr` is not a known key"),
         (json!({ "url": "mysql://u:hidden@127.0.0.1:1/a" }), "must begin with postgres://"),
+        (json!({ "url": "postgres://u:p@127.0.0.1:1/hidden#@127.0.0.1:1/a" }), "%40"),
+        (json!({ "url": "postgres://127.0.0.1:1/a?sslmod=require" }), "`sslmod` is not"),
         (json!({ "url": { "env": "NO_SUCH_URL" } }), "the variable NO_SUCH_URL gave no"),
         (json!({ "url": "postgres://a", "options": { "connectionString": "postgres://b" } }), "keep one"),
     ] {
@@ -52,10 +54,13 @@ fn a_session_goes_on_after_a_copy_to_postgres_and_one_back() {
     let conversation = run.conversation();
     run.leave_unsaved_work();
     world.stop(&[]);
+    world.configure(|config| config["database"] = json!({ "url": server.url() }));
+    world.typed("run").fails_with(&["acme/app#1", "db copy"]);
+    world.configure(|config| config["database"] = json!({}));
     let untrusted = world.cli(&["db", "copy", "--to", &server.url_without_certificate()]);
     assert!(!untrusted.stderr.contains(PASSWORD));
     untrusted.fails_with(&["certificate"]);
-    assert_has(&world.cli(&["db", "copy", "--to", &server.url()]).ok(), "verified: sessions 1");
+    assert_has(&world.cli(&["db", "copy", "--to", &server.url()]).ok(), "verified them");
     world.cli(&["db", "copy", "--to", &server.url()]).fails_with(&["not empty"]);
 
     world.configure(|config| config["database"] = json!({ "options": { "connectionString": server.url() } }));

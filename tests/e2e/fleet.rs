@@ -120,6 +120,8 @@ fn every_issue_finishes_through_a_kill_a_freeze_and_a_restart_of_the_database() 
     assert_eq!(moved[0].git(&["log", "-1", "--format=%s"]), "Write pushed.txt");
 
     server.stop();
+    moved[0].write("pushed.txt", "edited");
+    moved[0].signal(&["pr", "--create"]).fails_with(&["not committed"]);
     for mut run in moved {
         assert_has(&run.signal(&["complete"]).ok(), "The request is queued");
     }
@@ -176,6 +178,45 @@ fn tags_choose_the_machine_any_machine_gives_orders_and_a_drain_hands_over() {
     run.commit("fix.txt", "second");
     run.signal(&["pr", "--create"]).ok();
     assert_eq!(laptop.info(1)["pullRequest"], pull);
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_copied_home_is_refused_and_a_gone_machines_held_or_unruled_session_moves_only_when_asked() {
+    let server = Postgres::start();
+    let [mut desk, mut lab] = fleet(&server, |config| config["fleet"] = json!({ "graceMinutes": 0.2 }));
+    desk.first_run().ask("Which one?");
+    desk.open_issue();
+    desk.next_run().ask("Which one?");
+    desk.typed("session hold acme/app#1").ok();
+    let copy = desk.neighbour();
+    copy.write(".copilotd/member-name", "m0");
+    copy.typed("run").fails_with(&["`m0`", "member-name"]);
+    desk.stop(&[]);
+    lab.configure(|config| config["rules"] = json!({ "Renamed": config["rules"]["Default"] }));
+    lab.start();
+    until("it to be gone", || (listed(&lab, "presence")[0] == "gone").then_some(()));
+    lab.assert_nothing_starts();
+    assert!([1, 2].iter().all(|issue| lab.info(issue)["machine"] == "m0"));
+
+    lab.typed("session release acme/app#1").ok();
+    lab.typed("session reset acme/app#2").ok();
+    assert_eq!(lab.next_run().key(), "acme/app#2");
+    assert_eq!(lab.await_status(1, "WaitingForFeedback")["machine"], "m1");
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_machine_that_cannot_poll_leaves_that_to_another() {
+    let server = Postgres::start();
+    let [mut desk, mut lab] = fleet(&server, |config| config["fleet"] = json!({ "graceMinutes": 0.2 }));
+    desk.start();
+    desk.await_polls(2);
+    lab.start();
+    desk.configure(|config| config["sources"]["github"]["token"] = json!("revoked"));
+    desk.await_trouble("polling");
+    lab.open_issue();
+    assert!(is_on(&lab.next_run(), &lab));
 }
 
 #[test]

@@ -100,7 +100,14 @@ pub fn setup_with(world: &Shared, policy: Policy, sources: BTreeMap<String, Arc<
 pub fn machine(world: &Shared, store: &Store, mailbox: &Mailbox) -> Machine {
     let world = Arc::new(world.clone());
     let new_id = || format!("id{:06}", LAST_ID.replace(LAST_ID.get() + 1));
-    Machine { store: store.clone(), mailbox: mailbox.clone(), runner: world.clone(), clock: world, new_id }
+    Machine {
+        store: store.clone(),
+        mailbox: mailbox.clone(),
+        place: String::new(),
+        runner: world.clone(),
+        clock: world,
+        new_id,
+    }
 }
 
 /// Waiting for a disk would take most of the time.

@@ -44,7 +44,7 @@ pub async fn execute(home: &Home, command: Command) -> Result {
 
 fn parse_target(typed: &str) -> Result<Location> {
     if is_postgres_url(typed) {
-        return Ok(Location::Postgres(typed.into()));
+        return Location::postgres(typed.into()).context("--to");
     }
     let path = typed.strip_prefix("sqlite:").map(|path| path.strip_prefix("//").unwrap_or(path));
     let path = path.filter(|path| !path.is_empty()).ok_or_else(|| {
@@ -78,12 +78,14 @@ async fn copy(home: &Home, records: &Records, target: &Location) -> Result {
     }
     copy.close().await;
     let rows: usize = tables.iter().map(|(_, rows)| rows).sum();
-    say(format!("Copied to {target} and verified: sessions {}, rows {rows}.", records.sessions.len()));
+    say(format!("Copied all {rows} rows to {target}, and verified them."));
     say(match target {
         Location::Postgres(_) => "To use it, set `database.url` to its URL, and start the daemon.".into(),
-        Location::Sqlite(path) if *path == home.database() => "To use it, remove `database` from the config.".into(),
+        Location::Sqlite(path) if *path == home.database() => {
+            "To use it, run `copilotd config --set database.url=`.".into()
+        }
         Location::Sqlite(_) => {
-            format!("To use it, move it to {}, and have no `database` in the config.", home.database().display())
+            format!("To use it, move it to {}, and unset `database.url`.", home.database().display())
         }
     });
     Ok(())
@@ -97,6 +99,11 @@ async fn require_rest(home: &Home, records: &Records) -> Result {
     }
     if is_at_work {
         return Err(Failure::new("the daemon or one of its agents is running").hint("end them with `copilotd stop`"));
+    }
+    let name = Machine::stored_member_name(home).unwrap_or_default();
+    if records.query(async |store| Ok(store.requests().await?.len() + store.strays(&name).await?.len())).await? > 0 {
+        return Err(Failure::new("a request is still queued, or a worktree here is still to be rescued")
+            .hint("start the daemon, let it deal with that, and stop it again"));
     }
     let members = records.query(async |store| store.members(clock::now()).await).await?;
     let has_runs = |name: &str| {

@@ -147,7 +147,7 @@ async fn clone(
 
 async fn check_daemon(home: &Home, findings: &mut Findings) -> Result {
     let records = Records::peek(home).await?;
-    findings.add("state", Level::Ok, format!("sessions: {}", records.sessions.len()));
+    findings.add("state", Level::Ok, format!("sessions: {}, in {}", records.sessions.len(), records.location));
     match DaemonInfo::read(home) {
         Some(info) => {
             findings.add("daemon", Level::Ok, format!("running as process {}", info.pid));

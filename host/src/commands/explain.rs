@@ -72,7 +72,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         (None, Ok(standing)) => new_outlook(&standing.fit),
         (None, Err(problem)) => return Err(Failure::new(format!("{key} cannot be read: {problem}"))),
     };
-    if !is_running(home) {
+    if !is_running(home) && !records.is_shared() {
         outlook += " The daemon is not running; start it with `copilotd start`.";
     }
     let view = session.map(|session| viewer.view(session, &records.sessions));

@@ -106,7 +106,7 @@ async fn list(home: &Home, records: &Records, members: Vec<Member>, json: bool) 
 }
 
 fn row(one: &Listed) -> [Cell; 8] {
-    let seen = relative(one.seen_at.0);
+    let seen = format!("{}{}", relative(one.seen_at.0), if one.draining { ", and out of service" } else { "" });
     let state = match one.presence {
         Presence::Up if one.draining && one.sessions + one.runs == 0 => Cell::styled("drained", WAITING),
         Presence::Up if one.draining => Cell::styled("draining", WAITING),

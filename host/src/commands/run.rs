@@ -75,6 +75,7 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
     let server = config.database.server().cloned();
     let store = database::open(&database::resolve(home, server.as_ref()).await?).await?;
     if store.is_shared() {
+        database::require_nothing_left_behind(home, &store).await?;
         wiring.join_fleet(&mut setup, store.location())?;
     }
     let member = wiring.machine.member.clone();
@@ -161,6 +162,7 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
     let machine = copilotd_daemon::Machine {
         store: store.clone(),
         mailbox: Mailbox::at(home.requests()),
+        place: format!("{}:{}", setup.policy.installation.machine_name, home.path().display()),
         runner: Arc::new(runner),
         clock: Arc::new(SystemClock),
         new_id: || uuid::Uuid::new_v4().to_string(),

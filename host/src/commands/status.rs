@@ -44,6 +44,8 @@ struct Report<'a> {
     database: String,
     /// Its name in the fleet.
     member: Option<String>,
+    #[serde(skip)]
+    is_in_fleet: bool,
     log_folder: Option<PathBuf>,
     control_session: Option<Control>,
     watching: Vec<Watched>,
@@ -79,9 +81,14 @@ struct Trouble {
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
-    let (records, listing) =
-        args.selection.read(home, if args.json { usize::MAX } else { MOST_SESSIONS_SHOWN }).await?;
     let info = DaemonInfo::read(home);
+    let read = args.selection.read(home, if args.json { usize::MAX } else { MOST_SESSIONS_SHOWN }).await;
+    let (records, listing) = read.map_err(|mut failure| {
+        if let Some(info) = info.as_ref().filter(|_| failure.is_outage) {
+            failure.message += &format!("; the daemon is running as process {}, and waits for it", info.pid);
+        }
+        failure
+    })?;
     let stored = if info.is_some() || records.is_shared() { records.troubles().await? } else { Vec::new() };
     let mut troubles: Vec<_> = stored
         .into_iter()
@@ -114,6 +121,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         machine_name: machine.map(|machine| machine.name),
         database: records.location.to_string(),
         member: Machine::stored_member_name(home).filter(|_| records.is_shared()),
+        is_in_fleet: records.is_shared(),
         control_session: info.as_ref().map(|info| control(home, &info.control, &viewer)),
         bots: info
             .iter()
@@ -163,12 +171,10 @@ fn print_daemon(home: &Home, report: &Report) {
     let machine = report.machine_name.as_ref().zip(report.machine_id.as_ref());
     rows.extend(machine.map(|(name, id)| ("Machine", format!("{name}, {id}").into())));
     rows.push(("Home", report.home.display().into()));
-    rows.extend(
-        report
-            .member
-            .iter()
-            .map(|name| ("Fleet", format!("{name} on {}; see `copilotd fleet list`", report.database).into())),
-    );
+    if report.is_in_fleet {
+        let name = report.member.as_deref().unwrap_or("not joined");
+        rows.push(("Fleet", format!("{name}, on {}; see `copilotd fleet list`", report.database).into()));
+    }
     rows.extend(report.log_folder.iter().map(|folder| ("Logs", folder.display().into())));
     rows.extend(
         report.dashboard.iter().map(|url| ("Dashboard", format!("{url}, which `copilotd dashboard` opens").into())),

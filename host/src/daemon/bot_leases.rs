@@ -29,7 +29,10 @@ pub async fn serve(stage: Stage, bots: Vec<Bot>, member: String, mut stopped: on
         let Stage { home, store, settings, daemon } = stage.clone();
         let chat = match held.is_empty() {
             true => None,
-            false => Chat::load(home, store, own, settings, Box::new(daemon)).await.ok(),
+            false => Chat::load(home, store, own, settings, Box::new(daemon))
+                .await
+                .inspect_err(|error| tracing::error!("the chat cannot start yet: {error}"))
+                .ok(),
         };
         let connected = if chat.is_some() { held.clone() } else { BTreeSet::new() };
         let changed = async {

@@ -64,7 +64,12 @@ impl<'a> Board<'a> {
             ("Author", session.subject.author.as_ref().map(|author| author.login.clone())),
             ("Approved by", view.approved_by.clone()),
             ("Branch", view.branch.clone()),
-            ("Machine", view.machine.clone()),
+            (
+                "Machine",
+                view.machine.as_ref().map(|name| {
+                    format!("{name}; each run's transcript is only on the dashboard of the machine that it ran on")
+                }),
+            ),
             ("Worktree", view.worktree.as_ref().map(|path| path.display().to_string())),
             ("Runs", Some(view.counts())),
             ("Used", view.spent.in_words()),

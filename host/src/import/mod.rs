@@ -40,12 +40,24 @@ impl Import {
     }
 
     /// Returns how many sessions were added.
-    pub async fn save<'a>(&'a self, store: &Store) -> copilotd_store::Result<usize> {
+    pub async fn save<'a>(&'a self, store: &Store, member: Option<&str>) -> copilotd_store::Result<usize> {
         let reasons = ["imported from the .NET copilotd", LOST].map(String::from);
         let change =
             |session: &'a Session| Change::of(session, &reasons[..=usize::from(session.has_lost_history)], self.at);
-        store.import(NAME, &self.text, &self.sessions.iter().map(change).collect::<Vec<_>>(), self.at).await
+        store
+            .import(
+                &member.map_or(NAME.into(), name_for),
+                &self.text,
+                &self.sessions.iter().map(change).collect::<Vec<_>>(),
+                self.at,
+            )
+            .await
     }
+}
+
+/// Each machine of a fleet has a file of its own.
+pub fn name_for(member: &str) -> String {
+    format!("{NAME} of {member}")
 }
 
 /// The session as the file had it, with the fields that have no counterpart here.

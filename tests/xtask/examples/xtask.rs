@@ -13,8 +13,8 @@ bench [NAME...]  measure the release binary against the GitHub stand-in, beside 
 fn main() -> anyhow::Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-                ["bench-fleet"] => xtask::bench::fleet(),
-["bench", ref scenarios @ ..] => xtask::bench::run(scenarios),
+        ["bench-fleet"] => xtask::bench::fleet(),
+        ["bench", ref scenarios @ ..] => xtask::bench::run(scenarios),
         ["plugins"] => xtask::components::rebuild(),
         ["plugins", "--check"] => xtask::components::compare(),
         ["clippy-plugins"] => xtask::components::lint(),

@@ -83,6 +83,12 @@ impl ShimRunner {
         Socket::connect(terminal::SOCKET)
     }
 
+    /// `None` once it is over, or is to be.
+    pub fn worktree_of(&self, run: &RunId) -> Option<PathBuf> {
+        let folder = self.folder(run);
+        folder.spec().filter(|_| folder.exit().is_none() && !folder.has(Mark::Stop)).map(|spec| spec.worktree)
+    }
+
     pub fn note_signal(&self, run: &RunId) -> io::Result<()> {
         self.folder(run).mark(Mark::Signalled)
     }

@@ -10,6 +10,21 @@ use url::Url;
 
 use crate::Result;
 
+/// The driver would pass over any other, such as a misspelt `sslmode`.
+const URL_OPTIONS: [&str; 12] = [
+    "sslmode",
+    "sslrootcert",
+    "sslcert",
+    "sslkey",
+    "host",
+    "hostaddr",
+    "port",
+    "dbname",
+    "user",
+    "password",
+    "application_name",
+    "options",
+];
 const SERVER_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, PartialEq, Eq)]
@@ -51,6 +66,22 @@ const POSTGRES: Dialect = Dialect {
 };
 
 impl Location {
+    /// The error quotes nothing that could be part of a password.
+    pub fn postgres(url: String) -> std::result::Result<Location, String> {
+        let is_whole = |url: &Url| {
+            url.fragment().is_none()
+                && !url.path().contains('@')
+                && url.query_pairs().all(|(name, _)| !name.contains('@'))
+        };
+        let parsed = Url::parse(&url).ok().filter(is_whole).ok_or(
+            "it is not a URL like postgres://user:password@host/name; in a password, write @ / ? # % as %40 %2F %3F %23 %25",
+        )?;
+        match parsed.query_pairs().find(|(name, _)| !URL_OPTIONS.contains(&name.as_ref())) {
+            Some((name, _)) => Err(format!("`{name}` is not one of its options, which are {}", URL_OPTIONS.join(", "))),
+            None => Ok(Location::Postgres(url)),
+        }
+    }
+
     pub(crate) fn dialect(&self) -> &'static Dialect {
         match self {
             Location::Sqlite(_) => &SQLITE,

@@ -21,6 +21,8 @@ mod sessions;
 mod spending;
 mod troubles;
 
+use std::borrow::Cow;
+
 pub use audit::{AgentCall, PermissionAnswer};
 pub use chat::Record;
 pub use connect::{SCHEMA_VERSION, Store};
@@ -42,15 +44,15 @@ pub enum StoreError {
     Newer(i64),
     #[error("another machine has changed a session first")]
     Overtaken,
-    #[error("another daemon has joined under this one's name, `{0}`")]
-    Replaced(String),
+    #[error("another daemon is using this one's name, `{0}`")]
+    NameInUse(String),
     #[error("its table `{0}` is not empty")]
     NotEmpty(&'static str),
     #[error("its table `{0}` does not read back as it was written")]
     Differs(&'static str),
     #[error("it does not answer")]
     Silent,
-    #[error("{0}")]
+    #[error("{}", .0.as_database_error().map_or(.0.to_string(), |refusal| refusal.message().into()))]
     Database(sqlx::Error),
     #[error("a stored record is damaged: {0}")]
     Document(serde_json::Error),
@@ -67,7 +69,17 @@ impl From<sqlx::Error> for StoreError {
 impl StoreError {
     /// For a server, which can be restarted or out of reach.
     pub fn may_pass(&self) -> bool {
-        matches!(self, StoreError::Silent | StoreError::Database(_))
+        // SQL's classes for a lost connection, a transaction cut short, a standby, a shortage and an intervention.
+        let is_passing =
+            |code: Cow<str>| ["08", "25", "40", "53", "55", "57", "58"].iter().any(|class| code.starts_with(class));
+        match self {
+            StoreError::Database(sqlx::Error::Database(refusal)) => refusal.code().is_some_and(is_passing),
+            StoreError::Database(
+                sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::Protocol(_) | sqlx::Error::BeginFailed,
+            )
+            | StoreError::Silent => true,
+            _ => false,
+        }
     }
 }
 

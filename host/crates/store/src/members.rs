@@ -14,6 +14,7 @@ const LISTED_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Profile {
     pub version: String,
+    pub place: String,
     pub tags: Vec<String>,
     pub max_instances: u32,
     pub grace: Grace,
@@ -26,7 +27,7 @@ pub struct Profile {
 pub struct Heartbeat<'a> {
     pub name: &'a str,
     pub incarnation: &'a str,
-    /// It takes the place of any daemon with that name.
+    /// It takes the place of a daemon with that name, unless that is up somewhere else.
     pub is_first: bool,
     pub profile: &'a Profile,
 }
@@ -79,6 +80,12 @@ impl LeaseKind {
 
 impl Store {
     pub async fn beat(&self, beat: Heartbeat<'_>, now: Timestamp) -> Result<()> {
+        let is_rival = |member: &Member| {
+            member.name == beat.name && member.presence() == Presence::Up && member.profile.place != beat.profile.place
+        };
+        if beat.is_first && self.members(now).await?.iter().any(is_rival) {
+            return Err(StoreError::NameInUse(beat.name.into()));
+        }
         let now = self.time(now).await?;
         if beat.is_first {
             let unlisting = sqlx::query("DELETE FROM members WHERE seen_at < $1");
@@ -90,7 +97,7 @@ impl Store {
                      WHERE members.incarnation = excluded.incarnation OR $5 = 1";
         let query = sqlx::query(query).bind(beat.name).bind(beat.incarnation).bind(now.0).bind(document(beat.profile)?);
         match query.bind(i64::from(beat.is_first)).execute(&self.pool).await?.rows_affected() {
-            0 => Err(StoreError::Replaced(beat.name.into())),
+            0 => Err(StoreError::NameInUse(beat.name.into())),
             _ => Ok(()),
         }
     }

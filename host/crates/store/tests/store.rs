@@ -255,7 +255,7 @@ async fn a_lease_has_one_holder_and_a_name_one_daemon(location: Location) {
         async |incarnation, is_first| store.beat(Heartbeat { name: "desk", incarnation, is_first, profile }, NOW).await;
     assert!(beat("1", true).await.is_ok() && beat("1", false).await.is_ok());
     store.set_draining("desk", true).await.unwrap();
-    assert!(beat("2", true).await.is_ok() && matches!(beat("1", false).await, Err(StoreError::Replaced(_))));
+    assert!(beat("2", true).await.is_ok() && matches!(beat("1", false).await, Err(StoreError::NameInUse(_))));
     assert!(matches!(&store.members(NOW).await.unwrap()[..], [only] if only.is_draining && only.silent_for < HOUR));
 }
 

@@ -27,7 +27,7 @@ use copilotd_core::ports::{Prepared, ReportedHead, Repository, Setback, Worktree
 use copilotd_core::{Conflict, Rescue, SessionId, Workspace};
 pub use git::{check_git, check_identity};
 pub use place::{clone_of, worktrees_folder};
-pub use push::check_ready_for_review;
+pub use push::{check_committed, check_ready_for_review};
 pub use rescue::restore;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 

@@ -54,9 +54,7 @@ pub async fn check(path: &Path) -> Result<(), Setback> {
 /// A pull request would otherwise be empty, or lack part of the work.
 pub async fn check_ready_for_review(workspace: &Workspace) -> Result<()> {
     let path = &workspace.path;
-    if !git(path, ["status", "--porcelain", "--untracked-files=no"]).text().await?.is_empty() {
-        return Err("the worktree has changes that are not committed; commit or undo them first".into());
-    }
+    check_committed(path).await?;
     let branch = workspace.branch().map_or("HEAD".into(), local_ref);
     let start = workspace.base().filter(|base| workspace.push_to() != Some(base)).map(remote_ref);
     match start {
@@ -64,5 +62,12 @@ pub async fn check_ready_for_review(workspace: &Workspace) -> Result<()> {
             Err("the session's branch has no commits of its own; commit the work on it first".into())
         }
         _ => Ok(()),
+    }
+}
+
+pub async fn check_committed(worktree: &Path) -> Result<()> {
+    match git(worktree, ["status", "--porcelain", "--untracked-files=no"]).text().await?.is_empty() {
+        true => Ok(()),
+        false => Err("the worktree has changes that are not committed; commit or undo them first".into()),
     }
 }

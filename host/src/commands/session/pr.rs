@@ -6,6 +6,7 @@ use copilotd_store::mailbox::Action;
 
 use super::{Key, comment, request};
 use crate::caller::Caller;
+use crate::daemon::wiring;
 use crate::failure::{Context, Failure, Result};
 
 #[derive(clap::Args)]
@@ -77,7 +78,13 @@ async fn create(home: &Home, args: Args) -> Result {
                 push(&workspace.path).await?;
             }
         }
-        None => push(Path::new(".")).await?,
+        None => {
+            let runner = wiring::runner(home)?;
+            let worktree = caller.run().and_then(|run| runner.worktree_of(&run));
+            let worktree = worktree.ok_or_else(|| Failure::new("this run has been ended, so it may not push"))?;
+            copilotd_worktree::check_committed(&worktree).await.map_err(Failure::new)?;
+            push(&worktree).await?;
+        }
     }
     let title = args.title.filter(|title| !title.trim().is_empty());
     request::send(home, args.number, Action::CreatePullRequest { title, body }).await

@@ -24,7 +24,14 @@ pub struct Args {
 pub async fn execute(home: &Home, args: Args) -> Result {
     let records = Records::load(home).await?;
     let session = Caller::detect(home).session_to_change(&records, args.session.key.as_deref())?;
-    records.require_here(session, "its clone")?;
+    if !session.rescues.is_empty() {
+        records.require_here(session, "its clone")?;
+    } else if let Some(saved) =
+        records.timeline(&session.id).await?.iter().rfind(|event| event.reason.contains(" has saved unpushed work as "))
+    {
+        return Err(Failure::new(format!("{} has changed machines, and {}", session.key, saved.reason))
+            .hint("in that clone, `git branch NAME REF` brings it back"));
+    }
     let dated = |rescue: &Rescue| format!("\n  {}, saved {}", rescue.reference, relative(rescue.saved_at));
     let all: String = session.rescues.iter().map(dated).collect();
     let wanted = args.reference.as_deref().unwrap_or_default().trim();

@@ -43,7 +43,7 @@ struct Line<'a> {
 pub async fn execute(home: &Home, args: Args) -> Result {
     let records = Records::load(home).await?;
     let mut session = Caller::detect(home).session(&records, args.session.key.as_deref())?.clone();
-    if session.run_count > 0 && args.run.is_none() {
+    if args.follow {
         records.require_here(&session, "its agent's output")?;
     }
     let runner = wiring::runner(home)?;
@@ -68,6 +68,9 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         let latest = Records::load(home).await?.sessions.into_iter().find(|other| other.id == session.id);
         let Some(latest) = latest else { break };
         session = latest;
+    }
+    if !has_shown_any && session.run_count > 0 {
+        records.require_here(&session, "its agent's output")?;
     }
     if !has_shown_any && !args.json {
         say(format!("{} has no run whose output is kept.", session.key));

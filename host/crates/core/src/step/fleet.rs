@@ -8,6 +8,9 @@ const MOST_HISTORY_BYTES: usize = 60_000;
 impl Machine<'_> {
     pub(super) fn claimed(&mut self) {
         if self.session.is_up_for_claim() {
+            if let Some(name) = self.policy.fleet.name.as_ref().filter(|_| !self.session.is_here(self.policy)) {
+                self.because(format!("taken from the queue by {name}"));
+            }
             (self.session.machine, self.session.is_claimed) = (self.policy.fleet.name.clone(), true);
         }
     }
@@ -31,7 +34,7 @@ impl Machine<'_> {
         if let Some(conversation) = &mut session.conversation {
             (conversation.id, session.has_moved) = (new_conversation, true);
         }
-        (session.leaving, session.hold, session.is_claimed, session.is_set_up) = (None, None, false, false);
+        (session.leaving, session.is_claimed, session.is_set_up) = (None, false, false);
         (session.owed_hooks, session.worktree_news) = Default::default();
         let (rescues, from) = (std::mem::take(&mut session.rescues), from.unwrap_or("its machine".into()));
         let to = self.policy.fleet.name.as_deref().unwrap_or("this machine");

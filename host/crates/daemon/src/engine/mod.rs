@@ -65,6 +65,8 @@ const LONGEST_TURN: Duration = Duration::from_secs(120);
 pub struct Machine {
     pub store: Store,
     pub mailbox: Mailbox,
+    /// Its computer and home folder, by which a fleet tells a restart from a copy.
+    pub place: String,
     pub runner: Arc<dyn Runner>,
     pub clock: Arc<dyn Clock>,
     /// Makes UUIDs that nobody can guess.
@@ -258,14 +260,19 @@ impl Engine {
     async fn serve(&mut self, commands: &mut UnboundedReceiver<Command>) -> Result<()> {
         let (mut command, mut finished) = (None, None);
         loop {
-            patiently(async {
+            let is_member = self.fleet.is_some();
+            let turn = async {
                 if let Some(command) = command {
                     self.obey(command).await?;
                 }
                 self.take_in_all(finished).await?;
                 self.turn().await
-            })
-            .await?;
+            };
+            if is_member {
+                patiently(turn).await?
+            } else {
+                turn.await?
+            };
             if self.is_done() {
                 self.jobs.shutdown().await;
                 self.record_polling().await?;

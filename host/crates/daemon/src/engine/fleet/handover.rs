@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use copilotd_core::text::checksum;
-use copilotd_core::{Fact, Session, SessionId};
+use copilotd_core::{Fact, Policy, Session, SessionId, Timestamp};
+use copilotd_store::mailbox::Action;
 use copilotd_store::{Presence, Result};
 
 use super::Fleet;
@@ -23,15 +24,27 @@ pub struct Stray {
 
 impl Fleet {
     /// Why the session's machine is to lose it, if so.
-    fn cause_to_move(&self, session: &Session, is_settled: bool) -> Option<&'static str> {
-        let owner = session.machine.as_deref().and_then(|name| self.member(name));
-        let is_asked_for = || self.requests.iter().any(|(_, request)| request.session == session.id);
-        if owner.is_none_or(|owner| owner.presence() == Presence::Gone) {
-            // A person has the worktree of one that is held, and may still be at work in it.
-            return (is_settled && (session.hold.is_none() || is_asked_for())).then_some("is gone");
-        }
-        let is_idle = !session.holds_slot() && session.duty().is_none() && session.hold.is_none();
-        (owner?.is_draining && is_idle).then_some("is draining")
+    fn cause_to_move(&self, session: &Session, policy: &Policy, now: Timestamp) -> Option<&'static str> {
+        let is_asked = |is_it: fn(&Action) -> bool| {
+            self.requests.iter().any(|(_, request)| request.session == session.id && is_it(&request.action))
+        };
+        let is_able = session.can_change_machines() && (session.is_covered(policy) || session.ending().is_some());
+        let name = session.machine.as_deref().unwrap_or_default();
+        let is_gone = match self.member(name) {
+            Some(owner) if owner.presence() != Presence::Gone => {
+                let is_idle = !session.holds_slot() && session.duty().is_none() && session.hold.is_none();
+                return (owner.is_draining && is_idle && is_able).then_some("is draining");
+            }
+            // After an outage of the database, everyone looks gone to whoever is back first.
+            Some(_) => now >= self.steady_since + policy.fleet.grace.wind_down(),
+            None => self.unknown_since.get(name).is_some_and(|since| now >= *since + policy.fleet.grace.0),
+        };
+        let is_free = match session.hold {
+            // A person has its worktree, and may still be at work there.
+            Some(_) => is_asked(|action| *action == Action::Release),
+            None => is_able || is_asked(|action| matches!(action, Action::Reset | Action::Complete)),
+        };
+        (is_gone && is_free).then_some("is gone")
     }
 
     /// Among machines with the same rules, so that they need not all try for each session.
@@ -54,15 +67,17 @@ impl Engine {
     }
 
     pub(super) async fn take_over(&mut self) -> Result<()> {
-        let (Some(fleet), policy) = (&self.fleet, &self.setup.policy) else { return Ok(()) };
-        // After an outage of the database, everyone looks gone to whoever is back first.
-        let is_settled = self.now >= fleet.steady_since + policy.fleet.grace.wind_down();
+        let (Some(fleet), policy) = (&mut self.fleet, &self.setup.policy) else { return Ok(()) };
         let foreign = self.sessions.values().map(|tracked| &tracked.session).filter(|session| !session.is_here(policy));
+        for name in foreign.clone().map(|session| session.machine.as_deref().unwrap_or_default()) {
+            if fleet.member(name).is_none() {
+                fleet.unknown_since.entry(name.into()).or_insert(self.now);
+            }
+        }
         let moves = foreign.filter_map(|session| {
-            let why = fleet.cause_to_move(session, is_settled)?;
-            let is_able = session.can_change_machines() && (session.is_covered(policy) || session.ending().is_some());
-            (is_able && fleet.is_first_in_line_for(&session.id) && self.may_take(&session.id))
-                .then(|| (session.id.clone(), why))
+            let fleet = self.fleet.as_ref()?;
+            let why = fleet.cause_to_move(session, policy, self.now)?;
+            (fleet.is_first_in_line_for(&session.id) && self.may_take(&session.id)).then(|| (session.id.clone(), why))
         });
         for (id, why) in moves.collect::<Vec<_>>() {
             self.take(&id, Fact::Moved { why: why.into(), new_conversation: (self.machine.new_id)() }).await?;

@@ -14,7 +14,7 @@ use copilotd_core::ports::{Sharing, Source};
 use copilotd_core::text::checksum;
 use copilotd_core::{SessionId, Timestamp};
 use copilotd_store::mailbox::Request;
-use copilotd_store::{Basis, Counters, Heartbeat, LeaseKind, Member, Presence, Profile, Result};
+use copilotd_store::{Basis, Counters, Heartbeat, LeaseKind, Member, Presence, Profile, Result, StoreError};
 
 use self::handover::Stray;
 use super::Engine;
@@ -22,6 +22,8 @@ use super::watch::WatchKey;
 
 const LONGEST_SYNC_INTERVAL: Duration = Duration::from_secs(1);
 const RENEWALS_IN_A_LEASE: u32 = 6;
+/// How long a machine that can poll nothing of a source keeps it from the others.
+const LEASES_OF_FAILURE: u32 = 2;
 const MINUTE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
@@ -38,6 +40,12 @@ pub struct Fleet {
     /// Sessions whose last write was refused. Nothing is done for them until the next sync.
     overtaken: BTreeSet<SessionId>,
     strays: BTreeMap<SessionId, Stray>,
+    /// Machines that have sessions and have never joined, as after a copy of the database.
+    unknown_since: BTreeMap<String, Timestamp>,
+    /// Sources of which it can poll nothing.
+    failing_since: BTreeMap<String, Timestamp>,
+    /// When it last came back from an outage, and how long it had waited then.
+    recovery: (Timestamp, Duration),
     /// Of the lease that its runs are under.
     term: Timestamp,
     /// When that term was first seen.
@@ -157,13 +165,20 @@ impl Engine {
             max_instances: policy.max_instances,
             grace: policy.fleet.grace,
             checksum_of_rules: policy.checksum_of_rules(),
+            place: machine.place.clone(),
             requests,
             has_stopped,
         };
         // From before the heartbeat, so that the lease on this machine never outlasts the one in the database.
         let (began, fleet) = (machine.clock.now(), self.fleet());
         let Fleet { name, incarnation, has_joined, .. } = &*fleet;
-        machine.store.beat(Heartbeat { name, incarnation, is_first: !has_joined, profile: &profile }, began).await?;
+        let heard =
+            machine.store.beat(Heartbeat { name, incarnation, is_first: !has_joined, profile: &profile }, began).await;
+        if matches!(heard, Err(StoreError::NameInUse(_))) {
+            // The other daemon takes the sessions for its own, so their runs here must end now.
+            machine.runner.extend_lease(began, Duration::ZERO).await.map_err(std::io::Error::other)?;
+        }
+        heard?;
         fleet.has_joined = true;
         let term = machine.runner.extend_lease(began, profile.grace.for_runs()).await.map_err(std::io::Error::other)?;
         if std::mem::replace(&mut fleet.term, term) != term {
@@ -204,7 +219,8 @@ impl Engine {
             return Ok(());
         }
         let is_relieved = self.fleet().is_draining() && self.fleet().others().any(Member::takes_work);
-        let wanted = self.watches.keys().filter(|_| !is_relieved).map(lease_name).collect();
+        let left = self.sources_left_to_others(life);
+        let wanted = self.watches.keys().filter(|key| !is_relieved && !left.contains(&key.0)).map(lease_name).collect();
         let held = self.hold(&wanted).await?;
         if held != self.fleet().polled {
             tracing::info!("this machine polls {} of its {} repositories", held.len(), self.watches.len());
@@ -214,6 +230,22 @@ impl Engine {
         }
         self.fleet().leases_due = now + life / RENEWALS_IN_A_LEASE;
         Ok(())
+    }
+
+    /// Its token or its network may be at fault. It takes them back after half a lease if nobody else has.
+    fn sources_left_to_others(&mut self, life: Duration) -> Vec<String> {
+        let (mut left, now, has_relief) = (Vec::new(), self.now, self.fleet().others().any(Member::takes_work));
+        for source in self.lanes.keys().cloned().collect::<Vec<_>>() {
+            let is_failing = self.watches_of(&source).map(|(_, watch)| watch.is_healthy).max() == Some(false);
+            let since = self.fleet().failing_since.remove(&source).unwrap_or(now);
+            let due = since + life * LEASES_OF_FAILURE;
+            let is_left = (due..due + life / 2).contains(&now);
+            left.extend(is_left.then(|| source.clone()));
+            if is_left || (is_failing && has_relief && now < due) {
+                self.fleet().failing_since.insert(source, since);
+            }
+        }
+        left
     }
 
     async fn hold(&mut self, wanted: &BTreeSet<String>) -> Result<BTreeSet<String>> {

@@ -9,7 +9,8 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use super::Fleet;
 use crate::engine::{Command, Engine, Parting, Stopping, patiently};
 
-const PAUSE: Duration = Duration::from_secs(1);
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 impl Engine {
     /// Begins again from what is stored, as after a crash. Returns a parting if it is told to stop first.
@@ -22,10 +23,26 @@ impl Engine {
             return Err(error);
         };
         let (name, incarnation) = (fleet.name.clone(), fleet.incarnation.clone());
+        // Each return polls and reads afresh, so a write that keeps failing must not be tried again at once.
+        let (returned_at, last_pause) = fleet.recovery;
+        let pause =
+            if self.now.since(returned_at) < LONGEST_PAUSE { (last_pause * 2).min(LONGEST_PAUSE) } else { FIRST_PAUSE };
         tracing::warn!("the database is out of reach, so nothing starts until it is back: {error}");
         self.jobs.shutdown().await;
-        while self.stopping.is_none() {
-            let fleet = Fleet { has_joined: true, ..Fleet::new(name.clone(), incarnation.clone()) };
+        loop {
+            let until = tokio::time::Instant::now() + pause;
+            while let Ok(Some(command)) = tokio::time::timeout_at(until, commands.recv()).await {
+                match command {
+                    Command::Reconfigure(Ok(setup)) => self.setup = setup.into(),
+                    Command::Stop { keep_runs } => self.stopping = Some(Stopping { keep_runs, since: self.now }),
+                    Command::Wake | Command::Hint(..) | Command::Reconfigure(Err(_)) => {}
+                }
+            }
+            if self.stopping.is_some() {
+                break;
+            }
+            let recovery = (self.machine.clock.now(), pause);
+            let fleet = Fleet { has_joined: true, recovery, ..Fleet::new(name.clone(), incarnation.clone()) };
             match patiently(Engine::restore(self.machine.clone(), self.setup.clone(), self.options, Some(fleet))).await
             {
                 Ok(engine) => {
@@ -35,14 +52,6 @@ impl Engine {
                 }
                 Err(error) if error.may_pass() => {}
                 Err(error) => return Err(error),
-            }
-            let pause = tokio::time::Instant::now() + PAUSE;
-            while let Ok(Some(command)) = tokio::time::timeout_at(pause, commands.recv()).await {
-                match command {
-                    Command::Reconfigure(Ok(setup)) => self.setup = setup.into(),
-                    Command::Stop { keep_runs } => self.stopping = Some(Stopping { keep_runs, since: self.now }),
-                    Command::Wake | Command::Hint(..) | Command::Reconfigure(Err(_)) => {}
-                }
             }
         }
         let parting = self.parting();
