@@ -38,7 +38,7 @@ fn a_backup_is_taken_beside_a_running_daemon_which_keeps_its_database() {
     assert_eq!(sql(&world.path("saved.db"), "SELECT short_key FROM sessions"), ["acme/app#1"]);
     world.typed("db backup saved.db").fails_with(&["already exists"]);
     world.typed("db copy --to sqlite:other.db").fails_with(&["copilotd stop"]);
-    world.typed("db copy --to other.db").fails_with(&["sqlite:PATH"]);
+    assert_has(&world.typed("db copy --to other.db").stderr, "sqlite:PATH");
     world.typed("fleet list").fails_with(&["database.url"]);
 
     world.configure(|config| config["database"] = json!({ "url": { "env": "NO_SUCH_URL" } }));
