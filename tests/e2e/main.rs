@@ -37,6 +37,7 @@ mod restarts;
 mod reviews;
 mod rules;
 mod secrets;
+mod service;
 mod status_comment;
 mod story;
 mod support;

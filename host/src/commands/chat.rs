@@ -23,5 +23,5 @@ pub async fn execute(home: &Home, Command::Run { log_level }: Command) -> Result
     logs::trace(log_level, true);
     let home = with_bridge_config(home)?;
     say(format!("Config: {}", home.config().display()));
-    serve(&home, Scope::Chat, Options::default(), None).await
+    serve(&home, Scope::Chat, Options::default(), None, false).await
 }

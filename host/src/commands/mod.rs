@@ -13,6 +13,7 @@ mod permissions;
 mod plugin;
 mod rules;
 mod run;
+mod service;
 mod session;
 mod start;
 mod status;
@@ -37,6 +38,9 @@ pub enum Command {
     Start(run::DaemonArgs),
     /// Stop the daemon and its runs, which resume at the next start
     Stop(stop::Args),
+    /// Have the system start the daemon at login
+    #[command(subcommand)]
+    Service(service::Command),
     /// Show the daemon, what it watches, any trouble, and the sessions
     Status(status::Args),
     /// Open the daemon's page in a browser
@@ -98,7 +102,7 @@ pub fn execute(command: Command, name: &str) -> Result {
     let home = || Home::from_environment().context("the home folder is unknown");
     let result = match command {
         Command::Init(args) => block_on(init::execute(&home()?, *args)),
-
+        Command::Service(command) => block_on(service::execute(&home()?, command)),
         Command::Stop(args) => block_on(stop::execute(&home()?, args)),
         Command::Status(args) => block_on(status::execute(&home()?, args)),
         Command::Dashboard(args) => dashboard::execute(&home()?, args),

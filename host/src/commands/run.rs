@@ -36,6 +36,9 @@ pub struct Args {
     /// Say what a poll would lead to, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// On Ctrl+C or SIGTERM, leave the agents running, as `stop --keep-runs` does
+    #[arg(long)]
+    keep_runs: bool,
     /// Where `start` has sent the output.
     #[arg(long, hide = true)]
     log_folder: Option<PathBuf>,
@@ -59,10 +62,23 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     if args.dry_run {
         return dry_run(home).await;
     }
-    serve(home, Scope::Everything, Options { interval: args.daemon.interval, once: args.once }, args.log_folder).await
+    serve(
+        home,
+        Scope::Everything,
+        Options { interval: args.daemon.interval, once: args.once },
+        args.log_folder,
+        args.keep_runs,
+    )
+    .await
 }
 
-pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Option<PathBuf>) -> Result {
+pub async fn serve(
+    home: &Home,
+    scope: Scope,
+    options: Options,
+    log_folder: Option<PathBuf>,
+    keep_runs: bool,
+) -> Result {
     let Checked { mut wiring, mut setup, files, config, bots, senders, logins, .. } =
         check_before_start(home, scope).await?;
     // On a warm start they run beside the first polls, and a failure then stops the daemon.
@@ -85,7 +101,7 @@ pub async fn serve(home: &Home, scope: Scope, options: Options, log_folder: Opti
     say(format!("Logs: {}", log_folder.display()));
 
     let (commands, received) = mpsc::unbounded_channel();
-    listen::for_signals(commands.clone()).context("signals cannot be handled")?;
+    listen::for_signals(commands.clone(), keep_runs).context("signals cannot be handled")?;
     listen::for_requests(home.clone(), commands.clone()).context(home.requests().display())?;
     let has_budgets = options.interval.is_none();
     wiring.serve(has_budgets);

@@ -10,11 +10,11 @@ use tokio::sync::mpsc::UnboundedSender;
 use super::doorbell::Doorbell;
 use super::instance::requested_stop;
 
-/// The first interrupt stops the runs too. A second one leaves them to wind down by themselves.
-pub fn for_signals(commands: UnboundedSender<Command>) -> io::Result<()> {
+/// The first interrupt stops the runs too, unless they are to be kept. A second one leaves them to wind down by themselves.
+pub fn for_signals(commands: UnboundedSender<Command>, keep_runs: bool) -> io::Result<()> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     tokio::spawn(async move {
-        for keep_runs in [false, true] {
+        for keep_runs in [keep_runs, true] {
             tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
             tracing::info!("stopping");
             let _ = commands.send(Command::Stop { keep_runs });

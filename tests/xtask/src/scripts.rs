@@ -11,7 +11,7 @@ const LINTERS: [&str; 2] = ["shellcheck=0.11.0", "actionlint=1.7.12"];
 
 pub fn lint() -> Result<()> {
     let bin = tools::conda(&LINTERS)?.join("bin");
-    tools::run(Command::new(bin.join("shellcheck")).arg(".ci/run").current_dir(workspace_root()))?;
+    tools::run(Command::new(bin.join("shellcheck")).args([".ci/run", "copilotd.sh"]).current_dir(workspace_root()))?;
     tools::run(Command::new(bin.join("actionlint")).current_dir(workspace_root()))?;
     ["trust", "branch", "source", "chat"].into_iter().try_for_each(lint_python_example)
 }

@@ -1,0 +1,82 @@
+//! A launch agent on macOS.
+
+use std::path::PathBuf;
+
+use super::{ARGUMENTS, Definition, Service, ask_manager};
+use crate::failure::Result;
+
+pub struct Agent {
+    pub name: String,
+    pub folder: PathBuf,
+    pub log: PathBuf,
+}
+
+impl Agent {
+    fn domain() -> Result<String> {
+        ask_manager("id", &["-u"]).map(|user| format!("gui/{}", user.trim()))
+    }
+
+    fn launchctl(&self, verb: &str) -> Result {
+        ask_manager("launchctl", &[verb, &format!("{}/{}", Agent::domain()?, self.name)]).map(drop)
+    }
+}
+
+impl Service for Agent {
+    fn file(&self) -> PathBuf {
+        self.folder.join(format!("{}.plist", self.name))
+    }
+
+    fn text(&self, Definition { program, variables }: &Definition) -> String {
+        let arguments: String = [program.as_str()].into_iter().chain(ARGUMENTS).map(string).collect();
+        let variables: String =
+            variables.iter().map(|(name, value)| format!("<key>{name}</key>{}", string(value))).collect();
+        let entries = [
+            ("Label", string(&self.name)),
+            ("ProgramArguments", format!("<array>{arguments}</array>")),
+            ("EnvironmentVariables", format!("<dict>{variables}</dict>")),
+            ("RunAtLoad", "<true/>".into()),
+            ("KeepAlive", "<dict><key>SuccessfulExit</key><false/></dict>".into()),
+            ("AbandonProcessGroup", "<true/>".into()),
+            ("StandardErrorPath", string(&self.log.to_string_lossy())),
+        ];
+        let entries: String = entries.iter().map(|(key, value)| format!("  <key>{key}</key>{value}\n")).collect();
+        format!("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<plist version=\"1.0\"><dict>\n{entries}</dict></plist>\n")
+    }
+
+    fn start(&self) -> Result {
+        self.stop()?;
+        ask_manager("launchctl", &["bootstrap", &Agent::domain()?, &self.file().to_string_lossy()]).map(drop)
+    }
+
+    fn stop(&self) -> Result {
+        if self.is_active() { self.launchctl("bootout") } else { Ok(()) }
+    }
+
+    fn is_active(&self) -> bool {
+        self.launchctl("print").is_ok()
+    }
+
+    fn output(&self) -> String {
+        self.log.display().to_string()
+    }
+}
+
+fn string(text: &str) -> String {
+    format!("<string>{}</string>", text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_stays_text() {
+        let agent = Agent { name: "copilotd".into(), folder: PathBuf::new(), log: "service.log".into() };
+        let text =
+            agent.text(&Definition { program: "/R&D/copilotd".into(), variables: vec![("PATH", "/<bin>".into())] });
+        assert!(
+            text.contains("<array><string>/R&amp;D/copilotd</string><string>run</string><string>--keep-runs</string>")
+        );
+        assert!(text.contains("<key>PATH</key><string>/&lt;bin&gt;</string>"));
+    }
+}

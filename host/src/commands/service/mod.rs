@@ -1,0 +1,196 @@
+//! Starting the daemon at login.
+
+mod launchd;
+mod systemd;
+
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+use std::{env, fs};
+
+use copilotd_config::{Home, Machine, replace_file};
+use copilotd_core::text::checksum;
+
+use crate::caller::Caller;
+use crate::clock::{self, wait_for};
+use crate::daemon::checks::{Scope, check_locally};
+use crate::daemon::instance::{DaemonInfo, is_running};
+use crate::daemon::wiring::{CACHE_VARIABLE, this_program};
+use crate::failure::{Context, Failure, Result};
+use crate::output::{self, say, warn};
+
+/// A service manager stops it with a signal, which must not end the runs.
+const ARGUMENTS: [&str; 2] = ["run", "--keep-runs"];
+/// What decides which programs and logins it finds. None is a secret.
+const KEPT_VARIABLES: [&str; 12] = [
+    "PATH",
+    CACHE_VARIABLE,
+    "COPILOT_HOME",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "GH_CONFIG_DIR",
+    "GH_HOST",
+    "GIT_CONFIG_GLOBAL",
+    "SSL_CERT_FILE",
+    "XDG_CACHE_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+];
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Start the daemon now and at each login, with this shell's PATH. Run it again after that changes
+    Install {
+        /// Print the service's definition, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Stop the service and remove it. Runs carry on until `copilotd stop`
+    Uninstall,
+    /// Say whether it is installed and running
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+struct Definition {
+    program: String,
+    variables: Vec<(&'static str, String)>,
+}
+
+/// One home folder's service, as the system's manager knows it.
+trait Service {
+    fn file(&self) -> PathBuf;
+    fn text(&self, definition: &Definition) -> String;
+    /// Also in place of one that is running.
+    fn start(&self) -> Result;
+    fn stop(&self) -> Result;
+    fn is_active(&self) -> bool;
+    /// Where a daemon that exits at once has said why.
+    fn output(&self) -> String;
+}
+
+pub async fn execute(home: &Home, command: Command) -> Result {
+    let service = service_of(home)?;
+    match command {
+        Command::Install { dry_run } => install(home, &*service, dry_run).await,
+        Command::Uninstall => uninstall(home, &*service),
+        Command::Status { json } => status(home, &*service, json),
+    }
+}
+
+fn service_of(home: &Home) -> Result<Box<dyn Service>> {
+    let folders = directories::BaseDirs::new().ok_or_else(|| Failure::new("you have no home folder; set HOME"))?;
+    let name = match home.path() == folders.home_dir().join(".copilotd") {
+        true => "copilotd".into(),
+        false => format!("copilotd-{}", checksum(&home.path().to_string_lossy())),
+    };
+    match env::consts::OS {
+        "linux" => Ok(Box::new(systemd::Unit { name, folder: folders.config_dir().join("systemd/user") })),
+        "macos" => {
+            let folder = folders.home_dir().join("Library/LaunchAgents");
+            Ok(Box::new(launchd::Agent { name, folder, log: home.logs().join("service.log") }))
+        }
+        other => Err(Failure::new(format!("there is no service for {other}"))
+            .hint("have your system run `copilotd run --keep-runs`")),
+    }
+}
+
+fn definition(home: &Home) -> Result<Definition> {
+    let kept = KEPT_VARIABLES.into_iter().filter_map(|name| Some((name, env::var(name).ok()?)));
+    let variables: Vec<_> = kept.chain([(Home::VARIABLE, home.path().display().to_string())]).collect();
+    let program = this_program()?.display().to_string();
+    let texts = || variables.iter().map(|(name, value)| (*name, value)).chain([("this program's path", &program)]);
+    let unwritable = texts().find(|(_, text)| text.contains(char::is_control)).map(|(name, _)| name);
+    match unwritable {
+        Some(name) => Err(Failure::new(format!("{name} has a control character in it")).hint("remove that")),
+        None => Ok(Definition { program, variables }),
+    }
+}
+
+async fn install(home: &Home, service: &dyn Service, dry_run: bool) -> Result {
+    Caller::detect(home).require_operator("install the service")?;
+    let (file, text) = (service.file(), service.text(&definition(home)?));
+    if dry_run {
+        say(text.trim_end());
+        return Ok(());
+    }
+    let config = copilotd_config::load(home)?.config;
+    if config.all_rules().next().is_none() && config.chat.platforms.is_empty() {
+        return Err(Failure::new("the config has no rule, and a service starts in no clone that it could watch")
+            .hint("add one with `copilotd init`"));
+    }
+    if is_running(home) && !service.is_active() {
+        return Err(Failure::new("a daemon is already running").hint("stop it with `copilotd stop --keep-runs`"));
+    }
+    check_locally(home, Machine::default(), Scope::Everything).await?;
+    let of_database = config.database.server().and_then(|url| url["env"].as_str()).map(String::from);
+    for name in config.secret_variables().into_iter().chain(of_database).filter(|name| env::var_os(name).is_some()) {
+        warn(format!("the service will not have {name}; give that secret as a file or a command in the config"));
+    }
+
+    let (was_installed, began) = (file.exists(), clock::now());
+    home.create().and_then(|()| fs::create_dir_all(home.logs())).context(home.path().display())?;
+    let folder = file.parent().unwrap_or(&file);
+    fs::create_dir_all(folder).and_then(|()| replace_file(&file, text)).context(file.display())?;
+    service.start().inspect_err(|_| drop((!was_installed).then(|| fs::remove_file(&file))))?;
+    let started =
+        wait_for(PATIENCE, async || Result::Ok(DaemonInfo::read(home).filter(|info| info.started_at >= began)));
+    let info = started.await?.ok_or_else(|| {
+        Failure::new("the service is installed, but its daemon has not started")
+            .hint(format!("see {}", service.output()))
+    })?;
+    say(format!(
+        "The daemon is running as process {}, and starts at each login.\nService: {}",
+        info.pid,
+        file.display()
+    ));
+    Ok(())
+}
+
+fn uninstall(home: &Home, service: &dyn Service) -> Result {
+    Caller::detect(home).require_operator("remove the service")?;
+    let file = service.file();
+    if !file.exists() {
+        say("No service is installed for this home folder.");
+        return Ok(());
+    }
+    service.stop()?;
+    fs::remove_file(&file).context(file.display())?;
+    say("The service is removed. Any runs carry on; `copilotd stop` ends them.");
+    Ok(())
+}
+
+fn status(home: &Home, service: &dyn Service, json: bool) -> Result {
+    let file = Some(service.file()).filter(|file| file.exists());
+    let is_active = file.is_some() && service.is_active();
+    if json {
+        let running = is_active && is_running(home);
+        return output::json(&serde_json::json!({ "installed": file.is_some(), "file": file, "running": running }));
+    }
+    say(match (file, is_active && is_running(home)) {
+        (None, _) => "No service is installed for this home folder. `copilotd service install` adds one.".into(),
+        (Some(file), true) => format!("The service is running.\nService: {}", file.display()),
+        (Some(file), false) => format!(
+            "The service is installed, and not running. `copilotd service install` starts it; if it has failed, see {}.\nService: {}",
+            service.output(),
+            file.display()
+        ),
+    });
+    Ok(())
+}
+
+/// Returns what it printed.
+fn ask_manager(program: &str, args: &[&str]) -> Result<String> {
+    let otherwise = "it needs a login session with a service manager; otherwise use `copilotd start`";
+    let failed =
+        |why: &str| Failure::new(format!("`{program} {}` failed: {}", args.join(" "), why.trim())).hint(otherwise);
+    match std::process::Command::new(program).args(args).stdin(Stdio::null()).output() {
+        Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into()),
+        Ok(output) => Err(failed(&String::from_utf8_lossy(&output.stderr))),
+        Err(error) => Err(failed(&error.to_string())),
+    }
+}

@@ -1,0 +1,59 @@
+//! A user's unit on Linux.
+
+use std::path::PathBuf;
+
+use super::{ARGUMENTS, Definition, Service, ask_manager};
+use crate::failure::Result;
+
+pub struct Unit {
+    pub name: String,
+    pub folder: PathBuf,
+}
+
+impl Unit {
+    fn systemctl(&self, verb: &str) -> Result {
+        ask_manager("systemctl", &["--user", verb, &format!("{}.service", self.name)]).map(drop)
+    }
+}
+
+impl Service for Unit {
+    fn file(&self) -> PathBuf {
+        self.folder.join(format!("{}.service", self.name))
+    }
+
+    fn text(&self, Definition { program, variables }: &Definition) -> String {
+        let variables: String = variables
+            .iter()
+            .map(|(name, value)| format!("Environment={}\n", quoted(&format!("{name}={value}"))))
+            .collect();
+        format!(
+            "[Unit]\nDescription=copilotd\n\n[Service]\nExecStart={} {}\n{variables}Restart=on-failure\nRestartSec=10\n\
+             # Agents outlive a restart, and the next daemon adopts them.\nKillMode=process\nOOMPolicy=continue\n\n\
+             [Install]\nWantedBy=default.target\n",
+            quoted(program),
+            ARGUMENTS.join(" ")
+        )
+    }
+
+    fn start(&self) -> Result {
+        ask_manager("systemctl", &["--user", "daemon-reload"])?;
+        self.systemctl("enable").and_then(|()| self.systemctl("restart"))
+    }
+
+    fn stop(&self) -> Result {
+        self.systemctl("stop").and_then(|()| self.systemctl("disable"))
+    }
+
+    fn is_active(&self) -> bool {
+        self.systemctl("is-active").is_ok()
+    }
+
+    fn output(&self) -> String {
+        format!("`journalctl --user --unit {}`", self.name)
+    }
+}
+
+/// systemd expands `%` even within quotes.
+fn quoted(word: &str) -> String {
+    format!("\"{}\"", word.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%"))
+}
