@@ -167,6 +167,8 @@ fn the_replies_of_every_route_fit_the_description() {
     }
     let answer = checker.api.patch(&path(COMMENT, &comment.to_string()), json!({ "body": "Edited" }));
     checker.check("PATCH", COMMENT, &answer, 200);
+    assert_eq!(checker.api.delete(&path(COMMENT, &comment.to_string())).status, 204);
+    checker.succeeded.insert(("DELETE", COMMENT));
     github.set_blockers(REPO, issues[0], &issues[1..]);
     checker.get(BLOCKERS, issues[0], 200);
     let (head, mut job) = (github.branch_sha(REPO, "new").unwrap(), 0);
