@@ -103,6 +103,12 @@ fn every_issue_finishes_through_a_kill_a_freeze_and_a_restart_of_the_database() 
     assert_eq!((survivor.posted(2).len(), listed(&survivor, "presence")), (1, json!(["gone", "gone", "up"])));
 
     forge.clear_faults();
+    // Before the thaw, at which its request times out.
+    let posted = || {
+        forge.requests().iter().filter(|it| it.contains("POST /issues/2/comments") && it.status == Some(201)).count()
+    };
+    until("the repeat to arrive", || (posted() == 2).then_some(()));
+
     frozen.signal_daemon(Signal::CONT);
     until("the repeat to be removed", || {
         forge
