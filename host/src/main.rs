@@ -18,6 +18,7 @@ mod records;
 mod reference;
 mod selection;
 mod spending;
+mod update;
 mod view;
 
 use std::process::ExitCode;
@@ -46,6 +47,11 @@ fn main() -> ExitCode {
     let outcome = match &std::env::args_os().collect::<Vec<_>>()[..] {
         // Building the command line would cost each shim megabytes.
         [_, role, folder] if role == shim::SUBCOMMAND => shim::run(folder.into()).context("the shim failed"),
+        #[cfg(windows)]
+        [_, role, pid] if role == copilotd_system::INTERRUPT_SUBCOMMAND => {
+            let pid = pid.to_string_lossy().parse().context("the process id");
+            pid.and_then(|pid| copilotd_system::interrupt_console(pid).context("its console"))
+        }
         _ => execute_command(),
     };
     outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)

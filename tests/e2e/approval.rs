@@ -127,6 +127,7 @@ fn hidden_text_is_dropped_tokens_stay_literal_and_no_escape_reaches_the_terminal
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "its hooks are for sh")]
 fn a_fork_runs_only_at_a_head_that_a_maintainer_triggered_and_none_of_its_settings_load() {
     let mut world = World::new();
     let rule = json!({ "agent": "puppet", "repos": [REPO], "labels": ["copilotd"], "branchStrategy": "childBranch" });

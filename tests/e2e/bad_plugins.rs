@@ -140,7 +140,7 @@ fn no_request_leaves_the_granted_origins_and_the_token_reaches_only_its_own() {
 fn no_path_leaves_the_granted_folder() {
     let mut scene = Scene::with(Page::echoing());
     let outside = scene.world.path("outside.txt");
-    std::os::unix::fs::symlink(&outside, scene.world.path("granted/link")).unwrap();
+    crate::support::symlink(&outside, scene.world.path("granted/link"));
     scene.misbehave("read", "inside.txt", "it got Ok(Ok(");
     for mischief in ["read", "append"] {
         for path in ["../outside.txt", "link", outside.to_str().unwrap()] {

@@ -6,11 +6,11 @@ use std::fs;
 use copilotd_testkit::chat::Platform;
 use copilotd_testkit::github::{Fault, NewIssue, On};
 use copilotd_testkit::postgres::Postgres;
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::chat::scene::Scene;
 use crate::support::fleet::{fleet, start_unhurried};
+use crate::support::system::Signal;
 use crate::support::{REPO, Run, World, assert_has, until};
 
 fn is_on(run: &Run, world: &World) -> bool {
@@ -88,7 +88,7 @@ fn every_issue_finishes_through_a_kill_a_freeze_and_a_restart_of_the_database() 
     until("the comment to be on its way", || (posts() == 1).then_some(()));
 
     killed.kill_daemon();
-    frozen.signal_daemon(Signal::STOP);
+    frozen.signal_daemon(Signal::Stop);
     let mut moved = [(); 2].map(|()| {
         let run = survivor.next_run();
         assert!(is_on(&run, &survivor) && if run.key() == first.key() { first.is_dead() } else { second.is_dead() });
@@ -109,7 +109,7 @@ fn every_issue_finishes_through_a_kill_a_freeze_and_a_restart_of_the_database() 
     };
     until("the repeat to arrive", || (posted() == 2).then_some(()));
 
-    frozen.signal_daemon(Signal::CONT);
+    frozen.signal_daemon(Signal::Continue);
     until("the repeat to be removed", || {
         forge
             .requests()
@@ -254,7 +254,8 @@ fn one_machine_at_a_time_connects_a_bot() {
         (config["database"], config["fleet"]) = (json!({ "url": server.url() }), json!({ "graceMinutes": 0.3 }));
     });
     let mut other = scene.world.neighbour();
-    other.install("copilot", &scene.world.path("bin/copilot"));
+    other.fake_copilot("1.0.102");
+    other.configure(|config| config["rules"]["Default"]["agent"] = json!("puppet"));
     scene.start();
     other.start();
     other.await_polls(2);

@@ -122,7 +122,7 @@ fn flags_answer_every_question_and_a_second_run_keeps_what_it_is_not_told() {
 #[test]
 fn a_missing_tool_stops_it_at_the_first_step() {
     let mut world = new_user();
-    fs::remove_file(world.path("bin/copilot")).unwrap();
+    fs::remove_file(world.installed("copilot")).unwrap();
     world.env.insert("PATH".into(), world.path("bin").display().to_string());
     let output = world.typed("init --yes --repo acme/app");
     assert_has(&output.stdout, "npm install -g @github/copilot");

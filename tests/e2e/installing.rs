@@ -150,6 +150,7 @@ fn a_file_that_is_no_plugin_is_refused_in_plain_words() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs true")]
 fn building_names_what_is_missing() {
     let mut world = World::new();
     world.typed("plugin build").fails_with(&["no Cargo.toml"]);

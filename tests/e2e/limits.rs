@@ -119,6 +119,7 @@ fn feedback_that_does_not_fit_one_prompt_goes_in_the_next_and_a_huge_text_is_cut
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs /dev/zero")]
 fn a_config_that_is_huge_endless_or_deeply_nested_is_refused() {
     let world = World::new();
     world.write(".copilotd/config.json", &format!("{{{}}}", " ".repeat(2 << 20)));
@@ -126,6 +127,6 @@ fn a_config_that_is_huge_endless_or_deeply_nested_is_refused() {
     world.write(".copilotd/config.json", &format!(r#"{{ "sources": {{ "a": {{ "b": {} }} }} }}"#, "[".repeat(200_000)));
     world.typed("config").fails_with(&["nesting"]);
     std::fs::remove_file(world.home().join("config.json")).unwrap();
-    std::os::unix::fs::symlink("/dev/zero", world.home().join("config.json")).unwrap();
+    crate::support::symlink("/dev/zero", world.home().join("config.json"));
     world.typed("config").fails_with(&["must be a file"]);
 }

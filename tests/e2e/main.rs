@@ -42,5 +42,6 @@ mod status_comment;
 mod story;
 mod support;
 mod switching;
+mod update;
 mod webhooks;
 mod workspace_hooks;

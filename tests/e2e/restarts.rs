@@ -89,6 +89,7 @@ fn a_killed_daemons_runs_are_adopted_and_a_signal_sent_meanwhile_takes_effect_on
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Windows has no sessions")]
 fn a_run_keeps_its_slot_until_its_last_child_is_gone() {
     let mut world = World::new();
     world.configure(|config| config["maxInstances"] = json!(1));

@@ -1,7 +1,6 @@
 //! Tokens stay out of everything that is stored or posted, and the home folder is private.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
@@ -49,7 +48,10 @@ fn an_agent_gets_the_tokens_of_its_own_source_alone() {
 }
 
 #[test]
+#[cfg(unix)]
 fn a_home_folder_that_others_could_read_is_made_private() {
+    use std::os::unix::fs::PermissionsExt;
+
     let mut world = World::new();
     fs::set_permissions(world.home(), fs::Permissions::from_mode(0o755)).unwrap();
     let _run = world.first_run();

@@ -4,9 +4,9 @@
 
 use std::{fs, thread};
 
-use rustix::process::Signal;
 use serde_json::json;
 
+use crate::support::system::Signal;
 use crate::support::{BINARY, Output, World, assert_has, until};
 
 const UNIT: &str = ".config/systemd/user/copilotd.service";
@@ -38,7 +38,7 @@ fn it_is_installed_with_the_shells_path_and_a_restart_keeps_the_runs() {
     assert_eq!(world.typed("service status --json").json()["running"], true);
 
     let mut run = world.next_run();
-    world.signal_daemon(Signal::TERM);
+    world.signal_daemon(Signal::Term);
     until("the daemon to stop", || (world.status()["running"] == false).then_some(()));
     world.kill_daemon();
     world.start_with(&args);

@@ -140,6 +140,7 @@ fn a_waiting_session_keeps_its_worktree_conversation_and_pull_request_and_a_fini
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs cat")]
 fn an_agent_that_is_still_at_work_holds_its_session() {
     let mut world = World::new();
     let mut session = waiting_session(&world);

@@ -26,6 +26,7 @@ fn clone_with_secrets(world: &World) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "its hooks are for sh")]
 fn each_runs_at_its_time_in_the_worktree_with_the_subject_only_in_its_environment() {
     let mut world = World::new();
     clone_with_secrets(&world);
@@ -64,6 +65,7 @@ fn each_runs_at_its_time_in_the_worktree_with_the_subject_only_in_its_environmen
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "its hooks are for sh")]
 fn a_session_that_was_closed_while_the_daemon_was_down_gets_its_last_hooks_once() {
     let mut world = World::new();
     world.configure(|config| {
@@ -84,6 +86,7 @@ fn a_session_that_was_closed_while_the_daemon_was_down_gets_its_last_hooks_once(
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "its hooks are for sh")]
 fn a_failure_before_a_run_fails_the_launch_and_a_hang_after_it_is_ended_and_keeps_nothing() {
     let mut world = World::new();
     let hang = r#"tail -f /dev/null & echo $! > "$HOME/child"; wait"#;
@@ -103,10 +106,11 @@ fn a_failure_before_a_run_fails_the_launch_and_a_hang_after_it_is_ended_and_keep
     until("the removal", || (!world.worktree(1).exists()).then_some(()));
     world.await_event(1, "`beforeRemove` failed: it took more than 2 s");
     let child = fs::read_to_string(world.path("child")).unwrap();
-    assert!(fs::read(format!("/proc/{}/cmdline", child.trim())).unwrap_or_default().is_empty());
+    assert!(!crate::support::system::is_running(&child));
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "its hooks are for sh")]
 fn a_forks_checkout_gets_neither_hooks_nor_files_unless_its_rule_asks() {
     for is_asked in [false, true] {
         let mut world = World::new();
@@ -138,6 +142,7 @@ fn a_file_outside_the_clone_is_refused_in_the_config() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "its hooks are for sh")]
 fn a_folder_that_was_deleted_is_set_up_again_and_a_failed_hook_hides_no_push_from_the_agent() {
     let mut world = World::new();
     let fail_if_told = r#"! rm "$HOME/fail-once""#;

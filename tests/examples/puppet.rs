@@ -3,14 +3,17 @@
 
 use std::io::{self, BufRead, BufReader, ErrorKind, IsTerminal, Write};
 use std::net::TcpStream;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::{self, Command, Stdio};
 use std::{env, fs};
 
 use serde_json::{Value, json};
 
 fn main() -> io::Result<()> {
-    let args: Vec<String> = env::args().skip(1).collect();
+    let mut args: Vec<String> = env::args().collect();
+    if Path::new(&args.remove(0)).file_stem().is_some_and(|name| name == "copilot") {
+        args.insert(0, play_copilot(&args)?);
+    }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _context = runtime.enter();
     let mut test = TcpStream::connect(&args[0])?;
@@ -24,6 +27,23 @@ fn main() -> io::Result<()> {
         test.write_all(format!("{reply}\n").as_bytes())?;
     }
     Ok(())
+}
+
+/// Under Copilot's name it answers some calls by itself, and for a run returns the test's address.
+fn play_copilot(args: &[String]) -> io::Result<String> {
+    let file = env::home_dir().ok_or(ErrorKind::NotFound)?.join("copilot-part.json");
+    let part: Value = serde_json::from_slice(&fs::read(file)?)?;
+    let text = |field: &str| part[field].as_str().unwrap_or_default().to_owned();
+    match args.first().map_or("", String::as_str) {
+        "--version" => println!("GitHub Copilot CLI {}.", text("version")),
+        "--server" => {}
+        flag if flag.starts_with("--connect=") => {
+            println!("{flag} in {}", env::current_dir()?.display());
+            process::exit(7)
+        }
+        _ => return Ok(text("address")),
+    }
+    process::exit(0)
 }
 
 fn obey(order: &Value, address: &str) -> io::Result<Value> {
@@ -42,15 +62,18 @@ fn obey(order: &Value, address: &str) -> io::Result<Value> {
         "print" => println!("{}", text("text")),
         "read-line" => return Ok(io::stdin().lines().next().transpose()?.into()),
         "write" => fs::write(text("path"), text("content"))?,
-        "ignore-sigterm" => drop(tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?),
+        "ignore-sigterm" => drop(copilotd_system::Interrupts::listen()?),
         // As hard to find as a child gets: no variables, another process group, and it holds the output open.
         "leave-child" => {
             let mut child = Command::new(env::current_exe()?);
-            child.arg(address).env_clear().stdin(Stdio::null()).process_group(0).spawn()?;
+            #[cfg(unix)]
+            std::os::unix::process::CommandExt::process_group(&mut child, 0);
+            child.arg(address).env_clear().stdin(Stdio::null()).spawn()?;
         }
         "leave-child-in-this-group" => {
             drop(Command::new(env::current_exe()?).arg(address).stdin(Stdio::null()).spawn()?)
         }
+        #[cfg(unix)]
         "start-session" => drop(rustix::process::setsid()?),
         _ => return Err(ErrorKind::InvalidInput.into()),
     }

@@ -1,9 +1,10 @@
-//! A server with one answer for every request.
+//! A server with one simple answer.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use crate::lock;
-use crate::server::{Reply, Server};
+use crate::server::{Reply, Request, Server};
 
 /// It stops when dropped.
 pub struct Page {
@@ -17,6 +18,14 @@ impl Page {
         Page::start(move |_| Reply::new(200, "application/octet-stream", body.clone()))
     }
 
+    /// Answers with the files under `folder`.
+    pub fn serving_folder(folder: PathBuf) -> Page {
+        Page::start(move |request| match std::fs::read(folder.join(&request.head.uri.path()[1..])) {
+            Ok(body) => Reply::new(200, "application/octet-stream", body),
+            Err(_) => Reply::text(404, "not found"),
+        })
+    }
+
     /// Sends every request on to `target`.
     pub fn redirecting(target: String) -> Page {
         Page::start(move |_| Reply::text(307, "").with("location", &target))
@@ -24,7 +33,7 @@ impl Page {
 
     /// Answers with the request's `Authorization` header.
     pub fn echoing() -> Page {
-        Page::start(|authorization| Reply::text(200, authorization))
+        Page::start(|request| Reply::text(200, authorization(request)))
     }
 
     /// `http://127.0.0.1:PORT`.
@@ -37,16 +46,19 @@ impl Page {
         lock(&self.seen).clone()
     }
 
-    fn start(answer: impl Fn(&str) -> Reply + Send + Sync + 'static) -> Page {
+    fn start(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Page {
         let seen = Arc::new(Mutex::new(Vec::new()));
         let log = seen.clone();
         let server = Server::start(|_| {
             move |request| {
-                let authorization = request.header("authorization").unwrap_or_default();
-                lock(&log).push(authorization.to_owned());
-                Some(answer(authorization))
+                lock(&log).push(authorization(&request).to_owned());
+                Some(answer(&request))
             }
         });
         Page { server, seen }
     }
+}
+
+fn authorization(request: &Request) -> &str {
+    request.header("authorization").unwrap_or_default()
 }

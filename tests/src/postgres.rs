@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::net::TcpListener;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
@@ -12,8 +11,6 @@ use crate::real;
 use crate::wait::until;
 
 pub const PASSWORD: &str = "password-for-tests";
-/// PostgreSQL refuses to run as root.
-const NOBODY: u32 = 65534;
 /// When the test process ends, however that happens, its end of the pipe closes.
 const SERVE: &str = r#""$0" -D data >>server.log 2>&1 & read -r _; kill -INT $!; wait"#;
 const CERTIFICATE: &str = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test \
@@ -30,6 +27,7 @@ impl Postgres {
         let folder = tempfile::Builder::new().prefix("postgres-").tempdir().unwrap();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let mut server = Postgres { port, keeper: None, folder };
+        #[cfg(unix)]
         std::os::unix::fs::chown(server.folder.path(), account(), None).unwrap();
         fs::write(server.path("password"), PASSWORD).unwrap();
         server.run("initdb", "-D data --no-sync -U copilotd --pwfile password -E UTF8 --locale C".split(' '));
@@ -84,7 +82,9 @@ impl Postgres {
             .env("HOME", self.folder.path())
             .env("PATH", "/usr/bin:/bin")
             .current_dir(self.folder.path());
+        #[cfg(unix)]
         if let Some(account) = account() {
+            use std::os::unix::process::CommandExt;
             command.uid(account).gid(account);
         }
         command
@@ -97,7 +97,10 @@ impl Postgres {
     }
 }
 
+/// PostgreSQL refuses to run as root.
+#[cfg(unix)]
 fn account() -> Option<u32> {
+    const NOBODY: u32 = 65534;
     rustix::process::geteuid().is_root().then_some(NOBODY)
 }
 

@@ -20,6 +20,12 @@ pub fn jq() -> PathBuf {
     path_from("COPILOTD_TEST_JQ")
 }
 
+/// From `COPILOTD_TEST_STRACE`.
+#[track_caller]
+pub fn strace() -> PathBuf {
+    path_from("COPILOTD_TEST_STRACE")
+}
+
 /// The Gitea server, from `COPILOTD_TEST_GITEA`.
 #[track_caller]
 pub fn gitea() -> PathBuf {

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 const DEADLINE: Duration = Duration::from_secs(60);
-const INTERVAL: Duration = Duration::from_millis(20);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 /// Calls `probe` until it gives a value. After 60 seconds it panics, naming `what` it waited for.
 #[track_caller]
@@ -14,6 +15,7 @@ pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
             return value;
         }
         assert!(started.elapsed() < DEADLINE, "gave up after {DEADLINE:?} waiting for: {what}");
-        std::thread::sleep(INTERVAL);
+        // Many probes start a process, which takes CPU from what they wait for.
+        std::thread::sleep((started.elapsed() / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
     }
 }

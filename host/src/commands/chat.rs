@@ -2,7 +2,7 @@ use copilotd_config::Home;
 use copilotd_daemon::Options;
 use tracing::Level;
 
-use super::run::{parse_level, serve};
+use super::run::{Conduct, parse_level, serve};
 use crate::daemon::chat::with_bridge_config;
 use crate::daemon::checks::Scope;
 use crate::failure::Result;
@@ -23,5 +23,5 @@ pub async fn execute(home: &Home, Command::Run { log_level }: Command) -> Result
     logs::trace(log_level, true);
     let home = with_bridge_config(home)?;
     say(format!("Config: {}", home.config().display()));
-    serve(&home, Scope::Chat, Options::default(), None, false).await
+    serve(&home, Scope::Chat, Options::default(), Conduct::default()).await
 }

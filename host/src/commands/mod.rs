@@ -8,6 +8,7 @@ mod explain;
 mod fleet;
 mod init;
 mod logs;
+mod manual;
 mod pause;
 mod permissions;
 mod plugin;
@@ -19,6 +20,7 @@ mod start;
 mod status;
 mod stop;
 mod trust;
+mod update;
 mod usage;
 
 use std::num::NonZeroU32;
@@ -41,6 +43,8 @@ pub enum Command {
     /// Have the system start the daemon at login
     #[command(subcommand)]
     Service(service::Command),
+    /// Install the newest release
+    Update(update::Args),
     /// Show the daemon, what it watches, any trouble, and the sessions
     Status(status::Args),
     /// Open the daemon's page in a browser
@@ -93,6 +97,9 @@ pub enum Command {
     Demo(demo::Args),
     #[command(name = demo::agent::SUBCOMMAND, hide = true)]
     DemoAgent,
+    /// Write the man pages into a folder
+    #[command(hide = true)]
+    Manual { folder: std::path::PathBuf },
     #[command(name = precompile::SUBCOMMAND, hide = true)]
     Precompile { plugins: Vec<String> },
 }
@@ -103,6 +110,7 @@ pub fn execute(command: Command, name: &str) -> Result {
     let result = match command {
         Command::Init(args) => block_on(init::execute(&home()?, *args)),
         Command::Service(command) => block_on(service::execute(&home()?, command)),
+        Command::Update(args) => block_on(update::execute(&home()?, args)),
         Command::Stop(args) => block_on(stop::execute(&home()?, args)),
         Command::Status(args) => block_on(status::execute(&home()?, args)),
         Command::Dashboard(args) => dashboard::execute(&home()?, args),
@@ -123,20 +131,14 @@ pub fn execute(command: Command, name: &str) -> Result {
         Command::Run(args) => return block_on(run::execute(&home()?, args)),
         Command::Chat(command) => return block_on(chat::execute(&home()?, command)),
         Command::Permissions(command) => permissions::execute(&home()?, command),
-        Command::Completions { shell } => return print_completions(shell),
+        Command::Completions { shell } => return manual::print_completions(shell),
+        Command::Manual { folder } => return manual::write_pages(&folder),
         Command::Demo(args) => return block_on(demo::execute(args)),
         Command::Precompile { plugins } => return block_on(precompile::execute(&home()?, plugins)),
         Command::DemoAgent => return demo::agent::execute(),
     };
     crate::logs::note_command(&home()?, name, &result);
     result
-}
-
-fn print_completions(shell: clap_complete::Shell) -> Result {
-    let mut script = Vec::new();
-    clap_complete::generate(shell, &mut crate::command_line(), "copilotd", &mut script);
-    crate::output::say(String::from_utf8_lossy(&script).trim_end());
-    Ok(())
 }
 
 fn block_on(work: impl Future<Output = Result>) -> Result {

@@ -24,7 +24,8 @@ use crate::database::{self, unusable};
 use crate::failure::{Context, Failure, Result};
 use crate::output::{say, warn};
 use crate::records::Records;
-use crate::{dashboard, logs};
+use crate::update::background::Updater;
+use crate::{dashboard, logs, update};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,9 +53,16 @@ pub struct DaemonArgs {
     /// debug, info, warning or error
     #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = parse_level)]
     pub log_level: Level,
-    /// Has no effect, since this program does not update itself
+    /// Do not look for new releases
     #[arg(long)]
-    disable_self_updates: bool,
+    pub disable_self_updates: bool,
+}
+
+#[derive(Default)]
+pub struct Conduct {
+    pub log_folder: Option<PathBuf>,
+    pub keep_runs: bool,
+    pub disable_self_updates: bool,
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
@@ -62,23 +70,13 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     if args.dry_run {
         return dry_run(home).await;
     }
-    serve(
-        home,
-        Scope::Everything,
-        Options { interval: args.daemon.interval, once: args.once },
-        args.log_folder,
-        args.keep_runs,
-    )
-    .await
+    let Args { daemon: DaemonArgs { interval, disable_self_updates, .. }, once, keep_runs, log_folder, .. } = args;
+    let conduct = Conduct { log_folder, keep_runs, disable_self_updates };
+    serve(home, Scope::Everything, Options { interval, once }, conduct).await
 }
 
-pub async fn serve(
-    home: &Home,
-    scope: Scope,
-    options: Options,
-    log_folder: Option<PathBuf>,
-    keep_runs: bool,
-) -> Result {
+pub async fn serve(home: &Home, scope: Scope, options: Options, conduct: Conduct) -> Result {
+    let Conduct { log_folder, keep_runs, disable_self_updates } = conduct;
     let Checked { mut wiring, mut setup, files, config, bots, senders, logins, .. } =
         check_before_start(home, scope).await?;
     // On a warm start they run beside the first polls, and a failure then stops the daemon.
@@ -99,6 +97,7 @@ pub async fn serve(
     let log_folder = log_folder.unwrap_or_else(|| logs::new_daemon_folder(&home.logs()));
     logs::trace_into(log_folder.clone());
     say(format!("Logs: {}", log_folder.display()));
+    let updater = Updater::start(home, !options.once && !disable_self_updates);
 
     let (commands, received) = mpsc::unbounded_channel();
     listen::for_signals(commands.clone(), keep_runs).context("signals cannot be handled")?;
@@ -204,6 +203,10 @@ pub async fn serve(
     };
     sessions.retain(|session| member.is_none() || session.machine == member);
     store.close().await;
+    // Under the daemon's lock, so that it is done when `stop` returns.
+    if let Some(updater) = updater {
+        updater.finish().await;
+    }
     checking.abort_all();
     if let Some(Ok(Err(failure))) = checking.join_next().await {
         return Err(failure);
@@ -228,6 +231,7 @@ pub async fn check_before_start(home: &Home, scope: Scope) -> Result<Checked> {
     if instance::is_predecessor_running(home) {
         return Err(instance::predecessor_running(home));
     }
+    update::resume().await?;
     check_and_announce(home, Machine::here()?, scope).await
 }
 

@@ -3,7 +3,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use copilotd_config::Home;
-use copilotd_runner::spawn_detached;
+use copilotd_system::spawn_detached;
 
 use super::run::{DaemonArgs, check_before_start};
 use crate::clock::{self, wait_for};
@@ -25,6 +25,7 @@ pub async fn execute(home: &Home, args: DaemonArgs) -> Result {
     let mut command = Command::new(this_program()?);
     command.args(["run", "--log-level", args.log_level.as_str(), "--log-folder"]).arg(&log_folder);
     command.args(args.interval.map(|interval| format!("--interval={}", interval.as_secs_f64())));
+    command.args(args.disable_self_updates.then_some("--disable-self-updates"));
     command.stdin(Stdio::null()).stdout(log.try_clone().context(log_path.display())?).stderr(log);
     let mut daemon = spawn_detached(command).context("the daemon could not be started")?;
     let pid = daemon.id();

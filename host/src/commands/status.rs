@@ -14,6 +14,8 @@ use crate::failure::{Context, Result};
 use crate::freshness::{self, SourceView, Watched};
 use crate::output::{self, BAD, Cell, GOOD, WAITING, say};
 use crate::selection::Selection;
+use crate::update::Installation;
+use crate::update::background::LastCheck;
 use crate::view::{SessionView, Time, Viewer};
 
 const MOST_TROUBLES_SHOWN: usize = 10;
@@ -55,6 +57,8 @@ struct Report<'a> {
     bots: Vec<Bot>,
     troubles: Vec<Trouble>,
     queued_requests: usize,
+    staged_update: Option<String>,
+    update_problem: Option<String>,
     sessions: Vec<SessionView>,
 }
 
@@ -110,8 +114,14 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     let health = records.source_health().await?;
     let watched = freshness::watched(watched, &health);
     let (viewer, machine) = (Viewer::new(home, records.brakes().await?)?, Machine::here().ok());
+    let staged_update = match Installation::find() {
+        Ok(Some(installation)) => installation.staged().await.map(|version| version.to_string()),
+        _ => None,
+    };
     let report = Report {
         running: is_running(home),
+        staged_update,
+        update_problem: LastCheck::read(home).problem.filter(|_| info.is_some()),
         pid: info.as_ref().map(|info| info.pid),
         started_at: info.as_ref().map(|info| Time(info.started_at)),
         paused_since: viewer.brakes.paused_since.map(Time),
@@ -192,6 +202,11 @@ fn print_daemon(home: &Home, report: &Report) {
         None => ("Bot", format!("{name}, connected").into()),
         Some(problem) => ("Bot", Cell::styled(format!("{name}, not connected: {problem}"), BAD)),
     }));
+    let staged = report.staged_update.iter();
+    rows.extend(
+        staged.map(|version| ("Update", format!("{version} is installed when the daemon next stops or starts").into())),
+    );
+    rows.extend(report.update_problem.iter().map(|problem| ("Update", Cell::styled(problem, WAITING))));
     if report.queued_requests > 0 {
         rows.push(("Queued", format!("requests that wait for the daemon: {}", report.queued_requests).into()));
     }

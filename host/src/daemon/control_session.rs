@@ -70,7 +70,7 @@ impl Wish {
 
 /// By its real path, which is the one that Copilot compares with its trusted folders.
 pub fn folder(home: &Home) -> PathBuf {
-    Home::at(fs::canonicalize(home.path()).unwrap_or_else(|_| home.path().into())).control_session()
+    Home::at(dunce::canonicalize(home.path()).unwrap_or_else(|_| home.path().into())).control_session()
 }
 
 /// `None` if it has never been launched.

@@ -4,7 +4,7 @@ use std::{fs, io};
 
 use copilotd_config::Home;
 use copilotd_daemon::Command;
-use tokio::signal::unix::{SignalKind, signal};
+use copilotd_system::Interrupts;
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::doorbell::Doorbell;
@@ -12,10 +12,10 @@ use super::instance::requested_stop;
 
 /// The first interrupt stops the runs too, unless they are to be kept. A second one leaves them to wind down by themselves.
 pub fn for_signals(commands: UnboundedSender<Command>, keep_runs: bool) -> io::Result<()> {
-    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut interrupts = Interrupts::listen()?;
     tokio::spawn(async move {
         for keep_runs in [keep_runs, true] {
-            tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            interrupts.next().await;
             tracing::info!("stopping");
             let _ = commands.send(Command::Stop { keep_runs });
         }

@@ -92,7 +92,7 @@ impl ConfigWatch {
     /// With what they link to.
     fn watched_files(&self) -> Vec<PathBuf> {
         let files = [self.home.config(), self.home.prompt(), self.home.plugins(), self.home.plugin_index()];
-        files.iter().filter_map(|file| file.canonicalize().ok()).chain(files.clone()).collect()
+        files.iter().filter_map(|file| dunce::canonicalize(file).ok()).chain(files.clone()).collect()
     }
 
     fn doorbell(&self) -> Doorbell {

@@ -1,9 +1,10 @@
 //! Builds the daemon's [`Setup`] from the config, at the start and after each edit.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::env;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::LazyLock;
+use std::{env, io};
 
 use copilotd_config::{Config, GITHUB, Home, Installed, Machine, SourceConfig};
 use copilotd_core::Policy;
@@ -184,8 +185,10 @@ pub fn worktrees(config: &Config, implicit: Option<&Implicit>) -> GitWorktrees {
     GitWorktrees::new(config.repo_home.clone(), implicit.map(|implicit| implicit.clone.clone()))
 }
 
+/// Asked for once, since Linux gives another answer after the file has been replaced.
 pub fn this_program() -> Result<PathBuf> {
-    env::current_exe().context("the path of this program is unknown")
+    static PATH: LazyLock<io::Result<PathBuf>> = LazyLock::new(env::current_exe);
+    PATH.as_ref().cloned().context("the path of this program is unknown")
 }
 
 pub fn runner(home: &Home) -> Result<ShimRunner> {

@@ -3,10 +3,9 @@
 use std::io::{self, IsTerminal};
 
 use copilotd_core::text::printable;
+use copilotd_system::Interrupts;
 use dialoguer::theme::{ColorfulTheme, SimpleTheme, Theme};
 use dialoguer::{Confirm, Input, MultiSelect, Password, Select};
-
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::failure::{Context, Result};
 
@@ -64,8 +63,11 @@ pub fn some_of(question: &str, choices: &[(String, bool)]) -> Result<Vec<usize>>
 
 /// From the first question on, Ctrl+C leaves through [`quit`].
 fn prepare() -> Box<dyn Theme> {
-    if let Ok(mut interrupts) = signal(SignalKind::interrupt()) {
-        tokio::spawn(async move { interrupts.recv().await.map(|()| quit()) });
+    if let Ok(mut interrupts) = Interrupts::listen() {
+        tokio::spawn(async move {
+            interrupts.next().await;
+            quit()
+        });
     }
     match anstream::AutoStream::choice(&io::stderr()) {
         anstream::ColorChoice::Never => Box::new(SimpleTheme),

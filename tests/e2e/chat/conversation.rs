@@ -76,7 +76,7 @@ fn files_go_both_ways_within_limits(platform: Platform) {
 
     let workspace = scene.world.home().join("workspaces/copilot");
     fs::write(workspace.join("result.txt"), "The result.").unwrap();
-    std::os::unix::fs::symlink(scene.world.path("project/notes.txt"), workspace.join("innocent.txt")).unwrap();
+    crate::support::symlink(scene.world.path("project/notes.txt"), workspace.join("innocent.txt"));
     scene.answer(Step::Call("send_file", json!({ "path": "innocent.txt" })));
     scene.await_prompt("project/notes.txt");
     scene.tell("!deny");
@@ -115,9 +115,7 @@ fn a_turn_can_be_steered_stopped_and_resumed_after_a_crash() {
     });
     scene.mention("!stop");
     scene.await_post("Stopped.");
-    until("the command to end", || {
-        fs::read(format!("/proc/{}/cmdline", shell.trim())).unwrap_or_default().is_empty().then_some(())
-    });
+    until("the command to end", || (!crate::support::system::is_running(&shell)).then_some(()));
     scene.mention("Is it dry?");
     assert_has(&scene.history(), "Paint it.");
 
@@ -146,8 +144,7 @@ fn a_fallback_answers_with_the_history_and_models_personas_and_modes_can_be_chos
         "---\nname: baking\ndescription: Bakes\n---\nBake.",
     );
     scene.world.write("copilot/agents/broken.agent.md", "---\ndescription: Use when: [\n---\n");
-    std::os::unix::fs::symlink(scene.world.home().join("config.json"), scene.world.path("project/AGENTS.local.md"))
-        .unwrap();
+    crate::support::symlink(scene.world.home().join("config.json"), scene.world.path("project/AGENTS.local.md"));
     scene.start();
     scene.mention("Hello.");
     scene.await_post("a link that leads out");

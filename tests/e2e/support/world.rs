@@ -1,6 +1,7 @@
 //! One test's surroundings: a scratch home, a GitHub stand-in with one repository, and the daemon.
 
 use std::collections::BTreeMap;
+use std::env::consts::EXE_EXTENSION;
 use std::fs::{self, File};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
@@ -9,14 +10,15 @@ use std::sync::Arc;
 use std::{env, thread};
 
 use copilotd_testkit::github::{GitHub, NewIssue, NewPull, NewRepo, Permission};
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Output, Run, until};
+use super::system::{self, Signal};
+use super::{Output, Run, symlink, until};
 
 pub const REPO: &str = "acme/app";
 pub const BINARY: &str = env!("CARGO_BIN_EXE_copilotd");
+const WINDOWS_NEEDS: [&str; 4] = ["SystemRoot", "PATHEXT", "TEMP", "ComSpec"];
 
 pub struct World {
     pub forge: Arc<GitHub>,
@@ -53,14 +55,22 @@ impl World {
 
     fn on(forge: Arc<GitHub>, agents: TcpListener) -> World {
         let scratch = tempfile::tempdir().unwrap();
-        let root = scratch.path().canonicalize().unwrap();
+        let root = dunce::canonicalize(scratch.path()).unwrap();
         let mut variables: BTreeMap<_, _> = forge.gh_env("operator", root.join("gh")).into_iter().collect();
         // The daemon has to see to this itself.
         variables.remove("GIT_TERMINAL_PROMPT");
+        let mut path = vec![root.join("bin")];
+        if cfg!(windows) {
+            path.extend(env::split_paths(&env::var_os("PATH").unwrap()));
+            variables.extend(WINDOWS_NEEDS.map(|name| (name.into(), env::var(name).unwrap())));
+            variables.insert("USERPROFILE".into(), root.display().to_string());
+        } else {
+            path.extend(["/usr/bin", "/bin"].map(PathBuf::from));
+        }
         variables.extend(
             [
                 ("HOME", root.display().to_string()),
-                ("PATH", root.join("bin").display().to_string() + ":/usr/bin:/bin"),
+                ("PATH", env::join_paths(path).unwrap().into_string().unwrap()),
                 ("COPILOTD_CACHE", env!("CARGO_TARGET_TMPDIR").into()),
                 ("GIT_CONFIG_NOSYSTEM", "1".into()),
             ]
@@ -69,7 +79,7 @@ impl World {
         fs::write(root.join(".gitconfig"), "[user]\nname = operator\nemail = operator@example.com\n").unwrap();
 
         agents.set_nonblocking(true).unwrap();
-        let puppet = Path::new(BINARY).with_file_name("examples").join("puppet");
+        let puppet = Path::new(BINARY).with_file_name("examples").join("puppet").with_extension(EXE_EXTENSION);
         assert!(puppet.exists(), "the puppet agent is not built; run `cargo test --workspace`");
         let config = json!({
             "repoHome": "~/src",
@@ -81,7 +91,10 @@ impl World {
         });
         let cwd = root.clone();
         let mut world = World { forge, env: variables, cwd, config, daemon: None, agents, root, _scratch: scratch };
-        world.install("git", &which::which("git").unwrap());
+        // On Windows it finds its parts beside itself.
+        if cfg!(unix) {
+            world.install("git", &which::which("git").unwrap());
+        }
         world.configure(|_| {});
         world
     }
@@ -105,19 +118,19 @@ impl World {
     /// Puts a program on the PATH.
     pub fn install(&self, name: &str, program: &Path) {
         fs::create_dir_all(self.path("bin")).unwrap();
-        std::os::unix::fs::symlink(program, self.path("bin").join(name)).unwrap();
+        symlink(program, self.installed(name));
+    }
+
+    pub fn installed(&self, name: &str) -> PathBuf {
+        self.path("bin").join(name).with_extension(EXE_EXTENSION)
     }
 
     /// Has the puppet play the Copilot CLI of this version, for the default rule.
     pub fn fake_copilot(&mut self, version: &str) {
-        let [puppet, address] = [0, 1].map(|position| self.config["agents"]["puppet"]["command"][position].clone());
-        let script = format!(
-            "#!/bin/sh\ncase $1 in\n--version) echo 'GitHub Copilot CLI {version}.' ;;\n--server) ;;\n\
-             --connect=*) echo \"$1 in $PWD\"; exit 7 ;;\n*) exec {puppet} {address} \"$@\" ;;\nesac\n"
-        );
-        // By another process, since a file that this one has open for writing cannot be run.
-        self.write("copilot.sh", &script);
-        Output::of(self.command("install").args(["copilot.sh", "bin/copilot"]).current_dir(&self.root)).ok();
+        let command = &self.config["agents"]["puppet"]["command"];
+        self.write("copilot-part.json", &json!({ "version": version, "address": command[1] }).to_string());
+        let _ = fs::remove_file(self.installed("copilot"));
+        self.install("copilot", command[0].as_str().unwrap().as_ref());
         self.configure(|config| config["rules"]["Default"]["agent"] = json!("copilot"));
     }
 
@@ -185,8 +198,12 @@ impl World {
     }
 
     pub fn start_with(&mut self, args: &[&str]) {
+        self.start_program(BINARY.as_ref(), args);
+    }
+
+    pub fn start_program(&mut self, program: &Path, args: &[&str]) {
         let log = File::options().create(true).append(true).open(self.path("daemon.log")).unwrap();
-        let mut command = self.command(BINARY);
+        let mut command = self.command(program);
         command.args(args).stdout(log.try_clone().unwrap()).stderr(log);
         let mut daemon = command.spawn().unwrap();
         until("the daemon to start", || {
@@ -203,7 +220,7 @@ impl World {
     }
 
     pub fn signal_daemon(&self, signal: Signal) {
-        kill_process(Pid::from_child(self.daemon.as_ref().unwrap()), signal).unwrap();
+        system::send(self.daemon.as_ref().unwrap().id(), signal);
     }
 
     pub fn stop(&mut self, flags: &[&str]) {
@@ -355,11 +372,6 @@ pub fn sql(database: &Path, statements: &'static str) -> Vec<String> {
 
 pub fn rogue(kind: &str) -> String {
     format!("{}/../tests/rogues/dist/{kind}.wasm", env!("CARGO_MANIFEST_DIR"))
-}
-
-/// `pid` comes from `session info`, so it is a process that this test's daemon started.
-pub fn kill(pid: &Value) {
-    kill_process(Pid::from_raw(pid.as_i64().unwrap().try_into().unwrap()).unwrap(), Signal::KILL).unwrap();
 }
 
 impl Drop for World {

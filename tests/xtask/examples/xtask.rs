@@ -1,14 +1,17 @@
 use anyhow::bail;
 
 const USAGE: &str = "usage: cargo xtask <task>
-    bench-fleet      measure four daemons against one, on a real PostgreSQL
-bench [NAME...]  measure the release binary against the GitHub stand-in, beside the real gh
-  plugins          rebuild the components in plugins/dist
-  plugins --check  rebuild them and compare the bytes, changing nothing
-  clippy-plugins   lint the plugins and the SDK for WebAssembly
-  lint-scripts     run shellcheck, actionlint, ruff and mypy
-  test-real [NAME] run the tests that need real programs, installing those first
-  tools            only install them, and print the variables that the tests find them by";
+  bench [NAME...]   measure the release binary against the GitHub stand-in, beside the real gh
+  bench-fleet       measure four daemons against one, on a real PostgreSQL
+  clippy-cross      lint for Windows and macOS
+  clippy-plugins    lint the plugins and the SDK for WebAssembly
+  dist --key FILE   build and sign a release for this system; also takes --binary FILE and --out FOLDER
+  lint-scripts      run shellcheck, actionlint, ruff and mypy
+  package [FLAG...] pack the crates for a registry, with flags for `cargo package`
+  plugins           rebuild the components in plugins/dist
+  plugins --check   rebuild them and compare the bytes, changing nothing
+  test-real [NAME]  run the tests that need real programs, installing those first
+  tools             only install them, and print the variables that the tests find them by";
 
 fn main() -> anyhow::Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -18,6 +21,9 @@ fn main() -> anyhow::Result<()> {
         ["plugins"] => xtask::components::rebuild(),
         ["plugins", "--check"] => xtask::components::compare(),
         ["clippy-plugins"] => xtask::components::lint(),
+        ["clippy-cross"] => xtask::cross::lint(),
+        ["dist", ref options @ ..] => xtask::dist::run(options),
+        ["package", ref options @ ..] => xtask::package::run(options),
         ["lint-scripts"] => xtask::scripts::lint(),
         ["test-real", ref filters @ ..] => xtask::real::test(filters),
         ["tools"] => {

@@ -9,6 +9,7 @@ use crate::tools;
 
 pub(crate) const GH: [&str; 1] = ["gh=2.102.0"];
 const JQ: [&str; 1] = ["jq=1.8.1"];
+const STRACE: [&str; 1] = ["strace=7.2"];
 const GITEA: [&str; 1] = ["gitea=1.25.5"];
 const POSTGRES: [&str; 1] = ["postgresql=18.6"];
 pub(crate) const PYTHON_TOOLS: [&str; 3] = ["componentize-py==0.25.1", "mypy==2.5.0", "ruff==0.17.8"];
@@ -35,6 +36,7 @@ pub fn install() -> Result<Vec<(&'static str, PathBuf)>> {
         ("COPILOTD_TEST_GITEA", tools::conda(&GITEA)?.join("bin/gitea")),
         ("COPILOTD_TEST_POSTGRES_BIN", tools::conda_for_anyone(&POSTGRES)?.join("bin")),
         ("COPILOTD_TEST_JQ", tools::conda(&JQ)?.join("bin/jq")),
+        ("COPILOTD_TEST_STRACE", tools::conda(&STRACE)?.join("bin/strace")),
         ("COPILOTD_TEST_RUST_BIN", tools::conda(&TOOLCHAIN)?.join("bin")),
         ("COPILOTD_TEST_PYTHON_BIN", tools::pip(&PYTHON_TOOLS)?),
         ("COPILOTD_TEST_COPILOT", node_modules.join(".bin/copilot")),

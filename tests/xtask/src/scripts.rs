@@ -8,10 +8,11 @@ use crate::real::PYTHON_TOOLS;
 use crate::{tools, workspace_root};
 
 const LINTERS: [&str; 2] = ["shellcheck=0.11.0", "actionlint=1.7.12"];
+const SCRIPTS: [&str; 4] = [".ci/run", "copilotd.sh", "install/install.sh", "tests/xtask/no-compiler.sh"];
 
 pub fn lint() -> Result<()> {
     let bin = tools::conda(&LINTERS)?.join("bin");
-    tools::run(Command::new(bin.join("shellcheck")).args([".ci/run", "copilotd.sh"]).current_dir(workspace_root()))?;
+    tools::run(Command::new(bin.join("shellcheck")).args(SCRIPTS).current_dir(workspace_root()))?;
     tools::run(Command::new(bin.join("actionlint")).current_dir(workspace_root()))?;
     ["trust", "branch", "source", "chat"].into_iter().try_for_each(lint_python_example)
 }

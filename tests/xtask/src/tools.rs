@@ -1,7 +1,7 @@
 //! Installs pinned programs outside the source tree.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
@@ -15,14 +15,29 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
+/// Returns what it printed.
+pub fn output(command: &mut Command) -> Result<String> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let output = command.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("could not run `{program}`; install it and try again"))?;
+    ensure!(output.status.success(), "`{program}` failed with {}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
+}
+
 /// Returns the prefix that holds the packages, each written as `name=version`.
 pub fn conda(packages: &[&str]) -> Result<PathBuf> {
     install(packages, |prefix| create_environment(prefix, packages))
 }
 
+/// Without what it depends on.
+pub fn conda_alone(package: &str) -> Result<PathBuf> {
+    install(&[package], |prefix| create_environment(prefix, &["--no-deps", package]))
+}
+
 /// For a program that refuses to run as root, and so must be where another account can read it.
 pub fn conda_for_anyone(packages: &[&str]) -> Result<PathBuf> {
-    let root = if rustix::process::geteuid().is_root() { "/opt/copilotd-dev".into() } else { usual_root()? };
+    let is_root = output(Command::new("id").arg("-u"))?.trim() == "0";
+    let root = if is_root { "/opt/copilotd-dev".into() } else { usual_root()? };
     install_in(&root, packages, |prefix| create_environment(prefix, packages))
 }
 

@@ -81,7 +81,7 @@ pub fn plugin_folders() -> Vec<PathBuf> {
 
 /// For a file that a repository brings with it. A link could put anything on this machine into the prompt.
 pub fn check_stays_within(folder: &Path, file: &Path) -> Result<(), String> {
-    match file.canonicalize().ok().zip(folder.canonicalize().ok()) {
+    match dunce::canonicalize(file).ok().zip(dunce::canonicalize(folder).ok()) {
         Some((real, root)) if !real.starts_with(&root) => {
             Err(format!("{} is a link that leads out of its working directory; replace it with a copy", file.display()))
         }

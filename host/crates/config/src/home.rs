@@ -164,6 +164,10 @@ impl Home {
         self.folder.join("daemon.json")
     }
 
+    pub fn last_update_check(&self) -> PathBuf {
+        self.folder.join("update-check.json")
+    }
+
     pub(crate) fn config_lock(&self) -> PathBuf {
         self.folder.join(".config-lock")
     }

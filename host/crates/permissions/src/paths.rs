@@ -106,6 +106,9 @@ pub(crate) fn resolve(path: &Path) -> Option<PathBuf> {
                 }
                 real.pop();
                 ahead.extend(target.iter().rev().map(Into::into));
+            } else if cfg!(not(target_os = "linux")) && real.has_root() {
+                // These disks take a name in any case, and Windows also in a short form.
+                real = dunce::canonicalize(&real).unwrap_or(real);
             }
         }
     }

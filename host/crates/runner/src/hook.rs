@@ -6,13 +6,13 @@ use std::process::Stdio;
 use copilotd_config::Home;
 use copilotd_core::HookCall;
 use copilotd_core::text::{one_line, redacted};
-use process_wrap::tokio::ChildWrapper;
+use copilotd_system::{Group, shell, spawn_group};
 
 use crate::spec::UNATTENDED;
-use crate::{RUN_VARIABLE, SESSION_VARIABLE, log, os, processes};
+use crate::{RUN_VARIABLE, SESSION_VARIABLE, log, processes};
 
 /// Ends the hook and its children if the daemon stops meanwhile. What a finished one has left running stays.
-struct Unfinished(Option<Box<dyn ChildWrapper>>);
+struct Unfinished(Option<Group>);
 
 pub async fn run(call: HookCall, home: &Home, secrets: &[String]) -> Result<(), String> {
     if !call.folder.is_dir() {
@@ -25,7 +25,7 @@ async fn attempt(call: &HookCall, home: &Home, secrets: &[String]) -> io::Result
     sweep(&call.id).await;
     // A pipe would be held open by a service that it starts.
     let output = tempfile::NamedTempFile::new()?;
-    let mut command = os::shell(&call.command);
+    let mut command = tokio::process::Command::from(shell(&call.command));
     for name in call.hidden_variables.iter().map(String::as_str).chain([SESSION_VARIABLE]) {
         command.env_remove(name);
     }
@@ -33,7 +33,7 @@ async fn attempt(call: &HookCall, home: &Home, secrets: &[String]) -> io::Result
     command.env("PWD", &call.folder).env(Home::VARIABLE, home.path()).env(RUN_VARIABLE, &call.id);
     command.stdin(Stdio::null()).stdout(output.as_file().try_clone()?).stderr(output.as_file().try_clone()?);
     let mut unfinished = Unfinished(None);
-    let child = unfinished.0.insert(os::spawn_group(command)?);
+    let child = unfinished.0.insert(spawn_group(command)?);
     let ending = match tokio::time::timeout(call.timeout, child.inner_mut().wait()).await {
         Ok(Ok(status)) if status.success() => {
             unfinished.0 = None;

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use std::{env, io};
 
 use copilotd_core::RunId;
+use copilotd_system::Socket;
 use serde_json::Value;
 
 use crate::copilot::{RemoteTask, reminder};
 use crate::events::Summary;
 use crate::folder::{Exit, Mark};
 use crate::tail::Tail;
-use crate::{ShimRunner, Socket, Transcript, terminal, usage};
+use crate::{ShimRunner, Transcript, terminal, usage};
 
 #[derive(serde::Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -3,9 +3,6 @@
 //! Each run has a folder and a shim: this same binary, detached, which holds the agent's pipes or terminal. The daemon only ever
 //! talks to a run through that folder, so it can die or be replaced, and adopt every run again.
 
-#[cfg(not(unix))]
-compile_error!("the runner supports only Unix systems");
-
 mod claude;
 mod codex;
 pub mod copilot;
@@ -15,7 +12,6 @@ mod hook;
 mod inspect;
 mod lease;
 mod log;
-mod os;
 mod processes;
 mod runner;
 pub mod shim;
@@ -27,7 +23,6 @@ mod usage;
 mod watchdog;
 
 pub use inspect::RunReport;
-pub use os::{Socket, spawn_detached, spawn_group};
 pub use processes::is_alive;
 pub use runner::ShimRunner;
 pub use terminal::Input;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use copilotd_core::Timestamp;
 use serde::{Deserialize, Serialize};
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, Signal, System, UpdateKind};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 use crate::RUN_VARIABLE;
 
@@ -41,23 +41,28 @@ pub fn is_alive(pid: u32, started_at: Timestamp) -> bool {
     now.started_at > 0 && now.started_at.abs_diff(started_at.0.unsigned_abs() / 1000) <= 5
 }
 
-/// Ends the run's processes, and `root` with its descendants, but never the caller. Returns whether all are gone.
-pub fn end_all(run: &str, root: Option<Identity>) -> bool {
+/// Ends the run's processes, and `roots` with their descendants, but never the caller. Returns whether all are gone.
+pub fn end_all(run: &str, roots: impl IntoIterator<Item = Identity>) -> bool {
     let mark = OsString::from(format!("{RUN_VARIABLE}={run}"));
     let began = Instant::now();
     // Remembered, since a child is no longer a descendant once its parent has gone.
-    let mut known: Vec<Identity> = root.into_iter().collect();
+    let mut known: Vec<Identity> = roots.into_iter().collect();
     let mut asked = HashSet::new();
     while began.elapsed() < 2 * GRACE {
         let system = snapshot(ProcessesToUpdate::All);
         let is_anchor =
             |process: &Process| process.environ().contains(&mark) || known.iter().any(|one| one.is(process));
-        let line = |process| {
-            std::iter::successors(Some(process), |child: &&Process| system.process(child.parent()?)).take(1000)
+        // Windows goes on naming a parent that has exited, whose id a younger process may have by now.
+        let parent = |child: &&Process| {
+            system.process(child.parent()?).filter(|parent| parent.start_time() <= child.start_time())
         };
+        let line = |process| std::iter::successors(Some(process), parent).take(1000);
         let belongs = |process: &&Process| {
             let is_alive = !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead);
+            // On Windows it serves a console, perhaps the caller's, and ends with that.
+            let is_console_host = cfg!(windows) && process.name().eq_ignore_ascii_case("conhost.exe");
             is_alive
+                && !is_console_host
                 && process.pid().as_u32() != std::process::id()
                 && line(&system.processes()[&process.pid()]).any(is_anchor)
         };
@@ -70,7 +75,7 @@ pub fn end_all(run: &str, root: Option<Identity>) -> bool {
         for process in members {
             if asked.insert(process.pid()) {
                 known.push(Identity { pid: process.pid().as_u32(), started_at: process.start_time() });
-                process.kill_with(Signal::Term);
+                let _ = copilotd_system::ask_to_end(process.pid().as_u32());
             }
             if began.elapsed() >= GRACE {
                 process.kill();
@@ -90,7 +95,6 @@ fn snapshot(which: ProcessesToUpdate) -> System {
 
 #[cfg(test)]
 mod tests {
-    use std::io::{BufRead, BufReader};
     use std::process::{Command, Stdio};
 
     use super::*;
@@ -109,7 +113,10 @@ mod tests {
     }
 
     #[test]
+    #[cfg(unix)]
     fn a_shell_does_not_get_to_its_next_line() {
+        use std::io::{BufRead, BufReader};
+
         for _ in 0..10 {
             let mut shell = Command::new("sh");
             shell.args(["-c", "sh -c 'echo begun; exec cat'; echo next"]).stdin(Stdio::piped()).stdout(Stdio::piped());

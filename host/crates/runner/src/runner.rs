@@ -9,12 +9,13 @@ use async_trait::async_trait;
 use copilotd_config::Home;
 use copilotd_core::ports::{RunState, Runner};
 use copilotd_core::{Agent, HookCall, Launch, RunEnd, RunId, Timestamp};
+use copilotd_system::{create_private_folder, link_program, spawn_detached};
 use semver::Version;
 
 use crate::folder::{Exit, Mark, RunFolder};
 use crate::spec::Spec;
 use crate::usage::Past;
-use crate::{RUN_VARIABLE, copilot, hook, lease, os, processes, shim, usage};
+use crate::{RUN_VARIABLE, copilot, hook, lease, processes, shim, usage};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const START_CHECK: Duration = Duration::from_millis(10);
@@ -60,8 +61,8 @@ impl ShimRunner {
         version: Option<Version>,
         secrets: &[String],
     ) -> io::Result<Result<(), String>> {
-        os::create_private_folder(&folder.bin())?;
-        os::link_program(&self.program, &folder.bin().join("copilotd"))?;
+        create_private_folder(&folder.bin())?;
+        link_program(&self.program, &folder.bin().join("copilotd"))?;
         fs::write(folder.prompt(), &launch.prompt)?;
         let spec = Spec::new(launch, &self.home, folder, version, self.past_of(launch))?;
         if let Some((key, note)) = spec.session_key.as_ref().zip(spec.note.as_ref()) {
@@ -77,7 +78,7 @@ impl ShimRunner {
             command.env_remove(name);
         }
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(fs::File::create(folder.0.join("shim.log"))?);
-        let mut shim = os::spawn_detached(command)?;
+        let mut shim = spawn_detached(command)?;
         if let Some(input) = shim.stdin().take() {
             let _ = serde_json::to_writer(input, secrets);
         }

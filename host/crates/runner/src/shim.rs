@@ -7,17 +7,18 @@ use std::{fs, io, process, thread};
 
 use copilotd_config::Home;
 use copilotd_core::text::{one_line, redacted};
+use copilotd_system::{Family, spawn_detached};
 
 use crate::copilot::reminder::{MOST_REMINDERS, has_given_up};
 use crate::events::Summary;
 use crate::folder::{Exit, Mark, RunFolder, Started};
 use crate::lease::Holder;
+use crate::log;
 use crate::processes::{self, Identity};
 use crate::spec::Spec;
 use crate::terminal::Terminal;
 use crate::usage::Account;
 use crate::watchdog::Watchdog;
-use crate::{log, os};
 
 /// The hidden subcommand that calls [`run`] with the run's folder.
 pub const SUBCOMMAND: &str = "shim";
@@ -37,11 +38,12 @@ pub fn run(folder: PathBuf) -> io::Result<()> {
     let spec = folder.spec().ok_or_else(|| io::Error::other("the run folder has no readable spec.json"))?;
     let mut lease = spec.limits.lease_term.map(|term| Holder::new(Home::at(spec.home.clone()).lease(), term));
     let may_start = !lease.as_mut().is_some_and(Holder::has_lapsed);
+    let family = Family::found()?;
     let exit = match may_start.then(|| start(&folder, &spec, secrets.clone())) {
         None => Exit::Stopped,
-        Some(Ok(agent)) => supervise(&folder, &spec, agent, lease, &secrets),
+        Some(Ok(agent)) => supervise(&folder, &spec, &family, agent, lease, &secrets),
         Some(Err(error)) => {
-            sweep(&spec);
+            sweep(&spec, &family);
             Exit::CouldNotStart(format!("`{}` could not be run: {error}", spec.program))
         }
     };
@@ -57,38 +59,34 @@ struct RunningAgent {
 }
 
 fn start(folder: &RunFolder, spec: &Spec, secrets: Vec<String>) -> io::Result<RunningAgent> {
-    os::adopt_orphans()?;
     let (on_drained, drained) = mpsc::channel();
-    let (terminal, agent) = if spec.needs_terminal {
-        let (terminal, agent) = Terminal::start(spec.terminal_command(folder)?, on_drained)?;
-        (Some(terminal), agent)
+    let (terminal, agent, wait): (_, _, Box<dyn FnOnce() -> Option<u32> + Send>) = if spec.needs_terminal {
+        let (terminal, mut agent) = Terminal::start(spec.terminal_command(folder)?, on_drained)?;
+        let pid = agent.process_id().ok_or_else(|| io::Error::other("it has no process id"))?;
+        (Some(terminal), pid, Box::new(move || Some(agent.wait().ok()?.exit_code())))
     } else {
         let (output, pipe) = io::pipe()?;
         let mut command = spec.command(folder)?;
         command.stdout(pipe.try_clone()?).stderr(pipe);
-        // Its own session, so that an agent which signals its process group does not hit the shim.
-        let agent = os::spawn_detached(command)?.id();
+        let mut agent = spawn_detached(command)?;
         let log = folder.log();
         thread::spawn(move || {
             log::record(output, &log, &secrets);
             on_drained.send(())
         });
-        (None, agent)
+        (None, agent.id(), Box::new(move || agent.wait().ok()?.code().map(i32::cast_unsigned)))
     };
     folder.write_started(&Started { shim_pid: process::id(), agent: Identity::of(agent) })?;
 
     let (on_end, ended) = mpsc::channel();
-    thread::spawn(move || {
-        for (_, ending) in std::iter::from_fn(os::reap_child).filter(|(pid, _)| *pid == agent) {
-            let _ = on_end.send(ending);
-        }
-    });
+    thread::spawn(move || Family::await_exit(agent, wait, |ending| drop(on_end.send(ending))));
     Ok(RunningAgent { ended, drained, terminal })
 }
 
 fn supervise(
     folder: &RunFolder,
     spec: &Spec,
+    family: &Family,
     agent: RunningAgent,
     mut lease: Option<Holder>,
     secrets: &[String],
@@ -133,7 +131,7 @@ fn supervise(
     };
     // Before the sweep, since Copilot clears its screen when it is told to end.
     let last_screen = agent.terminal.as_ref().map(Terminal::screen_text).filter(|screen| !screen.trim().is_empty());
-    sweep(spec);
+    sweep(spec, family);
     let _ = agent.drained.recv_timeout(DRAIN_TIMEOUT);
     if let Some(terminal) = &agent.terminal {
         let _ = fs::write(folder.log(), redacted(&last_screen.unwrap_or_else(|| terminal.screen_text()), secrets));
@@ -150,6 +148,6 @@ fn supervise(
 }
 
 /// The run keeps its slot for as long as this takes.
-fn sweep(spec: &Spec) {
-    while !processes::end_all(&spec.run, Some(Identity::of(process::id()))) {}
+fn sweep(spec: &Spec, family: &Family) {
+    while !processes::end_all(&spec.run, family.roots().into_iter().map(Identity::of)) {}
 }

@@ -91,7 +91,7 @@ impl Spec {
     }
 
     pub fn command(&self, folder: &RunFolder) -> io::Result<Command> {
-        let mut command = Command::new(&self.program);
+        let mut command = copilotd_system::command(&self.program);
         command.args(&self.args).current_dir(&self.worktree).envs(self.variables(folder)?);
         command.stdin(File::open(folder.prompt())?);
         Ok(command)
@@ -100,7 +100,14 @@ impl Spec {
     pub fn terminal_command(&self, folder: &RunFolder) -> io::Result<CommandBuilder> {
         // The library would start it in the user's home folder instead.
         self.worktree.read_dir()?;
-        let mut command = CommandBuilder::new(&self.program);
+        let found = copilotd_system::command(&self.program);
+        if copilotd_system::is_batch_file(found.get_program().as_ref()) {
+            return Err(io::Error::other(
+                "on a terminal, a batch file would read a title as commands; install it with npm",
+            ));
+        }
+        let mut command = CommandBuilder::new(found.get_program());
+        command.args(found.get_args());
         command.args(&self.args);
         command.cwd(&self.worktree);
         command.env("TERM", "xterm-256color");

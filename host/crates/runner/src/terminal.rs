@@ -8,14 +8,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use portable_pty::{CommandBuilder, MasterPty, PtySize, native_pty_system};
+use copilotd_system::{Listener, Socket};
+use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 use serde::{Deserialize, Serialize};
-
-use crate::os::{Listener, Socket};
 
 /// In the run's folder. Both ends reach it from there, since a socket's whole path may have only about 100 bytes.
 pub const SOCKET: &str = "terminal.sock";
 const SIZE: (u16, u16) = (40, 120);
+/// ConPTY asks where the cursor is, and starts nothing until it is told.
+const CURSOR_AT_TOP: &[u8] = b"\x1b[1;1R";
 /// A viewer that stops reading must not hold up the agent.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -43,16 +44,22 @@ struct Display {
 }
 
 impl Terminal {
-    /// Returns the agent's process id. `on_closed` is told once all its output has been read.
-    pub fn start(command: CommandBuilder, on_closed: Sender<()>) -> io::Result<(Terminal, u32)> {
+    /// Returns the agent too. `on_closed` is told once all its output has been read.
+    pub fn start(
+        command: CommandBuilder,
+        on_closed: Sender<()>,
+    ) -> io::Result<(Terminal, Box<dyn Child + Send + Sync>)> {
         let listener = Listener::bind(SOCKET)?;
         let pair = native_pty_system().openpty(size(SIZE.0, SIZE.1)).map_err(io::Error::other)?;
         let mut output = pair.master.try_clone_reader().map_err(io::Error::other)?;
-        let keyboard = Arc::new(Mutex::new(pair.master.take_writer().map_err(io::Error::other)?));
+        let mut keyboard = pair.master.take_writer().map_err(io::Error::other)?;
+        if cfg!(windows) {
+            keyboard.write_all(CURSOR_AT_TOP)?;
+        }
         let agent = pair.slave.spawn_command(command).map_err(io::Error::other)?;
         let display =
             Display { master: pair.master, screen: vt100::Parser::new(SIZE.0, SIZE.1, 0), viewers: Vec::new() };
-        let terminal = Terminal { display: Arc::new(Mutex::new(display)), keyboard };
+        let terminal = Terminal { display: Arc::new(Mutex::new(display)), keyboard: Arc::new(Mutex::new(keyboard)) };
 
         let showing = terminal.clone();
         thread::spawn(move || {
@@ -74,7 +81,7 @@ impl Terminal {
                 });
             }
         });
-        Ok((terminal, agent.process_id().ok_or_else(|| io::Error::other("it has no process id"))?))
+        Ok((terminal, agent))
     }
 
     pub fn is_attached(&self) -> bool {

@@ -126,7 +126,7 @@ fn is_clone(folder: &Path) -> bool {
 }
 
 fn real_path(path: &Path) -> Result<PathBuf> {
-    fs::canonicalize(path).map_err(|error| format!("{}: {error}", path.display()))
+    dunce::canonicalize(path).map_err(|error| format!("{}: {error}", path.display()))
 }
 
 fn two_levels_of(home: &Path) -> Vec<PathBuf> {

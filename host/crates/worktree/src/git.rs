@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use copilotd_core::ports::Setback;
 use copilotd_core::text::one_line;
-use process_wrap::tokio::{ChildWrapper, CommandWrap};
+use copilotd_system::{Group, end_group, spawn_group};
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
@@ -90,11 +90,7 @@ impl Git {
     }
 
     async fn output(self) -> Result<Output> {
-        let mut command = CommandWrap::from(self.command);
-        // With no controlling terminal, ssh cannot ask for a passphrase.
-        #[cfg(unix)]
-        command.wrap(process_wrap::tokio::ProcessSession);
-        let child = command.spawn().map_err(|error| format!("git could not be run: {error}; install it"))?;
+        let child = spawn_group(self.command).map_err(|error| format!("git could not be run: {error}; install it"))?;
         let mut running = Running(Some(child));
         match tokio::time::timeout(self.timeout, running.finish()).await {
             Ok(output) => output.map_err(|error| format!("`git {}` failed: {error}", self.subcommand)),
@@ -103,8 +99,8 @@ impl Git {
     }
 }
 
-/// Stops git and its helpers if dropped early. They get the chance to remove their lock files.
-struct Running(Option<Box<dyn ChildWrapper>>);
+/// Stops git and its helpers if dropped early. Except on Windows, they get the chance to remove their lock files.
+struct Running(Option<Group>);
 
 impl Running {
     async fn finish(&mut self) -> std::io::Result<Output> {
@@ -121,12 +117,7 @@ impl Running {
 
 impl Drop for Running {
     fn drop(&mut self) {
-        if let Some(child) = &mut self.0 {
-            #[cfg(unix)]
-            let _ = child.signal(15);
-            #[cfg(not(unix))]
-            let _ = child.start_kill();
-        }
+        let _ = self.0.as_mut().map(end_group);
     }
 }
 

@@ -51,7 +51,7 @@ impl GitWorktrees {
         let found = clones::search(&self.repo_home, self.preferred.as_deref(), repo, None).await;
         found.ok().flatten().unwrap_or_else(|| {
             let nested = self.repo_home.join(repo);
-            let real = |known: &Path| Some(known.canonicalize().ok()?.join(nested.strip_prefix(known).ok()?));
+            let real = |known: &Path| Some(dunce::canonicalize(known).ok()?.join(nested.strip_prefix(known).ok()?));
             nested.ancestors().find_map(real).map_or(nested.clone(), |path| path.components().collect())
         })
     }

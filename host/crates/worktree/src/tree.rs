@@ -74,8 +74,9 @@ pub async fn disarm(path: &Path) -> Result<()> {
 /// The worktree's own folder in the clone's `.git`, with its HEAD, its index and its submodules' commits.
 async fn record_of(workspace: &Workspace) -> Result<Option<PathBuf>> {
     let records = fs::read_dir(path_of(&workspace.clone, "--git-common-dir").await?.join("worktrees"));
-    let real =
-        |path: &Path| Some(fs::canonicalize(path.parent()?).unwrap_or(path.parent()?.into()).join(path.file_name()?));
+    let real = |path: &Path| {
+        Some(dunce::canonicalize(path.parent()?).unwrap_or(path.parent()?.into()).join(path.file_name()?))
+    };
     let is_its = |record: &PathBuf| {
         let link = fs::read_to_string(record.join("gitdir")).unwrap_or_default();
         record.join(link.trim_end()).parent().and_then(real) == real(&workspace.path)

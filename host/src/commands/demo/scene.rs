@@ -64,7 +64,7 @@ impl Scene {
         let log = File::create(&self.log).context(self.log.display())?;
         let cache = std::env::var_os(CACHE_VARIABLE).unwrap_or_else(|| self.home.path().join("cache").into());
         let mut command = tokio::process::Command::new(this_program()?);
-        command.args(["run", "--interval", "0.2"]).envs(PLAIN_GIT);
+        command.args(["run", "--interval", "0.2", "--disable-self-updates"]).envs(PLAIN_GIT);
         command.env(Home::VARIABLE, self.home.path()).env(CACHE_VARIABLE, cache);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
         command.spawn().context("the daemon could not be started")

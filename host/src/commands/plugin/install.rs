@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use copilotd_config::{Capability, Config, Home, Installed, PluginKind, check_plugin_name, replace_plugin};
-use copilotd_plugins::{Plugin, built_in_names, download, sha256};
+use copilotd_plugins::{LARGEST_COMPONENT, Plugin, built_in_names, download, sha256};
 use serde_json::{Map, Value};
 
 use super::show::{describe, users};
@@ -111,7 +111,7 @@ async fn obtain(args: &Args) -> Result<(Vec<u8>, String)> {
         "{scheme}://{}",
         place.split_once('@').filter(|(login, _)| !login.contains('/')).map_or(place, |(_, rest)| rest)
     );
-    Ok((download(typed).await.context(format!("{from} cannot be downloaded"))?, from))
+    Ok((download(typed, LARGEST_COMPONENT, |_, _| {}).await.context(format!("{from} cannot be downloaded"))?, from))
 }
 
 /// A setting is kept from a plugin only while that plugin calls it a credential.

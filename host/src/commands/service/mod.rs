@@ -1,6 +1,7 @@
 //! Starting the daemon at login.
 
 mod launchd;
+mod logon;
 mod systemd;
 
 use std::path::PathBuf;
@@ -18,13 +19,17 @@ use crate::daemon::instance::{DaemonInfo, is_running};
 use crate::daemon::wiring::{CACHE_VARIABLE, this_program};
 use crate::failure::{Context, Failure, Result};
 use crate::output::{self, say, warn};
+use crate::update::SOURCE_VARIABLE;
+use crate::update::background::DISABLE_VARIABLE;
 
 /// A service manager stops it with a signal, which must not end the runs.
 const ARGUMENTS: [&str; 2] = ["run", "--keep-runs"];
-/// What decides which programs and logins it finds. None is a secret.
-const KEPT_VARIABLES: [&str; 12] = [
+/// What decides which programs, logins and updates it finds. None is a secret.
+const KEPT_VARIABLES: [&str; 14] = [
     "PATH",
     CACHE_VARIABLE,
+    DISABLE_VARIABLE,
+    SOURCE_VARIABLE,
     "COPILOT_HOME",
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
@@ -93,6 +98,10 @@ fn service_of(home: &Home) -> Result<Box<dyn Service>> {
         "macos" => {
             let folder = folders.home_dir().join("Library/LaunchAgents");
             Ok(Box::new(launchd::Agent { name, folder, log: home.logs().join("service.log") }))
+        }
+        "windows" => {
+            let folder = folders.config_dir().join(r"Microsoft\Windows\Start Menu\Programs\Startup");
+            Ok(Box::new(logon::Script { name, folder, home: home.clone() }))
         }
         other => Err(Failure::new(format!("there is no service for {other}"))
             .hint("have your system run `copilotd run --keep-runs`")),

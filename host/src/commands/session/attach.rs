@@ -4,9 +4,9 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::thread;
 
 use copilotd_config::Home;
-use copilotd_runner::{Input, Socket};
+use copilotd_runner::Input;
+use copilotd_system::{Console, Interrupts, Socket};
 use crossterm::terminal;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc::{self, UnboundedSender};
 
 use super::connect::run_on_terminal;
@@ -47,7 +47,7 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
 }
 
 async fn relay(socket: Socket) -> io::Result<Event> {
-    let (mut resized, mut terminated) = (signal(SignalKind::window_change())?, signal(SignalKind::terminate())?);
+    let (mut console, mut interrupts) = (Console::borrow()?, Interrupts::listen()?);
     let (events, mut received) = mpsc::unbounded_channel();
     let (output, on_close) = (socket.try_clone()?, events.clone());
     show(OWN_SCREEN.as_bytes())?;
@@ -56,18 +56,21 @@ async fn relay(socket: Socket) -> io::Result<Event> {
         let _ = chunks(output).try_for_each(|chunk| show(&chunk));
         on_close.send(Event::Closed)
     });
-    let size = || terminal::size().map(|(columns, rows)| Input::Size { rows, columns });
-    let mut input = size()?;
+    let send = |input| (&socket).write_all(&serde_json::to_vec::<Input>(&input)?);
+    let mut size = None;
     loop {
-        (&socket).write_all(&serde_json::to_vec(&input)?)?;
-        input = tokio::select! {
-            _ = resized.recv() => size()?,
-            _ = terminated.recv() => return Ok(Event::Detached),
+        let (columns, rows) = terminal::size()?;
+        if size.replace((columns, rows)) != Some((columns, rows)) {
+            send(Input::Size { rows, columns })?;
+        }
+        tokio::select! {
+            () = console.may_have_resized() => {}
+            () = interrupts.next() => return Ok(Event::Detached),
             Some(event) = received.recv() => match event {
-                Event::Typed(keys) => Input::Keys(keys),
+                Event::Typed(keys) => send(Input::Keys(keys))?,
                 last => return socket.shutdown(std::net::Shutdown::Both).map(|()| last),
             },
-        };
+        }
     }
 }
 

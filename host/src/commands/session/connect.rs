@@ -24,7 +24,7 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
     }
     // Ctrl+C reaches both programs, and is meant for Copilot.
     tokio::spawn(tokio::signal::ctrl_c());
-    let mut command = tokio::process::Command::new(copilot::PROGRAM);
+    let mut command = tokio::process::Command::from(copilotd_system::command(copilot::PROGRAM));
     command.arg(format!("--connect={}", task.id));
     if let Some(workspace) = session.checkout.on_disk() {
         command.current_dir(&workspace.path);

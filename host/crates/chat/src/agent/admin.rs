@@ -102,7 +102,7 @@ fn bot_named(seat: &Seat, name: &str) -> Result<Arc<Bot>, String> {
 
 /// A folder that holds the daemon's own files or the user's whole home is never handed out.
 fn grantable(seat: &Seat, folder: &Path) -> Result<PathBuf, String> {
-    let real = |path: &Path| path.canonicalize().unwrap_or(path.into());
+    let real = |path: &Path| dunce::canonicalize(path).unwrap_or(path.into());
     let folder = resolve_path(&seat.folder, folder);
     if folder.components().any(|part| part == std::path::Component::ParentDir) {
         return Err("write the path without `..`".into());
@@ -120,7 +120,8 @@ fn grantable(seat: &Seat, folder: &Path) -> Result<PathBuf, String> {
 async fn change_access(seat: &Seat, access: PathAccess, is_granted: bool, request: &Request) -> Result<String, String> {
     let bot = bot_named(seat, &access.bot)?;
     let typed = resolve_path(&seat.folder, &access.path);
-    let folder = if is_granted { grantable(seat, &typed)? } else { typed.canonicalize().unwrap_or(typed.clone()) };
+    let folder =
+        if is_granted { grantable(seat, &typed)? } else { dunce::canonicalize(&typed).unwrap_or(typed.clone()) };
     seat.permit(request).await?;
     let change = |folders: &mut crate::records::Folders| {
         folders.granted.retain(|known| *known != folder && *known != typed);

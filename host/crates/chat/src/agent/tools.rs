@@ -75,7 +75,7 @@ pub(super) fn parse<T: DeserializeOwned>(arguments: &Value) -> Result<T, String>
 
 async fn send_file(seat: &Seat, SendFile { path }: SendFile) -> Result<String, String> {
     let unreadable = |error: std::io::Error| format!("{} cannot be read: {error}", path.display());
-    let file = seat.folder.join(&path).canonicalize().map_err(unreadable)?;
+    let file = dunce::canonicalize(seat.folder.join(&path)).map_err(unreadable)?;
     seat.permit(&Request::Read(file.clone())).await?;
     match file.metadata().map_err(unreadable)? {
         found if !found.is_file() => return Err(format!("{} is not a file", path.display())),

@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use copilotd_core::text::one_line;
-use copilotd_runner::spawn_group;
+use copilotd_system::spawn_group;
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
@@ -70,7 +70,7 @@ impl Hook {
         let mut command = Command::new(shell);
         hub.confine(&mut command);
         command.args([flag, line]).envs(&self.env).current_dir(self.file.with_file_name("").join(&self.cwd));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         let timeout =
             self.timeout_sec.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(USUAL_TIMEOUT);
         let printed = output_of(command, input.to_string(), timeout).await;

@@ -80,6 +80,9 @@ pub(crate) fn actions(line: &str, around: &Surroundings) -> Vec<Action> {
         passed_limit: None,
     };
     scan.script(line);
+    if cfg!(windows) {
+        scan.unclear("a PowerShell line");
+    }
     scan.finish(line);
     let needs_rule = |action: &Action| matches!(action, Action::Run(command) if command.needs_rule);
     if !scan.actions.iter().any(needs_rule) {

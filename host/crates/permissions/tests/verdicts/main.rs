@@ -1,5 +1,8 @@
 //! Every line here is only a string that is classified. Nothing is run.
 
+// On Windows every shell line is unclear.
+#![cfg(unix)]
+
 mod cases;
 mod delegation;
 mod files;

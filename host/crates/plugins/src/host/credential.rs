@@ -119,7 +119,8 @@ async fn read(place: &Secret) -> Option<String> {
         Secret::File(path) => tokio::fs::read_to_string(path).await.ok(),
         Secret::Command(argv) => {
             let (program, args) = argv.split_first()?;
-            let running = Command::new(program).args(args).stdin(Stdio::null()).kill_on_drop(true).output();
+            let mut command = Command::from(copilotd_system::command(program));
+            let running = command.args(args).stdin(Stdio::null()).kill_on_drop(true).output();
             let output = tokio::time::timeout(COMMAND_TIMEOUT, running).await.ok()?.ok()?;
             String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
         }

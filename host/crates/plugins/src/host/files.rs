@@ -77,7 +77,10 @@ mod tests {
         std::fs::create_dir(&granted).unwrap();
         std::fs::write(granted.join("inside"), "in").unwrap();
         std::fs::write(&outside, "out").unwrap();
+        #[cfg(unix)]
         std::os::unix::fs::symlink(&outside, granted.join("link")).unwrap();
+        #[cfg(windows)]
+        std::os::windows::fs::symlink_file(&outside, granted.join("link")).unwrap();
         let dir = Dir::open_ambient_dir(&granted, ambient_authority()).unwrap();
 
         assert_eq!(read(&dir, "inside").unwrap(), b"in");

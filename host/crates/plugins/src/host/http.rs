@@ -201,7 +201,7 @@ impl Http {
         let headers = shown.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into()))).collect();
         let status = incoming.status().as_u16();
         let body = match extent {
-            Extent::Whole => read_body(incoming, LARGEST_BODY).await?,
+            Extent::Whole => read_body(incoming, LARGEST_BODY, |_| {}).await?,
             Extent::End(bytes) => Some(read_end(incoming, LARGEST_END.min(bytes as usize)).await?),
         };
         Ok(body.map(|body| Response { status, headers, body }))
@@ -209,13 +209,18 @@ impl Http {
 }
 
 /// `None` if it is larger.
-pub async fn read_body(mut incoming: reqwest::Response, largest: usize) -> Result<Option<Vec<u8>>, String> {
+pub async fn read_body(
+    mut incoming: reqwest::Response,
+    largest: usize,
+    progress: impl Fn(u64),
+) -> Result<Option<Vec<u8>>, String> {
     let mut body = Vec::new();
     while let Some(chunk) = incoming.chunk().await.map_err(root_cause)? {
         if body.len() + chunk.len() > largest {
             return Ok(None);
         }
         body.extend_from_slice(&chunk);
+        progress(body.len() as u64);
     }
     Ok(Some(body))
 }

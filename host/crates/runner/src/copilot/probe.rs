@@ -27,7 +27,7 @@ pub enum Login {
 
 /// An error means that it cannot be run, and `None` that it named no version.
 pub async fn version() -> io::Result<Option<Version>> {
-    let mut command = Command::new(PROGRAM);
+    let mut command = Command::from(copilotd_system::command(PROGRAM));
     command.arg("--version").current_dir("/").stdin(Stdio::null()).kill_on_drop(true);
     let Ok(output) = tokio::time::timeout(TIMEOUT, command.output()).await else {
         return Ok(None);

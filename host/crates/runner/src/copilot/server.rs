@@ -50,7 +50,7 @@ struct Routes {
 
 impl Server {
     pub fn command() -> Command {
-        let mut command = Command::new(PROGRAM);
+        let mut command = Command::from(copilotd_system::command(PROGRAM));
         // Away from any repository, whose hooks it would run.
         command.args(["--server", "--stdio"]).current_dir("/");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -61,7 +61,7 @@ impl Server {
     pub async fn start_marked(mut command: Command, mark: &str) -> Result<Server, String> {
         Server::sweep(mark).await;
         command.env(RUN_VARIABLE, mark);
-        crate::os::keep_from_terminal(&mut command);
+        copilotd_system::keep_from_terminal(&mut command);
         Server::start(command).await
     }
 

@@ -1,0 +1,124 @@
+//! Linux and macOS.
+
+use std::convert::Infallible;
+use std::os::unix::fs::DirBuilderExt;
+pub use std::os::unix::net::{UnixListener as Listener, UnixStream as Socket};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Command;
+use std::{fs, io};
+
+use process_wrap::std::ChildWrapper;
+use rustix::process::{Pid, Signal, WaitOptions};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// A process with all that it starts, which killing it ends too.
+pub type Group = Box<dyn process_wrap::tokio::ChildWrapper>;
+
+/// So that closing the terminal or pressing Ctrl+C does not reach it, nor does its signal to its group reach us.
+pub fn spawn_detached(command: Command) -> io::Result<Box<dyn ChildWrapper>> {
+    use process_wrap::std::{CommandWrap, ProcessSession};
+    CommandWrap::from(command).wrap(ProcessSession).spawn().map(|child| child.into_inner())
+}
+
+/// It has no terminal, so it cannot ask for a passphrase.
+pub fn spawn_group(command: tokio::process::Command) -> io::Result<Group> {
+    use process_wrap::tokio::{CommandWrap, ProcessSession};
+    CommandWrap::from(command).wrap(ProcessSession).spawn()
+}
+
+/// So that Ctrl+C reaches only the daemon, which then ends it in good order.
+pub fn keep_from_terminal(command: &mut tokio::process::Command) {
+    command.process_group(0);
+}
+
+/// Gives it the chance to clean up.
+pub fn ask_to_end(pid: u32) -> io::Result<()> {
+    let pid = pid.try_into().ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidInput)?;
+    Ok(rustix::process::kill_process(pid, Signal::TERM)?)
+}
+
+pub fn end_group(group: &mut Group) -> io::Result<()> {
+    group.signal(Signal::TERM.as_raw())
+}
+
+/// Goes on as another program, and returns only if that fails.
+pub fn replace_process(mut command: Command) -> io::Result<Infallible> {
+    Err(command.exec())
+}
+
+pub fn shell(line: &str) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", line]);
+    command
+}
+
+pub fn create_private_folder(folder: &Path) -> io::Result<()> {
+    fs::DirBuilder::new().mode(0o700).recursive(true).create(folder)
+}
+
+pub fn link_program(program: &Path, link: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(program, link)
+}
+
+/// Puts `new` in the place of a program that may be running, and keeps that as `old`, which must not exist.
+pub fn replace_program(program: &Path, new: &Path, old: &Path) -> io::Result<()> {
+    fs::copy(program, old)?;
+    fs::rename(new, program)
+}
+
+/// All that this process starts from now on.
+pub struct Family(());
+
+impl Family {
+    /// Linux then makes this process the parent of any whose own has exited. macOS has no such thing.
+    pub fn found() -> io::Result<Family> {
+        #[cfg(target_os = "linux")]
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        Ok(Family(()))
+    }
+
+    /// The processes that the others descend from.
+    pub fn roots(&self) -> Vec<u32> {
+        vec![std::process::id()]
+    }
+
+    /// Says how `child` ended. Here its own `wait` goes unused, since adopted children must be reaped too.
+    pub fn await_exit(child: u32, _wait: impl FnOnce() -> Option<u32>, on_exit: impl Fn(String)) {
+        while let Ok(Some((pid, status))) = rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty())) {
+            if pid.as_raw_nonzero().get().unsigned_abs() == child {
+                on_exit(match (status.exit_status(), status.terminating_signal()) {
+                    (Some(code), _) => format!("exit code {code}"),
+                    (_, signal) => format!("killed by signal {}", signal.unwrap_or_default()),
+                });
+            }
+        }
+    }
+}
+
+/// Ctrl+C, and the system's request to end. From `listen` on, they no longer end this process.
+pub struct Interrupts([tokio::signal::unix::Signal; 2]);
+
+impl Interrupts {
+    pub fn listen() -> io::Result<Interrupts> {
+        Ok(Interrupts([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    }
+
+    pub async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.0;
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+    }
+}
+
+/// The user's terminal, in raw mode, while it stands in for another.
+pub struct Console(tokio::signal::unix::Signal);
+
+impl Console {
+    pub fn borrow() -> io::Result<Console> {
+        signal(SignalKind::window_change()).map(Console)
+    }
+
+    pub async fn may_have_resized(&mut self) {
+        self.0.recv().await;
+    }
+}

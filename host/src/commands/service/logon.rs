@@ -1,0 +1,71 @@
+//! A script in the Startup folder on Windows. A scheduled task could not be given a PATH.
+
+use std::path::PathBuf;
+
+use copilotd_config::Home;
+
+use super::{Definition, Service, ask_manager};
+use crate::daemon::instance::is_running;
+use crate::daemon::wiring::this_program;
+use crate::failure::Result;
+
+pub struct Script {
+    pub name: String,
+    pub folder: PathBuf,
+    pub home: Home,
+}
+
+impl Service for Script {
+    fn file(&self) -> PathBuf {
+        self.folder.join(format!("{}.cmd", self.name))
+    }
+
+    fn text(&self, Definition { program, variables }: &Definition) -> String {
+        let opening = ["@echo off", "chcp 65001 >nul", "setlocal DisableDelayedExpansion"].map(String::from);
+        let variables = variables.iter().map(|(name, value)| format!("set {name}={}", escaped(value)));
+        let start = format!("{} start >{} 2>&1", quoted(program), quoted(&self.output()));
+        opening.into_iter().chain(variables).chain([start]).map(|line| line + "\r\n").collect()
+    }
+
+    fn start(&self) -> Result {
+        self.stop()?;
+        let started = ask_manager(&self.file().to_string_lossy(), &[]);
+        started.map(drop).map_err(|failure| failure.hint(format!("see {}", self.output())))
+    }
+
+    fn stop(&self) -> Result {
+        ask_manager(&this_program()?.to_string_lossy(), &["stop", "--keep-runs"]).map(drop)
+    }
+
+    fn is_active(&self) -> bool {
+        self.file().exists() && is_running(&self.home)
+    }
+
+    fn output(&self) -> String {
+        self.home.logs().join("service.log").display().to_string()
+    }
+}
+
+/// A path has no quotes of its own, and `%` is expanded even within them.
+fn quoted(path: &str) -> String {
+    format!("\"{}\"", path.replace('%', "%%"))
+}
+
+fn escaped(text: &str) -> String {
+    "^&|<>()\"".chars().fold(text.replace('%', "%%"), |text, special| text.replace(special, &format!("^{special}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_stays_text() {
+        let script = Script { name: "copilotd".into(), folder: PathBuf::new(), home: Home::at("home".into()) };
+        let variables = vec![("PATH", r#""C:\R&D (x86)";%x^"#.into())];
+        let text = script.text(&Definition { program: r"C:\100%\copilotd.exe".into(), variables });
+        assert!(
+            text.contains(r#"set PATH=^"C:\R^&D ^(x86^)^";%%x^^"#) && text.contains(r#""C:\100%%\copilotd.exe" start"#)
+        );
+    }
+}
