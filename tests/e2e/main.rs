@@ -15,6 +15,7 @@ mod dashboard;
 mod database;
 mod feedback;
 mod fleet;
+mod frozen;
 mod git_setups;
 mod gitea;
 mod green;
