@@ -13,8 +13,6 @@ const GROUPS: [(&str, &str, &[&str]); 2] = [
     ("plugins", "", &["branch", "gitea", "github", "local", "mattermost", "slack", "trust"]),
     ("tests/rogues", "rogue-", &["branch", "source", "trust"]),
 ];
-/// One version for everyone, or the bytes would differ.
-pub(crate) const TOOLCHAIN: [&str; 2] = ["rust=1.96.0", "rust-std-wasm32-unknown-unknown=1.96.0"];
 const TARGET: &str = "wasm32-unknown-unknown";
 const FINGERPRINT_FILE: &str = "sources.sha256";
 
@@ -70,21 +68,12 @@ fn build() -> Result<Vec<(String, Vec<u8>)>> {
 }
 
 fn guest_cargo(subcommand: &str) -> Result<Command> {
-    let bin = tools::conda(&TOOLCHAIN)?.join("bin");
-    // In front, or this cargo would run the default rustc, which may lack the target.
-    let path =
-        env::join_paths([bin.clone()].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())))?;
-    let mut cargo = tools::cargo(bin.join("cargo"));
+    let mut cargo = tools::pinned_cargo()?;
     cargo
         .args([subcommand, "--locked", "--profile", "plugin", "--target", TARGET, "--target-dir"])
         .arg(target_dir())
         .args(all().map(|component| format!("--package={}", component.package)))
-        .env("PATH", path)
-        .env("RUSTC", bin.join("rustc"))
-        .env("CARGO_ENCODED_RUSTFLAGS", path_remappings()?.join("\x1f"))
-        // The default toolchain's libraries, put there by `cargo run`.
-        .env_remove("LD_LIBRARY_PATH")
-        .env_remove("CARGO");
+        .env("CARGO_ENCODED_RUSTFLAGS", path_remappings()?.join("\x1f"));
     Ok(cargo)
 }
 

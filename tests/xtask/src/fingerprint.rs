@@ -8,7 +8,8 @@ use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 use toml::{Table, Value};
 
-use crate::components::{self, TOOLCHAIN};
+use crate::components;
+use crate::tools::TOOLCHAIN;
 use crate::workspace_root;
 
 pub fn of_sources() -> Result<String> {

@@ -4,8 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::components::TOOLCHAIN;
-use crate::tools;
+use crate::tools::{self, TOOLCHAIN};
 
 pub(crate) const GH: [&str; 1] = ["gh=2.102.0"];
 const JQ: [&str; 1] = ["jq=1.8.1"];

@@ -7,6 +7,13 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 const PYTHON: &str = "python=3.12";
+/// One version for everyone, or the components' bytes would differ.
+pub const TOOLCHAIN: [&str; 4] = [
+    "rust=1.96.0",
+    "rust-std-wasm32-unknown-unknown=1.96.0",
+    "rust-std-x86_64-pc-windows-msvc=1.96.0",
+    "rust-std-aarch64-apple-darwin=1.96.0",
+];
 
 pub fn run(command: &mut Command) -> Result<()> {
     let program = command.get_program().to_string_lossy().into_owned();
@@ -27,11 +34,6 @@ pub fn output(command: &mut Command) -> Result<String> {
 /// Returns the prefix that holds the packages, each written as `name=version`.
 pub fn conda(packages: &[&str]) -> Result<PathBuf> {
     install(packages, |prefix| create_environment(prefix, packages))
-}
-
-/// Without what it depends on.
-pub fn conda_alone(package: &str) -> Result<PathBuf> {
-    install(&[package], |prefix| create_environment(prefix, &["--no-deps", package]))
 }
 
 /// For a program that refuses to run as root, and so must be where another account can read it.
@@ -105,4 +107,17 @@ pub fn cargo(program: impl AsRef<std::ffi::OsStr>) -> Command {
         }
     }
     command
+}
+
+/// The cargo of [`TOOLCHAIN`].
+pub fn pinned_cargo() -> Result<Command> {
+    let bin = conda(&TOOLCHAIN)?.join("bin");
+    // In front, or this cargo would run the default rustc, which may lack the target.
+    let path =
+        env::join_paths([bin.clone()].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())))?;
+    let mut cargo = cargo(bin.join("cargo"));
+    cargo.env("PATH", path).env("RUSTC", bin.join("rustc")).env_remove("CARGO");
+    // The default toolchain's libraries, put there by `cargo run`.
+    cargo.env_remove("LD_LIBRARY_PATH");
+    Ok(cargo)
 }
