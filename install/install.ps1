@@ -1,5 +1,6 @@
 # Installs a release of copilotd, once its signature has been checked. `cargo xtask dist` fills in $releases and $key.
 # COPILOTD_UPDATE_SOURCE names another address or folder of releases.
+[CmdletBinding()]
 param([switch] $PreRelease, [string] $Version, [string] $Prefix = "$env:LOCALAPPDATA\Programs\copilotd", [switch] $KeepPath)
 
 # In a scope of its own, since `iex` runs this in the user's.
@@ -56,13 +57,14 @@ param([switch] $PreRelease, [string] $Version, [string] $Prefix = "$env:LOCALAPP
         # By a relative name, which git's tar does not take for a host's.
         $unpack = Start-Process tar '-xzf archive' -WorkingDirectory $scratch -NoNewWindow -Wait -PassThru
         Assert-Release ($unpack.ExitCode -eq 0) 'its archive cannot be unpacked'
+        $runs = try { $null = & (Join-Path $scratch 'bin/copilotd.exe') --version; $LASTEXITCODE -eq 0 } catch { $false }
+        Assert-Release $runs 'it does not run here'
 
         $bin = [IO.Directory]::CreateDirectory((Join-Path $Prefix 'bin')).FullName
         $program = Join-Path $bin 'copilotd.exe'
         Copy-Item -LiteralPath (Join-Path $scratch 'share') -Destination $Prefix -Recurse -Force
         [IO.File]::Copy((Join-Path $scratch 'bin/copilotd.exe'), "$program.part-new-$PID", $true)
-        $remembered = if ($env:COPILOTD_UPDATE_SOURCE) { $source }
-        [IO.File]::WriteAllText("$program.release", "format 1`nkey $key`nsource $remembered`n")
+        [IO.File]::WriteAllText("$program.release", "format 1`nkey $key`nsource $source`n")
         # A running program can be renamed but not replaced. The daemon's next start removes it.
         if ([IO.File]::Exists($program)) { [IO.File]::Move($program, "$program.part-$([Guid]::NewGuid())") }
         [IO.File]::Move("$program.part-new-$PID", $program)

@@ -26,7 +26,7 @@ read_arguments() {
       --version=*) version=${1#*=} ;;
       --prefix=*) prefix=${1#*=} ;;
       --version | --prefix)
-        [ $# -gt 1 ] || fail "$1 needs a value" "$usage"
+        case ${2:--} in -*) fail "$1 needs a value" "$usage" ;; esac
         if [ "$1" = --version ]; then version=$2; else prefix=$2; fi
         shift
         ;;
@@ -41,6 +41,7 @@ read_arguments() {
     \~ | \~/*) prefix=$HOME${prefix#?} ;;
     *) prefix=$PWD/$prefix ;;
   esac
+  prefix=${prefix%/}
 }
 
 find_source() {
@@ -48,9 +49,9 @@ find_source() {
   source=${source%/}
   case $source in
     https://*) protocols='=https' ;;
-    http://127.0.0.1:*@*) fail 'only an https address will do' 'correct COPILOTD_UPDATE_SOURCE' ;;
+    http://127.0.0.1:*@*) fail 'only https or http://127.0.0.1:PORT will do' 'correct COPILOTD_UPDATE_SOURCE' ;;
     http://127.0.0.1:*) protocols='=http,https' ;;
-    *://*) fail 'only an https address will do' 'correct COPILOTD_UPDATE_SOURCE' ;;
+    *://*) fail 'only https or http://127.0.0.1:PORT will do' 'correct COPILOTD_UPDATE_SOURCE' ;;
     '') fail 'this installer does not know where releases are' 'set COPILOTD_UPDATE_SOURCE to their address or folder' ;;
     /*) ;;
     *) source=$PWD/$source ;;
@@ -114,7 +115,7 @@ place() {
   mkdir -p "$prefix/bin" "$prefix/share" && cp "$scratch/bin/copilotd" "$program.part-$$" || return
   "$program.part-$$" --version >/dev/null || { rm "$program.part-$$" && refuse 'it does not run here'; }
   cp -R "$scratch/share/." "$prefix/share" &&
-    printf 'format 1\nkey %s\nsource %s\n' "$key" "${COPILOTD_UPDATE_SOURCE:+$source}" >"$program.release" &&
+    printf 'format 1\nkey %s\nsource %s\n' "$key" "$source" >"$program.release" &&
     mv -f "$program.part-$$" "$program"
 }
 
@@ -125,6 +126,8 @@ main() {
   find_source
   find_target
   need ssh-keygen 'OpenSSH 8.1 or later'
+  need tar tar
+  command -v shasum >/dev/null || need sha256sum coreutils
   scratch=$(mktemp -d)
   trap 'rm -rf "$scratch"' EXIT
   trap 'exit 1' HUP INT TERM

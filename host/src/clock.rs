@@ -12,7 +12,7 @@ impl Clock for SystemClock {
 }
 
 pub fn now() -> Timestamp {
-    Timestamp::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+    SystemTime::now().into()
 }
 
 pub fn rfc3339(time: Timestamp) -> String {

@@ -1,7 +1,5 @@
 //! Tokens stay out of everything that is stored or posted, and the home folder is private.
 
-use std::fs;
-
 use serde_json::json;
 
 use crate::support::{Output, REPO, World, assert_has};
@@ -50,6 +48,7 @@ fn an_agent_gets_the_tokens_of_its_own_source_alone() {
 #[test]
 #[cfg(unix)]
 fn a_home_folder_that_others_could_read_is_made_private() {
+    use std::fs;
     use std::os::unix::fs::PermissionsExt;
 
     let mut world = World::new();

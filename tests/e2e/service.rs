@@ -49,6 +49,24 @@ fn it_is_installed_with_the_shells_path_and_a_restart_keeps_the_runs() {
 }
 
 #[test]
+fn its_name_and_variables_do_not_depend_on_how_they_were_typed() {
+    let mut world = World::new();
+    fake_systemctl(&world, "true");
+    let name = format!("copilotd-{}", copilotd_core::text::checksum(&world.path("other").to_string_lossy()));
+    world.write(&UNIT.replace("copilotd", &name), "");
+    for typed in ["~/other", "~/other/", "./other//"] {
+        world.env.insert("COPILOTD_HOME".into(), typed.into());
+        assert_eq!(world.typed("service status --json").json()["installed"], true, "{typed}");
+    }
+    for (typed, kept) in
+        [("releases", world.path("releases")), ("https://u:p@example.com/r", "https://example.com/r".into())]
+    {
+        world.env.insert("COPILOTD_UPDATE_SOURCE".into(), typed.into());
+        assert_has(&world.typed("service install --dry-run").ok(), &format!("SOURCE={}\"", kept.display()));
+    }
+}
+
+#[test]
 fn a_refusal_leaves_nothing_installed() {
     let mut world = World::new();
     fake_systemctl(&world, "echo 'Failed to connect to bus' >&2; exit 1");

@@ -1,6 +1,6 @@
 //! The real engine and SQLite store among a fake forge, clock, git and agents, with every choice made by one seed.
 //!
-//! `SEEDS=0..20000 cargo test --workspace --test simulation` runs more than the usual ones, and `SEEDS=7..8` repeats one.
+//! The variable `SEEDS=0..20000` runs more than the usual ones, and `SEEDS=7..8` repeats one.
 
 mod estate;
 mod forge;

@@ -2,9 +2,10 @@ use copilotd_config::Home;
 use copilotd_daemon::Options;
 use tracing::Level;
 
-use super::run::{Conduct, parse_level, serve};
+use super::run::parse_level;
 use crate::daemon::chat::with_bridge_config;
 use crate::daemon::checks::Scope;
+use crate::daemon::serve::{Conduct, serve};
 use crate::failure::Result;
 use crate::logs;
 use crate::output::say;

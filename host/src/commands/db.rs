@@ -85,7 +85,7 @@ async fn copy(home: &Home, records: &Records, target: &Location) -> Result {
             "To use it, run `copilotd config --set database.url=`.".into()
         }
         Location::Sqlite(_) => {
-            format!("To use it, move it to {}, and unset `database.url`.", home.database().display())
+            format!("To use it, move it to {}, and leave `database.url` unset.", home.database().display())
         }
     });
     Ok(())

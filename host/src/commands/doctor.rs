@@ -31,7 +31,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         findings.add("config", Level::Ok, format!("rules: {}", loaded.config.all_rules().count()));
         loaded.warnings.iter().for_each(|warning| findings.add("config", Level::Warning, warning));
         let chat = check_chat(home, &mut findings).await;
-        if findings.require("chat", chat) == Some(false) || loaded.config.all_rules().next().is_some() {
+        if findings.require("chat", chat) == Some(false) || loaded.config.has_rules() {
             let checked = check_setup(home, &loaded.config, &mut findings).await;
             findings.require("rules", checked);
         }

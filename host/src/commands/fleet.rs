@@ -1,7 +1,6 @@
 use std::collections::BTreeMap;
 
 use copilotd_config::{Home, Machine};
-use copilotd_core::Timestamp;
 use copilotd_core::text::same_name;
 use copilotd_store::{LeaseKind, Member, Presence};
 use serde::Serialize;
@@ -77,7 +76,7 @@ async fn list(home: &Home, records: &Records, members: Vec<Member>, json: bool) 
             is_this_machine: own.as_ref() == Some(&member.name),
             presence: member.presence(),
             draining: member.is_draining,
-            seen_at: Time(Timestamp(now.0 - member.silent_for.as_millis() as i64)),
+            seen_at: Time(now - member.silent_for),
             runs: sessions.clone().filter(|session| session.holds_slot()).count(),
             sessions: sessions.filter(|session| session.ending().is_none() && !session.is_up_for_claim()).count(),
             polls: held(&repos),

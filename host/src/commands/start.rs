@@ -5,10 +5,11 @@ use std::time::Duration;
 use copilotd_config::Home;
 use copilotd_system::spawn_detached;
 
-use super::run::{DaemonArgs, check_before_start};
+use super::run::DaemonArgs;
 use crate::clock::{self, wait_for};
 use crate::daemon::checks::Scope;
 use crate::daemon::instance::DaemonInfo;
+use crate::daemon::serve::check_before_start;
 use crate::daemon::wiring::this_program;
 use crate::failure::{Context, Failure, Result};
 use crate::logs;

@@ -204,7 +204,8 @@ fn print_daemon(home: &Home, report: &Report) {
     }));
     let staged = report.staged_update.iter();
     rows.extend(
-        staged.map(|version| ("Update", format!("{version} is installed when the daemon next stops or starts").into())),
+        staged
+            .map(|version| ("Update", format!("{version} is installed when no daemon runs from this program").into())),
     );
     rows.extend(report.update_problem.iter().map(|problem| ("Update", Cell::styled(problem, WAITING))));
     if report.queued_requests > 0 {

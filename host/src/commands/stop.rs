@@ -1,7 +1,6 @@
 use std::time::Duration;
 
 use copilotd_config::Home;
-use copilotd_core::ports::{RunState, Runner};
 use copilotd_core::{RunId, Session};
 
 use crate::caller::Caller;
@@ -10,7 +9,7 @@ use crate::daemon::control_session;
 use crate::daemon::instance::{
     DaemonInfo, DaemonLock, is_predecessor_running, is_running, predecessor_running, request_stop,
 };
-use crate::daemon::wiring;
+use crate::daemon::serve::stop_runs;
 use crate::failure::{Context, Failure, Result};
 use crate::output::say;
 use crate::records::Records;
@@ -66,24 +65,4 @@ async fn stop_leftover_runs(home: &Home) -> Result {
         say(format!("Stopped the runs that it had left going ({stopped}). They resume at the next start."));
     }
     Ok(())
-}
-
-/// For the holder of the daemon's lock. Returns how many were alive.
-pub async fn stop_runs(home: &Home, runs: &[RunId]) -> Result<usize> {
-    let runner = wiring::runner(home)?;
-    let mut alive = Vec::new();
-    for run in runs {
-        if runner.check(run).await.map_err(Failure::new)? == RunState::Alive {
-            runner.stop(run).await.map_err(Failure::new)?;
-            alive.push(run);
-        }
-    }
-    for run in &alive {
-        let ended =
-            wait_for(PATIENCE, async || Ok(Some(runner.check(run).await?).filter(|state| *state != RunState::Alive)));
-        let outlasted =
-            || Failure::new("a run could not be stopped").hint("`copilotd session info` shows its processes");
-        ended.await.map_err(|problem: String| Failure::new(problem))?.ok_or_else(outlasted)?;
-    }
-    Ok(alive.len())
 }

@@ -37,7 +37,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 pub async fn untrusted(home: &Home, config: &Config) -> Result<Vec<PathBuf>> {
     let mut config = config.clone();
     let mut implicit = DaemonInfo::read(home).and_then(|info| info.implicit);
-    if implicit.is_none() && config.all_rules().next().is_none() {
+    if implicit.is_none() && !config.has_rules() {
         implicit =
             clone_here(&config, home).await.ok().map(|(clone, repo)| Implicit { clone, repo, user: String::new() });
     }

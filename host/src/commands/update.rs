@@ -62,8 +62,10 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         Swap::Done(version) => format!("Updated from {} to {version}.", this_version()),
         Swap::NothingNewer => format!("Version {newest} or a later one has been installed meanwhile."),
         Swap::InUse => format!(
-            "Version {newest} is staged, and is installed when the daemon stops. To do that now and keep the runs:\n  \
-             copilotd stop --keep-runs\n  copilotd start      # or `copilotd service install`"
+            "Version {} is staged, and is installed when the last daemon that runs from this program stops.\n\
+             To do that now and keep the runs, for each home folder:\n  \
+             copilotd stop --keep-runs\n  copilotd start      # or `copilotd service install`",
+            installation.staged().await.unwrap_or(newest)
         ),
     });
     Ok(())

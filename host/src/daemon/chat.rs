@@ -80,7 +80,7 @@ pub fn current_home(home: &Home) -> Result<Home> {
 
 /// For a daemon that is not running.
 pub fn start_advice(home: &Home) -> String {
-    let has_rules = copilotd_config::load(home).is_ok_and(|loaded| loaded.config.all_rules().next().is_some());
+    let has_rules = copilotd_config::load(home).is_ok_and(|loaded| loaded.config.has_rules());
     let is_for_bridge = !has_rules && current_home(home).is_ok_and(|home| home.bridge_config().is_some());
     format!("not running; start it with `copilotd {}`", if is_for_bridge { "chat run" } else { "start" })
 }

@@ -56,7 +56,7 @@ pub struct Supervisor {
 
 impl Wish {
     pub fn of(config: &Config) -> Wish {
-        let only_chats = config.all_rules().next().is_none() && !config.chat.platforms.is_empty();
+        let only_chats = !config.has_rules() && !config.chat.platforms.is_empty();
         if config.enable_control_session && !only_chats {
             Wish::On {
                 model: config.model(),

@@ -45,7 +45,7 @@ pub async fn clone_here(config: &Config, home: &Home) -> Result<(PathBuf, String
 impl Implicit {
     /// Named after the repository, so that a later start in another clone holds these sessions instead of ending them.
     pub fn apply(&self, config: &mut Config) {
-        if config.all_rules().next().is_none() {
+        if !config.has_rules() {
             let common =
                 CommonRule { repos: vec![self.repo.clone()], labels: vec![LABEL.into()], ..Default::default() };
             let rule = IssueRule { user: Some(self.user.clone()), common, ..Default::default() };

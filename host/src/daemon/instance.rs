@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use copilotd_config::{Files, Home, replace_file};
 use copilotd_core::{Policy, Timestamp};
+use copilotd_system::Held;
 use serde::{Deserialize, Serialize};
 
 use super::control_session::ControlState;
@@ -22,7 +23,9 @@ use crate::failure::{Context, Failure, Result};
 use crate::output::warn;
 
 /// Ours, and the one that keeps the .NET tool's daemon out.
-pub struct DaemonLock([File; 2]);
+pub struct DaemonLock {
+    _files: [Held; 2],
+}
 
 /// What a running daemon says about itself.
 #[derive(Serialize, Deserialize)]
@@ -64,27 +67,18 @@ impl DaemonLock {
         let shared = take(&home.shared_lock()).await?.ok_or_else(|| predecessor_running(home))?;
         withdraw_stop(home);
         let _ = fs::remove_file(home.daemon_info());
-        Ok(DaemonLock([shared, own]))
+        Ok(DaemonLock { _files: [shared, own] })
     }
 }
 
-async fn take(path: &Path) -> Result<Option<File>> {
+async fn take(path: &Path) -> Result<Option<Held>> {
     let file = File::create(path).context(path.display())?;
     // A command that is only looking holds it for a moment.
     let locked = wait_for(Duration::from_millis(500), async || match file.try_lock() {
         Err(TryLockError::WouldBlock) => Ok(None),
         outcome => outcome.map(Some),
     });
-    Ok(locked.await.context(path.display())?.map(|()| file))
-}
-
-impl Drop for DaemonLock {
-    /// Explicitly, since a child that is being spawned at that moment shares the open file.
-    fn drop(&mut self) {
-        for file in &self.0 {
-            let _ = file.unlock();
-        }
-    }
+    Ok(locked.await.context(path.display())?.map(|()| Held(file)))
 }
 
 impl DaemonInfo {

@@ -12,5 +12,6 @@ pub mod port;
 pub mod precompile;
 pub mod reload;
 pub mod request;
+pub mod serve;
 pub mod webhooks;
 pub mod wiring;

@@ -65,7 +65,7 @@ impl Wiring {
     /// With no rules and no chat, takes what the running daemon watches, or else the clone that the current folder is in.
     pub async fn stand_in_for_rules(&mut self, config: &Config) -> Result {
         self.implicit = DaemonInfo::read(&self.home).and_then(|info| info.implicit);
-        if self.implicit.is_none() && config.all_rules().next().is_none() && config.chat.platforms.is_empty() {
+        if self.implicit.is_none() && !config.has_rules() && config.chat.platforms.is_empty() {
             let (clone, repo) = clone_here(config, &self.home).await?;
             self.implicit = Some(Implicit { clone, repo, user: self.login(config, GITHUB).await? });
         }

@@ -5,10 +5,10 @@ use std::{env, fs};
 
 use copilotd_config::{Home, replace_file};
 use copilotd_core::Timestamp;
+use copilotd_system::Held;
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 
-use super::installation::Held;
 use super::{Installation, Source, Swap, this_version};
 use crate::clock;
 use crate::failure::Result;
@@ -36,7 +36,10 @@ impl Updater {
     /// `None` unless this program can update itself.
     pub fn start(home: &Home, may_check: bool) -> Option<Updater> {
         let installation = Installation::find().ok()??;
-        let held = installation.hold().ok()?;
+        let held = installation
+            .hold()
+            .inspect_err(|why| tracing::info!("not looking for updates: {}", why.with_hint()))
+            .ok()?;
         let says_yes = |value: String| ["1", "true", "yes", "on"].contains(&value.trim().to_lowercase().as_str());
         let mut checking = JoinSet::new();
         if may_check && !env::var(DISABLE_VARIABLE).is_ok_and(says_yes) {

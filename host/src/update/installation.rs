@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use copilotd_system::Held;
 use semver::Version;
 use ssh_key::PublicKey;
 
@@ -39,9 +40,6 @@ pub enum Swap {
     NothingNewer,
     InUse,
 }
-
-/// Unlocks explicitly, since a child that is being spawned at that moment shares the open file.
-pub struct Held(File);
 
 impl Installation {
     /// `None` if cargo or a package manager has installed this program.
@@ -101,7 +99,10 @@ impl Installation {
 
     /// Also clears up after one that was interrupted.
     pub async fn swap(&self) -> Result<Swap> {
-        let lock = self.lock()?;
+        let lock = match self.lock() {
+            Err(_) if !self.beside("staged").exists() => return Ok(Swap::NothingNewer),
+            lock => lock?,
+        };
         let _held = match lock.try_lock() {
             Ok(()) => Held(lock),
             Err(TryLockError::WouldBlock) => return Ok(Swap::InUse),
@@ -154,12 +155,6 @@ impl Installation {
     fn unwritable(&self, error: io::Error) -> Failure {
         Failure::new(format!("{} cannot be written to: {error}", self.folder().display()))
             .hint("make room there, or run `copilotd update` as its owner")
-    }
-}
-
-impl Drop for Held {
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
     }
 }
 

@@ -29,7 +29,14 @@ pub async fn resume() -> Result {
             command.args(std::env::args_os().skip(1));
             match copilotd_system::replace_process(command).context(installation.program().display())? {}
         }
-        Ok(Swap::NothingNewer | Swap::InUse) => {}
+        Ok(Swap::NothingNewer) => {}
+        Ok(Swap::InUse) => {
+            if let Some(version) = installation.staged().await {
+                warn(format!(
+                    "version {version} is installed only once the other home folders' daemons have stopped too"
+                ));
+            }
+        }
         Err(failure) => warn(format!("the update is not installed: {}", failure.with_hint())),
     }
     Ok(())

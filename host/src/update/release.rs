@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::{env, fmt, fs};
 
-use copilotd_plugins::{download, sha256};
+use copilotd_plugins::{download, sha256, without_secrets};
 use semver::Version;
 use ssh_key::{PublicKey, SshSig};
 
@@ -101,9 +101,9 @@ impl Source {
 /// Without a password.
 impl fmt::Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.0.split_once("://").and_then(|(scheme, rest)| Some((scheme, rest.rsplit_once('@')?.1))) {
-            Some((scheme, place)) => write!(f, "{scheme}://{place}"),
-            None => f.write_str(&self.0),
+        match self.0.contains("://") {
+            true => f.write_str(without_secrets(&self.0).trim_end_matches('/')),
+            false => f.write_str(&self.0),
         }
     }
 }

@@ -11,6 +11,7 @@ use super::{BINARY, World, until};
 pub struct Terminal {
     screen: Arc<Mutex<vt100::Parser>>,
     keyboard: Box<dyn Write + Send>,
+    #[cfg_attr(windows, expect(dead_code, reason = "it only keeps the terminal open"))]
     master: Box<dyn MasterPty + Send>,
     command: Box<dyn Child + Send + Sync>,
     reader: Option<JoinHandle<()>>,
@@ -53,6 +54,10 @@ impl Terminal {
         until(question, || {
             let screen = self.screen().contents();
             let is_asked = screen.lines().rfind(|line| line.starts_with("? "))?.contains(question);
+            // A Windows console keeps keys as they are until they are read.
+            #[cfg(windows)]
+            let is_raw = true;
+            #[cfg(unix)]
             let is_raw = !format!("{:?}", self.master.get_termios()?.local_flags).contains("ICANON");
             (is_asked && is_raw).then_some(())
         });

@@ -46,7 +46,7 @@ impl Site {
 #[test]
 #[ignore = "needs real programs: run `cargo xtask test-real`"]
 fn what_it_installs_passes_the_demo_and_updates_itself() {
-    let mut site = Site::new();
+    let site = Site::new();
     site.publish(BINARY.as_ref(), "key");
     let line = format!("curl -fsSL {}/channels/install.sh | sh", site.server.url());
     assert_has(&Output::of(site.world.command("sh").args(["-c", &line])).ok(), &format!("Installed copilotd {THIS}"));
@@ -56,7 +56,6 @@ fn what_it_installs_passes_the_demo_and_updates_itself() {
     assert_has(&site.installed(&["demo"]).ok(), "Completed");
 
     site.publish_script(NEWER, "key");
-    site.world.env.insert("COPILOTD_UPDATE_SOURCE".into(), site.server.url());
     site.installed(&["update"]).ok();
     assert_has(&site.installed(&["--version"]).ok(), NEWER);
 }

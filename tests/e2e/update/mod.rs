@@ -23,7 +23,7 @@ fn a_run_lives_through_an_update_and_the_new_daemon_adopts_it() {
     run.leave_unsaved_work();
     scene.publish(NEWER);
     run.run("copilotd", &["update"], "").fails_with(&["an agent may not"]);
-    assert_has(&scene.cli(&["update"]).ok(), "is installed when the daemon stops");
+    assert_has(&scene.cli(&["update"]).ok(), "900.0.0 is staged");
     assert_eq!((scene.version(), &scene.status()["stagedUpdate"]), (THIS.into(), &json!(NEWER)));
 
     scene.world.stop(&["--keep-runs"]);
@@ -46,6 +46,19 @@ fn the_daemon_stages_a_release_and_the_start_after_a_crash_installs_it() {
     scene.start(&[]);
     assert_has(&scene.world.log(), &format!("Updated to {NEWER}"));
     assert_eq!(scene.version(), NEWER);
+}
+
+#[test]
+fn another_home_folders_daemon_holds_it_back_and_a_start_says_so() {
+    let mut scene = Scene::new();
+    scene.start(&["--disable-self-updates"]);
+    scene.publish(NEWER);
+    scene.publish("901.0.0-rc.1");
+    scene.cli(&["update", "--pre-release"]).ok();
+    assert_has(&scene.cli(&["update"]).ok(), "901.0.0-rc.1 is staged");
+    let other = Output::of(scene.world.neighbour().command(scene.program()).args(["run", "--once"]));
+    assert_has(&other.stderr, "the other home folders' daemons");
+    assert_eq!(scene.version(), THIS);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What `/reload config` says.
+//! What `!reload config` says.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -31,7 +31,7 @@ pub struct Hub {
     pub settings: watch::Receiver<Arc<Settings>>,
     /// What the bots were connected with.
     pub started_with: Arc<Settings>,
-    /// What `/reload config` compares with.
+    /// What `!reload config` compares with.
     pub last_reported: Mutex<Arc<Settings>>,
     pub memories: Shelf<Memory>,
     pub projects: Shelf<Project>,

@@ -31,7 +31,7 @@ pub async fn once(store: &Store, database: &Path, config: &Config) -> Result<Vec
         records.extend(text(row, "bot_name").map(|bot| record(&bot, &folders)));
     }
     for channel in rows("dynamic_channels").filter_map(|row| project(row, config)) {
-        records.push(record(&format!("{}/{}", channel.platform, channel.id), &Project(channel)));
+        records.push(record(&crate::records::channel_key(&channel.platform, &channel.id), &Project(channel)));
     }
     store.import_records(NAME, &json!(tables).to_string(), &records, now()).await?;
     if let tasks @ 1.. = rows("scheduled_tasks").count() {

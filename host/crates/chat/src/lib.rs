@@ -1,8 +1,8 @@
 //! Conversations with Copilot, from chat.
 //!
 //! Each bot has a task that holds its socket (`listen`) and one that judges what it hears (`dispatch`). Each channel has
-//! a `room`: a task that runs commands and turns, and one that writes its posts in order. One Copilot process holds all
-//! conversations (`agent`).
+//! a `room`: a task that runs commands and turns, and others that write its posts and reactions in order. One Copilot
+//! process holds all conversations (`agent`).
 
 mod access;
 mod agent;
@@ -22,7 +22,7 @@ mod workspace;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 pub use access::listed_users;
 use async_trait::async_trait;
@@ -96,7 +96,7 @@ async fn supervise<F: Future<Output = ()> + Send + 'static>(start: impl Fn() -> 
 async fn tidy(hub: Arc<Hub>) {
     loop {
         attachments::expire(&hub.home.attachments());
-        logged(hub.store.forget_messages(ago(2 * listen::LONGEST_REPLAY)).await);
+        logged(hub.store.forget_messages(now() - 2 * listen::LONGEST_REPLAY).await);
         logged(hub.store.prune_audit(now()).await);
         logged(sessions::forget_threads(&hub).await);
         tokio::time::sleep(TIDY_INTERVAL).await;
@@ -104,11 +104,7 @@ async fn tidy(hub: Arc<Hub>) {
 }
 
 fn now() -> Timestamp {
-    Timestamp::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
-}
-
-fn ago(duration: Duration) -> Timestamp {
-    Timestamp(now().0 - duration.as_millis() as i64)
+    SystemTime::now().into()
 }
 
 fn new_id() -> String {

@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, watch};
 use crate::bot::{Pause, persist};
 use crate::dispatch::{self, Arrival, Heard};
 use crate::hub::Hub;
-use crate::{Bot, ago, logged, now, room, sessions, workspace};
+use crate::{Bot, logged, now, room, sessions, workspace};
 
 /// An older request has probably been overtaken.
 pub const LONGEST_REPLAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -145,7 +145,8 @@ impl Ear {
     async fn catch_up(&self, me: &User) -> Result<()> {
         let (hub, bot, began) = (&self.hub, &self.bot, now());
         let listening = hub.listening.get(&bot.key());
-        let since = Timestamp(listening.heard_until.0 - OVERLAP_MILLIS).max(listening.since).max(ago(LONGEST_REPLAY));
+        let since =
+            Timestamp(listening.heard_until.0 - OVERLAP_MILLIS).max(listening.since).max(now() - LONGEST_REPLAY);
         let followed: Vec<_> =
             hub.threads.all().into_iter().map(|(_, thread)| thread).filter(|thread| thread.bot == bot.key()).collect();
         let mut channels: BTreeSet<String> = hub.channels_of(bot).into_iter().map(|channel| channel.id).collect();

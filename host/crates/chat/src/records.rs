@@ -134,3 +134,8 @@ impl<R: Record + Clone + Default + PartialEq + Sync> Shelf<R> {
         logged(self.store.delete_record::<R>(name).await);
     }
 }
+
+/// The name that a channel's records are stored under.
+pub fn channel_key(platform: &str, channel: &str) -> String {
+    format!("{platform}/{channel}")
+}

@@ -138,7 +138,7 @@ pub async fn list(hub: &Hub) -> Result<String, String> {
 pub async fn reset(hub: &Hub, key: &str) -> Result<String, String> {
     let sessions = hub.store.sessions().await.map_err(|error| error.to_string())?;
     let session =
-        find_session(key.trim_matches('`'), &sessions).map_err(|error| format!("{error}; `/sessions` lists them"))?;
+        find_session(key.trim_matches('`'), &sessions).map_err(|error| format!("{error}; `!sessions` lists them"))?;
     verdict(hub, &send(hub, session, Action::Reset).await?).await?;
     Ok(format!("{} is queued to start again.", code(&session.key.to_string())))
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::Secret;
 use crate::document::{Node, Result};
-use crate::model::masked_if_literal;
+use crate::hidden::masked_if_literal;
 
 const SHORTEST_GRACE_MINUTES: f64 = 0.2;
 

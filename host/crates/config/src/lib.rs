@@ -9,6 +9,7 @@ mod document;
 mod edit;
 mod file;
 mod fleet;
+mod hidden;
 mod home;
 mod hooks;
 mod installed;

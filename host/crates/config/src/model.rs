@@ -7,10 +7,11 @@ use std::time::Duration;
 use copilotd_core::{Agent, Installation, Policy};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::chat::ChatConfig;
+use crate::hidden::{masked_if_literal, with_secrets_masked};
 use crate::{
     BudgetConfig, CommonRule, DatabaseConfig, FleetConfig, HooksConfig, Installed, IssueRule, Machine, PullRequestRule,
     RuleKind, SCHEMA_VERSION, Secret,
@@ -215,14 +216,6 @@ impl SourceConfig {
         self.webhook_secret.clone().map(|value| Secret::from_setting("webhookSecret", value, base)).transpose()
     }
 
-    fn secret_variables(&self) -> Vec<String> {
-        let as_gh = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
-        secret_variables(&self.settings)
-            .into_iter()
-            .chain(as_gh.map(String::from).into_iter().filter(|_| self.plugin == GITHUB))
-            .collect()
-    }
-
     pub(crate) fn is_forge(&self) -> bool {
         matches!(self.plugin.as_str(), GITHUB | "gitea")
     }
@@ -275,6 +268,10 @@ impl Config {
         )
     }
 
+    pub fn has_rules(&self) -> bool {
+        self.all_rules().next().is_some()
+    }
+
     pub fn used_plugins(&self) -> impl Iterator<Item = &str> {
         let of_bots = self.chat.platforms.values().map(|platform| platform.plugin.as_str());
         let of_sources = self.sources.values().map(|source| source.plugin.as_str());
@@ -285,34 +282,6 @@ impl Config {
         self.all_rules().find(|(_, known, _)| copilotd_core::text::same_name(known, name))
     }
 
-    /// Those of sources, bots and providers.
-    pub fn secret_variables(&self) -> Vec<String> {
-        let of_sources = self.sources.values().flat_map(SourceConfig::secret_variables);
-        of_sources.chain(self.chat.secret_variables()).chain(self.webhook_variables()).collect()
-    }
-
-    fn webhook_variables(&self) -> Vec<String> {
-        let secrets = self.sources.values().filter_map(|source| source.webhook_secret.as_ref());
-        secrets.filter_map(|secret| secret["env"].as_str()).map(String::from).collect()
-    }
-
-    /// Likewise, with relative paths starting at `base`.
-    pub fn secret_files(&self, base: &Path) -> Vec<PathBuf> {
-        let of_bots = self.chat.bots().map(|(on, _, bot)| self.chat.platforms[on].settings_of(bot));
-        let values = self.sources.values().map(|source| source.settings.clone()).chain(of_bots).flatten();
-        let secrets = values.filter_map(|(name, value)| Secret::from_setting(&name, value, base).ok());
-        let of_providers = self.chat.providers.values().flat_map(|provider| provider.secrets(base).unwrap_or_default());
-        let file = |secret| if let Secret::File(path) = secret { Some(path) } else { None };
-        let of_webhooks = self.sources.values().filter_map(|source| source.webhook_secret(base).ok()?);
-        let of_database = self.database.server().and_then(|url| Secret::from_setting("url", url.clone(), base).ok());
-        secrets
-            .chain(of_database)
-            .chain(of_webhooks)
-            .chain(of_providers.map(|(_, secret)| secret))
-            .filter_map(file)
-            .collect()
-    }
-
     pub fn model(&self) -> Option<String> {
         filled(&self.default_model)
     }
@@ -321,27 +290,4 @@ impl Config {
 /// Blank text counts as absent. That is not so for a condition, which would then match everything.
 pub(crate) fn filled(text: &Option<String>) -> Option<String> {
     text.clone().filter(|text| !text.is_empty())
-}
-
-pub(crate) fn secret_variables(settings: &Map<String, Value>) -> Vec<String> {
-    settings.values().filter_map(|value| value["env"].as_str()).map(String::from).collect()
-}
-
-pub(crate) fn masked_if_literal<S: Serializer>(secret: &Option<Value>, serializer: S) -> Result<S::Ok, S::Error> {
-    match secret {
-        Some(Value::String(_)) => copilotd_core::text::MASK.serialize(serializer),
-        reference => reference.serialize(serializer),
-    }
-}
-
-/// A reference to a variable, file or command is no secret, so only literal values are masked.
-pub(crate) fn with_secrets_masked<S: Serializer>(
-    settings: &Map<String, Value>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
-    let mask = Value::from(copilotd_core::text::MASK);
-    serializer.collect_map(settings.iter().map(|(name, value)| {
-        let is_secret = ["token", "secret", "password", "key"].iter().any(|word| name.to_lowercase().contains(word));
-        (name, if is_secret && value.is_string() { &mask } else { value })
-    }))
 }

@@ -153,15 +153,16 @@ impl Shortfall {
 
     pub(crate) fn advice(&self, session: &Session) -> String {
         let (key, limit) = (self.measure.key(), self.measure.amount(self.limit));
+        let or_wait = if self.limit == 0 { "" } else { ", or wait for midnight UTC" };
         match self.scope {
             BudgetScope::Session => format!(
                 "`budget.perSession.{key}` is {limit}. Raise it, or run `copilotd session reset {}`",
                 session.key.for_shell()
             ),
             BudgetScope::RulesDay => {
-                format!("Its rule's `budget.perDay.{key}` is {limit}. Raise it, or wait for midnight UTC")
+                format!("Its rule's `budget.perDay.{key}` is {limit}. Raise it{or_wait}")
             }
-            BudgetScope::Day => format!("`budget.perDay.{key}` is {limit}. Raise it, or wait for midnight UTC"),
+            BudgetScope::Day => format!("`budget.perDay.{key}` is {limit}. Raise it{or_wait}"),
         }
     }
 }

@@ -59,6 +59,12 @@ pub struct Rescue {
     pub saved_at: Timestamp,
 }
 
+impl Rescue {
+    pub const REFS: &str = "refs/copilotd/rescue/";
+    /// In the timeline, between another machine's name and a reference that only its clone has.
+    pub const SAVED_ELSEWHERE: &str = " has saved unpushed work as ";
+}
+
 impl Checkout {
     pub fn workspace(&self) -> Option<&Workspace> {
         match self {

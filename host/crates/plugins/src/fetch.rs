@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use url::{Host, Url};
+use url::{Host, Position, Url};
 
 use crate::host::{read_body, root_cause};
 
@@ -25,4 +25,18 @@ pub async fn download(address: &str, largest: usize, progress: impl Fn(u64, Opti
     let length = response.content_length();
     let body = read_body(response, largest, |done| progress(done, length)).await?;
     body.ok_or_else(|| format!("it is larger than {} MiB", largest >> 20))
+}
+
+/// An address as it may be shown or stored: without its login and its query.
+pub fn without_secrets(address: &str) -> String {
+    let Ok(url) = Url::parse(address) else { return "an address that is not valid".into() };
+    format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterPath])
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_part_of_a_password_is_shown() {
+        assert_eq!(super::without_secrets("https://me:p@ss@example.com:8/a@b?key=1"), "https://example.com:8/a@b");
+    }
 }

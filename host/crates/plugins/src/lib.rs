@@ -19,7 +19,7 @@ mod vet;
 
 pub use catalogue::{Catalogue, LARGEST_COMPONENT, built_in_names, sha256};
 pub use chat::WasmChat;
-pub use fetch::download;
+pub use fetch::{download, without_secrets};
 pub use host::{Tape, read_secret};
 pub use plugin::{Fault, Manifest, Plugin};
 pub use policies::Policies;

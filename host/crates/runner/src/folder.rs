@@ -17,6 +17,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use copilotd_system::Held;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -51,15 +52,6 @@ pub enum Mark {
 
 #[derive(Clone)]
 pub struct RunFolder(pub PathBuf);
-
-/// Unlocks explicitly, since a child that is being spawned at that moment shares the open file.
-pub struct Held(File);
-
-impl Drop for Held {
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
-    }
-}
 
 impl RunFolder {
     pub fn prompt(&self) -> PathBuf {

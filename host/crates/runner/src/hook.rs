@@ -22,7 +22,7 @@ pub async fn run(call: HookCall, home: &Home, secrets: &[String]) -> Result<(), 
 }
 
 async fn attempt(call: &HookCall, home: &Home, secrets: &[String]) -> io::Result<Result<(), String>> {
-    sweep(&call.id).await;
+    processes::sweep(&call.id).await;
     // A pipe would be held open by a service that it starts.
     let output = tempfile::NamedTempFile::new()?;
     let mut command = tokio::process::Command::from(shell(&call.command));
@@ -42,15 +42,10 @@ async fn attempt(call: &HookCall, home: &Home, secrets: &[String]) -> io::Result
         Ok(status) => status?.to_string(),
         Err(_) => format!("it took more than {} s, which is `timeoutSeconds`", call.timeout.as_secs()),
     };
-    sweep(&call.id).await;
+    processes::sweep(&call.id).await;
     let clue = log::last_lines(output.path(), 10)
         .map(|line| format!("; its last output: {}", one_line(&redacted(&line, secrets), 2000)));
     Ok(Err(ending + &clue.unwrap_or_default()))
-}
-
-async fn sweep(id: &str) {
-    let id = id.to_owned();
-    let _ = tokio::task::spawn_blocking(move || processes::end_all(&id, None)).await;
 }
 
 impl Drop for Unfinished {

@@ -2,14 +2,18 @@
 //! its agent when it runs out, which is before any other machine may take the session.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io};
 
 use copilotd_core::Timestamp;
 use serde::{Deserialize, Serialize};
 
+/// Shims outlive an update, so later versions may only add fields.
+const VERSION: u32 = 1;
+
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 struct Lease {
+    version: u32,
     /// When it began to be held without a break. A shim that slept through a break sees it by this.
     term: Timestamp,
     from: Timestamp,
@@ -24,7 +28,7 @@ pub struct Holder {
 }
 
 fn now() -> Timestamp {
-    Timestamp::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
+    SystemTime::now().into()
 }
 
 fn in_force(file: &Path) -> Option<Lease> {
@@ -34,7 +38,7 @@ fn in_force(file: &Path) -> Option<Lease> {
 pub fn extend(file: &Path, from: Timestamp, life: Duration) -> io::Result<Timestamp> {
     let term = in_force(file).map_or_else(now, |lease| lease.term);
     let draft = file.with_extension("new");
-    fs::write(&draft, serde_json::to_vec(&Lease { term, from, life })?)?;
+    fs::write(&draft, serde_json::to_vec(&Lease { version: VERSION, term, from, life })?)?;
     fs::rename(draft, file).map(|()| term)
 }
 
@@ -58,7 +62,7 @@ mod tests {
     fn a_term_lasts_through_extensions_and_not_through_a_break() {
         let scratch = tempfile::tempdir().unwrap();
         let (file, hour) = (scratch.path().join("lease.json"), Duration::from_secs(3600));
-        let first = Lease { term: Timestamp(1), from: now(), life: hour };
+        let first = Lease { version: VERSION, term: Timestamp(1), from: now(), life: hour };
         fs::write(&file, serde_json::to_vec(&first).unwrap()).unwrap();
         let mut holder = Holder::new(file.clone(), first.term);
         assert_eq!((extend(&file, now(), hour).unwrap(), holder.has_lapsed()), (first.term, false));

@@ -1,7 +1,7 @@
 //! Starts agents and knows when they are gone.
 //!
-//! Each run has a folder and a shim: this same binary, detached, which holds the agent's pipes or terminal. The daemon only ever
-//! talks to a run through that folder, so it can die or be replaced, and adopt every run again.
+//! Each run has a folder and a shim: this same binary, detached, which holds the agent's pipes or terminal. Once it has
+//! started, the daemon talks to it only through files, so it can die or be replaced, and adopt every run again.
 
 mod claude;
 mod codex;
@@ -22,6 +22,8 @@ mod transcript;
 mod usage;
 mod watchdog;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 pub use inspect::RunReport;
 pub use processes::is_alive;
 pub use runner::ShimRunner;
@@ -36,3 +38,7 @@ pub const RUN_VARIABLE: &str = "COPILOTD_RUN";
 pub const CHAT_VARIABLE: &str = "COPILOTD_CHAT";
 /// Where a command agent may write what it has used.
 const USAGE_VARIABLE: &str = "COPILOTD_USAGE_FILE";
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -75,7 +75,11 @@ pub fn end_all(run: &str, roots: impl IntoIterator<Item = Identity>) -> bool {
         for process in members {
             if asked.insert(process.pid()) {
                 known.push(Identity { pid: process.pid().as_u32(), started_at: process.start_time() });
-                let _ = copilotd_system::ask_to_end(process.pid().as_u32());
+                // On Windows the request reaches all on a console, and many programs take a second one as an order to quit.
+                let was_reached = cfg!(windows) && parent(&process).is_some_and(|parent| asked.contains(&parent.pid()));
+                if !was_reached {
+                    let _ = copilotd_system::ask_to_end(process.pid().as_u32());
+                }
             }
             if began.elapsed() >= GRACE {
                 process.kill();
@@ -84,6 +88,12 @@ pub fn end_all(run: &str, roots: impl IntoIterator<Item = Identity>) -> bool {
         thread::sleep(RECHECK);
     }
     false
+}
+
+/// Ends all that carry this mark, without blocking.
+pub async fn sweep(mark: &str) {
+    let mark = mark.to_owned();
+    let _ = tokio::task::spawn_blocking(move || end_all(&mark, None)).await;
 }
 
 fn snapshot(which: ProcessesToUpdate) -> System {

@@ -110,6 +110,9 @@ impl Spec {
         command.args(found.get_args());
         command.args(&self.args);
         command.cwd(&self.worktree);
+        // On Windows the library adds the registry's variables, among which may be the tokens that were left out.
+        command.env_clear();
+        env::vars_os().for_each(|(name, value)| command.env(name, value));
         command.env("TERM", "xterm-256color");
         self.variables(folder)?.into_iter().for_each(|(name, value)| command.env(name, value));
         Ok(command)
@@ -117,7 +120,9 @@ impl Spec {
 
     fn variables(&self, folder: &RunFolder) -> io::Result<Vec<(&'static str, OsString)>> {
         let inherited = env::var_os("PATH").unwrap_or_default();
-        let path = env::join_paths([folder.bin()].into_iter().chain(env::split_paths(&inherited)));
+        // On Windows the link in `bin` would stay the old program through an update.
+        let installed = cfg!(windows).then(|| env::current_exe().ok()?.parent().map(PathBuf::from)).flatten();
+        let path = env::join_paths(installed.into_iter().chain([folder.bin()]).chain(env::split_paths(&inherited)));
         let own = [
             ("PATH", path.map_err(io::Error::other)?),
             ("PWD", self.worktree.clone().into()),

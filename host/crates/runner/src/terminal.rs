@@ -4,13 +4,15 @@
 
 use std::io::{self, BufReader, Read, Write};
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
 use copilotd_system::{Listener, Socket};
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 use serde::{Deserialize, Serialize};
+
+use crate::lock;
 
 /// In the run's folder. Both ends reach it from there, since a socket's whole path may have only about 100 bytes.
 pub const SOCKET: &str = "terminal.sock";
@@ -115,8 +117,4 @@ impl Terminal {
 
 fn size(rows: u16, cols: u16) -> PtySize {
     PtySize { rows, cols, ..PtySize::default() }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

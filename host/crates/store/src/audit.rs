@@ -61,7 +61,7 @@ impl Store {
         for query in
             ["DELETE FROM permission_answers WHERE answered_at < $1", "DELETE FROM agent_calls WHERE created_at < $1"]
         {
-            sqlx::query(query).bind(now.0 - KEPT_FOR.as_millis() as i64).execute(&self.pool).await?;
+            sqlx::query(query).bind((now - KEPT_FOR).0).execute(&self.pool).await?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sqlx::AnyConnection;
 
-use crate::{Result, Store, StoreError, parse, storable};
+use crate::{Result, Store, document, parse, storable};
 
 const MOST_RECENT_THREADS: i64 = 20;
 
@@ -24,7 +24,7 @@ impl Store {
     }
 
     pub async fn put_record<R: Record>(&self, name: &str, record: &R) -> Result<()> {
-        let document = serde_json::to_string(record).map_err(StoreError::Document)?;
+        let document = document(record)?;
         write_record(&mut *self.pool.acquire().await?, R::KIND, name, &document).await
     }
 
@@ -44,7 +44,7 @@ impl Store {
             .bind(storable(message.place.thread.as_ref().unwrap_or(&message.id)))
             .bind(message.time.0)
             .bind(now.0)
-            .bind(serde_json::to_string(message).map_err(StoreError::Document)?);
+            .bind(document(message)?);
         Ok(inserted.execute(&self.pool).await?.rows_affected() > 0)
     }
 

@@ -90,7 +90,7 @@ impl Store {
     }
 }
 
-/// Returns its new value. Sessions from before there were revisions have 1, so the first is 2.
+/// Returns its new value. The column's default is 1, so the first is 2.
 pub(crate) async fn count(connection: &mut AnyConnection, counter: &str) -> Result<i64> {
     let query = "INSERT INTO counters (name, value) VALUES ($1, $2)
                  ON CONFLICT (name) DO UPDATE SET value = counters.value + 1 RETURNING value";

@@ -89,7 +89,7 @@ impl Store {
         let now = self.time(now).await?;
         if beat.is_first {
             let unlisting = sqlx::query("DELETE FROM members WHERE seen_at < $1");
-            unlisting.bind(now.0 - LISTED_FOR.as_millis() as i64).execute(&self.pool).await?;
+            unlisting.bind((now - LISTED_FOR).0).execute(&self.pool).await?;
         }
         let query = "INSERT INTO members (name, incarnation, seen_at, is_draining, document) VALUES ($1, $2, $3, 0, $4)
                      ON CONFLICT (name) DO UPDATE SET incarnation = excluded.incarnation, seen_at = excluded.seen_at,

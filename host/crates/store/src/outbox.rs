@@ -3,7 +3,7 @@
 use copilotd_core::{Destination, SessionId};
 use sqlx::AnyConnection;
 
-use crate::{Result, Store, StoreError, storable};
+use crate::{Result, Store, document, parse, storable};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outgoing {
@@ -22,7 +22,7 @@ impl Store {
         let query = "SELECT id, session_id, destination, body, attempts FROM outbox ORDER BY ordinal";
         let rows: Vec<(String, String, String, String, i64)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
         let outgoing = |(id, session, to, body, attempts): (_, _, String, _, i64)| {
-            let to = serde_json::from_str(&to).map_err(StoreError::Document)?;
+            let to = parse(&to)?;
             Ok(Outgoing {
                 id,
                 session: SessionId(session),
@@ -51,7 +51,7 @@ pub(crate) async fn enqueue(connection: &mut AnyConnection, comment: &Outgoing) 
     sqlx::query(query)
         .bind(&comment.id)
         .bind(&comment.session.0)
-        .bind(serde_json::to_string(&comment.to).map_err(StoreError::Document)?)
+        .bind(document(&comment.to)?)
         .bind(storable(&comment.body))
         .execute(connection)
         .await?;

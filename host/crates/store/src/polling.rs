@@ -7,7 +7,7 @@ use copilotd_core::Timestamp;
 use copilotd_core::ports::Usage;
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, Store, StoreError, parse_all, storable};
+use crate::{Result, Store, document, parse_all, storable};
 
 /// Everything before it has been dealt with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -69,17 +69,14 @@ impl Store {
             let query = "INSERT INTO positions (source, repo, document) VALUES ($1, $2, $3)
                          ON CONFLICT (source, repo) DO UPDATE SET document = excluded.document";
             let query = sqlx::query(query).bind(storable(&position.source)).bind(storable(&position.repo));
-            query
-                .bind(serde_json::to_string(position).map_err(StoreError::Document)?)
-                .execute(&mut *transaction)
-                .await?;
+            query.bind(document(position)?).execute(&mut *transaction).await?;
         }
         for health in sources {
             let query = "INSERT INTO source_health (source, document) VALUES ($1, $2)
                          ON CONFLICT (source) DO UPDATE SET document = excluded.document";
             let query =
                 sqlx::query(query).bind(storable(&format!("{}:{}", health.source, machine.unwrap_or_default())));
-            query.bind(serde_json::to_string(health).map_err(StoreError::Document)?).execute(&mut *transaction).await?;
+            query.bind(document(health)?).execute(&mut *transaction).await?;
         }
         Ok(transaction.commit().await?)
     }

@@ -6,7 +6,7 @@ use copilotd_core::{Session, SessionId, Spend, Timestamp};
 use sqlx::AnyConnection;
 
 use crate::exchange::{count, leave_behind};
-use crate::{Outgoing, Result, Store, StoreError, document, parse_all, storable};
+use crate::{Outgoing, Result, Store, StoreError, document, parse, parse_all, storable};
 
 const LONGEST_TIMELINE: i64 = 200;
 /// A verdict is needed only until its request file has been deleted.
@@ -74,7 +74,7 @@ impl Store {
     pub async fn session(&self, id: &SessionId) -> Result<Option<Session>> {
         let query = sqlx::query_scalar("SELECT document FROM sessions WHERE id = $1").bind(&id.0);
         let document: Option<String> = query.fetch_optional(&self.pool).await?;
-        document.map(|document| serde_json::from_str(&document).map_err(StoreError::Document)).transpose()
+        document.map(|document| parse(&document)).transpose()
     }
 
     /// Returns the revision that the sessions now have.
@@ -196,7 +196,7 @@ pub(crate) async fn extend_timeline(connection: &mut AnyConnection, change: &Cha
 }
 
 async fn write_decision(connection: &mut AnyConnection, decision: &Decision, at: Timestamp) -> Result<()> {
-    let expired = at.0 - VERDICT_LIFE.as_millis() as i64;
+    let expired = (at - VERDICT_LIFE).0;
     sqlx::query("DELETE FROM verdicts WHERE decided_at < $1").bind(expired).execute(&mut *connection).await?;
     sqlx::query("DELETE FROM requests WHERE id = $1").bind(&decision.request_id).execute(&mut *connection).await?;
     sqlx::query("INSERT INTO verdicts (request_id, decided_at, refusal) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")

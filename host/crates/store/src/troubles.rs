@@ -13,6 +13,13 @@ pub struct Trouble {
     pub message: String,
 }
 
+impl Trouble {
+    /// How `about` begins for those of a source or its repositories.
+    pub const POLLING: &str = "polling";
+    pub const LISTING: &str = "listing";
+    pub const SWEEPING: &str = "sweeping";
+}
+
 impl Store {
     /// In a fleet, those of the members that are up, each with its machine's name.
     pub async fn troubles(&self, now: Timestamp) -> Result<Vec<Trouble>> {

@@ -77,7 +77,7 @@ pub fn replace_process(mut command: Command) -> io::Result<Infallible> {
 
 pub fn shell(line: &str) -> Command {
     let mut command = Command::new("powershell");
-    command.args(["-NoProfile", "-NonInteractive", "-Command", line]);
+    command.args(["-NoProfile", "-NonInteractive", "-ExecutionPolicy", "Bypass", "-Command", line]);
     command
 }
 

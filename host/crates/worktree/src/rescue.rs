@@ -34,7 +34,7 @@ pub struct Rescuer<'a> {
 impl Rescuer<'_> {
     pub fn new<'a>(workspace: &'a Workspace, session: &SessionId) -> Rescuer<'a> {
         let folder = workspace.path.file_name().unwrap_or_default().display();
-        Rescuer { clone: &workspace.clone, prefix: format!("refs/copilotd/rescue/{folder}-{:.8}", session.0) }
+        Rescuer { clone: &workspace.clone, prefix: format!("{}{folder}-{:.8}", Rescue::REFS, session.0) }
     }
 
     /// All of the session's refs, so that one made just before a crash is still reported.

@@ -1,7 +1,7 @@
 use std::path::Path;
 
 use copilotd_config::{Capability, Config, Home, Installed, PluginKind, check_plugin_name, replace_plugin};
-use copilotd_plugins::{LARGEST_COMPONENT, Plugin, built_in_names, download, sha256};
+use copilotd_plugins::{LARGEST_COMPONENT, Plugin, built_in_names, download, sha256, without_secrets};
 use serde_json::{Map, Value};
 
 use super::show::{describe, users};
@@ -98,19 +98,15 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 /// Also returns where it came from, without anything in a URL that may be secret.
 async fn obtain(args: &Args) -> Result<(Vec<u8>, String)> {
     let typed = args.component.trim();
-    let Some((scheme, rest)) = typed.split_once("://") else {
+    if !typed.contains("://") {
         let path = std::path::absolute(Path::new(typed)).context(typed)?;
         return Ok((read_component(&path)?, path.display().to_string()));
-    };
+    }
     if args.sha256.is_none() {
         return Err(Failure::usage("a URL needs --sha256")
             .hint("take the digest from the plugin's author, not from the download"));
     }
-    let place = rest.split(['?', '#']).next().unwrap_or(rest);
-    let from = format!(
-        "{scheme}://{}",
-        place.split_once('@').filter(|(login, _)| !login.contains('/')).map_or(place, |(_, rest)| rest)
-    );
+    let from = without_secrets(typed);
     Ok((download(typed, LARGEST_COMPONENT, |_, _| {}).await.context(format!("{from} cannot be downloaded"))?, from))
 }
 

@@ -1,8 +1,10 @@
 //! A launch agent on macOS.
 
 use std::path::PathBuf;
+use std::thread;
+use std::time::{Duration, Instant};
 
-use super::{ARGUMENTS, Definition, Service, ask_manager};
+use super::{ARGUMENTS, Definition, PATIENCE, Service, ask_manager};
 use crate::failure::Result;
 
 pub struct Agent {
@@ -16,8 +18,12 @@ impl Agent {
         ask_manager("id", &["-u"]).map(|user| format!("gui/{}", user.trim()))
     }
 
-    fn launchctl(&self, verb: &str) -> Result {
-        ask_manager("launchctl", &[verb, &format!("{}/{}", Agent::domain()?, self.name)]).map(drop)
+    fn launchctl(&self, verb: &str) -> Result<String> {
+        ask_manager("launchctl", &[verb, &format!("{}/{}", Agent::domain()?, self.name)])
+    }
+
+    fn is_loaded(&self) -> bool {
+        self.launchctl("print").is_ok()
     }
 }
 
@@ -49,11 +55,19 @@ impl Service for Agent {
     }
 
     fn stop(&self) -> Result {
-        if self.is_active() { self.launchctl("bootout") } else { Ok(()) }
+        if self.is_loaded() {
+            self.launchctl("bootout")?;
+        }
+        // That returns while the daemon is still exiting, and until it has, launchd refuses to load it again.
+        let began = Instant::now();
+        while self.is_loaded() && began.elapsed() < PATIENCE {
+            thread::sleep(Duration::from_millis(100));
+        }
+        Ok(())
     }
 
     fn is_active(&self) -> bool {
-        self.launchctl("print").is_ok()
+        self.launchctl("print").is_ok_and(|job| job.lines().any(|line| line.trim().starts_with("pid = ")))
     }
 
     fn output(&self) -> String {

@@ -1,13 +1,14 @@
 //! A script in the Startup folder on Windows. A scheduled task could not be given a PATH.
 
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 
 use copilotd_config::Home;
 
 use super::{Definition, Service, ask_manager};
 use crate::daemon::instance::is_running;
 use crate::daemon::wiring::this_program;
-use crate::failure::Result;
+use crate::failure::{Context, Failure, Result};
 
 pub struct Script {
     pub name: String,
@@ -29,8 +30,13 @@ impl Service for Script {
 
     fn start(&self) -> Result {
         self.stop()?;
-        let started = ask_manager(&self.file().to_string_lossy(), &[]);
-        started.map(drop).map_err(|failure| failure.hint(format!("see {}", self.output())))
+        // With no pipe, since the daemon would inherit it and hold it open.
+        let status =
+            Command::new(self.file()).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status();
+        match status.context(self.file().display())?.success() {
+            true => Ok(()),
+            false => Err(Failure::new("the daemon did not start").hint(format!("see {}", self.output()))),
+        }
     }
 
     fn stop(&self) -> Result {

@@ -25,11 +25,10 @@ use crate::update::background::DISABLE_VARIABLE;
 /// A service manager stops it with a signal, which must not end the runs.
 const ARGUMENTS: [&str; 2] = ["run", "--keep-runs"];
 /// What decides which programs, logins and updates it finds. None is a secret.
-const KEPT_VARIABLES: [&str; 14] = [
+const KEPT_VARIABLES: [&str; 13] = [
     "PATH",
     CACHE_VARIABLE,
     DISABLE_VARIABLE,
-    SOURCE_VARIABLE,
     "COPILOT_HOME",
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
@@ -89,9 +88,10 @@ pub async fn execute(home: &Home, command: Command) -> Result {
 
 fn service_of(home: &Home) -> Result<Box<dyn Service>> {
     let folders = directories::BaseDirs::new().ok_or_else(|| Failure::new("you have no home folder; set HOME"))?;
+    let spelled_plainly: PathBuf = home.path().components().collect();
     let name = match home.path() == folders.home_dir().join(".copilotd") {
         true => "copilotd".into(),
-        false => format!("copilotd-{}", checksum(&home.path().to_string_lossy())),
+        false => format!("copilotd-{}", checksum(&spelled_plainly.to_string_lossy())),
     };
     match env::consts::OS {
         "linux" => Ok(Box::new(systemd::Unit { name, folder: folders.config_dir().join("systemd/user") })),
@@ -110,14 +110,30 @@ fn service_of(home: &Home) -> Result<Box<dyn Service>> {
 
 fn definition(home: &Home) -> Result<Definition> {
     let kept = KEPT_VARIABLES.into_iter().filter_map(|name| Some((name, env::var(name).ok()?)));
-    let variables: Vec<_> = kept.chain([(Home::VARIABLE, home.path().display().to_string())]).collect();
+    let variables: Vec<_> =
+        kept.chain(update_source()).chain([(Home::VARIABLE, home.path().display().to_string())]).collect();
     let program = this_program()?.display().to_string();
+    if cfg!(target_os = "linux") && program.contains(['"', '\'', '\\']) {
+        return Err(Failure::new(format!(
+            "systemd runs no program with a quote or a backslash in its path, as {program} has"
+        ))
+        .hint("install copilotd in another folder"));
+    }
     let texts = || variables.iter().map(|(name, value)| (*name, value)).chain([("this program's path", &program)]);
     let unwritable = texts().find(|(_, text)| text.contains(char::is_control)).map(|(name, _)| name);
     match unwritable {
         Some(name) => Err(Failure::new(format!("{name} has a control character in it")).hint("remove that")),
         None => Ok(Definition { program, variables }),
     }
+}
+
+/// The service starts in another folder, and its definition is to hold no password.
+fn update_source() -> Option<(&'static str, String)> {
+    let source = env::var(SOURCE_VARIABLE).ok()?;
+    if !source.contains("://") {
+        return Some((SOURCE_VARIABLE, std::path::absolute(source).ok()?.display().to_string()));
+    }
+    Some((SOURCE_VARIABLE, copilotd_plugins::without_secrets(&source)))
 }
 
 async fn install(home: &Home, service: &dyn Service, dry_run: bool) -> Result {
@@ -128,7 +144,7 @@ async fn install(home: &Home, service: &dyn Service, dry_run: bool) -> Result {
         return Ok(());
     }
     let config = copilotd_config::load(home)?.config;
-    if config.all_rules().next().is_none() && config.chat.platforms.is_empty() {
+    if !config.has_rules() && config.chat.platforms.is_empty() {
         return Err(Failure::new("the config has no rule, and a service starts in no clone that it could watch")
             .hint("add one with `copilotd init`"));
     }

@@ -27,7 +27,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     if !session.rescues.is_empty() {
         records.require_here(session, "its clone")?;
     } else if let Some(saved) =
-        records.timeline(&session.id).await?.iter().rfind(|event| event.reason.contains(" has saved unpushed work as "))
+        records.timeline(&session.id).await?.iter().rfind(|event| event.reason.contains(Rescue::SAVED_ELSEWHERE))
     {
         return Err(Failure::new(format!("{} has changed machines, and {}", session.key, saved.reason))
             .hint("in that clone, `git branch NAME REF` brings it back"));
@@ -52,7 +52,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             );
         }
     };
-    let branch = args.branch.unwrap_or_else(|| rescue.reference.replacen("refs/copilotd/rescue/", "rescued/", 1));
+    let branch = args.branch.unwrap_or_else(|| rescue.reference.replacen(Rescue::REFS, "rescued/", 1));
     copilotd_worktree::restore(rescue, &branch)
         .await
         .map_err(|why| Failure::new(why).hint("--branch gives it another name"))?;

@@ -176,7 +176,9 @@ async fn create_project(seat: &Seat, project: NewProject, request: &Request) -> 
         working_directory: Some(folder),
         ..Channel::default()
     };
-    hub.projects.update(&format!("{}/{}", channel.platform, channel.id), |project| project.0 = channel).await;
+    hub.projects
+        .update(&crate::records::channel_key(&channel.platform, &channel.id), |project| project.0 = channel)
+        .await;
     Ok(answer)
 }
 

@@ -120,8 +120,9 @@ async fn ask(
         .collect();
     let mut target = hub.standing_of(&bot, &folder, false);
     target.config.allow_paths.extend(projects.iter().map(|(_, folder)| folder.to_path_buf()));
-    let of_channels =
-        channels.iter().flat_map(|channel| hub.memories.get(&format!("{}/{}", channel.platform, channel.id)).rules);
+    let of_channels = channels
+        .iter()
+        .flat_map(|channel| hub.memories.get(&crate::records::channel_key(&channel.platform, &channel.id)).rules);
     target.remembered.extend(of_channels.filter(|rule| rule.answer == Answer::Deny));
     let grant = Grant {
         autopilot: question.autopilot.unwrap_or(false),

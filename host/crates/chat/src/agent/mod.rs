@@ -5,6 +5,7 @@ mod ask_agent;
 mod happening;
 pub mod models;
 mod recipe;
+mod requests;
 mod seat;
 mod tools;
 
@@ -44,7 +45,7 @@ impl Conversation {
         let history = match if is_new { None } else { Some(open("resume").await) } {
             Some(Ok(_)) => History::Resumed,
             Some(Err(why)) if why.contains("Session not found") => open("create").await.map(|_| History::Lost)?,
-            Some(Err(why)) => return Err(format!("{why}. `/new` starts another conversation")),
+            Some(Err(why)) => return Err(format!("{why}. `!new` starts another conversation")),
             None => open("create").await.map(|_| History::None)?,
         };
         match &conversation.recipe.persona {

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::seat::as_object;
+use super::requests::as_object;
 use super::{Seat, admin, ask_agent};
 use crate::attachments;
 

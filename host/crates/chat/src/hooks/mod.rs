@@ -15,8 +15,7 @@ pub const PRE_TOOL_USE: &str = "preToolUse";
 pub const TYPES: [&str; 6] =
     [PRE_TOOL_USE, "postToolUse", "userPromptSubmitted", "sessionStart", "sessionEnd", "errorOccurred"];
 const FIELDS: [&str; 7] = ["type", "bash", "powershell", "cwd", "timeoutSec", "env", "comment"];
-/// With its flag for a line.
-const SHELL: (&str, &str) = if cfg!(windows) { ("powershell", "-Command") } else { ("bash", "-c") };
+const SHELL: &str = if cfg!(windows) { "powershell" } else { "bash" };
 const IN_WORKSPACE: [&str; 3] = [".github/hooks/hooks.json", ".github/hooks.json", "hooks.json"];
 
 #[derive(Deserialize)]
@@ -63,7 +62,7 @@ pub fn find<'a>(of_type: &str, workspaces: impl IntoIterator<Item = &'a Path>) -
                 serde_path_to_error::deserialize(listed).map_err(|error| wrong(format!("{name}{error}")))?;
             for hook in listed {
                 if hook.line().is_none() {
-                    return Err(wrong(format!("a hook under `{name}` needs `{}` on this system", SHELL.0)));
+                    return Err(wrong(format!("a hook under `{name}` needs `{}` on this system", SHELL)));
                 }
                 hooks.push(Hook { file: file.clone(), ..hook });
             }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-use super::{Hook, SHELL};
+use super::Hook;
 use crate::hub::Hub;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -64,12 +64,21 @@ pub async fn notify(hub: &Hub, hooks: Result<Vec<Hook>, String>, input: &Value) 
     said
 }
 
+fn shell(line: &str) -> Command {
+    if cfg!(windows) {
+        return copilotd_system::shell(line).into();
+    }
+    let mut bash = Command::new("bash");
+    bash.args(["-c", line]);
+    bash
+}
+
 impl Hook {
     async fn run(&self, hub: &Hub, input: &Value) -> Result<Map<String, Value>, String> {
-        let ((shell, flag), line) = (SHELL, self.line().unwrap_or_default());
-        let mut command = Command::new(shell);
+        let line = self.line().unwrap_or_default();
+        let mut command = shell(line);
         hub.confine(&mut command);
-        command.args([flag, line]).envs(&self.env).current_dir(self.file.with_file_name("").join(&self.cwd));
+        command.envs(&self.env).current_dir(self.file.with_file_name("").join(&self.cwd));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         let timeout =
             self.timeout_sec.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(USUAL_TIMEOUT);

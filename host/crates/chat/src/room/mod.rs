@@ -105,7 +105,7 @@ impl Door {
 
 impl Room {
     fn key(&self) -> String {
-        format!("{}/{}", self.bot.platform, self.channel)
+        crate::records::channel_key(&self.bot.platform, &self.channel)
     }
 
     fn memory(&self) -> Memory {

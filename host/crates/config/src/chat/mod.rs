@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 pub(crate) use settle::settle_chat;
 
-use crate::model::{secret_variables, with_secrets_masked};
+use crate::hidden::{secret_variables, with_secrets_masked};
 
 pub(crate) const CHAT_SECTIONS: [&str; 6] =
     ["platforms", "channels", "defaults", "permissions", "interAgent", "providers"];

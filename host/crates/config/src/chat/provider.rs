@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Secret;
+use crate::hidden::masked_if_literal;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -17,12 +18,12 @@ pub struct Provider {
     /// Such as http://localhost:11434/v1.
     pub base_url: String,
     /// A secret.
-    #[serde(serialize_with = "masked", default)]
+    #[serde(serialize_with = "masked_if_literal", default)]
     api_key: Option<Value>,
     /// The variable that holds `apiKey`.
     api_key_env: Option<String>,
     /// A secret.
-    #[serde(serialize_with = "masked", default)]
+    #[serde(serialize_with = "masked_if_literal", default)]
     bearer_token: Option<Value>,
     /// The variable that holds `bearerToken`.
     bearer_token_env: Option<String>,
@@ -30,7 +31,7 @@ pub struct Provider {
     pub wire_api: Option<WireApi>,
     /// For the type azure.
     pub azure: Option<Azure>,
-    /// Those that `/model` lists.
+    /// Those that `!model` lists.
     #[serde(default)]
     pub models: Vec<Model>,
 }
@@ -83,12 +84,5 @@ impl Provider {
     pub(super) fn secret_variables(&self) -> Vec<String> {
         let variable = |(_, secret)| if let Secret::Env(name) = secret { Some(name) } else { None };
         self.secrets(Path::new("")).into_iter().flatten().filter_map(variable).collect()
-    }
-}
-
-fn masked<S: Serializer>(value: &Option<Value>, serializer: S) -> Result<S::Ok, S::Error> {
-    match value {
-        Some(Value::String(_)) => serializer.serialize_str(copilotd_core::text::MASK),
-        other => other.serialize(serializer),
     }
 }

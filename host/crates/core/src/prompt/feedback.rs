@@ -27,7 +27,7 @@ pub(crate) fn round(inbox: &[Feedback], answer: Option<String>) -> Vec<String> {
 
 pub(super) fn history(session: &Session) -> Vec<String> {
     let opening = "## So far\n\nYour earlier runs were on another machine. Their conversation is gone, and so is whatever \
-                   they did not push.  Read `git log` first.";
+                   they did not push. Read `git log` first.";
     let review = session.pull_request_id().map(|id| format!("You opened pull request {}.", one_line(id, 100)));
     let lead = session.history.first().map(|_| "These earlier rounds have been dealt with:".into());
     [opening.into()].into_iter().chain(review).chain(lead).chain(session.history.iter().cloned()).collect()

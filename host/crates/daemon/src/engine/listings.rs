@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use copilotd_core::ports::{SourceError, SourceResult};
 use copilotd_core::{SessionId, Timestamp};
-use copilotd_store::{Position, Result};
+use copilotd_store::{Position, Result, Trouble};
 
 use super::watch::{Watch, WatchKey};
 use super::{Engine, Polling};
@@ -54,7 +54,7 @@ impl Engine {
 
     pub(super) async fn page_listed(&mut self, key: WatchKey, page: ListedPage) -> Result<()> {
         let Some(watch) = self.watches.get_mut(&key) else { return Ok(()) };
-        let (about, now) = (format!("listing {}:{}", key.0, watch.repo), self.now);
+        let (about, now) = (format!("{} {}:{}", Trouble::LISTING, key.0, watch.repo), self.now);
         watch.listing.is_reading = false;
         let Some(mut walk) = watch.listing.walk.take() else { return Ok(()) };
         let (mut polled, next) = match page {

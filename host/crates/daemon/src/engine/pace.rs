@@ -100,7 +100,7 @@ impl Budget {
 
 impl Allowance {
     pub fn charge(&mut self, requests: u64, a_minute: f64, burst: Duration, now: Timestamp) {
-        let earliest = Timestamp(now.0 - burst.as_millis() as i64);
+        let earliest = now - burst;
         self.ready_at = self.ready_at.max(earliest) + MINUTE.mul_f64(requests as f64 / a_minute);
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use copilotd_core::Timestamp;
 use copilotd_core::ports::SourceResult;
-use copilotd_store::{Position, Result};
+use copilotd_store::{Position, Result, Trouble};
 
 use super::listings::undecided;
 use super::pace::{Budget, PULLS_STRETCH, Pace, SHORTEST_INTERVAL};
@@ -92,7 +92,7 @@ impl Engine {
         let rank = |(due, urge, began, ..): &&(Timestamp, Urge, Option<Timestamp>, _, _)| match urge {
             Urge::Prompted if began.is_none_or(|began| began + PRECEDENCE_GAP <= now) => (false, *due),
             Urge::Prompted | Urge::Routine => (true, *due),
-            Urge::Owed => (true, Timestamp(now.0 - SHORTEST_INTERVAL.as_millis() as i64)),
+            Urge::Owed => (true, now - SHORTEST_INTERVAL),
         };
         let first = due.iter().min_by_key(rank).map(|(.., key, extent)| ((*key).clone(), *extent));
         let next = later.iter().map(|(due, ..)| *due).min();
@@ -138,7 +138,7 @@ impl Engine {
         }
         self.set_health(&key, result.is_ok());
         let Some(watch) = self.watches.get_mut(&key) else { return Ok(()) };
-        let about = format!("polling {}:{}", key.0, watch.repo);
+        let about = format!("{} {}:{}", Trouble::POLLING, key.0, watch.repo);
         watch.is_polling = false;
         let mut polled = match result {
             Ok(polled) => polled,

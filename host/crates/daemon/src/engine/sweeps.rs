@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use copilotd_core::ports::{MOST_PULL_REQUESTS_SWEPT, MOST_REPOSITORIES_SWEPT, SourceResult};
 use copilotd_core::{SessionId, Timestamp};
+use copilotd_store::Trouble;
 
 use super::pace::{Budget, Pace, sweep_round};
 use super::polling::BUSY_FOR;
@@ -89,7 +90,7 @@ impl Engine {
         let Some(rounds) = self.lanes.get_mut(source).map(|lane| &mut lane.sweeps) else { return };
         rounds.next_at = self.now + sweep_round(all.len()) / parts as u32;
         if !sweeps {
-            return self.troubles.clear(&format!("sweeping {source}"));
+            return self.troubles.clear(&format!("{} {source}", Trouble::SWEEPING));
         }
         let part = all.into_iter().skip(rounds.count % parts * MOST_REPOSITORIES_SWEPT).take(MOST_REPOSITORIES_SWEPT);
         let ((keys, repos), source): ((Vec<_>, Vec<_>), _) = (part.unzip(), source.to_owned());
@@ -103,7 +104,7 @@ impl Engine {
 
     pub(super) fn swept(&mut self, source: &str, keys: Vec<WatchKey>, stamps: Stamps) {
         let (round, about, now) =
-            (sweep_round(self.watches_of(source).count()), format!("sweeping {source}"), self.now);
+            (sweep_round(self.watches_of(source).count()), format!("{} {source}", Trouble::SWEEPING), self.now);
         self.lanes.get_mut(source).into_iter().for_each(|lane| lane.sweeps.note(&stamps, round / 2, now));
         match &stamps {
             Ok(_) => self.troubles.clear(&about),

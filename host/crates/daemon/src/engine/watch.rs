@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use copilotd_core::text::same_name;
 use copilotd_core::{Session, SessionId, SessionKey, State, Subject, Timestamp};
-use copilotd_store::{Position, Result, SourceHealth};
+use copilotd_store::{Position, Result, SourceHealth, Trouble};
 
 use super::backstops::Backstops;
 use super::listings::Listing;
@@ -184,7 +184,7 @@ impl Engine {
             stamped.for_each(|(_, watch)| watch.swept_until = until);
         }
         self.troubles.forget(|trouble| {
-            ["polling ", "listing ", "sweeping "].iter().any(|doing| trouble.about.starts_with(doing))
+            [Trouble::POLLING, Trouble::LISTING, Trouble::SWEEPING].iter().any(|doing| trouble.about.starts_with(doing))
         });
     }
 

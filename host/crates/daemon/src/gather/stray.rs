@@ -31,7 +31,7 @@ pub async fn clear_away(setup: &Setup, runner: &dyn Runner, stray: &Session) -> 
     }
     for rescue in setup.worktrees.remove(workspace, &stray.id).await? {
         let (reference, clone) = (rescue.reference, rescue.clone.display());
-        cleared.remarks.push(format!("{machine} has saved unpushed work as {reference} in {clone}"));
+        cleared.remarks.push(format!("{machine}{}{reference} in {clone}", copilotd_core::Rescue::SAVED_ELSEWHERE));
     }
     cleared.remarks.push(format!("{machine} has removed its worktree"));
     Ok(cleared)

@@ -66,7 +66,7 @@ pub fn append(dir: &Dir, path: &str, data: &[u8]) -> io::Result<()> {
     file.sync_all()
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -13,6 +13,7 @@ use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::PROGRAM;
+use crate::lock;
 use crate::{RUN_VARIABLE, processes};
 
 /// Opening a conversation waits for its MCP servers.
@@ -66,8 +67,7 @@ impl Server {
     }
 
     pub async fn sweep(mark: &str) {
-        let mark = mark.to_owned();
-        let _ = tokio::task::spawn_blocking(move || processes::end_all(&mark, None)).await;
+        processes::sweep(mark).await;
     }
 
     pub async fn start(mut command: Command) -> Result<Server, String> {
@@ -161,10 +161,6 @@ impl Routes {
             .is_none_or(|listener| listener.send(Incoming::Request { id, method, params }).is_err())
             .then_some(refusal)
     }
-}
-
-fn lock(routes: &Mutex<Routes>) -> MutexGuard<'_, Routes> {
-    routes.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 async fn write_all(mut input: ChildStdin, mut queue: mpsc::UnboundedReceiver<Value>) -> io::Result<()> {

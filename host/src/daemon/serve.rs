@@ -1,0 +1,225 @@
+//! The daemon's life, from its checks to its exit.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use copilotd_config::{Home, Machine};
+use copilotd_core::ports::{RunState, Runner};
+use copilotd_core::{RetryCause, RunId, State};
+use copilotd_daemon::{Command, Options, Parting};
+use copilotd_store::mailbox::Mailbox;
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+
+use crate::caller::Caller;
+use crate::clock::{self, SystemClock, wait_for};
+use crate::daemon::chat::{self, Bots, Serving, Stage};
+use crate::daemon::checks::{Checked, Scope, check_locally};
+use crate::daemon::control_session::{self, ControlState, Supervisor, Wish};
+use crate::daemon::instance::{self, Bulletin, DaemonInfo, DaemonLock};
+use crate::daemon::reload::ConfigWatch;
+use crate::daemon::{listen, webhooks, wiring};
+use crate::database::{self, unusable};
+use crate::failure::{Context, Failure, Result};
+use crate::output::{say, warn};
+use crate::records::Records;
+use crate::update::background::Updater;
+use crate::{dashboard, logs, update};
+
+const STOP_PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct Conduct {
+    pub log_folder: Option<PathBuf>,
+    pub keep_runs: bool,
+    pub disable_self_updates: bool,
+}
+
+pub async fn serve(home: &Home, scope: Scope, options: Options, conduct: Conduct) -> Result {
+    let Conduct { log_folder, keep_runs, disable_self_updates } = conduct;
+    let Checked { mut wiring, mut setup, files, config, bots, senders, logins, .. } =
+        check_before_start(home, scope).await?;
+    // On a warm start they run beside the first polls, and a failure then stops the daemon.
+    let later_checks = match logins.is_warm_start() && !options.once {
+        true => Some(logins),
+        false => logins.run().await.map(|()| None)?,
+    };
+    let _lock = DaemonLock::acquire(home).await?;
+    Records::load(home).await?;
+    let server = config.database.server().cloned();
+    let store = database::open(&database::resolve(home, server.as_ref()).await?).await?;
+    if store.is_shared() {
+        database::require_nothing_left_behind(home, &store).await?;
+        wiring.join_fleet(&mut setup, store.location())?;
+    }
+    let member = wiring.machine.member.clone();
+    chat::import_from_bridge(home, &store, &config).await?;
+    let log_folder = log_folder.unwrap_or_else(|| logs::new_daemon_folder(&home.logs()));
+    logs::trace_into(log_folder.clone());
+    say(format!("Logs: {}", log_folder.display()));
+    let updater = Updater::start(home, !options.once && !disable_self_updates);
+
+    let (commands, received) = mpsc::unbounded_channel();
+    listen::for_signals(commands.clone(), keep_runs).context("signals cannot be handled")?;
+    listen::for_requests(home.clone(), commands.clone()).context(home.requests().display())?;
+    let has_budgets = options.interval.is_none();
+    wiring.serve(has_budgets);
+    let mut webhooks = (!options.once && scope == Scope::Everything).then(|| webhooks::Listener::new(commands.clone()));
+    let listening = match &mut webhooks {
+        Some(listener) => listener.follow(&config, senders).await?,
+        None => None,
+    };
+    let mut dashboard = webhooks.is_some().then(|| dashboard::Server::new(home));
+    let dashboard_address = match &mut dashboard {
+        Some(server) => server.follow(&config).await?,
+        None => None,
+    };
+    let watching = instance::watching(&setup.policy);
+    for (source, repo) in &watching {
+        tracing::info!("watching {source}:{repo}");
+    }
+    let has_control = !options.once && scope == Scope::Everything;
+    let Bots { ready, broken } = if options.once { Bots::default() } else { bots };
+    let connecting = ready.iter().map(|bot| (bot.key(), "connecting".into()));
+    let info = DaemonInfo {
+        pid: std::process::id(),
+        started_at: clock::now(),
+        log_folder,
+        watching,
+        webhooks: listening,
+        dashboard: dashboard_address,
+        plugins: wiring.plugin_states(&config, &setup.policy).await,
+        implicit: wiring.implicit.clone(),
+        control: if has_control { ControlState::Starting } else { ControlState::Off },
+        config_seen: instance::fingerprint(&files),
+        config_refused: None,
+        bridge_config: home.bridge_config().map(PathBuf::from),
+        database: server.clone(),
+        bots: connecting.chain(broken).map(|(bot, problem)| (bot, Some(problem))).collect(),
+    };
+    let bulletin = Arc::new(Bulletin::post(home, info).context(home.daemon_info().display())?);
+    let runner = wiring::runner(home)?;
+    let (control, wishes) = watch::channel(Wish::of(&config));
+    let supervisor = Supervisor::new(home, runner.clone(), wiring.machine.id.clone());
+    let supervising = has_control.then(|| tokio::spawn(supervisor.run(wishes, bulletin.clone())));
+    let (settings, missing_secrets) = chat::settings(home, &config).await;
+    missing_secrets.iter().for_each(warn);
+    let (chat, (reloads, reload_requests)) = (watch::Sender::new(settings), mpsc::unbounded_channel());
+    let chatting = match ready.is_empty() {
+        true => None,
+        false => {
+            let daemon = chat::Daemon { bulletin: bulletin.clone(), reloads };
+            let stage = Stage { home: home.clone(), store: store.clone(), settings: chat.subscribe(), daemon };
+            Some(Serving::start(stage, ready, member.clone()).await?)
+        }
+    };
+    let reloading = ConfigWatch {
+        home: home.clone(),
+        scope,
+        wiring,
+        has_budgets,
+        webhooks,
+        dashboard,
+        bulletin,
+        control,
+        chat,
+        database: server,
+        files: Ok(files),
+    };
+    let reloading = tokio::spawn(reloading.run(commands.clone(), reload_requests));
+    let mut checking = JoinSet::new();
+    if let Some(checks) = later_checks {
+        checking.spawn(async move {
+            checks.run().await.inspect_err(|_| drop(commands.send(Command::Stop { keep_runs: true })))
+        });
+    }
+
+    let machine = copilotd_daemon::Machine {
+        store: store.clone(),
+        mailbox: Mailbox::at(home.requests()),
+        place: format!("{}:{}", setup.policy.installation.machine_name, home.path().display()),
+        runner: Arc::new(runner),
+        clock: Arc::new(SystemClock),
+        new_id: || uuid::Uuid::new_v4().to_string(),
+    };
+    let parting = match scope {
+        Scope::Everything => copilotd_daemon::run(machine, setup, options, received).await,
+        Scope::Chat => copilotd_daemon::stand_by(machine, received).await,
+    };
+    if let Some(chatting) = chatting {
+        chatting.stop().await;
+    }
+    let Parting { troubles, stopped_runs } = parting.map_err(|error| unusable(store.location(), error))?;
+    reloading.abort();
+    if let Some(supervising) = supervising {
+        let _ = supervising.await;
+    }
+    if stopped_runs {
+        stop_runs(home, control_session::run(home).as_slice()).await?;
+    }
+    let mut sessions = match store.sessions().await {
+        Err(error) if store.is_shared() && error.may_pass() => Vec::new(),
+        sessions => sessions.map_err(|error| unusable(store.location(), error))?,
+    };
+    sessions.retain(|session| member.is_none() || session.machine == member);
+    store.close().await;
+    // Under the daemon's lock, so that it is done when `stop` returns.
+    if let Some(updater) = updater {
+        updater.finish().await;
+    }
+    checking.abort_all();
+    if let Some(Ok(Err(failure))) = checking.join_next().await {
+        return Err(failure);
+    }
+    match sessions.iter().filter(|session| session.live_run().is_some()).count() {
+        0 => tracing::info!("stopped"),
+        runs => tracing::info!("stopped; {runs} of its runs may carry on, and the next start adopts them"),
+    }
+    let troubles = troubles.iter().map(|trouble| format!("{}: {}", trouble.about, trouble.message));
+    let failed_launches = sessions.iter().filter_map(|session| match &session.state {
+        State::Retrying { cause: RetryCause::LaunchFailed, detail, .. } => Some(format!("{}: {detail}", session.key)),
+        _ => None,
+    });
+    troubles.chain(failed_launches).next().filter(|_| options.once).map_or(Ok(()), |problem| Err(Failure::new(problem)))
+}
+
+pub async fn check_before_start(home: &Home, scope: Scope) -> Result<Checked> {
+    Caller::detect(home).require_operator("start the daemon")?;
+    if instance::is_running(home) {
+        return Err(instance::already_running(home));
+    }
+    if instance::is_predecessor_running(home) {
+        return Err(instance::predecessor_running(home));
+    }
+    update::resume().await?;
+    check_and_announce(home, Machine::here()?, scope).await
+}
+
+pub async fn check_and_announce(home: &Home, machine: Machine, scope: Scope) -> Result<Checked> {
+    let checked = check_locally(home, machine, scope).await?;
+    checked.warnings.iter().for_each(warn);
+    checked.wiring.implicit.iter().for_each(|implicit| say(implicit.announcement()));
+    Ok(checked)
+}
+
+/// For the holder of the daemon's lock. Returns how many were alive.
+pub async fn stop_runs(home: &Home, runs: &[RunId]) -> Result<usize> {
+    let runner = wiring::runner(home)?;
+    let mut alive = Vec::new();
+    for run in runs {
+        if runner.check(run).await.map_err(Failure::new)? == RunState::Alive {
+            runner.stop(run).await.map_err(Failure::new)?;
+            alive.push(run);
+        }
+    }
+    for run in &alive {
+        let ended = wait_for(STOP_PATIENCE, async || {
+            Ok(Some(runner.check(run).await?).filter(|state| *state != RunState::Alive))
+        });
+        let outlasted =
+            || Failure::new("a run could not be stopped").hint("`copilotd session info` shows its processes");
+        ended.await.map_err(|problem: String| Failure::new(problem))?.ok_or_else(outlasted)?;
+    }
+    Ok(alive.len())
+}
