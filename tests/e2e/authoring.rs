@@ -10,6 +10,16 @@ use serde_json::json;
 use crate::contract::assert_keeps_contract;
 use crate::support::{Output, REPO, World, assert_has, until};
 
+/// Shows that a guest gets no variables or files, and that its exception is told. A build of its own would take a minute.
+const PYTHON_PROBE: &str = r#"
+import os
+usually = trusts
+def trusts(team, login, can_write):
+    if "probe" in team:
+        raise RuntimeError(f"{dict(os.environ)} {os.path.exists('/etc')}")
+    return usually(team, login, can_write)
+"#;
+
 fn with_toolchains(world: &mut World) {
     let path = format!("{}:{}:{}", real::rust_bin().display(), real::python_bin().display(), world.env["PATH"]);
     let cargo_home =
@@ -21,14 +31,21 @@ fn with_toolchains(world: &mut World) {
         ("CARGO_HOME", cargo_home),
         ("CARGO_TARGET_DIR", target),
         ("CARGO_NET_OFFLINE", "true".into()),
+        ("CARGO_INCREMENTAL", "0".into()),
+        ("CARGO_PROFILE_DEV_DEBUG", "false".into()),
     ];
     world.env.extend(variables.map(|(name, value)| (name.to_owned(), value)));
 }
 
 /// Makes the project, runs its tests and builds it. Returns the component's file.
 fn author(world: &mut World, name: &str, kind: &str, language: &str) -> String {
+    author_with(world, name, kind, language, |_| {})
+}
+
+fn author_with(world: &mut World, name: &str, kind: &str, language: &str, edit: impl FnOnce(&World)) -> String {
     with_toolchains(world);
     world.typed(&format!("plugin new {name} --kind {kind} --lang {language}")).ok();
+    edit(world);
     let (program, args) = match language {
         "rust" => ("cargo", &["test"][..]),
         _ => ("python3", &["-m", "unittest", "-v"][..]),
@@ -43,7 +60,16 @@ fn author(world: &mut World, name: &str, kind: &str, language: &str) -> String {
 fn a_new_trust_policy_is_obeyed(language: &str) {
     let (mut world, name) = (World::new(), format!("{language}-friends"));
     world.first_run().ask("Which one?");
-    let file = author(&mut world, &name, "trust", language);
+    let file = author_with(&mut world, &name, "trust", language, |world| {
+        if language == "python" {
+            let logic = format!("{name}/logic.py");
+            world.write(&logic, &(std::fs::read_to_string(world.path(&logic)).unwrap() + PYTHON_PROBE));
+        }
+    });
+    if language == "python" {
+        let probed = world.cli(&["plugin", "test", &file, "--settings", r#"{"members": ["probe"]}"#]);
+        assert_has(&probed.stdout, "the plugin `python-friends` failed: RuntimeError: {} False");
+    }
     assert_has(&world.typed(&format!("plugin test {file}")).ok(), "7 passed, 0 failed, 0 not run");
     world.typed(&format!("plugin install --yes {file}")).ok();
     world.typed(&format!(r#"config --set plugins.{name}.members=["tester"]"#)).ok();
@@ -64,7 +90,7 @@ fn a_new_branch_strategy_is_obeyed(language: &str) {
     world.open_issue();
     let mut run = world.next_run();
     run.commit("fix.txt", "first");
-    run.signal(&["pr", "--create"]).ok();
+    run.create_pull(&[]);
     assert_eq!(world.forge.pull_requests(REPO)[0].head, "agent/1-fix-the-login");
 }
 
@@ -114,7 +140,7 @@ fn a_new_source_takes_a_ticket_to_a_merge_on_gitea(language: &str) {
     assert!(run.prompt().contains("That one.") && !run.prompt().contains("Noise"));
     assert_eq!(run.git(&["branch", "--show-current"]), "copilotd/issue-proj-12");
     run.commit("fix.txt", "first");
-    run.signal(&["pr", "--create"]).ok();
+    run.create_pull(&[]);
     drop(run);
     assert_eq!(repo.get("/pulls/1")["body"], format!("For {}/browse/PROJ-12", tracker.url()));
 
@@ -173,23 +199,4 @@ fn the_codeowners_example_follows_the_default_branch() {
     world.start();
     let run = world.next_run();
     assert!(run.prompt().contains("Mind the edge.") && !run.prompt().contains("Noise"));
-}
-
-#[test]
-#[ignore = "needs real programs: run `cargo xtask test-real`"]
-fn a_python_guest_gets_no_files_or_variables_and_its_exception_is_told() {
-    let mut world = World::new();
-    with_toolchains(&mut world);
-    world.typed("plugin new curious --kind trust --lang python").ok();
-    let logic = std::fs::read_to_string(world.path("curious/logic.py")).unwrap();
-    let probe = r#"raise RuntimeError(f"{dict(os.environ)} {os.path.exists('/etc')}")"#;
-    world.write(
-        "curious/logic.py",
-        &format!("import os\n{}", logic.replace("return login.lower() in team or can_write()", probe)),
-    );
-    world.typed("plugin build curious").ok();
-    assert_has(
-        &world.typed("plugin test curious/curious.wasm").stdout,
-        "the plugin `curious` failed: RuntimeError: {} False",
-    );
 }

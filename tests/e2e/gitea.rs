@@ -82,7 +82,7 @@ fn an_issue_becomes_a_merged_pull_request() {
     }
     await_reaction(&repo, &format!("comments/{answer}"), "rocket");
     run.commit("fix.txt", "start\nfirst\n");
-    run.signal(&["pr", "--create", "--body", "Like so."]).ok();
+    run.create_pull(&["--body", "Like so."]);
     drop(run);
     let pull = world.await_status(&key, "WaitingForReview")["pullRequest"].as_u64().unwrap();
     let opened = repo.get(&format!("/pulls/{pull}"));
@@ -108,7 +108,7 @@ fn an_issue_becomes_a_merged_pull_request() {
     let inline = &repo.get(&format!("/pulls/{pull}/reviews/{}/comments", reply["id"]))[0];
     assert_eq!((&inline["path"], &inline["position"]), (&json!("fix.txt"), &json!(LINE)));
     run.commit("fix.txt", "second\n");
-    run.signal(&["pr", "--create"]).ok();
+    run.create_pull(&[]);
     drop(run);
     world.assert_nothing_starts();
 
@@ -294,7 +294,7 @@ fn a_strangers_huge_text_or_many_reviews_hold_nothing_up() {
     world.await_trouble("too large to read");
     repo.call("root", "DELETE /issues/2", json!(null));
     run.commit("fix.txt", "start\nfirst\n");
-    run.signal(&["pr", "--create"]).ok();
+    run.create_pull(&[]);
     drop(run);
     world.await_status(key(&repo, 1), "WaitingForReview");
     world.stop(&[]);
@@ -325,7 +325,7 @@ fn two_trackers_share_a_repository_that_has_no_issues() {
     );
     let [mut run, _other] = runs;
     run.commit("fix.txt", "fixed");
-    run.signal(&["pr", "--create"]).ok();
+    run.create_pull(&[]);
     drop(run);
     world.await_status("one#fix", "WaitingForReview");
     repo.comment(1, "maintainer", "One more thing.");

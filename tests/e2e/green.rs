@@ -113,7 +113,7 @@ fn offer(world: &mut World) -> String {
     run.write("second.txt", "ours\n");
     run.git(&["add", "."]);
     run.commit("fix.txt", "ours\n");
-    run.signal(&["pr", "--create"]).ok();
+    run.create_pull(&[]);
     run.git(&["rev-parse", "HEAD"])
 }
 

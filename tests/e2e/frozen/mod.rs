@@ -133,7 +133,7 @@ fn its_components_keep_their_contracts() {
         bot.as_object_mut().unwrap().extend(scene.server.add_bot("tested").as_object().unwrap().clone());
         for (component, args) in [
             ("github", &["--settings", &site.to_string(), "--repo", REPO, "--write-on", "1"][..]),
-            ("trust", &[]),
+            ("trust", &["--settings", r#"{"level": "collaborators"}"#]),
             ("branch", &[]),
             ("mattermost", &["--settings", &bot.to_string(), "--write-on", &scene.channel]),
         ] {

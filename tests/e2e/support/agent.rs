@@ -82,6 +82,13 @@ impl Run {
         self.run("copilotd", &[&["session"], args].concat(), "")
     }
 
+    /// `session pr --create`, repeated as it advises if a real forge was too slow.
+    #[track_caller]
+    pub fn create_pull(&mut self, options: &[&str]) -> String {
+        let mut create = || Some(self.signal(&[&["pr", "--create"], options].concat()));
+        super::until("an answer", || create().filter(|output| !output.stderr.contains("no answer in time"))).ok()
+    }
+
     #[track_caller]
     pub fn ask(&mut self, question: &str) -> String {
         self.run("copilotd", &["session", "comment", "--message-file", "-"], question).ok()

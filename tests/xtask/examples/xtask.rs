@@ -3,7 +3,7 @@ use anyhow::bail;
 const USAGE: &str = "usage: cargo xtask <task>
   bench [NAME...]   measure the release binary against the GitHub stand-in, beside the real gh
   bench-fleet       measure four daemons against one, on a real PostgreSQL
-  clippy-cross      lint for Windows and macOS
+  clippy-cross      lint for Windows and macOS; with --workspace --tests, the tests too
   clippy-plugins    lint the plugins and the SDK for WebAssembly
   dist --key FILE   build and sign a release for this system; also takes --binary FILE and --out FOLDER
   lint-scripts      run shellcheck, actionlint, ruff and mypy
@@ -21,7 +21,7 @@ fn main() -> anyhow::Result<()> {
         ["plugins"] => xtask::components::rebuild(),
         ["plugins", "--check"] => xtask::components::compare(),
         ["clippy-plugins"] => xtask::components::lint(),
-        ["clippy-cross"] => xtask::cross::lint(),
+        ["clippy-cross", ref options @ ..] => xtask::cross::lint(options),
         ["dist", ref options @ ..] => xtask::dist::run(options),
         ["package", ref options @ ..] => xtask::package::run(options),
         ["lint-scripts"] => xtask::scripts::lint(),

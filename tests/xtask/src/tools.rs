@@ -116,7 +116,7 @@ pub fn pinned_cargo() -> Result<Command> {
     let path =
         env::join_paths([bin.clone()].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap_or_default())))?;
     let mut cargo = cargo(bin.join("cargo"));
-    cargo.env("PATH", path).env("RUSTC", bin.join("rustc")).env_remove("CARGO");
+    cargo.env("PATH", path).env("RUSTC", bin.join("rustc")).env_remove("CARGO").env_remove("RUSTC_WORKSPACE_WRAPPER");
     // The default toolchain's libraries, put there by `cargo run`.
     cargo.env_remove("LD_LIBRARY_PATH");
     Ok(cargo)

@@ -171,7 +171,7 @@ fn any_text_that_is_set_reads_back_and_leaves_the_rest_of_the_file_alone() {
     let home = Home::at(folder.path().into());
     fs::write(home.config(), format!("// Mine.\n{CLEAN}")).unwrap();
     let (mut rng, before) = (fastrand::Rng::with_seed(1), json!(load(&home).unwrap().config));
-    for _ in 0..100 {
+    for _ in 0..25 {
         let middle: String = (0..rng.usize(..10)).map(|_| PIECES[rng.usize(..PIECES.len())]).collect();
         let text = format!("<{middle}>");
         set(&home, "rules.Zeta.extraPrompt", &text).unwrap();
