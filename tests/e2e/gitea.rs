@@ -330,7 +330,7 @@ fn two_trackers_share_a_repository_that_has_no_issues() {
     world.await_status("one#fix", "WaitingForReview");
     repo.comment(1, "maintainer", "One more thing.");
     assert_has(world.next_run().prompt(), "One more thing.");
-    assert!(!world.status().to_string().contains("404"));
+    assert_eq!(world.status()["troubles"], json!([]));
 }
 
 #[test]
