@@ -182,7 +182,7 @@ fn tags_choose_the_machine_any_machine_gives_orders_and_a_drain_hands_over() {
     let mut run = desk.next_run();
     assert!(is_on(&run, &desk) && run.prompt().contains("Rename it.") && run.prompt().contains("Checks have failed"));
     run.commit("fix.txt", "second");
-    run.signal(&["pr", "--create"]).ok();
+    run.create_pull(&[]);
     assert_eq!(laptop.info(1)["pullRequest"], pull);
 }
 

@@ -12,7 +12,7 @@ fn explain(world: &World, issue: u64) -> String {
 
 fn offer(mut run: Run) {
     run.commit("fix.txt", "fixed");
-    run.signal(&["pr", "--create"]).ok();
+    run.create_pull(&[]);
 }
 
 #[test]

@@ -184,7 +184,7 @@ fn an_issues_work_can_start_from_another_branch() {
     let mut run = world.first_run();
     assert_eq!(run.git(&["rev-parse", "HEAD"]), start);
     run.commit("fix.txt", "first");
-    run.signal(&["pr", "--create"]).ok();
+    run.create_pull(&[]);
     assert_eq!(world.forge.pull_requests(REPO)[0].base, "release");
 }
 

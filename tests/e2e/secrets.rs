@@ -16,7 +16,7 @@ fn a_token_that_the_agent_prints_is_in_no_file_argument_or_comment() {
     let mut run = world.next_run();
     run.commit("fix.txt", "first");
     run.signal(&["reply", "--message", &format!("It is {token}.")]).ok();
-    run.signal(&["pr", "--create", "--title", &token, "--body", &token]).ok();
+    run.create_pull(&["--title", &token, "--body", &token]);
     assert_has(&world.posted(1)[0], "It is ********.");
     assert!(!format!("{:?}", world.forge.pull_requests(REPO)).contains(&token));
     world.stop(&[]);

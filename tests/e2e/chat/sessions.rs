@@ -45,7 +45,7 @@ fn a_session_has_one_thread_from_its_question_to_its_failure(platform: Platform)
     );
     scene.await_change(&reply, |post| !post.reactions.is_empty());
     run.commit("fix.txt", "first");
-    run.signal(&["pr", "--create"]).ok();
+    run.create_pull(&[]);
     drop(run);
     assert_has(&scene.await_post("a review of pull request 2").text, "/pull/2");
     assert_has(&scene.command("!sessions", "WaitingForReview"), "acme/app#1");

@@ -65,7 +65,7 @@ fn fill(world: &mut World) {
     world.open_issue();
     let mut run = world.next_run();
     run.commit("fix.txt", "first");
-    run.signal(&["pr", "--create"]).ok();
+    run.create_pull(&[]);
     drop(run);
 
     let closed = world.open_issue();
