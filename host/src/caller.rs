@@ -1,6 +1,7 @@
 //! Whether a command was typed by the operator or by an agent inside a run.
 //!
-//! This catches an agent's mistakes. It is no barrier: an agent with a shell can change its own environment.
+//! A run's commands come through its relay, which sets these variables outside the sandbox. An agent in chat sets its own,
+//! so for that this catches only mistakes.
 
 use std::env;
 
@@ -67,7 +68,10 @@ impl Caller {
         match (own, typed) {
             // The short key is the agent's own session even where another source has the same one.
             (Some(own), typed) if typed.is_none_or(|typed| typed.eq_ignore_ascii_case(session_key)) => Ok(own),
-            (_, typed) => records.find(typed.unwrap_or(session_key)),
+            (own, typed) => match records.find(typed.unwrap_or(session_key)) {
+                Ok(found) if own.map_or(run.is_none(), |own| own.id == found.id) => Ok(found),
+                _ => Err(Failure::new("an agent may see and change only its own session").hint("leave the key out")),
+            },
         }
     }
 
@@ -75,11 +79,7 @@ impl Caller {
         if matches!(self, Caller::Chat) {
             self.require_operator("change a session")?;
         }
-        let session = self.session(records, typed)?;
-        if matches!(self, Caller::Agent { .. }) && self.session(records, None)?.id != session.id {
-            return Err(Failure::new("an agent may change only its own session").hint("leave the key out"));
-        }
-        Ok(session)
+        self.session(records, typed)
     }
 
     /// `None` if the database is out of reach, and this is an agent that means its own session: its signal must not be lost.

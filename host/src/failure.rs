@@ -45,13 +45,19 @@ impl Failure {
         Failure { exit_code, ..Failure::new("") }
     }
 
+    /// With the exit code that shells have for a command that could not be run.
+    pub fn not_run(message: impl Display) -> Failure {
+        Failure { exit_code: 127, ..Failure::new(message) }
+    }
+
+    /// As it is shown on standard error.
+    pub fn printed(&self) -> String {
+        let error = (!self.message.is_empty()).then(|| format!("error: {}\n", printable(&self.message)));
+        error.into_iter().chain(self.hint.iter().map(|hint| format!("hint: {}\n", printable(hint)))).collect()
+    }
+
     pub fn report(self) -> ExitCode {
-        if !self.message.is_empty() {
-            eprintln!("error: {}", printable(&self.message));
-        }
-        if let Some(hint) = self.hint {
-            eprintln!("hint: {}", printable(&hint));
-        }
+        eprint!("{}", self.printed());
         ExitCode::from(self.exit_code)
     }
 }

@@ -3,8 +3,11 @@
 use std::path::Path;
 use std::process::Stdio;
 
+use copilotd_core::Policy;
+use copilotd_sandbox::MECHANISM;
 use serde::Serialize;
 
+use crate::daemon::checks::require_sandbox;
 use crate::failure::{Failure, Result};
 use crate::output::{self, BAD, Cell, GOOD, WAITING};
 
@@ -50,6 +53,22 @@ impl Findings {
                 Ok(identity) => self.add("identity", Level::Ok, identity),
                 Err(problem) => self.add("identity", Level::Warning, problem),
             }
+        }
+    }
+
+    pub fn check_sandbox(&mut self, policy: &Policy) {
+        if policy.uses_sandbox() {
+            self.check("sandbox", require_sandbox().map(|()| format!("{MECHANISM} confines agents")));
+        }
+        let open: Vec<&str> =
+            policy.rules.iter().filter(|rule| !rule.sandbox.is_enabled).map(|rule| &*rule.name).collect();
+        if !open.is_empty() || !policy.sandbox.is_enabled {
+            let whose = if policy.sandbox.is_enabled { format!(" of {}", open.join(", ")) } else { String::new() };
+            self.add(
+                "sandbox",
+                Level::Warning,
+                format!("`sandbox.enabled` is false, so agents{whose} have all your rights"),
+            );
         }
     }
 

@@ -11,11 +11,13 @@ mod failure;
 mod findings;
 mod freshness;
 mod import;
+mod inside;
 mod logs;
 mod output;
 mod records;
 #[cfg(test)]
 mod reference;
+mod relay;
 mod selection;
 mod spending;
 mod update;
@@ -24,7 +26,10 @@ mod view;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
-use copilotd_runner::shim;
+use copilotd_config::Home;
+use copilotd_core::RunId;
+use copilotd_runner::{shim, socket};
+use copilotd_sandbox::{PROBE_SUBCOMMAND, entry};
 
 use crate::failure::{Context, Failure, Result};
 
@@ -47,6 +52,16 @@ fn main() -> ExitCode {
     let outcome = match &std::env::args_os().collect::<Vec<_>>()[..] {
         // Building the command line would cost each shim megabytes.
         [_, role, folder] if role == shim::SUBCOMMAND => shim::run(folder.into()).context("the shim failed"),
+        [_, role, words @ ..] if role == entry::SUBCOMMAND => {
+            let Err(error) = entry::enter(words);
+            let program = words.get(3).map(|program| program.to_string_lossy()).unwrap_or_default();
+            Err(Failure::not_run(format!("`{program}` could not be run in the sandbox: {error}")))
+        }
+        [_, role, words @ ..] if role == PROBE_SUBCOMMAND => copilotd_sandbox::probe(words).map_err(Failure::new),
+        [_, role, home, run] if role == socket::RELAY_SUBCOMMAND => {
+            relay::serve(Home::at(home.into()), RunId(run.to_string_lossy().into()))
+        }
+        [program, ..] if let Some(outcome) = inside::serve_git(program) => outcome,
         #[cfg(windows)]
         [_, role, pid] if role == copilotd_system::INTERRUPT_SUBCOMMAND => {
             let pid = pid.to_string_lossy().parse().context("the process id");
@@ -60,8 +75,16 @@ fn main() -> ExitCode {
 fn execute_command() -> Result {
     let matches = command_line().get_matches();
     let Cli { command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    match inside::is_in_run() && command.concerns_daemon() {
+        true => inside::forward(&command),
+        false => commands::execute(command, &command_name(&matches)),
+    }
+}
+
+/// As in `session pr`, without the arguments.
+fn command_name(matches: &clap::ArgMatches) -> String {
     let path = std::iter::successors(matches.subcommand(), |(_, inner)| inner.subcommand());
-    commands::execute(command, &path.map(|(name, _)| name).collect::<Vec<_>>().join(" "))
+    path.map(|(name, _)| name).collect::<Vec<_>>().join(" ")
 }
 
 #[cfg(test)]

@@ -122,7 +122,8 @@ fn print_table(views: &[SessionView]) {
     for view in views {
         let dialog = view.dialog.as_ref().map(|dialog| format!("it waits for permission: {}", one_line(dialog, 200)));
         let remarks = [view.explanation().filter(|_| view.status != Status::Completed), view.note.clone(), dialog];
-        let remarks = remarks.into_iter().flatten().map(|remark| Cell::styled(remark, WAITING));
+        let refused = view.refused.iter().filter(|_| view.status != Status::Completed).map(ToString::to_string);
+        let remarks = remarks.into_iter().flatten().chain(refused).map(|remark| Cell::styled(remark, WAITING));
         let lines: Vec<[Cell; 1]> = view.remote_url.iter().map(Cell::from).chain(remarks).map(|line| [line]).collect();
         if !lines.is_empty() {
             say(format!("\n{}", view.key));

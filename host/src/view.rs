@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use copilotd_config::{Home, RuleKind};
 use copilotd_core::{Brakes, Echo, Message, Obstacle, Review, Session, State, Status, Timestamp, display_key};
-use copilotd_runner::{RunReport, ShimRunner};
+use copilotd_runner::{Refusal, RunReport, ShimRunner};
 use serde::{Serialize, Serializer};
 
 use crate::clock;
@@ -43,6 +43,8 @@ pub struct SessionView {
     pub note: Option<String>,
     /// What its agent is waiting for permission to do.
     pub dialog: Option<String>,
+    /// What the sandbox refused its last run.
+    pub refused: Vec<Refusal>,
     pub run_count: u32,
     pub retry_count: u32,
     pub retry_at: Option<Time>,
@@ -126,6 +128,7 @@ impl Viewer {
             remote_url: report.as_ref().and_then(|report| self.remote_url(report)),
             note: working.and_then(|report| report.note.clone()),
             dialog: working.and_then(|report| report.dialog.clone()),
+            refused: report.iter().flat_map(|report| report.refused.clone()).collect(),
             run_count: session.run_count,
             retry_count: session.retry_count,
             retry_at: match session.state {

@@ -121,13 +121,13 @@ fn an_unfinished_rebase_and_nested_repositories_are_rescued() {
 #[test]
 fn nothing_is_removed_while_the_work_cannot_be_saved() {
     let (mut world, run) = world_with_unsaved_work();
-    world.write("src/acme/app/.git/refs/copilotd", "in the way of every rescue ref");
+    world.write("src/acme/app/.git/refs/copilotd/rescue", "in the way of every rescue ref");
     world.forge.close(REPO, 1);
     run.await_death();
     world.await_trouble("its work could not be saved");
     assert_eq!(fs::read_to_string(world.worktree(1).join("untracked.txt")).unwrap(), "untracked");
 
-    fs::remove_file(world.clone_path().join(".git/refs/copilotd")).unwrap();
+    fs::remove_file(world.clone_path().join(".git/refs/copilotd/rescue")).unwrap();
     world.stop(&[]);
     world.start();
     assert_rescued(&world);

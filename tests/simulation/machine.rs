@@ -4,8 +4,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use copilotd_core::ports::{Prepared, ReportedHead, Repository, RunState, Runner, Setback, Worktrees};
-use copilotd_core::{Conflict, HookCall, Launch, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace};
+use copilotd_core::ports::{Borrower, Prepared, ReportedHead, Repository, RunState, Runner, Setback, Worktrees};
+use copilotd_core::{
+    Conflict, HookCall, Launch, Loan, Push, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace,
+};
 
 use crate::promises;
 use crate::world::{Run, Shared};
@@ -52,6 +54,39 @@ impl Worktrees for Shared {
         .await
     }
 
+    async fn lend(&self, workspace: &Workspace, _: Borrower) -> Result<Loan, String> {
+        self.lock().lent.insert(workspace.path.clone());
+        Ok(Loan::default())
+    }
+
+    async fn reclaim(&self, workspace: &Workspace) -> Result<Vec<String>, String> {
+        self.slowly(|world| {
+            if world.goes_wrong(5) {
+                return Err("the disk failed".into());
+            }
+            promises::before_git(world, &workspace.path);
+            world.lent.remove(&workspace.path);
+            Ok(Vec::new())
+        })
+        .await
+    }
+
+    async fn show_branch(&self, _: &Workspace) -> Result<String, String> {
+        unreachable!("reviews are on the forge")
+    }
+
+    async fn finished_work(&self, _: &Workspace) -> Result<String, String> {
+        self.slowly(|_| Ok("1".repeat(40))).await
+    }
+
+    async fn push(&self, workspace: &Workspace, push: &Push) -> Result<(), String> {
+        self.slowly(|world| {
+            promises::before_push(world, workspace, push);
+            if world.goes_wrong(10) { Err("the push failed".into()) } else { Ok(()) }
+        })
+        .await
+    }
+
     async fn visited(&self, _: &Workspace, _: &str) -> Result<Option<Vec<String>>, String> {
         unreachable!("no rule is for pull requests")
     }
@@ -82,6 +117,7 @@ impl Worktrees for Shared {
                 return Err("the rescue failed".into());
             }
             promises::before_git(world, &workspace.path);
+            world.lent.remove(&workspace.path);
             if let Some(work) = world.worktrees.remove(&workspace.path).filter(|work| !work.is_empty()) {
                 world.note(format!("git rescues {}", workspace.path.display()));
                 let (clone, reference) = (workspace.clone.clone(), world.word("rescue"));
@@ -138,11 +174,11 @@ impl Runner for Shared {
         Ok(term)
     }
 
-    async fn run_hook(&self, _: HookCall, _: Vec<String>) -> Result<(), String> {
+    async fn run_hook(&self, _: HookCall, _: Loan, _: Vec<String>) -> Result<(), String> {
         unreachable!("no rule has hooks")
     }
 
-    async fn purge(&self, _: &RunId) -> Result<(), String> {
+    async fn purge_session(&self, _: &SessionId, _: u32) -> Result<(), String> {
         Ok(())
     }
 }

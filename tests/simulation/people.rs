@@ -1,6 +1,6 @@
 //! What people and agents do.
 
-use copilotd_core::{EventKind, PullRequestState, RunEnd, Session, Timestamp};
+use copilotd_core::{EventKind, PullRequestState, Push, RunEnd, RunId, Session, Timestamp};
 use copilotd_store::mailbox::{Action, Mailbox, Request};
 
 use crate::forge::{ISSUES, LABEL, MAINTAINER, OUTSIDER};
@@ -71,12 +71,24 @@ fn signal(world: &mut World, position: usize, session: &Session, mailbox: &Mailb
     let question = matches!(action, Action::Comment { .. }).then_some(question);
     let completes = action == Action::Complete;
     let from = world.runs[position].launch.run.clone();
-    world.note(format!("{} signals {action:?}", from.0));
+    if world.rng.bool() {
+        let own = session.checkout.workspace().and_then(|workspace| workspace.push_to()).unwrap_or_default();
+        let to = [format!("refs/heads/{own}"), "refs/heads/main".into(), format!("refs/tags/{own}")]
+            [world.rng.usize(..3)]
+        .clone();
+        ask(world, &from, Action::Push(Push { commit: "2".repeat(40), to, replaces: None }), mailbox);
+    }
+    Signal { request_id: ask(world, &from, action, mailbox), question, completes, is_accepted: None }
+}
+
+/// Returns the request's id.
+fn ask(world: &mut World, from: &RunId, action: Action, mailbox: &Mailbox) -> String {
+    world.note(format!("{} asks {action:?}", from.0));
     let awaited_until = Timestamp(world.now.0 + 10_000);
-    let request = Request { session: session.id.clone(), from: Some(from), action, sent_at: world.now, awaited_until };
+    let request =
+        Request { session: from.session(), from: Some(from.clone()), action, sent_at: world.now, awaited_until };
     // The trace's length orders the files, where equal times would leave that to chance.
-    let request_id = mailbox.send(request, Timestamp(world.trace.len() as i64)).unwrap();
-    Signal { request_id, question, completes, is_accepted: None }
+    mailbox.send(request, Timestamp(world.trace.len() as i64)).unwrap()
 }
 
 pub fn agents_act(world: &mut World, sessions: &[Session], mailboxes: &[&Mailbox]) {

@@ -1,8 +1,8 @@
-//! The eight promises, judged by what really happened in the world. Their numbers are those in `docs/architecture.md`.
+//! The promises, judged by what really happened in the world. Their numbers are those in `docs/architecture.md`.
 
 use std::path::{Path, PathBuf};
 
-use copilotd_core::{Launch, Outcome, RunEnd, Session, Status};
+use copilotd_core::{Launch, Outcome, Push, RunEnd, Session, Status, Workspace};
 
 use crate::forge::{MAINTAINER, OUTSIDER};
 use crate::run::{MOST_RUNS, MOST_WAKINGS};
@@ -25,6 +25,11 @@ impl Run {
 pub fn before_git(world: &mut World, worktree: &Path) {
     let is_free = world.live_runs().all(|run| run.launch.worktree != worktree);
     world.require(is_free, 2, || format!("git changes {} under a live run", worktree.display()));
+}
+
+pub fn before_push(world: &mut World, workspace: &Workspace, push: &Push) {
+    let is_own = workspace.push_to().is_some_and(|branch| push.to == format!("refs/heads/{branch}"));
+    world.require(is_own, 9, || format!("{} pushes to {}", workspace.path.display(), push.to));
 }
 
 pub fn before_comment(world: &mut World, id: &str, body: &str) {
@@ -111,6 +116,9 @@ pub fn owed(world: &mut World, sessions: &[Session]) -> Option<(u8, String)> {
     };
     if let Some(stray) = world.worktrees.keys().find(|path| !is_known(path)) {
         return Some((2, format!("{} belongs to no session", stray.display())));
+    }
+    if let Some(lent) = world.worktrees.keys().find(|path| world.lent.contains(*path)) {
+        return Some((9, format!("{} keeps its agent's git settings", lent.display())));
     }
     sessions.iter().find_map(|session| owed_to(world, session))
 }

@@ -31,6 +31,8 @@ pub struct World {
     pub cancelled: BTreeSet<String>,
     /// Each with its unpushed work.
     pub worktrees: BTreeMap<PathBuf, Vec<String>>,
+    /// Worktrees that have their agent's git settings.
+    pub lent: BTreeSet<PathBuf>,
     pub rescues: Vec<(SessionId, Rescue, Vec<String>)>,
     pub all_work: Vec<String>,
     pub broken: Option<String>,
@@ -122,6 +124,7 @@ impl Shared {
             runs: Vec::new(),
             cancelled: BTreeSet::new(),
             worktrees: BTreeMap::new(),
+            lent: BTreeSet::new(),
             rescues: Vec::new(),
             all_work: Vec::new(),
             broken: None,

@@ -21,6 +21,12 @@ pub struct Args {
     json: bool,
 }
 
+impl Args {
+    pub fn only_shows(&self) -> bool {
+        self.set.is_none()
+    }
+}
+
 pub async fn execute(home: &Home, args: Args) -> Result {
     if let Some(assignment) = args.set {
         Caller::detect(home).require_operator("change the config")?;

@@ -68,7 +68,7 @@ async fn check_setup(home: &Home, config: &Config, findings: &mut Findings) -> R
     let mut wiring = Wiring::new(home, Machine::default())?;
     wiring.stand_in_for_rules(config).await?;
     let setup = wiring.setup(config).await?;
-    let worktrees = wiring::worktrees(config, wiring.implicit.as_ref());
+    let worktrees = wiring::worktrees(config, wiring.implicit.as_ref(), None);
     let watched = setup.policy.polled();
     let mut catalogue = wiring::catalogue(home)?;
     for plugin in &config.installed {
@@ -106,6 +106,7 @@ async fn check_setup(home: &Home, config: &Config, findings: &mut Findings) -> R
             }
         }
     }
+    findings.check_sandbox(&setup.policy);
     webhooks::check(home, config, &mut wiring, findings).await;
     for (name, agent) in agents_in_use(&setup) {
         findings.check(&format!("agent {name}"), check_agent(name, agent, is_online).await);

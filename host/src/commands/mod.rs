@@ -14,6 +14,7 @@ mod permissions;
 mod plugin;
 mod rules;
 mod run;
+mod sandbox;
 mod service;
 mod session;
 mod start;
@@ -25,7 +26,10 @@ mod usage;
 
 use std::num::NonZeroU32;
 
+use std::path::Path;
+
 use copilotd_config::Home;
+use copilotd_runner::Role;
 
 use crate::daemon::precompile;
 use crate::failure::{Context, Result};
@@ -65,6 +69,9 @@ pub enum Command {
     Rules(Box<rules::Args>),
     /// Show the effective config, or change a setting
     Config(config::Args),
+    /// Try a command in the sandbox, or let agents reach a host
+    #[command(subcommand)]
+    Sandbox(sandbox::Command),
     /// See the machines that share the database, or take one out of service
     #[command(subcommand)]
     Fleet(fleet::Command),
@@ -104,6 +111,41 @@ pub enum Command {
     Precompile { plugins: Vec<String> },
 }
 
+impl Command {
+    /// The others work the same within a run, and are not passed on.
+    pub fn concerns_daemon(&self) -> bool {
+        match self {
+            Command::Plugin(args) => !args.is_authoring(),
+            Command::Completions { .. } | Command::Manual { .. } | Command::Precompile { .. } => false,
+            Command::Demo(_) | Command::DemoAgent => false,
+            _ => true,
+        }
+    }
+
+    /// Whether it may come through a run's socket. It then runs with the operator's rights, so this is the whole guard.
+    pub fn is_open_to(&self, role: Role) -> bool {
+        let is_for_control = match self {
+            Command::Session(args) => return args.is_open_to(role),
+            Command::Status(_) | Command::Explain(_) | Command::Usage(_) | Command::Pause | Command::Resume => true,
+            Command::Fleet(command) => matches!(command, fleet::Command::List { .. }),
+            Command::Rules(args) => args.only_lists(),
+            Command::Config(args) => args.only_shows(),
+            _ => false,
+        };
+        is_for_control && role == Role::Control
+    }
+
+    /// The file that it reads, which is `-` for standard input.
+    pub fn input_file(&self) -> Option<&Path> {
+        if let Command::Session(args) = self { args.input_file() } else { None }
+    }
+
+    /// The text of that file.
+    pub fn read_input(&self) -> Result<String> {
+        if let Command::Session(args) = self { args.read_input() } else { Ok(String::new()) }
+    }
+}
+
 /// `name` is for the log. Arguments stay out of it, since they can hold secrets.
 pub fn execute(command: Command, name: &str) -> Result {
     let home = || Home::from_environment().context("the home folder is unknown");
@@ -121,6 +163,7 @@ pub fn execute(command: Command, name: &str) -> Result {
         Command::Explain(args) => block_on(explain::execute(&home()?, args)),
         Command::Rules(args) => block_on(rules::execute(&home()?, *args)),
         Command::Config(args) => block_on(config::execute(&home()?, args)),
+        Command::Sandbox(command) => block_on(sandbox::execute(&home()?, command)),
         Command::Fleet(command) => block_on(fleet::execute(&home()?, command)),
         Command::Db(command) => block_on(db::execute(&home()?, command)),
         Command::Plugin(args) => block_on(plugin::execute(&home()?, args)),
@@ -141,7 +184,7 @@ pub fn execute(command: Command, name: &str) -> Result {
     result
 }
 
-fn block_on(work: impl Future<Output = Result>) -> Result {
+pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let runtime = runtime.context("the runtime could not start")?;
     let result = runtime.block_on(work);

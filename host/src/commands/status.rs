@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use copilotd_config::{Home, Machine};
+use copilotd_runner::Refusal;
 use copilotd_store::mailbox::Mailbox;
 use serde::Serialize;
 
@@ -68,6 +69,7 @@ struct Control {
     status: &'static str,
     detail: Option<String>,
     remote_url: Option<String>,
+    refused: Vec<Refusal>,
 }
 
 #[derive(Serialize)]
@@ -163,7 +165,13 @@ fn control(home: &Home, state: &ControlState, viewer: &Viewer) -> Control {
     let run = control_session::run(home).filter(|_| *state == ControlState::Running);
     let report = run.and_then(|run| viewer.runner.report(&run));
     let remote_url = report.as_ref().and_then(|report| viewer.remote_url(report));
-    Control { status: state.name(), detail: state.detail().or(report.and_then(|report| report.note)), remote_url }
+    let refused = report.iter().flat_map(|report| report.refused.clone()).collect();
+    Control {
+        refused,
+        status: state.name(),
+        detail: state.detail().or(report.and_then(|report| report.note)),
+        remote_url,
+    }
 }
 
 fn print_daemon(home: &Home, report: &Report) {
@@ -189,9 +197,10 @@ fn print_daemon(home: &Home, report: &Report) {
     rows.extend(
         report.dashboard.iter().map(|url| ("Dashboard", format!("{url}, which `copilotd dashboard` opens").into())),
     );
-    if let Some(Control { status, detail, remote_url }) = &report.control_session {
+    if let Some(Control { status, detail, remote_url, refused }) = &report.control_session {
         let more = remote_url.as_ref().or(detail.as_ref()).map(|more| format!(": {more}")).unwrap_or_default();
         rows.push(("Control", format!("{status}{more}").into()));
+        rows.extend(refused.iter().map(|refusal| ("Control", Cell::styled(refusal, WAITING))));
     }
     rows.extend(freshness::rows(&report.watching, &report.sources));
     match &report.webhooks {

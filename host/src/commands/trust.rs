@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
+use copilotd_agent::copilot;
+use copilotd_agent::copilot::trust::{self, TrustedFolders};
 use copilotd_config::{Config, Home, Machine};
 use copilotd_core::{Agent, LaunchMode};
-use copilotd_runner::copilot;
-use copilotd_runner::copilot::trust::{self, TrustedFolders};
 use copilotd_worktree::worktrees_folder;
 
 use crate::caller::Caller;
@@ -42,7 +42,7 @@ pub async fn untrusted(home: &Home, config: &Config) -> Result<Vec<PathBuf>> {
             clone_here(&config, home).await.ok().map(|(clone, repo)| Implicit { clone, repo, user: String::new() });
     }
     implicit.iter().for_each(|implicit| implicit.apply(&mut config));
-    let worktrees = wiring::worktrees(&config, implicit.as_ref());
+    let worktrees = wiring::worktrees(&config, implicit.as_ref(), None);
     let mut policy = config.policy(Machine::default());
     policy.rules.retain(|rule| {
         rule.launch_mode == LaunchMode::Remote && policy.agents.get(&rule.agent) == Some(&Agent::Copilot)

@@ -5,17 +5,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use copilotd_agent::copilot::{self, Login};
 use copilotd_config::{Config, Files, Home, Loaded, Machine};
 use copilotd_core::Agent;
 use copilotd_core::ports::{Source, SourceError, SourceResult};
 use copilotd_daemon::Setup;
-use copilotd_runner::copilot::{self, Login};
 use copilotd_store::SourceHealth;
 use tokio::time::Instant;
 
 use super::chat::{self, Bots};
 use super::webhooks::{self, Senders};
-use super::wiring::Wiring;
+use super::wiring::{Wiring, this_program};
 use crate::failure::{Failure, Result};
 use crate::records::Records;
 
@@ -168,6 +168,12 @@ pub async fn check_agent(name: &str, agent: &Agent, is_online: bool) -> Result<S
             .hint(advice)
     })?;
     Ok(found.display().to_string())
+}
+
+pub fn require_sandbox() -> Result {
+    copilotd_sandbox::prove(&this_program()?).map_err(|unavailable| {
+        Failure::new(format!("agents cannot be confined here: {}", unavailable.cause)).hint(unavailable.advice())
+    })
 }
 
 pub fn copilot_missing() -> Failure {

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use copilotd_config::{Config, GITHUB, Home};
+use copilotd_agent::copilot::{self, trust::TrustedFolders};
+use copilotd_config::{Config, Home};
 use copilotd_core::ports::{RunState, Runner};
-use copilotd_core::{Launch, RunEnd, RunId, Timestamp, control};
+use copilotd_core::{RunEnd, RunId, SandboxPolicy, Timestamp, control};
 use copilotd_runner::ShimRunner;
-use copilotd_runner::copilot::{self, trust::TrustedFolders};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 
+use super::checks::require_sandbox;
 use super::instance::Bulletin;
 use crate::clock;
 
@@ -27,7 +28,7 @@ const HEALTHY_AFTER: Duration = Duration::from_secs(10 * 60);
 #[derive(Clone)]
 pub enum Wish {
     Off,
-    On { model: Option<String>, hidden_variables: Vec<String> },
+    On { model: Option<String>, sandbox: Box<SandboxPolicy> },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -58,10 +59,7 @@ impl Wish {
     pub fn of(config: &Config) -> Wish {
         let only_chats = !config.has_rules() && !config.chat.platforms.is_empty();
         if config.enable_control_session && !only_chats {
-            Wish::On {
-                model: config.model(),
-                hidden_variables: config.policy(Default::default()).foreign_secrets(&[GITHUB]),
-            }
+            Wish::On { model: config.model(), sandbox: Box::new(config.policy(Default::default()).sandbox) }
         } else {
             Wish::Off
         }
@@ -120,11 +118,11 @@ impl Supervisor {
             ) => Err(detail),
             (.., ControlState::Retrying { at, .. }) if *at > clock::now() => Ok(self.state.clone()),
             (.., ControlState::Failed(_)) => Ok(self.state.clone()),
-            (Wish::On { model, hidden_variables }, ..) => self.launch(model, hidden_variables).await,
+            (Wish::On { model, sandbox }, ..) => self.launch(model, *sandbox).await,
         }
     }
 
-    async fn launch(&mut self, model: Option<String>, hidden_variables: Vec<String>) -> Result<ControlState, String> {
+    async fn launch(&mut self, model: Option<String>, sandbox: SandboxPolicy) -> Result<ControlState, String> {
         let folder = folder(&self.home);
         if which::which(copilot::PROGRAM).is_err() {
             return Ok(ControlState::Blocked(
@@ -138,12 +136,15 @@ impl Supervisor {
             }
             Err(problem) => return Ok(ControlState::Blocked(problem)),
         }
+        if let Some(Err(failure)) = sandbox.is_enabled.then(require_sandbox) {
+            return Ok(ControlState::Blocked(failure.with_hint()));
+        }
         self.launched = Instant::now();
         fs::create_dir_all(&folder).map_err(|error| format!("{}: {error}", folder.display()))?;
         self.runner.purge(&self.run).await?;
         let conversation = uuid::Uuid::new_v4().to_string();
-        let launch = control::launch(self.run.clone(), &folder, conversation, &self.machine_id, model);
-        self.runner.start(Launch { hidden_variables, ..launch }, Vec::new()).await?;
+        let launch = control::launch(self.run.clone(), &folder, conversation, &self.machine_id, model, sandbox);
+        self.runner.start(launch, Vec::new()).await?;
         Ok(ControlState::Running)
     }
 

@@ -1,9 +1,9 @@
 //! Only the daemon changes sessions. Others leave it a request, and wait for the verdict.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use copilotd_config::Home;
-use copilotd_core::{RunId, Session};
+use copilotd_core::{RunId, SessionId};
 use copilotd_store::Decision;
 use copilotd_store::mailbox::{Action, Mailbox, Request};
 
@@ -14,45 +14,60 @@ use crate::failure::{Context, Failure, Result};
 use crate::records::Records;
 
 const PATIENCE: Duration = Duration::from_secs(10);
+/// A push takes as long as its upload does.
+const PUSH_PATIENCE: Duration = Duration::from_secs(10 * 60);
 const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Returns whether it has taken effect, rather than being queued. A refusal is an error.
 pub async fn deliver(
     home: &Home,
     records: &Records,
-    session: &Session,
+    session: &SessionId,
     from: Option<RunId>,
     action: Action,
 ) -> Result<bool> {
     if is_predecessor_running(home) {
         return Err(predecessor_running(home));
     }
-    let patience = if is_running(home) || (records.is_shared() && from.is_none()) { PATIENCE } else { Duration::ZERO };
+    let (is_heard_anywhere, pushes) =
+        (records.is_shared() && from.is_none(), matches!(action, Action::Push(_) | Action::CreatePullRequest { .. }));
+    let is_heard = || is_heard_anywhere || is_running(home);
+    let patience = match is_heard() {
+        true if pushes => PUSH_PATIENCE,
+        true => PATIENCE,
+        false => Duration::ZERO,
+    };
     let now = clock::now();
-    let request = Request { session: session.id.clone(), from, action, sent_at: now, awaited_until: now + patience };
+    let request = Request { session: session.clone(), from, action, sent_at: now, awaited_until: now + patience };
     let mailbox = Mailbox::at(home.requests());
     let id = match records.is_shared() {
         true => records.query(async |store| store.send(&mailbox, request, now).await).await?,
         false => mailbox.send(request, now).context(home.requests().display())?,
     };
     ring(home);
-    let verdict = match tokio::time::timeout(patience, await_verdict(records, &id)).await {
-        Ok(verdict) => Some(verdict?),
-        Err(_) => None,
-    };
+    let verdict = tokio::time::timeout(patience, await_verdict(records, &id, is_heard)).await.unwrap_or(Ok(None))?;
+    if verdict.is_none() && !patience.is_zero() {
+        let _ = mailbox.abandon(&id, now);
+    }
     match verdict.map(|verdict| verdict.refusal) {
         Some(Some(reason)) => Err(Failure::new(reason)),
         verdict => Ok(verdict.is_some()),
     }
 }
 
-async fn await_verdict(records: &Records, request_id: &str) -> Result<Decision> {
+/// `None` if the daemon has died, or the database has been out of reach for a while.
+async fn await_verdict(records: &Records, request_id: &str, is_heard: impl Fn() -> bool) -> Result<Option<Decision>> {
+    let mut last_answer = Instant::now();
     loop {
-        match records.decision(request_id).await {
-            Ok(Some(verdict)) => return Ok(verdict),
-            Err(failure) if !failure.is_outage => return Err(failure),
-            _ => tokio::time::sleep(CHECK_INTERVAL).await,
+        let is_alive = is_heard();
+        match tokio::time::timeout(PATIENCE, records.decision(request_id)).await {
+            Ok(Ok(None)) if is_alive => last_answer = Instant::now(),
+            Ok(Ok(verdict)) => return Ok(verdict),
+            Ok(Err(failure)) if !failure.is_outage => return Err(failure),
+            _ if last_answer.elapsed() >= PATIENCE => return Ok(None),
+            _ => {}
         }
+        tokio::time::sleep(CHECK_INTERVAL).await;
     }
 }
 

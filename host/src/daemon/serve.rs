@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use crate::caller::Caller;
 use crate::clock::{self, SystemClock, wait_for};
 use crate::daemon::chat::{self, Bots, Serving, Stage};
-use crate::daemon::checks::{Checked, Scope, check_locally};
+use crate::daemon::checks::{Checked, Scope, check_locally, require_sandbox};
 use crate::daemon::control_session::{self, ControlState, Supervisor, Wish};
 use crate::daemon::instance::{self, Bulletin, DaemonInfo, DaemonLock};
 use crate::daemon::reload::ConfigWatch;
@@ -193,7 +193,11 @@ pub async fn check_before_start(home: &Home, scope: Scope) -> Result<Checked> {
         return Err(instance::predecessor_running(home));
     }
     update::resume().await?;
-    check_and_announce(home, Machine::here()?, scope).await
+    let checked = check_and_announce(home, Machine::here()?, scope).await?;
+    if checked.setup.policy.rules.iter().any(|rule| rule.sandbox.is_enabled) {
+        require_sandbox()?;
+    }
+    Ok(checked)
 }
 
 pub async fn check_and_announce(home: &Home, machine: Machine, scope: Scope) -> Result<Checked> {

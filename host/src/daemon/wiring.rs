@@ -88,7 +88,8 @@ impl Wiring {
         let policy = config.policy(self.machine.clone());
         let policies = Arc::new(Policies::new(&mut self.catalogue, &config, &policy).await.map_err(Failure::new)?);
         self.broken += policies.broken();
-        let worktrees = Arc::new(worktrees(&config, self.implicit.as_ref()));
+        let confiner = policy.uses_sandbox().then(this_program).transpose()?;
+        let worktrees = Arc::new(worktrees(&config, self.implicit.as_ref(), confiner));
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
         let mut setup = Setup::new(policy, sources, policies.clone(), policies, worktrees, &clock);
         setup.other_secrets = self.database_secrets.clone();
@@ -181,8 +182,9 @@ pub fn catalogue(home: &Home) -> Result<Catalogue> {
     Catalogue::new(home.clone(), cache_folder().map(|cache| cache.join("components")).as_deref()).context("wasmtime")
 }
 
-pub fn worktrees(config: &Config, implicit: Option<&Implicit>) -> GitWorktrees {
-    GitWorktrees::new(config.repo_home.clone(), implicit.map(|implicit| implicit.clone.clone()))
+/// `confiner` is this program, for one that opens sessions' repositories with the sandbox on.
+pub fn worktrees(config: &Config, implicit: Option<&Implicit>, confiner: Option<PathBuf>) -> GitWorktrees {
+    GitWorktrees::new(config.repo_home.clone(), implicit.map(|implicit| implicit.clone.clone()), confiner)
 }
 
 /// Asked for once, since Linux gives another answer after the file has been replaced.

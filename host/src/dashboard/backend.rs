@@ -96,7 +96,7 @@ impl Backend for HomeBackend {
             Order::Complete => Action::Complete,
             Order::Approve(approval) => Action::Approve(approval),
         };
-        Ok(deliver(&self.0, &records, session, None, action).await.map(drop)?)
+        Ok(deliver(&self.0, &records, &session.id, None, action).await.map(drop)?)
     }
 
     async fn set_paused(&self, is_paused: bool) -> Result<(), String> {

@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
+use copilotd_agent::Entry;
 use copilotd_core::text::one_line;
 use copilotd_core::{
     Approval, BudgetScope, Obstacle, RunId, Session, SessionId, Status, display_key, line_up, outlook,
 };
-use copilotd_runner::Entry;
 use copilotd_store::{Event, Trouble};
 use copilotd_web::dashboard::view::{Detail, Group, GroupKind, Row, Voice};
 

@@ -1,12 +1,13 @@
 //! From one of the .NET tool's sessions to ours. The first read of its subject fills in the rest.
 
+use copilotd_agent::copilot;
 use copilotd_config::GITHUB;
 use copilotd_core::text::same_name;
 use copilotd_core::{
     Actor, Anchor, Approval, Brief, Checkout, Conversation, Emoji, Ending, Objection, Outcome, Pull, Reaction,
     RetryCause, Review, Session, SessionId, SessionKey, Shown, Start, State, Subject, Timestamp, Work, Workspace,
 };
-use copilotd_runner::{copilot, is_alive};
+use copilotd_system::processes::is_alive;
 use uuid::Uuid;
 
 use super::format::{Date, Kind, Named, OldSession, OldStatus, StateFile, Strategy};
@@ -116,7 +117,7 @@ fn awaits_approval(old: &OldSession) -> bool {
 
 fn hold(old: &OldSession) -> Option<String> {
     match old.process_id.zip(old.process_start_time) {
-        Some((pid, Date(started_at))) if is_alive(pid, started_at) => {
+        Some((pid, Date(started_at))) if is_alive(pid, started_at.0.unsigned_abs() / 1000) => {
             Some(format!("its agent from the .NET copilotd was still running as process {pid}; end that first"))
         }
         _ => (old.status.0 == OldStatus::Joined).then(|| "someone had joined it".into()),

@@ -1,6 +1,7 @@
 //! Processes and links, on any system.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 pub use sysinfo::Signal;
 use sysinfo::{Pid, Process, ProcessStatus, ProcessesToUpdate, System};
@@ -29,4 +30,13 @@ pub fn symlink(file: impl AsRef<Path>, link: impl AsRef<Path>) {
     std::os::unix::fs::symlink(file, link).unwrap();
     #[cfg(windows)]
     std::os::windows::fs::symlink_file(file, link).unwrap();
+}
+
+/// Whether the tests' agents run in the sandbox. `.ci/run` sets the variable, so that there they cannot do without.
+pub fn is_confined() -> bool {
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| match copilotd_sandbox::prove(super::BINARY.as_ref()) {
+        Err(why) if std::env::var_os("COPILOTD_TEST_CONFINED").is_some() => panic!("{why}"),
+        proof => proof.is_ok(),
+    });
+    *ANSWER
 }

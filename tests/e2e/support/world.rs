@@ -13,7 +13,7 @@ use copilotd_testkit::github::{GitHub, NewIssue, NewPull, NewRepo, Permission};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::system::{self, Signal};
+use super::system::{self, Signal, is_confined};
 use super::{Output, Run, symlink, until};
 
 pub const REPO: &str = "acme/app";
@@ -86,6 +86,7 @@ impl World {
             "retryBackoffSeconds": 0,
             "feedbackDelaySeconds": 0,
             "sessionShutdownDelaySeconds": 600,
+            "sandbox": { "enabled": is_confined(), "hosts": [agents.local_addr().unwrap()] },
             "agents": { "puppet": { "command": [puppet, agents.local_addr().unwrap(), "$(session_id)"] } },
             "rules": { "Default": { "agent": "puppet", "repos": [REPO], "labels": ["copilotd"] } },
         });
@@ -131,7 +132,10 @@ impl World {
         self.write("copilot-part.json", &json!({ "version": version, "address": command[1] }).to_string());
         let _ = fs::remove_file(self.installed("copilot"));
         self.install("copilot", command[0].as_str().unwrap().as_ref());
-        self.configure(|config| config["rules"]["Default"]["agent"] = json!("copilot"));
+        self.configure(|config| {
+            (config["rules"]["Default"]["agent"], config["sandbox"]["readable"]) =
+                (json!("copilot"), json!(["~/copilot-part.json"]))
+        });
     }
 
     /// The fixture for this kind of plugin. It misbehaves as its settings say.

@@ -46,6 +46,10 @@ pub fn install() -> Result<Vec<(&'static str, PathBuf)>> {
 pub fn test(filters: &[&str]) -> Result<()> {
     let mut cargo = tools::cargo(env!("CARGO"));
     tools::run(
-        cargo.args(["test", "--locked", "--workspace", "--tests", "--", "--ignored"]).args(filters).envs(install()?),
+        cargo
+            .args(["test", "--locked", "--workspace", "--tests", "--", "--ignored"])
+            .args(filters)
+            .envs(install()?)
+            .env("COPILOTD_TEST_CONFINED", "1"),
     )
 }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use copilotd_agent::copilot::{LOGIN_VARIABLES, Server};
 use copilotd_config::chat::{self, Channel};
 use copilotd_config::{Config, Home};
 use copilotd_core::text::{checksum, redacted};
 use copilotd_permissions::Standing;
-use copilotd_runner::copilot::{LOGIN_VARIABLES, Server};
 use copilotd_runner::{CHAT_VARIABLE, SESSION_VARIABLE};
 use copilotd_store::{Result, Store};
 use tokio::process::Command;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use copilotd_runner::copilot;
+use copilotd_agent::copilot;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use yaml_rust2::{Yaml, YamlLoader};

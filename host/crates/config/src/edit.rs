@@ -79,7 +79,8 @@ pub fn set(home: &Home, key: &str, text: &str) -> Result<String> {
     }
     let path = nested.map_or(vec![key], Vec::from);
     // A rule's name may have dots, so its own sections are known by their names.
-    let is_section = |step: &&str| ["budget", "workspaceHooks"].iter().any(|section| folded(section) == folded(step));
+    let is_section =
+        |step: &&str| ["budget", "workspaceHooks", "sandbox"].iter().any(|section| folded(section) == folded(step));
     let path = match steps.iter().skip(2).rposition(is_section).filter(|position| position + 3 < steps.len()) {
         Some(position) => [steps[0].to_owned(), steps[1..position + 2].join(".")]
             .into_iter()
@@ -160,6 +161,22 @@ impl Draft {
         };
         self.set(path, value)?;
         Ok(proper)
+    }
+
+    /// Adds an item to a list, and keeps the comments among those that are there.
+    pub fn append(&self, path: &[&str], item: &str) -> Result<()> {
+        let (mut value, mut shape) = (self.root.value(), Shape::root());
+        for key in resolve(path)?.0 {
+            value = value.and_then(|outer| find(&outer.as_object()?, shape, &key)?.value());
+            shape = shape.child(&key).map_or(shape, |(_, inner)| inner);
+        }
+        match value.as_ref().and_then(|value| value.as_array()) {
+            Some(list) => Ok(drop(list.append(CstInputValue::String(item.into())))),
+            None => {
+                let only = value.and_then(|value| value.as_string_lit()?.decoded_value().ok());
+                self.set(path, only.into_iter().chain([item.into()]).collect())
+            }
+        }
     }
 
     /// Null removes the key.

@@ -25,6 +25,15 @@ impl Config {
         of_sources.chain(self.chat.secret_variables()).chain(self.webhook_variables()).collect()
     }
 
+    /// Those and the database's.
+    pub(crate) fn hidden_variables(&self) -> Vec<String> {
+        [self.secret_variables(), self.database_variables()].concat()
+    }
+
+    pub(crate) fn database_variables(&self) -> Vec<String> {
+        self.database.server().and_then(|url| url["env"].as_str()).map(String::from).into_iter().collect()
+    }
+
     pub(crate) fn webhook_variables(&self) -> Vec<String> {
         let secrets = self.sources.values().filter_map(|source| source.webhook_secret.as_ref());
         secrets.filter_map(|secret| secret["env"].as_str()).map(String::from).collect()

@@ -84,6 +84,7 @@ impl Home {
                 self.plugins(),
                 self.requests(),
                 self.runs(),
+                self.sandboxes(),
                 self.responses(),
                 self.dashboard_token(),
                 self.daemon_info(),
@@ -117,6 +118,11 @@ impl Home {
 
     pub fn runs(&self) -> PathBuf {
         self.folder.join("runs")
+    }
+
+    /// Each session's private home and temporary folder, and each repository's package caches.
+    pub fn sandboxes(&self) -> PathBuf {
+        self.folder.join("sandboxes")
     }
 
     pub fn logs(&self) -> PathBuf {

@@ -8,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::document::{Node, Result};
+use crate::shape::choose;
 
 const USUAL_TIMEOUT_SECONDS: u32 = 300;
 
@@ -32,6 +33,8 @@ pub struct HooksConfig {
     pub timeout_seconds: Option<u32>,
     /// Ignored files to copy from the clone, such as `.env`.
     pub copy_files: Option<Vec<String>>,
+    /// The hooks that run with your rights, such as `beforeRemove`. They must run nothing from the worktree.
+    pub outside_sandbox: Option<Vec<String>>,
 }
 
 impl HooksConfig {
@@ -46,16 +49,21 @@ impl HooksConfig {
         let commands =
             commands.into_iter().filter_map(|(hook, own, global)| Some((hook, own.clone().or(global.clone())?)));
         let seconds = self.timeout_seconds.or(global.timeout_seconds).unwrap_or(USUAL_TIMEOUT_SECONDS);
+        let outside = self.outside_sandbox.as_ref().or(global.outside_sandbox.as_ref());
         WorkspaceHooks {
             commands: commands.filter(|(_, command)| !command.is_empty()).collect(),
             timeout: Duration::from_secs(seconds.into()),
             copied_files: self.copy_files.clone().or(global.copy_files.clone()).unwrap_or_default(),
             apply_to_forks: false,
+            outside_sandbox: outside.into_iter().flatten().filter_map(|name| hook_named(name).ok()).collect(),
         }
     }
 
     /// `owner` is the root, or a rule.
     pub(crate) fn check(&self, owner: Node) -> Result<()> {
+        for name in self.outside_sandbox.iter().flatten() {
+            hook_named(name).map_err(|problem| owner.at(&["workspaceHooks", "outsideSandbox"]).error(problem))?;
+        }
         let is_inside = |file: &str| {
             let mut parts = Path::new(file).components().filter(|part| *part != Component::CurDir).peekable();
             parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(name) if name != ".git"))
@@ -72,4 +80,10 @@ impl HooksConfig {
             None => Ok(()),
         }
     }
+}
+
+fn hook_named(typed: &str) -> std::result::Result<Hook, String> {
+    let names = Hook::ALL.map(Hook::name);
+    let name = choose("outsideSandbox", typed, &names)?;
+    Hook::ALL.into_iter().find(|hook| hook.name() == name).ok_or_else(|| format!("`{typed}` is not a hook"))
 }

@@ -18,6 +18,7 @@ mod model;
 mod plugin_names;
 mod read;
 mod rule;
+mod sandbox;
 mod schema;
 mod secret;
 mod shape;
@@ -37,6 +38,7 @@ pub use model::{AgentConfig, COPILOT, Config, DashboardConfig, GITHUB, LaunchMod
 pub use plugin_names::setting_name;
 pub use read::{Files, Loaded, check_forge_repo, load};
 pub use rule::{AuthorMode, CommonRule, IssueRule, PullRequestRule, RuleKind};
+pub use sandbox::SandboxConfig;
 pub use schema::published_schema;
 pub use secret::Secret;
 

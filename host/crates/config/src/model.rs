@@ -14,7 +14,7 @@ use crate::chat::ChatConfig;
 use crate::hidden::{masked_if_literal, with_secrets_masked};
 use crate::{
     BudgetConfig, CommonRule, DatabaseConfig, FleetConfig, HooksConfig, Installed, IssueRule, Machine, PullRequestRule,
-    RuleKind, SCHEMA_VERSION, Secret,
+    RuleKind, SCHEMA_VERSION, SandboxConfig, Secret,
 };
 
 pub const GITHUB: &str = "github";
@@ -82,6 +82,11 @@ pub struct Config {
     pub enable_status_comment: bool,
     /// Your own commands around each worktree's life.
     pub workspace_hooks: HooksConfig,
+    /// What agents and workspace hooks can reach.
+    pub sandbox: SandboxConfig,
+    /// The files that hold secrets.
+    #[serde(skip)]
+    pub hidden_files: Vec<PathBuf>,
     /// The page that the daemon serves on this machine, with `/metrics` and `/healthz`.
     pub dashboard: DashboardConfig,
     /// PostgreSQL in place of SQLite. Daemons that share it share the work.
@@ -189,6 +194,8 @@ impl Default for Config {
             enable_reactions: true,
             enable_status_comment: false,
             workspace_hooks: HooksConfig::default(),
+            sandbox: SandboxConfig::default(),
+            hidden_files: Vec::new(),
             dashboard: DashboardConfig::default(),
             database: DatabaseConfig::default(),
             fleet: FleetConfig::default(),
@@ -238,6 +245,7 @@ impl Config {
             max_awaiting_review: self.max_awaiting_review,
             daily_budget: self.budget.per_day.resolve(),
             hooks: HooksConfig::default().over(&self.workspace_hooks),
+            sandbox: SandboxConfig::default().over(self),
             feedback_delay: Duration::from_secs_f64(self.feedback_delay_seconds),
             max_redispatches: self.max_redispatches,
             retry_backoff: seconds(self.retry_backoff_seconds),
@@ -250,6 +258,7 @@ impl Config {
                 .map(|(name, source)| (name.clone(), source.secret_variables()))
                 // No source can have these names.
                 .chain([(":chat".into(), self.chat.secret_variables()), (":webhooks".into(), self.webhook_variables())])
+                .chain([(":database".into(), self.database_variables())])
                 .collect(),
             session_name_format: filled(&Some(self.session_name_format.clone())),
             fleet: self.fleet.resolve(machine.member),

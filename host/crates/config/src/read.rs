@@ -102,6 +102,7 @@ pub(crate) fn parse_document(text: &str, home: &Home, installed: Vec<Installed>)
     settle_rules(&mut config, root)?;
     settle_plugins(&mut config, root)?;
     crate::chat::settle_chat(&mut config, root, home)?;
+    settle_sandboxes(&mut config, root, home)?;
     Ok(Loaded { config, warnings: document.warnings.take() })
 }
 
@@ -172,6 +173,18 @@ fn settle_agents(config: &mut Config, root: Node, home: &Home) -> Result<()> {
     Ok(())
 }
 
+fn settle_sandboxes(config: &mut Config, root: Node, home: &Home) -> Result<()> {
+    config.hidden_files = config.secret_files(&home.config_folder());
+    let secrets = config.hidden_variables();
+    let for_issues = config.rules.iter_mut().map(|(name, rule)| (RuleKind::Issue, name, &mut rule.common));
+    let for_pulls =
+        config.pull_request_rules.iter_mut().map(|(name, rule)| (RuleKind::PullRequest, name, &mut rule.common));
+    for (kind, name, rule) in for_issues.chain(for_pulls) {
+        rule.sandbox.settle(root.at(&[kind.section(), name]), home.path(), &secrets)?;
+    }
+    config.sandbox.settle(root, home.path(), &secrets)
+}
+
 fn settle_rules(config: &mut Config, root: Node) -> Result<()> {
     let sources: Vec<&str> = config.sources.keys().map(String::as_str).collect();
     let presets = Agent::PRESETS;
@@ -193,7 +206,7 @@ fn settle_rules(config: &mut Config, root: Node) -> Result<()> {
         rule.workspace_hooks.check(node)?;
         let is_codex = rule.agent == Agent::Codex.program() && !config.agents.contains_key(&rule.agent);
         if is_codex && !rule.allow_all_tools && !rule.yolo {
-            let why = "Codex can neither commit nor signal from its sandbox, so it needs `allowAllTools`; allow that, or choose another agent";
+            let why = "Codex has no way to limit which commands it runs, so it needs `allowAllTools`; allow that, or choose another agent";
             return Err(node.at(&["allowAllTools"]).error(why));
         }
         if config.sources[&rule.source].is_forge() {

@@ -3,14 +3,16 @@
 use std::time::Duration;
 
 use copilotd_core::{
-    self as core, AuthorFilter, ByRepair, IssueTerms, Permissions, PullTerms, Rule, RunLimits, Target,
+    self as core, AuthorFilter, ByRepair, IssueTerms, Permissions, PullTerms, Rule, RunLimits, SandboxPolicy, Target,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::chat::Notify;
 use crate::model::filled;
-use crate::{BRANCH_STRATEGIES, BudgetConfig, COPILOT, Config, GITHUB, HooksConfig, LaunchMode, TRUST_LEVELS};
+use crate::{
+    BRANCH_STRATEGIES, BudgetConfig, COPILOT, Config, GITHUB, HooksConfig, LaunchMode, SandboxConfig, TRUST_LEVELS,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -98,7 +100,7 @@ pub struct CommonRule {
     pub yolo: bool,
     /// Let the agent use all tools. It can always run `copilotd`.
     pub allow_all_tools: bool,
-    /// Let the agent fetch all URLs.
+    /// Let the agent reach every public host.
     pub allow_all_urls: bool,
     /// The agent's model. For Copilot, the default is `defaultModel`.
     pub model: Option<String>,
@@ -131,6 +133,8 @@ pub struct CommonRule {
     pub budget: BudgetConfig,
     /// Each key takes the place of the global one.
     pub workspace_hooks: HooksConfig,
+    /// Its lists add to the global ones.
+    pub sandbox: SandboxConfig,
     /// With false, anyone who can make a subject match starts a run on their own text.
     pub require_approval: bool,
     /// The chat channel that gets a thread for each session.
@@ -206,6 +210,7 @@ impl Default for CommonRule {
             machine_tags: Vec::new(),
             budget: BudgetConfig::default(),
             workspace_hooks: HooksConfig::default(),
+            sandbox: SandboxConfig::default(),
             notify: None,
             require_approval: true,
         }
@@ -295,6 +300,10 @@ impl CommonRule {
                 conflict: self.max_conflict_fixes.unwrap_or(config.max_conflict_fixes),
             },
             hooks: self.workspace_hooks.over(&config.workspace_hooks),
+            sandbox: SandboxPolicy {
+                allows_public_hosts: self.allow_all_urls || self.yolo,
+                ..self.sandbox.over(config)
+            },
             has_status_comment: self.enable_status_comment.unwrap_or(config.enable_status_comment),
             notifies: self.notify.is_some(),
             reacts: self.enable_reactions.unwrap_or(config.enable_reactions),

@@ -183,7 +183,7 @@ impl Session {
 
     pub(crate) fn can_launch(&self, policy: &Policy) -> bool {
         let is_free =
-            self.hold.is_none() && self.objection.is_none() && self.leaving.is_none() && self.duty().is_none();
+            self.hold.is_none() && self.objection.is_none() && self.leaving.is_none() && !self.has_blocking_duty();
         self.state == State::Pending && is_free && self.is_covered(policy)
     }
 

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use crate::text::checksum;
-use crate::{Agent, Launch, LaunchMode, Permissions, Purpose, RunId, RunLimits};
+use crate::{Agent, Launch, LaunchMode, Permissions, Purpose, RunId, RunLimits, SandboxPolicy};
 
 const RUN_PREFIX: &str = "control-";
 const PROMPT: &str = "\
 You help the operator of copilotd, a daemon that gives issues and pull requests to coding agents. They are writing to \
-you from a browser or a phone, so keep your answers short. You may run `copilotd`, `gh` and `git`, and nothing else.
+you from a browser or a phone, so keep your answers short. You may run `copilotd`, and nothing else.
 
 | Command | Does |
 |---|---|
@@ -16,6 +16,7 @@ you from a browser or a phone, so keep your answers short. You may run `copilotd
 | `copilotd session list [--all]` | Lists the sessions, with their remote URLs |
 | `copilotd session info KEY` | Shows one session. A key looks like owner/repo#12 |
 | `copilotd session logs KEY` | Shows what its agent said and did |
+| `copilotd session read KEY` | Shows the trusted text of its issue or pull request |
 | `copilotd explain KEY` | Says why something did or did not start |
 | `copilotd session reset KEY` | Starts a session again |
 | `copilotd session complete KEY` | Ends a session |
@@ -34,21 +35,26 @@ pub fn is_its(run: &RunId) -> bool {
     run.0.starts_with(RUN_PREFIX)
 }
 
-pub fn launch(run: RunId, folder: &Path, conversation: String, machine_id: &str, model: Option<String>) -> Launch {
+pub fn launch(
+    run: RunId,
+    folder: &Path,
+    conversation: String,
+    machine_id: &str,
+    model: Option<String>,
+    sandbox: SandboxPolicy,
+) -> Launch {
     Launch {
         run,
         purpose: Purpose::Control,
         conversation,
         name: Some(format!("(copilotd control) {machine_id}")),
-        clone: folder.into(),
         worktree: folder.into(),
-        is_foreign: false,
         prompt: PROMPT.into(),
         agent: Agent::Copilot,
         mode: LaunchMode::Remote,
         model,
         permissions: Permissions::default(),
         limits: RunLimits::default(),
-        hidden_variables: Vec::new(),
+        sandbox,
     }
 }

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use crate::{
-    Activity, Approval, Blocker, Brief, ByRepair, Clearance, Finding, Fit, Hook, Place, Post, Rescue, Review, RunId,
-    Shortfall, Shown, Spend, StatusComment, Subject, Timestamp, Workspace,
+    Activity, Approval, Blocker, Brief, ByRepair, Clearance, Finding, Fit, Hook, Loan, Place, Post, Publication, Push,
+    Rescue, Review, RunId, Shortfall, Shown, Spend, StatusComment, Subject, Timestamp, Workspace,
 };
 
 #[derive(Clone, Debug)]
@@ -62,6 +62,16 @@ pub enum Fact {
         signal: Signal,
         sent_at: Timestamp,
     },
+    /// `from` is `None` for the operator.
+    PublicationAsked {
+        from: Option<RunId>,
+        publication: Publication,
+    },
+    Pushed(Push),
+    /// Its branch is in the clone, and its repository has only the daemon's settings.
+    Reclaimed {
+        remarks: Vec<String>,
+    },
     /// A run's request was refused after its command had stopped waiting.
     RefusedUnheard {
         from: RunId,
@@ -96,6 +106,7 @@ pub struct Preparation {
     pub time_left: Option<Duration>,
     pub rescues: Vec<Rescue>,
     pub hand_in: HandIn,
+    pub loan: Loan,
     /// The operator's login.
     pub user: String,
 }

@@ -1,13 +1,12 @@
 //! The operator's commands around a worktree's life.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::text::one_line;
-use crate::{Policy, Session, Workspace};
+use crate::{Policy, SandboxPolicy, Session, SessionId, Workspace};
 
 const LONGEST_VALUE: usize = 2000;
 
@@ -26,6 +25,8 @@ pub struct WorkspaceHooks {
     /// Ignored files of the clone, by their paths in it.
     pub copied_files: Vec<String>,
     pub apply_to_forks: bool,
+    /// Those that run with the operator's rights.
+    pub outside_sandbox: Vec<Hook>,
 }
 
 /// What others wrote is only in `variables`, never in `command`.
@@ -33,14 +34,19 @@ pub struct WorkspaceHooks {
 pub struct HookCall {
     /// The same when an attempt is repeated, so that what a crash left of the first can be ended.
     pub id: String,
+    pub hook: Hook,
+    pub session: SessionId,
+    pub key: String,
     pub command: String,
-    pub folder: PathBuf,
+    pub workspace: Workspace,
     pub variables: Vec<(&'static str, String)>,
-    pub hidden_variables: Vec<String>,
+    pub sandbox: SandboxPolicy,
     pub timeout: Duration,
 }
 
 impl Hook {
+    pub const ALL: [Hook; 4] = [Hook::AfterCreate, Hook::BeforeRun, Hook::AfterRun, Hook::BeforeRemove];
+
     /// As the config has it.
     pub fn name(self) -> &'static str {
         match self {
@@ -61,12 +67,20 @@ impl Session {
 
     pub fn hook_call(&self, hook: Hook, policy: &Policy) -> Option<HookCall> {
         let (hooks, workspace) = self.hooks(policy).zip(self.checkout.on_disk())?;
+        let mut sandbox = policy.rule(&self.rule).map_or(&policy.sandbox, |rule| &rule.sandbox).clone();
+        if hooks.outside_sandbox.contains(&hook) {
+            let secret_variables = policy.foreign_secrets(&[&self.key.source, self.code().0]);
+            sandbox = SandboxPolicy { secret_variables, ..SandboxPolicy::default() };
+        }
         Some(HookCall {
-            id: format!("{}.{}.{}", self.id.0, self.run_count, hook.name()),
+            hook,
+            session: self.id.clone(),
+            key: self.key.to_string(),
+            id: format!("{}.{}-{}", self.id.0, self.run_count, hook.name()),
             command: hooks.commands.get(&hook)?.clone(),
-            folder: workspace.path.clone(),
+            workspace: workspace.clone(),
             variables: self.hook_variables(hook, workspace),
-            hidden_variables: policy.foreign_secrets(&[&self.key.source, self.code().0]),
+            sandbox,
             timeout: hooks.timeout,
         })
     }

@@ -20,6 +20,7 @@ mod prompt;
 mod reaction;
 mod repair;
 mod rule;
+mod sandbox;
 mod session;
 mod standing;
 mod status_comment;
@@ -43,16 +44,17 @@ pub use policy::{Agent, Installation, MAX_RETRIES, Policy};
 pub use reaction::{Anchor, Emoji, Reaction, ReactionChange, Shown};
 pub use repair::{Attempts, ByRepair, Conflict, Defect, FailedCheck, Finding, Repair};
 pub use rule::{AuthorFilter, Condition, Fit, IssueTerms, LaunchMode, Permissions, PullTerms, Rule, RunLimits, Target};
+pub use sandbox::{HostPattern, SandboxPolicy};
 pub use session::{
     Brief, Conversation, Duty, Ending, Head, LeavingRun, Outcome, RetryCause, Review, RunId, Session, SessionId, State,
     Status,
 };
 pub use standing::Standing;
 pub use status_comment::StatusComment;
-pub use step::{Launch, Purpose, Step, step};
+pub use step::{Launch, Publication, Purpose, Push, Step, step};
 pub use subject::{
     Activity, ActivityKind, Actor, Blocker, Ends, Inline, Pull, PullRequest, PullRequestState, ReviewDecision, Role,
     Subject,
 };
 pub use time::{Day, Timestamp};
-pub use workspace::{Checkout, Rescue, Start, Work, Workspace};
+pub use workspace::{Checkout, Loan, Rescue, Start, Work, Workspace};

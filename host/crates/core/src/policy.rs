@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use crate::text::{checksum, folded_name, same_name};
-use crate::{Budget, Fit, Membership, Role, Rule, SessionKey, Subject, WorkspaceHooks};
+use crate::{Budget, Fit, Membership, Role, Rule, SandboxPolicy, SessionKey, Subject, WorkspaceHooks};
 
 pub const MAX_RETRIES: u32 = 3;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30 * 60);
@@ -21,6 +21,8 @@ pub struct Policy {
     pub daily_budget: Budget,
     /// The global ones. A rule's own include them.
     pub hooks: WorkspaceHooks,
+    /// Likewise.
+    pub sandbox: SandboxPolicy,
     pub feedback_delay: Duration,
     pub max_redispatches: u32,
     pub retry_backoff: Duration,
@@ -114,7 +116,12 @@ impl Policy {
         checksum(&format!("{:?}", conditions.collect::<Vec<_>>()))
     }
 
-    /// The variables that an agent does without, given the sources that it works on.
+    /// Whether any agent runs in the sandbox, so that its repositories must be opened only there.
+    pub fn uses_sandbox(&self) -> bool {
+        self.rules.iter().any(|rule| rule.sandbox.is_enabled) || (self.rules.is_empty() && self.sandbox.is_enabled)
+    }
+
+    /// The variables that a hook outside the sandbox does without, given the sources that its session works on.
     pub fn foreign_secrets(&self, own_sources: &[&str]) -> Vec<String> {
         let (own, foreign): (Vec<_>, Vec<_>) =
             self.secret_variables.iter().partition(|(source, _)| own_sources.contains(&source.as_str()));

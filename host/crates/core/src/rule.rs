@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::text::same_name;
-use crate::{Budget, ByRepair, Pull, ReviewDecision, Role, Subject, Timestamp, WorkspaceHooks};
+use crate::{Budget, ByRepair, Pull, ReviewDecision, Role, SandboxPolicy, Subject, Timestamp, WorkspaceHooks};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rule {
@@ -34,6 +34,7 @@ pub struct Rule {
     /// In one session. With 0 it does not look for that kind.
     pub most_repairs: ByRepair<u32>,
     pub hooks: WorkspaceHooks,
+    pub sandbox: SandboxPolicy,
     pub has_status_comment: bool,
     pub reacts: bool,
     /// Its sessions have a thread in chat.

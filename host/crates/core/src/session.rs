@@ -84,6 +84,9 @@ pub struct Session {
     /// Its worktree has had the hook `afterCreate`.
     #[serde(default)]
     pub is_set_up: bool,
+    /// An agent's code may have been in its worktree since the daemon last took that back.
+    #[serde(default)]
+    pub is_lent: bool,
     /// How its worktree was moved since the agent last signalled.
     #[serde(default)]
     pub worktree_news: Vec<String>,
@@ -226,6 +229,8 @@ pub enum Duty<'a> {
     Prepare(&'a Workspace),
     LastLook,
     Hook(Hook),
+    /// Takes the worktree back from the agent. A preparation does that too, so it holds up no launch.
+    Reclaim(&'a Workspace),
     CleanUp(&'a Workspace),
 }
 
@@ -271,6 +276,7 @@ impl Session {
             budget_announced: false,
             blockers: Vec::new(),
             is_set_up: false,
+            is_lent: false,
             worktree_news: Vec::new(),
             owed_hooks: Vec::new(),
             status_comment: StatusComment::default(),
@@ -380,17 +386,22 @@ impl Session {
     }
 
     pub fn duty(&self) -> Option<Duty<'_>> {
-        if self.live_run().is_some() || self.hold.is_some() {
-            return None;
-        }
+        let reclaim = self.checkout.on_disk().filter(|_| self.is_lent).map(Duty::Reclaim);
         match (&self.state, &self.checkout) {
+            _ if self.live_run().is_some() => None,
+            _ if self.hold.is_some() => reclaim,
             _ if let Some(hook) = self.owed_hooks.first() => Some(Duty::Hook(*hook)),
             (_, Checkout::Discarded { workspace, .. }) => Some(Duty::CleanUp(workspace)),
             (State::Preparing, Checkout::InUse(workspace)) => Some(Duty::Prepare(workspace)),
             (State::Preparing, _) => Some(Duty::Plan),
             (State::Finishing, _) => Some(Duty::LastLook),
-            _ => None,
+            _ => reclaim,
         }
+    }
+
+    /// Whether a duty must be done before it launches or is pruned.
+    pub fn has_blocking_duty(&self) -> bool {
+        self.duty().is_some_and(|duty| !matches!(duty, Duty::Reclaim(_)))
     }
 }
 

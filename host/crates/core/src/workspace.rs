@@ -59,6 +59,17 @@ pub struct Rescue {
     pub saved_at: Timestamp,
 }
 
+/// What a sandbox needs of the clone, while a run or a hook has the worktree.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Loan {
+    /// The objects that the worktree borrows.
+    pub readable: Vec<PathBuf>,
+    /// The operator's git settings that hold no secret.
+    pub git_config: PathBuf,
+    /// It is a fresh checkout of its base branch, in which no agent has been.
+    pub is_untouched: bool,
+}
+
 impl Rescue {
     pub const REFS: &str = "refs/copilotd/rescue/";
     /// In the timeline, between another machine's name and a reference that only its clone has.

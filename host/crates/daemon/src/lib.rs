@@ -13,5 +13,6 @@ mod setup;
 
 pub use engine::{Command, Machine, Options, Parting, Stepped, run, stand_by};
 pub use explain::{Standing, explain};
+pub use gather::{Reading, Remark, read};
 pub use preview::{Preview, preview};
 pub use setup::{Setup, describe};

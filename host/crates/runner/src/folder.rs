@@ -2,30 +2,34 @@
 //!
 //! | File | Written by | Means |
 //! |---|---|---|
-//! | `spec.json`, `prompt.md`, `bin/` | daemon | what to run |
+//! | `spec.json`, `prompt.md` | daemon | what to run |
+//! | `given/` | daemon, shim | all that the sandbox can read here: `bin/`, the socket, certificates, the agent's own files |
+//! | `out/` | agent | all that it can write here: `usage.json` and its logs |
 //! | `lock` | shim | held for the shim's whole life |
 //! | `agent.json` | shim | the agent was started |
 //! | `output.log` | shim | what it printed, or on a terminal its last screen |
-//! | `plugin/`, `prompt/` | daemon | Copilot's hook, and the prompt in parts that it can read |
-//! | `agent-logs/`, `terminal.sock` | agent, shim | on a terminal, Copilot's log and the way to attach |
-//! | `signalled`, `reminders`, `idle` | the agent's commands | whether it has said how the run ended |
-//! | `account.json`, `usage.json` | shim, agent | what it has used |
-//! | `stop` | anyone | please stop |
+//! | `terminal.sock` | shim | on a terminal, the way to attach |
+//! | `signalled`, `reminders`, `idle` | relays | whether it has said how the run ended |
+//! | `account.json`, `refused.json` | shim | what it has used, and what its proxy has refused |
+//! | `stop` | anyone outside | please stop |
 //! | `exit.json` | whoever holds the lock | no process is left, and none may start |
 
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use copilotd_sandbox::AgentDir;
 use copilotd_system::Held;
+use copilotd_system::processes::Identity;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::processes::Identity;
+use crate::Refusal;
 use crate::spec::Spec;
 use crate::usage::Account;
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
+const USAGE_FILE: &str = "usage.json";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Exit {
@@ -36,6 +40,8 @@ pub enum Exit {
     /// It was asked to stop, or its daemon died before starting it.
     Stopped,
     CouldNotStart(String),
+    /// Only of a hook.
+    Succeeded,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,16 +68,29 @@ impl RunFolder {
         self.0.join("output.log")
     }
 
-    pub fn agent_logs(&self) -> PathBuf {
-        self.0.join("agent-logs")
+    pub fn given(&self) -> PathBuf {
+        self.0.join("given")
+    }
+
+    /// In version 1 the agent wrote to the folder itself.
+    pub fn output(&self) -> PathBuf {
+        if self.given().exists() { self.0.join("out") } else { self.0.clone() }
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.given().join("socket")
+    }
+
+    pub fn certificates(&self) -> PathBuf {
+        self.given().join("certificates.pem")
     }
 
     pub fn usage_file(&self) -> PathBuf {
-        self.0.join("usage.json")
+        self.output().join(USAGE_FILE)
     }
 
     pub fn bin(&self) -> PathBuf {
-        self.0.join("bin")
+        self.given().join("bin")
     }
 
     /// The daemon looks at the lock by taking it, so a shim must wait its turn.
@@ -122,7 +141,15 @@ impl RunFolder {
     }
 
     pub fn usage(&self) -> Option<serde_json::Value> {
-        read(&self.usage_file())
+        serde_json::from_str(&AgentDir::open(&self.output()).ok()?.read(USAGE_FILE).ok()?).ok()
+    }
+
+    pub fn refusals(&self) -> Vec<Refusal> {
+        read(&self.0.join("refused.json")).unwrap_or_default()
+    }
+
+    pub fn write_refusals(&self, refusals: &[Refusal]) -> io::Result<()> {
+        self.write("refused.json", &refusals)
     }
 
     pub fn write_account(&self, account: &Account) -> io::Result<()> {

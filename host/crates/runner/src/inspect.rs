@@ -1,17 +1,21 @@
 //! What commands read from a run's folder, and the little that they leave there. None of it needs the daemon.
 
 use std::path::PathBuf;
-use std::{env, io};
+use std::{fs, io};
 
-use copilotd_core::RunId;
-use copilotd_system::Socket;
-use serde_json::Value;
+use copilotd_agent::{RemoteTask, Stop, Summary, Tail};
+use copilotd_core::{RunId, Workspace};
+use copilotd_system::{Socket, connect_socket};
 
-use crate::copilot::{RemoteTask, reminder};
-use crate::events::Summary;
 use crate::folder::{Exit, Mark};
-use crate::tail::Tail;
-use crate::{ShimRunner, Transcript, terminal, usage};
+use crate::{Refusal, Role, ShimRunner, Transcript, reminder, terminal, usage};
+
+/// Whom a run's socket speaks for, as the daemon wrote it down.
+pub struct Identity {
+    pub role: Role,
+    pub session_key: Option<String>,
+    pub workspace: Option<Workspace>,
+}
 
 #[derive(serde::Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,6 +35,10 @@ pub struct RunReport {
     /// How it ended, unless it was stopped.
     pub ending: Option<String>,
     pub usage_problem: Option<String>,
+    pub is_confined: bool,
+    /// What its proxy has not let through.
+    #[serde(skip)]
+    pub refused: Vec<Refusal>,
     #[serde(skip)]
     pub task: Option<RemoteTask>,
 }
@@ -41,10 +49,12 @@ impl ShimRunner {
         let (spec, exit) = (folder.spec()?, folder.exit());
         let summary = spec.events.clone().map(Summary::of).unwrap_or_default();
         let started = folder.started().filter(|_| exit.is_none());
-        let task = summary.task.or_else(|| RemoteTask::in_logs(&folder.agent_logs()));
+        let task = summary.task.or_else(|| RemoteTask::in_logs(&folder.output()));
         let usage_problem = usage::problem(&folder).filter(|_| spec.events.is_none() && exit.is_some());
         Some(RunReport {
             usage_problem,
+            is_confined: spec.confinement.is_some(),
+            refused: folder.refusals(),
             prompt: folder.prompt(),
             log: folder.log(),
             events: spec.events.map(|events| events.tail.file),
@@ -56,7 +66,7 @@ impl ShimRunner {
             shim_pid: started.map(|started| started.shim_pid),
             ending: exit.and_then(|exit| match exit {
                 Exit::Ended(detail) | Exit::Unavailable(detail) | Exit::CouldNotStart(detail) => Some(detail),
-                Exit::Stopped => None,
+                Exit::Stopped | Exit::Succeeded => None,
             }),
             task,
         })
@@ -74,28 +84,33 @@ impl ShimRunner {
             .and_then(|spec| Some(spec.events?.tail))
             .filter(|next| next.file == tail.file)
             .map(|next| next.offset);
-        let prompt = std::fs::read_to_string(folder.prompt()).ok();
+        let prompt = fs::read_to_string(folder.prompt()).ok();
         Some(Transcript { folder, tail, dialect, prompt, has_passed_first_message: false })
     }
 
-    /// Changes this process's current folder.
     pub fn attach(&self, run: &RunId) -> io::Result<Socket> {
-        env::set_current_dir(self.folder(run).0)?;
-        Socket::connect(terminal::SOCKET)
+        connect_socket(&self.folder(run).0.join(terminal::SOCKET))
     }
 
-    /// `None` once it is over, or is to be.
-    pub fn worktree_of(&self, run: &RunId) -> Option<PathBuf> {
+    /// `None` once it is over.
+    pub fn identity(&self, run: &RunId) -> Option<Identity> {
         let folder = self.folder(run);
-        folder.spec().filter(|_| folder.exit().is_none() && !folder.has(Mark::Stop)).map(|spec| spec.worktree)
+        let spec = folder.spec().filter(|_| folder.exit().is_none())?;
+        Some(Identity { role: spec.role, session_key: spec.session_key, workspace: spec.workspace })
+    }
+
+    /// Counts one more read of the tracker, and returns how many the run has made.
+    pub fn count_read(&self, run: &RunId) -> io::Result<u64> {
+        let mut tally = fs::File::options().create(true).append(true).open(self.folder(run).0.join("reads"))?;
+        io::Write::write_all(&mut tally, b".").and_then(|()| tally.metadata()).map(|about| about.len())
     }
 
     pub fn note_signal(&self, run: &RunId) -> io::Result<()> {
         self.folder(run).mark(Mark::Signalled)
     }
 
-    /// The answer to Copilot's `agentStop` hook.
-    pub fn agent_stopped(&self, run: &RunId, event: &Value) -> Value {
-        reminder::answer(&self.folder(run), event).unwrap_or_else(|_| reminder::allow())
+    /// What to tell an agent that is about to stop, if it is to go on.
+    pub fn reminder(&self, run: &RunId, stop: &Stop) -> Option<&'static str> {
+        reminder::answer(&self.folder(run), stop).ok().flatten()
     }
 }

@@ -1,30 +1,34 @@
 //! The daemon's side of a run.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{fs, io, thread};
 
 use async_trait::async_trait;
+use copilotd_agent::{Endpoint, Invocation, Site};
 use copilotd_config::Home;
 use copilotd_core::ports::{RunState, Runner};
-use copilotd_core::{Agent, HookCall, Launch, RunEnd, RunId, Timestamp};
-use copilotd_system::{create_private_folder, link_program, spawn_detached};
-use semver::Version;
+use copilotd_core::{Agent, HookCall, Launch, Loan, Purpose, RunEnd, RunId, SandboxPolicy, SessionId, Timestamp};
+use copilotd_sandbox::remove_tree;
+use copilotd_system::{create_private_folder, link_program, processes, spawn_detached};
 
-use crate::folder::{Exit, Mark, RunFolder};
-use crate::spec::Spec;
+use crate::folder::{Exit, Mark, RunFolder, VERSION};
+use crate::private::Private;
+use crate::shim::Confidential;
+use crate::spec::{Role, Spec};
 use crate::usage::Past;
-use crate::{RUN_VARIABLE, copilot, hook, lease, processes, shim, usage};
+use crate::{RUN_VARIABLE, lease, shim, socket, usage};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
-const START_CHECK: Duration = Duration::from_millis(10);
+const START_CHECK: Duration = Duration::from_millis(2);
 
 #[derive(Clone)]
 pub struct ShimRunner {
-    home: Home,
+    pub(crate) home: Home,
     /// This binary, which is both the shim and the `copilotd` on the agent's PATH.
-    program: PathBuf,
+    pub(crate) program: PathBuf,
 }
 
 impl ShimRunner {
@@ -36,7 +40,7 @@ impl ShimRunner {
         RunFolder(self.home.runs().join(&run.0))
     }
 
-    async fn with_folder<T: Send + 'static>(
+    pub(crate) async fn with_folder<T: Send + 'static>(
         &self,
         run: &RunId,
         work: impl FnOnce(ShimRunner, RunFolder) -> io::Result<T> + Send + 'static,
@@ -53,34 +57,110 @@ impl ShimRunner {
         Past::of(&earlier.filter(|folder| folder.spec().is_some_and(is_same)).collect::<Vec<_>>())
     }
 
-    /// The inner error is the agent's, the outer one the folder's.
-    fn launch(
-        &self,
-        folder: &RunFolder,
-        launch: &Launch,
-        version: Option<Version>,
-        secrets: &[String],
-    ) -> io::Result<Result<(), String>> {
+    /// Deletes the folder of a run that has ended.
+    pub async fn purge(&self, run: &RunId) -> Result<(), String> {
+        self.with_folder(run, |_, folder| remove_tree(&folder.0)).await
+    }
+
+    /// Makes the run's folder, and says what every kind of run has in common.
+    pub(crate) fn new_spec(&self, run: &RunId, role: Role, policy: &SandboxPolicy) -> io::Result<Spec> {
+        let folder = self.folder(run);
         create_private_folder(&folder.bin())?;
-        link_program(&self.program, &folder.bin().join("copilotd"))?;
+        create_private_folder(&folder.output())?;
+        socket::PROGRAM_NAMES.iter().try_for_each(|name| link_program(&self.program, &folder.bin().join(name)))?;
+        Ok(Spec {
+            version: VERSION,
+            run: run.0.clone(),
+            role,
+            home: self.home.path().into(),
+            copilotd: self.program.clone(),
+            secret_variables: policy.secret_variables.clone(),
+            doorbell: self.home.requests().join("run-ended"),
+            ..Spec::default()
+        })
+    }
+
+    /// The inner error is the agent's or the sandbox's, the outer one the folder's.
+    fn launch(&self, folder: &RunFolder, launch: &Launch, mut secrets: Vec<String>) -> io::Result<Result<(), String>> {
+        let policy = &launch.sandbox;
+        if let Some(Err(unavailable)) = policy.is_enabled.then(|| copilotd_sandbox::prove(&self.program)) {
+            return Ok(Err(unavailable.to_string()));
+        }
+        let (role, owner, key, loan) = match &launch.purpose {
+            Purpose::Session { key, loan, .. } => (Role::Agent, launch.run.session().0, Some(key), loan.clone()),
+            Purpose::Control => (Role::Control, launch.run.0.clone(), None, Loan::default()),
+        };
+        let (common, private) =
+            (self.new_spec(&launch.run, role, policy)?, Private::of(&self.home, &owner, launch.workspace()));
+        if role == Role::Control {
+            private.remove()?;
+        }
+        let home = policy.is_enabled.then(|| private.create().map(|()| private.home())).transpose()?;
         fs::write(folder.prompt(), &launch.prompt)?;
-        let spec = Spec::new(launch, &self.home, folder, version, self.past_of(launch))?;
-        if let Some((key, note)) = spec.session_key.as_ref().zip(spec.note.as_ref()) {
+        let Past { totals, thread, is_thread_from_outside } = self.past_of(launch);
+        let site = Site {
+            given: folder.given(),
+            output: folder.output(),
+            log: folder.log(),
+            usage_file: folder.usage_file(),
+            home,
+            thread,
+            is_thread_from_outside,
+        };
+        let invoking = copilotd_agent::harness(&launch.agent).invoke(launch, &site);
+        let invocation = match tokio::runtime::Handle::current().block_on(invoking) {
+            Ok(invocation) => invocation,
+            Err(error) => return Ok(Err(error.to_string())),
+        };
+        let Invocation { args, needs_terminal, note, events, reports_totals, mut access } = invocation;
+        if let Some((key, note)) = key.zip(note.as_ref()) {
             tracing::warn!("{key}: {note}");
         }
-        folder.write_spec(&spec)?;
+        let mut spec = Spec {
+            session_key: key.cloned(),
+            conversation: launch.conversation.clone(),
+            worktree: launch.worktree.clone(),
+            workspace: launch.workspace().cloned(),
+            program: launch.agent.program().into(),
+            args,
+            variables: access.variables,
+            needs_terminal,
+            note,
+            events,
+            reported_before: if reports_totals { totals } else { Default::default() },
+            limits: launch.limits,
+            ..common
+        };
+        if policy.is_enabled {
+            let mut policy = policy.clone();
+            policy.readable.extend(access.readable);
+            policy.env.extend(access.passed_variables);
+            policy.env.retain(|name| !access.withheld_variables.contains(name));
+            let args = if let Agent::Command { args, .. } = &launch.agent { &args[..] } else { &[] };
+            let named: Vec<&str> =
+                [launch.agent.program()].into_iter().chain(args.iter().map(String::as_str)).collect();
+            private.confine(&mut spec, &policy, &loan, &named)?;
+        }
+        access.endpoints.iter_mut().for_each(|endpoint| endpoint.allow(&policy.model_routes));
+        secrets.extend(access.endpoints.iter().flat_map(Endpoint::secrets));
+        self.start_shim(folder, &spec, secrets, access.endpoints)
+    }
+
+    /// Returns once its command has started, or has failed to.
+    pub(crate) fn start_shim(
+        &self,
+        folder: &RunFolder,
+        spec: &Spec,
+        secrets: Vec<String>,
+        endpoints: Vec<Endpoint>,
+    ) -> io::Result<Result<(), String>> {
+        folder.write_spec(spec)?;
         let mut command = Command::new(&self.program);
         command.arg(shim::SUBCOMMAND).arg(&folder.0).current_dir(&folder.0).env_remove(RUN_VARIABLE);
-        // Copilot may need these for its own login.
-        let is_needed =
-            |name: &&String| launch.agent == Agent::Copilot && copilot::LOGIN_VARIABLES.contains(&name.as_str());
-        for name in launch.hidden_variables.iter().filter(|name| !is_needed(name)) {
-            command.env_remove(name);
-        }
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(fs::File::create(folder.0.join("shim.log"))?);
         let mut shim = spawn_detached(command)?;
-        if let Some(input) = shim.stdin().take() {
-            let _ = serde_json::to_writer(input, secrets);
+        if let Some(mut input) = shim.stdin().take() {
+            let _ = input.write_all(&serde_json::to_vec(&Confidential { secrets, endpoints })?);
         }
         let reaper = thread::spawn(move || shim.wait());
 
@@ -120,7 +200,7 @@ fn check(folder: &RunFolder, run: &RunId) -> io::Result<RunState> {
     let end = match exit {
         Exit::Ended(detail) | Exit::CouldNotStart(detail) => RunEnd::Exited { detail },
         Exit::Unavailable(detail) => RunEnd::AgentUnavailable { detail },
-        Exit::Stopped => RunEnd::Stopped,
+        Exit::Stopped | Exit::Succeeded => RunEnd::Stopped,
     };
     Ok(RunState::Ended(end, usage::spend(folder)))
 }
@@ -132,10 +212,7 @@ fn unless_missing(result: io::Result<()>) -> io::Result<()> {
 #[async_trait]
 impl Runner for ShimRunner {
     async fn start(&self, launch: Launch, secrets: Vec<String>) -> Result<(), String> {
-        // Asked each time, since Copilot updates itself.
-        let version = if launch.agent == Agent::Copilot { copilot::version().await.ok().flatten() } else { None };
-        self.with_folder(&launch.run.clone(), move |runner, folder| runner.launch(&folder, &launch, version, &secrets))
-            .await?
+        self.with_folder(&launch.run.clone(), move |runner, folder| runner.launch(&folder, &launch, secrets)).await?
     }
 
     async fn check(&self, run: &RunId) -> Result<RunState, String> {
@@ -147,8 +224,12 @@ impl Runner for ShimRunner {
         self.with_folder(run, |_, folder| unless_missing(folder.mark(Mark::Stop))).await
     }
 
-    async fn purge(&self, run: &RunId) -> Result<(), String> {
-        self.with_folder(run, |_, folder| unless_missing(fs::remove_dir_all(folder.0))).await
+    async fn purge_session(&self, session: &SessionId, run_count: u32) -> Result<(), String> {
+        for number in 1..=run_count {
+            self.purge(&RunId::of(session, number)).await?;
+        }
+        let private = Private::of(&self.home, &session.0, None);
+        self.with_folder(&RunId::of(session, run_count), move |_, _| private.remove()).await
     }
 
     async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp, String> {
@@ -156,7 +237,7 @@ impl Runner for ShimRunner {
         lease::extend(&file, from, life).map_err(|error| format!("{}: {error}", file.display()))
     }
 
-    async fn run_hook(&self, call: HookCall, secrets: Vec<String>) -> Result<(), String> {
-        hook::run(call, &self.home, &secrets).await
+    async fn run_hook(&self, call: HookCall, loan: Loan, secrets: Vec<String>) -> Result<(), String> {
+        self.hook(call, loan, secrets).await
     }
 }

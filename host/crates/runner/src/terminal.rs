@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::lock;
 
-/// In the run's folder. Both ends reach it from there, since a socket's whole path may have only about 100 bytes.
+/// In the run's folder. The shim runs there.
 pub const SOCKET: &str = "terminal.sock";
 const SIZE: (u16, u16) = (40, 120);
 /// ConPTY asks where the cursor is, and starts nothing until it is told.

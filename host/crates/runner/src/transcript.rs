@@ -1,35 +1,8 @@
 //! What an agent said and did, whichever kind it is.
 
-use serde::Serialize;
+use copilotd_agent::{Dialect, Entry, Tail};
 
-use crate::events::Dialect;
 use crate::folder::RunFolder;
-use crate::tail::Tail;
-
-#[derive(Debug, Serialize)]
-#[serde(tag = "kind", rename_all = "camelCase")]
-pub enum Entry {
-    Prompt {
-        text: String,
-    },
-    Message {
-        text: String,
-    },
-    ToolCall {
-        tool: String,
-        text: String,
-    },
-    ToolResult {
-        text: String,
-    },
-    Error {
-        text: String,
-    },
-    /// A line that a command agent printed.
-    Output {
-        text: String,
-    },
-}
 
 pub struct Transcript {
     pub(crate) folder: RunFolder,
@@ -46,10 +19,10 @@ impl Transcript {
     pub fn read_on(&mut self) -> (Vec<Entry>, bool) {
         self.tail.is_finished = self.folder.exit().is_some();
         let read = |line: String| match self.dialect {
-            Some(dialect) => dialect.entries(line),
+            Some(dialect) => dialect.harness().entries(line),
             None => vec![Entry::Output { text: line }],
         };
-        // Copilot's first message is the prompt again, or only says where that is.
+        // An agent's first message may be the prompt again, or only say where that is.
         let is_new = |entry: &Entry| {
             !matches!(entry, Entry::Prompt { .. }) || std::mem::replace(&mut self.has_passed_first_message, true)
         };

@@ -1,10 +1,10 @@
 //! What a run has used. Its shim measures the time, and the rest is as its agent reports it.
 
-use copilotd_core::{Measure, Spend};
+use copilotd_agent::Totals;
+use copilotd_core::Spend;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::events::sum;
 use crate::folder::RunFolder;
 
 /// The shim keeps it up to date, so that little is lost if it is killed.
@@ -15,26 +15,24 @@ pub struct Account {
     pub thread: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Totals {
-    tokens: u64,
-    premium_thousandths: u64,
-}
-
 /// What the earlier runs of a conversation have left for the next.
 #[derive(Default)]
 pub struct Past {
-    /// Copilot and Codex report a whole conversation's totals, so these are taken off.
+    /// Some agents report a whole conversation's totals, so these are taken off.
     pub totals: Totals,
     pub thread: Option<String>,
+    /// The run that named it was not confined.
+    pub is_thread_from_outside: bool,
 }
 
 impl Past {
     /// `runs` has the latest first.
     pub fn of(runs: &[RunFolder]) -> Past {
+        let named = runs.iter().find_map(|run| Some((run.account()?.thread?, run.spec()?)));
         Past {
+            is_thread_from_outside: named.as_ref().is_some_and(|(_, spec)| spec.confinement.is_none()),
             totals: runs.iter().find_map(reported).unwrap_or_default(),
-            thread: runs.iter().find_map(|run| run.account()?.thread),
+            thread: named.map(|(thread, _)| thread),
         }
     }
 }
@@ -63,23 +61,12 @@ pub fn problem(folder: &RunFolder) -> Option<String> {
         };
         usage.as_object().is_some_and(|fields| fields.iter().all(is_known))
     };
-    (file.exists() && !folder.usage().is_some_and(is_read)).then(|| {
+    (file.symlink_metadata().is_ok() && !folder.usage().is_some_and(is_read)).then(|| {
         format!(r#"{} does not count in full; write it as {{"tokens": 1200, "premiumRequests": 1}}"#, file.display())
     })
 }
 
 fn reported(folder: &RunFolder) -> Option<Totals> {
     let in_events = || Some(Totals { tokens: folder.account()?.tokens?, premium_thousandths: 0 });
-    folder.usage().as_ref().map(in_file).or_else(in_events)
-}
-
-/// In Copilot's format, or in the one for command agents.
-fn in_file(usage: &Value) -> Totals {
-    let models = usage["modelMetrics"].as_object().into_iter().flat_map(|models| models.values());
-    let tokens = models.map(|model| sum(&model["usage"], &["inputTokens", "outputTokens"]));
-    let requests = usage["totalPremiumRequestCost"].as_f64().or(usage["premiumRequests"].as_f64());
-    Totals {
-        tokens: tokens.fold(sum(usage, &["tokens"]), u64::saturating_add),
-        premium_thousandths: Measure::PremiumRequests.units(requests.unwrap_or(0.0)),
-    }
+    folder.usage().as_ref().map(Totals::in_file).or_else(in_events)
 }

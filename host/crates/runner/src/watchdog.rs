@@ -3,11 +3,10 @@
 
 use std::time::{Duration, Instant};
 
+use copilotd_agent::Summary;
 use copilotd_core::RunLimits;
 
-use crate::events::Summary;
-
-/// Copilot may get past an error by itself, for example by switching models.
+/// An agent may get past an error by itself, for example by switching models.
 const ERROR_GRACE: Duration = Duration::from_secs(5);
 /// A build or a test run gives no sign of life until it ends.
 const TOOL_CALL_FACTOR: u32 = 4;

@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use copilotd_core::{Approval, RunId, SessionId, Timestamp};
+use copilotd_core::{Approval, Push, RunId, SessionId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,7 +36,7 @@ pub enum Action {
     Review {
         pull_request: Option<String>,
     },
-    /// Its branch has been pushed.
+    Push(Push),
     CreatePullRequest {
         title: Option<String>,
         body: String,
@@ -87,17 +87,26 @@ impl Mailbox {
 
     /// Returns the request's id.
     pub fn send(&self, request: Request, now: Timestamp) -> io::Result<String> {
-        fs::create_dir_all(&self.0)?;
         let id = new_id(now);
+        self.write(&id, request).map(|()| id)
+    }
+
+    /// Notes that its sender has stopped waiting, so that a refusal reaches the agent by another way.
+    pub fn abandon(&self, id: &str, now: Timestamp) -> io::Result<()> {
+        self.write(id, Request { awaited_until: now, ..self.read(id)? })
+    }
+
+    fn write(&self, id: &str, request: Request) -> io::Result<()> {
+        fs::create_dir_all(&self.0)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
         file.write_all(&serde_json::to_vec(&Stored::One(request))?)?;
         file.as_file().sync_all()?;
-        file.persist(self.file(&id))?;
+        file.persist(self.file(id))?;
         // Windows cannot open a folder, and does not need this.
         if cfg!(unix) {
             File::open(&self.0)?.sync_all()?;
         }
-        Ok(id)
+        Ok(())
     }
 
     /// The ids, oldest first.

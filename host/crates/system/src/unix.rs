@@ -12,6 +12,8 @@ use process_wrap::std::ChildWrapper;
 use rustix::process::{Pid, Signal, WaitOptions};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::Ending;
+
 /// A process with all that it starts, which killing it ends too.
 pub type Group = Box<dyn process_wrap::tokio::ChildWrapper>;
 
@@ -84,12 +86,12 @@ impl Family {
     }
 
     /// Says how `child` ended. Here its own `wait` goes unused, since adopted children must be reaped too.
-    pub fn await_exit(child: u32, _wait: impl FnOnce() -> Option<u32>, on_exit: impl Fn(String)) {
+    pub fn await_exit(child: u32, _wait: impl FnOnce() -> Option<u32>, on_exit: impl Fn(Ending)) {
         while let Ok(Some((pid, status))) = rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty())) {
             if pid.as_raw_nonzero().get().unsigned_abs() == child {
                 on_exit(match (status.exit_status(), status.terminating_signal()) {
-                    (Some(code), _) => format!("exit code {code}"),
-                    (_, signal) => format!("killed by signal {}", signal.unwrap_or_default()),
+                    (Some(code), _) => Ending::Code(code.cast_unsigned()),
+                    (_, signal) => Ending::Signal(signal.unwrap_or_default()),
                 });
             }
         }

@@ -24,6 +24,8 @@ use windows::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NO_WINDOW, CREATE_SUSPENDED, DETACHED_PROCESS,
 };
 
+use crate::Ending;
+
 /// The hidden subcommand that calls [`interrupt_console`].
 pub const INTERRUPT_SUBCOMMAND: &str = "interrupt-console";
 const RESIZE_CHECK: Duration = Duration::from_millis(250);
@@ -115,8 +117,8 @@ impl Family {
         members.into_iter().filter_map(|pid| pid.try_into().ok()).chain([std::process::id()]).collect()
     }
 
-    pub fn await_exit(_child: u32, wait: impl FnOnce() -> Option<u32>, on_exit: impl Fn(String)) {
-        on_exit(wait().map_or("an unknown exit code".into(), |code| format!("exit code {code}")));
+    pub fn await_exit(_child: u32, wait: impl FnOnce() -> Option<u32>, on_exit: impl Fn(Ending)) {
+        on_exit(wait().map_or(Ending::Unknown, Ending::Code));
     }
 }
 

@@ -8,7 +8,7 @@ use url::Url;
 
 use crate::Result;
 use crate::git::{CLONE_TIMEOUT, commit_of, explain_remote_failure, git, local_ref};
-use crate::place::WORKTREES_SUFFIX;
+use crate::place::{WORKTREES_SUFFIX, clone_of};
 
 /// Where a remote URL points.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,6 +45,9 @@ impl Remote {
 
 /// The clone that `folder` is in, or that its worktree belongs to.
 pub async fn enclosing_checkout(folder: &Path) -> Option<Checkout> {
+    // Git must not open a session's repository, so that is known by where it is.
+    let folder =
+        &folder.ancestors().filter_map(clone_of).filter(|clone| is_clone(clone)).last().unwrap_or(folder.into());
     let listing = git(folder, ["worktree", "list", "--porcelain", "-z"]).text().await.ok()?;
     let clone = PathBuf::from(listing.split('\0').next()?.strip_prefix("worktree ")?);
     Some(Checkout { origin: origin_of(&clone).await, clone })

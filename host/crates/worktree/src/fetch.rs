@@ -5,7 +5,9 @@ use std::path::Path;
 use copilotd_core::ports::{ReportedHead, Repository, Setback};
 use copilotd_core::{Start, Work, Workspace};
 
-use crate::git::{commit_of, explain_remote_failure, git, is_ancestor, local_ref, remote_ref};
+use crate::git::{CLONE_TIMEOUT, commit_of, explain_remote_failure, git, is_ancestor, local_ref, remote_ref};
+use crate::repo::Repo;
+use crate::{lfs, turn_in};
 
 /// Refs in the clone.
 pub struct Fetched {
@@ -76,6 +78,33 @@ pub async fn fetch_refspecs(clone: &Path, refspecs: impl IntoIterator<Item = Str
         .run()
         .await
         .map_err(explain_remote_failure)
+}
+
+impl Repo<'_> {
+    /// Gets all of a commit's files into the clone, since git in the sandbox cannot download what is missing.
+    pub async fn provide(&self, commit: &str) -> Result<(), Setback> {
+        let clone = &self.workspace.clone;
+        if self.settings.is_on("remote.origin.promisor") {
+            let _turn = turn_in(clone).await;
+            // Listing the files fetches any trees that are missing.
+            git(clone, ["ls-tree", "-r", "-d", "--name-only", commit]).run().await.map_err(explain_remote_failure)?;
+            let listing = git(clone, ["rev-list", "--objects", "--missing=print", "--no-walk", commit]).text().await?;
+            objects(clone, listing.lines().filter_map(|line| Some(format!("{}\n", line.strip_prefix('?')?))).collect())
+                .await?;
+        }
+        lfs::transfer(self, "fetch", commit).await
+    }
+}
+
+/// For a partial clone. `ids` has one on each line.
+pub async fn objects(clone: &Path, ids: String) -> Result<(), Setback> {
+    if ids.is_empty() {
+        return Ok(());
+    }
+    let options = ["--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--filter=blob:none", "--stdin"];
+    let fetching = git(clone, [&["fetch", "--quiet", "origin"][..], &options].concat());
+    let fetching = fetching.setting("fetch.negotiationAlgorithm=noop").input(ids).timeout(CLONE_TIMEOUT);
+    fetching.run().await.map_err(explain_remote_failure)
 }
 
 /// Where a pull request's head is kept. Under `refs/remotes` it has a reflog, and its commits need no rescue.

@@ -27,7 +27,8 @@ pub async fn place(workspace: Workspace, scouts: &Scouts) -> Result<Workspace, S
     let clone = &workspace.clone;
     let mut listing = git(clone, ["for-each-ref", "--format=%(refname)", "refs/heads"]).text().await?;
     if workspace.push_to().is_some() {
-        let (remote, pushing) = tokio::join!(git(clone, ["ls-remote", "--heads", "origin"]).text(), push::check(clone));
+        let (remote, pushing) =
+            tokio::join!(git(clone, ["ls-remote", "--heads", "origin"]).text(), push::check(clone, "HEAD"));
         let remote = remote.map_err(explain_remote_failure)?;
         if remote.is_empty() {
             return Err(String::from("the repository is empty; push a first commit to it").into());

@@ -1,73 +1,65 @@
-//! Makes a plain `git push` in a worktree go to the right place, or nowhere.
+//! Pushes a session's commit from the clone, which has the operator's credentials.
 
 use std::path::Path;
 
+use copilotd_core::Push;
 use copilotd_core::ports::Setback;
-use copilotd_core::{Work, Workspace};
+use copilotd_core::text::one_line;
 
-use crate::Result;
-use crate::git::{commit_of, explain_remote_failure, git, is_ancestor, local_ref, remote_ref, set_in_worktree};
+use crate::git::{CLONE_TIMEOUT, commit_of, explain_remote_failure, git, is_ancestor, remote_ref};
+use crate::record::Pin;
+use crate::repo::Repo;
+use crate::{Result, lfs, turn_in};
 
-/// Git names it in its error, which tells the agent why.
-const NOWHERE: &str = "/this-worktree-is-read-only/";
+/// Whatever the operator's settings say, only the named ref goes out.
+const PUSH: [&str; 5] = ["push", "--porcelain", "--no-follow-tags", "--no-recurse-submodules", "--no-signed"];
 
-/// `may_push` if that has just been checked from the clone.
-pub async fn direct(workspace: &Workspace, may_push: bool) -> Result<(), Setback> {
-    let path = &workspace.path;
-    match &workspace.work {
-        Work::Local { .. } => Ok(()),
-        Work::ReadOnly => Ok(forbid(path).await?),
-        Work::Pushed { branch, push_to } => {
-            for (key, value) in [
-                ("remote.origin.push".to_owned(), format!("{}:{}", local_ref(branch), local_ref(push_to))),
-                // A single-branch clone would otherwise not record what was pushed.
-                ("remote.origin.fetch".to_owned(), format!("+{}*:{}*", local_ref(push_to), remote_ref(push_to))),
-                (format!("branch.{branch}.remote"), "origin".into()),
-                (format!("branch.{branch}.pushRemote"), "origin".into()),
-                (format!("branch.{branch}.merge"), local_ref(push_to)),
-            ] {
-                set_in_worktree(path, &key, &value).await?;
+impl Repo<'_> {
+    pub async fn push(&self, push: &Push) -> Result<()> {
+        let (workspace, clone) = (self.workspace, &self.workspace.clone);
+        push.refusal(workspace.push_to()).map_or(Ok(()), Err)?;
+        self.collect(Path::new(""), &push.commit, clone).await?;
+        // First, or the forge could report this commit as someone else's.
+        Pin::Head.set(workspace, &push.commit).await?;
+        lfs::transfer(self, "push", &push.commit).await?;
+        let mut pushing = git(clone, PUSH).timeout(CLONE_TIMEOUT);
+        if let Some(seen) = &push.replaces {
+            pushing = pushing.arg(format!("--force-with-lease={}:{seen}", push.to));
+        }
+        let pushed = pushing.arg("origin").arg(format!("{}:{}", push.commit, push.to)).report().await?;
+        match pushed.stdout.lines().find_map(|line| line.strip_prefix('!')?.rsplit('\t').next()) {
+            Some(why) if why.starts_with("[rejected]") => {
+                Err("the branch has commits on the server that yours lacks; run `git pull`, and push again".into())
             }
-            if may_push { Ok(()) } else { check(path).await }
+            Some(why) => Err(format!("the server refused the push: {why} {}", one_line(&pushed.stderr, 1000))),
+            None if pushed.code != Some(0) => Err(explain_remote_failure(pushed.failure()).into()),
+            None => {
+                let (_turn, tracking) = (turn_in(clone).await, remote_ref(workspace.push_to().unwrap_or_default()));
+                git(clone, ["update-ref", &tracking, &push.commit]).run().await
+            }
         }
     }
-}
 
-/// The first covers every URL. It passes over a remote's own `pushurl`, which the empty value clears.
-async fn forbid(path: &Path) -> Result<()> {
-    set_in_worktree(path, &format!("url.{NOWHERE}.pushInsteadOf"), "").await?;
-    for remote in git(path, ["remote"]).text().await?.lines() {
-        let key = format!("remote.{remote}.pushurl");
-        set_in_worktree(path, &key, "").await?;
-        git(path, ["config", "--worktree", "--add", &key, NOWHERE]).run().await?;
+    /// A pull request would otherwise be empty, or lack part of the work.
+    pub async fn finished_work(&self) -> Result<String> {
+        let (workspace, clone) = (self.workspace, &self.workspace.clone);
+        if !self.git(["status", "--porcelain", "--untracked-files=no"]).text().await?.is_empty() {
+            return Err("the worktree has changes that are not committed; commit or undo them first".into());
+        }
+        let missing = || format!("the worktree has no branch `{}`", workspace.branch().unwrap_or_default());
+        let tip = self.pin().await?.ok_or_else(missing)?;
+        match workspace.base().filter(|base| workspace.push_to() != Some(base)).map(remote_ref) {
+            Some(start) if commit_of(clone, &start).await?.is_some() && is_ancestor(clone, &tip, &start).await? => {
+                Err("the session's branch has no commits of its own; commit the work on it first".into())
+            }
+            _ => Ok(tip),
+        }
     }
-    Ok(())
 }
 
 /// A public repository can be fetched without the credentials that a push needs.
-pub async fn check(path: &Path) -> Result<(), Setback> {
-    let unused_branch = "HEAD:refs/heads/copilotd/push-check";
-    let pushing = git(path, ["push", "--quiet", "--dry-run", "--no-recurse-submodules", "origin", unused_branch]);
+pub async fn check(clone: &Path, commit: &str) -> Result<(), Setback> {
+    let pushing =
+        git(clone, PUSH).arg("--dry-run").arg("origin").arg(format!("{commit}:refs/heads/copilotd/push-check"));
     pushing.run().await.map_err(explain_remote_failure)
-}
-
-/// A pull request would otherwise be empty, or lack part of the work.
-pub async fn check_ready_for_review(workspace: &Workspace) -> Result<()> {
-    let path = &workspace.path;
-    check_committed(path).await?;
-    let branch = workspace.branch().map_or("HEAD".into(), local_ref);
-    let start = workspace.base().filter(|base| workspace.push_to() != Some(base)).map(remote_ref);
-    match start {
-        Some(start) if commit_of(path, &start).await?.is_some() && is_ancestor(path, &branch, &start).await? => {
-            Err("the session's branch has no commits of its own; commit the work on it first".into())
-        }
-        _ => Ok(()),
-    }
-}
-
-pub async fn check_committed(worktree: &Path) -> Result<()> {
-    match git(worktree, ["status", "--porcelain", "--untracked-files=no"]).text().await?.is_empty() {
-        true => Ok(()),
-        false => Err("the worktree has changes that are not committed; commit or undo them first".into()),
-    }
 }

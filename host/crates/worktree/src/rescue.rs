@@ -3,13 +3,25 @@
 //! It works on a copy of the index, so it succeeds in mid-rebase or with a stale lock, and changes nothing that the
 //! agent sees. Ignored files are not saved.
 
-use std::fs;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use copilotd_core::{Rescue, SessionId, Workspace};
+use copilotd_core::{Rescue, SessionId};
 
-use crate::Result;
-use crate::git::{Git, commit_of, git, path_of};
+use crate::git::{Git, commit_of, git};
+use crate::repo::{Repo, checked_id};
+use crate::survey::within;
+use crate::{Result, turn_in};
+
+const SCRATCH_INDEX: &str = "copilotd-index";
+/// Files in a git folder that name a commit which only an unfinished operation holds.
+const IN_PROGRESS: [&str; 5] = [
+    "rebase-merge/orig-head",
+    "rebase-merge/autostash",
+    "rebase-apply/orig-head",
+    "rebase-apply/autostash",
+    "MERGE_AUTOSTASH",
+];
 
 /// Makes a branch of it in the clone, and never moves one that exists.
 pub async fn restore(rescue: &Rescue, branch: &str) -> Result<()> {
@@ -27,14 +39,23 @@ pub async fn delete(rescue: &Rescue) -> Result<()> {
 }
 
 pub struct Rescuer<'a> {
+    repo: &'a Repo<'a>,
     clone: &'a Path,
     prefix: String,
 }
 
-impl Rescuer<'_> {
-    pub fn new<'a>(workspace: &'a Workspace, session: &SessionId) -> Rescuer<'a> {
-        let folder = workspace.path.file_name().unwrap_or_default().display();
-        Rescuer { clone: &workspace.clone, prefix: format!("{}{folder}-{:.8}", Rescue::REFS, session.0) }
+/// A commit of a repository's files as they are. Its parents hold HEAD, the other branches, the stash, the staged files
+/// and the starting point of an unfinished rebase.
+pub struct Snapshot {
+    pub commit: String,
+    /// `None` if there are uncommitted changes. Otherwise these are all that would be lost.
+    tips: Option<Vec<String>>,
+}
+
+impl<'a> Rescuer<'a> {
+    pub fn new(repo: &'a Repo<'a>, session: &SessionId) -> Rescuer<'a> {
+        let prefix = format!("{}{}-{:.8}", Rescue::REFS, repo.workspace.folder_name(), session.0);
+        Rescuer { repo, clone: &repo.workspace.clone, prefix }
     }
 
     /// All of the session's refs, so that one made just before a crash is still reported.
@@ -48,133 +69,120 @@ impl Rescuer<'_> {
         Ok(listing.text().await?.lines().map(rescue).collect())
     }
 
-    /// `tips` are further revisions to keep. What `safe` reaches, or a remote has, needs no saving.
-    pub async fn save_worktree(&self, worktree: &Path, tips: &[String], safe: &[String]) -> Result<()> {
-        if let Some(commit) = self.snapshot(worktree, tips.to_vec(), safe).await? {
-            self.keep(&commit, "").await?;
+    /// `tips` are further commits to keep. What `safe` reaches in the clone, or a remote has, needs no saving.
+    pub async fn save_worktree(&self, tips: &[String], safe: &[String]) -> Result<()> {
+        let top = Path::new("");
+        self.save_nested_in(top).await?;
+        let Snapshot { commit, tips } = snapshot(self.repo, top, tips).await?;
+        self.repo.collect(top, &commit, self.clone).await?;
+        match tips {
+            Some(tips) if !has_unpushed(git(self.clone, ["rev-list"]), &tips, safe).await? => Ok(()),
+            _ => self.keep(&commit, "").await,
         }
-        Ok(())
     }
 
-    /// For a branch whose worktree is gone.
+    /// For a commit that the clone has.
     pub async fn save_commit(&self, commit: &str, safe: &[String]) -> Result<()> {
-        if has_unpushed(self.clone, &[commit.into()], safe).await? { self.keep(commit, "").await } else { Ok(()) }
+        let is_needed = has_unpushed(git(self.clone, ["rev-list"]), &[commit.into()], safe).await?;
+        if is_needed { self.keep(commit, "").await } else { Ok(()) }
     }
 
     async fn keep(&self, commit: &str, suffix: &str) -> Result<()> {
+        let _turn = turn_in(self.clone).await;
         git(self.clone, ["update-ref", &format!("{}/{commit:.12}{suffix}", self.prefix), commit]).run().await
     }
 
     /// A submodule or nested repository has its own objects, which would be deleted with the worktree.
-    async fn save_nested(&self, repository: &Path) -> Result<()> {
-        let branches = git(repository, ["for-each-ref", "--format=%(objectname)", "refs/heads"]).text().await?;
-        let stashes = git(repository, ["stash", "list", "--format=%H"]).text().await?;
-        let tips = branches.lines().chain(stashes.lines()).map(String::from).collect();
-        let Some(commit) = Box::pin(self.snapshot(repository, tips, &[])).await? else { return Ok(()) };
-        let carrier = "refs/copilotd/rescue";
-        git(repository, ["update-ref", carrier, &commit]).run().await?;
-        let fetching =
-            git(self.clone, ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--update-shallow"]);
-        fetching.arg(repository).arg(carrier).run().await?;
-        let name = repository.file_name().unwrap_or_default().to_string_lossy();
-        self.keep(&commit, &format!("-in-{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "-"))).await
-    }
-
-    /// A commit of the files as they are, or `None` if nothing would be lost. Its parents hold HEAD, the staged
-    /// files, `tips` and the starting point of an unfinished rebase.
-    async fn snapshot(&self, folder: &Path, tips: Vec<String>, safe: &[String]) -> Result<Option<String>> {
-        let git_dir = path_of(folder, "--git-dir").await?;
-        let index = ScratchIndex::copy(folder, &git_dir)?;
-        let nested = nested_repositories(folder).await?;
-        for path in &nested {
-            self.save_nested(&folder.join(path)).await?;
-        }
-        // Fails while conflicts are unresolved. The files then hold both sides.
-        let staged = index.git(["write-tree"]).text().await.ok();
-        let mut adding = index.git(["add", "--all", "--sparse", "--", "."]);
-        for path in &nested {
-            if commit_of(&folder.join(path), "HEAD").await?.is_none() {
-                adding = adding.arg(format!(":(exclude,literal){path}"));
+    async fn save_nested_in(&self, folder: &Path) -> Result<()> {
+        for nested in nested_repositories(self.repo, folder).await?.iter().map(|path| folder.join(path)) {
+            Box::pin(self.save_nested_in(&nested)).await?;
+            let Snapshot { commit, tips } = snapshot(self.repo, &nested, &[]).await?;
+            if let Some(tips) = tips
+                && !has_unpushed(self.repo.git_in(&nested, ["rev-list"]), &tips, &[]).await?
+            {
+                continue;
             }
+            self.repo.collect(&nested, &commit, self.clone).await?;
+            let name = nested.file_name().unwrap_or_default().to_string_lossy();
+            self.keep(&commit, &format!("-in-{:.60}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "-"))).await?;
         }
-        adding.run().await?;
-        let files = index.git(["write-tree"]).text().await?;
-
-        let in_progress = [
-            "rebase-merge/orig-head",
-            "rebase-merge/autostash",
-            "rebase-apply/orig-head",
-            "rebase-apply/autostash",
-            "MERGE_AUTOSTASH",
-        ];
-        let in_progress = in_progress.iter().filter_map(|name| fs::read_to_string(git_dir.join(name)).ok());
-        let mut parents = Vec::new();
-        for revision in ["HEAD".into()].into_iter().chain(tips).chain(in_progress) {
-            parents.extend(commit_of(folder, revision.trim()).await?.filter(|commit| !parents.contains(commit)));
-        }
-        let committed = git(folder, ["rev-parse", "--quiet", "--verify", "HEAD^{tree}"]).answer().await?;
-        let staged =
-            staged.filter(|tree| git_dir.join("index").exists() && Some(tree) != committed.as_ref() && *tree != files);
-        if staged.is_none() && committed.as_ref() == Some(&files) && !has_unpushed(folder, &parents, safe).await? {
-            return Ok(None);
-        }
-        if let Some(tree) = staged {
-            parents.push(commit_tree(folder, &tree, &[], "Staged files, saved by copilotd").await?);
-        }
-        commit_tree(folder, &files, &parents, "Work in progress, saved by copilotd").await.map(Some)
+        Ok(())
     }
 }
 
-struct ScratchIndex<'a> {
-    folder: &'a Path,
-    file: PathBuf,
-    _keep: tempfile::TempDir,
-}
-
-impl<'a> ScratchIndex<'a> {
-    fn copy(folder: &'a Path, git_dir: &Path) -> Result<ScratchIndex<'a>> {
-        let copy = || {
-            let scratch = tempfile::tempdir()?;
-            let (index, file) = (git_dir.join("index"), scratch.path().join("index"));
-            if index.exists() {
-                fs::copy(&index, &file)?;
-                // Git finds an edit made in the same instant as the index by the index's own time.
-                fs::File::options().write(true).open(&file)?.set_modified(index.metadata()?.modified()?)?;
-            }
-            Ok(ScratchIndex { folder, file, _keep: scratch })
-        };
-        copy().map_err(|error: std::io::Error| format!("the index of {} cannot be copied: {error}", folder.display()))
+/// `folder` is a repository within the worktree, which has been taken back.
+pub async fn snapshot(repo: &Repo<'_>, folder: &Path, tips: &[String]) -> Result<Snapshot> {
+    let (files, root) = (repo.files()?, &repo.workspace.path);
+    let git_folder = PathBuf::from(repo.git_in(folder, ["rev-parse", "--absolute-git-dir"]).text().await?);
+    let git_folder =
+        within(&files, root, &git_folder).ok_or(format!("{} is outside the worktree", git_folder.display()))?;
+    let (index, scratch) = (git_folder.join("index"), git_folder.join(SCRATCH_INDEX));
+    let copying = files.remove(&scratch).and_then(|()| {
+        let Ok(mut original) = files.open_file(&index) else { return Ok(()) };
+        let mut copy = files.create(&scratch)?;
+        io::copy(&mut original, &mut copy)?;
+        // Git finds an edit made in the same instant as the index by the index's own time.
+        copy.set_modified(original.metadata()?.modified()?)
+    });
+    copying.map_err(repo.failed())?;
+    let on_copy = |args: &[&str]| repo.git_in(folder, args).env("GIT_INDEX_FILE", root.join(&scratch));
+    // Fails while conflicts are unresolved. The files then hold both sides.
+    let staged = on_copy(&["write-tree"]).text().await.ok();
+    let mut adding = on_copy(&["add", "--all", "--sparse", "--", "."]);
+    for path in nested_repositories(repo, folder).await? {
+        if repo.commit_of(&folder.join(&path), "HEAD").await?.is_none() {
+            adding = adding.arg(format!(":(exclude,literal){path}"));
+        }
     }
+    adding.run().await?;
+    let tree = on_copy(&["write-tree"]).text().await?;
 
-    fn git<const N: usize>(&self, args: [&str; N]) -> Git {
-        git(self.folder, args).env("GIT_INDEX_FILE", &self.file)
+    let in_progress =
+        IN_PROGRESS.iter().filter_map(|name| checked_id(files.read(git_folder.join(name)).ok()?.trim()).ok());
+    let stashes = repo.git_in(folder, ["stash", "list", "--format=%H"]).text().await?;
+    let others = tips.iter().cloned().chain(in_progress).chain(stashes.lines().map(String::from));
+    let listing = repo.git_in(folder, ["rev-list", "--no-walk=unsorted", "--ignore-missing", "HEAD", "--branches"]);
+    let listing = others.fold(listing, Git::arg).arg("--").text().await?;
+    let mut parents = listing.lines().map(checked_id).collect::<Result<Vec<_>>>()?;
+    let committed = repo.git_in(folder, ["rev-parse", "--quiet", "--verify", "HEAD^{tree}"]).answer().await?;
+    let staged = staged.filter(|staged| files.has(&index) && Some(staged) != committed.as_ref() && *staged != tree);
+    let tips = (staged.is_none() && committed.as_ref() == Some(&tree)).then(|| parents.clone());
+    if let Some(staged) = staged {
+        parents.push(commit_tree(repo, folder, &staged, &[], "Staged files, saved by copilotd").await?);
     }
+    let commit = commit_tree(repo, folder, &tree, &parents, "Work in progress, saved by copilotd").await?;
+    Ok(Snapshot { commit, tips })
 }
 
 /// Checked-out submodules, and repositories that were made or cloned inside `folder`.
-async fn nested_repositories(folder: &Path) -> Result<Vec<String>> {
-    let tracked = git(folder, ["ls-files", "-z", "--stage"]).text().await?;
-    let untracked = git(folder, ["ls-files", "-z", "--others", "--exclude-standard"]).text().await?;
+async fn nested_repositories(repo: &Repo<'_>, folder: &Path) -> Result<Vec<String>> {
+    let tracked = repo.git_in(folder, ["ls-files", "-z", "--stage"]).text().await?;
+    let untracked = repo.git_in(folder, ["ls-files", "-z", "--others", "--exclude-standard"]).text().await?;
     let submodules = tracked.split('\0').filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
     let others = untracked.split('\0').filter_map(|path| path.strip_suffix('/'));
-    let mut paths: Vec<String> =
-        submodules.chain(others).filter(|path| folder.join(path).join(".git").exists()).map(String::from).collect();
+    let files = repo.files()?;
+    // A link or a dot could lead back to `folder` itself, and round for ever.
+    let is_repository = |path: &&str| {
+        let path = folder.join(path);
+        path != folder && files.dir().canonicalize(&path).is_ok_and(|real| real == path) && files.has(path.join(".git"))
+    };
+    let mut paths: Vec<String> = submodules.chain(others).filter(is_repository).map(String::from).collect();
     paths.dedup();
     Ok(paths)
 }
 
-async fn has_unpushed(folder: &Path, commits: &[String], safe: &[String]) -> Result<bool> {
-    let args = ["rev-list", "--max-count=1", "--ignore-missing"].map(String::from).into_iter().chain(commits.to_vec());
-    let args = args.chain(["--not".into(), "--remotes".into()]).chain(safe.to_vec());
-    Ok(!git(folder, args).text().await?.is_empty())
+async fn has_unpushed(rev_list: Git, commits: &[String], safe: &[String]) -> Result<bool> {
+    let args = ["--max-count=1", "--ignore-missing"].into_iter().chain(commits.iter().map(String::as_str));
+    let args = args.chain(["--not", "--remotes"]).chain(safe.iter().map(String::as_str));
+    Ok(!args.fold(rev_list, Git::arg).text().await?.is_empty())
 }
 
 /// With an identity of our own, since the user's may be what is missing.
-async fn commit_tree(folder: &Path, tree: &str, parents: &[String], message: &str) -> Result<String> {
-    let mut committing = git(folder, ["commit-tree", "--no-gpg-sign", "-m", message, tree]);
+async fn commit_tree(repo: &Repo<'_>, folder: &Path, tree: &str, parents: &[String], message: &str) -> Result<String> {
+    let mut committing = repo.git_in(folder, ["commit-tree", "--no-gpg-sign", "-m", message, tree]);
     for role in ["AUTHOR", "COMMITTER"] {
         committing = committing.env(&format!("GIT_{role}_NAME"), "copilotd");
         committing = committing.env(&format!("GIT_{role}_EMAIL"), "copilotd@localhost");
     }
-    parents.iter().fold(committing, |committing, parent| committing.arg("-p").arg(parent)).text().await
+    checked_id(&parents.iter().fold(committing, |committing, parent| committing.arg("-p").arg(parent)).text().await?)
 }

@@ -8,6 +8,7 @@ use tokio::sync::Mutex;
 
 use crate::Result;
 use crate::git::{commit_of, git, is_ancestor, local_ref};
+use crate::record::Pin;
 
 /// How far back to look for a squash that later commits have since changed.
 const MOST_COMMITS_SEARCHED: &str = "--max-count=20";
@@ -21,7 +22,13 @@ impl Reviews {
         let Workspace { clone, path, .. } = workspace;
         let (branch, base) = workspace.local_review().ok_or("the session has no local branch to review")?;
         let missing = |name| format!("the branch {name} does not exist in {}", clone.display());
-        let head = commit_of(clone, &local_ref(branch)).await?.or(last_head.map(String::from));
+        let mut head = commit_of(clone, &local_ref(branch)).await?;
+        // The clone's branch lags behind the session's while it is checked out there.
+        if let Some(shown) = head.as_deref().filter(|shown| Some(*shown) != last_head) {
+            let history = Pin::Branch.history(workspace).await?;
+            head = history.first().filter(|_| history.iter().any(|tip| tip == shown)).cloned().or(head);
+        }
+        let head = head.or(last_head.map(String::from));
         let head = head.ok_or_else(|| missing(branch))?;
         let tips = (head, commit_of(clone, &local_ref(base)).await?.ok_or_else(|| missing(base))?);
         let is_known = self.0.lock().await.get(path) == Some(&tips);

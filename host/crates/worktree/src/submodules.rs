@@ -1,39 +1,29 @@
 //! Keeps submodules at the commits that the worktree names, unless the agent has moved them.
 
-use std::path::Path;
-
 use crate::Result;
-use crate::git::{CLONE_TIMEOUT, Git, git};
+use crate::git::CLONE_TIMEOUT;
+use crate::repo::Repo;
 
-/// For a worktree whose submodules' folders hold nothing yet.
-pub async fn check_out(worktree: &Path, options: &[&str]) -> Result<()> {
-    if has_any(worktree) { update(worktree, options).arg("--force").run().await } else { Ok(()) }
-}
-
-/// Those with commits or edits that the worktree does not name.
-pub async fn changed(worktree: &Path) -> Result<Vec<String>> {
-    if !has_any(worktree) {
-        return Ok(Vec::new());
+impl Repo<'_> {
+    /// Those with commits or edits that the worktree does not name.
+    pub async fn changed_submodules(&self) -> Result<Vec<String>> {
+        if !self.files()?.has(".gitmodules") {
+            return Ok(Vec::new());
+        }
+        let listing = self.git(["diff", "--raw", "-z", "--no-renames", "--ignore-submodules=untracked"]).text().await?;
+        let fields: Vec<&str> = listing.split('\0').collect();
+        Ok(fields.chunks_exact(2).filter(|pair| pair[0].starts_with(":160000")).map(|pair| pair[1].into()).collect())
     }
-    let listing =
-        git(worktree, ["diff", "--raw", "-z", "--no-renames", "--ignore-submodules=untracked"]).text().await?;
-    let fields: Vec<&str> = listing.split('\0').collect();
-    Ok(fields.chunks_exact(2).filter(|pair| pair[0].starts_with(":160000")).map(|pair| pair[1].into()).collect())
-}
 
-/// After HEAD has moved. Left behind, a submodule would be reverted by the agent's next `git commit -a`.
-pub async fn follow(worktree: &Path, except: &[String]) -> Result<()> {
-    if !has_any(worktree) {
-        return Ok(());
+    /// From their mirrors. Left behind when HEAD moves, a submodule would be reverted by the agent's next `git commit -a`.
+    pub async fn update_submodules(&self, paths: impl IntoIterator<Item = &String>) -> Result<()> {
+        let files = self.files()?;
+        let present: Vec<String> =
+            paths.into_iter().filter(|path| files.is_folder(path)).map(|path| format!(":(literal){path}")).collect();
+        if present.is_empty() {
+            return Ok(());
+        }
+        let updating = ["submodule", "update", "--quiet", "--recursive", "--init", "--checkout", "--"];
+        self.git(updating.into_iter().chain(present.iter().map(String::as_str))).timeout(CLONE_TIMEOUT).run().await
     }
-    let updating = update(worktree, &["--init", "--", "."]);
-    except.iter().fold(updating, |updating, path| updating.arg(format!(":(exclude,literal){path}"))).run().await
-}
-
-fn has_any(worktree: &Path) -> bool {
-    worktree.join(".gitmodules").exists()
-}
-
-fn update(worktree: &Path, options: &[&str]) -> Git {
-    git(worktree, ["submodule", "update", "--quiet", "--recursive"].iter().chain(options)).timeout(CLONE_TIMEOUT)
 }

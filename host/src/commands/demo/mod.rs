@@ -7,12 +7,13 @@ use std::fs;
 use std::time::Duration;
 
 use copilotd_core::{Checkout, Review, Session, State, Status};
+use copilotd_sandbox::MECHANISM;
 use copilotd_store::Store;
 use tokio::process::Child;
 
 use self::scene::{Scene, git};
 use crate::clock::wait_for;
-use crate::daemon::checks::require_copilot;
+use crate::daemon::checks::{require_copilot, require_sandbox};
 use crate::daemon::instance::request_stop;
 use crate::failure::{Context, Failure, Result};
 use crate::output::say;
@@ -41,8 +42,21 @@ pub async fn execute(args: Args) -> Result {
         say("The daemon, its plugins and git are real here. The agent is scripted, and the demo plays your part.");
         say("To use the Copilot CLI instead, add `--agent copilot`.");
     }
+    let is_confined = match require_sandbox() {
+        Ok(()) => {
+            say(format!("The agent is confined, by {MECHANISM}."));
+            true
+        }
+        Err(failure) if args.agent == "copilot" => {
+            return Err(Failure::new(failure.message).hint("leave out `--agent copilot`, or see `copilotd doctor`"));
+        }
+        Err(failure) => {
+            say(format!("The agent is not confined, since {}. `copilotd doctor` has the remedy.", failure.message));
+            false
+        }
+    };
     let mut scratch = tempfile::Builder::new().prefix("copilotd-demo-").tempdir().context("no scratch folder")?;
-    let scene = Scene::build(scratch.path(), &args.agent)?;
+    let scene = Scene::build(scratch.path(), &args.agent, is_confined)?;
     let mut daemon = scene.daemon()?;
     let mut story = Story { scene: &scene, daemon: &mut daemon, step: 0, told: 0 };
     let played = tokio::select! {

@@ -23,7 +23,7 @@ pub struct Scene {
 }
 
 impl Scene {
-    pub fn build(root: &Path, agent_name: &str) -> Result<Scene> {
+    pub fn build(root: &Path, agent_name: &str, is_confined: bool) -> Result<Scene> {
         let scene = Scene {
             home: Home::at(root.join("home")),
             clone: root.join("repos/app"),
@@ -35,6 +35,7 @@ impl Scene {
             "launchMode": "headless",
             "enableControlSession": false,
             "feedbackDelaySeconds": 0,
+            "sandbox": { "enabled": is_confined },
             "sources": { "tasks": { "plugin": "local", "folder": root.join("tasks") } },
             "agents": { "scripted": { "command": [this_program()?, agent::SUBCOMMAND] } },
             "rules": { "Demo": { "source": "tasks", "agent": agent_name, "repos": ["app"], "labels": ["copilotd"] } },

@@ -4,6 +4,7 @@ mod chat;
 mod questions;
 mod repos;
 mod rules;
+mod setup_hook;
 
 use std::num::NonZeroU32;
 
@@ -26,7 +27,7 @@ pub struct Args {
     /// Ask nothing. What no flag answers stays as it is, or takes its default
     #[arg(long, short)]
     yes: bool,
-    /// Do not look for git, gh, Copilot or your account
+    /// Do not look for git, gh, Copilot, the sandbox or your account
     #[arg(long)]
     skip_checks: bool,
     /// Your login, to which issues must be assigned. Default: the token's account
@@ -49,6 +50,9 @@ pub struct Args {
     /// The repositories to watch, as owner/name, in place of those that the default rules have
     #[arg(long, num_args = 1.., value_delimiter = ',')]
     repo: Vec<String>,
+    /// A shell line that installs packages in each new worktree. Default: one for the clones' lock files
+    #[arg(long, value_name = "COMMAND")]
+    after_create: Option<String>,
     /// Have Copilot trust the clones, which remote sessions need. With --yes the default is false
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
     trust_folders: Option<bool>,
@@ -63,6 +67,7 @@ struct Answers {
     default_model: String,
     rules: Vec<DefaultRule>,
     repos: Vec<String>,
+    after_create: String,
     has_new_repos: bool,
     has_new_user: bool,
 }
@@ -93,14 +98,30 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     let rules = args.rules.ask(dispatch, &config, questions)?;
     step(6, "Repositories");
     let (has_new_repos, has_new_user) = (!args.repo.is_empty(), args.user.is_some());
-    let mut answers =
-        Answers { user, repo_home, max_instances, default_model, rules, repos: args.repo, has_new_repos, has_new_user };
+    let mut answers = Answers {
+        user,
+        repo_home,
+        max_instances,
+        default_model,
+        rules,
+        repos: args.repo,
+        after_create: config.workspace_hooks.after_create.clone().unwrap_or_default(),
+        has_new_repos,
+        has_new_user,
+    };
     let outcome = |answers: &Answers| copilotd_config::try_edit(home, |draft| answers.write(draft));
     if answers.repos.is_empty() {
         answers.repos = repos::ask(home, &config, &outcome(&answers)?.repo_home, &mut wiring, questions).await?;
         answers.has_new_repos = answers.repos != repos::watched(&config);
     }
     repos::show(&outcome(&answers)?, &answers.repos).await?;
+    if config.workspace_hooks.after_create.is_none() {
+        answers.after_create = setup_hook::proposal(&outcome(&answers)?, &answers.repos).await;
+    }
+    if args.after_create.is_some() || !answers.after_create.is_empty() {
+        let question = "Install packages in each new worktree with (- for nothing)";
+        answers.after_create = questions.text(args.after_create, question, &answers.after_create)?;
+    }
     step(7, "Folder trust");
     let untrusted = trust::untrusted(home, &outcome(&answers)?).await?;
     let is_to_trust =
@@ -133,6 +154,7 @@ async fn check_tools(args: &Args, config: &Config, wiring: &mut Wiring, question
         let login = findings.require("GitHub", wiring.login(config, GITHUB).await);
         login.iter().for_each(|login| findings.add("GitHub", Level::Ok, format!("logged in as {login}")));
         findings.check("copilot", require_copilot(login.is_some()).await);
+        findings.check_sandbox(&config.policy(Machine::default()));
         findings.print();
         if findings.errors() > 0 {
             return Err(Failure::new("something that the daemon needs is missing")
@@ -156,6 +178,9 @@ impl Answers {
         ];
         for (key, text) in settings {
             draft.set_text(&[key], text)?;
+        }
+        if !self.after_create.is_empty() || draft.config.workspace_hooks.after_create.is_some() {
+            draft.set_text(&["workspaceHooks", "afterCreate"], &self.after_create)?;
         }
         let user = Answer { value: self.user.as_str(), is_new: self.has_new_user };
         rules::write(draft, &self.rules, user, Answer { value: &self.repos, is_new: self.has_new_repos })

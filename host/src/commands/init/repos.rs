@@ -59,7 +59,7 @@ pub async fn show(config: &Config, repos: &[String]) -> Result {
     if repos.is_empty() {
         return Err(Failure::usage("no repository was chosen").hint("name one with --repo owner/name"));
     }
-    let (worktrees, mut rows) = (wiring::worktrees(config, None), Vec::new());
+    let (worktrees, mut rows) = (wiring::worktrees(config, None, None), Vec::new());
     for repo in repos {
         check(repo)?;
         let clone = worktrees.likely_clone(repo).await;

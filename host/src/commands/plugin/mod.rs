@@ -45,6 +45,13 @@ enum Command {
     },
 }
 
+impl Args {
+    /// It works on a plugin's project, not on what is installed.
+    pub fn is_authoring(&self) -> bool {
+        matches!(self.command, Some(Command::New(_) | Command::Build(_) | Command::Test(_)))
+    }
+}
+
 pub async fn execute(home: &Home, args: Args) -> Result {
     match args.command.unwrap_or(Command::List(args.list)) {
         Command::List(args) => show::list(home, args).await,

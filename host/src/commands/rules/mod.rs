@@ -88,12 +88,17 @@ struct UpdateArgs {
     settings: Settings,
 }
 
+impl Args {
+    pub fn only_lists(&self) -> bool {
+        matches!(self.command, None | Some(Command::List(_)))
+    }
+}
+
 pub async fn execute(home: &Home, args: Args) -> Result {
-    let command = args.command.unwrap_or(Command::List(args.list));
-    if !matches!(command, Command::List(_)) {
+    if !args.only_lists() {
         Caller::detect(home).require_operator("change the rules")?;
     }
-    match command {
+    match args.command.unwrap_or(Command::List(args.list)) {
         Command::List(args) => list::execute(home, args),
         Command::Add(args) => report(home, "Added", &edit::add(home, &args)?).await,
         Command::Update(args) => report(home, "Updated", &edit::update(home, &args).await?).await,

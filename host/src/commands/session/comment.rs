@@ -21,13 +21,13 @@ pub struct Args {
     message: Option<String>,
     /// Read the comment from a file, or from standard input if it is -
     #[arg(long, group = "text", value_name = "FILE")]
-    message_file: Option<PathBuf>,
+    pub message_file: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
 pub struct ReplyArgs {
     #[command(flatten)]
-    comment: Args,
+    pub comment: Args,
     /// Answer in this review thread. The prompt gives each inline comment's
     #[arg(long, value_name = "ID")]
     thread: Option<String>,

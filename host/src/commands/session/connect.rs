@@ -1,7 +1,7 @@
+use copilotd_agent::copilot::{self, CONNECTS_SINCE};
 use copilotd_config::Home;
 use copilotd_core::{RunId, Session};
 use copilotd_runner::RunReport;
-use copilotd_runner::copilot::{self, CONNECTS_SINCE};
 
 use crate::caller::Caller;
 use crate::daemon::checks::copilot_missing;
@@ -26,8 +26,9 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
     tokio::spawn(tokio::signal::ctrl_c());
     let mut command = tokio::process::Command::from(copilotd_system::command(copilot::PROGRAM));
     command.arg(format!("--connect={}", task.id));
+    // Not in the worktree, where it would run the hooks that the agent has written.
     if let Some(workspace) = session.checkout.on_disk() {
-        command.current_dir(&workspace.path);
+        command.current_dir(&workspace.clone);
     }
     match command.status().await.context("`copilot` could not be run")?.code() {
         Some(0) => Ok(()),

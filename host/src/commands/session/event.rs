@@ -2,14 +2,15 @@
 
 use std::io::{self, IsTerminal, Read};
 
+use copilotd_agent::copilot::stop_hook;
 use copilotd_config::Home;
-use copilotd_runner::copilot::reminder;
 
 use crate::caller::Caller;
 use crate::daemon::wiring;
 use crate::failure::Result;
 use crate::output;
 
+const AGENT_STOP: &str = "agent-stop";
 const LARGEST_EVENT: u64 = 1 << 20;
 
 /// The worktrees of imported sessions still have the .NET tool's hooks, which pass a key and an id. They get no say.
@@ -22,13 +23,19 @@ pub struct Args {
     session_id: Option<String>,
 }
 
+impl Args {
+    /// The event, which is on standard input.
+    pub fn read(&self) -> String {
+        let is_asking = self.event == AGENT_STOP && self.key.is_none() && !io::stdin().is_terminal();
+        is_asking.then(|| io::read_to_string(io::stdin().take(LARGEST_EVENT)).ok()).flatten().unwrap_or_default()
+    }
+}
+
 pub fn execute(home: &Home, args: Args) -> Result {
-    if args.event != "agent-stop" {
+    if args.event != AGENT_STOP {
         return Ok(());
     }
-    let run = Caller::detect(home).run().filter(|_| args.key.is_none() && !io::stdin().is_terminal());
-    let answer = run.zip(wiring::runner(home).ok()).map(|(run, runner)| {
-        runner.agent_stopped(&run, &serde_json::from_reader(io::stdin().take(LARGEST_EVENT)).unwrap_or_default())
-    });
-    output::json_line(&answer.unwrap_or_else(reminder::allow))
+    let run = Caller::detect(home).run().filter(|_| args.key.is_none());
+    let stop = stop_hook::question(&serde_json::from_str(&args.read()).unwrap_or_default());
+    output::json_line(&stop_hook::answer(run.and_then(|run| wiring::runner(home).ok()?.reminder(&run, &stop))))
 }

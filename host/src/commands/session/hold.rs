@@ -19,20 +19,23 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
     let records = Records::load(home).await?;
     let session = caller.session(&records, key.as_deref())?;
     let key = &session.key;
-    if !request::deliver(home, &records, session, None, Action::Hold).await? {
+    if !request::deliver(home, &records, &session.id, None, Action::Hold).await? {
         say("The request is queued, and takes effect when the daemon gets to it.");
         if session.live_run().is_some() {
             say("Until then its agent may be at work. With no daemon, `copilotd stop` ends all runs.");
+        }
+        if session.is_lent {
+            say("Run no git in its worktree before then: it has the agent's settings, which can run commands.");
         }
         return Ok(());
     }
     let freed = wait_for(PATIENCE, async || {
         let now = Records::load(home).await?.sessions.into_iter().find(|other| other.id == session.id);
-        Result::Ok(now.filter(|session| session.live_run().is_none()))
+        Result::Ok(now.filter(|session| session.live_run().is_none() && session.duty().is_none()))
     });
     let freed = freed.await?.ok_or_else(|| {
-        Failure::new(format!("{key} is on hold, but its agent has not ended yet"))
-            .hint(format!("`copilotd session info {}` shows its process", key.for_shell()))
+        Failure::new(format!("{key} is on hold, but its worktree is not yet safe to work in"))
+            .hint(format!("`copilotd session info {}` shows why", key.for_shell()))
     })?;
     say(match freed.checkout.on_disk() {
         Some(workspace) => {

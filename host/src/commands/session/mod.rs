@@ -7,11 +7,15 @@ mod hold;
 mod info;
 mod list;
 mod pr;
+mod read;
 mod request;
 mod restore;
 mod transcript;
 
+use std::path::Path;
+
 use copilotd_config::Home;
+use copilotd_runner::Role;
 use copilotd_store::mailbox::Action;
 
 use crate::caller::Caller;
@@ -35,6 +39,8 @@ enum Command {
     Info(info::Args),
     /// Show what the agent said and did
     Logs(transcript::Args),
+    /// Print an issue or pull request, with only what trusted people wrote
+    Read(read::Args),
     /// Join a run's terminal on this machine. Ctrl+] leaves it running
     Attach(Key),
     /// Join a run through GitHub, with `copilot --connect`
@@ -67,6 +73,41 @@ struct Key {
     key: Option<String>,
 }
 
+impl Args {
+    /// Each command that an agent or a hook may run holds it to its own session.
+    pub fn is_open_to(&self, role: Role) -> bool {
+        let roles: &[Role] = match &self.command {
+            Some(Command::Info(_) | Command::Logs(_) | Command::Read(_)) => &[Role::Agent, Role::Control, Role::Hook],
+            Some(Command::Comment(_) | Command::Reply(_) | Command::Pr(_) | Command::Complete(_)) => {
+                &[Role::Agent, Role::Control]
+            }
+            Some(Command::Event(_)) => &[Role::Agent],
+            None | Some(Command::List(_) | Command::Reset(_) | Command::Hold(_) | Command::Release(_)) => {
+                &[Role::Control]
+            }
+            Some(Command::Attach(_) | Command::Connect(_) | Command::Approve(_) | Command::Restore(_)) => &[],
+        };
+        roles.contains(&role)
+    }
+
+    pub fn input_file(&self) -> Option<&Path> {
+        match self.command.as_ref()? {
+            Command::Comment(args) | Command::Reply(comment::ReplyArgs { comment: args, .. }) => {
+                args.message_file.as_deref()
+            }
+            Command::Pr(args) => args.body_file.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub fn read_input(&self) -> Result<String> {
+        match &self.command {
+            Some(Command::Event(args)) => Ok(args.read()),
+            _ => comment::text(None, self.input_file()),
+        }
+    }
+}
+
 pub async fn execute(home: &Home, args: Args) -> Result {
     match args.command.unwrap_or(Command::List(args.list)) {
         Command::List(args) => list::execute(home, args).await,
@@ -74,6 +115,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         Command::Comment(args) => comment::execute(home, args).await,
         Command::Reply(args) => comment::reply(home, args).await,
         Command::Logs(args) => transcript::execute(home, args).await,
+        Command::Read(args) => read::execute(home, args).await,
         Command::Attach(Key { key }) => attach::execute(home, key).await,
         Command::Connect(Key { key }) => connect::execute(home, key).await,
         Command::Hold(Key { key }) => hold::execute(home, key).await,

@@ -1,13 +1,11 @@
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::path::PathBuf;
 
 use copilotd_config::Home;
 use copilotd_store::mailbox::Action;
 
 use super::{Key, comment, request};
 use crate::caller::Caller;
-use crate::daemon::wiring;
-use crate::failure::{Context, Failure, Result};
+use crate::failure::{Failure, Result};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -16,7 +14,7 @@ pub struct Args {
     number: Option<String>,
     #[command(flatten)]
     session: Key,
-    /// Push the session's branch, and open its pull request unless it has one
+    /// Have the daemon push the session's branch, and open its pull request unless it has one
     #[arg(long)]
     create: bool,
     /// The new pull request's title. Default: the subject's
@@ -27,7 +25,7 @@ pub struct Args {
     body: Option<String>,
     /// Read its description from a file, or from standard input if it is -
     #[arg(long, requires = "create", conflicts_with = "body", value_name = "FILE")]
-    body_file: Option<PathBuf>,
+    pub body_file: Option<PathBuf>,
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
@@ -67,37 +65,6 @@ async fn create(home: &Home, args: Args) -> Result {
         return Err(Failure::usage("--create takes no number").hint("leave it out"));
     }
     let body = comment::text(args.body.as_deref(), args.body_file.as_deref())?;
-    let caller = Caller::detect(home);
-    match caller.records_for_signal(home, args.number.as_deref()).await? {
-        Some(records) => {
-            let session = caller.session_to_change(&records, args.number.as_deref())?;
-            let pushed = session.checkout.on_disk().filter(|it| it.push_to().is_some() && session.ending().is_none());
-            if let Some(workspace) = pushed {
-                records.require_here(session, "its worktree")?;
-                copilotd_worktree::check_ready_for_review(workspace).await.map_err(Failure::new)?;
-                push(&workspace.path).await?;
-            }
-        }
-        None => {
-            let runner = wiring::runner(home)?;
-            let worktree = caller.run().and_then(|run| runner.worktree_of(&run));
-            let worktree = worktree.ok_or_else(|| Failure::new("this run has been ended, so it may not push"))?;
-            copilotd_worktree::check_committed(&worktree).await.map_err(Failure::new)?;
-            push(&worktree).await?;
-        }
-    }
     let title = args.title.filter(|title| !title.trim().is_empty());
     request::send(home, args.number, Action::CreatePullRequest { title, body }).await
-}
-
-/// As the caller would, with the repository's hooks.
-async fn push(worktree: &Path) -> Result {
-    let pushing = tokio::process::Command::new("git").arg("push").current_dir(worktree).stdin(Stdio::null()).status();
-    match pushing.await.context("`git` could not be run")?.success() {
-        true => Ok(()),
-        false => {
-            Err(Failure::new("the branch could not be pushed")
-                .hint("put right what git says above, and run this again"))
-        }
-    }
 }

@@ -45,6 +45,7 @@ async fn ask(home: &Home, records: &Records, session: &Session, from: Option<Run
         (Action::Release, _) => "is no longer on hold",
         (Action::Approve(_), None) => "is approved as it was shown; an edit since then needs approval again",
         (Action::Tell { .. }, None) => "gets it as feedback",
+        (Action::Push(_), None) => "is pushed",
         (Action::Complete, None) => "is complete",
         (Action::Comment { .. }, None) => "now waits for a reply to the comment",
         (Action::Reply { .. }, None) => "gets the comment in the daemon's name, which wakes nobody",
@@ -56,7 +57,7 @@ async fn ask(home: &Home, records: &Records, session: &Session, from: Option<Run
         }
     };
     let is_new_review = matches!(action, Action::CreatePullRequest { .. });
-    let is_decided = deliver(home, records, session, from, action).await?;
+    let is_decided = deliver(home, records, &session.id, from, action).await?;
     if is_decided && is_new_review {
         let review = records
             .query(async |store| store.session(&session.id).await)

@@ -1,8 +1,9 @@
 use std::time::Duration;
 
+use copilotd_agent::Entry;
 use copilotd_config::Home;
 use copilotd_core::{RunId, Session};
-use copilotd_runner::{Entry, ShimRunner};
+use copilotd_runner::ShimRunner;
 
 use super::Key;
 use crate::caller::Caller;

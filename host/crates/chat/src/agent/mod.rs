@@ -9,7 +9,7 @@ mod requests;
 mod seat;
 mod tools;
 
-use copilotd_runner::copilot::{Incoming, Server};
+use copilotd_agent::copilot::{Incoming, Server};
 pub use happening::{Happening, lacks_model};
 pub use recipe::Recipe;
 pub use seat::{Role, Seat};

@@ -5,7 +5,7 @@ mod run;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use copilotd_runner::copilot;
+use copilotd_agent::copilot;
 pub(crate) use run::{Ruling, notify, rule};
 use serde::Deserialize;
 

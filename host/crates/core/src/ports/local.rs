@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::Repository;
-use crate::{Conflict, HookCall, Launch, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace};
+use crate::{Conflict, HookCall, Launch, Loan, Push, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace};
 
 pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
@@ -53,6 +53,12 @@ pub enum ReportedHead<'a> {
     Exactly(&'a str),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Borrower {
+    Hook,
+    Run,
+}
+
 /// Every method is safe to repeat after a crash.
 #[async_trait]
 pub trait Worktrees: Send + Sync {
@@ -75,6 +81,17 @@ pub trait Worktrees: Send + Sync {
         session: &SessionId,
         head: Option<ReportedHead<'_>>,
     ) -> Result<Prepared, Setback>;
+    /// Readies a prepared worktree for an agent's code: its `git fetch`, `git push` and signing then go to the daemon.
+    async fn lend(&self, workspace: &Workspace, to: Borrower) -> Result<Loan, String>;
+    /// Once no agent's code is left in it, makes it safe for a person's git, and shows its branch in the clone.
+    /// Returns remarks for the timeline.
+    async fn reclaim(&self, workspace: &Workspace) -> Result<Vec<String>, String>;
+    /// Shows its branch in the clone, also during a run. Returns the name by which the clone has that commit.
+    async fn show_branch(&self, workspace: &Workspace) -> Result<String, String>;
+    /// The tip of its branch, unless a pull request of that would be empty or lack part of the work.
+    async fn finished_work(&self, workspace: &Workspace) -> Result<String, String>;
+    /// With the operator's credentials, from the clone.
+    async fn push(&self, workspace: &Workspace, push: &Push) -> Result<(), String>;
     /// The commits that the worktree has been at since it was last at `since`, newest first. `None` if it is not there.
     async fn visited(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>, String>;
     /// The tip of the branch, unless the base branch in the clone already has all of its changes.
@@ -110,12 +127,12 @@ pub trait Runner: Send + Sync {
     async fn check(&self, run: &RunId) -> Result<RunState, String>;
     /// Asks the run to stop, without waiting.
     async fn stop(&self, run: &RunId) -> Result<(), String>;
-    /// Deletes the folder of a run that has ended.
-    async fn purge(&self, run: &RunId) -> Result<(), String>;
+    /// Deletes the folders of a session's runs, which have ended, and its private home.
+    async fn purge_session(&self, session: &SessionId, run_count: u32) -> Result<(), String>;
     /// Lets the runs of the present term go on for `life` from `from`. Returns the term, which is a new one if the lease
     /// had run out.
     async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp, String>;
 
     /// Returns once the command has ended. `secrets` are kept out of the error.
-    async fn run_hook(&self, call: HookCall, secrets: Vec<String>) -> Result<(), String>;
+    async fn run_hook(&self, call: HookCall, loan: Loan, secrets: Vec<String>) -> Result<(), String>;
 }

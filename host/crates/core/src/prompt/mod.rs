@@ -2,6 +2,7 @@
 
 mod ending;
 mod feedback;
+mod reach;
 
 pub(crate) use self::feedback::{choose_feedback, round};
 use crate::template::Tokens;
@@ -29,6 +30,7 @@ pub(crate) fn compose(
         sections.push(SECURITY_NOTE.into());
     }
     sections.push(surroundings(session, workspace, &ready.notes));
+    sections.push(reach::section(&rule.sandbox, workspace));
     sections.push(ending::section(session, workspace, &ready.hand_in));
     if !rule.instructions.is_empty() {
         sections.push("## From the operator\n\nThe user has supplied the following additional context:".into());

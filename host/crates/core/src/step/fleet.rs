@@ -34,7 +34,7 @@ impl Machine<'_> {
         if let Some(conversation) = &mut session.conversation {
             (conversation.id, session.has_moved) = (new_conversation, true);
         }
-        (session.leaving, session.is_claimed, session.is_set_up) = (None, false, false);
+        (session.leaving, session.is_claimed, session.is_set_up, session.is_lent) = (None, false, false, false);
         (session.owed_hooks, session.worktree_news) = Default::default();
         let (rescues, from) = (std::mem::take(&mut session.rescues), from.unwrap_or("its machine".into()));
         let to = self.policy.fleet.name.as_deref().unwrap_or("this machine");

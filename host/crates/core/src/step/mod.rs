@@ -4,6 +4,7 @@ mod approve;
 mod fleet;
 mod hooks;
 mod observe;
+mod publish;
 mod repair;
 mod run;
 mod signal;
@@ -11,10 +12,11 @@ mod wake;
 
 use std::path::PathBuf;
 
+pub use self::publish::{Publication, Push};
 use crate::text::fenced;
 use crate::{
-    Agent, Checkout, Echo, Ending, Fact, Feedback, Hook, LaunchMode, LeavingRun, Message, Outcome, Permissions, Policy,
-    Post, Rescue, RunId, RunLimits, Session, Spend, State, Timestamp,
+    Agent, Checkout, Echo, Ending, Fact, Feedback, Hook, LaunchMode, LeavingRun, Loan, Message, Outcome, Permissions,
+    Policy, Post, Rescue, RunId, RunLimits, SandboxPolicy, Session, Spend, State, Timestamp, Workspace,
 };
 
 /// What one fact led to. The daemon stores it with the session in one transaction, and only then acts on it.
@@ -26,6 +28,8 @@ pub struct Step {
     /// For its thread in chat.
     pub notices: Vec<String>,
     pub launch: Option<Launch>,
+    /// The request that asked for it stays stored until its outcome is.
+    pub publication: Option<Publication>,
     /// To be added to the day's spending.
     pub spent: Spend,
     /// The session as it was on the machine that it has left, which still has to clear up.
@@ -41,24 +45,40 @@ pub struct Launch {
     pub conversation: String,
     /// For a conversation that does not exist yet.
     pub name: Option<String>,
-    pub clone: PathBuf,
     pub worktree: PathBuf,
-    /// The files there come from a fork.
-    pub is_foreign: bool,
     pub prompt: String,
     pub agent: Agent,
     pub mode: LaunchMode,
     pub model: Option<String>,
     pub permissions: Permissions,
     pub limits: RunLimits,
-    /// Left out of its environment.
-    pub hidden_variables: Vec<String>,
+    pub sandbox: SandboxPolicy,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    Session { key: String },
+    Session {
+        key: String,
+        /// The repository that has the code.
+        repo: String,
+        workspace: Box<Workspace>,
+        loan: Loan,
+    },
     Control,
+}
+
+impl Launch {
+    pub fn workspace(&self) -> Option<&Workspace> {
+        match &self.purpose {
+            Purpose::Session { workspace, .. } => Some(workspace),
+            Purpose::Control => None,
+        }
+    }
+
+    /// Its files come from a fork.
+    pub fn is_foreign(&self) -> bool {
+        self.workspace().is_some_and(|workspace| workspace.is_foreign)
+    }
 }
 
 pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) -> Step {
@@ -84,6 +104,9 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::HookRan { hook, failure } => machine.hook_ran(hook, failure),
         Fact::StatusPosted(comment) => machine.session.status_comment = comment,
         Fact::Signalled { from, signal, sent_at } => machine.signalled(from.as_ref(), signal, sent_at),
+        Fact::PublicationAsked { from, publication } => machine.publication_asked(from.as_ref(), publication),
+        Fact::Pushed(push) => machine.pushed(push),
+        Fact::Reclaimed { remarks } => machine.reclaimed(remarks),
         Fact::RefusedUnheard { from, reason, was_its_last } => machine.refused_unheard(&from, reason, was_its_last),
         Fact::Told { id, author, text } => machine.told(&id, author, text),
         Fact::Reset => machine.reset(),
@@ -118,7 +141,7 @@ impl Session {
             _ if self.hold.is_some() => None,
             State::Retrying { at, .. } => Some(*at),
             State::WaitingForFeedback | State::WaitingForReview => self.gathering.map(|gathering| gathering.until),
-            State::Ended(ending) if !ending.pruned && self.leaving.is_none() && self.duty().is_none() => {
+            State::Ended(ending) if !ending.pruned && self.leaving.is_none() && !self.has_blocking_duty() => {
                 Some(ending.at + policy.prune_after)
             }
             _ => None,
@@ -162,8 +185,15 @@ impl Machine<'_> {
         self.note_rescues(&rescues);
         self.session.checkout = if reuse_branch { Checkout::Removed(workspace) } else { Checkout::None };
         (self.session.is_set_up, self.session.owed_hooks) = (false, Vec::new());
+        self.session.is_lent = false;
         self.session.worktree_news.clear();
         self.because("worktree removed");
+    }
+
+    fn reclaimed(&mut self, remarks: Vec<String>) {
+        // A launch that began meanwhile lends it again.
+        self.session.is_lent = self.session.holds_slot();
+        self.step.reasons.extend(remarks);
     }
 
     fn note_rescues(&mut self, rescues: &[Rescue]) {
@@ -184,6 +214,10 @@ impl Machine<'_> {
 
     fn because(&mut self, reason: impl Into<String>) {
         self.step.reasons.push(reason.into());
+    }
+
+    fn refuse(&mut self, reason: String) {
+        self.step.refusal = Some(reason);
     }
 
     fn enter(&mut self, state: State, reason: impl Into<String>) {

@@ -24,7 +24,7 @@ impl Machine<'_> {
             let elsewhere = Some(rule.code_of(&key.repo)).filter(|code| *code != (&key.source, &key.repo));
             self.session.code_home = elsewhere.map(|(source, repo)| (source.into(), repo.into()));
         }
-        (self.session.state, self.session.is_claimed) = (State::Preparing, false);
+        (self.session.state, self.session.is_claimed, self.session.is_lent) = (State::Preparing, false, true);
     }
 
     pub(super) fn interrupted(&mut self) {
@@ -86,20 +86,23 @@ impl Machine<'_> {
         };
         self.step.launch = Some(Launch {
             run,
-            purpose: Purpose::Session { key: session.key.to_string() },
             conversation,
             name: self.policy.session_name_format.as_ref().map(|format| tokens.expand(format)),
             prompt: prompt::compose(session, rule, &workspace, &ready, &tokens),
             // A terminal needs the folder to be trusted, which a fork's must not be.
             mode: if workspace.is_foreign { LaunchMode::Headless } else { rule.launch_mode },
-            clone: workspace.clone,
-            worktree: workspace.path,
-            is_foreign: workspace.is_foreign,
+            worktree: workspace.path.clone(),
+            purpose: Purpose::Session {
+                key: session.key.to_string(),
+                repo: session.code().1.into(),
+                workspace: Box::new(workspace),
+                loan: ready.loan,
+            },
             agent,
             model: rule.model.clone(),
             permissions: rule.permissions,
             limits: RunLimits { budget: ready.time_left, ..rule.limits },
-            hidden_variables: self.policy.foreign_secrets(&[&session.key.source, session.code().0]),
+            sandbox: rule.sandbox.clone(),
         });
         self.charge(Spend::ONE_RUN);
         let carried = self.session.inbox.iter().filter(|feedback| feedback.carried);
@@ -162,6 +165,7 @@ impl Machine<'_> {
         if self.session.live_run() == Some(run) {
             self.charge(spend);
             self.owe_hook(Hook::AfterRun);
+            self.session.is_lent = true;
         }
         if self.session.leaving.take_if(|leaving| leaving.run == *run).is_some() {
             self.session.ran_until = self.session.ran_until.map(|end| end.min(self.now));

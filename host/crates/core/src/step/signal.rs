@@ -65,6 +65,8 @@ impl Machine<'_> {
         if let Some(leaving) = &mut self.session.leaving {
             leaving.stop_at = self.now;
         }
+        // A crash in the middle of a hook leaves no other trace of it.
+        self.session.is_lent = true;
         self.session.hold = Some("the operator has taken it over".into());
         self.because("put on hold by the operator");
     }
@@ -124,10 +126,6 @@ impl Machine<'_> {
         (self.session.spent, self.session.budget_announced) = Default::default();
         self.session.leaving.iter_mut().for_each(|leaving| leaving.is_written_off = true);
         self.start_over("reset by the operator");
-    }
-
-    fn refuse(&mut self, reason: String) {
-        self.step.refusal = Some(reason);
     }
 
     /// Settles what the run was given, and leaves it time to exit by itself.

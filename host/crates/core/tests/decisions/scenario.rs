@@ -111,6 +111,7 @@ impl Scenario {
         let hand_in = HandIn::PullRequest;
         let new_conversation = format!("conversation-{}", self.session.run_count);
         let ready = Preparation {
+            loan: Default::default(),
             new_conversation,
             notes: Vec::new(),
             remarks: Vec::new(),

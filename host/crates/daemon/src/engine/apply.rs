@@ -43,7 +43,8 @@ impl Engine {
         decide: impl FnOnce(&Step) -> Option<Decision>,
     ) -> Result<()> {
         let takes_slot = matches!(fact, Fact::Admitted);
-        let affects_reads = !matches!(fact, Fact::Observed(_) | Fact::Reacted(_) | Fact::StatusPosted(_));
+        let affects_reads =
+            !matches!(fact, Fact::Observed(_) | Fact::Reclaimed { .. } | Fact::Reacted(_) | Fact::StatusPosted(_));
         let before = &self.sessions[id].session;
         let mut session = before.clone();
         let step = step(&mut session, fact, &self.setup.policy, self.now);

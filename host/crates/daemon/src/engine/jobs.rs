@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use copilotd_core::ports::{RunState, SourceResult};
-use copilotd_core::{Fact, Rescue, RunId, Session, SessionId, Signal};
+use copilotd_core::{Fact, Rescue, RunId, Session, SessionId};
 use copilotd_store::Result;
 use copilotd_store::mailbox::Request;
 use tokio::task::JoinError;
@@ -36,10 +36,11 @@ pub(super) enum Done {
     Read(SourceResult<Fact>),
     Prepare(SourceResult<Fact>),
     CleanUp(std::result::Result<Vec<Rescue>, String>),
+    Reclaim(std::result::Result<Vec<String>, String>),
     Expiry(std::result::Result<Vec<Rescue>, String>),
     Start(RunId, std::result::Result<(), String>),
     RunCheck(RunId, std::result::Result<RunState, String>),
-    RequestCheck { request_id: String, request: Request, result: std::result::Result<Signal, String> },
+    RequestCheck { request_id: String, request: Request, result: std::result::Result<Fact, String> },
     Sign(SourceResult<Fact>),
     Hook(Fact),
     Delivery(SourceResult<()>),
@@ -91,6 +92,7 @@ impl Engine {
             Done::Read(result) => self.read(&id, result).await,
             Done::Prepare(result) => self.prepared(&id, result).await,
             Done::CleanUp(result) => self.cleaned_up(&id, result.map(Fact::CleanedUp)).await,
+            Done::Reclaim(result) => self.cleaned_up(&id, result.map(|remarks| Fact::Reclaimed { remarks })).await,
             Done::Expiry(result) => self.cleaned_up(&id, result.map(Fact::RescuesExpired)).await,
             Done::Start(run, result) => self.started(&id, run, result).await,
             Done::RunCheck(run, result) => self.run_checked(&id, run, result).await,
@@ -109,7 +111,9 @@ impl Engine {
         let Some(tracked) = self.sessions.get_mut(id) else { return };
         match done {
             Done::Read(_) => (tracked.job, tracked.reading.is_wanted) = (None, true),
-            Done::Prepare(_) | Done::CleanUp(_) | Done::Expiry(_) | Done::Hook(_) => tracked.job = None,
+            Done::Prepare(_) | Done::CleanUp(_) | Done::Reclaim(_) | Done::Expiry(_) | Done::Hook(_) => {
+                tracked.job = None
+            }
             Done::Start(..) => tracked.run.is_starting = false,
             Done::RunCheck(..) => tracked.run.is_checking = false,
             Done::RequestCheck { .. } => tracked.is_checking_request = false,

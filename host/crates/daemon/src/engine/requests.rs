@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use copilotd_core::text::redacted;
-use copilotd_core::{Fact, SessionId, Signal, Step};
+use copilotd_core::{Fact, Publication, SessionId, Signal, Step};
 use copilotd_store::mailbox::{Action, Request};
 use copilotd_store::{Decision, Result};
 
 use super::{Done, Engine, Job, LONGEST_SLEEP, Tracked};
-use crate::gather::{Unchecked, check_signal};
+use crate::gather::{Unchecked, check_signal, publish};
 
 /// A verdict this close to the end of a command's wait may come too late for it.
 const HEARING_MARGIN: Duration = Duration::from_secs(1);
@@ -47,9 +47,12 @@ impl Engine {
         for text in request.action.texts() {
             *text = redacted(text, &self.setup.secrets());
         }
-        // A worktree is not handed over while git is at work in it.
-        let changes_hands = matches!(request.action, Action::Hold | Action::Release);
-        let is_in_use = |tracked: &Tracked| changes_hands && matches!(tracked.job, Some(Job::Prepare | Job::CleanUp));
+        // A worktree is not handed over or read while git is at work in it.
+        let needs_worktree = matches!(
+            request.action,
+            Action::Hold | Action::Release | Action::Review { .. } | Action::CreatePullRequest { .. }
+        );
+        let is_in_use = |tracked: &Tracked| needs_worktree && matches!(tracked.job, Some(Job::Prepare | Job::CleanUp));
         if self.sessions.get(&id).is_some_and(|tracked| tracked.is_checking_request || is_in_use(tracked)) {
             return Ok(());
         }
@@ -68,7 +71,7 @@ impl Engine {
             self.machine.store.decide(&decision, self.now).await?;
             return Ok(self.machine.mailbox.remove(&decision.request_id)?);
         }
-        let signal = |signal| Fact::Signalled { from: request.from.clone(), signal, sent_at: request.sent_at };
+        let signal = |signal| signalled(&request, signal);
         let fact = match request.action.clone() {
             Action::Comment { message } => signal(Signal::Comment(message)),
             Action::Complete => signal(Signal::Complete),
@@ -80,12 +83,9 @@ impl Engine {
             Action::Review { pull_request } => {
                 return self.check(request_id, request, Unchecked::Review { pull_request });
             }
+            Action::Push(push) => return self.publish(request_id, request, Publication::Push(push)).await,
             Action::CreatePullRequest { title, body } => {
-                let session = &self.sessions[&id].session;
-                if session.ending().is_some() || request.from.as_ref().is_some_and(|run| !session.listens_to(run)) {
-                    return self.refuse(request_id, request, "the session or this run has ended".into()).await;
-                }
-                return self.check(request_id, request, Unchecked::Create { title, body });
+                return self.publish(request_id, request, Publication::PullRequest { title, body }).await;
             }
             Action::Reply { message, to } => return self.check(request_id, request, Unchecked::Reply { message, to }),
         };
@@ -96,27 +96,44 @@ impl Engine {
         let id = request.session.clone();
         self.tracked(&id).is_checking_request = true;
         self.spawn(&id, |setup, session| async move {
-            Done::RequestCheck { request_id, request, result: check_signal(&setup, &session, unchecked).await }
+            let result = check_signal(&setup, &session, unchecked).await.map(|signal| signalled(&request, signal));
+            Done::RequestCheck { request_id, request, result }
         });
         Ok(())
+    }
+
+    /// The request stays in the mailbox until the outcome is stored, so a crash repeats the effect.
+    async fn publish(&mut self, request_id: String, request: Request, publication: Publication) -> Result<()> {
+        let (id, mut decided) = (request.session.clone(), (None, None));
+        let asked = Fact::PublicationAsked { from: request.from.clone(), publication };
+        self.apply_for(&id, asked, |step| {
+            decided = (step.publication.clone(), step.refusal.clone());
+            None
+        })
+        .await?;
+        match decided {
+            (Some(publication), _) if !self.is_overtaken(&id) => {
+                self.tracked(&id).is_checking_request = true;
+                self.spawn(&id, |setup, session| async move {
+                    let result = publish(&setup, &session, publication, |signal| signalled(&request, signal)).await;
+                    Done::RequestCheck { request_id, request, result }
+                });
+                Ok(())
+            }
+            (_, Some(reason)) => self.refuse(request_id, request, reason).await,
+            _ => Ok(()),
+        }
     }
 
     pub(super) async fn request_checked(
         &mut self,
         request_id: String,
         request: Request,
-        result: std::result::Result<Signal, String>,
+        result: std::result::Result<Fact, String>,
     ) -> Result<()> {
         self.tracked(&request.session).is_checking_request = false;
         match result {
-            Ok(signal) => {
-                self.decide(
-                    request_id,
-                    &request,
-                    Fact::Signalled { from: request.from.clone(), signal, sent_at: request.sent_at },
-                )
-                .await
-            }
+            Ok(fact) => self.decide(request_id, &request, fact).await,
             Err(reason) => self.refuse(request_id, request, reason).await,
         }
     }
@@ -135,6 +152,7 @@ impl Engine {
     }
 
     async fn refuse(&mut self, request_id: String, request: Request, reason: String) -> Result<()> {
+        let reason = redacted(&reason, &self.setup.secrets());
         let decision = Decision { request_id: request_id.clone(), refusal: Some(reason.clone()) };
         let is_unheard = self.now + HEARING_MARGIN > request.awaited_until;
         match request.from {
@@ -149,4 +167,8 @@ impl Engine {
         }
         self.finish_request(&request_id, &request.session)
     }
+}
+
+fn signalled(request: &Request, signal: Signal) -> Fact {
+    Fact::Signalled { from: request.from.clone(), signal, sent_at: request.sent_at }
 }

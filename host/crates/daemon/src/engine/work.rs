@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use copilotd_core::ports::SourceResult;
-use copilotd_core::{Duty, Fact, RunId, SessionId, State, holder_of};
+use copilotd_core::{Duty, Fact, SessionId, State, holder_of};
 use copilotd_store::{Result, StoreError};
 
 use super::{Done, Engine, Job};
@@ -30,10 +30,8 @@ impl Engine {
         }
         for id in self.any_ids_where(|tracked| tracked.session.is_pruned() && !tracked.run.is_purged) {
             self.tracked(&id).run.is_purged = true;
-            for number in 1..=self.sessions[&id].session.run_count {
-                if let Err(problem) = self.machine.runner.purge(&RunId::of(&id, number)).await {
-                    tracing::warn!("a run's folder could not be deleted: {problem}");
-                }
+            if let Err(problem) = self.machine.runner.purge_session(&id, self.sessions[&id].session.run_count).await {
+                tracing::warn!("a run's folder could not be deleted: {problem}");
             }
         }
         let is_idle = |tracked: &super::Tracked| {
@@ -53,7 +51,8 @@ impl Engine {
 
     pub(super) fn start_duties(&mut self) {
         let is_free = |tracked: &super::Tracked| tracked.job.is_none() && tracked.prepared.is_none();
-        for id in self.ids_where(|tracked| is_free(tracked) && tracked.session.duty().is_some()) {
+        let is_due = |tracked: &super::Tracked| !tracked.is_checking_request && tracked.session.duty().is_some();
+        for id in self.ids_where(|tracked| is_free(tracked) && is_due(tracked)) {
             let session = self.sessions[&id].session.clone();
             let may_clean_up = self.may_try_for(&id, self.sessions[&id].cleanup.until());
             match session.duty() {
@@ -81,7 +80,12 @@ impl Engine {
                         Done::CleanUp(setup.worktrees.remove(&workspace, &session.id).await)
                     });
                 }
-                Some(Duty::CleanUp(_) | Duty::LastLook) | None => {}
+                Some(Duty::Reclaim(workspace)) if may_clean_up => {
+                    self.tracked(&id).job = Some(Job::CleanUp);
+                    let workspace = workspace.clone();
+                    self.spawn(&id, |setup, _| async move { Done::Reclaim(setup.worktrees.reclaim(&workspace).await) });
+                }
+                Some(Duty::CleanUp(_) | Duty::Reclaim(_) | Duty::LastLook) | None => {}
             }
         }
     }

@@ -1,7 +1,9 @@
 //! Getting a worktree ready. A failure on this machine is a failed launch; a source that cannot be asked is not.
 
-use copilotd_core::ports::{BranchPlan, BranchQuestion, Prepared, ReportedHead, Runner, Setback, SourceResult};
-use copilotd_core::{Checkout, Fact, HandIn, Hook, HookCall, Preparation, Session, Start, Work, Workspace};
+use copilotd_core::ports::{
+    Borrower, BranchPlan, BranchQuestion, Prepared, ReportedHead, Runner, Setback, SourceResult,
+};
+use copilotd_core::{Checkout, Fact, HandIn, Hook, HookCall, Loan, Preparation, Session, Start, Work, Workspace};
 
 use crate::Setup;
 
@@ -92,8 +94,8 @@ pub async fn prepare(
         {
             return Ok(failed);
         }
-
         Ok(Fact::Prepared(Preparation {
+            loan: setup.worktrees.lend(workspace, Borrower::Run).await?,
             new_conversation: new_id,
             notes,
             remarks,
@@ -109,10 +111,22 @@ pub async fn prepare(
 /// There is no `call` for one that the config does not have, or no longer has.
 pub async fn run_hook(setup: &Setup, runner: &dyn Runner, hook: Hook, call: Option<HookCall>) -> Fact {
     let failure = match call {
-        Some(call) => runner.run_hook(call, setup.secrets()).await.err(),
+        Some(call) => call_hook(setup, runner, call).await.err(),
         None => None,
     };
     Fact::HookRan { hook, failure }
+}
+
+/// One that has the operator's rights gets the repository as a person would, with none of the agent's settings.
+pub(super) async fn call_hook(setup: &Setup, runner: &dyn Runner, call: HookCall) -> Result<(), String> {
+    let workspace = call.workspace.clone();
+    setup.worktrees.reclaim(&workspace).await?;
+    if !call.sandbox.is_enabled {
+        return runner.run_hook(call, Loan::default(), setup.secrets()).await;
+    }
+    let loan = setup.worktrees.lend(&workspace, Borrower::Hook).await?;
+    let outcome = runner.run_hook(call, loan, setup.secrets()).await;
+    outcome.and(setup.worktrees.reclaim(&workspace).await.map(drop))
 }
 
 fn failure(setback: Setback) -> Fact {

@@ -1,14 +1,16 @@
 //! The jobs. Each asks the world something or does one repeatable thing, and changes no session.
 
 mod approve;
-mod create;
 mod default_branch;
 mod defects;
 mod deliver;
+mod judge;
 mod launch;
 mod listing;
 mod observe;
 mod poll;
+mod publish;
+mod read;
 mod repeats;
 mod review;
 mod signals;
@@ -22,6 +24,8 @@ pub use launch::{plan, prepare, run_hook};
 pub use listing::{Bookmark, list_page};
 pub use observe::observe;
 pub use poll::{PollRequest, Polled, Sighting, look_at, poll};
+pub use publish::publish;
+pub use read::{Reading, Remark, read};
 pub use repeats::look_for_repeats;
 pub use signals::{Unchecked, check_signal};
 pub use status_comment::show_status;

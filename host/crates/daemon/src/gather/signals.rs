@@ -6,7 +6,6 @@ use copilotd_core::ports::{PullRequests, SourceError, SourceResult};
 use copilotd_core::{Destination, Place, Post, PullRequestState, Review, Session, Signal};
 use copilotd_store::mailbox::ReplyTo;
 
-use super::create::create;
 use super::review::{find_own, review_of};
 use crate::{Setup, describe};
 
@@ -16,20 +15,11 @@ const CHECK_TIMEOUT: Duration = Duration::from_secs(7);
 pub enum Unchecked {
     Review { pull_request: Option<String> },
     Reply { message: String, to: ReplyTo },
-    Create { title: Option<String>, body: String },
 }
 
 pub async fn check_signal(setup: &Setup, session: &Session, unchecked: Unchecked) -> Result<Signal, String> {
     match unchecked {
         Unchecked::Review { pull_request } => review(setup, session, pull_request).await.map(Signal::Review),
-        Unchecked::Create { title, body } => match in_time(create(setup, session, title, body)).await {
-            Ok(review) => Ok(Signal::Review(review)),
-            Err(SourceError::Rejected(why)) => Err(format!("no pull request was opened: {why}")),
-            Err(error) => Err(format!(
-                "the pull request may not have been opened ({}); run the same command again",
-                describe(&error)
-            )),
-        },
         Unchecked::Reply { message, to } => {
             Ok(Signal::Reply(Post { to: destination(setup, session, to).await?, body: message }))
         }
@@ -91,9 +81,10 @@ async fn review(setup: &Setup, session: &Session, reported: Option<String>) -> R
         }
         (None, None, _) => {
             let (branch, base) = workspace?.local_review().ok_or("the session has no branch to review")?;
+            let name = setup.worktrees.show_branch(workspace?).await?;
             let head = setup.worktrees.unmerged_head(workspace?, None).await?;
             let head = head.ok_or_else(|| format!("{branch} has nothing that {base} lacks; commit the work first"))?;
-            Ok(Review::Branch { name: branch.into(), base: base.into(), head })
+            Ok(Review::Branch { name, base: base.into(), head })
         }
     }
 }
@@ -116,7 +107,7 @@ async fn check_reported(pulls: &dyn PullRequests, session: &Session, id: &str) -
     })
 }
 
-async fn in_time<T>(asking: impl Future<Output = SourceResult<T>>) -> SourceResult<T> {
+pub(super) async fn in_time<T>(asking: impl Future<Output = SourceResult<T>>) -> SourceResult<T> {
     let late = |_| Err(SourceError::Transient("no answer in time".into()));
     tokio::time::timeout(CHECK_TIMEOUT, asking).await.unwrap_or_else(late)
 }

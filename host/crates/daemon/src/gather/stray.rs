@@ -24,7 +24,7 @@ pub async fn clear_away(setup: &Setup, runner: &dyn Runner, stray: &Session) -> 
     let is_after_run = stray.live_run().is_some() || stray.owed_hooks.contains(&Hook::AfterRun);
     for hook in is_after_run.then_some(Hook::AfterRun).into_iter().chain([Hook::BeforeRemove]) {
         if let Some(call) = stray.hook_call(hook, &setup.policy)
-            && let Err(why) = runner.run_hook(call, setup.secrets()).await
+            && let Err(why) = super::launch::call_hook(setup, runner, call).await
         {
             cleared.remarks.push(format!("the hook `{}` failed on {machine}: {why}", hook.name()));
         }

@@ -1,0 +1,28 @@
+//! Copilot's `agentStop` hook, by which an agent that stops without signalling is sent back to work.
+
+use std::path::Path;
+use std::{fs, io};
+
+use serde_json::{Value, json};
+
+use crate::Stop;
+
+/// As a plugin for this launch only, so that nothing is written to the worktree or to Copilot's settings.
+pub(super) fn write_plugin(folder: &Path) -> io::Result<()> {
+    let command = "copilotd session event agent-stop";
+    let hook = json!({ "type": "command", "bash": command, "powershell": command, "timeoutSec": 30 });
+    fs::create_dir_all(folder)?;
+    fs::write(folder.join("plugin.json"), json!({ "name": "copilotd", "version": "1.0.0" }).to_string())?;
+    fs::write(folder.join("hooks.json"), json!({ "version": 1, "hooks": { "agentStop": [hook] } }).to_string())
+}
+
+pub fn question(event: &Value) -> Stop {
+    Stop {
+        conversation: event["sessionId"].as_str().map(String::from),
+        follows_reminder: event["stop_hook_active"] != false,
+    }
+}
+
+pub fn answer(reminder: Option<&str>) -> Value {
+    reminder.map_or(json!({ "decision": "allow" }), |reason| json!({ "decision": "block", "reason": reason }))
+}

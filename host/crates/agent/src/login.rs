@@ -1,0 +1,82 @@
+//! A subscription's login, which the operator's own file holds and the proxy renews.
+//!
+//! A renewal spends the old token. So the agent gets a placeholder for both tokens, and the file stays the one place for them.
+
+use std::path::PathBuf;
+use std::{fs, io};
+
+use copilotd_config::replace_file;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::Dialect;
+use crate::access::placeholder;
+
+/// All that an agent has a say in. With `scope` it could narrow the operator's login.
+const REQUEST_FIELDS: [&str; 2] = ["client_id", "refresh_reason"];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct StoredLogin {
+    dialect: Dialect,
+    file: PathBuf,
+    /// JSON pointers into the file.
+    access_token: String,
+    refresh_token: String,
+    pub(crate) placeholder: String,
+}
+
+impl StoredLogin {
+    /// `None` unless the file has an access token. Also returns its content with the placeholders in it.
+    pub(crate) fn find(
+        dialect: Dialect,
+        file: PathBuf,
+        [access, refresh]: [&str; 2],
+        prefix: &str,
+    ) -> Option<(StoredLogin, Value)> {
+        let (access_token, refresh_token) = (access.into(), refresh.into());
+        let login = StoredLogin { dialect, file, access_token, refresh_token, placeholder: placeholder(prefix) };
+        let mut content = login.access_token().and_then(|_| login.read()).ok()?;
+        for pointer in [access, refresh] {
+            content.pointer_mut(pointer).into_iter().for_each(|token| *token = login.placeholder.clone().into());
+        }
+        Some((login, content))
+    }
+
+    pub(crate) fn access_token(&self) -> io::Result<String> {
+        self.token(&self.access_token)
+    }
+
+    /// Makes an agent's request for a renewal into the real one.
+    pub fn complete_request(&self, fields: &mut Map<String, Value>) -> io::Result<()> {
+        if fields.get("refresh_token").is_none_or(|given| *given != *self.placeholder) {
+            return Err(io::Error::other("that is not this run's login"));
+        }
+        fields.retain(|name, _| REQUEST_FIELDS.contains(&name.as_str()));
+        fields.insert("grant_type".into(), "refresh_token".into());
+        fields.insert("refresh_token".into(), self.token(&self.refresh_token)?.into());
+        Ok(())
+    }
+
+    /// Stores the new tokens, and leaves placeholders in the answer.
+    pub fn take_answer(&self, fields: &mut Map<String, Value>) -> io::Result<()> {
+        let mut content = self.read()?;
+        self.dialect.harness().note_renewal(&mut content, &Value::Object(fields.clone()));
+        for (name, pointer) in [("access_token", &self.access_token), ("refresh_token", &self.refresh_token)] {
+            if let Some(new) =
+                fields.get_mut(name).map(|token| std::mem::replace(token, self.placeholder.clone().into()))
+            {
+                content.pointer_mut(pointer).into_iter().for_each(|stored| *stored = new.clone());
+            }
+        }
+        replace_file(&self.file, format!("{content:#}"))
+    }
+
+    fn token(&self, pointer: &str) -> io::Result<String> {
+        let token = self.read()?.pointer(pointer).and_then(Value::as_str).map(String::from);
+        token.ok_or_else(|| io::Error::other("the operator has logged out"))
+    }
+
+    fn read(&self) -> io::Result<Value> {
+        Ok(serde_json::from_slice(&fs::read(&self.file)?)?)
+    }
+}

@@ -1,0 +1,9 @@
+//! The routes of the two model APIs that agents speak. Those for files, batches and accounts are not among them.
+
+pub const ANTHROPIC_URL: &str = "https://api.anthropic.com";
+pub const ANTHROPIC_ROUTES: &str = "POST /v1/messages, POST /v1/messages/count_tokens, GET /v1/models/**";
+pub const OPENAI_URL: &str = "https://api.openai.com/v1";
+/// `GET /responses` opens a WebSocket.
+pub const OPENAI_ROUTES: &str = "POST /chat/completions, POST /responses, GET /responses, POST /responses/compact, POST /embeddings, GET /models/**";
+pub const AZURE_ROUTES: &str = "POST /openai/v1/chat/completions, POST /openai/v1/responses, POST /openai/responses, \
+    POST /openai/deployments/*/chat/completions";

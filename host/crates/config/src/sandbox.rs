@@ -1,0 +1,86 @@
+//! The sandbox as the config has it.
+
+use std::path::{Path, PathBuf};
+
+use copilotd_core::{HostPattern, SandboxPolicy};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::document::{Node, Result};
+use crate::{Config, resolve_path};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+#[schemars(extend("x-strict" = true))]
+pub struct SandboxConfig {
+    /// With false, agents and hooks have your rights on this machine. Default: true.
+    pub enabled: Option<bool>,
+    /// Files and folders that can be read inside.
+    pub readable: Vec<PathBuf>,
+    /// Files and folders that can be changed inside.
+    pub writable: Vec<PathBuf>,
+    /// Names of variables to pass in.
+    pub env: Vec<String>,
+    /// Hosts that can be reached, such as `*.example.com` or `127.0.0.1:5432`.
+    pub hosts: Vec<String>,
+    /// Further routes of the model's hosts that get its key, such as `POST /v2/chat`.
+    pub model_routes: Vec<String>,
+}
+
+impl SandboxConfig {
+    /// With the global lists before its own.
+    pub(crate) fn over(&self, config: &Config) -> SandboxPolicy {
+        fn both<T: Clone>(global: &[T], own: &[T]) -> Vec<T> {
+            [global, own].concat()
+        }
+        let global = &config.sandbox;
+        SandboxPolicy {
+            is_enabled: self.enabled.or(global.enabled).unwrap_or(true),
+            readable: both(&global.readable, &self.readable),
+            writable: both(&global.writable, &self.writable),
+            env: both(&global.env, &self.env),
+            hosts: both(&global.hosts, &self.hosts).iter().filter_map(|host| host.parse().ok()).collect(),
+            model_routes: both(&global.model_routes, &self.model_routes),
+            allows_public_hosts: false,
+            secret_files: config.hidden_files.clone(),
+            secret_variables: config.hidden_variables(),
+        }
+    }
+
+    /// `owner` is the root, or a rule. `secrets` are the variables that hold the daemon's own.
+    pub(crate) fn settle(&mut self, owner: Node, base: &Path, secrets: &[String]) -> Result<()> {
+        let error = |key, message: String| owner.at(&["sandbox", key]).error(message);
+        for (key, paths) in [("readable", &mut self.readable), ("writable", &mut self.writable)] {
+            for path in paths {
+                let text = path.to_string_lossy();
+                if text.contains(['*', '$']) || !(path.has_root() || path.starts_with("~")) {
+                    let advice = r#"write one whole path, with no pattern or variable, as in "~/datasets""#;
+                    return Err(error(key, format!("`{text}` cannot be made {key}; {advice}")));
+                }
+                *path = resolve_path(base, path).components().collect();
+            }
+        }
+        for name in &self.env {
+            if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+                let name = name.split('=').next().unwrap_or_default();
+                let advice = r#"list only names, as in "RUST_LOG", and set the values where the daemon starts"#;
+                return Err(error("env", format!("the entry for `{name}` is not a variable's name; {advice}")));
+            }
+            if secrets.contains(name) {
+                let advice = "no agent gets it. Give the agent a key of its own, under another name";
+                return Err(error("env", format!("`{name}` holds one of the daemon's secrets, so {advice}")));
+            }
+        }
+        for host in &self.hosts {
+            host.parse::<HostPattern>().map_err(|problem| error("hosts", problem))?;
+        }
+        let is_route = |route: &&String| {
+            route.split_once(" /").is_some_and(|(method, path)| {
+                !method.is_empty() && method.chars().all(|c| c.is_ascii_uppercase()) && !path.contains(' ')
+            })
+        };
+        self.model_routes.iter().find(|route| !is_route(route)).map_or(Ok(()), |route| {
+            Err(error("modelRoutes", format!(r#"`{route}` is not a route; write it as "POST /v2/chat""#)))
+        })
+    }
+}

@@ -1,0 +1,64 @@
+//! Pushes and new pull requests. An agent can only ask for them: `step` decides, and the daemon acts.
+
+use serde::{Deserialize, Serialize};
+
+use super::Machine;
+use crate::RunId;
+use crate::text::one_line;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Publication {
+    Push(Push),
+    /// Pushes the session's branch first.
+    PullRequest {
+        title: Option<String>,
+        body: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Push {
+    /// Empty to delete the ref.
+    pub commit: String,
+    /// The ref on `origin`, in full.
+    pub to: String,
+    /// For a force-push, the commit that the agent saw there. Anything newer is never overwritten.
+    pub replaces: Option<String>,
+}
+
+impl Push {
+    /// Why a session that pushes to `own_branch` may not do this.
+    pub fn refusal(&self, own_branch: Option<&str>) -> Option<String> {
+        let is_commit = |id: &str| [40, 64].contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let Some(own) = own_branch else { return Some("this session has no branch that it may push to".into()) };
+        if self.to.strip_prefix("refs/heads/") != Some(own) {
+            let other = one_line(&self.to, 200);
+            return Some(format!("this session may push only to `{own}`, not to {other}; run a plain `git push`"));
+        }
+        (!is_commit(&self.commit) || !self.replaces.as_deref().is_none_or(is_commit))
+            .then(|| format!("this session may push commits to `{own}`, but not delete it"))
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn publication_asked(&mut self, from: Option<&RunId>, publication: Publication) {
+        let session = &*self.session;
+        let own_branch = session.checkout.workspace().and_then(|workspace| workspace.push_to());
+        let refusal = match &publication {
+            _ if session.ending().is_some() || from.is_some_and(|run| !session.listens_to(run)) => {
+                Some("the session or this run has ended".into())
+            }
+            Publication::Push(push) => push.refusal(own_branch),
+            Publication::PullRequest { .. } => None,
+        };
+        match refusal {
+            Some(reason) => self.refuse(reason),
+            None => self.step.publication = Some(publication),
+        }
+    }
+
+    pub(super) fn pushed(&mut self, push: Push) {
+        let verb = if push.replaces.is_some() { "force-pushed" } else { "pushed" };
+        self.because(format!("{verb} {:.10} to {}", push.commit, push.to.trim_start_matches("refs/heads/")));
+    }
+}

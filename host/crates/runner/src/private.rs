@@ -1,0 +1,142 @@
+//! A session's own home and temporary folder, and what it shares with its repository's other sessions.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use copilotd_config::Home;
+use copilotd_core::text::checksum;
+use copilotd_core::{HostPattern, Loan, SandboxPolicy, Workspace};
+use copilotd_sandbox::{AgentDir, CA_VARIABLES, Toolchains, installation_of, remove_tree};
+use copilotd_system::create_private_folder;
+
+use crate::spec::{Confinement, Network, Spec};
+
+/// Package caches, by their places in a home folder. Not all of `.cache`: an agent may load its own code from there.
+const CACHES: &str = ".npm .cargo/registry .cargo/git .yarn/berry/cache .bun/install/cache .local/share/pnpm/store \
+    Library/pnpm/store go/pkg/mod .m2/repository .gradle/caches .nuget/packages";
+/// Those that lie in the system's own folder for caches.
+const IN_CACHE_FOLDER: &str =
+    "pip uv pypoetry yarn Yarn pnpm node node-gyp deno go-build composer ms-playwright pre-commit";
+/// Cargo keeps these beside its caches, and two sessions must take the same.
+const CACHE_LOCKS: [&str; 2] = [".cargo/.package-cache", ".cargo/.package-cache-mutate"];
+
+pub struct Private {
+    daemons_home: PathBuf,
+    folder: PathBuf,
+    /// The repository's. Only its `caches` are in the sandbox.
+    shared: Option<PathBuf>,
+    is_foreign: bool,
+}
+
+impl Private {
+    /// `owner` is the session's id.
+    pub fn of(home: &Home, owner: &str, workspace: Option<&Workspace>) -> Private {
+        let name = |clone: &Path| {
+            format!("{}-{}", clone.file_name().unwrap_or_default().display(), checksum(&clone.to_string_lossy()))
+        };
+        Private {
+            daemons_home: home.path().into(),
+            folder: home.sandboxes().join(owner),
+            shared: workspace.map(|workspace| home.sandboxes().join("repositories").join(name(&workspace.clone))),
+            is_foreign: workspace.is_some_and(|workspace| workspace.is_foreign),
+        }
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.folder.join("home")
+    }
+
+    pub fn create(&self) -> io::Result<()> {
+        [self.home(), self.temporary(), self.caches()].iter().try_for_each(|folder| create_private_folder(folder))
+    }
+
+    pub fn remove(&self) -> io::Result<()> {
+        remove_tree(&self.folder)
+    }
+
+    /// Removes all that an earlier agent left but its conversations, since a file there could configure a package manager.
+    pub fn clear(&self) -> io::Result<()> {
+        remove_tree(&self.temporary())?;
+        for entry in fs::read_dir(self.home()).into_iter().flatten() {
+            let entry = entry?;
+            if !copilotd_agent::STATE_FOLDERS.iter().any(|name| entry.file_name() == *name) {
+                if entry.file_type()?.is_dir() { remove_tree(&entry.path()) } else { fs::remove_file(entry.path()) }?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The file that lists the hosts which the repository's `afterCreate` has used.
+    pub fn learnt_hosts(&self) -> Option<PathBuf> {
+        self.shared.as_ref().map(|shared| shared.join("hosts"))
+    }
+
+    /// Puts `spec` in a sandbox. `named` are the files that its command names, its program first.
+    pub fn confine(&self, spec: &mut Spec, policy: &SandboxPolicy, loan: &Loan, named: &[&str]) -> io::Result<()> {
+        let Toolchains { mut readable, variables: roots } = Toolchains::on_this_machine();
+        let operators_home = env::home_dir().unwrap_or_default();
+        self.create()?;
+        let settings = readable.iter().filter(|path| path.parent() == Some(&operators_home) && path.is_file());
+        self.link(policy.readable.iter().chain(&policy.writable).chain(settings), &operators_home)?;
+
+        let program = named.first().and_then(|name| which::which(name).ok().filter(|_| !name.starts_with('.')));
+        readable.extend(program.iter().flat_map(|program| installation_of(program)));
+        let arguments = named.iter().flat_map(|word| [*word, word.split_once('=').unwrap_or_default().1]);
+        readable.extend(arguments.map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file()));
+        readable.extend(CA_VARIABLES.iter().chain(&["SSL_CERT_DIR"]).filter_map(env::var_os).map(PathBuf::from));
+        readable.extend(policy.readable.iter().chain(&loan.readable).cloned());
+        let git_config = spec.workspace.is_some().then(|| ("GIT_CONFIG_SYSTEM", loan.git_config.clone()));
+        let paths = roots.into_iter().chain([("HOME", self.home())]).chain(git_config);
+        spec.variables.extend(paths.map(|(name, path)| (name.into(), path.display().to_string())));
+
+        let learnt = self.learnt_hosts().and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
+        spec.confinement = Some(Confinement {
+            readable,
+            writable: [&policy.writable[..], &[spec.worktree.clone(), self.home(), self.caches()]].concat(),
+            hidden: [&policy.secret_files[..], &[operators_home, self.daemons_home.clone()]].concat(),
+            temporary: self.temporary(),
+            passed_variables: policy.env.clone(),
+            network: Network {
+                listed: policy.hosts.clone(),
+                learnt: learnt.lines().filter_map(|line| line.parse::<HostPattern>().ok()).collect(),
+                allows_public_hosts: policy.allows_public_hosts,
+                learns_into: None,
+                owned_ids: Some(self.folder.join("owned-ids")),
+            },
+        });
+        Ok(())
+    }
+
+    fn temporary(&self) -> PathBuf {
+        self.folder.join("tmp")
+    }
+
+    /// A fork's code could poison them, so its session has its own.
+    fn caches(&self) -> PathBuf {
+        self.shared.as_ref().filter(|_| !self.is_foreign).unwrap_or(&self.folder).join("caches")
+    }
+
+    /// Makes `~` lead to the caches, and to what is `granted` in the operator's home folder.
+    fn link<'a>(&self, granted: impl Iterator<Item = &'a PathBuf>, operators_home: &Path) -> io::Result<()> {
+        let (home, caches) = (AgentDir::open(&self.home())?, AgentDir::open(&self.caches())?);
+        let cache_folder = Path::new(if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" });
+        let in_cache_folder = IN_CACHE_FOLDER.split_whitespace().map(|name| cache_folder.join(name));
+        let shared: Vec<PathBuf> = CACHES.split_whitespace().map(PathBuf::from).chain(in_cache_folder).collect();
+        for name in shared.iter().map(PathBuf::as_path).chain(CACHE_LOCKS.map(Path::new)) {
+            home.link(name, &self.caches().join(name))?;
+        }
+        // Another session may be doing the same just now, or may have put anything there. Neither may stop this one.
+        shared.iter().for_each(|name| drop(caches.make_folder(name)));
+        let mut names: Vec<&Path> = granted.filter_map(|path| path.strip_prefix(operators_home).ok()).collect();
+        names.retain(|name| !name.as_os_str().is_empty() && !copilotd_agent::STATE_FOLDERS.iter().any(|it| name == it));
+        names.sort();
+        names.dedup_by(|inner, outer| inner.starts_with(outer));
+        for (name, target) in names.into_iter().map(|name| (name, operators_home.join(name))) {
+            match shared.iter().any(|cache| name.starts_with(cache) && name != cache) {
+                true => drop(caches.link(name, &target)),
+                false => home.link(name, &target)?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,174 @@
+//! The only way in which code outside the sandbox touches files that an agent could write.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use cap_std::fs::{Dir, OpenOptions};
+
+/// A folder whose content is not trusted. No path leads out of it, whatever links it has, and no pipe is waited on.
+pub struct AgentDir(Dir);
+
+impl AgentDir {
+    /// `root` itself must be one that no agent can replace.
+    pub fn open(root: &Path) -> io::Result<AgentDir> {
+        // An agent can take away its owner's own rights.
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::PermissionsExt;
+            let mode = root.metadata()?.permissions().mode();
+            if mode & 0o700 != 0o700 {
+                let _ = fs::set_permissions(root, PermissionsExt::from_mode(mode | 0o700));
+            }
+        }
+        Dir::open_ambient_dir(root, cap_std::ambient_authority()).map(AgentDir)
+    }
+
+    /// For listing, renaming and reading metadata, none of which opens a file.
+    pub fn dir(&self) -> &Dir {
+        &self.0
+    }
+
+    pub fn open_file(&self, path: impl AsRef<Path>) -> io::Result<File> {
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        cap_std::fs::OpenOptionsExt::custom_flags(&mut options, rustix::fs::OFlags::NONBLOCK.bits().cast_signed());
+        let file = self.0.open_with(path, options.read(true))?.into_std();
+        if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a plain file")) }
+    }
+
+    /// At most its first mebibyte.
+    pub fn read(&self, path: impl AsRef<Path>) -> io::Result<String> {
+        io::read_to_string(self.open_file(path)?.take(1 << 20))
+    }
+
+    /// In place of whatever is there.
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> io::Result<()> {
+        self.create(path.as_ref())?.write_all(content.as_ref())
+    }
+
+    /// Likewise, an empty file.
+    pub fn create(&self, path: &Path) -> io::Result<File> {
+        self.clear(path)?;
+        self.0.open_with(path, OpenOptions::new().write(true).create_new(true)).map(cap_std::fs::File::into_std)
+    }
+
+    /// Likewise, a link to a path outside.
+    pub fn link(&self, path: &Path, target: &Path) -> io::Result<()> {
+        self.clear(path)?;
+        #[cfg(unix)]
+        return self.0.symlink_contents(target, path);
+        #[cfg(not(unix))]
+        Err(io::Error::other(format!("{} cannot be linked on this system", target.display())))
+    }
+
+    /// Likewise, the operator's file or folder.
+    pub fn copy_in(&self, from: &Path, to: &Path) -> io::Result<()> {
+        let kind = from.symlink_metadata()?.file_type();
+        if kind.is_dir() {
+            self.make_folder(to)?;
+            fs::read_dir(from)?.try_for_each(|entry| {
+                let name = entry?.file_name();
+                self.copy_in(&from.join(&name), &to.join(name))
+            })
+        } else if kind.is_file() {
+            let (mut original, mut copy) = (File::open(from)?, self.create(to)?);
+            let about = original.metadata()?;
+            copy.set_permissions(about.permissions())?;
+            io::copy(&mut original, &mut copy)?;
+            copy.set_modified(about.modified()?)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Makes each step of `path` a real folder, in place of any file or link.
+    pub fn make_folder(&self, path: &Path) -> io::Result<()> {
+        if path.as_os_str().is_empty() {
+            return Ok(());
+        }
+        self.make_folder(path.parent().unwrap_or(Path::new("")))?;
+        if !self.is_folder(path) {
+            self.remove(path).and_then(|()| self.0.create_dir(path))?;
+        }
+        Ok(())
+    }
+
+    /// Undoes a `chmod` that would keep us from listing or changing a folder.
+    pub fn let_owner_in(&self, folder: &Path) -> io::Result<()> {
+        #[cfg_attr(not(unix), allow(unused_mut))]
+        let mut permissions = self.0.metadata(folder)?.permissions();
+        #[cfg(unix)]
+        {
+            use cap_std::fs::PermissionsExt;
+            permissions.set_mode(permissions.mode() | 0o700);
+        }
+        self.0.set_permissions(folder, permissions)
+    }
+
+    /// Not a link to one.
+    pub fn is_folder(&self, path: impl AsRef<Path>) -> bool {
+        self.0.symlink_metadata(path).is_ok_and(|found| found.is_dir())
+    }
+
+    pub fn has(&self, path: impl AsRef<Path>) -> bool {
+        self.0.symlink_metadata(path).is_ok()
+    }
+
+    /// Whatever it is, if anything.
+    pub fn remove(&self, path: impl AsRef<Path>) -> io::Result<()> {
+        match self.0.symlink_metadata(&path) {
+            Ok(found) if found.is_dir() => self.0.remove_dir_all(path),
+            Ok(_) => self.0.remove_file(path),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn clear(&self, path: &Path) -> io::Result<()> {
+        self.make_folder(path.parent().unwrap_or(Path::new(""))).and_then(|()| self.remove(path))
+    }
+}
+
+/// Removes a folder in which no process is left, if it is there. Builds leave read-only folders, so those are opened first.
+pub fn remove_tree(folder: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(folder) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        #[cfg(unix)]
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            let mut left = vec![folder.to_owned()];
+            while let Some(next) = left.pop() {
+                fs::set_permissions(&next, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+                let folders =
+                    fs::read_dir(next)?.flatten().filter(|entry| entry.file_type().is_ok_and(|it| it.is_dir()));
+                left.extend(folders.map(|entry| entry.path()));
+            }
+            fs::remove_dir_all(folder)
+        }
+        outcome => outcome,
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn no_link_leads_out_and_no_pipe_is_waited_on() {
+        let (outside, inside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        let secret = outside.path().join("secret");
+        fs::write(&secret, "canary").unwrap();
+        symlink(&secret, inside.path().join("file")).unwrap();
+        symlink(outside.path(), inside.path().join("folder")).unwrap();
+        rustix::fs::mkfifoat(rustix::fs::CWD, inside.path().join("pipe"), rustix::fs::Mode::RWXU).unwrap();
+        let folder = AgentDir::open(inside.path()).unwrap();
+        for path in ["file", "folder/secret", "pipe"] {
+            assert!(folder.read(path).is_err(), "{path}");
+            folder.write(path, "ours").unwrap();
+            assert_eq!(folder.read(path).unwrap(), "ours");
+        }
+        assert_eq!(fs::read_to_string(secret).unwrap(), "canary");
+    }
+}

@@ -1,0 +1,103 @@
+//! Shows on this machine that the sandbox works and that it holds. That a program is installed says neither.
+
+use std::ffi::OsString;
+use std::net::{TcpListener, TcpStream};
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::OnceLock;
+use std::{fs, io};
+
+use crate::{MECHANISM, Sandbox, bubblewrap};
+
+/// The hidden subcommand that calls [`probe`].
+pub const PROBE_SUBCOMMAND: &str = "probe-sandbox";
+/// A setting of the kernel, the value with which it forbids user namespaces, and what to do.
+const KERNEL_SETTINGS: [(&str, &str, &str); 3] = [
+    (
+        "kernel/apparmor_restrict_unprivileged_userns",
+        "1",
+        "AppArmor restricts user namespaces here; give bwrap a profile that allows them, as docs/sandbox.md shows",
+    ),
+    ("kernel/unprivileged_userns_clone", "0", "run `sudo sysctl kernel.unprivileged_userns_clone=1`"),
+    ("user/max_user_namespaces", "0", "run `sudo sysctl user.max_user_namespaces=15000`"),
+];
+
+#[derive(Debug, thiserror::Error)]
+#[error("agents cannot be confined here: {cause}; {}", self.advice())]
+pub struct Unavailable {
+    pub cause: String,
+    remedy: &'static str,
+}
+
+impl Unavailable {
+    pub fn advice(&self) -> String {
+        format!(
+            "{}. Or let agents run with all your rights, with `sandbox.enabled: false` \
+             (`copilotd config --set sandbox.enabled=false`)",
+            self.remedy
+        )
+    }
+}
+
+/// `program` is this one. A success holds for the life of the process.
+pub fn prove(program: &Path) -> Result<(), Unavailable> {
+    static PROVEN: OnceLock<()> = OnceLock::new();
+    if cfg!(not(any(target_os = "linux", target_os = "macos"))) {
+        return Err(Unavailable { cause: "this system has no sandbox".into(), remedy: "run copilotd in WSL 2" });
+    }
+    if cfg!(target_os = "linux") && which::which(bubblewrap::PROGRAM).is_err() {
+        let remedy = "install it, as with `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`";
+        return Err(Unavailable { cause: "bubblewrap (`bwrap`) is not on the PATH".into(), remedy });
+    }
+    if PROVEN.get().is_none() {
+        let failed = |error| format!("{MECHANISM} failed its test ({error})");
+        attempt(program).map_err(|error| Unavailable { cause: failed(error), remedy: remedy() })?;
+        PROVEN.get_or_init(|| ());
+    }
+    Ok(())
+}
+
+fn attempt(program: &Path) -> io::Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let (own, canary) = (scratch.path().join("own"), scratch.path().join("canary"));
+    fs::create_dir(&own)?;
+    fs::write(&canary, "canary")?;
+    let server = TcpListener::bind("127.0.0.1:0")?;
+    let sandbox = Sandbox { program: program.into(), writable: vec![own.clone()], ..Sandbox::default() };
+    let words = [program.into(), PROBE_SUBCOMMAND.into(), canary.into(), server.local_addr()?.to_string().into()];
+    let output = sandbox.command(&own, words)?.stdin(Stdio::null()).output()?;
+    match (output.status.success(), own.join("written").exists()) {
+        (true, true) => Ok(()),
+        (true, false) => Err(io::Error::other("a confined process could not write its own folder")),
+        (false, _) => Err(io::Error::other(match String::from_utf8_lossy(&output.stderr).trim() {
+            "" => output.status.to_string(),
+            said => said.replace('\n', " "),
+        })),
+    }
+}
+
+/// Runs inside, with the words after the subcommand.
+pub fn probe(words: &[OsString]) -> io::Result<()> {
+    let [canary, server] = words else { return Err(io::ErrorKind::InvalidInput.into()) };
+    if fs::read(canary).is_ok() {
+        return Err(io::Error::other("a confined process could read a file outside its folder"));
+    }
+    if TcpStream::connect(&*server.to_string_lossy()).is_ok() {
+        return Err(io::Error::other("a confined process could reach a server on this machine"));
+    }
+    fs::write("written", "")
+}
+
+fn remedy() -> &'static str {
+    let is_set = |(name, value, _): &(&str, &str, &str)| {
+        fs::read_to_string(Path::new("/proc/sys").join(name)).is_ok_and(|found| found.trim() == *value)
+    };
+    if cfg!(target_os = "macos") {
+        "run copilotd outside any other sandbox"
+    } else if ["/.dockerenv", "/run/.containerenv"].iter().any(|mark| Path::new(mark).exists()) {
+        "most containers forbid the namespaces that it needs, so run copilotd on the host or in a virtual machine"
+    } else {
+        let usual = "see that bubblewrap is 0.4 or later, and that this account may create user namespaces";
+        KERNEL_SETTINGS.into_iter().find(is_set).map_or(usual, |(.., remedy)| remedy)
+    }
+}

@@ -1,0 +1,115 @@
+//! Finds what the programs on the `PATH` need in order to run, and not the settings and logins that lie beside that.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+/// What a prefix has beside `bin` for its programs. `etc` is not among them, nor are files such as `credentials.toml`.
+const BESIDE_BIN: [&str; 6] = ["lib", "lib64", "libexec", "include", "pyvenv.cfg", "x86_64-conda-linux-gnu"];
+/// A path that marks a kind of installation, and what that has in addition.
+const LAYOUTS: [(&str, &[&str]); 4] = [
+    ("pkg/tool", &["pkg", "src", "api", "VERSION", "go.env"]),
+    ("release", &["release", "conf", "jmods"]),
+    ("conda-meta", &["share", "ssl", "aarch64-conda-linux-gnu"]),
+    ("Cellar", &["Cellar", "opt", "share"]),
+];
+
+/// Version managers, whose shims find the real programs elsewhere: the variable that names the root, its usual place in
+/// the home folder, and the parts that are needed.
+const MANAGERS: [(&str, &str, &[&str]); 7] = [
+    ("RUSTUP_HOME", ".rustup", &["toolchains", "settings.toml"]),
+    ("PYENV_ROOT", ".pyenv", &["versions", "version", "libexec", "bin", "shims", "plugins", "pyenv.d"]),
+    ("RBENV_ROOT", ".rbenv", &["versions", "version", "libexec", "bin", "shims", "plugins", "rbenv.d"]),
+    ("NVM_DIR", ".nvm", &["nvm.sh", "nvm-exec", "alias"]),
+    ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python", &[""]),
+    ("ASDF_DATA_DIR", ".asdf", &["installs", "plugins", "shims"]),
+    ("VOLTA_HOME", ".volta", &["bin", "tools/image", "tools/user", "layout.v4"]),
+];
+
+pub struct Toolchains {
+    pub readable: Vec<PathBuf>,
+    /// The managers' roots, since the home folder is another inside.
+    pub variables: Vec<(&'static str, PathBuf)>,
+}
+
+impl Toolchains {
+    pub fn on_this_machine() -> Toolchains {
+        let home = env::home_dir().unwrap_or_default();
+        let mut readable = on_path(&env::var_os("PATH").unwrap_or_default(), &home);
+        readable.extend(env::var_os("JAVA_HOME").into_iter().flat_map(|root| parts_of(Path::new(&root))));
+        let mut variables = Vec::new();
+        for (variable, usual, parts) in MANAGERS {
+            let root = env::var_os(variable).map_or(home.join(usual), PathBuf::from);
+            if root.is_dir() {
+                readable.extend(parts.iter().map(|part| root.join(part)));
+                variables.push((variable, root));
+            }
+        }
+        readable.insert(home.join(".tool-versions"));
+        readable.retain(|path| !home.starts_with(path));
+        Toolchains { readable: readable.into_iter().collect(), variables }
+    }
+}
+
+fn on_path(path: &OsStr, home: &Path) -> BTreeSet<PathBuf> {
+    // The system's folders are there anyway, and those of Windows that WSL adds are of no use.
+    let is_own = |folder: &PathBuf| {
+        let real = dunce::canonicalize(folder).unwrap_or_default();
+        let is_system = ["/usr/bin", "/usr/sbin", "/bin", "/sbin", "/mnt/c"].iter().any(|it| real.starts_with(it));
+        folder.is_absolute() && real.is_dir() && !is_system && !home.starts_with(real)
+    };
+    let mut readable = BTreeSet::new();
+    for folder in env::split_paths(path).filter(is_own) {
+        readable.extend(around(&folder).unwrap_or_default());
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+        readable.extend(links.flat_map(|link| installation_of(&link.path())));
+        readable.insert(folder);
+    }
+    readable
+}
+
+/// A program, with the package or prefix that it is a part of.
+pub fn installation_of(program: &Path) -> Vec<PathBuf> {
+    let Some(real) = dunce::canonicalize(program).ok().filter(|real| real.is_file()) else { return Vec::new() };
+    // A virtual environment's `python` is a link out of it.
+    let folders = [program.parent(), real.parent()].into_iter().flatten();
+    folders.filter_map(around).flatten().chain([program.into()]).collect()
+}
+
+fn around(folder: &Path) -> Option<Vec<PathBuf>> {
+    match folder.ancestors().filter(|ancestor| ancestor.ends_with("node_modules")).last() {
+        Some(packages) => Some(vec![packages.into()]),
+        None => folder.parent().filter(|_| folder.ends_with("bin")).map(parts_of),
+    }
+}
+
+fn parts_of(prefix: &Path) -> Vec<PathBuf> {
+    let special = LAYOUTS.iter().filter(|(mark, _)| prefix.join(mark).exists()).flat_map(|(_, parts)| *parts);
+    ["bin"].iter().chain(&BESIDE_BIN).chain(special).map(|part| prefix.join(part)).collect()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn programs_come_with_their_libraries_and_without_the_logins_beside_them() {
+        let scratch = tempfile::tempdir().unwrap();
+        let home = dunce::canonicalize(scratch.path()).unwrap();
+        let needed = [".cargo/bin/cargo", "node/lib/npm.js", ".local/share/tool/bin/x", ".local/share/tool/lib/x.py"];
+        let secret = [".cargo/credentials.toml", "node/etc/npmrc", ".local/share/keyrings/login", ".ssh/id_ed25519"];
+        for file in needed.iter().chain(&secret).chain(&["node/bin/node", ".local/bin/own"]).map(|file| home.join(file))
+        {
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, "").unwrap();
+        }
+        std::os::unix::fs::symlink(home.join(needed[2]), home.join(".local/bin/x")).unwrap();
+        std::os::unix::fs::symlink(home.join(".ssh"), home.join(".local/bin/folder")).unwrap();
+        let path = env::join_paths([".cargo/bin", "node/bin", ".local/bin", ""].map(|folder| home.join(folder)));
+        let readable = on_path(&path.unwrap(), &home);
+        let is_open = |file: &str| readable.iter().any(|open| home.join(file).starts_with(open));
+        assert_eq!((needed.map(is_open), secret.map(is_open)), ([true; 4], [false; 4]));
+    }
+}

@@ -1,0 +1,25 @@
+//! Local sockets at any path. An address may have only about 100 bytes, so each is reached from its own folder.
+
+use std::path::Path;
+use std::{env, io};
+
+use crate::{Listener, Socket};
+
+/// For a moment this changes the process's current folder.
+pub fn connect_socket(path: &Path) -> io::Result<Socket> {
+    from_its_folder(path, |name| Socket::connect(name))
+}
+
+/// Likewise.
+pub fn bind_socket(path: &Path) -> io::Result<Listener> {
+    from_its_folder(path, |name| Listener::bind(name))
+}
+
+fn from_its_folder<T>(path: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+    let before = env::current_dir();
+    env::set_current_dir(folder)?;
+    let opened = open(Path::new(name));
+    let _ = before.and_then(env::set_current_dir);
+    opened
+}

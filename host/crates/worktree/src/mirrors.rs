@@ -1,0 +1,123 @@
+//! Bare copies of the submodules, fetched with the operator's credentials, from which the sandbox can clone.
+//!
+//! `.gitmodules` is the agent's to edit, so the addresses come only from a branch that it cannot push to.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use copilotd_core::ports::Setback;
+use copilotd_core::text::checksum;
+
+use crate::custody::list;
+use crate::git::{CLONE_TIMEOUT, commit_of, explain_remote_failure, git};
+use crate::repo::Repo;
+use crate::settings::{ConfigText, MIRRORS_FILE, pairs, without_credentials};
+use crate::{Result, turn_in};
+
+const MOST_MIRRORS: usize = 500;
+
+impl Repo<'_> {
+    /// Makes or updates those that `trusted` needs. Returns the paths of its own submodules.
+    pub async fn mirror_submodules(&self, trusted: &str) -> Result<Vec<String>, Setback> {
+        let clone = &self.workspace.clone;
+        let origin = self.settings.get("remote.origin.url").map_or(clone.display().to_string(), String::from);
+        let (mut left, mut paths, mut count) = (vec![(clone.clone(), trusted.to_owned(), origin)], Vec::new(), 0);
+        let mut settings = ConfigText::default();
+        while let Some((parent, commit, parents_address)) = left.pop().filter(|_| count < MOST_MIRRORS) {
+            let reading = git(&parent, ["config", "--blob", &format!("{commit}:.gitmodules"), "--list", "-z"]);
+            let listing = reading.text().await.unwrap_or_default();
+            for (name, path) in pairs(&listing).filter_map(|(key, path)| Some((key.strip_suffix(".path")?, path))) {
+                let value = |key| pairs(&listing).filter(|(found, _)| *found == format!("{name}.{key}")).last();
+                let pinned =
+                    git(&parent, ["rev-parse", "--quiet", "--verify", &format!("{commit}:{path}")]).answer().await?;
+                let is_skipped = value("update").is_some_and(|(_, how)| how == "none");
+                let Some(((_, written), pinned)) = value("url").zip(pinned).filter(|_| !is_skipped) else { continue };
+                let address = resolved(written, &parents_address);
+                let (known_as, mirror) = (without_credentials(&address), self.mirror_of(&address));
+                let operators = self.settings.get(&format!("{name}.url")).filter(|_| parent == *clone);
+                update(&mirror, operators.unwrap_or(&address), &pinned).await?;
+                settings.set(&format!("url.{}.insteadof", mirror.display()), known_as);
+                paths.extend((parent == *clone).then(|| path.to_owned()));
+                left.push((mirror, pinned, address));
+                count += 1;
+            }
+        }
+        if count > 0 {
+            settings.set("protocol.file.allow", "always");
+            self.record.write(MIRRORS_FILE, &settings.0)?;
+        }
+        Ok(paths)
+    }
+
+    /// So that commits in a submodule outlast the deletion of the worktree's folder. A rescue does not depend on this.
+    pub async fn keep_submodule_commits(&self) -> Result<()> {
+        if !self.files()?.has(".git/modules") {
+            return Ok(());
+        }
+        for folder in self.survey().await?.git_folders.iter().filter(|folder| folder.starts_with(".git/modules")) {
+            let settings =
+                list(self.files()?.read(folder.join("config")).unwrap_or_default()).await.unwrap_or_default();
+            let mirror =
+                pairs(&settings).find(|(key, _)| *key == "remote.origin.url").map(|(_, it)| self.mirror_of(it));
+            if let Some(mirror) = mirror.filter(|mirror| mirror.is_dir())
+                && let Some(commit) = self.commit_of(folder, "HEAD").await?
+                && commit_of(&mirror, &commit).await?.is_none()
+            {
+                self.collect(folder, &commit, &mirror).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn mirror_of(&self, address: &str) -> PathBuf {
+        self.record.mirrors().join(checksum(&without_credentials(address)))
+    }
+}
+
+/// No `git gc` runs in a mirror, so a commit stays there without a ref.
+async fn update(mirror: &Path, address: &str, pinned: &str) -> Result<(), Setback> {
+    let _turn = turn_in(mirror).await;
+    if !mirror.join("HEAD").exists() {
+        fs::create_dir_all(mirror).map_err(|error| format!("{}: {error}", mirror.display()))?;
+        git(mirror, ["init", "--quiet", "--bare", "--template="]).run().await?;
+    }
+    // As `git submodule` does, since the address is not one that the operator typed.
+    let fetching = || {
+        let fetching = git(mirror, ["fetch", "--quiet", "--no-write-fetch-head", "--", address]);
+        fetching.env("GIT_PROTOCOL_FROM_USER", "0").timeout(CLONE_TIMEOUT)
+    };
+    let everything = fetching().arg("+refs/heads/*:refs/heads/*").arg("+refs/tags/*:refs/tags/*");
+    everything.run().await.map_err(explain_remote_failure)?;
+    if commit_of(mirror, pinned).await?.is_none() {
+        fetching().arg(pinned).run().await.map_err(explain_remote_failure)?;
+    }
+    // A clone of it needs a HEAD, which `git submodule` then leaves.
+    Ok(git(mirror, ["update-ref", "--no-deref", "HEAD", pinned]).run().await?)
+}
+
+/// An address that begins with `./` or `../` is relative to its parent's.
+fn resolved(mut written: &str, parent: &str) -> String {
+    if !written.starts_with("./") && !written.starts_with("../") {
+        return written.into();
+    }
+    let (mut base, mut separator) = (parent.trim_end_matches('/'), "/");
+    loop {
+        written = written.trim_start_matches("./");
+        let Some((rest, cut)) = written.strip_prefix("../").zip(base.rfind(['/', ':'])) else { break };
+        (written, separator, base) = (rest, &base[cut..=cut], &base[..cut]);
+    }
+    format!("{base}{separator}{}", written.trim_end_matches('/'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_relative_address_is_read_as_git_reads_it() {
+        assert_eq!(resolved("../lib.git", "https://example.com/acme/app.git"), "https://example.com/acme/lib.git");
+        assert_eq!(resolved("../../other/lib", "git@example.com:acme/app.git"), "git@example.com:other/lib");
+        assert_eq!(resolved("./lib", "/srv/app/"), "/srv/app/lib");
+        assert_eq!(resolved("https://example.org/lib", "/srv/app"), "https://example.org/lib");
+    }
+}

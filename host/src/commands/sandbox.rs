@@ -1,0 +1,110 @@
+use std::env;
+
+use copilotd_config::{Config, Home, Machine};
+use copilotd_core::{HostPattern, SandboxPolicy};
+use copilotd_worktree::{Trial, enclosing_checkout};
+
+use crate::caller::Caller;
+use crate::daemon::checks::require_sandbox;
+use crate::daemon::instance::{await_reload, is_running};
+use crate::daemon::wiring;
+use crate::failure::{Context, Failure, Result};
+use crate::output::{say, warn};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Try a command as an agent would meet it. In a clone, it gets a throwaway checkout of the last commit
+    Run {
+        /// With this rule's settings too
+        #[arg(long, value_name = "NAME")]
+        rule: Option<String>,
+        /// The program and its arguments, after --
+        #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+        words: Vec<String>,
+    },
+    /// Let agents reach a host, from their next run on
+    Allow {
+        /// As in example.com, *.example.com or 127.0.0.1:5432
+        #[arg(required_unless_present = "model_route")]
+        host: Option<String>,
+        /// In place of a host, a route of the model's that is to get its key, as in 'POST /v2/chat'
+        #[arg(long, value_name = "ROUTE", conflicts_with = "host")]
+        model_route: Option<String>,
+        /// For this rule alone
+        #[arg(long, value_name = "NAME")]
+        rule: Option<String>,
+    },
+}
+
+pub async fn execute(home: &Home, command: Command) -> Result {
+    Caller::detect(home).require_operator("change or try the sandbox")?;
+    match command {
+        Command::Run { rule, words } => run(home, rule, words).await,
+        Command::Allow { host: Some(host), rule, .. } => {
+            let host = host.parse::<HostPattern>().map_err(Failure::usage)?;
+            allow(home, rule, "hosts", host.to_string()).await
+        }
+        Command::Allow { model_route, rule, .. } => {
+            allow(home, rule, "modelRoutes", model_route.unwrap_or_default()).await
+        }
+    }
+}
+
+async fn allow(home: &Home, rule: Option<String>, key: &str, entry: String) -> Result {
+    let is_new = copilotd_config::edit(home, |draft| {
+        let (mut path, mut sandbox) = (Vec::new(), &draft.config.sandbox);
+        if let Some(typed) = &rule {
+            let (kind, name, rule) = draft.config.find_rule(typed).ok_or_else(|| no_such_rule(typed))?;
+            (path, sandbox) = (vec![kind.section(), name], &rule.sandbox);
+        }
+        let listed = if key == "hosts" { &sandbox.hosts } else { &sandbox.model_routes };
+        let is_new = !listed.iter().any(|known| known.eq_ignore_ascii_case(&entry));
+        if is_new {
+            draft.append(&[&path[..], &["sandbox", key]].concat(), &entry)?;
+        }
+        Result::Ok(is_new)
+    })?;
+    if is_running(home) {
+        await_reload(home).await;
+    }
+    say(match is_new {
+        true => format!("Added {entry} to `sandbox.{key}`. It holds from each session's next run on."),
+        false => format!("`sandbox.{key}` has {entry} already."),
+    });
+    Ok(())
+}
+
+async fn run(home: &Home, rule: Option<String>, words: Vec<String>) -> Result {
+    let policy = policy_of(&copilotd_config::load(home)?.config, rule.as_deref())?;
+    if !policy.is_enabled {
+        warn("`sandbox.enabled` is false, so agents are not confined. This shows how it would be");
+    }
+    require_sandbox()?;
+    home.create().context(home.path().display())?;
+    let trial = match enclosing_checkout(&env::current_dir().unwrap_or_default()).await {
+        Some(checkout) => Some(Trial::of(checkout.clone, &wiring::this_program()?).await.map_err(Failure::new)?),
+        None => None,
+    };
+    // Ctrl+C is meant for the command, and what was made for it must still be removed.
+    let _interrupts = copilotd_system::Interrupts::listen();
+    let checkout = trial.as_ref().map(|trial| (&trial.workspace, &trial.loan));
+    let outcome = wiring::runner(home)?.try_command((&words[0], &words[1..]), &policy, checkout);
+    if let Some(trial) = trial {
+        trial.discard().await.map_err(Failure::new)?;
+    }
+    let (status, refusals) = outcome.context(format!("`{}` could not be run", words[0]))?;
+    refusals.iter().for_each(warn);
+    match status.code() {
+        Some(0) => Ok(()),
+        code => Err(Failure::passed_on(code.and_then(|code| code.try_into().ok()).unwrap_or(1))),
+    }
+}
+
+fn policy_of(config: &Config, rule: Option<&str>) -> Result<SandboxPolicy> {
+    let policy = config.policy(Machine::default());
+    rule.map_or(Ok(&policy.sandbox), |name| Ok(&policy.rule(name).ok_or_else(|| no_such_rule(name))?.sandbox)).cloned()
+}
+
+fn no_such_rule(name: &str) -> Failure {
+    Failure::new(format!("there is no rule `{name}`")).hint("`copilotd rules list` shows them")
+}

@@ -1,0 +1,107 @@
+use copilotd_config::{Home, Machine};
+use copilotd_core::Session;
+use copilotd_core::ports::SourceError;
+use copilotd_core::text::{fenced, one_line, same_name};
+use copilotd_daemon::{Reading, describe};
+use serde_json::json;
+
+use crate::caller::Caller;
+use crate::daemon::wiring::{self, Wiring};
+use crate::failure::{Context, Failure, Result};
+use crate::output::{self, say};
+use crate::records::Records;
+
+/// Each spends requests of the operator's quota.
+const MOST_READS_IN_A_RUN: u64 = 100;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Args {
+    /// A session's key. Inside a run: nothing for its own subject, or another of its repository, as in 12
+    key: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn execute(home: &Home, args: Args) -> Result {
+    let (caller, records) = (Caller::detect(home), Records::load(home).await?);
+    let (session, id) = match (&caller, args.key.as_deref()) {
+        (Caller::Agent { .. }, Some(typed)) => {
+            let own = caller.session(&records, None)?;
+            (own, id_beside(own, typed.trim())?)
+        }
+        (_, typed) => caller.session(&records, typed).map(|session| (session, session.key.id.clone()))?,
+    };
+    if let Some(run) = caller.run()
+        && wiring::runner(home)?.count_read(&run).context("the run's folder")? > MOST_READS_IN_A_RUN
+    {
+        return Err(Failure::new(format!("a run may read the tracker {MOST_READS_IN_A_RUN} times"))
+            .hint("go on with what you have"));
+    }
+    let (config, mut wiring) = (copilotd_config::load(home)?.config, Wiring::new(home, Machine::default())?);
+    wiring.stand_in_for_rules(&config).await?;
+    let name = format!("{}#{id}", session.key.repo);
+    let reading =
+        copilotd_daemon::read(&wiring.setup(&config).await?, session, &id).await.map_err(|error| match error {
+            SourceError::Gone => Failure::new(format!("{name} does not exist")).hint("check the number"),
+            other => Failure::new(format!("{name} cannot be read: {}", describe(&other))),
+        })?;
+    if args.json { output::json(&as_json(reading)) } else { Ok(print(reading)) }
+}
+
+/// The id that `typed` names in the session's own repository.
+fn id_beside(session: &Session, typed: &str) -> Result<String> {
+    let in_url = ["/issues/", "/pull/", "/pulls/"].iter().find_map(|kind| typed.rsplit_once(kind));
+    let (place, id) = in_url.or(typed.rsplit_once('#')).unwrap_or(("", typed));
+    let id = id.split(['/', '#', '?']).next().filter(|_| in_url.is_some()).unwrap_or(id);
+    let repo = &session.key.repo;
+    let is_own_url = |url: &String| url.to_lowercase().starts_with(&format!("{}/", place.to_lowercase()));
+    let is_own = match in_url {
+        Some(_) => {
+            place.to_lowercase().ends_with(&repo.to_lowercase()) && session.subject.url.as_ref().is_some_and(is_own_url)
+        }
+        None => place.is_empty() || same_name(place.rsplit(':').next().unwrap_or(place), repo),
+    };
+    // A source puts the id into a path or an address.
+    let is_id = !id.is_empty() && !id.starts_with('.') && !id.contains(['/', '\\', '%', '?', '#']);
+    (is_own && is_id).then(|| id.to_owned()).ok_or_else(|| {
+        Failure::new(format!("an agent may read only the issues and pull requests of {repo}"))
+            .hint("give the number alone")
+    })
+}
+
+fn as_json(reading: Reading) -> serde_json::Value {
+    let comments = reading
+        .comments
+        .iter()
+        .map(|it| json!({ "author": it.author, "body": it.body, "path": it.path, "thread": it.thread }));
+    json!({
+        "key": reading.key,
+        "kind": if reading.is_pull_request { "pullRequest" } else { "issue" },
+        "open": reading.is_open,
+        "url": reading.url,
+        "title": reading.text.as_ref().map(|text| &text.title),
+        "body": reading.text.as_ref().map(|text| &text.body),
+        "comments": comments.collect::<Vec<_>>(),
+        "withheldComments": reading.withheld,
+    })
+}
+
+fn print(reading: Reading) {
+    let kind = if reading.is_pull_request { "pull request" } else { "issue" };
+    say(format!("{}: {} {kind}", reading.key, if reading.is_open { "an open" } else { "a closed" }));
+    reading.url.iter().for_each(|url| say(one_line(url, 500)));
+    say(match reading.text {
+        Some(text) => format!("\n{}", fenced(&format!("{}\n\n{}", text.title, text.body))),
+        None => "\nIts title and description are left out, since their author is not trusted.".into(),
+    });
+    for comment in reading.comments {
+        let place = comment.path.map(|path| format!(" on {}", one_line(&path, 500))).unwrap_or_default();
+        let thread = comment.thread.map(|id| format!(" (thread {})", one_line(&id, 100))).unwrap_or_default();
+        say(format!("\n{} wrote{place}{thread}:\n{}", one_line(&comment.author, 100), fenced(&comment.body)));
+    }
+    if reading.withheld > 0 {
+        say(format!("\nComments left out, since their authors are not trusted: {}.", reading.withheld));
+    }
+}
