@@ -8,16 +8,24 @@ use crate::support::{REPO, World, assert_has};
 
 const TOKENS_OF_AN_ANSWER: u64 = 110;
 
-fn world_with(agent: &str) -> (World, ScriptedModel) {
-    let (mut world, model) = (World::new(), ScriptedModel::start());
+pub fn install_program(world: &World, agent: &str) {
     world.install(agent, &real::node_modules().join(".bin").join(agent));
     world.install("node", &which::which("node").unwrap());
+}
+
+pub fn install(world: &mut World, agent: &str, model: &ScriptedModel) {
+    install_program(world, agent);
     let folder = world.path(agent);
     world.env.extend(match agent {
         "claude" => model.claude_env(folder),
         "codex" => model.codex_env(folder),
         _ => model.copilot_env(folder),
     });
+}
+
+fn world_with(agent: &str) -> (World, ScriptedModel) {
+    let (mut world, model) = (World::new(), ScriptedModel::start());
+    install(&mut world, agent, &model);
     world.configure(|config| {
         config["retryBackoffSeconds"] = json!(600);
         config["rules"]["Default"]["agent"] = json!(agent);
@@ -27,7 +35,7 @@ fn world_with(agent: &str) -> (World, ScriptedModel) {
     (world, model)
 }
 
-fn script(model: &ScriptedModel, command: &str) {
+pub fn script(model: &ScriptedModel, command: &str) {
     model.push(Step::shell(command));
     model.push(Step::say("That is all."));
 }

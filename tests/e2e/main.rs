@@ -37,6 +37,7 @@ mod rescue;
 mod restarts;
 mod reviews;
 mod rules;
+mod sandbox;
 mod secrets;
 mod service;
 mod status_comment;

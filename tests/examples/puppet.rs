@@ -59,6 +59,11 @@ fn obey(order: &Value, address: &str) -> io::Result<Value> {
             let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
             return Ok(json!({ "code": output.status.code(), "stdout": stdout, "stderr": stderr }));
         }
+        "call" => {
+            let mut socket = copilotd_system::connect_socket(env::var("COPILOTD_SOCKET").unwrap_or_default().as_ref())?;
+            writeln!(socket, "{}", text("line"))?;
+            return Ok(io::read_to_string(socket)?.into());
+        }
         "print" => println!("{}", text("text")),
         "read-line" => return Ok(io::stdin().lines().next().transpose()?.into()),
         "write" => fs::write(text("path"), text("content"))?,

@@ -41,7 +41,8 @@ impl Gitea {
         let url = format!("http://127.0.0.1:{port}");
         let settings = format!(
             "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true\n[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {url}/\n\
-             OFFLINE_MODE = true\nDISABLE_SSH = true\n[database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 20000\n\
+             OFFLINE_MODE = true\nDISABLE_SSH = true\nLFS_START_SERVER = true\n\
+             [database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 20000\n\
              [security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2$1000$50\n[cron.update_checker]\nENABLED = false\n\
              [api]\nMAX_RESPONSE_ITEMS = 3\n[webhook]\nALLOWED_HOST_LIST = loopback\n[log]\nLEVEL = Warn\n"
         );

@@ -5,6 +5,7 @@
 pub mod chat;
 pub mod gitea;
 pub mod github;
+pub mod internet;
 pub mod model;
 pub mod page;
 pub mod postgres;

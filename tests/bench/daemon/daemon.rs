@@ -59,6 +59,11 @@ impl<'a> Daemon<'a> {
         Daemon::spawn(installation, &[])
     }
 
+    /// It polls each second, and keeps no request cap.
+    pub fn start_unpaced(installation: &'a Installation) -> Daemon<'a> {
+        Daemon::spawn(installation, &["--interval", "1"])
+    }
+
     fn spawn(installation: &'a Installation, flags: &[&str]) -> Daemon<'a> {
         let log = File::options().create(true).append(true).open(installation.path("daemon.log")).unwrap();
         let mut command = installation.copilotd();
@@ -93,7 +98,7 @@ impl<'a> Daemon<'a> {
         self.installation.bench.busiest_minute.fetch_max(busiest, Ordering::Relaxed);
     }
 
-    fn shut_down(&mut self) {
+    pub fn shut_down(&mut self) {
         self.assert_is_running();
         succeed(self.installation.copilotd().arg("stop"));
         assert!(self.process.wait().unwrap().success(), "the daemon did not stop cleanly");

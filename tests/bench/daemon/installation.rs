@@ -19,6 +19,8 @@ pub struct Installation<'a> {
     pub bench: &'a Bench,
     pub forge: Forge,
     pub agents: Switchboard,
+    /// Added to the environment of all that it starts.
+    pub env: Vec<(String, String)>,
     seeded: Vec<Session>,
     root: TempDir,
 }
@@ -28,12 +30,14 @@ impl<'a> Installation<'a> {
         let forge = Forge::of(size);
         let seeded = forge.in_review.iter().map(sessions::waiting_for_review).collect();
         let root = tempfile::tempdir().unwrap();
-        let installation = Installation { bench, forge, agents: Switchboard::open(), seeded, root };
+        let installation = Installation { bench, forge, agents: Switchboard::open(), env: Vec::new(), seeded, root };
         for folder in [".copilotd", "bin"] {
             fs::create_dir(installation.path(folder)).unwrap();
         }
-        // Git alone is on the PATH, so that a Copilot CLI on this machine is never started.
-        std::os::unix::fs::symlink(find_git(), installation.path("bin/git")).unwrap();
+        // These alone are on the PATH, so that a Copilot CLI on this machine is never started.
+        for program in ["git", "bwrap"] {
+            std::os::unix::fs::symlink(find(program), installation.path("bin").join(program)).unwrap();
+        }
         fs::write(installation.path(".gitconfig"), "[user]\nname = operator\nemail = operator@example.com\n").unwrap();
         installation.configure(json!({}));
         sessions::write(&installation.database(), &installation.seeded);
@@ -46,6 +50,7 @@ impl<'a> Installation<'a> {
         let command = json!([env::current_exe().unwrap(), agent::ARGUMENT, self.agents.address]);
         more["repoHome"] = json!("~/src");
         more["feedbackDelaySeconds"] = json!(0);
+        more["sandbox"]["hosts"] = json!([self.agents.address]);
         more["agents"] = json!({ "bench": { "command": command } });
         more["rules"] = json!({ sessions::RULE: rule(ISSUE_LABEL) });
         more["pullRequestRules"] = json!({ "Pulls": rule(PULL_LABEL) });
@@ -77,7 +82,13 @@ impl<'a> Installation<'a> {
         command.env_clear().envs(self.forge.github.gh_env(OPERATOR, self.path("gh")));
         command.env("HOME", self.root.path()).env("PATH", self.path("bin")).env("GIT_CONFIG_NOSYSTEM", "1");
         command.env("COPILOTD_CACHE", self.bench.plugin_cache.path()).current_dir(&self.root).stdin(Stdio::null());
+        command.envs(self.env.clone());
         command
+    }
+
+    pub fn info(&self, issue: &Issue) -> Option<Value> {
+        serde_json::from_slice(&self.copilotd().args(["session", "info", &issue.key(), "--json"]).output().ok()?.stdout)
+            .ok()
     }
 
     /// Or the figures would be of another load than they claim.
@@ -100,7 +111,8 @@ pub fn succeed(command: &mut Command) -> String {
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
-fn find_git() -> PathBuf {
+pub fn find(program: &str) -> PathBuf {
     let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).map(|folder| folder.join("git")).find(|git| git.is_file()).expect("git is on the PATH")
+    let found = env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file());
+    found.unwrap_or_else(|| panic!("{program} is not on the PATH"))
 }

@@ -88,6 +88,6 @@ fn value(file: &str, name: &str) -> Option<String> {
     read(file).lines().find_map(|line| Some(line.strip_prefix(name)?.split_once(':')?.1.trim().to_owned()))
 }
 
-pub fn read(file: &str) -> String {
+fn read(file: &str) -> String {
     fs::read_to_string(format!("/proc/{file}")).unwrap_or_else(|error| panic!("/proc/{file}: {error}"))
 }

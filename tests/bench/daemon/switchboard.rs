@@ -26,7 +26,6 @@ struct Calls {
 /// An agent that has started, and waits to be told what to do.
 pub struct Run {
     pub started: SystemTime,
-    pub parent: u32,
     line: BufReader<TcpStream>,
 }
 
@@ -63,15 +62,15 @@ impl Switchboard {
 }
 
 impl Run {
-    pub fn complete(self) {
-        self.end_with(&["session", "complete"]);
+    pub fn complete(mut self) {
+        self.execute(&["copilotd", "session", "complete"]);
     }
 
-    pub fn ask(self, question: &str) {
-        self.end_with(&["session", "comment", "--message", question]);
+    pub fn ask(mut self, question: &str) {
+        self.execute(&["copilotd", "session", "comment", "--message", question]);
     }
 
-    fn end_with(mut self, args: &[&str]) {
+    pub fn execute(&mut self, args: &[&str]) {
         self.line.get_mut().write_all(format!("{}\n", json!(args)).as_bytes()).unwrap();
         let outcome = receive(&mut self.line).unwrap_or_else(|| panic!("the agent never finished {args:?}"));
         assert!(outcome["succeeded"] == true, "the agent's {args:?} failed: {}", outcome["complaint"]);
@@ -83,8 +82,7 @@ fn greet(connection: TcpStream) -> Option<(String, Run)> {
     let mut line = BufReader::new(connection);
     let hello = receive(&mut line)?;
     let started = serde_json::from_value(hello["started"].clone()).ok()?;
-    let run = Run { started, parent: hello["parent"].as_u64()?.try_into().ok()?, line };
-    Some((hello["key"].as_str()?.to_owned(), run))
+    Some((hello["key"].as_str()?.to_owned(), Run { started, line }))
 }
 
 fn receive(line: &mut BufReader<TcpStream>) -> Option<Value> {

@@ -28,6 +28,9 @@ pub struct World {
     config: Value,
     daemon: Option<Child>,
     agents: TcpListener,
+    binary: PathBuf,
+    /// That everything is started as, in place of the test's own.
+    account: Option<u32>,
     root: PathBuf,
     _scratch: TempDir,
 }
@@ -90,14 +93,32 @@ impl World {
             "agents": { "puppet": { "command": [puppet, agents.local_addr().unwrap(), "$(session_id)"] } },
             "rules": { "Default": { "agent": "puppet", "repos": [REPO], "labels": ["copilotd"] } },
         });
-        let cwd = root.clone();
-        let mut world = World { forge, env: variables, cwd, config, daemon: None, agents, root, _scratch: scratch };
+        let (env, cwd, binary) = (variables, root.clone(), BINARY.into());
+        let mut world =
+            World { forge, env, cwd, config, daemon: None, agents, binary, account: None, root, _scratch: scratch };
         // On Windows it finds its parts beside itself.
         if cfg!(unix) {
             world.install("git", &which::which("git").unwrap());
         }
         world.configure(|_| {});
         world
+    }
+
+    /// If the tests run as root, everything is started as an ordinary user from now on.
+    #[cfg(target_os = "linux")]
+    pub fn leave_root(&mut self) {
+        const NOBODY: u32 = 65534;
+        if !rustix::process::geteuid().is_root() {
+            return;
+        }
+        // The build folder may be closed to other users.
+        let (binary, puppet) = (self.installed("copilotd"), self.installed("puppet"));
+        fs::copy(BINARY, &binary).unwrap();
+        fs::copy(self.config["agents"]["puppet"]["command"][0].as_str().unwrap(), &puppet).unwrap();
+        self.configure(|config| config["agents"]["puppet"]["command"][0] = json!(puppet));
+        self.env.remove("COPILOTD_CACHE");
+        Output::of(self.command("chown").args(["-Rh", &format!("{NOBODY}:{NOBODY}"), "."])).ok();
+        (self.binary, self.account) = (binary, Some(NOBODY));
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -180,11 +201,16 @@ impl World {
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.env).current_dir(&self.cwd).stdin(Stdio::null());
+        #[cfg(unix)]
+        if let Some(account) = self.account {
+            use std::os::unix::process::CommandExt;
+            command.uid(account).gid(account);
+        }
         command
     }
 
     pub fn cli(&self, args: &[&str]) -> Output {
-        Output::of(self.command(BINARY).args(args))
+        Output::of(self.command(&self.binary).args(args))
     }
 
     /// Split at spaces.
@@ -202,7 +228,7 @@ impl World {
     }
 
     pub fn start_with(&mut self, args: &[&str]) {
-        self.start_program(BINARY.as_ref(), args);
+        self.start_program(&self.binary.clone(), args);
     }
 
     pub fn start_program(&mut self, program: &Path, args: &[&str]) {
@@ -331,6 +357,18 @@ impl World {
         self.await_info(id, reason, |info| info["timeline"].to_string().contains(reason))
     }
 
+    /// Until no process of its run is left, and the daemon has the worktree back.
+    #[track_caller]
+    pub fn await_run_end(&self, issue: u64) {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        let store = runtime.block_on(copilotd_store::Store::open(&self.home().join("state.db"))).unwrap();
+        until("the run to end", || {
+            let sessions = runtime.block_on(store.sessions()).unwrap();
+            sessions.into_iter().find(|session| session.key.id == issue.to_string() && !session.is_lent)
+        });
+        runtime.block_on(store.close());
+    }
+
     /// Completed, with the worktree removed.
     #[track_caller]
     pub fn await_end(&self, id: impl ToString) -> Value {
@@ -386,6 +424,6 @@ impl Drop for World {
         if self.daemon.is_some() {
             self.kill_daemon();
         }
-        let _ = self.command(BINARY).arg("stop").output();
+        let _ = self.command(&self.binary).arg("stop").output();
     }
 }

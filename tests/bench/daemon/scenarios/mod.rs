@@ -5,6 +5,7 @@ mod events;
 mod idle;
 mod label;
 mod reply;
+mod sandbox;
 mod shim;
 mod start;
 mod status;
@@ -35,7 +36,7 @@ pub struct Scenario {
     pub prepare: for<'a> fn(&'a Bench, &str) -> Measurement<'a>,
 }
 
-pub const SCENARIOS: [Scenario; 10] = [
+pub const SCENARIOS: [Scenario; 11] = [
     long(IDLE, |bench, _| idle::usual(bench)),
     long("idle-tenfold", |bench, _| idle::tenfold(bench)),
     long("label-5", |bench, name| label::prepare(bench, name, Size::SMALL, Polling, Duration::from_secs(4))),
@@ -44,6 +45,7 @@ pub const SCENARIOS: [Scenario; 10] = [
     long("webhook", |bench, name| label::prepare(bench, name, Size::USUAL, Webhook, Duration::from_secs(1))),
     long("reply", reply::prepare),
     Scenario { name: "shim", runs_alongside: false, prepare: |bench, _| shim::prepare(bench) },
+    Scenario { name: "sandbox", runs_alongside: false, prepare: |bench, _| sandbox::prepare(bench) },
     Scenario { name: "status", runs_alongside: false, prepare: |bench, _| status::prepare(bench) },
     Scenario { name: "start", runs_alongside: false, prepare: |bench, _| start::prepare(bench) },
 ];

@@ -3,9 +3,11 @@
 use std::thread;
 use std::time::Duration;
 
+use copilotd_testkit::wait::until;
+
 use super::{Bench, Measurement};
 use crate::daemon::{self, Daemon};
-use crate::forge::{ISSUE_LABEL, Size};
+use crate::forge::{ISSUE_LABEL, Issue, Size};
 use crate::installation::Installation;
 use crate::proc;
 use crate::report::{Figure, Unit};
@@ -24,11 +26,14 @@ pub fn prepare(bench: &Bench) -> Measurement<'_> {
         let label = || installation.forge.github.label(&issue.repo, issue.number, ISSUE_LABEL);
         let (_, run) = installation.agents.time_start(&issue.key(), label);
         thread::sleep(AGENT_AGE);
-        let command_line = proc::read(&format!("{}/cmdline", run.parent));
-        assert!(command_line.contains("shim"), "the agent's parent is no shim, but {command_line:?}");
-        let megabytes = proc::resident_megabytes(run.parent);
+        let megabytes = megabytes(&installation, issue);
         run.complete();
         daemon.stop();
         vec![Figure::new("Memory per shim", Unit::Megabytes, megabytes, TARGET_MEGABYTES)]
     })
+}
+
+pub fn megabytes(installation: &Installation, issue: &Issue) -> f64 {
+    let pid = until("its shim", || installation.info(issue)?["lastRun"]["shimPid"].as_u64()?.try_into().ok());
+    proc::resident_megabytes(pid)
 }
