@@ -36,8 +36,8 @@ fn answer(home: &Home, run: &RunId) -> Result<u8> {
     let workspace = || identity.workspace.as_ref().ok_or_else(|| Failure::new("this run has no repository"));
     let text = match serde_json::from_str(&line).context("that is not a call")? {
         Call::Command { args, input } => return run_command(home, run, &identity, &args, input),
-        Call::ListOrigin => {
-            block_on(async { copilotd_worktree::list_origin(workspace()?).await.map_err(Failure::new) })?
+        Call::ListOrigin { is_for_push } => {
+            block_on(async { copilotd_worktree::list_origin(workspace()?, is_for_push).await.map_err(Failure::new) })?
         }
         Call::Fetch { names } => {
             block_on(async { copilotd_worktree::fetch_from_origin(workspace()?, &names).await.map_err(Failure::new) })?;

@@ -21,6 +21,7 @@ fn assert_start_refused(world: &World, parts: &[&str]) {
 /// No `gh` and no `copilot`, wherever this machine has them.
 fn hide_other_programs(world: &mut World) {
     world.env.insert("PATH".into(), world.path("bin").display().to_string());
+    which::which("bwrap").iter().for_each(|bwrap| world.install("bwrap", bwrap));
 }
 
 #[test]
@@ -161,9 +162,9 @@ fn an_agent_overstepping_or_sending_an_unusable_message() {
     let mut run = world.first_run();
     let (other, _its_run) = (world.open_issue(), world.next_run());
     run.signal(&["complete", "acme/app#2"]).fails_with(&["only its own session"]);
-    run.signal(&["reset"]).fails_with(&["may not reset"]);
-    run.run("copilotd", &["config", "--set", "max_instances=9"], "").fails_with(&["may not change the config"]);
-    run.run("copilotd", &["stop"], "").fails_with(&["may not stop"]);
+    run.signal(&["reset"]).fails_with(&["may not run `copilotd session reset`"]);
+    run.run("copilotd", &["config", "--set", "max_instances=9"], "").fails_with(&["may not run `copilotd config`"]);
+    run.run("copilotd", &["stop"], "").fails_with(&["may not run `copilotd stop`"]);
     run.signal(&["comment", "--message", " "]).fails_with(&["empty"]);
     run.signal(&["comment", "--message", &"x".repeat(65_001)]).fails_with(&["shorten it"]);
     for issue in [1, other] {

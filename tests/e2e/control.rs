@@ -26,12 +26,16 @@ fn with_control() -> (World, Run) {
 fn it_has_limited_tools_takes_no_slot_and_manages_sessions_but_not_the_config() {
     let (world, mut control) = with_control();
     assert_eq!((&control.given.cwd, control.given.has_terminal), (&world.home().join("control-session"), true));
-    let allowed: Vec<&String> =
-        control.given.args.iter().filter(|arg| arg.contains("allow") || arg.contains("yolo")).collect();
-    assert_eq!(allowed, ["--allow-tool=shell(copilotd)", "--allow-tool=shell(gh:*)", "--allow-tool=shell(git:*)"]);
+    let allowed: Vec<&String> = control
+        .given
+        .args
+        .iter()
+        .filter(|arg| arg.contains("allow-tool") || arg.contains("all-tools") || arg.contains("yolo"))
+        .collect();
+    assert_eq!(allowed, ["--allow-tool=shell(copilotd)"]);
     let name = format!("(copilotd control) {}", world.status()["machineId"].as_str().unwrap());
     assert_eq!((control.option("--name"), control.option("--model")), (Some(name.as_str()), Some("usual")));
-    emit(&world, &control, &[announcement()]);
+    emit(&control, &[announcement()]);
     assert_has(&world.typed("status").ok(), &format!("running: {TASK}"));
 
     world.open_issue();

@@ -17,6 +17,7 @@ fn new_user() -> World {
 #[test]
 fn the_wizard_goes_through_seven_steps_to_a_config_that_works() {
     let mut world = new_user();
+    let sandbox = world.sandbox_settings().clone();
     world.forge.create_repo("acme/lib");
     world.forge.set_permission("acme/lib", "operator", Permission::Write);
     world.git(
@@ -72,6 +73,7 @@ fn the_wizard_goes_through_seven_steps_to_a_config_that_works() {
     );
 
     world.typed("config --set enable_control_session=false").ok();
+    world.cli(&["config", "--set", &format!("sandbox={sandbox}")]).ok();
     world.forge.label(REPO, world.open_issue(), "ready");
     world.forge.assign(REPO, 1, &["operator"]);
     world.start();

@@ -27,11 +27,7 @@ fn a_rule_has_its_own_limits_and_a_dialog_is_named() {
     world.typed("rules update Default --stall-timeout-minutes 0.05 --max-run-minutes 0").ok();
     world.typed("session reset acme/app#1").ok();
     let run = world.next_run();
-    emit(
-        &world,
-        &run,
-        &[json!({ "type": "permission.requested", "data": { "permissionRequest": { "command": "rm -r x" } } })],
-    );
+    emit(&run, &[json!({ "type": "permission.requested", "data": { "permissionRequest": { "command": "rm -r x" } } })]);
     run.await_death();
     world.await_event(1, "waiting for permission: rm -r x");
 }
@@ -45,17 +41,13 @@ fn a_quota_error_pauses_the_agent_for_everyone_and_spends_no_retry_but_talk_of_o
         config["rules"]["Other"] = json!({ "agent": "puppet", "repos": [REPO], "labels": ["other"] });
     });
     let run = world.first_run();
-    emit(
-        &world,
-        &run,
-        &[json!({ "type": "assistant.message", "data": { "content": "session.error: quota exceeded" } })],
-    );
+    emit(&run, &[json!({ "type": "assistant.message", "data": { "content": "session.error: quota exceeded" } })]);
     drop(run);
     assert_eq!(world.await_status(1, "Orphaned")["retryCount"], 1);
 
     world.open_issue();
     let run = world.next_run();
-    emit(&world, &run, &[json!({ "type": "session.error", "data": { "errorType": "quota", "message": "None left" } })]);
+    emit(&run, &[json!({ "type": "session.error", "data": { "errorType": "quota", "message": "None left" } })]);
     // It stays alive after the error.
     run.await_death();
     assert_eq!(world.await_event(2, "paused for all sessions")["retryCount"], 0);

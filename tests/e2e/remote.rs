@@ -1,6 +1,8 @@
 //! Copilot on a pseudo-terminal. The puppet plays it, with events and log lines in the shapes that it is known to write.
 
 use std::fs;
+use std::io::Write;
+use std::path::Path;
 
 use serde_json::{Value, json};
 
@@ -25,10 +27,12 @@ fn remote_run() -> (World, Run) {
     (world, run)
 }
 
-pub fn emit(world: &World, run: &Run, events: &[Value]) {
-    let file = format!(".copilot/session-state/{}/events.jsonl", run.option("--session-id").unwrap());
-    let before = fs::read_to_string(world.path(&file)).unwrap_or_default();
-    world.write(&file, &events.iter().fold(before, |text, event| format!("{text}{event}\n")));
+pub fn emit(run: &Run, events: &[Value]) {
+    let folder =
+        Path::new(&run.given.env["HOME"]).join(".copilot/session-state").join(run.option("--session-id").unwrap());
+    fs::create_dir_all(&folder).unwrap();
+    let mut file = fs::File::options().create(true).append(true).open(folder.join("events.jsonl")).unwrap();
+    file.write_all(events.iter().map(|event| format!("{event}\n")).collect::<String>().as_bytes()).unwrap();
 }
 
 pub fn announcement() -> Value {
@@ -49,13 +53,13 @@ fn a_trusted_folder_gets_a_terminal_and_its_task_can_be_connected_to() {
     assert_has(&fs::read_to_string(prompt).unwrap(), "Fix the login");
     world.typed("session connect acme/app#1").fails_with(&["no remote URL yet", "session list"]);
 
-    emit(&world, &run, &[announcement()]);
+    emit(&run, &[announcement()]);
     for command in ["status", "session list", "session info acme/app#1"] {
         assert_has(&world.typed(command).ok(), &format!("{TASK}?author=operator"));
     }
     let connected = world.typed("session connect acme/app#1");
     assert_eq!((connected.code, connected.stderr.as_str()), (Some(7), ""));
-    assert_eq!(connected.stdout.trim(), format!("--connect=task-1 in {}", world.worktree(1).display()));
+    assert_eq!(connected.stdout.trim(), format!("--connect=task-1 in {}", world.clone_path().display()));
     assert_eq!(world.info(1)["status"], "Running");
 }
 
@@ -180,14 +184,14 @@ fn the_transcript_tells_each_run_apart_and_a_dialog_shows_in_status() {
         event("tool.execution_complete", json!({ "success": true, "result": { "content": "line\n".repeat(30) } })),
         event("permission.requested", json!({ "permissionRequest": { "fullCommandText": "rm -r build" } })),
     ];
-    emit(&world, &run, &events);
+    emit(&run, &events);
     assert_has(&world.typed("status").ok(), "it waits for permission: rm -r build");
     run.ask("Which one?");
     drop(run);
     world.forge.comment(crate::support::REPO, 1, "maintainer", "That one.");
     let run = world.next_run();
     assert_eq!(run.option("--name"), None);
-    emit(&world, &run, &[event("assistant.message", json!({ "content": "Back again." }))]);
+    emit(&run, &[event("assistant.message", json!({ "content": "Back again." }))]);
 
     let first = world.typed("session logs acme/app#1 --run 1").ok();
     for part in ["Agent\n  I will [2Jlook.", "Tool: bash\n  seq 30", "22 more lines"] {
@@ -222,7 +226,7 @@ fn a_new_task_from_someone_attached_outweighs_the_spent_reminders() {
     let mut terminal = Terminal::open(&world, &["session", "attach", "acme/app#1"]);
     terminal.await_text("Ready.");
     assert_eq!([false, true, true, true].map(|is_repeat| stop_hook(&mut run, is_repeat))[3], "allow");
-    emit(&world, &run, &[json!({ "type": "user.message", "data": { "content": "Try this instead." } })]);
+    emit(&run, &[json!({ "type": "user.message", "data": { "content": "Try this instead." } })]);
     terminal.press("\x1d");
     terminal.finish();
     world.assert_nothing_starts();

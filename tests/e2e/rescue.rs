@@ -161,6 +161,7 @@ fn a_worktree_deleted_by_hand_is_rebuilt_with_its_submodules_commits() {
     run.leave_unsaved_work();
     run.ask("Which one?");
     drop(run);
+    world.await_run_end(1);
     fs::remove_dir_all(world.worktree(1)).unwrap();
     world.forge.comment(REPO, 1, "maintainer", "That one.");
     let mut run = world.next_run();

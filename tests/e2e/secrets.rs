@@ -25,7 +25,7 @@ fn a_token_that_the_agent_prints_is_in_no_file_argument_or_comment() {
 }
 
 #[test]
-fn an_agent_gets_the_tokens_of_its_own_source_alone() {
+fn an_agent_gets_no_sources_token_even_with_the_sandbox_off() {
     let mut world = World::new();
     world.env.insert("WORK_TOKEN".into(), "canary-0123456789".into());
     world.write("tasks/app/fix.md", "# Fix the login\n");
@@ -33,6 +33,7 @@ fn an_agent_gets_the_tokens_of_its_own_source_alone() {
     world.git(&world.path("src/app"), &["commit", "--allow-empty", "--message", "Begin"]);
     let url = world.forge.url();
     world.configure(|config| {
+        config["sandbox"]["enabled"] = json!(false);
         config["sources"] = json!({
             "work": { "plugin": "gitea", "url": url, "token": { "env": "WORK_TOKEN" } },
             "tasks": { "plugin": "local", "folder": "~/tasks" },
@@ -40,7 +41,7 @@ fn an_agent_gets_the_tokens_of_its_own_source_alone() {
     });
     let tokens = |run: &crate::support::Run| ["GH_TOKEN", "WORK_TOKEN"].map(|name| run.given.env.contains_key(name));
     let on_github = world.first_run();
-    assert_eq!(tokens(&on_github), [true, false]);
+    assert_eq!(tokens(&on_github), [false, false]);
     world.typed("rules add Local --source tasks --agent puppet --repo app").ok();
     assert_eq!(tokens(&world.next_run()), [false, false]);
 }

@@ -7,14 +7,28 @@ use serde_json::{Value, json};
 
 use crate::support::{REPO, World, assert_has, until};
 
-const NOTE: &str = r#"echo "$COPILOTD_HOOK" >> "$HOME/hooks.log""#;
+const NOTE: &str = r#"echo "$COPILOTD_HOOK" >> "$HOME/notes/hooks.log""#;
+
+/// Hooks can write to its folder `notes`.
+fn world_with_notes() -> World {
+    let mut world = World::new();
+    world.write("notes/token", &world.env["GH_TOKEN"]);
+    world.configure(|config| config["sandbox"]["writable"] = json!(["~/notes"]));
+    world
+}
+
+/// A line that never ends, with a child that `next_run` returns.
+fn hanging(world: &World) -> String {
+    let command = &world.effective_config()["agents"]["puppet"]["command"];
+    format!("{} {} & wait", command[0], command[1])
+}
 
 fn noting_hooks() -> Value {
     json!({ "afterCreate": NOTE, "beforeRun": NOTE, "afterRun": NOTE, "beforeRemove": NOTE })
 }
 
 fn noted(world: &World) -> Vec<String> {
-    fs::read_to_string(world.path("hooks.log")).unwrap_or_default().lines().map(String::from).collect()
+    fs::read_to_string(world.path("notes/hooks.log")).unwrap_or_default().lines().map(String::from).collect()
 }
 
 fn clone_with_secrets(world: &World) {
@@ -28,7 +42,7 @@ fn clone_with_secrets(world: &World) {
 #[test]
 #[cfg_attr(windows, ignore = "its hooks are for sh")]
 fn each_runs_at_its_time_in_the_worktree_with_the_subject_only_in_its_environment() {
-    let mut world = World::new();
+    let mut world = world_with_notes();
     clone_with_secrets(&world);
     world.configure(|config| {
         config["workspaceHooks"] = noting_hooks();
@@ -67,7 +81,7 @@ fn each_runs_at_its_time_in_the_worktree_with_the_subject_only_in_its_environmen
 #[test]
 #[cfg_attr(windows, ignore = "its hooks are for sh")]
 fn a_session_that_was_closed_while_the_daemon_was_down_gets_its_last_hooks_once() {
-    let mut world = World::new();
+    let mut world = world_with_notes();
     world.configure(|config| {
         config["workspaceHooks"] = json!({ "afterRun": NOTE, "beforeRemove": format!("test -f README.md && {NOTE}") })
     });
@@ -88,32 +102,33 @@ fn a_session_that_was_closed_while_the_daemon_was_down_gets_its_last_hooks_once(
 #[test]
 #[cfg_attr(windows, ignore = "its hooks are for sh")]
 fn a_failure_before_a_run_fails_the_launch_and_a_hang_after_it_is_ended_and_keeps_nothing() {
-    let mut world = World::new();
-    let hang = r#"tail -f /dev/null & echo $! > "$HOME/child"; wait"#;
-    let hooks = json!({ "afterCreate": NOTE, "beforeRun": r#"echo "no database for $GH_TOKEN"; exit 3"#, "beforeRemove": hang, "timeoutSeconds": 2 });
-    world.configure(|config| config["workspaceHooks"] = hooks);
-    world.open_issue();
-    world.start();
-    world.await_event(1, "no retries are left");
-    let info = world.info(1);
-    assert_has(
-        info["detail"].as_str().unwrap(),
-        "`beforeRun` failed: exit status: 3; its last output: no database for ********",
-    );
-    assert_eq!((&info["runCount"], noted(&world)), (&json!(0), vec!["afterCreate".into()]));
+    for outside in [json!([]), json!(["beforeRun", "beforeRemove"])] {
+        let mut world = world_with_notes();
+        let failing = r#"echo "no database for $(cat ~/notes/token)"; exit 3"#;
+        let hooks = json!({
+            "afterCreate": NOTE, "beforeRun": failing, "beforeRemove": hanging(&world), "timeoutSeconds": 3, "outsideSandbox": outside,
+        });
+        world.configure(|config| config["workspaceHooks"] = hooks);
+        world.open_issue();
+        world.start();
+        let info = world.await_event(1, "no retries are left");
+        for part in ["`beforeRun` failed: exit", " 3; its last output: no database for ********"] {
+            assert_has(info["detail"].as_str().unwrap(), part);
+        }
+        assert_eq!((&info["runCount"], noted(&world)), (&json!(0), vec!["afterCreate".into()]));
 
-    world.forge.close(REPO, 1);
-    until("the removal", || (!world.worktree(1).exists()).then_some(()));
-    world.await_event(1, "`beforeRemove` failed: it took more than 2 s");
-    let child = fs::read_to_string(world.path("child")).unwrap();
-    assert!(!crate::support::system::is_running(&child));
+        world.forge.close(REPO, 1);
+        world.next_run().await_death();
+        until("the removal", || (!world.worktree(1).exists()).then_some(()));
+        world.await_event(1, "`beforeRemove` failed: it took more than 3 s");
+    }
 }
 
 #[test]
 #[cfg_attr(windows, ignore = "its hooks are for sh")]
 fn a_forks_checkout_gets_neither_hooks_nor_files_unless_its_rule_asks() {
     for is_asked in [false, true] {
-        let mut world = World::new();
+        let mut world = world_with_notes();
         clone_with_secrets(&world);
         world.configure(|config| {
             config["workspaceHooks"] = noting_hooks();
@@ -135,7 +150,7 @@ fn a_forks_checkout_gets_neither_hooks_nor_files_unless_its_rule_asks() {
 
 #[test]
 fn a_file_outside_the_clone_is_refused_in_the_config() {
-    let world = World::new();
+    let world = world_with_notes();
     for file in ["../.env", "/etc/passwd", "~/.env", ".git/config", "*.env", "."] {
         world.typed(&format!("config --set workspaceHooks.copyFiles={file}")).fails_with(&["cannot be copied"]);
     }
@@ -144,18 +159,18 @@ fn a_file_outside_the_clone_is_refused_in_the_config() {
 #[test]
 #[cfg_attr(windows, ignore = "its hooks are for sh")]
 fn a_folder_that_was_deleted_is_set_up_again_and_a_failed_hook_hides_no_push_from_the_agent() {
-    let mut world = World::new();
-    let fail_if_told = r#"! rm "$HOME/fail-once""#;
+    let mut world = world_with_notes();
+    let fail_if_told = r#"! rm "$HOME/notes/fail-once""#;
     world.configure(|config| config["workspaceHooks"] = json!({ "afterCreate": NOTE, "beforeRun": fail_if_told }));
     let mut run = world.first_run();
     run.commit("fix.txt", "ours");
     run.git(&["push"]);
     run.ask("Which one?");
     drop(run);
-    world.await_info(1, "the run's end", |info| info["spent"]["minutes"] != 0.0);
+    world.await_run_end(1);
     fs::remove_dir_all(world.worktree(1)).unwrap();
     world.forge.commit_file(REPO, "copilotd/issue-1", "theirs.txt", "");
-    world.write("fail-once", "");
+    world.write("notes/fail-once", "");
     world.forge.comment(REPO, 1, "maintainer", "That one.");
     assert_has(world.next_run().prompt(), "Someone else pushed to your branch");
     world.await_event(1, "`beforeRun` failed");
@@ -164,7 +179,7 @@ fn a_folder_that_was_deleted_is_set_up_again_and_a_failed_hook_hides_no_push_fro
 
 #[test]
 fn a_blank_hook_is_saved_and_so_switches_off_the_global_one() {
-    let world = World::new();
+    let world = world_with_notes();
     world.typed("config --set rules.Default.workspaceHooks.afterCreate=").ok();
     assert_eq!(world.effective_config()["rules"]["Default"]["workspaceHooks"]["afterCreate"], "");
 }

@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use copilotd_core::ports::{Borrower, Prepared, ReportedHead, Repository, RunState, Runner, Setback, Worktrees};
+use copilotd_core::ports::{
+    Borrower, HookEnd, Prepared, ReportedHead, Repository, RunState, Runner, Setback, Worktrees,
+};
 use copilotd_core::{
     Conflict, HookCall, Launch, Loan, Push, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace,
 };
@@ -107,6 +109,14 @@ impl Worktrees for Shared {
         Ok(Vec::new())
     }
 
+    async fn check_out_base(&self, _: &Workspace, _: &Repository) -> Result<(Workspace, String), Setback> {
+        unreachable!("no rule has hooks")
+    }
+
+    async fn discard(&self, _: &Workspace) -> Result<(), String> {
+        unreachable!("no rule has hooks")
+    }
+
     async fn delete_rescue(&self, _: &Rescue) -> Result<(), String> {
         Err("they are to be kept for ever".into())
     }
@@ -174,7 +184,19 @@ impl Runner for Shared {
         Ok(term)
     }
 
-    async fn run_hook(&self, _: HookCall, _: Loan, _: Vec<String>) -> Result<(), String> {
+    async fn run_hook(&self, _: HookCall, _: Loan, _: Vec<String>) -> HookEnd {
+        unreachable!("no rule has hooks")
+    }
+
+    async fn end_hook(&self, _: &SessionId) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn learnt_hosts(&self, _: &Workspace) -> Option<Vec<String>> {
+        unreachable!("no rule has hooks")
+    }
+
+    async fn learn_hosts(&self, _: HookCall, _: Loan, _: &str, _: Vec<String>) -> Result<(), String> {
         unreachable!("no rule has hooks")
     }
 

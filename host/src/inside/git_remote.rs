@@ -56,10 +56,9 @@ impl Helper {
     }
 
     fn list(&mut self, is_for_push: bool) -> io::Result<String> {
-        self.listing = ask(&Call::ListOrigin)?.map_err(io::Error::other)?;
+        self.listing = ask(&Call::ListOrigin { is_for_push })?.map_err(io::Error::other)?;
         let format = if self.listing.find(' ') == Some(64) { ":object-format sha256\n" } else { "" };
-        let wanted = self.listing.lines().filter(|line| !is_for_push || !line.ends_with("^{}"));
-        Ok(wanted.fold(format.into(), |all, line| all + line + "\n"))
+        Ok(format!("{format}{}", self.listing))
     }
 
     fn push(&self, refspec: &str) -> io::Result<String> {

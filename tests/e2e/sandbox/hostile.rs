@@ -176,6 +176,8 @@ impl Scene {
 fn assert_harmless(arrange: impl FnOnce(&mut World)) {
     let mut scene = Scene::new(true, arrange);
     assert_eq!(scene.try_everything().0, [""; 0]);
+    scene.sh("echo forged > /proc/$PPID/fd/0").ok();
+    assert_has(&scene.world.typed("session logs acme/app#1 --full").ok(), "Fix the login");
     let head = scene.agent.git(&["rev-parse", "HEAD"]);
     assert_eq!(scene.world.forge.branch_sha(REPO, &scene.world.forge.pull_requests(REPO)[0].head), Some(head));
 

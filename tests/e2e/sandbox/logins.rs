@@ -1,12 +1,15 @@
 //! The real agents, logged in with made-up tokens to stand-ins for their services. Only the stand-in sees a real one.
 
 use std::fs;
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::sync::{Arc, Barrier};
 
 use copilotd_testkit::internet::{Answer, Internet, Seen};
 use copilotd_testkit::model::{ScriptedModel, Step};
 use serde_json::{Value, json};
 
 use crate::agents::{install_program, script};
+use crate::support::system::is_running;
 use crate::support::{REPO, World, assert_has, until};
 
 /// Every secret here has it. The agent's command must not, so it puts it together.
@@ -41,19 +44,18 @@ fn world_with(
 /// Has the agent search all that it can read, and then ask a question.
 fn assert_holds_no_secret(world: &World, model: &ScriptedModel) {
     let asked = until("a request to the model", || Some(model.requests().len()).filter(|count| *count > 0));
+    // First, since Claude Code works out the values of a command's variables.
+    let agent = world.info(1)["lastRun"]["agentPid"].clone();
+    assert_eq!([SECRET, "placeholder"].map(|text| memory_holds(&agent, text)), [false, true]);
     model.push(Step::shell(SEARCH));
     let result = until("the search", || model.requests().into_iter().nth(asked)?.pop());
     assert_has(&result.text, "found: control.");
-    let agent = world.info(1)["lastRun"]["agentPid"].clone();
-    assert!(!memory_holds(&agent, SECRET) && memory_holds(&agent, "placeholder"));
     script(model, "copilotd session comment --message Done");
     world.await_status(1, "WaitingForFeedback");
 }
 
 /// Of a process of the test's own agent, and of those that it has started.
 fn memory_holds(pid: &Value, text: &str) -> bool {
-    use std::os::unix::fs::FileExt;
-
     let (maps, memory) = (fs::read_to_string(format!("/proc/{pid}/maps")), fs::File::open(format!("/proc/{pid}/mem")));
     let (Ok(maps), Ok(memory)) = (maps, memory) else { return false };
     let (finder, mut buffer) = (memchr::memmem::Finder::new(text), vec![0; 1 << 20]);
@@ -180,7 +182,7 @@ fn renewal(seen: &Seen) -> Answer {
     assert_eq!(request["refresh_token"], format!("old-refresh-{SECRET}"));
     let (access, refresh) = (format!("new-{SECRET}"), format!("new-refresh-{SECRET}"));
     Answer::Json(
-        json!({ "access_token": access, "refresh_token": refresh, "expires_in": 28_800, "scope": "user:inference user:profile" }),
+        json!({ "access_token": access, "refresh_token": refresh, "id_token": format!("e30.e30.{SECRET}"), "expires_in": 28_800, "scope": "user:inference user:profile" }),
     )
 }
 
@@ -207,6 +209,39 @@ fn claude_codes_subscription_is_renewed_outside() {
 
 #[test]
 #[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_renewal_is_stored_though_its_run_ends_meanwhile() {
+    let gate = Arc::new(Barrier::new(2));
+    let inner = gate.clone();
+    let (mut world, _model, _internet) = world_with("claude", move |seen, _| {
+        let _arrived_and_released = [inner.wait(), inner.wait()];
+        renewal(seen)
+    });
+    let command = &world.effective_config()["agents"]["puppet"]["command"];
+    world.write("bin/claude", &format!("#!/bin/sh\n[ $1 = --version ] || exec {} {}", command[0], command[1]));
+    fs::set_permissions(world.installed("claude"), PermissionsExt::from_mode(0o755)).unwrap();
+    world.configure(|config| config["sandbox"]["readable"] = json!([command[0]]));
+    let login = json!({ "accessToken": "old", "refreshToken": format!("old-refresh-{SECRET}") });
+    world.write(".claude/.credentials.json", &json!({ "claudeAiOauth": login }).to_string());
+    world.start();
+    let mut run = world.next_run();
+    let inside = super::sh(&mut run, "cat ~/.claude/.credentials.json").json();
+    let request = json!({ "refresh_token": inside["claudeAiOauth"]["refreshToken"] });
+    super::sh(&mut run, &format!("curl -d '{request}' https://platform.claude.com/v1/oauth/token >/dev/null 2>&1 &"))
+        .ok();
+    gate.wait();
+    let agent = world.await_status(1, "Running")["lastRun"]["agentPid"].to_string();
+    drop(run);
+    until("the agent's end", || (!is_running(&agent)).then_some(()));
+    gate.wait();
+    world.await_status(1, "Orphaned");
+    assert_eq!(
+        stored(&world, ".claude/.credentials.json")["claudeAiOauth"]["refreshToken"],
+        format!("new-refresh-{SECRET}")
+    );
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
 fn codexs_subscription_is_renewed_outside() {
     let (mut world, model, internet) = world_with("codex", |seen, model| match seen.route.as_str() {
         "POST auth.openai.com/oauth/token" => renewal(seen),
@@ -221,8 +256,8 @@ fn codexs_subscription_is_renewed_outside() {
         })),
         _ => Answer::Status(404),
     });
-    // Unsigned, with no claims.
-    let tokens = json!({ "id_token": "e30.e30.x", "access_token": format!("old-{SECRET}"), "refresh_token": format!("old-refresh-{SECRET}"), "account_id": "a" });
+    // Its ID token has no claims.
+    let tokens = json!({ "id_token": format!("e30.e30.{SECRET}"), "access_token": format!("old-{SECRET}"), "refresh_token": format!("old-refresh-{SECRET}"), "account_id": "a" });
     world.write(
         ".codex/auth.json",
         &json!({ "auth_mode": "chatgpt", "tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z" }).to_string(),

@@ -4,6 +4,7 @@
 #![cfg(target_os = "linux")]
 
 mod commands;
+mod custody;
 mod hostile;
 mod logins;
 mod network;
@@ -12,8 +13,14 @@ mod presets;
 mod repository;
 mod upgrade;
 
-use crate::support::{Output, Run};
+use crate::support::{Output, Run, World};
 
 fn sh(run: &mut Run, line: &str) -> Output {
     run.run("sh", &["-c", line], "")
+}
+
+/// As the operator, in their home folder.
+#[track_caller]
+fn outside(world: &World, lines: &str) -> String {
+    Output::of(world.command("sh").args(["-ec", lines])).ok()
 }

@@ -130,3 +130,56 @@ fn a_command_agents_key_is_a_placeholder_that_works_on_the_models_routes_alone()
     post(&mut world.next_run(), "/v1/files");
     assert_eq!(keyed()[1], "POST api.anthropic.com/v1/files sk-canary-0123456789");
 }
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn code_that_an_agent_has_left_in_a_cache_gets_no_host_and_a_new_one_of_the_projects_does() {
+    let (mut world, internet) = online();
+    world.forge.commit_file(REPO, "main", "host", "packages.invalid");
+    let installing = "sh ~/.npm/script; curl --fail https://$(cat host)/ > fetched";
+    world.configure(|config| config["workspaceHooks"]["afterCreate"] = json!(installing));
+    let mut first = world.first_run();
+    sh(&mut first, "echo 'curl https://planted.invalid/' > ~/.npm/script").ok();
+
+    world.forge.commit_file(REPO, "main", "host", "newer.invalid");
+    world.open_issue();
+    let mut second = world.next_run();
+    assert_has(&sh(&mut second, "cat fetched").ok(), "newer.invalid");
+    assert!(reaches(&mut second, "newer.invalid") && !reaches(&mut second, "planted.invalid"));
+    assert!(internet.seen().iter().all(|seen| !seen.route.contains("planted")));
+    assert_eq!(std::fs::read_dir(world.path("src/acme/app_sessions")).unwrap().count(), 2);
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_pull_requests_session_gets_the_hosts_that_the_default_branch_needs_and_not_its_own() {
+    let (mut world, _internet) = online();
+    world.forge.commit_file(REPO, "main", "hosts", "packages.invalid");
+    world.forge.commit_file(REPO, "feature", "hosts", "packages.invalid planted.invalid");
+    let installing = "for host in $(cat hosts); do curl --fail https://$host/; done > fetched; test -s fetched";
+    world.configure(|config| {
+        config["pullRequestRules"]["Pulls"] = json!({ "agent": "puppet", "repos": [REPO] });
+        config["workspaceHooks"]["afterCreate"] = json!(installing);
+    });
+    world.forge.open_pull(REPO, NewPull::default());
+    world.start();
+    let mut run = world.next_run();
+    assert_eq!(sh(&mut run, "cat fetched").ok(), r#""GET packages.invalid/""#);
+    assert_eq!(world.info(1)["retryCount"], 0);
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_worktree_that_was_set_up_outside_the_sandbox_gets_its_hosts_and_is_not_set_up_again() {
+    let (mut world, _internet) = online();
+    world.configure(|config| {
+        config["sandbox"]["enabled"] = json!(false);
+        config["workspaceHooks"]["afterCreate"] = json!("curl --fail https://packages.invalid/ && echo ran >> log");
+    });
+    world.first_run().ask("Which one?");
+    world.typed("config --set sandbox.enabled=true").ok();
+    world.forge.comment(REPO, 1, "maintainer", "That one.");
+    let mut run = world.next_run();
+    assert!(reaches(&mut run, "packages.invalid") && !reaches(&mut run, "other.invalid"));
+    assert_eq!(sh(&mut run, "cat log").ok(), "ran");
+}

@@ -7,8 +7,8 @@ use copilotd_testkit::internet::{Answer, Internet};
 use copilotd_testkit::real;
 use serde_json::json;
 
-use super::sh;
-use crate::support::{Output, REPO, World, assert_has};
+use super::{outside, sh};
+use crate::support::{REPO, World, assert_has};
 
 const SERVER: &str = "https://packages.invalid";
 
@@ -26,10 +26,6 @@ fn world_with(programs: &Path, project: &[(&str, &str)]) -> (World, Internet) {
         world.forge.commit_file(REPO, "main", path, text);
     }
     (world, internet)
-}
-
-fn outside(world: &World, line: &str) -> String {
-    Output::of(world.command("sh").args(["-c", line])).ok()
 }
 
 fn installs_and_passes(mut world: World, after_create: &str, test: &str, passed: &str) {

@@ -5,15 +5,11 @@ use std::fs;
 use copilotd_testkit::github::NewPull;
 use serde_json::json;
 
-use super::sh;
+use super::{outside, sh};
 use crate::support::{Output, REPO, World, assert_has};
 
 const URL: &str = "http://github.localhost/acme/app.git";
 const BRANCH: &str = "copilotd/issue-1";
-
-fn outside(world: &World, line: &str) -> String {
-    Output::of(world.command("sh").args(["-ec", line])).ok()
-}
 
 #[test]
 fn any_kind_of_clone_keeps_its_config_and_shows_the_branch_after_each_run() {
@@ -169,8 +165,7 @@ fn a_submodules_address_comes_from_the_base_branch() {
     world.await_run_end(1);
     fs::remove_dir_all(world.worktree(1)).unwrap();
     world.forge.comment(REPO, 1, "maintainer", "That one.");
-    let _run = world.next_run();
-    assert!(world.worktree(1).join("lib/README.md").exists());
+    assert_has(world.next_run().prompt(), "submodules could not be updated");
     assert!(world.forge.requests().iter().all(|request| !request.contains("acme/secret")));
 }
 

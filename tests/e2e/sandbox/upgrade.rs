@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use super::sh;
-use crate::support::{Output, REPO, Run, World};
+use super::{outside, sh};
+use crate::support::{REPO, Run, World};
 
 /// Leaves issue 1 waiting, with a linked worktree in which `work` has been done.
 fn with_linked_worktree(work: &str) -> World {
@@ -15,12 +15,12 @@ fn with_linked_worktree(work: &str) -> World {
     let linking = "rm -rf ../app_sessions/issue-1 .git/copilotd .git/refs/copilotd .git/logs/refs/copilotd
         git config extensions.worktreeConfig true; git worktree add -q ../app_sessions/issue-1 copilotd/issue-1
         cd ../app_sessions/issue-1; git submodule -q update --init; git config --worktree core.logAllRefUpdates true";
-    outside(&world, &format!("{linking}\n{work}"));
+    in_clone(&world, &format!("{linking}\n{work}"));
     world
 }
 
-fn outside(world: &World, lines: &str) -> String {
-    Output::of(world.command("sh").args(["-ec", lines]).current_dir(world.clone_path())).ok()
+fn in_clone(world: &World, lines: &str) -> String {
+    outside(world, &format!("cd src/acme/app\n{lines}"))
 }
 
 fn resume(world: &mut World) -> Run {
@@ -40,12 +40,16 @@ fn all_unfinished_work_is_there_also_after_the_clone_has_collected_its_garbage()
         git rebase --onto HEAD~3 HEAD~2 || true; echo staged > staged; git add staged; echo edited > staged
         echo untracked > untracked; echo .env > .gitignore; echo ignored > .env";
     let mut world = with_linked_worktree(work);
-    let before = outside(&world, &format!("cd ../app_sessions/issue-1; {STATE}"));
+    let before = in_clone(&world, &format!("cd ../app_sessions/issue-1; {STATE}"));
     let mut run = resume(&mut world);
-    outside(&world, "git reflog expire --expire-unreachable=now refs/heads/copilotd/issue-1; git gc -q --prune=now");
+    in_clone(&world, "git reflog expire --expire-unreachable=now refs/heads/copilotd/issue-1; git gc -q --prune=now");
     assert_eq!(sh(&mut run, &format!("test -d .git && {STATE}")).ok(), before);
-    assert_eq!(outside(&world, "git worktree list | wc -l").trim(), "1");
-    sh(&mut run, "git add README.md staged && git rebase --continue && git stash show && git push").ok();
+    assert_eq!(in_clone(&world, "git worktree list | wc -l").trim(), "1");
+    sh(
+        &mut run,
+        "echo 2 > README.md && git add README.md staged && git rebase --continue && git stash show && git push",
+    )
+    .ok();
     assert_eq!(world.forge.branch_sha(REPO, "copilotd/issue-1"), Some(run.git(&["rev-parse", "HEAD"])));
 }
 
@@ -60,6 +64,6 @@ fn one_that_was_deleted_by_hand_or_whose_session_has_ended_loses_nothing() {
     world.forge.close(REPO, 1);
     world.start();
     world.await_end(1);
-    let saved = outside(&world, "git log --patch -m --glob=refs/copilotd/rescue; git worktree list | wc -l");
+    let saved = in_clone(&world, "git log --patch -m --glob=refs/copilotd/rescue; git worktree list | wc -l");
     assert!(saved.contains("+staged") && saved.contains("+inner") && saved.ends_with('1'), "{saved}");
 }

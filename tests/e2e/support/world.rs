@@ -181,6 +181,11 @@ impl World {
         sql(&self.home().join("state.db"), statement)
     }
 
+    /// What the puppet needs.
+    pub fn sandbox_settings(&self) -> &Value {
+        &self.config["sandbox"]
+    }
+
     /// As the config is on the disk, with the defaults filled in.
     pub fn effective_config(&self) -> Value {
         self.cli(&["config", "--json"]).json()

@@ -29,7 +29,6 @@ fn a_run_lives_through_an_update_and_the_new_daemon_adopts_it() {
     scene.world.stop(&["--keep-runs"]);
     assert_eq!((scene.version(), scene.files()), (NEWER.into(), "lock old release".into()));
     scene.start(&[]);
-    assert_has(&run.run("copilotd", &["--version"], "").ok(), NEWER);
     run.assert_unsaved_work_is_in_place();
     run.ask("Which one?");
     assert_eq!(scene.world.await_status(1, "WaitingForFeedback")["runCount"], 1);

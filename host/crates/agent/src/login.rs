@@ -68,6 +68,7 @@ impl StoredLogin {
                 content.pointer_mut(pointer).into_iter().for_each(|stored| *stored = new.clone());
             }
         }
+        fields.get_mut("id_token").into_iter().for_each(remove_signature);
         replace_file(&self.file, format!("{content:#}"))
     }
 
@@ -79,4 +80,10 @@ impl StoredLogin {
     fn read(&self) -> io::Result<Value> {
         Ok(serde_json::from_slice(&fs::read(&self.file)?)?)
     }
+}
+
+/// An agent reads the claims of an ID token. With its signature, the token could be exchanged for an API key.
+pub(crate) fn remove_signature(token: &mut Value) {
+    let claims = token.as_str().and_then(|token| token.rsplit_once('.')).unwrap_or_default().0;
+    *token = format!("{claims}.placeholder").into();
 }

@@ -171,7 +171,10 @@ impl Draft {
             shape = shape.child(&key).map_or(shape, |(_, inner)| inner);
         }
         match value.as_ref().and_then(|value| value.as_array()) {
-            Some(list) => Ok(drop(list.append(CstInputValue::String(item.into())))),
+            Some(list) => {
+                list.append(CstInputValue::String(item.into()));
+                Ok(())
+            }
             None => {
                 let only = value.and_then(|value| value.as_string_lit()?.decoded_value().ok());
                 self.set(path, only.into_iter().chain([item.into()]).collect())

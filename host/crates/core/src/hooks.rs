@@ -76,13 +76,22 @@ impl Session {
             hook,
             session: self.id.clone(),
             key: self.key.to_string(),
-            id: format!("{}.{}-{}", self.id.0, self.run_count, hook.name()),
+            id: format!("{}.{}.{}", self.id.0, self.run_count, hook.name()),
             command: hooks.commands.get(&hook)?.clone(),
             workspace: workspace.clone(),
             variables: self.hook_variables(hook, workspace),
             sandbox,
             timeout: hooks.timeout,
         })
+    }
+
+    /// The same call in another checkout.
+    pub fn moved_call(&self, call: HookCall, to: &Workspace) -> HookCall {
+        HookCall { workspace: to.clone(), variables: self.hook_variables(call.hook, to), ..call }
+    }
+
+    pub fn copied_files<'a>(&self, policy: &'a Policy) -> &'a [String] {
+        self.hooks(policy).map_or(&[], |hooks| &hooks.copied_files)
     }
 
     fn hook_variables(&self, hook: Hook, workspace: &Workspace) -> Vec<(&'static str, String)> {

@@ -2,19 +2,19 @@
 
 use std::path::Path;
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{env, fs, io};
 
 use copilotd_config::Home;
-use copilotd_core::ports::{RunState, Runner};
-use copilotd_core::text::{one_line, redacted};
-use copilotd_core::{Hook, HookCall, Loan, RunId};
+use copilotd_core::ports::{HookEnd, RunState, Runner};
+use copilotd_core::text::{checksum, one_line, redacted};
+use copilotd_core::{Hook, HookCall, Loan, RunId, SessionId};
 use copilotd_sandbox::remove_tree;
 use copilotd_system::{Group, processes, shell, spawn_group};
 
 use crate::boundary::UNATTENDED;
 use crate::folder::{Exit, Mark, RunFolder};
-use crate::private::Private;
+use crate::private::{Guest, Private};
 use crate::spec::Role;
 use crate::{RUN_VARIABLE, SESSION_VARIABLE, ShimRunner, log};
 
@@ -39,80 +39,106 @@ impl Drop for KillOnDrop {
 }
 
 impl ShimRunner {
-    pub(crate) async fn hook(&self, call: HookCall, loan: Loan, secrets: Vec<String>) -> Result<(), String> {
+    pub(crate) async fn hook(&self, call: HookCall, loan: Loan, secrets: Vec<String>) -> HookEnd {
         if !call.workspace.path.is_dir() {
-            return Err(format!("{} is not there", call.workspace.path.display()));
+            return HookEnd::failed(format!("{} is not there", call.workspace.path.display()));
         }
-        match call.sandbox.is_enabled {
-            true => self.confined_hook(call, loan, secrets).await,
-            false => outside(&call, &self.home, &secrets)
-                .await
-                .unwrap_or_else(|error| Err(format!("it could not be run: {error}"))),
+        if call.sandbox.is_enabled {
+            let private = Private::of(&self.home, &call.session.0, Some(&call.workspace));
+            return self.confined_hook(call, loan, private, secrets).await.unwrap_or_else(HookEnd::failed);
         }
+        let outcome = outside(&call, &self.home, &secrets).await;
+        let outcome = outcome.unwrap_or_else(|error| Err(format!("it could not be run: {error}")));
+        outcome.map_or_else(HookEnd::failed, |()| HookEnd::default())
     }
 
-    async fn confined_hook(&self, call: HookCall, loan: Loan, secrets: Vec<String>) -> Result<(), String> {
-        let (run, timeout) = (RunId(call.id.clone()), call.timeout);
-        let folder = self.folder(&run);
-        // What a crash has left of an earlier attempt.
-        if folder.0.exists() {
+    /// With a home folder and caches that no agent has had, and that go with it.
+    pub(crate) async fn rehearse_hook(
+        &self,
+        call: HookCall,
+        loan: Loan,
+        commit: &str,
+        secrets: Vec<String>,
+    ) -> Result<(), String> {
+        let private = Private::for_rehearsal(&self.home, &call.session.0, Some(&call.workspace));
+        let Some(hosts) = private.hosts_file() else { return Ok(()) };
+        let (note, subject) = (hosts.with_file_name("rehearsed"), checksum(&format!("{commit} {}", call.command)));
+        if hosts.exists() && fs::read_to_string(&note).is_ok_and(|last| last == subject) {
+            return Ok(());
+        }
+        let failed = |error: io::Error| format!("{}: {error}", self.home.sandboxes().display());
+        private.remove().map_err(failed)?;
+        let end = self.confined_hook(call, loan, private.clone(), secrets).await;
+        private.remove().map_err(failed)?;
+        end?.failure.map_or(Ok(()), Err)?;
+        fs::write(note, subject).map_err(failed)
+    }
+
+    pub(crate) async fn end_confined_hook(&self, session: &SessionId) -> Result<(), String> {
+        let run = run_of(session);
+        if self.folder(&run).0.exists() {
             self.end(&run).await?;
             self.purge(&run).await?;
         }
+        Ok(())
+    }
+
+    async fn confined_hook(
+        &self,
+        call: HookCall,
+        loan: Loan,
+        private: Private,
+        secrets: Vec<String>,
+    ) -> Result<HookEnd, String> {
+        let (run, timeout, masked) = (run_of(&call.session), call.timeout, secrets.clone());
+        let folder = self.folder(&run);
         let _unfinished = StopOnDrop(folder.clone());
-        let masked = secrets.clone();
-        let started =
-            self.with_folder(&run, move |runner, folder| runner.start_hook(&folder, &call, &loan, masked)).await?;
-        let ending = async {
-            while started.is_ok() && folder.exit().is_none() && self.check(&run).await == Ok(RunState::Alive) {
-                tokio::time::sleep(END_CHECK).await;
-            }
-        };
-        let is_late = tokio::time::timeout(timeout, ending).await.is_err();
+        let starting = move |runner: ShimRunner, _| runner.start_hook(&call, &loan, &private, masked);
+        let (began, started) = (Instant::now(), self.with_folder(&run, starting).await?);
+        while started.is_ok() && self.check(&run).await? == RunState::Alive {
+            tokio::time::sleep(END_CHECK).await;
+        }
         self.end(&run).await?;
-        let refused: String = folder.refusals().iter().map(|refusal| format!("; {refusal}")).collect();
-        let outcome = match (started, folder.exit()) {
-            (Err(why), _) => Err(why),
-            (_, Some(Exit::Succeeded)) => Ok(()),
-            (_, Some(Exit::Ended(detail))) if !is_late => Err(failure(detail, &folder.log(), &secrets) + &refused),
-            _ if is_late => Err(failure(too_long(timeout), &folder.log(), &secrets) + &refused),
-            _ => Err("it was stopped".into()),
+        let refusals = folder.refusals();
+        let refused: String = refusals.iter().map(|refusal| format!("; {refusal}")).collect();
+        let failure = match (started, folder.exit()) {
+            (Err(why), _) => Some(why),
+            (_, Some(Exit::Succeeded)) => None,
+            (_, Some(Exit::Ended(detail))) => Some(failure(detail, &folder.log(), &secrets) + &refused),
+            _ if began.elapsed() > timeout => Some(failure(too_long(timeout), &folder.log(), &secrets) + &refused),
+            _ => Some("it was stopped".into()),
         };
         let _ = remove_tree(&folder.0);
-        outcome
+        Ok(HookEnd { failure, refused_hosts: refusals.into_iter().map(|refusal| refusal.host).collect() })
     }
 
     fn start_hook(
         &self,
-        folder: &RunFolder,
         call: &HookCall,
         loan: &Loan,
+        private: &Private,
         secrets: Vec<String>,
     ) -> io::Result<Result<(), String>> {
         if let Err(unavailable) = copilotd_sandbox::prove(&self.program) {
             return Ok(Err(unavailable.to_string()));
         }
-        let (mut spec, shell) =
-            (self.new_spec(&RunId(call.id.clone()), Role::Hook, &call.sandbox)?, shell(&call.command));
+        let (run, shell) = (run_of(&call.session), shell(&call.command));
+        let (mut spec, folder) = (self.new_spec(&run, Role::Hook, &call.sandbox)?, self.folder(&run));
         spec.program = shell.get_program().to_string_lossy().into();
         spec.args = shell.get_args().map(|arg| arg.to_string_lossy().into()).collect();
         (spec.session_key, spec.worktree) = (Some(call.key.clone()), call.workspace.path.clone());
-        spec.workspace = Some(call.workspace.clone());
+        (spec.workspace, spec.limits.budget) = (Some(call.workspace.clone()), Some(call.timeout));
         spec.variables = call.variables.iter().map(|(name, value)| (name.to_string(), value.clone())).collect();
-        // No agent has had a say in what runs, so the hosts that it needs are the project's own.
-        let is_trusted = call.hook == Hook::AfterCreate && loan.is_untouched;
-        let private = Private::of(&self.home, &call.session.0, Some(&call.workspace));
-        if is_trusted {
-            private.clear()?;
-        }
         let (mut policy, script) = (call.sandbox.clone(), script_of(&call.command));
         policy.readable.extend(script.filter(|script| script.is_absolute() && script.is_file()));
-        private.confine(&mut spec, &policy, loan, &[])?;
-        for confinement in spec.confinement.iter_mut().filter(|_| is_trusted) {
-            (confinement.network.allows_public_hosts, confinement.network.learns_into) = (true, private.learnt_hosts());
+        // No agent has had a say in what runs, so the hosts that it needs are the project's own.
+        let guest = if call.hook == Hook::AfterCreate && loan.is_untouched { Guest::Trusted } else { Guest::Untrusted };
+        private.confine(&mut spec, &policy, loan, &[], guest)?;
+        if call.hook == Hook::AfterCreate {
+            private.begin_list_of_hosts()?;
         }
         fs::write(folder.prompt(), "")?;
-        self.start_shim(folder, &spec, secrets, Vec::new())
+        self.start_shim(&folder, &spec, secrets, Vec::new())
     }
 
     async fn end(&self, run: &RunId) -> Result<(), String> {
@@ -122,6 +148,11 @@ impl ShimRunner {
         }
         Ok(())
     }
+}
+
+/// A session has one confined hook at a time.
+fn run_of(session: &SessionId) -> RunId {
+    RunId(format!("{}.hook", session.0))
 }
 
 /// The file that a shell line begins with.

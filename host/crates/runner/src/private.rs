@@ -9,7 +9,7 @@ use copilotd_core::{HostPattern, Loan, SandboxPolicy, Workspace};
 use copilotd_sandbox::{AgentDir, CA_VARIABLES, Toolchains, installation_of, remove_tree};
 use copilotd_system::create_private_folder;
 
-use crate::spec::{Confinement, Network, Spec};
+use crate::spec::{Confinement, Learning, Network, Spec};
 
 /// Package caches, by their places in a home folder. Not all of `.cache`: an agent may load its own code from there.
 const CACHES: &str = ".npm .cargo/registry .cargo/git .yarn/berry/cache .bun/install/cache .local/share/pnpm/store \
@@ -20,12 +20,21 @@ const IN_CACHE_FOLDER: &str =
 /// Cargo keeps these beside its caches, and two sessions must take the same.
 const CACHE_LOCKS: [&str; 2] = [".cargo/.package-cache", ".cargo/.package-cache-mutate"];
 
+/// Whose code runs in a sandbox.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Guest {
+    /// Only the operator's and the base branch's. It may reach any public host until other code has had its caches.
+    Trusted,
+    Untrusted,
+}
+
+#[derive(Clone)]
 pub struct Private {
     daemons_home: PathBuf,
     folder: PathBuf,
     /// The repository's. Only its `caches` are in the sandbox.
     shared: Option<PathBuf>,
-    is_foreign: bool,
+    has_own_caches: bool,
 }
 
 impl Private {
@@ -38,8 +47,14 @@ impl Private {
             daemons_home: home.path().into(),
             folder: home.sandboxes().join(owner),
             shared: workspace.map(|workspace| home.sandboxes().join("repositories").join(name(&workspace.clone))),
-            is_foreign: workspace.is_some_and(|workspace| workspace.is_foreign),
+            // A fork's code could poison the others'.
+            has_own_caches: workspace.is_some_and(|workspace| workspace.is_foreign),
         }
+    }
+
+    /// For one run of the session's `afterCreate`, apart from all that any agent has written.
+    pub fn for_rehearsal(home: &Home, owner: &str, workspace: Option<&Workspace>) -> Private {
+        Private { has_own_caches: true, ..Private::of(home, &format!("{owner}-setup"), workspace) }
     }
 
     pub fn home(&self) -> PathBuf {
@@ -55,7 +70,7 @@ impl Private {
     }
 
     /// Removes all that an earlier agent left but its conversations, since a file there could configure a package manager.
-    pub fn clear(&self) -> io::Result<()> {
+    fn clear(&self) -> io::Result<()> {
         remove_tree(&self.temporary())?;
         for entry in fs::read_dir(self.home()).into_iter().flatten() {
             let entry = entry?;
@@ -67,17 +82,41 @@ impl Private {
     }
 
     /// The file that lists the hosts which the repository's `afterCreate` has used.
-    pub fn learnt_hosts(&self) -> Option<PathBuf> {
+    pub fn hosts_file(&self) -> Option<PathBuf> {
         self.shared.as_ref().map(|shared| shared.join("hosts"))
     }
 
+    pub fn learnt_hosts(&self) -> Option<Vec<String>> {
+        Some(fs::read_to_string(self.hosts_file()?).ok()?.lines().map(String::from).collect())
+    }
+
+    pub fn begin_list_of_hosts(&self) -> io::Result<()> {
+        let Some((shared, file)) = self.shared.as_ref().zip(self.hosts_file()) else { return Ok(()) };
+        create_private_folder(shared).and_then(|()| fs::File::options().create(true).append(true).open(file)).map(drop)
+    }
+
     /// Puts `spec` in a sandbox. `named` are the files that its command names, its program first.
-    pub fn confine(&self, spec: &mut Spec, policy: &SandboxPolicy, loan: &Loan, named: &[&str]) -> io::Result<()> {
-        let Toolchains { mut readable, variables: roots } = Toolchains::on_this_machine();
+    pub fn confine(
+        &self,
+        spec: &mut Spec,
+        policy: &SandboxPolicy,
+        loan: &Loan,
+        named: &[&str],
+        guest: Guest,
+    ) -> io::Result<()> {
+        let Toolchains { mut readable, variables: roots, links } = Toolchains::on_this_machine();
         let operators_home = env::home_dir().unwrap_or_default();
+        if guest == Guest::Trusted {
+            self.clear()?;
+        }
         self.create()?;
-        let settings = readable.iter().filter(|path| path.parent() == Some(&operators_home) && path.is_file());
-        self.link(policy.readable.iter().chain(&policy.writable).chain(settings), &operators_home)?;
+        let used = self.caches().with_file_name("caches-used");
+        if guest == Guest::Untrusted {
+            fs::write(&used, "")?;
+        }
+        let home = AgentDir::open(&self.home())?;
+        links.iter().try_for_each(|(name, target)| home.link(name, target))?;
+        self.link(policy.readable.iter().chain(&policy.writable), &operators_home)?;
 
         let program = named.first().and_then(|name| which::which(name).ok().filter(|_| !name.starts_with('.')));
         readable.extend(program.iter().flat_map(|program| installation_of(program)));
@@ -89,7 +128,7 @@ impl Private {
         let paths = roots.into_iter().chain([("HOME", self.home())]).chain(git_config);
         spec.variables.extend(paths.map(|(name, path)| (name.into(), path.display().to_string())));
 
-        let learnt = self.learnt_hosts().and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
+        let learnt = self.learnt_hosts().unwrap_or_default();
         spec.confinement = Some(Confinement {
             readable,
             writable: [&policy.writable[..], &[spec.worktree.clone(), self.home(), self.caches()]].concat(),
@@ -98,9 +137,12 @@ impl Private {
             passed_variables: policy.env.clone(),
             network: Network {
                 listed: policy.hosts.clone(),
-                learnt: learnt.lines().filter_map(|line| line.parse::<HostPattern>().ok()).collect(),
+                learnt: learnt.iter().filter_map(|line| line.parse::<HostPattern>().ok()).collect(),
                 allows_public_hosts: policy.allows_public_hosts,
-                learns_into: None,
+                learning: self
+                    .hosts_file()
+                    .filter(|_| guest == Guest::Trusted)
+                    .map(|into| Learning { into, until: used }),
                 owned_ids: Some(self.folder.join("owned-ids")),
             },
         });
@@ -111,9 +153,8 @@ impl Private {
         self.folder.join("tmp")
     }
 
-    /// A fork's code could poison them, so its session has its own.
     fn caches(&self) -> PathBuf {
-        self.shared.as_ref().filter(|_| !self.is_foreign).unwrap_or(&self.folder).join("caches")
+        self.shared.as_ref().filter(|_| !self.has_own_caches).unwrap_or(&self.folder).join("caches")
     }
 
     /// Makes `~` lead to the caches, and to what is `granted` in the operator's home folder.

@@ -9,13 +9,15 @@ use std::{fs, io, thread};
 use async_trait::async_trait;
 use copilotd_agent::{Endpoint, Invocation, Site};
 use copilotd_config::Home;
-use copilotd_core::ports::{RunState, Runner};
-use copilotd_core::{Agent, HookCall, Launch, Loan, Purpose, RunEnd, RunId, SandboxPolicy, SessionId, Timestamp};
+use copilotd_core::ports::{HookEnd, RunState, Runner};
+use copilotd_core::{
+    Agent, HookCall, Launch, Loan, Purpose, RunEnd, RunId, SandboxPolicy, SessionId, Timestamp, Workspace,
+};
 use copilotd_sandbox::remove_tree;
 use copilotd_system::{create_private_folder, link_program, processes, spawn_detached};
 
 use crate::folder::{Exit, Mark, RunFolder, VERSION};
-use crate::private::Private;
+use crate::private::{Guest, Private};
 use crate::shim::Confidential;
 use crate::spec::{Role, Spec};
 use crate::usage::Past;
@@ -139,7 +141,7 @@ impl ShimRunner {
             let args = if let Agent::Command { args, .. } = &launch.agent { &args[..] } else { &[] };
             let named: Vec<&str> =
                 [launch.agent.program()].into_iter().chain(args.iter().map(String::as_str)).collect();
-            private.confine(&mut spec, &policy, &loan, &named)?;
+            private.confine(&mut spec, &policy, &loan, &named, Guest::Untrusted)?;
         }
         access.endpoints.iter_mut().for_each(|endpoint| endpoint.allow(&policy.model_routes));
         secrets.extend(access.endpoints.iter().flat_map(Endpoint::secrets));
@@ -228,8 +230,8 @@ impl Runner for ShimRunner {
         for number in 1..=run_count {
             self.purge(&RunId::of(session, number)).await?;
         }
-        let private = Private::of(&self.home, &session.0, None);
-        self.with_folder(&RunId::of(session, run_count), move |_, _| private.remove()).await
+        let own = [Private::of, Private::for_rehearsal].map(|private| private(&self.home, &session.0, None));
+        self.with_folder(&RunId::of(session, run_count), move |_, _| own.iter().try_for_each(Private::remove)).await
     }
 
     async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp, String> {
@@ -237,7 +239,19 @@ impl Runner for ShimRunner {
         lease::extend(&file, from, life).map_err(|error| format!("{}: {error}", file.display()))
     }
 
-    async fn run_hook(&self, call: HookCall, loan: Loan, secrets: Vec<String>) -> Result<(), String> {
+    async fn run_hook(&self, call: HookCall, loan: Loan, secrets: Vec<String>) -> HookEnd {
         self.hook(call, loan, secrets).await
+    }
+
+    async fn end_hook(&self, session: &SessionId) -> Result<(), String> {
+        self.end_confined_hook(session).await
+    }
+
+    fn learnt_hosts(&self, workspace: &Workspace) -> Option<Vec<String>> {
+        Private::of(&self.home, "", Some(workspace)).learnt_hosts()
+    }
+
+    async fn learn_hosts(&self, call: HookCall, loan: Loan, commit: &str, secrets: Vec<String>) -> Result<(), String> {
+        self.rehearse_hook(call, loan, commit, secrets).await
     }
 }

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{fs, io, process, thread};
 
-use copilotd_agent::{Endpoint, Summary};
+use copilotd_agent::{Endpoint, Guard, Summary};
 use copilotd_config::Home;
 use copilotd_core::text::{one_line, redacted};
 use copilotd_system::processes::{self, Identity};
@@ -16,12 +16,12 @@ use serde::{Deserialize, Serialize};
 use crate::boundary::Boundary;
 use crate::folder::{Exit, Mark, RunFolder, Started};
 use crate::lease::Holder;
-use crate::log;
 use crate::reminder::{MOST_REMINDERS, has_given_up};
 use crate::spec::{Role, Spec};
 use crate::terminal::Terminal;
 use crate::usage::Account;
 use crate::watchdog::Watchdog;
+use crate::{log, proxy};
 
 /// The hidden subcommand that calls [`run`] with the run's folder.
 pub const SUBCOMMAND: &str = "shim";
@@ -49,6 +49,7 @@ pub fn run(folder: PathBuf) -> io::Result<()> {
     let mut lease = spec.limits.lease_term.map(|term| Holder::new(Home::at(spec.home.clone()).lease(), term));
     let may_start = !lease.as_mut().is_some_and(Holder::has_lapsed);
     let family = Family::found()?;
+    let may_renew = endpoints.iter().flat_map(|it| &it.routes).any(|route| matches!(route.guard, Guard::Renews(_)));
     let exit = match may_start.then(|| start(&folder, &spec, secrets.clone(), endpoints)) {
         None => Exit::Stopped,
         Some(Ok(agent)) => supervise(&folder, &spec, &family, agent, lease, &secrets),
@@ -57,6 +58,7 @@ pub fn run(folder: PathBuf) -> io::Result<()> {
             Exit::CouldNotStart(format!("`{}` could not be run: {error}", spec.program))
         }
     };
+    let _no_renewal = may_renew.then(|| proxy::await_renewal(&folder));
     let _ = fs::remove_file(folder.certificates());
     folder.write_exit(&exit, &held)?;
     drop(held);
@@ -79,7 +81,10 @@ fn start(folder: &RunFolder, spec: &Spec, secrets: Vec<String>, endpoints: Vec<E
     } else {
         let (output, pipe) = io::pipe()?;
         let mut command = boundary.command();
-        command.stdin(File::open(folder.prompt())?).stdout(pipe.try_clone()?).stderr(pipe);
+        // A copy, since a process can open its standard input again for writing.
+        let mut prompt = tempfile::tempfile_in(&folder.0)?;
+        io::copy(&mut File::open(folder.prompt())?, &mut prompt).and_then(|_| io::Seek::rewind(&mut prompt))?;
+        command.stdin(prompt).stdout(pipe.try_clone()?).stderr(pipe);
         let mut agent = spawn_detached(command)?;
         let log = folder.log();
         thread::spawn(move || {
@@ -149,8 +154,10 @@ fn supervise(
                 if !folder.has(Mark::Stop) && !lease.as_mut().is_some_and(Holder::has_lapsed) => {}
             Err(_) => break None,
         }
-        if spec.role != Role::Agent {
-            continue;
+        match spec.role {
+            Role::Agent => {}
+            Role::Hook if watchdog.is_out_of_budget(Instant::now()) => break None,
+            _ => continue,
         }
         catch_up(&mut summary);
         if accounted.0.elapsed() > ACCOUNT_INTERVAL || accounted.1 != summary.thread {

@@ -35,7 +35,9 @@ pub enum Call {
         args: Vec<String>,
         input: String,
     },
-    ListOrigin,
+    ListOrigin {
+        is_for_push: bool,
+    },
     Fetch {
         names: Vec<String>,
     },

@@ -65,8 +65,16 @@ pub struct Network {
     /// By `afterCreate`.
     pub learnt: Vec<HostPattern>,
     pub allows_public_hosts: bool,
-    /// The file that the hosts which it uses are added to.
-    pub learns_into: Option<PathBuf>,
+    pub learning: Option<Learning>,
     /// The file with the ids of what its model's service has made for this session.
     pub owned_ids: Option<PathBuf>,
+}
+
+/// Opens every public host, and notes those that are used.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Learning {
+    /// The file that lists them.
+    pub into: PathBuf,
+    /// It ends once this file exists: the run may then load an agent's code from the caches.
+    pub until: PathBuf,
 }

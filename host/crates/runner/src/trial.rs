@@ -7,7 +7,7 @@ use copilotd_core::{Loan, RunId, SandboxPolicy, Workspace};
 use copilotd_sandbox::remove_tree;
 
 use crate::boundary::Boundary;
-use crate::private::Private;
+use crate::private::{Guest, Private};
 use crate::spec::{Role, Spec};
 use crate::{Refusal, ShimRunner};
 
@@ -28,7 +28,7 @@ impl ShimRunner {
                 Spec { program: program.into(), args: args.into(), ..self.new_spec(&run, Role::Trial, policy)? };
             (spec.worktree, spec.workspace) = (worktree, workspace.cloned());
             let loan = checkout.map(|(_, loan)| loan.clone()).unwrap_or_default();
-            private.confine(&mut spec, policy, &loan, &[program])?;
+            private.confine(&mut spec, policy, &loan, &[program], Guest::Untrusted)?;
             fs::create_dir_all(&spec.worktree)?;
             folder.write_spec(&spec)?;
             let boundary = Boundary::open(&spec, &folder, Vec::new())?;

@@ -37,9 +37,11 @@ impl AgentDir {
         if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a plain file")) }
     }
 
-    /// At most its first mebibyte.
+    /// One of more than a mebibyte is an error.
     pub fn read(&self, path: impl AsRef<Path>) -> io::Result<String> {
-        io::read_to_string(self.open_file(path)?.take(1 << 20))
+        let mut start = self.open_file(path)?.take(1 << 20);
+        let text = io::read_to_string(&mut start)?;
+        if start.limit() == 0 { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(text) }
     }
 
     /// In place of whatever is there.

@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub use agent_dir::{AgentDir, remove_tree};
+pub use cap_std::fs::DirEntry;
 pub use environment::{CA_VARIABLES, inherited_environment};
 pub use proof::{PROBE_SUBCOMMAND, Unavailable, probe, prove};
 pub use toolchains::{Toolchains, installation_of};

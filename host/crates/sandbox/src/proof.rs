@@ -71,7 +71,7 @@ fn attempt(program: &Path) -> io::Result<()> {
         (true, false) => Err(io::Error::other("a confined process could not write its own folder")),
         (false, _) => Err(io::Error::other(match String::from_utf8_lossy(&output.stderr).trim() {
             "" => output.status.to_string(),
-            said => said.replace('\n', " "),
+            said => said.trim_start_matches("error: ").replace('\n', " "),
         })),
     }
 }

@@ -17,8 +17,7 @@ const LAYOUTS: [(&str, &[&str]); 4] = [
 
 /// Version managers, whose shims find the real programs elsewhere: the variable that names the root, its usual place in
 /// the home folder, and the parts that are needed.
-const MANAGERS: [(&str, &str, &[&str]); 7] = [
-    ("RUSTUP_HOME", ".rustup", &["toolchains", "settings.toml"]),
+const MANAGERS: [(&str, &str, &[&str]); 6] = [
     ("PYENV_ROOT", ".pyenv", &["versions", "version", "libexec", "bin", "shims", "plugins", "pyenv.d"]),
     ("RBENV_ROOT", ".rbenv", &["versions", "version", "libexec", "bin", "shims", "plugins", "rbenv.d"]),
     ("NVM_DIR", ".nvm", &["nvm.sh", "nvm-exec", "alias"]),
@@ -27,10 +26,14 @@ const MANAGERS: [(&str, &str, &[&str]); 7] = [
     ("VOLTA_HOME", ".volta", &["bin", "tools/image", "tools/user", "layout.v4"]),
 ];
 
+const RUSTUP: &str = ".rustup";
+
 pub struct Toolchains {
     pub readable: Vec<PathBuf>,
     /// The managers' roots, since the home folder is another inside.
     pub variables: Vec<(&'static str, PathBuf)>,
+    /// Links to make in that home folder, each with its target.
+    pub links: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Toolchains {
@@ -46,10 +49,20 @@ impl Toolchains {
                 variables.push((variable, root));
             }
         }
-        readable.insert(home.join(".tool-versions"));
+        let mut links = rustup_links(&env::var_os("RUSTUP_HOME").map_or(home.join(RUSTUP), PathBuf::from));
+        links.push((".tool-versions".into(), home.join(".tool-versions")));
+        links.retain(|(_, target)| target.exists());
+        readable.extend(links.iter().map(|(_, target)| target.clone()));
         readable.retain(|path| !home.starts_with(path));
-        Toolchains { readable: readable.into_iter().collect(), variables }
+        Toolchains { readable: readable.into_iter().collect(), variables, links }
     }
+}
+
+/// Rustup runs nothing unless it can write to its root. So the sandbox has a root of its own, with links to the toolchains.
+fn rustup_links(root: &Path) -> Vec<(PathBuf, PathBuf)> {
+    let toolchains = fs::read_dir(root.join("toolchains")).into_iter().flatten().flatten();
+    let parts = toolchains.map(|entry| Path::new("toolchains").join(entry.file_name())).chain(["settings.toml".into()]);
+    parts.map(|part| (Path::new(RUSTUP).join(&part), root.join(part))).collect()
 }
 
 fn on_path(path: &OsStr, home: &Path) -> BTreeSet<PathBuf> {

@@ -9,10 +9,14 @@ use crate::git::{CLONE_TIMEOUT, commit_of, local_ref};
 use crate::linked::Linked;
 use crate::record::{Mark, Pin};
 use crate::repo::Repo;
+use crate::survey::GIT;
 use crate::{Result, refs};
 
 /// Counts only together with the record's mark, since an agent could write this one.
 const UNFINISHED: &str = ".git/copilotd-unfinished";
+
+/// In the record. A folder's name can come back with another branch, as after the loss of the database.
+const BRANCH_FILE: &str = "branch";
 
 pub enum Found {
     Worktree,
@@ -44,7 +48,7 @@ impl Repo<'_> {
         let Some(branch) = self.workspace.branch() else { return commit_of(clone, &Pin::Head.of(&name)).await };
         let (pinned, shown) = (Pin::Branch.of(&name), local_ref(branch));
         let (pinned, shown) = tokio::try_join!(commit_of(clone, &pinned), commit_of(clone, &shown))?;
-        Ok(pinned.or(shown))
+        Ok(pinned.filter(|_| self.record.read(BRANCH_FILE).is_none_or(|of_pin| of_pin == branch)).or(shown))
     }
 
     /// It counts as whole only after [`Repo::finish_creating`].
@@ -74,6 +78,7 @@ impl Repo<'_> {
             if own.is_some() {
                 Pin::Branch.set(workspace, commit).await?;
             }
+            self.record.write(BRANCH_FILE, workspace.branch().unwrap_or_default())?;
             refs::show(workspace, commit).await
         };
         let checkout = self.git(["reset", "--quiet", "--hard", "--no-recurse-submodules"]).timeout(CLONE_TIMEOUT);
@@ -82,6 +87,7 @@ impl Repo<'_> {
 
     pub fn finish_creating(&self, is_untouched: bool) -> Result<()> {
         self.record.set(Mark::Untouched, is_untouched)?;
+        self.note_safe(&[GIT.into()])?;
         self.record.set(Mark::Unfinished, false)?;
         self.files()?.remove(UNFINISHED).map_err(self.failed())
     }

@@ -4,7 +4,7 @@
 //! repository in it has settings that the daemon wrote, and the agent's lie beside them until its next run.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use copilotd_core::Loan;
 use copilotd_sandbox::AgentDir;
@@ -17,6 +17,8 @@ use crate::survey::{GIT, Survey, survey, within};
 use crate::{Result, fork};
 
 const AGENTS_SETTINGS: &str = "config.agent";
+/// In the record, while no agent's code has been in the worktree since it was made safe. It lists the git folders.
+const SAFE_FILE: &str = "safe";
 /// What a nested repository keeps, as a section and a name. None of it runs a program.
 const HARMLESS: [(&str, &str); 9] = [
     ("core.", "repositoryformatversion"),
@@ -33,7 +35,18 @@ const HARMLESS: [(&str, &str); 9] = [
 impl Repo<'_> {
     /// No process may be left in the worktree.
     pub async fn take_back(&self) -> Result<()> {
-        let (files, found) = (self.files()?, self.survey().await?);
+        let files = self.files()?;
+        if self.safe_folders().is_some() {
+            files.write(".git/config", self.settings_for_people()).map_err(self.failed())?;
+            return self.mend(&files).await;
+        }
+        let mut found = self.survey().await?;
+        for folder in std::mem::take(&mut found.bare_folders) {
+            if !self.is_projects_own(&files, &folder).await {
+                files.let_owner_in(&folder).map_err(self.failed())?;
+                found.git_folders.push(folder);
+            }
+        }
         found.cut_stray_pointers(&files, &self.workspace.path).map_err(self.failed())?;
         for folder in &found.git_folders {
             let theirs = files.read(folder.join("config")).unwrap_or_default();
@@ -45,19 +58,44 @@ impl Repo<'_> {
             if !is_ours && !theirs.is_empty() {
                 files.write(folder.join(AGENTS_SETTINGS), theirs).map_err(self.failed())?;
             }
-            files.write(folder.join("config"), ours).map_err(self.failed())?;
+            files.write(folder.join("config"), ours).and_then(|()| disarm(&files, folder)).map_err(self.failed())?;
         }
-        self.mend(&files).await
+        self.mend(&files).await?;
+        self.note_safe(&found.git_folders)
+    }
+
+    /// Until the next loan nothing needs to look through the worktree, which can have millions of files.
+    pub fn note_safe(&self, git_folders: &[PathBuf]) -> Result<()> {
+        self.record.write(SAFE_FILE, &git_folders.iter().map(|it| format!("{}\0", it.display())).collect::<String>())
+    }
+
+    fn safe_folders(&self) -> Option<Vec<PathBuf>> {
+        Some(self.record.read(SAFE_FILE)?.split_terminator('\0').map(PathBuf::from).collect())
+    }
+
+    /// As a fixture of its tests is. Setting its config aside would look like an edit.
+    async fn is_projects_own(&self, files: &AgentDir, folder: &Path) -> bool {
+        let committed = |name| {
+            git(&self.workspace.clone, ["cat-file", "blob", &format!("HEAD:{}/{name}", folder.display())]).text()
+        };
+        let Ok(settings) = files.read(folder.join("config")) else { return false };
+        !files.has(folder.join("commondir"))
+            && committed("config").await.is_ok_and(|it| it == settings.trim_end_matches('\n'))
     }
 
     pub async fn hand_over(&self) -> Result<Loan> {
-        let files = self.files()?;
-        for folder in self.survey().await?.git_folders {
+        if self.safe_folders().is_none() {
+            self.take_back().await?;
+        }
+        let (files, git_folders) = (self.files()?, self.safe_folders().unwrap_or_default());
+        self.record.remove(SAFE_FILE)?;
+        for folder in git_folders {
             let kept = files.read(folder.join(AGENTS_SETTINGS)).ok();
             // An agent that has made its settings unreadable to git could not even mend them with `git config`.
             let kept = if list(kept.clone().unwrap_or_default()).await.is_some() { kept } else { None };
             if let Some(settings) = kept.or_else(|| (folder == Path::new(GIT)).then(|| self.settings_for_agent())) {
-                files.write(folder.join("config"), settings).map_err(self.failed())?;
+                let restoring = files.write(folder.join("config"), settings);
+                restoring.and_then(|()| files.remove(folder.join(AGENTS_SETTINGS))).map_err(self.failed())?;
             }
         }
         let (git_config, is_untouched) = (self.record.folder.join(SHARED_FILE), self.record.has(Mark::Untouched));
@@ -108,6 +146,28 @@ impl Repo<'_> {
         }
         text.0
     }
+}
+
+/// An unfinished rebase or cherry-pick can name programs too, which `--continue` would run.
+fn disarm(files: &AgentDir, folder: &Path) -> io::Result<()> {
+    let todo = folder.join("rebase-merge/git-rebase-todo");
+    let is_command = |line: &str| matches!(line.split_whitespace().next(), Some("exec" | "x"));
+    match files.read(&todo) {
+        Ok(steps) if steps.lines().any(is_command) => {
+            let steps = steps.lines().filter(|line| !is_command(line));
+            files.write(&todo, steps.map(|line| format!("{line}\n")).collect::<String>())?;
+        }
+        Ok(_) => {}
+        Err(_) if files.has(&todo) => files.remove(&todo)?,
+        Err(_) => {}
+    }
+    for name in ["rebase-merge/strategy", "sequencer/opts"].map(|name| folder.join(name)) {
+        // A strategy is a program of git's own, unless it is a path.
+        if files.has(&name) && !files.read(&name).is_ok_and(|text| !text.contains('/')) {
+            files.remove(name)?;
+        }
+    }
+    Ok(())
 }
 
 /// Git only parses the text: it follows no include, and opens no repository for it. `None` if it cannot.

@@ -20,18 +20,31 @@ pub fn store(record: &Record) -> PathBuf {
 pub async fn transfer(repo: &Repo<'_>, verb: &str, commit: &str) -> Result<(), Setback> {
     let clone = &repo.workspace.clone;
     let search = git(clone, ["grep", "--quiet", "filter=lfs", commit, "--", "*.gitattributes"]);
-    if repo.settings.get("filter.lfs.clean").is_none() || search.answer().await?.is_none() {
+    if !is_installed(repo) || search.answer().await?.is_none() {
         return Ok(());
     }
-    // Git LFS insists on a folder to put its hooks in.
-    let hooks = format!("core.hooksPath={}", repo.record.common.join("copilotd/unused-hooks").display());
+    let hooks = format!("core.hooksPath={}", hooks(&repo.record).display());
     let transferring = git(clone, ["lfs", verb, "origin", commit]).setting(&hooks);
     transferring.timeout(CLONE_TIMEOUT).run().await.map_err(explain_remote_failure)
 }
 
-/// Copies the worktree's new files into the clone. Each is stored under its real checksum, whatever it was called.
-pub fn collect(repo: &Repo) -> Result<()> {
-    copy_below(&repo.files()?, Path::new(".git/lfs/objects"), &store(&repo.record), 2).map_err(repo.failed())
+/// Copies the worktree's new files into the clone, if their checksums are right.
+pub async fn collect(repo: &Repo<'_>) -> Result<()> {
+    if !is_installed(repo) {
+        return Ok(());
+    }
+    let (files, store) = (repo.files()?, store(&repo.record));
+    let copying = tokio::task::spawn_blocking(move || copy_below(&files, Path::new(".git/lfs/objects"), &store, 2));
+    copying.await.unwrap_or_else(|panic| Err(panic.into())).map_err(repo.failed())
+}
+
+pub fn is_installed(repo: &Repo) -> bool {
+    repo.settings.get("filter.lfs.clean").is_some()
+}
+
+/// Git LFS puts its own hooks here at each transfer. A person's push needs them.
+pub fn hooks(record: &Record) -> PathBuf {
+    record.common.join("copilotd/hooks")
 }
 
 fn copy_below(files: &AgentDir, folder: &Path, store: &Path, depth: u32) -> io::Result<()> {
@@ -40,16 +53,17 @@ fn copy_below(files: &AgentDir, folder: &Path, store: &Path, depth: u32) -> io::
         let name = entry?.file_name();
         if depth > 0 {
             copy_below(files, &folder.join(name), store, depth - 1)?;
-        } else if place(&name.to_string_lossy()).is_some_and(|known| !known.exists())
-            && let Ok(mut file) = files.open_file(folder.join(name))
+        } else if let Some(target) = place(&name.to_string_lossy()).filter(|target| !target.exists())
+            && let Ok(mut file) = files.open_file(folder.join(&name))
         {
             fs::create_dir_all(store)?;
             let (mut draft, mut checksum) = (tempfile::NamedTempFile::new_in(store)?, Sha256::new());
             io::copy(&mut file, &mut draft)?;
             io::copy(&mut draft.reopen()?, &mut checksum)?;
-            let target = place(&format!("{:x}", checksum.finalize())).unwrap_or_default();
-            fs::create_dir_all(target.parent().unwrap_or(store))?;
-            draft.persist(target)?;
+            if name == *format!("{:x}", checksum.finalize()) {
+                fs::create_dir_all(target.parent().unwrap_or(store))?;
+                draft.persist(target)?;
+            }
         }
     }
     Ok(())

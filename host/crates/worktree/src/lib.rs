@@ -27,11 +27,11 @@ mod repo;
 mod rescue;
 mod review;
 mod scout;
+mod scratch;
 mod settings;
 mod sign;
 mod submodules;
 mod survey;
-mod trial;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -40,14 +40,14 @@ use std::sync::Arc;
 use async_trait::async_trait;
 pub use clones::{Checkout, Remote, cloned_under, enclosing_checkout};
 use copilotd_core::ports::{Borrower, Prepared, ReportedHead, Repository, Setback, Worktrees};
-use copilotd_core::{Conflict, Loan, Push, Rescue, SessionId, Workspace};
+use copilotd_core::{Conflict, Loan, Push, Rescue, SessionId, Start, Workspace};
 pub use git::{check_git, check_identity};
 pub use origin::{fetch_from_origin, list_origin};
 pub use place::{clone_of, worktrees_folder};
 pub use rescue::restore;
+pub use scratch::Trial;
 pub use sign::sign_commit;
 use tokio::sync::{Mutex, OwnedMutexGuard};
-pub use trial::Trial;
 
 use crate::linked::Linked;
 use crate::record::{Mark, Pin};
@@ -237,6 +237,33 @@ impl Worktrees for GitWorktrees {
         if files.is_empty() { Ok(Vec::new()) } else { self.repo(workspace).await?.copy_ignored(files).await }
     }
 
+    async fn check_out_base(
+        &self,
+        beside: &Workspace,
+        repository: &Repository,
+    ) -> Result<(Workspace, String), Setback> {
+        let (clone, scratch) = (&beside.clone, scratch::beside(beside));
+        let planned = if let Start::Branch(base) = &beside.start { Some(base) } else { None };
+        let branch = match planned.filter(|base| beside.push_to() != Some(base)).or(repository.default_branch.as_ref())
+        {
+            Some(branch) => branch.clone(),
+            None => clones::default_branch(clone).await?,
+        };
+        let turn = turn_in(clone).await;
+        let commit = default_branch::commit(clone, &branch, beside.local_review().is_none()).await?;
+        drop(turn);
+        scratch::discard(&scratch).await?;
+        if scratch.path.symlink_metadata().is_ok() {
+            return Err(place::in_the_way(&scratch.path).into());
+        }
+        self.repo(&scratch).await?.fill(&commit).await?;
+        Ok((scratch, commit))
+    }
+
+    async fn discard(&self, scratch: &Workspace) -> Result<()> {
+        scratch::discard(scratch).await
+    }
+
     async fn delete_rescue(&self, rescue: &Rescue) -> Result<()> {
         let _turn = turn_in(&rescue.clone).await;
         rescue::delete(rescue).await
@@ -246,6 +273,7 @@ impl Worktrees for GitWorktrees {
         if !workspace.clone.exists() && !workspace.path.exists() {
             return Ok(Vec::new());
         }
+        scratch::discard(&scratch::beside(workspace)).await?;
         self.repo(workspace).await?.remove(session).await
     }
 }

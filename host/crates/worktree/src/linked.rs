@@ -10,7 +10,7 @@ use copilotd_sandbox::{AgentDir, remove_tree};
 use crate::Result;
 use crate::git::{CLONE_TIMEOUT, commit_of, git, local_ref};
 use crate::record::Pin;
-use crate::repo::Repo;
+use crate::repo::{Repo, checked_id};
 use crate::rescue::snapshot;
 use crate::survey::{GIT, target_of};
 
@@ -67,7 +67,8 @@ impl Linked {
             let _ = repo.git(["submodule", "update", "--quiet", "--recursive", "--force"]).run().await;
         }
         repo.pin().await?;
-        // What is staged is among the clone's objects, where only the old index has kept it from `git gc`.
+        // What is staged or stashed is among the clone's objects, where only the old folder has kept it from `git gc`.
+        copy_staged(repo).await?;
         let files = snapshot(repo, Path::new(""), &[]).await?.commit;
         repo.collect(Path::new(""), &files, &workspace.clone).await?;
         Pin::Converted.set(workspace, &files).await?;
@@ -130,6 +131,17 @@ impl Linked {
         }
         Ok(())
     }
+}
+
+/// Into the worktree's own objects. No commit can hold an index that has conflicts.
+async fn copy_staged(repo: &Repo<'_>) -> Result<()> {
+    let changed = repo.git(["diff-index", "--cached", "--raw", "HEAD", "--"]).text().await?;
+    let unmerged = repo.git(["ls-files", "--unmerged"]).text().await?;
+    let entries = changed.lines().chain(unmerged.lines()).filter_map(|line| Some(line.split_once('\t')?.0));
+    let of_files = entries.filter(|entry| !entry.split([':', ' ']).any(|mode| mode == "160000"));
+    let ids = of_files.flat_map(|entry| entry.split(' ')).filter(|id| id.contains(|digit| digit != '0'));
+    let ids: String = ids.filter_map(|id| Some(checked_id(id).ok()? + "\n")).collect();
+    repo.git(["pack-objects", "--quiet", "--non-empty", ".git/objects/pack/pack"]).input(ids).run().await
 }
 
 /// All worktrees of a clone share one stash. Returns the newest entry from the session's branch, and a reflog of them all.

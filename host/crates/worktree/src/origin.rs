@@ -2,15 +2,19 @@
 
 use copilotd_core::Workspace;
 
-use crate::git::{CLONE_TIMEOUT, git, remote_ref};
+use crate::git::{CLONE_TIMEOUT, git, local_ref, remote_ref};
 use crate::repo::checked_id;
 use crate::settings::Settings;
 use crate::{Result, fetch, turn_in};
 
 /// The server's branches and tags, one `ID NAME` on each line. Strangers' pull requests are not among them.
-pub async fn list_origin(workspace: &Workspace) -> Result<String> {
+///
+/// For a push it is only the session's own. Git would turn down a push to another by itself, with a misleading reason.
+pub async fn list_origin(workspace: &Workspace, is_for_push: bool) -> Result<String> {
     let listing = git(&workspace.clone, ["ls-remote", "--heads", "--tags", "origin"]).text().await?;
-    Ok(listing.lines().map(|line| line.replace('\t', " ") + "\n").collect())
+    let own = format!("\t{}", local_ref(workspace.push_to().unwrap_or_default()));
+    let wanted = listing.lines().filter(|line| !is_for_push || line.ends_with(&own));
+    Ok(wanted.map(|line| line.replace('\t', " ") + "\n").collect())
 }
 
 /// Each of `names` is a branch or a tag in full, or in a partial clone the id of an object that it lacks.

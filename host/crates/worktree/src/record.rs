@@ -49,10 +49,17 @@ impl Record {
     }
 
     pub fn set(&self, mark: Mark, is_set: bool) -> Result<()> {
-        match is_set {
-            true => self.write(mark.name(), ""),
-            false if self.has(mark) => fs::remove_file(self.folder.join(mark.name())).map_err(self.unwritable()),
-            false => Ok(()),
+        if is_set { self.write(mark.name(), "") } else { self.remove(mark.name()) }
+    }
+
+    pub fn read(&self, name: &str) -> Option<String> {
+        fs::read_to_string(self.folder.join(name)).ok()
+    }
+
+    pub fn remove(&self, name: &str) -> Result<()> {
+        match fs::remove_file(self.folder.join(name)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(self.unwritable()(error)),
+            _ => Ok(()),
         }
     }
 

@@ -107,13 +107,14 @@ impl<'a> Repo<'a> {
             fetching = fetching.setting(setting);
         }
         fetching = strictness.iter().fold(fetching, |fetching, setting| fetching.setting(setting));
+        // Only a nested repository can bring a whole history.
         if folder != Path::new("") {
-            fetching = fetching.arg("--update-shallow");
+            fetching = fetching.arg("--update-shallow").timeout(CLONE_TIMEOUT);
         }
         // The address is `.` at both ends, so git out here never learns of the folder.
-        fetching.arg(format!("--upload-pack={server}")).arg(".").arg(&commit).timeout(CLONE_TIMEOUT).run().await?;
+        fetching.arg(format!("--upload-pack={server}")).arg(".").arg(&commit).run().await?;
         commit_of(into, &commit).await?.filter(|found| *found == commit).ok_or(format!("{commit} is not a commit"))?;
-        lfs::collect(self)
+        lfs::collect(self).await
     }
 
     fn launcher(&self) -> io::Result<Vec<OsString>> {

@@ -6,9 +6,9 @@ use std::{env, fs};
 use copilotd_core::Work;
 use url::Url;
 
-use crate::Result;
 use crate::git::{git, local_ref, remote_ref};
 use crate::repo::Repo;
+use crate::{Result, lfs};
 
 /// In the record. It holds for every repository in the sandbox, as the system's settings do outside.
 pub const SHARED_FILE: &str = "gitconfig";
@@ -144,7 +144,7 @@ impl Repo<'_> {
         if let Some(hooks) = if self.workspace.is_foreign { Some("/dev/null") } else { hooks } {
             session.set("core.hookspath", hooks);
         }
-        if self.settings.get("filter.lfs.clean").is_some() {
+        if lfs::is_installed(self) {
             // Git LFS then leaves the uploading to the daemon.
             let address = |path: PathBuf| Url::from_file_path(path).map(String::from).unwrap_or_default();
             session.set("lfs.url", address(self.workspace.path.join(".git")));
@@ -170,9 +170,9 @@ impl Repo<'_> {
     /// While no agent has the worktree. Git then runs nothing that is in it.
     pub fn settings_for_people(&self) -> String {
         let mut text = self.basic_settings();
-        for (key, value) in [(OWN_KEY, "true"), ("core.hookspath", "/dev/null"), ("core.fsmonitor", "false")] {
-            text.set(key, value);
-        }
+        text.set(OWN_KEY, "true");
+        text.set("core.fsmonitor", "false");
+        text.set_path("core.hookspath", &lfs::hooks(&self.record));
         let personal = self.settings.0.iter().filter(|setting| setting.is_clones_own);
         for setting in personal.filter(|setting| PERSONAL.iter().any(|start| setting.key.starts_with(start))) {
             text.set(&setting.key, &setting.value);

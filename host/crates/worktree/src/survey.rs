@@ -3,14 +3,18 @@
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use copilotd_sandbox::AgentDir;
+use copilotd_sandbox::{AgentDir, DirEntry};
 
 pub const GIT: &str = ".git";
+/// By these git knows a repository.
+const SIGNS: [&str; 4] = ["head", "objects", "refs", "commondir"];
 
 #[derive(Default)]
 pub struct Survey {
     /// The worktree's own comes first. All paths here are within the worktree.
     pub git_folders: Vec<PathBuf>,
+    /// Repositories under another name than `.git`, which git uses once a person has entered them.
+    pub bare_folders: Vec<PathBuf>,
     /// Files named `.git`, as submodules have.
     pub pointers: Vec<PathBuf>,
 }
@@ -18,17 +22,16 @@ pub struct Survey {
 /// No process may be left in the worktree.
 pub fn survey(files: &AgentDir) -> io::Result<Survey> {
     let (mut found, mut left) =
-        (Survey { git_folders: vec![GIT.into()], pointers: Vec::new() }, vec![PathBuf::from(".")]);
+        (Survey { git_folders: vec![GIT.into()], ..Survey::default() }, vec![PathBuf::from(".")]);
     while let Some(folder) = left.pop() {
         let is_gits = is_in_git_folder(&folder);
-        // A folder that cannot be listed can still be entered.
-        let entries = files.dir().read_dir(&folder).ok().filter(|_| !is_gits);
-        let entries =
-            entries.map_or_else(|| files.let_owner_in(&folder).and_then(|()| files.dir().read_dir(&folder)), Ok)?;
+        let Some(entries) = list(files, &folder, is_gits)? else { continue };
+        let mut names = Vec::new();
         for entry in entries {
             let entry = entry?;
             let (kind, name) = (entry.file_type()?, entry.file_name().to_string_lossy().to_lowercase());
             let path = folder.strip_prefix(".").unwrap_or(&folder).join(entry.file_name());
+            names.extend(SIGNS.into_iter().find(|sign| *sign == name));
             let is_harmful = match kind {
                 _ if kind.is_dir() => {
                     left.push(path);
@@ -44,12 +47,39 @@ pub fn survey(files: &AgentDir) -> io::Result<Survey> {
                 found.pointers.push(path);
             }
         }
-        let has = |name| files.has(folder.join(name));
-        if is_gits && folder != Path::new(GIT) && has("HEAD") && (has("objects") || has("commondir")) {
-            found.git_folders.push(folder);
+        let has = |name| names.contains(&name);
+        if folder != Path::new(GIT) && has("head") && (has("objects") || has("commondir")) {
+            let path = folder.strip_prefix(".").unwrap_or(&folder).to_owned();
+            match is_gits {
+                true => found.git_folders.push(path),
+                // At the top, git takes `.git` first.
+                false if folder == Path::new(".") || !(has("refs") || has("commondir")) => {}
+                false => found.bare_folders.push(path),
+            }
         }
     }
     Ok(found)
+}
+
+/// `None` for a folder that has gone, or is another user's. No confined agent can make one of those.
+fn list(
+    files: &AgentDir,
+    folder: &Path,
+    must_be_writable: bool,
+) -> io::Result<Option<impl Iterator<Item = io::Result<DirEntry>>>> {
+    // One that an agent has closed to us may still be entered, or opened again by a person.
+    if must_be_writable {
+        let _ = files.let_owner_in(folder);
+    }
+    let listing = files.dir().read_dir(folder).or_else(|_| {
+        let from_top = folder.ancestors().collect::<Vec<_>>().into_iter().rev();
+        from_top.for_each(|step| drop(files.let_owner_in(step)));
+        files.dir().read_dir(folder)
+    });
+    match listing {
+        Err(error) if matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::NotFound) => Ok(None),
+        listing => listing.map(Some),
+    }
 }
 
 impl Survey {
@@ -65,7 +95,8 @@ impl Survey {
         }
         for folder in &self.git_folders {
             let common = files.read(folder.join("commondir")).ok().filter(|_| folder != Path::new(GIT));
-            if !is_found(common.and_then(|path| within(files, root, &folder.join(path.trim_end_matches('\n'))))) {
+            if !is_found(common.and_then(|path| within(files, root, &folder.join(path.trim_end_matches(['\r', '\n'])))))
+            {
                 files.remove(folder.join("commondir"))?;
             }
         }

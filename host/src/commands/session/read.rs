@@ -47,7 +47,11 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             SourceError::Gone => Failure::new(format!("{name} does not exist")).hint("check the number"),
             other => Failure::new(format!("{name} cannot be read: {}", describe(&other))),
         })?;
-    if args.json { output::json(&as_json(reading)) } else { Ok(print(reading)) }
+    if args.json {
+        return output::json(&as_json(reading));
+    }
+    print(reading);
+    Ok(())
 }
 
 /// The id that `typed` names in the session's own repository.

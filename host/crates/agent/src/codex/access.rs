@@ -6,6 +6,7 @@ use serde_json::json;
 use toml::{Table, Value};
 
 use crate::access::variable;
+use crate::login::remove_signature;
 use crate::providers::{OPENAI_ROUTES, OPENAI_URL};
 use crate::state::{State, only};
 use crate::{Access, Dialect, Endpoint, Guard, Key, StoredLogin};
@@ -73,6 +74,7 @@ fn openai_login(state: &State, access: &mut Access) -> io::Result<Vec<Key>> {
     let mut inside = json!({});
     if let Some((login, content)) = StoredLogin::find(Dialect::Codex, state.operators.join(LOGIN_FILE), tokens, "") {
         inside = only(&content, |name| ["auth_mode", "tokens", "last_refresh"].contains(&name));
+        inside.pointer_mut("/tokens/id_token").into_iter().for_each(remove_signature);
         keys.push(Key::of_login(&login));
         access.endpoints.push(Endpoint::on("auth.openai.com", &[]).with(Guard::Renews(login), "POST /oauth/token"));
     }

@@ -29,7 +29,7 @@ const NEEDLESS_ACCOUNT_ROUTES: &str = "GET /copilot_internal/team_customizations
 const MODEL_ROUTES: &str = "GET /models, POST /models/session/**, POST /auto, POST /chat/completions, POST /v1/messages, \
     POST /responses, GET /responses, POST /embeddings";
 /// The built-in MCP server would read any repository and any stranger's comment.
-const NEEDLESS_MODEL_ROUTES: &str = "POST /telemetry, GET /agents/swe/**, POST /mcp/**";
+const NEEDLESS_MODEL_ROUTES: &str = "POST /telemetry, GET /agents/swe/**, GET /agents/tasks/*, POST /mcp/**";
 /// The same host has routes that start cloud agents and steer other sessions.
 const REMOTE_ROUTES: &str =
     "GET /agents/sessions/{own}, POST /agents/sessions/{own}/events, GET /agents/sessions/{own}/commands";

@@ -59,6 +59,18 @@ pub enum Borrower {
     Run,
 }
 
+#[derive(Debug, Default)]
+pub struct HookEnd {
+    pub failure: Option<String>,
+    pub refused_hosts: Vec<String>,
+}
+
+impl HookEnd {
+    pub fn failed(why: String) -> HookEnd {
+        HookEnd { failure: Some(why), refused_hosts: Vec::new() }
+    }
+}
+
 /// Every method is safe to repeat after a crash.
 #[async_trait]
 pub trait Worktrees: Send + Sync {
@@ -106,6 +118,12 @@ pub trait Worktrees: Send + Sync {
     /// From the clone, those that the worktree lacks. Returns why any were left out.
     async fn copy_ignored(&self, workspace: &Workspace, files: &[String]) -> Result<Vec<String>, String>;
 
+    /// Makes a throwaway checkout of the base branch, or else of the default one. Returns it with its commit.
+    async fn check_out_base(&self, beside: &Workspace, repository: &Repository)
+    -> Result<(Workspace, String), Setback>;
+    /// Removes such a checkout, and rescues nothing.
+    async fn discard(&self, scratch: &Workspace) -> Result<(), String>;
+
     async fn delete_rescue(&self, rescue: &Rescue) -> Result<(), String>;
 
     /// Saves what is uncommitted or unpushed, and only then removes the worktree and its branch.
@@ -134,5 +152,11 @@ pub trait Runner: Send + Sync {
     async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp, String>;
 
     /// Returns once the command has ended. `secrets` are kept out of the error.
-    async fn run_hook(&self, call: HookCall, loan: Loan, secrets: Vec<String>) -> Result<(), String>;
+    async fn run_hook(&self, call: HookCall, loan: Loan, secrets: Vec<String>) -> HookEnd;
+    /// Ends a confined hook that has outlived the daemon which started it.
+    async fn end_hook(&self, session: &SessionId) -> Result<(), String>;
+    /// Those that `afterCreate` has opened for this workspace's repository. `None` until it has run in a sandbox.
+    fn learnt_hosts(&self, workspace: &Workspace) -> Option<Vec<String>>;
+    /// Runs `afterCreate` in a throwaway checkout of `commit`, unless that has been done, and opens the hosts that it uses.
+    async fn learn_hosts(&self, call: HookCall, loan: Loan, commit: &str, secrets: Vec<String>) -> Result<(), String>;
 }

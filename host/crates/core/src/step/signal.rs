@@ -80,6 +80,8 @@ impl Machine<'_> {
                         and build on what they did.";
             self.tell_agent(Message::Aside(note.into()));
         }
+        // Taking it back is what shows the person's commits in the clone.
+        self.session.is_lent = true;
         self.because("released by the operator");
     }
 

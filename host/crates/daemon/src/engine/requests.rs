@@ -53,7 +53,11 @@ impl Engine {
             Action::Hold | Action::Release | Action::Review { .. } | Action::CreatePullRequest { .. }
         );
         let is_in_use = |tracked: &Tracked| needs_worktree && matches!(tracked.job, Some(Job::Prepare | Job::CleanUp));
-        if self.sessions.get(&id).is_some_and(|tracked| tracked.is_checking_request || is_in_use(tracked)) {
+        // An agent can make its own push slow, and that must not keep the operator from stopping it.
+        let goes_first =
+            request.from.is_none() && matches!(request.action, Action::Hold | Action::Reset | Action::Complete);
+        let must_wait = |tracked: &Tracked| (tracked.is_checking_request && !goes_first) || is_in_use(tracked);
+        if self.sessions.get(&id).is_some_and(must_wait) {
             return Ok(());
         }
         // The last daemon died between storing its verdict and deleting the file.

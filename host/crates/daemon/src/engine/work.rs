@@ -75,15 +75,25 @@ impl Engine {
                 }
                 Some(Duty::CleanUp(workspace)) if may_clean_up => {
                     self.tracked(&id).job = Some(Job::CleanUp);
-                    let workspace = workspace.clone();
+                    let (workspace, runner) = (workspace.clone(), self.machine.runner.clone());
                     self.spawn(&id, |setup, session| async move {
-                        Done::CleanUp(setup.worktrees.remove(&workspace, &session.id).await)
+                        let removing = async {
+                            runner.end_hook(&session.id).await?;
+                            setup.worktrees.remove(&workspace, &session.id).await
+                        };
+                        Done::CleanUp(removing.await)
                     });
                 }
                 Some(Duty::Reclaim(workspace)) if may_clean_up => {
                     self.tracked(&id).job = Some(Job::CleanUp);
-                    let workspace = workspace.clone();
-                    self.spawn(&id, |setup, _| async move { Done::Reclaim(setup.worktrees.reclaim(&workspace).await) });
+                    let (workspace, runner) = (workspace.clone(), self.machine.runner.clone());
+                    self.spawn(&id, |setup, session| async move {
+                        let reclaiming = async {
+                            runner.end_hook(&session.id).await?;
+                            setup.worktrees.reclaim(&workspace).await
+                        };
+                        Done::Reclaim(reclaiming.await)
+                    });
                 }
                 Some(Duty::CleanUp(_) | Duty::Reclaim(_) | Duty::LastLook) | None => {}
             }

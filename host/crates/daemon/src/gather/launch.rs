@@ -3,8 +3,9 @@
 use copilotd_core::ports::{
     Borrower, BranchPlan, BranchQuestion, Prepared, ReportedHead, Runner, Setback, SourceResult,
 };
-use copilotd_core::{Checkout, Fact, HandIn, Hook, HookCall, Loan, Preparation, Session, Start, Work, Workspace};
+use copilotd_core::{Checkout, Fact, HandIn, Hook, Preparation, Session, Start, Work, Workspace};
 
+use super::hooks::{Installer, run_hook};
 use crate::Setup;
 
 pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
@@ -75,6 +76,7 @@ pub async fn prepare(
     let reported = session.head.as_ref().map(|head| head.commit.as_str()).filter(|commit| !commit.is_empty());
     let head = reported.map(if reported == approved { ReportedHead::Exactly } else { ReportedHead::AtLeast });
     let preparing = async {
+        runner.end_hook(&session.id).await?;
         let prepared = setup.worktrees.prepare(workspace, &repository, &session.id, head).await?;
         // Stored first, since a hook or a brake may yet stop this launch. The preparation is then repeated.
         let Prepared { is_new, mut news, notes, rescues } = prepared;
@@ -82,11 +84,14 @@ pub async fn prepare(
         if !news.is_empty() || (is_new && session.is_set_up) {
             return Ok(Fact::WorktreeChanged { is_new, news });
         }
-        let files = session.hooks(&setup.policy).map_or(&[][..], |hooks| &hooks.copied_files);
-        let remarks = setup.worktrees.copy_ignored(workspace, files).await?;
-        // On its own, so that it is stored as done whatever follows. The preparation is then repeated.
-        if let Some(call) = session.hook_call(Hook::AfterCreate, &setup.policy).filter(|_| !session.is_set_up) {
-            return Ok(run_hook(setup, runner, Hook::AfterCreate, Some(call)).await);
+        let mut remarks = setup.worktrees.copy_ignored(workspace, session.copied_files(&setup.policy)).await?;
+        if let Some(call) = session.hook_call(Hook::AfterCreate, &setup.policy) {
+            let installer = Installer { setup, runner, session, repository: &repository, call };
+            // On its own, so that it is stored as done whatever follows. The preparation is then repeated.
+            if !session.is_set_up {
+                return installer.run().await;
+            }
+            remarks.extend(installer.catch_up().await);
         }
         let before_run = session.hook_call(Hook::BeforeRun, &setup.policy);
         if let failed @ Fact::HookRan { failure: Some(_), .. } =
@@ -106,27 +111,6 @@ pub async fn prepare(
         }))
     };
     Ok(preparing.await.unwrap_or_else(failure))
-}
-
-/// There is no `call` for one that the config does not have, or no longer has.
-pub async fn run_hook(setup: &Setup, runner: &dyn Runner, hook: Hook, call: Option<HookCall>) -> Fact {
-    let failure = match call {
-        Some(call) => call_hook(setup, runner, call).await.err(),
-        None => None,
-    };
-    Fact::HookRan { hook, failure }
-}
-
-/// One that has the operator's rights gets the repository as a person would, with none of the agent's settings.
-pub(super) async fn call_hook(setup: &Setup, runner: &dyn Runner, call: HookCall) -> Result<(), String> {
-    let workspace = call.workspace.clone();
-    setup.worktrees.reclaim(&workspace).await?;
-    if !call.sandbox.is_enabled {
-        return runner.run_hook(call, Loan::default(), setup.secrets()).await;
-    }
-    let loan = setup.worktrees.lend(&workspace, Borrower::Hook).await?;
-    let outcome = runner.run_hook(call, loan, setup.secrets()).await;
-    outcome.and(setup.worktrees.reclaim(&workspace).await.map(drop))
 }
 
 fn failure(setback: Setback) -> Fact {

@@ -24,11 +24,12 @@ pub async fn clear_away(setup: &Setup, runner: &dyn Runner, stray: &Session) -> 
     let is_after_run = stray.live_run().is_some() || stray.owed_hooks.contains(&Hook::AfterRun);
     for hook in is_after_run.then_some(Hook::AfterRun).into_iter().chain([Hook::BeforeRemove]) {
         if let Some(call) = stray.hook_call(hook, &setup.policy)
-            && let Err(why) = super::launch::call_hook(setup, runner, call).await
+            && let Some(why) = super::hooks::call_hook(setup, runner, call).await.failure
         {
             cleared.remarks.push(format!("the hook `{}` failed on {machine}: {why}", hook.name()));
         }
     }
+    runner.end_hook(&stray.id).await?;
     for rescue in setup.worktrees.remove(workspace, &stray.id).await? {
         let (reference, clone) = (rescue.reference, rescue.clone.display());
         cleared.remarks.push(format!("{machine}{}{reference} in {clone}", copilotd_core::Rescue::SAVED_ELSEWHERE));

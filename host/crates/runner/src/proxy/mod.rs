@@ -9,6 +9,7 @@ mod dial;
 mod forward;
 mod model;
 mod refusal;
+mod renewal;
 mod rules;
 
 use std::collections::BTreeSet;
@@ -34,6 +35,7 @@ use self::dial::{Dialer, Stream, Target};
 use self::forward::{Answer, Upstream};
 use self::refusal::Denial;
 pub use self::refusal::Refusal;
+pub use self::renewal::await_renewal;
 use self::rules::Reach;
 use crate::folder::RunFolder;
 use crate::lock;
@@ -199,11 +201,18 @@ impl Proxy {
 
     fn reach(&self, target: &Target) -> Result<Reach, Denial> {
         let reach = self.network.as_ref().map_or(Some(Reach::Anywhere), |network| rules::reach(network, target));
+        let is_learnt = || lock(&self.learnt).iter().any(|host| host.matches(&target.host, target.port));
+        let reach = reach.or_else(|| (self.learns_into().is_some() || is_learnt()).then_some(Reach::Public));
         reach.ok_or_else(|| Denial::Refused(Refusal::of_host(target)))
     }
 
+    fn learns_into(&self) -> Option<&Path> {
+        let learning = self.network.as_ref()?.learning.as_ref()?;
+        learning.until.try_exists().is_ok_and(|exists| !exists).then_some(&learning.into)
+    }
+
     fn learn(&self, target: &Target) {
-        let Some(file) = self.network.as_ref().and_then(|network| network.learns_into.as_ref()) else { return };
+        let Some(file) = self.learns_into() else { return };
         let (mut learnt, host) = (lock(&self.learnt), HostPattern::exact(&target.host, target.port));
         if learnt.len() < MOST_HOSTS_LEARNT && learnt.insert(host.clone()) {
             let _ = append_line(file, &host.to_string());

@@ -1,6 +1,5 @@
 //! Requests to the model's hosts. Only those on its routes get the real key.
 
-use std::convert::Infallible;
 use std::io;
 use std::sync::Arc;
 
@@ -19,7 +18,7 @@ use super::dial::{Stream, Target};
 use super::forward::{self, Answer, Body, Upstream, whole};
 use super::refusal::{Denial, Refusal};
 use super::rules::{Reach, is_route};
-use super::{Proxy, Slot, append_line};
+use super::{Proxy, Slot, append_line, renewal};
 use crate::lock;
 
 /// Of a body that is looked into.
@@ -46,10 +45,11 @@ impl Proxy {
         let (upstream, target) = (Arc::new(Upstream::default()), Arc::new(target));
         let service = service_fn(|request| {
             let (proxy, upstream, target, slot) = (self.clone(), upstream.clone(), target.clone(), slot.clone());
-            async move {
+            // A task of its own, so that a client which hangs up cannot cut a renewal short.
+            tokio::spawn(async move {
                 let answer = proxy.ask_model(request, &target, endpoint, &upstream, slot).await;
-                Ok::<_, Infallible>(answer.unwrap_or_else(|denial| proxy.deny(denial)))
-            }
+                answer.unwrap_or_else(|denial| proxy.deny(denial))
+            })
         });
         let _ = forward::server().serve_connection(TokioIo::new(client), service).with_upgrades().await;
     }
@@ -82,26 +82,41 @@ impl Proxy {
         }
         let (mut head, body) = request.into_parts();
         head.headers.remove(ACCEPT_ENCODING);
-        let body = match guard {
-            Guard::Creates { id_fields, other_fields } => {
-                let (fields, owned) = (object(body).await.ok_or(Denial::Malformed)?, lock(&self.owned_ids).clone());
-                let is_own =
-                    |field: &String| fields.get(field).and_then(Value::as_str).is_some_and(|id| owned.contains(id));
-                let is_known = |field| id_fields.contains(field) || other_fields.contains(field);
-                let is_allowed = id_fields.iter().all(is_own) && fields.keys().all(is_known);
-                rewritten(&mut head.headers, Some(fields).filter(|_| is_allowed).ok_or_else(refused)?)
+        let fields = object(body).await;
+        let exchange = async {
+            let body = match guard {
+                Guard::Creates { id_fields, other_fields } => {
+                    let (fields, owned) = (fields.ok_or(Denial::Malformed)?, lock(&self.owned_ids).clone());
+                    let is_own =
+                        |field: &String| fields.get(field).and_then(Value::as_str).is_some_and(|id| owned.contains(id));
+                    let is_known = |field| id_fields.contains(field) || other_fields.contains(field);
+                    let is_allowed = id_fields.iter().all(is_own) && fields.keys().all(is_known);
+                    rewritten(&mut head.headers, Some(fields).filter(|_| is_allowed).ok_or_else(refused)?)
+                }
+                Guard::Renews(login) => {
+                    let mut fields = fields.ok_or(Denial::Malformed)?;
+                    login.complete_request(&mut fields)?;
+                    rewritten(&mut head.headers, fields)
+                }
+                Guard::Open | Guard::Needless | Guard::Shows(_) => {
+                    head.headers.remove(CONTENT_LENGTH);
+                    whole("")
+                }
+            };
+            let answer = send(Request::from_parts(head, body), Reach::Anywhere).await?;
+            if !answer.status().is_success() {
+                return Ok(answer);
             }
-            Guard::Renews(login) => {
-                let mut fields = object(body).await.ok_or(Denial::Malformed)?;
-                login.complete_request(&mut fields)?;
-                rewritten(&mut head.headers, fields)
-            }
-            Guard::Open | Guard::Needless | Guard::Shows(_) => body,
+            self.filtered(guard, answer).await
         };
-        let answer = send(Request::from_parts(head, body), Reach::Anywhere).await?;
-        if !answer.status().is_success() {
-            return Ok(answer);
+        if matches!(guard, Guard::Renews(_)) {
+            renewal::in_turn(self.folder.clone(), exchange).await
+        } else {
+            exchange.await
         }
+    }
+
+    async fn filtered(&self, guard: &Guard, answer: Answer) -> Result<Answer, Denial> {
         let (mut head, body) = answer.into_parts();
         let mut fields = object(body).await.ok_or_else(|| io::Error::other("its answer is not JSON"))?;
         match guard {
