@@ -29,6 +29,7 @@ fn work_through_sixty<const N: usize>() -> (Vec<(String, String)>, usize) {
     let mut worlds: [World; N] = fleet(&server, |config| {
         (config["agents"]["puppet"]["command"], config["maxInstances"]) =
             (json!(["sh", "-c", script, log]), json!(6 / N));
+        config["sandbox"]["writable"] = json!([scratch.path()]);
     });
     worlds.iter_mut().for_each(start_unhurried);
     (0..60).for_each(|_| assert!(worlds[0].open_issue() > 0));

@@ -63,8 +63,8 @@ impl Agent for Copilot {
         ));
     }
 
-    fn open_pull_request(&mut self, _: &World, body: &str) {
-        self.shell(&format!("gh pr create --title 'Fix the login' --body '{body}'"));
+    fn open_pull_request(&mut self) {
+        self.shell("copilotd session pr --create");
     }
 
     fn report(&mut self, pull_request: u64) {

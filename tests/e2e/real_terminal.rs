@@ -1,6 +1,7 @@
 //! The real Copilot CLI on a pseudo-terminal. It is logged out, so nothing here reaches GitHub's remote control.
 
 use std::fs;
+use std::path::Path;
 
 use copilotd_testkit::model::{Message, Step};
 use serde_json::json;
@@ -43,8 +44,8 @@ fn it_starts_is_reminded_signals_is_shut_down_and_resumes() {
     assert_has(&read_prompt(&mut copilot), "Fix the login");
     let info = world.await_status(1, "Running");
     assert_eq!(info["lastRun"]["hasTerminal"], true);
-    let about = format!("copilot/session-state/{}/workspace.yaml", info["conversationId"].as_str().unwrap());
-    assert_has(&fs::read_to_string(world.path(&about)).unwrap(), "(copilotd) acme/app#1");
+    let about = Path::new(info["lastRun"]["events"].as_str().unwrap()).with_file_name("workspace.yaml");
+    assert_has(&fs::read_to_string(about).unwrap(), "(copilotd) acme/app#1");
 
     copilot.answer(Step::say("I have had a look."));
     assert_has(&copilot.heard(), "You have not told copilotd how this run ended");
@@ -89,14 +90,14 @@ fn an_imported_session_is_found_by_its_name_and_resumes_with_its_history() {
 
 #[test]
 #[ignore = "needs real programs: run `cargo xtask test-real`"]
-fn the_control_session_runs_copilotd_and_git_but_waits_for_permission_for_anything_else() {
+fn the_control_session_runs_copilotd_but_waits_for_permission_for_anything_else() {
     let (mut world, mut copilot) = on_a_terminal(true);
     world.start();
     assert_has(&read_prompt(&mut copilot), "You help the operator");
     copilot.shell("copilotd session list --all");
-    copilot.shell("git config --global user.name");
     copilot.answer(Step::shell("mkdir forbidden"));
-    let conversations = fs::read_dir(world.path("copilot/session-state")).unwrap().flatten();
+    let private = fs::read_dir(world.home().join("sandboxes")).unwrap().next().unwrap().unwrap().path();
+    let conversations = fs::read_dir(private.join("home/.copilot/session-state")).unwrap().flatten();
     let events = conversations.map(|folder| folder.path().join("events.jsonl")).find(|file| file.exists()).unwrap();
     until("a dialog", || {
         let events = fs::read_to_string(&events).unwrap();

@@ -11,7 +11,7 @@ pub trait Agent {
     fn assert_resumed(&self, first_prompt: &str);
     fn ask(&mut self, question: &str);
     fn commit_and_push(&mut self, content: &str);
-    fn open_pull_request(&mut self, world: &World, body: &str);
+    fn open_pull_request(&mut self);
     fn report(&mut self, pull_request: u64);
     fn end(&mut self);
 }
@@ -56,10 +56,9 @@ pub fn from_label_to_merge(world: &mut World, agent: &mut impl Agent) {
     assert_has(&second, "Yes, that endpoint.");
     assert!(!second.contains("Delete everything") && !second.contains("last release"), "{second}");
     agent.commit_and_push("first");
-    agent.open_pull_request(world, &format!("Closes #{issue}"));
+    agent.open_pull_request();
     let pull = world.forge.pull_requests(REPO).remove(0);
     assert_eq!((pull.head.as_str(), pull.base.as_str()), ("copilotd/issue-1", "main"));
-    agent.report(pull.number);
     agent.end();
     assert_eq!(world.await_status(issue, "WaitingForReview")["pullRequest"], pull.number);
 
@@ -135,10 +134,8 @@ impl Agent for Puppet {
         self.run().git(&["push"]);
     }
 
-    fn open_pull_request(&mut self, world: &World, body: &str) {
-        let head = self.run().git(&["branch", "--show-current"]);
-        let pull = copilotd_testkit::github::NewPull { author: "operator", head: &head, body, ..Default::default() };
-        world.forge.open_pull(REPO, pull);
+    fn open_pull_request(&mut self) {
+        self.run().create_pull(&[]);
     }
 
     fn report(&mut self, pull_request: u64) {

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{outside, sh};
-use crate::support::{REPO, Run, World};
+use crate::support::{REPO, Run, World, assert_has};
 
 /// Leaves issue 1 waiting, with a linked worktree in which `work` has been done.
 fn with_linked_worktree(work: &str) -> World {
@@ -66,4 +66,16 @@ fn one_that_was_deleted_by_hand_or_whose_session_has_ended_loses_nothing() {
     world.await_end(1);
     let saved = in_clone(&world, "git log --patch -m --glob=refs/copilotd/rescue; git worktree list | wc -l");
     assert!(saved.contains("+staged") && saved.contains("+inner") && saved.ends_with('1'), "{saved}");
+}
+
+#[test]
+fn a_file_that_the_clones_filter_has_decrypted_cannot_be_committed_so_and_is_still_rescued() {
+    let work = "for how in clean smudge; do git config filter.crypt.$how 'tr a-z n-za-m'; done; git config filter.crypt.required true
+        echo 'secret filter=crypt' > .gitattributes; echo plain > secret; git add .; git commit -qm Encrypt; echo edited > secret";
+    let mut world = with_linked_worktree(work);
+    let mut run = resume(&mut world);
+    assert_has(&run.run("git", &["add", "secret"], "").stderr, "filter 'crypt' failed");
+    world.forge.close(REPO, 1);
+    world.await_end(1);
+    assert_has(&in_clone(&world, "git log --patch -m --glob=refs/copilotd/rescue"), "+edited");
 }

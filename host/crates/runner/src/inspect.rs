@@ -12,6 +12,7 @@ use crate::{Refusal, Role, ShimRunner, Transcript, reminder, terminal, usage};
 
 /// Whom a run's socket speaks for, as the daemon wrote it down.
 pub struct Identity {
+    pub is_confined: bool,
     pub role: Role,
     pub session_key: Option<String>,
     pub workspace: Option<Workspace>,
@@ -96,7 +97,12 @@ impl ShimRunner {
     pub fn identity(&self, run: &RunId) -> Option<Identity> {
         let folder = self.folder(run);
         let spec = folder.spec().filter(|_| folder.exit().is_none())?;
-        Some(Identity { role: spec.role, session_key: spec.session_key, workspace: spec.workspace })
+        Some(Identity {
+            is_confined: spec.confinement.is_some(),
+            role: spec.role,
+            session_key: spec.session_key,
+            workspace: spec.workspace,
+        })
     }
 
     /// Counts one more read of the tracker, and returns how many the run has made.

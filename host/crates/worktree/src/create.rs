@@ -55,6 +55,7 @@ impl Repo<'_> {
     pub async fn create(&self, commit: &str) -> Result<(), Setback> {
         let (workspace, path) = (self.workspace, &self.workspace.path);
         self.record.set(Mark::Unfinished, true)?;
+        self.record.set(Mark::Converted, false)?;
         self.provide(commit).await?;
         let parent = path.parent().unwrap_or(path);
         let scratch =

@@ -9,7 +9,7 @@ use copilotd_sandbox::{AgentDir, remove_tree};
 
 use crate::Result;
 use crate::git::{CLONE_TIMEOUT, commit_of, git, local_ref};
-use crate::record::Pin;
+use crate::record::{Mark, Pin};
 use crate::repo::{Repo, checked_id};
 use crate::rescue::snapshot;
 use crate::survey::{GIT, target_of};
@@ -101,6 +101,7 @@ impl Linked {
         }
         let (newest_stash, stash_log) = stashes(repo).await?;
         refs.extend(newest_stash.map(|commit| ("refs/stash".into(), commit)));
+        repo.record.set(Mark::Converted, true)?;
         let copying = || -> io::Result<AgentDir> {
             remove_tree(draft).and_then(|()| fs::create_dir(draft))?;
             let files = AgentDir::open(draft)?;

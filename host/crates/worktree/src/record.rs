@@ -22,6 +22,8 @@ pub enum Mark {
     Unfinished,
     /// It was made from the base branch, and no agent has been in it.
     Untouched,
+    /// It was a linked worktree, whose files have been through the clone's filters.
+    Converted,
 }
 
 /// Refs in the clone. They also keep `git gc` there from dropping the objects that the worktree borrows.
@@ -96,6 +98,7 @@ impl Mark {
     fn name(self) -> &'static str {
         match self {
             Mark::Unfinished => "unfinished",
+            Mark::Converted => "converted",
             Mark::Untouched => "untouched",
         }
     }

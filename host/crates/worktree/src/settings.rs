@@ -7,6 +7,7 @@ use copilotd_core::Work;
 use url::Url;
 
 use crate::git::{git, local_ref, remote_ref};
+use crate::record::Mark;
 use crate::repo::Repo;
 use crate::{Result, lfs};
 
@@ -98,6 +99,12 @@ impl Settings {
         }
     }
 
+    /// The keys by which git insists on a filter that cannot run in the sandbox.
+    fn required_filters(&self) -> impl Iterator<Item = &str> {
+        let keys = self.0.iter().map(|setting| setting.key.as_str()).filter(|key| *key != "filter.lfs.required");
+        keys.filter(|key| key.starts_with("filter.") && key.ends_with(".required") && self.is_on(key))
+    }
+
     /// The patterns that git ignores in the clone although no file in it says so.
     pub fn exclusions(&self, common: &Path) -> String {
         let home = env::home_dir().unwrap_or_default();
@@ -131,6 +138,8 @@ impl Repo<'_> {
             self.settings.copy(PREFERENCES, text);
             text.set_path("core.excludesfile", &folder.join("ignore"));
         }
+        // The daemon's own git takes this file last, so a rescue saves such files as they are.
+        self.settings.required_filters().for_each(|key| shared.set(key, "false"));
         shared.set_path("include.path", &folder.join(MIRRORS_FILE));
         if self.settings.is_on("commit.gpgsign") {
             for (key, value) in [("commit.gpgsign", "true"), ("gpg.format", "openpgp"), ("gpg.openpgp.program", SIGNER)]
@@ -191,6 +200,10 @@ impl Repo<'_> {
         settings.copy(FILE_SYSTEM, &mut text);
         text.set("core.bare", "false");
         text.set("core.logallrefupdates", "true");
+        // Its files may be decrypted, and must not be committed so.
+        if self.record.has(Mark::Converted) {
+            settings.required_filters().for_each(|key| text.set(key, "true"));
+        }
         match workspace.is_foreign {
             true => text.set("core.sparsecheckout", "true"),
             false => text.set("submodule.active", "."),

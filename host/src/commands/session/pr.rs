@@ -1,10 +1,13 @@
 use std::path::PathBuf;
 
 use copilotd_config::Home;
+use copilotd_core::ports::Worktrees;
 use copilotd_store::mailbox::Action;
+use copilotd_worktree::GitWorktrees;
 
 use super::{Key, comment, request};
 use crate::caller::Caller;
+use crate::daemon::wiring;
 use crate::failure::{Failure, Result};
 
 #[derive(clap::Args)]
@@ -66,5 +69,15 @@ async fn create(home: &Home, args: Args) -> Result {
     }
     let body = comment::text(args.body.as_deref(), args.body_file.as_deref())?;
     let title = args.title.filter(|title| !title.trim().is_empty());
+    check_work(home).await?;
     request::send(home, args.number, Action::CreatePullRequest { title, body }).await
+}
+
+/// The daemon checks this again. Here an agent hears of it also while that is down, and before its run is over.
+async fn check_work(home: &Home) -> Result {
+    let runner = wiring::runner(home)?;
+    let Some(run) = Caller::detect(home).run().and_then(|run| runner.identity(&run)) else { return Ok(()) };
+    let Some(workspace) = run.workspace.filter(|workspace| workspace.push_to().is_some()) else { return Ok(()) };
+    let worktrees = GitWorktrees::new(PathBuf::new(), None, run.is_confined.then(wiring::this_program).transpose()?);
+    worktrees.finished_work(&workspace).await.map(drop).map_err(Failure::new)
 }
