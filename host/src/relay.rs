@@ -11,7 +11,7 @@ use copilotd_runner::socket::{Call, Frame};
 use copilotd_runner::{CHAT_VARIABLE, Identity, RUN_VARIABLE, Role, SESSION_VARIABLE};
 use copilotd_store::mailbox::Action;
 
-use crate::commands::block_on;
+use crate::commands::{Command, block_on};
 use crate::daemon::request::{deliver, leave_in_mailbox};
 use crate::daemon::wiring;
 use crate::failure::{Context, Failure, Result};
@@ -100,9 +100,15 @@ fn check(role: Role, args: &[String]) -> Result {
         Role::Agent => ("an agent", "ask for it with `copilotd session comment`"),
         Role::Control => ("the control session", "do it in a terminal on the daemon's machine"),
         Role::Hook => ("a hook in the sandbox", "list the hook in `workspaceHooks.outsideSandbox`"),
-        Role::Trial => ("a trial", "it belongs to no session"),
+        Role::Trial => ("a command under `sandbox run`", "it belongs to no session"),
     };
-    Err(Failure::new(format!("{who} may not run `copilotd {}` like this", command_name(&matches))).hint(hint))
+    // It may show these, but not change them.
+    let how = if role == Role::Control && matches!(command, Command::Config(_) | Command::Rules(_)) {
+        " like this"
+    } else {
+        ""
+    };
+    Err(Failure::new(format!("{who} may not run `copilotd {}`{how}", command_name(&matches))).hint(hint))
 }
 
 fn pass_on(stream: Option<impl Read>, frame: fn(String) -> Frame) {

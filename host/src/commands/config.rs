@@ -34,12 +34,13 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         let (key, value) = assignment.split_once('=').ok_or_else(no_value)?;
         let name = copilotd_config::set(home, key, value)?;
         say(format!("Saved {name} in {}.", home.config().display()));
+        let (loaded, last_part) = (copilotd_config::load(home)?, name.rsplit('.').next().unwrap_or_default());
+        loaded.warnings.iter().filter(|warning| warning.contains(&format!("{last_part}`"))).for_each(warn);
         if is_running(home) {
             await_reload(home).await;
         } else if name.starts_with("sources.") || name.starts_with("plugins.") {
             // Only a warning, since a new source is set up one key at a time.
-            let config = copilotd_config::load(home)?.config;
-            if let Err(refusal) = Wiring::new(home, Machine::default())?.setup(&config).await {
+            if let Err(refusal) = Wiring::new(home, Machine::default())?.setup(&loaded.config).await {
                 warn_of_refusal(refusal.message);
             }
         }

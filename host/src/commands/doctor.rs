@@ -32,6 +32,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         loaded.warnings.iter().for_each(|warning| findings.add("config", Level::Warning, warning));
         let chat = check_chat(home, &mut findings).await;
         if findings.require("chat", chat) == Some(false) || loaded.config.has_rules() {
+            findings.check_sandbox(&loaded.config.policy(Machine::default()));
             let checked = check_setup(home, &loaded.config, &mut findings).await;
             findings.require("rules", checked);
         }
@@ -106,7 +107,6 @@ async fn check_setup(home: &Home, config: &Config, findings: &mut Findings) -> R
             }
         }
     }
-    findings.check_sandbox(&setup.policy);
     webhooks::check(home, config, &mut wiring, findings).await;
     for (name, agent) in agents_in_use(&setup) {
         findings.check(&format!("agent {name}"), check_agent(name, agent, is_online).await);

@@ -18,6 +18,9 @@ pub enum Command {
         /// With this rule's settings too
         #[arg(long, value_name = "NAME")]
         rule: Option<String>,
+        /// Open every public host, as for afterCreate in a first session
+        #[arg(long)]
+        allow_all_urls: bool,
         /// The program and its arguments, after --
         #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
         words: Vec<String>,
@@ -39,7 +42,7 @@ pub enum Command {
 pub async fn execute(home: &Home, command: Command) -> Result {
     Caller::detect(home).require_operator("change or try the sandbox")?;
     match command {
-        Command::Run { rule, words } => run(home, rule, words).await,
+        Command::Run { rule, allow_all_urls, words } => run(home, rule, allow_all_urls, words).await,
         Command::Allow { host: Some(host), rule, .. } => {
             let host = host.parse::<HostPattern>().map_err(Failure::usage)?;
             allow(home, rule, "hosts", host.to_string()).await
@@ -67,15 +70,22 @@ async fn allow(home: &Home, rule: Option<String>, key: &str, entry: String) -> R
     if is_running(home) {
         await_reload(home).await;
     }
+    let list = format!("`sandbox.{key}`{}", rule.map(|name| format!(" of the rule {name}")).unwrap_or_default());
     say(match is_new {
-        true => format!("Added {entry} to `sandbox.{key}`. It holds from each session's next run on."),
-        false => format!("`sandbox.{key}` has {entry} already."),
+        true => format!("Added {entry} to {list}. It holds from each session's next run on, which a comment starts."),
+        false => format!("{list} has {entry} already."),
     });
     Ok(())
 }
 
-async fn run(home: &Home, rule: Option<String>, words: Vec<String>) -> Result {
-    let policy = policy_of(&copilotd_config::load(home)?.config, rule.as_deref())?;
+async fn run(home: &Home, rule: Option<String>, allows_all_urls: bool, words: Vec<String>) -> Result {
+    let loaded = copilotd_config::load(home)?;
+    loaded.warnings.iter().for_each(warn);
+    let mut policy = policy_of(&loaded.config, rule.as_deref())?;
+    policy.allows_public_hosts |= allows_all_urls;
+    for name in policy.env.iter().filter(|name| env::var_os(name).is_none()) {
+        warn(format!("`sandbox.env` lists {name}, which is not set here"));
+    }
     if !policy.is_enabled {
         warn("`sandbox.enabled` is false, so agents are not confined. This shows how it would be");
     }

@@ -34,6 +34,10 @@ fn without_a_sandbox_that_holds_no_agent_starts_and_the_way_on_is_named() {
     }
     assert!(world.run_if_started().is_none());
 
+    fs::write(world.home().join("config.json"), "{}").unwrap();
+    assert_has(&world.typed("doctor").stdout, "sandbox.enabled");
+
+    world.configure(|_| {});
     world.typed("config --set sandbox.enabled=false").ok();
     world.start();
     let mut run = world.next_run();
@@ -49,6 +53,8 @@ fn a_mistake_in_the_sandboxs_settings_is_named_with_the_right_form() {
     for (setting, advice) in [
         ("sandbox.hosts=https://example.com/", "without a scheme"),
         ("sandbox.hosts=localhost", "needs its port"),
+        ("sandbox.hosts=127.0.0.1:80", "from 1024 up"),
+        ("sandbox=false", "as in sandbox.KEY"),
         ("sandbox.hosts=*", "allowAllUrls"),
         ("sandbox.readable=datasets", "one whole path"),
         ("sandbox.env=GH_TOKEN", "one of the daemon's secrets"),
@@ -58,6 +64,11 @@ fn a_mistake_in_the_sandboxs_settings_is_named_with_the_right_form() {
         ("workspaceHooks.outsideSandbox=afterCreat", "afterCreate"),
     ] {
         world.cli(&["config", "--set", setting]).fails_with(&[advice]);
+    }
+    for (setting, warning) in
+        [("readable=~/none", "does not exist"), ("readable=~", "whole home"), ("writable=~/src", "your clones")]
+    {
+        assert_has(&world.typed(&format!("config --set sandbox.{setting}")).stderr, warning);
     }
 }
 
@@ -157,7 +168,7 @@ fn a_command_can_be_tried_as_an_agent_would_meet_it() {
     let mut world = World::new();
     assert_has(&world.typed("demo").ok(), "The agent is confined");
     world.git(&world.path(""), &["clone", "http://github.localhost/acme/app.git", "src/acme/app"]);
-    for file in ["data/set", "scratch/file", "data/token", "private"] {
+    for file in ["data/set", "data/token", "private", ".git-credentials", ".ssh/key"] {
         world.write(file, file);
     }
     world.env.extend([("WANTED", "wanted"), ("UNWANTED", "unwanted")].map(|(name, value)| (name.into(), value.into())));
@@ -183,4 +194,10 @@ fn a_command_can_be_tried_as_an_agent_would_meet_it() {
     );
     assert_eq!(world.git(&world.cwd, &["for-each-ref", "refs/copilotd"]), "");
     assert_eq!(world.typed("sandbox run -- no-such-program").code, Some(127));
+
+    world.env.insert("OPENAI_API_KEY".into(), "sk-canary-0123456789".into());
+    world.configure(|config| config["sandbox"] = json!({ "readable": ["~"], "env": ["OPENAI_API_KEY"] }));
+    let line =
+        format!("cd {}; cat private .git-credentials .ssh/key; printenv OPENAI_API_KEY", world.path("").display());
+    assert!(world.cli(&["sandbox", "run", "--", "sh", "-c", &line]).ok().starts_with("privatesk-placeholder"));
 }

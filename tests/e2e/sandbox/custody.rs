@@ -81,8 +81,11 @@ fn a_push_that_the_agent_has_made_to_hang_does_not_keep_the_operator_from_stoppi
 #[test]
 fn a_persons_commits_show_in_the_clone_once_they_hand_a_waiting_session_back() {
     let mut world = World::new();
-    world.first_run().ask("Which one?");
+    let mut run = world.first_run();
+    run.commit("fix.txt", "");
+    run.create_pull(&[]);
     world.typed("session hold acme/app#1").ok();
+    assert_has(&world.git(&world.worktree(1), &["status"]), "up to date with 'origin/copilotd/issue-1'");
     world.git(&world.worktree(1), &["commit", "--allow-empty", "--message", "Mine"]);
     world.typed("session release acme/app#1").ok();
     world.await_run_end(1);

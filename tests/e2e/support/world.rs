@@ -30,6 +30,7 @@ pub struct World {
     agents: TcpListener,
     binary: PathBuf,
     /// That everything is started as, in place of the test's own.
+    #[cfg_attr(windows, expect(dead_code))]
     account: Option<u32>,
     root: PathBuf,
     _scratch: TempDir,

@@ -5,7 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 use std::{env, io};
 
-use copilotd_core::HostPattern;
+use copilotd_core::{HostPattern, SandboxPolicy};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -152,7 +152,7 @@ impl Endpoint {
     }
 
     /// The operator's own routes. They come after those that are guarded, and before those that are refused.
-    pub fn allow(&mut self, routes: &[String]) {
+    fn allow(&mut self, routes: &[String]) {
         self.routes.extend(routes.iter().filter_map(|route| Route::parse(route)));
         self.routes.sort_by_key(|route| matches!(route.guard, Guard::Needless));
     }
@@ -164,6 +164,16 @@ impl Endpoint {
 }
 
 impl Access {
+    /// Returns `policy` with what the agent needs, and opens the operator's further routes.
+    pub fn join(&mut self, policy: &SandboxPolicy) -> SandboxPolicy {
+        self.endpoints.iter_mut().for_each(|endpoint| endpoint.allow(&policy.model_routes));
+        let mut policy = policy.clone();
+        policy.readable.append(&mut self.readable);
+        policy.env.append(&mut self.passed_variables);
+        policy.env.retain(|name| !self.withheld_variables.contains(name));
+        policy
+    }
+
     pub fn set(&mut self, name: &str, value: impl Into<String>) {
         self.variables.push((name.into(), value.into()));
     }

@@ -3,7 +3,7 @@
 use std::io;
 
 use async_trait::async_trait;
-use copilotd_core::{Agent, Launch};
+use copilotd_core::{Agent, Launch, SandboxPolicy};
 
 use crate::access::variable;
 use crate::providers::{ANTHROPIC_ROUTES, ANTHROPIC_URL, OPENAI_ROUTES, OPENAI_URL};
@@ -21,20 +21,21 @@ pub struct Command;
 impl Harness for Command {
     async fn invoke(&self, launch: &Launch, site: &Site) -> io::Result<Invocation> {
         let args = if let Agent::Command { args, .. } = &launch.agent { args.clone() } else { Vec::new() };
-        let mut access = Access::default();
-        for (name, url_name, usual_url, routes) in KNOWN_KEYS {
-            if site.home.is_some()
-                && launch.sandbox.env.iter().any(|listed| listed == name)
-                && let Some(key) = access.replace(name, "sk-", variable(name))
-            {
-                access.pass(url_name);
-                access.endpoints.push(Endpoint::below(
-                    &variable(url_name).unwrap_or(usual_url.into()),
-                    routes,
-                    &[key],
-                )?);
-            }
-        }
+        let access = if site.home.is_some() { command_access(&launch.sandbox)? } else { Access::default() };
         Ok(Invocation { args, access, ..Invocation::default() })
     }
+}
+
+/// Placeholders for those keys in `policy.env` whose API is known.
+pub fn command_access(policy: &SandboxPolicy) -> io::Result<Access> {
+    let mut access = Access::default();
+    for (name, url_name, usual_url, routes) in KNOWN_KEYS {
+        if policy.env.iter().any(|listed| listed == name)
+            && let Some(key) = access.replace(name, "sk-", variable(name))
+        {
+            access.pass(url_name);
+            access.endpoints.push(Endpoint::below(&variable(url_name).unwrap_or(usual_url.into()), routes, &[key])?);
+        }
+    }
+    Ok(access)
 }

@@ -17,6 +17,7 @@ use std::path::PathBuf;
 
 pub use access::{Access, Endpoint, Guard, Key, Route};
 use async_trait::async_trait;
+pub use command::command_access;
 pub use copilot::RemoteTask;
 use copilotd_core::{Agent, Launch};
 pub use events::{Dialect, Entry, Events, Stop, Summary};

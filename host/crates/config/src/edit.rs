@@ -130,10 +130,8 @@ impl Draft {
             Kind::Fields | Kind::Entries(_) if text.is_empty() && proper.len() > 1 => Value::Null,
             Kind::Entries(_) => return Err(must_be("a JSON list of objects")),
             Kind::Fields | Kind::Named => {
-                return Err(ConfigError(format!(
-                    "`{name}` is a section; set one key in it, as in {}.NAME.KEY",
-                    proper[0]
-                )));
+                let rest = if matches!(shape.kind(), Kind::Named) { "NAME.KEY" } else { "KEY" };
+                return Err(ConfigError(format!("`{name}` is a section; set one key in it, as in {name}.{rest}")));
             }
             _ if text.is_empty() && !shape.is("blank") => Value::Null,
             Kind::Count { .. } => text.parse::<i64>().map_err(|_| must_be("a whole number"))?.into(),

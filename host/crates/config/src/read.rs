@@ -180,9 +180,9 @@ fn settle_sandboxes(config: &mut Config, root: Node, home: &Home) -> Result<()> 
     let for_pulls =
         config.pull_request_rules.iter_mut().map(|(name, rule)| (RuleKind::PullRequest, name, &mut rule.common));
     for (kind, name, rule) in for_issues.chain(for_pulls) {
-        rule.sandbox.settle(root.at(&[kind.section(), name]), home.path(), &secrets)?;
+        rule.sandbox.settle(root.at(&[kind.section(), name]), home.path(), &secrets, &config.repo_home)?;
     }
-    config.sandbox.settle(root, home.path(), &secrets)
+    config.sandbox.settle(root, home.path(), &secrets, &config.repo_home)
 }
 
 fn settle_rules(config: &mut Config, root: Node) -> Result<()> {

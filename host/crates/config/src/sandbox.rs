@@ -1,5 +1,6 @@
 //! The sandbox as the config has it.
 
+use std::env;
 use std::path::{Path, PathBuf};
 
 use copilotd_core::{HostPattern, SandboxPolicy};
@@ -48,7 +49,7 @@ impl SandboxConfig {
     }
 
     /// `owner` is the root, or a rule. `secrets` are the variables that hold the daemon's own.
-    pub(crate) fn settle(&mut self, owner: Node, base: &Path, secrets: &[String]) -> Result<()> {
+    pub(crate) fn settle(&mut self, owner: Node, base: &Path, secrets: &[String], repo_home: &Path) -> Result<()> {
         let error = |key, message: String| owner.at(&["sandbox", key]).error(message);
         for (key, paths) in [("readable", &mut self.readable), ("writable", &mut self.writable)] {
             for path in paths {
@@ -58,6 +59,17 @@ impl SandboxConfig {
                     return Err(error(key, format!("`{text}` cannot be made {key}; {advice}")));
                 }
                 *path = resolve_path(base, path).components().collect();
+                let warning = match key {
+                    "readable" if !path.exists() => "does not exist, so agents cannot read it",
+                    "writable" if repo_home.starts_with(&path) => {
+                        "has your clones, so an agent could run commands as you"
+                    }
+                    _ if env::home_dir().is_some_and(|home| home.starts_with(&path)) => {
+                        "opens your whole home folder, with the keys in it; list only what agents need"
+                    }
+                    _ => continue,
+                };
+                owner.at(&["sandbox", key]).warn(format!("`{}` in `sandbox.{key}` {warning}", path.display()));
             }
         }
         for name in &self.env {

@@ -76,7 +76,10 @@ impl FromStr for HostPattern {
         };
         match (HostPattern { host, port: port.or(Some(1)) }) {
             pattern if port.is_none() && pattern.loopback().is_some() => {
-                Err(wrong(r#"an address on this machine needs its port, as in "127.0.0.1:5432""#))
+                Err(format!(r#"`{text}` is on this machine, so it needs its port, as in "127.0.0.1:5432""#))
+            }
+            pattern if pattern.loopback().is_some_and(|address| address.port() < 1024) => {
+                Err(format!("`{text}` cannot appear in the sandbox; have its server listen on a port from 1024 up"))
             }
             pattern => Ok(HostPattern { port, ..pattern }),
         }

@@ -19,6 +19,9 @@ use crate::spec::Role;
 use crate::{RUN_VARIABLE, SESSION_VARIABLE, ShimRunner, log};
 
 const END_CHECK: Duration = Duration::from_millis(20);
+/// A closed file or local port looks to a hook as if it were not there.
+const UNSEEN_LIMITS: &str = "; it ran in the sandbox, where `copilotd sandbox run` can try it";
+const INTERPRETERS: [&str; 7] = ["sh", "bash", "zsh", "python", "python3", "node", "ruby"];
 
 /// Stops a confined hook if the daemon stops meanwhile.
 struct StopOnDrop(RunFolder);
@@ -101,6 +104,7 @@ impl ShimRunner {
         self.end(&run).await?;
         let refusals = folder.refusals();
         let refused: String = refusals.iter().map(|refusal| format!("; {refusal}")).collect();
+        let refused = if refused.is_empty() { UNSEEN_LIMITS.into() } else { refused };
         let failure = match (started, folder.exit()) {
             (Err(why), _) => Some(why),
             (_, Some(Exit::Succeeded)) => None,
@@ -155,9 +159,13 @@ fn run_of(session: &SessionId) -> RunId {
     RunId(format!("{}.hook", session.0))
 }
 
-/// The file that a shell line begins with.
+/// The file that a shell line begins by running.
 fn script_of(line: &str) -> Option<std::path::PathBuf> {
-    let word = line.split_whitespace().next()?.trim_end_matches(';').replace(['"', '\''], "");
+    let word = line
+        .split_whitespace()
+        .find(|word| !INTERPRETERS.contains(word))?
+        .trim_end_matches(';')
+        .replace(['"', '\''], "");
     let in_home = ["~/", "$HOME/"].iter().find_map(|start| word.strip_prefix(start));
     in_home.map_or(Some(word.clone().into()), |path| Some(env::home_dir()?.join(path)))
 }

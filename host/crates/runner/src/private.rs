@@ -20,6 +20,9 @@ const IN_CACHE_FOLDER: &str =
 /// Cargo keeps these beside its caches, and two sessions must take the same.
 const CACHE_LOCKS: [&str; 2] = [".cargo/.package-cache", ".cargo/.package-cache-mutate"];
 
+/// Where git and `gh` keep their logins. They stay hidden in a folder that is listed.
+const CREDENTIALS: [&str; 5] = [".ssh", ".gnupg", ".git-credentials", ".config/git/credentials", ".config/gh"];
+
 /// Whose code runs in a sandbox.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Guest {
@@ -116,7 +119,10 @@ impl Private {
         }
         let home = AgentDir::open(&self.home())?;
         links.iter().try_for_each(|(name, target)| home.link(name, target))?;
-        self.link(policy.readable.iter().chain(&policy.writable), &operators_home)?;
+        // Within another, the agent can make it, and may have put a link on the way.
+        let is_outermost = |path: &&PathBuf| policy.writable.iter().all(|it| it == *path || !path.starts_with(it));
+        policy.writable.iter().filter(is_outermost).for_each(|path| drop(fs::create_dir_all(path)));
+        self.link(policy.readable.iter().chain(&policy.writable).filter(|path| path.exists()), &operators_home)?;
 
         let program = named.first().and_then(|name| which::which(name).ok().filter(|_| !name.starts_with('.')));
         readable.extend(program.iter().flat_map(|program| installation_of(program)));
@@ -132,7 +138,12 @@ impl Private {
         spec.confinement = Some(Confinement {
             readable,
             writable: [&policy.writable[..], &[spec.worktree.clone(), self.home(), self.caches()]].concat(),
-            hidden: [&policy.secret_files[..], &[operators_home, self.daemons_home.clone()]].concat(),
+            hidden: [
+                &policy.secret_files[..],
+                &CREDENTIALS.map(|name| operators_home.join(name)),
+                &[operators_home, self.daemons_home.clone()],
+            ]
+            .concat(),
             temporary: self.temporary(),
             passed_variables: policy.env.clone(),
             network: Network {

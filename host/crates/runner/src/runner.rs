@@ -118,6 +118,7 @@ impl ShimRunner {
         if let Some((key, note)) = key.zip(note.as_ref()) {
             tracing::warn!("{key}: {note}");
         }
+        let policy = access.join(policy);
         let mut spec = Spec {
             session_key: key.cloned(),
             conversation: launch.conversation.clone(),
@@ -134,16 +135,11 @@ impl ShimRunner {
             ..common
         };
         if policy.is_enabled {
-            let mut policy = policy.clone();
-            policy.readable.extend(access.readable);
-            policy.env.extend(access.passed_variables);
-            policy.env.retain(|name| !access.withheld_variables.contains(name));
             let args = if let Agent::Command { args, .. } = &launch.agent { &args[..] } else { &[] };
             let named: Vec<&str> =
                 [launch.agent.program()].into_iter().chain(args.iter().map(String::as_str)).collect();
             private.confine(&mut spec, &policy, &loan, &named, Guest::Untrusted)?;
         }
-        access.endpoints.iter_mut().for_each(|endpoint| endpoint.allow(&policy.model_routes));
         secrets.extend(access.endpoints.iter().flat_map(Endpoint::secrets));
         self.start_shim(folder, &spec, secrets, access.endpoints)
     }

@@ -28,10 +28,13 @@ impl ShimRunner {
                 Spec { program: program.into(), args: args.into(), ..self.new_spec(&run, Role::Trial, policy)? };
             (spec.worktree, spec.workspace) = (worktree, workspace.cloned());
             let loan = checkout.map(|(_, loan)| loan.clone()).unwrap_or_default();
-            private.confine(&mut spec, policy, &loan, &[program], Guest::Untrusted)?;
+            let mut access = copilotd_agent::command_access(policy)?;
+            let policy = access.join(policy);
+            spec.variables = access.variables;
+            private.confine(&mut spec, &policy, &loan, &[program], Guest::Untrusted)?;
             fs::create_dir_all(&spec.worktree)?;
             folder.write_spec(&spec)?;
-            let boundary = Boundary::open(&spec, &folder, Vec::new())?;
+            let boundary = Boundary::open(&spec, &folder, access.endpoints)?;
             Ok((boundary.command().status()?, folder.refusals()))
         };
         let outcome = attempt();

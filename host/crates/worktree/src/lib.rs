@@ -172,6 +172,8 @@ impl Worktrees for GitWorktrees {
         let create::Found::Worktree = repo.examine().await? else { return Ok(Vec::new()) };
         let showing = async {
             let Some(tip) = repo.pin().await? else { return Ok(Shown::AsBranch) };
+            // The daemon may have pushed for it.
+            repo.copy_refs(&repo.files()?, &[]).await?;
             repo.keep_submodule_commits().await?;
             refs::show(workspace, &tip).await
         };

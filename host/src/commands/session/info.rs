@@ -112,7 +112,8 @@ fn print(info: &Info) {
     let unposted = info.unposted_comments.iter().map(|comment| ("Not posted yet", Some(one_line(comment, 200))));
     let troubles = info.troubles.iter().map(|trouble| ("Trouble", Some(trouble.clone())));
     let refused = view.refused.iter().map(|refusal| ("Sandbox", Some(refusal.to_string())));
-    let fields = fields.into_iter().chain(refused).chain(unposted).chain(troubles);
+    let unconfined = run.filter(|run| !run.is_confined).map(|_| ("Sandbox", Some("off for its last run".into())));
+    let fields = fields.into_iter().chain(unconfined).chain(refused).chain(unposted).chain(troubles);
     let cell = |name, value: String| if name == "Status" { view.status_cell() } else { Cell::from(value) };
     output::fields(0, fields.filter_map(|(name, value)| Some((name, cell(name, value?)))));
 
