@@ -16,7 +16,10 @@ const INSTALLERS: [&[(&str, &str)]; 6] = [
     &[
         ("uv.lock", "uv sync --locked"),
         ("poetry.lock", "poetry install"),
-        ("requirements.txt", "python3 -m venv ~/venv && ~/venv/bin/pip install -r requirements.txt"),
+        (
+            "requirements.txt",
+            "python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/pip install -r requirements.txt",
+        ),
     ],
     &[("go.sum", "go mod download")],
     &[("Gemfile.lock", "bundle config set --global path ~/gems && bundle install")],
