@@ -83,3 +83,20 @@ fn it_comes_back_after_a_wait_outlives_a_crash_and_ends_with_the_daemon_or_its_s
     world.stop(&[]);
     assert!(control.is_dead());
 }
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn one_that_began_outside_the_sandbox_is_launched_again_inside() {
+    let mut world = World::new();
+    world.fake_copilot("1.0.35");
+    for line in ["config --set sandbox.enabled=false", "trust --yes"] {
+        world.typed(line).ok();
+    }
+    world.start();
+    let unconfined = world.next_run();
+    world.stop(&["--keep-runs"]);
+    world.typed("config --set sandbox.enabled=true").ok();
+    world.start();
+    unconfined.await_death();
+    assert_ne!(world.next_run().given.env["HOME"], world.env["HOME"]);
+}

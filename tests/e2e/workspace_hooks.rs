@@ -111,7 +111,8 @@ fn a_failure_before_a_run_fails_the_launch_and_a_hang_after_it_is_ended_and_keep
         world.configure(|config| config["workspaceHooks"] = hooks);
         world.open_issue();
         world.start();
-        let info = world.await_event(1, "no retries are left");
+        world.await_event(1, "no retries are left");
+        let info = world.info(1);
         for part in ["`beforeRun` failed: exit", " 3; its last output: no database for ********"] {
             assert_has(info["detail"].as_str().unwrap(), part);
         }

@@ -110,6 +110,12 @@ impl Supervisor {
         match (wish, found, &self.state) {
             (Wish::Off, RunState::Alive, _) => self.runner.stop(&self.run).await.map(|()| ControlState::Off),
             (Wish::Off, ..) => Ok(ControlState::Off),
+            // It has no end of its own, so it would keep the operator's rights for ever.
+            (Wish::On { sandbox, .. }, RunState::Alive, _)
+                if sandbox.is_enabled && self.runner.identity(&self.run).is_some_and(|run| !run.is_confined) =>
+            {
+                self.runner.stop(&self.run).await.map(|()| ControlState::Starting)
+            }
             (_, RunState::Alive, _) => Ok(ControlState::Running),
             (
                 _,

@@ -144,7 +144,7 @@ fn a_runs_socket_takes_only_its_own_sessions_commands_and_no_path() {
 fn init_proposes_a_hook_for_the_lock_files_that_it_finds() {
     let world = World::new();
     world.forge.create_repo("acme/lib");
-    for (repo, files) in [("app", &["Cargo.lock", "package-lock.json"][..]), ("lib", &["Cargo.lock"])] {
+    for (repo, files) in [("app", &["Cargo.lock", "package-lock.json"][..]), ("lib", &["yarn.lock"])] {
         world.git(
             &world.path(""),
             &["clone", &format!("http://github.localhost/acme/{repo}.git"), &format!("src/acme/{repo}")],
@@ -157,7 +157,8 @@ fn init_proposes_a_hook_for_the_lock_files_that_it_finds() {
     };
     assert_eq!(
         hook_after("--repo acme/app,acme/lib"),
-        "cargo fetch --locked && if [ -f package-lock.json ]; then npm ci; fi"
+        "if [ -f Cargo.lock ]; then cargo fetch --locked; fi && \
+         if [ -f yarn.lock ]; then yarn install --frozen-lockfile; elif [ -f package-lock.json ]; then npm ci; fi"
     );
     assert_eq!([hook_after("--after-create make"), hook_after("--repo acme/app")], ["make"; 2]);
 }

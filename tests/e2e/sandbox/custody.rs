@@ -16,10 +16,15 @@ fn no_repository_or_unfinished_rebase_in_a_held_worktree_runs_the_agents_command
     let misread = r#"git init -q sub; git -C sub commit -q --allow-empty -m Sub; git add sub; cp -r sub/.git .git/x
         cp -r .git/x "$(printf '.git/x\r')"; git config -f .git/x/config core.fsmonitor $EVIL; rm .git/x/HEAD
         printf '../../.git/x\r\n' > sub/.git/commondir"#;
+    let hooked = "git init -q --bare src; rm src/config; cp evil src/hooks/reference-transaction";
+    let updating = "cd src; git update-ref refs/x $(git hash-object -w HEAD)";
     let rebase = "git commit -q --allow-empty -m Mine; git rebase -q HEAD^ --exec false --exec $EVIL; true";
-    for (planting, typed) in
-        [(embedded, "cd src; git status"), (misread, "git status"), (rebase, "git rebase --continue")]
-    {
+    for (planting, typed) in [
+        (embedded, "cd src; git status"),
+        (misread, "git status"),
+        (hooked, updating),
+        (rebase, "git rebase --continue"),
+    ] {
         for is_held in [false, true] {
             let mut world = World::new();
             let mut run = world.first_run();
@@ -102,4 +107,28 @@ fn a_closed_folder_such_as_a_containers_volume_stops_nothing() {
     world.typed("session hold acme/app#1").ok();
     world.typed("session release acme/app#1").ok();
     assert_has(world.next_run().prompt(), "Someone else has had your worktree");
+}
+
+#[test]
+fn a_hook_outside_the_sandbox_can_set_git_up_for_the_agent_but_passes_on_no_credential() {
+    let mut world = World::new();
+    let after_create =
+        "! git config core.hooksPath && git config core.hooksPath .husky && git config http.extraHeader canary";
+    let hooks = json!({ "afterCreate": after_create, "beforeRun": "git config a.b c", "outsideSandbox": ["afterCreate", "beforeRun"] });
+    world.configure(|config| config["workspaceHooks"] = hooks);
+    let settings = world.first_run().git(&["config", "--list", "--local"]);
+    assert!(
+        settings.contains("hookspath=.husky") && settings.contains("a.b=c") && !settings.contains("canary"),
+        "{settings}"
+    );
+}
+
+#[test]
+fn a_lock_that_a_killed_git_has_left_between_runs_is_removed() {
+    let mut world = World::new();
+    world.first_run().ask("Which one?");
+    world.await_run_end(1);
+    fs::write(world.worktree(1).join(".git/index.lock"), "").unwrap();
+    world.forge.comment(REPO, 1, "maintainer", "That one.");
+    world.next_run().commit("fix.txt", "");
 }

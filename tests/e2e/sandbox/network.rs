@@ -183,3 +183,15 @@ fn a_worktree_that_was_set_up_outside_the_sandbox_gets_its_hosts_and_is_not_set_
     assert!(reaches(&mut run, "packages.invalid") && !reaches(&mut run, "other.invalid"));
     assert_eq!(sh(&mut run, "cat log").ok(), "ran");
 }
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn hosts_are_learnt_though_a_tried_command_has_filled_the_caches() {
+    let (mut world, _internet) = online();
+    let installing = "test -s ~/.npm/package || curl --fail https://packages.invalid/ > ~/.npm/package";
+    world.configure(|config| config["workspaceHooks"]["afterCreate"] = json!(installing));
+    world.git(&world.path(""), &["clone", "http://github.localhost/acme/app.git", "src/acme/app"]);
+    world.cwd = world.clone_path();
+    world.cli(&["sandbox", "run", "--allow-all-urls", "--", "sh", "-c", installing]).ok();
+    assert!(reaches(&mut world.first_run(), "packages.invalid"));
+}

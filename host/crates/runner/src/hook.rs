@@ -48,7 +48,13 @@ impl ShimRunner {
         }
         if call.sandbox.is_enabled {
             let private = Private::of(&self.home, &call.session.0, Some(&call.workspace));
-            return self.confined_hook(call, loan, private, secrets).await.unwrap_or_else(HookEnd::failed);
+            // With full caches it may need no host at all, which says nothing about those that an agent will need.
+            let shows_hosts = call.hook == Hook::AfterCreate && !private.have_caches_been_used();
+            let end = self.confined_hook(call, loan, private.clone(), secrets).await.unwrap_or_else(HookEnd::failed);
+            if shows_hosts && end.failure.is_none() && end.refused_hosts.is_empty() {
+                let _ = private.note_hosts_checked("");
+            }
+            return end;
         }
         let outcome = outside(&call, &self.home, &secrets).await;
         let outcome = outcome.unwrap_or_else(|error| Err(format!("it could not be run: {error}")));
@@ -64,9 +70,8 @@ impl ShimRunner {
         secrets: Vec<String>,
     ) -> Result<(), String> {
         let private = Private::for_rehearsal(&self.home, &call.session.0, Some(&call.workspace));
-        let Some(hosts) = private.hosts_file() else { return Ok(()) };
-        let (note, subject) = (hosts.with_file_name("rehearsed"), checksum(&format!("{commit} {}", call.command)));
-        if hosts.exists() && fs::read_to_string(&note).is_ok_and(|last| last == subject) {
+        let subject = checksum(&format!("{commit} {}", call.command));
+        if private.hosts_checked_for().as_ref() == Some(&subject) {
             return Ok(());
         }
         let failed = |error: io::Error| format!("{}: {error}", self.home.sandboxes().display());
@@ -74,7 +79,7 @@ impl ShimRunner {
         let end = self.confined_hook(call, loan, private.clone(), secrets).await;
         private.remove().map_err(failed)?;
         end?.failure.map_or(Ok(()), Err)?;
-        fs::write(note, subject).map_err(failed)
+        private.note_hosts_checked(&subject).map_err(failed)
     }
 
     pub(crate) async fn end_confined_hook(&self, session: &SessionId) -> Result<(), String> {
@@ -138,9 +143,6 @@ impl ShimRunner {
         // No agent has had a say in what runs, so the hosts that it needs are the project's own.
         let guest = if call.hook == Hook::AfterCreate && loan.is_untouched { Guest::Trusted } else { Guest::Untrusted };
         private.confine(&mut spec, &policy, loan, &[], guest)?;
-        if call.hook == Hook::AfterCreate {
-            private.begin_list_of_hosts()?;
-        }
         fs::write(folder.prompt(), "")?;
         self.start_shim(&folder, &spec, secrets, Vec::new())
     }

@@ -20,6 +20,7 @@ const IN_CACHE_FOLDER: &str =
 /// Cargo keeps these beside its caches, and two sessions must take the same.
 const CACHE_LOCKS: [&str; 2] = [".cargo/.package-cache", ".cargo/.package-cache-mutate"];
 
+const CHECKED_FILE: &str = "hosts-checked";
 /// Where git and `gh` keep their logins. They stay hidden in a folder that is listed.
 const CREDENTIALS: [&str; 5] = [".ssh", ".gnupg", ".git-credentials", ".config/git/credentials", ".config/gh"];
 
@@ -85,17 +86,34 @@ impl Private {
     }
 
     /// The file that lists the hosts which the repository's `afterCreate` has used.
-    pub fn hosts_file(&self) -> Option<PathBuf> {
+    fn hosts_file(&self) -> Option<PathBuf> {
         self.shared.as_ref().map(|shared| shared.join("hosts"))
     }
 
-    pub fn learnt_hosts(&self) -> Option<Vec<String>> {
-        Some(fs::read_to_string(self.hosts_file()?).ok()?.lines().map(String::from).collect())
+    pub fn learnt_hosts(&self) -> Vec<String> {
+        let text = self.hosts_file().and_then(|file| fs::read_to_string(file).ok()).unwrap_or_default();
+        text.lines().map(String::from).collect()
     }
 
-    pub fn begin_list_of_hosts(&self) -> io::Result<()> {
-        let Some((shared, file)) = self.shared.as_ref().zip(self.hosts_file()) else { return Ok(()) };
-        create_private_folder(shared).and_then(|()| fs::File::options().create(true).append(true).open(file)).map(drop)
+    /// What that list was last found to be complete for, if ever.
+    pub fn hosts_checked_for(&self) -> Option<String> {
+        fs::read_to_string(self.shared.as_ref()?.join(CHECKED_FILE)).ok()
+    }
+
+    pub fn note_hosts_checked(&self, subject: &str) -> io::Result<()> {
+        let note = |shared: &PathBuf| {
+            create_private_folder(shared).and_then(|()| fs::write(shared.join(CHECKED_FILE), subject))
+        };
+        self.shared.iter().try_for_each(note)
+    }
+
+    /// By any code but the base branch's `afterCreate`.
+    pub fn have_caches_been_used(&self) -> bool {
+        self.use_mark().exists()
+    }
+
+    fn use_mark(&self) -> PathBuf {
+        self.caches().with_file_name("caches-used")
     }
 
     /// Puts `spec` in a sandbox. `named` are the files that its command names, its program first.
@@ -113,7 +131,7 @@ impl Private {
             self.clear()?;
         }
         self.create()?;
-        let used = self.caches().with_file_name("caches-used");
+        let used = self.use_mark();
         if guest == Guest::Untrusted {
             fs::write(&used, "")?;
         }
@@ -134,7 +152,7 @@ impl Private {
         let paths = roots.into_iter().chain([("HOME", self.home())]).chain(git_config);
         spec.variables.extend(paths.map(|(name, path)| (name.into(), path.display().to_string())));
 
-        let learnt = self.learnt_hosts().unwrap_or_default();
+        let learnt = self.learnt_hosts();
         spec.confinement = Some(Confinement {
             readable,
             writable: [&policy.writable[..], &[spec.worktree.clone(), self.home(), self.caches()]].concat(),

@@ -244,7 +244,8 @@ impl Runner for ShimRunner {
     }
 
     fn learnt_hosts(&self, workspace: &Workspace) -> Option<Vec<String>> {
-        Private::of(&self.home, "", Some(workspace)).learnt_hosts()
+        let private = Private::of(&self.home, "", Some(workspace));
+        private.hosts_checked_for().map(|_| private.learnt_hosts())
     }
 
     async fn learn_hosts(&self, call: HookCall, loan: Loan, commit: &str, secrets: Vec<String>) -> Result<(), String> {

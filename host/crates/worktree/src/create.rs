@@ -55,7 +55,7 @@ impl Repo<'_> {
     pub async fn create(&self, commit: &str) -> Result<(), Setback> {
         let (workspace, path) = (self.workspace, &self.workspace.path);
         self.record.set(Mark::Unfinished, true)?;
-        self.record.set(Mark::Converted, false)?;
+        [Mark::Converted, Mark::Lent].into_iter().try_for_each(|mark| self.record.set(mark, false))?;
         self.provide(commit).await?;
         let parent = path.parent().unwrap_or(path);
         let scratch =

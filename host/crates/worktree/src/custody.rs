@@ -7,14 +7,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use copilotd_core::Loan;
-use copilotd_sandbox::AgentDir;
+use copilotd_sandbox::{AgentDir, DirEntry};
 
-use crate::git::{git, local_ref};
+use crate::git::{git, local_ref, remote_ref};
 use crate::record::{Mark, Pin};
 use crate::repo::{Repo, checked_id};
-use crate::settings::{ConfigText, FILE_SYSTEM, OWN_KEY, SHARED_FILE, pairs};
+use crate::settings::{ConfigText, FILE_SYSTEM, OWN_KEY, SHARED_FILE, is_personal, pairs};
 use crate::survey::{GIT, Survey, survey, within};
-use crate::{Result, fork};
+use crate::{Result, fork, lfs};
 
 const AGENTS_SETTINGS: &str = "config.agent";
 /// In the record, while no agent's code has been in the worktree since it was made safe. It lists the git folders.
@@ -36,13 +36,18 @@ impl Repo<'_> {
     /// No process may be left in the worktree.
     pub async fn take_back(&self) -> Result<()> {
         let files = self.files()?;
-        if self.safe_folders().is_some() {
+        if let Some(git_folders) = self.safe_folders() {
+            self.keep_added_settings(&files).await?;
             files.write(".git/config", self.settings_for_people()).map_err(self.failed())?;
-            return self.mend(&files).await;
+            // A crash of the daemon kills its git.
+            let locks = git_folders.iter().flat_map(|folder| ["index.lock", "HEAD.lock"].map(|name| folder.join(name)));
+            if !locks.into_iter().any(|lock| files.has(lock)) {
+                return self.mend(&files).await;
+            }
         }
         let mut found = self.survey().await?;
         for folder in std::mem::take(&mut found.bare_folders) {
-            if !self.is_projects_own(&files, &folder).await {
+            if !self.is_harmless(&files, &folder).await {
                 files.let_owner_in(&folder).map_err(self.failed())?;
                 found.git_folders.push(folder);
             }
@@ -73,21 +78,53 @@ impl Repo<'_> {
         Some(self.record.read(SAFE_FILE)?.split_terminator('\0').map(PathBuf::from).collect())
     }
 
-    /// As a fixture of its tests is. Setting its config aside would look like an edit.
-    async fn is_projects_own(&self, files: &AgentDir, folder: &Path) -> bool {
-        let committed = |name| {
-            git(&self.workspace.clone, ["cat-file", "blob", &format!("HEAD:{}/{name}", folder.display())]).text()
+    /// Passes on to the agent what a person, or a hook outside the sandbox, has set since the worktree was made safe.
+    async fn keep_added_settings(&self, files: &AgentDir) -> Result<()> {
+        let (now, ours) = (files.read(".git/config").unwrap_or_default(), self.settings_for_people());
+        if now == ours {
+            return Ok(());
+        }
+        let (now, ours) = (list(now).await.unwrap_or_default(), list(ours).await.unwrap_or_default());
+        let (file, own_hooks) = (Path::new(GIT).join(AGENTS_SETTINGS), lfs::hooks(&self.record));
+        let mut text = ConfigText(files.read(&file).unwrap_or_else(|_| self.settings_for_agent()) + "\n");
+        // An address can hold a token.
+        let is_private = |(key, value): &(&str, &str)| {
+            is_personal(key) || key.starts_with("remote.") || own_hooks == Path::new(value)
         };
-        let Ok(settings) = files.read(folder.join("config")) else { return false };
-        !files.has(folder.join("commondir"))
-            && committed("config").await.is_ok_and(|it| it == settings.trim_end_matches('\n'))
+        let added = pairs(&now).filter(|pair| !is_private(pair) && pairs(&ours).all(|known| known != *pair));
+        added.for_each(|(key, value)| text.set(key, value));
+        files.write(file, text.0).map_err(self.failed())
+    }
+
+    /// Whether it has no hooks, and only such settings as the project has committed for a fixture of its tests.
+    /// Setting those aside would look like an edit.
+    async fn is_harmless(&self, files: &AgentDir, folder: &Path) -> bool {
+        let is_sample =
+            |hook: io::Result<DirEntry>| hook.is_ok_and(|it| it.file_name().to_string_lossy().ends_with(".sample"));
+        let (hooks, config) = (folder.join("hooks"), folder.join("config"));
+        let has_hooks = files.has(&hooks) && !files.dir().read_dir(hooks).is_ok_and(|mut all| all.all(is_sample));
+        if has_hooks || files.has(folder.join("commondir")) {
+            return false;
+        }
+        let Ok(settings) = files.read(&config) else { return !files.has(config) };
+        let base = self.workspace.base().filter(|base| self.workspace.push_to() != Some(base)).map(remote_ref);
+        for revision in base.into_iter().chain(["HEAD".into()]) {
+            let committed =
+                git(&self.workspace.clone, ["cat-file", "blob", &format!("{revision}:{}", config.display())]);
+            if committed.text().await.is_ok_and(|text| text == settings.trim_end_matches('\n')) {
+                return true;
+            }
+        }
+        false
     }
 
     pub async fn hand_over(&self) -> Result<Loan> {
-        if self.safe_folders().is_none() {
-            self.take_back().await?;
+        match self.safe_folders() {
+            Some(_) => self.keep_added_settings(&self.files()?).await?,
+            None => self.take_back().await?,
         }
         let (files, git_folders) = (self.files()?, self.safe_folders().unwrap_or_default());
+        self.record.set(Mark::Lent, true)?;
         self.record.remove(SAFE_FILE)?;
         for folder in git_folders {
             let kept = files.read(folder.join(AGENTS_SETTINGS)).ok();

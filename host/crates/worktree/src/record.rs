@@ -22,6 +22,8 @@ pub enum Mark {
     Unfinished,
     /// It was made from the base branch, and no agent has been in it.
     Untouched,
+    /// An agent's code has been in it.
+    Lent,
     /// It was a linked worktree, whose files have been through the clone's filters.
     Converted,
 }
@@ -99,6 +101,7 @@ impl Mark {
         match self {
             Mark::Unfinished => "unfinished",
             Mark::Converted => "converted",
+            Mark::Lent => "lent",
             Mark::Untouched => "untouched",
         }
     }

@@ -53,6 +53,10 @@ impl<'a> Repo<'a> {
         Repo { sandbox: None, ..self }
     }
 
+    pub fn is_confined(&self) -> bool {
+        self.sandbox.is_some()
+    }
+
     /// Whether the worktree's path holds a repository that was made for it.
     pub fn is_there(&self) -> bool {
         self.record.exists() && self.workspace.path.join(".git").symlink_metadata().is_ok_and(|found| found.is_dir())

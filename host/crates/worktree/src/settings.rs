@@ -115,6 +115,10 @@ impl Settings {
     }
 }
 
+pub fn is_personal(key: &str) -> bool {
+    PERSONAL.iter().any(|start| key.starts_with(start))
+}
+
 pub fn without_credentials(address: &str) -> String {
     match Url::parse(address) {
         Ok(mut url) if url.password().is_some() || (url.scheme().starts_with("http") && !url.username().is_empty()) => {
@@ -181,9 +185,12 @@ impl Repo<'_> {
         let mut text = self.basic_settings();
         text.set(OWN_KEY, "true");
         text.set("core.fsmonitor", "false");
-        text.set_path("core.hookspath", &lfs::hooks(&self.record));
+        // Only where it protects, since tools that install hooks refuse to work with it.
+        if self.is_confined() && (self.record.has(Mark::Lent) || self.record.has(Mark::Converted)) {
+            text.set_path("core.hookspath", &lfs::hooks(&self.record));
+        }
         let personal = self.settings.0.iter().filter(|setting| setting.is_clones_own);
-        for setting in personal.filter(|setting| PERSONAL.iter().any(|start| setting.key.starts_with(start))) {
+        for setting in personal.filter(|setting| is_personal(&setting.key)) {
             text.set(&setting.key, &setting.value);
         }
         self.settings.copy("remote.origin.promisor remote.origin.partialclonefilter", &mut text);

@@ -1,5 +1,7 @@
 //! Proposes `afterCreate`. An agent can reach only those package hosts that this hook has used.
 
+use std::path::PathBuf;
+
 use copilotd_config::Config;
 
 use crate::daemon::wiring;
@@ -26,19 +28,19 @@ const INSTALLERS: [&[(&str, &str)]; 6] = [
     &[("composer.lock", "composer install")],
 ];
 
-/// Empty if no clone of these has a lock file.
+/// Empty if no clone of these has a lock file. Each step looks for its file, since the hook is for every rule's repositories.
 pub async fn proposal(config: &Config, repos: &[String]) -> String {
-    let (worktrees, mut found) = (wiring::worktrees(config, None, None), Vec::new());
-    for repo in repos {
-        let clone = worktrees.likely_clone(repo).await;
-        found.push(INSTALLERS.map(|choices| choices.iter().find(|(file, _)| clone.join(file).is_file())));
+    let (worktrees, mut clones) = (wiring::worktrees(config, None, None), Vec::new());
+    // Windows has no sandbox to open hosts in, and another shell.
+    for repo in repos.iter().filter(|_| !cfg!(windows)) {
+        clones.push(worktrees.likely_clone(repo).await);
     }
-    let steps = INSTALLERS.iter().copied().flatten().filter_map(|installer @ (file, command)| {
-        match found.iter().filter(|of_repo| of_repo.contains(&Some(installer))).count() {
-            0 => None,
-            count if count == repos.len() => Some(command.to_string()),
-            _ => Some(format!("if [ -f {file} ]; then {command}; fi")),
-        }
-    });
-    steps.collect::<Vec<_>>().join(" && ")
+    let step = |choices: &&[(&str, &str)]| {
+        let first_in = |clone: &PathBuf| choices.iter().find(|(file, _)| clone.join(file).is_file());
+        let needed = choices.iter().filter(|choice| clones.iter().any(|clone| first_in(clone) == Some(choice)));
+        let branches: Vec<String> =
+            needed.map(|(file, command)| format!("if [ -f {file} ]; then {command}; ")).collect();
+        (!branches.is_empty()).then(|| branches.join("el") + "fi")
+    };
+    INSTALLERS.iter().filter_map(step).collect::<Vec<_>>().join(" && ")
 }

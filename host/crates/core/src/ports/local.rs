@@ -155,7 +155,7 @@ pub trait Runner: Send + Sync {
     async fn run_hook(&self, call: HookCall, loan: Loan, secrets: Vec<String>) -> HookEnd;
     /// Ends a confined hook that has outlived the daemon which started it.
     async fn end_hook(&self, session: &SessionId) -> Result<(), String>;
-    /// Those that `afterCreate` has opened for this workspace's repository. `None` until it has run in a sandbox.
+    /// Those that `afterCreate` has opened for this workspace's repository. `None` until it has succeeded with empty caches.
     fn learnt_hosts(&self, workspace: &Workspace) -> Option<Vec<String>>;
     /// Runs `afterCreate` in a throwaway checkout of `commit`, unless that has been done, and opens the hosts that it uses.
     async fn learn_hosts(&self, call: HookCall, loan: Loan, commit: &str, secrets: Vec<String>) -> Result<(), String>;

@@ -57,7 +57,7 @@ impl Installer<'_> {
         Ok(Fact::HookRan { hook: Hook::AfterCreate, failure })
     }
 
-    /// For a worktree that was set up outside the sandbox, where nothing was learnt. Returns a remark if that fails.
+    /// For a worktree that was set up outside the sandbox or from full caches. Returns a remark if that fails.
     pub async fn catch_up(&self) -> Option<String> {
         if !self.call.sandbox.is_enabled || self.runner.learnt_hosts(&self.call.workspace).is_some() {
             return None;
