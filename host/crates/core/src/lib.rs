@@ -5,6 +5,7 @@
 
 mod admit;
 mod approval;
+mod backoff;
 mod budget;
 pub mod control;
 mod fact;
@@ -33,6 +34,7 @@ mod workspace;
 
 pub use admit::{Brakes, Obstacle, holder_of, line_up};
 pub use approval::{Approval, Clearance, Event, EventKind, History, Objection};
+pub use backoff::Backoff;
 pub use budget::{Budget, BudgetScope, Ledger, Measure, Shortfall, Spend};
 pub use fact::{Fact, HandIn, Judged, Observation, Preparation, ReviewState, RunEnd, Signal, Verdict};
 pub use feedback::{Destination, Echo, Feedback, Gathering, Message, Place, Post};

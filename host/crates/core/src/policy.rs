@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use crate::text::{checksum, folded_name, same_name};
-use crate::{Budget, Fit, Membership, Role, Rule, SandboxPolicy, SessionKey, Subject, WorkspaceHooks};
+use crate::{Backoff, Budget, Fit, Membership, Role, Rule, SandboxPolicy, SessionKey, Subject, WorkspaceHooks};
 
 pub const MAX_RETRIES: u32 = 3;
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30 * 60);
@@ -131,7 +131,7 @@ impl Policy {
 
     /// The wait before retry number `retry`, counted from 1.
     pub fn backoff(&self, retry: u32) -> Duration {
-        self.retry_backoff.saturating_mul(2u32.saturating_pow(retry.saturating_sub(1))).min(LONGEST_BACKOFF)
+        Backoff::new(self.retry_backoff, LONGEST_BACKOFF).delay(retry)
     }
 }
 
