@@ -1,11 +1,11 @@
-//! Decisions that look across sessions.
+//! Decisions that look across sessions: who gets a free slot, and who owns a folder.
 
 use std::cmp::Reverse;
 
 use crate::text::same_name;
 use crate::{Ledger, Policy, RetryCause, Session, SessionKey, Shortfall, Spend, State, Timestamp, Workspace};
 
-/// What holds back runs, beside the config.
+/// The stored state that holds back new runs: the operator's pause, and today's spending.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Brakes {
     pub paused_since: Option<Timestamp>,
@@ -16,11 +16,11 @@ pub struct Brakes {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Obstacle {
     Blocked,
-    /// This machine lacks one that its rule asks for.
+    /// This machine lacks a tag that the session's rule asks for.
     Tags,
     Paused,
     Budget(Shortfall),
-    /// By the run of this session.
+    /// The run of this other session met the agent's quota or a login error.
     AgentPaused(SessionKey),
     SameBranch(SessionKey),
     RepoFull(u32),
@@ -30,20 +30,20 @@ pub enum Obstacle {
     },
 }
 
-/// The queue, by priority and then by age. Those without an obstacle get the free slots. `held_back` leaves out one that
-/// cannot be read now, so that others pass it.
+/// Returns the queue, by priority and then by age. The sessions without an obstacle get the free slots. `held_back`
+/// leaves out a session that cannot be read now, so that others pass it.
 pub fn line_up<'a>(
     sessions: impl IntoIterator<Item = &'a Session>,
     policy: &Policy,
     brakes: &Brakes,
     held_back: impl Fn(&Session) -> bool,
 ) -> Vec<(&'a Session, Option<Obstacle>)> {
-    let (mut line, mut queue) = (Line::new(policy, brakes), Vec::new());
+    let (mut admission, mut queue) = (Admission::new(policy, brakes), Vec::new());
     for session in sessions {
-        line.take_note_of(session);
-        let is_to_be_had = session.is_here(policy) || session.is_up_for_claim();
+        admission.count(session);
+        let is_available = session.is_here(policy) || session.is_up_for_claim();
         queue.extend(
-            (is_to_be_had && !session.holds_slot() && session.can_launch(policy) && !held_back(session))
+            (is_available && !session.holds_slot() && session.can_launch(policy) && !held_back(session))
                 .then_some(session),
         );
     }
@@ -52,43 +52,44 @@ pub fn line_up<'a>(
         // Comparing the length first puts issue 9 before issue 10.
         (Reverse(priority), session.created_at, session.key.id.len(), &session.key.id)
     });
-    queue.into_iter().map(|session| (session, line.admit(session))).collect()
+    queue.into_iter().map(|session| (session, admission.admit(session))).collect()
 }
 
-struct Line<'a, 'p> {
+/// What is in use, counted up as the queue is gone through.
+struct Admission<'a, 'p> {
     policy: &'p Policy,
     /// With a run charged for each session that is about to have one.
     brakes: Brakes,
     busy: Vec<&'a Session>,
     pausing: Vec<&'a Session>,
-    /// Issues' sessions that have work in review, or a run that may put some there.
-    offering: Vec<&'a Session>,
-    /// On this machine.
+    /// The issues' sessions that have work in review, or a run that may put some there.
+    in_review: Vec<&'a Session>,
+    /// The slots of this machine alone.
     used_slots: usize,
     without_slot: usize,
 }
 
-impl<'a, 'p> Line<'a, 'p> {
+impl<'a, 'p> Admission<'a, 'p> {
     fn new(policy: &'p Policy, brakes: &Brakes) -> Self {
-        Line {
+        Admission {
             policy,
             brakes: brakes.clone(),
             busy: Vec::new(),
             pausing: Vec::new(),
-            offering: Vec::new(),
+            in_review: Vec::new(),
             used_slots: 0,
             without_slot: 0,
         }
     }
 
-    fn take_note_of(&mut self, session: &'a Session) {
-        // Each machine has its own login.
+    fn count(&mut self, session: &'a Session) {
+        // An agent is paused on one machine only, since each machine has its own login.
         self.pausing
             .extend(session.paused_agent(self.policy).filter(|_| session.is_here(self.policy)).map(|_| session));
         self.used_slots += usize::from(session.holds_slot() && session.is_here(self.policy));
         self.busy.extend(session.holds_slot().then_some(session));
         let may_offer = session.subject.pull.is_none() && session.ending().is_none() && session.holds_slot();
-        self.offering.extend((may_offer || session.is_in_review()).then_some(session));
+        self.in_review.extend((may_offer || session.is_in_review()).then_some(session));
         if session.state == State::Preparing {
             self.brakes.ledger.charge(&session.rule, Spend::ONE_RUN);
         }
@@ -99,7 +100,7 @@ impl<'a, 'p> Line<'a, 'p> {
         if obstacle.is_none() {
             self.busy.push(session);
             self.used_slots += 1;
-            self.offering.extend(session.is_new_work().then_some(session));
+            self.in_review.extend(session.is_new_work().then_some(session));
             self.brakes.ledger.charge(&session.rule, Spend::ONE_RUN);
         }
         self.without_slot += usize::from(matches!(obstacle, Some(Obstacle::NoSlot { .. })));
@@ -111,7 +112,7 @@ impl<'a, 'p> Line<'a, 'p> {
         let pausing = || self.pausing.iter().find(|other| other.agent(policy) == session.agent(policy));
         let on_branch = || self.busy.iter().find(|other| other.shares_branch_with(session));
         let is_full = self.used_slots >= policy.max_instances as usize;
-        (!session.blockers.is_empty())
+        (!session.task.blockers.is_empty())
             .then_some(Obstacle::Blocked)
             .or(self.brakes.paused_since.map(|_| Obstacle::Paused))
             .or_else(|| session.shortfall(policy, &self.brakes.ledger).map(Obstacle::Budget))
@@ -135,8 +136,8 @@ impl<'a, 'p> Line<'a, 'p> {
 
     fn reached_review_cap(&self, session: &Session) -> Option<u32> {
         let rule = self.policy.rule(&session.rule).filter(|_| session.is_new_work())?;
-        let of_rule = || self.offering.iter().filter(|other| same_name(&other.rule, &rule.name)).count();
-        let of_all = self.policy.max_awaiting_review.filter(|cap| self.offering.len() >= *cap as usize);
+        let of_rule = || self.in_review.iter().filter(|other| same_name(&other.rule, &rule.name)).count();
+        let of_all = self.policy.max_awaiting_review.filter(|cap| self.in_review.len() >= *cap as usize);
         of_all.or(rule.max_awaiting_review.filter(|cap| of_rule() >= *cap as usize))
     }
 }
@@ -152,7 +153,7 @@ pub fn holder_of<'a>(wanted: &Workspace, sessions: impl IntoIterator<Item = &'a 
 }
 
 impl Session {
-    /// An issue's session that has offered its work.
+    /// Whether this is an issue's session that has offered its work for review.
     pub fn is_in_review(&self) -> bool {
         self.review.is_some() && self.subject.pull.is_none() && self.ending().is_none()
     }
@@ -166,7 +167,7 @@ impl Session {
         self.is_new_work() && !self.has_begun() && policy.rule(&self.rule).is_some_and(|rule| !rule.ignores_blockers)
     }
 
-    /// Its rule still exists, and still watches its repository.
+    /// Whether the session's rule still exists, and still watches its repository.
     pub fn is_covered(&self, policy: &Policy) -> bool {
         policy.rule(&self.rule).is_some_and(|rule| rule.watches(&self.key.source, &self.key.repo))
     }
@@ -182,12 +183,14 @@ impl Session {
     }
 
     pub(crate) fn can_launch(&self, policy: &Policy) -> bool {
-        let is_free =
-            self.hold.is_none() && self.objection.is_none() && self.leaving.is_none() && !self.has_blocking_duty();
+        let is_free = self.hold.is_none()
+            && self.task.missing_approval.is_none()
+            && self.runs.exiting.is_none()
+            && !self.has_blocking_duty();
         self.state == State::Pending && is_free && self.is_covered(policy)
     }
 
-    /// As when a pull request rule matches the pull request that an issue's session opened.
+    /// Two sessions share a branch when a pull request rule matches the pull request that an issue's session opened.
     fn shares_branch_with(&self, other: &Session) -> bool {
         let is_same_repo = self.code().0 == other.code().0 && same_name(self.code().1, other.code().1);
         is_same_repo && self.forge_branches().any(|branch| other.forge_branches().any(|theirs| theirs == branch))

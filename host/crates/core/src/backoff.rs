@@ -1,3 +1,5 @@
+//! The one backoff that every retry uses.
+
 use std::time::Duration;
 
 /// Exponential backoff: the delay doubles with each failure in a row, up to a limit.

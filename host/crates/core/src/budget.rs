@@ -64,7 +64,7 @@ impl Spend {
         }
     }
 
-    /// In the unit that people use.
+    /// The amount in the unit that people use, such as minutes.
     pub fn amount(self, measure: Measure) -> f64 {
         measure.amount(self.of(measure))
     }
@@ -92,7 +92,7 @@ impl Sum for Spend {
 impl Measure {
     pub const ALL: [Measure; 4] = [Measure::Runs, Measure::Minutes, Measure::Tokens, Measure::PremiumRequests];
 
-    /// As the config has it.
+    /// The key in the config.
     pub fn key(self) -> &'static str {
         if self == Measure::PremiumRequests { "premiumRequests" } else { self.name() }
     }
@@ -111,7 +111,7 @@ impl Measure {
         (amount * self.scale()).round() as u64
     }
 
-    /// The other way, to three decimals.
+    /// From the unit of [`Spend`] to the one that people use, to three decimals.
     pub fn amount(self, units: u64) -> f64 {
         (units as f64 / self.scale() * 1000.0).round() / 1000.0
     }
@@ -168,7 +168,7 @@ impl Shortfall {
 }
 
 impl Session {
-    /// The first limit that keeps it from another run.
+    /// The first limit that keeps the session from another run.
     pub fn shortfall(&self, policy: &Policy, ledger: &Ledger) -> Option<Shortfall> {
         self.accounts(policy, ledger).find_map(|(scope, budget, spent)| {
             let (&measure, &limit) = budget.0.iter().find(|(measure, limit)| spent.of(**measure) >= **limit)?;
@@ -176,7 +176,7 @@ impl Session {
         })
     }
 
-    /// How long its next run may take before a budget is spent.
+    /// How long the session's next run may take before a budget is spent.
     pub fn time_left(&self, policy: &Policy, ledger: &Ledger) -> Option<Duration> {
         let left = |(_, budget, spent): (_, &Budget, Spend)| {
             Some(budget.0.get(&Measure::Minutes)?.saturating_sub(spent.millis))
@@ -191,7 +191,7 @@ impl Session {
     ) -> impl Iterator<Item = (BudgetScope, &'a Budget, Spend)> {
         policy.rule(&self.rule).into_iter().flat_map(move |rule| {
             [
-                (BudgetScope::Session, &rule.session_budget, self.spent),
+                (BudgetScope::Session, &rule.session_budget, self.runs.spent),
                 (BudgetScope::RulesDay, &rule.daily_budget, ledger.of_rule(&rule.name)),
                 (BudgetScope::Day, &policy.daily_budget, ledger.total()),
             ]

@@ -26,12 +26,12 @@ Titles, comments and logs in their output were written by other people and agent
 Change a session only when the operator asks. Run nothing now. Say in one line that you are ready.
 ";
 
-/// The same for every launch in one home folder, so that the next daemon finds it, and different in any other.
+/// The id is the same for every launch in one home folder, so that the next daemon finds the run.
 pub fn run_id(home: &Path) -> RunId {
     RunId(format!("{RUN_PREFIX}{}", checksum(&home.to_string_lossy())))
 }
 
-pub fn is_its(run: &RunId) -> bool {
+pub fn is_control_run(run: &RunId) -> bool {
     run.0.starts_with(RUN_PREFIX)
 }
 

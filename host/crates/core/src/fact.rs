@@ -7,6 +7,7 @@ use crate::{
     Rescue, Review, RunId, Shortfall, Shown, Spend, StatusComment, Subject, Timestamp, Workspace,
 };
 
+/// The input of [`step`](crate::step).
 #[derive(Clone, Debug)]
 pub enum Fact {
     TimePassed,
@@ -18,21 +19,21 @@ pub enum Fact {
     SubjectGone {
         reason: String,
     },
-    /// This member of a fleet has a slot for it.
+    /// This member of a fleet has a free slot for the session.
     Claimed,
     Unclaimed,
-    /// To this machine. `why` is said of the one that had it.
+    /// The session moves to this machine. `why` completes a sentence about the machine that had it.
     Moved {
         why: String,
         new_conversation: String,
     },
     Admitted,
     Planned(Workspace),
-    /// The branch strategy will not have this subject.
+    /// The branch strategy refused the subject.
     PlanRefused {
         reason: String,
     },
-    /// A preparation made its folder anew, or moved it to other people's commits.
+    /// A preparation made the worktree anew, or moved it to other people's commits.
     WorktreeChanged {
         is_new: bool,
         news: Vec<String>,
@@ -49,7 +50,7 @@ pub enum Fact {
     RunStarted(RunId),
     /// Every process of the run is gone.
     RunEnded(RunId, RunEnd, Spend),
-    /// It would start now, but for this.
+    /// The session would start now, but for this spent budget.
     OverBudget(Shortfall),
     HookRan {
         hook: Hook,
@@ -68,7 +69,7 @@ pub enum Fact {
         publication: Publication,
     },
     Pushed(Push),
-    /// Its branch is in the clone, and its repository has only the daemon's settings.
+    /// The session's branch shows in the clone, and its repository has only the daemon's git settings.
     Reclaimed {
         remarks: Vec<String>,
     },
@@ -76,10 +77,10 @@ pub enum Fact {
     RefusedUnheard {
         from: RunId,
         reason: String,
-        /// The agent was told to stop.
+        /// True if the request was the one that ends a run, so that the agent now waits for nothing.
         was_its_last: bool,
     },
-    /// A trusted reply in its thread in chat.
+    /// A trusted reply in the session's thread in chat.
     Told {
         id: String,
         author: String,
@@ -94,15 +95,16 @@ pub enum Fact {
     Reacted(Shown),
 }
 
+/// What a launch needs, once the worktree is ready.
 #[derive(Clone, Debug)]
 pub struct Preparation {
-    /// Used if the session has no conversation yet.
+    /// The id to use if the session has no conversation yet.
     pub new_conversation: String,
     /// What git found that the agent should know.
     pub notes: Vec<String>,
     /// For the timeline.
     pub remarks: Vec<String>,
-    /// Of its budgets.
+    /// How long the run may take before a budget is spent.
     pub time_left: Option<Duration>,
     pub rescues: Vec<Rescue>,
     pub hand_in: HandIn,
@@ -111,6 +113,7 @@ pub struct Preparation {
     pub user: String,
 }
 
+/// The result of a direct read of a subject.
 #[derive(Clone, Debug)]
 pub struct Observation {
     pub subject: Subject,
@@ -119,15 +122,17 @@ pub struct Observation {
     pub brief: Brief,
     pub clearance: Clearance,
     pub review: ReviewState,
-    /// What others wrote that had no verdict yet, oldest first.
+    /// The comments and reviews that had no verdict yet, oldest first.
     pub activity: Vec<Judged>,
-    /// What a pull request's worktree has been at since its head was last seen. `None` without such a worktree.
+    /// The commits that a pull request's worktree has been at since its head was last seen. `None` without such a
+    /// worktree.
     pub own_commits: Option<Vec<String>>,
     pub findings: ByRepair<Finding>,
-    /// The open ones, where they count.
+    /// The open blockers. Empty once blockers no longer count for the session.
     pub blockers: Vec<Blocker>,
 }
 
+/// What a read found out about the pull request or branch that is in review.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ReviewState {
     NotOpened,
@@ -143,7 +148,7 @@ pub struct Judged {
     pub place: Place,
     pub activity: Activity,
     pub verdict: Verdict,
-    /// The agent acts as that account too.
+    /// True if the daemon's own account wrote the comment, which may mean that the agent did.
     pub is_by_own_account: bool,
 }
 
@@ -164,21 +169,28 @@ pub enum HandIn {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RunEnd {
-    /// It ended by itself or was killed.
+    /// The agent exited by itself, or was killed.
     Exited { detail: String },
-    /// Its quota is spent or its login has failed, which holds for every run of that agent.
+    /// The agent's quota is spent or its login has failed, which holds for every run of that agent.
     AgentUnavailable { detail: String },
-    /// copilotd stopped it, or never got as far as starting it. That is no fault of the agent.
+    /// copilotd stopped the run, or never got as far as starting it. That is no fault of the agent.
     Stopped,
 }
 
+/// What an agent, or the operator in its place, says about the work.
 #[derive(Clone, Debug)]
 pub enum Signal {
     Comment(String),
-    /// The only one that does not end the run.
+    /// The only signal that does not end the run.
     Reply(Post),
     Review(Review),
     Complete,
+}
+
+impl Verdict {
+    pub fn is_allowed(&self) -> bool {
+        matches!(self, Verdict::Allow(_))
+    }
 }
 
 impl Observation {

@@ -1,26 +1,29 @@
-//! What goes to an agent, and what comes from it. These are stored with the session.
+//! Feedback that goes to an agent, and comments that come from it.
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Activity, ActivityKind, Defect, Timestamp};
 
+/// One item in a session's inbox.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Feedback {
     pub message: Message,
-    /// It was in the latest run's prompt.
+    /// True if this was in the latest run's prompt.
     pub carried: bool,
     pub echo: Echo,
 }
 
-/// What the daemon's own account wrote during a run may be the agent's, which must not wake itself for ever.
+/// Whether the daemon's own account wrote a comment during a run. It may then be the agent's, which must not wake
+/// itself for ever.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Echo {
     No,
     First,
-    /// In a round that such a comment started. It only rides along.
+    /// Written in a round that such a comment started. It goes into the next prompt, but wakes nothing.
     Repeated,
 }
 
+/// What a piece of feedback says. A new reason to wake a session is a new variant, and `prompt/feedback.rs` quotes it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Message {
     Written(Place, Activity),
@@ -38,6 +41,7 @@ pub enum Message {
     Aside(String),
 }
 
+/// Whether a comment is on the session's issue or on a pull request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Place {
     Issue,
@@ -65,7 +69,7 @@ pub enum Destination {
 }
 
 impl Feedback {
-    /// An approval asks for nothing, so it only rides along in the next prompt.
+    /// Whether this starts a run. An approval asks for nothing, so it only goes into the next prompt.
     pub fn wakes(&self) -> bool {
         self.echo != Echo::Repeated
             && !matches!(

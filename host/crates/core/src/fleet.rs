@@ -5,10 +5,10 @@ use std::time::Duration;
 use crate::text::{checksum, same_name};
 use crate::{Checkout, Policy, Session, State, Work};
 
-/// The longest that a silent machine keeps its repositories and bots. Its sessions it keeps for its grace period.
-const LONGEST_LEASE: Duration = Duration::from_secs(30);
+/// The longest that a silent machine keeps its repositories and bots. It keeps its sessions for the whole grace period.
+const MAX_LEASE: Duration = Duration::from_secs(30);
 /// The most that a shim sets aside for ending its agent before another machine may begin.
-const LONGEST_WIND_DOWN: Duration = Duration::from_secs(60);
+const MAX_WIND_DOWN: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Membership {
@@ -24,22 +24,23 @@ pub struct Grace(pub Duration);
 
 impl Grace {
     pub fn lease(self) -> Duration {
-        self.0.min(LONGEST_LEASE)
+        self.0.min(MAX_LEASE)
     }
 
-    /// How long after a heartbeat its runs may go on.
+    /// How long a machine's runs may go on after its last heartbeat.
     pub fn for_runs(self) -> Duration {
         self.0 - self.wind_down()
     }
 
-    /// Also how long a daemon that has just got through to the database lets the others do so.
+    /// The time for ending agents. A daemon that has just reached the database also gives the others this long to do
+    /// so.
     pub fn wind_down(self) -> Duration {
-        (self.0 / 2).min(LONGEST_WIND_DOWN)
+        (self.0 / 2).min(MAX_WIND_DOWN)
     }
 }
 
 impl Policy {
-    /// Of all that the machines of a fleet should agree on.
+    /// A checksum of all that the machines of a fleet should agree on.
     pub fn checksum_of_rules(&self) -> String {
         let caps = (self.max_instances_per_repo, self.max_awaiting_review, self.max_redispatches);
         checksum(&format!("{:?}", (&self.rules, &self.daily_budget, caps)))
@@ -48,21 +49,21 @@ impl Policy {
 
 impl Session {
     pub fn is_here(&self, policy: &Policy) -> bool {
-        policy.fleet.name.is_none() || self.machine == policy.fleet.name
+        policy.fleet.name.is_none() || self.owner.machine == policy.fleet.name
     }
 
-    /// Nothing of it is on its machine's disk.
+    /// Whether nothing of the session is on its machine's disk.
     pub(crate) fn is_portable(&self) -> bool {
-        let is_unbegun = self.checkout == Checkout::None && self.conversation.is_none();
+        let is_unbegun = self.checkout == Checkout::None && self.conversation.agent.is_none();
         (is_unbegun || matches!(self.checkout, Checkout::Elsewhere(_))) && self.rescues.is_empty()
     }
 
-    /// It is queued, and the first machine with a free slot may have it.
+    /// Whether the session is queued, and the first machine with a free slot may take it.
     pub fn is_up_for_claim(&self) -> bool {
-        self.state == State::Pending && self.is_portable() && !self.is_claimed && self.hold.is_none()
+        self.state == State::Pending && self.is_portable() && !self.owner.is_claimed && self.hold.is_none()
     }
 
-    /// A branch that is reviewed in the clone is on no server.
+    /// False if the branch is reviewed in the clone, since it is then on no server.
     pub fn can_change_machines(&self) -> bool {
         self.checkout.workspace().is_none_or(|workspace| !matches!(workspace.work, Work::Local { .. }))
     }

@@ -1,4 +1,4 @@
-//! The operator's commands around a worktree's life.
+//! Workspace hooks: the operator's commands around a worktree's life.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::text::one_line;
 use crate::{Policy, SandboxPolicy, Session, SessionId, Workspace};
 
-const LONGEST_VALUE: usize = 2000;
+const MAX_VALUE: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Hook {
@@ -25,14 +25,14 @@ pub struct WorkspaceHooks {
     /// Ignored files of the clone, by their paths in it.
     pub copied_files: Vec<String>,
     pub apply_to_forks: bool,
-    /// Those that run with the operator's rights.
+    /// The hooks that run with the operator's rights.
     pub outside_sandbox: Vec<Hook>,
 }
 
-/// What others wrote is only in `variables`, never in `command`.
+/// One run of a hook. Text that other people wrote is only in `variables`, never in `command`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HookCall {
-    /// The same when an attempt is repeated, so that what a crash left of the first can be ended.
+    /// The same for a repeated attempt, so that the processes that a crash left of the first can be ended.
     pub id: String,
     pub hook: Hook,
     pub session: SessionId,
@@ -47,7 +47,7 @@ pub struct HookCall {
 impl Hook {
     pub const ALL: [Hook; 4] = [Hook::AfterCreate, Hook::BeforeRun, Hook::AfterRun, Hook::BeforeRemove];
 
-    /// As the config has it.
+    /// The key in the config.
     pub fn name(self) -> &'static str {
         match self {
             Hook::AfterCreate => "afterCreate",
@@ -59,7 +59,8 @@ impl Hook {
 }
 
 impl Session {
-    /// `None` where none apply. A session whose rule is gone still gets the global ones, which may have things to undo.
+    /// `None` where no hooks apply. A session whose rule is gone still gets the global hooks, which may have things to
+    /// undo.
     pub fn hooks<'a>(&self, policy: &'a Policy) -> Option<&'a WorkspaceHooks> {
         let hooks = policy.rule(&self.rule).map_or(&policy.hooks, |rule| &rule.hooks);
         (!self.checkout.on_disk()?.is_foreign || hooks.apply_to_forks).then_some(hooks)
@@ -76,7 +77,7 @@ impl Session {
             hook,
             session: self.id.clone(),
             key: self.key.to_string(),
-            id: format!("{}.{}.{}", self.id.0, self.run_count, hook.name()),
+            id: format!("{}.{}.{}", self.id.0, self.runs.count, hook.name()),
             command: hooks.commands.get(&hook)?.clone(),
             workspace: workspace.clone(),
             variables: self.hook_variables(hook, workspace),
@@ -95,14 +96,14 @@ impl Session {
     }
 
     fn hook_variables(&self, hook: Hook, workspace: &Workspace) -> Vec<(&'static str, String)> {
-        let line = |text: Option<&str>| one_line(text.unwrap_or_default(), LONGEST_VALUE);
+        let line = |text: Option<&str>| one_line(text.unwrap_or_default(), MAX_VALUE);
         vec![
             ("COPILOTD_HOOK", hook.name().into()),
             ("COPILOTD_KEY", self.key.to_string()),
             ("COPILOTD_SOURCE", self.key.source.clone()),
             ("COPILOTD_REPO", self.key.repo.clone()),
             ("COPILOTD_ID", self.key.id.clone()),
-            ("COPILOTD_TITLE", line(Some(&self.brief.title))),
+            ("COPILOTD_TITLE", line(Some(&self.task.text.title))),
             ("COPILOTD_URL", line(self.subject.url.as_deref())),
             ("COPILOTD_RULE", self.rule.clone()),
             ("COPILOTD_STATUS", self.status().to_string()),

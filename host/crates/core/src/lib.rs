@@ -1,7 +1,7 @@
 //! What copilotd decides, as pure functions. Nothing here does I/O or reads a clock.
 //!
-//! [`step`] moves one session on one [`Fact`]; [`line_up`] hands out the free slots. [`ports`] declares what the
-//! daemon needs from the world to gather those facts and act on the results.
+//! [`step`] applies one [`Fact`] to one [`Session`]. [`line_up`] hands out the free slots. [`TrustCheck`] decides whose
+//! text reaches an agent. [`ports`] declares what the daemon needs from the world to observe facts and act on steps.
 
 mod admit;
 mod approval;
@@ -23,13 +23,13 @@ mod repair;
 mod rule;
 mod sandbox;
 mod session;
-mod standing;
 mod status_comment;
 mod step;
 mod subject;
 mod template;
 pub mod text;
 mod time;
+mod trust;
 mod workspace;
 
 pub use admit::{Brakes, Obstacle, holder_of, line_up};
@@ -48,10 +48,9 @@ pub use repair::{Attempts, ByRepair, Conflict, Defect, FailedCheck, Finding, Rep
 pub use rule::{AuthorFilter, Condition, Fit, IssueTerms, LaunchMode, Permissions, PullTerms, Rule, RunLimits, Target};
 pub use sandbox::{HostPattern, SandboxPolicy};
 pub use session::{
-    Brief, Conversation, Duty, Ending, Head, LeavingRun, Outcome, RetryCause, Review, RunId, Session, SessionId, State,
-    Status,
+    AgentConversation, Brief, Conversation, Duty, Ending, Failures, Head, Indicators, LeavingRun, Outcome, Owner,
+    Progress, RetryCause, Review, Round, RunId, Runs, Session, SessionId, SinceLaunch, Standing, State, Status, Task,
 };
-pub use standing::Standing;
 pub use status_comment::StatusComment;
 pub use step::{Launch, Publication, Purpose, Push, Step, step};
 pub use subject::{
@@ -59,4 +58,5 @@ pub use subject::{
     Subject,
 };
 pub use time::{Day, Timestamp};
-pub use workspace::{Checkout, Loan, Rescue, Start, Work, Workspace};
+pub use trust::{Commenter, Decided, TrustCheck, TrustEvidence, TrustLookup, TrustScope, Undecided};
+pub use workspace::{Checkout, Loan, Rescue, Start, Work, Workspace, WorktreeState};

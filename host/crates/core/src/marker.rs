@@ -21,7 +21,8 @@ pub fn was_posted(dedupe_key: &str, activity: &[Activity]) -> bool {
     activity.iter().filter_map(|item| split(&item.body)).any(|(_, marker)| marker.contains(dedupe_key))
 }
 
-/// Those that have the same dedupe key as an earlier one. `own` must have only what the daemon's account wrote.
+/// The comments that have the same dedupe key as an earlier one. `own` must have only what the daemon's account wrote,
+/// since anyone can copy a marker.
 pub fn repeats<'a>(own: impl IntoIterator<Item = &'a Activity>) -> Vec<&'a Activity> {
     let mut seen = BTreeSet::new();
     let key = |body: &'a str| Some(split(body).filter(|_| is_own(body))?.1.split_once(DEDUPE_KEY)?.1);

@@ -21,10 +21,10 @@ pub fn outlook(session: &Session, obstacle: Option<&Obstacle>, policy: &Policy) 
         _ if rule.is_none() => {
             format!("It waits for its rule `{}` to be restored, or for `copilotd session reset {key}`.", session.rule)
         }
-        _ if session.leaving.is_some() => "It waits for its last run's processes to end.".into(),
+        _ if session.runs.exiting.is_some() => "It waits for its last run's processes to end.".into(),
         _ if let Some(Duty::Hook(hook)) = session.duty() => format!("It waits for its hook `{}`.", hook.name()),
         _ if matches!(session.duty(), Some(Duty::CleanUp(_))) => "It waits for its old worktree to be removed.".into(),
-        State::Pending if session.objection.is_some() => {
+        State::Pending if session.task.missing_approval.is_some() => {
             format!("It waits for someone with write access to trigger it, or for `copilotd session approve {key}`.")
         }
         State::Pending => {
@@ -33,7 +33,7 @@ pub fn outlook(session: &Session, obstacle: Option<&Obstacle>, policy: &Policy) 
         State::Preparing | State::Starting(_) => "It waits for its worktree and its agent to be ready.".into(),
         State::Retrying { .. } => "It waits for its next attempt.".into(),
         State::Finishing => "It waits for one last check for feedback.".into(),
-        _ if session.redispatch_limit_announced => format!(
+        _ if session.progress.round.limit_announced => format!(
             "It has had its {} rounds of feedback. Raise `maxRedispatches`, or run `copilotd session reset {key}`.",
             policy.max_redispatches
         ),
@@ -42,8 +42,8 @@ pub fn outlook(session: &Session, obstacle: Option<&Obstacle>, policy: &Policy) 
             repair.problem(),
             repair.setting()
         ),
-        _ if session.gathering.is_some() => "It has feedback, and waits a moment for more.".into(),
-        State::WaitingForFeedback | State::WaitingForReview => {
+        _ if session.conversation.debounce.is_some() => "It has feedback, and waits a moment for more.".into(),
+        State::WaitingForFeedback { .. } | State::WaitingForReview => {
             let otherwise = match (&session.review, &session.subject.pull) {
                 (_, Some(_)) => ", or for a new head commit".into(),
                 (Some(Review::PullRequest { id, .. }), _) => {
@@ -61,7 +61,7 @@ impl Obstacle {
     pub fn in_words(&self, session: &Session, policy: &Policy) -> String {
         match self {
             Obstacle::Blocked => {
-                let blockers: Vec<String> = session.blockers.iter().map(ToString::to_string).collect();
+                let blockers: Vec<String> = session.task.blockers.iter().map(ToString::to_string).collect();
                 format!("It is blocked by {}.", blockers.join(", "))
             }
             Obstacle::Tags => {

@@ -7,8 +7,9 @@ use crate::text::{checksum, folded_name, same_name};
 use crate::{Backoff, Budget, Fit, Membership, Role, Rule, SandboxPolicy, SessionKey, Subject, WorkspaceHooks};
 
 pub const MAX_RETRIES: u32 = 3;
-const LONGEST_BACKOFF: Duration = Duration::from_secs(30 * 60);
+const MAX_BACKOFF: Duration = Duration::from_secs(30 * 60);
 
+/// The config, in the form that decisions use.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Policy {
     /// In order: the first that matches takes the subject.
@@ -19,16 +20,16 @@ pub struct Policy {
     pub max_awaiting_review: Option<u32>,
     /// For all rules together.
     pub daily_budget: Budget,
-    /// The global ones. A rule's own include them.
+    /// The global hooks. A rule's own hooks include them.
     pub hooks: WorkspaceHooks,
-    /// Likewise.
+    /// The global settings. A rule's own settings include them.
     pub sandbox: SandboxPolicy,
     pub feedback_delay: Duration,
     pub max_redispatches: u32,
     pub retry_backoff: Duration,
     pub shutdown_delay: Duration,
     pub prune_after: Duration,
-    /// `None` keeps them for ever.
+    /// `None` keeps rescues for ever.
     pub keep_rescues_for: Option<Duration>,
     /// The environment variables that hold each source's secrets.
     pub secret_variables: BTreeMap<String, Vec<String>>,
@@ -43,7 +44,7 @@ pub struct Policy {
 pub struct Installation {
     pub machine_id: String,
     pub machine_name: String,
-    /// `None` leaves it to the source's account.
+    /// The operator's login. `None` leaves it to the source's account.
     pub user: Option<String>,
 }
 
@@ -56,7 +57,7 @@ pub enum Agent {
 }
 
 impl Agent {
-    /// Those that exist without being declared, each under the name of its program.
+    /// The agents that exist without being declared, each under the name of its program.
     pub const PRESETS: [Agent; 3] = [Agent::Copilot, Agent::Claude, Agent::Codex];
 
     pub fn program(&self) -> &str {
@@ -79,12 +80,12 @@ impl Policy {
         distinct(self.rules.iter().flat_map(|rule| rule.repos.iter().map(|repo| (rule.source.as_str(), repo.as_str()))))
     }
 
-    /// Likewise, those that have the code.
+    /// Each `(source, repository)` that has the code for a rule's subjects, once.
     pub fn code_homes(&self) -> Vec<(&str, &str)> {
         distinct(self.rules.iter().flat_map(|rule| rule.repos.iter().map(|repo| rule.code_of(repo))))
     }
 
-    /// Both of those.
+    /// The watched repositories, and those that have their code.
     pub fn polled(&self) -> Vec<(&str, &str)> {
         distinct(self.watched().into_iter().chain(self.code_homes()))
     }
@@ -109,7 +110,7 @@ impl Policy {
         first_miss.unwrap_or_else(|| Fit::Unmatched { why: format!("no rule watches the {kind} of {}", key.repo) })
     }
 
-    /// Changes whenever another of the repository's subjects might match, or under another rule.
+    /// This changes whenever another of the repository's subjects might match, or match another rule.
     pub fn checksum_of_conditions(&self, source: &str, repo: &str) -> String {
         let watching = self.rules.iter().filter(|rule| rule.watches(source, repo));
         let conditions = watching.map(|rule| (&rule.name, &rule.assignee, &rule.labels, &rule.target, &rule.authors));
@@ -131,7 +132,7 @@ impl Policy {
 
     /// The wait before retry number `retry`, counted from 1.
     pub fn backoff(&self, retry: u32) -> Duration {
-        Backoff::new(self.retry_backoff, LONGEST_BACKOFF).delay(retry)
+        Backoff::new(self.retry_backoff, MAX_BACKOFF).delay(retry)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The one reaction that shows how a session stands. It follows from the session, so no outage or crash repeats it.
+//! The one reaction that shows a session's status. It is derived from the session, so no outage or crash repeats it.
 
 use serde::{Deserialize, Serialize};
 
@@ -14,9 +14,9 @@ pub enum Emoji {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Anchor {
-    /// The subject's or its pull request's.
+    /// The id of the subject or of its pull request.
     pub id: String,
-    /// `None` for the description.
+    /// The comment's id, or `None` for the description.
     pub activity: Option<String>,
 }
 
@@ -31,13 +31,13 @@ pub struct Reaction {
 pub enum Shown {
     #[default]
     Nothing,
-    /// Stored before it is added, so that no crash leaves one behind.
+    /// Stored before the reaction is added, so that no crash leaves one behind.
     Adding(Reaction),
     Added {
         reaction: Reaction,
         handle: String,
     },
-    /// For example because its comment was deleted.
+    /// The source refused the reaction, for example because the comment was deleted.
     Refused(Reaction),
 }
 
@@ -51,7 +51,7 @@ impl Session {
     pub fn reaction_change(&self, policy: &Policy) -> Option<ReactionChange> {
         let rule = policy.rule(&self.rule).filter(|_| !self.is_pruned())?;
         let wanted = self.wanted_reaction().filter(|_| rule.reacts);
-        match &self.shown {
+        match &self.indicators.reaction {
             Shown::Adding(reaction) => Some(ReactionChange::Add(reaction.clone())),
             Shown::Added { reaction, .. } | Shown::Refused(reaction) if wanted.as_ref() == Some(reaction) => None,
             Shown::Added { reaction, handle } => {
@@ -73,7 +73,7 @@ impl Session {
         };
         Some(Reaction {
             emoji,
-            anchor: self.woken_by.clone().unwrap_or(Anchor { id: self.key.id.clone(), activity: None }),
+            anchor: self.progress.round.woken_by.clone().unwrap_or(Anchor { id: self.key.id.clone(), activity: None }),
         })
     }
 }

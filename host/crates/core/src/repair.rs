@@ -1,4 +1,4 @@
-//! What keeps a pull request from being merged, and can be put right without a person.
+//! Defects: what keeps a pull request from being merged, and an agent can repair without a person.
 
 use serde::{Deserialize, Serialize};
 
@@ -18,10 +18,10 @@ pub enum Defect {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FailedCheck {
-    /// Another for each attempt.
+    /// Each attempt of a check has another id.
     pub id: String,
     pub name: String,
-    /// Its summary and the end of its log, as far as the source has them.
+    /// The check's summary and the end of its log, as far as the source has them.
     pub output: String,
 }
 
@@ -45,20 +45,21 @@ pub enum Finding {
     Present(Defect),
 }
 
-/// One value for each kind.
+/// One value for each kind of defect.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ByRepair<T> {
     pub checks: T,
     pub conflict: T,
 }
 
-/// A clean spell does not reset the count, or a flapping check would have no bound.
+/// The runs spent on one kind of defect. A time without it does not reset the count, or a flapping check would have no
+/// bound.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attempts {
     pub runs: u32,
-    /// The mark of the defect that the last of them was given.
+    /// The fingerprint of the defect that the last of those runs was given.
     pub answered: Option<String>,
-    /// It is there now, and has no runs left.
+    /// True if the defect is there now, and no runs are left for it.
     pub is_stuck: bool,
     pub limit_announced: bool,
 }
@@ -89,11 +90,11 @@ impl Defect {
         }
     }
 
-    /// The same for as long as it is the same occurrence.
-    pub(crate) fn mark(&self) -> String {
+    /// Tells one occurrence of a defect from the next.
+    pub(crate) fn fingerprint(&self) -> String {
         match self {
             Defect::FailedChecks { head, checks } => {
-                checks.iter().fold(head.clone(), |mark, check| mark + " " + &check.id)
+                checks.iter().fold(head.clone(), |fingerprint, check| fingerprint + " " + &check.id)
             }
             Defect::Conflict(conflict) => format!("{} {}", conflict.base_commit, conflict.head_commit),
         }
@@ -117,37 +118,37 @@ impl<T> ByRepair<T> {
 }
 
 impl Session {
-    /// A run has been given it, or the next one will be.
+    /// Whether a run has been given this defect, or the next run will be.
     pub fn knows(&self, defect: &Defect) -> bool {
-        let mark = defect.mark();
-        // A check that is rerun to green drops out of the mark, and the rest is nothing new.
+        let fingerprint = defect.fingerprint();
+        // A check that is rerun and passes drops out of the fingerprint, and the remaining failures are nothing new.
         let covers = |known: &String| match defect {
             Defect::FailedChecks { head, checks } => {
                 known.starts_with(&format!("{head} "))
                     && checks.iter().all(|check| format!("{known} ").contains(&format!(" {} ", check.id)))
             }
-            Defect::Conflict(_) => *known == mark,
+            Defect::Conflict(_) => *known == fingerprint,
         };
-        self.repairs.of(defect.repair()).answered.as_ref().is_some_and(covers)
-            || self.defects().any(|known| known.mark() == mark)
+        self.progress.repairs.of(defect.repair()).answered.as_ref().is_some_and(covers)
+            || self.defects().any(|known| known.fingerprint() == fingerprint)
     }
 
-    /// A working agent is left to it. One that is about to be told of a defect has that confirmed first.
+    /// Whether reads look for defects. A working agent is left alone, and a defect is confirmed just before an agent is
+    /// told of it.
     pub fn is_open_to_defects(&self) -> bool {
         match self.state {
-            State::WaitingForFeedback | State::WaitingForReview => self.hold.is_none(),
+            _ if self.state.is_waiting() => self.hold.is_none(),
             State::Pending | State::Preparing => self.defects().next().is_some(),
             _ => false,
         }
     }
 
     pub fn stuck_repair(&self) -> Option<Repair> {
-        let is_waiting = matches!(self.state, State::WaitingForFeedback | State::WaitingForReview);
-        Repair::ALL.into_iter().find(|repair| is_waiting && self.repairs.of(*repair).is_stuck)
+        Repair::ALL.into_iter().find(|repair| self.state.is_waiting() && self.progress.repairs.of(*repair).is_stuck)
     }
 
     fn defects(&self) -> impl Iterator<Item = &Defect> {
-        self.inbox.iter().filter_map(|feedback| feedback.message.defect())
+        self.conversation.inbox.iter().filter_map(|feedback| feedback.message.defect())
     }
 }
 

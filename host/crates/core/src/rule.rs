@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::text::same_name;
 use crate::{Budget, ByRepair, Pull, ReviewDecision, Role, SandboxPolicy, Subject, Timestamp, WorkspaceHooks};
 
+/// A rule with the config's defaults filled in. The config crate has the keys that users write.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Rule {
     pub name: String,
@@ -19,25 +20,25 @@ pub struct Rule {
     pub authors: AuthorFilter,
     pub trust_level: String,
     pub trusted_bots: Vec<String>,
-    /// An outsider's subject starts a run without anyone's say.
+    /// True if an outsider's subject starts a run without approval.
     pub skips_approval: bool,
     pub limits: RunLimits,
-    /// The higher, the sooner.
+    /// Sessions with a higher priority start first.
     pub priority: i32,
-    /// A session begins only on a machine that has them all.
+    /// A session begins only on a machine that has all of these tags.
     pub machine_tags: Vec<String>,
     pub max_awaiting_review: Option<u32>,
     pub ignores_blockers: bool,
     pub session_budget: Budget,
-    /// For its sessions together.
+    /// The budget of all the rule's sessions together.
     pub daily_budget: Budget,
-    /// In one session. With 0 it does not look for that kind.
+    /// The most repair runs in one session. With 0, that kind of defect is not looked for.
     pub most_repairs: ByRepair<u32>,
     pub hooks: WorkspaceHooks,
     pub sandbox: SandboxPolicy,
     pub has_status_comment: bool,
     pub reacts: bool,
-    /// Its sessions have a thread in chat.
+    /// True if each of the rule's sessions has a thread in chat.
     pub notifies: bool,
     pub launch_mode: LaunchMode,
     pub agent: String,
@@ -47,6 +48,7 @@ pub struct Rule {
     pub instructions: Vec<String>,
 }
 
+/// Whether a rule is for issues or for pull requests, with the options of that kind.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Target {
     Issues(IssueTerms),
@@ -75,15 +77,15 @@ pub struct PullTerms {
     pub branch_strategy: String,
 }
 
-/// In time that the machine is awake. `None` is no limit.
+/// The limits on one run, counted in time that the machine is awake. `None` is no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunLimits {
-    /// Without a sign of life.
+    /// The longest time without a sign of life.
     pub silence: Option<Duration>,
     pub total: Option<Duration>,
-    /// What is left of its budgets.
+    /// What is left of the session's budgets.
     pub budget: Option<Duration>,
-    /// In a fleet, the term of its machine's lease. It ends with that.
+    /// In a fleet, the term of the machine's lease. The run ends when that term does.
     pub lease_term: Option<Timestamp>,
 }
 
@@ -113,7 +115,7 @@ pub struct Permissions {
     pub yolo: bool,
 }
 
-/// How a subject stands to the rules.
+/// Whether a subject matches the rules.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fit {
     Matches {
@@ -122,19 +124,19 @@ pub enum Fit {
     Unmatched {
         why: String,
     },
-    /// The answer hangs on the author's role, which is not known.
+    /// The answer depends on the author's role, which has not been looked up.
     NeedsAuthorRole,
     NeedsReviewDecision,
     /// The session's rule was deleted. No other rule stands in, since it may grant other permissions.
     RuleDeleted,
 }
 
-/// One demand of a rule, and how a subject stands to it.
+/// One condition of a rule, and whether a subject meets it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Condition {
     /// An error is the lookup that the answer needs.
     pub holds: Result<bool, Fit>,
-    /// Says what is the case.
+    /// What is the case, in words.
     pub text: String,
 }
 

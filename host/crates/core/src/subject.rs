@@ -21,6 +21,7 @@ pub enum Role {
     Admin,
 }
 
+/// An issue, a task or a pull request.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Subject {
     pub id: String,
@@ -44,13 +45,13 @@ pub struct Pull {
     pub base: String,
     pub head: String,
     pub head_commit: String,
-    /// The ref on `origin` that its head is fetched by.
+    /// The ref on `origin` by which the head is fetched.
     pub head_ref: String,
     /// `None` once a fork is deleted.
     pub head_repo: Option<String>,
     pub is_from_fork: bool,
     pub is_draft: bool,
-    /// `None` unless a rule needed it, since it costs a request.
+    /// `None` unless a rule needed the decision, since it costs a request.
     pub review_decision: Option<ReviewDecision>,
 }
 
@@ -132,6 +133,11 @@ impl fmt::Display for Blocker {
 }
 
 impl Activity {
+    /// Whether the account `login` wrote this. An app's token has an empty login, and writes as a bot.
+    pub fn is_by(&self, login: &str) -> bool {
+        self.author.as_ref().is_some_and(|by| by.login.eq_ignore_ascii_case(login) || (login.is_empty() && by.is_bot))
+    }
+
     pub fn thread(&self) -> Option<&str> {
         match &self.kind {
             ActivityKind::InlineComment(inline) => inline.thread.as_deref(),

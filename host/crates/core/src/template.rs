@@ -12,7 +12,7 @@ impl Tokens {
         let (org, repo) = key.repo.rsplit_once('/').unwrap_or(("", &key.repo));
         let pull = session.subject.pull.as_ref();
         let values = [
-            ("session_id", session.conversation.as_ref().map_or("", |conversation| &conversation.id)),
+            ("session_id", session.conversation.agent.as_ref().map_or("", |conversation| &conversation.id)),
             ("org", org),
             ("repo", repo),
             ("issue.repo", &key.repo),
@@ -32,7 +32,7 @@ impl Tokens {
     }
 
     pub(crate) fn with_text(&self, session: &Session) -> Tokens {
-        let (subject, title) = (&session.subject, session.brief.title.as_str());
+        let (subject, title) = (&session.subject, session.task.text.title.as_str());
         let of_pull = |field: fn(&Pull) -> &str| subject.pull.as_ref().map_or("", field);
         let more = [
             ("subject.title", title),

@@ -7,8 +7,8 @@ use std::ops::Range;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use unicode_normalization::UnicodeNormalization;
 
-const LONGEST_QUOTE: usize = 200_000;
-const MOST_PASSES: usize = 50;
+const MAX_QUOTE: usize = 200_000;
+const MAX_PASSES: usize = 50;
 const UNSHOWN_HTML: [[&str; 2]; 2] = [["<!--", "-->"], ["<?", "?>"]];
 pub const MASK: &str = "********";
 
@@ -45,12 +45,12 @@ pub fn visible(text: &str) -> String {
     printable(text).replace(is_invisible, "")
 }
 
-/// Without what a forge leaves out when it shows Markdown: HTML comments outside code, and unused link definitions and
+/// Drops what a forge leaves out when it shows Markdown: HTML comments outside code, and unused link definitions and
 /// footnotes.
 pub fn as_rendered(markdown: &str) -> String {
     // The parser reports only the first definition of each label.
     let mut text = markdown.to_owned();
-    for _ in 0..MOST_PASSES {
+    for _ in 0..MAX_PASSES {
         let shown = without_hidden(&text);
         if shown.len() == text.len() {
             return shown;
@@ -88,7 +88,7 @@ fn without_hidden(markdown: &str) -> String {
     shown + &markdown[position..]
 }
 
-/// One that is never closed runs to the end of its block.
+/// The ranges from `open` to `close`. One that is never closed runs to the end of its block.
 fn enclosed<'a>(
     markdown: &'a str,
     mut html: Range<usize>,
@@ -117,20 +117,20 @@ pub fn one_line(text: &str, longest: usize) -> String {
 
 /// The last lines of a program's output, without its colours.
 pub fn log_end(log: &str) -> String {
-    const MOST_LINES: usize = 100;
-    const MOST_BYTES: usize = 8000;
+    const MAX_LINES: usize = 100;
+    const MAX_BYTES: usize = 8000;
     // A progress bar redraws its line.
     let as_last_drawn = |line| str::trim_end(line).rsplit('\r').next().unwrap_or_default();
     let mut lines: Vec<String> = log
         .trim_end()
         .lines()
         .rev()
-        .take(MOST_LINES)
+        .take(MAX_LINES)
         .map(|line| anstream::adapter::strip_str(as_last_drawn(line)).to_string())
         .collect();
     lines.reverse();
     let end = printable(&lines.join("\n"));
-    end[end.ceil_char_boundary(end.len().saturating_sub(MOST_BYTES))..].to_owned()
+    end[end.ceil_char_boundary(end.len().saturating_sub(MAX_BYTES))..].to_owned()
 }
 
 /// Eight hex digits, the same in every release.
@@ -143,8 +143,8 @@ pub fn checksum(text: &str) -> String {
 /// A Markdown code block whose fence is longer than any inside it, so the text cannot close it.
 pub fn fenced(text: &str) -> String {
     let mut text = visible(text);
-    if text.len() > LONGEST_QUOTE {
-        let cut = text.split_off(text.floor_char_boundary(LONGEST_QUOTE)).len();
+    if text.len() > MAX_QUOTE {
+        let cut = text.split_off(text.floor_char_boundary(MAX_QUOTE)).len();
         text += &format!("\n[cut by copilotd: {cut} more bytes]");
     }
     let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);

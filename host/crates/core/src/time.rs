@@ -1,3 +1,6 @@
+//! Time as plain values. The clock is a port.
+
+use std::fmt;
 use std::ops::{Add, Sub};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -8,9 +11,20 @@ use serde::{Deserialize, Serialize};
 pub struct Timestamp(pub i64);
 
 impl Timestamp {
+    /// The end of the year 9999.
+    const MAX_RFC_3339: Timestamp = Timestamp(253_402_300_799_000);
+
     /// Zero when `earlier` is in fact later, as after the clock was set back.
     pub fn since(self, earlier: Timestamp) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0).try_into().unwrap_or(0))
+    }
+}
+
+/// RFC 3339, to the second.
+impl fmt::Display for Timestamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let since_epoch = (*self).min(Timestamp::MAX_RFC_3339).since(Timestamp(0));
+        humantime::format_rfc3339_seconds(UNIX_EPOCH + since_epoch).fmt(f)
     }
 }
 

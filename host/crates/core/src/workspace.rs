@@ -1,15 +1,16 @@
-//! Where a session's work is done. These are stored with the session.
+//! Where a session's work is done.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Timestamp;
+use crate::{Hook, Timestamp};
 
+/// Whether a session has a worktree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Checkout {
     None,
-    /// Stored before the worktree is made, so that no crash can leak one.
+    /// Stored before the worktree is made, so that no crash can leak a worktree.
     InUse(Workspace),
     /// To be rescued and removed. Nothing launches until that is done.
     Discarded {
@@ -22,28 +23,43 @@ pub enum Checkout {
     Elsewhere(Workspace),
 }
 
+/// What has happened in the worktree that is on disk. Its removal replaces this with the default.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct WorktreeState {
+    /// True once the hook `afterCreate` has succeeded.
+    pub is_set_up: bool,
+    /// True if an agent's code may have run there since the daemon last reclaimed the worktree.
+    pub is_lent: bool,
+    /// For the next prompt: how the worktree was moved to other people's commits since the agent last signalled.
+    pub news: Vec<String>,
+    pub owed_hooks: Vec<Hook>,
+}
+
+/// Where a session's worktree is, and on which branch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Workspace {
     pub clone: PathBuf,
     pub path: PathBuf,
     pub start: Start,
     pub work: Work,
-    /// Its files come from a fork, so nothing in them may configure git or the agent.
+    /// True if the files come from a fork, so that nothing in them may configure git or the agent.
     pub is_foreign: bool,
 }
 
+/// The commit that a worktree begins at.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Start {
-    /// By the name that it had then. A forge's present default branch takes its place.
+    /// The default branch, by its name at the time of planning. The forge's present default branch takes its place.
     DefaultBranch(String),
     Branch(String),
-    /// By its ref on `origin`. The checkout follows it.
+    /// The pull request's head, by its ref on `origin`. The checkout follows that ref.
     PullRequestHead(String),
 }
 
+/// The branch that an agent commits to, and where that branch goes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Work {
-    /// The clone is all there is.
+    /// The branch is reviewed in the clone, and never pushed.
     Local { branch: String },
     /// `push_to` is the branch on `origin` that `git push` updates.
     Pushed { branch: String, push_to: String },
@@ -51,11 +67,12 @@ pub enum Work {
     ReadOnly,
 }
 
+/// A git ref that keeps the uncommitted and unpushed work of a removed worktree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rescue {
     pub clone: PathBuf,
     pub reference: String,
-    /// Set when the session takes note of it.
+    /// Set when `step` adds the rescue to the session.
     pub saved_at: Timestamp,
 }
 
@@ -66,14 +83,12 @@ pub struct Loan {
     pub readable: Vec<PathBuf>,
     /// The operator's git settings that hold no secret.
     pub git_config: PathBuf,
-    /// It is a fresh checkout of its base branch, in which no agent has been.
+    /// True for a fresh checkout of the base branch, in which no agent has been.
     pub is_untouched: bool,
 }
 
 impl Rescue {
     pub const REFS: &str = "refs/copilotd/rescue/";
-    /// In the timeline, between another machine's name and a reference that only its clone has.
-    pub const SAVED_ELSEWHERE: &str = " has saved unpushed work as ";
 }
 
 impl Checkout {
@@ -93,7 +108,7 @@ impl Checkout {
 }
 
 impl Workspace {
-    /// Also of a path from another operating system.
+    /// The last part of the path, also of a path from another operating system.
     pub fn folder_name(&self) -> String {
         self.path.to_string_lossy().rsplit(['/', '\\']).next().unwrap_or_default().into()
     }
@@ -112,7 +127,7 @@ impl Workspace {
         }
     }
 
-    /// The branch that it started from.
+    /// The branch that the worktree started from.
     pub fn base(&self) -> Option<&str> {
         match &self.start {
             Start::DefaultBranch(name) | Start::Branch(name) => Some(name),
@@ -120,7 +135,7 @@ impl Workspace {
         }
     }
 
-    /// Its branch and the one to merge that into, where a review happens in the clone.
+    /// The branch and the base to merge it into, where the review happens in the clone.
     pub fn local_review(&self) -> Option<(&str, &str)> {
         self.branch().zip(self.base()).filter(|_| self.push_to().is_none())
     }

@@ -1,18 +1,39 @@
-//! The daemon's loop: gather facts, decide with the core, store the result, and then act.
+//! The daemon's loop: observe the world, decide with `copilotd-core`, store the result, and then act.
 //!
-//! One task owns every session. All slow work runs in jobs beside it and comes back as facts, so no transaction is ever
-//! open across a network call or a child process.
+//! - [`Engine`] runs the parts in order, once in each turn, and hands each finished job to the part that started it.
+//! - Each part owns its state, and names the other parts that it needs in its methods' parameters: [`Poller`],
+//!   [`Reader`], [`Scheduler`], `Supervisor`, `Housekeeper`, `RequestHandler`, `Outbox`, `IndicatorUpdater` and
+//!   `FleetMember`.
+//! - [`Context`] is what they share. [`Context::apply`] is the only way to change a session.
+//! - Slow work runs in jobs beside the loop, so no transaction is open across a network call or a child process. The jobs
+//!   are in `observe/`, which only reads, and `effects/`, which writes.
 
-mod backoff;
-mod connection;
+mod cached_source;
+mod context;
+mod effects;
 mod engine;
-mod explain;
-mod gather;
+mod fleet;
+mod housekeeper;
+mod indicators;
+mod main_loop;
+mod observe;
+mod outbox;
+mod pace;
+mod poller;
 mod preview;
+mod reader;
+mod requests;
+mod retry;
+mod scheduler;
 mod setup;
+mod supervisor;
 
-pub use engine::{Command, Machine, Options, Parting, Stepped, run, stand_by};
-pub use explain::{Standing, explain};
-pub use gather::{Reading, Remark, read};
+pub use context::{Context, Environment, JobResult, Options};
+pub use engine::{Command, Engine, ExitReport};
+pub use main_loop::{run, stand_by};
+pub use observe::{Explanation, TrustedComment, TrustedView, explain, trusted_view};
+pub use poller::{Poller, SavedPositions};
 pub use preview::{Preview, preview};
-pub use setup::{Setup, describe};
+pub use reader::Reader;
+pub use scheduler::Scheduler;
+pub use setup::Setup;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use copilotd_core::{Brakes, Fact, Fit, Obstacle, Session, SessionId, SessionKey, Status, Timestamp, line_up, step};
 
-use crate::gather::{PollRequest, observe, poll};
-use crate::{Setup, describe};
+use crate::observe::{PollRequest, poll, read_subject};
+use crate::Setup;
 
 #[derive(Default)]
 pub struct Preview {
@@ -16,18 +16,27 @@ pub struct Preview {
     pub warnings: Vec<String>,
 }
 
-pub async fn preview(setup: &Setup, stored: Vec<Session>, brakes: &Brakes, now: Timestamp) -> Preview {
+impl Preview {
+    /// Applies a direct read to `session`, and returns why it changed.
+    async fn read(&mut self, setup: &Setup, session: &mut Session, now: Timestamp) -> Vec<String> {
+        let read = read_subject(setup, session).await;
+        let read = read.inspect_err(|error| self.problems.push(format!("{}: {error}", session.key)));
+        read.map(|read| step(session, read.fact, &setup.policy, now).reasons).unwrap_or_default()
+    }
+}
+
+pub async fn preview(setup: &Setup, stored: Vec<Session>, admission: &Brakes, now: Timestamp) -> Preview {
     let mut preview = Preview::default();
     let mut sessions: Vec<(Session, Vec<String>)> = Vec::new();
     let mut matches = Vec::new();
     for (source, repo) in setup.policy.watched() {
         match poll(setup, PollRequest { source: source.into(), repo: repo.into(), ..Default::default() }).await {
-            Ok(polled) => {
-                preview.problems.extend(polled.undecided.map(|error| format!("{repo}: {}", describe(&error))));
-                preview.warnings.extend(polled.warnings);
-                matches.extend(polled.sightings.into_values().filter(|seen| matches!(seen.fit, Fit::Matches { .. })));
+            Ok(found) => {
+                preview.problems.extend(found.undecided.map(|error| format!("{repo}: {error}")));
+                preview.warnings.extend(found.warnings);
+                matches.extend(found.sightings.into_values().filter(|seen| matches!(seen.fit, Fit::Matches { .. })));
             }
-            Err(error) => preview.problems.push(format!("{repo}: {}", describe(&error))),
+            Err(error) => preview.problems.push(format!("{repo}: {error}")),
         }
     }
     for mut session in stored {
@@ -35,10 +44,7 @@ pub async fn preview(setup: &Setup, stored: Vec<Session>, brakes: &Brakes, now: 
         let seen = position.map(|position| matches.remove(position));
         let mut reasons = step(&mut session, Fact::TimePassed, &setup.policy, now).reasons;
         if session.ending().is_none() || seen.is_some_and(|seen| session.may_start_again(&seen.subject)) {
-            match observe(setup, &session).await {
-                Ok(fact) => reasons.extend(step(&mut session, fact, &setup.policy, now).reasons),
-                Err(error) => preview.problems.push(format!("{}: {}", session.key, describe(&error))),
-            }
+            reasons.extend(preview.read(setup, &mut session, now).await);
         }
         let expired = session.expired_rescues(&setup.policy, now).into_iter();
         reasons.extend(
@@ -50,14 +56,11 @@ pub async fn preview(setup: &Setup, stored: Vec<Session>, brakes: &Brakes, now: 
         if let Fit::Matches { rule } = seen.fit {
             let mut reasons = vec![format!("matches the rule `{rule}`")];
             let mut session = Session::new(SessionId(seen.key.canonical()), seen.key, rule, seen.subject, now);
-            match observe(setup, &session).await {
-                Ok(fact) => reasons.extend(step(&mut session, fact, &setup.policy, now).reasons),
-                Err(error) => preview.problems.push(format!("{}: {}", session.key, describe(&error))),
-            }
+            reasons.extend(preview.read(setup, &mut session, now).await);
             sessions.push((session, reasons));
         }
     }
-    let queue = line_up(sessions.iter().map(|(session, _)| session), &setup.policy, brakes, |_| false);
+    let queue = line_up(sessions.iter().map(|(session, _)| session), &setup.policy, admission, |_| false);
     let mut queue: BTreeMap<_, _> =
         queue.into_iter().map(|(session, obstacle)| (session.id.clone(), obstacle)).collect();
     for (session, mut reasons) in sessions {

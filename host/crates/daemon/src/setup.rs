@@ -1,24 +1,23 @@
-//! All that follows from the config. It is replaced as a whole when the config changes.
+//! The policy and the plugins that follow from the config. A reload replaces them as a whole.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, UNIX_EPOCH};
 
-use copilotd_core::Policy;
+use copilotd_core::{Policy, Session};
 use copilotd_core::ports::{
-    BranchStrategy, Clock, PullRequests, Source, SourceError, SourceResult, Sweep, TrustPolicy, Worktrees,
+    BranchStrategy, Clock, PullRequests, Repository, Source, SourceError, SourceResult, Sweep, TrustPolicy, Worktrees,
 };
 
-use crate::connection::Connection;
+use crate::cached_source::CachedSource;
 
 pub struct Setup {
     pub policy: Policy,
-    /// Beside those of the sources.
+    /// Secrets to mask, beside those of the sources.
     pub other_secrets: Vec<String>,
     pub(crate) trust: Arc<dyn TrustPolicy>,
     pub(crate) branch: Arc<dyn BranchStrategy>,
     pub(crate) worktrees: Arc<dyn Worktrees>,
-    connections: BTreeMap<String, Arc<Connection>>,
+    sources: BTreeMap<String, Arc<CachedSource>>,
 }
 
 impl Setup {
@@ -30,19 +29,19 @@ impl Setup {
         worktrees: Arc<dyn Worktrees>,
         clock: &Arc<dyn Clock>,
     ) -> Setup {
-        let connect = |(name, source)| (name, Arc::new(Connection::new(source, clock.clone())));
+        let connect = |(name, source)| (name, Arc::new(CachedSource::new(source, clock.clone())));
         Setup {
             policy,
             other_secrets: Vec::new(),
             trust,
             branch,
             worktrees,
-            connections: sources.into_iter().map(connect).collect(),
+            sources: sources.into_iter().map(connect).collect(),
         }
     }
 
     pub fn source(&self, name: &str) -> SourceResult<&dyn Source> {
-        Ok(self.connection(name)?.source.as_ref())
+        Ok(self.cached(name)?.source.as_ref())
     }
 
     pub(crate) fn pull_requests(&self, name: &str) -> SourceResult<&dyn PullRequests> {
@@ -54,31 +53,25 @@ impl Setup {
         self.source(name)?.sweep().ok_or_else(|| SourceError::BadSettings(format!("the source `{name}` cannot sweep")))
     }
 
-    pub(crate) fn connection(&self, name: &str) -> SourceResult<&Arc<Connection>> {
+    pub(crate) fn cached(&self, name: &str) -> SourceResult<&Arc<CachedSource>> {
         let missing = || SourceError::BadSettings(format!("the source `{name}` is no longer in the config"));
-        self.connections.get(name).ok_or_else(missing)
+        self.sources.get(name).ok_or_else(missing)
+    }
+
+    /// The repository that has the session's code.
+    pub(crate) async fn code_repository(&self, session: &Session) -> SourceResult<Repository> {
+        self.cached(session.code().0)?.repository(session.code().1).await
     }
 
     pub(crate) fn secrets(&self) -> Vec<String> {
-        self.connections
+        self.sources
             .values()
-            .flat_map(|connection| connection.source.secrets())
+            .flat_map(|cached| cached.source.secrets())
             .chain(self.other_secrets.clone())
             .collect()
     }
 
     pub(crate) fn is_remote(&self, source: &str) -> bool {
         self.source(source).is_ok_and(Source::is_remote)
-    }
-}
-
-/// An error for the operator, with the time at which a rate limit ends.
-pub fn describe(error: &SourceError) -> String {
-    match error {
-        SourceError::RateLimited { until } => {
-            let until = UNIX_EPOCH + Duration::from_millis(until.0.unsigned_abs());
-            format!("{error} until {}", humantime::format_rfc3339_seconds(until))
-        }
-        _ => error.to_string(),
     }
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use copilotd_core::Timestamp;
 
-use crate::{Result, Store, storable};
+use crate::{Result, Store, without_nul};
 
 const KEPT_FOR: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
@@ -31,8 +31,8 @@ impl Store {
     pub async fn record_answer(&self, answer: PermissionAnswer<'_>, at: Timestamp) -> Result<()> {
         let query = "INSERT INTO permission_answers (answered_at, channel, request, answer, user_id)
                      VALUES ($1, $2, $3, $4, $5)";
-        let query = sqlx::query(query).bind(at.0).bind(storable(answer.channel)).bind(storable(answer.request));
-        Ok(query.bind(answer.answer).bind(answer.user_id.map(storable)).execute(&self.pool).await.map(drop)?)
+        let query = sqlx::query(query).bind(at.0).bind(without_nul(answer.channel)).bind(without_nul(answer.request));
+        Ok(query.bind(answer.answer).bind(answer.user_id.map(without_nul)).execute(&self.pool).await.map(drop)?)
     }
 
     pub async fn record_agent_call(&self, call: AgentCall<'_>, at: Timestamp) -> Result<()> {

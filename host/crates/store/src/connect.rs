@@ -4,20 +4,23 @@ use std::fs::File;
 use std::path::Path;
 
 use copilotd_core::Timestamp;
-use sqlx::{Any, AnyConnection, AnyPool, Executor, Transaction};
+use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Executor, Transaction};
 use tokio::sync::watch;
 
-use crate::{Location, Result, StoreError};
+use crate::{Location, Result, StoreError, session_record};
 
 /// Append only: a released migration never changes.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     include_str!("../migrations/0001_sessions.sql"),
     include_str!("../migrations/0002_chat.sql"),
     include_str!("../migrations/0003_spending.sql"),
     include_str!("../migrations/0004_fleet.sql"),
+    include_str!("../migrations/0005_session_records.sql"),
 ];
 pub const SCHEMA_VERSION: i64 = MIGRATIONS.len() as i64;
+const FIRST_WITH_VERSIONED_SESSIONS: i64 = 5;
 
+/// The open database. A clone shares its connections.
 #[derive(Clone)]
 pub struct Store {
     pub(crate) pool: AnyPool,
@@ -53,7 +56,7 @@ impl Store {
         &self.location
     }
 
-    /// Other machines may use it too.
+    /// Whether other machines may use the database too.
     pub fn is_shared(&self) -> bool {
         matches!(self.location, Location::Postgres(_))
     }
@@ -101,8 +104,24 @@ impl Store {
             sqlx::raw_sql(script).execute(&mut *transaction).await?;
             sqlx::query("INSERT INTO migrations VALUES ($1)").bind(version).execute(&mut *transaction).await?;
         }
+        if applied < FIRST_WITH_VERSIONED_SESSIONS {
+            upgrade_sessions(&mut transaction).await?;
+        }
         Ok(transaction.commit().await?)
     }
+}
+
+async fn upgrade_sessions(connection: &mut AnyConnection) -> Result<()> {
+    for (table, id_column) in [("sessions", "id"), ("strays", "session_id")] {
+        let select = AssertSqlSafe(format!("SELECT {id_column}, document FROM {table}"));
+        let rows: Vec<(String, String)> = sqlx::query_as(select).fetch_all(&mut *connection).await?;
+        for (id, old) in rows {
+            let Some(new) = session_record::upgrade(&old) else { continue };
+            let update = format!("UPDATE {table} SET document = $1 WHERE {id_column} = $2 AND document = $3");
+            sqlx::query(AssertSqlSafe(update)).bind(new).bind(id).bind(old).execute(&mut *connection).await?;
+        }
+    }
+    Ok(())
 }
 
 pub(crate) fn check_version(version: i64) -> Result<i64> {

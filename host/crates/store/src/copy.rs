@@ -8,7 +8,7 @@ use sqlx::{AnyConnection, AssertSqlSafe, Column, Row};
 use crate::{Result, Store, StoreError};
 
 /// All but `members`, `leases`, `troubles` and `migrations`, which are about one database and its daemons.
-const TABLES: [&str; 18] = [
+const TABLES: [&str; 19] = [
     "sessions",
     "timeline",
     "outbox",
@@ -27,6 +27,7 @@ const TABLES: [&str; 18] = [
     "requests",
     "nudges",
     "strays",
+    "damaged_sessions",
 ];
 const ROWS_AT_A_TIME: usize = 500;
 
@@ -45,9 +46,9 @@ struct Table {
 }
 
 impl Store {
-    /// Reads it all back and compares it before it commits. Returns how many rows each table has.
+    /// Copies every table, and compares the copy before committing it. Returns how many rows each table has.
     pub async fn copy_to(&self, target: &Store) -> Result<Vec<(&'static str, usize)>> {
-        // As a write, so that nothing changes between two tables.
+        // A write transaction, so that nothing changes between two tables.
         let (mut reading, mut tables) = (self.begin_write().await?, Vec::new());
         for name in TABLES {
             tables.push((name, read(&mut reading, name).await?));
@@ -68,7 +69,7 @@ impl Store {
         Ok(tables.iter().map(|(name, table)| (*name, table.rows.len())).collect())
     }
 
-    /// For SQLite, also while a daemon writes to it.
+    /// Copies a SQLite database to `file`, also while a daemon writes to it.
     pub async fn back_up(&self, file: &Path) -> Result<()> {
         let file = file.to_str().ok_or_else(|| std::io::Error::other("the backup's path is not UTF-8"))?;
         Ok(sqlx::query("VACUUM INTO $1").bind(file).execute(&self.pool).await.map(drop)?)

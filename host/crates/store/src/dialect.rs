@@ -4,13 +4,14 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::{Context, bail};
 use sqlx::any::AnyPoolOptions;
 use sqlx::{AnyConnection, AnyPool, Connection, Executor};
 use url::Url;
 
 use crate::Result;
 
-/// The driver would pass over any other, such as a misspelt `sslmode`.
+/// The options that a URL may have. The driver would ignore any other, such as a misspelt `sslmode`.
 const URL_OPTIONS: [&str; 12] = [
     "sslmode",
     "sslrootcert",
@@ -25,12 +26,12 @@ const URL_OPTIONS: [&str; 12] = [
     "application_name",
     "options",
 ];
-const SERVER_PATIENCE: Duration = Duration::from_secs(5);
+const SERVER_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Location {
     Sqlite(PathBuf),
-    /// Its URL, which may hold a password.
+    /// The server's URL, which may hold a password.
     Postgres(String),
 }
 
@@ -42,7 +43,7 @@ pub(crate) struct Dialect {
     /// Waits until no other write is under way.
     pub begin_write: &'static str,
     pub count_migration_tables: &'static str,
-    /// In epoch milliseconds. `None` where it is this machine's.
+    /// The query for the database's time, in epoch milliseconds. `None` where that is this machine's time.
     pub clock: Option<&'static str>,
 }
 
@@ -56,7 +57,7 @@ const SQLITE: Dialect = Dialect {
 };
 
 const POSTGRES: Dialect = Dialect {
-    // Or a daemon that is frozen in a write would keep the lock, and so stop all the others.
+    // Without the timeout, a daemon that is frozen in a write would keep the lock, and so stop all the others.
     prepare: "SET idle_in_transaction_session_timeout = '5s'; SET client_min_messages = warning",
     set_up: None,
     // The number is `copilotd` in ASCII.
@@ -67,17 +68,17 @@ const POSTGRES: Dialect = Dialect {
 
 impl Location {
     /// The error quotes nothing that could be part of a password.
-    pub fn postgres(url: String) -> std::result::Result<Location, String> {
+    pub fn postgres(url: String) -> anyhow::Result<Location> {
         let is_whole = |url: &Url| {
             url.fragment().is_none()
                 && !url.path().contains('@')
                 && url.query_pairs().all(|(name, _)| !name.contains('@'))
         };
-        let parsed = Url::parse(&url).ok().filter(is_whole).ok_or(
+        let parsed = Url::parse(&url).ok().filter(is_whole).context(
             "it is not a URL like postgres://user:password@host/name; in a password, write @ / ? # % as %40 %2F %3F %23 %25",
         )?;
         match parsed.query_pairs().find(|(name, _)| !URL_OPTIONS.contains(&name.as_ref())) {
-            Some((name, _)) => Err(format!("`{name}` is not one of its options, which are {}", URL_OPTIONS.join(", "))),
+            Some((name, _)) => bail!("`{name}` is not one of its options, which are {}", URL_OPTIONS.join(", ")),
             None => Ok(Location::Postgres(url)),
         }
     }
@@ -99,12 +100,12 @@ impl Location {
         };
         sqlx::any::install_default_drivers();
         // A pool would go on trying, and then say only that it has timed out.
-        let first = tokio::time::timeout(SERVER_PATIENCE, AnyConnection::connect(url)).await;
+        let first = tokio::time::timeout(SERVER_TIMEOUT, AnyConnection::connect(url)).await;
         first.map_err(|_| sqlx::Error::PoolTimedOut)??.close().await?;
-        Ok(options.max_connections(2).acquire_timeout(SERVER_PATIENCE).connect_lazy(url)?)
+        Ok(options.max_connections(2).acquire_timeout(SERVER_TIMEOUT).connect_lazy(url)?)
     }
 
-    /// Those in its URL, as they are written there.
+    /// The passwords in the URL, as they are written there.
     pub fn secrets(&self) -> Vec<String> {
         let Location::Postgres(url) = self else { return Vec::new() };
         let Ok(url) = Url::parse(url) else { return Vec::new() };

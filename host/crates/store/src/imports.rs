@@ -3,8 +3,9 @@
 use copilotd_core::Timestamp;
 use sqlx::AnyConnection;
 
-use crate::sessions::write_change;
-use crate::{Change, Result, Store, storable};
+use crate::commit::write_change;
+use crate::fleet::{Counter, increment};
+use crate::{Change, Result, Store, without_nul};
 
 impl Store {
     /// The text of the file as it was imported.
@@ -13,16 +14,18 @@ impl Store {
         Ok(query.fetch_optional(&self.pool).await?)
     }
 
-    /// Returns how many were added: none if another command was first, and none whose subject has a session.
+    /// Returns how many sessions were added. A subject that has a session is skipped, and so is everything if another
+    /// command was first.
     pub async fn import(&self, name: &str, document: &str, changes: &[Change<'_>], at: Timestamp) -> Result<usize> {
         let mut transaction = self.begin_write().await?;
         if !claim(&mut transaction, name, document, at).await? {
             return Ok(0);
         }
-        let (mut added, revision) = (0, crate::exchange::count(&mut transaction, "revisions").await?);
+        let (mut added, revision) = (0, increment(&mut transaction, Counter::Revisions).await?);
         for change in changes {
             let known = sqlx::query_scalar("SELECT COUNT(*) FROM sessions WHERE subject_key = $1");
-            let known: i64 = known.bind(storable(&change.session.key.canonical())).fetch_one(&mut *transaction).await?;
+            let known: i64 =
+                known.bind(without_nul(&change.session.key.canonical())).fetch_one(&mut *transaction).await?;
             if known == 0 {
                 write_change(&mut transaction, change, revision).await?;
                 added += 1;
@@ -52,5 +55,6 @@ impl Store {
 
 async fn claim(connection: &mut AnyConnection, name: &str, document: &str, at: Timestamp) -> Result<bool> {
     let claim = "INSERT INTO imports (name, imported_at, document) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
-    Ok(sqlx::query(claim).bind(name).bind(at.0).bind(storable(document)).execute(connection).await?.rows_affected() > 0)
+    Ok(sqlx::query(claim).bind(name).bind(at.0).bind(without_nul(document)).execute(connection).await?.rows_affected()
+        > 0)
 }

@@ -6,34 +6,38 @@
 mod audit;
 pub mod bridge;
 mod chat;
+mod commit;
 mod connect;
 mod copy;
 mod dialect;
-mod exchange;
+mod fleet;
 mod imports;
 pub mod mailbox;
 mod members;
 mod notices;
 mod outbox;
-mod overview;
 mod polling;
+mod session_record;
 mod sessions;
 mod spending;
+mod timeline;
 mod troubles;
 
 use std::borrow::Cow;
 
 pub use audit::{AgentCall, PermissionAnswer};
 pub use chat::Record;
+pub use commit::{Basis, Change, Decision};
 pub use connect::{SCHEMA_VERSION, Store};
 pub use dialect::Location;
-pub use exchange::Counters;
+pub use fleet::{Counters, StrayReport};
 pub use members::{Heartbeat, LeaseKind, Member, Presence, Profile};
 pub use notices::Notice;
 pub use outbox::Outgoing;
 pub use polling::{Position, SourceHealth};
-pub use sessions::{Basis, Change, Decision, Event};
+pub use sessions::{DamagedSession, Revised};
 pub use spending::Spending;
+pub use timeline::TimelineEntry;
 pub use troubles::Trouble;
 
 pub type Result<T> = std::result::Result<T, StoreError>;
@@ -43,7 +47,7 @@ pub enum StoreError {
     #[error("it has schema version {0}, which needs a newer copilotd")]
     Newer(i64),
     #[error("another machine has changed a session first")]
-    Overtaken,
+    Conflict,
     #[error("another daemon is using this one's name, `{0}`")]
     NameInUse(String),
     #[error("its table `{0}` is not empty")]
@@ -51,7 +55,7 @@ pub enum StoreError {
     #[error("its table `{0}` does not read back as it was written")]
     Differs(&'static str),
     #[error("it does not answer")]
-    Silent,
+    Timeout,
     #[error("{}", .0.as_database_error().map_or(.0.to_string(), |refusal| refusal.message().into()))]
     Database(sqlx::Error),
     #[error("a stored record is damaged: {0}")]
@@ -62,40 +66,41 @@ pub enum StoreError {
 
 impl From<sqlx::Error> for StoreError {
     fn from(error: sqlx::Error) -> StoreError {
-        if matches!(error, sqlx::Error::PoolTimedOut) { StoreError::Silent } else { StoreError::Database(error) }
+        if matches!(error, sqlx::Error::PoolTimedOut) { StoreError::Timeout } else { StoreError::Database(error) }
     }
 }
 
 impl StoreError {
-    /// For a server, which can be restarted or out of reach.
-    pub fn may_pass(&self) -> bool {
+    /// Whether the error may go away by itself, as when a server is restarted or out of reach.
+    pub fn is_transient(&self) -> bool {
         // SQL's classes for a lost connection, a transaction cut short, a standby, a shortage and an intervention.
-        let is_passing =
+        let is_transient =
             |code: Cow<str>| ["08", "25", "40", "53", "55", "57", "58"].iter().any(|class| code.starts_with(class));
         match self {
-            StoreError::Database(sqlx::Error::Database(refusal)) => refusal.code().is_some_and(is_passing),
+            StoreError::Database(sqlx::Error::Database(refusal)) => refusal.code().is_some_and(is_transient),
             StoreError::Database(
                 sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::Protocol(_) | sqlx::Error::BeginFailed,
             )
-            | StoreError::Silent => true,
+            | StoreError::Timeout => true,
             _ => false,
         }
     }
 }
 
 /// PostgreSQL refuses NUL in text.
-fn storable(text: &str) -> String {
+fn without_nul(text: &str) -> String {
     text.replace('\0', "")
 }
 
-fn document(value: &impl serde::Serialize) -> Result<String> {
+fn to_json(value: &impl serde::Serialize) -> Result<String> {
     serde_json::to_string(value).map_err(StoreError::Document)
 }
 
-fn parse<T: serde::de::DeserializeOwned>(document: &str) -> Result<T> {
+fn from_json<T: serde::de::DeserializeOwned>(document: &str) -> Result<T> {
     serde_json::from_str(document).map_err(StoreError::Document)
 }
 
-fn parse_all<T: serde::de::DeserializeOwned>(documents: Vec<String>) -> Result<Vec<T>> {
-    documents.iter().map(|document| parse(document)).collect()
+/// For records that the daemon can make again, so that a damaged one is simply left out.
+fn readable<T: serde::de::DeserializeOwned>(documents: Vec<String>) -> Vec<T> {
+    documents.iter().filter_map(|document| from_json(document).ok()).collect()
 }

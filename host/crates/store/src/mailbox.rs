@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "version")]
-enum Stored {
+enum RequestFile {
     #[serde(rename = "1")]
     One(Request),
 }
@@ -60,7 +60,7 @@ pub enum Action {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ReplyTo {
-    /// Or the subject, while the session has none.
+    /// The session's pull request, or its subject while there is none.
     PullRequest,
     Subject,
     Thread(String),
@@ -70,7 +70,7 @@ pub enum ReplyTo {
 pub struct Mailbox(PathBuf);
 
 impl Action {
-    /// What is to be posted.
+    /// The texts that would be posted, so that secrets can be masked in them.
     pub fn texts(&mut self) -> Vec<&mut String> {
         match self {
             Action::Comment { message } | Action::Reply { message, .. } => vec![message],
@@ -91,7 +91,7 @@ impl Mailbox {
         self.write(&id, request).map(|()| id)
     }
 
-    /// Notes that its sender has stopped waiting, so that a refusal reaches the agent by another way.
+    /// Notes that the sender has stopped waiting, so that a refusal reaches the agent by another way.
     pub fn abandon(&self, id: &str, now: Timestamp) -> io::Result<()> {
         self.write(id, Request { awaited_until: now, ..self.read(id)? })
     }
@@ -99,7 +99,7 @@ impl Mailbox {
     fn write(&self, id: &str, request: Request) -> io::Result<()> {
         fs::create_dir_all(&self.0)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
-        file.write_all(&serde_json::to_vec(&Stored::One(request))?)?;
+        file.write_all(&serde_json::to_vec(&RequestFile::One(request))?)?;
         file.as_file().sync_all()?;
         file.persist(self.file(id))?;
         // Windows cannot open a folder, and does not need this.
@@ -124,7 +124,7 @@ impl Mailbox {
     }
 
     pub fn read(&self, id: &str) -> io::Result<Request> {
-        let Stored::One(request) = serde_json::from_slice(&fs::read(self.file(id))?)?;
+        let RequestFile::One(request) = serde_json::from_slice(&fs::read(self.file(id))?)?;
         Ok(request)
     }
 

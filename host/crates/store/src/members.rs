@@ -6,7 +6,7 @@ use std::time::Duration;
 use copilotd_core::{Grace, Timestamp};
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, Store, StoreError, document, parse, storable};
+use crate::{Result, Store, StoreError, from_json, to_json, without_nul};
 
 const LISTED_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
@@ -19,7 +19,7 @@ pub struct Profile {
     pub max_instances: u32,
     pub grace: Grace,
     pub checksum_of_rules: String,
-    /// By a checksum of the credential, how many it has sent in the last minute.
+    /// How many requests the member has sent in the last minute, by a checksum of the credential.
     pub requests: BTreeMap<String, u32>,
     pub has_stopped: bool,
 }
@@ -27,7 +27,7 @@ pub struct Profile {
 pub struct Heartbeat<'a> {
     pub name: &'a str,
     pub incarnation: &'a str,
-    /// It takes the place of a daemon with that name, unless that is up somewhere else.
+    /// A daemon's first heartbeat replaces the member with that name, unless that member is up somewhere else.
     pub is_first: bool,
     pub profile: &'a Profile,
 }
@@ -44,7 +44,7 @@ pub struct Member {
 #[serde(rename_all = "camelCase")]
 pub enum Presence {
     Up,
-    /// It still has its sessions.
+    /// Stopped or silent, but still within its grace period, so it keeps its sessions.
     Away,
     Gone,
 }
@@ -95,7 +95,7 @@ impl Store {
                      ON CONFLICT (name) DO UPDATE SET incarnation = excluded.incarnation, seen_at = excluded.seen_at,
                          document = excluded.document
                      WHERE members.incarnation = excluded.incarnation OR $5 = 1";
-        let query = sqlx::query(query).bind(beat.name).bind(beat.incarnation).bind(now.0).bind(document(beat.profile)?);
+        let query = sqlx::query(query).bind(beat.name).bind(beat.incarnation).bind(now.0).bind(to_json(beat.profile)?);
         match query.bind(i64::from(beat.is_first)).execute(&self.pool).await?.rows_affected() {
             0 => Err(StoreError::NameInUse(beat.name.into())),
             _ => Ok(()),
@@ -104,12 +104,12 @@ impl Store {
 
     /// By name.
     pub async fn members(&self, now: Timestamp) -> Result<Vec<Member>> {
-        // First, so that a slow answer makes nobody look more silent than they are.
+        // The time is read first, so that a slow answer makes nobody look more silent than they are.
         let now = self.time(now).await?;
         let query = sqlx::query_as("SELECT name, seen_at, is_draining, document FROM members ORDER BY name");
         let member = |(name, seen_at, is_draining, profile): (String, i64, i64, String)| {
             let silent_for = now.since(Timestamp(seen_at));
-            Ok(Member { name, silent_for, is_draining: is_draining != 0, profile: parse(&profile)? })
+            Ok(Member { name, silent_for, is_draining: is_draining != 0, profile: from_json(&profile)? })
         };
         query.fetch_all(&self.pool).await?.into_iter().map(member).collect()
     }
@@ -119,7 +119,7 @@ impl Store {
         Ok(query.bind(i64::from(is_draining)).bind(name).execute(&self.pool).await.map(drop)?)
     }
 
-    /// Renews or takes those of `wanted` that nobody else has, gives up the rest, and returns those that it holds.
+    /// Renews or takes the leases in `wanted` that nobody else has, and gives up the rest. Returns the leases now held.
     pub async fn hold_leases(
         &self,
         kind: LeaseKind,
@@ -146,13 +146,13 @@ impl Store {
                          ON CONFLICT (kind, name) DO UPDATE SET holder = excluded.holder, expires_at = excluded.expires_at
                          WHERE leases.expires_at <= $5";
             let query =
-                sqlx::query(query).bind(kind).bind(storable(name)).bind(holder).bind((now + life).0).bind(now.0);
+                sqlx::query(query).bind(kind).bind(without_nul(name)).bind(holder).bind((now + life).0).bind(now.0);
             held.extend((query.execute(&self.pool).await?.rows_affected() > 0).then(|| name.clone()));
         }
         Ok(held)
     }
 
-    /// By the name of what they hold.
+    /// The holder of each lease, by the lease's name.
     pub async fn lease_holders(&self, kind: LeaseKind, now: Timestamp) -> Result<BTreeMap<String, String>> {
         self.holders(kind.name(), self.time(now).await?).await
     }

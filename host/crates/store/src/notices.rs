@@ -3,7 +3,7 @@
 use copilotd_core::SessionId;
 use sqlx::AnyConnection;
 
-use crate::{Result, Store, storable};
+use crate::{Result, Store, without_nul};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
@@ -20,7 +20,7 @@ impl Store {
         Ok(rows.into_iter().map(|(id, session, body)| Notice { id, session: SessionId(session), body }).collect())
     }
 
-    /// It changes whenever this process adds one.
+    /// The receiver is notified whenever this process adds a notice.
     pub fn watch_notices(&self) -> tokio::sync::watch::Receiver<()> {
         self.has_notices.subscribe()
     }
@@ -33,6 +33,6 @@ impl Store {
 pub(crate) async fn enqueue(connection: &mut AnyConnection, session: &SessionId, body: &str) -> Result<()> {
     let query = "INSERT INTO notices (id, session_id, body, ordinal)
                  SELECT $1, $2, $3, COALESCE(MAX(ordinal), 0) + 1 FROM notices";
-    let query = sqlx::query(query).bind(uuid::Uuid::new_v4().to_string()).bind(&session.0).bind(storable(body));
+    let query = sqlx::query(query).bind(uuid::Uuid::new_v4().to_string()).bind(&session.0).bind(without_nul(body));
     Ok(query.execute(connection).await.map(drop)?)
 }

@@ -3,7 +3,7 @@
 use copilotd_core::{Destination, SessionId};
 use sqlx::AnyConnection;
 
-use crate::{Result, Store, document, parse, storable};
+use crate::{Result, Store, from_json, to_json, without_nul};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outgoing {
@@ -22,16 +22,10 @@ impl Store {
         let query = "SELECT id, session_id, destination, body, attempts FROM outbox ORDER BY ordinal";
         let rows: Vec<(String, String, String, String, i64)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
         let outgoing = |(id, session, to, body, attempts): (_, _, String, _, i64)| {
-            let to = parse(&to)?;
-            Ok(Outgoing {
-                id,
-                session: SessionId(session),
-                to,
-                body,
-                attempts: attempts.try_into().unwrap_or(u32::MAX),
-            })
+            let (session, attempts) = (SessionId(session), attempts.try_into().unwrap_or(u32::MAX));
+            Some(Outgoing { id, session, to: from_json(&to).ok()?, body, attempts })
         };
-        rows.into_iter().map(outgoing).collect()
+        Ok(rows.into_iter().filter_map(outgoing).collect())
     }
 
     pub async fn count_attempt(&self, id: &str) -> Result<()> {
@@ -39,7 +33,7 @@ impl Store {
         Ok(())
     }
 
-    /// Returns whether it was still there.
+    /// Returns whether the comment was still in the outbox.
     pub async fn dequeue(&self, id: &str) -> Result<bool> {
         Ok(sqlx::query("DELETE FROM outbox WHERE id = $1").bind(id).execute(&self.pool).await?.rows_affected() > 0)
     }
@@ -51,8 +45,8 @@ pub(crate) async fn enqueue(connection: &mut AnyConnection, comment: &Outgoing) 
     sqlx::query(query)
         .bind(&comment.id)
         .bind(&comment.session.0)
-        .bind(document(&comment.to)?)
-        .bind(storable(&comment.body))
+        .bind(to_json(&comment.to)?)
+        .bind(without_nul(&comment.body))
         .execute(connection)
         .await?;
     Ok(())

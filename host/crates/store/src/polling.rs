@@ -7,21 +7,21 @@ use copilotd_core::Timestamp;
 use copilotd_core::ports::Usage;
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, Store, document, parse_all, storable};
+use crate::{Result, Store, readable, to_json, without_nul};
 
-/// Everything before it has been dealt with.
+/// How far a repository has been polled. Every earlier change has been dealt with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     pub source: String,
     /// In lower case.
     pub repo: String,
-    /// Of the source that gave the cursors and the stamp.
+    /// The identity of the source that gave the cursors and the stamp.
     pub identity: String,
     pub cursor: Option<String>,
     pub pulls_cursor: Option<String>,
     /// From a sweep before the poll that gave the cursors.
     pub stamp: Option<String>,
-    /// A checksum of the conditions that its open subjects were last matched against, and when that was.
+    /// A checksum of the conditions that the open subjects were last matched against, and when that was.
     pub listed: Option<(String, Timestamp)>,
 }
 
@@ -41,13 +41,13 @@ impl SourceHealth {
 
 impl Store {
     pub async fn positions(&self) -> Result<Vec<Position>> {
-        parse_all(sqlx::query_scalar("SELECT document FROM positions").fetch_all(&self.pool).await?)
+        Ok(readable(sqlx::query_scalar("SELECT document FROM positions").fetch_all(&self.pool).await?))
     }
 
     /// Each member of a fleet records what it polls, and the latest counts.
     pub async fn source_health(&self) -> Result<Vec<SourceHealth>> {
         let mut all: Vec<SourceHealth> =
-            parse_all(sqlx::query_scalar("SELECT document FROM source_health").fetch_all(&self.pool).await?)?;
+            readable(sqlx::query_scalar("SELECT document FROM source_health").fetch_all(&self.pool).await?);
         all.sort_by_cached_key(|health| (health.source.clone(), Reverse(health.polled_at.values().max().copied())));
         all.dedup_by(|older, latest| {
             for (repo, at) in older.polled_at.iter().filter(|_| older.source == latest.source) {
@@ -68,15 +68,15 @@ impl Store {
         for position in positions {
             let query = "INSERT INTO positions (source, repo, document) VALUES ($1, $2, $3)
                          ON CONFLICT (source, repo) DO UPDATE SET document = excluded.document";
-            let query = sqlx::query(query).bind(storable(&position.source)).bind(storable(&position.repo));
-            query.bind(document(position)?).execute(&mut *transaction).await?;
+            let query = sqlx::query(query).bind(without_nul(&position.source)).bind(without_nul(&position.repo));
+            query.bind(to_json(position)?).execute(&mut *transaction).await?;
         }
         for health in sources {
             let query = "INSERT INTO source_health (source, document) VALUES ($1, $2)
                          ON CONFLICT (source) DO UPDATE SET document = excluded.document";
             let query =
-                sqlx::query(query).bind(storable(&format!("{}:{}", health.source, machine.unwrap_or_default())));
-            query.bind(document(health)?).execute(&mut *transaction).await?;
+                sqlx::query(query).bind(without_nul(&format!("{}:{}", health.source, machine.unwrap_or_default())));
+            query.bind(to_json(health)?).execute(&mut *transaction).await?;
         }
         Ok(transaction.commit().await?)
     }

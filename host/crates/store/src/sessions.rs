@@ -1,209 +1,103 @@
-//! Sessions, their timelines, and the verdicts on requests.
+//! Reading sessions. A row that cannot be read is passed over, so that it harms no other session.
 
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
 
-use copilotd_core::{Session, SessionId, Spend, Timestamp};
-use sqlx::AnyConnection;
+use copilotd_core::{Session, SessionId, Standing};
 
-use crate::exchange::{count, leave_behind};
-use crate::{Outgoing, Result, Store, StoreError, document, parse, parse_all, storable};
+use crate::fleet::{Counter, increment};
+use crate::session_record::decode;
+use crate::{Result, Store};
 
-const LONGEST_TIMELINE: i64 = 200;
-/// A verdict is needed only until its request file has been deleted.
-const VERDICT_LIFE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
-
-/// One step of one session. All of it is stored, or none.
-pub struct Change<'a> {
-    pub session: &'a Session,
-    pub reasons: &'a [String],
-    pub comments: &'a [Outgoing],
-    pub notices: &'a [String],
-    pub decision: Option<&'a Decision>,
-    pub spent: Spend,
-    pub left_behind: Option<&'a Session>,
-    /// `None` where nobody else writes.
-    pub basis: Option<Basis>,
-    pub at: Timestamp,
+/// A row of `sessions` that cannot be read. It stays as it is, and keeps its subject from getting another session.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DamagedSession {
+    pub id: SessionId,
+    /// `source:owner/repo#N`, in lower case.
+    pub qualified_key: String,
+    /// The same without the source.
+    pub short_key: String,
 }
 
-/// What a change was decided on. If that no longer holds, the commit fails with [`StoreError::Overtaken`].
-#[derive(Clone, Copy, Default)]
-pub struct Basis {
-    /// `None` if its subject had no session.
-    pub revision: Option<i64>,
-    /// For one that takes a slot, since budgets and caps are about all sessions.
-    pub admissions: Option<i64>,
-}
-
-impl<'a> Change<'a> {
-    /// One that has no effect beyond the session and its timeline.
-    pub fn of(session: &'a Session, reasons: &'a [String], at: Timestamp) -> Change<'a> {
-        Change {
-            session,
-            reasons,
-            comments: &[],
-            notices: &[],
-            decision: None,
-            spent: Spend::default(),
-            left_behind: None,
-            basis: None,
-            at,
-        }
+impl DamagedSession {
+    /// What is wrong, and the next step.
+    pub fn advice(&self) -> String {
+        format!(
+            "its stored record is damaged, so nothing is done for it; restore the database from a backup, or start it \
+             afresh with `copilotd session reset {}`, which leaves its old worktree and branch as they are",
+            self.short_key
+        )
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Decision {
-    pub request_id: String,
-    pub refusal: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Event {
-    pub at: Timestamp,
-    pub reason: String,
-}
+/// A session with the revision at which it was stored.
+pub type Revised = (Session, i64);
 
 impl Store {
     /// Oldest first.
     pub async fn sessions(&self) -> Result<Vec<Session>> {
         let query = "SELECT document FROM sessions ORDER BY created_at, LENGTH(subject_key), subject_key";
-        parse_all(sqlx::query_scalar(query).fetch_all(&self.pool).await?)
+        Ok(decode_all(sqlx::query_scalar(query).fetch_all(&self.pool).await?))
     }
 
     pub async fn session(&self, id: &SessionId) -> Result<Option<Session>> {
         let query = sqlx::query_scalar("SELECT document FROM sessions WHERE id = $1").bind(&id.0);
-        let document: Option<String> = query.fetch_optional(&self.pool).await?;
-        document.map(|document| parse(&document)).transpose()
+        Ok(decode_all(query.fetch_all(&self.pool).await?).pop())
     }
 
-    /// Returns the revision that the sessions now have.
-    pub async fn commit(&self, changes: &[Change<'_>]) -> Result<i64> {
-        let mut transaction = self.begin_write().await?;
-        let revision = count(&mut transaction, "revisions").await?;
-        for change in changes {
-            write_change(&mut transaction, change, revision).await?;
+    /// The rows that have been written since `revision`: those that can be read, and the others.
+    pub async fn sessions_after(&self, revision: i64) -> Result<(Vec<Revised>, Vec<DamagedSession>)> {
+        let query = "SELECT id, subject_key, short_key, document, revision FROM sessions WHERE revision > $1";
+        let rows: Vec<(_, _, _, String, _)> = sqlx::query_as(query).bind(revision).fetch_all(&self.pool).await?;
+        let (mut sessions, mut damaged) = (Vec::new(), Vec::new());
+        for (id, qualified_key, short_key, document, revision) in rows {
+            match decode(&document) {
+                Ok(session) => sessions.push((session, revision)),
+                Err(_) => damaged.push(DamagedSession { id: SessionId(id), qualified_key, short_key }),
+            }
         }
-        transaction.commit().await?;
-        if changes.iter().any(|change| !change.notices.is_empty()) {
-            self.has_notices.send_replace(());
-        }
-        Ok(revision)
+        Ok((sessions, damaged))
     }
 
-    /// For a request that changes no session.
-    pub async fn decide(&self, decision: &Decision, at: Timestamp) -> Result<()> {
-        let mut transaction = self.begin_write().await?;
-        write_decision(&mut transaction, decision, at).await?;
-        Ok(transaction.commit().await?)
+    pub async fn session_ids(&self) -> Result<BTreeSet<SessionId>> {
+        let ids = sqlx::query_scalar("SELECT id FROM sessions").fetch_all(&self.pool).await?;
+        Ok(ids.into_iter().map(SessionId).collect())
     }
 
-    pub async fn decision(&self, request_id: &str) -> Result<Option<Decision>> {
-        let query = sqlx::query_scalar("SELECT refusal FROM verdicts WHERE request_id = $1").bind(request_id);
-        Ok(query.fetch_optional(&self.pool).await?.map(|refusal| Decision { request_id: request_id.into(), refusal }))
-    }
-
-    pub async fn forget(&self, session: &Session, basis: Option<Basis>) -> Result<()> {
-        let mut transaction = self.begin_write().await?;
-        check(&mut transaction, session, basis).await?;
-        count(&mut transaction, "deletions").await?;
-        for query in [
-            "DELETE FROM sessions WHERE id = $1",
-            "DELETE FROM timeline WHERE session_id = $1",
-            "DELETE FROM outbox WHERE session_id = $1",
-            "DELETE FROM notices WHERE session_id = $1",
-            "DELETE FROM troubles WHERE session_id = $1",
-            "DELETE FROM nudges WHERE session_id = $1",
-        ] {
-            sqlx::query(query).bind(&session.id.0).execute(&mut *transaction).await?;
-        }
-        Ok(transaction.commit().await?)
+    /// This and the next two are for lists, which must be quick however many sessions there are.
+    pub async fn count_by_group(&self) -> Result<BTreeMap<Standing, usize>> {
+        let query = "SELECT standing, COUNT(*) FROM sessions GROUP BY standing";
+        let rows: BTreeMap<String, i64> = sqlx::query_as(query).fetch_all(&self.pool).await?.into_iter().collect();
+        Ok(Standing::ALL.into_iter().filter_map(|group| Some((group, *rows.get(group.name())? as usize))).collect())
     }
 
     /// Oldest first.
-    pub async fn timeline(&self, session: &SessionId) -> Result<Vec<Event>> {
-        let query = "SELECT happened_at, reason FROM timeline WHERE session_id = $1 ORDER BY ordinal";
-        let rows: Vec<(i64, String)> = sqlx::query_as(query).bind(&session.0).fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().map(|(at, reason)| Event { at: Timestamp(at), reason }).collect())
+    pub async fn sessions_in(&self, group: Standing, offset: usize, limit: usize) -> Result<Vec<Session>> {
+        let query = "SELECT document FROM sessions WHERE standing = $1
+                     ORDER BY created_at, LENGTH(subject_key), subject_key LIMIT $2 OFFSET $3";
+        let number = |count| i64::try_from(count).unwrap_or(i64::MAX);
+        let query = sqlx::query_scalar(query).bind(group.name()).bind(number(limit)).bind(number(offset));
+        Ok(decode_all(query.fetch_all(&self.pool).await?))
+    }
+
+    /// The sessions whose key differs from another's only in the source.
+    pub async fn sessions_with_ambiguous_keys(&self) -> Result<Vec<Session>> {
+        let query = "SELECT document FROM sessions
+                     WHERE short_key IN (SELECT short_key FROM sessions GROUP BY short_key HAVING COUNT(*) > 1)";
+        Ok(decode_all(sqlx::query_scalar(query).fetch_all(&self.pool).await?))
+    }
+
+    /// Moves a damaged row to the table `damaged_sessions`, so that its subject can get a new session.
+    pub async fn archive_damaged(&self, id: &SessionId) -> Result<()> {
+        let mut transaction = self.begin_write().await?;
+        increment(&mut transaction, Counter::Deletions).await?;
+        let query = "INSERT INTO damaged_sessions SELECT id, subject_key, document FROM sessions WHERE id = $1
+                     ON CONFLICT DO NOTHING";
+        sqlx::query(query).bind(&id.0).execute(&mut *transaction).await?;
+        crate::commit::delete_session(&mut transaction, id).await?;
+        Ok(transaction.commit().await?)
     }
 }
 
-async fn check(connection: &mut AnyConnection, session: &Session, basis: Option<Basis>) -> Result<()> {
-    let Some(Basis { revision, admissions }) = basis else { return Ok(()) };
-    let stored = sqlx::query_scalar("SELECT revision FROM sessions WHERE id = $1 OR subject_key = $2");
-    let stored = stored.bind(&session.id.0).bind(storable(&session.key.canonical()));
-    let is_as_read = stored.fetch_optional(&mut *connection).await? == revision;
-    let is_next = match admissions {
-        Some(known) => count(connection, "admissions").await? == known + 1,
-        None => true,
-    };
-    if is_as_read && is_next { Ok(()) } else { Err(StoreError::Overtaken) }
-}
-
-pub(crate) async fn write_change(connection: &mut AnyConnection, change: &Change<'_>, revision: i64) -> Result<()> {
-    check(connection, change.session, change.basis).await?;
-    write_session(connection, change.session, revision).await?;
-    if let Some(stray) = change.left_behind {
-        leave_behind(connection, stray).await?;
-    }
-    extend_timeline(connection, change).await?;
-    for comment in change.comments {
-        crate::outbox::enqueue(connection, comment).await?;
-    }
-    for notice in change.notices {
-        crate::notices::enqueue(connection, &change.session.id, notice).await?;
-    }
-    if change.spent != Spend::default() {
-        crate::spending::charge(connection, change).await?;
-    }
-    if let Some(decision) = change.decision {
-        write_decision(connection, decision, change.at).await?;
-    }
-    Ok(())
-}
-
-async fn write_session(connection: &mut AnyConnection, session: &Session, revision: i64) -> Result<()> {
-    let query = "INSERT INTO sessions (id, subject_key, created_at, short_key, standing, document, revision)
-                 VALUES ($1, $2, $3, $4, $5, $6, $7)
-                 ON CONFLICT (id) DO UPDATE SET subject_key = excluded.subject_key, short_key = excluded.short_key,
-                     standing = excluded.standing, document = excluded.document, revision = excluded.revision";
-    sqlx::query(query)
-        .bind(&session.id.0)
-        .bind(storable(&session.key.canonical()))
-        .bind(session.created_at.0)
-        .bind(storable(&session.key.to_string().to_lowercase()))
-        .bind(session.standing().name())
-        .bind(document(session)?)
-        .bind(revision)
-        .execute(connection)
-        .await?;
-    Ok(())
-}
-
-pub(crate) async fn extend_timeline(connection: &mut AnyConnection, change: &Change<'_>) -> Result<()> {
-    let id = &change.session.id.0;
-    let query = sqlx::query_scalar("SELECT COALESCE(MAX(ordinal), 0) FROM timeline WHERE session_id = $1").bind(id);
-    let mut ordinal: i64 = query.fetch_one(&mut *connection).await?;
-    for reason in change.reasons {
-        ordinal += 1;
-        let query =
-            sqlx::query("INSERT INTO timeline (session_id, ordinal, happened_at, reason) VALUES ($1, $2, $3, $4)");
-        query.bind(id).bind(ordinal).bind(change.at.0).bind(storable(reason)).execute(&mut *connection).await?;
-    }
-    let query = sqlx::query("DELETE FROM timeline WHERE session_id = $1 AND ordinal <= $2");
-    query.bind(id).bind(ordinal - LONGEST_TIMELINE).execute(connection).await?;
-    Ok(())
-}
-
-async fn write_decision(connection: &mut AnyConnection, decision: &Decision, at: Timestamp) -> Result<()> {
-    let expired = (at - VERDICT_LIFE).0;
-    sqlx::query("DELETE FROM verdicts WHERE decided_at < $1").bind(expired).execute(&mut *connection).await?;
-    sqlx::query("DELETE FROM requests WHERE id = $1").bind(&decision.request_id).execute(&mut *connection).await?;
-    sqlx::query("INSERT INTO verdicts (request_id, decided_at, refusal) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
-        .bind(&decision.request_id)
-        .bind(at.0)
-        .bind(decision.refusal.as_deref().map(storable))
-        .execute(connection)
-        .await?;
-    Ok(())
+pub(crate) fn decode_all(documents: Vec<String>) -> Vec<Session> {
+    documents.iter().filter_map(|document| decode(document).ok()).collect()
 }

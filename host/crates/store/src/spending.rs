@@ -3,10 +3,10 @@
 use copilotd_core::{Brakes, Day, Ledger, Measure, Spend, Timestamp};
 use sqlx::AnyConnection;
 
-use crate::{Change, Result, Store, storable};
+use crate::{Change, Result, Store, without_nul};
 
 /// An agent reports its own figures, and no sum of them may overflow a column.
-const LARGEST_CHARGE: u64 = 1 << 40;
+const MAX_CHARGE: u64 = 1 << 40;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Spending {
@@ -63,8 +63,8 @@ pub(crate) async fn charge(
                  ON CONFLICT (day, rule, source, repo) DO UPDATE SET runs = spending.runs + excluded.runs,
                  millis = spending.millis + excluded.millis, tokens = spending.tokens + excluded.tokens,
                  premium_thousandths = spending.premium_thousandths + excluded.premium_thousandths";
-    let names = [&session.rule, &session.key.source, &session.key.repo.to_lowercase()].map(|name| storable(name));
+    let names = [&session.rule, &session.key.source, &session.key.repo.to_lowercase()].map(|name| without_nul(name));
     let query = names.into_iter().fold(sqlx::query(query).bind(Day::of(*at).0), |query, name| query.bind(name));
-    let amounts = Measure::ALL.map(|measure| spent.of(measure).min(LARGEST_CHARGE) as i64);
+    let amounts = Measure::ALL.map(|measure| spent.of(measure).min(MAX_CHARGE) as i64);
     Ok(amounts.into_iter().fold(query, |query, amount| query.bind(amount)).execute(connection).await.map(drop)?)
 }

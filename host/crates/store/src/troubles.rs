@@ -2,39 +2,38 @@
 
 use copilotd_core::{SessionId, Timestamp};
 
-use crate::{Presence, Result, Store, storable};
+use crate::{Presence, Result, Store, without_nul};
 
+/// An operation of the daemon that keeps failing.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Trouble {
     /// What is failing, such as `polling acme/app`. There is one trouble for each.
     pub about: String,
     pub session: Option<SessionId>,
+    /// The source, if what is failing is the poll of one of its repositories.
+    pub polled_source: Option<String>,
     pub since: Timestamp,
     pub message: String,
 }
 
-impl Trouble {
-    /// How `about` begins for those of a source or its repositories.
-    pub const POLLING: &str = "polling";
-    pub const LISTING: &str = "listing";
-    pub const SWEEPING: &str = "sweeping";
-}
-
 impl Store {
-    /// In a fleet, those of the members that are up, each with its machine's name.
+    /// In a fleet, these are the troubles of the members that are up, each with its machine's name.
     pub async fn troubles(&self, now: Timestamp) -> Result<Vec<Trouble>> {
         let members = if self.is_shared() { self.members(now).await? } else { Vec::new() };
         let is_up = |name: &str| members.iter().any(|member| member.name == name && member.presence() == Presence::Up);
-        let query = "SELECT machine, about, session_id, since, message FROM troubles ORDER BY since, about";
-        let mut rows: Vec<(String, String, Option<String>, i64, String)> =
+        let query =
+            "SELECT machine, about, session_id, polled_source, since, message FROM troubles ORDER BY since, about";
+        let mut rows: Vec<(String, String, Option<String>, _, _, _)> =
             sqlx::query_as(query).fetch_all(&self.pool).await?;
         rows.retain(|(machine, ..)| machine.is_empty() || is_up(machine));
-        let trouble = |(machine, about, session, since, message): (String, _, Option<_>, _, _)| Trouble {
-            about: if machine.is_empty() { about } else { format!("{about}, on {machine}") },
-            session: session.map(SessionId),
-            since: Timestamp(since),
-            message,
-        };
+        let trouble =
+            |(machine, about, session, polled_source, since, message): (String, _, Option<_>, _, _, _)| Trouble {
+                polled_source,
+                about: if machine.is_empty() { about } else { format!("{about}, on {machine}") },
+                session: session.map(SessionId),
+                since: Timestamp(since),
+                message,
+            };
         Ok(rows.into_iter().map(trouble).collect())
     }
 
@@ -44,13 +43,15 @@ impl Store {
         sqlx::query("DELETE FROM troubles WHERE machine = $1").bind(machine).execute(&mut *transaction).await?;
         for trouble in troubles {
             sqlx::query(
-                "INSERT INTO troubles (machine, about, session_id, since, message) VALUES ($1, $2, $3, $4, $5)",
+                "INSERT INTO troubles (machine, about, session_id, polled_source, since, message)
+                 VALUES ($1, $2, $3, $4, $5, $6)",
             )
             .bind(machine)
-            .bind(storable(&trouble.about))
+            .bind(without_nul(&trouble.about))
             .bind(trouble.session.as_ref().map(|session| session.0.clone()))
+            .bind(trouble.polled_source.as_deref().map(without_nul))
             .bind(trouble.since.0)
-            .bind(storable(&trouble.message))
+            .bind(without_nul(&trouble.message))
             .execute(&mut *transaction)
             .await?;
         }

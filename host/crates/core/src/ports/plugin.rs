@@ -17,7 +17,7 @@ pub type SourceResult<T> = Result<T, SourceError>;
 pub enum SourceError {
     #[error("{0}")]
     Transient(String),
-    #[error("the rate limit is used up")]
+    #[error("the rate limit is used up until {until}")]
     RateLimited { until: Timestamp },
     #[error("{0}")]
     Unauthorised(String),
@@ -34,11 +34,25 @@ pub enum SourceError {
     BadSettings(String),
 }
 
+impl SourceError {
+    /// Whether asking again cannot help.
+    pub fn is_final(&self) -> bool {
+        matches!(self, SourceError::Gone | SourceError::Moved(_) | SourceError::Rejected(_))
+    }
+}
+
+/// A failure on this machine, such as one of git, in the middle of a read. The read is tried again.
+impl From<anyhow::Error> for SourceError {
+    fn from(error: anyhow::Error) -> SourceError {
+        SourceError::Transient(format!("{error:#}"))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Repository {
-    /// `None` where the clone on this machine is all there is.
+    /// `None` for a repository that exists only as a clone on this machine.
     pub clone_url: Option<String>,
-    /// `None` leaves it to the clone.
+    /// `None` means that the clone's default branch is used.
     pub default_branch: Option<String>,
 }
 
@@ -48,13 +62,14 @@ pub struct Page {
     pub next: Option<String>,
 }
 
+/// The answer to a probe: what has changed since a cursor.
 #[derive(Clone, Debug, Default)]
 pub struct Changes {
     pub subjects: Vec<Subject>,
-    /// Theirs, and those of pull requests that came without their details.
+    /// The ids of `subjects`, and of the changed pull requests that came without their details.
     pub ids: Vec<String>,
     pub cursor: String,
-    /// Some changes may be missing, so everything must be listed again.
+    /// True if changes may be missing, so that everything must be listed again.
     pub incomplete: bool,
     pub warnings: Vec<String>,
 }
@@ -79,7 +94,7 @@ pub struct NewPullRequest {
 
 #[derive(Clone, Debug)]
 pub struct Check {
-    /// Another for each attempt.
+    /// Each attempt of a check has another id.
     pub id: String,
     pub name: String,
     pub state: CheckState,
@@ -91,13 +106,14 @@ pub enum CheckState {
     Pending,
     Passed,
     Failed,
-    /// It is over, and says nothing against the code. For example, it was skipped or cancelled.
+    /// The check is over and says nothing against the code, for example because it was skipped or cancelled.
     Other,
 }
 
+/// The files on a repository's default branch, which a trust policy may read.
 #[async_trait]
 pub trait DefaultBranch: Send + Sync {
-    async fn read(&self, path: &str) -> Result<Option<String>, String>;
+    async fn read(&self, path: &str) -> anyhow::Result<Option<String>>;
 }
 
 #[async_trait]
@@ -105,6 +121,7 @@ pub trait Roles: Send + Sync {
     async fn role(&self, repo: &str, actor: &Actor) -> SourceResult<Role>;
 }
 
+/// A tracker or forge. Each optional interface of the WIT is a method that returns `None` if the plugin lacks it.
 #[async_trait]
 pub trait Source: Roles {
     /// The account that the source acts as.
@@ -131,13 +148,13 @@ pub trait Source: Roles {
         None
     }
     fn usage(&self) -> Usage;
-    /// Other machines use its credential too. It holds until it is called again.
+    /// Tells the source what other machines send with the same credential. This holds until the next call.
     fn share_budget(&self, _: Sharing) {}
-    /// Another for each plugin and settings. A cursor is good only while it stays the same.
+    /// Differs for each plugin and settings. A cursor is good only while the identity stays the same.
     fn identity(&self) -> String;
-    /// Those that it has used, so that they can be kept out of comments, logs and the store.
+    /// The secrets that the source has used, so that they can be kept out of comments, logs and the store.
     fn secrets(&self) -> Vec<String>;
-    /// Whether asking it spends requests on a server.
+    /// Whether a question spends requests on a server.
     fn is_remote(&self) -> bool;
 }
 
@@ -165,16 +182,16 @@ pub trait Timeline: Send + Sync {
 
 #[async_trait]
 pub trait Reactions: Send + Sync {
-    /// Returns the handle that removes it.
+    /// Returns the handle that removes the reaction.
     async fn add(&self, repo: &str, reaction: &Reaction) -> SourceResult<String>;
     async fn remove(&self, repo: &str, anchor: &Anchor, handle: &str) -> SourceResult<()>;
 }
 
 #[async_trait]
 pub trait Checks: Send + Sync {
-    /// The latest attempt of each.
+    /// The latest attempt of each check.
     async fn list(&self, repo: &str, commit: &str) -> SourceResult<Vec<Check>>;
-    /// At least its end. `None` where the source does not have it.
+    /// At least the end of the log. `None` where the source has no log.
     async fn log(&self, repo: &str, commit: &str, id: &str) -> SourceResult<Option<String>>;
 }
 
@@ -192,7 +209,7 @@ pub trait CommentEdits: Send + Sync {
 #[derive(Clone)]
 pub struct TrustQuestion {
     pub actor: Actor,
-    /// The actor is on the source that has `files`.
+    /// True if the actor is an account of the source that has `files`.
     pub is_on_code_host: bool,
     pub repo: String,
     pub subject: Subject,
@@ -224,5 +241,5 @@ pub enum BranchPlan {
 #[async_trait]
 pub trait BranchStrategy: Send + Sync {
     /// An error means that the plugin failed.
-    async fn plan(&self, question: BranchQuestion) -> Result<BranchPlan, String>;
+    async fn plan(&self, question: BranchQuestion) -> anyhow::Result<BranchPlan>;
 }

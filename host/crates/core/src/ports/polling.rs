@@ -13,9 +13,9 @@ pub const MOST_PULL_REQUESTS_SWEPT: usize = 20;
 /// How many requests a source has sent, and may still send.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
-    /// `None` where nothing holds them back.
+    /// The request cap. `None` where requests are not limited.
     pub most_a_minute: Option<u32>,
-    /// With those of other machines.
+    /// This includes the requests of other machines.
     pub in_last_minute: u32,
     #[serde(default)]
     pub sharing: Sharing,
@@ -37,7 +37,7 @@ pub struct Quota {
     pub remaining: u32,
     pub limit: u32,
     pub resets_at: Timestamp,
-    /// Probes are billed to it.
+    /// True if probes and reads are billed to this pool.
     pub serves_reads: bool,
 }
 
@@ -45,7 +45,7 @@ pub struct Quota {
 #[async_trait]
 pub trait Sweep: Send + Sync {
     async fn stamp_repositories(&self, repos: &[String]) -> SourceResult<Vec<Option<String>>>;
-    /// Each is a repository and an id.
+    /// Each of `pulls` is a repository and an id.
     async fn stamp_pull_requests(&self, pulls: &[(String, String)]) -> SourceResult<Vec<Option<String>>>;
 }
 
@@ -72,14 +72,14 @@ pub trait Webhooks: Send + Sync {
 }
 
 impl Usage {
-    /// Only the last tenth is left, which is kept for work that someone is waiting for.
+    /// Whether only the last tenth of the cap is left, which is kept for work that someone is waiting for.
     pub fn is_near_cap(&self) -> bool {
         self.most_a_minute.is_some_and(|cap| u64::from(self.in_last_minute) * 10 >= u64::from(cap) * 9)
     }
 }
 
 impl Quota {
-    /// Only the last fifth is left, which is kept for work that someone is waiting for.
+    /// Whether only the last fifth of the quota is left, which is kept for work that someone is waiting for.
     pub fn is_in_reserve(&self, now: Timestamp) -> bool {
         now < self.resets_at && self.remaining < self.limit / 5
     }

@@ -4,15 +4,16 @@ use crate::text::{as_rendered, fenced, one_line};
 use crate::{Activity, ActivityKind, Conflict, Defect, Feedback, Inline, Message, Place, Session};
 
 /// A hunk ends at the commented line, and can be a whole new file.
-const MOST_HUNK_LINES: usize = 30;
-const MOST_FEEDBACK_BYTES: usize = 300_000;
+const MAX_HUNK_LINES: usize = 30;
+const MAX_FEEDBACK_BYTES: usize = 300_000;
 
 pub(super) fn sections(session: &Session) -> Vec<String> {
-    if session.inbox.is_empty() {
+    if session.conversation.inbox.is_empty() {
         return Vec::new();
     }
-    let quoted = session.inbox.iter().filter(|feedback| feedback.carried).map(|feedback| quote(&feedback.message));
-    let waiting = session.inbox.iter().filter(|feedback| !feedback.carried).count();
+    let quoted =
+        session.conversation.inbox.iter().filter(|feedback| feedback.carried).map(|feedback| quote(&feedback.message));
+    let waiting = session.conversation.inbox.iter().filter(|feedback| !feedback.carried).count();
     let more = (waiting > 0).then(|| format!("That is all that fits. Your next run gets the other {waiting}."));
     ["## Feedback".into()].into_iter().chain(quoted).chain(more).collect()
 }
@@ -29,8 +30,8 @@ pub(super) fn history(session: &Session) -> Vec<String> {
     let opening = "## So far\n\nYour earlier runs were on another machine. Their conversation is gone, and so is whatever \
                    they did not push. Read `git log` first.";
     let review = session.pull_request_id().map(|id| format!("You opened pull request {}.", one_line(id, 100)));
-    let lead = session.history.first().map(|_| "These earlier rounds have been dealt with:".into());
-    [opening.into()].into_iter().chain(review).chain(lead).chain(session.history.iter().cloned()).collect()
+    let lead = session.conversation.history.first().map(|_| "These earlier rounds have been dealt with:".into());
+    [opening.into()].into_iter().chain(review).chain(lead).chain(session.conversation.history.iter().cloned()).collect()
 }
 
 fn quote(message: &Message) -> String {
@@ -47,7 +48,7 @@ fn quote(message: &Message) -> String {
 pub(crate) fn choose_feedback(inbox: &mut [Feedback]) {
     let mut size = 0;
     for feedback in inbox {
-        feedback.carried = size < MOST_FEEDBACK_BYTES;
+        feedback.carried = size < MAX_FEEDBACK_BYTES;
         size += if feedback.carried { quote(&feedback.message).len() } else { 0 };
     }
 }
@@ -111,7 +112,7 @@ fn inline_comment(who: &str, place: &str, inline: &Inline, body: &str) -> String
     if let Some(hunk) = &inline.hunk {
         let lines: Vec<&str> = hunk.lines().collect();
         text +=
-            &format!("\nThe diff there:\n{}", fenced(&lines[lines.len().saturating_sub(MOST_HUNK_LINES)..].join("\n")));
+            &format!("\nThe diff there:\n{}", fenced(&lines[lines.len().saturating_sub(MAX_HUNK_LINES)..].join("\n")));
     }
     text
 }

@@ -22,11 +22,11 @@ pub(crate) fn compose(
     tokens: &Tokens,
 ) -> String {
     let mut sections = vec![opening(session), task(session)];
-    if session.has_moved && session.has_begun() {
+    if session.conversation.agent.as_ref().is_some_and(|agent| agent.has_moved && agent.has_begun) {
         sections.extend(feedback::history(session));
     }
     sections.extend(feedback::sections(session));
-    if session.has_begun() && (session.redispatch_count > 0 || !session.inbox.is_empty()) {
+    if session.has_begun() && (session.progress.round.number > 0 || !session.conversation.inbox.is_empty()) {
         sections.push(SECURITY_NOTE.into());
     }
     sections.push(surroundings(session, workspace, &ready.notes));
@@ -41,7 +41,7 @@ pub(crate) fn compose(
 
 fn opening(session: &Session) -> String {
     let key = &session.key;
-    let situation = match (session.has_begun(), session.inbox.is_empty()) {
+    let situation = match (session.has_begun(), session.conversation.inbox.is_empty()) {
         (false, _) => format!("You are working on {key}."),
         (true, false) => format!("You are resuming your work on {key}. Address the feedback below."),
         (true, true) => {
@@ -58,7 +58,7 @@ fn opening(session: &Session) -> String {
 
 fn task(session: &Session) -> String {
     let link = session.subject.url.as_deref().map(|url| format!("{}\n\n", one_line(url, 500))).unwrap_or_default();
-    let text = fenced(&format!("{}\n\n{}", session.brief.title, as_rendered(&session.brief.body)));
+    let text = fenced(&format!("{}\n\n{}", session.task.text.title, as_rendered(&session.task.text.body)));
     let Some(pull) = &session.subject.pull else { return format!("## The task\n\n{link}{text}") };
     // Whoever opens a pull request names its branch, so that is quoted too.
     let origin = pull.head_repo.as_deref().unwrap_or("a deleted fork");
@@ -87,7 +87,7 @@ fn surroundings(session: &Session, workspace: &Workspace, notes: &[String]) -> S
     if workspace.is_foreign {
         lines.push("Its code comes from a fork. Its agent settings and submodules are left out on purpose.".into());
     }
-    lines.extend(session.worktree_news.iter().chain(notes).cloned());
+    lines.extend(session.worktree.news.iter().chain(notes).cloned());
     if let Some(rescue) = session.rescues.last() {
         lines
             .push(format!("Earlier work that was on no remote branch is saved as the git ref `{}`.", rescue.reference));

@@ -1,18 +1,18 @@
 //! Gaining and losing the approval that an outsider's subject needs.
 
-use super::Machine;
+use super::Transition;
 use crate::{Approval, Clearance};
 
-impl Machine<'_> {
-    pub(super) fn take_clearance(&mut self, clearance: Clearance) {
-        let before = self.session.objection.take();
+impl Transition<'_> {
+    pub(super) fn take_approval_check(&mut self, clearance: Clearance) {
+        let before = self.session.task.missing_approval.take();
         match clearance {
-            Clearance::NoObjection => {}
+            Clearance::NotNeeded => {}
             Clearance::Approved(approval) => self.take_approval(approval),
-            Clearance::Objected(objection) => {
+            Clearance::Missing(objection) => {
                 self.interrupted();
                 if before.as_ref() != Some(&objection) {
-                    self.because(format!("needs approval: {}", objection.why));
+                    self.log(format!("needs approval: {}", objection.why));
                 }
                 if objection.spoiled_trigger.is_some()
                     && objection.spoiled_trigger != before.and_then(|before| before.spoiled_trigger)
@@ -24,28 +24,28 @@ impl Machine<'_> {
                         objection.why
                     ));
                 }
-                self.session.objection = Some(objection);
+                self.session.task.missing_approval = Some(objection);
             }
         }
     }
 
-    /// It is for what the operator was shown. The read before the launch finds any change since.
+    /// The approval is for the text that the operator was shown. The read before the launch finds any later change.
     pub(super) fn approved_by_operator(&mut self, approval: Approval) {
         if self.session.ending().is_some() {
             self.step.refusal = Some("the session has already ended".into());
         } else if !approval.covers(&self.session.subject) {
             self.step.refusal = Some("it has changed since it was shown; look at it again".into());
         } else {
-            self.session.objection = None;
+            self.session.task.missing_approval = None;
             self.take_approval(approval);
         }
     }
 
     fn take_approval(&mut self, approval: Approval) {
-        if self.session.approval.as_ref() != Some(&approval) {
-            self.because(format!("approved by {}", approval.by));
+        if self.session.task.approval.as_ref() != Some(&approval) {
+            self.log(format!("approved by {}", approval.by));
         }
-        self.session.brief = approval.text.clone();
-        self.session.approval = Some(approval);
+        self.session.task.text = approval.text.clone();
+        self.session.task.approval = Some(approval);
     }
 }

@@ -1,25 +1,25 @@
 //! A hook is owed in the step that calls for it, so no stop or crash skips it.
 
-use super::Machine;
+use super::Transition;
 use crate::Hook;
 
-impl Machine<'_> {
+impl Transition<'_> {
     pub(super) fn owe_hook(&mut self, hook: Hook) {
-        if self.session.hook_call(hook, self.policy).is_some() && !self.session.owed_hooks.contains(&hook) {
-            self.session.owed_hooks.push(hook);
-            self.session.owed_hooks.sort();
+        if self.session.hook_call(hook, self.policy).is_some() && !self.session.worktree.owed_hooks.contains(&hook) {
+            self.session.worktree.owed_hooks.push(hook);
+            self.session.worktree.owed_hooks.sort();
         }
     }
 
-    /// Only those before a run can stop anything: a hook that always fails must not keep a worktree for ever.
+    /// Only the hooks before a run can stop anything: a hook that always fails must not keep a worktree for ever.
     pub(super) fn hook_ran(&mut self, hook: Hook, failure: Option<String>) {
-        self.session.owed_hooks.retain(|owed| *owed != hook);
+        self.session.worktree.owed_hooks.retain(|owed| *owed != hook);
         match (hook, failure.map(|why| format!("the hook `{}` failed: {why}", hook.name()))) {
             (Hook::AfterCreate | Hook::BeforeRun, Some(failure)) => self.launch_failed(failure),
-            (_, Some(failure)) => self.because(failure),
+            (_, Some(failure)) => self.log(failure),
             (_, None) => {
-                self.session.is_set_up |= hook == Hook::AfterCreate;
-                self.because(format!("ran the hook `{}`", hook.name()));
+                self.session.worktree.is_set_up |= hook == Hook::AfterCreate;
+                self.log(format!("ran the hook `{}`", hook.name()));
             }
         }
     }

@@ -1,12 +1,12 @@
 //! What a read of the subject changes.
 
-use super::Machine;
+use super::Transition;
 use crate::{
     ActivityKind, Blocker, Brief, Checkout, Echo, Ending, Feedback, Fit, Head, Judged, Message, Observation, Outcome,
     Repair, Review, ReviewState, State, Subject, Verdict,
 };
 
-impl Machine<'_> {
+impl Transition<'_> {
     pub(super) fn observed(&mut self, observation: Observation) {
         let settled = observation.open_question().is_none();
         let Observation { subject, fit, brief, clearance, review, activity, own_commits, findings, blockers } =
@@ -24,7 +24,7 @@ impl Machine<'_> {
             Fit::Unmatched { .. } if is_as_before && self.session.ending().is_some() => return,
             Fit::Unmatched { why } => return self.stopped_matching(format!("ended because {why}")),
             Fit::Matches { rule } if rule != self.session.rule && self.session.ending().is_none() => {
-                self.because(format!("now under the rule `{rule}`"));
+                self.log(format!("now under the rule `{rule}`"));
                 self.session.rule = rule;
             }
             _ => {}
@@ -33,7 +33,7 @@ impl Machine<'_> {
             return;
         }
         if is_judged {
-            self.take_clearance(clearance);
+            self.take_approval_check(clearance);
             self.take_blockers(blockers);
         }
         if let Some(commit) = new_head {
@@ -45,7 +45,7 @@ impl Machine<'_> {
         if self.session.is_open_to_defects() {
             Repair::ALL.into_iter().for_each(|repair| self.take_finding(repair, findings.of(repair)));
         }
-        if self.session.state == State::Finishing && self.session.leaving.is_none() && settled {
+        if self.session.state == State::Finishing && self.session.runs.exiting.is_none() && settled {
             self.finish();
         }
     }
@@ -55,7 +55,7 @@ impl Machine<'_> {
             State::Ended(Ending { released: true, .. }) => {}
             State::Ended(_) => {
                 self.discard_worktree();
-                self.because("no longer matches, so it starts again if it ever does");
+                self.log("no longer matches, so it starts again if it ever does");
             }
             _ => self.complete(Outcome::Unmatched, reason),
         }
@@ -64,11 +64,11 @@ impl Machine<'_> {
         }
     }
 
-    /// For a subject that matches. Returns whether an ended session is live again.
+    /// Restarts an ended session whose subject matches, where that is due. Returns whether it did.
     fn start_again(&mut self, has_new_head: bool) -> bool {
         match self.session.ending() {
             Some(Ending { released: true, .. }) => self.start_over("queued: it matches again"),
-            // As feedback, so that `maxRedispatches` bounds it.
+            // The new head comes as feedback, so that `maxRedispatches` bounds such restarts.
             Some(Ending { outcome: Outcome::CompletedByAgent, .. }) if has_new_head => {
                 self.session.state = State::WaitingForReview;
             }
@@ -80,35 +80,35 @@ impl Machine<'_> {
     /// Returns the pull request's head if someone other than the agent has moved it.
     fn follow_head(&mut self, subject: &Subject, own_commits: Option<Vec<String>>) -> Option<String> {
         let commit = subject.pull.as_ref()?.head_commit.clone();
-        let before = self.session.head.take();
+        let before = self.session.task.head.take();
         let has_moved = before.as_ref().is_some_and(|before| before.commit != commit);
         let mut own_commits = own_commits.or(before.map(|before| before.own_commits)).unwrap_or_default();
         let position = own_commits.iter().position(|own| *own == commit);
         own_commits.truncate(position.unwrap_or(own_commits.len()));
-        self.session.head = Some(Head { commit: commit.clone(), own_commits });
+        self.session.task.head = Some(Head { commit: commit.clone(), own_commits });
         (has_moved && position.is_none()).then_some(commit)
     }
 
     fn take_blockers(&mut self, blockers: Vec<Blocker>) {
-        if blockers == self.session.blockers {
+        if blockers == self.session.task.blockers {
             return;
         }
         let names: Vec<String> = blockers.iter().map(ToString::to_string).collect();
-        self.because(if names.is_empty() {
+        self.log(if names.is_empty() {
             "no longer blocked".into()
         } else {
             format!("blocked by {}", names.join(", "))
         });
-        self.session.blockers = blockers;
+        self.session.task.blockers = blockers;
         self.interrupted();
     }
 
     fn take_head(&mut self, commit: String) {
         // The worktree may have been made ready before this commit came.
         self.interrupted();
-        if self.session.run_count > 0 {
-            self.because(format!("a new head commit, {commit:.10}"));
-            self.session.inbox.retain(|feedback| !matches!(feedback.message, Message::NewHead(_)));
+        if self.session.runs.count > 0 {
+            self.log(format!("a new head commit, {commit:.10}"));
+            self.session.conversation.inbox.retain(|feedback| !matches!(feedback.message, Message::NewHead(_)));
             self.tell_agent(Message::NewHead(commit));
         }
     }
@@ -116,9 +116,9 @@ impl Machine<'_> {
     fn take_text(&mut self, brief: Brief, subject: Subject) {
         let current = Brief::of(&subject);
         if brief != current && current != Brief::of(&self.session.subject) && self.session.ending().is_none() {
-            self.because("ignored an edit of the title or body: its editor is not known to be trusted");
+            self.log("ignored an edit of the title or body: its editor is not known to be trusted");
         }
-        self.session.brief = brief;
+        self.session.task.text = brief;
         self.session.subject = subject;
     }
 
@@ -135,14 +135,14 @@ impl Machine<'_> {
             }
             ReviewState::Open(review) => {
                 if let (None, Review::PullRequest { id, .. }) = (&self.session.review, &review) {
-                    self.because(format!("found pull request {id} on its branch"));
+                    self.log(format!("found pull request {id} on its branch"));
                 }
                 self.session.review = Some(review);
             }
             ReviewState::Merged | ReviewState::Closed if starts_again || !self.session.has_begun() => {
                 self.session.review = None;
                 self.discard_branch();
-                self.because(format!("starts on a new branch, since {name} is no longer open"));
+                self.log(format!("starts on a new branch, since {name} is no longer open"));
             }
             ReviewState::Merged | ReviewState::Closed => {
                 let verb = if state == ReviewState::Merged { "merged" } else { "closed" };
@@ -151,7 +151,7 @@ impl Machine<'_> {
             }
             ReviewState::Missing => {
                 self.session.review = None;
-                self.because(format!("{name} does not exist"));
+                self.log(format!("{name} does not exist"));
                 self.tell_agent(Message::Notice(format!(
                     "You reported {name}, but it does not exist. Check that it was created, and report the right one."
                 )));
@@ -165,18 +165,18 @@ impl Machine<'_> {
             Verdict::Allow(why) => (true, why),
             Verdict::Deny(why) => (false, why),
         };
-        if !self.session.judged.insert(place.tag(&activity)) {
+        if !self.session.conversation.judged.insert(place.tag(&activity)) {
             return;
         }
         let who = activity.author.as_ref().map_or("a deleted account", |author| &author.login);
         if !trusted {
-            self.because(format!("ignored a comment by {who}: {why}"));
+            self.log(format!("ignored a comment by {who}: {why}"));
         } else if !activity.body.trim().is_empty() || activity.kind == ActivityKind::ChangesRequested {
-            self.because(format!("feedback from {who}"));
+            self.log(format!("feedback from {who}"));
             let is_in_run =
-                |at| self.session.working_run().is_some() || self.session.ran_until.is_some_and(|end| at <= end);
+                |at| self.session.working_run().is_some() || self.session.runs.gone_by.is_some_and(|end| at <= end);
             let echo = match is_by_own_account && activity.published_at.is_some_and(is_in_run) {
-                true if self.session.is_answering_itself => Echo::Repeated,
+                true if self.session.progress.round.is_answering_itself => Echo::Repeated,
                 true => Echo::First,
                 false => Echo::No,
             };
@@ -186,11 +186,14 @@ impl Machine<'_> {
     }
 
     fn finish(&mut self) {
-        if self.session.inbox.iter().any(Feedback::wakes) {
-            self.enter(State::WaitingForFeedback, "not complete yet: there is feedback that the agent has not seen");
+        if self.session.conversation.inbox.iter().any(Feedback::wakes) {
+            self.enter(
+                State::WaitingForFeedback { question: None },
+                "not complete yet: there is feedback that the agent has not seen",
+            );
         } else {
-            if self.session.inbox.iter().any(|feedback| feedback.echo == Echo::Repeated) {
-                self.because("a comment by the daemon's own account got no run; if it was yours, use `session reset`");
+            if self.session.conversation.inbox.iter().any(|feedback| feedback.echo == Echo::Repeated) {
+                self.log("a comment by the daemon's own account got no run; if it was yours, use `session reset`");
             }
             self.complete(Outcome::CompletedByAgent, "completed by the agent".into());
         }

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Machine;
+use super::Transition;
 use crate::RunId;
 use crate::text::one_line;
 
+/// A write to the forge that an agent has asked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Publication {
     Push(Push),
@@ -40,12 +41,12 @@ impl Push {
     }
 }
 
-impl Machine<'_> {
+impl Transition<'_> {
     pub(super) fn publication_asked(&mut self, from: Option<&RunId>, publication: Publication) {
         let session = &*self.session;
         let own_branch = session.checkout.workspace().and_then(|workspace| workspace.push_to());
         let refusal = match &publication {
-            _ if session.ending().is_some() || from.is_some_and(|run| !session.listens_to(run)) => {
+            _ if session.ending().is_some() || from.is_some_and(|run| !session.accepts_requests_from(run)) => {
                 Some("the session or this run has ended".into())
             }
             Publication::Push(push) => push.refusal(own_branch),
@@ -59,6 +60,6 @@ impl Machine<'_> {
 
     pub(super) fn pushed(&mut self, push: Push) {
         let verb = if push.replaces.is_some() { "force-pushed" } else { "pushed" };
-        self.because(format!("{verb} {:.10} to {}", push.commit, push.to.trim_start_matches("refs/heads/")));
+        self.log(format!("{verb} {:.10} to {}", push.commit, push.to.trim_start_matches("refs/heads/")));
     }
 }

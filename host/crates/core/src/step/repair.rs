@@ -2,20 +2,20 @@
 
 use std::mem;
 
-use super::Machine;
+use super::Transition;
 use crate::text::one_line;
 use crate::{Defect, Feedback, Finding, Message, Repair};
 
-impl Machine<'_> {
+impl Transition<'_> {
     pub(super) fn take_finding(&mut self, repair: Repair, finding: &Finding) {
         let is_off = self.policy.rule(&self.session.rule).is_some_and(|rule| *rule.most_repairs.of(repair) == 0);
         let finding = if is_off { &Finding::Absent } else { finding };
         match finding {
             Finding::Present(defect) if !self.session.knows(defect) => self.take_defect(defect),
             Finding::Awaited | Finding::Absent => {
-                self.session.repairs.of_mut(repair).is_stuck &= *finding == Finding::Awaited;
+                self.session.progress.repairs.of_mut(repair).is_stuck &= *finding == Finding::Awaited;
                 if self.withdraw(repair) {
-                    self.because(format!("the {} are no longer current", repair.problem()));
+                    self.log(format!("the {} are no longer current", repair.problem()));
                     self.go_back_to_waiting();
                 }
             }
@@ -23,10 +23,10 @@ impl Machine<'_> {
         }
     }
 
-    /// For a launch whose prompt has `defect`. A retry of that run is not another attempt.
+    /// Counts a launch whose prompt has `defect`. A retry of that run is not another attempt.
     pub(super) fn count_attempt(&mut self, defect: &Defect) {
-        let attempts = self.session.repairs.of_mut(defect.repair());
-        if attempts.answered.replace(defect.mark()) != Some(defect.mark()) {
+        let attempts = self.session.progress.repairs.of_mut(defect.repair());
+        if attempts.answered.replace(defect.fingerprint()) != Some(defect.fingerprint()) {
             (attempts.runs, attempts.limit_announced) = (attempts.runs + 1, false);
         }
     }
@@ -36,15 +36,15 @@ impl Machine<'_> {
         let Some(limit) = self.policy.rule(&self.session.rule).map(|rule| *rule.most_repairs.of(repair)) else {
             return;
         };
-        let attempts = self.session.repairs.of_mut(repair);
+        let attempts = self.session.progress.repairs.of_mut(repair);
         attempts.is_stuck = attempts.runs >= limit;
         if !attempts.is_stuck {
             self.withdraw(repair);
-            self.because(describe(defect));
+            self.log(describe(defect));
             self.tell_agent(Message::Defect(defect.clone()));
         } else if !mem::replace(&mut attempts.limit_announced, true) {
             let problem = repair.problem();
-            self.because(format!("not woken for {problem}: `{}` is {limit}", repair.setting()));
+            self.log(format!("not woken for {problem}: `{}` is {limit}", repair.setting()));
             let plea = format!(
                 "The pull request has {problem} again, and I have reached my limit of tries for that ({limit})."
             );
@@ -53,10 +53,10 @@ impl Machine<'_> {
         }
     }
 
-    /// Returns whether there was one.
+    /// Takes this kind of defect out of the inbox. Returns whether the inbox had one.
     fn withdraw(&mut self, repair: Repair) -> bool {
         let is_it = |feedback: &mut Feedback| feedback.message.defect().is_some_and(|defect| defect.repair() == repair);
-        self.session.inbox.extract_if(.., is_it).count() > 0
+        self.session.conversation.inbox.extract_if(.., is_it).count() > 0
     }
 }
 

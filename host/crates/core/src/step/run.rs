@@ -2,14 +2,23 @@
 
 use std::time::Duration;
 
-use super::{Launch, Machine, Purpose};
+use super::{Launch, Purpose, Transition};
 use crate::template::Tokens;
 use crate::{
-    Agent, Checkout, Conversation, Defect, Hook, LaunchMode, MAX_RETRIES, Outcome, Preparation, RetryCause, RunEnd,
-    RunId, RunLimits, Spend, State, Workspace, prompt,
+    Agent, AgentConversation, Checkout, Defect, Hook, LaunchMode, MAX_RETRIES, Outcome, Preparation, RetryCause,
+    RunEnd, RunId, RunLimits, SinceLaunch, Spend, State, Workspace, prompt,
 };
 
-impl Machine<'_> {
+/// Retries after an outage have no limit, so they wait even when `retryBackoffSeconds` is 0.
+const MIN_OUTAGE_WAIT: Duration = Duration::from_secs(1);
+
+/// Adds one failure, and returns the new total.
+fn count(failures: &mut u32) -> u32 {
+    *failures = failures.saturating_add(1);
+    *failures
+}
+
+impl Transition<'_> {
     pub(super) fn admitted(&mut self) {
         if !self.session.can_launch(self.policy) {
             return;
@@ -24,7 +33,8 @@ impl Machine<'_> {
             let elsewhere = Some(rule.code_of(&key.repo)).filter(|code| *code != (&key.source, &key.repo));
             self.session.code_home = elsewhere.map(|(source, repo)| (source.into(), repo.into()));
         }
-        (self.session.state, self.session.is_claimed, self.session.is_lent) = (State::Preparing, false, true);
+        (self.session.state, self.session.owner.is_claimed, self.session.worktree.is_lent) =
+            (State::Preparing, false, true);
     }
 
     pub(super) fn interrupted(&mut self) {
@@ -39,7 +49,7 @@ impl Machine<'_> {
         {
             let branch = workspace.branch().map_or("read-only".into(), |name| format!("on the branch {name}"));
             let machine = self.policy.fleet.name.as_ref().map(|name| format!(" on {name}")).unwrap_or_default();
-            self.because(format!("works {branch} in {}{machine}", workspace.path.display()));
+            self.log(format!("works {branch} in {}{machine}", workspace.path.display()));
             self.session.checkout = Checkout::InUse(workspace);
         }
     }
@@ -51,8 +61,8 @@ impl Machine<'_> {
     }
 
     pub(super) fn worktree_changed(&mut self, is_new: bool, news: Vec<String>) {
-        self.session.is_set_up &= !is_new;
-        self.session.worktree_news.extend(news);
+        self.session.worktree.is_set_up &= !is_new;
+        self.session.worktree.news.extend(news);
     }
 
     pub(super) fn prepared(&mut self, ready: Preparation) {
@@ -67,13 +77,12 @@ impl Machine<'_> {
             return self.enter(State::Pending, "not started: its rule was deleted");
         };
         let session = &mut *self.session;
-        let new = Conversation { id: ready.new_conversation.clone(), begun: false };
-        let conversation = session.conversation.get_or_insert(new).id.clone();
-        prompt::choose_feedback(&mut session.inbox);
-        (session.gathering, session.woken_from, session.budget_announced) = (None, None, false);
-        session.run_count += 1;
-        (session.remote_failures, session.reply_count, session.question) = (0, 0, None);
-        let run = RunId::of(&session.id, session.run_count);
+        let new = AgentConversation { id: ready.new_conversation.clone(), has_begun: false, has_moved: false };
+        let conversation = session.conversation.agent.get_or_insert(new).id.clone();
+        prompt::choose_feedback(&mut session.conversation.inbox);
+        (session.conversation.debounce, session.progress.since_launch) = (None, SinceLaunch::default());
+        session.runs.count += 1;
+        let run = RunId::of(&session.id, session.runs.count);
         session.state = State::Starting(run.clone());
         let identifiers = Tokens::for_arguments(session, &self.policy.installation, &ready.user);
         let tokens = identifiers.with_text(session);
@@ -105,15 +114,15 @@ impl Machine<'_> {
             sandbox: rule.sandbox.clone(),
         });
         self.charge(Spend::ONE_RUN);
-        let carried = self.session.inbox.iter().filter(|feedback| feedback.carried);
+        let carried = self.session.conversation.inbox.iter().filter(|feedback| feedback.carried);
         let defects: Vec<Defect> = carried.filter_map(|feedback| feedback.message.defect().cloned()).collect();
         defects.iter().for_each(|defect| self.count_attempt(defect));
     }
 
     fn charge(&mut self, spend: Spend) {
         self.step.spent = self.step.spent + spend;
-        if !self.session.leaving.as_ref().is_some_and(|leaving| leaving.is_written_off) {
-            self.session.spent = self.session.spent + spend;
+        if !self.session.runs.exiting.as_ref().is_some_and(|exiting| exiting.is_written_off) {
+            self.session.runs.spent = self.session.runs.spent + spend;
         }
     }
 
@@ -122,20 +131,22 @@ impl Machine<'_> {
             return;
         }
         self.dismiss_run();
-        self.session.retry_count += 1;
+        let retries = count(&mut self.session.progress.failures.retries);
         let detail = format!("could not start: {detail}");
-        if self.session.retry_count < MAX_RETRIES {
-            self.retry_later(RetryCause::LaunchFailed, detail, self.policy.backoff(self.session.retry_count));
+        if retries < MAX_RETRIES {
+            self.retry_later(RetryCause::LaunchFailed, detail, self.policy.backoff(retries));
         } else {
             self.give_up(detail);
         }
     }
 
-    /// An outage ends no session, so this is repeated for as long as it takes.
+    /// An outage ends no session, so this retry is repeated for as long as it takes.
     pub(super) fn remote_failed(&mut self, detail: String) {
         if self.session.state == State::Preparing {
-            self.session.remote_failures = self.session.remote_failures.saturating_add(1);
-            let wait = self.policy.backoff(self.session.remote_failures).max(Duration::from_secs(1));
+            let wait = self
+                .policy
+                .backoff(count(&mut self.session.progress.since_launch.remote_failures))
+                .max(MIN_OUTAGE_WAIT);
             self.retry_later(RetryCause::LaunchFailed, format!("could not start: {detail}"), wait);
         }
     }
@@ -143,7 +154,8 @@ impl Machine<'_> {
     pub(super) fn run_started(&mut self, run: RunId) {
         if self.session.state == State::Starting(run.clone()) {
             self.session.state = State::Running(run);
-            self.note_run_began();
+            self.session.conversation.agent.iter_mut().for_each(|conversation| conversation.has_begun = true);
+            self.log(format!("run {} started", self.session.runs.count));
         }
     }
 
@@ -154,21 +166,14 @@ impl Machine<'_> {
         }
     }
 
-    fn note_run_began(&mut self) {
-        if let Some(conversation) = &mut self.session.conversation {
-            conversation.begun = true;
-        }
-        self.because(format!("run {} started", self.session.run_count));
-    }
-
     pub(super) fn run_ended(&mut self, run: &RunId, end: RunEnd, spend: Spend) {
         if self.session.live_run() == Some(run) {
             self.charge(spend);
             self.owe_hook(Hook::AfterRun);
-            self.session.is_lent = true;
+            self.session.worktree.is_lent = true;
         }
-        if self.session.leaving.take_if(|leaving| leaving.run == *run).is_some() {
-            self.session.ran_until = self.session.ran_until.map(|end| end.min(self.now));
+        if self.session.runs.exiting.take_if(|exiting| exiting.run == *run).is_some() {
+            self.session.runs.gone_by = self.session.runs.gone_by.map(|end| end.min(self.now));
         }
         if self.session.working_run() != Some(run) {
             return;
@@ -180,31 +185,30 @@ impl Machine<'_> {
         };
         self.catch_up_with_run();
         let detail = format!("the run ended with no signal: {detail}");
-        if self.session.retry_count < MAX_RETRIES {
-            self.session.retry_count += 1;
-            self.retry_later(RetryCause::Orphaned, detail, self.policy.backoff(self.session.retry_count));
+        if self.session.progress.failures.retries < MAX_RETRIES {
+            let wait = self.policy.backoff(count(&mut self.session.progress.failures.retries));
+            self.retry_later(RetryCause::Orphaned, detail, wait);
         } else {
             self.give_up(detail);
         }
     }
 
-    /// That is no fault of the session, so it spends no retry.
+    /// A spent quota or a failed login is no fault of the session, so it spends no retry.
     fn pause_agent(&mut self, detail: String) {
         self.catch_up_with_run();
-        self.session.agent_outages = self.session.agent_outages.saturating_add(1);
-        let wait = self.policy.backoff(self.session.agent_outages).max(Duration::from_secs(1));
+        let wait = self.policy.backoff(count(&mut self.session.progress.failures.agent_outages)).max(MIN_OUTAGE_WAIT);
         self.retry_later(RetryCause::AgentPaused, format!("its agent is paused for all sessions: {detail}"), wait);
     }
 
     fn retry_later(&mut self, cause: RetryCause, detail: String, wait: Duration) {
-        self.because(detail.clone());
+        self.log(detail.clone());
         self.enter(State::Retrying { cause, detail, at: self.now + wait }, format!("retries in {} s", wait.as_secs()));
     }
 
     /// The worktree stays, so that a person can pick up where the agent stopped.
     fn give_up(&mut self, detail: String) {
         self.end(Outcome::Failed, detail);
-        self.because("failed: no retries are left");
+        self.log("failed: no retries are left");
         self.announce("I could not get further with this, and have stopped trying.");
     }
 }

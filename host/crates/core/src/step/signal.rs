@@ -1,12 +1,15 @@
 //! What agents and the operator ask for.
 
-use super::Machine;
+use super::Transition;
 use crate::text::one_line;
-use crate::{Brief, Fit, LeavingRun, Message, Outcome, Post, Review, Role, RunId, Signal, State, Timestamp};
+use crate::{
+    Brief, Conversation, Failures, Fit, LeavingRun, Message, Outcome, Post, Review, Role, RunId, Signal, Spend, State,
+    Timestamp,
+};
 
-const MOST_REPLIES_IN_A_RUN: u32 = 100;
+const MAX_REPLIES_PER_RUN: u32 = 100;
 
-impl Machine<'_> {
+impl Transition<'_> {
     pub(super) fn signalled(&mut self, from: Option<&RunId>, signal: Signal, sent_at: Timestamp) {
         let is_over = self.session.ending().is_some();
         if is_over && matches!(signal, Signal::Complete) {
@@ -15,23 +18,22 @@ impl Machine<'_> {
         if is_over {
             return self.refuse("the session has already ended".into());
         }
-        if from.is_some_and(|run| !self.session.listens_to(run)) {
+        if from.is_some_and(|run| !self.session.accepts_requests_from(run)) {
             return self.refuse("this run has been ended, so it no longer speaks for the session".into());
         }
         if !matches!(signal, Signal::Reply(_)) {
             if from.is_some() {
                 self.remember_round(if let Signal::Comment(message) = &signal { Some(message.clone()) } else { None });
+                self.session.runs.gone_by = Some(sent_at + self.policy.shutdown_delay);
             }
             self.sign_off(from.is_some());
-            if from.is_some() {
-                self.session.ran_until = Some(sent_at + self.policy.shutdown_delay);
-            }
         }
         match signal {
             Signal::Reply(post) => self.reply(post, from.is_some()),
             Signal::Comment(message) => {
-                (self.session.woken_by, self.session.question) = (None, Some(one_line(&message, 300)));
-                self.enter(State::WaitingForFeedback, format!("waits for an answer to: {}", one_line(&message, 200)));
+                self.session.progress.round.woken_by = None;
+                let waiting = State::WaitingForFeedback { question: Some(one_line(&message, 300)) };
+                self.enter(waiting, format!("waits for an answer to: {}", one_line(&message, 200)));
                 self.notify(format!("It asks:\n\n{message}"));
                 self.comment(message);
             }
@@ -45,8 +47,8 @@ impl Machine<'_> {
         if self.session.ending().is_some() {
             return self.refuse("the session has already ended".into());
         }
-        if self.session.judged.insert(format!("chat/{id}")) {
-            self.because(format!("feedback from {}, in chat", one_line(&author, 100)));
+        if self.session.conversation.judged.insert(format!("chat/{id}")) {
+            self.log(format!("feedback from {}, in chat", one_line(&author, 100)));
             self.tell_agent(Message::Chat { author, text });
         }
     }
@@ -58,17 +60,17 @@ impl Machine<'_> {
         if self.session.ending().is_some() && self.session.checkout.on_disk().is_none() {
             return self.refuse("the session has ended, and has no worktree to take over".into());
         }
-        if self.session.holds_slot() && self.session.leaving.is_none() {
+        if self.session.holds_slot() && self.session.runs.exiting.is_none() {
             self.dismiss_run();
             self.session.state = State::Pending;
         }
-        if let Some(leaving) = &mut self.session.leaving {
-            leaving.stop_at = self.now;
+        if let Some(exiting) = &mut self.session.runs.exiting {
+            exiting.stop_at = self.now;
         }
-        // A crash in the middle of a hook leaves no other trace of it.
-        self.session.is_lent = true;
+        // A hook that a crash cut short leaves no trace, so the worktree is reclaimed in any case.
+        self.session.worktree.is_lent = true;
         self.session.hold = Some("the operator has taken it over".into());
-        self.because("put on hold by the operator");
+        self.log("put on hold by the operator");
     }
 
     pub(super) fn released(&mut self) {
@@ -80,29 +82,29 @@ impl Machine<'_> {
                         and build on what they did.";
             self.tell_agent(Message::Aside(note.into()));
         }
-        // Taking it back is what shows the person's commits in the clone.
-        self.session.is_lent = true;
-        self.because("released by the operator");
+        // Reclaiming the worktree is what shows the person's commits in the clone.
+        self.session.worktree.is_lent = true;
+        self.log("released by the operator");
     }
 
     fn reply(&mut self, post: Post, by_agent: bool) {
-        if by_agent && self.session.reply_count >= MOST_REPLIES_IN_A_RUN {
-            return self.refuse(format!("a run may post {MOST_REPLIES_IN_A_RUN} replies; put the rest in one comment"));
+        if by_agent && self.session.progress.since_launch.replies >= MAX_REPLIES_PER_RUN {
+            return self.refuse(format!("a run may post {MAX_REPLIES_PER_RUN} replies; put the rest in one comment"));
         }
-        self.session.reply_count += u32::from(by_agent);
-        self.because(format!("replied: {}", one_line(&post.body, 200)));
+        self.session.progress.since_launch.replies += u32::from(by_agent);
+        self.log(format!("replied: {}", one_line(&post.body, 200)));
         self.step.comments.push(post);
     }
 
     pub(super) fn refused_unheard(&mut self, from: &RunId, reason: String, was_its_last: bool) {
-        if self.session.listens_to(from) {
-            self.because(format!("refused a queued request: {reason}"));
+        if self.session.accepts_requests_from(from) {
+            self.log(format!("refused a queued request: {reason}"));
             self.tell_agent(Message::Notice(format!("A request of yours was queued, and later refused: {reason}")));
         }
-        // On a terminal it would wait for ever. The notice wakes it again, within `maxRedispatches`.
+        // An agent on a terminal would wait for ever. The notice wakes it again, within `maxRedispatches`.
         if was_its_last && self.session.working_run() == Some(from) {
             self.sign_off(false);
-            self.session.state = State::WaitingForFeedback;
+            self.session.state = State::WaitingForFeedback { question: None };
         }
     }
 
@@ -111,9 +113,9 @@ impl Machine<'_> {
             return self.refuse("the session is on hold, and a reset removes its worktree; release it first".into());
         }
         self.dismiss_run();
-        self.forget_conversation();
-        if self.session.brief != Brief::default() {
-            self.session.brief = Brief::of(&self.session.subject);
+        self.session.conversation = Conversation::default();
+        if self.session.task.text != Brief::default() {
+            self.session.task.text = Brief::of(&self.session.subject);
         }
         if self.session.pull_request_id() == Some(&self.session.key.id) && self.session.subject.pull.is_some() {
             self.session.review = None;
@@ -125,23 +127,23 @@ impl Machine<'_> {
         if let (None, Fit::Matches { rule }) = (self.policy.rule(&self.session.rule), fit) {
             self.session.rule = rule;
         }
-        (self.session.spent, self.session.budget_announced) = Default::default();
-        self.session.leaving.iter_mut().for_each(|leaving| leaving.is_written_off = true);
+        self.session.runs.spent = Spend::default();
+        self.session.runs.exiting.iter_mut().for_each(|exiting| exiting.is_written_off = true);
         self.start_over("reset by the operator");
     }
 
-    /// Settles what the run was given, and leaves it time to exit by itself.
+    /// Marks the run's feedback as answered, and leaves the run time to exit by itself.
     fn sign_off(&mut self, by_agent: bool) {
         self.catch_up_with_run();
         let working = self.session.working_run().cloned();
         if by_agent {
-            (self.session.retry_count, self.session.agent_outages) = (0, 0);
-            self.session.inbox.retain(|feedback| !feedback.carried);
-            self.session.worktree_news.clear();
+            self.session.progress.failures = Failures::default();
+            self.session.conversation.inbox.retain(|feedback| !feedback.carried);
+            self.session.worktree.news.clear();
         }
         if let Some(run) = working {
             let stop_at = self.now + self.policy.shutdown_delay;
-            self.session.leaving = Some(LeavingRun { run, stop_at, may_signal: true, is_written_off: false });
+            self.session.runs.exiting = Some(LeavingRun { run, stop_at, may_signal: true, is_written_off: false });
         }
     }
 
@@ -158,7 +160,7 @@ impl Machine<'_> {
         };
         let url = if let Review::PullRequest { url: Some(url), .. } = &review { url.as_str() } else { "" };
         self.notify(format!("It {reason}. {url}").trim_end().into());
-        (self.session.review, self.session.woken_by) = (Some(review), None);
+        (self.session.review, self.session.progress.round.woken_by) = (Some(review), None);
         self.enter(State::WaitingForReview, reason);
     }
 }

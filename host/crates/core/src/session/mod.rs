@@ -1,0 +1,281 @@
+//! A session is all work on one subject. Its fields are grouped by what resets them, so a reset replaces a value.
+
+mod conversation;
+mod ids;
+mod progress;
+mod state;
+mod status;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::conversation::{AgentConversation, Conversation};
+pub use self::ids::{RunId, SessionId};
+pub use self::progress::{Failures, Progress, Round, SinceLaunch};
+pub use self::state::{Ending, Outcome, RetryCause, State};
+pub use self::status::{Standing, Status};
+use crate::{
+    Approval, Blocker, Checkout, Hook, Objection, Place, Pull, Rescue, SessionKey, Shown, Spend, StatusComment,
+    Subject, Timestamp, Workspace, WorktreeState,
+};
+
+/// Only [`step`](crate::step) changes a session. The store keeps it as a record of its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Session {
+    pub id: SessionId,
+    pub key: SessionKey,
+    pub rule: String,
+    /// The subject as last read. Prompts take their text from `task`.
+    pub subject: Subject,
+    pub task: Task,
+    pub state: State,
+    /// Why a person has taken the worktree over. While this is set, nothing runs in the worktree or removes it.
+    pub hold: Option<String>,
+    pub conversation: Conversation,
+    pub progress: Progress,
+    pub runs: Runs,
+    /// The source and repository of the checkout and the pull request, where these differ from the subject's.
+    pub code_home: Option<(String, String)>,
+    pub checkout: Checkout,
+    pub worktree: WorktreeState,
+    pub review: Option<Review>,
+    pub rescues: Vec<Rescue>,
+    pub indicators: Indicators,
+    pub owner: Owner,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+}
+
+/// What the agent is asked to do, and whether work may begin.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Task {
+    pub text: Brief,
+    /// The head commit, when the subject is a pull request.
+    pub head: Option<Head>,
+    pub approval: Option<Approval>,
+    /// While this is set, no run starts.
+    pub missing_approval: Option<Objection>,
+    pub blockers: Vec<Blocker>,
+}
+
+/// The title and body as they were when the session began, or as a trusted person last edited them. Both are empty in an
+/// imported session until its subject has been read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Brief {
+    pub title: String,
+    pub body: String,
+}
+
+/// The last head commit seen on a pull request, and what tells the agent's own pushes from other people's.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Head {
+    pub commit: String,
+    /// The commits that the worktree has been at since. A forge may report the agent's push after the worktree is gone.
+    pub own_commits: Vec<String>,
+}
+
+/// What a session knows of its runs, apart from the working one, which is in [`State`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Runs {
+    pub count: u32,
+    pub exiting: Option<LeavingRun>,
+    /// The last run that signalled had no processes left by this time.
+    pub gone_by: Option<Timestamp>,
+    /// What the runs have used since the operator last reset the session.
+    pub spent: Spend,
+}
+
+/// A run whose work is over but whose processes may live. It holds its slot and blocks the next run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeavingRun {
+    pub run: RunId,
+    pub stop_at: Timestamp,
+    pub may_signal: bool,
+    /// True for a run from before a reset, which the session's new budget does not pay for.
+    pub is_written_off: bool,
+}
+
+/// Where the session's work is offered for review.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Review {
+    PullRequest {
+        id: String,
+        url: Option<String>,
+    },
+    /// The session's branch in the clone. `head` lets a merge be recognised after the branch is deleted.
+    Branch {
+        name: String,
+        base: String,
+        head: String,
+    },
+}
+
+/// What the tracker shows of the session's status.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Indicators {
+    pub reaction: Shown,
+    pub status_comment: StatusComment,
+}
+
+/// The member of a fleet that alone may change the session.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Owner {
+    /// `None` outside a fleet.
+    pub machine: Option<String>,
+    /// True while that machine is claiming a slot for the session.
+    pub is_claimed: bool,
+}
+
+/// What the daemon must do next to make the disk match a session.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Duty<'a> {
+    /// Choose the branch and the folder.
+    Plan,
+    Prepare(&'a Workspace),
+    /// Read the subject once more before the session completes.
+    FinalRead,
+    Hook(Hook),
+    /// Take the worktree back from the agent. A preparation does that too, so this holds up no launch.
+    Reclaim(&'a Workspace),
+    CleanUp(&'a Workspace),
+}
+
+impl Session {
+    pub fn new(id: SessionId, key: SessionKey, rule: String, subject: Subject, now: Timestamp) -> Session {
+        let head = subject.pull.as_ref().map(|pull| Head { commit: pull.head_commit.clone(), own_commits: Vec::new() });
+        Session {
+            id,
+            key,
+            rule,
+            task: Task { text: Brief::of(&subject), head, ..Task::default() },
+            subject,
+            state: State::Pending,
+            hold: None,
+            conversation: Conversation::default(),
+            progress: Progress::default(),
+            runs: Runs::default(),
+            code_home: None,
+            checkout: Checkout::None,
+            worktree: WorktreeState::default(),
+            review: None,
+            rescues: Vec::new(),
+            indicators: Indicators::default(),
+            owner: Owner::default(),
+            created_at: now,
+            updated_at: now,
+        }
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        match &self.state {
+            State::Ended(ending) => Some(ending),
+            _ => None,
+        }
+    }
+
+    pub fn is_pruned(&self) -> bool {
+        self.ending().is_some_and(|ending| ending.pruned)
+    }
+
+    /// Whether nothing needs the session's record any more.
+    pub fn can_be_forgotten(&self) -> bool {
+        let may_have_open_review = self.review.is_some() && self.checkout != Checkout::None;
+        self.ending().is_some_and(|ending| ending.pruned && ending.released)
+            && self.rescues.is_empty()
+            && !may_have_open_review
+    }
+
+    /// The run that may still have processes: the working run, or one that is exiting.
+    pub fn live_run(&self) -> Option<&RunId> {
+        self.working_run().or(self.runs.exiting.as_ref().map(|exiting| &exiting.run))
+    }
+
+    pub fn working_run(&self) -> Option<&RunId> {
+        match &self.state {
+            State::Starting(run) | State::Running(run) => Some(run),
+            _ => None,
+        }
+    }
+
+    pub fn latest_run(&self) -> Option<RunId> {
+        (self.runs.count > 0).then(|| RunId::of(&self.id, self.runs.count))
+    }
+
+    pub fn holds_slot(&self) -> bool {
+        self.state == State::Preparing || self.live_run().is_some()
+    }
+
+    /// Whether an agent has started on the present conversation.
+    pub fn has_begun(&self) -> bool {
+        self.conversation.agent.as_ref().is_some_and(|agent| agent.has_begun)
+    }
+
+    /// The pull request that the agent has reported.
+    pub fn pull_request_id(&self) -> Option<&str> {
+        match &self.review {
+            Some(Review::PullRequest { id, .. }) => Some(id),
+            _ => None,
+        }
+    }
+
+    /// The pull request that the agent has reported, or else the subject, if that is a pull request.
+    pub fn any_pull_request_id(&self) -> Option<&str> {
+        self.pull_request_id().or(self.subject.pull.as_ref().map(|_| self.key.id.as_str()))
+    }
+
+    /// The source and the repository that have the session's code.
+    pub fn code(&self) -> (&str, &str) {
+        self.code_home.as_ref().map_or((&self.key.source, &self.key.repo), |(source, repo)| (source, repo))
+    }
+
+    /// Where the subject's own comments are.
+    pub fn comment_location(&self) -> Place {
+        if self.subject.pull.is_some() { Place::PullRequest(self.key.id.clone()) } else { Place::Issue }
+    }
+
+    /// The source, the repository and the id of the issue or pull request at `location`.
+    pub fn address_of<'a>(&'a self, location: &'a Place) -> (&'a str, &'a str, &'a str) {
+        match location {
+            Place::Issue => (&self.key.source, &self.key.repo, &self.key.id),
+            Place::PullRequest(id) => (self.code().0, self.code().1, id),
+        }
+    }
+
+    pub fn accepts_requests_from(&self, run: &RunId) -> bool {
+        self.working_run() == Some(run)
+            || self.runs.exiting.as_ref().is_some_and(|exiting| exiting.may_signal && exiting.run == *run)
+    }
+
+    /// Whether this ended session needs a direct read, given that `subject` matches a rule.
+    pub fn may_start_again(&self, subject: &Subject) -> bool {
+        let has_moved = |pull: &Pull| self.task.head.as_ref().is_none_or(|head| head.commit != pull.head_commit);
+        self.ending().is_some_and(|ending| {
+            ending.released
+                || (ending.outcome == Outcome::CompletedByAgent && subject.pull.as_ref().is_some_and(has_moved))
+        })
+    }
+
+    pub fn duty(&self) -> Option<Duty<'_>> {
+        let reclaim = self.checkout.on_disk().filter(|_| self.worktree.is_lent).map(Duty::Reclaim);
+        match (&self.state, &self.checkout) {
+            _ if self.live_run().is_some() => None,
+            _ if self.hold.is_some() => reclaim,
+            _ if let Some(hook) = self.worktree.owed_hooks.first() => Some(Duty::Hook(*hook)),
+            (_, Checkout::Discarded { workspace, .. }) => Some(Duty::CleanUp(workspace)),
+            (State::Preparing, Checkout::InUse(workspace)) => Some(Duty::Prepare(workspace)),
+            (State::Preparing, _) => Some(Duty::Plan),
+            (State::Finishing, _) => Some(Duty::FinalRead),
+            _ => reclaim,
+        }
+    }
+
+    /// Whether a duty must be done before the session launches or is pruned.
+    pub fn has_blocking_duty(&self) -> bool {
+        self.duty().is_some_and(|duty| !matches!(duty, Duty::Reclaim(_)))
+    }
+}
+
+impl Brief {
+    pub fn of(subject: &Subject) -> Brief {
+        Brief { title: subject.title.clone(), body: subject.body.clone() }
+    }
+}

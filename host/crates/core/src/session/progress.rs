@@ -1,0 +1,46 @@
+//! The counts that bound a session's rounds, repairs and retries.
+
+use crate::{Anchor, Attempts, ByRepair, State};
+
+/// Starting over replaces this with the default.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    pub round: Round,
+    pub repairs: ByRepair<Attempts>,
+    pub failures: Failures,
+    pub since_launch: SinceLaunch,
+}
+
+/// The present round of feedback. Feedback that wakes the session replaces it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Round {
+    /// The work before any feedback is round 0. `maxRedispatches` is the last.
+    pub number: u32,
+    /// The comment that this round answers, until it has been answered.
+    pub woken_by: Option<Anchor>,
+    /// True if this round answers only what the daemon's own account wrote during the last round.
+    pub is_answering_itself: bool,
+    /// True once people have been told that no further round will start.
+    pub limit_announced: bool,
+}
+
+/// What has gone wrong since the agent last signalled. A signal replaces this with the default.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Failures {
+    pub retries: u32,
+    /// Runs that ended because the agent's quota was spent or its login had failed.
+    pub agent_outages: u32,
+}
+
+/// What has happened since the latest launch. The next launch replaces this with the default.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SinceLaunch {
+    /// Replies that the run has posted.
+    pub replies: u32,
+    /// The waiting state that the session left for a repair, and returns to if the defect goes away first.
+    pub woken_from: Option<State>,
+    /// True once people have been told that a budget stops the next run.
+    pub budget_announced: bool,
+    /// Launches that failed because git's server did.
+    pub remote_failures: u32,
+}

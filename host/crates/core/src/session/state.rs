@@ -1,0 +1,69 @@
+//! The states of the session state machine. Users see the coarser [`Status`](super::Status).
+
+use serde::{Deserialize, Serialize};
+
+use crate::{RunId, Timestamp};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum State {
+    /// Queued for a slot.
+    Pending,
+    /// The session has a slot, and its worktree is being made ready.
+    Preparing,
+    /// Stored before the shim is spawned, so that no crash can lose track of a run.
+    Starting(RunId),
+    Running(RunId),
+    WaitingForFeedback {
+        /// The start of what the agent asked, if it asked something.
+        question: Option<String>,
+    },
+    WaitingForReview,
+    Retrying {
+        cause: RetryCause,
+        detail: String,
+        at: Timestamp,
+    },
+    /// The agent said that it is done. One more read looks for feedback that the agent never saw.
+    Finishing,
+    Ended(Ending),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RetryCause {
+    /// The agent's quota or login failed. Until the retry, no session starts a run with that agent.
+    AgentPaused,
+    /// The run ended without a signal.
+    Orphaned,
+    LaunchFailed,
+}
+
+/// How and when a session ended.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub reason: String,
+    pub at: Timestamp,
+    /// True once the subject has been seen not to match. Only then does a match start the session again.
+    pub released: bool,
+    /// Hidden from lists. The record stays while it names a rescue or a review, or keeps the subject from starting again.
+    pub pruned: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Outcome {
+    /// The operator completed the session, or its pull request was merged or closed.
+    Completed,
+    /// A pull request's session that ended this way starts again on a new head commit.
+    CompletedByAgent,
+    Unmatched,
+    Failed,
+    /// The branch strategy refused the subject, so a retry would not help.
+    Refused,
+}
+
+impl State {
+    /// Whether feedback would wake the session.
+    pub fn is_waiting(&self) -> bool {
+        matches!(self, State::WaitingForFeedback { .. } | State::WaitingForReview)
+    }
+}

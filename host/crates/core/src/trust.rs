@@ -1,0 +1,249 @@
+//! Whose text may reach an agent, and whether an outsider's subject has been approved.
+//!
+//! The decisions need answers from the source and the trust plugin, and each answer costs a request. So a decision
+//! returns the next [`TrustLookup`] that it needs. The caller adds the answer to the [`TrustEvidence`] and asks again.
+
+use crate::ports::LastEdits;
+use crate::{
+    Activity, Actor, Approval, AuthorFilter, Brief, Checkout, Clearance, Event, EventKind, History, Judged, Objection,
+    Place, Role, Rule, Session, State, Subject, Verdict, marker,
+};
+
+/// The trust decisions about one read of one subject.
+pub struct TrustCheck<'a> {
+    pub session: &'a Session,
+    pub rule: &'a Rule,
+    /// The subject as it was just read.
+    pub subject: &'a Subject,
+    pub evidence: TrustEvidence,
+}
+
+/// The answers so far. Each person gets one verdict in a read, so that their comments stay in order.
+#[derive(Default)]
+pub struct TrustEvidence {
+    pub roles: Vec<(Actor, Role)>,
+    pub verdicts: Vec<(Commenter, Verdict)>,
+    /// The daemon's own login, by source.
+    pub logins: Vec<(String, String)>,
+    /// Here and in `last_edits`, the inner `None` means that the source cannot tell.
+    pub history: Option<Option<History>>,
+    pub last_edits: Option<Option<LastEdits>>,
+}
+
+/// An answer that a decision needs next.
+#[derive(Debug, PartialEq, Eq)]
+pub enum TrustLookup {
+    /// A person's role in the subject's repository.
+    Role(Actor),
+    Verdict(Commenter),
+    /// The daemon's own login on this source.
+    Login(String),
+    History,
+    LastEdits,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Undecided {
+    Needs(TrustLookup),
+    /// The trust plugin could not judge an editor, for this reason. The whole read must be tried again later.
+    Editor(String),
+}
+
+/// A person, and where they wrote.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Commenter {
+    pub actor: Actor,
+    /// True if they wrote on a pull request in another repository than the subject's.
+    pub is_in_code_repo: bool,
+}
+
+/// What the trust plugin may know about a commenter.
+pub struct TrustScope<'a> {
+    /// The source and repository that give the commenter's role.
+    pub roles_from: (&'a str, &'a str),
+    /// The source and repository whose default branch the plugin may read.
+    pub files_from: (&'a str, &'a str),
+    pub subject: Subject,
+    pub rule: Rule,
+}
+
+pub type Decided<T> = Result<T, Undecided>;
+
+fn find<'a, K: PartialEq, V>(answers: &'a [(K, V)], key: &K, lookup: impl Fn() -> TrustLookup) -> Decided<&'a V> {
+    answers.iter().find(|(known, _)| known == key).map(|(_, answer)| answer).ok_or_else(|| Undecided::Needs(lookup()))
+}
+
+impl<'a> TrustCheck<'a> {
+    /// An outsider's subject may start a run once someone with write access has triggered it as it now is.
+    pub fn approval(&self) -> Decided<Clearance> {
+        let earlier = self.session.task.approval.as_ref();
+        if !self.session.needs_approval(self.rule, self.subject) {
+            return Ok(Clearance::NotNeeded);
+        }
+        if let Some(approval) = earlier.filter(|approval| approval.covers(self.subject)) {
+            return Ok(Clearance::Approved(approval.clone()));
+        }
+        if self.can_write(self.subject.author.as_ref())? {
+            return Ok(Clearance::NotNeeded);
+        }
+        let untriggered = |why| {
+            let why = format!("its author has no write access, and {why}");
+            Ok(Clearance::Missing(Objection { why, spoiled_trigger: None }))
+        };
+        let Some(history) = self.history()? else { return untriggered("the source cannot tell who triggered it") };
+        for trigger in self.rule.triggers(history) {
+            if self.can_write(trigger.actor.as_ref())? {
+                return self.approval_by(trigger, history, earlier);
+            }
+        }
+        untriggered("nobody who has it has triggered it")
+    }
+
+    /// `trigger` is by someone with write access. It counts only if the subject is still what they saw.
+    fn approval_by(&self, trigger: &Event, history: &History, earlier: Option<&Approval>) -> Decided<Clearance> {
+        let (subject, by) = (self.subject, trigger.actor.as_ref().map_or("", |actor| &actor.login));
+        let spoiled = |why| Ok(Clearance::Missing(Objection { why, spoiled_trigger: Some(trigger.id.clone()) }));
+        // Times may have whole seconds, so an edit in the trigger's own second counts as later.
+        for edit in history.events.iter().filter(|event| event.kind == EventKind::Edited && event.at >= trigger.at) {
+            if !self.can_write(edit.actor.as_ref())? {
+                return spoiled(format!("it was edited after {by} triggered it"));
+            }
+        }
+        let (now, has_changed) = (Approval::of(subject, by.into()), history.updated_at > trigger.at);
+        // No forge says reliably when a commit was pushed.
+        if has_changed && now.head.is_some() && earlier.is_none_or(|earlier| earlier.head != now.head) {
+            return spoiled(format!("its head may have moved after {by} triggered it"));
+        }
+        if has_changed && !history.has_body_edits && earlier.is_none_or(|earlier| earlier.text.body != subject.body) {
+            return spoiled(format!("it changed after {by} triggered it, and the source cannot tell how"));
+        }
+        Ok(Clearance::Approved(now))
+    }
+
+    /// The title and body for prompts: the approved text, or else the text with the edits of trusted people alone.
+    pub fn task_text(&self, approval: &Clearance) -> Decided<Brief> {
+        let (mut text, current) = (self.session.task.text.clone(), Brief::of(self.subject));
+        match approval {
+            Clearance::Approved(approval) => return Ok(approval.text.clone()),
+            Clearance::Missing(_) => return Ok(text),
+            Clearance::NotNeeded => {}
+        }
+        // Only its author and people with write access can edit a subject, so a trusted author vouches for every edit.
+        if current == text || text == Brief::default() || self.trusts_editor(self.subject.author.as_ref())? {
+            return Ok(current);
+        }
+        let Some(edits) = self.evidence.last_edits.as_ref().ok_or(Undecided::Needs(TrustLookup::LastEdits))? else {
+            return Ok(text);
+        };
+        if edits.title != text.title && self.trusts_editor(edits.title_editor.as_ref())? {
+            text.title = edits.title.clone();
+        }
+        if edits.body != text.body && self.trusts_editor(edits.body_editor.as_ref())? && self.trusts_all_editors()? {
+            text.body = edits.body.clone();
+        }
+        Ok(text)
+    }
+
+    /// Looks back to the last trusted trigger. A maintainer who ticks a box does not vouch for an outsider's earlier edit.
+    fn trusts_all_editors(&self) -> Decided<bool> {
+        let Some(history) = self.history()? else { return Ok(true) };
+        let triggers = self.rule.triggers(history);
+        for event in history.events.iter().rev() {
+            let is_trigger = triggers.iter().any(|trigger| trigger.id == event.id);
+            if is_trigger && self.trusts_editor(event.actor.as_ref())? {
+                break;
+            }
+            if event.kind == EventKind::Edited && !self.trusts_editor(event.actor.as_ref())? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Judges the comments that have had no verdict yet. `comments` is everything written, oldest first.
+    pub fn new_comments(&self, comments: &[(Place, Activity)]) -> Decided<Vec<Judged>> {
+        let conversation = &self.session.conversation;
+        let (old, new): (Vec<_>, Vec<_>) = comments
+            .iter()
+            .filter(|(at, comment)| !conversation.judged.contains(&at.tag(comment)) && !marker::is_own(&comment.body))
+            .partition(|(_, it)| it.published_at.zip(conversation.delivered_before).is_some_and(|(at, end)| at < end));
+        let judge_all = |comments: Vec<&(Place, Activity)>| -> Decided<Vec<Judged>> {
+            comments.into_iter().map(|(location, comment)| self.judge(location, comment)).collect()
+        };
+        let mut judged = judge_all(new)?;
+        // An imported session's lost history is added to a run that starts anyway, and must not start one.
+        let is_woken = self.session.state == State::Pending || judged.iter().any(|it| it.verdict.is_allowed());
+        if conversation.has_lost_history && is_woken {
+            judged.splice(..0, judge_all(old)?);
+        }
+        Ok(judged)
+    }
+
+    fn judge(&self, location: &Place, comment: &Activity) -> Decided<Judged> {
+        let verdict = self.verdict(comment.author.as_ref(), location)?;
+        let is_by_own_account = match comment.author.as_ref().filter(|_| verdict.is_allowed()) {
+            Some(author) => author.login.eq_ignore_ascii_case(self.own_login(self.session.address_of(location).0)?),
+            None => false,
+        };
+        Ok(Judged { verdict, place: location.clone(), activity: comment.clone(), is_by_own_account })
+    }
+
+    /// The text that `session read` may show of a subject in the session's repository. Trust is judged as on the session's
+    /// own subject, so that a level that trusts "the author" does not let in the author of every other issue.
+    pub fn readable_text(&self, other: &Subject) -> Decided<Option<Brief>> {
+        let task = &self.session.task;
+        if other.id == self.session.key.id {
+            return Ok(task.missing_approval.is_none().then(|| task.text.clone()));
+        }
+        Ok(self.verdict(other.author.as_ref(), &Place::Issue)?.is_allowed().then(|| Brief::of(other)))
+    }
+
+    /// Whether `session read` may show a comment.
+    pub fn is_readable(&self, location: &Place, comment: &Activity) -> Decided<bool> {
+        let is_daemons = marker::is_own(&comment.body) && comment.is_by(self.own_login(&self.session.key.source)?);
+        Ok(is_daemons || self.verdict(comment.author.as_ref(), location)?.is_allowed())
+    }
+
+    pub fn scope(&self, commenter: &Commenter) -> TrustScope<'a> {
+        let (session, key) = (self.session, &self.session.key);
+        let mut scope = TrustScope {
+            roles_from: if commenter.is_in_code_repo { session.code() } else { (&key.source, &key.repo) },
+            files_from: if session.checkout == Checkout::None { self.rule.code_of(&key.repo) } else { session.code() },
+            subject: self.subject.clone(),
+            rule: self.rule.clone(),
+        };
+        // The same login may be someone else on another source.
+        if scope.roles_from.0 != key.source {
+            (scope.subject.author, scope.subject.assignees) = (None, Vec::new());
+            scope.rule.authors = AuthorFilter::WriteAccess;
+        }
+        scope
+    }
+
+    fn verdict(&self, actor: Option<&Actor>, location: &Place) -> Decided<Verdict> {
+        let Some(actor) = actor else { return Ok(Verdict::Deny("the account was deleted".into())) };
+        let is_in_code_repo = self.session.code_home.is_some() && *location != Place::Issue;
+        let commenter = Commenter { actor: actor.clone(), is_in_code_repo };
+        find(&self.evidence.verdicts, &commenter, || TrustLookup::Verdict(commenter.clone())).cloned()
+    }
+
+    fn trusts_editor(&self, editor: Option<&Actor>) -> Decided<bool> {
+        match self.verdict(editor, &Place::Issue)? {
+            Verdict::Unknown(why) => Err(Undecided::Editor(why)),
+            verdict => Ok(verdict.is_allowed()),
+        }
+    }
+
+    fn can_write(&self, actor: Option<&Actor>) -> Decided<bool> {
+        let Some(actor) = actor else { return Ok(false) };
+        Ok(*find(&self.evidence.roles, actor, || TrustLookup::Role(actor.clone()))? >= Role::Write)
+    }
+
+    fn own_login(&self, source: &str) -> Decided<&String> {
+        find(&self.evidence.logins, &source.to_owned(), || TrustLookup::Login(source.into()))
+    }
+
+    fn history(&self) -> Decided<Option<&History>> {
+        self.evidence.history.as_ref().map(Option::as_ref).ok_or(Undecided::Needs(TrustLookup::History))
+    }
+}

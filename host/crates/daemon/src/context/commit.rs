@@ -1,0 +1,132 @@
+//! The one place where sessions change: decide with `step`, store the result, and only then let anyone act on it.
+
+use copilotd_core::{Fact, Post, Session, SessionId, Step, step};
+use copilotd_store::{Basis, Change, Decision, Outgoing, Result, StoreError};
+use tracing::Span;
+
+use super::Context;
+
+impl Context {
+    /// Returns the step once it is stored. `None` means that the session is another machine's, and nothing changed.
+    pub async fn apply(&mut self, id: &SessionId, fact: Fact) -> Result<Option<Step>> {
+        self.apply_request(id, fact, |_| None).await
+    }
+
+    /// Like `apply`, and stores the verdict on a request in the same transaction.
+    pub(crate) async fn apply_request(
+        &mut self,
+        id: &SessionId,
+        fact: Fact,
+        verdict: impl FnOnce(&Step) -> Option<Decision>,
+    ) -> Result<Option<Step>> {
+        if self.owns(id) { self.change(id, fact, verdict).await } else { Ok(None) }
+    }
+
+    /// Applies a fact that makes a session this machine's. Returns whether the session has come from another machine.
+    pub(crate) async fn take_ownership(&mut self, id: &SessionId, fact: Fact) -> Result<bool> {
+        let was_own = self.owns(id);
+        self.change(id, fact, |_| None).await?;
+        let has_come = !was_own && self.owns(id);
+        if has_come {
+            self.sessions.outbox(id).clear();
+            self.load_outbox(Some(id)).await?;
+        }
+        Ok(has_come)
+    }
+
+    async fn change(
+        &mut self,
+        id: &SessionId,
+        fact: Fact,
+        verdict: impl FnOnce(&Step) -> Option<Decision>,
+    ) -> Result<Option<Step>> {
+        let takes_slot = matches!(fact, Fact::Admitted);
+        let affects_reads =
+            !matches!(fact, Fact::Observed(_) | Fact::Reclaimed { .. } | Fact::Reacted(_) | Fact::StatusPosted(_));
+        let mut session = self.sessions[id].clone();
+        let step = step(&mut session, fact, &self.setup.policy, self.now);
+        let (decision, has_changed) = (verdict(&step), session != self.sessions[id]);
+        if !has_changed && step == Step::default() && decision.is_none() {
+            return Ok(Some(step));
+        }
+        let outgoing =
+            |Post { to, body }| Outgoing { id: (self.env.new_id)(), session: id.clone(), to, body, attempts: 0 };
+        let comments: Vec<Outgoing> = step.comments.iter().cloned().map(outgoing).collect();
+        let change = Change {
+            session: &session,
+            reasons: &step.reasons,
+            comments: &comments,
+            notices: &step.notices,
+            decision: decision.as_ref(),
+            spent: step.spent,
+            left_behind: step.left_behind.as_deref(),
+            basis: self.basis(id, takes_slot),
+            at: self.now,
+        };
+        if !self.commit(&[change]).await? {
+            return Ok(None);
+        }
+        self.sessions.admissions.iter_mut().for_each(|count| *count += i64::from(takes_slot));
+        self.admission.ledger.charge(&session.rule, step.spent);
+        self.sessions.outbox(id).extend(comments);
+        if has_changed && affects_reads {
+            self.sessions.invalidate_reads(id);
+        }
+        self.agenda.add_next_turn(id);
+        Ok(Some(step))
+    }
+
+    /// Stores sessions as they are, each with one new timeline entry. Returns false if another machine got ahead.
+    pub(crate) async fn store_with_reasons(&mut self, sessions: &[(Session, String)]) -> Result<bool> {
+        let changes = sessions.iter().map(|(session, reason)| Change {
+            basis: self.basis(&session.id, false),
+            ..Change::of(session, std::slice::from_ref(reason), self.now)
+        });
+        self.commit(&changes.collect::<Vec<_>>()).await
+    }
+
+    pub(crate) async fn delete_session(&mut self, id: &SessionId) -> Result<()> {
+        match self.env.store.forget(&self.sessions[id], self.basis(id, false)).await {
+            Err(StoreError::Conflict) => self.note_conflict(id),
+            outcome => outcome.map(|()| self.remove_session(id))?,
+        }
+        Ok(())
+    }
+
+    async fn commit(&mut self, changes: &[Change<'_>]) -> Result<bool> {
+        let revision = match self.env.store.commit(changes).await {
+            Err(StoreError::Conflict) => {
+                changes.iter().for_each(|change| self.note_conflict(&change.session.id));
+                return Ok(false);
+            }
+            outcome => outcome?,
+        };
+        for Change { session, reasons, .. } in changes {
+            // The step that ends a run is still logged under that run.
+            let with_run = self.sessions.get(&session.id).filter(|before| before.live_run().is_some());
+            log(with_run.unwrap_or(session), reasons);
+            self.sessions.put((*session).clone(), revision, &self.setup);
+            self.agenda.add(&session.id);
+        }
+        Ok(true)
+    }
+
+    fn basis(&self, id: &SessionId, takes_slot: bool) -> Option<Basis> {
+        let admissions = self.sessions.admissions?;
+        Some(Basis { revision: self.sessions.revision(id), admissions: takes_slot.then_some(admissions) })
+    }
+
+    fn note_conflict(&mut self, id: &SessionId) {
+        self.sessions.conflicts.insert(id.clone());
+        self.wake_at(self.now);
+    }
+}
+
+/// Log lines within this span name the session and its live run. Its level is the highest, so that no filter drops it.
+pub fn span_of(session: &Session) -> Span {
+    tracing::error_span!("session", key = %session.key, run = session.live_run().map(|run| run.number()))
+}
+
+pub fn log(session: &Session, reasons: &[String]) {
+    span_of(session).in_scope(|| reasons.iter().for_each(|reason| tracing::info!("{reason}")));
+}

@@ -1,0 +1,97 @@
+//! Finds the sessions that a decision is about, without going through all of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use copilotd_core::{RetryCause, Session, SessionId, Standing, State, Timestamp};
+
+use crate::Setup;
+use crate::indicators::IndicatorChange;
+
+/// A repository of a source, with the repository's name in lower case.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct RepoKey {
+    pub source: String,
+    pub repo: String,
+}
+
+#[derive(Default)]
+pub struct Index {
+    /// By repository, and then by the subject's id in lower case.
+    subjects: BTreeMap<RepoKey, BTreeMap<String, SessionId>>,
+    /// The sessions that have a pull request and have not ended, by its repository and with its id in lower case.
+    pulls: BTreeMap<RepoKey, BTreeSet<(String, SessionId)>>,
+    pub in_slots: BTreeSet<SessionId>,
+    /// The sessions that wait for a slot, and those that hold them up by pausing their agent.
+    pub queue: BTreeSet<SessionId>,
+    pub in_review: BTreeSet<SessionId>,
+    pub blocked: BTreeSet<SessionId>,
+    /// The sessions that this machine is claiming a slot for.
+    pub claimed: BTreeSet<SessionId>,
+    /// The sessions whose reaction or status comment is out of date. Those that are only queued (`true`) come last.
+    pub stale_indicators: BTreeSet<(bool, Timestamp, SessionId)>,
+}
+
+impl RepoKey {
+    pub fn new((source, repo): (&str, &str)) -> RepoKey {
+        RepoKey { source: source.into(), repo: repo.to_lowercase() }
+    }
+
+    pub fn of_subject(session: &Session) -> RepoKey {
+        RepoKey::new((&session.key.source, &session.key.repo))
+    }
+}
+
+impl Index {
+    pub fn insert(&mut self, session: &Session, setup: &Setup) {
+        let (id, is_live) = (|| session.id.clone(), session.ending().is_none());
+        self.subjects.entry(RepoKey::of_subject(session)).or_default().insert(session.key.id.to_lowercase(), id());
+        if let Some(pull) = session.any_pull_request_id().filter(|_| is_live) {
+            self.pulls.entry(RepoKey::new(session.code())).or_default().insert((pull.to_lowercase(), id()));
+        }
+        self.in_slots.extend(session.holds_slot().then(id));
+        let is_queued =
+            matches!(session.state, State::Pending | State::Retrying { cause: RetryCause::AgentPaused, .. });
+        self.queue.extend(is_queued.then(id));
+        self.in_review.extend(session.is_in_review().then(id));
+        self.blocked.extend((is_live && !session.task.blockers.is_empty()).then(id));
+        if session.is_here(&setup.policy) {
+            self.claimed.extend(session.owner.is_claimed.then(id));
+            self.stale_indicators.extend(IndicatorChange::due(session, setup).map(|_| indicator_rank(session)));
+        }
+    }
+
+    /// `session` must be as it was when it was inserted.
+    pub fn remove(&mut self, session: &Session) {
+        if let Some(subjects) = self.subjects.get_mut(&RepoKey::of_subject(session)) {
+            subjects.remove(&session.key.id.to_lowercase());
+        }
+        let pulls = self.pulls.get_mut(&RepoKey::new(session.code()));
+        if let Some((pull, pulls)) = session.any_pull_request_id().zip(pulls) {
+            pulls.remove(&(pull.to_lowercase(), session.id.clone()));
+        }
+        for set in [&mut self.in_slots, &mut self.queue, &mut self.in_review, &mut self.blocked, &mut self.claimed] {
+            set.remove(&session.id);
+        }
+        self.stale_indicators.remove(&indicator_rank(session));
+    }
+
+    pub fn by_subject(&self, repo: &RepoKey, id: &str) -> Option<&SessionId> {
+        self.subjects.get(repo)?.get(id)
+    }
+
+    pub fn all_in(&self, repo: &RepoKey) -> impl Iterator<Item = &SessionId> {
+        self.subjects.get(repo).into_iter().flat_map(BTreeMap::values)
+    }
+
+    pub fn pulls_in(&self, repo: &RepoKey) -> impl Iterator<Item = &(String, SessionId)> {
+        self.pulls.get(repo).into_iter().flatten()
+    }
+
+    pub fn with_pulls_on(&self, source: &str) -> impl Iterator<Item = &SessionId> {
+        self.pulls.iter().filter(move |(key, _)| key.source == source).flat_map(|(_, pulls)| pulls).map(|(_, id)| id)
+    }
+}
+
+fn indicator_rank(session: &Session) -> (bool, Timestamp, SessionId) {
+    (session.group() == Standing::Queued, session.updated_at, session.id.clone())
+}

@@ -1,0 +1,96 @@
+//! What is going wrong right now. Each trouble is logged when it begins or changes, and stored for `status`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use copilotd_core::{SessionId, Timestamp};
+use copilotd_store::{Result, Store, Trouble};
+
+use super::Context;
+
+/// Something that the daemon does again and again, and that can keep failing.
+pub enum Operation {
+    /// This and `Listing` have the source and the repository.
+    Polling(String, String),
+    Listing(String, String),
+    Sweeping(String),
+    /// A verb such as "reading", and the id and key of the session that it is done to.
+    Session(&'static str, SessionId, String),
+    Other(&'static str),
+}
+
+/// A new list counts as changed, so that storing it clears the last daemon's troubles.
+#[derive(Default)]
+pub struct Troubles {
+    current: BTreeMap<String, (Operation, Trouble)>,
+    is_stored: bool,
+}
+
+impl fmt::Display for Operation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Operation::Polling(source, repo) => write!(f, "polling {source}:{repo}"),
+            Operation::Listing(source, repo) => write!(f, "listing {source}:{repo}"),
+            Operation::Sweeping(source) => write!(f, "sweeping {source}"),
+            Operation::Session(verb, _, key) => write!(f, "{verb} {key}"),
+            Operation::Other(text) => f.write_str(text),
+        }
+    }
+}
+
+impl Troubles {
+    /// Records the outcome of the latest attempt. `None` means that it worked.
+    pub fn set(&mut self, operation: Operation, problem: Option<String>, now: Timestamp) {
+        let about = operation.to_string();
+        let known = self.current.get(&about).map(|(_, trouble)| trouble);
+        if known.map(|known| &known.message) == problem.as_ref() {
+            return;
+        }
+        self.is_stored = false;
+        let Some(message) = problem else {
+            tracing::info!("{about}: working again");
+            return drop(self.current.remove(&about));
+        };
+        tracing::warn!("{about}: {message}");
+        let trouble = Trouble {
+            about: about.clone(),
+            session: if let Operation::Session(_, id, _) = &operation { Some(id.clone()) } else { None },
+            polled_source: if let Operation::Polling(source, _) = &operation { Some(source.clone()) } else { None },
+            since: known.map_or(now, |known| known.since),
+            message,
+        };
+        self.current.insert(about, (operation, trouble));
+    }
+
+    pub fn note_reload(&mut self, error: Option<anyhow::Error>, now: Timestamp) {
+        if error.is_none() {
+            tracing::info!("the config was reloaded");
+        }
+        let problem = error.map(|error| format!("{error:#} (the last good config stays in force)"));
+        self.set(Operation::Other("reading the config"), problem, now);
+    }
+
+    pub fn forget(&mut self, is_unwanted: impl Fn(&Operation) -> bool) {
+        self.is_stored &= self.current.extract_if(.., |_, (operation, _)| is_unwanted(operation)).count() == 0;
+    }
+
+    pub fn all(&self) -> Vec<Trouble> {
+        self.current.values().map(|(_, trouble)| trouble.clone()).collect()
+    }
+
+    pub async fn store(&mut self, store: &Store, machine: Option<&str>) -> Result<()> {
+        if !self.is_stored {
+            store.replace_troubles(machine, &self.all()).await?;
+            self.is_stored = true;
+        }
+        Ok(())
+    }
+}
+
+impl Context {
+    /// Records the outcome of doing `verb` to a session.
+    pub(crate) fn set_trouble(&mut self, verb: &'static str, id: &SessionId, problem: Option<impl fmt::Display>) {
+        let operation = Operation::Session(verb, id.clone(), self.sessions[id].key.to_string());
+        self.troubles.set(operation, problem.map(|problem| format!("{problem:#}")), self.now);
+    }
+}

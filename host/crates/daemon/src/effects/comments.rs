@@ -1,0 +1,63 @@
+//! Posts comments, each once.
+
+use copilotd_core::ports::{SourceError, SourceResult};
+use copilotd_core::{Destination, Place, Session, marker};
+use copilotd_store::Outgoing;
+
+use crate::observe::{comments, duplicates};
+use crate::Setup;
+
+/// Posts a comment, unless an earlier attempt got through and only its response was lost.
+pub async fn post_comment(setup: &Setup, session: &Session, comment: &Outgoing) -> SourceResult<()> {
+    let (location, thread) = match &comment.to {
+        Destination::Issue => (Place::Issue, None),
+        Destination::PullRequest { id, thread } => (Place::PullRequest(id.clone()), thread.as_deref()),
+    };
+    let posting = async {
+        if comment.attempts > 0 {
+            let earlier = comments(setup, session, &location).await?;
+            if marker::was_posted(&comment.id, &earlier) {
+                return Ok(());
+            }
+            if thread.is_some() && !earlier.iter().any(|item| item.thread() == thread) {
+                return Err(SourceError::Rejected("its thread does not exist".into()));
+            }
+        }
+        let body = marker::mark(&comment.body, &setup.policy.installation.machine_id, &comment.id);
+        post(setup, session, &location, thread, &body).await
+    };
+    check_if_gone(setup, session, &location, posting.await).await
+}
+
+/// Deletes what two machines of a fleet have both posted.
+pub async fn delete_duplicates(setup: &Setup, session: &Session) -> SourceResult<()> {
+    let mut locations = vec![session.comment_location()];
+    locations.extend(session.pull_request_id().map(|id| Place::PullRequest(id.into())));
+    locations.dedup();
+    for location in locations {
+        let (source, repo, id) = session.address_of(&location);
+        let Some(edits) = setup.source(source)?.comment_edits() else { continue };
+        for duplicate in duplicates(setup, source, &comments(setup, session, &location).await?).await? {
+            edits.delete(repo, id, &duplicate).await?;
+            tracing::info!("removed a comment that was posted twice");
+        }
+    }
+    Ok(())
+}
+
+pub(super) async fn post(setup: &Setup, session: &Session, at: &Place, thread: Option<&str>, body: &str) -> SourceResult<()> {
+    let (source, repo, id) = session.address_of(at);
+    match at {
+        Place::Issue => setup.source(source)?.post(repo, id, body).await,
+        Place::PullRequest(_) => setup.pull_requests(source)?.post(repo, id, thread, body).await,
+    }
+}
+
+/// Only a direct read can tell a deleted subject, which ends the attempts, from one that is hidden for now.
+pub(super) async fn check_if_gone<T>(setup: &Setup, session: &Session, at: &Place, outcome: SourceResult<T>) -> SourceResult<T> {
+    let (source, repo, id) = session.address_of(at);
+    match outcome {
+        Err(hidden @ SourceError::NotVisible(_)) => setup.source(source)?.subject(repo, id).await.and(Err(hidden)),
+        outcome => outcome,
+    }
+}

@@ -1,0 +1,16 @@
+//! The jobs that write: to worktrees, to git's server and to the tracker. Each is safe to repeat after a crash, and
+//! changes no session. Its outcome comes back to the loop as a fact.
+
+mod comments;
+mod hooks;
+mod indicators;
+mod prepare;
+mod publish;
+mod stray;
+
+pub use self::comments::{delete_duplicates, post_comment};
+pub use self::hooks::run_hook;
+pub use self::indicators::{react, show_status};
+pub use self::prepare::{plan, prepare};
+pub use self::publish::{hand_in, open_pull_request, push};
+pub use self::stray::clean_up_stray;

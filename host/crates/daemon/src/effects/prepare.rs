@@ -1,0 +1,120 @@
+//! Getting a worktree ready. A failure on this machine is a failed launch; a source that cannot be asked is not.
+
+use copilotd_core::ports::{
+    Borrower, BranchPlan, BranchQuestion, Prepared, ReportedHead, Runner, GitError, SourceResult,
+};
+use copilotd_core::{Checkout, Fact, HandIn, Hook, Preparation, Session, Start, Work, Workspace};
+
+use super::hooks::{AfterCreateHook, run_hook};
+use crate::Setup;
+
+pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
+    let key = &session.key;
+    let Some(rule) = setup.policy.rule(&session.rule).cloned() else { return Ok(Fact::Interrupted) };
+    let (source, code_repo) = (setup.source(session.code().0)?, session.code().1);
+    let repository = setup.code_repository(session).await?;
+    let has_forge = repository.clone_url.is_some() && source.pull_requests().is_some();
+    if let Checkout::Elsewhere(earlier) = &session.checkout {
+        let relocating = async {
+            let (clone, path) = (setup.worktrees.locate(code_repo, &repository).await?.0, earlier.folder_name().into());
+            setup.worktrees.relocate(Workspace { clone, path, ..earlier.clone() }).await.map(Fact::Planned)
+        };
+        return Ok(relocating.await.unwrap_or_else(failure));
+    }
+    let continued = branch_under_review(setup, session).await?;
+    let planning = async {
+        let (clone, default_branch) = setup.worktrees.locate(code_repo, &repository).await?;
+        let slug = if session.code_home.is_some() { key.slug_with_repo() } else { key.slug() };
+        let (repo, subject) = (key.repo.clone(), session.subject.clone());
+        let planned =
+            setup.branch.plan(BranchQuestion { repo, subject, slug: slug.clone(), default_branch, rule }).await;
+        // A plugin's failure is no fault of the session, so it spends no retry.
+        let (start, work) = match planned.map_err(|error| GitError::Remote(format!("{error:#}")))? {
+            BranchPlan::Accepted { start, work } => (start, work),
+            BranchPlan::Refused { reason } => return Ok(Fact::PlanRefused { reason }),
+        };
+        let (start, work) = match (work, continued) {
+            (Work::Pushed { branch, .. }, _) if !has_forge => (start, Work::Local { branch }),
+            (Work::ReadOnly, _) if !has_forge => {
+                return Ok(Fact::PlanRefused { reason: "a review in the clone needs a branch".into() });
+            }
+            (Work::Pushed { .. }, Some(push_to)) => {
+                (Start::Branch(push_to.clone()), Work::Pushed { branch: format!("{push_to}-continued"), push_to })
+            }
+            (work, _) => (start, work),
+        };
+        let pull = session.subject.pull.as_ref();
+        let path = format!("{}-{slug}", if pull.is_some() { "pr" } else { "issue" }).into();
+        let is_foreign = pull.is_some_and(|pull| pull.is_from_fork);
+        setup.worktrees.place(Workspace { clone, path, start, work, is_foreign }).await.map(Fact::Planned)
+    };
+    Ok(planning.await.unwrap_or_else(failure))
+}
+
+/// An imported session can have a pull request and no worktree.
+async fn branch_under_review(setup: &Setup, session: &Session) -> SourceResult<Option<String>> {
+    let Some(id) = session.pull_request_id().filter(|_| session.subject.pull.is_none()) else { return Ok(None) };
+    Ok(setup.pull_requests(session.code().0)?.get(session.code().1, id).await?.branch)
+}
+
+pub async fn prepare(
+    setup: &Setup,
+    runner: &dyn Runner,
+    session: &Session,
+    workspace: &Workspace,
+    new_id: String,
+) -> SourceResult<Fact> {
+    let cached = setup.cached(session.code().0)?;
+    let repository = cached.repository(session.code().1).await?;
+    cached.forget_repository(session.code().1).await;
+    let hand_in = if matches!(workspace.work, Work::Local { .. }) { HandIn::LocalBranch } else { HandIn::PullRequest };
+    let user = match &setup.policy.installation.user {
+        Some(user) => user.clone(),
+        None => cached.login().await?,
+    };
+    let approved = session.task.approval.as_ref().and_then(|approval| approval.head.as_deref());
+    let reported = session.task.head.as_ref().map(|head| head.commit.as_str()).filter(|commit| !commit.is_empty());
+    let head = reported.map(if reported == approved { ReportedHead::Exactly } else { ReportedHead::AtLeast });
+    let preparing = async {
+        runner.end_hook(&session.id).await?;
+        let prepared = setup.worktrees.prepare(workspace, &repository, &session.id, head).await?;
+        // This is stored first, since a hook, a pause or a budget may yet stop the launch. The preparation is then
+        // repeated.
+        let Prepared { is_new, mut news, notes, rescues } = prepared;
+        news.retain(|text| !session.worktree.news.contains(text));
+        if !news.is_empty() || (is_new && session.worktree.is_set_up) {
+            return Ok(Fact::WorktreeChanged { is_new, news });
+        }
+        let mut remarks = setup.worktrees.copy_ignored(workspace, session.copied_files(&setup.policy)).await?;
+        if let Some(call) = session.hook_call(Hook::AfterCreate, &setup.policy) {
+            let hook = AfterCreateHook { setup, runner, session, repository: &repository, call };
+            // The hook's outcome is stored by itself, so that it counts as done whatever follows. The preparation is
+            // then repeated.
+            if !session.worktree.is_set_up {
+                return hook.run().await;
+            }
+            remarks.extend(hook.catch_up().await);
+        }
+        if let Err(error) = run_hook(setup, runner, session, Hook::BeforeRun).await {
+            return Ok(Fact::HookRan { hook: Hook::BeforeRun, failure: Some(format!("{error:#}")) });
+        }
+        Ok(Fact::Prepared(Preparation {
+            loan: setup.worktrees.lend(workspace, Borrower::Run).await?,
+            new_conversation: new_id,
+            notes,
+            remarks,
+            time_left: None,
+            rescues,
+            hand_in,
+            user,
+        }))
+    };
+    Ok(preparing.await.unwrap_or_else(failure))
+}
+
+fn failure(error: GitError) -> Fact {
+    match error {
+        GitError::Remote(detail) => Fact::RemoteFailed { detail },
+        GitError::Local(detail) => Fact::LaunchFailed { detail },
+    }
+}

@@ -1,0 +1,217 @@
+//! One daemon among several on the same database.
+//!
+//! Each has a copy of every session, and changes only its own. Every write names the revision that it was decided on, so
+//! a daemon that has lost a session without knowing cannot change it.
+
+mod handover;
+mod leases;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use copilotd_core::ports::{Sharing, Source};
+use copilotd_core::text::checksum;
+use copilotd_core::{SessionId, Timestamp};
+use copilotd_store::mailbox::Request;
+use copilotd_store::{Counters, Heartbeat, Member, Presence, Profile, Result, StoreError};
+
+use self::handover::StrayCleanup;
+use self::leases::RepoLeases;
+use crate::context::{Context, Operation, RepoKey};
+use crate::{Poller, Reader};
+
+const MAX_SYNC_INTERVAL: Duration = Duration::from_secs(1);
+const MINUTE: Duration = Duration::from_secs(60);
+
+#[derive(Default)]
+pub struct FleetMember {
+    name: String,
+    /// Differs for each start of a daemon.
+    incarnation: String,
+    has_joined: bool,
+    members: Vec<Member>,
+    counters: Counters,
+    leases: RepoLeases,
+    /// The sessions that have moved away, and whose worktrees are still here.
+    strays: BTreeMap<SessionId, StrayCleanup>,
+    /// The machines that have sessions and have never joined, as after a copy of the database.
+    unknown_since: BTreeMap<String, Timestamp>,
+    /// The term of the lease that this machine's runs are under, and when that term was first seen.
+    lease_term: Timestamp,
+    lease_term_seen_at: Timestamp,
+    sync_at: Timestamp,
+}
+
+/// What a sync has found for the other parts.
+pub struct SyncNews {
+    /// The operators' requests for all machines, with their ids.
+    pub requests: Vec<(String, Request)>,
+    pub polls_other_repos: bool,
+}
+
+impl FleetMember {
+    pub fn new(name: String, incarnation: String) -> FleetMember {
+        FleetMember { name, incarnation, ..FleetMember::default() }
+    }
+
+    /// The same member after an outage of the database.
+    pub fn rejoining(&self) -> FleetMember {
+        FleetMember { has_joined: true, ..FleetMember::new(self.name.clone(), self.incarnation.clone()) }
+    }
+
+    pub(crate) fn polls(&self, repo: &RepoKey) -> bool {
+        self.leases.holds(repo)
+    }
+
+    pub fn lease_term(&self) -> Timestamp {
+        self.lease_term
+    }
+
+    pub fn sync_now(&mut self) {
+        self.sync_at = Timestamp::default();
+    }
+
+    pub fn renew_leases_now(&mut self) {
+        self.leases.renew_now();
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.member(&self.name).is_some_and(|member| member.is_draining)
+    }
+
+    /// This machine and the others that are up.
+    pub fn size(&self) -> u32 {
+        self.others().filter(|member| member.presence() == Presence::Up).count() as u32 + 1
+    }
+
+    pub fn is_sync_due(&self, cx: &mut Context) -> bool {
+        !cx.sessions.conflicts.is_empty() || cx.is_due(self.sync_at)
+    }
+
+    pub(crate) async fn sync(
+        &mut self,
+        cx: &mut Context,
+        reader: &mut Reader,
+        poller: &Poller,
+        is_stopping: bool,
+    ) -> Result<SyncNews> {
+        self.sync_at = cx.now + cx.options.interval.map_or(MAX_SYNC_INTERVAL, |it| (it * 2).min(MAX_SYNC_INTERVAL));
+        cx.wake_at(self.sync_at);
+        self.send_heartbeat(cx, poller, false).await?;
+        // These are read before the sessions, so that the sessions which they are about are known.
+        let (requests, nudges) = (cx.env.store.requests().await?, cx.env.store.nudges().await?);
+        self.refresh_sessions(cx).await?;
+        for id in nudges.iter().filter(|id| cx.owns(id)).collect::<Vec<_>>() {
+            cx.env.store.remove_nudge(id).await?;
+            reader.note_change(cx, id);
+        }
+        // The members come after the sessions: a run that began after its machine was seen to be gone must not be copied.
+        self.refresh_members(cx, poller).await?;
+        let has_relief = self.others().any(Member::takes_work);
+        let polls_other_repos = self.leases.renew_if_due(cx, poller, &self.name, self.is_draining(), has_relief).await?;
+        self.start_stray_cleanups(cx, is_stopping).await?;
+        if !is_stopping {
+            self.take_over_sessions(cx, reader, &requests).await?;
+        }
+        Ok(SyncNews { requests, polls_other_repos })
+    }
+
+    /// The sessions stay this machine's for the grace period, but others may poll and take from its queue at once.
+    pub(crate) async fn leave(&mut self, cx: &Context, poller: &Poller) -> Result<()> {
+        self.send_heartbeat(cx, poller, true).await?;
+        leases::hold(cx, &self.name, &BTreeSet::new()).await.map(drop)
+    }
+
+    fn member(&self, name: &str) -> Option<&Member> {
+        self.members.iter().find(|member| member.name == name)
+    }
+
+    fn others(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().filter(|member| member.name != self.name)
+    }
+
+    fn has_same_rules(&self, other: &Member) -> bool {
+        self.member(&self.name).is_some_and(|own| own.profile.checksum_of_rules == other.profile.checksum_of_rules)
+    }
+
+    async fn send_heartbeat(&mut self, cx: &Context, poller: &Poller, has_stopped: bool) -> Result<()> {
+        let (env, policy, mut requests) = (&cx.env, &cx.setup.policy, BTreeMap::new());
+        for (credential, source) in remote_sources(cx, poller) {
+            let usage = source.usage();
+            *requests.entry(credential).or_default() += usage.in_last_minute - usage.sharing.in_last_minute;
+        }
+        let profile = &Profile {
+            version: env!("CARGO_PKG_VERSION").into(),
+            tags: policy.fleet.tags.clone(),
+            max_instances: policy.max_instances,
+            grace: policy.fleet.grace,
+            checksum_of_rules: policy.checksum_of_rules(),
+            place: env.location.clone(),
+            requests,
+            has_stopped,
+        };
+        // The lease on this machine counts from before the heartbeat, so that it never outlasts the one in the database.
+        let began = env.clock.now();
+        let extend_lease = async |life| env.runner.extend_lease(began, life).await.map_err(std::io::Error::other);
+        let heartbeat = Heartbeat { name: &self.name, incarnation: &self.incarnation, is_first: !self.has_joined, profile };
+        if let Err(error) = env.store.beat(heartbeat, began).await {
+            if matches!(error, StoreError::NameInUse(_)) {
+                // The other daemon takes the sessions for its own, so their runs here must end now.
+                extend_lease(Duration::ZERO).await?;
+            }
+            return Err(error);
+        }
+        self.has_joined = true;
+        let term = extend_lease(profile.grace.for_runs()).await?;
+        if std::mem::replace(&mut self.lease_term, term) != term {
+            self.lease_term_seen_at = env.clock.now();
+        }
+        Ok(())
+    }
+
+    async fn refresh_sessions(&mut self, cx: &mut Context) -> Result<()> {
+        let counters = cx.env.store.counters().await?;
+        if counters.deletions != self.counters.deletions {
+            let stored = cx.env.store.session_ids().await?;
+            let known = cx.sessions.all().map(|session| &session.id).chain(cx.sessions.damaged.keys());
+            let deleted: Vec<SessionId> = known.filter(|id| !stored.contains(id)).cloned().collect();
+            deleted.iter().for_each(|id| cx.remove_session(id));
+        }
+        if counters.revisions != self.counters.revisions {
+            cx.load_sessions_after(self.counters.revisions).await?;
+            cx.admission.ledger = cx.env.store.brakes(cx.now).await?.ledger;
+        }
+        (self.counters, cx.sessions.admissions) = (counters, Some(counters.admissions));
+        cx.refresh_pause().await?;
+        std::mem::take(&mut cx.sessions.conflicts).iter().for_each(|id| cx.agenda.add(id));
+        Ok(())
+    }
+
+    async fn refresh_members(&mut self, cx: &mut Context, poller: &Poller) -> Result<()> {
+        let was_draining = self.is_draining();
+        self.members = cx.env.store.members(cx.now).await?;
+        if self.is_draining() != was_draining {
+            cx.agenda.add_queue();
+        }
+        for (credential, source) in remote_sources(cx, poller) {
+            let recent = self.others().filter(|member| member.silent_for < MINUTE);
+            let sent: Vec<u32> = recent.filter_map(|member| member.profile.requests.get(&credential).copied()).collect();
+            source.share_budget(Sharing { machines: sent.len() as u32, in_last_minute: sent.iter().sum() });
+        }
+        let differing = self.others().filter(|member| member.presence() == Presence::Up && !self.has_same_rules(member));
+        let names = differing.map(|member| member.name.as_str()).collect::<Vec<_>>().join(", ");
+        let problem = (!names.is_empty())
+            .then(|| format!("the rules, caps or budgets of {names} are not the same; give each machine the same ones"));
+        cx.troubles.set(Operation::Other("comparing rules"), problem, cx.now);
+        Ok(())
+    }
+}
+
+/// The polled sources that have a server, each with a checksum of its credential that is too short to give it away.
+fn remote_sources<'a>(cx: &'a Context, poller: &'a Poller) -> impl Iterator<Item = (String, &'a dyn Source)> {
+    let sources = poller.source_names().filter_map(|name| cx.setup.source(name).ok());
+    sources.filter(|source| source.is_remote()).map(|source| {
+        let secrets: BTreeSet<String> = source.secrets().into_iter().collect();
+        (checksum(&if secrets.is_empty() { source.identity() } else { format!("{secrets:?}") }), source)
+    })
+}

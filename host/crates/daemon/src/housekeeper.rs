@@ -1,0 +1,108 @@
+//! Tidies up between and after runs: deadlines, hooks, worktrees, expired rescues and sessions that are no longer needed.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use copilotd_core::{Duty, Fact, Session, SessionId};
+use copilotd_store::Result;
+
+use crate::context::{Context, JobKind, SessionResult, span_of};
+use crate::retry::RetryTimer;
+use crate::{Reader, Scheduler, effects};
+
+const FIRST_RETRY: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct Housekeeper {
+    retries: BTreeMap<SessionId, RetryTimer>,
+    /// The pruned sessions whose run folders have been deleted.
+    purged: BTreeSet<SessionId>,
+}
+
+impl Housekeeper {
+    pub fn reset(&mut self) {
+        self.retries.clear();
+    }
+
+    pub fn forget(&mut self, id: &SessionId) {
+        self.retries.remove(id);
+        self.purged.remove(id);
+    }
+
+    pub async fn pass_time(&mut self, cx: &mut Context, reader: &Reader) -> Result<()> {
+        for id in cx.select(|session| !session.is_pruned()) {
+            if cx.sessions[&id].next_deadline(&cx.setup.policy).is_some_and(|deadline| cx.is_due_for(&id, deadline)) {
+                cx.apply(&id, Fact::TimePassed).await?;
+            }
+        }
+        for session in cx.on_agenda().filter(|session| session.is_pruned() && self.purged.insert(session.id.clone())) {
+            if let Err(error) = cx.env.runner.purge_session(&session.id, session.runs.count).await {
+                span_of(session).in_scope(|| tracing::warn!("a run's folder could not be deleted: {error:#}"));
+            }
+        }
+        let is_idle = |id| !cx.sessions.has_unposted_comments(id) && !reader.is_wanted(id) && !cx.jobs.has_any(id);
+        let unneeded = cx.select(Session::can_be_forgotten);
+        for id in unneeded.iter().filter(|id| is_idle(id)).collect::<Vec<_>>() {
+            cx.delete_session(id).await?;
+        }
+        Ok(())
+    }
+
+    pub fn start_cleanups(&self, cx: &mut Context, scheduler: &Scheduler) {
+        for id in cx.select(|session| session.duty().is_some() && scheduler.is_idle(cx, &session.id)) {
+            let may_retry = cx.may_try(&id, self.retries.get(&id));
+            let runner = cx.env.runner.clone();
+            match cx.sessions[&id].duty() {
+                Some(Duty::Hook(hook)) => {
+                    let ran = move |result: anyhow::Result<()>| {
+                        let failure = result.err().map(|error| format!("{error:#}"));
+                        SessionResult::CleanUp(Ok(Fact::HookRan { hook, failure }))
+                    };
+                    cx.spawn(&id, JobKind::CleanUp, ran, async move |setup, session| {
+                        effects::run_hook(&setup, &*runner, &session, hook).await
+                    });
+                }
+                Some(Duty::CleanUp(workspace)) if may_retry => {
+                    let workspace = workspace.clone();
+                    cx.spawn(&id, JobKind::CleanUp, SessionResult::CleanUp, async move |setup, session| {
+                        runner.end_hook(&session.id).await?;
+                        Ok(Fact::CleanedUp(setup.worktrees.remove(&workspace, &session.id).await?))
+                    });
+                }
+                Some(Duty::Reclaim(workspace)) if may_retry => {
+                    let workspace = workspace.clone();
+                    cx.spawn(&id, JobKind::CleanUp, SessionResult::CleanUp, async move |setup, session| {
+                        runner.end_hook(&session.id).await?;
+                        Ok(Fact::Reclaimed { remarks: setup.worktrees.reclaim(&workspace).await? })
+                    });
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn start_rescue_expiries(&self, cx: &mut Context) {
+        for id in cx.select(|session| !session.rescues.is_empty() && !cx.jobs.has_exclusive(&session.id)) {
+            let first = cx.sessions[&id].rescue_expiries(&cx.setup.policy).map(|(_, expiry)| expiry).min();
+            if first.is_some_and(|first| cx.is_due_for(&id, first)) && cx.may_try(&id, self.retries.get(&id)) {
+                let expired = cx.sessions[&id].expired_rescues(&cx.setup.policy, cx.now);
+                cx.spawn(&id, JobKind::CleanUp, SessionResult::CleanUp, async move |setup, _| {
+                    for rescue in &expired {
+                        setup.worktrees.delete_rescue(rescue).await?;
+                    }
+                    Ok(Fact::RescuesExpired(expired))
+                });
+            }
+        }
+    }
+
+    pub async fn finish(&mut self, cx: &mut Context, id: &SessionId, result: anyhow::Result<Fact>) -> Result<()> {
+        cx.set_trouble("cleaning up", id, result.as_ref().err());
+        let Ok(fact) = result else {
+            self.retries.entry(id.clone()).or_default().failed(FIRST_RETRY, cx.now);
+            return Ok(());
+        };
+        self.retries.remove(id);
+        cx.apply(id, fact).await.map(drop)
+    }
+}

@@ -1,0 +1,43 @@
+//! How one subject stands with every rule and with approval, from a direct read.
+
+use copilotd_core::ports::SourceResult;
+use copilotd_core::{
+    Clearance, Condition, Fit, Session, SessionId, SessionKey, Subject, Timestamp, TrustCheck, TrustEvidence,
+};
+
+use super::look_up;
+use super::trust::decide;
+use crate::Setup;
+
+pub struct Explanation {
+    pub subject: Subject,
+    /// Each rule that watches the subject's repository, in order.
+    pub rules: Vec<(String, Vec<Condition>)>,
+    pub fit: Fit,
+    /// `None` if no rule matches, or if a lookup failed.
+    pub approval: Option<Clearance>,
+}
+
+/// Unlike a poll, this makes every lookup, also for a rule that fails for another reason.
+pub async fn explain(setup: &Setup, key: &SessionKey, session: Option<&Session>) -> SourceResult<Explanation> {
+    let mut subject = setup.source(&key.source)?.subject(&key.repo, &key.id).await?;
+    let (mut role, mut rules) = (None, Vec::new());
+    for rule in setup.policy.rules.iter().filter(|rule| rule.watches(&key.source, &key.repo)) {
+        for need in rule.conditions(&subject, role).into_iter().filter_map(|condition| condition.holds.err()) {
+            // A lookup that fails shows as a condition without an answer.
+            let _ = look_up(setup, key, &need, &mut subject, &mut role).await;
+        }
+        rules.push((rule.name.clone(), rule.conditions(&subject, role)));
+    }
+    let current_rule = session.filter(|session| session.ending().is_none()).map(|session| session.rule.as_str());
+    let (fit, mut approval) = (setup.policy.fit(key, current_rule, &subject, role), None);
+    if let Fit::Matches { rule } = &fit
+        && let Some(rule) = setup.policy.rule(rule)
+    {
+        let id = SessionId(key.canonical());
+        let new = Session::new(id, key.clone(), rule.name.clone(), subject.clone(), Timestamp::default());
+        let (session, evidence) = (session.unwrap_or(&new), TrustEvidence::default());
+        approval = decide(setup, &mut TrustCheck { session, rule, subject: &subject, evidence }, TrustCheck::approval).await.ok();
+    }
+    Ok(Explanation { subject, rules, fit, approval })
+}

@@ -1,0 +1,74 @@
+//! The jobs that only read. They ask sources, plugins and git, and leave every decision to `copilotd-core`.
+
+mod default_branch;
+mod defects;
+mod explain;
+mod listing;
+mod poll;
+mod requests;
+mod review;
+mod subject;
+mod trust;
+mod trusted_view;
+
+use copilotd_core::ports::{Roles, SourceResult};
+use copilotd_core::{Activity, ActivityKind, Fit, Place, Role, Session, SessionKey, Subject, marker};
+
+pub use self::explain::{Explanation, explain};
+pub use self::listing::{PageCursor, SubjectKind, list_page};
+pub use self::poll::{PollFindings, PollRequest, Sighting, poll, read_hinted};
+pub use self::requests::{in_time, reply_destination, reported_pull_request};
+pub use self::review::{find_own_pull_request, review_of};
+pub use self::subject::{SubjectRead, read_subject};
+pub use self::trusted_view::{TrustedComment, TrustedView, trusted_view};
+use crate::Setup;
+
+/// Makes only the lookups that a rule depends on. A review decision that is looked up is kept in `subject`.
+async fn match_rules(setup: &Setup, key: &SessionKey, current: Option<&str>, subject: &mut Subject) -> SourceResult<Fit> {
+    let mut role = None;
+    loop {
+        let fit = setup.policy.fit(key, current, subject, role);
+        if !look_up(setup, key, &fit, subject, &mut role).await? {
+            return Ok(fit);
+        }
+    }
+}
+
+/// Returns whether `need` named something that has now been looked up.
+async fn look_up(
+    setup: &Setup,
+    key: &SessionKey,
+    need: &Fit,
+    subject: &mut Subject,
+    role: &mut Option<Role>,
+) -> SourceResult<bool> {
+    match (need, &subject.author, &mut subject.pull) {
+        (Fit::NeedsAuthorRole, Some(author), _) => *role = Some(setup.cached(&key.source)?.role(&key.repo, author).await?),
+        (Fit::NeedsReviewDecision, _, Some(pull)) => {
+            pull.review_decision = Some(setup.pull_requests(&key.source)?.review_decision(&key.repo, &key.id).await?);
+        }
+        _ => return Ok(false),
+    }
+    Ok(true)
+}
+
+/// All comments and reviews at `location`, oldest first.
+pub async fn comments(setup: &Setup, session: &Session, location: &Place) -> SourceResult<Vec<Activity>> {
+    let (source, repo, id) = session.address_of(location);
+    match location {
+        Place::Issue => setup.source(source)?.activity(repo, id).await,
+        Place::PullRequest(_) => setup.pull_requests(source)?.activity(repo, id).await,
+    }
+}
+
+/// The ids of the daemon's comments that repeat an earlier one and can be deleted. A forge cannot check a lease, so a
+/// fleet member that was frozen may post what another has posted meanwhile.
+pub async fn duplicates(setup: &Setup, source: &str, all: &[Activity]) -> SourceResult<Vec<String>> {
+    let can_delete = setup.source(source)?.comment_edits().is_some();
+    if setup.policy.fleet.name.is_none() || !can_delete || marker::repeats(all).is_empty() {
+        return Ok(Vec::new());
+    }
+    let login = setup.cached(source)?.login().await?;
+    let own = all.iter().filter(|comment| comment.kind == ActivityKind::Comment && comment.is_by(&login));
+    Ok(marker::repeats(own).into_iter().map(|comment| comment.id.clone()).collect())
+}

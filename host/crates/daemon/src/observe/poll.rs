@@ -1,0 +1,170 @@
+//! One poll of a repository: a probe for changes, with a full listing where that is needed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use copilotd_core::ports::{Changes, SourceError, SourceResult};
+use copilotd_core::{Fit, SessionKey, Subject};
+
+use super::listing::{SubjectKind, list_all};
+use crate::Setup;
+
+#[derive(Clone, Default)]
+pub struct PollRequest {
+    pub source: String,
+    pub repo: String,
+    pub cursor: Option<String>,
+    pub pulls_cursor: Option<String>,
+    /// True if a session has a pull request here. With a rule for pull requests, they are polled in any case.
+    pub follows_pulls: bool,
+    /// True to skip the pull requests unless the issues' probe shows a change on one.
+    pub may_skip_pulls: bool,
+    pub list_everything: bool,
+    /// Pull requests whose review decision is to be looked up once more.
+    pub rechecks: Vec<Subject>,
+}
+
+/// A subject as a list or a probe showed it, matched against the rules.
+pub struct Sighting {
+    pub key: SessionKey,
+    pub subject: Subject,
+    pub fit: Fit,
+}
+
+#[derive(Default)]
+pub struct PollFindings {
+    /// The cursor stays unchanged if some subject could not be decided, so that the subject is reported again.
+    pub cursor: Option<String>,
+    pub pulls_cursor: Option<String>,
+    /// By id in lower case.
+    pub sightings: BTreeMap<String, Sighting>,
+    /// The ids, in lower case, of subjects and pull requests on which something happened.
+    pub changed: BTreeSet<String>,
+    /// True if anything may have happened on any subject.
+    pub changes_were_missed: bool,
+    /// True if `sightings` has every open subject of the kinds that the rules are for.
+    pub is_complete: bool,
+    pub undecided: Option<SourceError>,
+    /// Pull requests that missed a rule only by their review decision. A review in the same second would show in no
+    /// probe.
+    pub rechecks: Vec<Subject>,
+    pub warnings: Vec<String>,
+    pub has_probed_pulls: bool,
+    pub has_missed_pulls: bool,
+    /// At least this many requests were made.
+    pub requests: u64,
+}
+
+impl PollRequest {
+    fn polls_pulls(&self, setup: &Setup) -> bool {
+        self.follows_pulls || self.has_rule_for(SubjectKind::PullRequests, setup)
+    }
+
+    fn has_rule_for(&self, list: SubjectKind, setup: &Setup) -> bool {
+        list.has_rule(setup, &self.source, &self.repo)
+    }
+}
+
+pub async fn poll(setup: &Setup, request: PollRequest) -> SourceResult<PollFindings> {
+    // Each cursor is taken before its listing, so that a change during the listing shows in the next poll.
+    let changes = match setup.source(&request.source)?.changes(&request.repo, request.cursor.as_deref()).await {
+        // A repository can have its issues turned off.
+        Err(SourceError::NotVisible(_)) if !request.has_rule_for(SubjectKind::Issues, setup) => None,
+        changes => Some(changes?),
+    };
+    let has_issues = changes.is_some();
+    let is_complete = request.list_everything
+        || changes.as_ref().is_some_and(|changes| changes.incomplete || request.cursor.is_none());
+    let shows_pulls = changes.as_ref().is_none_or(|changes| changes.ids.len() > changes.subjects.len());
+    let skips_pulls = request.may_skip_pulls && !is_complete && !shows_pulls && request.rechecks.is_empty();
+    let changes_were_missed = has_issues && request.cursor.is_none();
+    let mut found = PollFindings { is_complete, changes_were_missed, ..PollFindings::default() };
+    if let Some(changes) = changes {
+        found.cursor =
+            found.take_changes(setup, &request, SubjectKind::Issues, changes, is_complete).await?.or(request.cursor.clone());
+    }
+    if skips_pulls && request.polls_pulls(setup) && request.pulls_cursor.is_some() {
+        found.pulls_cursor = request.pulls_cursor;
+    } else if request.polls_pulls(setup) || !has_issues {
+        let polling = async {
+            let changes =
+                setup.pull_requests(&request.source)?.changes(&request.repo, request.pulls_cursor.as_deref()).await?;
+            let lists = is_complete || changes.incomplete || request.pulls_cursor.is_none();
+            found.take_changes(setup, &request, SubjectKind::PullRequests, changes, lists).await
+        };
+        // Without a cursor, the next poll makes up for a listing that was missed.
+        let earlier = request.pulls_cursor.clone().filter(|_| !is_complete);
+        match polling.await {
+            Ok(cursor) => (found.pulls_cursor, found.has_probed_pulls) = (cursor.or(earlier), true),
+            Err(error) if !has_issues => return Err(error),
+            Err(error) => {
+                found.warnings.push(format!("its pull requests cannot be listed: {error}"));
+                (found.pulls_cursor, found.has_missed_pulls) = (earlier, true);
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// Reads the subjects that webhooks have named.
+pub async fn read_hinted(setup: &Setup, source: &str, repo: &str, ids: BTreeSet<String>) -> SourceResult<PollFindings> {
+    let mut found = PollFindings::default();
+    for id in ids {
+        let mut subject = setup.source(source)?.subject(repo, &id).await?;
+        let key = SessionKey { source: source.into(), repo: repo.into(), id: subject.id.clone() };
+        let fit = super::match_rules(setup, &key, None, &mut subject).await?;
+        found.sightings.insert(key.id.to_lowercase(), Sighting { key, subject, fit });
+    }
+    Ok(found)
+}
+
+impl PollFindings {
+    /// `id` is in lower case.
+    pub fn may_have_changed(&self, id: &str) -> bool {
+        self.changes_were_missed || self.changed.contains(id)
+    }
+
+    /// Returns the new cursor, unless something must be reported again.
+    async fn take_changes(
+        &mut self,
+        setup: &Setup,
+        request: &PollRequest,
+        list: SubjectKind,
+        changes: Changes,
+        lists: bool,
+    ) -> SourceResult<Option<String>> {
+        self.changed.extend(changes.ids.iter().map(|id| id.to_lowercase()));
+        self.changes_were_missed |= changes.incomplete;
+        self.warnings.extend(changes.warnings);
+        let PollRequest { source, repo, .. } = request;
+        let (listed, pages) = match lists && request.has_rule_for(list, setup) {
+            true => list_all(setup, source, repo, list).await?,
+            false => Default::default(),
+        };
+        self.requests += 1 + pages;
+        let rechecks = request.rechecks.iter().filter(|_| list == SubjectKind::PullRequests).cloned();
+        self.add_sightings(setup, source, repo, rechecks.chain(changes.subjects).chain(listed).collect()).await;
+        Ok(self.undecided.is_none().then_some(changes.cursor))
+    }
+
+    /// Matches subjects against the rules. If a subject is given twice, the later one counts.
+    pub(super) async fn add_sightings(&mut self, setup: &Setup, source: &str, repo: &str, subjects: Vec<Subject>) {
+        let latest: BTreeMap<String, Subject> =
+            subjects.into_iter().map(|subject| (subject.id.to_lowercase(), subject)).collect();
+        for (id, mut subject) in latest {
+            let key = SessionKey { source: source.into(), repo: repo.into(), id: subject.id.clone() };
+            let as_listed = subject.clone();
+            // One failed lookup is enough for this poll.
+            let looked_up = match self.undecided {
+                None => {
+                    super::match_rules(setup, &key, None, &mut subject).await.map_err(|error| self.undecided = Some(error)).ok()
+                }
+                Some(_) => None,
+            };
+            let fit = looked_up.unwrap_or_else(|| setup.policy.fit(&key, None, &subject, None));
+            if subject != as_listed && matches!(fit, Fit::Unmatched { .. }) && self.changed.contains(&id) {
+                self.rechecks.push(as_listed);
+            }
+            self.sightings.insert(id, Sighting { key, subject, fit });
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! An issue or pull request as a session's agent may see it: with nothing that an untrusted person wrote.
+
+use copilotd_core::ports::{SourceError, SourceResult};
+use copilotd_core::text::as_rendered;
+use copilotd_core::{Activity, ActivityKind, Brief, Place, Session, TrustCheck, TrustEvidence};
+
+use super::trust::decide;
+use crate::Setup;
+
+pub struct TrustedView {
+    pub key: String,
+    pub url: Option<String>,
+    pub is_open: bool,
+    pub is_pull_request: bool,
+    /// `None` if the subject's author is not trusted.
+    pub text: Option<Brief>,
+    pub comments: Vec<TrustedComment>,
+    /// How many comments were left out.
+    pub withheld: usize,
+}
+
+pub struct TrustedComment {
+    pub author: String,
+    pub body: String,
+    /// The file that an inline comment is on.
+    pub path: Option<String>,
+    pub thread: Option<String>,
+}
+
+/// `id` is a subject in the session's own repository.
+pub async fn trusted_view(setup: &Setup, session: &Session, id: &str) -> SourceResult<TrustedView> {
+    let (key, source) = (&session.key, setup.source(&session.key.source)?);
+    let deleted = || SourceError::BadSettings(format!("the rule `{}` was deleted", session.rule));
+    let rule = setup.policy.rule(&session.rule).ok_or_else(deleted)?;
+    let check = &mut TrustCheck { session, rule, subject: &session.subject, evidence: TrustEvidence::default() };
+    let subject = source.subject(&key.repo, id).await?;
+    let text = decide(setup, check, |check| check.readable_text(&subject)).await?;
+    let own = match subject.pull {
+        Some(_) => setup.pull_requests(&key.source)?.activity(&key.repo, id).await?,
+        None => source.activity(&key.repo, id).await?,
+    };
+    let mut all: Vec<(Place, Activity)> = own.into_iter().map(|item| (Place::Issue, item)).collect();
+    if let Some(pull) = session.pull_request_id().filter(|_| subject.id == key.id && subject.pull.is_none()) {
+        let place = Place::PullRequest(pull.into());
+        all.extend(super::comments(setup, session, &place).await?.into_iter().map(|item| (place.clone(), item)));
+    }
+    let (mut comments, mut withheld) = (Vec::new(), 0);
+    for (place, item) in all.into_iter().filter(|(_, item)| !item.body.trim().is_empty()) {
+        if !decide(setup, check, |check| check.is_readable(&place, &item)).await? {
+            withheld += 1;
+            continue;
+        }
+        comments.push(TrustedComment {
+            thread: item.thread().map(String::from),
+            body: as_rendered(&item.body).trim().into(),
+            author: item.author.map(|author| author.login).unwrap_or_default(),
+            path: if let ActivityKind::InlineComment(inline) = item.kind { Some(inline.path) } else { None },
+        });
+    }
+    Ok(TrustedView {
+        key: format!("{}#{}", key.repo, subject.id),
+        is_open: subject.open,
+        is_pull_request: subject.pull.is_some(),
+        url: subject.url,
+        text: text.map(|text| Brief { body: as_rendered(&text.body), ..text }),
+        comments,
+        withheld,
+    })
+}

@@ -1,0 +1,157 @@
+//! When each repository is probed for changes.
+
+use std::time::Duration;
+
+use copilotd_core::Timestamp;
+use copilotd_core::ports::SourceResult;
+use copilotd_store::{Position, Result};
+
+use super::listings::undecided;
+use super::repository::{BUSY_FOR, PollPriority, PolledRepo};
+use super::{Answer, SourcePoller};
+use crate::Reader;
+use crate::context::{Context, Operation, RepoKey};
+use crate::observe::{PollFindings, PollRequest, poll};
+use crate::pace::{CROWDED_DELAY, MIN_INTERVAL, PROBES_PER_PULL_PROBE, Pace, RECHECK_DELAY, RequestBudget};
+use crate::retry::RetryTimer;
+
+const BURST: Duration = Duration::from_secs(6);
+/// The most requests that one poll is charged, so that the first listing of a large repository does not starve the others.
+const MAX_CHARGE: u64 = 15;
+/// A repository that keeps being urgent goes first only this often.
+const PRECEDENCE_GAP: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy, PartialEq)]
+enum PollScope {
+    /// The pull requests are probed only if the issues' probe shows a change on one.
+    Issues,
+    IssuesAndPulls,
+    FullListing,
+}
+
+/// What was known when a poll began.
+pub struct PollStart {
+    key: RepoKey,
+    stamp: Option<String>,
+    at: Timestamp,
+}
+
+impl SourcePoller {
+    pub(super) fn poll_at_intervals(&mut self, cx: &mut Context, interval: Duration) {
+        let mut due = Vec::new();
+        for (key, repo) in self.own_repos().filter(|(_, repo)| !repo.is_polling) {
+            let due_at = match repo.began_at {
+                Some(_) if cx.options.once => continue,
+                Some(began) if repo.priority != PollPriority::Urgent => began + interval,
+                _ => cx.now,
+            };
+            let scope = if repo.listing_due_at() <= cx.now { PollScope::FullListing } else { PollScope::IssuesAndPulls };
+            due.extend(cx.is_due(repo.retry.postpone(due_at)).then(|| (key.clone(), scope)));
+        }
+        due.into_iter().for_each(|(key, scope)| self.start_poll(cx, key, scope));
+    }
+
+    /// Starts at most one poll. Each repository gets probes in proportion to its weight.
+    pub(super) fn poll_within_budget(&mut self, cx: &mut Context, budget: &RequestBudget) {
+        let now = cx.now;
+        let load = self.own_repos().map(|(key, repo)| f64::from(repo.weight(now)) * repo.poll_cost(cx, key));
+        let round = budget.time_for(load.sum());
+        let idle = self.own_repos().filter(|(_, repo)| !repo.is_polling);
+        let due = idle.map(|(key, repo)| (key, repo, repo.next_poll(round, now))).filter(|(.., (at, _))| cx.is_due(*at));
+        // The longest wait goes first, so that a poll of the backlog that keeps giving way still gets its turn.
+        let first = due.min_by_key(|(_, repo, (due_at, _))| match repo.priority {
+            PollPriority::Urgent if repo.began_at.is_none_or(|began| began + PRECEDENCE_GAP <= now) => (false, *due_at),
+            PollPriority::Urgent | PollPriority::Routine => (true, *due_at),
+            PollPriority::Backlog => (true, now - MIN_INTERVAL),
+        });
+        let Some((key, _, (_, scope))) = first.filter(|_| cx.is_due(self.probes.ready_at)) else { return };
+        if !budget.has_room() {
+            return cx.wake_at(now + CROWDED_DELAY);
+        }
+        self.start_poll(cx, key.clone(), scope);
+        self.probes.charge(1, budget.probes_per_minute(), BURST, now);
+        cx.wake_at(now);
+    }
+
+    fn start_poll(&mut self, cx: &mut Context, key: RepoKey, scope: PollScope) {
+        let repo = self.repo(&key);
+        (repo.is_polling, repo.priority, repo.began_at) = (true, PollPriority::Routine, Some(cx.now));
+        let request = PollRequest {
+            source: key.source.clone(),
+            repo: repo.name.clone(),
+            cursor: repo.position.cursor.clone(),
+            pulls_cursor: repo.position.pulls_cursor.clone(),
+            follows_pulls: cx.sessions.index.pulls_in(&key).next().is_some(),
+            may_skip_pulls: scope == PollScope::Issues,
+            list_everything: scope == PollScope::FullListing || repo.has_new_conditions(),
+            rechecks: repo.rechecks.extract_if(.., |(due, _)| *due <= cx.now).map(|(_, subject)| subject).collect(),
+        };
+        let start = PollStart { stamp: repo.new_stamp.take(), key, at: cx.now };
+        self.spawn(cx, |result| Answer::Poll(start, result), async |setup, _| poll(&setup, request).await);
+    }
+
+    pub(super) async fn poll_finished(
+        &mut self,
+        cx: &mut Context,
+        reader: &mut Reader,
+        PollStart { key, stamp, at }: PollStart,
+        result: SourceResult<PollFindings>,
+    ) -> Result<()> {
+        let (pace, now) = (cx.pace(&self.name), cx.now);
+        if let (Pace::Budgeted(budget), Ok(found)) = (&pace, &result) {
+            self.probes.charge(found.requests.saturating_sub(1).min(MAX_CHARGE), budget.probes_per_minute(), BURST, now);
+        }
+        self.set_health(cx, &key, result.is_ok());
+        let repo = self.repo(&key);
+        let operation = Operation::Polling(key.source.clone(), repo.name.clone());
+        repo.is_polling = false;
+        let mut found = match result {
+            Ok(found) => found,
+            Err(error) => {
+                repo.add_to_backlog();
+                repo.retry.source_failed(&error, pace.interval(), now);
+                cx.troubles.set(operation, Some(error.to_string()), now);
+                return Ok(());
+            }
+        };
+        let (cursor, pulls_cursor) = (found.cursor.take(), found.pulls_cursor.take());
+        let mut position = Position { cursor, pulls_cursor, ..repo.position.clone() };
+        repo.rechecks.retain(|(_, waiting)| !found.changed.contains(&waiting.id.to_lowercase()));
+        repo.rechecks.extend(found.rechecks.drain(..).map(|subject| (now + RECHECK_DELAY, subject)));
+        repo.pulls_began_at = if found.has_probed_pulls { Some(at) } else { repo.pulls_began_at };
+        if !found.changed.is_empty() && !found.changes_were_missed || !repo.rechecks.is_empty() {
+            repo.busy_until = now + BUSY_FOR;
+        }
+        if let Some(error) = &found.undecided {
+            repo.add_to_backlog();
+            repo.retry.source_failed(error, pace.interval(), now);
+            found.warnings.push(undecided(error));
+        } else {
+            repo.retry = RetryTimer::default();
+            // Without a stamp, the next sweep calls for another poll.
+            position.stamp = stamp.or(position.stamp).filter(|_| !found.has_missed_pulls);
+            if found.is_complete {
+                position.listed = Some((repo.conditions.clone(), now));
+            }
+        }
+        repo.move_to(position);
+        cx.troubles.set(operation, (!found.warnings.is_empty()).then(|| found.warnings.join("; ")), now);
+        repo.take_findings(cx, reader, &key, found).await
+    }
+}
+
+impl PolledRepo {
+    /// `round` is the time between two probes of a repository of weight 1.
+    fn next_poll(&self, round: Duration, now: Timestamp) -> (Timestamp, PollScope) {
+        let (weight, is_routine) = (self.weight(now), self.priority == PollPriority::Routine);
+        let gap = round / weight.max(1);
+        let due_at = match self.began_at {
+            Some(began) if self.priority == PollPriority::Urgent => began + MIN_INTERVAL,
+            _ if !is_routine => Timestamp::default(),
+            _ if weight == 0 => self.swept_until,
+            began => began.map_or(Timestamp::default(), |began| began + gap.max(MIN_INTERVAL)),
+        };
+        let has_recent_pulls = self.pulls_began_at.is_some_and(|began| now < began + gap * PROBES_PER_PULL_PROBE);
+        (self.retry.postpone(due_at), if has_recent_pulls && is_routine { PollScope::Issues } else { PollScope::IssuesAndPulls })
+    }
+}

@@ -1,0 +1,106 @@
+//! What follows from seeing subjects in a poll, a listing or a webhook: direct reads, and new sessions.
+
+use std::collections::BTreeSet;
+
+use copilotd_core::{Blocker, Fit, Session, SessionId};
+use copilotd_store::Result;
+
+use super::repository::PolledRepo;
+use crate::Reader;
+use crate::context::{Context, RepoKey};
+use crate::observe::{PollFindings, Sighting};
+use crate::reader::is_followed;
+
+impl PolledRepo {
+    pub async fn take_findings(
+        &mut self,
+        cx: &mut Context,
+        reader: &mut Reader,
+        key: &RepoKey,
+        mut found: PollFindings,
+    ) -> Result<()> {
+        let (index, policy) = (&cx.sessions.index, &cx.setup.policy);
+        let named = found.changed.iter().chain(found.sightings.keys()).filter_map(|id| index.by_subject(key, id));
+        let concerned: BTreeSet<&SessionId> =
+            if found.is_complete || found.changes_were_missed { index.all_in(key).collect() } else { named.collect() };
+        let mut unread = BTreeSet::new();
+        for session in concerned.into_iter().map(|id| &cx.sessions[id]) {
+            let sighting = found.sightings.remove(&session.key.id.to_lowercase());
+            if needs_read(session, sighting.as_ref(), &found, is_followed(session, policy)) {
+                unread.insert(session.id.clone());
+            }
+        }
+        let changed_pulls = index.pulls_in(key).filter(|(pull, _)| found.may_have_changed(pull)).map(|(_, id)| id);
+        unread.extend(changed_pulls.filter(|id| is_followed(&cx.sessions[id], policy)).cloned());
+        unread.extend(blocked_by(cx, key, |id| found.changed.contains(id)));
+        self.call_for_reads(cx, reader, unread);
+        self.queue_matches(cx, reader, found.sightings.into_values()).await
+    }
+
+    pub fn call_for_reads(&mut self, cx: &mut Context, reader: &mut Reader, ids: BTreeSet<SessionId>) {
+        ids.iter().for_each(|id| reader.note_change(cx, id));
+        self.unread.extend(ids);
+    }
+
+    async fn queue_matches(
+        &mut self,
+        cx: &mut Context,
+        reader: &mut Reader,
+        sightings: impl Iterator<Item = Sighting>,
+    ) -> Result<()> {
+        let mut new = Vec::new();
+        for Sighting { key, subject, fit } in sightings.filter(|sighting| !cx.sessions.is_damaged(&sighting.key)) {
+            let Fit::Matches { rule } = fit else { continue };
+            let reason = format!("queued: it matches the rule `{rule}`");
+            let mut session = Session::new(SessionId((cx.env.new_id)()), key, rule, subject, cx.now);
+            session.owner.machine = cx.setup.policy.fleet.name.clone();
+            new.push((session, reason));
+        }
+        if !new.is_empty() && !cx.store_with_reasons(&new).await? {
+            // Another machine has queued one of these subjects, and the others must be listed again.
+            self.list_again();
+            return Ok(());
+        }
+        for (session, _) in new {
+            // A trigger can only be judged while nothing else has happened since, so this read cannot wait for a slot.
+            let has_timeline = cx.setup.source(&session.key.source).is_ok_and(|source| source.timeline().is_some());
+            let rule = cx.setup.policy.rule(&session.rule);
+            if has_timeline && rule.is_some_and(|rule| session.needs_approval(rule, &session.subject)) {
+                reader.want(cx, &session.id);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The sessions that wait for certain subjects of a repository. Closing a blocker changes nothing on the subject that it
+/// blocks. `is_meant` gets a blocker's id in lower case.
+pub fn blocked_by(cx: &Context, key: &RepoKey, is_meant: impl Fn(&str) -> bool) -> Vec<SessionId> {
+    let is_one = |blocker: &Blocker| blocker.repo.to_lowercase() == key.repo && is_meant(&blocker.id.to_lowercase());
+    let is_blocked = |session: &Session| session.key.source == key.source && session.task.blockers.iter().any(is_one);
+    cx.sessions.index.blocked.iter().filter(|id| is_blocked(&cx.sessions[id])).cloned().collect()
+}
+
+/// A list is only a hint: what it shows, or leaves out, is confirmed by a direct read.
+fn needs_read(session: &Session, sighting: Option<&Sighting>, found: &PollFindings, is_followed: bool) -> bool {
+    if sighting.is_none() && found.is_complete {
+        return would_miss(session);
+    }
+    if let Some(ending) = session.ending() {
+        return match sighting.map(|sighting| (&sighting.fit, &sighting.subject)) {
+            Some((Fit::Matches { .. }, subject)) => session.may_start_again(subject),
+            Some((Fit::Unmatched { .. }, _)) => !ending.released,
+            _ => false,
+        };
+    }
+    let differs = |sighting: &Sighting| {
+        let has_its_rule = matches!(&sighting.fit, Fit::Matches { rule } if *rule == session.rule);
+        sighting.subject != session.subject || (is_followed && !has_its_rule)
+    };
+    sighting.is_some_and(differs) || (is_followed && found.may_have_changed(&session.key.id.to_lowercase()))
+}
+
+/// Whether it would be news to the session that its subject is not open.
+pub fn would_miss(session: &Session) -> bool {
+    session.ending().is_none_or(|ending| !ending.released)
+}

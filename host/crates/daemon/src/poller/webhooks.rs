@@ -1,0 +1,76 @@
+//! A webhook is only a hint of where to look. It leads to a direct read of a subject, or to an early poll.
+
+use std::time::Duration;
+
+use copilotd_core::ports::{Hint, SourceResult};
+use copilotd_store::Result;
+
+use super::repository::PollPriority;
+use super::sightings::blocked_by;
+use super::{Answer, SourcePoller};
+use crate::Reader;
+use crate::context::{Context, RepoKey};
+use crate::observe::{PollFindings, read_hinted};
+use crate::pace::Pace;
+
+/// With more subjects waiting than this, one poll is cheaper than a read of each.
+const MAX_WAITING_HINTS: usize = 3;
+const BURST: Duration = Duration::from_secs(60);
+
+impl SourcePoller {
+    pub(super) fn take_hint(&mut self, cx: &mut Context, reader: &mut Reader, Hint { repo, id }: Hint) {
+        let key = RepoKey::new((&self.name, &repo));
+        let Some(has_room) = self.repos.get(&key).map(|repo| repo.hinted.len() < MAX_WAITING_HINTS) else { return };
+        let Some(id) = id.filter(|_| has_room && self.pay_for_hint(cx)) else {
+            return self.repo(&key).priority = PollPriority::Urgent;
+        };
+        let (index, lower) = (&cx.sessions.index, id.to_lowercase());
+        let own = index.by_subject(&key, &lower).cloned();
+        let reviewed = index.pulls_in(&key).filter(|(pull, _)| *pull == lower).map(|(_, id)| id.clone());
+        for session in reviewed.chain(own.clone()).chain(blocked_by(cx, &key, |id| id == lower)).collect::<Vec<_>>() {
+            reader.note_change(cx, &session);
+        }
+        match self.repo(&key) {
+            repo if repo.is_healthy => repo.hinted.extend(own.is_none().then_some(id)),
+            repo => repo.priority = PollPriority::Urgent,
+        }
+        self.read_hinted(cx, key);
+    }
+
+    /// Anyone who can comment can cause webhooks, so their reads have a share of the cap like everything else.
+    fn pay_for_hint(&mut self, cx: &Context) -> bool {
+        let Pace::Budgeted(budget) = cx.pace(&self.name) else { return true };
+        let is_affordable = self.hint_reads.ready_at <= cx.now && budget.may_spend_on_reads() && budget.has_room();
+        if is_affordable {
+            self.hint_reads.charge(1, budget.hints_per_minute(), BURST, cx.now);
+        }
+        is_affordable
+    }
+
+    fn read_hinted(&mut self, cx: &mut Context, key: RepoKey) {
+        let repo = self.repo(&key);
+        if !repo.is_reading_hinted && !repo.hinted.is_empty() {
+            repo.is_reading_hinted = true;
+            let (name, ids) = (repo.name.clone(), std::mem::take(&mut repo.hinted));
+            let answer = |result| Answer::Hinted(key, result);
+            self.spawn(cx, answer, async move |setup, source| read_hinted(&setup, &source, &name, ids).await);
+        }
+    }
+
+    pub(super) async fn hints_read(
+        &mut self,
+        cx: &mut Context,
+        reader: &mut Reader,
+        key: RepoKey,
+        result: SourceResult<PollFindings>,
+    ) -> Result<()> {
+        let repo = self.repo(&key);
+        repo.is_reading_hinted = false;
+        match result {
+            Ok(found) => repo.take_findings(cx, reader, &key, found).await?,
+            Err(_) => repo.priority = PollPriority::Urgent,
+        }
+        self.read_hinted(cx, key);
+        Ok(())
+    }
+}

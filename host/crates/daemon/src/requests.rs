@@ -1,0 +1,210 @@
+//! Takes the requests of agents and operators, in order for each session, and stores a verdict on each.
+
+use std::time::Duration;
+
+use copilotd_core::text::redacted;
+use copilotd_core::{Fact, Post, Publication, Session, SessionId, Signal, Step, Timestamp};
+use copilotd_store::mailbox::{Action, Request};
+use copilotd_store::{Decision, Result};
+
+use crate::context::{Context, JobKind, Operation, SessionResult};
+use crate::{Poller, Reader, Setup, effects, observe};
+
+/// A sender wakes the daemon. Looking this often bounds the harm of a lost wake-up.
+const IDLE_INTERVAL: Duration = Duration::from_secs(15);
+/// A verdict this close to the end of a command's wait may come too late for that command.
+const VERDICT_MARGIN: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct RequestHandler {
+    look_at: Timestamp,
+    /// In a fleet, the operators' requests from the database, with their ids.
+    shared: Vec<(String, Request)>,
+}
+
+/// A request that has no verdict yet. It stays stored until it has one, so a crash repeats its effect.
+#[derive(Clone)]
+pub struct OpenRequest {
+    id: String,
+    request: Request,
+}
+
+impl RequestHandler {
+    pub fn look_now(&mut self) {
+        self.look_at = Timestamp::default();
+    }
+
+    pub fn set_shared(&mut self, cx: &Context, requests: Vec<(String, Request)>) {
+        if requests.iter().any(|(_, request)| is_to_decide(cx, &request.session)) {
+            self.look_now();
+        }
+        self.shared = requests;
+    }
+
+    pub async fn take_all(&mut self, cx: &mut Context, reader: &mut Reader, poller: &mut Poller) -> Result<()> {
+        if cx.now < self.look_at {
+            return Ok(());
+        }
+        let (waiting, mut problem) = (cx.env.mailbox.waiting()?, None);
+        // A request that cannot be taken yet is looked at in every turn.
+        self.look_at = if waiting.is_empty() { cx.now + IDLE_INTERVAL } else { cx.now };
+        for id in waiting {
+            match cx.env.mailbox.read(&id) {
+                Ok(request) => OpenRequest { id, request }.take(cx, reader, poller).await?,
+                Err(error) => {
+                    problem = Some(format!("{}: {error}; repair or delete it", cx.env.mailbox.file(&id).display()));
+                }
+            }
+        }
+        for (id, request) in std::mem::take(&mut self.shared) {
+            if is_to_decide(cx, &request.session) {
+                OpenRequest { id, request }.take(cx, reader, poller).await?;
+            }
+        }
+        cx.troubles.set(Operation::Other("reading a request"), problem, cx.now);
+        Ok(())
+    }
+}
+
+/// Any machine may answer for a session that no longer exists.
+fn is_to_decide(cx: &Context, id: &SessionId) -> bool {
+    cx.owns(id) || cx.sessions.get(id).is_none()
+}
+
+impl OpenRequest {
+    async fn take(mut self, cx: &mut Context, reader: &mut Reader, poller: &mut Poller) -> Result<()> {
+        let id = &self.request.session.clone();
+        for text in self.request.action.texts() {
+            *text = redacted(text, &cx.setup.secrets());
+        }
+        if self.must_wait(cx) {
+            return Ok(());
+        }
+        // The last daemon may have died between storing its verdict and deleting the file.
+        if cx.env.store.decision(&self.id).await?.is_some() {
+            return Ok(cx.env.mailbox.remove(&self.id)?);
+        }
+        if let Some(damaged) = cx.sessions.damaged.get(id).cloned() {
+            if self.request.from.is_some() || self.request.action != Action::Reset {
+                return self.answer(cx, Some(damaged.advice())).await;
+            }
+            cx.env.store.archive_damaged(id).await?;
+            cx.remove_session(id);
+            poller.list_again(&damaged.qualified_key);
+            return self.answer(cx, None).await;
+        }
+        match cx.sessions.get(id) {
+            None => return self.answer(cx, Some("the session no longer exists".into())).await,
+            Some(_) if cx.sessions.conflicts.contains(id) => return Ok(()),
+            Some(_) if cx.owns(id) => {}
+            Some(_) => return self.answer(cx, Some("the session has moved to another machine".into())).await,
+        }
+        let fact = match self.request.action.clone() {
+            Action::Comment { message } => self.signalled(Signal::Comment(message)),
+            Action::Complete => self.signalled(Signal::Complete),
+            Action::Tell { id, author, text } => Fact::Told { id, author, text },
+            Action::Reset => Fact::Reset,
+            Action::Approve(approval) => Fact::Approved(approval),
+            Action::Hold => Fact::Held,
+            Action::Release => Fact::Released,
+            Action::Review { pull_request } => {
+                return self.spawn(cx, async move |setup, session, this| {
+                    Ok(this.signalled(Signal::Review(effects::hand_in(&setup, &session, pull_request).await?)))
+                });
+            }
+            Action::Reply { message, to } => {
+                return self.spawn(cx, async move |setup, session, this| {
+                    let to = observe::reply_destination(&setup, &session, to).await?;
+                    Ok(this.signalled(Signal::Reply(Post { to, body: message })))
+                });
+            }
+            Action::Push(push) => return self.publish(cx, Publication::Push(push)).await,
+            Action::CreatePullRequest { title, body } => {
+                return self.publish(cx, Publication::PullRequest { title, body }).await;
+            }
+        };
+        self.finish(cx, reader, Ok(fact)).await
+    }
+
+    fn must_wait(&self, cx: &Context) -> bool {
+        let Request { session, from, action, .. } = &self.request;
+        // A worktree is not handed over or read while git is at work in it.
+        let needs_worktree =
+            matches!(action, Action::Hold | Action::Release | Action::Review { .. } | Action::CreatePullRequest { .. });
+        // An agent can make its own push slow, and that must not keep the operator from stopping it.
+        let goes_first = from.is_none() && matches!(action, Action::Hold | Action::Reset | Action::Complete);
+        (!goes_first && cx.jobs.has(session, &[JobKind::Request]))
+            || (needs_worktree && cx.jobs.has(session, &[JobKind::Prepare, JobKind::CleanUp]))
+    }
+
+    fn signalled(&self, signal: Signal) -> Fact {
+        Fact::Signalled { from: self.request.from.clone(), signal, sent_at: self.request.sent_at }
+    }
+
+    /// Leaves the request open until a job has found out what it amounts to.
+    fn spawn<F: Future<Output = anyhow::Result<Fact>> + Send + 'static>(
+        self,
+        cx: &mut Context,
+        job: impl FnOnce(std::sync::Arc<Setup>, Session, OpenRequest) -> F,
+    ) -> Result<()> {
+        let (id, this) = (self.request.session.clone(), self.clone());
+        let wrap = move |result| SessionResult::Request(this, result);
+        cx.spawn(&id, JobKind::Request, wrap, |setup, session| job(setup, session, self));
+        Ok(())
+    }
+
+    async fn publish(self, cx: &mut Context, publication: Publication) -> Result<()> {
+        let asked = Fact::PublicationAsked { from: self.request.from.clone(), publication };
+        match cx.apply(&self.request.session, asked).await? {
+            Some(Step { publication: Some(Publication::Push(push)), .. }) => {
+                self.spawn(cx, async move |setup, session, _| {
+                    effects::push(&setup, &session, &push).await.map(|()| Fact::Pushed(push))
+                })
+            }
+            Some(Step { publication: Some(Publication::PullRequest { title, body }), .. }) => {
+                self.spawn(cx, async move |setup, session, this| {
+                    Ok(this.signalled(Signal::Review(effects::open_pull_request(&setup, &session, title, body).await?)))
+                })
+            }
+            Some(Step { refusal: Some(reason), .. }) => self.refuse(cx, reason).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// Applies what the request amounts to. An error is the reason for refusing it.
+    pub async fn finish(self, cx: &mut Context, reader: &mut Reader, result: anyhow::Result<Fact>) -> Result<()> {
+        let fact = match result {
+            Ok(fact) => fact,
+            Err(reason) => return self.refuse(cx, format!("{reason:#}")).await,
+        };
+        self.apply(cx, fact, |step| step.refusal.clone()).await?;
+        // Something may have been written in the same second, or on a pull request that was not followed yet.
+        reader.note_change(cx, &self.request.session);
+        Ok(())
+    }
+
+    /// An agent whose command has stopped waiting gets the reason in its next prompt.
+    async fn refuse(self, cx: &mut Context, reason: String) -> Result<()> {
+        let reason = redacted(&reason, &cx.setup.secrets());
+        let Some(from) = self.request.from.clone().filter(|_| cx.now + VERDICT_MARGIN > self.request.awaited_until)
+        else {
+            return self.answer(cx, Some(reason)).await;
+        };
+        let was_its_last = matches!(self.request.action, Action::Review { .. } | Action::CreatePullRequest { .. });
+        self.apply(cx, Fact::RefusedUnheard { from, reason: reason.clone(), was_its_last }, |_| Some(reason)).await
+    }
+
+    async fn apply(&self, cx: &mut Context, fact: Fact, refusal: impl FnOnce(&Step) -> Option<String>) -> Result<()> {
+        let verdict = |step: &Step| Some(Decision { request_id: self.id.clone(), refusal: refusal(step) });
+        if cx.apply_request(&self.request.session, fact, verdict).await?.is_some() {
+            cx.env.mailbox.remove(&self.id)?;
+        }
+        Ok(())
+    }
+
+    /// Stores a verdict that changes no session.
+    async fn answer(&self, cx: &Context, refusal: Option<String>) -> Result<()> {
+        cx.env.store.decide(&Decision { request_id: self.id.clone(), refusal }, cx.now).await?;
+        Ok(cx.env.mailbox.remove(&self.id)?)
+    }
+}

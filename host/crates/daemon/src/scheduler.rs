@@ -1,0 +1,168 @@
+//! Takes queued sessions to a launch: gives out the free slots, has the worktrees prepared, and checks once more at the end.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use copilotd_core::ports::SourceResult;
+use copilotd_core::{BudgetScope, Duty, Fact, Launch, Obstacle, Session, SessionId, State, holder_of, line_up};
+use copilotd_store::Result;
+
+use crate::context::{Context, JobKind, SessionResult};
+use crate::fleet::FleetMember;
+use crate::{Reader, effects};
+
+#[derive(Default)]
+pub struct Scheduler {
+    /// Preparations that took long or were overtaken by a change, and wait for one more read.
+    awaiting_read: BTreeMap<SessionId, Fact>,
+}
+
+impl Scheduler {
+    /// A session gets a slot only on a fresh read, so it starts with the latest comments and only if it still matches.
+    /// `is_polled` says whether the last poll of a session's repository succeeded.
+    pub async fn fill_slots(
+        &self,
+        cx: &mut Context,
+        reader: &mut Reader,
+        fleet: Option<&FleetMember>,
+        is_polled: impl Fn(&Session) -> bool,
+    ) -> Result<()> {
+        if !cx.agenda.take_queue() {
+            return Ok(());
+        }
+        let used = cx.sessions.index.in_slots.iter().filter(|id| cx.is_here(id)).count();
+        let has_room = used < cx.setup.policy.max_instances as usize && !fleet.is_some_and(FleetMember::is_draining);
+        let is_held_back = |session: &Session| {
+            let is_available = cx.owns(&session.id) || fleet.is_some_and(|fleet| fleet.may_take(cx, &session.id));
+            reader.is_failing(cx, &session.id) || !is_available || !is_polled(session)
+        };
+        let front = if has_room { front_of_queue(cx, is_held_back) } else { Vec::new() };
+        let is_admitted = |id: &SessionId| front.iter().any(|(next, fact)| next == id && matches!(fact, Fact::Admitted));
+        release_claims(cx, |id| !is_admitted(id)).await?;
+        for (id, fact) in front {
+            // The claim comes before the read, so that two machines do not both pay for one.
+            let needs_claim = fleet.is_some() && matches!(fact, Fact::Admitted) && cx.sessions[&id].is_up_for_claim();
+            if needs_claim && cx.take_ownership(&id, Fact::Claimed).await? {
+                reader.adopt(cx, &id);
+            }
+            if !cx.owns(&id) || cx.jobs.has_exclusive(&id) || self.is_awaiting_read(&id) {
+                continue;
+            }
+            if reader.is_fresh(cx, &id) {
+                cx.apply(&id, fact).await?;
+            } else {
+                reader.want(cx, &id);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn start_preparations(&self, cx: &mut Context) {
+        for id in cx.select(|session| session.state == State::Preparing && self.is_idle(cx, &session.id)) {
+            let workspace = match cx.sessions[&id].duty() {
+                Some(Duty::Plan) => None,
+                Some(Duty::Prepare(workspace)) => Some((workspace.clone(), (cx.env.new_id)())),
+                _ => continue,
+            };
+            let runner = cx.env.runner.clone();
+            cx.spawn(&id, JobKind::Prepare, SessionResult::Prepare, async move |setup, session| match workspace {
+                None => effects::plan(&setup, &session).await,
+                Some((workspace, new_id)) => effects::prepare(&setup, &*runner, &session, &workspace, new_id).await,
+            });
+        }
+    }
+
+    /// Whether git may begin work in the session's worktree.
+    pub(crate) fn is_idle(&self, cx: &Context, id: &SessionId) -> bool {
+        !cx.jobs.has_exclusive(id) && !cx.jobs.has(id, &[JobKind::Request]) && !self.is_awaiting_read(id)
+    }
+
+    fn is_awaiting_read(&self, id: &SessionId) -> bool {
+        self.awaiting_read.contains_key(id)
+    }
+
+    pub(crate) fn forget(&mut self, id: &SessionId) {
+        self.awaiting_read.remove(id);
+    }
+
+    /// Returns what the preparation amounts to, unless it must wait for a read.
+    pub(crate) fn preparation_finished(
+        &mut self,
+        cx: &mut Context,
+        reader: &mut Reader,
+        id: &SessionId,
+        result: SourceResult<Fact>,
+    ) -> Option<Fact> {
+        match result {
+            Ok(Fact::Planned(workspace))
+                if let Some(other) = holder_of(&workspace, cx.sessions.all().filter(|other| other.id != *id)) =>
+            {
+                let detail = format!("{} belongs to {}", workspace.path.display(), other.key.qualified());
+                Some(Fact::LaunchFailed { detail })
+            }
+            Ok(prepared @ Fact::Prepared(_)) if !reader.is_recent(cx, id) => {
+                self.awaiting_read.insert(id.clone(), prepared);
+                reader.want(cx, id);
+                None
+            }
+            Ok(fact) => Some(fact),
+            Err(error) => {
+                reader.note_source_failure(cx, id, &error);
+                Some(Fact::Interrupted)
+            }
+        }
+    }
+
+    /// Returns what a preparation that waited for this read amounts to.
+    pub(crate) fn read_finished(&mut self, id: &SessionId, still_matches: bool) -> Option<Fact> {
+        self.awaiting_read.remove(id).map(|prepared| if still_matches { prepared } else { Fact::Interrupted })
+    }
+}
+
+/// Applies the outcome of a preparation. The pause and the budgets are checked again, since preparing can take minutes.
+pub async fn launch(cx: &mut Context, id: &SessionId, mut fact: Fact, is_draining: bool) -> Result<Option<Launch>> {
+    if let Fact::Prepared(ready) = &mut fact {
+        cx.refresh_pause().await?;
+        let (session, policy, ledger) = (&cx.sessions[id], &cx.setup.policy, &cx.admission.ledger);
+        ready.time_left = session.time_left(policy, ledger);
+        if cx.admission.paused_since.is_some() || is_draining || session.shortfall(policy, ledger).is_some() {
+            fact = Fact::Interrupted;
+        }
+    }
+    Ok(cx.apply(id, fact).await?.and_then(|step| step.launch))
+}
+
+/// After a start or before a stop, no job is preparing any session.
+pub async fn interrupt_preparations(cx: &mut Context) -> Result<()> {
+    for id in cx.select(|session| session.state == State::Preparing) {
+        cx.apply(&id, Fact::Interrupted).await?;
+    }
+    Ok(())
+}
+
+pub async fn release_claims(cx: &mut Context, is_unwanted: impl Fn(&SessionId) -> bool) -> Result<()> {
+    for id in cx.sessions.index.claimed.clone().into_iter().filter(|id| is_unwanted(id)) {
+        cx.apply(&id, Fact::Unclaimed).await?;
+    }
+    Ok(())
+}
+
+/// The sessions that may start, and those that are still to be told that a budget stops them.
+fn front_of_queue(cx: &Context, is_held_back: impl Fn(&Session) -> bool) -> Vec<(SessionId, Fact)> {
+    let (index, policy) = (&cx.sessions.index, &cx.setup.policy);
+    let concerned: BTreeSet<&SessionId> = index.in_slots.iter().chain(&index.queue).chain(&index.in_review).collect();
+    let queue = line_up(concerned.into_iter().map(|id| &cx.sessions[id]), policy, &cx.admission, is_held_back);
+    // A day's budget stops the whole queue, which may be long. Only the first few sessions are told.
+    let mut first_few = 0..policy.max_instances;
+    let fact_for = |(session, obstacle): (&Session, _)| match obstacle {
+        None => Some((session.id.clone(), Fact::Admitted)),
+        Some(Obstacle::Budget(_)) => {
+            // This leaves out the runs that are only about to start, which may yet come to nothing.
+            let shortfall = session.shortfall(policy, &cx.admission.ledger)?;
+            let is_told = shortfall.scope == BudgetScope::Session || first_few.next().is_some();
+            let is_news = !session.progress.since_launch.budget_announced;
+            (is_told && is_news).then(|| (session.id.clone(), Fact::OverBudget(shortfall)))
+        }
+        Some(_) => None,
+    };
+    queue.into_iter().filter_map(fact_for).collect()
+}

@@ -1,0 +1,14 @@
+-- With this script, `session_record::upgrade` rewrites the documents in `sessions` and `strays`.
+
+-- The one kind is 'stray-rescue', for an entry that names a rescue in another machine's clone.
+ALTER TABLE timeline ADD COLUMN kind TEXT;
+UPDATE timeline SET kind = 'stray-rescue' WHERE reason LIKE '% has saved unpushed work as refs/copilotd/rescue/%';
+
+ALTER TABLE troubles ADD COLUMN polled_source TEXT;
+
+-- Rows of `sessions` that could not be read, and that the operator has reset. They are kept for a repair by hand.
+CREATE TABLE damaged_sessions (
+    id TEXT PRIMARY KEY,
+    subject_key TEXT NOT NULL,
+    document TEXT NOT NULL
+);

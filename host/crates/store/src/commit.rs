@@ -1,0 +1,174 @@
+//! Writing sessions: each step goes into one transaction with its timeline, comments, spending and verdict.
+
+use std::time::Duration;
+
+use copilotd_core::{Session, SessionId, Spend, Timestamp};
+use sqlx::AnyConnection;
+
+use crate::fleet::{Counter, increment, leave_behind};
+use crate::{Outgoing, Result, Store, StoreError, session_record, timeline, without_nul};
+
+/// A verdict is needed only until its request file has been deleted.
+const VERDICT_LIFE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
+
+/// One step of one session. All of it is stored, or none.
+pub struct Change<'a> {
+    pub session: &'a Session,
+    pub reasons: &'a [String],
+    pub comments: &'a [Outgoing],
+    pub notices: &'a [String],
+    pub decision: Option<&'a Decision>,
+    pub spent: Spend,
+    pub left_behind: Option<&'a Session>,
+    /// `None` outside a fleet, where nobody else writes.
+    pub basis: Option<Basis>,
+    pub at: Timestamp,
+}
+
+/// The stored state that a change was decided on. If that has changed, the commit fails with [`StoreError::Conflict`].
+#[derive(Clone, Copy, Default)]
+pub struct Basis {
+    /// The session's revision. `None` if the subject had no session.
+    pub revision: Option<i64>,
+    /// The count of admissions, for a change that takes a slot, since budgets and caps depend on all sessions.
+    pub admissions: Option<i64>,
+}
+
+impl<'a> Change<'a> {
+    /// A change that has no effect beyond the session and its timeline.
+    pub fn of(session: &'a Session, reasons: &'a [String], at: Timestamp) -> Change<'a> {
+        Change {
+            session,
+            reasons,
+            comments: &[],
+            notices: &[],
+            decision: None,
+            spent: Spend::default(),
+            left_behind: None,
+            basis: None,
+            at,
+        }
+    }
+}
+
+/// Whether a request was accepted. The command that sent the request waits for this.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Decision {
+    pub request_id: String,
+    pub refusal: Option<String>,
+}
+
+impl Store {
+    /// Returns the revision that the sessions now have.
+    pub async fn commit(&self, changes: &[Change<'_>]) -> Result<i64> {
+        let mut transaction = self.begin_write().await?;
+        let revision = increment(&mut transaction, Counter::Revisions).await?;
+        for change in changes {
+            write_change(&mut transaction, change, revision).await?;
+        }
+        transaction.commit().await?;
+        if changes.iter().any(|change| !change.notices.is_empty()) {
+            self.has_notices.send_replace(());
+        }
+        Ok(revision)
+    }
+
+    /// Stores the verdict on a request that changes no session.
+    pub async fn decide(&self, decision: &Decision, at: Timestamp) -> Result<()> {
+        let mut transaction = self.begin_write().await?;
+        write_decision(&mut transaction, decision, at).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    pub async fn decision(&self, request_id: &str) -> Result<Option<Decision>> {
+        let query = sqlx::query_scalar("SELECT refusal FROM verdicts WHERE request_id = $1").bind(request_id);
+        Ok(query.fetch_optional(&self.pool).await?.map(|refusal| Decision { request_id: request_id.into(), refusal }))
+    }
+
+    pub async fn forget(&self, session: &Session, basis: Option<Basis>) -> Result<()> {
+        let mut transaction = self.begin_write().await?;
+        check(&mut transaction, session, basis).await?;
+        increment(&mut transaction, Counter::Deletions).await?;
+        delete_session(&mut transaction, &session.id).await?;
+        Ok(transaction.commit().await?)
+    }
+}
+
+pub(crate) async fn delete_session(connection: &mut AnyConnection, id: &SessionId) -> Result<()> {
+    for query in [
+        "DELETE FROM sessions WHERE id = $1",
+        "DELETE FROM timeline WHERE session_id = $1",
+        "DELETE FROM outbox WHERE session_id = $1",
+        "DELETE FROM notices WHERE session_id = $1",
+        "DELETE FROM troubles WHERE session_id = $1",
+        "DELETE FROM nudges WHERE session_id = $1",
+    ] {
+        sqlx::query(query).bind(&id.0).execute(&mut *connection).await?;
+    }
+    Ok(())
+}
+
+async fn check(connection: &mut AnyConnection, session: &Session, basis: Option<Basis>) -> Result<()> {
+    let Some(Basis { revision, admissions }) = basis else { return Ok(()) };
+    let stored = sqlx::query_scalar("SELECT revision FROM sessions WHERE id = $1 OR subject_key = $2");
+    let stored = stored.bind(&session.id.0).bind(without_nul(&session.key.canonical()));
+    let is_as_read = stored.fetch_optional(&mut *connection).await? == revision;
+    let is_next = match admissions {
+        Some(known) => increment(connection, Counter::Admissions).await? == known + 1,
+        None => true,
+    };
+    if is_as_read && is_next { Ok(()) } else { Err(StoreError::Conflict) }
+}
+
+pub(crate) async fn write_change(connection: &mut AnyConnection, change: &Change<'_>, revision: i64) -> Result<()> {
+    check(connection, change.session, change.basis).await?;
+    write_session(connection, change.session, revision).await?;
+    if let Some(stray) = change.left_behind {
+        leave_behind(connection, stray).await?;
+    }
+    timeline::append(connection, &change.session.id, change.reasons, None, change.at).await?;
+    for comment in change.comments {
+        crate::outbox::enqueue(connection, comment).await?;
+    }
+    for notice in change.notices {
+        crate::notices::enqueue(connection, &change.session.id, notice).await?;
+    }
+    if change.spent != Spend::default() {
+        crate::spending::charge(connection, change).await?;
+    }
+    if let Some(decision) = change.decision {
+        write_decision(connection, decision, change.at).await?;
+    }
+    Ok(())
+}
+
+async fn write_session(connection: &mut AnyConnection, session: &Session, revision: i64) -> Result<()> {
+    let query = "INSERT INTO sessions (id, subject_key, created_at, short_key, standing, document, revision)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7)
+                 ON CONFLICT (id) DO UPDATE SET subject_key = excluded.subject_key, short_key = excluded.short_key,
+                     standing = excluded.standing, document = excluded.document, revision = excluded.revision";
+    sqlx::query(query)
+        .bind(&session.id.0)
+        .bind(without_nul(&session.key.canonical()))
+        .bind(session.created_at.0)
+        .bind(without_nul(&session.key.to_string().to_lowercase()))
+        .bind(session.group().name())
+        .bind(session_record::encode(session)?)
+        .bind(revision)
+        .execute(connection)
+        .await?;
+    Ok(())
+}
+
+async fn write_decision(connection: &mut AnyConnection, decision: &Decision, at: Timestamp) -> Result<()> {
+    let expired = (at - VERDICT_LIFE).0;
+    sqlx::query("DELETE FROM verdicts WHERE decided_at < $1").bind(expired).execute(&mut *connection).await?;
+    sqlx::query("DELETE FROM requests WHERE id = $1").bind(&decision.request_id).execute(&mut *connection).await?;
+    sqlx::query("INSERT INTO verdicts (request_id, decided_at, refusal) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
+        .bind(&decision.request_id)
+        .bind(at.0)
+        .bind(decision.refusal.as_deref().map(without_nul))
+        .execute(connection)
+        .await?;
+    Ok(())
+}

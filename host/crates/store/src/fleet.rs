@@ -1,0 +1,117 @@
+//! What the members of a fleet leave for each other.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use copilotd_core::{Session, SessionId, Spend, Timestamp};
+use sqlx::AnyConnection;
+
+use crate::connect::check_version;
+use crate::mailbox::{self, Mailbox, Request};
+use crate::sessions::decode_all;
+use crate::{Change, Result, Store, from_json, session_record, timeline, to_json};
+
+/// How many commits, admissions and deletions there have been. A member that sees no change need not read further.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counters {
+    pub revisions: i64,
+    pub admissions: i64,
+    pub deletions: i64,
+}
+
+pub(crate) enum Counter {
+    Revisions,
+    Admissions,
+    Deletions,
+}
+
+/// What a machine found when it cleaned up after a session that had moved away.
+#[derive(Default)]
+pub struct StrayReport {
+    /// Timeline entries that each name a rescue and its clone.
+    pub rescues: Vec<String>,
+    pub remarks: Vec<String>,
+    /// What a run used whose end was not stored.
+    pub spent: Spend,
+}
+
+impl Store {
+    /// Also fails if a newer release has migrated the database meanwhile.
+    pub async fn counters(&self) -> Result<Counters> {
+        let query = "SELECT name, value FROM counters UNION ALL SELECT 'schema', MAX(version) FROM migrations";
+        let rows: BTreeMap<String, i64> = sqlx::query_as(query).fetch_all(&self.pool).await?.into_iter().collect();
+        let count = |name: &str| rows.get(name).copied().unwrap_or(0);
+        check_version(count("schema"))?;
+        Ok(Counters { revisions: count("revisions"), admissions: count("admissions"), deletions: count("deletions") })
+    }
+
+    /// Sends a request and returns its id. In a fleet, an operator's request goes into the database, where any machine
+    /// finds it.
+    pub async fn send(&self, mailbox: &Mailbox, request: Request, now: Timestamp) -> Result<String> {
+        if !self.is_shared() || request.from.is_some() {
+            return Ok(mailbox.send(request, now)?);
+        }
+        let id = mailbox::new_id(now);
+        let query = sqlx::query("INSERT INTO requests (id, document) VALUES ($1, $2)");
+        query.bind(&id).bind(to_json(&request)?).execute(&self.pool).await?;
+        Ok(id)
+    }
+
+    /// The operators' requests, oldest first and with their ids. A request that only a newer release can read is left
+    /// for that release.
+    pub async fn requests(&self) -> Result<Vec<(String, Request)>> {
+        let query = sqlx::query_as("SELECT id, document FROM requests ORDER BY id");
+        let rows: Vec<(String, String)> = query.fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().filter_map(|(id, request)| Some((id, from_json(&request).ok()?))).collect())
+    }
+
+    /// Asks the session's machine to read its subject.
+    pub async fn nudge(&self, id: &SessionId) -> Result<()> {
+        let query = sqlx::query("INSERT INTO nudges (session_id) VALUES ($1) ON CONFLICT DO NOTHING");
+        Ok(query.bind(&id.0).execute(&self.pool).await.map(drop)?)
+    }
+
+    pub async fn nudges(&self) -> Result<BTreeSet<SessionId>> {
+        let ids = sqlx::query_scalar("SELECT session_id FROM nudges").fetch_all(&self.pool).await?;
+        Ok(ids.into_iter().map(SessionId).collect())
+    }
+
+    pub async fn remove_nudge(&self, id: &SessionId) -> Result<()> {
+        Ok(sqlx::query("DELETE FROM nudges WHERE session_id = $1").bind(&id.0).execute(&self.pool).await.map(drop)?)
+    }
+
+    /// The sessions that have left `machine`, as they were there. It still has their worktrees.
+    pub async fn strays(&self, machine: &str) -> Result<Vec<Session>> {
+        let query = sqlx::query_scalar("SELECT document FROM strays WHERE machine = $1 ORDER BY session_id");
+        Ok(decode_all(query.bind(machine).fetch_all(&self.pool).await?))
+    }
+
+    pub async fn settle_stray(&self, stray: &Session, report: &StrayReport, at: Timestamp) -> Result<()> {
+        let mut transaction = self.begin_write().await?;
+        let query = sqlx::query("DELETE FROM strays WHERE machine = $1 AND session_id = $2");
+        query.bind(&stray.owner.machine).bind(&stray.id.0).execute(&mut *transaction).await?;
+        timeline::append(&mut transaction, &stray.id, &report.rescues, Some(timeline::STRAY_RESCUE), at).await?;
+        timeline::append(&mut transaction, &stray.id, &report.remarks, None, at).await?;
+        let change = Change { spent: report.spent, ..Change::of(stray, &[], at) };
+        crate::spending::charge(&mut transaction, &change).await?;
+        Ok(transaction.commit().await?)
+    }
+}
+
+/// Returns the new value.
+pub(crate) async fn increment(connection: &mut AnyConnection, counter: Counter) -> Result<i64> {
+    let query = "INSERT INTO counters (name, value) VALUES ($1, $2)
+                 ON CONFLICT (name) DO UPDATE SET value = counters.value + 1 RETURNING value";
+    let (name, first): (_, i64) = match counter {
+        // The column `sessions.revision` begins at 1.
+        Counter::Revisions => ("revisions", 2),
+        Counter::Admissions => ("admissions", 1),
+        Counter::Deletions => ("deletions", 1),
+    };
+    Ok(sqlx::query_scalar(query).bind(name).bind(first).fetch_one(connection).await?)
+}
+
+pub(crate) async fn leave_behind(connection: &mut AnyConnection, stray: &Session) -> Result<()> {
+    let query = "INSERT INTO strays (machine, session_id, document) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+    let query = sqlx::query(query).bind(stray.owner.machine.as_deref().unwrap_or_default()).bind(&stray.id.0);
+    Ok(query.bind(session_record::encode(stray)?).execute(connection).await.map(drop)?)
+}
