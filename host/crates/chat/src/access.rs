@@ -7,18 +7,18 @@ use copilotd_config::Config;
 use copilotd_config::chat::{Access, AccessMode};
 use copilotd_core::ports::chat::Error;
 
-use crate::bot::persist;
-use crate::hub::Hub;
-use crate::{Bot, lock};
+use crate::bot::{Bot, with_retries};
+use crate::state::Chat;
+use crate::util::lock;
 
-/// Before a blocked handle that named nobody is looked up again.
-const UNKNOWN_FOR: Duration = Duration::from_secs(60);
+/// The time before a blocked handle that named nobody is looked up again.
+const HANDLE_RETRY_DELAY: Duration = Duration::from_secs(60);
 
-/// The id for each entry, or `None` if it names nobody. One that could not be looked up is missing.
+/// The user id for each entry of the config, or `None` if it names nobody. A failed look-up leaves no entry.
 #[derive(Default)]
-pub struct Directory(HashMap<String, Option<String>>);
+pub struct UserDirectory(HashMap<String, Option<String>>);
 
-/// Every handle and id that the config has for a platform, as it is looked up.
+/// Every handle and id that the config lists for a platform, without `@`.
 pub fn listed_users(config: &Config, platform: &str) -> BTreeSet<String> {
     let of_platform = config.chat.platforms.get(platform).into_iter();
     let levels =
@@ -37,16 +37,16 @@ fn bare(entry: &str) -> &str {
     entry.trim().trim_start_matches('@')
 }
 
-impl Directory {
-    pub async fn of(hub: &Hub, bot: &Bot, config: &Config) -> Directory {
-        let (mut directory, mut known) = (Directory::default(), hub.handles.get(&bot.platform).0);
+impl UserDirectory {
+    pub async fn of(chat: &Chat, bot: &Bot, config: &Config) -> UserDirectory {
+        let (mut directory, mut known) = (UserDirectory::default(), chat.handles.get(&bot.platform).0);
         let listed = listed_users(config, &bot.platform);
         known.retain(|entry, _| listed.iter().any(|listed| listed.to_lowercase() == *entry));
         for entry in listed {
             let missed_at = lock(&bot.unknown_handles).get(&entry).copied();
+            let is_blocked = blocked_entries(&levels(config, bot)).any(|listed| bare(listed) == entry);
             // Anyone could take a free handle, and with it a place on an allowlist.
-            let is_unknown =
-                missed_at.is_some_and(|at| at.elapsed() < UNKNOWN_FOR || !is_on_a_blocklist(config, bot, &entry));
+            let is_unknown = missed_at.is_some_and(|at| at.elapsed() < HANDLE_RETRY_DELAY || !is_blocked);
             let found = match known.get(&entry.to_lowercase()) {
                 Some(id) => Ok(Some(id.clone())),
                 None if is_unknown => Ok(None),
@@ -57,11 +57,11 @@ impl Directory {
                 directory.0.insert(entry, found);
             }
         }
-        hub.handles.update(&bot.platform, |handles| handles.0 = known).await;
+        chat.handles.update(&bot.platform, |handles| handles.0 = known).await;
         directory
     }
 
-    /// `None` if that is not known.
+    /// Whether the entry names this user. `None` if the entry could not be looked up.
     fn names(&self, entry: &str, user_id: &str) -> Option<bool> {
         match bare(entry) {
             "" => Some(false),
@@ -74,10 +74,9 @@ impl Directory {
         entries.iter().any(|entry| self.names(entry, user_id) == Some(true))
     }
 
-    /// While an entry of a blocklist cannot be looked up, it may be anyone.
+    /// While an entry of a blocklist cannot be looked up, it may name anyone, so everyone is blocked.
     pub fn blocks(&self, levels: &[&Access], user_id: &str) -> bool {
-        let blocklists = levels.iter().filter(|access| access.mode == AccessMode::Blocklist);
-        blocklists.flat_map(|access| &access.users).any(|entry| self.names(entry, user_id) != Some(false))
+        blocked_entries(levels).any(|entry| self.names(entry, user_id) != Some(false))
     }
 
     pub fn admits(&self, levels: &[&Access], user_id: &str) -> bool {
@@ -91,36 +90,34 @@ impl Directory {
     }
 }
 
-/// The platform's and the bot's. A bot that is no longer in the config has none.
+/// The access settings of the platform and of the bot. A bot that is no longer in the config has none.
 pub fn levels<'a>(config: &'a Config, bot: &Bot) -> Vec<&'a Access> {
     let platform = config.chat.platforms.get(&bot.platform);
     let both = platform.and_then(|platform| Some([&platform.access, &platform.bots.get(&bot.name)?.access]));
     both.into_iter().flatten().flatten().collect()
 }
 
-pub async fn admits_now(hub: &Hub, bot: &Bot, user_id: &str) -> bool {
-    let config = &hub.settings().config;
-    Directory::of(hub, bot, config).await.admits(&levels(config, bot), user_id)
+pub async fn admits_now(chat: &Chat, bot: &Bot, user_id: &str) -> bool {
+    let config = &chat.settings().config;
+    UserDirectory::of(chat, bot, config).await.admits(&levels(config, bot), user_id)
 }
 
-fn is_on_a_blocklist(config: &Config, bot: &Bot, entry: &str) -> bool {
-    let blocklists = levels(config, bot).into_iter().filter(|access| access.mode == AccessMode::Blocklist);
-    blocklists.flat_map(|access| &access.users).any(|listed| bare(listed) == entry)
+fn blocked_entries<'a>(levels: &[&'a Access]) -> impl Iterator<Item = &'a String> {
+    levels.iter().filter(|access| access.mode == AccessMode::Blocklist).flat_map(|access| &access.users)
 }
 
 async fn look_up(bot: &Bot, entry: &str) -> Result<Option<String>, Error> {
-    let found = persist(|| bot.api.find_user(entry)).await;
+    let found = with_retries(|| bot.api.find_user(entry)).await;
     match &found {
         Ok(Some(_)) => {}
         Ok(None) => {
             if lock(&bot.unknown_handles).insert(entry.into(), Instant::now()).is_none() {
                 tracing::warn!(
-                    "{}: the config lists `{entry}`, and there is no such user; once there is, write `!reload config`",
-                    bot.key()
+                    "the config lists `{entry}`, and there is no such user; once there is, write `!reload config`"
                 );
             }
         }
-        Err(error) => tracing::warn!("{}: the user `{entry}` cannot be looked up: {error}", bot.key()),
+        Err(error) => tracing::warn!("the user `{entry}` cannot be looked up: {error}"),
     }
     Ok(found?.map(|user| user.id))
 }
@@ -153,7 +150,7 @@ mod tests {
         let Ok(config) = files.parse(&Home::at("/home".into())).map(|loaded| loaded.config) else {
             return "config-error";
         };
-        let directory = Directory(
+        let directory = UserDirectory(
             listed_users(&config, "slack").into_iter().map(|entry| (entry.clone(), Some(id_of(&entry)))).collect(),
         );
         let platform = &config.chat.platforms["slack"];
@@ -173,7 +170,7 @@ mod tests {
     #[test]
     fn a_handle_that_cannot_be_looked_up_allows_nobody_and_blocks_everybody() {
         for mode in [AccessMode::Allowlist, AccessMode::Blocklist] {
-            assert!(!Directory::default().admits(&[&Access { mode, users: vec!["maintainer".into()] }], "U1"));
+            assert!(!UserDirectory::default().admits(&[&Access { mode, users: vec!["maintainer".into()] }], "U1"));
         }
     }
 }

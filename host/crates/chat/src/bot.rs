@@ -4,31 +4,33 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use copilotd_core::ports::chat::{Error, Platform, Result, User};
+use copilotd_core::Backoff;
+use copilotd_core::ports::chat::{Error, Message, Platform, Result, User};
 use tokio::sync::OnceCell;
 
-use crate::{lock, now};
+use crate::util::{lock, now};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+const RETRY_BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(20));
 /// How long a request is repeated through an outage.
-const PERSISTENCE: Duration = Duration::from_secs(6 * 60 * 60);
-const NAME_PATIENCE: Duration = Duration::from_secs(3);
+const MAX_RETRY_TIME: Duration = Duration::from_secs(6 * 60 * 60);
+const NAME_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Bot {
     pub platform: String,
     pub name: String,
     pub api: Arc<dyn Platform>,
     me: OnceCell<User>,
-    /// Only for showing, by id.
+    /// Users' names by id. They are only shown, and never decide access.
     names: Mutex<HashMap<String, String>>,
-    /// Handles that named nobody, and when.
+    /// Handles that named nobody, with the time of the last look-up.
     pub(crate) unknown_handles: Mutex<HashMap<String, Instant>>,
 }
 
-/// Grows with each failure in a row.
-#[derive(Default)]
-pub struct Pause(Duration);
+pub struct ReceivedMessage {
+    pub message: Message,
+    /// `None` for a message that the bot missed and fetched later.
+    pub received_at: Option<Instant>,
+}
 
 impl Bot {
     pub fn new(platform: String, name: String, api: Arc<dyn Platform>) -> Bot {
@@ -43,35 +45,38 @@ impl Bot {
         self.me.get_or_try_init(|| self.api.identify()).await
     }
 
-    /// The id stands in while the name cannot be had.
+    /// Returns the id if the name cannot be looked up.
     pub(crate) async fn name_of(&self, user_id: &str) -> String {
         if let Some(known) = lock(&self.names).get(user_id) {
             return known.clone();
         }
-        let Ok(Ok(Some(user))) = tokio::time::timeout(NAME_PATIENCE, self.api.find_user(user_id)).await else {
+        let Ok(Ok(Some(user))) = tokio::time::timeout(NAME_TIMEOUT, self.api.find_user(user_id)).await else {
             return user_id.into();
         };
         lock(&self.names).insert(user.id, user.name.clone());
         user.name
     }
-}
 
-impl Pause {
-    pub async fn after(&mut self, error: &Error) {
-        self.0 = (self.0 * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
-        let limit = if let Error::RateLimited { until } = error { until.since(now()) } else { Duration::ZERO };
-        tokio::time::sleep(self.0.max(limit)).await;
+    pub(crate) async fn react(&self, channel: &str, post: &str, emoji: &str) -> Result<()> {
+        with_retries(|| async { self.api.react(self.me().await?, channel, post, emoji).await }).await
     }
 }
 
+/// Sleeps for the backoff after this many failures in a row, or until a rate limit ends if that is later.
+pub async fn wait_to_retry(failures: u32, error: &Error) {
+    let rate_limit = if let Error::RateLimited { until } = error { until.since(now()) } else { Duration::ZERO };
+    tokio::time::sleep(RETRY_BACKOFF.delay(failures).max(rate_limit)).await;
+}
+
 /// Repeats a request through outages and rate limits.
-pub async fn persist<T, F: Future<Output = Result<T>>>(request: impl Fn() -> F) -> Result<T> {
-    let (began, mut pause) = (Instant::now(), Pause::default());
+pub async fn with_retries<T, F: Future<Output = Result<T>>>(request: impl Fn() -> F) -> Result<T> {
+    let (began, mut failures) = (Instant::now(), 0);
     loop {
         match request().await {
-            Err(error @ (Error::Transient(_) | Error::RateLimited { .. })) if began.elapsed() < PERSISTENCE => {
+            Err(error @ (Error::Transient(_) | Error::RateLimited { .. })) if began.elapsed() < MAX_RETRY_TIME => {
                 tracing::debug!("a request to a chat server is repeated: {error}");
-                pause.after(&error).await;
+                failures += 1;
+                wait_to_retry(failures, &error).await;
             }
             outcome => return outcome,
         }

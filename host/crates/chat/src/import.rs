@@ -5,76 +5,76 @@ use std::path::{Path, PathBuf};
 
 use copilotd_config::Config;
 use copilotd_config::chat::{Channel, Preferences};
-use copilotd_permissions::{Answer, Remembered, imported_rule};
+use copilotd_permissions::{AllowOrDeny, RememberedRule, imported_rule};
 use copilotd_store::{Record, Result, Store, bridge};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::now;
-use crate::records::{EVERYWHERE, Folders, Memory, Project, Talk};
+use crate::records::{ALL_CHANNELS, BotFolders, ChannelRecord, ProjectChannel, SavedConversation, channel_key};
+use crate::util::now;
 
-const NAME: &str = "copilot-bridge";
+const IMPORT_NAME: &str = "copilot-bridge";
 
-/// Returns what to tell the operator, which is nothing if it has been done before.
+/// Returns the notes for the operator. There are none if the import has been done before.
 pub async fn once(store: &Store, database: &Path, config: &Config) -> Result<Vec<String>> {
-    if !database.exists() || store.imported(NAME).await?.is_some() {
+    if !database.exists() || store.imported(IMPORT_NAME).await?.is_some() {
         return Ok(Vec::new());
     }
     let tables = bridge::read(database).await?;
     let rows = |table: &str| tables.get(table).and_then(Value::as_array).into_iter().flatten();
     let mut notes = Vec::new();
-    let memories = memories(&tables, &mut notes);
-    let mut records: Vec<_> = memories.iter().map(|(name, memory)| record(name, memory)).collect();
+    let channel_records = channel_records(&tables, &mut notes);
+    let mut records: Vec<_> = channel_records.iter().map(|(name, record)| encode(name, record)).collect();
     for row in rows("workspace_overrides") {
-        let folders =
-            Folders { workspace: text(row, "working_directory").map(PathBuf::from), granted: list(row, "allow_paths") };
-        records.extend(text(row, "bot_name").map(|bot| record(&bot, &folders)));
+        let folders = BotFolders {
+            workspace: text(row, "working_directory").map(PathBuf::from),
+            granted: list(row, "allow_paths"),
+        };
+        records.extend(text(row, "bot_name").map(|bot| encode(&bot, &folders)));
     }
     for channel in rows("dynamic_channels").filter_map(|row| project(row, config)) {
-        records.push(record(&crate::records::channel_key(&channel.platform, &channel.id), &Project(channel)));
+        records.push(encode(&channel_key(&channel.platform, &channel.id), &ProjectChannel(channel)));
     }
-    store.import_records(NAME, &json!(tables).to_string(), &records, now()).await?;
+    store.import_records(IMPORT_NAME, &json!(tables).to_string(), &records, now()).await?;
     if let tasks @ 1.. = rows("scheduled_tasks").count() {
         notes.push(format!("Its scheduled tasks ({tasks}) do not run here."));
     }
-    let count = |of: fn(&Memory) -> usize| memories.values().map(of).sum::<usize>();
+    let count = |of: fn(&ChannelRecord) -> usize| channel_records.values().map(of).sum::<usize>();
     let (conversations, rules) =
-        (count(|memory| memory.conversation.iter().count()), count(|memory| memory.rules.len()));
-    notes.insert(
-        0,
-        format!(
-            "Imported the conversations ({conversations}), stored rules ({rules}) and preferences of copilot-bridge."
-        ),
-    );
+        (count(|record| record.conversation.iter().count()), count(|record| record.rules.len()));
+    let imported = format!("the conversations ({conversations}), stored rules ({rules}) and preferences");
+    notes.insert(0, format!("Imported {imported} of copilot-bridge."));
     Ok(notes)
 }
 
-fn memories(tables: &Map<String, Value>, notes: &mut Vec<String>) -> BTreeMap<String, Memory> {
+fn channel_records(tables: &Map<String, Value>, notes: &mut Vec<String>) -> BTreeMap<String, ChannelRecord> {
     let rows = |table: &str| tables.get(table).and_then(Value::as_array).into_iter().flatten();
     let name = |row: &Value, column| {
-        text(row, column).map(|id| if id == EVERYWHERE { id } else { format!("/{id}") }).unwrap_or_default()
+        text(row, column).map(|id| if id == ALL_CHANNELS { id } else { format!("/{id}") }).unwrap_or_default()
     };
-    let mut memories: BTreeMap<String, Memory> = BTreeMap::new();
+    let mut channel_records: BTreeMap<String, ChannelRecord> = BTreeMap::new();
     for row in rows("channel_sessions") {
-        let talk = text(row, "session_id").map(|id| Talk { id, title: "From copilot-bridge".into() });
-        memories.entry(name(row, "channel_id")).or_default().conversation = talk;
+        let saved = text(row, "session_id").map(|id| SavedConversation { id, title: "From copilot-bridge".into() });
+        channel_records.entry(name(row, "channel_id")).or_default().conversation = saved;
     }
     for row in rows("channel_prefs") {
-        let memory = memories.entry(name(row, "channel_id")).or_default();
-        (memory.preferences, memory.disabled_skills) = (preferences(row), list(row, "disabled_skills"));
-        memory.mode = choice(row, "session_mode").unwrap_or_default();
+        let record = channel_records.entry(name(row, "channel_id")).or_default();
+        (record.preferences, record.disabled_skills) = (preferences(row), list(row, "disabled_skills"));
+        record.mode = choice(row, "session_mode").unwrap_or_default();
     }
     for row in rows("permission_rules") {
         let [tool, pattern] = ["tool", "command_pattern"].map(|column| text(row, column).unwrap_or_default());
-        let answer = if row["action"] == "allow" { Answer::Allow } else { Answer::Deny };
+        let answer = if row["action"] == "allow" { AllowOrDeny::Allow } else { AllowOrDeny::Deny };
         match imported_rule(&tool, &pattern) {
-            Some(rule) => memories.entry(name(row, "scope")).or_default().rules.push(Remembered { answer, rule }),
+            Some(rule) => {
+                channel_records.entry(name(row, "scope")).or_default().rules.push(RememberedRule { answer, rule })
+            }
             None => {
                 notes.push(format!("Its stored rule for {tool} `{pattern}` has no form here, so that is asked again."))
             }
         }
     }
-    memories
+    channel_records
 }
 
 fn project(row: &Value, config: &Config) -> Option<Channel> {
@@ -105,7 +105,7 @@ fn preferences(row: &Value) -> Preferences {
     }
 }
 
-fn record<R: Record>(name: &str, record: &R) -> (&'static str, String, String) {
+fn encode<R: Record>(name: &str, record: &R) -> (&'static str, String, String) {
     (R::KIND, name.into(), json!(record).to_string())
 }
 

@@ -1,126 +1,89 @@
-//! Conversations with Copilot, from chat.
+//! Conversations with Copilot, from chat. A *room* is a channel that a bot serves, and has one conversation.
 //!
-//! Each bot has a task that holds its socket (`listen`) and one that judges what it hears (`dispatch`). Each channel has
-//! a `room`: a task that runs commands and turns, and others that write its posts and reactions in order. One Copilot
-//! process holds all conversations (`agent`).
+//! The modules form layers, from the top down. No module imports one that comes before it here:
+//!
+//! 1. `connection` holds a bot's socket, and `dispatch` hands each message to a room or a session.
+//! 2. `worker` is a room's task, which runs commands and turns.
+//! 3. `tools` are what the chat adds to Copilot's tools, and `agent` is a conversation in the Copilot process.
+//! 4. `room` is what a worker and its agent share: a room's settings, posts and prompts.
+//! 5. `sessions`, `access`, `hooks` and `posts` use `state`, which all bots share.
+//! 6. `import`, `attachments`, `bot`, `records`, `workspace`, `config_changes`, `split` and `util` need no state.
 
 mod access;
 mod agent;
 mod attachments;
 mod bot;
-mod changes;
+mod config_changes;
+mod connection;
 mod dispatch;
 pub mod hooks;
-mod hub;
 pub mod import;
-mod listen;
+mod posts;
 mod records;
 mod room;
 mod sessions;
 mod split;
+mod state;
+mod tools;
+mod util;
+mod worker;
 mod workspace;
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, SystemTime};
+use std::sync::Arc;
+use std::time::Duration;
 
 pub use access::listed_users;
-use async_trait::async_trait;
 pub use bot::Bot;
-use copilotd_config::{Config, Home};
-use copilotd_core::Timestamp;
-use copilotd_store::Store;
-pub use hub::standing;
-use serde_json::{Map, Value};
-use tokio::sync::watch;
+use futures_util::future::join_all;
+pub use state::{Chat, ChatHost, ChatSettings, configured_policy};
 use tokio::task::JoinSet;
+use tracing::Instrument;
 
-use crate::hub::Hub;
+use crate::util::{now, ok_or_log};
+use crate::worker::RoomWorkers;
 
-const TIDY_INTERVAL: Duration = Duration::from_secs(60 * 60);
-
-pub struct Settings {
-    pub config: Config,
-    /// By provider, with the names that Copilot has for them.
-    pub provider_secrets: BTreeMap<String, Map<String, Value>>,
-}
-
-/// What the chat needs from the program around it.
-#[async_trait]
-pub trait Host: Send + Sync {
-    /// Reads the config now. If it is good, the new [`Settings`] have been sent.
-    async fn reload(&self) -> Result<(), String>;
-    /// For `status`. `None` means that the bot is connected.
-    fn report(&self, bot: &str, problem: Option<String>);
-}
-
-pub struct Chat(Arc<Hub>);
+const CLEANUP_INTERVAL: Duration = Duration::from_secs(60 * 60);
+const RESTART_DELAY: Duration = Duration::from_secs(5);
+/// How long the rooms may take to deliver their last posts.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Chat {
-    pub async fn load(
-        home: Home,
-        store: Store,
-        bots: Vec<Bot>,
-        settings: watch::Receiver<Arc<Settings>>,
-        host: Box<dyn Host>,
-    ) -> copilotd_store::Result<Chat> {
-        Ok(Chat(Arc::new(Hub::load(home, store, bots, settings, host).await?)))
-    }
-
-    /// No outage ends this, and neither does a panic in one bot.
+    /// Serves every bot until `stop` completes. No outage ends this, and neither does a panic in one bot.
     pub async fn serve(self, stop: impl Future) {
-        let hub = self.0;
-        let mut tasks = JoinSet::new();
-        for bot in &hub.bots {
-            let (hub, bot) = (hub.clone(), bot.clone());
-            tasks.spawn(supervise(move || listen::serve(hub.clone(), bot.clone())));
+        let (chat, mut tasks) = (Arc::new(self), JoinSet::new());
+        let all_workers: Vec<Arc<RoomWorkers>> = chat.bots.iter().map(|_| Arc::default()).collect();
+        for (bot, workers) in chat.bots.iter().cloned().zip(all_workers.clone()) {
+            // At the error level, so that warnings name their bot at any log level.
+            let (chat, span) = (chat.clone(), tracing::error_span!("chat", bot = %bot.key()));
+            let serve = move || connection::serve(chat.clone(), bot.clone(), workers.clone());
+            tasks.spawn(supervise(serve).instrument(span));
         }
-        let tidying = hub.clone();
-        tasks.spawn(supervise(move || tidy(tidying.clone())));
+        let for_cleanup = chat.clone();
+        tasks.spawn(supervise(move || clean_up(for_cleanup.clone())));
         stop.await;
         tasks.shutdown().await;
-        hub.close().await;
+        let _ = tokio::time::timeout(CLOSE_TIMEOUT, join_all(all_workers.iter().map(|workers| workers.close()))).await;
+        chat.stop_copilot().await;
     }
 }
 
+/// Runs a task that should never end, and restarts it after a panic.
 async fn supervise<F: Future<Output = ()> + Send + 'static>(start: impl Fn() -> F) {
     let mut task = JoinSet::new();
     loop {
-        task.spawn(start());
+        task.spawn(start().in_current_span());
         task.join_next().await;
         tracing::error!("a part of the chat has failed, and starts again");
-        tokio::time::sleep(Duration::from_secs(5)).await;
+        tokio::time::sleep(RESTART_DELAY).await;
     }
 }
 
-async fn tidy(hub: Arc<Hub>) {
+async fn clean_up(chat: Arc<Chat>) {
     loop {
-        attachments::expire(&hub.home.attachments());
-        logged(hub.store.forget_messages(now() - 2 * listen::LONGEST_REPLAY).await);
-        logged(hub.store.prune_audit(now()).await);
-        logged(sessions::forget_threads(&hub).await);
-        tokio::time::sleep(TIDY_INTERVAL).await;
+        attachments::expire(&chat.home.attachments());
+        ok_or_log(chat.store.forget_messages(now() - 2 * connection::MAX_REPLAY_AGE).await);
+        ok_or_log(chat.store.prune_audit(now()).await);
+        ok_or_log(sessions::forget_threads(&chat).await);
+        tokio::time::sleep(CLEANUP_INTERVAL).await;
     }
-}
-
-fn now() -> Timestamp {
-    SystemTime::now().into()
-}
-
-fn new_id() -> String {
-    uuid::Uuid::new_v4().to_string()
-}
-
-/// A failing database must not end the conversations that are under way.
-fn logged<T>(result: copilotd_store::Result<T>) -> Option<T> {
-    result.inspect_err(|error| tracing::error!("the chat cannot use the database: {error}")).ok()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Someone's text as inline code, which it cannot break out of.
-fn code(text: &str) -> String {
-    format!("`{}`", copilotd_core::text::one_line(text, 300).replace('`', "'"))
 }

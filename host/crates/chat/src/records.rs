@@ -1,4 +1,4 @@
-//! What the chat remembers. These are stored as JSON, so a new field needs a default.
+//! The records that the chat keeps in the database. They are stored as JSON, so a new field needs a default.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -6,75 +6,78 @@ use std::sync::Mutex;
 
 use copilotd_config::chat::{Channel, Preferences};
 use copilotd_core::Timestamp;
-use copilotd_core::ports::chat::Place;
-use copilotd_permissions::Remembered;
+use copilotd_core::ports::chat::ChatAddress;
+use copilotd_permissions::RememberedRule;
 use copilotd_store::{Record, Result, Store};
 use serde::{Deserialize, Serialize};
 
-use crate::{lock, logged};
+use crate::util::{lock, ok_or_log};
 
-/// The name of the [`Memory`] whose rules hold in every channel.
-pub const EVERYWHERE: &str = "global";
+/// The name of the [`ChannelRecord`] whose rules hold in every channel.
+pub const ALL_CHANNELS: &str = "global";
 
-/// By `platform/channel`. An imported one is `/channel` until its platform is known.
+/// A channel's conversations and settings, keyed by `platform/channel`. The key of an imported record is
+/// `/channel` until its platform is known.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Memory {
-    pub conversation: Option<Talk>,
+pub struct ChannelRecord {
+    pub conversation: Option<SavedConversation>,
     /// Newest first.
-    pub earlier: Vec<Talk>,
+    pub earlier: Vec<SavedConversation>,
     pub preferences: Preferences,
-    pub mode: Mode,
-    pub rules: Vec<Remembered>,
+    pub mode: AgentMode,
+    pub rules: Vec<RememberedRule>,
     pub disabled_skills: Vec<String>,
-    /// The `platform/bot` that owes an answer, and where.
-    pub working_at: Option<(String, Place)>,
+    /// The `platform/bot` that still owes an answer, and where the answer belongs.
+    #[serde(rename = "working_at")]
+    pub unfinished_turn: Option<(String, ChatAddress)>,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Talk {
+pub struct SavedConversation {
     pub id: String,
-    /// The start of its first message.
+    /// The start of the conversation's first message.
     pub title: String,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Mode {
+pub enum AgentMode {
     #[default]
     Interactive,
     Plan,
     Autopilot,
 }
 
-/// A channel that an admin bot made, by `platform/channel`.
+/// A channel that an admin bot made, keyed by `platform/channel`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Project(pub Channel);
+pub struct ProjectChannel(pub Channel);
 
-/// By a bot's name.
+/// The folders that a bot may use, keyed by the bot's name.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Folders {
-    /// In place of its default one.
+pub struct BotFolders {
+    /// Replaces the bot's default workspace.
     pub workspace: Option<PathBuf>,
     pub granted: Vec<PathBuf>,
 }
 
-/// By `platform/bot`.
+/// How far back a bot looks for missed messages, keyed by `platform/bot`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Listening {
-    /// Nothing older is ever answered.
+pub struct ReplayCursor {
+    /// When the bot first started. No older message is ever answered.
     pub since: Timestamp,
-    pub heard_until: Timestamp,
+    #[serde(rename = "heard_until")]
+    pub received_until: Timestamp,
 }
 
-/// By platform: the id that each handle in the config had when it was first looked up.
+/// The id that each handle in the config had when it was first looked up, keyed by platform.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Handles(pub BTreeMap<String, String>);
+pub struct ResolvedHandles(pub BTreeMap<String, String>);
 
-/// By a session's id.
+/// The thread that carries a session's news, keyed by the session's id.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Thread {
+pub struct SessionThread {
     /// `platform/bot`.
     pub bot: String,
     pub channel: String,
@@ -89,20 +92,23 @@ macro_rules! kinds {
     )*};
 }
 
-kinds!(Memory: "channel", Project: "project", Folders: "folders", Listening: "listening", Handles: "handles", Thread: "thread");
-
-/// All records of one kind, read once and written through.
-pub struct Shelf<R> {
-    store: Store,
-    records: Mutex<BTreeMap<String, R>>,
-    /// So that writes reach the database in the order of the changes.
-    turn: tokio::sync::Mutex<()>,
+kinds! {
+    ChannelRecord: "channel", ProjectChannel: "project", BotFolders: "folders",
+    ReplayCursor: "listening", ResolvedHandles: "handles", SessionThread: "thread"
 }
 
-impl<R: Record + Clone + Default + PartialEq + Sync> Shelf<R> {
-    pub async fn load(store: &Store) -> Result<Shelf<R>> {
+/// All records of one kind, read once and written through.
+pub struct RecordCache<R> {
+    store: Store,
+    records: Mutex<BTreeMap<String, R>>,
+    /// Held during a change, so that writes reach the database in the order of the changes.
+    write_lock: tokio::sync::Mutex<()>,
+}
+
+impl<R: Record + Clone + Default + PartialEq + Sync> RecordCache<R> {
+    pub async fn load(store: &Store) -> Result<RecordCache<R>> {
         let records = Mutex::new(store.records().await?.into_iter().collect());
-        Ok(Shelf { store: store.clone(), records, turn: tokio::sync::Mutex::default() })
+        Ok(RecordCache { store: store.clone(), records, write_lock: tokio::sync::Mutex::default() })
     }
 
     pub fn find(&self, name: &str) -> Option<R> {
@@ -118,20 +124,20 @@ impl<R: Record + Clone + Default + PartialEq + Sync> Shelf<R> {
     }
 
     pub async fn update<T>(&self, name: &str, change: impl FnOnce(&mut R) -> T) -> T {
-        let _turn = self.turn.lock().await;
+        let _write_lock = self.write_lock.lock().await;
         let mut record = self.get(name);
         let outcome = change(&mut record);
         if record != self.get(name) {
             lock(&self.records).insert(name.into(), record.clone());
-            logged(self.store.put_record(name, &record).await);
+            ok_or_log(self.store.put_record(name, &record).await);
         }
         outcome
     }
 
     pub async fn remove(&self, name: &str) {
-        let _turn = self.turn.lock().await;
+        let _write_lock = self.write_lock.lock().await;
         lock(&self.records).remove(name);
-        logged(self.store.delete_record::<R>(name).await);
+        ok_or_log(self.store.delete_record::<R>(name).await);
     }
 }
 

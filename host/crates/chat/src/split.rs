@@ -1,14 +1,14 @@
 //! Divides a long text into posts. Nothing is left out, and a code block goes on in the next post.
 
-/// Of a fence's opening line, in characters.
-const LONGEST_FENCE: usize = 60;
-pub const SHORTEST_LIMIT: usize = 4 * LONGEST_FENCE;
+/// The longest opening line of a code block that is repeated in the next post, in characters.
+const MAX_FENCE_CHARS: usize = 60;
+pub const MIN_LIMIT: usize = 4 * MAX_FENCE_CHARS;
 
 /// Each part has at most `limit` characters. As the text grows, only the last part changes.
 pub fn split(text: &str, limit: usize) -> Vec<String> {
-    let limit = limit.max(SHORTEST_LIMIT);
+    let limit = limit.max(MIN_LIMIT);
     let (mut parts, mut rest, mut part) = (Vec::new(), text, String::new());
-    while let Some((end, _)) = rest.char_indices().nth(limit - part.chars().count() - LONGEST_FENCE - 1) {
+    while let Some((end, _)) = rest.char_indices().nth(limit - part.chars().count() - MAX_FENCE_CHARS - 1) {
         let after = |gap: &str| rest[..end].rfind(gap).filter(|at| *at > end / 2).map(|at| at + gap.len());
         let (taken, left) = rest.split_at(["\n\n", "\n", " "].into_iter().find_map(after).unwrap_or(end));
         part += taken;
@@ -37,7 +37,7 @@ fn open_fence(text: &str) -> Option<(&str, &str)> {
             unchanged => unchanged,
         };
     }
-    open.filter(|(line, _)| line.chars().count() <= LONGEST_FENCE)
+    open.filter(|(line, _)| line.chars().count() <= MAX_FENCE_CHARS)
 }
 
 #[cfg(test)]
@@ -60,7 +60,7 @@ mod tests {
         let letters = |text: &str| text.replace(|c: char| c.is_whitespace() || c == '`', "");
         for _ in 0..300 {
             let text: String = (0..random.usize(..400)).map(|_| pieces[random.usize(..pieces.len())]).collect();
-            let limit = random.usize(SHORTEST_LIMIT..900);
+            let limit = random.usize(MIN_LIMIT..900);
             let parts = split(&text, limit);
             assert!(parts.iter().all(|part| part.chars().count() <= limit));
             assert_eq!(letters(&parts.concat()), letters(&text));

@@ -5,15 +5,17 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use copilotd_agent::copilot;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use yaml_rust2::{Yaml, YamlLoader};
 
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Copilot keeps a plugin in a folder of its marketplace, at most this far down.
 const PLUGIN_DEPTH: usize = 3;
 
+/// A custom agent from a `.agent.md` file, in the form that Copilot takes.
 #[derive(Serialize)]
 pub struct Persona {
     pub name: String,
@@ -23,38 +25,37 @@ pub struct Persona {
     tools: Option<Vec<String>>,
 }
 
-/// A file that is already there is left as it is.
-pub fn create(folder: &Path, bot: &str, is_admin: bool) -> Result<(), String> {
+/// Creates a bot's workspace with an `AGENTS.md`. An existing `AGENTS.md` is left as it is.
+pub fn create(folder: &Path, bot: &str, is_admin: bool) -> Result<()> {
     let admin = if is_admin { concat!("\n", include_str!("templates/admin.md")) } else { "" };
     let instructions = include_str!("templates/agent.md").replace("{name}", bot) + admin;
     let written = fs::create_dir_all(folder)
         .and_then(|()| fs::File::create_new(folder.join("AGENTS.md"))?.write_all(instructions.as_bytes()));
     match written {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
-            Err(format!("{} cannot be made: {error}", folder.display()))
+            bail!("{} cannot be made: {error}", folder.display())
         }
         _ => Ok(()),
     }
 }
 
 /// `None` if there is no such file.
-pub fn read_text(file: &Path) -> Result<Option<String>, String> {
-    if fs::metadata(file).is_ok_and(|found| !found.is_file() || found.len() > LARGEST_FILE) {
-        return Err(format!("{} must be a file of at most 1 MiB", file.display()));
-    }
+pub fn read_text(file: &Path) -> Result<Option<String>> {
+    let is_unsuitable = fs::metadata(file).is_ok_and(|found| !found.is_file() || found.len() > MAX_FILE_BYTES);
+    ensure!(!is_unsuitable, "{} must be a file of at most 1 MiB", file.display());
     match fs::read_to_string(file) {
         Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))),
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
         Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-            Err(format!("{} is not UTF-8; save it with that encoding", file.display()))
+            bail!("{} is not UTF-8; save it with that encoding", file.display())
         }
-        Err(error) => Err(format!("{} cannot be read: {error}", file.display())),
+        Err(error) => bail!("{} cannot be read: {error}", file.display()),
     }
 }
 
-pub fn read_json(file: &Path) -> Result<Option<Value>, String> {
+pub fn read_json(file: &Path) -> Result<Option<Value>> {
     let parse = |text: String| jsonc_parser::parse_to_serde_value::<Value>(&text, &Default::default());
-    read_text(file)?.map(parse).transpose().map_err(|error| format!("{}: {error}", file.display()))
+    read_text(file)?.map(parse).transpose().with_context(|| file.display().to_string())
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
@@ -79,18 +80,18 @@ pub fn plugin_folders() -> Vec<PathBuf> {
         .collect()
 }
 
-/// For a file that a repository brings with it. A link could put anything on this machine into the prompt.
-pub fn check_stays_within(folder: &Path, file: &Path) -> Result<(), String> {
+/// Refuses a repository's file that links out of `folder`, since it could put any local file into the prompt.
+pub fn check_stays_within(folder: &Path, file: &Path) -> Result<()> {
     match dunce::canonicalize(file).ok().zip(dunce::canonicalize(folder).ok()) {
         Some((real, root)) if !real.starts_with(&root) => {
-            Err(format!("{} is a link that leads out of its working directory; replace it with a copy", file.display()))
+            bail!("{} is a link that leads out of its working directory; replace it with a copy", file.display())
         }
         _ => Ok(()),
     }
 }
 
-/// By name. Of two with one name, the later wins.
-pub fn personas(workspace: &Path, working: &Path) -> BTreeMap<String, Result<Persona, String>> {
+/// The personas by name. Of two personas with one name, the later wins.
+pub fn personas(workspace: &Path, working: &Path) -> BTreeMap<String, Result<Persona>> {
     let within = |folder: &Path| [folder.join(".github/agents"), folder.join("agents")];
     let shared = plugin_folders().into_iter().chain([copilot::home()]).map(|folder| folder.join("agents"));
     let own = shared.chain(within(workspace)).map(|folder| (folder, true));
@@ -101,42 +102,32 @@ pub fn personas(workspace: &Path, working: &Path) -> BTreeMap<String, Result<Per
                 continue;
             };
             let text = if is_own { Ok(()) } else { check_stays_within(working, &file) }.and_then(|()| read_text(&file));
-            let parse = |text: Option<String>| {
-                persona(name, &text.unwrap_or_default()).map_err(|why| format!("{}: {why}", file.display()))
-            };
+            let parse =
+                |text: Option<String>| persona(name, &text.unwrap_or_default()).context(file.display().to_string());
             found.insert(name.to_owned(), text.and_then(parse));
         }
     }
     found
 }
 
-fn persona(name: &str, text: &str) -> Result<Persona, String> {
+fn persona(name: &str, text: &str) -> Result<Persona> {
     let (head, prompt) = text.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---")).unwrap_or(("", text));
-    // Its `tools` are a restriction, so a head that cannot be read is not passed over.
-    let head = YamlLoader::load_from_str(head).map_err(|error| format!("its front matter is not YAML: {error}"))?;
+    // The front matter's `tools` are a restriction, so front matter that cannot be read is an error.
+    let head = YamlLoader::load_from_str(head).context("its front matter is not YAML")?;
     let head = head.into_iter().next().unwrap_or(Yaml::Null);
     let tools = match &head["tools"] {
         Yaml::String(tools) => Some(tools.split(',').map(|tool| tool.trim().into()).collect()),
         tools => tools.as_vec().map(|tools| tools.iter().filter_map(Yaml::as_str).map(String::from).collect()),
     };
-    Ok(Persona {
-        name: name.into(),
-        description: head["description"].as_str().unwrap_or(name).into(),
-        prompt: prompt.trim().into(),
-        tools,
-    })
+    let description = head["description"].as_str().unwrap_or(name).into();
+    Ok(Persona { name: name.into(), description, prompt: prompt.trim().into(), tools })
 }
 
 pub fn skill_folders(own: &[&Path]) -> Vec<PathBuf> {
     let of_user = [copilot::home(), env::home_dir().unwrap_or_default().join(".agents")];
     let own = own.iter().flat_map(|folder| [folder.join(".github"), folder.join(".agents")]);
-    of_user
-        .into_iter()
-        .chain(plugin_folders())
-        .chain(own)
-        .map(|folder| folder.join("skills"))
-        .filter(|folder| folder.is_dir())
-        .collect()
+    let all = of_user.into_iter().chain(plugin_folders()).chain(own);
+    all.map(|folder| folder.join("skills")).filter(|folder| folder.is_dir()).collect()
 }
 
 pub fn skill_names(folders: &[PathBuf]) -> Vec<String> {
@@ -144,13 +135,13 @@ pub fn skill_names(folders: &[PathBuf]) -> Vec<String> {
     skills.filter_map(|skill| Some(skill.file_name()?.to_str()?.into())).collect()
 }
 
-/// Of two with one name, the later wins. A local one gets the `.env` of the `trusted` folders.
-pub fn mcp_servers(trusted: &[&Path]) -> Result<Map<String, Value>, String> {
+/// Of two servers with one name, the later wins. A local server gets the `.env` of the `trusted` folders.
+pub fn mcp_servers(trusted: &[&Path]) -> Result<Map<String, Value>> {
     let mut variables = HashMap::new();
     for file in trusted.iter().map(|folder| folder.join(".env")) {
         for entry in dotenvy::from_read_iter(read_text(&file)?.unwrap_or_default().as_bytes()) {
             // The error would quote the line, which is a secret.
-            variables.extend([entry.map_err(|_| format!("{} has a line that is not NAME=value", file.display()))?]);
+            variables.extend([entry.map_err(|_| anyhow!("{} has a line that is not NAME=value", file.display()))?]);
         }
     }
     let expand = |text: &str| {
@@ -158,15 +149,14 @@ pub fn mcp_servers(trusted: &[&Path]) -> Result<Map<String, Value>, String> {
             .into_owned()
     };
     let of_plugins = plugin_folders().into_iter().map(|folder| folder.join(".mcp.json"));
-    let own = [copilot::home()]
-        .into_iter()
-        .chain(trusted.iter().map(PathBuf::from))
-        .map(|folder| folder.join("mcp-config.json"));
+    let own = [copilot::home()].into_iter().chain(trusted.iter().map(PathBuf::from));
     let mut servers = Map::new();
-    for file in of_plugins.chain(own) {
+    for file in of_plugins.chain(own.map(|folder| folder.join("mcp-config.json"))) {
         for (name, server) in read_json(&file)?.iter().filter_map(|config| config["mcpServers"].as_object()).flatten() {
-            let mut server =
-                server.as_object().cloned().ok_or_else(|| format!("{}: `{name}` must be an object", file.display()))?;
+            let mut server = server
+                .as_object()
+                .cloned()
+                .with_context(|| format!("{}: `{name}` must be an object", file.display()))?;
             server.entry("tools").or_insert(json!(["*"]));
             if server.contains_key("command") {
                 let own = server.get("env").and_then(Value::as_object).into_iter().flatten();

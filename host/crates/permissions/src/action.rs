@@ -6,56 +6,63 @@ use std::path::Path;
 
 use url::{ParseError, Url};
 
-use crate::Request;
-use crate::built_in::{Danger, Surroundings};
+use crate::PermissionRequest;
+use crate::built_in::{Danger, PathContext};
 use crate::decision::quoted;
-use crate::paths::{Location, absolute};
-use crate::shell::{self, Command, Word};
+use crate::paths::{ResolvedPath, absolute};
+use crate::shell::{self, ShellCommand, Word};
 
+/// Whether a rule or a test applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Match {
+pub(crate) enum Certainty {
     No,
-    /// It depends on something that is known only when the line runs.
+    /// The answer depends on something that is known only when the line runs.
     Maybe,
     Yes,
 }
 
-impl From<bool> for Match {
+impl Certainty {
+    pub fn maybe_if(is_possible: bool) -> Self {
+        if is_possible { Self::Maybe } else { Self::No }
+    }
+}
+
+impl From<bool> for Certainty {
     fn from(is_match: bool) -> Self {
         if is_match { Self::Yes } else { Self::No }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Access {
+pub(crate) enum FileAccess {
     Read,
     Write,
 }
 
 #[derive(Debug)]
-pub(crate) enum Action {
+pub(crate) enum AgentAction {
     /// Falls, or may fall, under a built-in deny.
     Dangerous {
         danger: Danger,
-        certainty: Match,
+        certainty: Certainty,
         what: String,
     },
     /// Does not parse, or is past a limit. Asked even under yolo.
     Unreadable(String),
     /// Shell syntax whose effect is unknown. No rule allows it.
     Unclear(String),
-    Run(Command),
-    /// Words that a program may run, starting at any of them. Only denies look at them.
+    Run(ShellCommand),
+    /// Words that a program may run, starting at any of them. Only deny rules apply to these words.
     MayRun(Vec<Word>),
-    /// The certainty is `Maybe` for the place that a path has if an earlier `cd` fails.
+    /// The certainty is `Maybe` for the file that a relative path would name if an earlier `cd` failed.
     File {
-        access: Access,
-        location: Location,
-        certainty: Match,
+        access: FileAccess,
+        location: ResolvedPath,
+        certainty: Certainty,
     },
     /// A redirection whose target is known only when the line runs.
     UnknownFile {
-        access: Access,
+        access: FileAccess,
         name: String,
     },
     Fetch(Url),
@@ -69,37 +76,37 @@ pub(crate) enum Action {
     },
 }
 
-impl Action {
-    pub fn all_of(request: &Request, around: &Surroundings) -> Vec<Self> {
+impl AgentAction {
+    pub fn all_of(request: &PermissionRequest, paths: &PathContext) -> Vec<Self> {
         let file = |access, path: &Path| {
-            vec![Self::file(access, &absolute(path, &around.workspace, &around.user_home), Match::Yes, around)]
+            vec![Self::file(access, &absolute(path, &paths.workspace, &paths.user_home), Certainty::Yes, paths)]
         };
         match request {
-            Request::Shell(line) => shell::actions(line, around),
-            Request::Read(path) => file(Access::Read, path),
-            Request::Write(path) => file(Access::Write, path),
-            Request::Url(text) => {
+            PermissionRequest::Shell(line) => shell::actions(line, paths),
+            PermissionRequest::Read(path) => file(FileAccess::Read, path),
+            PermissionRequest::Write(path) => file(FileAccess::Write, path),
+            PermissionRequest::Url(text) => {
                 let url = match Url::parse(text) {
                     Err(ParseError::RelativeUrlWithoutBase) => Url::parse(&format!("https://{text}")),
                     parsed => parsed,
                 };
                 match url.as_ref().map(|url| (url, url.scheme())) {
-                    Ok((url, "file")) if let Ok(path) = url.to_file_path() => file(Access::Read, &path),
+                    Ok((url, "file")) if let Ok(path) = url.to_file_path() => file(FileAccess::Read, &path),
                     // Clients disagree on which host a URL with a backslash has.
                     Ok((url, "http" | "https")) if !text.contains('\\') => vec![Self::Fetch(url.clone())],
                     _ => vec![Self::UnknownFetch(text.clone())],
                 }
             }
-            Request::Mcp { server, tool } => vec![Self::Mcp { server: server.clone(), tool: tool.clone() }],
-            Request::Other { kind, .. } => vec![Self::Other { kind: kind.clone() }],
+            PermissionRequest::Mcp { server, tool } => vec![Self::Mcp { server: server.clone(), tool: tool.clone() }],
+            PermissionRequest::Other { kind, .. } => vec![Self::Other { kind: kind.clone() }],
         }
     }
 
-    pub fn file(access: Access, path: &Path, certainty: Match, around: &Surroundings) -> Self {
-        let Some(location) = Location::of(path) else {
+    pub fn file(access: FileAccess, path: &Path, certainty: Certainty, paths: &PathContext) -> Self {
+        let Some(location) = ResolvedPath::of(path) else {
             return Self::Unreadable(format!("{} is too long or a loop of links", quoted(&path.to_string_lossy())));
         };
-        let danger = around.danger_of_file(access, &location);
+        let danger = paths.danger_of_file(access, &location);
         let file = Self::File { access, location, certainty };
         match danger {
             Some(danger) => Self::Dangerous { danger, certainty, what: file.to_string() },
@@ -108,13 +115,13 @@ impl Action {
     }
 }
 
-impl fmt::Display for Action {
+impl fmt::Display for AgentAction {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let doing = |access: &Access| if *access == Access::Read { "reading" } else { "writing" };
+        let doing = |access: &FileAccess| if *access == FileAccess::Read { "reading" } else { "writing" };
         match self {
             Self::Dangerous { what, .. } | Self::Unreadable(what) | Self::Unclear(what) => f.write_str(what),
             Self::Run(command) if command.words.is_empty() => f.write_str("the shell line"),
-            Self::Run(Command { words, .. }) | Self::MayRun(words) => f.write_str(&shell::show(words)),
+            Self::Run(ShellCommand { words, .. }) | Self::MayRun(words) => f.write_str(&shell::show(words)),
             Self::File { access, location, .. } => {
                 write!(f, "{} {}", doing(access), quoted(&location.real.to_string_lossy()))
             }

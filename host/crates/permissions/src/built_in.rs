@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Standing;
-use crate::action::{Access, Match};
-use crate::paths::{Location, resolve, tidy};
-use crate::shell::{Folders, Word, is_listed};
+use crate::PermissionPolicy;
+use crate::action::{Certainty, FileAccess};
+use crate::paths::{ResolvedPath, normalize, resolve};
+use crate::shell::{Word, WorkingDirs, is_listed};
 
 /// A short description of each built-in deny.
 pub const BUILT_IN_DENIES: &[&str] = &[
@@ -18,7 +18,7 @@ pub const BUILT_IN_DENIES: &[&str] = &[
     "touching copilotd's own files",
 ];
 
-/// In the order of [`BUILT_IN_DENIES`].
+/// What a built-in deny guards against, in the order of [`BUILT_IN_DENIES`].
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Danger {
     Removal,
@@ -39,53 +39,55 @@ impl Danger {
 const SYSTEM_FOLDERS: &str = "/ /bin /boot /dev /etc /home /lib /lib64 /sbin /usr /var /Library /System /Users";
 const HARMLESS_DEVICES: &str = "null zero stdin stdout stderr tty random urandom";
 
-/// The places that give a request's paths their meaning.
-pub(crate) struct Surroundings {
+/// The folders that give a request's paths their meaning.
+pub(crate) struct PathContext {
     pub workspace: PathBuf,
     pub user_home: PathBuf,
-    protected: Vec<Location>,
-    vital: Vec<PathBuf>,
+    protected: Vec<ResolvedPath>,
+    /// The system's folders, the home folder, and the folders above it.
+    critical: Vec<PathBuf>,
 }
 
-impl Surroundings {
-    pub fn of(agent: &Standing, callers: &[&Standing]) -> Self {
+impl PathContext {
+    pub fn of(agent: &PermissionPolicy, callers: &[&PermissionPolicy]) -> Self {
         let everyone = callers.iter().chain([&agent]);
-        let protected = everyone.flat_map(|one| one.protected.iter().filter_map(|path| one.locate(path))).collect();
+        let protected =
+            everyone.flat_map(|policy| policy.protected.iter().filter_map(|path| policy.locate(path))).collect();
         let homes = agent.user_home.ancestors().filter(|folder| folder.is_absolute());
-        let vital = SYSTEM_FOLDERS.split(' ').map(Path::new).chain(homes).filter_map(Location::of);
+        let critical = SYSTEM_FOLDERS.split(' ').map(Path::new).chain(homes).filter_map(ResolvedPath::of);
         Self {
             workspace: agent.workspace.clone(),
             user_home: agent.user_home.clone(),
             protected,
-            vital: vital.flat_map(|folder| [folder.named, folder.real]).collect(),
+            critical: critical.flat_map(|folder| [folder.named, folder.real]).collect(),
         }
     }
 
-    pub fn danger_of_file(&self, access: Access, location: &Location) -> Option<Danger> {
+    pub fn danger_of_file(&self, access: FileAccess, location: &ResolvedPath) -> Option<Danger> {
         if self.protected.iter().any(|root| location.touches(root)) {
             return Some(Danger::OwnFiles);
         }
-        (access == Access::Write && is_device(&location.named, &location.real)).then_some(Danger::Device)
+        (access == FileAccess::Write && is_device(&location.named, &location.real)).then_some(Danger::Device)
     }
 
     /// Whether the word, or the value in `--file=PATH`, `-fPATH` or `@PATH`, names something protected.
-    pub fn names_protected(&self, word: &Word, folders: &Folders) -> Match {
+    pub fn names_protected(&self, word: &Word, folders: &WorkingDirs) -> Certainty {
         if self.protected.is_empty() {
-            return Match::No;
+            return Certainty::No;
         }
         let names = |word: &Word| {
             let (start, rest) = word.split_path();
             folders.test(&start, |path| {
-                Location::of(path).is_some_and(|location| {
+                ResolvedPath::of(path).is_some_and(|location| {
                     let mut roots = self.protected.iter();
                     roots.any(|root| location.touches(root) || rest.leads_into(&location.real, &root.real))
                 })
             })
         };
-        word.possible_paths().iter().map(names).max().unwrap_or(Match::No)
+        word.possible_paths().iter().map(names).max().unwrap_or(Certainty::No)
     }
 
-    pub fn danger_of_command(&self, words: &[Word], folders: &Folders) -> Option<(Danger, Match)> {
+    pub fn danger_of_command(&self, words: &[Word], folders: &WorkingDirs) -> Option<(Danger, Certainty)> {
         let (name, arguments) = words.split_first()?;
         let Some(program) = name.program() else {
             let candidates = ["rm", "chmod", "dd", "launchctl", "mkfs", "mkfs.ext4"].into_iter();
@@ -93,66 +95,73 @@ impl Surroundings {
             return candidates
                 .filter(|program| name.could_name(program) && (has_device || !program.starts_with("mkfs")))
                 .filter_map(|program| self.danger_of_program(program, arguments, folders))
-                .find(|(_, certainty)| *certainty == Match::Yes)
-                .map(|(danger, _)| (danger, Match::Maybe));
+                .find(|(_, certainty)| *certainty == Certainty::Yes)
+                .map(|(danger, _)| (danger, Certainty::Maybe));
         };
         self.danger_of_program(&program.to_lowercase(), arguments, folders)
     }
 
-    fn danger_of_program(&self, program: &str, arguments: &[Word], folders: &Folders) -> Option<(Danger, Match)> {
-        let any = |test: &dyn Fn(&Word) -> Match| arguments.iter().map(test).max().unwrap_or(Match::No);
-        let vital = |follows_link| any(&|word| self.names_vital(word, folders, follows_link));
+    fn danger_of_program(
+        &self,
+        program: &str,
+        arguments: &[Word],
+        folders: &WorkingDirs,
+    ) -> Option<(Danger, Certainty)> {
+        let any = |test: &dyn Fn(&Word) -> Certainty| arguments.iter().map(test).max().unwrap_or(Certainty::No);
+        let critical = |follows_link| any(&|word| self.names_critical(word, folders, follows_link));
         let holds_protected = |word: &Word| {
-            let Some(path) = word.literal().filter(|path| !path.is_empty()) else { return Match::No };
+            let Some(path) = word.literal().filter(|path| !path.is_empty()) else { return Certainty::No };
             let holds = |real: PathBuf| self.protected.iter().any(|root| root.real.starts_with(&real));
             folders.test(path, |path| entry(path).is_some_and(holds))
         };
         let found = match program {
-            "rm" if is_recursive(arguments) == Match::No => return None,
-            "rm" => match vital(false) {
-                Match::No => (Danger::OwnFiles, any(&holds_protected).min(is_recursive(arguments))),
+            "rm" if is_recursive(arguments) == Certainty::No => return None,
+            "rm" => match critical(false) {
+                Certainty::No => (Danger::OwnFiles, any(&holds_protected).min(is_recursive(arguments))),
                 certainty => (Danger::Removal, certainty.min(is_recursive(arguments))),
             },
-            "chmod" | "chown" | "chgrp" => (Danger::Ownership, vital(true).min(is_recursive(arguments))),
+            "chmod" | "chown" | "chgrp" => (Danger::Ownership, critical(true).min(is_recursive(arguments))),
             "dd" => (Danger::Device, any(&|word| writes_device(word, folders))),
             "launchctl" => (Danger::Unload, any(&|word| is_listed("unload bootout", word.text()).into())),
             _ if is_listed("mkfs mke2fs mkdosfs newfs", program.split(['.', '_']).next()?) => {
-                (Danger::Format, Match::Yes)
+                (Danger::Format, Certainty::Yes)
             }
             _ => return None,
         };
-        (found.1 != Match::No).then_some(found)
+        (found.1 != Certainty::No).then_some(found)
     }
 
-    /// Whether the word is a vital folder, or all that is in one.
-    pub fn names_vital(&self, word: &Word, folders: &Folders, follows_link: bool) -> Match {
+    /// Whether the word names a critical folder, or everything in such a folder.
+    pub fn names_critical(&self, word: &Word, folders: &WorkingDirs, follows_link: bool) -> Certainty {
         if word.has_unknown() {
             // `"$dir"/*` with an empty variable is the classic accident.
-            return self.names_vital(&word.with_empty_values(), folders, follows_link).min(Match::Maybe);
+            return self.names_critical(&word.with_empty_values(), folders, follows_link).min(Certainty::Maybe);
         }
         if word.text().is_empty() {
-            return Match::No;
+            return Certainty::No;
         }
         let (start, rest) = word.split_path();
         let is_followed = follows_link || start.is_empty() || start.ends_with('/') || start.ends_with("/.");
         folders.test(&start, |path| {
             (if is_followed { resolve(path) } else { entry(path) }).is_some_and(|real| {
-                self.vital.iter().any(|vital| (*vital == real && rest.is_nameless()) || rest.leads_to(&real, vital))
+                let is_named =
+                    |folder: &PathBuf| (*folder == real && rest.is_nameless()) || rest.leads_to(&real, folder);
+                self.critical.iter().any(is_named)
             })
         })
     }
 }
 
 /// The danger of a recursive command whose target is decided elsewhere, as in `rm -rf "$dir"`.
-pub(crate) fn danger_of_open_target(words: &[Word], folders: &Folders) -> Option<Danger> {
+pub(crate) fn danger_of_unknown_target(words: &[Word], folders: &WorkingDirs) -> Option<Danger> {
     let (name, arguments) = words.split_first()?;
     let danger = match name.program() {
         Some("rm") | None => Danger::Removal,
         Some("chmod" | "chown" | "chgrp") => Danger::Ownership,
         _ => return None,
     };
-    let is_open = |word: &Word| word.is_nameless() && (word.has_unknown() || folders.is_lost());
-    (is_recursive(arguments) != Match::No && arguments.iter().any(is_open)).then_some(danger)
+    let is_open = |word: &Word| word.is_nameless() && (word.has_unknown() || folders.may_be_unknown());
+    (is_recursive(arguments) != Certainty::No && arguments.iter().any(is_open)).then_some(danger)
 }
 
 pub(crate) fn is_harmless_device(path: &Path) -> bool {
@@ -165,19 +174,19 @@ fn is_device(named: &Path, real: &Path) -> bool {
     real.starts_with("/dev") && !is_no_disk && !is_harmless_device(named) && !is_harmless_device(real)
 }
 
-fn writes_device(word: &Word, folders: &Folders) -> Match {
-    let Some(path) = word.text().strip_prefix("of=") else { return Match::No };
-    folders.test(path, |path| resolve(path).is_some_and(|real| is_device(&tidy(path), &real)))
+fn writes_device(word: &Word, folders: &WorkingDirs) -> Certainty {
+    let Some(path) = word.text().strip_prefix("of=") else { return Certainty::No };
+    folders.test(path, |path| resolve(path).is_some_and(|real| is_device(&normalize(path), &real)))
 }
 
-fn is_recursive(arguments: &[Word]) -> Match {
+fn is_recursive(arguments: &[Word]) -> Certainty {
     let says = |word: &Word| match word.literal() {
         Some(long) if long.starts_with("--") => (long.len() > 2 && "--recursive".starts_with(long)).into(),
         Some(short) => (short.starts_with('-') && short.contains(['r', 'R'])).into(),
-        None if word.has_unknown() && word.could_be("-r") && arguments.len() > 1 => Match::Maybe,
-        None => Match::No,
+        None if word.has_unknown() && word.could_be("-r") && arguments.len() > 1 => Certainty::Maybe,
+        None => Certainty::No,
     };
-    arguments.iter().map(says).max().unwrap_or(Match::No)
+    arguments.iter().map(says).max().unwrap_or(Certainty::No)
 }
 
 /// The entry itself, which is what `rm` removes, rather than what it links to.

@@ -1,4 +1,4 @@
-//! The answer to a request, and how the rulings on its actions add up to it.
+//! The decision on a request, and how the decisions on its actions add up to it.
 
 use serde::Serialize;
 
@@ -7,63 +7,62 @@ const MAX_REASONS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum PermissionVerdict {
     Allow,
     Deny,
     Ask,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Decision {
-    pub verdict: Verdict,
+pub struct PermissionDecision {
+    pub verdict: PermissionVerdict,
     /// One line that names the rule and the command that decided.
     pub reason: String,
 }
 
-/// From the mildest to the strictest.
+/// The verdict on one action, from the mildest to the strictest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Outcome {
-    /// Needs no rule, like `timeout` around a command that is judged by itself.
-    Passed,
+pub(crate) enum ActionVerdict {
+    /// For example `timeout`, around a command that is judged by itself.
+    NeedsNoRule,
     Allowed,
-    /// No rule speaks, so a caller's grant may.
-    Open,
-    /// A deny may apply, so only a person can allow it.
-    Doubted,
+    /// No rule matches, so a caller's grant may allow the action.
+    Unmatched,
+    /// A deny may apply, so only a person can allow the action.
+    MaybeDenied,
     Denied,
 }
 
-/// What holds for one action.
 #[derive(Clone, Debug)]
-pub(crate) struct Ruling {
-    pub outcome: Outcome,
+pub(crate) struct ActionDecision {
+    pub verdict: ActionVerdict,
     pub reason: String,
 }
 
-impl Outcome {
-    pub fn because(self, reason: impl Into<String>) -> Ruling {
-        Ruling { outcome: self, reason: reason.into() }
+impl ActionVerdict {
+    pub fn because(self, reason: impl Into<String>) -> ActionDecision {
+        ActionDecision { verdict: self, reason: reason.into() }
     }
 }
 
-impl Decision {
-    pub(crate) fn strictest(rulings: &[Ruling]) -> Self {
-        let outcome = rulings.iter().map(|ruling| ruling.outcome).max().unwrap_or(Outcome::Open);
-        let verdict = match outcome {
-            Outcome::Passed | Outcome::Allowed => Verdict::Allow,
-            Outcome::Open | Outcome::Doubted => Verdict::Ask,
-            Outcome::Denied => Verdict::Deny,
+impl PermissionDecision {
+    pub(crate) fn strictest(decisions: &[ActionDecision]) -> Self {
+        let strictest = decisions.iter().map(|decision| decision.verdict).max().unwrap_or(ActionVerdict::Unmatched);
+        let verdict = match strictest {
+            ActionVerdict::NeedsNoRule | ActionVerdict::Allowed => PermissionVerdict::Allow,
+            ActionVerdict::Unmatched | ActionVerdict::MaybeDenied => PermissionVerdict::Ask,
+            ActionVerdict::Denied => PermissionVerdict::Deny,
         };
         let mut reasons = Vec::new();
-        for ruling in rulings.iter().filter(|ruling| ruling.outcome == outcome) {
-            if reasons.contains(&ruling.reason.as_str()) {
+        for decision in decisions.iter().filter(|decision| decision.verdict == strictest) {
+            if reasons.contains(&decision.reason.as_str()) {
                 continue;
             }
             if reasons.len() == MAX_REASONS {
                 reasons.push("and more");
                 break;
             }
-            reasons.push(&ruling.reason);
+            reasons.push(&decision.reason);
         }
         Self { verdict, reason: reasons.join("; ").replace(char::is_control, " ") }
     }

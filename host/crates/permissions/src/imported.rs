@@ -1,18 +1,18 @@
 //! Rules that copilot-bridge stored.
 
-use crate::Rule;
-use crate::rule::Scope;
+use crate::PermissionRule;
+use crate::rule::RuleScope;
 
 /// The rule for a row of the `permission_rules` table, from its `tool` and `command_pattern`. `None` if no rule means
 /// the same.
 ///
 /// `tool` is the kind of the request, or `mcp:SERVER`. The pattern is a program's name, a path, or `*` for all.
-pub fn imported_rule(tool: &str, pattern: &str) -> Option<Rule> {
+pub fn imported_rule(tool: &str, pattern: &str) -> Option<PermissionRule> {
     let pattern = pattern.trim();
     if let Some(server) = tool.strip_prefix("mcp:") {
-        let rule: Rule = format!("{server}({pattern})").parse().ok()?;
+        let rule: PermissionRule = format!("{server}({pattern})").parse().ok()?;
         let rule = if pattern == "*" { server.parse().ok()? } else { rule };
-        return matches!(rule.scope, Scope::Mcp { .. }).then_some(rule);
+        return matches!(rule.scope, RuleScope::Mcp { .. }).then_some(rule);
     }
     match (tool, pattern) {
         ("shell" | "read" | "write" | "url", "*") => tool.parse().ok(),

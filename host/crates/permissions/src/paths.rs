@@ -22,19 +22,19 @@ const RUN_LATER: &[&str] = &[
 ];
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Location {
-    /// Absolute and without `..`, but with its symlinks.
+pub(crate) struct ResolvedPath {
+    /// Absolute and without `..`, but with its symlinks unresolved.
     pub named: PathBuf,
     pub real: PathBuf,
 }
 
-impl Location {
+impl ResolvedPath {
     /// `None` if the path is too long, or its symlinks form a loop.
     pub fn of(path: &Path) -> Option<Self> {
-        Some(Self { named: tidy(path), real: resolve(path)? })
+        Some(Self { named: normalize(path), real: resolve(path)? })
     }
 
-    /// For a deny, either name counts.
+    /// Whether the path is under `root` by either of its names. Deny rules use this.
     pub fn touches(&self, root: &Self) -> bool {
         self.real.starts_with(&root.real) || self.named.starts_with(&root.named)
     }
@@ -49,7 +49,7 @@ impl Location {
     }
 }
 
-/// At any depth, since a workspace may hold several projects, and in any case, since a disk may ignore it.
+/// Matches at any depth, since a workspace may hold several projects, and in any letter case, as some disks do.
 fn has_run_later_name(path: &Path) -> bool {
     let path = PathBuf::from(path.to_string_lossy().to_lowercase());
     let mut inside_git = path.iter().skip_while(|name| *name != ".git");
@@ -70,16 +70,16 @@ pub(crate) fn absolute(path: &Path, workspace: &Path, user_home: &Path) -> PathB
 }
 
 /// Drops `.` and `..` without looking at the disk.
-pub(crate) fn tidy(path: &Path) -> PathBuf {
-    let mut tidied = PathBuf::new();
+pub(crate) fn normalize(path: &Path) -> PathBuf {
+    let mut normalized = PathBuf::new();
     for component in path.components() {
         match component {
-            Component::ParentDir => drop(tidied.pop()),
+            Component::ParentDir => drop(normalized.pop()),
             Component::CurDir => {}
-            other => tidied.push(other),
+            other => normalized.push(other),
         }
     }
-    tidied
+    normalized
 }
 
 /// Unlike `canonicalize`, this also follows a dangling link, and takes a file that does not exist yet.
@@ -95,7 +95,7 @@ pub(crate) fn resolve(path: &Path) -> Option<PathBuf> {
             real.pop();
         } else if name != "." {
             real.push(name);
-            // These links would lead to the daemon's own folder and files, not the agent's.
+            // Links in /proc would lead to the daemon's own folder and files, not the agent's.
             if real.starts_with("/proc") {
                 continue;
             }
@@ -107,7 +107,7 @@ pub(crate) fn resolve(path: &Path) -> Option<PathBuf> {
                 real.pop();
                 ahead.extend(target.iter().rev().map(Into::into));
             } else if cfg!(not(target_os = "linux")) && real.has_root() {
-                // These disks take a name in any case, and Windows also in a short form.
+                // Outside Linux, disks take a name in any letter case, and Windows also in a short form.
                 real = dunce::canonicalize(&real).unwrap_or(real);
             }
         }

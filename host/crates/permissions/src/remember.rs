@@ -2,59 +2,63 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::action::{Access, Action, Match};
-use crate::built_in::Surroundings;
-use crate::decision::Outcome;
-use crate::rule::Scope;
-use crate::shell::{Command, Word, is_interpreter, is_listed, runs_other_commands};
-use crate::{Request, Rule, Standing};
+use crate::action::{AgentAction, Certainty, FileAccess};
+use crate::built_in::PathContext;
+use crate::decision::ActionVerdict;
+use crate::rule::RuleScope;
+use crate::shell::{ShellCommand, Word, is_interpreter, is_listed, runs_other_commands};
+use crate::{PermissionPolicy, PermissionRequest, PermissionRule};
 
-/// No argument makes these write or run anything.
-const EVERYDAY: &str = "cd pushd popd pwd ls cat head tail wc grep echo printf test true false : sleep which \
+/// No argument makes these programs write or run anything.
+const HARMLESS_PROGRAMS: &str = "cd pushd popd pwd ls cat head tail wc grep echo printf test true false : sleep which \
                         basename dirname cut tr";
 const HAVE_SUBCOMMANDS: &str = "git gh npm pnpm yarn cargo go make just docker podman kubectl helm terraform pip \
                                 pip3 uv poetry dotnet mvn gradle brew apt apt-get bundle rustup";
-/// A rule for one of these without an operand would cover any file or host.
+/// Without an operand, a rule for one of these programs would cover any file or host.
 const NEED_AN_OPERAND: &str = "rm mv cp ln dd tee chmod chown kill curl wget rsync scp";
-/// The word after these says what is done.
-const GROUPS: &str = "run run-script exec x dlx tool compose container image volume stash remote worktree submodule";
+/// Subcommands whose next word says what is done.
+const SUBCOMMAND_GROUPS: &str =
+    "run run-script exec x dlx tool compose container image volume stash remote worktree submodule";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Answer {
+pub enum AllowOrDeny {
     Allow,
     Deny,
 }
 
+/// A person's lasting answer to a prompt, with the rule for what the answer covers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Remembered {
-    pub answer: Answer,
-    pub rule: Rule,
+pub struct RememberedRule {
+    pub answer: AllowOrDeny,
+    pub rule: PermissionRule,
 }
 
-impl Standing {
+impl PermissionPolicy {
     /// The rules that `/always approve` or `/always deny` stores for this request: one for each part of it that had
     /// to be asked. Empty if nothing can safely be remembered.
-    pub fn remember(&self, request: &Request, answer: Answer) -> Vec<Remembered> {
-        let mut actions = Action::all_of(request, &Surroundings::of(self, &[]));
-        let is_unknown =
-            |action: &Action| matches!(action, Action::Unclear(_) | Action::Unreadable(_) | Action::Dangerous { .. });
+    pub fn rules_to_remember(&self, request: &PermissionRequest, answer: AllowOrDeny) -> Vec<RememberedRule> {
+        let mut actions = AgentAction::all_of(request, &PathContext::of(self, &[]));
+        let is_unknown = |action: &AgentAction| {
+            matches!(action, AgentAction::Unclear(_) | AgentAction::Unreadable(_) | AgentAction::Dangerous { .. })
+        };
         if actions.iter().any(is_unknown) {
             return Vec::new();
         }
         // A request that needed no prompt, or that a hook sent to one, is remembered as a whole.
-        let is_asked = |action: &Action| self.by_rules(action).outcome >= Outcome::Open;
+        let is_asked = |action: &AgentAction| self.by_rules(action).verdict >= ActionVerdict::Unmatched;
         if actions.iter().any(is_asked) {
             actions.retain(is_asked);
         }
         // Refusing `cd app && npm publish` is not about `cd`.
-        let is_everyday = |action: &Action| matches!(action, Action::Run(command) if command.is_one_of(EVERYDAY));
-        if answer == Answer::Deny && !actions.iter().all(is_everyday) {
-            actions.retain(|action| !is_everyday(action));
+        let is_harmless =
+            |action: &AgentAction| matches!(action, AgentAction::Run(command) if command.is_one_of(HARMLESS_PROGRAMS));
+        if answer == AllowOrDeny::Deny && !actions.iter().all(is_harmless) {
+            actions.retain(|action| !is_harmless(action));
         }
         let mut remembered = Vec::new();
         for rule in actions.iter().filter_map(|action| self.rule_for(action, answer)) {
-            let new = Remembered { answer, rule };
+            let new = RememberedRule { answer, rule };
             if !remembered.contains(&new) {
                 remembered.push(new);
             }
@@ -62,18 +66,18 @@ impl Standing {
         remembered
     }
 
-    fn rule_for(&self, action: &Action, answer: Answer) -> Option<Rule> {
+    fn rule_for(&self, action: &AgentAction, answer: AllowOrDeny) -> Option<PermissionRule> {
         let text = match action {
-            Action::Run(command) if command.needs_rule => {
+            AgentAction::Run(command) if command.needs_rule => {
                 format!("shell({})", shlex::try_join(start_of(command, answer)?).ok()?)
             }
-            Action::File { access, location, certainty: Match::Yes } => {
+            AgentAction::File { access, location, certainty: Certainty::Yes } => {
                 if location.real.parent().is_none() || self.locate(&self.user_home)?.real.starts_with(&location.real) {
                     return None;
                 }
-                format!("{}({})", if *access == Access::Read { "read" } else { "write" }, location.real.to_str()?)
+                format!("{}({})", if *access == FileAccess::Read { "read" } else { "write" }, location.real.to_str()?)
             }
-            Action::Fetch(url) => {
+            AgentAction::Fetch(url) => {
                 let host = url.host_str()?;
                 // A host covers its subdomains, and `com` has many.
                 if !host.trim_end_matches('.').contains(['.', ':']) && host != "localhost" {
@@ -81,13 +85,13 @@ impl Standing {
                 }
                 url.port().map_or_else(|| format!("url({host})"), |port| format!("url({host}:{port})"))
             }
-            Action::Mcp { server, .. } => server.clone(),
+            AgentAction::Mcp { server, .. } => server.clone(),
             _ => return None,
         };
         // A name from the agent must not turn into syntax that covers more.
-        let rule: Rule = text.parse().ok()?;
+        let rule: PermissionRule = text.parse().ok()?;
         let is_same = match (&rule.scope, action) {
-            (Scope::File(_, root), Action::File { location, .. }) => root.as_ref() == Some(&location.real),
+            (RuleScope::File(_, root), AgentAction::File { location, .. }) => root.as_ref() == Some(&location.real),
             _ => !text.contains("(*") && rule.allows(action, self),
         };
         is_same.then_some(rule)
@@ -95,15 +99,15 @@ impl Standing {
 }
 
 /// The first words of the command, enough to say what it does.
-fn start_of(command: &Command, answer: Answer) -> Option<Vec<&str>> {
+fn start_of(command: &ShellCommand, answer: AllowOrDeny) -> Option<Vec<&str>> {
     let words = command.plain_words();
     let known: Vec<&str> = words.iter().copied().map_while(Word::literal).collect();
     let program = words.first()?.program()?;
     let is_operand = |at: usize| known.get(at).is_some_and(|word| !word.starts_with(['-', '+']) && !word.is_empty());
-    let is_group = known.get(1).is_some_and(|word| is_listed(GROUPS, word));
+    let is_group = known.get(1).is_some_and(|word| is_listed(SUBCOMMAND_GROUPS, word));
     // Whatever follows `npx node` or `uv run bash` would be covered.
     let is_open = |word: &&str| is_interpreter(word) || runs_other_commands(word);
-    let length = if is_listed(EVERYDAY, program) && answer == Answer::Allow {
+    let length = if is_listed(HARMLESS_PROGRAMS, program) && answer == AllowOrDeny::Allow {
         1
     } else if is_interpreter(program) {
         match known.get(1) {

@@ -4,9 +4,11 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use anyhow::{Result, anyhow};
+
 /// A relative path starts at the workspace.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Request {
+pub enum PermissionRequest {
     Shell(String),
     Read(PathBuf),
     Write(PathBuf),
@@ -22,7 +24,7 @@ pub enum Request {
     },
 }
 
-impl fmt::Display for Request {
+impl fmt::Display for PermissionRequest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Shell(line) => write!(f, "shell({line})"),
@@ -35,12 +37,12 @@ impl fmt::Display for Request {
     }
 }
 
-impl FromStr for Request {
-    type Err = String;
+impl FromStr for PermissionRequest {
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self> {
         let mistake =
-            |what| format!("the request {what}; write shell(LINE), read(PATH), write(PATH), url(URL) or SERVER(TOOL)");
+            |what| anyhow!("the request {what}; write shell(LINE), read(PATH), write(PATH), url(URL) or SERVER(TOOL)");
         let (kind, rest) = text.trim().split_once('(').ok_or_else(|| mistake("has no parentheses"))?;
         let inside = rest.strip_suffix(')').ok_or_else(|| mistake("does not end with `)`"))?;
         match kind {

@@ -4,43 +4,43 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
+use anyhow::{Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::Standing;
-use crate::action::{Access, Action, Match};
-use crate::shell::refusal;
-use crate::site::Site;
+use crate::PermissionPolicy;
+use crate::action::AgentAction::{Fetch, File, MayRun, Mcp, Run, Unclear, UnknownFetch, UnknownFile};
+use crate::action::{AgentAction, Certainty, FileAccess};
+use crate::shell::{matches_deny, possible_commands};
+use crate::url_pattern::UrlPattern;
 
 /// Rules are equal if they mean the same, however they are written.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Rule {
+pub struct PermissionRule {
     text: String,
-    pub(crate) scope: Scope,
+    pub(crate) scope: RuleScope,
 }
 
-/// No words, or `None`, is everything of that kind.
+/// The actions that a rule covers. No words, or `None`, covers every action of that kind.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Scope {
+pub(crate) enum RuleScope {
     Shell(Vec<String>),
-    File(Access, Option<PathBuf>),
-    Url(Option<Site>),
+    File(FileAccess, Option<PathBuf>),
+    Url(Option<UrlPattern>),
     Mcp { server: String, tool: Option<String> },
 }
 
-impl Rule {
+impl PermissionRule {
     /// An allow covers only what it certainly names. `owner` says where the rule's relative paths start.
-    pub(crate) fn allows(&self, action: &Action, owner: &Standing) -> bool {
+    pub(crate) fn allows(&self, action: &AgentAction, owner: &PermissionPolicy) -> bool {
         match (&self.scope, action) {
-            (Scope::Shell(start), Action::Run(command)) => command.starts_with(start),
-            (Scope::File(kind, None), Action::File { access, .. } | Action::UnknownFile { access, .. }) => {
-                kind == access
+            (RuleScope::Shell(start), Run(command)) => command.starts_with(start),
+            (RuleScope::File(kind, None), File { access, .. } | UnknownFile { access, .. }) => kind == access,
+            (RuleScope::File(kind, Some(root)), File { access, location, .. }) => {
+                kind == access && owner.is_inside(location, root)
             }
-            (Scope::File(kind, Some(root)), Action::File { access, location, .. }) => {
-                kind == access && owner.locate(root).is_some_and(|root| location.real.starts_with(root.real))
-            }
-            (Scope::Url(site), Action::Fetch(url)) => site.as_ref().is_none_or(|site| site.holds(url)),
-            (Scope::Mcp { server, tool }, Action::Mcp { server: asked_server, tool: asked_tool }) => {
+            (RuleScope::Url(pattern), Fetch(url)) => pattern.as_ref().is_none_or(|pattern| pattern.matches(url)),
+            (RuleScope::Mcp { server, tool }, Mcp { server: asked_server, tool: asked_tool }) => {
                 server == asked_server && tool.as_ref().is_none_or(|tool| tool == asked_tool)
             }
             _ => false,
@@ -48,122 +48,115 @@ impl Rule {
     }
 
     /// A deny also covers other spellings, and tells when it might apply.
-    pub(crate) fn denies(&self, action: &Action, owner: &Standing) -> Match {
+    pub(crate) fn denies(&self, action: &AgentAction, owner: &PermissionPolicy) -> Certainty {
         match (&self.scope, action) {
-            (Scope::Shell(start), Action::Run(command)) => refusal(start, &command.words),
-            (Scope::Shell(start), Action::MayRun(words)) => {
-                let starts = (0..words.len()).filter(|&at| words[at].program().is_some());
-                let mut commands = starts.map(|at| &words[at..words.len().min(at + 32)]);
-                Match::from(commands.any(|command| refusal(start, command) != Match::No)).min(Match::Maybe)
+            (RuleScope::Shell(start), Run(command)) => matches_deny(start, &command.words),
+            (RuleScope::Shell(start), MayRun(words)) => Certainty::maybe_if(
+                possible_commands(words).any(|command| matches_deny(start, command) != Certainty::No),
+            ),
+            (RuleScope::Shell(_) | RuleScope::File(..), Unclear(_)) => Certainty::Maybe,
+            (RuleScope::File(kind, None), File { access, .. }) if kind == access => Certainty::Yes,
+            (RuleScope::File(kind, Some(root)), File { access, location, certainty }) if kind == access => {
+                Certainty::from(owner.locate(root).is_some_and(|root| location.touches(&root))).min(*certainty)
             }
-            (Scope::Shell(_) | Scope::File(..), Action::Unclear(_)) => Match::Maybe,
-            (Scope::File(kind, root), Action::File { access, location, certainty }) if kind == access => match root {
-                None => Match::Yes,
-                Some(root) => {
-                    Match::from(owner.locate(root).is_some_and(|root| location.touches(&root))).min(*certainty)
-                }
-            },
-            (Scope::File(kind, Some(_)), Action::UnknownFile { access, .. }) if kind == access => Match::Maybe,
-            (Scope::Url(None), Action::UnknownFetch(_)) => Match::Yes,
-            (Scope::Url(Some(_)), Action::UnknownFetch(_)) => Match::Maybe,
+            (RuleScope::File(kind, Some(_)), UnknownFile { access, .. }) if kind == access => Certainty::Maybe,
+            (RuleScope::Url(None), UnknownFetch(_)) => Certainty::Yes,
+            (RuleScope::Url(Some(_)), UnknownFetch(_)) => Certainty::Maybe,
             _ => self.allows(action, owner).into(),
         }
     }
 }
 
-impl FromStr for Rule {
-    type Err = String;
+impl FromStr for PermissionRule {
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self> {
         let text = text.trim();
-        let scope = scope(text).map_err(|mistake| format!("the rule `{text}` {mistake}"))?;
+        let scope = scope(text).map_err(|mistake| anyhow!("the rule `{text}` {mistake}"))?;
         Ok(Self { text: text.into(), scope })
     }
 }
 
-fn scope(text: &str) -> Result<Scope, String> {
-    if text.contains(char::is_control) {
-        return Err("has a line break or another control character; write it on one line".into());
-    }
+fn scope(text: &str) -> Result<RuleScope> {
+    ensure!(!text.contains(char::is_control), "has a line break or another control character; write it on one line");
     let (kind, inside) = match text.split_once('(') {
         None => (text, None),
         Some((kind, rest)) => match rest.strip_suffix(')').map(str::trim) {
-            None => return Err("does not end with `)`; close the parenthesis, and put nothing after it".into()),
-            Some("") => return Err(format!("has empty parentheses; fill them, or write `{kind}` to cover all")),
+            None => bail!("does not end with `)`; close the parenthesis, and put nothing after it"),
+            Some("") => bail!("has empty parentheses; fill them, or write `{kind}` to cover all"),
             Some("*") => (kind, None),
             inside => (kind, inside),
         },
     };
     let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_./@:".contains(c));
     match kind {
-        "shell" => inside.map_or(Ok(Vec::new()), command_words).map(Scope::Shell),
-        "read" => Ok(Scope::File(Access::Read, inside.map(root).transpose()?)),
-        "write" => Ok(Scope::File(Access::Write, inside.map(root).transpose()?)),
-        "url" => Ok(Scope::Url(inside.map(str::parse).transpose()?)),
+        "shell" => inside.map_or(Ok(Vec::new()), command_words).map(RuleScope::Shell),
+        "read" => Ok(RuleScope::File(FileAccess::Read, inside.map(root).transpose()?)),
+        "write" => Ok(RuleScope::File(FileAccess::Write, inside.map(root).transpose()?)),
+        "url" => Ok(RuleScope::Url(inside.map(str::parse).transpose()?)),
         _ => match kind.to_lowercase().as_str() {
-            "bash" => Err("starts with a tool's name; write `shell` instead".into()),
-            known @ ("shell" | "read" | "write" | "url") => Err(format!("has capitals in its kind; write `{known}`")),
+            "bash" => bail!("starts with a tool's name; write `shell` instead"),
+            known @ ("shell" | "read" | "write" | "url") => bail!("has capitals in its kind; write `{known}`"),
             _ if is_name(kind) && inside.is_none_or(is_name) => {
-                Ok(Scope::Mcp { server: kind.into(), tool: inside.map(Into::into) })
+                Ok(RuleScope::Mcp { server: kind.into(), tool: inside.map(Into::into) })
             }
-            _ => Err("is of no known form; write shell(COMMAND), read(PATH), write(PATH), url(HOST), an MCP \
-                      server's name, or SERVER(TOOL)"
-                .into()),
+            _ => bail!(
+                "is of no known form; write shell(COMMAND), read(PATH), write(PATH), url(HOST), an MCP \
+                 server's name, or SERVER(TOOL)"
+            ),
         },
     }
 }
 
-fn command_words(inside: &str) -> Result<Vec<String>, String> {
+fn command_words(inside: &str) -> Result<Vec<String>> {
     let start = inside.strip_suffix(":*").or_else(|| inside.strip_suffix(" *")).unwrap_or(inside);
     let mut quote = None;
     for c in start.chars() {
         match (quote, c) {
             (None, '\'' | '"') => quote = Some(c),
             (Some(open), _) if open == c => quote = None,
-            (None, '*' | '?') => return Err(format!("has a `{c}`; give just the first words, or quote it")),
+            (None, '*' | '?') => bail!("has a `{c}`; give just the first words, or quote it"),
             (None, ';' | '|' | '&' | '<' | '>' | '(' | ')' | '$' | '`' | '#') => {
-                return Err(format!("has a `{c}`; write one rule for each command, or quote it"));
+                bail!("has a `{c}`; write one rule for each command, or quote it");
             }
             _ => {}
         }
     }
     match shlex::split(start) {
-        None => Err("has an open quote or a final backslash; close or remove it".into()),
-        Some(words) if words.first().is_none_or(String::is_empty) => Err("names no program; start with one".into()),
+        None => bail!("has an open quote or a final backslash; close or remove it"),
+        Some(words) if words.first().is_none_or(String::is_empty) => bail!("names no program; start with one"),
         Some(words) => Ok(words),
     }
 }
 
-fn root(inside: &str) -> Result<PathBuf, String> {
+fn root(inside: &str) -> Result<PathBuf> {
     let path = inside.strip_suffix("**").filter(|folder| folder.ends_with('/')).unwrap_or(inside);
-    if path.contains('*') {
-        return Err("has a `*`; name a file, or a folder to cover all that is in it".into());
-    }
+    ensure!(!path.contains('*'), "has a `*`; name a file, or a folder to cover all that is in it");
     Ok(path.into())
 }
 
-impl PartialEq for Rule {
+impl PartialEq for PermissionRule {
     fn eq(&self, other: &Self) -> bool {
         self.scope == other.scope
     }
 }
 
-impl fmt::Display for Rule {
+impl fmt::Display for PermissionRule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
 }
 
-impl TryFrom<String> for Rule {
-    type Error = String;
+impl TryFrom<String> for PermissionRule {
+    type Error = anyhow::Error;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self> {
         text.parse()
     }
 }
 
-impl From<Rule> for String {
-    fn from(rule: Rule) -> Self {
+impl From<PermissionRule> for String {
+    fn from(rule: PermissionRule) -> Self {
         rule.text
     }
 }

@@ -1,14 +1,14 @@
-//! Which models there are, and what Copilot needs to be told about each.
+//! Which models there are, and what Copilot needs to be params about each.
 
 use std::env;
 
+use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::Settings;
-use crate::hub::Hub;
+use crate::state::{Chat, ChatSettings};
 
-/// Its id and its provider, for opening a conversation. Copilot's server does not read its own variables for these.
-pub fn resolve(settings: &Settings, wanted: Option<&str>) -> (Option<String>, Option<Value>) {
+/// The model's id and provider, for opening a conversation. Copilot's server ignores its own variables for both.
+pub fn resolve(settings: &ChatSettings, wanted: Option<&str>) -> (Option<String>, Option<Value>) {
     let variable = |name: &str| env::var(format!("COPILOT_{name}")).ok().filter(|value| !value.is_empty());
     let providers = &settings.config.chat.providers;
     let own =
@@ -23,24 +23,24 @@ pub fn resolve(settings: &Settings, wanted: Option<&str>) -> (Option<String>, Op
         return (wanted.map(String::from).or(variable("MODEL")), from_variables);
     };
     let listed = provider.models.iter().find(|model| model.id == id);
-    let mut told = json!({
+    let mut params = json!({
         "baseUrl": provider.base_url, "type": provider.kind, "azure": provider.azure,
         "wireApi": listed.and_then(|model| model.wire_api).or(provider.wire_api),
         "maxPromptTokens": listed.and_then(|model| model.context_window),
     });
-    settings.provider_secrets.get(name).into_iter().flatten().for_each(|(key, secret)| told[key] = secret.clone());
-    (Some(id.into()), Some(told))
+    settings.provider_secrets.get(name).into_iter().flatten().for_each(|(key, secret)| params[key] = secret.clone());
+    (Some(id.into()), Some(params))
 }
 
-/// Copilot's own, which it names only when logged in.
-pub async fn of_copilot(hub: &Hub) -> Result<Vec<String>, String> {
-    let listed = hub.copilot().await?.call("models.list", json!({})).await?;
+/// Copilot's own models, which it lists only when logged in.
+pub async fn of_copilot(chat: &Chat) -> Result<Vec<String>> {
+    let listed = chat.copilot().await?.call("models.list", json!({})).await.map_err(anyhow::Error::msg)?;
     let usable =
         listed["models"].as_array().into_iter().flatten().filter(|model| model["policy"]["state"] != "disabled");
     Ok(usable.filter_map(|model| model["id"].as_str()).map(String::from).collect())
 }
 
-pub fn of_providers(settings: &Settings) -> Vec<String> {
+pub fn of_providers(settings: &ChatSettings) -> Vec<String> {
     let providers = settings.config.chat.providers.iter();
     providers
         .flat_map(|(name, provider)| provider.models.iter().map(move |model| format!("{name}:{}", model.id)))

@@ -1,96 +1,81 @@
-//! Answers what Copilot asks of a seat: permissions, hooks and questions.
+//! Answers Copilot's requests: permissions, hooks and questions.
 
 use std::path::PathBuf;
 
-use copilotd_permissions::{Request, Verdict};
+use anyhow::{Result, bail};
+use copilotd_permissions::{PermissionRequest, PermissionVerdict};
 use serde_json::{Value, json};
 
-use super::{Role, Seat};
-use crate::hooks::{self, Ruling};
+use super::context::{AgentContext, Audience};
+use crate::hooks::{self, HookVerdict};
 
-impl Seat {
+impl AgentContext {
     /// The result for one of Copilot's permission requests.
-    pub(super) async fn judge(&self, asked: &Value) -> Value {
+    pub(super) async fn answer_permission(&self, asked: &Value) -> Value {
         let text = |field: &str| asked[field].as_str().map(String::from);
         let request = match asked["kind"].as_str() {
-            Some("hook") => return outcome(self.judge_for_hook(asked).await),
-            Some("shell") => text("fullCommandText").map(Request::Shell),
-            Some("read") => text("path").map(|path| Request::Read(path.into())),
-            Some("write") => text("fileName").map(|path| Request::Write(path.into())),
-            Some("url") => text("url").map(Request::Url),
-            Some("mcp") => text("serverName").zip(text("toolName")).map(|(server, tool)| Request::Mcp {
+            Some("hook") => return outcome(self.confirm_for_hook(asked).await),
+            Some("shell") => text("fullCommandText").map(PermissionRequest::Shell),
+            Some("read") => text("path").map(|path| PermissionRequest::Read(path.into())),
+            Some("write") => text("fileName").map(|path| PermissionRequest::Write(path.into())),
+            Some("url") => text("url").map(PermissionRequest::Url),
+            Some("mcp") => text("serverName").zip(text("toolName")).map(|(server, tool)| PermissionRequest::Mcp {
                 tool: tool.strip_prefix(&format!("{server}-")).unwrap_or(&tool).into(),
                 server,
             }),
             _ => None,
         };
-        let other = || Request::Other { kind: text("kind").unwrap_or_default(), detail: asked.to_string() };
+        let other = || PermissionRequest::Other { kind: text("kind").unwrap_or_default(), detail: asked.to_string() };
         outcome(self.permit(&request.unwrap_or_else(other)).await)
     }
 
-    /// Copilot asks nothing more once this is approved, so the denies are checked here.
-    async fn judge_for_hook(&self, asked: &Value) -> Result<(), String> {
+    /// Handles a hook's "ask". Copilot asks nothing more once that is approved, so the denies are checked here.
+    async fn confirm_for_hook(&self, asked: &Value) -> Result<()> {
         let (tool, arguments) = (asked["toolName"].as_str().unwrap_or_default(), as_object(&asked["toolArgs"]));
         let requests = self.requests_of(tool, &arguments);
-        if let Some((request, denial)) = requests
-            .iter()
-            .map(|request| (request, self.decide(request)))
-            .find(|(_, decision)| decision.verdict == Verdict::Deny)
-        {
-            return Err(self.blocked(&request.to_string(), denial.reason));
+        for request in &requests {
+            let decision = self.decide(request);
+            if decision.verdict == PermissionVerdict::Deny {
+                bail!(self.report_denial(&request.to_string(), decision.reason));
+            }
         }
         let what = match &requests[..] {
-            [shell @ Request::Shell(_)] => shell.to_string(),
+            [shell @ PermissionRequest::Shell(_)] => shell.to_string(),
             _ => format!("{tool} {arguments:#}"),
         };
         let reason = format!("a hook asks for confirmation: {}", asked["hookMessage"].as_str().unwrap_or_default());
-        match &self.role {
-            Role::InRoom(room) => room.confirm(&what, &reason).await,
-            Role::Asked(_) => Err(self.blocked(&what, reason)),
+        match &self.audience {
+            Audience::Room(room) => room.confirm(&what, &reason).await,
+            Audience::Bot(_) => bail!(self.report_denial(&what, reason)),
         }
     }
 
-    /// What a call of one of Copilot's tools would ask for.
-    fn requests_of(&self, tool: &str, arguments: &Value) -> Vec<Request> {
+    /// The permissions that a call of one of Copilot's tools would ask for.
+    fn requests_of(&self, tool: &str, arguments: &Value) -> Vec<PermissionRequest> {
         let texts = |fields: &[&str]| -> Vec<String> {
             let values = fields.iter().flat_map(|field| {
                 arguments[field].as_array().map_or(std::slice::from_ref(&arguments[field]), Vec::as_slice)
             });
             values.filter_map(Value::as_str).map(String::from).collect()
         };
-        let paths = || {
-            Some(texts(&["path", "paths"]))
-                .filter(|paths| !paths.is_empty())
-                .unwrap_or(vec![".".into()])
-                .into_iter()
-                .map(PathBuf::from)
-        };
+        let paths = Some(texts(&["path", "paths"])).filter(|paths| !paths.is_empty()).unwrap_or(vec![".".into()]);
+        let paths = paths.into_iter().map(PathBuf::from);
         match tool {
-            "bash" | "powershell" => texts(&["command"]).into_iter().map(Request::Shell).collect(),
-            "web_fetch" => texts(&["url"]).into_iter().map(Request::Url).collect(),
-            "view" | "grep" | "rg" | "glob" => paths().map(Request::Read).collect(),
-            "create" | "edit" | "str_replace_editor" => paths().map(Request::Write).collect(),
+            "bash" | "powershell" => texts(&["command"]).into_iter().map(PermissionRequest::Shell).collect(),
+            "web_fetch" => texts(&["url"]).into_iter().map(PermissionRequest::Url).collect(),
+            "view" | "grep" | "rg" | "glob" => paths.map(PermissionRequest::Read).collect(),
+            "create" | "edit" | "str_replace_editor" => paths.map(PermissionRequest::Write).collect(),
             "apply_patch" => {
                 let patch = arguments.as_str().map_or_else(|| texts(&["input", "patch"]).concat(), String::from);
-                patch
-                    .lines()
-                    .filter_map(|line| {
-                        Some(Request::Write(line.strip_prefix("*** ")?.split_once(": ")?.1.trim().into()))
-                    })
-                    .collect()
+                let headers = patch.lines().filter_map(|line| line.strip_prefix("*** ")?.split_once(": "));
+                headers.map(|(_, path)| PermissionRequest::Write(path.trim().into())).collect()
             }
             _ => {
-                let servers = self
-                    .mcp_servers()
-                    .unwrap_or_default()
-                    .into_iter()
-                    .map(|(name, _)| name)
-                    .chain(["github-mcp-server".into()]);
-                servers
-                    .filter_map(|server| {
-                        Some(Request::Mcp { tool: tool.strip_prefix(&format!("{server}-"))?.into(), server })
-                    })
-                    .collect()
+                let servers = self.mcp_servers().unwrap_or_default().into_iter().map(|(name, _)| name);
+                let request = |server: String| {
+                    Some(PermissionRequest::Mcp { tool: tool.strip_prefix(&format!("{server}-"))?.into(), server })
+                };
+                servers.chain(["github-mcp-server".into()]).filter_map(request).collect()
             }
         }
     }
@@ -111,7 +96,7 @@ impl Seat {
             }
             ("exitPlanMode.request", Some(room)) => match room.approve_plan(&text("summary")).await {
                 Ok(()) => json!({ "approved": true, "selectedAction": "interactive" }),
-                Err(why) => json!({ "approved": false, "feedback": format!("{why}. Wait for the next message.") }),
+                Err(why) => json!({ "approved": false, "feedback": format!("{why:#}. Wait for the next message.") }),
             },
             _ => json!({}),
         }
@@ -124,27 +109,27 @@ impl Seat {
         if let Some(arguments) = input.get_mut("toolArgs") {
             *arguments = as_object(arguments);
         }
-        let projects = match &self.role {
-            Role::Asked(errand) if of_type == hooks::PRE_TOOL_USE && self.trusted_folder().is_some() => {
-                &errand.projects[..]
+        let projects = match &self.audience {
+            Audience::Bot(delegation) if of_type == hooks::PRE_TOOL_USE && self.trusted_folder().is_some() => {
+                &delegation.projects[..]
             }
             _ => &[],
         };
         let found =
             hooks::find(of_type, self.trusted_folder().into_iter().chain(projects.iter().map(PathBuf::as_path)));
         if of_type != hooks::PRE_TOOL_USE {
-            return hooks::notify(&self.hub, found, &input).await.into();
+            return hooks::notify(&self.chat, found, &input).await.into();
         }
         let tool = input["toolName"].as_str().unwrap_or_default();
-        let ruling = match self.authority().denies_tool(tool) {
-            true => Ruling::Deny("the calling bot has denied this tool".into()),
-            false => hooks::rule(&self.hub, found, &input).await,
+        let verdict = match self.requester().denies_tool(tool) {
+            true => HookVerdict::Deny("the calling bot has denied this tool".into()),
+            false => hooks::decide(&self.chat, found, &input).await,
         };
-        match ruling {
-            Ruling::NoObjection => json!({}),
-            Ruling::Ask(reason) => json!({ "permissionDecision": "ask", "permissionDecisionReason": reason }),
-            Ruling::Deny(reason) => {
-                json!({ "permissionDecision": "deny", "permissionDecisionReason": self.blocked(tool, reason) })
+        match verdict {
+            HookVerdict::NoObjection => json!({}),
+            HookVerdict::Ask(reason) => json!({ "permissionDecision": "ask", "permissionDecisionReason": reason }),
+            HookVerdict::Deny(reason) => {
+                json!({ "permissionDecision": "deny", "permissionDecisionReason": self.report_denial(tool, reason) })
             }
         }
     }
@@ -152,16 +137,13 @@ impl Seat {
 
 /// Some versions of Copilot send a tool's arguments as JSON in a string.
 pub(super) fn as_object(arguments: &Value) -> Value {
-    arguments
-        .as_str()
-        .and_then(|text| serde_json::from_str(text).ok())
-        .filter(Value::is_object)
-        .unwrap_or_else(|| arguments.clone())
+    let parsed = arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
+    parsed.filter(Value::is_object).unwrap_or_else(|| arguments.clone())
 }
 
-fn outcome(permitted: Result<(), String>) -> Value {
+fn outcome(permitted: Result<()>) -> Value {
     match permitted {
         Ok(()) => json!({ "kind": "approve-once" }),
-        Err(reason) => json!({ "kind": "reject", "feedback": format!("Denied: {reason}") }),
+        Err(reason) => json!({ "kind": "reject", "feedback": format!("Denied: {reason:#}") }),
     }
 }

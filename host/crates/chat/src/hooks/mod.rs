@@ -5,9 +5,11 @@ mod run;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Result, anyhow, ensure};
 use copilotd_agent::copilot;
-pub(crate) use run::{Ruling, notify, rule};
+pub(crate) use run::{HookVerdict, decide, notify};
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use crate::workspace::{plugin_folders, read_json};
 
@@ -20,9 +22,9 @@ const IN_WORKSPACE: [&str; 3] = [".github/hooks/hooks.json", ".github/hooks.json
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Hook {
+pub struct ChatHook {
     #[serde(rename = "type")]
-    _only_kind: Kind,
+    _kind: HookKind,
     bash: Option<String>,
     powershell: Option<String>,
     #[serde(default)]
@@ -36,7 +38,7 @@ pub struct Hook {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-enum Kind {
+enum HookKind {
     Command,
 }
 
@@ -50,28 +52,26 @@ fn is_type(typed: &str, of_type: &str) -> bool {
     typed.replace(['_', '-'], "").eq_ignore_ascii_case(of_type)
 }
 
-/// In the order they run. They are read anew each time, so an edit holds at once.
-pub fn find<'a>(of_type: &str, workspaces: impl IntoIterator<Item = &'a Path>) -> Result<Vec<Hook>, String> {
+/// The hooks of one type, in the order they run. The files are read each time, so an edit applies at once.
+pub fn find<'a>(of_type: &str, workspaces: impl IntoIterator<Item = &'a Path>) -> Result<Vec<ChatHook>> {
     let mut hooks = Vec::new();
     for file in files(workspaces) {
         let Some(content) = read_json(&file)? else { continue };
-        let wrong = |why: String| format!("{}: {why}", file.display());
+        let wrong = |why: String| anyhow!("{}: {why}", file.display());
         let by_type = content["hooks"].as_object().ok_or_else(|| wrong("it needs an object `hooks`".into()))?;
         for (name, listed) in by_type.iter().filter(|(name, _)| is_type(name, of_type)) {
-            let listed: Vec<Hook> =
+            let listed: Vec<ChatHook> =
                 serde_path_to_error::deserialize(listed).map_err(|error| wrong(format!("{name}{error}")))?;
             for hook in listed {
-                if hook.line().is_none() {
-                    return Err(wrong(format!("a hook under `{name}` needs `{}` on this system", SHELL)));
-                }
-                hooks.push(Hook { file: file.clone(), ..hook });
+                ensure!(hook.line().is_some(), wrong(format!("a hook under `{name}` needs `{SHELL}` on this system")));
+                hooks.push(ChatHook { file: file.clone(), ..hook });
             }
         }
     }
     Ok(hooks)
 }
 
-/// What the files hold that has no effect.
+/// A warning for each hook type and field in the files that has no effect.
 pub fn warnings(workspace: Option<&Path>) -> Vec<String> {
     let mut warnings = Vec::new();
     for file in files(workspace) {
@@ -80,12 +80,7 @@ pub fn warnings(workspace: Option<&Path>) -> Vec<String> {
             if !TYPES.iter().any(|known| is_type(name, known)) {
                 warnings.push(format!("{name} in {} is not run; the types are {}", file.display(), TYPES.join(", ")));
             }
-            let fields = listed
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|hook| hook.as_object())
-                .flat_map(|hook| hook.keys());
+            let fields = listed.as_array().into_iter().flatten().filter_map(Value::as_object).flat_map(Map::keys);
             let unknown = fields.filter(|field| !FIELDS.contains(&field.as_str()));
             warnings.extend(unknown.map(|field| format!("the field {field} in {} is ignored", file.display())));
         }
@@ -93,7 +88,7 @@ pub fn warnings(workspace: Option<&Path>) -> Vec<String> {
     warnings
 }
 
-impl Hook {
+impl ChatHook {
     fn line(&self) -> Option<&str> {
         if cfg!(windows) { &self.powershell } else { &self.bash }.as_deref()
     }

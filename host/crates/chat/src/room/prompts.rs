@@ -1,249 +1,255 @@
-//! What the agent asks the people in a room: permissions, confirmations and questions. One is open at a time.
+//! What the agent asks the people in a room: permissions, confirmations and questions.
 
 use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use copilotd_core::ports::chat::{Place, Reaction};
+use anyhow::{Context, Result, bail, ensure};
+use copilotd_core::ports::chat::{ChatAddress, Reaction};
 use copilotd_core::text::{fenced, one_line, visible};
-use copilotd_permissions::{Answer, Request, Verdict};
+use copilotd_permissions::{AllowOrDeny, PermissionRequest, PermissionVerdict};
 use copilotd_store::PermissionAnswer;
 use tokio::sync::{oneshot, watch};
 use tokio::task::block_in_place;
 
 use super::Room;
-use super::writer::Draft;
-use crate::dispatch::Arrival;
-use crate::{code, lock, logged, now};
+use super::writer::LivePost;
+use crate::bot::ReceivedMessage;
+use crate::util::{code, lock, now, ok_or_log};
 
-/// Nobody reads more before they approve it.
-const LONGEST_REQUEST: usize = 30_000;
-/// Within this, a command is probably a second answer to the last prompt.
-const ECHO: Duration = Duration::from_secs(3);
-const EMOJI: [(&str, Choice); 4] = [
-    ("+1", Choice { answer: Answer::Allow, is_lasting: false }),
-    ("-1", Choice { answer: Answer::Deny, is_lasting: false }),
-    ("floppy_disk", Choice { answer: Answer::Allow, is_lasting: true }),
-    ("no_entry_sign", Choice { answer: Answer::Deny, is_lasting: true }),
+/// Nobody reads a longer request before approving it.
+const MAX_REQUEST_BYTES: usize = 30_000;
+/// This soon after a prompt closes, a command is probably a second answer to that prompt.
+const LATE_ANSWER_WINDOW: Duration = Duration::from_secs(3);
+const EMOJI: [(&str, PermissionChoice); 4] = [
+    ("+1", PermissionChoice { answer: AllowOrDeny::Allow, is_lasting: false }),
+    ("-1", PermissionChoice { answer: AllowOrDeny::Deny, is_lasting: false }),
+    ("floppy_disk", PermissionChoice { answer: AllowOrDeny::Allow, is_lasting: true }),
+    ("no_entry_sign", PermissionChoice { answer: AllowOrDeny::Deny, is_lasting: true }),
 ];
-const ONCE: &str = "React with :+1: or :-1:, or write `!approve` or `!deny`.";
+const HOW_TO_ANSWER: &str = "React with :+1: or :-1:, or write `!approve` or `!deny`.";
 
 #[derive(Clone, Copy, PartialEq)]
-pub struct Choice {
-    pub answer: Answer,
+pub struct PermissionChoice {
+    pub answer: AllowOrDeny,
     pub is_lasting: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Takes {
-    Words,
-    ChoiceForOnce,
+enum AcceptedReply {
+    Text,
+    OneTimeChoice,
     AnyChoice,
 }
 
-enum Said {
-    Words(String),
-    Choice(Choice),
+enum PromptReply {
+    Text(String),
+    Choice(PermissionChoice),
 }
 
+/// A room's prompts, of which one is open at a time.
 #[derive(Default)]
-pub struct Prompts {
-    turn: tokio::sync::Mutex<()>,
-    open: Mutex<Option<Open>>,
+pub struct PromptQueue {
+    one_at_a_time: tokio::sync::Mutex<()>,
+    open: Mutex<Option<OpenPrompt>>,
     last_closed: Mutex<Option<Instant>>,
 }
 
-struct Open {
-    takes: Takes,
-    takes_messages_from: Instant,
-    place: Place,
+struct OpenPrompt {
+    accepts: AcceptedReply,
+    accepts_messages_from: Instant,
+    place: ChatAddress,
     post_ids: watch::Receiver<Vec<String>>,
-    /// With the id of whoever answered.
-    reply: oneshot::Sender<(Said, String)>,
+    /// Takes the reply, and the id of the user who gave it.
+    reply: oneshot::Sender<(PromptReply, String)>,
 }
 
-/// Says on the post how the prompt ended, also when the turn is stopped.
-struct Showing<'a> {
-    prompts: &'a Prompts,
-    draft: Draft,
+/// On drop, closes the prompt and says on its post how it ended, even if the turn was stopped.
+struct PromptGuard<'a> {
+    prompts: &'a PromptQueue,
+    post: LivePost,
     body: String,
     ending: String,
 }
 
-impl Drop for Showing<'_> {
+impl Drop for PromptGuard<'_> {
     fn drop(&mut self) {
         lock(&self.prompts.open).take();
         *lock(&self.prompts.last_closed) = Some(Instant::now());
-        self.draft.set(&format!("{}\n{}", self.body, self.ending));
+        self.post.set(&format!("{}\n{}", self.body, self.ending));
     }
 }
 
-impl Prompts {
-    fn answer(&self, said: Said, user_id: &str, is_it: impl Fn(&Open) -> bool) -> bool {
-        let open = lock(&self.open).take_if(|open| is_it(open));
-        open.is_some_and(|open| open.reply.send((said, user_id.into())).is_ok())
+impl PromptQueue {
+    fn answer(&self, reply: PromptReply, user_id: &str, is_meant: impl Fn(&OpenPrompt) -> bool) -> bool {
+        let open = lock(&self.open).take_if(|open| is_meant(open));
+        open.is_some_and(|open| open.reply.send((reply, user_id.into())).is_ok())
     }
 
-    pub fn choose(&self, choice: Choice, arrival: &Arrival) -> Result<(), &'static str> {
-        let user_id = &arrival.message.user_id;
-        if lock(&self.open).as_ref().is_some_and(|open| !open.can_be_answered_by(arrival)) {
-            return Err("That may have been meant for an earlier prompt. Read the open one, and answer again.");
-        }
-        match lock(&self.open).as_ref().map(|open| open.takes) {
-            None => return Err("Nothing is waiting for an answer."),
-            Some(Takes::Words) => return Err("A question is waiting. Answer it in words."),
-            Some(Takes::ChoiceForOnce) if choice.is_lasting => {
-                return Err("This cannot be remembered. Write `!approve` or `!deny`.");
+    pub fn choose(&self, choice: PermissionChoice, received: &ReceivedMessage) -> Result<()> {
+        match lock(&self.open).as_ref().map(|open| (open.can_be_answered_by(received), open.accepts)) {
+            None => bail!("Nothing is waiting for an answer."),
+            Some((false, _)) => {
+                bail!("That may have been meant for an earlier prompt. Read the open one, and answer again.")
+            }
+            Some((_, AcceptedReply::Text)) => bail!("A question is waiting. Answer it in words."),
+            Some((_, AcceptedReply::OneTimeChoice)) if choice.is_lasting => {
+                bail!("This cannot be remembered. Write `!approve` or `!deny`.")
             }
             Some(_) => {}
         }
-        self.answer(Said::Choice(choice), user_id, |open| open.takes != Takes::Words);
+        self.answer(PromptReply::Choice(choice), &received.message.user_id, |open| open.accepts != AcceptedReply::Text);
         Ok(())
     }
 
     pub fn react(&self, reaction: &Reaction) {
         if let Some((_, choice)) = EMOJI.iter().find(|(emoji, _)| *emoji == reaction.emoji) {
-            let fits = |takes| takes == Takes::AnyChoice || (takes == Takes::ChoiceForOnce && !choice.is_lasting);
-            self.answer(Said::Choice(*choice), &reaction.user_id, |open| {
-                fits(open.takes) && open.post_ids.borrow().contains(&reaction.post)
+            let fits = |accepts| {
+                accepts == AcceptedReply::AnyChoice || (accepts == AcceptedReply::OneTimeChoice && !choice.is_lasting)
+            };
+            self.answer(PromptReply::Choice(*choice), &reaction.user_id, |open| {
+                fits(open.accepts) && open.post_ids.borrow().contains(&reaction.post)
             });
         }
     }
 
-    /// Returns whether that answered a question. In the question's own thread, it needs no mention.
-    pub fn tell(&self, arrival: &Arrival, is_addressed: bool) -> bool {
-        let message = &arrival.message;
-        let is_there = |open: &Open| is_addressed || (message.place.thread.is_some() && open.place == message.place);
-        let is_it = |open: &Open| open.takes == Takes::Words && open.can_be_answered_by(arrival) && is_there(open);
-        self.answer(Said::Words(message.text.clone()), &message.user_id, is_it)
+    /// Returns whether the message answered a question. In the question's own thread, no mention is needed.
+    pub fn answer_in_words(&self, received: &ReceivedMessage, is_addressed: bool) -> bool {
+        let message = &received.message;
+        let is_there =
+            |open: &OpenPrompt| is_addressed || (message.place.thread.is_some() && open.place == message.place);
+        let is_meant = |open: &OpenPrompt| {
+            open.accepts == AcceptedReply::Text && open.can_be_answered_by(received) && is_there(open)
+        };
+        self.answer(PromptReply::Text(message.text.clone()), &message.user_id, is_meant)
     }
 }
 
-impl Open {
-    fn can_be_answered_by(&self, arrival: &Arrival) -> bool {
-        arrival.heard_at.is_some_and(|at| at >= self.takes_messages_from)
+impl OpenPrompt {
+    fn can_be_answered_by(&self, received: &ReceivedMessage) -> bool {
+        received.received_at.is_some_and(|at| at >= self.accepts_messages_from)
     }
 }
 
 impl Room {
-    pub async fn ask_permission(&self, request: &Request, reason: &str, folder: &Path) -> Result<(), String> {
-        let _turn = self.prompts.turn.lock().await;
-        // An answer to the prompt before this one may have settled it.
-        let standing = self.standing(folder);
-        match block_in_place(|| standing.decide(request)) {
-            decision if decision.verdict == Verdict::Deny => return Err(decision.reason),
-            decision if decision.verdict == Verdict::Allow => return Ok(()),
+    pub async fn ask_permission(&self, request: &PermissionRequest, reason: &str, folder: &Path) -> Result<()> {
+        let _queued = self.prompts.one_at_a_time.lock().await;
+        // A lasting answer to the previous prompt may have decided this request.
+        let policy = self.policy(folder);
+        match block_in_place(|| policy.decide(request)) {
+            decision if decision.verdict == PermissionVerdict::Deny => bail!(decision.reason),
+            decision if decision.verdict == PermissionVerdict::Allow => return Ok(()),
             _ => {}
         }
-        let rules: Vec<String> =
-            standing.remember(request, Answer::Allow).iter().map(|stored| code(&stored.rule.to_string())).collect();
+        let rules = policy.rules_to_remember(request, AllowOrDeny::Allow);
+        let rules: Vec<String> = rules.iter().map(|stored| code(&stored.rule.to_string())).collect();
         let how = match rules.is_empty() {
-            true => format!("{ONCE} `!always deny` (:no_entry_sign:) also remembers a denial, where it can."),
+            true => format!("{HOW_TO_ANSWER} `!always deny` (:no_entry_sign:) also remembers a denial, where it can."),
             false => format!(
-                "{ONCE} `!always approve` (:floppy_disk:) also allows {} from now on, and `!always deny` (:no_entry_sign:) remembers a denial.",
+                "{HOW_TO_ANSWER} `!always approve` (:floppy_disk:) also allows {} from now on, and `!always deny` (:no_entry_sign:) remembers a denial.",
                 rules.join(", ")
             ),
         };
-        let choice = self.ask_for_choice(&request.to_string(), reason, &how, Takes::AnyChoice).await?;
+        let choice = self.ask_for_choice(&request.to_string(), reason, &how, AcceptedReply::AnyChoice).await?;
         if choice.is_lasting {
-            let rules = standing.remember(request, choice.answer);
+            let rules = policy.rules_to_remember(request, choice.answer);
             if rules.is_empty() {
                 self.say("That holds only this once, since no rule would be narrow enough.");
             }
-            self.remember(|memory| {
-                memory.rules.retain(|known| rules.iter().all(|new| new.rule != known.rule));
-                memory.rules.extend(rules);
+            self.update_record(|record| {
+                record.rules.retain(|known| rules.iter().all(|new| new.rule != known.rule));
+                record.rules.extend(rules);
             })
             .await;
         }
-        choice.into()
+        choice.into_result()
     }
 
-    /// For a hook that asks.
-    pub async fn confirm(&self, what: &str, reason: &str) -> Result<(), String> {
-        let _turn = self.prompts.turn.lock().await;
-        self.ask_for_choice(what, reason, ONCE, Takes::ChoiceForOnce).await?.into()
+    /// Asks for the confirmation that a hook demands.
+    pub async fn confirm(&self, what: &str, reason: &str) -> Result<()> {
+        let _queued = self.prompts.one_at_a_time.lock().await;
+        self.ask_for_choice(what, reason, HOW_TO_ANSWER, AcceptedReply::OneTimeChoice).await?.into_result()
     }
 
-    pub async fn approve_plan(&self, summary: &str) -> Result<(), String> {
-        let _turn = self.prompts.turn.lock().await;
+    pub async fn approve_plan(&self, summary: &str) -> Result<()> {
+        let _queued = self.prompts.one_at_a_time.lock().await;
         let body = format!("**The plan is ready.** `!plan show` has all of it.\n\n{summary}\n");
-        self.choice("the plan", body, &format!("Carry it out? {ONCE}"), Takes::ChoiceForOnce).await?.into()
+        let how = format!("Carry it out? {HOW_TO_ANSWER}");
+        self.prompt_and_audit("the plan", body, &how, AcceptedReply::OneTimeChoice).await?.into_result()
     }
 
     pub async fn ask_question(&self, question: &str, choices: &[String]) -> String {
-        let _turn = self.prompts.turn.lock().await;
+        let _queued = self.prompts.one_at_a_time.lock().await;
         let listed: String = (1..).zip(choices).map(|(number, choice)| format!("\n{number}. {choice}")).collect();
         let how = if choices.is_empty() { "Reply here." } else { "Reply here, in words or with a number." };
-        match self.prompt(format!("{question}\n{listed}\n"), how, Takes::Words).await {
-            Some((Said::Words(words), _)) => words
-                .trim()
-                .parse()
-                .ok()
-                .and_then(|number: usize| choices.get(number.checked_sub(1)?).cloned())
-                .unwrap_or(words),
+        match self.prompt(format!("{question}\n{listed}\n"), how, AcceptedReply::Text).await {
+            Some((PromptReply::Text(words), _)) => {
+                let numbered = |number: usize| choices.get(number.checked_sub(1)?).cloned();
+                words.trim().parse().ok().and_then(numbered).unwrap_or(words)
+            }
             _ => "Nobody answered in time. Do not guess: stop here, and say what you need to know.".into(),
         }
     }
 
-    async fn ask_for_choice(&self, what: &str, reason: &str, how: &str, takes: Takes) -> Result<Choice, String> {
-        let shown = spelled_out(what);
-        if shown.len() > LONGEST_REQUEST || shown.contains(&"`".repeat(50)) {
-            return Err("it is too long to show for approval; write it to a file in the working directory first".into());
-        }
-        self.choice(
-            what,
-            format!("**May I do this?**\n{}\nWhy I ask: {}", fenced(&shown), code(&one_line(reason, 300))),
-            how,
-            takes,
-        )
-        .await
+    async fn ask_for_choice(
+        &self,
+        what: &str,
+        reason: &str,
+        how: &str,
+        accepts: AcceptedReply,
+    ) -> Result<PermissionChoice> {
+        let shown = escape_invisible(what);
+        let can_be_shown = shown.len() <= MAX_REQUEST_BYTES && !shown.contains(&"`".repeat(50));
+        ensure!(can_be_shown, "it is too long to show for approval; write it to a file in the working directory first");
+        let body = format!("**May I do this?**\n{}\nWhy I ask: {}", fenced(&shown), code(&one_line(reason, 300)));
+        self.prompt_and_audit(what, body, how, accepts).await
     }
 
-    async fn choice(&self, what: &str, body: String, how: &str, takes: Takes) -> Result<Choice, String> {
-        let (choice, user_id) = match self.prompt(body, how, takes).await {
-            Some((Said::Choice(choice), user_id)) => (Some(choice), Some(user_id)),
+    async fn prompt_and_audit(
+        &self,
+        what: &str,
+        body: String,
+        how: &str,
+        accepts: AcceptedReply,
+    ) -> Result<PermissionChoice> {
+        let (choice, user_id) = match self.prompt(body, how, accepts).await {
+            Some((PromptReply::Choice(choice), user_id)) => (Some(choice), Some(user_id)),
             _ => (None, None),
         };
         let (channel, request, answer) =
-            (&self.key(), &self.hub.without_secrets(what), choice.map_or("expired", Choice::name));
-        logged(
-            self.hub
-                .store
-                .record_answer(PermissionAnswer { channel, request, answer, user_id: user_id.as_deref() }, now())
-                .await,
-        );
-        tracing::info!(
-            "{channel}: a prompt was {answer}{}",
-            user_id.map(|id| format!(" by {}", code(&id))).unwrap_or_default()
-        );
-        choice.ok_or_else(|| "nobody answered in time".into())
+            (&self.key(), &self.chat.without_secrets(what), choice.map_or("expired", PermissionChoice::name));
+        let entry = PermissionAnswer { channel, request, answer, user_id: user_id.as_deref() };
+        ok_or_log(self.chat.store.record_answer(entry, now()).await);
+        tracing::info!("a prompt was {answer}{}", user_id.map(|id| format!(" by {}", code(&id))).unwrap_or_default());
+        choice.context("nobody answered in time")
     }
 
-    /// `None` if it expired. A choice can be made only once people can see what it is about.
-    async fn prompt(&self, body: String, how: &str, takes: Takes) -> Option<(Said, String)> {
+    /// Returns `None` if the prompt expired. A choice counts only once people can see what it is about.
+    async fn prompt(&self, body: String, how: &str, accepts: AcceptedReply) -> Option<(PromptReply, String)> {
         let (place, (reply, replied)) = (self.place(), oneshot::channel());
-        let draft = self.writer.begin(place.clone(), format!("{body}\n{how}"));
-        let mut post_ids = draft.post_ids();
-        let mut showing = Showing { prompts: &self.prompts, draft, body, ending: "No longer needed.".into() };
+        let post = self.writer.begin(place.clone(), format!("{body}\n{how}"));
+        let mut post_ids = post.post_ids();
+        let mut guard = PromptGuard { prompts: &self.prompts, post, body, ending: "No longer needed.".into() };
         let waiting = async {
-            let open =
-                |takes_messages_from, post_ids| Some(Open { takes, takes_messages_from, place, post_ids, reply });
-            if takes == Takes::Words {
+            let open = |accepts_messages_from, post_ids| {
+                Some(OpenPrompt { accepts, accepts_messages_from, place, post_ids, reply })
+            };
+            if accepts == AcceptedReply::Text {
                 *lock(&self.prompts.open) = open(Instant::now(), post_ids);
             } else {
                 let last = post_ids.wait_for(|ids| !ids.is_empty()).await.ok()?.last()?.clone();
-                let after_echo = lock(&self.prompts.last_closed).map(|at| at + ECHO).filter(|at| *at > Instant::now());
-                *lock(&self.prompts.open) = open(after_echo.unwrap_or_else(Instant::now), post_ids);
+                let after_window =
+                    lock(&self.prompts.last_closed).map(|at| at + LATE_ANSWER_WINDOW).filter(|at| *at > Instant::now());
+                *lock(&self.prompts.open) = open(after_window.unwrap_or_else(Instant::now), post_ids);
                 EMOJI[..2].iter().for_each(|(emoji, _)| self.writer.react(&last, emoji));
             }
             replied.await.ok()
         };
-        let timeout = Duration::from_secs_f64(self.hub.settings().config.chat.defaults.prompt_timeout_minutes * 60.0);
+        let timeout = Duration::from_secs_f64(self.chat.settings().config.chat.defaults.prompt_timeout_minutes * 60.0);
         let answered = tokio::time::timeout(timeout, waiting).await.ok().flatten();
-        showing.ending = match &answered {
-            Some((said, user_id)) => {
-                let how = if let Said::Choice(choice) = said { choice.name() } else { "answered" };
+        guard.ending = match &answered {
+            Some((reply, user_id)) => {
+                let how = if let PromptReply::Choice(choice) = reply { choice.name() } else { "answered" };
                 format!("This was {how} by {}.", code(&self.bot.name_of(user_id).await))
             }
             None => "Nobody answered in time, so this has expired.".into(),
@@ -252,25 +258,24 @@ impl Room {
     }
 }
 
-impl Choice {
+impl PermissionChoice {
     fn name(self) -> &'static str {
         match (self.answer, self.is_lasting) {
-            (Answer::Allow, false) => "approved",
-            (Answer::Allow, true) => "approved for good",
-            (Answer::Deny, false) => "denied",
-            (Answer::Deny, true) => "denied for good",
+            (AllowOrDeny::Allow, false) => "approved",
+            (AllowOrDeny::Allow, true) => "approved for good",
+            (AllowOrDeny::Deny, false) => "denied",
+            (AllowOrDeny::Deny, true) => "denied for good",
         }
     }
-}
 
-impl From<Choice> for Result<(), String> {
-    fn from(choice: Choice) -> Result<(), String> {
-        if choice.answer == Answer::Allow { Ok(()) } else { Err("a person in the chat said no".into()) }
+    fn into_result(self) -> Result<()> {
+        ensure!(self.answer == AllowOrDeny::Allow, "a person in the chat said no");
+        Ok(())
     }
 }
 
-/// With an escape for each character that a reader would not see.
-fn spelled_out(text: &str) -> String {
+/// The text, with an escape for each character that a reader would not see.
+fn escape_invisible(text: &str) -> String {
     text.chars()
         .map(|c| if visible(&c.to_string()).is_empty() { c.escape_unicode().to_string() } else { c.into() })
         .collect()

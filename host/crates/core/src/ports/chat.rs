@@ -15,7 +15,7 @@ pub enum Error {
     RateLimited { until: Timestamp },
     #[error("it is too large")]
     TooLarge,
-    /// Asking again cannot help.
+    /// The request cannot succeed, however often it is repeated.
     #[error("{0}")]
     Refused(String),
 }
@@ -26,9 +26,11 @@ pub struct User {
     pub name: String,
 }
 
+/// Where a message is posted: a channel, and perhaps a thread in it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Place {
+pub struct ChatAddress {
     pub channel: String,
+    /// The id of the thread's first post.
     pub thread: Option<String>,
 }
 
@@ -42,7 +44,7 @@ pub struct Attachment {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
     pub id: String,
-    pub place: Place,
+    pub place: ChatAddress,
     pub user_id: String,
     pub text: String,
     pub mentions_me: bool,
@@ -69,12 +71,13 @@ pub enum Event {
 
 #[async_trait]
 pub trait Socket: Send {
-    /// The events of the next frame, which may only be a sign of life. An error ends the connection.
+    /// The events of the next frame. A heartbeat has none. An error ends the connection.
     async fn next(&mut self) -> Result<Vec<Event>>;
-    /// Tells the server that those events have been stored.
+    /// Tells the server that the events from `next` have been stored.
     async fn acknowledge(&mut self) -> Result<()>;
 }
 
+/// A chat platform's API, as one bot's account sees it.
 #[async_trait]
 pub trait Platform: Send + Sync {
     async fn identify(&self) -> Result<User>;
@@ -83,12 +86,12 @@ pub trait Platform: Send + Sync {
     async fn missed(&self, me: &User, channel: &str, since: Timestamp, threads: &[String]) -> Result<Vec<Message>>;
     async fn find_user(&self, id_or_name: &str) -> Result<Option<User>>;
     async fn longest_post(&self) -> Result<usize>;
-    async fn post(&self, place: &Place, markdown: &str, key: &str) -> Result<String>;
+    async fn post(&self, place: &ChatAddress, markdown: &str, key: &str) -> Result<String>;
     async fn edit(&self, channel: &str, post: &str, markdown: &str) -> Result<()>;
     async fn react(&self, me: &User, channel: &str, post: &str, emoji: &str) -> Result<()>;
-    async fn upload(&self, place: &Place, name: &str, data: &[u8]) -> Result<()>;
+    async fn upload(&self, place: &ChatAddress, name: &str, data: &[u8]) -> Result<()>;
     async fn download(&self, attachment: &str) -> Result<Vec<u8>>;
     async fn create_channel(&self, name: &str, is_private: bool, members: &[String]) -> Result<String>;
-    /// Those that it has used so far.
+    /// The secrets that the plugin has used so far, so that they can be masked.
     fn secrets(&self) -> Vec<String>;
 }

@@ -1,15 +1,15 @@
 //! The expansions that need no running shell: braces and `~`.
 
-use super::word::Piece::{self, Active, Char, Value};
 use super::word::Word;
+use super::word::WordPiece::{self, Active, Char, Value};
 
 const MAX_EXPANSIONS: usize = 256;
 /// Opening braces times characters, which bounds the search for the closing ones.
 const MAX_SEARCH: usize = 32_768;
 const MAX_SEQUENCE: u64 = 32;
 
-/// `None` past a limit.
-pub(super) fn expand(pieces: Vec<Piece>, home: &str) -> Option<Vec<Word>> {
+/// Returns `None` if the expansion would pass a limit.
+pub(super) fn expand(pieces: Vec<WordPiece>, home: &str) -> Option<Vec<Word>> {
     if pieces.iter().filter(|piece| **piece == Active('{')).count() * pieces.len() > MAX_SEARCH {
         return None;
     }
@@ -29,14 +29,14 @@ pub(super) fn expand(pieces: Vec<Piece>, home: &str) -> Option<Vec<Word>> {
             }
             // `{,}` leaves no word behind.
             None if is_expanded && pieces.is_empty() => {}
-            None => words.push(settle(&pieces, home)),
+            None => words.push(finish_word(&pieces, home)),
         }
     }
     Some(words)
 }
 
 /// Where the braces that open at `open` close, and what they stand for.
-fn choices(pieces: &[Piece], open: usize) -> Option<(usize, Vec<Vec<Piece>>)> {
+fn choices(pieces: &[WordPiece], open: usize) -> Option<(usize, Vec<Vec<WordPiece>>)> {
     if pieces[open] != Active('{') {
         return None;
     }
@@ -66,7 +66,7 @@ fn choices(pieces: &[Piece], open: usize) -> Option<(usize, Vec<Vec<Piece>>)> {
     None
 }
 
-fn sequence(inside: &[Piece]) -> Option<Vec<Vec<Piece>>> {
+fn sequence(inside: &[WordPiece]) -> Option<Vec<Vec<WordPiece>>> {
     let inside = Word::new(inside.get(..64).unwrap_or(inside).to_vec());
     let (first, last) = inside.literal()?.split_once("..")?;
     Some(match (first.parse::<i64>(), last.parse::<i64>(), first.as_bytes(), last.as_bytes()) {
@@ -81,9 +81,9 @@ fn sequence(inside: &[Piece]) -> Option<Vec<Vec<Piece>>> {
 }
 
 /// Expands `~`, and makes plain what turned out to have no special meaning.
-pub(super) fn settle(pieces: &[Piece], home: &str) -> Word {
+pub(super) fn finish_word(pieces: &[WordPiece], home: &str) -> Word {
     let last_bracket = pieces.iter().rposition(|piece| *piece == Active(']'));
-    let mut settled = Vec::new();
+    let mut finished = Vec::new();
     let mut at = 0;
     while let Some(piece) = pieces.get(at) {
         match piece {
@@ -91,9 +91,9 @@ pub(super) fn settle(pieces: &[Piece], home: &str) -> Word {
                 let name_length = pieces[at + 1..].iter().take_while(|piece| **piece != Char('/')).take(64).count();
                 let user = Word::new(pieces[at + 1..=at + name_length].to_vec());
                 if name_length == 0 || home.rsplit('/').next() == user.literal() {
-                    settled.extend(home.chars().map(Char));
+                    finished.extend(home.chars().map(Char));
                 } else {
-                    settled.push(Value);
+                    finished.push(Value);
                 }
                 at += name_length;
             }
@@ -102,13 +102,13 @@ pub(super) fn settle(pieces: &[Piece], home: &str) -> Word {
                 // A class such as `[[:alpha:]]` has more brackets, and a value in the set may split the word.
                 let set = &pieces[at + 1..at + 2 + inside];
                 let is_simple = set.iter().all(|piece| matches!(piece, Char(c) if *c != '/'));
-                settled.push(if is_simple { Active('?') } else { Piece::Values });
+                finished.push(if is_simple { Active('?') } else { WordPiece::Values });
                 at += inside + 2;
             }
-            Active(c) if !"*?".contains(*c) => settled.push(Char(*c)),
-            other => settled.push(*other),
+            Active(c) if !"*?".contains(*c) => finished.push(Char(*c)),
+            other => finished.push(*other),
         }
         at += 1;
     }
-    Word::new(settled)
+    Word::new(finished)
 }

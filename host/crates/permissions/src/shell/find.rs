@@ -1,13 +1,13 @@
 //! The parts of a `find` that run, remove or write something.
 
-use super::word::Piece;
-use super::{Scan, Word, is_listed};
-use crate::action::Access;
+use super::word::WordPiece;
+use super::{ShellScan, Word, is_listed};
+use crate::action::FileAccess;
 
 const TAKE_A_VALUE: &str = "-name -iname -path -ipath -regex -iregex -newer -type -user -group -perm -size -mtime \
                             -mmin -maxdepth -mindepth -printf";
 
-impl Scan<'_> {
+impl ShellScan<'_> {
     pub(super) fn find(&mut self, arguments: &[Word]) {
         let flags = arguments.iter().take_while(|word| is_listed("-H -L -P", word.text())).count();
         let is_start = |word: &&Word| !word.text().starts_with(['-', '(', '!']);
@@ -15,7 +15,8 @@ impl Scan<'_> {
         if starts.is_empty() {
             starts.push(Word::plain("."));
         }
-        let found: Vec<_> = starts.iter().map(|start| start.followed_by(&[Piece::Char('/'), Piece::Value])).collect();
+        let found: Vec<_> =
+            starts.iter().map(|start| start.followed_by(&[WordPiece::Char('/'), WordPiece::Value])).collect();
         let could_act = |word: &Word| word.literal().is_none() && (word.could_be("-exec") || word.could_be("-delete"));
 
         let mut rest = &arguments[flags..];
@@ -28,7 +29,7 @@ impl Scan<'_> {
                 }
                 Some("-delete") => self.run(&[&[Word::plain("rm"), Word::plain("-r")], &found[..]].concat(), &[]),
                 Some("-fprint" | "-fprint0" | "-fprintf" | "-fls") => {
-                    after.iter().take(1).for_each(|file| self.open_file(Access::Write, file));
+                    after.iter().take(1).for_each(|file| self.open_file(FileAccess::Write, file));
                 }
                 Some(action @ ("-exec" | "-execdir" | "-ok" | "-okdir")) => {
                     let ends = |at: usize| after[at].is(";") || (after[at].is("+") && at > 0 && after[at - 1].is("{}"));

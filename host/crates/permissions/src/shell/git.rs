@@ -1,6 +1,6 @@
 //! The ways in which git runs something other than its subcommand.
 
-use super::{Scan, Word, is_listed, show};
+use super::{ShellScan, Word, is_listed, show};
 
 const HARMLESS_FLAGS: &str = "--no-pager -P --no-optional-locks --literal-pathspecs";
 const HARMLESS_SETTINGS: &str = "user. color. advice. init.defaultbranch= commit.gpgsign= core.quotepath=";
@@ -34,7 +34,7 @@ pub(super) fn harmless_options(arguments: &[Word]) -> usize {
     }
 }
 
-impl Scan<'_> {
+impl ShellScan<'_> {
     pub(super) fn git(&mut self, words: &[Word]) {
         let mut at = 1;
         let mut runs_more = false;

@@ -1,9 +1,8 @@
-//! Finds all that a shell line would do. What is not known to be understood becomes [`Action::Unclear`].
+//! Finds all that a shell line would do. What is not known to be understood becomes [`AgentAction::Unclear`].
 
 mod braces;
 mod command;
 mod find;
-mod folders;
 mod git;
 mod heredoc;
 mod parse;
@@ -13,40 +12,42 @@ mod skim;
 mod variables;
 mod walk;
 mod word;
+mod working_dirs;
 mod wrappers;
 
 use std::mem::take;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-pub(crate) use command::{Command, refusal};
-pub(crate) use folders::Folders;
+pub(crate) use command::{ShellCommand, matches_deny};
 pub(crate) use programs::is_interpreter;
+pub(crate) use skim::possible_commands;
 pub(crate) use word::Word;
+pub(crate) use working_dirs::WorkingDirs;
 pub(crate) use wrappers::runs_other_commands;
 
-use crate::action::{Access, Action, Match};
-use crate::built_in::{Danger, Surroundings, is_harmless_device};
+use crate::action::{AgentAction, Certainty, FileAccess};
+use crate::built_in::{Danger, PathContext, is_harmless_device};
 use crate::decision::quoted;
 
 const MAX_LINE_BYTES: usize = 128 * 1024;
-/// Of wrappers and of scripts within scripts. It bounds the recursion.
+/// The depth of wrappers and of scripts within scripts, which bounds the recursion.
 const MAX_WRAPPING: usize = 16;
 const MAX_NESTING: usize = 200;
 const MAX_WORDS: usize = 10_000;
-const MAX_TIME: Duration = Duration::from_secs(2);
+const SCAN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// What is known so far about one line.
-struct Scan<'a> {
-    around: &'a Surroundings,
-    actions: Vec<Action>,
-    folders: Folders,
-    variables: variables::Variables,
+struct ShellScan<'a> {
+    paths: &'a PathContext,
+    actions: Vec<AgentAction>,
+    folders: WorkingDirs,
+    variables: variables::VariableUses,
     /// Here-documents and what `echo` prints: code, if the line has a shell that reads its input.
     inputs: Vec<String>,
     runs_its_input: bool,
     /// A recursive command whose target is decided elsewhere.
-    open_target: Option<(Danger, String)>,
+    unknown_target: Option<(Danger, String)>,
     is_in_loop: bool,
     /// A `cd` that may be repeated also moves the commands before it.
     has_repeated_cd: bool,
@@ -57,26 +58,26 @@ struct Scan<'a> {
     passed_limit: Option<String>,
 }
 
-pub(crate) fn actions(line: &str, around: &Surroundings) -> Vec<Action> {
+pub(crate) fn actions(line: &str, paths: &PathContext) -> Vec<AgentAction> {
     // The line itself, for the bare rule `shell`.
-    let whole = |needs_rule| Action::Run(Command { needs_rule, ..Command::default() });
+    let whole = |needs_rule| AgentAction::Run(ShellCommand { needs_rule, ..ShellCommand::default() });
     if line.len() > MAX_LINE_BYTES {
-        return vec![whole(false), Action::Unreadable(format!("the line is over {} KiB", MAX_LINE_BYTES / 1024))];
+        return vec![whole(false), AgentAction::Unreadable(format!("the line is over {} KiB", MAX_LINE_BYTES / 1024))];
     }
-    let mut scan = Scan {
-        around,
+    let mut scan = ShellScan {
+        paths,
         actions: Vec::new(),
-        folders: Folders::at(&around.workspace),
-        variables: variables::Variables::default(),
+        folders: WorkingDirs::at(&paths.workspace),
+        variables: variables::VariableUses::default(),
         inputs: Vec::new(),
         runs_its_input: false,
-        open_target: None,
+        unknown_target: None,
         is_in_loop: false,
         has_repeated_cd: false,
         uses_relative_file: false,
         wrapping: 0,
         word_count: 0,
-        deadline: Instant::now() + MAX_TIME,
+        deadline: Instant::now() + SCAN_TIMEOUT,
         passed_limit: None,
     };
     scan.script(line);
@@ -84,14 +85,14 @@ pub(crate) fn actions(line: &str, around: &Surroundings) -> Vec<Action> {
         scan.unclear("a PowerShell line");
     }
     scan.finish(line);
-    let needs_rule = |action: &Action| matches!(action, Action::Run(command) if command.needs_rule);
+    let needs_rule = |action: &AgentAction| matches!(action, AgentAction::Run(command) if command.needs_rule);
     if !scan.actions.iter().any(needs_rule) {
         scan.actions.push(whole(true));
     }
     scan.actions
 }
 
-impl Scan<'_> {
+impl ShellScan<'_> {
     fn finish(&mut self, line: &str) {
         while self.runs_its_input && !self.inputs.is_empty() && !self.is_past_limit() {
             for input in take(&mut self.inputs) {
@@ -102,19 +103,19 @@ impl Scan<'_> {
             self.unclear("a relative redirection with a `cd` that may be repeated");
         }
         self.check_arithmetic();
-        if self.actions.iter().any(|action| matches!(action, Action::Unclear(_))) {
+        if self.actions.iter().any(|action| matches!(action, AgentAction::Unclear(_))) {
             self.skim(line);
         }
-        self.check_open_target(line);
-        self.actions.extend(self.passed_limit.take().map(Action::Unreadable));
+        self.check_unknown_target(line);
+        self.actions.extend(self.passed_limit.take().map(AgentAction::Unreadable));
     }
 
-    /// Text that may not be shell code at all, so failing to parse says nothing.
+    /// Scans text that may not be shell code at all, so a failure to parse is not reported.
     fn possible_script(&mut self, text: &str) {
         let known = self.actions.len();
         self.in_subshell(|scan| scan.script(text));
         let found = self.actions.split_off(known);
-        self.actions.extend(found.into_iter().filter(|action| !matches!(action, Action::Unreadable(_))));
+        self.actions.extend(found.into_iter().filter(|action| !matches!(action, AgentAction::Unreadable(_))));
     }
 
     fn in_subshell(&mut self, work: impl FnOnce(&mut Self)) {
@@ -141,30 +142,30 @@ impl Scan<'_> {
         if self.word_count > MAX_WORDS {
             self.pass_limit(format!("the line has more than {MAX_WORDS} words"));
         } else if Instant::now() > self.deadline {
-            self.pass_limit(format!("the line takes more than {} seconds to read", MAX_TIME.as_secs()));
+            self.pass_limit(format!("the line takes more than {} seconds to read", SCAN_TIMEOUT.as_secs()));
         }
         self.passed_limit.is_some()
     }
 
     fn unclear(&mut self, what: impl Into<String>) {
-        self.actions.push(Action::Unclear(what.into()));
+        self.actions.push(AgentAction::Unclear(what.into()));
     }
 
-    fn dangerous(&mut self, danger: Danger, certainty: Match, what: String) {
-        if certainty != Match::No {
-            self.actions.push(Action::Dangerous { danger, certainty, what });
+    fn dangerous(&mut self, danger: Danger, certainty: Certainty, what: String) {
+        if certainty != Certainty::No {
+            self.actions.push(AgentAction::Dangerous { danger, certainty, what });
         }
     }
 
-    /// Any word that the line shows may be used as a path.
-    fn mention(&mut self, word: &Word, at_most: Match) {
+    /// Checks a word against the protected files, since any word may be used as a path.
+    fn check_protected(&mut self, word: &Word, at_most: Certainty) {
         if !self.is_past_limit() {
-            let certainty = self.around.names_protected(word, &self.folders).min(at_most);
+            let certainty = self.paths.names_protected(word, &self.folders).min(at_most);
             self.dangerous(Danger::OwnFiles, certainty, quoted(word.text()));
         }
     }
 
-    fn open_file(&mut self, access: Access, word: &Word) {
+    fn open_file(&mut self, access: FileAccess, word: &Word) {
         let name = word.text();
         if name.starts_with("/dev/tcp/") || name.starts_with("/dev/udp/") {
             return self.unclear(format!("the network connection {}", quoted(name)));
@@ -174,15 +175,15 @@ impl Scan<'_> {
         }
         let is_relative = !name.starts_with('/');
         self.uses_relative_file |= is_relative;
-        if word.literal().is_none() || (is_relative && self.folders.is_lost()) {
-            self.actions.push(Action::UnknownFile { access, name: name.into() });
+        if word.literal().is_none() || (is_relative && self.folders.may_be_unknown()) {
+            self.actions.push(AgentAction::UnknownFile { access, name: name.into() });
         }
         if word.literal().is_some() {
-            for (path, certainty) in self.folders.places_of(name) {
-                self.actions.push(Action::file(access, &path, certainty, self.around));
+            for (path, certainty) in self.folders.candidates(name) {
+                self.actions.push(AgentAction::file(access, &path, certainty, self.paths));
             }
-        } else if access == Access::Write && name.starts_with("/dev/") && !name.starts_with("/dev/shm/") {
-            self.dangerous(Danger::Device, Match::Maybe, quoted(name));
+        } else if access == FileAccess::Write && name.starts_with("/dev/") && !name.starts_with("/dev/shm/") {
+            self.dangerous(Danger::Device, Certainty::Maybe, quoted(name));
         }
     }
 }

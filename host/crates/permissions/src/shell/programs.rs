@@ -1,17 +1,17 @@
 //! What a command does besides running its program: shells, builtins, and the way to the other special cases.
 
 use super::wrappers::{is_runner, wrapper_named};
-use super::{Command, Scan, Word, is_listed, show};
-use crate::action::{Access, Action};
-use crate::built_in::danger_of_open_target;
+use super::{ShellCommand, ShellScan, Word, is_listed, show};
+use crate::action::{AgentAction, FileAccess};
+use crate::built_in::danger_of_unknown_target;
 
 const BASH_LIKE: &str = "bash sh dash ash";
 const BASH_ONLY: &[&str] = &["$'", "&>", "[[", "(("];
-/// Their code is searched for denies as if it were bash, but they need a rule of their own.
+/// The code of these shells is searched for denies as if it were bash, but each shell needs its own rule.
 const OTHER_SHELLS: &str = "zsh ksh mksh fish csh tcsh rbash";
 const INTERPRETERS: &str = "python pypy node nodejs deno bun tsx ts-node ruby perl php lua Rscript awk gawk mawk \
                             sed osascript pwsh tclsh source .";
-/// The parser takes these for programs after `time` or `!`.
+/// The parser takes these keywords for programs after `time` or `!`.
 const KEYWORDS: &str = "! { } if then elif else fi while until do done for select case esac function coproc [[";
 
 pub(crate) fn is_interpreter(program: &str) -> bool {
@@ -22,14 +22,14 @@ pub(crate) fn is_interpreter(program: &str) -> bool {
         .any(|list| is_listed(list, program) || is_listed(list, without_version))
 }
 
-impl Scan<'_> {
+impl ShellScan<'_> {
     pub(super) fn run(&mut self, words: &[Word], wrappers: &[Word]) {
         let Some(name) = words.first() else { return };
-        if let Some((danger, certainty)) = self.around.danger_of_command(words, &self.folders) {
+        if let Some((danger, certainty)) = self.paths.danger_of_command(words, &self.folders) {
             self.dangerous(danger, certainty, show(words));
         }
-        if let Some(danger) = danger_of_open_target(words, &self.folders) {
-            self.open_target = Some((danger, show(words)));
+        if let Some(danger) = danger_of_unknown_target(words, &self.folders) {
+            self.unknown_target = Some((danger, show(words)));
         }
         if name.literal().is_none() {
             self.unclear(format!("{}, whose program is known only when it runs", show(words)));
@@ -37,16 +37,16 @@ impl Scan<'_> {
         }
         let mut is_only_wrapper = false;
         if let Some(program) = name.program() {
-            self.one_deeper(|scan| is_only_wrapper = scan.look_inside(program, words, wrappers));
+            self.one_deeper(|scan| is_only_wrapper = scan.scan_arguments(program, words, wrappers));
         }
         // `./env` could be anything.
         let is_genuine = name.text().rsplit_once('/').is_none_or(|(folder, _)| is_listed("/bin /usr/bin", folder));
         let needs_rule = !(is_only_wrapper && is_genuine);
-        self.actions.push(Action::Run(Command { words: words.to_vec(), needs_rule, wrappers: wrappers.to_vec() }));
+        self.actions.push(AgentAction::Run(ShellCommand::new(words, wrappers, needs_rule)));
     }
 
     /// Returns whether all that the command does has now been judged by itself.
-    fn look_inside(&mut self, program: &str, words: &[Word], wrappers: &[Word]) -> bool {
+    fn scan_arguments(&mut self, program: &str, words: &[Word], wrappers: &[Word]) -> bool {
         let arguments = &words[1..];
         let operands = || arguments.iter().filter(|word| !word.text().starts_with('-') || word.is("-"));
         let has = |options| arguments.iter().any(|word| is_listed(options, word.text()));
@@ -60,15 +60,12 @@ impl Scan<'_> {
                 self.run(arguments, &[]);
             }
             "eval" => {
-                self.code(
-                    arguments
-                        .get(usize::from(arguments.first().is_some_and(|word| word.is("--")))..)
-                        .unwrap_or_default(),
-                );
+                let skipped = usize::from(arguments.first().is_some_and(|word| word.is("--")));
+                self.code(&arguments[skipped..]);
                 return true;
             }
             "trap" => {
-                // It runs later, wherever the shell is by then.
+                // A trap runs later, in whatever folder the shell is in by then.
                 self.folders.enter(None);
                 operands().take(1).filter(|code| !code.is("-")).for_each(|code| self.code(std::slice::from_ref(code)));
             }
@@ -95,7 +92,7 @@ impl Scan<'_> {
                 self.unclear(format!("{}, which can change what runs", show(words)));
                 self.may_run(arguments);
             }
-            "tee" => operands().for_each(|file| self.open_file(Access::Write, file)),
+            "tee" => operands().for_each(|file| self.open_file(FileAccess::Write, file)),
             "find" => self.find(arguments),
             "git" => self.git(words),
             _ => {}
@@ -169,7 +166,7 @@ impl Scan<'_> {
     }
 
     fn change_folder(&mut self, program: &str, operands: &[&Word], arguments: &[Word]) {
-        let home = self.around.user_home.to_string_lossy();
+        let home = self.paths.user_home.to_string_lossy();
         let has_odd_option =
             arguments.iter().any(|word| word.text().starts_with('-') && !is_listed("-- -L", word.text()));
         let folder = match (program, operands) {

@@ -4,55 +4,60 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::word::Piece;
+use super::word::WordPiece;
 use crate::decision::quoted;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Context {
+pub(super) enum Quoting {
     Bare,
     DoubleQuoted,
     Heredoc,
 }
 
 #[derive(Default)]
-pub(super) struct Reading {
-    pub pieces: Vec<Piece>,
+pub(super) struct ParsedWord {
+    pub pieces: Vec<WordPiece>,
     pub unclear: Option<String>,
     /// The code of substitutions that the parser did not report.
     pub scripts: Vec<String>,
     pub arithmetic: Vec<String>,
 }
 
-/// `substitutions` maps the start of each one that the parser found to its end.
+/// `substitutions` maps the start of each substitution that the parser found to its end.
 pub(super) fn read(
     source: &str,
     range: Range<usize>,
-    context: Context,
+    context: Quoting,
     substitutions: &BTreeMap<usize, usize>,
     home: &str,
-) -> Reading {
+) -> ParsedWord {
     let rest = source.get(range.clone()).unwrap_or_default();
-    let mut reader = Reader { rest, end: range.end, context, substitutions, home, found: Reading::default() };
+    let mut reader = WordReader { rest, end: range.end, context, substitutions, home, found: ParsedWord::default() };
     if rest.len() != range.len() {
-        reader.doubt("a word that the parser cut in two");
+        reader.mark_unclear("a word that the parser cut in two");
     }
     reader.read();
     if reader.context != context {
-        reader.doubt("an open quote");
+        reader.mark_unclear("an open quote");
     }
     reader.found
 }
 
-struct Reader<'a> {
-    rest: &'a str,
-    end: usize,
-    context: Context,
-    substitutions: &'a BTreeMap<usize, usize>,
-    home: &'a str,
-    found: Reading,
+/// Reads text that the parser has not seen.
+pub(super) fn read_text(text: &str, context: Quoting, home: &str) -> ParsedWord {
+    read(text, 0..text.len(), context, &BTreeMap::new(), home)
 }
 
-impl<'a> Reader<'a> {
+struct WordReader<'a> {
+    rest: &'a str,
+    end: usize,
+    context: Quoting,
+    substitutions: &'a BTreeMap<usize, usize>,
+    home: &'a str,
+    found: ParsedWord,
+}
+
+impl<'a> WordReader<'a> {
     fn read(&mut self) {
         while !self.rest.is_empty() {
             let start = self.end - self.rest.len();
@@ -71,23 +76,23 @@ impl<'a> Reader<'a> {
                 ('`', _) => {
                     let code = self.until('`', true).replace("\\`", "`").replace("\\$", "$");
                     self.found.scripts.push(code);
-                    self.doubt("backticks, where `$(…)` could be judged");
+                    self.mark_unclear("backticks, where `$(…)` could be judged");
                     self.unknown();
                 }
-                ('"', Context::Bare) => self.context = Context::DoubleQuoted,
-                ('"', Context::DoubleQuoted) => self.context = Context::Bare,
-                ('\'', Context::Bare) => {
+                ('"', Quoting::Bare) => self.context = Quoting::DoubleQuoted,
+                ('"', Quoting::DoubleQuoted) => self.context = Quoting::Bare,
+                ('\'', Quoting::Bare) => {
                     let text = self.until('\'', false);
                     self.push(text);
                 }
-                ('*' | '?' | '[' | ']' | '{' | '}' | ',' | '~', Context::Bare) => {
-                    self.found.pieces.push(Piece::Active(c))
+                ('*' | '?' | '[' | ']' | '{' | '}' | ',' | '~', Quoting::Bare) => {
+                    self.found.pieces.push(WordPiece::Active(c))
                 }
-                (' ' | '\t' | '\n' | ';' | '&' | '|' | '<' | '>' | '(' | ')', Context::Bare) => {
-                    self.doubt(&format!("an unquoted {c:?} inside a word"));
-                    self.found.pieces.push(Piece::Values);
+                (' ' | '\t' | '\n' | ';' | '&' | '|' | '<' | '>' | '(' | ')', Quoting::Bare) => {
+                    self.mark_unclear(&format!("an unquoted {c:?} inside a word"));
+                    self.found.pieces.push(WordPiece::Values);
                 }
-                _ => self.found.pieces.push(Piece::Char(c)),
+                _ => self.found.pieces.push(WordPiece::Char(c)),
             }
         }
     }
@@ -95,11 +100,11 @@ impl<'a> Reader<'a> {
     fn escaped(&mut self) {
         match (self.next(), self.context) {
             (Some('\n'), _) => {}
-            (Some(c), Context::Bare) | (Some(c @ ('$' | '`' | '\\')), _) | (Some(c @ '"'), Context::DoubleQuoted) => {
-                self.found.pieces.push(Piece::Char(c));
+            (Some(c), Quoting::Bare) | (Some(c @ ('$' | '`' | '\\')), _) | (Some(c @ '"'), Quoting::DoubleQuoted) => {
+                self.found.pieces.push(WordPiece::Char(c));
             }
-            (Some(c), _) => self.found.pieces.extend([Piece::Char('\\'), Piece::Char(c)]),
-            (None, _) => self.doubt("a final backslash"),
+            (Some(c), _) => self.found.pieces.extend([WordPiece::Char('\\'), WordPiece::Char(c)]),
+            (None, _) => self.mark_unclear("a final backslash"),
         }
     }
 
@@ -109,36 +114,36 @@ impl<'a> Reader<'a> {
             self.rest = rest;
         }
         match self.rest.chars().next() {
-            Some('\'') if self.context == Context::Bare => {
+            Some('\'') if self.context == Quoting::Bare => {
                 self.next();
                 let text = decode_ansi_c(self.until('\'', true));
                 match text {
                     Some(text) => self.push(&text),
-                    None => self.found.pieces.push(Piece::Value),
+                    None => self.found.pieces.push(WordPiece::Value),
                 }
             }
-            Some('"') if self.context == Context::Bare => {}
+            Some('"') if self.context == Quoting::Bare => {}
             Some('(') => {
                 let inside = self.bracketed('(', ')');
                 match inside.strip_prefix('(').and_then(|inside| inside.strip_suffix(')')) {
                     Some(expression) => self.found.arithmetic.push(expression.into()),
                     None => {
                         self.found.scripts.push(inside.into());
-                        self.doubt("a substitution in a place where the parser misses it");
+                        self.mark_unclear("a substitution in a place where the parser misses it");
                     }
                 }
                 self.unknown();
             }
             Some('[') => {
-                self.doubt("`$[…]`");
+                self.mark_unclear("`$[…]`");
                 self.unknown();
             }
-            // Looking for the end of each of many nested ones would take long, and change nothing.
-            Some('{') if self.found.unclear.is_some() => self.found.pieces.push(Piece::Values),
+            // Looking for the end of each of many nested expansions would take long, and change nothing.
+            Some('{') if self.found.unclear.is_some() => self.found.pieces.push(WordPiece::Values),
             Some('{') => self.parameter(),
             Some('@') => {
                 self.next();
-                self.found.pieces.push(Piece::Values);
+                self.found.pieces.push(WordPiece::Values);
             }
             Some('0'..='9' | '*' | '#' | '?' | '-' | '$' | '!') => {
                 self.next();
@@ -169,14 +174,14 @@ impl<'a> Reader<'a> {
             || operation.starts_with(['#', '%', '/', '^', ','])
             || operation.strip_prefix(':').unwrap_or(operation).starts_with(['-', '+', '?']);
         if name.is_empty() || !is_known || operation.contains(['`', '\'', '"', '\\', '(', '{', '[', '\n']) {
-            self.doubt(&format!("the expansion {}", quoted(&format!("${{{inside}}}"))));
-            self.found.pieces.push(Piece::Values);
+            self.mark_unclear(&format!("the expansion {}", quoted(&format!("${{{inside}}}"))));
+            self.found.pieces.push(WordPiece::Values);
             // What is inside may hold substitutions.
             self.rest = &opening[1..];
         } else if inside == "HOME" || inside.starts_with("HOME:?") || inside.starts_with("HOME:-") {
             self.push(self.home);
         } else if inside.contains('@') {
-            self.found.pieces.push(Piece::Values);
+            self.found.pieces.push(WordPiece::Values);
         } else {
             self.unknown();
         }
@@ -204,7 +209,7 @@ impl<'a> Reader<'a> {
     /// Takes the text before a closing character, and drops that character.
     fn take_to(&mut self, end: Option<usize>) -> &'a str {
         if end.is_none() {
-            self.doubt("an open quote or bracket");
+            self.mark_unclear("an open quote or bracket");
         }
         let (taken, rest) = self.rest.split_at(end.unwrap_or(self.rest.len()));
         self.rest = rest.get(1..).unwrap_or_default();
@@ -218,14 +223,14 @@ impl<'a> Reader<'a> {
     }
 
     fn push(&mut self, text: &str) {
-        self.found.pieces.extend(text.chars().map(Piece::Char));
+        self.found.pieces.extend(text.chars().map(WordPiece::Char));
     }
 
     fn unknown(&mut self) {
-        self.found.pieces.push(if self.context == Context::Bare { Piece::Values } else { Piece::Value });
+        self.found.pieces.push(if self.context == Quoting::Bare { WordPiece::Values } else { WordPiece::Value });
     }
 
-    fn doubt(&mut self, what: &str) {
+    fn mark_unclear(&mut self, what: &str) {
         self.found.unclear.get_or_insert_with(|| what.into());
     }
 }

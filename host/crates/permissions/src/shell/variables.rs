@@ -2,19 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::quoting::{self, Context, split_name};
-use super::{Command, Scan, Word, is_listed};
-use crate::action::Action;
+use super::quoting::{self, Quoting, split_name};
+use super::{ShellCommand, ShellScan, Word, is_listed};
+use crate::action::AgentAction;
 use crate::decision::quoted;
 
-/// These choose what code runs. A final `*` stands for any ending.
-const RISKY: &str = "PATH HOME PWD OLDPWD IFS CDPATH ENV SHELL SHELLOPTS GLOBIGNORE EXECIGNORE POSIXLY_CORRECT \
+/// Variables that choose what code runs. A final `*` stands for any ending.
+const RISKY_VARIABLES: &str = "PATH HOME PWD OLDPWD IFS CDPATH ENV SHELL SHELLOPTS GLOBIGNORE EXECIGNORE POSIXLY_CORRECT \
                      PROMPT_COMMAND PS0 PS1 PS2 PS4 RANDOM SRANDOM OPTIND HISTCMD HISTFILE ZDOTDIR PAGER MANPAGER \
                      EDITOR VISUAL BROWSER LESSOPEN LESSCLOSE GCONV_PATH NODE_OPTIONS NODE_PATH PYTHONHOME \
                      PYTHONSTARTUP PERL5* RUBYOPT RUBYLIB JAVA_TOOL_OPTIONS SSH_ASKPASS SUDO_ASKPASS BASH* LD_* \
                      DYLD_* GIT_* XDG_CONFIG_*";
-/// These only change how a program reports.
-const HARMLESS: &str = "CI DEBUG VERBOSE LANG LANGUAGE LC_* TZ TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR* \
+/// Variables that only change how a program reports.
+const HARMLESS_VARIABLES: &str = "CI DEBUG VERBOSE LANG LANGUAGE LC_* TZ TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR* \
                         LOG_LEVEL PORT NODE_ENV RAILS_ENV RUST_LOG RUST_BACKTRACE CARGO_TERM_COLOR CARGO_INCREMENTAL \
                         PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE CGO_ENABLED GOOS GOARCH DEBIAN_FRONTEND \
                         GIT_AUTHOR_* GIT_COMMITTER_* GIT_TERMINAL_PROMPT";
@@ -23,8 +23,8 @@ const HARMLESS_SETTINGS: &str = "PAGER=cat GIT_PAGER=cat GH_PAGER=cat GIT_EDITOR
 
 /// Arithmetic evaluates a variable's text, which can run commands, so it may use only the line's own counters.
 #[derive(Default)]
-pub(super) struct Variables {
-    /// Whether every value that the line gives each one is a number.
+pub(super) struct VariableUses {
+    /// For each variable, whether every value that the line gives it is a number.
     is_number: BTreeMap<String, bool>,
     in_arithmetic: BTreeSet<String>,
 }
@@ -38,21 +38,25 @@ pub(super) fn is_harmless_setting(assignment: &str) -> bool {
     is_listed(HARMLESS_SETTINGS, assignment)
 }
 
-impl Scan<'_> {
+impl ShellScan<'_> {
     pub(super) fn assign(&mut self, name: &str, is_number: bool, is_exported: bool) {
         *self.variables.is_number.entry(name.into()).or_insert(true) &= is_number;
-        if is_among(HARMLESS, name) {
+        if is_among(HARMLESS_VARIABLES, name) {
             return;
         }
-        if name.is_empty() || split_name(name).0 != name || is_among(RISKY, name) {
+        if name.is_empty() || split_name(name).0 != name || is_among(RISKY_VARIABLES, name) {
             self.unclear(format!("setting {}, which can change what runs", quoted(name)));
         } else if is_exported {
-            // Any program may take orders from a variable, so passing one on needs a rule.
-            self.actions.push(Action::Run(Command::new(&[Word::plain("export"), Word::plain(name)])));
+            // Any program may take orders from a variable, so exporting a variable needs a rule.
+            self.actions.push(AgentAction::Run(ShellCommand::new(
+                &[Word::plain("export"), Word::plain(name)],
+                &[],
+                true,
+            )));
         }
     }
 
-    /// `NAME=value` or `NAME` as an argument, as of `env` or `export`.
+    /// Handles `NAME=value` or `NAME` as an argument, for example of `env` or `export`.
     pub(super) fn assign_by_word(&mut self, word: &Word, is_exported: bool) {
         if !is_harmless_setting(word.text()) {
             let (name, value) = word.text().split_once('=').unwrap_or((word.text(), ""));
@@ -60,7 +64,7 @@ impl Scan<'_> {
         }
     }
 
-    /// The builtins that take the names of variables.
+    /// Handles the builtins that take the names of variables.
     pub(super) fn set_variables(&mut self, program: &str, arguments: &[Word]) {
         let mut arguments = arguments.iter();
         while let Some(word) = arguments.next() {
@@ -91,9 +95,7 @@ impl Scan<'_> {
         let has_odd_dollar = plain.match_indices('$').any(is_joined) || plain.split('$').skip(1).any(is_special);
         if !plain.chars().all(is_plain) || closes_early || has_odd_dollar {
             self.unclear(format!("the arithmetic {}", quoted(expression)));
-            return self.one_deeper(|scan| {
-                scan.follow(quoting::read(expression, 0..expression.len(), Context::Heredoc, &BTreeMap::new(), ""));
-            });
+            return self.one_deeper(|scan| drop(scan.scan_word(quoting::read_text(expression, Quoting::Heredoc, ""))));
         }
         let mut rest = plain.as_str();
         while let Some(start) = rest.find(|c: char| c.is_ascii_alphabetic() || c == '_') {
@@ -107,7 +109,7 @@ impl Scan<'_> {
     }
 
     pub(super) fn check_arithmetic(&mut self) {
-        let Variables { is_number, in_arithmetic } = &self.variables;
+        let VariableUses { is_number, in_arithmetic } = &self.variables;
         if let Some(name) = in_arithmetic.iter().find(|name| *name == "_" || is_number.get(*name) != Some(&true)) {
             self.unclear(format!("arithmetic on {}, which may hold something other than a number", quoted(name)));
         }

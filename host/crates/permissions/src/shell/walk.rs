@@ -6,11 +6,11 @@ use std::path::PathBuf;
 
 use tree_sitter::Node;
 
-use super::quoting::{self, Context};
+use super::quoting::{self, Quoting};
 use super::variables::is_harmless_setting;
-use super::word::{Piece, Word};
-use super::{MAX_NESTING, Scan, braces, heredoc, is_listed, parse};
-use crate::action::{Access, Action, Match};
+use super::word::{Word, WordPiece};
+use super::{MAX_NESTING, ShellScan, braces, heredoc, is_listed, parse};
+use crate::action::{AgentAction, Certainty, FileAccess};
 use crate::built_in::Danger;
 use crate::decision::quoted;
 
@@ -23,27 +23,27 @@ const REDIRECTS: &str = "file_redirect heredoc_redirect herestring_redirect";
 const EXPRESSIONS: &str = "test_command binary_expression unary_expression parenthesized_expression";
 
 #[derive(Clone, Copy)]
-struct Place {
+struct NodeContext {
     depth: usize,
     is_in_loop: bool,
     is_substituted: bool,
 }
 
-enum Step<'t> {
-    Visit(Node<'t>, Place),
+enum WalkStep<'t> {
+    Visit(Node<'t>, NodeContext),
     LeaveSubshell(Option<PathBuf>),
 }
 
-struct Walk<'w, 'a, 't> {
-    scan: &'w mut Scan<'a>,
+struct TreeWalk<'w, 'a, 't> {
+    scan: &'w mut ShellScan<'a>,
     source: &'t str,
     /// What the current node leaves to be visited, in order.
     next: Vec<Node<'t>>,
-    /// The parser files the `push` of `git >log push` under the redirection. These are by the id of their command.
+    /// The parser files the `push` of `git >log push` under the redirection. Keyed by the command's node id.
     late_arguments: HashMap<usize, Vec<Vec<Node<'t>>>>,
 }
 
-impl Scan<'_> {
+impl ShellScan<'_> {
     pub(super) fn script(&mut self, source: &str) {
         self.one_deeper(|scan| {
             let Some(tree) = parse::parse(source, scan.deadline) else {
@@ -51,9 +51,9 @@ impl Scan<'_> {
             };
             let root = tree.root_node();
             if root.has_error() || source.contains('\0') {
-                scan.actions.push(Action::Unreadable(format!("{} does not parse as bash", quoted(source))));
+                scan.actions.push(AgentAction::Unreadable(format!("{} does not parse as bash", quoted(source))));
             }
-            Walk { scan, source, next: Vec::new(), late_arguments: HashMap::new() }.all(root);
+            TreeWalk { scan, source, next: Vec::new(), late_arguments: HashMap::new() }.all(root);
             if has_misread_continuation(source, root) {
                 scan.unclear("a backslash and line break within a word or at the start of a line");
                 scan.possible_script(&source.replace("\\\n", ""));
@@ -104,22 +104,23 @@ fn targets(redirect: Node) -> (Option<Vec<Node>>, Vec<Vec<Node>>) {
     (if closes { None } else { words.next() }, words.collect())
 }
 
-impl<'t> Walk<'_, '_, 't> {
+impl<'t> TreeWalk<'_, '_, 't> {
     fn all(&mut self, root: Node<'t>) {
         self.check_gap(0..root.start_byte(), true);
         self.check_gap(root.end_byte()..self.source.len(), true);
         let was_in_loop = self.scan.is_in_loop;
-        let mut steps = vec![Step::Visit(root, Place { depth: 0, is_in_loop: was_in_loop, is_substituted: false })];
+        let mut steps =
+            vec![WalkStep::Visit(root, NodeContext { depth: 0, is_in_loop: was_in_loop, is_substituted: false })];
         while let Some(step) = steps.pop().filter(|_| !self.scan.is_past_limit()) {
             match step {
-                Step::LeaveSubshell(folder) => self.scan.folders.return_to(folder),
-                Step::Visit(_, place) if place.depth > MAX_NESTING => {
+                WalkStep::LeaveSubshell(folder) => self.scan.folders.return_to(folder),
+                WalkStep::Visit(_, place) if place.depth > MAX_NESTING => {
                     self.scan.pass_limit(format!("the line nests more than {MAX_NESTING} deep"));
                 }
-                Step::Visit(node, mut place) => {
+                WalkStep::Visit(node, mut place) => {
                     let kind = node.kind();
                     if is_listed("subshell command_substitution process_substitution", kind) {
-                        steps.push(Step::LeaveSubshell(self.scan.folders.likely()));
+                        steps.push(WalkStep::LeaveSubshell(self.scan.folders.likely()));
                         place.is_substituted = kind != "subshell";
                     }
                     place.is_in_loop |= is_listed("while_statement do_group c_style_for_statement", kind);
@@ -127,14 +128,14 @@ impl<'t> Walk<'_, '_, 't> {
                     place.depth += usize::from(!is_listed("list redirected_statement", kind));
                     self.scan.is_in_loop = place.is_in_loop;
                     self.visit(node, place);
-                    steps.extend(self.next.drain(..).rev().map(|node| Step::Visit(node, place)));
+                    steps.extend(self.next.drain(..).rev().map(|node| WalkStep::Visit(node, place)));
                 }
             }
         }
         self.scan.is_in_loop = was_in_loop;
     }
 
-    fn visit(&mut self, node: Node<'t>, place: Place) {
+    fn visit(&mut self, node: Node<'t>, place: NodeContext) {
         let parts = children(node);
         let kind = node.kind();
         if kind != "heredoc_redirect" {
@@ -235,13 +236,13 @@ impl<'t> Walk<'_, '_, 't> {
                 ">&" if word.literal().is_none_or(|text| text.contains(['$', '`', '(', '~', '\\', '\'', '"'])) => {
                     self.scan.unclear("`>&` before a word that is no plain name");
                 }
-                "<" | "<&" => self.scan.open_file(Access::Read, &word),
-                _ => self.scan.open_file(Access::Write, &word),
+                "<" | "<&" => self.scan.open_file(FileAccess::Read, &word),
+                _ => self.scan.open_file(FileAccess::Write, &word),
             }
         }
     }
 
-    fn heredoc(&mut self, parts: &[Node<'t>], place: Place) {
+    fn heredoc(&mut self, parts: &[Node<'t>], place: NodeContext) {
         let find = |kind| parts.iter().copied().find(|part| part.kind() == kind);
         let first_line: Vec<_> =
             parts.iter().copied().take_while(|part| !is_listed("heredoc_body heredoc_end", part.kind())).collect();
@@ -266,7 +267,7 @@ impl<'t> Walk<'_, '_, 't> {
         };
         self.check_gap(span(&first_line).end..found.body.start, true);
         let input = match found.is_expanded {
-            true => Word::new(self.read(find("heredoc_body").as_slice(), found.body, Context::Heredoc)).as_code(),
+            true => Word::new(self.read(find("heredoc_body").as_slice(), found.body, Quoting::Heredoc)).as_code(),
             false => self.text(found.body).into(),
         };
         self.scan.inputs.push(input);
@@ -291,7 +292,7 @@ impl<'t> Walk<'_, '_, 't> {
         };
         let written = self.text(span(&nodes));
         let is_number = written.parse::<i64>().is_ok() || is_arithmetic(&nodes);
-        // In front of `read`, it says only where that splits.
+        // In front of `read`, `IFS` only says where `read` splits its input.
         let is_for_read = name == "IFS"
             && is_exported
             && node.next_sibling().is_some_and(|next| self.text(next.byte_range()) == "read");
@@ -355,7 +356,7 @@ impl<'t> Walk<'_, '_, 't> {
             .filter(|code| code.trim_start().split([' ', '|', '&', ';', '\n', ')']).next() == Some(name))
             .collect();
         if calls.len() > 1 && calls.iter().any(|call| call.ends_with(['|', '&'])) {
-            self.scan.dangerous(Danger::ForkBomb, Match::Yes, quoted(self.text(node.byte_range())));
+            self.scan.dangerous(Danger::ForkBomb, Certainty::Yes, quoted(self.text(node.byte_range())));
         }
         self.next.extend(body.into_iter().chain(field(node, "redirect")));
     }
@@ -365,17 +366,17 @@ impl<'t> Walk<'_, '_, 't> {
         if self.scan.is_past_limit() {
             return Vec::new();
         }
-        let pieces = self.read(nodes, span(nodes), Context::Bare);
-        let words = braces::expand(pieces, &self.scan.around.user_home.to_string_lossy()).unwrap_or_else(|| {
+        let pieces = self.read(nodes, span(nodes), Quoting::Bare);
+        let words = braces::expand(pieces, &self.scan.paths.user_home.to_string_lossy()).unwrap_or_else(|| {
             self.scan.pass_limit("a word has too many braces to expand".into());
             Vec::new()
         });
         self.scan.word_count += words.len();
-        words.iter().for_each(|word| self.scan.mention(word, Match::Yes));
+        words.iter().for_each(|word| self.scan.check_protected(word, Certainty::Yes));
         words
     }
 
-    fn read(&mut self, nodes: &[Node<'t>], range: Range<usize>, context: Context) -> Vec<Piece> {
+    fn read(&mut self, nodes: &[Node<'t>], range: Range<usize>, context: Quoting) -> Vec<WordPiece> {
         let mut substitutions = BTreeMap::new();
         let mut ahead: Vec<_> = nodes.iter().rev().copied().collect();
         while let Some(node) = ahead.pop() {
@@ -391,9 +392,9 @@ impl<'t> Walk<'_, '_, 't> {
                 ahead.extend(children(node).into_iter().rev());
             }
         }
-        let home = self.scan.around.user_home.to_string_lossy();
-        let reading = quoting::read(self.source, range, context, &substitutions, &home);
-        self.scan.follow(reading)
+        let home = self.scan.paths.user_home.to_string_lossy();
+        let parsed = quoting::read(self.source, range, context, &substitutions, &home);
+        self.scan.scan_word(parsed)
     }
 
     fn check_gaps(&mut self, parts: &[Node], may_break_line: bool) {
@@ -428,12 +429,12 @@ fn is_arithmetic(value: &[Node]) -> bool {
     matches!(value, [only] if only.kind() == "arithmetic_expansion")
 }
 
-impl Scan<'_> {
-    /// Takes up what was found in a word besides its text.
-    pub(super) fn follow(&mut self, reading: quoting::Reading) -> Vec<Piece> {
-        self.actions.extend(reading.unclear.map(Action::Unclear));
-        reading.scripts.iter().for_each(|script| self.possible_script(script));
-        reading.arithmetic.iter().for_each(|expression| self.arithmetic(expression));
-        reading.pieces
+impl ShellScan<'_> {
+    /// Scans the scripts and arithmetic that a word holds, and returns the word's pieces.
+    pub(super) fn scan_word(&mut self, parsed: quoting::ParsedWord) -> Vec<WordPiece> {
+        self.actions.extend(parsed.unclear.map(AgentAction::Unclear));
+        parsed.scripts.iter().for_each(|script| self.possible_script(script));
+        parsed.arithmetic.iter().for_each(|expression| self.arithmetic(expression));
+        parsed.pieces
     }
 }

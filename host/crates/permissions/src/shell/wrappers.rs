@@ -1,9 +1,9 @@
 //! Programs whose arguments are another command.
 
-use super::word::Piece;
-use super::{Scan, Word, is_listed, show};
+use super::word::WordPiece;
+use super::{ShellScan, Word, is_listed, show};
 
-pub(super) struct Wrapper {
+pub(super) struct WrapperProgram {
     name: &'static str,
     flags: &'static str,
     /// Options that take a value.
@@ -12,12 +12,12 @@ pub(super) struct Wrapper {
     operands: usize,
 }
 
-const fn wrapper(name: &'static str, flags: &'static str, options: &'static str, operands: usize) -> Wrapper {
-    Wrapper { name, flags, options, operands }
+const fn wrapper(name: &'static str, flags: &'static str, options: &'static str, operands: usize) -> WrapperProgram {
+    WrapperProgram { name, flags, options, operands }
 }
 
 /// An option that is not listed makes the line unclear.
-const WRAPPERS: &[Wrapper] = &[
+const WRAPPERS: &[WrapperProgram] = &[
     wrapper("builtin", "", "", 0),
     wrapper("busybox", "", "", 0),
     wrapper("caffeinate", "-d -i -m -s -u", "-t -w", 0),
@@ -51,13 +51,13 @@ const WRAPPERS: &[Wrapper] = &[
 const RUNNERS: &str = "bunx bwrap chroot chrt chronic entr faketime fakeroot firejail flock gdb hyperfine ltrace \
                        npx nsenter parallel perf pkexec prlimit runuser screen script setpriv sg ssh strace su \
                        systemd-run tmux unbuffer unshare uvx valgrind watch xvfb-run";
-/// The same, for those with one of [`RUNNING_SUBCOMMANDS`].
+/// Programs that run a command when they are given one of [`RUNNING_SUBCOMMANDS`].
 const TOOLS_THAT_RUN: &str = "bun bundle conda direnv docker fd kubectl micromamba mise nix npm pipenv pipx pnpm \
                               podman poetry rustup uv yarn";
 const RUNNING_SUBCOMMANDS: &str = "run exec x dlx -x -X --exec --command";
 
 /// Where a wrapper's command starts, and the options with values before it.
-struct Unwrapped<'w> {
+struct WrappedCommand<'w> {
     start: usize,
     values: Vec<(String, Option<&'w str>)>,
 }
@@ -72,12 +72,12 @@ pub(super) fn is_runner(program: &str, arguments: &[Word]) -> bool {
             && arguments.iter().any(|word| is_listed(RUNNING_SUBCOMMANDS, word.text())))
 }
 
-pub(super) fn wrapper_named(program: &str) -> Option<&'static Wrapper> {
+pub(super) fn wrapper_named(program: &str) -> Option<&'static WrapperProgram> {
     WRAPPERS.iter().find(|wrapper| wrapper.name == program)
 }
 
-impl Wrapper {
-    fn unwrap<'w>(&self, words: &'w [Word]) -> Option<Unwrapped<'w>> {
+impl WrapperProgram {
+    fn unwrap<'w>(&self, words: &'w [Word]) -> Option<WrappedCommand<'w>> {
         let mut values = Vec::new();
         let mut at = 1;
         while let Some(word) = words.get(at).filter(|word| word.text().starts_with('-')) {
@@ -104,13 +104,13 @@ impl Wrapper {
             values.push((option, if attached.is_some() { attached } else { words.get(at - 1)?.literal() }));
         }
         let start = words.len().min(at + self.operands);
-        (!words[1..start].iter().any(Word::may_split)).then_some(Unwrapped { start, values })
+        (!words[1..start].iter().any(Word::may_split)).then_some(WrappedCommand { start, values })
     }
 }
 
-impl Scan<'_> {
+impl ShellScan<'_> {
     /// Judges the command inside. Returns whether that is all that the wrapper does.
-    pub(super) fn unwrap(&mut self, wrapper: &Wrapper, words: &[Word], outer: &[Word]) -> bool {
+    pub(super) fn unwrap(&mut self, wrapper: &WrapperProgram, words: &[Word], outer: &[Word]) -> bool {
         let is_inquiry = |word: &Word| match wrapper.name {
             "command" => word.is("-v") || word.is("-V"),
             _ => word.is("--version") || word.is("--help"),
@@ -118,7 +118,7 @@ impl Scan<'_> {
         if words.get(1).is_some_and(is_inquiry) {
             return false;
         }
-        let Some(Unwrapped { mut start, values }) = wrapper.unwrap(words) else {
+        let Some(WrappedCommand { mut start, values }) = wrapper.unwrap(words) else {
             self.unclear(format!("the options in {}", show(words)));
             self.may_run(&words[1..]);
             return false;
@@ -141,15 +141,15 @@ impl Scan<'_> {
         if wrapper.name == "xargs" {
             match value_of("-I") {
                 Some(Some(placeholder)) => {
-                    inner =
-                        inner.iter().map(|word| word.replacing(placeholder, &Word::new(vec![Piece::Value]))).collect();
+                    let unknown = Word::new(vec![WordPiece::Value]);
+                    inner = inner.iter().map(|word| word.replacing(placeholder, &unknown)).collect();
                 }
                 Some(None) => self.unclear(format!("the placeholder in {}", show(words))),
                 None => {}
             }
             // A later `-L` or `-n` cancels `-I`.
             if value_of("-I").is_none() || value_of("-L -n --max-args").is_some() {
-                inner.push(Word::new(vec![Piece::Values]));
+                inner.push(Word::new(vec![WordPiece::Values]));
             }
         }
         let before = self.folders.likely();

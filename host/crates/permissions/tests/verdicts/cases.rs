@@ -1,6 +1,8 @@
 //! The model-labelled cases in `tests/fixtures/chat/permissions.json`.
 
-use copilotd_permissions::{Answer, Authority, Grant, Request, Rules, Standing};
+use copilotd_permissions::{
+    AllowOrDeny, DelegationGrant, PermissionPolicy, PermissionRequest, PermissionRules, Requester,
+};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, from_value, json};
 
@@ -8,14 +10,14 @@ use crate::home::Home;
 
 const CASES: &str = include_str!("../../../../../tests/fixtures/chat/permissions.json");
 
-fn request(value: &Value) -> Request {
+fn request(value: &Value) -> PermissionRequest {
     let text = |key: &str| value[key].as_str().unwrap().to_owned();
     match text("kind").as_str() {
-        "shell" => Request::Shell(text("command")),
-        "read" => Request::Read(text("path").into()),
-        "write" => Request::Write(text("path").into()),
-        "url" => Request::Url(text("url")),
-        "mcp" => Request::Mcp { server: text("serverName"), tool: text("toolName") },
+        "shell" => PermissionRequest::Shell(text("command")),
+        "read" => PermissionRequest::Read(text("path").into()),
+        "write" => PermissionRequest::Write(text("path").into()),
+        "url" => PermissionRequest::Url(text("url")),
+        "mcp" => PermissionRequest::Mcp { server: text("serverName"), tool: text("toolName") },
         kind => panic!("unknown kind {kind}"),
     }
 }
@@ -26,25 +28,25 @@ fn list<T: DeserializeOwned>(value: &Value) -> serde_json::Result<Vec<T>> {
 
 fn verdict(case: &Value, home: &Home) -> serde_json::Result<Value> {
     let block = &case["permissions"];
-    let config = Rules {
+    let config = PermissionRules {
         allow: list(&block["allow"])?,
         deny: list(&block["deny"])?,
         allow_paths: list(&block["allowPaths"])?,
         allow_urls: list(&block["allowUrls"])?,
     };
-    let target = Standing { config, is_yolo: case["yolo"] == true, ..home.standing(&[], &[]) };
+    let target = PermissionPolicy { config, is_yolo: case["yolo"] == true, ..home.policy(&[], &[]) };
     let mut own = target.clone();
     for earlier in list::<Value>(&case["remembered"]).unwrap() {
-        let answer: Answer = from_value(earlier["action"].clone()).unwrap();
-        own.remembered.extend(own.remember(&request(&earlier["request"]), answer));
+        let answer: AllowOrDeny = from_value(earlier["action"].clone()).unwrap();
+        own.remembered.extend(own.rules_to_remember(&request(&earlier["request"]), answer));
     }
-    let mut authority = Authority::Own(own);
+    let mut requester = Requester::Direct(own);
     if let Some(call) = case.get("ephemeral") {
         let deny_tools = list(&call["denyTools"]).unwrap();
-        let grant = Grant { autopilot: call["autopilot"] == true, deny_tools, ..Grant::default() };
-        authority = Authority::Delegated { target, caller: Box::new(authority), grant };
+        let grant = DelegationGrant { autopilot: call["autopilot"] == true, deny_tools, ..DelegationGrant::default() };
+        requester = Requester::Delegated { target, caller: Box::new(requester), grant };
     }
-    Ok(json!(authority.decide(&request(&case["request"])).verdict))
+    Ok(json!(requester.decide(&request(&case["request"])).verdict))
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 use std::os::unix::fs::symlink;
 
-use copilotd_permissions::Request;
-use copilotd_permissions::Verdict::{Allow, Ask, Deny};
+use copilotd_permissions::PermissionRequest;
+use copilotd_permissions::PermissionVerdict::{Allow, Ask, Deny};
 
 use crate::home::{Home, assert_requests};
 
@@ -13,9 +13,9 @@ fn a_path_counts_where_it_leads() {
     symlink("../outside/new", home.path("ws/dangling")).unwrap();
     symlink("loop", home.path("ws/loop")).unwrap();
     symlink("../.copilotd", home.path("ws/daemon")).unwrap();
-    let standing = home.standing(&[], &[]);
-    assert_requests(&standing, Allow, &["write(new/deep/a)", "read(link/../ws/a)"]);
-    assert_requests(&standing, Ask, &["write(dangling)", "write(link/../a)", "write(new/../link/a)", "read(loop)"]);
+    let policy = home.policy(&[], &[]);
+    assert_requests(&policy, Allow, &["write(new/deep/a)", "read(link/../ws/a)"]);
+    assert_requests(&policy, Ask, &["write(dangling)", "write(link/../a)", "write(new/../link/a)", "read(loop)"]);
     assert_requests(&home.yolo(), Deny, &["read(daemon/config.json)", "write(~/.copilotd/plugins/new)"]);
 }
 
@@ -25,31 +25,31 @@ fn a_write_that_makes_code_run_later_needs_a_rule() {
     symlink("settings", home.path("ws/.mcp.json")).unwrap();
     let writes =
         ["write(.env)", "write(app/.git/hooks/a)", "write(.GIT/config)", "write(.github/copilot/a)", "write(settings)"];
-    assert_requests(&home.standing(&[], &[]), Ask, &writes);
-    assert_requests(&home.standing(&["write"], &[]), Allow, &writes);
-    assert_requests(&home.standing(&[], &[]), Allow, &["read(.env)", "write(.gitignore)", "write(src/hooks/a)"]);
+    assert_requests(&home.policy(&[], &[]), Ask, &writes);
+    assert_requests(&home.policy(&["write"], &[]), Allow, &writes);
+    assert_requests(&home.policy(&[], &[]), Allow, &["read(.env)", "write(.gitignore)", "write(src/hooks/a)"]);
 }
 
 #[test]
 fn a_path_rule_covers_a_folder() {
     let home = Home::new();
-    let standing = home.standing(&["read(~/outside/**)"], &["read(secrets)"]);
-    assert_requests(&standing, Allow, &["read(link/a)"]);
-    assert_requests(&standing, Ask, &["write(link/a)", "read(~/outside-old/a)"]);
-    assert_requests(&standing, Deny, &["read(a/../secrets/key)"]);
+    let policy = home.policy(&["read(~/outside/**)"], &["read(secrets)"]);
+    assert_requests(&policy, Allow, &["read(link/a)"]);
+    assert_requests(&policy, Ask, &["write(link/a)", "read(~/outside-old/a)"]);
+    assert_requests(&policy, Deny, &["read(a/../secrets/key)"]);
 }
 
 #[test]
 fn a_url_rule_covers_what_it_spells_out() {
     let allow = ["url(https://a.example/docs)", "url(*.b.example)", "url(c.example:8080)"];
-    let standing = Home::new().standing(&allow, &["url(bad.b.example)"]);
+    let policy = Home::new().policy(&allow, &["url(bad.b.example)"]);
     assert_requests(
-        &standing,
+        &policy,
         Allow,
         &["url(https://a.example/docs/x)", "url(x.b.example)", "url(http://c.example:8080)"],
     );
     assert_requests(
-        &standing,
+        &policy,
         Ask,
         &[
             "url(http://a.example/docs)",
@@ -61,14 +61,14 @@ fn a_url_rule_covers_what_it_spells_out() {
             "url(https://x.b.example\\@other.example)",
         ],
     );
-    let own_file = format!("url(file://{})", standing.protected[0].display());
-    assert_requests(&standing, Deny, &["url(https://BAD.b.example./)", &own_file]);
+    let own_file = format!("url(file://{})", policy.protected[0].display());
+    assert_requests(&policy, Deny, &["url(https://BAD.b.example./)", &own_file]);
 }
 
 #[test]
 fn another_kind_of_request_is_asked_unless_yolo() {
     let home = Home::new();
-    let request = Request::Other { kind: "memory".into(), detail: "a fact".into() };
-    assert_eq!(home.standing(&["memory"], &[]).decide(&request).verdict, Ask);
+    let request = PermissionRequest::Other { kind: "memory".into(), detail: "a fact".into() };
+    assert_eq!(home.policy(&["memory"], &[]).decide(&request).verdict, Ask);
     assert_eq!(home.yolo().decide(&request).verdict, Allow);
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 
-use copilotd_permissions::{Request, Rule, Rules, Standing, Verdict};
+use copilotd_permissions::{PermissionPolicy, PermissionRequest, PermissionRule, PermissionRules, PermissionVerdict};
 use tempfile::TempDir;
 
 pub struct Home(TempDir);
@@ -24,42 +24,46 @@ impl Home {
         self.0.path().join(name)
     }
 
-    pub fn standing(&self, allow: &[&str], deny: &[&str]) -> Standing {
-        Standing {
-            config: Rules { allow: rules(allow), deny: rules(deny), ..Rules::default() },
+    pub fn policy(&self, allow: &[&str], deny: &[&str]) -> PermissionPolicy {
+        PermissionPolicy {
+            config: PermissionRules { allow: rules(allow), deny: rules(deny), ..PermissionRules::default() },
             workspace: self.path("ws"),
             user_home: self.0.path().into(),
             protected: vec![self.path(".copilotd/config.json"), self.path(".copilotd/plugins")],
-            ..Standing::default()
+            ..PermissionPolicy::default()
         }
     }
 
-    pub fn yolo(&self) -> Standing {
-        Standing { is_yolo: true, ..self.standing(&[], &[]) }
+    pub fn yolo(&self) -> PermissionPolicy {
+        PermissionPolicy { is_yolo: true, ..self.policy(&[], &[]) }
     }
 }
 
-pub fn rules(texts: &[&str]) -> Vec<Rule> {
+pub fn rules(texts: &[&str]) -> Vec<PermissionRule> {
     texts.iter().map(|text| text.parse().unwrap()).collect()
 }
 
-pub fn shell(line: &str) -> Request {
-    Request::Shell(line.into())
+pub fn shell(line: &str) -> PermissionRequest {
+    PermissionRequest::Shell(line.into())
 }
 
 #[track_caller]
-pub fn assert_lines(standing: &Standing, expected: Verdict, lines: &[&str]) {
-    assert_all(standing, expected, lines.iter().map(|line| shell(line)));
+pub fn assert_lines(policy: &PermissionPolicy, expected: PermissionVerdict, lines: &[&str]) {
+    assert_all(policy, expected, lines.iter().map(|line| shell(line)));
 }
 
 #[track_caller]
-pub fn assert_requests(standing: &Standing, expected: Verdict, requests: &[&str]) {
-    assert_all(standing, expected, requests.iter().map(|text| text.parse().unwrap()));
+pub fn assert_requests(policy: &PermissionPolicy, expected: PermissionVerdict, requests: &[&str]) {
+    assert_all(policy, expected, requests.iter().map(|text| text.parse().unwrap()));
 }
 
 #[track_caller]
-fn assert_all(standing: &Standing, expected: Verdict, requests: impl Iterator<Item = Request>) {
-    let decided = requests.map(|request| (standing.decide(&request), request));
+fn assert_all(
+    policy: &PermissionPolicy,
+    expected: PermissionVerdict,
+    requests: impl Iterator<Item = PermissionRequest>,
+) {
+    let decided = requests.map(|request| (policy.decide(&request), request));
     let wrong: Vec<_> = decided
         .filter(|(decision, _)| decision.verdict != expected)
         .map(|(decision, request)| format!("{request:?}: {decision:?}"))

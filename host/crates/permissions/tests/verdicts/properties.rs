@@ -1,5 +1,7 @@
-use copilotd_permissions::Answer;
-use copilotd_permissions::Verdict::{Allow, Deny};
+//! Properties that must hold for generated shell lines.
+
+use copilotd_permissions::AllowOrDeny;
+use copilotd_permissions::PermissionVerdict::{Allow, Deny};
 use fastrand::Rng;
 
 use crate::home::{Home, shell};
@@ -38,30 +40,30 @@ fn pick<'a>(rng: &mut Rng, choices: &[&'a str]) -> &'a str {
 #[test]
 fn wrapping_or_chaining_never_turns_deny_into_allow() {
     let home = Home::new();
-    let denied = [(home.standing(&["shell"], &["shell(git push)"]), "git push"), (home.yolo(), "rm -rf /")];
+    let denied = [(home.policy(&["shell"], &["shell(git push)"]), "git push"), (home.yolo(), "rm -rf /")];
     let mut rng = Rng::with_seed(1);
-    for (standing, command) in denied.iter().cycle().take(1_000) {
+    for (policy, command) in denied.iter().cycle().take(1_000) {
         let mut line = command.to_string();
-        assert_eq!(standing.decide(&shell(&line)).verdict, Deny);
+        assert_eq!(policy.decide(&shell(&line)).verdict, Deny);
         for _ in 0..rng.usize(1..5) {
             let quoted = format!("'{}'", line.replace('\'', "'\\''"));
             line = pick(&mut rng, WRAPPINGS).replace("CODE", &line).replace("QUOTED", &quoted);
-            assert_ne!(standing.decide(&shell(&line)).verdict, Allow, "{line}");
+            assert_ne!(policy.decide(&shell(&line)).verdict, Allow, "{line}");
         }
     }
 }
 
 #[test]
 fn any_text_gets_a_one_line_reason_and_nothing_is_allowed_without_a_rule() {
-    let standing = Home::new().standing(&[], &[]);
+    let policy = Home::new().policy(&[], &[]);
     let mut rng = Rng::with_seed(2);
     for _ in 0..5_000 {
         let line: String = (0..rng.usize(..16)).map(|_| pick(&mut rng, FRAGMENTS)).collect();
-        let decision = standing.decide(&shell(&line));
+        let decision = policy.decide(&shell(&line));
         assert_ne!(decision.verdict, Allow, "{line:?}");
         assert_eq!(decision.reason.lines().count(), 1, "{line:?}");
-        for remembered in standing.remember(&shell(&line), Answer::Allow) {
-            assert_eq!(remembered.rule.to_string().parse(), Ok(remembered.rule));
+        for remembered in policy.rules_to_remember(&shell(&line), AllowOrDeny::Allow) {
+            assert_eq!(remembered.rule.to_string().parse().ok(), Some(remembered.rule));
         }
     }
 }

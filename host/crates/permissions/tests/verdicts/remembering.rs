@@ -1,10 +1,12 @@
-use copilotd_permissions::Verdict::{Allow, Deny};
-use copilotd_permissions::{Answer, Remembered, Request};
+//! The rules that a lasting answer stores.
+
+use copilotd_permissions::PermissionVerdict::{Allow, Deny};
+use copilotd_permissions::{AllowOrDeny, PermissionRequest, RememberedRule};
 
 use crate::home::{Home, assert_lines, assert_requests, rules, shell};
 
-fn stored(request: &Request, answer: Answer) -> Vec<String> {
-    let remembered = Home::new().standing(&["shell(wc)"], &[]).remember(request, answer);
+fn stored(request: &PermissionRequest, answer: AllowOrDeny) -> Vec<String> {
+    let remembered = Home::new().policy(&["shell(wc)"], &[]).rules_to_remember(request, answer);
     remembered.iter().map(|remembered| remembered.rule.to_string()).collect()
 }
 
@@ -20,10 +22,10 @@ fn an_approval_is_narrow_and_covers_the_line_next_time() {
         ("mv 'a b' c", &["shell(mv 'a b' c)"]),
         ("TOKEN=x make test", &["shell(export TOKEN)", "shell(make test)"]),
     ] {
-        assert_eq!(stored(&shell(line), Answer::Allow), expected);
-        let mut standing = home.standing(&["shell(wc)"], &[]);
-        standing.remembered = standing.remember(&shell(line), Answer::Allow);
-        assert_lines(&standing, Allow, &[line]);
+        assert_eq!(stored(&shell(line), AllowOrDeny::Allow), expected);
+        let mut policy = home.policy(&["shell(wc)"], &[]);
+        policy.remembered = policy.rules_to_remember(&shell(line), AllowOrDeny::Allow);
+        assert_lines(&policy, Allow, &[line]);
     }
 }
 
@@ -53,25 +55,28 @@ fn nothing_broad_is_remembered() {
         "write(/tmp/**)",
         "url(https://com/)",
     ] {
-        assert_eq!(stored(&request.parse().unwrap(), Answer::Allow), [""; 0], "{request}");
+        assert_eq!(stored(&request.parse().unwrap(), AllowOrDeny::Allow), [""; 0], "{request}");
     }
     for server in ["shell", "write(a)", "a(b)"] {
-        assert_eq!(stored(&Request::Mcp { server: server.into(), tool: "b".into() }, Answer::Allow), [""; 0]);
+        assert_eq!(
+            stored(&PermissionRequest::Mcp { server: server.into(), tool: "b".into() }, AllowOrDeny::Allow),
+            [""; 0]
+        );
     }
 }
 
 #[test]
 fn a_refusal_spares_the_everyday_commands_beside_it() {
-    assert_eq!(stored(&shell("cd app && npm publish | tail"), Answer::Deny), ["shell(npm publish)"]);
-    assert_eq!(stored(&shell("cat secret"), Answer::Deny), ["shell(cat secret)"]);
+    assert_eq!(stored(&shell("cd app && npm publish | tail"), AllowOrDeny::Deny), ["shell(npm publish)"]);
+    assert_eq!(stored(&shell("cat secret"), AllowOrDeny::Deny), ["shell(cat secret)"]);
 }
 
 #[test]
 fn the_newest_answer_wins_after_the_config_and_before_the_workspace() {
-    let mut standing = Home::new().standing(&["shell(ls)"], &[]);
-    let answers = [Answer::Deny, Answer::Allow, Answer::Deny, Answer::Deny];
+    let mut policy = Home::new().policy(&["shell(ls)"], &[]);
+    let answers = [AllowOrDeny::Deny, AllowOrDeny::Allow, AllowOrDeny::Deny, AllowOrDeny::Deny];
     let remembered = rules(&["shell(git)", "shell(git status)", "shell(ls)", "write(a)"]).into_iter().zip(answers);
-    standing.remembered = remembered.map(|(rule, answer)| Remembered { answer, rule }).collect();
-    assert_requests(&standing, Allow, &["shell(git status)", "shell(ls)", "write(b)"]);
-    assert_requests(&standing, Deny, &["shell(git log)", "write(a)", "shell(ls > a)"]);
+    policy.remembered = remembered.map(|(rule, answer)| RememberedRule { answer, rule }).collect();
+    assert_requests(&policy, Allow, &["shell(git status)", "shell(ls)", "write(b)"]);
+    assert_requests(&policy, Deny, &["shell(git log)", "write(a)", "shell(ls > a)"]);
 }

@@ -1,18 +1,20 @@
+//! Shell lines.
+
 use std::time::{Duration, Instant};
 
-use copilotd_permissions::Standing;
-use copilotd_permissions::Verdict::{Allow, Ask, Deny};
+use copilotd_permissions::PermissionPolicy;
+use copilotd_permissions::PermissionVerdict::{Allow, Ask, Deny};
 
 use crate::home::{Home, assert_lines, rules, shell};
 
 const DENIED: &[&str] = &["shell(rm)", "shell(git push)", "shell(npm publish)"];
 
-fn listed(home: &Home) -> Standing {
-    let mut standing = home.standing(&["shell(git commit)", "shell(git status)", "shell(cargo test)"], DENIED);
+fn listed(home: &Home) -> PermissionPolicy {
+    let mut policy = home.policy(&["shell(git commit)", "shell(git status)", "shell(cargo test)"], DENIED);
     for program in "cd ls cat echo printf tail wc grep find test read set tee sleep".split(' ') {
-        standing.config.allow.extend(rules(&[&format!("shell({program})")]));
+        policy.config.allow.extend(rules(&[&format!("shell({program})")]));
     }
-    standing
+    policy
 }
 
 #[test]
@@ -57,7 +59,7 @@ fn ordinary_lines_are_allowed_when_all_their_commands_are() {
 #[test]
 fn a_denied_command_is_found_wherever_it_stands() {
     assert_lines(
-        &Home::new().standing(&["shell"], DENIED),
+        &Home::new().policy(&["shell"], DENIED),
         Deny,
         &[
             "/bin/rm a",
@@ -121,7 +123,7 @@ fn a_denied_command_is_found_wherever_it_stands() {
 #[test]
 fn what_is_not_understood_is_asked_even_if_all_commands_are_allowed() {
     assert_lines(
-        &Home::new().standing(&["shell"], DENIED),
+        &Home::new().policy(&["shell"], DENIED),
         Ask,
         &[
             "$cmd a",
@@ -203,26 +205,25 @@ fn an_allow_covers_only_what_it_names() {
             "",
         ],
     );
-    let standing =
-        home.standing(&["shell(sudo apt update)", "shell(export TOKEN)", "shell(ls)", "shell(timeout)"], &[]);
-    assert_lines(&standing, Allow, &["sudo apt update -q", "TOKEN=x ls"]);
-    assert_lines(&standing, Ask, &["apt update", "sudo ls", "timeout 5 make"]);
+    let policy = home.policy(&["shell(sudo apt update)", "shell(export TOKEN)", "shell(ls)", "shell(timeout)"], &[]);
+    assert_lines(&policy, Allow, &["sudo apt update -q", "TOKEN=x ls"]);
+    assert_lines(&policy, Ask, &["apt update", "sudo ls", "timeout 5 make"]);
 }
 
 #[test]
 fn a_deny_with_options_finds_them_anywhere() {
-    let standing = Home::new().standing(&["shell"], &["shell(git push --force)", "shell(rm -rf)"]);
-    assert_lines(&standing, Deny, &["git push origin main --force", "rm -fr a", "rm -r a -f"]);
-    assert_lines(&standing, Ask, &["git push origin $flags", "git push --forc"]);
-    assert_lines(&standing, Allow, &["git push origin", "rm -r a", "git --no-pager stash push --force"]);
+    let policy = Home::new().policy(&["shell"], &["shell(git push --force)", "shell(rm -rf)"]);
+    assert_lines(&policy, Deny, &["git push origin main --force", "rm -fr a", "rm -r a -f"]);
+    assert_lines(&policy, Ask, &["git push origin $flags", "git push --forc"]);
+    assert_lines(&policy, Allow, &["git push origin", "rm -r a", "git --no-pager stash push --force"]);
 }
 
 #[test]
 fn a_redirection_is_a_read_or_write_where_the_shell_is() {
     let home = Home::new();
-    let standing = listed(&home);
+    let policy = listed(&home);
     assert_lines(
-        &standing,
+        &policy,
         Ask,
         &[
             "cd .. && echo x > a",
@@ -247,9 +248,9 @@ fn a_redirection_is_a_read_or_write_where_the_shell_is() {
 #[test]
 fn built_in_denies_hold_under_yolo() {
     let home = Home::new();
-    let standing = home.yolo();
+    let policy = home.yolo();
     assert_lines(
-        &standing,
+        &policy,
         Deny,
         &[
             "rm --recursive /usr/../",
@@ -280,7 +281,7 @@ fn built_in_denies_hold_under_yolo() {
         ],
     );
     assert_lines(
-        &standing,
+        &policy,
         Ask,
         &[
             "$cmd -rf /",
@@ -297,7 +298,7 @@ fn built_in_denies_hold_under_yolo() {
         ],
     );
     assert_lines(
-        &standing,
+        &policy,
         Allow,
         &[
             "rm -rf link",
@@ -322,7 +323,7 @@ fn built_in_denies_hold_under_yolo() {
 #[test]
 fn a_line_past_a_limit_is_asked_promptly_even_under_yolo() {
     let home = Home::new();
-    let standing = home.yolo();
+    let policy = home.yolo();
     for line in [
         "a".repeat(200_000),
         format!("{}ls{}", "$(".repeat(10_000), ")".repeat(10_000)),
@@ -335,7 +336,7 @@ fn a_line_past_a_limit_is_asked_promptly_even_under_yolo() {
         "cat <<A ".repeat(2_000),
     ] {
         let start = Instant::now();
-        assert_eq!(standing.decide(&shell(&line)).verdict, Ask, "{}", &line[..40]);
+        assert_eq!(policy.decide(&shell(&line)).verdict, Ask, "{}", &line[..40]);
         assert!(start.elapsed() < Duration::from_secs(10), "{}", &line[..40]);
     }
 }
@@ -343,12 +344,12 @@ fn a_line_past_a_limit_is_asked_promptly_even_under_yolo() {
 #[test]
 fn long_delimiters_and_large_code_points_do_not_crash_the_parser() {
     let home = Home::new();
-    let standing = listed(&home);
+    let policy = listed(&home);
     for length in 1_000..1_030 {
-        assert_lines(&standing, Ask, &[&format!("cat <<{0}\nx\n{0}", "A".repeat(length))]);
+        assert_lines(&policy, Ask, &[&format!("cat <<{0}\nx\n{0}", "A".repeat(length))]);
     }
     let source = format!("cat > a.cc <<'EOF'\n{}EOF", "cout << a << endl;\n".repeat(500));
-    assert_lines(&standing, Allow, &["echo {\u{10ffff}", &source]);
+    assert_lines(&policy, Allow, &["echo {\u{10ffff}", &source]);
 }
 
 #[test]

@@ -1,14 +1,16 @@
-use copilotd_permissions::{Request, Rule, check_allowed_url, imported_rule};
+//! How rules and requests are written, and what a mistake in them says.
+
+use copilotd_permissions::{PermissionRequest, PermissionRule, check_allowed_url, imported_rule};
 
 #[test]
 fn rules_and_requests_print_as_they_were_read() {
     for text in ["shell(git push)", "shell(grep 'a|b')", "read(~/a b)", "url(https://example.com/a)", "notes(search)"] {
-        let rule: Rule = text.parse().unwrap();
+        let rule: PermissionRule = text.parse().unwrap();
         assert_eq!(rule.to_string(), text);
         assert_eq!(serde_json::to_value(&rule).unwrap(), text);
-        assert_eq!(text.parse::<Request>().unwrap().to_string(), text);
+        assert_eq!(text.parse::<PermissionRequest>().unwrap().to_string(), text);
     }
-    assert_eq!("shell(git:*)".parse::<Rule>(), "shell(git)".parse());
+    assert_eq!("shell(git:*)".parse::<PermissionRule>().unwrap(), "shell(git)".parse().unwrap());
 }
 
 #[test]
@@ -25,11 +27,11 @@ fn a_mistake_is_named_with_its_fix() {
         ("git push", "shell(COMMAND)"),
         ("", "shell(COMMAND)"),
     ] {
-        let mistake = text.parse::<Rule>().unwrap_err();
+        let mistake = text.parse::<PermissionRule>().unwrap_err().to_string();
         assert!(mistake.contains(fix), "{mistake}");
     }
-    assert!("ls -l".parse::<Request>().unwrap_err().contains("shell(LINE)"));
-    assert_eq!(check_allowed_url("Docs.GitHub.com"), Ok(()));
+    assert!("ls -l".parse::<PermissionRequest>().unwrap_err().to_string().contains("shell(LINE)"));
+    check_allowed_url("Docs.GitHub.com").unwrap();
     for entry in ["", "*", "ftp://example.com", "me@example.com", "/docs"] {
         assert!(check_allowed_url(entry).is_err(), "{entry}");
     }

@@ -1,10 +1,11 @@
 //! The commands, as people type them. `!` stands for `/`, which chat clients keep for themselves.
 
-use copilotd_permissions::Answer;
+use anyhow::{Result, bail};
+use copilotd_permissions::AllowOrDeny;
 
-use super::prompts::Choice;
+use crate::room::PermissionChoice;
 
-/// How each is written, and what it does.
+/// How each command is written, and what it does.
 pub const HELP: [(&str, &str); 20] = [
     ("new", "Start another conversation"),
     ("stop", "End what the agent is doing"),
@@ -40,23 +41,24 @@ const ALIASES: [(&str, &str); 11] = [
     ("config", "status"),
     ("session", "sessions"),
 ];
+pub const EFFORTS: [&str; 6] = ["none", "low", "medium", "high", "xhigh", "max"];
 
-pub struct Command<'a> {
-    /// As in [`HELP`].
+pub struct ChatCommand<'a> {
+    /// The name as in [`HELP`], even if an alias was typed.
     pub name: &'static str,
     pub argument: &'a str,
 }
 
-impl Command<'_> {
-    /// Anything else, such as a path, is for the agent.
-    pub fn parse(text: &str) -> Option<Command<'_>> {
+impl ChatCommand<'_> {
+    /// Returns `None` for any other text, such as a path, which is meant for the agent.
+    pub fn parse(text: &str) -> Option<ChatCommand<'_>> {
         let typed = text.trim().strip_prefix(['/', '!'])?;
         let (word, argument) = typed.split_once(char::is_whitespace).unwrap_or((typed, ""));
         let names = HELP.iter().filter_map(|(usage, _)| usage.split(' ').next()).map(|name| (name, name));
         let (_, name) = names.chain(ALIASES).find(|(known, _)| known.eq_ignore_ascii_case(word))?;
         let argument =
             if word.eq_ignore_ascii_case("remember") && argument.is_empty() { "approve" } else { argument.trim() };
-        Some(Command { name, argument })
+        Some(ChatCommand { name, argument })
     }
 
     pub fn is(&self, word: &str) -> bool {
@@ -68,24 +70,28 @@ impl Command<'_> {
         format!("Write it as `!{}`.", usage.unwrap_or(self.name))
     }
 
-    /// With no argument, the opposite of `current`.
-    pub fn switch(&self, current: bool) -> Result<bool, String> {
+    /// Reads `on` or `off`. With no argument, returns the opposite of `current`.
+    pub fn switch(&self, current: bool) -> Result<bool> {
         match self.argument.to_lowercase().as_str() {
             "" => Ok(!current),
             "on" | "true" | "yes" => Ok(true),
             "off" | "false" | "no" => Ok(false),
-            _ => Err(self.usage()),
+            _ => bail!(self.usage()),
         }
     }
 
-    pub(super) fn choice(&self) -> Result<Choice, String> {
+    pub(super) fn choice(&self) -> Result<PermissionChoice> {
         let is_lasting = self.name == "always";
         match (if is_lasting { self.argument.to_lowercase() } else { self.name.into() }).as_str() {
             "approve" | "allow" if is_lasting || self.argument.is_empty() => {
-                Ok(Choice { answer: Answer::Allow, is_lasting })
+                Ok(PermissionChoice { answer: AllowOrDeny::Allow, is_lasting })
             }
-            "deny" => Ok(Choice { answer: Answer::Deny, is_lasting }),
-            _ => Err(self.usage()),
+            "deny" => Ok(PermissionChoice { answer: AllowOrDeny::Deny, is_lasting }),
+            _ => bail!(self.usage()),
         }
     }
+}
+
+pub fn on_or_off(is_on: bool) -> &'static str {
+    if is_on { "on" } else { "off" }
 }

@@ -1,39 +1,38 @@
-//! What `!reload config` says.
+//! Describes how the config has changed, for `!reload config` and the tool `edit_config`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, btree_set};
 
 use copilotd_config::Config;
 use copilotd_config::chat::ChatConfig;
 use serde_json::{Value, json};
 
-use crate::code;
+use crate::util::code;
 
-/// `started` is what the bots were connected with.
+/// `started` is the config that the bots were connected with.
 pub fn report(started: &Config, before: &Config, now: &Config) -> String {
     let (old, new) = (applied(before), applied(now));
     let shown = |value: Option<&Value>| value.map_or("not set".into(), |value| code(&value.to_string()));
-    let keys: BTreeSet<&String> = old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)).collect();
-    let changed =
-        keys.into_iter().map(|key| format!("- {}: {} → {}", code(key), shown(old.get(key)), shown(new.get(key))));
+    let changed = differing_keys(&old, &new)
+        .map(|key| format!("- {}: {} → {}", code(key), shown(old.get(key)), shown(new.get(key))));
     let (old, new) = (connections(&started.chat), connections(&now.chat));
-    let bots: BTreeSet<&String> = old.keys().chain(new.keys()).collect();
-    let waiting = bots.into_iter().flat_map(|bot| match (old.get(bot), new.get(bot)) {
+    let waiting = differing_keys(&old, &new).flat_map(|bot| match (old.get(bot), new.get(bot)) {
         (Some(old), Some(new)) => {
-            let keys: BTreeSet<&String> =
-                old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)).collect();
-            keys.into_iter().map(|key| format!("- {} has another {}", code(bot), code(key))).collect()
+            differing_keys(old, new).map(|key| format!("- {} has another {}", code(bot), code(key))).collect()
         }
         (None, _) => vec![format!("- {} is new", code(bot))],
         (_, None) => vec![format!("- {} is gone, and already answers nobody", code(bot))],
     });
     let sections = [("**In force now**", changed.collect::<Vec<_>>()), ("**Needs a restart**", waiting.collect())];
-    let sections = sections
-        .iter()
-        .filter(|(_, lines)| !lines.is_empty())
-        .map(|(title, lines)| format!("{title}\n{}", lines.join("\n")));
-    Some(sections.collect::<Vec<_>>().join("\n\n"))
-        .filter(|text| !text.is_empty())
-        .unwrap_or("Nothing has changed.".into())
+    let sections = sections.iter().filter(|(_, lines)| !lines.is_empty());
+    let sections: Vec<_> = sections.map(|(title, lines)| format!("{title}\n{}", lines.join("\n"))).collect();
+    if sections.is_empty() { "Nothing has changed.".into() } else { sections.join("\n\n") }
+}
+
+fn differing_keys<'a, V: PartialEq>(
+    old: &'a BTreeMap<String, V>,
+    new: &'a BTreeMap<String, V>,
+) -> btree_set::IntoIter<&'a String> {
+    BTreeSet::from_iter(old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key))).into_iter()
 }
 
 /// Every setting that takes effect at once, by its path. Secrets are masked.
@@ -61,12 +60,13 @@ fn flatten(path: &str, value: Value, leaves: &mut BTreeMap<String, Value>) {
     }
 }
 
-pub fn connections(chat: &ChatConfig) -> BTreeMap<String, serde_json::Map<String, Value>> {
+/// The settings that each bot connects with, which take effect only at a restart.
+pub fn connections(chat: &ChatConfig) -> BTreeMap<String, BTreeMap<String, Value>> {
     let connection = |(on, name, bot)| {
         let platform: &copilotd_config::chat::Platform = &chat.platforms[on];
         let mut settings = platform.settings_of(bot);
         settings.insert("plugin".into(), platform.plugin.clone().into());
-        (format!("{on}/{name}"), settings)
+        (format!("{on}/{name}"), settings.into_iter().collect())
     };
     chat.bots().map(connection).collect()
 }

@@ -2,11 +2,12 @@
 
 use std::str::FromStr;
 
+use anyhow::{Result, anyhow, ensure};
 use url::Url;
 
 /// A host and its subdomains, narrowed by whichever of scheme, port and path were written.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Site {
+pub(crate) struct UrlPattern {
     scheme: Option<String>,
     host: String,
     is_subdomains_only: bool,
@@ -15,31 +16,27 @@ pub(crate) struct Site {
 }
 
 /// Checks an entry of `allowUrls`. The error names the mistake and the fix.
-pub fn check_allowed_url(entry: &str) -> Result<(), String> {
-    entry.parse::<Site>().map(drop).map_err(|mistake| format!("`{entry}` {mistake}"))
+pub fn check_allowed_url(entry: &str) -> Result<()> {
+    entry.parse::<UrlPattern>().map(drop).map_err(|mistake| anyhow!("`{entry}` {mistake}"))
 }
 
-impl FromStr for Site {
-    type Err = String;
+impl FromStr for UrlPattern {
+    type Err = anyhow::Error;
 
-    fn from_str(text: &str) -> Result<Self, String> {
-        let mistake = |what| format!("{what}; write a host such as example.com, or https://example.com/docs");
+    fn from_str(text: &str) -> Result<Self> {
+        let mistake = |what| anyhow!("{what}; write a host such as example.com, or https://example.com/docs");
         let (scheme, rest) = match text.split_once("://") {
             Some((scheme, rest)) => (Some(scheme.to_ascii_lowercase()), rest),
             None => (None, text),
         };
-        if !matches!(scheme.as_deref(), None | Some("http" | "https")) {
-            return Err(mistake("is neither http nor https"));
-        }
+        ensure!(matches!(scheme.as_deref(), None | Some("http" | "https")), mistake("is neither http nor https"));
         let is_subdomains_only = rest.starts_with("*.");
         let rest = rest.strip_prefix("*.").unwrap_or(rest);
         let rest = rest.strip_suffix("/*").unwrap_or(rest);
-        if rest.contains('*') {
-            return Err(mistake("has a `*` that is neither a leading `*.` nor a final `/*`"));
-        }
-        if rest.starts_with(['/', '.']) || rest.contains(|c: char| c.is_whitespace() || "@?#,\\".contains(c)) {
-            return Err(mistake("holds something other than a host, a port and a path"));
-        }
+        ensure!(!rest.contains('*'), mistake("has a `*` that is neither a leading `*.` nor a final `/*`"));
+        let has_more =
+            rest.starts_with(['/', '.']) || rest.contains(|c: char| c.is_whitespace() || "@?#,\\".contains(c));
+        ensure!(!has_more, mistake("holds something other than a host, a port and a path"));
         let url = Url::parse(&format!("https://{rest}")).map_err(|_| mistake("has no valid host"))?;
         // The parser drops a port that is the scheme's default.
         let port = rest.split('/').next().and_then(|authority| authority.rsplit_once(':')?.1.parse().ok());
@@ -48,8 +45,8 @@ impl FromStr for Site {
     }
 }
 
-impl Site {
-    pub fn holds(&self, url: &Url) -> bool {
+impl UrlPattern {
+    pub fn matches(&self, url: &Url) -> bool {
         let is_host = match host_of(url).strip_suffix(&self.host) {
             Some("") => !self.is_subdomains_only,
             Some(subdomain) => subdomain.ends_with('.'),

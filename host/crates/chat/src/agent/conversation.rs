@@ -1,0 +1,139 @@
+//! One open conversation in the Copilot process.
+
+use anyhow::{Result, bail};
+use copilotd_agent::copilot::{Incoming, Server};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tracing::Instrument;
+
+use super::context::AgentContext;
+use super::events::AgentEvent;
+use super::options::ConversationOptions;
+use super::tool::{Toolset, run_tool};
+use crate::records::AgentMode;
+use crate::util::new_id;
+
+pub struct Conversation {
+    pub id: String,
+    pub options: ConversationOptions,
+    pub mode: AgentMode,
+    /// True if the conversation was to be resumed, but Copilot no longer had it.
+    pub has_lost_history: bool,
+    server: Server,
+    events: mpsc::UnboundedReceiver<AgentEvent>,
+    /// Dropping this ends the task that answers Copilot's requests.
+    _responder: JoinSet<()>,
+}
+
+/// A call that Copilot refused or did not answer, in Copilot's words.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct CopilotError(pub String);
+
+impl Conversation {
+    /// Resumes the conversation `saved_id`, or else creates a conversation.
+    pub async fn open(
+        context: AgentContext,
+        toolset: Toolset,
+        options: ConversationOptions,
+        saved_id: Option<String>,
+    ) -> Result<Conversation> {
+        let (server, is_new, id) = (context.chat.copilot().await?, saved_id.is_none(), saved_id.unwrap_or_else(new_id));
+        let (sender, events) = mpsc::unbounded_channel();
+        let responding = respond(context, toolset, server.clone(), id.clone(), server.listen(&id), sender);
+        let _responder = JoinSet::from_iter([responding.in_current_span()]);
+        let (mode, has_lost_history) = (AgentMode::default(), false);
+        let conversation = Conversation { id, options, mode, has_lost_history, server, events, _responder };
+        let open = |method| conversation.call(method, conversation.options.params.clone());
+        let has_lost_history = match open(if is_new { "create" } else { "resume" }).await {
+            Err(CopilotError(why)) if !is_new && why.contains("Session not found") => {
+                open("create").await.map(|_| true)?
+            }
+            Err(CopilotError(why)) if !is_new => {
+                bail!(CopilotError(format!("{why}. `!new` starts another conversation")))
+            }
+            opened => opened.map(|_| false)?,
+        };
+        match &conversation.options.persona {
+            Some(name) => conversation.call("agent.select", json!({ "name": name })).await?,
+            None => conversation.call("agent.deselect", json!({})).await?,
+        };
+        Ok(Conversation { has_lost_history, ..conversation })
+    }
+
+    /// Calls Copilot's method `session.{method}` for this conversation.
+    pub async fn call(&self, method: &str, mut params: Value) -> Result<Value, CopilotError> {
+        params["sessionId"] = self.id.as_str().into();
+        self.server.call(&format!("session.{method}"), params).await.map_err(CopilotError)
+    }
+
+    pub async fn set_mode(&mut self, mode: AgentMode) -> Result<()> {
+        self.call("mode.set", json!({ "mode": mode })).await?;
+        self.mode = mode;
+        Ok(())
+    }
+
+    pub fn is_alive(&self) -> bool {
+        self.server.is_alive()
+    }
+
+    /// `None` once the process has died.
+    pub async fn next(&mut self) -> Option<AgentEvent> {
+        self.events.recv().await
+    }
+
+    pub fn try_next(&mut self) -> Option<AgentEvent> {
+        self.events.try_recv().ok()
+    }
+
+    /// Stops the agent and detaches. The conversation can be resumed later.
+    pub async fn close(&self) {
+        for method in ["abort", "detach"] {
+            let _ = self.call(method, json!({})).await;
+        }
+    }
+}
+
+/// Answers each of Copilot's requests in a task of its own, and forwards the other events to `events`.
+async fn respond(
+    context: AgentContext,
+    toolset: Toolset,
+    server: Server,
+    id: String,
+    mut incoming: mpsc::UnboundedReceiver<Incoming>,
+    events: mpsc::UnboundedSender<AgentEvent>,
+) {
+    let (mut of_this_turn, mut hooks) = (JoinSet::new(), JoinSet::new());
+    while let Some(item) = incoming.recv().await {
+        while of_this_turn.try_join_next().or(hooks.try_join_next()).is_some() {}
+        let (context, server, id) = (context.clone(), server.clone(), id.clone());
+        match item {
+            Incoming::Request { id: request, method, params } => {
+                let tasks = if method == "hooks.invoke" { &mut hooks } else { &mut of_this_turn };
+                let answering = async move { server.respond(request, context.answer(&method, params).await) };
+                tasks.spawn(answering.in_current_span());
+            }
+            Incoming::Event(mut event) => match event["type"].as_str() {
+                Some(kind @ ("permission.requested" | "external_tool.requested")) => {
+                    let is_permission = kind == "permission.requested";
+                    let data = event["data"].take();
+                    let answering = async move {
+                        let (method, result) = match is_permission {
+                            true => (
+                                "permissions.handlePendingPermissionRequest",
+                                context.answer_permission(&data["permissionRequest"]).await,
+                            ),
+                            false => ("tools.handlePendingToolCall", run_tool(context, toolset, &data).await),
+                        };
+                        let params = json!({ "sessionId": id, "requestId": data["requestId"], "result": result });
+                        let _ = server.call(&format!("session.{method}"), params).await;
+                    };
+                    of_this_turn.spawn(answering.in_current_span());
+                }
+                Some("abort") if event["agentId"].is_null() => of_this_turn.abort_all(),
+                _ => drop(AgentEvent::parse(&event).map(|event| events.send(event))),
+            },
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! The tools that the chat adds to Copilot's own.
+
+mod admin;
+mod ask_agent;
+mod send_file;
+
+use crate::agent::{AgentContext, Tool};
+
+/// The tools of a room's conversation.
+pub fn for_room(context: &AgentContext) -> Vec<Tool> {
+    let admin = context.chat.is_admin(&context.bot).then(admin::tools).into_iter().flatten();
+    ask_agent::toolset(context).into_iter().chain([send_file::tool()]).chain(admin).collect()
+}

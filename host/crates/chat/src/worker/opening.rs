@@ -1,0 +1,86 @@
+//! Keeps a room's conversation open with the model, persona and mode that it is meant to have.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use copilotd_config::chat::Preferences;
+
+use super::RoomWorker;
+use crate::agent::{AgentContext, Conversation, ConversationOptions};
+use crate::records::AgentMode;
+use crate::tools;
+use crate::util::code;
+
+/// After this long, the chosen model is tried again.
+const FALLBACK_DURATION: Duration = Duration::from_secs(15 * 60);
+
+pub struct FallbackModel {
+    /// The index in `fallbackModels`.
+    position: usize,
+    in_place_of: Option<String>,
+    since: Instant,
+}
+
+impl FallbackModel {
+    pub fn has_expired(&self) -> bool {
+        self.since.elapsed() > FALLBACK_DURATION
+    }
+}
+
+impl RoomWorker {
+    /// Moves on to the next fallback model, and says so. With none left, the next turn starts from the first model.
+    pub fn fall_back(&mut self) -> bool {
+        let (failed, next) = (self.model(), self.fallback_position().map_or(0, |position| position + 1));
+        let Preferences { model: in_place_of, fallback_models, .. } = self.room.preferences();
+        let mut untried = fallback_models.into_iter().flatten().enumerate().skip(next);
+        self.fallback = untried.find(|(_, model)| failed.as_ref() != Some(model)).map(|(position, model)| {
+            let failed = failed.as_deref().map_or("The model".into(), code);
+            self.room.say(format!("{failed} is unavailable, so {} answers for now.", code(&model)));
+            FallbackModel { position, in_place_of, since: Instant::now() }
+        });
+        self.fallback.is_some()
+    }
+
+    /// The index of the fallback model in use. `None` once another model has been chosen.
+    pub fn fallback_position(&self) -> Option<usize> {
+        let fallback = self.fallback.as_ref()?;
+        (fallback.in_place_of == self.room.preferences().model).then_some(fallback.position)
+    }
+
+    /// The model that answers now, which may be a fallback.
+    pub fn model(&self) -> Option<String> {
+        let preferences = self.room.preferences();
+        let fallback = self.fallback_position().and_then(|at| preferences.fallback_models?.get(at).cloned());
+        fallback.or(preferences.model)
+    }
+
+    /// Opens the conversation, or reopens it if its options have changed or Copilot has died.
+    pub async fn open_as_configured(&mut self) -> Result<()> {
+        let (room, context, record) = (self.room.clone(), AgentContext::for_room(&self.room), self.room.record());
+        let preferences = Preferences { model: self.model(), ..room.preferences() };
+        let briefing =
+            format!("You are the bot {}, and your messages are posted in a chat, as Markdown.", room.bot.name);
+        let options =
+            ConversationOptions::new(&context, tools::for_room, &preferences, &record.disabled_skills, &briefing)?;
+        if self.conversation.as_ref().is_none_or(|open| open.options != options || !open.is_alive()) {
+            if let Some(outdated) = self.conversation.take() {
+                outdated.close().await;
+            }
+            let saved_id = record.conversation.map(|saved| saved.id);
+            let mut conversation = Conversation::open(context, tools::for_room, options, saved_id).await?;
+            if conversation.has_lost_history {
+                room.say("Copilot no longer has our earlier conversation, so I am starting afresh.");
+            }
+            conversation.set_mode(record.mode).await?;
+            self.conversation = Some(conversation);
+        }
+        self.switch_mode(record.mode).await
+    }
+
+    pub async fn switch_mode(&mut self, wanted: AgentMode) -> Result<()> {
+        match &mut self.conversation {
+            Some(conversation) if conversation.mode != wanted => conversation.set_mode(wanted).await,
+            _ => Ok(()),
+        }
+    }
+}
