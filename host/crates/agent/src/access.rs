@@ -13,159 +13,156 @@ use crate::StoredLogin;
 
 const KEY_HEADERS: [&str; 3] = ["authorization", "x-api-key", "api-key"];
 const KEY_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
-/// A shorter one, such as the `none` that a local model takes, could be any word in a log.
-const SHORTEST_MASKED: usize = 12;
+/// A shorter secret, such as the `none` that a local model takes, could be any word in a log.
+const MIN_MASKED_LENGTH: usize = 12;
 
+/// What an agent needs beyond the operator's sandbox policy: variables, files and the endpoints of its model.
 #[derive(Default)]
-pub struct Access {
-    /// Settings and placeholders. They are written to the disk.
+pub struct AgentAccess {
+    /// Variables with settings and placeholders. They are written to the disk, so none may hold a secret.
     pub variables: Vec<(String, String)>,
-    /// Names of the operator's variables that it gets as they are.
+    /// Names of the operator's variables that the agent gets unchanged.
     pub passed_variables: Vec<String>,
-    /// Names of those that hold keys, and that it does not get even if the config lists them.
+    /// Names of variables that hold keys, which the agent does not get even if the config lists them.
     pub withheld_variables: Vec<String>,
     pub readable: Vec<PathBuf>,
-    pub endpoints: Vec<Endpoint>,
+    pub endpoints: Vec<ModelEndpoint>,
 }
 
-/// A host at which the proxy looks at each request.
+/// A model's host, for which the proxy checks each request and puts in the real key.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Endpoint {
+pub struct ModelEndpoint {
     pub host: HostPattern,
     pub has_tls: bool,
-    /// The first that matches counts.
-    pub routes: Vec<Route>,
-    pub keys: Vec<Key>,
+    /// The first route that matches a request counts.
+    pub routes: Vec<ModelRoute>,
+    pub keys: Vec<ApiKey>,
     /// What `{own}` in a route stands for, to begin with.
     pub owned_ids: Vec<String>,
 }
 
-/// In its path `*` is any one step, `**` all the rest, and `{own}` an id of the session's.
+/// A route of an endpoint. In `path`, `*` is one segment, `**` all the rest, and `{own}` an id of the session's.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Route {
+pub struct ModelRoute {
     pub method: String,
     pub path: String,
-    pub guard: Guard,
+    pub guard: RouteGuard,
 }
 
+/// What the proxy does with a request on a route. A daemon sends this to a shim that may be of another version.
 #[derive(Clone, Serialize, Deserialize)]
-pub enum Guard {
+pub enum RouteGuard {
     Open,
-    /// It is refused, and the operator is not told, since the agent is known to do without it.
-    Needless,
-    /// Only these fields of the answer are passed on.
+    /// The request is refused, and the operator is not told, since the agent is known to do without it.
+    #[serde(rename = "Needless")]
+    QuietlyRefused,
+    /// Only these fields of the response are passed on.
     Shows(Vec<String>),
-    /// The request may have only these fields, the first with the session's ids. The answer's `id` becomes the session's.
+    /// Only these request fields are allowed, with owned ids in `id_fields`. The session then owns the response's `id`.
     Creates {
         id_fields: Vec<String>,
         other_fields: Vec<String>,
     },
-    /// The renewal of this login.
+    /// The request renews this login.
     Renews(StoredLogin),
 }
 
+/// A real key, and the placeholder that the agent gets in its place.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Key {
+pub struct ApiKey {
     pub placeholder: String,
-    /// In lower case, those in which it is swapped.
+    /// The headers in which the placeholder is swapped, in lower case.
     pub headers: Vec<String>,
-    secret: Secret,
+    secret: KeySource,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-enum Secret {
+enum KeySource {
     Fixed(String),
-    /// Read for each request, since any run or the operator may renew it.
+    /// The token is read for each request, since any run or the operator may renew the login.
     Of(StoredLogin),
 }
 
-impl Key {
+impl ApiKey {
     /// Some agents look at how a key begins, so the placeholder begins with `prefix`.
-    pub fn new(prefix: &str, secret: String) -> Key {
-        Key {
-            placeholder: placeholder(prefix),
-            headers: KEY_HEADERS.map(String::from).into(),
-            secret: Secret::Fixed(secret),
-        }
+    pub fn new(prefix: &str, secret: String) -> Self {
+        let headers = KEY_HEADERS.map(String::from).into();
+        Self { placeholder: placeholder(prefix), headers, secret: KeySource::Fixed(secret) }
     }
 
-    /// For the whole value of one of the operator's own headers.
-    pub fn for_header(name: &str, secret: String) -> Key {
-        Key { headers: vec![name.to_lowercase()], ..Key::new("", secret) }
+    /// A key that is the whole value of one of the operator's own headers.
+    pub fn for_header(name: &str, secret: String) -> Self {
+        Self { headers: vec![name.to_lowercase()], ..Self::new("", secret) }
     }
 
-    pub fn of_login(login: &StoredLogin) -> Key {
-        Key { placeholder: login.placeholder.clone(), secret: Secret::Of(login.clone()), ..Key::new("", String::new()) }
+    pub fn of_login(login: &StoredLogin) -> Self {
+        let headers = KEY_HEADERS.map(String::from).into();
+        Self { placeholder: login.placeholder.clone(), headers, secret: KeySource::Of(login.clone()) }
     }
 
     pub fn secret(&self) -> io::Result<String> {
         match &self.secret {
-            Secret::Fixed(secret) => Ok(secret.clone()),
-            Secret::Of(login) => login.access_token(),
+            KeySource::Fixed(secret) => Ok(secret.clone()),
+            KeySource::Of(login) => login.access_token(),
         }
     }
 }
 
-/// It is random, so that no other user of the machine can have a proxy put the key in.
+/// A placeholder is random, so that no other user of the machine can make a proxy put the key in.
 pub fn placeholder(prefix: &str) -> String {
     format!("{prefix}placeholder{}", uuid::Uuid::new_v4().simple())
 }
 
-impl Route {
-    /// As in `POST /v1/messages`.
-    pub fn parse(text: &str) -> Option<Route> {
-        text.split_once(' ').map(|(method, path)| Route {
-            method: method.into(),
-            path: path.into(),
-            guard: Guard::Open,
-        })
+impl ModelRoute {
+    /// Reads a route such as `POST /v1/messages`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (method, path) = text.split_once(' ')?;
+        Some(Self { method: method.into(), path: path.into(), guard: RouteGuard::Open })
     }
 }
 
-impl Endpoint {
-    /// With TLS, and no route yet.
-    pub fn on(host: &str, keys: &[Key]) -> Endpoint {
+impl ModelEndpoint {
+    /// An endpoint on port 443, with no route yet.
+    pub fn on(host: &str, keys: &[ApiKey]) -> Self {
         let host = HostPattern { host: host.into(), port: Some(443) };
-        Endpoint { host, has_tls: true, routes: Vec::new(), keys: keys.into(), owned_ids: Vec::new() }
+        Self { host, has_tls: true, routes: Vec::new(), keys: keys.into(), owned_ids: Vec::new() }
     }
 
-    /// `routes` are below the path of `base`, and separated by commas.
-    pub fn below(base: &str, routes: &str, keys: &[Key]) -> io::Result<Endpoint> {
-        let url = Url::parse(base.trim())
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none());
+    /// An endpoint at the URL `base`. `routes` are below the URL's path, and separated by commas.
+    pub fn below(base: &str, routes: &str, keys: &[ApiKey]) -> io::Result<Self> {
+        let is_usable = |url: &Url| matches!(url.scheme(), "http" | "https") && url.password().is_none();
         let wrong =
             || io::Error::other("the model's address must begin with http:// or https://, and have no password");
-        let url = url.ok_or_else(wrong)?;
+        let url = Url::parse(base.trim()).ok().filter(is_usable).ok_or_else(wrong)?;
         let host = url.host_str().ok_or_else(wrong)?.trim_matches(['[', ']']);
-        let mut endpoint = Endpoint::on(host, keys).with(Guard::Open, routes);
+        let mut endpoint = Self::on(host, keys).with(RouteGuard::Open, routes);
         (endpoint.host.port, endpoint.has_tls) = (url.port_or_known_default(), url.scheme() == "https");
         endpoint.routes.iter_mut().for_each(|route| route.path.insert_str(0, url.path().trim_end_matches('/')));
         Ok(endpoint)
     }
 
-    /// `routes` are separated by commas.
-    pub fn with(mut self, guard: Guard, routes: &str) -> Endpoint {
-        let routes = routes.split(',').filter_map(|route| Route::parse(route.trim()));
-        self.routes.extend(routes.map(|route| Route { guard: guard.clone(), ..route }));
+    /// Adds `routes`, which are separated by commas.
+    pub fn with(mut self, guard: RouteGuard, routes: &str) -> Self {
+        let routes = routes.split(',').filter_map(|route| ModelRoute::parse(route.trim()));
+        self.routes.extend(routes.map(|route| ModelRoute { guard: guard.clone(), ..route }));
         self
     }
 
-    /// The operator's own routes. They come after those that are guarded, and before those that are refused.
+    /// Adds the operator's own routes, after the guarded routes and before the refused ones.
     fn allow(&mut self, routes: &[String]) {
-        self.routes.extend(routes.iter().filter_map(|route| Route::parse(route)));
-        self.routes.sort_by_key(|route| matches!(route.guard, Guard::Needless));
+        self.routes.extend(routes.iter().filter_map(|route| ModelRoute::parse(route)));
+        self.routes.sort_by_key(|route| matches!(route.guard, RouteGuard::QuietlyRefused));
     }
 
-    /// To be masked in logs.
+    /// The real keys, to be masked in logs.
     pub fn secrets(&self) -> Vec<String> {
-        self.keys.iter().filter_map(|key| key.secret().ok()).filter(|secret| secret.len() >= SHORTEST_MASKED).collect()
+        self.keys.iter().filter_map(|key| key.secret().ok()).filter(|it| it.len() >= MIN_MASKED_LENGTH).collect()
     }
 }
 
-impl Access {
+impl AgentAccess {
     /// Returns `policy` with what the agent needs, and opens the operator's further routes.
-    pub fn join(&mut self, policy: &SandboxPolicy) -> SandboxPolicy {
+    pub fn extend_policy(&mut self, policy: &SandboxPolicy) -> SandboxPolicy {
         self.endpoints.iter_mut().for_each(|endpoint| endpoint.allow(&policy.model_routes));
         let mut policy = policy.clone();
         policy.readable.append(&mut self.readable);
@@ -178,19 +175,19 @@ impl Access {
         self.variables.push((name.into(), value.into()));
     }
 
-    /// `names` are separated by spaces.
+    /// Passes on the operator's variables `names`, which are separated by spaces.
     pub fn pass(&mut self, names: &str) {
         self.passed_variables.extend(names.split_whitespace().map(String::from));
     }
 
     /// Gives the variable `name` a placeholder for `secret`, if there is one.
-    pub fn replace(&mut self, name: &str, prefix: &str, secret: Option<String>) -> Option<Key> {
+    pub fn mask(&mut self, name: &str, prefix: &str, secret: Option<String>) -> Option<ApiKey> {
         self.withheld_variables.push(name.into());
-        secret.map(|secret| Key::new(prefix, secret)).inspect(|key| self.set(name, &key.placeholder))
+        secret.map(|secret| ApiKey::new(prefix, secret)).inspect(|key| self.set(name, &key.placeholder))
     }
 }
 
-/// The operator's, unless it is blank.
+/// The value of the operator's variable, unless it is blank.
 pub fn variable(name: &str) -> Option<String> {
     env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }

@@ -7,34 +7,35 @@ use copilotd_core::{Agent, Launch, SandboxPolicy};
 
 use crate::access::variable;
 use crate::providers::{ANTHROPIC_ROUTES, ANTHROPIC_URL, OPENAI_ROUTES, OPENAI_URL};
-use crate::{Access, Endpoint, Harness, Invocation, Site};
+use crate::{AgentAccess, AgentHarness, AgentInvocation, ModelEndpoint, RunContext};
 
-/// The variables of a key and of its API's address, that address if it is not set, and the API's routes.
+/// For each known API: the key's variable, the URL's variable, the default URL, and the routes.
 const KNOWN_KEYS: [(&str, &str, &str, &str); 2] = [
     ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ANTHROPIC_URL, ANTHROPIC_ROUTES),
     ("OPENAI_API_KEY", "OPENAI_BASE_URL", OPENAI_URL, OPENAI_ROUTES),
 ];
 
-pub struct Command;
+pub struct CommandAgent;
 
 #[async_trait]
-impl Harness for Command {
-    async fn invoke(&self, launch: &Launch, site: &Site) -> io::Result<Invocation> {
+impl AgentHarness for CommandAgent {
+    async fn invoke(&self, launch: &Launch, context: &RunContext) -> io::Result<AgentInvocation> {
         let args = if let Agent::Command { args, .. } = &launch.agent { args.clone() } else { Vec::new() };
-        let access = if site.home.is_some() { command_access(&launch.sandbox)? } else { Access::default() };
-        Ok(Invocation { args, access, ..Invocation::default() })
+        let access = if context.home.is_some() { command_access(&launch.sandbox)? } else { AgentAccess::default() };
+        Ok(AgentInvocation { args, access, ..AgentInvocation::default() })
     }
 }
 
-/// Placeholders for those keys in `policy.env` whose API is known.
-pub fn command_access(policy: &SandboxPolicy) -> io::Result<Access> {
-    let mut access = Access::default();
+/// Gives placeholders to the keys in `policy.env` whose API is known.
+pub fn command_access(policy: &SandboxPolicy) -> io::Result<AgentAccess> {
+    let mut access = AgentAccess::default();
     for (name, url_name, usual_url, routes) in KNOWN_KEYS {
         if policy.env.iter().any(|listed| listed == name)
-            && let Some(key) = access.replace(name, "sk-", variable(name))
+            && let Some(key) = access.mask(name, "sk-", variable(name))
         {
             access.pass(url_name);
-            access.endpoints.push(Endpoint::below(&variable(url_name).unwrap_or(usual_url.into()), routes, &[key])?);
+            let url = variable(url_name).unwrap_or(usual_url.into());
+            access.endpoints.push(ModelEndpoint::below(&url, routes, &[key])?);
         }
     }
     Ok(access)

@@ -1,4 +1,4 @@
-//! What an agent's events say, whichever agent wrote them. Each is one line of JSON.
+//! What an agent's events say, whichever agent wrote them. Each event is one line of JSON.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -6,113 +6,107 @@ use serde_json::Value;
 use crate::claude::Claude;
 use crate::codex::Codex;
 use crate::copilot::Copilot;
-use crate::{Harness, RemoteTask, Site, Tail};
+use crate::{AgentHarness, FileTail, RemoteTask, RunContext};
 
+/// One item of a run's transcript. `Output` is a line that the agent printed and that is no event.
 #[derive(Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
-pub enum Entry {
-    Prompt {
-        text: String,
-    },
-    Message {
-        text: String,
-    },
-    ToolCall {
-        tool: String,
-        text: String,
-    },
-    ToolResult {
-        text: String,
-    },
-    Error {
-        text: String,
-    },
-    /// A line that a command agent printed.
-    Output {
-        text: String,
-    },
+pub enum TranscriptEntry {
+    Prompt { text: String },
+    Message { text: String },
+    ToolCall { tool: String, text: String },
+    ToolResult { text: String },
+    Error { text: String },
+    Output { text: String },
 }
 
 /// An agent's question whether it may stop.
-pub struct Stop {
+pub struct StopRequest {
     pub conversation: Option<String>,
-    /// Nobody has said anything to it since its last reminder.
+    /// True if nobody has said anything to the agent since its last reminder.
     pub follows_reminder: bool,
 }
 
-/// Whose events they are, as a run's folder stores it.
+/// The preset agent in whose format an event log or a login file is. Run folders store this.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Dialect {
+pub enum AgentDialect {
     #[default]
     Copilot,
     Claude,
     Codex,
 }
 
+/// A file of an agent's events, and how far it has been read.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Events {
+pub struct EventLog {
     #[serde(flatten)]
-    pub tail: Tail,
+    pub tail: FileTail,
     #[serde(default)]
-    pub dialect: Dialect,
+    pub dialect: AgentDialect,
 }
 
-/// How a run stands after the events so far.
+/// The state of a run, going by its events so far.
 #[derive(Default)]
-pub struct Summary {
+pub struct EventSummary {
     pub last_message: Option<String>,
-    /// One that it has not got past.
+    /// The latest error, unless the agent has got past it.
     pub error: Option<String>,
-    /// That error is about its quota or its login.
+    /// True if `error` is about the agent's quota or login.
     pub is_unavailable: bool,
     pub open_tool_calls: u32,
-    /// What it is waiting for permission to do.
+    /// What the agent is waiting for permission to do.
     pub dialog: Option<String>,
     pub task: Option<RemoteTask>,
-    /// Why it cannot be steered from GitHub, in its own words.
+    /// Why the agent cannot be steered from GitHub, in its own words.
     pub remote_problem: Option<String>,
-    /// Where the agent names its conversation itself.
+    /// The conversation's id, for an agent that chooses the id itself.
     pub thread: Option<String>,
     pub tokens: Option<u64>,
     /// The last message whose tokens were counted.
-    pub counted: Option<String>,
+    pub last_counted_message: Option<String>,
 }
 
-impl Summary {
-    pub fn of(mut events: Events) -> Summary {
-        let mut summary = Summary::default();
+impl TranscriptEntry {
+    pub(crate) fn tool_call(tool: String, arguments: &Value) -> Self {
+        Self::ToolCall { tool, text: describe_arguments(arguments) }
+    }
+}
+
+impl EventSummary {
+    pub fn of(mut events: EventLog) -> Self {
+        let mut summary = Self::default();
         summary.catch_up(&mut events);
         summary
     }
 
-    pub fn catch_up(&mut self, events: &mut Events) {
+    pub fn catch_up(&mut self, events: &mut EventLog) {
         for event in events.tail.new_lines().filter_map(|line| serde_json::from_str(&line).ok()) {
-            events.dialect.harness().take_in(self, &event);
+            events.dialect.harness().update_summary(self, &event);
         }
     }
 }
 
-impl Events {
-    pub(crate) fn printed(site: &Site, dialect: Dialect) -> Events {
-        Events { tail: Tail::new(site.log.clone(), 0), dialect }
+impl EventLog {
+    pub(crate) fn printed(context: &RunContext, dialect: AgentDialect) -> Self {
+        Self { tail: FileTail::new(context.log.clone(), 0), dialect }
     }
 }
 
-impl Dialect {
-    pub fn harness(self) -> &'static dyn Harness {
+impl AgentDialect {
+    pub fn harness(self) -> &'static dyn AgentHarness {
         match self {
-            Dialect::Copilot => &Copilot,
-            Dialect::Claude => &Claude,
-            Dialect::Codex => &Codex,
+            Self::Copilot => &Copilot,
+            Self::Claude => &Claude,
+            Self::Codex => &Codex,
         }
     }
 }
 
-/// For an agent that prints its events, and its complaints between them.
-pub fn printed_entries(line: String, of_event: fn(&Value) -> Vec<Entry>) -> Vec<Entry> {
+/// Reads a line from an agent that prints its events, with plain messages between them.
+pub fn printed_entries(line: String, of_event: fn(&Value) -> Vec<TranscriptEntry>) -> Vec<TranscriptEntry> {
     match serde_json::from_str::<Value>(&line).ok().filter(Value::is_object) {
         Some(event) => of_event(&event),
-        None => vec![Entry::Output { text: line }],
+        None => vec![TranscriptEntry::Output { text: line }],
     }
 }
 
@@ -121,7 +115,7 @@ pub fn text(value: &Value) -> Option<String> {
 }
 
 /// The field that says most about a tool's arguments, or about a request for permission.
-pub fn gist(details: &Value) -> String {
+pub fn describe_arguments(details: &Value) -> String {
     let telling =
         ["command", "fullCommandText", "pattern", "path", "file_path", "fileName", "url", "query", "intention"];
     telling.into_iter().find_map(|field| text(&details[field])).unwrap_or_else(|| details.to_string())

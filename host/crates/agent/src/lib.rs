@@ -8,79 +8,80 @@ pub mod copilot;
 mod events;
 mod login;
 mod providers;
-mod state;
+mod state_dir;
 mod tail;
 mod usage;
 
 use std::io;
 use std::path::PathBuf;
 
-pub use access::{Access, Endpoint, Guard, Key, Route};
+pub use access::{AgentAccess, ApiKey, ModelEndpoint, ModelRoute, RouteGuard};
 use async_trait::async_trait;
 pub use command::command_access;
 pub use copilot::RemoteTask;
 use copilotd_core::{Agent, Launch};
-pub use events::{Dialect, Entry, Events, Stop, Summary};
+pub use events::{AgentDialect, EventLog, EventSummary, StopRequest, TranscriptEntry};
 pub use login::StoredLogin;
 use serde_json::Value;
-pub use tail::Tail;
-pub use usage::Totals;
+pub use tail::FileTail;
+pub use usage::UsageTotals;
 
 /// Where the presets keep their conversations in a home folder.
 pub const STATE_FOLDERS: [&str; 3] = [copilot::STATE_FOLDER, claude::STATE_FOLDER, codex::STATE_FOLDER];
 
-/// One kind of agent.
+/// All that copilotd must know about one kind of agent.
 #[async_trait]
-pub trait Harness: Sync {
+pub trait AgentHarness: Sync {
     /// Writes the files that the run needs, and says how to start it.
-    async fn invoke(&self, launch: &Launch, site: &Site) -> io::Result<Invocation>;
+    async fn invoke(&self, launch: &Launch, context: &RunContext) -> io::Result<AgentInvocation>;
 
-    /// Brings `summary` up to date with one of its events.
-    fn take_in(&self, _summary: &mut Summary, _event: &Value) {}
+    /// Updates `summary` with one of the agent's events.
+    fn update_summary(&self, _summary: &mut EventSummary, _event: &Value) {}
 
-    /// What a line of its events or its output adds to the transcript.
-    fn entries(&self, line: String) -> Vec<Entry> {
-        vec![Entry::Output { text: line }]
+    /// What a line of the agent's events or output adds to the transcript.
+    fn entries(&self, line: String) -> Vec<TranscriptEntry> {
+        vec![TranscriptEntry::Output { text: line }]
     }
 
-    /// Notes in its login file what it keeps of a renewal, beside the two tokens.
-    fn note_renewal(&self, _login: &mut Value, _answer: &Value) {}
+    /// Stores what the agent keeps of a renewal's response, beside the two tokens, in its login file.
+    fn record_renewal(&self, _login: &mut Value, _answer: &Value) {}
 }
 
-/// The places that a run has been given.
-pub struct Site {
-    /// For files that the agent is to read.
-    pub given: PathBuf,
-    /// For those that it writes.
-    pub output: PathBuf,
-    /// Gets what it prints.
+/// The paths that a run has been given, and what it takes over from earlier runs.
+pub struct RunContext {
+    /// The folder for files that the agent is to read.
+    pub input_folder: PathBuf,
+    /// The folder for files that the agent writes.
+    pub output_folder: PathBuf,
+    /// The file that gets what the agent prints.
     pub log: PathBuf,
     pub usage_file: PathBuf,
     /// The session's private home folder. `None` with the sandbox off.
     pub home: Option<PathBuf>,
-    /// The conversation's name, where the agent has chosen that in an earlier run.
+    /// The conversation's id, if the agent chose it in an earlier run.
     pub thread: Option<String>,
-    /// That run was not confined.
+    /// True if the run that chose `thread` was not confined.
     pub is_thread_from_outside: bool,
 }
 
+/// How to start an agent for one run.
 #[derive(Default)]
-pub struct Invocation {
+pub struct AgentInvocation {
     pub args: Vec<String>,
     pub needs_terminal: bool,
-    /// Why it is not run as the rule asks.
+    /// Why the agent is not run as the rule asks.
     pub note: Option<String>,
-    pub events: Option<Events>,
-    /// What it reports as used is for the whole conversation.
+    pub events: Option<EventLog>,
+    /// True if the agent reports the usage of the whole conversation, and not of this run alone.
     pub reports_totals: bool,
-    pub access: Access,
+    pub access: AgentAccess,
 }
 
-pub fn harness(agent: &Agent) -> &'static dyn Harness {
+pub fn harness(agent: &Agent) -> &'static dyn AgentHarness {
     match agent {
         Agent::Copilot => &copilot::Copilot,
         Agent::Claude => &claude::Claude,
         Agent::Codex => &codex::Codex,
-        Agent::Command { .. } => &command::Command,
+        Agent::Command { .. } => &command::CommandAgent,
     }
 }

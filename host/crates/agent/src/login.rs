@@ -9,15 +9,15 @@ use copilotd_config::replace_file;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::Dialect;
+use crate::AgentDialect;
 use crate::access::placeholder;
 
-/// All that an agent has a say in. With `scope` it could narrow the operator's login.
+/// The only fields of a renewal that an agent chooses. With `scope` it could narrow the operator's login.
 const REQUEST_FIELDS: [&str; 2] = ["client_id", "refresh_reason"];
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct StoredLogin {
-    dialect: Dialect,
+    dialect: AgentDialect,
     file: PathBuf,
     /// JSON pointers into the file.
     access_token: String,
@@ -26,15 +26,15 @@ pub struct StoredLogin {
 }
 
 impl StoredLogin {
-    /// `None` unless the file has an access token. Also returns its content with the placeholders in it.
+    /// Returns the login, and the file's content with placeholders for the tokens. `None` without an access token.
     pub(crate) fn find(
-        dialect: Dialect,
+        dialect: AgentDialect,
         file: PathBuf,
         [access, refresh]: [&str; 2],
         prefix: &str,
-    ) -> Option<(StoredLogin, Value)> {
+    ) -> Option<(Self, Value)> {
         let (access_token, refresh_token) = (access.into(), refresh.into());
-        let login = StoredLogin { dialect, file, access_token, refresh_token, placeholder: placeholder(prefix) };
+        let login = Self { dialect, file, access_token, refresh_token, placeholder: placeholder(prefix) };
         let mut content = login.access_token().and_then(|_| login.read()).ok()?;
         for pointer in [access, refresh] {
             content.pointer_mut(pointer).into_iter().for_each(|token| *token = login.placeholder.clone().into());
@@ -57,16 +57,14 @@ impl StoredLogin {
         Ok(())
     }
 
-    /// Stores the new tokens, and leaves placeholders in the answer.
-    pub fn take_answer(&self, fields: &mut Map<String, Value>) -> io::Result<()> {
+    /// Stores the new tokens, and leaves placeholders in the response.
+    pub fn store_response(&self, fields: &mut Map<String, Value>) -> io::Result<()> {
         let mut content = self.read()?;
-        self.dialect.harness().note_renewal(&mut content, &Value::Object(fields.clone()));
+        self.dialect.harness().record_renewal(&mut content, &Value::Object(fields.clone()));
         for (name, pointer) in [("access_token", &self.access_token), ("refresh_token", &self.refresh_token)] {
-            if let Some(new) =
-                fields.get_mut(name).map(|token| std::mem::replace(token, self.placeholder.clone().into()))
-            {
-                content.pointer_mut(pointer).into_iter().for_each(|stored| *stored = new.clone());
-            }
+            let Some(token) = fields.get_mut(name) else { continue };
+            let new = std::mem::replace(token, self.placeholder.clone().into());
+            content.pointer_mut(pointer).into_iter().for_each(|stored| *stored = new.clone());
         }
         fields.get_mut("id_token").into_iter().for_each(remove_signature);
         replace_file(&self.file, format!("{content:#}"))

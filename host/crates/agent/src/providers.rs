@@ -1,4 +1,4 @@
-//! The routes of the two model APIs that agents speak. Those for files, batches and accounts are not among them.
+//! The routes of the model APIs that agents speak. Routes for files, batches and accounts are left out.
 
 pub const ANTHROPIC_URL: &str = "https://api.anthropic.com";
 pub const ANTHROPIC_ROUTES: &str = "POST /v1/messages, POST /v1/messages/count_tokens, GET /v1/models/**";

@@ -1,4 +1,4 @@
-//! Sets up what a run is surrounded by: its socket, its proxy, its environment and its sandbox.
+//! Sets up a run's boundary: its socket, its proxy, its environment and its sandbox.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -8,90 +8,89 @@ use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
 use std::{env, io, thread};
 
-use copilotd_agent::Endpoint;
+use copilotd_agent::ModelEndpoint;
 use copilotd_config::Home;
-use copilotd_sandbox::entry::{HAS_OWN_LOOPBACK, Link, take_handover};
-use copilotd_sandbox::{CA_VARIABLES, Sandbox, inherited_environment};
+use copilotd_sandbox::entry::{HAS_OWN_LOOPBACK, ShimLink, take_handover};
+use copilotd_sandbox::{CA_VARIABLES, ProcessSandbox, inherited_environment};
 use copilotd_system::bind_socket;
 use portable_pty::CommandBuilder;
 
 use crate::folder::RunFolder;
 use crate::proxy::Proxy;
-use crate::spec::{Confinement, Role, Spec};
+use crate::spec::{Confinement, RunRole, RunSpec};
 use crate::{RUN_VARIABLE, SESSION_VARIABLE, USAGE_VARIABLE, socket};
 
 /// Nobody is there to answer a prompt, close an editor or look at a browser.
-pub const UNATTENDED: [(&str, &str); 5] = [
+pub const UNATTENDED_VARIABLES: [(&str, &str); 5] = [
     ("GIT_TERMINAL_PROMPT", "0"),
     ("GIT_EDITOR", "true"),
     ("GH_PROMPT_DISABLED", "1"),
     ("BROWSER", "true"),
     ("GH_BROWSER", "true"),
 ];
-/// Inside a sandbox with a loopback of its own. No well-known server has it, and the kernel hands out higher ones.
+/// The proxy's port on a sandbox's own loopback. No well-known server has it, and the kernel hands out higher ones.
 const PROXY_PORT: u16 = 28128;
 
 /// The command that starts a run within its boundary.
-pub struct Boundary {
-    words: Vec<OsString>,
+pub struct RunBoundary {
+    argv: Vec<OsString>,
     variables: BTreeMap<OsString, OsString>,
     worktree: PathBuf,
-    /// Says when the command inside has started, with its process id where that is not the outer command's.
-    pub entered: Option<Receiver<io::Result<Option<u32>>>>,
+    /// Reports that the confined command has started, with its process id if that differs from the outer command's.
+    pub inner_start: Option<Receiver<io::Result<Option<u32>>>>,
 }
 
-impl Boundary {
+impl RunBoundary {
     /// The socket and the proxy are served from now until this process ends.
-    pub fn open(spec: &Spec, folder: &RunFolder, endpoints: Vec<Endpoint>) -> io::Result<Boundary> {
+    pub fn open(spec: &RunSpec, folder: &RunFolder, endpoints: Vec<ModelEndpoint>) -> io::Result<Self> {
         let (listener, confinement) = (bind_socket(&folder.socket())?, spec.confinement.as_ref());
         let mut variables = environment(spec, folder)?;
-        let mut words: Vec<OsString> = [&spec.program].into_iter().chain(&spec.args).map(OsString::from).collect();
+        let mut argv: Vec<OsString> = [&spec.program].into_iter().chain(&spec.args).map(OsString::from).collect();
         let (mut proxy, mut listeners) = (None, Vec::new());
         if confinement.is_some() || !endpoints.is_empty() {
-            let mut new = Proxy::new(confinement.map(|it| it.network.clone()), endpoints, folder.clone())?;
-            let mut loopback = new.forwarded();
+            let proxy = proxy.insert(Proxy::new(confinement.map(|it| it.network.clone()), endpoints, folder.clone())?);
+            let mut loopback = proxy.forwarded();
             if confinement.is_some() && HAS_OWN_LOOPBACK {
                 let addresses = (PROXY_PORT..).map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));
-                new.address = addresses.take(1000).find(|it| !loopback.contains(it)).unwrap_or(new.address);
+                proxy.address = addresses.take(1000).find(|it| !loopback.contains(it)).unwrap_or(proxy.address);
             } else {
-                listeners.push(TcpListener::bind(new.address)?);
-                new.address = listeners[0].local_addr()?;
-                loopback.retain(|address| !new.is_model_at(address));
+                listeners.push(TcpListener::bind(proxy.address)?);
+                proxy.address = listeners[0].local_addr()?;
+                loopback.retain(|address| !proxy.is_model_at(address));
             }
-            variables.extend(proxy_variables(&new, listeners.is_empty())?);
+            variables.extend(proxy_variables(proxy, listeners.is_empty())?);
             if let Some(confinement) = confinement {
-                loopback.push(new.address);
-                let sandbox = sandbox(spec, confinement, folder, Link { socket: folder.socket(), loopback });
+                loopback.push(proxy.address);
+                let sandbox = sandbox(spec, confinement, folder, ShimLink { socket: folder.socket(), loopback });
                 variables.insert("TMPDIR".into(), sandbox.temporary_inside().into());
-                words = sandbox.wrap(&spec.worktree, words)?;
+                argv = sandbox.wrap(&spec.worktree, argv)?;
             }
-            proxy = Some(new);
         }
-        let (on_entry, entered) = mpsc::channel();
-        let (relay, is_confined) = (socket::Relay::new(spec, folder), confinement.is_some());
+        let (on_start, inner_start) = mpsc::channel();
+        let (relay, is_confined) = (socket::relay_command(spec, folder), confinement.is_some());
         thread::spawn(move || {
             let handover = is_confined.then(|| take_handover(listener.accept()?.0)).transpose();
-            let entry = handover.and_then(|handover| {
+            let started = handover.and_then(|handover| {
                 let pid = handover.and_then(|handover| {
                     listeners.extend(handover.listeners);
                     handover.pid
                 });
                 proxy.map_or(Ok(()), |proxy| proxy.start(listeners)).map(|()| pid)
             });
-            let _ = on_entry.send(entry);
-            relay.serve(listener);
+            let _ = on_start.send(started);
+            socket::serve(listener, relay);
         });
-        Ok(Boundary { words, variables, worktree: spec.worktree.clone(), entered: is_confined.then_some(entered) })
+        Ok(Self { argv, variables, worktree: spec.worktree.clone(), inner_start: is_confined.then_some(inner_start) })
     }
 
     pub fn command(&self) -> Command {
-        let mut command = copilotd_system::command(&self.words[0].to_string_lossy());
-        command.args(&self.words[1..]).current_dir(&self.worktree).env_clear().envs(&self.variables);
+        let mut command = copilotd_system::command(&self.argv[0].to_string_lossy());
+        command.args(&self.argv[1..]).current_dir(&self.worktree).env_clear().envs(&self.variables);
         command
     }
 
     pub fn terminal_command(&self) -> io::Result<CommandBuilder> {
-        // The library would start it in the user's home folder instead.
+        // For a missing folder, portable-pty would start the agent in the user's home folder instead.
         self.worktree.read_dir()?;
         let found = self.command();
         if copilotd_system::is_batch_file(found.get_program().as_ref()) {
@@ -109,8 +108,8 @@ impl Boundary {
     }
 }
 
-fn sandbox(spec: &Spec, confinement: &Confinement, folder: &RunFolder, link: Link) -> Sandbox {
-    Sandbox {
+fn sandbox(spec: &RunSpec, confinement: &Confinement, folder: &RunFolder, link: ShimLink) -> ProcessSandbox {
+    ProcessSandbox {
         program: spec.copilotd.clone(),
         readable: [&confinement.readable[..], &[folder.given()]].concat(),
         writable: [&confinement.writable[..], &[folder.output()]].concat(),
@@ -118,11 +117,11 @@ fn sandbox(spec: &Spec, confinement: &Confinement, folder: &RunFolder, link: Lin
         hidden: confinement.hidden.clone(),
         temporary: Some(confinement.temporary.clone()),
         link: Some(link),
-        is_tied_to_caller: spec.role == Role::Trial,
+        is_tied_to_caller: spec.role == RunRole::Trial,
     }
 }
 
-fn environment(spec: &Spec, folder: &RunFolder) -> io::Result<BTreeMap<OsString, OsString>> {
+fn environment(spec: &RunSpec, folder: &RunFolder) -> io::Result<BTreeMap<OsString, OsString>> {
     let inherited = match &spec.confinement {
         Some(confinement) => inherited_environment(&confinement.passed_variables),
         None => env::vars_os().collect(),
@@ -143,8 +142,8 @@ fn environment(spec: &Spec, folder: &RunFolder) -> io::Result<BTreeMap<OsString,
         (socket::VARIABLE, folder.socket().into()),
         (USAGE_VARIABLE, folder.usage_file().into()),
     ];
-    let key = spec.session_key.iter().filter(|_| spec.role == Role::Agent).map(|key| (SESSION_VARIABLE, key.into()));
-    let own = own.into_iter().chain(key).chain(UNATTENDED.map(|(name, value)| (name, value.into())));
+    let key = spec.session_key.iter().filter(|_| spec.role == RunRole::Agent).map(|key| (SESSION_VARIABLE, key.into()));
+    let own = own.into_iter().chain(key).chain(UNATTENDED_VARIABLES.map(|(name, value)| (name, value.into())));
     let added = spec.variables.iter().map(|(name, value)| (name.into(), value.into()));
     Ok(inherited.chain(own.map(|(name, value)| (name.into(), value))).chain(added).collect())
 }

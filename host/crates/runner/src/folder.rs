@@ -4,56 +4,54 @@
 //! |---|---|---|
 //! | `spec.json`, `prompt.md` | daemon | what to run |
 //! | `given/` | daemon, shim | all that the sandbox can read here: `bin/`, the socket, certificates, the agent's own files |
-//! | `out/` | agent | all that it can write here: `usage.json` and its logs |
+//! | `out/` | agent | all that the sandbox can write here: `usage.json` and its logs |
 //! | `lock` | shim | held for the shim's whole life |
 //! | `agent.json` | shim | the agent was started |
-//! | `output.log` | shim | what it printed, or on a terminal its last screen |
+//! | `output.log` | shim | what the agent printed, or on a terminal its last screen |
 //! | `terminal.sock` | shim | on a terminal, the way to attach |
-//! | `signalled`, `reminders`, `idle` | relays | whether it has said how the run ended |
-//! | `account.json`, `refused.json` | shim | what it has used, and what its proxy has refused |
+//! | `signalled`, `reminders`, `idle` | relays | whether the agent has said how the run ended |
+//! | `account.json`, `refused.json` | shim | what the agent has used, and what the proxy has refused |
 //! | `stop` | anyone outside | please stop |
 //! | `exit.json` | whoever holds the lock | no process is left, and none may start |
 
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use copilotd_sandbox::AgentDir;
-use copilotd_system::Held;
-use copilotd_system::processes::Identity;
+use copilotd_system::FileLock;
+use copilotd_system::processes::ProcessIdentity;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Refusal;
-use crate::spec::Spec;
-use crate::usage::Account;
+use crate::ProxyRefusal;
+use crate::spec::RunSpec;
+use crate::usage::MeasuredUsage;
 
 pub const VERSION: u32 = 2;
+pub const STOP: &str = "stop";
+pub const SIGNALLED: &str = "signalled";
 const USAGE_FILE: &str = "usage.json";
 
+/// How a run ended, as stored in `exit.json`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Exit {
-    /// It ended by itself or was killed.
+pub enum RunExit {
+    /// The agent exited by itself or was killed.
     Ended(String),
-    /// Its quota is spent or its login has failed.
+    /// The agent's quota is spent, or its login has failed.
     Unavailable(String),
-    /// It was asked to stop, or its daemon died before starting it.
+    /// The run was asked to stop, or the daemon died before starting it.
     Stopped,
     CouldNotStart(String),
-    /// Only of a hook.
+    /// A hook exited with 0.
     Succeeded,
 }
 
+/// The processes of a run that has started, as stored in `agent.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Started {
+pub struct StartedProcesses {
     pub shim_pid: u32,
-    pub agent: Identity,
-}
-
-#[derive(Clone, Copy)]
-pub enum Mark {
-    Stop,
-    Signalled,
+    pub agent: ProcessIdentity,
 }
 
 #[derive(Clone)]
@@ -93,78 +91,71 @@ impl RunFolder {
         self.given().join("bin")
     }
 
-    /// The daemon looks at the lock by taking it, so a shim must wait its turn.
-    pub fn lock(&self) -> io::Result<Held> {
-        let file = File::create(self.0.join("lock"))?;
-        file.lock().map(|()| Held(file))
+    /// Waits for the lock, since the daemon briefly takes it to see whether a shim is alive.
+    pub fn lock(&self) -> io::Result<FileLock> {
+        FileLock::acquire(&self.0.join("lock"))
     }
 
     /// `None` while the shim lives.
-    pub fn try_lock(&self) -> io::Result<Option<Held>> {
+    pub fn try_lock(&self) -> io::Result<Option<FileLock>> {
         let file = File::create(self.0.join("lock"))?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(Held(file))),
+            Ok(()) => Ok(Some(FileLock(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error),
         }
     }
 
-    pub fn mark(&self, mark: Mark) -> io::Result<()> {
-        fs::write(self.marker(mark), "")
+    /// Creates the empty file [`STOP`] or [`SIGNALLED`].
+    pub fn mark(&self, marker: &str) -> io::Result<()> {
+        fs::write(self.0.join(marker), "")
     }
 
-    pub fn has(&self, mark: Mark) -> bool {
-        self.marker(mark).exists()
+    pub fn has(&self, marker: &str) -> bool {
+        self.0.join(marker).exists()
     }
 
-    fn marker(&self, mark: Mark) -> PathBuf {
-        self.0.join(match mark {
-            Mark::Stop => "stop",
-            Mark::Signalled => "signalled",
-        })
+    pub fn spec(&self) -> Option<RunSpec> {
+        self.read("spec.json")
     }
 
-    pub fn spec(&self) -> Option<Spec> {
-        read(&self.0.join("spec.json"))
+    pub fn started(&self) -> Option<StartedProcesses> {
+        self.read("agent.json")
     }
 
-    pub fn started(&self) -> Option<Started> {
-        read(&self.0.join("agent.json"))
+    pub fn exit(&self) -> Option<RunExit> {
+        self.read("exit.json")
     }
 
-    pub fn exit(&self) -> Option<Exit> {
-        read(&self.0.join("exit.json"))
-    }
-
-    pub fn account(&self) -> Option<Account> {
-        read(&self.0.join("account.json"))
+    pub fn measured_usage(&self) -> Option<MeasuredUsage> {
+        self.read("account.json")
     }
 
     pub fn usage(&self) -> Option<serde_json::Value> {
         serde_json::from_str(&AgentDir::open(&self.output()).ok()?.read(USAGE_FILE).ok()?).ok()
     }
 
-    pub fn refusals(&self) -> Vec<Refusal> {
-        read(&self.0.join("refused.json")).unwrap_or_default()
+    pub fn refusals(&self) -> Vec<ProxyRefusal> {
+        self.read("refused.json").unwrap_or_default()
     }
 
-    pub fn write_refusals(&self, refusals: &[Refusal]) -> io::Result<()> {
+    pub fn write_refusals(&self, refusals: &[ProxyRefusal]) -> io::Result<()> {
         self.write("refused.json", &refusals)
     }
 
-    pub fn write_account(&self, account: &Account) -> io::Result<()> {
+    pub fn write_measured_usage(&self, account: &MeasuredUsage) -> io::Result<()> {
         self.write("account.json", account)
     }
 
-    pub fn write_spec(&self, spec: &Spec) -> io::Result<()> {
+    pub fn write_spec(&self, spec: &RunSpec) -> io::Result<()> {
         self.write("spec.json", spec)
     }
 
-    pub fn write_started(&self, started: &Started) -> io::Result<()> {
+    pub fn write_started(&self, started: &StartedProcesses) -> io::Result<()> {
         self.write("agent.json", started)
     }
 
-    pub fn write_exit(&self, exit: &Exit, _proof: &Held) -> io::Result<()> {
+    pub fn write_exit(&self, exit: &RunExit, _proof: &FileLock) -> io::Result<()> {
         self.write("exit.json", exit)
     }
 
@@ -174,9 +165,9 @@ impl RunFolder {
         file.persist(self.0.join(name))?;
         Ok(())
     }
-}
 
-/// A file that a power cut left empty counts as not written.
-fn read<T: DeserializeOwned>(path: &Path) -> Option<T> {
-    serde_json::from_slice(&fs::read(path).ok()?).ok()
+    /// A file that a power cut left empty counts as not written.
+    fn read<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_slice(&fs::read(self.0.join(name)).ok()?).ok()
+    }
 }

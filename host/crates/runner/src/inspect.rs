@@ -3,21 +3,23 @@
 use std::path::PathBuf;
 use std::{fs, io};
 
-use copilotd_agent::{RemoteTask, Stop, Summary, Tail};
+use copilotd_agent::{EventSummary, FileTail, RemoteTask, StopRequest};
 use copilotd_core::{RunId, Workspace};
-use copilotd_system::{Socket, connect_socket};
+use copilotd_system::{LocalSocket, connect_socket};
 
-use crate::folder::{Exit, Mark};
-use crate::{Refusal, Role, ShimRunner, Transcript, reminder, terminal, usage};
+use crate::folder::{RunExit, SIGNALLED};
+use crate::spec::RunSpec;
+use crate::{ProxyRefusal, RunRole, ShimRunner, Transcript, reminder, terminal, usage};
 
-/// Whom a run's socket speaks for, as the daemon wrote it down.
-pub struct Identity {
+/// Whom a run's socket speaks for, as the daemon wrote it in the run's spec.
+pub struct RunIdentity {
     pub is_confined: bool,
-    pub role: Role,
+    pub role: RunRole,
     pub session_key: Option<String>,
     pub workspace: Option<Workspace>,
 }
 
+/// What `status`, `session info` and the dashboard show of a run.
 #[derive(serde::Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunReport {
@@ -25,21 +27,21 @@ pub struct RunReport {
     pub log: PathBuf,
     pub events: Option<PathBuf>,
     pub has_terminal: bool,
-    /// Why it cannot be steered from GitHub, although its rule asks for that.
+    /// Why the agent cannot be steered from GitHub, although its rule asks for that.
     pub note: Option<String>,
     pub last_message: Option<String>,
-    /// What it is waiting for permission to do.
+    /// What the agent is waiting for permission to do.
     pub dialog: Option<String>,
-    /// Only while the run lasts.
+    /// The process ids are set only while the run lasts.
     pub agent_pid: Option<u32>,
     pub shim_pid: Option<u32>,
-    /// How it ended, unless it was stopped.
+    /// How the run ended, unless it was stopped.
     pub ending: Option<String>,
     pub usage_problem: Option<String>,
     pub is_confined: bool,
-    /// What its proxy has not let through.
+    /// What the run's proxy has refused.
     #[serde(skip)]
-    pub refused: Vec<Refusal>,
+    pub refused: Vec<ProxyRefusal>,
     #[serde(skip)]
     pub task: Option<RemoteTask>,
 }
@@ -48,12 +50,11 @@ impl ShimRunner {
     pub fn report(&self, run: &RunId) -> Option<RunReport> {
         let folder = self.folder(run);
         let (spec, exit) = (folder.spec()?, folder.exit());
-        let summary = spec.events.clone().map(Summary::of).unwrap_or_default();
+        let summary = spec.events.clone().map(EventSummary::of).unwrap_or_default();
         let started = folder.started().filter(|_| exit.is_none());
         let task = summary.task.or_else(|| RemoteTask::in_logs(&folder.output()));
-        let usage_problem = usage::problem(&folder).filter(|_| spec.events.is_none() && exit.is_some());
         Some(RunReport {
-            usage_problem,
+            usage_problem: exit.as_ref().and_then(|_| usage::problem(&folder)),
             is_confined: spec.confinement.is_some(),
             refused: folder.refusals(),
             prompt: folder.prompt(),
@@ -66,8 +67,8 @@ impl ShimRunner {
             agent_pid: started.as_ref().map(|started| started.agent.pid),
             shim_pid: started.map(|started| started.shim_pid),
             ending: exit.and_then(|exit| match exit {
-                Exit::Ended(detail) | Exit::Unavailable(detail) | Exit::CouldNotStart(detail) => Some(detail),
-                Exit::Stopped | Exit::Succeeded => None,
+                RunExit::Ended(detail) | RunExit::Unavailable(detail) | RunExit::CouldNotStart(detail) => Some(detail),
+                RunExit::Stopped | RunExit::Succeeded => None,
             }),
             task,
         })
@@ -78,45 +79,37 @@ impl ShimRunner {
         let folder = self.folder(run);
         let events = folder.spec()?.events;
         let dialect = events.as_ref().map(|events| events.dialect);
-        let mut tail = events.map_or_else(|| Tail::new(folder.log(), 0), |events| events.tail);
-        tail.end = self
-            .folder(next)
-            .spec()
-            .and_then(|spec| Some(spec.events?.tail))
-            .filter(|next| next.file == tail.file)
-            .map(|next| next.offset);
+        let mut tail = events.map_or_else(|| FileTail::new(folder.log(), 0), |events| events.tail);
+        let next_tail = self.folder(next).spec().and_then(|spec| Some(spec.events?.tail));
+        tail.end = next_tail.filter(|next| next.file == tail.file).map(|next| next.offset);
         let prompt = fs::read_to_string(folder.prompt()).ok();
         Some(Transcript { folder, tail, dialect, prompt, has_passed_first_message: false })
     }
 
-    pub fn attach(&self, run: &RunId) -> io::Result<Socket> {
+    pub fn attach(&self, run: &RunId) -> io::Result<LocalSocket> {
         connect_socket(&self.folder(run).0.join(terminal::SOCKET))
     }
 
-    /// `None` once it is over.
-    pub fn identity(&self, run: &RunId) -> Option<Identity> {
+    /// `None` once the run is over.
+    pub fn identity(&self, run: &RunId) -> Option<RunIdentity> {
         let folder = self.folder(run);
-        let spec = folder.spec().filter(|_| folder.exit().is_none())?;
-        Some(Identity {
-            is_confined: spec.confinement.is_some(),
-            role: spec.role,
-            session_key: spec.session_key,
-            workspace: spec.workspace,
-        })
+        let RunSpec { confinement, role, session_key, workspace, .. } = folder.spec()?;
+        let is_confined = confinement.is_some();
+        folder.exit().is_none().then_some(RunIdentity { is_confined, role, session_key, workspace })
     }
 
     /// Counts one more read of the tracker, and returns how many the run has made.
     pub fn count_read(&self, run: &RunId) -> io::Result<u64> {
         let mut tally = fs::File::options().create(true).append(true).open(self.folder(run).0.join("reads"))?;
-        io::Write::write_all(&mut tally, b".").and_then(|()| tally.metadata()).map(|about| about.len())
+        io::Write::write_all(&mut tally, b".").and_then(|()| tally.metadata()).map(|metadata| metadata.len())
     }
 
-    pub fn note_signal(&self, run: &RunId) -> io::Result<()> {
-        self.folder(run).mark(Mark::Signalled)
+    pub fn record_signal(&self, run: &RunId) -> io::Result<()> {
+        self.folder(run).mark(SIGNALLED)
     }
 
     /// What to tell an agent that is about to stop, if it is to go on.
-    pub fn reminder(&self, run: &RunId, stop: &Stop) -> Option<&'static str> {
-        reminder::answer(&self.folder(run), stop).ok().flatten()
+    pub fn reminder(&self, run: &RunId, stop: &StopRequest) -> Option<&'static str> {
+        reminder::next(&self.folder(run), stop).ok().flatten()
     }
 }

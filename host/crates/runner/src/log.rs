@@ -7,9 +7,9 @@ use std::path::Path;
 use copilotd_core::text::redacted;
 
 /// When the log reaches this size it becomes `output.log.1`, replacing the one before.
-const LARGEST_LOG: u64 = 10 << 20;
+const MAX_LOG_BYTES: u64 = 10 << 20;
 
-const CUT: &str = "[cut by copilotd: the part before this is in output.log.1]\n";
+const ROTATION_NOTICE: &str = "[cut by copilotd: the part before this is in output.log.1]\n";
 
 /// Reads to the end even if the log cannot be written, so that a full disk does not block the agent.
 pub fn record(output: impl Read, log: &Path, secrets: &[String]) {
@@ -19,7 +19,7 @@ pub fn record(output: impl Read, log: &Path, secrets: &[String]) {
         let (mut file, mut size, mut pending) = (File::create(log)?, 0, String::new());
         let mut undecoded = Vec::new();
         loop {
-            // Whatever has come, since a growing log is the sign of life and a row of dots has no end of line.
+            // Takes whatever has come, since a growing log is the sign of life and a row of dots has no end of line.
             let count = output.fill_buf().inspect(|bytes| undecoded.extend_from_slice(bytes))?.len();
             output.consume(count);
             let is_over = count == 0;
@@ -29,10 +29,10 @@ pub fn record(output: impl Read, log: &Path, secrets: &[String]) {
             // The end of an unfinished line may be the start of a secret.
             let held = if is_over || pending.ends_with('\n') { 0 } else { longest_secret };
             let rest = pending.split_off(pending.floor_char_boundary(pending.len().saturating_sub(held)));
-            if size >= LARGEST_LOG {
+            if size >= MAX_LOG_BYTES {
                 fs::rename(log, log.with_extension("log.1"))?;
                 (file, size) = (File::create(log)?, 0);
-                file.write_all(CUT.as_bytes())?;
+                file.write_all(ROTATION_NOTICE.as_bytes())?;
             }
             size += pending.len() as u64;
             file.write_all(std::mem::replace(&mut pending, rest).as_bytes())?;
@@ -64,9 +64,9 @@ mod tests {
     fn endless_output_keeps_only_its_end() {
         let scratch = tempfile::tempdir().unwrap();
         let log = scratch.path().join("output.log");
-        record(io::repeat(b'x').take(3 * LARGEST_LOG).chain(&b"\nthe end\n"[..]), &log, &[]);
+        record(io::repeat(b'x').take(3 * MAX_LOG_BYTES).chain(&b"\nthe end\n"[..]), &log, &[]);
         let kept: u64 = fs::read_dir(&scratch).unwrap().map(|entry| entry.unwrap().metadata().unwrap().len()).sum();
-        assert_eq!(kept, LARGEST_LOG + 9 + 2 * CUT.len() as u64);
+        assert_eq!(kept, MAX_LOG_BYTES + 9 + 2 * ROTATION_NOTICE.len() as u64);
         assert_eq!(last_lines(&log, 1).as_deref(), Some("the end"));
     }
 

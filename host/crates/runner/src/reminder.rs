@@ -1,21 +1,21 @@
-//! Sends an agent back to work if it stops without signalling, where it has a hook that asks.
+//! Sends an agent back to work if it stops without signalling. Only an agent with a stop hook asks.
 
 use std::{fs, io};
 
-use copilotd_agent::{Entry, Events, Stop};
+use copilotd_agent::{EventLog, StopRequest, TranscriptEntry};
 
-use crate::folder::{Mark, RunFolder};
+use crate::folder::{RunFolder, SIGNALLED};
 
-/// In a row. A message from a person starts the count again.
-pub(crate) const MOST_REMINDERS: u32 = 3;
-/// Holds the length of the event log when the reminders ran out.
-const IDLE: &str = "idle";
+/// The most reminders in a row. A message from a person starts the count again.
+pub(crate) const MAX_REMINDERS: u32 = 3;
+/// The file that holds the event log's length at the moment when the reminders ran out.
+const IDLE_FILE: &str = "idle";
 const REMINDER: &str = "You have not told copilotd how this run ended. If work remains, go on with it. Otherwise run \
     one of `copilotd session comment`, `copilotd session pr` and `copilotd session complete`, as your instructions say.";
 
-/// `None` lets it stop.
-pub(crate) fn answer(folder: &RunFolder, stop: &Stop) -> io::Result<Option<&'static str>> {
-    let Some(spec) = folder.spec().filter(|_| !folder.has(Mark::Signalled)) else { return Ok(None) };
+/// The reminder for an agent that wants to stop. `None` lets it stop.
+pub(crate) fn next(folder: &RunFolder, stop: &StopRequest) -> io::Result<Option<&'static str>> {
+    let Some(spec) = folder.spec().filter(|_| !folder.has(SIGNALLED)) else { return Ok(None) };
     // A subagent stops under a conversation of its own.
     if stop.conversation.as_ref().is_some_and(|id| *id != spec.conversation) {
         return Ok(None);
@@ -23,22 +23,22 @@ pub(crate) fn answer(folder: &RunFolder, stop: &Stop) -> io::Result<Option<&'sta
     let counter = folder.0.join("reminders");
     let so_far = fs::read_to_string(&counter).ok().and_then(|count| count.parse().ok());
     let so_far: u32 = so_far.filter(|_| stop.follows_reminder).unwrap_or(0);
-    if so_far >= MOST_REMINDERS {
+    if so_far >= MAX_REMINDERS {
         let length = spec.events.map_or(0, |events| events.tail.length());
-        return fs::write(folder.0.join(IDLE), length.to_string()).map(|()| None);
+        return fs::write(folder.0.join(IDLE_FILE), length.to_string()).map(|()| None);
     }
     fs::write(counter, (so_far + 1).to_string()).map(|()| Some(REMINDER))
 }
 
-/// It will get no more reminders, and nobody has given it anything new to do.
-pub(crate) fn has_given_up(folder: &RunFolder, events: &Events) -> bool {
-    let Some(since) = fs::read_to_string(folder.0.join(IDLE)).ok().and_then(|length| length.parse().ok()) else {
+/// True if the agent will get no more reminders, and nobody has given it anything new to do.
+pub(crate) fn has_given_up(folder: &RunFolder, events: &EventLog) -> bool {
+    let Some(since) = fs::read_to_string(folder.0.join(IDLE_FILE)).ok().and_then(|length| length.parse().ok()) else {
         return false;
     };
-    let is_prompt = |line| matches!(events.dialect.harness().entries(line)[..], [Entry::Prompt { .. }]);
-    let is_told = events.tail.from(since).new_lines().any(is_prompt);
+    let is_prompt = |line| matches!(events.dialect.harness().entries(line)[..], [TranscriptEntry::Prompt { .. }]);
+    let is_told = events.tail.starting_at(since).new_lines().any(is_prompt);
     if is_told {
-        let _ = fs::remove_file(folder.0.join(IDLE));
+        let _ = fs::remove_file(folder.0.join(IDLE_FILE));
     }
-    !is_told && !folder.has(Mark::Signalled)
+    !is_told && !folder.has(SIGNALLED)
 }

@@ -6,73 +6,79 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{fs, io, process, thread};
 
-use copilotd_agent::{Endpoint, Guard, Summary};
+use copilotd_agent::{EventSummary, ModelEndpoint, RouteGuard};
 use copilotd_config::Home;
 use copilotd_core::text::{one_line, redacted};
-use copilotd_system::processes::{self, Identity};
-use copilotd_system::{Ending, Family, spawn_detached};
+use copilotd_system::processes::{self, ProcessIdentity};
+use copilotd_system::{ProcessExit, ProcessTree, spawn_detached};
 use serde::{Deserialize, Serialize};
 
-use crate::boundary::Boundary;
-use crate::folder::{Exit, Mark, RunFolder, Started};
-use crate::lease::Holder;
-use crate::reminder::{MOST_REMINDERS, has_given_up};
-use crate::spec::{Role, Spec};
+use crate::boundary::RunBoundary;
+use crate::folder::{RunExit, RunFolder, STOP, StartedProcesses};
+use crate::lease::LeaseWatcher;
+use crate::reminder::{MAX_REMINDERS, has_given_up};
+use crate::spec::{RunRole, RunSpec};
 use crate::terminal::Terminal;
-use crate::usage::Account;
+use crate::usage::MeasuredUsage;
 use crate::watchdog::Watchdog;
 use crate::{log, proxy};
 
 /// The hidden subcommand that calls [`run`] with the run's folder.
 pub const SUBCOMMAND: &str = "shim";
-const STOP_CHECK: Duration = Duration::from_millis(100);
-const ACCOUNT_INTERVAL: Duration = Duration::from_secs(10);
-/// A process that escaped the sweep could hold the pipe for ever.
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+const USAGE_SAVE_INTERVAL: Duration = Duration::from_secs(10);
+/// How long to wait for the last output, since a process that could not be ended may hold the pipe for ever.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// It comes by a pipe, so that it is in no file, argument or environment.
+/// What the daemon gives the shim by a pipe, so that it is in no file, argument or environment.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Confidential {
+pub(crate) struct ShimSecrets {
     /// To be masked in what the agent prints.
     pub secrets: Vec<String>,
-    pub endpoints: Vec<Endpoint>,
+    pub endpoints: Vec<ModelEndpoint>,
 }
 
 pub fn run(folder: PathBuf) -> io::Result<()> {
-    let Confidential { secrets, endpoints } = serde_json::from_reader(io::stdin())?;
+    let ShimSecrets { secrets, endpoints } = serde_json::from_reader(io::stdin())?;
     let folder = RunFolder(folder);
-    let held = folder.lock()?;
+    let lock = folder.lock()?;
     if folder.exit().is_some() || folder.started().is_some() {
         return Ok(());
     }
     let spec = folder.spec().ok_or_else(|| io::Error::other("the run folder has no readable spec.json"))?;
-    let mut lease = spec.limits.lease_term.map(|term| Holder::new(Home::at(spec.home.clone()).lease(), term));
-    let may_start = !lease.as_mut().is_some_and(Holder::has_lapsed);
-    let family = Family::found()?;
-    let may_renew = endpoints.iter().flat_map(|it| &it.routes).any(|route| matches!(route.guard, Guard::Renews(_)));
+    let mut lease = spec.limits.lease_term.map(|term| LeaseWatcher::new(Home::at(spec.home.clone()).lease(), term));
+    let may_start = !lease.as_mut().is_some_and(LeaseWatcher::has_lapsed);
+    let tree = ProcessTree::track()?;
+    let may_renew =
+        endpoints.iter().flat_map(|it| &it.routes).any(|route| matches!(route.guard, RouteGuard::Renews(_)));
     let exit = match may_start.then(|| start(&folder, &spec, secrets.clone(), endpoints)) {
-        None => Exit::Stopped,
-        Some(Ok(agent)) => supervise(&folder, &spec, &family, agent, lease, &secrets),
+        None => RunExit::Stopped,
+        Some(Ok(agent)) => supervise(&folder, &spec, &tree, agent, lease, &secrets),
         Some(Err(error)) => {
-            sweep(&spec, &family);
-            Exit::CouldNotStart(format!("`{}` could not be run: {error}", spec.program))
+            end_processes(&spec, &tree);
+            RunExit::CouldNotStart(format!("`{}` could not be run: {error}", spec.program))
         }
     };
     let _no_renewal = may_renew.then(|| proxy::await_renewal(&folder));
     let _ = fs::remove_file(folder.certificates());
-    folder.write_exit(&exit, &held)?;
-    drop(held);
-    fs::write(&spec.doorbell, "")
+    folder.write_exit(&exit, &lock)?;
+    drop(lock);
+    fs::write(&spec.wake_file, "")
 }
 
 struct RunningAgent {
-    ended: Receiver<Ending>,
+    ended: Receiver<ProcessExit>,
     drained: Receiver<()>,
     terminal: Option<Terminal>,
 }
 
-fn start(folder: &RunFolder, spec: &Spec, secrets: Vec<String>, endpoints: Vec<Endpoint>) -> io::Result<RunningAgent> {
-    let boundary = Boundary::open(spec, folder, endpoints)?;
+fn start(
+    folder: &RunFolder,
+    spec: &RunSpec,
+    secrets: Vec<String>,
+    endpoints: Vec<ModelEndpoint>,
+) -> io::Result<RunningAgent> {
+    let boundary = RunBoundary::open(spec, folder, endpoints)?;
     let (on_drained, drained) = mpsc::channel();
     let (terminal, agent, wait): (_, _, Box<dyn FnOnce() -> Option<u32> + Send>) = if spec.needs_terminal {
         let (terminal, mut agent) = Terminal::start(boundary.terminal_command()?, on_drained)?;
@@ -81,7 +87,7 @@ fn start(folder: &RunFolder, spec: &Spec, secrets: Vec<String>, endpoints: Vec<E
     } else {
         let (output, pipe) = io::pipe()?;
         let mut command = boundary.command();
-        // A copy, since a process can open its standard input again for writing.
+        // The agent gets a copy of the prompt, since a process can open its standard input again for writing.
         let mut prompt = tempfile::tempfile_in(&folder.0)?;
         io::copy(&mut File::open(folder.prompt())?, &mut prompt).and_then(|_| io::Seek::rewind(&mut prompt))?;
         command.stdin(prompt).stdout(pipe.try_clone()?).stderr(pipe);
@@ -94,112 +100,113 @@ fn start(folder: &RunFolder, spec: &Spec, secrets: Vec<String>, endpoints: Vec<E
         (None, agent.id(), Box::new(move || agent.wait().ok()?.code().map(i32::cast_unsigned)))
     };
     let (on_end, ended) = mpsc::channel();
-    thread::spawn(move || Family::await_exit(agent, wait, |ending| _ = on_end.send(ending)));
+    thread::spawn(move || ProcessTree::await_exit(agent, wait, |ending| _ = on_end.send(ending)));
     let mut running = RunningAgent { ended, drained, terminal };
-    let inner = boundary.entered.map(|entered| running.await_entry(&entered, folder)).transpose()?.flatten();
-    folder.write_started(&Started { shim_pid: process::id(), agent: Identity::of(inner.unwrap_or(agent)) })?;
+    let inner = boundary.inner_start.map(|start| running.await_inner_start(&start, folder)).transpose()?.flatten();
+    let agent = ProcessIdentity::of(inner.unwrap_or(agent));
+    folder.write_started(&StartedProcesses { shim_pid: process::id(), agent })?;
     Ok(running)
 }
 
 impl RunningAgent {
-    /// Waits until the sandbox has started the agent, or has ended without.
-    fn await_entry(
+    /// Waits until the sandbox has started the agent, or has ended without starting it.
+    fn await_inner_start(
         &mut self,
-        entered: &Receiver<io::Result<Option<u32>>>,
+        inner_start: &Receiver<io::Result<Option<u32>>>,
         folder: &RunFolder,
     ) -> io::Result<Option<u32>> {
         loop {
-            if let Ok(entry) = entered.recv_timeout(STOP_CHECK) {
+            if let Ok(entry) = inner_start.recv_timeout(POLL_INTERVAL) {
                 return entry;
             }
             if let Ok(ending) = self.ended.try_recv() {
-                // A short command can be over before its start is heard of.
+                // A short command can be over before its start is reported.
                 let (again, ended) = mpsc::channel();
                 (self.ended, _) = (ended, again.send(ending));
-                return entered.recv_timeout(DRAIN_TIMEOUT).unwrap_or_else(|_| {
-                    let said =
+                return inner_start.recv_timeout(DRAIN_TIMEOUT).unwrap_or_else(|_| {
+                    let output =
                         self.terminal.as_ref().map(Terminal::screen_text).or_else(|| log::last_lines(&folder.log(), 3));
-                    Err(io::Error::other(format!("its sandbox failed: {}", one_line(&said.unwrap_or_default(), 500))))
+                    Err(io::Error::other(format!("its sandbox failed: {}", one_line(&output.unwrap_or_default(), 500))))
                 });
             }
         }
     }
 }
 
+/// Watches the agent until it exits or must be stopped, and then ends all of the run's processes.
 fn supervise(
     folder: &RunFolder,
-    spec: &Spec,
-    family: &Family,
+    spec: &RunSpec,
+    tree: &ProcessTree,
     agent: RunningAgent,
-    mut lease: Option<Holder>,
+    mut lease: Option<LeaseWatcher>,
     secrets: &[String],
-) -> Exit {
+) -> RunExit {
     let (mut events, mut summary, mut watchdog) =
-        (spec.events.clone(), Summary::default(), Watchdog::new(spec.limits, Instant::now()));
-    // A terminal's screen never rests, so where there are events only they count.
+        (spec.events.clone(), EventSummary::default(), Watchdog::new(spec.limits, Instant::now()));
+    // A terminal's screen never rests, so only events count as signs of life for an agent that has them.
     let log_size = || fs::metadata(folder.log()).map_or(0, |log| log.len());
-    let pulse = || spec.events.as_ref().map_or_else(log_size, |events| events.tail.length());
-    let mut catch_up = |summary: &mut Summary| events.iter_mut().for_each(|events| summary.catch_up(events));
-    let (began, mut accounted) = (Instant::now(), (Instant::now(), None));
-    let account = |summary: &Summary| {
+    let log_length = || spec.events.as_ref().map_or_else(log_size, |events| events.tail.length());
+    let mut catch_up = |summary: &mut EventSummary| events.iter_mut().for_each(|events| summary.catch_up(events));
+    let began = Instant::now();
+    let save_usage = |summary: &EventSummary| {
         let (millis, thread) = (began.elapsed().as_millis() as u64, summary.thread.clone());
-        let _ = folder.write_account(&Account { millis, tokens: summary.tokens, thread });
-        (Instant::now(), summary.thread.clone())
+        let _ = folder.write_measured_usage(&MeasuredUsage { millis, tokens: summary.tokens, thread });
     };
+    let (mut saved_at, mut saved_thread) = (began, None);
     let ending = loop {
-        match agent.ended.recv_timeout(STOP_CHECK) {
-            Ok(Ending::Code(0)) if spec.role == Role::Hook => break Some(Exit::Succeeded),
-            Ok(ending) => break Some(Exit::Ended(ending.to_string())),
+        match agent.ended.recv_timeout(POLL_INTERVAL) {
+            Ok(ProcessExit::Code(0)) if spec.role == RunRole::Hook => break Some(RunExit::Succeeded),
+            Ok(ending) => break Some(RunExit::Ended(ending.to_string())),
             Err(RecvTimeoutError::Timeout)
-                if !folder.has(Mark::Stop) && !lease.as_mut().is_some_and(Holder::has_lapsed) => {}
+                if !folder.has(STOP) && !lease.as_mut().is_some_and(LeaseWatcher::has_lapsed) => {}
             Err(_) => break None,
         }
         match spec.role {
-            Role::Agent => {}
-            Role::Hook if watchdog.is_out_of_budget(Instant::now()) => break None,
+            RunRole::Agent => {}
+            RunRole::Hook if watchdog.is_out_of_budget(Instant::now()) => break None,
             _ => continue,
         }
         catch_up(&mut summary);
-        if accounted.0.elapsed() > ACCOUNT_INTERVAL || accounted.1 != summary.thread {
-            accounted = account(&summary);
+        if saved_at.elapsed() > USAGE_SAVE_INTERVAL || saved_thread != summary.thread {
+            save_usage(&summary);
+            (saved_at, saved_thread) = (Instant::now(), summary.thread.clone());
         }
         let is_attended = agent.terminal.as_ref().is_some_and(Terminal::is_attached);
         if !is_attended && watchdog.is_out_of_budget(Instant::now()) {
             break None;
         }
-        if let Some(why) = watchdog.check(pulse(), &summary, is_attended, Instant::now()) {
-            break Some(Exit::Ended(why));
+        if let Some(why) = watchdog.check(log_length(), &summary, is_attended, Instant::now()) {
+            break Some(RunExit::Ended(why));
         }
         // On a terminal an agent never exits by itself.
-        if agent.terminal.is_some()
-            && !is_attended
-            && spec.events.as_ref().is_some_and(|events| has_given_up(folder, events))
-        {
-            break Some(Exit::Ended(format!("it stopped despite {MOST_REMINDERS} reminders")));
+        let is_left_alone = agent.terminal.is_some() && !is_attended;
+        if is_left_alone && spec.events.as_ref().is_some_and(|events| has_given_up(folder, events)) {
+            break Some(RunExit::Ended(format!("it stopped despite {MAX_REMINDERS} reminders")));
         }
     };
-    // Before the sweep, since an agent may clear its screen when it is told to end.
+    // The screen is read first, since an agent may clear it when it is told to end.
     let last_screen = agent.terminal.as_ref().map(Terminal::screen_text).filter(|screen| !screen.trim().is_empty());
-    sweep(spec, family);
+    end_processes(spec, tree);
     let _ = agent.drained.recv_timeout(DRAIN_TIMEOUT);
     if let Some(terminal) = &agent.terminal {
         let _ = fs::write(folder.log(), redacted(&last_screen.unwrap_or_else(|| terminal.screen_text()), secrets));
     }
     catch_up(&mut summary);
-    account(&summary);
+    save_usage(&summary);
     let ending = match ending {
-        Some(Exit::Ended(ending)) if spec.role != Role::Hook => ending,
-        other => return other.unwrap_or(Exit::Stopped),
+        Some(RunExit::Ended(ending)) if spec.role != RunRole::Hook => ending,
+        other => return other.unwrap_or(RunExit::Stopped),
     };
     let last_words = summary.last_message.map(|message| format!("its last words: {message}"));
     let last_output = || log::last_lines(&folder.log(), 1).map(|line| format!("its last output: {line}"));
-    let clue = summary.error.or(last_words).or_else(last_output);
+    let cause = summary.error.or(last_words).or_else(last_output);
     let short = |text: &str| one_line(&redacted(text, secrets), 300);
-    let detail = clue.map_or(short(&ending), |clue| format!("{}; {}", short(&ending), short(&clue)));
-    if summary.is_unavailable { Exit::Unavailable(detail) } else { Exit::Ended(detail) }
+    let detail = cause.map_or(short(&ending), |cause| format!("{}; {}", short(&ending), short(&cause)));
+    if summary.is_unavailable { RunExit::Unavailable(detail) } else { RunExit::Ended(detail) }
 }
 
-/// The run keeps its slot for as long as this takes.
-fn sweep(spec: &Spec, family: &Family) {
-    while !processes::end_all(&spec.run, family.roots().into_iter().map(Identity::of)) {}
+/// Tries until no process is left. The run keeps its slot meanwhile.
+fn end_processes(spec: &RunSpec, tree: &ProcessTree) {
+    while !processes::end_all(&spec.run, tree.roots().into_iter().map(ProcessIdentity::of)) {}
 }

@@ -1,22 +1,21 @@
-//! A run's one way to copilotd. Whoever can connect to it is that run, so nothing that is said on it names the caller.
+//! A run's only way to copilotd. Whoever can connect to the socket is that run, so no call names its caller.
 //!
-//! The shim does not read what is said. For each connection it starts a relay: this program, outside the sandbox, which
-//! gets one [`Call`] as a line of JSON and answers with [`Frame`]s. An update can come between the two ends, so both
-//! types may only grow.
+//! The shim does not read the calls. For each connection it starts a relay: the copilotd binary, outside the sandbox,
+//! which gets one [`SocketCall`] as a line of JSON and answers with [`ReplyFrame`]s. An update can come between the two ends, so
+//! both types may only grow.
 
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
 use copilotd_core::Push;
-use copilotd_system::{Listener, Socket};
+use copilotd_system::{LocalListener, LocalSocket};
 use serde::{Deserialize, Serialize};
 
 use crate::folder::RunFolder;
-use crate::spec::Spec;
+use crate::spec::RunSpec;
 
 /// The socket's path, in a run's environment.
 pub const VARIABLE: &str = "COPILOTD_SOCKET";
@@ -24,76 +23,62 @@ pub const VARIABLE: &str = "COPILOTD_SOCKET";
 pub const RELAY_SUBCOMMAND: &str = "relay";
 /// The names under which this program is on a run's `PATH`. Git runs the last two.
 pub const PROGRAM_NAMES: [&str; 3] = ["copilotd", "git-remote-copilotd", "copilotd-sign"];
-const LARGEST_CALL: u64 = 16 << 20;
+const MAX_CALL_BYTES: u64 = 16 << 20;
 /// More connections wait their turn.
-const MOST_RELAYS: usize = 8;
+const MAX_RELAYS: usize = 8;
 
+/// What a process in a run asks of copilotd. `Command` is a copilotd command line, with its standard input.
 #[derive(Serialize, Deserialize)]
-pub enum Call {
-    /// A command line of copilotd's, with its standard input.
-    Command {
-        args: Vec<String>,
-        input: String,
-    },
-    ListOrigin {
-        is_for_push: bool,
-    },
-    Fetch {
-        names: Vec<String>,
-    },
+pub enum SocketCall {
+    Command { args: Vec<String>, input: String },
+    ListOrigin { is_for_push: bool },
+    Fetch { names: Vec<String> },
     Push(Push),
-    Sign {
-        commit: Vec<u8>,
-    },
+    Sign { commit: Vec<u8> },
 }
 
+/// One part of a relay's reply. `Exit` is the last.
 #[derive(Serialize, Deserialize)]
-pub enum Frame {
+pub enum ReplyFrame {
     Stdout(String),
     Stderr(String),
-    /// The last.
     Exit(u8),
 }
 
-#[derive(Clone)]
-pub(crate) struct Relay {
-    program: PathBuf,
-    home: PathBuf,
-    run: String,
-    folder: RunFolder,
+/// Returns the function that builds the command of each of a run's relays.
+pub(crate) fn relay_command(spec: &RunSpec, folder: &RunFolder) -> impl Fn() -> Command + use<> {
+    let (program, home, run, folder) = (spec.copilotd.clone(), spec.home.clone(), spec.run.clone(), folder.0.clone());
+    move || {
+        let mut command = Command::new(&program);
+        command.arg(RELAY_SUBCOMMAND).arg(&home).arg(&run).current_dir(&folder);
+        // With the run's variable the relay ends with the run, even if the shim is killed.
+        command.env(crate::RUN_VARIABLE, &run).env_remove(VARIABLE);
+        command
+    }
 }
 
-impl Relay {
-    pub fn new(spec: &Spec, folder: &RunFolder) -> Relay {
-        Relay { program: spec.copilotd.clone(), home: spec.home.clone(), run: spec.run.clone(), folder: folder.clone() }
-    }
-
-    pub fn serve(self, listener: Listener) {
-        let (on_finished, finished) = mpsc::channel();
-        for (count, connection) in listener.incoming().map_while(Result::ok).enumerate() {
-            if count >= MOST_RELAYS {
-                let _ = finished.recv();
-            }
-            let (relay, on_finished) = (self.clone(), on_finished.clone());
-            thread::spawn(move || on_finished.send(relay.connect(Arc::new(connection))));
+/// Starts a relay for each connection, for the life of this process.
+pub(crate) fn serve(listener: LocalListener, relay_command: impl Fn() -> Command) {
+    let (on_finished, finished) = mpsc::channel();
+    for (count, connection) in listener.incoming().map_while(Result::ok).enumerate() {
+        if count >= MAX_RELAYS {
+            let _ = finished.recv();
         }
+        let (command, on_finished) = (relay_command(), on_finished.clone());
+        thread::spawn(move || on_finished.send(run_relay(command, Arc::new(connection))));
     }
+}
 
-    fn connect(&self, connection: Arc<Socket>) -> io::Result<()> {
-        let mut command = Command::new(&self.program);
-        command.arg(RELAY_SUBCOMMAND).arg(&self.home).arg(&self.run).current_dir(&self.folder.0);
-        // By this mark it ends with the run, also if the shim is killed.
-        command.env(crate::RUN_VARIABLE, &self.run).env_remove(VARIABLE);
-        let mut relay = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-        let (input, output) = relay.stdin.take().zip(relay.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let caller = connection.clone();
-        thread::spawn(move || pump((&*caller).take(LARGEST_CALL), input));
-        let copied = pump(output, &*connection);
-        let _ = connection.shutdown(Shutdown::Both);
-        // The shim's own wait for all its children may have been first.
-        let _ = relay.wait();
-        copied
-    }
+fn run_relay(mut command: Command, connection: Arc<LocalSocket>) -> io::Result<()> {
+    let mut relay = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    let (input, output) = relay.stdin.take().zip(relay.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+    let caller = connection.clone();
+    thread::spawn(move || pump((&*caller).take(MAX_CALL_BYTES), input));
+    let copied = pump(output, &*connection);
+    let _ = connection.shutdown(Shutdown::Both);
+    // The shim's own wait for all its children may have been first.
+    let _ = relay.wait();
+    copied
 }
 
 /// `io::copy` would splice, which keeps the pipe locked for as long as it waits on the socket.

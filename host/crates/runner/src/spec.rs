@@ -1,44 +1,47 @@
-//! What a shim is to run. It holds no secret: the shim inherits the daemon's environment, and gets the keys by a pipe.
+//! `spec.json`: what a shim is to run. It holds no secret: keys come by a pipe, and the environment is inherited.
 
 use std::path::PathBuf;
 
-use copilotd_agent::{Events, Totals};
+use copilotd_agent::{EventLog, UsageTotals};
 use copilotd_core::{HostPattern, RunLimits, Workspace};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Spec {
+pub struct RunSpec {
     pub version: u32,
     pub run: String,
-    pub role: Role,
+    pub role: RunRole,
     pub session_key: Option<String>,
     pub conversation: String,
     pub home: PathBuf,
     pub worktree: PathBuf,
     pub workspace: Option<Workspace>,
-    /// This program.
+    /// The copilotd binary.
     pub copilotd: PathBuf,
     pub program: String,
     pub args: Vec<String>,
-    /// Added to its environment.
+    /// Variables that are added to the run's environment.
     pub variables: Vec<(String, String)>,
-    /// Left out of it.
+    /// Variables that are left out of the run's environment.
     pub secret_variables: Vec<String>,
     /// `None` with the sandbox off.
     pub confinement: Option<Confinement>,
     pub needs_terminal: bool,
+    /// Why the agent is not run as its rule asks.
     pub note: Option<String>,
-    pub events: Option<Events>,
-    pub reported_before: Totals,
+    pub events: Option<EventLog>,
+    /// The conversation's usage before this run, for an agent that reports totals.
+    pub reported_before: UsageTotals,
     pub limits: RunLimits,
     /// Written when the run has ended, to wake the daemon.
-    pub doorbell: PathBuf,
+    #[serde(rename = "doorbell")]
+    pub wake_file: PathBuf,
 }
 
 /// Whom a run's socket speaks for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Role {
+pub enum RunRole {
     #[default]
     Agent,
     Control,
@@ -47,34 +50,35 @@ pub enum Role {
     Trial,
 }
 
+/// What a confined run may reach.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Confinement {
     pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
     pub temporary: PathBuf,
-    /// Names of the daemon's variables that it gets, beside the usual ones.
+    /// Names of the daemon's variables that the run gets, beside the usual ones.
     pub passed_variables: Vec<String>,
-    pub network: Network,
+    pub network: NetworkPolicy,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Network {
-    /// By the operator, so they may be private.
+pub struct NetworkPolicy {
+    /// Hosts that the operator has listed, which may therefore be private.
     pub listed: Vec<HostPattern>,
-    /// By `afterCreate`.
+    /// Hosts that `afterCreate` has used.
     pub learnt: Vec<HostPattern>,
     pub allows_public_hosts: bool,
-    pub learning: Option<Learning>,
-    /// The file with the ids of what its model's service has made for this session.
+    pub learning: Option<HostLearning>,
+    /// The file with the ids of what the model's service has made for this session.
     pub owned_ids: Option<PathBuf>,
 }
 
-/// Opens every public host, and notes those that are used.
+/// Opens every public host, and records the hosts that are used.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Learning {
-    /// The file that lists them.
+pub struct HostLearning {
+    /// The file that lists the hosts.
     pub into: PathBuf,
-    /// It ends once this file exists: the run may then load an agent's code from the caches.
+    /// Learning ends once this file exists: the run may then load an agent's code from the caches.
     pub until: PathBuf,
 }

@@ -3,7 +3,7 @@
 
 use std::time::{Duration, Instant};
 
-use copilotd_agent::Summary;
+use copilotd_agent::EventSummary;
 use copilotd_core::RunLimits;
 
 /// An agent may get past an error by itself, for example by switching models.
@@ -14,35 +14,35 @@ const TOOL_CALL_FACTOR: u32 = 4;
 pub struct Watchdog {
     limits: RunLimits,
     began: Instant,
-    /// The size of its log, and when that last changed.
-    last_sign: (u64, Instant),
+    /// The size of the run's log, and when the size last changed.
+    last_activity: (u64, Instant),
 }
 
 impl Watchdog {
-    pub fn new(limits: RunLimits, now: Instant) -> Watchdog {
-        Watchdog { limits, began: now, last_sign: (0, now) }
+    pub fn new(limits: RunLimits, now: Instant) -> Self {
+        Self { limits, began: now, last_activity: (0, now) }
     }
 
-    /// That is no fault of the run.
+    /// Whether the run has used up its time budget, which is no fault of the agent's.
     pub fn is_out_of_budget(&self, now: Instant) -> bool {
         self.limits.budget.is_some_and(|left| now - self.began > left)
     }
 
     /// Why the run must end, if it must. Nothing ends it while someone is attached.
-    pub fn check(&mut self, log_size: u64, summary: &Summary, is_attended: bool, now: Instant) -> Option<String> {
-        if log_size != self.last_sign.0 || is_attended {
-            self.last_sign = (log_size, now);
+    pub fn check(&mut self, log_size: u64, summary: &EventSummary, is_attended: bool, now: Instant) -> Option<String> {
+        if log_size != self.last_activity.0 || is_attended {
+            self.last_activity = (log_size, now);
         }
-        let silence = now - self.last_sign.1;
+        let silence = now - self.last_activity.1;
         let factor = if summary.open_tool_calls > 0 && summary.dialog.is_none() { TOOL_CALL_FACTOR } else { 1 };
         let waiting =
             summary.dialog.as_ref().map(|dialog| format!(", waiting for permission: {dialog}")).unwrap_or_default();
         Some(match self.limits {
             _ if is_attended => return None,
             _ if summary.error.is_some() && silence > ERROR_GRACE => "it stopped at an error".into(),
-            RunLimits { total: Some(most), .. } if now - self.began > most => "it went past `maxRunMinutes`".into(),
+            RunLimits { total: Some(limit), .. } if now - self.began > limit => "it went past `maxRunMinutes`".into(),
 
-            RunLimits { silence: Some(most), .. } if silence > most * factor => {
+            RunLimits { silence: Some(limit), .. } if silence > limit * factor => {
                 format!("it stalled for `stallTimeoutMinutes`{waiting}")
             }
             _ => return None,
@@ -56,27 +56,24 @@ mod tests {
 
     const MINUTE: Duration = Duration::from_secs(60);
 
-    /// The minute in which it is ended.
-    fn end_of(summary: Summary, is_alive: bool, is_attended: bool) -> Option<u32> {
+    /// The minute in which the watchdog ends the run.
+    fn end_of(summary: EventSummary, is_alive: bool, is_attended: bool) -> Option<u32> {
         let start = Instant::now();
-        let mut watchdog = Watchdog::new(
-            RunLimits { silence: Some(10 * MINUTE), total: Some(100 * MINUTE), ..RunLimits::default() },
-            start,
-        );
+        let limits = RunLimits { silence: Some(10 * MINUTE), total: Some(100 * MINUTE), ..RunLimits::default() };
+        let mut watchdog = Watchdog::new(limits, start);
         (1..200).find(|minute| {
-            watchdog
-                .check(if is_alive { (*minute).into() } else { 0 }, &summary, is_attended, start + *minute * MINUTE)
-                .is_some()
+            let log_size = if is_alive { (*minute).into() } else { 0 };
+            watchdog.check(log_size, &summary, is_attended, start + *minute * MINUTE).is_some()
         })
     }
 
     #[test]
     fn a_tool_call_gets_longer_a_dialog_does_not_and_signs_of_life_last_until_the_total() {
-        let in_tool = |dialog| Summary { open_tool_calls: 1, dialog, ..Summary::default() };
-        assert_eq!(end_of(Summary::default(), false, false), Some(11));
+        let in_tool = |dialog| EventSummary { open_tool_calls: 1, dialog, ..EventSummary::default() };
+        assert_eq!(end_of(EventSummary::default(), false, false), Some(11));
         assert_eq!(end_of(in_tool(None), false, false), Some(41));
         assert_eq!(end_of(in_tool(Some("rm".into())), false, false), Some(11));
-        assert_eq!(end_of(Summary::default(), true, false), Some(101));
-        assert_eq!(end_of(Summary::default(), false, true), None);
+        assert_eq!(end_of(EventSummary::default(), true, false), Some(101));
+        assert_eq!(end_of(EventSummary::default(), false, true), None);
     }
 }

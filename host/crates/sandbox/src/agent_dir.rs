@@ -10,9 +10,9 @@ use cap_std::fs::{Dir, OpenOptions};
 pub struct AgentDir(Dir);
 
 impl AgentDir {
-    /// `root` itself must be one that no agent can replace.
-    pub fn open(root: &Path) -> io::Result<AgentDir> {
-        // An agent can take away its owner's own rights.
+    /// No agent may be able to replace `root` itself.
+    pub fn open(root: &Path) -> io::Result<Self> {
+        // An agent can take away the owner's permissions on the folder.
         #[cfg(unix)]
         {
             use std::os::unix::fs::PermissionsExt;
@@ -21,10 +21,10 @@ impl AgentDir {
                 let _ = fs::set_permissions(root, PermissionsExt::from_mode(mode | 0o700));
             }
         }
-        Dir::open_ambient_dir(root, cap_std::ambient_authority()).map(AgentDir)
+        Dir::open_ambient_dir(root, cap_std::ambient_authority()).map(Self)
     }
 
-    /// For listing, renaming and reading metadata, none of which opens a file.
+    /// The folder's handle, for listing and reading metadata. Neither opens a file.
     pub fn dir(&self) -> &Dir {
         &self.0
     }
@@ -37,25 +37,25 @@ impl AgentDir {
         if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a plain file")) }
     }
 
-    /// One of more than a mebibyte is an error.
+    /// Reads a text file. A file of a mebibyte or more is an error.
     pub fn read(&self, path: impl AsRef<Path>) -> io::Result<String> {
         let mut start = self.open_file(path)?.take(1 << 20);
         let text = io::read_to_string(&mut start)?;
         if start.limit() == 0 { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(text) }
     }
 
-    /// In place of whatever is there.
+    /// Writes a file in place of whatever is at `path`.
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> io::Result<()> {
         self.create(path.as_ref())?.write_all(content.as_ref())
     }
 
-    /// Likewise, an empty file.
+    /// Creates an empty file in place of whatever is at `path`.
     pub fn create(&self, path: &Path) -> io::Result<File> {
         self.clear(path)?;
         self.0.open_with(path, OpenOptions::new().write(true).create_new(true)).map(cap_std::fs::File::into_std)
     }
 
-    /// Likewise, a link to a path outside.
+    /// Makes a link to a path outside, in place of whatever is at `path`.
     pub fn link(&self, path: &Path, target: &Path) -> io::Result<()> {
         self.clear(path)?;
         #[cfg(unix)]
@@ -64,7 +64,7 @@ impl AgentDir {
         Err(io::Error::other(format!("{} cannot be linked on this system", target.display())))
     }
 
-    /// Likewise, the operator's file or folder.
+    /// Copies the operator's file or folder in, in place of whatever is at `to`.
     pub fn copy_in(&self, from: &Path, to: &Path) -> io::Result<()> {
         let kind = from.symlink_metadata()?.file_type();
         if kind.is_dir() {
@@ -75,10 +75,10 @@ impl AgentDir {
             })
         } else if kind.is_file() {
             let (mut original, mut copy) = (File::open(from)?, self.create(to)?);
-            let about = original.metadata()?;
-            copy.set_permissions(about.permissions())?;
+            let metadata = original.metadata()?;
+            copy.set_permissions(metadata.permissions())?;
             io::copy(&mut original, &mut copy)?;
-            copy.set_modified(about.modified()?)
+            copy.set_modified(metadata.modified()?)
         } else {
             Ok(())
         }
@@ -96,8 +96,12 @@ impl AgentDir {
         Ok(())
     }
 
+    pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> io::Result<()> {
+        self.0.rename(from, &self.0, to)
+    }
+
     /// Undoes a `chmod` that would keep us from listing or changing a folder.
-    pub fn let_owner_in(&self, folder: &Path) -> io::Result<()> {
+    pub fn restore_owner_access(&self, folder: &Path) -> io::Result<()> {
         #[cfg_attr(not(unix), allow(unused_mut))]
         let mut permissions = self.0.metadata(folder)?.permissions();
         #[cfg(unix)]
@@ -108,16 +112,16 @@ impl AgentDir {
         self.0.set_permissions(folder, permissions)
     }
 
-    /// Not a link to one.
+    /// False for a link to a folder.
     pub fn is_folder(&self, path: impl AsRef<Path>) -> bool {
         self.0.symlink_metadata(path).is_ok_and(|found| found.is_dir())
     }
 
-    pub fn has(&self, path: impl AsRef<Path>) -> bool {
+    pub fn exists(&self, path: impl AsRef<Path>) -> bool {
         self.0.symlink_metadata(path).is_ok()
     }
 
-    /// Whatever it is, if anything.
+    /// Removes the file, link or folder at `path`, if there is one.
     pub fn remove(&self, path: impl AsRef<Path>) -> io::Result<()> {
         match self.0.symlink_metadata(&path) {
             Ok(found) if found.is_dir() => self.0.remove_dir_all(path),
@@ -132,18 +136,18 @@ impl AgentDir {
     }
 }
 
-/// Removes a folder in which no process is left, if it is there. Builds leave read-only folders, so those are opened first.
+/// Removes a folder that no process uses, if it exists. Builds leave read-only folders, which are made writable first.
 pub fn remove_tree(folder: &Path) -> io::Result<()> {
     match fs::remove_dir_all(folder) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         #[cfg(unix)]
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-            let mut left = vec![folder.to_owned()];
-            while let Some(next) = left.pop() {
+            let mut pending = vec![folder.to_owned()];
+            while let Some(next) = pending.pop() {
                 fs::set_permissions(&next, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
                 let folders =
                     fs::read_dir(next)?.flatten().filter(|entry| entry.file_type().is_ok_and(|it| it.is_dir()));
-                left.extend(folders.map(|entry| entry.path()));
+                pending.extend(folders.map(|entry| entry.path()));
             }
             fs::remove_dir_all(folder)
         }

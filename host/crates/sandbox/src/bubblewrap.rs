@@ -1,38 +1,38 @@
 //! Linux: new namespaces, and a root that has only what is listed.
 
 use std::collections::BTreeSet;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::Sandbox;
+use crate::ProcessSandbox;
 use crate::mounts::{Mount, Mounts};
 
 pub const PROGRAM: &str = "bwrap";
-const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /snap /sys/devices/system/cpu /sys/fs/cgroup";
+const SYSTEM_PATHS: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /snap /sys/devices/system/cpu /sys/fs/cgroup";
 /// The rest of `/etc` has secrets, which a daemon that runs as root could read.
 const SYSTEM_SETTINGS: &str = "alternatives ca-certificates crypto-policies fonts group hosts ld.so.cache localtime \
     maven/m2.conf maven/logging mime.types nsswitch.conf os-release passwd pki/ca-trust pki/tls/cert.pem pki/tls/certs \
     pki/tls/openssl.cnf protocols services ssl/cert.pem ssl/certs ssl/openssl.cnf terminfo";
-/// Folders of `/etc` whose names go on with a version.
+/// Folders of `/etc` whose names end in a version.
 const VERSIONED_SETTINGS: [&str; 3] = ["java", "php", "python3"];
-const ISOLATION: &str = "--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --unshare-cgroup-try \
+const ISOLATION_FLAGS: &str = "--unshare-user --unshare-pid --unshare-net --unshare-ipc --unshare-uts --unshare-cgroup-try \
     --cap-drop ALL --proc /proc --dev /dev";
 
-pub fn words(sandbox: &Sandbox, folder: &Path) -> io::Result<Vec<OsString>> {
+pub fn arguments(sandbox: &ProcessSandbox, folder: &Path) -> io::Result<Vec<OsString>> {
     let program =
         which::which(PROGRAM).map_err(|_| io::Error::new(io::ErrorKind::NotFound, "`bwrap` was not found"))?;
     let mut words = vec![program.into_os_string()];
     let mut push = |flag: &str, paths: &[&Path]| {
-        words
-            .extend([OsStr::new(flag)].into_iter().chain(paths.iter().map(|path| path.as_os_str())).map(OsString::from))
+        words.push(flag.into());
+        words.extend(paths.iter().map(OsString::from));
     };
-    ISOLATION.split_whitespace().for_each(|word| push(word, &[]));
+    ISOLATION_FLAGS.split_whitespace().for_each(|word| push(word, &[]));
     if sandbox.is_tied_to_caller {
         ["--die-with-parent", "--new-session"].into_iter().for_each(|flag| push(flag, &[]));
     }
-    let (mounts, tmp) = (Mounts::of(sandbox, system()), Path::new("/tmp"));
-    let mut sealed = vec![PathBuf::from("/")];
+    let (mounts, tmp) = (Mounts::of(sandbox, system_paths()), Path::new("/tmp"));
+    let mut read_only = vec![PathBuf::from("/")];
     match &sandbox.temporary {
         Some(own) => {
             for place in [tmp, Path::new("/var/tmp")] {
@@ -42,7 +42,7 @@ pub fn words(sandbox: &Sandbox, folder: &Path) -> io::Result<Vec<OsString>> {
                     let _ = fs::remove_file(own.join(&name));
                     if is_folder_of_mounts {
                         push("--tmpfs", &[&place.join(&name)]);
-                        sealed.push(place.join(name));
+                        read_only.push(place.join(name));
                     }
                 }
             }
@@ -56,7 +56,7 @@ pub fn words(sandbox: &Sandbox, folder: &Path) -> io::Result<Vec<OsString>> {
             Mount::Link(target) => push("--symlink", &[target, path]),
             Mount::Hidden if path.is_dir() => {
                 push("--tmpfs", &[path]);
-                sealed.push(path.clone());
+                read_only.push(path.clone());
             }
             Mount::Hidden => push("--ro-bind", &[Path::new("/dev/null"), path]),
         }
@@ -69,7 +69,7 @@ pub fn words(sandbox: &Sandbox, folder: &Path) -> io::Result<Vec<OsString>> {
         push("--bind", &[&real, &real]);
     }
     // A write that only seemed to work would mislead the agent.
-    sealed
+    read_only
         .iter()
         .filter(|path| mounts.0.get(*path) != Some(&Mount::Writable))
         .for_each(|path| push("--remount-ro", &[path]));
@@ -78,15 +78,15 @@ pub fn words(sandbox: &Sandbox, folder: &Path) -> io::Result<Vec<OsString>> {
     Ok(words)
 }
 
-fn system() -> impl Iterator<Item = PathBuf> {
+fn system_paths() -> impl Iterator<Item = PathBuf> {
     let is_versioned =
         |name: &OsString| VERSIONED_SETTINGS.iter().any(|start| name.to_string_lossy().starts_with(start));
     let versioned = fs::read_dir("/etc").into_iter().flatten().flatten().map(|entry| entry.file_name());
     let settings = SYSTEM_SETTINGS.split_whitespace().map(OsString::from).chain(versioned.filter(is_versioned));
-    SYSTEM.split_whitespace().map(PathBuf::from).chain(settings.map(|name| Path::new("/etc").join(name)))
+    SYSTEM_PATHS.split_whitespace().map(PathBuf::from).chain(settings.map(|name| Path::new("/etc").join(name)))
 }
 
-/// The names in `folder` that mounts are at or below, each with whether they are only below.
+/// The entries of `folder` that lead to a mount, each with whether the mount is deeper than the entry itself.
 fn entries_needed(mounts: &Mounts, folder: &Path) -> BTreeSet<(OsString, bool)> {
     let names = mounts.0.keys().filter_map(|path| path.strip_prefix(folder).ok()?.iter().next());
     names.map(|name| (name.to_owned(), !mounts.0.contains_key(&folder.join(name)))).collect()

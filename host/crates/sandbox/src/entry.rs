@@ -11,39 +11,39 @@ use std::net::{SocketAddr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use copilotd_system::{Socket, connect_socket, replace_process};
+use copilotd_system::{LocalSocket, connect_socket, replace_process};
 
-use crate::Sandbox;
+use crate::ProcessSandbox;
 
 /// The hidden subcommand that calls [`enter`].
 pub const SUBCOMMAND: &str = "enter-sandbox";
-/// Whether a sandbox has loopback addresses of its own. Elsewhere it may use the listed ones of the machine.
+/// Whether a sandbox has loopback addresses of its own. If not, it may use the machine's listed addresses.
 pub const HAS_OWN_LOOPBACK: bool = cfg!(target_os = "linux");
 /// One message can carry 253 descriptors.
-pub const MOST_LISTENERS: usize = 200;
+pub const MAX_LISTENERS: usize = 200;
 
-/// A sandbox's way to its shim.
+/// The socket and addresses by which a sandbox reaches its shim.
 #[derive(Clone, Debug)]
-pub struct Link {
+pub struct ShimLink {
     pub socket: PathBuf,
-    /// The proxy's address, and those that are forwarded.
+    /// The proxy's address, and the forwarded addresses.
     pub loopback: Vec<SocketAddr>,
 }
 
 /// What the shim learns from the first connection to its socket, which comes before any of the agent's code has run.
-pub struct Handover {
+pub struct SandboxHandover {
     /// The command's process, as the shim sees it.
     pub pid: Option<u32>,
     pub listeners: Vec<TcpListener>,
 }
 
-pub(crate) fn words(sandbox: &Sandbox, folder: &Path) -> [OsString; 5] {
+pub(crate) fn arguments(sandbox: &ProcessSandbox, folder: &Path) -> [OsString; 5] {
     let addresses: Vec<String> = sandbox.link.iter().flat_map(|link| &link.loopback).map(ToString::to_string).collect();
     let socket = sandbox.link.as_ref().map(|link| link.socket.clone()).unwrap_or_default();
     [sandbox.program.clone().into(), SUBCOMMAND.into(), folder.into(), socket.into(), addresses.join(",").into()]
 }
 
-/// Takes the words after the subcommand, and returns only if the command could not be started.
+/// Takes the arguments after the subcommand, and returns only if the command could not be started.
 pub fn enter(words: &[OsString]) -> io::Result<Infallible> {
     let [folder, socket, addresses, program, args @ ..] = words else { return Err(io::ErrorKind::InvalidInput.into()) };
     #[cfg(target_os = "linux")]
@@ -60,7 +60,7 @@ pub fn enter(words: &[OsString]) -> io::Result<Infallible> {
         command.args(args);
         replace_process(command)
     })();
-    // Starting the command would have closed the connection without a word.
+    // A successful start closes the connection in silence, so any text tells the shim of a failure.
     started.inspect_err(|error| shim.iter_mut().for_each(|shim| drop(write!(shim, "{error}"))))
 }
 
@@ -69,8 +69,8 @@ fn listen(address: &str) -> Option<TcpListener> {
     TcpListener::bind(address).inspect_err(warn).ok()
 }
 
-/// Returns once the command has started. An error says why it could not be.
-pub fn take_handover(mut connection: Socket) -> io::Result<Handover> {
+/// Returns once the command has started, or with the reason why it could not.
+pub fn take_handover(mut connection: LocalSocket) -> io::Result<SandboxHandover> {
     let handover = receive(&connection)?;
     let mut problem = String::new();
     connection.read_to_string(&mut problem)?;
@@ -78,25 +78,25 @@ pub fn take_handover(mut connection: Socket) -> io::Result<Handover> {
 }
 
 #[cfg(target_os = "linux")]
-fn send(shim: &Socket, listeners: &[TcpListener]) -> io::Result<()> {
+fn send(shim: &LocalSocket, listeners: &[TcpListener]) -> io::Result<()> {
     use std::os::fd::AsFd;
 
     use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 
     let descriptors: Vec<_> = listeners.iter().map(AsFd::as_fd).collect();
-    let mut space = [std::mem::MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_LISTENERS))];
+    let mut space = [std::mem::MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_LISTENERS))];
     let mut attached = SendAncillaryBuffer::new(&mut space);
     if !attached.push(SendAncillaryMessage::ScmRights(&descriptors)) {
-        return Err(io::Error::other(format!("`sandbox.hosts` has more than {MOST_LISTENERS} loopback addresses")));
+        return Err(io::Error::other(format!("`sandbox.hosts` has more than {MAX_LISTENERS} loopback addresses")));
     }
     Ok(sendmsg(shim, &[io::IoSlice::new(b"\0")], &mut attached, SendFlags::empty()).map(drop)?)
 }
 
 #[cfg(target_os = "linux")]
-fn receive(connection: &Socket) -> io::Result<Handover> {
+fn receive(connection: &LocalSocket) -> io::Result<SandboxHandover> {
     use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg, sockopt};
 
-    let mut space = [std::mem::MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MOST_LISTENERS))];
+    let mut space = [std::mem::MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_LISTENERS))];
     let mut attached = RecvAncillaryBuffer::new(&mut space);
     recvmsg(connection, &mut [io::IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)?;
     let mut listeners = Vec::new();
@@ -106,15 +106,15 @@ fn receive(connection: &Socket) -> io::Result<Handover> {
         }
     }
     let pid = sockopt::socket_peercred(connection)?.pid.as_raw_nonzero().get().unsigned_abs();
-    Ok(Handover { pid: Some(pid), listeners })
+    Ok(SandboxHandover { pid: Some(pid), listeners })
 }
 
 #[cfg(not(target_os = "linux"))]
-fn send(_: &Socket, _: &[TcpListener]) -> io::Result<()> {
+fn send(_: &LocalSocket, _: &[TcpListener]) -> io::Result<()> {
     Ok(())
 }
 
 #[cfg(not(target_os = "linux"))]
-fn receive(_: &Socket) -> io::Result<Handover> {
-    Ok(Handover { pid: None, listeners: Vec::new() })
+fn receive(_: &LocalSocket) -> io::Result<SandboxHandover> {
+    Ok(SandboxHandover { pid: None, listeners: Vec::new() })
 }

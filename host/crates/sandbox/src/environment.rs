@@ -3,7 +3,7 @@
 use std::env;
 use std::ffi::OsString;
 
-const KEPT: [&str; 12] = [
+const INHERITED_VARIABLES: [&str; 12] = [
     "COLORTERM",
     "JAVA_HOME",
     "LANG",
@@ -18,7 +18,7 @@ const KEPT: [&str; 12] = [
     "USER",
 ];
 
-/// Each names a file of certificates that some programs trust.
+/// Variables that name a file of certificates which some programs trust.
 pub const CA_VARIABLES: [&str; 9] = [
     "SSL_CERT_FILE",
     "NODE_EXTRA_CA_CERTS",
@@ -31,10 +31,10 @@ pub const CA_VARIABLES: [&str; 9] = [
     "NIX_SSL_CERT_FILE",
 ];
 
-/// This process's locale, terminal, `PATH` and certificates, and those of `more` that it has.
+/// This process's variables for the locale, the terminal, `PATH` and certificates, and those named in `more`.
 pub fn inherited_environment(more: &[String]) -> Vec<(OsString, OsString)> {
     let is_kept = |name: &str| {
-        KEPT.contains(&name)
+        INHERITED_VARIABLES.contains(&name)
             || CA_VARIABLES.contains(&name)
             || name.starts_with("LC_")
             || more.iter().any(|it| it == name)

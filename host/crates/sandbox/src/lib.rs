@@ -1,14 +1,14 @@
 //! Confines a process to a list of files, with no network: bubblewrap on Linux, Seatbelt on macOS.
 //!
-//! Every confined command begins as this same program, in [`entry`], which then becomes the command.
+//! Every confined command begins as the copilotd binary, in [`entry`], which then becomes the command.
 
 mod agent_dir;
 mod bubblewrap;
 pub mod entry;
 mod environment;
 mod mounts;
-mod proof;
 mod seatbelt;
+mod self_test;
 #[cfg(target_os = "linux")]
 mod syscalls;
 mod toolchains;
@@ -21,45 +21,45 @@ use std::process::Command;
 pub use agent_dir::{AgentDir, remove_tree};
 pub use cap_std::fs::DirEntry;
 pub use environment::{CA_VARIABLES, inherited_environment};
-pub use proof::{PROBE_SUBCOMMAND, Unavailable, probe, prove};
+pub use self_test::{SELF_TEST_SUBCOMMAND, SandboxUnavailable, self_test, self_test_inside};
 pub use toolchains::{Toolchains, installation_of};
 
-use crate::entry::Link;
+use crate::entry::ShimLink;
 
-/// The name of what confines on this system.
+/// The name of this system's sandbox, for messages.
 pub const MECHANISM: &str = if cfg!(target_os = "macos") { "Seatbelt" } else { "bubblewrap" };
 
-/// What a process can reach beside the system's own files. A path that does not exist is passed over.
+/// What a confined process can reach beside the system's own files. A path that does not exist is skipped.
 #[derive(Clone, Debug, Default)]
-pub struct Sandbox {
-    /// This program.
+pub struct ProcessSandbox {
+    /// The copilotd binary.
     pub program: PathBuf,
     pub readable: Vec<PathBuf>,
     pub writable: Vec<PathBuf>,
-    /// Folders in a writable one that cannot be renamed or replaced.
+    /// Folders within a writable folder that the process cannot rename or replace.
     pub pinned: Vec<PathBuf>,
-    /// Left out of any folder that they are in. What is named within them is still there.
+    /// Paths that are left out of a visible folder. A path that is listed below one of them is still visible.
     pub hidden: Vec<PathBuf>,
-    /// Without one, Linux gives it an empty `/tmp` that ends with it.
+    /// The folder that serves as `/tmp`. Without one, Linux provides an empty `/tmp` that ends with the process.
     pub temporary: Option<PathBuf>,
-    pub link: Option<Link>,
-    /// It has no terminal, and ends when the thread that started it does.
+    pub link: Option<ShimLink>,
+    /// True if the process has no terminal, and ends when the thread that started it does.
     pub is_tied_to_caller: bool,
 }
 
-impl Sandbox {
-    /// The words of a command that runs `words` inside, in `folder`. The environment is passed through as it is.
+impl ProcessSandbox {
+    /// The command line that runs `words` in the sandbox, in `folder`. The environment is passed through as it is.
     pub fn wrap(&self, folder: &Path, words: impl IntoIterator<Item = OsString>) -> io::Result<Vec<OsString>> {
         let mut wrapped = match std::env::consts::OS {
-            "linux" => bubblewrap::words(self, folder)?,
-            "macos" => seatbelt::words(self)?,
+            "linux" => bubblewrap::arguments(self, folder)?,
+            "macos" => seatbelt::arguments(self)?,
             other => return Err(io::Error::other(format!("there is no sandbox on {other}"))),
         };
-        wrapped.extend(entry::words(self, folder).into_iter().chain(words));
+        wrapped.extend(entry::arguments(self, folder).into_iter().chain(words));
         Ok(wrapped)
     }
 
-    /// With an empty environment.
+    /// Like [`Self::wrap`], as a command with an empty environment.
     pub fn command(&self, folder: &Path, words: impl IntoIterator<Item = OsString>) -> io::Result<Command> {
         let words = self.wrap(folder, words)?;
         let mut command = Command::new(&words[0]);

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use crate::Sandbox;
+use crate::ProcessSandbox;
 
-/// As the kernel has it.
-const MOST_LINKS: u32 = 40;
+/// The kernel's own limit on symbolic links in one path.
+const MAX_LINKS: usize = 40;
 /// Settings of programs in the system's folders, which may hold a registry's token.
-const SYSTEM_SETTINGS: [&str; 3] = ["/usr/local/etc", "/usr/etc", "/opt/homebrew/etc/npmrc"];
+const HIDDEN_SYSTEM_SETTINGS: [&str; 3] = ["/usr/local/etc", "/usr/etc", "/opt/homebrew/etc/npmrc"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Mount {
@@ -20,14 +20,14 @@ pub enum Mount {
     Link(PathBuf),
 }
 
-/// Each folder comes before what is in it.
+/// A sandbox's mounts by path, so that each folder comes before its content.
 #[derive(Default)]
 pub struct Mounts(pub BTreeMap<PathBuf, Mount>);
 
 impl Mounts {
-    pub fn of(sandbox: &Sandbox, system: impl IntoIterator<Item = PathBuf>) -> Mounts {
-        let mut mounts = Mounts::default();
-        let hidden = sandbox.hidden.iter().cloned().chain(SYSTEM_SETTINGS.map(PathBuf::from));
+    pub fn of(sandbox: &ProcessSandbox, system: impl IntoIterator<Item = PathBuf>) -> Self {
+        let mut mounts = Self::default();
+        let hidden = sandbox.hidden.iter().cloned().chain(HIDDEN_SYSTEM_SETTINGS.map(PathBuf::from));
         mounts.0.extend(hidden.filter_map(|path| Some((dunce::canonicalize(path).ok()?, Mount::Hidden))));
         let mut writable = sandbox.writable.clone();
         writable.sort();
@@ -38,8 +38,8 @@ impl Mounts {
         mounts.without_repeats()
     }
 
-    /// What `path` is in, if that is not `path` itself.
-    pub fn around(&self, path: &Path) -> Option<&Mount> {
+    /// The mount of the nearest folder above `path`.
+    pub fn enclosing(&self, path: &Path) -> Option<&Mount> {
         path.ancestors().skip(1).find_map(|folder| self.0.get(folder))
     }
 
@@ -54,7 +54,7 @@ impl Mounts {
         }
     }
 
-    /// `None` past the edge of a writable folder: that is there already, and a link in it could lead anywhere.
+    /// The real path, or `None` below a writable folder, which is mounted already and whose links could lead anywhere.
     fn resolve(&self, path: &Path, links: &mut Vec<(PathBuf, Mount)>) -> Option<PathBuf> {
         let mut real = PathBuf::new();
         for part in Some(path).filter(|path| path.has_root())?.components() {
@@ -63,12 +63,12 @@ impl Mounts {
                 continue;
             }
             real.push(part);
-            if self.around(&real) == Some(&Mount::Writable) && !self.leads_to_hidden(&real) {
+            if self.enclosing(&real) == Some(&Mount::Writable) && !self.leads_to_hidden(&real) {
                 return None;
             }
             if let Ok(target) = fs::read_link(&real) {
                 links.push((real.clone(), Mount::Link(target.clone())));
-                real = Some(real.parent()?.join(target)).filter(|_| links.len() <= MOST_LINKS as usize)?;
+                real = Some(real.parent()?.join(target)).filter(|_| links.len() <= MAX_LINKS)?;
                 real = self.resolve(&real, links)?;
             }
         }
@@ -79,10 +79,10 @@ impl Mounts {
         self.0.iter().any(|(path, mount)| *mount == Mount::Hidden && path.starts_with(folder))
     }
 
-    fn without_repeats(self) -> Mounts {
-        let mut kept = Mounts::default();
+    fn without_repeats(self) -> Self {
+        let mut kept = Self::default();
         for (path, mount) in self.0 {
-            let is_visible = matches!(kept.around(&path), Some(Mount::Readable | Mount::Writable));
+            let is_visible = matches!(kept.enclosing(&path), Some(Mount::Readable | Mount::Writable));
             let is_needed = match mount {
                 Mount::Readable | Mount::Link(_) => !is_visible,
                 Mount::Hidden => is_visible,
@@ -115,7 +115,7 @@ mod tests {
         symlink("loop", root.join("loop")).unwrap();
         let [readable, writable, hidden] =
             [readable, writable, hidden].map(|names| names.iter().map(|name| root.join(name)).collect());
-        let mounts = Mounts::of(&Sandbox { readable, writable, hidden, ..Sandbox::default() }, []);
+        let mounts = Mounts::of(&ProcessSandbox { readable, writable, hidden, ..ProcessSandbox::default() }, []);
         mounts
             .0
             .iter()

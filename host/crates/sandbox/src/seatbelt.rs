@@ -1,20 +1,20 @@
-//! macOS: a profile for `sandbox-exec` that denies all but what is listed. In it, a later rule wins.
+//! macOS: a profile for `sandbox-exec` that denies all but what is listed. In a profile, a later rule wins.
 
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::Sandbox;
+use crate::ProcessSandbox;
 use crate::mounts::{Mount, Mounts};
 
-const SYSTEM: &str = "/usr /bin /sbin /System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple \
+const SYSTEM_PATHS: &str = "/usr /bin /sbin /System/Library /System/Cryptexes /System/Volumes/Preboot/Cryptexes /Library/Apple \
     /Library/Developer /Library/Frameworks /Library/Java /Applications/Xcode.app /nix/store /opt/homebrew/Cellar \
     /opt/homebrew/opt /opt/homebrew/etc/openssl@3 /opt/homebrew/etc/ca-certificates /var/db/timezone /var/db/dyld \
     /var/db/xcode_select_link /var/select /etc/group /etc/hosts /etc/localtime /etc/passwd /etc/protocols \
     /etc/services /etc/ssl/cert.pem /etc/ssl/openssl.cnf";
 
-/// No service that would act for it, such as the keychain, the pasteboard or `open`, can be looked up.
-const BASE: &str = r#"(version 1)
+/// The process can look up no service that would act for it, such as the keychain, the pasteboard or `open`.
+const BASE_PROFILE: &str = r#"(version 1)
 (deny default)
 (allow process-exec process-fork pseudo-tty ipc-posix-sem file-read-metadata)
 (allow signal process-info* (target same-sandbox))
@@ -29,15 +29,15 @@ const BASE: &str = r#"(version 1)
 (allow network-bind network-inbound (local ip "localhost:*"))
 "#;
 
-pub fn words(sandbox: &Sandbox) -> io::Result<Vec<OsString>> {
+pub fn arguments(sandbox: &ProcessSandbox) -> io::Result<Vec<OsString>> {
     Ok(["/usr/bin/sandbox-exec", "-p", &profile(sandbox)?].map(OsString::from).into())
 }
 
-fn profile(sandbox: &Sandbox) -> io::Result<String> {
+fn profile(sandbox: &ProcessSandbox) -> io::Result<String> {
     let mut sandbox = sandbox.clone();
     sandbox.writable.extend(sandbox.temporary.take());
-    let mut profile = String::from(BASE);
-    for (path, mount) in Mounts::of(&sandbox, SYSTEM.split_whitespace().map(PathBuf::from)).0 {
+    let mut profile = String::from(BASE_PROFILE);
+    for (path, mount) in Mounts::of(&sandbox, SYSTEM_PATHS.split_whitespace().map(PathBuf::from)).0 {
         let path = quoted(&path)?;
         profile += &match mount {
             Mount::Readable => format!("(allow file-read* file-map-executable (subpath {path}))\n"),
@@ -73,7 +73,8 @@ mod tests {
     #[test]
     fn a_folders_name_cannot_add_a_rule() {
         let scratch = tempfile::Builder::new().prefix(r#"a")) (allow default) \"#).tempdir().unwrap();
-        let profile = profile(&Sandbox { writable: vec![scratch.path().into()], ..Sandbox::default() }).unwrap();
+        let profile =
+            profile(&ProcessSandbox { writable: vec![scratch.path().into()], ..ProcessSandbox::default() }).unwrap();
         assert!(profile.contains(r#"a\")) (allow default) \\"#) && !profile.contains(r#"a"))"#), "{profile}");
     }
 }

@@ -1,13 +1,13 @@
-//! Finds what the programs on the `PATH` need in order to run, and not the settings and logins that lie beside that.
+//! Finds what the programs on the `PATH` need in order to run, and leaves out the settings and logins beside them.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-/// What a prefix has beside `bin` for its programs. `etc` is not among them, nor are files such as `credentials.toml`.
+/// What programs need from their prefix beside `bin`. `etc` and files such as `credentials.toml` are left out.
 const BESIDE_BIN: [&str; 6] = ["lib", "lib64", "libexec", "include", "pyvenv.cfg", "x86_64-conda-linux-gnu"];
-/// A path that marks a kind of installation, and what that has in addition.
+/// A path that marks a kind of installation, and what else such an installation needs.
 const LAYOUTS: [(&str, &[&str]); 4] = [
     ("pkg/tool", &["pkg", "src", "api", "VERSION", "go.env"]),
     ("release", &["release", "conf", "jmods"]),
@@ -17,7 +17,7 @@ const LAYOUTS: [(&str, &[&str]); 4] = [
 
 /// Version managers, whose shims find the real programs elsewhere: the variable that names the root, its usual place in
 /// the home folder, and the parts that are needed.
-const MANAGERS: [(&str, &str, &[&str]); 6] = [
+const VERSION_MANAGERS: [(&str, &str, &[&str]); 6] = [
     ("PYENV_ROOT", ".pyenv", &["versions", "version", "libexec", "bin", "shims", "plugins", "pyenv.d"]),
     ("RBENV_ROOT", ".rbenv", &["versions", "version", "libexec", "bin", "shims", "plugins", "rbenv.d"]),
     ("NVM_DIR", ".nvm", &["nvm.sh", "nvm-exec", "alias"]),
@@ -28,21 +28,22 @@ const MANAGERS: [(&str, &str, &[&str]); 6] = [
 
 const RUSTUP: &str = ".rustup";
 
+/// What a sandbox needs in order to run the programs on the daemon's `PATH`.
 pub struct Toolchains {
     pub readable: Vec<PathBuf>,
-    /// The managers' roots, since the home folder is another inside.
+    /// The version managers' roots, since the sandbox has another home folder.
     pub variables: Vec<(&'static str, PathBuf)>,
-    /// Links to make in that home folder, each with its target.
+    /// Links to make in the sandbox's home folder, each with its target.
     pub links: Vec<(PathBuf, PathBuf)>,
 }
 
 impl Toolchains {
-    pub fn on_this_machine() -> Toolchains {
+    pub fn on_this_machine() -> Self {
         let home = env::home_dir().unwrap_or_default();
         let mut readable = on_path(&env::var_os("PATH").unwrap_or_default(), &home);
         readable.extend(env::var_os("JAVA_HOME").into_iter().flat_map(|root| parts_of(Path::new(&root))));
         let mut variables = Vec::new();
-        for (variable, usual, parts) in MANAGERS {
+        for (variable, usual, parts) in VERSION_MANAGERS {
             let root = env::var_os(variable).map_or(home.join(usual), PathBuf::from);
             if root.is_dir() {
                 readable.extend(parts.iter().map(|part| root.join(part)));
@@ -54,7 +55,7 @@ impl Toolchains {
         links.retain(|(_, target)| target.exists());
         readable.extend(links.iter().map(|(_, target)| target.clone()));
         readable.retain(|path| !home.starts_with(path));
-        Toolchains { readable: readable.into_iter().collect(), variables, links }
+        Self { readable: readable.into_iter().collect(), variables, links }
     }
 }
 
@@ -66,7 +67,7 @@ fn rustup_links(root: &Path) -> Vec<(PathBuf, PathBuf)> {
 }
 
 fn on_path(path: &OsStr, home: &Path) -> BTreeSet<PathBuf> {
-    // The system's folders are there anyway, and those of Windows that WSL adds are of no use.
+    // The system's folders are mounted anyway, and the Windows folders that WSL adds are of no use.
     let is_own = |folder: &PathBuf| {
         let real = dunce::canonicalize(folder).unwrap_or_default();
         let is_system = ["/usr/bin", "/usr/sbin", "/bin", "/sbin", "/mnt/c"].iter().any(|it| real.starts_with(it));
@@ -74,7 +75,7 @@ fn on_path(path: &OsStr, home: &Path) -> BTreeSet<PathBuf> {
     };
     let mut readable = BTreeSet::new();
     for folder in env::split_paths(path).filter(is_own) {
-        readable.extend(around(&folder).unwrap_or_default());
+        readable.extend(installation_around(&folder).unwrap_or_default());
         let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
         let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
         readable.extend(links.flat_map(|link| installation_of(&link.path())));
@@ -88,10 +89,10 @@ pub fn installation_of(program: &Path) -> Vec<PathBuf> {
     let Some(real) = dunce::canonicalize(program).ok().filter(|real| real.is_file()) else { return Vec::new() };
     // A virtual environment's `python` is a link out of it.
     let folders = [program.parent(), real.parent()].into_iter().flatten();
-    folders.filter_map(around).flatten().chain([program.into()]).collect()
+    folders.filter_map(installation_around).flatten().chain([program.into()]).collect()
 }
 
-fn around(folder: &Path) -> Option<Vec<PathBuf>> {
+fn installation_around(folder: &Path) -> Option<Vec<PathBuf>> {
     match folder.ancestors().filter(|ancestor| ancestor.ends_with("node_modules")).last() {
         Some(packages) => Some(vec![packages.into()]),
         None => folder.parent().filter(|_| folder.ends_with("bin")).map(parts_of),

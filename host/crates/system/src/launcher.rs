@@ -1,7 +1,7 @@
 //! Starts a program by the name that a user would type.
 //!
-//! On Windows that name may be a `.cmd` launcher, whose arguments `cmd.exe` reads as commands. So the launchers that npm and
-//! its kin write are looked through.
+//! On Windows the name may be a `.cmd` launcher, whose arguments `cmd.exe` reads as commands. So the program behind a
+//! launcher from npm or a similar tool is started directly.
 
 use std::fs;
 use std::path::Path;

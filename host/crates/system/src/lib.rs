@@ -1,6 +1,6 @@
-//! What differs between operating systems. `unix` and `windows` have the same items, and `unix` says what each is for.
+//! What differs between operating systems. `unix` and `windows` have the same items, which `unix` documents.
 
-mod ending;
+mod exit;
 mod launcher;
 mod lock;
 pub mod processes;
@@ -10,11 +10,14 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-pub use ending::Ending;
+pub use exit::ProcessExit;
 pub use launcher::{command, is_batch_file};
-pub use lock::Held;
+pub use lock::FileLock;
 pub use socket::{bind_socket, connect_socket};
 #[cfg(unix)]
 pub use unix::*;
 #[cfg(windows)]
 pub use windows::*;
+
+/// A process and all its descendants, which are killed together.
+pub type ProcessGroup = Box<dyn process_wrap::tokio::ChildWrapper>;

@@ -1,9 +1,21 @@
+//! Advisory locks on files.
+
 use std::fs::File;
+use std::io;
+use std::path::Path;
 
 /// A locked file. It unlocks explicitly, since a child that is being spawned at that moment shares the open file.
-pub struct Held(pub File);
+pub struct FileLock(pub File);
 
-impl Drop for Held {
+impl FileLock {
+    /// Creates or empties the file, and waits for its exclusive lock.
+    pub fn acquire(path: &Path) -> io::Result<Self> {
+        let file = File::create(path)?;
+        file.lock().map(|()| Self(file))
+    }
+}
+
+impl Drop for FileLock {
     fn drop(&mut self) {
         let _ = self.0.unlock();
     }

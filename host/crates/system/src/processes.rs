@@ -1,7 +1,7 @@
 //! Finds and ends all processes of a run.
 //!
-//! Agents put their commands in new process groups and sessions, so neither is a handle on them. A process belongs to a
-//! run if it carries the run's variable or descends from one that belongs. A bare process id is never trusted.
+//! Agents put their commands in new process groups and sessions, so neither identifies a run's processes. A process
+//! belongs to a run if it or an ancestor carries the run's variable. A bare process id is never trusted.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -13,86 +13,88 @@ use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate
 
 /// The run's id, in an agent's environment. It also marks the run's processes.
 pub const RUN_VARIABLE: &str = "COPILOTD_RUN";
-/// Bubblewrap ends at a request to, and passes none on. It leaves by itself after the last process within it.
-const SANDBOX: &str = "bwrap";
+/// Bubblewrap exits on SIGTERM without passing it on. Left alone, it exits after the last process in the sandbox.
+const SANDBOX_PROGRAM: &str = "bwrap";
 /// Between asking a process to end and killing it.
-const GRACE: Duration = Duration::from_secs(5);
-const RECHECK: Duration = Duration::from_millis(50);
+const KILL_DELAY: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
+/// A process id with its start time, so that a reused id is not taken for the same process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Identity {
+pub struct ProcessIdentity {
     pub pid: u32,
     started_at: u64,
 }
 
-impl Identity {
-    pub fn of(pid: u32) -> Identity {
+impl ProcessIdentity {
+    pub fn of(pid: u32) -> Self {
         let system = snapshot(ProcessesToUpdate::Some(&[Pid::from_u32(pid)]));
-        Identity { pid, started_at: system.process(Pid::from_u32(pid)).map_or(0, Process::start_time) }
+        Self { pid, started_at: system.process(Pid::from_u32(pid)).map_or(0, Process::start_time) }
     }
 
-    fn is(&self, process: &Process) -> bool {
+    fn matches(&self, process: &Process) -> bool {
         process.pid().as_u32() == self.pid && process.start_time() == self.started_at
     }
 }
 
 /// Whether the process that another program recorded is still alive. Programs differ a little on when one started.
 pub fn is_alive(pid: u32, started_at_seconds: u64) -> bool {
-    let now = Identity::of(pid);
+    let now = ProcessIdentity::of(pid);
     now.started_at > 0 && now.started_at.abs_diff(started_at_seconds) <= 5
 }
 
 /// Ends the run's processes, and `roots` with their descendants, but never the caller. Returns whether all are gone.
-pub fn end_all(run: &str, roots: impl IntoIterator<Item = Identity>) -> bool {
+pub fn end_all(run: &str, roots: impl IntoIterator<Item = ProcessIdentity>) -> bool {
     let mark = OsString::from(format!("{RUN_VARIABLE}={run}"));
     let began = Instant::now();
-    // Remembered, since a child is no longer a descendant once its parent has gone.
-    let mut known: Vec<Identity> = roots.into_iter().collect();
+    // Members are remembered, since a child is no longer a descendant once its parent has gone.
+    let mut known: Vec<ProcessIdentity> = roots.into_iter().collect();
     let mut asked = HashSet::new();
-    while began.elapsed() < 2 * GRACE {
+    while began.elapsed() < 2 * KILL_DELAY {
         let system = snapshot(ProcessesToUpdate::All);
-        let is_anchor =
-            |process: &Process| process.environ().contains(&mark) || known.iter().any(|one| one.is(process));
+        let is_anchor = |process: &Process| {
+            process.environ().contains(&mark) || known.iter().any(|identity| identity.matches(process))
+        };
         // Windows goes on naming a parent that has exited, whose id a younger process may have by now.
         let parent = |child: &&Process| {
             system.process(child.parent()?).filter(|parent| parent.start_time() <= child.start_time())
         };
-        let line = |process| std::iter::successors(Some(process), parent).take(1000);
+        let ancestry = |process| std::iter::successors(Some(process), parent).take(1000);
         let belongs = |process: &&Process| {
             let is_alive = !matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead);
-            // On Windows it serves a console, perhaps the caller's, and ends with that.
+            // On Windows conhost serves a console, perhaps the caller's, and ends with the console.
             let is_console_host = cfg!(windows) && process.name().eq_ignore_ascii_case("conhost.exe");
             is_alive
                 && !is_console_host
                 && process.pid().as_u32() != std::process::id()
-                && line(&system.processes()[&process.pid()]).any(is_anchor)
+                && ancestry(&system.processes()[&process.pid()]).any(is_anchor)
         };
         let mut members: Vec<&Process> = system.processes().values().filter(belongs).collect();
         // Parents first, or a shell whose command has been ended would go on to its next line.
-        members.sort_by_cached_key(|process| line(*process).count());
+        members.sort_by_cached_key(|process| ancestry(*process).count());
         if members.is_empty() {
             return true;
         }
         for process in members {
             if asked.insert(process.pid()) {
-                known.push(Identity { pid: process.pid().as_u32(), started_at: process.start_time() });
-                // On Windows the request reaches all on a console, and many programs take a second one as an order to quit.
+                known.push(ProcessIdentity { pid: process.pid().as_u32(), started_at: process.start_time() });
+                // On Windows Ctrl+C reaches a whole console, and many programs quit at once on a second one.
                 let was_reached = cfg!(windows) && parent(&process).is_some_and(|parent| asked.contains(&parent.pid()));
-                if !was_reached && process.name() != SANDBOX {
+                if !was_reached && process.name() != SANDBOX_PROGRAM {
                     let _ = crate::ask_to_end(process.pid().as_u32());
                 }
             }
-            if began.elapsed() >= GRACE {
+            if began.elapsed() >= KILL_DELAY {
                 process.kill();
             }
         }
-        thread::sleep(RECHECK);
+        thread::sleep(POLL_INTERVAL);
     }
     false
 }
 
-/// Ends all that carry this mark, without blocking.
-pub async fn sweep(mark: &str) {
+/// Ends every process whose [`RUN_VARIABLE`] is `mark`, without blocking the runtime.
+pub async fn end_marked(mark: &str) {
     let mark = mark.to_owned();
     let _ = tokio::task::spawn_blocking(move || end_all(&mark, None)).await;
 }
@@ -113,9 +115,9 @@ mod tests {
     #[test]
     fn a_reused_process_id_gets_no_signal() {
         let mut bystander = Command::new("git").args(["hash-object", "--stdin"]).stdin(Stdio::piped()).spawn().unwrap();
-        let now = Identity::of(bystander.id());
+        let now = ProcessIdentity::of(bystander.id());
 
-        assert!(end_all("no such run", Some(Identity { started_at: now.started_at - 60, ..now })));
+        assert!(end_all("no such run", Some(ProcessIdentity { started_at: now.started_at - 60, ..now })));
         assert!(bystander.try_wait().unwrap().is_none());
 
         let _input = bystander.stdin.take();
@@ -134,7 +136,7 @@ mod tests {
             let mut shell = shell.spawn().unwrap();
             let (_input, mut lines) = (shell.stdin.take(), BufReader::new(shell.stdout.take().unwrap()).lines());
             assert_eq!(lines.next().unwrap().unwrap(), "begun");
-            assert!(end_all("no such run", Some(Identity::of(shell.id()))));
+            assert!(end_all("no such run", Some(ProcessIdentity::of(shell.id()))));
             assert!(lines.next().is_none() && !shell.wait().unwrap().success());
         }
     }

@@ -1,18 +1,18 @@
-//! Local sockets at any path. An address may have only about 100 bytes, so each is reached from its own folder.
+//! Local sockets at any path. An address may have only about 100 bytes, so a socket is reached from its own folder.
 
 use std::path::Path;
 use std::{env, io};
 
-use crate::{Listener, Socket};
+use crate::{LocalListener, LocalSocket};
 
-/// For a moment this changes the process's current folder.
-pub fn connect_socket(path: &Path) -> io::Result<Socket> {
-    from_its_folder(path, |name| Socket::connect(name))
+/// Changes the process's current folder for a moment.
+pub fn connect_socket(path: &Path) -> io::Result<LocalSocket> {
+    from_its_folder(path, |name| LocalSocket::connect(name))
 }
 
-/// Likewise.
-pub fn bind_socket(path: &Path) -> io::Result<Listener> {
-    from_its_folder(path, |name| Listener::bind(name))
+/// Changes the process's current folder for a moment.
+pub fn bind_socket(path: &Path) -> io::Result<LocalListener> {
+    from_its_folder(path, |name| LocalListener::bind(name))
 }
 
 fn from_its_folder<T>(path: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {

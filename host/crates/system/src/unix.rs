@@ -1,8 +1,8 @@
-//! Linux and macOS.
+//! Processes, signals and sockets on Linux and macOS.
 
 use std::convert::Infallible;
 use std::os::unix::fs::DirBuilderExt;
-pub use std::os::unix::net::{UnixListener as Listener, UnixStream as Socket};
+pub use std::os::unix::net::{UnixListener as LocalListener, UnixStream as LocalSocket};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
@@ -12,39 +12,36 @@ use process_wrap::std::ChildWrapper;
 use rustix::process::{Pid, Signal, WaitOptions};
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::Ending;
+use crate::{ProcessExit, ProcessGroup};
 
-/// A process with all that it starts, which killing it ends too.
-pub type Group = Box<dyn process_wrap::tokio::ChildWrapper>;
-
-/// So that closing the terminal or pressing Ctrl+C does not reach it, nor does its signal to its group reach us.
+/// Starts a process in a session of its own, out of reach of Ctrl+C and a closing terminal, and unable to signal us.
 pub fn spawn_detached(command: Command) -> io::Result<Box<dyn ChildWrapper>> {
     use process_wrap::std::{CommandWrap, ProcessSession};
     CommandWrap::from(command).wrap(ProcessSession).spawn().map(|child| child.into_inner())
 }
 
-/// It has no terminal, so it cannot ask for a passphrase.
-pub fn spawn_group(command: tokio::process::Command) -> io::Result<Group> {
+/// Starts a process group with no terminal, so that it cannot ask for a passphrase.
+pub fn spawn_group(command: tokio::process::Command) -> io::Result<ProcessGroup> {
     use process_wrap::tokio::{CommandWrap, ProcessSession};
     CommandWrap::from(command).wrap(ProcessSession).spawn()
 }
 
-/// So that Ctrl+C reaches only the daemon, which then ends it in good order.
+/// Makes Ctrl+C reach only the daemon, which then ends the command in good order.
 pub fn keep_from_terminal(command: &mut tokio::process::Command) {
     command.process_group(0);
 }
 
-/// Gives it the chance to clean up.
+/// Sends SIGTERM, so that the process can clean up.
 pub fn ask_to_end(pid: u32) -> io::Result<()> {
     let pid = pid.try_into().ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidInput)?;
     Ok(rustix::process::kill_process(pid, Signal::TERM)?)
 }
 
-pub fn end_group(group: &mut Group) -> io::Result<()> {
+pub fn end_group(group: &mut ProcessGroup) -> io::Result<()> {
     group.signal(Signal::TERM.as_raw())
 }
 
-/// Goes on as another program, and returns only if that fails.
+/// Replaces this process with `command`, and returns only if that fails.
 pub fn replace_process(mut command: Command) -> io::Result<Infallible> {
     Err(command.exec())
 }
@@ -63,21 +60,21 @@ pub fn link_program(program: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(program, link)
 }
 
-/// Puts `new` in the place of a program that may be running, and keeps that as `old`, which must not exist.
+/// Puts `new` in the place of a program that may be running. The program is kept as `old`, which must not exist.
 pub fn replace_program(program: &Path, new: &Path, old: &Path) -> io::Result<()> {
     fs::copy(program, old)?;
     fs::rename(new, program)
 }
 
-/// All that this process starts from now on.
-pub struct Family(());
+/// Every process that this one starts from now on.
+pub struct ProcessTree(());
 
-impl Family {
-    /// Linux then makes this process the parent of any whose own has exited. macOS has no such thing.
-    pub fn found() -> io::Result<Family> {
+impl ProcessTree {
+    /// On Linux this process becomes the parent of each orphaned descendant. macOS has no such thing.
+    pub fn track() -> io::Result<ProcessTree> {
         #[cfg(target_os = "linux")]
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-        Ok(Family(()))
+        Ok(ProcessTree(()))
     }
 
     /// The processes that the others descend from.
@@ -85,20 +82,20 @@ impl Family {
         vec![std::process::id()]
     }
 
-    /// Says how `child` ended. Here its own `wait` goes unused, since adopted children must be reaped too.
-    pub fn await_exit(child: u32, _wait: impl FnOnce() -> Option<u32>, on_exit: impl Fn(Ending)) {
+    /// Reports how `child` ended. The child's own `wait` goes unused here, since adopted orphans must be reaped too.
+    pub fn await_exit(child: u32, _wait: impl FnOnce() -> Option<u32>, on_exit: impl Fn(ProcessExit)) {
         while let Ok(Some((pid, status))) = rustix::io::retry_on_intr(|| rustix::process::wait(WaitOptions::empty())) {
             if pid.as_raw_nonzero().get().unsigned_abs() == child {
                 on_exit(match (status.exit_status(), status.terminating_signal()) {
-                    (Some(code), _) => Ending::Code(code.cast_unsigned()),
-                    (_, signal) => Ending::Signal(signal.unwrap_or_default()),
+                    (Some(code), _) => ProcessExit::Code(code.cast_unsigned()),
+                    (_, signal) => ProcessExit::Signal(signal.unwrap_or_default()),
                 });
             }
         }
     }
 }
 
-/// Ctrl+C, and the system's request to end. From `listen` on, they no longer end this process.
+/// Ctrl+C and SIGTERM. From `listen` on, these signals no longer end this process.
 pub struct Interrupts([tokio::signal::unix::Signal; 2]);
 
 impl Interrupts {
@@ -112,12 +109,12 @@ impl Interrupts {
     }
 }
 
-/// The user's terminal, in raw mode, while it stands in for another.
-pub struct Console(tokio::signal::unix::Signal);
+/// The user's terminal, in raw mode, while it is attached to an agent's terminal.
+pub struct RawConsole(tokio::signal::unix::Signal);
 
-impl Console {
-    pub fn borrow() -> io::Result<Console> {
-        signal(SignalKind::window_change()).map(Console)
+impl RawConsole {
+    pub fn enter() -> io::Result<RawConsole> {
+        signal(SignalKind::window_change()).map(RawConsole)
     }
 
     pub async fn may_have_resized(&mut self) {

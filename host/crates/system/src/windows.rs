@@ -1,4 +1,4 @@
-//! Windows. Whatever is started here gets a hidden console of its own, since Ctrl+C goes to all on a console.
+//! Windows. Each process started here gets a hidden console of its own, since Ctrl+C reaches a whole console.
 
 // For the console's functions, which take only numbers and the handles that the system has just returned.
 #![allow(unsafe_code)]
@@ -12,7 +12,7 @@ use std::{env, fs, io};
 
 use process_wrap::std::ChildWrapper;
 use tokio::signal::windows::{CtrlBreak, CtrlC, CtrlClose, ctrl_break, ctrl_c, ctrl_close};
-pub use uds_windows::{UnixListener as Listener, UnixStream as Socket};
+pub use uds_windows::{UnixListener as LocalListener, UnixStream as LocalSocket};
 use win32job::{ExtendedLimitInfo, Job};
 use windows::Win32::Foundation::{HANDLE_FLAG_INHERIT, HANDLE_FLAGS, SetHandleInformation};
 use windows::Win32::System::Console::{
@@ -24,27 +24,26 @@ use windows::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NO_WINDOW, CREATE_SUSPENDED, DETACHED_PROCESS,
 };
 
-use crate::Ending;
+use crate::{ProcessExit, ProcessGroup};
 
 /// The hidden subcommand that calls [`interrupt_console`].
 pub const INTERRUPT_SUBCOMMAND: &str = "interrupt-console";
-const RESIZE_CHECK: Duration = Duration::from_millis(250);
-
-pub type Group = Box<dyn process_wrap::tokio::ChildWrapper>;
+const RESIZE_POLL_INTERVAL: Duration = Duration::from_millis(250);
 
 pub fn spawn_detached(mut command: Command) -> io::Result<Box<dyn ChildWrapper>> {
-    // Or it would hold our caller's pipes open.
+    // The child would otherwise hold our caller's pipes open.
     for stream in [STD_INPUT_HANDLE, STD_OUTPUT_HANDLE, STD_ERROR_HANDLE] {
         let _ = unsafe {
             GetStdHandle(stream).and_then(|handle| SetHandleInformation(handle, HANDLE_FLAG_INHERIT.0, HANDLE_FLAGS(0)))
         };
     }
-    // A terminal's job would end it. A job that lets nothing leave, such as a `Family`, refuses the first way.
+    // A terminal's job object would end the child. A job that lets nothing leave, as in `ProcessTree`, refuses the
+    // flag.
     let free = command.creation_flags((CREATE_NO_WINDOW | CREATE_BREAKAWAY_FROM_JOB).0).spawn();
     Ok(Box::new(free.or_else(|_| command.creation_flags(CREATE_NO_WINDOW.0).spawn())?))
 }
 
-pub fn spawn_group(command: tokio::process::Command) -> io::Result<Group> {
+pub fn spawn_group(command: tokio::process::Command) -> io::Result<ProcessGroup> {
     use process_wrap::tokio::{CommandWrap, JobObject};
     // The job's wrapper overwrites flags that are set any earlier. It resumes the process once that is in the job.
     let flags = (CREATE_NO_WINDOW | CREATE_SUSPENDED).0;
@@ -55,7 +54,7 @@ pub fn keep_from_terminal(command: &mut tokio::process::Command) {
     command.creation_flags(CREATE_NO_WINDOW.0);
 }
 
-/// Through another process, since only one with no console can join that of `pid`.
+/// Goes through a helper process, since only a process with no console can join the console of `pid`.
 pub fn ask_to_end(pid: u32) -> io::Result<()> {
     let mut helper = Command::new(env::current_exe()?);
     helper.args([INTERRUPT_SUBCOMMAND, &pid.to_string()]).creation_flags(DETACHED_PROCESS.0);
@@ -67,12 +66,12 @@ pub fn interrupt_console(pid: u32) -> io::Result<()> {
     Ok(unsafe { AttachConsole(pid).and_then(|()| GenerateConsoleCtrlEvent(CTRL_C_EVENT, 0)) }?)
 }
 
-pub fn end_group(group: &mut Group) -> io::Result<()> {
+pub fn end_group(group: &mut ProcessGroup) -> io::Result<()> {
     group.start_kill()
 }
 
 pub fn replace_process(mut command: Command) -> io::Result<Infallible> {
-    // Ctrl+C reaches both, and is meant for the other.
+    // Ctrl+C reaches both processes, and is meant for the child.
     let _ignored = ctrl_c()?;
     std::process::exit(command.status()?.code().unwrap_or(1))
 }
@@ -83,7 +82,7 @@ pub fn shell(line: &str) -> Command {
     command
 }
 
-/// It inherits who may read it, and a user's profile is private.
+/// The folder inherits its permissions, and a user's profile is private.
 pub fn create_private_folder(folder: &Path) -> io::Result<()> {
     fs::create_dir_all(folder)
 }
@@ -100,16 +99,16 @@ pub fn replace_program(program: &Path, new: &Path, old: &Path) -> io::Result<()>
     fs::rename(new, program).inspect_err(|_| drop(fs::rename(old, program)))
 }
 
-/// A job that holds this process too, so that all in it end if this one is killed.
-pub struct Family(&'static Job);
+/// A job object that holds this process too, so that all its members end if this process is killed.
+pub struct ProcessTree(&'static Job);
 
-impl Family {
-    pub fn found() -> io::Result<Family> {
+impl ProcessTree {
+    pub fn track() -> io::Result<ProcessTree> {
         let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?;
-        // Closing it would end this process.
+        // Closing the job would end this process.
         let job = Box::leak(Box::new(job));
         job.assign_current_process()?;
-        Ok(Family(job))
+        Ok(ProcessTree(job))
     }
 
     pub fn roots(&self) -> Vec<u32> {
@@ -117,8 +116,8 @@ impl Family {
         members.into_iter().filter_map(|pid| pid.try_into().ok()).chain([std::process::id()]).collect()
     }
 
-    pub fn await_exit(_child: u32, wait: impl FnOnce() -> Option<u32>, on_exit: impl Fn(Ending)) {
-        on_exit(wait().map_or(Ending::Unknown, Ending::Code));
+    pub fn await_exit(_child: u32, wait: impl FnOnce() -> Option<u32>, on_exit: impl Fn(ProcessExit)) {
+        on_exit(wait().map_or(ProcessExit::Unknown, ProcessExit::Code));
     }
 }
 
@@ -134,22 +133,22 @@ impl Interrupts {
     }
 }
 
-/// Passes keys and output as escape sequences. It holds the input's earlier mode.
-pub struct Console(CONSOLE_MODE);
+/// Passes keys and output as escape sequences. The field is the input's earlier mode.
+pub struct RawConsole(CONSOLE_MODE);
 
-impl Console {
-    pub fn borrow() -> io::Result<Console> {
+impl RawConsole {
+    pub fn enter() -> io::Result<RawConsole> {
         change_mode(STD_OUTPUT_HANDLE, |mode| mode | ENABLE_VIRTUAL_TERMINAL_PROCESSING)?;
-        change_mode(STD_INPUT_HANDLE, |mode| mode | ENABLE_VIRTUAL_TERMINAL_INPUT).map(Console)
+        change_mode(STD_INPUT_HANDLE, |mode| mode | ENABLE_VIRTUAL_TERMINAL_INPUT).map(RawConsole)
     }
 
     /// A console reports a resize only among its key events, which are being read as text.
     pub async fn may_have_resized(&mut self) {
-        tokio::time::sleep(RESIZE_CHECK).await;
+        tokio::time::sleep(RESIZE_POLL_INTERVAL).await;
     }
 }
 
-impl Drop for Console {
+impl Drop for RawConsole {
     fn drop(&mut self) {
         let _ = change_mode(STD_INPUT_HANDLE, |_| self.0);
     }

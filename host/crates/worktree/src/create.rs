@@ -1,95 +1,98 @@
 //! Makes a session's repository, and makes sense of what a crash or a person has left at its path.
 
-use std::fs;
+use std::{fs, io};
 
-use copilotd_core::ports::Setback;
+use anyhow::Result;
+use copilotd_core::ports::GitError;
 use copilotd_sandbox::{AgentDir, remove_tree};
 
 use crate::git::{CLONE_TIMEOUT, commit_of, local_ref};
-use crate::linked::Linked;
-use crate::record::{Mark, Pin};
-use crate::repo::Repo;
-use crate::survey::GIT;
-use crate::{Result, refs};
+use crate::linked::LinkedWorktree;
+use crate::record::{PinnedRef, WorktreeMark};
+use crate::repo::SessionRepo;
+use crate::scan::DOT_GIT;
+use crate::{refs, temp_folder_beside};
 
-/// Counts only together with the record's mark, since an agent could write this one.
-const UNFINISHED: &str = ".git/copilotd-unfinished";
+/// This file counts only together with the record's mark, since an agent could write it.
+const UNFINISHED_FILE: &str = ".git/copilotd-unfinished";
 
-/// In the record. A folder's name can come back with another branch, as after the loss of the database.
+/// The record's file with the worktree's branch. A folder's name can come back with another branch, as after the loss
+/// of the database.
 const BRANCH_FILE: &str = "branch";
 
-pub enum Found {
+/// What is at a worktree's path.
+pub enum PathContent {
     Worktree,
     Nothing,
-    /// Not ours to touch.
+    /// A file or folder that copilotd did not make, and must not touch.
     SomethingElse,
 }
 
-impl Repo<'_> {
-    /// No run may be alive. A worktree that is found has been taken back.
-    pub async fn examine(&self) -> Result<Found> {
+impl SessionRepo<'_> {
+    /// Says what is at the worktree's path, and reclaims a worktree. No run may be alive.
+    pub async fn inspect_path(&self) -> Result<PathContent> {
         let path = &self.workspace.path;
-        if let Some(linked) = Linked::find(self) {
+        if let Some(linked) = LinkedWorktree::find(self) {
             linked.convert(self).await?;
         }
-        if self.record.has(Mark::Unfinished) && self.is_there() && self.files()?.has(UNFINISHED) {
-            remove_tree(path).map_err(self.failed())?;
+        if self.record.has(WorktreeMark::UNFINISHED) && self.is_present() && self.files()?.exists(UNFINISHED_FILE) {
+            remove_tree(path).map_err(self.file_error())?;
         }
         Ok(match path.symlink_metadata() {
-            Err(_) => Found::Nothing,
-            Ok(_) if self.is_there() => self.take_back().await.map(|()| Found::Worktree)?,
-            Ok(_) => Found::SomethingElse,
+            Err(_) => PathContent::Nothing,
+            Ok(_) if self.is_present() => self.reclaim().await.map(|()| PathContent::Worktree)?,
+            Ok(_) => PathContent::SomethingElse,
         })
     }
 
     /// The commit that a worktree of this session was last at, if there has been one.
     pub async fn last_tip(&self) -> Result<Option<String>> {
         let (clone, name) = (&self.workspace.clone, self.workspace.folder_name());
-        let Some(branch) = self.workspace.branch() else { return commit_of(clone, &Pin::Head.of(&name)).await };
-        let (pinned, shown) = (Pin::Branch.of(&name), local_ref(branch));
+        let Some(branch) = self.workspace.branch() else { return commit_of(clone, &PinnedRef::Head.of(&name)).await };
+        let (pinned, shown) = (PinnedRef::Branch.of(&name), local_ref(branch));
         let (pinned, shown) = tokio::try_join!(commit_of(clone, &pinned), commit_of(clone, &shown))?;
         Ok(pinned.filter(|_| self.record.read(BRANCH_FILE).is_none_or(|of_pin| of_pin == branch)).or(shown))
     }
 
-    /// It counts as whole only after [`Repo::finish_creating`].
-    pub async fn create(&self, commit: &str) -> Result<(), Setback> {
+    /// Checks `commit` out into a new worktree, which counts as whole only after [`SessionRepo::finish_creating`].
+    pub async fn create(&self, commit: &str) -> Result<(), GitError> {
         let (workspace, path) = (self.workspace, &self.workspace.path);
-        self.record.set(Mark::Unfinished, true)?;
-        [Mark::Converted, Mark::Lent].into_iter().try_for_each(|mark| self.record.set(mark, false))?;
-        self.provide(commit).await?;
-        let parent = path.parent().unwrap_or(path);
-        let scratch =
-            fs::create_dir_all(parent).and_then(|()| tempfile::Builder::new().prefix(".creating-").tempdir_in(parent));
-        let scratch = scratch.map_err(self.failed())?;
+        self.record.set(WorktreeMark::UNFINISHED, true)?;
+        [WorktreeMark::CONVERTED, WorktreeMark::LENT].into_iter().try_for_each(|mark| self.record.set(mark, false))?;
+        self.fetch_files(commit).await?;
+        let scratch = temp_folder_beside(path, ".creating-").map_err(self.file_error())?;
         let draft = scratch.path().join("worktree");
-        let files = fs::create_dir(&draft).and_then(|()| AgentDir::open(&draft)).map_err(self.failed())?;
+        let files = fs::create_dir(&draft).and_then(|()| AgentDir::open(&draft)).map_err(self.file_error())?;
         let own = workspace.branch().map(|branch| (local_ref(branch), commit.to_owned()));
         let head = own.as_ref().map_or(commit.into(), |(name, _)| format!("ref: {name}"));
-        for (name, text) in
-            [(".git/HEAD", head + "\n"), (".git/config", self.settings_for_people()), (UNFINISHED, String::new())]
-        {
-            files.write(name, text).map_err(self.failed())?;
-        }
-        self.lay_out(&files).map_err(self.failed())?;
+        self.write_git_folder(&files, head).map_err(self.file_error())?;
+        files.write(UNFINISHED_FILE, "").map_err(self.file_error())?;
         self.copy_refs(&files, own.as_slice()).await?;
         drop(files);
-        fs::rename(draft, path).map_err(self.failed())?;
+        fs::rename(draft, path).map_err(self.file_error())?;
         let pinning = async {
-            Pin::Head.set(workspace, commit).await?;
+            PinnedRef::Head.set(workspace, commit).await?;
             if own.is_some() {
-                Pin::Branch.set(workspace, commit).await?;
+                PinnedRef::Branch.set(workspace, commit).await?;
             }
             self.record.write(BRANCH_FILE, workspace.branch().unwrap_or_default())?;
-            refs::show(workspace, commit).await
+            refs::sync_branch(workspace, commit).await
         };
         let checkout = self.git(["reset", "--quiet", "--hard", "--no-recurse-submodules"]).timeout(CLONE_TIMEOUT);
         Ok(tokio::try_join!(pinning, checkout.run()).map(drop)?)
     }
 
+    /// Writes the files that make a new `.git` a repository at `head`.
+    pub fn write_git_folder(&self, files: &AgentDir, head: String) -> io::Result<()> {
+        files.write(".git/HEAD", head + "\n")?;
+        files.write(".git/config", self.safe_settings())?;
+        self.borrow_objects(files)
+    }
+
     pub fn finish_creating(&self, is_untouched: bool) -> Result<()> {
-        self.record.set(Mark::Untouched, is_untouched)?;
-        self.note_safe(&[GIT.into()])?;
-        self.record.set(Mark::Unfinished, false)?;
-        self.files()?.remove(UNFINISHED).map_err(self.failed())
+        self.record.set(WorktreeMark::UNTOUCHED, is_untouched)?;
+        self.note_safe(&[DOT_GIT.into()])?;
+        self.record.set(WorktreeMark::UNFINISHED, false)?;
+        self.files()?.remove(UNFINISHED_FILE).map_err(self.file_error())
     }
 }

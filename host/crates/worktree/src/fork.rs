@@ -6,7 +6,7 @@ const AGENT_SETTINGS: &str = "AGENTS.md AGENTS.override.md CLAUDE.md CLAUDE.loca
 const IN_GITHUB_FOLDER: &str = "mcp.json lsp.json hooks copilot copilot-instructions.md instructions prompts skills \
     agents extensions plugin allowed_models.txt";
 
-/// For a sparse checkout, so that they are not committed as deleted.
+/// Sparse-checkout patterns that hide the settings, so that they are not committed as deleted.
 pub fn patterns() -> String {
     let in_github = IN_GITHUB_FOLDER.split_whitespace().map(|name| format!("**/.github/{name}"));
     let hidden = AGENT_SETTINGS.split_whitespace().map(String::from).chain(in_github);

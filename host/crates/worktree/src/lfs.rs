@@ -3,57 +3,56 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use copilotd_core::ports::Setback;
+use anyhow::Result;
+use copilotd_core::ports::GitError;
 use copilotd_sandbox::AgentDir;
 use sha2::{Digest, Sha256};
 
-use crate::Result;
-use crate::git::{CLONE_TIMEOUT, explain_remote_failure, git};
-use crate::record::Record;
-use crate::repo::Repo;
+use crate::git::{CLONE_TIMEOUT, git};
+use crate::record::WorktreeRecord;
+use crate::repo::SessionRepo;
 
-pub fn store(record: &Record) -> PathBuf {
+pub fn store(record: &WorktreeRecord) -> PathBuf {
     record.common.join("lfs/objects")
 }
 
 /// `verb` is `fetch` or `push`.
-pub async fn transfer(repo: &Repo<'_>, verb: &str, commit: &str) -> Result<(), Setback> {
+pub async fn transfer(repo: &SessionRepo<'_>, verb: &str, commit: &str) -> Result<(), GitError> {
     let clone = &repo.workspace.clone;
     let search = git(clone, ["grep", "--quiet", "filter=lfs", commit, "--", "*.gitattributes"]);
     if !is_installed(repo) || search.answer().await?.is_none() {
         return Ok(());
     }
     let hooks = format!("core.hooksPath={}", hooks(&repo.record).display());
-    let transferring = git(clone, ["lfs", verb, "origin", commit]).setting(&hooks);
-    transferring.timeout(CLONE_TIMEOUT).run().await.map_err(explain_remote_failure)
+    let transferring = git(clone, ["lfs", verb, "origin", commit]).settings([hooks]);
+    transferring.timeout(CLONE_TIMEOUT).run_remote().await
 }
 
 /// Copies the worktree's new files into the clone, if their checksums are right.
-pub async fn collect(repo: &Repo<'_>) -> Result<()> {
+pub async fn export_files(repo: &SessionRepo<'_>) -> Result<()> {
     if !is_installed(repo) {
         return Ok(());
     }
-    let (files, store) = (repo.files()?, store(&repo.record));
-    let copying = tokio::task::spawn_blocking(move || copy_below(&files, Path::new(".git/lfs/objects"), &store, 2));
-    copying.await.unwrap_or_else(|panic| Err(panic.into())).map_err(repo.failed())
+    let store = store(&repo.record);
+    repo.with_files_blocking(move |files| copy_below(files, Path::new(".git/lfs/objects"), &store, 2)).await
 }
 
-pub fn is_installed(repo: &Repo) -> bool {
+pub fn is_installed(repo: &SessionRepo) -> bool {
     repo.settings.get("filter.lfs.clean").is_some()
 }
 
 /// Git LFS puts its own hooks here at each transfer. A person's push needs them.
-pub fn hooks(record: &Record) -> PathBuf {
+pub fn hooks(record: &WorktreeRecord) -> PathBuf {
     record.common.join("copilotd/hooks")
 }
 
 fn copy_below(files: &AgentDir, folder: &Path, store: &Path, depth: u32) -> io::Result<()> {
-    let place = |name: &str| Some(store.join(name.get(..2)?).join(name.get(2..4)?).join(name));
+    let path_in_store = |name: &str| Some(store.join(name.get(..2)?).join(name.get(2..4)?).join(name));
     for entry in files.dir().read_dir(folder).into_iter().flatten() {
         let name = entry?.file_name();
         if depth > 0 {
             copy_below(files, &folder.join(name), store, depth - 1)?;
-        } else if let Some(target) = place(&name.to_string_lossy()).filter(|target| !target.exists())
+        } else if let Some(target) = path_in_store(&name.to_string_lossy()).filter(|target| !target.exists())
             && let Ok(mut file) = files.open_file(folder.join(&name))
         {
             fs::create_dir_all(store)?;

@@ -1,132 +1,125 @@
 //! Clones, each session's repository, and rescue refs, all made with the `git` program.
 //!
-//! In the clone git has the operator's credentials and settings. In a session's repository it runs only in the sandbox,
-//! and what crosses from there to the clone is checked objects.
+//! In the clone git has the operator's credentials and settings. In a session's repository git runs only in the
+//! sandbox, and only checked objects cross from there to the clone.
 
 mod clones;
 mod conflict;
 mod copy;
 mod create;
-mod custody;
 mod default_branch;
 mod fetch;
 mod follow;
 mod fork;
 mod git;
+mod lending;
 mod lfs;
 mod linked;
 mod mirrors;
+mod naming;
 mod origin;
-mod place;
 mod prepare;
 mod push;
 mod record;
 mod refs;
+mod remote_cache;
 mod remove;
 mod repo;
 mod rescue;
 mod review;
-mod scout;
+mod scan;
 mod scratch;
 mod settings;
 mod sign;
 mod submodules;
-mod survey;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{fs, io};
 
+use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
-pub use clones::{Checkout, Remote, cloned_under, enclosing_checkout};
-use copilotd_core::ports::{Borrower, Prepared, ReportedHead, Repository, Setback, Worktrees};
+pub use clones::{EnclosingClone, RemoteUrl, cloned_under, enclosing_clone};
+use copilotd_core::ports::{ExpectedHead, GitError, PreparedWorktree, Repository, WorktreeBorrower, Worktrees};
 use copilotd_core::{Conflict, Loan, Push, Rescue, SessionId, Start, Workspace};
 pub use git::{check_git, check_identity};
+pub use naming::{clone_of, worktrees_folder};
 pub use origin::{fetch_from_origin, list_origin};
-pub use place::{clone_of, worktrees_folder};
 pub use rescue::restore;
-pub use scratch::Trial;
+pub use scratch::TrialCheckout;
 pub use sign::sign_commit;
+use tempfile::TempDir;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use crate::linked::Linked;
-use crate::record::{Mark, Pin};
-use crate::refs::Shown;
-use crate::repo::Repo;
+use crate::clones::branch_or_default;
+use crate::linked::LinkedWorktree;
+use crate::record::{PinnedRef, WorktreeMark};
+use crate::refs::BranchSync;
+use crate::repo::SessionRepo;
 
-type Result<T, E = String> = std::result::Result<T, E>;
-
+/// The [`Worktrees`] of the clones under `repoHome`.
 pub struct GitWorktrees {
     repo_home: PathBuf,
     /// A clone outside `repo_home` to consider first.
     preferred: Option<PathBuf>,
-    /// This program, unless the sandbox is off.
-    confiner: Option<PathBuf>,
-    reviews: review::Reviews,
-    scouts: scout::Scouts,
+    /// The copilotd binary, which starts each sandbox. `None` with the sandbox off.
+    sandbox_program: Option<PathBuf>,
+    unmerged: review::UnmergedCache,
+    remote_states: remote_cache::RemoteStateCache,
 }
 
 impl GitWorktrees {
-    pub fn new(repo_home: PathBuf, preferred: Option<PathBuf>, confiner: Option<PathBuf>) -> GitWorktrees {
-        GitWorktrees { repo_home, preferred, confiner, reviews: Default::default(), scouts: Default::default() }
+    pub fn new(repo_home: PathBuf, preferred: Option<PathBuf>, sandbox_program: Option<PathBuf>) -> Self {
+        Self { repo_home, preferred, sandbox_program, unmerged: Default::default(), remote_states: Default::default() }
     }
 
-    /// Where the clone is or will be made, as far as that can be told without asking its source.
-    pub async fn likely_clone(&self, repo: &str) -> PathBuf {
-        let found = clones::search(&self.repo_home, self.preferred.as_deref(), repo, None).await;
-        found.ok().flatten().unwrap_or_else(|| {
-            let nested = self.repo_home.join(repo);
-            let real = |known: &Path| Some(dunce::canonicalize(known).ok()?.join(nested.strip_prefix(known).ok()?));
-            nested.ancestors().find_map(real).map_or(nested.clone(), |path| path.components().collect())
-        })
+    async fn repo<'a>(&self, workspace: &'a Workspace) -> Result<SessionRepo<'a>> {
+        SessionRepo::of(workspace, self.sandbox_program.as_deref()).await
     }
 
-    /// The repository's clone, without making one.
-    pub async fn find(&self, repo: &str, repository: &Repository) -> Result<Option<PathBuf>> {
-        clones::find(&self.repo_home, self.preferred.as_deref(), repo, repository).await
-    }
-
-    async fn repo<'a>(&self, workspace: &'a Workspace) -> Result<Repo<'a>> {
-        Repo::of(workspace, self.confiner.as_deref()).await
-    }
-
-    /// For reading one in which a run may be at work. A linked worktree is converted only after its run.
-    async fn repo_in_use<'a>(&self, workspace: &'a Workspace) -> Result<Repo<'a>> {
-        match self.repo(workspace).await? {
-            repo if repo.is_there() => Ok(repo),
-            repo if Linked::find(&repo).is_some_and(|linked| linked.is_in_force(&repo)) => Ok(repo.unconfined()),
-            _ => Err(format!("the worktree {} is not there", workspace.path.display())),
+    /// For reading a worktree in which a run may be at work. A linked worktree is converted only after its run.
+    async fn repo_in_use<'a>(&self, workspace: &'a Workspace) -> Result<SessionRepo<'a>> {
+        let repo = self.repo(workspace).await?;
+        if repo.is_present() {
+            return Ok(repo);
         }
+        let is_linked = LinkedWorktree::find(&repo).is_some_and(|linked| linked.is_in_force(&repo));
+        ensure!(is_linked, "the worktree {} is not there", workspace.path.display());
+        Ok(repo.unconfined())
     }
 }
 
 /// The name by which the clone has the session's latest commit, while that is not its branch.
 fn pin_name(workspace: &Workspace) -> String {
-    Pin::Branch.of(&workspace.folder_name()).replacen("refs/", "", 1)
+    PinnedRef::Branch.of(&workspace.folder_name()).replacen("refs/", "", 1)
 }
 
 /// Git fails rather than waits when two commands update one ref or the config, so they take turns in each clone.
-async fn turn_in(clone: &Path) -> OwnedMutexGuard<()> {
-    static TURNS: Mutex<Option<HashMap<PathBuf, Arc<Mutex<()>>>>> = Mutex::const_new(None);
-    let turn = TURNS.lock().await.get_or_insert_default().entry(clone.into()).or_default().clone();
-    turn.lock_owned().await
+async fn lock_repository(clone: &Path) -> OwnedMutexGuard<()> {
+    static LOCKS: Mutex<BTreeMap<PathBuf, Arc<Mutex<()>>>> = Mutex::const_new(BTreeMap::new());
+    let lock = LOCKS.lock().await.entry(clone.into()).or_default().clone();
+    lock.lock_owned().await
+}
+
+/// A temporary folder from which a finished folder can be renamed to `target`.
+fn temp_folder_beside(target: &Path, prefix: &str) -> io::Result<TempDir> {
+    let parent = target.parent().unwrap_or(target);
+    fs::create_dir_all(parent).and_then(|()| tempfile::Builder::new().prefix(prefix).tempdir_in(parent))
 }
 
 #[async_trait]
 impl Worktrees for GitWorktrees {
-    async fn locate(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), Setback> {
-        let _turn = turn_in(&self.repo_home.join(repo.to_lowercase())).await;
-        let clone = clones::find_or_make(&self.repo_home, self.preferred.as_deref(), repo, repository).await?;
-        let default_branch = match &repository.default_branch {
-            Some(branch) => branch.clone(),
-            None => clones::default_branch(&clone).await?,
-        };
+    async fn find_or_clone(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), GitError> {
+        let _lock = lock_repository(&self.repo_home.join(repo.to_lowercase())).await;
+        let clone = self.find_or_make(repo, repository).await?;
+        let default_branch = branch_or_default(&clone, repository.default_branch.as_ref()).await?;
         Ok((clone, default_branch))
     }
 
-    async fn default_commit(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), Setback> {
-        let (clone, branch) = self.locate(repo, repository).await?;
-        let _turn = turn_in(&clone).await;
+    async fn default_branch_commit(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), GitError> {
+        let (clone, branch) = self.find_or_clone(repo, repository).await?;
+        let _lock = lock_repository(&clone).await;
         default_branch::commit(&clone, &branch, repository.clone_url.is_some()).await.map(|commit| (clone, commit))
     }
 
@@ -134,12 +127,12 @@ impl Worktrees for GitWorktrees {
         default_branch::read(clone, commit, path).await
     }
 
-    async fn place(&self, wanted: Workspace) -> Result<Workspace, Setback> {
-        place::place(wanted, &self.scouts).await
+    async fn choose_workspace(&self, wanted: Workspace) -> Result<Workspace, GitError> {
+        naming::choose_names(wanted, &self.remote_states).await
     }
 
-    async fn relocate(&self, wanted: Workspace) -> Result<Workspace, Setback> {
-        place::in_free_folder(wanted).await
+    async fn choose_folder(&self, wanted: Workspace) -> Result<Workspace, GitError> {
+        naming::in_free_folder(wanted).await
     }
 
     async fn prepare(
@@ -147,21 +140,19 @@ impl Worktrees for GitWorktrees {
         workspace: &Workspace,
         repository: &Repository,
         session: &SessionId,
-        head: Option<ReportedHead<'_>>,
-    ) -> Result<Prepared, Setback> {
-        let scouted = self.scouts.take(&workspace.path);
-        self.repo(workspace).await?.prepare(repository, session, head, scouted).await
+        head: Option<ExpectedHead<'_>>,
+    ) -> Result<PreparedWorktree, GitError> {
+        let remote_state = self.remote_states.take(&workspace.path);
+        self.repo(workspace).await?.prepare(repository, session, head, remote_state).await
     }
 
-    async fn lend(&self, workspace: &Workspace, to: Borrower) -> Result<Loan> {
+    async fn lend(&self, workspace: &Workspace, to: WorktreeBorrower) -> Result<Loan> {
         let repo = self.repo(workspace).await?;
-        if !repo.is_there() {
-            return Err(format!("{} is not there", workspace.path.display()));
+        ensure!(repo.is_present(), "{} is not there", workspace.path.display());
+        if to == WorktreeBorrower::Run {
+            repo.record.set(WorktreeMark::UNTOUCHED, false)?;
         }
-        if to == Borrower::Run {
-            repo.record.set(Mark::Untouched, false)?;
-        }
-        repo.hand_over().await
+        repo.lend().await
     }
 
     async fn reclaim(&self, workspace: &Workspace) -> Result<Vec<String>> {
@@ -169,51 +160,54 @@ impl Worktrees for GitWorktrees {
             return Ok(Vec::new());
         }
         let repo = self.repo(workspace).await?;
-        let create::Found::Worktree = repo.examine().await? else { return Ok(Vec::new()) };
+        let create::PathContent::Worktree = repo.inspect_path().await? else { return Ok(Vec::new()) };
         let showing = async {
-            let Some(tip) = repo.pin().await? else { return Ok(Shown::AsBranch) };
-            // The daemon may have pushed for it.
+            let Some(tip) = repo.pin().await? else { return Ok(BranchSync::AsBranch) };
+            // The daemon may have pushed for the agent.
             repo.copy_refs(&repo.files()?, &[]).await?;
             repo.keep_submodule_commits().await?;
-            refs::show(workspace, &tip).await
+            refs::sync_branch(workspace, &tip).await
         };
         let (branch, pin) = (workspace.branch().unwrap_or_default(), pin_name(workspace));
-        // It is safe by now, and a person who takes it over may be the one to mend it.
+        // The worktree is safe by now, so a failure is only a remark: a person who takes over may repair it.
         Ok(match showing.await {
-            Ok(Shown::AsBranch) => Vec::new(),
-            Ok(Shown::InUse) => vec![format!("{branch} is checked out in the clone, so the new commits are at {pin}")],
-            Ok(Shown::Moved(_)) => {
+            Ok(BranchSync::AsBranch) => Vec::new(),
+            Ok(BranchSync::InUse) => {
+                vec![format!("{branch} is checked out in the clone, so the new commits are at {pin}")]
+            }
+            Ok(BranchSync::Moved(_)) => {
                 vec![format!("{branch} was moved in the clone, so the agent's commits are at {pin}")]
             }
-            Err(failure) => vec![format!("its commits could not be copied to the clone: {failure}")],
+            Err(failure) => vec![format!("its commits could not be copied to the clone: {failure:#}")],
         })
     }
 
-    async fn show_branch(&self, workspace: &Workspace) -> Result<String> {
+    async fn sync_branch_to_clone(&self, workspace: &Workspace) -> Result<String> {
         let branch = workspace.branch().unwrap_or_default();
         if !workspace.path.exists() {
             return Ok(branch.into());
         }
         let tip = self.repo_in_use(workspace).await?.pin().await?;
-        match refs::show(workspace, &tip.ok_or(format!("the worktree has no branch `{branch}`"))?).await? {
-            Shown::AsBranch => Ok(branch.into()),
-            Shown::InUse => Ok(pin_name(workspace)),
-            Shown::Moved(theirs) => {
-                Err(format!("someone has committed to {branch} in the clone; run `git merge {theirs}` first"))
+        let tip = tip.with_context(|| format!("the worktree has no branch `{branch}`"))?;
+        match refs::sync_branch(workspace, &tip).await? {
+            BranchSync::AsBranch => Ok(branch.into()),
+            BranchSync::InUse => Ok(pin_name(workspace)),
+            BranchSync::Moved(theirs) => {
+                bail!("someone has committed to {branch} in the clone; run `git merge {theirs}` first")
             }
         }
     }
 
-    async fn finished_work(&self, workspace: &Workspace) -> Result<String> {
-        self.repo_in_use(workspace).await?.finished_work().await
+    async fn publishable_head(&self, workspace: &Workspace) -> Result<String> {
+        self.repo_in_use(workspace).await?.publishable_head().await
     }
 
     async fn push(&self, workspace: &Workspace, push: &Push) -> Result<()> {
         self.repo_in_use(workspace).await?.push(push).await
     }
 
-    async fn visited(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>> {
-        let mut commits = Pin::Head.history(workspace).await?;
+    async fn head_history(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>> {
+        let mut commits = PinnedRef::Head.history(workspace).await?;
         if commits.is_empty() && workspace.path.join(".git").is_file() {
             let reflog = ["log", "--walk-reflogs", "--max-count=200", "--format=%H", "HEAD", "--"];
             commits = self.repo_in_use(workspace).await?.git(reflog).text().await?.lines().map(String::from).collect();
@@ -223,15 +217,15 @@ impl Worktrees for GitWorktrees {
     }
 
     async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>> {
-        self.reviews.unmerged_head(workspace, last_head).await
+        self.unmerged.unmerged_head(workspace, last_head).await
     }
 
-    async fn server_tip(&self, workspace: &Workspace, branch: &str) -> Result<Option<String>> {
-        conflict::server_tip(&workspace.clone, branch).await
+    async fn remote_tip(&self, workspace: &Workspace, branch: &str) -> Result<Option<String>> {
+        conflict::remote_tip(&workspace.clone, branch).await
     }
 
-    async fn conflict(&self, workspace: &Workspace, base: &str, head: &str) -> Result<Option<Conflict>> {
-        let _turn = turn_in(&workspace.clone).await;
+    async fn find_conflict(&self, workspace: &Workspace, base: &str, head: &str) -> Result<Option<Conflict>> {
+        let _lock = lock_repository(&workspace.clone).await;
         conflict::between(&workspace.clone, base, head).await
     }
 
@@ -239,35 +233,28 @@ impl Worktrees for GitWorktrees {
         if files.is_empty() { Ok(Vec::new()) } else { self.repo(workspace).await?.copy_ignored(files).await }
     }
 
-    async fn check_out_base(
-        &self,
-        beside: &Workspace,
-        repository: &Repository,
-    ) -> Result<(Workspace, String), Setback> {
-        let (clone, scratch) = (&beside.clone, scratch::beside(beside));
-        let planned = if let Start::Branch(base) = &beside.start { Some(base) } else { None };
-        let branch = match planned.filter(|base| beside.push_to() != Some(base)).or(repository.default_branch.as_ref())
-        {
-            Some(branch) => branch.clone(),
-            None => clones::default_branch(clone).await?,
-        };
-        let turn = turn_in(clone).await;
-        let commit = default_branch::commit(clone, &branch, beside.local_review().is_none()).await?;
-        drop(turn);
+    async fn check_out_base(&self, of: &Workspace, repository: &Repository) -> Result<(Workspace, String), GitError> {
+        let (clone, scratch) = (&of.clone, scratch::beside(of));
+        let planned = if let Start::Branch(base) = &of.start { Some(base) } else { None };
+        let planned = planned.filter(|base| of.push_to() != Some(base));
+        let branch = branch_or_default(clone, planned.or(repository.default_branch.as_ref())).await?;
+        let lock = lock_repository(clone).await;
+        let commit = default_branch::commit(clone, &branch, of.local_review().is_none()).await?;
+        drop(lock);
         scratch::discard(&scratch).await?;
         if scratch.path.symlink_metadata().is_ok() {
-            return Err(place::in_the_way(&scratch.path).into());
+            return Err(naming::in_the_way(&scratch.path).into());
         }
         self.repo(&scratch).await?.fill(&commit).await?;
         Ok((scratch, commit))
     }
 
-    async fn discard(&self, scratch: &Workspace) -> Result<()> {
+    async fn remove_scratch(&self, scratch: &Workspace) -> Result<()> {
         scratch::discard(scratch).await
     }
 
     async fn delete_rescue(&self, rescue: &Rescue) -> Result<()> {
-        let _turn = turn_in(&rescue.clone).await;
+        let _lock = lock_repository(&rescue.clone).await;
         rescue::delete(rescue).await
     }
 

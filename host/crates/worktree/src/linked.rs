@@ -1,49 +1,50 @@
 //! Turns a linked worktree, as release 0.1.0 and the .NET tool made them, into a repository of its own.
 //!
-//! Its files stay where they are. Its folder in the clone is deleted last, so a crash at any step is made good by the next try.
+//! The files stay where they are. The folder in the clone is deleted last, so the next try recovers from any crash.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use anyhow::Result;
 use copilotd_sandbox::{AgentDir, remove_tree};
 
-use crate::Result;
 use crate::git::{CLONE_TIMEOUT, commit_of, git, local_ref};
-use crate::record::{Mark, Pin};
-use crate::repo::{Repo, checked_id};
+use crate::record::{PinnedRef, WorktreeMark};
+use crate::repo::{SessionRepo, checked_id};
 use crate::rescue::snapshot;
-use crate::survey::{GIT, target_of};
+use crate::scan::{DOT_GIT, target_of};
+use crate::temp_folder_beside;
 
-/// The reason of a lock on one that was never whole. No agent has been in it.
-const UNFINISHED: &str = "copilotd is checking it out";
-/// What ties its folder to the clone.
-const LEFT_BEHIND: [&str; 5] = ["commondir", "gitdir", "locked", "config.worktree", "reftable"];
+/// The reason in the lock of a worktree that was never whole. No agent has been in such a worktree.
+const UNFINISHED_LOCK_REASON: &str = "copilotd is checking it out";
+/// The files that tie a linked worktree's git folder to the clone.
+const LINK_FILES: [&str; 5] = ["commondir", "gitdir", "locked", "config.worktree", "reftable"];
 
-/// Its folder in the clone's `.git`, with its HEAD, its index and its submodules' commits.
-pub struct Linked(PathBuf);
+/// A linked worktree's folder in the clone's `.git`, with its HEAD, its index and its submodules' commits.
+pub struct LinkedWorktree(PathBuf);
 
-impl Linked {
-    pub fn find(repo: &Repo) -> Option<Linked> {
+impl LinkedWorktree {
+    pub fn find(repo: &SessionRepo) -> Option<Self> {
         let real = |path: &Path| {
             Some(dunce::canonicalize(path.parent()?).unwrap_or(path.parent()?.into()).join(path.file_name()?))
         };
-        let is_its = |folder: &PathBuf| {
+        let is_this_worktree = |folder: &PathBuf| {
             let link = fs::read_to_string(folder.join("gitdir")).unwrap_or_default();
             folder.join(link.trim_end()).parent().and_then(real) == real(&repo.workspace.path)
         };
         let all = fs::read_dir(repo.record.common.join("worktrees")).ok()?;
-        all.flatten().map(|entry| entry.path()).find(is_its).map(Linked)
+        all.flatten().map(|entry| entry.path()).find(is_this_worktree).map(Self)
     }
 
     /// Whether git still knows the worktree by this link.
-    pub fn is_in_force(&self, repo: &Repo) -> bool {
-        let pointer = repo.files().ok().and_then(|files| target_of(&files, Path::new(GIT)));
+    pub fn is_in_force(&self, repo: &SessionRepo) -> bool {
+        let pointer = repo.files().ok().and_then(|files| target_of(&files, Path::new(DOT_GIT)));
         pointer.and_then(|target| dunce::canonicalize(repo.workspace.path.join(target)).ok()).as_ref() == Some(&self.0)
     }
 
-    pub async fn convert(self, repo: &Repo<'_>) -> Result<()> {
+    pub async fn convert(self, repo: &SessionRepo<'_>) -> Result<()> {
         let (workspace, path) = (repo.workspace, &repo.workspace.path);
-        if fs::read_to_string(self.0.join("locked")).is_ok_and(|reason| reason.trim() == UNFINISHED) {
+        if fs::read_to_string(self.0.join("locked")).is_ok_and(|reason| reason.trim() == UNFINISHED_LOCK_REASON) {
             return git(&workspace.clone, ["worktree", "remove", "--force", "--force"]).arg(path).run().await;
         }
         let was_deleted = path.symlink_metadata().is_err();
@@ -53,16 +54,16 @@ impl Linked {
         let draft = path.with_file_name(format!(".converting-{}", workspace.folder_name()));
         if self.is_in_force(repo) {
             self.draft(repo, &draft).await?;
-            fs::remove_file(path.join(GIT)).map_err(repo.failed())?;
+            fs::remove_file(path.join(DOT_GIT)).map_err(repo.file_error())?;
         }
-        if draft.join(GIT).is_dir() && path.join(GIT).symlink_metadata().is_err() {
-            fs::rename(draft.join(GIT), path.join(GIT)).map_err(repo.failed())?;
+        if draft.join(DOT_GIT).is_dir() && path.join(DOT_GIT).symlink_metadata().is_err() {
+            fs::rename(draft.join(DOT_GIT), path.join(DOT_GIT)).map_err(repo.file_error())?;
         }
-        if !repo.is_there() {
+        if !repo.is_present() {
             return Ok(());
         }
         self.relink_submodules(repo).await?;
-        repo.take_back().await?;
+        repo.reclaim().await?;
         if was_deleted {
             let _ = repo.git(["submodule", "update", "--quiet", "--recursive", "--force"]).run().await;
         }
@@ -70,25 +71,24 @@ impl Linked {
         // What is staged or stashed is among the clone's objects, where only the old folder has kept it from `git gc`.
         copy_staged(repo).await?;
         let files = snapshot(repo, Path::new(""), &[]).await?.commit;
-        repo.collect(Path::new(""), &files, &workspace.clone).await?;
-        Pin::Converted.set(workspace, &files).await?;
+        repo.export_commit(Path::new(""), &files, &workspace.clone).await?;
+        PinnedRef::Converted.set(workspace, &files).await?;
         let unlinking = fs::remove_file(self.0.join("gitdir"));
-        unlinking.and_then(|()| remove_tree(&self.0)).and_then(|()| remove_tree(&draft)).map_err(repo.failed())
+        unlinking.and_then(|()| remove_tree(&self.0)).and_then(|()| remove_tree(&draft)).map_err(repo.file_error())
     }
 
-    /// For a folder that was deleted by hand. Its index and its submodules' commits are still in the clone.
-    async fn check_out_again(&self, repo: &Repo<'_>) -> Result<()> {
-        let (path, parent) = (&repo.workspace.path, repo.workspace.path.parent().unwrap_or(&repo.workspace.path));
-        let scratch =
-            fs::create_dir_all(parent).and_then(|()| tempfile::Builder::new().prefix(".creating-").tempdir_in(parent));
-        let scratch = scratch.map_err(repo.failed())?;
-        fs::write(scratch.path().join(GIT), format!("gitdir: {}\n", self.0.display())).map_err(repo.failed())?;
+    /// Restores a worktree that was deleted by hand. Its index and its submodules' commits are still in the clone.
+    async fn check_out_again(&self, repo: &SessionRepo<'_>) -> Result<()> {
+        let path = &repo.workspace.path;
+        let scratch = temp_folder_beside(path, ".creating-").map_err(repo.file_error())?;
+        fs::write(scratch.path().join(DOT_GIT), format!("gitdir: {}\n", self.0.display()))
+            .map_err(repo.file_error())?;
         git(scratch.path(), ["checkout-index", "--all", "--index"]).timeout(CLONE_TIMEOUT).run().await?;
-        fs::rename(scratch.path(), path).map_err(repo.failed())
+        fs::rename(scratch.path(), path).map_err(repo.file_error())
     }
 
-    /// Makes its new `.git` in `draft`.
-    async fn draft(&self, repo: &Repo<'_>, draft: &Path) -> Result<()> {
+    /// Makes the worktree's new `.git` in `draft`.
+    async fn draft(&self, repo: &SessionRepo<'_>, draft: &Path) -> Result<()> {
         let (clone, path) = (&repo.workspace.clone, &repo.workspace.path);
         let current = git(path, ["symbolic-ref", "--quiet", "HEAD"]).answer().await?;
         let head = match &current {
@@ -101,41 +101,38 @@ impl Linked {
         }
         let (newest_stash, stash_log) = stashes(repo).await?;
         refs.extend(newest_stash.map(|commit| ("refs/stash".into(), commit)));
-        repo.record.set(Mark::Converted, true)?;
+        repo.record.set(WorktreeMark::CONVERTED, true)?;
         let copying = || -> io::Result<AgentDir> {
             remove_tree(draft).and_then(|()| fs::create_dir(draft))?;
             let files = AgentDir::open(draft)?;
-            files.copy_in(&self.0, Path::new(GIT))?;
-            LEFT_BEHIND.iter().try_for_each(|name| files.remove(Path::new(GIT).join(name)))?;
+            files.copy_in(&self.0, Path::new(DOT_GIT))?;
+            LINK_FILES.iter().try_for_each(|name| files.remove(Path::new(DOT_GIT).join(name)))?;
             files.remove(".git/refs/heads")?;
-            files.write(".git/HEAD", head + "\n")?;
-            files.write(".git/config", repo.settings_for_people())?;
             files.write(".git/logs/refs/stash", stash_log)?;
-            repo.lay_out(&files).map(|()| files)
+            repo.write_git_folder(&files, head).map(|()| files)
         };
-        repo.copy_refs(&copying().map_err(repo.failed())?, &refs).await?;
+        repo.copy_refs(&copying().map_err(repo.file_error())?, &refs).await?;
         repo.write_shared_settings(None)
     }
 
-    async fn relink_submodules(&self, repo: &Repo<'_>) -> Result<()> {
+    async fn relink_submodules(&self, repo: &SessionRepo<'_>) -> Result<()> {
         let (files, root) = (repo.files()?, &repo.workspace.path);
         let up = |path: &Path| "../".repeat(path.components().count());
-        for pointer in repo.survey().await?.pointers {
+        for pointer in repo.scan().await?.pointers {
             let old = target_of(&files, &pointer).and_then(|target| dunce::canonicalize(root.join(target)).ok());
             let Some(name) = old.as_ref().and_then(|old| old.strip_prefix(&self.0).ok()) else { continue };
-            let (git_folder, checkout) = (Path::new(GIT).join(name), pointer.parent().unwrap_or(&pointer));
+            let (git_folder, checkout) = (Path::new(DOT_GIT).join(name), pointer.parent().unwrap_or(&pointer));
             let setting = git(Path::new("/"), ["config", "--file"]).arg(root.join(&git_folder).join("config"));
             setting.arg("core.worktree").arg(format!("{}{}", up(&git_folder), checkout.display())).run().await?;
-            files
-                .write(&pointer, format!("gitdir: {}{}\n", up(checkout), git_folder.display()))
-                .map_err(repo.failed())?;
+            let target = format!("gitdir: {}{}\n", up(checkout), git_folder.display());
+            files.write(&pointer, target).map_err(repo.file_error())?;
         }
         Ok(())
     }
 }
 
-/// Into the worktree's own objects. No commit can hold an index that has conflicts.
-async fn copy_staged(repo: &Repo<'_>) -> Result<()> {
+/// Copies the staged files into the worktree's own objects, since no commit can hold an index that has conflicts.
+async fn copy_staged(repo: &SessionRepo<'_>) -> Result<()> {
     let changed = repo.git(["diff-index", "--cached", "--raw", "HEAD", "--"]).text().await?;
     let unmerged = repo.git(["ls-files", "--unmerged"]).text().await?;
     let entries = changed.lines().chain(unmerged.lines()).filter_map(|line| Some(line.split_once('\t')?.0));
@@ -146,7 +143,7 @@ async fn copy_staged(repo: &Repo<'_>) -> Result<()> {
 }
 
 /// All worktrees of a clone share one stash. Returns the newest entry from the session's branch, and a reflog of them all.
-async fn stashes(repo: &Repo<'_>) -> Result<(Option<String>, String)> {
+async fn stashes(repo: &SessionRepo<'_>) -> Result<(Option<String>, String)> {
     let Some(branch) = repo.workspace.branch() else { return Ok(Default::default()) };
     let listing = git(&repo.workspace.path, ["stash", "list", "--format=%H %cn <%ce> %ct +0000%x09%gs"]).text().await?;
     let own = listing.lines().rev().filter(|line| line.contains(&format!("n {branch}: ")));

@@ -5,25 +5,26 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use copilotd_core::ports::Setback;
+use anyhow::{Context, Result};
+use copilotd_core::ports::GitError;
 use copilotd_core::text::checksum;
 
-use crate::custody::list;
-use crate::git::{CLONE_TIMEOUT, commit_of, explain_remote_failure, git};
-use crate::repo::Repo;
-use crate::settings::{ConfigText, MIRRORS_FILE, pairs, without_credentials};
-use crate::{Result, turn_in};
+use crate::git::{CLONE_TIMEOUT, commit_of, git};
+use crate::lending::list;
+use crate::lock_repository;
+use crate::repo::SessionRepo;
+use crate::settings::{GitConfigText, MIRRORS_FILE, pairs, without_credentials};
 
-const MOST_MIRRORS: usize = 500;
+const MAX_MIRRORS: usize = 500;
 
-impl Repo<'_> {
-    /// Makes or updates those that `trusted` needs. Returns the paths of its own submodules.
-    pub async fn mirror_submodules(&self, trusted: &str) -> Result<Vec<String>, Setback> {
+impl SessionRepo<'_> {
+    /// Makes or updates the mirrors that the commit `trusted` needs. Returns the paths of its top-level submodules.
+    pub async fn mirror_submodules(&self, trusted: &str) -> Result<Vec<String>, GitError> {
         let clone = &self.workspace.clone;
         let origin = self.settings.get("remote.origin.url").map_or(clone.display().to_string(), String::from);
-        let (mut left, mut paths, mut count) = (vec![(clone.clone(), trusted.to_owned(), origin)], Vec::new(), 0);
-        let mut settings = ConfigText::default();
-        while let Some((parent, commit, parents_address)) = left.pop().filter(|_| count < MOST_MIRRORS) {
+        let (mut pending, mut paths, mut count) = (vec![(clone.clone(), trusted.to_owned(), origin)], Vec::new(), 0);
+        let mut settings = GitConfigText::default();
+        while let Some((parent, commit, parents_address)) = pending.pop().filter(|_| count < MAX_MIRRORS) {
             let reading = git(&parent, ["config", "--blob", &format!("{commit}:.gitmodules"), "--list", "-z"]);
             let listing = reading.text().await.unwrap_or_default();
             for (name, path) in pairs(&listing).filter_map(|(key, path)| Some((key.strip_suffix(".path")?, path))) {
@@ -32,13 +33,13 @@ impl Repo<'_> {
                     git(&parent, ["rev-parse", "--quiet", "--verify", &format!("{commit}:{path}")]).answer().await?;
                 let is_skipped = value("update").is_some_and(|(_, how)| how == "none");
                 let Some(((_, written), pinned)) = value("url").zip(pinned).filter(|_| !is_skipped) else { continue };
-                let address = resolved(written, &parents_address);
+                let address = resolve_address(written, &parents_address);
                 let (known_as, mirror) = (without_credentials(&address), self.mirror_of(&address));
-                let operators = self.settings.get(&format!("{name}.url")).filter(|_| parent == *clone);
-                update(&mirror, operators.unwrap_or(&address), &pinned).await?;
+                let operator_address = self.settings.get(&format!("{name}.url")).filter(|_| parent == *clone);
+                update(&mirror, operator_address.unwrap_or(&address), &pinned).await?;
                 settings.set(&format!("url.{}.insteadof", mirror.display()), known_as);
                 paths.extend((parent == *clone).then(|| path.to_owned()));
-                left.push((mirror, pinned, address));
+                pending.push((mirror, pinned, address));
                 count += 1;
             }
         }
@@ -49,12 +50,12 @@ impl Repo<'_> {
         Ok(paths)
     }
 
-    /// So that commits in a submodule outlast the deletion of the worktree's folder. A rescue does not depend on this.
+    /// Copies submodules' commits to their mirrors, to outlast the worktree's folder. A rescue does not depend on this.
     pub async fn keep_submodule_commits(&self) -> Result<()> {
-        if !self.files()?.has(".git/modules") {
+        if !self.files()?.exists(".git/modules") {
             return Ok(());
         }
-        for folder in self.survey().await?.git_folders.iter().filter(|folder| folder.starts_with(".git/modules")) {
+        for folder in self.scan().await?.git_folders.iter().filter(|folder| folder.starts_with(".git/modules")) {
             let settings =
                 list(self.files()?.read(folder.join("config")).unwrap_or_default()).await.unwrap_or_default();
             let mirror =
@@ -63,7 +64,7 @@ impl Repo<'_> {
                 && let Some(commit) = self.commit_of(folder, "HEAD").await?
                 && commit_of(&mirror, &commit).await?.is_none()
             {
-                self.collect(folder, &commit, &mirror).await?;
+                self.export_commit(folder, &commit, &mirror).await?;
             }
         }
         Ok(())
@@ -75,28 +76,27 @@ impl Repo<'_> {
 }
 
 /// No `git gc` runs in a mirror, so a commit stays there without a ref.
-async fn update(mirror: &Path, address: &str, pinned: &str) -> Result<(), Setback> {
-    let _turn = turn_in(mirror).await;
+async fn update(mirror: &Path, address: &str, pinned: &str) -> Result<(), GitError> {
+    let _lock = lock_repository(mirror).await;
     if !mirror.join("HEAD").exists() {
-        fs::create_dir_all(mirror).map_err(|error| format!("{}: {error}", mirror.display()))?;
+        fs::create_dir_all(mirror).with_context(|| mirror.display().to_string())?;
         git(mirror, ["init", "--quiet", "--bare", "--template="]).run().await?;
     }
-    // As `git submodule` does, since the address is not one that the operator typed.
+    // Restricts the protocols as `git submodule` does, since the operator did not type the address.
     let fetching = || {
         let fetching = git(mirror, ["fetch", "--quiet", "--no-write-fetch-head", "--", address]);
         fetching.env("GIT_PROTOCOL_FROM_USER", "0").timeout(CLONE_TIMEOUT)
     };
-    let everything = fetching().arg("+refs/heads/*:refs/heads/*").arg("+refs/tags/*:refs/tags/*");
-    everything.run().await.map_err(explain_remote_failure)?;
+    fetching().args(["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]).run_remote().await?;
     if commit_of(mirror, pinned).await?.is_none() {
-        fetching().arg(pinned).run().await.map_err(explain_remote_failure)?;
+        fetching().arg(pinned).run_remote().await?;
     }
-    // A clone of it needs a HEAD, which `git submodule` then leaves.
+    // Cloning the mirror needs a HEAD, which `git submodule` then leaves.
     Ok(git(mirror, ["update-ref", "--no-deref", "HEAD", pinned]).run().await?)
 }
 
 /// An address that begins with `./` or `../` is relative to its parent's.
-fn resolved(mut written: &str, parent: &str) -> String {
+fn resolve_address(mut written: &str, parent: &str) -> String {
     if !written.starts_with("./") && !written.starts_with("../") {
         return written.into();
     }
@@ -115,9 +115,12 @@ mod tests {
 
     #[test]
     fn a_relative_address_is_read_as_git_reads_it() {
-        assert_eq!(resolved("../lib.git", "https://example.com/acme/app.git"), "https://example.com/acme/lib.git");
-        assert_eq!(resolved("../../other/lib", "git@example.com:acme/app.git"), "git@example.com:other/lib");
-        assert_eq!(resolved("./lib", "/srv/app/"), "/srv/app/lib");
-        assert_eq!(resolved("https://example.org/lib", "/srv/app"), "https://example.org/lib");
+        assert_eq!(
+            resolve_address("../lib.git", "https://example.com/acme/app.git"),
+            "https://example.com/acme/lib.git"
+        );
+        assert_eq!(resolve_address("../../other/lib", "git@example.com:acme/app.git"), "git@example.com:other/lib");
+        assert_eq!(resolve_address("./lib", "/srv/app/"), "/srv/app/lib");
+        assert_eq!(resolve_address("https://example.org/lib", "/srv/app"), "https://example.org/lib");
     }
 }

@@ -1,15 +1,16 @@
-//! What `git fetch` in a sandbox asks for. The clone talks to the server, and the worktree then borrows the objects.
+//! Serves `git fetch` in a sandbox. The clone talks to the server, and the worktree then borrows the objects.
 
+use anyhow::{Result, bail};
 use copilotd_core::Workspace;
 
-use crate::git::{CLONE_TIMEOUT, git, local_ref, remote_ref};
+use crate::git::{CLONE_TIMEOUT, git, git_fetch, local_ref, remote_ref};
 use crate::repo::checked_id;
-use crate::settings::Settings;
-use crate::{Result, fetch, turn_in};
+use crate::settings::GitSettings;
+use crate::{fetch, lock_repository};
 
 /// The server's branches and tags, one `ID NAME` on each line. Strangers' pull requests are not among them.
 ///
-/// For a push it is only the session's own. Git would turn down a push to another by itself, with a misleading reason.
+/// For a push only the session's branch is listed, or git would itself refuse another, with a misleading reason.
 pub async fn list_origin(workspace: &Workspace, is_for_push: bool) -> Result<String> {
     let listing = git(&workspace.clone, ["ls-remote", "--heads", "--tags", "origin"]).text().await?;
     let own = format!("\t{}", local_ref(workspace.push_to().unwrap_or_default()));
@@ -25,17 +26,16 @@ pub async fn fetch_from_origin(workspace: &Workspace, names: &[String]) -> Resul
         match name.strip_prefix("refs/heads/") {
             Some(branch) if is_plain => refspecs += &format!("+{name}:{}\n", remote_ref(branch)),
             None if is_plain && name.starts_with("refs/tags/") => refspecs += &format!("{name}:{name}\n"),
-            None if checked_id(name).is_ok() && Settings::of(clone).await?.is_on("remote.origin.promisor") => {
+            None if checked_id(name).is_ok() && GitSettings::of(clone).await?.is_on("remote.origin.promisor") => {
                 objects += &format!("{name}\n");
             }
-            _ => return Err("only the branches and tags of `origin` can be fetched".into()),
+            _ => bail!("only the branches and tags of `origin` can be fetched"),
         }
     }
-    let _turn = turn_in(clone).await;
+    let _lock = lock_repository(clone).await;
     if !refspecs.is_empty() {
-        let fetching =
-            ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--stdin", "origin"];
-        git(clone, fetching).input(refspecs).timeout(CLONE_TIMEOUT).run().await?;
+        let fetching = git_fetch(clone).args(["--no-write-fetch-head", "--stdin", "origin"]);
+        fetching.input(refspecs).timeout(CLONE_TIMEOUT).run().await?;
     }
     Ok(fetch::objects(clone, objects).await?)
 }

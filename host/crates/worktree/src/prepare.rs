@@ -1,51 +1,52 @@
 //! Makes a worktree ready for a run.
 
-use copilotd_core::ports::{Prepared, ReportedHead, Repository, Setback};
+use anyhow::{Result, anyhow};
+use copilotd_core::ports::{ExpectedHead, GitError, PreparedWorktree, Repository};
 use copilotd_core::{SessionId, Start, Work};
 
-use crate::create::Found;
-use crate::fetch::{Fetched, fetch, head_ref};
-use crate::follow::{Follower, Note, SUBMODULES_LEFT};
-use crate::git::{check_identity, commit_of, git, local_ref, remote_ref};
-use crate::place::in_the_way;
-use crate::refs::{self, Shown};
-use crate::repo::Repo;
+use crate::create::PathContent;
+use crate::fetch::{FetchedRefs, fetch, head_ref};
+use crate::follow::{BranchFollower, SUBMODULES_LEFT};
+use crate::git::{check_identity, commit_of, git, local_ref, remote_ref, require_commit};
+use crate::naming::in_the_way;
+use crate::refs::{self, BranchSync};
+use crate::remote_cache::RemoteState;
+use crate::repo::SessionRepo;
 use crate::rescue::Rescuer;
-use crate::scout::Scouted;
 use crate::sign::SIGNING_TIMEOUT;
-use crate::{Result, push, turn_in};
+use crate::{lock_repository, push};
 
-/// In a worktree that the .NET tool made. It would go on asking that tool whether the agent may stop.
-const PREDECESSORS_HOOKS: &str = ".github/hooks/copilotd.hooks.json";
+/// With this file of the .NET tool's in a worktree, Copilot would go on asking that tool whether the agent may stop.
+const DOTNET_HOOKS_FILE: &str = ".github/hooks/copilotd.hooks.json";
 
-impl Repo<'_> {
+impl SessionRepo<'_> {
     pub async fn prepare(
         &self,
         repository: &Repository,
         session: &SessionId,
-        head: Option<ReportedHead<'_>>,
-        scouted: Option<Scouted>,
-    ) -> Result<Prepared, Setback> {
+        head: Option<ExpectedHead<'_>>,
+        remote_state: Option<RemoteState>,
+    ) -> Result<PreparedWorktree, GitError> {
         let workspace = self.workspace;
-        let (Fetched { start, pushed }, start_commit) = self.ask_server(repository, head, scouted).await?;
+        let (FetchedRefs { start, pushed }, start_commit) =
+            self.fetch_and_check_push(repository, head, remote_state).await?;
         let identity = self.check_commit(&start_commit).await?;
         let is_new = !workspace.path.exists();
-        let found = self.examine().await?;
-        if let Found::SomethingElse = found {
+        let found = self.inspect_path().await?;
+        if let PathContent::SomethingElse = found {
             return Err(in_the_way(&workspace.path).into());
         }
         self.write_shared_settings(identity.as_deref())?;
         // Without a base branch of its own, the session's start is something that an agent may have pushed to.
-        let has_base =
-            workspace.base().is_some_and(|base| workspace.push_to() != Some(base)) && pushed.as_ref() != Some(&start);
+        let has_base = self.protected_base().is_some() && pushed.as_ref() != Some(&start);
         let trusted = if has_base { Some(start.clone()) } else { repository.default_branch.as_deref().map(remote_ref) };
         let submodules = match trusted.filter(|_| !workspace.is_foreign) {
             Some(trusted) => self.mirror_submodules(&trusted).await,
             None => Ok(Vec::new()),
         };
-        let mut notes = Vec::new();
+        let mut prepared = PreparedWorktree { is_new, ..PreparedWorktree::default() };
         let (tip, submodules) = match found {
-            Found::Worktree => (self.refresh().await?, submodules.unwrap_or_default()),
+            PathContent::Worktree => (self.refresh().await?, submodules.unwrap_or_default()),
             _ => {
                 let (submodules, mut tip) = (submodules?, self.last_tip().await?);
                 if let (None, Some(pushed)) = (&tip, &pushed) {
@@ -56,7 +57,7 @@ impl Repo<'_> {
                 let is_base = has_base && tip == start_commit;
                 match self.update_submodules(&submodules).await {
                     Err(failure) if is_base => return Err(failure.into()),
-                    Err(_) => notes.push(Note::LeftToDo(SUBMODULES_LEFT.into())),
+                    Err(_) => prepared.instructions.push(SUBMODULES_LEFT.into()),
                     Ok(()) => {}
                 }
                 self.finish_creating(is_base)?;
@@ -66,55 +67,50 @@ impl Repo<'_> {
 
         let rescuer = Rescuer::new(self, session);
         if let Some(tip) = tip {
-            let mut follower = Follower { repo: self, rescuer: &rescuer, submodules: &submodules, tip };
+            let mut follower = BranchFollower { repo: self, rescuer: &rescuer, submodules: &submodules, tip, prepared };
             if let Some(pushed) = &pushed {
-                notes.extend(follower.own_branch(pushed, pushed).await?);
+                follower.own_branch(pushed, pushed).await?;
             }
             if matches!(workspace.start, Start::PullRequestHead(_)) && start == head_ref(workspace) {
-                notes.extend(follower.pull_request_head(&start).await?);
+                follower.pull_request_head(&start).await?;
             }
-            if let (Shown::Moved(theirs), Work::Local { branch }) =
-                (refs::show(workspace, &follower.tip).await?, &workspace.work)
+            if let (BranchSync::Moved(theirs), Work::Local { branch }) =
+                (refs::sync_branch(workspace, &follower.tip).await?, &workspace.work)
             {
-                notes.extend(follower.own_branch(&local_ref(branch), &theirs).await?);
+                follower.own_branch(&local_ref(branch), &theirs).await?;
             }
+            prepared = follower.prepared;
         }
-        let mut prepared = Prepared { is_new, rescues: rescuer.all_saved().await?, ..Prepared::default() };
+        prepared.rescues = rescuer.all_saved().await?;
         if !prepared.rescues.is_empty() {
             self.copy_refs(&self.files()?, &[]).await?;
-        }
-        for note in notes {
-            match note {
-                Note::Arrived(text) => prepared.news.push(text),
-                Note::LeftToDo(text) => prepared.notes.push(text),
-            }
         }
         Ok(prepared)
     }
 
     /// Fetches, and checks that a push would be let in. Also returns the commit that the session starts from.
-    async fn ask_server(
+    async fn fetch_and_check_push(
         &self,
         repository: &Repository,
-        head: Option<ReportedHead<'_>>,
-        scouted: Option<Scouted>,
-    ) -> Result<(Fetched, String), Setback> {
+        head: Option<ExpectedHead<'_>>,
+        remote_state: Option<RemoteState>,
+    ) -> Result<(FetchedRefs, String), GitError> {
         let (workspace, clone) = (self.workspace, &self.workspace.clone);
         let may_push = async {
-            match &scouted {
-                Some(scouted) => scouted.may_push,
+            match &remote_state {
+                Some(remote_state) => remote_state.may_push,
                 None => workspace.push_to().is_some() && push::check(clone, "HEAD").await.is_ok(),
             }
         };
         let fetching = async {
-            let _turn = turn_in(clone).await;
-            fetch(workspace, repository, head, scouted.as_ref().map(|scouted| scouted.branches.as_str())).await
+            let _lock = lock_repository(clone).await;
+            fetch(workspace, repository, head, remote_state.as_ref().map(|known| known.branches.as_str())).await
         };
         let (fetched, may_push) = tokio::join!(fetching, may_push);
         let fetched = fetched?;
-        let start = commit_of(clone, &fetched.start).await?.ok_or(format!("{} is not a commit", fetched.start))?;
-        if matches!(head, Some(ReportedHead::Exactly(approved)) if approved != start) {
-            return Err(Setback::Remote("the pull request's head is no longer the one that was approved".into()));
+        let start = require_commit(clone, &fetched.start).await?;
+        if matches!(head, Some(ExpectedHead::Exactly(approved)) if approved != start) {
+            return Err(GitError::Remote("the pull request's head is no longer the one that was approved".into()));
         }
         if workspace.push_to().is_some() && !may_push {
             push::check(clone, &start).await?;
@@ -122,12 +118,12 @@ impl Repo<'_> {
         Ok((fetched, start))
     }
 
-    /// For a worktree that was there already. Returns its tip.
+    /// Brings an existing worktree's refs and hidden files up to date. Returns its tip.
     async fn refresh(&self) -> Result<Option<String>> {
         let files = self.files()?;
         self.copy_refs(&files, &[]).await?;
-        if files.has(PREDECESSORS_HOOKS) && self.git(["ls-files", PREDECESSORS_HOOKS]).text().await?.is_empty() {
-            files.remove(PREDECESSORS_HOOKS).map_err(self.failed())?;
+        if files.exists(DOTNET_HOOKS_FILE) && self.git(["ls-files", DOTNET_HOOKS_FILE]).text().await?.is_empty() {
+            files.remove(DOTNET_HOOKS_FILE).map_err(self.file_error())?;
         }
         if self.workspace.is_foreign {
             // A merge conflict brings a hidden file back.
@@ -136,7 +132,7 @@ impl Repo<'_> {
         self.pin().await
     }
 
-    /// Makes a commit that nothing refers to, the way the agent's commits will be made. Returns whom it is by.
+    /// Checks that the agent will be able to commit, and to sign if need be. Returns whom its commits will be by.
     async fn check_commit(&self, start: &str) -> Result<Option<String>> {
         let (clone, identity) = (&self.workspace.clone, check_identity(&self.workspace.clone).await);
         if self.workspace.work == Work::ReadOnly {
@@ -146,8 +142,8 @@ impl Repo<'_> {
         if self.settings.is_on("commit.gpgsign") {
             let signing = git(clone, ["commit-tree", "-S", "-m", "probe", &format!("{start}^{{tree}}")]);
             let signed = signing.timeout(SIGNING_TIMEOUT).run().await;
-            signed
-                .map_err(|failure| format!("git cannot sign commits unattended; unlock the signing key ({failure})"))?;
+            let advice = "git cannot sign commits unattended; unlock the signing key";
+            signed.map_err(|error| anyhow!("{advice} ({error:#})"))?;
         }
         Ok(Some(identity))
     }

@@ -1,59 +1,63 @@
-//! What the clone keeps about one worktree. No agent can write any of it.
+//! What the clone records about one worktree. No agent can write any of it.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use anyhow::{Result, anyhow};
 use copilotd_core::Workspace;
 
-use crate::Result;
-use crate::git::{git, path_of};
+use crate::git::git;
 
-pub struct Record {
+pub struct WorktreeRecord {
     /// The clone's `.git`.
     pub common: PathBuf,
-    /// That it exists says that the worktree's path is ours.
+    /// The record's own folder. Its existence says that the worktree's path is copilotd's.
     pub folder: PathBuf,
     name: String,
 }
 
+/// A fact about a worktree, stored as an empty file of this name in its record.
 #[derive(Clone, Copy)]
-pub enum Mark {
-    /// It is being checked out.
-    Unfinished,
-    /// It was made from the base branch, and no agent has been in it.
-    Untouched,
-    /// An agent's code has been in it.
-    Lent,
-    /// It was a linked worktree, whose files have been through the clone's filters.
-    Converted,
+pub struct WorktreeMark(&'static str);
+
+impl WorktreeMark {
+    /// The worktree is being checked out.
+    pub const UNFINISHED: Self = Self("unfinished");
+    /// The worktree was made from the base branch, and no agent has been in it.
+    pub const UNTOUCHED: Self = Self("untouched");
+    /// An agent's code has been in the worktree.
+    pub const LENT: Self = Self("lent");
+    /// The worktree was a linked one, so its files have been through the clone's filters.
+    pub const CONVERTED: Self = Self("converted");
 }
 
-/// Refs in the clone. They also keep `git gc` there from dropping the objects that the worktree borrows.
+/// The clone's refs for a worktree's commits. They also keep `git gc` from dropping the objects that it borrows.
 #[derive(Clone, Copy)]
-pub enum Pin {
-    /// Its reflog has each commit that the worktree was seen at, or has pushed.
+pub enum PinnedRef {
+    /// The reflog of this ref has each commit that the worktree was seen at, or has pushed.
     Head,
     Branch,
     /// The files and the index of a linked worktree, at its conversion.
     Converted,
 }
 
-impl Record {
-    pub async fn of(workspace: &Workspace) -> Result<Record> {
-        let (common, name) = (path_of(&workspace.clone, "--git-common-dir").await?, workspace.folder_name());
-        Ok(Record { folder: common.join("copilotd/worktrees").join(&name), common, name })
+impl WorktreeRecord {
+    pub async fn of(workspace: &Workspace) -> Result<Self> {
+        let common = git(&workspace.clone, ["rev-parse", "--path-format=absolute", "--git-common-dir"]).text().await?;
+        let (common, name) = (PathBuf::from(common), workspace.folder_name());
+        Ok(Self { folder: common.join("copilotd/worktrees").join(&name), common, name })
     }
 
     pub fn exists(&self) -> bool {
         self.folder.is_dir()
     }
 
-    pub fn has(&self, mark: Mark) -> bool {
-        self.folder.join(mark.name()).exists()
+    pub fn has(&self, mark: WorktreeMark) -> bool {
+        self.folder.join(mark.0).exists()
     }
 
-    pub fn set(&self, mark: Mark, is_set: bool) -> Result<()> {
-        if is_set { self.write(mark.name(), "") } else { self.remove(mark.name()) }
+    pub fn set(&self, mark: WorktreeMark, is_set: bool) -> Result<()> {
+        if is_set { self.write(mark.0, "") } else { self.remove(mark.0) }
     }
 
     pub fn read(&self, name: &str) -> Option<String> {
@@ -68,9 +72,8 @@ impl Record {
     }
 
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
-        fs::create_dir_all(&self.folder)
-            .and_then(|()| fs::write(self.folder.join(name), text))
-            .map_err(self.unwritable())
+        fs::create_dir_all(&self.folder).map_err(self.unwritable())?;
+        fs::write(self.folder.join(name), text).map_err(self.unwritable())
     }
 
     /// Bare copies of the submodules, for all of the clone's worktrees.
@@ -86,33 +89,23 @@ impl Record {
     }
 
     pub async fn delete(&self, clone: &Path) -> Result<()> {
-        let deletions = [Pin::Head, Pin::Branch, Pin::Converted].map(|pin| format!("delete {}\n", pin.of(&self.name)));
+        let deletions = [PinnedRef::Head, PinnedRef::Branch, PinnedRef::Converted]
+            .map(|pin| format!("delete {}\n", pin.of(&self.name)));
         git(clone, ["update-ref", "--stdin"]).input(deletions.concat()).run().await?;
         copilotd_sandbox::remove_tree(&self.folder).map_err(self.unwritable())
     }
 
-    fn unwritable(&self) -> impl Fn(io::Error) -> String {
-        |error| format!("{} cannot be written: {error}", self.folder.display())
+    fn unwritable(&self) -> impl Fn(io::Error) -> anyhow::Error {
+        |error| anyhow!("{} cannot be written: {error}", self.folder.display())
     }
 }
 
-impl Mark {
-    fn name(self) -> &'static str {
-        match self {
-            Mark::Unfinished => "unfinished",
-            Mark::Converted => "converted",
-            Mark::Lent => "lent",
-            Mark::Untouched => "untouched",
-        }
-    }
-}
-
-impl Pin {
+impl PinnedRef {
     pub fn of(self, folder_name: &str) -> String {
         let name = match self {
-            Pin::Head => "head",
-            Pin::Branch => "branch",
-            Pin::Converted => "converted",
+            Self::Head => "head",
+            Self::Branch => "branch",
+            Self::Converted => "converted",
         };
         format!("refs/copilotd/worktrees/{folder_name}/{name}")
     }
@@ -122,7 +115,7 @@ impl Pin {
         git(&workspace.clone, ["update-ref", "--create-reflog", &pin, commit]).run().await
     }
 
-    /// Newest first.
+    /// The commits that the ref has been at, newest first.
     pub async fn history(self, workspace: &Workspace) -> Result<Vec<String>> {
         let pin = self.of(&workspace.folder_name());
         let log = ["log", "--walk-reflogs", "--ignore-missing", "--max-count=200", "--format=%H", &pin, "--"];

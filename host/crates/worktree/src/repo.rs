@@ -4,13 +4,14 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
+use anyhow::{Result, anyhow, ensure};
 use copilotd_core::Workspace;
-use copilotd_sandbox::{AgentDir, Sandbox, inherited_environment, installation_of};
+use copilotd_sandbox::{AgentDir, ProcessSandbox, inherited_environment, installation_of};
 
-use crate::git::{CLONE_TIMEOUT, Git, commit_of, git};
-use crate::record::Record;
-use crate::settings::{SHARED_FILE, Settings};
-use crate::{Result, lfs};
+use crate::git::{CLONE_TIMEOUT, GitCommand, VERIFY_REVISION, commit_of, git_fetch};
+use crate::lfs;
+use crate::record::WorktreeRecord;
+use crate::settings::{GitSettings, SHARED_FILE};
 
 /// Flaws that old histories have, and that harm nothing.
 const TOLERATED_FLAWS: [&str; 7] = [
@@ -23,34 +24,35 @@ const TOLERATED_FLAWS: [&str; 7] = [
     "missingEmail",
 ];
 
-pub struct Repo<'a> {
+/// A session's worktree, with what is needed to run git in it.
+pub struct SessionRepo<'a> {
     pub workspace: &'a Workspace,
-    pub record: Record,
-    pub settings: Settings,
+    pub record: WorktreeRecord,
+    pub settings: GitSettings,
     /// `None` with the sandbox off.
-    sandbox: Option<Sandbox>,
+    sandbox: Option<ProcessSandbox>,
 }
 
-impl<'a> Repo<'a> {
-    /// `confiner` is this program, unless the sandbox is off. The worktree need not exist.
-    pub async fn of(workspace: &'a Workspace, confiner: Option<&Path>) -> Result<Repo<'a>> {
-        let (record, settings) = tokio::try_join!(Record::of(workspace), Settings::of(&workspace.clone))?;
-        let mut repo = Repo { workspace, record, settings, sandbox: None };
+impl<'a> SessionRepo<'a> {
+    /// `sandbox_program` is the copilotd binary, or `None` with the sandbox off. The worktree need not exist.
+    pub async fn of(workspace: &'a Workspace, sandbox_program: Option<&Path>) -> Result<Self> {
+        let (record, settings) = tokio::try_join!(WorktreeRecord::of(workspace), GitSettings::of(&workspace.clone))?;
+        let mut repo = Self { workspace, record, settings, sandbox: None };
         let programs = ["git", "git-lfs"].into_iter().filter_map(|name| which::which(name).ok());
-        repo.sandbox = confiner.map(|program| Sandbox {
+        repo.sandbox = sandbox_program.map(|program| ProcessSandbox {
             program: program.into(),
             readable: programs.flat_map(|program| installation_of(&program)).chain(repo.borrowed()).collect(),
             writable: vec![workspace.path.clone()],
             pinned: vec![workspace.path.join(".git")],
             is_tied_to_caller: true,
-            ..Sandbox::default()
+            ..ProcessSandbox::default()
         });
         Ok(repo)
     }
 
-    /// For a linked worktree, whose agent was started with the operator's rights.
-    pub fn unconfined(self) -> Repo<'a> {
-        Repo { sandbox: None, ..self }
+    /// Drops the sandbox for a linked worktree, whose agent was started with the operator's rights.
+    pub fn unconfined(self) -> Self {
+        Self { sandbox: None, ..self }
     }
 
     pub fn is_confined(&self) -> bool {
@@ -58,7 +60,7 @@ impl<'a> Repo<'a> {
     }
 
     /// Whether the worktree's path holds a repository that was made for it.
-    pub fn is_there(&self) -> bool {
+    pub fn is_present(&self) -> bool {
         self.record.exists() && self.workspace.path.join(".git").symlink_metadata().is_ok_and(|found| found.is_dir())
     }
 
@@ -69,30 +71,46 @@ impl<'a> Repo<'a> {
     }
 
     pub fn files(&self) -> Result<AgentDir> {
-        AgentDir::open(&self.workspace.path).map_err(self.failed())
+        AgentDir::open(&self.workspace.path).map_err(self.file_error())
     }
 
-    pub fn failed(&self) -> impl Fn(io::Error) -> String {
-        |error| format!("{}: {error}", self.workspace.path.display())
+    /// Does slow work on the worktree's files without blocking the runtime.
+    pub async fn with_files_blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&AgentDir) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let files = self.files()?;
+        let outcome = tokio::task::spawn_blocking(move || work(&files)).await;
+        outcome.unwrap_or_else(|panic| Err(panic.into())).map_err(self.file_error())
     }
 
-    pub fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Git {
+    /// For `map_err`: names the worktree in an error about its files.
+    pub fn file_error(&self) -> impl Fn(io::Error) -> anyhow::Error {
+        |error| anyhow!("{}: {error}", self.workspace.path.display())
+    }
+
+    /// The base branch, unless the session's agent pushes to that very branch.
+    pub fn protected_base(&self) -> Option<&str> {
+        self.workspace.base().filter(|base| self.workspace.push_to() != Some(base))
+    }
+
+    pub fn git<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> GitCommand {
         self.git_in(Path::new(""), args)
     }
 
     /// `folder` is within the worktree.
-    pub fn git_in<S: AsRef<OsStr>>(&self, folder: &Path, args: impl IntoIterator<Item = S>) -> Git {
-        let git = Git::through(self.launcher(), &self.workspace.path.join(folder), args);
-        if self.sandbox.is_some() { git.only_env(self.environment()) } else { git }
+    pub fn git_in<S: AsRef<OsStr>>(&self, folder: &Path, args: impl IntoIterator<Item = S>) -> GitCommand {
+        let environment = self.is_confined().then(|| self.environment());
+        GitCommand::through(self.launcher(), environment, &self.workspace.path.join(folder)).args(args)
     }
 
     pub async fn commit_of(&self, folder: &Path, revision: &str) -> Result<Option<String>> {
-        let asking = ["rev-parse", "--quiet", "--verify", "--end-of-options", &format!("{revision}^{{commit}}")];
-        self.git_in(folder, asking).answer().await?.map(|said| checked_id(&said)).transpose()
+        let asking = self.git_in(folder, VERIFY_REVISION).arg(format!("{revision}^{{commit}}"));
+        asking.answer().await?.map(|text| checked_id(&text)).transpose()
     }
 
     /// Copies a commit with all that it needs into the repository `into`, and checks each object. Sets no ref.
-    pub async fn collect(&self, folder: &Path, commit: &str, into: &Path) -> Result<()> {
+    pub async fn export_commit(&self, folder: &Path, commit: &str, into: &Path) -> Result<()> {
         let commit = checked_id(commit)?;
         let mut words: Vec<OsString> = Vec::new();
         if self.sandbox.is_some() {
@@ -100,25 +118,22 @@ impl<'a> Repo<'a> {
             words.extend(["/usr/bin/env", "-i", "GIT_PROTOCOL=version=2"].map(OsString::from));
             words.extend(self.environment().into_iter().map(assignment));
         }
-        words.extend(self.launcher().map_err(self.failed())?);
+        words.extend(self.launcher().map_err(self.file_error())?);
         words.extend(["-C".into(), self.workspace.path.join(folder).into(), "upload-pack".into()]);
         let words: Vec<_> = words.iter().map(|word| word.to_string_lossy()).collect();
-        let server = shlex::try_join(words.iter().map(AsRef::as_ref)).map_err(|error| error.to_string())?;
-        let mut fetching =
-            git(into, ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head"]);
-        let strictness = TOLERATED_FLAWS.map(|flaw| format!("fetch.fsck.{flaw}=ignore"));
-        for setting in ["fetch.fsckObjects=true", "protocol.version=2", "protocol.file.allow=always"] {
-            fetching = fetching.setting(setting);
-        }
-        fetching = strictness.iter().fold(fetching, |fetching, setting| fetching.setting(setting));
+        let server = shlex::try_join(words.iter().map(AsRef::as_ref))?;
+        let mut fetching = git_fetch(into)
+            .arg("--no-write-fetch-head")
+            .settings(["fetch.fsckObjects=true", "protocol.version=2", "protocol.file.allow=always"])
+            .settings(TOLERATED_FLAWS.map(|flaw| format!("fetch.fsck.{flaw}=ignore")));
         // Only a nested repository can bring a whole history.
         if folder != Path::new("") {
             fetching = fetching.arg("--update-shallow").timeout(CLONE_TIMEOUT);
         }
-        // The address is `.` at both ends, so git out here never learns of the folder.
+        // The address is `.` at both ends, so the unconfined git never learns of the folder.
         fetching.arg(format!("--upload-pack={server}")).arg(".").arg(&commit).run().await?;
-        commit_of(into, &commit).await?.filter(|found| *found == commit).ok_or(format!("{commit} is not a commit"))?;
-        lfs::collect(self).await
+        ensure!(commit_of(into, &commit).await?.as_ref() == Some(&commit), "{commit} is not a commit");
+        lfs::export_files(self).await
     }
 
     fn launcher(&self) -> io::Result<Vec<OsString>> {
@@ -140,8 +155,9 @@ impl<'a> Repo<'a> {
     }
 }
 
-/// Whatever git says in the sandbox may be the agent's words.
-pub fn checked_id(said: &str) -> Result<String> {
-    let is_id = [40, 64].contains(&said.len()) && said.bytes().all(|byte| byte.is_ascii_hexdigit());
-    if is_id { Ok(said.into()) } else { Err("git in the worktree named something that is no commit".into()) }
+/// Checks that a text is an object's id, since whatever git prints in the sandbox may be the agent's words.
+pub fn checked_id(text: &str) -> Result<String> {
+    let is_id = [40, 64].contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    ensure!(is_id, "git in the worktree named something that is no commit");
+    Ok(text.into())
 }

@@ -1,17 +1,18 @@
 //! Saves everything uncommitted or unpushed as commits under one ref prefix in the clone.
 //!
-//! It works on a copy of the index, so it succeeds in mid-rebase or with a stale lock, and changes nothing that the
-//! agent sees. Ignored files are not saved.
+//! A rescue works on a copy of the index, so it succeeds in mid-rebase or with a stale lock, and changes nothing that
+//! the agent sees. Ignored files are not saved.
 
 use std::io;
 use std::path::{Path, PathBuf};
 
+use anyhow::{Context, Result, bail};
 use copilotd_core::{Rescue, SessionId};
 
-use crate::git::{Git, commit_of, git};
-use crate::repo::{Repo, checked_id};
-use crate::survey::within;
-use crate::{Result, turn_in};
+use crate::git::{GitCommand, commit_of, git};
+use crate::lock_repository;
+use crate::repo::{SessionRepo, checked_id};
+use crate::scan::within;
 
 const SCRATCH_INDEX: &str = "copilotd-index";
 /// Files in a git folder that name a commit which only an unfinished operation holds.
@@ -23,10 +24,10 @@ const IN_PROGRESS: [&str; 5] = [
     "MERGE_AUTOSTASH",
 ];
 
-/// Makes a branch of it in the clone, and never moves one that exists.
+/// Makes a new branch in the clone from a rescue. An existing branch is never moved.
 pub async fn restore(rescue: &Rescue, branch: &str) -> Result<()> {
     if commit_of(&rescue.clone, &format!("refs/heads/{branch}")).await?.is_some() {
-        return Err(format!("{} already has a branch {branch}", rescue.clone.display()));
+        bail!("{} already has a branch {branch}", rescue.clone.display());
     }
     git(&rescue.clone, ["branch", "--no-track", "--", branch, &rescue.reference]).run().await
 }
@@ -38,34 +39,32 @@ pub async fn delete(rescue: &Rescue) -> Result<()> {
     git(&rescue.clone, ["update-ref", "-d", &rescue.reference]).run().await
 }
 
+/// Saves one session's work under its rescue refs.
 pub struct Rescuer<'a> {
-    repo: &'a Repo<'a>,
+    repo: &'a SessionRepo<'a>,
     clone: &'a Path,
     prefix: String,
 }
 
 /// A commit of a repository's files as they are. Its parents hold HEAD, the other branches, the stash, the staged files
 /// and the starting point of an unfinished rebase.
-pub struct Snapshot {
+pub struct WorktreeSnapshot {
     pub commit: String,
-    /// `None` if there are uncommitted changes. Otherwise these are all that would be lost.
+    /// The commits that would be lost with the repository. `None` if there are uncommitted changes too.
     tips: Option<Vec<String>>,
 }
 
 impl<'a> Rescuer<'a> {
-    pub fn new(repo: &'a Repo<'a>, session: &SessionId) -> Rescuer<'a> {
+    pub fn new(repo: &'a SessionRepo<'a>, session: &SessionId) -> Self {
         let prefix = format!("{}{}-{:.8}", Rescue::REFS, repo.workspace.folder_name(), session.0);
-        Rescuer { repo, clone: &repo.workspace.clone, prefix }
+        Self { repo, clone: &repo.workspace.clone, prefix }
     }
 
-    /// All of the session's refs, so that one made just before a crash is still reported.
+    /// All of the session's rescues, so that one made just before a crash is still reported.
     pub async fn all_saved(&self) -> Result<Vec<Rescue>> {
         let listing = git(self.clone, ["for-each-ref", "--sort=committerdate", "--format=%(refname)", &self.prefix]);
-        let rescue = |reference: &str| Rescue {
-            clone: self.clone.into(),
-            reference: reference.into(),
-            saved_at: Default::default(),
-        };
+        let (clone, saved_at) = (self.clone, Default::default());
+        let rescue = |reference: &str| Rescue { clone: clone.into(), reference: reference.into(), saved_at };
         Ok(listing.text().await?.lines().map(rescue).collect())
     }
 
@@ -73,22 +72,22 @@ impl<'a> Rescuer<'a> {
     pub async fn save_worktree(&self, tips: &[String], safe: &[String]) -> Result<()> {
         let top = Path::new("");
         self.save_nested_in(top).await?;
-        let Snapshot { commit, tips } = snapshot(self.repo, top, tips).await?;
-        self.repo.collect(top, &commit, self.clone).await?;
+        let WorktreeSnapshot { commit, tips } = snapshot(self.repo, top, tips).await?;
+        self.repo.export_commit(top, &commit, self.clone).await?;
         match tips {
             Some(tips) if !has_unpushed(git(self.clone, ["rev-list"]), &tips, safe).await? => Ok(()),
             _ => self.keep(&commit, "").await,
         }
     }
 
-    /// For a commit that the clone has.
+    /// Saves a commit that the clone has, unless `safe` or a remote reaches it.
     pub async fn save_commit(&self, commit: &str, safe: &[String]) -> Result<()> {
         let is_needed = has_unpushed(git(self.clone, ["rev-list"]), &[commit.into()], safe).await?;
         if is_needed { self.keep(commit, "").await } else { Ok(()) }
     }
 
     async fn keep(&self, commit: &str, suffix: &str) -> Result<()> {
-        let _turn = turn_in(self.clone).await;
+        let _lock = lock_repository(self.clone).await;
         git(self.clone, ["update-ref", &format!("{}/{commit:.12}{suffix}", self.prefix), commit]).run().await
     }
 
@@ -96,13 +95,13 @@ impl<'a> Rescuer<'a> {
     async fn save_nested_in(&self, folder: &Path) -> Result<()> {
         for nested in nested_repositories(self.repo, folder).await?.iter().map(|path| folder.join(path)) {
             Box::pin(self.save_nested_in(&nested)).await?;
-            let Snapshot { commit, tips } = snapshot(self.repo, &nested, &[]).await?;
+            let WorktreeSnapshot { commit, tips } = snapshot(self.repo, &nested, &[]).await?;
             if let Some(tips) = tips
                 && !has_unpushed(self.repo.git_in(&nested, ["rev-list"]), &tips, &[]).await?
             {
                 continue;
             }
-            self.repo.collect(&nested, &commit, self.clone).await?;
+            self.repo.export_commit(&nested, &commit, self.clone).await?;
             let name = nested.file_name().unwrap_or_default().to_string_lossy();
             self.keep(&commit, &format!("-in-{:.60}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "-"))).await?;
         }
@@ -110,12 +109,12 @@ impl<'a> Rescuer<'a> {
     }
 }
 
-/// `folder` is a repository within the worktree, which has been taken back.
-pub async fn snapshot(repo: &Repo<'_>, folder: &Path, tips: &[String]) -> Result<Snapshot> {
+/// `folder` is a repository within the worktree, which must have been reclaimed.
+pub async fn snapshot(repo: &SessionRepo<'_>, folder: &Path, tips: &[String]) -> Result<WorktreeSnapshot> {
     let (files, root) = (repo.files()?, &repo.workspace.path);
     let git_folder = PathBuf::from(repo.git_in(folder, ["rev-parse", "--absolute-git-dir"]).text().await?);
-    let git_folder =
-        within(&files, root, &git_folder).ok_or(format!("{} is outside the worktree", git_folder.display()))?;
+    let git_folder = within(&files, root, &git_folder)
+        .with_context(|| format!("{} is outside the worktree", git_folder.display()))?;
     let (index, scratch) = (git_folder.join("index"), git_folder.join(SCRATCH_INDEX));
     let copying = files.remove(&scratch).and_then(|()| {
         let Ok(mut original) = files.open_file(&index) else { return Ok(()) };
@@ -124,9 +123,9 @@ pub async fn snapshot(repo: &Repo<'_>, folder: &Path, tips: &[String]) -> Result
         // Git finds an edit made in the same instant as the index by the index's own time.
         copy.set_modified(original.metadata()?.modified()?)
     });
-    copying.map_err(repo.failed())?;
+    copying.map_err(repo.file_error())?;
     let on_copy = |args: &[&str]| repo.git_in(folder, args).env("GIT_INDEX_FILE", root.join(&scratch));
-    // Fails while conflicts are unresolved. The files then hold both sides.
+    // `write-tree` fails while conflicts are unresolved. The files then hold both sides.
     let staged = on_copy(&["write-tree"]).text().await.ok();
     let mut adding = on_copy(&["add", "--all", "--sparse", "--", "."]);
     for path in nested_repositories(repo, folder).await? {
@@ -142,20 +141,20 @@ pub async fn snapshot(repo: &Repo<'_>, folder: &Path, tips: &[String]) -> Result
     let stashes = repo.git_in(folder, ["stash", "list", "--format=%H"]).text().await?;
     let others = tips.iter().cloned().chain(in_progress).chain(stashes.lines().map(String::from));
     let listing = repo.git_in(folder, ["rev-list", "--no-walk=unsorted", "--ignore-missing", "HEAD", "--branches"]);
-    let listing = others.fold(listing, Git::arg).arg("--").text().await?;
+    let listing = listing.args(others).arg("--").text().await?;
     let mut parents = listing.lines().map(checked_id).collect::<Result<Vec<_>>>()?;
     let committed = repo.git_in(folder, ["rev-parse", "--quiet", "--verify", "HEAD^{tree}"]).answer().await?;
-    let staged = staged.filter(|staged| files.has(&index) && Some(staged) != committed.as_ref() && *staged != tree);
+    let staged = staged.filter(|staged| files.exists(&index) && Some(staged) != committed.as_ref() && *staged != tree);
     let tips = (staged.is_none() && committed.as_ref() == Some(&tree)).then(|| parents.clone());
     if let Some(staged) = staged {
         parents.push(commit_tree(repo, folder, &staged, &[], "Staged files, saved by copilotd").await?);
     }
     let commit = commit_tree(repo, folder, &tree, &parents, "Work in progress, saved by copilotd").await?;
-    Ok(Snapshot { commit, tips })
+    Ok(WorktreeSnapshot { commit, tips })
 }
 
 /// Checked-out submodules, and repositories that were made or cloned inside `folder`.
-async fn nested_repositories(repo: &Repo<'_>, folder: &Path) -> Result<Vec<String>> {
+async fn nested_repositories(repo: &SessionRepo<'_>, folder: &Path) -> Result<Vec<String>> {
     let tracked = repo.git_in(folder, ["ls-files", "-z", "--stage"]).text().await?;
     let untracked = repo.git_in(folder, ["ls-files", "-z", "--others", "--exclude-standard"]).text().await?;
     let submodules = tracked.split('\0').filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
@@ -164,25 +163,31 @@ async fn nested_repositories(repo: &Repo<'_>, folder: &Path) -> Result<Vec<Strin
     // A link or a dot could lead back to `folder` itself, and round for ever.
     let is_repository = |path: &&str| {
         let path = folder.join(path);
-        path != folder && files.dir().canonicalize(&path).is_ok_and(|real| real == path) && files.has(path.join(".git"))
+        let is_real = files.dir().canonicalize(&path).is_ok_and(|real| real == path);
+        path != folder && is_real && files.exists(path.join(".git"))
     };
     let mut paths: Vec<String> = submodules.chain(others).filter(is_repository).map(String::from).collect();
     paths.dedup();
     Ok(paths)
 }
 
-async fn has_unpushed(rev_list: Git, commits: &[String], safe: &[String]) -> Result<bool> {
-    let args = ["--max-count=1", "--ignore-missing"].into_iter().chain(commits.iter().map(String::as_str));
-    let args = args.chain(["--not", "--remotes"]).chain(safe.iter().map(String::as_str));
-    Ok(!args.fold(rev_list, Git::arg).text().await?.is_empty())
+async fn has_unpushed(rev_list: GitCommand, commits: &[String], safe: &[String]) -> Result<bool> {
+    let listing = rev_list.args(["--max-count=1", "--ignore-missing"]).args(commits);
+    Ok(!listing.args(["--not", "--remotes"]).args(safe).text().await?.is_empty())
 }
 
-/// With an identity of our own, since the user's may be what is missing.
-async fn commit_tree(repo: &Repo<'_>, folder: &Path, tree: &str, parents: &[String], message: &str) -> Result<String> {
+/// Commits with an identity of copilotd's own, since the user's may be what is missing.
+async fn commit_tree(
+    repo: &SessionRepo<'_>,
+    folder: &Path,
+    tree: &str,
+    parents: &[String],
+    message: &str,
+) -> Result<String> {
     let mut committing = repo.git_in(folder, ["commit-tree", "--no-gpg-sign", "-m", message, tree]);
     for role in ["AUTHOR", "COMMITTER"] {
         committing = committing.env(&format!("GIT_{role}_NAME"), "copilotd");
         committing = committing.env(&format!("GIT_{role}_EMAIL"), "copilotd@localhost");
     }
-    checked_id(&parents.iter().fold(committing, |committing, parent| committing.arg("-p").arg(parent)).text().await?)
+    checked_id(&committing.args(parents.iter().flat_map(|parent| ["-p", parent])).text().await?)
 }

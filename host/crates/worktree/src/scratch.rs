@@ -2,31 +2,32 @@
 
 use std::path::{Path, PathBuf};
 
-use copilotd_core::ports::Setback;
+use anyhow::{Context, Result};
+use copilotd_core::ports::GitError;
 use copilotd_core::{Loan, Start, Work, Workspace};
 use tempfile::TempDir;
 
-use crate::Result;
 use crate::git::{check_identity, commit_of};
-use crate::record::Record;
-use crate::repo::Repo;
+use crate::record::WorktreeRecord;
+use crate::repo::SessionRepo;
 
-/// Of a clone's last commit, for trying a command in the sandbox.
-pub struct Trial {
+/// A throwaway checkout of a clone's last commit, for `copilotd sandbox run`.
+pub struct TrialCheckout {
     pub workspace: Workspace,
     pub loan: Loan,
     _folder: TempDir,
 }
 
-impl Trial {
-    /// `confiner` is this program.
-    pub async fn of(clone: PathBuf, confiner: &Path) -> Result<Trial> {
-        let head = commit_of(&clone, "HEAD").await?.ok_or(format!("{} has no commits yet", clone.display()))?;
-        let folder = tempfile::tempdir().map_err(|error| format!("no scratch folder: {error}"))?;
+impl TrialCheckout {
+    /// `sandbox_program` is the copilotd binary.
+    pub async fn of(clone: PathBuf, sandbox_program: &Path) -> Result<Self> {
+        let head =
+            commit_of(&clone, "HEAD").await?.with_context(|| format!("{} has no commits yet", clone.display()))?;
+        let folder = tempfile::tempdir().context("no scratch folder")?;
         let workspace = at(clone, folder.path().join(format!("trial-{}", std::process::id())));
-        let repo = Repo::of(&workspace, Some(confiner)).await?;
+        let repo = SessionRepo::of(&workspace, Some(sandbox_program)).await?;
         repo.fill(&head).await?;
-        Ok(Trial { loan: repo.hand_over().await?, workspace, _folder: folder })
+        Ok(Self { loan: repo.lend().await?, workspace, _folder: folder })
     }
 
     pub async fn discard(self) -> Result<()> {
@@ -34,7 +35,7 @@ impl Trial {
     }
 }
 
-/// The one that a session may have. Its name is fixed, so that what a crash has left is found again.
+/// A session's one scratch checkout. Its name is fixed, so that what a crash has left is found again.
 pub fn beside(workspace: &Workspace) -> Workspace {
     at(workspace.clone.clone(), workspace.path.with_file_name(format!("copilotd-setup-{}", workspace.folder_name())))
 }
@@ -44,17 +45,17 @@ fn at(clone: PathBuf, path: PathBuf) -> Workspace {
 }
 
 pub async fn discard(scratch: &Workspace) -> Result<()> {
-    let record = Record::of(scratch).await?;
+    let record = WorktreeRecord::of(scratch).await?;
     if !record.exists() {
         return Ok(());
     }
-    copilotd_sandbox::remove_tree(&scratch.path).map_err(|error| format!("{}: {error}", scratch.path.display()))?;
+    copilotd_sandbox::remove_tree(&scratch.path).with_context(|| scratch.path.display().to_string())?;
     record.delete(&scratch.clone).await
 }
 
-impl Repo<'_> {
-    /// The addresses of `commit`'s submodules are trusted.
-    pub async fn fill(&self, commit: &str) -> Result<(), Setback> {
+impl SessionRepo<'_> {
+    /// Checks `commit` out with its submodules, whose addresses are trusted.
+    pub async fn fill(&self, commit: &str) -> Result<(), GitError> {
         let filling = async {
             self.write_shared_settings(check_identity(&self.workspace.clone).await.ok().as_deref())?;
             let submodules = self.mirror_submodules(commit).await?;

@@ -3,23 +3,24 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use anyhow::Result;
 use copilotd_core::Work;
 use url::Url;
 
 use crate::git::{git, local_ref, remote_ref};
-use crate::record::Mark;
-use crate::repo::Repo;
-use crate::{Result, lfs};
+use crate::lfs;
+use crate::record::WorktreeMark;
+use crate::repo::SessionRepo;
 
-/// In the record. It holds for every repository in the sandbox, as the system's settings do outside.
+/// The record's settings for every repository in the sandbox, in the role of the system's settings outside.
 pub const SHARED_FILE: &str = "gitconfig";
-/// In the record. The agent's own settings include it, so it can change from run to run.
+/// The record's settings for the session. The agent's own config includes this file, so it can change from run to run.
 const SESSION_FILE: &str = "session.gitconfig";
-/// In the record: where each submodule's mirror is.
+/// The record's settings that say where each submodule's mirror is.
 pub const MIRRORS_FILE: &str = "mirrors.gitconfig";
 /// Git runs `git-remote-copilotd` for `origin`.
 const TRANSPORT: &str = "copilotd";
-/// Git runs it in place of gpg.
+/// Git runs this program in place of gpg.
 const SIGNER: &str = "copilotd-sign";
 /// Only settings that the daemon wrote have this key.
 pub const OWN_KEY: &str = "copilotd.reclaimed";
@@ -36,18 +37,18 @@ const PERSONAL: [&str; 8] =
 
 /// The text of a git config file.
 #[derive(Default)]
-pub struct ConfigText(pub String);
+pub struct GitConfigText(pub String);
 
-/// As git has them in the clone, the last of each key in force.
-pub struct Settings(Vec<Setting>);
+/// The clone's git settings, from all scopes. The last value of each key is in force.
+pub struct GitSettings(Vec<GitSetting>);
 
-struct Setting {
-    is_clones_own: bool,
+struct GitSetting {
+    is_local: bool,
     key: String,
     value: String,
 }
 
-impl ConfigText {
+impl GitConfigText {
     pub fn set(&mut self, key: &str, value: impl AsRef<str>) {
         let quoted =
             |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
@@ -66,19 +67,16 @@ pub fn pairs(listing: &str) -> impl Iterator<Item = (&str, &str)> {
     listing.split_terminator('\0').map(|entry| entry.split_once('\n').unwrap_or((entry, "true")))
 }
 
-impl Settings {
-    pub async fn of(clone: &Path) -> Result<Settings> {
-        let listing = git(clone, ["config", "--list", "-z", "--show-scope"]).plain().text().await?;
+impl GitSettings {
+    pub async fn of(clone: &Path) -> Result<Self> {
+        let listing = git(clone, ["config", "--list", "-z", "--show-scope"]).without_settings().text().await?;
         let fields: Vec<&str> = listing.split_terminator('\0').collect();
         let setting = |fields: &[&str]| {
             let (key, value) = pairs(fields[1]).next()?;
-            Some(Setting {
-                is_clones_own: ["local", "worktree"].contains(&fields[0]),
-                key: key.into(),
-                value: value.into(),
-            })
+            let is_local = ["local", "worktree"].contains(&fields[0]);
+            Some(GitSetting { is_local, key: key.into(), value: value.into() })
         };
-        Ok(Settings(fields.chunks_exact(2).filter_map(setting).collect()))
+        Ok(Self(fields.chunks_exact(2).filter_map(setting).collect()))
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
@@ -93,7 +91,7 @@ impl Settings {
         self.0.iter().filter(move |setting| setting.key == key).map(|setting| setting.value.as_str())
     }
 
-    fn copy(&self, keys: &str, into: &mut ConfigText) {
+    fn copy(&self, keys: &str, into: &mut GitConfigText) {
         for key in keys.split_whitespace() {
             self.get(key).into_iter().for_each(|value| into.set(key, value));
         }
@@ -129,13 +127,14 @@ pub fn without_credentials(address: &str) -> String {
     }
 }
 
-impl Repo<'_> {
-    /// `identity` is as in `Name <address>`.
+impl SessionRepo<'_> {
+    /// Writes the record's settings files. `identity` is as in `Name <address>`.
     pub fn write_shared_settings(&self, identity: Option<&str>) -> Result<()> {
-        let (mut shared, mut session, folder) = (ConfigText::default(), ConfigText::default(), &self.record.folder);
+        let (mut shared, mut session, folder) =
+            (GitConfigText::default(), GitConfigText::default(), &self.record.folder);
+        let identity = identity.and_then(|identity| identity.trim_end_matches('>').split_once(" <"));
         for text in [&mut shared, &mut session] {
-            if let Some((name, address)) = identity.and_then(|identity| identity.trim_end_matches('>').split_once(" <"))
-            {
+            if let Some((name, address)) = identity {
                 text.set("user.name", name);
                 text.set("user.email", address);
             }
@@ -146,10 +145,9 @@ impl Repo<'_> {
         self.settings.required_filters().for_each(|key| shared.set(key, "false"));
         shared.set_path("include.path", &folder.join(MIRRORS_FILE));
         if self.settings.is_on("commit.gpgsign") {
-            for (key, value) in [("commit.gpgsign", "true"), ("gpg.format", "openpgp"), ("gpg.openpgp.program", SIGNER)]
-            {
-                session.set(key, value);
-            }
+            session.set("commit.gpgsign", "true");
+            session.set("gpg.format", "openpgp");
+            session.set("gpg.openpgp.program", SIGNER);
         }
         // Hooks that the repository itself has. The clone's own are the operator's, and stay outside.
         let hooks =
@@ -170,8 +168,8 @@ impl Repo<'_> {
         self.record.write(SESSION_FILE, &session.0)
     }
 
-    /// The first that the agent gets. From then on they are its own.
-    pub fn settings_for_agent(&self) -> String {
+    /// The agent's first config. From then on the config is the agent's own.
+    pub fn agent_settings(&self) -> String {
         let mut text = self.basic_settings();
         if !matches!(self.workspace.work, Work::Local { .. }) {
             text.set("remote.origin.vcs", TRANSPORT);
@@ -180,16 +178,16 @@ impl Repo<'_> {
         text.0
     }
 
-    /// While no agent has the worktree. Git then runs nothing that is in it.
-    pub fn settings_for_people(&self) -> String {
+    /// The config for the time when no agent has the worktree. Git then runs nothing that is in the worktree.
+    pub fn safe_settings(&self) -> String {
         let mut text = self.basic_settings();
         text.set(OWN_KEY, "true");
         text.set("core.fsmonitor", "false");
-        // Only where it protects, since tools that install hooks refuse to work with it.
-        if self.is_confined() && (self.record.has(Mark::Lent) || self.record.has(Mark::Converted)) {
+        // Hooks are redirected only where that protects, since tools that install hooks refuse this setting.
+        if self.is_confined() && (self.record.has(WorktreeMark::LENT) || self.record.has(WorktreeMark::CONVERTED)) {
             text.set_path("core.hookspath", &lfs::hooks(&self.record));
         }
-        let personal = self.settings.0.iter().filter(|setting| setting.is_clones_own);
+        let personal = self.settings.0.iter().filter(|setting| setting.is_local);
         for setting in personal.filter(|setting| is_personal(&setting.key)) {
             text.set(&setting.key, &setting.value);
         }
@@ -197,18 +195,16 @@ impl Repo<'_> {
         text.0
     }
 
-    fn basic_settings(&self) -> ConfigText {
-        let (mut text, settings, workspace) = (ConfigText::default(), &self.settings, self.workspace);
-        text.set(
-            "core.repositoryformatversion",
-            if settings.get("extensions.objectformat").is_some() { "1" } else { "0" },
-        );
+    fn basic_settings(&self) -> GitConfigText {
+        let (mut text, settings, workspace) = (GitConfigText::default(), &self.settings, self.workspace);
+        let format_version = if settings.get("extensions.objectformat").is_some() { "1" } else { "0" };
+        text.set("core.repositoryformatversion", format_version);
         settings.copy("extensions.objectformat", &mut text);
         settings.copy(FILE_SYSTEM, &mut text);
         text.set("core.bare", "false");
         text.set("core.logallrefupdates", "true");
-        // Its files may be decrypted, and must not be committed so.
-        if self.record.has(Mark::Converted) {
+        // A converted worktree's files may be decrypted, and must not be committed so.
+        if self.record.has(WorktreeMark::CONVERTED) {
             settings.required_filters().for_each(|key| text.set(key, "true"));
         }
         match workspace.is_foreign {
@@ -224,11 +220,9 @@ impl Repo<'_> {
         }
         if let Work::Pushed { branch, push_to } = &workspace.work {
             text.set("remote.origin.push", format!("{}:{}", local_ref(branch), local_ref(push_to)));
-            for (key, value) in
-                [("remote", "origin".into()), ("pushremote", "origin".into()), ("merge", local_ref(push_to))]
-            {
-                text.set(&format!("branch.{branch}.{key}"), value);
-            }
+            text.set(&format!("branch.{branch}.remote"), "origin");
+            text.set(&format!("branch.{branch}.pushremote"), "origin");
+            text.set(&format!("branch.{branch}.merge"), local_ref(push_to));
         }
         text
     }
@@ -250,7 +244,8 @@ mod tests {
 
     #[tokio::test]
     async fn any_name_and_value_read_back_as_they_were_set() {
-        let (key, value, mut text) = (r#"branch.a"b\c.d].merge"#, "x\"\n[core]\n\tpager = y\\", ConfigText::default());
+        let (key, value, mut text) =
+            (r#"branch.a"b\c.d].merge"#, "x\"\n[core]\n\tpager = y\\", GitConfigText::default());
         text.set(key, value);
         let listing =
             git(Path::new("."), ["config", "--file", "-", "--list", "-z"]).input(text.0).text().await.unwrap();

@@ -4,26 +4,23 @@ use std::path::Path;
 use std::time::Duration;
 use std::{env, fs};
 
+use anyhow::{Context, Result, bail, ensure};
 use copilotd_core::Workspace;
 
-use crate::Result;
-use crate::git::{Git, git};
+use crate::git::{GitCommand, git};
 use crate::repo::checked_id;
-use crate::settings::Settings;
+use crate::settings::GitSettings;
 
 pub const SIGNING_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Returns the signature. Anything but a commit is refused, since the same key may vouch for tags, releases or mail.
 pub async fn sign_commit(workspace: &Workspace, payload: Vec<u8>) -> Result<String> {
-    let (clone, settings) = (&workspace.clone, Settings::of(&workspace.clone).await?);
+    let (clone, settings) = (&workspace.clone, GitSettings::of(&workspace.clone).await?);
     let identity = git(clone, ["var", "GIT_COMMITTER_IDENT"]).text().await?;
     let identity = identity.split_inclusive('>').next().unwrap_or_default();
-    if !settings.is_on("commit.gpgsign") {
-        return Err("commits in this repository are not signed".into());
-    }
-    if !is_commit_by(&String::from_utf8_lossy(&payload), identity) {
-        return Err(format!("only a commit can be signed, and only with {identity} as its committer"));
-    }
+    ensure!(settings.is_on("commit.gpgsign"), "commits in this repository are not signed");
+    let is_own_commit = is_commit_by(&String::from_utf8_lossy(&payload), identity);
+    ensure!(is_own_commit, "only a commit can be signed, and only with {identity} as its committer");
     let (format, key) = (settings.get("gpg.format").unwrap_or("openpgp"), settings.get("user.signingkey"));
     let program = settings.get(&format!("gpg.{format}.program"));
     let program = match format {
@@ -31,25 +28,26 @@ pub async fn sign_commit(workspace: &Workspace, payload: Vec<u8>) -> Result<Stri
         "x509" => program.unwrap_or("gpgsm"),
         _ => program.or(settings.get("gpg.program")).unwrap_or("gpg"),
     };
-    let signing = Git::helper(program, clone, ["--status-fd=2", "-bsau", key.unwrap_or(identity)]);
+    let signing = GitCommand::helper(program, clone).args(["--status-fd=2", "-bsau", key.unwrap_or(identity)]);
     signing.input(payload).timeout(SIGNING_TIMEOUT).text().await
 }
 
-async fn with_ssh(clone: &Path, settings: &Settings, program: &str, payload: &[u8]) -> Result<String> {
-    let key = match (settings.get("user.signingkey"), settings.get("gpg.ssh.defaultkeycommand").and_then(shlex::split))
-    {
+async fn with_ssh(clone: &Path, settings: &GitSettings, program: &str, payload: &[u8]) -> Result<String> {
+    let key_command = settings.get("gpg.ssh.defaultkeycommand").and_then(shlex::split);
+    let key = match (settings.get("user.signingkey"), key_command) {
         (Some(key), _) => key.to_owned(),
         (None, Some(words)) if !words.is_empty() => {
-            Git::helper(&words[0], clone, &words[1..]).text().await?.lines().next().unwrap_or_default().into()
+            let printed = GitCommand::helper(&words[0], clone).args(&words[1..]).text().await?;
+            printed.lines().next().unwrap_or_default().into()
         }
-        _ => return Err("git has no key to sign with; set `user.signingKey`".into()),
+        _ => bail!("git has no key to sign with; set `user.signingKey`"),
     };
-    let scratch = tempfile::tempdir().map_err(|error| error.to_string())?;
+    let scratch = tempfile::tempdir()?;
     let (commit, mut key_file) = (scratch.path().join("commit"), scratch.path().join("key"));
-    let mut signing = Git::helper(program, clone, ["-Y", "sign", "-n", "git"]);
+    let mut signing = GitCommand::helper(program, clone).args(["-Y", "sign", "-n", "git"]);
     match key.strip_prefix("key::").or(key.starts_with("ssh-").then_some(&key)) {
         Some(public_key) => {
-            fs::write(&key_file, public_key).map_err(|error| error.to_string())?;
+            fs::write(&key_file, public_key)?;
             signing = signing.arg("-U");
         }
         None => {
@@ -57,9 +55,9 @@ async fn with_ssh(clone: &Path, settings: &Settings, program: &str, payload: &[u
                 key.strip_prefix("~/").map_or(key.clone().into(), |it| env::home_dir().unwrap_or_default().join(it))
         }
     }
-    fs::write(&commit, payload).map_err(|error| error.to_string())?;
+    fs::write(&commit, payload)?;
     signing.arg("-f").arg(key_file).arg(&commit).timeout(SIGNING_TIMEOUT).run().await?;
-    fs::read_to_string(commit.with_extension("sig")).map_err(|error| format!("`{program}` wrote no signature: {error}"))
+    fs::read_to_string(commit.with_extension("sig")).with_context(|| format!("`{program}` wrote no signature"))
 }
 
 fn is_commit_by(payload: &str, committer: &str) -> bool {

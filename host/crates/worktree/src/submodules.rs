@@ -1,13 +1,14 @@
 //! Keeps submodules at the commits that the worktree names, unless the agent has moved them.
 
-use crate::Result;
-use crate::git::CLONE_TIMEOUT;
-use crate::repo::Repo;
+use anyhow::Result;
 
-impl Repo<'_> {
-    /// Those with commits or edits that the worktree does not name.
+use crate::git::CLONE_TIMEOUT;
+use crate::repo::SessionRepo;
+
+impl SessionRepo<'_> {
+    /// The paths of the submodules with commits or edits that the worktree does not name.
     pub async fn changed_submodules(&self) -> Result<Vec<String>> {
-        if !self.files()?.has(".gitmodules") {
+        if !self.files()?.exists(".gitmodules") {
             return Ok(Vec::new());
         }
         let listing = self.git(["diff", "--raw", "-z", "--no-renames", "--ignore-submodules=untracked"]).text().await?;
@@ -15,7 +16,7 @@ impl Repo<'_> {
         Ok(fields.chunks_exact(2).filter(|pair| pair[0].starts_with(":160000")).map(|pair| pair[1].into()).collect())
     }
 
-    /// From their mirrors. Left behind when HEAD moves, a submodule would be reverted by the agent's next `git commit -a`.
+    /// Updates submodules from their mirrors, or the agent's next `git commit -a` would revert them after HEAD moves.
     pub async fn update_submodules(&self, paths: impl IntoIterator<Item = &String>) -> Result<()> {
         let files = self.files()?;
         let present: Vec<String> =
@@ -24,6 +25,6 @@ impl Repo<'_> {
             return Ok(());
         }
         let updating = ["submodule", "update", "--quiet", "--recursive", "--init", "--checkout", "--"];
-        self.git(updating.into_iter().chain(present.iter().map(String::as_str))).timeout(CLONE_TIMEOUT).run().await
+        self.git(updating).args(present).timeout(CLONE_TIMEOUT).run().await
     }
 }

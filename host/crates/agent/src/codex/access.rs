@@ -8,25 +8,25 @@ use toml::{Table, Value};
 use crate::access::variable;
 use crate::login::remove_signature;
 use crate::providers::{OPENAI_ROUTES, OPENAI_URL};
-use crate::state::{State, only};
-use crate::{Access, Dialect, Endpoint, Guard, Key, StoredLogin};
+use crate::state_dir::{AgentStateDir, filter_fields};
+use crate::{AgentAccess, AgentDialect, ApiKey, ModelEndpoint, RouteGuard, StoredLogin};
 
 const LOGIN_FILE: &str = "auth.json";
-const SHARED: &str = "AGENTS.md AGENTS.override.md prompts rules skills";
-/// Beside all that begin with `model`. MCP servers are not among them, since their settings hold tokens.
+const SHARED_FILES: &str = "AGENTS.md AGENTS.override.md prompts rules skills";
+/// Settings that begin with `model` are kept too. MCP servers are not, since their settings hold tokens.
 const KEPT_SETTINGS: &str = "features personality developer_instructions review_model service_tier openai_base_url \
     project_doc_max_bytes project_doc_fallback_filenames tool_output_token_limit web_search";
 const KEPT_OF_PROVIDER: &str = "name base_url wire_api env_key query_params request_max_retries stream_max_retries \
     stream_idle_timeout_ms requires_openai_auth supports_websockets";
-/// Each would call a host that the sandbox refuses.
+/// Each of these features would call a host that the sandbox refuses.
 const SWITCHED_OFF: &str = "check_for_update_on_startup = false\nanalytics.enabled = false\nfeedback.enabled = false";
 const CHATGPT_ROUTES: &str = "POST /backend-api/codex/responses, GET /backend-api/codex/responses, \
     POST /backend-api/codex/responses/compact, GET /backend-api/codex/models, GET /backend-api/wham/accounts/check, \
     GET /backend-api/wham/config/bundle";
 
-pub fn furnish(state: &State) -> io::Result<Access> {
-    let mut access = Access::default();
-    state.share(SHARED, &mut access)?;
+pub fn configure(state: &AgentStateDir) -> io::Result<AgentAccess> {
+    let mut access = AgentAccess::default();
+    state.share(SHARED_FILES, &mut access)?;
     let mut keys = openai_login(state, &mut access)?;
     let mut settings = read_settings(state)?;
     let text = |table: &Table, name: &str| table.get(name).and_then(Value::as_str).map(String::from);
@@ -47,18 +47,17 @@ pub fn furnish(state: &State) -> io::Result<Access> {
         features.extend(["plugins", "apps"].map(|name| (name.to_owned(), false.into())));
     }
     state.write("config.toml", settings)?;
-    access.endpoints.insert(0, Endpoint::below(&base, OPENAI_ROUTES, &keys)?);
+    access.endpoints.insert(0, ModelEndpoint::below(&base, OPENAI_ROUTES, &keys)?);
     let extras = "GET /backend-api/wham/settings/**, GET /backend-api/ps/**, POST /backend-api/ps/**, \
         GET /backend-api/plugins/**, POST /backend-api/codex/analytics-events/**";
-    access
-        .endpoints
-        .push(Endpoint::on("chatgpt.com", &keys).with(Guard::Open, CHATGPT_ROUTES).with(Guard::Needless, extras));
+    let chatgpt = ModelEndpoint::on("chatgpt.com", &keys).with(RouteGuard::Open, CHATGPT_ROUTES);
+    access.endpoints.push(chatgpt.with(RouteGuard::QuietlyRefused, extras));
     Ok(access)
 }
 
-/// With the chosen profile's settings in force.
-fn read_settings(state: &State) -> io::Result<Table> {
-    let file = state.operators.join("config.toml");
+/// The operator's settings, with the chosen profile in force.
+fn read_settings(state: &AgentStateDir) -> io::Result<Table> {
+    let file = state.operator_folder.join("config.toml");
     let settings = fs::read_to_string(&file).unwrap_or_default().parse::<Table>();
     let mut settings =
         settings.map_err(|error| io::Error::other(format!("{}: {}", file.display(), error.message())))?;
@@ -68,32 +67,34 @@ fn read_settings(state: &State) -> io::Result<Table> {
     Ok(settings)
 }
 
-fn openai_login(state: &State, access: &mut Access) -> io::Result<Vec<Key>> {
-    let mut keys: Vec<Key> = access.replace("CODEX_API_KEY", "sk-", variable("CODEX_API_KEY")).into_iter().collect();
+fn openai_login(state: &AgentStateDir, access: &mut AgentAccess) -> io::Result<Vec<ApiKey>> {
+    let mut keys: Vec<ApiKey> = access.mask("CODEX_API_KEY", "sk-", variable("CODEX_API_KEY")).into_iter().collect();
     let tokens = ["/tokens/access_token", "/tokens/refresh_token"];
     let mut inside = json!({});
-    if let Some((login, content)) = StoredLogin::find(Dialect::Codex, state.operators.join(LOGIN_FILE), tokens, "") {
-        inside = only(&content, |name| ["auth_mode", "tokens", "last_refresh"].contains(&name));
+    let file = state.operator_folder.join(LOGIN_FILE);
+    if let Some((login, content)) = StoredLogin::find(AgentDialect::Codex, file, tokens, "") {
+        inside = filter_fields(&content, |name| ["auth_mode", "tokens", "last_refresh"].contains(&name));
         inside.pointer_mut("/tokens/id_token").into_iter().for_each(remove_signature);
-        keys.push(Key::of_login(&login));
-        access.endpoints.push(Endpoint::on("auth.openai.com", &[]).with(Guard::Renews(login), "POST /oauth/token"));
+        keys.push(ApiKey::of_login(&login));
+        let renewal = ModelEndpoint::on("auth.openai.com", &[]).with(RouteGuard::Renews(login), "POST /oauth/token");
+        access.endpoints.push(renewal);
     }
     if let Some(secret) = state.settings(LOGIN_FILE)["OPENAI_API_KEY"].as_str() {
-        let key = Key::new("sk-", secret.into());
+        let key = ApiKey::new("sk-", secret.into());
         inside["OPENAI_API_KEY"] = key.placeholder.clone().into();
         keys.push(key);
     }
     if inside == json!({}) { state.remove(LOGIN_FILE) } else { state.write(LOGIN_FILE, inside) }.map(|()| keys)
 }
 
-fn provider_without_secrets(theirs: Table, keys: &mut Vec<Key>, access: &mut Access) -> Table {
+fn provider_without_secrets(theirs: Table, keys: &mut Vec<ApiKey>, access: &mut AgentAccess) -> Table {
     let mut ours = theirs.clone();
     ours.retain(|name, _| KEPT_OF_PROVIDER.split_whitespace().any(|kept| kept == name));
     if let Some(name) = theirs.get("env_key").and_then(Value::as_str) {
-        keys.extend(access.replace(name, "sk-", variable(name)));
+        keys.extend(access.mask(name, "sk-", variable(name)));
     }
     if let Some(secret) = theirs.get("experimental_bearer_token").and_then(Value::as_str) {
-        keys.push(Key::new("sk-", secret.into()));
+        keys.push(ApiKey::new("sk-", secret.into()));
         ours.extend(keys.last().map(|key| ("experimental_bearer_token".to_owned(), key.placeholder.clone().into())));
     }
     let listed = |section| theirs.get(section).and_then(Value::as_table).into_iter().flatten();
@@ -101,7 +102,7 @@ fn provider_without_secrets(theirs: Table, keys: &mut Vec<Key>, access: &mut Acc
     let named = listed("env_http_headers").filter_map(|(header, name)| Some((header, variable(name.as_str()?)?)));
     let mut headers = Table::new();
     for (header, secret) in written.chain(named) {
-        keys.push(Key::for_header(header, secret));
+        keys.push(ApiKey::for_header(header, secret));
         headers.extend(keys.last().map(|key| (header.clone(), key.placeholder.clone().into())));
     }
     ours.insert("http_headers".into(), headers.into());

@@ -2,14 +2,14 @@
 
 use serde_json::Value;
 
-use crate::Entry;
-use crate::events::{Summary, gist, sum, text};
+use crate::TranscriptEntry;
+use crate::events::{EventSummary, sum, text};
 
-/// Its errors have no kind, only a message.
+/// Codex's errors have no kind, only a message.
 const SIGNS_OF_UNAVAILABILITY: [&str; 5] =
     ["401 unauthorized", "429 too many", "usage limit", "quota exceeded", "sign in again"];
 
-pub fn take_in(summary: &mut Summary, event: &Value) {
+pub fn update_summary(summary: &mut EventSummary, event: &Value) {
     let item = &event["item"];
     match (event["type"].as_str().unwrap_or_default(), item["type"].as_str().unwrap_or_default()) {
         ("thread.started", _) => summary.thread = text(&event["thread_id"]),
@@ -30,25 +30,21 @@ pub fn take_in(summary: &mut Summary, event: &Value) {
     }
 }
 
-pub fn entries(event: &Value) -> Vec<Entry> {
+pub fn entries(event: &Value) -> Vec<TranscriptEntry> {
     let item = &event["item"];
-    let call = |tool: &str, details| Some(Entry::ToolCall { tool: tool.into(), text: gist(details) });
+    let call = |tool: &str, details| Some(TranscriptEntry::tool_call(tool.into(), details));
     let entry = match (event["type"].as_str().unwrap_or_default(), item["type"].as_str().unwrap_or_default()) {
-        ("turn.failed", _) => Some(Entry::Error { text: error(event) }),
-        ("item.completed", "agent_message") => text(&item["text"]).map(|text| Entry::Message { text }),
+        ("turn.failed", _) => Some(TranscriptEntry::Error { text: error(event) }),
+        ("item.completed", "agent_message") => text(&item["text"]).map(|text| TranscriptEntry::Message { text }),
         ("item.started", "command_execution") => call("shell", item),
         ("item.completed", "command_execution") => {
-            text(&item["aggregated_output"]).map(|text| Entry::ToolResult { text })
+            text(&item["aggregated_output"]).map(|text| TranscriptEntry::ToolResult { text })
         }
         ("item.started", "mcp_tool_call") => call(item["tool"].as_str().unwrap_or("mcp"), &item["arguments"]),
         ("item.completed", "web_search") => call("search", item),
         ("item.completed", "file_change") => {
-            return item["changes"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(|change| call("edit", change))
-                .collect();
+            let changes = item["changes"].as_array().into_iter().flatten();
+            return changes.filter_map(|change| call("edit", change)).collect();
         }
         _ => None,
     };

@@ -11,24 +11,26 @@ use copilotd_core::Launch;
 use serde_json::Value;
 
 use crate::events::printed_entries;
-use crate::state::{State, operators_folder};
-use crate::{Access, Dialect, Entry, Events, Harness, Invocation, Site, Summary};
+use crate::state_dir::AgentStateDir;
+use crate::{
+    AgentAccess, AgentDialect, AgentHarness, AgentInvocation, EventLog, EventSummary, RunContext, TranscriptEntry,
+};
 
 pub const STATE_FOLDER: &str = ".codex";
-/// The second is its own word for being confined from outside. A login shell may reset the PATH.
+/// The second flag is how Codex is told that it is confined from outside. A login shell may reset the PATH.
 const FLAGS: [&str; 3] = ["--json", "--dangerously-bypass-approvals-and-sandbox", "--config=allow_login_shell=false"];
 
 pub struct Codex;
 
 #[async_trait]
-impl Harness for Codex {
-    async fn invoke(&self, launch: &Launch, site: &Site) -> io::Result<Invocation> {
-        let state = State::new(site, STATE_FOLDER, operators_folder(STATE_FOLDER, "CODEX_HOME"));
-        let mut thread = site.thread.clone();
+impl AgentHarness for Codex {
+    async fn invoke(&self, launch: &Launch, context: &RunContext) -> io::Result<AgentInvocation> {
+        let state = AgentStateDir::new(context, STATE_FOLDER, "CODEX_HOME");
+        let mut thread = context.thread.clone();
         if let Some(ending) = thread.as_ref().map(|thread| format!("{thread}.jsonl")) {
             // A name that a confined agent printed must not fetch one of the operator's own conversations.
-            if site.is_thread_from_outside {
-                state.take_up_conversation("sessions", &ending)?;
+            if context.is_thread_from_outside {
+                state.import_conversation("sessions", &ending)?;
             }
             thread.take_if(|_| !state.has_conversation("sessions", &ending));
         }
@@ -36,24 +38,24 @@ impl Harness for Codex {
         args.extend(thread.as_ref().map(|_| "resume".into()));
         args.extend(FLAGS.map(String::from));
         args.extend(launch.model.as_ref().map(|model| format!("--model={model}")));
-        Ok(Invocation {
+        Ok(AgentInvocation {
             args: args.into_iter().chain(["--".into()]).chain(thread).chain(["-".into()]).collect(),
-            events: Some(Events::printed(site, Dialect::Codex)),
+            events: Some(EventLog::printed(context, AgentDialect::Codex)),
             reports_totals: true,
-            access: if site.home.is_some() { access::furnish(&state)? } else { Access::default() },
-            ..Invocation::default()
+            access: if context.home.is_some() { access::configure(&state)? } else { AgentAccess::default() },
+            ..AgentInvocation::default()
         })
     }
 
-    fn take_in(&self, summary: &mut Summary, event: &Value) {
-        events::take_in(summary, event)
+    fn update_summary(&self, summary: &mut EventSummary, event: &Value) {
+        events::update_summary(summary, event)
     }
 
-    fn entries(&self, line: String) -> Vec<Entry> {
+    fn entries(&self, line: String) -> Vec<TranscriptEntry> {
         printed_entries(line, events::entries)
     }
 
-    fn note_renewal(&self, login: &mut Value, answer: &Value) {
+    fn record_renewal(&self, login: &mut Value, answer: &Value) {
         if answer["id_token"].is_string() {
             login["tokens"]["id_token"] = answer["id_token"].clone();
         }

@@ -1,3 +1,5 @@
+//! Looks up conversations in the operator's own Copilot folder.
+
 use std::fs;
 use std::path::Path;
 
@@ -8,17 +10,17 @@ use yaml_rust2::{Yaml, YamlLoader};
 pub fn find_named(name: &str, worktree: Option<&Path>) -> Option<String> {
     let named = fs::read_dir(super::home().join(super::CONVERSATIONS)).ok()?.flatten().filter_map(|entry| {
         let file = entry.path().join("workspace.yaml");
-        let about = read(&file)?;
-        let rank = (about["cwd"].as_str().map(Path::new) == worktree, fs::metadata(&file).ok()?.modified().ok()?);
-        same_name(about["name"].as_str()?, name).then_some((rank, entry.file_name().into_string().ok()?))
+        let metadata = read(&file)?;
+        let rank = (metadata["cwd"].as_str().map(Path::new) == worktree, fs::metadata(&file).ok()?.modified().ok()?);
+        same_name(metadata["name"].as_str()?, name).then_some((rank, entry.file_name().into_string().ok()?))
     });
     named.max().map(|(_, id)| id)
 }
 
 /// GitHub's id for a conversation that was begun outside the sandbox.
 pub(super) fn remote_id(conversation: &str) -> Option<String> {
-    let about = read(&super::home().join(super::CONVERSATIONS).join(conversation).join("workspace.yaml"))?;
-    about["mc_session_id"].as_str().map(String::from)
+    let metadata = read(&super::home().join(super::CONVERSATIONS).join(conversation).join("workspace.yaml"))?;
+    metadata["mc_session_id"].as_str().map(String::from)
 }
 
 fn read(file: &Path) -> Option<Yaml> {

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::RemoteTask;
-use crate::Entry;
-use crate::events::{Summary, gist, text};
+use crate::TranscriptEntry;
+use crate::events::{EventSummary, describe_arguments, text};
 
-pub fn take_in(summary: &mut Summary, event: &Value) {
+pub fn update_summary(summary: &mut EventSummary, event: &Value) {
     let data = &event["data"];
     match event["type"].as_str().unwrap_or_default() {
         "assistant.turn_start" => (summary.error, summary.is_unavailable, summary.open_tool_calls) = (None, false, 0),
@@ -18,7 +18,7 @@ pub fn take_in(summary: &mut Summary, event: &Value) {
                 matches!(data["errorType"].as_str(), Some("quota" | "rate_limit" | "authentication" | "authorization"));
             summary.error = Some(error(data));
         }
-        "permission.requested" => summary.dialog = Some(gist(&data["permissionRequest"])),
+        "permission.requested" => summary.dialog = Some(describe_arguments(&data["permissionRequest"])),
         "permission.completed" | "abort" | "session.shutdown" => summary.dialog = None,
         "session.info" if data["infoType"] == "remote" => {
             summary.task = data["url"].as_str().and_then(RemoteTask::at).or(summary.task.take());
@@ -31,17 +31,17 @@ pub fn take_in(summary: &mut Summary, event: &Value) {
     }
 }
 
-pub fn entry(event: &Value) -> Option<Entry> {
+pub fn entry(event: &Value) -> Option<TranscriptEntry> {
     let data = &event["data"];
     Some(match event["type"].as_str()? {
-        "user.message" => Entry::Prompt { text: text(&data["content"])? },
-        "assistant.message" => Entry::Message { text: text(&data["content"])? },
-        "tool.execution_start" => Entry::ToolCall { tool: text(&data["toolName"])?, text: gist(&data["arguments"]) },
+        "user.message" => TranscriptEntry::Prompt { text: text(&data["content"])? },
+        "assistant.message" => TranscriptEntry::Message { text: text(&data["content"])? },
+        "tool.execution_start" => TranscriptEntry::tool_call(text(&data["toolName"])?, &data["arguments"]),
         "tool.execution_complete" if data["success"] == true => {
-            Entry::ToolResult { text: text(&data["result"]["content"])? }
+            TranscriptEntry::ToolResult { text: text(&data["result"]["content"])? }
         }
-        "tool.execution_complete" => Entry::Error { text: text(&data["error"]["message"])? },
-        "session.error" => Entry::Error { text: error(data) },
+        "tool.execution_complete" => TranscriptEntry::Error { text: text(&data["error"]["message"])? },
+        "session.error" => TranscriptEntry::Error { text: error(data) },
         _ => return None,
     })
 }

@@ -6,64 +6,65 @@ use std::{fs, io};
 use copilotd_core::text::one_line;
 use copilotd_core::{Launch, LaunchMode, Purpose};
 
-use super::probe::{self, NAMES_SINCE, USAGE_SINCE};
+use super::query::{self, NAMES_SINCE, USAGE_SINCE};
 use super::trust::TrustedFolders;
 use super::{CONVERSATIONS, STATE_FOLDER, access, stop_hook, task};
-use crate::state::State;
-use crate::{Dialect, Events, Invocation, Site};
+use crate::state_dir::AgentStateDir;
+use crate::{AgentDialect, AgentInvocation, EventLog, RunContext};
 
 /// Copilot's `view` tool refuses a file over 20 KB.
-const LARGEST_PART: usize = 16_000;
-/// In UTF-16 units. Copilot exits on a longer name, or on one with a double quote.
-const LONGEST_NAME: usize = 100;
+const MAX_PART_BYTES: usize = 16_000;
+/// The limit in UTF-16 units. Copilot exits on a longer name, or on a name with a double quote.
+const MAX_NAME_LENGTH: usize = 100;
 
-pub async fn prepare(launch: &Launch, site: &Site) -> io::Result<Invocation> {
-    // Asked each time, since Copilot updates itself.
-    let version = probe::version().await.ok().flatten();
-    let (distrust, state) = (distrust(launch), State::new(site, STATE_FOLDER, super::home()));
+pub async fn prepare(launch: &Launch, context: &RunContext) -> io::Result<AgentInvocation> {
+    // The version is asked for at each run, since Copilot updates itself.
+    let version = query::version().await.ok().flatten();
+    let (distrust, state) = (distrust(launch), AgentStateDir::new(context, STATE_FOLDER, super::FOLDER_VARIABLE));
     let needs_terminal = launch.mode == LaunchMode::Remote && distrust.is_none();
-    let mut args = flags(launch, site.home.is_some());
+    let mut args = flags(launch, context.home.is_some());
     // Naming a conversation that exists is an error.
-    let is_new = !state.take_up_conversation(CONVERSATIONS, &launch.conversation)?;
+    let is_new = !state.import_conversation(CONVERSATIONS, &launch.conversation)?;
     let name = launch.name.as_deref().filter(|_| is_new && version >= Some(NAMES_SINCE));
-    args.extend((version >= Some(USAGE_SINCE)).then(|| format!("--usage-output-file={}", site.usage_file.display())));
+    let usage_file = context.usage_file.display();
+    args.extend((version >= Some(USAGE_SINCE)).then(|| format!("--usage-output-file={usage_file}")));
     args.extend(name.and_then(acceptable_name).map(|name| format!("--name={name}")));
     if launch.purpose != Purpose::Control {
-        let plugin = site.given.join("plugin");
+        let plugin = context.input_folder.join("plugin");
         stop_hook::write_plugin(&plugin)?;
         args.push(format!("--plugin-dir={}", plugin.display()));
     }
     // Without a terminal the prompt comes on standard input.
     if needs_terminal {
-        let parts_folder = site.given.join("prompt");
+        let parts_folder = context.input_folder.join("prompt");
         let parts: Vec<String> =
             write_parts(&launch.prompt, &parts_folder)?.iter().map(|part| part.display().to_string()).collect();
         args.extend([
             "--remote".into(),
-            format!("--log-dir={}", site.output.join(task::LOGS).display()),
+            format!("--log-dir={}", context.output_folder.join(task::LOGS).display()),
             format!("--add-dir={}", parts_folder.display()),
             format!("--interactive=Your instructions for this run are in files. View all of each, in order, and follow them: {}", parts.join(" ")),
         ]);
     }
-    let access = match site.home {
+    let access = match context.home {
         Some(_) => access::confined(launch, &state, distrust.is_none() && !launch.is_foreign(), needs_terminal).await?,
         None => access::unconfined(launch, needs_terminal).await,
     };
     let note = distrust.filter(|_| launch.mode == LaunchMode::Remote);
     let note = note.map(|why| format!("it runs headless, so it cannot be steered from GitHub: {why}"));
     let tail = state.tail(&Path::new(CONVERSATIONS).join(&launch.conversation).join("events.jsonl"));
-    let events = Some(Events { tail, dialect: Dialect::Copilot });
-    Ok(Invocation { args, needs_terminal, note, events, reports_totals: true, access })
+    let events = Some(EventLog { tail, dialect: AgentDialect::Copilot });
+    Ok(AgentInvocation { args, needs_terminal, note, events, reports_totals: true, access })
 }
 
-/// In the sandbox the daemon writes Copilot's list, and gives a worktree the trust that its clone has.
+/// Why Copilot would not trust the worktree, if so. In the sandbox a worktree gets the trust that its clone has.
 fn distrust(launch: &Launch) -> Option<String> {
     let clone = launch.workspace().map_or(&launch.worktree, |workspace| &workspace.clone);
     match TrustedFolders::read() {
         Ok(trusted) if trusted.cover(&launch.worktree) => None,
         Ok(trusted) if trusted.cover(clone) && launch.sandbox.is_enabled => None,
         Ok(_) => Some(format!("Copilot does not trust {}; run `copilotd trust`", clone.display())),
-        Err(problem) => Some(problem),
+        Err(error) => Some(format!("{error:#}")),
     }
 }
 
@@ -71,13 +72,13 @@ fn distrust(launch: &Launch) -> Option<String> {
 fn flags(launch: &Launch, is_confined: bool) -> Vec<String> {
     let (permissions, is_control) = (launch.permissions, launch.purpose == Purpose::Control);
     let flags = [
-        // Its questions belong on the subject, where someone will see them.
+        // The agent's questions belong on the subject, where someone will see them.
         (!is_control, "--no-ask-user"),
-        // Or an agent with limited tools could not signal.
+        // An agent with limited tools could otherwise not signal.
         (true, "--allow-tool=shell(copilotd)"),
-        // It would read any repository and any stranger's comment.
+        // The built-in MCP server would read any repository and any stranger's comment.
         (true, "--disable-builtin-mcps"),
-        // The sandbox decides which paths it gets. On a terminal it would wait at a dialog.
+        // The sandbox decides which paths the agent gets. On a terminal Copilot would wait at a dialog.
         (is_confined && !permissions.yolo, "--allow-all-paths"),
         (is_control, "--deny-tool=write"),
         (permissions.yolo, "--yolo"),
@@ -93,8 +94,8 @@ fn flags(launch: &Launch, is_confined: bool) -> Vec<String> {
 
 fn acceptable_name(name: &str) -> Option<String> {
     let name = name.replace('"', "'");
-    let mut shortened = (1..=LONGEST_NAME).rev().map(|longest| one_line(&name, longest));
-    shortened.find(|name| name.encode_utf16().count() <= LONGEST_NAME).filter(|name| !name.is_empty())
+    let mut shortened = (1..=MAX_NAME_LENGTH).rev().map(|longest| one_line(&name, longest));
+    shortened.find(|name| name.encode_utf16().count() <= MAX_NAME_LENGTH).filter(|name| !name.is_empty())
 }
 
 fn write_parts(prompt: &str, folder: &Path) -> io::Result<Vec<PathBuf>> {
@@ -106,12 +107,12 @@ fn write_parts(prompt: &str, folder: &Path) -> io::Result<Vec<PathBuf>> {
     parts(prompt).enumerate().map(write).collect()
 }
 
-/// At the end of a line where there is one.
+/// Splits the prompt, at the end of a line where possible.
 fn parts(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
-        let most = text.floor_char_boundary(LARGEST_PART);
-        let at_line = text[..most].rfind('\n').filter(|_| most < text.len());
-        let (part, rest) = text.split_at(at_line.map_or(most, |newline| newline + 1));
+        let limit = text.floor_char_boundary(MAX_PART_BYTES);
+        let at_line = text[..limit].rfind('\n').filter(|_| limit < text.len());
+        let (part, rest) = text.split_at(at_line.map_or(limit, |newline| newline + 1));
         text = rest;
         Some(part).filter(|part| !part.is_empty())
     })
@@ -126,7 +127,7 @@ mod tests {
         let prompt = format!("{}{}\nThe end", "A line\n".repeat(5000), "é".repeat(20_001));
         let parts: Vec<&str> = parts(&prompt).collect();
         assert_eq!((parts.concat(), parts.len()), (prompt.clone(), 6));
-        assert!(parts.iter().all(|part| part.len() <= LARGEST_PART) && parts[0].ends_with('\n'));
+        assert!(parts.iter().all(|part| part.len() <= MAX_PART_BYTES) && parts[0].ends_with('\n'));
     }
 
     #[test]

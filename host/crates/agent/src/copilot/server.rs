@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 use std::io;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use copilotd_system::processes::{self, RUN_VARIABLE};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{ChildStdin, ChildStdout, Command};
@@ -16,23 +18,23 @@ use tokio::time::timeout;
 use super::PROGRAM;
 
 /// Opening a conversation waits for its MCP servers.
-const PATIENCE: Duration = Duration::from_secs(90);
-const PING_PATIENCE: Duration = Duration::from_secs(10);
-const LARGEST_FRAME: u64 = 256 << 20;
-const GONE: &str = "the Copilot process has ended";
+const CALL_TIMEOUT: Duration = Duration::from_secs(90);
+const PING_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_FRAME_BYTES: u64 = 256 << 20;
+const PROCESS_ENDED: &str = "the Copilot process has ended";
 
-/// The process ends when the last clone is dropped, which closes its input.
+/// A client of one Copilot process. The process ends when the last clone is dropped, which closes its input.
 #[derive(Clone)]
-pub struct Server {
+pub struct CopilotServer {
     outgoing: mpsc::UnboundedSender<Value>,
-    routes: Arc<Mutex<Routes>>,
-    given_up: Arc<Notify>,
+    router: Arc<Mutex<RpcRouter>>,
+    kill_request: Arc<Notify>,
 }
 
 /// What Copilot sends for one conversation.
-pub enum Incoming {
+pub enum CopilotMessage {
     Event(Value),
-    /// It waits for [`Server::respond`].
+    /// Copilot waits for [`CopilotServer::respond`].
     Request {
         id: Value,
         method: String,
@@ -40,19 +42,16 @@ pub enum Incoming {
     },
 }
 
+/// Where each message from Copilot goes: to a pending call, or to a conversation's listener.
 #[derive(Default)]
-struct Routes {
+struct RpcRouter {
     last_id: u64,
-    calls: HashMap<u64, oneshot::Sender<Result<Value, String>>>,
-    conversations: HashMap<String, mpsc::UnboundedSender<Incoming>>,
+    calls: HashMap<u64, oneshot::Sender<Result<Value>>>,
+    conversations: HashMap<String, mpsc::UnboundedSender<CopilotMessage>>,
     is_closed: bool,
 }
 
-fn lock(routes: &Mutex<Routes>) -> MutexGuard<'_, Routes> {
-    routes.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl Server {
+impl CopilotServer {
     pub fn command() -> Command {
         let mut command = Command::from(copilotd_system::command(PROGRAM));
         // Away from any repository, whose hooks it would run.
@@ -61,35 +60,32 @@ impl Server {
         command
     }
 
-    /// Everything that it starts carries `mark`, by which [`Server::sweep`] finds it.
-    pub async fn start_marked(mut command: Command, mark: &str) -> Result<Server, String> {
-        Server::sweep(mark).await;
+    /// Ends what an earlier server with this `mark` left behind, and marks every process that the new one starts.
+    pub async fn start_marked(mut command: Command, mark: &str) -> Result<Self> {
+        processes::end_marked(mark).await;
         command.env(RUN_VARIABLE, mark);
         copilotd_system::keep_from_terminal(&mut command);
-        Server::start(command).await
+        Self::start(command).await
     }
 
-    pub async fn sweep(mark: &str) {
-        processes::sweep(mark).await;
-    }
-
-    pub async fn start(mut command: Command) -> Result<Server, String> {
-        let mut child = command.spawn().map_err(|error| format!("`{PROGRAM}` cannot be run: {error}"))?;
-        let (input, output) = child.stdin.take().zip(child.stdout.take()).ok_or(GONE)?;
+    pub async fn start(mut command: Command) -> Result<Self> {
+        let mut child = command.spawn().with_context(|| format!("`{PROGRAM}` cannot be run"))?;
+        let (input, output) = child.stdin.take().zip(child.stdout.take()).context(PROCESS_ENDED)?;
         let (outgoing, queue) = mpsc::unbounded_channel();
-        let server = Server { outgoing, routes: Arc::default(), given_up: Arc::default() };
-        let (routes, replies, given_up) = (server.routes.clone(), server.outgoing.downgrade(), server.given_up.clone());
+        let server = Self { outgoing, router: Arc::default(), kill_request: Arc::default() };
+        let (router, replies, kill_request) =
+            (server.router.clone(), server.outgoing.downgrade(), server.kill_request.clone());
         tokio::spawn(write_all(input, queue));
         tokio::spawn(async move {
             let mut output = BufReader::new(output);
             while let Some(message) =
-                tokio::select! { frame = read_frame(&mut output) => frame.ok(), () = given_up.notified() => None }
+                tokio::select! { frame = read_frame(&mut output) => frame.ok(), () = kill_request.notified() => None }
             {
-                if let Some((refusal, replies)) = lock(&routes).deliver(message).zip(replies.upgrade()) {
+                if let Some((refusal, replies)) = router.lock().deliver(message).zip(replies.upgrade()) {
                     let _ = replies.send(refusal);
                 }
             }
-            *lock(&routes) = Routes { is_closed: true, ..Routes::default() };
+            *router.lock() = RpcRouter { is_closed: true, ..RpcRouter::default() };
             let _ = child.kill().await;
         });
         server.call("connect", json!({})).await?;
@@ -97,44 +93,42 @@ impl Server {
     }
 
     pub fn is_alive(&self) -> bool {
-        !lock(&self.routes).is_closed
+        !self.router.lock().is_closed
     }
 
     /// The receiver ends when the process does.
-    pub fn listen(&self, conversation: &str) -> mpsc::UnboundedReceiver<Incoming> {
+    pub fn listen(&self, conversation: &str) -> mpsc::UnboundedReceiver<CopilotMessage> {
         let (sender, receiver) = mpsc::unbounded_channel();
-        let mut routes = lock(&self.routes);
-        routes.conversations.retain(|_, listener| !listener.is_closed());
-        if !routes.is_closed {
-            routes.conversations.insert(conversation.into(), sender);
+        let mut router = self.router.lock();
+        router.conversations.retain(|_, listener| !listener.is_closed());
+        if !router.is_closed {
+            router.conversations.insert(conversation.into(), sender);
         }
         receiver
     }
 
     /// A process that no longer answers at all is ended, so that another can take its place.
-    pub async fn call(&self, method: &str, params: Value) -> Result<Value, String> {
-        if let Ok(answer) = timeout(PATIENCE, self.ask(method, params)).await {
+    pub async fn call(&self, method: &str, params: Value) -> Result<Value> {
+        if let Ok(answer) = timeout(CALL_TIMEOUT, self.ask(method, params)).await {
             return answer;
         }
-        if timeout(PING_PATIENCE, self.ask("ping", json!({}))).await.is_err() {
-            self.given_up.notify_one();
+        if timeout(PING_TIMEOUT, self.ask("ping", json!({}))).await.is_err() {
+            self.kill_request.notify_one();
         }
-        Err(format!("Copilot did not answer `{method}`"))
+        bail!("Copilot did not answer `{method}`")
     }
 
-    async fn ask(&self, method: &str, params: Value) -> Result<Value, String> {
+    async fn ask(&self, method: &str, params: Value) -> Result<Value> {
         let (sender, answer) = oneshot::channel();
         {
-            let mut routes = lock(&self.routes);
-            if routes.is_closed {
-                return Err(GONE.into());
-            }
-            routes.last_id += 1;
-            let id = routes.last_id;
-            routes.calls.insert(id, sender);
+            let mut router = self.router.lock();
+            ensure!(!router.is_closed, PROCESS_ENDED);
+            router.last_id += 1;
+            let id = router.last_id;
+            router.calls.insert(id, sender);
             let _ = self.outgoing.send(json!({ "jsonrpc": "2.0", "id": id, "method": method, "params": params }));
         }
-        answer.await.map_err(|_| GONE)?
+        answer.await.ok().context(PROCESS_ENDED)?
     }
 
     pub fn respond(&self, id: Value, result: Value) {
@@ -142,27 +136,26 @@ impl Server {
     }
 }
 
-impl Routes {
+impl RpcRouter {
     /// Returns the reply to a request that nobody listens for.
     fn deliver(&mut self, mut message: Value) -> Option<Value> {
         let (id, mut params) = (message["id"].take(), message["params"].take());
         let Some(method) = message["method"].as_str().map(String::from) else {
-            let said = message["error"]["message"].as_str();
-            let error =
-                said.map(|said| said.split_once("failed with message: ").map_or(said, |(_, cause)| cause).to_owned());
+            let error = message["error"]["message"]
+                .as_str()
+                .map(|text| anyhow!("{}", text.split_once("failed with message: ").map_or(text, |(_, cause)| cause)));
             let _ = self.calls.remove(&id.as_u64()?)?.send(error.map_or(Ok(message["result"].take()), Err));
             return None;
         };
         let listener = params["sessionId"].as_str().and_then(|conversation| self.conversations.get(conversation));
         if id.is_null() {
-            let _ = listener.filter(|_| method == "session.event")?.send(Incoming::Event(params["event"].take()));
+            let _ = listener.filter(|_| method == "session.event")?.send(CopilotMessage::Event(params["event"].take()));
             return None;
         }
         let refusal =
             json!({ "jsonrpc": "2.0", "id": id, "error": { "code": -32601, "message": "nobody handles this" } });
-        listener
-            .is_none_or(|listener| listener.send(Incoming::Request { id, method, params }).is_err())
-            .then_some(refusal)
+        let request = CopilotMessage::Request { id, method, params };
+        listener.is_none_or(|listener| listener.send(request).is_err()).then_some(refusal)
     }
 }
 
@@ -182,21 +175,21 @@ async fn read_frame(output: &mut BufReader<ChildStdout>) -> io::Result<Value> {
     }
     let length = head.lines().find_map(|line| line.strip_prefix("Content-Length:")?.trim().parse().ok());
     let mut body = Vec::new();
-    let length = length.filter(|length| *length <= LARGEST_FRAME).ok_or(io::ErrorKind::InvalidData)?;
+    let length = length.filter(|length| *length <= MAX_FRAME_BYTES).ok_or(io::ErrorKind::InvalidData)?;
     output.take(length).read_to_end(&mut body).await?;
     Ok(parse(&String::from_utf8_lossy(&body)))
 }
 
 /// JavaScript writes half of an emoji as an escape that no Rust string can hold, and Copilot may wait for an answer.
 fn parse(frame: &str) -> Value {
-    let mended = || {
+    let repaired = || {
         let halves = ["8", "9", "a", "b", "c", "d", "e", "f"];
-        let mend = |part: &str| {
+        let repair = |part: &str| {
             halves.iter().fold(part.to_owned(), |part, digit| part.replace(&format!(r"\ud{digit}"), r"\ue0"))
         };
-        serde_json::from_str(&frame.split(r"\\").map(mend).collect::<Vec<_>>().join(r"\\")).ok()
+        serde_json::from_str(&frame.split(r"\\").map(repair).collect::<Vec<_>>().join(r"\\")).ok()
     };
-    serde_json::from_str(frame).ok().or_else(mended).filter(Value::is_object).unwrap_or_else(|| json!({}))
+    serde_json::from_str(frame).ok().or_else(repaired).filter(Value::is_object).unwrap_or_else(|| json!({}))
 }
 
 #[cfg(test)]

@@ -5,9 +5,9 @@ use std::{fs, io};
 
 use serde_json::{Value, json};
 
-use crate::Stop;
+use crate::StopRequest;
 
-/// As a plugin for this launch only, so that nothing is written to the worktree or to Copilot's settings.
+/// Writes the hook as a plugin for this launch only, so that the worktree and Copilot's settings stay untouched.
 pub(super) fn write_plugin(folder: &Path) -> io::Result<()> {
     let command = "copilotd session event agent-stop";
     let hook = json!({ "type": "command", "bash": command, "powershell": command, "timeoutSec": 30 });
@@ -16,13 +16,13 @@ pub(super) fn write_plugin(folder: &Path) -> io::Result<()> {
     fs::write(folder.join("hooks.json"), json!({ "version": 1, "hooks": { "agentStop": [hook] } }).to_string())
 }
 
-pub fn question(event: &Value) -> Stop {
-    Stop {
+pub fn parse_request(event: &Value) -> StopRequest {
+    StopRequest {
         conversation: event["sessionId"].as_str().map(String::from),
         follows_reminder: event["stop_hook_active"] != false,
     }
 }
 
-pub fn answer(reminder: Option<&str>) -> Value {
+pub fn response(reminder: Option<&str>) -> Value {
     reminder.map_or(json!({ "decision": "allow" }), |reason| json!({ "decision": "block", "reason": reason }))
 }

@@ -5,11 +5,11 @@ use std::path::Path;
 use copilotd_sandbox::AgentDir;
 use url::Url;
 
-use crate::tail::Tail;
+use crate::tail::FileTail;
 
-/// In the folder that a run writes to.
+/// Copilot's log folder, within the run's output folder.
 pub(super) const LOGS: &str = "agent-logs";
-const MOST_LOGS: usize = 5;
+const MAX_LOGS: usize = 5;
 const ANNOUNCEMENTS: [&str; 3] =
     ["Remote session active", "Remote session export active", "RemoteSessionExporter: active"];
 
@@ -21,22 +21,22 @@ pub struct RemoteTask {
 }
 
 impl RemoteTask {
-    pub(crate) fn at(url: &str) -> Option<RemoteTask> {
+    pub(crate) fn at(url: &str) -> Option<Self> {
         let url = Url::parse(url).ok().filter(|url| url.scheme() == "https")?;
         let id = url.path_segments()?.skip_while(|segment| *segment != "tasks").nth(1).filter(|id| !id.is_empty())?;
-        Some(RemoteTask { id: id.into(), url })
+        Some(Self { id: id.into(), url })
     }
 
-    /// Some versions announce it only in their log.
-    pub fn in_logs(output: &Path) -> Option<RemoteTask> {
+    /// Some versions of Copilot announce the task only in their log.
+    pub fn in_logs(output: &Path) -> Option<Self> {
         let announced = |line: String| {
             let (_, message) = line.split_once("] ")?;
             let is_announced = ANNOUNCEMENTS.iter().any(|words| message.starts_with(words));
-            RemoteTask::at(message.split_whitespace().next_back().filter(|_| is_announced)?)
+            Self::at(message.split_whitespace().next_back().filter(|_| is_announced)?)
         };
-        let mut logs = AgentDir::open(output).ok()?.dir().read_dir(LOGS).ok()?.flatten().take(MOST_LOGS);
+        let mut logs = AgentDir::open(output).ok()?.dir().read_dir(LOGS).ok()?.flatten().take(MAX_LOGS);
         logs.find_map(|log| {
-            Tail::within(output, &Path::new(LOGS).join(log.file_name())).new_lines().find_map(announced)
+            FileTail::within(output, &Path::new(LOGS).join(log.file_name())).new_lines().find_map(announced)
         })
     }
 

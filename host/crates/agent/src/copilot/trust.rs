@@ -1,9 +1,10 @@
-//! Copilot's trusted folders. On a terminal it waits at a dialog in any other, and in these it runs the repository's
-//! hooks and MCP servers.
+//! Copilot's trusted folders, in which it runs the repository's hooks and MCP servers. In any other folder, Copilot on
+//! a terminal waits at a dialog.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use anyhow::{Context, Result};
 use copilotd_config::replace_file;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
@@ -17,8 +18,8 @@ pub fn file() -> PathBuf {
 }
 
 impl TrustedFolders {
-    pub fn read() -> Result<TrustedFolders, String> {
-        Ok(TrustedFolders::of(&parse(&file())?.1))
+    pub fn read() -> Result<Self> {
+        Ok(Self::of(&parse(&file())?.1))
     }
 
     /// A trusted folder covers what is below it.
@@ -26,40 +27,41 @@ impl TrustedFolders {
         self.0.iter().any(|trusted| folder.starts_with(trusted))
     }
 
-    fn of(root: &CstRootNode) -> TrustedFolders {
+    fn of(root: &CstRootNode) -> Self {
         let entries = root.object_value().and_then(|object| object.array_value(KEY)).map(|list| list.elements());
         let paths = entries.into_iter().flatten().filter_map(|entry| entry.as_string_lit()?.decoded_value().ok());
-        TrustedFolders(paths.map(PathBuf::from).filter(|path| path.is_absolute()).collect())
+        Self(paths.map(PathBuf::from).filter(|path| path.is_absolute()).collect())
     }
 }
 
-/// Everything else in the file stays as it is, comments included. It may hold Copilot's login.
-pub fn add(folders: &[PathBuf]) -> Result<(), String> {
+/// Trusts `folders`. The rest of the file, which may hold Copilot's login, stays as it is, comments included.
+pub fn add(folders: &[PathBuf]) -> Result<()> {
     add_to(&file(), folders)
 }
 
-fn add_to(file: &Path, folders: &[PathBuf]) -> Result<(), String> {
+fn add_to(file: &Path, folders: &[PathBuf]) -> Result<()> {
     let (bom, root) = parse(file)?;
     let list = root.object_value_or_create().and_then(|object| object.array_value_or_create(KEY));
-    let list = list.ok_or_else(|| format!("{} has no list `{KEY}` that can be added to; repair it", file.display()))?;
+    let list =
+        list.with_context(|| format!("{} has no list `{KEY}` that can be added to; repair it", file.display()))?;
     for folder in folders {
         if !TrustedFolders::of(&root).cover(folder) {
             list.append(CstInputValue::String(folder.display().to_string()));
         }
     }
-    let written =
-        fs::create_dir_all(file.parent().unwrap_or(file)).and_then(|()| replace_file(file, format!("{bom}{root}")));
-    written.map_err(|error| format!("{} cannot be written: {error}", file.display()))
+    let unwritable = || format!("{} cannot be written", file.display());
+    fs::create_dir_all(file.parent().unwrap_or(file)).with_context(unwritable)?;
+    replace_file(file, format!("{bom}{root}")).with_context(unwritable)
 }
 
-fn parse(file: &Path) -> Result<(String, CstRootNode), String> {
-    let unreadable = |why: String| format!("{} cannot be read: {why}", file.display());
+fn parse(file: &Path) -> Result<(String, CstRootNode)> {
+    let unreadable = || format!("{} cannot be read", file.display());
     let text = match fs::read_to_string(file) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => "{}\n".into(),
-        text => text.map_err(|error| unreadable(error.to_string()))?,
+        text => text.with_context(unreadable)?,
     };
     let body = text.trim_start_matches('\u{feff}');
-    let root = CstRootNode::parse(body, &ParseOptions::default()).map_err(|error| unreadable(error.to_string()))?;
+    let root = CstRootNode::parse(body, &ParseOptions::default()).with_context(unreadable)?;
     Ok((text[..text.len() - body.len()].into(), root))
 }
 

@@ -1,8 +1,9 @@
-//! This machine: its clock, git and processes. Errors are messages for the operator that name the next step.
+//! This machine's clock, git and processes. Errors are messages for the operator that name the next step.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::Result;
 use async_trait::async_trait;
 
 use super::Repository;
@@ -12,151 +13,149 @@ pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
 }
 
+/// What [`Worktrees::prepare`] did, and what the agent must be told.
 #[derive(Debug, Default)]
-pub struct Prepared {
-    /// Its folder was made just now.
+pub struct PreparedWorktree {
+    /// True if the worktree's folder was made just now.
     pub is_new: bool,
-    /// How it was moved to other people's commits. The next preparation cannot tell that again.
-    pub news: Vec<String>,
-    /// What is left for the agent to do about their commits.
-    pub notes: Vec<String>,
-    /// Where following a force-push would have lost commits.
+    /// How the worktree was moved to other people's commits. The next preparation will not report these again.
+    pub updates: Vec<String>,
+    /// What the agent still has to do about other people's commits.
+    pub instructions: Vec<String>,
+    /// Commits that were saved because following a force-push would have lost them.
     pub rescues: Vec<Rescue>,
 }
 
-/// Why a worktree could not be made ready.
-#[derive(Debug)]
-pub enum Setback {
-    /// The server could not be reached, or refused. That may pass by itself, so it spends no retry.
+/// Why a clone or a worktree could not be made ready.
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    /// The server could not be reached, or refused. Such a failure may pass by itself, so it spends no retry.
+    #[error("{0}")]
     Remote(String),
+    /// The problem is on this machine.
+    #[error("{0}")]
     Local(String),
 }
 
-impl From<Setback> for String {
-    fn from(setback: Setback) -> String {
-        let (Setback::Remote(detail) | Setback::Local(detail)) = setback;
-        detail
+impl From<anyhow::Error> for GitError {
+    fn from(error: anyhow::Error) -> GitError {
+        GitError::Local(format!("{error:#}"))
     }
 }
 
-impl From<String> for Setback {
-    fn from(detail: String) -> Setback {
-        Setback::Local(detail)
-    }
-}
-
-/// A pull request's head as its source last reported it. The ref that git serves for it may lag behind.
+/// A pull request's head commit as its source last reported it. The ref that git serves may lag behind.
 #[derive(Clone, Copy, Debug)]
-pub enum ReportedHead<'a> {
+pub enum ExpectedHead<'a> {
     AtLeast(&'a str),
-    /// Nothing is taken in if the head has moved on from this approved commit.
+    /// The preparation fails if the head has moved on from this approved commit.
     Exactly(&'a str),
 }
 
+/// Whose code a worktree is lent to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Borrower {
+pub enum WorktreeBorrower {
     Hook,
     Run,
 }
 
+/// How a workspace hook ended.
 #[derive(Debug, Default)]
-pub struct HookEnd {
+pub struct HookOutcome {
+    /// Why the hook failed, or `None` if it succeeded.
     pub failure: Option<String>,
+    /// The hosts that the sandbox's proxy refused to the hook.
     pub refused_hosts: Vec<String>,
 }
 
-impl HookEnd {
-    pub fn failed(why: String) -> HookEnd {
-        HookEnd { failure: Some(why), refused_hosts: Vec::new() }
+impl HookOutcome {
+    pub fn failed(error: anyhow::Error) -> HookOutcome {
+        HookOutcome { failure: Some(format!("{error:#}")), refused_hosts: Vec::new() }
     }
 }
 
-/// Every method is safe to repeat after a crash.
+/// All git work on clones and sessions' worktrees. Every method is safe to repeat after a crash.
 #[async_trait]
 pub trait Worktrees: Send + Sync {
-    /// Finds the clone, or makes it. Returns it with its default branch.
-    async fn locate(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), Setback>;
-    /// Likewise, but with the commit that the default branch is at on the server now.
-    async fn default_commit(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), Setback>;
+    /// Returns the path of the repository's clone, which is made if need be, and the name of its default branch.
+    async fn find_or_clone(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), GitError>;
+    /// Returns the clone's path too, and the commit that the default branch is at on the server now.
+    async fn default_branch_commit(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), GitError>;
+    /// The text of a file in a commit of the clone, or `None` if the commit has no such file.
+    async fn read_file(&self, clone: &Path, commit: &str, path: &str) -> Result<Option<String>>;
 
-    async fn read_file(&self, clone: &Path, commit: &str, path: &str) -> Result<Option<String>, String>;
-
-    /// Checks the names in `wanted`, whose path is only a folder's name, and picks ones that are free. Creates nothing.
-    async fn place(&self, wanted: Workspace) -> Result<Workspace, Setback>;
-    /// Likewise for one that another machine had, which keeps its branch.
-    async fn relocate(&self, wanted: Workspace) -> Result<Workspace, Setback>;
+    /// Checks the names in `wanted`, whose path is only a folder's name, and picks a free branch. Creates nothing.
+    async fn choose_workspace(&self, wanted: Workspace) -> Result<Workspace, GitError>;
+    /// Like `choose_workspace`, for a workspace that comes from another machine and keeps its branch.
+    async fn choose_folder(&self, wanted: Workspace) -> Result<Workspace, GitError>;
     /// Makes the worktree or brings it up to date, and checks that an agent could commit and push in it.
     async fn prepare(
         &self,
         workspace: &Workspace,
         repository: &Repository,
         session: &SessionId,
-        head: Option<ReportedHead<'_>>,
-    ) -> Result<Prepared, Setback>;
-    /// Readies a prepared worktree for an agent's code: its `git fetch`, `git push` and signing then go to the daemon.
-    async fn lend(&self, workspace: &Workspace, to: Borrower) -> Result<Loan, String>;
-    /// Once no agent's code is left in it, makes it safe for a person's git, and shows its branch in the clone.
-    /// Returns remarks for the timeline.
-    async fn reclaim(&self, workspace: &Workspace) -> Result<Vec<String>, String>;
-    /// Shows its branch in the clone, also during a run. Returns the name by which the clone has that commit.
-    async fn show_branch(&self, workspace: &Workspace) -> Result<String, String>;
-    /// The tip of its branch, unless a pull request of that would be empty or lack part of the work.
-    async fn finished_work(&self, workspace: &Workspace) -> Result<String, String>;
-    /// With the operator's credentials, from the clone.
-    async fn push(&self, workspace: &Workspace, push: &Push) -> Result<(), String>;
-    /// The commits that the worktree has been at since it was last at `since`, newest first. `None` if it is not there.
-    async fn visited(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>, String>;
-    /// The tip of the branch, unless the base branch in the clone already has all of its changes.
+        head: Option<ExpectedHead<'_>>,
+    ) -> Result<PreparedWorktree, GitError>;
+    /// Readies a prepared worktree for an agent's code: `git fetch`, `git push` and signing then go to the daemon.
+    async fn lend(&self, workspace: &Workspace, to: WorktreeBorrower) -> Result<Loan>;
+    /// Makes the worktree safe for a person's git, and copies its branch to the clone. None of the agent's processes
+    /// may be left. Returns remarks for the timeline.
+    async fn reclaim(&self, workspace: &Workspace) -> Result<Vec<String>>;
+    /// Copies the session's branch to the clone, also during a run. Returns the ref at which the clone has its tip.
+    async fn sync_branch_to_clone(&self, workspace: &Workspace) -> Result<String>;
+    /// The tip of the session's branch. Fails if a pull request of it would be empty or lack part of the work.
+    async fn publishable_head(&self, workspace: &Workspace) -> Result<String>;
+    /// Pushes a commit of the worktree from the clone, with the operator's credentials.
+    async fn push(&self, workspace: &Workspace, push: &Push) -> Result<()>;
+    /// The commits that the worktree has been at since it was last at `since`, newest first. `None` with no worktree.
+    async fn head_history(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>>;
+    /// The tip of the session's branch, unless the base branch in the clone already has all of its changes.
     /// `last_head` stands in for a branch that was deleted.
-    async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>, String>;
-    /// The commit that a branch is at on the server now, if it exists.
-    async fn server_tip(&self, workspace: &Workspace, branch: &str) -> Result<Option<String>, String>;
-
+    async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>>;
+    /// The commit that a branch is at on the server now, if the branch exists.
+    async fn remote_tip(&self, workspace: &Workspace, branch: &str) -> Result<Option<String>>;
     /// Whether the two branches conflict as they are on the server now. The worktree is not touched.
-    async fn conflict(&self, workspace: &Workspace, base: &str, head: &str) -> Result<Option<Conflict>, String>;
+    async fn find_conflict(&self, workspace: &Workspace, base: &str, head: &str) -> Result<Option<Conflict>>;
+    /// Copies git-ignored files from the clone, where the worktree lacks them. Returns why any were left out.
+    async fn copy_ignored(&self, workspace: &Workspace, files: &[String]) -> Result<Vec<String>>;
 
-    /// From the clone, those that the worktree lacks. Returns why any were left out.
-    async fn copy_ignored(&self, workspace: &Workspace, files: &[String]) -> Result<Vec<String>, String>;
-
-    /// Makes a throwaway checkout of the base branch, or else of the default one. Returns it with its commit.
-    async fn check_out_base(&self, beside: &Workspace, repository: &Repository)
-    -> Result<(Workspace, String), Setback>;
-    /// Removes such a checkout, and rescues nothing.
-    async fn discard(&self, scratch: &Workspace) -> Result<(), String>;
-
-    async fn delete_rescue(&self, rescue: &Rescue) -> Result<(), String>;
+    /// Makes a scratch checkout of the base branch, or else of the default one. Returns the checkout and its commit.
+    async fn check_out_base(&self, of: &Workspace, repository: &Repository) -> Result<(Workspace, String), GitError>;
+    /// Removes a checkout that `check_out_base` made, and rescues nothing.
+    async fn remove_scratch(&self, scratch: &Workspace) -> Result<()>;
 
     /// Saves what is uncommitted or unpushed, and only then removes the worktree and its branch.
-    async fn remove(&self, workspace: &Workspace, session: &SessionId) -> Result<Vec<Rescue>, String>;
+    async fn remove(&self, workspace: &Workspace, session: &SessionId) -> Result<Vec<Rescue>>;
+    /// Deletes a rescue's ref from the clone.
+    async fn delete_rescue(&self, rescue: &Rescue) -> Result<()>;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum RunState {
     Alive,
-    /// No process is left, and none can start any more.
+    /// None of the run's processes is left, and none can start any more.
     Ended(RunEnd, Spend),
 }
 
+/// Starts, watches and stops the processes of agents and workspace hooks.
 #[async_trait]
 pub trait Runner: Send + Sync {
-    /// Returns once the agent's process exists. `secrets` are kept out of its log.
-    async fn start(&self, launch: Launch, secrets: Vec<String>) -> Result<(), String>;
-    /// Also ends what a killed shim left behind. Not to be called while `start` is at work on the same run.
-    async fn check(&self, run: &RunId) -> Result<RunState, String>;
+    /// Starts a run, and returns once the agent's process exists. `secrets` are masked in the run's log.
+    async fn start(&self, launch: Launch, secrets: Vec<String>) -> Result<()>;
+    /// Says whether the run is alive, and ends what a killed shim left behind. Never call it during the run's `start`.
+    async fn check(&self, run: &RunId) -> Result<RunState>;
     /// Asks the run to stop, without waiting.
-    async fn stop(&self, run: &RunId) -> Result<(), String>;
-    /// Deletes the folders of a session's runs, which have ended, and its private home.
-    async fn purge_session(&self, session: &SessionId, run_count: u32) -> Result<(), String>;
-    /// Lets the runs of the present term go on for `life` from `from`. Returns the term, which is a new one if the lease
-    /// had run out.
-    async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp, String>;
+    async fn stop(&self, run: &RunId) -> Result<()>;
+    /// Deletes a session's run folders and its private home folder. All of its runs must have ended.
+    async fn purge_session(&self, session: &SessionId, run_count: u32) -> Result<()>;
+    /// Lets this machine's runs go on for `life` from `from`. Returns the lease's term, which is new after a lapse.
+    async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp>;
 
-    /// Returns once the command has ended. `secrets` are kept out of the error.
-    async fn run_hook(&self, call: HookCall, loan: Loan, secrets: Vec<String>) -> HookEnd;
-    /// Ends a confined hook that has outlived the daemon which started it.
-    async fn end_hook(&self, session: &SessionId) -> Result<(), String>;
-    /// Those that `afterCreate` has opened for this workspace's repository. `None` until it has succeeded with empty caches.
+    /// Runs a workspace hook to its end. `secrets` are masked in the failure.
+    async fn run_hook(&self, call: HookCall, loan: Loan, secrets: Vec<String>) -> HookOutcome;
+    /// Stops the session's confined hook, if one has outlived the daemon that started it.
+    async fn stop_orphaned_hook(&self, session: &SessionId) -> Result<()>;
+    /// The hosts that `afterCreate` has opened for the repository. `None` until it has succeeded with empty caches.
     fn learnt_hosts(&self, workspace: &Workspace) -> Option<Vec<String>>;
-    /// Runs `afterCreate` in a throwaway checkout of `commit`, unless that has been done, and opens the hosts that it uses.
-    async fn learn_hosts(&self, call: HookCall, loan: Loan, commit: &str, secrets: Vec<String>) -> Result<(), String>;
+    /// Runs `afterCreate` in a scratch checkout of `commit`, once for each commit, and opens the hosts that it uses.
+    async fn learn_hosts(&self, call: HookCall, loan: Loan, commit: &str, secrets: Vec<String>) -> Result<()>;
 }

@@ -5,7 +5,9 @@ mod local;
 mod plugin;
 mod polling;
 
-pub use local::{Borrower, Clock, HookEnd, Prepared, ReportedHead, RunState, Runner, Setback, Worktrees};
+pub use local::{
+    Clock, ExpectedHead, GitError, HookOutcome, PreparedWorktree, RunState, Runner, WorktreeBorrower, Worktrees,
+};
 pub use plugin::{
     Blockers, BranchPlan, BranchQuestion, BranchStrategy, Changes, Check, CheckState, Checks, CommentEdits,
     DefaultBranch, EditHistory, LastEdits, NewPullRequest, Page, PullRequests, Reactions, Repository, Roles, Source,

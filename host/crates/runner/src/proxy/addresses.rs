@@ -4,12 +4,12 @@ use std::net::{IpAddr, Ipv4Addr};
 
 use ipnet::IpNet;
 
-/// Reserved, private, loopback, link-local and multicast ranges, and those that tunnel to IPv4. Clouds serve their
+/// Reserved, private, loopback, link-local and multicast ranges, and ranges that tunnel to IPv4. Clouds serve their
 /// credentials from link-local addresses, and Azure also from the one public address here.
 const NOT_PUBLIC: &str = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 168.63.129.16/32 169.254.0.0/16 172.16.0.0/12 \
     192.0.0.0/24 192.0.2.0/24 192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3 \
     ::/3 2001::/23 2001:db8::/32 2002::/16 3fff::/20 4000::/2 8000::/1";
-/// A gateway turns its last four bytes into an IPv4 address.
+/// A gateway turns the last four bytes of an address with this prefix into an IPv4 address.
 const NAT64: [u16; 6] = [0x64, 0xff9b, 0, 0, 0, 0];
 
 pub fn is_public(address: IpAddr) -> bool {

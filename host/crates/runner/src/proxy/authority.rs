@@ -15,21 +15,19 @@ use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::PrivatePkcs8KeyDer;
 
-pub struct Authority(CertifiedIssuer<'static, KeyPair>);
+pub struct CertificateAuthority(CertifiedIssuer<'static, KeyPair>);
 
-impl Authority {
-    pub fn new() -> io::Result<Authority> {
+impl CertificateAuthority {
+    pub fn new() -> io::Result<Self> {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, "copilotd, for one run");
         (params.is_ca, params.key_usages) =
             (IsCa::Ca(BasicConstraints::Constrained(0)), vec![KeyUsagePurpose::KeyCertSign]);
-        KeyPair::generate()
-            .and_then(|key| CertifiedIssuer::self_signed(params, key))
-            .map(Authority)
-            .map_err(io::Error::other)
+        let issuer = KeyPair::generate().and_then(|key| CertifiedIssuer::self_signed(params, key));
+        issuer.map(Self).map_err(io::Error::other)
     }
 
-    /// Its own certificate, with the system's and those that the operator's variables name.
+    /// The authority's certificate, with the system's certificates and those that the operator's variables name.
     pub fn bundle(&self) -> String {
         let named = CA_VARIABLES.iter().filter_map(env::var_os).map(PathBuf::from);
         let files: BTreeSet<PathBuf> = named.chain(openssl_probe::probe().cert_file).collect();

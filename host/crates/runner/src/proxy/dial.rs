@@ -19,21 +19,22 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
 use super::addresses::is_public;
-use super::forward::{client, whole};
-use super::refusal::{Denial, Refusal};
-use super::rules::Reach;
+use super::forward::{client, full_body};
+use super::refusal::{ProxyError, ProxyRefusal};
+use super::rules::AddressScope;
 
-/// For each of a host's addresses, so that one that never answers leaves time for the next.
+/// The limit for each of a host's addresses, so that a silent address leaves time for the next.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const LONGEST_HOST: usize = 253;
+const MAX_HOST_LENGTH: usize = 253;
 
-pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
-pub type Stream = Box<dyn Duplex>;
+pub trait AsyncStream: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> AsyncStream for T {}
+pub type BoxedStream = Box<dyn AsyncStream>;
 
+/// The host and port that a client wants to reach.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Target {
-    /// In lower case, and an IPv6 address without its brackets.
+pub struct ProxyTarget {
+    /// The host in lower case, and an IPv6 address without its brackets.
     pub host: String,
     pub port: u16,
 }
@@ -44,23 +45,23 @@ pub struct Dialer {
     tls: OnceLock<TlsConnector>,
 }
 
-impl Target {
-    /// Of a request to a proxy.
-    pub fn of<B>(request: &Request<B>) -> Option<Target> {
+impl ProxyTarget {
+    /// The target of a request to a proxy.
+    pub fn of<B>(request: &Request<B>) -> Option<Self> {
         let (uri, is_tunnel) = (request.uri(), request.method() == Method::CONNECT);
         let port = if is_tunnel { uri.port_u16()? } else { uri.port_u16().unwrap_or(80) };
-        Target::at(uri, port).filter(|_| is_tunnel || uri.scheme_str() == Some("http"))
+        Self::at(uri, port).filter(|_| is_tunnel || uri.scheme_str() == Some("http"))
     }
 
-    fn at(uri: &Uri, port: u16) -> Option<Target> {
+    fn at(uri: &Uri, port: u16) -> Option<Self> {
         let host = uri.host()?.trim_matches(['[', ']']).trim_end_matches('.').to_lowercase();
         let is_name = host.starts_with(|c: char| c.is_ascii_alphanumeric())
             && host.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
         let host = host.parse::<IpAddr>().map(|address| address.to_string()).ok().or(is_name.then_some(host))?;
-        (host.len() <= LONGEST_HOST).then_some(Target { host, port })
+        (host.len() <= MAX_HOST_LENGTH).then_some(Self { host, port })
     }
 
-    /// As in a `Host` header. `usual_port` is left out.
+    /// The target as a `Host` header has it. `usual_port` is left out.
     pub fn authority(&self, usual_port: u16) -> String {
         let host = if self.host.contains(':') { format!("[{}]", self.host) } else { self.host.clone() };
         if self.port == usual_port { host } else { format!("{host}:{}", self.port) }
@@ -83,42 +84,42 @@ impl Target {
 }
 
 impl Dialer {
-    pub fn from_environment() -> Dialer {
-        Dialer { proxies: Matcher::from_env(), tls: OnceLock::new() }
+    pub fn from_environment() -> Self {
+        Self { proxies: Matcher::from_env(), tls: OnceLock::new() }
     }
 
     /// A stream to the target itself.
-    pub async fn tunnel(&self, target: &Target, reach: Reach) -> Result<Stream, Denial> {
-        let (stream, proxy) = self.open(target, "https", reach).await?;
+    pub async fn tunnel(&self, target: &ProxyTarget, scope: AddressScope) -> Result<BoxedStream, ProxyError> {
+        let (stream, proxy) = self.open(target, "https", scope).await?;
         let Some(proxy) = proxy else { return Ok(stream) };
         let mut request = Request::connect(target.authority(0)).header(HOST, target.authority(0));
         if let Some(credentials) = proxy.basic_auth() {
             request = request.header(PROXY_AUTHORIZATION, credentials);
         }
-        let request = request.body(whole("")).map_err(io::Error::other)?;
-        let answer = client(stream).await?.send_request(request).await.map_err(io::Error::other)?;
-        if !answer.status().is_success() {
-            return Err(io::Error::other(format!("the upstream proxy answered {}", answer.status())).into());
+        let request = request.body(full_body("")).map_err(io::Error::other)?;
+        let response = client(stream).await?.send_request(request).await.map_err(io::Error::other)?;
+        if !response.status().is_success() {
+            return Err(io::Error::other(format!("the upstream proxy answered {}", response.status())).into());
         }
-        Ok(Box::new(TokioIo::new(hyper::upgrade::on(answer).await.map_err(io::Error::other)?)))
+        Ok(Box::new(TokioIo::new(hyper::upgrade::on(response).await.map_err(io::Error::other)?)))
     }
 
     /// A stream to the target, or to the operator's proxy for `scheme`, which is then returned too.
     pub async fn open(
         &self,
-        target: &Target,
+        target: &ProxyTarget,
         scheme: &str,
-        reach: Reach,
-    ) -> Result<(Stream, Option<Intercept>), Denial> {
-        let uri = format!("{scheme}://{}", target.authority(0)).parse().map_err(|_| Denial::Malformed)?;
+        scope: AddressScope,
+    ) -> Result<(BoxedStream, Option<Intercept>), ProxyError> {
+        let uri = format!("{scheme}://{}", target.authority(0)).parse().map_err(|_| ProxyError::Malformed)?;
         let proxy = self.proxies.intercept(&uri).filter(|_| !target.is_loopback());
-        // The addresses that were checked are the ones dialled, so a name cannot change in between.
+        // The checked addresses are the ones dialled, so a name cannot change its address in between.
         let addresses =
-            if proxy.is_none() || reach == Reach::Public { target.addresses().await } else { Ok(Vec::new()) };
+            if proxy.is_none() || scope == AddressScope::Public { target.addresses().await } else { Ok(Vec::new()) };
         let is_this_machine = |address: IpAddr| UdpSocket::bind((address, 0)).is_ok();
         let is_off_limits = |address: &SocketAddr| !is_public(address.ip()) || is_this_machine(address.ip());
-        if reach == Reach::Public && addresses.iter().flatten().any(is_off_limits) {
-            return Err(Denial::Refused(Refusal::of_host(target)));
+        if scope == AddressScope::Public && addresses.iter().flatten().any(is_off_limits) {
+            return Err(ProxyError::Refused(ProxyRefusal::of_host(target)));
         }
         let Some(proxy) = proxy else { return Ok((connect(addresses?).await?, None)) };
         let (has_tls, usual_port) = match proxy.uri().scheme_str() {
@@ -126,12 +127,13 @@ impl Dialer {
             Some("http") => (false, 80),
             _ => return Err(io::Error::other("the upstream proxy must be an http or https one").into()),
         };
-        let place = Target::at(proxy.uri(), proxy.uri().port_u16().unwrap_or(usual_port)).ok_or(Denial::Malformed)?;
-        let stream = connect(place.addresses().await?).await?;
-        Ok((if has_tls { self.secure(stream, &place.host).await? } else { stream }, Some(proxy)))
+        let proxy_target =
+            ProxyTarget::at(proxy.uri(), proxy.uri().port_u16().unwrap_or(usual_port)).ok_or(ProxyError::Malformed)?;
+        let stream = connect(proxy_target.addresses().await?).await?;
+        Ok((if has_tls { self.start_tls(stream, &proxy_target.host).await? } else { stream }, Some(proxy)))
     }
 
-    pub async fn secure(&self, stream: Stream, host: &str) -> io::Result<Stream> {
+    pub async fn start_tls(&self, stream: BoxedStream, host: &str) -> io::Result<BoxedStream> {
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
         let connector = match self.tls.get() {
             Some(connector) => connector,
@@ -141,14 +143,12 @@ impl Dialer {
     }
 }
 
-async fn connect(addresses: Vec<SocketAddr>) -> io::Result<Stream> {
+async fn connect(addresses: Vec<SocketAddr>) -> io::Result<BoxedStream> {
     let mut failure = io::Error::other("it has no address");
     for address in addresses {
-        match tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address))
-            .await
-            .unwrap_or_else(|late| Err(late.into()))
-        {
-            Ok(stream) => return stream.set_nodelay(true).map(|()| Box::new(stream) as Stream),
+        let attempt = tokio::time::timeout(CONNECT_TIMEOUT, TcpStream::connect(address)).await;
+        match attempt.unwrap_or_else(|late| Err(late.into())) {
+            Ok(stream) => return stream.set_nodelay(true).map(|()| Box::new(stream) as BoxedStream),
             Err(error) => failure = error,
         }
     }

@@ -1,96 +1,104 @@
-//! Passes an HTTP request on, and streams its answer back.
+//! Passes an HTTP request on, and streams its response back.
 
 use std::io;
+use std::sync::Arc;
 
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
-use hyper::body::{Bytes, Incoming};
+use hyper::body::Bytes;
 use hyper::client::conn::http1::SendRequest;
 use hyper::header::{HOST, HeaderValue, PROXY_AUTHORIZATION};
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::sync::Mutex;
 
-use super::Slot;
-use super::dial::{Dialer, Stream, Target};
-use super::refusal::Denial;
-use super::rules::Reach;
+use super::ConnectionPermit;
+use super::dial::{BoxedStream, Dialer, ProxyTarget};
+use super::refusal::ProxyError;
+use super::rules::AddressScope;
 
-/// Hyper's smallest is 8 KiB, and its usual one would let each connection take 400.
-const LARGEST_BUFFER: usize = 64 << 10;
+/// Hyper's smallest buffer is 8 KiB, and its default would let each connection take 400 KiB.
+const MAX_BUFFER_BYTES: usize = 64 << 10;
 
-pub type Body = BoxBody<Bytes, hyper::Error>;
-pub type Answer = Response<Body>;
+pub type ProxyBody = BoxBody<Bytes, hyper::Error>;
+pub type ProxyResponse = Response<ProxyBody>;
 
-/// The connection that a client's last request went out on, kept for its next.
-#[derive(Default)]
-pub struct Upstream(Mutex<Option<Connection>>);
+/// Sends one client's requests on, and keeps the connection of its last request for the next.
+pub struct UpstreamClient {
+    connection: Mutex<Option<UpstreamConnection>>,
+    pub permit: ConnectionPermit,
+}
 
-struct Connection {
-    target: Target,
-    sender: SendRequest<Body>,
-    /// If it leads to the operator's proxy, the credentials for that.
+struct UpstreamConnection {
+    target: ProxyTarget,
+    sender: SendRequest<ProxyBody>,
+    /// `Some` if the connection leads to the operator's proxy, with that proxy's credentials if it has any.
     proxy: Option<Option<HeaderValue>>,
 }
 
-impl Upstream {
+impl UpstreamClient {
+    pub fn new(permit: ConnectionPermit) -> Arc<Self> {
+        Arc::new(Self { connection: Mutex::default(), permit })
+    }
+
     pub async fn send(
         &self,
         dialer: &Dialer,
-        target: &Target,
-        (has_tls, reach): (bool, Reach),
-        mut request: Request<Body>,
-        slot: Slot,
-    ) -> Result<Answer, Denial> {
-        let mut kept = self.0.lock().await;
+        target: &ProxyTarget,
+        (has_tls, scope): (bool, AddressScope),
+        mut request: Request<ProxyBody>,
+    ) -> Result<ProxyResponse, ProxyError> {
+        let mut kept = self.connection.lock().await;
         let reusable = kept.take().filter(|connection| connection.target == *target && connection.sender.is_ready());
         let connection = kept.insert(match reusable {
             Some(connection) => connection,
-            None => Connection::open(dialer, target, has_tls, reach).await?,
+            None => UpstreamConnection::open(dialer, target, has_tls, scope).await?,
         });
         // The client's own `Host` could lead a shared server, and the key with it, to another site.
         let host = target.authority(if has_tls { 443 } else { 80 });
         let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
         let uri = if connection.proxy.is_some() { format!("http://{host}{path}") } else { path.into() };
-        *request.uri_mut() = uri.parse().map_err(|_| Denial::Malformed)?;
+        *request.uri_mut() = uri.parse().map_err(|_| ProxyError::Malformed)?;
         let headers = request.headers_mut();
-        headers.insert(HOST, host.parse().map_err(|_| Denial::Malformed)?);
+        headers.insert(HOST, host.parse().map_err(|_| ProxyError::Malformed)?);
         for name in ["proxy-connection", PROXY_AUTHORIZATION.as_str()] {
             headers.remove(name);
         }
         headers.extend(connection.proxy.clone().flatten().map(|credentials| (PROXY_AUTHORIZATION, credentials)));
 
         let client_side = hyper::upgrade::on(&mut request);
-        let mut answer = connection.sender.send_request(request).await.map_err(io::Error::other)?;
-        if answer.status() == StatusCode::SWITCHING_PROTOCOLS {
-            let server_side = hyper::upgrade::on(&mut answer);
+        let mut response = connection.sender.send_request(request).await.map_err(io::Error::other)?;
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            let (server_side, permit) = (hyper::upgrade::on(&mut response), self.permit.clone());
             tokio::spawn(async move {
-                if let Ok((client, server)) = tokio::try_join!(client_side, server_side) {
-                    drop((
-                        tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(server)).await,
-                        slot,
-                    ));
-                }
+                let _permit = permit;
+                let Ok((client, server)) = tokio::try_join!(client_side, server_side) else { return };
+                let _ = tokio::io::copy_bidirectional(&mut TokioIo::new(client), &mut TokioIo::new(server)).await;
             });
         }
-        Ok(answer.map(boxed))
+        Ok(response.map(BodyExt::boxed))
     }
 }
 
-impl Connection {
-    async fn open(dialer: &Dialer, target: &Target, has_tls: bool, reach: Reach) -> Result<Connection, Denial> {
+impl UpstreamConnection {
+    async fn open(
+        dialer: &Dialer,
+        target: &ProxyTarget,
+        has_tls: bool,
+        scope: AddressScope,
+    ) -> Result<Self, ProxyError> {
         let (stream, proxy) = match has_tls {
-            true => (dialer.secure(dialer.tunnel(target, reach).await?, &target.host).await?, None),
-            false => dialer.open(target, "http", reach).await?,
+            true => (dialer.start_tls(dialer.tunnel(target, scope).await?, &target.host).await?, None),
+            false => dialer.open(target, "http", scope).await?,
         };
         let proxy = proxy.map(|proxy| proxy.basic_auth().cloned());
-        Ok(Connection { target: target.clone(), sender: client(stream).await?, proxy })
+        Ok(Self { target: target.clone(), sender: client(stream).await?, proxy })
     }
 }
 
-pub async fn client(stream: Stream) -> io::Result<SendRequest<Body>> {
+pub async fn client(stream: BoxedStream) -> io::Result<SendRequest<ProxyBody>> {
     let mut builder = hyper::client::conn::http1::Builder::new();
-    let handshake = builder.max_buf_size(LARGEST_BUFFER).handshake(TokioIo::new(stream));
+    let handshake = builder.max_buf_size(MAX_BUFFER_BYTES).handshake(TokioIo::new(stream));
     let (sender, connection) = handshake.await.map_err(io::Error::other)?;
     tokio::spawn(connection.with_upgrades());
     Ok(sender)
@@ -98,14 +106,10 @@ pub async fn client(stream: Stream) -> io::Result<SendRequest<Body>> {
 
 pub fn server() -> hyper::server::conn::http1::Builder {
     let mut builder = hyper::server::conn::http1::Builder::new();
-    builder.max_buf_size(LARGEST_BUFFER);
+    builder.max_buf_size(MAX_BUFFER_BYTES);
     builder
 }
 
-pub fn boxed(body: Incoming) -> Body {
-    body.boxed()
-}
-
-pub fn whole(bytes: impl Into<Bytes>) -> Body {
+pub fn full_body(bytes: impl Into<Bytes>) -> ProxyBody {
     Full::new(bytes.into()).map_err(|never| match never {}).boxed()
 }

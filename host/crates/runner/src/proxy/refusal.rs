@@ -7,74 +7,71 @@ use hyper::StatusCode;
 use hyper::ext::ReasonPhrase;
 use serde::{Deserialize, Serialize};
 
-use super::dial::Target;
-use super::forward::{Answer, whole};
+use super::dial::ProxyTarget;
+use super::forward::{ProxyResponse, full_body};
 
-const LONGEST_PATH: usize = 120;
+const MAX_ROUTE_LENGTH: usize = 120;
 
+/// A request that the sandbox's policy refused, as stored in `refused.json`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Refusal {
+pub struct ProxyRefusal {
     pub host: String,
-    /// On one of the model's hosts, as in `POST /agents/tasks`.
+    /// The refused route on one of the model's hosts, as in `POST /agents/tasks`.
     pub route: Option<String>,
-    /// The command that allows it.
+    /// The command with which the operator can allow the request.
     pub remedy: String,
 }
 
-pub enum Denial {
-    Refused(Refusal),
+/// Why the proxy answers a request itself, with an error.
+#[derive(Debug, thiserror::Error)]
+pub enum ProxyError {
+    #[error("{0}, which only the operator can run")]
+    Refused(ProxyRefusal),
     /// The agent is known to ask for this, and to do without it. So the operator is not told.
-    Needless,
+    #[error("the sandbox lets only the model's routes through here")]
+    QuietlyRefused,
+    #[error("the sandbox's proxy cannot read this request")]
     Malformed,
-    Unreachable(io::Error),
+    #[error("the sandbox's proxy got no answer: {0}")]
+    Unreachable(#[from] io::Error),
 }
 
-impl Refusal {
-    pub(super) fn of_host(target: &Target) -> Refusal {
+impl ProxyRefusal {
+    pub(super) fn of_host(target: &ProxyTarget) -> Self {
         let mut host = HostPattern::exact(&target.host, target.port);
         host.port = host.port.or(host.to_string().parse::<HostPattern>().is_err().then_some(target.port));
         let word = if target.host.contains(':') { format!("'{host}'") } else { host.to_string() };
-        Refusal { host: host.to_string(), route: None, remedy: format!("copilotd sandbox allow {word}") }
+        Self { host: host.to_string(), route: None, remedy: format!("copilotd sandbox allow {word}") }
     }
 
-    pub(super) fn of_route(target: &Target, method: &str, path: &str) -> Refusal {
+    pub(super) fn of_route(target: &ProxyTarget, method: &str, path: &str) -> Self {
         // The operator may paste this into a shell.
         let is_plain = |c: &char| c.is_ascii_alphanumeric() || " /-_.:%".contains(*c);
-        let route: String = format!("{method} {path}").chars().filter(is_plain).take(LONGEST_PATH).collect();
+        let route: String = format!("{method} {path}").chars().filter(is_plain).take(MAX_ROUTE_LENGTH).collect();
         let remedy = format!("copilotd sandbox allow --model-route '{route}'");
-        Refusal { route: Some(route), remedy, ..Refusal::of_host(target) }
+        Self { route: Some(route), remedy, ..Self::of_host(target) }
     }
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for ProxyRefusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let route = self.route.as_ref().map(|route| format!("{route} on ")).unwrap_or_default();
         write!(f, "the sandbox refused {route}{}; `{}` allows it", self.host, self.remedy)
     }
 }
 
-impl From<io::Error> for Denial {
-    fn from(error: io::Error) -> Denial {
-        Denial::Unreachable(error)
-    }
-}
-
-impl Denial {
-    pub fn answer(self) -> Answer {
-        let (status, why) = match self {
-            Denial::Refused(refusal) => (StatusCode::FORBIDDEN, format!("{refusal}, which only the operator can run")),
-            Denial::Needless => (StatusCode::FORBIDDEN, "the sandbox lets only the model's routes through here".into()),
-            Denial::Malformed => (StatusCode::BAD_REQUEST, "the sandbox's proxy cannot read this request".into()),
-            Denial::Unreachable(error) => {
-                (StatusCode::BAD_GATEWAY, format!("the sandbox's proxy got no answer: {error}"))
-            }
+impl ProxyError {
+    pub fn into_response(self) -> ProxyResponse {
+        let mut response = ProxyResponse::new(full_body(format!("copilotd: {self}\n")));
+        *response.status_mut() = match self {
+            Self::Refused(_) | Self::QuietlyRefused => StatusCode::FORBIDDEN,
+            Self::Malformed => StatusCode::BAD_REQUEST,
+            Self::Unreachable(_) => StatusCode::BAD_GATEWAY,
         };
-        let mut answer = Answer::new(whole(format!("copilotd: {why}\n")));
-        *answer.status_mut() = status;
-        // Of a refused tunnel, most clients show only this line.
-        if let Ok(phrase) = ReasonPhrase::try_from(format!("copilotd: {why}")) {
-            answer.extensions_mut().insert(phrase);
+        // For a refused tunnel, most clients show only the status line.
+        if let Ok(phrase) = ReasonPhrase::try_from(format!("copilotd: {self}")) {
+            response.extensions_mut().insert(phrase);
         }
-        answer
+        response
     }
 }

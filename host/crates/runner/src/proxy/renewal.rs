@@ -1,27 +1,25 @@
-//! Renewals of a login take turns among all runs. Each spends the token, so its answer must be stored before the next.
+//! Renewals of a login take turns among all runs: each spends the token, so its response is stored before the next.
 
-use std::fs::File;
 use std::io;
 use std::time::Duration;
 
-use copilotd_system::Held;
+use copilotd_system::FileLock;
 
-use super::forward::Answer;
-use super::refusal::Denial;
+use super::forward::ProxyResponse;
+use super::refusal::ProxyError;
 use crate::folder::RunFolder;
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+const RENEWAL_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Returns once none is under way, and lets none begin while the result is held.
-pub fn await_renewal(folder: &RunFolder) -> io::Result<Held> {
-    let file = File::create(folder.0.with_file_name("renewal.lock"))?;
-    file.lock().map(|()| Held(file))
+/// Waits until no renewal is under way. None begins while the lock is held.
+pub fn await_renewal(folder: &RunFolder) -> io::Result<FileLock> {
+    FileLock::acquire(&folder.0.with_file_name("renewal.lock"))
 }
 
-pub async fn in_turn(
+pub async fn run_locked(
     folder: RunFolder,
-    renewal: impl Future<Output = Result<Answer, Denial>>,
-) -> Result<Answer, Denial> {
-    let _turn = tokio::task::spawn_blocking(move || await_renewal(&folder)).await.map_err(io::Error::from)??;
-    tokio::time::timeout(TIMEOUT, renewal).await.map_err(io::Error::from)?
+    renewal: impl Future<Output = Result<ProxyResponse, ProxyError>>,
+) -> Result<ProxyResponse, ProxyError> {
+    let _lock = tokio::task::spawn_blocking(move || await_renewal(&folder)).await.map_err(io::Error::from)??;
+    tokio::time::timeout(RENEWAL_TIMEOUT, renewal).await.map_err(io::Error::from)?
 }

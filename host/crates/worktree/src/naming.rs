@@ -3,17 +3,18 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use copilotd_core::ports::Setback;
+use anyhow::{Result, anyhow, ensure};
+use copilotd_core::ports::GitError;
 use copilotd_core::{Start, Work, Workspace};
 
 use crate::git::{explain_remote_failure, git, local_ref};
-use crate::scout::{Scouted, Scouts};
-use crate::{Result, push};
+use crate::push;
+use crate::remote_cache::{RemoteState, RemoteStateCache};
 
 pub const WORKTREES_SUFFIX: &str = "_sessions";
 
-/// Only the folder, for a branch that is already the session's.
-pub async fn in_free_folder(mut workspace: Workspace) -> Result<Workspace, Setback> {
+/// Checks the names and chooses only the folder, for a branch that is already the session's.
+pub async fn in_free_folder(mut workspace: Workspace) -> Result<Workspace, GitError> {
     check_names(&workspace).await?;
     workspace.path = worktrees_folder(&workspace.clone).join(&workspace.path);
     if workspace.path.symlink_metadata().is_ok() {
@@ -22,7 +23,8 @@ pub async fn in_free_folder(mut workspace: Workspace) -> Result<Workspace, Setba
     Ok(workspace)
 }
 
-pub async fn place(workspace: Workspace, scouts: &Scouts) -> Result<Workspace, Setback> {
+/// Chooses the folder, and a branch name that neither the clone nor the server has.
+pub async fn choose_names(workspace: Workspace, remote_states: &RemoteStateCache) -> Result<Workspace, GitError> {
     let mut workspace = in_free_folder(workspace).await?;
     let clone = &workspace.clone;
     let mut listing = git(clone, ["for-each-ref", "--format=%(refname)", "refs/heads"]).text().await?;
@@ -31,10 +33,10 @@ pub async fn place(workspace: Workspace, scouts: &Scouts) -> Result<Workspace, S
             tokio::join!(git(clone, ["ls-remote", "--heads", "origin"]).text(), push::check(clone, "HEAD"));
         let remote = remote.map_err(explain_remote_failure)?;
         if remote.is_empty() {
-            return Err(String::from("the repository is empty; push a first commit to it").into());
+            return Err(anyhow!("the repository is empty; push a first commit to it").into());
         }
         listing.extend(["\n", &remote]);
-        scouts.keep(&workspace.path, Scouted { branches: remote, may_push: pushing.is_ok() });
+        remote_states.insert(&workspace.path, RemoteState { branches: remote, may_push: pushing.is_ok() });
     }
     let taken: HashSet<&str> = listing.split_whitespace().collect();
     let free = |name: &str| {
@@ -59,14 +61,14 @@ async fn check_names(workspace: &Workspace) -> Result<()> {
         names.push((reference, reference.clone()));
     }
     for (name, reference) in names {
-        if name.starts_with('-') || git(&workspace.clone, ["check-ref-format", &reference]).answer().await?.is_none() {
-            return Err(format!("`{name}` cannot be the name of a branch"));
-        }
+        let checking = git(&workspace.clone, ["check-ref-format", &reference]);
+        let is_valid = !name.starts_with('-') && checking.answer().await?.is_some();
+        ensure!(is_valid, "`{name}` cannot be the name of a branch");
     }
     Ok(())
 }
 
-/// Beside the clone.
+/// The folder of a clone's worktrees, which lies beside the clone.
 pub fn worktrees_folder(clone: &Path) -> PathBuf {
     let mut folder = clone.as_os_str().to_owned();
     folder.push(WORKTREES_SUFFIX);
@@ -78,6 +80,6 @@ pub fn clone_of(worktree: &Path) -> Option<PathBuf> {
     worktree.parent()?.to_str()?.strip_suffix(WORKTREES_SUFFIX).map(PathBuf::from)
 }
 
-pub fn in_the_way(path: &Path) -> String {
-    format!("{} is in the way: it is not this session's worktree. Move it elsewhere", path.display())
+pub fn in_the_way(path: &Path) -> anyhow::Error {
+    anyhow!("{} is in the way: it is not this session's worktree. Move it elsewhere", path.display())
 }

@@ -1,4 +1,4 @@
-//! Shows on this machine that the sandbox works and that it holds. That a program is installed says neither.
+//! Tests that the sandbox starts on this machine and really confines. An installed `bwrap` proves neither.
 
 use std::ffi::OsString;
 use std::net::{TcpListener, TcpStream};
@@ -7,10 +7,10 @@ use std::process::Stdio;
 use std::sync::OnceLock;
 use std::{fs, io};
 
-use crate::{MECHANISM, Sandbox, bubblewrap};
+use crate::{MECHANISM, ProcessSandbox, bubblewrap};
 
-/// The hidden subcommand that calls [`probe`].
-pub const PROBE_SUBCOMMAND: &str = "probe-sandbox";
+/// The hidden subcommand that calls [`self_test_inside`].
+pub const SELF_TEST_SUBCOMMAND: &str = "probe-sandbox";
 /// A setting of the kernel, the value with which it forbids user namespaces, and what to do.
 const KERNEL_SETTINGS: [(&str, &str, &str); 3] = [
     (
@@ -24,12 +24,12 @@ const KERNEL_SETTINGS: [(&str, &str, &str); 3] = [
 
 #[derive(Debug, thiserror::Error)]
 #[error("agents cannot be confined here: {cause}; {}", self.advice())]
-pub struct Unavailable {
+pub struct SandboxUnavailable {
     pub cause: String,
     remedy: &'static str,
 }
 
-impl Unavailable {
+impl SandboxUnavailable {
     pub fn advice(&self) -> String {
         format!(
             "{}. Or let agents run with all your rights, with `sandbox.enabled: false` \
@@ -39,45 +39,45 @@ impl Unavailable {
     }
 }
 
-/// `program` is this one. A success holds for the life of the process.
-pub fn prove(program: &Path) -> Result<(), Unavailable> {
-    static PROVEN: OnceLock<()> = OnceLock::new();
+/// Runs `program`, the copilotd binary, in a test sandbox. A success holds for the life of this process.
+pub fn self_test(program: &Path) -> Result<(), SandboxUnavailable> {
+    static HAS_PASSED: OnceLock<()> = OnceLock::new();
     if cfg!(not(any(target_os = "linux", target_os = "macos"))) {
-        return Err(Unavailable { cause: "this system has no sandbox".into(), remedy: "run copilotd in WSL 2" });
+        return Err(SandboxUnavailable { cause: "this system has no sandbox".into(), remedy: "run copilotd in WSL 2" });
     }
     if cfg!(target_os = "linux") && which::which(bubblewrap::PROGRAM).is_err() {
         let remedy = "install it, as with `sudo apt install bubblewrap` or `sudo dnf install bubblewrap`";
-        return Err(Unavailable { cause: "bubblewrap (`bwrap`) is not on the PATH".into(), remedy });
+        return Err(SandboxUnavailable { cause: "bubblewrap (`bwrap`) is not on the PATH".into(), remedy });
     }
-    if PROVEN.get().is_none() {
+    if HAS_PASSED.get().is_none() {
         let failed = |error| format!("{MECHANISM} failed its test ({error})");
-        attempt(program).map_err(|error| Unavailable { cause: failed(error), remedy: remedy() })?;
-        PROVEN.get_or_init(|| ());
+        run_test(program).map_err(|error| SandboxUnavailable { cause: failed(error), remedy: remedy() })?;
+        HAS_PASSED.get_or_init(|| ());
     }
     Ok(())
 }
 
-fn attempt(program: &Path) -> io::Result<()> {
+fn run_test(program: &Path) -> io::Result<()> {
     let scratch = tempfile::tempdir()?;
     let (own, canary) = (scratch.path().join("own"), scratch.path().join("canary"));
     fs::create_dir(&own)?;
     fs::write(&canary, "canary")?;
     let server = TcpListener::bind("127.0.0.1:0")?;
-    let sandbox = Sandbox { program: program.into(), writable: vec![own.clone()], ..Sandbox::default() };
-    let words = [program.into(), PROBE_SUBCOMMAND.into(), canary.into(), server.local_addr()?.to_string().into()];
+    let sandbox = ProcessSandbox { program: program.into(), writable: vec![own.clone()], ..ProcessSandbox::default() };
+    let words = [program.into(), SELF_TEST_SUBCOMMAND.into(), canary.into(), server.local_addr()?.to_string().into()];
     let output = sandbox.command(&own, words)?.stdin(Stdio::null()).output()?;
     match (output.status.success(), own.join("written").exists()) {
         (true, true) => Ok(()),
         (true, false) => Err(io::Error::other("a confined process could not write its own folder")),
         (false, _) => Err(io::Error::other(match String::from_utf8_lossy(&output.stderr).trim() {
             "" => output.status.to_string(),
-            said => said.trim_start_matches("error: ").replace('\n', " "),
+            stderr => stderr.trim_start_matches("error: ").replace('\n', " "),
         })),
     }
 }
 
-/// Runs inside, with the words after the subcommand.
-pub fn probe(words: &[OsString]) -> io::Result<()> {
+/// The half of the test that runs in the sandbox. Takes the arguments after the subcommand.
+pub fn self_test_inside(words: &[OsString]) -> io::Result<()> {
     let [canary, server] = words else { return Err(io::ErrorKind::InvalidInput.into()) };
     if fs::read(canary).is_ok() {
         return Err(io::Error::other("a confined process could read a file outside its folder"));

@@ -5,19 +5,19 @@ use std::{env, fs, io};
 
 use copilotd_config::Home;
 use copilotd_core::text::checksum;
-use copilotd_core::{HostPattern, Loan, SandboxPolicy, Workspace};
+use copilotd_core::{Loan, SandboxPolicy, Workspace};
 use copilotd_sandbox::{AgentDir, CA_VARIABLES, Toolchains, installation_of, remove_tree};
 use copilotd_system::create_private_folder;
 
-use crate::spec::{Confinement, Learning, Network, Spec};
+use crate::spec::{Confinement, HostLearning, NetworkPolicy, RunSpec};
 
-/// Package caches, by their places in a home folder. Not all of `.cache`: an agent may load its own code from there.
+/// Package caches, by their paths in a home folder. Not all of `.cache`: an agent may load its own code from there.
 const CACHES: &str = ".npm .cargo/registry .cargo/git .yarn/berry/cache .bun/install/cache .local/share/pnpm/store \
     Library/pnpm/store go/pkg/mod .m2/repository .gradle/caches .nuget/packages";
-/// Those that lie in the system's own folder for caches.
+/// Package caches in the system's own cache folder.
 const IN_CACHE_FOLDER: &str =
     "pip uv pypoetry yarn Yarn pnpm node node-gyp deno go-build composer ms-playwright pre-commit";
-/// Cargo keeps these beside its caches, and two sessions must take the same.
+/// Cargo keeps these lock files beside its caches, and sessions that share the caches must share the locks.
 const CACHE_LOCKS: [&str; 2] = [".cargo/.package-cache", ".cargo/.package-cache-mutate"];
 
 const CHECKED_FILE: &str = "hosts-checked";
@@ -26,39 +26,40 @@ const CREDENTIALS: [&str; 5] = [".ssh", ".gnupg", ".git-credentials", ".config/g
 
 /// Whose code runs in a sandbox.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Guest {
-    /// Only the operator's and the base branch's. It may reach any public host until other code has had its caches.
+pub enum CodeTrust {
+    /// Only the operator's and the base branch's code. It may reach any public host until other code uses its caches.
     Trusted,
     Untrusted,
 }
 
+/// The folders below `sandboxes/` in copilotd's home folder that one session's sandboxes use.
 #[derive(Clone)]
-pub struct Private {
-    daemons_home: PathBuf,
+pub struct SandboxFolders {
+    daemon_home: PathBuf,
     folder: PathBuf,
-    /// The repository's. Only its `caches` are in the sandbox.
+    /// The folder that a repository's sessions share. Only its `caches` are in the sandbox.
     shared: Option<PathBuf>,
     has_own_caches: bool,
 }
 
-impl Private {
+impl SandboxFolders {
     /// `owner` is the session's id.
-    pub fn of(home: &Home, owner: &str, workspace: Option<&Workspace>) -> Private {
+    pub fn of(home: &Home, owner: &str, workspace: Option<&Workspace>) -> Self {
         let name = |clone: &Path| {
             format!("{}-{}", clone.file_name().unwrap_or_default().display(), checksum(&clone.to_string_lossy()))
         };
-        Private {
-            daemons_home: home.path().into(),
+        Self {
+            daemon_home: home.path().into(),
             folder: home.sandboxes().join(owner),
             shared: workspace.map(|workspace| home.sandboxes().join("repositories").join(name(&workspace.clone))),
-            // A fork's code could poison the others'.
+            // A fork's code could poison the other sessions' caches.
             has_own_caches: workspace.is_some_and(|workspace| workspace.is_foreign),
         }
     }
 
-    /// For one run of the session's `afterCreate`, apart from all that any agent has written.
-    pub fn for_rehearsal(home: &Home, owner: &str, workspace: Option<&Workspace>) -> Private {
-        Private { has_own_caches: true, ..Private::of(home, &format!("{owner}-setup"), workspace) }
+    /// Folders for one run of the session's `afterCreate`, apart from all that any agent has written.
+    pub fn for_host_learning(home: &Home, owner: &str, workspace: Option<&Workspace>) -> Self {
+        Self { has_own_caches: true, ..Self::of(home, &format!("{owner}-setup"), workspace) }
     }
 
     pub fn home(&self) -> PathBuf {
@@ -95,52 +96,51 @@ impl Private {
         text.lines().map(String::from).collect()
     }
 
-    /// What that list was last found to be complete for, if ever.
+    /// The fingerprint of the commit and command for which the learnt hosts were last found complete, if ever.
     pub fn hosts_checked_for(&self) -> Option<String> {
         fs::read_to_string(self.shared.as_ref()?.join(CHECKED_FILE)).ok()
     }
 
-    pub fn note_hosts_checked(&self, subject: &str) -> io::Result<()> {
+    pub fn note_hosts_checked(&self, fingerprint: &str) -> io::Result<()> {
         let note = |shared: &PathBuf| {
-            create_private_folder(shared).and_then(|()| fs::write(shared.join(CHECKED_FILE), subject))
+            create_private_folder(shared).and_then(|()| fs::write(shared.join(CHECKED_FILE), fingerprint))
         };
         self.shared.iter().try_for_each(note)
     }
 
-    /// By any code but the base branch's `afterCreate`.
+    /// Whether any code but the base branch's `afterCreate` has used the caches.
     pub fn have_caches_been_used(&self) -> bool {
-        self.use_mark().exists()
+        self.caches_used_marker().exists()
     }
 
-    fn use_mark(&self) -> PathBuf {
+    fn caches_used_marker(&self) -> PathBuf {
         self.caches().with_file_name("caches-used")
     }
 
     /// Puts `spec` in a sandbox. `named` are the files that its command names, its program first.
     pub fn confine(
         &self,
-        spec: &mut Spec,
+        spec: &mut RunSpec,
         policy: &SandboxPolicy,
         loan: &Loan,
         named: &[&str],
-        guest: Guest,
+        trust: CodeTrust,
     ) -> io::Result<()> {
         let Toolchains { mut readable, variables: roots, links } = Toolchains::on_this_machine();
-        let operators_home = env::home_dir().unwrap_or_default();
-        if guest == Guest::Trusted {
+        let operator_home = env::home_dir().unwrap_or_default();
+        if trust == CodeTrust::Trusted {
             self.clear()?;
         }
         self.create()?;
-        let used = self.use_mark();
-        if guest == Guest::Untrusted {
-            fs::write(&used, "")?;
+        if trust == CodeTrust::Untrusted {
+            fs::write(self.caches_used_marker(), "")?;
         }
         let home = AgentDir::open(&self.home())?;
         links.iter().try_for_each(|(name, target)| home.link(name, target))?;
-        // Within another, the agent can make it, and may have put a link on the way.
+        // The agent can itself make a writable folder within another, and may have put a link on the way.
         let is_outermost = |path: &&PathBuf| policy.writable.iter().all(|it| it == *path || !path.starts_with(it));
         policy.writable.iter().filter(is_outermost).for_each(|path| drop(fs::create_dir_all(path)));
-        self.link(policy.readable.iter().chain(&policy.writable).filter(|path| path.exists()), &operators_home)?;
+        self.link(policy.readable.iter().chain(&policy.writable).filter(|path| path.exists()), &operator_home)?;
 
         let program = named.first().and_then(|name| which::which(name).ok().filter(|_| !name.starts_with('.')));
         readable.extend(program.iter().flat_map(|program| installation_of(program)));
@@ -152,26 +152,20 @@ impl Private {
         let paths = roots.into_iter().chain([("HOME", self.home())]).chain(git_config);
         spec.variables.extend(paths.map(|(name, path)| (name.into(), path.display().to_string())));
 
-        let learnt = self.learnt_hosts();
+        let mut hidden = [&policy.secret_files[..], &CREDENTIALS.map(|name| operator_home.join(name))].concat();
+        hidden.extend([operator_home, self.daemon_home.clone()]);
+        let hosts_file = self.hosts_file().filter(|_| trust == CodeTrust::Trusted);
         spec.confinement = Some(Confinement {
             readable,
             writable: [&policy.writable[..], &[spec.worktree.clone(), self.home(), self.caches()]].concat(),
-            hidden: [
-                &policy.secret_files[..],
-                &CREDENTIALS.map(|name| operators_home.join(name)),
-                &[operators_home, self.daemons_home.clone()],
-            ]
-            .concat(),
+            hidden,
             temporary: self.temporary(),
             passed_variables: policy.env.clone(),
-            network: Network {
+            network: NetworkPolicy {
                 listed: policy.hosts.clone(),
-                learnt: learnt.iter().filter_map(|line| line.parse::<HostPattern>().ok()).collect(),
+                learnt: self.learnt_hosts().iter().filter_map(|line| line.parse().ok()).collect(),
                 allows_public_hosts: policy.allows_public_hosts,
-                learning: self
-                    .hosts_file()
-                    .filter(|_| guest == Guest::Trusted)
-                    .map(|into| Learning { into, until: used }),
+                learning: hosts_file.map(|into| HostLearning { into, until: self.caches_used_marker() }),
                 owned_ids: Some(self.folder.join("owned-ids")),
             },
         });
@@ -187,7 +181,7 @@ impl Private {
     }
 
     /// Makes `~` lead to the caches, and to what is `granted` in the operator's home folder.
-    fn link<'a>(&self, granted: impl Iterator<Item = &'a PathBuf>, operators_home: &Path) -> io::Result<()> {
+    fn link<'a>(&self, granted: impl Iterator<Item = &'a PathBuf>, operator_home: &Path) -> io::Result<()> {
         let (home, caches) = (AgentDir::open(&self.home())?, AgentDir::open(&self.caches())?);
         let cache_folder = Path::new(if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" });
         let in_cache_folder = IN_CACHE_FOLDER.split_whitespace().map(|name| cache_folder.join(name));
@@ -195,13 +189,13 @@ impl Private {
         for name in shared.iter().map(PathBuf::as_path).chain(CACHE_LOCKS.map(Path::new)) {
             home.link(name, &self.caches().join(name))?;
         }
-        // Another session may be doing the same just now, or may have put anything there. Neither may stop this one.
+        // Errors are ignored: another session may be making the same folders just now, or may have put anything there.
         shared.iter().for_each(|name| drop(caches.make_folder(name)));
-        let mut names: Vec<&Path> = granted.filter_map(|path| path.strip_prefix(operators_home).ok()).collect();
+        let mut names: Vec<&Path> = granted.filter_map(|path| path.strip_prefix(operator_home).ok()).collect();
         names.retain(|name| !name.as_os_str().is_empty() && !copilotd_agent::STATE_FOLDERS.iter().any(|it| name == it));
         names.sort();
         names.dedup_by(|inner, outer| inner.starts_with(outer));
-        for (name, target) in names.into_iter().map(|name| (name, operators_home.join(name))) {
+        for (name, target) in names.into_iter().map(|name| (name, operator_home.join(name))) {
             match shared.iter().any(|cache| name.starts_with(cache) && name != cache) {
                 true => drop(caches.link(name, &target)),
                 false => home.link(name, &target)?,

@@ -9,38 +9,38 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 use tokio::sync::Mutex;
 
-use super::{PROGRAM, Server, login_variable};
+use super::{CopilotServer, PROGRAM, login_variable};
 use crate::access::variable;
 
 pub const CONNECTS_SINCE: Version = Version::new(1, 0, 32);
 pub(crate) const NAMES_SINCE: Version = Version::new(1, 0, 35);
 pub(crate) const USAGE_SINCE: Version = Version::new(1, 0, 80);
-const TIMEOUT: Duration = Duration::from_secs(20);
-/// Asking takes a second, and a new login is noticed after this long.
-const ACCOUNT_LIFE: Duration = Duration::from_secs(10 * 60);
+const QUERY_TIMEOUT: Duration = Duration::from_secs(20);
+/// Asking for the account takes a second, so the answer is cached. A new login is noticed after this long.
+const ACCOUNT_CACHE_TTL: Duration = Duration::from_secs(10 * 60);
 
 #[derive(Clone)]
-pub(super) struct Account {
-    /// As in `github.com`.
+pub(super) struct GitHubAccount {
+    /// A host name such as `github.com`.
     pub host: String,
     pub token: String,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Login {
+pub enum LoginStatus {
     LoggedIn,
-    /// It says the same when it cannot reach GitHub.
+    /// Copilot also says this when it cannot reach GitHub.
     LoggedOut,
-    /// It uses a model of the operator's own, and needs no login.
+    /// Copilot uses a model of the operator's own, and needs no login.
     OwnModel,
     NoAnswer,
 }
 
-/// An error means that it cannot be run, and `None` that it named no version.
+/// An error means that Copilot cannot be run, and `None` that it named no version.
 pub async fn version() -> io::Result<Option<Version>> {
     let mut command = Command::from(copilotd_system::command(PROGRAM));
     command.arg("--version").current_dir("/").stdin(Stdio::null()).kill_on_drop(true);
-    let Ok(output) = tokio::time::timeout(TIMEOUT, command.output()).await else {
+    let Ok(output) = tokio::time::timeout(QUERY_TIMEOUT, command.output()).await else {
         return Ok(None);
     };
     Ok(version_in(&String::from_utf8_lossy(&output?.stdout)))
@@ -52,32 +52,32 @@ fn version_in(text: &str) -> Option<Version> {
     Some(Version::new(found.major, found.minor, found.patch))
 }
 
-/// Only the CLI itself knows, since it may hold its login in a keyring.
-pub async fn login() -> Login {
+/// Asks the CLI, since it may hold its login in a keyring.
+pub async fn login() -> LoginStatus {
     if env::var_os("COPILOT_PROVIDER_BASE_URL").is_some_and(|url| !url.is_empty()) {
-        return Login::OwnModel;
+        return LoginStatus::OwnModel;
     }
     let asking = async {
         let status = server().await?.call("auth.getStatus", json!({})).await.ok()?;
         status["isAuthenticated"].as_bool()
     };
-    match tokio::time::timeout(TIMEOUT, asking).await {
-        Ok(Some(true)) => Login::LoggedIn,
-        Ok(Some(false)) => Login::LoggedOut,
-        _ => Login::NoAnswer,
+    match tokio::time::timeout(QUERY_TIMEOUT, asking).await {
+        Ok(Some(true)) => LoginStatus::LoggedIn,
+        Ok(Some(false)) => LoginStatus::LoggedOut,
+        _ => LoginStatus::NoAnswer,
     }
 }
 
-/// The login that it would use outside the sandbox.
-pub(super) async fn account() -> Option<Account> {
-    static KNOWN: Mutex<Option<(Account, Instant)>> = Mutex::const_new(None);
+/// The login that Copilot would use outside the sandbox.
+pub(super) async fn account() -> Option<GitHubAccount> {
+    static CACHE: Mutex<Option<(GitHubAccount, Instant)>> = Mutex::const_new(None);
     let bare = |host: &str| host.rsplit("://").next().unwrap_or(host).trim_end_matches('/').to_lowercase();
     if let Some((_, token)) = login_variable() {
         let host = variable("COPILOT_GH_HOST").or(variable("GH_HOST"));
-        return Some(Account { host: bare(host.as_deref().unwrap_or("github.com")), token });
+        return Some(GitHubAccount { host: bare(host.as_deref().unwrap_or("github.com")), token });
     }
-    let mut known = KNOWN.lock().await;
-    if known.as_ref().is_none_or(|(_, since)| since.elapsed() > ACCOUNT_LIFE) {
+    let mut cached = CACHE.lock().await;
+    if cached.as_ref().is_none_or(|(_, since)| since.elapsed() > ACCOUNT_CACHE_TTL) {
         let asking = async {
             let server = server().await?;
             let current = server.call("account.getCurrentAuth", json!({})).await.ok()?["authInfo"].take();
@@ -85,17 +85,17 @@ pub(super) async fn account() -> Option<Account> {
             let is_current =
                 |user: &&Value| ["type", "host", "login"].iter().all(|key| user["authInfo"][key] == current[key]);
             let token = all.as_array()?.iter().find(is_current)?["token"].as_str()?.into();
-            Some((Account { host: bare(current["host"].as_str()?), token }, Instant::now()))
+            Some((GitHubAccount { host: bare(current["host"].as_str()?), token }, Instant::now()))
         };
-        *known = tokio::time::timeout(TIMEOUT, asking).await.ok().flatten().or(known.take());
+        *cached = tokio::time::timeout(QUERY_TIMEOUT, asking).await.ok().flatten().or(cached.take());
     }
-    known.clone().map(|(account, _)| account)
+    cached.clone().map(|(account, _)| account)
 }
 
-async fn server() -> Option<Server> {
-    let mut command = Server::command();
+async fn server() -> Option<CopilotServer> {
+    let mut command = CopilotServer::command();
     command.kill_on_drop(true);
-    Server::start(command).await.ok()
+    CopilotServer::start(command).await.ok()
 }
 
 #[cfg(test)]

@@ -5,13 +5,14 @@ use std::path::{Component, Path, PathBuf};
 
 use copilotd_sandbox::{AgentDir, DirEntry};
 
-pub const GIT: &str = ".git";
-/// By these git knows a repository.
-const SIGNS: [&str; 4] = ["head", "objects", "refs", "commondir"];
+pub const DOT_GIT: &str = ".git";
+/// The entries by which git knows a repository.
+const REPOSITORY_ENTRIES: [&str; 4] = ["head", "objects", "refs", "commondir"];
 
+/// The repositories that were found in a worktree. All paths are relative to the worktree.
 #[derive(Default)]
-pub struct Survey {
-    /// The worktree's own comes first. All paths here are within the worktree.
+pub struct RepositoryScan {
+    /// The worktree's own git folder comes first.
     pub git_folders: Vec<PathBuf>,
     /// Repositories under another name than `.git`, which git uses once a person has entered them.
     pub bare_folders: Vec<PathBuf>,
@@ -20,37 +21,37 @@ pub struct Survey {
 }
 
 /// No process may be left in the worktree.
-pub fn survey(files: &AgentDir) -> io::Result<Survey> {
-    let (mut found, mut left) =
-        (Survey { git_folders: vec![GIT.into()], ..Survey::default() }, vec![PathBuf::from(".")]);
-    while let Some(folder) = left.pop() {
-        let is_gits = is_in_git_folder(&folder);
-        let Some(entries) = list(files, &folder, is_gits)? else { continue };
+pub fn scan(files: &AgentDir) -> io::Result<RepositoryScan> {
+    let (mut found, mut pending) =
+        (RepositoryScan { git_folders: vec![DOT_GIT.into()], ..RepositoryScan::default() }, vec![PathBuf::from(".")]);
+    while let Some(folder) = pending.pop() {
+        let is_git_internal = is_in_git_folder(&folder);
+        let Some(entries) = list(files, &folder, is_git_internal)? else { continue };
         let mut names = Vec::new();
         for entry in entries {
             let entry = entry?;
             let (kind, name) = (entry.file_type()?, entry.file_name().to_string_lossy().to_lowercase());
             let path = folder.strip_prefix(".").unwrap_or(&folder).join(entry.file_name());
-            names.extend(SIGNS.into_iter().find(|sign| *sign == name));
+            names.extend(REPOSITORY_ENTRIES.into_iter().find(|sign| *sign == name));
             let is_harmful = match kind {
                 _ if kind.is_dir() => {
-                    left.push(path);
+                    pending.push(path);
                     continue;
                 }
-                _ if kind.is_file() => is_gits && name.ends_with(".lock"),
-                _ if kind.is_symlink() => name == GIT || (is_gits && !folder.ends_with("hooks")),
-                _ => is_gits || name.starts_with(GIT),
+                _ if kind.is_file() => is_git_internal && name.ends_with(".lock"),
+                _ if kind.is_symlink() => name == DOT_GIT || (is_git_internal && !folder.ends_with("hooks")),
+                _ => is_git_internal || name.starts_with(DOT_GIT),
             };
             if is_harmful {
                 files.remove(&path)?;
-            } else if name == GIT {
+            } else if name == DOT_GIT {
                 found.pointers.push(path);
             }
         }
         let has = |name| names.contains(&name);
-        if folder != Path::new(GIT) && has("head") && (has("objects") || has("commondir")) {
+        if folder != Path::new(DOT_GIT) && has("head") && (has("objects") || has("commondir")) {
             let path = folder.strip_prefix(".").unwrap_or(&folder).to_owned();
-            match is_gits {
+            match is_git_internal {
                 true => found.git_folders.push(path),
                 // At the top, git takes `.git` first.
                 false if folder == Path::new(".") || !(has("refs") || has("commondir")) => {}
@@ -61,19 +62,19 @@ pub fn survey(files: &AgentDir) -> io::Result<Survey> {
     Ok(found)
 }
 
-/// `None` for a folder that has gone, or is another user's. No confined agent can make one of those.
+/// `None` for a folder that has gone, or is another user's. No confined agent can make a folder for another user.
 fn list(
     files: &AgentDir,
     folder: &Path,
     must_be_writable: bool,
 ) -> io::Result<Option<impl Iterator<Item = io::Result<DirEntry>>>> {
-    // One that an agent has closed to us may still be entered, or opened again by a person.
+    // A folder that an agent has closed to us may still be entered, or opened again by a person.
     if must_be_writable {
-        let _ = files.let_owner_in(folder);
+        let _ = files.restore_owner_access(folder);
     }
     let listing = files.dir().read_dir(folder).or_else(|_| {
         let from_top = folder.ancestors().collect::<Vec<_>>().into_iter().rev();
-        from_top.for_each(|step| drop(files.let_owner_in(step)));
+        from_top.for_each(|step| drop(files.restore_owner_access(step)));
         files.dir().read_dir(folder)
     });
     match listing {
@@ -82,21 +83,20 @@ fn list(
     }
 }
 
-impl Survey {
+impl RepositoryScan {
     /// Removes each pointer that leads anywhere but to a git folder that was found.
     pub fn cut_stray_pointers(&self, files: &AgentDir, root: &Path) -> io::Result<()> {
         let is_found = |path: Option<PathBuf>| path.is_some_and(|path| self.git_folders.contains(&path));
         for pointer in &self.pointers {
             if !is_found(target_of(files, pointer).and_then(|target| within(files, root, &target))) {
-                files
-                    .let_owner_in(&Path::new(".").join(pointer).with_file_name(""))
-                    .and_then(|()| files.remove(pointer))?;
+                files.restore_owner_access(&Path::new(".").join(pointer).with_file_name(""))?;
+                files.remove(pointer)?;
             }
         }
         for folder in &self.git_folders {
-            let common = files.read(folder.join("commondir")).ok().filter(|_| folder != Path::new(GIT));
-            if !is_found(common.and_then(|path| within(files, root, &folder.join(path.trim_end_matches(['\r', '\n'])))))
-            {
+            let common = files.read(folder.join("commondir")).ok().filter(|_| folder != Path::new(DOT_GIT));
+            let common = common.map(|path| folder.join(path.trim_end_matches(['\r', '\n'])));
+            if !is_found(common.and_then(|path| within(files, root, &path))) {
                 files.remove(folder.join("commondir"))?;
             }
         }
@@ -104,17 +104,17 @@ impl Survey {
     }
 }
 
-/// As it is written, from the worktree's root unless it is absolute.
+/// The path in a `.git` file, from the worktree's root unless it is absolute.
 pub fn target_of(files: &AgentDir, pointer: &Path) -> Option<PathBuf> {
     Some(pointer.parent()?.join(files.read(pointer).ok()?.strip_prefix("gitdir: ")?.trim_end_matches(['\r', '\n'])))
 }
 
-/// The real path from the worktree's root, unless it leads out of that.
+/// The real path from the worktree's root, unless `path` leads out of the worktree.
 pub fn within(files: &AgentDir, root: &Path, path: &Path) -> Option<PathBuf> {
     let real_root = dunce::canonicalize(root).ok()?;
     files.dir().canonicalize(path.strip_prefix(root).or(path.strip_prefix(real_root)).unwrap_or(path)).ok()
 }
 
 fn is_in_git_folder(path: &Path) -> bool {
-    path.components().any(|part| matches!(part, Component::Normal(name) if name.eq_ignore_ascii_case(GIT)))
+    path.components().any(|part| matches!(part, Component::Normal(name) if name.eq_ignore_ascii_case(DOT_GIT)))
 }

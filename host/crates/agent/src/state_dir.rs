@@ -1,0 +1,130 @@
+//! An agent's state folder, such as `.claude`: the operator's own, and the private one of a confined session.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs, io};
+
+use copilotd_sandbox::AgentDir;
+use jsonc_parser::{ParseOptions, parse_to_serde_value};
+use serde_json::Value;
+
+use crate::access::variable;
+use crate::{AgentAccess, FileTail, RunContext};
+
+/// Conversations lie a few folders deep, and an agent could make any number.
+const MAX_ENTRIES_SEARCHED: usize = 100_000;
+
+pub struct AgentStateDir {
+    /// The operator's own state folder.
+    pub operator_folder: PathBuf,
+    /// The private home, and this folder's name in it. `None` with the sandbox off.
+    private: Option<(PathBuf, &'static Path)>,
+}
+
+/// The operator's state folder: the path in `variable_name`, or else `name` in the home folder.
+pub fn operator_folder(name: &str, variable_name: &str) -> PathBuf {
+    variable(variable_name).map_or_else(|| env::home_dir().unwrap_or_default().join(name), PathBuf::from)
+}
+
+impl AgentStateDir {
+    pub fn new(context: &RunContext, name: &'static str, variable_name: &str) -> Self {
+        let private = context.home.clone().map(|home| (home, Path::new(name)));
+        Self { operator_folder: operator_folder(name, variable_name), private }
+    }
+
+    pub fn private_folder(&self) -> Option<PathBuf> {
+        self.private.as_ref().map(|(home, name)| home.join(name))
+    }
+
+    /// Reads one of the operator's JSON files. Null if it is missing or damaged, as the agent would find it too.
+    pub fn settings(&self, file: impl AsRef<Path>) -> Value {
+        let text = fs::read_to_string(self.operator_folder.join(file)).unwrap_or_default();
+        parse_to_serde_value(text.trim_start_matches('\u{feff}'), &ParseOptions::default()).unwrap_or_default()
+    }
+
+    /// Writes a file in the private folder, if there is one.
+    pub fn write(&self, file: &str, content: impl ToString) -> io::Result<()> {
+        let Some((home, name)) = &self.private else { return Ok(()) };
+        AgentDir::open(home)?.write(name.join(file), content.to_string())
+    }
+
+    pub fn remove(&self, file: &str) -> io::Result<()> {
+        self.private.iter().try_for_each(|(home, name)| AgentDir::open(home)?.remove(name.join(file)))
+    }
+
+    /// Lets the agent read these of the operator's files and folders, whose names are separated by spaces.
+    pub fn share(&self, names: &str, access: &mut AgentAccess) -> io::Result<()> {
+        let Some((home, own)) = &self.private else { return Ok(()) };
+        let home = AgentDir::open(home)?;
+        home.make_folder(own)?;
+        for name in names.split_whitespace().filter(|name| self.operator_folder.join(name).exists()) {
+            home.link(&own.join(name), &self.operator_folder.join(name))?;
+            access.readable.push(self.operator_folder.join(name));
+        }
+        Ok(())
+    }
+
+    /// Whether the run will find a file or folder in `folder` whose name ends in `ending`.
+    pub fn has_conversation(&self, folder: &str, ending: &str) -> bool {
+        match &self.private {
+            Some((home, name)) => {
+                AgentDir::open(home).is_ok_and(|home| search(&home, &name.join(folder), ending).is_some())
+            }
+            None => self.find_outside(folder, ending).is_some(),
+        }
+    }
+
+    fn find_outside(&self, folder: &str, ending: &str) -> Option<PathBuf> {
+        search(&AgentDir::open(&self.operator_folder.join(folder)).ok()?, Path::new("."), ending)
+    }
+
+    /// Like `has_conversation`, but first copies in a conversation that was begun outside the sandbox.
+    pub fn import_conversation(&self, folder: &str, ending: &str) -> io::Result<bool> {
+        if self.has_conversation(folder, ending) {
+            return Ok(true);
+        }
+        let Some(((home, name), found)) = self.private.as_ref().zip(self.find_outside(folder, ending)) else {
+            return Ok(false);
+        };
+        let (home, inside) = (AgentDir::open(home)?, name.join(folder));
+        let (source, draft) = (self.operator_folder.join(folder), Path::new(".importing"));
+        // A folder of the same name is copied first. The conversation comes last, since finding it means "done".
+        let beside = found.extension().map(|_| found.with_extension(""));
+        for part in beside.iter().chain([&found]).filter(|part| source.join(part).exists()) {
+            home.remove(draft).and_then(|()| home.copy_in(&source.join(part), draft))?;
+            let target = inside.join(part);
+            home.make_folder(target.parent().unwrap_or(&inside)).and_then(|()| home.remove(&target))?;
+            home.rename(draft, target)?;
+        }
+        Ok(true)
+    }
+
+    /// Follows a file that the agent appends to, from the file's present end.
+    pub fn tail(&self, file: &Path) -> FileTail {
+        let tail = match &self.private {
+            Some((home, name)) => FileTail::within(home, &name.join(file)),
+            None => FileTail::new(self.operator_folder.join(file), 0),
+        };
+        tail.starting_at(tail.length())
+    }
+}
+
+fn search(root: &AgentDir, folder: &Path, ending: &str) -> Option<PathBuf> {
+    let (mut pending, mut budget) = (std::collections::VecDeque::from([folder.to_owned()]), 0..MAX_ENTRIES_SEARCHED);
+    while let Some(folder) = pending.pop_front() {
+        for entry in root.dir().read_dir(&folder).into_iter().flatten().flatten() {
+            budget.next()?;
+            let path = folder.strip_prefix(".").unwrap_or(&folder).join(entry.file_name());
+            if entry.file_name().to_string_lossy().ends_with(ending) {
+                return Some(path);
+            }
+            pending.extend(entry.file_type().is_ok_and(|kind| kind.is_dir()).then_some(path));
+        }
+    }
+    None
+}
+
+/// The fields of an object that `is_kept` picks.
+pub fn filter_fields(object: &Value, is_kept: impl Fn(&str) -> bool) -> Value {
+    let fields = object.as_object().into_iter().flatten().filter(|(name, _)| is_kept(name));
+    Value::Object(fields.map(|(name, value)| (name.clone(), value.clone())).collect())
+}
