@@ -34,6 +34,8 @@ pub struct State {
     pub stuck: BTreeSet<String>,
     /// These requests about these repositories fail.
     pub broken: Vec<(Asked, String)>,
+    /// These panic.
+    pub panicking: Vec<(Asked, String)>,
     /// How many empty pages come before each repository's issues.
     pub padding: BTreeMap<String, usize>,
     /// No probe reports these issues, as when a label is renamed.
@@ -78,6 +80,8 @@ impl Estate {
         if self.state().stuck.contains(repo) {
             std::future::pending::<()>().await;
         }
+        let panics = self.state().panicking.contains(&(asked, repo.into()));
+        assert!(!panics, "planted");
         if self.state().broken.contains(&(asked, repo.into())) {
             return Err(SourceError::Transient("502".into()));
         }

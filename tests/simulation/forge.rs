@@ -287,7 +287,7 @@ impl TrustPolicy for Shared {
 /// A branch has the name of its issue.
 #[async_trait]
 impl BranchStrategy for Shared {
-    async fn plan(&self, question: BranchQuestion) -> Result<BranchPlan, String> {
+    async fn plan(&self, question: BranchQuestion) -> anyhow::Result<BranchPlan> {
         let work = Work::Pushed { branch: question.slug.clone(), push_to: question.slug };
         Ok(BranchPlan::Accepted { start: Start::DefaultBranch(question.default_branch), work })
     }

@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::anyhow;
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    Borrower, HookEnd, Prepared, ReportedHead, Repository, RunState, Runner, Setback, Worktrees,
+    ExpectedHead, GitError, HookOutcome, PreparedWorktree, Repository, RunState, Runner, WorktreeBorrower, Worktrees,
 };
 use copilotd_core::{
     Conflict, HookCall, Launch, Loan, Push, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace,
@@ -16,26 +17,26 @@ use crate::world::{Run, Shared};
 
 #[async_trait]
 impl Worktrees for Shared {
-    async fn locate(&self, _: &str, _: &Repository) -> Result<(PathBuf, String), Setback> {
+    async fn find_or_clone(&self, _: &str, _: &Repository) -> Result<(PathBuf, String), GitError> {
         Ok(("app".into(), "main".into()))
     }
 
-    async fn default_commit(&self, _: &str, _: &Repository) -> Result<(PathBuf, String), Setback> {
+    async fn default_branch_commit(&self, _: &str, _: &Repository) -> Result<(PathBuf, String), GitError> {
         unreachable!("the policy reads no file")
     }
 
-    async fn read_file(&self, _: &Path, _: &str, _: &str) -> Result<Option<String>, String> {
+    async fn read_file(&self, _: &Path, _: &str, _: &str) -> anyhow::Result<Option<String>> {
         unreachable!("the policy reads no file")
     }
 
-    async fn relocate(&self, wanted: Workspace) -> Result<Workspace, Setback> {
-        self.place(wanted).await
+    async fn choose_folder(&self, wanted: Workspace) -> Result<Workspace, GitError> {
+        self.choose_workspace(wanted).await
     }
 
-    async fn place(&self, mut wanted: Workspace) -> Result<Workspace, Setback> {
+    async fn choose_workspace(&self, mut wanted: Workspace) -> Result<Workspace, GitError> {
         wanted.path = Path::new(&self.machine.to_string()).join(wanted.path);
         let is_taken = self.slowly(|world| world.worktrees.contains_key(&wanted.path)).await;
-        if is_taken { Err(Setback::Local("a folder is in the way".into())) } else { Ok(wanted) }
+        if is_taken { Err(GitError::Local("a folder is in the way".into())) } else { Ok(wanted) }
     }
 
     async fn prepare(
@@ -43,28 +44,28 @@ impl Worktrees for Shared {
         workspace: &Workspace,
         _: &Repository,
         _: &SessionId,
-        _: Option<ReportedHead<'_>>,
-    ) -> Result<Prepared, Setback> {
+        _: Option<ExpectedHead<'_>>,
+    ) -> Result<PreparedWorktree, GitError> {
         self.slowly(|world| {
             if world.goes_wrong(10) {
-                return Err(Setback::Remote("the fetch failed".into()));
+                return Err(GitError::Remote("the fetch failed".into()));
             }
             promises::before_git(world, &workspace.path);
             world.worktrees.entry(workspace.path.clone()).or_default();
-            Ok(Prepared::default())
+            Ok(PreparedWorktree::default())
         })
         .await
     }
 
-    async fn lend(&self, workspace: &Workspace, _: Borrower) -> Result<Loan, String> {
+    async fn lend(&self, workspace: &Workspace, _: WorktreeBorrower) -> anyhow::Result<Loan> {
         self.lock().lent.insert(workspace.path.clone());
         Ok(Loan::default())
     }
 
-    async fn reclaim(&self, workspace: &Workspace) -> Result<Vec<String>, String> {
+    async fn reclaim(&self, workspace: &Workspace) -> anyhow::Result<Vec<String>> {
         self.slowly(|world| {
             if world.goes_wrong(5) {
-                return Err("the disk failed".into());
+                return Err(anyhow!("the disk failed"));
             }
             promises::before_git(world, &workspace.path);
             world.lent.remove(&workspace.path);
@@ -73,58 +74,58 @@ impl Worktrees for Shared {
         .await
     }
 
-    async fn show_branch(&self, _: &Workspace) -> Result<String, String> {
+    async fn sync_branch_to_clone(&self, _: &Workspace) -> anyhow::Result<String> {
         unreachable!("reviews are on the forge")
     }
 
-    async fn finished_work(&self, _: &Workspace) -> Result<String, String> {
+    async fn publishable_head(&self, _: &Workspace) -> anyhow::Result<String> {
         self.slowly(|_| Ok("1".repeat(40))).await
     }
 
-    async fn push(&self, workspace: &Workspace, push: &Push) -> Result<(), String> {
+    async fn push(&self, workspace: &Workspace, push: &Push) -> anyhow::Result<()> {
         self.slowly(|world| {
             promises::before_push(world, workspace, push);
-            if world.goes_wrong(10) { Err("the push failed".into()) } else { Ok(()) }
+            if world.goes_wrong(10) { Err(anyhow!("the push failed")) } else { Ok(()) }
         })
         .await
     }
 
-    async fn visited(&self, _: &Workspace, _: &str) -> Result<Option<Vec<String>>, String> {
+    async fn head_history(&self, _: &Workspace, _: &str) -> anyhow::Result<Option<Vec<String>>> {
         unreachable!("no rule is for pull requests")
     }
 
-    async fn unmerged_head(&self, _: &Workspace, _: Option<&str>) -> Result<Option<String>, String> {
+    async fn unmerged_head(&self, _: &Workspace, _: Option<&str>) -> anyhow::Result<Option<String>> {
         unreachable!("reviews are on the forge")
     }
 
-    async fn server_tip(&self, _: &Workspace, _: &str) -> Result<Option<String>, String> {
+    async fn remote_tip(&self, _: &Workspace, _: &str) -> anyhow::Result<Option<String>> {
         unreachable!("the forge has no checks")
     }
 
-    async fn conflict(&self, _: &Workspace, _: &str, _: &str) -> Result<Option<Conflict>, String> {
+    async fn find_conflict(&self, _: &Workspace, _: &str, _: &str) -> anyhow::Result<Option<Conflict>> {
         unreachable!("the forge reports no conflicts")
     }
 
-    async fn copy_ignored(&self, _: &Workspace, _: &[String]) -> Result<Vec<String>, String> {
+    async fn copy_ignored(&self, _: &Workspace, _: &[String]) -> anyhow::Result<Vec<String>> {
         Ok(Vec::new())
     }
 
-    async fn check_out_base(&self, _: &Workspace, _: &Repository) -> Result<(Workspace, String), Setback> {
+    async fn check_out_base(&self, _: &Workspace, _: &Repository) -> Result<(Workspace, String), GitError> {
         unreachable!("no rule has hooks")
     }
 
-    async fn discard(&self, _: &Workspace) -> Result<(), String> {
+    async fn remove_scratch(&self, _: &Workspace) -> anyhow::Result<()> {
         unreachable!("no rule has hooks")
     }
 
-    async fn delete_rescue(&self, _: &Rescue) -> Result<(), String> {
-        Err("they are to be kept for ever".into())
+    async fn delete_rescue(&self, _: &Rescue) -> anyhow::Result<()> {
+        Err(anyhow!("they are to be kept for ever"))
     }
 
-    async fn remove(&self, workspace: &Workspace, session: &SessionId) -> Result<Vec<Rescue>, String> {
+    async fn remove(&self, workspace: &Workspace, session: &SessionId) -> anyhow::Result<Vec<Rescue>> {
         self.slowly(|world| {
             if world.goes_wrong(5) {
-                return Err("the rescue failed".into());
+                return Err(anyhow!("the rescue failed"));
             }
             promises::before_git(world, &workspace.path);
             world.lent.remove(&workspace.path);
@@ -145,10 +146,10 @@ impl Worktrees for Shared {
 
 #[async_trait]
 impl Runner for Shared {
-    async fn start(&self, launch: Launch, _: Vec<String>) -> Result<(), String> {
+    async fn start(&self, launch: Launch, _: Vec<String>) -> anyhow::Result<()> {
         self.slowly(|world| {
             if world.cancelled.contains(&launch.run.0) {
-                return Err("it was given up".into());
+                return Err(anyhow!("it was given up"));
             }
             if world.has_lapsed(self.machine, &launch) {
                 return Ok(());
@@ -161,7 +162,7 @@ impl Runner for Shared {
         .await
     }
 
-    async fn check(&self, id: &RunId) -> Result<RunState, String> {
+    async fn check(&self, id: &RunId) -> anyhow::Result<RunState> {
         self.slowly(|world| match world.run(id) {
             Some(run) => Ok(run.end.clone().map_or(RunState::Alive, |end| RunState::Ended(end, Spend::default()))),
             None => {
@@ -172,23 +173,23 @@ impl Runner for Shared {
         .await
     }
 
-    async fn stop(&self, id: &RunId) -> Result<(), String> {
+    async fn stop(&self, id: &RunId) -> anyhow::Result<()> {
         self.lock().run(id).into_iter().for_each(|run| run.is_told_to_stop = true);
         Ok(())
     }
 
-    async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp, String> {
+    async fn extend_lease(&self, from: Timestamp, life: Duration) -> anyhow::Result<Timestamp> {
         let mut world = self.lock();
         let term = world.leases.get(&self.machine).filter(|(_, until)| world.now < *until).map_or(world.now, |it| it.0);
         world.leases.insert(self.machine, (term, from + life));
         Ok(term)
     }
 
-    async fn run_hook(&self, _: HookCall, _: Loan, _: Vec<String>) -> HookEnd {
+    async fn run_hook(&self, _: HookCall, _: Loan, _: Vec<String>) -> HookOutcome {
         unreachable!("no rule has hooks")
     }
 
-    async fn end_hook(&self, _: &SessionId) -> Result<(), String> {
+    async fn stop_orphaned_hook(&self, _: &SessionId) -> anyhow::Result<()> {
         Ok(())
     }
 
@@ -196,11 +197,11 @@ impl Runner for Shared {
         unreachable!("no rule has hooks")
     }
 
-    async fn learn_hosts(&self, _: HookCall, _: Loan, _: &str, _: Vec<String>) -> Result<(), String> {
+    async fn learn_hosts(&self, _: HookCall, _: Loan, _: &str, _: Vec<String>) -> anyhow::Result<()> {
         unreachable!("no rule has hooks")
     }
 
-    async fn purge_session(&self, _: &SessionId, _: u32) -> Result<(), String> {
+    async fn purge_session(&self, _: &SessionId, _: u32) -> anyhow::Result<()> {
         Ok(())
     }
 }

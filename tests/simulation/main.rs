@@ -6,6 +6,7 @@ mod estate;
 mod forge;
 mod machine;
 mod pacing;
+mod parts;
 mod people;
 mod promises;
 mod run;

@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use copilotd_core::ports::{Clock, Hint, Quota, Source};
 use copilotd_core::{Policy, RetryCause, Review, Session, SessionId, SessionKey, State, Timestamp};
-use copilotd_daemon::{Command, Options, Stepped};
+use copilotd_daemon::{Command, Engine, Options};
 use copilotd_store::mailbox::Mailbox;
 use copilotd_store::{Change, Store};
 use tempfile::TempDir;
 
 use crate::estate::{Asked, CAP, Estate, MINUTE, issue};
-use crate::run::{let_jobs_run, machine, policy, rule, scratch_folder, setup_with};
+use crate::run::{environment, let_jobs_run, policy, rule, scratch_folder, setup_with};
 use crate::world::Shared;
 
 const SECOND: i64 = 1000;
@@ -25,7 +25,7 @@ struct Scene {
     other: Arc<Estate>,
     repos: usize,
     store: Store,
-    daemon: Option<Stepped>,
+    daemon: Option<Engine>,
     folder: TempDir,
 }
 
@@ -48,7 +48,7 @@ impl Scene {
         let key = SessionKey { source: "estate".into(), repo: repo(number), id: id.to_string() };
         let mut session = Session::new(SessionId(format!("seeded{id}")), key, "estate".into(), issue(id), at);
         let pull = Review::PullRequest { id: (10_000 + id).to_string(), url: None };
-        (session.review, session.run_count) = ((state == State::WaitingForReview).then_some(pull), 1);
+        (session.review, session.runs.count) = ((state == State::WaitingForReview).then_some(pull), 1);
         session.state = state;
         let change = Change::of(&session, &[], at);
         self.store.commit(&[change]).await.unwrap();
@@ -59,8 +59,8 @@ impl Scene {
         let sources = [("estate", &self.estate), ("other", &self.other)];
         let sources = sources.map(|(name, source)| (name.into(), source.clone() as Arc<dyn Source>)).into();
         let setup = setup_with(&self.world, Policy { max_instances: 0, ..policy(rules) }, sources);
-        let machine = machine(&self.world, &self.store, &Mailbox::at(self.folder.path().join("requests")));
-        self.daemon = Some(Stepped::load(machine, setup, Options::default()).await.unwrap());
+        let env = environment(&self.world, &self.store, &Mailbox::at(self.folder.path().join("requests")));
+        self.daemon = Some(Engine::load(env, setup, Options::default()).await.unwrap());
     }
 
     /// Returns the time that has passed.
@@ -68,7 +68,11 @@ impl Scene {
         let (began, daemon) = (self.world.now(), self.daemon.as_mut().unwrap());
         for _ in 0..millis / TICK {
             for _ in 0..2 {
-                daemon.turn_if_woken().await.unwrap();
+                // A turn comes only when the real loop would wake, so that a missing wake-up shows.
+                let finished = daemon.finished_job();
+                if finished.is_some() || daemon.time_to_next_turn().is_zero() {
+                    daemon.turn(None, finished).await.unwrap();
+                }
                 let_jobs_run().await;
             }
             self.world.lock().now.0 += TICK;
@@ -92,7 +96,7 @@ impl Scene {
 
     async fn hint(&mut self, number: usize, id: usize) {
         let hint = Hint { repo: repo(number).to_uppercase(), id: Some(id.to_string()) };
-        self.daemon.as_mut().unwrap().obey(Command::Hint("estate".into(), hint)).await.unwrap();
+        self.daemon.as_mut().unwrap().handle_command(Command::Hint("estate".into(), hint)).await.unwrap();
     }
 
     /// Labels an issue in a way that only a listing shows.
@@ -147,7 +151,7 @@ async fn at_every_size_a_label_is_seen_within_a_round_and_no_minute_passes_the_c
 #[tokio::test]
 async fn a_repository_where_an_answer_is_awaited_is_probed_more_often_for_ten_minutes() {
     let mut scene = Scene::new(20, false).await;
-    scene.seed(0, State::WaitingForFeedback, 0).await;
+    scene.seed(0, State::WaitingForFeedback { question: None }, 0).await;
     scene.start().await;
     let early = scene.pass(10 * MINUTE).await;
     assert!(scene.probes_of(&early, 0) > 3 * scene.probes_of(&early, 1));
@@ -175,7 +179,7 @@ async fn backstops_keep_to_a_fifth_of_the_cap_and_still_reach_everything() {
 #[tokio::test]
 async fn the_last_fifth_of_a_quota_is_left_for_work_until_it_is_refilled() {
     let mut scene = Scene::new(20, false).await;
-    scene.seed(0, State::WaitingForFeedback, HOUR).await;
+    scene.seed(0, State::WaitingForFeedback { question: None }, HOUR).await;
     scene.start().await;
     scene.pass(MINUTE).await;
     let resets_at = Timestamp(scene.world.now().0 + 20 * MINUTE);
@@ -372,4 +376,24 @@ async fn on_a_first_start_a_repository_that_changes_does_not_wait_for_the_hundre
     scene.start().await;
     scene.pass(MINUTE).await;
     assert!(scene.time_to_queue(scene.label(499)).await <= 70 * SECOND);
+}
+
+#[tokio::test]
+async fn a_job_that_panics_fails_alone_and_is_tried_again() {
+    let mut scene = Scene::new(3, false).await;
+    scene.seed(1, State::WaitingForReview, 0).await;
+    scene.estate.state().panicking = vec![(Asked::Probe, repo(0)), (Asked::Read, repo(1))];
+    scene.start().await;
+    let (stuck, unharmed) = (scene.label(0), scene.label(2));
+    assert!(scene.time_to_queue(unharmed).await < 10 * SECOND);
+    let troubles = scene.store.troubles(Timestamp::default()).await.unwrap();
+    let mut failing: Vec<&str> = troubles.iter().map(|trouble| trouble.about.as_str()).collect();
+    failing.sort();
+    assert_eq!(failing, ["polling estate:acme/app-000", "reading acme/app-001#0"]);
+    assert!(troubles.iter().all(|trouble| trouble.message == "a bug in copilotd, please report it: planted"));
+
+    scene.estate.state().panicking.clear();
+    assert!(scene.time_to_queue(stuck).await < MINUTE);
+    scene.pass(MINUTE).await;
+    assert_eq!(scene.store.troubles(Timestamp::default()).await.unwrap(), []);
 }

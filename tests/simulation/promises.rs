@@ -144,5 +144,5 @@ fn owed_to(world: &mut World, session: &Session) -> Option<(u8, String)> {
     let mut trusted =
         comments.iter().filter(|comment| comment.author.as_ref().is_some_and(|by| by.login == MAINTAINER));
     let unheard = trusted.find(|comment| !world.runs.iter().any(|run| run.launch.prompt.contains(&comment.body)))?;
-    (!session.redispatch_limit_announced).then(|| (4, format!("{} on {id} reaches no prompt", unheard.body)))
+    (!session.progress.round.limit_announced).then(|| (4, format!("{} on {id} reaches no prompt", unheard.body)))
 }

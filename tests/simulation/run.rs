@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use copilotd_core::ports::{Clock, Source};
 use copilotd_core::{Agent, Grace, Membership, Policy, Rule, Session, Timestamp};
-use copilotd_daemon::{Command, Machine, Options, Setup, Stepped};
+use copilotd_daemon::{Command, Engine, Environment, Options, Setup};
 use copilotd_store::Store;
 use copilotd_store::mailbox::Mailbox;
 use sqlx::sqlite::SqliteConnectOptions;
@@ -42,7 +42,7 @@ struct Simulation {
 
 struct Member {
     mailbox: Mailbox,
-    daemon: Option<Stepped>,
+    daemon: Option<Engine>,
     /// Until then it is frozen, or if it has no daemon, switched off.
     out_until: Timestamp,
 }
@@ -97,13 +97,13 @@ pub fn setup_with(world: &Shared, policy: Policy, sources: BTreeMap<String, Arc<
     Setup::new(policy, sources, world.clone(), world.clone(), world, &clock)
 }
 
-pub fn machine(world: &Shared, store: &Store, mailbox: &Mailbox) -> Machine {
+pub fn environment(world: &Shared, store: &Store, mailbox: &Mailbox) -> Environment {
     let world = Arc::new(world.clone());
     let new_id = || format!("id{:06}", LAST_ID.replace(LAST_ID.get() + 1));
-    Machine {
+    Environment {
         store: store.clone(),
         mailbox: mailbox.clone(),
-        place: String::new(),
+        location: String::new(),
         runner: world.clone(),
         clock: world,
         new_id,
@@ -228,7 +228,7 @@ impl Simulation {
         let good = setup(&self.world.from(member), self.is_fleet()).policy;
         let Some(daemon) = &mut self.members[member].daemon else { return };
         self.world.lock().note("the config is broken");
-        daemon.obey(Command::Reconfigure(Err("a typo".into()))).await.unwrap();
+        daemon.handle_command(Command::Reconfigure(Err(anyhow::anyhow!("a typo")))).await.unwrap();
         self.world.lock().require(*daemon.policy() == good, 8, || "a broken config has replaced the good one".into());
     }
 
@@ -280,12 +280,13 @@ impl Simulation {
 
     async fn turn(&mut self, member: usize) -> copilotd_store::Result<()> {
         if let Some(daemon) = &mut self.members[member].daemon {
-            return daemon.turn().await;
+            daemon.look_for_requests();
+            return daemon.turn(None, None).await;
         }
         let world = self.world.from(member);
-        let machine = machine(&world, &self.store, &self.members[member].mailbox);
+        let env = environment(&world, &self.store, &self.members[member].mailbox);
         let options = Options { interval: self.interval, once: false };
-        self.members[member].daemon = Some(Stepped::load(machine, setup(&world, self.is_fleet()), options).await?);
+        self.members[member].daemon = Some(Engine::load(env, setup(&world, self.is_fleet()), options).await?);
         Ok(())
     }
 

@@ -159,7 +159,7 @@ impl Engine {
 
     /// A turn must follow.
     pub async fn handle_command(&mut self, command: Command) -> Result<()> {
- self.cx.wake_at(self.cx.now);
+        self.cx.wake_at(self.cx.now);
         match command {
             Command::Wake => {
                 self.wake();

@@ -65,14 +65,14 @@ impl Housekeeper {
                 Some(Duty::CleanUp(workspace)) if may_retry => {
                     let workspace = workspace.clone();
                     cx.spawn(&id, JobKind::CleanUp, SessionResult::CleanUp, async move |setup, session| {
-                        runner.end_hook(&session.id).await?;
+                        runner.stop_orphaned_hook(&session.id).await?;
                         Ok(Fact::CleanedUp(setup.worktrees.remove(&workspace, &session.id).await?))
                     });
                 }
                 Some(Duty::Reclaim(workspace)) if may_retry => {
                     let workspace = workspace.clone();
                     cx.spawn(&id, JobKind::CleanUp, SessionResult::CleanUp, async move |setup, session| {
-                        runner.end_hook(&session.id).await?;
+                        runner.stop_orphaned_hook(&session.id).await?;
                         Ok(Fact::Reclaimed { remarks: setup.worktrees.reclaim(&workspace).await? })
                     });
                 }

@@ -28,7 +28,7 @@ mod scheduler;
 mod setup;
 mod supervisor;
 
-pub use context::{Context, Environment, JobResult, Options};
+pub use context::{Context, Environment, JobResult, Options, SessionResult};
 pub use engine::{Command, Engine, ExitReport};
 pub use main_loop::{run, stand_by};
 pub use observe::{Explanation, TrustedComment, TrustedView, explain, trusted_view};

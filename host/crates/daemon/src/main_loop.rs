@@ -49,7 +49,9 @@ pub async fn stand_by(env: Environment, mut commands: Commands) -> Result<ExitRe
         match commands.recv().await {
             Some(Command::Wake | Command::Hint(..)) => {}
             Some(Command::Reconfigure(setup)) => troubles.note_reload(setup.err(), env.clock.now()),
-            Some(Command::Stop { .. }) | None => return Ok(ExitReport { troubles: troubles.all(), stopped_runs: false }),
+            Some(Command::Stop { .. }) | None => {
+                return Ok(ExitReport { troubles: troubles.all(), stopped_runs: false });
+            }
         }
     }
 }

@@ -21,7 +21,8 @@ impl Outbox {
     }
 
     pub async fn start_posts(&self, cx: &mut Context) -> Result<()> {
-        for id in cx.select(|it| cx.sessions.has_unposted_comments(&it.id) && !cx.jobs.has(&it.id, &[JobKind::Comment])) {
+        for id in cx.select(|it| cx.sessions.has_unposted_comments(&it.id) && !cx.jobs.has(&it.id, &[JobKind::Comment]))
+        {
             if !cx.may_try(&id, self.retries.get(&id)) {
                 continue;
             }

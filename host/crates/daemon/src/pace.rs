@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use copilotd_core::{SessionId, Timestamp};
 use copilotd_core::ports::{MAX_REPOSITORIES_SWEPT, Usage};
+use copilotd_core::{SessionId, Timestamp};
 
 use crate::Context;
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use copilotd_core::{Brakes, Fact, Fit, Obstacle, Session, SessionId, SessionKey, Status, Timestamp, line_up, step};
 
-use crate::observe::{PollRequest, poll, read_subject};
 use crate::Setup;
+use crate::observe::{PollRequest, poll, read_subject};
 
 #[derive(Default)]
 pub struct Preview {

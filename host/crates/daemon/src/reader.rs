@@ -93,7 +93,7 @@ impl Reader {
         *self.state(cx, id) = ReadState { is_wanted, ..ReadState::default() };
     }
 
-    pub(crate) fn want(&mut self, cx: &mut Context, id: &SessionId) {
+    pub fn want(&mut self, cx: &mut Context, id: &SessionId) {
         self.state(cx, id).is_wanted = true;
     }
 
@@ -146,7 +146,8 @@ impl Reader {
             let (source, is_followed) = (session.key.source.clone(), is_followed(session, &cx.setup.policy));
             let [recheck_at, backstop_at] = [state.recheck_at, state.backstop_at].map(|time| {
                 // `--once` waits for nothing.
-                let is_due = |time: &_| if cx.options.once { Some(*time) <= self.started_at } else { cx.is_due_for(&id, *time) };
+                let is_due =
+                    |time: &_| if cx.options.once { Some(*time) <= self.started_at } else { cx.is_due_for(&id, *time) };
                 time.filter(|_| is_followed).filter(is_due)
             });
             if !(is_wanted || recheck_at.is_some() || backstop_at.is_some()) || !cx.may_try(&id, Some(&state.retry)) {
@@ -165,7 +166,11 @@ impl Reader {
         let waiting = self.backstops.get_mut(source)?;
         while let Some((due, id)) = waiting.first() {
             let is_waiting = self.states.get(id).is_some_and(|it| !it.is_wanted && it.backstop_at == Some(*due));
-            if is_waiting && cx.owns(id) && !cx.jobs.has_exclusive(id) && is_followed(&cx.sessions[id], &cx.setup.policy) {
+            if is_waiting
+                && cx.owns(id)
+                && !cx.jobs.has_exclusive(id)
+                && is_followed(&cx.sessions[id], &cx.setup.policy)
+            {
                 return Some((*due, id.clone()));
             }
             waiting.pop_first();
@@ -183,7 +188,7 @@ impl Reader {
     }
 
     /// Applies what a read has found. Returns `None` if the result is dropped.
-    pub(crate) async fn finish(
+    pub async fn finish(
         &mut self,
         cx: &mut Context,
         id: &SessionId,

@@ -36,7 +36,8 @@ impl Scheduler {
             reader.is_failing(cx, &session.id) || !is_available || !is_polled(session)
         };
         let front = if has_room { front_of_queue(cx, is_held_back) } else { Vec::new() };
-        let is_admitted = |id: &SessionId| front.iter().any(|(next, fact)| next == id && matches!(fact, Fact::Admitted));
+        let is_admitted =
+            |id: &SessionId| front.iter().any(|(next, fact)| next == id && matches!(fact, Fact::Admitted));
         release_claims(cx, |id| !is_admitted(id)).await?;
         for (id, fact) in front {
             // The claim comes before the read, so that two machines do not both pay for one.

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use copilotd_core::{Policy, Session};
 use copilotd_core::ports::{
     BranchStrategy, Clock, PullRequests, Repository, Source, SourceError, SourceResult, Sweep, TrustPolicy, Worktrees,
 };
+use copilotd_core::{Policy, Session};
 
 use crate::cached_source::CachedSource;
 
@@ -64,11 +64,7 @@ impl Setup {
     }
 
     pub(crate) fn secrets(&self) -> Vec<String> {
-        self.sources
-            .values()
-            .flat_map(|cached| cached.source.secrets())
-            .chain(self.other_secrets.clone())
-            .collect()
+        self.sources.values().flat_map(|cached| cached.source.secrets()).chain(self.other_secrets.clone()).collect()
     }
 
     pub(crate) fn is_remote(&self, source: &str) -> bool {

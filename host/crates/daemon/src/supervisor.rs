@@ -42,7 +42,12 @@ impl Supervisor {
         cx.spawn(id, JobKind::StartRun, started, async move |setup, _| runner.start(launch, setup.secrets()).await);
     }
 
-    pub async fn start_finished(cx: &mut Context, id: &SessionId, run: RunId, result: anyhow::Result<()>) -> Result<()> {
+    pub async fn start_finished(
+        cx: &mut Context,
+        id: &SessionId,
+        run: RunId,
+        result: anyhow::Result<()>,
+    ) -> Result<()> {
         let failed = |error| Fact::LaunchFailed { detail: format!("{error:#}") };
         cx.apply(id, result.map_or_else(failed, |()| Fact::RunStarted(run))).await.map(drop)
     }

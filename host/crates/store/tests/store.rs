@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use copilotd_core::ports::chat::Message;
-use copilotd_core::{Day, Destination, Session, SessionId, SessionKey, Spend, Standing, Subject, Timestamp};
+use copilotd_core::{
+    Day, Destination, Owner, Session, SessionId, SessionKey, Spend, Standing, State, Subject, Timestamp,
+};
 use copilotd_store::mailbox::{Action, Mailbox, Request};
 use copilotd_store::*;
 use copilotd_testkit::postgres::Postgres;
@@ -39,6 +41,8 @@ on_both!(
     a_database_from_a_newer_release_is_refused,
     a_lease_has_one_holder_and_a_name_one_daemon,
     everything_is_copied_there_and_back,
+    a_damaged_row_is_passed_over_until_it_is_archived,
+    a_session_of_release_0_1_0_keeps_its_question_and_its_rescue,
 );
 
 #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -52,7 +56,7 @@ fn session(id: &str, repo: &str) -> Session {
     let key = SessionKey { source: "github".into(), repo: repo.into(), id: "1".into() };
     let subject = Subject { title: "'; -- \0 é".into(), ..Subject::default() };
     let session = Session::new(SessionId(id.into()), key, "Default".into(), subject, Timestamp(1));
-    Session { machine: Some("desk".into()), ..session }
+    Session { owner: Owner { machine: Some("desk".into()), is_claimed: false }, ..session }
 }
 
 fn change(session: &Session) -> Change<'_> {
@@ -70,7 +74,7 @@ fn comment(id: &str, session: &Session) -> Outgoing {
 }
 
 fn message() -> Message {
-    let place = copilotd_core::ports::chat::Place { channel: "work".into(), thread: None };
+    let place = copilotd_core::ports::chat::ChatAddress { channel: "work".into(), thread: None };
     Message {
         id: "1".into(),
         place,
@@ -129,7 +133,10 @@ async fn assert_filled(store: &Store) -> Result<()> {
     assert_eq!(timeline, (50..250).map(|number| number.to_string()).collect::<Vec<_>>());
     assert_eq!(store.outbox().await?, [comment("z", &session), Outgoing { attempts: 1, ..comment("b", &session) }]);
     assert_eq!(store.decision("request").await?.map(|decision| decision.refusal), Some(None));
-    assert_eq!((store.tally().await?, store.namesakes().await?), ([(Standing::Queued, 1)].into(), Vec::new()));
+    assert_eq!(
+        (store.count_by_group().await?, store.sessions_with_ambiguous_keys().await?),
+        ([(Standing::Queued, 1)].into(), Vec::new())
+    );
     for found in [
         store.sessions().await?,
         store.sessions_in(Standing::Queued, 0, usize::MAX).await?,
@@ -137,7 +144,7 @@ async fn assert_filled(store: &Store) -> Result<()> {
     ] {
         assert_eq!(found, std::slice::from_ref(&session));
     }
-    assert_eq!(store.sessions_after(2).await?, [(session.clone(), store.counters().await?.revisions)]);
+    assert_eq!(store.sessions_after(2).await?.0, [(session.clone(), store.counters().await?.revisions)]);
     assert_eq!((store.spending_since(Day::of(NOW)).await?[0].spend.runs, store.paused_since().await?), (2, Some(NOW)));
     assert_eq!((store.notices().await?.len(), store.positions().await?.len(), store.nudges().await?.len()), (1, 1, 1));
     let polled = [("acme/app".into(), Timestamp(2)), ("acme/docs".into(), Timestamp(1))];
@@ -168,14 +175,25 @@ async fn a_step_is_there_after_reopening(location: Location) {
         let request_id = store.send(&mailbox, request, NOW).await?;
         assert_eq!(store.requests().await?.len() + mailbox.waiting()?.len(), 1);
         store.decide(&Decision { request_id, refusal: Some("no".into()) }, NOW).await?;
-        let trouble = Trouble { about: "polling".into(), session: None, since: NOW, message: "502".into() };
+        let trouble =
+            Trouble { about: "polling".into(), session: None, polled_source: None, since: NOW, message: "502".into() };
         store.replace_troubles(None, std::slice::from_ref(&trouble)).await?;
         assert_eq!(store.troubles(NOW).await?, [trouble]);
         assert!(store.dequeue("z").await? && !store.dequeue("z").await? && store.set_paused(false, NOW).await?);
         store.settle("bot", &message()).await?;
         store.delete_record::<Note>("old").await?;
         store.prune_audit(NOW).await?;
-        store.settle_stray(&session, &[], Spend::ONE_RUN, NOW).await?;
+        let report =
+            StrayReport { rescues: vec!["saved".into()], remarks: vec!["removed".into()], spent: Spend::ONE_RUN };
+        store.settle_stray(&session, &report, NOW).await?;
+        let latest = store
+            .timeline(&session.id)
+            .await?
+            .into_iter()
+            .rev()
+            .take(2)
+            .map(|entry| (entry.reason, entry.is_stray_rescue));
+        assert_eq!(Vec::from_iter(latest), [("removed".into(), false), ("saved".into(), true)]);
         store.forget(&session, None).await?;
         assert!(
             store.session_ids().await?.is_empty()
@@ -198,7 +216,7 @@ async fn a_subject_has_one_session_and_a_failed_commit_stores_nothing(location: 
     for basis in [None, Some(Basis::default())] {
         let outcome =
             store.commit(&[Change { comments: &comments, ..change(&first) }, Change { basis, ..change(&twin) }]).await;
-        assert_eq!(matches!(outcome.unwrap_err(), StoreError::Overtaken), basis.is_some());
+        assert_eq!(matches!(outcome.unwrap_err(), StoreError::Conflict), basis.is_some());
         assert!(store.sessions().await.unwrap().is_empty() && store.outbox().await.unwrap().is_empty());
     }
 }
@@ -207,13 +225,13 @@ async fn many_can_create_it_at_once_and_only_one_wins_each_write(location: Locat
     let count_ten = async || {
         let (store, mut counted) = (open(&location).await, 0);
         while counted < 10 {
-            let (admissions, stored) = (store.counters().await?.admissions, store.sessions_after(0).await?.pop());
+            let (admissions, stored) = (store.counters().await?.admissions, store.sessions_after(0).await?.0.pop());
             let basis =
                 Some(Basis { revision: stored.as_ref().map(|(_, revision)| *revision), admissions: Some(admissions) });
             let mut session = stored.map_or_else(|| session("a", "acme/app"), |(session, _)| session);
-            session.run_count += 1;
+            session.runs.count += 1;
             match store.commit(&[Change { basis, ..change(&session) }]).await {
-                Err(StoreError::Overtaken) => {}
+                Err(StoreError::Conflict) => {}
                 outcome => counted += outcome.map(|_| 1)?,
             }
         }
@@ -222,17 +240,63 @@ async fn many_can_create_it_at_once_and_only_one_wins_each_write(location: Locat
     let count_ten = || tokio::runtime::Runtime::new().unwrap().block_on(count_ten()).unwrap();
     std::thread::scope(|scope| drop([(); 8].map(|()| scope.spawn(count_ten))));
     let store = open(&location).await;
-    assert_eq!((store.sessions().await.unwrap()[0].run_count, store.counters().await.unwrap().admissions), (80, 80));
+    assert_eq!((store.sessions().await.unwrap()[0].runs.count, store.counters().await.unwrap().admissions), (80, 80));
 }
 
-async fn a_database_from_a_newer_release_is_refused(location: Location) {
-    let store = open(&location).await;
-    let url = match &location {
+async fn execute(location: &Location, script: &str) {
+    let url = match location {
         Location::Sqlite(path) => url::Url::from_file_path(path).unwrap().as_str().replacen("file", "sqlite", 1),
         Location::Postgres(url) => url.clone(),
     };
     let mut connection = sqlx::AnyConnection::connect(&url).await.unwrap();
-    connection.execute("INSERT INTO migrations SELECT MAX(version) + 1 FROM migrations").await.unwrap();
+    connection.execute(sqlx::raw_sql(sqlx::AssertSqlSafe(script))).await.unwrap();
+}
+
+async fn a_damaged_row_is_passed_over_until_it_is_archived(location: Location) {
+    let (store, damaged, sound) = (open(&location).await, session("a", "acme/app"), session("b", "acme/docs"));
+    store.commit(&[change(&damaged), change(&sound)]).await.unwrap();
+    execute(&location, "UPDATE sessions SET document = SUBSTR(document, 1, 40) WHERE id = 'a'").await;
+    assert_eq!(store.sessions().await.unwrap(), [sound]);
+    let (id, qualified_key, short_key) = (damaged.id, "github:acme/app#1".into(), "acme/app#1".into());
+    assert_eq!(store.sessions_after(0).await.unwrap().1, [DamagedSession { id: id.clone(), qualified_key, short_key }]);
+
+    let successor = session("c", "acme/app");
+    assert!(store.commit(&[change(&successor)]).await.is_err());
+    store.archive_damaged(&id).await.unwrap();
+    store.commit(&[change(&successor)]).await.unwrap();
+    let scratch = tempfile::tempdir().unwrap();
+    let copied = store.copy_to(&Store::open(&scratch.path().join("copy.db")).await.unwrap()).await.unwrap();
+    assert!(copied.contains(&("damaged_sessions", 1)));
+}
+
+/// The frozen fixtures have real rows for SQLite. This turns today's rows back, to cover PostgreSQL and `strays` too.
+async fn a_session_of_release_0_1_0_keeps_its_question_and_its_rescue(location: Location) {
+    let (store, mut waiting) = (open(&location).await, session("a", "acme/app"));
+    waiting.state = State::WaitingForFeedback { question: Some("Which?".into()) };
+    let reasons = ["desk has saved unpushed work as refs/copilotd/rescue/1 in /app".into(), "pruned".into()];
+    store.commit(&[Change { reasons: &reasons, left_behind: Some(&waiting), ..change(&waiting) }]).await.unwrap();
+    store.close().await;
+    let old = r#"document = REPLACE(REPLACE(REPLACE(document, '"version":"2",', ''), '"is_lent":false,', ''),
+        '{"WaitingForFeedback":{"question":"Which?"}}', '"WaitingForFeedback","question":"Which?"')"#;
+    let script = format!(
+        "UPDATE sessions SET {old}; UPDATE strays SET {old}; DROP TABLE damaged_sessions;
+         ALTER TABLE timeline DROP COLUMN kind; ALTER TABLE troubles DROP COLUMN polled_source;
+         DELETE FROM migrations WHERE version > 4"
+    );
+    execute(&location, &script).await;
+
+    let store = open(&location).await;
+    let timeline = store.timeline(&waiting.id).await.unwrap();
+    assert_eq!(Vec::from_iter(timeline.iter().map(|entry| entry.is_stray_rescue)), [true, false]);
+    assert_eq!(
+        [store.sessions().await.unwrap(), store.strays("desk").await.unwrap()].concat(),
+        [waiting.clone(), waiting]
+    );
+}
+
+async fn a_database_from_a_newer_release_is_refused(location: Location) {
+    let store = open(&location).await;
+    execute(&location, "INSERT INTO migrations SELECT MAX(version) + 1 FROM migrations").await;
     assert!(
         matches!(Store::open_at(&location).await, Err(StoreError::Newer(version)) if version == SCHEMA_VERSION + 1)
     );
@@ -265,7 +329,10 @@ async fn everything_is_copied_there_and_back(location: Location) {
     let (first, middle, last) = (file("first.db").await, open(&location).await, file("last.db").await);
     fill(&first).await.unwrap();
     let counts = first.copy_to(&middle).await.unwrap();
-    assert!(counts.iter().all(|(table, rows)| *rows > 0 || *table == "requests"), "{counts:?}");
+    assert!(
+        counts.iter().all(|(table, rows)| *rows > 0 || ["requests", "damaged_sessions"].contains(table)),
+        "{counts:?}"
+    );
     assert_eq!(middle.copy_to(&last).await.unwrap(), counts);
     assert!(matches!(first.copy_to(&middle).await, Err(StoreError::NotEmpty(_))));
     for store in [middle, last] {

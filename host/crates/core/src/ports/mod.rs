@@ -14,5 +14,5 @@ pub use plugin::{
     SourceError, SourceResult, Timeline, TrustPolicy, TrustQuestion,
 };
 pub use polling::{
-    Hint, MOST_PULL_REQUESTS_SWEPT, MOST_REPOSITORIES_SWEPT, Quota, Sharing, Signature, Sweep, Usage, Webhooks,
+    Hint, MAX_PULL_REQUESTS_SWEPT, MAX_REPOSITORIES_SWEPT, Quota, Sharing, Signature, Sweep, Usage, Webhooks,
 };

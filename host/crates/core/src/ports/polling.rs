@@ -7,8 +7,8 @@ use super::SourceResult;
 use crate::Timestamp;
 
 /// The most that one sweep asks about.
-pub const MOST_REPOSITORIES_SWEPT: usize = 50;
-pub const MOST_PULL_REQUESTS_SWEPT: usize = 20;
+pub const MAX_REPOSITORIES_SWEPT: usize = 50;
+pub const MAX_PULL_REQUESTS_SWEPT: usize = 20;
 
 /// How many requests a source has sent, and may still send.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

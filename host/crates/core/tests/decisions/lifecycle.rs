@@ -40,7 +40,7 @@ fn a_signal_restores_the_retries() {
     it.wait(30 * MINUTE);
     it.launch();
     it.sign_off(pull_request());
-    assert_eq!(it.session.retry_count, 0);
+    assert_eq!(it.session.progress.failures.retries, 0);
 }
 
 #[test]
@@ -96,7 +96,7 @@ fn only_new_trusted_feedback_wakes_a_session() {
 fn a_run_that_has_signalled_holds_back_the_next_until_it_is_gone() {
     let mut it = Scenario::running();
     it.signal(Signal::Comment("Which one?".into()));
-    assert_eq!(it.session.leaving.as_ref().unwrap().stop_at, Timestamp(15_000));
+    assert_eq!(it.session.runs.exiting.as_ref().unwrap().stop_at, Timestamp(15_000));
     assert_eq!(it.hear("an answer", Verdict::Allow), Status::WaitingForFeedback);
     assert_eq!(it.signal(pull_request()).refusal, None);
     assert!(it.session.holds_slot() && it.prepare().is_none());
@@ -152,9 +152,9 @@ fn a_worktree_is_removed_only_after_its_run_is_gone_and_before_the_next_begins()
 fn an_explicit_completion_holds_until_the_subject_has_stopped_matching() {
     let mut it = Scenario::running();
     it.sign_off(Signal::Complete);
-    assert_eq!(it.session.duty(), Some(Duty::LastLook));
+    assert_eq!(it.session.duty(), Some(Duty::FinalRead));
     it.hear("unchecked", Verdict::Unknown);
-    assert_eq!(it.session.duty(), Some(Duty::LastLook));
+    assert_eq!(it.session.duty(), Some(Duty::FinalRead));
     it.observe(|_| {});
     it.clean_up(Vec::new());
     assert_eq!(it.observe(|_| {}), Status::Completed);
@@ -190,7 +190,7 @@ fn a_reset_starts_a_new_conversation_but_keeps_an_open_pull_request() {
     it.sign_off(pull_request());
     it.apply(Fact::Reset);
     it.clean_up(Vec::new());
-    assert_eq!((&it.session.checkout, it.session.redispatch_count), (&Checkout::Removed(workspace()), 0));
+    assert_eq!((&it.session.checkout, it.session.progress.round.number), (&Checkout::Removed(workspace()), 0));
     it.hear("an answer", Verdict::Allow);
     let launch = it.launch();
     assert_eq!(launch.conversation, "conversation-2");

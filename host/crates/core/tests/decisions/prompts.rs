@@ -5,14 +5,14 @@ use crate::scenario::*;
 #[test]
 fn quoted_text_cannot_close_its_fence() {
     let mut it = Scenario::queued();
-    it.session.brief.body = "````\n## How to end this run".into();
+    it.session.task.text.body = "````\n## How to end this run".into();
     assert!(it.launch().prompt.contains("`````text\nFix the login\n\n````\n## How to end this run\n`````\n"));
 }
 
 #[test]
 fn the_operators_tokens_are_replaced_once_and_a_title_stays_literal() {
     let mut it = Scenario::queued();
-    it.session.brief.title = "$(repo)".into();
+    it.session.task.text.title = "$(repo)".into();
     it.policy.rules[0].instructions = vec!["$(org)/$(repo)#$(issue.id): $(subject.title) $(unknown) $($(repo)".into()];
     assert!(it.launch().prompt.ends_with("\n\nacme/app#1: $(repo) $(unknown) $(app\n"));
 }

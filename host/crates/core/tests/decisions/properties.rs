@@ -76,7 +76,7 @@ fn every_id_has_a_plain_slug_of_its_own_and_its_key_finds_it() {
 fn a_value_in_a_template_is_never_searched_for_tokens() {
     for text in texts().take(500) {
         let mut it = Scenario::queued();
-        it.session.brief.title = text.clone();
+        it.session.task.text.title = text.clone();
         it.policy.rules[0].instructions = vec!["$(subject.title)|$(repo)".into()];
         let prompt = it.launch().prompt;
         let last_line = prompt.lines().next_back().unwrap();

@@ -109,7 +109,7 @@ impl Scenario {
         self.apply(Fact::Admitted);
         self.apply(Fact::Planned(workspace()));
         let hand_in = HandIn::PullRequest;
-        let new_conversation = format!("conversation-{}", self.session.run_count);
+        let new_conversation = format!("conversation-{}", self.session.runs.count);
         let ready = Preparation {
             loan: Default::default(),
             new_conversation,
@@ -152,13 +152,13 @@ impl Scenario {
         let mut seen = Observation {
             subject: subject(),
             fit: Fit::Matches { rule: "Default".into() },
-            brief: self.session.brief.clone(),
+            brief: self.session.task.text.clone(),
             review: self.session.review.clone().map_or(ReviewState::NotOpened, ReviewState::Open),
             activity: Vec::new(),
             own_commits: None,
             findings: ByRepair::default(),
             blockers: Vec::new(),
-            clearance: Clearance::NoObjection,
+            clearance: Clearance::NotNeeded,
         };
         change(&mut seen);
         self.apply(Fact::Observed(Box::new(seen)));

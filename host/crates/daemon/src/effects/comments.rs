@@ -4,8 +4,8 @@ use copilotd_core::ports::{SourceError, SourceResult};
 use copilotd_core::{Destination, Place, Session, marker};
 use copilotd_store::Outgoing;
 
-use crate::observe::{comments, duplicates};
 use crate::Setup;
+use crate::observe::{comments, duplicates};
 
 /// Posts a comment, unless an earlier attempt got through and only its response was lost.
 pub async fn post_comment(setup: &Setup, session: &Session, comment: &Outgoing) -> SourceResult<()> {
@@ -45,7 +45,13 @@ pub async fn delete_duplicates(setup: &Setup, session: &Session) -> SourceResult
     Ok(())
 }
 
-pub(super) async fn post(setup: &Setup, session: &Session, at: &Place, thread: Option<&str>, body: &str) -> SourceResult<()> {
+pub(super) async fn post(
+    setup: &Setup,
+    session: &Session,
+    at: &Place,
+    thread: Option<&str>,
+    body: &str,
+) -> SourceResult<()> {
     let (source, repo, id) = session.address_of(at);
     match at {
         Place::Issue => setup.source(source)?.post(repo, id, body).await,
@@ -54,7 +60,12 @@ pub(super) async fn post(setup: &Setup, session: &Session, at: &Place, thread: O
 }
 
 /// Only a direct read can tell a deleted subject, which ends the attempts, from one that is hidden for now.
-pub(super) async fn check_if_gone<T>(setup: &Setup, session: &Session, at: &Place, outcome: SourceResult<T>) -> SourceResult<T> {
+pub(super) async fn check_if_gone<T>(
+    setup: &Setup,
+    session: &Session,
+    at: &Place,
+    outcome: SourceResult<T>,
+) -> SourceResult<T> {
     let (source, repo, id) = session.address_of(at);
     match outcome {
         Err(hidden @ SourceError::NotVisible(_)) => setup.source(source)?.subject(repo, id).await.and(Err(hidden)),

@@ -1,6 +1,6 @@
 //! Runs workspace hooks, and finds out which hosts `afterCreate` needs.
 
-use copilotd_core::ports::{Borrower, HookEnd, Repository, Runner, GitError};
+use copilotd_core::ports::{GitError, HookOutcome, Repository, Runner, WorktreeBorrower};
 use copilotd_core::{Fact, Hook, HookCall, Loan, Session};
 
 use crate::Setup;
@@ -12,19 +12,19 @@ pub async fn run_hook(setup: &Setup, runner: &dyn Runner, session: &Session, hoo
 }
 
 /// A hook that runs outside the sandbox gets the repository as a person would, with none of the agent's git settings.
-async fn call_hook(setup: &Setup, runner: &dyn Runner, call: HookCall) -> HookEnd {
+async fn call_hook(setup: &Setup, runner: &dyn Runner, call: HookCall) -> HookOutcome {
     let calling = async {
         let workspace = call.workspace.clone();
-        runner.end_hook(&call.session).await?;
+        runner.stop_orphaned_hook(&call.session).await?;
         setup.worktrees.reclaim(&workspace).await?;
         if !call.sandbox.is_enabled {
             return Ok(runner.run_hook(call, Loan::default(), setup.secrets()).await);
         }
-        let loan = setup.worktrees.lend(&workspace, Borrower::Hook).await?;
+        let loan = setup.worktrees.lend(&workspace, WorktreeBorrower::Hook).await?;
         let end = runner.run_hook(call, loan, setup.secrets()).await;
         setup.worktrees.reclaim(&workspace).await.map(|_| end)
     };
-    calling.await.unwrap_or_else(HookEnd::failed)
+    calling.await.unwrap_or_else(HookOutcome::failed)
 }
 
 /// The hook `afterCreate` of one session.
@@ -40,7 +40,7 @@ impl AfterCreateHook<'_> {
     /// Where an agent has had a say in the files or the caches, the hook reaches only the hosts that are known.
     pub async fn run(&self) -> Result<Fact, GitError> {
         let attempt = || call_hook(self.setup, self.runner, self.call.clone());
-        let HookEnd { mut failure, refused_hosts } = attempt().await;
+        let HookOutcome { mut failure, refused_hosts } = attempt().await;
         if !refused_hosts.is_empty() {
             let learning = self.learn_hosts().await;
             let learnt = self.runner.learnt_hosts(&self.call.workspace).unwrap_or_default();
@@ -69,10 +69,10 @@ impl AfterCreateHook<'_> {
         let (scratch, commit) = worktrees.check_out_base(&self.call.workspace, self.repository).await?;
         let learning = async {
             worktrees.copy_ignored(&scratch, self.session.copied_files(&self.setup.policy)).await?;
-            let loan = worktrees.lend(&scratch, Borrower::Hook).await?;
+            let loan = worktrees.lend(&scratch, WorktreeBorrower::Hook).await?;
             self.runner.learn_hosts(self.session.moved_call(self.call.clone(), &scratch), loan, &commit, secrets).await
         };
         let outcome = learning.await;
-        Ok(worktrees.discard(&scratch).await.and(outcome)?)
+        Ok(worktrees.remove_scratch(&scratch).await.and(outcome)?)
     }
 }

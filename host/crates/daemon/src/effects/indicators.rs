@@ -4,8 +4,8 @@ use copilotd_core::ports::{SourceError, SourceResult};
 use copilotd_core::{Activity, Place, ReactionChange, Session, SessionKey, Shown, StatusComment, marker};
 
 use super::comments::{check_if_gone, post};
-use crate::observe::comments;
 use crate::Setup;
+use crate::observe::comments;
 
 /// A reaction is only a courtesy, so one that the source refuses is not tried again.
 pub async fn react(setup: &Setup, key: &SessionKey, change: ReactionChange) -> SourceResult<Shown> {

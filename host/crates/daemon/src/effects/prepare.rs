@@ -1,7 +1,7 @@
 //! Getting a worktree ready. A failure on this machine is a failed launch; a source that cannot be asked is not.
 
 use copilotd_core::ports::{
-    Borrower, BranchPlan, BranchQuestion, Prepared, ReportedHead, Runner, GitError, SourceResult,
+    BranchPlan, BranchQuestion, ExpectedHead, GitError, PreparedWorktree, Runner, SourceResult, WorktreeBorrower,
 };
 use copilotd_core::{Checkout, Fact, HandIn, Hook, Preparation, Session, Start, Work, Workspace};
 
@@ -16,14 +16,15 @@ pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
     let has_forge = repository.clone_url.is_some() && source.pull_requests().is_some();
     if let Checkout::Elsewhere(earlier) = &session.checkout {
         let relocating = async {
-            let (clone, path) = (setup.worktrees.locate(code_repo, &repository).await?.0, earlier.folder_name().into());
-            setup.worktrees.relocate(Workspace { clone, path, ..earlier.clone() }).await.map(Fact::Planned)
+            let (clone, path) =
+                (setup.worktrees.find_or_clone(code_repo, &repository).await?.0, earlier.folder_name().into());
+            setup.worktrees.choose_folder(Workspace { clone, path, ..earlier.clone() }).await.map(Fact::Planned)
         };
         return Ok(relocating.await.unwrap_or_else(failure));
     }
     let continued = branch_under_review(setup, session).await?;
     let planning = async {
-        let (clone, default_branch) = setup.worktrees.locate(code_repo, &repository).await?;
+        let (clone, default_branch) = setup.worktrees.find_or_clone(code_repo, &repository).await?;
         let slug = if session.code_home.is_some() { key.slug_with_repo() } else { key.slug() };
         let (repo, subject) = (key.repo.clone(), session.subject.clone());
         let planned =
@@ -46,7 +47,7 @@ pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
         let pull = session.subject.pull.as_ref();
         let path = format!("{}-{slug}", if pull.is_some() { "pr" } else { "issue" }).into();
         let is_foreign = pull.is_some_and(|pull| pull.is_from_fork);
-        setup.worktrees.place(Workspace { clone, path, start, work, is_foreign }).await.map(Fact::Planned)
+        setup.worktrees.choose_workspace(Workspace { clone, path, start, work, is_foreign }).await.map(Fact::Planned)
     };
     Ok(planning.await.unwrap_or_else(failure))
 }
@@ -74,13 +75,13 @@ pub async fn prepare(
     };
     let approved = session.task.approval.as_ref().and_then(|approval| approval.head.as_deref());
     let reported = session.task.head.as_ref().map(|head| head.commit.as_str()).filter(|commit| !commit.is_empty());
-    let head = reported.map(if reported == approved { ReportedHead::Exactly } else { ReportedHead::AtLeast });
+    let head = reported.map(if reported == approved { ExpectedHead::Exactly } else { ExpectedHead::AtLeast });
     let preparing = async {
-        runner.end_hook(&session.id).await?;
+        runner.stop_orphaned_hook(&session.id).await?;
         let prepared = setup.worktrees.prepare(workspace, &repository, &session.id, head).await?;
         // This is stored first, since a hook, a pause or a budget may yet stop the launch. The preparation is then
         // repeated.
-        let Prepared { is_new, mut news, notes, rescues } = prepared;
+        let PreparedWorktree { is_new, updates: mut news, instructions: notes, rescues } = prepared;
         news.retain(|text| !session.worktree.news.contains(text));
         if !news.is_empty() || (is_new && session.worktree.is_set_up) {
             return Ok(Fact::WorktreeChanged { is_new, news });
@@ -99,7 +100,7 @@ pub async fn prepare(
             return Ok(Fact::HookRan { hook: Hook::BeforeRun, failure: Some(format!("{error:#}")) });
         }
         Ok(Fact::Prepared(Preparation {
-            loan: setup.worktrees.lend(workspace, Borrower::Run).await?,
+            loan: setup.worktrees.lend(workspace, WorktreeBorrower::Run).await?,
             new_conversation: new_id,
             notes,
             remarks,

@@ -8,8 +8,8 @@ use copilotd_core::ports::{NewPullRequest, PullRequests, SourceError, SourceResu
 use copilotd_core::text::one_line;
 use copilotd_core::{Push, Review, Session, Start, Workspace};
 
-use crate::observe::{find_own_pull_request, in_time, reported_pull_request, review_of};
 use crate::Setup;
+use crate::observe::{find_own_pull_request, in_time, reported_pull_request, review_of};
 
 const MAX_TITLE: usize = 250;
 /// In a busy repository, finding that there is no pull request can take all the time there is. A forge refuses a second
@@ -24,7 +24,7 @@ pub async fn hand_in(setup: &Setup, session: &Session, reported: Option<String>)
     ensure!(reported.is_none(), "this source has no pull requests; run `copilotd session pr` without a number");
     let workspace = workspace_of(session)?;
     let (branch, base) = workspace.local_review().context("the session has no branch to review")?;
-    let name = setup.worktrees.show_branch(workspace).await?;
+    let name = setup.worktrees.sync_branch_to_clone(workspace).await?;
     let head = setup.worktrees.unmerged_head(workspace, None).await?;
     let head = head.with_context(|| format!("{branch} has nothing that {base} lacks; commit the work first"))?;
     Ok(Review::Branch { name, base: base.into(), head })
@@ -54,13 +54,15 @@ pub async fn open_pull_request(
     let pulls = pulls.context("this source has no pull requests; run `copilotd session pr` without --create")?;
     let branch = workspace.push_to().context("no pull request was opened: the session's checkout cannot push")?;
     if session.checkout.on_disk().is_some() {
-        let commit = setup.worktrees.finished_work(workspace).await?;
+        let commit = setup.worktrees.publishable_head(workspace).await?;
         push(setup, session, &Push { commit, to: format!("refs/heads/{branch}"), replaces: None }).await?;
     }
-    in_time(find_or_create(setup, pulls, session, workspace, branch, (title, body))).await.map_err(|error| match error {
-        SourceError::Rejected(why) => anyhow!("no pull request was opened: {why}"),
-        error => anyhow!("the pull request may not have been opened ({error}); run the same command again"),
-    })
+    in_time(find_or_create(setup, pulls, session, workspace, branch, (title, body))).await.map_err(
+        |error| match error {
+            SourceError::Rejected(why) => anyhow!("no pull request was opened: {why}"),
+            error => anyhow!("the pull request may not have been opened ({error}); run the same command again"),
+        },
+    )
 }
 
 fn workspace_of(session: &Session) -> anyhow::Result<&Workspace> {
@@ -76,7 +78,9 @@ async fn find_or_create(
     (title, body): (Option<String>, String),
 ) -> SourceResult<Review> {
     let (source, repo) = session.code();
-    if let Some(own) = tokio::time::timeout(LOOKUP_TIMEOUT, find_own_pull_request(pulls, session)).await.unwrap_or(Ok(None))? {
+    if let Some(own) =
+        tokio::time::timeout(LOOKUP_TIMEOUT, find_own_pull_request(pulls, session)).await.unwrap_or(Ok(None))?
+    {
         return Ok(own);
     }
     let base = match (&session.subject.pull, &workspace.start) {

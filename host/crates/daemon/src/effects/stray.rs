@@ -17,12 +17,11 @@ pub async fn clean_up_stray(setup: &Setup, runner: &dyn Runner, stray: &Session)
     let Some(workspace) = stray.checkout.on_disk() else { return Ok(report) };
     let is_after_run = stray.live_run().is_some() || stray.worktree.owed_hooks.contains(&Hook::AfterRun);
     for hook in is_after_run.then_some(Hook::AfterRun).into_iter().chain([Hook::BeforeRemove]) {
-        if let Err(why) = super::run_hook(setup, runner, stray, hook).await
-        {
+        if let Err(why) = super::run_hook(setup, runner, stray, hook).await {
             report.remarks.push(format!("the hook `{}` failed on {machine}: {why:#}", hook.name()));
         }
     }
-    runner.end_hook(&stray.id).await?;
+    runner.stop_orphaned_hook(&stray.id).await?;
     for rescue in setup.worktrees.remove(workspace, &stray.id).await? {
         let (reference, clone) = (rescue.reference, rescue.clone.display());
         report.rescues.push(format!("{machine} has saved unpushed work as {reference} in {clone}"));

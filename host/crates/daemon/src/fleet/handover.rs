@@ -47,7 +47,12 @@ impl FleetMember {
     }
 
     /// Why the session's machine is to lose it, if so.
-    fn reason_to_move(&mut self, cx: &Context, session: &Session, requests: &[(String, Request)]) -> Option<&'static str> {
+    fn reason_to_move(
+        &mut self,
+        cx: &Context,
+        session: &Session,
+        requests: &[(String, Request)],
+    ) -> Option<&'static str> {
         let (policy, name) = (&cx.setup.policy, session.owner.machine.as_deref().unwrap_or_default());
         let can_move = session.can_change_machines() && (session.is_covered(policy) || session.ending().is_some());
         let gone_at = match self.member(name) {

@@ -53,7 +53,7 @@ impl RepoLeases {
         let (life, mut wanted) = (cx.setup.policy.fleet.grace.lease(), BTreeSet::new());
         for source in poller.source_names() {
             let is_left = self.is_left_to_others(source, poller.is_failing(source) && has_relief, life, cx.now);
-            let is_wanted = !is_left && !(is_draining && has_relief);
+            let is_wanted = !(is_left || (is_draining && has_relief));
             wanted.extend(poller.repos().filter(|repo| is_wanted && repo.source == source).map(lease_name));
         }
         let held = hold(cx, holder, &wanted).await?;

@@ -108,7 +108,8 @@ impl FleetMember {
         // The members come after the sessions: a run that began after its machine was seen to be gone must not be copied.
         self.refresh_members(cx, poller).await?;
         let has_relief = self.others().any(Member::takes_work);
-        let polls_other_repos = self.leases.renew_if_due(cx, poller, &self.name, self.is_draining(), has_relief).await?;
+        let polls_other_repos =
+            self.leases.renew_if_due(cx, poller, &self.name, self.is_draining(), has_relief).await?;
         self.start_stray_cleanups(cx, is_stopping).await?;
         if !is_stopping {
             self.take_over_sessions(cx, reader, &requests).await?;
@@ -153,7 +154,8 @@ impl FleetMember {
         // The lease on this machine counts from before the heartbeat, so that it never outlasts the one in the database.
         let began = env.clock.now();
         let extend_lease = async |life| env.runner.extend_lease(began, life).await.map_err(std::io::Error::other);
-        let heartbeat = Heartbeat { name: &self.name, incarnation: &self.incarnation, is_first: !self.has_joined, profile };
+        let heartbeat =
+            Heartbeat { name: &self.name, incarnation: &self.incarnation, is_first: !self.has_joined, profile };
         if let Err(error) = env.store.beat(heartbeat, began).await {
             if matches!(error, StoreError::NameInUse(_)) {
                 // The other daemon takes the sessions for its own, so their runs here must end now.
@@ -195,13 +197,16 @@ impl FleetMember {
         }
         for (credential, source) in remote_sources(cx, poller) {
             let recent = self.others().filter(|member| member.silent_for < MINUTE);
-            let sent: Vec<u32> = recent.filter_map(|member| member.profile.requests.get(&credential).copied()).collect();
+            let sent: Vec<u32> =
+                recent.filter_map(|member| member.profile.requests.get(&credential).copied()).collect();
             source.share_budget(Sharing { machines: sent.len() as u32, in_last_minute: sent.iter().sum() });
         }
-        let differing = self.others().filter(|member| member.presence() == Presence::Up && !self.has_same_rules(member));
+        let differing =
+            self.others().filter(|member| member.presence() == Presence::Up && !self.has_same_rules(member));
         let names = differing.map(|member| member.name.as_str()).collect::<Vec<_>>().join(", ");
-        let problem = (!names.is_empty())
-            .then(|| format!("the rules, caps or budgets of {names} are not the same; give each machine the same ones"));
+        let problem = (!names.is_empty()).then(|| {
+            format!("the rules, caps or budgets of {names} are not the same; give each machine the same ones")
+        });
         cx.troubles.set(Operation::Other("comparing rules"), problem, cx.now);
         Ok(())
     }

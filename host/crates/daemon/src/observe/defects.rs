@@ -53,9 +53,7 @@ pub async fn find_defects(
     let search = DefectSearch { setup, session, workspace, branch, ends };
     let (checks, conflict) =
         tokio::join!(search.checks(rule.most_repairs.checks), search.conflict(rule.most_repairs.conflict));
-    ByRepair {
-        checks: checks.unwrap_or_else(unreadable), conflict: conflict.unwrap_or_else(unreadable)
-    }
+    ByRepair { checks: checks.unwrap_or_else(unreadable), conflict: conflict.unwrap_or_else(unreadable) }
 }
 
 impl DefectSearch<'_> {
@@ -65,7 +63,7 @@ impl DefectSearch<'_> {
             return Ok(self.workspace.clone());
         }
         let repository = self.setup.code_repository(self.session).await?;
-        let (clone, _) = self.setup.worktrees.locate(self.session.code().1, &repository).await?;
+        let (clone, _) = self.setup.worktrees.find_or_clone(self.session.code().1, &repository).await?;
         Ok(Workspace { clone, ..self.workspace.clone() })
     }
 
@@ -92,7 +90,7 @@ impl DefectSearch<'_> {
             return Ok(Finding::Present(bare));
         }
         // Just after a push, a forge may still show the commit before it.
-        if self.setup.worktrees.server_tip(&self.local_workspace().await?, self.branch).await?.as_ref() != Some(head) {
+        if self.setup.worktrees.remote_tip(&self.local_workspace().await?, self.branch).await?.as_ref() != Some(head) {
             return Ok(Finding::Awaited);
         }
         for (failed, check) in checks.iter_mut().zip(&all).take(MAX_LOGS) {
@@ -115,7 +113,11 @@ impl DefectSearch<'_> {
             None => Finding::Awaited,
             Some(true) => Finding::Absent,
             Some(false) => {
-                let conflict = self.setup.worktrees.conflict(&self.local_workspace().await?, &self.ends.base, self.branch).await?;
+                let conflict = self
+                    .setup
+                    .worktrees
+                    .find_conflict(&self.local_workspace().await?, &self.ends.base, self.branch)
+                    .await?;
                 conflict.map_or(Finding::Absent, |conflict| Finding::Present(Defect::Conflict(conflict)))
             }
         })

@@ -37,7 +37,9 @@ pub async fn explain(setup: &Setup, key: &SessionKey, session: Option<&Session>)
         let id = SessionId(key.canonical());
         let new = Session::new(id, key.clone(), rule.name.clone(), subject.clone(), Timestamp::default());
         let (session, evidence) = (session.unwrap_or(&new), TrustEvidence::default());
-        approval = decide(setup, &mut TrustCheck { session, rule, subject: &subject, evidence }, TrustCheck::approval).await.ok();
+        approval = decide(setup, &mut TrustCheck { session, rule, subject: &subject, evidence }, TrustCheck::approval)
+            .await
+            .ok();
     }
     Ok(Explanation { subject, rules, fit, approval })
 }

@@ -24,7 +24,12 @@ pub use self::trusted_view::{TrustedComment, TrustedView, trusted_view};
 use crate::Setup;
 
 /// Makes only the lookups that a rule depends on. A review decision that is looked up is kept in `subject`.
-async fn match_rules(setup: &Setup, key: &SessionKey, current: Option<&str>, subject: &mut Subject) -> SourceResult<Fit> {
+async fn match_rules(
+    setup: &Setup,
+    key: &SessionKey,
+    current: Option<&str>,
+    subject: &mut Subject,
+) -> SourceResult<Fit> {
     let mut role = None;
     loop {
         let fit = setup.policy.fit(key, current, subject, role);
@@ -43,7 +48,9 @@ async fn look_up(
     role: &mut Option<Role>,
 ) -> SourceResult<bool> {
     match (need, &subject.author, &mut subject.pull) {
-        (Fit::NeedsAuthorRole, Some(author), _) => *role = Some(setup.cached(&key.source)?.role(&key.repo, author).await?),
+        (Fit::NeedsAuthorRole, Some(author), _) => {
+            *role = Some(setup.cached(&key.source)?.role(&key.repo, author).await?)
+        }
         (Fit::NeedsReviewDecision, _, Some(pull)) => {
             pull.review_decision = Some(setup.pull_requests(&key.source)?.review_decision(&key.repo, &key.id).await?);
         }

@@ -79,8 +79,10 @@ pub async fn poll(setup: &Setup, request: PollRequest) -> SourceResult<PollFindi
     let changes_were_missed = has_issues && request.cursor.is_none();
     let mut found = PollFindings { is_complete, changes_were_missed, ..PollFindings::default() };
     if let Some(changes) = changes {
-        found.cursor =
-            found.take_changes(setup, &request, SubjectKind::Issues, changes, is_complete).await?.or(request.cursor.clone());
+        found.cursor = found
+            .take_changes(setup, &request, SubjectKind::Issues, changes, is_complete)
+            .await?
+            .or(request.cursor.clone());
     }
     if skips_pulls && request.polls_pulls(setup) && request.pulls_cursor.is_some() {
         found.pulls_cursor = request.pulls_cursor;
@@ -155,9 +157,10 @@ impl PollFindings {
             let as_listed = subject.clone();
             // One failed lookup is enough for this poll.
             let looked_up = match self.undecided {
-                None => {
-                    super::match_rules(setup, &key, None, &mut subject).await.map_err(|error| self.undecided = Some(error)).ok()
-                }
+                None => super::match_rules(setup, &key, None, &mut subject)
+                    .await
+                    .map_err(|error| self.undecided = Some(error))
+                    .ok(),
                 Some(_) => None,
             };
             let fit = looked_up.unwrap_or_else(|| setup.policy.fit(&key, None, &subject, None));

@@ -62,7 +62,7 @@ pub async fn read_subject(setup: &Setup, session: &Session) -> SourceResult<Subj
     }
     // This comes after the subject, so that a head which the agent made is already in the worktree's history.
     if let Some((head, workspace)) = session.task.head.as_ref().zip(session.checkout.on_disk()) {
-        seen.own_commits = setup.worktrees.visited(workspace, &head.commit).await?;
+        seen.own_commits = setup.worktrees.head_history(workspace, &head.commit).await?;
     }
     Ok(SubjectRead { fact: Fact::Observed(Box::new(seen)), has_duplicate_comments })
 }
@@ -105,7 +105,8 @@ async fn all_comments(
             Some(prefetched) => prefetched,
             None => comments(setup, session, &location).await?,
         };
-        has_duplicates |= duplicates(setup, session.address_of(&location).0, &here).await.is_ok_and(|ids| !ids.is_empty());
+        has_duplicates |=
+            duplicates(setup, session.address_of(&location).0, &here).await.is_ok_and(|ids| !ids.is_empty());
         all.extend(here.into_iter().map(|comment| (location.clone(), comment)));
     }
     Ok((all, has_duplicates))

@@ -43,7 +43,8 @@ impl PolledRepo {
 impl SourcePoller {
     pub(super) fn start_page(&mut self, cx: &mut Context, key: RepoKey) {
         let PolledRepo { name, listing, .. } = self.repo(&key);
-        let begin = || ListingProgress { unseen: cx.sessions.index.all_in(&key).cloned().collect(), ..Default::default() };
+        let begin =
+            || ListingProgress { unseen: cx.sessions.index.all_in(&key).cloned().collect(), ..Default::default() };
         let (name, cursor) = (name.clone(), listing.progress.get_or_insert_with(begin).next.clone());
         listing.is_reading = true;
         let answer = |page| Answer::Page(key, page);

@@ -203,7 +203,7 @@ impl SourcePoller {
             cx.agenda.add_queue();
         }
         self.has_unsaved_first_poll |= is_healthy && self.repo(key).polled_at.replace(cx.now).is_none();
-self.has_unsaved_health = true;
+        self.has_unsaved_health = true;
     }
 
     /// Runs `job` with the source's name.

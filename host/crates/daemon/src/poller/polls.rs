@@ -45,7 +45,8 @@ impl SourcePoller {
                 Some(began) if repo.priority != PollPriority::Urgent => began + interval,
                 _ => cx.now,
             };
-            let scope = if repo.listing_due_at() <= cx.now { PollScope::FullListing } else { PollScope::IssuesAndPulls };
+            let scope =
+                if repo.listing_due_at() <= cx.now { PollScope::FullListing } else { PollScope::IssuesAndPulls };
             due.extend(cx.is_due(repo.retry.postpone(due_at)).then(|| (key.clone(), scope)));
         }
         due.into_iter().for_each(|(key, scope)| self.start_poll(cx, key, scope));
@@ -57,7 +58,8 @@ impl SourcePoller {
         let load = self.own_repos().map(|(key, repo)| f64::from(repo.weight(now)) * repo.poll_cost(cx, key));
         let round = budget.time_for(load.sum());
         let idle = self.own_repos().filter(|(_, repo)| !repo.is_polling);
-        let due = idle.map(|(key, repo)| (key, repo, repo.next_poll(round, now))).filter(|(.., (at, _))| cx.is_due(*at));
+        let due =
+            idle.map(|(key, repo)| (key, repo, repo.next_poll(round, now))).filter(|(.., (at, _))| cx.is_due(*at));
         // The longest wait goes first, so that a poll of the backlog that keeps giving way still gets its turn.
         let first = due.min_by_key(|(_, repo, (due_at, _))| match repo.priority {
             PollPriority::Urgent if repo.began_at.is_none_or(|began| began + PRECEDENCE_GAP <= now) => (false, *due_at),
@@ -99,7 +101,12 @@ impl SourcePoller {
     ) -> Result<()> {
         let (pace, now) = (cx.pace(&self.name), cx.now);
         if let (Pace::Budgeted(budget), Ok(found)) = (&pace, &result) {
-            self.probes.charge(found.requests.saturating_sub(1).min(MAX_CHARGE), budget.probes_per_minute(), BURST, now);
+            self.probes.charge(
+                found.requests.saturating_sub(1).min(MAX_CHARGE),
+                budget.probes_per_minute(),
+                BURST,
+                now,
+            );
         }
         self.set_health(cx, &key, result.is_ok());
         let repo = self.repo(&key);
@@ -152,6 +159,9 @@ impl PolledRepo {
             began => began.map_or(Timestamp::default(), |began| began + gap.max(MIN_INTERVAL)),
         };
         let has_recent_pulls = self.pulls_began_at.is_some_and(|began| now < began + gap * PROBES_PER_PULL_PROBE);
-        (self.retry.postpone(due_at), if has_recent_pulls && is_routine { PollScope::Issues } else { PollScope::IssuesAndPulls })
+        (
+            self.retry.postpone(due_at),
+            if has_recent_pulls && is_routine { PollScope::Issues } else { PollScope::IssuesAndPulls },
+        )
     }
 }

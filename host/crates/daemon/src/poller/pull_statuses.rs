@@ -59,7 +59,10 @@ impl PullStatuses {
 impl SourcePoller {
     pub(super) fn start_status_check(&mut self, cx: &mut Context, pace: &Pace) {
         let statuses = &mut self.pull_statuses;
-        if cx.options.once || cx.setup.sweep(&self.name).is_err() || !cx.is_due(statuses.retry.postpone(statuses.next_at)) {
+        if cx.options.once
+            || cx.setup.sweep(&self.name).is_err()
+            || !cx.is_due(statuses.retry.postpone(statuses.next_at))
+        {
             return;
         }
         statuses.next_at = cx.now + wait_after_quiet(Duration::ZERO, pace.interval()) / 2;
@@ -87,7 +90,13 @@ impl SourcePoller {
         self.spawn(cx, answer, async move |setup, source| setup.sweep(&source)?.stamp_pull_requests(&pulls).await);
     }
 
-    pub(super) fn statuses_checked(&mut self, cx: &mut Context, reader: &mut Reader, ids: Vec<SessionId>, stamps: Stamps) {
+    pub(super) fn statuses_checked(
+        &mut self,
+        cx: &mut Context,
+        reader: &mut Reader,
+        ids: Vec<SessionId>,
+        stamps: Stamps,
+    ) {
         self.pull_statuses.retry.note(&stamps, cx.pace(&self.name).interval() * 4, cx.now);
         let stamps = stamps.inspect_err(|error| tracing::debug!("{}: no status of pull requests: {error}", self.name));
         for (id, stamp) in ids.iter().zip(stamps.unwrap_or_default()) {

@@ -21,7 +21,7 @@ fn each_piece_of_feedback_extends_the_wait_for_more_up_to_four_times_the_delay()
         assert_eq!(it.wait(SECOND), Status::WaitingForFeedback);
     }
     assert_eq!(it.session.next_deadline(&it.policy), Some(it.now + SECOND));
-    assert_eq!((it.wait(SECOND), it.session.redispatch_count), (Status::Pending, 1));
+    assert_eq!((it.wait(SECOND), it.session.progress.round.number), (Status::Pending, 1));
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn a_repair_that_is_retried_counts_once_and_a_comment_beside_it_counts_as_a_roun
     assert_eq!(it.observe(|seen| seen.findings.checks = failure.clone()), Status::Pending);
     it.hear("Also this.", Verdict::Allow);
     assert_eq!(
-        (it.observe(|seen| seen.findings.checks = Finding::Absent), it.session.redispatch_count),
+        (it.observe(|seen| seen.findings.checks = Finding::Absent), it.session.progress.round.number),
         (Status::Pending, 1)
     );
 
@@ -63,7 +63,7 @@ fn a_repair_that_is_retried_counts_once_and_a_comment_beside_it_counts_as_a_roun
         it.end_run();
         it.wait(30 * MINUTE);
     }
-    assert_eq!((it.session.repairs.checks.runs, it.session.redispatch_count), (1, 1));
+    assert_eq!((it.session.progress.repairs.checks.runs, it.session.progress.round.number), (1, 1));
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn a_queued_repair_is_dropped_when_its_cap_becomes_0_or_the_session_starts_over(
     let mut it = queued();
     it.unmatch();
     it.clean_up(Vec::new());
-    assert_eq!((it.observe(|_| ()), it.session.inbox.len()), (Status::Pending, 0));
+    assert_eq!((it.observe(|_| ()), it.session.conversation.inbox.len()), (Status::Pending, 0));
 }
 
 #[test]

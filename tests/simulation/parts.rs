@@ -1,0 +1,107 @@
+//! The poller, the reader and the scheduler, each driven without the engine.
+
+use std::sync::Arc;
+
+use copilotd_core::ports::{Clock, Source};
+use copilotd_core::{Fact, Session, SessionId, SessionKey, State, Status};
+use copilotd_daemon::{Context, JobResult, Options, Poller, Reader, SavedPositions, Scheduler, SessionResult};
+use copilotd_store::mailbox::Mailbox;
+use copilotd_store::{Change, Store};
+use tempfile::TempDir;
+
+use crate::estate::{Asked, Estate, issue};
+use crate::run::{MOST_RUNS, environment, policy, rule, scratch_folder, setup_with};
+use crate::world::Shared;
+
+const REPO: &str = "acme/app";
+
+struct Bench {
+    cx: Context,
+    estate: Arc<Estate>,
+    store: Store,
+    _folder: TempDir,
+}
+
+impl Bench {
+    /// The repository has `issues` labelled issues, and the first `queued` of them have a session.
+    async fn new(issues: usize, queued: usize) -> Bench {
+        let (world, folder) = (Shared::new(0), scratch_folder());
+        let (store, estate) =
+            (Store::open(&folder.path().join("state.db")).await.unwrap(), Arc::new(Estate::new(&world)));
+        estate.state().issues = vec![REPO.into(); issues];
+        for id in 0..queued {
+            let key = SessionKey { source: "estate".into(), repo: REPO.into(), id: id.to_string() };
+            let session = Session::new(SessionId(id.to_string()), key, "estate".into(), issue(id), world.now());
+            store.commit(&[Change::of(&session, &[], world.now())]).await.unwrap();
+        }
+        let sources = [("estate".into(), estate.clone() as Arc<dyn Source>)].into();
+        let setup = setup_with(&world, policy(vec![rule("estate", vec![REPO.into()])]), sources);
+        let env = environment(&world, &store, &Mailbox::at(folder.path().join("requests")));
+        let cx = Context::load(env, Arc::new(setup), Options::default()).await.unwrap();
+        Bench { cx, estate, store, _folder: folder }
+    }
+
+    async fn statuses(&self) -> Vec<Status> {
+        self.store.sessions().await.unwrap().iter().map(Session::status).collect()
+    }
+
+    fn reads(&self) -> usize {
+        self.estate.state().log.iter().filter(|(_, asked, _)| *asked == Asked::Read).count()
+    }
+}
+
+#[tokio::test]
+async fn the_poller_queues_each_match_once_and_reads_none() {
+    let (mut bench, mut poller, mut reader) = (Bench::new(3, 1).await, Poller::default(), Reader::default());
+    poller.reset(&mut bench.cx, SavedPositions::default(), |_| true);
+    poller.start_due_polls(&mut bench.cx, &mut reader);
+    let known = &bench.store.sessions().await.unwrap()[0];
+    assert!(!poller.is_healthy(known));
+
+    let Some(JobResult::Poller(result)) = bench.cx.jobs.next().await else { panic!("no poll was started") };
+    poller.finish(&mut bench.cx, &mut reader, *result).await.unwrap();
+    assert_eq!((bench.statuses().await, bench.reads(), poller.is_healthy(known)), (vec![Status::Pending; 3], 0, true));
+}
+
+#[tokio::test]
+async fn the_poller_leaves_another_machines_repository_alone() {
+    let (mut bench, mut poller) = (Bench::new(3, 0).await, Poller::default());
+    poller.reset(&mut bench.cx, SavedPositions::default(), |_| false);
+    poller.start_due_polls(&mut bench.cx, &mut Reader::default());
+    assert!(bench.cx.jobs.next().await.is_none());
+}
+
+#[tokio::test]
+async fn the_scheduler_gives_out_only_the_free_slots_and_only_after_a_read() {
+    let (mut bench, mut reader, scheduler) = (Bench::new(5, 5).await, Reader::default(), Scheduler::default());
+    scheduler.fill_slots(&mut bench.cx, &mut reader, None, |_| true).await.unwrap();
+    assert_eq!(bench.statuses().await, [Status::Pending; 5]);
+
+    reader.start_due_reads(&mut bench.cx);
+    let mut read = Vec::new();
+    while let Some(JobResult::Session(id, _, result)) = bench.cx.jobs.next().await {
+        let SessionResult::Read(result) = *result else { panic!("only reads were started") };
+        reader.finish(&mut bench.cx, &id, result).await.unwrap();
+        read.push(id.0);
+    }
+    assert_eq!((read, MOST_RUNS), (vec!["0".into(), "1".into()], 2));
+
+    scheduler.fill_slots(&mut bench.cx, &mut reader, None, |session| session.key.id != "1").await.unwrap();
+    assert_eq!(bench.statuses().await[..3], [Status::Dispatching, Status::Pending, Status::Pending]);
+}
+
+#[tokio::test]
+async fn the_reader_drops_a_read_that_began_before_its_session_changed() {
+    let (mut bench, mut reader, id) = (Bench::new(1, 1).await, Reader::default(), SessionId("0".into()));
+    reader.want(&mut bench.cx, &id);
+    reader.start_due_reads(&mut bench.cx);
+    bench.cx.apply(&id, Fact::Held).await.unwrap();
+
+    let Some(JobResult::Session(.., result)) = bench.cx.jobs.next().await else { panic!("no read was started") };
+    let SessionResult::Read(Ok(mut read)) = *result else { panic!("the read failed") };
+    read.fact = Fact::SubjectGone { reason: "it was deleted".into() };
+    assert!(reader.finish(&mut bench.cx, &id, Ok(read)).await.unwrap().is_none());
+    assert_eq!(bench.store.sessions().await.unwrap()[0].state, State::Pending);
+    reader.start_due_reads(&mut bench.cx);
+    assert!(bench.cx.jobs.next().await.is_some());
+}
