@@ -1,22 +1,26 @@
 //! Whether a command was typed by the operator or by an agent inside a run.
 //!
 //! A run's commands come through its relay, which sets these variables outside the sandbox. An agent in chat sets its own,
-//! so for that this catches only mistakes.
+//! so in chat this check catches only mistakes.
 
 use std::env;
 
+use clap::FromArgMatches;
 use copilotd_config::Home;
 use copilotd_core::{RunId, Session, control};
-use copilotd_runner::{CHAT_VARIABLE, RUN_VARIABLE, SESSION_VARIABLE};
+use copilotd_runner::{CHAT_VARIABLE, RUN_VARIABLE, Role, SESSION_VARIABLE};
+use copilotd_service::queries::Queries;
+use copilotd_service::{Failure, Result};
 
-use crate::failure::{Failure, Result};
-use crate::records::Records;
+use crate::commands::Command;
+use crate::output::Terminal;
+use crate::{Cli, command_line, command_name};
 
 pub enum Caller {
     Operator,
     /// The control session, which speaks for the operator about sessions and about nothing else.
     Control,
-    /// An agent in chat, or one of its hooks. It may only look.
+    /// An agent in chat, or one of its hooks. It may read sessions, but not change them.
     Chat,
     Agent {
         session_key: String,
@@ -59,36 +63,36 @@ impl Caller {
     }
 
     /// The session that `typed` names, or else the agent's own.
-    pub fn session<'a>(&self, records: &'a Records, typed: Option<&str>) -> Result<&'a Session> {
+    pub fn session<'a>(&self, queries: &'a Queries, typed: Option<&str>) -> Result<&'a Session> {
         let Caller::Agent { session_key, run } = self else {
             let missing = || Failure::usage("no session was named").hint("add a key from `copilotd session list`");
-            return records.find(typed.ok_or_else(missing)?);
+            return queries.find(typed.ok_or_else(missing)?);
         };
-        let own = records.sessions.iter().find(|session| run.as_ref().is_some_and(|run| run.is_of(&session.id)));
+        let own = queries.sessions.iter().find(|session| run.as_ref().is_some_and(|run| run.is_of(&session.id)));
         match (own, typed) {
             // The short key is the agent's own session even where another source has the same one.
             (Some(own), typed) if typed.is_none_or(|typed| typed.eq_ignore_ascii_case(session_key)) => Ok(own),
-            (own, typed) => match records.find(typed.unwrap_or(session_key)) {
+            (own, typed) => match queries.find(typed.unwrap_or(session_key)) {
                 Ok(found) if own.map_or(run.is_none(), |own| own.id == found.id) => Ok(found),
                 _ => Err(Failure::new("an agent may see and change only its own session").hint("leave the key out")),
             },
         }
     }
 
-    pub fn session_to_change<'a>(&self, records: &'a Records, typed: Option<&str>) -> Result<&'a Session> {
+    pub fn session_to_change<'a>(&self, queries: &'a Queries, typed: Option<&str>) -> Result<&'a Session> {
         if matches!(self, Caller::Chat) {
             self.require_operator("change a session")?;
         }
-        self.session(records, typed)
+        self.session(queries, typed)
     }
 
     /// `None` if the database is out of reach, and this is an agent that means its own session: its signal must not be lost.
-    pub async fn records_for_signal(&self, home: &Home, typed: Option<&str>) -> Result<Option<Records>> {
+    pub async fn queries_for_signal(&self, home: &Home, typed: Option<&str>) -> Result<Option<Queries>> {
         let means_itself = matches!(self, Caller::Agent { session_key, run: Some(_) }
             if typed.is_none_or(|typed| typed.eq_ignore_ascii_case(session_key)));
-        match Records::load(home).await {
-            Err(failure) if failure.is_outage && means_itself => Ok(None),
-            records => records.map(Some),
+        match Queries::load(home, &Terminal).await {
+            Err(failure) if failure.is_outage() && means_itself => Ok(None),
+            queries => queries.map(Some),
         }
     }
 
@@ -98,4 +102,29 @@ impl Caller {
             Caller::Agent { run, .. } => run.clone(),
         }
     }
+}
+
+/// Whether a run with `role` may send this command line through its socket.
+/// The same parser then reads the same words, so what is checked is what runs.
+pub fn check_relayed(role: Role, args: &[String]) -> Result {
+    let matches = command_line().try_get_matches_from(["copilotd"].into_iter().chain(args.iter().map(String::as_str)));
+    let matches = matches.map_err(|_| Failure::new("that is not a command of copilotd"))?;
+    let Cli { command } = Cli::from_arg_matches(&matches).map_err(Failure::new)?;
+    if command.input_file().is_some_and(|file| file != "-") {
+        return Err(Failure::new("a file cannot be named through a run's socket"));
+    }
+    let (who, hint) = match role {
+        _ if command.is_open_to(role) => return Ok(()),
+        Role::Agent => ("an agent", "ask for it with `copilotd session comment`"),
+        Role::Control => ("the control session", "do it in a terminal on the daemon's machine"),
+        Role::Hook => ("a hook in the sandbox", "list the hook in `workspaceHooks.outsideSandbox`"),
+        Role::Trial => ("a command under `sandbox run`", "it belongs to no session"),
+    };
+    // The control session may show these, but not change them.
+    let how = if role == Role::Control && matches!(command, Command::Config(_) | Command::Rules(_)) {
+        " like this"
+    } else {
+        ""
+    };
+    Err(Failure::new(format!("{who} may not run `copilotd {}`{how}", command_name(&matches))).hint(hint))
 }

@@ -1,27 +1,13 @@
-//! The `copilotd` binary: the commands, and the wiring of the crates behind them.
+//! The `copilotd` binary: the command line and its terminal output. `copilotd-service` does the work behind them.
+//!
+//! The same program is also each run's shim and relay, and git's helper inside a sandbox. `main` tells those roles apart.
 
 mod caller;
-mod chat_findings;
-mod clock;
 mod commands;
-mod daemon;
-mod dashboard;
-mod database;
-mod failure;
-mod findings;
-mod freshness;
-mod import;
 mod inside;
-mod logs;
 mod output;
-mod records;
 #[cfg(test)]
 mod reference;
-mod relay;
-mod selection;
-mod spending;
-mod update;
-mod view;
 
 use std::process::ExitCode;
 
@@ -30,8 +16,7 @@ use copilotd_config::Home;
 use copilotd_core::RunId;
 use copilotd_runner::{shim, socket};
 use copilotd_sandbox::{PROBE_SUBCOMMAND, entry};
-
-use crate::failure::{Context, Failure, Result};
+use copilotd_service::{Context, Failure, FailureKind, Result, relay};
 
 /// Gives each matching issue a coding agent in its own git worktree, and follows it to a merge.
 #[derive(Parser)]
@@ -55,11 +40,13 @@ fn main() -> ExitCode {
         [_, role, words @ ..] if role == entry::SUBCOMMAND => {
             let Err(error) = entry::enter(words);
             let program = words.get(3).map(|program| program.to_string_lossy()).unwrap_or_default();
-            Err(Failure::not_run(format!("`{program}` could not be run in the sandbox: {error}")))
+            // Shells have this exit code for a command that could not be run.
+            Err(Failure::new(format!("`{program}` could not be run in the sandbox: {error}"))
+                .of_kind(FailureKind::ExitCode(127)))
         }
         [_, role, words @ ..] if role == PROBE_SUBCOMMAND => copilotd_sandbox::probe(words).map_err(Failure::new),
         [_, role, home, run] if role == socket::RELAY_SUBCOMMAND => {
-            relay::serve(Home::at(home.into()), RunId(run.to_string_lossy().into()))
+            relay::serve(Home::at(home.into()), RunId(run.to_string_lossy().into()), caller::check_relayed)
         }
         [program, ..] if let Some(outcome) = inside::serve_git(program) => outcome,
         #[cfg(windows)]
@@ -69,7 +56,21 @@ fn main() -> ExitCode {
         }
         _ => execute_command(),
     };
-    outcome.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    let Err(failure) = outcome else { return ExitCode::SUCCESS };
+    eprint!("{}", failure.printed());
+    ExitCode::from(match failure.kind {
+        FailureKind::Usage => 2,
+        FailureKind::ExitCode(code) => code,
+        FailureKind::Outage | FailureKind::Other => 1,
+    })
+}
+
+/// Makes this program exit as another one has, which has printed its own error. `None` is a death by a signal.
+fn pass_on_exit_code(code: Option<i32>) -> Result {
+    match code.and_then(|code| code.try_into().ok()).unwrap_or(1) {
+        0 => Ok(()),
+        code => Err(Failure::new("").of_kind(FailureKind::ExitCode(code))),
+    }
 }
 
 fn execute_command() -> Result {

@@ -147,3 +147,29 @@ fn completions_and_help_know_every_command() {
     }
     assert_has(&world.typed("rules add -?").ok(), "--review-decision");
 }
+
+#[test]
+fn completions_offer_nothing_that_help_hides() {
+    let world = World::new();
+    for shell in ["bash", "zsh", "fish", "PowerShell", "elvish"] {
+        let script = world.cli(&["completions", shell]).ok();
+        ["keep-runs", "sessions", "no-open"].iter().for_each(|offered| assert_has(&script, offered));
+        for hidden in ["demo-agent", "precompile", "manual", "log-folder", "session-id"] {
+            assert!(!script.contains(hidden), "{shell} is offered {hidden}");
+        }
+    }
+}
+
+#[test]
+fn status_shows_the_configs_warnings_with_and_without_a_daemon() {
+    let mut world = World::new();
+    assert_eq!(world.status()["configWarnings"], json!([]));
+    world.configure(|config| config["maxInstancse"] = json!(2));
+    let assert_warns = |world: &World| {
+        assert_has(&world.typed("status").ok(), "did you mean `maxInstances`?");
+        assert_has(world.status()["configWarnings"][0].as_str().unwrap(), "maxInstancse");
+    };
+    assert_warns(&world);
+    world.start();
+    assert_warns(&world);
+}

@@ -184,3 +184,10 @@ fn settings_reach_a_plugin_in_one_spelling_and_with_their_types() {
     let panicked = world.cli(&["plugin", "test", "rogue-trust", "--settings", r#"{"Mischief": "panic"}"#]);
     assert_has(&panicked.stdout, "panicked at");
 }
+
+#[test]
+fn installing_the_same_version_again_does_not_claim_a_change() {
+    let world = World::new();
+    world.install_rogue("trust");
+    assert_has(&world.cli(&["plugin", "install", &rogue("trust")]).ok(), "was installed already");
+}

@@ -27,8 +27,13 @@ fn each_daemon_has_a_folder_and_commands_log_beside_them_without_their_arguments
 fn clearing_asks_first_or_goes_by_age_and_spares_the_file_in_use() {
     let mut world = World::new();
     world.start();
-    let files = [("daemon_old/copilotd-2001-01-01.log", 10), ("copilotd-2001-01-08.log", 2), ("notes.txt", 10)];
-    let [old, recent, other] = files.map(|(name, days)| {
+    let files = [
+        ("daemon_old/copilotd-2001-01-01.log", 10),
+        ("copilotd-2001-01-08.log", 2),
+        ("copilotd.log.1", 2),
+        ("notes.txt", 10),
+    ];
+    let [old, recent, rotated, other] = files.map(|(name, days)| {
         let path = world.home().join("logs").join(name);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         File::create(&path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(days * 86_400)).unwrap();
@@ -39,7 +44,7 @@ fn clearing_asks_first_or_goes_by_age_and_spares_the_file_in_use() {
     world.typed("logs clear --days 3").ok();
     assert_eq!([old.parent().unwrap().exists(), recent.exists()], [false, true]);
     world.typed("logs clear --yes").ok();
-    assert_eq!([recent.exists(), other.exists()], [false, true]);
+    assert_eq!([recent.exists(), rotated.exists(), other.exists()], [false, false, true]);
     assert_has(&logged_in(world.status()["logFolder"].as_str().unwrap()), "watching");
 }
 

@@ -239,3 +239,14 @@ fn a_change_that_would_end_sessions_is_asked_about_first() {
     assert_eq!((terminal.finish(), stored(&world)), (1, before));
     assert_has(&terminal.screen().contents(), "acme/app#1");
 }
+
+#[test]
+fn an_edit_that_changes_nothing_says_so() {
+    let world = World::new();
+    for (line, done) in [("rules update Default --milestone v2", "Updated"), ("config --set maxInstances=7", "Saved")] {
+        assert_has(&world.typed(line).ok(), done);
+        let (before, again) = (stored(&world), world.typed(line).ok());
+        assert!(again.contains("nothing was changed") && !again.contains(done), "{again}");
+        assert_eq!(stored(&world), before);
+    }
+}

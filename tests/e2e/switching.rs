@@ -255,3 +255,19 @@ fn a_session_with_no_approved_text_does_not_take_an_outsiders_later_edit() {
     world.await_status(issue, "WaitingForApproval");
     world.assert_nothing_starts();
 }
+
+#[test]
+fn a_state_file_that_cannot_be_read_is_explained_without_rust_types() {
+    let world = World::new();
+    for (text, wanted) in [
+        ("{\n  oops", "line 2, column 3: this is not valid JSON"),
+        ("7", "line 1: the file cannot be 7"),
+        (r#"{"sessions": {"a": {"repo": 7}}}"#, "line 1: `sessions.a.repo` cannot be 7"),
+        (r#"{"sessions": {"a": {}}}"#, "line 1: `sessions.a` has no `repo`"),
+    ] {
+        world.write(".copilotd/state.json", text);
+        world.typed("session list").fails_with(&[&format!("cannot be imported: {wanted}\n")]);
+    }
+    let refusal = world.typed("plugin test trust --settings 7").stderr;
+    assert!(refusal.contains("must be a JSON object") && !refusal.contains("invalid type"), "{refusal}");
+}

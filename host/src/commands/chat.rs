@@ -1,14 +1,14 @@
+//! `chat run`: the daemon for chat alone.
+
 use copilotd_config::Home;
 use copilotd_daemon::Options;
+use copilotd_service::Result;
+use copilotd_service::daemon::{DaemonScope, ProcessOptions, serve, with_bridge_config};
 use tracing::Level;
 
 use super::run::parse_level;
-use crate::daemon::chat::with_bridge_config;
-use crate::daemon::checks::Scope;
-use crate::daemon::serve::{Conduct, serve};
-use crate::failure::Result;
-use crate::logs;
-use crate::output::say;
+use crate::caller::Caller;
+use crate::output::{self, Terminal, say};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -21,8 +21,9 @@ pub enum Command {
 }
 
 pub async fn execute(home: &Home, Command::Run { log_level }: Command) -> Result {
-    logs::trace(log_level, true);
+    output::init_tracing(log_level, true);
+    Caller::detect(home).require_operator("start the daemon")?;
     let home = with_bridge_config(home)?;
     say(format!("Config: {}", home.config().display()));
-    serve(&home, Scope::Chat, Options::default(), Conduct::default()).await
+    serve(&home, DaemonScope::Chat, Options::default(), ProcessOptions::default(), &Terminal).await
 }

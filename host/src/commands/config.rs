@@ -1,10 +1,12 @@
+//! `config`: shows the config, or changes one setting.
+
 use copilotd_config::{Files, Home, Machine};
+use copilotd_service::daemon::wiring::Wiring;
+use copilotd_service::daemon::{is_running, wait_for_reload};
+use copilotd_service::{Context, Failure, Result};
 use serde_json::Value;
 
 use crate::caller::Caller;
-use crate::daemon::instance::{await_reload, is_running, warn_of_refusal};
-use crate::daemon::wiring::Wiring;
-use crate::failure::{Context, Failure, Result};
 use crate::output::{self, say, warn};
 
 #[derive(clap::Args)]
@@ -32,8 +34,12 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         Caller::detect(home).require_operator("change the config")?;
         let no_value = || Failure::usage(format!("`{assignment}` has no value")).hint("write it as --set key=value");
         let (key, value) = assignment.split_once('=').ok_or_else(no_value)?;
+        let before = Files::read(home)?;
         let name = copilotd_config::set(home, key, value)?;
-        say(format!("Saved {name} in {}.", home.config().display()));
+        say(match Files::read(home)? == before {
+            true => format!("{name} is set that way already, so nothing was changed."),
+            false => format!("Saved {name} in {}.", home.config().display()),
+        });
         let (loaded, last_part) = (copilotd_config::load(home)?, name.rsplit('.').next().unwrap_or_default());
         loaded.warnings.iter().filter(|warning| warning.contains(&format!("{last_part}`"))).for_each(warn);
         if is_running(home) {
@@ -44,7 +50,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
                 warn_of_refusal(refusal.message);
             }
         }
-        if name == "prompt" && Files::read(home)?.filled_prompt().is_some() {
+        if name == "prompt" && before.filled_prompt().is_some() {
             warn(format!("{} is used in its place; empty or delete that file", home.prompt().display()));
         }
         return Ok(());
@@ -77,4 +83,13 @@ fn flatten(path: &str, value: Value, rows: &mut Vec<(String, String)>) {
         Value::String(text) => rows.push((path.into(), text)),
         other => rows.push((path.into(), other.to_string())),
     }
+}
+
+/// Lets the next command find an edit in force already, and warns if the daemon has refused it.
+pub async fn await_reload(home: &Home) {
+    wait_for_reload(home).await.into_iter().for_each(warn_of_refusal);
+}
+
+fn warn_of_refusal(why: String) {
+    warn(format!("the daemon will not take the config yet: {why}"));
 }

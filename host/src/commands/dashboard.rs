@@ -1,9 +1,10 @@
+//! `dashboard`: opens the daemon's page with its token.
+
 use copilotd_config::Home;
+use copilotd_service::daemon::DaemonInfo;
+use copilotd_service::{Failure, Result, dashboard};
 
 use crate::caller::Caller;
-use crate::daemon::instance::DaemonInfo;
-use crate::dashboard;
-use crate::failure::{Failure, Result};
 use crate::output::{self, say, warn};
 
 #[derive(clap::Args)]

@@ -1,16 +1,14 @@
-use std::collections::BTreeMap;
+//! `fleet list` and `fleet drain`.
 
 use copilotd_config::{Home, Machine};
 use copilotd_core::text::same_name;
-use copilotd_store::{LeaseKind, Member, Presence};
-use serde::Serialize;
+use copilotd_service::clock::relative;
+use copilotd_service::queries::{MemberView, Queries};
+use copilotd_service::{Failure, Result};
+use copilotd_store::{Member, Presence};
 
 use crate::caller::Caller;
-use crate::clock::{self, relative};
-use crate::failure::{Failure, Result};
-use crate::output::{self, BAD, Cell, GOOD, WAITING, say, warn};
-use crate::records::Records;
-use crate::view::Time;
+use crate::output::{self, BAD, Cell, GOOD, Terminal, WAITING, say, warn};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -30,65 +28,20 @@ pub enum Command {
     },
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Listed {
-    name: String,
-    is_this_machine: bool,
-    presence: Presence,
-    draining: bool,
-    seen_at: Time,
-    version: String,
-    tags: Vec<String>,
-    max_instances: u32,
-    runs: usize,
-    /// Those that have not ended, and are not just waiting for any machine.
-    sessions: usize,
-    polls: Vec<String>,
-    bots: Vec<String>,
-    /// The same where the rules, caps and budgets are.
-    rules_checksum: String,
-}
-
 pub async fn execute(home: &Home, command: Command) -> Result {
-    let records = Records::load(home).await?;
-    if !records.is_shared() {
+    let queries = Queries::load(home, &Terminal).await?;
+    if !queries.is_shared() {
         return Err(Failure::new("this daemon is in no fleet, since its database is a file")
             .hint("set `database.url` to the same PostgreSQL on each machine"));
     }
-    let members = records.query(async |store| store.members(clock::now()).await).await?;
+
     match command {
-        Command::List { json } => list(home, &records, members, json).await,
-        Command::Drain { machine, undo } => drain(home, &records, &members, machine, !undo).await,
+        Command::List { json } => list(queries.fleet().await?, json),
+        Command::Drain { machine, undo } => drain(home, &queries, &queries.members().await?, machine, !undo).await,
     }
 }
 
-async fn list(home: &Home, records: &Records, members: Vec<Member>, json: bool) -> Result {
-    let (now, own) = (clock::now(), Machine::stored_member_name(home));
-    let holders = async |kind| records.query(async |store| store.lease_holders(kind, now).await).await;
-    let (repos, bots) = (holders(LeaseKind::Repository).await?, holders(LeaseKind::Bot).await?);
-    let listed = |member: Member| {
-        let held = |all: &BTreeMap<String, String>| {
-            all.iter().filter(|(_, by)| **by == member.name).map(|(name, _)| name.clone()).collect()
-        };
-        let sessions = records.sessions.iter().filter(|session| session.machine.as_ref() == Some(&member.name));
-        Listed {
-            is_this_machine: own.as_ref() == Some(&member.name),
-            presence: member.presence(),
-            draining: member.is_draining,
-            seen_at: Time(now - member.silent_for),
-            runs: sessions.clone().filter(|session| session.holds_slot()).count(),
-            sessions: sessions.filter(|session| session.ending().is_none() && !session.is_up_for_claim()).count(),
-            polls: held(&repos),
-            bots: held(&bots),
-            version: member.profile.version,
-            tags: member.profile.tags,
-            max_instances: member.profile.max_instances,
-            rules_checksum: member.profile.checksum_of_rules,
-            name: member.name,
-        }
-    };
-    let all: Vec<Listed> = members.into_iter().map(listed).collect();
+fn list(all: Vec<MemberView>, json: bool) -> Result {
     if json {
         return output::json(&all);
     }
@@ -104,7 +57,7 @@ async fn list(home: &Home, records: &Records, members: Vec<Member>, json: bool) 
     Ok(())
 }
 
-fn row(one: &Listed) -> [Cell; 8] {
+fn row(one: &MemberView) -> [Cell; 8] {
     let seen = format!("{}{}", relative(one.seen_at.0), if one.draining { ", and out of service" } else { "" });
     let state = match one.presence {
         Presence::Up if one.draining && one.sessions + one.runs == 0 => Cell::styled("drained", WAITING),
@@ -126,18 +79,18 @@ fn row(one: &Listed) -> [Cell; 8] {
     ]
 }
 
-async fn drain(home: &Home, records: &Records, members: &[Member], typed: Option<String>, is_draining: bool) -> Result {
+async fn drain(home: &Home, queries: &Queries, members: &[Member], typed: Option<String>, is_draining: bool) -> Result {
     Caller::detect(home).require_operator("drain a machine")?;
     let wanted = typed.or(Machine::stored_member_name(home));
-    let Some(Member { name, .. }) =
+    let Some(Member { name, is_draining: was_draining, .. }) =
         members.iter().find(|it| wanted.as_ref().is_some_and(|name| same_name(&it.name, name.trim())))
     else {
         let which = wanted.map_or("this machine".into(), |name| format!("`{name}`"));
         return Err(Failure::new(format!("{which} is not in the fleet")).hint("name one from `copilotd fleet list`"));
     };
-    records.query(async |store| store.set_draining(name, is_draining).await).await?;
+    queries.query(async |store| store.set_draining(name, is_draining).await).await?;
     if !is_draining {
-        say(format!("{name} takes work again."));
+        say(format!("{name} {}.", if *was_draining { "takes work again" } else { "was not out of service" }));
         return Ok(());
     }
     say(format!(

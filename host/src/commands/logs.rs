@@ -1,13 +1,12 @@
-use std::fs;
-use std::path::PathBuf;
+//! `logs` and `logs clear`.
+
 use std::time::Duration;
 
 use copilotd_config::Home;
+use copilotd_service::daemon::DaemonInfo;
+use copilotd_service::{Result, logs};
 
 use crate::caller::Caller;
-use crate::daemon::instance::DaemonInfo;
-use crate::failure::{Context, Result};
-use crate::logs::files_in;
 use crate::output::{self, ask, say};
 
 #[derive(clap::Args)]
@@ -33,7 +32,7 @@ enum Command {
     },
 }
 
-pub async fn execute(home: &Home, args: Args) -> Result {
+pub fn execute(home: &Home, args: Args) -> Result {
     let Some(Command::Clear { days, yes }) = args.command else {
         if args.json {
             let daemon = DaemonInfo::read(home).map(|info| info.log_folder);
@@ -43,30 +42,17 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         return Ok(());
     };
     Caller::detect(home).require_operator("clear the logs")?;
-    let entries = fs::read_dir(home.logs()).into_iter().flatten().flatten();
-    let is_daemons = |entry: &fs::DirEntry| {
-        entry.file_name().to_string_lossy().starts_with("daemon_") && entry.file_type().is_ok_and(|kind| kind.is_dir())
-    };
-    let folders: Vec<PathBuf> = entries.filter(is_daemons).map(|entry| entry.path()).collect();
-    let in_use = DaemonInfo::read(home).and_then(|info| files_in(&info.log_folder).pop()).map(|(_, path)| path);
-    let age = Duration::from_secs(u64::from(days.map_or(0, u32::from)) * 24 * 60 * 60);
-    let files = folders.iter().chain([&home.logs()]).flat_map(|folder| files_in(folder)).collect::<Vec<_>>();
-    let files = files.into_iter().filter(|(written, _)| written.elapsed().unwrap_or_default() >= age);
-    let doomed: Vec<PathBuf> = files.map(|(_, path)| path).filter(|path| Some(path) != in_use.as_ref()).collect();
-    if doomed.is_empty() {
+    let files = logs::older_than(home, Duration::from_secs(u64::from(days.map_or(0, u32::from)) * 24 * 60 * 60));
+    if files.is_empty() {
         say("There are no log files to delete.");
         return Ok(());
     }
-    let question = format!("Delete the log files in {} ({})?", home.logs().display(), doomed.len());
+    let question = format!("Delete the log files in {} ({})?", home.logs().display(), files.len());
     if !(yes || days.is_some() || ask::confirm(&question, false)?) {
         say("Nothing was deleted.");
         return Ok(());
     }
-    doomed.iter().try_for_each(|file| fs::remove_file(file).context(file.display()))?;
-    for folder in folders {
-        // This fails for one that is not empty.
-        let _ = fs::remove_dir(folder);
-    }
-    say(format!("Deleted the log files ({}).", doomed.len()));
+    logs::delete(home, &files)?;
+    say(format!("Deleted the log files ({}).", files.len()));
     Ok(())
 }

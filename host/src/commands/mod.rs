@@ -1,3 +1,5 @@
+//! The commands, with a file or a folder for each. Their doc comments are the text of `--help`.
+
 mod chat;
 mod config;
 mod dashboard;
@@ -25,14 +27,12 @@ mod update;
 mod usage;
 
 use std::num::NonZeroU32;
-
 use std::path::Path;
 
 use copilotd_config::Home;
 use copilotd_runner::Role;
-
-use crate::daemon::precompile;
-use crate::failure::{Context, Result};
+use copilotd_service::daemon::precompile;
+use copilotd_service::{Context, Result, block_on};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -50,7 +50,7 @@ pub enum Command {
     /// Install the newest release
     Update(update::Args),
     /// Show the daemon, what it watches, any trouble, and the sessions
-    Status(status::Args),
+    Status(session::list::Args),
     /// Open the daemon's page in a browser
     Dashboard(dashboard::Args),
     /// Start no new run until `resume`. Those under way carry on
@@ -112,7 +112,7 @@ pub enum Command {
 }
 
 impl Command {
-    /// The others work the same within a run, and are not passed on.
+    /// Whether a run passes this command to its socket. The other commands work the same within a sandbox.
     pub fn concerns_daemon(&self) -> bool {
         match self {
             Command::Plugin(args) => !args.is_authoring(),
@@ -122,7 +122,7 @@ impl Command {
         }
     }
 
-    /// Whether it may come through a run's socket. It then runs with the operator's rights, so this is the whole guard.
+    /// Whether this command may come through a run's socket. It then runs with the operator's rights, so this is the whole guard.
     pub fn is_open_to(&self, role: Role) -> bool {
         let is_for_control = match self {
             Command::Session(args) => return args.is_open_to(role),
@@ -135,12 +135,12 @@ impl Command {
         is_for_control && role == Role::Control
     }
 
-    /// The file that it reads, which is `-` for standard input.
+    /// The file that the command reads, which is `-` for standard input.
     pub fn input_file(&self) -> Option<&Path> {
         if let Command::Session(args) = self { args.input_file() } else { None }
     }
 
-    /// The text of that file.
+    /// The text of [`Command::input_file`].
     pub fn read_input(&self) -> Result<String> {
         if let Command::Session(args) = self { args.read_input() } else { Ok(String::new()) }
     }
@@ -169,7 +169,7 @@ pub fn execute(command: Command, name: &str) -> Result {
         Command::Plugin(args) => block_on(plugin::execute(&home()?, args)),
         Command::Trust(args) => block_on(trust::execute(&home()?, args)),
         Command::Doctor(args) => block_on(doctor::execute(&home()?, args)),
-        Command::Logs(args) => return block_on(logs::execute(&home()?, args)),
+        Command::Logs(args) => return logs::execute(&home()?, args),
         Command::Start(args) => return block_on(start::execute(&home()?, args)),
         Command::Run(args) => return block_on(run::execute(&home()?, args)),
         Command::Chat(command) => return block_on(chat::execute(&home()?, command)),
@@ -180,16 +180,7 @@ pub fn execute(command: Command, name: &str) -> Result {
         Command::Precompile { plugins } => return block_on(precompile::execute(&home()?, plugins)),
         Command::DemoAgent => return demo::agent::execute(),
     };
-    crate::logs::note_command(&home()?, name, &result);
-    result
-}
-
-pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
-    let runtime = runtime.context("the runtime could not start")?;
-    let result = runtime.block_on(work);
-    // Dropping it would wait for a blocked thread, such as a hung name lookup.
-    runtime.shutdown_background();
+    copilotd_service::logs::log_command(&home()?, name, &result);
     result
 }
 

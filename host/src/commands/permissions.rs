@@ -1,11 +1,13 @@
+//! `permissions check`: tries the chat's permission rules on one request.
+
 use std::path::PathBuf;
 
 use copilotd_config::Home;
 use copilotd_config::chat::PermissionMode;
 use copilotd_permissions::Request;
+use copilotd_service::daemon::current_home;
+use copilotd_service::{Context, Result};
 
-use crate::daemon::chat::current_home;
-use crate::failure::{Context, Result};
 use crate::output::{self, say};
 
 #[derive(clap::Subcommand)]

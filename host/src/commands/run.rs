@@ -1,15 +1,16 @@
+//! `run`: the daemon in this terminal, or a dry run.
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use copilotd_config::{Home, Machine};
 use copilotd_daemon::{Options, preview};
+use copilotd_service::daemon::{CheckedSetup, DaemonScope, ProcessOptions, check_and_announce, serve};
+use copilotd_service::{Failure, Result, clock};
 use tracing::Level;
 
-use crate::daemon::checks::{Checked, Scope};
-use crate::daemon::serve::{Conduct, check_and_announce, serve};
-use crate::failure::{Failure, Result};
-use crate::output::{say, warn};
-use crate::{clock, logs};
+use crate::caller::Caller;
+use crate::output::{self, Terminal, say, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,7 +25,7 @@ pub struct Args {
     /// On Ctrl+C or SIGTERM, leave the agents running, as `stop --keep-runs` does
     #[arg(long)]
     keep_runs: bool,
-    /// Where `start` has sent the output.
+    /// The folder in which `start` has opened the log.
     #[arg(long, hide = true)]
     log_folder: Option<PathBuf>,
 }
@@ -43,21 +44,22 @@ pub struct DaemonArgs {
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
-    logs::trace(args.daemon.log_level, args.log_folder.is_none());
+    output::init_tracing(args.daemon.log_level, args.log_folder.is_none());
     if args.dry_run {
         return dry_run(home).await;
     }
+    Caller::detect(home).require_operator("start the daemon")?;
     let Args { daemon: DaemonArgs { interval, disable_self_updates, .. }, once, keep_runs, log_folder, .. } = args;
-    let conduct = Conduct { log_folder, keep_runs, disable_self_updates };
-    serve(home, Scope::Everything, Options { interval, once }, conduct).await
+    let process = ProcessOptions { log_folder, keep_runs, disable_self_updates };
+    serve(home, DaemonScope::Everything, Options { interval, once }, process, &Terminal).await
 }
 
 async fn dry_run(home: &Home) -> Result {
-    let Checked { setup, records, logins, .. } =
-        check_and_announce(home, Machine::default(), Scope::Everything).await?;
+    let CheckedSetup { setup, queries, logins, .. } =
+        check_and_announce(home, Machine::default(), DaemonScope::Everything, &Terminal).await?;
     logins.run().await?;
-    let brakes = records.brakes().await?;
-    let preview = preview(&setup, records.sessions, &brakes, clock::now()).await;
+    let brakes = queries.brakes().await?;
+    let preview = preview(&setup, queries.sessions, &brakes, clock::now()).await;
     preview.warnings.iter().for_each(warn);
     for (key, reasons) in &preview.changes {
         say(format!("{key}: {}", reasons.join("; ")));

@@ -1,14 +1,16 @@
+//! `sandbox run` and `sandbox allow`.
+
 use std::env;
 
 use copilotd_config::{Config, Home, Machine};
 use copilotd_core::{HostPattern, SandboxPolicy};
+use copilotd_service::daemon::{require_sandbox, wiring};
+use copilotd_service::{Context, Failure, Result};
 use copilotd_worktree::{Trial, enclosing_checkout};
 
 use crate::caller::Caller;
-use crate::daemon::checks::require_sandbox;
-use crate::daemon::instance::{await_reload, is_running};
-use crate::daemon::wiring;
-use crate::failure::{Context, Failure, Result};
+use crate::commands::config::await_reload;
+use crate::commands::rules::no_such_rule;
 use crate::output::{say, warn};
 
 #[derive(clap::Subcommand)]
@@ -67,9 +69,7 @@ async fn allow(home: &Home, rule: Option<String>, key: &str, entry: String) -> R
         }
         Result::Ok(is_new)
     })?;
-    if is_running(home) {
-        await_reload(home).await;
-    }
+    await_reload(home).await;
     let list = format!("`sandbox.{key}`{}", rule.map(|name| format!(" of the rule {name}")).unwrap_or_default());
     say(match is_new {
         true => format!("Added {entry} to {list}. It holds from each session's next run on, which a comment starts."),
@@ -104,17 +104,10 @@ async fn run(home: &Home, rule: Option<String>, allows_all_urls: bool, words: Ve
     }
     let (status, refusals) = outcome.context(format!("`{}` could not be run", words[0]))?;
     refusals.iter().for_each(warn);
-    match status.code() {
-        Some(0) => Ok(()),
-        code => Err(Failure::passed_on(code.and_then(|code| code.try_into().ok()).unwrap_or(1))),
-    }
+    crate::pass_on_exit_code(status.code())
 }
 
 fn policy_of(config: &Config, rule: Option<&str>) -> Result<SandboxPolicy> {
     let policy = config.policy(Machine::default());
     rule.map_or(Ok(&policy.sandbox), |name| Ok(&policy.rule(name).ok_or_else(|| no_such_rule(name))?.sandbox)).cloned()
-}
-
-fn no_such_rule(name: &str) -> Failure {
-    Failure::new(format!("there is no rule `{name}`")).hint("`copilotd rules list` shows them")
 }

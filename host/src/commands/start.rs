@@ -1,28 +1,30 @@
+//! `start`: runs `copilotd run` detached, and waits until it is ready.
+
 use std::fs;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use copilotd_config::Home;
+use copilotd_service::clock::wait_for;
+use copilotd_service::daemon::wiring::this_program;
+use copilotd_service::daemon::{DaemonInfo, DaemonScope, check_before_start};
+use copilotd_service::{Context, Failure, Result, logs};
 use copilotd_system::spawn_detached;
 
 use super::run::DaemonArgs;
-use crate::clock::{self, wait_for};
-use crate::daemon::checks::Scope;
-use crate::daemon::instance::DaemonInfo;
-use crate::daemon::serve::check_before_start;
-use crate::daemon::wiring::this_program;
-use crate::failure::{Context, Failure, Result};
-use crate::logs;
-use crate::output::say;
+use crate::caller::Caller;
+use crate::output::{Terminal, say};
 
-const PATIENCE: Duration = Duration::from_secs(90);
+const START_TIMEOUT: Duration = Duration::from_secs(90);
 
 pub async fn execute(home: &Home, args: DaemonArgs) -> Result {
+    Caller::detect(home).require_operator("start the daemon")?;
     // The daemon checks too, but from here a mistake reaches the terminal and leaves no log folder behind.
-    check_before_start(home, Scope::Everything).await?.logins.run().await?;
-    let log_folder = logs::new_daemon_folder(&home.logs());
-    let opened = home.create().and_then(|()| logs::open(&log_folder, clock::now()));
-    let (log_path, log) = opened.context(log_folder.display())?;
+    check_before_start(home, DaemonScope::Everything, &Terminal).await?.logins.run().await?;
+    let log_folder = logs::new_daemon_folder(home);
+    home.create().and_then(|()| fs::create_dir_all(&log_folder)).context(log_folder.display())?;
+    let log_path = log_folder.join(logs::FILE_NAME);
+    let log = fs::File::options().create(true).append(true).open(&log_path).context(log_path.display())?;
     let mut command = Command::new(this_program()?);
     command.args(["run", "--log-level", args.log_level.as_str(), "--log-folder"]).arg(&log_folder);
     command.args(args.interval.map(|interval| format!("--interval={}", interval.as_secs_f64())));
@@ -36,7 +38,7 @@ pub async fn execute(home: &Home, args: DaemonArgs) -> Result {
         let advice = last("hint: ").map(|hint| format!("{hint}; ")).unwrap_or_default();
         Failure::new(last("error: ").unwrap_or(what)).hint(format!("{advice}its log is {}", log_path.display()))
     };
-    let ready = wait_for(PATIENCE, async || match daemon.try_wait() {
+    let ready = wait_for(START_TIMEOUT, async || match daemon.try_wait() {
         Ok(None) => Ok(DaemonInfo::read(home).filter(|info| info.pid == pid)),
         _ => Err(failed("the daemon exited at once")),
     });

@@ -1,20 +1,21 @@
+//! `stop`: ends the daemon, or the runs that an earlier one left going.
+
 use std::time::Duration;
 
 use copilotd_config::Home;
-use copilotd_core::{RunId, Session};
+use copilotd_core::RunId;
+use copilotd_service::clock::wait_for;
+use copilotd_service::daemon::{
+    DaemonInfo, DaemonLock, control_session, is_predecessor_running, is_running, predecessor_running, request_stop,
+    stop_runs,
+};
+use copilotd_service::queries::Queries;
+use copilotd_service::{Context, Failure, Result};
 
 use crate::caller::Caller;
-use crate::clock::wait_for;
-use crate::daemon::control_session;
-use crate::daemon::instance::{
-    DaemonInfo, DaemonLock, is_predecessor_running, is_running, predecessor_running, request_stop,
-};
-use crate::daemon::serve::stop_runs;
-use crate::failure::{Context, Failure, Result};
-use crate::output::say;
-use crate::records::Records;
+use crate::output::{Terminal, say};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,12 +35,12 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     }
     let log_folder = DaemonInfo::read(home).map(|info| info.log_folder);
     // Asked for again each time, since a daemon that is still starting discards older requests.
-    let stopped = wait_for(PATIENCE, async || match is_running(home) {
+    let stopped = wait_for(STOP_TIMEOUT, async || match is_running(home) {
         true => request_stop(home, args.keep_runs).map(|()| None),
         false => Ok(Some(())),
     });
     stopped.await.context(home.requests().display())?.ok_or_else(|| {
-        Failure::new(format!("the daemon is still running after {} s", PATIENCE.as_secs())).hint(
+        Failure::new(format!("the daemon is still running after {} s", STOP_TIMEOUT.as_secs())).hint(
             "it may be waiting for a workspace hook. `copilotd status` shows its process; killing that loses no work",
         )
     })?;
@@ -51,12 +52,10 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     Ok(())
 }
 
-/// Those that a crash, `run --once` or `stop --keep-runs` left going.
+/// Stops the runs that a crash, `run --once` or `stop --keep-runs` left going.
 async fn stop_leftover_runs(home: &Home) -> Result {
-    let records = Records::load(home).await?;
-    let runs =
-        records.sessions.iter().filter(|it| records.other_machine(it).is_none()).filter_map(Session::live_run).cloned();
-    let runs: Vec<RunId> = runs.chain(control_session::run(home)).collect();
+    let queries = Queries::load(home, &Terminal).await?;
+    let runs: Vec<RunId> = queries.local_runs().cloned().chain(control_session::run(home)).collect();
     if runs.is_empty() {
         return Ok(());
     }

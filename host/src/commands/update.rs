@@ -1,13 +1,15 @@
+//! `update`: checks for a newer release, and installs it.
+
 use std::cmp::Ordering;
 
 use copilotd_config::Home;
+use copilotd_service::update::{InstalledProgram, ReleaseSource, SwapOutcome, this_version};
+use copilotd_service::{Failure, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use semver::Version;
 
 use crate::caller::Caller;
-use crate::failure::{Failure, Result};
 use crate::output::{self, say};
-use crate::update::{Installation, Source, Swap, this_version};
 
 const OTHER_WAY: &str = "update it as you installed it, with cargo or your package manager";
 
@@ -28,14 +30,14 @@ pub struct Args {
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
-    let installation = Installation::find()?;
+    let installation = InstalledProgram::find()?;
     if args.check {
         return check(installation, args).await;
     }
     Caller::detect(home).require_operator("update copilotd")?;
     let installation = installation
         .ok_or_else(|| Failure::new("only a copilotd from install.sh or install.ps1 updates itself").hint(OTHER_WAY))?;
-    let source = Source::of(Some(&installation))?;
+    let source = ReleaseSource::of(Some(&installation))?;
     let newest = source.newest(args.pre_release).await?;
     if let Some(why) = why_not(&newest) {
         say(why);
@@ -59,9 +61,9 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         installation.stage(&release).await?;
     }
     say(match installation.swap().await? {
-        Swap::Done(version) => format!("Updated from {} to {version}.", this_version()),
-        Swap::NothingNewer => format!("Version {newest} or a later one has been installed meanwhile."),
-        Swap::InUse => format!(
+        SwapOutcome::Done(version) => format!("Updated from {} to {version}.", this_version()),
+        SwapOutcome::NothingNewer => format!("Version {newest} or a later one has been installed meanwhile."),
+        SwapOutcome::InUse => format!(
             "Version {} is staged, and is installed when the last daemon that runs from this program stops.\n\
              To do that now and keep the runs, for each home folder:\n  \
              copilotd stop --keep-runs\n  copilotd start      # or `copilotd service install`",
@@ -71,8 +73,8 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     Ok(())
 }
 
-async fn check(installation: Option<Installation>, args: Args) -> Result {
-    let newest = Source::of(installation.as_ref())?.newest(args.pre_release).await?;
+async fn check(installation: Option<InstalledProgram>, args: Args) -> Result {
+    let newest = ReleaseSource::of(installation.as_ref())?.newest(args.pre_release).await?;
     if args.json {
         return output::json(&serde_json::json!({
             "version": this_version().to_string(),

@@ -11,7 +11,7 @@ use copilotd_runner::socket::Call;
 use super::ask;
 
 #[derive(Default)]
-struct Helper {
+struct RemoteHelper {
     /// The server's refs as git last saw them.
     listing: String,
     is_dry_run: bool,
@@ -20,7 +20,7 @@ struct Helper {
 }
 
 pub fn serve() -> io::Result<()> {
-    let (mut helper, mut lines) = (Helper::default(), io::stdin().lines());
+    let (mut helper, mut lines) = (RemoteHelper::default(), io::stdin().lines());
     while let Some(line) = lines.next().transpose()?.filter(|line| !line.is_empty()) {
         let (verb, rest) = line.split_once(' ').unwrap_or((&line, ""));
         let mut batch = || -> io::Result<Vec<String>> {
@@ -44,7 +44,7 @@ pub fn serve() -> io::Result<()> {
     Ok(())
 }
 
-impl Helper {
+impl RemoteHelper {
     fn option(&mut self, setting: &str) -> &'static str {
         match setting.split_once(' ').unwrap_or((setting, "true")) {
             ("dry-run", value) => self.is_dry_run = value == "true",

@@ -10,14 +10,14 @@ use std::path::{Path, PathBuf};
 
 use copilotd_config::Home;
 use copilotd_runner::socket::{self, Call, Frame, PROGRAM_NAMES};
+use copilotd_service::{Context, Result};
 
 use crate::commands::Command;
-use crate::failure::{Context, Failure, Result};
 
-/// What a call that failed has printed, or else what it has printed on standard output.
-type Outcome = std::result::Result<String, String>;
+/// Standard output of a call that succeeded, or standard error of one that failed.
+type CallOutput = std::result::Result<String, String>;
 
-/// Not for another home folder, as in a project's own tests.
+/// False when the command is for another home folder, as in a project's own tests.
 pub fn is_in_run() -> bool {
     let socket = env::var_os(socket::VARIABLE).map(PathBuf::from);
     socket.zip(Home::from_environment().ok()).is_some_and(|(socket, home)| socket.starts_with(home.runs()))
@@ -49,17 +49,14 @@ pub fn forward(command: &Command) -> Result {
         }
     }
     let relayed = call(&Call::Command { args, input }, &mut io::stdout(), &mut io::stderr());
-    match relayed.context("copilotd cannot be reached through this run's socket")? {
-        0 => Ok(()),
-        code => Err(Failure::passed_on(code)),
-    }
+    crate::pass_on_exit_code(Some(relayed.context("copilotd cannot be reached through this run's socket")?.into()))
 }
 
 fn is_file_flag(word: &str) -> bool {
     word.starts_with("--") && word.ends_with("-file")
 }
 
-fn ask(question: &Call) -> io::Result<Outcome> {
+fn ask(question: &Call) -> io::Result<CallOutput> {
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let code = call(question, &mut stdout, &mut stderr)?;
     let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());

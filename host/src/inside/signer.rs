@@ -4,9 +4,9 @@ use std::env;
 use std::io::{self, Read};
 
 use copilotd_runner::socket::Call;
+use copilotd_service::{Context, Failure, Result};
 
 use super::ask;
-use crate::failure::{Context, Failure, Result};
 
 pub fn sign() -> Result {
     if !env::args().any(|arg| arg == "-bsau") {

@@ -3,11 +3,10 @@
 use std::io::{self, IsTerminal};
 
 use copilotd_core::text::printable;
+use copilotd_service::{Context, Result};
 use copilotd_system::Interrupts;
 use dialoguer::theme::{ColorfulTheme, SimpleTheme, Theme};
 use dialoguer::{Confirm, Input, MultiSelect, Password, Select};
-
-use crate::failure::{Context, Result};
 
 pub fn is_possible() -> bool {
     io::stdin().is_terminal() && io::stderr().is_terminal()
@@ -39,7 +38,7 @@ pub fn text(question: &str, current: &str, check: impl Fn(&str) -> std::result::
     Ok(if typed.trim() == "-" { "" } else { typed.trim() }.into())
 }
 
-/// It is not shown as it is typed.
+/// Asks for text that is not shown as it is typed.
 pub fn secret(question: &str, may_be_empty: bool) -> Result<String> {
     let theme = prepare();
     Ok(answered(Password::with_theme(&*theme).with_prompt(question).allow_empty_password(may_be_empty).interact())?
@@ -82,7 +81,7 @@ fn answered<T>(answer: dialoguer::Result<T>) -> Result<T> {
     }
 }
 
-/// A question hides the cursor while it is open.
+/// Shows the cursor again, which an open question hides, and exits.
 fn quit() -> ! {
     let _only_once = io::stderr().lock();
     let _ = dialoguer::console::Term::stderr().show_cursor();

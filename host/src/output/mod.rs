@@ -1,6 +1,9 @@
 //! Everything that commands print goes through here, so that no title or comment can send escapes to the terminal.
 
 pub mod ask;
+pub mod diagnostics;
+mod log;
+pub mod sessions;
 mod table;
 
 use std::fmt::Display;
@@ -8,16 +11,34 @@ use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use copilotd_core::text::printable;
+use copilotd_service::{Context, Reporter, Result};
 use serde::Serialize;
-pub use table::{Cell, fields, list, paragraph, table};
 
-use crate::failure::{Context, Result};
+pub use log::init_tracing;
+pub use table::{Cell, fields, list, paragraph, table};
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const WAITING: Style = AnsiColor::Yellow.on_default();
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
+
+/// Prints what the service reports during a command.
+pub struct Terminal;
+
+impl Reporter for Terminal {
+    fn say(&self, text: &str) {
+        say(text);
+    }
+
+    fn note(&self, text: &str) {
+        eprintln!("{}", printable(text));
+    }
+
+    fn warn(&self, text: &str) {
+        warn(text);
+    }
+}
 
 /// A closed pipe is no error: `head` has seen enough.
 pub fn say(text: impl Display) {
@@ -35,6 +56,15 @@ pub fn warn(text: impl Display) {
 /// Keeps every character, but as an escape if a terminal would obey it.
 pub fn json(value: &impl Serialize) -> Result {
     say_json(serde_json::to_string_pretty(value))
+}
+
+/// Prints `value` as JSON if `as_json` is set, and otherwise with `print`.
+pub fn json_or<T: Serialize>(as_json: bool, value: &T, print: impl FnOnce(&T)) -> Result {
+    if as_json {
+        return json(value);
+    }
+    print(value);
+    Ok(())
 }
 
 pub fn json_line(value: &impl Serialize) -> Result {

@@ -11,7 +11,7 @@ use super::{FAINT, STRONG};
 
 const GAP: usize = 2;
 /// With less room than this, the line runs over instead.
-const NARROWEST: usize = 12;
+const MIN_LAST_COLUMN_WIDTH: usize = 12;
 
 pub struct Cell {
     text: String,
@@ -30,7 +30,7 @@ impl<T: Display> From<T> for Cell {
     }
 }
 
-/// The last column wraps between words, so a path or a URL stays whole.
+/// A table whose last column wraps between words, so a path or a URL stays whole.
 pub fn table<const N: usize>(indent: usize, rows: impl IntoIterator<Item = [Cell; N]>) {
     print(&render(indent, rows.into_iter().collect(), terminal_width(), wrap));
 }
@@ -66,7 +66,7 @@ fn render<const N: usize>(
     let widths_in = |column: usize| rows.iter().map(move |row| display_width(&row[column].text) + GAP);
     let mut widths: Vec<usize> = (0..N - 1).map(|column| widths_in(column).max().unwrap_or(0)).collect();
     // A first cell that would push its row past the edge gets a line of its own.
-    let room = width.saturating_sub(indent + NARROWEST + widths.iter().skip(1).sum::<usize>());
+    let room = width.saturating_sub(indent + MIN_LAST_COLUMN_WIDTH + widths.iter().skip(1).sum::<usize>());
     if let Some(first) = widths.first_mut() {
         *first = widths_in(0).filter(|cell| *cell <= room).max().unwrap_or(GAP);
     }
@@ -82,7 +82,7 @@ fn render<const N: usize>(
             };
         }
         let Cell { text, style } = &row[N - 1];
-        for line in fit(text, width.saturating_sub(margin).max(NARROWEST)) {
+        for line in fit(text, width.saturating_sub(margin).max(MIN_LAST_COLUMN_WIDTH)) {
             output += format!("{start}{style}{line}{style:#}").trim_end();
             output += "\n";
             start = " ".repeat(margin);

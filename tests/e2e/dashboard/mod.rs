@@ -2,10 +2,12 @@
 
 mod browser;
 
+use std::fs;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 
 use copilotd_testkit::github::{Fault, NewIssue, On};
+use copilotd_testkit::postgres::Postgres;
 use serde_json::json;
 
 use crate::support::{REPO, World, assert_has, until};
@@ -77,11 +79,18 @@ fn it_needs_the_token_its_own_host_and_its_own_origin() {
         ("POST /pause", &[cookie, "origin: null"], "403"),
         ("POST /pause", &[cookie, "origin: http://127.0.0.1:9"], "403"),
         ("GET /pause", &[cookie], "404"),
+        ("GET //", &[cookie], "200"),
+        ("GET /pause", &[], "401"),
+        ("POST /healthz", &[own], "401"),
+        ("POST /healthz", &[cookie, own], "404"),
+        ("PUT /pause", &[cookie, own], "405"),
+        ("GET /sessions/%FF", &[cookie], "404"),
         ("GET /sessions/..%2Fconfig.json", &[cookie], "404"),
     ] {
         let answer = site.send(line, headers);
         assert!(answer.starts_with(&format!("HTTP/1.1 {status}")), "{line} {headers:?}: {answer}");
         assert_eq!(answer.contains("Fix the login"), status == "200");
+        assert_has(&answer, "content-security-policy: default-src 'none'");
     }
     assert!(world.status()["pausedSince"].is_null());
     assert!(!format!("{}{}", world.status(), world.log()).contains(&site.token));
@@ -165,4 +174,36 @@ fn it_follows_the_config_and_keeps_its_token_across_a_restart() {
     assert_eq!(Site::of(&world).token, first.token);
     world.typed("config --set dashboard.enabled=false").ok();
     world.typed("dashboard").fails_with(&["`dashboard.enabled`"]);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_page_is_read_from_the_database_that_the_daemon_has_open() {
+    let mut world = World::new();
+    world.first_run().ask("Which one?");
+    world.await_run_end(1);
+    let site = Site::of(&world);
+    let (file, aside) = (world.home().join("state.db"), world.home().join("aside.db"));
+    fs::rename(&file, &aside).unwrap();
+    let page = site.as_operator("GET /");
+    fs::rename(&aside, &file).unwrap();
+    assert_has(&page, "Fix the login");
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn no_page_runs_the_command_that_gives_the_databases_url() {
+    let (server, mut world) = (Postgres::start(), World::new());
+    let calls = world.path("calls");
+    let command = json!(["/bin/sh", "-c", r#"echo >> "$0"; echo "$1""#, calls, server.url()]);
+    world.configure(|config| config["database"] = json!({ "url": { "command": command } }));
+    let _run = world.first_run();
+    let site = Site::of(&world);
+    let before = fs::read_to_string(&calls).unwrap();
+    let page = format!("/sessions/{}", between(&site.as_operator("GET /"), "href=\"/sessions/", '"'));
+    for path in [page.as_str(), "/metrics", "/healthz"] {
+        assert_has(&site.as_operator(&format!("GET {path}")), "200 OK");
+    }
+    assert_has(&site.as_operator("POST /pause"), "303 See Other");
+    assert_eq!(fs::read_to_string(&calls).unwrap(), before);
 }

@@ -1,7 +1,11 @@
-//! What the daemon serves over HTTP.
+//! What the daemon serves over HTTP: the dashboard, and the endpoint for webhooks. Each has a port and a router of its own.
 
 pub mod dashboard;
 mod server;
 mod webhooks;
 
-pub use webhooks::{Inbox, Sender};
+pub use webhooks::{WebhookReceiver, WebhookSource};
+
+/// Why a request is refused, in words for whoever sent it.
+#[derive(Clone)]
+struct HttpError(axum::http::StatusCode, String);

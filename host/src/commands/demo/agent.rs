@@ -4,8 +4,9 @@ use std::path::Path;
 use std::process::Command;
 use std::{fs, io};
 
-use super::scene::{git, run};
-use crate::failure::{Context, Result};
+use copilotd_service::{Context, Result};
+
+use super::folder::{git, run};
 
 pub const SUBCOMMAND: &str = "demo-agent";
 pub const TASK: &str = "greet.sh should greet the person whose name it is given.\n\

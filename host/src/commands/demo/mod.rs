@@ -1,27 +1,26 @@
 //! Plays the user's part against a real daemon, in a scratch folder.
 
 pub mod agent;
-mod scene;
+mod folder;
 
 use std::fs;
 use std::time::Duration;
 
 use copilotd_core::{Checkout, Review, Session, State, Status};
 use copilotd_sandbox::MECHANISM;
+use copilotd_service::clock::wait_for;
+use copilotd_service::daemon::{request_stop, require_copilot, require_sandbox};
+use copilotd_service::queries::Queries;
+use copilotd_service::{Context, Failure, Result};
 use copilotd_store::Store;
 use tokio::process::Child;
 
-use self::scene::{Scene, git};
-use crate::clock::wait_for;
-use crate::daemon::checks::{require_copilot, require_sandbox};
-use crate::daemon::instance::request_stop;
-use crate::failure::{Context, Failure, Result};
-use crate::output::say;
-use crate::records::Records;
+use self::folder::{DemoFolder, git};
+use crate::output::{Terminal, say};
 
 /// A real agent may think for a while, and may want to ask more than once.
-const PATIENCE: Duration = Duration::from_secs(15 * 60);
-const MOST_RUNS: u32 = 8;
+const STEP_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+const MAX_RUNS: u32 = 8;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -56,14 +55,14 @@ pub async fn execute(args: Args) -> Result {
         }
     };
     let mut scratch = tempfile::Builder::new().prefix("copilotd-demo-").tempdir().context("no scratch folder")?;
-    let scene = Scene::build(scratch.path(), &args.agent, is_confined)?;
-    let mut daemon = scene.daemon()?;
-    let mut story = Story { scene: &scene, daemon: &mut daemon, step: 0, told: 0 };
+    let folder = DemoFolder::build(scratch.path(), &args.agent, is_confined)?;
+    let mut daemon = folder.daemon()?;
+    let mut script = DemoScript { folder: &folder, daemon: &mut daemon, step: 0, shown_bytes: 0 };
     let played = tokio::select! {
-        played = story.play() => played,
+        played = script.play() => played,
         _ = tokio::signal::ctrl_c() => Err(Failure::new("interrupted")),
     };
-    let stopping = wait_for(PATIENCE, async || request_stop(&scene.home, false).and_then(|()| daemon.try_wait()));
+    let stopping = wait_for(STEP_TIMEOUT, async || request_stop(&folder.home, false).and_then(|()| daemon.try_wait()));
     stopping.await.context("the daemon could not be stopped")?;
     if args.keep || played.is_err() {
         scratch.disable_cleanup(true);
@@ -72,27 +71,27 @@ pub async fn execute(args: Args) -> Result {
     played
 }
 
-struct Story<'a> {
-    scene: &'a Scene,
+struct DemoScript<'a> {
+    folder: &'a DemoFolder,
     daemon: &'a mut Child,
     step: u32,
     /// How much of the task file has been shown.
-    told: usize,
+    shown_bytes: usize,
 }
 
-impl Story<'_> {
+impl DemoScript<'_> {
     async fn play(&mut self) -> Result {
-        let clone = &self.scene.clone;
+        let clone = &self.folder.clone;
         let start = git(clone, &["rev-parse", "HEAD"])?;
-        self.show_task(&format!("You write a task, {}", self.scene.task.display()))?;
+        self.show_task(&format!("You write a task, {}", self.folder.task.display()))?;
         let mut reviews = 0;
         let mut runs = 0;
         let branch = loop {
             let session = self.until(|session| session.run_count > runs && is_waiting(session)).await?;
             runs = session.run_count;
             match (&session.state, &session.review) {
-                _ if runs > MOST_RUNS => {
-                    return Err(Failure::new(format!("the agent is not done after {MOST_RUNS} runs")));
+                _ if runs > MAX_RUNS => {
+                    return Err(Failure::new(format!("the agent is not done after {MAX_RUNS} runs")));
                 }
                 (State::WaitingForReview, Some(Review::Branch { name, .. })) => {
                     let commits = git(clone, &["log", "--oneline", "--reverse", &format!("main..{name}")])?;
@@ -121,18 +120,18 @@ impl Story<'_> {
 
     /// Waits until the session is as wanted and its comments have been posted.
     async fn until(&mut self, is_wanted: impl Fn(&Session) -> bool) -> Result<Session> {
-        let see_log = format!("the daemon's log is {}", self.scene.log.display());
-        let found = wait_for(PATIENCE, async || {
+        let see_log = format!("the daemon's log is {}", self.folder.log.display());
+        let found = wait_for(STEP_TIMEOUT, async || {
             if self.daemon.try_wait().context("the daemon")?.is_some() {
                 return Err(Failure::new(format!(
                     "the daemon exited:\n{}",
-                    fs::read_to_string(&self.scene.log).unwrap_or_default()
+                    fs::read_to_string(&self.folder.log).unwrap_or_default()
                 )));
             }
-            let records = Records::load(&self.scene.home).await?;
-            let Some(session) = records.sessions.first() else { return Ok(None) };
+            let queries = Queries::load(&self.folder.home, &Terminal).await?;
+            let Some(session) = queries.sessions.first() else { return Ok(None) };
             match &session.state {
-                _ if is_wanted(session) => Ok(records.query(Store::outbox).await?.is_empty().then(|| session.clone())),
+                _ if is_wanted(session) => Ok(queries.query(Store::outbox).await?.is_empty().then(|| session.clone())),
                 State::Retrying { detail, .. } => Err(Failure::new(detail).hint(&see_log)),
                 State::Ended(ending) if session.checkout.on_disk().is_none() || session.status() == Status::Failed => {
                     Err(Failure::new(format!("the session ended early: {}", ending.reason)).hint(&see_log))
@@ -144,19 +143,19 @@ impl Story<'_> {
     }
 
     fn reply(&mut self, heading: &str, text: &str) -> Result {
-        self.scene.reply(text)?;
-        self.told += text.len() + 1;
+        self.folder.reply(text)?;
+        self.shown_bytes += text.len() + 1;
         self.show(heading, text);
         Ok(())
     }
 
     /// Shows what has been added to the task file, without the hidden marker.
     fn show_task(&mut self, heading: &str) -> Result {
-        let text = self.scene.task_text()?;
-        let added = text.get(self.told..).unwrap_or_default().lines();
+        let text = self.folder.task_text()?;
+        let added = text.get(self.shown_bytes..).unwrap_or_default().lines();
         let shown: Vec<&str> = added.filter(|line| *line != ">" && !line.starts_with("> <!--")).collect();
         self.show(heading, shown.join("\n").trim());
-        self.told = text.len();
+        self.shown_bytes = text.len();
         Ok(())
     }
 

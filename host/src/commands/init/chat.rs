@@ -2,12 +2,14 @@
 
 use copilotd_config::chat::AccessMode;
 use copilotd_config::{Draft, Home};
+use copilotd_service::daemon::is_running;
+use copilotd_service::doctor::Diagnostics;
+use copilotd_service::{Context, Failure, Result};
 use serde_json::{Value, json};
 
 use super::questions::Questions;
-use crate::daemon::instance::{await_reload, is_running};
-use crate::failure::{Context, Failure, Result};
-use crate::findings::Findings;
+use crate::commands::config::await_reload;
+use crate::output::diagnostics::print_diagnostics;
 use crate::output::{ask, paragraph, say};
 
 const HEADING: &str = "Chat";
@@ -17,7 +19,7 @@ pub struct ChatFlags {
     /// Set up a bot for chat, in place of the rules
     #[arg(long, value_name = "PLATFORM", num_args = 0..=1, ignore_case = true, help_heading = HEADING)]
     #[arg(conflicts_with_all = ["user", "repo_home", "max_instances", "default_model", "dispatch", "repo", "trust_folders"])]
-    pub chat: Option<Option<Platform>>,
+    pub chat: Option<Option<PlatformFlag>>,
     /// The Mattermost server's address
     #[arg(long, value_name = "URL", requires = "chat", help_heading = HEADING)]
     chat_url: Option<String>,
@@ -36,49 +38,34 @@ pub struct ChatFlags {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Platform {
+pub enum PlatformFlag {
     Mattermost,
     Slack,
 }
 
 pub async fn execute(home: &Home, flags: ChatFlags, questions: Questions, is_checked: bool) -> Result {
     let config = copilotd_config::load(home)?.config;
-    let choices = [(Platform::Mattermost, "Mattermost"), (Platform::Slack, "Slack")];
+    let choices = [(PlatformFlag::Mattermost, "Mattermost"), (PlatformFlag::Slack, "Slack")];
     let is_slack =
-        questions.one_of(flags.chat.flatten(), "Platform", &choices, Platform::Mattermost)? == Platform::Slack;
+        questions.one_of(flags.chat.flatten(), "Platform", &choices, PlatformFlag::Mattermost)? == PlatformFlag::Slack;
     let name = if is_slack { "slack" } else { "mattermost" };
     let known = config.chat.platforms.get(name).cloned().unwrap_or_default();
-    let url = match is_slack {
-        true => flags.chat_url,
-        false => Some(required(
-            questions.text(
-                flags.chat_url,
-                "The server's address, without a team or channel",
-                known.settings.get("url").and_then(Value::as_str).unwrap_or_default(),
-            )?,
-            "--chat-url",
-        )?),
+    let url = if is_slack {
+        flags.chat_url
+    } else {
+        let current = known.settings.get("url").and_then(Value::as_str).unwrap_or_default();
+        let question = "The server's address, without a team or channel";
+        Some(required(questions.text(flags.chat_url, question, current)?, "--chat-url")?)
     };
-    let bot = required(
-        questions.text(flags.bot, "The bot's name", known.bots.keys().next().map_or("copilot", String::as_str))?,
-        "--bot",
-    )?;
+    let first_bot = known.bots.keys().next().map_or("copilot", String::as_str);
+    let bot = required(questions.text(flags.bot, "The bot's name", first_bot)?, "--bot")?;
     let current = known.bots.get(&bot).cloned().unwrap_or_default();
-    let mut tokens = vec![(
-        "token",
-        token(flags.token_env, "--token-env", "The bot's token", current.settings.get("token"), questions)?,
-    )];
+    let ask_token = |key, variable, flag, question| {
+        token(variable, flag, question, current.settings.get(key), questions).map(|value| (key, value))
+    };
+    let mut tokens = vec![ask_token("token", flags.token_env, "--token-env", "The bot's token")?];
     if is_slack {
-        tokens.push((
-            "appToken",
-            token(
-                flags.app_token_env,
-                "--app-token-env",
-                "The app token (xapp-…)",
-                current.settings.get("appToken"),
-                questions,
-            )?,
-        ));
+        tokens.push(ask_token("appToken", flags.app_token_env, "--app-token-env", "The app token (xapp-…)")?);
     }
     if current.access.as_ref().is_some_and(|access| access.mode == AccessMode::Blocklist) {
         return Err(Failure::new(format!("the bot `{bot}` has a blocklist, which an allowlist would replace"))
@@ -109,11 +96,11 @@ pub async fn execute(home: &Home, flags: ChatFlags, questions: Questions, is_che
     };
     let outcome = copilotd_config::try_edit(home, write)?;
     if is_checked {
-        let mut findings = Findings::default();
-        findings.check_chat(home, &outcome).await?;
+        let mut diagnostics = Diagnostics::default();
+        diagnostics.check_chat(home, &outcome).await?;
         say("");
-        findings.print();
-        if findings.errors() > 0 {
+        print_diagnostics(&diagnostics);
+        if diagnostics.errors() > 0 {
             return Err(Failure::new("the bot would not work, so nothing was saved")
                 .hint("put that right and try again, or add --skip-checks"));
         }
@@ -139,7 +126,7 @@ fn required(answer: String, flag: &str) -> Result<String> {
     }
 }
 
-/// Never from a flag, which other users of the machine can see.
+/// A token is never taken from a flag, which other users of the machine can see.
 fn token(
     variable: Option<String>,
     flag: &str,

@@ -8,18 +8,19 @@ mod setup_hook;
 
 use std::num::NonZeroU32;
 
-use copilotd_config::{Config, Draft, GITHUB, Home, Machine};
+use copilotd_config::{Config, Draft, Files, GITHUB, Home, Machine};
+use copilotd_service::daemon::wiring::Wiring;
+use copilotd_service::daemon::{is_running, require_copilot};
+use copilotd_service::doctor::{Diagnostics, Severity};
+use copilotd_service::{Failure, Result, folder_trust};
 
 use self::questions::Questions;
-use self::rules::{Answer, DefaultRule, Dispatch, RuleFlags};
+use self::rules::{DefaultRule, DispatchFlag, InitAnswer, RuleFlags};
 use super::rules::rules_of;
 use super::trust;
 use crate::caller::Caller;
-use crate::daemon::checks::require_copilot;
-use crate::daemon::instance::{await_reload, is_running};
-use crate::daemon::wiring::Wiring;
-use crate::failure::{Failure, Result};
-use crate::findings::{Findings, Level};
+use crate::commands::config::await_reload;
+use crate::output::diagnostics::print_diagnostics;
 use crate::output::{self, ask, heading, paragraph, say};
 
 #[derive(clap::Args)]
@@ -44,7 +45,7 @@ pub struct Args {
     default_model: Option<String>,
     /// What gets an agent. The default rule of the other kind is deleted
     #[arg(long, value_name = "WHAT", ignore_case = true)]
-    dispatch: Option<Dispatch>,
+    dispatch: Option<DispatchFlag>,
     #[command(flatten)]
     rules: RuleFlags,
     /// The repositories to watch, as owner/name, in place of those that the default rules have
@@ -60,7 +61,7 @@ pub struct Args {
     chat: chat::ChatFlags,
 }
 
-struct Answers {
+struct InitAnswers {
     user: String,
     repo_home: String,
     max_instances: String,
@@ -93,12 +94,12 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     let default_model =
         questions.text(args.default_model, "Model (- for Copilot's own)", &config.model().unwrap_or_default())?;
     step(4, "What gets an agent");
-    let dispatch = Dispatch::ask(args.dispatch, &config, questions)?;
+    let dispatch = DispatchFlag::ask(args.dispatch, &config, questions)?;
     step(5, "Rules");
     let rules = args.rules.ask(dispatch, &config, questions)?;
     step(6, "Repositories");
     let (has_new_repos, has_new_user) = (!args.repo.is_empty(), args.user.is_some());
-    let mut answers = Answers {
+    let mut answers = InitAnswers {
         user,
         repo_home,
         max_instances,
@@ -109,7 +110,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         has_new_repos,
         has_new_user,
     };
-    let outcome = |answers: &Answers| copilotd_config::try_edit(home, |draft| answers.write(draft));
+    let outcome = |answers: &InitAnswers| copilotd_config::try_edit(home, |draft| answers.write(draft));
     if answers.repos.is_empty() {
         answers.repos = repos::ask(home, &config, &outcome(&answers)?.repo_home, &mut wiring, questions).await?;
         answers.has_new_repos = answers.repos != repos::watched(&config);
@@ -123,18 +124,21 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         answers.after_create = questions.text(args.after_create, question, &answers.after_create)?;
     }
     step(7, "Folder trust");
-    let untrusted = trust::untrusted(home, &outcome(&answers)?).await?;
+    let untrusted = folder_trust::untrusted(home, &outcome(&answers)?).await?;
     let is_to_trust =
         !untrusted.is_empty() && trust::offer(&untrusted, args.trust_folders.or(args.yes.then_some(false)))?;
     if untrusted.is_empty() {
         say("Copilot already trusts every folder that is needed.");
     }
 
+    let before = Files::read(home)?;
     copilotd_config::edit(home, |draft| answers.write(draft))?;
     await_reload(home).await;
     if is_to_trust {
         trust::add(&untrusted)?;
     }
+    let outcome = if Files::read(home)? == before { "Nothing was changed in" } else { "Saved" };
+    heading(format!("\n{outcome} {}", home.config().display()));
     summarise(home, !untrusted.is_empty() && !is_to_trust)
 }
 
@@ -148,15 +152,15 @@ async fn check_tools(args: &Args, config: &Config, wiring: &mut Wiring, question
     if args.skip_checks {
         say("Skipped.");
     } else {
-        let mut findings = Findings::default();
-        findings.check_git().await;
-        findings.check_gh().await;
-        let login = findings.require("GitHub", wiring.login(config, GITHUB).await);
-        login.iter().for_each(|login| findings.add("GitHub", Level::Ok, format!("logged in as {login}")));
-        findings.check("copilot", require_copilot(login.is_some()).await);
-        findings.check_sandbox(&config.policy(Machine::default()));
-        findings.print();
-        if findings.errors() > 0 {
+        let mut diagnostics = Diagnostics::default();
+        diagnostics.check_git().await;
+        diagnostics.check_gh().await;
+        let login = diagnostics.require("GitHub", wiring.login(config, GITHUB).await);
+        login.iter().for_each(|login| diagnostics.add("GitHub", Severity::Ok, format!("logged in as {login}")));
+        diagnostics.check("copilot", require_copilot(login.is_some()).await);
+        diagnostics.check_sandbox(&config.policy(Machine::default()));
+        print_diagnostics(&diagnostics);
+        if diagnostics.errors() > 0 {
             return Err(Failure::new("something that the daemon needs is missing")
                 .hint("put that right and run `copilotd init` again, or add --skip-checks"));
         }
@@ -168,7 +172,7 @@ async fn check_tools(args: &Args, config: &Config, wiring: &mut Wiring, question
         .ok_or_else(|| Failure::usage("your login is not known").hint("pass it with --user"))
 }
 
-impl Answers {
+impl InitAnswers {
     fn write(&self, draft: &Draft) -> Result {
         let settings = [
             ("currentUser", &self.user),
@@ -182,14 +186,14 @@ impl Answers {
         if !self.after_create.is_empty() || draft.config.workspace_hooks.after_create.is_some() {
             draft.set_text(&["workspaceHooks", "afterCreate"], &self.after_create)?;
         }
-        let user = Answer { value: self.user.as_str(), is_new: self.has_new_user };
-        rules::write(draft, &self.rules, user, Answer { value: &self.repos, is_new: self.has_new_repos })
+        let user = InitAnswer { value: self.user.as_str(), is_new: self.has_new_user };
+        rules::write(draft, &self.rules, user, InitAnswer { value: &self.repos, is_new: self.has_new_repos })
     }
 }
 
 fn summarise(home: &Home, needs_trust: bool) -> Result {
     let config = copilotd_config::load(home)?.config;
-    heading(format!("\nSaved {}", home.config().display()));
+
     let model = config.model().unwrap_or("Copilot's own".into());
     let (clones, at_once) = (config.repo_home.display().to_string(), config.max_instances.to_string());
     output::fields(2, [("repoHome", clones), ("maxInstances", at_once), ("defaultModel", model)]);

@@ -2,7 +2,8 @@
 
 use std::num::NonZeroU32;
 
-use crate::failure::Result;
+use copilotd_service::Result;
+
 use crate::output::{ask, say};
 
 #[derive(Clone, Copy)]

@@ -6,12 +6,12 @@ use copilotd_config::{Config, GITHUB, Home};
 use copilotd_core::ports::Source;
 use copilotd_core::text::same_name;
 use copilotd_daemon::describe;
+use copilotd_service::daemon::clone_here;
+use copilotd_service::daemon::wiring::{self, Wiring};
+use copilotd_service::{Failure, Result};
 
 use super::questions::Questions;
 use super::rules::{NAMES, existing};
-use crate::daemon::implicit::clone_here;
-use crate::daemon::wiring::{self, Wiring};
-use crate::failure::{Failure, Result};
 use crate::output::{self, ask, warn};
 
 pub async fn ask(
@@ -44,7 +44,7 @@ pub async fn ask(
     loop {
         let others = questions.list(None, "Others to watch, as owner/name", &[])?;
         match others.iter().try_for_each(|repo| check(repo)) {
-            Err(failure) => warn(failure.with_hint()),
+            Err(failure) => warn(failure),
             Ok(()) if chosen.is_empty() && others.is_empty() => warn("name at least one repository"),
             Ok(()) => return Ok(distinct(chosen.into_iter().chain(others))),
         }

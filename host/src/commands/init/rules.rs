@@ -1,18 +1,18 @@
 //! The default rules. Settings that no question is about stay as they are.
 
 use copilotd_config::{AuthorMode, CommonRule, Config, Draft, RuleKind};
+use copilotd_service::daemon::LABEL;
+use copilotd_service::{Failure, Result};
 use serde_json::{Value, json};
 
 use super::questions::Questions;
 use crate::commands::rules::{DEFAULT_RULE, strategy_in_full};
-use crate::daemon::implicit::LABEL;
-use crate::failure::{Failure, Result};
 use crate::output::say;
 
 pub const NAMES: [(RuleKind, &str); 2] = [(RuleKind::Issue, DEFAULT_RULE), (RuleKind::PullRequest, "Default PR")];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Dispatch {
+pub enum DispatchFlag {
     Issues,
     Prs,
     Both,
@@ -55,7 +55,8 @@ pub struct RuleFlags {
     branch_strategy: Option<String>,
 }
 
-pub struct Answer<T> {
+/// `is_new` is true if the value was given in this run of `init`, and not kept from the config.
+pub struct InitAnswer<T> {
     pub value: T,
     pub is_new: bool,
 }
@@ -65,14 +66,15 @@ pub struct DefaultRule {
     settings: Vec<(&'static str, Value)>,
 }
 
-impl Dispatch {
-    pub fn ask(flag: Option<Dispatch>, config: &Config, questions: Questions) -> Result<Dispatch> {
+impl DispatchFlag {
+    pub fn ask(flag: Option<DispatchFlag>, config: &Config, questions: Questions) -> Result<DispatchFlag> {
         let current = match NAMES.map(|(kind, _)| existing(config, kind).is_some()) {
-            [true, true] => Dispatch::Both,
-            [false, true] => Dispatch::Prs,
-            [_, false] => Dispatch::Issues,
+            [true, true] => DispatchFlag::Both,
+            [false, true] => DispatchFlag::Prs,
+            [_, false] => DispatchFlag::Issues,
         };
-        let choices = [(Dispatch::Issues, "Issues"), (Dispatch::Prs, "Pull requests"), (Dispatch::Both, "Both")];
+        let choices =
+            [(DispatchFlag::Issues, "Issues"), (DispatchFlag::Prs, "Pull requests"), (DispatchFlag::Both, "Both")];
         questions.one_of(flag, "Give agents to", &choices, current)
     }
 }
@@ -83,13 +85,13 @@ pub fn existing(config: &Config, kind: RuleKind) -> Option<(&str, &CommonRule)> 
 }
 
 impl RuleFlags {
-    pub fn ask(&self, dispatch: Dispatch, config: &Config, questions: Questions) -> Result<Vec<DefaultRule>> {
+    pub fn ask(&self, dispatch: DispatchFlag, config: &Config, questions: Questions) -> Result<Vec<DefaultRule>> {
         let has_pull_flags = self.pr_label.is_some() || self.base.is_some() || self.branch_strategy.is_some();
         let stray = match dispatch {
-            Dispatch::Issues if has_pull_flags => {
+            DispatchFlag::Issues if has_pull_flags => {
                 Some("--pr-label, --base and --branch-strategy are for pull requests")
             }
-            Dispatch::Prs if self.label.is_some() => Some("--label is for issues"),
+            DispatchFlag::Prs if self.label.is_some() => Some("--label is for issues"),
             _ => None,
         };
         if let Some(stray) = stray {
@@ -98,11 +100,11 @@ impl RuleFlags {
             );
         }
         let mut rules = Vec::new();
-        if dispatch != Dispatch::Prs {
+        if dispatch != DispatchFlag::Prs {
             say("For issues that are assigned to you");
             rules.push(self.ask_common(RuleKind::Issue, config, questions)?);
         }
-        if dispatch != Dispatch::Issues {
+        if dispatch != DispatchFlag::Issues {
             say("For pull requests");
             let mut rule = self.ask_common(RuleKind::PullRequest, config, questions)?;
             rule.settings.extend(self.ask_branches(config, questions)?);
@@ -166,7 +168,7 @@ impl RuleFlags {
 }
 
 /// A rule that exists keeps its assignee and its repositories, unless those were answered anew.
-pub fn write(draft: &Draft, rules: &[DefaultRule], user: Answer<&str>, repos: Answer<&[String]>) -> Result {
+pub fn write(draft: &Draft, rules: &[DefaultRule], user: InitAnswer<&str>, repos: InitAnswer<&[String]>) -> Result {
     for (kind, name) in NAMES {
         let Some(rule) = rules.iter().find(|rule| rule.kind == kind) else {
             draft.set(&[kind.section(), name], Value::Null)?;

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use copilotd_config::Config;
-
-use crate::daemon::wiring;
+use copilotd_service::daemon::wiring;
 
 /// For each language, the files that say how its packages are installed. The first that is there counts.
 const INSTALLERS: [&[(&str, &str)]; 6] = [
@@ -28,7 +27,7 @@ const INSTALLERS: [&[(&str, &str)]; 6] = [
     &[("composer.lock", "composer install")],
 ];
 
-/// Empty if no clone of these has a lock file. Each step looks for its file, since the hook is for every rule's repositories.
+/// Empty if none of the repositories' clones has a lock file. Each step looks for its file, since the hook is for every rule's repositories.
 pub async fn proposal(config: &Config, repos: &[String]) -> String {
     let (worktrees, mut clones) = (wiring::worktrees(config, None, None), Vec::new());
     // Windows has no sandbox to open hosts in, and another shell.

@@ -1,16 +1,18 @@
+//! `plugin build`: compiles a Rust or Python project into a component.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use copilotd_config::{Home, check_plugin_name};
 use copilotd_plugins::{into_component, sha256};
+use copilotd_service::daemon::wiring::catalogue;
+use copilotd_service::{Context, Failure, Result};
 use serde_json::Value;
 
-use crate::daemon::wiring::catalogue;
-use crate::failure::{Context, Failure, Result};
 use crate::output::say;
 
-/// The first has a clock and standard output.
+/// In order of preference: only the first has a clock and standard output.
 const TARGETS: [&str; 2] = ["wasm32-wasip2", "wasm32-unknown-unknown"];
 
 #[derive(clap::Args)]
@@ -90,21 +92,10 @@ fn python(folder: &Path) -> Result<Vec<u8>> {
     let scratch = tempfile::tempdir().context("no scratch folder")?;
     let component = scratch.path().join("component.wasm");
     let mut command = Command::new("componentize-py");
-    command.args([
-        "--quiet",
-        "--wit-path",
-        setting("wit")?,
-        "--world",
-        setting("world")?,
-        "componentize",
-        "app",
-        "--output",
-    ]);
-    let status = command.arg(&component).current_dir(folder).status();
-    match status
-        .map_err(|_| Failure::new("`componentize-py` is not on the PATH").hint("run `pip install componentize-py`"))?
-        .success()
-    {
+    command.args(["--quiet", "--wit-path", setting("wit")?, "--world", setting("world")?]);
+    command.args(["componentize", "app", "--output"]).arg(&component).current_dir(folder);
+    let missing = |_| Failure::new("`componentize-py` is not on the PATH").hint("run `pip install componentize-py`");
+    match command.status().map_err(missing)?.success() {
         true => fs::read(&component).context(component.display()),
         false => Err(Failure::new("the build failed").hint("componentize-py says why above")),
     }

@@ -1,16 +1,17 @@
+//! `plugin install` and `plugin remove`.
+
 use std::path::Path;
 
 use copilotd_config::{Capability, Config, Home, Installed, PluginKind, check_plugin_name, replace_plugin};
 use copilotd_plugins::{LARGEST_COMPONENT, Plugin, built_in_names, download, sha256, without_secrets};
+use copilotd_service::daemon::wiring::catalogue;
+use copilotd_service::{Context, Failure, Result, clock};
 use serde_json::{Map, Value};
 
 use super::show::{describe, users};
 use super::{installed, read_component};
 use crate::caller::Caller;
-use crate::clock;
-use crate::daemon::instance::await_reload;
-use crate::daemon::wiring::catalogue;
-use crate::failure::{Context, Failure, Result};
+use crate::commands::config::await_reload;
 use crate::output::{self, ask, paragraph, say};
 
 #[derive(clap::Args)]
@@ -59,43 +60,28 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     {
         return Err(Failure::new("nothing was installed").hint("--yes grants what it asks for"));
     }
-    let record = Installed {
-        name: name.clone(),
-        kind,
-        sha256: digest,
-        capabilities,
-        from,
-        installed_at: clock::rfc3339(clock::now()),
-    };
+    let installed_at = clock::rfc3339(clock::now());
+    let record = Installed { name: name.clone(), kind, sha256: digest.clone(), capabilities, from, installed_at };
     replace_plugin(home, &name, Some((record, &bytes)))?;
     await_reload(home).await;
-    paragraph(
-        0,
-        match (before, kind) {
-            (Some(_), PluginKind::Chat) => {
-                format!("\nReplaced `{name}`. Its bots use this version from the next start.")
-            }
-            (Some(_), _) => format!("\nReplaced `{name}`."),
-            (None, PluginKind::Source) => format!(
-                "\nInstalled `{name}`. Add a source with \"plugin\": \"{name}\" under `sources` in {}.",
-                home.config().display()
-            ),
-            (None, PluginKind::Chat) => format!(
-                "\nInstalled `{name}`. Add \"{name}\" under `platforms` in {}, and restart the daemon.",
-                home.config().display()
-            ),
-            (None, PluginKind::Trust) => {
-                format!("\nInstalled `{name}`. Use it with `copilotd rules update RULE --trust-level {name}`.")
-            }
-            (None, PluginKind::Branch) => {
-                format!("\nInstalled `{name}`. Use it with `copilotd rules update RULE --branch-strategy {name}`.")
-            }
-        },
-    );
+    let config = home.config().display().to_string();
+    let next_step = match kind {
+        PluginKind::Source => format!("Add a source with \"plugin\": \"{name}\" under `sources` in {config}."),
+        PluginKind::Chat => format!("Add \"{name}\" under `platforms` in {config}, and restart the daemon."),
+        PluginKind::Trust => format!("Use it with `copilotd rules update RULE --trust-level {name}`."),
+        PluginKind::Branch => format!("Use it with `copilotd rules update RULE --branch-strategy {name}`."),
+    };
+    let outcome = match (before, kind) {
+        (Some(old), _) if old.sha256 == digest => format!("This version of `{name}` was installed already."),
+        (Some(_), PluginKind::Chat) => format!("Replaced `{name}`. Its bots use this version from the next start."),
+        (Some(_), _) => format!("Replaced `{name}`."),
+        (None, _) => format!("Installed `{name}`. {next_step}"),
+    };
+    paragraph(0, format!("\n{outcome}"));
     Ok(())
 }
 
-/// Also returns where it came from, without anything in a URL that may be secret.
+/// Returns the component's bytes and where they came from, without anything in a URL that may be secret.
 async fn obtain(args: &Args) -> Result<(Vec<u8>, String)> {
     let typed = args.component.trim();
     if !typed.contains("://") {

@@ -1,3 +1,5 @@
+//! The `plugin` commands.
+
 mod build;
 mod install;
 mod new;
@@ -10,9 +12,8 @@ use std::path::Path;
 
 use copilotd_config::{Files, Home, Installed};
 use copilotd_plugins::{LARGEST_COMPONENT, Plugin, built_in_names};
-
-use crate::daemon::wiring::catalogue;
-use crate::failure::{Context, Failure, Result};
+use copilotd_service::daemon::wiring::catalogue;
+use copilotd_service::{Context, Failure, Result};
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -46,7 +47,7 @@ enum Command {
 }
 
 impl Args {
-    /// It works on a plugin's project, not on what is installed.
+    /// Whether the command works on a plugin's project, not on what is installed.
     pub fn is_authoring(&self) -> bool {
         matches!(self.command, Some(Command::New(_) | Command::Build(_) | Command::Test(_)))
     }

@@ -4,9 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use copilotd_config::check_plugin_name;
+use copilotd_service::{Context, Failure, Result};
 use include_dir::{Dir, include_dir};
 
-use crate::failure::{Context, Failure, Result};
 use crate::output::say;
 
 static SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../sdk/src");
@@ -26,14 +26,14 @@ pub struct Args {
     name: String,
     /// What it does
     #[arg(long, ignore_case = true)]
-    kind: Kind,
+    kind: KindFlag,
     /// What it is written in
     #[arg(long, ignore_case = true, default_value = "rust")]
     lang: Language,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Kind {
+enum KindFlag {
     Source,
     Trust,
     Branch,
@@ -67,9 +67,9 @@ pub fn execute(Args { name, kind, lang }: Args) -> Result {
     };
     let settings = r#" --settings '{"url": "ADDRESS", "token": {"env": "TOKEN"}}'"#;
     let sample = match kind {
-        Kind::Source => format!(" --repo PROJECT{settings}"),
-        Kind::Chat => settings.into(),
-        Kind::Trust | Kind::Branch => String::new(),
+        KindFlag::Source => format!(" --repo PROJECT{settings}"),
+        KindFlag::Chat => settings.into(),
+        KindFlag::Trust | KindFlag::Branch => String::new(),
     };
     let steps = format!(
         "{tests}\ncopilotd plugin build\ncopilotd plugin test {name}.wasm{sample}\ncopilotd plugin install {name}.wasm"
@@ -94,22 +94,22 @@ pub fn execute(Args { name, kind, lang }: Args) -> Result {
     Ok(())
 }
 
-fn example(kind: Kind, language: Language) -> (&'static str, &'static [(&'static str, &'static str)]) {
+fn example(kind: KindFlag, language: Language) -> (&'static str, &'static [(&'static str, &'static str)]) {
     match (language, kind) {
-        (Language::Rust, Kind::Source) => example!("tracker", "src/lib.rs", "src/tests.rs"),
-        (Language::Rust, Kind::Trust) => example!("team", "src/lib.rs", "src/tests.rs"),
-        (Language::Rust, Kind::Branch) => example!("branch-names", "src/lib.rs", "src/tests.rs"),
-        (Language::Rust, Kind::Chat) => example!("plain-chat", "src/lib.rs", "src/tests.rs"),
-        (Language::Python, Kind::Chat) => {
+        (Language::Rust, KindFlag::Source) => example!("tracker", "src/lib.rs", "src/tests.rs"),
+        (Language::Rust, KindFlag::Trust) => example!("team", "src/lib.rs", "src/tests.rs"),
+        (Language::Rust, KindFlag::Branch) => example!("branch-names", "src/lib.rs", "src/tests.rs"),
+        (Language::Rust, KindFlag::Chat) => example!("plain-chat", "src/lib.rs", "src/tests.rs"),
+        (Language::Python, KindFlag::Chat) => {
             example!("python-chat", "app.py", "logic.py", "test_logic.py", "pyproject.toml")
         }
-        (Language::Python, Kind::Source) => {
+        (Language::Python, KindFlag::Source) => {
             example!("python-source", "app.py", "logic.py", "test_logic.py", "pyproject.toml")
         }
-        (Language::Python, Kind::Trust) => {
+        (Language::Python, KindFlag::Trust) => {
             example!("python-trust", "logic.py", "app.py", "test_logic.py", "pyproject.toml")
         }
-        (Language::Python, Kind::Branch) => {
+        (Language::Python, KindFlag::Branch) => {
             example!("python-branch", "logic.py", "app.py", "test_logic.py", "pyproject.toml")
         }
     }
@@ -120,7 +120,7 @@ fn copy(folder: &Dir, to: &Path, files: &mut Vec<(PathBuf, String)>) {
     folder.dirs().for_each(|inner| copy(inner, to, files));
 }
 
-/// It is a workspace of its own, so it also builds inside someone else's.
+/// The new project is a workspace of its own, so it also builds inside someone else's.
 fn cargo_manifest(name: &str) -> String {
     format!(
         r#"[package]
@@ -146,7 +146,7 @@ strip = true
     )
 }
 
-/// With what it inherits from this workspace written out.
+/// The SDK's manifest, with what it inherits from this workspace written out.
 fn sdk_manifest() -> String {
     let inherited = [
         ("edition.workspace = true", r#"edition = "2024""#.to_owned()),

@@ -1,11 +1,13 @@
+//! `plugin list` and `plugin info`.
+
 use copilotd_config::{Config, Home, Installed, PluginKind};
 use copilotd_core::text::one_line;
 use copilotd_plugins::{Manifest, built_in_names};
+use copilotd_service::daemon::wiring::catalogue;
+use copilotd_service::{Failure, Result};
 use serde::Serialize;
 
 use super::{installed, open};
-use crate::daemon::wiring::catalogue;
-use crate::failure::{Failure, Result};
 use crate::output::{self, Cell};
 
 #[derive(clap::Args)]
@@ -26,7 +28,7 @@ pub struct InfoArgs {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Listed {
+struct PluginSummary {
     name: String,
     kind: PluginKind,
     /// `None` for a built-in one.
@@ -36,7 +38,7 @@ struct Listed {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Info {
+struct PluginDetails {
     #[serde(flatten)]
     manifest: Manifest,
     installed: Option<Installed>,
@@ -45,7 +47,7 @@ struct Info {
 
 pub async fn list(home: &Home, args: ListArgs) -> Result {
     let (config, mut catalogue) = (copilotd_config::load(home).ok().map(|loaded| loaded.config), catalogue(home)?);
-    let listed = |name: String, kind, sha256| Listed {
+    let listed = |name: String, kind, sha256| PluginSummary {
         used_by: config.iter().flat_map(|config| users(config, &name)).collect(),
         name,
         kind,
@@ -59,7 +61,7 @@ pub async fn list(home: &Home, args: ListArgs) -> Result {
     if args.json {
         return output::json(&all);
     }
-    let row = |plugin: &Listed| {
+    let row = |plugin: &PluginSummary| {
         let digest = plugin.sha256.as_ref().map_or("built in".into(), |digest| format!("{digest:.12}"));
         [(&plugin.name).into(), plugin.kind.into(), digest.into(), plugin.used_by.join(", ").into()]
     };
@@ -71,7 +73,7 @@ pub async fn info(home: &Home, args: InfoArgs) -> Result {
     let (plugin, installed) = open(home, &args.plugin).await?;
     let config = copilotd_config::load(home).ok().map(|loaded| loaded.config);
     let used_by = config.iter().flat_map(|config| users(config, &args.plugin)).collect();
-    let info = Info { manifest: plugin.manifest, installed, used_by };
+    let info = PluginDetails { manifest: plugin.manifest, installed, used_by };
     if args.json {
         return output::json(&info);
     }
@@ -99,17 +101,8 @@ pub fn describe(manifest: &Manifest) -> Vec<(&'static str, String)> {
     };
     let mut rows = vec![("Plugin", manifest.name.clone()), ("Kind", manifest.kind.to_string())];
     rows.extend((!manifest.interfaces.is_empty()).then(|| ("Also has", manifest.interfaces.join(", "))));
-    rows.push((
-        "It may",
-        format!(
-            "{power}, {}",
-            if manifest.kind == PluginKind::Chat {
-                "on the platforms that name it"
-            } else {
-                "under the rules that name it"
-            }
-        ),
-    ));
+    let place = if manifest.kind == PluginKind::Chat { "on the platforms" } else { "under the rules" };
+    rows.push(("It may", format!("{power}, {place} that name it")));
     rows.extend(manifest.capabilities.iter().map(|capability| ("It may", capability.to_string())));
     rows
 }

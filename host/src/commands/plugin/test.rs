@@ -1,3 +1,5 @@
+//! `plugin test`: checks a plugin against the contract of its kind.
+
 use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -5,11 +7,10 @@ use std::sync::Arc;
 use copilotd_config::{Home, PluginKind, replace_file, setting_name};
 use copilotd_plugins::contract::{self, Check, Outcome, Sample};
 use copilotd_plugins::{Plugin, Tape, built_in_names};
+use copilotd_service::{Context, Failure, Result};
 use serde_json::{Map, Value};
 
 use super::open;
-use crate::failure::{Context, Failure, Result};
-use crate::logs;
 use crate::output::{self, BAD, Cell, FAINT, GOOD, say};
 
 #[derive(clap::Args)]
@@ -41,7 +42,7 @@ pub struct Args {
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
-    logs::trace(tracing::Level::INFO, true);
+    output::init_tracing(tracing::Level::INFO, true);
     let (plugin, record) = open(home, &args.plugin).await?;
     let (name, kind) = (&plugin.manifest.name, plugin.manifest.kind);
     if kind != PluginKind::Source && (args.repo.is_some() || args.source.is_some()) {
@@ -72,7 +73,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 async fn source(home: &Home, plugin: Plugin, args: &Args) -> Result<Vec<Check>> {
     let (settings, base) = match (&args.source, &args.settings) {
         (Some(name), _) => {
-            // Its secret is not for a plugin that the operator has not trusted with it.
+            // The source's secret is not for a plugin that the operator has not trusted with it.
             let configured = copilotd_config::load(home)?
                 .config
                 .sources
@@ -154,6 +155,6 @@ fn report(checks: &[Check], as_json: bool) -> Result {
 
 fn parse_settings(typed: &str) -> std::result::Result<Map<String, Value>, String> {
     let settings: Map<String, Value> = serde_json::from_str(typed)
-        .map_err(|error| format!(r#"it must be a JSON object, such as {{"url": "https://example.com"}} ({error})"#))?;
+        .map_err(|_| r#"it must be a JSON object, such as {"url": "https://example.com"}"#)?;
     Ok(settings.into_iter().map(|(name, value)| (setting_name(&name), value)).collect())
 }

@@ -1,15 +1,16 @@
-//! Each command returns the rule's name as the config spells it.
+//! `rules add`, `update` and `delete`. Each returns the rule's name as the config spells it.
 
 use copilotd_config::{AuthorMode, CommonRule, Config, Draft, Home, RuleKind, edit, try_edit};
 use copilotd_core::text::same_name;
 use copilotd_core::{Fit, Policy, Session};
+use copilotd_service::queries::Queries;
+use copilotd_service::{Failure, Result};
 use serde_json::{Value, json};
 
-use super::settings::{Setting, Settings};
+use super::settings::{GivenFlag, RuleSettingFlags};
 use super::{AddArgs, DEFAULT_RULE, UpdateArgs};
-use crate::failure::{Failure, Result};
+use crate::commands::rules::no_such_rule;
 use crate::output::{ask, warn};
-use crate::records::Records;
 
 struct RuleDraft<'a> {
     draft: &'a Draft,
@@ -21,7 +22,7 @@ struct RuleDraft<'a> {
 pub fn add(home: &Home, args: &AddArgs) -> Result<String> {
     let name = args.name.trim();
     // As from a variable that a script forgot to set. Without the condition, the rule would match more.
-    if let Some(blank) = args.settings.conditions().iter().find(|condition| condition.text.trim().is_empty()) {
+    if let Some(blank) = args.settings.given().iter().find(|given| given.is_condition && given.text.trim().is_empty()) {
         return Err(Failure::usage(format!("{} is empty", blank.flag)).hint("give it a value, or leave it out"));
     }
     edit(home, |draft| {
@@ -37,7 +38,8 @@ pub fn add(home: &Home, args: &AddArgs) -> Result<String> {
     })
 }
 
-pub async fn update(home: &Home, args: &UpdateArgs) -> Result<String> {
+/// `None` if the rule is like that already.
+pub async fn update(home: &Home, args: &UpdateArgs) -> Result<Option<String>> {
     let change = |draft: &Draft| {
         let (kind, name, before) = find(&draft.config, &args.name)?;
         let rule = RuleDraft { draft, kind, name, before };
@@ -47,7 +49,7 @@ pub async fn update(home: &Home, args: &UpdateArgs) -> Result<String> {
     };
     let (before, after) = (copilotd_config::load(home)?.config, try_edit(home, |draft| change(draft).map(drop))?);
     if before == after {
-        warn("that changes nothing; `copilotd rules update --help` lists the flags");
+        return Ok(None);
     }
     let ending = sessions_cut_off(home, &before, &after).await?;
     if !ending.is_empty() {
@@ -56,16 +58,16 @@ pub async fn update(home: &Home, args: &UpdateArgs) -> Result<String> {
             return Err(Failure::new("nothing was changed"));
         }
     }
-    edit(home, change)
+    edit(home, change).map(Some)
 }
 
-/// Going by each subject as it was last read.
+/// The keys of the sessions that stop matching, going by each subject as it was last read.
 async fn sessions_cut_off(home: &Home, before: &Config, after: &Config) -> Result<Vec<String>> {
     let [before, after] = [before, after].map(|config| config.policy(Default::default()));
     let is_unmatched = |policy: &Policy, session: &Session| {
         matches!(policy.fit(&session.key, Some(&session.rule), &session.subject, None), Fit::Unmatched { .. })
     };
-    let live = Records::peek(home).await?.sessions.into_iter().filter(|session| session.ending().is_none());
+    let live = Queries::peek(home).await?.sessions.into_iter().filter(|session| session.ending().is_none());
     let cut_off = live.filter(|session| is_unmatched(&after, session) && !is_unmatched(&before, session));
     Ok(cut_off.map(|session| session.key.to_string()).collect())
 }
@@ -84,13 +86,12 @@ pub fn delete(home: &Home, name: &str) -> Result<String> {
 }
 
 fn find<'a>(config: &'a Config, name: &str) -> Result<(RuleKind, &'a str, &'a CommonRule)> {
-    let unknown = || Failure::new(format!("there is no rule `{name}`")).hint("`copilotd rules list` shows them");
-    config.find_rule(name).ok_or_else(unknown)
+    config.find_rule(name).ok_or_else(|| no_such_rule(name))
 }
 
 impl RuleDraft<'_> {
-    fn apply(&self, settings: &Settings, delete_authors: &[String], delete_bots: &[String]) -> Result<String> {
-        for Setting { flag, key, text } in settings.conditions().into_iter().chain(settings.terms()) {
+    fn apply(&self, settings: &RuleSettingFlags, delete_authors: &[String], delete_bots: &[String]) -> Result<String> {
+        for GivenFlag { flag, key, text, .. } in &settings.given() {
             if !Draft::has_setting(&self.path(key)) {
                 return Err(match self.kind {
                     RuleKind::Issue => {
@@ -110,12 +111,14 @@ impl RuleDraft<'_> {
         Ok(self.name.into())
     }
 
-    fn change_authors(&self, settings: &Settings, delete: &[String]) -> Result {
+    fn change_authors(&self, settings: &RuleSettingFlags, delete: &[String]) -> Result {
         let mode = match settings {
-            Settings { write_only_authors: true, .. } => AuthorMode::WriteAccess,
-            Settings { any_author: true, .. } => AuthorMode::Any,
-            Settings { add_author, .. } if add_author.is_empty() && delete.is_empty() => return Ok(()),
-            Settings { add_author, .. } if !add_author.is_empty() && self.before.author_mode == AuthorMode::Any => {
+            RuleSettingFlags { write_only_authors: true, .. } => AuthorMode::WriteAccess,
+            RuleSettingFlags { any_author: true, .. } => AuthorMode::Any,
+            RuleSettingFlags { add_author, .. } if add_author.is_empty() && delete.is_empty() => return Ok(()),
+            RuleSettingFlags { add_author, .. }
+                if !add_author.is_empty() && self.before.author_mode == AuthorMode::Any =>
+            {
                 AuthorMode::Allowed
             }
             _ => self.before.author_mode,

@@ -1,9 +1,11 @@
+//! `rules list`.
+
 use copilotd_config::{Config, Home, IssueRule, PullRequestRule, RuleKind};
 use copilotd_core::text::{one_line, same_name};
+use copilotd_service::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::failure::Result;
 use crate::output::{self, heading, say, warn};
 
 #[derive(clap::Args)]
@@ -21,7 +23,7 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
-pub struct Listed {
+pub struct RuleView {
     pub name: String,
     kind: RuleKind,
     #[serde(flatten)]
@@ -49,15 +51,15 @@ pub fn execute(home: &Home, args: Args) -> Result {
     Ok(())
 }
 
-pub fn rules_of(config: &Config) -> Vec<Listed> {
-    let listed = |kind, name: &String, settings| Listed { name: name.clone(), kind, settings };
+pub fn rules_of(config: &Config) -> Vec<RuleView> {
+    let listed = |kind, name: &String, settings| RuleView { name: name.clone(), kind, settings };
     let for_issues = config.rules.iter().map(|(name, rule)| listed(RuleKind::Issue, name, json!(rule)));
     for_issues
         .chain(config.pull_request_rules.iter().map(|(name, rule)| listed(RuleKind::PullRequest, name, json!(rule))))
         .collect()
 }
 
-impl Listed {
+impl RuleView {
     fn is_wanted(&self, args: &Args) -> bool {
         let mut repos = self.settings["repos"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let assignee = self.settings["user"].as_str().or(self.settings["assignee"].as_str());
@@ -68,7 +70,7 @@ impl Listed {
             && args.assignee.as_ref().is_none_or(is_assignee)
     }
 
-    /// With the settings that differ from the defaults.
+    /// Prints the settings that differ from the defaults.
     pub fn print(&self) {
         let (subjects, defaults) = match self.kind {
             RuleKind::Issue => ("issues", json!(IssueRule::default())),
@@ -79,7 +81,7 @@ impl Listed {
     }
 }
 
-/// Those in a section come with their whole path, as in `budget.perDay.runs`.
+/// Settings in a section come with their whole path, as in `budget.perDay.runs`.
 fn differences(prefix: &str, settings: &Value, defaults: &Value) -> Vec<(String, String)> {
     let own = settings.as_object().into_iter().flatten().filter(|(key, value)| defaults[key] != **value);
     own.flat_map(|(key, value)| match defaults[key].is_object() {

@@ -1,16 +1,18 @@
+//! The `rules` commands.
+
 mod edit;
 mod list;
 mod settings;
 
 use copilotd_config::{Home, RuleKind};
+use copilotd_service::daemon::is_running;
+use copilotd_service::{Failure, Result, folder_trust};
 
 pub use self::list::rules_of;
-use self::settings::Settings;
+use self::settings::RuleSettingFlags;
 pub use self::settings::strategy_in_full;
-use super::trust;
 use crate::caller::Caller;
-use crate::daemon::instance::{await_reload, is_running};
-use crate::failure::Result;
+use crate::commands::config::await_reload;
 use crate::output::{paragraph, say, warn};
 
 pub const DEFAULT_RULE: &str = "Default";
@@ -56,7 +58,7 @@ struct AddArgs {
     #[arg(long, num_args = 1..)]
     label: Vec<String>,
     #[command(flatten)]
-    settings: Settings,
+    settings: RuleSettingFlags,
 }
 
 #[derive(clap::Args)]
@@ -85,7 +87,7 @@ struct UpdateArgs {
     #[arg(long, num_args = 1.., value_name = "LOGIN")]
     delete_trusted_bot: Vec<String>,
     #[command(flatten)]
-    settings: Settings,
+    settings: RuleSettingFlags,
 }
 
 impl Args {
@@ -101,7 +103,16 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     match args.command.unwrap_or(Command::List(args.list)) {
         Command::List(args) => list::execute(home, args),
         Command::Add(args) => report(home, "Added", &edit::add(home, &args)?).await,
-        Command::Update(args) => report(home, "Updated", &edit::update(home, &args).await?).await,
+        Command::Update(args) => match edit::update(home, &args).await? {
+            Some(name) => report(home, "Updated", &name).await,
+            None => {
+                await_reload(home).await;
+                say(
+                    "The rule is like that already, so nothing was changed. `copilotd rules update --help` lists the flags.",
+                );
+                Ok(())
+            }
+        },
         Command::Delete { name } => {
             let name = edit::delete(home, &name)?;
             await_reload(home).await;
@@ -116,10 +127,10 @@ async fn report(home: &Home, verb: &str, name: &str) -> Result {
     let loaded = copilotd_config::load(home)?;
     let effect = if is_running(home) { " The daemon uses it from now on." } else { "" };
     say(format!("{verb} the rule `{name}`.{effect}\n"));
-    list::rules_of(&loaded.config).iter().filter(|rule| rule.name == name).for_each(list::Listed::print);
+    list::rules_of(&loaded.config).iter().filter(|rule| rule.name == name).for_each(list::RuleView::print);
     loaded.warnings.iter().filter(|warning| warning.contains(&format!("`{name}`"))).for_each(warn);
     let without_control = copilotd_config::Config { enable_control_session: false, ..loaded.config };
-    if trust::untrusted(home, &without_control).await.is_ok_and(|folders| !folders.is_empty()) {
+    if folder_trust::untrusted(home, &without_control).await.is_ok_and(|folders| !folders.is_empty()) {
         paragraph(0, "\nTo steer sessions from GitHub, have Copilot trust their folders with `copilotd trust`.");
     }
     Ok(())
@@ -131,4 +142,8 @@ fn parse_kind(typed: &str) -> std::result::Result<RuleKind, String> {
         "pr" | "pullrequest" => Ok(RuleKind::PullRequest),
         _ => Err("the kinds are issue and pr".into()),
     }
+}
+
+pub fn no_such_rule(name: &str) -> Failure {
+    Failure::new(format!("there is no rule `{name}`")).hint("`copilotd rules list` shows them")
 }

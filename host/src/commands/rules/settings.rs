@@ -1,7 +1,10 @@
 //! The flags that `rules add` and `rules update` share.
 
-#[derive(clap::Args)]
-pub struct Settings {
+use serde_json::{Value, json};
+
+#[derive(clap::Args, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub struct RuleSettingFlags {
     /// It is assigned to this login
     #[arg(long, value_name = "LOGIN")]
     assignee: Option<String>,
@@ -20,6 +23,7 @@ pub struct Settings {
     milestone: Option<String>,
     /// The issue has this type
     #[arg(long = "type", value_name = "TYPE", help_heading = ISSUES)]
+    #[serde(rename = "type")]
     issue_type: Option<String>,
     /// Start from this branch, and offer the work to it
     #[arg(long, value_name = "BRANCH", help_heading = ISSUES)]
@@ -120,59 +124,36 @@ const ISSUES: &str = "Only for issues";
 const PULL_REQUESTS: &str = "Only for pull requests";
 const WORK: &str = "How the work is done";
 
+/// The flags that say which subjects match. The others say how the work is done.
+const CONDITIONS: [&str; 8] =
+    ["assignee", "milestone", "type", "base", "head", "head-repo", "draft", "review-decision"];
+
 /// A flag that was given, and the key that it sets.
-pub struct Setting<'a> {
-    pub flag: &'static str,
-    pub key: &'static str,
-    pub text: &'a str,
+pub struct GivenFlag {
+    pub flag: String,
+    /// The config reads keys without regard to letter case or `-`.
+    pub key: String,
+    pub text: String,
+    pub is_condition: bool,
 }
 
-impl Settings {
-    pub fn conditions(&self) -> Vec<Setting<'_>> {
-        given([
-            ("--assignee", "assignee", self.assignee.as_deref()),
-            ("--milestone", "milestone", self.milestone.as_deref()),
-            ("--type", "type", self.issue_type.as_deref()),
-            ("--base", "baseBranch", self.base.as_deref()),
-            ("--head", "headBranch", self.head.as_deref()),
-            ("--head-repo", "headRepo", self.head_repo.as_deref()),
-            ("--draft", "draft", self.draft.as_deref()),
-            ("--review-decision", "reviewDecision", self.review_decision.as_deref()),
-        ])
+impl RuleSettingFlags {
+    /// Each `Option<String>` that is set. A flag sets the key of its own name, unless it is listed here.
+    pub fn given(&self) -> Vec<GivenFlag> {
+        let given = |(name, value): (&String, &Value)| {
+            let text = value.as_str()?;
+            let (key, text) = match name.as_str() {
+                "base" => ("baseBranch", text),
+                "head" => ("headBranch", text),
+                "prompt" => ("extraPrompt", text),
+                "branch-strategy" => ("branchStrategy", strategy_in_full(text)),
+                name => (name, text),
+            };
+            let is_condition = CONDITIONS.contains(&name.as_str());
+            Some(GivenFlag { flag: format!("--{name}"), key: key.into(), text: text.into(), is_condition })
+        };
+        json!(self).as_object().into_iter().flatten().filter_map(given).collect()
     }
-
-    pub fn terms(&self) -> Vec<Setting<'_>> {
-        given([
-            ("--start-branch", "startBranch", self.start_branch.as_deref()),
-            ("--branch-strategy", "branchStrategy", self.branch_strategy.as_deref().map(strategy_in_full)),
-            ("--code-host", "codeHost", self.code_host.as_deref()),
-            ("--code-repo", "codeRepo", self.code_repo.as_deref()),
-            ("--source", "source", self.source.as_deref()),
-            ("--agent", "agent", self.agent.as_deref()),
-            ("--trust-level", "trustLevel", self.trust_level.as_deref()),
-            ("--yolo", "yolo", self.yolo.as_deref()),
-            ("--allow-all-tools", "allowAllTools", self.allow_all_tools.as_deref()),
-            ("--allow-all-urls", "allowAllUrls", self.allow_all_urls.as_deref()),
-            ("--model", "model", self.model.as_deref()),
-            ("--prompt", "extraPrompt", self.prompt.as_deref()),
-            ("--custom-prompt", "customPrompt", self.custom_prompt.as_deref()),
-            ("--custom-prompt-mode", "customPromptMode", self.custom_prompt_mode.as_deref()),
-            ("--require-approval", "requireApproval", self.require_approval.as_deref()),
-            ("--stall-timeout-minutes", "stallTimeoutMinutes", self.stall_timeout_minutes.as_deref()),
-            ("--max-run-minutes", "maxRunMinutes", self.max_run_minutes.as_deref()),
-            ("--priority", "priority", self.priority.as_deref()),
-            ("--max-check-fixes", "maxCheckFixes", self.max_check_fixes.as_deref()),
-            ("--max-conflict-fixes", "maxConflictFixes", self.max_conflict_fixes.as_deref()),
-            ("--max-awaiting-review", "maxAwaitingReview", self.max_awaiting_review.as_deref()),
-            ("--enable-status-comment", "enableStatusComment", self.enable_status_comment.as_deref()),
-            ("--launch-mode", "launchMode", self.launch_mode.as_deref()),
-            ("--enable-reactions", "enableReactions", self.enable_reactions.as_deref()),
-        ])
-    }
-}
-
-fn given<'a, const N: usize>(flags: [(&'static str, &'static str, Option<&'a str>); N]) -> Vec<Setting<'a>> {
-    flags.into_iter().filter_map(|(flag, key, text)| Some(Setting { flag, key, text: text? })).collect()
 }
 
 pub fn strategy_in_full(typed: &str) -> &str {

@@ -4,22 +4,23 @@ use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use super::{ARGUMENTS, Definition, PATIENCE, Service, ask_manager};
-use crate::failure::Result;
+use copilotd_service::Result;
 
-pub struct Agent {
+use super::{ARGUMENTS, LoginService, SERVICE_TIMEOUT, ServiceDefinition, run_manager};
+
+pub struct LaunchAgent {
     pub name: String,
     pub folder: PathBuf,
     pub log: PathBuf,
 }
 
-impl Agent {
+impl LaunchAgent {
     fn domain() -> Result<String> {
-        ask_manager("id", &["-u"]).map(|user| format!("gui/{}", user.trim()))
+        run_manager("id", &["-u"]).map(|user| format!("gui/{}", user.trim()))
     }
 
     fn launchctl(&self, verb: &str) -> Result<String> {
-        ask_manager("launchctl", &[verb, &format!("{}/{}", Agent::domain()?, self.name)])
+        run_manager("launchctl", &[verb, &format!("{}/{}", LaunchAgent::domain()?, self.name)])
     }
 
     fn is_loaded(&self) -> bool {
@@ -27,12 +28,12 @@ impl Agent {
     }
 }
 
-impl Service for Agent {
+impl LoginService for LaunchAgent {
     fn file(&self) -> PathBuf {
         self.folder.join(format!("{}.plist", self.name))
     }
 
-    fn text(&self, Definition { program, variables }: &Definition) -> String {
+    fn text(&self, ServiceDefinition { program, variables }: &ServiceDefinition) -> String {
         let arguments: String = [program.as_str()].into_iter().chain(ARGUMENTS).map(string).collect();
         let variables: String =
             variables.iter().map(|(name, value)| format!("<key>{name}</key>{}", string(value))).collect();
@@ -51,16 +52,16 @@ impl Service for Agent {
 
     fn start(&self) -> Result {
         self.stop()?;
-        ask_manager("launchctl", &["bootstrap", &Agent::domain()?, &self.file().to_string_lossy()]).map(drop)
+        run_manager("launchctl", &["bootstrap", &LaunchAgent::domain()?, &self.file().to_string_lossy()]).map(drop)
     }
 
     fn stop(&self) -> Result {
         if self.is_loaded() {
             self.launchctl("bootout")?;
         }
-        // That returns while the daemon is still exiting, and until it has, launchd refuses to load it again.
+        // `bootout` returns while the daemon is still exiting, and until it has, launchd refuses to load it again.
         let began = Instant::now();
-        while self.is_loaded() && began.elapsed() < PATIENCE {
+        while self.is_loaded() && began.elapsed() < SERVICE_TIMEOUT {
             thread::sleep(Duration::from_millis(100));
         }
         Ok(())
@@ -85,9 +86,9 @@ mod tests {
 
     #[test]
     fn a_path_stays_text() {
-        let agent = Agent { name: "copilotd".into(), folder: PathBuf::new(), log: "service.log".into() };
-        let text =
-            agent.text(&Definition { program: "/R&D/copilotd".into(), variables: vec![("PATH", "/<bin>".into())] });
+        let agent = LaunchAgent { name: "copilotd".into(), folder: PathBuf::new(), log: "service.log".into() };
+        let text = agent
+            .text(&ServiceDefinition { program: "/R&D/copilotd".into(), variables: vec![("PATH", "/<bin>".into())] });
         assert!(
             text.contains("<array><string>/R&amp;D/copilotd</string><string>run</string><string>--keep-runs</string>")
         );

@@ -4,24 +4,24 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use copilotd_config::Home;
+use copilotd_service::daemon::is_running;
+use copilotd_service::daemon::wiring::this_program;
+use copilotd_service::{Context, Failure, Result};
 
-use super::{Definition, Service, ask_manager};
-use crate::daemon::instance::is_running;
-use crate::daemon::wiring::this_program;
-use crate::failure::{Context, Failure, Result};
+use super::{LoginService, ServiceDefinition, run_manager};
 
-pub struct Script {
+pub struct StartupScript {
     pub name: String,
     pub folder: PathBuf,
     pub home: Home,
 }
 
-impl Service for Script {
+impl LoginService for StartupScript {
     fn file(&self) -> PathBuf {
         self.folder.join(format!("{}.cmd", self.name))
     }
 
-    fn text(&self, Definition { program, variables }: &Definition) -> String {
+    fn text(&self, ServiceDefinition { program, variables }: &ServiceDefinition) -> String {
         let opening = ["@echo off", "chcp 65001 >nul", "setlocal DisableDelayedExpansion"].map(String::from);
         let variables = variables.iter().map(|(name, value)| format!("set {name}={}", escaped(value)));
         let start = format!("{} start >{} 2>&1", quoted(program), quoted(&self.output()));
@@ -40,7 +40,7 @@ impl Service for Script {
     }
 
     fn stop(&self) -> Result {
-        ask_manager(&this_program()?.to_string_lossy(), &["stop", "--keep-runs"]).map(drop)
+        run_manager(&this_program()?.to_string_lossy(), &["stop", "--keep-runs"]).map(drop)
     }
 
     fn is_active(&self) -> bool {
@@ -67,9 +67,9 @@ mod tests {
 
     #[test]
     fn a_path_stays_text() {
-        let script = Script { name: "copilotd".into(), folder: PathBuf::new(), home: Home::at("home".into()) };
+        let script = StartupScript { name: "copilotd".into(), folder: PathBuf::new(), home: Home::at("home".into()) };
         let variables = vec![("PATH", r#""C:\R&D (x86)";%x^"#.into())];
-        let text = script.text(&Definition { program: r"C:\100%\copilotd.exe".into(), variables });
+        let text = script.text(&ServiceDefinition { program: r"C:\100%\copilotd.exe".into(), variables });
         assert!(
             text.contains(r#"set PATH=^"C:\R^&D ^(x86^)^";%%x^^"#) && text.contains(r#""C:\100%%\copilotd.exe" start"#)
         );

@@ -11,20 +11,18 @@ use std::{env, fs};
 
 use copilotd_config::{Home, Machine, replace_file};
 use copilotd_core::text::checksum;
+use copilotd_service::clock::{self, wait_for};
+use copilotd_service::daemon::wiring::{CACHE_VARIABLE, this_program};
+use copilotd_service::daemon::{DaemonInfo, DaemonScope, check_locally, is_running};
+use copilotd_service::update::{DISABLE_VARIABLE, SOURCE_VARIABLE};
+use copilotd_service::{Context, Failure, Result};
 
 use crate::caller::Caller;
-use crate::clock::{self, wait_for};
-use crate::daemon::checks::{Scope, check_locally};
-use crate::daemon::instance::{DaemonInfo, is_running};
-use crate::daemon::wiring::{CACHE_VARIABLE, this_program};
-use crate::failure::{Context, Failure, Result};
 use crate::output::{self, say, warn};
-use crate::update::SOURCE_VARIABLE;
-use crate::update::background::DISABLE_VARIABLE;
 
-/// A service manager stops it with a signal, which must not end the runs.
+/// A service manager stops the daemon with a signal, which must not end the runs.
 const ARGUMENTS: [&str; 2] = ["run", "--keep-runs"];
-/// What decides which programs, logins and updates it finds. None is a secret.
+/// These decide which programs, logins and updates the daemon finds. None is a secret.
 const KEPT_VARIABLES: [&str; 13] = [
     "PATH",
     CACHE_VARIABLE,
@@ -40,7 +38,7 @@ const KEPT_VARIABLES: [&str; 13] = [
     "XDG_CONFIG_HOME",
     "XDG_DATA_HOME",
 ];
-const PATIENCE: Duration = Duration::from_secs(60);
+const SERVICE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -60,16 +58,16 @@ pub enum Command {
     },
 }
 
-struct Definition {
+struct ServiceDefinition {
     program: String,
     variables: Vec<(&'static str, String)>,
 }
 
 /// One home folder's service, as the system's manager knows it.
-trait Service {
+trait LoginService {
     fn file(&self) -> PathBuf;
-    fn text(&self, definition: &Definition) -> String;
-    /// Also in place of one that is running.
+    fn text(&self, definition: &ServiceDefinition) -> String;
+    /// Restarts a service that is running.
     fn start(&self) -> Result;
     fn stop(&self) -> Result;
     fn is_active(&self) -> bool;
@@ -86,7 +84,7 @@ pub async fn execute(home: &Home, command: Command) -> Result {
     }
 }
 
-fn service_of(home: &Home) -> Result<Box<dyn Service>> {
+fn service_of(home: &Home) -> Result<Box<dyn LoginService>> {
     let folders = directories::BaseDirs::new().ok_or_else(|| Failure::new("you have no home folder; set HOME"))?;
     let spelled_plainly: PathBuf = home.path().components().collect();
     let name = match home.path() == folders.home_dir().join(".copilotd") {
@@ -94,21 +92,21 @@ fn service_of(home: &Home) -> Result<Box<dyn Service>> {
         false => format!("copilotd-{}", checksum(&spelled_plainly.to_string_lossy())),
     };
     match env::consts::OS {
-        "linux" => Ok(Box::new(systemd::Unit { name, folder: folders.config_dir().join("systemd/user") })),
+        "linux" => Ok(Box::new(systemd::SystemdUnit { name, folder: folders.config_dir().join("systemd/user") })),
         "macos" => {
             let folder = folders.home_dir().join("Library/LaunchAgents");
-            Ok(Box::new(launchd::Agent { name, folder, log: home.logs().join("service.log") }))
+            Ok(Box::new(launchd::LaunchAgent { name, folder, log: home.logs().join("service.log") }))
         }
         "windows" => {
             let folder = folders.config_dir().join(r"Microsoft\Windows\Start Menu\Programs\Startup");
-            Ok(Box::new(logon::Script { name, folder, home: home.clone() }))
+            Ok(Box::new(logon::StartupScript { name, folder, home: home.clone() }))
         }
         other => Err(Failure::new(format!("there is no service for {other}"))
             .hint("have your system run `copilotd run --keep-runs`")),
     }
 }
 
-fn definition(home: &Home) -> Result<Definition> {
+fn definition(home: &Home) -> Result<ServiceDefinition> {
     let kept = KEPT_VARIABLES.into_iter().filter_map(|name| Some((name, env::var(name).ok()?)));
     let variables: Vec<_> =
         kept.chain(update_source()).chain([(Home::VARIABLE, home.path().display().to_string())]).collect();
@@ -123,7 +121,7 @@ fn definition(home: &Home) -> Result<Definition> {
     let unwritable = texts().find(|(_, text)| text.contains(char::is_control)).map(|(name, _)| name);
     match unwritable {
         Some(name) => Err(Failure::new(format!("{name} has a control character in it")).hint("remove that")),
-        None => Ok(Definition { program, variables }),
+        None => Ok(ServiceDefinition { program, variables }),
     }
 }
 
@@ -136,7 +134,7 @@ fn update_source() -> Option<(&'static str, String)> {
     Some((SOURCE_VARIABLE, copilotd_plugins::without_secrets(&source)))
 }
 
-async fn install(home: &Home, service: &dyn Service, dry_run: bool) -> Result {
+async fn install(home: &Home, service: &dyn LoginService, dry_run: bool) -> Result {
     Caller::detect(home).require_operator("install the service")?;
     let (file, text) = (service.file(), service.text(&definition(home)?));
     if dry_run {
@@ -151,7 +149,7 @@ async fn install(home: &Home, service: &dyn Service, dry_run: bool) -> Result {
     if is_running(home) && !service.is_active() {
         return Err(Failure::new("a daemon is already running").hint("stop it with `copilotd stop --keep-runs`"));
     }
-    check_locally(home, Machine::default(), Scope::Everything).await?;
+    check_locally(home, Machine::default(), DaemonScope::Everything).await?;
     let of_database = config.database.server().and_then(|url| url["env"].as_str()).map(String::from);
     for name in config.secret_variables().into_iter().chain(of_database).filter(|name| env::var_os(name).is_some()) {
         warn(format!("the service will not have {name}; give that secret as a file or a command in the config"));
@@ -163,7 +161,7 @@ async fn install(home: &Home, service: &dyn Service, dry_run: bool) -> Result {
     fs::create_dir_all(folder).and_then(|()| replace_file(&file, text)).context(file.display())?;
     service.start().inspect_err(|_| drop((!was_installed).then(|| fs::remove_file(&file))))?;
     let started =
-        wait_for(PATIENCE, async || Result::Ok(DaemonInfo::read(home).filter(|info| info.started_at >= began)));
+        wait_for(SERVICE_TIMEOUT, async || Result::Ok(DaemonInfo::read(home).filter(|info| info.started_at >= began)));
     let info = started.await?.ok_or_else(|| {
         Failure::new("the service is installed, but its daemon has not started")
             .hint(format!("see {}", service.output()))
@@ -176,7 +174,7 @@ async fn install(home: &Home, service: &dyn Service, dry_run: bool) -> Result {
     Ok(())
 }
 
-fn uninstall(home: &Home, service: &dyn Service) -> Result {
+fn uninstall(home: &Home, service: &dyn LoginService) -> Result {
     Caller::detect(home).require_operator("remove the service")?;
     let file = service.file();
     if !file.exists() {
@@ -189,7 +187,7 @@ fn uninstall(home: &Home, service: &dyn Service) -> Result {
     Ok(())
 }
 
-fn status(home: &Home, service: &dyn Service, json: bool) -> Result {
+fn status(home: &Home, service: &dyn LoginService, json: bool) -> Result {
     let file = Some(service.file()).filter(|file| file.exists());
     let is_active = file.is_some() && service.is_active();
     if json {
@@ -208,8 +206,8 @@ fn status(home: &Home, service: &dyn Service, json: bool) -> Result {
     Ok(())
 }
 
-/// Returns what it printed.
-fn ask_manager(program: &str, args: &[&str]) -> Result<String> {
+/// Runs a command of the service manager, and returns what it printed.
+fn run_manager(program: &str, args: &[&str]) -> Result<String> {
     let otherwise = "it needs a login session with a service manager; otherwise use `copilotd start`";
     let failed =
         |why: &str| Failure::new(format!("`{program} {}` failed: {}", args.join(" "), why.trim())).hint(otherwise);

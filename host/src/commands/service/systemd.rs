@@ -2,26 +2,27 @@
 
 use std::path::PathBuf;
 
-use super::{ARGUMENTS, Definition, Service, ask_manager};
-use crate::failure::Result;
+use copilotd_service::Result;
 
-pub struct Unit {
+use super::{ARGUMENTS, LoginService, ServiceDefinition, run_manager};
+
+pub struct SystemdUnit {
     pub name: String,
     pub folder: PathBuf,
 }
 
-impl Unit {
+impl SystemdUnit {
     fn systemctl(&self, verb: &str) -> Result {
-        ask_manager("systemctl", &["--user", verb, &format!("{}.service", self.name)]).map(drop)
+        run_manager("systemctl", &["--user", verb, &format!("{}.service", self.name)]).map(drop)
     }
 }
 
-impl Service for Unit {
+impl LoginService for SystemdUnit {
     fn file(&self) -> PathBuf {
         self.folder.join(format!("{}.service", self.name))
     }
 
-    fn text(&self, Definition { program, variables }: &Definition) -> String {
+    fn text(&self, ServiceDefinition { program, variables }: &ServiceDefinition) -> String {
         let variables: String = variables
             .iter()
             .map(|(name, value)| format!("Environment={}\n", quoted(&format!("{name}={value}"))))
@@ -36,7 +37,7 @@ impl Service for Unit {
     }
 
     fn start(&self) -> Result {
-        ask_manager("systemctl", &["--user", "daemon-reload"])?;
+        run_manager("systemctl", &["--user", "daemon-reload"])?;
         self.systemctl("enable").and_then(|()| self.systemctl("restart"))
     }
 

@@ -1,19 +1,21 @@
+//! `session approve`: shows an outsider's subject, and approves exactly that text.
+
 use copilotd_config::Home;
 use copilotd_core::Approval;
 use copilotd_core::text::{as_rendered, one_line, visible};
+use copilotd_service::queries::Queries;
+use copilotd_service::{Failure, Result};
 use copilotd_store::mailbox::Action;
 
-use super::{Key, request};
+use super::{SessionKeyArg, request};
 use crate::caller::Caller;
-use crate::failure::{Failure, Result};
-use crate::output::{self, ask, paragraph, say};
-use crate::records::Records;
+use crate::output::{self, Terminal, ask, paragraph, say};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
     #[command(flatten)]
-    session: Key,
+    session: SessionKeyArg,
     /// Do not ask
     #[arg(long, short)]
     yes: bool,
@@ -22,8 +24,8 @@ pub struct Args {
 pub async fn execute(home: &Home, args: Args) -> Result {
     let caller = Caller::detect(home);
     caller.require_operator("approve a session")?;
-    let records = Records::load(home).await?;
-    let subject = &caller.session(&records, args.session.key.as_deref())?.subject;
+    let queries = Queries::load(home, &Terminal).await?;
+    let subject = &caller.session(&queries, args.session.key.as_deref())?.subject;
     let approval = Approval::of(subject, "the operator".into());
     let author = subject.author.as_ref().map_or("a deleted account", |author| &author.login);
     let rows = [

@@ -5,13 +5,13 @@ use std::thread;
 
 use copilotd_config::Home;
 use copilotd_runner::Input;
+use copilotd_service::daemon::wiring;
+use copilotd_service::{Context, Failure, Result};
 use copilotd_system::{Console, Interrupts, Socket};
 use crossterm::terminal;
 use tokio::sync::mpsc::{self, UnboundedSender};
 
 use super::connect::run_on_terminal;
-use crate::daemon::wiring;
-use crate::failure::{Context, Failure, Result};
 use crate::output::say;
 
 /// Ctrl+], also as terminals send it once a program has asked for extended keys.
@@ -20,7 +20,7 @@ const OWN_SCREEN: &str = "\x1b[?1049h";
 /// Undoes what the agent may have switched on: mouse and focus reports, marked pastes, extended keys and a hidden cursor.
 const AS_BEFORE: &str = "\x1b[?1000;1002;1003;1004;1006;2004l\x1b[<u\x1b[>4m\x1b[?1l\x1b>\x1b[m\x1b[?25h\x1b[?1049l";
 
-enum Event {
+enum AttachEvent {
     Typed(Vec<u8>),
     Detached,
     Closed,
@@ -37,16 +37,20 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
     terminal::enable_raw_mode().context("this terminal")?;
     let ended = relay(socket).await;
     let _ = show(AS_BEFORE.as_bytes());
-    if !matches!(ended, Ok(Event::Detached)) {
+    if !matches!(ended, Ok(AttachEvent::Detached)) {
         // The agent may have left its screen by itself, and written below the saved cursor.
         let _ = show(b"\x1b[999;1H\n");
     }
     let _ = terminal::disable_raw_mode();
-    say(if matches!(ended, Ok(Event::Detached)) { "Detached. The run carries on." } else { "The run has ended." });
+    say(if matches!(ended, Ok(AttachEvent::Detached)) {
+        "Detached. The run carries on."
+    } else {
+        "The run has ended."
+    });
     Ok(())
 }
 
-async fn relay(socket: Socket) -> io::Result<Event> {
+async fn relay(socket: Socket) -> io::Result<AttachEvent> {
     let (mut console, mut interrupts) = (Console::borrow()?, Interrupts::listen()?);
     let (events, mut received) = mpsc::unbounded_channel();
     let (output, on_close) = (socket.try_clone()?, events.clone());
@@ -54,7 +58,7 @@ async fn relay(socket: Socket) -> io::Result<Event> {
     thread::spawn(move || read_keys(&events));
     thread::spawn(move || {
         let _ = chunks(output).try_for_each(|chunk| show(&chunk));
-        on_close.send(Event::Closed)
+        on_close.send(AttachEvent::Closed)
     });
     let send = |input| (&socket).write_all(&serde_json::to_vec::<Input>(&input)?);
     let mut size = None;
@@ -65,19 +69,21 @@ async fn relay(socket: Socket) -> io::Result<Event> {
         }
         tokio::select! {
             () = console.may_have_resized() => {}
-            () = interrupts.next() => return Ok(Event::Detached),
+            () = interrupts.next() => return Ok(AttachEvent::Detached),
             Some(event) = received.recv() => match event {
-                Event::Typed(keys) => send(Input::Keys(keys))?,
+                AttachEvent::Typed(keys) => send(Input::Keys(keys))?,
                 last => return socket.shutdown(std::net::Shutdown::Both).map(|()| last),
             },
         }
     }
 }
 
-fn read_keys(events: &UnboundedSender<Event>) {
+fn read_keys(events: &UnboundedSender<AttachEvent>) {
     let detaches = |keys: &[u8]| DETACH_KEYS.iter().any(|key| keys.windows(key.len()).any(|typed| typed == *key));
-    let _ = chunks(io::stdin()).take_while(|keys| !detaches(keys)).try_for_each(|keys| events.send(Event::Typed(keys)));
-    let _ = events.send(Event::Detached);
+    let _ = chunks(io::stdin())
+        .take_while(|keys| !detaches(keys))
+        .try_for_each(|keys| events.send(AttachEvent::Typed(keys)));
+    let _ = events.send(AttachEvent::Detached);
 }
 
 fn chunks(mut input: impl Read) -> impl Iterator<Item = Vec<u8>> {

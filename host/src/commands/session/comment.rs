@@ -1,21 +1,23 @@
+//! `session comment` and `session reply`.
+
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use copilotd_config::Home;
+use copilotd_service::{Context, Failure, Result};
 use copilotd_store::mailbox::{Action, ReplyTo};
 
-use super::{Key, request};
-use crate::failure::{Context, Failure, Result};
+use super::{SessionKeyArg, request};
 
 /// GitHub takes 65,536 characters, the marker included.
-const LONGEST_MESSAGE: usize = 65_000;
+const MAX_MESSAGE_CHARS: usize = 65_000;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("text").required(true))]
 pub struct Args {
     #[command(flatten)]
-    session: Key,
+    session: SessionKeyArg,
     /// The comment, in Markdown
     #[arg(long, group = "text", allow_hyphen_values = true)]
     message: Option<String>,
@@ -64,19 +66,19 @@ pub fn text(typed: Option<&str>, file: Option<&Path>) -> Result<String> {
         None => typed.unwrap_or_default().into(),
     };
     let text = text.trim_start_matches('\u{feff}').trim_end();
-    if text.chars().count() > LONGEST_MESSAGE { Err(Failure::new(too_long())) } else { Ok(text.into()) }
+    if text.chars().count() > MAX_MESSAGE_CHARS { Err(Failure::new(too_long())) } else { Ok(text.into()) }
 }
 
 fn read(path: &Path) -> io::Result<String> {
-    const MOST_BYTES: usize = 4 * LONGEST_MESSAGE;
+    const MAX_BYTES: usize = 4 * MAX_MESSAGE_CHARS;
     let input: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
     let mut bytes = Vec::new();
-    if input.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)? > MOST_BYTES {
+    if input.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_BYTES {
         return Err(io::Error::other(too_long()));
     }
     String::from_utf8(bytes).map_err(|_| io::Error::other("it is not UTF-8; save it with that encoding"))
 }
 
 fn too_long() -> String {
-    format!("the message is longer than {LONGEST_MESSAGE} characters; shorten it")
+    format!("the message is longer than {MAX_MESSAGE_CHARS} characters; shorten it")
 }

@@ -1,13 +1,15 @@
+//! `session connect`: joins a run through GitHub.
+
 use copilotd_agent::copilot::{self, CONNECTS_SINCE};
 use copilotd_config::Home;
 use copilotd_core::{RunId, Session};
 use copilotd_runner::RunReport;
+use copilotd_service::daemon::{copilot_missing, wiring};
+use copilotd_service::queries::Queries;
+use copilotd_service::{Context, Failure, Result};
 
 use crate::caller::Caller;
-use crate::daemon::checks::copilot_missing;
-use crate::daemon::wiring;
-use crate::failure::{Context, Failure, Result};
-use crate::records::Records;
+use crate::output::Terminal;
 
 pub async fn execute(home: &Home, key: Option<String>) -> Result {
     let (session, _, report) = run_on_terminal(home, key).await?;
@@ -30,19 +32,16 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
     if let Some(workspace) = session.checkout.on_disk() {
         command.current_dir(&workspace.clone);
     }
-    match command.status().await.context("`copilot` could not be run")?.code() {
-        Some(0) => Ok(()),
-        code => Err(Failure::passed_on(code.and_then(|code| code.try_into().ok()).unwrap_or(1))),
-    }
+    crate::pass_on_exit_code(command.status().await.context("`copilot` could not be run")?.code())
 }
 
 /// The session's run, if a person can join it.
 pub async fn run_on_terminal(home: &Home, key: Option<String>) -> Result<(Session, RunId, RunReport)> {
     let caller = Caller::detect(home);
     caller.require_operator("join a run")?;
-    let records = Records::load(home).await?;
-    let session = caller.session(&records, key.as_deref())?;
-    records.require_here(session, "its terminal")?;
+    let queries = Queries::load(home, &Terminal).await?;
+    let session = caller.session(&queries, key.as_deref())?;
+    queries.require_here(session, "its terminal")?;
     let (runner, key) = (wiring::runner(home)?, session.key.for_shell());
     let live = session.live_run().and_then(|run| Some((run, runner.report(run)?)));
     let (run, report) = live.filter(|(_, report)| report.agent_pid.is_some()).ok_or_else(|| {

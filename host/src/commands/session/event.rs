@@ -4,14 +4,14 @@ use std::io::{self, IsTerminal, Read};
 
 use copilotd_agent::copilot::stop_hook;
 use copilotd_config::Home;
+use copilotd_service::Result;
+use copilotd_service::daemon::wiring;
 
 use crate::caller::Caller;
-use crate::daemon::wiring;
-use crate::failure::Result;
 use crate::output;
 
 const AGENT_STOP: &str = "agent-stop";
-const LARGEST_EVENT: u64 = 1 << 20;
+const MAX_EVENT_BYTES: u64 = 1 << 20;
 
 /// The worktrees of imported sessions still have the .NET tool's hooks, which pass a key and an id. They get no say.
 #[derive(clap::Args)]
@@ -27,7 +27,7 @@ impl Args {
     /// The event, which is on standard input.
     pub fn read(&self) -> String {
         let is_asking = self.event == AGENT_STOP && self.key.is_none() && !io::stdin().is_terminal();
-        is_asking.then(|| io::read_to_string(io::stdin().take(LARGEST_EVENT)).ok()).flatten().unwrap_or_default()
+        is_asking.then(|| io::read_to_string(io::stdin().take(MAX_EVENT_BYTES)).ok()).flatten().unwrap_or_default()
     }
 }
 

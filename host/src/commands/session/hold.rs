@@ -1,25 +1,27 @@
+//! `session hold`: stops the agent, and waits until the worktree is free.
+
 use std::time::Duration;
 
 use copilotd_config::Home;
+use copilotd_service::clock::wait_for;
+use copilotd_service::queries::Queries;
+use copilotd_service::requests::deliver;
+use copilotd_service::{Failure, Result};
 use copilotd_store::mailbox::Action;
 
 use crate::caller::Caller;
-use crate::clock::wait_for;
-use crate::daemon::request;
-use crate::failure::{Failure, Result};
-use crate::output::say;
-use crate::records::Records;
+use crate::output::{Terminal, say};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const HOLD_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Returns only once the worktree is free.
 pub async fn execute(home: &Home, key: Option<String>) -> Result {
     let caller = Caller::detect(home);
     caller.refuse_agent("hold a session")?;
-    let records = Records::load(home).await?;
-    let session = caller.session(&records, key.as_deref())?;
+    let queries = Queries::load(home, &Terminal).await?;
+    let session = caller.session(&queries, key.as_deref())?;
     let key = &session.key;
-    if !request::deliver(home, &records, &session.id, None, Action::Hold).await? {
+    if !deliver(&queries, &session.id, None, Action::Hold).await? {
         say("The request is queued, and takes effect when the daemon gets to it.");
         if session.live_run().is_some() {
             say("Until then its agent may be at work. With no daemon, `copilotd stop` ends all runs.");
@@ -29,8 +31,8 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
         }
         return Ok(());
     }
-    let freed = wait_for(PATIENCE, async || {
-        let now = Records::load(home).await?.sessions.into_iter().find(|other| other.id == session.id);
+    let freed = wait_for(HOLD_TIMEOUT, async || {
+        let now = queries.reread(&session.id).await?;
         Result::Ok(now.filter(|session| session.live_run().is_none() && session.duty().is_none()))
     });
     let freed = freed.await?.ok_or_else(|| {
@@ -39,7 +41,7 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
     })?;
     say(match freed.checkout.on_disk() {
         Some(workspace) => {
-            let machine = records.other_machine(&freed).map(|name| format!(" on {name}")).unwrap_or_default();
+            let machine = queries.other_machine(&freed).map(|name| format!(" on {name}")).unwrap_or_default();
             format!("{key} is on hold. Its worktree{machine} is yours: {}", workspace.path.display())
         }
         None => format!("{key} is on hold. It has no worktree."),

@@ -1,87 +1,34 @@
+//! `session info`.
+
 use std::path::PathBuf;
 
 use copilotd_config::Home;
 use copilotd_core::text::one_line;
-use copilotd_runner::RunReport;
-use copilotd_store::Store;
-use serde::Serialize;
+use copilotd_service::queries::{Queries, SessionDetails};
+use copilotd_service::{Result, clock};
 
-use super::Key;
+use super::SessionKeyArg;
 use crate::caller::Caller;
-
-use crate::failure::Result;
-use crate::output::{self, Cell, say};
-use crate::records::Records;
-use crate::view::{SessionView, Time, Viewer};
-use crate::{clock, import};
+use crate::output::sessions::status_cell;
+use crate::output::{self, Cell, Terminal, say};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
     #[command(flatten)]
-    session: Key,
+    session: SessionKeyArg,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Info {
-    #[serde(flatten)]
-    view: SessionView,
-    last_run: Option<RunReport>,
-    rescues: Vec<Rescue>,
-    unposted_comments: Vec<String>,
-    troubles: Vec<String>,
-    timeline: Vec<Event>,
-    /// Its record in the .NET tool's `state.json`.
-    imported: Option<serde_json::Value>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Rescue {
-    #[serde(rename = "ref")]
-    reference: String,
-    clone: PathBuf,
-    saved_at: Time,
-}
-
-#[derive(Serialize)]
-struct Event {
-    at: Time,
-    reason: String,
-}
-
 pub async fn execute(home: &Home, args: Args) -> Result {
-    let records = Records::load(home).await?;
-    let session = Caller::detect(home).session(&records, args.session.key.as_deref())?;
-    let viewer = Viewer::new(home, records.brakes().await?)?;
-    let outbox = records.query(Store::outbox).await?.into_iter().filter(|comment| comment.session == session.id);
-    let troubles = records.troubles().await?.into_iter();
-    let troubles = troubles.filter(|trouble| trouble.session.as_ref() == Some(&session.id));
-    let timeline = records.timeline(&session.id).await?;
-    let rescues = session.rescues.iter().cloned();
-    let info = Info {
-        view: viewer.view(session, &records.sessions),
-        last_run: session.latest_run().and_then(|run| viewer.runner.report(&run)),
-        imported: records.imported_text().await?.and_then(|text| import::original(&text, &session.key)),
-        rescues: rescues
-            .map(|rescue| Rescue { reference: rescue.reference, clone: rescue.clone, saved_at: Time(rescue.saved_at) })
-            .collect(),
-        unposted_comments: outbox.map(|comment| comment.body).collect(),
-        troubles: troubles.map(|trouble| format!("{}: {}", trouble.about, trouble.message)).collect(),
-        timeline: timeline.into_iter().map(|event| Event { at: Time(event.at), reason: event.reason }).collect(),
-    };
-    if args.json {
-        return output::json(&info);
-    }
-    print(&info);
-    Ok(())
+    let queries = Queries::load(home, &Terminal).await?;
+    let session = Caller::detect(home).session(&queries, args.session.key.as_deref())?;
+    output::json_or(args.json, &queries.session_details(session, &queries.viewer().await?).await?, print)
 }
 
-fn print(info: &Info) {
+fn print(info: &SessionDetails) {
     let (view, run) = (&info.view, info.last_run.as_ref());
     let path = |path: &PathBuf| path.display().to_string();
     let fields = [
@@ -110,11 +57,11 @@ fn print(info: &Info) {
         ("Last said", run.and_then(|run| run.last_message.as_deref()).map(|message| one_line(message, 300))),
     ];
     let unposted = info.unposted_comments.iter().map(|comment| ("Not posted yet", Some(one_line(comment, 200))));
-    let troubles = info.troubles.iter().map(|trouble| ("Trouble", Some(trouble.clone())));
+    let troubles = info.troubles.iter().map(|trouble| ("Trouble", Some(trouble.summary())));
     let refused = view.refused.iter().map(|refusal| ("Sandbox", Some(refusal.to_string())));
     let unconfined = run.filter(|run| !run.is_confined).map(|_| ("Sandbox", Some("off for its last run".into())));
     let fields = fields.into_iter().chain(unconfined).chain(refused).chain(unposted).chain(troubles);
-    let cell = |name, value: String| if name == "Status" { view.status_cell() } else { Cell::from(value) };
+    let cell = |name, value: String| if name == "Status" { status_cell(view.status) } else { Cell::from(value) };
     output::fields(0, fields.filter_map(|(name, value)| Some((name, cell(name, value?)))));
 
     if !info.rescues.is_empty() {

@@ -1,26 +1,49 @@
+//! `session list`.
+
 use copilotd_config::Home;
+use copilotd_core::Status;
+use copilotd_service::Result;
+use copilotd_service::queries::{Queries, SessionFilter};
 
-use crate::failure::Result;
-use crate::output;
-use crate::selection::Selection;
-use crate::view::Viewer;
+use crate::output::sessions::print_list;
+use crate::output::{self, Terminal};
 
+// `status` takes these too.
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
-    #[command(flatten)]
-    selection: Selection,
+    /// Show only sessions with this status: waitingforapproval, pending, dispatching, running, waitingforfeedback,
+    /// waitingforreview, orphaned, held (or joined), completed or failed
+    #[arg(long, value_name = "STATUS", value_parser = parse_status)]
+    filter: Option<Status>,
+    /// Include sessions that have ended
+    #[arg(long)]
+    all: bool,
     /// Print JSON
     #[arg(long)]
-    json: bool,
+    pub json: bool,
+}
+
+impl Args {
+    /// `limit` holds only for the text, and only without flags.
+    pub fn session_filter(&self, limit: usize) -> SessionFilter {
+        match self.filter {
+            Some(status) => SessionFilter::WithStatus(status),
+            None if self.all => SessionFilter::All,
+            None => SessionFilter::Unfinished { limit: if self.json { usize::MAX } else { limit } },
+        }
+    }
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
-    let (records, listing) = args.selection.read(home, usize::MAX).await?;
-    let viewer = Viewer::new(home, records.brakes().await?)?;
-    if args.json {
-        return output::json(&listing.views(&viewer));
-    }
-    listing.print(&viewer);
-    Ok(())
+    let (_, list) = Queries::open_with_list(home, args.session_filter(usize::MAX), &Terminal).await?;
+    output::json_or(args.json, &list.shown, |_| print_list(&list))
+}
+
+fn parse_status(typed: &str) -> std::result::Result<Status, String> {
+    let wanted = typed.trim().to_lowercase().replace(['-', '_'], "").replace("joined", "held");
+    let found = Status::ALL.into_iter().find(|status| status.to_string().eq_ignore_ascii_case(&wanted));
+    found.ok_or_else(|| {
+        format!("the statuses are {}", Status::ALL.map(|status| status.to_string().to_lowercase()).join(", "))
+    })
 }

@@ -1,3 +1,5 @@
+//! The `session` commands, and which of them each kind of run may use.
+
 mod approve;
 mod attach;
 mod comment;
@@ -5,7 +7,7 @@ mod connect;
 mod event;
 mod hold;
 mod info;
-mod list;
+pub mod list;
 mod pr;
 mod read;
 mod request;
@@ -16,10 +18,10 @@ use std::path::Path;
 
 use copilotd_config::Home;
 use copilotd_runner::Role;
+use copilotd_service::Result;
 use copilotd_store::mailbox::Action;
 
 use crate::caller::Caller;
-use crate::failure::Result;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -42,9 +44,9 @@ enum Command {
     /// Print an issue or pull request, with only what trusted people wrote
     Read(read::Args),
     /// Join a run's terminal on this machine. Ctrl+] leaves it running
-    Attach(Key),
+    Attach(SessionKeyArg),
     /// Join a run through GitHub, with `copilot --connect`
-    Connect(Key),
+    Connect(SessionKeyArg),
     /// Post a comment on the subject, and wait for a reply
     Comment(comment::Args),
     /// Post on the pull request or in one of its threads, and carry on
@@ -52,29 +54,29 @@ enum Command {
     /// Report the pull request or local branch, and wait for its review
     Pr(pr::Args),
     /// End the session. Unpushed work is rescued, and the worktree is removed
-    Complete(Key),
+    Complete(SessionKeyArg),
     /// Start again with a new conversation. Unpushed work is rescued first
-    Reset(Key),
+    Reset(SessionKeyArg),
     /// Show an outsider's subject, and let it start as it is now
     Approve(approve::Args),
     /// Bring rescued work back as a branch in the clone
     Restore(restore::Args),
     /// Stop the agent and keep it out, so that you can work in the worktree
-    Hold(Key),
+    Hold(SessionKeyArg),
     /// Hand a held session back to its agent
-    Release(Key),
+    Release(SessionKeyArg),
     #[command(hide = true)]
     Event(event::Args),
 }
 
 #[derive(clap::Args)]
-struct Key {
+struct SessionKeyArg {
     /// owner/repo#N, repo#task or the subject's URL. Optional inside a run
     key: Option<String>,
 }
 
 impl Args {
-    /// Each command that an agent or a hook may run holds it to its own session.
+    /// Each command that is open to an agent or a hook limits the caller to its own session.
     pub fn is_open_to(&self, role: Role) -> bool {
         let roles: &[Role] = match &self.command {
             Some(Command::Info(_) | Command::Logs(_) | Command::Read(_)) => &[Role::Agent, Role::Control, Role::Hook],
@@ -116,10 +118,10 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         Command::Reply(args) => comment::reply(home, args).await,
         Command::Logs(args) => transcript::execute(home, args).await,
         Command::Read(args) => read::execute(home, args).await,
-        Command::Attach(Key { key }) => attach::execute(home, key).await,
-        Command::Connect(Key { key }) => connect::execute(home, key).await,
-        Command::Hold(Key { key }) => hold::execute(home, key).await,
-        Command::Release(Key { key }) => {
+        Command::Attach(SessionKeyArg { key }) => attach::execute(home, key).await,
+        Command::Connect(SessionKeyArg { key }) => connect::execute(home, key).await,
+        Command::Hold(SessionKeyArg { key }) => hold::execute(home, key).await,
+        Command::Release(SessionKeyArg { key }) => {
             Caller::detect(home).refuse_agent("release a session")?;
             request::send(home, key, Action::Release).await
         }
@@ -127,8 +129,8 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         Command::Restore(args) => restore::execute(home, args).await,
         Command::Event(args) => event::execute(home, args),
         Command::Pr(args) => pr::execute(home, args).await,
-        Command::Complete(Key { key }) => request::send(home, key, Action::Complete).await,
-        Command::Reset(Key { key }) => {
+        Command::Complete(SessionKeyArg { key }) => request::send(home, key, Action::Complete).await,
+        Command::Reset(SessionKeyArg { key }) => {
             // A reset clears the counters that bound an agent.
             Caller::detect(home).refuse_agent("reset a session")?;
             request::send(home, key, Action::Reset).await

@@ -1,14 +1,16 @@
+//! `session pr`: reports a pull request, or has the daemon open one.
+
 use std::path::PathBuf;
 
 use copilotd_config::Home;
 use copilotd_core::ports::Worktrees;
+use copilotd_service::daemon::wiring;
+use copilotd_service::{Failure, Result};
 use copilotd_store::mailbox::Action;
 use copilotd_worktree::GitWorktrees;
 
-use super::{Key, comment, request};
+use super::{SessionKeyArg, comment, request};
 use crate::caller::Caller;
-use crate::daemon::wiring;
-use crate::failure::{Failure, Result};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -16,7 +18,7 @@ pub struct Args {
     /// The pull request's number or URL. Without it, the session's branch says which
     number: Option<String>,
     #[command(flatten)]
-    session: Key,
+    session: SessionKeyArg,
     /// Have the daemon push the session's branch, and open its pull request unless it has one
     #[arg(long)]
     create: bool,
@@ -51,9 +53,9 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         }
     };
     if let Some((repo_url, _)) = in_url
-        && let Some(records) = Caller::detect(home).records_for_signal(home, key.as_deref()).await?
+        && let Some(queries) = Caller::detect(home).queries_for_signal(home, key.as_deref()).await?
     {
-        let session = Caller::detect(home).session(&records, key.as_deref())?;
+        let session = Caller::detect(home).session(&queries, key.as_deref())?;
         let is_beside = |url: &String| url.to_lowercase().starts_with(&format!("{}/", repo_url.to_lowercase()));
         if session.code_home.is_none() && !session.subject.url.as_ref().is_none_or(is_beside) {
             return Err(Failure::new(format!("{first} is not in {}", session.key.repo))
@@ -73,7 +75,7 @@ async fn create(home: &Home, args: Args) -> Result {
     request::send(home, args.number, Action::CreatePullRequest { title, body }).await
 }
 
-/// The daemon checks this again. Here an agent hears of it also while that is down, and before its run is over.
+/// The daemon checks this again. Checking here tells the agent before its run is over, even while the daemon is down.
 async fn check_work(home: &Home) -> Result {
     let runner = wiring::runner(home)?;
     let Some(run) = Caller::detect(home).run().and_then(|run| runner.identity(&run)) else { return Ok(()) };

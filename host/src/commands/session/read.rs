@@ -1,18 +1,20 @@
-use copilotd_config::{Home, Machine};
+//! `session read`: prints a subject with only what trusted people wrote.
+
+use copilotd_config::Home;
 use copilotd_core::Session;
 use copilotd_core::ports::SourceError;
 use copilotd_core::text::{fenced, one_line, same_name};
 use copilotd_daemon::{Reading, describe};
+use copilotd_service::daemon::wiring::{self, Wiring};
+use copilotd_service::queries::Queries;
+use copilotd_service::{Context, Failure, Result};
 use serde_json::json;
 
 use crate::caller::Caller;
-use crate::daemon::wiring::{self, Wiring};
-use crate::failure::{Context, Failure, Result};
-use crate::output::{self, say};
-use crate::records::Records;
+use crate::output::{self, Terminal, say};
 
-/// Each spends requests of the operator's quota.
-const MOST_READS_IN_A_RUN: u64 = 100;
+/// Each read spends requests of the operator's quota.
+const MAX_READS_IN_A_RUN: u64 = 100;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -25,22 +27,22 @@ pub struct Args {
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
-    let (caller, records) = (Caller::detect(home), Records::load(home).await?);
+    let (caller, queries) = (Caller::detect(home), Queries::load(home, &Terminal).await?);
     let (session, id) = match (&caller, args.key.as_deref()) {
         (Caller::Agent { .. }, Some(typed)) => {
-            let own = caller.session(&records, None)?;
+            let own = caller.session(&queries, None)?;
             (own, id_beside(own, typed.trim())?)
         }
-        (_, typed) => caller.session(&records, typed).map(|session| (session, session.key.id.clone()))?,
+        (_, typed) => caller.session(&queries, typed).map(|session| (session, session.key.id.clone()))?,
     };
     if let Some(run) = caller.run()
-        && wiring::runner(home)?.count_read(&run).context("the run's folder")? > MOST_READS_IN_A_RUN
+        && wiring::runner(home)?.count_read(&run).context("the run's folder")? > MAX_READS_IN_A_RUN
     {
-        return Err(Failure::new(format!("a run may read the tracker {MOST_READS_IN_A_RUN} times"))
+        return Err(Failure::new(format!("a run may read the tracker {MAX_READS_IN_A_RUN} times"))
             .hint("go on with what you have"));
     }
-    let (config, mut wiring) = (copilotd_config::load(home)?.config, Wiring::new(home, Machine::default())?);
-    wiring.stand_in_for_rules(&config).await?;
+    let config = copilotd_config::load(home)?.config;
+    let mut wiring = Wiring::for_command(home, &config).await?;
     let name = format!("{}#{id}", session.key.repo);
     let reading =
         copilotd_daemon::read(&wiring.setup(&config).await?, session, &id).await.map_err(|error| match error {

@@ -2,14 +2,14 @@
 
 use copilotd_config::Home;
 use copilotd_core::{Review, RunId, Session};
+use copilotd_service::daemon::wiring;
+use copilotd_service::queries::Queries;
+use copilotd_service::requests::{deliver, leave_in_mailbox};
+use copilotd_service::{Failure, Result};
 use copilotd_store::mailbox::Action;
 
 use crate::caller::Caller;
-use crate::daemon::request::{deliver, leave_in_mailbox};
-use crate::daemon::wiring;
-use crate::failure::{Failure, Result};
 use crate::output::say;
-use crate::records::Records;
 
 const QUEUED: &str = "The request is queued, and takes effect when the daemon gets to it.";
 
@@ -19,10 +19,8 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
         action,
         Action::Comment { .. } | Action::Review { .. } | Action::CreatePullRequest { .. } | Action::Complete
     );
-    let outcome = match (caller.records_for_signal(home, key.as_deref()).await?, caller.run()) {
-        (Some(records), run) => {
-            ask(home, &records, caller.session_to_change(&records, key.as_deref())?, run, action).await?
-        }
+    let outcome = match (caller.queries_for_signal(home, key.as_deref()).await?, caller.run()) {
+        (Some(queries), run) => ask(&queries, caller.session_to_change(&queries, key.as_deref())?, run, action).await?,
         (None, run) => {
             run.iter().try_for_each(|run| leave_in_mailbox(home, run, action.clone())).map(|()| QUEUED.into())?
         }
@@ -30,14 +28,14 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
     let mut next_step = "";
     if ends_run && matches!(caller, Caller::Agent { .. }) {
         next_step = " This run is over: stop now.";
-        // Without the mark it would only be reminded to signal.
+        // Without the mark the agent would only be reminded to signal.
         let _ = caller.run().map(|run| wiring::runner(home).map(|runner| runner.note_signal(&run)));
     }
     say(format!("{outcome}{next_step}"));
     Ok(())
 }
 
-async fn ask(home: &Home, records: &Records, session: &Session, from: Option<RunId>, action: Action) -> Result<String> {
+async fn ask(queries: &Queries, session: &Session, from: Option<RunId>, action: Action) -> Result<String> {
     let key = &session.key;
     let result = match (&action, session.ending()) {
         (Action::Reset, _) => "is queued to start again",
@@ -57,14 +55,9 @@ async fn ask(home: &Home, records: &Records, session: &Session, from: Option<Run
         }
     };
     let is_new_review = matches!(action, Action::CreatePullRequest { .. });
-    let is_decided = deliver(home, records, &session.id, from, action).await?;
+    let is_decided = deliver(queries, &session.id, from, action).await?;
     if is_decided && is_new_review {
-        let review = records
-            .query(async |store| store.session(&session.id).await)
-            .await
-            .ok()
-            .flatten()
-            .and_then(|now| now.review);
+        let review = queries.reread(&session.id).await.ok().flatten().and_then(|now| now.review);
         if let Some(Review::PullRequest { id, url }) = review {
             say(url.unwrap_or(format!("Pull request {id}")));
         }

@@ -1,18 +1,20 @@
+//! `session restore`: brings rescued work back as a branch.
+
 use copilotd_config::Home;
 use copilotd_core::Rescue;
+use copilotd_service::clock::relative;
+use copilotd_service::queries::Queries;
+use copilotd_service::{Failure, Result};
 
-use super::Key;
+use super::SessionKeyArg;
 use crate::caller::Caller;
-use crate::clock::relative;
-use crate::failure::{Failure, Result};
-use crate::output::say;
-use crate::records::Records;
+use crate::output::{Terminal, say};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
     #[command(flatten)]
-    session: Key,
+    session: SessionKeyArg,
     /// Which of those in `session info`, or the end of its name. It is needed if there are several
     #[arg(long = "ref", value_name = "REF")]
     reference: Option<String>,
@@ -22,12 +24,12 @@ pub struct Args {
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
-    let records = Records::load(home).await?;
-    let session = Caller::detect(home).session_to_change(&records, args.session.key.as_deref())?;
+    let queries = Queries::load(home, &Terminal).await?;
+    let session = Caller::detect(home).session_to_change(&queries, args.session.key.as_deref())?;
     if !session.rescues.is_empty() {
-        records.require_here(session, "its clone")?;
+        queries.require_here(session, "its clone")?;
     } else if let Some(saved) =
-        records.timeline(&session.id).await?.iter().rfind(|event| event.reason.contains(Rescue::SAVED_ELSEWHERE))
+        queries.timeline(&session.id).await?.iter().rfind(|event| event.reason.contains(Rescue::SAVED_ELSEWHERE))
     {
         return Err(Failure::new(format!("{} has changed machines, and {}", session.key, saved.reason))
             .hint("in that clone, `git branch NAME REF` brings it back"));

@@ -1,25 +1,27 @@
+//! `session logs`: prints what the agent said and did.
+
 use std::time::Duration;
 
 use copilotd_agent::Entry;
 use copilotd_config::Home;
 use copilotd_core::{RunId, Session};
 use copilotd_runner::ShimRunner;
+use copilotd_service::daemon::wiring;
+use copilotd_service::queries::Queries;
+use copilotd_service::{Failure, Result};
 
-use super::Key;
+use super::SessionKeyArg;
 use crate::caller::Caller;
-use crate::daemon::wiring;
-use crate::failure::{Failure, Result};
-use crate::output::{self, BAD, Cell, FAINT, STRONG, heading, paragraph, say};
-use crate::records::Records;
+use crate::output::{self, BAD, Cell, FAINT, STRONG, Terminal, heading, paragraph, say};
 
 const CHECK_INTERVAL: Duration = Duration::from_millis(200);
-const MOST_LINES_OF_A_RESULT: usize = 8;
+const MAX_LINES_OF_A_RESULT: usize = 8;
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
     #[command(flatten)]
-    session: Key,
+    session: SessionKeyArg,
     /// Keep printing, through later runs too, until the session ends
     #[arg(long, short)]
     follow: bool,
@@ -35,17 +37,17 @@ pub struct Args {
 }
 
 #[derive(serde::Serialize)]
-struct Line<'a> {
+struct TranscriptLine<'a> {
     run: u32,
     #[serde(flatten)]
     entry: &'a Entry,
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
-    let records = Records::load(home).await?;
-    let mut session = Caller::detect(home).session(&records, args.session.key.as_deref())?.clone();
+    let queries = Queries::load(home, &Terminal).await?;
+    let mut session = Caller::detect(home).session(&queries, args.session.key.as_deref())?.clone();
     if args.follow {
-        records.require_here(&session, "its agent's output")?;
+        queries.require_here(&session, "its agent's output")?;
     }
     let runner = wiring::runner(home)?;
     if let Some(missing) = args.run.filter(|number| *number > session.run_count) {
@@ -66,12 +68,11 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             break;
         }
         tokio::time::sleep(CHECK_INTERVAL).await;
-        let latest = Records::load(home).await?.sessions.into_iter().find(|other| other.id == session.id);
-        let Some(latest) = latest else { break };
+        let Some(latest) = queries.reread(&session.id).await? else { break };
         session = latest;
     }
     if !has_shown_any && session.run_count > 0 {
-        records.require_here(&session, "its agent's output")?;
+        queries.require_here(&session, "its agent's output")?;
     }
     if !has_shown_any && !args.json {
         say(format!("{} has no run whose output is kept.", session.key));
@@ -90,7 +91,7 @@ async fn show_run(runner: &ShimRunner, session: &Session, number: u32, args: &Ar
         let (entries, is_finished) = transcript.read_on();
         for entry in &entries {
             match args.json {
-                true => output::json_line(&Line { run: number, entry })?,
+                true => output::json_line(&TranscriptLine { run: number, entry })?,
                 false => print(entry, args.full),
             }
         }
@@ -111,9 +112,9 @@ async fn show_run(runner: &ShimRunner, session: &Session, number: u32, args: &Ar
 fn print(entry: &Entry, is_full: bool) {
     let shortened = |text: &str| {
         let lines: Vec<&str> = text.trim_end().lines().collect();
-        match lines.len().checked_sub(MOST_LINES_OF_A_RESULT) {
+        match lines.len().checked_sub(MAX_LINES_OF_A_RESULT) {
             Some(more @ 2..) if !is_full => {
-                format!("{}\n… {more} more lines, which --full shows", lines[..MOST_LINES_OF_A_RESULT].join("\n"))
+                format!("{}\n… {more} more lines, which --full shows", lines[..MAX_LINES_OF_A_RESULT].join("\n"))
             }
             _ => lines.join("\n"),
         }

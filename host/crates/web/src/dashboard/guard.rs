@@ -1,26 +1,26 @@
 //! Who is let in. Any page in the operator's browser can send requests to loopback, and so can other users' programs.
 
-use hyper::StatusCode;
-use hyper::http::request::Parts;
-use hyper::http::uri::Authority;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use super::Refusal;
+use crate::HttpError;
 
 const LOOPBACK: [&str; 3] = ["127.0.0.1", "localhost", "[::1]"];
 
+/// The token and the host names that the dashboard accepts.
 #[derive(Default)]
-pub struct Guard {
+pub struct AccessGuard {
     pub token: String,
-    /// The operator's own names for it.
+    /// `dashboard.hosts`: the names that are accepted beside loopback's.
     pub hosts: Vec<String>,
 }
 
-impl Guard {
+impl AccessGuard {
     /// A stranger's domain can be pointed at loopback, and would then be the same origin as its own pages.
-    pub(super) fn check_address(&self, head: &Parts) -> Result<(), Refusal> {
-        let host = header(head, "host").unwrap_or_default();
+    pub(super) fn check_host_and_origin(&self, headers: &HeaderMap) -> Result<(), HttpError> {
+        let host = header(headers, "host").unwrap_or_default();
         if !LOOPBACK.iter().any(|name| is_named(host, name)) && !self.is_listed(host) {
             return Err(forbidden(
                 "That is not a name of this dashboard. If it is yours, add it to `dashboard.hosts`.",
@@ -31,29 +31,29 @@ impl Guard {
                 .split_once("://")
                 .is_some_and(|(_, from)| from.eq_ignore_ascii_case(host) || self.is_proxy(from, host))
         };
-        match head.headers.get("origin").is_none_or(|origin| origin.to_str().is_ok_and(is_own)) {
+        match headers.get("origin").is_none_or(|origin| origin.to_str().is_ok_and(is_own)) {
             true => Ok(()),
             false => Err(forbidden("A page of another origin may not use this dashboard.")),
         }
     }
 
-    pub(super) fn check_token(&self, head: &Parts) -> Result<(), Refusal> {
-        let (name, cookies) = (self.cookie_name(), head.headers.get_all("cookie").iter());
+    pub(super) fn check_token(&self, headers: &HeaderMap) -> Result<(), HttpError> {
+        let (name, cookies) = (self.cookie_name(), headers.get_all("cookie").iter());
         let cookies = cookies.filter_map(|line| line.to_str().ok()).flat_map(|line| line.split(';'));
         let own = cookies.filter_map(|cookie| cookie.trim().strip_prefix(&name)?.strip_prefix('='));
-        bearer(head).into_iter().chain(own).any(|token| self.accepts(token)).then_some(()).ok_or_else(unauthorised)
+        bearer(headers).into_iter().chain(own).any(|token| self.accepts(token)).then_some(()).ok_or_else(unauthorised)
     }
 
-    /// A browser adds the cookie by itself, so with that it must also say where the order comes from.
-    pub(super) fn check_order(&self, head: &Parts) -> Result<(), Refusal> {
-        self.check_token(head)?;
-        match head.headers.contains_key("origin") || bearer(head).is_some_and(|token| self.accepts(token)) {
+    /// A browser adds the cookie by itself, so a POST with only the cookie must also name its origin.
+    pub(super) fn check_post(&self, headers: &HeaderMap) -> Result<(), HttpError> {
+        self.check_token(headers)?;
+        match headers.contains_key("origin") || bearer(headers).is_some_and(|token| self.accepts(token)) {
             true => Ok(()),
             false => Err(forbidden("An order needs an Origin header, or the token as `Authorization: Bearer`.")),
         }
     }
 
-    pub(super) fn cookie_for(&self, token: &str) -> Result<String, Refusal> {
+    pub(super) fn cookie_for(&self, token: &str) -> Result<String, HttpError> {
         let cookie = || format!("{}={token}; Path=/; HttpOnly; SameSite=Lax", self.cookie_name());
         self.accepts(token).then(cookie).ok_or_else(unauthorised)
     }
@@ -71,31 +71,31 @@ impl Guard {
         self.hosts.iter().any(|name| is_named(authority, name) || name.eq_ignore_ascii_case(authority))
     }
 
-    /// One that puts the loopback address in place of its own name. Another port of that name is another origin.
+    /// Whether `origin` is a listed proxy that has put the loopback address in `host`. Another port of that name is another origin.
     fn is_proxy(&self, origin: &str, host: &str) -> bool {
         self.hosts.iter().any(|listed| listed.eq_ignore_ascii_case(origin)) && !self.is_listed(host)
     }
 }
 
-pub(super) fn header<'a>(head: &'a Parts, name: &str) -> Option<&'a str> {
-    head.headers.get(name)?.to_str().ok()
+pub(super) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
 }
 
-/// With any port, since a tunnel may have another.
+/// Any port matches, since a tunnel may have another.
 fn is_named(authority: &str, name: &str) -> bool {
     !authority.contains('@') && authority.parse::<Authority>().is_ok_and(|it| it.host().eq_ignore_ascii_case(name))
 }
 
-fn bearer(head: &Parts) -> Option<&str> {
-    header(head, "authorization")?.strip_prefix("Bearer ")
+fn bearer(headers: &HeaderMap) -> Option<&str> {
+    header(headers, "authorization")?.strip_prefix("Bearer ")
 }
 
-fn forbidden(why: &str) -> Refusal {
-    (StatusCode::FORBIDDEN, why.into())
+fn forbidden(why: &str) -> HttpError {
+    HttpError(StatusCode::FORBIDDEN, why.into())
 }
 
-fn unauthorised() -> Refusal {
-    (
+fn unauthorised() -> HttpError {
+    HttpError(
         StatusCode::UNAUTHORIZED,
         "This needs the dashboard's token. Run `copilotd dashboard`, which opens it with that.".into(),
     )

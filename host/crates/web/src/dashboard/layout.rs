@@ -1,11 +1,11 @@
 //! What the pages share. maud escapes every value, and nothing here is marked as escaped already.
 
+use axum::http::StatusCode;
 use copilotd_core::Status;
 use copilotd_core::text::{one_line, printable};
-use hyper::StatusCode;
 use maud::{DOCTYPE, Markup, html};
 
-pub const LONGEST_LINE: usize = 400;
+pub const MAX_LINE_CHARS: usize = 400;
 
 pub fn page(title: &str, is_paused: bool, content: Markup) -> Markup {
     let body = html! {
@@ -30,7 +30,7 @@ pub fn page(title: &str, is_paused: bool, content: Markup) -> Markup {
     document(title, html! { script src="/live.js" defer {} }, body)
 }
 
-pub fn refusal(status: StatusCode, why: &str) -> Markup {
+pub fn error(status: StatusCode, why: &str) -> Markup {
     let title = status.canonical_reason().unwrap_or("Refused");
     document(
         title,
@@ -46,7 +46,7 @@ fn document(title: &str, script: Markup, body: Markup) -> Markup {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (one_line(title, LONGEST_LINE)) " · copilotd" }
+                title { (one_line(title, MAX_LINE_CHARS)) " · copilotd" }
                 link rel="icon" href="/icon.svg";
                 link rel="stylesheet" href="/style.css";
                 (script)

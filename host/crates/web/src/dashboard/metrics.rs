@@ -2,21 +2,21 @@
 
 use copilotd_core::{Measure, Spend, Timestamp};
 
-use super::view::{Figures, Part, SourceHealth};
+use super::view::{ComponentHealth, Metrics, SourceMetrics};
 
 pub const FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 type Sample = (Vec<(&'static str, String)>, f64);
 
-pub fn exposition(figures: &Figures) -> String {
-    let health = &figures.health;
+pub fn exposition(metrics: &Metrics) -> String {
+    let health = &metrics.health;
     let alone = |value: f64| vec![(Vec::new(), value)];
     let by_status =
-        figures.sessions.iter().map(|(status, count)| (vec![("status", status.to_string())], *count as f64));
+        metrics.sessions.iter().map(|(status, count)| (vec![("status", status.to_string())], *count as f64));
     let by_rule = |amount: fn(Spend) -> f64| {
-        figures.spent.iter().map(|(rule, spend)| (vec![("rule", rule.clone())], amount(*spend))).collect()
+        metrics.spent.iter().map(|(rule, spend)| (vec![("rule", rule.clone())], amount(*spend))).collect()
     };
-    let by_source = |amount: fn(&SourceHealth) -> Option<f64>| {
+    let by_source = |amount: fn(&SourceMetrics) -> Option<f64>| {
         health
             .sources
             .iter()
@@ -29,11 +29,11 @@ pub fn exposition(figures: &Figures) -> String {
     });
     let plugins = health.plugins.iter().map(|plugin| (vec![("plugin", plugin.name.clone())], is_up(plugin)));
     [
-        ("build_info", "The version that is running.", vec![(vec![("version", figures.version.into())], 1.0)]),
-        ("start_time_seconds", "When the daemon started.", alone(seconds(figures.started_at))),
-        ("paused", "Whether new runs are paused.", alone(figures.is_paused.into())),
+        ("build_info", "The version that is running.", vec![(vec![("version", metrics.version.into())], 1.0)]),
+        ("start_time_seconds", "When the daemon started.", alone(seconds(metrics.started_at))),
+        ("paused", "Whether new runs are paused.", alone(metrics.is_paused.into())),
         ("sessions", "Sessions that are not pruned.", by_status.collect()),
-        ("sessions_needing_person", "Sessions that wait for a person.", alone(figures.needing_person as f64)),
+        ("sessions_needing_person", "Sessions that wait for a person.", alone(metrics.needing_person as f64)),
         ("troubles", "Things that are failing now.", alone(health.troubles.len() as f64)),
         ("runs_total", "Starts of an agent.", by_rule(|spend| spend.amount(Measure::Runs))),
         ("run_seconds_total", "Time of the runs that have ended.", by_rule(|spend| spend.millis as f64 / 1000.0)),
@@ -76,7 +76,7 @@ fn family(name: &str, help: &str, samples: Vec<Sample>) -> String {
     [format!("# HELP {name} {help}\n# TYPE {name} {kind}\n")].into_iter().chain(samples.into_iter().map(line)).collect()
 }
 
-fn is_up(part: &Part) -> f64 {
+fn is_up(part: &ComponentHealth) -> f64 {
     part.problem.is_none().into()
 }
 

@@ -4,12 +4,12 @@ use copilotd_core::Measure;
 use copilotd_core::text::one_line;
 use maud::{Markup, html};
 
-use super::layout::{self, LONGEST_LINE, badge, prose};
-use super::view::{Group, GroupKind, Health, Overview, Part, Row};
+use super::layout::{self, MAX_LINE_CHARS, badge, prose};
+use super::view::{ComponentHealth, HealthReport, OverviewPage, SessionGroup, SessionGroupKind, SessionRow};
 use super::{chart, session};
 
-pub fn page(overview: &Overview, charted: Measure) -> Markup {
-    let waiting = overview.groups.iter().find(|group| group.kind == GroupKind::NeedsPerson);
+pub fn page(overview: &OverviewPage, charted: Measure) -> Markup {
+    let waiting = overview.groups.iter().find(|group| group.kind == SessionGroupKind::NeedsPerson);
     let title = waiting.map_or("Sessions".into(), |group| format!("({}) Sessions", group.count));
     let content = html! {
         h1.unseen { "Sessions" }
@@ -29,12 +29,12 @@ pub fn page(overview: &Overview, charted: Measure) -> Markup {
     layout::page(&title, overview.is_paused, content)
 }
 
-fn group(Group { kind, count, rows }: &Group) -> Markup {
+fn group(SessionGroup { kind, count, rows }: &SessionGroup) -> Markup {
     let (id, heading) = match kind {
-        GroupKind::NeedsPerson => ("needs-you", "Needs you"),
-        GroupKind::Working => ("working", "Working"),
-        GroupKind::Queued => ("queued", "Queued"),
-        GroupKind::Ended => ("ended", "Ended"),
+        SessionGroupKind::NeedsPerson => ("needs-you", "Needs you"),
+        SessionGroupKind::Working => ("working", "Working"),
+        SessionGroupKind::Queued => ("queued", "Queued"),
+        SessionGroupKind::Ended => ("ended", "Ended"),
     };
     html! {
         section id=(id) {
@@ -47,18 +47,18 @@ fn group(Group { kind, count, rows }: &Group) -> Markup {
     }
 }
 
-fn row(row: &Row) -> Markup {
+fn row(row: &SessionRow) -> Markup {
     html! {
         li id={ "row-" (row.id.0) } {
-            a.title id={ "open-" (row.id.0) } href=(session::path(&row.id)) { bdi { (one_line(&row.title, LONGEST_LINE)) } }
+            a.title id={ "open-" (row.id.0) } href=(session::path(&row.id)) { bdi { (one_line(&row.title, MAX_LINE_CHARS)) } }
             (badge(row.status))
-            p.faint { span.key { (one_line(&row.key, LONGEST_LINE)) } " · " (row.updated) }
+            p.faint { span.key { (one_line(&row.key, MAX_LINE_CHARS)) } " · " (row.updated) }
             p { (prose(&row.reason)) }
         }
     }
 }
 
-fn usage(overview: &Overview, charted: Measure) -> Markup {
+fn usage(overview: &OverviewPage, charted: Measure) -> Markup {
     let today = overview.days.last().map(|(_, spend)| *spend).unwrap_or_default();
     let limit = |measure: Measure| overview.daily_budget.0.get(&measure).map(|limit| measure.amount(*limit));
     let days: Vec<_> = overview.days.iter().map(|(date, spend)| (date.as_str(), spend.amount(charted))).collect();
@@ -82,7 +82,7 @@ fn usage(overview: &Overview, charted: Measure) -> Markup {
     }
 }
 
-fn health(health: &Health) -> Markup {
+fn health(health: &HealthReport) -> Markup {
     let sources = health.sources.iter().map(|source| ("Source", &source.part));
     let plugins = health.plugins.iter().map(|plugin| ("Plugin", plugin));
     html! {
@@ -90,7 +90,7 @@ fn health(health: &Health) -> Markup {
             h2 { "Health" }
             ul.card.rows {
                 @for trouble in &health.troubles { li.trouble { p { (prose(trouble)) } } }
-                @for (kind, Part { name, about, problem }) in sources.chain(plugins).chain(health.bots.iter().map(|bot| ("Bot", bot))) {
+                @for (kind, ComponentHealth { name, about, problem }) in sources.chain(plugins).chain(health.bots.iter().map(|bot| ("Bot", bot))) {
                     li {
                         span { span.faint { (kind) " " } strong { (name) } }
                         @if problem.is_some() { span.badge.bad { "Failing" } } @else { span.badge.good { "OK" } }

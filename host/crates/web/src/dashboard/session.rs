@@ -4,10 +4,10 @@ use copilotd_core::text::{as_rendered, one_line, printable, visible};
 use copilotd_core::{Approval, SessionId};
 use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use sha2::{Digest, Sha256};
 
-use super::digest;
-use super::layout::{self, LONGEST_LINE, badge, prose};
-use super::view::{Detail, Voice};
+use super::layout::{self, MAX_LINE_CHARS, badge, prose};
+use super::view::{SessionPage, TranscriptEntryKind};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
@@ -15,51 +15,56 @@ pub fn path(id: &SessionId) -> String {
     format!("/sessions/{}", utf8_percent_encode(&id.0, RESERVED))
 }
 
-pub fn page(detail: &Detail) -> Markup {
-    let row = &detail.row;
-    // A plugin supplies these, and any other scheme could run a script.
-    let links = detail.links.iter().filter(|(_, url)| url.starts_with("https://") || url.starts_with("http://"));
+/// Names the text that was shown. An outsider writes it, so a checksum that can be matched on purpose would not do.
+pub fn digest(approval: &Approval) -> String {
+    hex::encode(Sha256::digest(format!("{approval:?}")))
+}
+
+pub fn page(page: &SessionPage) -> Markup {
+    let row = &page.row;
+    // A plugin supplies the links, and any other scheme could run a script.
+    let links = page.links.iter().filter(|(_, url)| url.starts_with("https://") || url.starts_with("http://"));
     let content = html! {
         section #summary {
-            p.faint { span.key { (one_line(&row.key, LONGEST_LINE)) } " " (badge(row.status)) }
-            h1 { bdi { (one_line(&row.title, LONGEST_LINE)) } }
-            @if row.reason != detail.outlook { p { (prose(&row.reason)) } }
-            p { (prose(&detail.outlook)) }
-            @for trouble in &detail.troubles { p.banner.bad { (prose(trouble)) } }
+            p.faint { span.key { (one_line(&row.key, MAX_LINE_CHARS)) } " " (badge(row.status)) }
+            h1 { bdi { (one_line(&row.title, MAX_LINE_CHARS)) } }
+            @if row.reason != page.outlook { p { (prose(&row.reason)) } }
+            p { (prose(&page.outlook)) }
+            @for trouble in &page.troubles { p.banner.bad { (prose(trouble)) } }
             #actions {
                 @for (label, url) in links { a.button href=(url) rel="noreferrer" { (label) " ↗" } }
-                (order(&row.id, "reset", "Reset", "Start again with a new conversation? Unpushed work is rescued first."))
-                @if !detail.has_ended {
-                    (order(&row.id, "complete", "Complete", "End this session? Unpushed work is rescued, and the worktree is removed."))
+                (action_button(&row.id, "reset", "Reset", "Start again with a new conversation? Unpushed work is rescued first."))
+                @if !page.has_ended {
+                    (action_button(&row.id, "complete", "Complete", "End this session? Unpushed work is rescued, and the worktree is removed."))
                 }
             }
         }
-        @if let Some(approval) = &detail.approval { (to_approve(&row.id, approval)) }
+        @if let Some(approval) = &page.approval { (approval_form(&row.id, approval)) }
         #session .columns {
-            (transcript(detail))
+            (transcript(page))
             aside {
                 section #facts {
                     h2 { "Details" }
-                    dl.card { @for (name, value) in &detail.facts { dt { (name) } dd { (printable(value)) } } }
+                    dl.card { @for (name, value) in &page.facts { dt { (name) } dd { (printable(value)) } } }
                 }
                 section #timeline {
                     h2 { "Timeline " span.faint { "latest first" } }
                     ol.card.rows reversed {
-                        @for (time, reason) in detail.timeline.iter().rev() { li { span { (prose(reason)) } span.faint.time { (time) } } }
+                        @for (time, reason) in page.timeline.iter().rev() { li { span { (prose(reason)) } span.faint.time { (time) } } }
                     }
                 }
             }
         }
     };
-    layout::page(&row.key, detail.is_paused, content)
+    layout::page(&row.key, page.is_paused, content)
 }
 
-fn order(id: &SessionId, verb: &str, label: &str, question: &str) -> Markup {
+fn action_button(id: &SessionId, verb: &str, label: &str, question: &str) -> Markup {
     html! { form id={ (verb) "-form" } method="post" action={ (path(id)) "/" (verb) } data-ask=(question) { button id=(verb) { (label) } } }
 }
 
-/// It stays as it was first shown, so that no edit can slip in just before the click.
-fn to_approve(id: &SessionId, approval: &Approval) -> Markup {
+/// The form stays as it was first shown, so that no edit can slip in just before the click.
+fn approval_form(id: &SessionId, approval: &Approval) -> Markup {
     html! {
         section #approval data-still {
             h2 { "To approve" }
@@ -74,40 +79,40 @@ fn to_approve(id: &SessionId, approval: &Approval) -> Markup {
     }
 }
 
-fn transcript(detail: &Detail) -> Markup {
-    let base = path(&detail.row.id);
+fn transcript(page: &SessionPage) -> Markup {
+    let base = path(&page.row.id);
     html! {
         section #transcript {
-            h2 { "Transcript " @if detail.run > 0 { span.faint { "of run " (detail.run) } } }
-            @if detail.run_count > 1 {
+            h2 { "Transcript " @if page.run > 0 { span.faint { "of run " (page.run) } } }
+            @if page.run_count > 1 {
                 nav.runs aria-label="Runs" {
-                    @for run in 1..=detail.run_count {
+                    @for run in 1..=page.run_count {
                         // The last link stays with the latest run as more come.
-                        a id={ "run-" (run) } href={ (base) @if run < detail.run_count { "?run=" (run) } }
-                            aria-current=[(run == detail.run).then_some("true")] { (run) }
+                        a id={ "run-" (run) } href={ (base) @if run < page.run_count { "?run=" (run) } }
+                            aria-current=[(run == page.run).then_some("true")] { (run) }
                     }
                 }
             }
             #entries .card role="log" aria-label="Transcript" tabindex="0" data-follow {
-                @if detail.transcript.is_empty() { p.faint { "There is nothing to show yet." } }
-                @if detail.left_out > 0 {
-                    p.faint { (detail.left_out) " earlier entries are left out. " code { "copilotd session logs" } " has them." }
+                @if page.transcript.is_empty() { p.faint { "There is nothing to show yet." } }
+                @if page.left_out > 0 {
+                    p.faint { (page.left_out) " earlier entries are left out. " code { "copilotd session logs" } " has them." }
                 }
-                @for (voice, text) in &detail.transcript { (entry(voice, printable(text).trim_end())) }
+                @for (kind, text) in &page.transcript { (entry(kind, printable(text).trim_end())) }
             }
         }
     }
 }
 
-fn entry(voice: &Voice, text: &str) -> Markup {
+fn entry(kind: &TranscriptEntryKind, text: &str) -> Markup {
     html! {
-        @match voice {
-            Voice::Prompt => details { summary { "Prompt" } pre { (text) } },
-            Voice::Agent => div { h3 { "Agent" } p.said { (text) } },
-            Voice::Tool(tool) => div { h3 { "Tool: " (one_line(tool, LONGEST_LINE)) } pre.call { (text) } },
-            Voice::Result => pre.faint { (text) },
-            Voice::Error => div.trouble { h3 { "Error" } pre { (text) } },
-            Voice::Output => pre.output { (text) },
+        @match kind {
+            TranscriptEntryKind::Prompt => details { summary { "Prompt" } pre { (text) } },
+            TranscriptEntryKind::Agent => div { h3 { "Agent" } p.said { (text) } },
+            TranscriptEntryKind::Tool(tool) => div { h3 { "Tool: " (one_line(tool, MAX_LINE_CHARS)) } pre.call { (text) } },
+            TranscriptEntryKind::Result => pre.faint { (text) },
+            TranscriptEntryKind::Error => div.trouble { h3 { "Error" } pre { (text) } },
+            TranscriptEntryKind::Output => pre.output { (text) },
         }
     }
 }

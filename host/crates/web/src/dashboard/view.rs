@@ -3,32 +3,32 @@
 use copilotd_core::ports::Quota;
 use copilotd_core::{Approval, Budget, SessionId, Spend, Status, Timestamp};
 
-pub struct Overview {
+pub struct OverviewPage {
     pub is_paused: bool,
-    pub groups: Vec<Group>,
+    pub groups: Vec<SessionGroup>,
     /// Each date up to today, oldest first.
     pub days: Vec<(String, Spend)>,
     pub daily_budget: Budget,
-    pub health: Health,
+    pub health: HealthReport,
 }
 
-pub struct Group {
-    pub kind: GroupKind,
+pub struct SessionGroup {
+    pub kind: SessionGroupKind,
     pub count: usize,
-    /// The first of them.
-    pub rows: Vec<Row>,
+    /// Only the first of the group's `count` sessions.
+    pub rows: Vec<SessionRow>,
 }
 
-/// In the order they are shown.
+/// The groups of sessions, in the order they are shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum GroupKind {
+pub enum SessionGroupKind {
     NeedsPerson,
     Working,
     Queued,
     Ended,
 }
 
-pub struct Row {
+pub struct SessionRow {
     pub id: SessionId,
     pub key: String,
     pub title: String,
@@ -37,48 +37,49 @@ pub struct Row {
     pub updated: String,
 }
 
-pub struct Health {
-    pub sources: Vec<SourceHealth>,
-    pub plugins: Vec<Part>,
-    pub bots: Vec<Part>,
+pub struct HealthReport {
+    pub sources: Vec<SourceMetrics>,
+    pub plugins: Vec<ComponentHealth>,
+    pub bots: Vec<ComponentHealth>,
     pub troubles: Vec<String>,
 }
 
-pub struct SourceHealth {
-    pub part: Part,
+pub struct SourceMetrics {
+    pub part: ComponentHealth,
     pub polled_at: Option<Timestamp>,
     pub requests: u64,
     pub quotas: Vec<Quota>,
 }
 
-pub struct Part {
+/// The state of one source, plugin or bot.
+pub struct ComponentHealth {
     pub name: String,
     pub about: String,
     pub problem: Option<String>,
 }
 
-pub struct Detail {
+pub struct SessionPage {
     pub is_paused: bool,
-    pub row: Row,
+    pub row: SessionRow,
     pub outlook: String,
     pub facts: Vec<(&'static str, String)>,
-    /// Each with its label.
+    /// Labels and URLs.
     pub links: Vec<(&'static str, String)>,
     pub troubles: Vec<String>,
-    /// Of the subject as it is now, while it needs one.
+    /// What a click on Approve would approve. `None` unless the session waits for that.
     pub approval: Option<Approval>,
     pub has_ended: bool,
     /// Times and reasons, oldest first.
     pub timeline: Vec<(String, String)>,
     pub run_count: u32,
-    /// Whose transcript this is.
+    /// The run that `transcript` belongs to.
     pub run: u32,
-    pub transcript: Vec<(Voice, String)>,
-    /// Entries before those.
+    pub transcript: Vec<(TranscriptEntryKind, String)>,
+    /// How many earlier entries `transcript` leaves out.
     pub left_out: usize,
 }
 
-pub enum Voice {
+pub enum TranscriptEntryKind {
     Prompt,
     Agent,
     Tool(String),
@@ -87,7 +88,8 @@ pub enum Voice {
     Output,
 }
 
-pub struct Figures {
+/// What `/metrics` reports.
+pub struct Metrics {
     pub version: &'static str,
     pub started_at: Timestamp,
     pub is_paused: bool,
@@ -95,5 +97,5 @@ pub struct Figures {
     pub needing_person: usize,
     /// By rule, for all time.
     pub spent: Vec<(String, Spend)>,
-    pub health: Health,
+    pub health: HealthReport,
 }

@@ -1,0 +1,170 @@
+//! From one of the .NET tool's sessions to ours. The first read of its subject fills in the rest.
+
+use copilotd_agent::copilot;
+use copilotd_config::GITHUB;
+use copilotd_core::text::same_name;
+use copilotd_core::{
+    Actor, Anchor, Approval, Brief, Checkout, Conversation, Emoji, Ending, Objection, Outcome, Pull, Reaction,
+    RetryCause, Review, Session, SessionId, SessionKey, Shown, Start, State, Subject, Timestamp, Work, Workspace,
+};
+use copilotd_system::processes::is_alive;
+use uuid::Uuid;
+
+use super::format::{DotnetEnum, IsoDate, OldBranchStrategy, OldSession, OldStatus, OldSubjectKind, StateFile};
+
+pub fn session(old: &OldSession, file: &StateFile, now: Timestamp) -> Session {
+    let key = SessionKey { source: GITHUB.into(), repo: old.repo.clone(), id: old.issue_number.to_string() };
+    let subject = subject(old);
+    let workspace = workspace(old, &subject, file);
+    let new = Session::new(SessionId(Uuid::new_v4().to_string()), key, old.rule_name.clone(), subject, now);
+    let approved = old
+        .approved_issue_title
+        .clone()
+        .zip(old.approved_issue_body.clone())
+        .map(|(title, body)| Brief { title, body });
+    let updated_at = old.approval_blocked_at.or(IsoDate::try_from(old.updated_at.clone()).ok());
+    let real_id =
+        old.copilot_session_name.as_ref().and_then(|name| copilot::find_named(name, old.worktree_path.as_deref()));
+    let mut session = Session {
+        brief: approved.clone().unwrap_or_default(),
+        approval: approved
+            .zip(old.dispatch_triggered_by.clone())
+            .filter(|_| has_started(old))
+            .map(|(text, by)| Approval { by, text, head: None }),
+        objection: awaits_approval(old).then(|| Objection {
+            why: "it was edited after it had been approved".into(),
+            spoiled_trigger: old.dispatch_trigger_id.clone(),
+        }),
+        state: state(old, now),
+        hold: hold(old),
+        checkout: workspace.map_or(Checkout::None, Checkout::InUse),
+        conversation: conversation(old, real_id.clone()),
+        review: old.pull_request_number.map(|number| Review::PullRequest { id: number.to_string(), url: None }),
+        // A forge's times are whole seconds, and a comment in that very second may be the answer.
+        delivered_before: delivered_before(old, updated_at).map(|IsoDate(time)| Timestamp(time.0 - time.0 % 1000)),
+        has_lost_history: old.copilot_session_name.is_some() && real_id.is_none() && has_started(old),
+        woken_by: old
+            .reaction_target_comment_id
+            .map(|id| Anchor { id: new.key.id.clone(), activity: Some(format!("comment-{id}")) }),
+        run_count: has_started(old).into(),
+        retry_count: old.retry_count,
+        redispatch_count: old.redispatch_count,
+        created_at: old.created_at.0,
+        updated_at: updated_at.map_or(now, |IsoDate(at)| at.min(now)),
+        ..new
+    };
+    // That tool did not follow the head of a finished session, so the agent's own last push would look new.
+    if session.ending().is_some() || old.pull_request_head_sha.is_none() {
+        session.head = None;
+    }
+    session.shown = shown(old, &session);
+    session
+}
+
+fn subject(old: &OldSession) -> Subject {
+    let pull = (old.subject_kind == Some(DotnetEnum(OldSubjectKind::PullRequest))).then(|| Pull {
+        base: old.pull_request_base_branch.clone().unwrap_or_default(),
+        head: old.pull_request_head_branch.clone().unwrap_or_default(),
+        head_commit: old.pull_request_head_sha.clone().unwrap_or_default(),
+        head_ref: format!("refs/pull/{}/head", old.issue_number),
+        head_repo: old.pull_request_head_repo.clone(),
+        is_from_fork: !old.pull_request_head_repo.as_ref().is_some_and(|repo| same_name(repo, &old.repo)),
+        ..Pull::default()
+    });
+    Subject {
+        id: old.issue_number.to_string(),
+        pull,
+        open: true,
+        title: old.subject_title.clone().unwrap_or_default(),
+        body: old.approved_issue_body.clone().unwrap_or_default(),
+        author: old.issue_author.clone().map(|login| Actor { is_bot: login.starts_with("app/"), login }),
+        ..Subject::default()
+    }
+}
+
+/// An ending counts from now, so that its worktree is not pruned on the day of the switch.
+fn state(old: &OldSession, now: Timestamp) -> State {
+    let ended = |outcome, reason: &str, released| {
+        let reason =
+            old.failure_detail.clone().filter(|_| old.status.0 != OldStatus::Completed).unwrap_or(reason.into());
+        State::Ended(Ending { outcome, reason, at: now, released, pruned: false })
+    };
+
+    match if awaits_approval(old) { OldStatus::WaitingForApproval } else { old.status.0 } {
+        OldStatus::Pending | OldStatus::Dispatching | OldStatus::Running | OldStatus::Joined => State::Pending,
+        OldStatus::WaitingForFeedback => State::WaitingForFeedback,
+        OldStatus::WaitingForReview => State::WaitingForReview,
+        OldStatus::WaitingForApproval => State::Pending,
+        OldStatus::Orphaned => {
+            State::Retrying { cause: RetryCause::Orphaned, detail: "its agent had died".into(), at: now }
+        }
+        OldStatus::Failed => ended(Outcome::Failed, "it had failed", false),
+        OldStatus::Completed if old.completed_by_session => {
+            ended(Outcome::CompletedByAgent, "completed by the agent", false)
+        }
+        OldStatus::Completed if old.pull_request_number.is_some() && old.worktree_path.is_none() => {
+            ended(Outcome::Completed, "its pull request had been merged or closed", false)
+        }
+        OldStatus::Completed => {
+            ended(Outcome::Unmatched, "it had stopped matching, or its daemon had been stopped", true)
+        }
+    }
+}
+
+fn awaits_approval(old: &OldSession) -> bool {
+    old.approval_blocked || old.updated_at.starts_with("9999") || old.status.0 == OldStatus::WaitingForApproval
+}
+
+fn hold(old: &OldSession) -> Option<String> {
+    match old.process_id.zip(old.process_start_time) {
+        Some((pid, IsoDate(started_at))) if is_alive(pid, started_at.0.unsigned_abs() / 1000) => {
+            Some(format!("its agent from the .NET copilotd was still running as process {pid}; end that first"))
+        }
+        _ => (old.status.0 == OldStatus::Joined).then(|| "someone had joined it".into()),
+    }
+}
+
+/// Early versions did not record `hasStarted`.
+fn has_started(old: &OldSession) -> bool {
+    old.has_started.unwrap_or(old.worktree_path.is_some())
+}
+
+/// A queued session may have been woken by a comment, so it is given all comments.
+fn delivered_before(old: &OldSession, updated_at: Option<IsoDate>) -> Option<IsoDate> {
+    old.waiting_since.or(match old.status.0 {
+        OldStatus::Running | OldStatus::Joined => old.process_start_time,
+        OldStatus::Completed if has_started(old) => updated_at,
+        _ => None,
+    })
+}
+
+fn conversation(old: &OldSession, real_id: Option<String>) -> Option<Conversation> {
+    let id = real_id.or_else(|| Uuid::parse_str(&old.copilot_session_id).ok().map(|id| id.to_string()));
+    id.map(|id| Conversation { id, begun: has_started(old) })
+}
+
+fn workspace(old: &OldSession, subject: &Subject, file: &StateFile) -> Option<Workspace> {
+    let path = old.worktree_path.clone()?;
+    let resolved = file.resolved_repo_paths.iter().find(|(repo, _)| same_name(repo, &old.repo));
+    let clone = copilotd_worktree::clone_of(&path).or(resolved.map(|(_, clone)| clone.clone()))?;
+    let branch = old.branch_name.clone().unwrap_or_else(|| format!("copilotd/issue-{}", old.issue_number));
+    let own_branch = Work::Pushed { branch: branch.clone(), push_to: branch.clone() };
+    let strategy =
+        old.pull_request_branch_strategy.map_or(OldBranchStrategy::SourceBranch, |DotnetEnum(strategy)| strategy);
+    let (start, work) = match (&subject.pull, strategy) {
+        (None, _) => (Start::DefaultBranch("main".into()), own_branch),
+        (Some(pull), OldBranchStrategy::SourceBranch) if !pull.is_from_fork => {
+            (Start::Branch(pull.head.clone()), Work::Pushed { branch, push_to: pull.head.clone() })
+        }
+        (Some(pull), OldBranchStrategy::ChildBranch) => (Start::PullRequestHead(pull.head_ref.clone()), own_branch),
+        (Some(pull), _) => (Start::PullRequestHead(pull.head_ref.clone()), Work::ReadOnly),
+    };
+    let is_foreign = subject.pull.as_ref().is_some_and(|pull| pull.is_from_fork);
+    Some(Workspace { clone, path, start, work, is_foreign })
+}
+
+fn shown(old: &OldSession, session: &Session) -> Shown {
+    let Some((handle, wanted)) = old.issue_reaction_id.zip(session.wanted_reaction()) else { return Shown::Nothing };
+    let emoji = if old.status.0 == OldStatus::Running { Emoji::Rocket } else { wanted.emoji };
+    Shown::Added { reaction: Reaction { emoji, ..wanted }, handle: handle.to_string() }
+}

@@ -1,0 +1,138 @@
+//! The parts of `state.json` that have a meaning here.
+
+use std::collections::BTreeMap;
+use std::fmt::Debug;
+use std::path::PathBuf;
+
+use anyhow::anyhow;
+use copilotd_core::Timestamp;
+use copilotd_core::text::one_line;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_path_to_error::Segment;
+
+/// An error names the line and the field, and none of serde's Rust types.
+pub fn parse(text: &str) -> anyhow::Result<StateFile> {
+    let whole: Value = serde_json::from_str(text)
+        .map_err(|error| anyhow!("line {}, column {}: this is not valid JSON", error.line(), error.column()))?;
+    serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(|error| {
+        let (path, message) = (error.path(), error.inner().to_string());
+        let found = path.iter().fold(&whole, |value, segment| match segment {
+            Segment::Map { key } => &value[key],
+            _ => value,
+        });
+        let place = if path.iter().next().is_some() { format!("`{path}`") } else { "the file".into() };
+        // serde has no other way to name the field.
+        let problem = match message.strip_prefix("missing field `").and_then(|rest| rest.split_once('`')) {
+            Some((field, _)) => format!("has no `{field}`"),
+            None => format!("cannot be {}", one_line(&found.to_string(), 100)),
+        };
+        anyhow!("line {}: {place} {problem}", error.inner().line())
+    })
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StateFile {
+    #[serde(default)]
+    pub sessions: BTreeMap<String, OldSession>,
+    #[serde(default)]
+    pub resolved_repo_paths: BTreeMap<String, PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OldSession {
+    pub subject_kind: Option<DotnetEnum<OldSubjectKind>>,
+    pub repo: String,
+    pub issue_number: u64,
+    pub rule_name: String,
+    pub issue_author: Option<String>,
+    pub subject_title: Option<String>,
+    pub dispatch_trigger_id: Option<String>,
+    pub dispatch_triggered_by: Option<String>,
+    pub approved_issue_title: Option<String>,
+    pub approved_issue_body: Option<String>,
+    #[serde(default)]
+    pub approval_blocked: bool,
+    pub approval_blocked_at: Option<IsoDate>,
+    /// Made up by the .NET tool. Copilot knows this id only if the session has no name.
+    #[serde(default)]
+    pub copilot_session_id: String,
+    pub copilot_session_name: Option<String>,
+    pub has_started: Option<bool>,
+    pub process_id: Option<u32>,
+    pub process_start_time: Option<IsoDate>,
+    pub status: DotnetEnum<OldStatus>,
+    pub created_at: IsoDate,
+    /// In the year 9999 for a session that waits for approval.
+    pub updated_at: String,
+    #[serde(default)]
+    pub retry_count: u32,
+    pub failure_detail: Option<String>,
+    #[serde(default)]
+    pub completed_by_session: bool,
+    pub waiting_since: Option<IsoDate>,
+    pub pull_request_number: Option<u64>,
+    pub pull_request_base_branch: Option<String>,
+    pub pull_request_head_branch: Option<String>,
+    pub pull_request_head_repo: Option<String>,
+    pub pull_request_head_sha: Option<String>,
+    pub pull_request_branch_strategy: Option<DotnetEnum<OldBranchStrategy>>,
+    #[serde(default)]
+    pub redispatch_count: u32,
+    pub worktree_path: Option<PathBuf>,
+    pub branch_name: Option<String>,
+    pub issue_reaction_id: Option<u64>,
+    pub reaction_target_comment_id: Option<u64>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct IsoDate(pub Timestamp);
+
+/// A .NET enum, which is written as its name in any letter case or as its number.
+#[derive(Clone, Copy, PartialEq)]
+pub struct DotnetEnum<T>(pub T);
+
+pub trait EnumVariants: Copy + Debug + 'static {
+    const IN_ORDER: &[Self];
+}
+
+macro_rules! choices {
+    ($name:ident: $($value:ident),+) => {
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum $name { $($value),+ }
+
+        impl EnumVariants for $name {
+            const IN_ORDER: &[$name] = &[$($name::$value),+];
+        }
+    };
+}
+
+choices!(OldSubjectKind: Issue, PullRequest);
+choices!(OldBranchStrategy: SourceBranch, ChildBranch, ReadOnly);
+choices!(OldStatus: Pending, Dispatching, Running, Completed, Failed, Orphaned, Joined, WaitingForFeedback,
+    WaitingForReview, WaitingForApproval);
+
+impl TryFrom<String> for IsoDate {
+    type Error = jiff::Error;
+
+    fn try_from(text: String) -> Result<IsoDate, jiff::Error> {
+        text.parse().map(|time: jiff::Timestamp| IsoDate(Timestamp(time.as_millisecond())))
+    }
+}
+
+impl<'de, T: EnumVariants> Deserialize<'de> for DotnetEnum<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<DotnetEnum<T>, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        let is_meant = |(position, choice): &(usize, &T)| {
+            value == *position || value.as_str().is_some_and(|name| name.eq_ignore_ascii_case(&format!("{choice:?}")))
+        };
+        let found = T::IN_ORDER.iter().enumerate().find(is_meant);
+        found
+            .map(|(_, choice)| DotnetEnum(*choice))
+            .ok_or_else(|| D::Error::custom(format!("{value} is none of {:?}", T::IN_ORDER)))
+    }
+}

@@ -1,0 +1,241 @@
+//! The daemon's life, from its checks to its exit.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use copilotd_config::{Home, Machine};
+use copilotd_core::ports::{RunState, Runner};
+use copilotd_core::{RetryCause, RunId, State};
+use copilotd_daemon::{Command, Options, Parting};
+use copilotd_store::mailbox::Mailbox;
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+
+use super::chat::{self, ChatContext, ChatTask, LoadedBots};
+use super::checks::{CheckedSetup, DaemonScope, check_locally, require_sandbox};
+use super::control_session::{self, ControlConfig, ControlState, ControlSupervisor};
+use super::instance::{self, DaemonInfo, DaemonInfoFile, DaemonLock};
+use super::reload::ConfigReloader;
+use super::{signals, webhooks, wiring};
+use crate::clock::{self, SystemClock, wait_for};
+use crate::dashboard::DashboardServer;
+use crate::database::{self, unusable};
+use crate::queries::Queries;
+use crate::update::{self, Updater};
+use crate::{Context, Failure, Reporter, Result, logs};
+
+const STOP_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The flags that concern the daemon's process, where `Options` has those for its loop.
+#[derive(Default)]
+pub struct ProcessOptions {
+    pub log_folder: Option<PathBuf>,
+    pub keep_runs: bool,
+    pub disable_self_updates: bool,
+}
+
+/// Runs the daemon until it is stopped.
+pub async fn serve(
+    home: &Home,
+    scope: DaemonScope,
+    options: Options,
+    process: ProcessOptions,
+    reporter: &dyn Reporter,
+) -> Result {
+    let ProcessOptions { log_folder, keep_runs, disable_self_updates } = process;
+    let CheckedSetup { mut wiring, mut setup, files, config, bots, webhook_sources, logins, .. } =
+        check_before_start(home, scope, reporter).await?;
+    // On a warm start the login checks run beside the first polls, and a failure then stops the daemon.
+    let later_checks = match logins.is_warm_start() && !options.once {
+        true => Some(logins),
+        false => logins.run().await.map(|()| None)?,
+    };
+    let _lock = DaemonLock::acquire(home).await?;
+    let server = config.database.server().cloned();
+    let store = database::open(&database::resolve(home, server.as_ref()).await?).await?;
+    Queries::of_store(home, &store).import_and_read_sessions(reporter).await?;
+    if store.is_shared() {
+        database::require_nothing_left_behind(home, &store).await?;
+        wiring.join_fleet(&mut setup, store.location())?;
+    }
+    let member = wiring.machine.member.clone();
+    chat::import_from_bridge(home, &store, &config, reporter).await?;
+    let log_folder = log_folder.unwrap_or_else(|| logs::new_daemon_folder(home));
+    logs::start_daemon_log(log_folder.clone());
+    reporter.say(&format!("Logs: {}", log_folder.display()));
+    let updater = Updater::start(home, !options.once && !disable_self_updates);
+
+    let (commands, received) = mpsc::unbounded_channel();
+    signals::stop_on_interrupt(commands.clone(), keep_runs).context("signals cannot be handled")?;
+    signals::wake_on_requests(home.clone(), commands.clone()).context(home.requests().display())?;
+    let has_budgets = options.interval.is_none();
+    wiring.enable_caches_and_budgets(has_budgets);
+    // `run --once` and `chat run` have no webhooks, dashboard or control session.
+    let is_full_daemon = !options.once && scope == DaemonScope::Everything;
+    let mut webhooks = is_full_daemon.then(|| webhooks::WebhookServer::new(commands.clone()));
+    let listening = match &mut webhooks {
+        Some(listener) => listener.reconfigure(&config, webhook_sources).await?,
+        None => None,
+    };
+    let mut dashboard = is_full_daemon.then(|| DashboardServer::new(home, &store));
+    let dashboard_address = match &mut dashboard {
+        Some(server) => server.reconfigure(&config).await?,
+        None => None,
+    };
+    let watching = instance::watching(&setup.policy);
+    for (source, repo) in &watching {
+        tracing::info!("watching {source}:{repo}");
+    }
+
+    let LoadedBots { ready, broken } = if options.once { LoadedBots::default() } else { bots };
+    let connecting = ready.iter().map(|bot| (bot.key(), "connecting".into()));
+    let info = DaemonInfo {
+        pid: std::process::id(),
+        started_at: clock::now(),
+        log_folder,
+        watching,
+        webhooks: listening,
+        dashboard: dashboard_address,
+        plugins: wiring.plugin_states(&config, &setup.policy).await,
+        implicit: wiring.implicit.clone(),
+        control: if is_full_daemon { ControlState::Starting } else { ControlState::Off },
+        config_seen: instance::fingerprint(&files),
+        config_refused: None,
+        bridge_config: home.bridge_config().map(PathBuf::from),
+        database: server.clone(),
+        bots: connecting.chain(broken).map(|(bot, problem)| (bot, Some(problem))).collect(),
+    };
+    let info_file = Arc::new(DaemonInfoFile::create(home, info).context(home.daemon_info().display())?);
+    let runner = wiring::runner(home)?;
+    let (control, control_config) = watch::channel(ControlConfig::of(&config));
+    let supervisor = ControlSupervisor::new(home, runner.clone(), wiring.machine.id.clone());
+    let supervising = is_full_daemon.then(|| tokio::spawn(supervisor.run(control_config, info_file.clone())));
+    let (settings, missing_secrets) = chat::settings(home, &config).await;
+    missing_secrets.iter().for_each(|warning| reporter.warn(warning));
+    let (chat, (reloads, reload_requests)) = (watch::Sender::new(settings), mpsc::unbounded_channel());
+    let chatting = match ready.is_empty() {
+        true => None,
+        false => {
+            let daemon = chat::ChatHost { info_file: info_file.clone(), reloads };
+            let context = ChatContext { home: home.clone(), store: store.clone(), settings: chat.subscribe(), daemon };
+            Some(ChatTask::start(context, ready, member.clone()).await?)
+        }
+    };
+    let reloading = ConfigReloader {
+        home: home.clone(),
+        scope,
+        wiring,
+        has_budgets,
+        webhooks,
+        dashboard,
+        info_file,
+        control,
+        chat,
+        database: server,
+        files: Ok(files),
+    };
+    let reloading = tokio::spawn(reloading.run(commands.clone(), reload_requests));
+    let mut checking = JoinSet::new();
+    if let Some(checks) = later_checks {
+        checking.spawn(async move {
+            checks.run().await.inspect_err(|_| drop(commands.send(Command::Stop { keep_runs: true })))
+        });
+    }
+
+    let machine = copilotd_daemon::Machine {
+        store: store.clone(),
+        mailbox: Mailbox::at(home.requests()),
+        place: format!("{}:{}", setup.policy.installation.machine_name, home.path().display()),
+        runner: Arc::new(runner),
+        clock: Arc::new(SystemClock),
+        new_id: || uuid::Uuid::new_v4().to_string(),
+    };
+    let outcome = match scope {
+        DaemonScope::Everything => copilotd_daemon::run(machine, setup, options, received).await,
+        DaemonScope::Chat => copilotd_daemon::stand_by(machine, received).await,
+    };
+    if let Some(chatting) = chatting {
+        chatting.stop().await;
+    }
+    let Parting { troubles, stopped_runs } = outcome.map_err(|error| unusable(store.location(), error))?;
+    reloading.abort();
+    if let Some(supervising) = supervising {
+        let _ = supervising.await;
+    }
+    if stopped_runs {
+        stop_runs(home, control_session::run(home).as_slice()).await?;
+    }
+    let mut sessions = match store.sessions().await {
+        Err(error) if store.is_shared() && error.may_pass() => Vec::new(),
+        sessions => sessions.map_err(|error| unusable(store.location(), error))?,
+    };
+    sessions.retain(|session| member.is_none() || session.machine == member);
+    store.close().await;
+    // Under the daemon's lock, so that the update is done when `stop` returns.
+    if let Some(updater) = updater {
+        updater.finish().await;
+    }
+    checking.abort_all();
+    if let Some(Ok(Err(failure))) = checking.join_next().await {
+        return Err(failure);
+    }
+    match sessions.iter().filter(|session| session.live_run().is_some()).count() {
+        0 => tracing::info!("stopped"),
+        runs => tracing::info!("stopped; {runs} of its runs may carry on, and the next start adopts them"),
+    }
+    let troubles = troubles.iter().map(|trouble| format!("{}: {}", trouble.about, trouble.message));
+    let failed_launches = sessions.iter().filter_map(|session| match &session.state {
+        State::Retrying { cause: RetryCause::LaunchFailed, detail, .. } => Some(format!("{}: {detail}", session.key)),
+        _ => None,
+    });
+    troubles.chain(failed_launches).next().filter(|_| options.once).map_or(Ok(()), |problem| Err(Failure::new(problem)))
+}
+
+pub async fn check_before_start(home: &Home, scope: DaemonScope, reporter: &dyn Reporter) -> Result<CheckedSetup> {
+    if instance::is_running(home) {
+        return Err(instance::already_running(home));
+    }
+    if instance::is_predecessor_running(home) {
+        return Err(instance::predecessor_running(home));
+    }
+    update::install_staged(reporter).await?;
+    let checked = check_and_announce(home, Machine::here()?, scope, reporter).await?;
+    if checked.setup.policy.rules.iter().any(|rule| rule.sandbox.is_enabled) {
+        require_sandbox()?;
+    }
+    Ok(checked)
+}
+
+pub async fn check_and_announce(
+    home: &Home,
+    machine: Machine,
+    scope: DaemonScope,
+    reporter: &dyn Reporter,
+) -> Result<CheckedSetup> {
+    let checked = check_locally(home, machine, scope).await?;
+    checked.warnings.iter().for_each(|warning| reporter.warn(warning));
+    checked.wiring.implicit.iter().for_each(|implicit| reporter.say(&implicit.announcement()));
+    Ok(checked)
+}
+
+/// The caller must hold the daemon's lock. Returns how many of the runs were alive.
+pub async fn stop_runs(home: &Home, runs: &[RunId]) -> Result<usize> {
+    let runner = wiring::runner(home)?;
+    let mut alive = Vec::new();
+    for run in runs {
+        if runner.check(run).await.map_err(Failure::new)? == RunState::Alive {
+            runner.stop(run).await.map_err(Failure::new)?;
+            alive.push(run);
+        }
+    }
+    for run in &alive {
+        let ended = wait_for(STOP_TIMEOUT, async || {
+            runner.check(run).await.map(|state| (state != RunState::Alive).then_some(()))
+        });
+        let outlasted =
+            || Failure::new("a run could not be stopped").hint("`copilotd session info` shows its processes");
+        ended.await.map_err(Failure::new)?.ok_or_else(outlasted)?;
+    }
+    Ok(alive.len())
+}

@@ -1,0 +1,75 @@
+//! Which database a command uses, and what to say when it cannot be used.
+
+mod copy;
+
+use copilotd_config::{Home, Machine, Secret, is_postgres_url};
+use copilotd_plugins::read_secret;
+use copilotd_store::{Location, Store, StoreError};
+use serde_json::Value;
+
+pub use self::copy::{back_up, copy};
+use crate::daemon::instance::DaemonInfo;
+use crate::{Context, Failure, FailureKind, Result, clock};
+
+/// The running daemon's database, or else the config's. A broken config hides no sessions, unless they may be on a server.
+pub async fn locate(home: &Home) -> Result<Location> {
+    if let Some(info) = DaemonInfo::read(home) {
+        return resolve(&home.with_bridge_config(info.bridge_config), info.database.as_ref()).await;
+    }
+    match copilotd_config::load(home) {
+        Ok(loaded) => resolve(home, loaded.config.database.server()).await,
+        Err(_) if Machine::stored_member_name(home).is_none() => resolve(home, None).await,
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// `url` is `database.url` as the config has it, so it may name a secret.
+pub async fn resolve(home: &Home, url: Option<&Value>) -> Result<Location> {
+    let Some(url) = url else { return Ok(Location::Sqlite(home.database())) };
+    let place = Secret::from_setting("database.url", url.clone(), &home.config_folder()).map_err(Failure::new)?;
+    let url = read_secret(&place).await.filter(|url| is_postgres_url(url)).ok_or_else(|| {
+        Failure::new(format!("{place} gave no postgres:// URL for `database.url`"))
+            .hint("put one there; every command needs it, not only the daemon")
+    })?;
+    Location::postgres(url).context("`database.url`")
+}
+
+/// A first start on a server must not run again what the home folder's own database has under way.
+pub async fn require_nothing_left_behind(home: &Home, server: &Store) -> Result {
+    let (file, name) = (Location::Sqlite(home.database()), Machine::stored_member_name(home));
+    let in_server = |error| unusable(server.location(), error);
+    if server.members(clock::now()).await.map_err(in_server)?.iter().any(|member| Some(&member.name) == name.as_ref()) {
+        return Ok(());
+    }
+    let Some(own) = Store::open_existing(&file).await.map_err(|error| unusable(&file, error))? else { return Ok(()) };
+    let (own, copied) =
+        (own.sessions().await.map_err(|error| unusable(&file, error))?, server.session_ids().await.map_err(in_server)?);
+    match own.iter().find(|session| !session.is_pruned() && !copied.contains(&session.id)) {
+        Some(session) => Err(Failure::new(format!("{file} has sessions that {} lacks, such as {}", server.location(), session.key))
+            .hint("unset `database.url`, run `copilotd db copy --to URL` and set it again; or move that file away to start without them")),
+        None => Ok(()),
+    }
+}
+
+pub async fn open(location: &Location) -> Result<Store> {
+    Store::open_at(location).await.map_err(|error| unusable(location, error))
+}
+
+pub fn unusable(location: &Location, error: StoreError) -> Failure {
+    let hint = match (&error, location) {
+        (StoreError::Newer(_), _) => "update copilotd",
+        (StoreError::NameInUse(_), _) => "if one home folder is a copy of the other, delete `member-name` in the copy",
+        (StoreError::NotEmpty(_), _) => "copy only into a new database; nothing was changed",
+        (_, Location::Postgres(_)) if error.may_pass() => {
+            "check that the server is up, and the URL's host and certificate"
+        }
+        (_, Location::Postgres(_)) => {
+            "check the URL's user, password, name and `sslmode`, and that the user owns the database"
+        }
+        _ => "check the disk, or restore the file from a backup; it was left as it is, and so were the worktrees",
+    };
+    let is_outage =
+        matches!(error, StoreError::Silent | StoreError::Database(_)) && matches!(location, Location::Postgres(_));
+    let kind = if is_outage { FailureKind::Outage } else { FailureKind::Other };
+    Failure::new(format!("the database {location} cannot be used: {error}")).hint(hint).of_kind(kind)
+}

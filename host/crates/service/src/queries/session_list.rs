@@ -1,0 +1,103 @@
+//! The list of sessions in `status` and `session list`.
+
+use std::collections::BTreeMap;
+
+use copilotd_config::Home;
+use copilotd_core::{Session, Standing, Status};
+use copilotd_store::Store;
+
+use super::Queries;
+use super::session_view::SessionView;
+use crate::{Reporter, Result};
+
+const MAX_FAILURES_SHOWN: usize = 3;
+
+/// Which sessions a list shows.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SessionFilter {
+    /// Those that have not ended, up to this many. The others are only counted.
+    Unfinished {
+        limit: usize,
+    },
+    WithStatus(Status),
+    All,
+}
+
+/// What a list shows, and what it only counts.
+pub struct SessionList {
+    /// Oldest first.
+    pub shown: Vec<SessionView>,
+    /// The latest of the failed sessions that are only counted, latest first.
+    pub failures: Vec<SessionView>,
+    pub more_unfinished: usize,
+    pub completed: usize,
+    pub failed: usize,
+}
+
+#[derive(Default)]
+struct SelectedSessions {
+    shown: Vec<Session>,
+    failures: Vec<Session>,
+    counted: BTreeMap<Standing, usize>,
+}
+
+impl Queries {
+    /// Opens the database, and reads no more sessions than the list needs.
+    pub async fn open_with_list(
+        home: &Home,
+        filter: SessionFilter,
+        reporter: &dyn Reporter,
+    ) -> Result<(Queries, SessionList)> {
+        let mut queries = Queries::open(home).await?;
+        let SelectedSessions { shown, failures, counted } = match filter {
+            SessionFilter::Unfinished { limit } if !queries.has_import_due().await? => {
+                queries.query(async |store| select_unfinished(store, limit).await).await?
+            }
+            _ => {
+                queries = queries.import_and_read_sessions(reporter).await?;
+                select(std::mem::take(&mut queries.sessions), filter)
+            }
+        };
+        let (viewer, namesakes) = (queries.viewer().await?, queries.query(Store::namesakes).await?);
+        let view = |session| viewer.view(session, &namesakes);
+        let count = |standing| counted.get(&standing).copied().unwrap_or(0);
+        let list = SessionList {
+            shown: shown.iter().map(view).collect(),
+            failures: failures.iter().rev().take(MAX_FAILURES_SHOWN).map(view).collect(),
+            more_unfinished: count(Standing::Active) + count(Standing::Queued),
+            completed: count(Standing::Completed),
+            failed: count(Standing::Failed),
+        };
+        Ok((queries, list))
+    }
+}
+
+fn select(sessions: Vec<Session>, filter: SessionFilter) -> SelectedSessions {
+    let mut selected = SelectedSessions::default();
+    for session in sessions {
+        match (session.standing(), filter) {
+            (Standing::Pruned, _) => {}
+            (_, SessionFilter::WithStatus(status)) if session.status() != status => {}
+            (ended @ (Standing::Completed | Standing::Failed), SessionFilter::Unfinished { .. }) => {
+                *selected.counted.entry(ended).or_default() += 1;
+                selected.failures.extend((ended == Standing::Failed).then_some(session));
+            }
+            _ => selected.shown.push(session),
+        }
+    }
+    selected
+}
+
+/// Beyond `limit`, the end of the queue is left out first.
+async fn select_unfinished(store: &Store, limit: usize) -> copilotd_store::Result<SelectedSessions> {
+    let (mut counted, mut shown) = (store.tally().await?, Vec::new());
+    for standing in [Standing::Active, Standing::Queued] {
+        let found = store.sessions_in(standing, 0, limit - shown.len()).await?;
+        counted.entry(standing).and_modify(|count| *count = count.saturating_sub(found.len()));
+        shown.extend(found);
+    }
+    shown.sort_by_cached_key(|session| (session.created_at, session.key.canonical().len(), session.key.canonical()));
+    let earlier_failures = counted.get(&Standing::Failed).map_or(0, |count| count.saturating_sub(MAX_FAILURES_SHOWN));
+    let failures = store.sessions_in(Standing::Failed, earlier_failures, MAX_FAILURES_SHOWN).await?;
+    Ok(SelectedSessions { shown, failures, counted })
+}

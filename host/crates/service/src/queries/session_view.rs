@@ -1,0 +1,196 @@
+//! One session as the command line and the dashboard show it.
+
+use std::path::PathBuf;
+
+use copilotd_config::RuleKind;
+use copilotd_core::{Brakes, Echo, Message, Obstacle, Review, Session, State, Status, display_key};
+use copilotd_runner::{Refusal, RunReport, ShimRunner};
+use serde::Serialize;
+
+use super::Queries;
+use super::usage::SpendView;
+use crate::Result;
+use crate::clock::{self, JsonTime};
+use crate::daemon::instance::DaemonInfo;
+use crate::daemon::wiring;
+
+const ECHO_DETAIL: &str =
+    "your account commented during two runs in a row, so that waits for the next run; a new comment starts one";
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SessionView {
+    pub key: String,
+    pub kind: RuleKind,
+    pub status: Status,
+    /// Why the session ended, is held, or is being retried.
+    pub detail: Option<String>,
+    pub title: String,
+    pub url: Option<String>,
+    pub source: String,
+    pub rule: String,
+    pub approved_by: Option<String>,
+    /// The member of the fleet that has the session.
+    pub machine: Option<String>,
+    pub worktree: Option<PathBuf>,
+    pub branch: Option<String>,
+    /// A number where the source numbers them, and otherwise a string.
+    pub pull_request: Option<serde_json::Value>,
+    pub pull_request_url: Option<String>,
+    pub conversation_id: Option<String>,
+    pub remote_url: Option<String>,
+    /// Why the run cannot be steered from GitHub.
+    pub note: Option<String>,
+    /// What the agent is waiting for permission to do.
+    pub dialog: Option<String>,
+    /// What the sandbox refused the last run.
+    pub refused: Vec<Refusal>,
+    pub run_count: u32,
+    pub retry_count: u32,
+    pub retry_at: Option<JsonTime>,
+    pub redispatch_count: u32,
+    pub check_fix_count: u32,
+    pub conflict_fix_count: u32,
+    /// Counted since the last reset. A run's minutes and tokens are added when the run ends.
+    pub spent: SpendView,
+    pub blockers: Vec<String>,
+    pub pending_feedback: usize,
+    pub created_at: JsonTime,
+    pub updated_at: JsonTime,
+}
+
+/// Makes a [`SessionView`] from a stored session, the config and the run's folder.
+pub struct SessionViewer {
+    pub runner: ShimRunner,
+    user: Option<String>,
+    /// `None` while the rules are not known.
+    pub policy: Option<copilotd_core::Policy>,
+    pub brakes: Brakes,
+}
+
+impl Queries {
+    /// A broken config does not keep anyone from seeing their sessions.
+    pub async fn viewer(&self) -> Result<SessionViewer> {
+        let (home, brakes) = (&self.home, self.brakes().await?);
+        let mut config = copilotd_config::load(home).ok().map(|loaded| loaded.config);
+        let info = DaemonInfo::read(home);
+        let implicit = info.as_ref().and_then(|info| info.implicit.as_ref());
+        config.iter_mut().zip(implicit).for_each(|(config, implicit)| implicit.apply(config));
+        let user = config.as_ref().and_then(|config| config.current_user.clone()).filter(|user| !user.is_empty());
+        // With no rules and no daemon, the rule depends on where the next one is started.
+        let policy = config.map(|config| config.policy(Default::default()));
+        Ok(SessionViewer {
+            runner: wiring::runner(home)?,
+            brakes,
+            user: user.or(implicit.map(|implicit| implicit.user.clone())),
+            policy: policy.filter(|policy| !policy.rules.is_empty() || info.is_some()),
+        })
+    }
+}
+
+impl SessionViewer {
+    pub fn remote_url(&self, report: &RunReport) -> Option<String> {
+        report.task.as_ref().map(|task| task.url(self.user.as_deref()))
+    }
+
+    pub fn view<'a>(&self, session: &Session, others: impl IntoIterator<Item = &'a Session>) -> SessionView {
+        let (pull_request, pull_request_url) = match &session.review {
+            Some(Review::PullRequest { id, url }) => {
+                (Some(id.parse::<u64>().map_or_else(|_| id.as_str().into(), Into::into)), url.clone())
+            }
+            _ => (None, None),
+        };
+        let report = session.latest_run().and_then(|run| self.runner.report(&run));
+        let working = report.as_ref().filter(|_| session.working_run().is_some());
+        SessionView {
+            key: display_key(&session.key, others),
+            kind: if session.subject.pull.is_some() { RuleKind::PullRequest } else { RuleKind::Issue },
+            status: session.status(),
+            detail: self.detail(session),
+            title: if session.brief.title.is_empty() { &session.subject.title } else { &session.brief.title }.clone(),
+            url: session.subject.url.clone(),
+            source: session.key.source.clone(),
+            rule: session.rule.clone(),
+            approved_by: session
+                .approval
+                .as_ref()
+                .filter(|_| session.objection.is_none())
+                .map(|approval| approval.by.clone()),
+            machine: session.machine.clone(),
+            worktree: session.checkout.on_disk().map(|workspace| workspace.path.clone()),
+            branch: session.checkout.workspace().and_then(|workspace| workspace.branch()).map(String::from),
+            pull_request,
+            pull_request_url,
+            conversation_id: session.conversation.as_ref().map(|conversation| conversation.id.clone()),
+            remote_url: report.as_ref().and_then(|report| self.remote_url(report)),
+            note: working.and_then(|report| report.note.clone()),
+            dialog: working.and_then(|report| report.dialog.clone()),
+            refused: report.iter().flat_map(|report| report.refused.clone()).collect(),
+            run_count: session.run_count,
+            retry_count: session.retry_count,
+            retry_at: match session.state {
+                State::Retrying { at, .. } if session.hold.is_none() => Some(JsonTime(at)),
+                _ => None,
+            },
+            redispatch_count: session.redispatch_count,
+            check_fix_count: session.repairs.checks.runs,
+            conflict_fix_count: session.repairs.conflict.runs,
+            spent: SpendView(session.spent),
+            blockers: session.blockers.iter().map(ToString::to_string).collect(),
+            pending_feedback: session
+                .inbox
+                .iter()
+                .filter(|feedback| !feedback.carried && !matches!(feedback.message, Message::Aside(_)))
+                .count(),
+            created_at: JsonTime(session.created_at),
+            updated_at: JsonTime(session.updated_at),
+        }
+    }
+
+    pub fn detail(&self, session: &Session) -> Option<String> {
+        let key = session.key.for_shell();
+        let has_echo = session.inbox.iter().any(|feedback| feedback.echo == Echo::Repeated);
+        Some(match (&session.hold, &session.state) {
+            (Some(why), _) => format!("{why}; `copilotd session release {key}` hands it back"),
+            (_, State::Ended(ending)) => ending.reason.clone(),
+            _ if self.policy.as_ref().is_some_and(|policy| policy.rule(&session.rule).is_none()) => format!(
+                "its rule `{}` was deleted, so no run starts; restore the rule, or run `copilotd session reset {key}`",
+                session.rule
+            ),
+            (_, State::Pending) if let Some(objection) = &session.objection => {
+                format!("{}; `copilotd session approve {key}` shows it, and asks", objection.why)
+            }
+            (_, State::Pending) if let Some(policy) = &self.policy => {
+                let blocked = (!session.blockers.is_empty()).then_some(Obstacle::Blocked);
+                blocked
+                    .or(session.shortfall(policy, &self.brakes.ledger).map(Obstacle::Budget))?
+                    .in_words(session, policy)
+            }
+            _ if let Some(repair) = session.stuck_repair() => {
+                format!("its pull request has {}, and it has reached `{}`", repair.problem(), repair.setting())
+            }
+            (_, State::Retrying { detail, .. }) => detail.clone(),
+            (_, State::WaitingForFeedback | State::WaitingForReview) if has_echo => ECHO_DETAIL.into(),
+            _ if session.redispatch_limit_announced => "it has reached `maxRedispatches`".into(),
+            _ => return None,
+        })
+    }
+}
+
+impl SessionView {
+    pub fn explanation(&self) -> Option<String> {
+        let retry = self.retry_at.map(|JsonTime(at)| format!(" (retry {})", clock::due(at))).unwrap_or_default();
+        self.detail.as_ref().map(|detail| format!("{detail}{retry}"))
+    }
+
+    pub fn counts(&self) -> String {
+        let repairs = [("check fixes", self.check_fix_count), ("conflict fixes", self.conflict_fix_count)];
+        let repairs: String =
+            repairs.iter().filter(|(_, count)| *count > 0).map(|(name, count)| format!(", {name} {count}")).collect();
+        format!("{}; retries {}, feedback rounds {}{repairs}", self.run_count, self.retry_count, self.redispatch_count)
+    }
+
+    pub fn pull_request_name(&self) -> Option<String> {
+        self.pull_request.as_ref().map(|id| id.as_str().map_or_else(|| id.to_string(), String::from))
+    }
+}

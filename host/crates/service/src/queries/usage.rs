@@ -1,0 +1,128 @@
+//! What agents have spent.
+
+use std::collections::BTreeMap;
+
+use copilotd_core::{Budget, Day, Measure, Policy, Spend};
+use copilotd_store::Spending;
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value};
+
+use super::Queries;
+use crate::{Result, clock};
+
+/// Serialises with the keys of a budget.
+#[derive(Clone, Copy)]
+pub struct SpendView(pub Spend);
+
+impl Serialize for SpendView {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        for measure in Measure::ALL {
+            match measure {
+                Measure::Runs | Measure::Tokens => map.serialize_entry(measure.key(), &self.0.of(measure))?,
+                Measure::Minutes | Measure::PremiumRequests => {
+                    map.serialize_entry(measure.key(), &self.0.amount(measure))?
+                }
+            }
+        }
+        map.end()
+    }
+}
+
+impl SpendView {
+    pub fn rounded(self, measure: Measure) -> f64 {
+        (self.0.amount(measure) * 100.0).round() / 100.0
+    }
+
+    /// `None` before the first run.
+    pub fn in_words(self) -> Option<String> {
+        let used = Measure::ALL.into_iter().filter(|measure| self.0.of(*measure) > 0);
+        let parts: Vec<String> = used.map(|measure| format!("{} {}", measure.name(), self.rounded(measure))).collect();
+        (!parts.is_empty()).then(|| parts.join(", "))
+    }
+}
+
+pub fn sum_by<K: Ord>(rows: &[Spending], key: impl Fn(&Spending) -> K) -> BTreeMap<K, Spend> {
+    let mut sums = BTreeMap::new();
+    for row in rows {
+        sums.entry(key(row)).and_modify(|sum| *sum = *sum + row.spend).or_insert(row.spend);
+    }
+    sums
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct UsageReport {
+    pub since: String,
+    pub total: SpendView,
+    pub by_rule: Vec<UsageRow>,
+    pub by_repo: Vec<UsageRow>,
+    pub by_day: Vec<UsageRow>,
+    pub daily_limits: Vec<DailyLimit>,
+}
+
+#[derive(Serialize)]
+pub struct UsageRow {
+    /// One entry: `rule`, `repo` or `day`.
+    #[serde(flatten)]
+    pub name: Map<String, Value>,
+    #[serde(flatten)]
+    pub spent: SpendView,
+}
+
+#[derive(Serialize)]
+pub struct DailyLimit {
+    /// `None` for the budget that all rules share.
+    pub rule: Option<String>,
+    pub measure: &'static str,
+    pub limit: f64,
+    pub used: f64,
+}
+
+impl Queries {
+    /// Covers the last `days` days, today included. `policy` gives the daily budgets.
+    pub async fn usage(&self, days: u32, policy: &Policy) -> Result<UsageReport> {
+        let today = Day::of(clock::now());
+        let first = today.first_of_last(days).max(Day::default());
+        let rows = self.spending_since(first).await?;
+        let has_namesake =
+            |row: &Spending| rows.iter().any(|other| other.repo == row.repo && other.source != row.source);
+        let repo =
+            |row: &Spending| if has_namesake(row) { format!("{}:{}", row.source, row.repo) } else { row.repo.clone() };
+        Ok(UsageReport {
+            since: clock::date(first),
+            total: SpendView(rows.iter().map(|row| row.spend).sum()),
+            by_rule: named("rule", sum_by(&rows, |row| row.rule.clone())),
+            by_repo: named("repo", sum_by(&rows, repo)),
+            by_day: named("day", sum_by(&rows, |row| clock::date(row.day))),
+            daily_limits: limits(policy, &rows, today),
+        })
+    }
+}
+
+fn named(kind: &str, sums: BTreeMap<String, Spend>) -> Vec<UsageRow> {
+    let row = |(name, spend): (String, _)| UsageRow {
+        name: Map::from_iter([(kind.into(), name.into())]),
+        spent: SpendView(spend),
+    };
+    sums.into_iter().map(row).collect()
+}
+
+fn limits(policy: &Policy, rows: &[Spending], today: Day) -> Vec<DailyLimit> {
+    let of = |rule: Option<&String>, budget: &Budget| {
+        let counts = |row: &&Spending| {
+            row.day == today && rule.is_none_or(|rule| rule.to_lowercase() == row.rule.to_lowercase())
+        };
+        let spent: Spend = rows.iter().filter(counts).map(|row| row.spend).sum();
+        let limit = |(measure, limit): (&Measure, &u64)| DailyLimit {
+            rule: rule.cloned(),
+            measure: measure.key(),
+            limit: measure.amount(*limit),
+            used: spent.amount(*measure),
+        };
+        budget.0.iter().map(limit).collect::<Vec<_>>()
+    };
+    let of_rules = policy.rules.iter().flat_map(|rule| of(Some(&rule.name), &rule.daily_budget));
+    of(None, &policy.daily_budget).into_iter().chain(of_rules).collect()
+}

@@ -1,0 +1,87 @@
+//! Only the daemon changes sessions. Others leave it a request, and wait for the verdict.
+
+use std::time::{Duration, Instant};
+
+use copilotd_config::Home;
+use copilotd_core::{RunId, SessionId};
+use copilotd_store::mailbox::{Action, Mailbox, Request};
+use copilotd_store::{Decision, Store};
+
+use crate::daemon::instance::{is_predecessor_running, is_running, predecessor_running};
+use crate::database::unusable;
+use crate::queries::Queries;
+use crate::{Context, Failure, Result, clock};
+
+const VERDICT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A push takes as long as its upload does.
+const PUSH_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+const CHECK_INTERVAL: Duration = Duration::from_millis(20);
+
+/// Sends a request, and returns whether it has taken effect, rather than being queued. A refusal is an error.
+pub async fn deliver(queries: &Queries, session: &SessionId, from: Option<RunId>, action: Action) -> Result<bool> {
+    let home = &queries.home;
+    if is_predecessor_running(home) {
+        return Err(predecessor_running(home));
+    }
+    let (is_for_fleet, pushes) =
+        (queries.is_shared() && from.is_none(), matches!(action, Action::Push(_) | Action::CreatePullRequest { .. }));
+    let has_reader = || is_for_fleet || is_running(home);
+    let timeout = match has_reader() {
+        true if pushes => PUSH_TIMEOUT,
+        true => VERDICT_TIMEOUT,
+        false => Duration::ZERO,
+    };
+    let now = clock::now();
+    let request = Request { session: session.clone(), from, action, sent_at: now, awaited_until: now + timeout };
+    let mailbox = Mailbox::at(home.requests());
+    let id = match queries.is_shared() {
+        true => queries.query(async |store| store.send(&mailbox, request, now).await).await?,
+        false => mailbox.send(request, now).context(home.requests().display())?,
+    };
+    wake_daemon(home);
+    let verdict = tokio::time::timeout(timeout, await_verdict(queries, &id, has_reader)).await.unwrap_or(Ok(None))?;
+    if verdict.is_none() && !timeout.is_zero() {
+        let _ = mailbox.abandon(&id, now);
+    }
+    match verdict.map(|verdict| verdict.refusal) {
+        Some(Some(reason)) => Err(Failure::new(reason)),
+        verdict => Ok(verdict.is_some()),
+    }
+}
+
+/// `None` if the daemon has died, or the database has been out of reach for a while.
+async fn await_verdict(queries: &Queries, request_id: &str, has_reader: impl Fn() -> bool) -> Result<Option<Decision>> {
+    let mut last_answer = Instant::now();
+    loop {
+        let is_alive = has_reader();
+        match tokio::time::timeout(VERDICT_TIMEOUT, queries.query(async |store| store.decision(request_id).await)).await
+        {
+            Ok(Ok(None)) if is_alive => last_answer = Instant::now(),
+            Ok(Ok(verdict)) => return Ok(verdict),
+            Ok(Err(failure)) if !failure.is_outage() => return Err(failure),
+            _ if last_answer.elapsed() >= VERDICT_TIMEOUT => return Ok(None),
+            _ => {}
+        }
+        tokio::time::sleep(CHECK_INTERVAL).await;
+    }
+}
+
+/// Returns whether that is a change. No verdict is needed, since the daemon reads the pause before every launch.
+pub async fn set_paused(home: &Home, store: &Store, is_paused: bool) -> Result<bool> {
+    let has_changed =
+        store.set_paused(is_paused, clock::now()).await.map_err(|error| unusable(store.location(), error))?;
+    wake_daemon(home);
+    Ok(has_changed)
+}
+
+/// Queues an agent's request while the database is out of reach.
+pub fn leave_in_mailbox(home: &Home, run: &RunId, action: Action) -> Result {
+    let now = clock::now();
+    let request = Request { session: run.session(), from: Some(run.clone()), action, sent_at: now, awaited_until: now };
+    Mailbox::at(home.requests()).send(request, now).map(drop).context(home.requests().display())
+}
+
+/// Has this machine's daemon look at the database. Without a daemon the folder may not be there.
+fn wake_daemon(home: &Home) {
+    let _ = std::fs::write(home.requests().join("database-changed"), "");
+}

@@ -1,0 +1,59 @@
+//! The table of sessions in `status` and `session list`.
+
+use copilotd_core::Status;
+use copilotd_core::text::one_line;
+use copilotd_service::clock;
+use copilotd_service::queries::{SessionList, SessionView};
+
+use crate::output::{self, BAD, Cell, FAINT, GOOD, WAITING, paragraph, say};
+
+pub fn print_list(SessionList { shown, failures, more_unfinished, completed, failed }: &SessionList) {
+    match &shown[..] {
+        [] => say("No sessions."),
+        views => print_table(views),
+    }
+    if *more_unfinished > 0 {
+        say(format!("\nAnd {more_unfinished} more; `copilotd session list` shows them."));
+    }
+    if completed + failed > 0 {
+        say("");
+        for view in failures {
+            paragraph(0, format!("{} failed: {}", view.key, view.detail.as_deref().unwrap_or_default()));
+        }
+        say(format!("{completed} completed and {failed} failed; --all shows them."));
+    }
+}
+
+fn print_table(views: &[SessionView]) {
+    let row = |view: &SessionView| {
+        [
+            (&view.key).into(),
+            status_cell(view.status),
+            view.pull_request_name().unwrap_or("-".into()).into(),
+            clock::relative(view.updated_at.0).into(),
+            one_line(&view.title, 100).into(),
+        ]
+    };
+    output::list(["SESSION", "STATUS", "PR", "UPDATED", "TITLE"], views.iter().map(row));
+    for view in views {
+        let dialog = view.dialog.as_ref().map(|dialog| format!("it waits for permission: {}", one_line(dialog, 200)));
+        let remarks = [view.explanation().filter(|_| view.status != Status::Completed), view.note.clone(), dialog];
+        let refused = view.refused.iter().filter(|_| view.status != Status::Completed).map(ToString::to_string);
+        let remarks = remarks.into_iter().flatten().chain(refused).map(|remark| Cell::styled(remark, WAITING));
+        let lines: Vec<[Cell; 1]> = view.remote_url.iter().map(Cell::from).chain(remarks).map(|line| [line]).collect();
+        if !lines.is_empty() {
+            say(format!("\n{}", view.key));
+            output::table(2, lines);
+        }
+    }
+}
+
+pub fn status_cell(status: Status) -> Cell {
+    let style = match status {
+        Status::Dispatching | Status::Running => GOOD,
+        Status::WaitingForApproval | Status::WaitingForFeedback | Status::WaitingForReview | Status::Held => WAITING,
+        Status::Orphaned | Status::Failed => BAD,
+        Status::Pending | Status::Completed => FAINT,
+    };
+    Cell::styled(status, style)
+}
