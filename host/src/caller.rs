@@ -38,7 +38,7 @@ impl Caller {
             _ if env::var_os(CHAT_VARIABLE).is_some_and(|served| served == home.path()) => Caller::Chat,
             _ if !is_this_home => Caller::Operator,
             (Some(session_key), run) => Caller::Agent { session_key, run },
-            (None, Some(run)) if control::is_its(&run) => Caller::Control,
+            (None, Some(run)) if control::is_control_run(&run) => Caller::Control,
             (None, _) => Caller::Operator,
         }
     }
@@ -115,13 +115,13 @@ pub fn check_relayed(role: Role, args: &[String]) -> Result {
     }
     let (who, hint) = match role {
         _ if command.is_open_to(role) => return Ok(()),
-        Role::Agent => ("an agent", "ask for it with `copilotd session comment`"),
-        Role::Control => ("the control session", "do it in a terminal on the daemon's machine"),
-        Role::Hook => ("a hook in the sandbox", "list the hook in `workspaceHooks.outsideSandbox`"),
-        Role::Trial => ("a command under `sandbox run`", "it belongs to no session"),
+        RunRole::Agent => ("an agent", "ask for it with `copilotd session comment`"),
+        RunRole::Control => ("the control session", "do it in a terminal on the daemon's machine"),
+        RunRole::Hook => ("a hook in the sandbox", "list the hook in `workspaceHooks.outsideSandbox`"),
+        RunRole::Trial => ("a command under `sandbox run`", "it belongs to no session"),
     };
     // The control session may show these, but not change them.
-    let how = if role == Role::Control && matches!(command, Command::Config(_) | Command::Rules(_)) {
+    let how = if role == RunRole::Control && matches!(command, Command::Config(_) | Command::Rules(_)) {
         " like this"
     } else {
         ""

@@ -15,7 +15,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use copilotd_config::Home;
 use copilotd_core::RunId;
 use copilotd_runner::{shim, socket};
-use copilotd_sandbox::{PROBE_SUBCOMMAND, entry};
+use copilotd_sandbox::{SELF_TEST_SUBCOMMAND, entry};
 use copilotd_service::{Context, Failure, FailureKind, Result, relay};
 
 /// Gives each matching issue a coding agent in its own git worktree, and follows it to a merge.
@@ -44,7 +44,9 @@ fn main() -> ExitCode {
             Err(Failure::new(format!("`{program}` could not be run in the sandbox: {error}"))
                 .of_kind(FailureKind::ExitCode(127)))
         }
-        [_, role, words @ ..] if role == PROBE_SUBCOMMAND => copilotd_sandbox::probe(words).map_err(Failure::new),
+        [_, role, words @ ..] if role == SELF_TEST_SUBCOMMAND => {
+            copilotd_sandbox::self_test_inside(words).map_err(Failure::new)
+        }
         [_, role, home, run] if role == socket::RELAY_SUBCOMMAND => {
             relay::serve(Home::at(home.into()), RunId(run.to_string_lossy().into()), caller::check_relayed)
         }

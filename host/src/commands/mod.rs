@@ -30,7 +30,7 @@ use std::num::NonZeroU32;
 use std::path::Path;
 
 use copilotd_config::Home;
-use copilotd_runner::Role;
+use copilotd_runner::RunRole;
 use copilotd_service::daemon::precompile;
 use copilotd_service::{Context, Result, block_on};
 
@@ -132,7 +132,7 @@ impl Command {
             Command::Config(args) => args.only_shows(),
             _ => false,
         };
-        is_for_control && role == Role::Control
+        is_for_control && role == RunRole::Control
     }
 
     /// The file that the command reads, which is `-` for standard input.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use copilotd_config::Home;
 use copilotd_config::chat::PermissionMode;
-use copilotd_permissions::Request;
+use copilotd_permissions::PermissionRequest;
 use copilotd_service::daemon::current_home;
 use copilotd_service::{Context, Result};
 
@@ -34,7 +34,7 @@ pub fn execute(home: &Home, Command::Check { request, workspace, yolo, json }: C
     let config = copilotd_config::load(&home)?.config;
     let is_yolo = yolo || config.chat.defaults.preferences.permission_mode == Some(PermissionMode::Autopilot);
     let workspace = std::path::absolute(&workspace).context(workspace.display())?;
-    let decision = copilotd_chat::standing(&home, &config, &workspace, is_yolo).decide(&request);
+    let decision = copilotd_chat::configured_policy(&home, &config, &workspace, is_yolo).decide(&request);
     if json {
         return output::json(&decision);
     }

@@ -6,7 +6,7 @@ use copilotd_config::{Config, Home, Machine};
 use copilotd_core::{HostPattern, SandboxPolicy};
 use copilotd_service::daemon::{require_sandbox, wiring};
 use copilotd_service::{Context, Failure, Result};
-use copilotd_worktree::{Trial, enclosing_checkout};
+use copilotd_worktree::{TrialCheckout, enclosing_clone};
 
 use crate::caller::Caller;
 use crate::commands::config::await_reload;
@@ -91,8 +91,10 @@ async fn run(home: &Home, rule: Option<String>, allows_all_urls: bool, words: Ve
     }
     require_sandbox()?;
     home.create().context(home.path().display())?;
-    let trial = match enclosing_checkout(&env::current_dir().unwrap_or_default()).await {
-        Some(checkout) => Some(Trial::of(checkout.clone, &wiring::this_program()?).await.map_err(Failure::new)?),
+    let trial = match enclosing_clone(&env::current_dir().unwrap_or_default()).await {
+        Some(checkout) => {
+            Some(TrialCheckout::of(checkout.clone, &wiring::this_program()?).await.map_err(Failure::new)?)
+        }
         None => None,
     };
     // Ctrl+C is meant for the command, and what was made for it must still be removed.

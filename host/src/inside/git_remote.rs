@@ -6,7 +6,7 @@ use std::process::Command;
 
 use copilotd_core::Push;
 use copilotd_core::text::one_line;
-use copilotd_runner::socket::Call;
+use copilotd_runner::socket::SocketCall;
 
 use super::ask;
 
@@ -34,7 +34,7 @@ pub fn serve() -> io::Result<()> {
             "list" => helper.list(rest == "for-push")?,
             "fetch" => {
                 let names = batch()?.iter().filter_map(|wanted| Some(wanted.split_once(' ')?.1.into())).collect();
-                ask(&Call::Fetch { names })?.map_err(io::Error::other)?
+                ask(&SocketCall::Fetch { names })?.map_err(io::Error::other)?
             }
             "push" => batch()?.iter().map(|refspec| helper.push(refspec)).collect::<io::Result<String>>()?,
             _ => return Err(io::Error::other(format!("`{verb}` is not known"))),
@@ -56,7 +56,7 @@ impl RemoteHelper {
     }
 
     fn list(&mut self, is_for_push: bool) -> io::Result<String> {
-        self.listing = ask(&Call::ListOrigin { is_for_push })?.map_err(io::Error::other)?;
+        self.listing = ask(&SocketCall::ListOrigin { is_for_push })?.map_err(io::Error::other)?;
         let format = if self.listing.find(' ') == Some(64) { ":object-format sha256\n" } else { "" };
         Ok(format!("{format}{}", self.listing))
     }
@@ -71,7 +71,7 @@ impl RemoteHelper {
             to: to.into(),
             replaces: seen.filter(|_| self.has_lease || refspec.starts_with('+')).map(String::from),
         };
-        Ok(match if self.is_dry_run { Ok(String::new()) } else { ask(&Call::Push(push))? } {
+        Ok(match if self.is_dry_run { Ok(String::new()) } else { ask(&SocketCall::Push(push))? } {
             Ok(remark) => {
                 eprint!("{remark}");
                 format!("ok {to}\n")

@@ -48,7 +48,7 @@ pub fn forward(command: &Command) -> Result {
             }
         }
     }
-    let relayed = call(&Call::Command { args, input }, &mut io::stdout(), &mut io::stderr());
+    let relayed = call(&SocketCall::Command { args, input }, &mut io::stdout(), &mut io::stderr());
     crate::pass_on_exit_code(Some(relayed.context("copilotd cannot be reached through this run's socket")?.into()))
 }
 
@@ -71,10 +71,10 @@ fn call(call: &Call, stdout: &mut impl Write, stderr: &mut impl Write) -> io::Re
     for line in BufReader::new(connection).lines() {
         match serde_json::from_str(&line?)? {
             // A closed pipe is no error: `head` has seen enough.
-            Frame::Stdout(text) if stdout.write_all(text.as_bytes()).is_err() => return Ok(0),
-            Frame::Stdout(_) => {}
-            Frame::Stderr(text) => stderr.write_all(text.as_bytes())?,
-            Frame::Exit(code) => return Ok(code),
+            ReplyFrame::Stdout(text) if stdout.write_all(text.as_bytes()).is_err() => return Ok(0),
+            ReplyFrame::Stdout(_) => {}
+            ReplyFrame::Stderr(text) => stderr.write_all(text.as_bytes())?,
+            ReplyFrame::Exit(code) => return Ok(code),
         }
     }
     Err(io::Error::other("it hung up"))

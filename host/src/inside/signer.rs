@@ -3,7 +3,7 @@
 use std::env;
 use std::io::{self, Read};
 
-use copilotd_runner::socket::Call;
+use copilotd_runner::socket::SocketCall;
 use copilotd_service::{Context, Failure, Result};
 
 use super::ask;
@@ -14,7 +14,7 @@ pub fn sign() -> Result {
     }
     let mut commit = Vec::new();
     io::stdin().read_to_end(&mut commit).context("the commit cannot be read")?;
-    println!("{}", ask(&Call::Sign { commit }).context("the commit cannot be signed")?.map_err(Failure::new)?);
+    println!("{}", ask(&SocketCall::Sign { commit }).context("the commit cannot be signed")?.map_err(Failure::new)?);
     // Git looks for this line.
     eprintln!("\n[GNUPG:] SIG_CREATED ");
     Ok(())

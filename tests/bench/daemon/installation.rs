@@ -96,7 +96,7 @@ impl<'a> Installation<'a> {
         self.forge.assert_everything_was_served();
         assert_eq!(self.agents.unexpected(), [""; 0], "agents started with no cause");
         let stored = sessions::read(&self.database());
-        let progress = |session: &Session| (session.state.clone(), session.run_count, session.updated_at);
+        let progress = |session: &Session| (session.state.clone(), session.runs.count, session.updated_at);
         for seeded in &self.seeded {
             let now = stored.iter().find(|session| session.id == seeded.id);
             assert!(now.map(progress) == Some(progress(seeded)), "a waiting session went from {seeded:?} to {now:?}");

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use copilotd_core::{
-    Actor, Conversation, Ending, Outcome, Review, Session, SessionId, SessionKey, Shown, State, Subject, Timestamp,
+    Actor, AgentConversation, Ending, Outcome, Review, Session, SessionId, SessionKey, Shown, State, Subject, Timestamp,
 };
 use copilotd_store::{Change, Store};
 
@@ -33,10 +33,10 @@ pub fn waiting_for_review(review: &InReview) -> Session {
     let mut session = Session::new(SessionId(random_id()), key, RULE.into(), subject, then);
     session.state = State::WaitingForReview;
     session.review = Some(Review::PullRequest { id: pull.to_string(), url: page("pull", *pull) });
-    session.conversation = Some(Conversation { id: random_id(), begun: true });
-    (session.run_count, session.ran_until) = (1, Some(then));
-    session.judged.extend(review.issue_comments.iter().map(|id| format!("{COMMENT_PREFIX}{id}")));
-    session.judged.extend(review.pull_comments.iter().map(|id| format!("pr/{pull}/{COMMENT_PREFIX}{id}")));
+    session.conversation.agent = Some(AgentConversation { id: random_id(), has_begun: true, has_moved: false });
+    (session.runs.count, session.runs.gone_by) = (1, Some(then));
+    session.conversation.judged.extend(review.issue_comments.iter().map(|id| format!("{COMMENT_PREFIX}{id}")));
+    session.conversation.judged.extend(review.pull_comments.iter().map(|id| format!("pr/{pull}/{COMMENT_PREFIX}{id}")));
     with_reaction_shown(session)
 }
 
@@ -66,7 +66,7 @@ fn with_store<T>(database: &Path, work: impl AsyncFnOnce(&Store) -> T) -> T {
 }
 
 fn with_reaction_shown(mut session: Session) -> Session {
-    session.shown = Shown::Added { reaction: session.wanted_reaction().unwrap(), handle: "1".into() };
+    session.indicators.reaction = Shown::Added { reaction: session.wanted_reaction().unwrap(), handle: "1".into() };
     session
 }
 

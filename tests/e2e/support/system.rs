@@ -34,7 +34,7 @@ pub fn symlink(file: impl AsRef<Path>, link: impl AsRef<Path>) {
 
 /// Whether the tests' agents run in the sandbox. `.ci/run` sets the variable, so that there they cannot do without.
 pub fn is_confined() -> bool {
-    static ANSWER: LazyLock<bool> = LazyLock::new(|| match copilotd_sandbox::prove(super::BINARY.as_ref()) {
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| match copilotd_sandbox::self_test(super::BINARY.as_ref()) {
         Err(why) if std::env::var_os("COPILOTD_TEST_CONFINED").is_some() => panic!("{why}"),
         proof => proof.is_ok(),
     });

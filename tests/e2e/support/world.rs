@@ -370,7 +370,7 @@ impl World {
         let store = runtime.block_on(copilotd_store::Store::open(&self.home().join("state.db"))).unwrap();
         until("the run to end", || {
             let sessions = runtime.block_on(store.sessions()).unwrap();
-            sessions.into_iter().find(|session| session.key.id == issue.to_string() && !session.is_lent)
+            sessions.into_iter().find(|session| session.key.id == issue.to_string() && !session.worktree.is_lent)
         });
         runtime.block_on(store.close());
     }

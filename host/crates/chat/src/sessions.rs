@@ -77,7 +77,7 @@ async fn post_notice(
     let root = match known {
         Some(thread) => thread.root,
         None => {
-            let heading = format!("{} {}", code(&session.key.to_string()), code(&session.brief.title));
+            let heading = format!("{} {}", code(&session.key.to_string()), code(&session.task.text.title));
             let heading = format!("{heading}\n{}", session.subject.url.as_deref().unwrap_or_default());
             let key = format!("{}-root", notice.id);
             let root = with_retries(|| bot.api.post(&place, heading.trim_end(), &key)).await?;
@@ -129,7 +129,7 @@ pub async fn list(chat: &Chat) -> Result<String> {
     let sessions = chat.store.sessions().await?;
     let line = |session: &Session| {
         let pull = session.pull_request_id().map(|id| format!(", pull request {id}")).unwrap_or_default();
-        format!("- {} {}{pull}: {}", code(&session.key.to_string()), session.status(), code(&session.brief.title))
+        format!("- {} {}{pull}: {}", code(&session.key.to_string()), session.status(), code(&session.task.text.title))
     };
     let open = sessions.iter().filter(|session| !session.is_pruned() && session.status() != Status::Completed);
     let lines: Vec<String> = open.map(line).collect();

@@ -1,5 +1,6 @@
 //! Decisions that look across sessions: who gets a free slot, and who owns a folder.
 
+use std::borrow::Borrow;
 use std::cmp::Reverse;
 
 use crate::text::same_name;
@@ -62,7 +63,7 @@ struct Admission<'a, 'p> {
     brakes: Brakes,
     busy: Vec<&'a Session>,
     pausing: Vec<&'a Session>,
-    /// The issues' sessions that have work in review, or a run that may put some there.
+    /// The sessions that count toward `maxAwaitingReview`.
     in_review: Vec<&'a Session>,
     /// The slots of this machine alone.
     used_slots: usize,
@@ -88,8 +89,7 @@ impl<'a, 'p> Admission<'a, 'p> {
             .extend(session.paused_agent(self.policy).filter(|_| session.is_here(self.policy)).map(|_| session));
         self.used_slots += usize::from(session.holds_slot() && session.is_here(self.policy));
         self.busy.extend(session.holds_slot().then_some(session));
-        let may_offer = session.subject.pull.is_none() && session.ending().is_none() && session.holds_slot();
-        self.in_review.extend((may_offer || session.is_in_review()).then_some(session));
+        self.in_review.extend(session.counts_toward_review_cap().then_some(session));
         if session.state == State::Preparing {
             self.brakes.ledger.charge(&session.rule, Spend::ONE_RUN);
         }
@@ -120,7 +120,7 @@ impl<'a, 'p> Admission<'a, 'p> {
             .or_else(|| pausing().map(|other| Obstacle::AgentPaused(other.key.clone())))
             .or_else(|| on_branch().map(|other| Obstacle::SameBranch(other.key.clone())))
             .or_else(|| self.reached_repo_cap(session).map(Obstacle::RepoFull))
-            .or_else(|| self.reached_review_cap(session).map(Obstacle::ReviewsFull))
+            .or_else(|| session.reached_review_cap(policy, &self.in_review).map(Obstacle::ReviewsFull))
             .or(is_full.then_some(Obstacle::NoSlot { ahead: self.without_slot }))
     }
 
@@ -132,13 +132,6 @@ impl<'a, 'p> Admission<'a, 'p> {
         };
         let (cap, own) = (self.policy.max_instances_per_repo?, home(session));
         (self.busy.iter().filter(|other| home(other) == own).count() >= cap as usize).then_some(cap)
-    }
-
-    fn reached_review_cap(&self, session: &Session) -> Option<u32> {
-        let rule = self.policy.rule(&session.rule).filter(|_| session.is_new_work())?;
-        let of_rule = || self.in_review.iter().filter(|other| same_name(&other.rule, &rule.name)).count();
-        let of_all = self.policy.max_awaiting_review.filter(|cap| self.in_review.len() >= *cap as usize);
-        of_all.or(rule.max_awaiting_review.filter(|cap| of_rule() >= *cap as usize))
     }
 }
 
@@ -156,6 +149,19 @@ impl Session {
     /// Whether this is an issue's session that has offered its work for review.
     pub fn is_in_review(&self) -> bool {
         self.review.is_some() && self.subject.pull.is_none() && self.ending().is_none()
+    }
+
+    /// Whether this is an issue's session that has work in review, or a run that may put some there.
+    pub fn counts_toward_review_cap(&self) -> bool {
+        self.is_in_review() || (self.subject.pull.is_none() && self.ending().is_none() && self.holds_slot())
+    }
+
+    /// The `maxAwaitingReview` that keeps this session from starting, given the sessions that count toward it.
+    pub fn reached_review_cap(&self, policy: &Policy, counted: &[impl Borrow<Session>]) -> Option<u32> {
+        let rule = policy.rule(&self.rule).filter(|_| self.is_new_work())?;
+        let of_rule = || counted.iter().filter(|other| same_name(&(*other).borrow().rule, &rule.name)).count();
+        let of_all = policy.max_awaiting_review.filter(|cap| counted.len() >= *cap as usize);
+        of_all.or(rule.max_awaiting_review.filter(|cap| of_rule() >= *cap as usize))
     }
 
     fn is_new_work(&self) -> bool {

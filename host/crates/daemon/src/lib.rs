@@ -31,7 +31,7 @@ mod supervisor;
 pub use context::{Context, Environment, JobResult, Options, SessionResult};
 pub use engine::{Command, Engine, ExitReport};
 pub use main_loop::{run, stand_by};
-pub use observe::{Explanation, TrustedComment, TrustedView, explain, trusted_view};
+pub use observe::{SubjectReport, TrustedComment, TrustedView, explain, trusted_view};
 pub use poller::{Poller, SavedPositions};
 pub use preview::{Preview, preview};
 pub use reader::Reader;

@@ -23,8 +23,8 @@ pub type CommandCheck = fn(Role, &[String]) -> Result;
 /// The shim pipes the call to standard input, and takes the frames of the answer from standard output.
 pub fn serve(home: Home, run: RunId, check: CommandCheck) -> Result {
     let frames = match answer(&home, &run, check) {
-        Ok(code) => vec![Frame::Exit(code)],
-        Err(failure) => vec![Frame::Stderr(format!("{failure}\n")), Frame::Exit(1)],
+        Ok(code) => vec![ReplyFrame::Exit(code)],
+        Err(failure) => vec![ReplyFrame::Stderr(format!("{failure}\n")), ReplyFrame::Exit(1)],
     };
     frames.iter().try_for_each(send).context("the caller has gone")
 }
@@ -36,26 +36,28 @@ fn answer(home: &Home, run: &RunId, check: CommandCheck) -> Result<u8> {
     io::stdin().read_line(&mut line).context("the call cannot be read")?;
     let workspace = || identity.workspace.as_ref().ok_or_else(|| Failure::new("this run has no repository"));
     let text = match serde_json::from_str(&line).map_err(|_| Failure::new("that is not a call"))? {
-        Call::Command { args, input } => {
+        SocketCall::Command { args, input } => {
             return match check(identity.role, &args) {
                 Ok(()) => run_command(home, run, &identity, &args, input),
-                Err(refusal) => send(&Frame::Stderr(refusal.printed())).map(|()| 1).context("the caller has gone"),
+                Err(refusal) => send(&ReplyFrame::Stderr(refusal.printed())).map(|()| 1).context("the caller has gone"),
             };
         }
-        Call::ListOrigin { is_for_push } => {
+        SocketCall::ListOrigin { is_for_push } => {
             block_on(async { copilotd_worktree::list_origin(workspace()?, is_for_push).await.map_err(Failure::new) })?
         }
-        Call::Fetch { names } => {
+        SocketCall::Fetch { names } => {
             block_on(async { copilotd_worktree::fetch_from_origin(workspace()?, &names).await.map_err(Failure::new) })?;
             String::new()
         }
-        Call::Sign { commit } => {
+        SocketCall::Sign { commit } => {
             block_on(async { copilotd_worktree::sign_commit(workspace()?, commit).await.map_err(Failure::new) })?
         }
-        Call::Push(push) if identity.role == Role::Agent => block_on(ask_for_push(home, run, workspace()?, push))?,
-        Call::Push(_) => return Err(Failure::new("only a session's agent may push")),
+        SocketCall::Push(push) if identity.role == RunRole::Agent => {
+            block_on(ask_for_push(home, run, workspace()?, push))?
+        }
+        SocketCall::Push(_) => return Err(Failure::new("only a session's agent may push")),
     };
-    send(&Frame::Stdout(text)).map(|()| 0).context("the caller has gone")
+    send(&ReplyFrame::Stdout(text)).map(|()| 0).context("the caller has gone")
 }
 
 /// Returns a remark for the agent.
@@ -84,8 +86,8 @@ fn run_command(home: &Home, run: &RunId, identity: &Identity, args: &[String], i
         let _ = copilotd_system::ask_to_end(pid);
     });
     thread::scope(|scope| {
-        scope.spawn(|| pass_on(stderr, Frame::Stderr));
-        pass_on(stdout, Frame::Stdout);
+        scope.spawn(|| pass_on(stderr, ReplyFrame::Stderr));
+        pass_on(stdout, ReplyFrame::Stdout);
     });
     Ok(child.wait().context("copilotd could not be run")?.code().and_then(|code| code.try_into().ok()).unwrap_or(1))
 }

@@ -87,8 +87,8 @@ impl DemoScript<'_> {
         let mut reviews = 0;
         let mut runs = 0;
         let branch = loop {
-            let session = self.until(|session| session.run_count > runs && is_waiting(session)).await?;
-            runs = session.run_count;
+            let session = self.until(|session| session.runs.count > runs && is_waiting(session)).await?;
+            runs = session.runs.count;
             match (&session.state, &session.review) {
                 _ if runs > MAX_RUNS => {
                     return Err(Failure::new(format!("the agent is not done after {MAX_RUNS} runs")));
@@ -167,5 +167,6 @@ impl DemoScript<'_> {
 }
 
 fn is_waiting(session: &Session) -> bool {
-    matches!(session.state, State::WaitingForFeedback | State::WaitingForReview) && session.leaving.is_none()
+    matches!(session.state, State::WaitingForFeedback { .. } | State::WaitingForReview)
+        && session.runs.exiting.is_none()
 }

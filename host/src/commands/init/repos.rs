@@ -5,7 +5,6 @@ use std::path::Path;
 use copilotd_config::{Config, GITHUB, Home};
 use copilotd_core::ports::Source;
 use copilotd_core::text::same_name;
-use copilotd_daemon::describe;
 use copilotd_service::daemon::clone_here;
 use copilotd_service::daemon::wiring::{self, Wiring};
 use copilotd_service::{Failure, Result};
@@ -29,7 +28,7 @@ pub async fn ask(
         return Ok(distinct(chosen));
     }
     let mut own = wiring.source(config, GITHUB).await?.repositories().await.unwrap_or_else(|error| {
-        warn(format!("your repositories could not be listed: {}", describe(&error)));
+        warn(format!("your repositories could not be listed: {}", error.to_string()));
         Vec::new()
     });
     let cloned = copilotd_worktree::cloned_under(repo_home).await;

@@ -4,10 +4,10 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::thread;
 
 use copilotd_config::Home;
-use copilotd_runner::Input;
+use copilotd_runner::TerminalInput;
 use copilotd_service::daemon::wiring;
 use copilotd_service::{Context, Failure, Result};
-use copilotd_system::{Console, Interrupts, Socket};
+use copilotd_system::{Interrupts, LocalSocket, RawConsole};
 use crossterm::terminal;
 use tokio::sync::mpsc::{self, UnboundedSender};
 
@@ -51,7 +51,7 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
 }
 
 async fn relay(socket: Socket) -> io::Result<AttachEvent> {
-    let (mut console, mut interrupts) = (Console::borrow()?, Interrupts::listen()?);
+    let (mut console, mut interrupts) = (RawConsole::enter()?, Interrupts::listen()?);
     let (events, mut received) = mpsc::unbounded_channel();
     let (output, on_close) = (socket.try_clone()?, events.clone());
     show(OWN_SCREEN.as_bytes())?;
@@ -65,13 +65,13 @@ async fn relay(socket: Socket) -> io::Result<AttachEvent> {
     loop {
         let (columns, rows) = terminal::size()?;
         if size.replace((columns, rows)) != Some((columns, rows)) {
-            send(Input::Size { rows, columns })?;
+            send(TerminalInput::Size { rows, columns })?;
         }
         tokio::select! {
             () = console.may_have_resized() => {}
             () = interrupts.next() => return Ok(AttachEvent::Detached),
             Some(event) = received.recv() => match event {
-                AttachEvent::Typed(keys) => send(Input::Keys(keys))?,
+                AttachEvent::Typed(keys) => send(TerminalInput::Keys(keys))?,
                 last => return socket.shutdown(std::net::Shutdown::Both).map(|()| last),
             },
         }

@@ -36,6 +36,6 @@ pub fn execute(home: &Home, args: Args) -> Result {
         return Ok(());
     }
     let run = Caller::detect(home).run().filter(|_| args.key.is_none());
-    let stop = stop_hook::question(&serde_json::from_str(&args.read()).unwrap_or_default());
-    output::json_line(&stop_hook::answer(run.and_then(|run| wiring::runner(home).ok()?.reminder(&run, &stop))))
+    let stop = stop_hook::parse_request(&serde_json::from_str(&args.read()).unwrap_or_default());
+    output::json_line(&stop_hook::response(run.and_then(|run| wiring::runner(home).ok()?.reminder(&run, &stop))))
 }

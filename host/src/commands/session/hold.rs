@@ -26,7 +26,7 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
         if session.live_run().is_some() {
             say("Until then its agent may be at work. With no daemon, `copilotd stop` ends all runs.");
         }
-        if session.is_lent {
+        if session.worktree.is_lent {
             say("Run no git in its worktree before then: it has the agent's settings, which can run commands.");
         }
         return Ok(());

@@ -17,7 +17,7 @@ mod transcript;
 use std::path::Path;
 
 use copilotd_config::Home;
-use copilotd_runner::Role;
+use copilotd_runner::RunRole;
 use copilotd_service::Result;
 use copilotd_store::mailbox::Action;
 
@@ -79,13 +79,15 @@ impl Args {
     /// Each command that is open to an agent or a hook limits the caller to its own session.
     pub fn is_open_to(&self, role: Role) -> bool {
         let roles: &[Role] = match &self.command {
-            Some(Command::Info(_) | Command::Logs(_) | Command::Read(_)) => &[Role::Agent, Role::Control, Role::Hook],
-            Some(Command::Comment(_) | Command::Reply(_) | Command::Pr(_) | Command::Complete(_)) => {
-                &[Role::Agent, Role::Control]
+            Some(Command::Info(_) | Command::Logs(_) | Command::Read(_)) => {
+                &[RunRole::Agent, RunRole::Control, RunRole::Hook]
             }
-            Some(Command::Event(_)) => &[Role::Agent],
+            Some(Command::Comment(_) | Command::Reply(_) | Command::Pr(_) | Command::Complete(_)) => {
+                &[RunRole::Agent, RunRole::Control]
+            }
+            Some(Command::Event(_)) => &[RunRole::Agent],
             None | Some(Command::List(_) | Command::Reset(_) | Command::Hold(_) | Command::Release(_)) => {
-                &[Role::Control]
+                &[RunRole::Control]
             }
             Some(Command::Attach(_) | Command::Connect(_) | Command::Approve(_) | Command::Restore(_)) => &[],
         };

@@ -81,5 +81,5 @@ async fn check_work(home: &Home) -> Result {
     let Some(run) = Caller::detect(home).run().and_then(|run| runner.identity(&run)) else { return Ok(()) };
     let Some(workspace) = run.workspace.filter(|workspace| workspace.push_to().is_some()) else { return Ok(()) };
     let worktrees = GitWorktrees::new(PathBuf::new(), None, run.is_confined.then(wiring::this_program).transpose()?);
-    worktrees.finished_work(&workspace).await.map(drop).map_err(Failure::new)
+    worktrees.publishable_head(&workspace).await.map(drop).map_err(Failure::new)
 }

@@ -4,7 +4,7 @@ use copilotd_config::Home;
 use copilotd_core::Session;
 use copilotd_core::ports::SourceError;
 use copilotd_core::text::{fenced, one_line, same_name};
-use copilotd_daemon::{Reading, describe};
+use copilotd_daemon::TrustedView;
 use copilotd_service::daemon::wiring::{self, Wiring};
 use copilotd_service::queries::Queries;
 use copilotd_service::{Context, Failure, Result};
@@ -44,11 +44,12 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     let config = copilotd_config::load(home)?.config;
     let mut wiring = Wiring::for_command(home, &config).await?;
     let name = format!("{}#{id}", session.key.repo);
-    let reading =
-        copilotd_daemon::read(&wiring.setup(&config).await?, session, &id).await.map_err(|error| match error {
+    let reading = copilotd_daemon::trusted_view(&wiring.setup(&config).await?, session, &id).await.map_err(
+        |error| match error {
             SourceError::Gone => Failure::new(format!("{name} does not exist")).hint("check the number"),
-            other => Failure::new(format!("{name} cannot be read: {}", describe(&other))),
-        })?;
+            other => Failure::new(format!("{name} cannot be read: {}", other.to_string())),
+        },
+    )?;
     if args.json {
         return output::json(&as_json(reading));
     }
@@ -77,7 +78,7 @@ fn id_beside(session: &Session, typed: &str) -> Result<String> {
     })
 }
 
-fn as_json(reading: Reading) -> serde_json::Value {
+fn as_json(reading: TrustedView) -> serde_json::Value {
     let comments = reading
         .comments
         .iter()
@@ -94,7 +95,7 @@ fn as_json(reading: Reading) -> serde_json::Value {
     })
 }
 
-fn print(reading: Reading) {
+fn print(reading: TrustedView) {
     let kind = if reading.is_pull_request { "pull request" } else { "issue" };
     say(format!("{}: {} {kind}", reading.key, if reading.is_open { "an open" } else { "a closed" }));
     reading.url.iter().for_each(|url| say(one_line(url, 500)));

@@ -20,6 +20,17 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
         Action::Comment { .. } | Action::Review { .. } | Action::CreatePullRequest { .. } | Action::Complete
     );
     let outcome = match (caller.queries_for_signal(home, key.as_deref()).await?, caller.run()) {
+        (Some(queries), None)
+            if action == Action::Reset
+                && let Some(damaged) = key.as_ref().and_then(|key| queries.find_damaged(key)) =>
+        {
+            let is_decided = deliver(&queries, &damaged.id, None, action).await?;
+            if is_decided {
+                format!("{} starts afresh if it still matches a rule.", damaged.short_key)
+            } else {
+                QUEUED.into()
+            }
+        }
         (Some(queries), run) => ask(&queries, caller.session_to_change(&queries, key.as_deref())?, run, action).await?,
         (None, run) => {
             run.iter().try_for_each(|run| leave_in_mailbox(home, run, action.clone())).map(|()| QUEUED.into())?
@@ -29,7 +40,7 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
     if ends_run && matches!(caller, Caller::Agent { .. }) {
         next_step = " This run is over: stop now.";
         // Without the mark the agent would only be reminded to signal.
-        let _ = caller.run().map(|run| wiring::runner(home).map(|runner| runner.note_signal(&run)));
+        let _ = caller.run().map(|run| wiring::runner(home).map(|runner| runner.record_signal(&run)));
     }
     say(format!("{outcome}{next_step}"));
     Ok(())

@@ -28,9 +28,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     let session = Caller::detect(home).session_to_change(&queries, args.session.key.as_deref())?;
     if !session.rescues.is_empty() {
         queries.require_here(session, "its clone")?;
-    } else if let Some(saved) =
-        queries.timeline(&session.id).await?.iter().rfind(|event| event.reason.contains(Rescue::SAVED_ELSEWHERE))
-    {
+    } else if let Some(saved) = queries.timeline(&session.id).await?.iter().rfind(|event| event.is_stray_rescue) {
         return Err(Failure::new(format!("{} has changed machines, and {}", session.key, saved.reason))
             .hint("in that clone, `git branch NAME REF` brings it back"));
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use copilotd_agent::Entry;
+use copilotd_agent::TranscriptEntry;
 use copilotd_config::Home;
 use copilotd_core::{RunId, Session};
 use copilotd_runner::ShimRunner;
@@ -50,13 +50,13 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         queries.require_here(&session, "its agent's output")?;
     }
     let runner = wiring::runner(home)?;
-    if let Some(missing) = args.run.filter(|number| *number > session.run_count) {
+    if let Some(missing) = args.run.filter(|number| *number > session.runs.count) {
         return Err(Failure::new(format!("{} has had no run {missing}", session.key))
-            .hint(format!("it has had {}; leave out --run to see them all", session.run_count)));
+            .hint(format!("it has had {}; leave out --run to see them all", session.runs.count)));
     }
     let (mut number, mut has_shown_any) = (args.run.unwrap_or(1), false);
     while args.run.is_none_or(|only| only == number) {
-        if number <= session.run_count {
+        if number <= session.runs.count {
             let is_starting = args.follow && session.working_run() == Some(&RunId::of(&session.id, number));
             let is_shown = show_run(&runner, &session, number, &args).await?;
             has_shown_any |= is_shown;
@@ -71,7 +71,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         let Some(latest) = queries.reread(&session.id).await? else { break };
         session = latest;
     }
-    if !has_shown_any && session.run_count > 0 {
+    if !has_shown_any && session.runs.count > 0 {
         queries.require_here(&session, "its agent's output")?;
     }
     if !has_shown_any && !args.json {
@@ -88,7 +88,7 @@ async fn show_run(runner: &ShimRunner, session: &Session, number: u32, args: &Ar
         heading(format!("Run {number} of {}", session.key));
     }
     loop {
-        let (entries, is_finished) = transcript.read_on();
+        let (entries, is_finished) = transcript.read_new();
         for entry in &entries {
             match args.json {
                 true => output::json_line(&TranscriptLine { run: number, entry })?,
@@ -125,11 +125,13 @@ fn print(entry: &Entry, is_full: bool) {
         paragraph(2, text);
     };
     match entry {
-        Entry::Prompt { text } => part(Cell::styled("Prompt", STRONG), shortened(text).into()),
-        Entry::Message { text } => part(Cell::styled("Agent", STRONG), text.trim().into()),
-        Entry::ToolCall { tool, text } => part(Cell::styled(format!("Tool: {tool}"), STRONG), shortened(text).into()),
-        Entry::ToolResult { text } => paragraph(4, Cell::styled(shortened(text), FAINT)),
-        Entry::Error { text } => part(Cell::styled("Error", BAD), text.into()),
-        Entry::Output { text } => say(anstream::adapter::strip_str(text)),
+        TranscriptEntry::Prompt { text } => part(Cell::styled("Prompt", STRONG), shortened(text).into()),
+        TranscriptEntry::Message { text } => part(Cell::styled("Agent", STRONG), text.trim().into()),
+        TranscriptEntry::ToolCall { tool, text } => {
+            part(Cell::styled(format!("Tool: {tool}"), STRONG), shortened(text).into())
+        }
+        TranscriptEntry::ToolResult { text } => paragraph(4, Cell::styled(shortened(text), FAINT)),
+        TranscriptEntry::Error { text } => part(Cell::styled("Error", BAD), text.into()),
+        TranscriptEntry::Output { text } => say(anstream::adapter::strip_str(text)),
     }
 }

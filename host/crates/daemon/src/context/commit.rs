@@ -122,9 +122,9 @@ impl Context {
     }
 }
 
-/// Log lines within this span name the session and its live run. Its level is the highest, so that no filter drops it.
+/// Log lines within this span name the session and its live run.
 pub fn span_of(session: &Session) -> Span {
-    tracing::error_span!("session", key = %session.key, run = session.live_run().map(|run| run.number()))
+    tracing::info_span!("session", key = %session.key, run = session.live_run().map(|run| run.number()))
 }
 
 pub fn log(session: &Session, reasons: &[String]) {

@@ -9,7 +9,7 @@ use super::look_up;
 use super::trust::decide;
 use crate::Setup;
 
-pub struct Explanation {
+pub struct SubjectReport {
     pub subject: Subject,
     /// Each rule that watches the subject's repository, in order.
     pub rules: Vec<(String, Vec<Condition>)>,
@@ -19,7 +19,7 @@ pub struct Explanation {
 }
 
 /// Unlike a poll, this makes every lookup, also for a rule that fails for another reason.
-pub async fn explain(setup: &Setup, key: &SessionKey, session: Option<&Session>) -> SourceResult<Explanation> {
+pub async fn explain(setup: &Setup, key: &SessionKey, session: Option<&Session>) -> SourceResult<SubjectReport> {
     let mut subject = setup.source(&key.source)?.subject(&key.repo, &key.id).await?;
     let (mut role, mut rules) = (None, Vec::new());
     for rule in setup.policy.rules.iter().filter(|rule| rule.watches(&key.source, &key.repo)) {
@@ -41,5 +41,5 @@ pub async fn explain(setup: &Setup, key: &SessionKey, session: Option<&Session>)
             .await
             .ok();
     }
-    Ok(Explanation { subject, rules, fit, approval })
+    Ok(SubjectReport { subject, rules, fit, approval })
 }

@@ -14,7 +14,7 @@ mod trusted_view;
 use copilotd_core::ports::{Roles, SourceResult};
 use copilotd_core::{Activity, ActivityKind, Fit, Place, Role, Session, SessionKey, Subject, marker};
 
-pub use self::explain::{Explanation, explain};
+pub use self::explain::{SubjectReport, explain};
 pub use self::listing::{PageCursor, SubjectKind, list_page};
 pub use self::poll::{PollFindings, PollRequest, Sighting, poll, read_hinted};
 pub use self::requests::{in_time, reply_destination, reported_pull_request};

@@ -4,8 +4,9 @@ use copilotd_agent::copilot;
 use copilotd_config::GITHUB;
 use copilotd_core::text::same_name;
 use copilotd_core::{
-    Actor, Anchor, Approval, Brief, Checkout, Conversation, Emoji, Ending, Objection, Outcome, Pull, Reaction,
-    RetryCause, Review, Session, SessionId, SessionKey, Shown, Start, State, Subject, Timestamp, Work, Workspace,
+    Actor, AgentConversation, Anchor, Approval, Brief, Checkout, Conversation, Emoji, Ending, Objection, Outcome, Pull,
+    Reaction, RetryCause, Review, Session, SessionId, SessionKey, Shown, Start, State, Subject, Task, Timestamp, Work,
+    Workspace,
 };
 use copilotd_system::processes::is_alive;
 use uuid::Uuid;
@@ -16,7 +17,7 @@ pub fn session(old: &OldSession, file: &StateFile, now: Timestamp) -> Session {
     let key = SessionKey { source: GITHUB.into(), repo: old.repo.clone(), id: old.issue_number.to_string() };
     let subject = subject(old);
     let workspace = workspace(old, &subject, file);
-    let new = Session::new(SessionId(Uuid::new_v4().to_string()), key, old.rule_name.clone(), subject, now);
+    let mut session = Session::new(SessionId(Uuid::new_v4().to_string()), key, old.rule_name.clone(), subject, now);
     let approved = old
         .approved_issue_title
         .clone()
@@ -25,39 +26,37 @@ pub fn session(old: &OldSession, file: &StateFile, now: Timestamp) -> Session {
     let updated_at = old.approval_blocked_at.or(IsoDate::try_from(old.updated_at.clone()).ok());
     let real_id =
         old.copilot_session_name.as_ref().and_then(|name| copilot::find_named(name, old.worktree_path.as_deref()));
-    let mut session = Session {
-        brief: approved.clone().unwrap_or_default(),
+    session.state = state(old, now);
+    session.task = Task {
+        text: approved.clone().unwrap_or_default(),
+        // That tool did not follow the head of a finished session, so the agent's own last push would look new.
+        head: session.task.head.take().filter(|_| session.ending().is_none() && old.pull_request_head_sha.is_some()),
         approval: approved
             .zip(old.dispatch_triggered_by.clone())
             .filter(|_| has_started(old))
             .map(|(text, by)| Approval { by, text, head: None }),
-        objection: awaits_approval(old).then(|| Objection {
+        missing_approval: awaits_approval(old).then(|| Objection {
             why: "it was edited after it had been approved".into(),
             spoiled_trigger: old.dispatch_trigger_id.clone(),
         }),
-        state: state(old, now),
-        hold: hold(old),
-        checkout: workspace.map_or(Checkout::None, Checkout::InUse),
-        conversation: conversation(old, real_id.clone()),
-        review: old.pull_request_number.map(|number| Review::PullRequest { id: number.to_string(), url: None }),
+        blockers: Vec::new(),
+    };
+    session.conversation = Conversation {
         // A forge's times are whole seconds, and a comment in that very second may be the answer.
         delivered_before: delivered_before(old, updated_at).map(|IsoDate(time)| Timestamp(time.0 - time.0 % 1000)),
         has_lost_history: old.copilot_session_name.is_some() && real_id.is_none() && has_started(old),
-        woken_by: old
-            .reaction_target_comment_id
-            .map(|id| Anchor { id: new.key.id.clone(), activity: Some(format!("comment-{id}")) }),
-        run_count: has_started(old).into(),
-        retry_count: old.retry_count,
-        redispatch_count: old.redispatch_count,
-        created_at: old.created_at.0,
-        updated_at: updated_at.map_or(now, |IsoDate(at)| at.min(now)),
-        ..new
+        agent: conversation(old, real_id),
+        ..Conversation::default()
     };
-    // That tool did not follow the head of a finished session, so the agent's own last push would look new.
-    if session.ending().is_some() || old.pull_request_head_sha.is_none() {
-        session.head = None;
-    }
-    session.shown = shown(old, &session);
+    let comment = |id| Anchor { id: session.key.id.clone(), activity: Some(format!("comment-{id}")) };
+    session.progress.round.woken_by = old.reaction_target_comment_id.map(comment);
+    (session.progress.round.number, session.progress.failures.retries) = (old.redispatch_count, old.retry_count);
+    session.runs.count = has_started(old).into();
+    session.hold = hold(old);
+    session.checkout = workspace.map_or(Checkout::None, Checkout::InUse);
+    session.review = old.pull_request_number.map(|number| Review::PullRequest { id: number.to_string(), url: None });
+    (session.created_at, session.updated_at) = (old.created_at.0, updated_at.map_or(now, |IsoDate(at)| at.min(now)));
+    session.indicators.reaction = shown(old, &session);
     session
 }
 
@@ -92,7 +91,7 @@ fn state(old: &OldSession, now: Timestamp) -> State {
 
     match if awaits_approval(old) { OldStatus::WaitingForApproval } else { old.status.0 } {
         OldStatus::Pending | OldStatus::Dispatching | OldStatus::Running | OldStatus::Joined => State::Pending,
-        OldStatus::WaitingForFeedback => State::WaitingForFeedback,
+        OldStatus::WaitingForFeedback => State::WaitingForFeedback { question: None },
         OldStatus::WaitingForReview => State::WaitingForReview,
         OldStatus::WaitingForApproval => State::Pending,
         OldStatus::Orphaned => {
@@ -138,9 +137,9 @@ fn delivered_before(old: &OldSession, updated_at: Option<IsoDate>) -> Option<Iso
     })
 }
 
-fn conversation(old: &OldSession, real_id: Option<String>) -> Option<Conversation> {
+fn conversation(old: &OldSession, real_id: Option<String>) -> Option<AgentConversation> {
     let id = real_id.or_else(|| Uuid::parse_str(&old.copilot_session_id).ok().map(|id| id.to_string()));
-    id.map(|id| Conversation { id, begun: has_started(old) })
+    id.map(|id| AgentConversation { id, has_begun: has_started(old), has_moved: false })
 }
 
 fn workspace(old: &OldSession, subject: &Subject, file: &StateFile) -> Option<Workspace> {

@@ -35,9 +35,9 @@ impl StateImport {
 
     /// Returns how many sessions were added. In a fleet they belong to `member`.
     pub async fn save(&mut self, store: &Store, member: Option<&str>) -> copilotd_store::Result<usize> {
-        self.sessions.iter_mut().for_each(|session| session.machine = member.map(String::from));
+        self.sessions.iter_mut().for_each(|session| session.owner.machine = member.map(String::from));
         let reasons = ["imported from the .NET copilotd", LOST_HISTORY].map(String::from);
-        let reasons_of = |session: &Session| &reasons[..=usize::from(session.has_lost_history)];
+        let reasons_of = |session: &Session| &reasons[..=usize::from(session.conversation.has_lost_history)];
         let changes: Vec<_> =
             self.sessions.iter().map(|session| Change::of(session, reasons_of(session), self.read_at)).collect();
         store.import(&import_name(member), &self.text, &changes, self.read_at).await
@@ -45,7 +45,8 @@ impl StateImport {
 
     /// A line for each unfinished session whose conversation was not found.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let affected = self.sessions.iter().filter(|session| session.has_lost_history && session.ending().is_none());
+        let affected =
+            self.sessions.iter().filter(|session| session.conversation.has_lost_history && session.ending().is_none());
         affected.map(|session| format!("{}: {LOST_HISTORY}", session.key))
     }
 }

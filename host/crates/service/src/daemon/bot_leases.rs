@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use copilotd_chat::{Bot, Chat, Host};
+use copilotd_chat::{Bot, Chat, ChatHost};
 use copilotd_store::{LeaseKind, Member, Result};
 use tokio::sync::oneshot;
 use tokio::time::timeout;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use copilotd_chat::{Bot, Chat, Host, Settings};
+use copilotd_chat::{Bot, Chat, ChatHost, ChatSettings};
 use copilotd_config::{Config, Home};
 use copilotd_migrate::bridge;
 use copilotd_plugins::{Catalogue, Fault, read_secret};

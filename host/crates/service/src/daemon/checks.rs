@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use copilotd_agent::copilot::{self, Login};
+use copilotd_agent::copilot::{self, LoginStatus};
 use copilotd_config::{Config, Files, Home, Loaded, Machine};
 use copilotd_core::Agent;
 use copilotd_core::ports::{Source, SourceError, SourceResult};
@@ -173,7 +173,7 @@ pub async fn check_agent(name: &str, agent: &Agent, is_online: bool) -> Result<S
 }
 
 pub fn require_sandbox() -> Result {
-    copilotd_sandbox::prove(&this_program()?).map_err(|unavailable| {
+    copilotd_sandbox::self_test(&this_program()?).map_err(|unavailable| {
         Failure::new(format!("agents cannot be confined here: {}", unavailable.cause)).hint(unavailable.advice())
     })
 }
@@ -187,13 +187,13 @@ pub fn copilot_missing() -> Failure {
 pub async fn require_copilot(is_online: bool) -> Result<String> {
     let version = copilot::version().await.map_err(|_| copilot_missing())?;
     let login = match copilot::login().await {
-        Login::LoggedOut if is_online => {
+        LoginStatus::LoggedOut if is_online => {
             return Err(Failure::new("the GitHub Copilot CLI is not logged in")
                 .hint("run `copilot login`. It does not accept a classic token (ghp_) in GH_TOKEN or GITHUB_TOKEN"));
         }
-        Login::LoggedIn => "logged in",
-        Login::OwnModel => "with a model of your own",
-        Login::LoggedOut | Login::NoAnswer => "and its login could not be checked",
+        LoginStatus::LoggedIn => "logged in",
+        LoginStatus::OwnModel => "with a model of your own",
+        LoginStatus::LoggedOut | LoginStatus::NoAnswer => "and its login could not be checked",
     };
     Ok(format!("{}, {login}", version.map_or("an unknown version".into(), |version| version.to_string())))
 }

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use copilotd_config::{CommonRule, Config, GITHUB, Home, IssueRule};
-use copilotd_worktree::enclosing_checkout;
+use copilotd_worktree::enclosing_clone;
 use serde::{Deserialize, Serialize};
 
 use crate::{Failure, Result};
@@ -27,7 +27,7 @@ pub async fn clone_here(config: &Config, home: &Home) -> Result<(PathBuf, String
         "run this inside a clone of a GitHub repository, or run `copilotd init`, which writes {}. For the config of copilot-bridge, use `copilotd chat run`",
         home.config().display()
     );
-    let checkout = enclosing_checkout(&env::current_dir().unwrap_or_default()).await;
+    let checkout = enclosing_clone(&env::current_dir().unwrap_or_default()).await;
     let checkout = checkout.ok_or_else(|| no_rules("this folder is not in a git clone".into()).hint(&advice))?;
     let origin =
         checkout.origin.ok_or_else(|| no_rules("this clone has no `origin` on a server".into()).hint(&advice))?;

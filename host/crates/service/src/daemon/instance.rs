@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use copilotd_config::{Files, Home, replace_file};
 use copilotd_core::{Policy, Timestamp};
-use copilotd_system::Held;
+use copilotd_system::FileLock;
 use serde::{Deserialize, Serialize};
 
 use super::control_session::ControlState;

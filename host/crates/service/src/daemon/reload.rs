@@ -38,7 +38,7 @@ pub struct ConfigReloader {
     pub dashboard: Option<DashboardServer>,
     pub info_file: Arc<DaemonInfoFile>,
     pub control: watch::Sender<ControlConfig>,
-    pub chat: watch::Sender<Arc<copilotd_chat::Settings>>,
+    pub chat: watch::Sender<Arc<copilotd_chat::ChatSettings>>,
     /// `database.url` as it was at the start.
     pub database: Option<serde_json::Value>,
     /// The config's files as they were last read.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use copilotd_config::{Home, Machine};
 use copilotd_core::ports::{RunState, Runner};
 use copilotd_core::{RetryCause, RunId, State};
-use copilotd_daemon::{Command, Options, Parting};
+use copilotd_daemon::{Command, ExitReport, Options};
 use copilotd_store::mailbox::Mailbox;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -143,7 +143,7 @@ pub async fn serve(
         });
     }
 
-    let machine = copilotd_daemon::Machine {
+    let machine = copilotd_daemon::Environment {
         store: store.clone(),
         mailbox: Mailbox::at(home.requests()),
         place: format!("{}:{}", setup.policy.installation.machine_name, home.path().display()),
@@ -158,7 +158,7 @@ pub async fn serve(
     if let Some(chatting) = chatting {
         chatting.stop().await;
     }
-    let Parting { troubles, stopped_runs } = outcome.map_err(|error| unusable(store.location(), error))?;
+    let ExitReport { troubles, stopped_runs } = outcome.map_err(|error| unusable(store.location(), error))?;
     reloading.abort();
     if let Some(supervising) = supervising {
         let _ = supervising.await;
@@ -167,10 +167,10 @@ pub async fn serve(
         stop_runs(home, control_session::run(home).as_slice()).await?;
     }
     let mut sessions = match store.sessions().await {
-        Err(error) if store.is_shared() && error.may_pass() => Vec::new(),
+        Err(error) if store.is_shared() && error.is_transient() => Vec::new(),
         sessions => sessions.map_err(|error| unusable(store.location(), error))?,
     };
-    sessions.retain(|session| member.is_none() || session.machine == member);
+    sessions.retain(|session| member.is_none() || session.owner.machine == member);
     store.close().await;
     // Under the daemon's lock, so that the update is done when `stop` returns.
     if let Some(updater) = updater {

@@ -8,7 +8,7 @@ use std::{env, io};
 use copilotd_config::{Config, GITHUB, Home, Installed, Machine, SourceConfig};
 use copilotd_core::Policy;
 use copilotd_core::ports::{Clock, Source};
-use copilotd_daemon::{Setup, describe};
+use copilotd_daemon::Setup;
 use copilotd_plugins::{Catalogue, Fault, Policies, WasmSource};
 use copilotd_runner::ShimRunner;
 use copilotd_store::Location;
@@ -80,7 +80,7 @@ impl Wiring {
     }
 
     pub async fn login(&mut self, config: &Config, source: &str) -> Result<String> {
-        let account = self.source(config, source).await?.account().await.map_err(|error| describe(&error));
+        let account = self.source(config, source).await?.account().await;
         Ok(account.context("your account could not be looked up")?.login)
     }
 

@@ -17,7 +17,7 @@ pub async fn health(queries: &Queries, info: DaemonInfo) -> Result<HealthReport>
     };
     let source = |view: SourceView| {
         let usage = stored.iter().find(|one| one.source == view.name).map(|one| one.usage.clone()).unwrap_or_default();
-        let problem = find(&|trouble| trouble.about.starts_with(&format!("{} {}:", Trouble::POLLING, view.name)));
+        let problem = find(&|trouble| trouble.polled_source.as_ref() == Some(&view.name));
         let part = ComponentHealth { about: in_words(&view), name: view.name, problem };
         SourceMetrics { part, polled_at: view.polled_at.map(|time| time.0), requests: usage.sent, quotas: usage.quotas }
     };

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use copilotd_agent::Entry;
+use copilotd_agent::TranscriptEntry;
 use copilotd_core::text::one_line;
 use copilotd_core::{
     Approval, BudgetScope, Obstacle, RunId, Session, SessionId, Status, display_key, line_up, outlook,
@@ -77,7 +77,7 @@ impl<'a> SessionBoard<'a> {
             [("Subject", view.url), ("Pull request", view.pull_request_url), ("Remote session", view.remote_url)];
         let run = run.filter(|run| (1..=view.run_count).contains(run)).unwrap_or(view.run_count);
         let transcript = self.viewer.runner.transcript(&RunId::of(&session.id, run), &RunId::of(&session.id, run + 1));
-        let entries = transcript.map(|mut transcript| transcript.read_on().0).unwrap_or_default();
+        let entries = transcript.map(|mut transcript| transcript.read_new().0).unwrap_or_default();
         let left_out = entries.len().saturating_sub(MAX_ENTRIES);
         let needs_approval = session.status() == Status::WaitingForApproval;
         SessionPage {
@@ -111,7 +111,8 @@ impl<'a> SessionBoard<'a> {
 
     fn row(&self, session: &Session) -> SessionRow {
         let detail = || self.viewer.detail(session).filter(|_| self.obstacle(session).is_none()).map(as_sentence);
-        let title = [&session.brief.title, &session.subject.title].into_iter().find(|title| !title.trim().is_empty());
+        let title =
+            [&session.task.text.title, &session.subject.title].into_iter().find(|title| !title.trim().is_empty());
         SessionRow {
             id: session.id.clone(),
             key: display_key(&session.key, self.sessions),
@@ -127,16 +128,13 @@ impl<'a> SessionBoard<'a> {
 
     fn latest_words(&self, session: &Session) -> Option<String> {
         let Some(run) = session.working_run() else {
-            let question = session
-                .question
-                .as_ref()
-                .filter(|_| session.status() == Status::WaitingForFeedback && session.needs_person());
-            return question.map(|question| format!("It asks: {question}"));
+            let State::WaitingForFeedback { question: Some(question) } = &session.state else { return None };
+            return (session.hold.is_none() && session.needs_person()).then(|| format!("It asks: {question}"));
         };
         let report = self.viewer.runner.report(run)?;
         let dialog = report.dialog.map(|dialog| format!("It waits for permission: {dialog}"));
         let said = report.last_message.map(|message| format!("It last said: {message}"));
-        dialog.or(said).or(Some(format!("Run {} is under way.", session.run_count)))
+        dialog.or(said).or(Some(format!("Run {} is under way.", session.runs.count)))
     }
 
     fn outlook(&self, session: &Session) -> String {
@@ -163,12 +161,12 @@ fn as_sentence(detail: String) -> String {
 
 fn transcript_entry(entry: Entry) -> (TranscriptEntryKind, String) {
     let (kind, mut text) = match entry {
-        Entry::Prompt { text } => (TranscriptEntryKind::Prompt, text),
-        Entry::Message { text } => (TranscriptEntryKind::Agent, text),
-        Entry::ToolCall { tool, text } => (TranscriptEntryKind::Tool(tool), text),
-        Entry::ToolResult { text } => (TranscriptEntryKind::Result, text),
-        Entry::Error { text } => (TranscriptEntryKind::Error, text),
-        Entry::Output { text } => (TranscriptEntryKind::Output, text),
+        TranscriptEntry::Prompt { text } => (TranscriptEntryKind::Prompt, text),
+        TranscriptEntry::Message { text } => (TranscriptEntryKind::Agent, text),
+        TranscriptEntry::ToolCall { tool, text } => (TranscriptEntryKind::Tool(tool), text),
+        TranscriptEntry::ToolResult { text } => (TranscriptEntryKind::Result, text),
+        TranscriptEntry::Error { text } => (TranscriptEntryKind::Error, text),
+        TranscriptEntry::Output { text } => (TranscriptEntryKind::Output, text),
     };
     if text.len() > MAX_ENTRY_BYTES {
         text.replace_range(

@@ -60,7 +60,7 @@ pub fn unusable(location: &Location, error: StoreError) -> Failure {
         (StoreError::Newer(_), _) => "update copilotd",
         (StoreError::NameInUse(_), _) => "if one home folder is a copy of the other, delete `member-name` in the copy",
         (StoreError::NotEmpty(_), _) => "copy only into a new database; nothing was changed",
-        (_, Location::Postgres(_)) if error.may_pass() => {
+        (_, Location::Postgres(_)) if error.is_transient() => {
             "check that the server is up, and the URL's host and certificate"
         }
         (_, Location::Postgres(_)) => {
@@ -69,7 +69,7 @@ pub fn unusable(location: &Location, error: StoreError) -> Failure {
         _ => "check the disk, or restore the file from a backup; it was left as it is, and so were the worktrees",
     };
     let is_outage =
-        matches!(error, StoreError::Silent | StoreError::Database(_)) && matches!(location, Location::Postgres(_));
+        matches!(error, StoreError::Timeout | StoreError::Database(_)) && matches!(location, Location::Postgres(_));
     let kind = if is_outage { FailureKind::Outage } else { FailureKind::Other };
     Failure::new(format!("the database {location} cannot be used: {error}")).hint(hint).of_kind(kind)
 }

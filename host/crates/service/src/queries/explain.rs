@@ -3,15 +3,19 @@
 use copilotd_config::Home;
 use copilotd_core::ports::SourceError;
 use copilotd_core::text::same_name;
-use copilotd_core::{Fit, KeyError, Obstacle, Policy, Session, SessionKey, find_session, line_up, outlook};
-use copilotd_daemon::{Standing, describe};
+use copilotd_core::{
+    Brakes, Clearance, Fit, KeyError, Membership, Obstacle, Policy, Session, SessionKey, State, Status, find_session,
+    line_up, outlook,
+};
+use copilotd_daemon::SubjectReport;
+use copilotd_store::{Member, Presence};
 use serde::Serialize;
 
 use super::Queries;
 use super::session_view::SessionView;
 use crate::daemon::instance::is_running;
 use crate::daemon::wiring::Wiring;
-use crate::{Failure, Result};
+use crate::{Failure, Result, clock};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,38 +50,51 @@ pub async fn explain(home: &Home, typed: &str) -> Result<Explanation> {
     let queries = Queries::peek(home).await?;
     let setup = Wiring::for_command(home, &config).await?.setup(&config).await?;
     let key = match find_session(typed, &queries.sessions) {
-        Err(KeyError::Unknown(_)) => watched_key(typed.trim(), &setup.policy)?,
+        Err(KeyError::Unknown(_)) if queries.find_damaged(typed).is_none() => watched_key(typed.trim(), &setup.policy)?,
         _ => queries.find(typed)?.key.clone(),
     };
     let session = queries.sessions.iter().find(|session| session.key.canonical() == key.canonical());
-    let current_rule = session.filter(|session| session.ending().is_none()).map(|session| session.rule.as_str());
-    let standing = copilotd_daemon::explain(&setup, &key, current_rule).await.map_err(|error| match error {
+    let reading = copilotd_daemon::explain(&setup, &key, session).await.map_err(|error| match error {
         SourceError::Gone => "it does not exist".into(),
-        other => describe(&other),
+        other => other.to_string(),
     });
     let viewer = queries.viewer().await?;
-    let queue = line_up(&queries.sessions, &setup.policy, &viewer.brakes, |_| false);
-    let obstacle = |session: &Session| queue.iter().find(|(queued, _)| queued.id == session.id)?.1.as_ref();
-    let mut outlook = match (session, &standing) {
-        (Some(session), _) => session_outlook(session, standing.as_ref().ok(), obstacle(session), &setup.policy),
-        (None, Ok(standing)) => new_outlook(&standing.fit),
+    let mut outlook = match (session, &reading) {
+        (Some(session), Ok(SubjectReport { fit: Fit::Unmatched { why }, .. })) if session.ending().is_none() => {
+            format!("It ends at the next poll, since {why}.")
+        }
+        (Some(session), Ok(report @ SubjectReport { fit: Fit::Matches { .. }, .. }))
+            if session.ending().is_some_and(|ending| ending.released) =>
+        {
+            new_outlook(&key, report)
+        }
+        (Some(session), _) if queries.is_shared() => {
+            let members = queries.query(async |store| store.members(clock::now()).await).await?;
+            fleet_outlook(session, &queries.sessions, &setup.policy, &viewer.brakes, &members)
+        }
+        (Some(session), _) => outlook(
+            session,
+            obstacle(session, &queries.sessions, &setup.policy, &viewer.brakes).as_ref(),
+            &setup.policy,
+        ),
+        (None, Ok(report)) => new_outlook(&key, report),
         (None, Err(problem)) => return Err(Failure::new(format!("{key} cannot be read: {problem}"))),
     };
     if !is_running(home) && !queries.is_shared() {
         outlook += " The daemon is not running; start it with `copilotd start`.";
     }
     let view = session.map(|session| viewer.view(session, &queries.sessions));
-    let (problem, standing) = (standing.as_ref().err().cloned(), standing.ok());
-    let title = standing.as_ref().map(|standing| &standing.subject.title).or(view.as_ref().map(|view| &view.title));
+    let (problem, report) = (reading.as_ref().err().cloned(), reading.ok());
+    let title = report.as_ref().map(|report| &report.subject.title).or(view.as_ref().map(|view| &view.title));
     Ok(Explanation {
         key: key.to_string(),
         title: title.cloned().unwrap_or_default(),
         problem,
-        matching_rule: standing.as_ref().and_then(|standing| match &standing.fit {
+        matching_rule: report.as_ref().and_then(|report| match &report.fit {
             Fit::Matches { rule } => Some(rule.clone()),
             _ => None,
         }),
-        rules: standing.map(verdicts).unwrap_or_default(),
+        rules: report.map(verdicts).unwrap_or_default(),
         session: view,
         outlook,
     })
@@ -114,39 +131,76 @@ fn watched_key(typed: &str, policy: &Policy) -> Result<SessionKey> {
     })
 }
 
-fn session_outlook(
+fn obstacle(session: &Session, all: &[Session], policy: &Policy, admission: &Brakes) -> Option<Obstacle> {
+    line_up(all, policy, admission, |_| false).into_iter().find(|(queued, _)| queued.id == session.id)?.1
+}
+
+/// Slots and tags belong to a machine, so the queue is looked at as each machine that could start the session sees it.
+fn fleet_outlook(
     session: &Session,
-    standing: Option<&Standing>,
-    obstacle: Option<&Obstacle>,
+    all: &[Session],
     policy: &Policy,
+    admission: &Brakes,
+    members: &[Member],
 ) -> String {
-    match standing {
-        Some(Standing { fit: Fit::Unmatched { why }, .. }) if session.ending().is_none() => {
-            format!("It ends at the next poll, since {why}.")
+    let owner = session.owner.machine.as_deref().unwrap_or_default();
+    let able =
+        members.iter().filter(|member| member.takes_work() && (session.is_up_for_claim() || member.name == owner));
+    let obstacles = able.map(|Member { name, profile, .. }| {
+        let fleet = Membership { name: Some(name.clone()), tags: profile.tags.clone(), grace: profile.grace };
+        obstacle(session, all, &Policy { fleet, max_instances: profile.max_instances, ..policy.clone() }, admission)
+    });
+    let nearest = obstacles.min_by_key(|obstacle| match obstacle {
+        None => (0, 0),
+        Some(Obstacle::NoSlot { ahead }) => (1, *ahead),
+        Some(Obstacle::Tags) => (3, 0),
+        Some(_) => (2, 0),
+    });
+    let is_owner_up = members.iter().any(|member| member.name == owner && member.presence() == Presence::Up);
+    let is_queued = session.status() == Status::Pending && session.state == State::Pending;
+    match nearest {
+        Some(obstacle) => outlook(session, obstacle.as_ref(), policy),
+        None if is_queued && session.is_up_for_claim() => {
+            "It waits for a machine that is up and not draining; see `copilotd fleet list`.".into()
         }
-        Some(Standing { fit: fit @ Fit::Matches { .. }, .. })
-            if session.ending().is_some_and(|ending| ending.released) =>
-        {
-            new_outlook(fit)
+        None if session.ending().is_some() || session.hold.is_some() || (is_owner_up && !is_queued) => {
+            outlook(session, None, policy)
         }
-        _ => outlook(session, obstacle, policy),
+        None => {
+            let state = if is_owner_up { "draining" } else { "not running" };
+            let otherwise = if session.can_change_machines() { ", or for another machine to take it over" } else { "" };
+            format!("It waits for its machine {owner}, which is {state}{otherwise}; see `copilotd fleet list`.")
+        }
     }
 }
 
-fn new_outlook(fit: &Fit) -> String {
-    match fit {
-        Fit::Matches { rule } => format!(
-            "It is queued under the rule `{rule}` at the next poll. If it is an outsider's, it may need approval."
-        ),
+/// For a subject that has no session, or whose session would start again.
+fn new_outlook(key: &SessionKey, report: &SubjectReport) -> String {
+    match &report.fit {
+        Fit::Matches { rule } => {
+            let approval = match &report.approval {
+                Some(Clearance::NotNeeded) => String::new(),
+                Some(Clearance::Approved(approval)) => {
+                    format!(" It is an outsider's, and {} has approved it.", approval.by)
+                }
+                Some(Clearance::Missing(missing)) => format!(
+                    " It then waits for approval, since {}. `copilotd session approve {}` gives that.",
+                    missing.why,
+                    key.for_shell()
+                ),
+                None => " Whether it needs approval could not be checked.".into(),
+            };
+            format!("It is queued under the rule `{rule}` at the next poll.{approval}")
+        }
         Fit::Unmatched { why } => format!("It does not start, since {why}."),
         _ => "It does not start until a condition that could not be checked has an answer.".into(),
     }
 }
 
-fn verdicts(standing: Standing) -> Vec<RuleVerdict> {
+fn verdicts(report: SubjectReport) -> Vec<RuleVerdict> {
     let verdict =
         |condition: copilotd_core::Condition| ConditionVerdict { holds: condition.holds.ok(), text: condition.text };
-    let rules = standing.rules.into_iter().map(|(name, conditions)| {
+    let rules = report.rules.into_iter().map(|(name, conditions)| {
         let conditions: Vec<ConditionVerdict> = conditions.into_iter().map(verdict).collect();
         let has = |answer| conditions.iter().any(|condition| condition.holds == answer);
         RuleVerdict {

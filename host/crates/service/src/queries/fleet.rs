@@ -43,7 +43,7 @@ impl Queries {
             let held = |all: &BTreeMap<String, String>| {
                 all.iter().filter(|(_, by)| **by == member.name).map(|(name, _)| name.clone()).collect()
             };
-            let sessions = self.sessions.iter().filter(|session| session.machine.as_ref() == Some(&member.name));
+            let sessions = self.sessions.iter().filter(|session| session.owner.machine.as_ref() == Some(&member.name));
             MemberView {
                 is_this_machine: own.as_ref() == Some(&member.name),
                 presence: member.presence(),

@@ -12,9 +12,10 @@ mod status;
 mod usage;
 
 use copilotd_config::{Home, Machine};
+use copilotd_core::text::same_name;
 use copilotd_core::{Brakes, Day, KeyError, RunId, Session, SessionId, find_session};
 use copilotd_migrate::dotnet::{self, StateImport};
-use copilotd_store::{Event, Location, SourceHealth, Spending, Store, Trouble};
+use copilotd_store::{DamagedSession, Location, SourceHealth, Spending, Store, TimelineEntry, Trouble};
 
 pub use self::explain::{Explanation, RuleVerdict, explain};
 pub use self::fleet::MemberView;
@@ -32,6 +33,8 @@ use crate::{Failure, Reporter, Result, clock};
 pub struct Queries {
     /// All sessions after [`Queries::load`], [`Queries::peek`] or [`Queries::with_sessions`], and otherwise none.
     pub sessions: Vec<Session>,
+    /// The rows that could not be read when `sessions` were.
+    pub damaged: Vec<DamagedSession>,
     pub home: Home,
     pub location: Location,
     /// `None` if there is no database yet.
@@ -43,6 +46,7 @@ impl Queries {
     pub fn of_store(home: &Home, store: &Store) -> Queries {
         Queries {
             sessions: Vec::new(),
+            damaged: Vec::new(),
             home: home.clone(),
             location: store.location().clone(),
             store: Some(store.clone()),
@@ -53,7 +57,7 @@ impl Queries {
     pub async fn open(home: &Home) -> Result<Queries> {
         let location = database::locate(home).await?;
         let store = Store::open_existing(&location).await.map_err(|error| unusable(&location, error))?;
-        Ok(Queries { sessions: Vec::new(), store, home: home.clone(), location })
+        Ok(Queries { sessions: Vec::new(), damaged: Vec::new(), store, home: home.clone(), location })
     }
 
     /// Opens the database and reads all sessions. The .NET tool's are imported first, if that is still to be done.
@@ -71,7 +75,10 @@ impl Queries {
     }
 
     pub async fn with_sessions(self) -> Result<Queries> {
-        Ok(Queries { sessions: self.query(Store::sessions).await?, ..self })
+        let (sessions, damaged) = self.query(async |store| store.sessions_after(0).await).await?;
+        let mut sessions: Vec<Session> = sessions.into_iter().map(|(session, _)| session).collect();
+        sort_oldest_first(&mut sessions);
+        Ok(Queries { sessions, damaged, ..self })
     }
 
     pub(crate) async fn import_and_read_sessions(self, reporter: &dyn Reporter) -> Result<Queries> {
@@ -134,7 +141,7 @@ impl Queries {
         self.query(async |store| store.spending_since(first).await).await
     }
 
-    pub async fn timeline(&self, id: &SessionId) -> Result<Vec<Event>> {
+    pub async fn timeline(&self, id: &SessionId) -> Result<Vec<TimelineEntry>> {
         self.query(async |store| store.timeline(id).await).await
     }
 
@@ -158,6 +165,7 @@ impl Queries {
     /// The name of the session's machine, unless that is this one.
     pub fn other_machine<'a>(&self, session: &'a Session) -> Option<&'a str> {
         session
+            .owner
             .machine
             .as_deref()
             .filter(|name| self.is_shared() && Machine::stored_member_name(&self.home).as_deref() != Some(name))
@@ -176,11 +184,25 @@ impl Queries {
         self.sessions.iter().filter(|session| self.other_machine(session).is_none()).filter_map(Session::live_run)
     }
 
+    pub fn find_damaged(&self, typed: &str) -> Option<&DamagedSession> {
+        self.damaged
+            .iter()
+            .find(|damaged| same_name(typed, &damaged.qualified_key) || same_name(typed, &damaged.short_key))
+    }
+
     pub fn find(&self, typed: &str) -> Result<&Session> {
         find_session(typed, &self.sessions).map_err(|error| match error {
+            KeyError::Unknown(_) if let Some(damaged) = self.find_damaged(typed) => {
+                Failure::new(format!("{}: {}", damaged.short_key, damaged.advice()))
+            }
             KeyError::Unknown(_) => Failure::new(error)
                 .hint("a key looks like owner/repo#12, or repo#task; `copilotd session list --all` shows them"),
             KeyError::Ambiguous { .. } => Failure::new(error).hint("use one of those keys"),
         })
     }
+}
+
+/// Comparing the length of the keys first puts issue 9 before issue 10.
+fn sort_oldest_first(sessions: &mut [Session]) {
+    sessions.sort_by_cached_key(|session| (session.created_at, session.key.canonical().len(), session.key.canonical()));
 }

@@ -55,10 +55,11 @@ impl Queries {
             }
             _ => {
                 queries = queries.import_and_read_sessions(reporter).await?;
+                queries.damaged.iter().for_each(|it| reporter.warn(&format!("{}: {}", it.short_key, it.advice())));
                 select(std::mem::take(&mut queries.sessions), filter)
             }
         };
-        let (viewer, namesakes) = (queries.viewer().await?, queries.query(Store::namesakes).await?);
+        let (viewer, namesakes) = (queries.viewer().await?, queries.query(Store::sessions_with_ambiguous_keys).await?);
         let view = |session| viewer.view(session, &namesakes);
         let count = |standing| counted.get(&standing).copied().unwrap_or(0);
         let list = SessionList {
@@ -75,7 +76,7 @@ impl Queries {
 fn select(sessions: Vec<Session>, filter: SessionFilter) -> SelectedSessions {
     let mut selected = SelectedSessions::default();
     for session in sessions {
-        match (session.standing(), filter) {
+        match (session.group(), filter) {
             (Standing::Pruned, _) => {}
             (_, SessionFilter::WithStatus(status)) if session.status() != status => {}
             (ended @ (Standing::Completed | Standing::Failed), SessionFilter::Unfinished { .. }) => {
@@ -90,13 +91,13 @@ fn select(sessions: Vec<Session>, filter: SessionFilter) -> SelectedSessions {
 
 /// Beyond `limit`, the end of the queue is left out first.
 async fn select_unfinished(store: &Store, limit: usize) -> copilotd_store::Result<SelectedSessions> {
-    let (mut counted, mut shown) = (store.tally().await?, Vec::new());
+    let (mut counted, mut shown) = (store.count_by_group().await?, Vec::new());
     for standing in [Standing::Active, Standing::Queued] {
         let found = store.sessions_in(standing, 0, limit - shown.len()).await?;
         counted.entry(standing).and_modify(|count| *count = count.saturating_sub(found.len()));
         shown.extend(found);
     }
-    shown.sort_by_cached_key(|session| (session.created_at, session.key.canonical().len(), session.key.canonical()));
+    super::sort_oldest_first(&mut shown);
     let earlier_failures = counted.get(&Standing::Failed).map_or(0, |count| count.saturating_sub(MAX_FAILURES_SHOWN));
     let failures = store.sessions_in(Standing::Failed, earlier_failures, MAX_FAILURES_SHOWN).await?;
     Ok(SelectedSessions { shown, failures, counted })

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use copilotd_config::RuleKind;
-use copilotd_core::{Brakes, Echo, Message, Obstacle, Review, Session, State, Status, display_key};
-use copilotd_runner::{Refusal, RunReport, ShimRunner};
+use copilotd_core::{Brakes, Echo, Message, Obstacle, Policy, Review, Session, Standing, State, Status, display_key};
+use copilotd_runner::{ProxyRefusal, RunReport, ShimRunner};
 use serde::Serialize;
 
 use super::Queries;
@@ -44,7 +44,7 @@ pub struct SessionView {
     /// What the agent is waiting for permission to do.
     pub dialog: Option<String>,
     /// What the sandbox refused the last run.
-    pub refused: Vec<Refusal>,
+    pub refused: Vec<ProxyRefusal>,
     pub run_count: u32,
     pub retry_count: u32,
     pub retry_at: Option<JsonTime>,
@@ -64,8 +64,10 @@ pub struct SessionViewer {
     pub runner: ShimRunner,
     user: Option<String>,
     /// `None` while the rules are not known.
-    pub policy: Option<copilotd_core::Policy>,
+    pub policy: Option<Policy>,
     pub brakes: Brakes,
+    /// The sessions that count toward `maxAwaitingReview`. They are read only if such a cap is set.
+    in_review: Vec<Session>,
 }
 
 impl Queries {
@@ -79,7 +81,15 @@ impl Queries {
         let user = config.as_ref().and_then(|config| config.current_user.clone()).filter(|user| !user.is_empty());
         // With no rules and no daemon, the rule depends on where the next one is started.
         let policy = config.map(|config| config.policy(Default::default()));
+        let mut in_review = Vec::new();
+        let has_cap =
+            |it: &Policy| it.rules.iter().any(|rule| rule.max_awaiting_review.or(it.max_awaiting_review).is_some());
+        if policy.as_ref().is_some_and(has_cap) {
+            in_review = self.query(async |store| store.sessions_in(Standing::Active, 0, usize::MAX).await).await?;
+            in_review.retain(Session::counts_toward_review_cap);
+        }
         Ok(SessionViewer {
+            in_review,
             runner: wiring::runner(home)?,
             brakes,
             user: user.or(implicit.map(|implicit| implicit.user.clone())),
@@ -107,37 +117,40 @@ impl SessionViewer {
             kind: if session.subject.pull.is_some() { RuleKind::PullRequest } else { RuleKind::Issue },
             status: session.status(),
             detail: self.detail(session),
-            title: if session.brief.title.is_empty() { &session.subject.title } else { &session.brief.title }.clone(),
+            title: if session.task.text.title.is_empty() { &session.subject.title } else { &session.task.text.title }
+                .clone(),
             url: session.subject.url.clone(),
             source: session.key.source.clone(),
             rule: session.rule.clone(),
             approved_by: session
+                .task
                 .approval
                 .as_ref()
-                .filter(|_| session.objection.is_none())
+                .filter(|_| session.task.missing_approval.is_none())
                 .map(|approval| approval.by.clone()),
-            machine: session.machine.clone(),
+            machine: session.owner.machine.clone(),
             worktree: session.checkout.on_disk().map(|workspace| workspace.path.clone()),
             branch: session.checkout.workspace().and_then(|workspace| workspace.branch()).map(String::from),
             pull_request,
             pull_request_url,
-            conversation_id: session.conversation.as_ref().map(|conversation| conversation.id.clone()),
+            conversation_id: session.conversation.agent.as_ref().map(|conversation| conversation.id.clone()),
             remote_url: report.as_ref().and_then(|report| self.remote_url(report)),
             note: working.and_then(|report| report.note.clone()),
             dialog: working.and_then(|report| report.dialog.clone()),
             refused: report.iter().flat_map(|report| report.refused.clone()).collect(),
-            run_count: session.run_count,
-            retry_count: session.retry_count,
+            run_count: session.runs.count,
+            retry_count: session.progress.failures.retries,
             retry_at: match session.state {
                 State::Retrying { at, .. } if session.hold.is_none() => Some(JsonTime(at)),
                 _ => None,
             },
-            redispatch_count: session.redispatch_count,
-            check_fix_count: session.repairs.checks.runs,
-            conflict_fix_count: session.repairs.conflict.runs,
-            spent: SpendView(session.spent),
-            blockers: session.blockers.iter().map(ToString::to_string).collect(),
+            redispatch_count: session.progress.round.number,
+            check_fix_count: session.progress.repairs.checks.runs,
+            conflict_fix_count: session.progress.repairs.conflict.runs,
+            spent: SpendView(session.runs.spent),
+            blockers: session.task.blockers.iter().map(ToString::to_string).collect(),
             pending_feedback: session
+                .conversation
                 .inbox
                 .iter()
                 .filter(|feedback| !feedback.carried && !matches!(feedback.message, Message::Aside(_)))
@@ -149,7 +162,7 @@ impl SessionViewer {
 
     pub fn detail(&self, session: &Session) -> Option<String> {
         let key = session.key.for_shell();
-        let has_echo = session.inbox.iter().any(|feedback| feedback.echo == Echo::Repeated);
+        let has_echo = session.conversation.inbox.iter().any(|feedback| feedback.echo == Echo::Repeated);
         Some(match (&session.hold, &session.state) {
             (Some(why), _) => format!("{why}; `copilotd session release {key}` hands it back"),
             (_, State::Ended(ending)) => ending.reason.clone(),
@@ -157,21 +170,22 @@ impl SessionViewer {
                 "its rule `{}` was deleted, so no run starts; restore the rule, or run `copilotd session reset {key}`",
                 session.rule
             ),
-            (_, State::Pending) if let Some(objection) = &session.objection => {
+            (_, State::Pending) if let Some(objection) = &session.task.missing_approval => {
                 format!("{}; `copilotd session approve {key}` shows it, and asks", objection.why)
             }
             (_, State::Pending) if let Some(policy) = &self.policy => {
-                let blocked = (!session.blockers.is_empty()).then_some(Obstacle::Blocked);
+                let blocked = (!session.task.blockers.is_empty()).then_some(Obstacle::Blocked);
                 blocked
-                    .or(session.shortfall(policy, &self.brakes.ledger).map(Obstacle::Budget))?
+                    .or(session.shortfall(policy, &self.brakes.ledger).map(Obstacle::Budget))
+                    .or_else(|| session.reached_review_cap(policy, &self.in_review).map(Obstacle::ReviewsFull))?
                     .in_words(session, policy)
             }
             _ if let Some(repair) = session.stuck_repair() => {
                 format!("its pull request has {}, and it has reached `{}`", repair.problem(), repair.setting())
             }
             (_, State::Retrying { detail, .. }) => detail.clone(),
-            (_, State::WaitingForFeedback | State::WaitingForReview) if has_echo => ECHO_DETAIL.into(),
-            _ if session.redispatch_limit_announced => "it has reached `maxRedispatches`".into(),
+            (_, State::WaitingForFeedback { .. } | State::WaitingForReview) if has_echo => ECHO_DETAIL.into(),
+            _ if session.progress.round.limit_announced => "it has reached `maxRedispatches`".into(),
             _ => return None,
         })
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use copilotd_config::{Home, Machine};
-use copilotd_runner::Refusal;
+use copilotd_runner::ProxyRefusal;
 use copilotd_store::mailbox::Mailbox;
 use serde::Serialize;
 

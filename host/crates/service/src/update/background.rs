@@ -5,7 +5,7 @@ use std::{env, fs};
 
 use copilotd_config::{Home, replace_file};
 use copilotd_core::{Backoff, Timestamp};
-use copilotd_system::Held;
+use copilotd_system::FileLock;
 use serde::{Deserialize, Serialize};
 use tokio::task::JoinSet;
 

@@ -17,7 +17,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use copilotd_system::Held;
+use copilotd_system::FileLock;
 use semver::Version;
 use ssh_key::PublicKey;
 
