@@ -1,4 +1,4 @@
-//! Generated from the WIT: once for what plugins import, and once per interface that they may export.
+//! Bindings generated from the WIT: one set for all imports, and one for each interface that a plugin may export.
 
 #![allow(unsafe_code)]
 

@@ -27,22 +27,22 @@
 use crate::bindings::branch::exports::copilotd::plugin::branch::Guest;
 pub use crate::bindings::branch::exports::copilotd::plugin::branch::{NewBranch, Plan, Start};
 use crate::bindings::imports::copilotd::plugin::branch_facts;
-use crate::plugin::load;
+use crate::plugin::{facts, load};
 use crate::{Exported, Plugin, Subject, WasmHost};
 
 pub trait BranchStrategy: Plugin {
-    /// An error is the reason for refusing, which ends the session.
+    /// Plans the session's branch. An error is the reason for refusing the subject, and ends the session.
     fn plan(&self, facts: &dyn Facts) -> Result<Plan, String>;
 }
 
 impl Plan {
-    /// A branch that is pushed under its own name.
+    /// A plan with a new branch that is pushed under its own name.
     pub fn new_branch(name: String, start: Start) -> Plan {
         Plan { start, branch: Some(NewBranch { push_to: name.clone(), name }) }
     }
 }
 
-/// The question being asked.
+/// What a branch strategy can learn about the session that needs a branch.
 pub trait Facts {
     fn repo(&self) -> String;
     fn subject(&self) -> Subject;
@@ -69,23 +69,11 @@ impl<P: BranchStrategy> Guest for Exported<P> {
 }
 
 impl Facts for WasmHost {
-    fn repo(&self) -> String {
-        branch_facts::get_repo()
-    }
-
-    fn subject(&self) -> Subject {
-        branch_facts::get_subject()
-    }
-
-    fn slug(&self) -> String {
-        branch_facts::get_slug()
-    }
-
-    fn default_branch(&self) -> String {
-        branch_facts::get_default_branch()
-    }
-
-    fn start_branch(&self) -> Option<String> {
-        branch_facts::get_start_branch()
+    facts! {
+        repo -> String = branch_facts::get_repo;
+        subject -> Subject = branch_facts::get_subject;
+        slug -> String = branch_facts::get_slug;
+        default_branch -> String = branch_facts::get_default_branch;
+        start_branch -> Option<String> = branch_facts::get_start_branch;
     }
 }

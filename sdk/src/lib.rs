@@ -19,6 +19,7 @@ pub mod bindings;
 pub mod branch;
 pub mod chat;
 mod plugin;
+mod settings;
 pub mod source;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod testing;
@@ -33,5 +34,4 @@ pub use bindings::imports::copilotd::plugin::types::{
 #[doc(hidden)]
 pub use plugin::{AsBranch, AsChat, AsSource, AsTrust, Exported, WasmHost};
 pub use plugin::{Plugin, log};
-
 pub use values::attributes;

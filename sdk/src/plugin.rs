@@ -9,21 +9,22 @@ use crate::bindings::imports::copilotd::plugin::log::write;
 use crate::bindings::plugin::exports::copilotd::plugin::plugin::Guest;
 use crate::{Capability, Level};
 
-/// The implementing type is read from the plugin's settings before every call. Credentials and folders are not among
-/// them.
+/// A plugin, as a type that holds its settings. The settings are deserialised into this type before every call, without
+/// the credentials and folders.
 pub trait Plugin: DeserializeOwned {
-    /// Small letters, digits and `-`. The config refers to the plugin by it.
+    /// The name by which the config refers to the plugin: small letters, digits and `-`.
     const NAME: &'static str;
     /// A JSON Schema for the settings, credentials and folders included.
     const SETTINGS_SCHEMA: &'static str = r#"{"type": "object"}"#;
 
-    /// Only for a source or a chat platform. The operator is shown these before installing it, and anything else is refused.
+    /// What the plugin needs to reach. Only a source or a chat platform has capabilities. The operator sees them before
+    /// installing, and the host refuses anything else.
     fn capabilities() -> Vec<Capability> {
         Vec::new()
     }
 
-    /// An error says what is wrong with the settings. The list stays empty, unless a server is reached under the `api.`
-    /// subdomain of its address: then it has the origin of each server.
+    /// Checks the settings, and says in the error what is wrong. Return an empty list, unless a server is reached under
+    /// the `api.` subdomain of its address: then return the origin of each server.
     fn check(&self) -> Result<Vec<String>, String> {
         Ok(Vec::new())
     }
@@ -47,10 +48,33 @@ pub struct WasmHost;
 pub(crate) fn load<P: Plugin>(settings: &str) -> Result<P, String> {
     // A panic is otherwise a bare trap, with its message lost.
     std::panic::set_hook(Box::new(|panic| log(Level::Error, &panic.to_string())));
-    let settings: serde_json::Value = serde_json::from_str(settings).map_err(|error| error.to_string())?;
-    // Through a value, so that errors do not cite lines of a text that the operator never saw.
-    serde_json::from_value(settings).map_err(|error| error.to_string())
+    crate::settings::parse(serde_json::from_str(settings).map_err(|_| "the settings are not JSON")?)
 }
+
+/// Implements exported functions for a plugin `P`: each loads the settings, and calls the method after `=>`.
+macro_rules! forward {
+    ($($function:ident($($name:ident: $type:ty),*) -> $result:ty => $method:ident($($argument:expr),*);)*) => {$(
+        fn $function(settings: String, $($name: $type),*) -> Result<$result> {
+            $crate::plugin::load::<P>(&settings).map_err($crate::Error::BadSettings)?.$method($($argument),*)
+        }
+    )*};
+}
+pub(crate) use forward;
+
+/// Implements methods that take no argument: `= import` calls a WIT import, and otherwise a fake clones its field.
+macro_rules! facts {
+    ($($method:ident -> $type:ty = $import:path;)*) => {$(
+        fn $method(&self) -> $type {
+            $import()
+        }
+    )*};
+    ($($field:ident -> $type:ty;)*) => {$(
+        fn $field(&self) -> $type {
+            Clone::clone(&self.$field)
+        }
+    )*};
+}
+pub(crate) use facts;
 
 macro_rules! kinds {
     ($($marker:ident: $kind:ident),*) => {$(
@@ -79,7 +103,7 @@ kinds!(AsSource: Source, AsTrust: Trust, AsBranch: Branch, AsChat: Chat);
 #[macro_export]
 macro_rules! export_world {
     ($adapter:ident<$plugin:ty>, $world:ident, $export:ident) => {
-        // Natively the exported names do not link.
+        // The exported names only link when building for WebAssembly.
         #[cfg(target_arch = "wasm32")]
         #[allow(unsafe_code)]
         const _: () = {

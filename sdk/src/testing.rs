@@ -1,10 +1,11 @@
-//! Stand-ins for the host, so that a plugin is tested with plain `cargo test`. Their fields are there to be changed.
+//! Fakes of the host, so that a plugin can be tested with plain `cargo test`. Set their fields as your test needs.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::plugin::facts;
 use crate::source::{Entry, FileError, Host, Quota, Request, Response};
 use crate::trust::AuthorFilter;
 use crate::{Actor, Error, Plugin, Role, Subject, branch, trust};
@@ -14,26 +15,26 @@ pub fn load<P: Plugin>(settings: Value) -> Result<P, String> {
     if let Some(odd) = settings.as_object().and_then(|all| all.keys().find(|name| name.contains(['_', '-']))) {
         return Err(format!(r#"`{odd}` would arrive in camelCase; give the type #[serde(rename_all = "camelCase")]"#));
     }
-    let plugin: P = serde_json::from_value(settings).map_err(|error| error.to_string())?;
+    let plugin: P = crate::settings::parse(settings)?;
     plugin.check().map(|_| plugin)
 }
 
-/// For a source. A request without an answer gets a 404.
+/// The host of a source or a chat platform. A request that is not in `answers` gets a 404.
 #[derive(Default)]
 pub struct FakeHost {
     /// Milliseconds since the epoch.
     pub now: u64,
-    /// By method and URL, as in `GET https://tracker.test/me`.
+    /// The responses to give, by method and URL, as in `GET https://tracker.test/me`.
     pub answers: BTreeMap<String, Response>,
-    /// All that was sent, in order.
+    /// The requests that were sent, in order.
     pub requests: RefCell<Vec<Request>>,
-    /// All that were reported, in order.
+    /// The quotas that were reported, in order.
     pub quotas: RefCell<Vec<Quota>>,
-    /// By the folder's setting and the path, as in `folder/app/task.md`.
+    /// The files, by the folder's setting and the path, as in `folder/app/task.md`.
     pub files: RefCell<BTreeMap<String, Vec<u8>>>,
 }
 
-/// For a trust policy.
+/// The facts that a trust policy is given.
 pub struct FakeTrustFacts {
     pub actor: Actor,
     pub is_on_code_host: bool,
@@ -41,11 +42,11 @@ pub struct FakeTrustFacts {
     pub subject: Subject,
     pub role: Result<Role, Error>,
     pub author_filter: AuthorFilter,
-    /// On the default branch, by path.
+    /// The files on the default branch, by path.
     pub files: BTreeMap<String, Result<String, Error>>,
 }
 
-/// For a branch strategy.
+/// The facts that a branch strategy is given.
 pub struct FakeBranchFacts {
     pub repo: String,
     pub subject: Subject,
@@ -84,16 +85,10 @@ impl Host for FakeHost {
     fn entries(&self, folder: &str, path: &str) -> Result<Vec<Entry>, FileError> {
         let prefix = format!("{folder}/{path}/").replace("/./", "/");
         let mut entries: Vec<Entry> = Vec::new();
-        for (rest, bytes) in
-            self.files.borrow().iter().filter_map(|(path, bytes)| Some((path.strip_prefix(&prefix)?, bytes)))
-        {
-            let name = rest.split('/').next().unwrap_or(rest);
-            entries.push(Entry {
-                name: name.into(),
-                is_folder: name != rest,
-                size: bytes.len() as u64,
-                modified: self.now,
-            });
+        for (path, bytes) in self.files.borrow().iter() {
+            let Some(rest) = path.strip_prefix(&prefix) else { continue };
+            let (name, size) = (rest.split('/').next().unwrap_or(rest), bytes.len() as u64);
+            entries.push(Entry { name: name.into(), is_folder: name != rest, size, modified: self.now });
         }
         entries.dedup_by(|a, b| a.name == b.name);
         if entries.is_empty() && path != "." { Err(FileError::NotFound) } else { Ok(entries) }
@@ -104,11 +99,8 @@ impl Host for FakeHost {
     }
 
     fn append(&self, folder: &str, path: &str, data: &[u8]) -> Result<(), FileError> {
-        self.files
-            .borrow_mut()
-            .get_mut(&format!("{folder}/{path}"))
-            .map(|file| file.extend(data))
-            .ok_or(FileError::NotFound)
+        let mut files = self.files.borrow_mut();
+        files.get_mut(&format!("{folder}/{path}")).map(|file| file.extend(data)).ok_or(FileError::NotFound)
     }
 }
 
@@ -133,28 +125,13 @@ impl FakeTrustFacts {
 }
 
 impl trust::Facts for FakeTrustFacts {
-    fn is_on_code_host(&self) -> bool {
-        self.is_on_code_host
-    }
-
-    fn actor(&self) -> Actor {
-        self.actor.clone()
-    }
-
-    fn repo(&self) -> String {
-        self.repo.clone()
-    }
-
-    fn subject(&self) -> Subject {
-        self.subject.clone()
-    }
-
-    fn role(&self) -> Result<Role, Error> {
-        self.role.clone()
-    }
-
-    fn author_filter(&self) -> AuthorFilter {
-        self.author_filter.clone()
+    facts! {
+        is_on_code_host -> bool;
+        actor -> Actor;
+        repo -> String;
+        subject -> Subject;
+        role -> Result<Role, Error>;
+        author_filter -> AuthorFilter;
     }
 
     fn read_file(&self, path: &str) -> Result<Option<String>, Error> {
@@ -163,7 +140,7 @@ impl trust::Facts for FakeTrustFacts {
 }
 
 impl FakeBranchFacts {
-    /// In `acme/app`, whose default branch is `main`.
+    /// An issue in `acme/app`, whose default branch is `main`.
     pub fn issue(id: &str, title: &str) -> FakeBranchFacts {
         let (repo, subject, slug) = ("acme/app".into(), Subject::issue(id, title), id.to_lowercase());
         FakeBranchFacts { repo, subject, slug, default_branch: "main".into(), start_branch: None }
@@ -171,23 +148,11 @@ impl FakeBranchFacts {
 }
 
 impl branch::Facts for FakeBranchFacts {
-    fn repo(&self) -> String {
-        self.repo.clone()
-    }
-
-    fn subject(&self) -> Subject {
-        self.subject.clone()
-    }
-
-    fn slug(&self) -> String {
-        self.slug.clone()
-    }
-
-    fn default_branch(&self) -> String {
-        self.default_branch.clone()
-    }
-
-    fn start_branch(&self) -> Option<String> {
-        self.start_branch.clone()
+    facts! {
+        repo -> String;
+        subject -> Subject;
+        slug -> String;
+        default_branch -> String;
+        start_branch -> Option<String>;
     }
 }

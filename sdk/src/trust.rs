@@ -30,23 +30,23 @@ use crate::bindings::imports::copilotd::plugin::trust_facts;
 pub use crate::bindings::imports::copilotd::plugin::trust_facts::AuthorFilter;
 use crate::bindings::trust::exports::copilotd::plugin::trust::Guest;
 pub use crate::bindings::trust::exports::copilotd::plugin::trust::Verdict;
-use crate::plugin::load;
+use crate::plugin::{facts, load};
 use crate::{Actor, Error, Exported, Plugin, Role, Subject, WasmHost};
 
 pub trait TrustPolicy: Plugin {
-    /// An error, as from a fact that could not be had, counts as [`Verdict::Unknown`]: the host asks again later. A
-    /// denial is final for that comment.
+    /// Decides whether to trust the actor. An error, such as a fact that could not be read, counts as
+    /// [`Verdict::Unknown`], and the host asks again later. A denial is final for that comment.
     fn decide(&self, facts: &dyn Facts) -> Result<Verdict, Error>;
 }
 
 impl Verdict {
-    /// `what` completes "is …" and "is not …", which the operator sees as the reason.
+    /// Allows if `holds`, and denies otherwise. The operator sees "is `what`" or "is not `what`" as the reason.
     pub fn allow_if(holds: bool, what: &str) -> Verdict {
         if holds { Verdict::Allow(format!("is {what}")) } else { Verdict::Deny(format!("is not {what}")) }
     }
 }
 
-/// The question being asked.
+/// What a trust policy can learn about the comment or edit in question.
 pub trait Facts {
     /// Who wrote the comment or made the edit.
     fn actor(&self) -> Actor;
@@ -54,7 +54,7 @@ pub trait Facts {
     /// False for a comment on a tracker whose code is on another source. The logins in the code's files may be other
     /// people there.
     fn is_on_code_host(&self) -> bool;
-    /// For a comment on another source than the subject's, it has no author and no assignees.
+    /// The session's subject. If the comment is on another source, the subject has no author and no assignees.
     fn subject(&self) -> Subject;
     /// The actor's role in the repository. This may cost a request, so ask last.
     fn role(&self) -> Result<Role, Error>;
@@ -86,31 +86,16 @@ impl<P: TrustPolicy> Guest for Exported<P> {
 }
 
 impl Facts for WasmHost {
-    fn actor(&self) -> Actor {
-        trust_facts::get_actor()
-    }
-
-    fn repo(&self) -> String {
-        trust_facts::get_repo()
-    }
-
-    fn is_on_code_host(&self) -> bool {
-        trust_facts::is_on_code_host()
+    facts! {
+        actor -> Actor = trust_facts::get_actor;
+        repo -> String = trust_facts::get_repo;
+        is_on_code_host -> bool = trust_facts::is_on_code_host;
+        subject -> Subject = trust_facts::get_subject;
+        role -> Result<Role, Error> = trust_facts::get_role;
+        author_filter -> AuthorFilter = trust_facts::get_author_filter;
     }
 
     fn read_file(&self, path: &str) -> Result<Option<String>, Error> {
         trust_facts::read_file(path)
-    }
-
-    fn subject(&self) -> Subject {
-        trust_facts::get_subject()
-    }
-
-    fn role(&self) -> Result<Role, Error> {
-        trust_facts::get_role()
-    }
-
-    fn author_filter(&self) -> AuthorFilter {
-        trust_facts::get_author_filter()
     }
 }

@@ -7,7 +7,7 @@ impl Actor {
         Actor { login: login.into(), is_bot: false }
     }
 
-    /// Logins ignore letter case.
+    /// Whether the actor has this login, ignoring letter case.
     pub fn is(&self, login: &str) -> bool {
         self.login.eq_ignore_ascii_case(login)
     }
@@ -41,20 +41,22 @@ impl Activity {
     }
 }
 
-impl Capability {
-    /// The server in the setting `url`, and the secret in the setting `token`, sent as `Authorization: Bearer`.
-    pub fn server_with_token() -> Capability {
-        let token = Credential {
-            setting: "token".into(),
-            header: "authorization".into(),
-            prefix: "Bearer ".into(),
-            fallback: None,
-        };
-        Capability::Server(Server { setting: Some("url".into()), default: None, credential: Some(token) })
+impl Credential {
+    /// The secret in `setting`, sent as `Authorization: Bearer`.
+    pub fn bearer(setting: &str) -> Credential {
+        Credential { setting: setting.into(), header: "authorization".into(), prefix: "Bearer ".into(), fallback: None }
     }
 }
 
-/// Leaves out those without a value.
+impl Capability {
+    /// The server in the setting `url`, and the secret in the setting `token`, sent as `Authorization: Bearer`.
+    pub fn server_with_token() -> Capability {
+        let credential = Some(Credential::bearer("token"));
+        Capability::Server(Server { setting: Some("url".into()), default: None, credential })
+    }
+}
+
+/// Makes the `attributes` of a record, leaving out the names that have no value.
 pub fn attributes<const N: usize>(values: [(&str, Option<String>); N]) -> Vec<(String, String)> {
     values.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
 }

@@ -1,4 +1,4 @@
-//! What the sandbox costs: `cargo bench --package copilotd-plugins`.
+//! What the WASM runtime costs: `cargo bench --package copilotd-plugins`.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use copilotd_config::{Config, Home};
 use copilotd_core::ports::{DefaultBranch, Roles, SourceResult, TrustPolicy, TrustQuestion};
 use copilotd_core::{Actor, Role, Rule, Subject, Verdict};
-use copilotd_plugins::{Catalogue, Policies, built_in_names};
+use copilotd_plugins::{PluginCatalogue, PolicyPlugins, built_in_names};
 
 const LOADS: usize = 50;
 const DECISIONS: usize = 10_000;
@@ -30,21 +30,21 @@ impl DefaultBranch for Known {
 }
 
 #[tokio::main(worker_threads = 2)]
-async fn main() -> Result<(), String> {
-    let scratch = tempfile::tempdir().map_err(|error| error.to_string())?;
+async fn main() -> anyhow::Result<()> {
+    let scratch = tempfile::tempdir()?;
     let load_all = async || {
-        let mut catalogue = Catalogue::new(Home::at(scratch.path().into()), Some(&scratch.path().join("cache")))?;
+        let mut catalogue = PluginCatalogue::new(Home::at(scratch.path().into()), Some(&scratch.path().join("cache")))?;
         catalogue.load_ahead(&built_in_names().collect::<Vec<_>>()).await;
         for name in built_in_names() {
             catalogue.named(name, &[]).await?;
         }
-        Ok::<_, String>(catalogue)
+        anyhow::Ok(catalogue)
     };
     measure("compiling all built-ins", 1, async || load_all().await.map(drop)).await?;
     measure("a new engine, and all built-ins from the cache", LOADS, async || load_all().await.map(drop)).await?;
 
     let config = Config::default();
-    let policies = Policies::new(&mut load_all().await?, &config, &config.policy(Default::default())).await?;
+    let policies = PolicyPlugins::new(&mut load_all().await?, &config, &config.policy(Default::default())).await?;
     let question = TrustQuestion {
         actor: Actor { login: "maintainer".into(), is_bot: false },
         is_on_code_host: true,
@@ -56,12 +56,12 @@ async fn main() -> Result<(), String> {
     };
     measure("a trust decision in a fresh instance", DECISIONS, async || match policies.decide(question.clone()).await {
         Verdict::Allow(_) => Ok(()),
-        other => Err(format!("the verdict is {other:?}")),
+        other => anyhow::bail!("the verdict is {other:?}"),
     })
     .await
 }
 
-async fn measure(what: &str, samples: usize, work: impl AsyncFn() -> Result<(), String>) -> Result<(), String> {
+async fn measure(what: &str, samples: usize, work: impl AsyncFn() -> anyhow::Result<()>) -> anyhow::Result<()> {
     let mut times: Vec<Duration> = Vec::new();
     for _ in 0..samples {
         let began = Instant::now();

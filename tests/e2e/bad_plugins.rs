@@ -12,7 +12,7 @@ const CANARY: &str = "canary-0123456789";
 struct Scene {
     world: World,
     own: Page,
-    /// Granted too, but without the token.
+    /// A server that the plugin is granted too, but without the token.
     second: Page,
 }
 
@@ -26,7 +26,7 @@ impl Scene {
         Scene { world, own, second: Page::echoing() }
     }
 
-    /// Returns the trouble that has `wanted`.
+    /// Makes the plugin do `mischief`, and waits for a status that contains `wanted`. Returns that status.
     #[track_caller]
     fn misbehave(&mut self, mischief: &str, target: &str, wanted: &str) -> String {
         self.begin(mischief, target);
@@ -232,4 +232,28 @@ fn a_plugin_of_the_wrong_kind_or_a_replaced_file_is_named_and_stops_nothing_else
     scene.assert_github_works();
     scene.world.install_rogue("source");
     scene.world.await_trouble("it got");
+}
+
+#[test]
+fn an_optional_interface_may_be_absent_but_not_of_the_wrong_type() {
+    let world = World::new();
+    world.install_rogue("source");
+    assert_eq!(world.typed("plugin info rogue-source --json").json()["interfaces"], json!([]));
+
+    // `blockers` has one function, `list-open`. First that has the wrong signature, and then it is missing.
+    for function in ["list-open", "list-closed"] {
+        let component = format!(
+            r#"(component
+                (core module $module (func (export "nothing")))
+                (core instance $core (instantiate $module))
+                (func $nothing (canon lift (core func $core "nothing")))
+                (instance $plugin (export "describe" (func $nothing)) (export "check-settings" (func $nothing)))
+                (instance $blockers (export "{function}" (func $nothing)))
+                (export "copilotd:plugin/plugin@0.1.0" (instance $plugin))
+                (export "copilotd:plugin/blockers@0.1.0" (instance $blockers)))"#
+        );
+        fs::write(world.path("mistyped.wasm"), wat::parse_str(component).unwrap()).unwrap();
+        let wanted = ["mistyped.wasm", "the interface `blockers` with the wrong type", "build it again"];
+        world.typed("plugin install --yes mistyped.wasm").fails_with(&wanted);
+    }
 }

@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use copilotd_sdk::{Level, log};
 
-/// Returns the text for its answer, if it returns.
+/// Does the named mischief. If that returns at all, the result is the text for the plugin's answer.
 pub fn make(mischief: &str) -> String {
     match mischief {
         "loop" => while black_box(true) {},

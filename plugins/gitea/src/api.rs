@@ -7,10 +7,11 @@ use serde::de::DeserializeOwned;
 use crate::Gitea;
 use crate::wire::{ApiLimits, Item};
 
-/// A server may give fewer.
+/// The page size to ask for. A server may give fewer rows.
 const PAGE_SIZE: u32 = 50;
-const MOST_PAGES: u32 = 100;
+const MAX_PAGES: u32 = 100;
 
+/// The API of one repository.
 pub struct Repo<'a> {
     pub gitea: &'a Gitea,
     pub api: Rest<'a>,
@@ -27,18 +28,20 @@ impl Gitea {
     }
 }
 
+/// One page of a list.
 pub struct Rows<T> {
     pub rows: Vec<T>,
-    /// How many were too large to read.
+    /// How many rows were too large to read.
     pub skipped: u32,
-    /// Only some lists say so.
+    /// True if a `link` header names a next page. Only some lists have that header.
     pub has_more: bool,
     /// The server's clock.
     pub date: Option<String>,
 }
 
 impl Repo<'_> {
-    /// `list` has a query, or ends in `?`. Gitea does not limit a text, so anyone can make a page too large.
+    /// Reads one page. `list` has a query, or ends in `?`. Gitea does not limit the length of a text, so anyone can
+    /// make a page too large, which is then read row by row.
     pub fn page<T: DeserializeOwned>(&self, list: &str, page: u32) -> Result<Rows<T>> {
         match self.rows(list, PAGE_SIZE, page) {
             Err(Error::TooLarge) => self.row_by_row(list, page),
@@ -47,8 +50,7 @@ impl Repo<'_> {
     }
 
     fn rows<T: DeserializeOwned>(&self, list: &str, limit: u32, page: u32) -> Result<Rows<T>> {
-        let response =
-            self.api.successful(self.api.send("GET", &format!("{list}&limit={limit}&page={page}"), None)?)?;
+        let response = self.api.call("GET", &format!("{list}&limit={limit}&page={page}"), None)?;
         Ok(Rows {
             rows: response.json::<Option<Vec<T>>>()?.unwrap_or_default(),
             skipped: 0,
@@ -85,11 +87,11 @@ impl Repo<'_> {
         self.until(list, |_| false)
     }
 
-    /// Up to the page that has a wanted row, or the first empty one. Some lists have no links, and leave rows out of a
-    /// page after counting them.
+    /// Reads up to the first page that has a wanted row or is empty. A short page proves nothing, since some lists have
+    /// no links, and leave rows out of a page after counting them.
     pub fn until<T: DeserializeOwned>(&self, list: &str, is_wanted: impl Fn(&T) -> bool) -> Result<Vec<T>> {
         let mut all = Vec::new();
-        for page in 1..=MOST_PAGES {
+        for page in 1..=MAX_PAGES {
             let Rows { rows, skipped, .. } = self.page(list, page)?;
             let is_last = (rows.is_empty() && skipped == 0) || rows.iter().any(&is_wanted);
             all.extend(rows);
@@ -97,10 +99,6 @@ impl Repo<'_> {
                 return Ok(all);
             }
         }
-        Err(Error::Rejected(format!("{list} has more than {MOST_PAGES} pages")))
+        Err(Error::Rejected(format!("{list} has more than {MAX_PAGES} pages")))
     }
-}
-
-pub fn number(id: &str) -> Result<u64> {
-    id.parse().map_err(|_| Error::Rejected(format!("`{id}` is not the number of an issue or pull request")))
 }

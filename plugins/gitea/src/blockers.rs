@@ -1,9 +1,10 @@
+//! The issues that block an issue, which Gitea calls its dependencies.
+
 use copilotd_sdk::Error;
-use copilotd_sdk::source::{Blocker, Blockers, Host, Result};
+use copilotd_sdk::source::{Blocker, Blockers, Host, Result, issue_number};
 use serde::Deserialize;
 
 use crate::Gitea;
-use crate::api::number;
 
 #[derive(Deserialize)]
 struct Issue {
@@ -19,8 +20,9 @@ struct Repository {
 
 impl Blockers for Gitea {
     fn open_blockers(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Blocker>> {
-        let all: Vec<Issue> = match self.repo(host, repo)?.all(&format!("/issues/{}/dependencies?", number(id)?)) {
-            // As where dependencies are switched off. Whether the issue is there is found out beside this.
+        let all: Vec<Issue> = match self.repo(host, repo)?.all(&format!("/issues/{}/dependencies?", issue_number(id)?))
+        {
+            // Dependencies may be switched off. Another call finds out whether the issue exists.
             Err(Error::NotVisible(_)) => Vec::new(),
             all => all?,
         };

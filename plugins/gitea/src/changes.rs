@@ -14,7 +14,7 @@ use crate::api::{Repo, Rows};
 use crate::wire::Item;
 
 const OVERLAP_SECONDS: i64 = 60;
-const MOST_PAGES: u32 = 10;
+const MAX_PAGES: u32 = 10;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Cursor {
@@ -24,7 +24,7 @@ struct Cursor {
 }
 
 impl Repo<'_> {
-    /// `list` either leaves out what is older than the given time, or has that last.
+    /// `list` gives the path of a list that either leaves out rows older than the given time, or has them last.
     pub fn changes(&self, list: impl Fn(Timestamp) -> String, cursor: Option<&str>) -> Result<Changes> {
         let before: Option<Cursor> = cursor.and_then(|cursor| serde_json::from_str(cursor).ok());
         let own_time = (self.api.host.now() / 1000) as i64;
@@ -32,7 +32,7 @@ impl Repo<'_> {
         let list = list(Timestamp::from_second(since).unwrap_or_default());
         let (mut after, mut subjects, mut incomplete) = (Cursor::default(), Vec::new(), before.is_none());
         let mut warnings = Vec::new();
-        for page in 1..=MOST_PAGES {
+        for page in 1..=MAX_PAGES {
             let Rows { rows, skipped, has_more, date } = self.page::<Item>(&list, page)?;
             if skipped > 0 {
                 warnings = vec!["an issue or a pull request is too large to read; shorten or delete it".into()];
@@ -55,7 +55,7 @@ impl Repo<'_> {
             if !older.is_empty() || !has_more {
                 break;
             }
-            incomplete |= page == MOST_PAGES;
+            incomplete |= page == MAX_PAGES;
         }
         Ok(Changes { subjects, cursor: serde_json::json!(after).to_string(), incomplete, warnings })
     }

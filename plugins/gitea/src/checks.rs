@@ -1,6 +1,6 @@
-//! Gitea has only statuses. Those of its own Actions lead to a job, which has a log.
+//! Checks. Gitea has only commit statuses, and a status from its own Actions links to a job with a log.
 
-use copilotd_sdk::source::{Check, CheckState, Checks, Host, Request, Result, escape};
+use copilotd_sdk::source::{Check, CheckState, Checks, Host, Request, Result, escape, without_timestamp};
 use copilotd_sdk::{Error, attributes};
 use serde::Deserialize;
 
@@ -8,7 +8,7 @@ use crate::Gitea;
 use crate::api::Repo;
 
 const LOG_BYTES: u32 = 64 << 10;
-const MOST_PAGES: u32 = 20;
+const MAX_PAGES: u32 = 20;
 
 #[derive(Deserialize)]
 struct Status {
@@ -20,7 +20,7 @@ struct Status {
 }
 
 #[derive(Deserialize)]
-struct Listed {
+struct RunsOrJobs {
     #[serde(alias = "workflow_runs")]
     jobs: Vec<RunOrJob>,
 }
@@ -32,7 +32,7 @@ struct RunOrJob {
 }
 
 impl Status {
-    /// Gitea reports that as a failure. Its wording varies with the version.
+    /// Gitea reports a cancelled job as a failure, in words that vary with its version.
     fn is_of_cancelled_job(&self) -> bool {
         self.target_url.contains("/actions/runs/") && self.description.to_lowercase().contains("cancel")
     }
@@ -46,7 +46,6 @@ impl Checks for Gitea {
         let filled = |text: String| Some(text).filter(|text| !text.is_empty());
         let check = |status: Status| Check {
             id: status.id.to_string(),
-
             state: match status.status.as_str() {
                 "pending" => CheckState::Pending,
                 "success" => CheckState::Passed,
@@ -72,11 +71,7 @@ impl Checks for Gitea {
             Err(Error::NotVisible(why)) => Some(repo.public_log(page)?.ok_or(Error::NotVisible(why))?),
             log => log?,
         };
-        let untimed = |line| {
-            str::split_once(line, ' ')
-                .filter(|(time, _)| time.parse::<jiff::Timestamp>().is_ok())
-                .map_or(line, |(_, rest)| rest)
-        };
+        let untimed = |line| without_timestamp(line, |word| word.parse::<jiff::Timestamp>().is_ok());
         Ok(log.as_deref().map(|log| log.lines().map(untimed).collect::<Vec<_>>().join("\n")))
     }
 }
@@ -86,7 +81,7 @@ impl Repo<'_> {
         self.all(&format!("/commits/{}/statuses?", escape(commit)))
     }
 
-    /// The numbers in a job's web page are not those that the API takes.
+    /// Looks up the job's id through its run, since the numbers in a job's web address are not the API's ids.
     fn job_log(&self, commit: &str, page: &str) -> Result<Option<String>> {
         let run_page = page.split("/jobs/").next().unwrap_or(page);
         let Some(run) = self.id_of(&format!("/actions/runs?head_sha={}", escape(commit)), run_page)? else {
@@ -96,7 +91,8 @@ impl Repo<'_> {
         job.map(|job| self.api.end_of(&format!("/actions/jobs/{job}/logs"), LOG_BYTES)).transpose()
     }
 
-    /// The web pages take no token. For a private repository they answer with a 404 or the login page.
+    /// Reads the log from the job's web page. Web pages take no token, so a private repository answers with a 404 or
+    /// the login page.
     fn public_log(&self, page: &str) -> Result<Option<String>> {
         let url = format!("{}{page}/logs", self.api.base.replacen("/api/v1/repos/", "/", 1));
         let request = Request { method: "GET".into(), url, headers: Vec::new(), body: Vec::new(), credential: None };
@@ -107,8 +103,8 @@ impl Repo<'_> {
     }
 
     fn id_of(&self, list: &str, web_page: &str) -> Result<Option<u64>> {
-        for page in 1..=MOST_PAGES {
-            let Listed { jobs } = self.api.get(&format!("{list}&limit=50&page={page}"))?;
+        for page in 1..=MAX_PAGES {
+            let RunsOrJobs { jobs } = self.api.get(&format!("{list}&limit=50&page={page}"))?;
             let found = jobs.iter().find(|row| row.html_url.ends_with(web_page));
             if found.is_some() || jobs.is_empty() {
                 return Ok(found.map(|row| row.id));

@@ -1,11 +1,11 @@
-//! Who labelled and who retitled. No API says when a body was edited, or by whom.
+//! Who labelled and who retitled a subject. No API of Gitea says when a body was edited, or by whom.
 
-use copilotd_sdk::source::{EditHistory, Event, EventKind, History, Host, LastEdits, Result, Timeline};
+use copilotd_sdk::source::{EditHistory, Event, EventKind, History, Host, LastEdits, Result, Timeline, issue_number};
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::Gitea;
-use crate::api::{Repo, number};
+use crate::api::Repo;
 use crate::wire::{Named, User};
 
 #[derive(Deserialize)]
@@ -27,7 +27,7 @@ struct Entry {
 
 impl Repo<'_> {
     fn timeline(&self, id: &str) -> Result<Vec<Entry>> {
-        self.all(&format!("/issues/{}/timeline?", number(id)?))
+        self.all(&format!("/issues/{}/timeline?", issue_number(id)?))
     }
 }
 
@@ -42,19 +42,12 @@ impl Timeline for Gitea {
                 "change_title" => EventKind::Retitled,
                 _ => return None,
             };
-            Some(Event {
-                id: entry.id.to_string(),
-                kind,
-                actor: self.actor(entry.user),
-                time: millis(entry.created_at),
-            })
+            let (id, time) = (entry.id.to_string(), millis(entry.created_at));
+            Some(Event { id, kind, actor: self.actor(entry.user), time })
         });
-        // After the events, so that it covers an edit made in between.
-        Ok(History {
-            events: events.collect(),
-            updated: millis(repo.item("issues", id)?.updated_at),
-            has_body_edits: false,
-        })
+        // The time is read after the events, so that it covers an edit made in between.
+        let updated = millis(repo.item("issues", id)?.updated_at);
+        Ok(History { events: events.collect(), updated, has_body_edits: false })
     }
 }
 

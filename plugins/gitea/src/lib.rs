@@ -1,4 +1,5 @@
-//! The source for Gitea and Forgejo. It matches nothing on the server, which drops a filter that it does not know.
+//! The source for Gitea and Forgejo. Rules are never matched on the server, which ignores a filter that it does not
+//! know.
 
 mod api;
 mod blockers;
@@ -9,24 +10,23 @@ mod pulls;
 mod reactions;
 mod reviews;
 mod roles;
-
 mod webhooks;
 mod wire;
 
-use copilotd_sdk::source::{CommentEdits, Host, Page, Repository, Rest, Result, Source};
+use copilotd_sdk::source::{CommentEdits, Host, Page, Repository, Rest, Result, Source, issue_number};
 use copilotd_sdk::{Activity, Actor, Capability, Changes, Error, Plugin, Role, Subject};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use crate::api::{Repo, number};
+use crate::api::Repo;
 use crate::wire::{Comment, Item};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Gitea {
     url: String,
-    /// Gitea does not tell a bot's account from a person's.
+    /// The accounts that are bots, since Gitea does not tell a bot's account from a person's.
     #[serde(default)]
     bots: Vec<String>,
 }
@@ -44,7 +44,7 @@ impl Plugin for Gitea {
 }
 
 impl Gitea {
-    /// It may have a path, for a server behind a proxy.
+    /// The server's address. It may have a path, for a server behind a proxy.
     fn site(&self) -> String {
         let url = self.url.trim().trim_end_matches('/').trim_end_matches("/api/v1");
         if url.contains("://") { url.into() } else { format!("https://{url}") }
@@ -66,7 +66,7 @@ impl Source for Gitea {
         Ok(own.into_iter().map(|repo| repo.full_name).collect())
     }
 
-    /// The server's own idea of its address may not be the one that reaches it.
+    /// The clone URL is built from the configured address, since the server's own idea of its address may not reach it.
     fn repository(&self, host: &dyn Host, repo: &str) -> Result<Repository> {
         let found: wire::Repository = self.repo(host, repo)?.api.get("")?;
         let clone_url = Some(format!("{}/{}.git", self.site(), found.full_name));
@@ -87,9 +87,10 @@ impl Source for Gitea {
         Ok(self.subject_of(if item.pull_request.is_some() { repo.item("pulls", id)? } else { item }))
     }
 
-    /// This list is not paged. The timeline is, but takes more requests.
+    /// The list of comments is not paged. If it is too large, the timeline is read, which is paged but takes more
+    /// requests.
     fn activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>> {
-        let (repo, number) = (self.repo(host, repo)?, number(id)?);
+        let (repo, number) = (self.repo(host, repo)?, issue_number(id)?);
         let comments: Vec<Comment> = match repo.api.get(&format!("/issues/{number}/comments")) {
             Err(Error::TooLarge) => {
                 let timeline: Vec<wire::Entry> = repo.all(&format!("/issues/{number}/timeline?"))?;
@@ -105,32 +106,31 @@ impl Source for Gitea {
     }
 
     fn post_comment(&self, host: &dyn Host, repo: &str, id: &str, body: &str) -> Result<()> {
-        let path = format!("/issues/{}/comments", number(id)?);
+        let path = format!("/issues/{}/comments", issue_number(id)?);
         self.repo(host, repo)?.api.post::<IgnoredAny>(&path, json!({ "body": body })).map(drop)
     }
 }
 
 impl CommentEdits for Gitea {
     fn edit_comment(&self, host: &dyn Host, repo: &str, _: &str, activity: &str, body: &str) -> Result<()> {
-        self.repo(host, repo)?.change_comment("PATCH", activity, Some(json!({ "body": body })))
+        let path = format!("/issues/comments/{}", issue_number(activity)?);
+        self.repo(host, repo)?.api.call("PATCH", &path, Some(json!({ "body": body }))).map(drop)
     }
 
     fn delete_comment(&self, host: &dyn Host, repo: &str, _: &str, activity: &str) -> Result<()> {
-        self.repo(host, repo)?.change_comment("DELETE", activity, None)
+        self.repo(host, repo)?
+            .api
+            .call("DELETE", &format!("/issues/comments/{}", issue_number(activity)?), None)
+            .map(drop)
     }
 }
 
 impl Repo<'_> {
-    fn change_comment(&self, method: &str, activity: &str, body: Option<serde_json::Value>) -> Result<()> {
-        let path = format!("/issues/comments/{}", number(activity)?);
-        self.api.successful(self.api.send(method, &path, body)?).map(drop)
-    }
-
-    /// A 404 also means "this token cannot see it". So an item is gone only if it is missing twice, and its list reads
-    /// after each time.
+    /// A 404 may also mean that the token cannot see the item. So an item is gone only if it is missing twice, and its
+    /// list can be read after each time.
     fn item(&self, list: &str, id: &str) -> Result<Item> {
         for _ in 0..2 {
-            let response = self.api.send("GET", &format!("/{list}/{}", number(id)?), None)?;
+            let response = self.api.send("GET", &format!("/{list}/{}", issue_number(id)?), None)?;
             if response.status != 404 {
                 return self.api.successful(response)?.json();
             }

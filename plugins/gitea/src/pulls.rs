@@ -1,9 +1,12 @@
-use copilotd_sdk::source::{Host, NewPullRequest, Page, PullRequest, PullRequests, Result, ReviewDecision, Source};
+//! Pull requests.
+
+use copilotd_sdk::source::{
+    Host, NewPullRequest, Page, PullRequest, PullRequests, Result, ReviewDecision, Source, issue_number,
+};
 use copilotd_sdk::{Activity, Changes};
 use serde_json::json;
 
 use crate::Gitea;
-use crate::api::number;
 use crate::wire::Item;
 
 impl PullRequests for Gitea {
@@ -27,7 +30,7 @@ impl PullRequests for Gitea {
 
     fn pull_request_activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>> {
         let mut all = self.activity(host, repo, id)?;
-        all.extend(self.repo(host, repo)?.review_activity(number(id)?)?);
+        all.extend(self.repo(host, repo)?.review_activity(issue_number(id)?)?);
         all.sort_by_key(|activity| {
             activity.attributes.iter().find(|(name, _)| name == "time").and_then(|(_, time)| time.parse::<u64>().ok())
         });
@@ -35,7 +38,7 @@ impl PullRequests for Gitea {
     }
 
     fn review_decision(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Option<ReviewDecision>> {
-        self.repo(host, repo)?.review_decision(number(id)?)
+        self.repo(host, repo)?.review_decision(issue_number(id)?)
     }
 
     fn post_on_pull_request(
@@ -47,14 +50,15 @@ impl PullRequests for Gitea {
         body: &str,
     ) -> Result<()> {
         match thread {
-            Some(thread) if self.repo(host, repo)?.reply(number(id)?, thread, &self.account(host)?, body)? => Ok(()),
+            Some(thread) if self.repo(host, repo)?.reply(issue_number(id)?, thread, &self.account(host)?, body)? => {
+                Ok(())
+            }
             _ => self.post_comment(host, repo, id, body),
         }
     }
 
     fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest> {
-        let closing = new.closes.map(|id| format!("Closes #{id}"));
-        let body = [new.body, closing.unwrap_or_default()].join("\n\n");
+        let body = new.body_with_closing_line();
         let fields = json!({ "head": new.branch, "base": new.base, "title": new.title, "body": body.trim() });
         self.repo(host, repo)?.api.post::<Item>("/pulls", fields).map(PullRequest::from)
     }

@@ -13,8 +13,9 @@ use serde_json::json;
 use crate::api::Repo;
 use crate::wire::{Comment, User};
 
-/// Each costs a request, and anyone can add one. Past this, the newest of those who can be assigned come first.
-const MOST_REVIEWS: usize = 100;
+/// The most reviews whose inline comments are read. Each costs a request, and anyone can add a review. Beyond this
+/// number, reviews by assignable users come first, and then the newest.
+const MAX_REVIEWS: usize = 100;
 
 #[derive(Deserialize)]
 struct Review {
@@ -23,16 +24,16 @@ struct Review {
     state: String,
     #[serde(deserialize_with = "crate::wire::text")]
     body: String,
-    /// Its author may approve a merge.
+    /// True if the review's author may approve a merge.
     official: bool,
     dismissed: bool,
     comments_count: u32,
-    /// `submitted_at` stays at the time of the draft.
+    /// This serves as the time of submission, since `submitted_at` stays at the time of the draft.
     updated_at: Timestamp,
 }
 
 #[derive(Deserialize)]
-struct Inline {
+struct InlineComment {
     #[serde(flatten)]
     comment: Comment,
     path: String,
@@ -61,20 +62,20 @@ impl Repo<'_> {
         self.all(&format!("/pulls/{pull}/reviews?"))
     }
 
-    /// By id, so the first on a line comes first.
-    fn inline_comments(&self, pull: u64, reviews: &[Review]) -> Result<Vec<Inline>> {
+    /// The comments are sorted by id, so the first comment on a line comes first.
+    fn inline_comments(&self, pull: u64, reviews: &[Review]) -> Result<Vec<InlineComment>> {
         let mut wanted: Vec<_> =
             reviews.iter().filter(|review| review.comments_count > 0 && review.kind().is_some()).collect();
-        if wanted.len() > MOST_REVIEWS {
+        if wanted.len() > MAX_REVIEWS {
             let insiders = self.assignable()?;
             let is_insiders =
                 |review: &Review| insiders.iter().any(|user| review.user.as_ref().is_some_and(|by| by.id == user.id));
             wanted.sort_by_cached_key(|review| Reverse((is_insiders(review), review.updated_at, review.id)));
-            wanted.truncate(MOST_REVIEWS);
+            wanted.truncate(MAX_REVIEWS);
         }
         let mut all = Vec::new();
         for review in wanted {
-            match self.api.get::<Vec<Inline>>(&format!("/pulls/{pull}/reviews/{}/comments", review.id)) {
+            match self.api.get::<Vec<InlineComment>>(&format!("/pulls/{pull}/reviews/{}/comments", review.id)) {
                 Err(Error::TooLarge) => {}
                 comments => all.extend(comments?),
             }
@@ -87,7 +88,7 @@ impl Repo<'_> {
         let reviews = self.reviews(pull)?;
         let mut threads = BTreeMap::new();
         let inline = self.inline_comments(pull, &reviews)?.into_iter().map(|inline| {
-            let Inline { comment, path, position, original_position, diff_hunk, .. } = inline;
+            let InlineComment { comment, path, position, original_position, diff_hunk, .. } = inline;
             let thread = *threads.entry((path.clone(), position, original_position)).or_insert(comment.id);
             let mut activity = Activity { kind: ActivityKind::InlineComment, ..self.gitea.comment(comment) };
             activity.attributes.extend(attributes([
@@ -98,7 +99,7 @@ impl Repo<'_> {
             ]));
             activity
         });
-        // A later verdict dismisses an earlier one, which must still be heard.
+        // Dismissed reviews are included: a later verdict dismisses an earlier one, which must still reach the agent.
         let verdicts = reviews.into_iter().filter_map(|review| {
             Some(Activity {
                 kind: review.kind()?,
@@ -119,8 +120,8 @@ impl Repo<'_> {
         Ok(by_weight.into_iter().find(|(kind, _)| kinds.contains(kind)).map(|(_, decision)| decision))
     }
 
-    /// As a review with one comment on the thread's line. Returns false while the account has a draft of its own,
-    /// which that would publish.
+    /// Posts a reply, as a review with one comment on the thread's line. Returns false, and posts nothing, while the
+    /// account has a draft review, which posting would publish.
     pub fn reply(&self, pull: u64, thread: &str, account: &Actor, body: &str) -> Result<bool> {
         let reviews = self.reviews(pull)?;
         let is_own = |review: &Review| review.user.as_ref().is_some_and(|user| account.is(&user.login));

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use crate::api::Repo;
 use crate::wire::User;
 
-/// The answer to a question about the teams of a person's repository.
+/// The status with which Gitea answers a request for the teams of a person's repository.
 const NO_ORGANISATION: u16 = 405;
 
 #[derive(Deserialize)]
@@ -40,19 +40,19 @@ impl Repo<'_> {
 
     pub fn role(&self, actor: &Actor) -> Result<Role> {
         let response = self.api.send("GET", &format!("/collaborators/{}/permission", escape(&actor.login)), None)?;
-        let told = match response.status {
+        let reported = match response.status {
             403 | 404 => None,
             _ => Some(role_named(&self.api.successful(response)?.json::<Permission>()?.permission)),
         };
-        if told.is_some_and(writes) || !self.assignable()?.iter().any(|user| actor.is(&user.login)) {
-            return Ok(told.unwrap_or(Role::None));
+        if reported.is_some_and(writes) || !self.assignable()?.iter().any(|user| actor.is(&user.login)) {
+            return Ok(reported.unwrap_or(Role::None));
         }
         let (writing, reading): (Vec<Team>, Vec<Team>) = self.teams()?.into_iter().partition(Team::writes_code);
         if self.is_in(actor, reading.iter())? == Some(false) {
             return Ok(Role::Write);
         }
-        let untold = writing.iter().filter(|team| told.is_none() || !writes(role_named(&team.permission)));
-        let step = match (self.is_in(actor, untold)?, told) {
+        let unreported = writing.iter().filter(|team| reported.is_none() || !writes(role_named(&team.permission)));
+        let step = match (self.is_in(actor, unreported)?, reported) {
             (Some(true), _) => return Ok(Role::Write),
             (Some(false), Some(role)) => return Ok(role),
             (None, Some(_)) => "an owner of the organisation, and give its token the scope read:organization",
@@ -71,7 +71,7 @@ impl Repo<'_> {
         if response.status == NO_ORGANISATION { Ok(Vec::new()) } else { self.api.successful(response)?.json() }
     }
 
-    /// `None` if that depends on a team whose members are hidden.
+    /// Whether `actor` is in one of `teams`. `None` if that depends on a team whose members are hidden.
     fn is_in<'t>(&self, actor: &Actor, teams: impl Iterator<Item = &'t Team>) -> Result<Option<bool>> {
         let site = Repo { gitea: self.gitea, api: self.gitea.api(self.api.host, "") };
         let (is_actor, mut answer) = (|user: &User| actor.is(&user.login), Some(false));

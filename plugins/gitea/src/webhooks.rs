@@ -1,3 +1,5 @@
+//! Reads Gitea's webhooks.
+
 use copilotd_sdk::source::{Hint, Result, Signature, Webhooks, delivered_json};
 use serde_json::Value;
 
@@ -12,10 +14,7 @@ impl Webhooks for Gitea {
         let delivery: Value = delivered_json(headers, body)?;
         let repo = delivery["repository"]["full_name"].as_str();
         let number = ["issue", "pull_request"].iter().find_map(|kind| delivery[kind]["number"].as_u64());
-        Ok(repo
-            .zip(number)
-            .map(|(repo, id)| Hint { repo: repo.into(), id: Some(id.to_string()) })
-            .into_iter()
-            .collect())
+        let hint = repo.zip(number).map(|(repo, id)| Hint { repo: repo.into(), id: Some(id.to_string()) });
+        Ok(hint.into_iter().collect())
     }
 }

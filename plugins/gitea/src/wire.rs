@@ -7,10 +7,11 @@ use serde::{Deserialize, Deserializer};
 
 use crate::Gitea;
 
+/// The ids of Gitea's stand-ins for a deleted account and for Actions.
 const GHOST: i64 = -1;
 const ACTIONS: i64 = -2;
-/// A few huge texts would fill the plugin's memory.
-const LONGEST_TEXT: usize = 512 << 10;
+/// Longer texts are left out, since a few huge texts would fill the plugin's memory.
+const MAX_TEXT_BYTES: usize = 512 << 10;
 
 #[derive(Deserialize, Hash)]
 pub struct User {
@@ -31,8 +32,9 @@ pub struct Repository {
     pub default_branch: String,
 }
 
+/// The head or the base of a pull request.
 #[derive(Deserialize, Hash)]
-struct End {
+struct PullRequestEnd {
     /// The branch. It is empty for a pull request that was pushed to `refs/for/`, which takes no write access.
     label: String,
     sha: String,
@@ -40,6 +42,7 @@ struct End {
     repo: Option<Repository>,
 }
 
+/// An object of which only the presence matters.
 #[derive(Deserialize, Hash)]
 pub struct Present {}
 
@@ -58,16 +61,16 @@ pub struct Item {
     labels: Option<Vec<Named>>,
     assignees: Option<Vec<User>>,
     milestone: Option<Named>,
-    /// These two are only hashed: they show a comment that came in the same second as an earlier change.
+    /// The two counts are only hashed: they reveal a comment that came in the same second as an earlier change.
     comments: Option<u32>,
     review_comments: Option<u32>,
-    head: Option<End>,
-    base: Option<End>,
+    head: Option<PullRequestEnd>,
+    base: Option<PullRequestEnd>,
     #[serde(default)]
     draft: bool,
     #[serde(default)]
     merged: bool,
-    /// It is false for a draft too, and for a moment after a push.
+    /// This is also false for a draft, and for a moment after a push.
     mergeable: Option<bool>,
 }
 
@@ -85,7 +88,7 @@ pub struct Comment {
     pub created_at: Timestamp,
 }
 
-/// Of a timeline.
+/// An entry of a timeline.
 #[derive(Deserialize)]
 pub struct Entry {
     #[serde(rename = "type")]
@@ -96,8 +99,8 @@ pub struct Entry {
 
 pub fn text<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
     let text = String::deserialize(from)?;
-    Ok(match text.len() > LONGEST_TEXT {
-        true => format!("[This text has more than {} KiB, and was left out.]", LONGEST_TEXT >> 10),
+    Ok(match text.len() > MAX_TEXT_BYTES {
+        true => format!("[This text has more than {} KiB, and was left out.]", MAX_TEXT_BYTES >> 10),
         false => text,
     })
 }
@@ -136,13 +139,11 @@ impl Gitea {
     pub(crate) fn subject_of(&self, item: Item) -> Subject {
         let flag = |holds: bool| holds.then(|| "true".to_owned());
         let (head, is_same_repo) = (item.head.as_ref(), item.own_branch().is_some());
+        let is_pull_request = head.is_some() || item.pull_request.is_some();
+        let head_repo = head.filter(|head| !head.label.is_empty()).and_then(|head| head.repo.as_ref());
         Subject {
             id: item.number.to_string(),
-            kind: if head.is_some() || item.pull_request.is_some() {
-                SubjectKind::PullRequest
-            } else {
-                SubjectKind::Issue
-            },
+            kind: if is_pull_request { SubjectKind::PullRequest } else { SubjectKind::Issue },
             open: item.state == "open",
             url: Some(item.html_url),
             author: self.actor(item.user),
@@ -154,11 +155,7 @@ impl Gitea {
                 ("head", head.map(|head| head.label.clone())),
                 ("head-commit", head.map(|head| head.sha.clone())),
                 ("head-ref", head.map(|_| format!("refs/pull/{}/head", item.number))),
-                (
-                    "head-repo",
-                    head.filter(|head| !head.label.is_empty())
-                        .and_then(|head| Some(head.repo.as_ref()?.full_name.clone())),
-                ),
+                ("head-repo", head_repo.map(|repo| repo.full_name.clone())),
                 ("same-repo", flag(is_same_repo)),
                 ("draft", flag(item.draft)),
             ]),
@@ -167,7 +164,7 @@ impl Gitea {
         }
     }
 
-    /// Inline comments are numbered together with the others.
+    /// The id needs no prefix, since Gitea numbers inline comments together with the others.
     pub(crate) fn comment(&self, comment: Comment) -> Activity {
         Activity {
             attributes: attributes([("time", Some(comment.created_at.as_millisecond().to_string()))]),

@@ -1,18 +1,17 @@
 //! Requests, redirects and pages.
 
 use copilotd_sdk::Error;
-use copilotd_sdk::source::{Host, Quota, Request, Response, Result};
-
+use copilotd_sdk::source::{Host, Quota, Request, Response, Result, issue_number};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::endpoints::Endpoints;
-use crate::failure::{self, Complaint};
+use crate::failure::{self, ApiError};
 
 pub const TOKEN_SETTING: &str = "token";
-const MOST_REDIRECTS: usize = 4;
-const MOST_PAGES: usize = 50;
+const MAX_REDIRECTS: usize = 4;
+const MAX_PAGES: usize = 50;
 
 pub struct Api<'a> {
     pub host: &'a dyn Host,
@@ -25,32 +24,32 @@ impl Api<'_> {
         Ok(format!("{}/repos/{owner}/{name}", self.endpoints.rest))
     }
 
-    /// A GET, or with a body a POST.
+    /// Sends a GET, or a POST if there is a body.
     pub fn send(&self, url: &str, body: Option<&Value>) -> Result<Response> {
-        self.request(if body.is_some() { "POST" } else { "GET" }, url, body)
+        self.exchange(new_request(if body.is_some() { "POST" } else { "GET" }, url, body))
     }
 
     pub fn post(&self, url: &str, body: Value) -> Result<Response> {
-        self.successful(self.send(url, Some(&body))?)
+        self.request("POST", url, Some(&body))
     }
 
-    /// `None` if it still has this ETag.
+    /// `None` if the resource still has this ETag.
     pub fn fetch_if_changed(&self, url: &str, etag: Option<&str>) -> Result<Option<Response>> {
         let mut request = new_request("GET", url, None);
         request.headers.extend(etag.map(|etag| ("if-none-match".into(), etag.into())));
-        Some(self.exchange(request)?)
-            .filter(|response| response.status != 304)
-            .map(|new| self.successful(new))
-            .transpose()
+        let changed = Some(self.exchange(request)?).filter(|response| response.status != 304);
+        changed.map(|response| self.successful(response)).transpose()
     }
 
+    /// Any status other than a success is an error.
     pub fn request(&self, method: &str, url: &str, body: Option<&Value>) -> Result<Response> {
-        self.exchange(new_request(method, url, body))
+        self.successful(self.exchange(new_request(method, url, body))?)
     }
 
-    /// Returns any status but a redirect. A renamed repository redirects every request, writes included.
+    /// Follows redirects, and returns a response of any other status. A renamed repository redirects every request,
+    /// writes included.
     fn exchange(&self, mut request: Request) -> Result<Response> {
-        for _ in 0..MOST_REDIRECTS {
+        for _ in 0..MAX_REDIRECTS {
             let response = self.host.send(&request)?;
             quota(&response).into_iter().for_each(|quota| self.host.report_quota(quota));
             match (response.status, response.header("location")) {
@@ -69,7 +68,7 @@ impl Api<'_> {
     }
 
     pub fn fetch(&self, url: &str) -> Result<Response> {
-        self.successful(self.send(url, None)?)
+        self.request("GET", url, None)
     }
 
     pub fn download_end(&self, url: &str, bytes: u32) -> Result<Vec<u8>> {
@@ -85,12 +84,12 @@ impl Api<'_> {
         self.get_all_in(list_url, |rows| rows)
     }
 
-    /// Likewise, where each page is an object around its rows.
+    /// Like [`Api::get_all`], for a list whose pages are objects around the rows.
     pub fn get_all_in<P: DeserializeOwned, T>(&self, list_url: &str, rows_of: fn(P) -> Vec<T>) -> Result<Vec<T>> {
         const PER_PAGE: usize = 100;
         let mut url = format!("{list_url}?per_page={PER_PAGE}");
         let mut rows = Vec::new();
-        for page in 1..=MOST_PAGES {
+        for page in 1..=MAX_PAGES {
             let response = self.fetch(&url)?;
             let found = rows_of(parse(&response)?);
             let is_full = found.len() == PER_PAGE;
@@ -102,27 +101,27 @@ impl Api<'_> {
                 None => return Ok(rows),
             };
         }
-        Err(Error::Rejected(format!("{list_url} has more than {} entries", MOST_PAGES * PER_PAGE)))
+        Err(Error::Rejected(format!("{list_url} has more than {} entries", MAX_PAGES * PER_PAGE)))
     }
 
     pub fn query<T: DeserializeOwned>(&self, query: &str, variables: Value) -> Result<T> {
         serde_json::from_value(self.query_despite(query, variables, |_| false)?).map_err(unreadable)
     }
 
-    /// The parts that could be answered, if all errors are `harmless`.
-    pub fn query_despite(&self, query: &str, variables: Value, harmless: fn(&Complaint) -> bool) -> Result<Value> {
+    /// Runs a query and returns the parts that could be answered, provided that all errors are `harmless`.
+    pub fn query_despite(&self, query: &str, variables: Value, harmless: fn(&ApiError) -> bool) -> Result<Value> {
         #[derive(Deserialize)]
         struct Reply {
             #[serde(default)]
             data: Value,
             #[serde(default)]
-            errors: Vec<Complaint>,
+            errors: Vec<ApiError>,
         }
         let body = json!({ "query": query, "variables": variables });
         let response = self.post(&self.endpoints.graphql, body)?;
         let Reply { data, errors } = parse(&response)?;
-        match errors.into_iter().find(|complaint| data.is_null() || !harmless(complaint)) {
-            Some(complaint) => Err(failure::of_complaint(complaint, &response, self.host.now())),
+        match errors.into_iter().find(|api_error| data.is_null() || !harmless(api_error)) {
+            Some(api_error) => Err(failure::of_graphql_error(api_error, &response, self.host.now())),
             None => Ok(data),
         }
     }
@@ -178,12 +177,8 @@ pub fn split_repo(repo: &str) -> Result<(&str, &str)> {
         .ok_or_else(|| Error::BadSettings(format!("`{repo}` is not a GitHub repository; write it as owner/name")))
 }
 
-pub fn number(id: &str) -> Result<u32> {
-    id.parse().map_err(|_| Error::Rejected(format!("`{id}` is not the number of an issue or pull request")))
-}
-
 /// The variables of a query about one issue or pull request.
 pub fn item_variables(repo: &str, id: &str) -> Result<Value> {
     let (owner, name) = split_repo(repo)?;
-    Ok(json!({ "owner": owner, "name": name, "number": number(id)? }))
+    Ok(json!({ "owner": owner, "name": name, "number": issue_number(id)? }))
 }

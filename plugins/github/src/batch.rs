@@ -1,5 +1,5 @@
-//! Queries about many things at once. Each thing has an alias and variables of its own, numbered by its position, so
-//! no name is ever part of the text.
+//! GraphQL queries about many things at once. Each thing has its own alias and variables, numbered by its position, so
+//! that no repository's name is ever part of a query's text.
 
 const NEWEST: &str = "(first: 1, orderBy: {field: UPDATED_AT, direction: DESC}) { totalCount nodes { id updatedAt } }";
 const STATUS: &str = "state reviewDecision mergeable statusCheckRollup { state }";
@@ -14,7 +14,7 @@ pub fn of_pull_requests(positions: &[usize]) -> String {
     })
 }
 
-/// `part` gives further variables, and what to select in the repository.
+/// `part` gives a position's further variables, and the fields to select in its repository.
 fn query(name: &str, positions: &[usize], part: impl Fn(usize) -> (String, String)) -> String {
     let (mut variables, mut fields) = (String::new(), String::new());
     for &n in positions {

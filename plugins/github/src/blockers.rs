@@ -1,8 +1,10 @@
-use copilotd_sdk::source::{Blocker, Blockers, Host, Result};
+//! The issues that block an issue.
+
+use copilotd_sdk::source::{Blocker, Blockers, Host, Result, issue_number};
 use serde::Deserialize;
 
 use crate::GitHub;
-use crate::api::{self, number};
+use crate::api;
 
 #[derive(Deserialize)]
 struct Issue {
@@ -12,12 +14,12 @@ struct Issue {
 }
 
 impl Blockers for GitHub {
-    /// An issue can have 50, so one page has them all.
+    /// An issue can have at most 50 blockers, so one page has them all.
     fn open_blockers(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Blocker>> {
         let api = self.api(host);
-        let url = format!("{}/issues/{}/dependencies/blocked_by?per_page=100", api.repo_url(repo)?, number(id)?);
+        let url = format!("{}/issues/{}/dependencies/blocked_by?per_page=100", api.repo_url(repo)?, issue_number(id)?);
         let response = api.send(&url, None)?;
-        // As on an Enterprise Server from before dependencies. Whether the issue is there is found out beside this.
+        // An older Enterprise Server has no dependencies. Another call finds out whether the issue exists.
         if matches!(response.status, 404 | 410) {
             return Ok(Vec::new());
         }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use copilotd_sdk::attributes;
-use copilotd_sdk::source::{Check, CheckState, Checks, Host, Result, escape};
+use copilotd_sdk::source::{Check, CheckState, Checks, Host, Result, escape, without_timestamp};
 use serde::Deserialize;
 
 use crate::GitHub;
@@ -14,12 +14,12 @@ const JOB_PREFIX: &str = "job-";
 const LOG_BYTES: u32 = 256 << 10;
 
 #[derive(Deserialize)]
-struct Runs {
-    check_runs: Vec<Run>,
+struct CheckRuns {
+    check_runs: Vec<CheckRun>,
 }
 
 #[derive(Deserialize)]
-struct Run {
+struct CheckRun {
     id: u64,
     name: String,
     conclusion: Option<String>,
@@ -40,9 +40,9 @@ struct App {
     slug: Option<String>,
 }
 
-/// Its own `state` is left aside, since that is `pending` where there are no statuses.
+/// The combined status of a commit. Its own `state` is not read, since that is `pending` when there are no statuses.
 #[derive(Deserialize)]
-struct Combined {
+struct CombinedStatus {
     statuses: Vec<Status>,
 }
 
@@ -59,30 +59,26 @@ impl Checks for GitHub {
     fn checks(&self, host: &dyn Host, repo: &str, commit: &str) -> Result<Vec<Check>> {
         let api = self.api(host);
         let url = format!("{}/commits/{}", api.repo_url(repo)?, escape(commit));
-        let mut runs = api.get_all_in(&format!("{url}/check-runs"), |page: Runs| page.check_runs)?;
+        let mut runs = api.get_all_in(&format!("{url}/check-runs"), |page: CheckRuns| page.check_runs)?;
         // A workflow that is triggered again leaves its earlier runs in the list.
         runs.sort_by(|a, b| (&a.app, &a.name, Reverse(a.id)).cmp(&(&b.app, &b.name, Reverse(b.id))));
         runs.dedup_by(|older, newer| (&older.app, &older.name) == (&newer.app, &newer.name));
-        let statuses = api.get_all_in(&format!("{url}/status"), |page: Combined| page.statuses)?;
+        let statuses = api.get_all_in(&format!("{url}/status"), |page: CombinedStatus| page.statuses)?;
         Ok(runs.into_iter().map(Check::from).chain(statuses.into_iter().map(Check::from)).collect())
     }
 
     fn check_log(&self, host: &dyn Host, repo: &str, _: &str, id: &str) -> Result<Option<String>> {
         let (api, Some(job)) = (self.api(host), id.strip_prefix(JOB_PREFIX)) else { return Ok(None) };
-        // By the repository's present name, since a download follows only one redirect.
+        // The log is asked for by the repository's current name, since a download follows only one redirect.
         let present: crate::wire::RepositoryName = api.get(&api.repo_url(repo)?)?;
         let url = format!("{}/actions/jobs/{}/logs", api.repo_url(&present.full_name)?, escape(job));
         Ok(Some(up_to_last_error(&String::from_utf8_lossy(&api.download_end(&url, LOG_BYTES)?))))
     }
 }
 
-/// Also drops the time that each line begins with.
+/// The log up to its last error, without the time that each line begins with.
 fn up_to_last_error(log: &str) -> String {
-    let untimed = |line| {
-        str::split_once(line, ' ')
-            .filter(|(time, _)| humantime::parse_rfc3339(time).is_ok())
-            .map_or(line, |(_, rest)| rest)
-    };
+    let untimed = |line| without_timestamp(line, |word| humantime::parse_rfc3339(word).is_ok());
     let lines: Vec<&str> = log.lines().map(untimed).collect();
     let last_error = lines.iter().rposition(|line| line.starts_with("##[error]"));
     lines[..last_error.map_or(lines.len(), |position| position + 1)].join("\n")
@@ -97,8 +93,8 @@ fn state(name: Option<String>) -> CheckState {
     }
 }
 
-impl From<Run> for Check {
-    fn from(run: Run) -> Check {
+impl From<CheckRun> for Check {
+    fn from(run: CheckRun) -> Check {
         let is_job = run.app.and_then(|app| app.slug).is_some_and(|slug| slug == "github-actions");
         let said: Vec<String> = [run.output.title, run.output.summary, run.output.text].into_iter().flatten().collect();
         Check {

@@ -4,11 +4,12 @@ use copilotd_sdk::Error;
 use copilotd_sdk::source::Response;
 use serde::Deserialize;
 
+/// The body of a REST error, or one entry in the `errors` of a GraphQL reply.
 #[derive(Default, Deserialize)]
-pub struct Complaint {
+pub struct ApiError {
     #[serde(default)]
     pub message: String,
-    /// Only in GraphQL.
+    /// Only GraphQL errors have a type.
     #[serde(rename = "type")]
     pub kind: Option<String>,
     /// Why a request was unacceptable.
@@ -17,7 +18,7 @@ pub struct Complaint {
 }
 
 pub fn of_status(response: &Response, now: u64) -> Error {
-    let Complaint { message, errors, .. } = serde_json::from_slice(&response.body).unwrap_or_default();
+    let ApiError { message, errors, .. } = serde_json::from_slice(&response.body).unwrap_or_default();
     let message = errors[0]["message"].as_str().map_or(message, String::from);
     let status = response.status;
     if let (403 | 429, Some(limit)) = (status, rate_limit(response, &message, now)) {
@@ -35,12 +36,12 @@ pub fn of_status(response: &Response, now: u64) -> Error {
 }
 
 /// GraphQL reports failures inside a 200.
-pub fn of_complaint(complaint: Complaint, response: &Response, now: u64) -> Error {
-    let limit = rate_limit(response, &complaint.message, now);
-    match complaint.kind.as_deref() {
+pub fn of_graphql_error(api_error: ApiError, response: &Response, now: u64) -> Error {
+    let limit = rate_limit(response, &api_error.message, now);
+    match api_error.kind.as_deref() {
         Some("RATE_LIMITED" | "RATE_LIMIT") => limit.unwrap_or(Error::RateLimited(None)),
-        Some("NOT_FOUND" | "FORBIDDEN") => Error::NotVisible(complaint.message),
-        _ => limit.unwrap_or(Error::Transient(complaint.message)),
+        Some("NOT_FOUND" | "FORBIDDEN") => Error::NotVisible(api_error.message),
+        _ => limit.unwrap_or(Error::Transient(api_error.message)),
     }
 }
 
@@ -83,8 +84,8 @@ mod tests {
     #[test]
     fn a_graphql_limit_hides_in_a_200() {
         let spent = response(200, &[("x-ratelimit-remaining", "0"), ("x-ratelimit-reset", "900")], "");
-        let complaint =
-            Complaint { message: "limit exceeded".into(), kind: Some("RATE_LIMIT".into()), ..Complaint::default() };
-        assert_eq!(of_complaint(complaint, &spent, 0), Error::RateLimited(Some(900_000)));
+        let api_error =
+            ApiError { message: "limit exceeded".into(), kind: Some("RATE_LIMIT".into()), ..ApiError::default() };
+        assert_eq!(of_graphql_error(api_error, &spent, 0), Error::RateLimited(Some(900_000)));
     }
 }

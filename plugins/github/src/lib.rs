@@ -15,11 +15,11 @@ mod timeline;
 mod webhooks;
 mod wire;
 
-use copilotd_sdk::source::{CommentEdits, Host, Page, Repository, Result, Source, escape};
+use copilotd_sdk::source::{CommentEdits, Host, Page, Repository, Result, Source, escape, issue_number};
 use copilotd_sdk::{Activity, Actor, Capability, Changes, Credential, Error, Plugin, Role, Server, Subject};
 use serde_json::json;
 
-use crate::api::{Api, number};
+use crate::api::Api;
 use crate::endpoints::Endpoints;
 use crate::wire::Item;
 
@@ -37,12 +37,7 @@ impl Plugin for GitHub {
         "token": {"description": "A secret. Default: the token that gh uses for this host"}}}"#;
 
     fn capabilities() -> Vec<Capability> {
-        let token = Credential {
-            setting: api::TOKEN_SETTING.into(),
-            header: "authorization".into(),
-            prefix: "Bearer ".into(),
-            fallback: Some("gh".into()),
-        };
+        let token = Credential { fallback: Some("gh".into()), ..Credential::bearer(api::TOKEN_SETTING) };
         let default = Some(Endpoints::default().origin);
         vec![
             Capability::Server(Server { setting: Some("url".into()), default, credential: Some(token) }),
@@ -116,7 +111,7 @@ impl Source for GitHub {
         let url = format!("{}/collaborators/{}/permission", api.repo_url(repo)?, escape(&actor.login));
         let response = api.send(&url, None)?;
         // Any other 404 may mean that the token cannot see the repository just now.
-        if response.status == 404 && api::parse::<failure::Complaint>(&response)?.message.ends_with("is not a user") {
+        if response.status == 404 && api::parse::<failure::ApiError>(&response)?.message.ends_with("is not a user") {
             return Ok(Role::None);
         }
         let found: wire::Permission = api::parse(&api.successful(response)?)?;
@@ -137,13 +132,12 @@ impl Source for GitHub {
 impl CommentEdits for GitHub {
     fn edit_comment(&self, host: &dyn Host, repo: &str, _: &str, activity: &str, body: &str) -> Result<()> {
         let api = self.api(host);
-        api.successful(api.request("PATCH", &comment_url(&api, repo, activity)?, Some(&json!({ "body": body })))?)
-            .map(drop)
+        api.request("PATCH", &comment_url(&api, repo, activity)?, Some(&json!({ "body": body }))).map(drop)
     }
 
     fn delete_comment(&self, host: &dyn Host, repo: &str, _: &str, activity: &str) -> Result<()> {
         let api = self.api(host);
-        api.successful(api.request("DELETE", &comment_url(&api, repo, activity)?, None)?).map(drop)
+        api.request("DELETE", &comment_url(&api, repo, activity)?, None).map(drop)
     }
 }
 
@@ -159,25 +153,22 @@ fn list_open(api: &Api, repo: &str, list: &str, page: Option<&str>) -> Result<Pa
 }
 
 fn comments_url(api: &Api, repo: &str, id: &str) -> Result<String> {
-    Ok(format!("{}/issues/{}/comments", api.repo_url(repo)?, number(id)?))
+    Ok(format!("{}/issues/{}/comments", api.repo_url(repo)?, issue_number(id)?))
 }
 
-/// A 404 also means "this token cannot see it". So an item is gone only if it is missing twice, and its list reads
-/// after each time: an outage that begins or ends between two requests cannot look like that.
+/// A 404 may also mean that the token cannot see the item. So an item is gone only if it is missing twice, and its list
+/// can be read after each time: an outage that begins or ends between two requests cannot look like that.
 fn read_item(api: &Api, repo: &str, list: &str, id: &str) -> Result<Item> {
     let list_url = format!("{}/{list}", api.repo_url(repo)?);
-    let url = format!("{list_url}/{}", number(id)?);
-    let is_missing = |status| matches!(status, 404 | 410);
-    let mut response = api.send(&url, None)?;
-    if is_missing(response.status) {
-        api.fetch(&probe::url(&list_url))?;
-        response = api.send(&url, None)?;
-        if is_missing(response.status) {
-            api.fetch(&probe::url(&list_url))?;
-            return Err(Error::Gone);
+    let url = format!("{list_url}/{}", issue_number(id)?);
+    for _ in 0..2 {
+        let response = api.send(&url, None)?;
+        if !matches!(response.status, 404 | 410) {
+            return api::parse(&api.successful(response)?);
         }
+        api.fetch(&probe::url(&list_url))?;
     }
-    api::parse(&api.successful(response)?)
+    Err(Error::Gone)
 }
 
 copilotd_sdk::export_source!(

@@ -4,7 +4,7 @@
 //! the newest one seen.
 
 use std::collections::BTreeMap;
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault};
 
 use copilotd_sdk::source::Result;
 use copilotd_sdk::{Changes, Error};
@@ -14,12 +14,12 @@ use crate::api::{self, Api};
 use crate::wire::{Item, epoch_millis};
 
 const OVERLAP_SECONDS: u64 = 120;
-const MOST_PAGES: usize = 10;
+const MAX_PAGES: usize = 10;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Cursor {
     etag: Option<String>,
-    /// By number: when it was updated, and a hash of its content.
+    /// By item number: when the item was updated, and a hash of its content.
     recent: BTreeMap<u32, (u64, u64)>,
 }
 
@@ -48,7 +48,7 @@ pub fn changes(api: &Api, list_url: &str, cursor: Option<&str>) -> Result<Change
     for page in 1.. {
         let mut reached_horizon = false;
         for item in api::parse::<Vec<Item>>(&response)? {
-            let seen = (seconds(&item.updated_at)?, fingerprint(&item));
+            let seen = (seconds(&item.updated_at)?, BuildHasherDefault::<fnv::FnvHasher>::default().hash_one(&item));
             if seen.0 < horizon {
                 reached_horizon = true;
                 break;
@@ -59,7 +59,7 @@ pub fn changes(api: &Api, list_url: &str, cursor: Option<&str>) -> Result<Change
             }
         }
         match api::next_page(&response).filter(|_| !reached_horizon && before.is_some()) {
-            Some(next) if page < MOST_PAGES => response = api.fetch(&next)?,
+            Some(next) if page < MAX_PAGES => response = api.fetch(&next)?,
             unread => {
                 changes.incomplete |= unread.is_some();
                 break;
@@ -75,10 +75,4 @@ pub fn changes(api: &Api, list_url: &str, cursor: Option<&str>) -> Result<Change
 fn seconds(timestamp: &str) -> Result<u64> {
     let odd = || Error::Transient(format!("GitHub sent the odd time `{timestamp}`"));
     epoch_millis(timestamp).map(|millis| millis / 1000).ok_or_else(odd)
-}
-
-fn fingerprint(item: &Item) -> u64 {
-    let mut hasher = fnv::FnvHasher::default();
-    item.hash(&mut hasher);
-    hasher.finish()
 }

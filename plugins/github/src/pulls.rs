@@ -1,10 +1,12 @@
+//! Pull requests.
+
 use copilotd_sdk::source::{
-    Host, NewPullRequest, Page, PullRequest, PullRequests, Result, ReviewDecision, Source, escape,
+    Host, NewPullRequest, Page, PullRequest, PullRequests, Result, ReviewDecision, Source, escape, issue_number,
 };
 use copilotd_sdk::{Activity, Changes};
 use serde_json::{Value, json};
 
-use crate::api::{self, item_variables, number, split_repo};
+use crate::api::{self, item_variables, split_repo};
 use crate::wire::{Comment, Item, Review};
 use crate::{GitHub, comments_url, list_open, probe, read_item};
 
@@ -31,7 +33,7 @@ impl PullRequests for GitHub {
 
     fn pull_request_activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>> {
         let api = self.api(host);
-        let pull_url = format!("{}/pulls/{}", api.repo_url(repo)?, number(id)?);
+        let pull_url = format!("{}/pulls/{}", api.repo_url(repo)?, issue_number(id)?);
         let mut comments: Vec<Comment> = api.get_all(&comments_url(&api, repo, id)?)?;
         let reviews: Vec<Review> = api.get_all(&format!("{pull_url}/reviews"))?;
         // The operator's token also sees the operator's drafts. A review that is not listed yet may be one.
@@ -81,13 +83,13 @@ impl PullRequests for GitHub {
     ) -> Result<()> {
         let Some(thread) = thread else { return self.post_comment(host, repo, id, body) };
         let api = self.api(host);
-        let url = format!("{}/pulls/{}/comments/{}/replies", api.repo_url(repo)?, number(id)?, escape(thread));
+        let url = format!("{}/pulls/{}/comments/{}/replies", api.repo_url(repo)?, issue_number(id)?, escape(thread));
         api.post(&url, json!({ "body": body })).map(drop)
     }
 
     fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest> {
         let api = self.api(host);
-        let body = new.body + &new.closes.map(|id| format!("\n\nCloses #{id}")).unwrap_or_default();
+        let body = new.body_with_closing_line();
         let fields = json!({ "head": new.branch, "base": new.base, "title": new.title, "body": body.trim_start() });
         api::parse::<Item>(&api.post(&format!("{}/pulls", api.repo_url(repo)?), fields)?).map(PullRequest::from)
     }

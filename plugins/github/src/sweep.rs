@@ -4,7 +4,7 @@ use copilotd_sdk::source::{Host, PullRequestKey, Result, Sweep};
 use serde_json::{Map, Value, json};
 
 use crate::api::{Api, item_variables, split_repo};
-use crate::failure::Complaint;
+use crate::failure::ApiError;
 use crate::{GitHub, batch};
 
 impl Sweep for GitHub {
@@ -31,7 +31,7 @@ fn stamps(api: &Api, query: fn(&[usize]) -> String, items: Vec<Result<Value>>) -
     if positions.is_empty() {
         return Ok(vec![None; items.len()]);
     }
-    let is_about_a_part = |complaint: &Complaint| matches!(complaint.kind.as_deref(), Some("NOT_FOUND" | "FORBIDDEN"));
+    let is_about_a_part = |api_error: &ApiError| matches!(api_error.kind.as_deref(), Some("NOT_FOUND" | "FORBIDDEN"));
     let data = api.query_despite(&query(&positions), variables.into(), is_about_a_part)?;
     let stamp = |position| {
         let parts = data[format!("r{position}")].as_object()?;

@@ -30,12 +30,8 @@ fn event(node: &Value) -> Result<Event> {
         Some("RenamedTitleEvent") => EventKind::Retitled,
         _ => EventKind::BodyEdited,
     };
-    Ok(Event {
-        id: text(&node["id"]),
-        kind,
-        actor: actor(serde_json::from_value(node["actor"].clone()).ok()),
-        time: time(&node["createdAt"])?,
-    })
+    let actor = actor(serde_json::from_value(node["actor"].clone()).ok());
+    Ok(Event { id: text(&node["id"]), kind, actor, time: time(&node["createdAt"])? })
 }
 
 /// An edit without a time must not pass for an old one.

@@ -1,3 +1,5 @@
+//! Reads GitHub's webhooks.
+
 use copilotd_sdk::source::{Hint, Result, Signature, Webhooks, delivered_json};
 use serde::Deserialize;
 
@@ -10,7 +12,7 @@ struct Delivery {
     issue: Option<Numbered>,
     pull_request: Option<Numbered>,
     #[serde(alias = "check_run")]
-    check_suite: Option<Checked>,
+    check_suite: Option<CheckEvent>,
 }
 
 #[derive(Deserialize)]
@@ -19,7 +21,7 @@ struct Numbered {
 }
 
 #[derive(Deserialize)]
-struct Checked {
+struct CheckEvent {
     #[serde(default)]
     pull_requests: Vec<Numbered>,
 }

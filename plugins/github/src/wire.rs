@@ -6,7 +6,7 @@ use copilotd_sdk::source::{PullRequest, PullRequestState};
 use copilotd_sdk::{Activity, ActivityKind, Actor, Subject, SubjectKind, attributes};
 use serde::Deserialize;
 
-/// In activity ids, since the two kinds of comment are numbered separately.
+/// The prefixes of activity ids, which are needed since GitHub numbers the two kinds of comment separately.
 pub const COMMENT_PREFIX: &str = "comment-";
 pub const INLINE_PREFIX: &str = "inline-";
 
@@ -23,8 +23,9 @@ struct Named {
     name: String,
 }
 
+/// The head or the base of a pull request.
 #[derive(Deserialize, Hash)]
-struct End {
+struct PullRequestEnd {
     #[serde(rename = "ref")]
     branch: String,
     sha: String,
@@ -37,6 +38,7 @@ pub struct RepositoryName {
     pub full_name: String,
 }
 
+/// An object of which only the presence matters.
 #[derive(Deserialize, Hash)]
 struct Present {}
 
@@ -55,14 +57,14 @@ pub struct Item {
     milestone: Option<Named>,
     #[serde(rename = "type")]
     issue_type: Option<Named>,
-    /// Only hashed: it shows a comment that came in the same second as an earlier change.
+    /// The count is only hashed: it reveals a comment that came in the same second as an earlier change.
     comments: Option<u32>,
     pull_request: Option<Present>,
-    head: Option<End>,
-    base: Option<End>,
+    head: Option<PullRequestEnd>,
+    base: Option<PullRequestEnd>,
     draft: Option<bool>,
     merged_at: Option<String>,
-    /// Not in lists.
+    /// Lists leave this out.
     mergeable: Option<bool>,
 }
 

@@ -6,7 +6,7 @@
 
 use std::hash::Hasher;
 
-use copilotd_sdk::{Activity, ActivityKind, Actor};
+use copilotd_sdk::{Activity, Actor};
 
 const DAEMON_HEADING: &str = "## From copilotd";
 const USER_HEADINGS: [&str; 2] = ["## Comments", "## Comment"];
@@ -54,7 +54,8 @@ fn is_heading(line: &str, heading: &str) -> bool {
     line.trim().eq_ignore_ascii_case(heading)
 }
 
-/// At least one line. A code block stays whole, but one left open ends at the daemon's next comment.
+/// The number of lines in the first paragraph, at least one. A code block stays whole, but an unclosed block ends at
+/// the daemon's next comment.
 fn paragraph_length(lines: &[&str]) -> usize {
     let mut in_code = false;
     let length = lines.iter().take_while(|line| {
@@ -74,13 +75,13 @@ impl Comments {
         if body.is_empty() {
             return;
         }
-        // By words, so that an editor which rewraps lines or trims spaces does not make old comments new.
+        // The hash is over the words, so that an editor which rewraps lines or trims spaces does not make old comments
+        // new.
         let mut hasher = fnv::FnvHasher::default();
         hasher.write(body.split_whitespace().collect::<Vec<_>>().join(" ").as_bytes());
         let content = format!("{:016x}", hasher.finish());
         let repeats = self.0.iter().filter(|earlier| earlier.id.starts_with(&content)).count();
-        let id = format!("{content}-{repeats}");
-        self.0.push(Activity { id, kind: ActivityKind::Comment, author: Some(author), body, attributes: Vec::new() });
+        self.0.push(Activity::comment(format!("{content}-{repeats}"), Some(author), body));
     }
 }
 

@@ -15,7 +15,7 @@ pub struct TaskFolder<'a> {
 }
 
 impl TaskFolder<'_> {
-    /// Oldest first.
+    /// The task files, oldest first.
     pub fn files(&self) -> Result<Vec<Entry>> {
         let repo = self.repo;
         let mut files = self.host.entries(SETTING, repo).map_err(|error| match error {
@@ -29,6 +29,7 @@ impl TaskFolder<'_> {
         Ok(files)
     }
 
+    /// Warnings about task files that are outside any repository's folder.
     pub fn misplaced(&self) -> Vec<String> {
         let top = self.host.entries(SETTING, ".").unwrap_or_default();
         top.iter()
@@ -51,6 +52,7 @@ impl TaskFolder<'_> {
         }
     }
 
+    /// True if the folder has not changed just now, so that a missing file is not merely in mid-save.
     fn is_at_rest(&self) -> bool {
         let (parent, name) = self.repo.rsplit_once('/').unwrap_or((".", self.repo));
         let siblings = self.host.entries(SETTING, parent).unwrap_or_default();
@@ -67,15 +69,10 @@ impl TaskFolder<'_> {
     pub fn read(&self, name: &str) -> std::result::Result<Task, String> {
         let id = task_id(name).unwrap_or(name);
         // The host refuses such an id, and with it the whole answer.
-        if id.starts_with('-')
-            || id.trim_matches('.').is_empty()
-            || id.len() > 200
-            || id.contains(|c: char| c == '\\' || c.is_control())
-        {
-            return Err(format!(
-                "{}: rename it; a task's name cannot begin with -, hold a backslash or be that long",
-                self.path(name)
-            ));
+        let has_odd_letters = id.contains(|c: char| c == '\\' || c.is_control());
+        if id.starts_with('-') || id.trim_matches('.').is_empty() || id.len() > 200 || has_odd_letters {
+            let advice = "rename it; a task's name cannot begin with -, hold a backslash or be that long";
+            return Err(format!("{}: {advice}", self.path(name)));
         }
         Task::parse(id, &self.text(name)?).map_err(|problem| format!("{}: {problem}", self.path(name)))
     }
@@ -101,7 +98,7 @@ fn is_task(entry: &Entry) -> bool {
     !entry.is_folder && task_id(&entry.name).is_some()
 }
 
-/// Hidden files are editors' locks and backups.
+/// The id of the task in this file. Hidden files are skipped, since they are editors' locks and backups.
 fn task_id(file_name: &str) -> Option<&str> {
     let (id, extension) = file_name.rsplit_once('.')?;
     (extension.eq_ignore_ascii_case("md") && !file_name.starts_with('.')).then_some(id)

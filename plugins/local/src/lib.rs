@@ -17,11 +17,11 @@ use crate::task::Task;
 #[serde(deny_unknown_fields)]
 pub struct Local {}
 
-/// By file name.
-type Cursor = BTreeMap<String, Seen>;
+/// What the last poll saw, by file name.
+type Cursor = BTreeMap<String, FileState>;
 
 #[derive(Serialize, Deserialize)]
-struct Seen {
+struct FileState {
     size_and_time: (u64, u64),
     problem: Option<String>,
 }
@@ -36,9 +36,9 @@ impl Plugin for Local {
     }
 }
 
-/// Whoever can write the folder.
+/// The one account, which stands for whoever can write the folder.
 fn user() -> Actor {
-    Actor { login: "user".into(), is_bot: false }
+    Actor::person("user")
 }
 
 impl Source for Local {
@@ -72,7 +72,7 @@ impl Source for Local {
             let unchanged = before.remove(&file.name).filter(|seen| seen.size_and_time == size_and_time);
             let seen = unchanged.filter(|seen| seen.problem.is_none()).unwrap_or_else(|| {
                 let problem = folder.read(&file.name).map(|task| subjects.push(task.subject)).err();
-                Seen { size_and_time, problem }
+                FileState { size_and_time, problem }
             });
             after.insert(file.name, seen);
         }

@@ -1,6 +1,6 @@
 //! Reads a task file: YAML front matter, a title, a description, and then the conversation.
 
-use copilotd_sdk::{Activity, Subject, SubjectKind};
+use copilotd_sdk::{Activity, Subject, attributes};
 use yaml_rust2::{Yaml, YamlLoader};
 
 use crate::conversation;
@@ -28,27 +28,20 @@ impl Task {
             (None, None) => (id.into(), description),
         };
         let state = front.one(&["state", "status"])?.unwrap_or_default().to_lowercase();
-        let mut attributes = Vec::new();
-        for name in ["milestone", "type"] {
-            attributes.extend(front.one(&[name])?.map(|value| (name.to_owned(), value)));
-        }
         let subject = Subject {
-            id: id.into(),
-            kind: SubjectKind::Issue,
             open: !matches!(state.as_str(), "closed" | "done" | "completed"),
-            title,
             body: body.into(),
-            url: None,
             author: Some(crate::user()),
+            attributes: attributes([("milestone", front.one(&["milestone"])?), ("type", front.one(&["type"])?)]),
             labels: front.many(&["labels", "label"])?,
             assignees: front.many(&["assignees", "assignee"])?,
-            attributes,
+            ..Subject::issue(id, title)
         };
         Ok(Task { subject, activity })
     }
 }
 
-/// Keys that are not asked for are left to other tools.
+/// The YAML at the top of a task file. Unknown keys are ignored, since they may belong to other tools.
 #[derive(Default)]
 struct FrontMatter(Vec<(String, Yaml)>);
 

@@ -13,11 +13,15 @@ impl<'a> Api<'a> {
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.successful(self.send("GET", path, None)?)?.json()
+        self.call("GET", path, None)?.json()
     }
 
     pub fn post<T: DeserializeOwned>(&self, path: &str, body: Value) -> Result<T> {
-        self.successful(self.send("POST", path, Some(body))?)?.json()
+        self.call("POST", path, Some(body))?.json()
+    }
+
+    pub fn call(&self, method: &str, path: &str, body: Option<Value>) -> Result<Response> {
+        self.successful(self.send(method, path, body)?)
     }
 
     pub fn post_bytes(&self, path: &str, content_type: String, body: Vec<u8>) -> Result<Response> {
@@ -41,7 +45,7 @@ impl<'a> Api<'a> {
         {
             return Err(Error::TooLarge);
         }
-        // Seconds from now, and not a time as on other servers.
+        // Mattermost gives seconds from now, where other servers give a time.
         let reset = response.header("x-ratelimit-reset").and_then(|seconds| seconds.parse::<u16>().ok());
         self.0.successful(response).map_err(|error| match error {
             Error::RateLimited(None) => {
@@ -52,7 +56,8 @@ impl<'a> Api<'a> {
     }
 }
 
-/// Empty unless Mattermost itself refused. Unlike the message, it is not translated.
+/// The id of Mattermost's error, or empty text if the response is no such error. Unlike the message, the id is not
+/// translated.
 pub fn error_id(response: &Response) -> String {
     let body: Value = if response.status < 400 { Value::Null } else { response.json().unwrap_or_default() };
     body["id"].as_str().unwrap_or_default().into()

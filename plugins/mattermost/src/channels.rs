@@ -22,7 +22,7 @@ impl Channels for Mattermost {
         } else {
             api.successful(found)?.json()?
         };
-        // The bot first, since it may have found a channel that it is not in.
+        // The bot is added first, since it may have found a channel that it is not in.
         for user in [&self.identify(host)?.id].into_iter().chain(members) {
             add_member(&api, &team, &channel.id, user)?;
         }
@@ -50,10 +50,8 @@ fn add_member(api: &Api, team: &str, channel: &str, user: &str) -> Result<()> {
     if let "app.team.get_member.missing.app_error" | "api.channel.add_user.to.channel.failed.deleted.app_error" =
         &*error_id(&response)
     {
-        api.post::<IgnoredAny>(
-            &format!("/teams/{}/members", escape(team)),
-            json!({ "user_id": user, "team_id": team }),
-        )?;
+        let member = json!({ "user_id": user, "team_id": team });
+        api.post::<IgnoredAny>(&format!("/teams/{}/members", escape(team)), member)?;
         response = add()?;
     }
     api.successful(response).map(drop)

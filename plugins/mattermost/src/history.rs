@@ -8,16 +8,16 @@ use copilotd_sdk::chat::{Message, Result, User, escape};
 use crate::api::Api;
 use crate::wire::{Channel, Post, PostList};
 
-/// The server gives no more for `since`, and does not say which it left out.
-const MOST_SINCE: usize = 1000;
-const PAGE: usize = 200;
+/// The server returns at most this many posts for `since`, and does not say which it left out.
+const MAX_POSTS_SINCE: usize = 1000;
+const PAGE_SIZE: usize = 200;
 
 pub fn missed(api: &Api, me: &User, channel: &str, since: u64) -> Result<Vec<Message>> {
     let path = format!("/channels/{}", escape(channel));
     let is_direct = api.get::<Channel>(&path)?.is_direct();
     // The bound is exclusive, and 0 means none.
     let posts = match api.get::<PostList>(&format!("{path}/posts?since={}", since.saturating_sub(1).max(1))) {
-        Ok(touched) if touched.posts.len() < MOST_SINCE => touched.posts,
+        Ok(touched) if touched.posts.len() < MAX_POSTS_SINCE => touched.posts,
         Ok(_) | Err(Error::TooLarge) => page_back(api, &path, since)?,
         Err(error) => return Err(error),
     };
@@ -31,9 +31,9 @@ pub fn missed(api: &Api, me: &User, channel: &str, since: u64) -> Result<Vec<Mes
 fn page_back(api: &Api, channel_path: &str, since: u64) -> Result<BTreeMap<String, Post>> {
     let mut all = BTreeMap::new();
     for page in 0.. {
-        let PostList { order, posts } = api.get(&format!("{channel_path}/posts?page={page}&per_page={PAGE}"))?;
+        let PostList { order, posts } = api.get(&format!("{channel_path}/posts?page={page}&per_page={PAGE_SIZE}"))?;
         let oldest = order.last().and_then(|id| posts.get(id));
-        let is_last = order.len() < PAGE || oldest.is_none_or(|post| post.create_at < since);
+        let is_last = order.len() < PAGE_SIZE || oldest.is_none_or(|post| post.create_at < since);
         all.extend(posts);
         if is_last {
             break;

@@ -67,7 +67,7 @@ impl Chat for Mattermost {
             .map_err(|error| Error::Other(format!("a frame could not be read: {error}")))
     }
 
-    /// This list is not paged.
+    /// The list of channels is not paged.
     fn direct_channels(&self, host: &dyn Host, _: &User) -> Result<Vec<String>> {
         let api = self.api(host);
         let response = api.send("GET", "/users/me/channels", None)?;
@@ -80,7 +80,7 @@ impl Chat for Mattermost {
         Ok(channels.into_iter().filter(Channel::is_direct).map(|channel| channel.id).collect())
     }
 
-    /// Replies are listed with their channel.
+    /// Threads need no request of their own, since replies are listed with their channel.
     fn missed(&self, host: &dyn Host, me: &User, channel: &str, since: u64, _: &[String]) -> Result<Vec<Message>> {
         history::missed(&self.api(host), me, channel, since)
     }
@@ -108,8 +108,8 @@ impl Chat for Mattermost {
     }
 
     fn edit(&self, host: &dyn Host, _: &str, post: &str, markdown: &str) -> Result<()> {
-        let (api, patch) = (self.api(host), json!({ "id": post, "message": message(markdown)? }));
-        api.successful(api.send("PUT", &format!("/posts/{}/patch", escape(post)), Some(patch))?).map(drop)
+        let patch = json!({ "id": post, "message": message(markdown)? });
+        self.api(host).call("PUT", &format!("/posts/{}/patch", escape(post)), Some(patch)).map(drop)
     }
 
     fn react(&self, host: &dyn Host, me: &User, _: &str, post: &str, emoji: &str) -> Result<()> {
@@ -126,8 +126,7 @@ impl Chat for Mattermost {
     }
 
     fn download(&self, host: &dyn Host, attachment: &str) -> Result<Vec<u8>> {
-        let api = self.api(host);
-        Ok(api.successful(api.send("GET", &format!("/files/{}", escape(attachment)), None)?)?.body)
+        Ok(self.api(host).call("GET", &format!("/files/{}", escape(attachment)), None)?.body)
     }
 }
 

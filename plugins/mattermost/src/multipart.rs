@@ -1,6 +1,6 @@
 //! The form that carries a file.
 
-/// Its content type and its body.
+/// Returns the form's content type and its body.
 pub fn form(channel: &str, name: &str, data: &[u8]) -> (String, Vec<u8>) {
     let name = name.replace(|c: char| c.is_control() || matches!(c, '"' | '\\'), "_");
     let boundary = boundary(data);
@@ -14,7 +14,7 @@ pub fn form(channel: &str, name: &str, data: &[u8]) -> (String, Vec<u8>) {
     (format!("multipart/form-data; boundary={boundary}"), body)
 }
 
-/// A plugin has no random numbers, so this takes one that is not in the data.
+/// A boundary that is not in the data. It is searched for, since a plugin has no random numbers.
 fn boundary(data: &[u8]) -> String {
     let mut candidates = (data.len()..).map(|number| format!("copilotd-{number}"));
     candidates.find(|text| !data.windows(text.len()).any(|window| window == text.as_bytes())).unwrap_or_default()

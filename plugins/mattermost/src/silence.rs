@@ -5,6 +5,7 @@
 
 const ZERO_WIDTH_SPACE: char = '\u{200b}';
 
+/// What the server takes the current line for.
 #[derive(Clone, Copy)]
 enum Block<'a> {
     Prose {
@@ -14,7 +15,7 @@ enum Block<'a> {
         indent: usize,
         fence: &'a str,
     },
-    /// From here on a fence could open or close a block.
+    /// From here on, the server could take a fence as either opening or closing a block.
     Unknown,
 }
 
@@ -42,7 +43,7 @@ pub fn silenced(markdown: &str) -> String {
     out
 }
 
-/// Also behind the marks of a list or a quote.
+/// Whether the line could be a code fence, also behind the marks of a list or a quote.
 fn may_be_fence(line: &str) -> bool {
     let text = line.trim_start_matches(|c: char| c.is_whitespace() || c.is_ascii_digit() || ">-+*.)".contains(c));
     text.starts_with("```") || text.starts_with("~~~")
@@ -135,7 +136,7 @@ fn add_text(out: &mut String, text: &str) {
     }
 }
 
-/// `text` ends just before the semicolon.
+/// Whether `text`, which ends just before a semicolon, ends with an HTML entity for `@`.
 fn is_at_entity(text: &str) -> bool {
     let (start, name) = text.split_at(text.trim_end_matches(|c: char| c.is_ascii_alphanumeric()).len());
     let code = name.strip_prefix(['x', 'X']).map_or(name.parse(), |hex| u32::from_str_radix(hex, 16));

@@ -1,4 +1,4 @@
-//! What a frame means.
+//! Decodes the frames of Mattermost's WebSocket.
 
 use copilotd_sdk::chat::{Event, Reaction, User};
 use serde::de::DeserializeOwned;
@@ -24,7 +24,7 @@ pub fn event(me: &User, text: &str) -> Result<Option<Event>> {
     })
 }
 
-/// JSON inside a string.
+/// Parses JSON that is inside a JSON string.
 fn nested<T: DeserializeOwned>(text: &Value) -> Result<T> {
     serde_json::from_str(text.as_str().unwrap_or_default())
 }
@@ -32,9 +32,7 @@ fn nested<T: DeserializeOwned>(text: &Value) -> Result<T> {
 fn plain_emoji(name: &str) -> &str {
     let tones = ["_medium_light", "_medium_dark", "_light", "_medium", "_dark"];
     let toned = name.strip_suffix("_skin_tone");
-    match toned.and_then(|toned| tones.iter().find_map(|tone| toned.strip_suffix(tone))).unwrap_or(name) {
-        "thumbsup" => "+1",
-        "thumbsdown" => "-1",
-        other => other,
-    }
+    Reaction::standard_emoji(
+        toned.and_then(|toned| tones.iter().find_map(|tone| toned.strip_suffix(tone))).unwrap_or(name),
+    )
 }

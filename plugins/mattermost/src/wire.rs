@@ -45,7 +45,7 @@ pub struct Reaction {
 
 #[derive(Deserialize)]
 pub struct PostList {
-    /// Newest first. `posts` also has the first posts of their threads.
+    /// The ids of the page's posts, newest first. `posts` also has the first posts of their threads.
     pub order: Vec<String>,
     pub posts: BTreeMap<String, Post>,
 }

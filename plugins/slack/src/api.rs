@@ -11,7 +11,7 @@ pub struct Api<'a> {
     pub credential: &'static str,
 }
 
-/// It may be a refusal.
+/// The answer to a call, which may be a refusal.
 pub struct Answer {
     method: &'static str,
     credential: &'static str,
@@ -19,7 +19,7 @@ pub struct Answer {
 }
 
 impl Api<'_> {
-    /// As a form, which unlike JSON every method accepts.
+    /// Sends the arguments as a form, which every method accepts, unlike JSON.
     pub fn call(&self, method: &'static str, arguments: &[(&str, &str)]) -> Result<Answer> {
         let form: Vec<String> = arguments.iter().map(|(name, value)| format!("{name}={}", escape(value))).collect();
         let url = format!("{}/{method}", self.base);
@@ -27,7 +27,7 @@ impl Api<'_> {
         Ok(Answer { method, credential: self.credential, body: self.successful(response)?.json()? })
     }
 
-    /// Page after page, until there are no more or the rows so far are enough.
+    /// Reads page after page, until there are no more or `is_enough` accepts the rows so far.
     pub fn list<T: DeserializeOwned>(
         &self,
         method: &'static str,

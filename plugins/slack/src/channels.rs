@@ -13,7 +13,7 @@ impl Channels for Slack {
         let name = name.to_lowercase().replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
         let created = api.call("conversations.create", &[("name", &name), ("is_private", &is_private.to_string())])?;
         let channel = if created.is("name_taken") { join(&api, &name)? } else { created.field("channel")? };
-        // One at a time, or a user who is there already would keep the others out.
+        // Users are invited one at a time, or a user who is already there would keep the others out.
         for user in members {
             let invited = api.call("conversations.invite", &[("channel", &channel.id), ("users", user)])?;
             invited.succeeded(&["already_in_channel", "cant_invite_self"])?;

@@ -26,7 +26,7 @@ pub fn download(api: &Api, files_url: &str, id: &str) -> Result<Vec<u8>> {
         return Err(Error::Rejected("the file is not kept by Slack; upload it instead of linking it".into()));
     }
     let response = api.send("GET", url.into(), None)?;
-    // To the page for signing in.
+    // The redirect leads to the page for signing in.
     if response.status == 302 {
         return Err(Error::NotVisible("Slack withheld the file; check that the app has the scope files:read".into()));
     }

@@ -15,15 +15,15 @@ pub fn missed(api: &Api, me: &User, channel: &str, since: u64, threads: &[String
     let is_enough = |posts: &[Post]| posts.iter().filter(|post| !is_new(&post.ts)).count() >= LOOK_BACK;
     let mut posts = api.list("conversations.history", &[("channel", channel)], "messages", is_enough)?;
 
-    let mut stirred: BTreeSet<String> = threads.iter().cloned().collect();
+    let mut active_threads: BTreeSet<String> = threads.iter().cloned().collect();
     for post in &posts {
         match &post.thread_ts {
-            Some(root) if is_new(post.latest_reply.as_ref().unwrap_or(&post.ts)) => stirred.insert(root.clone()),
-            _ => stirred.remove(&post.ts),
+            Some(root) if is_new(post.latest_reply.as_ref().unwrap_or(&post.ts)) => active_threads.insert(root.clone()),
+            _ => active_threads.remove(&post.ts),
         };
     }
     let oldest = format!("{}.{:03}000", since / 1000, since % 1000);
-    for thread in &stirred {
+    for thread in &active_threads {
         let arguments = [("channel", channel), ("ts", thread), ("oldest", &oldest), ("inclusive", "true")];
         posts.extend(api.list("conversations.replies", &arguments, "messages", |_| false)?);
     }

@@ -1,4 +1,4 @@
-//! From Slack's text to what the person typed.
+//! Turns Slack's markup back into what the person typed.
 
 /// The text without its mentions of the user `me`, and whether it had any.
 pub fn read(text: &str, me: &str) -> (String, bool) {

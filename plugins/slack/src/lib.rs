@@ -18,8 +18,8 @@ use crate::wire::{Account, Channel, SLACKBOT};
 
 const URL: &str = "https://slack.com";
 const FILES_URL: &str = "https://files.slack.com";
-/// Past this Slack refuses an edit, and may split a new message.
-const MOST_BYTES: usize = 4000;
+/// Beyond this length Slack refuses an edit, and may split a new message.
+const MAX_BYTES: usize = 4000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -38,17 +38,8 @@ impl Plugin for Slack {
 
     fn capabilities() -> Vec<Capability> {
         let server = |(setting, default, secret): (&str, &str, &str)| {
-            let credential = Credential {
-                setting: secret.into(),
-                header: "authorization".into(),
-                prefix: "Bearer ".into(),
-                fallback: None,
-            };
-            Capability::Server(Server {
-                setting: Some(setting.into()),
-                default: Some(default.into()),
-                credential: Some(credential),
-            })
+            let credential = Some(Credential::bearer(secret));
+            Capability::Server(Server { setting: Some(setting.into()), default: Some(default.into()), credential })
         };
         [("url", URL, "token"), ("url", URL, "appToken"), ("filesUrl", FILES_URL, "token")].map(server).into()
     }
@@ -63,7 +54,7 @@ impl Slack {
 }
 
 impl Chat for Slack {
-    /// Leaves room for entities.
+    /// This is below `MAX_BYTES`, to leave room for HTML entities.
     const LONGEST_POST: u32 = 3800;
 
     fn identify(&self, host: &dyn Host) -> Result<User> {
@@ -140,7 +131,7 @@ impl Chat for Slack {
     }
 }
 
-/// In small letters it takes a digit in second place, or `webmaster` would be an id.
+/// An id in small letters must have a digit in second place, or `webmaster` would count as an id.
 fn is_user_id(text: &str) -> bool {
     let Some(rest) = text.strip_prefix(['U', 'W', 'u', 'w']) else { return false };
     let is_marked = text == text.to_ascii_uppercase() || rest.starts_with(|c: char| c.is_ascii_digit());
@@ -148,7 +139,7 @@ fn is_user_id(text: &str) -> bool {
 }
 
 fn text(markdown: &str) -> Result<String> {
-    Some(mrkdwn::render(markdown)).filter(|text| text.len() <= MOST_BYTES).ok_or(Error::TooLarge)
+    Some(mrkdwn::render(markdown)).filter(|text| text.len() <= MAX_BYTES).ok_or(Error::TooLarge)
 }
 
 copilotd_sdk::export_chat!(Slack, with channels);

@@ -3,10 +3,10 @@
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, TextMergeStream};
 
 const ZERO_WIDTH_SPACE: &str = "\u{200b}";
-/// Or one long cell would pad every row.
-const WIDEST_COLUMN: usize = 40;
+/// Columns are padded to at most this width, or one long cell would pad every row.
+const MAX_COLUMN_WIDTH: usize = 40;
 
-/// Never blank, which Slack would refuse.
+/// The result is never blank, which Slack would refuse.
 pub fn render(markdown: &str) -> String {
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut writer = Writer { open: vec![Element::default()] };
@@ -17,7 +17,7 @@ pub fn render(markdown: &str) -> String {
     }
 }
 
-/// A stack and not recursion, so that deep nesting cannot overflow.
+/// Keeps open elements on a stack in place of recursing, so that deep nesting cannot overflow.
 struct Writer<'a> {
     open: Vec<Element<'a>>,
 }
@@ -26,11 +26,11 @@ struct Writer<'a> {
 struct Element<'a> {
     tag: Option<Tag<'a>>,
     text: String,
-    /// Inside code, a table or a link, where marks would show. The text is escaped when that ends.
+    /// True inside code, a table or a link, where marks would show. The text is escaped when that element ends.
     is_plain: bool,
     is_bold: bool,
     ends_with_block: bool,
-    /// Of a table.
+    /// The rows, if the element is a table.
     rows: Vec<Vec<String>>,
 }
 
@@ -123,7 +123,8 @@ fn escaped(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
-/// A bare `@here` notifies only if names are linked. They are not, and this does not rely on that.
+/// Escapes text and breaks up `@here` and its like. They notify only if Slack links names, which is off, but this does
+/// not rely on that.
 fn prose(text: &str) -> String {
     let is_keyword = |after: &str| {
         let word = after.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default();
@@ -139,12 +140,12 @@ fn prose(text: &str) -> String {
     text
 }
 
-/// A mark does not reach across lines.
+/// Marks each line separately, since a mark does not reach across lines.
 fn marked(text: &str, mark: char) -> String {
     text.lines().map(|line| format!("{mark}{line}{mark}")).collect::<Vec<_>>().join("\n")
 }
 
-/// All lines but the first, and but those of code, which would show the prefix.
+/// Prefixes every line but the first, except lines of code, which would show the prefix.
 fn prefixed(text: &str, prefix: &str) -> String {
     let pieces = text.split("```").enumerate();
     let pieces = pieces
@@ -152,7 +153,7 @@ fn prefixed(text: &str, prefix: &str) -> String {
     pieces.collect::<Vec<_>>().join("```")
 }
 
-/// Slack has no longer fence, so one in the code is broken up.
+/// Slack has no longer fence, so a fence within the code is broken up.
 fn code_block(code: &str) -> String {
     let mut code = escaped(code.trim_end_matches('\n'));
     while code.contains("```") {
@@ -163,7 +164,7 @@ fn code_block(code: &str) -> String {
 
 fn table(rows: &[Vec<String>]) -> String {
     let width = |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max();
-    let widths: Vec<usize> = (0..).map_while(width).map(|width| width.min(WIDEST_COLUMN)).collect();
+    let widths: Vec<usize> = (0..).map_while(width).map(|width| width.min(MAX_COLUMN_WIDTH)).collect();
     let line = |row: &Vec<String>| {
         let cells: Vec<String> = row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).collect();
         cells.join(" | ").trim_end().to_owned()
@@ -173,7 +174,8 @@ fn table(rows: &[Vec<String>]) -> String {
     lines.join("\n")
 }
 
-/// Any other target, such as `!channel` or `@U123`, would be a command to Slack.
+/// Only web and mail addresses become links. Any other target, such as `!channel` or `@U123`, would be a command to
+/// Slack.
 fn link(label: &str, url: &str) -> String {
     if !["https://", "http://", "mailto:"].iter().any(|scheme| url.starts_with(scheme)) {
         return prose(&spelled_link(label, url));

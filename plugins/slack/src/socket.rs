@@ -1,4 +1,4 @@
-//! What a frame of Socket Mode means.
+//! Decodes the frames of Slack's Socket Mode.
 
 use copilotd_sdk::Error;
 use copilotd_sdk::chat::{Event, Frame, Reaction, Result, User};
@@ -16,7 +16,7 @@ pub fn frame(me: &User, text: &str) -> Result<Frame> {
         Some("events_api") => event(me, &frame["payload"]["event"]),
         _ => None,
     };
-    // Also for what is of no interest, or Slack would send it again.
+    // Frames of no interest are acknowledged too, or Slack would send them again.
     let acknowledgement = frame["envelope_id"].as_str().map(|id| json!({ "envelope_id": id }).to_string());
     Ok(Frame { replies: acknowledgement.into_iter().collect(), ..Frame::of(event) })
 }
@@ -38,9 +38,5 @@ fn event(me: &User, event: &Value) -> Option<Event> {
 }
 
 fn plain_emoji(name: &str) -> &str {
-    match name.split_once("::").map_or(name, |(name, _tone)| name) {
-        "thumbsup" => "+1",
-        "thumbsdown" => "-1",
-        other => other,
-    }
+    Reaction::standard_emoji(name.split_once("::").map_or(name, |(name, _tone)| name))
 }

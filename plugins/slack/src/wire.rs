@@ -30,7 +30,7 @@ pub struct Channel {
 #[derive(Deserialize)]
 pub struct Post {
     pub ts: String,
-    /// On the first post of a thread too.
+    /// The first post of a thread has this too.
     pub thread_ts: Option<String>,
     pub latest_reply: Option<String>,
     subtype: Option<String>,
@@ -40,7 +40,7 @@ pub struct Post {
     files: Option<Vec<File>>,
 }
 
-/// One that was deleted, or is shared from another organisation, may have only an id.
+/// A file that was deleted, or is shared from another organisation, may have only an id.
 #[derive(Deserialize)]
 struct File {
     id: String,

@@ -1,65 +1,37 @@
+//! Connects the chat traits to the generated bindings.
+
 use super::{Channels, Chat, Frame, Message, Place, Result, Socket, User};
 use crate::bindings::chat::exports::copilotd::plugin::chat;
 use crate::bindings::chat_channels::exports::copilotd::plugin::chat_channels;
-use crate::{Error, Exported, Plugin, WasmHost};
-
-fn load<P: Plugin>(settings: &str) -> Result<P> {
-    crate::plugin::load(settings).map_err(Error::BadSettings)
-}
+use crate::plugin::forward;
+use crate::{Exported, WasmHost};
 
 impl<P: Chat> chat::Guest for Exported<P> {
-    fn identify(settings: String) -> Result<User> {
-        load::<P>(&settings)?.identify(&WasmHost)
-    }
-
-    fn connect(settings: String) -> Result<Socket> {
-        load::<P>(&settings)?.connect(&WasmHost)
-    }
-
-    fn decode(settings: String, me: User, text: String) -> Result<Frame> {
-        load::<P>(&settings)?.decode(&WasmHost, &me, &text)
-    }
-
-    fn direct_channels(settings: String, me: User) -> Result<Vec<String>> {
-        load::<P>(&settings)?.direct_channels(&WasmHost, &me)
-    }
-
-    fn missed(settings: String, me: User, channel: String, since: u64, threads: Vec<String>) -> Result<Vec<Message>> {
-        load::<P>(&settings)?.missed(&WasmHost, &me, &channel, since, &threads)
-    }
-
-    fn find_user(settings: String, id_or_name: String) -> Result<Option<User>> {
-        load::<P>(&settings)?.find_user(&WasmHost, &id_or_name)
+    forward! {
+        identify() -> User => identify(&WasmHost);
+        connect() -> Socket => connect(&WasmHost);
+        decode(me: User, text: String) -> Frame => decode(&WasmHost, &me, &text);
+        direct_channels(me: User) -> Vec<String> => direct_channels(&WasmHost, &me);
+        missed(me: User, channel: String, since: u64, threads: Vec<String>) -> Vec<Message>
+            => missed(&WasmHost, &me, &channel, since, &threads);
+        find_user(id_or_name: String) -> Option<User> => find_user(&WasmHost, &id_or_name);
+        post(place: Place, markdown: String, key: String) -> String => post(&WasmHost, &place, &markdown, &key);
+        edit(channel: String, post: String, markdown: String) -> () => edit(&WasmHost, &channel, &post, &markdown);
+        react(me: User, channel: String, post: String, emoji: String) -> ()
+            => react(&WasmHost, &me, &channel, &post, &emoji);
+        upload(place: Place, name: String, data: Vec<u8>) -> () => upload(&WasmHost, &place, &name, &data);
+        download(attachment: String) -> Vec<u8> => download(&WasmHost, &attachment);
     }
 
     fn longest_post() -> u32 {
         P::LONGEST_POST
     }
-
-    fn post(settings: String, place: Place, markdown: String, key: String) -> Result<String> {
-        load::<P>(&settings)?.post(&WasmHost, &place, &markdown, &key)
-    }
-
-    fn edit(settings: String, channel: String, post: String, markdown: String) -> Result<()> {
-        load::<P>(&settings)?.edit(&WasmHost, &channel, &post, &markdown)
-    }
-
-    fn react(settings: String, me: User, channel: String, post: String, emoji: String) -> Result<()> {
-        load::<P>(&settings)?.react(&WasmHost, &me, &channel, &post, &emoji)
-    }
-
-    fn upload(settings: String, place: Place, name: String, data: Vec<u8>) -> Result<()> {
-        load::<P>(&settings)?.upload(&WasmHost, &place, &name, &data)
-    }
-
-    fn download(settings: String, attachment: String) -> Result<Vec<u8>> {
-        load::<P>(&settings)?.download(&WasmHost, &attachment)
-    }
 }
 
 impl<P: Channels> chat_channels::Guest for Exported<P> {
-    fn create_channel(settings: String, name: String, is_private: bool, members: Vec<String>) -> Result<String> {
-        load::<P>(&settings)?.create_channel(&WasmHost, &name, is_private, &members)
+    forward! {
+        create_channel(name: String, is_private: bool, members: Vec<String>) -> String
+            => create_channel(&WasmHost, &name, is_private, &members);
     }
 }
 

@@ -8,41 +8,59 @@ pub use crate::bindings::chat::exports::copilotd::plugin::chat::{
 };
 pub use crate::source::{Host, Request, Response, Rest, Result, escape};
 
-/// One bot. Its settings are the platform's with the bot's on top, and `me` is what [`Chat::identify`] returned.
+/// One bot on a chat platform. Its settings are the platform's, with the bot's on top. In each method, `me` is what
+/// [`Chat::identify`] returned.
 pub trait Chat: Plugin {
-    /// In characters of Markdown. The host splits longer texts, and splits further after [`crate::Error::TooLarge`].
+    /// The longest post, in characters of Markdown. The host splits longer texts, and splits further after
+    /// [`crate::Error::TooLarge`].
     const LONGEST_POST: u32;
 
+    /// The bot's own account.
     fn identify(&self, host: &dyn Host) -> Result<User>;
-    /// Asked before each connection.
+    /// Where to open the WebSocket. The host asks before each connection.
     fn connect(&self, host: &dyn Host) -> Result<Socket>;
-    /// What a text frame means. One that is of no interest has no events.
+    /// The events in a text frame from the socket. Return no events for a frame of no interest.
     fn decode(&self, host: &dyn Host, me: &User, text: &str) -> Result<Frame>;
     /// The channels that hold only this bot and one person.
     fn direct_channels(&self, host: &dyn Host, me: &User) -> Result<Vec<String>>;
-    /// From `since` on, in milliseconds since the epoch, oldest first. `threads` may have new replies.
+    /// The channel's messages from `since` on, oldest first. `since` is in milliseconds since the epoch, and `threads`
+    /// are older threads that may have new replies.
     fn missed(&self, host: &dyn Host, me: &User, channel: &str, since: u64, threads: &[String])
     -> Result<Vec<Message>>;
-    /// A text that has the form of an id must never be looked up as a handle, or anyone could take it as theirs.
+    /// Finds a user by id or by handle. Never look up a text that has the form of an id as a handle, or anyone could
+    /// take someone's id as their handle.
     fn find_user(&self, host: &dyn Host, id_or_name: &str) -> Result<Option<User>>;
-    /// Returns the post's id. It must not notify a whole channel. `key` is the same when a post is tried again.
+    /// Posts a message and returns its id. The post must not notify a whole channel. `key` is the same when the host
+    /// retries a post.
     fn post(&self, host: &dyn Host, place: &Place, markdown: &str, key: &str) -> Result<String>;
     fn edit(&self, host: &dyn Host, channel: &str, post: &str, markdown: &str) -> Result<()>;
-    /// Adding one that is already there succeeds.
+    /// Adds a reaction. Adding a reaction that is already there succeeds.
     fn react(&self, host: &dyn Host, me: &User, channel: &str, post: &str, emoji: &str) -> Result<()>;
     fn upload(&self, host: &dyn Host, place: &Place, name: &str, data: &[u8]) -> Result<()>;
     fn download(&self, host: &dyn Host, attachment: &str) -> Result<Vec<u8>>;
 }
 
-/// Optional, for the admin bot's `create_project`.
+/// Optional: lets the admin bot's `create_project` make channels.
 pub trait Channels: Chat {
-    /// Makes a channel, or finds the one of that name, and adds the users with these ids. Returns its id.
+    /// Makes the channel, or finds it by its name, and adds the users with the ids in `members`. Returns the channel's
+    /// id.
     fn create_channel(&self, host: &dyn Host, name: &str, is_private: bool, members: &[String]) -> Result<String>;
 }
 
 impl Frame {
-    /// With nothing to send back.
+    /// A frame with these events, and nothing to send back.
     pub fn of(events: impl IntoIterator<Item = Event>) -> Frame {
         Frame { events: events.into_iter().collect(), replies: Vec::new() }
+    }
+}
+
+impl Reaction {
+    /// Gives the two thumbs, which have two names each, the names that the host knows.
+    pub fn standard_emoji(name: &str) -> &str {
+        match name {
+            "thumbsup" => "+1",
+            "thumbsdown" => "-1",
+            other => other,
+        }
     }
 }

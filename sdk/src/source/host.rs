@@ -1,4 +1,4 @@
-//! What a source may use.
+//! What a source or a chat platform can ask of the host.
 
 use super::Result;
 use crate::WasmHost;
@@ -12,25 +12,27 @@ pub struct Quota {
     pub pool: String,
     pub remaining: u32,
     pub limit: u32,
-    /// Milliseconds since the epoch.
+    /// When the pool is refilled, in milliseconds since the epoch.
     pub resets: u64,
 }
 
-/// `folder` is the setting that granted it. Paths are relative to it, and cannot leave it.
+/// The clock, HTTP and files. In the methods for files, `folder` is the name of the setting that granted the folder.
+/// Paths are relative to that folder, and cannot leave it.
 pub trait Host {
-    /// Milliseconds since the epoch. `SystemTime::now` traps in a plugin.
+    /// The time in milliseconds since the epoch. Use this in place of `SystemTime::now`, which traps in a plugin.
     fn now(&self) -> u64;
-    /// Any status is a response, and redirects are not followed. The host handles ETags.
+    /// Sends a request. Every status is returned as a response, and redirects are not followed. The host handles ETags.
     fn send(&self, request: &Request) -> Result<Response>;
-    /// For a log of any size: a GET whose response has only the last `bytes` of its body. It follows one redirect, with no
-    /// credential. To leave the granted servers, that needs [`Capability::Downloads`](crate::Capability::Downloads).
+    /// Sends a GET and keeps only the last `bytes` of the body, which suits a log of any size. One redirect is
+    /// followed, without the credential. A redirect that leaves the granted servers needs
+    /// [`Capability::Downloads`](crate::Capability::Downloads).
     fn download_end(&self, request: &Request, bytes: u32) -> Result<Response> {
         let mut response = self.send(request)?;
         response.body.drain(..response.body.len().saturating_sub(bytes as usize));
         Ok(response)
     }
 
-    /// What the latest response said. The host shows it, and keeps a reserve.
+    /// Reports the quota from the latest response. The host shows it, and keeps a reserve.
     fn report_quota(&self, _quota: Quota) {}
     fn entries(&self, folder: &str, path: &str) -> std::result::Result<Vec<Entry>, FileError>;
     fn read(&self, folder: &str, path: &str) -> std::result::Result<Vec<u8>, FileError>;
@@ -39,7 +41,7 @@ pub trait Host {
 }
 
 impl Response {
-    /// `name` is in lower case.
+    /// The value of a header. Give `name` in lower case.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(found, _)| found == name).map(|(_, value)| value.as_str())
     }

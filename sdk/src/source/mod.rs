@@ -5,19 +5,17 @@
 
 mod delivery;
 mod export;
+mod forge;
 mod host;
 mod rest;
 
 pub use delivery::delivered_json;
+pub use forge::{issue_number, without_timestamp};
 pub use host::{Entry, FileError, Host, Quota, Request, Response};
 pub use rest::{Rest, escape};
 
 pub use crate::bindings::blockers::exports::copilotd::plugin::blockers::Blocker;
 pub use crate::bindings::checks::exports::copilotd::plugin::checks::{Check, CheckState};
-pub use crate::bindings::sweep::exports::copilotd::plugin::sweep::PullRequestKey;
-pub use crate::bindings::timeline::exports::copilotd::plugin::timeline::{Event, EventKind, History};
-pub use crate::bindings::webhooks::exports::copilotd::plugin::webhooks::{Hint, Signature};
-
 pub use crate::bindings::edit_history::exports::copilotd::plugin::edit_history::LastEdits;
 pub use crate::bindings::imports::copilotd::plugin::types::Page;
 pub use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests::{
@@ -25,46 +23,52 @@ pub use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests
 };
 pub use crate::bindings::reactions::exports::copilotd::plugin::reactions::Emoji;
 pub use crate::bindings::source::exports::copilotd::plugin::source::Repository;
+pub use crate::bindings::sweep::exports::copilotd::plugin::sweep::PullRequestKey;
+pub use crate::bindings::timeline::exports::copilotd::plugin::timeline::{Event, EventKind, History};
+pub use crate::bindings::webhooks::exports::copilotd::plugin::webhooks::{Hint, Signature};
 use crate::{Activity, Actor, Changes, Error, Plugin, Role, Subject};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
+/// What every source implements. A subject is an issue, a pull request or a task.
 pub trait Source: Plugin {
     /// The account that the source acts as.
     fn account(&self, host: &dyn Host) -> Result<Actor>;
-    /// Some that the account could work on, likeliest first, for the operator to choose from.
+    /// Some repositories that the account could work on, likeliest first, for the operator to choose from.
     fn repositories(&self, _host: &dyn Host) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
     fn repository(&self, host: &dyn Host, repo: &str) -> Result<Repository>;
-    /// The open subjects, oldest first. `page` is an earlier page's `next`.
+    /// A page of the open subjects, oldest first. `page` is the `next` of the page before.
     fn list_open(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page>;
-    /// What changed since `cursor`, closed subjects included. Without one, only the new cursor matters.
+    /// The subjects that changed since `cursor`, closed ones included. Without a cursor, the host only needs the new
+    /// cursor.
     fn changes(&self, host: &dyn Host, repo: &str, cursor: Option<&str>) -> Result<Changes>;
-    /// [`Error::Gone`] and [`Error::Moved`] end the session, so return them only when certain.
+    /// Reads one subject. [`Error::Gone`] and [`Error::Moved`] end its session, so return them only when certain.
     fn subject(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Subject>;
-    /// All of it, oldest first.
+    /// All of the subject's comments, oldest first.
     fn activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>>;
-    /// A role that could not be checked is an error, never [`Role::None`].
+    /// The actor's role in the repository. A role that could not be checked is an error, never [`Role::None`].
     fn role(&self, host: &dyn Host, repo: &str, actor: &Actor) -> Result<Role>;
-    /// [`Source::activity`] must return the body unchanged: the host knows its own comments by their last line.
+    /// Posts a comment. [`Source::activity`] must return the body unchanged, since the host knows its own comments by
+    /// their last line.
     fn post_comment(&self, host: &dyn Host, repo: &str, id: &str, body: &str) -> Result<()>;
 }
 
-/// For a source whose work is reviewed in pull requests. Without it, a branch in the clone is reviewed.
+/// For a source whose work is reviewed in pull requests. Without this trait, a branch in the clone is reviewed.
 pub trait PullRequests: Source {
     /// Like [`Source::list_open`].
     fn list_open_pull_requests(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page>;
-    /// Like [`Source::changes`]. Asked only where a rule or a session needs pull requests.
+    /// Like [`Source::changes`]. The host asks only if a rule or a session needs pull requests.
     fn pull_request_changes(&self, host: &dyn Host, repo: &str, cursor: Option<&str>) -> Result<Changes>;
     fn pull_request(&self, host: &dyn Host, repo: &str, id: &str) -> Result<PullRequest>;
     /// The open pull request from this branch of the repository itself, not of a fork.
     fn find_open(&self, host: &dyn Host, repo: &str, branch: &str) -> Result<Option<PullRequest>>;
     /// Comments, reviews and inline comments, oldest first.
     fn pull_request_activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>>;
-    /// Asked only for a pull request that meets the rest of a rule.
+    /// What the reviews add up to. The host asks only about a pull request that meets the rest of a rule.
     fn review_decision(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Option<ReviewDecision>>;
-    /// In its conversation, or as a reply in an inline comment's `thread`.
+    /// Posts a comment in the pull request's conversation, or as a reply in an inline comment's `thread`.
     fn post_on_pull_request(
         &self,
         host: &dyn Host,
@@ -73,7 +77,7 @@ pub trait PullRequests: Source {
         thread: Option<&str>,
         body: &str,
     ) -> Result<()>;
-    /// The host asks [`PullRequests::find_open`] first, so a lost response opens no second one.
+    /// Opens a pull request. The host calls [`PullRequests::find_open`] first, so a lost response opens no duplicate.
     fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest>;
 }
 
@@ -87,12 +91,12 @@ pub trait Timeline: Source {
     fn history(&self, host: &dyn Host, repo: &str, id: &str) -> Result<History>;
 }
 
-/// For a source that knows how a commit's checks stand.
+/// For a source that knows the state of a commit's checks.
 pub trait Checks: Source {
-    /// The latest attempt of each.
+    /// The latest attempt of each check on the commit.
     fn checks(&self, host: &dyn Host, repo: &str, commit: &str) -> Result<Vec<Check>>;
 
-    /// For one of those that failed. The end is enough, which [`Host::download_end`] gets.
+    /// The log of a failed check. The end of the log is enough, and [`Host::download_end`] gets that.
     fn check_log(&self, _host: &dyn Host, _repo: &str, _commit: &str, _id: &str) -> Result<Option<String>> {
         Ok(None)
     }
@@ -100,30 +104,32 @@ pub trait Checks: Source {
 
 /// For a source in which one subject can block another.
 pub trait Blockers: Source {
-    /// It is empty on a server that has this switched off.
+    /// The open subjects that block this subject. Return an empty list if the server has this feature switched off.
     fn open_blockers(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Blocker>>;
 }
 
 /// For a source that can edit and delete its comments, which the status comment and a fleet need.
 pub trait CommentEdits: Source {
-    /// `id` is a subject's or a pull request's.
+    /// Replaces the body of the comment `activity`. `id` is the id of its subject or pull request.
     fn edit_comment(&self, host: &dyn Host, repo: &str, id: &str, activity: &str, body: &str) -> Result<()>;
     fn delete_comment(&self, host: &dyn Host, repo: &str, id: &str, activity: &str) -> Result<()>;
 }
 
 /// For a source that can show a session's progress as a reaction.
 pub trait Reactions: Source {
-    /// Returns a handle for removing it. Adding one that is already there returns its handle.
+    /// Adds a reaction, and returns a handle for removing it. If the reaction is already there, returns its handle.
     fn add_reaction(&self, host: &dyn Host, on: Target, emoji: Emoji) -> Result<String>;
     fn remove_reaction(&self, host: &dyn Host, on: Target, handle: &str) -> Result<()>;
 }
 
-/// For a source that can check many things with one request. A stamp is any short text, or `None` where it could not be
-/// found out. The host only compares stamps, and reads what has a new one.
+/// For a source that can check many things with one request. A stamp is any short text, or `None` if it could not be
+/// found out. The host only compares stamps, and reads whatever has a new stamp.
 pub trait Sweep: Source {
-    /// One for each of up to 50. It changes when there are changes of issues or pull requests to report.
+    /// A stamp for each of up to 50 repositories. A stamp changes when the repository has changes of issues or pull
+    /// requests to report.
     fn stamp_repositories(&self, host: &dyn Host, repos: &[String]) -> Result<Vec<Option<String>>>;
-    /// One for each of up to 20. It changes with what those reports miss, such as checks and mergeability.
+    /// A stamp for each of up to 20 pull requests. A stamp changes with what the reported changes miss, such as checks
+    /// and mergeability.
     fn stamp_pull_requests(&self, host: &dyn Host, pulls: &[PullRequestKey]) -> Result<Vec<Option<String>>>;
 }
 
@@ -131,16 +137,16 @@ pub trait Sweep: Source {
 pub trait Webhooks: Source {
     /// Where a delivery has the HMAC-SHA256 of its body. The host checks it before it calls [`Webhooks::decode`].
     fn signature(&self) -> Signature;
-    /// Where the host should look. Header names are in lower case.
+    /// The repositories and subjects that the host should read again. Header names are in lower case.
     fn decode(&self, headers: &[(String, String)], body: &[u8]) -> Result<Vec<Hint>>;
 }
 
 /// What a reaction is on.
 pub struct Target {
     pub repo: String,
-    /// A subject's or a pull request's.
+    /// The id of a subject or a pull request.
     pub id: String,
-    /// `None` for its description.
+    /// The id of a comment, or `None` for the subject's description.
     pub activity: Option<String>,
 }
 

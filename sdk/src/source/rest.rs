@@ -1,3 +1,5 @@
+//! A client for JSON APIs.
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -5,7 +7,7 @@ use serde_json::Value;
 use super::{Host, Request, Response, Result};
 use crate::Error;
 
-const MOST_REDIRECTS: usize = 4;
+const MAX_REDIRECTS: usize = 4;
 
 /// A JSON API, with its statuses turned into the errors that the host acts on.
 ///
@@ -24,24 +26,29 @@ pub struct Rest<'a> {
     pub host: &'a dyn Host,
     /// What each path is appended to.
     pub base: String,
-    /// The setting of the credential to add.
+    /// The name of the setting that holds the credential to add.
     pub credential: Option<&'a str>,
 }
 
 impl Rest<'_> {
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        self.successful(self.send("GET", path, None)?)?.json()
+        self.call("GET", path, None)?.json()
     }
 
     /// Read the reply as [`serde::de::IgnoredAny`] if it does not matter.
     pub fn post<T: DeserializeOwned>(&self, path: &str, body: Value) -> Result<T> {
-        self.successful(self.send("POST", path, Some(body))?)?.json()
+        self.call("POST", path, Some(body))?.json()
     }
 
-    /// Returns any status but a redirect, which is followed with the same method. The host checks each address.
+    /// Like [`Rest::send`], but any status other than a success is an error.
+    pub fn call(&self, method: &str, path: &str, body: Option<Value>) -> Result<Response> {
+        self.successful(self.send(method, path, body)?)
+    }
+
+    /// Returns a response of any status. Redirects are followed with the same method, and the host checks each address.
     pub fn send(&self, method: &str, path: &str, body: Option<Value>) -> Result<Response> {
         let mut request = self.request(method, path, body);
-        for _ in 0..MOST_REDIRECTS {
+        for _ in 0..MAX_REDIRECTS {
             let response = self.host.send(&request)?;
             let (301 | 302 | 307 | 308, Some(location)) = (response.status, response.header("location")) else {
                 return Ok(response);
@@ -68,18 +75,15 @@ impl Rest<'_> {
         }
     }
 
-    /// A 404 becomes [`Error::NotVisible`], since it may only mean that the token has lost its access.
+    /// Turns any status other than a success into an error. A 404 becomes [`Error::NotVisible`], since it may only mean
+    /// that the token has lost its access.
     pub fn successful(&self, response: Response) -> Result<Response> {
         if (200..300).contains(&response.status) {
             return Ok(response);
         }
         let body: Value = response.json().unwrap_or_default();
-        let message = body["message"].as_str().filter(|message| !message.is_empty());
-        let said = format!(
-            "the server answered {}{}",
-            response.status,
-            message.map(|text| format!(" ({text})")).unwrap_or_default()
-        );
+        let message = body["message"].as_str().filter(|message| !message.is_empty()).map(|text| format!(" ({text})"));
+        let said = format!("the server answered {}{}", response.status, message.unwrap_or_default());
         let wait = response.header("retry-after").and_then(|seconds| seconds.trim().parse::<u32>().ok());
         Err(match response.status {
             401 => Error::Unauthorised(format!("{said}; renew the token")),
@@ -98,7 +102,7 @@ impl Response {
     }
 }
 
-/// For one segment of a path, or one value in a query.
+/// Percent-encodes one segment of a path, or one value in a query.
 pub fn escape(text: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
     utf8_percent_encode(text, RESERVED).to_string()

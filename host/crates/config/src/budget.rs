@@ -1,43 +1,43 @@
-//! Budgets as the config has them.
+//! The `budget` section, of the whole config or of a rule.
 
 use copilotd_core::{Budget, Measure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// Strict, since a misspelled limit would be no limit.
+/// Limits on what agents may use. An unknown key is an error, since a misspelled limit would be no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("x-strict" = true))]
 pub struct BudgetConfig {
-    /// For each session.
-    pub per_session: Limits,
-    /// For each day, from midnight UTC.
-    pub per_day: Limits,
+    /// The limits for each session.
+    pub per_session: BudgetLimits,
+    /// The limits for each day, which begins at midnight UTC.
+    pub per_day: BudgetLimits,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("x-strict" = true))]
-pub struct Limits {
-    /// Starts of an agent.
+pub struct BudgetLimits {
+    /// The most times that an agent is started.
     pub runs: Option<u32>,
-    /// Time in which an agent runs.
+    /// The most minutes that agents run.
     pub minutes: Option<f64>,
-    /// Input and output together, cached ones included.
+    /// The most tokens, input and output together, cached tokens included.
     pub tokens: Option<u32>,
-    /// Copilot's premium requests.
+    /// The most premium requests that Copilot uses.
     pub premium_requests: Option<f64>,
 }
 
-impl Limits {
+impl BudgetLimits {
     pub(crate) fn resolve(self) -> Budget {
         let amounts = [self.runs.map(f64::from), self.minutes, self.tokens.map(f64::from), self.premium_requests];
         let limits = Measure::ALL.into_iter().zip(amounts);
         Budget(limits.filter_map(|(measure, amount)| Some((measure, measure.units(amount?)))).collect())
     }
 
-    /// With those of `global` that it does not set itself.
-    pub(crate) fn over(self, global: Limits) -> Budget {
+    /// These limits, plus each limit of `global` that is not set here.
+    pub(crate) fn merged_with(self, global: BudgetLimits) -> Budget {
         Budget(global.resolve().0.into_iter().chain(self.resolve().0).collect())
     }
 }

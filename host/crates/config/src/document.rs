@@ -1,14 +1,23 @@
 //! The file's syntax tree, with errors that name the line.
 
 use std::cell::RefCell;
+use std::fmt::Display;
 
+use copilotd_core::text::one_line;
 use jsonc_parser::ParseOptions;
 use jsonc_parser::ast::{ObjectProp, Value};
 use jsonc_parser::common::Ranged;
 
-use crate::ConfigError;
+pub type Result<T> = std::result::Result<T, LineError>;
 
-pub type Result<T> = std::result::Result<T, ConfigError>;
+/// A mistake in the config, and its position.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line}{}: {message}", column.map(|column| format!(", column {column}")).unwrap_or_default())]
+pub struct LineError {
+    pub line: usize,
+    pub column: Option<usize>,
+    pub message: String,
+}
 
 /// JSON with comments and trailing commas, and nothing looser.
 pub const SYNTAX: ParseOptions = ParseOptions {
@@ -25,54 +34,73 @@ pub const SYNTAX: ParseOptions = ParseOptions {
 };
 
 /// Keys and enum values are compared without letter case, `_` and `-`.
-pub fn folded(name: &str) -> String {
+pub fn fold_name(name: &str) -> String {
     name.trim().to_lowercase().replace(['_', '-'], "")
 }
 
-/// The end of a message about a name that is none of `known`.
+/// The end of the message about an unknown name: the nearest of `known`, or else the whole list.
 pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let known: Vec<&str> = known.into_iter().collect();
-    let distance = |name: &&str| strsim::damerau_levenshtein(&folded(typed), &folded(name));
+    let distance = |name: &&str| strsim::damerau_levenshtein(&fold_name(typed), &fold_name(name));
     match known.iter().copied().min_by_key(distance) {
         Some(nearest) if distance(&nearest) <= (typed.len() / 3).max(1) => format!("did you mean `{nearest}`?"),
         _ => format!("the choices are {}", known.join(", ")),
     }
 }
 
-pub struct Document<'a> {
+/// The config's text, and the warnings that reading it has raised so far.
+pub struct ConfigText<'a> {
     pub text: &'a str,
     pub warnings: RefCell<Vec<String>>,
 }
 
+/// A value in the config's text, with the key that it stands under.
 #[derive(Clone, Copy)]
-pub struct Node<'a> {
-    document: &'a Document<'a>,
+pub struct ConfigNode<'a> {
+    document: &'a ConfigText<'a>,
     pub name: &'a str,
     pub value: &'a Value<'a>,
     offset: usize,
 }
 
-impl<'a> Node<'a> {
-    pub fn root(document: &'a Document<'a>, value: &'a Value<'a>) -> Node<'a> {
-        Node { document, name: "the config", value, offset: value.start() }
+impl<'a> ConfigNode<'a> {
+    pub fn root(document: &'a ConfigText<'a>, value: &'a Value<'a>) -> ConfigNode<'a> {
+        ConfigNode { document, name: "the config", value, offset: value.start() }
     }
 
-    pub fn error(&self, message: impl std::fmt::Display) -> ConfigError {
-        let line = self.document.text[..self.offset].matches('\n').count() + 1;
-        ConfigError(format!("line {line}: {message}"))
+    pub fn line(&self) -> usize {
+        self.document.text[..self.offset].matches('\n').count() + 1
     }
 
-    pub fn warn(&self, message: impl std::fmt::Display) {
-        self.document.warnings.borrow_mut().push(self.error(message).0);
+    pub fn error(&self, message: impl Display) -> LineError {
+        LineError { line: self.line(), column: None, message: format!("{message:#}") }
     }
 
-    pub fn must_be(&self, what: &str) -> ConfigError {
-        self.error(format!("`{}` must be {what}", self.name))
+    pub fn warn(&self, message: impl Display) {
+        self.document.warnings.borrow_mut().push(self.error(message).to_string());
     }
 
-    /// In file order, without those that are meant to be ignored. `None` if this is no object.
-    pub fn entries(&self) -> Option<Vec<Node<'a>>> {
-        let node = |property: &'a ObjectProp<'a>| Node {
+    /// For a wrong value where a single value is wanted. The message quotes the value.
+    pub fn must_be(&self, wanted: &str) -> LineError {
+        let found = match self.value {
+            Value::Object(_) | Value::Array(_) => self.kind().into(),
+            single => one_line(single.text(self.document.text), 40),
+        };
+        self.error(format!("`{}` must be {wanted}, but it is {found}", self.name))
+    }
+
+    /// For a wrong value where a list or an object is wanted. It is not quoted, since it may be a misplaced secret.
+    pub fn must_be_container(&self, wanted: &str) -> LineError {
+        self.error(format!("`{}` must be {wanted}, but it is {}", self.name, self.kind()))
+    }
+
+    pub fn kind(&self) -> &'static str {
+        kind_of(&self.value.clone().into())
+    }
+
+    /// An object's entries in file order, without the ignored keys. `None` if this is not an object.
+    pub fn entries(&self) -> Option<Vec<ConfigNode<'a>>> {
+        let node = |property: &'a ObjectProp<'a>| ConfigNode {
             document: self.document,
             name: property.name.as_str().trim(),
             value: &property.value,
@@ -81,27 +109,41 @@ impl<'a> Node<'a> {
         Some(self.value.as_object()?.properties.iter().map(node).filter(|node| !is_ignored(node.name)).collect())
     }
 
-    /// `None` if this is no list.
-    pub fn items(&self) -> Option<Vec<Node<'a>>> {
+    /// A list's items. `None` if this is not a list.
+    pub fn items(&self) -> Option<Vec<ConfigNode<'a>>> {
         Some(
             self.value
                 .as_array()?
                 .elements
                 .iter()
-                .map(|value| Node { value, offset: value.start(), ..*self })
+                .map(|value| ConfigNode { value, offset: value.start(), ..*self })
                 .collect(),
         )
     }
 
-    /// The entry at `path`, or the last one on the way to it that exists.
-    pub fn at(self, path: &[&str]) -> Node<'a> {
+    /// The entry at `path`, or else its nearest ancestor that exists.
+    pub fn at(self, path: &[&str]) -> ConfigNode<'a> {
         let Some((key, rest)) = path.split_first() else { return self };
         let mut entries = self.entries().unwrap_or_default();
         entries.sort_by_key(|node| node.name != *key);
-        entries.into_iter().find(|node| folded(node.name) == folded(key)).map_or(self, |node| node.at(rest))
+        entries.into_iter().find(|node| fold_name(node.name) == fold_name(key)).map_or(self, |node| node.at(rest))
     }
 }
 
+/// What a message calls this kind of value.
+pub fn kind_of(value: &serde_json::Value) -> &'static str {
+    match value {
+        serde_json::Value::Null => "null",
+        serde_json::Value::Bool(true) => "true",
+        serde_json::Value::Bool(false) => "false",
+        serde_json::Value::Number(_) => "a number",
+        serde_json::Value::String(_) => "text",
+        serde_json::Value::Array(_) => "a list",
+        serde_json::Value::Object(_) => "an object",
+    }
+}
+
+/// Keys that begin with `_` or `$` are for notes and for editors, as `$schema` is.
 pub fn is_ignored(key: &str) -> bool {
     key.trim_start().starts_with(['_', '$'])
 }

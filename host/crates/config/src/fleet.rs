@@ -1,4 +1,4 @@
-//! The database, and this machine's place among those that share it.
+//! The `database` and `fleet` sections.
 
 use std::path::Path;
 use std::time::Duration;
@@ -7,23 +7,24 @@ use copilotd_core::{Grace, Membership};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use smart_default::SmartDefault;
 
 use crate::Secret;
-use crate::document::{Node, Result};
-use crate::hidden::masked_if_literal;
+use crate::document::{ConfigNode, Result};
+use crate::secret_inventory::masked_if_literal;
 
-const SHORTEST_GRACE_MINUTES: f64 = 0.2;
+const MIN_GRACE_MINUTES: f64 = 0.2;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[schemars(extend("x-strict" = true))]
 pub struct DatabaseConfig {
-    /// A `postgres://` URL, or where to find one. Without it, the database is a file in the home folder.
+    /// A `postgres://` URL, as a secret. Default: a SQLite file in the home folder.
     #[serde(serialize_with = "masked_if_literal")]
     pub url: Option<Value>,
-    /// As copilot-bridge has it.
+    /// The form in which copilot-bridge names the database.
     pub options: DatabaseOptions,
-    /// Refused, since JavaScript cannot be loaded.
+    /// A setting of copilot-bridge that is refused, since copilotd cannot load JavaScript.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub module: Option<String>,
 }
@@ -36,29 +37,24 @@ pub struct DatabaseOptions {
     pub connection_string: Option<Value>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("x-strict" = true))]
 pub struct FleetConfig {
-    /// What this machine offers to a rule's `machineTags`.
+    /// This machine's tags, which a rule can require with `machineTags`.
     pub tags: Vec<String>,
-    /// How long this machine may be silent before others continue its sessions.
+    /// How many minutes this machine may be silent before other machines take over its sessions.
+    #[default(10.0)]
     pub grace_minutes: f64,
 }
 
-impl Default for FleetConfig {
-    fn default() -> FleetConfig {
-        FleetConfig { tags: Vec::new(), grace_minutes: 10.0 }
-    }
-}
-
 impl DatabaseConfig {
-    /// As it is written. `None` is the file in the home folder.
+    /// The secret that holds the PostgreSQL URL, as written in the config. `None` means SQLite.
     pub fn server(&self) -> Option<&Value> {
         self.url.as_ref().or(self.options.connection_string.as_ref())
     }
 
-    pub(crate) fn check(&self, root: Node, base: &Path) -> Result<()> {
+    pub(crate) fn check(&self, root: ConfigNode, base: &Path) -> Result<()> {
         let node = root.at(&["database"]);
         if self.module.is_some() {
             return Err(node.at(&["module"]).error(
@@ -83,13 +79,12 @@ pub fn is_postgres_url(url: &str) -> bool {
 }
 
 impl FleetConfig {
-    pub(crate) fn check(&self, root: Node) -> Result<()> {
-        if self.grace_minutes >= SHORTEST_GRACE_MINUTES {
+    pub(crate) fn check(&self, root: ConfigNode) -> Result<()> {
+        if self.grace_minutes >= MIN_GRACE_MINUTES {
             return Ok(());
         }
-        let problem =
-            format!("`graceMinutes` must be at least {SHORTEST_GRACE_MINUTES}, so that agents have time to end");
-        Err(root.at(&["fleet", "graceMinutes"]).error(problem))
+        let wanted = format!("at least {MIN_GRACE_MINUTES}, so that agents have time to end");
+        Err(root.at(&["fleet", "graceMinutes"]).must_be(&wanted))
     }
 
     pub(crate) fn resolve(&self, name: Option<String>) -> Membership {

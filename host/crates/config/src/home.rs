@@ -1,3 +1,5 @@
+//! The layout of the home folder.
+
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
@@ -5,8 +7,47 @@ use std::{env, fs, io};
 #[derive(Clone, Debug)]
 pub struct Home {
     folder: PathBuf,
-    /// The config of copilot-bridge, while that is used in place of our own.
+    /// The config file of copilot-bridge, while it is used in place of `config.json`.
     bridge_config: Option<PathBuf>,
+}
+
+/// Gives [`Home`] a method for the path of each of these entries.
+macro_rules! entries {
+    ($($(#[$doc:meta])* $visibility:vis $method:ident: $name:literal,)*) => {
+        impl Home {$(
+            $(#[$doc])*
+            $visibility fn $method(&self) -> PathBuf {
+                self.folder.join($name)
+            }
+        )*}
+    };
+}
+
+entries! {
+    pub attachments: "attachments",
+    pub database: "state.db",
+    pub member_name: "member-name",
+    /// The file that says until when a fleet member's runs may continue.
+    pub lease: "lease.json",
+    pub requests: "requests",
+    /// The cache of the sources' HTTP responses.
+    pub responses: "responses",
+    pub runs: "runs",
+    /// Each session's private home and temporary folder, and each repository's package caches.
+    pub sandboxes: "sandboxes",
+    pub logs: "logs",
+    pub prompt: "prompt.md",
+    pub plugins: "plugins",
+    pub control_session: "control-session",
+    pub daemon_lock: "daemon.lock",
+    /// The .NET tool's lock file. Holding this lock too keeps that tool's daemon out.
+    pub shared_lock: ".lock",
+    /// The .NET tool's sessions.
+    pub predecessors_state: "state.json",
+    pub dashboard_token: "dashboard-token",
+    pub daemon_info: "daemon.json",
+    pub last_update_check: "update-check.json",
+    pub(crate) default_repo_home: "repos",
 }
 
 impl Home {
@@ -40,13 +81,13 @@ impl Home {
         env::home_dir().unwrap_or_default().join(".copilot-bridge")
     }
 
-    /// Private to the user, since whoever can write here can steer the agents.
+    /// Creates the folder, private to the user, since whoever can write here can steer the agents.
     pub fn create(&self) -> io::Result<()> {
         let mut builder = fs::DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
         builder.recursive(true).create(&self.folder)?;
-        // The .NET tool made it readable by everyone.
+        // The .NET tool left the folder readable by everyone.
         #[cfg(unix)]
         fs::set_permissions(&self.folder, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
         Ok(())
@@ -65,16 +106,12 @@ impl Home {
         self.config().parent().unwrap_or(&self.folder).into()
     }
 
-    /// Holds a folder for each bot.
+    /// The folder that holds each bot's workspace.
     pub fn workspaces(&self) -> PathBuf {
         if self.bridge_config.is_some() { Home::bridge_folder() } else { self.folder.clone() }.join("workspaces")
     }
 
-    pub fn attachments(&self) -> PathBuf {
-        self.folder.join("attachments")
-    }
-
-    /// What no agent in chat may touch, since it holds secrets or steers the daemon.
+    /// The paths that no agent in chat may touch, since they hold secrets or steer the daemon.
     pub fn protected(&self) -> Vec<PathBuf> {
         let own = ["config.json", "state.db", "state.db-wal", "state.db-shm"].map(|name| self.folder.join(name));
         own.into_iter()
@@ -94,49 +131,6 @@ impl Home {
             .collect()
     }
 
-    pub fn database(&self) -> PathBuf {
-        self.folder.join("state.db")
-    }
-
-    pub fn member_name(&self) -> PathBuf {
-        self.folder.join("member-name")
-    }
-
-    /// Until when the runs of a fleet's member may go on.
-    pub fn lease(&self) -> PathBuf {
-        self.folder.join("lease.json")
-    }
-
-    pub fn requests(&self) -> PathBuf {
-        self.folder.join("requests")
-    }
-
-    /// What sources have answered, kept by ETag.
-    pub fn responses(&self) -> PathBuf {
-        self.folder.join("responses")
-    }
-
-    pub fn runs(&self) -> PathBuf {
-        self.folder.join("runs")
-    }
-
-    /// Each session's private home and temporary folder, and each repository's package caches.
-    pub fn sandboxes(&self) -> PathBuf {
-        self.folder.join("sandboxes")
-    }
-
-    pub fn logs(&self) -> PathBuf {
-        self.folder.join("logs")
-    }
-
-    pub fn prompt(&self) -> PathBuf {
-        self.folder.join("prompt.md")
-    }
-
-    pub fn plugins(&self) -> PathBuf {
-        self.folder.join("plugins")
-    }
-
     pub fn component(&self, sha256: &str) -> PathBuf {
         self.plugins().join(format!("{sha256}.wasm"))
     }
@@ -145,41 +139,11 @@ impl Home {
         self.plugins().join("installed.json")
     }
 
-    pub fn control_session(&self) -> PathBuf {
-        self.folder.join("control-session")
-    }
-
-    pub fn daemon_lock(&self) -> PathBuf {
-        self.folder.join("daemon.lock")
-    }
-
-    /// The .NET tool's. Holding it too keeps that tool's daemon out.
-    pub fn shared_lock(&self) -> PathBuf {
-        self.folder.join(".lock")
-    }
-
-    pub fn predecessors_state(&self) -> PathBuf {
-        self.folder.join("state.json")
-    }
-
-    pub fn dashboard_token(&self) -> PathBuf {
-        self.folder.join("dashboard-token")
-    }
-
-    pub fn daemon_info(&self) -> PathBuf {
-        self.folder.join("daemon.json")
-    }
-
-    pub fn last_update_check(&self) -> PathBuf {
-        self.folder.join("update-check.json")
-    }
-
-    pub(crate) fn config_lock(&self) -> PathBuf {
-        self.folder.join(".config-lock")
-    }
-
-    pub(crate) fn default_repo_home(&self) -> PathBuf {
-        self.folder.join("repos")
+    /// Locks the config and the plugin index against other writers, until the result is dropped.
+    pub(crate) fn lock_config(&self) -> io::Result<fs::File> {
+        self.create()?;
+        let file = fs::File::create(self.folder.join(".config-lock"))?;
+        file.lock().map(|()| file)
     }
 }
 

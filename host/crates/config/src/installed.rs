@@ -1,12 +1,12 @@
 //! The plugins that the operator has installed, with what each was granted. A grant holds for one digest alone.
 
-use std::fs::{self, File};
-use std::{fmt, io};
+use std::{fmt, fs};
 
+use anyhow::ensure;
 use serde::{Deserialize, Serialize};
 
-use crate::document::{Result, folded};
-use crate::{ConfigError, Files, Home, replace_file};
+use crate::document::fold_name;
+use crate::{ConfigError, ConfigFiles, Home, Result, replace_file};
 
 const VERSION: u32 = 1;
 pub const BUILT_IN_SOURCES: [&str; 3] = ["gitea", "github", "local"];
@@ -26,18 +26,20 @@ pub enum PluginKind {
     Chat,
 }
 
+/// A plugin's entry in `installed.json`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Installed {
+pub struct InstalledPlugin {
     pub name: String,
     pub kind: PluginKind,
     pub sha256: String,
     pub capabilities: Vec<Capability>,
-    /// The file or URL that it came from.
+    /// The file or URL that the plugin was installed from.
     pub from: String,
     pub installed_at: String,
 }
 
+/// Something that a plugin may reach, once the operator has granted it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Capability {
@@ -46,6 +48,7 @@ pub enum Capability {
     Downloads,
 }
 
+/// How the host adds a secret to a plugin's requests. The fields are those of `credential` in the WIT.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CredentialSlot {
     pub setting: String,
@@ -55,54 +58,49 @@ pub struct CredentialSlot {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Index {
+struct PluginIndex {
     version: u32,
-    plugins: Vec<Installed>,
+    plugins: Vec<InstalledPlugin>,
 }
 
-pub fn check_plugin_name(name: &str) -> std::result::Result<(), String> {
+pub fn check_plugin_name(name: &str) -> anyhow::Result<()> {
     let is_plain = name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
-    if !is_plain || name.len() > 40 || !name.starts_with(|c: char| c.is_ascii_lowercase()) {
-        return Err(format!(
-            "`{name}` cannot be a plugin's name; use up to 40 small letters, digits and -, and begin with a letter"
-        ));
-    }
-    let mut taken = BUILT_IN_SOURCES
-        .iter()
-        .chain(&BUILT_IN_PLATFORMS)
-        .chain(&TRUST_LEVELS)
-        .chain(&BRANCH_STRATEGIES)
-        .chain(&RESERVED);
-    match taken.any(|taken| folded(taken) == folded(name)) {
-        true => Err(format!("`{name}` is the name of something built in; choose another")),
-        false => Ok(()),
-    }
+    ensure!(
+        is_plain && name.len() <= 40 && name.starts_with(|c: char| c.is_ascii_lowercase()),
+        "`{name}` cannot be a plugin's name; use up to 40 small letters, digits and -, and begin with a letter"
+    );
+    let taken = [&BUILT_IN_SOURCES[..], &BUILT_IN_PLATFORMS, &TRUST_LEVELS, &BRANCH_STRATEGIES, &RESERVED].concat();
+    let is_free = taken.iter().all(|taken| fold_name(taken) != fold_name(name));
+    ensure!(is_free, "`{name}` is the name of something built in; choose another");
+    Ok(())
 }
 
-impl Files {
-    pub fn installed(&self, home: &Home) -> Result<Vec<Installed>> {
+impl ConfigFiles {
+    pub fn installed(&self, home: &Home) -> Result<Vec<InstalledPlugin>> {
         let Some(text) = &self.plugins else { return Ok(Vec::new()) };
         let unreadable = |why: String| ConfigError(format!("{} cannot be read: {why}", home.plugin_index().display()));
-        let index: Index = serde_json::from_str(text)
-            .map_err(|error| unreadable(format!("{error}; restore it, or delete it and install the plugins again")))?;
+        let index: PluginIndex = serde_json::from_str(text).map_err(|error| {
+            let advice = "restore it, or delete it and install the plugins again";
+            unreadable(format!("it is damaged at line {}; {advice}", error.line()))
+        })?;
         if index.version > VERSION { Err(unreadable("it needs a newer copilotd".into())) } else { Ok(index.plugins) }
     }
 }
 
-/// Puts `new` with its bytes in the place of the plugin `name`, or with `None` removes that. A change that would break
-/// a good config is refused.
-pub fn replace_plugin(home: &Home, name: &str, new: Option<(Installed, &[u8])>) -> Result<()> {
-    let unwritable = |error: io::Error| ConfigError(format!("{} cannot be written: {error}", home.plugins().display()));
-    let lock = home.create().and_then(|()| File::create(home.config_lock())).map_err(unwritable)?;
-    lock.lock().map_err(unwritable)?;
-    let before = Files::read(home)?;
+/// Installs `new`, a record with its component, in place of the plugin `name`. `None` removes the plugin. A change that
+/// would break a valid config is refused.
+pub fn replace_plugin(home: &Home, name: &str, new: Option<(InstalledPlugin, &[u8])>) -> Result<()> {
+    let unwritable = |error| ConfigError::unwritable(&home.plugins(), error);
+    let _lock = home.lock_config().map_err(unwritable)?;
+    let before = ConfigFiles::read(home)?;
     let (replaced, mut plugins): (Vec<_>, Vec<_>) =
         before.installed(home)?.into_iter().partition(|known| known.name == name);
     plugins.extend(new.iter().map(|(plugin, _)| plugin.clone()));
     plugins.sort_by(|a, b| a.name.cmp(&b.name));
-    let text = format!("{:#}\n", serde_json::json!(Index { version: VERSION, plugins }));
-    let after = Files { plugins: Some(text.clone()), ..before.clone() };
-    // While the config is broken, nobody can tell what uses a plugin. But it may be broken for the lack of this one.
+    let text = format!("{:#}\n", serde_json::json!(PluginIndex { version: VERSION, plugins }));
+    let after = ConfigFiles { plugins: Some(text.clone()), ..before.clone() };
+    // A broken config blocks a removal, since nobody can tell what uses the plugin. It does not block an installation,
+    // which may be the very fix.
     if before.parse(home).is_ok() || new.is_none() {
         after.parse(home)?;
     }
@@ -123,7 +121,7 @@ impl fmt::Display for PluginKind {
     }
 }
 
-/// As the operator is asked to grant it.
+/// The words in which the operator is asked to grant the capability.
 impl fmt::Display for Capability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (setting, default, credential) = match self {

@@ -5,11 +5,11 @@
 
 mod budget;
 pub mod chat;
+mod check;
 mod document;
 mod edit;
 mod file;
 mod fleet;
-mod hidden;
 mod home;
 mod hooks;
 mod installed;
@@ -21,22 +21,25 @@ mod rule;
 mod sandbox;
 mod schema;
 mod secret;
-mod shape;
+mod secret_inventory;
+
+use std::io;
+use std::path::Path;
 
 pub use budget::BudgetConfig;
-pub use edit::{Draft, edit, set, try_edit};
+pub use edit::{ConfigDraft, edit, set, try_edit};
 pub use file::replace_file;
 pub use fleet::{DatabaseConfig, FleetConfig, is_postgres_url};
 pub use home::{Home, resolve_path};
 pub use hooks::HooksConfig;
 pub use installed::{
-    BRANCH_STRATEGIES, Capability, CredentialSlot, Installed, PluginKind, TRUST_LEVELS, check_plugin_name,
+    BRANCH_STRATEGIES, Capability, CredentialSlot, InstalledPlugin, PluginKind, TRUST_LEVELS, check_plugin_name,
     replace_plugin,
 };
-pub use machine::Machine;
+pub use machine::MachineIdentity;
 pub use model::{AgentConfig, COPILOT, Config, DashboardConfig, GITHUB, LaunchMode, SourceConfig};
 pub use plugin_names::setting_name;
-pub use read::{Files, Loaded, check_forge_repo, load};
+pub use read::{ConfigFiles, LoadedConfig, check_forge_repo, load, locate};
 pub use rule::{AuthorMode, CommonRule, IssueRule, PullRequestRule, RuleKind};
 pub use sandbox::SandboxConfig;
 pub use schema::published_schema;
@@ -45,6 +48,15 @@ pub use secret::Secret;
 /// The `schemaVersion` that this release reads and writes.
 pub const SCHEMA_VERSION: u32 = 1;
 
+/// Why the config or another file in the home folder cannot be used, in words for the operator.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct ConfigError(pub String);
+
+type Result<T, E = ConfigError> = std::result::Result<T, E>;
+
+impl ConfigError {
+    fn unwritable(path: &Path, error: io::Error) -> ConfigError {
+        ConfigError(format!("{} cannot be written: {error}", path.display()))
+    }
+}

@@ -1,3 +1,5 @@
+//! This machine's id, its host name, and its name in a fleet.
+
 use std::fs::{self, File};
 use std::io;
 
@@ -5,18 +7,19 @@ use uuid::Uuid;
 
 use crate::{ConfigError, Home, replace_file};
 
-/// The default is for a command that launches and posts nothing.
+/// How this machine identifies itself. The default is enough for a command that launches and posts nothing.
 #[derive(Clone, Debug, Default)]
-pub struct Machine {
+pub struct MachineIdentity {
     pub id: String,
     pub name: String,
-    /// Its name in a fleet, for a daemon that is in one.
+    /// The machine's name in its fleet, if the daemon is in a fleet.
     pub member: Option<String>,
 }
 
-impl Machine {
-    /// The id is kept outside the home folder, where the .NET tool keeps it, so that it outlasts both.
-    pub fn here() -> Result<Machine, ConfigError> {
+impl MachineIdentity {
+    /// Reads or creates this machine's id. The id is kept where the .NET tool keeps it, outside the home folder, so
+    /// that it survives a switch of tools and a new home folder.
+    pub fn here() -> Result<MachineIdentity, ConfigError> {
         let advice = "make that writable, or set XDG_DATA_HOME";
         let folders =
             directories::BaseDirs::new().ok_or_else(|| ConfigError("you have no home folder; set HOME".into()))?;
@@ -33,12 +36,13 @@ impl Machine {
         };
         let id = stored().map_or_else(create, Ok);
         let id = id.map_err(|error| ConfigError(format!("{} cannot be written: {error}; {advice}", file.display())))?;
-        Ok(Machine { id: id.to_string(), name: gethostname::gethostname().to_string_lossy().into(), member: None })
+        let name = gethostname::gethostname().to_string_lossy().into();
+        Ok(MachineIdentity { id: id.to_string(), name, member: None })
     }
 
-    /// What this home folder is called in a fleet. It is made up once, and then read from a file there.
+    /// The fleet name of this home folder. The first call makes up the name and stores it.
     pub fn member_name(home: &Home) -> Result<String, ConfigError> {
-        if let Some(name) = Machine::stored_member_name(home) {
+        if let Some(name) = MachineIdentity::stored_member_name(home) {
             return Ok(name);
         }
         let host = gethostname::gethostname().to_string_lossy().to_lowercase();

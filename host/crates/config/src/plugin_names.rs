@@ -1,35 +1,37 @@
-//! Checks each place where the config names a plugin or a code host, and spells the name properly.
+//! Checks each plugin name and code host in the config, and gives it its canonical spelling.
 
-use crate::document::{Node, Result, folded};
+use anyhow::anyhow;
+
+use crate::check::choose;
+use crate::document::{ConfigNode, Result, fold_name};
 use crate::installed::BUILT_IN_SOURCES;
-use crate::shape::choose;
-use crate::{BRANCH_STRATEGIES, Config, Installed, PluginKind, RuleKind, TRUST_LEVELS, check_forge_repo};
+use crate::{BRANCH_STRATEGIES, Config, InstalledPlugin, PluginKind, RuleKind, TRUST_LEVELS, check_forge_repo};
 
-pub fn settle_plugins(config: &mut Config, root: Node) -> Result<()> {
+pub fn normalize_plugins(config: &mut Config, root: ConfigNode) -> Result<()> {
     let installed = &config.installed;
-    let settle = |path: [&str; 3], name: &mut String, kind, built_in: &[&str]| {
-        *name = proper(path[2], name, kind, built_in, installed).map_err(|message| root.at(&path).error(message))?;
+    let normalize = |path: [&str; 3], name: &mut String, kind, built_in: &[&str]| {
+        *name =
+            plugin_name(path[2], name, kind, built_in, installed).map_err(|message| root.at(&path).error(message))?;
         Result::Ok(())
     };
     for (name, source) in &mut config.sources {
-        settle(["sources", name, "plugin"], &mut source.plugin, PluginKind::Source, &BUILT_IN_SOURCES)?;
+        normalize(["sources", name, "plugin"], &mut source.plugin, PluginKind::Source, &BUILT_IN_SOURCES)?;
     }
-    let section = RuleKind::PullRequest.section();
     for (name, rule) in &mut config.pull_request_rules {
-        settle([section, name, "trustLevel"], &mut rule.common.trust_level, PluginKind::Trust, &TRUST_LEVELS)?;
-        settle([section, name, "branchStrategy"], &mut rule.branch_strategy, PluginKind::Branch, &BRANCH_STRATEGIES)?;
+        let at = |key| [RuleKind::PullRequest.section(), name, key];
+        normalize(at("trustLevel"), &mut rule.common.trust_level, PluginKind::Trust, &TRUST_LEVELS)?;
+        normalize(at("branchStrategy"), &mut rule.branch_strategy, PluginKind::Branch, &BRANCH_STRATEGIES)?;
     }
     let sources: Vec<&str> = config.sources.keys().map(String::as_str).collect();
     for (name, rule) in &mut config.rules {
         let at = |key| [RuleKind::Issue.section(), name, key];
-        settle(at("trustLevel"), &mut rule.common.trust_level, PluginKind::Trust, &TRUST_LEVELS)?;
+        normalize(at("trustLevel"), &mut rule.common.trust_level, PluginKind::Trust, &TRUST_LEVELS)?;
         if let Some(strategy) = &mut rule.branch_strategy {
             if choose("", strategy, &BRANCH_STRATEGIES).is_ok() {
-                return Err(root
-                    .at(&at("branchStrategy"))
-                    .error(format!("`{strategy}` is for pull requests, and this is a rule for issues")));
+                let problem = format!("`{strategy}` is for pull requests, and this is a rule for issues");
+                return Err(root.at(&at("branchStrategy")).error(problem));
             }
-            settle(at("branchStrategy"), strategy, PluginKind::Branch, &[])?;
+            normalize(at("branchStrategy"), strategy, PluginKind::Branch, &[])?;
         }
         if let Some(host) = &mut rule.code_host {
             *host =
@@ -42,10 +44,8 @@ pub fn settle_plugins(config: &mut Config, root: Node) -> Result<()> {
         }
     }
     for name in config.plugins.keys() {
-        if !installed
-            .iter()
-            .any(|plugin| plugin.name == *name && matches!(plugin.kind, PluginKind::Trust | PluginKind::Branch))
-        {
+        let is_policy = |plugin: &InstalledPlugin| matches!(plugin.kind, PluginKind::Trust | PluginKind::Branch);
+        if !installed.iter().any(|plugin| plugin.name == *name && is_policy(plugin)) {
             root.at(&["plugins", name])
                 .warn(format!("no trust or branch plugin `{name}` is installed, so these settings are not used"));
         }
@@ -53,27 +53,28 @@ pub fn settle_plugins(config: &mut Config, root: Node) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn proper(
+/// The canonical name of the built-in or installed plugin that `typed` means.
+pub(crate) fn plugin_name(
     key: &str,
     typed: &str,
     kind: PluginKind,
     built_in: &[&str],
-    installed: &[Installed],
-) -> std::result::Result<String, String> {
+    installed: &[InstalledPlugin],
+) -> anyhow::Result<String> {
     let own = installed.iter().filter(|plugin| plugin.kind == kind).map(|plugin| plugin.name.as_str());
     let choices: Vec<&str> = built_in.iter().copied().chain(own).collect();
     choose(key, typed, &choices).map(String::from).map_err(|unknown| {
-        match installed.iter().find(|plugin| folded(&plugin.name) == folded(typed)) {
-            Some(other) => format!("`{}` is a {} plugin, and `{key}` needs a {kind} plugin", other.name, other.kind),
+        match installed.iter().find(|plugin| fold_name(&plugin.name) == fold_name(typed)) {
+            Some(other) => anyhow!("`{}` is a {} plugin, and `{key}` needs a {kind} plugin", other.name, other.kind),
             None if choices.is_empty() => {
-                format!("no {kind} plugin `{typed}` is installed; add it with `copilotd plugin install`")
+                anyhow!("no {kind} plugin `{typed}` is installed; add it with `copilotd plugin install`")
             }
             None => unknown,
         }
     })
 }
 
-/// As a plugin is given it, however the operator spelled it.
+/// A setting's name as a plugin receives it: in camelCase, however the operator spelled it.
 pub fn setting_name(typed: &str) -> String {
     heck::AsLowerCamelCase(typed).to_string()
 }

@@ -8,58 +8,68 @@ use copilotd_core::Agent;
 use copilotd_core::text::same_name;
 use jsonc_parser::{CollectOptions, parse_to_ast};
 
-use crate::document::{Document, Node, Result, SYNTAX};
-use crate::plugin_names::settle_plugins;
-use crate::schema::Shape;
-use crate::shape::{choose, tidy};
-use crate::{AuthorMode, Config, ConfigError, GITHUB, Home, Installed, RuleKind, SCHEMA_VERSION, resolve_path};
+use crate::check::{checked_json, choose};
+use crate::document::{ConfigNode, ConfigText, LineError, Result, SYNTAX};
+use crate::plugin_names::normalize_plugins;
+use crate::rule::common_rules_mut;
+use crate::schema::ValueSchema;
+use crate::{AuthorMode, Config, ConfigError, GITHUB, Home, InstalledPlugin, SCHEMA_VERSION, resolve_path};
 
-const LARGEST_FILE: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
+/// A valid config, with warnings about what is probably a mistake in it.
 #[derive(Debug)]
-pub struct Loaded {
+pub struct LoadedConfig {
     pub config: Config,
     pub warnings: Vec<String>,
 }
 
 /// The texts that the config is made from. `None` is a file that does not exist.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Files {
+pub struct ConfigFiles {
     pub config: Option<String>,
     pub prompt: Option<String>,
     pub plugins: Option<String>,
 }
 
-pub fn load(home: &Home) -> Result<Loaded> {
-    Files::read(home)?.parse(home)
+pub fn load(home: &Home) -> crate::Result<LoadedConfig> {
+    ConfigFiles::read(home)?.parse(home)
 }
 
-impl Files {
-    pub fn read(home: &Home) -> Result<Files> {
-        Ok(Files {
+/// The config's file and the line of the key at `path`, for a mistake that is found later, as by a plugin.
+pub fn locate(home: &Home, path: &[&str]) -> String {
+    let text = read_text(&home.config()).ok().flatten().unwrap_or_default();
+    let line = with_root(&text, |root| Ok(root.at(path).line())).map(|(line, _)| format!(", line {line}"));
+    format!("{}{}", home.config().display(), line.unwrap_or_default())
+}
+
+impl ConfigFiles {
+    pub fn read(home: &Home) -> crate::Result<ConfigFiles> {
+        Ok(ConfigFiles {
             config: read_text(&home.config())?,
             prompt: read_text(&home.prompt())?,
             plugins: read_text(&home.plugin_index())?,
         })
     }
 
-    pub fn parse(&self, home: &Home) -> Result<Loaded> {
+    pub fn parse(&self, home: &Home) -> crate::Result<LoadedConfig> {
         let in_file = |message: String| format!("{}, {message}", home.config().display());
         let parsed = parse_document(self.config.as_deref().unwrap_or("{}"), home, self.installed(home)?);
-        let Loaded { mut config, warnings } = parsed.map_err(|ConfigError(message)| ConfigError(in_file(message)))?;
+        let LoadedConfig { mut config, warnings } = parsed.map_err(|error| ConfigError(in_file(error.to_string())))?;
         config.prompt = self.filled_prompt().or(config.prompt);
-        Ok(Loaded { config, warnings: warnings.into_iter().map(in_file).collect() })
+        Ok(LoadedConfig { config, warnings: warnings.into_iter().map(in_file).collect() })
     }
 
+    /// The text of `prompt.md`, unless that is missing or blank.
     pub fn filled_prompt(&self) -> Option<String> {
         let text = self.prompt.as_ref()?.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n");
         Some(text).filter(|text| !text.is_empty())
     }
 }
 
-fn read_text(path: &Path) -> Result<Option<String>> {
-    if fs::metadata(path).is_ok_and(|file| !file.is_file() || file.len() > LARGEST_FILE) {
-        return Err(ConfigError(format!("{} must be a file of at most {} MiB", path.display(), LARGEST_FILE >> 20)));
+fn read_text(path: &Path) -> crate::Result<Option<String>> {
+    if fs::metadata(path).is_ok_and(|file| !file.is_file() || file.len() > MAX_FILE_BYTES) {
+        return Err(ConfigError(format!("{} must be a file of at most {} MiB", path.display(), MAX_FILE_BYTES >> 20)));
     }
     fs::read_to_string(path).map(Some).or_else(|error| match error.kind() {
         io::ErrorKind::NotFound if !path.is_symlink() => Ok(None),
@@ -70,47 +80,59 @@ fn read_text(path: &Path) -> Result<Option<String>> {
     })
 }
 
-pub(crate) fn parse_document(text: &str, home: &Home, installed: Vec<Installed>) -> Result<Loaded> {
+/// Parses `text` and passes its root to `read`. Also returns the warnings that `read` raised.
+fn with_root<T>(text: &str, read: impl FnOnce(ConfigNode) -> Result<T>) -> Result<(T, Vec<String>)> {
     let text = text.trim_start_matches('\u{feff}');
-    let tree = parse_to_ast(text, &CollectOptions::default(), &SYNTAX).map_err(|error| {
-        ConfigError(format!("line {}, column {}: {}", error.line_display(), error.column_display(), error.kind()))
+    let tree = parse_to_ast(text, &CollectOptions::default(), &SYNTAX).map_err(|error| LineError {
+        line: error.line_display(),
+        column: Some(error.column_display()),
+        message: error.kind().to_string(),
     })?;
     // An editor in mid-save must not look like a config without rules.
-    let root = tree.value.ok_or_else(|| ConfigError("line 1: the file is empty; write {} or delete it".into()))?;
-    let document = Document { text, warnings: Default::default() };
-    let root = Node::root(&document, &root);
+    let empty = LineError { line: 1, column: None, message: "the file is empty; write {} or delete it".into() };
+    let (root, document) = (tree.value.ok_or(empty)?, ConfigText { text, warnings: Default::default() });
+    Ok((read(ConfigNode::root(&document, &root))?, document.warnings.take()))
+}
 
-    // First, since a newer file is likely to have keys that would be refused.
+pub(crate) fn parse_document(text: &str, home: &Home, installed: Vec<InstalledPlugin>) -> Result<LoadedConfig> {
+    with_root(text, |root| read_config(root, home, installed))
+        .map(|(config, warnings)| LoadedConfig { config, warnings })
+}
+
+fn read_config(root: ConfigNode, home: &Home, installed: Vec<InstalledPlugin>) -> Result<Config> {
+    // The version is checked first, since a newer file is likely to have keys that would be refused.
     let version = root.at(&["schemaVersion"]);
     let number = version.value.as_number_lit().and_then(|number| number.value.parse::<u32>().ok());
     if let Some(newer) = number.filter(|number| *number > SCHEMA_VERSION) {
         return Err(version.error(format!("schema version {newer} needs a newer copilotd")));
     }
-    let mut config: Config = serde_json::from_value(tidy(root, Shape::root())?).map_err(|error| root.error(error))?;
+    // Every value has been checked against the schema of these same types, so only a bug can make this fail.
+    let mut config: Config = serde_json::from_value(checked_json(root, ValueSchema::root())?)
+        .map_err(|_| root.error("a value passed the checks but cannot be used; please report this as a bug"))?;
     config.repo_home = match config.repo_home.as_os_str().is_empty() {
         true => home.default_repo_home(),
         false => resolve_path(home.path(), &config.repo_home),
     };
     config.installed = installed;
-    settle_sources(&mut config, root)?;
+    normalize_sources(&mut config, root)?;
     check_webhooks(&config, root, home)?;
     check_dashboard(&config, root)?;
     config.database.check(root, &home.config_folder())?;
     config.fleet.check(root)?;
     config.workspace_hooks.check(root)?;
-    settle_agents(&mut config, root, home)?;
-    settle_rules(&mut config, root)?;
-    settle_plugins(&mut config, root)?;
-    crate::chat::settle_chat(&mut config, root, home)?;
-    settle_sandboxes(&mut config, root, home)?;
-    Ok(Loaded { config, warnings: document.warnings.take() })
+    normalize_agents(&mut config, root, home)?;
+    normalize_rules(&mut config, root)?;
+    normalize_plugins(&mut config, root)?;
+    crate::chat::normalize_chat(&mut config, root, home)?;
+    normalize_sandboxes(&mut config, root, home)?;
+    Ok(config)
 }
 
-fn settle_sources(config: &mut Config, root: Node) -> Result<()> {
+fn normalize_sources(config: &mut Config, root: ConfigNode) -> Result<()> {
     if !config.sources.keys().any(|name| same_name(name, GITHUB)) {
         config.sources.insert(GITHUB.into(), Default::default());
     }
-    // In lower case, since the name is part of every stored session's key.
+    // Names are put in lower case, since they are part of every stored session's key.
     config.sources =
         std::mem::take(&mut config.sources).into_iter().map(|(name, source)| (name.to_lowercase(), source)).collect();
     for (name, source) in &mut config.sources {
@@ -127,10 +149,10 @@ fn settle_sources(config: &mut Config, root: Node) -> Result<()> {
     Ok(())
 }
 
-fn check_webhooks(config: &Config, root: Node, home: &Home) -> Result<()> {
+fn check_webhooks(config: &Config, root: ConfigNode, home: &Home) -> Result<()> {
     let listen = root.at(&["webhooks", "listen"]);
     if config.webhooks.listen.as_ref().is_some_and(|typed| typed.parse::<SocketAddr>().is_err()) {
-        return Err(listen.error(r#"`listen` must be an IP address and a port, such as "127.0.0.1:8787""#));
+        return Err(listen.must_be(r#"an IP address and a port, such as "127.0.0.1:8787""#));
     }
     let mut has_secret = false;
     for (name, source) in &config.sources {
@@ -150,19 +172,17 @@ fn check_webhooks(config: &Config, root: Node, home: &Home) -> Result<()> {
     Ok(())
 }
 
-fn check_dashboard(config: &Config, root: Node) -> Result<()> {
+fn check_dashboard(config: &Config, root: ConfigNode) -> Result<()> {
     let is_name = |host: &str| {
         let name = host.split_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
         !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || ".-".contains(c))
     };
-    config.dashboard.hosts.iter().find(|host| !is_name(host)).map_or(Ok(()), |host| {
-        let problem =
-            format!(r#"`{host}` is not a host's name; write it without a scheme or a path, as in "desk.example.com""#);
-        Err(root.at(&["dashboard", "hosts"]).error(problem))
-    })
+    let Some(host) = config.dashboard.hosts.iter().find(|host| !is_name(host)) else { return Ok(()) };
+    let advice = r#"write it without a scheme or a path, as in "desk.example.com""#;
+    Err(root.at(&["dashboard", "hosts"]).error(format!("`{host}` is not a host's name; {advice}")))
 }
 
-fn settle_agents(config: &mut Config, root: Node, home: &Home) -> Result<()> {
+fn normalize_agents(config: &mut Config, root: ConfigNode, home: &Home) -> Result<()> {
     for (name, agent) in &mut config.agents {
         let missing = format!(r#"the agent `{name}` needs "command": ["program", "argument"]"#);
         let program = agent.command.first_mut().ok_or_else(|| root.at(&["agents", name]).error(missing))?;
@@ -173,28 +193,22 @@ fn settle_agents(config: &mut Config, root: Node, home: &Home) -> Result<()> {
     Ok(())
 }
 
-fn settle_sandboxes(config: &mut Config, root: Node, home: &Home) -> Result<()> {
+fn normalize_sandboxes(config: &mut Config, root: ConfigNode, home: &Home) -> Result<()> {
     config.hidden_files = config.secret_files(&home.config_folder());
     let secrets = config.hidden_variables();
-    let for_issues = config.rules.iter_mut().map(|(name, rule)| (RuleKind::Issue, name, &mut rule.common));
-    let for_pulls =
-        config.pull_request_rules.iter_mut().map(|(name, rule)| (RuleKind::PullRequest, name, &mut rule.common));
-    for (kind, name, rule) in for_issues.chain(for_pulls) {
-        rule.sandbox.settle(root.at(&[kind.section(), name]), home.path(), &secrets, &config.repo_home)?;
+    for (kind, name, rule) in common_rules_mut(&mut config.rules, &mut config.pull_request_rules) {
+        rule.sandbox.normalize(root.at(&[kind.section(), name]), home.path(), &secrets, &config.repo_home)?;
     }
-    config.sandbox.settle(root, home.path(), &secrets, &config.repo_home)
+    config.sandbox.normalize(root, home.path(), &secrets, &config.repo_home)
 }
 
-fn settle_rules(config: &mut Config, root: Node) -> Result<()> {
+fn normalize_rules(config: &mut Config, root: ConfigNode) -> Result<()> {
     let sources: Vec<&str> = config.sources.keys().map(String::as_str).collect();
     let presets = Agent::PRESETS;
     let agents: Vec<&str> =
         config.agents.keys().map(String::as_str).chain(presets.iter().map(Agent::program)).collect();
-    let for_issues = config.rules.iter_mut().map(|(name, rule)| (RuleKind::Issue, name, &mut rule.common));
-    let for_pulls =
-        config.pull_request_rules.iter_mut().map(|(name, rule)| (RuleKind::PullRequest, name, &mut rule.common));
     let mut names: Vec<&str> = Vec::new();
-    for (kind, name, rule) in for_issues.chain(for_pulls) {
+    for (kind, name, rule) in common_rules_mut(&mut config.rules, &mut config.pull_request_rules) {
         let node = root.at(&[kind.section(), name]);
         if names.iter().any(|earlier| same_name(earlier, name)) {
             return Err(node.error(format!("`{name}` is also the name of a rule for issues; rename one")));
@@ -210,33 +224,30 @@ fn settle_rules(config: &mut Config, root: Node) -> Result<()> {
             return Err(node.at(&["allowAllTools"]).error(why));
         }
         if config.sources[&rule.source].is_forge() {
-            rule.repos
-                .iter()
-                .try_for_each(|repo| check_forge_repo(repo))
-                .map_err(|message| node.at(&["repos"]).error(message))?;
+            let checked = rule.repos.iter().try_for_each(|repo| check_forge_repo(repo));
+            checked.map_err(|message| node.at(&["repos"]).error(message))?;
         }
+        let warn = |problem: &str| node.warn(format!("the rule `{name}` {problem}"));
         for label in rule.labels.iter().filter(|label| label.contains(',')) {
-            node.warn(format!(
-                "the rule `{name}` asks for one label, `{label}`; if that is several, list them one by one"
-            ));
+            warn(&format!("asks for one label, `{label}`; if that is several, list them one by one"));
         }
         if rule.author_mode == AuthorMode::Allowed && rule.authors.is_empty() {
-            node.warn(format!("the rule `{name}` allows no `authors`, so it matches nothing"));
+            warn("allows no `authors`, so it matches nothing");
         }
         if rule.repos.is_empty() {
-            node.warn(format!("the rule `{name}` has no `repos`, so it matches nothing"));
+            warn("has no `repos`, so it matches nothing");
         }
         if rule.author_mode != AuthorMode::Allowed && !rule.authors.is_empty() {
-            node.warn(format!("the rule `{name}` lists `authors`, which count only if `authorMode` is `allowed`"));
+            warn("lists `authors`, which count only if `authorMode` is `allowed`");
         }
     }
     Ok(())
 }
 
-pub fn check_forge_repo(repo: &str) -> std::result::Result<(), String> {
+pub fn check_forge_repo(repo: &str) -> anyhow::Result<()> {
     let is_name = |part: &str| !part.trim_matches('.').is_empty() && !part.contains(['/', ':', ' ', ',']);
     match repo.split_once('/') {
         Some((owner, name)) if is_name(owner) && is_name(name) => Ok(()),
-        _ => Err(format!("`{repo}` is not the name of a repository; write it as owner/name")),
+        _ => anyhow::bail!("`{repo}` is not the name of a repository; write it as owner/name"),
     }
 }

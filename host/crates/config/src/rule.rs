@@ -1,15 +1,18 @@
-//! Rules as the config has them. Named values keep the order of the .NET tool, which also reads them by number.
+//! The `rules` and `pullRequestRules` sections. Enum variants keep the order of the .NET tool, whose configs may give
+//! them by number.
 
 use std::time::Duration;
 
 use copilotd_core::{
     self as core, AuthorFilter, ByRepair, IssueTerms, Permissions, PullTerms, Rule, RunLimits, SandboxPolicy, Target,
 };
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use smart_default::SmartDefault;
 
-use crate::chat::Notify;
-use crate::model::filled;
+use crate::chat::NotifyConfig;
+use crate::model::non_empty;
 use crate::{
     BRANCH_STRATEGIES, BudgetConfig, COPILOT, Config, GITHUB, HooksConfig, LaunchMode, SandboxConfig, TRUST_LEVELS,
 };
@@ -25,120 +28,130 @@ pub enum RuleKind {
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("x-strict" = true))]
 pub struct IssueRule {
-    /// It is assigned to this login.
+    /// Match only issues that are assigned to this login.
     #[schemars(extend("x-aliases" = ["assignee"]))]
     pub user: Option<String>,
-    /// Its milestone has this title.
+    /// Match only issues whose milestone has this title.
     pub milestone: Option<String>,
-    /// It has this issue type.
+    /// Match only issues of this issue type.
     #[serde(rename = "type")]
     pub issue_type: Option<String>,
-    /// The branch that work starts from and is offered to. Default: the default branch.
+    /// The branch that work starts from and that its pull request targets. Default: the default branch.
     pub start_branch: Option<String>,
     /// An installed plugin that names the branch.
     pub branch_strategy: Option<String>,
-    /// Another source, which has the code and the pull requests.
+    /// The source that has the code and the pull requests, if that is not the source of the issues.
     pub code_host: Option<String>,
-    /// The repository that has the code. Default: one with the name of the subject's.
+    /// The repository that has the code. Default: the repository with the same name as the issue's.
     pub code_repo: Option<String>,
-    /// No more of its issues are begun while this many have work in review or under way.
+    /// This rule begins no new issue while this many of its issues have work in review or under way.
     #[schemars(range(min = 1))]
     pub max_awaiting_review: Option<u32>,
-    /// Begin an issue although an open one blocks it.
+    /// Begin an issue even if another open issue blocks it.
     pub ignore_blockers: bool,
     #[serde(flatten)]
     pub common: CommonRule,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("x-strict" = true))]
 pub struct PullRequestRule {
-    /// It is assigned to this login.
+    /// Match only pull requests that are assigned to this login.
     #[schemars(extend("x-aliases" = ["user"]))]
     pub assignee: Option<String>,
-    /// It is against this branch.
+    /// Match only pull requests against this branch.
     pub base_branch: Option<String>,
-    /// It is from this branch.
+    /// Match only pull requests from this branch.
     pub head_branch: Option<String>,
-    /// It is from this repository.
+    /// Match only pull requests from this repository.
     pub head_repo: Option<String>,
-    /// It is a draft, or is not.
+    /// With true, match only drafts. With false, match no drafts.
     pub draft: Option<bool>,
-    /// Its reviews add up to this.
+    /// Match only pull requests whose reviews add up to this decision.
     pub review_decision: Option<ReviewDecision>,
     /// What is checked out, and where a push goes: a built-in strategy, or an installed plugin.
+    #[default(BRANCH_STRATEGIES[0].into())]
     #[schemars(extend("enum" = BRANCH_STRATEGIES, "x-open" = true))]
     pub branch_strategy: String,
-    /// Run the workspace hooks, and copy their files, in a fork's checkout too.
+    /// Also run the workspace hooks, and copy their files, for a pull request from a fork.
     pub hooks_on_forks: bool,
     #[serde(flatten)]
     pub common: CommonRule,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+/// The keys that rules of both kinds have.
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct CommonRule {
     /// The source that has the repositories.
+    #[default(GITHUB.into())]
     pub source: String,
     /// The repositories to watch.
     pub repos: Vec<String>,
-    /// It has all of these labels.
+    /// Match only subjects that have all of these labels.
     pub labels: Vec<String>,
-    /// Whose subjects match. With `authors` given, the default is `allowed`.
+    /// Whose subjects match. Default: `any`, or `allowed` if `authors` is given.
+    #[default(AuthorMode::Any)]
     pub author_mode: AuthorMode,
-    /// The logins that `allowed` allows.
+    /// The logins whose subjects match when `authorMode` is `allowed`.
     pub authors: Vec<String>,
-    /// Who does the work.
+    /// The agent that does the work.
+    #[default(COPILOT.into())]
     pub agent: String,
     /// Whose comments and edits reach the agent: a built-in level, or an installed plugin.
+    #[default(TRUST_LEVELS[0].into())]
     #[schemars(extend("enum" = TRUST_LEVELS, "x-open" = true))]
     pub trust_level: String,
-    /// Bots whose comments reach the agent, with or without `[bot]`.
+    /// The bots whose comments reach the agent. A name may leave out `[bot]`.
     pub trusted_bots: Vec<String>,
     /// Let the agent use all tools, URLs and paths.
     pub yolo: bool,
-    /// Let the agent use all tools. It can always run `copilotd`.
+    /// Let the agent use all tools. Even without this, it can run `copilotd`.
+    #[default(true)]
     pub allow_all_tools: bool,
     /// Let the agent reach every public host.
     pub allow_all_urls: bool,
     /// The agent's model. For Copilot, the default is `defaultModel`.
     pub model: Option<String>,
-    /// Your own instructions, after the global `prompt`.
+    /// Your own instructions, added after the global `prompt`.
     pub custom_prompt: Option<String>,
-    /// With `override`, `customPrompt` takes the place of the global `prompt`.
+    /// With `override`, `customPrompt` replaces the global `prompt`.
+    #[default(PromptMode::Append)]
     pub custom_prompt_mode: PromptMode,
     /// Your own instructions, added last.
     pub extra_prompt: Option<String>,
-    /// In place of the global setting.
+    /// Overrides the global `launchMode` for this rule.
     pub launch_mode: Option<LaunchMode>,
-    /// In place of the global setting.
+    /// Overrides the global `enableReactions` for this rule.
     pub enable_reactions: Option<bool>,
-    /// In place of the global setting.
+    /// Overrides the global `stallTimeoutMinutes` for this rule.
     pub stall_timeout_minutes: Option<f64>,
-    /// In place of the global setting.
+    /// Overrides the global `maxRunMinutes` for this rule.
     pub max_run_minutes: Option<f64>,
-    /// In place of the global setting.
+    /// Overrides the global `maxCheckFixes` for this rule.
     pub max_check_fixes: Option<u32>,
-    /// In place of the global setting.
+    /// Overrides the global `maxConflictFixes` for this rule.
     pub max_conflict_fixes: Option<u32>,
-    /// In place of the global setting.
+    /// Overrides the global `enableStatusComment` for this rule.
     pub enable_status_comment: Option<bool>,
-    /// Sessions of a rule with a higher one get a slot first.
+    /// Sessions of a rule with a higher priority get a slot first.
     #[schemars(range(min = -1000, max = 1000))]
     pub priority: i32,
-    /// Its sessions begin only on a machine that has all of these in `fleet.tags`.
+    /// This rule's sessions begin only on a machine that has all of these tags in `fleet.tags`.
     pub machine_tags: Vec<String>,
-    /// `perSession` takes the place of the global limits that it names. `perDay` holds beside the global one.
+    /// This rule's limits. Each limit in `perSession` overrides the global limit. `perDay` applies in addition to the
+    /// global `perDay`.
     pub budget: BudgetConfig,
-    /// Each key takes the place of the global one.
+    /// This rule's hooks. Each key overrides the same key in the global `workspaceHooks`.
     pub workspace_hooks: HooksConfig,
-    /// Its lists add to the global ones.
+    /// This rule's sandbox settings. Each list adds to the same list in the global `sandbox`.
     pub sandbox: SandboxConfig,
-    /// With false, anyone who can make a subject match starts a run on their own text.
+    /// With false, anyone who can make a subject match this rule can start a run on their own text.
+    #[default(true)]
     pub require_approval: bool,
     /// The chat channel that gets a thread for each session.
-    pub notify: Option<Notify>,
+    pub notify: Option<NotifyConfig>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -165,56 +178,13 @@ pub enum ReviewDecision {
     None,
 }
 
-impl Default for PullRequestRule {
-    fn default() -> PullRequestRule {
-        PullRequestRule {
-            assignee: None,
-            base_branch: None,
-            head_branch: None,
-            head_repo: None,
-            draft: None,
-            review_decision: None,
-            branch_strategy: BRANCH_STRATEGIES[0].into(),
-            hooks_on_forks: false,
-            common: CommonRule::default(),
-        }
-    }
-}
-
-impl Default for CommonRule {
-    fn default() -> CommonRule {
-        CommonRule {
-            source: GITHUB.into(),
-            repos: Vec::new(),
-            labels: Vec::new(),
-            author_mode: AuthorMode::Any,
-            authors: Vec::new(),
-            agent: COPILOT.into(),
-            trust_level: TRUST_LEVELS[0].into(),
-            trusted_bots: Vec::new(),
-            yolo: false,
-            allow_all_tools: true,
-            allow_all_urls: false,
-            model: None,
-            custom_prompt: None,
-            custom_prompt_mode: PromptMode::Append,
-            extra_prompt: None,
-            launch_mode: None,
-            enable_reactions: None,
-            stall_timeout_minutes: None,
-            max_run_minutes: None,
-            max_check_fixes: None,
-            max_conflict_fixes: None,
-            enable_status_comment: None,
-            priority: 0,
-            machine_tags: Vec::new(),
-            budget: BudgetConfig::default(),
-            workspace_hooks: HooksConfig::default(),
-            sandbox: SandboxConfig::default(),
-            notify: None,
-            require_approval: true,
-        }
-    }
+/// The common part of every rule, with the rule's kind and name. It borrows only these two fields of the config.
+pub(crate) fn common_rules_mut<'a>(
+    for_issues: &'a mut IndexMap<String, IssueRule>,
+    for_pulls: &'a mut IndexMap<String, PullRequestRule>,
+) -> impl Iterator<Item = (RuleKind, &'a String, &'a mut CommonRule)> {
+    let for_issues = for_issues.iter_mut().map(|(name, rule)| (RuleKind::Issue, name, &mut rule.common));
+    for_issues.chain(for_pulls.iter_mut().map(|(name, rule)| (RuleKind::PullRequest, name, &mut rule.common)))
 }
 
 impl RuleKind {
@@ -233,10 +203,10 @@ impl IssueRule {
         let target = Target::Issues(IssueTerms {
             milestone,
             issue_type,
-            start_branch: filled(&self.start_branch),
+            start_branch: non_empty(&self.start_branch),
             branch_strategy: self.branch_strategy.clone(),
             code_host: self.code_host.clone(),
-            code_repo: filled(&self.code_repo),
+            code_repo: non_empty(&self.code_repo),
         });
         let rule = self.common.clone().resolve(name, self.user.clone(), target, config);
         Rule { max_awaiting_review: self.max_awaiting_review, ignores_blockers: self.ignore_blockers, ..rule }
@@ -266,9 +236,9 @@ impl PullRequestRule {
 
 impl CommonRule {
     fn resolve(self, name: &str, assignee: Option<String>, target: Target, config: &Config) -> Rule {
-        let custom_prompt = filled(&self.custom_prompt);
+        let custom_prompt = non_empty(&self.custom_prompt);
         let is_overridden = self.custom_prompt_mode == PromptMode::Override && custom_prompt.is_some();
-        let global_prompt = filled(&config.prompt).filter(|_| !is_overridden);
+        let global_prompt = non_empty(&config.prompt).filter(|_| !is_overridden);
         Rule {
             name: name.into(),
             source: self.source,
@@ -293,16 +263,16 @@ impl CommonRule {
             machine_tags: self.machine_tags,
             max_awaiting_review: None,
             ignores_blockers: false,
-            session_budget: self.budget.per_session.over(config.budget.per_session),
+            session_budget: self.budget.per_session.merged_with(config.budget.per_session),
             daily_budget: self.budget.per_day.resolve(),
             most_repairs: ByRepair {
                 checks: self.max_check_fixes.unwrap_or(config.max_check_fixes),
                 conflict: self.max_conflict_fixes.unwrap_or(config.max_conflict_fixes),
             },
-            hooks: self.workspace_hooks.over(&config.workspace_hooks),
+            hooks: self.workspace_hooks.merged_with(&config.workspace_hooks),
             sandbox: SandboxPolicy {
                 allows_public_hosts: self.allow_all_urls || self.yolo,
-                ..self.sandbox.over(config)
+                ..self.sandbox.merged_with(config)
             },
             has_status_comment: self.enable_status_comment.unwrap_or(config.enable_status_comment),
             notifies: self.notify.is_some(),
@@ -311,14 +281,14 @@ impl CommonRule {
                 LaunchMode::Remote => core::LaunchMode::Remote,
                 LaunchMode::Headless => core::LaunchMode::Headless,
             },
-            model: filled(&self.model).or_else(|| config.model().filter(|_| self.agent == COPILOT)),
+            model: non_empty(&self.model).or_else(|| config.model().filter(|_| self.agent == COPILOT)),
             agent: self.agent,
             permissions: Permissions {
                 all_tools: self.allow_all_tools,
                 all_urls: self.allow_all_urls,
                 yolo: self.yolo,
             },
-            instructions: [global_prompt, custom_prompt, filled(&self.extra_prompt)].into_iter().flatten().collect(),
+            instructions: [global_prompt, custom_prompt, non_empty(&self.extra_prompt)].into_iter().flatten().collect(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The sandbox as the config has it.
+//! The `sandbox` section, of the whole config or of a rule.
 
 use std::env;
 use std::path::{Path, PathBuf};
@@ -7,30 +7,30 @@ use copilotd_core::{HostPattern, SandboxPolicy};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::document::{Node, Result};
+use crate::document::{ConfigNode, Result};
 use crate::{Config, resolve_path};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("x-strict" = true))]
 pub struct SandboxConfig {
-    /// With false, agents and hooks have your rights on this machine. Default: true.
+    /// With false, agents and hooks run with your rights on this machine. Default: true.
     pub enabled: Option<bool>,
-    /// Files and folders that can be read inside.
+    /// Further files and folders that can be read inside the sandbox.
     pub readable: Vec<PathBuf>,
-    /// Files and folders that can be changed inside.
+    /// Further files and folders that can be changed inside the sandbox.
     pub writable: Vec<PathBuf>,
-    /// Names of variables to pass in.
+    /// The names of environment variables to pass into the sandbox.
     pub env: Vec<String>,
-    /// Hosts that can be reached, such as `*.example.com` or `127.0.0.1:5432`.
+    /// Further hosts that can be reached, such as `*.example.com` or `127.0.0.1:5432`.
     pub hosts: Vec<String>,
-    /// Further routes of the model's hosts that get its key, such as `POST /v2/chat`.
+    /// Further routes on the model's hosts to which the model's key is added, such as `POST /v2/chat`.
     pub model_routes: Vec<String>,
 }
 
 impl SandboxConfig {
-    /// With the global lists before its own.
-    pub(crate) fn over(&self, config: &Config) -> SandboxPolicy {
+    /// These settings on top of the global `sandbox`. Each list has the global entries first.
+    pub(crate) fn merged_with(&self, config: &Config) -> SandboxPolicy {
         fn both<T: Clone>(global: &[T], own: &[T]) -> Vec<T> {
             [global, own].concat()
         }
@@ -48,8 +48,15 @@ impl SandboxConfig {
         }
     }
 
-    /// `owner` is the root, or a rule. `secrets` are the variables that hold the daemon's own.
-    pub(crate) fn settle(&mut self, owner: Node, base: &Path, secrets: &[String], repo_home: &Path) -> Result<()> {
+    /// Checks the section and makes its paths absolute. `owner` is the root or a rule. `secrets` are the variables that
+    /// hold the daemon's own secrets.
+    pub(crate) fn normalize(
+        &mut self,
+        owner: ConfigNode,
+        base: &Path,
+        secrets: &[String],
+        repo_home: &Path,
+    ) -> Result<()> {
         let error = |key, message: String| owner.at(&["sandbox", key]).error(message);
         for (key, paths) in [("readable", &mut self.readable), ("writable", &mut self.writable)] {
             for path in paths {

@@ -1,4 +1,4 @@
-//! The config's JSON Schema, as a guide to what may stand where.
+//! The config's JSON Schema, which tells the reader and the editor what may stand under each key.
 
 use std::sync::LazyLock;
 
@@ -7,74 +7,83 @@ use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
 use crate::Config;
-use crate::document::{folded, suggestion};
+use crate::document::{fold_name, suggestion};
 
-const ONLY_IN_THE_BRIDGE: [&str; 4] = ["logLevel", "logging", "telemetry", "memory"];
+const BRIDGE_ONLY_KEYS: [&str; 4] = ["logLevel", "logging", "telemetry", "memory"];
 
 static SCHEMA: LazyLock<Value> = LazyLock::new(|| {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
     settings.into_generator().into_root_schema_for::<Config>().to_value()
 });
 
+/// The part of the schema that describes one value.
 #[derive(Clone, Copy)]
-pub struct Shape(&'static Value);
+pub struct ValueSchema(&'static Value);
 
-pub enum Kind {
-    /// Keys that the format defines.
+/// What a value must be, according to the schema.
+pub enum ValueKind {
+    /// An object with keys that the format defines.
     Fields,
-    /// Keys that the operator chooses.
+    /// An object with keys that the operator chooses.
     Named,
     Choice(Vec<&'static str>),
     List,
-    /// A list of objects of this shape.
-    Entries(Shape),
+    /// A list of objects, each with this schema.
+    Entries(ValueSchema),
     Flag,
     Amount,
     Count {
-        least: i64,
-        most: Option<i64>,
+        min: i64,
+        max: Option<i64>,
     },
     Text,
-    /// A plugin's setting.
+    /// A plugin's setting or a secret, which is checked elsewhere.
     Anything,
 }
 
-impl Shape {
-    pub fn root() -> Shape {
-        Shape(&SCHEMA)
+impl ValueSchema {
+    pub fn root() -> ValueSchema {
+        ValueSchema(&SCHEMA)
     }
 
-    pub fn kind(self) -> Kind {
+    pub fn kind(self) -> ValueKind {
         if let Some(choices) = self.0["enum"].as_array() {
-            return Kind::Choice(choices.iter().filter_map(Value::as_str).collect());
+            return ValueKind::Choice(choices.iter().filter_map(Value::as_str).collect());
         }
         match self.0["type"].as_str().or(self.0["type"][0].as_str()) {
-            Some("object") if self.0["properties"].is_object() => Kind::Fields,
-            Some("object") => Kind::Named,
-            Some("array") if self.0["items"]["type"] == "object" => Kind::Entries(Shape(&self.0["items"])),
-            Some("array") => Kind::List,
-            Some("boolean") => Kind::Flag,
+            Some("object") if self.0["properties"].is_object() => ValueKind::Fields,
+            Some("object") => ValueKind::Named,
+            Some("array") if self.0["items"]["type"] == "object" => ValueKind::Entries(ValueSchema(&self.0["items"])),
+            Some("array") => ValueKind::List,
+            Some("boolean") => ValueKind::Flag,
             Some("integer") => {
-                Kind::Count { least: self.0["minimum"].as_i64().unwrap_or(0), most: self.0["maximum"].as_i64() }
+                ValueKind::Count { min: self.0["minimum"].as_i64().unwrap_or(0), max: self.0["maximum"].as_i64() }
             }
-            Some("number") => Kind::Amount,
-            Some("string") => Kind::Text,
-            _ => Kind::Anything,
+            Some("number") => ValueKind::Amount,
+            Some("string") => ValueKind::Text,
+            _ => ValueKind::Anything,
         }
     }
 
-    /// One of `strict`, `verbatim`, `blank` and `open`, which marks a choice that a plugin's name can be too.
+    /// Whether the schema has the extension `x-MARK`. `strict`: an unknown key is an error. `verbatim`: items are not
+    /// trimmed. `blank`: empty text is a value. `open`: a plugin's name is a choice too.
     pub fn is(self, mark: &str) -> bool {
         self.0[format!("x-{mark}")] == true
     }
 
-    /// The proper name and the shape of what stands under `key`, however that was spelled.
-    pub fn child(self, key: &str) -> Option<(String, Shape)> {
-        let is_named = |(name, field): &(&String, &Value)| names(name, field).any(|name| folded(name) == folded(key));
+    /// The canonical name and the schema of the value under `key`, however the key was spelled.
+    pub fn child(self, key: &str) -> Option<(String, ValueSchema)> {
+        let is_named =
+            |(name, field): &(&String, &Value)| names(name, field).any(|name| fold_name(name) == fold_name(key));
         match (self.fields().find(is_named), self.0.get("additionalProperties"), self.kind()) {
-            (Some((name, field)), ..) => Some((name.clone(), Shape(field))),
-            (None, Some(rest), Kind::Named) if rest.is_object() => Some((key.trim().into(), Shape(rest))),
-            (None, Some(rest), _) => Some((crate::setting_name(key), Shape(rest))),
+            (Some((name, field)), ..) => Some((name.clone(), ValueSchema(field))),
+            (None, Some(rest), ValueKind::Named) if rest.is_object() => Some((key.trim().into(), ValueSchema(rest))),
+            (None, Some(rest), _) => {
+                // A key such as "requests per minute" gets the name of a field, and must then have that field's type.
+                let name = crate::setting_name(key);
+                let field = self.0["properties"].get(&name);
+                Some((name, ValueSchema(field.unwrap_or(rest))))
+            }
             (None, None, _) => None,
         }
     }
@@ -87,8 +96,9 @@ impl Shape {
         self.child(a).zip(self.child(b)).is_some_and(|((a, _), (b, _))| copilotd_core::text::same_name(&a, &b))
     }
 
-    pub fn unknown(self, key: &str) -> String {
-        if std::ptr::eq(self.0, &*SCHEMA) && ONLY_IN_THE_BRIDGE.contains(&key) {
+    /// The message for a key that this object does not have.
+    pub fn unknown_key(self, key: &str) -> String {
+        if std::ptr::eq(self.0, &*SCHEMA) && BRIDGE_ONLY_KEYS.contains(&key) {
             return format!("`{key}` is a setting of copilot-bridge that has no effect here");
         }
         format!("`{key}` is not a known key; {}", suggestion(key, self.fields().map(|(name, _)| name.as_str())))
@@ -103,7 +113,7 @@ fn names<'a>(name: &'a str, field: &'a Value) -> impl Iterator<Item = &'a str> {
     [name].into_iter().chain(field["x-aliases"].as_array().into_iter().flatten().filter_map(Value::as_str))
 }
 
-/// For editors. It also takes the other usual spellings, without suggesting them.
+/// The schema for editors. It also accepts the other usual spellings of keys and values, without suggesting them.
 pub fn published_schema() -> Value {
     publish(&SCHEMA)
 }

@@ -1,4 +1,5 @@
-//! One world with every interface. The exports are looked up one by one, so each plugin needs only its own.
+//! The generated bindings: one world with every interface. Exports are looked up one by one, so each plugin needs only
+//! its own.
 
 wasmtime::component::bindgen!({
     path: "../../../wit",

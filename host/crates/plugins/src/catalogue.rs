@@ -1,16 +1,17 @@
-//! Finds a plugin by its name. The built-in ones go through the same sandbox and the same WIT as anyone's.
+//! Finds and loads a plugin by its name. Built-in plugins use the same runtime and the same WIT as any other.
 
 use std::collections::HashMap;
 use std::path::Path;
 
-use copilotd_config::{Home, Installed};
+use anyhow::{Result, anyhow, bail};
+use copilotd_config::{Home, InstalledPlugin};
 use futures_util::future::join_all;
 use sha2::{Digest, Sha256};
 
 use crate::Plugin;
-use crate::sandbox::{Limits, Sandbox};
+use crate::runtime::{CallLimits, WasmRuntime};
 
-pub const LARGEST_COMPONENT: usize = 64 << 20;
+pub const MAX_COMPONENT_BYTES: usize = 64 << 20;
 
 macro_rules! embedded {
     ($($name:literal),*) => {
@@ -20,12 +21,12 @@ macro_rules! embedded {
 
 static BUILT_IN: [(&str, &[u8]); 7] = embedded!("github", "gitea", "local", "trust", "branch", "mattermost", "slack");
 
-/// Compiles each component on first use.
-pub struct Catalogue {
-    sandbox: Sandbox,
-    home: Home,
-    /// By name, with the record that it was loaded for.
-    loaded: HashMap<String, (Option<Installed>, Plugin)>,
+/// The built-in and installed plugins. Each is loaded on first use.
+pub struct PluginCatalogue {
+    runtime: WasmRuntime,
+    pub(crate) home: Home,
+    /// By name, each with the installation record that it was loaded for.
+    loaded: HashMap<String, (Option<InstalledPlugin>, Plugin)>,
 }
 
 pub fn built_in_names() -> impl Iterator<Item = &'static str> {
@@ -36,18 +37,19 @@ pub fn sha256(bytes: &[u8]) -> String {
     format!("{:x}", Sha256::digest(bytes))
 }
 
-impl Catalogue {
-    pub fn new(home: Home, cache: Option<&Path>) -> Result<Catalogue, String> {
-        let sandbox = Sandbox::new(cache, Limits::default()).map_err(|error| format!("{error:#}"))?;
-        Ok(Catalogue { sandbox, home, loaded: HashMap::new() })
+impl PluginCatalogue {
+    /// Without a usable `cache` folder, components are compiled at every start.
+    pub fn new(home: Home, cache: Option<&Path>) -> Result<PluginCatalogue> {
+        let runtime = WasmRuntime::new(cache, CallLimits::default()).map_err(|error| anyhow!("{error:#}"))?;
+        Ok(PluginCatalogue { runtime, home, loaded: HashMap::new() })
     }
 
-    /// One that is not installed. `label` stands for it until it has said its name.
-    pub async fn open(&self, label: &str, bytes: Vec<u8>) -> Result<Plugin, String> {
-        Plugin::describe(self.sandbox.load(label, bytes).await?).await
+    /// Loads a component that need not be installed. Errors call it `label` until it has given its name.
+    pub async fn open(&self, label: &str, bytes: Vec<u8>) -> Result<Plugin> {
+        Plugin::describe(self.runtime.load(label, bytes).await?).await
     }
 
-    /// Loads the built-in ones among `names` side by side. [`Catalogue::named`] then finds them, or says what failed.
+    /// Loads the built-in plugins among `names` in parallel. [`PluginCatalogue::named`] reports any failure later.
     pub async fn load_ahead(&mut self, names: &[&str]) {
         let wanted = BUILT_IN.iter().filter(|(name, _)| names.contains(name));
         let opened = join_all(wanted.map(async |(name, bytes)| (name, self.open(name, bytes.to_vec()).await))).await;
@@ -56,28 +58,29 @@ impl Catalogue {
         }
     }
 
-    pub async fn named(&mut self, name: &str, installed: &[Installed]) -> Result<Plugin, String> {
+    pub async fn named(&mut self, name: &str, installed: &[InstalledPlugin]) -> Result<Plugin> {
         let record = installed.iter().find(|record| record.name == name);
         if let Some((_, plugin)) = self.loaded.get(name).filter(|(known, _)| known.as_ref() == record) {
             return Ok(plugin.clone());
         }
         let plugin = match (BUILT_IN.iter().find(|(known, _)| *known == name), record) {
             (Some((_, bytes)), _) => self.open(name, bytes.to_vec()).await?,
-            (None, Some(record)) => self.load(record).await?,
-            (None, None) => return Err(format!("there is no plugin `{name}`; `copilotd plugin list` shows them")),
+            (None, Some(record)) => self.load_installed(record).await?,
+            (None, None) => bail!("there is no plugin `{name}`; `copilotd plugin list` shows them"),
         };
         self.loaded.insert(name.into(), (record.cloned(), plugin.clone()));
         Ok(plugin)
     }
 
-    async fn load(&self, record: &Installed) -> Result<Plugin, String> {
+    async fn load_installed(&self, record: &InstalledPlugin) -> Result<Plugin> {
         let (name, file) = (&record.name, self.home.component(&record.sha256));
-        let damaged =
-            |why: String| format!("the plugin `{name}` cannot be loaded: {} {why}; install it again", file.display());
-        let bytes = tokio::fs::read(&file).await.map_err(|error| damaged(format!("cannot be read ({error})")))?;
-        if sha256(&bytes) != record.sha256 {
-            return Err(damaged("is not the file that was installed".into()));
-        }
-        Ok(self.open(name, bytes).await?.with_grants(record))
+        let why = match tokio::fs::read(&file).await {
+            Ok(bytes) if sha256(&bytes) == record.sha256 => {
+                return Ok(self.open(name, bytes).await?.with_grants(record));
+            }
+            Ok(_) => "is not the file that was installed".into(),
+            Err(error) => format!("cannot be read ({error})"),
+        };
+        bail!("the plugin `{name}` cannot be loaded: {} {why}; install it again", file.display())
     }
 }

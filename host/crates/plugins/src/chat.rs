@@ -11,10 +11,11 @@ use serde_json::{Map, Value};
 
 use crate::bindings::exported::{chat, chat_channels};
 use crate::bindings::imported::types;
-use crate::host::{Context, Grants, WebSocket};
-use crate::{Fault, Plugin};
+use crate::host::{CallPurpose, Grants, WebSocket};
+use crate::runtime::call_export;
+use crate::{Plugin, PluginSetupError};
 
-const LONGEST_MESSAGE: usize = 1000;
+const MAX_ERROR_CHARS: usize = 1000;
 
 #[derive(Clone)]
 pub struct WasmChat {
@@ -23,16 +24,22 @@ pub struct WasmChat {
     grants: Arc<Grants>,
 }
 
-struct Connection {
+/// A bot's open WebSocket.
+struct ChatConnection {
     chat: WasmChat,
     me: chat::User,
     socket: WebSocket,
+    /// What to send back once the latest frame's events are stored.
     replies: Vec<String>,
 }
 
 impl Plugin {
     /// Relative paths in the settings start at `base`.
-    pub async fn into_chat(self, settings: Map<String, Value>, base: &Path) -> std::result::Result<WasmChat, Fault> {
+    pub async fn into_chat(
+        self,
+        settings: Map<String, Value>,
+        base: &Path,
+    ) -> std::result::Result<WasmChat, PluginSetupError> {
         let (settings, mut grants) = self.grant(settings, base, None).await?;
         grants.http.carries_files = true;
         Ok(WasmChat { plugin: self, settings, grants: Arc::new(grants) })
@@ -43,28 +50,26 @@ impl Plugin {
 macro_rules! ask {
     ($chat:expr, $interface:ident::$function:ident($($argument:expr),*)) => {{
         let WasmChat { plugin: Plugin { compiled, .. }, settings, grants } = $chat;
-        let outcome = compiled.call(Context::Granted(grants.clone()), async |store, instance| {
-            let guest = $interface::GuestIndices::new(&compiled.instance)?.load(&mut *store, &instance)?;
-            guest.$function(&mut *store, settings, $($argument),*).await
-        });
-        outcome.await.map_err(Error::Transient)?.map_err(|error| $chat.failure(error))
+        let purpose = CallPurpose::Granted(grants.clone());
+        let outcome = call_export!(compiled, purpose, $interface::$function(settings $(, $argument)*));
+        outcome.await.map_err(transient)?.map_err(|error| $chat.port_error(error))
     }};
 }
 
+fn transient(error: anyhow::Error) -> Error {
+    Error::Transient(format!("{error:#}"))
+}
+
 impl WasmChat {
-    fn failure(&self, error: types::Error) -> Error {
-        use types::Error as Said;
+    fn port_error(&self, error: types::Error) -> Error {
+        use types::Error::*;
         match error {
-            Said::RateLimited(until) => Error::RateLimited { until: self.grants.http.gate.close(until) },
-            Said::TooLarge => Error::TooLarge,
-            // The token is read again, and may have been renewed.
-            Said::Transient(why) | Said::Other(why) | Said::Unauthorised(why) => {
-                Error::Transient(one_line(&why, LONGEST_MESSAGE))
-            }
-            Said::NotVisible(why) | Said::Rejected(why) | Said::BadSettings(why) => {
-                Error::Refused(one_line(&why, LONGEST_MESSAGE))
-            }
-            Said::Gone | Said::Moved(_) => Error::Refused("it is no longer there".into()),
+            RateLimited(until) => Error::RateLimited { until: self.grants.http.gate.close(until) },
+            TooLarge => Error::TooLarge,
+            // A refused token is transient too: the next request reads the token again, which may have been renewed.
+            Transient(why) | Other(why) | Unauthorised(why) => Error::Transient(one_line(&why, MAX_ERROR_CHARS)),
+            NotVisible(why) | Rejected(why) | BadSettings(why) => Error::Refused(one_line(&why, MAX_ERROR_CHARS)),
+            Gone | Moved(_) => Error::Refused("it is no longer there".into()),
         }
     }
 
@@ -81,8 +86,8 @@ impl Platform for WasmChat {
 
     async fn connect(&self, me: &User) -> Result<Box<dyn Socket>> {
         let chat::Socket { url, credential } = ask!(self, chat::call_connect())?;
-        let socket = WebSocket::open(&self.grants.http, &url, credential.as_deref()).await.map_err(Error::Transient)?;
-        Ok(Box::new(Connection { chat: self.clone(), me: me.into(), socket, replies: Vec::new() }))
+        let socket = WebSocket::open(&self.grants.http, &url, credential.as_deref()).await.map_err(transient)?;
+        Ok(Box::new(ChatConnection { chat: self.clone(), me: me.into(), socket, replies: Vec::new() }))
     }
 
     async fn direct_channels(&self, me: &User) -> Result<Vec<String>> {
@@ -99,11 +104,8 @@ impl Platform for WasmChat {
     }
 
     async fn longest_post(&self) -> Result<usize> {
-        let compiled = &self.plugin.compiled;
-        let asking = compiled.call(Context::Nothing, async |store, instance| {
-            chat::GuestIndices::new(&compiled.instance)?.load(&mut *store, &instance)?.call_longest_post(store).await
-        });
-        Ok(asking.await.map_err(Error::Transient)? as usize)
+        let length = call_export!(self.plugin.compiled, CallPurpose::Inspection, chat::call_longest_post());
+        Ok(length.await.map_err(transient)? as usize)
     }
 
     async fn post(&self, place: &Place, markdown: &str, key: &str) -> Result<String> {
@@ -139,9 +141,9 @@ impl Platform for WasmChat {
 }
 
 #[async_trait]
-impl Socket for Connection {
+impl Socket for ChatConnection {
     async fn next(&mut self) -> Result<Vec<Event>> {
-        let Some(text) = self.socket.receive().await.map_err(Error::Transient)? else { return Ok(Vec::new()) };
+        let Some(text) = self.socket.receive().await.map_err(transient)? else { return Ok(Vec::new()) };
         let (chat, me) = (&self.chat, &self.me);
         let frame = ask!(chat, chat::call_decode(me, &text))?;
         self.replies = frame.replies;
@@ -150,14 +152,14 @@ impl Socket for Connection {
 
     async fn acknowledge(&mut self) -> Result<()> {
         for reply in std::mem::take(&mut self.replies) {
-            self.socket.send(reply).await.map_err(Error::Transient)?;
+            self.socket.send(reply).await.map_err(transient)?;
         }
         Ok(())
     }
 }
 
-fn event(said: chat::Event) -> Option<Event> {
-    Some(match said {
+fn event(from_plugin: chat::Event) -> Option<Event> {
+    Some(match from_plugin {
         chat::Event::Ready => Event::Ready,
         chat::Event::Reconnect => Event::Reconnect,
         chat::Event::Message(message) => Event::Message(message.into()),
@@ -169,17 +171,17 @@ fn event(said: chat::Event) -> Option<Event> {
 }
 
 impl From<chat::Message> for Message {
-    fn from(said: chat::Message) -> Message {
+    fn from(from_plugin: chat::Message) -> Message {
         let attachment = |chat::Attachment { id, name, size }| Attachment { id, name, size };
         Message {
-            id: said.id,
-            place: Place { channel: said.place.channel, thread: said.place.thread },
-            user_id: said.user_id,
-            text: said.text,
-            mentions_me: said.mentions_me,
-            is_direct: said.is_direct,
-            attachments: said.attachments.into_iter().map(attachment).collect(),
-            time: Timestamp(said.time.try_into().unwrap_or(i64::MAX)),
+            id: from_plugin.id,
+            place: Place { channel: from_plugin.place.channel, thread: from_plugin.place.thread },
+            user_id: from_plugin.user_id,
+            text: from_plugin.text,
+            mentions_me: from_plugin.mentions_me,
+            is_direct: from_plugin.is_direct,
+            attachments: from_plugin.attachments.into_iter().map(attachment).collect(),
+            time: Timestamp(from_plugin.time.try_into().unwrap_or(i64::MAX)),
         }
     }
 }

@@ -1,6 +1,6 @@
-//! Between the WIT's types and the core's.
+//! Conversions between the WIT's types and the core's.
 
-use copilotd_core::ports::{Changes, Check, CheckState, Page, SourceError};
+use copilotd_core::ports::{Changes, Check, CheckState, Page};
 use copilotd_core::text::one_line;
 use copilotd_core::{
     Activity, ActivityKind, Actor, Emoji, Ends, Event, EventKind, History, Inline, Pull, PullRequest, PullRequestState,
@@ -10,7 +10,26 @@ use copilotd_core::{
 use crate::bindings::exported::{checks, pull_requests, reactions, timeline};
 use crate::bindings::imported::types as wit;
 
-const MOST_WARNINGS: usize = 20;
+const MAX_WARNINGS: usize = 20;
+
+/// Implements `From` between two enums whose listed variants have the same names.
+macro_rules! same_variants {
+    ($from:ty => $to:ty: $($variant:ident),*) => {
+        impl From<$from> for $to {
+            fn from(value: $from) -> $to {
+                match value {
+                    $(<$from>::$variant => <$to>::$variant),*
+                }
+            }
+        }
+    };
+}
+
+same_variants!(wit::Role => Role: None, Read, Write, Admin);
+same_variants!(Role => wit::Role: None, Read, Write, Admin);
+same_variants!(Emoji => reactions::Emoji: Eyes, Rocket, ThumbsUp, ThumbsDown);
+same_variants!(pull_requests::ReviewDecision => ReviewDecision: Approved, ChangesRequested, ReviewRequired);
+same_variants!(pull_requests::PullRequestState => PullRequestState: Open, Merged, Closed);
 
 pub fn all<A, B: From<A>>(items: Vec<A>) -> Vec<B> {
     items.into_iter().map(B::from).collect()
@@ -89,28 +108,6 @@ impl From<&Actor> for wit::Actor {
     }
 }
 
-impl From<wit::Role> for Role {
-    fn from(role: wit::Role) -> Role {
-        match role {
-            wit::Role::None => Role::None,
-            wit::Role::Read => Role::Read,
-            wit::Role::Write => Role::Write,
-            wit::Role::Admin => Role::Admin,
-        }
-    }
-}
-
-impl From<Role> for wit::Role {
-    fn from(role: Role) -> wit::Role {
-        match role {
-            Role::None => wit::Role::None,
-            Role::Read => wit::Role::Read,
-            Role::Write => wit::Role::Write,
-            Role::Admin => wit::Role::Admin,
-        }
-    }
-}
-
 impl From<wit::Activity> for Activity {
     fn from(activity: wit::Activity) -> Activity {
         let named = |name| attribute(&activity.attributes, name);
@@ -141,7 +138,7 @@ impl From<wit::Changes> for Changes {
             ids,
             cursor,
             incomplete,
-            warnings: warnings.iter().take(MOST_WARNINGS).map(|warning| one_line(warning, 500)).collect(),
+            warnings: warnings.iter().take(MAX_WARNINGS).map(|warning| one_line(warning, 500)).collect(),
         }
     }
 }
@@ -152,38 +149,13 @@ impl From<wit::Page> for Page {
     }
 }
 
-pub fn review_decision(decision: Option<pull_requests::ReviewDecision>) -> ReviewDecision {
-    match decision {
-        Some(pull_requests::ReviewDecision::Approved) => ReviewDecision::Approved,
-        Some(pull_requests::ReviewDecision::ChangesRequested) => ReviewDecision::ChangesRequested,
-        Some(pull_requests::ReviewDecision::ReviewRequired) => ReviewDecision::ReviewRequired,
-        None => ReviewDecision::Undecided,
-    }
-}
-
-impl From<Emoji> for reactions::Emoji {
-    fn from(emoji: Emoji) -> reactions::Emoji {
-        match emoji {
-            Emoji::Eyes => reactions::Emoji::Eyes,
-            Emoji::Rocket => reactions::Emoji::Rocket,
-            Emoji::ThumbsUp => reactions::Emoji::ThumbsUp,
-            Emoji::ThumbsDown => reactions::Emoji::ThumbsDown,
-        }
-    }
-}
-
 impl From<pull_requests::PullRequest> for PullRequest {
     fn from(found: pull_requests::PullRequest) -> PullRequest {
-        let state = match found.state {
-            pull_requests::PullRequestState::Open => PullRequestState::Open,
-            pull_requests::PullRequestState::Merged => PullRequestState::Merged,
-            pull_requests::PullRequestState::Closed => PullRequestState::Closed,
-        };
         let named = |name| attribute(&found.attributes, name);
         let is_mergeable = named("mergeable").and_then(|value| value.parse().ok());
         let ends =
             named("base").zip(named("head-commit")).map(|(base, head_commit)| Ends { base, head_commit, is_mergeable });
-        PullRequest { id: found.id, state, url: found.url, branch: found.branch, ends }
+        PullRequest { id: found.id, state: found.state.into(), url: found.url, branch: found.branch, ends }
     }
 }
 
@@ -201,13 +173,6 @@ impl From<checks::Check> for Check {
             state,
             summary: attribute(&check.attributes, "summary"),
         }
-    }
-}
-
-/// For a trust policy, which only needs to know that a fact could not be had, and why.
-impl From<SourceError> for wit::Error {
-    fn from(error: SourceError) -> wit::Error {
-        wit::Error::Transient(error.to_string())
     }
 }
 

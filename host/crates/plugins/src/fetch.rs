@@ -1,30 +1,27 @@
-//! Downloads a component or a release. Whoever calls this checks its digest.
+//! Downloads a component or a release. The caller checks the digest.
 
 use std::time::Duration;
 
+use anyhow::{Context, Result, ensure};
 use url::{Host, Position, Url};
 
 use crate::host::{read_body, root_cause};
 
-const SILENCE: Duration = Duration::from_secs(60);
-const TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
+const TOTAL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
-/// `progress` is told the bytes so far, and of how many.
-pub async fn download(address: &str, largest: usize, progress: impl Fn(u64, Option<u64>)) -> Result<Vec<u8>, String> {
-    let url = Url::parse(address).map_err(|error| error.to_string())?;
+/// `progress` gets the bytes read so far, and the total if that is known.
+pub async fn download(address: &str, max_bytes: usize, progress: impl Fn(u64, Option<u64>)) -> Result<Vec<u8>> {
+    let url = Url::parse(address)?;
     let is_loopback = url.scheme() == "http" && matches!(url.host(), Some(Host::Ipv4(ip)) if ip.is_loopback());
-    if url.scheme() != "https" && !is_loopback {
-        return Err("only an https address will do".into());
-    }
+    ensure!(url.scheme() == "https" || is_loopback, "only an https address will do");
     let client = reqwest::Client::builder().user_agent("copilotd").https_only(!is_loopback).no_gzip();
-    let client = client.connect_timeout(SILENCE).read_timeout(SILENCE).timeout(TIMEOUT).build().map_err(root_cause)?;
-    let response = client.get(url).send().await.map_err(root_cause)?;
-    if !response.status().is_success() {
-        return Err(format!("the server answered {}", response.status()));
-    }
+    let client = client.connect_timeout(IDLE_TIMEOUT).read_timeout(IDLE_TIMEOUT).timeout(TOTAL_TIMEOUT);
+    let response = client.build().map_err(root_cause)?.get(url).send().await.map_err(root_cause)?;
+    ensure!(response.status().is_success(), "the server answered {}", response.status());
     let length = response.content_length();
-    let body = read_body(response, largest, |done| progress(done, length)).await?;
-    body.ok_or_else(|| format!("it is larger than {} MiB", largest >> 20))
+    let body = read_body(response, max_bytes, |done| progress(done, length)).await?;
+    body.with_context(|| format!("it is larger than {} MiB", max_bytes >> 20))
 }
 
 /// An address as it may be shown or stored: without its login and its query.

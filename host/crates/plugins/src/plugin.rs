@@ -3,120 +3,83 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use copilotd_config::{Capability, CredentialSlot, Installed, PluginKind, setting_name};
+use anyhow::{Result, anyhow, bail, ensure};
+use copilotd_config::{Capability, CredentialSlot, InstalledPlugin, PluginKind, setting_name};
 use copilotd_core::text::one_line;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::bindings::exported::{
-    blockers, branch, chat, chat_channels, checks, comment_edits, edit_history, plugin, pull_requests, reactions,
-    source, sweep, timeline, trust, webhooks,
-};
+use crate::bindings::exported::plugin;
 use crate::bindings::imported::description as wit;
-use crate::host::{Context, Grants, Requested, Tape};
-use crate::sandbox::Compiled;
+use crate::host::{CallPurpose, Grants, HttpRecording, RequestedGrants};
+use crate::interfaces;
+use crate::runtime::{CompiledPlugin, call_export};
 
-const MOST_CAPABILITIES: usize = 16;
-/// So that all that the operator is asked to grant fits on a screen.
-const LONGEST_TEXT: usize = 200;
-const LONGEST_REFUSAL: usize = 500;
+const MAX_CAPABILITIES: usize = 16;
+/// Keeps what the operator is asked to grant short enough to fit on a screen.
+const MAX_TEXT_CHARS: usize = 200;
+const MAX_REFUSAL_CHARS: usize = 500;
 
+/// A loaded plugin that has no settings yet.
 #[derive(Clone)]
 pub struct Plugin {
-    pub manifest: Manifest,
-    pub(crate) compiled: Compiled,
-    /// `None` unless it is an installed one.
+    pub manifest: PluginManifest,
+    pub(crate) compiled: CompiledPlugin,
+    /// The digest of an installed plugin's component. `None` for any other plugin.
     pub(crate) sha256: Option<String>,
 }
 
+/// What a plugin says about itself, and what its exports show.
 #[derive(Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Manifest {
+pub struct PluginManifest {
     pub name: String,
     pub kind: PluginKind,
     pub interface_version: String,
-    /// The optional ones that it has.
+    /// The optional interfaces that the plugin exports.
     pub interfaces: Vec<&'static str>,
     pub capabilities: Vec<Capability>,
     pub settings_schema: Value,
 }
 
 /// Why a plugin cannot be put to work.
-pub enum Fault {
-    /// For the operator to correct.
-    Settings(String),
-    /// The message names the plugin.
-    Broken(String),
-}
-
-impl From<Fault> for String {
-    fn from(fault: Fault) -> String {
-        let (Fault::Settings(why) | Fault::Broken(why)) = fault;
-        why
-    }
+#[derive(Debug, thiserror::Error)]
+pub enum PluginSetupError {
+    /// The settings are wrong, which is for the operator to correct.
+    #[error("{0:#}")]
+    Settings(anyhow::Error),
+    /// The plugin itself failed. The message names the plugin.
+    #[error("{0:#}")]
+    Broken(anyhow::Error),
 }
 
 impl Plugin {
-    pub(crate) async fn describe(mut compiled: Compiled) -> Result<Plugin, String> {
-        let label = compiled.name.clone();
-        let refusal = |why: String| format!("the plugin `{label}` {why}");
-        let exports = &compiled.instance;
-        let indices = plugin::GuestIndices::new(exports)
-            .map_err(|_| refusal("is a component, but not one for copilotd".into()))?;
-        let describing = compiled.call(Context::Nothing, async |store, instance| {
-            indices.load(&mut *store, &instance)?.call_describe(store).await
-        });
-        let said = describing.await?;
-        let (kind, duty) = match said.kind {
-            wit::PluginKind::Source => (PluginKind::Source, source::GuestIndices::new(exports).err()),
-            wit::PluginKind::Trust => (PluginKind::Trust, trust::GuestIndices::new(exports).err()),
-            wit::PluginKind::Branch => (PluginKind::Branch, branch::GuestIndices::new(exports).err()),
-            wit::PluginKind::Chat => (PluginKind::Chat, chat::GuestIndices::new(exports).err()),
-            wit::PluginKind::Other(kind) => {
-                return Err(refusal(format!("is of the kind `{kind}`, which needs a newer copilotd")));
-            }
-        };
-        if let Some(error) = duty {
-            return Err(refusal(format!("calls itself a {kind} plugin, but does not export that interface: {error}")));
-        }
-        if said.capabilities.len()
-            > if matches!(kind, PluginKind::Source | PluginKind::Chat) { MOST_CAPABILITIES } else { 0 }
-        {
-            return Err(refusal(format!("asks for more capabilities than a {kind} plugin can have")));
-        }
-        let optional = [
-            ("pull-requests", pull_requests::GuestIndices::new(exports).is_ok()),
-            ("edit-history", edit_history::GuestIndices::new(exports).is_ok()),
-            ("reactions", reactions::GuestIndices::new(exports).is_ok()),
-            ("timeline", timeline::GuestIndices::new(exports).is_ok()),
-            ("checks", checks::GuestIndices::new(exports).is_ok()),
-            ("blockers", blockers::GuestIndices::new(exports).is_ok()),
-            ("comment-edits", comment_edits::GuestIndices::new(exports).is_ok()),
-            ("sweep", sweep::GuestIndices::new(exports).is_ok()),
-            ("webhooks", webhooks::GuestIndices::new(exports).is_ok()),
-            ("chat-channels", chat_channels::GuestIndices::new(exports).is_ok()),
-        ];
-        let manifest = Manifest {
-            kind,
-            interface_version: compiled.built_for.as_ref().map(ToString::to_string).unwrap_or_default(),
-            interfaces: optional.into_iter().filter_map(|(name, is_there)| is_there.then_some(name)).collect(),
-            capabilities: said.capabilities.into_iter().map(capability).collect::<Result<_, _>>().map_err(refusal)?,
-            settings_schema: serde_json::from_str(&said.settings_schema)
-                .map_err(|error| refusal(format!("has a settings schema that is not JSON: {error}")))?,
-            name: one_line(&said.name, LONGEST_TEXT),
-        };
+    /// Checks the types of the component's exports, and asks it for its manifest.
+    pub(crate) async fn describe(mut compiled: CompiledPlugin) -> Result<Plugin> {
+        let refusal = |why| anyhow!("the plugin `{}` {why}", compiled.name);
+        let indices = plugin::GuestIndices::new(&compiled.instance)
+            .map_err(|_| refusal(anyhow!("is a component, but not one for copilotd")))?;
+        let describing =
+            compiled.call(CallPurpose::Inspection, async |store, instance| {
+                match interfaces::check_types(&compiled, store, &instance) {
+                    Ok(()) => indices.load(&mut *store, &instance)?.call_describe(store).await.map(Ok),
+                    Err(mismatch) => Ok(Err(mismatch)),
+                }
+            });
+        let manifest = describing.await?.and_then(|described| manifest(described, &compiled)).map_err(refusal)?;
         compiled.name = manifest.name.as_str().into();
         Ok(Plugin { manifest, compiled, sha256: None })
     }
 
-    /// Whatever it says now, it is what the operator agreed to. It could tell the time, and say something else later.
-    pub(crate) fn with_grants(mut self, record: &Installed) -> Plugin {
+    /// Replaces the name and capabilities with those that the operator agreed to. A plugin can tell the time, and so
+    /// could ask for more later.
+    pub(crate) fn with_grants(mut self, record: &InstalledPlugin) -> Plugin {
         (self.manifest.name, self.manifest.capabilities) = (record.name.clone(), record.capabilities.clone());
         (self.compiled.name, self.sha256) = (record.name.as_str().into(), Some(record.sha256.clone()));
         self
     }
 
-    /// For one that nobody has agreed to: it gets only the secrets that its settings name.
+    /// For a plugin that the operator has not installed: it gets only the secrets that its settings name.
     pub fn without_fallbacks(mut self) -> Plugin {
         for capability in &mut self.manifest.capabilities {
             if let Capability::Server { credential: Some(slot), .. } = capability {
@@ -126,67 +89,80 @@ impl Plugin {
         self
     }
 
-    /// For a source or a chat platform.
-    pub async fn accepts(&self, settings: Map<String, Value>, base: &Path) -> Result<(), Fault> {
+    /// Checks the settings of a source or a chat platform.
+    pub async fn accepts(&self, settings: Map<String, Value>, base: &Path) -> Result<(), PluginSetupError> {
         self.grant(settings, base, None).await.map(drop)
     }
 
-    /// Returns the settings that it is shown, and what it may reach with them.
+    /// Returns the settings that the plugin is shown, and what it may reach with them.
     pub(crate) async fn grant(
         &self,
         mut settings: Map<String, Value>,
         base: &Path,
-        tape: Option<Arc<Tape>>,
-    ) -> Result<(String, Grants), Fault> {
-        let requested =
-            Requested::take_from(&mut settings, &self.manifest.capabilities, base).map_err(Fault::Settings)?;
+        recording: Option<Arc<HttpRecording>>,
+    ) -> Result<(String, Grants), PluginSetupError> {
+        let requested = RequestedGrants::take_from(&mut settings, &self.manifest.capabilities, base)
+            .map_err(PluginSetupError::Settings)?;
         let settings = Value::Object(settings).to_string();
         let origins = self.check_settings(&settings).await?;
-        let refused = |why| Fault::Broken(format!("the plugin `{}` {why}", self.manifest.name));
-        Ok((settings, requested.grant(&origins, tape).map_err(refused)?))
+        let refused = |why| PluginSetupError::Broken(anyhow!("the plugin `{}` {why}", self.manifest.name));
+        Ok((settings, requested.grant(&origins, recording).map_err(refused)?))
     }
 
-    /// Returns the origins that it has chosen.
-    pub(crate) async fn check_settings(&self, settings: &str) -> Result<Vec<String>, Fault> {
-        let checking = self.compiled.call(Context::Nothing, async |store, instance| {
-            let guest = plugin::GuestIndices::new(&self.compiled.instance)?.load(&mut *store, &instance)?;
-            guest.call_check_settings(store, settings).await
-        });
-        checking.await.map_err(Fault::Broken)?.map_err(|why| Fault::Settings(one_line(&why, LONGEST_REFUSAL)))
+    /// Lets the plugin check its settings. Returns the origins that it has chosen.
+    pub(crate) async fn check_settings(&self, settings: &str) -> Result<Vec<String>, PluginSetupError> {
+        let checked = call_export!(self.compiled, CallPurpose::Inspection, plugin::call_check_settings(settings)).await;
+        checked
+            .map_err(PluginSetupError::Broken)?
+            .map_err(|why| PluginSetupError::Settings(anyhow!(one_line(&why, MAX_REFUSAL_CHARS))))
     }
 }
 
-fn capability(asked: wit::Capability) -> Result<Capability, String> {
-    let capability = match asked {
-        wit::Capability::Server(wit::Server { setting: None, default: None, .. }) => {
-            return Err("asks for a server without an address".into());
-        }
-        wit::Capability::Server(wit::Server { setting, default, credential }) => {
-            let slot = |wit::Credential { setting, header, prefix, fallback }| CredentialSlot {
-                setting,
-                header,
-                prefix,
-                fallback,
-            };
-            Capability::Server { setting, default, credential: credential.map(slot) }
-        }
-        wit::Capability::Folder(setting) => Capability::Folder { setting },
-        wit::Capability::Downloads => Capability::Downloads,
-        wit::Capability::Other(name) => return Err(format!("asks for `{name}`, which needs a newer copilotd")),
+/// An error completes "the plugin …".
+fn manifest(described: wit::Manifest, compiled: &CompiledPlugin) -> Result<PluginManifest> {
+    let (kind, max_capabilities) = match described.kind {
+        wit::PluginKind::Source => (PluginKind::Source, MAX_CAPABILITIES),
+        wit::PluginKind::Chat => (PluginKind::Chat, MAX_CAPABILITIES),
+        wit::PluginKind::Trust => (PluginKind::Trust, 0),
+        wit::PluginKind::Branch => (PluginKind::Branch, 0),
+        wit::PluginKind::Other(kind) => bail!("is of the kind `{kind}`, which needs a newer copilotd"),
     };
-    let settings = match &capability {
-        Capability::Server { setting, credential, .. } => {
-            vec![setting.as_ref(), credential.as_ref().map(|slot| &slot.setting)]
-        }
-        Capability::Folder { setting } => vec![Some(setting)],
-        Capability::Downloads => Vec::new(),
-    };
-    if let Some(odd) = settings.into_iter().flatten().find(|name| **name != setting_name(name)) {
-        return Err(format!("asks for the setting `{}`, but settings are named in camelCase", one_line(odd, 80)));
+    ensure!(compiled.exports(&kind.to_string()), "calls itself a {kind} plugin, but does not export that interface");
+    ensure!(
+        described.capabilities.len() <= max_capabilities,
+        "asks for more capabilities than a {kind} plugin can have"
+    );
+    Ok(PluginManifest {
+        kind,
+        interface_version: compiled.built_for.as_ref().map(ToString::to_string).unwrap_or_default(),
+        interfaces: interfaces::OPTIONAL.iter().copied().filter(|name| compiled.exports(name)).collect(),
+        capabilities: described.capabilities.into_iter().map(capability).collect::<Result<_>>()?,
+        settings_schema: serde_json::from_str(&described.settings_schema)
+            .map_err(|error| anyhow!("has a settings schema that is not JSON: {error}"))?,
+        name: one_line(&described.name, MAX_TEXT_CHARS),
+    })
+}
+
+fn capability(asked: wit::Capability) -> Result<Capability> {
+    let (capability, settings) =
+        match asked {
+            wit::Capability::Server(wit::Server { setting, default, credential }) => {
+                ensure!(setting.is_some() || default.is_some(), "asks for a server without an address");
+                let credential = credential.map(|wit::Credential { setting, header, prefix, fallback }| {
+                    CredentialSlot { setting, header, prefix, fallback }
+                });
+                let settings = setting.iter().chain(credential.iter().map(|slot| &slot.setting)).cloned().collect();
+                (Capability::Server { setting, default, credential }, settings)
+            }
+            wit::Capability::Folder(setting) => (Capability::Folder { setting: setting.clone() }, vec![setting]),
+            wit::Capability::Downloads => (Capability::Downloads, Vec::new()),
+            wit::Capability::Other(name) => bail!("asks for `{name}`, which needs a newer copilotd"),
+        };
+    if let Some(odd) = settings.iter().find(|name| **name != setting_name(name)) {
+        bail!("asks for the setting `{}`, but settings are named in camelCase", one_line(odd, 80));
     }
     let shown = capability.to_string();
-    match shown.len() <= 2 * LONGEST_TEXT && shown.chars().all(|c| c == ' ' || c.is_ascii_graphic()) {
-        true => Ok(capability),
-        false => Err("asks for a capability that cannot be shown on a few plain lines".into()),
-    }
+    let is_plain = shown.len() <= 2 * MAX_TEXT_CHARS && shown.chars().all(|c| c == ' ' || c.is_ascii_graphic());
+    ensure!(is_plain, "asks for a capability that cannot be shown on a few plain lines");
+    Ok(capability)
 }

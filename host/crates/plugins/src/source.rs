@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use copilotd_core::ports::{
     Blockers, Changes, Check, Checks, CommentEdits, EditHistory, Hint, LastEdits, NewPullRequest, Page, PullRequests,
@@ -19,20 +20,20 @@ use crate::bindings::exported::{
     blockers, checks, comment_edits, edit_history, pull_requests, reactions, source, sweep, timeline, webhooks,
 };
 use crate::bindings::imported::types::Error;
-use crate::convert::{all, known_subject, review_decision};
-use crate::host::{Context, Grants, Responses};
-use crate::{Fault, Plugin, Tape, sha256, vet};
+use crate::convert::{all, known_subject};
+use crate::host::{CallPurpose, Grants, ResponseCache};
+use crate::{HttpRecording, Plugin, PluginSetupError, sha256, validate};
 
-const LONGEST_MESSAGE: usize = 1000;
-/// The others wait before their deadline starts. It is too many for a few hung repositories to use up.
-const MOST_CALLS_AT_ONCE: usize = 32;
-const MOST_HINTS: usize = 100;
-const MOST_BLOCKERS: usize = 50;
+const MAX_ERROR_CHARS: usize = 1000;
+/// Further calls wait, and their deadline starts afterwards. A few hung repositories cannot use this many up.
+const MAX_CALLS_AT_ONCE: usize = 32;
+const MAX_HINTS: usize = 100;
+const MAX_BLOCKERS: usize = 50;
 
-/// A broken one fails each of its calls, and leaves the other sources alone.
-pub struct WasmSource(Result<Ready, String>);
+/// A source backed by a plugin. If the plugin is broken, each call fails, and the other sources are not affected.
+pub struct WasmSource(Result<LoadedSource>);
 
-struct Ready {
+struct LoadedSource {
     plugin: Plugin,
     settings: String,
     grants: Arc<Grants>,
@@ -45,44 +46,41 @@ impl Plugin {
         self,
         settings: Map<String, Value>,
         base: &Path,
-        tape: Option<Arc<Tape>>,
-    ) -> Result<WasmSource, Fault> {
-        let (settings, grants) = self.grant(settings, base, tape).await?;
-        Ok(WasmSource(Ok(Ready {
-            plugin: self,
-            settings,
-            grants: Arc::new(grants),
-            calls: Semaphore::new(MOST_CALLS_AT_ONCE),
-        })))
+        recording: Option<Arc<HttpRecording>>,
+    ) -> Result<WasmSource, PluginSetupError> {
+        let (settings, grants) = self.grant(settings, base, recording).await?;
+        let (grants, calls) = (Arc::new(grants), Semaphore::new(MAX_CALLS_AT_ONCE));
+        Ok(WasmSource(Ok(LoadedSource { plugin: self, settings, grants, calls })))
     }
 }
 
 impl WasmSource {
-    pub fn broken(why: String) -> WasmSource {
+    pub fn broken(why: anyhow::Error) -> WasmSource {
         WasmSource(Err(why))
     }
 
     pub async fn find_secrets(&self) {
-        if let Ok(ready) = &self.0 {
-            ready.grants.http.find_secrets().await;
+        if let Ok(loaded) = &self.0 {
+            loaded.grants.http.find_secrets().await;
         }
     }
 
-    /// For a daemon: responses are kept in `folder` under the source's `name`, and requests are capped.
-    pub fn serve(&self, name: &str, folder: PathBuf, most_a_minute: Option<u32>) {
-        if let Ok(Ready { grants, .. }) = &self.0 {
-            grants.http.responses.get_or_init(|| Responses::new(folder, name));
-            grants.http.budget.set_cap(most_a_minute);
+    /// For a daemon: caches responses in `folder` under the source's `name`, and caps the requests.
+    pub fn serve(&self, name: &str, folder: PathBuf, per_minute: Option<u32>) {
+        if let Ok(LoadedSource { grants, .. }) = &self.0 {
+            grants.http.responses.get_or_init(|| ResponseCache::new(folder, name));
+            grants.http.budget.set_cap(per_minute);
         }
     }
 
-    /// Before its first call. What `earlier` sent, and still sends, counts against the same cap.
+    /// Takes over the request budget of `earlier`, so that the requests of both count against one cap. Call this before
+    /// the source's first call.
     pub fn in_place_of(mut self, earlier: Option<&WasmSource>) -> WasmSource {
-        if let (Ok(ready), Some(WasmSource(Ok(earlier)))) = (&mut self.0, earlier)
-            && let Some(grants) = Arc::get_mut(&mut ready.grants)
+        if let (Ok(loaded), Some(WasmSource(Ok(earlier)))) = (&mut self.0, earlier)
+            && let Some(grants) = Arc::get_mut(&mut loaded.grants)
         {
             grants.http.budget = earlier.grants.http.budget.clone();
-            // They may be another account's now.
+            // The new settings may name another account, which has other quotas.
             grants.http.budget.forget_quotas();
         }
         self
@@ -92,45 +90,46 @@ impl WasmSource {
         self.has("webhooks")
     }
 
-    fn ready(&self) -> SourceResult<&Ready> {
-        self.0.as_ref().map_err(|why| SourceError::Transient(why.clone()))
+    fn loaded(&self) -> SourceResult<&LoadedSource> {
+        self.0.as_ref().map_err(|why| SourceError::Transient(format!("{why:#}")))
     }
 
-    /// A broken one is taken to have them all, so that no session concludes anything from their absence.
-    pub(crate) fn has(&self, interface: &str) -> bool {
-        self.0.as_ref().map_or(true, |ready| ready.plugin.manifest.interfaces.contains(&interface))
+    /// A broken source counts as having every interface, so that no session concludes anything from a missing one.
+    fn has(&self, interface: &str) -> bool {
+        self.0.as_ref().map_or(true, |loaded| loaded.plugin.manifest.interfaces.contains(&interface))
     }
 
-    fn vetted<T>(&self, found: T, check: impl FnOnce(&T) -> Result<(), String>) -> SourceResult<T> {
-        let name = &self.ready()?.plugin.manifest.name;
+    fn validated<T>(&self, found: T, check: impl FnOnce(&T) -> Result<()>) -> SourceResult<T> {
+        let name = &self.loaded()?.plugin.manifest.name;
         check(&found)
             .map_err(|why| SourceError::Transient(format!("an answer of the plugin `{name}` is refused: {why}")))?;
         Ok(found)
     }
 
     fn page(&self, page: impl Into<Page>) -> SourceResult<Page> {
-        self.vetted(page.into(), |page| page.subjects.iter().try_for_each(vet::subject))
+        self.validated(page.into(), |page| page.subjects.iter().try_for_each(validate::subject))
     }
 
     fn changes_of(&self, changes: impl Into<Changes>) -> SourceResult<Changes> {
-        self.vetted(changes.into(), |changes| changes.subjects.iter().try_for_each(vet::subject))
+        self.validated(changes.into(), |changes| changes.subjects.iter().try_for_each(validate::subject))
     }
 
-    /// Hashed, so that a long one costs nothing to keep.
+    /// Checks the number of stamps, and hashes them so that a long stamp costs nothing to keep.
     fn stamps(&self, stamps: Vec<Option<String>>, asked: usize) -> SourceResult<Vec<Option<String>>> {
         let hashed: Vec<_> = stamps.into_iter().map(|stamp| Some(sha256(stamp?.as_bytes())[..16].to_owned())).collect();
-        self.vetted(hashed, |all| if all.len() == asked { Ok(()) } else { Err(format!("it needs {asked} stamps")) })
+        self.validated(hashed, |all| if all.len() == asked { Ok(()) } else { Err(anyhow!("it needs {asked} stamps")) })
     }
 
     fn pull_request(&self, found: impl Into<PullRequest>) -> SourceResult<PullRequest> {
-        self.vetted(found.into(), vet::pull_request)
+        self.validated(found.into(), validate::pull_request)
     }
 }
 
-impl Ready {
-    fn settle<T>(&self, outcome: Result<Result<T, Error>, String>) -> SourceResult<T> {
-        let (gate, short) = (&self.grants.http.gate, |why: String| one_line(&why, LONGEST_MESSAGE));
-        outcome.map_err(SourceError::Transient)?.map_err(|error| match error {
+impl LoadedSource {
+    /// Turns a call's outcome into the port's result. A rate limit also closes the gate.
+    fn port_result<T>(&self, outcome: Result<Result<T, Error>>) -> SourceResult<T> {
+        let (gate, short) = (&self.grants.http.gate, |why: String| one_line(&why, MAX_ERROR_CHARS));
+        outcome.map_err(|failure| SourceError::Transient(format!("{failure:#}")))?.map_err(|error| match error {
             Error::RateLimited(until) => {
                 self.grants.http.budget.was_refused();
                 SourceError::RateLimited { until: gate.close(until) }
@@ -139,7 +138,7 @@ impl Ready {
             Error::Unauthorised(why) => SourceError::Unauthorised(short(why)),
             Error::NotVisible(why) => SourceError::NotVisible(short(why)),
             Error::TooLarge => {
-                SourceError::Transient(format!("a response is larger than {} MiB", crate::host::LARGEST_BODY >> 20))
+                SourceError::Transient(format!("a response is larger than {} MiB", crate::host::MAX_BODY_BYTES >> 20))
             }
             Error::Gone => SourceError::Gone,
             Error::Moved(place) => SourceError::Moved(short(place)),
@@ -152,27 +151,37 @@ impl Ready {
 /// Calls one exported function, with the settings before the given arguments.
 macro_rules! call {
     ($source:ident, $interface:ident::$function:ident($($argument:expr),*)) => {{
-        let ready = $source.ready()?;
-        let compiled = &ready.plugin.compiled;
-        let outcome = compiled.call(Context::Granted(ready.grants.clone()), async |store, instance| {
+        let loaded = $source.loaded()?;
+        let compiled = &loaded.plugin.compiled;
+        let outcome = compiled.call(CallPurpose::Granted(loaded.grants.clone()), async |store, instance| {
             let guest = $interface::GuestIndices::new(&compiled.instance)?.load(&mut *store, &instance)?;
-            let outcome = guest.$function(&mut *store, &ready.settings, $($argument),*).await;
+            let outcome = guest.$function(&mut *store, &loaded.settings, $($argument),*).await;
             if matches!(outcome, Err(_) | Ok(Err(Error::Transient(_) | Error::Other(_)))) {
-                store.data_mut().distrust_last_response().await;
+                store.data_mut().evict_last_response().await;
             }
             outcome
         });
-        ready.settle(outcome.await)
+        loaded.port_result(outcome.await)
     }};
 }
 
-/// For one that asks the server: it waits its turn, and its success shows that a rate limit is over.
+/// Like `call!`, for a function that asks the server: the call waits its turn, and a success shows that a rate limit is
+/// over.
 macro_rules! ask {
     ($source:ident, $($function:tt)*) => {{
-        let ready = $source.ready()?;
-        let _turn = ready.calls.acquire().await;
-        call!($source, $($function)*).inspect(|_| ready.grants.http.gate.succeeded())
+        let loaded = $source.loaded()?;
+        let _turn = loaded.calls.acquire().await;
+        call!($source, $($function)*).inspect(|_| loaded.grants.http.gate.succeeded())
     }};
+}
+
+/// Implements the methods of [`Source`] that offer a port if the plugin exports the named interface.
+macro_rules! optional_ports {
+    ($($method:ident: $port:ident = $interface:literal),*) => {$(
+        fn $method(&self) -> Option<&dyn $port> {
+            self.has($interface).then_some(self)
+        }
+    )*};
 }
 
 #[async_trait]
@@ -190,10 +199,9 @@ impl Source for WasmSource {
 
     async fn repository(&self, repo: &str) -> SourceResult<Repository> {
         let found = ask!(self, source::call_get_repository(repo))?;
-        let servers = &self.ready()?.grants.http.origins;
-        self.vetted(Repository { clone_url: found.clone_url, default_branch: found.default_branch }, |found| {
-            vet::repository(found, servers)
-        })
+        let servers = &self.loaded()?.grants.http.origins;
+        let found = Repository { clone_url: found.clone_url, default_branch: found.default_branch };
+        self.validated(found, |found| validate::repository(found, servers))
     }
 
     async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<Page> {
@@ -210,72 +218,52 @@ impl Source for WasmSource {
 
     async fn subject(&self, repo: &str, id: &str) -> SourceResult<Subject> {
         let found = known_subject(ask!(self, source::call_get_subject(repo, id))?);
-        self.vetted(
-            found.ok_or_else(|| SourceError::Rejected(format!("{id} is of a kind that copilotd does not know")))?,
-            vet::subject,
-        )
+        let unknown = || SourceError::Rejected(format!("{id} is of a kind that copilotd does not know"));
+        self.validated(found.ok_or_else(unknown)?, validate::subject)
     }
 
     async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>> {
-        self.vetted(all(ask!(self, source::call_list_activity(repo, id))?), |all| vet::activity(all))
+        self.validated(all(ask!(self, source::call_list_activity(repo, id))?), |all| validate::activity(all))
     }
 
     async fn post(&self, repo: &str, id: &str, body: &str) -> SourceResult<()> {
         ask!(self, source::call_post_comment(repo, id, body))
     }
 
-    fn pull_requests(&self) -> Option<&dyn PullRequests> {
-        self.has("pull-requests").then_some(self)
-    }
-
-    fn edit_history(&self) -> Option<&dyn EditHistory> {
-        self.has("edit-history").then_some(self)
-    }
-
-    fn reactions(&self) -> Option<&dyn Reactions> {
-        self.has("reactions").then_some(self)
-    }
-
-    fn timeline(&self) -> Option<&dyn Timeline> {
-        self.has("timeline").then_some(self)
+    optional_ports! {
+        pull_requests: PullRequests = "pull-requests",
+        edit_history: EditHistory = "edit-history",
+        reactions: Reactions = "reactions",
+        timeline: Timeline = "timeline",
+        checks: Checks = "checks",
+        blockers: Blockers = "blockers",
+        comment_edits: CommentEdits = "comment-edits"
     }
 
     fn sweep(&self) -> Option<&dyn Sweep> {
         (self.0.is_ok() && self.has("sweep")).then_some(self)
     }
 
-    fn checks(&self) -> Option<&dyn Checks> {
-        self.has("checks").then_some(self)
-    }
-
-    fn blockers(&self) -> Option<&dyn Blockers> {
-        self.has("blockers").then_some(self)
-    }
-
-    fn comment_edits(&self) -> Option<&dyn CommentEdits> {
-        self.has("comment-edits").then_some(self)
-    }
-
     fn usage(&self) -> Usage {
-        self.0.as_ref().map(|ready| ready.grants.http.budget.usage()).unwrap_or_default()
+        self.0.as_ref().map(|loaded| loaded.grants.http.budget.usage()).unwrap_or_default()
     }
 
     fn share_budget(&self, sharing: Sharing) {
-        self.0.iter().for_each(|ready| ready.grants.http.budget.share(sharing));
+        self.0.iter().for_each(|loaded| loaded.grants.http.budget.share(sharing));
     }
 
     fn identity(&self) -> String {
-        let Ok(Ready { plugin, settings, grants, .. }) = &self.0 else { return String::new() };
+        let Ok(LoadedSource { plugin, settings, grants, .. }) = &self.0 else { return String::new() };
         let folders: BTreeMap<_, _> = grants.folders.iter().collect();
         sha256(format!("{:?}", (&plugin.manifest.name, &plugin.sha256, settings, folders)).as_bytes())
     }
 
     fn secrets(&self) -> Vec<String> {
-        self.0.iter().flat_map(|ready| ready.grants.http.secrets()).collect()
+        self.0.iter().flat_map(|loaded| loaded.grants.http.secrets()).collect()
     }
 
     fn is_remote(&self) -> bool {
-        self.0.as_ref().map_or(true, |ready| !ready.grants.http.origins.is_empty())
+        self.0.as_ref().map_or(true, |loaded| !loaded.grants.http.origins.is_empty())
     }
 }
 
@@ -290,7 +278,7 @@ impl PullRequests for WasmSource {
     }
 
     async fn review_decision(&self, repo: &str, id: &str) -> SourceResult<ReviewDecision> {
-        ask!(self, pull_requests::call_get_review_decision(repo, id)).map(review_decision)
+        Ok(ask!(self, pull_requests::call_get_review_decision(repo, id))?.map_or(ReviewDecision::Undecided, Into::into))
     }
 
     async fn post(&self, repo: &str, id: &str, thread: Option<&str>, body: &str) -> SourceResult<()> {
@@ -306,7 +294,7 @@ impl PullRequests for WasmSource {
     }
 
     async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>> {
-        self.vetted(all(ask!(self, pull_requests::call_list_activity(repo, id))?), |all| vet::activity(all))
+        self.validated(all(ask!(self, pull_requests::call_list_activity(repo, id))?), |all| validate::activity(all))
     }
 
     async fn create(&self, repo: &str, new: NewPullRequest) -> SourceResult<PullRequest> {
@@ -361,7 +349,7 @@ impl Checks for WasmSource {
 #[async_trait]
 impl Blockers for WasmSource {
     async fn open_blockers(&self, repo: &str, id: &str) -> SourceResult<Vec<Blocker>> {
-        let found = ask!(self, blockers::call_list_open(repo, id))?.into_iter().take(MOST_BLOCKERS);
+        let found = ask!(self, blockers::call_list_open(repo, id))?.into_iter().take(MAX_BLOCKERS);
         Ok(found.map(|found| Blocker { repo: one_line(&found.repo, 200), id: one_line(&found.id, 200) }).collect())
     }
 }
@@ -397,8 +385,8 @@ impl Webhooks for WasmSource {
     }
 
     async fn decode(&self, headers: &[(String, String)], body: &[u8]) -> SourceResult<Vec<Hint>> {
-        let hints = call!(self, webhooks::call_decode(headers, body))?.into_iter().take(MOST_HINTS);
+        let hints = call!(self, webhooks::call_decode(headers, body))?.into_iter().take(MAX_HINTS);
         let hints: Vec<Hint> = hints.map(|webhooks::Hint { repo, id }| Hint { repo, id }).collect();
-        self.vetted(hints, |hints| hints.iter().filter_map(|hint| hint.id.as_deref()).try_for_each(vet::id))
+        self.validated(hints, |hints| hints.iter().filter_map(|hint| hint.id.as_deref()).try_for_each(validate::id))
     }
 }

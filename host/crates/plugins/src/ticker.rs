@@ -1,4 +1,4 @@
-//! Moves wasmtime's epoch, which is what interrupts a plugin. It sleeps while no call is under way.
+//! Advances wasmtime's epoch, which is what interrupts a plugin. The thread sleeps while no call is under way.
 
 use std::sync::Arc;
 use std::thread::{self, Thread};
@@ -6,17 +6,17 @@ use std::time::Duration;
 
 use wasmtime::Engine;
 
-/// Also the longest that a busy plugin keeps a thread from other work.
+/// The length of an epoch, and so the longest that a busy plugin keeps a thread from other work.
 pub const TICK: Duration = Duration::from_millis(10);
 
-pub struct Ticker {
-    /// Each call holds a clone.
+pub struct EpochTicker {
+    /// Each call holds a clone, so the reference count shows whether any call is under way.
     calls: Arc<()>,
     thread: Thread,
 }
 
-impl Ticker {
-    pub fn start(engine: &Engine) -> Ticker {
+impl EpochTicker {
+    pub fn start(engine: &Engine) -> EpochTicker {
         let calls = Arc::new(());
         let (watched, engine) = (Arc::downgrade(&calls), engine.clone());
         let ticking = thread::spawn(move || {
@@ -31,10 +31,10 @@ impl Ticker {
                 }
             }
         });
-        Ticker { calls, thread: ticking.thread().clone() }
+        EpochTicker { calls, thread: ticking.thread().clone() }
     }
 
-    /// It ticks until the result is dropped.
+    /// Keeps the epoch advancing until the result is dropped.
     pub fn wake(&self) -> Arc<()> {
         let call = self.calls.clone();
         self.thread.unpark();
@@ -42,7 +42,7 @@ impl Ticker {
     }
 }
 
-impl Drop for Ticker {
+impl Drop for EpochTicker {
     fn drop(&mut self) {
         self.calls = Arc::new(());
         self.thread.unpark();

@@ -3,8 +3,8 @@
 use copilotd_sdk::branch::{BranchStrategy, Facts, Plan, Start};
 use copilotd_sdk::{Plugin, SubjectKind};
 
-const MOST_WORDS: usize = 5;
-const LONGEST_WORD: usize = 20;
+const MAX_WORDS: usize = 5;
+const MAX_WORD_BYTES: usize = 20;
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -23,7 +23,7 @@ impl BranchStrategy for Strategy {
         let subject = facts.subject();
         // Anyone can write a title, so only plain words get through.
         let words = subject.title.split(|c: char| !c.is_ascii_alphanumeric());
-        let words = words.filter(|word| (1..=LONGEST_WORD).contains(&word.len())).take(MOST_WORDS);
+        let words = words.filter(|word| (1..=MAX_WORD_BYTES).contains(&word.len())).take(MAX_WORDS);
         let name = words.fold(facts.slug(), |name, word| format!("{name}-{}", word.to_lowercase()));
         let start = match subject.kind {
             SubjectKind::PullRequest => Start::PullRequestHead,

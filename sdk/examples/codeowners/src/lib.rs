@@ -3,7 +3,7 @@
 use copilotd_sdk::trust::{Facts, TrustPolicy, Verdict};
 use copilotd_sdk::{Error, Plugin, Role};
 
-/// The first that exists counts.
+/// Where a CODEOWNERS file may be. The first file that exists is used.
 const PLACES: [&str; 4] = [".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS", ".gitea/CODEOWNERS"];
 
 #[derive(serde::Deserialize)]

@@ -32,7 +32,7 @@ fn user(found: Value) -> User {
     User { id: text(&found["id"]), name: text(&found["username"]) }
 }
 
-/// `None` for what no person wrote. A webhook can call itself anything.
+/// `None` for a post that no person wrote, since a webhook can post under any name.
 fn message(post: &Value, me: &User, is_direct: bool) -> Option<Message> {
     let is_automatic = ["from_bot", "from_webhook"].iter().any(|mark| !post["props"][mark].is_null());
     let (written, mention) = (text(&post["message"]), format!("@{} ", me.name));
@@ -52,7 +52,7 @@ fn message(post: &Value, me: &User, is_direct: bool) -> Option<Message> {
     })
 }
 
-/// The agent's words must notify nobody.
+/// Breaks up mentions, since the agent's words must notify nobody.
 fn quiet(markdown: &str) -> String {
     markdown.replace('@', "@\u{200b}")
 }

@@ -1,3 +1,5 @@
+//! A branch plugin that misbehaves as its settings say.
+
 #[path = "../../mischief.rs"]
 mod mischief;
 
@@ -7,7 +9,7 @@ use copilotd_sdk::branch::{BranchStrategy, Facts, NewBranch, Plan, Start};
 #[derive(serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Rogue {
-    /// Or else the branch's name.
+    /// The name of a mischief in `mischief.rs`. Any other text is used as the branch's name.
     mischief: String,
     start: Option<String>,
     push_to: Option<String>,

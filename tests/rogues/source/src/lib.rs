@@ -1,3 +1,5 @@
+//! A source plugin that misbehaves as its settings say.
+
 #[path = "../../mischief.rs"]
 mod mischief;
 
@@ -27,7 +29,7 @@ impl Plugin for Rogue {
 }
 
 impl Rogue {
-    /// It tells what it got, as an error that reaches `status`.
+    /// Reports what the host gave it as an error, which reaches `status`.
     fn misbehave(&self, host: &dyn Host) -> Result<String> {
         let get = |base: &str, credential| Rest { host, base: base.into(), credential }.send("GET", "", None);
         let told = |got: String| Err(Error::Transient(format!("it got {got}")));

@@ -1,3 +1,5 @@
+//! A trust plugin that misbehaves as its settings say.
+
 #[path = "../../mischief.rs"]
 mod mischief;
 

@@ -1,19 +1,20 @@
 //! The chat's sections, which are those of copilot-bridge. The fields' comments are their descriptions in the schema.
 
+mod normalize;
 mod provider;
-mod settle;
 
 use std::path::PathBuf;
 
 use copilotd_permissions::Rules;
 use indexmap::IndexMap;
-pub use provider::Provider;
+pub(crate) use normalize::normalize_chat;
+pub use provider::ProviderConfig;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-pub(crate) use settle::settle_chat;
+use smart_default::SmartDefault;
 
-use crate::hidden::{secret_variables, with_secrets_masked};
+use crate::secret_inventory::with_secrets_masked;
 
 pub(crate) const CHAT_SECTIONS: [&str; 6] =
     ["platforms", "channels", "defaults", "permissions", "interAgent", "providers"];
@@ -21,57 +22,59 @@ pub(crate) const CHAT_SECTIONS: [&str; 6] =
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct ChatConfig {
-    /// Chat platforms, by name.
-    pub platforms: IndexMap<String, Platform>,
+    /// The chat platforms, by name.
+    pub platforms: IndexMap<String, PlatformConfig>,
     /// The chat channels that bots serve. Direct messages need no entry.
-    pub channels: Vec<Channel>,
-    /// For what a chat channel leaves out.
-    pub defaults: Defaults,
+    pub channels: Vec<ChannelConfig>,
+    /// The values for keys that a chat channel leaves out.
+    pub defaults: ChatDefaults,
     /// What agents in chat may do without asking, and what they may not do.
-    pub permissions: Permissions,
-    /// Whether bots may ask each other.
-    pub inter_agent: InterAgent,
-    /// Model endpoints of your own for chat, by name.
-    pub providers: IndexMap<String, Provider>,
-    /// Whether Copilot compacts long conversations in chat in the background. Default: its own choice.
+    pub permissions: ChatPermissions,
+    /// Whether and how bots may ask each other.
+    pub inter_agent: InterAgentConfig,
+    /// Your own model endpoints for chat, by name.
+    pub providers: IndexMap<String, ProviderConfig>,
+    /// Whether Copilot compacts long chat conversations in the background. Default: Copilot decides.
     pub infinite_sessions: Option<bool>,
-    /// `permissions`, parsed.
+    /// The parsed form of `permissions`.
     #[serde(skip)]
     pub rules: Rules,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Platform {
-    /// Default: the platform's name. The other keys are this plugin's settings, and `botToken` makes one bot.
+pub struct PlatformConfig {
+    /// The plugin for this platform. Default: the platform's name. Keys that are not listed here are the plugin's
+    /// settings, and `botToken` makes a single bot.
     pub plugin: String,
-    /// Who may talk to all of its bots.
-    pub access: Option<Access>,
-    /// Its bots, by name.
-    pub bots: IndexMap<String, Bot>,
+    /// Who may talk to every bot on this platform.
+    pub access: Option<AccessConfig>,
+    /// The platform's bots, by name.
+    pub bots: IndexMap<String, BotConfig>,
     #[serde(flatten, serialize_with = "with_secrets_masked")]
     pub settings: Map<String, Value>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Bot {
-    /// It has the tools that manage the chat. The other keys, such as `token`, are the plugin's settings.
+pub struct BotConfig {
+    /// Gives this bot the tools that manage the chat. Keys that are not listed here, such as `token`, are the plugin's
+    /// settings.
     pub admin: bool,
-    /// The persona that it takes unless a channel names another.
+    /// The bot's persona, unless a channel names another.
     pub agent: Option<String>,
-    /// Who else may talk to it, or who may not.
-    pub access: Option<Access>,
+    /// Who else may talk to this bot, or who may not.
+    pub access: Option<AccessConfig>,
     #[serde(flatten, serialize_with = "with_secrets_masked")]
     pub settings: Map<String, Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-strict" = true))]
-pub struct Access {
-    /// What `users` means. `open` ignores it.
+pub struct AccessConfig {
+    /// Whether `users` lists who is allowed or who is blocked. `open` lets everyone in.
     pub mode: AccessMode,
-    /// Handles or ids.
+    /// The users, by handle or id.
     #[serde(default)]
     pub users: Vec<String>,
 }
@@ -86,41 +89,41 @@ pub enum AccessMode {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Channel {
-    /// Its id on the platform.
+pub struct ChannelConfig {
+    /// The channel's id on the platform.
     pub id: String,
-    /// One of `platforms`.
+    /// The name of an entry in `platforms`.
     pub platform: String,
-    /// Default: the platform's first bot.
+    /// The bot that serves the channel. Default: the platform's first bot.
     #[serde(default)]
     pub bot: String,
-    /// A label.
+    /// A name for the channel, which a rule's `notify` can use in place of the id.
     pub name: Option<String>,
-    /// Where its agent works. Default: the bot's workspace.
+    /// The folder in which the channel's agent works. Default: the bot's workspace.
     pub working_directory: Option<PathBuf>,
     #[serde(flatten)]
-    pub preferences: Preferences,
+    pub preferences: ChatPreferences,
 }
 
-/// What a command, a channel and the defaults can each set. The first that does wins.
+/// Settings that a chat command, a channel and `defaults` can each set, in that order of precedence.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Preferences {
+pub struct ChatPreferences {
     /// A model's id, or PROVIDER:MODEL.
     pub model: Option<String>,
-    /// Tried in order while the model is unavailable.
+    /// The models to try, in order, while `model` is unavailable.
     pub fallback_models: Option<Vec<String>>,
-    /// Such as low, medium or high.
+    /// How much the model reasons, such as low, medium or high.
     pub reasoning_effort: Option<String>,
-    /// A persona.
+    /// The agent's persona.
     pub agent: Option<String>,
-    /// Which messages the bot answers. Default: mention, and all in direct messages.
+    /// Which messages the bot answers. Default: `mention`, but `all` in direct messages.
     pub trigger_mode: Option<TriggerMode>,
-    /// Answer in a thread. Default: true, and false in direct messages.
+    /// Answer in a thread. Default: true, but false in direct messages.
     pub threaded_replies: Option<bool>,
     /// Show tool calls.
     pub verbose: Option<bool>,
-    /// With autopilot, everything but the built-in denies is approved.
+    /// With `autopilot`, every action is approved unless a built-in rule denies it.
     pub permission_mode: Option<PermissionMode>,
 }
 
@@ -138,24 +141,25 @@ pub enum PermissionMode {
     Autopilot,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Defaults {
+pub struct ChatDefaults {
     #[serde(flatten)]
-    pub preferences: Preferences,
+    pub preferences: ChatPreferences,
     /// Run the hooks and MCP servers that a working directory brings with it.
     pub allow_workspace_hooks: bool,
-    /// A prompt that nobody has answered by then is denied.
+    /// A permission prompt that nobody answers within this many minutes is denied.
+    #[default(30.0)]
     pub prompt_timeout_minutes: f64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 #[schemars(extend("x-strict" = true))]
-pub struct Permissions {
-    /// Such as read, shell(ls) or an MCP server's name.
+pub struct ChatPermissions {
+    /// What agents may do without asking, such as `read`, `shell(ls)` or an MCP server's name.
     pub allow: Vec<String>,
-    /// Likewise. These win.
+    /// What agents may not do, written like `allow`. A deny wins over an allow.
     pub deny: Vec<String>,
     /// Folders that can be read and written like the working directory.
     pub allow_paths: Vec<String>,
@@ -163,65 +167,56 @@ pub struct Permissions {
     pub allow_urls: Vec<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, SmartDefault, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct InterAgent {
+pub struct InterAgentConfig {
     /// Gives bots the tool `ask_agent`.
     pub enabled: bool,
-    /// Seconds.
+    /// How many seconds a bot waits for an answer, unless it asks for another timeout.
+    #[default(60)]
     #[schemars(range(min = 1))]
     pub default_timeout: u32,
-    /// The most seconds that a caller can ask for.
+    /// The longest timeout that a bot can ask for, in seconds.
+    #[default(300)]
     #[schemars(range(min = 1))]
     pub max_timeout: u32,
-    /// The most calls in a chain.
+    /// The most calls in a chain of bots that ask each other.
+    #[default(3)]
     pub max_depth: u32,
-    /// By bot. A call needs the consent of both.
-    pub allow: IndexMap<String, Calls>,
+    /// Who may ask whom, by bot. Both bots must allow a call.
+    pub allow: IndexMap<String, AllowedCalls>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Calls {
-    /// Bots, or * for any.
+pub struct AllowedCalls {
+    /// The bots that this bot may ask, or `*` for any.
     pub can_call: Vec<String>,
-    /// Bots, or * for any.
+    /// The bots that may ask this bot, or `*` for any.
     pub can_be_called_by: Vec<String>,
 }
 
-/// A rule's `notify`.
+/// Where in chat a rule's sessions are reported.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-strict" = true))]
-pub struct Notify {
+pub struct NotifyConfig {
     /// A chat channel's id, or its name under `channels`.
     pub channel: String,
-    /// Handles or ids of those whose replies reach the agent.
+    /// The users whose replies reach the agent, by handle or id.
     #[serde(default)]
     pub users: Vec<String>,
-    /// Default: the channel's, or the only one.
+    /// The chat platform. Default: the channel's platform, or the only platform.
     #[serde(default)]
     pub platform: String,
-    /// Default: the channel's, or the platform's first.
+    /// The bot that posts. Default: the channel's bot, or the platform's first bot.
     #[serde(default)]
     pub bot: String,
 }
 
-impl Default for Defaults {
-    fn default() -> Defaults {
-        Defaults { preferences: Preferences::default(), allow_workspace_hooks: false, prompt_timeout_minutes: 30.0 }
-    }
-}
-
-impl Default for InterAgent {
-    fn default() -> InterAgent {
-        InterAgent { enabled: false, default_timeout: 60, max_timeout: 300, max_depth: 3, allow: IndexMap::new() }
-    }
-}
-
-impl Preferences {
-    pub fn or(self, other: &Preferences) -> Preferences {
+impl ChatPreferences {
+    pub fn or(self, other: &ChatPreferences) -> ChatPreferences {
         let other = other.clone();
-        Preferences {
+        ChatPreferences {
             model: self.model.or(other.model),
             fallback_models: self.fallback_models.or(other.fallback_models),
             reasoning_effort: self.reasoning_effort.or(other.reasoning_effort),
@@ -234,22 +229,16 @@ impl Preferences {
     }
 }
 
-impl Platform {
-    /// What the plugin is given for this bot.
-    pub fn settings_of(&self, bot: &Bot) -> Map<String, Value> {
+impl PlatformConfig {
+    /// The plugin's settings for `bot`: the platform's, with the bot's on top.
+    pub fn settings_of(&self, bot: &BotConfig) -> Map<String, Value> {
         self.settings.clone().into_iter().chain(bot.settings.clone()).collect()
     }
 }
 
 impl ChatConfig {
-    /// Each with its platform's name and its own.
-    pub fn bots(&self) -> impl Iterator<Item = (&String, &String, &Bot)> {
+    /// Every bot, as (platform name, bot name, bot).
+    pub fn bots(&self) -> impl Iterator<Item = (&String, &String, &BotConfig)> {
         self.platforms.iter().flat_map(|(on, platform)| platform.bots.iter().map(move |(name, bot)| (on, name, bot)))
-    }
-
-    pub(crate) fn secret_variables(&self) -> Vec<String> {
-        let of_bots =
-            self.bots().flat_map(|(platform, _, bot)| secret_variables(&self.platforms[platform].settings_of(bot)));
-        of_bots.chain(self.providers.values().flat_map(Provider::secret_variables)).collect()
     }
 }

@@ -1,4 +1,4 @@
-//! A model endpoint of the operator's own.
+//! The `providers` section: the operator's own model endpoints for chat.
 
 use std::path::Path;
 
@@ -7,38 +7,38 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::Secret;
-use crate::hidden::masked_if_literal;
+use crate::secret_inventory::masked_if_literal;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Provider {
-    /// Default: openai.
+pub struct ProviderConfig {
+    /// The kind of API. Default: `openai`.
     #[serde(rename = "type")]
-    pub kind: Option<Kind>,
-    /// Such as http://localhost:11434/v1.
+    pub kind: Option<ProviderKind>,
+    /// The endpoint's address, such as http://localhost:11434/v1.
     pub base_url: String,
-    /// A secret.
+    /// The API key, as a secret.
     #[serde(serialize_with = "masked_if_literal", default)]
     api_key: Option<Value>,
-    /// The variable that holds `apiKey`.
+    /// The environment variable that holds `apiKey`.
     api_key_env: Option<String>,
-    /// A secret.
+    /// The bearer token, as a secret.
     #[serde(serialize_with = "masked_if_literal", default)]
     bearer_token: Option<Value>,
-    /// The variable that holds `bearerToken`.
+    /// The environment variable that holds `bearerToken`.
     bearer_token_env: Option<String>,
-    /// Default: completions.
+    /// The request format. Default: `completions`.
     pub wire_api: Option<WireApi>,
-    /// For the type azure.
-    pub azure: Option<Azure>,
-    /// Those that `!model` lists.
+    /// Settings for the type `azure`.
+    pub azure: Option<AzureConfig>,
+    /// The models that `!model` lists.
     #[serde(default)]
-    pub models: Vec<Model>,
+    pub models: Vec<ProviderModel>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub enum Kind {
+pub enum ProviderKind {
     Openai,
     Azure,
     Anthropic,
@@ -53,36 +53,34 @@ pub enum WireApi {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Azure {
+pub struct AzureConfig {
     pub api_version: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Model {
+pub struct ProviderModel {
     pub id: String,
     pub name: Option<String>,
-    /// In tokens.
+    /// The size of the model's context window, in tokens.
     pub context_window: Option<u32>,
-    /// In place of the provider's.
+    /// Overrides the provider's `wireApi`.
     pub wire_api: Option<WireApi>,
 }
 
-impl Provider {
-    /// By the name that Copilot has for each.
-    pub fn secrets(&self, base: &Path) -> Result<Vec<(&'static str, Secret)>, String> {
+impl ProviderConfig {
+    /// The provider's secrets, each with the name that Copilot uses for it.
+    pub fn secrets(&self, base: &Path) -> anyhow::Result<Vec<(&'static str, Secret)>> {
         let both =
             [("apiKey", &self.api_key, &self.api_key_env), ("bearerToken", &self.bearer_token, &self.bearer_token_env)];
-        let secret = |(name, value, variable): (&'static str, &Option<Value>, &Option<String>)| {
-            let secret = variable.clone().map(|variable| Ok(Secret::Env(variable)));
-            let secret = secret.or_else(|| value.clone().map(|value| Secret::from_setting(name, value, base)))?;
-            Some(secret.map(|secret| (name, secret)))
-        };
-        both.into_iter().filter_map(secret).collect()
-    }
-
-    pub(super) fn secret_variables(&self) -> Vec<String> {
-        let variable = |(_, secret)| if let Secret::Env(name) = secret { Some(name) } else { None };
-        self.secrets(Path::new("")).into_iter().flatten().filter_map(variable).collect()
+        let mut secrets = Vec::new();
+        for (name, value, variable) in both {
+            match (variable, value) {
+                (Some(variable), _) => secrets.push((name, Secret::Env(variable.clone()))),
+                (None, Some(value)) => secrets.push((name, Secret::from_setting(name, value.clone(), base)?)),
+                (None, None) => {}
+            }
+        }
+        Ok(secrets)
     }
 }

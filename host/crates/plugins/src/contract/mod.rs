@@ -1,41 +1,47 @@
-//! What the daemon relies on in a plugin of each kind, checked without a daemon.
+//! `copilotd plugin test`: what the daemon relies on in a plugin of each kind, checked without a daemon.
 
 mod chat;
 mod policies;
 mod source;
 
+use std::fmt::Display;
+
 pub use chat::chat;
 pub use policies::{branch, trust};
 use serde::Serialize;
-pub use source::{Sample, source};
+pub use source::source;
 
 #[derive(Serialize)]
-pub struct Check {
+pub struct ContractCheck {
     pub name: &'static str,
     #[serde(flatten)]
-    pub outcome: Outcome,
+    pub outcome: ContractOutcome,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "outcome", content = "detail", rename_all = "camelCase")]
-pub enum Outcome {
-    /// With what was seen.
+pub enum ContractOutcome {
+    /// The text says what was seen.
     Passed(String),
     Failed(String),
-    /// With what it would take to run it.
+    /// The text says what the check needs in order to run.
     Skipped(String),
 }
 
-impl Check {
-    pub fn of(name: &'static str, result: Result<String, String>) -> Check {
-        Check { name, outcome: result.map_or_else(Outcome::Failed, Outcome::Passed) }
+impl ContractCheck {
+    pub fn of(name: &'static str, result: Result<String, impl Display>) -> ContractCheck {
+        result.map_or_else(|why| ContractCheck::failed(name, why), |seen| ContractCheck::passed(name, seen))
     }
 
-    pub fn skipped(name: &'static str, why: &str) -> Check {
-        Check { name, outcome: Outcome::Skipped(why.into()) }
+    pub fn passed(name: &'static str, seen: String) -> ContractCheck {
+        ContractCheck { name, outcome: ContractOutcome::Passed(seen) }
     }
-}
 
-fn ensure(holds: bool, otherwise: impl Into<String>) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(otherwise.into()) }
+    pub fn failed(name: &'static str, why: impl Display) -> ContractCheck {
+        ContractCheck { name, outcome: ContractOutcome::Failed(format!("{why:#}")) }
+    }
+
+    pub fn skipped(name: &'static str, why: &str) -> ContractCheck {
+        ContractCheck { name, outcome: ContractOutcome::Skipped(why.into()) }
+    }
 }

@@ -1,28 +1,29 @@
-//! Trust and branch plugins are asked made-up questions.
+//! The contracts of trust and branch plugins, checked with made-up questions.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use anyhow::{bail, ensure};
 use async_trait::async_trait;
 use copilotd_core::ports::{
     BranchPlan, BranchQuestion, DefaultBranch, Roles, SourceError, SourceResult, TrustQuestion,
 };
 use copilotd_core::{Actor, Pull, Role, Rule, SessionKey, Subject, Verdict, Work};
 
-use super::{Check, ensure};
+use super::ContractCheck;
 use crate::Plugin;
 
 const REPO: &str = "acme/app";
 const AWKWARD_TITLE: &str = "--force ../.. @{ \u{1b}[2J 日本語 $(x).lock";
 
-/// Without a role, every fact fails.
-struct Facts {
+/// Answers a trust plugin's questions. Without a `role`, every question fails as in an outage.
+struct FakeFacts {
     role: Option<Role>,
     was_asked: AtomicBool,
 }
 
 #[async_trait]
-impl Roles for Facts {
+impl Roles for FakeFacts {
     async fn role(&self, _: &str, _: &Actor) -> SourceResult<Role> {
         self.was_asked.store(true, Ordering::Relaxed);
         self.role.ok_or_else(|| SourceError::Transient("an outage".into()))
@@ -30,7 +31,7 @@ impl Roles for Facts {
 }
 
 #[async_trait]
-impl DefaultBranch for Facts {
+impl DefaultBranch for FakeFacts {
     async fn read(&self, _: &str) -> Result<Option<String>, String> {
         self.was_asked.store(true, Ordering::Relaxed);
         self.role.map(|_| None).ok_or_else(|| "an outage".into())
@@ -42,9 +43,9 @@ fn issue(id: &str, title: &str) -> Subject {
     Subject { id: id.into(), open: true, title: title.into(), author, ..Subject::default() }
 }
 
-pub async fn trust(plugin: &Plugin, settings: &str) -> Vec<Check> {
+pub async fn trust(plugin: &Plugin, settings: &str) -> Vec<ContractCheck> {
     let ask = async |login: &str, role, subject| {
-        let facts = Arc::new(Facts { role, was_asked: false.into() });
+        let facts = Arc::new(FakeFacts { role, was_asked: false.into() });
         let actor = Actor { login: login.into(), is_bot: login.ends_with("[bot]") };
         let question = TrustQuestion {
             actor,
@@ -67,28 +68,29 @@ pub async fn trust(plugin: &Plugin, settings: &str) -> Vec<Check> {
     ] {
         let deciding = async {
             let (verdict, _) = ask(login, Some(role), subject.clone()).await?;
-            ensure(verdict == ask(login, Some(role), subject).await?.0, "the same question got two answers")?;
+            ensure!(verdict == ask(login, Some(role), subject).await?.0, "the same question got two answers");
             match verdict {
-                Verdict::Unknown(why) => Err(format!("it is unknown, although every fact could be had: {why}")),
-                Verdict::Allow(why) | Verdict::Deny(why) if why.is_empty() => Err("its verdict has no reason".into()),
+                Verdict::Unknown(why) => bail!("it is unknown, although every fact could be had: {why}"),
+                Verdict::Allow(why) | Verdict::Deny(why) if why.is_empty() => bail!("its verdict has no reason"),
                 Verdict::Allow(why) => Ok(format!("allowed: {why}")),
                 Verdict::Deny(why) => Ok(format!("denied: {why}")),
             }
         };
-        checks.push(Check::of(name, deciding.await));
+        checks.push(ContractCheck::of(name, deciding.await));
     }
+    let name = "an outage";
     checks.push(match ask("stranger", None, issue("1", "Fix the login")).await {
-        Ok((_, false)) => Check::skipped("an outage", "it asked for no fact that can fail"),
-        Ok((Verdict::Unknown(_), true)) => Check::of("an outage", Ok("unknown".into())),
-        Ok((verdict, true)) => {
-            Check::of("an outage", Err(format!("a fact failed, so it must be unknown, but it is {verdict:?}")))
+        Ok((_, false)) => ContractCheck::skipped(name, "it asked for no fact that can fail"),
+        Ok((Verdict::Unknown(_), _)) => ContractCheck::passed(name, "unknown".into()),
+        Ok((other, _)) => {
+            ContractCheck::failed(name, format!("a fact failed, so it must be unknown, but it is {other:?}"))
         }
-        Err(failure) => Check::of("an outage", Err(failure)),
+        Err(failure) => ContractCheck::failed(name, failure),
     });
     checks
 }
 
-pub async fn branch(plugin: &Plugin, settings: &str) -> Vec<Check> {
+pub async fn branch(plugin: &Plugin, settings: &str) -> Vec<ContractCheck> {
     let pull = |is_from_fork| {
         let (base, head, head_ref) = ("main".into(), "topic".into(), "refs/pull/2/head".into());
         Subject { pull: Some(Pull { base, head, head_ref, is_from_fork, ..Pull::default() }), ..issue("2", "A change") }
@@ -113,7 +115,7 @@ pub async fn branch(plugin: &Plugin, settings: &str) -> Vec<Check> {
             BranchPlan::Accepted { .. } => "read-only".into(),
             BranchPlan::Refused { reason } => format!("refused: {reason}"),
         });
-        checks.push(Check::of(name, planned));
+        checks.push(ContractCheck::of(name, planned));
     }
     checks
 }

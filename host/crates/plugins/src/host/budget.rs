@@ -1,43 +1,47 @@
 //! Counts a source's requests, keeps them within its cap, and remembers what the server says is left.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use copilotd_core::ports::{Quota, Sharing, Usage};
 use tokio::time::Instant;
 
-/// A minute, and a little more, since the server counts requests as they arrive.
-const WINDOW: Duration = Duration::from_secs(62);
-const SLOWED_FOR: Duration = Duration::from_secs(60 * 60);
-const SHARE_CHECK: Duration = Duration::from_millis(100);
-const MOST_POOLS: usize = 8;
+use super::lock;
 
+/// A minute plus a margin, since the server counts requests when they arrive.
+const WINDOW: Duration = Duration::from_secs(62);
+const SLOWDOWN_DURATION: Duration = Duration::from_secs(60 * 60);
+const SHARE_POLL_INTERVAL: Duration = Duration::from_millis(100);
+const MAX_POOLS: usize = 8;
+
+/// Keeps one source within its `requestsPerMinute`.
 #[derive(Default)]
-pub struct Budget {
-    state: Mutex<State>,
-    /// First come, first served.
-    line: tokio::sync::Mutex<()>,
+pub struct RequestBudget {
+    state: Mutex<BudgetState>,
+    /// Makes waiting requests go in the order they came.
+    queue: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
-struct State {
+struct BudgetState {
     cap: Option<u32>,
     slowed_until: Option<Instant>,
     recent: VecDeque<Instant>,
     sent: u64,
     sharing: Sharing,
-    /// What is left of its part of the room that there was when the others last reported.
+    /// In a fleet: how many more requests this machine may send before the other machines report again.
     share: Option<u32>,
     quotas: BTreeMap<String, Quota>,
 }
 
-impl Budget {
-    pub fn set_cap(&self, most_a_minute: Option<u32>) {
-        self.state().cap = most_a_minute;
+impl RequestBudget {
+    pub fn set_cap(&self, per_minute: Option<u32>) {
+        self.state().cap = per_minute;
     }
 
-    /// Each machine takes only its part of the room, since none sees what the others send meanwhile.
+    /// Takes this machine's part of the requests that are left, since no machine sees what the others send between
+    /// reports.
     pub fn share(&self, sharing: Sharing) {
         let mut state = self.state();
         state.sharing = sharing;
@@ -47,27 +51,28 @@ impl Budget {
 
     /// Waits until one more request fits, and counts it.
     pub async fn spend(&self) {
-        let _first = self.line.lock().await;
+        let _first = self.queue.lock().await;
         loop {
             let Err(free_at) = self.state().spend() else { return };
             tokio::time::sleep_until(free_at).await;
         }
     }
 
-    /// After a rate limit. Unless a quota is spent, the server minds the pace, so the cap is halved for a while.
+    /// Call this after a rate limit. If no quota is spent, the server objects to the pace, so the cap is halved for a
+    /// while.
     pub fn was_refused(&self) {
         let mut state = self.state();
         if state.quotas.values().all(|quota| quota.remaining > 0) {
-            state.slowed_until = Some(Instant::now() + SLOWED_FOR);
+            state.slowed_until = Some(Instant::now() + SLOWDOWN_DURATION);
         }
     }
 
-    /// Returns whether it is a pool that no read is known to use.
+    /// Records a quota. Returns true if no read is known to use its pool.
     pub fn report(&self, mut quota: Quota) -> bool {
         let quotas = &mut self.state().quotas;
         quota.serves_reads |= quotas.get(&quota.pool).is_some_and(|known| known.serves_reads);
         let is_apart = !quota.serves_reads;
-        if quotas.len() < MOST_POOLS || quotas.contains_key(&quota.pool) {
+        if quotas.len() < MAX_POOLS || quotas.contains_key(&quota.pool) {
             quotas.insert(quota.pool.clone(), quota);
         }
         is_apart
@@ -89,14 +94,14 @@ impl Budget {
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        let (mut state, now) = (self.state.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+    fn state(&self) -> MutexGuard<'_, BudgetState> {
+        let (mut state, now) = (lock(&self.state), Instant::now());
         while state.recent.pop_front_if(|sent| *sent + WINDOW <= now).is_some() {}
         state
     }
 }
 
-impl State {
+impl BudgetState {
     fn cap(&self) -> Option<u32> {
         let is_slowed = self.slowed_until.is_some_and(|until| Instant::now() < until);
         self.cap.map(|cap| if is_slowed { cap.div_ceil(2) } else { cap })
@@ -106,10 +111,10 @@ impl State {
         self.sharing.in_last_minute.saturating_add(self.recent.len() as u32)
     }
 
-    /// The error is when to try again.
+    /// Counts a request, or returns the time at which to try again.
     fn spend(&mut self) -> Result<(), Instant> {
         match self.recent.front() {
-            _ if self.share == Some(0) => Err(Instant::now() + SHARE_CHECK),
+            _ if self.share == Some(0) => Err(Instant::now() + SHARE_POLL_INTERVAL),
             Some(oldest) if self.cap().is_some_and(|cap| self.recent.len() >= cap as usize) => Err(*oldest + WINDOW),
             _ => {
                 self.recent.push_back(Instant::now());
@@ -125,7 +130,7 @@ impl State {
 mod tests {
     use super::*;
 
-    async fn most_in_a_minute(budget: &Budget) -> usize {
+    async fn most_in_a_minute(budget: &RequestBudget) -> usize {
         let mut times = Vec::new();
         for number in 0..500 {
             tokio::time::advance(Duration::from_millis(number % 7 * 50)).await;
@@ -140,7 +145,7 @@ mod tests {
 
     #[test]
     fn machines_that_share_a_credential_share_its_cap() {
-        let budgets = [(); 3].map(|()| Budget::default());
+        let budgets = [(); 3].map(|()| RequestBudget::default());
         let total = || budgets.iter().map(|budget| budget.usage().sent as u32).sum::<u32>();
         for _ in 0..20 {
             let reported = total();
@@ -155,12 +160,12 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn no_minute_has_more_than_the_cap_which_a_secondary_limit_halves_for_an_hour() {
-        let budget = Budget::default();
+        let budget = RequestBudget::default();
         budget.set_cap(Some(150));
         assert_eq!(most_in_a_minute(&budget).await, 150);
         budget.was_refused();
         assert_eq!(most_in_a_minute(&budget).await, 75);
-        tokio::time::advance(SLOWED_FOR).await;
+        tokio::time::advance(SLOWDOWN_DURATION).await;
         assert_eq!((budget.usage().most_a_minute, budget.usage().sent), (Some(150), 1000));
     }
 }

@@ -5,6 +5,7 @@ use std::env;
 use std::process::Stdio;
 use std::time::Duration;
 
+use anyhow::{Result, anyhow, bail};
 use copilotd_config::{CredentialSlot, Secret};
 use reqwest::header::{HeaderName, HeaderValue};
 use tokio::process::Command;
@@ -13,18 +14,20 @@ use url::{Origin, Position, Url};
 
 use super::http::Response;
 
-/// A shorter secret could be any word.
-const SHORTEST_SCRUBBED: usize = 8;
+/// A shorter secret could be any word, so it is not scrubbed.
+const MIN_SCRUBBED_BYTES: usize = 8;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// A secret that the host adds to a plugin's requests to one origin.
 pub struct Credential {
     origin: Origin,
     slot: CredentialSlot,
-    /// Tried in order.
+    /// Where to look for the secret, in order.
     places: Vec<Secret>,
+    /// The error for when no place has the secret.
     advice: String,
     current: Mutex<Option<HeaderValue>>,
-    /// Earlier ones too, since a refusal may have been a passing fault.
+    /// Every value that the secret has had, for masking. A refused value may still be valid.
     pub seen: std::sync::Mutex<BTreeSet<String>>,
 }
 
@@ -36,25 +39,19 @@ impl Credential {
                 let advice = format!("{secret} gave no {setting}; fix that, or the setting `{setting}`");
                 (vec![secret], advice)
             }
-            (None, Some("gh")) => as_gh_finds_it(&server[Position::BeforeHost..Position::AfterPort]),
+            (None, Some("gh")) => gh_token_places(&server[Position::BeforeHost..Position::AfterPort]),
             (None, _) => (Vec::new(), format!("there is no {setting}; add `{setting}` to its settings")),
         };
-        Credential {
-            origin: server.origin(),
-            slot,
-            places,
-            advice,
-            current: Mutex::default(),
-            seen: Default::default(),
-        }
+        let origin = server.origin();
+        Credential { origin, slot, places, advice, current: Mutex::default(), seen: Default::default() }
     }
 
     pub fn is(&self, setting: &str, origin: &Origin) -> bool {
         self.slot.setting == setting && self.origin == *origin
     }
 
-    pub async fn header(&self) -> Result<(HeaderName, HeaderValue), String> {
-        let name = self.slot.header.parse().map_err(|_| format!("`{}` is not a header", self.slot.header))?;
+    pub async fn header(&self) -> Result<(HeaderName, HeaderValue)> {
+        let name = self.slot.header.parse().map_err(|_| anyhow!("`{}` is not a header", self.slot.header))?;
         let mut current = self.current.lock().await;
         let value = match current.take() {
             Some(value) => value,
@@ -63,10 +60,10 @@ impl Credential {
         Ok((name, current.insert(value).clone()))
     }
 
-    /// For a server that repeats the request's headers, as some do in an error.
+    /// Removes the secret from `response`, since some servers repeat the request's headers in an error.
     pub fn scrub(&self, sent: &HeaderValue, response: &mut Response) {
         let secret = &sent.as_bytes()[self.slot.prefix.len()..];
-        if secret.len() < SHORTEST_SCRUBBED {
+        if secret.len() < MIN_SCRUBBED_BYTES {
             return;
         }
         for start in memchr::memmem::find_iter(&response.body, secret).collect::<Vec<_>>() {
@@ -75,28 +72,27 @@ impl Credential {
         response.headers.retain(|(_, value)| memchr::memmem::find(value.as_bytes(), secret).is_none());
     }
 
-    /// The next request reads the secret again.
+    /// Makes the next request read the secret again.
     pub async fn forget(&self) {
         *self.current.lock().await = None;
     }
 
-    async fn look_up(&self) -> Result<HeaderValue, String> {
+    async fn look_up(&self) -> Result<HeaderValue> {
         for place in &self.places {
             if let Some(secret) = read_secret(place).await {
                 let mut value = HeaderValue::from_str(&format!("{}{secret}", self.slot.prefix))
-                    .map_err(|_| format!("{place} must hold only the {}, on one line", self.slot.setting))?;
+                    .map_err(|_| anyhow!("{place} must hold only the {}, on one line", self.slot.setting))?;
                 value.set_sensitive(true);
-                if let Ok(mut seen) = self.seen.lock() {
-                    seen.extend(Some(secret).filter(|secret| secret.len() >= SHORTEST_SCRUBBED));
-                }
+                super::lock(&self.seen).extend(Some(secret).filter(|secret| secret.len() >= MIN_SCRUBBED_BYTES));
                 return Ok(value);
             }
         }
-        Err(self.advice.clone())
+        bail!("{}", self.advice)
     }
 }
 
-fn as_gh_finds_it(api_host: &str) -> (Vec<Secret>, String) {
+/// The places in which `gh` looks for this host's token, and the error for when none has it.
+fn gh_token_places(api_host: &str) -> (Vec<Secret>, String) {
     let is_hosted = |site: &&str| matches!(*site, "github.com" | "github.localhost") || site.ends_with(".ghe.com");
     let (host, variables) = match api_host.strip_prefix("api.").filter(is_hosted) {
         Some(site) => (site, ["GH_TOKEN", "GITHUB_TOKEN"]),
@@ -107,24 +103,21 @@ fn as_gh_finds_it(api_host: &str) -> (Vec<Secret>, String) {
     (places, format!("there is no token for {host}; run `gh auth login --hostname {host}`, or set {}", variables[0]))
 }
 
-/// `None` if it is missing or blank.
+/// The secret's value, or `None` if it is missing or blank.
 pub async fn read_secret(place: &Secret) -> Option<String> {
-    Some(read(place).await?.trim_start_matches('\u{feff}').trim().to_owned()).filter(|secret| !secret.is_empty())
-}
-
-async fn read(place: &Secret) -> Option<String> {
-    match place {
-        Secret::Literal(secret) => Some(secret.clone()),
-        Secret::Env(name) => env::var(name).ok(),
-        Secret::File(path) => tokio::fs::read_to_string(path).await.ok(),
+    let text = match place {
+        Secret::Literal(secret) => secret.clone(),
+        Secret::Env(name) => env::var(name).ok()?,
+        Secret::File(path) => tokio::fs::read_to_string(path).await.ok()?,
         Secret::Command(argv) => {
             let (program, args) = argv.split_first()?;
             let mut command = Command::from(copilotd_system::command(program));
             let running = command.args(args).stdin(Stdio::null()).kill_on_drop(true).output();
             let output = tokio::time::timeout(COMMAND_TIMEOUT, running).await.ok()?.ok()?;
-            String::from_utf8(output.stdout).ok().filter(|_| output.status.success())
+            String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?
         }
-    }
+    };
+    Some(text.trim_start_matches('\u{feff}').trim().to_owned()).filter(|secret| !secret.is_empty())
 }
 
 #[cfg(test)]
@@ -140,7 +133,7 @@ mod tests {
             ("api.example.com", "GH_ENTERPRISE_TOKEN", "api.example.com"),
             ("api.github.com.example.com", "GH_ENTERPRISE_TOKEN", "api.github.com.example.com"),
         ] {
-            let (places, _) = as_gh_finds_it(api_host);
+            let (places, _) = gh_token_places(api_host);
             assert!(places[0] == Secret::Env(first_variable.into()), "{api_host}");
             assert!(matches!(&places[2], Secret::Command(argv) if argv[4] == gh_host), "{api_host}");
         }

@@ -10,10 +10,11 @@ use super::{Grants, epoch_millis};
 pub use crate::bindings::imported::files::Entry;
 use crate::bindings::imported::files::FileError;
 
-const LARGEST_FILE: u64 = 8 << 20;
+const MAX_FILE_BYTES: u64 = 8 << 20;
 
 pub type Result<T> = std::result::Result<T, FileError>;
 
+/// Runs `action` on a blocking thread, in the folder that the setting `folder` granted.
 pub async fn within<T: Send + 'static>(
     grants: Arc<Grants>,
     folder: String,
@@ -23,7 +24,7 @@ pub async fn within<T: Send + 'static>(
     let work = move || {
         let root =
             grants.folders.get(&folder).ok_or_else(|| FileError::Other(format!("`{folder}` was not granted")))?;
-        // Not `NotFound`: an unmounted folder says nothing about the files in it.
+        // This is not `NotFound`, since an unmounted folder says nothing about the files in it.
         let dir = Dir::open_ambient_dir(root, ambient_authority()).map_err(|error| {
             FileError::Other(format!("{} cannot be opened: {error}; create it, or correct `{folder}`", root.display()))
         })?;
@@ -35,7 +36,7 @@ pub async fn within<T: Send + 'static>(
     Ok(tokio::task::spawn_blocking(work).await?)
 }
 
-/// Only folders and regular files, since opening a pipe would block.
+/// Lists no pipes or devices, since opening a pipe would block.
 pub fn entries(dir: &Dir, path: &str) -> io::Result<Vec<Entry>> {
     let mut entries = Vec::new();
     for entry in dir.read_dir(path)? {
@@ -53,9 +54,9 @@ pub fn entries(dir: &Dir, path: &str) -> io::Result<Vec<Entry>> {
 
 pub fn read(dir: &Dir, path: &str) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    dir.open(path)?.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > LARGEST_FILE {
-        return Err(io::Error::other(format!("larger than {} MiB", LARGEST_FILE >> 20)));
+    dir.open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other(format!("larger than {} MiB", MAX_FILE_BYTES >> 20)));
     }
     Ok(bytes)
 }

@@ -4,65 +4,65 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::{Context, Result, bail};
 use copilotd_config::{Capability, CredentialSlot, Secret, resolve_path};
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::Tape;
+use super::HttpRecording;
 use super::credential::Credential;
-use super::http::Http;
+use super::http::PluginHttpClient;
 
 const GITHUB_API: &str = "api.github.com";
 
+/// The servers and folders that one source or bot may reach.
 pub(crate) struct Grants {
-    pub http: Http,
-    /// By the setting that names each.
+    pub http: PluginHttpClient,
+    /// The granted folders, by the setting that names each.
     pub folders: HashMap<String, PathBuf>,
 }
 
+/// A plugin's capabilities with the operator's settings filled in, before the plugin has chosen its origins.
 #[derive(Default)]
-pub(crate) struct Requested {
-    servers: Vec<Server>,
+pub(crate) struct RequestedGrants {
+    servers: Vec<RequestedServer>,
     may_download: bool,
     folders: HashMap<String, PathBuf>,
 }
 
-struct Server {
+struct RequestedServer {
     address: Url,
-    /// Rather than the plugin's own default.
-    is_operators: bool,
+    /// True if the operator gave the address, and false if it is the plugin's default.
+    is_from_operator: bool,
     credential: Option<(CredentialSlot, Option<Secret>)>,
 }
 
-impl Requested {
+impl RequestedGrants {
     /// Takes credentials and folders out of `settings`, so that the plugin never sees them.
-    pub fn take_from(settings: &mut Map<String, Value>, granted: &[Capability], base: &Path) -> Result<Self, String> {
-        let (mut requested, typed_settings) = (Requested::default(), settings.clone());
+    pub fn take_from(settings: &mut Map<String, Value>, granted: &[Capability], base: &Path) -> Result<Self> {
+        let (mut requested, typed_settings) = (RequestedGrants::default(), settings.clone());
         for capability in granted {
             match capability {
                 Capability::Server { setting, default, credential } => {
                     let typed = setting.as_ref().and_then(|setting| settings.get(setting)?.as_str());
-                    let wrong = || {
-                        format!("`{}` must be set to the address of the server", setting.as_deref().unwrap_or("url"))
+                    let Some(address) = typed.or(default.as_deref()).and_then(parse) else {
+                        bail!("`{}` must be set to the address of the server", setting.as_deref().unwrap_or("url"));
                     };
-                    let (is_operators, address) =
-                        (typed.is_some(), typed.or(default.as_deref()).and_then(parse).ok_or_else(wrong)?);
-                    let credential = credential.as_ref().map(|slot| {
+                    let mut server = RequestedServer { address, is_from_operator: typed.is_some(), credential: None };
+                    if let Some(slot) = credential {
                         settings.remove(&slot.setting);
                         let value = typed_settings.get(&slot.setting).cloned().filter(|value| !value.is_null());
-                        value
-                            .map(|value| Secret::from_setting(&slot.setting, value, base))
-                            .transpose()
-                            .map(|secret| (slot.clone(), secret))
-                    });
-                    requested.servers.push(Server { address, is_operators, credential: credential.transpose()? });
+                        let secret = value.map(|value| Secret::from_setting(&slot.setting, value, base)).transpose()?;
+                        server.credential = Some((slot.clone(), secret));
+                    }
+                    requested.servers.push(server);
                 }
                 Capability::Downloads => requested.may_download = true,
                 Capability::Folder { setting } => match settings.remove(setting) {
                     Some(Value::String(path)) if !path.trim().is_empty() => {
                         requested.folders.insert(setting.clone(), resolve_path(base, Path::new(path.trim())));
                     }
-                    _ => return Err(format!("`{setting}` must be set to the path of a folder")),
+                    _ => bail!("`{setting}` must be set to the path of a folder"),
                 },
             }
         }
@@ -70,26 +70,29 @@ impl Requested {
     }
 
     /// `chosen` is the plugin's origin for each server, if it has any. An error completes "the plugin …".
-    pub fn grant(self, chosen: &[String], tape: Option<Arc<Tape>>) -> Result<Grants, String> {
+    pub fn grant(self, chosen: &[String], recording: Option<Arc<HttpRecording>>) -> Result<Grants> {
         if let Some(extra) = chosen.get(self.servers.len()) {
-            return Err(format!("may not reach {extra}"));
+            bail!("may not reach {extra}");
         }
         let (mut origins, mut credentials) = (Vec::new(), Vec::new());
-        for (position, Server { address, is_operators, credential }) in self.servers.into_iter().enumerate() {
+        for (position, RequestedServer { address, is_from_operator, credential }) in
+            self.servers.into_iter().enumerate()
+        {
             let url = match chosen.get(position) {
                 Some(origin) => parse(origin)
                     .filter(|url| stands_for(url, &address))
-                    .ok_or_else(|| format!("may not reach {origin}"))?,
+                    .with_context(|| format!("may not reach {origin}"))?,
                 None => address,
             };
             if let Some((mut slot, secret)) = credential {
-                // A token that the operator has not named goes only where the operator has.
-                slot.fallback = slot.fallback.filter(|_| is_operators || url.host_str() == Some(GITHUB_API));
+                // A fallback token, which the operator did not name, goes only to a server that the operator did name,
+                // or to GitHub.
+                slot.fallback = slot.fallback.filter(|_| is_from_operator || url.host_str() == Some(GITHUB_API));
                 credentials.push(Credential::new(slot, secret, &url));
             }
             origins.push(url.origin());
         }
-        let mut http = Http::new(origins, credentials, tape);
+        let mut http = PluginHttpClient::new(origins, credentials, recording);
         http.may_download = self.may_download;
         Ok(Grants { http, folders: self.folders })
     }
@@ -101,7 +104,8 @@ fn parse(typed: &str) -> Option<Url> {
     (matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none()).then_some(url)
 }
 
-/// The same origin or its `api.` subdomain, and without encryption only if that was asked for or stays on this machine.
+/// Whether a plugin may choose `chosen` for `address`: the same origin or its `api.` subdomain. Plain HTTP is allowed
+/// only if the operator asked for it, or on this machine.
 fn stands_for(chosen: &Url, address: &Url) -> bool {
     let (host, wanted) = (chosen.host_str().unwrap_or_default(), address.host_str().unwrap_or_default());
     let is_host = host == wanted || host.strip_prefix("api.") == Some(wanted.trim_start_matches("www."));

@@ -4,42 +4,46 @@ use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, redirect};
 use tokio::sync::OnceCell;
 use url::{Origin, Url};
 
-use super::Tape;
-use super::budget::Budget;
+use super::HttpRecording;
+use super::budget::RequestBudget;
 use super::credential::Credential;
-use super::gate::Gate;
-use super::revalidate::{IF_NONE_MATCH, Kept, Responses};
+use super::rate_limit::RateLimitGate;
+use super::response_cache::{CachedResponse, IF_NONE_MATCH, ResponseCache};
 pub use crate::bindings::imported::http::{Request, Response};
 use crate::bindings::imported::types::Error;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const TIMEOUT_WITH_FILES: Duration = Duration::from_secs(60);
-pub const LARGEST_BODY: usize = 32 << 20;
-const LARGEST_END: usize = 1 << 20;
+pub const MAX_BODY_BYTES: usize = 32 << 20;
+const MAX_END_BYTES: usize = 1 << 20;
 const RESERVED_HEADERS: [&str; 4] = ["authorization", "proxy-authorization", "cookie", "host"];
 
-pub struct Http {
-    pub gate: Gate,
-    pub budget: Arc<Budget>,
-    /// Only a daemon's sources keep any.
-    pub responses: OnceLock<Responses>,
+/// The HTTP client of one source or bot.
+#[derive(Default)]
+pub struct PluginHttpClient {
+    pub gate: RateLimitGate,
+    pub budget: Arc<RequestBudget>,
+    /// Set only for a daemon's sources. Nothing else caches responses.
+    pub responses: OnceLock<ResponseCache>,
     pub origins: Vec<Origin>,
-    pub tape: Option<Arc<Tape>>,
-    /// So it waits longer.
+    pub recording: Option<Arc<HttpRecording>>,
+    /// True for a chat platform, whose uploads and downloads need a longer timeout.
     pub carries_files: bool,
-    /// A download may be redirected beyond `origins`.
+    /// True if a download may be redirected beyond `origins`.
     pub may_download: bool,
     credentials: Vec<Credential>,
-    /// Built on first use, since that fails on a machine with no root certificates.
+    /// The client is built on first use, since building it fails on a machine with no root certificates.
     client: OnceCell<Client>,
 }
 
-struct Checked<'a> {
+/// A request that is within the plugin's grants.
+struct CheckedRequest<'a> {
     method: Method,
     url: Url,
     headers: HeaderMap,
@@ -48,64 +52,56 @@ struct Checked<'a> {
 
 /// How much of a body is wanted.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Extent {
+pub enum BodyExtent {
     Whole,
     End(u32),
 }
 
-impl Http {
-    pub fn new(origins: Vec<Origin>, credentials: Vec<Credential>, tape: Option<Arc<Tape>>) -> Http {
-        Http {
-            gate: Gate::default(),
-            budget: Arc::default(),
-            responses: OnceLock::new(),
-            origins,
-            tape,
-            carries_files: false,
-            may_download: false,
-            credentials,
-            client: OnceCell::new(),
-        }
+impl PluginHttpClient {
+    pub fn new(
+        origins: Vec<Origin>,
+        credentials: Vec<Credential>,
+        recording: Option<Arc<HttpRecording>>,
+    ) -> PluginHttpClient {
+        PluginHttpClient { origins, recording, credentials, ..PluginHttpClient::default() }
     }
 
-    /// The outer error is a request beyond the grants, which ends the call.
-    pub async fn send(&self, request: &Request, extent: Extent) -> Result<Result<Response, Error>, String> {
+    /// The outer error is for a request beyond the grants, and ends the plugin's call. The plugin gets the inner error.
+    pub async fn send(&self, request: &Request, extent: BodyExtent) -> Result<Result<Response, Error>> {
         let checked = self.check(request)?;
-        if let Some(played) = self.tape.as_ref().and_then(|tape| tape.play(request)) {
+        if let Some(played) = self.recording.as_ref().and_then(|recording| recording.play(request)) {
             return played.map(Ok);
         }
         let response = self.ask(checked, request, extent).await;
-        self.tape.iter().zip(&response).for_each(|(tape, response)| tape.record(request, response));
+        self.recording.iter().zip(&response).for_each(|(recording, response)| recording.record(request, response));
         Ok(response)
     }
 
-    async fn ask(&self, checked: Checked<'_>, request: &Request, extent: Extent) -> Result<Response, Error> {
-        let Checked { method, url, mut headers, credential } = checked;
+    async fn ask(&self, checked: CheckedRequest<'_>, request: &Request, extent: BodyExtent) -> Result<Response, Error> {
+        let CheckedRequest { method, url, mut headers, credential } = checked;
         let is_open =
             || self.gate.closed_until(&request.url).map_or(Ok(()), |until| Err(Error::RateLimited(Some(until))));
         is_open()?;
         self.budget.spend().await;
         is_open()?;
-        let place = self
-            .responses
-            .get()
-            .filter(|_| extent == Extent::Whole)
-            .and_then(|responses| Some((responses, responses.key(request)?)));
-        let kept = match &place {
-            Some((responses, key)) => responses.get(key).await,
+        let cache = self.responses.get().filter(|_| extent == BodyExtent::Whole);
+        let cache_entry = cache.and_then(|cache| Some((cache, cache.key(request)?)));
+        let cached = match &cache_entry {
+            Some((cache, key)) => cache.get(key).await,
             None => None,
         };
-        let etag: Option<HeaderValue> = kept.as_ref().and_then(Kept::etag).and_then(|etag| etag.parse().ok());
-        let has_it_already = headers.remove(IF_NONE_MATCH).is_some_and(|known| Some(known) == etag);
+        let etag: Option<HeaderValue> =
+            cached.as_ref().and_then(CachedResponse::etag).and_then(|etag| etag.parse().ok());
+        let plugin_has_body = headers.remove(IF_NONE_MATCH).is_some_and(|known| Some(known) == etag);
         headers.extend(etag.map(|etag| (HeaderName::from_static(IF_NONE_MATCH), etag)));
         let mut secret = None;
         if let Some(credential) = credential {
-            let (name, value) = credential.header().await.map_err(Error::Unauthorised)?;
+            let (name, value) = credential.header().await.map_err(|why| Error::Unauthorised(why.to_string()))?;
             headers.insert(name, secret.insert(value).clone());
         }
         let server = url.origin().ascii_serialization();
         let mut response = self.exchange(method, url.clone(), headers, request.body.clone(), extent).await;
-        if let (Extent::End(_), Ok(Some(first))) = (extent, &response)
+        if let (BodyExtent::End(_), Ok(Some(first))) = (extent, &response)
             && let Some(elsewhere) = self.download_address(&url, first)?
         {
             response = self.exchange(Method::GET, elsewhere, HeaderMap::new(), Vec::new(), extent).await;
@@ -113,19 +109,19 @@ impl Http {
         let response = response.map_err(|why| Error::Transient(format!("no answer from {server}: {why}")))?;
         let mut response = response.ok_or(Error::TooLarge)?;
         credential.iter().zip(&secret).for_each(|(credential, secret)| credential.scrub(secret, &mut response));
-        match (response.status, kept, place, credential) {
-            (304, Some(kept), ..) if !has_it_already => {
+        match (response.status, cached, cache_entry, credential) {
+            (304, Some(cached), ..) if !plugin_has_body => {
                 let unreadable = |error| Error::Transient(format!("a kept response could not be read: {error}"));
-                return kept.stand_in_for(response).await.map_err(unreadable);
+                return cached.into_response(response).await.map_err(unreadable);
             }
             (401, _, _, Some(credential)) => credential.forget().await,
-            (_, _, Some((responses, key)), _) => responses.put(&key, &response).await,
+            (_, _, Some((cache, key)), _) => cache.put(&key, &response).await,
             _ => {}
         }
         Ok(response)
     }
 
-    /// Where `response` redirects to, if it does.
+    /// The address that `response` redirects to, if it is a redirect. An address beyond the grants is an error.
     fn download_address(&self, asked: &Url, response: &Response) -> Result<Option<Url>, Error> {
         let location =
             response.headers.iter().find(|(name, _)| name == "location").filter(|_| response.status / 100 == 3);
@@ -136,7 +132,7 @@ impl Http {
         }
     }
 
-    /// One that is missing is reported by the request that needs it.
+    /// Reads the secrets now, so that they can be masked. A missing secret is reported by the request that needs it.
     pub async fn find_secrets(&self) {
         for credential in &self.credentials {
             let _ = credential.header().await;
@@ -144,18 +140,15 @@ impl Http {
     }
 
     pub fn secrets(&self) -> Vec<String> {
-        self.credentials
-            .iter()
-            .flat_map(|credential| credential.seen.lock().map(|seen| seen.clone()).unwrap_or_default())
-            .collect()
+        self.credentials.iter().flat_map(|credential| super::lock(&credential.seen).clone()).collect()
     }
 
-    pub(super) fn credential(&self, name: &str, origin: &Origin) -> Result<&Credential, String> {
+    pub(super) fn credential(&self, name: &str, origin: &Origin) -> Result<&Credential> {
         let found = self.credentials.iter().find(|credential| credential.is(name, origin));
-        found.ok_or_else(|| format!("it has no credential `{name}` for {}", origin.ascii_serialization()))
+        found.with_context(|| format!("it has no credential `{name}` for {}", origin.ascii_serialization()))
     }
 
-    pub(super) async fn client(&self) -> Result<&Client, String> {
+    pub(super) async fn client(&self) -> Result<&Client> {
         let build = async || {
             let agent = concat!("copilotd/", env!("CARGO_PKG_VERSION"));
             let timeout = if self.carries_files { TIMEOUT_WITH_FILES } else { TIMEOUT };
@@ -164,20 +157,19 @@ impl Http {
         self.client.get_or_try_init(build).await.map_err(root_cause)
     }
 
-    fn check(&self, request: &Request) -> Result<Checked<'_>, String> {
-        let url = Url::parse(&request.url).map_err(|error| format!("it sent a bad URL: {error}"))?;
+    fn check(&self, request: &Request) -> Result<CheckedRequest<'_>> {
+        let url = Url::parse(&request.url).context("it sent a bad URL")?;
         let origin = url.origin();
-        if !self.origins.contains(&origin) || !url.username().is_empty() || url.password().is_some() {
-            return Err(format!("it may not reach {}", origin.ascii_serialization()));
-        }
+        let is_granted = self.origins.contains(&origin) && url.username().is_empty() && url.password().is_none();
+        ensure!(is_granted, "it may not reach {}", origin.ascii_serialization());
         let header = |(name, value): &(String, String)| match (name.parse::<HeaderName>(), value.parse::<HeaderValue>())
         {
             (Ok(name), Ok(value)) if !RESERVED_HEADERS.contains(&name.as_str()) => Ok((name, value)),
-            _ => Err(format!("it may not set the header `{name}`")),
+            _ => bail!("it may not set the header `{name}`"),
         };
-        Ok(Checked {
-            method: request.method.parse().map_err(|_| format!("`{}` is not an HTTP method", request.method))?,
-            headers: request.headers.iter().map(header).collect::<Result<_, _>>()?,
+        Ok(CheckedRequest {
+            method: request.method.parse().map_err(|_| anyhow!("`{}` is not an HTTP method", request.method))?,
+            headers: request.headers.iter().map(header).collect::<Result<_>>()?,
             credential: request.credential.as_ref().map(|name| self.credential(name, &origin)).transpose()?,
             url,
         })
@@ -190,8 +182,8 @@ impl Http {
         url: Url,
         headers: HeaderMap,
         body: Vec<u8>,
-        extent: Extent,
-    ) -> Result<Option<Response>, String> {
+        extent: BodyExtent,
+    ) -> Result<Option<Response>> {
         let mut request = self.client().await?.request(method, url).headers(headers);
         if !body.is_empty() {
             request = request.body(body);
@@ -201,22 +193,22 @@ impl Http {
         let headers = shown.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into()))).collect();
         let status = incoming.status().as_u16();
         let body = match extent {
-            Extent::Whole => read_body(incoming, LARGEST_BODY, |_| {}).await?,
-            Extent::End(bytes) => Some(read_end(incoming, LARGEST_END.min(bytes as usize)).await?),
+            BodyExtent::Whole => read_body(incoming, MAX_BODY_BYTES, |_| {}).await?,
+            BodyExtent::End(bytes) => Some(read_end(incoming, MAX_END_BYTES.min(bytes as usize)).await?),
         };
         Ok(body.map(|body| Response { status, headers, body }))
     }
 }
 
-/// `None` if it is larger.
+/// `None` if the body has more than `max_bytes`.
 pub async fn read_body(
     mut incoming: reqwest::Response,
-    largest: usize,
+    max_bytes: usize,
     progress: impl Fn(u64),
-) -> Result<Option<Vec<u8>>, String> {
+) -> Result<Option<Vec<u8>>> {
     let mut body = Vec::new();
     while let Some(chunk) = incoming.chunk().await.map_err(root_cause)? {
-        if body.len() + chunk.len() > largest {
+        if body.len() + chunk.len() > max_bytes {
             return Ok(None);
         }
         body.extend_from_slice(&chunk);
@@ -225,7 +217,7 @@ pub async fn read_body(
     Ok(Some(body))
 }
 
-async fn read_end(mut incoming: reqwest::Response, bytes: usize) -> Result<Vec<u8>, String> {
+async fn read_end(mut incoming: reqwest::Response, bytes: usize) -> Result<Vec<u8>> {
     let mut end = VecDeque::new();
     while let Some(chunk) = incoming.chunk().await.map_err(root_cause)? {
         end.extend(&chunk[..]);
@@ -234,9 +226,9 @@ async fn read_end(mut incoming: reqwest::Response, bytes: usize) -> Result<Vec<u
     Ok(end.into())
 }
 
-pub fn root_cause(error: reqwest::Error) -> String {
-    let first: &dyn std::error::Error = &error;
-    std::iter::successors(Some(first), |error| error.source()).last().unwrap_or(first).to_string()
+/// Keeps only the innermost cause. The outer ones add little but the URL, which may hold a secret.
+pub fn root_cause(error: reqwest::Error) -> anyhow::Error {
+    anyhow!("{}", anyhow::Error::new(error).root_cause())
 }
 
 #[cfg(test)]
@@ -256,14 +248,15 @@ mod tests {
             body: Vec::new(),
             credential: credential.map(String::from),
         };
-        Http::new(servers.iter().map(Url::origin).collect(), credentials, None).check(&request).err()
+        let http = PluginHttpClient::new(servers.iter().map(Url::origin).collect(), credentials, None);
+        http.check(&request).err().map(|error| error.to_string())
     }
 
     #[test]
     fn a_download_leaves_the_granted_servers_only_with_the_capability_and_encryption() {
         let asked = Url::parse("http://forge.test/logs").unwrap();
-        let mut http = Http::new(vec![asked.origin()], Vec::new(), None);
-        let follows = |http: &Http| {
+        let mut http = PluginHttpClient::new(vec![asked.origin()], Vec::new(), None);
+        let follows = |http: &PluginHttpClient| {
             ["/file", "https://files.test/a", "http://files.test/a", "file:///a"].map(|to| {
                 let response =
                     Response { status: 302, headers: vec![("location".into(), to.into())], body: Vec::new() };

@@ -3,56 +3,58 @@
 mod budget;
 mod credential;
 mod files;
-mod gate;
 mod grants;
 mod http;
-mod revalidate;
+mod rate_limit;
+mod recording;
+mod response_cache;
 mod socket;
-mod tape;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use copilotd_core::ports::{BranchQuestion, Quota, TrustQuestion};
 use copilotd_core::text::one_line;
 use copilotd_core::{AuthorFilter, Target, Timestamp};
 pub use credential::read_secret;
-pub(crate) use grants::{Grants, Requested};
-pub(crate) use http::{LARGEST_BODY, read_body, root_cause};
-pub(crate) use revalidate::Responses;
+pub(crate) use grants::{Grants, RequestedGrants};
+pub(crate) use http::{MAX_BODY_BYTES, read_body, root_cause};
+pub use recording::HttpRecording;
+pub(crate) use response_cache::ResponseCache;
 pub(crate) use socket::WebSocket;
-pub use tape::Tape;
 use wasmtime::component::ResourceTable;
-use wasmtime::{Result, StoreLimits, StoreLimitsBuilder, bail};
+use wasmtime::{Result, StoreLimits, StoreLimitsBuilder, bail, format_err};
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::bindings::imported::{self, branch_facts, clock, description, log, trust_facts, types};
 
-/// These are for one call. Going past any of them ends it.
-const MOST_LOG_LINES: usize = 100;
-const MOST_PRINTED_BYTES: usize = 64 << 10;
-const MOST_REQUESTS: usize = 500;
-const MOST_APPENDED_BYTES: usize = 1 << 20;
-const LONGEST_LOG_LINE: usize = 2000;
-const LONGEST_QUOTA_TERM: Duration = Duration::from_secs(24 * 60 * 60);
+/// The limits on one call. Going past a limit ends the call.
+const MAX_LOG_LINES: usize = 100;
+const MAX_PRINTED_BYTES: usize = 64 << 10;
+const MAX_REQUESTS: usize = 500;
+const MAX_APPENDED_BYTES: usize = 1 << 20;
+const MAX_LOG_LINE_CHARS: usize = 2000;
+const MAX_QUOTA_PERIOD: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// What a call is for, which decides the imports that work during it.
-pub(crate) enum Context {
-    Nothing,
+pub(crate) enum CallPurpose {
+    /// The host only asks the plugin about itself or its settings.
+    Inspection,
     Granted(Arc<Grants>),
     Trust(Box<TrustQuestion>),
     Branch(Box<BranchQuestion>),
 }
 
-pub(crate) struct Call {
+/// The host's state during one call into a plugin.
+pub(crate) struct CallState {
     pub limits: StoreLimits,
     plugin: Arc<str>,
-    context: Context,
+    purpose: CallPurpose,
     log_lines: usize,
     requests: usize,
     appended_bytes: usize,
-    /// A panic's message, if the call then traps.
+    /// The latest error that the plugin logged. If the call then traps, this is the panic's message.
     last_error: Option<String>,
     printed: MemoryOutputPipe,
     /// The latest request that got a response, without its body.
@@ -61,24 +63,24 @@ pub(crate) struct Call {
     resources: ResourceTable,
 }
 
-impl Call {
-    pub fn new(plugin: Arc<str>, context: Context, memory_bytes: usize) -> Call {
+impl CallState {
+    pub fn new(plugin: Arc<str>, purpose: CallPurpose, memory_bytes: usize) -> CallState {
         // The cap is for each memory, so their number is capped too.
         let limits = StoreLimitsBuilder::new().memory_size(memory_bytes).memories(2).table_elements(100_000);
-        let printed = MemoryOutputPipe::new(MOST_PRINTED_BYTES);
+        let printed = MemoryOutputPipe::new(MAX_PRINTED_BYTES);
         let mut wasi = WasiCtx::builder();
         wasi.stdout(printed.clone()).stderr(printed.clone());
-        Call {
+        CallState {
             limits: limits.tables(16).instances(64).trap_on_grow_failure(true).build(),
             plugin,
-            context,
+            purpose,
             log_lines: 0,
             requests: 0,
             appended_bytes: 0,
             last_error: None,
             printed,
             last_request: None,
-            // No environment, arguments, input, folders or network.
+            // The guest gets no environment, arguments, input, folders or network.
             wasi: wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build(),
             resources: ResourceTable::new(),
         }
@@ -89,14 +91,15 @@ impl Call {
         let printed = self.printed.contents();
         let printed = String::from_utf8_lossy(&printed);
         let lines =
-            || printed.lines().filter(|line| !line.trim().is_empty()).map(|line| one_line(line, LONGEST_LOG_LINE));
-        lines().take(MOST_LOG_LINES).for_each(|line| tracing::info!("plugin {}: {line}", self.plugin));
+            || printed.lines().filter(|line| !line.trim().is_empty()).map(|line| one_line(line, MAX_LOG_LINE_CHARS));
+        lines().take(MAX_LOG_LINES).for_each(|line| tracing::info!("plugin {}: {line}", self.plugin));
         self.last_error.clone().or_else(|| lines().find(|line| line.contains("Error: ")).or(lines().next_back()))
     }
 
-    /// For a call that failed. A damaged body can come with a good ETag, and a 304 would then serve it again and again.
-    pub async fn distrust_last_response(&mut self) {
-        if let (Context::Granted(grants), Some(request)) = (&self.context, self.last_request.take())
+    /// Call this after a failed call. A damaged body can come with a good ETag, and a 304 would then serve it again and
+    /// again.
+    pub async fn evict_last_response(&mut self) {
+        if let (CallPurpose::Granted(grants), Some(request)) = (&self.purpose, self.last_request.take())
             && let Some(responses) = grants.http.responses.get()
             && let Some(key) = responses.key(&request)
         {
@@ -107,38 +110,38 @@ impl Call {
     async fn request(
         &mut self,
         request: http::Request,
-        extent: http::Extent,
+        extent: http::BodyExtent,
     ) -> Result<Result<http::Response, types::Error>> {
         let grants = self.grants()?;
-        spend(&mut self.requests, 1, MOST_REQUESTS, "requests")?;
-        let response = grants.http.send(&request, extent).await.map_err(wasmtime::Error::msg)?;
+        spend(&mut self.requests, 1, MAX_REQUESTS, "requests")?;
+        let response = grants.http.send(&request, extent).await.map_err(|error| format_err!("{error:#}"))?;
         let was_answered = response.as_ref().is_ok_and(|response| response.status < 500);
         self.last_request = was_answered.then(|| http::Request { body: Vec::new(), ..request });
         Ok(response)
     }
 
     fn grants(&self) -> Result<Arc<Grants>> {
-        let Context::Granted(grants) = &self.context else {
+        let CallPurpose::Granted(grants) = &self.purpose else {
             bail!("only a source or a chat platform may use HTTP and files")
         };
         Ok(grants.clone())
     }
 
     fn trust_question(&self) -> Result<&TrustQuestion> {
-        let Context::Trust(question) = &self.context else { bail!("no trust question was asked") };
+        let CallPurpose::Trust(question) = &self.purpose else { bail!("no trust question was asked") };
         Ok(question)
     }
 
     fn branch_question(&self) -> Result<&BranchQuestion> {
-        let Context::Branch(question) = &self.context else { bail!("no branch plan was asked for") };
+        let CallPurpose::Branch(question) = &self.purpose else { bail!("no branch plan was asked for") };
         Ok(question)
     }
 }
 
-fn spend(used: &mut usize, amount: usize, most: usize, what: &str) -> Result<()> {
+fn spend(used: &mut usize, amount: usize, max: usize, what: &str) -> Result<()> {
     *used += amount;
-    if *used > most {
-        bail!("it went past {most} {what} in one call");
+    if *used > max {
+        bail!("it went past {max} {what} in one call");
     }
     Ok(())
 }
@@ -147,20 +150,29 @@ pub(crate) fn epoch_millis(time: SystemTime) -> u64 {
     time.duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_millis() as u64)
 }
 
-impl WasiView for Call {
+pub(crate) fn now_millis() -> u64 {
+    epoch_millis(SystemTime::now())
+}
+
+/// Ignores poisoning, since no state here is left invalid by a panic.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl WasiView for CallState {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView { ctx: &mut self.wasi, table: &mut self.resources }
     }
 }
 
-impl types::Host for Call {}
+impl types::Host for CallState {}
 
-impl description::Host for Call {}
+impl description::Host for CallState {}
 
-impl log::Host for Call {
+impl log::Host for CallState {
     async fn write(&mut self, level: log::Level, message: String) -> Result<()> {
-        spend(&mut self.log_lines, 1, MOST_LOG_LINES, "log lines")?;
-        let (plugin, message) = (&self.plugin, one_line(&message, LONGEST_LOG_LINE));
+        spend(&mut self.log_lines, 1, MAX_LOG_LINES, "log lines")?;
+        let (plugin, message) = (&self.plugin, one_line(&message, MAX_LOG_LINE_CHARS));
         match level {
             log::Level::Debug => tracing::debug!("plugin {plugin}: {message}"),
             log::Level::Info => tracing::info!("plugin {plugin}: {message}"),
@@ -174,16 +186,16 @@ impl log::Host for Call {
     }
 }
 
-impl clock::Host for Call {
+impl clock::Host for CallState {
     async fn now(&mut self) -> Result<u64> {
-        let taped = self.grants().ok().and_then(|grants| Some(grants.http.tape.as_ref()?.now));
-        Ok(taped.unwrap_or_else(|| epoch_millis(SystemTime::now())))
+        let recorded = self.grants().ok().and_then(|grants| Some(grants.http.recording.as_ref()?.now));
+        Ok(recorded.unwrap_or_else(now_millis))
     }
 }
 
-impl imported::http::Host for Call {
+impl imported::http::Host for CallState {
     async fn send(&mut self, request: http::Request) -> Result<Result<http::Response, types::Error>> {
-        self.request(request, http::Extent::Whole).await
+        self.request(request, http::BodyExtent::Whole).await
     }
 
     async fn download_end(
@@ -191,14 +203,14 @@ impl imported::http::Host for Call {
         request: http::Request,
         bytes: u32,
     ) -> Result<Result<http::Response, types::Error>> {
-        self.request(http::Request { method: "GET".into(), ..request }, http::Extent::End(bytes)).await
+        self.request(http::Request { method: "GET".into(), ..request }, http::BodyExtent::End(bytes)).await
     }
 }
 
-impl imported::quota::Host for Call {
+impl imported::quota::Host for CallState {
     async fn report(&mut self, pool: String, remaining: u32, limit: u32, resets: u64) -> Result<()> {
         let (http, Some(request)) = (&self.grants()?.http, &self.last_request) else { return Ok(()) };
-        let resets_at = Timestamp(resets.min(epoch_millis(SystemTime::now() + LONGEST_QUOTA_TERM)) as i64);
+        let resets_at = Timestamp(resets.min(epoch_millis(SystemTime::now() + MAX_QUOTA_PERIOD)) as i64);
         let quota =
             Quota { pool: one_line(&pool, 40), remaining, limit, resets_at, serves_reads: request.method == "GET" };
         if http.budget.report(quota) && remaining == 0 {
@@ -208,7 +220,7 @@ impl imported::quota::Host for Call {
     }
 }
 
-impl imported::files::Host for Call {
+impl imported::files::Host for CallState {
     async fn entries(&mut self, folder: String, path: String) -> Result<files::Result<Vec<files::Entry>>> {
         files::within(self.grants()?, folder, path, files::entries).await
     }
@@ -218,12 +230,12 @@ impl imported::files::Host for Call {
     }
 
     async fn append(&mut self, folder: String, path: String, data: Vec<u8>) -> Result<files::Result<()>> {
-        spend(&mut self.appended_bytes, data.len().max(1024), MOST_APPENDED_BYTES, "appended bytes")?;
+        spend(&mut self.appended_bytes, data.len().max(1024), MAX_APPENDED_BYTES, "appended bytes")?;
         files::within(self.grants()?, folder, path, move |dir, path| files::append(dir, path, &data)).await
     }
 }
 
-impl trust_facts::Host for Call {
+impl trust_facts::Host for CallState {
     async fn get_actor(&mut self) -> Result<types::Actor> {
         Ok((&self.trust_question()?.actor).into())
     }
@@ -241,14 +253,16 @@ impl trust_facts::Host for Call {
     }
 
     async fn read_file(&mut self, path: String) -> Result<Result<Option<String>, types::Error>> {
-        spend(&mut self.requests, 1, MOST_REQUESTS, "requests")?;
+        spend(&mut self.requests, 1, MAX_REQUESTS, "requests")?;
         Ok(self.trust_question()?.files.clone().read(&path).await.map_err(types::Error::Transient))
     }
 
     async fn get_role(&mut self) -> Result<Result<types::Role, types::Error>> {
-        spend(&mut self.requests, 1, MOST_REQUESTS, "requests")?;
+        spend(&mut self.requests, 1, MAX_REQUESTS, "requests")?;
         let TrustQuestion { roles, repo, actor, .. } = self.trust_question()?;
-        Ok(roles.role(repo, actor).await.map(types::Role::from).map_err(types::Error::from))
+        let role = roles.role(repo, actor).await;
+        // A trust policy only needs to know that the role could not be read, and why.
+        Ok(role.map(types::Role::from).map_err(|error| types::Error::Transient(error.to_string())))
     }
 
     async fn get_author_filter(&mut self) -> Result<trust_facts::AuthorFilter> {
@@ -260,7 +274,7 @@ impl trust_facts::Host for Call {
     }
 }
 
-impl branch_facts::Host for Call {
+impl branch_facts::Host for CallState {
     async fn get_repo(&mut self) -> Result<String> {
         Ok(self.branch_question()?.repo.clone())
     }

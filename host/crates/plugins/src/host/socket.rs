@@ -1,7 +1,8 @@
-//! A chat platform's WebSocket. The plugin names its address, and never holds it.
+//! A chat platform's WebSocket. The plugin gives the address, and the host holds the connection.
 
 use std::time::Duration;
 
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures_util::{SinkExt, StreamExt};
 use reqwest::{StatusCode, Upgraded};
 use tokio::time::timeout;
@@ -10,17 +11,17 @@ use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::protocol::{Message, Role, WebSocketConfig};
 use url::{Origin, Url};
 
-use super::http::{Http, root_cause};
+use super::http::{PluginHttpClient, root_cause};
 
-/// After this much silence it is pinged, and after as much again it is taken for dead.
-const SILENCE: Duration = Duration::from_secs(30);
-const LARGEST_FRAME: usize = 4 << 20;
+/// After this much silence the server is pinged, and after as much again the connection counts as dead.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_FRAME_BYTES: usize = 4 << 20;
 
 pub struct WebSocket(WebSocketStream<Upgraded>);
 
 impl WebSocket {
-    /// Through the HTTP client, so that the same certificates and proxies apply.
-    pub async fn open(http: &Http, address: &str, credential: Option<&str>) -> Result<WebSocket, String> {
+    /// Connects through the HTTP client, so that the same certificates and proxies apply.
+    pub async fn open(http: &PluginHttpClient, address: &str, credential: Option<&str>) -> Result<WebSocket> {
         let url = granted(address, &http.origins)?;
         let credential = credential.map(|name| http.credential(name, &url.origin())).transpose()?;
         let server = url.origin().ascii_serialization();
@@ -31,47 +32,49 @@ impl WebSocket {
             let (name, value) = credential.header().await?;
             request = request.header(name, value);
         }
-        let no_answer = |error| format!("no answer from {server}: {}", root_cause(error));
+        let no_answer = |error| anyhow!("no answer from {server}: {}", root_cause(error));
         let response = request.send().await.map_err(no_answer)?;
-        if response.status() != StatusCode::SWITCHING_PROTOCOLS {
-            return Err(format!("{server} answered {} in place of opening a WebSocket", response.status()));
-        }
-        let limits = WebSocketConfig::default().max_message_size(Some(LARGEST_FRAME)).read_buffer_size(16 << 10);
+        let status = response.status();
+        ensure!(
+            status == StatusCode::SWITCHING_PROTOCOLS,
+            "{server} answered {status} in place of opening a WebSocket"
+        );
+        let limits = WebSocketConfig::default().max_message_size(Some(MAX_FRAME_BYTES)).read_buffer_size(16 << 10);
         let stream = response.upgrade().await.map_err(no_answer)?;
         Ok(WebSocket(WebSocketStream::from_raw_socket(stream, Role::Client, Some(limits)).await))
     }
 
-    /// `None` is a sign of life without a text.
-    pub async fn receive(&mut self) -> Result<Option<String>, String> {
-        let frame = match timeout(SILENCE, self.0.next()).await {
+    /// The next text frame. `None` is any other sign of life.
+    pub async fn receive(&mut self) -> Result<Option<String>> {
+        let frame = match timeout(IDLE_TIMEOUT, self.0.next()).await {
             Ok(frame) => frame,
             Err(_) => {
                 self.write(Message::Ping(Vec::new().into())).await?;
-                timeout(SILENCE, self.0.next()).await.map_err(|_| "the server has gone silent")?
+                timeout(IDLE_TIMEOUT, self.0.next()).await.ok().context("the server has gone silent")?
             }
         };
-        match frame.transpose().map_err(|error| format!("the connection broke: {error}"))? {
-            None | Some(Message::Close(_)) => Err("the server closed the connection".into()),
+        match frame.transpose().map_err(|error| anyhow!("the connection broke: {error}"))? {
+            None | Some(Message::Close(_)) => bail!("the server closed the connection"),
             Some(Message::Text(text)) => Ok(Some(text.as_str().into())),
             Some(_) => Ok(None),
         }
     }
 
-    pub async fn send(&mut self, text: String) -> Result<(), String> {
+    pub async fn send(&mut self, text: String) -> Result<()> {
         self.write(Message::text(text)).await
     }
 
-    async fn write(&mut self, message: Message) -> Result<(), String> {
-        let sent = timeout(SILENCE, self.0.send(message)).await.map_err(|_| "the server takes nothing in")?;
-        sent.map_err(|error| format!("the connection broke: {error}"))
+    async fn write(&mut self, message: Message) -> Result<()> {
+        let sent = timeout(IDLE_TIMEOUT, self.0.send(message)).await.ok().context("the server takes nothing in")?;
+        sent.map_err(|error| anyhow!("the connection broke: {error}"))
     }
 }
 
-/// The address with its HTTP scheme. It may hold a ticket, so errors name only its origin.
-fn granted(address: &str, servers: &[Origin]) -> Result<Url, String> {
+/// `address` with an HTTP scheme, if it is granted. It may hold a ticket, so errors name only its origin.
+fn granted(address: &str, servers: &[Origin]) -> Result<Url> {
     let url = address.strip_prefix("ws").and_then(|rest| Url::parse(&format!("http{rest}")).ok());
     let url = url.filter(|url| url.username().is_empty() && url.password().is_none());
-    let url = url.ok_or("the plugin's address for the socket is no ws or wss address")?;
+    let url = url.context("the plugin's address for the socket is no ws or wss address")?;
     let is_beneath = |server: &Origin| match (server, url.origin()) {
         (Origin::Tuple(scheme, host, port), Origin::Tuple(own_scheme, own_host, own_port)) => {
             [scheme, &own_scheme] == ["https"; 2]
@@ -80,10 +83,9 @@ fn granted(address: &str, servers: &[Origin]) -> Result<Url, String> {
         }
         _ => false,
     };
-    match servers.iter().any(|server| *server == url.origin() || is_beneath(server)) {
-        true => Ok(url),
-        false => Err(format!("the plugin may not open a socket to {}", url.origin().ascii_serialization())),
-    }
+    let is_granted = servers.iter().any(|server| *server == url.origin() || is_beneath(server));
+    ensure!(is_granted, "the plugin may not open a socket to {}", url.origin().ascii_serialization());
+    Ok(url)
 }
 
 #[cfg(test)]

@@ -2,30 +2,33 @@
 
 use std::path::Path;
 
+use anyhow::bail;
 use copilotd_core::text::same_name;
 use copilotd_permissions::{Rules, check_allowed_url};
 
-use super::{Access, AccessMode, Bot, ChatConfig, Notify, Platform};
-use crate::document::{Node, Result};
+use super::{AccessConfig, AccessMode, BotConfig, ChannelConfig, ChatConfig, NotifyConfig, PlatformConfig};
+use crate::check::choose;
+use crate::document::{ConfigNode, Result};
 use crate::installed::BUILT_IN_PLATFORMS;
-use crate::plugin_names::proper;
-use crate::shape::choose;
-use crate::{Config, Home, PluginKind, RuleKind, resolve_path};
+use crate::plugin_names::plugin_name;
+use crate::rule::common_rules_mut;
+use crate::{Config, Home, PluginKind, resolve_path};
 
-/// Of the bot that `botToken` makes. It names that bot's workspace too.
+/// The name of the bot that `botToken` makes, and so of its workspace folder.
 const ONLY_BOT: &str = "default";
-const USUAL_PROGRAMS: [&str; 9] = ["rm", "mv", "git", "gh", "sudo", "curl", "wget", "ssh", "npm"];
+/// In `deny`, one of these names was probably meant as a shell command.
+const COMMON_PROGRAMS: [&str; 9] = ["rm", "mv", "git", "gh", "sudo", "curl", "wget", "ssh", "npm"];
 
-pub(crate) fn settle_chat(config: &mut Config, root: Node, home: &Home) -> Result<()> {
+pub(crate) fn normalize_chat(config: &mut Config, root: ConfigNode, home: &Home) -> Result<()> {
     let (chat, base) = (&mut config.chat, home.config_folder());
     for (name, platform) in &mut chat.platforms {
         let node = root.at(&["platforms", name]);
         let typed = if platform.plugin.is_empty() { name } else { &platform.plugin };
-        platform.plugin = proper("platform", typed, PluginKind::Chat, &BUILT_IN_PLATFORMS, &config.installed)
+        platform.plugin = plugin_name("platform", typed, PluginKind::Chat, &BUILT_IN_PLATFORMS, &config.installed)
             .map_err(|message| node.at(&["plugin"]).error(message))?;
-        settle_bots(name, platform, node)?;
+        normalize_bots(name, platform, node)?;
     }
-    settle_channels(chat, root, &base)?;
+    normalize_channels(chat, root, &base)?;
     chat.rules = rules(chat, root.at(&["permissions"]), &base)?;
     for (name, provider) in &chat.providers {
         provider.secrets(&base).map_err(|message| root.at(&["providers", name]).error(message))?;
@@ -33,24 +36,20 @@ pub(crate) fn settle_chat(config: &mut Config, root: Node, home: &Home) -> Resul
     if chat.defaults.prompt_timeout_minutes <= 0.0 {
         return Err(root.at(&["defaults", "promptTimeoutMinutes"]).must_be("more than 0"));
     }
-    let for_issues = config.rules.iter_mut().map(|(name, rule)| (RuleKind::Issue, name, &mut rule.common));
-    let for_pulls =
-        config.pull_request_rules.iter_mut().map(|(name, rule)| (RuleKind::PullRequest, name, &mut rule.common));
-    for (kind, name, rule) in for_issues.chain(for_pulls) {
+    for (kind, name, rule) in common_rules_mut(&mut config.rules, &mut config.pull_request_rules) {
         if let Some(notify) = &mut rule.notify {
-            settle_notify(notify, chat).map_err(|message| root.at(&[kind.section(), name, "notify"]).error(message))?;
+            normalize_notify(notify, chat)
+                .map_err(|message| root.at(&[kind.section(), name, "notify"]).error(message))?;
         }
     }
     Ok(())
 }
 
-fn settle_bots(name: &str, platform: &mut Platform, node: Node) -> Result<()> {
+fn normalize_bots(name: &str, platform: &mut PlatformConfig, node: ConfigNode) -> Result<()> {
     match platform.settings.remove("botToken") {
         Some(token) if platform.bots.is_empty() => {
-            platform.bots.insert(
-                ONLY_BOT.into(),
-                Bot { settings: [("token".into(), token)].into_iter().collect(), ..Bot::default() },
-            );
+            let settings = [("token".into(), token)].into_iter().collect();
+            platform.bots.insert(ONLY_BOT.into(), BotConfig { settings, ..BotConfig::default() });
         }
         Some(_) => node.at(&["botToken"]).warn("`botToken` is not used, since there are `bots`"),
         None if platform.bots.is_empty() => {
@@ -72,22 +71,20 @@ fn settle_bots(name: &str, platform: &mut Platform, node: Node) -> Result<()> {
     Ok(())
 }
 
-fn check_access(access: Option<&Access>, parent: Node) {
+fn check_access(access: Option<&AccessConfig>, parent: ConfigNode) {
     if access.is_some_and(|access| access.mode == AccessMode::Open && !access.users.is_empty()) {
         parent.at(&["access"]).warn("the mode `open` lets everyone in, whatever `users` lists");
     }
 }
 
-fn settle_channels(chat: &mut ChatConfig, root: Node, base: &Path) -> Result<()> {
+fn normalize_channels(chat: &mut ChatConfig, root: ConfigNode, base: &Path) -> Result<()> {
     let mut seen = Vec::new();
     for (channel, node) in chat.channels.iter_mut().zip(root.at(&["channels"]).items().unwrap_or_default()) {
         let folder = channel.working_directory.take().filter(|folder| !folder.as_os_str().is_empty());
         channel.working_directory = folder.map(|folder| resolve_path(base, &folder));
         let Some((name, platform)) = chat.platforms.iter().find(|(name, _)| same_name(name, &channel.platform)) else {
-            node.warn(format!(
-                "the channel `{}` is not served, since `platforms` has no `{}`",
-                channel.id, channel.platform
-            ));
+            let ChannelConfig { id, platform, .. } = channel;
+            node.warn(format!("the channel `{id}` is not served, since `platforms` has no `{platform}`"));
             continue;
         };
         channel.platform = name.clone();
@@ -100,12 +97,12 @@ fn settle_channels(chat: &mut ChatConfig, root: Node, base: &Path) -> Result<()>
     Ok(())
 }
 
-fn bot_of(platform: &Platform, typed: &str) -> std::result::Result<String, String> {
+fn bot_of(platform: &PlatformConfig, typed: &str) -> anyhow::Result<String> {
     let names: Vec<&str> = platform.bots.keys().map(String::as_str).collect();
     if typed.is_empty() || names == [ONLY_BOT] { Ok(names[0]) } else { choose("bot", typed, &names) }.map(String::from)
 }
 
-fn rules(chat: &ChatConfig, node: Node, base: &Path) -> Result<Rules> {
+fn rules(chat: &ChatConfig, node: ConfigNode, base: &Path) -> Result<Rules> {
     let typed = &chat.permissions;
     let wrong = |key, position: usize, message: String| {
         node.at(&[key]).items().and_then(|items| items.get(position).copied()).unwrap_or(node).error(message)
@@ -116,7 +113,7 @@ fn rules(chat: &ChatConfig, node: Node, base: &Path) -> Result<Rules> {
     for (position, url) in typed.allow_urls.iter().enumerate() {
         check_allowed_url(url).map_err(|why| wrong("allowUrls", position, why))?;
     }
-    for program in typed.deny.iter().filter(|rule| USUAL_PROGRAMS.contains(&rule.as_str())) {
+    for program in typed.deny.iter().filter(|rule| COMMON_PROGRAMS.contains(&rule.as_str())) {
         node.at(&["deny"])
             .warn(format!("`{program}` denies an MCP server of that name; for the command, write `shell({program})`"));
     }
@@ -131,7 +128,7 @@ fn rules(chat: &ChatConfig, node: Node, base: &Path) -> Result<Rules> {
     })
 }
 
-fn settle_notify(notify: &mut Notify, chat: &ChatConfig) -> std::result::Result<(), String> {
+fn normalize_notify(notify: &mut NotifyConfig, chat: &ChatConfig) -> anyhow::Result<()> {
     let mut served = chat
         .channels
         .iter()
@@ -145,9 +142,9 @@ fn settle_notify(notify: &mut Notify, chat: &ChatConfig) -> std::result::Result<
     }
     let platforms: Vec<&str> = chat.platforms.keys().map(String::as_str).collect();
     notify.platform = match (&platforms[..], notify.platform.as_str()) {
-        ([], _) => return Err("`notify` needs a chat platform; add one with `copilotd init --chat`".into()),
+        ([], _) => bail!("`notify` needs a chat platform; add one with `copilotd init --chat`"),
         ([only], "") => only,
-        (_, "") => return Err(format!("`notify` needs a `platform`, one of {}", platforms.join(", "))),
+        (_, "") => bail!("`notify` needs a `platform`, one of {}", platforms.join(", ")),
         (_, typed) => choose("platform", typed, &platforms)?,
     }
     .into();

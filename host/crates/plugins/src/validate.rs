@@ -1,43 +1,44 @@
-//! What a plugin returns is checked before it can reach git, a path or a command line.
+//! Checks what a plugin returns, before it can reach git, a path or a command line.
 
+use anyhow::{Result, bail, ensure};
 use copilotd_core::ports::{BranchQuestion, Repository};
 use copilotd_core::text::one_line;
 use copilotd_core::{Activity, PullRequest, Start, Subject, Work};
 use url::{Origin, Position, Url};
 
-const MOST_COMMENTS: usize = 20_000;
-const LONGEST_ID: usize = 200;
+const MAX_COMMENTS: usize = 20_000;
+const MAX_ID_BYTES: usize = 200;
 
-pub fn id(id: &str) -> Result<(), String> {
+pub fn id(id: &str) -> Result<()> {
     let has_odd_letters = id.contains(|c: char| c.is_control() || c == '/' || c == '\\');
-    match id.trim_matches('.').is_empty() || id.starts_with('-') || id.len() > LONGEST_ID || has_odd_letters {
-        true => Err(format!("`{}` cannot be an id", one_line(id, 80))),
-        false => Ok(()),
-    }
+    let is_wrong = id.trim_matches('.').is_empty() || id.starts_with('-') || id.len() > MAX_ID_BYTES || has_odd_letters;
+    ensure!(!is_wrong, "`{}` cannot be an id", one_line(id, 80));
+    Ok(())
 }
 
-pub fn subject(subject: &Subject) -> Result<(), String> {
+pub fn subject(subject: &Subject) -> Result<()> {
     id(&subject.id)?;
     subject.pull.as_ref().map_or(Ok(()), |pull| match pull.head_ref.strip_prefix("refs/") {
         Some(rest) => branch(rest),
-        None => Err(format!("`{}` is not a ref", one_line(&pull.head_ref, 80))),
+        None => bail!("`{}` is not a ref", one_line(&pull.head_ref, 80)),
     })
 }
 
-pub fn pull_request(found: &PullRequest) -> Result<(), String> {
+pub fn pull_request(found: &PullRequest) -> Result<()> {
     id(&found.id)?;
-    found.ends.iter().try_for_each(|ends| match ends.head_commit.chars().all(|c| c.is_ascii_hexdigit()) {
-        true => branch(&ends.base),
-        false => Err(format!("`{}` is not a commit", one_line(&ends.head_commit, 80))),
-    })
+    let Some(ends) = &found.ends else { return Ok(()) };
+    let commit = &ends.head_commit;
+    ensure!(commit.chars().all(|c| c.is_ascii_hexdigit()), "`{}` is not a commit", one_line(commit, 80));
+    branch(&ends.base)
 }
 
-pub fn activity(all: &[Activity]) -> Result<(), String> {
-    if all.len() <= MOST_COMMENTS { Ok(()) } else { Err(format!("a subject may have {MOST_COMMENTS} comments")) }
+pub fn activity(all: &[Activity]) -> Result<()> {
+    ensure!(all.len() <= MAX_COMMENTS, "a subject may have {MAX_COMMENTS} comments");
+    Ok(())
 }
 
 /// Git is sent only to the source's own servers, or to their domain without `api.`.
-pub fn repository(found: &Repository, servers: &[Origin]) -> Result<(), String> {
+pub fn repository(found: &Repository, servers: &[Origin]) -> Result<()> {
     found.default_branch.iter().try_for_each(|name| branch(name))?;
     let Some(address) = &found.clone_url else { return Ok(()) };
     let is_own = |url: Url| {
@@ -59,33 +60,30 @@ pub fn repository(found: &Repository, servers: &[Origin]) -> Result<(), String> 
             && !url.username().starts_with('-')
             && url.password().is_none()
             // Git takes `@[` anywhere as the start of the host.
-&& !(url.scheme() == "ssh" && url[Position::BeforePath..].contains(['@', '%']))
+            && !(url.scheme() == "ssh" && url[Position::BeforePath..].contains(['@', '%']))
     };
-    match Url::parse(address).ok().filter(is_plain).is_some_and(is_own) {
-        true => Ok(()),
-        false => Err(format!("`{}` is not an HTTP or SSH address on its server", one_line(address, 200))),
-    }
+    let is_allowed = Url::parse(address).ok().filter(is_plain).is_some_and(is_own);
+    ensure!(is_allowed, "`{}` is not an HTTP or SSH address on its server", one_line(address, 200));
+    Ok(())
 }
 
-pub fn plan(start: &Start, work: &Work, question: &BranchQuestion) -> Result<(), String> {
+pub fn plan(start: &Start, work: &Work, question: &BranchQuestion) -> Result<()> {
     if let Start::Branch(name) = start {
         branch(name)?;
     }
     let Work::Pushed { branch: name, push_to } = work else { return Ok(()) };
     [name, push_to].into_iter().try_for_each(|name| branch(name))?;
     let own_head = question.subject.pull.as_ref().filter(|pull| !pull.is_from_fork).map(|pull| &pull.head);
-    match push_to == name || Some(push_to) == own_head {
-        true => Ok(()),
-        false => Err(format!("it would push to `{push_to}`, which is neither its new branch nor the pull request's")),
-    }
+    let is_allowed = push_to == name || Some(push_to) == own_head;
+    ensure!(is_allowed, "it would push to `{push_to}`, which is neither its new branch nor the pull request's");
+    Ok(())
 }
 
-fn branch(name: &str) -> Result<(), String> {
+fn branch(name: &str) -> Result<()> {
     let is_ref = gix_validate::reference::name(format!("refs/heads/{name}").as_str().into()).is_ok();
-    match is_ref && !name.starts_with('-') && !name.starts_with("refs/") && name != "HEAD" && name.len() <= LONGEST_ID {
-        true => Ok(()),
-        false => Err(format!("`{}` cannot be the name of a branch", one_line(name, 80))),
-    }
+    let is_plain = !name.starts_with('-') && !name.starts_with("refs/") && name != "HEAD" && name.len() <= MAX_ID_BYTES;
+    ensure!(is_ref && is_plain, "`{}` cannot be the name of a branch", one_line(name, 80));
+    Ok(())
 }
 
 #[cfg(test)]

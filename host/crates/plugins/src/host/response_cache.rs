@@ -1,7 +1,7 @@
-//! Keeps responses by ETag, on the disk, so that they cost no memory and outlast a restart. Nothing is served without
-//! asking the server, whatever `Cache-Control` allows. A file that cannot be read or written only costs a billed request.
+//! Caches responses by ETag, on disk, so that they cost no memory and outlast a restart. Nothing is served without
+//! asking the server, whatever `Cache-Control` allows. A file that cannot be read or written only costs a billed
+//! request.
 
-use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
@@ -13,51 +13,53 @@ use tokio::task::spawn_blocking;
 
 use super::epoch_millis;
 use super::http::{Request, Response};
+use crate::compile_cache::prune;
 use crate::sha256;
 
 const VERSION: u32 = 1;
-const MOST_BYTES: u64 = 1 << 30;
+const MAX_BYTES: u64 = 1 << 30;
 const BYTES_BETWEEN_PRUNINGS: u64 = 64 << 20;
-/// An ETag has been seen to outlive its content, so each is dropped after this long at the latest.
+/// An ETag has been seen to outlive its content, so a response is dropped after this long at the latest.
 const TRUSTED_FOR: Duration = Duration::from_secs(12 * 60 * 60);
 pub const IF_NONE_MATCH: &str = "if-none-match";
 
 /// The responses of one source, in a folder that all sources share.
-pub struct Responses {
+pub struct ResponseCache {
     folder: PathBuf,
     source: String,
     bytes_until_pruning: AtomicU64,
 }
 
-/// A file's first line. The body follows it.
+/// The first line of a cache file. The body follows it.
 #[derive(Serialize, Deserialize)]
-struct Head {
+struct CacheHeader {
     version: u32,
-    term: u64,
+    #[serde(rename = "term")]
+    period: u64,
     headers: Vec<(String, String)>,
     length: u64,
 }
 
-/// Its file is open, so a newer response cannot get between its ETag and its body.
-pub struct Kept {
-    head: Head,
+/// A response in the cache. Its file stays open, so a newer response cannot get between its ETag and its body.
+pub struct CachedResponse {
+    head: CacheHeader,
     body: BufReader<File>,
 }
 
-impl Responses {
-    pub fn new(folder: PathBuf, source: &str) -> Responses {
-        Responses { folder, source: source.into(), bytes_until_pruning: AtomicU64::new(0) }
+impl ResponseCache {
+    pub fn new(folder: PathBuf, source: &str) -> ResponseCache {
+        ResponseCache { folder, source: source.into(), bytes_until_pruning: AtomicU64::new(0) }
     }
 
-    /// `None` for a request whose response is never kept.
+    /// The name of the request's cache file, or `None` if its response is never cached.
     pub fn key(&self, Request { method, url, headers, credential, .. }: &Request) -> Option<String> {
         let headers: Vec<_> = headers.iter().filter(|(name, _)| !name.eq_ignore_ascii_case(IF_NONE_MATCH)).collect();
         (method == "GET").then(|| sha256(format!("{:?}", (&self.source, url, headers, credential)).as_bytes()))
     }
 
-    pub async fn get(&self, key: &str) -> Option<Kept> {
-        let (file, term) = (self.folder.join(key), term(key, SystemTime::now()));
-        spawn_blocking(move || Kept::open(&file)).await.ok()?.filter(|kept| kept.head.term == term)
+    pub async fn get(&self, key: &str) -> Option<CachedResponse> {
+        let (file, period) = (self.folder.join(key), period(key, SystemTime::now()));
+        spawn_blocking(move || CachedResponse::open(&file)).await.ok()?.filter(|cached| cached.head.period == period)
     }
 
     pub async fn forget(&self, key: &str) {
@@ -69,14 +71,17 @@ impl Responses {
             return;
         }
         let Response { headers, body, .. } = response.clone();
-        let head = Head { version: VERSION, term: term(key, SystemTime::now()), headers, length: body.len() as u64 };
+        let head = CacheHeader {
+            version: VERSION,
+            period: period(key, SystemTime::now()),
+            headers,
+            length: body.len() as u64,
+        };
         // A small file takes a whole block.
         let size = head.length + 4096;
         let spend = |left: u64| Some(left.checked_sub(size).unwrap_or(BYTES_BETWEEN_PRUNINGS));
-        let prunes = self
-            .bytes_until_pruning
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend)
-            .is_ok_and(|left| left < size);
+        let left_before = self.bytes_until_pruning.fetch_update(Ordering::Relaxed, Ordering::Relaxed, spend);
+        let prunes = left_before.is_ok_and(|left| left < size);
         let (folder, file) = (self.folder.clone(), self.folder.join(key));
         let writing = move || {
             fs::create_dir_all(&folder)?;
@@ -84,7 +89,7 @@ impl Responses {
             unfinished.write_all(format!("{}\n", serde_json::to_string(&head)?).as_bytes())?;
             unfinished.write_all(&body)?;
             unfinished.persist(file)?;
-            if prunes { prune(&folder, MOST_BYTES) } else { Ok(()) }
+            if prunes { prune(&folder, MAX_BYTES, TRUSTED_FOR) } else { Ok(()) }
         };
         if let Ok(Err(error)) = spawn_blocking(writing).await {
             tracing::debug!("a response could not be kept in {}: {error}", self.folder.display());
@@ -92,22 +97,22 @@ impl Responses {
     }
 }
 
-impl Kept {
-    fn open(path: &Path) -> Option<Kept> {
+impl CachedResponse {
+    fn open(path: &Path) -> Option<CachedResponse> {
         let (mut body, mut line) = (BufReader::new(File::open(path).ok()?), String::new());
         body.read_line(&mut line).ok()?;
-        let head: Head = serde_json::from_str(&line).ok()?;
+        let head: CacheHeader = serde_json::from_str(&line).ok()?;
         let is_whole = body.get_ref().metadata().ok()?.len().checked_sub(head.length) == Some(line.len() as u64);
-        (head.version == VERSION && is_whole).then_some(Kept { head, body })
+        (head.version == VERSION && is_whole).then_some(CachedResponse { head, body })
     }
 
     pub fn etag(&self) -> Option<&str> {
         etag(&self.head.headers)
     }
 
-    /// The response that `unchanged`, a 304, stands for. Its headers are the newer ones.
-    pub async fn stand_in_for(self, unchanged: Response) -> io::Result<Response> {
-        let Kept { head: Head { mut headers, length, .. }, body: mut file } = self;
+    /// The full response that `unchanged`, a 304, stands for. The 304's headers replace the cached headers.
+    pub async fn into_response(self, unchanged: Response) -> io::Result<Response> {
+        let CachedResponse { head: CacheHeader { mut headers, length, .. }, body: mut file } = self;
         let newer: Vec<_> = unchanged.headers.into_iter().filter(|(name, _)| !name.starts_with("content-")).collect();
         headers.retain(|(name, _)| newer.iter().all(|(known, _)| known != name));
         headers.extend(newer);
@@ -116,33 +121,15 @@ impl Kept {
     }
 }
 
-/// A response is trusted within the term that it came in. Each key's terms begin at a time of their own, so that the
-/// responses of one start are not all billed again in one burst.
-fn term(key: &str, now: SystemTime) -> u64 {
+/// The number of the period of `TRUSTED_FOR` that `now` is in. A response is trusted only in the period in which it
+/// came. Each key's periods begin at a different time, so that all responses are not billed again in one burst.
+fn period(key: &str, now: SystemTime) -> u64 {
     let length = TRUSTED_FOR.as_millis() as u64;
     (epoch_millis(now) + u64::from_str_radix(&key[..12], 16).unwrap_or(0) % length) / length
 }
 
 fn etag(headers: &[(String, String)]) -> Option<&str> {
     headers.iter().find(|(name, _)| name == "etag").map(|(_, value)| value.as_str())
-}
-
-/// Deletes what is no longer trusted, and then the oldest.
-fn prune(folder: &Path, most_bytes: u64) -> io::Result<()> {
-    let describe = |entry: fs::DirEntry| {
-        let file = entry.metadata().ok()?;
-        Some((file.modified().ok()?, file.len().max(4096), entry.path()))
-    };
-    let mut files: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(describe).collect();
-    files.sort_by_key(|(written, ..)| Reverse(*written));
-    let mut total = 0;
-    for (written, size, path) in files {
-        total += size;
-        if total > most_bytes || written.elapsed().is_ok_and(|age| age > TRUSTED_FOR) {
-            let _ = fs::remove_file(path);
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -159,11 +146,11 @@ mod tests {
     #[tokio::test]
     async fn a_304_gets_the_kept_body_with_newer_headers_unless_the_file_was_cut_short() {
         let (folder, key) = (tempfile::tempdir().unwrap(), sha256(b"key"));
-        let responses = || Responses::new(folder.path().into(), "github");
+        let responses = || ResponseCache::new(folder.path().into(), "github");
         responses().put(&key, &response(200, &[("etag", "a"), ("left", "9")], "one\ntwo")).await;
-        let kept = responses().get(&key).await.unwrap();
-        assert_eq!(kept.etag(), Some("a"));
-        let served = kept.stand_in_for(response(304, &[("left", "8")], "")).await.unwrap();
+        let cached = responses().get(&key).await.unwrap();
+        assert_eq!(cached.etag(), Some("a"));
+        let served = cached.into_response(response(304, &[("left", "8")], "")).await.unwrap();
         let expected = response(200, &[("etag", "a"), ("left", "8")], "one\ntwo");
         assert_eq!((served.status, served.headers, served.body), (200, expected.headers, expected.body));
 
@@ -177,21 +164,8 @@ mod tests {
         let (start, hour) = (SystemTime::UNIX_EPOCH, Duration::from_secs(3600));
         let hour_of_expiry = |number: u8| {
             let key = sha256(&[number]);
-            (1..=12).find(|hours| term(&key, start + hour * *hours) != term(&key, start))
+            (1..=12).find(|hours| period(&key, start + hour * *hours) != period(&key, start))
         };
         assert_eq!((0..100).map(hour_of_expiry).collect::<BTreeSet<_>>(), (1..=12).map(Some).collect());
-    }
-
-    #[test]
-    fn pruning_keeps_the_newest_that_fit() {
-        let folder = tempfile::tempdir().unwrap();
-        for (name, hours) in [("new", 0), ("older", 1), ("expired", 13)] {
-            let written = SystemTime::now() - Duration::from_secs(hours * 3600);
-            File::create(folder.path().join(name)).unwrap().set_modified(written).unwrap();
-        }
-        for (most_bytes, expected) in [(MOST_BYTES, [true, true, false]), (4096, [true, false, false])] {
-            prune(folder.path(), most_bytes).unwrap();
-            assert_eq!(["new", "older", "expired"].map(|name| folder.path().join(name).exists()), expected);
-        }
     }
 }
