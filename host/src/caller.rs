@@ -8,7 +8,7 @@ use std::env;
 use clap::FromArgMatches;
 use copilotd_config::Home;
 use copilotd_core::{RunId, Session, control};
-use copilotd_runner::{CHAT_VARIABLE, RUN_VARIABLE, Role, SESSION_VARIABLE};
+use copilotd_runner::{CHAT_VARIABLE, RUN_VARIABLE, RunRole, SESSION_VARIABLE};
 use copilotd_service::queries::Queries;
 use copilotd_service::{Failure, Result};
 
@@ -106,7 +106,7 @@ impl Caller {
 
 /// Whether a run with `role` may send this command line through its socket.
 /// The same parser then reads the same words, so what is checked is what runs.
-pub fn check_relayed(role: Role, args: &[String]) -> Result {
+pub fn check_relayed(role: RunRole, args: &[String]) -> Result {
     let matches = command_line().try_get_matches_from(["copilotd"].into_iter().chain(args.iter().map(String::as_str)));
     let matches = matches.map_err(|_| Failure::new("that is not a command of copilotd"))?;
     let Cli { command } = Cli::from_arg_matches(&matches).map_err(Failure::new)?;

@@ -24,7 +24,7 @@ impl Roles for Known {
 
 #[async_trait]
 impl DefaultBranch for Known {
-    async fn read(&self, _: &str) -> Result<Option<String>, String> {
+    async fn read(&self, _: &str) -> anyhow::Result<Option<String>> {
         Ok(None)
     }
 }

@@ -98,7 +98,7 @@ fn a_running_daemon_obeys_a_new_plugin_and_its_upgrade_and_keeps_it_while_it_is_
     world.next_run().ask("Really?");
 
     world.typed("config --set plugins.rogue-trust.mischief=").ok();
-    world.await_trouble("the plugin `rogue-trust` refuses its settings: missing field `mischief`");
+    world.await_trouble("the plugin `rogue-trust` refuses its settings: `mischief` is missing; add it");
     world.cli(&["plugin", "install", &rogue("trust")]).fails_with(&["does not take the settings"]);
     world.typed("config --set plugins.rogue-trust.mischief=file").ok();
     world.cli(&["plugin", "install", "--yes", &patched(&world, "trust", &[("TRUSTED", "FRIENDS")])]).ok();

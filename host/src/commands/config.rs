@@ -1,6 +1,6 @@
 //! `config`: shows the config, or changes one setting.
 
-use copilotd_config::{Files, Home, Machine};
+use copilotd_config::{ConfigFiles, Home, MachineIdentity};
 use copilotd_service::daemon::wiring::Wiring;
 use copilotd_service::daemon::{is_running, wait_for_reload};
 use copilotd_service::{Context, Failure, Result};
@@ -34,19 +34,19 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         Caller::detect(home).require_operator("change the config")?;
         let no_value = || Failure::usage(format!("`{assignment}` has no value")).hint("write it as --set key=value");
         let (key, value) = assignment.split_once('=').ok_or_else(no_value)?;
-        let before = Files::read(home)?;
+        let before = ConfigFiles::read(home)?;
         let name = copilotd_config::set(home, key, value)?;
-        say(match Files::read(home)? == before {
+        say(match ConfigFiles::read(home)? == before {
             true => format!("{name} is set that way already, so nothing was changed."),
             false => format!("Saved {name} in {}.", home.config().display()),
         });
-        let (loaded, last_part) = (copilotd_config::load(home)?, name.rsplit('.').next().unwrap_or_default());
-        loaded.warnings.iter().filter(|warning| warning.contains(&format!("{last_part}`"))).for_each(warn);
+        let loaded = copilotd_config::load(home)?;
+        loaded.warnings.iter().for_each(warn);
         if is_running(home) {
             await_reload(home).await;
         } else if name.starts_with("sources.") || name.starts_with("plugins.") {
             // Only a warning, since a new source is set up one key at a time.
-            if let Err(refusal) = Wiring::new(home, Machine::default())?.setup(&loaded.config).await {
+            if let Err(refusal) = Wiring::new(home, MachineIdentity::default())?.setup(&loaded.config).await {
                 warn_of_refusal(refusal.message);
             }
         }

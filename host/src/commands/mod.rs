@@ -123,7 +123,7 @@ impl Command {
     }
 
     /// Whether this command may come through a run's socket. It then runs with the operator's rights, so this is the whole guard.
-    pub fn is_open_to(&self, role: Role) -> bool {
+    pub fn is_open_to(&self, role: RunRole) -> bool {
         let is_for_control = match self {
             Command::Session(args) => return args.is_open_to(role),
             Command::Status(_) | Command::Explain(_) | Command::Usage(_) | Command::Pause | Command::Resume => true,

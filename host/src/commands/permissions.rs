@@ -15,8 +15,8 @@ pub enum Command {
     /// Say whether the config allows a request, denies it or has it asked. Nothing is run
     Check {
         /// shell(LINE), read(PATH), write(PATH), url(URL) or SERVER(TOOL)
-        #[arg(value_parser = str::parse::<Request>)]
-        request: Request,
+        #[arg(value_parser = str::parse::<PermissionRequest>)]
+        request: PermissionRequest,
         /// The agent's working directory
         #[arg(long, value_name = "DIR", default_value = ".")]
         workspace: PathBuf,

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use copilotd_config::{Home, Machine};
+use copilotd_config::{Home, MachineIdentity};
 use copilotd_daemon::{Options, preview};
 use copilotd_service::daemon::{CheckedSetup, DaemonScope, ProcessOptions, check_and_announce, serve};
 use copilotd_service::{Failure, Result, clock};
@@ -56,7 +56,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 
 async fn dry_run(home: &Home) -> Result {
     let CheckedSetup { setup, queries, logins, .. } =
-        check_and_announce(home, Machine::default(), DaemonScope::Everything, &Terminal).await?;
+        check_and_announce(home, MachineIdentity::default(), DaemonScope::Everything, &Terminal).await?;
     logins.run().await?;
     let brakes = queries.brakes().await?;
     let preview = preview(&setup, queries.sessions, &brakes, clock::now()).await;

@@ -2,7 +2,7 @@
 
 use std::env;
 
-use copilotd_config::{Config, Home, Machine};
+use copilotd_config::{Config, Home, MachineIdentity};
 use copilotd_core::{HostPattern, SandboxPolicy};
 use copilotd_service::daemon::{require_sandbox, wiring};
 use copilotd_service::{Context, Failure, Result};
@@ -110,6 +110,6 @@ async fn run(home: &Home, rule: Option<String>, allows_all_urls: bool, words: Ve
 }
 
 fn policy_of(config: &Config, rule: Option<&str>) -> Result<SandboxPolicy> {
-    let policy = config.policy(Machine::default());
+    let policy = config.policy(MachineIdentity::default());
     rule.map_or(Ok(&policy.sandbox), |name| Ok(&policy.rule(name).ok_or_else(|| no_such_rule(name))?.sandbox)).cloned()
 }

@@ -9,7 +9,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use copilotd_config::Home;
-use copilotd_runner::socket::{self, Call, Frame, PROGRAM_NAMES};
+use copilotd_runner::socket::{self, PROGRAM_NAMES, ReplyFrame, SocketCall};
 use copilotd_service::{Context, Result};
 
 use crate::commands::Command;
@@ -56,7 +56,7 @@ fn is_file_flag(word: &str) -> bool {
     word.starts_with("--") && word.ends_with("-file")
 }
 
-fn ask(question: &Call) -> io::Result<CallOutput> {
+fn ask(question: &SocketCall) -> io::Result<CallOutput> {
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let code = call(question, &mut stdout, &mut stderr)?;
     let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
@@ -64,7 +64,7 @@ fn ask(question: &Call) -> io::Result<CallOutput> {
 }
 
 /// Returns the exit code.
-fn call(call: &Call, stdout: &mut impl Write, stderr: &mut impl Write) -> io::Result<u8> {
+fn call(call: &SocketCall, stdout: &mut impl Write, stderr: &mut impl Write) -> io::Result<u8> {
     let socket = env::var_os(socket::VARIABLE).ok_or_else(|| io::Error::other("this works only within a run"))?;
     let mut connection = copilotd_system::connect_socket(Path::new(&socket))?;
     connection.write_all(format!("{}\n", serde_json::to_string(call)?).as_bytes())?;

@@ -23,7 +23,7 @@ on_both_platforms!(
 
 fn a_misspelt_setting_is_refused<P: Chat>() {
     let complaint = load::<P>(json!({ "url": "https://chat.test", "uri": "" })).err().unwrap();
-    assert!(complaint.contains("unknown field `uri`"), "{complaint}");
+    assert!(complaint.contains("`uri` is not a known setting"), "{complaint}");
     assert!(serde_json::from_str::<Value>(P::SETTINGS_SCHEMA).unwrap()["properties"]["token"].is_object());
 }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
 use copilotd_config::Config;
-use copilotd_config::chat::{Access, AccessMode};
+use copilotd_config::chat::{AccessConfig, AccessMode};
 use copilotd_core::ports::chat::Error;
 
 use crate::bot::{Bot, with_retries};
@@ -75,13 +75,13 @@ impl UserDirectory {
     }
 
     /// While an entry of a blocklist cannot be looked up, it may name anyone, so everyone is blocked.
-    pub fn blocks(&self, levels: &[&Access], user_id: &str) -> bool {
+    pub fn blocks(&self, levels: &[&AccessConfig], user_id: &str) -> bool {
         blocked_entries(levels).any(|entry| self.names(entry, user_id) != Some(false))
     }
 
-    pub fn admits(&self, levels: &[&Access], user_id: &str) -> bool {
+    pub fn admits(&self, levels: &[&AccessConfig], user_id: &str) -> bool {
         let has_allowlist = levels.iter().any(|access| access.mode == AccessMode::Allowlist);
-        let lets_in = |access: &&Access| match access.mode {
+        let lets_in = |access: &&AccessConfig| match access.mode {
             AccessMode::Open => true,
             AccessMode::Allowlist => self.lists(&access.users, user_id),
             AccessMode::Blocklist => !has_allowlist,
@@ -91,7 +91,7 @@ impl UserDirectory {
 }
 
 /// The access settings of the platform and of the bot. A bot that is no longer in the config has none.
-pub fn levels<'a>(config: &'a Config, bot: &Bot) -> Vec<&'a Access> {
+pub fn levels<'a>(config: &'a Config, bot: &Bot) -> Vec<&'a AccessConfig> {
     let platform = config.chat.platforms.get(&bot.platform);
     let both = platform.and_then(|platform| Some([&platform.access, &platform.bots.get(&bot.name)?.access]));
     both.into_iter().flatten().flatten().collect()
@@ -102,7 +102,7 @@ pub async fn admits_now(chat: &Chat, bot: &Bot, user_id: &str) -> bool {
     UserDirectory::of(chat, bot, config).await.admits(&levels(config, bot), user_id)
 }
 
-fn blocked_entries<'a>(levels: &[&'a Access]) -> impl Iterator<Item = &'a String> {
+fn blocked_entries<'a>(levels: &[&'a AccessConfig]) -> impl Iterator<Item = &'a String> {
     levels.iter().filter(|access| access.mode == AccessMode::Blocklist).flat_map(|access| &access.users)
 }
 
@@ -124,7 +124,7 @@ async fn look_up(bot: &Bot, entry: &str) -> Result<Option<String>, Error> {
 
 #[cfg(test)]
 mod tests {
-    use copilotd_config::{Files, Home};
+    use copilotd_config::{ConfigFiles, Home};
     use serde_json::{Value, json};
 
     use super::*;
@@ -145,8 +145,10 @@ mod tests {
         if case["shorthand"] == true {
             platform = json!({ "access": case["platform_access"], "botToken": "token" });
         }
-        let files =
-            Files { config: Some(json!({ "platforms": { "slack": platform } }).to_string()), ..Files::default() };
+        let files = ConfigFiles {
+            config: Some(json!({ "platforms": { "slack": platform } }).to_string()),
+            ..ConfigFiles::default()
+        };
         let Ok(config) = files.parse(&Home::at("/home".into())).map(|loaded| loaded.config) else {
             return "config-error";
         };
@@ -170,7 +172,9 @@ mod tests {
     #[test]
     fn a_handle_that_cannot_be_looked_up_allows_nobody_and_blocks_everybody() {
         for mode in [AccessMode::Allowlist, AccessMode::Blocklist] {
-            assert!(!UserDirectory::default().admits(&[&Access { mode, users: vec!["maintainer".into()] }], "U1"));
+            assert!(
+                !UserDirectory::default().admits(&[&AccessConfig { mode, users: vec!["maintainer".into()] }], "U1")
+            );
         }
     }
 }

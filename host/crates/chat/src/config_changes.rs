@@ -63,7 +63,7 @@ fn flatten(path: &str, value: Value, leaves: &mut BTreeMap<String, Value>) {
 /// The settings that each bot connects with, which take effect only at a restart.
 pub fn connections(chat: &ChatConfig) -> BTreeMap<String, BTreeMap<String, Value>> {
     let connection = |(on, name, bot)| {
-        let platform: &copilotd_config::chat::Platform = &chat.platforms[on];
+        let platform: &copilotd_config::chat::PlatformConfig = &chat.platforms[on];
         let mut settings = platform.settings_of(bot);
         settings.insert("plugin".into(), platform.plugin.clone().into());
         (format!("{on}/{name}"), settings.into_iter().collect())

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use copilotd_config::Config;
-use copilotd_config::chat::{Channel, Preferences};
+use copilotd_config::chat::{ChannelConfig, ChatPreferences};
 use copilotd_permissions::{AllowOrDeny, RememberedRule, imported_rule};
 use copilotd_store::{Record, Result, Store, bridge};
 use serde::de::DeserializeOwned;
@@ -77,10 +77,10 @@ fn channel_records(tables: &Map<String, Value>, notes: &mut Vec<String>) -> BTre
     channel_records
 }
 
-fn project(row: &Value, config: &Config) -> Option<Channel> {
+fn project(row: &Value, config: &Config) -> Option<ChannelConfig> {
     let platform = text(row, "platform")?;
     let first_bot = || config.chat.platforms.get(&platform)?.bots.keys().next().cloned();
-    Some(Channel {
+    Some(ChannelConfig {
         id: text(row, "channel_id")?,
         bot: text(row, "bot").or_else(first_bot)?,
         name: text(row, "name"),
@@ -90,10 +90,10 @@ fn project(row: &Value, config: &Config) -> Option<Channel> {
     })
 }
 
-fn preferences(row: &Value) -> Preferences {
+fn preferences(row: &Value) -> ChatPreferences {
     let flag = |column: &str| row[column].as_i64().map(|flag| flag != 0);
     let provider = text(row, "provider").map(|provider| provider + ":").unwrap_or_default();
-    Preferences {
+    ChatPreferences {
         model: text(row, "model").map(|model| if model.starts_with(&provider) { model } else { provider + &model }),
         fallback_models: None,
         reasoning_effort: text(row, "reasoning_effort"),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
-use copilotd_config::chat::{Channel, Preferences};
+use copilotd_config::chat::{ChannelConfig, ChatPreferences};
 use copilotd_core::Timestamp;
 use copilotd_core::ports::chat::ChatAddress;
 use copilotd_permissions::RememberedRule;
@@ -24,7 +24,7 @@ pub struct ChannelRecord {
     pub conversation: Option<SavedConversation>,
     /// Newest first.
     pub earlier: Vec<SavedConversation>,
-    pub preferences: Preferences,
+    pub preferences: ChatPreferences,
     pub mode: AgentMode,
     pub rules: Vec<RememberedRule>,
     pub disabled_skills: Vec<String>,
@@ -51,7 +51,7 @@ pub enum AgentMode {
 
 /// A channel that an admin bot made, keyed by `platform/channel`.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct ProjectChannel(pub Channel);
+pub struct ProjectChannel(pub ChannelConfig);
 
 /// The folders that a bot may use, keyed by the bot's name.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use copilotd_config::chat::Notify;
+use copilotd_config::chat::NotifyConfig;
 use copilotd_core::ports::chat::{self, ChatAddress, Error, Message};
 use copilotd_core::{Session, SessionId, Status, find_session};
 use copilotd_store::Notice;
@@ -25,7 +25,7 @@ pub fn of_thread(chat: &Chat, bot: &Bot, place: &ChatAddress) -> Option<SessionI
     chat.threads.all().into_iter().find(|(_, known)| *known == thread).map(|(session, _)| SessionId(session))
 }
 
-fn notify_of(chat: &Chat, session: &Session) -> Option<Notify> {
+fn notify_of(chat: &Chat, session: &Session) -> Option<NotifyConfig> {
     chat.settings().config.find_rule(&session.rule)?.2.notify.clone()
 }
 
@@ -67,7 +67,7 @@ async fn post_waiting(chat: &Arc<Chat>, bot: &Arc<Bot>) -> Result<()> {
 async fn post_notice(
     chat: &Arc<Chat>,
     bot: &Arc<Bot>,
-    notify: Notify,
+    notify: NotifyConfig,
     session: &Session,
     notice: &Notice,
 ) -> chat::Result<()> {

@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use async_trait::async_trait;
-use copilotd_agent::copilot::{LOGIN_VARIABLES, Server};
-use copilotd_config::chat::{self, Channel};
+use copilotd_agent::copilot::{CopilotServer, LOGIN_VARIABLES};
+use copilotd_config::chat::{self, ChannelConfig};
 use copilotd_config::{Config, Home};
 use copilotd_core::ports::chat::Message;
 use copilotd_core::text::{checksum, redacted};
@@ -60,7 +60,7 @@ pub struct Chat {
     pub(crate) cursors: RecordCache<ReplayCursor>,
     pub(crate) handles: RecordCache<ResolvedHandles>,
     pub(crate) threads: RecordCache<SessionThread>,
-    copilot: tokio::sync::Mutex<Option<Server>>,
+    copilot: tokio::sync::Mutex<Option<CopilotServer>>,
 }
 
 /// The permissions that the config alone gives an agent that works in `folder`.
@@ -111,7 +111,7 @@ impl Chat {
     }
 
     /// `None` once the bot has been taken out of the config.
-    pub(crate) fn config_of(&self, bot: &Bot) -> Option<chat::Bot> {
+    pub(crate) fn config_of(&self, bot: &Bot) -> Option<chat::BotConfig> {
         self.settings().config.chat.platforms.get(&bot.platform)?.bots.get(&bot.name).cloned()
     }
 
@@ -120,9 +120,9 @@ impl Chat {
     }
 
     /// The bot's channels in the config, and then its project channels that the config does not list.
-    pub(crate) fn channels_of(&self, bot: &Bot) -> Vec<Channel> {
+    pub(crate) fn channels_of(&self, bot: &Bot) -> Vec<ChannelConfig> {
         let configured = &self.settings().config.chat.channels;
-        let is_new = |project: &Channel| {
+        let is_new = |project: &ChannelConfig| {
             configured.iter().all(|known| (&known.platform, &known.id) != (&project.platform, &project.id))
         };
         let projects = self.projects.all().into_iter().map(|(_, project)| project.0).filter(is_new);
@@ -130,7 +130,7 @@ impl Chat {
         all.filter(|channel| channel.platform == bot.platform && channel.bot == bot.name).collect()
     }
 
-    pub(crate) fn channel(&self, bot: &Bot, id: &str) -> Option<Channel> {
+    pub(crate) fn channel(&self, bot: &Bot, id: &str) -> Option<ChannelConfig> {
         self.channels_of(bot).into_iter().find(|channel| channel.id == id)
     }
 
@@ -177,19 +177,19 @@ impl Chat {
     }
 
     /// The Copilot process. It starts on first use, and again after a crash.
-    pub(crate) async fn copilot(&self) -> Result<Server> {
+    pub(crate) async fn copilot(&self) -> Result<CopilotServer> {
         let mut running = self.copilot.lock().await;
         if let Some(server) = running.as_ref().filter(|server| server.is_alive()) {
             return Ok(server.clone());
         }
-        let mut command = Server::command();
+        let mut command = CopilotServer::command();
         self.confine(&mut command);
-        let server = Server::start_marked(command, &self.process_marker()).await.map_err(anyhow::Error::msg)?;
+        let server = CopilotServer::start_marked(command, &self.process_marker()).await?;
         Ok(running.insert(server).clone())
     }
 
     pub(crate) async fn stop_copilot(&self) {
-        Server::sweep(&self.process_marker()).await;
+        copilotd_system::processes::end_marked(&self.process_marker()).await;
     }
 
     fn process_marker(&self) -> String {

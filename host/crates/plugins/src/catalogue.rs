@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use sha2::{Digest, Sha256};
 
 use crate::Plugin;
-use crate::runtime::{CallLimits, WasmRuntime};
+use crate::runtime::{CallLimits, PluginFailures, WasmRuntime};
 
 pub const MAX_COMPONENT_BYTES: usize = 64 << 20;
 
@@ -42,6 +42,10 @@ impl PluginCatalogue {
     pub fn new(home: Home, cache: Option<&Path>) -> Result<PluginCatalogue> {
         let runtime = WasmRuntime::new(cache, CallLimits::default()).map_err(|error| anyhow!("{error:#}"))?;
         Ok(PluginCatalogue { runtime, home, loaded: HashMap::new() })
+    }
+
+    pub fn failures(&self) -> PluginFailures {
+        self.runtime.failures.clone()
     }
 
     /// Loads a component that need not be installed. Errors call it `label` until it has given its name.

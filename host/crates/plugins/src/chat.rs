@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use copilotd_core::Timestamp;
-use copilotd_core::ports::chat::{Attachment, Error, Event, Message, Place, Platform, Reaction, Result, Socket, User};
+use copilotd_core::ports::chat::{
+    Attachment, ChatAddress, Error, Event, Message, Platform, Reaction, Result, Socket, User,
+};
 use copilotd_core::text::one_line;
 use serde_json::{Map, Value};
 
@@ -108,7 +110,7 @@ impl Platform for WasmChat {
         Ok(length.await.map_err(transient)? as usize)
     }
 
-    async fn post(&self, place: &Place, markdown: &str, key: &str) -> Result<String> {
+    async fn post(&self, place: &ChatAddress, markdown: &str, key: &str) -> Result<String> {
         ask!(self, chat::call_post(&place.into(), markdown, key)).inspect(|_| self.grants.http.gate.succeeded())
     }
 
@@ -120,7 +122,7 @@ impl Platform for WasmChat {
         ask!(self, chat::call_react(&me.into(), channel, post, emoji))
     }
 
-    async fn upload(&self, place: &Place, name: &str, data: &[u8]) -> Result<()> {
+    async fn upload(&self, place: &ChatAddress, name: &str, data: &[u8]) -> Result<()> {
         ask!(self, chat::call_upload(&place.into(), name, data))
     }
 
@@ -175,7 +177,7 @@ impl From<chat::Message> for Message {
         let attachment = |chat::Attachment { id, name, size }| Attachment { id, name, size };
         Message {
             id: from_plugin.id,
-            place: Place { channel: from_plugin.place.channel, thread: from_plugin.place.thread },
+            place: ChatAddress { channel: from_plugin.place.channel, thread: from_plugin.place.thread },
             user_id: from_plugin.user_id,
             text: from_plugin.text,
             mentions_me: from_plugin.mentions_me,
@@ -198,8 +200,8 @@ impl From<&User> for chat::User {
     }
 }
 
-impl From<&Place> for chat::Place {
-    fn from(place: &Place) -> chat::Place {
+impl From<&ChatAddress> for chat::Place {
+    fn from(place: &ChatAddress) -> chat::Place {
         chat::Place { channel: place.channel.clone(), thread: place.thread.clone() }
     }
 }

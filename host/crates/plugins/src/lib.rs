@@ -25,5 +25,6 @@ pub use fetch::{download, without_secrets};
 pub use host::{HttpRecording, read_secret};
 pub use plugin::{Plugin, PluginManifest, PluginSetupError};
 pub use policies::PolicyPlugins;
+pub use runtime::PluginFailures;
 pub use source::WasmSource;
 pub use version::{INTERFACE_VERSION, into_component};

@@ -84,14 +84,13 @@ impl TrustPolicy for PolicyPlugins {
 
 #[async_trait]
 impl BranchStrategy for PolicyPlugins {
-    async fn plan(&self, question: BranchQuestion) -> Result<BranchPlan, String> {
+    async fn plan(&self, question: BranchQuestion) -> Result<BranchPlan> {
         let strategy = question.rule.branch_strategy().unwrap_or(BRANCH_STRATEGIES[0]);
-        let plan = match self.installed.get(strategy) {
+        match self.installed.get(strategy) {
             Some(Ok((plugin, settings))) => plugin.plan(settings, question).await,
             Some(Err(broken)) => Err(anyhow!("{broken}")),
             None => self.branch.plan(&json!({ "strategy": strategy }).to_string(), question).await,
-        };
-        plan.map_err(|error| format!("{error:#}"))
+        }
     }
 }
 

@@ -1,10 +1,12 @@
 //! Compiles components, and runs each call in a fresh instance with bounded time and memory.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
+use parking_lot::Mutex;
 use semver::Version;
 use wasmtime::component::{HasSelf, Instance, InstancePre, Linker};
 use wasmtime::{Config, Engine, OptLevel, Store, UpdateDeadline};
@@ -43,11 +45,30 @@ impl Default for CallLimits {
     }
 }
 
+/// By plugin, why its latest call failed: it crashed, passed a limit or gave an answer that was refused.
+#[derive(Clone, Default)]
+pub struct PluginFailures(Arc<Mutex<HashMap<String, String>>>);
+
+impl PluginFailures {
+    pub fn of(&self, plugin: &str) -> Option<String> {
+        self.0.lock().get(plugin).cloned()
+    }
+
+    pub(crate) fn record<T>(&self, plugin: &str, outcome: Result<T>) -> Result<T> {
+        match &outcome {
+            Ok(_) => self.0.lock().remove(plugin),
+            Err(error) => self.0.lock().insert(plugin.into(), format!("{error:#}")),
+        };
+        outcome
+    }
+}
+
 pub(crate) struct WasmRuntime {
     linker: Linker<CallState>,
     cache: Option<PathBuf>,
     limits: CallLimits,
     ticker: Arc<EpochTicker>,
+    pub failures: PluginFailures,
 }
 
 /// A component that is compiled and linked, ready to be instantiated for each call.
@@ -59,6 +80,7 @@ pub(crate) struct CompiledPlugin {
     pub built_for: Option<Version>,
     limits: CallLimits,
     ticker: Arc<EpochTicker>,
+    pub failures: PluginFailures,
 }
 
 impl WasmRuntime {
@@ -80,6 +102,7 @@ impl WasmRuntime {
             cache: cache.map(PathBuf::from),
             limits,
             ticker: Arc::new(EpochTicker::start(&engine)),
+            failures: PluginFailures::default(),
         })
     }
 
@@ -99,7 +122,14 @@ impl WasmRuntime {
             (linked, _) => linked.map_err(|error| anyhow!("needs something that copilotd does not provide: {error}")),
         };
         let instance = instance.map_err(refusal)?;
-        Ok(CompiledPlugin { name: name.into(), instance, built_for, limits: self.limits, ticker: self.ticker.clone() })
+        Ok(CompiledPlugin {
+            name: name.into(),
+            instance,
+            built_for,
+            limits: self.limits,
+            ticker: self.ticker.clone(),
+            failures: self.failures.clone(),
+        })
     }
 }
 
@@ -127,7 +157,7 @@ impl CompiledPlugin {
         let outcome = tokio::time::timeout(deadline, run).await;
         let panic_message = store.data().finish();
         let late = |_| anyhow!("the plugin `{}` did not answer within {} s", self.name, deadline.as_secs());
-        outcome.map_err(late)?.map_err(|error| {
+        let describe = |error: wasmtime::Error| {
             // wasmtime has no error types for the two limits, so its wording picks ours. Nothing else depends on that.
             let cause = match (error.root_cause().to_string(), panic_message) {
                 (_, Some(message)) if error.is::<wasmtime::Trap>() => message,
@@ -140,7 +170,8 @@ impl CompiledPlugin {
                 (cause, _) => cause,
             };
             anyhow!("the plugin `{}` failed: {cause}", self.name)
-        })
+        };
+        self.failures.record(&self.name, outcome.map_err(late).and_then(|result| result.map_err(describe)))
     }
 }
 

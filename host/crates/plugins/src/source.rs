@@ -22,6 +22,7 @@ use crate::bindings::exported::{
 use crate::bindings::imported::types::Error;
 use crate::convert::{all, known_subject};
 use crate::host::{CallPurpose, Grants, ResponseCache};
+use crate::runtime::CompiledPlugin;
 use crate::{HttpRecording, Plugin, PluginSetupError, sha256, validate};
 
 const MAX_ERROR_CHARS: usize = 1000;
@@ -100,10 +101,9 @@ impl WasmSource {
     }
 
     fn validated<T>(&self, found: T, check: impl FnOnce(&T) -> Result<()>) -> SourceResult<T> {
-        let name = &self.loaded()?.plugin.manifest.name;
-        check(&found)
-            .map_err(|why| SourceError::Transient(format!("an answer of the plugin `{name}` is refused: {why}")))?;
-        Ok(found)
+        let CompiledPlugin { name, failures, .. } = &self.loaded()?.plugin.compiled;
+        let checked = check(&found).map_err(|why| anyhow!("an answer of the plugin `{name}` is refused: {why}"));
+        Ok(failures.record(name, checked.map(|()| found))?)
     }
 
     fn page(&self, page: impl Into<Page>) -> SourceResult<Page> {

@@ -6,8 +6,8 @@ use std::thread;
 
 use copilotd_config::Home;
 use copilotd_core::{Push, RunId, Workspace};
-use copilotd_runner::socket::{Call, Frame};
-use copilotd_runner::{CHAT_VARIABLE, Identity, RUN_VARIABLE, Role, SESSION_VARIABLE};
+use copilotd_runner::socket::{ReplyFrame, SocketCall};
+use copilotd_runner::{CHAT_VARIABLE, RUN_VARIABLE, RunIdentity, RunRole, SESSION_VARIABLE};
 use copilotd_store::mailbox::Action;
 
 use crate::daemon::wiring;
@@ -18,7 +18,7 @@ use crate::{Context, Failure, Result, block_on};
 const QUEUED: &str = "copilotd: the daemon is not answering, so it pushes this when it is back.\n";
 
 /// Refuses a command line that a run with this role may not send.
-pub type CommandCheck = fn(Role, &[String]) -> Result;
+pub type CommandCheck = fn(RunRole, &[String]) -> Result;
 
 /// The shim pipes the call to standard input, and takes the frames of the answer from standard output.
 pub fn serve(home: Home, run: RunId, check: CommandCheck) -> Result {
@@ -72,7 +72,7 @@ async fn ask_for_push(home: &Home, run: &RunId, workspace: &Workspace, push: Pus
     Ok(if is_done { "" } else { QUEUED }.into())
 }
 
-fn run_command(home: &Home, run: &RunId, identity: &Identity, args: &[String], input: String) -> Result<u8> {
+fn run_command(home: &Home, run: &RunId, identity: &RunIdentity, args: &[String], input: String) -> Result<u8> {
     let mut command = process::Command::new(wiring::this_program()?);
     command.args(args).env(Home::VARIABLE, home.path()).env(RUN_VARIABLE, &run.0).env_remove(CHAT_VARIABLE);
     command.env(SESSION_VARIABLE, identity.session_key.as_deref().unwrap_or_default());
@@ -92,12 +92,12 @@ fn run_command(home: &Home, run: &RunId, identity: &Identity, args: &[String], i
     Ok(child.wait().context("copilotd could not be run")?.code().and_then(|code| code.try_into().ok()).unwrap_or(1))
 }
 
-fn pass_on(stream: Option<impl Read>, frame: fn(String) -> Frame) {
+fn pass_on(stream: Option<impl Read>, frame: fn(String) -> ReplyFrame) {
     for line in stream.into_iter().flat_map(|stream| BufReader::new(stream).lines().map_while(io::Result::ok)) {
         let _ = send(&frame(line + "\n"));
     }
 }
 
-fn send(frame: &Frame) -> io::Result<()> {
+fn send(frame: &ReplyFrame) -> io::Result<()> {
     writeln!(io::stdout().lock(), "{}", serde_json::to_string(frame)?)
 }

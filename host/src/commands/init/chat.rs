@@ -1,7 +1,7 @@
 //! Adds a bot, or changes one. Nothing is written until the server has taken its tokens.
 
 use copilotd_config::chat::AccessMode;
-use copilotd_config::{Draft, Home};
+use copilotd_config::{ConfigDraft, Home};
 use copilotd_service::daemon::is_running;
 use copilotd_service::doctor::Diagnostics;
 use copilotd_service::{Context, Failure, Result};
@@ -76,7 +76,7 @@ pub async fn execute(home: &Home, flags: ChatFlags, questions: Questions, is_che
     if users.is_empty() && !known.bots.contains_key(&bot) && known.access.is_none() {
         return Err(Failure::usage("nobody could talk to the bot").hint("name at least yourself, with --chat-user"));
     }
-    let write = |draft: &Draft| {
+    let write = |draft: &ConfigDraft| {
         let set = |path: &[&str], value| draft.set(&[&["platforms", name], path].concat(), value);
         url.iter().try_for_each(|url| set(&["url"], json!(url)))?;
         // The bot that `botToken` made would be lost beside `bots`.

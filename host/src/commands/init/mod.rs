@@ -8,7 +8,7 @@ mod setup_hook;
 
 use std::num::NonZeroU32;
 
-use copilotd_config::{Config, Draft, Files, GITHUB, Home, Machine};
+use copilotd_config::{Config, ConfigDraft, ConfigFiles, GITHUB, Home, MachineIdentity};
 use copilotd_service::daemon::wiring::Wiring;
 use copilotd_service::daemon::{is_running, require_copilot};
 use copilotd_service::doctor::{Diagnostics, Severity};
@@ -83,7 +83,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         return chat::execute(home, args.chat, Questions { are_asked: !args.yes }, !args.skip_checks).await;
     }
     let config = copilotd_config::load(home)?.config;
-    let (questions, mut wiring) = (Questions { are_asked: !args.yes }, Wiring::new(home, Machine::default())?);
+    let (questions, mut wiring) = (Questions { are_asked: !args.yes }, Wiring::new(home, MachineIdentity::default())?);
 
     step(1, "Tools and logins");
     let user = check_tools(&args, &config, &mut wiring, questions).await?;
@@ -131,13 +131,13 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         say("Copilot already trusts every folder that is needed.");
     }
 
-    let before = Files::read(home)?;
+    let before = ConfigFiles::read(home)?;
     copilotd_config::edit(home, |draft| answers.write(draft))?;
     await_reload(home).await;
     if is_to_trust {
         trust::add(&untrusted)?;
     }
-    let outcome = if Files::read(home)? == before { "Nothing was changed in" } else { "Saved" };
+    let outcome = if ConfigFiles::read(home)? == before { "Nothing was changed in" } else { "Saved" };
     heading(format!("\n{outcome} {}", home.config().display()));
     summarise(home, !untrusted.is_empty() && !is_to_trust)
 }
@@ -158,7 +158,7 @@ async fn check_tools(args: &Args, config: &Config, wiring: &mut Wiring, question
         let login = diagnostics.require("GitHub", wiring.login(config, GITHUB).await);
         login.iter().for_each(|login| diagnostics.add("GitHub", Severity::Ok, format!("logged in as {login}")));
         diagnostics.check("copilot", require_copilot(login.is_some()).await);
-        diagnostics.check_sandbox(&config.policy(Machine::default()));
+        diagnostics.check_sandbox(&config.policy(MachineIdentity::default()));
         print_diagnostics(&diagnostics);
         if diagnostics.errors() > 0 {
             return Err(Failure::new("something that the daemon needs is missing")
@@ -173,7 +173,7 @@ async fn check_tools(args: &Args, config: &Config, wiring: &mut Wiring, question
 }
 
 impl InitAnswers {
-    fn write(&self, draft: &Draft) -> Result {
+    fn write(&self, draft: &ConfigDraft) -> Result {
         let settings = [
             ("currentUser", &self.user),
             ("repoHome", &self.repo_home),

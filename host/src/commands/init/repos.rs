@@ -28,7 +28,7 @@ pub async fn ask(
         return Ok(distinct(chosen));
     }
     let mut own = wiring.source(config, GITHUB).await?.repositories().await.unwrap_or_else(|error| {
-        warn(format!("your repositories could not be listed: {}", error.to_string()));
+        warn(format!("your repositories could not be listed: {error}"));
         Vec::new()
     });
     let cloned = copilotd_worktree::cloned_under(repo_home).await;

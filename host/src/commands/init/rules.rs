@@ -1,6 +1,6 @@
 //! The default rules. Settings that no question is about stay as they are.
 
-use copilotd_config::{AuthorMode, CommonRule, Config, Draft, RuleKind};
+use copilotd_config::{AuthorMode, CommonRule, Config, ConfigDraft, RuleKind};
 use copilotd_service::daemon::LABEL;
 use copilotd_service::{Failure, Result};
 use serde_json::{Value, json};
@@ -168,7 +168,12 @@ impl RuleFlags {
 }
 
 /// A rule that exists keeps its assignee and its repositories, unless those were answered anew.
-pub fn write(draft: &Draft, rules: &[DefaultRule], user: InitAnswer<&str>, repos: InitAnswer<&[String]>) -> Result {
+pub fn write(
+    draft: &ConfigDraft,
+    rules: &[DefaultRule],
+    user: InitAnswer<&str>,
+    repos: InitAnswer<&[String]>,
+) -> Result {
     for (kind, name) in NAMES {
         let Some(rule) = rules.iter().find(|rule| rule.kind == kind) else {
             draft.set(&[kind.section(), name], Value::Null)?;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use copilotd_config::{Capability, Config, Home, Installed, PluginKind, check_plugin_name, replace_plugin};
-use copilotd_plugins::{LARGEST_COMPONENT, Plugin, built_in_names, download, sha256, without_secrets};
+use copilotd_config::{Capability, Config, Home, InstalledPlugin, PluginKind, check_plugin_name, replace_plugin};
+use copilotd_plugins::{MAX_COMPONENT_BYTES, Plugin, built_in_names, download, sha256, without_secrets};
 use copilotd_service::daemon::wiring::catalogue;
 use copilotd_service::{Context, Failure, Result, clock};
 use serde_json::{Map, Value};
@@ -61,7 +61,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         return Err(Failure::new("nothing was installed").hint("--yes grants what it asks for"));
     }
     let installed_at = clock::rfc3339(clock::now());
-    let record = Installed { name: name.clone(), kind, sha256: digest.clone(), capabilities, from, installed_at };
+    let record = InstalledPlugin { name: name.clone(), kind, sha256: digest.clone(), capabilities, from, installed_at };
     replace_plugin(home, &name, Some((record, &bytes)))?;
     await_reload(home).await;
     let config = home.config().display().to_string();
@@ -93,11 +93,11 @@ async fn obtain(args: &Args) -> Result<(Vec<u8>, String)> {
             .hint("take the digest from the plugin's author, not from the download"));
     }
     let from = without_secrets(typed);
-    Ok((download(typed, LARGEST_COMPONENT, |_, _| {}).await.context(format!("{from} cannot be downloaded"))?, from))
+    Ok((download(typed, MAX_COMPONENT_BYTES, |_, _| {}).await.context(format!("{from} cannot be downloaded"))?, from))
 }
 
 /// A setting is kept from a plugin only while that plugin calls it a credential.
-fn keep_secrets_hidden(home: &Home, old: &Installed, asked: &[Capability]) -> Result {
+fn keep_secrets_hidden(home: &Home, old: &InstalledPlugin, asked: &[Capability]) -> Result {
     let secret = |capability: &Capability| match capability {
         Capability::Server { credential: Some(slot), .. } => Some(slot.setting.clone()),
         _ => None,
@@ -133,11 +133,11 @@ async fn check_present_settings(home: &Home, plugin: &Plugin) -> Result {
     };
     if matches!(plugin.manifest.kind, PluginKind::Source | PluginKind::Chat) {
         for (_, settings) in settings_for(&config, name) {
-            plugin.accepts(settings, home.path()).await.map_err(|fault| refusal(fault.into()))?;
+            plugin.accepts(settings, home.path()).await.map_err(|fault| refusal(fault.to_string()))?;
         }
     } else if !users(&config, name).is_empty() {
         let settings = config.plugins.get(name).cloned().unwrap_or_default();
-        plugin.clone().with_settings(settings).await.map_err(|fault| refusal(fault.into()))?;
+        plugin.clone().with_settings(settings).await.map_err(|fault| refusal(fault.to_string()))?;
     }
     Ok(())
 }

@@ -10,8 +10,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use copilotd_config::{Files, Home, Installed};
-use copilotd_plugins::{LARGEST_COMPONENT, Plugin, built_in_names};
+use copilotd_config::{ConfigFiles, Home, InstalledPlugin};
+use copilotd_plugins::{MAX_COMPONENT_BYTES, Plugin, built_in_names};
 use copilotd_service::daemon::wiring::catalogue;
 use copilotd_service::{Context, Failure, Result};
 
@@ -65,12 +65,12 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     }
 }
 
-fn installed(home: &Home) -> Result<Vec<Installed>> {
-    Files::read(home).and_then(|files| files.installed(home)).map_err(Failure::new)
+fn installed(home: &Home) -> Result<Vec<InstalledPlugin>> {
+    ConfigFiles::read(home).and_then(|files| files.installed(home)).map_err(Failure::new)
 }
 
 /// `typed` is the name of a built-in or an installed plugin, or else a file. An installed one comes with its record.
-async fn open(home: &Home, typed: &str) -> Result<(Plugin, Option<Installed>)> {
+async fn open(home: &Home, typed: &str) -> Result<(Plugin, Option<InstalledPlugin>)> {
     if typed.contains("://") {
         return Err(Failure::usage("only `plugin install` takes a URL").hint("download the file, and name that"));
     }
@@ -86,9 +86,9 @@ async fn open(home: &Home, typed: &str) -> Result<(Plugin, Option<Installed>)> {
 
 fn read_component(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(LARGEST_COMPONENT as u64 + 1).read_to_end(&mut bytes));
-    if read.context(format!("{} cannot be read", path.display()))? > LARGEST_COMPONENT {
-        return Err(Failure::new(format!("{} is larger than {} MiB", path.display(), LARGEST_COMPONENT >> 20)));
+    let read = File::open(path).and_then(|file| file.take(MAX_COMPONENT_BYTES as u64 + 1).read_to_end(&mut bytes));
+    if read.context(format!("{} cannot be read", path.display()))? > MAX_COMPONENT_BYTES {
+        return Err(Failure::new(format!("{} is larger than {} MiB", path.display(), MAX_COMPONENT_BYTES >> 20)));
     }
     Ok(bytes)
 }

@@ -1,8 +1,8 @@
 //! `plugin list` and `plugin info`.
 
-use copilotd_config::{Config, Home, Installed, PluginKind};
+use copilotd_config::{Config, Home, InstalledPlugin, PluginKind};
 use copilotd_core::text::one_line;
-use copilotd_plugins::{Manifest, built_in_names};
+use copilotd_plugins::{PluginManifest, built_in_names};
 use copilotd_service::daemon::wiring::catalogue;
 use copilotd_service::{Failure, Result};
 use serde::Serialize;
@@ -40,8 +40,8 @@ struct PluginSummary {
 #[serde(rename_all = "camelCase")]
 struct PluginDetails {
     #[serde(flatten)]
-    manifest: Manifest,
-    installed: Option<Installed>,
+    manifest: PluginManifest,
+    installed: Option<InstalledPlugin>,
     used_by: Vec<String>,
 }
 
@@ -78,7 +78,7 @@ pub async fn info(home: &Home, args: InfoArgs) -> Result {
         return output::json(&info);
     }
     let mut rows = describe(&info.manifest);
-    if let Some(Installed { sha256, from, installed_at, .. }) = &info.installed {
+    if let Some(InstalledPlugin { sha256, from, installed_at, .. }) = &info.installed {
         rows.extend([("SHA-256", sha256.clone()), ("Installed", format!("{installed_at}, from {from}"))]);
     }
     rows.extend(info.used_by.iter().map(|user| ("Used by", user.clone())));
@@ -90,7 +90,7 @@ pub async fn info(home: &Home, args: InfoArgs) -> Result {
     Ok(())
 }
 
-pub fn describe(manifest: &Manifest) -> Vec<(&'static str, String)> {
+pub fn describe(manifest: &PluginManifest) -> Vec<(&'static str, String)> {
     let power = match manifest.kind {
         PluginKind::Source => "write the tasks and comments that agents are given, and say who has write access",
         PluginKind::Trust => "decide whose comments reach an agent, and read the files on the default branch",

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use copilotd_config::{Home, PluginKind, replace_file, setting_name};
-use copilotd_plugins::contract::{self, Check, Outcome, Sample};
-use copilotd_plugins::{Plugin, Tape, built_in_names};
+use copilotd_plugins::contract::{self, ContractCheck, ContractOutcome};
+use copilotd_plugins::{HttpRecording, Plugin, built_in_names};
 use copilotd_service::{Context, Failure, Result};
 use serde_json::{Map, Value};
 
@@ -55,7 +55,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     }
     let is_file = record.is_none() && built_in_names().all(|built_in| built_in != args.plugin);
     let installable = if is_file { copilotd_config::check_plugin_name(name) } else { Ok(()) };
-    let mut checks = vec![Check::of("description", installable.map(|()| format!("`{name}`, a {kind} plugin")))];
+    let mut checks = vec![ContractCheck::of("description", installable.map(|()| format!("`{name}`, a {kind} plugin")))];
     let configured = || copilotd_config::load(home).ok()?.config.plugins.remove(&record.as_ref()?.name);
     checks.extend(match kind {
         PluginKind::Source if is_file => source(home, plugin.clone().without_fallbacks(), &args).await?,
@@ -64,13 +64,13 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         _ => match plugin.clone().with_settings(args.settings.clone().or_else(configured).unwrap_or_default()).await {
             Ok((plugin, settings)) if kind == PluginKind::Trust => contract::trust(&plugin, &settings).await,
             Ok((plugin, settings)) => contract::branch(&plugin, &settings).await,
-            Err(fault) => vec![refused_settings(fault.into())],
+            Err(fault) => vec![refused_settings(fault.to_string())],
         },
     });
     report(&checks, args.json)
 }
 
-async fn source(home: &Home, plugin: Plugin, args: &Args) -> Result<Vec<Check>> {
+async fn source(home: &Home, plugin: Plugin, args: &Args) -> Result<Vec<ContractCheck>> {
     let (settings, base) = match (&args.source, &args.settings) {
         (Some(name), _) => {
             // The source's secret is not for a plugin that the operator has not trusted with it.
@@ -86,7 +86,7 @@ async fn source(home: &Home, plugin: Plugin, args: &Args) -> Result<Vec<Check>> 
             (configured.ok_or_else(missing)?.settings, home.path().into())
         }
         (None, None) if args.repo.is_none() => {
-            return Ok(vec![Check::skipped("the contract", "it needs --settings and --repo")]);
+            return Ok(vec![ContractCheck::skipped("the contract", "it needs --settings and --repo")]);
         }
         (None, settings) => {
             (settings.clone().unwrap_or_default(), std::env::current_dir().context("the current folder")?)
@@ -94,20 +94,20 @@ async fn source(home: &Home, plugin: Plugin, args: &Args) -> Result<Vec<Check>> 
     };
     let tape = match &args.replay {
         Some(file) => Some(
-            Tape::read(&fs::read_to_string(file).context(file.display())?)
+            HttpRecording::read(&fs::read_to_string(file).context(file.display())?)
                 .context(format!("{} is no recording", file.display()))?,
         ),
-        None => args.record.as_ref().map(|_| Tape::blank()),
+        None => args.record.as_ref().map(|_| HttpRecording::start()),
     };
     let tape = tape.map(Arc::new);
 
     let source = match plugin.into_source(settings, &base, tape.clone()).await {
         Ok(source) => source,
-        Err(fault) => return Ok(vec![refused_settings(fault.into())]),
+        Err(fault) => return Ok(vec![refused_settings(fault.to_string())]),
     };
-    let Some(repo) = &args.repo else { return Ok(vec![Check::skipped("the contract", "it needs --repo")]) };
-    let checks = contract::source(&source, Sample { repo, write_on: args.write_on.as_deref() }).await;
-    let has_failed = checks.iter().any(|check| matches!(check.outcome, Outcome::Failed(_)));
+    let Some(repo) = &args.repo else { return Ok(vec![ContractCheck::skipped("the contract", "it needs --repo")]) };
+    let checks = contract::source(&source, repo, args.write_on.as_deref()).await;
+    let has_failed = checks.iter().any(|check| matches!(check.outcome, ContractOutcome::Failed(_)));
     if let Some((file, tape)) = args.record.as_ref().filter(|file| !(has_failed && file.exists())).zip(tape) {
         let written =
             std::path::absolute(file).and_then(|file| replace_file(&file, format!("{:#}\n", serde_json::json!(*tape))));
@@ -116,28 +116,32 @@ async fn source(home: &Home, plugin: Plugin, args: &Args) -> Result<Vec<Check>> 
     Ok(checks)
 }
 
-async fn chat(plugin: Plugin, args: &Args) -> Result<Vec<Check>> {
+async fn chat(plugin: Plugin, args: &Args) -> Result<Vec<ContractCheck>> {
     let Some(settings) = args.settings.clone() else {
-        return Ok(vec![Check::skipped("the contract", "it needs --settings")]);
+        return Ok(vec![ContractCheck::skipped("the contract", "it needs --settings")]);
     };
     Ok(match plugin.into_chat(settings, &std::env::current_dir().context("the current folder")?).await {
         Ok(chat) => contract::chat(&chat, args.write_on.as_deref()).await,
-        Err(fault) => vec![refused_settings(fault.into())],
+        Err(fault) => vec![refused_settings(fault.to_string())],
     })
 }
 
-fn refused_settings(why: String) -> Check {
-    Check::of("settings", Err(format!("{why}; pass them with --settings")))
+fn refused_settings(why: String) -> ContractCheck {
+    ContractCheck::of("settings", Err(format!("{why}; pass them with --settings")))
 }
 
-fn report(checks: &[Check], as_json: bool) -> Result {
-    let count = |is_it: fn(&Outcome) -> bool| checks.iter().filter(|check| is_it(&check.outcome)).count();
-    let (failed, skipped) =
-        (count(|one| matches!(one, Outcome::Failed(_))), count(|one| matches!(one, Outcome::Skipped(_))));
-    let row = |check: &Check| match &check.outcome {
-        Outcome::Passed(seen) => [Cell::styled("✓", GOOD), check.name.into(), seen.into()],
-        Outcome::Failed(why) => [Cell::styled("✗", BAD), check.name.into(), why.into()],
-        Outcome::Skipped(why) => [Cell::styled("-", FAINT), check.name.into(), format!("not run: {why}").into()],
+fn report(checks: &[ContractCheck], as_json: bool) -> Result {
+    let count = |is_it: fn(&ContractOutcome) -> bool| checks.iter().filter(|check| is_it(&check.outcome)).count();
+    let (failed, skipped) = (
+        count(|one| matches!(one, ContractOutcome::Failed(_))),
+        count(|one| matches!(one, ContractOutcome::Skipped(_))),
+    );
+    let row = |check: &ContractCheck| match &check.outcome {
+        ContractOutcome::Passed(seen) => [Cell::styled("✓", GOOD), check.name.into(), seen.into()],
+        ContractOutcome::Failed(why) => [Cell::styled("✗", BAD), check.name.into(), why.into()],
+        ContractOutcome::Skipped(why) => {
+            [Cell::styled("-", FAINT), check.name.into(), format!("not run: {why}").into()]
+        }
     };
     if as_json {
         output::json(&checks)?;
@@ -145,7 +149,7 @@ fn report(checks: &[Check], as_json: bool) -> Result {
         output::table(0, checks.iter().map(row));
         say(format!("\n{} passed, {failed} failed, {skipped} not run.", checks.len() - failed - skipped));
     }
-    match checks.iter().find(|check| matches!(check.outcome, Outcome::Failed(_))).map(|check| check.name) {
+    match checks.iter().find(|check| matches!(check.outcome, ContractOutcome::Failed(_))).map(|check| check.name) {
         None => Ok(()),
         Some("settings" | "account" | "repository") => Err(Failure::new("the plugin could not be put to work")
             .hint("check its settings, the repository's name and any recording")),

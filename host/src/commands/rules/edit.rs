@@ -1,6 +1,6 @@
 //! `rules add`, `update` and `delete`. Each returns the rule's name as the config spells it.
 
-use copilotd_config::{AuthorMode, CommonRule, Config, Draft, Home, RuleKind, edit, try_edit};
+use copilotd_config::{AuthorMode, CommonRule, Config, ConfigDraft, Home, RuleKind, edit, try_edit};
 use copilotd_core::text::same_name;
 use copilotd_core::{Fit, Policy, Session};
 use copilotd_service::queries::Queries;
@@ -13,7 +13,7 @@ use crate::commands::rules::no_such_rule;
 use crate::output::{ask, warn};
 
 struct RuleDraft<'a> {
-    draft: &'a Draft,
+    draft: &'a ConfigDraft,
     kind: RuleKind,
     name: &'a str,
     before: &'a CommonRule,
@@ -40,7 +40,7 @@ pub fn add(home: &Home, args: &AddArgs) -> Result<String> {
 
 /// `None` if the rule is like that already.
 pub async fn update(home: &Home, args: &UpdateArgs) -> Result<Option<String>> {
-    let change = |draft: &Draft| {
+    let change = |draft: &ConfigDraft| {
         let (kind, name, before) = find(&draft.config, &args.name)?;
         let rule = RuleDraft { draft, kind, name, before };
         rule.change_list("repos", &before.repos, &args.delete_repo, &args.add_repo)?;
@@ -92,7 +92,7 @@ fn find<'a>(config: &'a Config, name: &str) -> Result<(RuleKind, &'a str, &'a Co
 impl RuleDraft<'_> {
     fn apply(&self, settings: &RuleSettingFlags, delete_authors: &[String], delete_bots: &[String]) -> Result<String> {
         for GivenFlag { flag, key, text, .. } in &settings.given() {
-            if !Draft::has_setting(&self.path(key)) {
+            if !ConfigDraft::has_setting(&self.path(key)) {
                 return Err(match self.kind {
                     RuleKind::Issue => {
                         Failure::usage(format!("{flag} is for pull requests, and this is a rule for issues"))

@@ -128,7 +128,7 @@ async fn report(home: &Home, verb: &str, name: &str) -> Result {
     let effect = if is_running(home) { " The daemon uses it from now on." } else { "" };
     say(format!("{verb} the rule `{name}`.{effect}\n"));
     list::rules_of(&loaded.config).iter().filter(|rule| rule.name == name).for_each(list::RuleView::print);
-    loaded.warnings.iter().filter(|warning| warning.contains(&format!("`{name}`"))).for_each(warn);
+    loaded.warnings.iter().for_each(warn);
     let without_control = copilotd_config::Config { enable_control_session: false, ..loaded.config };
     if folder_trust::untrusted(home, &without_control).await.is_ok_and(|folders| !folders.is_empty()) {
         paragraph(0, "\nTo steer sessions from GitHub, have Copilot trust their folders with `copilotd trust`.");

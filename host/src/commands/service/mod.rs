@@ -9,7 +9,7 @@ use std::process::Stdio;
 use std::time::Duration;
 use std::{env, fs};
 
-use copilotd_config::{Home, Machine, replace_file};
+use copilotd_config::{Home, MachineIdentity, replace_file};
 use copilotd_core::text::checksum;
 use copilotd_service::clock::{self, wait_for};
 use copilotd_service::daemon::wiring::{CACHE_VARIABLE, this_program};
@@ -149,7 +149,7 @@ async fn install(home: &Home, service: &dyn LoginService, dry_run: bool) -> Resu
     if is_running(home) && !service.is_active() {
         return Err(Failure::new("a daemon is already running").hint("stop it with `copilotd stop --keep-runs`"));
     }
-    check_locally(home, Machine::default(), DaemonScope::Everything).await?;
+    check_locally(home, MachineIdentity::default(), DaemonScope::Everything).await?;
     let of_database = config.database.server().and_then(|url| url["env"].as_str()).map(String::from);
     for name in config.secret_variables().into_iter().chain(of_database).filter(|name| env::var_os(name).is_some()) {
         warn(format!("the service will not have {name}; give that secret as a file or a command in the config"));

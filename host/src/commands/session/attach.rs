@@ -50,7 +50,7 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
     Ok(())
 }
 
-async fn relay(socket: Socket) -> io::Result<AttachEvent> {
+async fn relay(socket: LocalSocket) -> io::Result<AttachEvent> {
     let (mut console, mut interrupts) = (RawConsole::enter()?, Interrupts::listen()?);
     let (events, mut received) = mpsc::unbounded_channel();
     let (output, on_close) = (socket.try_clone()?, events.clone());
@@ -60,7 +60,7 @@ async fn relay(socket: Socket) -> io::Result<AttachEvent> {
         let _ = chunks(output).try_for_each(|chunk| show(&chunk));
         on_close.send(AttachEvent::Closed)
     });
-    let send = |input| (&socket).write_all(&serde_json::to_vec::<Input>(&input)?);
+    let send = |input| (&socket).write_all(&serde_json::to_vec::<TerminalInput>(&input)?);
     let mut size = None;
     loop {
         let (columns, rows) = terminal::size()?;

@@ -77,8 +77,8 @@ struct SessionKeyArg {
 
 impl Args {
     /// Each command that is open to an agent or a hook limits the caller to its own session.
-    pub fn is_open_to(&self, role: Role) -> bool {
-        let roles: &[Role] = match &self.command {
+    pub fn is_open_to(&self, role: RunRole) -> bool {
+        let roles: &[RunRole] = match &self.command {
             Some(Command::Info(_) | Command::Logs(_) | Command::Read(_)) => {
                 &[RunRole::Agent, RunRole::Control, RunRole::Hook]
             }

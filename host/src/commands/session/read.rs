@@ -47,7 +47,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     let reading = copilotd_daemon::trusted_view(&wiring.setup(&config).await?, session, &id).await.map_err(
         |error| match error {
             SourceError::Gone => Failure::new(format!("{name} does not exist")).hint("check the number"),
-            other => Failure::new(format!("{name} cannot be read: {}", other.to_string())),
+            other => Failure::new(format!("{name} cannot be read: {other}")),
         },
     )?;
     if args.json {

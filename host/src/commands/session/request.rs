@@ -20,11 +20,11 @@ pub async fn send(home: &Home, key: Option<String>, action: Action) -> Result {
         Action::Comment { .. } | Action::Review { .. } | Action::CreatePullRequest { .. } | Action::Complete
     );
     let outcome = match (caller.queries_for_signal(home, key.as_deref()).await?, caller.run()) {
-        (Some(queries), None)
+        (Some(ref queries), None)
             if action == Action::Reset
                 && let Some(damaged) = key.as_ref().and_then(|key| queries.find_damaged(key)) =>
         {
-            let is_decided = deliver(&queries, &damaged.id, None, action).await?;
+            let is_decided = deliver(queries, &damaged.id, None, action).await?;
             if is_decided {
                 format!("{} starts afresh if it still matches a rule.", damaged.short_key)
             } else {

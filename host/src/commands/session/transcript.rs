@@ -40,7 +40,7 @@ pub struct Args {
 struct TranscriptLine<'a> {
     run: u32,
     #[serde(flatten)]
-    entry: &'a Entry,
+    entry: &'a TranscriptEntry,
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
@@ -109,7 +109,7 @@ async fn show_run(runner: &ShimRunner, session: &Session, number: u32, args: &Ar
     }
 }
 
-fn print(entry: &Entry, is_full: bool) {
+fn print(entry: &TranscriptEntry, is_full: bool) {
     let shortened = |text: &str| {
         let lines: Vec<&str> = text.trim_end().lines().collect();
         match lines.len().checked_sub(MAX_LINES_OF_A_RESULT) {

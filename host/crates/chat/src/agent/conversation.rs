@@ -1,7 +1,7 @@
 //! One open conversation in the Copilot process.
 
 use anyhow::{Result, bail};
-use copilotd_agent::copilot::{Incoming, Server};
+use copilotd_agent::copilot::{CopilotMessage, CopilotServer};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -20,7 +20,7 @@ pub struct Conversation {
     pub mode: AgentMode,
     /// True if the conversation was to be resumed, but Copilot no longer had it.
     pub has_lost_history: bool,
-    server: Server,
+    server: CopilotServer,
     events: mpsc::UnboundedReceiver<AgentEvent>,
     /// Dropping this ends the task that answers Copilot's requests.
     _responder: JoinSet<()>,
@@ -65,7 +65,7 @@ impl Conversation {
     /// Calls Copilot's method `session.{method}` for this conversation.
     pub async fn call(&self, method: &str, mut params: Value) -> Result<Value, CopilotError> {
         params["sessionId"] = self.id.as_str().into();
-        self.server.call(&format!("session.{method}"), params).await.map_err(CopilotError)
+        self.server.call(&format!("session.{method}"), params).await.map_err(|error| CopilotError(format!("{error:#}")))
     }
 
     pub async fn set_mode(&mut self, mode: AgentMode) -> Result<()> {
@@ -99,9 +99,9 @@ impl Conversation {
 async fn respond(
     context: AgentContext,
     toolset: Toolset,
-    server: Server,
+    server: CopilotServer,
     id: String,
-    mut incoming: mpsc::UnboundedReceiver<Incoming>,
+    mut incoming: mpsc::UnboundedReceiver<CopilotMessage>,
     events: mpsc::UnboundedSender<AgentEvent>,
 ) {
     let (mut of_this_turn, mut hooks) = (JoinSet::new(), JoinSet::new());
@@ -109,12 +109,12 @@ async fn respond(
         while of_this_turn.try_join_next().or(hooks.try_join_next()).is_some() {}
         let (context, server, id) = (context.clone(), server.clone(), id.clone());
         match item {
-            Incoming::Request { id: request, method, params } => {
+            CopilotMessage::Request { id: request, method, params } => {
                 let tasks = if method == "hooks.invoke" { &mut hooks } else { &mut of_this_turn };
                 let answering = async move { server.respond(request, context.answer(&method, params).await) };
                 tasks.spawn(answering.in_current_span());
             }
-            Incoming::Event(mut event) => match event["type"].as_str() {
+            CopilotMessage::Event(mut event) => match event["type"].as_str() {
                 Some(kind @ ("permission.requested" | "external_tool.requested")) => {
                     let is_permission = kind == "permission.requested";
                     let data = event["data"].take();

@@ -34,7 +34,7 @@ pub fn resolve(settings: &ChatSettings, wanted: Option<&str>) -> (Option<String>
 
 /// Copilot's own models, which it lists only when logged in.
 pub async fn of_copilot(chat: &Chat) -> Result<Vec<String>> {
-    let listed = chat.copilot().await?.call("models.list", json!({})).await.map_err(anyhow::Error::msg)?;
+    let listed = chat.copilot().await?.call("models.list", json!({})).await?;
     let usable =
         listed["models"].as_array().into_iter().flatten().filter(|model| model["policy"]["state"] != "disabled");
     Ok(usable.filter_map(|model| model["id"].as_str()).map(String::from).collect())

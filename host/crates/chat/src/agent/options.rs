@@ -1,7 +1,7 @@
 //! Everything that a conversation is opened with. When it changes, the conversation is opened again.
 
 use anyhow::{Result, bail};
-use copilotd_config::chat::Preferences;
+use copilotd_config::chat::ChatPreferences;
 use copilotd_core::text::same_name;
 use serde_json::{Value, json};
 
@@ -23,7 +23,7 @@ impl ConversationOptions {
     pub fn new(
         context: &AgentContext,
         toolset: Toolset,
-        preferences: &Preferences,
+        preferences: &ChatPreferences,
         disabled_skills: &[String],
         briefing: &str,
     ) -> Result<ConversationOptions> {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, anyhow};
-use copilotd_config::chat::{PermissionMode, Preferences, TriggerMode};
+use copilotd_config::chat::{ChatPreferences, PermissionMode, TriggerMode};
 use copilotd_core::ports::chat::{ChatAddress, Message};
 use copilotd_core::text::{checksum, fenced, one_line};
 use copilotd_permissions::PermissionPolicy;
@@ -69,14 +69,14 @@ impl Room {
     }
 
     /// The preferences that commands have set, or else those of the channel, the bot, and the defaults.
-    pub fn preferences(&self) -> Preferences {
+    pub fn preferences(&self) -> ChatPreferences {
         let of_channel =
             self.chat.channel(&self.bot, &self.channel).map(|channel| channel.preferences).unwrap_or_default();
-        let of_bot = Preferences {
+        let of_bot = ChatPreferences {
             agent: self.chat.config_of(&self.bot).and_then(|bot| bot.agent),
             trigger_mode: self.is_direct.then_some(TriggerMode::All),
             threaded_replies: self.is_direct.then_some(false),
-            ..Preferences::default()
+            ..ChatPreferences::default()
         };
         self.record().preferences.or(&of_channel).or(&of_bot).or(&self.chat.settings().config.chat.defaults.preferences)
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use copilotd_config::chat::Channel;
+use copilotd_config::chat::ChannelConfig;
 use copilotd_config::resolve_path;
 use copilotd_core::text::{one_line, same_name};
 use schemars::JsonSchema;
@@ -73,7 +73,7 @@ pub fn tools() -> [Tool; 6] {
 
 async fn platform_info(ToolCall { context, .. }: ToolCall, _: Value) -> Result<String> {
     let chat = &context.chat;
-    let projects: Vec<Channel> = chat.projects.all().into_iter().map(|(_, project)| project.0).collect();
+    let projects: Vec<ChannelConfig> = chat.projects.all().into_iter().map(|(_, project)| project.0).collect();
     let (config, workspaces) = (&chat.settings().config.chat, chat.home.workspaces());
     let info = json!({ "you": context.bot.key(), "config": config, "projects": projects, "workspaces": workspaces });
     Ok(format!("{info:#}"))
@@ -143,13 +143,13 @@ async fn create_project(call: ToolCall, project: CreateProjectArgs) -> Result<St
     let is_configured = chat.settings().config.chat.channels.iter().any(|channel| channel.id == id);
     ensure!(!is_configured, "the channel {name} is in the config already; change it there");
     let answer = format!("The channel {name} has the id {id}, and {} serves it in {}.", bot.name, folder.display());
-    let channel = Channel {
+    let channel = ChannelConfig {
         id,
         platform: bot.platform.clone(),
         bot: bot.name.clone(),
         name: Some(name.into()),
         working_directory: Some(folder),
-        ..Channel::default()
+        ..ChannelConfig::default()
     };
     chat.projects.update(&channel_key(&channel.platform, &channel.id), |project| project.0 = channel).await;
     Ok(answer)
@@ -171,7 +171,7 @@ async fn edit_config(ToolCall { context, request }: ToolCall, edit: EditConfigAr
     ensure!(is_editable, "an admin bot may edit only {}; the rest is the operator's", EDITABLE.join(", "));
     let value: Value = serde_json::from_str(&edit.json).context("`json` is not JSON")?;
     let (chat, path): (_, Vec<&str>) = (&context.chat, edit.path.iter().map(String::as_str).collect());
-    let change = |draft: &copilotd_config::Draft| draft.set(&path, value.clone());
+    let change = |draft: &copilotd_config::ConfigDraft| draft.set(&path, value.clone());
     let current = copilotd_config::load(&chat.home)?.config.chat;
     let edited = copilotd_config::try_edit(&chat.home, change)?.chat;
     // A secret can be a command, and an address decides who is sent the secret.

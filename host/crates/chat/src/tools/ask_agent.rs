@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use copilotd_config::chat::{InterAgent, Preferences};
+use copilotd_config::chat::{ChatPreferences, InterAgentConfig};
 use copilotd_core::text::same_name;
 use copilotd_permissions::{AllowOrDeny, DelegationGrant, Requester};
 use copilotd_store::AgentCall;
@@ -47,7 +47,7 @@ pub fn toolset(context: &AgentContext) -> Vec<Tool> {
     Vec::from_iter(inter_agent.enabled.then_some(tool))
 }
 
-fn may_call(inter_agent: &InterAgent, caller: &str, target: &str) -> bool {
+fn may_call(inter_agent: &InterAgentConfig, caller: &str, target: &str) -> bool {
     let entry = |bot: &str| inter_agent.allow.iter().find(|(name, _)| same_name(name, bot)).map(|(_, calls)| calls);
     let has = |list: &[String], bot: &str| list.iter().any(|name| name == "*" || same_name(name, bot));
     entry(caller).is_some_and(|calls| has(&calls.can_call, target))
@@ -83,7 +83,7 @@ async fn ask_and_audit(ToolCall { context, .. }: ToolCall, question: AskAgentArg
     answer.await.ok().context("the call was lost")?
 }
 
-fn target_of(context: &AgentContext, inter_agent: &InterAgent, name: &str, chain: &[String]) -> Result<Arc<Bot>> {
+fn target_of(context: &AgentContext, inter_agent: &InterAgentConfig, name: &str, chain: &[String]) -> Result<Arc<Bot>> {
     let mut served = context.chat.bots.iter().filter(|bot| context.chat.config_of(bot).is_some());
     let target = served.find(|bot| same_name(&bot.name, name.trim_start_matches('@')));
     let target = target.with_context(|| format!("no bot `{name}` is connected; a new one needs a restart"))?;
@@ -137,7 +137,8 @@ async fn ask(
     );
     let agent =
         question.agent.clone().filter(|name| !name.is_empty()).or(chat.config_of(&bot).and_then(|bot| bot.agent));
-    let preferences = Preferences { agent, ..Preferences::default() }.or(&settings.config.chat.defaults.preferences);
+    let preferences =
+        ChatPreferences { agent, ..ChatPreferences::default() }.or(&settings.config.chat.defaults.preferences);
     let asked = AgentContext { chat: chat.clone(), bot, folder, audience: Audience::Bot(delegation.clone()) };
     let options = ConversationOptions::new(&asked, toolset, &preferences, &[], &briefing)?;
     let mut conversation = Conversation::open(asked, toolset, options, None).await?;

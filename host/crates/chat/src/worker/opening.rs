@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use copilotd_config::chat::Preferences;
+use copilotd_config::chat::ChatPreferences;
 
 use super::RoomWorker;
 use crate::agent::{AgentContext, Conversation, ConversationOptions};
@@ -31,7 +31,7 @@ impl RoomWorker {
     /// Moves on to the next fallback model, and says so. With none left, the next turn starts from the first model.
     pub fn fall_back(&mut self) -> bool {
         let (failed, next) = (self.model(), self.fallback_position().map_or(0, |position| position + 1));
-        let Preferences { model: in_place_of, fallback_models, .. } = self.room.preferences();
+        let ChatPreferences { model: in_place_of, fallback_models, .. } = self.room.preferences();
         let mut untried = fallback_models.into_iter().flatten().enumerate().skip(next);
         self.fallback = untried.find(|(_, model)| failed.as_ref() != Some(model)).map(|(position, model)| {
             let failed = failed.as_deref().map_or("The model".into(), code);
@@ -57,7 +57,7 @@ impl RoomWorker {
     /// Opens the conversation, or reopens it if its options have changed or Copilot has died.
     pub async fn open_as_configured(&mut self) -> Result<()> {
         let (room, context, record) = (self.room.clone(), AgentContext::for_room(&self.room), self.room.record());
-        let preferences = Preferences { model: self.model(), ..room.preferences() };
+        let preferences = ChatPreferences { model: self.model(), ..room.preferences() };
         let briefing =
             format!("You are the bot {}, and your messages are posted in a chat, as Markdown.", room.bot.name);
         let options =

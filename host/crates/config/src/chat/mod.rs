@@ -5,7 +5,7 @@ mod provider;
 
 use std::path::PathBuf;
 
-use copilotd_permissions::Rules;
+use copilotd_permissions::PermissionRules;
 use indexmap::IndexMap;
 pub(crate) use normalize::normalize_chat;
 pub use provider::ProviderConfig;
@@ -38,7 +38,7 @@ pub struct ChatConfig {
     pub infinite_sessions: Option<bool>,
     /// The parsed form of `permissions`.
     #[serde(skip)]
-    pub rules: Rules,
+    pub rules: PermissionRules,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::bail;
 use copilotd_core::text::same_name;
-use copilotd_permissions::{Rules, check_allowed_url};
+use copilotd_permissions::{PermissionRules, check_allowed_url};
 
 use super::{AccessConfig, AccessMode, BotConfig, ChannelConfig, ChatConfig, NotifyConfig, PlatformConfig};
 use crate::check::choose;
@@ -102,9 +102,9 @@ fn bot_of(platform: &PlatformConfig, typed: &str) -> anyhow::Result<String> {
     if typed.is_empty() || names == [ONLY_BOT] { Ok(names[0]) } else { choose("bot", typed, &names) }.map(String::from)
 }
 
-fn rules(chat: &ChatConfig, node: ConfigNode, base: &Path) -> Result<Rules> {
+fn rules(chat: &ChatConfig, node: ConfigNode, base: &Path) -> Result<PermissionRules> {
     let typed = &chat.permissions;
-    let wrong = |key, position: usize, message: String| {
+    let wrong = |key, position: usize, message: anyhow::Error| {
         node.at(&[key]).items().and_then(|items| items.get(position).copied()).unwrap_or(node).error(message)
     };
     let parse = |key, list: &[String]| -> Result<Vec<_>> {
@@ -118,9 +118,9 @@ fn rules(chat: &ChatConfig, node: ConfigNode, base: &Path) -> Result<Rules> {
             .warn(format!("`{program}` denies an MCP server of that name; for the command, write `shell({program})`"));
     }
     if let Some(position) = typed.allow_paths.iter().position(String::is_empty) {
-        return Err(wrong("allowPaths", position, "a path in `allowPaths` is empty; remove it".into()));
+        return Err(wrong("allowPaths", position, anyhow::anyhow!("a path in `allowPaths` is empty; remove it")));
     }
-    Ok(Rules {
+    Ok(PermissionRules {
         allow: parse("allow", &typed.allow)?,
         deny: parse("deny", &typed.deny)?,
         allow_paths: typed.allow_paths.iter().map(|path| resolve_path(base, Path::new(path))).collect(),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
 use copilotd_core::Timestamp;
-use copilotd_core::ports::chat::{Event, Place, Platform, User};
+use copilotd_core::ports::chat::{ChatAddress, Event, Platform, User};
 
 use super::ContractCheck;
 use crate::WasmChat;
@@ -59,7 +59,7 @@ async fn users(chat: &WasmChat, me: &User) -> Result<String> {
 }
 
 async fn posts(chat: &WasmChat, me: &User, channel: &str) -> Result<String> {
-    let (now, place) = (now_millis(), Place { channel: channel.into(), thread: None });
+    let (now, place) = (now_millis(), ChatAddress { channel: channel.into(), thread: None });
     let post = chat.post(&place, "A test of a copilotd plugin.", &format!("test-{now}")).await?;
     chat.edit(channel, &post, "A test of a copilotd plugin, **edited**.").await?;
     for _ in 0..2 {

@@ -32,9 +32,9 @@ impl Roles for FakeFacts {
 
 #[async_trait]
 impl DefaultBranch for FakeFacts {
-    async fn read(&self, _: &str) -> Result<Option<String>, String> {
+    async fn read(&self, _: &str) -> anyhow::Result<Option<String>> {
         self.was_asked.store(true, Ordering::Relaxed);
-        self.role.map(|_| None).ok_or_else(|| "an outage".into())
+        self.role.map(|_| None).ok_or_else(|| anyhow::anyhow!("an outage"))
     }
 }
 

@@ -254,7 +254,13 @@ impl trust_facts::Host for CallState {
 
     async fn read_file(&mut self, path: String) -> Result<Result<Option<String>, types::Error>> {
         spend(&mut self.requests, 1, MAX_REQUESTS, "requests")?;
-        Ok(self.trust_question()?.files.clone().read(&path).await.map_err(types::Error::Transient))
+        Ok(self
+            .trust_question()?
+            .files
+            .clone()
+            .read(&path)
+            .await
+            .map_err(|error| types::Error::Transient(format!("{error:#}"))))
     }
 
     async fn get_role(&mut self) -> Result<Result<types::Role, types::Error>> {

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use copilotd_chat::{Bot, Chat, ChatHost, ChatSettings};
 use copilotd_config::{Config, Home};
 use copilotd_migrate::bridge;
-use copilotd_plugins::{Catalogue, Fault, read_secret};
+use copilotd_plugins::{PluginCatalogue, PluginSetupError, read_secret};
 use copilotd_store::Store;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
@@ -35,13 +35,13 @@ pub struct ChatTask {
 pub struct ChatContext {
     pub home: Home,
     pub store: Store,
-    pub settings: watch::Receiver<Arc<Settings>>,
-    pub daemon: ChatHost,
+    pub settings: watch::Receiver<Arc<ChatSettings>>,
+    pub daemon: DaemonHandle,
 }
 
 /// The chat's way back to the daemon.
 #[derive(Clone)]
-pub struct ChatHost {
+pub struct DaemonHandle {
     pub info_file: Arc<DaemonInfoFile>,
     pub reloads: mpsc::UnboundedSender<ReloadRequest>,
 }
@@ -73,17 +73,19 @@ pub fn start_advice(home: &Home) -> String {
     format!("not running; start it with `copilotd {}`", if is_for_bridge { "chat run" } else { "start" })
 }
 
-pub async fn bots(home: &Home, config: &Config, catalogue: &mut Catalogue) -> Result<LoadedBots> {
+pub async fn bots(home: &Home, config: &Config, catalogue: &mut PluginCatalogue) -> Result<LoadedBots> {
     let mut bots = LoadedBots::default();
     for (on, name, bot) in config.chat.bots() {
         let platform = &config.chat.platforms[on];
-        let plugin = catalogue.named(&platform.plugin, &config.installed).await.map_err(Fault::Broken);
+        let plugin = catalogue.named(&platform.plugin, &config.installed).await.map_err(PluginSetupError::Broken);
         match async { plugin?.into_chat(platform.settings_of(bot), &home.config_folder()).await }.await {
             Ok(api) => bots.ready.push(Bot::new(on.clone(), name.clone(), Arc::new(api))),
-            Err(Fault::Broken(why)) => bots.broken.push((format!("{on}/{name}"), why)),
-            Err(Fault::Settings(problem)) => {
-                return Err(Failure::new(format!("the bot `{on}/{name}`: {problem}"))
-                    .hint(format!("correct it under `platforms` in {}", home.config().display())));
+            Err(PluginSetupError::Broken(why)) => bots.broken.push((format!("{on}/{name}"), format!("{why:#}"))),
+            Err(PluginSetupError::Settings(problem)) => {
+                return Err(Failure::new(format!("the bot `{on}/{name}`: {problem}")).hint(format!(
+                    "correct it under `platforms` in {}",
+                    copilotd_config::locate(home, &["platforms", on])
+                )));
             }
         }
     }
@@ -91,9 +93,9 @@ pub async fn bots(home: &Home, config: &Config, catalogue: &mut Catalogue) -> Re
 }
 
 /// Reads the providers' secrets. Also returns a warning for each secret that is missing.
-pub async fn settings(home: &Home, config: &Config) -> (Arc<Settings>, Vec<String>) {
+pub async fn settings(home: &Home, config: &Config) -> (Arc<ChatSettings>, Vec<String>) {
     let (mut settings, mut missing) =
-        (Settings { config: config.clone(), provider_secrets: Default::default() }, Vec::new());
+        (ChatSettings { config: config.clone(), provider_secrets: Default::default() }, Vec::new());
     for (name, provider) in &config.chat.providers {
         for (key, place) in provider.secrets(&home.config_folder()).unwrap_or_default() {
             match read_secret(&place).await {
@@ -140,11 +142,11 @@ impl ChatTask {
 }
 
 #[async_trait]
-impl Host for ChatHost {
-    async fn reload(&self) -> std::result::Result<(), String> {
+impl ChatHost for DaemonHandle {
+    async fn reload(&self) -> anyhow::Result<()> {
         let (request, outcome) = oneshot::channel();
         let _ = self.reloads.send(request);
-        outcome.await.map_err(|_| "the daemon is stopping")?
+        outcome.await.unwrap_or(Err("the daemon is stopping".into())).map_err(anyhow::Error::msg)
     }
 
     fn report(&self, bot: &str, problem: Option<String>) {

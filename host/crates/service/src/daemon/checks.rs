@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_agent::copilot::{self, LoginStatus};
-use copilotd_config::{Config, Files, Home, Loaded, Machine};
+use copilotd_config::{Config, ConfigFiles, Home, LoadedConfig, MachineIdentity};
 use copilotd_core::Agent;
 use copilotd_core::ports::{Source, SourceError, SourceResult};
 use copilotd_daemon::Setup;
@@ -37,7 +37,7 @@ pub struct CheckedSetup {
     pub wiring: Wiring,
     pub setup: Setup,
     pub queries: Queries,
-    pub files: Files,
+    pub files: ConfigFiles,
     pub config: Config,
     pub warnings: Vec<String>,
     pub webhook_sources: WebhookSources,
@@ -61,9 +61,9 @@ impl DaemonScope {
 }
 
 /// Runs every check but the [`LoginChecks`], which it returns.
-pub async fn check_locally(home: &Home, machine: Machine, scope: DaemonScope) -> Result<CheckedSetup> {
-    let files = Files::read(home)?;
-    let Loaded { config, warnings } = files.parse(home)?;
+pub async fn check_locally(home: &Home, machine: MachineIdentity, scope: DaemonScope) -> Result<CheckedSetup> {
+    let files = ConfigFiles::read(home)?;
+    let LoadedConfig { config, warnings } = files.parse(home)?;
     let queries = Queries::peek(home).await?;
     super::precompile::plugins_of(&config).await;
     let mut wiring = Wiring::new(home, machine)?;

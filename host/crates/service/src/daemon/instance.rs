@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use copilotd_config::{Files, Home, replace_file};
+use copilotd_config::{ConfigFiles, Home, replace_file};
 use copilotd_core::{Policy, Timestamp};
 use copilotd_system::FileLock;
 use serde::{Deserialize, Serialize};
@@ -23,7 +23,7 @@ use crate::{Context, Failure, Result};
 
 /// Our own lock, and the lock that keeps the .NET tool's daemon out.
 pub struct DaemonLock {
-    _files: [Held; 2],
+    _files: [FileLock; 2],
 }
 
 /// What a running daemon says about itself.
@@ -70,14 +70,14 @@ impl DaemonLock {
     }
 }
 
-async fn take(path: &Path) -> Result<Option<Held>> {
+async fn take(path: &Path) -> Result<Option<FileLock>> {
     let file = File::create(path).context(path.display())?;
     // A command that is only looking holds the lock for a moment.
     let locked = wait_for(Duration::from_millis(500), async || match file.try_lock() {
         Err(TryLockError::WouldBlock) => Ok(None),
         outcome => outcome.map(Some),
     });
-    Ok(locked.await.context(path.display())?.map(|()| Held(file)))
+    Ok(locked.await.context(path.display())?.map(|()| FileLock(file)))
 }
 
 impl DaemonInfo {
@@ -106,7 +106,7 @@ fn write_info(home: &Home, info: &DaemonInfo) -> io::Result<()> {
     replace_file(&home.daemon_info(), &serde_json::to_string(info)?)
 }
 
-pub fn fingerprint(files: &Files) -> u64 {
+pub fn fingerprint(files: &ConfigFiles) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(files)
 }
 
@@ -114,7 +114,7 @@ pub fn fingerprint(files: &Files) -> u64 {
 pub async fn wait_for_reload(home: &Home) -> Option<String> {
     let is_behind = || {
         DaemonInfo::read(home).is_some_and(|info| {
-            Files::read(&home.with_bridge_config(info.bridge_config))
+            ConfigFiles::read(&home.with_bridge_config(info.bridge_config))
                 .is_ok_and(|files| info.config_seen != fingerprint(&files))
         })
     };

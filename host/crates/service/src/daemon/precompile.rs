@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Stdio;
 
-use copilotd_config::{Config, Files, Home, Installed};
+use copilotd_config::{Config, ConfigFiles, Home, InstalledPlugin};
 use copilotd_core::text::checksum;
 use tokio::process::Command;
 
@@ -26,7 +26,7 @@ pub async fn plugins_of(config: &Config) {
 }
 
 pub async fn execute(home: &Home, names: Vec<String>) -> Result {
-    let (mut catalogue, installed) = (catalogue(home)?, Files::read(home)?.installed(home)?);
+    let (mut catalogue, installed) = (catalogue(home)?, ConfigFiles::read(home)?.installed(home)?);
     for name in names {
         if let Some((file, text)) = catalogue.named(&name, &installed).await.ok().and(receipt(&name, &installed)) {
             let _ = fs::write(file, text);
@@ -36,7 +36,7 @@ pub async fn execute(home: &Home, names: Vec<String>) -> Result {
 }
 
 /// A file and its text, which say that this program has compiled that plugin. With it, a warm start needs no second process.
-fn receipt(name: &str, installed: &[Installed]) -> Option<(PathBuf, String)> {
+fn receipt(name: &str, installed: &[InstalledPlugin]) -> Option<(PathBuf, String)> {
     let (program, digest) =
         (this_program().ok()?.metadata().ok()?, installed.iter().find(|plugin| plugin.name == name));
     let text = format!("{:?}", (program.len(), program.modified().ok()?, digest.map(|plugin| &plugin.sha256)));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use copilotd_config::{ConfigError, Files, Home};
+use copilotd_config::{ConfigError, ConfigFiles, Home};
 use copilotd_core::Backoff;
 use copilotd_daemon::{Command, Setup};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
@@ -42,7 +42,7 @@ pub struct ConfigReloader {
     /// `database.url` as it was at the start.
     pub database: Option<serde_json::Value>,
     /// The config's files as they were last read.
-    pub files: std::result::Result<Files, ConfigError>,
+    pub files: std::result::Result<ConfigFiles, ConfigError>,
 }
 
 impl ConfigReloader {
@@ -66,13 +66,13 @@ impl ConfigReloader {
                 () = tokio::time::sleep_until((loaded_at + pause).into()), if self.wiring.broken > 0 => None,
             };
             may_have_changed = false;
-            let files = Files::read(&self.home);
+            let files = ConfigFiles::read(&self.home);
             if files != self.files || request.is_some() {
                 self.files = files;
                 had_config |= self.home.config().exists();
                 let setup = self.reload(had_config).await.map(Box::new).map_err(|failure| failure.message);
                 let outcome = setup.as_ref().map(drop).map_err(String::clone);
-                let _ = commands.send(Command::Reconfigure(setup));
+                let _ = commands.send(Command::Reconfigure(setup.map_err(anyhow::Error::msg)));
                 self.info_file.update(|info| {
                     info.config_seen = self.files.as_ref().map_or(0, fingerprint);
                     info.config_refused = outcome.clone().err();

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use copilotd_config::{Home, Machine};
+use copilotd_config::{Home, MachineIdentity};
 use copilotd_core::ports::{RunState, Runner};
 use copilotd_core::{RetryCause, RunId, State};
 use copilotd_daemon::{Command, ExitReport, Options};
@@ -78,7 +78,7 @@ pub async fn serve(
         Some(listener) => listener.reconfigure(&config, webhook_sources).await?,
         None => None,
     };
-    let mut dashboard = is_full_daemon.then(|| DashboardServer::new(home, &store));
+    let mut dashboard = is_full_daemon.then(|| DashboardServer::new(home, &store, wiring.catalogue.failures()));
     let dashboard_address = match &mut dashboard {
         Some(server) => server.reconfigure(&config).await?,
         None => None,
@@ -117,7 +117,7 @@ pub async fn serve(
     let chatting = match ready.is_empty() {
         true => None,
         false => {
-            let daemon = chat::ChatHost { info_file: info_file.clone(), reloads };
+            let daemon = chat::DaemonHandle { info_file: info_file.clone(), reloads };
             let context = ChatContext { home: home.clone(), store: store.clone(), settings: chat.subscribe(), daemon };
             Some(ChatTask::start(context, ready, member.clone()).await?)
         }
@@ -146,7 +146,7 @@ pub async fn serve(
     let machine = copilotd_daemon::Environment {
         store: store.clone(),
         mailbox: Mailbox::at(home.requests()),
-        place: format!("{}:{}", setup.policy.installation.machine_name, home.path().display()),
+        location: format!("{}:{}", setup.policy.installation.machine_name, home.path().display()),
         runner: Arc::new(runner),
         clock: Arc::new(SystemClock),
         new_id: || uuid::Uuid::new_v4().to_string(),
@@ -200,7 +200,7 @@ pub async fn check_before_start(home: &Home, scope: DaemonScope, reporter: &dyn 
         return Err(instance::predecessor_running(home));
     }
     update::install_staged(reporter).await?;
-    let checked = check_and_announce(home, Machine::here()?, scope, reporter).await?;
+    let checked = check_and_announce(home, MachineIdentity::here()?, scope, reporter).await?;
     if checked.setup.policy.rules.iter().any(|rule| rule.sandbox.is_enabled) {
         require_sandbox()?;
     }
@@ -209,7 +209,7 @@ pub async fn check_before_start(home: &Home, scope: DaemonScope, reporter: &dyn 
 
 pub async fn check_and_announce(
     home: &Home,
-    machine: Machine,
+    machine: MachineIdentity,
     scope: DaemonScope,
     reporter: &dyn Reporter,
 ) -> Result<CheckedSetup> {

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::{env, io};
 
-use copilotd_config::{Config, GITHUB, Home, Installed, Machine, SourceConfig};
+use copilotd_config::{Config, GITHUB, Home, InstalledPlugin, MachineIdentity, SourceConfig};
 use copilotd_core::Policy;
 use copilotd_core::ports::{Clock, Source};
 use copilotd_daemon::Setup;
-use copilotd_plugins::{Catalogue, Fault, Policies, WasmSource};
+use copilotd_plugins::{PluginCatalogue, PluginSetupError, PolicyPlugins, WasmSource};
 use copilotd_runner::ShimRunner;
 use copilotd_store::Location;
 use copilotd_worktree::GitWorktrees;
@@ -25,7 +25,7 @@ pub const CACHE_VARIABLE: &str = "COPILOTD_CACHE";
 /// A source is kept across reloads, with its rate limits, for as long as its plugin and that plugin's settings stay the same.
 struct LoadedSource {
     settings: SourceConfig,
-    installed: Option<Installed>,
+    installed: Option<InstalledPlugin>,
     source: Arc<WasmSource>,
 }
 
@@ -40,17 +40,17 @@ pub struct PluginState {
 /// Loads the plugins that the config names, and builds the loop's [`Setup`] from them.
 pub struct Wiring {
     home: Home,
-    pub catalogue: Catalogue,
+    pub catalogue: PluginCatalogue,
     sources: BTreeMap<String, LoadedSource>,
     /// How many sources and policies of the last setup could not be loaded.
     pub broken: usize,
     pub implicit: Option<ImplicitRule>,
-    pub machine: Machine,
+    pub machine: MachineIdentity,
     pub database_secrets: Vec<String>,
 }
 
 impl Wiring {
-    pub fn new(home: &Home, machine: Machine) -> Result<Wiring> {
+    pub fn new(home: &Home, machine: MachineIdentity) -> Result<Wiring> {
         Ok(Wiring {
             home: home.clone(),
             catalogue: catalogue(home)?,
@@ -64,7 +64,7 @@ impl Wiring {
 
     /// For a command that reads sources as the daemon would.
     pub async fn for_command(home: &Home, config: &Config) -> Result<Wiring> {
-        let mut wiring = Wiring::new(home, Machine::default())?;
+        let mut wiring = Wiring::new(home, MachineIdentity::default())?;
         wiring.find_implicit_rule(config).await?;
         Ok(wiring)
     }
@@ -93,7 +93,7 @@ impl Wiring {
             sources.insert(name.clone(), self.source(&config, name).await? as Arc<dyn Source>);
         }
         let policy = config.policy(self.machine.clone());
-        let policies = Arc::new(Policies::new(&mut self.catalogue, &config, &policy).await.map_err(Failure::new)?);
+        let policies = Arc::new(PolicyPlugins::new(&mut self.catalogue, &config, &policy).await.map_err(Failure::new)?);
         self.broken += policies.broken();
         let confiner = policy.uses_sandbox().then(this_program).transpose()?;
         let worktrees = Arc::new(worktrees(&config, self.implicit.as_ref(), confiner));
@@ -107,7 +107,7 @@ impl Wiring {
     pub fn join_fleet(&mut self, setup: &mut Setup, database: &Location) -> Result {
         // A short password could be any word.
         self.database_secrets = database.secrets().into_iter().filter(|secret| secret.len() >= 8).collect();
-        self.machine.member = Some(Machine::member_name(&self.home)?);
+        self.machine.member = Some(MachineIdentity::member_name(&self.home)?);
         (setup.policy.fleet.name, setup.other_secrets) = (self.machine.member.clone(), self.database_secrets.clone());
         Ok(())
     }
@@ -137,7 +137,7 @@ impl Wiring {
             states.push(PluginState {
                 name: name.into(),
                 origin,
-                problem: self.catalogue.named(name, &config.installed).await.err(),
+                problem: self.catalogue.named(name, &config.installed).await.err().map(|error| format!("{error:#}")),
             });
         }
         states
@@ -162,7 +162,7 @@ impl Wiring {
             loaded.settings = settings.clone();
             return Ok(loaded.source.clone());
         }
-        let plugin = self.catalogue.named(&settings.plugin, &config.installed).await.map_err(Fault::Broken);
+        let plugin = self.catalogue.named(&settings.plugin, &config.installed).await.map_err(PluginSetupError::Broken);
         match async { plugin?.into_source(settings.settings.clone(), self.home.path(), None).await }.await {
             Ok(source) => {
                 let source = Arc::new(source.in_place_of(self.sources.get(name).map(|loaded| &*loaded.source)));
@@ -172,12 +172,15 @@ impl Wiring {
                 );
                 Ok(source)
             }
-            Err(Fault::Broken(why)) => {
+            Err(PluginSetupError::Broken(why)) => {
                 self.broken += 1;
                 Ok(Arc::new(WasmSource::broken(why)))
             }
-            Err(Fault::Settings(problem)) => Err(Failure::new(format!("the source `{name}`: {problem}"))
-                .hint(format!("correct it under `sources` in {}", self.home.config().display()))),
+            Err(PluginSetupError::Settings(problem)) => Err(Failure::new(format!("the source `{name}`: {problem}"))
+                .hint(format!(
+                    "correct it under `sources` in {}",
+                    copilotd_config::locate(&self.home, &["sources", name])
+                ))),
         }
     }
 }
@@ -187,8 +190,9 @@ pub fn cache_folder() -> Option<PathBuf> {
     named.or_else(|| Some(directories::BaseDirs::new()?.cache_dir().join("copilotd")))
 }
 
-pub fn catalogue(home: &Home) -> Result<Catalogue> {
-    Catalogue::new(home.clone(), cache_folder().map(|cache| cache.join("components")).as_deref()).context("wasmtime")
+pub fn catalogue(home: &Home) -> Result<PluginCatalogue> {
+    PluginCatalogue::new(home.clone(), cache_folder().map(|cache| cache.join("components")).as_deref())
+        .context("wasmtime")
 }
 
 /// `confiner` is this program's path, for a caller that opens sessions' repositories with the sandbox on.

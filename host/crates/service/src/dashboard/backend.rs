@@ -4,6 +4,7 @@ use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use copilotd_config::Home;
 use copilotd_core::{Day, SessionId, Status};
+use copilotd_plugins::PluginFailures;
 use copilotd_store::Store;
 use copilotd_store::mailbox::Action;
 use copilotd_web::dashboard::view::{Metrics, OverviewPage, SessionGroupKind, SessionPage};
@@ -22,13 +23,14 @@ const CHARTED_DAYS: u32 = 30;
 pub struct DaemonBackend {
     home: Home,
     store: Store,
+    plugin_failures: PluginFailures,
     /// The loop shares the store's connections, so only one page at a time may read all sessions.
     reading: tokio::sync::Mutex<()>,
 }
 
 impl DaemonBackend {
-    pub fn new(home: &Home, store: &Store) -> DaemonBackend {
-        DaemonBackend { home: home.clone(), store: store.clone(), reading: Default::default() }
+    pub fn new(home: &Home, store: &Store, plugin_failures: PluginFailures) -> DaemonBackend {
+        DaemonBackend { home: home.clone(), store: store.clone(), plugin_failures, reading: Default::default() }
     }
 
     fn queries(&self) -> Queries {
@@ -59,7 +61,7 @@ impl DashboardBackend for DaemonBackend {
             groups: block_in_place(|| SessionBoard::new(&queries.sessions, &viewer).groups()),
             days: (first.0..=today.0).map(Day).map(day).collect(),
             daily_budget: viewer.policy.as_ref().map(|policy| policy.daily_budget.clone()).unwrap_or_default(),
-            health: health(&queries, self.info()?).await?,
+            health: health(&queries, self.info()?, &self.plugin_failures).await?,
         })
     }
 
@@ -87,7 +89,7 @@ impl DashboardBackend for DaemonBackend {
                 .find(|group| group.kind == SessionGroupKind::NeedsPerson)
                 .map_or(0, |group| group.count),
             spent: spent.into_iter().collect(),
-            health: health(&queries, info).await?,
+            health: health(&queries, info, &self.plugin_failures).await?,
         })
     }
 

@@ -1,6 +1,6 @@
 //! How the sources, plugins and bots are doing.
 
-use copilotd_store::Trouble;
+use copilotd_plugins::PluginFailures;
 use copilotd_web::dashboard::view::{ComponentHealth, HealthReport, SourceMetrics};
 
 use crate::Result;
@@ -10,19 +10,17 @@ use crate::daemon::wiring::PluginState;
 use crate::queries::sources::{self, SourceView};
 use crate::queries::{Queries, TroubleView};
 
-pub async fn health(queries: &Queries, info: DaemonInfo) -> Result<HealthReport> {
+pub async fn health(queries: &Queries, info: DaemonInfo, failures: &PluginFailures) -> Result<HealthReport> {
     let (troubles, stored) = (queries.troubles().await?, queries.source_health().await?);
-    let find = |is_its: &dyn Fn(&Trouble) -> bool| {
-        troubles.iter().find(|trouble| is_its(trouble)).map(|trouble| trouble.message.clone())
-    };
     let source = |view: SourceView| {
         let usage = stored.iter().find(|one| one.source == view.name).map(|one| one.usage.clone()).unwrap_or_default();
-        let problem = find(&|trouble| trouble.polled_source.as_ref() == Some(&view.name));
+        let trouble = troubles.iter().find(|trouble| trouble.polled_source.as_ref() == Some(&view.name));
+        let problem = trouble.map(|trouble| trouble.message.clone());
         let part = ComponentHealth { about: in_words(&view), name: view.name, problem };
         SourceMetrics { part, polled_at: view.polled_at.map(|time| time.0), requests: usage.sent, quotas: usage.quotas }
     };
     let plugin = |PluginState { name, origin, problem }| ComponentHealth {
-        problem: problem.or_else(|| find(&|trouble| trouble.message.contains(&format!("plugin `{name}`")))),
+        problem: problem.or_else(|| failures.of(&name)),
         about: origin,
         name,
     };

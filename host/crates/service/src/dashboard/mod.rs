@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use copilotd_config::{Config, Home, replace_file};
+use copilotd_plugins::PluginFailures;
 use copilotd_store::Store;
 use copilotd_web::dashboard::{AccessGuard, Dashboard};
 
@@ -25,10 +26,10 @@ pub(crate) struct DashboardServer {
 }
 
 impl DashboardServer {
-    pub fn new(home: &Home, store: &Store) -> DashboardServer {
+    pub fn new(home: &Home, store: &Store, plugin_failures: PluginFailures) -> DashboardServer {
         DashboardServer {
             home: home.clone(),
-            dashboard: Arc::new(Dashboard::new(DaemonBackend::new(home, store))),
+            dashboard: Arc::new(Dashboard::new(DaemonBackend::new(home, store, plugin_failures))),
             port: ListeningPort::default(),
         }
     }

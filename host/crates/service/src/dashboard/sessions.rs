@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use copilotd_agent::TranscriptEntry;
 use copilotd_core::text::one_line;
 use copilotd_core::{
-    Approval, BudgetScope, Obstacle, RunId, Session, SessionId, Status, display_key, line_up, outlook,
+    Approval, BudgetScope, Obstacle, RunId, Session, SessionId, State, Status, display_key, line_up, outlook,
 };
 use copilotd_web::dashboard::view::{SessionGroup, SessionGroupKind, SessionPage, SessionRow, TranscriptEntryKind};
 
@@ -159,7 +159,7 @@ fn as_sentence(detail: String) -> String {
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
 }
 
-fn transcript_entry(entry: Entry) -> (TranscriptEntryKind, String) {
+fn transcript_entry(entry: TranscriptEntry) -> (TranscriptEntryKind, String) {
     let (kind, mut text) = match entry {
         TranscriptEntry::Prompt { text } => (TranscriptEntryKind::Prompt, text),
         TranscriptEntry::Message { text } => (TranscriptEntryKind::Agent, text),

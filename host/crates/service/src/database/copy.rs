@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use copilotd_config::{Home, Machine};
+use copilotd_config::{Home, MachineIdentity};
 use copilotd_core::ports::{RunState, Runner};
-use copilotd_core::{Fact, Policy, Session, step};
+use copilotd_core::{Fact, Owner, Policy, Session, step};
 use copilotd_store::{Change, Location, Presence, Store};
 
 use super::unusable;
@@ -22,9 +22,12 @@ pub async fn copy(queries: &Queries, target: &Location, reporter: &dyn Reporter)
     let _lock = DaemonLock::acquire(home).await?;
     let copy = database::open(target).await?;
     if copy.is_shared() && !source.is_shared() {
-        let name = Some(Machine::member_name(home)?);
-        let own: Vec<_> =
-            queries.sessions.iter().map(|it| (Session { machine: name.clone(), ..it.clone() }, Vec::new())).collect();
+        let name = Some(MachineIdentity::member_name(home)?);
+        let own: Vec<_> = queries
+            .sessions
+            .iter()
+            .map(|it| (Session { owner: Owner { machine: name.clone(), ..it.owner }, ..it.clone() }, Vec::new()))
+            .collect();
         save(&source, &own).await.map_err(in_source)?;
     }
     let tables = source.copy_to(&copy).await.map_err(|error| unusable(target, error))?;
@@ -51,7 +54,7 @@ async fn require_idle(home: &Home, queries: &Queries) -> Result {
     if is_at_work {
         return Err(Failure::new("the daemon or one of its agents is running").hint("end them with `copilotd stop`"));
     }
-    let name = Machine::stored_member_name(home).unwrap_or_default();
+    let name = MachineIdentity::stored_member_name(home).unwrap_or_default();
     if queries.query(async |store| Ok(store.requests().await?.len() + store.strays(&name).await?.len())).await? > 0 {
         return Err(Failure::new("a request is still queued, or a worktree here is still to be rescued")
             .hint("start the daemon, let it deal with that, and stop it again"));
@@ -80,7 +83,7 @@ fn without_fleet(queries: &Queries, stored: &Session) -> (Session, Vec<String>) 
         // At a time when nothing is due, since only the daemon knows the config's limits.
         reasons = step(&mut session, moved, &Policy::default(), Default::default()).reasons;
     }
-    (Session { machine: None, is_claimed: false, updated_at: stored.updated_at, ..session }, reasons)
+    (Session { owner: Owner::default(), updated_at: stored.updated_at, ..session }, reasons)
 }
 
 async fn save(store: &Store, sessions: &[(Session, Vec<String>)]) -> copilotd_store::Result<()> {

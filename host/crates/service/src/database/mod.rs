@@ -2,7 +2,7 @@
 
 mod copy;
 
-use copilotd_config::{Home, Machine, Secret, is_postgres_url};
+use copilotd_config::{Home, MachineIdentity, Secret, is_postgres_url};
 use copilotd_plugins::read_secret;
 use copilotd_store::{Location, Store, StoreError};
 use serde_json::Value;
@@ -18,7 +18,7 @@ pub async fn locate(home: &Home) -> Result<Location> {
     }
     match copilotd_config::load(home) {
         Ok(loaded) => resolve(home, loaded.config.database.server()).await,
-        Err(_) if Machine::stored_member_name(home).is_none() => resolve(home, None).await,
+        Err(_) if MachineIdentity::stored_member_name(home).is_none() => resolve(home, None).await,
         Err(error) => Err(error.into()),
     }
 }
@@ -36,7 +36,7 @@ pub async fn resolve(home: &Home, url: Option<&Value>) -> Result<Location> {
 
 /// A first start on a server must not run again what the home folder's own database has under way.
 pub async fn require_nothing_left_behind(home: &Home, server: &Store) -> Result {
-    let (file, name) = (Location::Sqlite(home.database()), Machine::stored_member_name(home));
+    let (file, name) = (Location::Sqlite(home.database()), MachineIdentity::stored_member_name(home));
     let in_server = |error| unusable(server.location(), error);
     if server.members(clock::now()).await.map_err(in_server)?.iter().any(|member| Some(&member.name) == name.as_ref()) {
         return Ok(());

@@ -3,7 +3,7 @@
 mod chat;
 mod diagnostics;
 
-use copilotd_config::{Config, GITHUB, Home, Machine};
+use copilotd_config::{Config, GITHUB, Home, MachineIdentity};
 use copilotd_core::Role;
 use copilotd_core::ports::SourceError;
 use copilotd_daemon::Setup;
@@ -26,7 +26,7 @@ pub async fn diagnose(home: &Home) -> Diagnostics {
         loaded.warnings.iter().for_each(|warning| diagnostics.add("config", Severity::Warning, warning));
         let chat = check_chat(home, &mut diagnostics).await;
         if diagnostics.require("chat", chat) == Some(false) || loaded.config.has_rules() {
-            diagnostics.check_sandbox(&loaded.config.policy(Machine::default()));
+            diagnostics.check_sandbox(&loaded.config.policy(MachineIdentity::default()));
             let checked = check_setup(home, &loaded.config, &mut diagnostics).await;
             diagnostics.require("rules", checked);
         }
@@ -78,7 +78,7 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
                 diagnostics.add(&about, Severity::Warning, format!("its token has no account ({why}); {advice}"));
             }
             Err(error) => {
-                diagnostics.check(&about, Err(Failure::new(describe(error))));
+                diagnostics.check(&about, Err(Failure::new(error)));
                 is_online = false;
                 continue;
             }

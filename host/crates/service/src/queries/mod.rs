@@ -11,7 +11,7 @@ pub(crate) mod sources;
 mod status;
 mod usage;
 
-use copilotd_config::{Home, Machine};
+use copilotd_config::{Home, MachineIdentity};
 use copilotd_core::text::same_name;
 use copilotd_core::{Brakes, Day, KeyError, RunId, Session, SessionId, find_session};
 use copilotd_migrate::dotnet::{self, StateImport};
@@ -91,7 +91,7 @@ impl Queries {
             Some(store) => store,
             None => database::open(&self.location).await?,
         };
-        let member = store.is_shared().then(|| Machine::member_name(&self.home)).transpose()?;
+        let member = store.is_shared().then(|| MachineIdentity::member_name(&self.home)).transpose()?;
         let added = import.save(&store, member.as_deref()).await.map_err(|error| unusable(&self.location, error))?;
         if added > 0 {
             reporter.note(&format!(
@@ -112,7 +112,7 @@ impl Queries {
     }
 
     async fn imported_text(&self) -> Result<Option<String>> {
-        let member = Machine::stored_member_name(&self.home);
+        let member = MachineIdentity::stored_member_name(&self.home);
         self.query(async |store| dotnet::imported_text(&self.home, store, member.as_deref()).await).await
     }
 
@@ -168,7 +168,7 @@ impl Queries {
             .owner
             .machine
             .as_deref()
-            .filter(|name| self.is_shared() && Machine::stored_member_name(&self.home).as_deref() != Some(name))
+            .filter(|name| self.is_shared() && MachineIdentity::stored_member_name(&self.home).as_deref() != Some(name))
     }
 
     /// For a command that needs the session's files or processes. `what` names them.

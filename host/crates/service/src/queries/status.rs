@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use copilotd_config::{Home, Machine};
+use copilotd_config::{Home, MachineIdentity};
 use copilotd_runner::ProxyRefusal;
 use copilotd_store::mailbox::Mailbox;
 use serde::Serialize;
@@ -58,7 +58,7 @@ pub struct ControlSessionView {
     pub status: &'static str,
     pub detail: Option<String>,
     pub remote_url: Option<String>,
-    pub refused: Vec<Refusal>,
+    pub refused: Vec<ProxyRefusal>,
 }
 
 #[derive(Serialize)]
@@ -113,7 +113,7 @@ pub async fn status(
     let watched = match (&info, &loaded) {
         // A running daemon reports a broken config itself.
         (Some(info), _) => info.watching.clone(),
-        (None, Ok(loaded)) => watching(&loaded.config.policy(Machine::default())),
+        (None, Ok(loaded)) => watching(&loaded.config.policy(MachineIdentity::default())),
         (None, Err(error)) => {
             let (about, since) = ("reading the config".into(), JsonTime(clock::now()));
             troubles.push(TroubleView { about, message: error.to_string(), since });
@@ -122,7 +122,7 @@ pub async fn status(
     };
     let health = queries.source_health().await?;
     let watched = sources::watched(watched, &health);
-    let (viewer, machine) = (queries.viewer().await?, Machine::here().ok());
+    let (viewer, machine) = (queries.viewer().await?, MachineIdentity::here().ok());
     let staged_update = match InstalledProgram::find() {
         Ok(Some(installation)) => installation.staged().await.map(|version| version.to_string()),
         _ => None,
@@ -139,7 +139,7 @@ pub async fn status(
         machine_id: machine.as_ref().map(|machine| machine.id.clone()),
         machine_name: machine.map(|machine| machine.name),
         database: queries.location.to_string(),
-        member: Machine::stored_member_name(home).filter(|_| queries.is_shared()),
+        member: MachineIdentity::stored_member_name(home).filter(|_| queries.is_shared()),
         is_in_fleet: queries.is_shared(),
         control_session: info.as_ref().map(|info| control(home, &info.control, &viewer)),
         bots: info

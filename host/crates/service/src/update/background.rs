@@ -18,7 +18,7 @@ const BACKOFF: Backoff = Backoff::new(Duration::from_secs(2 * 60), Duration::fro
 
 pub struct Updater {
     installation: InstalledProgram,
-    held: Held,
+    held: FileLock,
     checking: JoinSet<()>,
 }
 

@@ -70,9 +70,9 @@ impl InstalledProgram {
     }
 
     /// Keeps the program in place for as long as the returned lock is held.
-    pub fn hold(&self) -> Result<Held> {
+    pub fn hold(&self) -> Result<FileLock> {
         let lock = self.lock()?;
-        lock.lock_shared().map(|()| Held(lock)).context(self.beside("lock").display())
+        lock.lock_shared().map(|()| FileLock(lock)).context(self.beside("lock").display())
     }
 
     /// The staged version, if it is newer than the installed one.
@@ -105,7 +105,7 @@ impl InstalledProgram {
             lock => lock?,
         };
         let _held = match lock.try_lock() {
-            Ok(()) => Held(lock),
+            Ok(()) => FileLock(lock),
             Err(TryLockError::WouldBlock) => return Ok(SwapOutcome::InUse),
             Err(TryLockError::Error(error)) => return Err(self.unwritable(error)),
         };

@@ -55,7 +55,7 @@ pub fn exposition(metrics: &Metrics) -> String {
             by_source(|source| Some(source.requests as f64)),
         ),
         ("source_quota_remaining", "What is left of an allowance on its server.", quotas.collect()),
-        ("plugin_up", "Whether it is loaded, and no trouble names it.", plugins.collect()),
+        ("plugin_up", "Whether it is loaded, and its latest call did not fail.", plugins.collect()),
     ]
     .into_iter()
     .map(|(name, help, samples)| family(&format!("copilotd_{name}"), help, samples))
