@@ -55,7 +55,7 @@ fn the_command_reference_is_current() {
     let mut page =
         String::from("# Command reference\n\nGenerated from the code. [Commands](commands.md) has what they share.\n");
     describe(&command, "copilotd", &mut page);
-    assert_current("reference.md", &page);
+    assert_current("reference/cli.md", &page);
 }
 
 #[test]

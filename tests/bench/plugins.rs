@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use copilotd_config::{Config, Home};
 use copilotd_core::ports::{DefaultBranch, Roles, SourceResult, TrustPolicy, TrustQuestion};
-use copilotd_core::{Actor, Role, Rule, Subject, Verdict};
+use copilotd_core::{Actor, Role, Rule, Subject, TrustVerdict};
 use copilotd_plugins::{PluginCatalogue, PolicyPlugins, built_in_names};
 
 const LOADS: usize = 50;
@@ -55,7 +55,7 @@ async fn main() -> anyhow::Result<()> {
         files: Arc::new(Known),
     };
     measure("a trust decision in a fresh instance", DECISIONS, async || match policies.decide(question.clone()).await {
-        Verdict::Allow(_) => Ok(()),
+        TrustVerdict::Allow(_) => Ok(()),
         other => anyhow::bail!("the verdict is {other:?}"),
     })
     .await

@@ -10,7 +10,8 @@ use serde_json::json;
 use crate::contract::assert_keeps_contract;
 use crate::support::{Output, REPO, World, assert_has, until};
 
-/// Shows that a guest gets no variables or files, and that its exception is told. A build of its own would take a minute.
+/// Shows that a guest gets no variables or files, and that its exception is told. A build of its own would take a
+/// minute.
 const PYTHON_PROBE: &str = r#"
 import os
 usually = trusts

@@ -38,7 +38,8 @@ fn running(program: &str, args: &[&str]) -> Value {
     json!({ "do": "run", "program": program, "args": args })
 }
 
-/// Git can leave one behind when it is ended. The agent or the operator then deletes it, as git's message tells them to.
+/// Git can leave one behind when it is ended. The agent or the operator then deletes it, as git's message tells them
+/// to.
 fn delete_lock(world: &World, name: &str) {
     let _ = fs::remove_file(world.clone_path().join(format!(".git/{name}.lock")));
 }

@@ -1,4 +1,5 @@
-//! Copilot on a pseudo-terminal. The puppet plays it, with events and log lines in the shapes that it is known to write.
+//! Copilot on a pseudo-terminal. The puppet plays it, with events and log lines in the shapes that it is known to
+//! write.
 
 use std::fs;
 use std::io::Write;

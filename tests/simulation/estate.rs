@@ -110,20 +110,20 @@ impl Source for Estate {
         Ok(Repository { clone_url: None, default_branch: None })
     }
 
-    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<Page> {
+    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<SubjectPage> {
         let page: usize = page.map_or(0, |page| page.parse().unwrap());
         self.answer(Asked::Listing, repo, |state| match state.padding.get(repo).is_some_and(|empty| page < *empty) {
-            true => Page { subjects: Vec::new(), next: Some((page + 1).to_string()) },
-            false => Page { subjects: state.issues_of(repo, 0, &state.unlisted), next: None },
+            true => SubjectPage { subjects: Vec::new(), next: Some((page + 1).to_string()) },
+            false => SubjectPage { subjects: state.issues_of(repo, 0, &state.unlisted), next: None },
         })
         .await
     }
 
-    async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes> {
+    async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<SubjectChanges> {
         self.answer(Asked::Probe, repo, |state| {
             let subjects = cursor.map(|cursor| state.changes_in(repo, cursor.parse().unwrap())).unwrap_or_default();
             let ids = subjects.iter().map(|subject| subject.id.clone()).collect();
-            Changes { subjects, ids, cursor: state.issues.len().to_string(), ..Changes::default() }
+            SubjectChanges { subjects, ids, cursor: state.issues.len().to_string(), ..SubjectChanges::default() }
         })
         .await
     }
@@ -160,11 +160,17 @@ impl Source for Estate {
         self.state().can_sweep.then_some(self)
     }
 
-    fn usage(&self) -> Usage {
+    fn usage(&self) -> RequestUsage {
         let (state, now) = (self.state(), self.clock.now());
         let recent = state.log.iter().rev().take_while(|(at, ..)| at.0 > now.0 - MINUTE).count();
         let (sent, quotas) = (state.log.len() as u64, state.quotas.clone());
-        Usage { most_a_minute: Some(CAP as u32), in_last_minute: recent as u32, sent, quotas, ..Usage::default() }
+        RequestUsage {
+            max_per_minute: Some(CAP as u32),
+            in_last_minute: recent as u32,
+            sent,
+            quotas,
+            ..RequestUsage::default()
+        }
     }
 
     fn identity(&self) -> String {
@@ -194,11 +200,11 @@ impl Sweep for Estate {
 
 #[async_trait]
 impl PullRequests for Estate {
-    async fn changes(&self, repo: &str, _: Option<&str>) -> SourceResult<Changes> {
-        self.answer(Asked::Probe, repo, |_| Changes { cursor: "0".into(), ..Changes::default() }).await
+    async fn changes(&self, repo: &str, _: Option<&str>) -> SourceResult<SubjectChanges> {
+        self.answer(Asked::Probe, repo, |_| SubjectChanges { cursor: "0".into(), ..SubjectChanges::default() }).await
     }
 
-    async fn list_open(&self, _: &str, _: Option<&str>) -> SourceResult<Page> {
+    async fn list_open(&self, _: &str, _: Option<&str>) -> SourceResult<SubjectPage> {
         unreachable!("no rule is for pull requests")
     }
 

@@ -29,7 +29,7 @@ pub struct Forge {
 pub struct Issue {
     pub subject: Subject,
     pub thread: Thread,
-    pub events: Vec<Event>,
+    pub events: Vec<HistoryEvent>,
     /// Those that it had when a maintainer labelled it.
     pub approved_bodies: BTreeSet<String>,
     /// Something has happened that may end its session.
@@ -85,9 +85,9 @@ impl Forge {
         self.thread(id).comments.push(comment);
     }
 
-    pub fn record(&mut self, id: &str, login: &str, kind: EventKind) {
+    pub fn record(&mut self, id: &str, login: &str, kind: HistoryEventKind) {
         let at = self.touch(id);
-        self.issue(id).events.push(Event { id: at.0.to_string(), kind, actor: Some(actor(login)), at });
+        self.issue(id).events.push(HistoryEvent { id: at.0.to_string(), kind, actor: Some(actor(login)), at });
     }
 
     fn open_pull(&self, branch: &str) -> Option<PullRequest> {
@@ -95,8 +95,8 @@ impl Forge {
         open.find(|pull| pull.branch.as_deref() == Some(branch)).cloned()
     }
 
-    fn changes(&self, subjects: Vec<Subject>, ids: Vec<String>) -> Changes {
-        Changes { subjects, ids, cursor: self.revision.to_string(), ..Changes::default() }
+    fn changes(&self, subjects: Vec<Subject>, ids: Vec<String>) -> SubjectChanges {
+        SubjectChanges { subjects, ids, cursor: self.revision.to_string(), ..SubjectChanges::default() }
     }
 }
 
@@ -127,7 +127,7 @@ impl Source for Shared {
         self.request(|_| Repository { clone_url: Some("https://forge.test/app".into()), default_branch: None }).await
     }
 
-    async fn list_open(&self, _: &str, page: Option<&str>) -> SourceResult<Page> {
+    async fn list_open(&self, _: &str, page: Option<&str>) -> SourceResult<SubjectPage> {
         let start = page.map_or(0, |page| page.parse().unwrap());
         self.request(|world| {
             let all = world.forge.issues.iter().map(|issue| issue.subject.clone());
@@ -136,12 +136,12 @@ impl Source for Shared {
                 world.rng.shuffle(&mut open);
             }
             let next = (start + PAGE_SIZE < open.len()).then(|| (start + PAGE_SIZE).to_string());
-            Page { subjects: open.into_iter().skip(start).take(PAGE_SIZE).collect(), next }
+            SubjectPage { subjects: open.into_iter().skip(start).take(PAGE_SIZE).collect(), next }
         })
         .await
     }
 
-    async fn changes(&self, _: &str, cursor: Option<&str>) -> SourceResult<Changes> {
+    async fn changes(&self, _: &str, cursor: Option<&str>) -> SourceResult<SubjectChanges> {
         self.request(|world| {
             let changed = world.forge.issues.iter().filter(|issue| issue.thread.is_newer_than(cursor));
             let (subjects, ids) = changed.map(|issue| (issue.subject.clone(), issue.subject.id.clone())).unzip();
@@ -191,8 +191,8 @@ impl Source for Shared {
         Some(self)
     }
 
-    fn usage(&self) -> Usage {
-        Usage { most_a_minute: Some(600), ..Usage::default() }
+    fn usage(&self) -> RequestUsage {
+        RequestUsage { max_per_minute: Some(600), ..RequestUsage::default() }
     }
 
     fn identity(&self) -> String {
@@ -210,10 +210,10 @@ impl Source for Shared {
 
 #[async_trait]
 impl Timeline for Shared {
-    async fn history(&self, _: &str, id: &str) -> SourceResult<History> {
+    async fn history(&self, _: &str, id: &str) -> SourceResult<SubjectHistory> {
         self.request(|world| {
             let issue = world.forge.issue(id);
-            History {
+            SubjectHistory {
                 events: issue.events.clone(),
                 updated_at: Timestamp(issue.thread.changed_at),
                 has_body_edits: true,
@@ -225,16 +225,16 @@ impl Timeline for Shared {
 
 #[async_trait]
 impl PullRequests for Shared {
-    async fn changes(&self, _: &str, cursor: Option<&str>) -> SourceResult<Changes> {
+    async fn changes(&self, _: &str, cursor: Option<&str>) -> SourceResult<SubjectChanges> {
         self.request(|world| {
             let changed = world.forge.pulls.iter().filter(|(_, thread)| thread.is_newer_than(cursor));
             let changes = world.forge.changes(Vec::new(), changed.map(|(pull, _)| pull.id.clone()).collect());
-            Changes { incomplete: cursor.is_none(), ..changes }
+            SubjectChanges { incomplete: cursor.is_none(), ..changes }
         })
         .await
     }
 
-    async fn list_open(&self, _: &str, _: Option<&str>) -> SourceResult<Page> {
+    async fn list_open(&self, _: &str, _: Option<&str>) -> SourceResult<SubjectPage> {
         unreachable!("no rule is for pull requests")
     }
 
@@ -275,11 +275,11 @@ impl PullRequests for Shared {
 
 #[async_trait]
 impl TrustPolicy for Shared {
-    async fn decide(&self, question: TrustQuestion) -> Verdict {
+    async fn decide(&self, question: TrustQuestion) -> TrustVerdict {
         match question.roles.role(&question.repo, &question.actor).await {
-            Ok(Role::Write) => Verdict::Allow("can write".into()),
-            Ok(_) => Verdict::Deny("cannot write".into()),
-            Err(error) => Verdict::Unknown(error.to_string()),
+            Ok(Role::Write) => TrustVerdict::Allow("can write".into()),
+            Ok(_) => TrustVerdict::Deny("cannot write".into()),
+            Err(error) => TrustVerdict::Unknown(error.to_string()),
         }
     }
 }
@@ -288,8 +288,8 @@ impl TrustPolicy for Shared {
 #[async_trait]
 impl BranchStrategy for Shared {
     async fn plan(&self, question: BranchQuestion) -> anyhow::Result<BranchPlan> {
-        let work = Work::Pushed { branch: question.slug.clone(), push_to: question.slug };
-        Ok(BranchPlan::Accepted { start: Start::DefaultBranch(question.default_branch), work })
+        let work = BranchMode::Pushed { branch: question.slug.clone(), push_to: question.slug };
+        Ok(BranchPlan::Accepted { start: StartPoint::DefaultBranch(question.default_branch), work })
     }
 }
 

@@ -9,7 +9,8 @@ use copilotd_core::ports::{
     ExpectedHead, GitError, HookOutcome, PreparedWorktree, Repository, RunState, Runner, WorktreeBorrower, Worktrees,
 };
 use copilotd_core::{
-    Conflict, HookCall, Launch, Loan, Push, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace,
+    HookCall, Launch, MergeConflict, PushRequest, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace,
+    WorktreeAccess,
 };
 
 use crate::promises;
@@ -57,9 +58,9 @@ impl Worktrees for Shared {
         .await
     }
 
-    async fn lend(&self, workspace: &Workspace, _: WorktreeBorrower) -> anyhow::Result<Loan> {
+    async fn lend(&self, workspace: &Workspace, _: WorktreeBorrower) -> anyhow::Result<WorktreeAccess> {
         self.lock().lent.insert(workspace.path.clone());
-        Ok(Loan::default())
+        Ok(WorktreeAccess::default())
     }
 
     async fn reclaim(&self, workspace: &Workspace) -> anyhow::Result<Vec<String>> {
@@ -82,7 +83,7 @@ impl Worktrees for Shared {
         self.slowly(|_| Ok("1".repeat(40))).await
     }
 
-    async fn push(&self, workspace: &Workspace, push: &Push) -> anyhow::Result<()> {
+    async fn push(&self, workspace: &Workspace, push: &PushRequest) -> anyhow::Result<()> {
         self.slowly(|world| {
             promises::before_push(world, workspace, push);
             if world.goes_wrong(10) { Err(anyhow!("the push failed")) } else { Ok(()) }
@@ -102,7 +103,7 @@ impl Worktrees for Shared {
         unreachable!("the forge has no checks")
     }
 
-    async fn find_conflict(&self, _: &Workspace, _: &str, _: &str) -> anyhow::Result<Option<Conflict>> {
+    async fn find_conflict(&self, _: &Workspace, _: &str, _: &str) -> anyhow::Result<Option<MergeConflict>> {
         unreachable!("the forge reports no conflicts")
     }
 
@@ -185,7 +186,7 @@ impl Runner for Shared {
         Ok(term)
     }
 
-    async fn run_hook(&self, _: HookCall, _: Loan, _: Vec<String>) -> HookOutcome {
+    async fn run_hook(&self, _: HookCall, _: WorktreeAccess, _: Vec<String>) -> HookOutcome {
         unreachable!("no rule has hooks")
     }
 
@@ -197,7 +198,7 @@ impl Runner for Shared {
         unreachable!("no rule has hooks")
     }
 
-    async fn learn_hosts(&self, _: HookCall, _: Loan, _: &str, _: Vec<String>) -> anyhow::Result<()> {
+    async fn learn_hosts(&self, _: HookCall, _: WorktreeAccess, _: &str, _: Vec<String>) -> anyhow::Result<()> {
         unreachable!("no rule has hooks")
     }
 

@@ -3,11 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use copilotd_core::ports::{Clock, Hint, Quota, Source};
-use copilotd_core::{Policy, RetryCause, Review, Session, SessionId, SessionKey, State, Timestamp};
-use copilotd_daemon::{Command, Engine, Options};
+use copilotd_core::ports::{Clock, Quota, Source, WebhookHint};
+use copilotd_core::{Policy, RetryCause, Review, Session, SessionId, SessionKey, SessionState, Timestamp};
+use copilotd_daemon::{DaemonCommand, Engine, LoopOptions};
 use copilotd_store::mailbox::Mailbox;
-use copilotd_store::{Change, Store};
+use copilotd_store::{SessionChange, Store};
 use tempfile::TempDir;
 
 use crate::estate::{Asked, CAP, Estate, MINUTE, issue};
@@ -43,14 +43,14 @@ impl Scene {
     }
 
     /// Adds an issue whose session has been in this state for that long.
-    async fn seed(&self, number: usize, state: State, age: i64) {
+    async fn seed(&self, number: usize, state: SessionState, age: i64) {
         let (id, at) = (self.label(number), Timestamp(self.world.now().0 - age));
         let key = SessionKey { source: "estate".into(), repo: repo(number), id: id.to_string() };
         let mut session = Session::new(SessionId(format!("seeded{id}")), key, "estate".into(), issue(id), at);
         let pull = Review::PullRequest { id: (10_000 + id).to_string(), url: None };
-        (session.review, session.runs.count) = ((state == State::WaitingForReview).then_some(pull), 1);
+        (session.review, session.runs.count) = ((state == SessionState::WaitingForReview).then_some(pull), 1);
         session.state = state;
-        let change = Change::of(&session, &[], at);
+        let change = SessionChange::of(&session, &[], at);
         self.store.commit(&[change]).await.unwrap();
     }
 
@@ -60,7 +60,7 @@ impl Scene {
         let sources = sources.map(|(name, source)| (name.into(), source.clone() as Arc<dyn Source>)).into();
         let setup = setup_with(&self.world, Policy { max_instances: 0, ..policy(rules) }, sources);
         let env = environment(&self.world, &self.store, &Mailbox::at(self.folder.path().join("requests")));
-        self.daemon = Some(Engine::load(env, setup, Options::default()).await.unwrap());
+        self.daemon = Some(Engine::load(env, setup, LoopOptions::default()).await.unwrap());
     }
 
     /// Returns the time that has passed.
@@ -95,8 +95,8 @@ impl Scene {
     }
 
     async fn hint(&mut self, number: usize, id: usize) {
-        let hint = Hint { repo: repo(number).to_uppercase(), id: Some(id.to_string()) };
-        self.daemon.as_mut().unwrap().handle_command(Command::Hint("estate".into(), hint)).await.unwrap();
+        let hint = WebhookHint { repo: repo(number).to_uppercase(), id: Some(id.to_string()) };
+        self.daemon.as_mut().unwrap().handle_command(DaemonCommand::Hint("estate".into(), hint)).await.unwrap();
     }
 
     /// Labels an issue in a way that only a listing shows.
@@ -151,7 +151,7 @@ async fn at_every_size_a_label_is_seen_within_a_round_and_no_minute_passes_the_c
 #[tokio::test]
 async fn a_repository_where_an_answer_is_awaited_is_probed_more_often_for_ten_minutes() {
     let mut scene = Scene::new(20, false).await;
-    scene.seed(0, State::WaitingForFeedback { question: None }, 0).await;
+    scene.seed(0, SessionState::WaitingForFeedback { question: None }, 0).await;
     scene.start().await;
     let early = scene.pass(10 * MINUTE).await;
     assert!(scene.probes_of(&early, 0) > 3 * scene.probes_of(&early, 1));
@@ -163,7 +163,7 @@ async fn a_repository_where_an_answer_is_awaited_is_probed_more_often_for_ten_mi
 async fn backstops_keep_to_a_fifth_of_the_cap_and_still_reach_everything() {
     let mut scene = Scene::new(20, true).await;
     for count in 0..80 {
-        scene.seed(count % 20, State::WaitingForReview, HOUR).await;
+        scene.seed(count % 20, SessionState::WaitingForReview, HOUR).await;
     }
     scene.start().await;
     // The first polls have every session read.
@@ -179,7 +179,7 @@ async fn backstops_keep_to_a_fifth_of_the_cap_and_still_reach_everything() {
 #[tokio::test]
 async fn the_last_fifth_of_a_quota_is_left_for_work_until_it_is_refilled() {
     let mut scene = Scene::new(20, false).await;
-    scene.seed(0, State::WaitingForFeedback { question: None }, HOUR).await;
+    scene.seed(0, SessionState::WaitingForFeedback { question: None }, HOUR).await;
     scene.start().await;
     scene.pass(MINUTE).await;
     let resets_at = Timestamp(scene.world.now().0 + 20 * MINUTE);
@@ -234,7 +234,7 @@ async fn a_restart_lists_nothing_again_and_finds_what_changed_meanwhile() {
 async fn pull_requests_are_checked_together_and_less_often_as_they_go_quiet() {
     let mut scene = Scene::new(1, true).await;
     for _ in 0..3 {
-        scene.seed(0, State::WaitingForReview, 0).await;
+        scene.seed(0, SessionState::WaitingForReview, 0).await;
     }
     scene.start().await;
     let early = scene.pass(2 * MINUTE).await;
@@ -273,7 +273,7 @@ async fn a_hint_is_followed_at_once_and_a_flood_of_them_stays_within_the_cap() {
 #[tokio::test]
 async fn a_flood_of_hints_about_one_session_leaves_the_other_repositories_their_probes() {
     let mut scene = Scene::new(5, false).await;
-    scene.seed(0, State::WaitingForReview, HOUR).await;
+    scene.seed(0, SessionState::WaitingForReview, HOUR).await;
     scene.start().await;
     let began = scene.pass(MINUTE).await.end;
     for _ in 0..3 * MINUTE / TICK {
@@ -334,12 +334,12 @@ async fn a_queued_session_is_read_only_when_a_listing_leaves_it_out() {
 async fn a_session_that_is_queued_while_its_backstop_fails_is_read_again() {
     let mut scene = Scene::new(1, false).await;
     let at = Timestamp(scene.world.now().0 + 6 * MINUTE);
-    scene.seed(0, State::Retrying { at, cause: RetryCause::Orphaned, detail: "it died".into() }, 0).await;
+    scene.seed(0, SessionState::Retrying { at, cause: RetryCause::Orphaned, detail: "it died".into() }, 0).await;
     scene.start().await;
     scene.pass(MINUTE).await;
     scene.estate.state().broken.push((Asked::Read, repo(0)));
     scene.pass(6 * MINUTE).await;
-    assert_eq!(scene.store.sessions().await.unwrap()[0].state, State::Pending);
+    assert_eq!(scene.store.sessions().await.unwrap()[0].state, SessionState::Pending);
     assert_eq!(scene.store.troubles(Timestamp::default()).await.unwrap().len(), 1);
     scene.estate.state().broken.clear();
     scene.pass(3 * MINUTE).await;
@@ -349,7 +349,7 @@ async fn a_session_that_is_queued_while_its_backstop_fails_is_read_again() {
 #[tokio::test]
 async fn status_checks_go_on_after_the_clock_is_set_back() {
     let mut scene = Scene::new(1, true).await;
-    scene.seed(0, State::WaitingForReview, 0).await;
+    scene.seed(0, SessionState::WaitingForReview, 0).await;
     scene.start().await;
     scene.pass(MINUTE).await;
     scene.estate.state().log.clear();
@@ -381,7 +381,7 @@ async fn on_a_first_start_a_repository_that_changes_does_not_wait_for_the_hundre
 #[tokio::test]
 async fn a_job_that_panics_fails_alone_and_is_tried_again() {
     let mut scene = Scene::new(3, false).await;
-    scene.seed(1, State::WaitingForReview, 0).await;
+    scene.seed(1, SessionState::WaitingForReview, 0).await;
     scene.estate.state().panicking = vec![(Asked::Probe, repo(0)), (Asked::Read, repo(1))];
     scene.start().await;
     let (stuck, unharmed) = (scene.label(0), scene.label(2));

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use copilotd_core::ports::{Clock, Source};
-use copilotd_core::{Fact, Session, SessionId, SessionKey, State, Status};
-use copilotd_daemon::{Context, JobResult, Options, Poller, Reader, SavedPositions, Scheduler, SessionResult};
+use copilotd_core::{Fact, Session, SessionId, SessionKey, SessionState, SessionStatus};
+use copilotd_daemon::{
+    JobResult, LoopContext, LoopOptions, Poller, SavedPositions, Scheduler, SessionResult, SubjectReader,
+};
 use copilotd_store::mailbox::Mailbox;
-use copilotd_store::{Change, Store};
+use copilotd_store::{SessionChange, Store};
 use tempfile::TempDir;
 
 use crate::estate::{Asked, Estate, issue};
@@ -16,7 +18,7 @@ use crate::world::Shared;
 const REPO: &str = "acme/app";
 
 struct Bench {
-    cx: Context,
+    cx: LoopContext,
     estate: Arc<Estate>,
     store: Store,
     _folder: TempDir,
@@ -32,16 +34,16 @@ impl Bench {
         for id in 0..queued {
             let key = SessionKey { source: "estate".into(), repo: REPO.into(), id: id.to_string() };
             let session = Session::new(SessionId(id.to_string()), key, "estate".into(), issue(id), world.now());
-            store.commit(&[Change::of(&session, &[], world.now())]).await.unwrap();
+            store.commit(&[SessionChange::of(&session, &[], world.now())]).await.unwrap();
         }
         let sources = [("estate".into(), estate.clone() as Arc<dyn Source>)].into();
         let setup = setup_with(&world, policy(vec![rule("estate", vec![REPO.into()])]), sources);
         let env = environment(&world, &store, &Mailbox::at(folder.path().join("requests")));
-        let cx = Context::load(env, Arc::new(setup), Options::default()).await.unwrap();
+        let cx = LoopContext::load(env, Arc::new(setup), LoopOptions::default()).await.unwrap();
         Bench { cx, estate, store, _folder: folder }
     }
 
-    async fn statuses(&self) -> Vec<Status> {
+    async fn statuses(&self) -> Vec<SessionStatus> {
         self.store.sessions().await.unwrap().iter().map(Session::status).collect()
     }
 
@@ -52,7 +54,7 @@ impl Bench {
 
 #[tokio::test]
 async fn the_poller_queues_each_match_once_and_reads_none() {
-    let (mut bench, mut poller, mut reader) = (Bench::new(3, 1).await, Poller::default(), Reader::default());
+    let (mut bench, mut poller, mut reader) = (Bench::new(3, 1).await, Poller::default(), SubjectReader::default());
     poller.reset(&mut bench.cx, SavedPositions::default(), |_| true);
     poller.start_due_polls(&mut bench.cx, &mut reader);
     let known = &bench.store.sessions().await.unwrap()[0];
@@ -60,22 +62,25 @@ async fn the_poller_queues_each_match_once_and_reads_none() {
 
     let Some(JobResult::Poller(result)) = bench.cx.jobs.next().await else { panic!("no poll was started") };
     poller.finish(&mut bench.cx, &mut reader, *result).await.unwrap();
-    assert_eq!((bench.statuses().await, bench.reads(), poller.is_healthy(known)), (vec![Status::Pending; 3], 0, true));
+    assert_eq!(
+        (bench.statuses().await, bench.reads(), poller.is_healthy(known)),
+        (vec![SessionStatus::Pending; 3], 0, true)
+    );
 }
 
 #[tokio::test]
 async fn the_poller_leaves_another_machines_repository_alone() {
     let (mut bench, mut poller) = (Bench::new(3, 0).await, Poller::default());
     poller.reset(&mut bench.cx, SavedPositions::default(), |_| false);
-    poller.start_due_polls(&mut bench.cx, &mut Reader::default());
+    poller.start_due_polls(&mut bench.cx, &mut SubjectReader::default());
     assert!(bench.cx.jobs.next().await.is_none());
 }
 
 #[tokio::test]
 async fn the_scheduler_gives_out_only_the_free_slots_and_only_after_a_read() {
-    let (mut bench, mut reader, scheduler) = (Bench::new(5, 5).await, Reader::default(), Scheduler::default());
+    let (mut bench, mut reader, scheduler) = (Bench::new(5, 5).await, SubjectReader::default(), Scheduler::default());
     scheduler.fill_slots(&mut bench.cx, &mut reader, None, |_| true).await.unwrap();
-    assert_eq!(bench.statuses().await, [Status::Pending; 5]);
+    assert_eq!(bench.statuses().await, [SessionStatus::Pending; 5]);
 
     reader.start_due_reads(&mut bench.cx);
     let mut read = Vec::new();
@@ -87,12 +92,15 @@ async fn the_scheduler_gives_out_only_the_free_slots_and_only_after_a_read() {
     assert_eq!((read, MOST_RUNS), (vec!["0".into(), "1".into()], 2));
 
     scheduler.fill_slots(&mut bench.cx, &mut reader, None, |session| session.key.id != "1").await.unwrap();
-    assert_eq!(bench.statuses().await[..3], [Status::Dispatching, Status::Pending, Status::Pending]);
+    assert_eq!(
+        bench.statuses().await[..3],
+        [SessionStatus::Dispatching, SessionStatus::Pending, SessionStatus::Pending]
+    );
 }
 
 #[tokio::test]
 async fn the_reader_drops_a_read_that_began_before_its_session_changed() {
-    let (mut bench, mut reader, id) = (Bench::new(1, 1).await, Reader::default(), SessionId("0".into()));
+    let (mut bench, mut reader, id) = (Bench::new(1, 1).await, SubjectReader::default(), SessionId("0".into()));
     reader.want(&mut bench.cx, &id);
     reader.start_due_reads(&mut bench.cx);
     bench.cx.apply(&id, Fact::Held).await.unwrap();
@@ -101,7 +109,7 @@ async fn the_reader_drops_a_read_that_began_before_its_session_changed() {
     let SessionResult::Read(Ok(mut read)) = *result else { panic!("the read failed") };
     read.fact = Fact::SubjectGone { reason: "it was deleted".into() };
     assert!(reader.finish(&mut bench.cx, &id, Ok(read)).await.unwrap().is_none());
-    assert_eq!(bench.store.sessions().await.unwrap()[0].state, State::Pending);
+    assert_eq!(bench.store.sessions().await.unwrap()[0].state, SessionState::Pending);
     reader.start_due_reads(&mut bench.cx);
     assert!(bench.cx.jobs.next().await.is_some());
 }

@@ -1,7 +1,7 @@
 //! What people and agents do.
 
-use copilotd_core::{EventKind, PullRequestState, Push, RunEnd, RunId, Session, Timestamp};
-use copilotd_store::mailbox::{Action, Mailbox, Request};
+use copilotd_core::{HistoryEventKind, PullRequestState, PushRequest, RunEnd, RunId, Session, Timestamp};
+use copilotd_store::mailbox::{Mailbox, RequestAction, SessionRequest};
 
 use crate::forge::{ISSUES, LABEL, MAINTAINER, OUTSIDER};
 use crate::world::{Signal, World};
@@ -11,7 +11,7 @@ const FIRST_UNSTEADY: usize = 2;
 
 pub fn label(world: &mut World, id: &str, login: &str) {
     world.note(format!("{login} labels {id}"));
-    world.forge.record(id, login, EventKind::Labelled(LABEL.into()));
+    world.forge.record(id, login, HistoryEventKind::Labelled(LABEL.into()));
     let issue = world.forge.issue(id);
     issue.subject.labels = vec![LABEL.into()];
     issue.approved_bodies.extend((login == MAINTAINER).then(|| issue.subject.body.clone()));
@@ -29,7 +29,7 @@ pub fn person_acts(world: &mut World) {
         (2, _) if is_outsiders => label(world, &id, OUTSIDER),
         (3, _) if is_outsiders => {
             world.forge.issue(&id).subject.body = world.word("draft");
-            world.forge.record(&id, OUTSIDER, EventKind::Edited);
+            world.forge.record(&id, OUTSIDER, HistoryEventKind::Edited);
             world.note(format!("the outsider edits {id}"));
         }
         (kind @ 4..=5, _) if is_unsteady => {
@@ -63,30 +63,30 @@ fn signal(world: &mut World, position: usize, session: &Session, mailbox: &Mailb
     let action = match world.rng.u8(..8) {
         0 if session.key.id.parse::<usize>().unwrap() >= FIRST_UNSTEADY => {
             world.forge.issue(&session.key.id).may_end = true;
-            Action::Complete
+            RequestAction::Complete
         }
-        1..=3 => Action::CreatePullRequest { title: None, body: String::new() },
-        _ => Action::Comment { message: question.clone() },
+        1..=3 => RequestAction::CreatePullRequest { title: None, body: String::new() },
+        _ => RequestAction::Comment { message: question.clone() },
     };
-    let question = matches!(action, Action::Comment { .. }).then_some(question);
-    let completes = action == Action::Complete;
+    let question = matches!(action, RequestAction::Comment { .. }).then_some(question);
+    let completes = action == RequestAction::Complete;
     let from = world.runs[position].launch.run.clone();
     if world.rng.bool() {
         let own = session.checkout.workspace().and_then(|workspace| workspace.push_to()).unwrap_or_default();
         let to = [format!("refs/heads/{own}"), "refs/heads/main".into(), format!("refs/tags/{own}")]
             [world.rng.usize(..3)]
         .clone();
-        ask(world, &from, Action::Push(Push { commit: "2".repeat(40), to, replaces: None }), mailbox);
+        ask(world, &from, RequestAction::Push(PushRequest { commit: "2".repeat(40), to, replaces: None }), mailbox);
     }
     Signal { request_id: ask(world, &from, action, mailbox), question, completes, is_accepted: None }
 }
 
 /// Returns the request's id.
-fn ask(world: &mut World, from: &RunId, action: Action, mailbox: &Mailbox) -> String {
+fn ask(world: &mut World, from: &RunId, action: RequestAction, mailbox: &Mailbox) -> String {
     world.note(format!("{} asks {action:?}", from.0));
     let awaited_until = Timestamp(world.now.0 + 10_000);
     let request =
-        Request { session: from.session(), from: Some(from.clone()), action, sent_at: world.now, awaited_until };
+        SessionRequest { session: from.session(), from: Some(from.clone()), action, sent_at: world.now, awaited_until };
     // The trace's length orders the files, where equal times would leave that to chance.
     mailbox.send(request, Timestamp(world.trace.len() as i64)).unwrap()
 }

@@ -1,8 +1,9 @@
-//! The promises, judged by what really happened in the world. Their numbers are those in `docs/architecture.md`.
+//! The promises, judged by what really happened in the world. Their numbers are those in
+//! `docs/concepts/architecture.md`.
 
 use std::path::{Path, PathBuf};
 
-use copilotd_core::{Launch, Outcome, Push, RunEnd, Session, Status, Workspace};
+use copilotd_core::{Launch, PushRequest, RunEnd, Session, SessionOutcome, SessionStatus, Workspace};
 
 use crate::forge::{MAINTAINER, OUTSIDER};
 use crate::run::{MOST_RUNS, MOST_WAKINGS};
@@ -27,7 +28,7 @@ pub fn before_git(world: &mut World, worktree: &Path) {
     world.require(is_free, 2, || format!("git changes {} under a live run", worktree.display()));
 }
 
-pub fn before_push(world: &mut World, workspace: &Workspace, push: &Push) {
+pub fn before_push(world: &mut World, workspace: &Workspace, push: &PushRequest) {
     let is_own = workspace.push_to().is_some_and(|branch| push.to == format!("refs/heads/{branch}"));
     world.require(is_own, 9, || format!("{} pushes to {}", workspace.path.display(), push.to));
 }
@@ -79,7 +80,7 @@ pub fn after_turn(world: &mut World, sessions: &[Session]) {
         let deaths = world.runs.iter().filter(|run| run.launch.run.is_of(&session.id) && run.end.is_some()).count();
         let is_fair = session
             .ending()
-            .is_none_or(|ending| has_cause || (ending.outcome == Outcome::Failed && deaths >= MOST_DEATHS));
+            .is_none_or(|ending| has_cause || (ending.outcome == SessionOutcome::Failed && deaths >= MOST_DEATHS));
         world.require(is_fair, 1, || format!("{id} has ended for no cause: {:?}", session.ending()));
         let is_only = sessions.iter().filter(|other| other.key == session.key).count() == 1;
         world.require(is_only, 3, || format!("{id} has two sessions"));
@@ -135,8 +136,8 @@ fn owed_to(world: &mut World, session: &Session) -> Option<(u8, String)> {
     match session.status() {
         _ if session.ending().is_some() => return None,
         _ if !subject.open || subject.labels.is_empty() => return Some((1, format!("{id} outlives its match"))),
-        Status::WaitingForApproval => return None,
-        Status::WaitingForFeedback | Status::WaitingForReview => {}
+        SessionStatus::WaitingForApproval => return None,
+        SessionStatus::WaitingForFeedback | SessionStatus::WaitingForReview => {}
         other => return Some((7, format!("{id} stays {other:?}"))),
     }
     let places = [Some(id.as_str()), session.pull_request_id()].into_iter().flatten();

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_core::ports::{Clock, Source};
-use copilotd_core::{Agent, Grace, Membership, Policy, Rule, Session, Timestamp};
-use copilotd_daemon::{Command, Engine, Environment, Options, Setup};
+use copilotd_core::{AgentKind, FleetPolicy, GracePeriod, Policy, Rule, Session, Timestamp};
+use copilotd_daemon::{DaemonCommand, DaemonEnvironment, DaemonSetup, Engine, LoopOptions};
 use copilotd_store::Store;
 use copilotd_store::mailbox::Mailbox;
 use sqlx::sqlite::SqliteConnectOptions;
@@ -64,10 +64,10 @@ pub fn simulate(seed: u64, machines: usize) -> Vec<String> {
     })
 }
 
-fn setup(world: &Shared, is_fleet: bool) -> Setup {
+fn setup(world: &Shared, is_fleet: bool) -> DaemonSetup {
     let source: Arc<dyn Source> = Arc::new(world.clone());
     let name = is_fleet.then(|| format!("machine-{}", world.machine));
-    let fleet = Membership { name, tags: Vec::new(), grace: Grace(GRACE) };
+    let fleet = FleetPolicy { name, tags: Vec::new(), grace: GracePeriod(GRACE) };
     let policy = Policy { fleet, ..policy(vec![rule("forge", vec!["acme/app".into()])]) };
     setup_with(world, policy, [("forge".into(), source)].into())
 }
@@ -80,7 +80,7 @@ pub fn rule(source: &str, repos: Vec<String>) -> Rule {
 pub fn policy(rules: Vec<Rule>) -> Policy {
     Policy {
         rules,
-        agents: [("copilot".into(), Agent::Copilot)].into(),
+        agents: [("copilot".into(), AgentKind::Copilot)].into(),
         max_instances: MOST_RUNS as u32,
         max_redispatches: MOST_WAKINGS as u32,
         retry_backoff: Duration::from_secs(2),
@@ -91,16 +91,16 @@ pub fn policy(rules: Vec<Rule>) -> Policy {
     }
 }
 
-pub fn setup_with(world: &Shared, policy: Policy, sources: BTreeMap<String, Arc<dyn Source>>) -> Setup {
+pub fn setup_with(world: &Shared, policy: Policy, sources: BTreeMap<String, Arc<dyn Source>>) -> DaemonSetup {
     let world = Arc::new(world.clone());
     let clock: Arc<dyn Clock> = world.clone();
-    Setup::new(policy, sources, world.clone(), world.clone(), world, &clock)
+    DaemonSetup::new(policy, sources, world.clone(), world.clone(), world, &clock)
 }
 
-pub fn environment(world: &Shared, store: &Store, mailbox: &Mailbox) -> Environment {
+pub fn environment(world: &Shared, store: &Store, mailbox: &Mailbox) -> DaemonEnvironment {
     let world = Arc::new(world.clone());
     let new_id = || format!("id{:06}", LAST_ID.replace(LAST_ID.get() + 1));
-    Environment {
+    DaemonEnvironment {
         store: store.clone(),
         mailbox: mailbox.clone(),
         location: String::new(),
@@ -228,7 +228,7 @@ impl Simulation {
         let good = setup(&self.world.from(member), self.is_fleet()).policy;
         let Some(daemon) = &mut self.members[member].daemon else { return };
         self.world.lock().note("the config is broken");
-        daemon.handle_command(Command::Reconfigure(Err(anyhow::anyhow!("a typo")))).await.unwrap();
+        daemon.handle_command(DaemonCommand::Reconfigure(Err(anyhow::anyhow!("a typo")))).await.unwrap();
         self.world.lock().require(*daemon.policy() == good, 8, || "a broken config has replaced the good one".into());
     }
 
@@ -285,7 +285,7 @@ impl Simulation {
         }
         let world = self.world.from(member);
         let env = environment(&world, &self.store, &self.members[member].mailbox);
-        let options = Options { interval: self.interval, once: false };
+        let options = LoopOptions { interval: self.interval, once: false };
         self.members[member].daemon = Some(Engine::load(env, setup(&world, self.is_fleet()), options).await?);
         Ok(())
     }
@@ -299,7 +299,7 @@ impl Simulation {
                 .filter(|signal| signal.is_accepted.is_none())
                 .map(|signal| signal.request_id.clone());
             let Some(request_id) = waiting else { continue };
-            let verdict = self.store.decision(&request_id).await.unwrap().map(|decision| decision.refusal.is_none());
+            let verdict = self.store.verdict(&request_id).await.unwrap().map(|decision| decision.refusal.is_none());
             self.world.lock().runs[position].signal.iter_mut().for_each(|signal| signal.is_accepted = verdict);
         }
     }

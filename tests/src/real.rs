@@ -50,7 +50,8 @@ pub fn python_bin() -> PathBuf {
     path_from("COPILOTD_TEST_PYTHON_BIN")
 }
 
-/// The folder with the agents, Playwright, GitHub's schemas and the chat platforms' clients, from `COPILOTD_TEST_NODE_MODULES`.
+/// The folder with the agents, Playwright, GitHub's schemas and the chat platforms' clients, from
+/// `COPILOTD_TEST_NODE_MODULES`.
 #[track_caller]
 pub fn node_modules() -> PathBuf {
     path_from("COPILOTD_TEST_NODE_MODULES")

@@ -1,7 +1,7 @@
 //! `chat run`: the daemon for chat alone.
 
 use copilotd_config::Home;
-use copilotd_daemon::Options;
+use copilotd_daemon::LoopOptions;
 use copilotd_service::Result;
 use copilotd_service::daemon::{DaemonScope, ProcessOptions, serve, with_bridge_config};
 use tracing::Level;
@@ -25,5 +25,5 @@ pub async fn execute(home: &Home, Command::Run { log_level }: Command) -> Result
     Caller::detect(home).require_operator("start the daemon")?;
     let home = with_bridge_config(home)?;
     say(format!("Config: {}", home.config().display()));
-    serve(&home, DaemonScope::Chat, Options::default(), ProcessOptions::default(), &Terminal).await
+    serve(&home, DaemonScope::Chat, LoopOptions::default(), ProcessOptions::default(), &Terminal).await
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use copilotd_config::{Home, is_postgres_url};
 use copilotd_service::queries::Queries;
 use copilotd_service::{Context, Failure, Result, database};
-use copilotd_store::Location;
+use copilotd_store::DatabaseLocation;
 
 use crate::caller::Caller;
 use crate::output::{Terminal, say};
@@ -38,11 +38,13 @@ pub async fn execute(home: &Home, command: Command) -> Result {
             let rows = database::copy(&queries, &target, &Terminal).await?;
             say(format!("Copied all {rows} rows to {target}, and verified them."));
             say(match &target {
-                Location::Postgres(_) => "To use it, set `database.url` to its URL, and start the daemon.".into(),
-                Location::Sqlite(path) if *path == home.database() => {
+                DatabaseLocation::Postgres(_) => {
+                    "To use it, set `database.url` to its URL, and start the daemon.".into()
+                }
+                DatabaseLocation::Sqlite(path) if *path == home.database() => {
                     "To use it, run `copilotd config --set database.url=`.".into()
                 }
-                Location::Sqlite(_) => {
+                DatabaseLocation::Sqlite(_) => {
                     format!("To use it, move it to {}, and leave `database.url` unset.", home.database().display())
                 }
             });
@@ -56,14 +58,14 @@ pub async fn execute(home: &Home, command: Command) -> Result {
     Ok(())
 }
 
-fn parse_target(typed: &str) -> Result<Location> {
+fn parse_target(typed: &str) -> Result<DatabaseLocation> {
     if is_postgres_url(typed) {
-        return Location::postgres(typed.into()).context("--to");
+        return DatabaseLocation::postgres(typed.into()).context("--to");
     }
     let path = typed.strip_prefix("sqlite:").map(|path| path.strip_prefix("//").unwrap_or(path));
     let path = path.filter(|path| !path.is_empty()).ok_or_else(|| {
         Failure::usage("--to names no database").hint("write postgres://user@host/name, or sqlite:PATH")
     })?;
     let here = std::env::current_dir().context("the current folder")?;
-    Ok(Location::Sqlite(copilotd_config::resolve_path(&here, Path::new(path))))
+    Ok(DatabaseLocation::Sqlite(copilotd_config::resolve_path(&here, Path::new(path))))
 }

@@ -5,7 +5,7 @@ use copilotd_core::text::same_name;
 use copilotd_service::clock::relative;
 use copilotd_service::queries::{MemberView, Queries};
 use copilotd_service::{Failure, Result};
-use copilotd_store::{Member, Presence};
+use copilotd_store::{MemberPresence, MemberRecord};
 
 use crate::caller::Caller;
 use crate::output::{self, BAD, Cell, GOOD, Terminal, WAITING, say, warn};
@@ -50,7 +50,7 @@ fn list(all: Vec<MemberView>, json: bool) -> Result {
         return Ok(());
     }
     output::list(["MACHINE", "STATE", "RUNS", "SESSIONS", "POLLS", "RULES", "TAGS", "BOTS"], all.iter().map(row));
-    let mut rules = all.iter().filter(|one| one.presence == Presence::Up).map(|one| &one.rules_checksum);
+    let mut rules = all.iter().filter(|one| one.presence == MemberPresence::Up).map(|one| &one.rules_checksum);
     if rules.next().is_some_and(|first| rules.any(|other| other != first)) {
         warn("the rules, caps or budgets differ between machines; give each the same ones");
     }
@@ -60,11 +60,11 @@ fn list(all: Vec<MemberView>, json: bool) -> Result {
 fn row(one: &MemberView) -> [Cell; 8] {
     let seen = format!("{}{}", relative(one.seen_at.0), if one.draining { ", and out of service" } else { "" });
     let state = match one.presence {
-        Presence::Up if one.draining && one.sessions + one.runs == 0 => Cell::styled("drained", WAITING),
-        Presence::Up if one.draining => Cell::styled("draining", WAITING),
-        Presence::Up => Cell::styled("up", GOOD),
-        Presence::Away => Cell::styled(format!("away, seen {seen}"), WAITING),
-        Presence::Gone => Cell::styled(format!("gone, seen {seen}"), BAD),
+        MemberPresence::Up if one.draining && one.sessions + one.runs == 0 => Cell::styled("drained", WAITING),
+        MemberPresence::Up if one.draining => Cell::styled("draining", WAITING),
+        MemberPresence::Up => Cell::styled("up", GOOD),
+        MemberPresence::Away => Cell::styled(format!("away, seen {seen}"), WAITING),
+        MemberPresence::Gone => Cell::styled(format!("gone, seen {seen}"), BAD),
     };
     let joined = |names: &[String]| if names.is_empty() { "-".into() } else { names.join(", ").into() };
     [
@@ -79,10 +79,16 @@ fn row(one: &MemberView) -> [Cell; 8] {
     ]
 }
 
-async fn drain(home: &Home, queries: &Queries, members: &[Member], typed: Option<String>, is_draining: bool) -> Result {
+async fn drain(
+    home: &Home,
+    queries: &Queries,
+    members: &[MemberRecord],
+    typed: Option<String>,
+    is_draining: bool,
+) -> Result {
     Caller::detect(home).require_operator("drain a machine")?;
     let wanted = typed.or(MachineIdentity::stored_member_name(home));
-    let Some(Member { name, is_draining: was_draining, .. }) =
+    let Some(MemberRecord { name, is_draining: was_draining, .. }) =
         members.iter().find(|it| wanted.as_ref().is_some_and(|name| same_name(&it.name, name.trim())))
     else {
         let which = wanted.map_or("this machine".into(), |name| format!("`{name}`"));

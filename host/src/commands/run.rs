@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use copilotd_config::{Home, MachineIdentity};
-use copilotd_daemon::{Options, preview};
+use copilotd_daemon::{LoopOptions, preview};
 use copilotd_service::daemon::{CheckedSetup, DaemonScope, ProcessOptions, check_and_announce, serve};
 use copilotd_service::{Failure, Result, clock};
 use tracing::Level;
@@ -51,14 +51,14 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     Caller::detect(home).require_operator("start the daemon")?;
     let Args { daemon: DaemonArgs { interval, disable_self_updates, .. }, once, keep_runs, log_folder, .. } = args;
     let process = ProcessOptions { log_folder, keep_runs, disable_self_updates };
-    serve(home, DaemonScope::Everything, Options { interval, once }, process, &Terminal).await
+    serve(home, DaemonScope::Everything, LoopOptions { interval, once }, process, &Terminal).await
 }
 
 async fn dry_run(home: &Home) -> Result {
     let CheckedSetup { setup, queries, logins, .. } =
         check_and_announce(home, MachineIdentity::default(), DaemonScope::Everything, &Terminal).await?;
     logins.run().await?;
-    let brakes = queries.brakes().await?;
+    let brakes = queries.admission().await?;
     let preview = preview(&setup, queries.sessions, &brakes, clock::now()).await;
     preview.warnings.iter().for_each(warn);
     for (key, reasons) in &preview.changes {

@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use copilotd_config::Home;
-use copilotd_core::Measure;
+use copilotd_core::BudgetMetric;
 use copilotd_service::Result;
 use copilotd_service::queries::{DailyLimit, Queries, UsageReport, UsageRow};
 use serde_json::Value;
@@ -34,7 +34,7 @@ fn print(report: &UsageReport) {
     }
     for (heading, rows) in [("RULE", &report.by_rule), ("REPOSITORY", &report.by_repo), ("DAY (UTC)", &report.by_day)] {
         let cells = |UsageRow { name, spent }: &UsageRow| {
-            let [runs, minutes, tokens, requests] = Measure::ALL.map(|measure| spent.rounded(measure).into());
+            let [runs, minutes, tokens, requests] = BudgetMetric::ALL.map(|measure| spent.rounded(measure).into());
             [name.values().filter_map(Value::as_str).collect::<String>().into(), runs, minutes, tokens, requests]
         };
         if !rows.is_empty() {

@@ -4,7 +4,7 @@
 use std::io::{self, Write};
 use std::process::Command;
 
-use copilotd_core::Push;
+use copilotd_core::PushRequest;
 use copilotd_core::text::one_line;
 use copilotd_runner::socket::SocketCall;
 
@@ -66,7 +66,7 @@ impl RemoteHelper {
         let resolved =
             Command::new("git").args(["rev-parse", "--quiet", "--verify", "--end-of-options", from]).output()?;
         let seen = self.listing.lines().find_map(|line| line.strip_suffix(to)?.strip_suffix(' '));
-        let push = Push {
+        let push = PushRequest {
             commit: String::from_utf8_lossy(&resolved.stdout).trim().into(),
             to: to.into(),
             replaces: seen.filter(|_| self.has_lease || refspec.starts_with('+')).map(String::from),

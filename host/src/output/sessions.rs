@@ -1,6 +1,6 @@
 //! The table of sessions in `status` and `session list`.
 
-use copilotd_core::Status;
+use copilotd_core::SessionStatus;
 use copilotd_core::text::one_line;
 use copilotd_service::clock;
 use copilotd_service::queries::{SessionList, SessionView};
@@ -37,8 +37,9 @@ fn print_table(views: &[SessionView]) {
     output::list(["SESSION", "STATUS", "PR", "UPDATED", "TITLE"], views.iter().map(row));
     for view in views {
         let dialog = view.dialog.as_ref().map(|dialog| format!("it waits for permission: {}", one_line(dialog, 200)));
-        let remarks = [view.explanation().filter(|_| view.status != Status::Completed), view.note.clone(), dialog];
-        let refused = view.refused.iter().filter(|_| view.status != Status::Completed).map(ToString::to_string);
+        let remarks =
+            [view.explanation().filter(|_| view.status != SessionStatus::Completed), view.note.clone(), dialog];
+        let refused = view.refused.iter().filter(|_| view.status != SessionStatus::Completed).map(ToString::to_string);
         let remarks = remarks.into_iter().flatten().chain(refused).map(|remark| Cell::styled(remark, WAITING));
         let lines: Vec<[Cell; 1]> = view.remote_url.iter().map(Cell::from).chain(remarks).map(|line| [line]).collect();
         if !lines.is_empty() {
@@ -48,12 +49,15 @@ fn print_table(views: &[SessionView]) {
     }
 }
 
-pub fn status_cell(status: Status) -> Cell {
+pub fn status_cell(status: SessionStatus) -> Cell {
     let style = match status {
-        Status::Dispatching | Status::Running => GOOD,
-        Status::WaitingForApproval | Status::WaitingForFeedback | Status::WaitingForReview | Status::Held => WAITING,
-        Status::Orphaned | Status::Failed => BAD,
-        Status::Pending | Status::Completed => FAINT,
+        SessionStatus::Dispatching | SessionStatus::Running => GOOD,
+        SessionStatus::WaitingForApproval
+        | SessionStatus::WaitingForFeedback
+        | SessionStatus::WaitingForReview
+        | SessionStatus::Held => WAITING,
+        SessionStatus::Orphaned | SessionStatus::Failed => BAD,
+        SessionStatus::Pending | SessionStatus::Completed => FAINT,
     };
     Cell::styled(status, style)
 }

@@ -4,9 +4,10 @@ use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use copilotd_core::{
-    Actor, AgentConversation, Ending, Outcome, Review, Session, SessionId, SessionKey, Shown, State, Subject, Timestamp,
+    Actor, AgentConversation, ReactionState, Review, Session, SessionEnding, SessionId, SessionKey, SessionOutcome,
+    SessionState, Subject, Timestamp,
 };
-use copilotd_store::{Change, Store};
+use copilotd_store::{SessionChange, Store};
 
 use crate::forge::{self, ISSUE_LABEL, InReview, MAINTAINER, QUIET_FOR, TITLE};
 
@@ -31,7 +32,7 @@ pub fn waiting_for_review(review: &InReview) -> Session {
     };
     let then = Timestamp((SystemTime::now() - QUIET_FOR).duration_since(UNIX_EPOCH).unwrap().as_millis() as i64);
     let mut session = Session::new(SessionId(random_id()), key, RULE.into(), subject, then);
-    session.state = State::WaitingForReview;
+    session.state = SessionState::WaitingForReview;
     session.review = Some(Review::PullRequest { id: pull.to_string(), url: page("pull", *pull) });
     session.conversation.agent = Some(AgentConversation { id: random_id(), has_begun: true, has_moved: false });
     (session.runs.count, session.runs.gone_by) = (1, Some(then));
@@ -42,12 +43,18 @@ pub fn waiting_for_review(review: &InReview) -> Session {
 
 pub fn ended(mut session: Session) -> Session {
     let (reason, at) = ("its pull request was merged".into(), session.updated_at);
-    session.state = State::Ended(Ending { outcome: Outcome::Completed, reason, at, released: false, pruned: false });
+    session.state = SessionState::Ended(SessionEnding {
+        outcome: SessionOutcome::Completed,
+        reason,
+        at,
+        released: false,
+        pruned: false,
+    });
     with_reaction_shown(session)
 }
 
 pub fn write(database: &Path, sessions: &[Session]) {
-    let change = |session| Change::of(session, &[], session.updated_at);
+    let change = |session| SessionChange::of(session, &[], session.updated_at);
     let changes: Vec<_> = sessions.iter().map(change).collect();
     with_store(database, async |store| store.commit(&changes).await.unwrap());
 }
@@ -66,7 +73,8 @@ fn with_store<T>(database: &Path, work: impl AsyncFnOnce(&Store) -> T) -> T {
 }
 
 fn with_reaction_shown(mut session: Session) -> Session {
-    session.indicators.reaction = Shown::Added { reaction: session.wanted_reaction().unwrap(), handle: "1".into() };
+    session.indicators.reaction =
+        ReactionState::Added { reaction: session.wanted_reaction().unwrap(), handle: "1".into() };
     session
 }
 

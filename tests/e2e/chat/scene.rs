@@ -1,4 +1,5 @@
-//! A daemon with the bots `copilot` (an admin, which serves the channel), `helper` and `third`. Only `maintainer` has access.
+//! A daemon with the bots `copilot` (an admin, which serves the channel), `helper` and `third`. Only `maintainer` has
+//! access.
 
 use std::cell::RefCell;
 

@@ -171,7 +171,7 @@ impl World {
             let store = copilotd_store::Store::open(&self.home().join("state.db")).await.unwrap();
             for mut session in store.sessions().await.unwrap() {
                 session.rescues.iter_mut().for_each(|rescue| rescue.saved_at.0 -= days * 86_400_000);
-                let change = copilotd_store::Change::of(&session, &[], session.updated_at);
+                let change = copilotd_store::SessionChange::of(&session, &[], session.updated_at);
                 store.commit(&[change]).await.unwrap();
             }
             store.close().await;

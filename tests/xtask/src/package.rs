@@ -1,4 +1,5 @@
-//! Packs the crates for a registry. Some embed files from outside their folders, so this works on a copy that has those inside.
+//! Packs the crates for a registry. Some embed files from outside their folders, so this works on a copy that has those
+//! inside.
 
 use std::fs;
 use std::path::Path;

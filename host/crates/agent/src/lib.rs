@@ -1,4 +1,5 @@
-//! What differs between agents: how each is started, what its events say, what it has used, and how it reaches its model.
+//! What differs between agents: how each is started, what its events say, what it has used, and how it reaches its
+//! model.
 
 mod access;
 mod claude;
@@ -19,7 +20,7 @@ pub use access::{AgentAccess, ApiKey, ModelEndpoint, ModelRoute, RouteGuard};
 use async_trait::async_trait;
 pub use command::command_access;
 pub use copilot::RemoteTask;
-use copilotd_core::{Agent, Launch};
+use copilotd_core::{AgentKind, Launch};
 pub use events::{AgentDialect, EventLog, EventSummary, StopRequest, TranscriptEntry};
 pub use login::StoredLogin;
 use serde_json::Value;
@@ -77,11 +78,11 @@ pub struct AgentInvocation {
     pub access: AgentAccess,
 }
 
-pub fn harness(agent: &Agent) -> &'static dyn AgentHarness {
+pub fn harness(agent: &AgentKind) -> &'static dyn AgentHarness {
     match agent {
-        Agent::Copilot => &copilot::Copilot,
-        Agent::Claude => &claude::Claude,
-        Agent::Codex => &codex::Codex,
-        Agent::Command { .. } => &command::CommandAgent,
+        AgentKind::Copilot => &copilot::Copilot,
+        AgentKind::Claude => &claude::Claude,
+        AgentKind::Codex => &codex::Codex,
+        AgentKind::Command { .. } => &command::CommandAgent,
     }
 }

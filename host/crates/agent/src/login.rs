@@ -1,6 +1,7 @@
 //! A subscription's login, which the operator's own file holds and the proxy renews.
 //!
-//! A renewal spends the old token. So the agent gets a placeholder for both tokens, and the file stays the one place for them.
+//! A renewal spends the old token. So the agent gets a placeholder for both tokens, and the file stays the one place
+//! for them.
 
 use std::path::PathBuf;
 use std::{fs, io};

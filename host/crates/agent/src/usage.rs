@@ -1,6 +1,6 @@
 //! What an agent reports that it has used.
 
-use copilotd_core::Measure;
+use copilotd_core::BudgetMetric;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -20,7 +20,7 @@ impl UsageTotals {
         let requests = usage["totalPremiumRequestCost"].as_f64().or(usage["premiumRequests"].as_f64());
         Self {
             tokens: tokens.fold(sum(usage, &["tokens"]), u64::saturating_add),
-            premium_thousandths: Measure::PremiumRequests.units(requests.unwrap_or(0.0)),
+            premium_thousandths: BudgetMetric::PremiumRequests.units(requests.unwrap_or(0.0)),
         }
     }
 }

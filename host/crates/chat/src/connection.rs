@@ -69,7 +69,7 @@ async fn report_interrupted_turns(chat: &Arc<Chat>, bot: &Arc<Bot>) {
 impl BotConnection {
     async fn stay_connected(&self) {
         let key = self.bot.key();
-        for message in ok_or_log(self.chat.store.unsettled(&key).await).unwrap_or_default() {
+        for message in ok_or_log(self.chat.store.unhandled_messages(&key).await).unwrap_or_default() {
             let _ = self.inbound.send(InboundEvent::Message(ReceivedMessage { message, received_at: None })).await;
         }
         let (mut failures, mut last_problem) = (0, String::new());
@@ -141,7 +141,7 @@ impl BotConnection {
         // In a task of its own: if the connection ended between storing and sending, the message would go unanswered.
         let storing = spawn(async move {
             let received_at = (!is_late).then(Instant::now);
-            if store.hear(&key, &message, now()).await? {
+            if store.record_message(&key, &message, now()).await? {
                 let _ = inbound.send(InboundEvent::Message(ReceivedMessage { message, received_at })).await;
             }
             anyhow::Ok(())

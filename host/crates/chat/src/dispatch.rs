@@ -49,7 +49,7 @@ pub async fn serve(chat: &Arc<Chat>, bot: &Arc<Bot>, workers: &RoomWorkers, mut 
                     workers.send_message(chat, bot, received).await;
                     continue;
                 }
-                ok_or_log(chat.store.settle(&bot.key(), message).await);
+                ok_or_log(chat.store.mark_handled(&bot.key(), message).await);
             }
             Some(InboundEvent::Reaction(reaction)) => {
                 let is_own = bot.me().await.is_ok_and(|me| me.id == reaction.user_id);

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use copilotd_config::Config;
 use copilotd_config::chat::{ChannelConfig, ChatPreferences};
 use copilotd_permissions::{AllowOrDeny, RememberedRule, imported_rule};
-use copilotd_store::{Record, Result, Store, bridge};
+use copilotd_store::{ChatRecord, Result, Store, bridge};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
@@ -105,7 +105,7 @@ fn preferences(row: &Value) -> ChatPreferences {
     }
 }
 
-fn encode<R: Record>(name: &str, record: &R) -> (&'static str, String, String) {
+fn encode<R: ChatRecord>(name: &str, record: &R) -> (&'static str, String, String) {
     (R::KIND, name.into(), json!(record).to_string())
 }
 

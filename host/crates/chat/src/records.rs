@@ -8,7 +8,7 @@ use copilotd_config::chat::{ChannelConfig, ChatPreferences};
 use copilotd_core::Timestamp;
 use copilotd_core::ports::chat::ChatAddress;
 use copilotd_permissions::RememberedRule;
-use copilotd_store::{Record, Result, Store};
+use copilotd_store::{ChatRecord, Result, Store};
 use serde::{Deserialize, Serialize};
 
 use crate::util::{lock, ok_or_log};
@@ -86,7 +86,7 @@ pub struct SessionThread {
 
 macro_rules! kinds {
     ($($record:ident: $kind:literal),*) => {$(
-        impl Record for $record {
+        impl ChatRecord for $record {
             const KIND: &'static str = $kind;
         }
     )*};
@@ -105,7 +105,7 @@ pub struct RecordCache<R> {
     write_lock: tokio::sync::Mutex<()>,
 }
 
-impl<R: Record + Clone + Default + PartialEq + Sync> RecordCache<R> {
+impl<R: ChatRecord + Clone + Default + PartialEq + Sync> RecordCache<R> {
     pub async fn load(store: &Store) -> Result<RecordCache<R>> {
         let records = Mutex::new(store.records().await?.into_iter().collect());
         Ok(RecordCache { store: store.clone(), records, write_lock: tokio::sync::Mutex::default() })

@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 use copilotd_config::chat::NotifyConfig;
 use copilotd_core::ports::chat::{self, ChatAddress, Error, Message};
-use copilotd_core::{Session, SessionId, Status, find_session};
-use copilotd_store::Notice;
-use copilotd_store::mailbox::{Action, Mailbox, Request};
+use copilotd_core::{Session, SessionId, SessionStatus, find_session};
+use copilotd_store::ChatNotice;
+use copilotd_store::mailbox::{Mailbox, RequestAction, SessionRequest};
 
 use crate::bot::{Bot, with_retries};
 use crate::posts::SplitPost;
@@ -69,7 +69,7 @@ async fn post_notice(
     bot: &Arc<Bot>,
     notify: NotifyConfig,
     session: &Session,
-    notice: &Notice,
+    notice: &ChatNotice,
 ) -> chat::Result<()> {
     let mut place = ChatAddress { channel: notify.channel, thread: None };
     let known =
@@ -111,7 +111,7 @@ pub async fn forward_reply(
         return tracing::debug!("ignored a reply by {}, who is not among `notify.users`", code(&message.user_id));
     };
     let (author, text) = (bot.name_of(&message.user_id).await, chat.without_secrets(&message.text));
-    let sent = send(chat, &session, Action::Tell { id: message.id.clone(), author, text }).await;
+    let sent = send(chat, &session, RequestAction::Tell { id: message.id.clone(), author, text }).await;
     let (chat, bot, message) = (chat.clone(), bot.clone(), message.clone());
     spawn(async move {
         let problem = match async { verdict(&chat, &sent?).await }.await {
@@ -131,7 +131,7 @@ pub async fn list(chat: &Chat) -> Result<String> {
         let pull = session.pull_request_id().map(|id| format!(", pull request {id}")).unwrap_or_default();
         format!("- {} {}{pull}: {}", code(&session.key.to_string()), session.status(), code(&session.task.text.title))
     };
-    let open = sessions.iter().filter(|session| !session.is_pruned() && session.status() != Status::Completed);
+    let open = sessions.iter().filter(|session| !session.is_pruned() && session.status() != SessionStatus::Completed);
     let lines: Vec<String> = open.map(line).collect();
     Ok(if lines.is_empty() { "No session is open.".into() } else { lines.join("\n") })
 }
@@ -140,7 +140,7 @@ pub async fn reset(chat: &Chat, key: &str) -> Result<String> {
     let sessions = chat.store.sessions().await?;
     let session =
         find_session(key.trim_matches('`'), &sessions).map_err(|error| anyhow!("{error}; `!sessions` lists them"))?;
-    verdict(chat, &send(chat, session, Action::Reset).await?).await?;
+    verdict(chat, &send(chat, session, RequestAction::Reset).await?).await?;
     Ok(format!("{} is queued to start again.", code(&session.key.to_string())))
 }
 
@@ -153,9 +153,9 @@ pub async fn forget_threads(chat: &Chat) -> copilotd_store::Result<()> {
     Ok(())
 }
 
-async fn send(chat: &Chat, session: &Session, action: Action) -> Result<String> {
+async fn send(chat: &Chat, session: &Session, action: RequestAction) -> Result<String> {
     let (sent_at, awaited_until) = (now(), now() + VERDICT_TIMEOUT);
-    let request = Request { session: session.id.clone(), from: None, action, sent_at, awaited_until };
+    let request = SessionRequest { session: session.id.clone(), from: None, action, sent_at, awaited_until };
     Ok(chat.store.send(&Mailbox::at(chat.home.requests()), request, now()).await?)
 }
 
@@ -163,7 +163,7 @@ async fn send(chat: &Chat, session: &Session, action: Action) -> Result<String> 
 async fn verdict(chat: &Chat, request_id: &str) -> Result<()> {
     let waiting = async {
         loop {
-            if let Some(decision) = ok_or_log(chat.store.decision(request_id).await).flatten() {
+            if let Some(decision) = ok_or_log(chat.store.verdict(request_id).await).flatten() {
                 return decision.refusal;
             }
             tokio::time::sleep(Duration::from_millis(50)).await;

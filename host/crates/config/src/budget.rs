@@ -1,6 +1,6 @@
 //! The `budget` section, of the whole config or of a rule.
 
-use copilotd_core::{Budget, Measure};
+use copilotd_core::{Budget, BudgetMetric};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -32,7 +32,7 @@ pub struct BudgetLimits {
 impl BudgetLimits {
     pub(crate) fn resolve(self) -> Budget {
         let amounts = [self.runs.map(f64::from), self.minutes, self.tokens.map(f64::from), self.premium_requests];
-        let limits = Measure::ALL.into_iter().zip(amounts);
+        let limits = BudgetMetric::ALL.into_iter().zip(amounts);
         Budget(limits.filter_map(|(measure, amount)| Some((measure, measure.units(amount?)))).collect())
     }
 

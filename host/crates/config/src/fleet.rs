@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use copilotd_core::{Grace, Membership};
+use copilotd_core::{FleetPolicy, GracePeriod};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -87,11 +87,11 @@ impl FleetConfig {
         Err(root.at(&["fleet", "graceMinutes"]).must_be(&wanted))
     }
 
-    pub(crate) fn resolve(&self, name: Option<String>) -> Membership {
-        Membership { name, tags: self.tags.clone(), grace: self.grace() }
+    pub(crate) fn resolve(&self, name: Option<String>) -> FleetPolicy {
+        FleetPolicy { name, tags: self.tags.clone(), grace: self.grace() }
     }
 
-    pub fn grace(&self) -> Grace {
-        Grace(Duration::from_secs_f64(self.grace_minutes * 60.0))
+    pub fn grace(&self) -> GracePeriod {
+        GracePeriod(Duration::from_secs_f64(self.grace_minutes * 60.0))
     }
 }

@@ -3,7 +3,7 @@
 use std::path::{Component, Path};
 use std::time::Duration;
 
-use copilotd_core::{Hook, WorkspaceHooks};
+use copilotd_core::{WorkspaceHook, WorkspaceHooks};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -42,10 +42,10 @@ impl HooksConfig {
     /// These hooks, with the value from `global` for each key that is not set here.
     pub(crate) fn merged_with(&self, global: &HooksConfig) -> WorkspaceHooks {
         let commands = [
-            (Hook::AfterCreate, &self.after_create, &global.after_create),
-            (Hook::BeforeRun, &self.before_run, &global.before_run),
-            (Hook::AfterRun, &self.after_run, &global.after_run),
-            (Hook::BeforeRemove, &self.before_remove, &global.before_remove),
+            (WorkspaceHook::AfterCreate, &self.after_create, &global.after_create),
+            (WorkspaceHook::BeforeRun, &self.before_run, &global.before_run),
+            (WorkspaceHook::AfterRun, &self.after_run, &global.after_run),
+            (WorkspaceHook::BeforeRemove, &self.before_remove, &global.before_remove),
         ];
         let commands =
             commands.into_iter().filter_map(|(hook, own, global)| Some((hook, own.clone().or(global.clone())?)));
@@ -79,7 +79,10 @@ impl HooksConfig {
     }
 }
 
-fn hook_named(typed: &str) -> anyhow::Result<Hook> {
-    let name = choose("outsideSandbox", typed, &Hook::ALL.map(Hook::name))?;
-    Hook::ALL.into_iter().find(|hook| hook.name() == name).ok_or_else(|| anyhow::anyhow!("`{typed}` is not a hook"))
+fn hook_named(typed: &str) -> anyhow::Result<WorkspaceHook> {
+    let name = choose("outsideSandbox", typed, &WorkspaceHook::ALL.map(WorkspaceHook::name))?;
+    WorkspaceHook::ALL
+        .into_iter()
+        .find(|hook| hook.name() == name)
+        .ok_or_else(|| anyhow::anyhow!("`{typed}` is not a hook"))
 }

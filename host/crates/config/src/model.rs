@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use copilotd_core::{Agent, Installation, Policy};
+use copilotd_core::{AgentKind, DaemonIdentity, Policy};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -195,14 +195,18 @@ impl Config {
     pub fn policy(&self, machine: MachineIdentity) -> Policy {
         let commands = self.agents.iter().filter_map(|(name, agent)| {
             let (program, args) = agent.command.split_first()?;
-            Some((name.clone(), Agent::Command { program: program.clone(), args: args.to_vec() }))
+            Some((name.clone(), AgentKind::Command { program: program.clone(), args: args.to_vec() }))
         });
         let for_issues = self.rules.iter().map(|(name, rule)| rule.resolve(name, self));
         let for_pulls = self.pull_request_rules.iter().map(|(name, rule)| rule.resolve(name, self));
         let seconds = |count: u32| Duration::from_secs(count.into());
         Policy {
             rules: for_issues.chain(for_pulls).collect(),
-            agents: Agent::PRESETS.into_iter().map(|agent| (agent.program().into(), agent)).chain(commands).collect(),
+            agents: AgentKind::PRESETS
+                .into_iter()
+                .map(|agent| (agent.program().into(), agent))
+                .chain(commands)
+                .collect(),
             max_instances: self.max_instances,
             max_instances_per_repo: self.max_instances_per_repo,
             max_awaiting_review: self.max_awaiting_review,
@@ -218,7 +222,7 @@ impl Config {
             secret_variables: self.hidden_variables_by_owner().collect(),
             session_name_format: non_empty(&Some(self.session_name_format.clone())),
             fleet: self.fleet.resolve(machine.member),
-            installation: Installation {
+            installation: DaemonIdentity {
                 machine_id: machine.id,
                 machine_name: machine.name,
                 user: non_empty(&self.current_user),

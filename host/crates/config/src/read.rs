@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::{env, fs, io};
 
-use copilotd_core::Agent;
+use copilotd_core::AgentKind;
 use copilotd_core::text::same_name;
 use jsonc_parser::{CollectOptions, parse_to_ast};
 
@@ -204,9 +204,9 @@ fn normalize_sandboxes(config: &mut Config, root: ConfigNode, home: &Home) -> Re
 
 fn normalize_rules(config: &mut Config, root: ConfigNode) -> Result<()> {
     let sources: Vec<&str> = config.sources.keys().map(String::as_str).collect();
-    let presets = Agent::PRESETS;
+    let presets = AgentKind::PRESETS;
     let agents: Vec<&str> =
-        config.agents.keys().map(String::as_str).chain(presets.iter().map(Agent::program)).collect();
+        config.agents.keys().map(String::as_str).chain(presets.iter().map(AgentKind::program)).collect();
     let mut names: Vec<&str> = Vec::new();
     for (kind, name, rule) in common_rules_mut(&mut config.rules, &mut config.pull_request_rules) {
         let node = root.at(&[kind.section(), name]);
@@ -218,7 +218,7 @@ fn normalize_rules(config: &mut Config, root: ConfigNode) -> Result<()> {
             *value = choose(key, value, choices).map_err(|message| node.at(&[key]).error(message))?.into();
         }
         rule.workspace_hooks.check(node)?;
-        let is_codex = rule.agent == Agent::Codex.program() && !config.agents.contains_key(&rule.agent);
+        let is_codex = rule.agent == AgentKind::Codex.program() && !config.agents.contains_key(&rule.agent);
         if is_codex && !rule.allow_all_tools && !rule.yolo {
             let why = "Codex has no way to limit which commands it runs, so it needs `allowAllTools`; allow that, or choose another agent";
             return Err(node.at(&["allowAllTools"]).error(why));

@@ -4,7 +4,8 @@
 use std::time::Duration;
 
 use copilotd_core::{
-    self as core, AuthorFilter, ByRepair, IssueTerms, Permissions, PullTerms, Rule, RunLimits, SandboxPolicy, Target,
+    self as core, AgentPermissions, AuthorFilter, IssueOptions, PerDefectKind, PullOptions, Rule, RuleTarget,
+    RunLimits, SandboxPolicy,
 };
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -200,7 +201,7 @@ impl RuleKind {
 impl IssueRule {
     pub(crate) fn resolve(&self, name: &str, config: &Config) -> Rule {
         let (milestone, issue_type) = (self.milestone.clone(), self.issue_type.clone());
-        let target = Target::Issues(IssueTerms {
+        let target = RuleTarget::Issues(IssueOptions {
             milestone,
             issue_type,
             start_branch: non_empty(&self.start_branch),
@@ -215,7 +216,7 @@ impl IssueRule {
 
 impl PullRequestRule {
     pub(crate) fn resolve(&self, name: &str, config: &Config) -> Rule {
-        let terms = PullTerms {
+        let terms = PullOptions {
             base: self.base_branch.clone(),
             head: self.head_branch.clone(),
             head_repo: self.head_repo.clone(),
@@ -228,14 +229,15 @@ impl PullRequestRule {
             }),
             branch_strategy: self.branch_strategy.clone(),
         };
-        let mut rule = self.common.clone().resolve(name, self.assignee.clone(), Target::PullRequests(terms), config);
+        let mut rule =
+            self.common.clone().resolve(name, self.assignee.clone(), RuleTarget::PullRequests(terms), config);
         rule.hooks.apply_to_forks = self.hooks_on_forks;
         rule
     }
 }
 
 impl CommonRule {
-    fn resolve(self, name: &str, assignee: Option<String>, target: Target, config: &Config) -> Rule {
+    fn resolve(self, name: &str, assignee: Option<String>, target: RuleTarget, config: &Config) -> Rule {
         let custom_prompt = non_empty(&self.custom_prompt);
         let is_overridden = self.custom_prompt_mode == PromptMode::Override && custom_prompt.is_some();
         let global_prompt = non_empty(&config.prompt).filter(|_| !is_overridden);
@@ -265,7 +267,7 @@ impl CommonRule {
             ignores_blockers: false,
             session_budget: self.budget.per_session.merged_with(config.budget.per_session),
             daily_budget: self.budget.per_day.resolve(),
-            most_repairs: ByRepair {
+            max_repairs: PerDefectKind {
                 checks: self.max_check_fixes.unwrap_or(config.max_check_fixes),
                 conflict: self.max_conflict_fixes.unwrap_or(config.max_conflict_fixes),
             },
@@ -283,7 +285,7 @@ impl CommonRule {
             },
             model: non_empty(&self.model).or_else(|| config.model().filter(|_| self.agent == COPILOT)),
             agent: self.agent,
-            permissions: Permissions {
+            permissions: AgentPermissions {
                 all_tools: self.allow_all_tools,
                 all_urls: self.allow_all_urls,
                 yolo: self.yolo,

@@ -3,7 +3,7 @@
 use std::{fs, thread};
 
 use copilotd_config::{Config, ConfigFiles, Home, MachineIdentity, load, published_schema, set};
-use copilotd_core::{AuthorFilter, Permissions};
+use copilotd_core::{AgentPermissions, AuthorFilter};
 use serde_json::json;
 
 const CLEAN: &str = r#"{
@@ -26,8 +26,8 @@ fn read(text: &str) -> Result<(Config, Vec<String>), String> {
 fn rules_keep_their_order_and_get_their_defaults() {
     let policy = read(CLEAN).unwrap().0.policy(MachineIdentity::default());
     let [zeta, alpha] = &policy.rules[..] else { panic!("expected two rules") };
-    assert_eq!((zeta.permissions, &zeta.authors), (Permissions::default(), &AuthorFilter::WriteAccess));
-    assert_eq!(alpha.permissions, Permissions { all_tools: true, all_urls: false, yolo: false });
+    assert_eq!((zeta.permissions, &zeta.authors), (AgentPermissions::default(), &AuthorFilter::WriteAccess));
+    assert_eq!(alpha.permissions, AgentPermissions { all_tools: true, all_urls: false, yolo: false });
     assert_eq!([&zeta.source, &alpha.agent, &alpha.trust_level], ["github", "copilot", "collaborators"]);
     assert_eq!((policy.max_instances, policy.max_redispatches), (2, 10));
     let seconds = [policy.retry_backoff, policy.shutdown_delay, policy.prune_after].map(|time| time.as_secs());

@@ -4,23 +4,25 @@ use std::borrow::Borrow;
 use std::cmp::Reverse;
 
 use crate::text::same_name;
-use crate::{Ledger, Policy, RetryCause, Session, SessionKey, Shortfall, Spend, State, Timestamp, Workspace};
+use crate::{
+    DailySpend, ExhaustedBudget, Policy, RetryCause, Session, SessionKey, SessionState, Spend, Timestamp, Workspace,
+};
 
 /// The stored state that holds back new runs: the operator's pause, and today's spending.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Brakes {
+pub struct AdmissionState {
     pub paused_since: Option<Timestamp>,
-    pub ledger: Ledger,
+    pub spend_today: DailySpend,
 }
 
 /// Why a queued session does not start now.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Obstacle {
+pub enum QueueObstacle {
     Blocked,
     /// This machine lacks a tag that the session's rule asks for.
     Tags,
     Paused,
-    Budget(Shortfall),
+    Budget(ExhaustedBudget),
     /// The run of this other session met the agent's quota or a login error.
     AgentPaused(SessionKey),
     SameBranch(SessionKey),
@@ -33,13 +35,13 @@ pub enum Obstacle {
 
 /// Returns the queue, by priority and then by age. The sessions without an obstacle get the free slots. `held_back`
 /// leaves out a session that cannot be read now, so that others pass it.
-pub fn line_up<'a>(
+pub fn admit<'a>(
     sessions: impl IntoIterator<Item = &'a Session>,
     policy: &Policy,
-    brakes: &Brakes,
+    admission: &AdmissionState,
     held_back: impl Fn(&Session) -> bool,
-) -> Vec<(&'a Session, Option<Obstacle>)> {
-    let (mut admission, mut queue) = (Admission::new(policy, brakes), Vec::new());
+) -> Vec<(&'a Session, Option<QueueObstacle>)> {
+    let (mut admission, mut queue) = (Admission::new(policy, admission), Vec::new());
     for session in sessions {
         admission.count(session);
         let is_available = session.is_here(policy) || session.is_up_for_claim();
@@ -60,7 +62,7 @@ pub fn line_up<'a>(
 struct Admission<'a, 'p> {
     policy: &'p Policy,
     /// With a run charged for each session that is about to have one.
-    brakes: Brakes,
+    admission: AdmissionState,
     busy: Vec<&'a Session>,
     pausing: Vec<&'a Session>,
     /// The sessions that count toward `maxAwaitingReview`.
@@ -71,10 +73,10 @@ struct Admission<'a, 'p> {
 }
 
 impl<'a, 'p> Admission<'a, 'p> {
-    fn new(policy: &'p Policy, brakes: &Brakes) -> Self {
+    fn new(policy: &'p Policy, admission: &AdmissionState) -> Self {
         Admission {
             policy,
-            brakes: brakes.clone(),
+            admission: admission.clone(),
             busy: Vec::new(),
             pausing: Vec::new(),
             in_review: Vec::new(),
@@ -90,38 +92,38 @@ impl<'a, 'p> Admission<'a, 'p> {
         self.used_slots += usize::from(session.holds_slot() && session.is_here(self.policy));
         self.busy.extend(session.holds_slot().then_some(session));
         self.in_review.extend(session.counts_toward_review_cap().then_some(session));
-        if session.state == State::Preparing {
-            self.brakes.ledger.charge(&session.rule, Spend::ONE_RUN);
+        if session.state == SessionState::Preparing {
+            self.admission.spend_today.charge(&session.rule, Spend::ONE_RUN);
         }
     }
 
-    fn admit(&mut self, session: &'a Session) -> Option<Obstacle> {
+    fn admit(&mut self, session: &'a Session) -> Option<QueueObstacle> {
         let obstacle = self.obstacle(session);
         if obstacle.is_none() {
             self.busy.push(session);
             self.used_slots += 1;
             self.in_review.extend(session.is_new_work().then_some(session));
-            self.brakes.ledger.charge(&session.rule, Spend::ONE_RUN);
+            self.admission.spend_today.charge(&session.rule, Spend::ONE_RUN);
         }
-        self.without_slot += usize::from(matches!(obstacle, Some(Obstacle::NoSlot { .. })));
+        self.without_slot += usize::from(matches!(obstacle, Some(QueueObstacle::NoSlot { .. })));
         obstacle
     }
 
-    fn obstacle(&self, session: &Session) -> Option<Obstacle> {
+    fn obstacle(&self, session: &Session) -> Option<QueueObstacle> {
         let policy = self.policy;
         let pausing = || self.pausing.iter().find(|other| other.agent(policy) == session.agent(policy));
         let on_branch = || self.busy.iter().find(|other| other.shares_branch_with(session));
         let is_full = self.used_slots >= policy.max_instances as usize;
         (!session.task.blockers.is_empty())
-            .then_some(Obstacle::Blocked)
-            .or(self.brakes.paused_since.map(|_| Obstacle::Paused))
-            .or_else(|| session.shortfall(policy, &self.brakes.ledger).map(Obstacle::Budget))
-            .or_else(|| (!session.fits_tags(policy)).then_some(Obstacle::Tags))
-            .or_else(|| pausing().map(|other| Obstacle::AgentPaused(other.key.clone())))
-            .or_else(|| on_branch().map(|other| Obstacle::SameBranch(other.key.clone())))
-            .or_else(|| self.reached_repo_cap(session).map(Obstacle::RepoFull))
-            .or_else(|| session.reached_review_cap(policy, &self.in_review).map(Obstacle::ReviewsFull))
-            .or(is_full.then_some(Obstacle::NoSlot { ahead: self.without_slot }))
+            .then_some(QueueObstacle::Blocked)
+            .or(self.admission.paused_since.map(|_| QueueObstacle::Paused))
+            .or_else(|| session.exhausted_budget(policy, &self.admission.spend_today).map(QueueObstacle::Budget))
+            .or_else(|| (!session.fits_tags(policy)).then_some(QueueObstacle::Tags))
+            .or_else(|| pausing().map(|other| QueueObstacle::AgentPaused(other.key.clone())))
+            .or_else(|| on_branch().map(|other| QueueObstacle::SameBranch(other.key.clone())))
+            .or_else(|| self.reached_repo_cap(session).map(QueueObstacle::RepoFull))
+            .or_else(|| session.reached_review_cap(policy, &self.in_review).map(QueueObstacle::ReviewsFull))
+            .or(is_full.then_some(QueueObstacle::NoSlot { ahead: self.without_slot }))
     }
 
     fn reached_repo_cap(&self, session: &Session) -> Option<u32> {
@@ -136,7 +138,7 @@ impl<'a, 'p> Admission<'a, 'p> {
 }
 
 /// The session that already has `wanted`'s folder or branch.
-pub fn holder_of<'a>(wanted: &Workspace, sessions: impl IntoIterator<Item = &'a Session>) -> Option<&'a Session> {
+pub fn workspace_owner<'a>(wanted: &Workspace, sessions: impl IntoIterator<Item = &'a Session>) -> Option<&'a Session> {
     sessions.into_iter().find(|session| {
         session.checkout.workspace().is_some_and(|held| {
             held.clone == wanted.clone
@@ -184,7 +186,7 @@ impl Session {
 
     fn paused_agent<'a>(&self, policy: &'a Policy) -> Option<&'a str> {
         self.agent(policy).filter(|_| {
-            self.hold.is_none() && matches!(self.state, State::Retrying { cause: RetryCause::AgentPaused, .. })
+            self.hold.is_none() && matches!(self.state, SessionState::Retrying { cause: RetryCause::AgentPaused, .. })
         })
     }
 
@@ -192,8 +194,8 @@ impl Session {
         let is_free = self.hold.is_none()
             && self.task.missing_approval.is_none()
             && self.runs.exiting.is_none()
-            && !self.has_blocking_duty();
-        self.state == State::Pending && is_free && self.is_covered(policy)
+            && !self.has_blocking_work();
+        self.state == SessionState::Pending && is_free && self.is_covered(policy)
     }
 
     /// Two sessions share a branch when a pull request rule matches the pull request that an issue's session opened.

@@ -3,13 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use crate::text::same_name;
-use crate::{Actor, AuthorFilter, Brief, Rule, Session, Subject, Target, Timestamp};
+use crate::{Actor, AuthorFilter, Rule, RuleTarget, Session, Subject, TaskText, Timestamp};
 
 /// What was done to a subject.
 #[derive(Clone, Debug, Default)]
-pub struct History {
+pub struct SubjectHistory {
     /// Oldest first.
-    pub events: Vec<Event>,
+    pub events: Vec<HistoryEvent>,
     /// The subject's last change of any kind.
     pub updated_at: Timestamp,
     /// True if the source lists every edit of the body among the events.
@@ -17,15 +17,15 @@ pub struct History {
 }
 
 #[derive(Clone, Debug)]
-pub struct Event {
+pub struct HistoryEvent {
     pub id: String,
-    pub kind: EventKind,
+    pub kind: HistoryEventKind,
     pub actor: Option<Actor>,
     pub at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum EventKind {
+pub enum HistoryEventKind {
     Labelled(String),
     Assigned(String),
     Milestoned(String),
@@ -37,13 +37,13 @@ pub enum EventKind {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approval {
     pub by: String,
-    pub text: Brief,
+    pub text: TaskText,
     /// The approved head commit of a fork's pull request.
     pub head: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Objection {
+pub struct MissingApproval {
     pub why: String,
     /// The id of a maintainer's trigger that no longer counts. The maintainer is told so once.
     pub spoiled_trigger: Option<String>,
@@ -51,20 +51,20 @@ pub struct Objection {
 
 /// Whether a subject needs approval, and has it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Clearance {
+pub enum ApprovalStatus {
     #[default]
     NotNeeded,
     Approved(Approval),
-    Missing(Objection),
+    Missing(MissingApproval),
 }
 
 impl Approval {
     pub fn of(subject: &Subject, by: String) -> Approval {
-        Approval { by, text: Brief::of(subject), head: fork_head(subject).map(String::from) }
+        Approval { by, text: TaskText::of(subject), head: fork_head(subject).map(String::from) }
     }
 
     pub fn covers(&self, subject: &Subject) -> bool {
-        self.text == Brief::of(subject) && self.head.as_deref() == fork_head(subject)
+        self.text == TaskText::of(subject) && self.head.as_deref() == fork_head(subject)
     }
 }
 
@@ -78,7 +78,7 @@ impl Session {
     pub fn needs_approval(&self, rule: &Rule, subject: &Subject) -> bool {
         // An imported session may have begun on a text that it did not keep.
         let is_under_way = self.has_begun()
-            && self.task.text != Brief::default()
+            && self.task.text != TaskText::default()
             && self.ending().is_none()
             && self.task.missing_approval.is_none();
         let has_new_code =
@@ -95,8 +95,8 @@ impl Rule {
     }
 
     /// For each of the rule's conditions that a person can bring about, the latest event that did. Newest first.
-    pub fn triggers<'a>(&self, history: &'a History) -> Vec<&'a Event> {
-        let mut triggers: Vec<&Event> = Vec::new();
+    pub fn triggers<'a>(&self, history: &'a SubjectHistory) -> Vec<&'a HistoryEvent> {
+        let mut triggers: Vec<&HistoryEvent> = Vec::new();
         for event in history.events.iter().rev().filter(|event| self.is_met_by(&event.kind)) {
             if triggers.iter().all(|later| later.kind != event.kind) {
                 triggers.push(event);
@@ -105,11 +105,11 @@ impl Rule {
         triggers
     }
 
-    fn is_met_by(&self, kind: &EventKind) -> bool {
+    fn is_met_by(&self, kind: &HistoryEventKind) -> bool {
         let (actual, wanted) = match (kind, &self.target) {
-            (EventKind::Labelled(label), _) => (label, &self.labels[..]),
-            (EventKind::Assigned(login), _) => (login, self.assignee.as_slice()),
-            (EventKind::Milestoned(title), Target::Issues(terms)) => (title, terms.milestone.as_slice()),
+            (HistoryEventKind::Labelled(label), _) => (label, &self.labels[..]),
+            (HistoryEventKind::Assigned(login), _) => (login, self.assignee.as_slice()),
+            (HistoryEventKind::Milestoned(title), RuleTarget::Issues(terms)) => (title, terms.milestone.as_slice()),
             _ => return false,
         };
         wanted.iter().any(|wanted| same_name(wanted, actual))

@@ -19,7 +19,7 @@ pub struct Spend {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Measure {
+pub enum BudgetMetric {
     Runs,
     Minutes,
     Tokens,
@@ -28,7 +28,7 @@ pub enum Measure {
 
 /// The limits that are set, in the units of [`Spend`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Budget(pub BTreeMap<Measure, u64>);
+pub struct Budget(pub BTreeMap<BudgetMetric, u64>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BudgetScope {
@@ -39,15 +39,15 @@ pub enum BudgetScope {
 
 /// A limit that has been reached.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shortfall {
+pub struct ExhaustedBudget {
     pub scope: BudgetScope,
-    pub measure: Measure,
+    pub measure: BudgetMetric,
     pub limit: u64,
 }
 
 /// What has been spent on one day.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Ledger {
+pub struct DailySpend {
     pub day: Day,
     by_rule: BTreeMap<String, Spend>,
 }
@@ -55,17 +55,17 @@ pub struct Ledger {
 impl Spend {
     pub const ONE_RUN: Spend = Spend { runs: 1, millis: 0, tokens: 0, premium_thousandths: 0 };
 
-    pub fn of(self, measure: Measure) -> u64 {
+    pub fn of(self, measure: BudgetMetric) -> u64 {
         match measure {
-            Measure::Runs => self.runs,
-            Measure::Minutes => self.millis,
-            Measure::Tokens => self.tokens,
-            Measure::PremiumRequests => self.premium_thousandths,
+            BudgetMetric::Runs => self.runs,
+            BudgetMetric::Minutes => self.millis,
+            BudgetMetric::Tokens => self.tokens,
+            BudgetMetric::PremiumRequests => self.premium_thousandths,
         }
     }
 
     /// The amount in the unit that people use, such as minutes.
-    pub fn amount(self, measure: Measure) -> f64 {
+    pub fn amount(self, measure: BudgetMetric) -> f64 {
         measure.amount(self.of(measure))
     }
 }
@@ -89,20 +89,21 @@ impl Sum for Spend {
     }
 }
 
-impl Measure {
-    pub const ALL: [Measure; 4] = [Measure::Runs, Measure::Minutes, Measure::Tokens, Measure::PremiumRequests];
+impl BudgetMetric {
+    pub const ALL: [BudgetMetric; 4] =
+        [BudgetMetric::Runs, BudgetMetric::Minutes, BudgetMetric::Tokens, BudgetMetric::PremiumRequests];
 
     /// The key in the config.
     pub fn key(self) -> &'static str {
-        if self == Measure::PremiumRequests { "premiumRequests" } else { self.name() }
+        if self == BudgetMetric::PremiumRequests { "premiumRequests" } else { self.name() }
     }
 
     pub fn name(self) -> &'static str {
         match self {
-            Measure::Runs => "runs",
-            Measure::Minutes => "minutes",
-            Measure::Tokens => "tokens",
-            Measure::PremiumRequests => "premium requests",
+            BudgetMetric::Runs => "runs",
+            BudgetMetric::Minutes => "minutes",
+            BudgetMetric::Tokens => "tokens",
+            BudgetMetric::PremiumRequests => "premium requests",
         }
     }
 
@@ -118,16 +119,16 @@ impl Measure {
 
     fn scale(self) -> f64 {
         match self {
-            Measure::Runs | Measure::Tokens => 1.0,
-            Measure::Minutes => 60_000.0,
-            Measure::PremiumRequests => 1000.0,
+            BudgetMetric::Runs | BudgetMetric::Tokens => 1.0,
+            BudgetMetric::Minutes => 60_000.0,
+            BudgetMetric::PremiumRequests => 1000.0,
         }
     }
 }
 
-impl Ledger {
-    pub fn new(day: Day) -> Ledger {
-        Ledger { day, by_rule: BTreeMap::new() }
+impl DailySpend {
+    pub fn new(day: Day) -> DailySpend {
+        DailySpend { day, by_rule: BTreeMap::new() }
     }
 
     pub fn charge(&mut self, rule: &str, spend: Spend) {
@@ -144,7 +145,7 @@ impl Ledger {
     }
 }
 
-impl Shortfall {
+impl ExhaustedBudget {
     /// Completes "The budget …".
     pub fn description(&self) -> String {
         let scope = if self.scope == BudgetScope::Session { "this session" } else { "today" };
@@ -169,31 +170,31 @@ impl Shortfall {
 
 impl Session {
     /// The first limit that keeps the session from another run.
-    pub fn shortfall(&self, policy: &Policy, ledger: &Ledger) -> Option<Shortfall> {
-        self.accounts(policy, ledger).find_map(|(scope, budget, spent)| {
+    pub fn exhausted_budget(&self, policy: &Policy, spend_today: &DailySpend) -> Option<ExhaustedBudget> {
+        self.accounts(policy, spend_today).find_map(|(scope, budget, spent)| {
             let (&measure, &limit) = budget.0.iter().find(|(measure, limit)| spent.of(**measure) >= **limit)?;
-            Some(Shortfall { scope, measure, limit })
+            Some(ExhaustedBudget { scope, measure, limit })
         })
     }
 
     /// How long the session's next run may take before a budget is spent.
-    pub fn time_left(&self, policy: &Policy, ledger: &Ledger) -> Option<Duration> {
+    pub fn time_left(&self, policy: &Policy, spend_today: &DailySpend) -> Option<Duration> {
         let left = |(_, budget, spent): (_, &Budget, Spend)| {
-            Some(budget.0.get(&Measure::Minutes)?.saturating_sub(spent.millis))
+            Some(budget.0.get(&BudgetMetric::Minutes)?.saturating_sub(spent.millis))
         };
-        self.accounts(policy, ledger).filter_map(left).min().map(Duration::from_millis)
+        self.accounts(policy, spend_today).filter_map(left).min().map(Duration::from_millis)
     }
 
     fn accounts<'a>(
         &self,
         policy: &'a Policy,
-        ledger: &Ledger,
+        spend_today: &DailySpend,
     ) -> impl Iterator<Item = (BudgetScope, &'a Budget, Spend)> {
         policy.rule(&self.rule).into_iter().flat_map(move |rule| {
             [
                 (BudgetScope::Session, &rule.session_budget, self.runs.spent),
-                (BudgetScope::RulesDay, &rule.daily_budget, ledger.of_rule(&rule.name)),
-                (BudgetScope::Day, &policy.daily_budget, ledger.total()),
+                (BudgetScope::RulesDay, &rule.daily_budget, spend_today.of_rule(&rule.name)),
+                (BudgetScope::Day, &policy.daily_budget, spend_today.total()),
             ]
         })
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::text::checksum;
-use crate::{Agent, Launch, LaunchMode, Permissions, Purpose, RunId, RunLimits, SandboxPolicy};
+use crate::{AgentKind, AgentPermissions, Launch, LaunchMode, LaunchPurpose, RunId, RunLimits, SandboxPolicy};
 
 const RUN_PREFIX: &str = "control-";
 const PROMPT: &str = "\
@@ -45,15 +45,15 @@ pub fn launch(
 ) -> Launch {
     Launch {
         run,
-        purpose: Purpose::Control,
+        purpose: LaunchPurpose::Control,
         conversation,
         name: Some(format!("(copilotd control) {machine_id}")),
         worktree: folder.into(),
         prompt: PROMPT.into(),
-        agent: Agent::Copilot,
+        agent: AgentKind::Copilot,
         mode: LaunchMode::Remote,
         model,
-        permissions: Permissions::default(),
+        permissions: AgentPermissions::default(),
         limits: RunLimits::default(),
         sandbox,
     }

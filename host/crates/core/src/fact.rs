@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use crate::{
-    Activity, Approval, Blocker, Brief, ByRepair, Clearance, Finding, Fit, Hook, Loan, Place, Post, Publication, Push,
-    Rescue, Review, RunId, Shortfall, Shown, Spend, StatusComment, Subject, Timestamp, Workspace,
+    Activity, Approval, ApprovalStatus, Blocker, CommentLocation, DefectStatus, ExhaustedBudget, NewComment,
+    PerDefectKind, PublishRequest, PushRequest, ReactionState, Rescue, Review, RuleMatch, RunId, Spend, StatusComment,
+    Subject, TaskText, Timestamp, Workspace, WorkspaceHook, WorktreeAccess,
 };
 
 /// The input of [`step`](crate::step).
@@ -51,37 +52,37 @@ pub enum Fact {
     /// Every process of the run is gone.
     RunEnded(RunId, RunEnd, Spend),
     /// The session would start now, but for this spent budget.
-    OverBudget(Shortfall),
+    OverBudget(ExhaustedBudget),
     HookRan {
-        hook: Hook,
+        hook: WorkspaceHook,
         failure: Option<String>,
     },
     StatusPosted(StatusComment),
     /// `from` is `None` for the operator.
     Signalled {
         from: Option<RunId>,
-        signal: Signal,
+        signal: AgentSignal,
         sent_at: Timestamp,
     },
     /// `from` is `None` for the operator.
     PublicationAsked {
         from: Option<RunId>,
-        publication: Publication,
+        publication: PublishRequest,
     },
-    Pushed(Push),
+    Pushed(PushRequest),
     /// The session's branch shows in the clone, and its repository has only the daemon's git settings.
     Reclaimed {
         remarks: Vec<String>,
     },
     /// A run's request was refused after its command had stopped waiting.
-    RefusedUnheard {
+    QueuedRequestRefused {
         from: RunId,
         reason: String,
         /// True if the request was the one that ends a run, so that the agent now waits for nothing.
         was_its_last: bool,
     },
     /// A trusted reply in the session's thread in chat.
-    Told {
+    ChatReply {
         id: String,
         author: String,
         text: String,
@@ -92,7 +93,7 @@ pub enum Fact {
     Held,
     Released,
     CleanedUp(Vec<Rescue>),
-    Reacted(Shown),
+    Reacted(ReactionState),
 }
 
 /// What a launch needs, once the worktree is ready.
@@ -107,8 +108,8 @@ pub struct Preparation {
     /// How long the run may take before a budget is spent.
     pub time_left: Option<Duration>,
     pub rescues: Vec<Rescue>,
-    pub hand_in: HandIn,
-    pub loan: Loan,
+    pub hand_in: HandInMethod,
+    pub loan: WorktreeAccess,
     /// The operator's login.
     pub user: String,
 }
@@ -117,17 +118,17 @@ pub struct Preparation {
 #[derive(Clone, Debug)]
 pub struct Observation {
     pub subject: Subject,
-    pub fit: Fit,
+    pub rule_match: RuleMatch,
     /// The title and body with every edit that someone trusted made, and no other.
-    pub brief: Brief,
-    pub clearance: Clearance,
+    pub task_text: TaskText,
+    pub approval: ApprovalStatus,
     pub review: ReviewState,
     /// The comments and reviews that had no verdict yet, oldest first.
-    pub activity: Vec<Judged>,
+    pub activity: Vec<JudgedActivity>,
     /// The commits that a pull request's worktree has been at since its head was last seen. `None` without such a
     /// worktree.
     pub own_commits: Option<Vec<String>>,
-    pub findings: ByRepair<Finding>,
+    pub defects: PerDefectKind<DefectStatus>,
     /// The open blockers. Empty once blockers no longer count for the session.
     pub blockers: Vec<Blocker>,
 }
@@ -144,17 +145,17 @@ pub enum ReviewState {
 }
 
 #[derive(Clone, Debug)]
-pub struct Judged {
-    pub place: Place,
+pub struct JudgedActivity {
+    pub location: CommentLocation,
     pub activity: Activity,
-    pub verdict: Verdict,
+    pub verdict: TrustVerdict,
     /// True if the daemon's own account wrote the comment, which may mean that the agent did.
     pub is_by_own_account: bool,
 }
 
 /// A trust policy's answer, with its reason.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Verdict {
+pub enum TrustVerdict {
     Allow(String),
     Deny(String),
     Unknown(String),
@@ -162,7 +163,7 @@ pub enum Verdict {
 
 /// How the agent is to offer its work for review.
 #[derive(Clone, Debug)]
-pub enum HandIn {
+pub enum HandInMethod {
     PullRequest,
     LocalBranch,
 }
@@ -179,28 +180,28 @@ pub enum RunEnd {
 
 /// What an agent, or the operator in its place, says about the work.
 #[derive(Clone, Debug)]
-pub enum Signal {
+pub enum AgentSignal {
     Comment(String),
     /// The only signal that does not end the run.
-    Reply(Post),
+    Reply(NewComment),
     Review(Review),
     Complete,
 }
 
-impl Verdict {
+impl TrustVerdict {
     pub fn is_allowed(&self) -> bool {
-        matches!(self, Verdict::Allow(_))
+        matches!(self, TrustVerdict::Allow(_))
     }
 }
 
 impl Observation {
     /// Why the subject must be read again although nothing on it changed, if so.
     pub fn open_question(&self) -> Option<String> {
-        if matches!(self.fit, Fit::NeedsAuthorRole | Fit::NeedsReviewDecision) {
+        if matches!(self.rule_match, RuleMatch::NeedsAuthorRole | RuleMatch::NeedsReviewDecision) {
             return Some("a condition of its rule could not be checked".into());
         }
         self.activity.iter().find_map(|judged| match &judged.verdict {
-            Verdict::Unknown(why) => Some(format!("a comment's author could not be checked: {why}")),
+            TrustVerdict::Unknown(why) => Some(format!("a comment's author could not be checked: {why}")),
             _ => None,
         })
     }

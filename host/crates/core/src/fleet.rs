@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::text::{checksum, same_name};
-use crate::{Checkout, Policy, Session, State, Work};
+use crate::{BranchMode, Checkout, Policy, Session, SessionState};
 
 /// The longest that a silent machine keeps its repositories and bots. It keeps its sessions for the whole grace period.
 const MAX_LEASE: Duration = Duration::from_secs(30);
@@ -11,18 +11,18 @@ const MAX_LEASE: Duration = Duration::from_secs(30);
 const MAX_WIND_DOWN: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Membership {
+pub struct FleetPolicy {
     /// `None` for a daemon that has its database to itself.
     pub name: Option<String>,
     pub tags: Vec<String>,
-    pub grace: Grace,
+    pub grace: GracePeriod,
 }
 
 /// How long a silent machine keeps its sessions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
-pub struct Grace(pub Duration);
+pub struct GracePeriod(pub Duration);
 
-impl Grace {
+impl GracePeriod {
     pub fn lease(self) -> Duration {
         self.0.min(MAX_LEASE)
     }
@@ -60,12 +60,12 @@ impl Session {
 
     /// Whether the session is queued, and the first machine with a free slot may take it.
     pub fn is_up_for_claim(&self) -> bool {
-        self.state == State::Pending && self.is_portable() && !self.owner.is_claimed && self.hold.is_none()
+        self.state == SessionState::Pending && self.is_portable() && !self.owner.is_claimed && self.hold.is_none()
     }
 
     /// False if the branch is reviewed in the clone, since it is then on no server.
     pub fn can_change_machines(&self) -> bool {
-        self.checkout.workspace().is_none_or(|workspace| !matches!(workspace.work, Work::Local { .. }))
+        self.checkout.workspace().is_none_or(|workspace| !matches!(workspace.work, BranchMode::Local { .. }))
     }
 
     pub(crate) fn fits_tags(&self, policy: &Policy) -> bool {

@@ -11,7 +11,7 @@ use crate::{Policy, SandboxPolicy, Session, SessionId, Workspace};
 const MAX_VALUE: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Hook {
+pub enum WorkspaceHook {
     AfterCreate,
     BeforeRun,
     AfterRun,
@@ -20,13 +20,13 @@ pub enum Hook {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct WorkspaceHooks {
-    pub commands: BTreeMap<Hook, String>,
+    pub commands: BTreeMap<WorkspaceHook, String>,
     pub timeout: Duration,
     /// Ignored files of the clone, by their paths in it.
     pub copied_files: Vec<String>,
     pub apply_to_forks: bool,
     /// The hooks that run with the operator's rights.
-    pub outside_sandbox: Vec<Hook>,
+    pub outside_sandbox: Vec<WorkspaceHook>,
 }
 
 /// One run of a hook. Text that other people wrote is only in `variables`, never in `command`.
@@ -34,7 +34,7 @@ pub struct WorkspaceHooks {
 pub struct HookCall {
     /// The same for a repeated attempt, so that the processes that a crash left of the first can be ended.
     pub id: String,
-    pub hook: Hook,
+    pub hook: WorkspaceHook,
     pub session: SessionId,
     pub key: String,
     pub command: String,
@@ -44,16 +44,17 @@ pub struct HookCall {
     pub timeout: Duration,
 }
 
-impl Hook {
-    pub const ALL: [Hook; 4] = [Hook::AfterCreate, Hook::BeforeRun, Hook::AfterRun, Hook::BeforeRemove];
+impl WorkspaceHook {
+    pub const ALL: [WorkspaceHook; 4] =
+        [WorkspaceHook::AfterCreate, WorkspaceHook::BeforeRun, WorkspaceHook::AfterRun, WorkspaceHook::BeforeRemove];
 
     /// The key in the config.
     pub fn name(self) -> &'static str {
         match self {
-            Hook::AfterCreate => "afterCreate",
-            Hook::BeforeRun => "beforeRun",
-            Hook::AfterRun => "afterRun",
-            Hook::BeforeRemove => "beforeRemove",
+            WorkspaceHook::AfterCreate => "afterCreate",
+            WorkspaceHook::BeforeRun => "beforeRun",
+            WorkspaceHook::AfterRun => "afterRun",
+            WorkspaceHook::BeforeRemove => "beforeRemove",
         }
     }
 }
@@ -63,10 +64,10 @@ impl Session {
     /// undo.
     pub fn hooks<'a>(&self, policy: &'a Policy) -> Option<&'a WorkspaceHooks> {
         let hooks = policy.rule(&self.rule).map_or(&policy.hooks, |rule| &rule.hooks);
-        (!self.checkout.on_disk()?.is_foreign || hooks.apply_to_forks).then_some(hooks)
+        (!self.checkout.on_disk()?.is_from_fork || hooks.apply_to_forks).then_some(hooks)
     }
 
-    pub fn hook_call(&self, hook: Hook, policy: &Policy) -> Option<HookCall> {
+    pub fn hook_call(&self, hook: WorkspaceHook, policy: &Policy) -> Option<HookCall> {
         let (hooks, workspace) = self.hooks(policy).zip(self.checkout.on_disk())?;
         let mut sandbox = policy.rule(&self.rule).map_or(&policy.sandbox, |rule| &rule.sandbox).clone();
         if hooks.outside_sandbox.contains(&hook) {
@@ -95,7 +96,7 @@ impl Session {
         self.hooks(policy).map_or(&[], |hooks| &hooks.copied_files)
     }
 
-    fn hook_variables(&self, hook: Hook, workspace: &Workspace) -> Vec<(&'static str, String)> {
+    fn hook_variables(&self, hook: WorkspaceHook, workspace: &Workspace) -> Vec<(&'static str, String)> {
         let line = |text: Option<&str>| one_line(text.unwrap_or_default(), MAX_VALUE);
         vec![
             ("COPILOTD_HOOK", hook.name().into()),

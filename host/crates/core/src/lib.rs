@@ -1,6 +1,6 @@
 //! What copilotd decides, as pure functions. Nothing here does I/O or reads a clock.
 //!
-//! [`step`] applies one [`Fact`] to one [`Session`]. [`line_up`] hands out the free slots. [`TrustCheck`] decides whose
+//! [`step`] applies one [`Fact`] to one [`Session`]. [`admit`] hands out the free slots. [`TrustCheck`] decides whose
 //! text reaches an agent. [`ports`] declares what the daemon needs from the world to observe facts and act on steps.
 
 mod admit;
@@ -32,31 +32,37 @@ mod time;
 mod trust;
 mod workspace;
 
-pub use admit::{Brakes, Obstacle, holder_of, line_up};
-pub use approval::{Approval, Clearance, Event, EventKind, History, Objection};
+pub use admit::{AdmissionState, QueueObstacle, admit, workspace_owner};
+pub use approval::{Approval, ApprovalStatus, HistoryEvent, HistoryEventKind, MissingApproval, SubjectHistory};
 pub use backoff::Backoff;
-pub use budget::{Budget, BudgetScope, Ledger, Measure, Shortfall, Spend};
-pub use fact::{Fact, HandIn, Judged, Observation, Preparation, ReviewState, RunEnd, Signal, Verdict};
-pub use feedback::{Destination, Echo, Feedback, Gathering, Message, Place, Post};
-pub use fleet::{Grace, Membership};
-pub use hooks::{Hook, HookCall, WorkspaceHooks};
+pub use budget::{Budget, BudgetMetric, BudgetScope, DailySpend, ExhaustedBudget, Spend};
+pub use fact::{
+    AgentSignal, Fact, HandInMethod, JudgedActivity, Observation, Preparation, ReviewState, RunEnd, TrustVerdict,
+};
+pub use feedback::{CommentLocation, CommentTarget, Debounce, Feedback, FeedbackContent, NewComment, SelfComment};
+pub use fleet::{FleetPolicy, GracePeriod};
+pub use hooks::{HookCall, WorkspaceHook, WorkspaceHooks};
 pub use key::{KeyError, SessionKey, display_key, find_session};
 pub use outlook::outlook;
-pub use policy::{Agent, Installation, MAX_RETRIES, Policy};
-pub use reaction::{Anchor, Emoji, Reaction, ReactionChange, Shown};
-pub use repair::{Attempts, ByRepair, Conflict, Defect, FailedCheck, Finding, Repair};
-pub use rule::{AuthorFilter, Condition, Fit, IssueTerms, LaunchMode, Permissions, PullTerms, Rule, RunLimits, Target};
+pub use policy::{AgentKind, DaemonIdentity, MAX_RETRIES, Policy};
+pub use reaction::{Emoji, Reaction, ReactionChange, ReactionState, ReactionTarget};
+pub use repair::{Defect, DefectKind, DefectStatus, FailedCheck, MergeConflict, PerDefectKind, RepairAttempts};
+pub use rule::{
+    AgentPermissions, AuthorFilter, IssueOptions, LaunchMode, PullOptions, Rule, RuleCondition, RuleMatch, RuleTarget,
+    RunLimits,
+};
 pub use sandbox::{HostPattern, SandboxPolicy};
 pub use session::{
-    AgentConversation, Brief, Conversation, Duty, Ending, Failures, Head, Indicators, LeavingRun, Outcome, Owner,
-    Progress, RetryCause, Review, Round, RunId, Runs, Session, SessionId, SinceLaunch, Standing, State, Status, Task,
+    AgentConversation, Conversation, ExitingRun, FailureCounts, FeedbackRound, FleetOwner, ListGroup, PendingWork,
+    RetryCause, Review, RunHistory, RunId, Session, SessionEnding, SessionId, SessionOutcome, SessionProgress,
+    SessionState, SessionStatus, SessionTask, SinceLaunch, StatusIndicators, TaskText, TrackedHead,
 };
 pub use status_comment::StatusComment;
-pub use step::{Launch, Publication, Purpose, Push, Step, step};
+pub use step::{Launch, LaunchPurpose, PublishRequest, PushRequest, Step, step};
 pub use subject::{
-    Activity, ActivityKind, Actor, Blocker, Ends, Inline, Pull, PullRequest, PullRequestState, ReviewDecision, Role,
-    Subject,
+    Activity, ActivityKind, Actor, Blocker, InlineLocation, MergeInfo, PullDetails, PullRequest, PullRequestState,
+    ReviewDecision, Role, Subject,
 };
 pub use time::{Day, Timestamp};
-pub use trust::{Commenter, Decided, TrustCheck, TrustEvidence, TrustLookup, TrustScope, Undecided};
-pub use workspace::{Checkout, Loan, Rescue, Start, Work, Workspace, WorktreeState};
+pub use trust::{Commenter, TrustCheck, TrustEvidence, TrustLookup, TrustResult, TrustScope, TrustUndecided};
+pub use workspace::{BranchMode, Checkout, Rescue, StartPoint, Workspace, WorktreeAccess, WorktreeState};

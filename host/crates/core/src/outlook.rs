@@ -1,38 +1,44 @@
 //! What a session is waiting for, in words.
 
-use crate::{Duty, Obstacle, Outcome, Policy, Review, Session, State};
+use crate::{PendingWork, Policy, QueueObstacle, Review, Session, SessionOutcome, SessionState};
 
-/// `obstacle` is from [`line_up`](crate::line_up).
-pub fn outlook(session: &Session, obstacle: Option<&Obstacle>, policy: &Policy) -> String {
+/// `obstacle` is from [`admit`](crate::admit).
+pub fn outlook(session: &Session, obstacle: Option<&QueueObstacle>, policy: &Policy) -> String {
     let key = session.key.for_shell();
     let rule = policy.rule(&session.rule);
     let trusted = rule.map_or("someone trusted".into(), |rule| format!("someone whom `{}` trusts", rule.trust_level));
     match &session.state {
         _ if session.hold.is_some() => format!("It is on hold until `copilotd session release {key}`."),
-        State::Ended(ending) if ending.released => "It starts again if it matches a rule again.".into(),
-        State::Ended(ending) => {
-            let wakes_on_push = ending.outcome == Outcome::CompletedByAgent && session.subject.pull.is_some();
+        SessionState::Ended(ending) if ending.released => "It starts again if it matches a rule again.".into(),
+        SessionState::Ended(ending) => {
+            let wakes_on_push = ending.outcome == SessionOutcome::CompletedByAgent && session.subject.pull.is_some();
             format!(
                 "It starts again {}if it stops matching and then matches again, or on `copilotd session reset {key}`.",
                 if wakes_on_push { "on a new head commit, " } else { "" }
             )
         }
-        State::Running(_) => "It waits for its agent to ask, to offer its work, or to complete it.".into(),
+        SessionState::Running(_) => "It waits for its agent to ask, to offer its work, or to complete it.".into(),
         _ if rule.is_none() => {
             format!("It waits for its rule `{}` to be restored, or for `copilotd session reset {key}`.", session.rule)
         }
         _ if session.runs.exiting.is_some() => "It waits for its last run's processes to end.".into(),
-        _ if let Some(Duty::Hook(hook)) = session.duty() => format!("It waits for its hook `{}`.", hook.name()),
-        _ if matches!(session.duty(), Some(Duty::CleanUp(_))) => "It waits for its old worktree to be removed.".into(),
-        State::Pending if session.task.missing_approval.is_some() => {
+        _ if let Some(PendingWork::Hook(hook)) = session.pending_work() => {
+            format!("It waits for its hook `{}`.", hook.name())
+        }
+        _ if matches!(session.pending_work(), Some(PendingWork::CleanUp(_))) => {
+            "It waits for its old worktree to be removed.".into()
+        }
+        SessionState::Pending if session.task.missing_approval.is_some() => {
             format!("It waits for someone with write access to trigger it, or for `copilotd session approve {key}`.")
         }
-        State::Pending => {
+        SessionState::Pending => {
             obstacle.map_or("It starts as soon as the daemon has read it.".into(), |it| it.in_words(session, policy))
         }
-        State::Preparing | State::Starting(_) => "It waits for its worktree and its agent to be ready.".into(),
-        State::Retrying { .. } => "It waits for its next attempt.".into(),
-        State::Finishing => "It waits for one last check for feedback.".into(),
+        SessionState::Preparing | SessionState::Starting(_) => {
+            "It waits for its worktree and its agent to be ready.".into()
+        }
+        SessionState::Retrying { .. } => "It waits for its next attempt.".into(),
+        SessionState::Finishing => "It waits for one last check for feedback.".into(),
         _ if session.progress.round.limit_announced => format!(
             "It has had its {} rounds of feedback. Raise `maxRedispatches`, or run `copilotd session reset {key}`.",
             policy.max_redispatches
@@ -43,7 +49,7 @@ pub fn outlook(session: &Session, obstacle: Option<&Obstacle>, policy: &Policy) 
             repair.setting()
         ),
         _ if session.conversation.debounce.is_some() => "It has feedback, and waits a moment for more.".into(),
-        State::WaitingForFeedback { .. } | State::WaitingForReview => {
+        SessionState::WaitingForFeedback { .. } | SessionState::WaitingForReview => {
             let otherwise = match (&session.review, &session.subject.pull) {
                 (_, Some(_)) => ", or for a new head commit".into(),
                 (Some(Review::PullRequest { id, .. }), _) => {
@@ -57,32 +63,34 @@ pub fn outlook(session: &Session, obstacle: Option<&Obstacle>, policy: &Policy) 
     }
 }
 
-impl Obstacle {
+impl QueueObstacle {
     pub fn in_words(&self, session: &Session, policy: &Policy) -> String {
         match self {
-            Obstacle::Blocked => {
+            QueueObstacle::Blocked => {
                 let blockers: Vec<String> = session.task.blockers.iter().map(ToString::to_string).collect();
                 format!("It is blocked by {}.", blockers.join(", "))
             }
-            Obstacle::Tags => {
+            QueueObstacle::Tags => {
                 let tags = policy.rule(&session.rule).map(|rule| rule.machine_tags.join(", ")).unwrap_or_default();
                 format!("It waits for a machine that has these in `fleet.tags`: {tags}.")
             }
-            Obstacle::Paused => "New runs are paused until `copilotd resume`.".into(),
-            Obstacle::Budget(shortfall) => {
-                format!("The budget {}. {}.", shortfall.description(), shortfall.advice(session))
+            QueueObstacle::Paused => "New runs are paused until `copilotd resume`.".into(),
+            QueueObstacle::Budget(exhausted) => {
+                format!("The budget {}. {}.", exhausted.description(), exhausted.advice(session))
             }
-            Obstacle::AgentPaused(other) => {
+            QueueObstacle::AgentPaused(other) => {
                 format!("Its agent is paused until the retry of {other}, whose run met a quota or login error.")
             }
-            Obstacle::SameBranch(other) => format!("It waits for the run of {other}, which is on the same branch."),
-            Obstacle::RepoFull(cap) => {
+            QueueObstacle::SameBranch(other) => {
+                format!("It waits for the run of {other}, which is on the same branch.")
+            }
+            QueueObstacle::RepoFull(cap) => {
                 format!("It waits for a run in its repository to end. `maxInstancesPerRepo` is {cap}.")
             }
-            Obstacle::ReviewsFull(cap) => {
+            QueueObstacle::ReviewsFull(cap) => {
                 format!("It waits for other work to be merged or closed. `maxAwaitingReview` is {cap}.")
             }
-            Obstacle::NoSlot { ahead } => {
+            QueueObstacle::NoSlot { ahead } => {
                 format!("It waits for a slot, with {ahead} ahead of it. `maxInstances` is {}.", policy.max_instances)
             }
         }

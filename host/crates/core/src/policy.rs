@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use crate::text::{checksum, folded_name, same_name};
-use crate::{Backoff, Budget, Fit, Membership, Role, Rule, SandboxPolicy, SessionKey, Subject, WorkspaceHooks};
+use crate::{Backoff, Budget, FleetPolicy, Role, Rule, RuleMatch, SandboxPolicy, SessionKey, Subject, WorkspaceHooks};
 
 pub const MAX_RETRIES: u32 = 3;
 const MAX_BACKOFF: Duration = Duration::from_secs(30 * 60);
@@ -14,7 +14,7 @@ const MAX_BACKOFF: Duration = Duration::from_secs(30 * 60);
 pub struct Policy {
     /// In order: the first that matches takes the subject.
     pub rules: Vec<Rule>,
-    pub agents: BTreeMap<String, Agent>,
+    pub agents: BTreeMap<String, AgentKind>,
     pub max_instances: u32,
     pub max_instances_per_repo: Option<u32>,
     pub max_awaiting_review: Option<u32>,
@@ -35,13 +35,13 @@ pub struct Policy {
     pub secret_variables: BTreeMap<String, Vec<String>>,
     /// `None` leaves conversations unnamed.
     pub session_name_format: Option<String>,
-    pub installation: Installation,
-    pub fleet: Membership,
+    pub installation: DaemonIdentity,
+    pub fleet: FleetPolicy,
 }
 
 /// Who and where the daemon is.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Installation {
+pub struct DaemonIdentity {
     pub machine_id: String,
     pub machine_name: String,
     /// The operator's login. `None` leaves it to the source's account.
@@ -49,23 +49,23 @@ pub struct Installation {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Agent {
+pub enum AgentKind {
     Copilot,
     Claude,
     Codex,
     Command { program: String, args: Vec<String> },
 }
 
-impl Agent {
+impl AgentKind {
     /// The agents that exist without being declared, each under the name of its program.
-    pub const PRESETS: [Agent; 3] = [Agent::Copilot, Agent::Claude, Agent::Codex];
+    pub const PRESETS: [AgentKind; 3] = [AgentKind::Copilot, AgentKind::Claude, AgentKind::Codex];
 
     pub fn program(&self) -> &str {
         match self {
-            Agent::Copilot => "copilot",
-            Agent::Claude => "claude",
-            Agent::Codex => "codex",
-            Agent::Command { program, .. } => program,
+            AgentKind::Copilot => "copilot",
+            AgentKind::Claude => "claude",
+            AgentKind::Codex => "codex",
+            AgentKind::Command { program, .. } => program,
         }
     }
 }
@@ -92,22 +92,29 @@ impl Policy {
 
     /// A session keeps its `current` rule while that matches. Otherwise the first matching rule wins, and an earlier
     /// rule that cannot be decided yet holds up the later ones.
-    pub fn fit(&self, key: &SessionKey, current: Option<&str>, subject: &Subject, author_role: Option<Role>) -> Fit {
+    pub fn match_rules(
+        &self,
+        key: &SessionKey,
+        current: Option<&str>,
+        subject: &Subject,
+        author_role: Option<Role>,
+    ) -> RuleMatch {
         let current = match current.map(|name| self.rule(name)) {
-            Some(None) if subject.open => return Fit::RuleDeleted,
+            Some(None) if subject.open => return RuleMatch::RuleDeleted,
             found => found.flatten(),
         };
         let is_pull = subject.pull.is_some();
         let is_candidate = |rule: &Rule| rule.watches(&key.source, &key.repo) && rule.is_for_pull_requests() == is_pull;
         let mut first_miss = None;
         for rule in current.into_iter().chain(&self.rules).filter(|rule| is_candidate(rule)) {
-            match rule.fit(subject, author_role) {
-                miss @ Fit::Unmatched { .. } => first_miss = first_miss.or(Some(miss)),
+            match rule.match_subject(subject, author_role) {
+                miss @ RuleMatch::Unmatched { .. } => first_miss = first_miss.or(Some(miss)),
                 decisive => return decisive,
             }
         }
         let kind = if is_pull { "pull requests" } else { "issues" };
-        first_miss.unwrap_or_else(|| Fit::Unmatched { why: format!("no rule watches the {kind} of {}", key.repo) })
+        first_miss
+            .unwrap_or_else(|| RuleMatch::Unmatched { why: format!("no rule watches the {kind} of {}", key.repo) })
     }
 
     /// This changes whenever another of the repository's subjects might match, or match another rule.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Ending, Outcome, Policy, Session, State};
+use crate::{Policy, Session, SessionEnding, SessionOutcome, SessionState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Emoji {
@@ -13,7 +13,7 @@ pub enum Emoji {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Anchor {
+pub struct ReactionTarget {
     /// The id of the subject or of its pull request.
     pub id: String,
     /// The comment's id, or `None` for the description.
@@ -23,12 +23,12 @@ pub struct Anchor {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reaction {
     pub emoji: Emoji,
-    pub anchor: Anchor,
+    pub anchor: ReactionTarget,
 }
 
 /// What the source has been asked to show.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Shown {
+pub enum ReactionState {
     #[default]
     Nothing,
     /// Stored before the reaction is added, so that no crash leaves one behind.
@@ -44,7 +44,7 @@ pub enum Shown {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ReactionChange {
     Add(Reaction),
-    Remove { anchor: Anchor, handle: String },
+    Remove { anchor: ReactionTarget, handle: String },
 }
 
 impl Session {
@@ -52,28 +52,37 @@ impl Session {
         let rule = policy.rule(&self.rule).filter(|_| !self.is_pruned())?;
         let wanted = self.wanted_reaction().filter(|_| rule.reacts);
         match &self.indicators.reaction {
-            Shown::Adding(reaction) => Some(ReactionChange::Add(reaction.clone())),
-            Shown::Added { reaction, .. } | Shown::Refused(reaction) if wanted.as_ref() == Some(reaction) => None,
-            Shown::Added { reaction, handle } => {
+            ReactionState::Adding(reaction) => Some(ReactionChange::Add(reaction.clone())),
+            ReactionState::Added { reaction, .. } | ReactionState::Refused(reaction)
+                if wanted.as_ref() == Some(reaction) =>
+            {
+                None
+            }
+            ReactionState::Added { reaction, handle } => {
                 Some(ReactionChange::Remove { anchor: reaction.anchor.clone(), handle: handle.clone() })
             }
-            Shown::Nothing | Shown::Refused(_) => wanted.map(ReactionChange::Add),
+            ReactionState::Nothing | ReactionState::Refused(_) => wanted.map(ReactionChange::Add),
         }
     }
 
     pub fn wanted_reaction(&self) -> Option<Reaction> {
         let emoji = match &self.state {
-            State::Running(_) | State::Finishing => Emoji::Rocket,
-            State::Ended(Ending { outcome, .. }) => match outcome {
-                Outcome::Completed | Outcome::CompletedByAgent => Emoji::ThumbsUp,
-                Outcome::Failed => Emoji::ThumbsDown,
-                Outcome::Unmatched | Outcome::Refused => return None,
+            SessionState::Running(_) | SessionState::Finishing => Emoji::Rocket,
+            SessionState::Ended(SessionEnding { outcome, .. }) => match outcome {
+                SessionOutcome::Completed | SessionOutcome::CompletedByAgent => Emoji::ThumbsUp,
+                SessionOutcome::Failed => Emoji::ThumbsDown,
+                SessionOutcome::Unmatched | SessionOutcome::Refused => return None,
             },
             _ => Emoji::Eyes,
         };
         Some(Reaction {
             emoji,
-            anchor: self.progress.round.woken_by.clone().unwrap_or(Anchor { id: self.key.id.clone(), activity: None }),
+            anchor: self
+                .progress
+                .round
+                .woken_by
+                .clone()
+                .unwrap_or(ReactionTarget { id: self.key.id.clone(), activity: None }),
         })
     }
 }

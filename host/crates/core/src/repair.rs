@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Message, Session, State};
+use crate::{FeedbackContent, Session, SessionState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Repair {
+pub enum DefectKind {
     Checks,
     Conflict,
 }
@@ -13,7 +13,7 @@ pub enum Repair {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Defect {
     FailedChecks { head: String, checks: Vec<FailedCheck> },
-    Conflict(Conflict),
+    Conflict(MergeConflict),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,7 +26,7 @@ pub struct FailedCheck {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Conflict {
+pub struct MergeConflict {
     pub base: String,
     pub base_commit: String,
     pub head_commit: String,
@@ -35,7 +35,7 @@ pub struct Conflict {
 
 /// What a read says about one kind of defect.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub enum Finding {
+pub enum DefectStatus {
     #[default]
     NotAsked,
     Unreadable(String),
@@ -47,7 +47,7 @@ pub enum Finding {
 
 /// One value for each kind of defect.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ByRepair<T> {
+pub struct PerDefectKind<T> {
     pub checks: T,
     pub conflict: T,
 }
@@ -55,7 +55,7 @@ pub struct ByRepair<T> {
 /// The runs spent on one kind of defect. A time without it does not reset the count, or a flapping check would have no
 /// bound.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Attempts {
+pub struct RepairAttempts {
     pub runs: u32,
     /// The fingerprint of the defect that the last of those runs was given.
     pub answered: Option<String>,
@@ -64,29 +64,29 @@ pub struct Attempts {
     pub limit_announced: bool,
 }
 
-impl Repair {
-    pub const ALL: [Repair; 2] = [Repair::Checks, Repair::Conflict];
+impl DefectKind {
+    pub const ALL: [DefectKind; 2] = [DefectKind::Checks, DefectKind::Conflict];
 
     pub fn problem(self) -> &'static str {
         match self {
-            Repair::Checks => "failed checks",
-            Repair::Conflict => "merge conflicts",
+            DefectKind::Checks => "failed checks",
+            DefectKind::Conflict => "merge conflicts",
         }
     }
 
     pub fn setting(self) -> &'static str {
         match self {
-            Repair::Checks => "maxCheckFixes",
-            Repair::Conflict => "maxConflictFixes",
+            DefectKind::Checks => "maxCheckFixes",
+            DefectKind::Conflict => "maxConflictFixes",
         }
     }
 }
 
 impl Defect {
-    pub fn repair(&self) -> Repair {
+    pub fn repair(&self) -> DefectKind {
         match self {
-            Defect::FailedChecks { .. } => Repair::Checks,
-            Defect::Conflict(_) => Repair::Conflict,
+            Defect::FailedChecks { .. } => DefectKind::Checks,
+            Defect::Conflict(_) => DefectKind::Conflict,
         }
     }
 
@@ -101,25 +101,25 @@ impl Defect {
     }
 }
 
-impl<T> ByRepair<T> {
-    pub fn of(&self, repair: Repair) -> &T {
+impl<T> PerDefectKind<T> {
+    pub fn of(&self, repair: DefectKind) -> &T {
         match repair {
-            Repair::Checks => &self.checks,
-            Repair::Conflict => &self.conflict,
+            DefectKind::Checks => &self.checks,
+            DefectKind::Conflict => &self.conflict,
         }
     }
 
-    pub(crate) fn of_mut(&mut self, repair: Repair) -> &mut T {
+    pub(crate) fn of_mut(&mut self, repair: DefectKind) -> &mut T {
         match repair {
-            Repair::Checks => &mut self.checks,
-            Repair::Conflict => &mut self.conflict,
+            DefectKind::Checks => &mut self.checks,
+            DefectKind::Conflict => &mut self.conflict,
         }
     }
 }
 
 impl Session {
     /// Whether a run has been given this defect, or the next run will be.
-    pub fn knows(&self, defect: &Defect) -> bool {
+    pub fn knows_defect(&self, defect: &Defect) -> bool {
         let fingerprint = defect.fingerprint();
         // A check that is rerun and passes drops out of the fingerprint, and the remaining failures are nothing new.
         let covers = |known: &String| match defect {
@@ -138,13 +138,13 @@ impl Session {
     pub fn is_open_to_defects(&self) -> bool {
         match self.state {
             _ if self.state.is_waiting() => self.hold.is_none(),
-            State::Pending | State::Preparing => self.defects().next().is_some(),
+            SessionState::Pending | SessionState::Preparing => self.defects().next().is_some(),
             _ => false,
         }
     }
 
-    pub fn stuck_repair(&self) -> Option<Repair> {
-        Repair::ALL.into_iter().find(|repair| self.state.is_waiting() && self.progress.repairs.of(*repair).is_stuck)
+    pub fn stuck_repair(&self) -> Option<DefectKind> {
+        DefectKind::ALL.into_iter().find(|repair| self.state.is_waiting() && self.progress.repairs.of(*repair).is_stuck)
     }
 
     fn defects(&self) -> impl Iterator<Item = &Defect> {
@@ -152,8 +152,8 @@ impl Session {
     }
 }
 
-impl Message {
+impl FeedbackContent {
     pub(crate) fn defect(&self) -> Option<&Defect> {
-        if let Message::Defect(defect) = self { Some(defect) } else { None }
+        if let FeedbackContent::Defect(defect) = self { Some(defect) } else { None }
     }
 }

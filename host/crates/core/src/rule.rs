@@ -6,7 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::text::same_name;
-use crate::{Budget, ByRepair, Pull, ReviewDecision, Role, SandboxPolicy, Subject, Timestamp, WorkspaceHooks};
+use crate::{
+    Budget, PerDefectKind, PullDetails, ReviewDecision, Role, SandboxPolicy, Subject, Timestamp, WorkspaceHooks,
+};
 
 /// A rule with the config's defaults filled in. The config crate has the keys that users write.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,7 +18,7 @@ pub struct Rule {
     pub repos: Vec<String>,
     pub assignee: Option<String>,
     pub labels: Vec<String>,
-    pub target: Target,
+    pub target: RuleTarget,
     pub authors: AuthorFilter,
     pub trust_level: String,
     pub trusted_bots: Vec<String>,
@@ -33,7 +35,7 @@ pub struct Rule {
     /// The budget of all the rule's sessions together.
     pub daily_budget: Budget,
     /// The most repair runs in one session. With 0, that kind of defect is not looked for.
-    pub most_repairs: ByRepair<u32>,
+    pub max_repairs: PerDefectKind<u32>,
     pub hooks: WorkspaceHooks,
     pub sandbox: SandboxPolicy,
     pub has_status_comment: bool,
@@ -43,20 +45,20 @@ pub struct Rule {
     pub launch_mode: LaunchMode,
     pub agent: String,
     pub model: Option<String>,
-    pub permissions: Permissions,
+    pub permissions: AgentPermissions,
     /// The operator's own instructions, in the order they are added to the prompt.
     pub instructions: Vec<String>,
 }
 
 /// Whether a rule is for issues or for pull requests, with the options of that kind.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Target {
-    Issues(IssueTerms),
-    PullRequests(PullTerms),
+pub enum RuleTarget {
+    Issues(IssueOptions),
+    PullRequests(PullOptions),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct IssueTerms {
+pub struct IssueOptions {
     pub milestone: Option<String>,
     pub issue_type: Option<String>,
     pub start_branch: Option<String>,
@@ -68,7 +70,7 @@ pub struct IssueTerms {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct PullTerms {
+pub struct PullOptions {
     pub base: Option<String>,
     pub head: Option<String>,
     pub head_repo: Option<String>,
@@ -108,7 +110,7 @@ pub enum AuthorFilter {
 
 /// What the Copilot CLI may do without asking.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Permissions {
+pub struct AgentPermissions {
     pub all_tools: bool,
     pub all_urls: bool,
     /// Both of the above, and paths outside the worktree.
@@ -117,7 +119,7 @@ pub struct Permissions {
 
 /// Whether a subject matches the rules.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fit {
+pub enum RuleMatch {
     Matches {
         rule: String,
     },
@@ -133,16 +135,16 @@ pub enum Fit {
 
 /// One condition of a rule, and whether a subject meets it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Condition {
+pub struct RuleCondition {
     /// An error is the lookup that the answer needs.
-    pub holds: Result<bool, Fit>,
+    pub holds: Result<bool, RuleMatch>,
     /// What is the case, in words.
     pub text: String,
 }
 
-impl Default for Target {
-    fn default() -> Target {
-        Target::Issues(IssueTerms::default())
+impl Default for RuleTarget {
+    fn default() -> RuleTarget {
+        RuleTarget::Issues(IssueOptions::default())
     }
 }
 
@@ -154,62 +156,62 @@ impl Rule {
     /// The source and the repository that have the code for a subject in `repo`.
     pub fn code_of<'a>(&'a self, repo: &'a str) -> (&'a str, &'a str) {
         match &self.target {
-            Target::Issues(terms) => {
+            RuleTarget::Issues(terms) => {
                 (terms.code_host.as_ref().unwrap_or(&self.source), terms.code_repo.as_deref().unwrap_or(repo))
             }
-            Target::PullRequests(_) => (&self.source, repo),
+            RuleTarget::PullRequests(_) => (&self.source, repo),
         }
     }
 
     pub fn branch_strategy(&self) -> Option<&str> {
         match &self.target {
-            Target::Issues(terms) => terms.branch_strategy.as_deref(),
-            Target::PullRequests(terms) => Some(&terms.branch_strategy),
+            RuleTarget::Issues(terms) => terms.branch_strategy.as_deref(),
+            RuleTarget::PullRequests(terms) => Some(&terms.branch_strategy),
         }
     }
 
     pub fn is_for_pull_requests(&self) -> bool {
-        matches!(self.target, Target::PullRequests(_))
+        matches!(self.target, RuleTarget::PullRequests(_))
     }
 
     /// A lookup is asked for only if every other condition holds.
-    pub(crate) fn fit(&self, subject: &Subject, author_role: Option<Role>) -> Fit {
+    pub(crate) fn match_subject(&self, subject: &Subject, author_role: Option<Role>) -> RuleMatch {
         let conditions = self.conditions(subject, author_role);
         match conditions.iter().find(|condition| condition.holds == Ok(false)) {
-            Some(unmet) => Fit::Unmatched { why: unmet.text.clone() },
+            Some(unmet) => RuleMatch::Unmatched { why: unmet.text.clone() },
             None => {
                 let lookup = conditions.into_iter().find_map(|condition| condition.holds.err());
-                lookup.unwrap_or_else(|| Fit::Matches { rule: self.name.clone() })
+                lookup.unwrap_or_else(|| RuleMatch::Matches { rule: self.name.clone() })
             }
         }
     }
 
-    pub fn conditions(&self, subject: &Subject, author_role: Option<Role>) -> Vec<Condition> {
+    pub fn conditions(&self, subject: &Subject, author_role: Option<Role>) -> Vec<RuleCondition> {
         let mut all = vec![either(subject.open, "it is open", "it is closed")];
         all.extend(self.labels.iter().filter_map(|label| named("labelled", Some(label), &subject.labels)));
         all.extend(named("assigned to", self.assignee.as_ref(), &subject.assignees));
         match (&self.target, &subject.pull) {
-            (Target::Issues(terms), None) => {
+            (RuleTarget::Issues(terms), None) => {
                 all.extend(named("in the milestone", terms.milestone.as_ref(), subject.milestone.as_slice()));
                 all.extend(named("of the type", terms.issue_type.as_ref(), subject.issue_type.as_slice()));
             }
-            (Target::PullRequests(terms), Some(pull)) => all.extend(terms.conditions(pull).into_iter().flatten()),
-            (Target::Issues(_), Some(_)) => return vec![it_is(false, "an issue")],
-            (Target::PullRequests(_), None) => return vec![it_is(false, "a pull request")],
+            (RuleTarget::PullRequests(terms), Some(pull)) => all.extend(terms.conditions(pull).into_iter().flatten()),
+            (RuleTarget::Issues(_), Some(_)) => return vec![it_is(false, "an issue")],
+            (RuleTarget::PullRequests(_), None) => return vec![it_is(false, "a pull request")],
         }
         all.extend(self.authors.condition(subject, author_role));
         all
     }
 }
 
-impl PullTerms {
-    fn conditions(&self, pull: &Pull) -> [Option<Condition>; 5] {
-        let draft = |wanted| Condition { holds: Ok(pull.is_draft == wanted), ..it_is(pull.is_draft, "a draft") };
+impl PullOptions {
+    fn conditions(&self, pull: &PullDetails) -> [Option<RuleCondition>; 5] {
+        let draft = |wanted| RuleCondition { holds: Ok(pull.is_draft == wanted), ..it_is(pull.is_draft, "a draft") };
         let decision = |wanted| match pull.review_decision {
             Some(actual) if actual == wanted => either(true, format!("its review decision is {actual:?}"), ""),
             Some(actual) => either(false, "", format!("its review decision is {actual:?}, not {wanted:?}")),
-            None => Condition {
-                holds: Err(Fit::NeedsReviewDecision),
+            None => RuleCondition {
+                holds: Err(RuleMatch::NeedsReviewDecision),
                 text: format!("its review decision must be {wanted:?}"),
             },
         };
@@ -224,7 +226,7 @@ impl PullTerms {
 }
 
 impl AuthorFilter {
-    pub(crate) fn condition(&self, subject: &Subject, role: Option<Role>) -> Option<Condition> {
+    pub(crate) fn condition(&self, subject: &Subject, role: Option<Role>) -> Option<RuleCondition> {
         let login = subject.author.as_ref().map(|author| author.login.as_str());
         Some(match (self, login, role) {
             (AuthorFilter::Any, ..) => return None,
@@ -239,22 +241,23 @@ impl AuthorFilter {
             (AuthorFilter::WriteAccess, Some(login), Some(role)) => {
                 either(role >= Role::Write, format!("{login} has write access"), format!("{login} has no write access"))
             }
-            (AuthorFilter::WriteAccess, Some(login), None) => {
-                Condition { holds: Err(Fit::NeedsAuthorRole), text: format!("{login} must have write access") }
-            }
+            (AuthorFilter::WriteAccess, Some(login), None) => RuleCondition {
+                holds: Err(RuleMatch::NeedsAuthorRole),
+                text: format!("{login} must have write access"),
+            },
         })
     }
 }
 
-fn either(holds: bool, if_so: impl Into<String>, if_not: impl Into<String>) -> Condition {
-    Condition { holds: Ok(holds), text: if holds { if_so.into() } else { if_not.into() } }
+fn either(holds: bool, if_so: impl Into<String>, if_not: impl Into<String>) -> RuleCondition {
+    RuleCondition { holds: Ok(holds), text: if holds { if_so.into() } else { if_not.into() } }
 }
 
-fn it_is(holds: bool, what: &str) -> Condition {
+fn it_is(holds: bool, what: &str) -> RuleCondition {
     either(holds, format!("it is {what}"), format!("it is not {what}"))
 }
 
-fn named(relation: &str, wanted: Option<&String>, actual: &[String]) -> Option<Condition> {
+fn named(relation: &str, wanted: Option<&String>, actual: &[String]) -> Option<RuleCondition> {
     wanted.map(|wanted| it_is(contains(actual, wanted), &format!("{relation} `{wanted}`")))
 }
 

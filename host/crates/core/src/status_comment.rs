@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::text::one_line;
-use crate::{Ending, Outcome, Policy, Review, Session, State};
+use crate::{Policy, Review, Session, SessionEnding, SessionOutcome, SessionState};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StatusComment {
@@ -41,17 +41,22 @@ impl Session {
         }
         match &self.state {
             _ if self.hold.is_some() => "taken over by the operator",
-            State::Pending if self.task.missing_approval.is_some() => "waiting for approval",
-            State::Pending if self.progress.since_launch.budget_announced => "paused, since its budget is spent",
-            State::Pending | State::Preparing => "queued",
-            State::Starting(_) | State::Running(_) | State::Finishing => "working",
-            State::Retrying { .. } => "waiting for a retry",
-            State::Ended(Ending { outcome: Outcome::Completed | Outcome::CompletedByAgent, .. }) => "done",
-            State::Ended(Ending { outcome: Outcome::Unmatched, .. }) => "ended",
-            State::Ended(Ending { outcome: Outcome::Failed | Outcome::Refused, .. }) => "failed",
+            SessionState::Pending if self.task.missing_approval.is_some() => "waiting for approval",
+            SessionState::Pending if self.progress.since_launch.budget_announced => "paused, since its budget is spent",
+            SessionState::Pending | SessionState::Preparing => "queued",
+            SessionState::Starting(_) | SessionState::Running(_) | SessionState::Finishing => "working",
+            SessionState::Retrying { .. } => "waiting for a retry",
+            SessionState::Ended(SessionEnding {
+                outcome: SessionOutcome::Completed | SessionOutcome::CompletedByAgent,
+                ..
+            }) => "done",
+            SessionState::Ended(SessionEnding { outcome: SessionOutcome::Unmatched, .. }) => "ended",
+            SessionState::Ended(SessionEnding {
+                outcome: SessionOutcome::Failed | SessionOutcome::Refused, ..
+            }) => "failed",
             _ if self.progress.round.limit_announced => "paused, at its limit of rounds of feedback",
-            State::WaitingForFeedback { .. } => "waiting for an answer",
-            State::WaitingForReview => "waiting for a review",
+            SessionState::WaitingForFeedback { .. } => "waiting for an answer",
+            SessionState::WaitingForReview => "waiting for a review",
         }
         .into()
     }

@@ -26,7 +26,7 @@ pub enum Role {
 pub struct Subject {
     pub id: String,
     /// `None` for an issue.
-    pub pull: Option<Pull>,
+    pub pull: Option<PullDetails>,
     pub open: bool,
     pub title: String,
     pub body: String,
@@ -41,7 +41,7 @@ pub struct Subject {
 
 /// What a pull request has beyond an issue.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pull {
+pub struct PullDetails {
     pub base: String,
     pub head: String,
     pub head_commit: String,
@@ -79,12 +79,12 @@ pub enum ActivityKind {
     Approval,
     ChangesRequested,
     Review,
-    InlineComment(Inline),
+    InlineComment(InlineLocation),
 }
 
 /// Where in the diff a comment is.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Inline {
+pub struct InlineLocation {
     pub path: String,
     pub start_line: Option<u32>,
     pub line: Option<u32>,
@@ -107,12 +107,12 @@ pub struct PullRequest {
     pub branch: Option<String>,
     pub url: Option<String>,
     /// `None` where the source does not say.
-    pub ends: Option<Ends>,
+    pub ends: Option<MergeInfo>,
 }
 
 /// What a pull request would merge, and into what.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Ends {
+pub struct MergeInfo {
     pub base: String,
     pub head_commit: String,
     /// `None` while the forge does not know.

@@ -1,13 +1,13 @@
 //! `$(token)` replacement in the operator's prompts, in session names and in a command agent's arguments.
 
 use crate::text::one_line;
-use crate::{Installation, Pull, Session};
+use crate::{DaemonIdentity, PullDetails, Session};
 
 pub(crate) struct Tokens(Vec<(&'static str, String)>);
 
 impl Tokens {
     /// Identifiers only. An argument may reach a shell, so text that others wrote never goes into one.
-    pub(crate) fn for_arguments(session: &Session, installation: &Installation, user: &str) -> Tokens {
+    pub(crate) fn for_arguments(session: &Session, installation: &DaemonIdentity, user: &str) -> Tokens {
         let key = &session.key;
         let (org, repo) = key.repo.rsplit_once('/').unwrap_or(("", &key.repo));
         let pull = session.subject.pull.as_ref();
@@ -33,7 +33,7 @@ impl Tokens {
 
     pub(crate) fn with_text(&self, session: &Session) -> Tokens {
         let (subject, title) = (&session.subject, session.task.text.title.as_str());
-        let of_pull = |field: fn(&Pull) -> &str| subject.pull.as_ref().map_or("", field);
+        let of_pull = |field: fn(&PullDetails) -> &str| subject.pull.as_ref().map_or("", field);
         let more = [
             ("subject.title", title),
             ("issue.type", subject.issue_type.as_deref().unwrap_or("issue")),

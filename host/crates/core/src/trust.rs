@@ -5,8 +5,9 @@
 
 use crate::ports::LastEdits;
 use crate::{
-    Activity, Actor, Approval, AuthorFilter, Brief, Checkout, Clearance, Event, EventKind, History, Judged, Objection,
-    Place, Role, Rule, Session, State, Subject, Verdict, marker,
+    Activity, Actor, Approval, ApprovalStatus, AuthorFilter, Checkout, CommentLocation, HistoryEvent, HistoryEventKind,
+    JudgedActivity, MissingApproval, Role, Rule, Session, SessionState, Subject, SubjectHistory, TaskText,
+    TrustVerdict, marker,
 };
 
 /// The trust decisions about one read of one subject.
@@ -22,11 +23,11 @@ pub struct TrustCheck<'a> {
 #[derive(Default)]
 pub struct TrustEvidence {
     pub roles: Vec<(Actor, Role)>,
-    pub verdicts: Vec<(Commenter, Verdict)>,
+    pub verdicts: Vec<(Commenter, TrustVerdict)>,
     /// The daemon's own login, by source.
     pub logins: Vec<(String, String)>,
     /// Here and in `last_edits`, the inner `None` means that the source cannot tell.
-    pub history: Option<Option<History>>,
+    pub history: Option<Option<SubjectHistory>>,
     pub last_edits: Option<Option<LastEdits>>,
 }
 
@@ -43,7 +44,7 @@ pub enum TrustLookup {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Undecided {
+pub enum TrustUndecided {
     Needs(TrustLookup),
     /// The trust plugin could not judge an editor, for this reason. The whole read must be tried again later.
     Editor(String),
@@ -67,28 +68,32 @@ pub struct TrustScope<'a> {
     pub rule: Rule,
 }
 
-pub type Decided<T> = Result<T, Undecided>;
+pub type TrustResult<T> = Result<T, TrustUndecided>;
 
-fn find<'a, K: PartialEq, V>(answers: &'a [(K, V)], key: &K, lookup: impl Fn() -> TrustLookup) -> Decided<&'a V> {
-    answers.iter().find(|(known, _)| known == key).map(|(_, answer)| answer).ok_or_else(|| Undecided::Needs(lookup()))
+fn find<'a, K: PartialEq, V>(answers: &'a [(K, V)], key: &K, lookup: impl Fn() -> TrustLookup) -> TrustResult<&'a V> {
+    answers
+        .iter()
+        .find(|(known, _)| known == key)
+        .map(|(_, answer)| answer)
+        .ok_or_else(|| TrustUndecided::Needs(lookup()))
 }
 
 impl<'a> TrustCheck<'a> {
     /// An outsider's subject may start a run once someone with write access has triggered it as it now is.
-    pub fn approval(&self) -> Decided<Clearance> {
+    pub fn approval(&self) -> TrustResult<ApprovalStatus> {
         let earlier = self.session.task.approval.as_ref();
         if !self.session.needs_approval(self.rule, self.subject) {
-            return Ok(Clearance::NotNeeded);
+            return Ok(ApprovalStatus::NotNeeded);
         }
         if let Some(approval) = earlier.filter(|approval| approval.covers(self.subject)) {
-            return Ok(Clearance::Approved(approval.clone()));
+            return Ok(ApprovalStatus::Approved(approval.clone()));
         }
         if self.can_write(self.subject.author.as_ref())? {
-            return Ok(Clearance::NotNeeded);
+            return Ok(ApprovalStatus::NotNeeded);
         }
         let untriggered = |why| {
             let why = format!("its author has no write access, and {why}");
-            Ok(Clearance::Missing(Objection { why, spoiled_trigger: None }))
+            Ok(ApprovalStatus::Missing(MissingApproval { why, spoiled_trigger: None }))
         };
         let Some(history) = self.history()? else { return untriggered("the source cannot tell who triggered it") };
         for trigger in self.rule.triggers(history) {
@@ -100,11 +105,19 @@ impl<'a> TrustCheck<'a> {
     }
 
     /// `trigger` is by someone with write access. It counts only if the subject is still what they saw.
-    fn approval_by(&self, trigger: &Event, history: &History, earlier: Option<&Approval>) -> Decided<Clearance> {
+    fn approval_by(
+        &self,
+        trigger: &HistoryEvent,
+        history: &SubjectHistory,
+        earlier: Option<&Approval>,
+    ) -> TrustResult<ApprovalStatus> {
         let (subject, by) = (self.subject, trigger.actor.as_ref().map_or("", |actor| &actor.login));
-        let spoiled = |why| Ok(Clearance::Missing(Objection { why, spoiled_trigger: Some(trigger.id.clone()) }));
+        let spoiled =
+            |why| Ok(ApprovalStatus::Missing(MissingApproval { why, spoiled_trigger: Some(trigger.id.clone()) }));
         // Times may have whole seconds, so an edit in the trigger's own second counts as later.
-        for edit in history.events.iter().filter(|event| event.kind == EventKind::Edited && event.at >= trigger.at) {
+        for edit in
+            history.events.iter().filter(|event| event.kind == HistoryEventKind::Edited && event.at >= trigger.at)
+        {
             if !self.can_write(edit.actor.as_ref())? {
                 return spoiled(format!("it was edited after {by} triggered it"));
             }
@@ -117,22 +130,23 @@ impl<'a> TrustCheck<'a> {
         if has_changed && !history.has_body_edits && earlier.is_none_or(|earlier| earlier.text.body != subject.body) {
             return spoiled(format!("it changed after {by} triggered it, and the source cannot tell how"));
         }
-        Ok(Clearance::Approved(now))
+        Ok(ApprovalStatus::Approved(now))
     }
 
     /// The title and body for prompts: the approved text, or else the text with the edits of trusted people alone.
-    pub fn task_text(&self, approval: &Clearance) -> Decided<Brief> {
-        let (mut text, current) = (self.session.task.text.clone(), Brief::of(self.subject));
+    pub fn task_text(&self, approval: &ApprovalStatus) -> TrustResult<TaskText> {
+        let (mut text, current) = (self.session.task.text.clone(), TaskText::of(self.subject));
         match approval {
-            Clearance::Approved(approval) => return Ok(approval.text.clone()),
-            Clearance::Missing(_) => return Ok(text),
-            Clearance::NotNeeded => {}
+            ApprovalStatus::Approved(approval) => return Ok(approval.text.clone()),
+            ApprovalStatus::Missing(_) => return Ok(text),
+            ApprovalStatus::NotNeeded => {}
         }
         // Only its author and people with write access can edit a subject, so a trusted author vouches for every edit.
-        if current == text || text == Brief::default() || self.trusts_editor(self.subject.author.as_ref())? {
+        if current == text || text == TaskText::default() || self.trusts_editor(self.subject.author.as_ref())? {
             return Ok(current);
         }
-        let Some(edits) = self.evidence.last_edits.as_ref().ok_or(Undecided::Needs(TrustLookup::LastEdits))? else {
+        let Some(edits) = self.evidence.last_edits.as_ref().ok_or(TrustUndecided::Needs(TrustLookup::LastEdits))?
+        else {
             return Ok(text);
         };
         if edits.title != text.title && self.trusts_editor(edits.title_editor.as_ref())? {
@@ -144,8 +158,9 @@ impl<'a> TrustCheck<'a> {
         Ok(text)
     }
 
-    /// Looks back to the last trusted trigger. A maintainer who ticks a box does not vouch for an outsider's earlier edit.
-    fn trusts_all_editors(&self) -> Decided<bool> {
+    /// Looks back to the last trusted trigger. A maintainer who ticks a box does not vouch for an outsider's earlier
+    /// edit.
+    fn trusts_all_editors(&self) -> TrustResult<bool> {
         let Some(history) = self.history()? else { return Ok(true) };
         let triggers = self.rule.triggers(history);
         for event in history.events.iter().rev() {
@@ -153,7 +168,7 @@ impl<'a> TrustCheck<'a> {
             if is_trigger && self.trusts_editor(event.actor.as_ref())? {
                 break;
             }
-            if event.kind == EventKind::Edited && !self.trusts_editor(event.actor.as_ref())? {
+            if event.kind == HistoryEventKind::Edited && !self.trusts_editor(event.actor.as_ref())? {
                 return Ok(false);
             }
         }
@@ -161,45 +176,45 @@ impl<'a> TrustCheck<'a> {
     }
 
     /// Judges the comments that have had no verdict yet. `comments` is everything written, oldest first.
-    pub fn new_comments(&self, comments: &[(Place, Activity)]) -> Decided<Vec<Judged>> {
+    pub fn new_comments(&self, comments: &[(CommentLocation, Activity)]) -> TrustResult<Vec<JudgedActivity>> {
         let conversation = &self.session.conversation;
         let (old, new): (Vec<_>, Vec<_>) = comments
             .iter()
             .filter(|(at, comment)| !conversation.judged.contains(&at.tag(comment)) && !marker::is_own(&comment.body))
             .partition(|(_, it)| it.published_at.zip(conversation.delivered_before).is_some_and(|(at, end)| at < end));
-        let judge_all = |comments: Vec<&(Place, Activity)>| -> Decided<Vec<Judged>> {
+        let judge_all = |comments: Vec<&(CommentLocation, Activity)>| -> TrustResult<Vec<JudgedActivity>> {
             comments.into_iter().map(|(location, comment)| self.judge(location, comment)).collect()
         };
         let mut judged = judge_all(new)?;
         // An imported session's lost history is added to a run that starts anyway, and must not start one.
-        let is_woken = self.session.state == State::Pending || judged.iter().any(|it| it.verdict.is_allowed());
+        let is_woken = self.session.state == SessionState::Pending || judged.iter().any(|it| it.verdict.is_allowed());
         if conversation.has_lost_history && is_woken {
             judged.splice(..0, judge_all(old)?);
         }
         Ok(judged)
     }
 
-    fn judge(&self, location: &Place, comment: &Activity) -> Decided<Judged> {
+    fn judge(&self, location: &CommentLocation, comment: &Activity) -> TrustResult<JudgedActivity> {
         let verdict = self.verdict(comment.author.as_ref(), location)?;
         let is_by_own_account = match comment.author.as_ref().filter(|_| verdict.is_allowed()) {
             Some(author) => author.login.eq_ignore_ascii_case(self.own_login(self.session.address_of(location).0)?),
             None => false,
         };
-        Ok(Judged { verdict, place: location.clone(), activity: comment.clone(), is_by_own_account })
+        Ok(JudgedActivity { verdict, location: location.clone(), activity: comment.clone(), is_by_own_account })
     }
 
-    /// The text that `session read` may show of a subject in the session's repository. Trust is judged as on the session's
-    /// own subject, so that a level that trusts "the author" does not let in the author of every other issue.
-    pub fn readable_text(&self, other: &Subject) -> Decided<Option<Brief>> {
+    /// The text that `session read` may show of a subject in the session's repository. Trust is judged as on the
+    /// session's own subject, so that a level that trusts "the author" does not let in the author of every other issue.
+    pub fn readable_text(&self, other: &Subject) -> TrustResult<Option<TaskText>> {
         let task = &self.session.task;
         if other.id == self.session.key.id {
             return Ok(task.missing_approval.is_none().then(|| task.text.clone()));
         }
-        Ok(self.verdict(other.author.as_ref(), &Place::Issue)?.is_allowed().then(|| Brief::of(other)))
+        Ok(self.verdict(other.author.as_ref(), &CommentLocation::Issue)?.is_allowed().then(|| TaskText::of(other)))
     }
 
     /// Whether `session read` may show a comment.
-    pub fn is_readable(&self, location: &Place, comment: &Activity) -> Decided<bool> {
+    pub fn is_readable(&self, location: &CommentLocation, comment: &Activity) -> TrustResult<bool> {
         let is_daemons = marker::is_own(&comment.body) && comment.is_by(self.own_login(&self.session.key.source)?);
         Ok(is_daemons || self.verdict(comment.author.as_ref(), location)?.is_allowed())
     }
@@ -220,30 +235,30 @@ impl<'a> TrustCheck<'a> {
         scope
     }
 
-    fn verdict(&self, actor: Option<&Actor>, location: &Place) -> Decided<Verdict> {
-        let Some(actor) = actor else { return Ok(Verdict::Deny("the account was deleted".into())) };
-        let is_in_code_repo = self.session.code_home.is_some() && *location != Place::Issue;
+    fn verdict(&self, actor: Option<&Actor>, location: &CommentLocation) -> TrustResult<TrustVerdict> {
+        let Some(actor) = actor else { return Ok(TrustVerdict::Deny("the account was deleted".into())) };
+        let is_in_code_repo = self.session.code_home.is_some() && *location != CommentLocation::Issue;
         let commenter = Commenter { actor: actor.clone(), is_in_code_repo };
         find(&self.evidence.verdicts, &commenter, || TrustLookup::Verdict(commenter.clone())).cloned()
     }
 
-    fn trusts_editor(&self, editor: Option<&Actor>) -> Decided<bool> {
-        match self.verdict(editor, &Place::Issue)? {
-            Verdict::Unknown(why) => Err(Undecided::Editor(why)),
+    fn trusts_editor(&self, editor: Option<&Actor>) -> TrustResult<bool> {
+        match self.verdict(editor, &CommentLocation::Issue)? {
+            TrustVerdict::Unknown(why) => Err(TrustUndecided::Editor(why)),
             verdict => Ok(verdict.is_allowed()),
         }
     }
 
-    fn can_write(&self, actor: Option<&Actor>) -> Decided<bool> {
+    fn can_write(&self, actor: Option<&Actor>) -> TrustResult<bool> {
         let Some(actor) = actor else { return Ok(false) };
         Ok(*find(&self.evidence.roles, actor, || TrustLookup::Role(actor.clone()))? >= Role::Write)
     }
 
-    fn own_login(&self, source: &str) -> Decided<&String> {
+    fn own_login(&self, source: &str) -> TrustResult<&String> {
         find(&self.evidence.logins, &source.to_owned(), || TrustLookup::Login(source.into()))
     }
 
-    fn history(&self) -> Decided<Option<&History>> {
-        self.evidence.history.as_ref().map(Option::as_ref).ok_or(Undecided::Needs(TrustLookup::History))
+    fn history(&self) -> TrustResult<Option<&SubjectHistory>> {
+        self.evidence.history.as_ref().map(Option::as_ref).ok_or(TrustUndecided::Needs(TrustLookup::History))
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Hook, Timestamp};
+use crate::{Timestamp, WorkspaceHook};
 
 /// Whether a session has a worktree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,7 +32,7 @@ pub struct WorktreeState {
     pub is_lent: bool,
     /// For the next prompt: how the worktree was moved to other people's commits since the agent last signalled.
     pub news: Vec<String>,
-    pub owed_hooks: Vec<Hook>,
+    pub owed_hooks: Vec<WorkspaceHook>,
 }
 
 /// Where a session's worktree is, and on which branch.
@@ -40,15 +40,16 @@ pub struct WorktreeState {
 pub struct Workspace {
     pub clone: PathBuf,
     pub path: PathBuf,
-    pub start: Start,
-    pub work: Work,
+    pub start: StartPoint,
+    pub work: BranchMode,
     /// True if the files come from a fork, so that nothing in them may configure git or the agent.
-    pub is_foreign: bool,
+    #[serde(rename = "is_foreign")]
+    pub is_from_fork: bool,
 }
 
 /// The commit that a worktree begins at.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Start {
+pub enum StartPoint {
     /// The default branch, by its name at the time of planning. The forge's present default branch takes its place.
     DefaultBranch(String),
     Branch(String),
@@ -58,7 +59,7 @@ pub enum Start {
 
 /// The branch that an agent commits to, and where that branch goes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Work {
+pub enum BranchMode {
     /// The branch is reviewed in the clone, and never pushed.
     Local { branch: String },
     /// `push_to` is the branch on `origin` that `git push` updates.
@@ -78,13 +79,13 @@ pub struct Rescue {
 
 /// What a sandbox needs of the clone, while a run or a hook has the worktree.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Loan {
+pub struct WorktreeAccess {
     /// The objects that the worktree borrows.
     pub readable: Vec<PathBuf>,
     /// The operator's git settings that hold no secret.
     pub git_config: PathBuf,
     /// True for a fresh checkout of the base branch, in which no agent has been.
-    pub is_untouched: bool,
+    pub is_fresh_base: bool,
 }
 
 impl Rescue {
@@ -115,23 +116,23 @@ impl Workspace {
 
     pub fn branch(&self) -> Option<&str> {
         match &self.work {
-            Work::Local { branch } | Work::Pushed { branch, .. } => Some(branch),
-            Work::ReadOnly => None,
+            BranchMode::Local { branch } | BranchMode::Pushed { branch, .. } => Some(branch),
+            BranchMode::ReadOnly => None,
         }
     }
 
     pub fn push_to(&self) -> Option<&str> {
         match &self.work {
-            Work::Pushed { push_to, .. } => Some(push_to),
-            Work::Local { .. } | Work::ReadOnly => None,
+            BranchMode::Pushed { push_to, .. } => Some(push_to),
+            BranchMode::Local { .. } | BranchMode::ReadOnly => None,
         }
     }
 
     /// The branch that the worktree started from.
     pub fn base(&self) -> Option<&str> {
         match &self.start {
-            Start::DefaultBranch(name) | Start::Branch(name) => Some(name),
-            Start::PullRequestHead(_) => None,
+            StartPoint::DefaultBranch(name) | StartPoint::Branch(name) => Some(name),
+            StartPoint::PullRequestHead(_) => None,
         }
     }
 

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use copilotd_core::ports::{Hint, RunState};
+use copilotd_core::ports::{RunState, WebhookHint};
 use copilotd_core::{Fact, Policy, SessionId, Timestamp};
 use copilotd_store::{Result, Trouble};
 
-use crate::context::{Context, Environment, JobKind, JobResult, Options, SessionResult};
+use crate::context::{DaemonEnvironment, JobKind, JobResult, LoopContext, LoopOptions, SessionResult};
 use crate::fleet::FleetMember;
 use crate::housekeeper::Housekeeper;
 use crate::indicators::IndicatorUpdater;
@@ -15,7 +15,7 @@ use crate::outbox::{self, Outbox};
 use crate::poller::SavedPositions;
 use crate::requests::RequestHandler;
 use crate::supervisor::Supervisor;
-use crate::{Poller, Reader, Scheduler, Setup, scheduler};
+use crate::{DaemonSetup, Poller, Scheduler, SubjectReader, scheduler};
 
 /// The longest that the loop sleeps, which bounds the harm of a lost wake-up or a jump of the clock.
 const MAX_SLEEP: Duration = Duration::from_secs(15);
@@ -25,13 +25,13 @@ const MAX_CLOCK_SETBACK: Duration = Duration::from_secs(1);
 const LAST_POSTS_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What the rest of the program can tell a running daemon.
-pub enum Command {
+pub enum DaemonCommand {
     /// A request may be waiting, a run may have ended, or the pause may have changed.
     Wake,
     /// A webhook of this source has reported a change.
-    Hint(String, Hint),
+    Hint(String, WebhookHint),
     /// An error leaves the last good config in force.
-    Reconfigure(anyhow::Result<Box<Setup>>),
+    Reconfigure(anyhow::Result<Box<DaemonSetup>>),
     Stop {
         keep_runs: bool,
     },
@@ -46,9 +46,9 @@ pub struct ExitReport {
 /// The loop without its waiting: [`run`](crate::run) waits on real time, and a simulation on its own clock. Dropping an
 /// engine is like a crash.
 pub struct Engine {
-    pub(crate) cx: Context,
+    pub(crate) cx: LoopContext,
     poller: Poller,
-    reader: Reader,
+    reader: SubjectReader,
     scheduler: Scheduler,
     supervisor: Supervisor,
     housekeeper: Housekeeper,
@@ -66,21 +66,21 @@ pub(crate) struct Stopping {
 }
 
 impl Engine {
-    pub async fn load(env: Environment, setup: Setup, options: Options) -> Result<Engine> {
+    pub async fn load(env: DaemonEnvironment, setup: DaemonSetup, options: LoopOptions) -> Result<Engine> {
         let fleet = setup.policy.fleet.name.clone().map(|name| FleetMember::new(name, (env.new_id)()));
         Engine::restore(env, Arc::new(setup), options, fleet).await
     }
 
     pub(crate) async fn restore(
-        env: Environment,
-        setup: Arc<Setup>,
-        options: Options,
+        env: DaemonEnvironment,
+        setup: Arc<DaemonSetup>,
+        options: LoopOptions,
         fleet: Option<FleetMember>,
     ) -> Result<Engine> {
         let mut engine = Engine {
-            cx: Context::load(env, setup, options).await?,
+            cx: LoopContext::load(env, setup, options).await?,
             poller: Poller::default(),
-            reader: Reader::default(),
+            reader: SubjectReader::default(),
             scheduler: Scheduler::default(),
             supervisor: Supervisor::default(),
             housekeeper: Housekeeper::default(),
@@ -106,7 +106,7 @@ impl Engine {
         if now < self.cx.now { Duration::ZERO } else { self.cx.next_turn.since(now) }
     }
 
-    /// For a caller that sends requests without [`Command::Wake`].
+    /// For a caller that sends requests without [`DaemonCommand::Wake`].
     pub fn look_for_requests(&mut self) {
         self.requests.look_now();
     }
@@ -116,7 +116,7 @@ impl Engine {
     }
 
     /// Takes in what woke the loop and every other finished job, and then starts whatever has become due.
-    pub async fn turn(&mut self, command: Option<Command>, mut finished: Option<JobResult>) -> Result<()> {
+    pub async fn turn(&mut self, command: Option<DaemonCommand>, mut finished: Option<JobResult>) -> Result<()> {
         let before = std::mem::replace(&mut self.cx.now, self.cx.env.clock.now());
         if before.since(self.cx.now) > MAX_CLOCK_SETBACK {
             self.reset(SavedPositions::default());
@@ -158,21 +158,21 @@ impl Engine {
     }
 
     /// A turn must follow.
-    pub async fn handle_command(&mut self, command: Command) -> Result<()> {
+    pub async fn handle_command(&mut self, command: DaemonCommand) -> Result<()> {
         self.cx.wake_at(self.cx.now);
         match command {
-            Command::Wake => {
+            DaemonCommand::Wake => {
                 self.wake();
                 self.cx.refresh_pause().await?;
             }
-            Command::Hint(source, hint) => self.poller.take_hint(&mut self.cx, &mut self.reader, &source, hint),
-            Command::Reconfigure(Ok(setup)) => {
+            DaemonCommand::Hint(source, hint) => self.poller.take_hint(&mut self.cx, &mut self.reader, &source, hint),
+            DaemonCommand::Reconfigure(Ok(setup)) => {
                 self.cx.troubles.note_reload(None, self.cx.now);
                 self.cx.setup = setup.into();
                 self.reset(SavedPositions::default());
             }
-            Command::Reconfigure(Err(error)) => self.cx.troubles.note_reload(Some(error), self.cx.now),
-            Command::Stop { keep_runs } => {
+            DaemonCommand::Reconfigure(Err(error)) => self.cx.troubles.note_reload(Some(error), self.cx.now),
+            DaemonCommand::Stop { keep_runs } => {
                 self.stopping = Some(Stopping { keep_runs, since: self.cx.now });
                 self.wake();
                 scheduler::interrupt_preparations(&mut self.cx).await?;

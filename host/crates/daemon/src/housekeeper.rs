@@ -1,14 +1,15 @@
-//! Tidies up between and after runs: deadlines, hooks, worktrees, expired rescues and sessions that are no longer needed.
+//! Tidies up between and after runs: deadlines, hooks, worktrees, expired rescues and sessions that are no longer
+//! needed.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use copilotd_core::{Duty, Fact, Session, SessionId};
+use copilotd_core::{Fact, PendingWork, Session, SessionId};
 use copilotd_store::Result;
 
-use crate::context::{Context, JobKind, SessionResult, span_of};
+use crate::context::{JobKind, LoopContext, SessionResult, span_of};
 use crate::retry::RetryTimer;
-use crate::{Reader, Scheduler, effects};
+use crate::{Scheduler, SubjectReader, effects};
 
 const FIRST_RETRY: Duration = Duration::from_secs(30);
 
@@ -29,7 +30,7 @@ impl Housekeeper {
         self.purged.remove(id);
     }
 
-    pub async fn pass_time(&mut self, cx: &mut Context, reader: &Reader) -> Result<()> {
+    pub async fn pass_time(&mut self, cx: &mut LoopContext, reader: &SubjectReader) -> Result<()> {
         for id in cx.select(|session| !session.is_pruned()) {
             if cx.sessions[&id].next_deadline(&cx.setup.policy).is_some_and(|deadline| cx.is_due_for(&id, deadline)) {
                 cx.apply(&id, Fact::TimePassed).await?;
@@ -48,12 +49,12 @@ impl Housekeeper {
         Ok(())
     }
 
-    pub fn start_cleanups(&self, cx: &mut Context, scheduler: &Scheduler) {
-        for id in cx.select(|session| session.duty().is_some() && scheduler.is_idle(cx, &session.id)) {
+    pub fn start_cleanups(&self, cx: &mut LoopContext, scheduler: &Scheduler) {
+        for id in cx.select(|session| session.pending_work().is_some() && scheduler.is_idle(cx, &session.id)) {
             let may_retry = cx.may_try(&id, self.retries.get(&id));
             let runner = cx.env.runner.clone();
-            match cx.sessions[&id].duty() {
-                Some(Duty::Hook(hook)) => {
+            match cx.sessions[&id].pending_work() {
+                Some(PendingWork::Hook(hook)) => {
                     let ran = move |result: anyhow::Result<()>| {
                         let failure = result.err().map(|error| format!("{error:#}"));
                         SessionResult::CleanUp(Ok(Fact::HookRan { hook, failure }))
@@ -62,14 +63,14 @@ impl Housekeeper {
                         effects::run_hook(&setup, &*runner, &session, hook).await
                     });
                 }
-                Some(Duty::CleanUp(workspace)) if may_retry => {
+                Some(PendingWork::CleanUp(workspace)) if may_retry => {
                     let workspace = workspace.clone();
                     cx.spawn(&id, JobKind::CleanUp, SessionResult::CleanUp, async move |setup, session| {
                         runner.stop_orphaned_hook(&session.id).await?;
                         Ok(Fact::CleanedUp(setup.worktrees.remove(&workspace, &session.id).await?))
                     });
                 }
-                Some(Duty::Reclaim(workspace)) if may_retry => {
+                Some(PendingWork::Reclaim(workspace)) if may_retry => {
                     let workspace = workspace.clone();
                     cx.spawn(&id, JobKind::CleanUp, SessionResult::CleanUp, async move |setup, session| {
                         runner.stop_orphaned_hook(&session.id).await?;
@@ -81,7 +82,7 @@ impl Housekeeper {
         }
     }
 
-    pub fn start_rescue_expiries(&self, cx: &mut Context) {
+    pub fn start_rescue_expiries(&self, cx: &mut LoopContext) {
         for id in cx.select(|session| !session.rescues.is_empty() && !cx.jobs.has_exclusive(&session.id)) {
             let first = cx.sessions[&id].rescue_expiries(&cx.setup.policy).map(|(_, expiry)| expiry).min();
             if first.is_some_and(|first| cx.is_due_for(&id, first)) && cx.may_try(&id, self.retries.get(&id)) {
@@ -96,7 +97,7 @@ impl Housekeeper {
         }
     }
 
-    pub async fn finish(&mut self, cx: &mut Context, id: &SessionId, result: anyhow::Result<Fact>) -> Result<()> {
+    pub async fn finish(&mut self, cx: &mut LoopContext, id: &SessionId, result: anyhow::Result<Fact>) -> Result<()> {
         cx.set_trouble("cleaning up", id, result.as_ref().err());
         let Ok(fact) = result else {
             self.retries.entry(id.clone()).or_default().failed(FIRST_RETRY, cx.now);

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use copilotd_core::ports::SourceResult;
-use copilotd_core::{Fact, ReactionChange, Session, SessionId, Shown, Timestamp};
+use copilotd_core::{Fact, ReactionChange, ReactionState, Session, SessionId, Timestamp};
 use copilotd_store::Result;
 
-use crate::context::{Context, JobKind, SessionResult, span_of};
+use crate::context::{JobKind, LoopContext, SessionResult, span_of};
 use crate::retry::RetryTimer;
-use crate::{Poller, Setup, effects};
+use crate::{DaemonSetup, Poller, effects};
 
 const MIN_GAP: Duration = Duration::from_secs(1);
 const HOUR: Duration = Duration::from_secs(60 * 60);
@@ -34,7 +34,7 @@ pub enum IndicatorChange {
 
 impl IndicatorChange {
     /// The next write that the session needs and its source can make.
-    pub fn due(session: &Session, setup: &Setup) -> Option<IndicatorChange> {
+    pub fn due(session: &Session, setup: &DaemonSetup) -> Option<IndicatorChange> {
         let (source, policy) = (setup.source(&session.key.source).ok()?, &setup.policy);
         let reaction = source.reactions().and_then(|_| session.reaction_change(policy));
         let status = || source.comment_edits().and_then(|_| session.status_comment_change(policy));
@@ -52,7 +52,7 @@ impl IndicatorUpdater {
     }
 
     /// The machines of a fleet are likely to write as one account, so they share the limits.
-    pub async fn start_next(&mut self, cx: &mut Context, poller: &Poller, machines: u32) -> Result<()> {
+    pub async fn start_next(&mut self, cx: &mut LoopContext, poller: &Poller, machines: u32) -> Result<()> {
         self.writes.retain(|began| *began <= cx.now && cx.now.since(*began) < HOUR);
         if cx.jobs.is_running(JobKind::Indicator) {
             return Ok(());
@@ -67,7 +67,7 @@ impl IndicatorUpdater {
             return Ok(());
         }
         if let IndicatorChange::Reaction(ReactionChange::Add(reaction)) = &change {
-            cx.apply(&id, Fact::Reacted(Shown::Adding(reaction.clone()))).await?;
+            cx.apply(&id, Fact::Reacted(ReactionState::Adding(reaction.clone()))).await?;
         }
         self.writes.push_back(cx.now);
         cx.spawn(&id, JobKind::Indicator, SessionResult::Indicator, async move |setup, session| match change {
@@ -79,7 +79,7 @@ impl IndicatorUpdater {
         Ok(())
     }
 
-    pub async fn finish(&mut self, cx: &mut Context, id: &SessionId, result: SourceResult<Fact>) -> Result<()> {
+    pub async fn finish(&mut self, cx: &mut LoopContext, id: &SessionId, result: SourceResult<Fact>) -> Result<()> {
         match result {
             Ok(fact) => {
                 self.forget(id);
@@ -94,7 +94,12 @@ impl IndicatorUpdater {
         Ok(())
     }
 
-    fn most_urgent(&self, cx: &mut Context, poller: &Poller, machines: u32) -> Option<(SessionId, IndicatorChange)> {
+    fn most_urgent(
+        &self,
+        cx: &mut LoopContext,
+        poller: &Poller,
+        machines: u32,
+    ) -> Option<(SessionId, IndicatorChange)> {
         for (is_queued, _, id) in &cx.sessions.index.stale_indicators {
             let limit = if *is_queued { MAX_PER_HOUR_FOR_QUEUED } else { MAX_PER_HOUR };
             if self.writes.len() >= limit.div_ceil(machines as usize) {

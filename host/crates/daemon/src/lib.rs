@@ -2,9 +2,9 @@
 //!
 //! - [`Engine`] runs the parts in order, once in each turn, and hands each finished job to the part that started it.
 //! - Each part owns its state, and names the other parts that it needs in its methods' parameters: [`Poller`],
-//!   [`Reader`], [`Scheduler`], `Supervisor`, `Housekeeper`, `RequestHandler`, `Outbox`, `IndicatorUpdater` and
+//!   [`SubjectReader`], [`Scheduler`], `Supervisor`, `Housekeeper`, `RequestHandler`, `Outbox`, `IndicatorUpdater` and
 //!   `FleetMember`.
-//! - [`Context`] is what they share. [`Context::apply`] is the only way to change a session.
+//! - [`LoopContext`] is what they share. [`LoopContext::apply`] is the only way to change a session.
 //! - Slow work runs in jobs beside the loop, so no transaction is open across a network call or a child process. The jobs
 //!   are in `observe/`, which only reads, and `effects/`, which writes.
 
@@ -28,12 +28,12 @@ mod scheduler;
 mod setup;
 mod supervisor;
 
-pub use context::{Context, Environment, JobResult, Options, SessionResult};
-pub use engine::{Command, Engine, ExitReport};
+pub use context::{DaemonEnvironment, JobResult, LoopContext, LoopOptions, SessionResult};
+pub use engine::{DaemonCommand, Engine, ExitReport};
 pub use main_loop::{run, stand_by};
 pub use observe::{SubjectReport, TrustedComment, TrustedView, explain, trusted_view};
 pub use poller::{Poller, SavedPositions};
 pub use preview::{Preview, preview};
-pub use reader::Reader;
+pub use reader::SubjectReader;
 pub use scheduler::Scheduler;
-pub use setup::Setup;
+pub use setup::DaemonSetup;

@@ -9,17 +9,23 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use crate::context::Troubles;
 use crate::engine::Stopping;
-use crate::{Command, Engine, Environment, ExitReport, Options, Setup};
+use crate::{DaemonCommand, DaemonEnvironment, DaemonSetup, Engine, ExitReport, LoopOptions};
 
 /// A database server that has vanished may never close its connection.
 const TURN_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_RECONNECT_DELAY: Duration = Duration::from_secs(30);
 const RECONNECT: Backoff = Backoff::new(Duration::from_millis(500), MAX_RECONNECT_DELAY);
 
-type Commands = UnboundedReceiver<Command>;
+type Commands = UnboundedReceiver<DaemonCommand>;
 
-/// If the store fails, this returns at once and the runs carry on. A member of a fleet waits for the store to come back.
-pub async fn run(env: Environment, setup: Setup, options: Options, mut commands: Commands) -> Result<ExitReport> {
+/// If the store fails, this returns at once and the runs carry on. A member of a fleet waits for the store to come
+/// back.
+pub async fn run(
+    env: DaemonEnvironment,
+    setup: DaemonSetup,
+    options: LoopOptions,
+    mut commands: Commands,
+) -> Result<ExitReport> {
     let (mut engine, mut outages) = (Engine::load(env, setup, options).await?, 0);
     loop {
         let began = Instant::now();
@@ -40,16 +46,16 @@ pub async fn run(env: Environment, setup: Setup, options: Options, mut commands:
 }
 
 /// In place of [`run`], for a daemon that only chats. It touches no session, and tells `status` about a broken config.
-pub async fn stand_by(env: Environment, mut commands: Commands) -> Result<ExitReport> {
+pub async fn stand_by(env: DaemonEnvironment, mut commands: Commands) -> Result<ExitReport> {
     let mut troubles = Troubles::default();
     loop {
         if !env.store.is_shared() {
             troubles.store(&env.store, None).await?;
         }
         match commands.recv().await {
-            Some(Command::Wake | Command::Hint(..)) => {}
-            Some(Command::Reconfigure(setup)) => troubles.note_reload(setup.err(), env.clock.now()),
-            Some(Command::Stop { .. }) | None => {
+            Some(DaemonCommand::Wake | DaemonCommand::Hint(..)) => {}
+            Some(DaemonCommand::Reconfigure(setup)) => troubles.note_reload(setup.err(), env.clock.now()),
+            Some(DaemonCommand::Stop { .. }) | None => {
                 return Ok(ExitReport { troubles: troubles.all(), stopped_runs: false });
             }
         }
@@ -75,8 +81,8 @@ async fn serve(engine: &mut Engine, commands: &mut Commands) -> Result<()> {
     }
 }
 
-/// Begins again from what is stored, as after a crash. Meanwhile nothing starts, agents' requests wait in the mailbox, and
-/// runs go on until their lease is over. Returns `None` if the daemon is told to stop first.
+/// Begins again from what is stored, as after a crash. Meanwhile nothing starts, agents' requests wait in the mailbox,
+/// and runs go on until their lease is over. Returns `None` if the daemon is told to stop first.
 async fn reconnect(engine: &mut Engine, commands: &mut Commands, delay: Duration) -> Result<Option<Engine>> {
     let Engine { cx, fleet, stopping, .. } = engine;
     cx.jobs.abort_all().await;
@@ -84,9 +90,9 @@ async fn reconnect(engine: &mut Engine, commands: &mut Commands, delay: Duration
         let until = Instant::now() + delay;
         while let Ok(Some(command)) = timeout_at(until, commands.recv()).await {
             match command {
-                Command::Reconfigure(Ok(setup)) => cx.setup = setup.into(),
-                Command::Stop { keep_runs } => *stopping = Some(Stopping { keep_runs, since: cx.now }),
-                Command::Wake | Command::Hint(..) | Command::Reconfigure(Err(_)) => {}
+                DaemonCommand::Reconfigure(Ok(setup)) => cx.setup = setup.into(),
+                DaemonCommand::Stop { keep_runs } => *stopping = Some(Stopping { keep_runs, since: cx.now }),
+                DaemonCommand::Wake | DaemonCommand::Hint(..) | DaemonCommand::Reconfigure(Err(_)) => {}
             }
         }
         if stopping.is_some() {

@@ -6,7 +6,7 @@ use copilotd_core::SessionId;
 use copilotd_core::ports::SourceResult;
 use copilotd_store::Result;
 
-use crate::context::{Context, JobKind, JobResult, SessionResult, span_of};
+use crate::context::{JobKind, JobResult, LoopContext, SessionResult, span_of};
 use crate::effects;
 use crate::retry::RetryTimer;
 
@@ -20,7 +20,7 @@ impl Outbox {
         self.retries.remove(id);
     }
 
-    pub async fn start_posts(&self, cx: &mut Context) -> Result<()> {
+    pub async fn start_posts(&self, cx: &mut LoopContext) -> Result<()> {
         for id in cx.select(|it| cx.sessions.has_unposted_comments(&it.id) && !cx.jobs.has(&it.id, &[JobKind::Comment]))
         {
             if !cx.may_try(&id, self.retries.get(&id)) {
@@ -37,7 +37,7 @@ impl Outbox {
         Ok(())
     }
 
-    pub async fn finish(&mut self, cx: &mut Context, id: &SessionId, result: SourceResult<()>) -> Result<()> {
+    pub async fn finish(&mut self, cx: &mut LoopContext, id: &SessionId, result: SourceResult<()>) -> Result<()> {
         if let Some(error) = result.as_ref().err().filter(|error| !error.is_final()) {
             self.retries.entry(id.clone()).or_default().source_failed(error, cx.interval_of(id), cx.now);
             cx.set_trouble("commenting on", id, Some(error));
@@ -62,7 +62,7 @@ impl Outbox {
 }
 
 /// A duplicate that cannot be deleted now is found again by the next read.
-pub fn delete_duplicates(cx: &mut Context, id: &SessionId) {
+pub fn delete_duplicates(cx: &mut LoopContext, id: &SessionId) {
     let (setup, session) = (cx.setup.clone(), cx.sessions[id].clone());
     let span = span_of(&session);
     cx.jobs.spawn(span, async move { effects::delete_duplicates(&setup, &session).await }, |result| {

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use copilotd_core::ports::{MAX_REPOSITORIES_SWEPT, Usage};
+use copilotd_core::ports::{MAX_REPOSITORIES_SWEPT, RequestUsage};
 use copilotd_core::{SessionId, Timestamp};
 
-use crate::Context;
+use crate::LoopContext;
 
 /// A forge's timestamps have whole seconds, so a second change within one may show in no probe. A recheck finds it.
 pub const RECHECK_DELAY: Duration = Duration::from_secs(3);
@@ -30,7 +30,7 @@ const HINT_SHARE: f64 = 1.0 / 15.0;
 pub const PROBES_PER_PULL_PROBE: u32 = 3;
 
 /// How often a source may be asked.
-pub enum Pace {
+pub enum PollPace {
     /// Nothing is held back: for `--interval`, for a single pass, and for a source without a server.
     Fixed(Duration),
     Budgeted(RequestBudget),
@@ -39,7 +39,7 @@ pub enum Pace {
 /// A source's cap on requests in a minute, and how much of it is in use.
 pub struct RequestBudget {
     cap: f64,
-    usage: Usage,
+    usage: RequestUsage,
     now: Timestamp,
 }
 
@@ -49,15 +49,15 @@ pub struct RateLimiter {
     pub ready_at: Timestamp,
 }
 
-impl Context {
-    pub(crate) fn pace(&self, source: &str) -> Pace {
+impl LoopContext {
+    pub(crate) fn pace(&self, source: &str) -> PollPace {
         let remote = self.setup.source(source).ok().filter(|source| source.is_remote());
         match (self.options.interval, remote.map(|source| source.usage())) {
-            (Some(interval), _) => Pace::Fixed(interval),
-            (None, None) => Pace::Fixed(LOCAL_INTERVAL),
-            (None, Some(usage)) => match usage.most_a_minute.filter(|_| !self.options.once) {
-                Some(cap) => Pace::Budgeted(RequestBudget { cap: cap.into(), usage, now: self.now }),
-                None => Pace::Fixed(MIN_INTERVAL),
+            (Some(interval), _) => PollPace::Fixed(interval),
+            (None, None) => PollPace::Fixed(LOCAL_INTERVAL),
+            (None, Some(usage)) => match usage.max_per_minute.filter(|_| !self.options.once) {
+                Some(cap) => PollPace::Budgeted(RequestBudget { cap: cap.into(), usage, now: self.now }),
+                None => PollPace::Fixed(MIN_INTERVAL),
             },
         }
     }
@@ -68,12 +68,12 @@ impl Context {
     }
 }
 
-impl Pace {
+impl PollPace {
     /// The shortest wait before anything is asked again.
     pub fn interval(&self) -> Duration {
         match self {
-            Pace::Fixed(interval) => *interval,
-            Pace::Budgeted(_) => MIN_INTERVAL,
+            PollPace::Fixed(interval) => *interval,
+            PollPace::Budgeted(_) => MIN_INTERVAL,
         }
     }
 }

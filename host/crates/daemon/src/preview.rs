@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use copilotd_core::{Brakes, Fact, Fit, Obstacle, Session, SessionId, SessionKey, Status, Timestamp, line_up, step};
+use copilotd_core::{
+    AdmissionState, Fact, QueueObstacle, RuleMatch, Session, SessionId, SessionKey, SessionStatus, Timestamp, admit,
+    step,
+};
 
-use crate::Setup;
+use crate::DaemonSetup;
 use crate::observe::{PollRequest, poll, read_subject};
 
 #[derive(Default)]
@@ -18,14 +21,14 @@ pub struct Preview {
 
 impl Preview {
     /// Applies a direct read to `session`, and returns why it changed.
-    async fn read(&mut self, setup: &Setup, session: &mut Session, now: Timestamp) -> Vec<String> {
+    async fn read(&mut self, setup: &DaemonSetup, session: &mut Session, now: Timestamp) -> Vec<String> {
         let read = read_subject(setup, session).await;
         let read = read.inspect_err(|error| self.problems.push(format!("{}: {error}", session.key)));
         read.map(|read| step(session, read.fact, &setup.policy, now).reasons).unwrap_or_default()
     }
 }
 
-pub async fn preview(setup: &Setup, stored: Vec<Session>, admission: &Brakes, now: Timestamp) -> Preview {
+pub async fn preview(setup: &DaemonSetup, stored: Vec<Session>, admission: &AdmissionState, now: Timestamp) -> Preview {
     let mut preview = Preview::default();
     let mut sessions: Vec<(Session, Vec<String>)> = Vec::new();
     let mut matches = Vec::new();
@@ -34,7 +37,9 @@ pub async fn preview(setup: &Setup, stored: Vec<Session>, admission: &Brakes, no
             Ok(found) => {
                 preview.problems.extend(found.undecided.map(|error| format!("{repo}: {error}")));
                 preview.warnings.extend(found.warnings);
-                matches.extend(found.sightings.into_values().filter(|seen| matches!(seen.fit, Fit::Matches { .. })));
+                matches.extend(
+                    found.sightings.into_values().filter(|seen| matches!(seen.rule_match, RuleMatch::Matches { .. })),
+                );
             }
             Err(error) => preview.problems.push(format!("{repo}: {error}")),
         }
@@ -53,21 +58,21 @@ pub async fn preview(setup: &Setup, stored: Vec<Session>, admission: &Brakes, no
         sessions.push((session, reasons));
     }
     for seen in matches {
-        if let Fit::Matches { rule } = seen.fit {
+        if let RuleMatch::Matches { rule } = seen.rule_match {
             let mut reasons = vec![format!("matches the rule `{rule}`")];
             let mut session = Session::new(SessionId(seen.key.canonical()), seen.key, rule, seen.subject, now);
             reasons.extend(preview.read(setup, &mut session, now).await);
             sessions.push((session, reasons));
         }
     }
-    let queue = line_up(sessions.iter().map(|(session, _)| session), &setup.policy, admission, |_| false);
+    let queue = admit(sessions.iter().map(|(session, _)| session), &setup.policy, admission, |_| false);
     let mut queue: BTreeMap<_, _> =
         queue.into_iter().map(|(session, obstacle)| (session.id.clone(), obstacle)).collect();
     for (session, mut reasons) in sessions {
         match queue.remove(&session.id) {
             Some(None) => reasons.push("would start now".into()),
-            Some(Some(Obstacle::NoSlot { .. })) | None => {
-                reasons.extend((session.status() == Status::Pending).then(|| "would wait in the queue".into()));
+            Some(Some(QueueObstacle::NoSlot { .. })) | None => {
+                reasons.extend((session.status() == SessionStatus::Pending).then(|| "would wait in the queue".into()));
             }
             Some(Some(obstacle)) => {
                 reasons.push(format!("would wait in the queue. {}", obstacle.in_words(&session, &setup.policy)))

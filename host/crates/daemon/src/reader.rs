@@ -5,12 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use copilotd_core::ports::{SourceError, SourceResult};
-use copilotd_core::{Duty, Fact, Finding, Fit, Observation, Policy, Review, Session, SessionId, State, Timestamp};
+use copilotd_core::{
+    DefectStatus, Fact, Observation, PendingWork, Policy, Review, RuleMatch, Session, SessionId, SessionState,
+    Timestamp,
+};
 use copilotd_store::Result;
 
-use crate::context::{Context, JobKind, RepoKey, SessionResult};
+use crate::context::{JobKind, LoopContext, RepoKey, SessionResult};
 use crate::observe::{SubjectRead, read_subject};
-use crate::pace::{Pace, RECHECK_DELAY, wait_after_quiet};
+use crate::pace::{PollPace, RECHECK_DELAY, wait_after_quiet};
 use crate::retry::RetryTimer;
 
 /// A backstop read catches what a probe cannot see, such as a deleted or transferred issue.
@@ -21,7 +24,7 @@ const FRESH_FOR: Duration = Duration::from_secs(10);
 const READS_AFTER_RESET: usize = 8;
 
 #[derive(Default)]
-pub struct Reader {
+pub struct SubjectReader {
     states: BTreeMap<SessionId, ReadState>,
     /// For each polled source, the backstop reads that wait for its budget, with the time when each became due.
     backstops: BTreeMap<String, BTreeSet<(Timestamp, SessionId)>>,
@@ -54,16 +57,17 @@ pub struct ReadOutcome {
     pub has_defect: Option<bool>,
 }
 
-/// Whether changes to the subject are read as they come. A queued session is read only when its turn comes, so that a long
-/// queue costs no requests.
+/// Whether changes to the subject are read as they come. A queued session is read only when its turn comes, so that a
+/// long queue costs no requests.
 pub fn is_followed(session: &Session, policy: &Policy) -> bool {
     let is_free_to_start = session.task.missing_approval.is_none() && session.task.blockers.is_empty();
-    session.ending().is_none() && !(session.state == State::Pending && is_free_to_start && session.is_covered(policy))
+    session.ending().is_none()
+        && !(session.state == SessionState::Pending && is_free_to_start && session.is_covered(policy))
 }
 
-impl Reader {
+impl SubjectReader {
     /// Times every read afresh, after a start, a reload or a jump of the clock.
-    pub fn reset(&mut self, cx: &Context) {
+    pub fn reset(&mut self, cx: &LoopContext) {
         let policy = &cx.setup.policy;
         self.started_at.get_or_insert(cx.now);
         self.polled = policy.polled().into_iter().map(RepoKey::new).collect();
@@ -88,23 +92,23 @@ impl Reader {
     }
 
     /// For a session that has come from another machine.
-    pub(crate) fn adopt(&mut self, cx: &mut Context, id: &SessionId) {
+    pub(crate) fn adopt(&mut self, cx: &mut LoopContext, id: &SessionId) {
         let is_wanted = is_followed(&cx.sessions[id], &cx.setup.policy);
         *self.state(cx, id) = ReadState { is_wanted, ..ReadState::default() };
     }
 
-    pub fn want(&mut self, cx: &mut Context, id: &SessionId) {
+    pub fn want(&mut self, cx: &mut LoopContext, id: &SessionId) {
         self.state(cx, id).is_wanted = true;
     }
 
     /// A poll, a webhook or a request suggests that the subject has changed.
-    pub(crate) fn note_change(&mut self, cx: &mut Context, id: &SessionId) {
+    pub(crate) fn note_change(&mut self, cx: &mut LoopContext, id: &SessionId) {
         let state = self.state(cx, id);
         (state.is_wanted, state.wants_recheck, state.is_match) = (true, true, false);
     }
 
     /// The source failed a job other than a read. The session then waits until a read succeeds.
-    pub(crate) fn note_source_failure(&mut self, cx: &mut Context, id: &SessionId, error: &SourceError) {
+    pub(crate) fn note_source_failure(&mut self, cx: &mut LoopContext, id: &SessionId, error: &SourceError) {
         let (interval, now) = (cx.interval_of(id), cx.now);
         self.state(cx, id).retry.source_failed(error, interval * 4, now);
         self.want(cx, id);
@@ -116,33 +120,33 @@ impl Reader {
     }
 
     /// Whether a read that a change called for is still to come or under way.
-    pub(crate) fn is_pending(&self, cx: &Context, id: &SessionId) -> bool {
+    pub(crate) fn is_pending(&self, cx: &LoopContext, id: &SessionId) -> bool {
         let awaits_recheck = self.states.get(id).and_then(|state| state.recheck_at).is_some_and(|due| cx.now < due);
         self.is_wanted(id) || awaits_recheck || cx.jobs.has(id, &[JobKind::Read])
     }
 
     /// Whether the session may be given a slot without another read.
-    pub(crate) fn is_fresh(&self, cx: &Context, id: &SessionId) -> bool {
+    pub(crate) fn is_fresh(&self, cx: &LoopContext, id: &SessionId) -> bool {
         self.states.get(id).is_some_and(|state| {
             state.is_match && state.epoch == Some(cx.sessions.epoch(id)) && cx.now <= state.read_at + FRESH_FOR
         })
     }
 
     /// Unlike freshness, this lasts through the session's own steps toward a launch.
-    pub(crate) fn is_recent(&self, cx: &Context, id: &SessionId) -> bool {
+    pub(crate) fn is_recent(&self, cx: &LoopContext, id: &SessionId) -> bool {
         self.states.get(id).is_some_and(|state| !state.is_wanted && cx.now <= state.read_at + FRESH_FOR)
     }
 
-    pub(crate) fn is_failing(&self, cx: &Context, id: &SessionId) -> bool {
+    pub(crate) fn is_failing(&self, cx: &LoopContext, id: &SessionId) -> bool {
         self.states.get(id).is_some_and(|state| state.retry.retry_at.is_some()) && !self.is_fresh(cx, id)
     }
 
-    pub fn start_due_reads(&mut self, cx: &mut Context) {
+    pub fn start_due_reads(&mut self, cx: &mut LoopContext) {
         for id in cx.select(|session| !cx.jobs.has_exclusive(&session.id)) {
             let (session, state) = (&cx.sessions[&id], self.states.entry(id.clone()).or_default());
             // A queued session has no backstop, and gets no slot until a read has succeeded.
-            let is_held_back = session.state == State::Pending && state.retry.retry_at.is_some();
-            let is_wanted = state.is_wanted || is_held_back || session.duty() == Some(Duty::FinalRead);
+            let is_held_back = session.state == SessionState::Pending && state.retry.retry_at.is_some();
+            let is_wanted = state.is_wanted || is_held_back || session.pending_work() == Some(PendingWork::FinalRead);
             let (source, is_followed) = (session.key.source.clone(), is_followed(session, &cx.setup.policy));
             let [recheck_at, backstop_at] = [state.recheck_at, state.backstop_at].map(|time| {
                 // `--once` waits for nothing.
@@ -153,7 +157,7 @@ impl Reader {
             if !(is_wanted || recheck_at.is_some() || backstop_at.is_some()) || !cx.may_try(&id, Some(&state.retry)) {
                 continue;
             }
-            let may_wait = !is_wanted && recheck_at.is_none() && matches!(cx.pace(&source), Pace::Budgeted(_));
+            let may_wait = !is_wanted && recheck_at.is_none() && matches!(cx.pace(&source), PollPace::Budgeted(_));
             match backstop_at.filter(|_| may_wait).zip(self.backstops.get_mut(&source)) {
                 Some((due, waiting)) => drop(waiting.insert((due, id))),
                 None => self.start(cx, &id, false),
@@ -162,7 +166,7 @@ impl Reader {
     }
 
     /// The source's longest overdue backstop read. A read that must wait for something else is queued again afterwards.
-    pub(crate) fn next_backstop(&mut self, cx: &Context, source: &str) -> Option<(Timestamp, SessionId)> {
+    pub(crate) fn next_backstop(&mut self, cx: &LoopContext, source: &str) -> Option<(Timestamp, SessionId)> {
         let waiting = self.backstops.get_mut(source)?;
         while let Some((due, id)) = waiting.first() {
             let is_waiting = self.states.get(id).is_some_and(|it| !it.is_wanted && it.backstop_at == Some(*due));
@@ -178,7 +182,7 @@ impl Reader {
         None
     }
 
-    pub(crate) fn start(&mut self, cx: &mut Context, id: &SessionId, is_backstop: bool) {
+    pub(crate) fn start(&mut self, cx: &mut LoopContext, id: &SessionId, is_backstop: bool) {
         let epoch = Some(cx.sessions.epoch(id));
         let state = self.state(cx, id);
         state.is_match &= state.epoch == epoch;
@@ -190,7 +194,7 @@ impl Reader {
     /// Applies what a read has found. Returns `None` if the result is dropped.
     pub async fn finish(
         &mut self,
-        cx: &mut Context,
+        cx: &mut LoopContext,
         id: &SessionId,
         result: SourceResult<SubjectRead>,
     ) -> Result<Option<ReadOutcome>> {
@@ -217,7 +221,7 @@ impl Reader {
             }
         };
         let seen = if let Fact::Observed(seen) = &fact { Some(&**seen) } else { None };
-        let still_matches = seen.is_some_and(|seen| matches!(seen.fit, Fit::Matches { .. }));
+        let still_matches = seen.is_some_and(|seen| matches!(seen.rule_match, RuleMatch::Matches { .. }));
         let has_changed_since = state.is_wanted && state.wants_recheck;
         (state.is_match, state.read_at) = (still_matches && !has_changed_since, now);
         let open_question = seen.and_then(Observation::open_question);
@@ -231,20 +235,21 @@ impl Reader {
         state.recheck_at = (wants_recheck && cx.setup.is_remote(&session.key.source)).then(|| now + RECHECK_DELAY);
         state.backstop_at = Some(now + backstop_wait(cx, session, seen));
 
-        let rule_deleted = seen.filter(|seen| seen.fit == Fit::RuleDeleted).map(|_| {
+        let rule_deleted = seen.filter(|seen| seen.rule_match == RuleMatch::RuleDeleted).map(|_| {
             let (rule, key) = (&session.rule, session.key.for_shell());
             format!("on hold, since its rule `{rule}` is gone; restore the rule, or run `copilotd session reset {key}`")
         });
         cx.set_trouble("reading", id, open_question.or(rule_deleted));
-        let unreadable = findings(seen).find_map(|it| if let Finding::Unreadable(why) = it { Some(why) } else { None });
+        let unreadable =
+            findings(seen).find_map(|it| if let DefectStatus::Unreadable(why) = it { Some(why) } else { None });
         cx.set_trouble("looking for failed checks and conflicts of", id, unreadable);
-        let has_defect = Some(findings(seen).any(|finding| matches!(finding, Finding::Present(_))));
+        let has_defect = Some(findings(seen).any(|finding| matches!(finding, DefectStatus::Present(_))));
         cx.apply(id, fact).await?;
         Ok(Some(ReadOutcome { still_matches, has_defect }))
     }
 
     /// Asks other machines for the reads of their sessions that a poll or a webhook here has called for.
-    pub(crate) async fn forward_to_owners(&mut self, cx: &Context) -> Result<()> {
+    pub(crate) async fn forward_to_owners(&mut self, cx: &LoopContext) -> Result<()> {
         for session in cx.on_agenda().filter(|session| !session.is_here(&cx.setup.policy)) {
             if self.is_wanted(&session.id) {
                 cx.env.store.nudge(&session.id).await?;
@@ -255,25 +260,25 @@ impl Reader {
     }
 
     /// The present or the coming turn looks at a session whose state is changed through this.
-    fn state(&mut self, cx: &mut Context, id: &SessionId) -> &mut ReadState {
+    fn state(&mut self, cx: &mut LoopContext, id: &SessionId) -> &mut ReadState {
         cx.agenda.add(id);
         self.states.entry(id.clone()).or_default()
     }
 }
 
-fn findings(seen: Option<&Observation>) -> impl Iterator<Item = &Finding> {
-    seen.into_iter().flat_map(|seen| [&seen.findings.checks, &seen.findings.conflict])
+fn findings(seen: Option<&Observation>) -> impl Iterator<Item = &DefectStatus> {
+    seen.into_iter().flat_map(|seen| [&seen.defects.checks, &seen.defects.conflict])
 }
 
 /// The wait is shorter for a session that depends on something which no probe shows.
-fn backstop_wait(cx: &Context, session: &Session, seen: Option<&Observation>) -> Duration {
+fn backstop_wait(cx: &LoopContext, session: &Session, seen: Option<&Observation>) -> Duration {
     let interval = cx.interval_of(&session.id);
     // No probe shows that checks have finished, that a base has moved or that a blocker was unlinked. A sweep shows the
     // first two, but not the end of the last check once another has failed.
-    let may_change_unseen = |finding: &Finding| match finding {
-        Finding::NotAsked => false,
-        Finding::Awaited | Finding::Unreadable(_) => true,
-        Finding::Absent | Finding::Present(_) => cx.setup.sweep(session.code().0).is_err(),
+    let may_change_unseen = |finding: &DefectStatus| match finding {
+        DefectStatus::NotAsked => false,
+        DefectStatus::Awaited | DefectStatus::Unreadable(_) => true,
+        DefectStatus::Absent | DefectStatus::Present(_) => cx.setup.sweep(session.code().0).is_err(),
     };
     if matches!(session.review, Some(Review::Branch { .. })) {
         // No source reports a merge in the clone.

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use copilotd_core::text::redacted;
-use copilotd_core::{Fact, Post, Publication, Session, SessionId, Signal, Step, Timestamp};
-use copilotd_store::mailbox::{Action, Request};
-use copilotd_store::{Decision, Result};
+use copilotd_core::{AgentSignal, Fact, NewComment, PublishRequest, Session, SessionId, Step, Timestamp};
+use copilotd_store::mailbox::{RequestAction, SessionRequest};
+use copilotd_store::{RequestVerdict, Result};
 
-use crate::context::{Context, JobKind, Operation, SessionResult};
-use crate::{Poller, Reader, Setup, effects, observe};
+use crate::context::{DaemonOperation, JobKind, LoopContext, SessionResult};
+use crate::{DaemonSetup, Poller, SubjectReader, effects, observe};
 
 /// A sender wakes the daemon. Looking this often bounds the harm of a lost wake-up.
 const IDLE_INTERVAL: Duration = Duration::from_secs(15);
@@ -19,14 +19,14 @@ const VERDICT_MARGIN: Duration = Duration::from_secs(1);
 pub struct RequestHandler {
     look_at: Timestamp,
     /// In a fleet, the operators' requests from the database, with their ids.
-    shared: Vec<(String, Request)>,
+    shared: Vec<(String, SessionRequest)>,
 }
 
 /// A request that has no verdict yet. It stays stored until it has one, so a crash repeats its effect.
 #[derive(Clone)]
 pub struct OpenRequest {
     id: String,
-    request: Request,
+    request: SessionRequest,
 }
 
 impl RequestHandler {
@@ -34,14 +34,19 @@ impl RequestHandler {
         self.look_at = Timestamp::default();
     }
 
-    pub fn set_shared(&mut self, cx: &Context, requests: Vec<(String, Request)>) {
+    pub fn set_shared(&mut self, cx: &LoopContext, requests: Vec<(String, SessionRequest)>) {
         if requests.iter().any(|(_, request)| is_to_decide(cx, &request.session)) {
             self.look_now();
         }
         self.shared = requests;
     }
 
-    pub async fn take_all(&mut self, cx: &mut Context, reader: &mut Reader, poller: &mut Poller) -> Result<()> {
+    pub async fn take_all(
+        &mut self,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
+        poller: &mut Poller,
+    ) -> Result<()> {
         if cx.now < self.look_at {
             return Ok(());
         }
@@ -61,18 +66,18 @@ impl RequestHandler {
                 OpenRequest { id, request }.take(cx, reader, poller).await?;
             }
         }
-        cx.troubles.set(Operation::Other("reading a request"), problem, cx.now);
+        cx.troubles.set(DaemonOperation::Other("reading a request"), problem, cx.now);
         Ok(())
     }
 }
 
 /// Any machine may answer for a session that no longer exists.
-fn is_to_decide(cx: &Context, id: &SessionId) -> bool {
+fn is_to_decide(cx: &LoopContext, id: &SessionId) -> bool {
     cx.owns(id) || cx.sessions.get(id).is_none()
 }
 
 impl OpenRequest {
-    async fn take(mut self, cx: &mut Context, reader: &mut Reader, poller: &mut Poller) -> Result<()> {
+    async fn take(mut self, cx: &mut LoopContext, reader: &mut SubjectReader, poller: &mut Poller) -> Result<()> {
         let id = &self.request.session.clone();
         for text in self.request.action.texts() {
             *text = redacted(text, &cx.setup.secrets());
@@ -81,11 +86,11 @@ impl OpenRequest {
             return Ok(());
         }
         // The last daemon may have died between storing its verdict and deleting the file.
-        if cx.env.store.decision(&self.id).await?.is_some() {
+        if cx.env.store.verdict(&self.id).await?.is_some() {
             return Ok(cx.env.mailbox.remove(&self.id)?);
         }
         if let Some(damaged) = cx.sessions.damaged.get(id).cloned() {
-            if self.request.from.is_some() || self.request.action != Action::Reset {
+            if self.request.from.is_some() || self.request.action != RequestAction::Reset {
                 return self.answer(cx, Some(damaged.advice())).await;
             }
             cx.env.store.archive_damaged(id).await?;
@@ -100,52 +105,58 @@ impl OpenRequest {
             Some(_) => return self.answer(cx, Some("the session has moved to another machine".into())).await,
         }
         let fact = match self.request.action.clone() {
-            Action::Comment { message } => self.signalled(Signal::Comment(message)),
-            Action::Complete => self.signalled(Signal::Complete),
-            Action::Tell { id, author, text } => Fact::Told { id, author, text },
-            Action::Reset => Fact::Reset,
-            Action::Approve(approval) => Fact::Approved(approval),
-            Action::Hold => Fact::Held,
-            Action::Release => Fact::Released,
-            Action::Review { pull_request } => {
+            RequestAction::Comment { message } => self.signalled(AgentSignal::Comment(message)),
+            RequestAction::Complete => self.signalled(AgentSignal::Complete),
+            RequestAction::Tell { id, author, text } => Fact::ChatReply { id, author, text },
+            RequestAction::Reset => Fact::Reset,
+            RequestAction::Approve(approval) => Fact::Approved(approval),
+            RequestAction::Hold => Fact::Held,
+            RequestAction::Release => Fact::Released,
+            RequestAction::Review { pull_request } => {
                 return self.spawn(cx, async move |setup, session, this| {
-                    Ok(this.signalled(Signal::Review(effects::hand_in(&setup, &session, pull_request).await?)))
+                    Ok(this.signalled(AgentSignal::Review(effects::hand_in(&setup, &session, pull_request).await?)))
                 });
             }
-            Action::Reply { message, to } => {
+            RequestAction::Reply { message, to } => {
                 return self.spawn(cx, async move |setup, session, this| {
                     let to = observe::reply_destination(&setup, &session, to).await?;
-                    Ok(this.signalled(Signal::Reply(Post { to, body: message })))
+                    Ok(this.signalled(AgentSignal::Reply(NewComment { to, body: message })))
                 });
             }
-            Action::Push(push) => return self.publish(cx, Publication::Push(push)).await,
-            Action::CreatePullRequest { title, body } => {
-                return self.publish(cx, Publication::PullRequest { title, body }).await;
+            RequestAction::Push(push) => return self.publish(cx, PublishRequest::Push(push)).await,
+            RequestAction::CreatePullRequest { title, body } => {
+                return self.publish(cx, PublishRequest::PullRequest { title, body }).await;
             }
         };
         self.finish(cx, reader, Ok(fact)).await
     }
 
-    fn must_wait(&self, cx: &Context) -> bool {
-        let Request { session, from, action, .. } = &self.request;
+    fn must_wait(&self, cx: &LoopContext) -> bool {
+        let SessionRequest { session, from, action, .. } = &self.request;
         // A worktree is not handed over or read while git is at work in it.
-        let needs_worktree =
-            matches!(action, Action::Hold | Action::Release | Action::Review { .. } | Action::CreatePullRequest { .. });
+        let needs_worktree = matches!(
+            action,
+            RequestAction::Hold
+                | RequestAction::Release
+                | RequestAction::Review { .. }
+                | RequestAction::CreatePullRequest { .. }
+        );
         // An agent can make its own push slow, and that must not keep the operator from stopping it.
-        let goes_first = from.is_none() && matches!(action, Action::Hold | Action::Reset | Action::Complete);
+        let goes_first =
+            from.is_none() && matches!(action, RequestAction::Hold | RequestAction::Reset | RequestAction::Complete);
         (!goes_first && cx.jobs.has(session, &[JobKind::Request]))
             || (needs_worktree && cx.jobs.has(session, &[JobKind::Prepare, JobKind::CleanUp]))
     }
 
-    fn signalled(&self, signal: Signal) -> Fact {
+    fn signalled(&self, signal: AgentSignal) -> Fact {
         Fact::Signalled { from: self.request.from.clone(), signal, sent_at: self.request.sent_at }
     }
 
     /// Leaves the request open until a job has found out what it amounts to.
     fn spawn<F: Future<Output = anyhow::Result<Fact>> + Send + 'static>(
         self,
-        cx: &mut Context,
-        job: impl FnOnce(std::sync::Arc<Setup>, Session, OpenRequest) -> F,
+        cx: &mut LoopContext,
+        job: impl FnOnce(std::sync::Arc<DaemonSetup>, Session, OpenRequest) -> F,
     ) -> Result<()> {
         let (id, this) = (self.request.session.clone(), self.clone());
         let wrap = move |result| SessionResult::Request(this, result);
@@ -153,17 +164,19 @@ impl OpenRequest {
         Ok(())
     }
 
-    async fn publish(self, cx: &mut Context, publication: Publication) -> Result<()> {
+    async fn publish(self, cx: &mut LoopContext, publication: PublishRequest) -> Result<()> {
         let asked = Fact::PublicationAsked { from: self.request.from.clone(), publication };
         match cx.apply(&self.request.session, asked).await? {
-            Some(Step { publication: Some(Publication::Push(push)), .. }) => {
+            Some(Step { publication: Some(PublishRequest::Push(push)), .. }) => {
                 self.spawn(cx, async move |setup, session, _| {
                     effects::push(&setup, &session, &push).await.map(|()| Fact::Pushed(push))
                 })
             }
-            Some(Step { publication: Some(Publication::PullRequest { title, body }), .. }) => {
+            Some(Step { publication: Some(PublishRequest::PullRequest { title, body }), .. }) => {
                 self.spawn(cx, async move |setup, session, this| {
-                    Ok(this.signalled(Signal::Review(effects::open_pull_request(&setup, &session, title, body).await?)))
+                    Ok(this.signalled(AgentSignal::Review(
+                        effects::open_pull_request(&setup, &session, title, body).await?,
+                    )))
                 })
             }
             Some(Step { refusal: Some(reason), .. }) => self.refuse(cx, reason).await,
@@ -172,7 +185,12 @@ impl OpenRequest {
     }
 
     /// Applies what the request amounts to. An error is the reason for refusing it.
-    pub async fn finish(self, cx: &mut Context, reader: &mut Reader, result: anyhow::Result<Fact>) -> Result<()> {
+    pub async fn finish(
+        self,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
+        result: anyhow::Result<Fact>,
+    ) -> Result<()> {
         let fact = match result {
             Ok(fact) => fact,
             Err(reason) => return self.refuse(cx, format!("{reason:#}")).await,
@@ -184,18 +202,25 @@ impl OpenRequest {
     }
 
     /// An agent whose command has stopped waiting gets the reason in its next prompt.
-    async fn refuse(self, cx: &mut Context, reason: String) -> Result<()> {
+    async fn refuse(self, cx: &mut LoopContext, reason: String) -> Result<()> {
         let reason = redacted(&reason, &cx.setup.secrets());
         let Some(from) = self.request.from.clone().filter(|_| cx.now + VERDICT_MARGIN > self.request.awaited_until)
         else {
             return self.answer(cx, Some(reason)).await;
         };
-        let was_its_last = matches!(self.request.action, Action::Review { .. } | Action::CreatePullRequest { .. });
-        self.apply(cx, Fact::RefusedUnheard { from, reason: reason.clone(), was_its_last }, |_| Some(reason)).await
+        let was_its_last =
+            matches!(self.request.action, RequestAction::Review { .. } | RequestAction::CreatePullRequest { .. });
+        self.apply(cx, Fact::QueuedRequestRefused { from, reason: reason.clone(), was_its_last }, |_| Some(reason))
+            .await
     }
 
-    async fn apply(&self, cx: &mut Context, fact: Fact, refusal: impl FnOnce(&Step) -> Option<String>) -> Result<()> {
-        let verdict = |step: &Step| Some(Decision { request_id: self.id.clone(), refusal: refusal(step) });
+    async fn apply(
+        &self,
+        cx: &mut LoopContext,
+        fact: Fact,
+        refusal: impl FnOnce(&Step) -> Option<String>,
+    ) -> Result<()> {
+        let verdict = |step: &Step| Some(RequestVerdict { request_id: self.id.clone(), refusal: refusal(step) });
         if cx.apply_request(&self.request.session, fact, verdict).await?.is_some() {
             cx.env.mailbox.remove(&self.id)?;
         }
@@ -203,8 +228,8 @@ impl OpenRequest {
     }
 
     /// Stores a verdict that changes no session.
-    async fn answer(&self, cx: &Context, refusal: Option<String>) -> Result<()> {
-        cx.env.store.decide(&Decision { request_id: self.id.clone(), refusal }, cx.now).await?;
+    async fn answer(&self, cx: &LoopContext, refusal: Option<String>) -> Result<()> {
+        cx.env.store.store_verdict(&RequestVerdict { request_id: self.id.clone(), refusal }, cx.now).await?;
         Ok(cx.env.mailbox.remove(&self.id)?)
     }
 }

@@ -1,14 +1,17 @@
-//! Takes queued sessions to a launch: gives out the free slots, has the worktrees prepared, and checks once more at the end.
+//! Takes queued sessions to a launch: gives out the free slots, has the worktrees prepared, and checks once more at the
+//! end.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use copilotd_core::ports::SourceResult;
-use copilotd_core::{BudgetScope, Duty, Fact, Launch, Obstacle, Session, SessionId, State, holder_of, line_up};
+use copilotd_core::{
+    BudgetScope, Fact, Launch, PendingWork, QueueObstacle, Session, SessionId, SessionState, admit, workspace_owner,
+};
 use copilotd_store::Result;
 
-use crate::context::{Context, JobKind, SessionResult};
+use crate::context::{JobKind, LoopContext, SessionResult};
 use crate::fleet::FleetMember;
-use crate::{Reader, effects};
+use crate::{SubjectReader, effects};
 
 #[derive(Default)]
 pub struct Scheduler {
@@ -21,8 +24,8 @@ impl Scheduler {
     /// `is_polled` says whether the last poll of a session's repository succeeded.
     pub async fn fill_slots(
         &self,
-        cx: &mut Context,
-        reader: &mut Reader,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
         fleet: Option<&FleetMember>,
         is_polled: impl Fn(&Session) -> bool,
     ) -> Result<()> {
@@ -57,11 +60,11 @@ impl Scheduler {
         Ok(())
     }
 
-    pub(crate) fn start_preparations(&self, cx: &mut Context) {
-        for id in cx.select(|session| session.state == State::Preparing && self.is_idle(cx, &session.id)) {
-            let workspace = match cx.sessions[&id].duty() {
-                Some(Duty::Plan) => None,
-                Some(Duty::Prepare(workspace)) => Some((workspace.clone(), (cx.env.new_id)())),
+    pub(crate) fn start_preparations(&self, cx: &mut LoopContext) {
+        for id in cx.select(|session| session.state == SessionState::Preparing && self.is_idle(cx, &session.id)) {
+            let workspace = match cx.sessions[&id].pending_work() {
+                Some(PendingWork::Plan) => None,
+                Some(PendingWork::Prepare(workspace)) => Some((workspace.clone(), (cx.env.new_id)())),
                 _ => continue,
             };
             let runner = cx.env.runner.clone();
@@ -73,7 +76,7 @@ impl Scheduler {
     }
 
     /// Whether git may begin work in the session's worktree.
-    pub(crate) fn is_idle(&self, cx: &Context, id: &SessionId) -> bool {
+    pub(crate) fn is_idle(&self, cx: &LoopContext, id: &SessionId) -> bool {
         !cx.jobs.has_exclusive(id) && !cx.jobs.has(id, &[JobKind::Request]) && !self.is_awaiting_read(id)
     }
 
@@ -88,14 +91,14 @@ impl Scheduler {
     /// Returns what the preparation amounts to, unless it must wait for a read.
     pub(crate) fn preparation_finished(
         &mut self,
-        cx: &mut Context,
-        reader: &mut Reader,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
         id: &SessionId,
         result: SourceResult<Fact>,
     ) -> Option<Fact> {
         match result {
             Ok(Fact::Planned(workspace))
-                if let Some(other) = holder_of(&workspace, cx.sessions.all().filter(|other| other.id != *id)) =>
+                if let Some(other) = workspace_owner(&workspace, cx.sessions.all().filter(|other| other.id != *id)) =>
             {
                 let detail = format!("{} belongs to {}", workspace.path.display(), other.key.qualified());
                 Some(Fact::LaunchFailed { detail })
@@ -120,12 +123,13 @@ impl Scheduler {
 }
 
 /// Applies the outcome of a preparation. The pause and the budgets are checked again, since preparing can take minutes.
-pub async fn launch(cx: &mut Context, id: &SessionId, mut fact: Fact, is_draining: bool) -> Result<Option<Launch>> {
+pub async fn launch(cx: &mut LoopContext, id: &SessionId, mut fact: Fact, is_draining: bool) -> Result<Option<Launch>> {
     if let Fact::Prepared(ready) = &mut fact {
         cx.refresh_pause().await?;
-        let (session, policy, ledger) = (&cx.sessions[id], &cx.setup.policy, &cx.admission.ledger);
-        ready.time_left = session.time_left(policy, ledger);
-        if cx.admission.paused_since.is_some() || is_draining || session.shortfall(policy, ledger).is_some() {
+        let (session, policy, spend_today) = (&cx.sessions[id], &cx.setup.policy, &cx.admission.spend_today);
+        ready.time_left = session.time_left(policy, spend_today);
+        if cx.admission.paused_since.is_some() || is_draining || session.exhausted_budget(policy, spend_today).is_some()
+        {
             fact = Fact::Interrupted;
         }
     }
@@ -133,14 +137,14 @@ pub async fn launch(cx: &mut Context, id: &SessionId, mut fact: Fact, is_drainin
 }
 
 /// After a start or before a stop, no job is preparing any session.
-pub async fn interrupt_preparations(cx: &mut Context) -> Result<()> {
-    for id in cx.select(|session| session.state == State::Preparing) {
+pub async fn interrupt_preparations(cx: &mut LoopContext) -> Result<()> {
+    for id in cx.select(|session| session.state == SessionState::Preparing) {
         cx.apply(&id, Fact::Interrupted).await?;
     }
     Ok(())
 }
 
-pub async fn release_claims(cx: &mut Context, is_unwanted: impl Fn(&SessionId) -> bool) -> Result<()> {
+pub async fn release_claims(cx: &mut LoopContext, is_unwanted: impl Fn(&SessionId) -> bool) -> Result<()> {
     for id in cx.sessions.index.claimed.clone().into_iter().filter(|id| is_unwanted(id)) {
         cx.apply(&id, Fact::Unclaimed).await?;
     }
@@ -148,20 +152,20 @@ pub async fn release_claims(cx: &mut Context, is_unwanted: impl Fn(&SessionId) -
 }
 
 /// The sessions that may start, and those that are still to be told that a budget stops them.
-fn front_of_queue(cx: &Context, is_held_back: impl Fn(&Session) -> bool) -> Vec<(SessionId, Fact)> {
+fn front_of_queue(cx: &LoopContext, is_held_back: impl Fn(&Session) -> bool) -> Vec<(SessionId, Fact)> {
     let (index, policy) = (&cx.sessions.index, &cx.setup.policy);
     let concerned: BTreeSet<&SessionId> = index.in_slots.iter().chain(&index.queue).chain(&index.in_review).collect();
-    let queue = line_up(concerned.into_iter().map(|id| &cx.sessions[id]), policy, &cx.admission, is_held_back);
+    let queue = admit(concerned.into_iter().map(|id| &cx.sessions[id]), policy, &cx.admission, is_held_back);
     // A day's budget stops the whole queue, which may be long. Only the first few sessions are told.
     let mut first_few = 0..policy.max_instances;
     let fact_for = |(session, obstacle): (&Session, _)| match obstacle {
         None => Some((session.id.clone(), Fact::Admitted)),
-        Some(Obstacle::Budget(_)) => {
+        Some(QueueObstacle::Budget(_)) => {
             // This leaves out the runs that are only about to start, which may yet come to nothing.
-            let shortfall = session.shortfall(policy, &cx.admission.ledger)?;
-            let is_told = shortfall.scope == BudgetScope::Session || first_few.next().is_some();
+            let exhausted = session.exhausted_budget(policy, &cx.admission.spend_today)?;
+            let is_told = exhausted.scope == BudgetScope::Session || first_few.next().is_some();
             let is_news = !session.progress.since_launch.budget_announced;
-            (is_told && is_news).then(|| (session.id.clone(), Fact::OverBudget(shortfall)))
+            (is_told && is_news).then(|| (session.id.clone(), Fact::OverBudget(exhausted)))
         }
         Some(_) => None,
     };

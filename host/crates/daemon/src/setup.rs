@@ -10,7 +10,7 @@ use copilotd_core::{Policy, Session};
 
 use crate::cached_source::CachedSource;
 
-pub struct Setup {
+pub struct DaemonSetup {
     pub policy: Policy,
     /// Secrets to mask, beside those of the sources.
     pub other_secrets: Vec<String>,
@@ -20,7 +20,7 @@ pub struct Setup {
     sources: BTreeMap<String, Arc<CachedSource>>,
 }
 
-impl Setup {
+impl DaemonSetup {
     pub fn new(
         policy: Policy,
         sources: BTreeMap<String, Arc<dyn Source>>,
@@ -28,9 +28,9 @@ impl Setup {
         branch: Arc<dyn BranchStrategy>,
         worktrees: Arc<dyn Worktrees>,
         clock: &Arc<dyn Clock>,
-    ) -> Setup {
+    ) -> DaemonSetup {
         let connect = |(name, source)| (name, Arc::new(CachedSource::new(source, clock.clone())));
-        Setup {
+        DaemonSetup {
             policy,
             other_secrets: Vec::new(),
             trust,

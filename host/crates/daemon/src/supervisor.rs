@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use copilotd_core::ports::RunState;
-use copilotd_core::{Fact, Launch, RunId, SessionId, State, Timestamp};
+use copilotd_core::{Fact, Launch, RunId, SessionId, SessionState, Timestamp};
 use copilotd_store::Result;
 
-use crate::context::{Context, JobKind, SessionResult};
+use crate::context::{JobKind, LoopContext, SessionResult};
 
 /// A shim wakes the daemon when its run ends. The checks are for a shim that was killed.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -30,12 +30,12 @@ impl Supervisor {
         self.runs.remove(id);
     }
 
-    pub fn check_all_now(&mut self, cx: &mut Context) {
+    pub fn check_all_now(&mut self, cx: &mut LoopContext) {
         self.runs.values_mut().for_each(|run| run.check_at = Timestamp::default());
         cx.sessions.index.in_slots.iter().for_each(|id| cx.agenda.add(id));
     }
 
-    pub fn start(&mut self, cx: &mut Context, id: &SessionId, launch: Launch) {
+    pub fn start(&mut self, cx: &mut LoopContext, id: &SessionId, launch: Launch) {
         self.forget(id);
         let (runner, run) = (cx.env.runner.clone(), launch.run.clone());
         let started = move |result| SessionResult::StartRun(run, result);
@@ -43,7 +43,7 @@ impl Supervisor {
     }
 
     pub async fn start_finished(
-        cx: &mut Context,
+        cx: &mut LoopContext,
         id: &SessionId,
         run: RunId,
         result: anyhow::Result<()>,
@@ -52,7 +52,7 @@ impl Supervisor {
         cx.apply(id, result.map_or_else(failed, |()| Fact::RunStarted(run))).await.map(drop)
     }
 
-    pub async fn watch_runs(&mut self, cx: &mut Context, stops_all: bool) -> Result<()> {
+    pub async fn watch_runs(&mut self, cx: &mut LoopContext, stops_all: bool) -> Result<()> {
         for id in cx.select(|session| session.live_run().is_some() && !cx.jobs.has(&session.id, &[JobKind::StartRun])) {
             let watched = self.runs.entry(id.clone()).or_default();
             if watched.end.is_none() {
@@ -67,7 +67,7 @@ impl Supervisor {
 
     pub async fn check_finished(
         &mut self,
-        cx: &mut Context,
+        cx: &mut LoopContext,
         id: &SessionId,
         run: RunId,
         result: anyhow::Result<RunState>,
@@ -78,7 +78,7 @@ impl Supervisor {
                 self.runs.entry(id.clone()).or_default().end = Some(Fact::RunEnded(run, end, spend));
             }
             // The daemon that started the run died before storing that it had.
-            Ok(RunState::Alive) if matches!(cx.sessions[id].state, State::Starting(_)) => {
+            Ok(RunState::Alive) if matches!(cx.sessions[id].state, SessionState::Starting(_)) => {
                 cx.apply(id, Fact::RunStarted(run)).await?;
             }
             Ok(RunState::Alive) | Err(_) => {}
@@ -88,7 +88,7 @@ impl Supervisor {
 }
 
 impl WatchedRun {
-    async fn stop_or_check(&mut self, cx: &mut Context, id: &SessionId, stops_all: bool) {
+    async fn stop_or_check(&mut self, cx: &mut LoopContext, id: &SessionId, stops_all: bool) {
         let (session, runner) = (&cx.sessions[id], cx.env.runner.clone());
         let Some(run) = session.live_run().cloned() else { return };
         let stop_at = session.runs.exiting.as_ref().map(|exiting| exiting.stop_at);

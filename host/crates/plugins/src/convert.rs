@@ -1,10 +1,10 @@
 //! Conversions between the WIT's types and the core's.
 
-use copilotd_core::ports::{Changes, Check, CheckState, Page};
+use copilotd_core::ports::{CheckRun, CheckState, SubjectChanges, SubjectPage};
 use copilotd_core::text::one_line;
 use copilotd_core::{
-    Activity, ActivityKind, Actor, Emoji, Ends, Event, EventKind, History, Inline, Pull, PullRequest, PullRequestState,
-    ReviewDecision, Role, Subject, Timestamp,
+    Activity, ActivityKind, Actor, Emoji, HistoryEvent, HistoryEventKind, InlineLocation, MergeInfo, PullDetails,
+    PullRequest, PullRequestState, ReviewDecision, Role, Subject, SubjectHistory, Timestamp,
 };
 
 use crate::bindings::exported::{checks, pull_requests, reactions, timeline};
@@ -45,7 +45,7 @@ pub fn known_subject(subject: wit::Subject) -> Option<Subject> {
     let is = |name| named(name).is_some_and(|value| value == "true");
     let pull = match subject.kind {
         wit::SubjectKind::Issue => None,
-        wit::SubjectKind::PullRequest => Some(Pull {
+        wit::SubjectKind::PullRequest => Some(PullDetails {
             base: named("base")?,
             head: named("head")?,
             head_commit: named("head-commit").filter(|commit| commit.chars().all(|c| c.is_ascii_hexdigit()))?,
@@ -116,7 +116,7 @@ impl From<wit::Activity> for Activity {
             wit::ActivityKind::Approval => ActivityKind::Approval,
             wit::ActivityKind::ChangesRequested => ActivityKind::ChangesRequested,
             wit::ActivityKind::Review => ActivityKind::Review,
-            wit::ActivityKind::InlineComment => ActivityKind::InlineComment(Inline {
+            wit::ActivityKind::InlineComment => ActivityKind::InlineComment(InlineLocation {
                 path: named("path").unwrap_or_else(|| "a file".into()),
                 start_line: named("start-line").and_then(|line| line.parse().ok()),
                 line: named("line").and_then(|line| line.parse().ok()),
@@ -129,11 +129,11 @@ impl From<wit::Activity> for Activity {
     }
 }
 
-impl From<wit::Changes> for Changes {
-    fn from(changes: wit::Changes) -> Changes {
+impl From<wit::Changes> for SubjectChanges {
+    fn from(changes: wit::Changes) -> SubjectChanges {
         let wit::Changes { subjects, cursor, incomplete, warnings } = changes;
         let ids = subjects.iter().map(|subject| subject.id.clone()).collect();
-        Changes {
+        SubjectChanges {
             subjects: subjects.into_iter().filter_map(known_subject).collect(),
             ids,
             cursor,
@@ -143,9 +143,9 @@ impl From<wit::Changes> for Changes {
     }
 }
 
-impl From<wit::Page> for Page {
-    fn from(page: wit::Page) -> Page {
-        Page { subjects: page.subjects.into_iter().filter_map(known_subject).collect(), next: page.next }
+impl From<wit::Page> for SubjectPage {
+    fn from(page: wit::Page) -> SubjectPage {
+        SubjectPage { subjects: page.subjects.into_iter().filter_map(known_subject).collect(), next: page.next }
     }
 }
 
@@ -153,21 +153,24 @@ impl From<pull_requests::PullRequest> for PullRequest {
     fn from(found: pull_requests::PullRequest) -> PullRequest {
         let named = |name| attribute(&found.attributes, name);
         let is_mergeable = named("mergeable").and_then(|value| value.parse().ok());
-        let ends =
-            named("base").zip(named("head-commit")).map(|(base, head_commit)| Ends { base, head_commit, is_mergeable });
+        let ends = named("base").zip(named("head-commit")).map(|(base, head_commit)| MergeInfo {
+            base,
+            head_commit,
+            is_mergeable,
+        });
         PullRequest { id: found.id, state: found.state.into(), url: found.url, branch: found.branch, ends }
     }
 }
 
-impl From<checks::Check> for Check {
-    fn from(check: checks::Check) -> Check {
+impl From<checks::Check> for CheckRun {
+    fn from(check: checks::Check) -> CheckRun {
         let state = match check.state {
             checks::CheckState::Pending => CheckState::Pending,
             checks::CheckState::Passed => CheckState::Passed,
             checks::CheckState::Failed => CheckState::Failed,
             checks::CheckState::Other(_) => CheckState::Other,
         };
-        Check {
+        CheckRun {
             id: one_line(&check.id, 200),
             name: one_line(&check.name, 200),
             state,
@@ -176,19 +179,23 @@ impl From<checks::Check> for Check {
     }
 }
 
-impl From<timeline::History> for History {
-    fn from(history: timeline::History) -> History {
+impl From<timeline::History> for SubjectHistory {
+    fn from(history: timeline::History) -> SubjectHistory {
         let time = |millis: u64| Timestamp(millis.try_into().unwrap_or(i64::MAX));
         let events = history.events.into_iter().filter_map(|event| {
             let kind = match event.kind {
-                timeline::EventKind::Labelled(label) => EventKind::Labelled(label),
-                timeline::EventKind::Assigned(login) => EventKind::Assigned(login),
-                timeline::EventKind::Milestoned(title) => EventKind::Milestoned(title),
-                timeline::EventKind::Retitled | timeline::EventKind::BodyEdited => EventKind::Edited,
+                timeline::EventKind::Labelled(label) => HistoryEventKind::Labelled(label),
+                timeline::EventKind::Assigned(login) => HistoryEventKind::Assigned(login),
+                timeline::EventKind::Milestoned(title) => HistoryEventKind::Milestoned(title),
+                timeline::EventKind::Retitled | timeline::EventKind::BodyEdited => HistoryEventKind::Edited,
                 timeline::EventKind::Other(_) => return None,
             };
-            Some(Event { id: event.id, kind, actor: event.actor.map(Actor::from), at: time(event.time) })
+            Some(HistoryEvent { id: event.id, kind, actor: event.actor.map(Actor::from), at: time(event.time) })
         });
-        History { events: events.collect(), updated_at: time(history.updated), has_body_edits: history.has_body_edits }
+        SubjectHistory {
+            events: events.collect(),
+            updated_at: time(history.updated),
+            has_body_edits: history.has_body_edits,
+        }
     }
 }

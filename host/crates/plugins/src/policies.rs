@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use copilotd_config::{BRANCH_STRATEGIES, Config, TRUST_LEVELS, locate};
 use copilotd_core::ports::{BranchPlan, BranchQuestion, BranchStrategy, TrustPolicy, TrustQuestion};
 use copilotd_core::text::one_line;
-use copilotd_core::{Policy, Start, Verdict, Work};
+use copilotd_core::{BranchMode, Policy, StartPoint, TrustVerdict};
 use serde_json::{Map, Value, json};
 
 use crate::bindings::exported::{branch, trust};
@@ -56,28 +56,28 @@ impl PolicyPlugins {
 
 #[async_trait]
 impl TrustPolicy for PolicyPlugins {
-    async fn decide(&self, question: TrustQuestion) -> Verdict {
+    async fn decide(&self, question: TrustQuestion) -> TrustVerdict {
         let rule = &question.rule;
         let built_in = |level: &str| json!({ "level": level, "trustedBots": rule.trusted_bots }).to_string();
-        let unknown = |failure: anyhow::Error| Verdict::Unknown(format!("{failure:#}"));
+        let unknown = |failure: anyhow::Error| TrustVerdict::Unknown(format!("{failure:#}"));
         let Some(installed) = self.installed.get(&rule.trust_level) else {
             return self.trust.decide(&built_in(&rule.trust_level), question).await.unwrap_or_else(unknown);
         };
         // `trustedBots` holds under every policy.
         if question.actor.is_bot
-            && let Ok(listed @ Verdict::Allow(_)) =
+            && let Ok(listed @ TrustVerdict::Allow(_)) =
                 self.trust.decide(&built_in(TRUST_LEVELS[0]), question.clone()).await
         {
             return listed;
         }
         match installed {
             Ok((plugin, settings)) => match plugin.decide(settings, question).await {
-                Ok(Verdict::Unknown(why)) => {
-                    Verdict::Unknown(format!("the plugin `{}` cannot tell: {why}", plugin.manifest.name))
+                Ok(TrustVerdict::Unknown(why)) => {
+                    TrustVerdict::Unknown(format!("the plugin `{}` cannot tell: {why}", plugin.manifest.name))
                 }
                 outcome => outcome.unwrap_or_else(unknown),
             },
-            Err(broken) => Verdict::Unknown(broken.to_string()),
+            Err(broken) => TrustVerdict::Unknown(broken.to_string()),
         }
     }
 }
@@ -102,12 +102,12 @@ impl Plugin {
     }
 
     /// An error means that the plugin failed.
-    pub(crate) async fn decide(&self, settings: &str, question: TrustQuestion) -> Result<Verdict> {
+    pub(crate) async fn decide(&self, settings: &str, question: TrustQuestion) -> Result<TrustVerdict> {
         let verdict = call_export!(self.compiled, CallPurpose::Trust(Box::new(question)), trust::call_decide(settings));
         Ok(match verdict.await? {
-            trust::Verdict::Allow(why) => Verdict::Allow(one_line(&why, MAX_REASON_CHARS)),
-            trust::Verdict::Deny(why) => Verdict::Deny(one_line(&why, MAX_REASON_CHARS)),
-            trust::Verdict::Unknown(why) => Verdict::Unknown(one_line(&why, MAX_REASON_CHARS)),
+            trust::Verdict::Allow(why) => TrustVerdict::Allow(one_line(&why, MAX_REASON_CHARS)),
+            trust::Verdict::Deny(why) => TrustVerdict::Deny(one_line(&why, MAX_REASON_CHARS)),
+            trust::Verdict::Unknown(why) => TrustVerdict::Unknown(one_line(&why, MAX_REASON_CHARS)),
         })
     }
 
@@ -119,14 +119,16 @@ impl Plugin {
         };
         let refused = |why| anyhow!("the plan of the plugin `{}` is refused: {why}", self.manifest.name);
         let start = match (plan.start, &question.subject.pull) {
-            (branch::Start::DefaultBranch, _) => Start::DefaultBranch(question.default_branch.clone()),
-            (branch::Start::Branch(name), _) => Start::Branch(name),
-            (branch::Start::PullRequestHead, Some(pull)) => Start::PullRequestHead(pull.head_ref.clone()),
+            (branch::Start::DefaultBranch, _) => StartPoint::DefaultBranch(question.default_branch.clone()),
+            (branch::Start::Branch(name), _) => StartPoint::Branch(name),
+            (branch::Start::PullRequestHead, Some(pull)) => StartPoint::PullRequestHead(pull.head_ref.clone()),
             (branch::Start::PullRequestHead, None) => {
                 return Err(refused(anyhow!("an issue has no head to start from")));
             }
         };
-        let work = plan.branch.map_or(Work::ReadOnly, |new| Work::Pushed { branch: new.name, push_to: new.push_to });
+        let work = plan
+            .branch
+            .map_or(BranchMode::ReadOnly, |new| BranchMode::Pushed { branch: new.name, push_to: new.push_to });
         validate::plan(&start, &work, &question).map_err(refused)?;
         Ok(BranchPlan::Accepted { start, work })
     }

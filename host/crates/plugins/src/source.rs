@@ -7,12 +7,14 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    Blockers, Changes, Check, Checks, CommentEdits, EditHistory, Hint, LastEdits, NewPullRequest, Page, PullRequests,
-    Reactions, Repository, Roles, Sharing, Signature, Source, SourceError, SourceResult, Sweep, Timeline, Usage,
-    Webhooks,
+    Blockers, CheckRun, Checks, CommentEdits, EditHistory, LastEdits, NewPullRequest, PullRequests, Reactions,
+    Repository, RequestUsage, Roles, SharedUsage, Source, SourceError, SourceResult, SubjectChanges, SubjectPage,
+    Sweep, Timeline, WebhookHint, WebhookSignature, Webhooks,
 };
 use copilotd_core::text::one_line;
-use copilotd_core::{Activity, Actor, Anchor, Blocker, History, PullRequest, Reaction, ReviewDecision, Role, Subject};
+use copilotd_core::{
+    Activity, Actor, Blocker, PullRequest, Reaction, ReactionTarget, ReviewDecision, Role, Subject, SubjectHistory,
+};
 use serde_json::{Map, Value};
 use tokio::sync::Semaphore;
 
@@ -106,11 +108,11 @@ impl WasmSource {
         Ok(failures.record(name, checked.map(|()| found))?)
     }
 
-    fn page(&self, page: impl Into<Page>) -> SourceResult<Page> {
+    fn page(&self, page: impl Into<SubjectPage>) -> SourceResult<SubjectPage> {
         self.validated(page.into(), |page| page.subjects.iter().try_for_each(validate::subject))
     }
 
-    fn changes_of(&self, changes: impl Into<Changes>) -> SourceResult<Changes> {
+    fn changes_of(&self, changes: impl Into<SubjectChanges>) -> SourceResult<SubjectChanges> {
         self.validated(changes.into(), |changes| changes.subjects.iter().try_for_each(validate::subject))
     }
 
@@ -204,7 +206,7 @@ impl Source for WasmSource {
         self.validated(found, |found| validate::repository(found, servers))
     }
 
-    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<Page> {
+    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<SubjectPage> {
         self.page(ask!(self, source::call_list_open(repo, page))?)
     }
 
@@ -212,7 +214,7 @@ impl Source for WasmSource {
         ask!(self, source::call_list_repositories())
     }
 
-    async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes> {
+    async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<SubjectChanges> {
         self.changes_of(ask!(self, source::call_list_changes(repo, cursor))?)
     }
 
@@ -244,11 +246,11 @@ impl Source for WasmSource {
         (self.0.is_ok() && self.has("sweep")).then_some(self)
     }
 
-    fn usage(&self) -> Usage {
+    fn usage(&self) -> RequestUsage {
         self.0.as_ref().map(|loaded| loaded.grants.http.budget.usage()).unwrap_or_default()
     }
 
-    fn share_budget(&self, sharing: Sharing) {
+    fn share_budget(&self, sharing: SharedUsage) {
         self.0.iter().for_each(|loaded| loaded.grants.http.budget.share(sharing));
     }
 
@@ -269,11 +271,11 @@ impl Source for WasmSource {
 
 #[async_trait]
 impl PullRequests for WasmSource {
-    async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes> {
+    async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<SubjectChanges> {
         self.changes_of(ask!(self, pull_requests::call_list_changes(repo, cursor))?)
     }
 
-    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<Page> {
+    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<SubjectPage> {
         self.page(ask!(self, pull_requests::call_list_open(repo, page))?)
     }
 
@@ -323,21 +325,21 @@ impl Reactions for WasmSource {
         ask!(self, reactions::call_add(repo, &anchor.id, anchor.activity.as_deref(), (*emoji).into()))
     }
 
-    async fn remove(&self, repo: &str, anchor: &Anchor, handle: &str) -> SourceResult<()> {
+    async fn remove(&self, repo: &str, anchor: &ReactionTarget, handle: &str) -> SourceResult<()> {
         ask!(self, reactions::call_remove(repo, &anchor.id, anchor.activity.as_deref(), handle))
     }
 }
 
 #[async_trait]
 impl Timeline for WasmSource {
-    async fn history(&self, repo: &str, id: &str) -> SourceResult<History> {
-        ask!(self, timeline::call_get_history(repo, id)).map(History::from)
+    async fn history(&self, repo: &str, id: &str) -> SourceResult<SubjectHistory> {
+        ask!(self, timeline::call_get_history(repo, id)).map(SubjectHistory::from)
     }
 }
 
 #[async_trait]
 impl Checks for WasmSource {
-    async fn list(&self, repo: &str, commit: &str) -> SourceResult<Vec<Check>> {
+    async fn list(&self, repo: &str, commit: &str) -> SourceResult<Vec<CheckRun>> {
         ask!(self, checks::call_list_checks(repo, commit)).map(all)
     }
 
@@ -379,14 +381,14 @@ impl Sweep for WasmSource {
 
 #[async_trait]
 impl Webhooks for WasmSource {
-    async fn signature(&self) -> SourceResult<Signature> {
+    async fn signature(&self) -> SourceResult<WebhookSignature> {
         let webhooks::Signature { header, prefix, form_field } = call!(self, webhooks::call_get_signature())?;
-        Ok(Signature { header, prefix, form_field })
+        Ok(WebhookSignature { header, prefix, form_field })
     }
 
-    async fn decode(&self, headers: &[(String, String)], body: &[u8]) -> SourceResult<Vec<Hint>> {
+    async fn decode(&self, headers: &[(String, String)], body: &[u8]) -> SourceResult<Vec<WebhookHint>> {
         let hints = call!(self, webhooks::call_decode(headers, body))?.into_iter().take(MAX_HINTS);
-        let hints: Vec<Hint> = hints.map(|webhooks::Hint { repo, id }| Hint { repo, id }).collect();
+        let hints: Vec<WebhookHint> = hints.map(|webhooks::Hint { repo, id }| WebhookHint { repo, id }).collect();
         self.validated(hints, |hints| hints.iter().filter_map(|hint| hint.id.as_deref()).try_for_each(validate::id))
     }
 }

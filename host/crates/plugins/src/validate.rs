@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use copilotd_core::ports::{BranchQuestion, Repository};
 use copilotd_core::text::one_line;
-use copilotd_core::{Activity, PullRequest, Start, Subject, Work};
+use copilotd_core::{Activity, BranchMode, PullRequest, StartPoint, Subject};
 use url::{Origin, Position, Url};
 
 const MAX_COMMENTS: usize = 20_000;
@@ -67,11 +67,11 @@ pub fn repository(found: &Repository, servers: &[Origin]) -> Result<()> {
     Ok(())
 }
 
-pub fn plan(start: &Start, work: &Work, question: &BranchQuestion) -> Result<()> {
-    if let Start::Branch(name) = start {
+pub fn plan(start: &StartPoint, work: &BranchMode, question: &BranchQuestion) -> Result<()> {
+    if let StartPoint::Branch(name) = start {
         branch(name)?;
     }
-    let Work::Pushed { branch: name, push_to } = work else { return Ok(()) };
+    let BranchMode::Pushed { branch: name, push_to } = work else { return Ok(()) };
     [name, push_to].into_iter().try_for_each(|name| branch(name))?;
     let own_head = question.subject.pull.as_ref().filter(|pull| !pull.is_from_fork).map(|pull| &pull.head);
     let is_allowed = push_to == name || Some(push_to) == own_head;

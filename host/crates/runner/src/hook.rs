@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use copilotd_config::Home;
 use copilotd_core::ports::{HookOutcome, RunState, Runner};
 use copilotd_core::text::{checksum, one_line, redacted};
-use copilotd_core::{Hook, HookCall, Loan, RunId, SessionId};
+use copilotd_core::{HookCall, RunId, SessionId, WorkspaceHook, WorktreeAccess};
 use copilotd_sandbox::remove_tree;
 use copilotd_system::{processes, shell, spawn_group};
 use scopeguard::ScopeGuard;
@@ -29,7 +29,7 @@ const INTERPRETERS: [&str; 7] = ["sh", "bash", "zsh", "python", "python3", "node
 /// All that is needed to run one hook.
 pub(crate) struct HookJob {
     pub call: HookCall,
-    pub loan: Loan,
+    pub loan: WorktreeAccess,
     /// Masked in the hook's output.
     pub secrets: Vec<String>,
 }
@@ -43,8 +43,9 @@ impl ShimRunner {
             return Ok(HookOutcome { failure, ..HookOutcome::default() });
         }
         let folders = SandboxFolders::of(&self.home, &call.session.0, Some(&call.workspace));
-        // With full caches the hook may need no host at all, which says nothing about the hosts that an agent will need.
-        let shows_hosts = call.hook == Hook::AfterCreate && !folders.have_caches_been_used();
+        // With full caches the hook may need no host at all, which says nothing about the hosts that an agent will
+        // need.
+        let shows_hosts = call.hook == WorkspaceHook::AfterCreate && !folders.have_caches_been_used();
         let outcome = self.run_confined(job, folders.clone()).await?;
         if shows_hosts && outcome.failure.is_none() && outcome.refused_hosts.is_empty() {
             let _ = folders.note_hosts_checked("");
@@ -114,8 +115,11 @@ impl ShimRunner {
         let (mut policy, script) = (call.sandbox.clone(), script_of(&call.command));
         policy.readable.extend(script.filter(|script| script.is_absolute() && script.is_file()));
         // No agent has had a say in what runs, so the hosts that the hook needs are the project's own.
-        let trust =
-            if call.hook == Hook::AfterCreate && loan.is_untouched { CodeTrust::Trusted } else { CodeTrust::Untrusted };
+        let trust = if call.hook == WorkspaceHook::AfterCreate && loan.is_fresh_base {
+            CodeTrust::Trusted
+        } else {
+            CodeTrust::Untrusted
+        };
         folders.confine(&mut spec, &policy, &loan, &[], trust)?;
         fs::write(folder.prompt(), "")?;
         self.start_shim(&folder, &spec, secrets, Vec::new())

@@ -12,7 +12,8 @@ use copilotd_agent::{AgentInvocation, ModelEndpoint, RunContext};
 use copilotd_config::Home;
 use copilotd_core::ports::{HookOutcome, RunState, Runner};
 use copilotd_core::{
-    Agent, HookCall, Launch, Loan, Purpose, RunEnd, RunId, SandboxPolicy, SessionId, Timestamp, Workspace,
+    AgentKind, HookCall, Launch, LaunchPurpose, RunEnd, RunId, SandboxPolicy, SessionId, Timestamp, Workspace,
+    WorktreeAccess,
 };
 use copilotd_sandbox::remove_tree;
 use copilotd_system::{create_private_folder, link_program, processes, spawn_detached};
@@ -95,8 +96,10 @@ impl ShimRunner {
             return Ok(Err(unavailable.into()));
         }
         let (role, owner, key, loan) = match &launch.purpose {
-            Purpose::Session { key, loan, .. } => (RunRole::Agent, launch.run.session().0, Some(key), loan.clone()),
-            Purpose::Control => (RunRole::Control, launch.run.0.clone(), None, Loan::default()),
+            LaunchPurpose::Session { key, loan, .. } => {
+                (RunRole::Agent, launch.run.session().0, Some(key), loan.clone())
+            }
+            LaunchPurpose::Control => (RunRole::Control, launch.run.0.clone(), None, WorktreeAccess::default()),
         };
         let (common, folders) =
             (self.new_spec(&launch.run, role, policy)?, SandboxFolders::of(&self.home, &owner, launch.workspace()));
@@ -142,7 +145,7 @@ impl ShimRunner {
             ..common
         };
         if policy.is_enabled {
-            let args = if let Agent::Command { args, .. } = &launch.agent { &args[..] } else { &[] };
+            let args = if let AgentKind::Command { args, .. } = &launch.agent { &args[..] } else { &[] };
             let named: Vec<&str> =
                 [launch.agent.program()].into_iter().chain(args.iter().map(String::as_str)).collect();
             folders.confine(&mut spec, &policy, &loan, &named, CodeTrust::Untrusted)?;
@@ -244,7 +247,7 @@ impl Runner for ShimRunner {
         lease::extend(&file, from, life).with_context(|| file.display().to_string())
     }
 
-    async fn run_hook(&self, call: HookCall, loan: Loan, secrets: Vec<String>) -> HookOutcome {
+    async fn run_hook(&self, call: HookCall, loan: WorktreeAccess, secrets: Vec<String>) -> HookOutcome {
         self.run_hook_job(HookJob { call, loan, secrets }).await.unwrap_or_else(HookOutcome::failed)
     }
 
@@ -263,7 +266,13 @@ impl Runner for ShimRunner {
         folders.hosts_checked_for().map(|_| folders.learnt_hosts())
     }
 
-    async fn learn_hosts(&self, call: HookCall, loan: Loan, commit: &str, secrets: Vec<String>) -> Result<()> {
+    async fn learn_hosts(
+        &self,
+        call: HookCall,
+        loan: WorktreeAccess,
+        commit: &str,
+        secrets: Vec<String>,
+    ) -> Result<()> {
         self.learn_hosts_from(HookJob { call, loan, secrets }, commit).await
     }
 }

@@ -5,7 +5,7 @@ use std::{env, fs, io};
 
 use copilotd_config::Home;
 use copilotd_core::text::checksum;
-use copilotd_core::{Loan, SandboxPolicy, Workspace};
+use copilotd_core::{SandboxPolicy, Workspace, WorktreeAccess};
 use copilotd_sandbox::{AgentDir, CA_VARIABLES, Toolchains, installation_of, remove_tree};
 use copilotd_system::create_private_folder;
 
@@ -53,7 +53,7 @@ impl SandboxFolders {
             folder: home.sandboxes().join(owner),
             shared: workspace.map(|workspace| home.sandboxes().join("repositories").join(name(&workspace.clone))),
             // A fork's code could poison the other sessions' caches.
-            has_own_caches: workspace.is_some_and(|workspace| workspace.is_foreign),
+            has_own_caches: workspace.is_some_and(|workspace| workspace.is_from_fork),
         }
     }
 
@@ -74,7 +74,8 @@ impl SandboxFolders {
         remove_tree(&self.folder)
     }
 
-    /// Removes all that an earlier agent left but its conversations, since a file there could configure a package manager.
+    /// Removes all that an earlier agent left but its conversations, since a file there could configure a package
+    /// manager.
     fn clear(&self) -> io::Result<()> {
         remove_tree(&self.temporary())?;
         for entry in fs::read_dir(self.home()).into_iter().flatten() {
@@ -122,7 +123,7 @@ impl SandboxFolders {
         &self,
         spec: &mut RunSpec,
         policy: &SandboxPolicy,
-        loan: &Loan,
+        loan: &WorktreeAccess,
         named: &[&str],
         trust: CodeTrust,
     ) -> io::Result<()> {

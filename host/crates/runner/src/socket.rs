@@ -1,8 +1,8 @@
 //! A run's only way to copilotd. Whoever can connect to the socket is that run, so no call names its caller.
 //!
 //! The shim does not read the calls. For each connection it starts a relay: the copilotd binary, outside the sandbox,
-//! which gets one [`SocketCall`] as a line of JSON and answers with [`ReplyFrame`]s. An update can come between the two ends, so
-//! both types may only grow.
+//! which gets one [`SocketCall`] as a line of JSON and answers with [`ReplyFrame`]s. An update can come between the two
+//! ends, so both types may only grow.
 
 use std::io::{self, Read, Write};
 use std::net::Shutdown;
@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
-use copilotd_core::Push;
+use copilotd_core::PushRequest;
 use copilotd_system::{LocalListener, LocalSocket};
 use serde::{Deserialize, Serialize};
 
@@ -33,7 +33,7 @@ pub enum SocketCall {
     Command { args: Vec<String>, input: String },
     ListOrigin { is_for_push: bool },
     Fetch { names: Vec<String> },
-    Push(Push),
+    Push(PushRequest),
     Sign { commit: Vec<u8> },
 }
 

@@ -3,7 +3,7 @@
 use std::process::ExitStatus;
 use std::{fs, io, process};
 
-use copilotd_core::{Loan, RunId, SandboxPolicy, Workspace};
+use copilotd_core::{RunId, SandboxPolicy, Workspace, WorktreeAccess};
 use copilotd_sandbox::remove_tree;
 
 use crate::boundary::RunBoundary;
@@ -18,7 +18,7 @@ impl ShimRunner {
         &self,
         (program, args): (&str, &[String]),
         policy: &SandboxPolicy,
-        checkout: Option<(&Workspace, &Loan)>,
+        checkout: Option<(&Workspace, &WorktreeAccess)>,
     ) -> io::Result<(ExitStatus, Vec<ProxyRefusal>)> {
         copilotd_sandbox::self_test(&self.program).map_err(io::Error::other)?;
         let (run, workspace) = (RunId(format!("trial-{}", process::id())), checkout.map(|(workspace, _)| workspace));

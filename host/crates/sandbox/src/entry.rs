@@ -1,7 +1,7 @@
 //! The first code inside a sandbox. It hands its listeners to the shim, and then becomes the command.
 //!
-//! On Linux the sandbox has a loopback interface of its own. A socket that was bound there can be served from outside, so
-//! no helper process stays inside.
+//! On Linux the sandbox has a loopback interface of its own. A socket that was bound there can be served from outside,
+//! so no helper process stays inside.
 
 use std::convert::Infallible;
 use std::env;

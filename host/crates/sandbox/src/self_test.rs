@@ -16,7 +16,7 @@ const KERNEL_SETTINGS: [(&str, &str, &str); 3] = [
     (
         "kernel/apparmor_restrict_unprivileged_userns",
         "1",
-        "AppArmor restricts user namespaces here; give bwrap a profile that allows them, as docs/sandbox.md shows",
+        "AppArmor restricts user namespaces here; give bwrap a profile that allows them, as docs/guides/sandbox.md shows",
     ),
     ("kernel/unprivileged_userns_clone", "0", "run `sudo sysctl kernel.unprivileged_userns_clone=1`"),
     ("user/max_user_namespaces", "0", "run `sudo sysctl user.max_user_namespaces=15000`"),

@@ -1,4 +1,5 @@
-//! Shuts the ways out that namespaces leave open: the session's kernel keyring, and sockets to a virtual machine's host.
+//! Shuts the ways out that namespaces leave open: the session's kernel keyring, and sockets to a virtual machine's
+//! host.
 
 use std::io;
 

@@ -59,7 +59,8 @@ impl Toolchains {
     }
 }
 
-/// Rustup runs nothing unless it can write to its root. So the sandbox has a root of its own, with links to the toolchains.
+/// Rustup runs nothing unless it can write to its root. So the sandbox has a root of its own, with links to the
+/// toolchains.
 fn rustup_links(root: &Path) -> Vec<(PathBuf, PathBuf)> {
     let toolchains = fs::read_dir(root.join("toolchains")).into_iter().flatten().flatten();
     let parts = toolchains.map(|entry| Path::new("toolchains").join(entry.file_name())).chain(["settings.toml".into()]);

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use copilotd_agent::copilot;
 use copilotd_agent::copilot::trust::TrustedFolders;
 use copilotd_config::{Config, Home, MachineIdentity};
-use copilotd_core::{Agent, LaunchMode};
+use copilotd_core::{AgentKind, LaunchMode};
 use copilotd_worktree::worktrees_folder;
 
 use crate::daemon::implicit_rule::{ImplicitRule, clone_here};
@@ -25,7 +25,7 @@ pub async fn untrusted(home: &Home, config: &Config) -> Result<Vec<PathBuf>> {
     let worktrees = wiring::worktrees(&config, implicit.as_ref(), None);
     let mut policy = config.policy(MachineIdentity::default());
     policy.rules.retain(|rule| {
-        rule.launch_mode == LaunchMode::Remote && policy.agents.get(&rule.agent) == Some(&Agent::Copilot)
+        rule.launch_mode == LaunchMode::Remote && policy.agents.get(&rule.agent) == Some(&AgentKind::Copilot)
     });
     let mut folders = Vec::new();
     for (_, repo) in policy.code_homes() {

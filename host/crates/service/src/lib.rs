@@ -11,8 +11,8 @@
 //! | Find, copy or back up the database | [`database`] |
 //! | Keep logs, and update this program | [`logs`], [`update`] |
 //!
-//! Nothing here parses a command line or prints to a terminal. Results and [`Failure`]s are returned, and what users are
-//! to be told on the way goes to a [`Reporter`].
+//! Nothing here parses a command line or prints to a terminal. Results and [`Failure`]s are returned, and what users
+//! are to be told on the way goes to a [`Reporter`].
 
 pub mod clock;
 pub mod daemon;

@@ -1,14 +1,15 @@
-//! Answers one call from a run's socket, outside the sandbox. Who is calling comes from the run's folder, never from the call.
+//! Answers one call from a run's socket, outside the sandbox. Who is calling comes from the run's folder, never from
+//! the call.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{self, Stdio};
 use std::thread;
 
 use copilotd_config::Home;
-use copilotd_core::{Push, RunId, Workspace};
+use copilotd_core::{PushRequest, RunId, Workspace};
 use copilotd_runner::socket::{ReplyFrame, SocketCall};
 use copilotd_runner::{CHAT_VARIABLE, RUN_VARIABLE, RunIdentity, RunRole, SESSION_VARIABLE};
-use copilotd_store::mailbox::Action;
+use copilotd_store::mailbox::RequestAction;
 
 use crate::daemon::wiring;
 use crate::queries::Queries;
@@ -61,12 +62,14 @@ fn answer(home: &Home, run: &RunId, check: CommandCheck) -> Result<u8> {
 }
 
 /// Returns a remark for the agent.
-async fn ask_for_push(home: &Home, run: &RunId, workspace: &Workspace, push: Push) -> Result<String> {
+async fn ask_for_push(home: &Home, run: &RunId, workspace: &Workspace, push: PushRequest) -> Result<String> {
     // The daemon decides this again. Checking here tells the agent even while the daemon is down.
     push.refusal(workspace.push_to()).map_or(Ok(()), |why| Err(Failure::new(why)))?;
     let is_done = match Queries::open(home).await {
-        Ok(queries) => deliver(&queries, &run.session(), Some(run.clone()), Action::Push(push)).await?,
-        Err(failure) if failure.is_outage() => leave_in_mailbox(home, run, Action::Push(push)).map(|()| false)?,
+        Ok(queries) => deliver(&queries, &run.session(), Some(run.clone()), RequestAction::Push(push)).await?,
+        Err(failure) if failure.is_outage() => {
+            leave_in_mailbox(home, run, RequestAction::Push(push)).map(|()| false)?
+        }
         Err(failure) => return Err(failure),
     };
     Ok(if is_done { "" } else { QUEUED }.into())

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use copilotd_config::Home;
 use copilotd_core::{RunId, SessionId};
-use copilotd_store::mailbox::{Action, Mailbox, Request};
-use copilotd_store::{Decision, Store};
+use copilotd_store::mailbox::{Mailbox, RequestAction, SessionRequest};
+use copilotd_store::{RequestVerdict, Store};
 
 use crate::daemon::instance::{is_predecessor_running, is_running, predecessor_running};
 use crate::database::unusable;
@@ -18,13 +18,20 @@ const PUSH_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 const CHECK_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Sends a request, and returns whether it has taken effect, rather than being queued. A refusal is an error.
-pub async fn deliver(queries: &Queries, session: &SessionId, from: Option<RunId>, action: Action) -> Result<bool> {
+pub async fn deliver(
+    queries: &Queries,
+    session: &SessionId,
+    from: Option<RunId>,
+    action: RequestAction,
+) -> Result<bool> {
     let home = &queries.home;
     if is_predecessor_running(home) {
         return Err(predecessor_running(home));
     }
-    let (is_for_fleet, pushes) =
-        (queries.is_shared() && from.is_none(), matches!(action, Action::Push(_) | Action::CreatePullRequest { .. }));
+    let (is_for_fleet, pushes) = (
+        queries.is_shared() && from.is_none(),
+        matches!(action, RequestAction::Push(_) | RequestAction::CreatePullRequest { .. }),
+    );
     let has_reader = || is_for_fleet || is_running(home);
     let timeout = match has_reader() {
         true if pushes => PUSH_TIMEOUT,
@@ -32,7 +39,7 @@ pub async fn deliver(queries: &Queries, session: &SessionId, from: Option<RunId>
         false => Duration::ZERO,
     };
     let now = clock::now();
-    let request = Request { session: session.clone(), from, action, sent_at: now, awaited_until: now + timeout };
+    let request = SessionRequest { session: session.clone(), from, action, sent_at: now, awaited_until: now + timeout };
     let mailbox = Mailbox::at(home.requests());
     let id = match queries.is_shared() {
         true => queries.query(async |store| store.send(&mailbox, request, now).await).await?,
@@ -50,11 +57,15 @@ pub async fn deliver(queries: &Queries, session: &SessionId, from: Option<RunId>
 }
 
 /// `None` if the daemon has died, or the database has been out of reach for a while.
-async fn await_verdict(queries: &Queries, request_id: &str, has_reader: impl Fn() -> bool) -> Result<Option<Decision>> {
+async fn await_verdict(
+    queries: &Queries,
+    request_id: &str,
+    has_reader: impl Fn() -> bool,
+) -> Result<Option<RequestVerdict>> {
     let mut last_answer = Instant::now();
     loop {
         let is_alive = has_reader();
-        match tokio::time::timeout(VERDICT_TIMEOUT, queries.query(async |store| store.decision(request_id).await)).await
+        match tokio::time::timeout(VERDICT_TIMEOUT, queries.query(async |store| store.verdict(request_id).await)).await
         {
             Ok(Ok(None)) if is_alive => last_answer = Instant::now(),
             Ok(Ok(verdict)) => return Ok(verdict),
@@ -75,9 +86,10 @@ pub async fn set_paused(home: &Home, store: &Store, is_paused: bool) -> Result<b
 }
 
 /// Queues an agent's request while the database is out of reach.
-pub fn leave_in_mailbox(home: &Home, run: &RunId, action: Action) -> Result {
+pub fn leave_in_mailbox(home: &Home, run: &RunId, action: RequestAction) -> Result {
     let now = clock::now();
-    let request = Request { session: run.session(), from: Some(run.clone()), action, sent_at: now, awaited_until: now };
+    let request =
+        SessionRequest { session: run.session(), from: Some(run.clone()), action, sent_at: now, awaited_until: now };
     Mailbox::at(home.requests()).send(request, now).map(drop).context(home.requests().display())
 }
 

@@ -6,38 +6,38 @@ use copilotd_core::{Session, SessionId, Spend, Timestamp};
 use sqlx::AnyConnection;
 
 use crate::fleet::{Counter, increment, leave_behind};
-use crate::{Outgoing, Result, Store, StoreError, session_record, timeline, without_nul};
+use crate::{OutboxEntry, Result, Store, StoreError, session_record, timeline, without_nul};
 
 /// A verdict is needed only until its request file has been deleted.
 const VERDICT_LIFE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
 
 /// One step of one session. All of it is stored, or none.
-pub struct Change<'a> {
+pub struct SessionChange<'a> {
     pub session: &'a Session,
     pub reasons: &'a [String],
-    pub comments: &'a [Outgoing],
+    pub comments: &'a [OutboxEntry],
     pub notices: &'a [String],
-    pub decision: Option<&'a Decision>,
+    pub decision: Option<&'a RequestVerdict>,
     pub spent: Spend,
     pub left_behind: Option<&'a Session>,
     /// `None` outside a fleet, where nobody else writes.
-    pub basis: Option<Basis>,
+    pub basis: Option<Precondition>,
     pub at: Timestamp,
 }
 
 /// The stored state that a change was decided on. If that has changed, the commit fails with [`StoreError::Conflict`].
 #[derive(Clone, Copy, Default)]
-pub struct Basis {
+pub struct Precondition {
     /// The session's revision. `None` if the subject had no session.
     pub revision: Option<i64>,
     /// The count of admissions, for a change that takes a slot, since budgets and caps depend on all sessions.
     pub admissions: Option<i64>,
 }
 
-impl<'a> Change<'a> {
+impl<'a> SessionChange<'a> {
     /// A change that has no effect beyond the session and its timeline.
-    pub fn of(session: &'a Session, reasons: &'a [String], at: Timestamp) -> Change<'a> {
-        Change {
+    pub fn of(session: &'a Session, reasons: &'a [String], at: Timestamp) -> SessionChange<'a> {
+        SessionChange {
             session,
             reasons,
             comments: &[],
@@ -53,14 +53,14 @@ impl<'a> Change<'a> {
 
 /// Whether a request was accepted. The command that sent the request waits for this.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Decision {
+pub struct RequestVerdict {
     pub request_id: String,
     pub refusal: Option<String>,
 }
 
 impl Store {
     /// Returns the revision that the sessions now have.
-    pub async fn commit(&self, changes: &[Change<'_>]) -> Result<i64> {
+    pub async fn commit(&self, changes: &[SessionChange<'_>]) -> Result<i64> {
         let mut transaction = self.begin_write().await?;
         let revision = increment(&mut transaction, Counter::Revisions).await?;
         for change in changes {
@@ -74,18 +74,21 @@ impl Store {
     }
 
     /// Stores the verdict on a request that changes no session.
-    pub async fn decide(&self, decision: &Decision, at: Timestamp) -> Result<()> {
+    pub async fn store_verdict(&self, decision: &RequestVerdict, at: Timestamp) -> Result<()> {
         let mut transaction = self.begin_write().await?;
         write_decision(&mut transaction, decision, at).await?;
         Ok(transaction.commit().await?)
     }
 
-    pub async fn decision(&self, request_id: &str) -> Result<Option<Decision>> {
+    pub async fn verdict(&self, request_id: &str) -> Result<Option<RequestVerdict>> {
         let query = sqlx::query_scalar("SELECT refusal FROM verdicts WHERE request_id = $1").bind(request_id);
-        Ok(query.fetch_optional(&self.pool).await?.map(|refusal| Decision { request_id: request_id.into(), refusal }))
+        Ok(query
+            .fetch_optional(&self.pool)
+            .await?
+            .map(|refusal| RequestVerdict { request_id: request_id.into(), refusal }))
     }
 
-    pub async fn forget(&self, session: &Session, basis: Option<Basis>) -> Result<()> {
+    pub async fn forget(&self, session: &Session, basis: Option<Precondition>) -> Result<()> {
         let mut transaction = self.begin_write().await?;
         check(&mut transaction, session, basis).await?;
         increment(&mut transaction, Counter::Deletions).await?;
@@ -108,8 +111,8 @@ pub(crate) async fn delete_session(connection: &mut AnyConnection, id: &SessionI
     Ok(())
 }
 
-async fn check(connection: &mut AnyConnection, session: &Session, basis: Option<Basis>) -> Result<()> {
-    let Some(Basis { revision, admissions }) = basis else { return Ok(()) };
+async fn check(connection: &mut AnyConnection, session: &Session, basis: Option<Precondition>) -> Result<()> {
+    let Some(Precondition { revision, admissions }) = basis else { return Ok(()) };
     let stored = sqlx::query_scalar("SELECT revision FROM sessions WHERE id = $1 OR subject_key = $2");
     let stored = stored.bind(&session.id.0).bind(without_nul(&session.key.canonical()));
     let is_as_read = stored.fetch_optional(&mut *connection).await? == revision;
@@ -120,7 +123,11 @@ async fn check(connection: &mut AnyConnection, session: &Session, basis: Option<
     if is_as_read && is_next { Ok(()) } else { Err(StoreError::Conflict) }
 }
 
-pub(crate) async fn write_change(connection: &mut AnyConnection, change: &Change<'_>, revision: i64) -> Result<()> {
+pub(crate) async fn write_change(
+    connection: &mut AnyConnection,
+    change: &SessionChange<'_>,
+    revision: i64,
+) -> Result<()> {
     check(connection, change.session, change.basis).await?;
     write_session(connection, change.session, revision).await?;
     if let Some(stray) = change.left_behind {
@@ -160,7 +167,7 @@ async fn write_session(connection: &mut AnyConnection, session: &Session, revisi
     Ok(())
 }
 
-async fn write_decision(connection: &mut AnyConnection, decision: &Decision, at: Timestamp) -> Result<()> {
+async fn write_decision(connection: &mut AnyConnection, decision: &RequestVerdict, at: Timestamp) -> Result<()> {
     let expired = (at - VERDICT_LIFE).0;
     sqlx::query("DELETE FROM verdicts WHERE decided_at < $1").bind(expired).execute(&mut *connection).await?;
     sqlx::query("DELETE FROM requests WHERE id = $1").bind(&decision.request_id).execute(&mut *connection).await?;

@@ -7,7 +7,7 @@ use copilotd_core::Timestamp;
 use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Executor, Transaction};
 use tokio::sync::watch;
 
-use crate::{Location, Result, StoreError, session_record};
+use crate::{DatabaseLocation, Result, StoreError, session_record};
 
 /// Append only: a released migration never changes.
 const MIGRATIONS: [&str; 5] = [
@@ -25,16 +25,16 @@ const FIRST_WITH_VERSIONED_SESSIONS: i64 = 5;
 pub struct Store {
     pub(crate) pool: AnyPool,
     pub(crate) has_notices: watch::Sender<()>,
-    location: Location,
+    location: DatabaseLocation,
 }
 
 impl Store {
     pub async fn open(path: &Path) -> Result<Store> {
-        Store::open_at(&Location::Sqlite(path.into())).await
+        Store::open_at(&DatabaseLocation::Sqlite(path.into())).await
     }
 
     /// Creates the file or the tables if there are none. What cannot be read is left as it is.
-    pub async fn open_at(location: &Location) -> Result<Store> {
+    pub async fn open_at(location: &DatabaseLocation) -> Result<Store> {
         let pool = location.connect().await?;
         let store = Store { pool, has_notices: watch::Sender::default(), location: location.clone() };
         let version = store.version(&mut *store.pool.acquire().await?).await?;
@@ -45,20 +45,20 @@ impl Store {
     }
 
     /// For commands that only read, and so must not leave a file behind.
-    pub async fn open_existing(location: &Location) -> Result<Option<Store>> {
+    pub async fn open_existing(location: &DatabaseLocation) -> Result<Option<Store>> {
         match location {
-            Location::Sqlite(path) if !path.try_exists()? => Ok(None),
+            DatabaseLocation::Sqlite(path) if !path.try_exists()? => Ok(None),
             _ => Store::open_at(location).await.map(Some),
         }
     }
 
-    pub fn location(&self) -> &Location {
+    pub fn location(&self) -> &DatabaseLocation {
         &self.location
     }
 
     /// Whether other machines may use the database too.
     pub fn is_shared(&self) -> bool {
-        matches!(self.location, Location::Postgres(_))
+        matches!(self.location, DatabaseLocation::Postgres(_))
     }
 
     /// Folds SQLite's write-ahead log into its file.
@@ -90,8 +90,8 @@ impl Store {
     async fn migrate(&self) -> Result<()> {
         // SQLite's own locking does not keep first migrations from failing each other.
         let lock = match &self.location {
-            Location::Sqlite(path) => Some(File::create(path.with_extension("migration-lock"))?),
-            Location::Postgres(_) => None,
+            DatabaseLocation::Sqlite(path) => Some(File::create(path.with_extension("migration-lock"))?),
+            DatabaseLocation::Postgres(_) => None,
         };
         lock.iter().try_for_each(File::lock)?;
         if let Some(statement) = self.location.dialect().set_up {

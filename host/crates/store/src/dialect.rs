@@ -29,7 +29,7 @@ const URL_OPTIONS: [&str; 12] = [
 const SERVER_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, PartialEq, Eq)]
-pub enum Location {
+pub enum DatabaseLocation {
     Sqlite(PathBuf),
     /// The server's URL, which may hold a password.
     Postgres(String),
@@ -66,9 +66,9 @@ const POSTGRES: Dialect = Dialect {
     clock: Some("SELECT CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000 AS BIGINT)"),
 };
 
-impl Location {
+impl DatabaseLocation {
     /// The error quotes nothing that could be part of a password.
-    pub fn postgres(url: String) -> anyhow::Result<Location> {
+    pub fn postgres(url: String) -> anyhow::Result<DatabaseLocation> {
         let is_whole = |url: &Url| {
             url.fragment().is_none()
                 && !url.path().contains('@')
@@ -79,14 +79,14 @@ impl Location {
         )?;
         match parsed.query_pairs().find(|(name, _)| !URL_OPTIONS.contains(&name.as_ref())) {
             Some((name, _)) => bail!("`{name}` is not one of its options, which are {}", URL_OPTIONS.join(", ")),
-            None => Ok(Location::Postgres(url)),
+            None => Ok(DatabaseLocation::Postgres(url)),
         }
     }
 
     pub(crate) fn dialect(&self) -> &'static Dialect {
         match self {
-            Location::Sqlite(_) => &SQLITE,
-            Location::Postgres(_) => &POSTGRES,
+            DatabaseLocation::Sqlite(_) => &SQLITE,
+            DatabaseLocation::Postgres(_) => &POSTGRES,
         }
     }
 
@@ -95,8 +95,10 @@ impl Location {
         let options = AnyPoolOptions::new()
             .after_connect(move |connection, _| Box::pin(async move { connection.execute(prepare).await.map(drop) }));
         let url = match self {
-            Location::Sqlite(path) => return Ok(options.max_connections(1).connect(&sqlite_url(path, "rwc")?).await?),
-            Location::Postgres(url) => url,
+            DatabaseLocation::Sqlite(path) => {
+                return Ok(options.max_connections(1).connect(&sqlite_url(path, "rwc")?).await?);
+            }
+            DatabaseLocation::Postgres(url) => url,
         };
         sqlx::any::install_default_drivers();
         // A pool would go on trying, and then say only that it has timed out.
@@ -107,7 +109,7 @@ impl Location {
 
     /// The passwords in the URL, as they are written there.
     pub fn secrets(&self) -> Vec<String> {
-        let Location::Postgres(url) = self else { return Vec::new() };
+        let DatabaseLocation::Postgres(url) = self else { return Vec::new() };
         let Ok(url) = Url::parse(url) else { return Vec::new() };
         let in_query = url.query_pairs().filter(|(name, _)| name == "password").map(|(_, value)| value.into_owned());
         url.password().map(String::from).into_iter().chain(in_query).collect()
@@ -115,15 +117,15 @@ impl Location {
 }
 
 /// Without a password.
-impl std::fmt::Display for Location {
+impl std::fmt::Display for DatabaseLocation {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
-            Location::Sqlite(path) => path.display().fmt(f),
-            Location::Postgres(url) if let Ok(url) = Url::parse(url) => {
+            DatabaseLocation::Sqlite(path) => path.display().fmt(f),
+            DatabaseLocation::Postgres(url) if let Ok(url) = Url::parse(url) => {
                 let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
                 write!(f, "postgres://{}{port}{}", url.host_str().unwrap_or_default(), url.path())
             }
-            Location::Postgres(_) => f.write_str("at that URL"),
+            DatabaseLocation::Postgres(_) => f.write_str("at that URL"),
         }
     }
 }

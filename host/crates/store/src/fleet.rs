@@ -6,13 +6,13 @@ use copilotd_core::{Session, SessionId, Spend, Timestamp};
 use sqlx::AnyConnection;
 
 use crate::connect::check_version;
-use crate::mailbox::{self, Mailbox, Request};
+use crate::mailbox::{self, Mailbox, SessionRequest};
 use crate::sessions::decode_all;
-use crate::{Change, Result, Store, from_json, session_record, timeline, to_json};
+use crate::{Result, SessionChange, Store, from_json, session_record, timeline, to_json};
 
 /// How many commits, admissions and deletions there have been. A member that sees no change need not read further.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Counters {
+pub struct ChangeCounters {
     pub revisions: i64,
     pub admissions: i64,
     pub deletions: i64,
@@ -36,17 +36,21 @@ pub struct StrayReport {
 
 impl Store {
     /// Also fails if a newer release has migrated the database meanwhile.
-    pub async fn counters(&self) -> Result<Counters> {
+    pub async fn counters(&self) -> Result<ChangeCounters> {
         let query = "SELECT name, value FROM counters UNION ALL SELECT 'schema', MAX(version) FROM migrations";
         let rows: BTreeMap<String, i64> = sqlx::query_as(query).fetch_all(&self.pool).await?.into_iter().collect();
         let count = |name: &str| rows.get(name).copied().unwrap_or(0);
         check_version(count("schema"))?;
-        Ok(Counters { revisions: count("revisions"), admissions: count("admissions"), deletions: count("deletions") })
+        Ok(ChangeCounters {
+            revisions: count("revisions"),
+            admissions: count("admissions"),
+            deletions: count("deletions"),
+        })
     }
 
     /// Sends a request and returns its id. In a fleet, an operator's request goes into the database, where any machine
     /// finds it.
-    pub async fn send(&self, mailbox: &Mailbox, request: Request, now: Timestamp) -> Result<String> {
+    pub async fn send(&self, mailbox: &Mailbox, request: SessionRequest, now: Timestamp) -> Result<String> {
         if !self.is_shared() || request.from.is_some() {
             return Ok(mailbox.send(request, now)?);
         }
@@ -58,7 +62,7 @@ impl Store {
 
     /// The operators' requests, oldest first and with their ids. A request that only a newer release can read is left
     /// for that release.
-    pub async fn requests(&self) -> Result<Vec<(String, Request)>> {
+    pub async fn requests(&self) -> Result<Vec<(String, SessionRequest)>> {
         let query = sqlx::query_as("SELECT id, document FROM requests ORDER BY id");
         let rows: Vec<(String, String)> = query.fetch_all(&self.pool).await?;
         Ok(rows.into_iter().filter_map(|(id, request)| Some((id, from_json(&request).ok()?))).collect())
@@ -91,7 +95,7 @@ impl Store {
         query.bind(&stray.owner.machine).bind(&stray.id.0).execute(&mut *transaction).await?;
         timeline::append(&mut transaction, &stray.id, &report.rescues, Some(timeline::STRAY_RESCUE), at).await?;
         timeline::append(&mut transaction, &stray.id, &report.remarks, None, at).await?;
-        let change = Change { spent: report.spent, ..Change::of(stray, &[], at) };
+        let change = SessionChange { spent: report.spent, ..SessionChange::of(stray, &[], at) };
         crate::spending::charge(&mut transaction, &change).await?;
         Ok(transaction.commit().await?)
     }

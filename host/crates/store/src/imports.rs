@@ -5,7 +5,7 @@ use sqlx::AnyConnection;
 
 use crate::commit::write_change;
 use crate::fleet::{Counter, increment};
-use crate::{Change, Result, Store, without_nul};
+use crate::{Result, SessionChange, Store, without_nul};
 
 impl Store {
     /// The text of the file as it was imported.
@@ -16,7 +16,13 @@ impl Store {
 
     /// Returns how many sessions were added. A subject that has a session is skipped, and so is everything if another
     /// command was first.
-    pub async fn import(&self, name: &str, document: &str, changes: &[Change<'_>], at: Timestamp) -> Result<usize> {
+    pub async fn import(
+        &self,
+        name: &str,
+        document: &str,
+        changes: &[SessionChange<'_>],
+        at: Timestamp,
+    ) -> Result<usize> {
         let mut transaction = self.begin_write().await?;
         if !claim(&mut transaction, name, document, at).await? {
             return Ok(0);

@@ -26,17 +26,17 @@ mod troubles;
 use std::borrow::Cow;
 
 pub use audit::{AgentCall, PermissionAnswer};
-pub use chat::Record;
-pub use commit::{Basis, Change, Decision};
+pub use chat::ChatRecord;
+pub use commit::{Precondition, RequestVerdict, SessionChange};
 pub use connect::{SCHEMA_VERSION, Store};
-pub use dialect::Location;
-pub use fleet::{Counters, StrayReport};
-pub use members::{Heartbeat, LeaseKind, Member, Presence, Profile};
-pub use notices::Notice;
-pub use outbox::Outgoing;
-pub use polling::{Position, SourceHealth};
-pub use sessions::{DamagedSession, Revised};
-pub use spending::Spending;
+pub use dialect::DatabaseLocation;
+pub use fleet::{ChangeCounters, StrayReport};
+pub use members::{Heartbeat, LeaseKind, MemberPresence, MemberProfile, MemberRecord};
+pub use notices::ChatNotice;
+pub use outbox::OutboxEntry;
+pub use polling::{PollPosition, SourceHealth};
+pub use sessions::{DamagedSession, SessionWithRevision};
+pub use spending::SpendRecord;
 pub use timeline::TimelineEntry;
 pub use troubles::Trouble;
 

@@ -7,36 +7,36 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use copilotd_core::{Approval, Push, RunId, SessionId, Timestamp};
+use copilotd_core::{Approval, PushRequest, RunId, SessionId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "version")]
 enum RequestFile {
     #[serde(rename = "1")]
-    One(Request),
+    One(SessionRequest),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Request {
+pub struct SessionRequest {
     pub session: SessionId,
     /// `None` for the operator.
     pub from: Option<RunId>,
-    pub action: Action,
+    pub action: RequestAction,
     pub sent_at: Timestamp,
     /// After this, nobody is waiting to hear the verdict.
     pub awaited_until: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Action {
+pub enum RequestAction {
     Comment {
         message: String,
     },
     Review {
         pull_request: Option<String>,
     },
-    Push(Push),
+    Push(PushRequest),
     CreatePullRequest {
         title: Option<String>,
         body: String,
@@ -69,12 +69,12 @@ pub enum ReplyTo {
 #[derive(Clone, Debug)]
 pub struct Mailbox(PathBuf);
 
-impl Action {
+impl RequestAction {
     /// The texts that would be posted, so that secrets can be masked in them.
     pub fn texts(&mut self) -> Vec<&mut String> {
         match self {
-            Action::Comment { message } | Action::Reply { message, .. } => vec![message],
-            Action::CreatePullRequest { title, body } => title.iter_mut().chain([body]).collect(),
+            RequestAction::Comment { message } | RequestAction::Reply { message, .. } => vec![message],
+            RequestAction::CreatePullRequest { title, body } => title.iter_mut().chain([body]).collect(),
             _ => Vec::new(),
         }
     }
@@ -86,17 +86,17 @@ impl Mailbox {
     }
 
     /// Returns the request's id.
-    pub fn send(&self, request: Request, now: Timestamp) -> io::Result<String> {
+    pub fn send(&self, request: SessionRequest, now: Timestamp) -> io::Result<String> {
         let id = new_id(now);
         self.write(&id, request).map(|()| id)
     }
 
     /// Notes that the sender has stopped waiting, so that a refusal reaches the agent by another way.
     pub fn abandon(&self, id: &str, now: Timestamp) -> io::Result<()> {
-        self.write(id, Request { awaited_until: now, ..self.read(id)? })
+        self.write(id, SessionRequest { awaited_until: now, ..self.read(id)? })
     }
 
-    fn write(&self, id: &str, request: Request) -> io::Result<()> {
+    fn write(&self, id: &str, request: SessionRequest) -> io::Result<()> {
         fs::create_dir_all(&self.0)?;
         let mut file = tempfile::NamedTempFile::new_in(&self.0)?;
         file.write_all(&serde_json::to_vec(&RequestFile::One(request))?)?;
@@ -123,7 +123,7 @@ impl Mailbox {
         Ok(ids)
     }
 
-    pub fn read(&self, id: &str) -> io::Result<Request> {
+    pub fn read(&self, id: &str) -> io::Result<SessionRequest> {
         let RequestFile::One(request) = serde_json::from_slice(&fs::read(self.file(id))?)?;
         Ok(request)
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use copilotd_core::{Grace, Timestamp};
+use copilotd_core::{GracePeriod, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::{Result, Store, StoreError, from_json, to_json, without_nul};
@@ -12,12 +12,14 @@ const LISTED_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// What a member says about itself. Other releases read it, so a new field needs a default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Profile {
+pub struct MemberProfile {
     pub version: String,
-    pub place: String,
+    /// The computer and the home folder.
+    #[serde(rename = "place")]
+    pub location: String,
     pub tags: Vec<String>,
     pub max_instances: u32,
-    pub grace: Grace,
+    pub grace: GracePeriod,
     pub checksum_of_rules: String,
     /// How many requests the member has sent in the last minute, by a checksum of the credential.
     pub requests: BTreeMap<String, u32>,
@@ -29,20 +31,20 @@ pub struct Heartbeat<'a> {
     pub incarnation: &'a str,
     /// A daemon's first heartbeat replaces the member with that name, unless that member is up somewhere else.
     pub is_first: bool,
-    pub profile: &'a Profile,
+    pub profile: &'a MemberProfile,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Member {
+pub struct MemberRecord {
     pub name: String,
     pub silent_for: Duration,
     pub is_draining: bool,
-    pub profile: Profile,
+    pub profile: MemberProfile,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Presence {
+pub enum MemberPresence {
     Up,
     /// Stopped or silent, but still within its grace period, so it keeps its sessions.
     Away,
@@ -55,17 +57,17 @@ pub enum LeaseKind {
     Bot,
 }
 
-impl Member {
-    pub fn presence(&self) -> Presence {
+impl MemberRecord {
+    pub fn presence(&self) -> MemberPresence {
         match self.profile.grace {
-            grace if self.silent_for > grace.0 => Presence::Gone,
-            grace if self.silent_for > grace.lease() / 2 || self.profile.has_stopped => Presence::Away,
-            _ => Presence::Up,
+            grace if self.silent_for > grace.0 => MemberPresence::Gone,
+            grace if self.silent_for > grace.lease() / 2 || self.profile.has_stopped => MemberPresence::Away,
+            _ => MemberPresence::Up,
         }
     }
 
     pub fn takes_work(&self) -> bool {
-        self.presence() == Presence::Up && !self.is_draining
+        self.presence() == MemberPresence::Up && !self.is_draining
     }
 }
 
@@ -79,9 +81,11 @@ impl LeaseKind {
 }
 
 impl Store {
-    pub async fn beat(&self, beat: Heartbeat<'_>, now: Timestamp) -> Result<()> {
-        let is_rival = |member: &Member| {
-            member.name == beat.name && member.presence() == Presence::Up && member.profile.place != beat.profile.place
+    pub async fn heartbeat(&self, beat: Heartbeat<'_>, now: Timestamp) -> Result<()> {
+        let is_rival = |member: &MemberRecord| {
+            member.name == beat.name
+                && member.presence() == MemberPresence::Up
+                && member.profile.location != beat.profile.location
         };
         if beat.is_first && self.members(now).await?.iter().any(is_rival) {
             return Err(StoreError::NameInUse(beat.name.into()));
@@ -103,13 +107,13 @@ impl Store {
     }
 
     /// By name.
-    pub async fn members(&self, now: Timestamp) -> Result<Vec<Member>> {
+    pub async fn members(&self, now: Timestamp) -> Result<Vec<MemberRecord>> {
         // The time is read first, so that a slow answer makes nobody look more silent than they are.
         let now = self.time(now).await?;
         let query = sqlx::query_as("SELECT name, seen_at, is_draining, document FROM members ORDER BY name");
         let member = |(name, seen_at, is_draining, profile): (String, i64, i64, String)| {
             let silent_for = now.since(Timestamp(seen_at));
-            Ok(Member { name, silent_for, is_draining: is_draining != 0, profile: from_json(&profile)? })
+            Ok(MemberRecord { name, silent_for, is_draining: is_draining != 0, profile: from_json(&profile)? })
         };
         query.fetch_all(&self.pool).await?.into_iter().map(member).collect()
     }

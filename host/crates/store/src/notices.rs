@@ -6,7 +6,7 @@ use sqlx::AnyConnection;
 use crate::{Result, Store, without_nul};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Notice {
+pub struct ChatNotice {
     pub id: String,
     pub session: SessionId,
     pub body: String,
@@ -14,10 +14,10 @@ pub struct Notice {
 
 impl Store {
     /// In the order they were added.
-    pub async fn notices(&self) -> Result<Vec<Notice>> {
+    pub async fn notices(&self) -> Result<Vec<ChatNotice>> {
         let query = sqlx::query_as("SELECT id, session_id, body FROM notices ORDER BY ordinal");
         let rows: Vec<(String, String, String)> = query.fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().map(|(id, session, body)| Notice { id, session: SessionId(session), body }).collect())
+        Ok(rows.into_iter().map(|(id, session, body)| ChatNotice { id, session: SessionId(session), body }).collect())
     }
 
     /// The receiver is notified whenever this process adds a notice.

@@ -1,16 +1,16 @@
 //! Comments that have been decided on and not yet posted.
 
-use copilotd_core::{Destination, SessionId};
+use copilotd_core::{CommentTarget, SessionId};
 use sqlx::AnyConnection;
 
 use crate::{Result, Store, from_json, to_json, without_nul};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Outgoing {
+pub struct OutboxEntry {
     /// Random, and posted with the comment as its dedupe key.
     pub id: String,
     pub session: SessionId,
-    pub to: Destination,
+    pub to: CommentTarget,
     pub body: String,
     /// Counted before each attempt, so that after a crash it is known that one may have got through.
     pub attempts: u32,
@@ -18,12 +18,12 @@ pub struct Outgoing {
 
 impl Store {
     /// In the order they were added.
-    pub async fn outbox(&self) -> Result<Vec<Outgoing>> {
+    pub async fn outbox(&self) -> Result<Vec<OutboxEntry>> {
         let query = "SELECT id, session_id, destination, body, attempts FROM outbox ORDER BY ordinal";
         let rows: Vec<(String, String, String, String, i64)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
         let outgoing = |(id, session, to, body, attempts): (_, _, String, _, i64)| {
             let (session, attempts) = (SessionId(session), attempts.try_into().unwrap_or(u32::MAX));
-            Some(Outgoing { id, session, to: from_json(&to).ok()?, body, attempts })
+            Some(OutboxEntry { id, session, to: from_json(&to).ok()?, body, attempts })
         };
         Ok(rows.into_iter().filter_map(outgoing).collect())
     }
@@ -39,7 +39,7 @@ impl Store {
     }
 }
 
-pub(crate) async fn enqueue(connection: &mut AnyConnection, comment: &Outgoing) -> Result<()> {
+pub(crate) async fn enqueue(connection: &mut AnyConnection, comment: &OutboxEntry) -> Result<()> {
     let query = "INSERT INTO outbox (id, session_id, destination, body, attempts, ordinal)
                  SELECT $1, $2, $3, $4, 0, COALESCE(MAX(ordinal), 0) + 1 FROM outbox";
     sqlx::query(query)

@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use copilotd_core::Timestamp;
-use copilotd_core::ports::Usage;
+use copilotd_core::ports::RequestUsage;
 use serde::{Deserialize, Serialize};
 
 use crate::{Result, Store, readable, to_json, without_nul};
 
 /// How far a repository has been polled. Every earlier change has been dealt with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Position {
+pub struct PollPosition {
     pub source: String,
     /// In lower case.
     pub repo: String,
@@ -30,7 +30,7 @@ pub struct SourceHealth {
     pub source: String,
     /// By repository in lower case, when a poll or a sweep last found it readable and up to date.
     pub polled_at: BTreeMap<String, Timestamp>,
-    pub usage: Usage,
+    pub usage: RequestUsage,
 }
 
 impl SourceHealth {
@@ -40,7 +40,7 @@ impl SourceHealth {
 }
 
 impl Store {
-    pub async fn positions(&self) -> Result<Vec<Position>> {
+    pub async fn positions(&self) -> Result<Vec<PollPosition>> {
         Ok(readable(sqlx::query_scalar("SELECT document FROM positions").fetch_all(&self.pool).await?))
     }
 
@@ -61,7 +61,7 @@ impl Store {
     pub async fn record_polling(
         &self,
         machine: Option<&str>,
-        positions: &[Position],
+        positions: &[PollPosition],
         sources: &[SourceHealth],
     ) -> Result<()> {
         let mut transaction = self.begin_write().await?;

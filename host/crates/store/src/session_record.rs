@@ -1,15 +1,15 @@
 //! The stored form of a session. It is a type of its own, so that [`Session`] can be regrouped without a migration.
 //!
-//! The values inside it, such as [`State`] and [`Subject`], are stored as they serialise. They may gain variants. Any
-//! other change to them or to the record needs a new [`Version`], and a step in [`upgrade`].
+//! The values inside it, such as [`SessionState`] and [`Subject`], are stored as they serialise. They may gain
+//! variants. Any other change to them or to the record needs a new [`Version`], and a step in [`upgrade`].
 
 use std::collections::BTreeSet;
 
 use copilotd_core::{
-    AgentConversation, Anchor, Approval, Attempts, Blocker, Brief, ByRepair, Checkout, Conversation, Failures,
-    Feedback, Gathering, Head, Hook, Indicators, LeavingRun, Objection, Owner, Progress, Rescue, Review, Round, Runs,
-    Session, SessionId, SessionKey, Shown, SinceLaunch, Spend, State, StatusComment, Subject, Task, Timestamp,
-    WorktreeState,
+    AgentConversation, Approval, Blocker, Checkout, Conversation, Debounce, ExitingRun, FailureCounts, Feedback,
+    FeedbackRound, FleetOwner, MissingApproval, PerDefectKind, ReactionState, ReactionTarget, RepairAttempts, Rescue,
+    Review, RunHistory, Session, SessionId, SessionKey, SessionProgress, SessionState, SessionTask, SinceLaunch, Spend,
+    StatusComment, StatusIndicators, Subject, TaskText, Timestamp, TrackedHead, WorkspaceHook, WorktreeState,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -29,7 +29,7 @@ struct SessionRecord {
     key: SessionKey,
     rule: String,
     subject: Subject,
-    state: State,
+    state: SessionState,
     hold: Option<String>,
     code_home: Option<(String, String)>,
     checkout: Checkout,
@@ -38,44 +38,44 @@ struct SessionRecord {
     created_at: Timestamp,
     updated_at: Timestamp,
 
-    brief: Brief,
-    head: Option<Head>,
+    brief: TaskText,
+    head: Option<TrackedHead>,
     approval: Option<Approval>,
-    objection: Option<Objection>,
+    objection: Option<MissingApproval>,
     blockers: Vec<Blocker>,
 
     conversation: Option<ConversationRecord>,
     has_moved: bool,
     inbox: Vec<Feedback>,
-    gathering: Option<Gathering>,
+    gathering: Option<Debounce>,
     judged: BTreeSet<String>,
     history: Vec<String>,
     delivered_before: Option<Timestamp>,
     has_lost_history: bool,
 
     redispatch_count: u32,
-    woken_by: Option<Anchor>,
+    woken_by: Option<ReactionTarget>,
     is_answering_itself: bool,
     redispatch_limit_announced: bool,
-    repairs: ByRepair<Attempts>,
+    repairs: PerDefectKind<RepairAttempts>,
     retry_count: u32,
     agent_outages: u32,
     reply_count: u32,
-    woken_from: Option<State>,
+    woken_from: Option<SessionState>,
     budget_announced: bool,
     remote_failures: u32,
 
     run_count: u32,
-    leaving: Option<LeavingRun>,
+    leaving: Option<ExitingRun>,
     ran_until: Option<Timestamp>,
     spent: Spend,
 
     is_set_up: bool,
     is_lent: bool,
     worktree_news: Vec<String>,
-    owed_hooks: Vec<Hook>,
+    owed_hooks: Vec<WorkspaceHook>,
 
-    shown: Shown,
+    shown: ReactionState,
     status_comment: StatusComment,
     machine: Option<String>,
     is_claimed: bool,
@@ -90,7 +90,7 @@ struct ConversationRecord {
 pub(crate) fn encode(session: &Session) -> Result<String> {
     let session = session.clone();
     let Session { task, conversation, progress, runs, worktree, .. } = session;
-    let Progress { round, repairs, failures, since_launch } = progress;
+    let SessionProgress { round, repairs, failures, since_launch } = progress;
     to_json(&SessionRecord {
         version: Version::Two,
         id: session.id,
@@ -160,7 +160,7 @@ pub(crate) fn decode(document: &str) -> Result<Session> {
         rescues: it.rescues,
         created_at: it.created_at,
         updated_at: it.updated_at,
-        task: Task {
+        task: SessionTask {
             text: it.brief,
             head: it.head,
             approval: it.approval,
@@ -176,15 +176,15 @@ pub(crate) fn decode(document: &str) -> Result<Session> {
             delivered_before: it.delivered_before,
             has_lost_history: it.has_lost_history,
         },
-        progress: Progress {
-            round: Round {
+        progress: SessionProgress {
+            round: FeedbackRound {
                 number: it.redispatch_count,
                 woken_by: it.woken_by,
                 is_answering_itself: it.is_answering_itself,
                 limit_announced: it.redispatch_limit_announced,
             },
             repairs: it.repairs,
-            failures: Failures { retries: it.retry_count, agent_outages: it.agent_outages },
+            failures: FailureCounts { retries: it.retry_count, agent_outages: it.agent_outages },
             since_launch: SinceLaunch {
                 replies: it.reply_count,
                 woken_from: it.woken_from,
@@ -192,15 +192,15 @@ pub(crate) fn decode(document: &str) -> Result<Session> {
                 remote_failures: it.remote_failures,
             },
         },
-        runs: Runs { count: it.run_count, exiting: it.leaving, gone_by: it.ran_until, spent: it.spent },
+        runs: RunHistory { count: it.run_count, exiting: it.leaving, gone_by: it.ran_until, spent: it.spent },
         worktree: WorktreeState {
             is_set_up: it.is_set_up,
             is_lent: it.is_lent,
             news: it.worktree_news,
             owed_hooks: it.owed_hooks,
         },
-        indicators: Indicators { reaction: it.shown, status_comment: it.status_comment },
-        owner: Owner { machine: it.machine, is_claimed: it.is_claimed },
+        indicators: StatusIndicators { reaction: it.shown, status_comment: it.status_comment },
+        owner: FleetOwner { machine: it.machine, is_claimed: it.is_claimed },
     })
 }
 

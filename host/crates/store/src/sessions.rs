@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use copilotd_core::{Session, SessionId, Standing};
+use copilotd_core::{ListGroup, Session, SessionId};
 
 use crate::fleet::{Counter, increment};
 use crate::session_record::decode;
@@ -30,7 +30,7 @@ impl DamagedSession {
 }
 
 /// A session with the revision at which it was stored.
-pub type Revised = (Session, i64);
+pub type SessionWithRevision = (Session, i64);
 
 impl Store {
     /// Oldest first.
@@ -45,7 +45,7 @@ impl Store {
     }
 
     /// The rows that have been written since `revision`: those that can be read, and the others.
-    pub async fn sessions_after(&self, revision: i64) -> Result<(Vec<Revised>, Vec<DamagedSession>)> {
+    pub async fn sessions_after(&self, revision: i64) -> Result<(Vec<SessionWithRevision>, Vec<DamagedSession>)> {
         let query = "SELECT id, subject_key, short_key, document, revision FROM sessions WHERE revision > $1";
         let rows: Vec<(_, _, _, String, _)> = sqlx::query_as(query).bind(revision).fetch_all(&self.pool).await?;
         let (mut sessions, mut damaged) = (Vec::new(), Vec::new());
@@ -64,14 +64,14 @@ impl Store {
     }
 
     /// This and the next two are for lists, which must be quick however many sessions there are.
-    pub async fn count_by_group(&self) -> Result<BTreeMap<Standing, usize>> {
+    pub async fn count_by_group(&self) -> Result<BTreeMap<ListGroup, usize>> {
         let query = "SELECT standing, COUNT(*) FROM sessions GROUP BY standing";
         let rows: BTreeMap<String, i64> = sqlx::query_as(query).fetch_all(&self.pool).await?.into_iter().collect();
-        Ok(Standing::ALL.into_iter().filter_map(|group| Some((group, *rows.get(group.name())? as usize))).collect())
+        Ok(ListGroup::ALL.into_iter().filter_map(|group| Some((group, *rows.get(group.name())? as usize))).collect())
     }
 
     /// Oldest first.
-    pub async fn sessions_in(&self, group: Standing, offset: usize, limit: usize) -> Result<Vec<Session>> {
+    pub async fn sessions_in(&self, group: ListGroup, offset: usize, limit: usize) -> Result<Vec<Session>> {
         let query = "SELECT document FROM sessions WHERE standing = $1
                      ORDER BY created_at, LENGTH(subject_key), subject_key LIMIT $2 OFFSET $3";
         let number = |count| i64::try_from(count).unwrap_or(i64::MAX);

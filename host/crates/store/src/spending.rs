@@ -1,15 +1,15 @@
 //! What runs have used, and whether new ones are paused.
 
-use copilotd_core::{Brakes, Day, Ledger, Measure, Spend, Timestamp};
+use copilotd_core::{AdmissionState, BudgetMetric, DailySpend, Day, Spend, Timestamp};
 use sqlx::AnyConnection;
 
-use crate::{Change, Result, Store, without_nul};
+use crate::{Result, SessionChange, Store, without_nul};
 
 /// An agent reports its own figures, and no sum of them may overflow a column.
 const MAX_CHARGE: u64 = 1 << 40;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Spending {
+pub struct SpendRecord {
     pub day: Day,
     pub rule: String,
     pub source: String,
@@ -20,22 +20,28 @@ pub struct Spending {
 
 impl Store {
     /// Oldest first.
-    pub async fn spending_since(&self, first: Day) -> Result<Vec<Spending>> {
+    pub async fn spending_since(&self, first: Day) -> Result<Vec<SpendRecord>> {
         let query = "SELECT day, rule, source, repo, runs, millis, tokens, premium_thousandths FROM spending
                      WHERE day >= $1 ORDER BY day, rule, source, repo";
         let spending = |(day, rule, source, repo, runs, millis, tokens, premium)| {
             let [runs, millis, tokens, premium_thousandths] = [runs, millis, tokens, premium].map(i64::unsigned_abs);
-            Spending { day: Day(day), rule, source, repo, spend: Spend { runs, millis, tokens, premium_thousandths } }
+            SpendRecord {
+                day: Day(day),
+                rule,
+                source,
+                repo,
+                spend: Spend { runs, millis, tokens, premium_thousandths },
+            }
         };
         Ok(sqlx::query_as(query).bind(first.0).fetch_all(&self.pool).await?.into_iter().map(spending).collect())
     }
 
-    pub async fn brakes(&self, now: Timestamp) -> Result<Brakes> {
-        let mut ledger = Ledger::new(Day::of(now));
-        for row in self.spending_since(ledger.day).await?.iter().filter(|row| row.day == Day::of(now)) {
-            ledger.charge(&row.rule, row.spend);
+    pub async fn admission_state(&self, now: Timestamp) -> Result<AdmissionState> {
+        let mut spend_today = DailySpend::new(Day::of(now));
+        for row in self.spending_since(spend_today.day).await?.iter().filter(|row| row.day == Day::of(now)) {
+            spend_today.charge(&row.rule, row.spend);
         }
-        Ok(Brakes { paused_since: self.paused_since().await?, ledger })
+        Ok(AdmissionState { paused_since: self.paused_since().await?, spend_today })
     }
 
     pub async fn paused_since(&self) -> Result<Option<Timestamp>> {
@@ -56,7 +62,7 @@ impl Store {
 
 pub(crate) async fn charge(
     connection: &mut AnyConnection,
-    Change { session, spent, at, .. }: &Change<'_>,
+    SessionChange { session, spent, at, .. }: &SessionChange<'_>,
 ) -> Result<()> {
     let query = "INSERT INTO spending (day, rule, source, repo, runs, millis, tokens, premium_thousandths)
                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
@@ -65,6 +71,6 @@ pub(crate) async fn charge(
                  premium_thousandths = spending.premium_thousandths + excluded.premium_thousandths";
     let names = [&session.rule, &session.key.source, &session.key.repo.to_lowercase()].map(|name| without_nul(name));
     let query = names.into_iter().fold(sqlx::query(query).bind(Day::of(*at).0), |query, name| query.bind(name));
-    let amounts = Measure::ALL.map(|measure| spent.of(measure).min(MAX_CHARGE) as i64);
+    let amounts = BudgetMetric::ALL.map(|measure| spent.of(measure).min(MAX_CHARGE) as i64);
     Ok(amounts.into_iter().fold(query, |query, amount| query.bind(amount)).execute(connection).await.map(drop)?)
 }

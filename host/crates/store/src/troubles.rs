@@ -2,7 +2,7 @@
 
 use copilotd_core::{SessionId, Timestamp};
 
-use crate::{Presence, Result, Store, without_nul};
+use crate::{MemberPresence, Result, Store, without_nul};
 
 /// An operation of the daemon that keeps failing.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,7 +20,8 @@ impl Store {
     /// In a fleet, these are the troubles of the members that are up, each with its machine's name.
     pub async fn troubles(&self, now: Timestamp) -> Result<Vec<Trouble>> {
         let members = if self.is_shared() { self.members(now).await? } else { Vec::new() };
-        let is_up = |name: &str| members.iter().any(|member| member.name == name && member.presence() == Presence::Up);
+        let is_up =
+            |name: &str| members.iter().any(|member| member.name == name && member.presence() == MemberPresence::Up);
         let query =
             "SELECT machine, about, session_id, polled_source, since, message FROM troubles ORDER BY since, about";
         let mut rows: Vec<(String, String, Option<String>, _, _, _)> =

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use copilotd_core::ports::chat::Message;
 use copilotd_core::{
-    Day, Destination, Owner, Session, SessionId, SessionKey, Spend, Standing, State, Subject, Timestamp,
+    CommentTarget, Day, FleetOwner, ListGroup, Session, SessionId, SessionKey, SessionState, Spend, Subject, Timestamp,
 };
-use copilotd_store::mailbox::{Action, Mailbox, Request};
+use copilotd_store::mailbox::{Mailbox, RequestAction, SessionRequest};
 use copilotd_store::*;
 use copilotd_testkit::postgres::Postgres;
 use sqlx::{Connection, Executor};
@@ -21,14 +21,14 @@ macro_rules! on_both {
             #[tokio::test]
             async fn on_sqlite() {
                 let scratch = tempfile::Builder::new().prefix("odd name?#%20").tempdir().unwrap();
-                super::$case(super::Location::Sqlite(scratch.path().join("state.db"))).await;
+                super::$case(super::DatabaseLocation::Sqlite(scratch.path().join("state.db"))).await;
             }
 
             #[tokio::test]
             #[ignore = "needs real programs: run `cargo xtask test-real`"]
             async fn on_postgres() {
                 let server = super::Postgres::start();
-                super::$case(super::Location::Postgres(server.url())).await;
+                super::$case(super::DatabaseLocation::Postgres(server.url())).await;
             }
         }
     )*};
@@ -48,7 +48,7 @@ on_both!(
 #[derive(Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 struct Note(String);
 
-impl Record for Note {
+impl ChatRecord for Note {
     const KIND: &'static str = "note";
 }
 
@@ -56,18 +56,18 @@ fn session(id: &str, repo: &str) -> Session {
     let key = SessionKey { source: "github".into(), repo: repo.into(), id: "1".into() };
     let subject = Subject { title: "'; -- \0 é".into(), ..Subject::default() };
     let session = Session::new(SessionId(id.into()), key, "Default".into(), subject, Timestamp(1));
-    Session { owner: Owner { machine: Some("desk".into()), is_claimed: false }, ..session }
+    Session { owner: FleetOwner { machine: Some("desk".into()), is_claimed: false }, ..session }
 }
 
-fn change(session: &Session) -> Change<'_> {
-    Change::of(session, &[], NOW)
+fn change(session: &Session) -> SessionChange<'_> {
+    SessionChange::of(session, &[], NOW)
 }
 
-fn comment(id: &str, session: &Session) -> Outgoing {
-    Outgoing {
+fn comment(id: &str, session: &Session) -> OutboxEntry {
+    OutboxEntry {
         id: id.into(),
         session: session.id.clone(),
-        to: Destination::Issue,
+        to: CommentTarget::Issue,
         body: "Which one?".into(),
         attempts: 0,
     }
@@ -87,7 +87,7 @@ fn message() -> Message {
     }
 }
 
-async fn open(location: &Location) -> Store {
+async fn open(location: &DatabaseLocation) -> Store {
     Store::open_at(location).await.unwrap()
 }
 
@@ -95,12 +95,17 @@ async fn fill(store: &Store) -> Result<()> {
     let session = session("a", "acme/app");
     let reasons: Vec<String> = (0..250).map(|number| format!("{number}\0")).collect();
     let (comments, notices) = ([comment("z", &session), comment("b", &session)], ["It asks.".into()]);
-    let decision = Decision { request_id: "request".into(), refusal: None };
-    let step = Change { reasons: &reasons, comments: &comments, notices: &notices, ..change(&session) };
+    let decision = RequestVerdict { request_id: "request".into(), refusal: None };
+    let step = SessionChange { reasons: &reasons, comments: &comments, notices: &notices, ..change(&session) };
     store
-        .commit(&[Change { decision: Some(&decision), spent: Spend::ONE_RUN, left_behind: Some(&session), ..step }])
+        .commit(&[SessionChange {
+            decision: Some(&decision),
+            spent: Spend::ONE_RUN,
+            left_behind: Some(&session),
+            ..step
+        }])
         .await?;
-    store.commit(&[Change { spent: Spend::ONE_RUN, ..change(&session) }]).await?;
+    store.commit(&[SessionChange { spent: Spend::ONE_RUN, ..change(&session) }]).await?;
     store.count_attempt("b").await?;
     store.set_paused(true, NOW).await?;
     store.nudge(&session.id).await?;
@@ -110,11 +115,13 @@ async fn fill(store: &Store) -> Result<()> {
             polled_at: [(repo.into(), Timestamp(at))].into(),
             ..SourceHealth::default()
         };
-        store.record_polling(Some(machine), &[Position::default()], &[health]).await?;
+        store.record_polling(Some(machine), &[PollPosition::default()], &[health]).await?;
     }
     store.import_records("bridge", "{}", &[(Note::KIND, "old".into(), "\"old\"".into())], NOW).await?;
     store.put_record("new", &Note("é".into())).await?;
-    assert!(store.hear("bot", &message(), NOW).await? && !store.hear("bot", &message(), NOW).await?);
+    assert!(
+        store.record_message("bot", &message(), NOW).await? && !store.record_message("bot", &message(), NOW).await?
+    );
     store
         .record_answer(PermissionAnswer { channel: "work", request: "ls", answer: "deny", user_id: None }, NOW)
         .await?;
@@ -131,15 +138,15 @@ async fn assert_filled(store: &Store) -> Result<()> {
     let session = session("a", "acme/app");
     let timeline: Vec<String> = store.timeline(&session.id).await?.into_iter().map(|event| event.reason).collect();
     assert_eq!(timeline, (50..250).map(|number| number.to_string()).collect::<Vec<_>>());
-    assert_eq!(store.outbox().await?, [comment("z", &session), Outgoing { attempts: 1, ..comment("b", &session) }]);
-    assert_eq!(store.decision("request").await?.map(|decision| decision.refusal), Some(None));
+    assert_eq!(store.outbox().await?, [comment("z", &session), OutboxEntry { attempts: 1, ..comment("b", &session) }]);
+    assert_eq!(store.verdict("request").await?.map(|decision| decision.refusal), Some(None));
     assert_eq!(
         (store.count_by_group().await?, store.sessions_with_ambiguous_keys().await?),
-        ([(Standing::Queued, 1)].into(), Vec::new())
+        ([(ListGroup::Queued, 1)].into(), Vec::new())
     );
     for found in [
         store.sessions().await?,
-        store.sessions_in(Standing::Queued, 0, usize::MAX).await?,
+        store.sessions_in(ListGroup::Queued, 0, usize::MAX).await?,
         store.strays("desk").await?,
     ] {
         assert_eq!(found, std::slice::from_ref(&session));
@@ -150,12 +157,15 @@ async fn assert_filled(store: &Store) -> Result<()> {
     let polled = [("acme/app".into(), Timestamp(2)), ("acme/docs".into(), Timestamp(1))];
     assert_eq!(store.source_health().await?.pop().unwrap().polled_at, polled.into());
     assert_eq!(store.records().await?, [("new".into(), Note("é".into())), ("old".into(), Note("old".into()))]);
-    assert_eq!((store.unsettled("bot").await?, store.imported("bridge").await?), (vec![message()], Some("{}".into())));
+    assert_eq!(
+        (store.unhandled_messages("bot").await?, store.imported("bridge").await?),
+        (vec![message()], Some("{}".into()))
+    );
     assert_eq!(store.recent_threads("bot", "work").await?, ["1"]);
     Ok(())
 }
 
-async fn a_step_is_there_after_reopening(location: Location) {
+async fn a_step_is_there_after_reopening(location: DatabaseLocation) {
     let store = open(&location).await;
     fill(&store).await.unwrap();
     store.close().await;
@@ -165,22 +175,22 @@ async fn a_step_is_there_after_reopening(location: Location) {
     let emptying = async {
         let scratch = tempfile::tempdir()?;
         let mailbox = Mailbox::at(scratch.path().into());
-        let request = Request {
+        let request = SessionRequest {
             session: session.id.clone(),
             from: None,
-            action: Action::Reset,
+            action: RequestAction::Reset,
             sent_at: NOW,
             awaited_until: NOW,
         };
         let request_id = store.send(&mailbox, request, NOW).await?;
         assert_eq!(store.requests().await?.len() + mailbox.waiting()?.len(), 1);
-        store.decide(&Decision { request_id, refusal: Some("no".into()) }, NOW).await?;
+        store.store_verdict(&RequestVerdict { request_id, refusal: Some("no".into()) }, NOW).await?;
         let trouble =
             Trouble { about: "polling".into(), session: None, polled_source: None, since: NOW, message: "502".into() };
         store.replace_troubles(None, std::slice::from_ref(&trouble)).await?;
         assert_eq!(store.troubles(NOW).await?, [trouble]);
         assert!(store.dequeue("z").await? && !store.dequeue("z").await? && store.set_paused(false, NOW).await?);
-        store.settle("bot", &message()).await?;
+        store.mark_handled("bot", &message()).await?;
         store.delete_record::<Note>("old").await?;
         store.prune_audit(NOW).await?;
         let report =
@@ -200,37 +210,43 @@ async fn a_step_is_there_after_reopening(location: Location) {
                 && store.outbox().await?.is_empty()
                 && store.requests().await?.is_empty()
         );
-        assert!(store.unsettled("bot").await?.is_empty() && store.strays("desk").await?.is_empty());
+        assert!(store.unhandled_messages("bot").await?.is_empty() && store.strays("desk").await?.is_empty());
         store.forget_messages(NOW + HOUR).await?;
-        assert!(store.hear("bot", &message(), NOW).await?);
+        assert!(store.record_message("bot", &message(), NOW).await?);
         assert_eq!(store.import("state", "{}", &[change(&session)], NOW).await?, 1);
         Result::Ok(())
     };
     emptying.await.unwrap();
 }
 
-async fn a_subject_has_one_session_and_a_failed_commit_stores_nothing(location: Location) {
+async fn a_subject_has_one_session_and_a_failed_commit_stores_nothing(location: DatabaseLocation) {
     let store = open(&location).await;
     let (first, twin) = (session("a", "acme/app"), session("b", "ACME/app"));
     let comments = [comment("c", &first)];
-    for basis in [None, Some(Basis::default())] {
-        let outcome =
-            store.commit(&[Change { comments: &comments, ..change(&first) }, Change { basis, ..change(&twin) }]).await;
+    for basis in [None, Some(Precondition::default())] {
+        let outcome = store
+            .commit(&[
+                SessionChange { comments: &comments, ..change(&first) },
+                SessionChange { basis, ..change(&twin) },
+            ])
+            .await;
         assert_eq!(matches!(outcome.unwrap_err(), StoreError::Conflict), basis.is_some());
         assert!(store.sessions().await.unwrap().is_empty() && store.outbox().await.unwrap().is_empty());
     }
 }
 
-async fn many_can_create_it_at_once_and_only_one_wins_each_write(location: Location) {
+async fn many_can_create_it_at_once_and_only_one_wins_each_write(location: DatabaseLocation) {
     let count_ten = async || {
         let (store, mut counted) = (open(&location).await, 0);
         while counted < 10 {
             let (admissions, stored) = (store.counters().await?.admissions, store.sessions_after(0).await?.0.pop());
-            let basis =
-                Some(Basis { revision: stored.as_ref().map(|(_, revision)| *revision), admissions: Some(admissions) });
+            let basis = Some(Precondition {
+                revision: stored.as_ref().map(|(_, revision)| *revision),
+                admissions: Some(admissions),
+            });
             let mut session = stored.map_or_else(|| session("a", "acme/app"), |(session, _)| session);
             session.runs.count += 1;
-            match store.commit(&[Change { basis, ..change(&session) }]).await {
+            match store.commit(&[SessionChange { basis, ..change(&session) }]).await {
                 Err(StoreError::Conflict) => {}
                 outcome => counted += outcome.map(|_| 1)?,
             }
@@ -243,16 +259,18 @@ async fn many_can_create_it_at_once_and_only_one_wins_each_write(location: Locat
     assert_eq!((store.sessions().await.unwrap()[0].runs.count, store.counters().await.unwrap().admissions), (80, 80));
 }
 
-async fn execute(location: &Location, script: &str) {
+async fn execute(location: &DatabaseLocation, script: &str) {
     let url = match location {
-        Location::Sqlite(path) => url::Url::from_file_path(path).unwrap().as_str().replacen("file", "sqlite", 1),
-        Location::Postgres(url) => url.clone(),
+        DatabaseLocation::Sqlite(path) => {
+            url::Url::from_file_path(path).unwrap().as_str().replacen("file", "sqlite", 1)
+        }
+        DatabaseLocation::Postgres(url) => url.clone(),
     };
     let mut connection = sqlx::AnyConnection::connect(&url).await.unwrap();
     connection.execute(sqlx::raw_sql(sqlx::AssertSqlSafe(script))).await.unwrap();
 }
 
-async fn a_damaged_row_is_passed_over_until_it_is_archived(location: Location) {
+async fn a_damaged_row_is_passed_over_until_it_is_archived(location: DatabaseLocation) {
     let (store, damaged, sound) = (open(&location).await, session("a", "acme/app"), session("b", "acme/docs"));
     store.commit(&[change(&damaged), change(&sound)]).await.unwrap();
     execute(&location, "UPDATE sessions SET document = SUBSTR(document, 1, 40) WHERE id = 'a'").await;
@@ -270,11 +288,14 @@ async fn a_damaged_row_is_passed_over_until_it_is_archived(location: Location) {
 }
 
 /// The frozen fixtures have real rows for SQLite. This turns today's rows back, to cover PostgreSQL and `strays` too.
-async fn a_session_of_release_0_1_0_keeps_its_question_and_its_rescue(location: Location) {
+async fn a_session_of_release_0_1_0_keeps_its_question_and_its_rescue(location: DatabaseLocation) {
     let (store, mut waiting) = (open(&location).await, session("a", "acme/app"));
-    waiting.state = State::WaitingForFeedback { question: Some("Which?".into()) };
+    waiting.state = SessionState::WaitingForFeedback { question: Some("Which?".into()) };
     let reasons = ["desk has saved unpushed work as refs/copilotd/rescue/1 in /app".into(), "pruned".into()];
-    store.commit(&[Change { reasons: &reasons, left_behind: Some(&waiting), ..change(&waiting) }]).await.unwrap();
+    store
+        .commit(&[SessionChange { reasons: &reasons, left_behind: Some(&waiting), ..change(&waiting) }])
+        .await
+        .unwrap();
     store.close().await;
     let old = r#"document = REPLACE(REPLACE(REPLACE(document, '"version":"2",', ''), '"is_lent":false,', ''),
         '{"WaitingForFeedback":{"question":"Which?"}}', '"WaitingForFeedback","question":"Which?"')"#;
@@ -294,7 +315,7 @@ async fn a_session_of_release_0_1_0_keeps_its_question_and_its_rescue(location: 
     );
 }
 
-async fn a_database_from_a_newer_release_is_refused(location: Location) {
+async fn a_database_from_a_newer_release_is_refused(location: DatabaseLocation) {
     let store = open(&location).await;
     execute(&location, "INSERT INTO migrations SELECT MAX(version) + 1 FROM migrations").await;
     assert!(
@@ -303,7 +324,7 @@ async fn a_database_from_a_newer_release_is_refused(location: Location) {
     assert!(matches!(store.counters().await, Err(StoreError::Newer(_))));
 }
 
-async fn a_lease_has_one_holder_and_a_name_one_daemon(location: Location) {
+async fn a_lease_has_one_holder_and_a_name_one_daemon(location: DatabaseLocation) {
     let store = open(&location).await;
     let hold = async |holder, wanted: &[&str], life| {
         let wanted: BTreeSet<String> = wanted.iter().map(|name| name.to_string()).collect();
@@ -314,16 +335,17 @@ async fn a_lease_has_one_holder_and_a_name_one_daemon(location: Location) {
     assert_eq!(hold("desk", &["b", "c"], HOUR).await, ["b", "c"]);
     assert_eq!(hold("lab", &["a", "b", "c"], HOUR).await, ["a"]);
 
-    let profile = &Profile::default();
-    let beat =
-        async |incarnation, is_first| store.beat(Heartbeat { name: "desk", incarnation, is_first, profile }, NOW).await;
+    let profile = &MemberProfile::default();
+    let beat = async |incarnation, is_first| {
+        store.heartbeat(Heartbeat { name: "desk", incarnation, is_first, profile }, NOW).await
+    };
     assert!(beat("1", true).await.is_ok() && beat("1", false).await.is_ok());
     store.set_draining("desk", true).await.unwrap();
     assert!(beat("2", true).await.is_ok() && matches!(beat("1", false).await, Err(StoreError::NameInUse(_))));
     assert!(matches!(&store.members(NOW).await.unwrap()[..], [only] if only.is_draining && only.silent_for < HOUR));
 }
 
-async fn everything_is_copied_there_and_back(location: Location) {
+async fn everything_is_copied_there_and_back(location: DatabaseLocation) {
     let scratch = tempfile::tempdir().unwrap();
     let file = async |name| Store::open(&scratch.path().join(name)).await.unwrap();
     let (first, middle, last) = (file("first.db").await, open(&location).await, file("last.db").await);

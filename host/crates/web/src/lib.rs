@@ -1,4 +1,5 @@
-//! What the daemon serves over HTTP: the dashboard, and the endpoint for webhooks. Each has a port and a router of its own.
+//! What the daemon serves over HTTP: the dashboard, and the endpoint for webhooks. Each has a port and a router of its
+//! own.
 
 pub mod dashboard;
 mod server;

@@ -12,7 +12,7 @@ use axum::http::header::{ALLOW, CONTENT_TYPE};
 use axum::http::{Method, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
-use copilotd_core::ports::{Hint, Signature, Webhooks};
+use copilotd_core::ports::{WebhookHint, WebhookSignature, Webhooks};
 use copilotd_core::text::printable;
 use hmac::{Hmac, Mac};
 use http_body_util::BodyExt;
@@ -29,7 +29,7 @@ const MIN_WARNING_INTERVAL: Duration = Duration::from_secs(60);
 /// A source whose deliveries are taken.
 pub struct WebhookSource {
     pub secret: String,
-    pub signature: Signature,
+    pub signature: WebhookSignature,
     pub decoder: Arc<dyn Webhooks>,
 }
 
@@ -41,11 +41,11 @@ pub struct WebhookReceiver {
     accepted_sources: Mutex<BTreeSet<String>>,
 }
 
-type OnHint = dyn Fn(&str, Hint) + Send + Sync;
+type OnHint = dyn Fn(&str, WebhookHint) + Send + Sync;
 
 impl WebhookReceiver {
     /// `on_hint` is called with the name of the source, and each hint in an accepted delivery.
-    pub fn new(on_hint: impl Fn(&str, Hint) + Send + Sync + 'static) -> WebhookReceiver {
+    pub fn new(on_hint: impl Fn(&str, WebhookHint) + Send + Sync + 'static) -> WebhookReceiver {
         WebhookReceiver {
             sources: Mutex::default(),
             on_hint: Box::new(on_hint),
@@ -110,8 +110,9 @@ fn respond(status: StatusCode, text: &str) -> Response {
 
 impl WebhookSource {
     /// The cheapest checks come first.
-    async fn hints_in(&self, request: Request) -> Result<Vec<Hint>, HttpError> {
-        let ((mut head, body), Signature { header, prefix, form_field }) = (request.into_parts(), &self.signature);
+    async fn hints_in(&self, request: Request) -> Result<Vec<WebhookHint>, HttpError> {
+        let ((mut head, body), WebhookSignature { header, prefix, form_field }) =
+            (request.into_parts(), &self.signature);
         if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
             return Err(too_large());
         }

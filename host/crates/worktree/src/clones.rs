@@ -145,7 +145,8 @@ async fn clone(url: &str, target: &Path) -> Result<(), GitError> {
     Ok(fs::rename(scratch.path().join("clone"), target).with_context(unwritable)?)
 }
 
-/// `known`, or else a guess at the clone's default branch. The checked-out branch comes last: it is often a side branch.
+/// `known`, or else a guess at the clone's default branch. The checked-out branch comes last: it is often a side
+/// branch.
 pub async fn branch_or_default(clone: &Path, known: Option<&String>) -> Result<String> {
     if let Some(known) = known {
         return Ok(known.clone());

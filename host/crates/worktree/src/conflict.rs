@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use copilotd_core::Conflict;
+use copilotd_core::MergeConflict;
 
 use crate::fetch::{fetch_refspecs, tip_in};
 use crate::git::{CLONE_TIMEOUT, commit_of, git, git_fetch, local_ref, remote_ref};
@@ -15,7 +15,7 @@ pub async fn remote_tip(clone: &Path, branch: &str) -> Result<Option<String>> {
     Ok(tip_in(&listing, &local_ref(branch)).map(String::from))
 }
 
-pub async fn between(clone: &Path, base: &str, head: &str) -> Result<Option<Conflict>> {
+pub async fn between(clone: &Path, base: &str, head: &str) -> Result<Option<MergeConflict>> {
     fetch_refspecs(clone, [base, head].map(|branch| format!("+{}:{}", local_ref(branch), remote_ref(branch)))).await?;
     let tip = async |branch| {
         commit_of(clone, &remote_ref(branch)).await?.with_context(|| format!("origin has no branch `{branch}`"))
@@ -31,5 +31,5 @@ pub async fn between(clone: &Path, base: &str, head: &str) -> Result<Option<Conf
     let (is_clean, printed) = merging.verdict().await?;
     // The tree comes first.
     let files = printed.split_terminator('\0').skip(1).take(MAX_FILES).map(String::from).collect();
-    Ok((!is_clean).then(|| Conflict { base: base.into(), base_commit, head_commit, files }))
+    Ok((!is_clean).then(|| MergeConflict { base: base.into(), base_commit, head_commit, files }))
 }

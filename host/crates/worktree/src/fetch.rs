@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use copilotd_core::ports::{ExpectedHead, GitError, Repository};
-use copilotd_core::{Start, Work, Workspace};
+use copilotd_core::{BranchMode, StartPoint, Workspace};
 
 use crate::git::{
     CLONE_TIMEOUT, commit_of, explain_remote_failure, git, git_fetch, is_ancestor, local_ref, remote_ref,
@@ -28,17 +28,17 @@ pub async fn fetch(
 ) -> Result<FetchedRefs, GitError> {
     let on_origin = |branch: &str| (local_ref(branch), remote_ref(branch));
     let start = match (&workspace.start, &workspace.work) {
-        (Start::DefaultBranch(base) | Start::Branch(base), Work::Local { .. }) => {
+        (StartPoint::DefaultBranch(base) | StartPoint::Branch(base), BranchMode::Local { .. }) => {
             let missing = || format!("the clone has no branch `{base}` to start from; check the rule's `startBranch`");
             commit_of(&workspace.clone, &local_ref(base)).await?.with_context(missing)?;
             return Ok(FetchedRefs { start: local_ref(base), pushed: None });
         }
-        (Start::DefaultBranch(planned), _) => on_origin(repository.default_branch.as_ref().unwrap_or(planned)),
-        (Start::Branch(base), _) => on_origin(base),
-        (Start::PullRequestHead(reference), _) => (reference.clone(), head_ref(workspace)),
+        (StartPoint::DefaultBranch(planned), _) => on_origin(repository.default_branch.as_ref().unwrap_or(planned)),
+        (StartPoint::Branch(base), _) => on_origin(base),
+        (StartPoint::PullRequestHead(reference), _) => (reference.clone(), head_ref(workspace)),
     };
     let pushed = workspace.push_to().map(on_origin);
-    let listing = match branches.filter(|_| !matches!(workspace.start, Start::PullRequestHead(_))) {
+    let listing = match branches.filter(|_| !matches!(workspace.start, StartPoint::PullRequestHead(_))) {
         Some(branches) => branches.into(),
         None => {
             let listing = git(&workspace.clone, ["ls-remote", "origin", &start.0]);

@@ -203,7 +203,8 @@ fn unattended(program: &OsStr, environment: Option<Vec<(OsString, OsString)>>) -
     command
 }
 
-/// If this future is dropped early, git and its helpers are stopped. Except on Windows, they can remove their lock files.
+/// If this future is dropped early, git and its helpers are stopped. Except on Windows, they can remove their lock
+/// files.
 async fn communicate(child: ProcessGroup, input: Vec<u8>) -> io::Result<Output> {
     let mut child = scopeguard::guard(child, |mut child| drop(end_group(&mut child)));
     let (out, err) = child.stdout().take().zip(child.stderr().take()).ok_or(io::ErrorKind::BrokenPipe)?;

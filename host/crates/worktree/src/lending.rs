@@ -7,7 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use copilotd_core::Loan;
+use copilotd_core::WorktreeAccess;
 use copilotd_sandbox::{AgentDir, DirEntry};
 
 use crate::git::{git, local_ref, remote_ref};
@@ -121,7 +121,7 @@ impl SessionRepo<'_> {
     }
 
     /// Puts the agent's own git settings back, and returns what its sandbox needs of the clone.
-    pub async fn lend(&self) -> Result<Loan> {
+    pub async fn lend(&self) -> Result<WorktreeAccess> {
         match self.safe_folders() {
             Some(_) => self.keep_added_settings(&self.files()?).await?,
             None => self.reclaim().await?,
@@ -140,7 +140,7 @@ impl SessionRepo<'_> {
         }
         let (git_config, is_untouched) =
             (self.record.folder.join(SHARED_FILE), self.record.has(WorktreeMark::UNTOUCHED));
-        Ok(Loan { readable: self.borrowed(), git_config, is_untouched })
+        Ok(WorktreeAccess { readable: self.borrowed(), git_config, is_fresh_base: is_untouched })
     }
 
     pub async fn scan(&self) -> Result<RepositoryScan> {
@@ -166,7 +166,7 @@ impl SessionRepo<'_> {
             Ok(boundary) => files.write(".git/shallow", boundary)?,
             Err(_) => files.remove(".git/shallow")?,
         }
-        if self.workspace.is_foreign { files.write(".git/info/sparse-checkout", fork::patterns()) } else { Ok(()) }
+        if self.workspace.is_from_fork { files.write(".git/info/sparse-checkout", fork::patterns()) } else { Ok(()) }
     }
 
     async fn harmless_settings(&self, files: &AgentDir, folder: &Path, theirs: String) -> String {

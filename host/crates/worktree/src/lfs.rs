@@ -1,4 +1,5 @@
-//! Git LFS. The clone downloads and uploads, with its own address for the server. The worktree only borrows and adds files.
+//! Git LFS. The clone downloads and uploads, with its own address for the server. The worktree only borrows and adds
+//! files.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};

@@ -42,7 +42,7 @@ use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 pub use clones::{EnclosingClone, RemoteUrl, cloned_under, enclosing_clone};
 use copilotd_core::ports::{ExpectedHead, GitError, PreparedWorktree, Repository, WorktreeBorrower, Worktrees};
-use copilotd_core::{Conflict, Loan, Push, Rescue, SessionId, Start, Workspace};
+use copilotd_core::{MergeConflict, PushRequest, Rescue, SessionId, StartPoint, Workspace, WorktreeAccess};
 pub use git::{check_git, check_identity};
 pub use naming::{clone_of, worktrees_folder};
 pub use origin::{fetch_from_origin, list_origin};
@@ -146,7 +146,7 @@ impl Worktrees for GitWorktrees {
         self.repo(workspace).await?.prepare(repository, session, head, remote_state).await
     }
 
-    async fn lend(&self, workspace: &Workspace, to: WorktreeBorrower) -> Result<Loan> {
+    async fn lend(&self, workspace: &Workspace, to: WorktreeBorrower) -> Result<WorktreeAccess> {
         let repo = self.repo(workspace).await?;
         ensure!(repo.is_present(), "{} is not there", workspace.path.display());
         if to == WorktreeBorrower::Run {
@@ -202,7 +202,7 @@ impl Worktrees for GitWorktrees {
         self.repo_in_use(workspace).await?.publishable_head().await
     }
 
-    async fn push(&self, workspace: &Workspace, push: &Push) -> Result<()> {
+    async fn push(&self, workspace: &Workspace, push: &PushRequest) -> Result<()> {
         self.repo_in_use(workspace).await?.push(push).await
     }
 
@@ -224,7 +224,7 @@ impl Worktrees for GitWorktrees {
         conflict::remote_tip(&workspace.clone, branch).await
     }
 
-    async fn find_conflict(&self, workspace: &Workspace, base: &str, head: &str) -> Result<Option<Conflict>> {
+    async fn find_conflict(&self, workspace: &Workspace, base: &str, head: &str) -> Result<Option<MergeConflict>> {
         let _lock = lock_repository(&workspace.clone).await;
         conflict::between(&workspace.clone, base, head).await
     }
@@ -235,7 +235,7 @@ impl Worktrees for GitWorktrees {
 
     async fn check_out_base(&self, of: &Workspace, repository: &Repository) -> Result<(Workspace, String), GitError> {
         let (clone, scratch) = (&of.clone, scratch::beside(of));
-        let planned = if let Start::Branch(base) = &of.start { Some(base) } else { None };
+        let planned = if let StartPoint::Branch(base) = &of.start { Some(base) } else { None };
         let planned = planned.filter(|base| of.push_to() != Some(base));
         let branch = branch_or_default(clone, planned.or(repository.default_branch.as_ref())).await?;
         let lock = lock_repository(clone).await;

@@ -142,7 +142,8 @@ async fn copy_staged(repo: &SessionRepo<'_>) -> Result<()> {
     repo.git(["pack-objects", "--quiet", "--non-empty", ".git/objects/pack/pack"]).input(ids).run().await
 }
 
-/// All worktrees of a clone share one stash. Returns the newest entry from the session's branch, and a reflog of them all.
+/// All worktrees of a clone share one stash. Returns the newest entry from the session's branch, and a reflog of them
+/// all.
 async fn stashes(repo: &SessionRepo<'_>) -> Result<(Option<String>, String)> {
     let Some(branch) = repo.workspace.branch() else { return Ok(Default::default()) };
     let listing = git(&repo.workspace.path, ["stash", "list", "--format=%H %cn <%ce> %ct +0000%x09%gs"]).text().await?;

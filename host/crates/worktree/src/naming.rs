@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use copilotd_core::ports::GitError;
-use copilotd_core::{Start, Work, Workspace};
+use copilotd_core::{BranchMode, StartPoint, Workspace};
 
 use crate::git::{explain_remote_failure, git, local_ref};
 use crate::push;
@@ -44,12 +44,12 @@ pub async fn choose_names(workspace: Workspace, remote_states: &RemoteStateCache
         names.find(|name| !taken.contains(local_ref(name).as_str())).unwrap_or_default()
     };
     workspace.work = match workspace.work {
-        Work::Local { branch } => Work::Local { branch: free(&branch) },
-        Work::Pushed { branch, push_to } if branch == push_to => {
-            Work::Pushed { push_to: free(&branch), branch: free(&branch) }
+        BranchMode::Local { branch } => BranchMode::Local { branch: free(&branch) },
+        BranchMode::Pushed { branch, push_to } if branch == push_to => {
+            BranchMode::Pushed { push_to: free(&branch), branch: free(&branch) }
         }
-        Work::Pushed { branch, push_to } => Work::Pushed { branch: free(&branch), push_to },
-        Work::ReadOnly => Work::ReadOnly,
+        BranchMode::Pushed { branch, push_to } => BranchMode::Pushed { branch: free(&branch), push_to },
+        BranchMode::ReadOnly => BranchMode::ReadOnly,
     };
     Ok(workspace)
 }
@@ -57,7 +57,7 @@ pub async fn choose_names(workspace: Workspace, remote_states: &RemoteStateCache
 async fn check_names(workspace: &Workspace) -> Result<()> {
     let branches = [workspace.branch(), workspace.push_to(), workspace.base()].into_iter().flatten();
     let mut names: Vec<(&str, String)> = branches.map(|name| (name, local_ref(name))).collect();
-    if let Start::PullRequestHead(reference) = &workspace.start {
+    if let StartPoint::PullRequestHead(reference) = &workspace.start {
         names.push((reference, reference.clone()));
     }
     for (name, reference) in names {

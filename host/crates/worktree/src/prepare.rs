@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use copilotd_core::ports::{ExpectedHead, GitError, PreparedWorktree, Repository};
-use copilotd_core::{SessionId, Start, Work};
+use copilotd_core::{BranchMode, SessionId, StartPoint};
 
 use crate::create::PathContent;
 use crate::fetch::{FetchedRefs, fetch, head_ref};
@@ -40,7 +40,7 @@ impl SessionRepo<'_> {
         // Without a base branch of its own, the session's start is something that an agent may have pushed to.
         let has_base = self.protected_base().is_some() && pushed.as_ref() != Some(&start);
         let trusted = if has_base { Some(start.clone()) } else { repository.default_branch.as_deref().map(remote_ref) };
-        let submodules = match trusted.filter(|_| !workspace.is_foreign) {
+        let submodules = match trusted.filter(|_| !workspace.is_from_fork) {
             Some(trusted) => self.mirror_submodules(&trusted).await,
             None => Ok(Vec::new()),
         };
@@ -71,10 +71,10 @@ impl SessionRepo<'_> {
             if let Some(pushed) = &pushed {
                 follower.own_branch(pushed, pushed).await?;
             }
-            if matches!(workspace.start, Start::PullRequestHead(_)) && start == head_ref(workspace) {
+            if matches!(workspace.start, StartPoint::PullRequestHead(_)) && start == head_ref(workspace) {
                 follower.pull_request_head(&start).await?;
             }
-            if let (BranchSync::Moved(theirs), Work::Local { branch }) =
+            if let (BranchSync::Moved(theirs), BranchMode::Local { branch }) =
                 (refs::sync_branch(workspace, &follower.tip).await?, &workspace.work)
             {
                 follower.own_branch(&local_ref(branch), &theirs).await?;
@@ -125,7 +125,7 @@ impl SessionRepo<'_> {
         if files.exists(DOTNET_HOOKS_FILE) && self.git(["ls-files", DOTNET_HOOKS_FILE]).text().await?.is_empty() {
             files.remove(DOTNET_HOOKS_FILE).map_err(self.file_error())?;
         }
-        if self.workspace.is_foreign {
+        if self.workspace.is_from_fork {
             // A merge conflict brings a hidden file back.
             self.git(["sparse-checkout", "reapply"]).run().await?;
         }
@@ -135,7 +135,7 @@ impl SessionRepo<'_> {
     /// Checks that the agent will be able to commit, and to sign if need be. Returns whom its commits will be by.
     async fn check_commit(&self, start: &str) -> Result<Option<String>> {
         let (clone, identity) = (&self.workspace.clone, check_identity(&self.workspace.clone).await);
-        if self.workspace.work == Work::ReadOnly {
+        if self.workspace.work == BranchMode::ReadOnly {
             return Ok(identity.ok());
         }
         let identity = identity?;

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use copilotd_core::Push;
+use copilotd_core::PushRequest;
 use copilotd_core::ports::GitError;
 use copilotd_core::text::one_line;
 
@@ -16,7 +16,7 @@ use crate::{lfs, lock_repository};
 const PUSH: [&str; 5] = ["push", "--porcelain", "--no-follow-tags", "--no-recurse-submodules", "--no-signed"];
 
 impl SessionRepo<'_> {
-    pub async fn push(&self, push: &Push) -> Result<()> {
+    pub async fn push(&self, push: &PushRequest) -> Result<()> {
         let (workspace, clone) = (self.workspace, &self.workspace.clone);
         push.refusal(workspace.push_to()).map_or(Ok(()), |reason| Err(anyhow!(reason)))?;
         self.export_commit(Path::new(""), &push.commit, clone).await?;

@@ -28,8 +28,8 @@ pub enum BranchSync {
 }
 
 impl SessionRepo<'_> {
-    /// Gives the worktree the clone's remote branches and tags, in place of any whose objects the clone may have dropped.
-    /// `own` are further refs to set. No git may be at work in the worktree.
+    /// Gives the worktree the clone's remote branches and tags, in place of any whose objects the clone may have
+    /// dropped. `own` are further refs to set. No git may be at work in the worktree.
     pub async fn copy_refs(&self, files: &AgentDir, own: &[(String, String)]) -> Result<()> {
         let workspace = self.workspace;
         let rescues = format!("{}{}-*/*", Rescue::REFS, workspace.folder_name());

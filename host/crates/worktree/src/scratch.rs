@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use copilotd_core::ports::GitError;
-use copilotd_core::{Loan, Start, Work, Workspace};
+use copilotd_core::{BranchMode, StartPoint, Workspace, WorktreeAccess};
 use tempfile::TempDir;
 
 use crate::git::{check_identity, commit_of};
@@ -14,7 +14,7 @@ use crate::repo::SessionRepo;
 /// A throwaway checkout of a clone's last commit, for `copilotd sandbox run`.
 pub struct TrialCheckout {
     pub workspace: Workspace,
-    pub loan: Loan,
+    pub loan: WorktreeAccess,
     _folder: TempDir,
 }
 
@@ -41,7 +41,13 @@ pub fn beside(workspace: &Workspace) -> Workspace {
 }
 
 fn at(clone: PathBuf, path: PathBuf) -> Workspace {
-    Workspace { clone, path, start: Start::PullRequestHead("HEAD".into()), work: Work::ReadOnly, is_foreign: false }
+    Workspace {
+        clone,
+        path,
+        start: StartPoint::PullRequestHead("HEAD".into()),
+        work: BranchMode::ReadOnly,
+        is_from_fork: false,
+    }
 }
 
 pub async fn discard(scratch: &Workspace) -> Result<()> {

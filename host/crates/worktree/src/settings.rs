@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::Result;
-use copilotd_core::Work;
+use copilotd_core::BranchMode;
 use url::Url;
 
 use crate::git::{git, local_ref, remote_ref};
@@ -152,7 +152,7 @@ impl SessionRepo<'_> {
         // Hooks that the repository itself has. The clone's own are the operator's, and stay outside.
         let hooks =
             self.settings.get("core.hookspath").filter(|path| Path::new(path).is_relative() && !path.starts_with('~'));
-        if let Some(hooks) = if self.workspace.is_foreign { Some("/dev/null") } else { hooks } {
+        if let Some(hooks) = if self.workspace.is_from_fork { Some("/dev/null") } else { hooks } {
             session.set("core.hookspath", hooks);
         }
         if lfs::is_installed(self) {
@@ -171,7 +171,7 @@ impl SessionRepo<'_> {
     /// The agent's first config. From then on the config is the agent's own.
     pub fn agent_settings(&self) -> String {
         let mut text = self.basic_settings();
-        if !matches!(self.workspace.work, Work::Local { .. }) {
+        if !matches!(self.workspace.work, BranchMode::Local { .. }) {
             text.set("remote.origin.vcs", TRANSPORT);
         }
         text.set_path("include.path", &self.record.folder.join(SESSION_FILE));
@@ -207,7 +207,7 @@ impl SessionRepo<'_> {
         if self.record.has(WorktreeMark::CONVERTED) {
             settings.required_filters().for_each(|key| text.set(key, "true"));
         }
-        match workspace.is_foreign {
+        match workspace.is_from_fork {
             true => text.set("core.sparsecheckout", "true"),
             false => text.set("submodule.active", "."),
         }
@@ -218,7 +218,7 @@ impl SessionRepo<'_> {
         for branch in [workspace.base(), workspace.push_to()].into_iter().flatten() {
             text.set("remote.origin.fetch", format!("+{}*:{}*", local_ref(branch), remote_ref(branch)));
         }
-        if let Work::Pushed { branch, push_to } = &workspace.work {
+        if let BranchMode::Pushed { branch, push_to } = &workspace.work {
             text.set("remote.origin.push", format!("{}:{}", local_ref(branch), local_ref(push_to)));
             text.set(&format!("branch.{branch}.remote"), "origin");
             text.set(&format!("branch.{branch}.pushremote"), "origin");

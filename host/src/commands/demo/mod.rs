@@ -6,7 +6,7 @@ mod folder;
 use std::fs;
 use std::time::Duration;
 
-use copilotd_core::{Checkout, Review, Session, State, Status};
+use copilotd_core::{Checkout, Review, Session, SessionState, SessionStatus};
 use copilotd_sandbox::MECHANISM;
 use copilotd_service::clock::wait_for;
 use copilotd_service::daemon::{request_stop, require_copilot, require_sandbox};
@@ -93,7 +93,7 @@ impl DemoScript<'_> {
                 _ if runs > MAX_RUNS => {
                     return Err(Failure::new(format!("the agent is not done after {MAX_RUNS} runs")));
                 }
-                (State::WaitingForReview, Some(Review::Branch { name, .. })) => {
+                (SessionState::WaitingForReview, Some(Review::Branch { name, .. })) => {
                     let commits = git(clone, &["log", "--oneline", "--reverse", &format!("main..{name}")])?;
                     self.show("The agent resumes in the same worktree, and commits", &commits);
                     self.show_task("It asks for a review")?;
@@ -132,8 +132,10 @@ impl DemoScript<'_> {
             let Some(session) = queries.sessions.first() else { return Ok(None) };
             match &session.state {
                 _ if is_wanted(session) => Ok(queries.query(Store::outbox).await?.is_empty().then(|| session.clone())),
-                State::Retrying { detail, .. } => Err(Failure::new(detail).hint(&see_log)),
-                State::Ended(ending) if session.checkout.on_disk().is_none() || session.status() == Status::Failed => {
+                SessionState::Retrying { detail, .. } => Err(Failure::new(detail).hint(&see_log)),
+                SessionState::Ended(ending)
+                    if session.checkout.on_disk().is_none() || session.status() == SessionStatus::Failed =>
+                {
                     Err(Failure::new(format!("the session ended early: {}", ending.reason)).hint(&see_log))
                 }
                 _ => Ok(None),
@@ -167,6 +169,6 @@ impl DemoScript<'_> {
 }
 
 fn is_waiting(session: &Session) -> bool {
-    matches!(session.state, State::WaitingForFeedback { .. } | State::WaitingForReview)
+    matches!(session.state, SessionState::WaitingForFeedback { .. } | SessionState::WaitingForReview)
         && session.runs.exiting.is_none()
 }

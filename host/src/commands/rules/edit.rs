@@ -2,7 +2,7 @@
 
 use copilotd_config::{AuthorMode, CommonRule, Config, ConfigDraft, Home, RuleKind, edit, try_edit};
 use copilotd_core::text::same_name;
-use copilotd_core::{Fit, Policy, Session};
+use copilotd_core::{Policy, RuleMatch, Session};
 use copilotd_service::queries::Queries;
 use copilotd_service::{Failure, Result};
 use serde_json::{Value, json};
@@ -65,7 +65,10 @@ pub async fn update(home: &Home, args: &UpdateArgs) -> Result<Option<String>> {
 async fn sessions_cut_off(home: &Home, before: &Config, after: &Config) -> Result<Vec<String>> {
     let [before, after] = [before, after].map(|config| config.policy(Default::default()));
     let is_unmatched = |policy: &Policy, session: &Session| {
-        matches!(policy.fit(&session.key, Some(&session.rule), &session.subject, None), Fit::Unmatched { .. })
+        matches!(
+            policy.match_rules(&session.key, Some(&session.rule), &session.subject, None),
+            RuleMatch::Unmatched { .. }
+        )
     };
     let live = Queries::peek(home).await?.sessions.into_iter().filter(|session| session.ending().is_none());
     let cut_off = live.filter(|session| is_unmatched(&after, session) && !is_unmatched(&before, session));

@@ -5,7 +5,7 @@ use copilotd_core::Approval;
 use copilotd_core::text::{as_rendered, one_line, visible};
 use copilotd_service::queries::Queries;
 use copilotd_service::{Failure, Result};
-use copilotd_store::mailbox::Action;
+use copilotd_store::mailbox::RequestAction;
 
 use super::{SessionKeyArg, request};
 use crate::caller::Caller;
@@ -41,5 +41,5 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     if !(args.yes || ask::confirm("Give this to an agent that has your rights?", false)?) {
         return Err(Failure::new("it was not approved"));
     }
-    request::send(home, args.session.key, Action::Approve(approval)).await
+    request::send(home, args.session.key, RequestAction::Approve(approval)).await
 }

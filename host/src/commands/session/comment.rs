@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use copilotd_config::Home;
 use copilotd_service::{Context, Failure, Result};
-use copilotd_store::mailbox::{Action, ReplyTo};
+use copilotd_store::mailbox::{ReplyTo, RequestAction};
 
 use super::{SessionKeyArg, request};
 
@@ -40,7 +40,7 @@ pub struct ReplyArgs {
 
 pub async fn execute(home: &Home, args: Args) -> Result {
     let message = message(&args)?;
-    request::send(home, args.session.key, Action::Comment { message }).await
+    request::send(home, args.session.key, RequestAction::Comment { message }).await
 }
 
 pub async fn reply(home: &Home, args: ReplyArgs) -> Result {
@@ -50,7 +50,7 @@ pub async fn reply(home: &Home, args: ReplyArgs) -> Result {
         None => ReplyTo::PullRequest,
     };
     let message = message(&args.comment)?;
-    request::send(home, args.comment.session.key, Action::Reply { message, to }).await
+    request::send(home, args.comment.session.key, RequestAction::Reply { message, to }).await
 }
 
 fn message(args: &Args) -> Result<String> {

@@ -7,7 +7,7 @@ use copilotd_service::clock::wait_for;
 use copilotd_service::queries::Queries;
 use copilotd_service::requests::deliver;
 use copilotd_service::{Failure, Result};
-use copilotd_store::mailbox::Action;
+use copilotd_store::mailbox::RequestAction;
 
 use crate::caller::Caller;
 use crate::output::{Terminal, say};
@@ -21,7 +21,7 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
     let queries = Queries::load(home, &Terminal).await?;
     let session = caller.session(&queries, key.as_deref())?;
     let key = &session.key;
-    if !deliver(&queries, &session.id, None, Action::Hold).await? {
+    if !deliver(&queries, &session.id, None, RequestAction::Hold).await? {
         say("The request is queued, and takes effect when the daemon gets to it.");
         if session.live_run().is_some() {
             say("Until then its agent may be at work. With no daemon, `copilotd stop` ends all runs.");
@@ -33,7 +33,7 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
     }
     let freed = wait_for(HOLD_TIMEOUT, async || {
         let now = queries.reread(&session.id).await?;
-        Result::Ok(now.filter(|session| session.live_run().is_none() && session.duty().is_none()))
+        Result::Ok(now.filter(|session| session.live_run().is_none() && session.pending_work().is_none()))
     });
     let freed = freed.await?.ok_or_else(|| {
         Failure::new(format!("{key} is on hold, but its worktree is not yet safe to work in"))

@@ -1,7 +1,7 @@
 //! `session list`.
 
 use copilotd_config::Home;
-use copilotd_core::Status;
+use copilotd_core::SessionStatus;
 use copilotd_service::Result;
 use copilotd_service::queries::{Queries, SessionFilter};
 
@@ -15,7 +15,7 @@ pub struct Args {
     /// Show only sessions with this status: waitingforapproval, pending, dispatching, running, waitingforfeedback,
     /// waitingforreview, orphaned, held (or joined), completed or failed
     #[arg(long, value_name = "STATUS", value_parser = parse_status)]
-    filter: Option<Status>,
+    filter: Option<SessionStatus>,
     /// Include sessions that have ended
     #[arg(long)]
     all: bool,
@@ -40,10 +40,10 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     output::json_or(args.json, &list.shown, |_| print_list(&list))
 }
 
-fn parse_status(typed: &str) -> std::result::Result<Status, String> {
+fn parse_status(typed: &str) -> std::result::Result<SessionStatus, String> {
     let wanted = typed.trim().to_lowercase().replace(['-', '_'], "").replace("joined", "held");
-    let found = Status::ALL.into_iter().find(|status| status.to_string().eq_ignore_ascii_case(&wanted));
+    let found = SessionStatus::ALL.into_iter().find(|status| status.to_string().eq_ignore_ascii_case(&wanted));
     found.ok_or_else(|| {
-        format!("the statuses are {}", Status::ALL.map(|status| status.to_string().to_lowercase()).join(", "))
+        format!("the statuses are {}", SessionStatus::ALL.map(|status| status.to_string().to_lowercase()).join(", "))
     })
 }

@@ -19,7 +19,7 @@ use std::path::Path;
 use copilotd_config::Home;
 use copilotd_runner::RunRole;
 use copilotd_service::Result;
-use copilotd_store::mailbox::Action;
+use copilotd_store::mailbox::RequestAction;
 
 use crate::caller::Caller;
 
@@ -125,17 +125,17 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         Command::Hold(SessionKeyArg { key }) => hold::execute(home, key).await,
         Command::Release(SessionKeyArg { key }) => {
             Caller::detect(home).refuse_agent("release a session")?;
-            request::send(home, key, Action::Release).await
+            request::send(home, key, RequestAction::Release).await
         }
         Command::Approve(args) => approve::execute(home, args).await,
         Command::Restore(args) => restore::execute(home, args).await,
         Command::Event(args) => event::execute(home, args),
         Command::Pr(args) => pr::execute(home, args).await,
-        Command::Complete(SessionKeyArg { key }) => request::send(home, key, Action::Complete).await,
+        Command::Complete(SessionKeyArg { key }) => request::send(home, key, RequestAction::Complete).await,
         Command::Reset(SessionKeyArg { key }) => {
             // A reset clears the counters that bound an agent.
             Caller::detect(home).refuse_agent("reset a session")?;
-            request::send(home, key, Action::Reset).await
+            request::send(home, key, RequestAction::Reset).await
         }
     }
 }

@@ -6,7 +6,7 @@ use copilotd_config::Home;
 use copilotd_core::ports::Worktrees;
 use copilotd_service::daemon::wiring;
 use copilotd_service::{Failure, Result};
-use copilotd_store::mailbox::Action;
+use copilotd_store::mailbox::RequestAction;
 use copilotd_worktree::GitWorktrees;
 
 use super::{SessionKeyArg, comment, request};
@@ -38,7 +38,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         return create(home, args).await;
     }
     let Some(first) = args.number else {
-        return request::send(home, None, Action::Review { pull_request: None }).await;
+        return request::send(home, None, RequestAction::Review { pull_request: None }).await;
     };
     // `gh pr create` prints a URL, which agents pass on as it is.
     let typed = first.trim().trim_end_matches('/');
@@ -62,7 +62,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
                 .hint("report the pull request that was opened there"));
         }
     }
-    request::send(home, key, Action::Review { pull_request }).await
+    request::send(home, key, RequestAction::Review { pull_request }).await
 }
 
 async fn create(home: &Home, args: Args) -> Result {
@@ -72,7 +72,7 @@ async fn create(home: &Home, args: Args) -> Result {
     let body = comment::text(args.body.as_deref(), args.body_file.as_deref())?;
     let title = args.title.filter(|title| !title.trim().is_empty());
     check_work(home).await?;
-    request::send(home, args.number, Action::CreatePullRequest { title, body }).await
+    request::send(home, args.number, RequestAction::CreatePullRequest { title, body }).await
 }
 
 /// The daemon checks this again. Checking here tells the agent before its run is over, even while the daemon is down.

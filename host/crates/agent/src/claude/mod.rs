@@ -7,7 +7,7 @@ use std::io;
 use std::time::SystemTime;
 
 use async_trait::async_trait;
-use copilotd_core::{Launch, Permissions, Timestamp};
+use copilotd_core::{AgentPermissions, Launch, Timestamp};
 use serde_json::Value;
 
 use crate::events::printed_entries;
@@ -22,7 +22,8 @@ pub struct Claude;
 #[async_trait]
 impl AgentHarness for Claude {
     async fn invoke(&self, launch: &Launch, context: &RunContext) -> io::Result<AgentInvocation> {
-        let (Permissions { all_tools, all_urls, yolo }, is_confined) = (launch.permissions, context.home.is_some());
+        let (AgentPermissions { all_tools, all_urls, yolo }, is_confined) =
+            (launch.permissions, context.home.is_some());
         let flags = [
             (true, "--print --output-format=stream-json --verbose"),
             // The agent's questions belong on the subject, where someone will see them.
@@ -33,7 +34,7 @@ impl AgentHarness for Claude {
             // The sandbox decides which paths the agent gets.
             (!yolo && all_tools && is_confined, "--allowedTools=Read,Edit,Write"),
             (all_urls, "--allowedTools=WebFetch,WebSearch"),
-            (launch.is_foreign(), "--setting-sources=user --strict-mcp-config"),
+            (launch.is_from_fork(), "--setting-sources=user --strict-mcp-config"),
         ];
         let flags = flags.into_iter().filter(|(is_wanted, _)| *is_wanted).flat_map(|(_, flags)| flags.split(' '));
         let state = AgentStateDir::new(context, STATE_FOLDER, FOLDER_VARIABLE);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use copilotd_core::text::one_line;
-use copilotd_core::{Launch, LaunchMode, Purpose};
+use copilotd_core::{Launch, LaunchMode, LaunchPurpose};
 
 use super::query::{self, NAMES_SINCE, USAGE_SINCE};
 use super::trust::TrustedFolders;
@@ -29,7 +29,7 @@ pub async fn prepare(launch: &Launch, context: &RunContext) -> io::Result<AgentI
     let usage_file = context.usage_file.display();
     args.extend((version >= Some(USAGE_SINCE)).then(|| format!("--usage-output-file={usage_file}")));
     args.extend(name.and_then(acceptable_name).map(|name| format!("--name={name}")));
-    if launch.purpose != Purpose::Control {
+    if launch.purpose != LaunchPurpose::Control {
         let plugin = context.input_folder.join("plugin");
         stop_hook::write_plugin(&plugin)?;
         args.push(format!("--plugin-dir={}", plugin.display()));
@@ -47,7 +47,9 @@ pub async fn prepare(launch: &Launch, context: &RunContext) -> io::Result<AgentI
         ]);
     }
     let access = match context.home {
-        Some(_) => access::confined(launch, &state, distrust.is_none() && !launch.is_foreign(), needs_terminal).await?,
+        Some(_) => {
+            access::confined(launch, &state, distrust.is_none() && !launch.is_from_fork(), needs_terminal).await?
+        }
         None => access::unconfined(launch, needs_terminal).await,
     };
     let note = distrust.filter(|_| launch.mode == LaunchMode::Remote);
@@ -70,7 +72,7 @@ fn distrust(launch: &Launch) -> Option<String> {
 
 /// `--session-id` both creates and resumes, always in the current folder.
 fn flags(launch: &Launch, is_confined: bool) -> Vec<String> {
-    let (permissions, is_control) = (launch.permissions, launch.purpose == Purpose::Control);
+    let (permissions, is_control) = (launch.permissions, launch.purpose == LaunchPurpose::Control);
     let flags = [
         // The agent's questions belong on the subject, where someone will see them.
         (!is_control, "--no-ask-user"),

@@ -14,7 +14,7 @@ use super::tool::{Toolset, run_tool};
 use crate::records::AgentMode;
 use crate::util::new_id;
 
-pub struct Conversation {
+pub struct CopilotConversation {
     pub id: String,
     pub options: ConversationOptions,
     pub mode: AgentMode,
@@ -31,20 +31,20 @@ pub struct Conversation {
 #[error("{0}")]
 pub struct CopilotError(pub String);
 
-impl Conversation {
+impl CopilotConversation {
     /// Resumes the conversation `saved_id`, or else creates a conversation.
     pub async fn open(
         context: AgentContext,
         toolset: Toolset,
         options: ConversationOptions,
         saved_id: Option<String>,
-    ) -> Result<Conversation> {
+    ) -> Result<CopilotConversation> {
         let (server, is_new, id) = (context.chat.copilot().await?, saved_id.is_none(), saved_id.unwrap_or_else(new_id));
         let (sender, events) = mpsc::unbounded_channel();
         let responding = respond(context, toolset, server.clone(), id.clone(), server.listen(&id), sender);
         let _responder = JoinSet::from_iter([responding.in_current_span()]);
         let (mode, has_lost_history) = (AgentMode::default(), false);
-        let conversation = Conversation { id, options, mode, has_lost_history, server, events, _responder };
+        let conversation = CopilotConversation { id, options, mode, has_lost_history, server, events, _responder };
         let open = |method| conversation.call(method, conversation.options.params.clone());
         let has_lost_history = match open(if is_new { "create" } else { "resume" }).await {
             Err(CopilotError(why)) if !is_new && why.contains("Session not found") => {
@@ -59,7 +59,7 @@ impl Conversation {
             Some(name) => conversation.call("agent.select", json!({ "name": name })).await?,
             None => conversation.call("agent.deselect", json!({})).await?,
         };
-        Ok(Conversation { has_lost_history, ..conversation })
+        Ok(CopilotConversation { has_lost_history, ..conversation })
     }
 
     /// Calls Copilot's method `session.{method}` for this conversation.

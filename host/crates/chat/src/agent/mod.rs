@@ -9,7 +9,7 @@ mod requests;
 mod tool;
 
 pub use context::{AgentContext, Audience, Delegation};
-pub use conversation::{Conversation, CopilotError};
+pub use conversation::{CopilotConversation, CopilotError};
 pub use events::{AgentEvent, lacks_model};
 pub use options::ConversationOptions;
 pub use tool::{Tool, ToolCall};

@@ -13,7 +13,9 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::oneshot;
 
-use crate::agent::{AgentContext, AgentEvent, Audience, Conversation, ConversationOptions, Delegation, Tool, ToolCall};
+use crate::agent::{
+    AgentContext, AgentEvent, Audience, ConversationOptions, CopilotConversation, Delegation, Tool, ToolCall,
+};
 use crate::bot::Bot;
 use crate::records::channel_key;
 use crate::util::{lock, new_id, now, ok_or_log, spawn};
@@ -141,7 +143,7 @@ async fn ask(
         ChatPreferences { agent, ..ChatPreferences::default() }.or(&settings.config.chat.defaults.preferences);
     let asked = AgentContext { chat: chat.clone(), bot, folder, audience: Audience::Bot(delegation.clone()) };
     let options = ConversationOptions::new(&asked, toolset, &preferences, &[], &briefing)?;
-    let mut conversation = Conversation::open(asked, toolset, options, None).await?;
+    let mut conversation = CopilotConversation::open(asked, toolset, options, None).await?;
 
     let seconds = question.timeout.filter(|seconds| *seconds > 0.0).unwrap_or(inter_agent.default_timeout.into());
     let seconds = seconds.min(inter_agent.max_timeout.into());
@@ -160,7 +162,7 @@ async fn ask(
     bail!("it was not permitted to do this:\n- {denials}\n\nIts answer: {answer}")
 }
 
-async fn answer_to(conversation: &mut Conversation, message: &str) -> Result<String> {
+async fn answer_to(conversation: &mut CopilotConversation, message: &str) -> Result<String> {
     conversation.call("send", json!({ "prompt": message })).await?;
     let mut answer = Err(anyhow!("it said nothing"));
     loop {

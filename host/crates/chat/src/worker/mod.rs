@@ -18,7 +18,7 @@ use copilotd_core::ports::chat::{Message, Reaction};
 pub use registry::RoomWorkers;
 use tokio::sync::mpsc::UnboundedSender;
 
-use crate::agent::Conversation;
+use crate::agent::CopilotConversation;
 use crate::bot::ReceivedMessage;
 use crate::room::Room;
 use crate::util::ok_or_log;
@@ -35,7 +35,7 @@ struct RoomWorker {
     room: Arc<Room>,
     /// Leads to this worker's own inputs.
     sender: UnboundedSender<RoomInput>,
-    conversation: Option<Conversation>,
+    conversation: Option<CopilotConversation>,
     turn: Option<turn::AgentTurn>,
     fallback: Option<opening::FallbackModel>,
     /// The tokens in the model's context, and the most that fit.
@@ -47,6 +47,6 @@ struct RoomWorker {
 impl RoomWorker {
     /// Records that a message has been dealt with, so that a restart does not deliver it again.
     async fn settle(&self, message: &Message) {
-        ok_or_log(self.room.chat.store.settle(&self.room.bot.key(), message).await);
+        ok_or_log(self.room.chat.store.mark_handled(&self.room.bot.key(), message).await);
     }
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use copilotd_config::chat::ChatPreferences;
 
 use super::RoomWorker;
-use crate::agent::{AgentContext, Conversation, ConversationOptions};
+use crate::agent::{AgentContext, ConversationOptions, CopilotConversation};
 use crate::records::AgentMode;
 use crate::tools;
 use crate::util::code;
@@ -67,7 +67,7 @@ impl RoomWorker {
                 outdated.close().await;
             }
             let saved_id = record.conversation.map(|saved| saved.id);
-            let mut conversation = Conversation::open(context, tools::for_room, options, saved_id).await?;
+            let mut conversation = CopilotConversation::open(context, tools::for_room, options, saved_id).await?;
             if conversation.has_lost_history {
                 room.say("Copilot no longer has our earlier conversation, so I am starting afresh.");
             }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{RoomInput, RoomWorker};
-use crate::agent::{AgentEvent, Conversation, CopilotError, lacks_model};
+use crate::agent::{AgentEvent, CopilotConversation, CopilotError, lacks_model};
 use crate::records::{AgentMode, SavedConversation};
 use crate::room::LivePost;
 use crate::util::spawn;
@@ -51,7 +51,7 @@ impl RoomWorker {
         let prompt =
             if room.is_direct { text.into() } else { format!("[{}] {text}", room.bot.name_of(&message.user_id).await) };
         // The turn may have ended meanwhile.
-        while let Some(event) = self.conversation.as_mut().and_then(Conversation::try_next) {
+        while let Some(event) = self.conversation.as_mut().and_then(CopilotConversation::try_next) {
             self.on_event(event).await;
         }
         let is_steering = self.turn.is_some();

@@ -7,7 +7,10 @@ use anyhow::Result;
 use async_trait::async_trait;
 
 use super::Repository;
-use crate::{Conflict, HookCall, Launch, Loan, Push, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace};
+use crate::{
+    HookCall, Launch, MergeConflict, PushRequest, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace,
+    WorktreeAccess,
+};
 
 pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
@@ -96,7 +99,7 @@ pub trait Worktrees: Send + Sync {
         head: Option<ExpectedHead<'_>>,
     ) -> Result<PreparedWorktree, GitError>;
     /// Readies a prepared worktree for an agent's code: `git fetch`, `git push` and signing then go to the daemon.
-    async fn lend(&self, workspace: &Workspace, to: WorktreeBorrower) -> Result<Loan>;
+    async fn lend(&self, workspace: &Workspace, to: WorktreeBorrower) -> Result<WorktreeAccess>;
     /// Makes the worktree safe for a person's git, and copies its branch to the clone. None of the agent's processes
     /// may be left. Returns remarks for the timeline.
     async fn reclaim(&self, workspace: &Workspace) -> Result<Vec<String>>;
@@ -105,7 +108,7 @@ pub trait Worktrees: Send + Sync {
     /// The tip of the session's branch. Fails if a pull request of it would be empty or lack part of the work.
     async fn publishable_head(&self, workspace: &Workspace) -> Result<String>;
     /// Pushes a commit of the worktree from the clone, with the operator's credentials.
-    async fn push(&self, workspace: &Workspace, push: &Push) -> Result<()>;
+    async fn push(&self, workspace: &Workspace, push: &PushRequest) -> Result<()>;
     /// The commits that the worktree has been at since it was last at `since`, newest first. `None` with no worktree.
     async fn head_history(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>>;
     /// The tip of the session's branch, unless the base branch in the clone already has all of its changes.
@@ -114,7 +117,7 @@ pub trait Worktrees: Send + Sync {
     /// The commit that a branch is at on the server now, if the branch exists.
     async fn remote_tip(&self, workspace: &Workspace, branch: &str) -> Result<Option<String>>;
     /// Whether the two branches conflict as they are on the server now. The worktree is not touched.
-    async fn find_conflict(&self, workspace: &Workspace, base: &str, head: &str) -> Result<Option<Conflict>>;
+    async fn find_conflict(&self, workspace: &Workspace, base: &str, head: &str) -> Result<Option<MergeConflict>>;
     /// Copies git-ignored files from the clone, where the worktree lacks them. Returns why any were left out.
     async fn copy_ignored(&self, workspace: &Workspace, files: &[String]) -> Result<Vec<String>>;
 
@@ -151,11 +154,12 @@ pub trait Runner: Send + Sync {
     async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp>;
 
     /// Runs a workspace hook to its end. `secrets` are masked in the failure.
-    async fn run_hook(&self, call: HookCall, loan: Loan, secrets: Vec<String>) -> HookOutcome;
+    async fn run_hook(&self, call: HookCall, loan: WorktreeAccess, secrets: Vec<String>) -> HookOutcome;
     /// Stops the session's confined hook, if one has outlived the daemon that started it.
     async fn stop_orphaned_hook(&self, session: &SessionId) -> Result<()>;
     /// The hosts that `afterCreate` has opened for the repository. `None` until it has succeeded with empty caches.
     fn learnt_hosts(&self, workspace: &Workspace) -> Option<Vec<String>>;
     /// Runs `afterCreate` in a scratch checkout of `commit`, once for each commit, and opens the hosts that it uses.
-    async fn learn_hosts(&self, call: HookCall, loan: Loan, commit: &str, secrets: Vec<String>) -> Result<()>;
+    async fn learn_hosts(&self, call: HookCall, loan: WorktreeAccess, commit: &str, secrets: Vec<String>)
+    -> Result<()>;
 }

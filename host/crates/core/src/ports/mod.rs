@@ -9,10 +9,11 @@ pub use local::{
     Clock, ExpectedHead, GitError, HookOutcome, PreparedWorktree, RunState, Runner, WorktreeBorrower, Worktrees,
 };
 pub use plugin::{
-    Blockers, BranchPlan, BranchQuestion, BranchStrategy, Changes, Check, CheckState, Checks, CommentEdits,
-    DefaultBranch, EditHistory, LastEdits, NewPullRequest, Page, PullRequests, Reactions, Repository, Roles, Source,
-    SourceError, SourceResult, Timeline, TrustPolicy, TrustQuestion,
+    Blockers, BranchPlan, BranchQuestion, BranchStrategy, CheckRun, CheckState, Checks, CommentEdits, DefaultBranch,
+    EditHistory, LastEdits, NewPullRequest, PullRequests, Reactions, Repository, Roles, Source, SourceError,
+    SourceResult, SubjectChanges, SubjectPage, Timeline, TrustPolicy, TrustQuestion,
 };
 pub use polling::{
-    Hint, MAX_PULL_REQUESTS_SWEPT, MAX_REPOSITORIES_SWEPT, Quota, Sharing, Signature, Sweep, Usage, Webhooks,
+    MAX_PULL_REQUESTS_SWEPT, MAX_REPOSITORIES_SWEPT, Quota, RequestUsage, SharedUsage, Sweep, WebhookHint,
+    WebhookSignature, Webhooks,
 };

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::Sharing;
-use super::{Sweep, Usage};
+use super::SharedUsage;
+use super::{RequestUsage, Sweep};
 use crate::{
-    Activity, Actor, Anchor, Blocker, History, PullRequest, Reaction, ReviewDecision, Role, Rule, Start, Subject,
-    Timestamp, Verdict, Work,
+    Activity, Actor, Blocker, BranchMode, PullRequest, Reaction, ReactionTarget, ReviewDecision, Role, Rule,
+    StartPoint, Subject, SubjectHistory, Timestamp, TrustVerdict,
 };
 
 pub type SourceResult<T> = Result<T, SourceError>;
@@ -57,14 +57,14 @@ pub struct Repository {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Page {
+pub struct SubjectPage {
     pub subjects: Vec<Subject>,
     pub next: Option<String>,
 }
 
 /// The answer to a probe: what has changed since a cursor.
 #[derive(Clone, Debug, Default)]
-pub struct Changes {
+pub struct SubjectChanges {
     pub subjects: Vec<Subject>,
     /// The ids of `subjects`, and of the changed pull requests that came without their details.
     pub ids: Vec<String>,
@@ -93,7 +93,7 @@ pub struct NewPullRequest {
 }
 
 #[derive(Clone, Debug)]
-pub struct Check {
+pub struct CheckRun {
     /// Each attempt of a check has another id.
     pub id: String,
     pub name: String,
@@ -128,8 +128,8 @@ pub trait Source: Roles {
     async fn account(&self) -> SourceResult<Actor>;
     async fn repositories(&self) -> SourceResult<Vec<String>>;
     async fn repository(&self, repo: &str) -> SourceResult<Repository>;
-    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<Page>;
-    async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes>;
+    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<SubjectPage>;
+    async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<SubjectChanges>;
     async fn subject(&self, repo: &str, id: &str) -> SourceResult<Subject>;
     async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>>;
     async fn post(&self, repo: &str, id: &str, body: &str) -> SourceResult<()>;
@@ -147,9 +147,9 @@ pub trait Source: Roles {
     fn comment_edits(&self) -> Option<&dyn CommentEdits> {
         None
     }
-    fn usage(&self) -> Usage;
+    fn usage(&self) -> RequestUsage;
     /// Tells the source what other machines send with the same credential. This holds until the next call.
-    fn share_budget(&self, _: Sharing) {}
+    fn share_budget(&self, _: SharedUsage) {}
     /// Differs for each plugin and settings. A cursor is good only while the identity stays the same.
     fn identity(&self) -> String;
     /// The secrets that the source has used, so that they can be kept out of comments, logs and the store.
@@ -160,8 +160,8 @@ pub trait Source: Roles {
 
 #[async_trait]
 pub trait PullRequests: Send + Sync {
-    async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<Changes>;
-    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<Page>;
+    async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<SubjectChanges>;
+    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<SubjectPage>;
     async fn review_decision(&self, repo: &str, id: &str) -> SourceResult<ReviewDecision>;
     async fn post(&self, repo: &str, id: &str, thread: Option<&str>, body: &str) -> SourceResult<()>;
     async fn get(&self, repo: &str, id: &str) -> SourceResult<PullRequest>;
@@ -177,20 +177,20 @@ pub trait EditHistory: Send + Sync {
 
 #[async_trait]
 pub trait Timeline: Send + Sync {
-    async fn history(&self, repo: &str, id: &str) -> SourceResult<History>;
+    async fn history(&self, repo: &str, id: &str) -> SourceResult<SubjectHistory>;
 }
 
 #[async_trait]
 pub trait Reactions: Send + Sync {
     /// Returns the handle that removes the reaction.
     async fn add(&self, repo: &str, reaction: &Reaction) -> SourceResult<String>;
-    async fn remove(&self, repo: &str, anchor: &Anchor, handle: &str) -> SourceResult<()>;
+    async fn remove(&self, repo: &str, anchor: &ReactionTarget, handle: &str) -> SourceResult<()>;
 }
 
 #[async_trait]
 pub trait Checks: Send + Sync {
     /// The latest attempt of each check.
-    async fn list(&self, repo: &str, commit: &str) -> SourceResult<Vec<Check>>;
+    async fn list(&self, repo: &str, commit: &str) -> SourceResult<Vec<CheckRun>>;
     /// At least the end of the log. `None` where the source has no log.
     async fn log(&self, repo: &str, commit: &str, id: &str) -> SourceResult<Option<String>>;
 }
@@ -220,7 +220,7 @@ pub struct TrustQuestion {
 
 #[async_trait]
 pub trait TrustPolicy: Send + Sync {
-    async fn decide(&self, question: TrustQuestion) -> Verdict;
+    async fn decide(&self, question: TrustQuestion) -> TrustVerdict;
 }
 
 #[derive(Clone, Debug)]
@@ -234,7 +234,7 @@ pub struct BranchQuestion {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum BranchPlan {
-    Accepted { start: Start, work: Work },
+    Accepted { start: StartPoint, work: BranchMode },
     Refused { reason: String },
 }
 

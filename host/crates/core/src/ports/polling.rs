@@ -12,20 +12,21 @@ pub const MAX_PULL_REQUESTS_SWEPT: usize = 20;
 
 /// How many requests a source has sent, and may still send.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
+pub struct RequestUsage {
     /// The request cap. `None` where requests are not limited.
-    pub most_a_minute: Option<u32>,
+    #[serde(rename = "most_a_minute")]
+    pub max_per_minute: Option<u32>,
     /// This includes the requests of other machines.
     pub in_last_minute: u32,
     #[serde(default)]
-    pub sharing: Sharing,
+    pub sharing: SharedUsage,
     pub sent: u64,
     pub quotas: Vec<Quota>,
 }
 
 /// The other machines that use the same credential.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sharing {
+pub struct SharedUsage {
     pub machines: u32,
     pub in_last_minute: u32,
 }
@@ -51,7 +52,7 @@ pub trait Sweep: Send + Sync {
 
 /// Where a delivery has the HMAC-SHA256 of its body, in hexadecimal.
 #[derive(Clone, Debug)]
-pub struct Signature {
+pub struct WebhookSignature {
     pub header: String,
     pub prefix: String,
     /// Of a form, this field is signed in place of the body.
@@ -60,21 +61,21 @@ pub struct Signature {
 
 /// Where a webhook says that something has happened.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Hint {
+pub struct WebhookHint {
     pub repo: String,
     pub id: Option<String>,
 }
 
 #[async_trait]
 pub trait Webhooks: Send + Sync {
-    async fn signature(&self) -> SourceResult<Signature>;
-    async fn decode(&self, headers: &[(String, String)], body: &[u8]) -> SourceResult<Vec<Hint>>;
+    async fn signature(&self) -> SourceResult<WebhookSignature>;
+    async fn decode(&self, headers: &[(String, String)], body: &[u8]) -> SourceResult<Vec<WebhookHint>>;
 }
 
-impl Usage {
+impl RequestUsage {
     /// Whether only the last tenth of the cap is left, which is kept for work that someone is waiting for.
     pub fn is_near_cap(&self) -> bool {
-        self.most_a_minute.is_some_and(|cap| u64::from(self.in_last_minute) * 10 >= u64::from(cap) * 9)
+        self.max_per_minute.is_some_and(|cap| u64::from(self.in_last_minute) * 10 >= u64::from(cap) * 9)
     }
 }
 

@@ -1,10 +1,10 @@
 //! How the agent talks back. The Copilot CLI refuses an absolute path to copilotd, and many messages as an argument.
 
-use crate::{HandIn, Session, Start, Work, Workspace};
+use crate::{BranchMode, HandInMethod, Session, StartPoint, Workspace};
 
 const MESSAGE: &str = "--message-file - <<'EOF'\nYour message, in Markdown.\nEOF";
 
-pub(super) fn section(session: &Session, workspace: &Workspace, hand_in: &HandIn) -> String {
+pub(super) fn section(session: &Session, workspace: &Workspace, hand_in: &HandInMethod) -> String {
     let replying = match session.any_pull_request_id() {
         Some(_) => format!(
             "## How to reply\n\n\
@@ -34,18 +34,18 @@ pub(super) fn section(session: &Session, workspace: &Workspace, hand_in: &HandIn
     )
 }
 
-fn on_issue(session: &Session, hand_in: &HandIn) -> Option<String> {
+fn on_issue(session: &Session, hand_in: &HandInMethod) -> Option<String> {
     Some(match (hand_in, session.pull_request_id()) {
-        (HandIn::LocalBranch, _) => {
+        (HandInMethod::LocalBranch, _) => {
             "Commit it. There is nothing to push: your branch is reviewed in this clone. Then run:\n\n\
              copilotd session pr"
                 .into()
         }
-        (HandIn::PullRequest, Some(id)) => format!(
+        (HandInMethod::PullRequest, Some(id)) => format!(
             "Pull request {id} is already open for this work, so do not open another. Commit, run a plain \
              `git push`, and then run:\n\ncopilotd session pr {id}"
         ),
-        (HandIn::PullRequest, None) => {
+        (HandInMethod::PullRequest, None) => {
             "Commit it. This then pushes your branch, and opens its pull request with a link to the task:\n\n\
              copilotd session pr --create --title 'A short title' --body-file - <<'EOF'\nWhat you changed and why, in Markdown.\nEOF"
                 .into()
@@ -54,9 +54,9 @@ fn on_issue(session: &Session, hand_in: &HandIn) -> Option<String> {
 }
 
 fn on_pull_request(workspace: &Workspace) -> Option<String> {
-    let Work::Pushed { push_to, .. } = &workspace.work else { return None };
+    let BranchMode::Pushed { push_to, .. } = &workspace.work else { return None };
     let effect = match &workspace.start {
-        Start::Branch(head) if head == push_to => "That updates the pull request.".into(),
+        StartPoint::Branch(head) if head == push_to => "That updates the pull request.".into(),
         _ => format!(
             "That updates `{push_to}`, not the pull request, so say in a reply what is on that branch and how to \
              take it in."

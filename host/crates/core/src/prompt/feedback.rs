@@ -1,7 +1,9 @@
 //! The session's inbox, quoted.
 
 use crate::text::{as_rendered, fenced, one_line};
-use crate::{Activity, ActivityKind, Conflict, Defect, Feedback, Inline, Message, Place, Session};
+use crate::{
+    Activity, ActivityKind, CommentLocation, Defect, Feedback, FeedbackContent, InlineLocation, MergeConflict, Session,
+};
 
 /// A hunk ends at the commented line, and can be a whole new file.
 const MAX_HUNK_LINES: usize = 30;
@@ -11,17 +13,22 @@ pub(super) fn sections(session: &Session) -> Vec<String> {
     if session.conversation.inbox.is_empty() {
         return Vec::new();
     }
-    let quoted =
-        session.conversation.inbox.iter().filter(|feedback| feedback.carried).map(|feedback| quote(&feedback.message));
-    let waiting = session.conversation.inbox.iter().filter(|feedback| !feedback.carried).count();
+    let quoted = session
+        .conversation
+        .inbox
+        .iter()
+        .filter(|feedback| feedback.is_in_prompt)
+        .map(|feedback| quote(&feedback.message));
+    let waiting = session.conversation.inbox.iter().filter(|feedback| !feedback.is_in_prompt).count();
     let more = (waiting > 0).then(|| format!("That is all that fits. Your next run gets the other {waiting}."));
     ["## Feedback".into()].into_iter().chain(quoted).chain(more).collect()
 }
 
 /// What the last prompt carried, and the comment that its run ended with.
 pub(crate) fn round(inbox: &[Feedback], answer: Option<String>) -> Vec<String> {
-    let is_from_person = |message: &&Message| matches!(message, Message::Written(..) | Message::Chat { .. });
-    let carried = inbox.iter().filter(|feedback| feedback.carried).map(|feedback| &feedback.message);
+    let is_from_person =
+        |message: &&FeedbackContent| matches!(message, FeedbackContent::Comment(..) | FeedbackContent::Chat { .. });
+    let carried = inbox.iter().filter(|feedback| feedback.is_in_prompt).map(|feedback| &feedback.message);
     let answer = answer.map(|text| format!("You commented:\n{}", fenced(&text)));
     carried.filter(is_from_person).map(quote).chain(answer).collect()
 }
@@ -34,13 +41,17 @@ pub(super) fn history(session: &Session) -> Vec<String> {
     [opening.into()].into_iter().chain(review).chain(lead).chain(session.conversation.history.iter().cloned()).collect()
 }
 
-fn quote(message: &Message) -> String {
+fn quote(message: &FeedbackContent) -> String {
     match message {
-        Message::Written(place, activity) => written(place, activity),
-        Message::Chat { author, text } => format!("{} replied from chat:\n{}", one_line(author, 100), fenced(text)),
-        Message::NewHead(commit) => format!("The pull request has a new head commit, {commit}. Look at what changed."),
-        Message::Defect(defect) => to_repair(defect),
-        Message::Notice(notice) | Message::Aside(notice) => format!("From copilotd: {notice}"),
+        FeedbackContent::Comment(location, activity) => written(location, activity),
+        FeedbackContent::Chat { author, text } => {
+            format!("{} replied from chat:\n{}", one_line(author, 100), fenced(text))
+        }
+        FeedbackContent::NewHead(commit) => {
+            format!("The pull request has a new head commit, {commit}. Look at what changed.")
+        }
+        FeedbackContent::Defect(defect) => to_repair(defect),
+        FeedbackContent::Notice(notice) | FeedbackContent::Note(notice) => format!("From copilotd: {notice}"),
     }
 }
 
@@ -48,8 +59,8 @@ fn quote(message: &Message) -> String {
 pub(crate) fn choose_feedback(inbox: &mut [Feedback]) {
     let mut size = 0;
     for feedback in inbox {
-        feedback.carried = size < MAX_FEEDBACK_BYTES;
-        size += if feedback.carried { quote(&feedback.message).len() } else { 0 };
+        feedback.is_in_prompt = size < MAX_FEEDBACK_BYTES;
+        size += if feedback.is_in_prompt { quote(&feedback.message).len() } else { 0 };
     }
 }
 
@@ -66,7 +77,7 @@ fn to_repair(defect: &Defect) -> String {
                 outputs.collect::<Vec<_>>().join("\n\n")
             )
         }
-        Defect::Conflict(Conflict { base_commit, files, .. }) => format!(
+        Defect::Conflict(MergeConflict { base_commit, files, .. }) => format!(
             "Your pull request has merge conflicts with its base branch, which has been fetched. Run `git merge \
              {base_commit}`, resolve them so that both sides keep their intent, commit and push. Do not force-push. \
              The conflicts are in:\n{}",
@@ -75,26 +86,26 @@ fn to_repair(defect: &Defect) -> String {
     }
 }
 
-fn written(place: &Place, activity: &Activity) -> String {
+fn written(location: &CommentLocation, activity: &Activity) -> String {
     let who = one_line(activity.author.as_ref().map_or("Someone", |author| &author.login), 100);
-    let place = match place {
-        Place::Issue => "the task".into(),
-        Place::PullRequest(id) => format!("pull request {id}"),
+    let location = match location {
+        CommentLocation::Issue => "the task".into(),
+        CommentLocation::PullRequest(id) => format!("pull request {id}"),
     };
     let did = match &activity.kind {
         ActivityKind::Comment => "commented on",
         ActivityKind::Approval => "approved",
         ActivityKind::ChangesRequested => "requested changes to",
         ActivityKind::Review => "reviewed",
-        ActivityKind::InlineComment(inline) => return inline_comment(&who, &place, inline, &activity.body),
+        ActivityKind::InlineComment(inline) => return inline_comment(&who, &location, inline, &activity.body),
     };
     match activity.body.trim() {
-        "" => format!("{who} {did} {place}."),
-        _ => format!("{who} {did} {place}:\n{}", fenced(&as_rendered(&activity.body))),
+        "" => format!("{who} {did} {location}."),
+        _ => format!("{who} {did} {location}:\n{}", fenced(&as_rendered(&activity.body))),
     }
 }
 
-fn inline_comment(who: &str, place: &str, inline: &Inline, body: &str) -> String {
+fn inline_comment(who: &str, location: &str, inline: &InlineLocation, body: &str) -> String {
     let lines = match (inline.start_line, inline.line) {
         (Some(first), Some(last)) if first < last => format!(", lines {first} to {last},"),
         (_, Some(line)) => format!(", line {line},"),
@@ -102,7 +113,7 @@ fn inline_comment(who: &str, place: &str, inline: &Inline, body: &str) -> String
     };
     let thread = inline.thread.as_deref().map(|id| format!(" (thread {})", one_line(id, 100))).unwrap_or_default();
     let mut text = format!(
-        "{who} commented on {}{lines} in {place}{thread}:\n{}",
+        "{who} commented on {}{lines} in {location}{thread}:\n{}",
         one_line(&inline.path, 500),
         fenced(&as_rendered(body))
     );

@@ -1,6 +1,6 @@
 //! What the agent can reach, so that it spends no turns on finding out.
 
-use crate::{SandboxPolicy, Work, Workspace};
+use crate::{BranchMode, SandboxPolicy, Workspace};
 
 pub(super) fn section(sandbox: &SandboxPolicy, workspace: &Workspace) -> String {
     let mut lines = Vec::new();
@@ -20,9 +20,9 @@ pub(super) fn section(sandbox: &SandboxPolicy, workspace: &Workspace) -> String 
         ));
     }
     let git = match workspace.work {
-        Work::Pushed { .. } => "`git fetch` works, and so does `git push` of your own branch. ",
-        Work::ReadOnly => "`git fetch` works. ",
-        Work::Local { .. } => "",
+        BranchMode::Pushed { .. } => "`git fetch` works, and so does `git push` of your own branch. ",
+        BranchMode::ReadOnly => "`git fetch` works. ",
+        BranchMode::Local { .. } => "",
     };
     lines.push(format!(
         "{git}You have no token for the tracker, so `gh` does not work. `copilotd session read` prints this task with \

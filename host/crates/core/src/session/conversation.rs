@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Feedback, Gathering, Timestamp};
+use crate::{Debounce, Feedback, Timestamp};
 
 /// A reset or pruning replaces this with the default. All trusted comments are then gathered again for a new agent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -11,8 +11,8 @@ pub struct Conversation {
     pub agent: Option<AgentConversation>,
     /// Feedback that no run has answered with a signal yet.
     pub inbox: Vec<Feedback>,
-    pub debounce: Option<Gathering>,
-    /// The comments that have had their trust verdict, by [`Place::tag`](crate::Place::tag).
+    pub debounce: Option<Debounce>,
+    /// The comments that have had their trust verdict, by [`CommentLocation::tag`](crate::CommentLocation::tag).
     pub judged: BTreeSet<String>,
     /// In a fleet, the latest feedback and answers, quoted for a prompt on another machine.
     pub history: Vec<String>,
@@ -27,6 +27,7 @@ pub struct Conversation {
 pub struct AgentConversation {
     pub id: String,
     pub has_begun: bool,
-    /// True if its beginning was left on another machine, so that the next prompt needs [`Conversation::history`].
+    /// True if its beginning was left on another machine, so that the next prompt needs
+    /// [`CopilotConversation::history`].
     pub has_moved: bool,
 }

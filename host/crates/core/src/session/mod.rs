@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 
 pub use self::conversation::{AgentConversation, Conversation};
 pub use self::ids::{RunId, SessionId};
-pub use self::progress::{Failures, Progress, Round, SinceLaunch};
-pub use self::state::{Ending, Outcome, RetryCause, State};
-pub use self::status::{Standing, Status};
+pub use self::progress::{FailureCounts, FeedbackRound, SessionProgress, SinceLaunch};
+pub use self::state::{RetryCause, SessionEnding, SessionOutcome, SessionState};
+pub use self::status::{ListGroup, SessionStatus};
 use crate::{
-    Approval, Blocker, Checkout, Hook, Objection, Place, Pull, Rescue, SessionKey, Shown, Spend, StatusComment,
-    Subject, Timestamp, Workspace, WorktreeState,
+    Approval, Blocker, Checkout, CommentLocation, MissingApproval, PullDetails, ReactionState, Rescue, SessionKey,
+    Spend, StatusComment, Subject, Timestamp, Workspace, WorkspaceHook, WorktreeState,
 };
 
 /// Only [`step`](crate::step) changes a session. The store keeps it as a record of its own.
@@ -26,58 +26,58 @@ pub struct Session {
     pub rule: String,
     /// The subject as last read. Prompts take their text from `task`.
     pub subject: Subject,
-    pub task: Task,
-    pub state: State,
+    pub task: SessionTask,
+    pub state: SessionState,
     /// Why a person has taken the worktree over. While this is set, nothing runs in the worktree or removes it.
     pub hold: Option<String>,
     pub conversation: Conversation,
-    pub progress: Progress,
-    pub runs: Runs,
+    pub progress: SessionProgress,
+    pub runs: RunHistory,
     /// The source and repository of the checkout and the pull request, where these differ from the subject's.
     pub code_home: Option<(String, String)>,
     pub checkout: Checkout,
     pub worktree: WorktreeState,
     pub review: Option<Review>,
     pub rescues: Vec<Rescue>,
-    pub indicators: Indicators,
-    pub owner: Owner,
+    pub indicators: StatusIndicators,
+    pub owner: FleetOwner,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
 }
 
 /// What the agent is asked to do, and whether work may begin.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Task {
-    pub text: Brief,
+pub struct SessionTask {
+    pub text: TaskText,
     /// The head commit, when the subject is a pull request.
-    pub head: Option<Head>,
+    pub head: Option<TrackedHead>,
     pub approval: Option<Approval>,
     /// While this is set, no run starts.
-    pub missing_approval: Option<Objection>,
+    pub missing_approval: Option<MissingApproval>,
     pub blockers: Vec<Blocker>,
 }
 
-/// The title and body as they were when the session began, or as a trusted person last edited them. Both are empty in an
-/// imported session until its subject has been read.
+/// The title and body as they were when the session began, or as a trusted person last edited them. Both are empty in
+/// an imported session until its subject has been read.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Brief {
+pub struct TaskText {
     pub title: String,
     pub body: String,
 }
 
 /// The last head commit seen on a pull request, and what tells the agent's own pushes from other people's.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Head {
+pub struct TrackedHead {
     pub commit: String,
     /// The commits that the worktree has been at since. A forge may report the agent's push after the worktree is gone.
     pub own_commits: Vec<String>,
 }
 
-/// What a session knows of its runs, apart from the working one, which is in [`State`].
+/// What a session knows of its runs, apart from the working one, which is in [`SessionState`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Runs {
+pub struct RunHistory {
     pub count: u32,
-    pub exiting: Option<LeavingRun>,
+    pub exiting: Option<ExitingRun>,
     /// The last run that signalled had no processes left by this time.
     pub gone_by: Option<Timestamp>,
     /// What the runs have used since the operator last reset the session.
@@ -86,7 +86,7 @@ pub struct Runs {
 
 /// A run whose work is over but whose processes may live. It holds its slot and blocks the next run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LeavingRun {
+pub struct ExitingRun {
     pub run: RunId,
     pub stop_at: Timestamp,
     pub may_signal: bool,
@@ -111,14 +111,14 @@ pub enum Review {
 
 /// What the tracker shows of the session's status.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Indicators {
-    pub reaction: Shown,
+pub struct StatusIndicators {
+    pub reaction: ReactionState,
     pub status_comment: StatusComment,
 }
 
 /// The member of a fleet that alone may change the session.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Owner {
+pub struct FleetOwner {
     /// `None` outside a fleet.
     pub machine: Option<String>,
     /// True while that machine is claiming a slot for the session.
@@ -127,13 +127,13 @@ pub struct Owner {
 
 /// What the daemon must do next to make the disk match a session.
 #[derive(Debug, PartialEq, Eq)]
-pub enum Duty<'a> {
+pub enum PendingWork<'a> {
     /// Choose the branch and the folder.
     Plan,
     Prepare(&'a Workspace),
     /// Read the subject once more before the session completes.
     FinalRead,
-    Hook(Hook),
+    Hook(WorkspaceHook),
     /// Take the worktree back from the agent. A preparation does that too, so this holds up no launch.
     Reclaim(&'a Workspace),
     CleanUp(&'a Workspace),
@@ -141,33 +141,34 @@ pub enum Duty<'a> {
 
 impl Session {
     pub fn new(id: SessionId, key: SessionKey, rule: String, subject: Subject, now: Timestamp) -> Session {
-        let head = subject.pull.as_ref().map(|pull| Head { commit: pull.head_commit.clone(), own_commits: Vec::new() });
+        let head =
+            subject.pull.as_ref().map(|pull| TrackedHead { commit: pull.head_commit.clone(), own_commits: Vec::new() });
         Session {
             id,
             key,
             rule,
-            task: Task { text: Brief::of(&subject), head, ..Task::default() },
+            task: SessionTask { text: TaskText::of(&subject), head, ..SessionTask::default() },
             subject,
-            state: State::Pending,
+            state: SessionState::Pending,
             hold: None,
             conversation: Conversation::default(),
-            progress: Progress::default(),
-            runs: Runs::default(),
+            progress: SessionProgress::default(),
+            runs: RunHistory::default(),
             code_home: None,
             checkout: Checkout::None,
             worktree: WorktreeState::default(),
             review: None,
             rescues: Vec::new(),
-            indicators: Indicators::default(),
-            owner: Owner::default(),
+            indicators: StatusIndicators::default(),
+            owner: FleetOwner::default(),
             created_at: now,
             updated_at: now,
         }
     }
 
-    pub fn ending(&self) -> Option<&Ending> {
+    pub fn ending(&self) -> Option<&SessionEnding> {
         match &self.state {
-            State::Ended(ending) => Some(ending),
+            SessionState::Ended(ending) => Some(ending),
             _ => None,
         }
     }
@@ -191,7 +192,7 @@ impl Session {
 
     pub fn working_run(&self) -> Option<&RunId> {
         match &self.state {
-            State::Starting(run) | State::Running(run) => Some(run),
+            SessionState::Starting(run) | SessionState::Running(run) => Some(run),
             _ => None,
         }
     }
@@ -201,7 +202,7 @@ impl Session {
     }
 
     pub fn holds_slot(&self) -> bool {
-        self.state == State::Preparing || self.live_run().is_some()
+        self.state == SessionState::Preparing || self.live_run().is_some()
     }
 
     /// Whether an agent has started on the present conversation.
@@ -228,15 +229,19 @@ impl Session {
     }
 
     /// Where the subject's own comments are.
-    pub fn comment_location(&self) -> Place {
-        if self.subject.pull.is_some() { Place::PullRequest(self.key.id.clone()) } else { Place::Issue }
+    pub fn comment_location(&self) -> CommentLocation {
+        if self.subject.pull.is_some() {
+            CommentLocation::PullRequest(self.key.id.clone())
+        } else {
+            CommentLocation::Issue
+        }
     }
 
     /// The source, the repository and the id of the issue or pull request at `location`.
-    pub fn address_of<'a>(&'a self, location: &'a Place) -> (&'a str, &'a str, &'a str) {
+    pub fn address_of<'a>(&'a self, location: &'a CommentLocation) -> (&'a str, &'a str, &'a str) {
         match location {
-            Place::Issue => (&self.key.source, &self.key.repo, &self.key.id),
-            Place::PullRequest(id) => (self.code().0, self.code().1, id),
+            CommentLocation::Issue => (&self.key.source, &self.key.repo, &self.key.id),
+            CommentLocation::PullRequest(id) => (self.code().0, self.code().1, id),
         }
     }
 
@@ -247,35 +252,35 @@ impl Session {
 
     /// Whether this ended session needs a direct read, given that `subject` matches a rule.
     pub fn may_start_again(&self, subject: &Subject) -> bool {
-        let has_moved = |pull: &Pull| self.task.head.as_ref().is_none_or(|head| head.commit != pull.head_commit);
+        let has_moved = |pull: &PullDetails| self.task.head.as_ref().is_none_or(|head| head.commit != pull.head_commit);
         self.ending().is_some_and(|ending| {
             ending.released
-                || (ending.outcome == Outcome::CompletedByAgent && subject.pull.as_ref().is_some_and(has_moved))
+                || (ending.outcome == SessionOutcome::CompletedByAgent && subject.pull.as_ref().is_some_and(has_moved))
         })
     }
 
-    pub fn duty(&self) -> Option<Duty<'_>> {
-        let reclaim = self.checkout.on_disk().filter(|_| self.worktree.is_lent).map(Duty::Reclaim);
+    pub fn pending_work(&self) -> Option<PendingWork<'_>> {
+        let reclaim = self.checkout.on_disk().filter(|_| self.worktree.is_lent).map(PendingWork::Reclaim);
         match (&self.state, &self.checkout) {
             _ if self.live_run().is_some() => None,
             _ if self.hold.is_some() => reclaim,
-            _ if let Some(hook) = self.worktree.owed_hooks.first() => Some(Duty::Hook(*hook)),
-            (_, Checkout::Discarded { workspace, .. }) => Some(Duty::CleanUp(workspace)),
-            (State::Preparing, Checkout::InUse(workspace)) => Some(Duty::Prepare(workspace)),
-            (State::Preparing, _) => Some(Duty::Plan),
-            (State::Finishing, _) => Some(Duty::FinalRead),
+            _ if let Some(hook) = self.worktree.owed_hooks.first() => Some(PendingWork::Hook(*hook)),
+            (_, Checkout::Discarded { workspace, .. }) => Some(PendingWork::CleanUp(workspace)),
+            (SessionState::Preparing, Checkout::InUse(workspace)) => Some(PendingWork::Prepare(workspace)),
+            (SessionState::Preparing, _) => Some(PendingWork::Plan),
+            (SessionState::Finishing, _) => Some(PendingWork::FinalRead),
             _ => reclaim,
         }
     }
 
     /// Whether a duty must be done before the session launches or is pruned.
-    pub fn has_blocking_duty(&self) -> bool {
-        self.duty().is_some_and(|duty| !matches!(duty, Duty::Reclaim(_)))
+    pub fn has_blocking_work(&self) -> bool {
+        self.pending_work().is_some_and(|pending_work| !matches!(pending_work, PendingWork::Reclaim(_)))
     }
 }
 
-impl Brief {
-    pub fn of(subject: &Subject) -> Brief {
-        Brief { title: subject.title.clone(), body: subject.body.clone() }
+impl TaskText {
+    pub fn of(subject: &Subject) -> TaskText {
+        TaskText { title: subject.title.clone(), body: subject.body.clone() }
     }
 }

@@ -1,23 +1,23 @@
 //! The counts that bound a session's rounds, repairs and retries.
 
-use crate::{Anchor, Attempts, ByRepair, State};
+use crate::{PerDefectKind, ReactionTarget, RepairAttempts, SessionState};
 
 /// Starting over replaces this with the default.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Progress {
-    pub round: Round,
-    pub repairs: ByRepair<Attempts>,
-    pub failures: Failures,
+pub struct SessionProgress {
+    pub round: FeedbackRound,
+    pub repairs: PerDefectKind<RepairAttempts>,
+    pub failures: FailureCounts,
     pub since_launch: SinceLaunch,
 }
 
 /// The present round of feedback. Feedback that wakes the session replaces it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Round {
+pub struct FeedbackRound {
     /// The work before any feedback is round 0. `maxRedispatches` is the last.
     pub number: u32,
     /// The comment that this round answers, until it has been answered.
-    pub woken_by: Option<Anchor>,
+    pub woken_by: Option<ReactionTarget>,
     /// True if this round answers only what the daemon's own account wrote during the last round.
     pub is_answering_itself: bool,
     /// True once people have been told that no further round will start.
@@ -26,7 +26,7 @@ pub struct Round {
 
 /// What has gone wrong since the agent last signalled. A signal replaces this with the default.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Failures {
+pub struct FailureCounts {
     pub retries: u32,
     /// Runs that ended because the agent's quota was spent or its login had failed.
     pub agent_outages: u32,
@@ -38,7 +38,7 @@ pub struct SinceLaunch {
     /// Replies that the run has posted.
     pub replies: u32,
     /// The waiting state that the session left for a repair, and returns to if the defect goes away first.
-    pub woken_from: Option<State>,
+    pub woken_from: Option<SessionState>,
     /// True once people have been told that a budget stops the next run.
     pub budget_announced: bool,
     /// Launches that failed because git's server did.

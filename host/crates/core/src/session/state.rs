@@ -1,11 +1,11 @@
-//! The states of the session state machine. Users see the coarser [`Status`](super::Status).
+//! The states of the session state machine. Users see the coarser [`SessionStatus`](super::Status).
 
 use serde::{Deserialize, Serialize};
 
 use crate::{RunId, Timestamp};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum State {
+pub enum SessionState {
     /// Queued for a slot.
     Pending,
     /// The session has a slot, and its worktree is being made ready.
@@ -25,7 +25,7 @@ pub enum State {
     },
     /// The agent said that it is done. One more read looks for feedback that the agent never saw.
     Finishing,
-    Ended(Ending),
+    Ended(SessionEnding),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,18 +39,19 @@ pub enum RetryCause {
 
 /// How and when a session ended.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ending {
-    pub outcome: Outcome,
+pub struct SessionEnding {
+    pub outcome: SessionOutcome,
     pub reason: String,
     pub at: Timestamp,
     /// True once the subject has been seen not to match. Only then does a match start the session again.
     pub released: bool,
-    /// Hidden from lists. The record stays while it names a rescue or a review, or keeps the subject from starting again.
+    /// Hidden from lists. The record stays while it names a rescue or a review, or keeps the subject from starting
+    /// again.
     pub pruned: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Outcome {
+pub enum SessionOutcome {
     /// The operator completed the session, or its pull request was merged or closed.
     Completed,
     /// A pull request's session that ended this way starts again on a new head commit.
@@ -61,9 +62,9 @@ pub enum Outcome {
     Refused,
 }
 
-impl State {
+impl SessionState {
     /// Whether feedback would wake the session.
     pub fn is_waiting(&self) -> bool {
-        matches!(self, State::WaitingForFeedback { .. } | State::WaitingForReview)
+        matches!(self, SessionState::WaitingForFeedback { .. } | SessionState::WaitingForReview)
     }
 }

@@ -4,11 +4,11 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::{Ending, Outcome, RetryCause, Session, State};
+use crate::{RetryCause, Session, SessionEnding, SessionOutcome, SessionState};
 
 /// These names appear in JSON, and programs rely on the set being closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub enum Status {
+pub enum SessionStatus {
     WaitingForApproval,
     Pending,
     Dispatching,
@@ -22,7 +22,7 @@ pub enum Status {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum ListGroup {
     Active,
     Queued,
     Completed,
@@ -30,77 +30,86 @@ pub enum Standing {
     Pruned,
 }
 
-impl Status {
-    pub const ALL: [Status; 10] = [
-        Status::WaitingForApproval,
-        Status::Pending,
-        Status::Dispatching,
-        Status::Running,
-        Status::WaitingForFeedback,
-        Status::WaitingForReview,
-        Status::Orphaned,
-        Status::Held,
-        Status::Completed,
-        Status::Failed,
+impl SessionStatus {
+    pub const ALL: [SessionStatus; 10] = [
+        SessionStatus::WaitingForApproval,
+        SessionStatus::Pending,
+        SessionStatus::Dispatching,
+        SessionStatus::Running,
+        SessionStatus::WaitingForFeedback,
+        SessionStatus::WaitingForReview,
+        SessionStatus::Orphaned,
+        SessionStatus::Held,
+        SessionStatus::Completed,
+        SessionStatus::Failed,
     ];
 }
 
-impl fmt::Display for Status {
+impl fmt::Display for SessionStatus {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
     }
 }
 
-impl Standing {
-    pub const ALL: [Standing; 5] =
-        [Standing::Active, Standing::Queued, Standing::Completed, Standing::Failed, Standing::Pruned];
+impl ListGroup {
+    pub const ALL: [ListGroup; 5] =
+        [ListGroup::Active, ListGroup::Queued, ListGroup::Completed, ListGroup::Failed, ListGroup::Pruned];
 
     /// The name in the database.
     pub fn name(self) -> &'static str {
         match self {
-            Standing::Active => "active",
-            Standing::Queued => "queued",
-            Standing::Completed => "completed",
-            Standing::Failed => "failed",
-            Standing::Pruned => "pruned",
+            ListGroup::Active => "active",
+            ListGroup::Queued => "queued",
+            ListGroup::Completed => "completed",
+            ListGroup::Failed => "failed",
+            ListGroup::Pruned => "pruned",
         }
     }
 }
 
 impl Session {
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> SessionStatus {
         match &self.state {
-            _ if self.hold.is_some() => Status::Held,
-            State::Pending if self.task.missing_approval.is_some() => Status::WaitingForApproval,
-            State::Pending | State::Retrying { cause: RetryCause::AgentPaused, .. } => Status::Pending,
-            State::Preparing | State::Starting(_) => Status::Dispatching,
-            State::Running(_) => Status::Running,
-            State::WaitingForFeedback { .. } => Status::WaitingForFeedback,
-            State::WaitingForReview => Status::WaitingForReview,
-            State::Retrying { cause: RetryCause::Orphaned, .. } => Status::Orphaned,
-            State::Retrying { cause: RetryCause::LaunchFailed, .. } => Status::Failed,
-            State::Ended(Ending { outcome: Outcome::Failed | Outcome::Refused, .. }) => Status::Failed,
-            State::Finishing | State::Ended(_) => Status::Completed,
+            _ if self.hold.is_some() => SessionStatus::Held,
+            SessionState::Pending if self.task.missing_approval.is_some() => SessionStatus::WaitingForApproval,
+            SessionState::Pending | SessionState::Retrying { cause: RetryCause::AgentPaused, .. } => {
+                SessionStatus::Pending
+            }
+            SessionState::Preparing | SessionState::Starting(_) => SessionStatus::Dispatching,
+            SessionState::Running(_) => SessionStatus::Running,
+            SessionState::WaitingForFeedback { .. } => SessionStatus::WaitingForFeedback,
+            SessionState::WaitingForReview => SessionStatus::WaitingForReview,
+            SessionState::Retrying { cause: RetryCause::Orphaned, .. } => SessionStatus::Orphaned,
+            SessionState::Retrying { cause: RetryCause::LaunchFailed, .. } => SessionStatus::Failed,
+            SessionState::Ended(SessionEnding {
+                outcome: SessionOutcome::Failed | SessionOutcome::Refused, ..
+            }) => SessionStatus::Failed,
+            SessionState::Finishing | SessionState::Ended(_) => SessionStatus::Completed,
         }
     }
 
-    pub fn group(&self) -> Standing {
+    pub fn group(&self) -> ListGroup {
         match (self.status(), self.ending()) {
-            _ if self.is_pruned() => Standing::Pruned,
-            (Status::Pending, _) if self.runs.count == 0 => Standing::Queued,
-            (Status::Failed, Some(_)) => Standing::Failed,
-            (Status::Completed, Some(_)) => Standing::Completed,
-            _ => Standing::Active,
+            _ if self.is_pruned() => ListGroup::Pruned,
+            (SessionStatus::Pending, _) if self.runs.count == 0 => ListGroup::Queued,
+            (SessionStatus::Failed, Some(_)) => ListGroup::Failed,
+            (SessionStatus::Completed, Some(_)) => ListGroup::Completed,
+            _ => ListGroup::Active,
         }
     }
 
-    /// Whether nothing more happens until someone acts. A spent budget is not counted, since that depends on the config.
+    /// Whether nothing more happens until someone acts. A spent budget is not counted, since that depends on the
+    /// config.
     pub fn needs_person(&self) -> bool {
         match self.status() {
-            Status::WaitingForApproval | Status::Held => true,
-            Status::WaitingForFeedback | Status::WaitingForReview => self.conversation.debounce.is_none(),
-            Status::Failed => self.ending().is_some_and(|ending| !ending.released && !ending.pruned),
-            Status::Pending | Status::Dispatching | Status::Running | Status::Orphaned | Status::Completed => false,
+            SessionStatus::WaitingForApproval | SessionStatus::Held => true,
+            SessionStatus::WaitingForFeedback | SessionStatus::WaitingForReview => self.conversation.debounce.is_none(),
+            SessionStatus::Failed => self.ending().is_some_and(|ending| !ending.released && !ending.pruned),
+            SessionStatus::Pending
+            | SessionStatus::Dispatching
+            | SessionStatus::Running
+            | SessionStatus::Orphaned
+            | SessionStatus::Completed => false,
         }
     }
 }

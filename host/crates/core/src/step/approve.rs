@@ -1,30 +1,30 @@
 //! Gaining and losing the approval that an outsider's subject needs.
 
 use super::Transition;
-use crate::{Approval, Clearance};
+use crate::{Approval, ApprovalStatus};
 
 impl Transition<'_> {
-    pub(super) fn take_approval_check(&mut self, clearance: Clearance) {
+    pub(super) fn take_approval_check(&mut self, approval: ApprovalStatus) {
         let before = self.session.task.missing_approval.take();
-        match clearance {
-            Clearance::NotNeeded => {}
-            Clearance::Approved(approval) => self.take_approval(approval),
-            Clearance::Missing(objection) => {
+        match approval {
+            ApprovalStatus::NotNeeded => {}
+            ApprovalStatus::Approved(approval) => self.take_approval(approval),
+            ApprovalStatus::Missing(missing) => {
                 self.interrupted();
-                if before.as_ref() != Some(&objection) {
-                    self.log(format!("needs approval: {}", objection.why));
+                if before.as_ref() != Some(&missing) {
+                    self.log(format!("needs approval: {}", missing.why));
                 }
-                if objection.spoiled_trigger.is_some()
-                    && objection.spoiled_trigger != before.and_then(|before| before.spoiled_trigger)
+                if missing.spoiled_trigger.is_some()
+                    && missing.spoiled_trigger != before.and_then(|before| before.spoiled_trigger)
                 {
                     let key = self.session.key.for_shell();
                     self.comment(format!(
                         "I will not start on this yet, since {}. Someone with write access can approve it as it is now: remove \
                          the label or the assignment and add it again, or run `copilotd session approve {key}`.",
-                        objection.why
+                        missing.why
                     ));
                 }
-                self.session.task.missing_approval = Some(objection);
+                self.session.task.missing_approval = Some(missing);
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Moving a session from one machine of a fleet to another.
 
 use super::Transition;
-use crate::{Checkout, Owner, State, WorktreeState, prompt};
+use crate::{Checkout, FleetOwner, SessionState, WorktreeState, prompt};
 
 const MAX_HISTORY_BYTES: usize = 60_000;
 
@@ -11,7 +11,7 @@ impl Transition<'_> {
             if let Some(name) = self.policy.fleet.name.as_ref().filter(|_| !self.session.is_here(self.policy)) {
                 self.log(format!("taken from the queue by {name}"));
             }
-            self.session.owner = Owner { machine: self.policy.fleet.name.clone(), is_claimed: true };
+            self.session.owner = FleetOwner { machine: self.policy.fleet.name.clone(), is_claimed: true };
         }
     }
 
@@ -20,7 +20,7 @@ impl Transition<'_> {
         let session = &mut *self.session;
         let has_traces = session.checkout.on_disk().is_some() || session.live_run().is_some();
         self.step.left_behind = has_traces.then(|| Box::new(session.clone()));
-        let owner = Owner { machine: self.policy.fleet.name.clone(), is_claimed: false };
+        let owner = FleetOwner { machine: self.policy.fleet.name.clone(), is_claimed: false };
         let from = std::mem::replace(&mut session.owner, owner).machine;
         session.checkout = match std::mem::replace(&mut session.checkout, Checkout::None) {
             Checkout::None | Checkout::Discarded { reuse_branch: false, .. } => Checkout::None,
@@ -29,8 +29,8 @@ impl Transition<'_> {
             | Checkout::Removed(workspace)
             | Checkout::Elsewhere(workspace) => Checkout::Elsewhere(workspace),
         };
-        if matches!(session.state, State::Preparing | State::Starting(_) | State::Running(_)) {
-            session.state = State::Pending;
+        if matches!(session.state, SessionState::Preparing | SessionState::Starting(_) | SessionState::Running(_)) {
+            session.state = SessionState::Pending;
         }
         if let Some(conversation) = &mut session.conversation.agent {
             (conversation.id, conversation.has_moved) = (new_conversation, true);

@@ -12,12 +12,12 @@ mod wake;
 
 use std::path::PathBuf;
 
-pub use self::publish::{Publication, Push};
+pub use self::publish::{PublishRequest, PushRequest};
 use crate::text::fenced;
 use crate::{
-    Agent, Checkout, Conversation, Echo, Ending, Fact, Feedback, Hook, LaunchMode, LeavingRun, Loan, Message, Outcome,
-    Permissions, Policy, Post, Progress, Rescue, RunId, RunLimits, SandboxPolicy, Session, Spend, State, Timestamp,
-    Workspace, WorktreeState,
+    AgentKind, AgentPermissions, Checkout, Conversation, ExitingRun, Fact, Feedback, FeedbackContent, LaunchMode,
+    NewComment, Policy, Rescue, RunId, RunLimits, SandboxPolicy, SelfComment, Session, SessionEnding, SessionOutcome,
+    SessionProgress, SessionState, Spend, Timestamp, Workspace, WorkspaceHook, WorktreeAccess, WorktreeState,
 };
 
 /// What one fact led to. The daemon stores it with the session in one transaction, and only then acts on it.
@@ -25,12 +25,12 @@ use crate::{
 pub struct Step {
     /// Why the session changed, for the log and the timeline.
     pub reasons: Vec<String>,
-    pub comments: Vec<Post>,
+    pub comments: Vec<NewComment>,
     /// Posts for the session's thread in chat.
     pub notices: Vec<String>,
     pub launch: Option<Launch>,
     /// A push or pull request to make. The request for it stays stored until the outcome is.
-    pub publication: Option<Publication>,
+    pub publication: Option<PublishRequest>,
     /// What to add to the day's spending.
     pub spent: Spend,
     /// The session as it was on the machine that it has left. That machine still has to clean up.
@@ -43,28 +43,28 @@ pub struct Step {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Launch {
     pub run: RunId,
-    pub purpose: Purpose,
+    pub purpose: LaunchPurpose,
     pub conversation: String,
     /// The name to give a conversation that does not exist yet.
     pub name: Option<String>,
     pub worktree: PathBuf,
     pub prompt: String,
-    pub agent: Agent,
+    pub agent: AgentKind,
     pub mode: LaunchMode,
     pub model: Option<String>,
-    pub permissions: Permissions,
+    pub permissions: AgentPermissions,
     pub limits: RunLimits,
     pub sandbox: SandboxPolicy,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Purpose {
+pub enum LaunchPurpose {
     Session {
         key: String,
         /// The repository that has the code.
         repo: String,
         workspace: Box<Workspace>,
-        loan: Loan,
+        loan: WorktreeAccess,
     },
     Control,
 }
@@ -72,14 +72,14 @@ pub enum Purpose {
 impl Launch {
     pub fn workspace(&self) -> Option<&Workspace> {
         match &self.purpose {
-            Purpose::Session { workspace, .. } => Some(workspace),
-            Purpose::Control => None,
+            LaunchPurpose::Session { workspace, .. } => Some(workspace),
+            LaunchPurpose::Control => None,
         }
     }
 
     /// Whether the worktree's files come from a fork.
-    pub fn is_foreign(&self) -> bool {
-        self.workspace().is_some_and(|workspace| workspace.is_foreign)
+    pub fn is_from_fork(&self) -> bool {
+        self.workspace().is_some_and(|workspace| workspace.is_from_fork)
     }
 }
 
@@ -103,15 +103,17 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::RemoteFailed { detail } => transition.remote_failed(detail),
         Fact::RunStarted(run) => transition.run_started(run),
         Fact::RunEnded(run, end, spend) => transition.run_ended(&run, end, spend),
-        Fact::OverBudget(shortfall) => transition.over_budget(shortfall),
+        Fact::OverBudget(exhausted) => transition.over_budget(exhausted),
         Fact::HookRan { hook, failure } => transition.hook_ran(hook, failure),
         Fact::StatusPosted(comment) => transition.session.indicators.status_comment = comment,
         Fact::Signalled { from, signal, sent_at } => transition.signalled(from.as_ref(), signal, sent_at),
         Fact::PublicationAsked { from, publication } => transition.publication_asked(from.as_ref(), publication),
         Fact::Pushed(push) => transition.pushed(push),
         Fact::Reclaimed { remarks } => transition.reclaimed(remarks),
-        Fact::RefusedUnheard { from, reason, was_its_last } => transition.refused_unheard(&from, reason, was_its_last),
-        Fact::Told { id, author, text } => transition.told(&id, author, text),
+        Fact::QueuedRequestRefused { from, reason, was_its_last } => {
+            transition.refused_unheard(&from, reason, was_its_last)
+        }
+        Fact::ChatReply { id, author, text } => transition.told(&id, author, text),
         Fact::Reset => transition.reset(),
         Fact::Approved(approval) => transition.approved_by_operator(approval),
         Fact::RescuesExpired(rescues) => transition.rescues_expired(&rescues),
@@ -142,9 +144,11 @@ impl Session {
     pub fn next_deadline(&self, policy: &Policy) -> Option<Timestamp> {
         match &self.state {
             _ if self.hold.is_some() => None,
-            State::Retrying { at, .. } => Some(*at),
+            SessionState::Retrying { at, .. } => Some(*at),
             state if state.is_waiting() => self.conversation.debounce.map(|debounce| debounce.until),
-            State::Ended(ending) if !ending.pruned && self.runs.exiting.is_none() && !self.has_blocking_duty() => {
+            SessionState::Ended(ending)
+                if !ending.pruned && self.runs.exiting.is_none() && !self.has_blocking_work() =>
+            {
                 Some(ending.at + policy.prune_after)
             }
             _ => None,
@@ -166,8 +170,8 @@ impl Transition<'_> {
         let due = self.session.next_deadline(self.policy).is_some_and(|deadline| deadline <= self.now);
         match self.session.state {
             _ if self.session.state.is_waiting() => self.wake_on_feedback(),
-            State::Retrying { .. } if due => self.enter(State::Pending, "queued for a retry"),
-            State::Ended(_) if due => self.prune(),
+            SessionState::Retrying { .. } if due => self.enter(SessionState::Pending, "queued for a retry"),
+            SessionState::Ended(_) if due => self.prune(),
             _ => {}
         }
     }
@@ -178,7 +182,7 @@ impl Transition<'_> {
             return self.log("due for pruning, so its worktree is removed");
         }
         self.session.conversation = Conversation::default();
-        if let State::Ended(ending) = &mut self.session.state {
+        if let SessionState::Ended(ending) = &mut self.session.state {
             ending.pruned = true;
         }
         self.log("pruned");
@@ -222,7 +226,7 @@ impl Transition<'_> {
         self.step.refusal = Some(reason);
     }
 
-    fn enter(&mut self, state: State, reason: impl Into<String>) {
+    fn enter(&mut self, state: SessionState, reason: impl Into<String>) {
         self.session.state = state;
         self.log(reason);
     }
@@ -237,7 +241,7 @@ impl Transition<'_> {
     }
 
     fn comment(&mut self, body: String) {
-        self.step.comments.push(Post { to: self.session.comment_location().into(), body });
+        self.step.comments.push(NewComment { to: self.session.comment_location().into(), body });
     }
 
     fn notify(&mut self, notice: String) {
@@ -246,31 +250,33 @@ impl Transition<'_> {
         }
     }
 
-    fn tell_agent(&mut self, message: Message) {
-        self.receive(Feedback { message, carried: false, echo: Echo::No }, None);
+    fn tell_agent(&mut self, message: FeedbackContent) {
+        self.receive(Feedback { message, is_in_prompt: false, echo: SelfComment::No }, None);
     }
 
-    fn complete(&mut self, outcome: Outcome, reason: String) {
+    fn complete(&mut self, outcome: SessionOutcome, reason: String) {
         self.dismiss_run();
         self.discard_worktree();
         self.end(outcome, reason);
     }
 
-    fn end(&mut self, outcome: Outcome, reason: String) {
+    fn end(&mut self, outcome: SessionOutcome, reason: String) {
         match outcome {
-            Outcome::Failed | Outcome::Refused => self.notify(format!("It has failed:\n{}", fenced(&reason))),
+            SessionOutcome::Failed | SessionOutcome::Refused => {
+                self.notify(format!("It has failed:\n{}", fenced(&reason)))
+            }
             _ if self.session.runs.count > 0 => self.notify(format!("It has ended: {reason}.")),
             _ => {}
         }
-        let ending = Ending { outcome, reason: reason.clone(), at: self.now, released: false, pruned: false };
-        self.enter(State::Ended(ending), reason);
+        let ending = SessionEnding { outcome, reason: reason.clone(), at: self.now, released: false, pruned: false };
+        self.enter(SessionState::Ended(ending), reason);
     }
 
     /// Has the run stopped, and accepts no more signals from it. The caller must then leave the running state.
     fn dismiss_run(&mut self) {
         if let Some(run) = self.session.working_run() {
             self.session.runs.exiting =
-                Some(LeavingRun { run: run.clone(), stop_at: self.now, may_signal: false, is_written_off: false });
+                Some(ExitingRun { run: run.clone(), stop_at: self.now, may_signal: false, is_written_off: false });
         } else if let Some(exiting) = &mut self.session.runs.exiting {
             exiting.may_signal = false;
         }
@@ -279,7 +285,7 @@ impl Transition<'_> {
     fn discard_worktree(&mut self) {
         if let Checkout::InUse(workspace) = &self.session.checkout {
             self.session.checkout = Checkout::Discarded { workspace: workspace.clone(), reuse_branch: true };
-            self.owe_hook(Hook::BeforeRemove);
+            self.owe_hook(WorkspaceHook::BeforeRemove);
         }
     }
 
@@ -296,8 +302,8 @@ impl Transition<'_> {
         if matches!(self.session.checkout, Checkout::None | Checkout::Discarded { reuse_branch: false, .. }) {
             self.session.review = None;
         }
-        self.session.progress = Progress::default();
+        self.session.progress = SessionProgress::default();
         self.session.conversation.inbox.retain(|feedback| feedback.message.defect().is_none());
-        self.enter(State::Pending, reason);
+        self.enter(SessionState::Pending, reason);
     }
 }

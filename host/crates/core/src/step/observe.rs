@@ -2,28 +2,38 @@
 
 use super::Transition;
 use crate::{
-    ActivityKind, Blocker, Brief, Checkout, Echo, Ending, Feedback, Fit, Head, Judged, Message, Observation, Outcome,
-    Repair, Review, ReviewState, State, Subject, Verdict,
+    ActivityKind, Blocker, Checkout, DefectKind, Feedback, FeedbackContent, JudgedActivity, Observation, Review,
+    ReviewState, RuleMatch, SelfComment, SessionEnding, SessionOutcome, SessionState, Subject, TaskText, TrackedHead,
+    TrustVerdict,
 };
 
 impl Transition<'_> {
     pub(super) fn observed(&mut self, observation: Observation) {
         let settled = observation.open_question().is_none();
-        let Observation { subject, fit, brief, clearance, review, activity, own_commits, findings, blockers } =
-            observation;
+        let Observation {
+            subject,
+            rule_match,
+            task_text,
+            approval,
+            review,
+            activity,
+            own_commits,
+            defects: findings,
+            blockers,
+        } = observation;
         let new_head = self.follow_head(&subject, own_commits);
-        let is_judged = matches!(fit, Fit::Matches { .. });
-        let starts_again = matches!(fit, Fit::Matches { .. }) && self.start_again(new_head.is_some());
+        let is_judged = matches!(rule_match, RuleMatch::Matches { .. });
+        let starts_again = matches!(rule_match, RuleMatch::Matches { .. }) && self.start_again(new_head.is_some());
         let is_as_before = subject.open && subject == self.session.subject;
-        self.take_text(brief, subject);
+        self.take_text(task_text, subject);
         if self.session.ending().is_none() {
             self.follow_review(review, starts_again);
         }
-        match fit {
+        match rule_match {
             // The rules changed, not the subject. Mending a typo in one must not run finished work again.
-            Fit::Unmatched { .. } if is_as_before && self.session.ending().is_some() => return,
-            Fit::Unmatched { why } => return self.stopped_matching(format!("ended because {why}")),
-            Fit::Matches { rule } if rule != self.session.rule && self.session.ending().is_none() => {
+            RuleMatch::Unmatched { .. } if is_as_before && self.session.ending().is_some() => return,
+            RuleMatch::Unmatched { why } => return self.stopped_matching(format!("ended because {why}")),
+            RuleMatch::Matches { rule } if rule != self.session.rule && self.session.ending().is_none() => {
                 self.log(format!("now under the rule `{rule}`"));
                 self.session.rule = rule;
             }
@@ -33,7 +43,7 @@ impl Transition<'_> {
             return;
         }
         if is_judged {
-            self.take_approval_check(clearance);
+            self.take_approval_check(approval);
             self.take_blockers(blockers);
         }
         if let Some(commit) = new_head {
@@ -43,23 +53,23 @@ impl Transition<'_> {
             self.take_activity(judged);
         }
         if self.session.is_open_to_defects() {
-            Repair::ALL.into_iter().for_each(|repair| self.take_finding(repair, findings.of(repair)));
+            DefectKind::ALL.into_iter().for_each(|repair| self.take_finding(repair, findings.of(repair)));
         }
-        if self.session.state == State::Finishing && self.session.runs.exiting.is_none() && settled {
+        if self.session.state == SessionState::Finishing && self.session.runs.exiting.is_none() && settled {
             self.finish();
         }
     }
 
     pub(super) fn stopped_matching(&mut self, reason: String) {
         match self.session.state {
-            State::Ended(Ending { released: true, .. }) => {}
-            State::Ended(_) => {
+            SessionState::Ended(SessionEnding { released: true, .. }) => {}
+            SessionState::Ended(_) => {
                 self.discard_worktree();
                 self.log("no longer matches, so it starts again if it ever does");
             }
-            _ => self.complete(Outcome::Unmatched, reason),
+            _ => self.complete(SessionOutcome::Unmatched, reason),
         }
-        if let State::Ended(ending) = &mut self.session.state {
+        if let SessionState::Ended(ending) = &mut self.session.state {
             ending.released = true;
         }
     }
@@ -67,10 +77,10 @@ impl Transition<'_> {
     /// Restarts an ended session whose subject matches, where that is due. Returns whether it did.
     fn start_again(&mut self, has_new_head: bool) -> bool {
         match self.session.ending() {
-            Some(Ending { released: true, .. }) => self.start_over("queued: it matches again"),
+            Some(SessionEnding { released: true, .. }) => self.start_over("queued: it matches again"),
             // The new head comes as feedback, so that `maxRedispatches` bounds such restarts.
-            Some(Ending { outcome: Outcome::CompletedByAgent, .. }) if has_new_head => {
-                self.session.state = State::WaitingForReview;
+            Some(SessionEnding { outcome: SessionOutcome::CompletedByAgent, .. }) if has_new_head => {
+                self.session.state = SessionState::WaitingForReview;
             }
             _ => return false,
         }
@@ -85,7 +95,7 @@ impl Transition<'_> {
         let mut own_commits = own_commits.or(before.map(|before| before.own_commits)).unwrap_or_default();
         let position = own_commits.iter().position(|own| *own == commit);
         own_commits.truncate(position.unwrap_or(own_commits.len()));
-        self.session.task.head = Some(Head { commit: commit.clone(), own_commits });
+        self.session.task.head = Some(TrackedHead { commit: commit.clone(), own_commits });
         (has_moved && position.is_none()).then_some(commit)
     }
 
@@ -108,17 +118,17 @@ impl Transition<'_> {
         self.interrupted();
         if self.session.runs.count > 0 {
             self.log(format!("a new head commit, {commit:.10}"));
-            self.session.conversation.inbox.retain(|feedback| !matches!(feedback.message, Message::NewHead(_)));
-            self.tell_agent(Message::NewHead(commit));
+            self.session.conversation.inbox.retain(|feedback| !matches!(feedback.message, FeedbackContent::NewHead(_)));
+            self.tell_agent(FeedbackContent::NewHead(commit));
         }
     }
 
-    fn take_text(&mut self, brief: Brief, subject: Subject) {
-        let current = Brief::of(&subject);
-        if brief != current && current != Brief::of(&self.session.subject) && self.session.ending().is_none() {
+    fn take_text(&mut self, task_text: TaskText, subject: Subject) {
+        let current = TaskText::of(&subject);
+        if task_text != current && current != TaskText::of(&self.session.subject) && self.session.ending().is_none() {
             self.log("ignored an edit of the title or body: its editor is not known to be trusted");
         }
-        self.session.task.text = brief;
+        self.session.task.text = task_text;
         self.session.subject = subject;
     }
 
@@ -146,26 +156,26 @@ impl Transition<'_> {
             }
             ReviewState::Merged | ReviewState::Closed => {
                 let verb = if state == ReviewState::Merged { "merged" } else { "closed" };
-                self.complete(Outcome::Completed, format!("{name} was {verb}"));
+                self.complete(SessionOutcome::Completed, format!("{name} was {verb}"));
                 self.discard_branch();
             }
             ReviewState::Missing => {
                 self.session.review = None;
                 self.log(format!("{name} does not exist"));
-                self.tell_agent(Message::Notice(format!(
+                self.tell_agent(FeedbackContent::Notice(format!(
                     "You reported {name}, but it does not exist. Check that it was created, and report the right one."
                 )));
             }
         }
     }
 
-    fn take_activity(&mut self, Judged { place, activity, verdict, is_by_own_account }: Judged) {
+    fn take_activity(&mut self, JudgedActivity { location, activity, verdict, is_by_own_account }: JudgedActivity) {
         let (trusted, why) = match verdict {
-            Verdict::Unknown(_) => return,
-            Verdict::Allow(why) => (true, why),
-            Verdict::Deny(why) => (false, why),
+            TrustVerdict::Unknown(_) => return,
+            TrustVerdict::Allow(why) => (true, why),
+            TrustVerdict::Deny(why) => (false, why),
         };
-        if !self.session.conversation.judged.insert(place.tag(&activity)) {
+        if !self.session.conversation.judged.insert(location.tag(&activity)) {
             return;
         }
         let who = activity.author.as_ref().map_or("a deleted account", |author| &author.login);
@@ -176,26 +186,29 @@ impl Transition<'_> {
             let is_in_run =
                 |at| self.session.working_run().is_some() || self.session.runs.gone_by.is_some_and(|end| at <= end);
             let echo = match is_by_own_account && activity.published_at.is_some_and(is_in_run) {
-                true if self.session.progress.round.is_answering_itself => Echo::Repeated,
-                true => Echo::First,
-                false => Echo::No,
+                true if self.session.progress.round.is_answering_itself => SelfComment::Repeated,
+                true => SelfComment::First,
+                false => SelfComment::No,
             };
             let written_at = activity.published_at;
-            self.receive(Feedback { message: Message::Written(place, activity), carried: false, echo }, written_at);
+            self.receive(
+                Feedback { message: FeedbackContent::Comment(location, activity), is_in_prompt: false, echo },
+                written_at,
+            );
         }
     }
 
     fn finish(&mut self) {
         if self.session.conversation.inbox.iter().any(Feedback::wakes) {
             self.enter(
-                State::WaitingForFeedback { question: None },
+                SessionState::WaitingForFeedback { question: None },
                 "not complete yet: there is feedback that the agent has not seen",
             );
         } else {
-            if self.session.conversation.inbox.iter().any(|feedback| feedback.echo == Echo::Repeated) {
+            if self.session.conversation.inbox.iter().any(|feedback| feedback.echo == SelfComment::Repeated) {
                 self.log("a comment by the daemon's own account got no run; if it was yours, use `session reset`");
             }
-            self.complete(Outcome::CompletedByAgent, "completed by the agent".into());
+            self.complete(SessionOutcome::CompletedByAgent, "completed by the agent".into());
         }
     }
 }

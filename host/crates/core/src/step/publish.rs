@@ -8,8 +8,8 @@ use crate::text::one_line;
 
 /// A write to the forge that an agent has asked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Publication {
-    Push(Push),
+pub enum PublishRequest {
+    Push(PushRequest),
     /// Pushes the session's branch first.
     PullRequest {
         title: Option<String>,
@@ -18,7 +18,7 @@ pub enum Publication {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Push {
+pub struct PushRequest {
     /// Empty to delete the ref.
     pub commit: String,
     /// The ref on `origin`, in full.
@@ -27,7 +27,7 @@ pub struct Push {
     pub replaces: Option<String>,
 }
 
-impl Push {
+impl PushRequest {
     /// Why a session that pushes to `own_branch` may not do this.
     pub fn refusal(&self, own_branch: Option<&str>) -> Option<String> {
         let is_commit = |id: &str| [40, 64].contains(&id.len()) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
@@ -42,15 +42,15 @@ impl Push {
 }
 
 impl Transition<'_> {
-    pub(super) fn publication_asked(&mut self, from: Option<&RunId>, publication: Publication) {
+    pub(super) fn publication_asked(&mut self, from: Option<&RunId>, publication: PublishRequest) {
         let session = &*self.session;
         let own_branch = session.checkout.workspace().and_then(|workspace| workspace.push_to());
         let refusal = match &publication {
             _ if session.ending().is_some() || from.is_some_and(|run| !session.accepts_requests_from(run)) => {
                 Some("the session or this run has ended".into())
             }
-            Publication::Push(push) => push.refusal(own_branch),
-            Publication::PullRequest { .. } => None,
+            PublishRequest::Push(push) => push.refusal(own_branch),
+            PublishRequest::PullRequest { .. } => None,
         };
         match refusal {
             Some(reason) => self.refuse(reason),
@@ -58,7 +58,7 @@ impl Transition<'_> {
         }
     }
 
-    pub(super) fn pushed(&mut self, push: Push) {
+    pub(super) fn pushed(&mut self, push: PushRequest) {
         let verb = if push.replaces.is_some() { "force-pushed" } else { "pushed" };
         self.log(format!("{verb} {:.10} to {}", push.commit, push.to.trim_start_matches("refs/heads/")));
     }

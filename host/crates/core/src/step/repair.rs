@@ -4,22 +4,22 @@ use std::mem;
 
 use super::Transition;
 use crate::text::one_line;
-use crate::{Defect, Feedback, Finding, Message, Repair};
+use crate::{Defect, DefectKind, DefectStatus, Feedback, FeedbackContent};
 
 impl Transition<'_> {
-    pub(super) fn take_finding(&mut self, repair: Repair, finding: &Finding) {
-        let is_off = self.policy.rule(&self.session.rule).is_some_and(|rule| *rule.most_repairs.of(repair) == 0);
-        let finding = if is_off { &Finding::Absent } else { finding };
+    pub(super) fn take_finding(&mut self, repair: DefectKind, finding: &DefectStatus) {
+        let is_off = self.policy.rule(&self.session.rule).is_some_and(|rule| *rule.max_repairs.of(repair) == 0);
+        let finding = if is_off { &DefectStatus::Absent } else { finding };
         match finding {
-            Finding::Present(defect) if !self.session.knows(defect) => self.take_defect(defect),
-            Finding::Awaited | Finding::Absent => {
-                self.session.progress.repairs.of_mut(repair).is_stuck &= *finding == Finding::Awaited;
+            DefectStatus::Present(defect) if !self.session.knows_defect(defect) => self.take_defect(defect),
+            DefectStatus::Awaited | DefectStatus::Absent => {
+                self.session.progress.repairs.of_mut(repair).is_stuck &= *finding == DefectStatus::Awaited;
                 if self.withdraw(repair) {
                     self.log(format!("the {} are no longer current", repair.problem()));
                     self.go_back_to_waiting();
                 }
             }
-            Finding::Present(_) | Finding::NotAsked | Finding::Unreadable(_) => {}
+            DefectStatus::Present(_) | DefectStatus::NotAsked | DefectStatus::Unreadable(_) => {}
         }
     }
 
@@ -33,7 +33,7 @@ impl Transition<'_> {
 
     fn take_defect(&mut self, defect: &Defect) {
         let repair = defect.repair();
-        let Some(limit) = self.policy.rule(&self.session.rule).map(|rule| *rule.most_repairs.of(repair)) else {
+        let Some(limit) = self.policy.rule(&self.session.rule).map(|rule| *rule.max_repairs.of(repair)) else {
             return;
         };
         let attempts = self.session.progress.repairs.of_mut(repair);
@@ -41,7 +41,7 @@ impl Transition<'_> {
         if !attempts.is_stuck {
             self.withdraw(repair);
             self.log(describe(defect));
-            self.tell_agent(Message::Defect(defect.clone()));
+            self.tell_agent(FeedbackContent::Defect(defect.clone()));
         } else if !mem::replace(&mut attempts.limit_announced, true) {
             let problem = repair.problem();
             self.log(format!("not woken for {problem}: `{}` is {limit}", repair.setting()));
@@ -54,7 +54,7 @@ impl Transition<'_> {
     }
 
     /// Takes this kind of defect out of the inbox. Returns whether the inbox had one.
-    fn withdraw(&mut self, repair: Repair) -> bool {
+    fn withdraw(&mut self, repair: DefectKind) -> bool {
         let is_it = |feedback: &mut Feedback| feedback.message.defect().is_some_and(|defect| defect.repair() == repair);
         self.session.conversation.inbox.extract_if(.., is_it).count() > 0
     }

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Launch, Purpose, Transition};
+use super::{Launch, LaunchPurpose, Transition};
 use crate::template::Tokens;
 use crate::{
-    Agent, AgentConversation, Checkout, Defect, Hook, LaunchMode, MAX_RETRIES, Outcome, Preparation, RetryCause,
-    RunEnd, RunId, RunLimits, SinceLaunch, Spend, State, Workspace, prompt,
+    AgentConversation, AgentKind, Checkout, Defect, LaunchMode, MAX_RETRIES, Preparation, RetryCause, RunEnd, RunId,
+    RunLimits, SessionOutcome, SessionState, SinceLaunch, Spend, Workspace, WorkspaceHook, prompt,
 };
 
 /// Retries after an outage have no limit, so they wait even when `retryBackoffSeconds` is 0.
@@ -34,17 +34,17 @@ impl Transition<'_> {
             self.session.code_home = elsewhere.map(|(source, repo)| (source.into(), repo.into()));
         }
         (self.session.state, self.session.owner.is_claimed, self.session.worktree.is_lent) =
-            (State::Preparing, false, true);
+            (SessionState::Preparing, false, true);
     }
 
     pub(super) fn interrupted(&mut self) {
-        if self.session.state == State::Preparing {
-            self.session.state = State::Pending;
+        if self.session.state == SessionState::Preparing {
+            self.session.state = SessionState::Pending;
         }
     }
 
     pub(super) fn planned(&mut self, workspace: Workspace) {
-        if self.session.state == State::Preparing
+        if self.session.state == SessionState::Preparing
             && matches!(self.session.checkout, Checkout::None | Checkout::Elsewhere(_))
         {
             let branch = workspace.branch().map_or("read-only".into(), |name| format!("on the branch {name}"));
@@ -55,8 +55,8 @@ impl Transition<'_> {
     }
 
     pub(super) fn plan_refused(&mut self, reason: String) {
-        if self.session.state == State::Preparing {
-            self.end(Outcome::Refused, format!("not started: {reason}"));
+        if self.session.state == SessionState::Preparing {
+            self.end(SessionOutcome::Refused, format!("not started: {reason}"));
         }
     }
 
@@ -68,13 +68,14 @@ impl Transition<'_> {
     pub(super) fn prepared(&mut self, ready: Preparation) {
         self.note_rescues(&ready.rescues);
         self.step.reasons.extend_from_slice(&ready.remarks);
-        let (State::Preparing, Checkout::InUse(workspace)) = (&self.session.state, self.session.checkout.clone())
+        let (SessionState::Preparing, Checkout::InUse(workspace)) =
+            (&self.session.state, self.session.checkout.clone())
         else {
             return;
         };
         let rule = self.policy.rule(&self.session.rule);
         let Some((rule, agent)) = rule.and_then(|rule| Some((rule, self.policy.agents.get(&rule.agent)?))) else {
-            return self.enter(State::Pending, "not started: its rule was deleted");
+            return self.enter(SessionState::Pending, "not started: its rule was deleted");
         };
         let session = &mut *self.session;
         let new = AgentConversation { id: ready.new_conversation.clone(), has_begun: false, has_moved: false };
@@ -83,11 +84,11 @@ impl Transition<'_> {
         (session.conversation.debounce, session.progress.since_launch) = (None, SinceLaunch::default());
         session.runs.count += 1;
         let run = RunId::of(&session.id, session.runs.count);
-        session.state = State::Starting(run.clone());
+        session.state = SessionState::Starting(run.clone());
         let identifiers = Tokens::for_arguments(session, &self.policy.installation, &ready.user);
         let tokens = identifiers.with_text(session);
         let agent = match agent {
-            Agent::Command { program, args } => Agent::Command {
+            AgentKind::Command { program, args } => AgentKind::Command {
                 program: program.clone(),
                 args: args.iter().map(|arg| identifiers.expand(arg)).collect(),
             },
@@ -99,9 +100,9 @@ impl Transition<'_> {
             name: self.policy.session_name_format.as_ref().map(|format| tokens.expand(format)),
             prompt: prompt::compose(session, rule, &workspace, &ready, &tokens),
             // A terminal needs the folder to be trusted, which a fork's must not be.
-            mode: if workspace.is_foreign { LaunchMode::Headless } else { rule.launch_mode },
+            mode: if workspace.is_from_fork { LaunchMode::Headless } else { rule.launch_mode },
             worktree: workspace.path.clone(),
-            purpose: Purpose::Session {
+            purpose: LaunchPurpose::Session {
                 key: session.key.to_string(),
                 repo: session.code().1.into(),
                 workspace: Box::new(workspace),
@@ -114,7 +115,7 @@ impl Transition<'_> {
             sandbox: rule.sandbox.clone(),
         });
         self.charge(Spend::ONE_RUN);
-        let carried = self.session.conversation.inbox.iter().filter(|feedback| feedback.carried);
+        let carried = self.session.conversation.inbox.iter().filter(|feedback| feedback.is_in_prompt);
         let defects: Vec<Defect> = carried.filter_map(|feedback| feedback.message.defect().cloned()).collect();
         defects.iter().for_each(|defect| self.count_attempt(defect));
     }
@@ -127,7 +128,7 @@ impl Transition<'_> {
     }
 
     pub(super) fn launch_failed(&mut self, detail: String) {
-        if !matches!(self.session.state, State::Preparing | State::Starting(_)) {
+        if !matches!(self.session.state, SessionState::Preparing | SessionState::Starting(_)) {
             return;
         }
         self.dismiss_run();
@@ -142,7 +143,7 @@ impl Transition<'_> {
 
     /// An outage ends no session, so this retry is repeated for as long as it takes.
     pub(super) fn remote_failed(&mut self, detail: String) {
-        if self.session.state == State::Preparing {
+        if self.session.state == SessionState::Preparing {
             let wait = self
                 .policy
                 .backoff(count(&mut self.session.progress.since_launch.remote_failures))
@@ -152,8 +153,8 @@ impl Transition<'_> {
     }
 
     pub(super) fn run_started(&mut self, run: RunId) {
-        if self.session.state == State::Starting(run.clone()) {
-            self.session.state = State::Running(run);
+        if self.session.state == SessionState::Starting(run.clone()) {
+            self.session.state = SessionState::Running(run);
             self.session.conversation.agent.iter_mut().for_each(|conversation| conversation.has_begun = true);
             self.log(format!("run {} started", self.session.runs.count));
         }
@@ -161,7 +162,7 @@ impl Transition<'_> {
 
     /// A quick agent can signal or exit before the daemon hears that it started.
     pub(super) fn catch_up_with_run(&mut self) {
-        if let State::Starting(run) = &self.session.state {
+        if let SessionState::Starting(run) = &self.session.state {
             self.run_started(run.clone());
         }
     }
@@ -169,7 +170,7 @@ impl Transition<'_> {
     pub(super) fn run_ended(&mut self, run: &RunId, end: RunEnd, spend: Spend) {
         if self.session.live_run() == Some(run) {
             self.charge(spend);
-            self.owe_hook(Hook::AfterRun);
+            self.owe_hook(WorkspaceHook::AfterRun);
             self.session.worktree.is_lent = true;
         }
         if self.session.runs.exiting.take_if(|exiting| exiting.run == *run).is_some() {
@@ -181,7 +182,7 @@ impl Transition<'_> {
         let detail = match end {
             RunEnd::Exited { detail } => detail,
             RunEnd::AgentUnavailable { detail } => return self.pause_agent(detail),
-            RunEnd::Stopped => return self.enter(State::Pending, "run stopped, to be resumed"),
+            RunEnd::Stopped => return self.enter(SessionState::Pending, "run stopped, to be resumed"),
         };
         self.catch_up_with_run();
         let detail = format!("the run ended with no signal: {detail}");
@@ -202,12 +203,15 @@ impl Transition<'_> {
 
     fn retry_later(&mut self, cause: RetryCause, detail: String, wait: Duration) {
         self.log(detail.clone());
-        self.enter(State::Retrying { cause, detail, at: self.now + wait }, format!("retries in {} s", wait.as_secs()));
+        self.enter(
+            SessionState::Retrying { cause, detail, at: self.now + wait },
+            format!("retries in {} s", wait.as_secs()),
+        );
     }
 
     /// The worktree stays, so that a person can pick up where the agent stopped.
     fn give_up(&mut self, detail: String) {
-        self.end(Outcome::Failed, detail);
+        self.end(SessionOutcome::Failed, detail);
         self.log("failed: no retries are left");
         self.announce("I could not get further with this, and have stopped trying.");
     }

@@ -3,16 +3,16 @@
 use super::Transition;
 use crate::text::one_line;
 use crate::{
-    Brief, Conversation, Failures, Fit, LeavingRun, Message, Outcome, Post, Review, Role, RunId, Signal, Spend, State,
-    Timestamp,
+    AgentSignal, Conversation, ExitingRun, FailureCounts, FeedbackContent, NewComment, Review, Role, RuleMatch, RunId,
+    SessionOutcome, SessionState, Spend, TaskText, Timestamp,
 };
 
 const MAX_REPLIES_PER_RUN: u32 = 100;
 
 impl Transition<'_> {
-    pub(super) fn signalled(&mut self, from: Option<&RunId>, signal: Signal, sent_at: Timestamp) {
+    pub(super) fn signalled(&mut self, from: Option<&RunId>, signal: AgentSignal, sent_at: Timestamp) {
         let is_over = self.session.ending().is_some();
-        if is_over && matches!(signal, Signal::Complete) {
+        if is_over && matches!(signal, AgentSignal::Complete) {
             return;
         }
         if is_over {
@@ -21,25 +21,29 @@ impl Transition<'_> {
         if from.is_some_and(|run| !self.session.accepts_requests_from(run)) {
             return self.refuse("this run has been ended, so it no longer speaks for the session".into());
         }
-        if !matches!(signal, Signal::Reply(_)) {
+        if !matches!(signal, AgentSignal::Reply(_)) {
             if from.is_some() {
-                self.remember_round(if let Signal::Comment(message) = &signal { Some(message.clone()) } else { None });
+                self.remember_round(if let AgentSignal::Comment(message) = &signal {
+                    Some(message.clone())
+                } else {
+                    None
+                });
                 self.session.runs.gone_by = Some(sent_at + self.policy.shutdown_delay);
             }
             self.sign_off(from.is_some());
         }
         match signal {
-            Signal::Reply(post) => self.reply(post, from.is_some()),
-            Signal::Comment(message) => {
+            AgentSignal::Reply(post) => self.reply(post, from.is_some()),
+            AgentSignal::Comment(message) => {
                 self.session.progress.round.woken_by = None;
-                let waiting = State::WaitingForFeedback { question: Some(one_line(&message, 300)) };
+                let waiting = SessionState::WaitingForFeedback { question: Some(one_line(&message, 300)) };
                 self.enter(waiting, format!("waits for an answer to: {}", one_line(&message, 200)));
                 self.notify(format!("It asks:\n\n{message}"));
                 self.comment(message);
             }
-            Signal::Review(review) => self.await_review(review),
-            Signal::Complete if from.is_some() => self.enter(State::Finishing, "the agent says it is done"),
-            Signal::Complete => self.complete(Outcome::Completed, "completed by the operator".into()),
+            AgentSignal::Review(review) => self.await_review(review),
+            AgentSignal::Complete if from.is_some() => self.enter(SessionState::Finishing, "the agent says it is done"),
+            AgentSignal::Complete => self.complete(SessionOutcome::Completed, "completed by the operator".into()),
         }
     }
 
@@ -49,7 +53,7 @@ impl Transition<'_> {
         }
         if self.session.conversation.judged.insert(format!("chat/{id}")) {
             self.log(format!("feedback from {}, in chat", one_line(&author, 100)));
-            self.tell_agent(Message::Chat { author, text });
+            self.tell_agent(FeedbackContent::Chat { author, text });
         }
     }
 
@@ -62,7 +66,7 @@ impl Transition<'_> {
         }
         if self.session.holds_slot() && self.session.runs.exiting.is_none() {
             self.dismiss_run();
-            self.session.state = State::Pending;
+            self.session.state = SessionState::Pending;
         }
         if let Some(exiting) = &mut self.session.runs.exiting {
             exiting.stop_at = self.now;
@@ -80,14 +84,14 @@ impl Transition<'_> {
         if self.session.ending().is_none() && self.session.checkout.on_disk().is_some() {
             let note = "Someone else has had your worktree since your last run. Look at `git status` and `git log`, \
                         and build on what they did.";
-            self.tell_agent(Message::Aside(note.into()));
+            self.tell_agent(FeedbackContent::Note(note.into()));
         }
         // Reclaiming the worktree is what shows the person's commits in the clone.
         self.session.worktree.is_lent = true;
         self.log("released by the operator");
     }
 
-    fn reply(&mut self, post: Post, by_agent: bool) {
+    fn reply(&mut self, post: NewComment, by_agent: bool) {
         if by_agent && self.session.progress.since_launch.replies >= MAX_REPLIES_PER_RUN {
             return self.refuse(format!("a run may post {MAX_REPLIES_PER_RUN} replies; put the rest in one comment"));
         }
@@ -99,12 +103,14 @@ impl Transition<'_> {
     pub(super) fn refused_unheard(&mut self, from: &RunId, reason: String, was_its_last: bool) {
         if self.session.accepts_requests_from(from) {
             self.log(format!("refused a queued request: {reason}"));
-            self.tell_agent(Message::Notice(format!("A request of yours was queued, and later refused: {reason}")));
+            self.tell_agent(FeedbackContent::Notice(format!(
+                "A request of yours was queued, and later refused: {reason}"
+            )));
         }
         // An agent on a terminal would wait for ever. The notice wakes it again, within `maxRedispatches`.
         if was_its_last && self.session.working_run() == Some(from) {
             self.sign_off(false);
-            self.session.state = State::WaitingForFeedback { question: None };
+            self.session.state = SessionState::WaitingForFeedback { question: None };
         }
     }
 
@@ -114,8 +120,8 @@ impl Transition<'_> {
         }
         self.dismiss_run();
         self.session.conversation = Conversation::default();
-        if self.session.task.text != Brief::default() {
-            self.session.task.text = Brief::of(&self.session.subject);
+        if self.session.task.text != TaskText::default() {
+            self.session.task.text = TaskText::of(&self.session.subject);
         }
         if self.session.pull_request_id() == Some(&self.session.key.id) && self.session.subject.pull.is_some() {
             self.session.review = None;
@@ -123,8 +129,8 @@ impl Transition<'_> {
         // The next read lets go of the branch too, unless a review is open on it.
         self.discard_worktree();
         // The read that precedes every launch checks the author's real role.
-        let fit = self.policy.fit(&self.session.key, None, &self.session.subject, Some(Role::Write));
-        if let (None, Fit::Matches { rule }) = (self.policy.rule(&self.session.rule), fit) {
+        let rule_match = self.policy.match_rules(&self.session.key, None, &self.session.subject, Some(Role::Write));
+        if let (None, RuleMatch::Matches { rule }) = (self.policy.rule(&self.session.rule), rule_match) {
             self.session.rule = rule;
         }
         self.session.runs.spent = Spend::default();
@@ -137,13 +143,13 @@ impl Transition<'_> {
         self.catch_up_with_run();
         let working = self.session.working_run().cloned();
         if by_agent {
-            self.session.progress.failures = Failures::default();
-            self.session.conversation.inbox.retain(|feedback| !feedback.carried);
+            self.session.progress.failures = FailureCounts::default();
+            self.session.conversation.inbox.retain(|feedback| !feedback.is_in_prompt);
             self.session.worktree.news.clear();
         }
         if let Some(run) = working {
             let stop_at = self.now + self.policy.shutdown_delay;
-            self.session.runs.exiting = Some(LeavingRun { run, stop_at, may_signal: true, is_written_off: false });
+            self.session.runs.exiting = Some(ExitingRun { run, stop_at, may_signal: true, is_written_off: false });
         }
     }
 
@@ -161,6 +167,6 @@ impl Transition<'_> {
         let url = if let Review::PullRequest { url: Some(url), .. } = &review { url.as_str() } else { "" };
         self.notify(format!("It {reason}. {url}").trim_end().into());
         (self.session.review, self.session.progress.round.woken_by) = (Some(review), None);
-        self.enter(State::WaitingForReview, reason);
+        self.enter(SessionState::WaitingForReview, reason);
     }
 }

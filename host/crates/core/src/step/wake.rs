@@ -4,7 +4,8 @@ use std::mem;
 
 use super::Transition;
 use crate::{
-    ActivityKind, Anchor, Echo, Feedback, Gathering, Message, Place, Round, Session, Shortfall, State, Timestamp,
+    ActivityKind, CommentLocation, Debounce, ExhaustedBudget, Feedback, FeedbackContent, FeedbackRound, ReactionTarget,
+    SelfComment, Session, SessionState, Timestamp,
 };
 
 /// A steady trickle of feedback delays a run by at most this many times the delay.
@@ -17,7 +18,7 @@ impl Transition<'_> {
         if feedback.wakes() {
             let delay = self.policy.feedback_delay;
             let until = written_at.unwrap_or(self.now).min(self.now) + delay;
-            let first = Gathering { until, at_most_until: self.now + delay * MAX_DELAYS };
+            let first = Debounce { until, at_most_until: self.now + delay * MAX_DELAYS };
             let debounce = self.session.conversation.debounce.get_or_insert(first);
             debounce.until = until.max(debounce.until).min(debounce.at_most_until);
         }
@@ -37,15 +38,15 @@ impl Transition<'_> {
         if waking.iter().all(|feedback| feedback.message.defect().is_some()) {
             // Repairs have caps of their own, and count as no round.
             self.session.progress.since_launch.woken_from = Some(self.session.state.clone());
-            self.enter(State::Pending, "queued to repair its pull request");
+            self.enter(SessionState::Pending, "queued to repair its pull request");
         } else if progress.round.number < limit {
-            self.session.progress.round = Round {
+            self.session.progress.round = FeedbackRound {
                 number: progress.round.number + 1,
                 woken_by: self.latest_comment(),
-                is_answering_itself: waking.iter().all(|feedback| feedback.echo == Echo::First),
+                is_answering_itself: waking.iter().all(|feedback| feedback.echo == SelfComment::First),
                 limit_announced: false,
             };
-            self.enter(State::Pending, "queued to answer feedback");
+            self.enter(SessionState::Pending, "queued to answer feedback");
         } else if !mem::replace(&mut self.session.progress.round.limit_announced, true) {
             self.log(format!("not woken: it has reached the limit of {limit} rounds of feedback"));
             self.notify(format!("It is paused, at its limit of {limit} rounds of feedback."));
@@ -55,20 +56,20 @@ impl Transition<'_> {
 
     /// Undoes a waking for a repair, unless the run has begun. Whatever else is in the inbox wakes the session again.
     pub(super) fn go_back_to_waiting(&mut self) {
-        if matches!(self.session.state, State::Pending | State::Preparing)
+        if matches!(self.session.state, SessionState::Pending | SessionState::Preparing)
             && let Some(waiting) = self.session.progress.since_launch.woken_from.take()
         {
             self.session.state = waiting;
         }
     }
 
-    pub(super) fn over_budget(&mut self, shortfall: Shortfall) {
-        if self.session.state != State::Pending
+    pub(super) fn over_budget(&mut self, exhausted: ExhaustedBudget) {
+        if self.session.state != SessionState::Pending
             || mem::replace(&mut self.session.progress.since_launch.budget_announced, true)
         {
             return;
         }
-        let spent = shortfall.description();
+        let spent = exhausted.description();
         self.log(format!("not started: the budget {spent}"));
         self.notify(format!("It is paused, since the budget {spent}."));
         self.comment(format!(
@@ -78,16 +79,16 @@ impl Transition<'_> {
     }
 
     /// The comment to react to. A review as a whole is the last choice, since not every forge allows a reaction on one.
-    fn latest_comment(&self) -> Option<Anchor> {
+    fn latest_comment(&self) -> Option<ReactionTarget> {
         let waking = self.session.conversation.inbox.iter().filter(|feedback| feedback.wakes());
         let written = waking.filter_map(|feedback| match &feedback.message {
             // Reactions go to the subject's source, which does not have this pull request.
-            Message::Written(Place::PullRequest(_), _) if self.session.code_home.is_some() => None,
-            Message::Written(place, activity) => Some((place, activity)),
+            FeedbackContent::Comment(CommentLocation::PullRequest(_), _) if self.session.code_home.is_some() => None,
+            FeedbackContent::Comment(location, activity) => Some((location, activity)),
             _ => None,
         });
         let is_comment = |kind: &ActivityKind| matches!(kind, ActivityKind::Comment | ActivityKind::InlineComment(_));
-        let (place, activity) = written.max_by_key(|(_, activity)| is_comment(&activity.kind))?;
-        Some(Anchor { id: self.session.address_of(place).2.into(), activity: Some(activity.id.clone()) })
+        let (location, activity) = written.max_by_key(|(_, activity)| is_comment(&activity.kind))?;
+        Some(ReactionTarget { id: self.session.address_of(location).2.into(), activity: Some(activity.id.clone()) })
     }
 }

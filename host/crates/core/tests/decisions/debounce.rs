@@ -17,16 +17,16 @@ fn waiting() -> Scenario {
 fn each_piece_of_feedback_extends_the_wait_for_more_up_to_four_times_the_delay() {
     let mut it = waiting();
     for number in 0..11 {
-        it.hear(&number.to_string(), Verdict::Allow);
-        assert_eq!(it.wait(SECOND), Status::WaitingForFeedback);
+        it.hear(&number.to_string(), TrustVerdict::Allow);
+        assert_eq!(it.wait(SECOND), SessionStatus::WaitingForFeedback);
     }
     assert_eq!(it.session.next_deadline(&it.policy), Some(it.now + SECOND));
-    assert_eq!((it.wait(SECOND), it.session.progress.round.number), (Status::Pending, 1));
+    assert_eq!((it.wait(SECOND), it.session.progress.round.number), (SessionStatus::Pending, 1));
 }
 
 #[test]
 fn the_delay_counts_from_when_it_was_written() {
-    for (age, status) in [(2999, Status::WaitingForFeedback), (3000, Status::Pending)] {
+    for (age, status) in [(2999, SessionStatus::WaitingForFeedback), (3000, SessionStatus::Pending)] {
         let mut it = waiting();
         let published_at = Some(Timestamp(it.now.0 - age));
         let activity = Activity {
@@ -36,28 +36,32 @@ fn the_delay_counts_from_when_it_was_written() {
             body: "Yes.".into(),
             published_at,
         };
-        let judged =
-            Judged { place: Place::Issue, activity, verdict: Verdict::Allow(String::new()), is_by_own_account: false };
+        let judged = JudgedActivity {
+            location: CommentLocation::Issue,
+            activity,
+            verdict: TrustVerdict::Allow(String::new()),
+            is_by_own_account: false,
+        };
         assert_eq!(it.observe(|seen| seen.activity.push(judged)), status);
-        assert_eq!(it.wait(Duration::from_millis(1)), Status::Pending);
+        assert_eq!(it.wait(Duration::from_millis(1)), SessionStatus::Pending);
     }
 }
 
 #[test]
 fn a_repair_that_is_retried_counts_once_and_a_comment_beside_it_counts_as_a_round() {
     let mut it = Scenario::waiting();
-    it.policy.rules[0].most_repairs.checks = 1;
-    let failure = Finding::Present(Defect::FailedChecks { head: "c0ffee".into(), checks: Vec::new() });
-    assert_eq!(it.observe(|seen| seen.findings.checks = failure.clone()), Status::Pending);
-    it.hear("Also this.", Verdict::Allow);
+    it.policy.rules[0].max_repairs.checks = 1;
+    let failure = DefectStatus::Present(Defect::FailedChecks { head: "c0ffee".into(), checks: Vec::new() });
+    assert_eq!(it.observe(|seen| seen.defects.checks = failure.clone()), SessionStatus::Pending);
+    it.hear("Also this.", TrustVerdict::Allow);
     assert_eq!(
-        (it.observe(|seen| seen.findings.checks = Finding::Absent), it.session.progress.round.number),
-        (Status::Pending, 1)
+        (it.observe(|seen| seen.defects.checks = DefectStatus::Absent), it.session.progress.round.number),
+        (SessionStatus::Pending, 1)
     );
 
     it.launch();
-    it.sign_off(Signal::Comment("Done.".into()));
-    it.observe(|seen| seen.findings.checks = failure);
+    it.sign_off(AgentSignal::Comment("Done.".into()));
+    it.observe(|seen| seen.defects.checks = failure);
     for _ in 0..2 {
         assert!(it.launch().prompt.contains("Checks have failed"));
         it.end_run();
@@ -70,19 +74,19 @@ fn a_repair_that_is_retried_counts_once_and_a_comment_beside_it_counts_as_a_roun
 fn a_queued_repair_is_dropped_when_its_cap_becomes_0_or_the_session_starts_over() {
     let queued = || {
         let mut it = Scenario::waiting();
-        it.policy.rules[0].most_repairs.checks = 1;
+        it.policy.rules[0].max_repairs.checks = 1;
         let failure = Defect::FailedChecks { head: "c0ffee".into(), checks: Vec::new() };
-        assert_eq!(it.observe(|seen| seen.findings.checks = Finding::Present(failure)), Status::Pending);
+        assert_eq!(it.observe(|seen| seen.defects.checks = DefectStatus::Present(failure)), SessionStatus::Pending);
         it
     };
     let mut it = queued();
-    it.policy.rules[0].most_repairs.checks = 0;
-    assert_eq!(it.observe(|_| ()), Status::WaitingForFeedback);
+    it.policy.rules[0].max_repairs.checks = 0;
+    assert_eq!(it.observe(|_| ()), SessionStatus::WaitingForFeedback);
 
     let mut it = queued();
     it.unmatch();
     it.clean_up(Vec::new());
-    assert_eq!((it.observe(|_| ()), it.session.conversation.inbox.len()), (Status::Pending, 0));
+    assert_eq!((it.observe(|_| ()), it.session.conversation.inbox.len()), (SessionStatus::Pending, 0));
 }
 
 #[test]

@@ -19,7 +19,7 @@ fn the_operators_tokens_are_replaced_once_and_a_title_stays_literal() {
 
 #[test]
 fn a_command_agents_arguments_get_identifiers_but_nobodys_text() {
-    let command = |args: [&str; 2]| Agent::Command { program: "agent".into(), args: args.map(String::from).into() };
+    let command = |args: [&str; 2]| AgentKind::Command { program: "agent".into(), args: args.map(String::from).into() };
     let mut it = Scenario::queued();
     it.policy.agents.insert("copilot".into(), command(["--session=$(session_id)", "$(subject.title)"]));
     assert_eq!(it.launch().agent, command(["--session=conversation-0", "$(subject.title)"]));
@@ -53,7 +53,7 @@ fn every_token_has_its_value_in_a_prompt_and_in_a_name() {
     ];
     let launch = |token: &str, change: fn(&mut Session)| {
         let mut it = Scenario::queued();
-        it.policy.installation = Installation { machine_id: "m-1".into(), machine_name: "desk".into(), user: None };
+        it.policy.installation = DaemonIdentity { machine_id: "m-1".into(), machine_name: "desk".into(), user: None };
         it.policy.rules[0].instructions = vec![format!("<$({token})>")];
         it.policy.session_name_format = Some(format!("$({token})"));
         change(&mut it.session);
@@ -75,7 +75,7 @@ fn every_token_has_its_value_in_a_prompt_and_in_a_name() {
 fn only_a_run_that_others_woke_gets_the_security_note() {
     let mut it = Scenario::queued();
     assert!(!it.launch().prompt.contains("## Security"));
-    it.sign_off(Signal::Comment("Which one?".into()));
-    it.hear("That one.", Verdict::Allow);
+    it.sign_off(AgentSignal::Comment("Which one?".into()));
+    it.hear("That one.", TrustVerdict::Allow);
     assert!(it.launch().prompt.contains("## Security"));
 }

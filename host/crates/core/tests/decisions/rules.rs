@@ -2,12 +2,12 @@ use copilotd_core::*;
 
 use crate::scenario::*;
 
-fn matches(rule: &str) -> Fit {
-    Fit::Matches { rule: rule.into() }
+fn matches(rule: &str) -> RuleMatch {
+    RuleMatch::Matches { rule: rule.into() }
 }
 
-fn unmatched(why: &str) -> Fit {
-    Fit::Unmatched { why: why.into() }
+fn unmatched(why: &str) -> RuleMatch {
+    RuleMatch::Unmatched { why: why.into() }
 }
 
 #[test]
@@ -16,82 +16,92 @@ fn every_condition_must_hold_however_it_is_spelled() {
         repos: vec!["ACME/app".into()],
         labels: vec!["Copilotd".into(), "cafe\u{301}".into()],
         assignee: Some("operator".into()),
-        target: Target::Issues(IssueTerms {
+        target: RuleTarget::Issues(IssueOptions {
             milestone: Some("v2 ".into()),
             issue_type: Some("bug".into()),
-            ..IssueTerms::default()
+            ..IssueOptions::default()
         }),
         authors: AuthorFilter::Listed(vec!["Reporter".into()]),
         ..rule("All")
     }]);
-    let fit = |change: fn(&mut Subject)| {
+    let rule_match = |change: fn(&mut Subject)| {
         let mut subject = Subject { assignees: vec!["other".into(), "Operator".into()], ..subject() };
         subject.labels.push("CAFÉ".into());
         (subject.milestone, subject.issue_type) = (Some("V2".into()), Some("Bug".into()));
         change(&mut subject);
-        policy.fit(&key("1"), None, &subject, None)
+        policy.match_rules(&key("1"), None, &subject, None)
     };
-    assert_eq!(fit(|_| {}), matches("All"));
-    assert_eq!(fit(|it| it.open = false), unmatched("it is closed"));
-    assert_eq!(fit(|it| it.pull = Some(pull())), unmatched("no rule watches the pull requests of acme/app"));
-    assert_eq!(fit(|it| it.labels.truncate(1)), unmatched("it is not labelled `cafe\u{301}`"));
-    assert_eq!(fit(|it| it.assignees.truncate(1)), unmatched("it is not assigned to `operator`"));
-    assert_eq!(fit(|it| it.milestone = None), unmatched("it is not in the milestone `v2 `"));
-    assert_eq!(fit(|it| it.issue_type = Some("Task".into())), unmatched("it is not of the type `bug`"));
-    assert_eq!(fit(|it| it.author = actor("stranger")), unmatched("stranger is not a listed author"));
-    assert_eq!(fit(|it| it.author = None), unmatched("its author's account was deleted"));
+    assert_eq!(rule_match(|_| {}), matches("All"));
+    assert_eq!(rule_match(|it| it.open = false), unmatched("it is closed"));
+    assert_eq!(rule_match(|it| it.pull = Some(pull())), unmatched("no rule watches the pull requests of acme/app"));
+    assert_eq!(rule_match(|it| it.labels.truncate(1)), unmatched("it is not labelled `cafe\u{301}`"));
+    assert_eq!(rule_match(|it| it.assignees.truncate(1)), unmatched("it is not assigned to `operator`"));
+    assert_eq!(rule_match(|it| it.milestone = None), unmatched("it is not in the milestone `v2 `"));
+    assert_eq!(rule_match(|it| it.issue_type = Some("Task".into())), unmatched("it is not of the type `bug`"));
+    assert_eq!(rule_match(|it| it.author = actor("stranger")), unmatched("stranger is not a listed author"));
+    assert_eq!(rule_match(|it| it.author = None), unmatched("its author's account was deleted"));
     let elsewhere = SessionKey { source: "work".into(), ..key("1") };
-    assert_eq!(policy.fit(&elsewhere, None, &subject(), None), unmatched("no rule watches the issues of acme/app"));
+    assert_eq!(
+        policy.match_rules(&elsewhere, None, &subject(), None),
+        unmatched("no rule watches the issues of acme/app")
+    );
 }
 
 #[test]
 fn an_undecided_rule_holds_up_the_ones_after_it() {
     let policy = policy(vec![Rule { authors: AuthorFilter::WriteAccess, ..rule("Writers") }, rule("Anyone")]);
-    let fits = [None, Some(Role::Write), Some(Role::Read)].map(|role| policy.fit(&key("1"), None, &subject(), role));
-    assert_eq!(fits, [Fit::NeedsAuthorRole, matches("Writers"), matches("Anyone")]);
+    let fits =
+        [None, Some(Role::Write), Some(Role::Read)].map(|role| policy.match_rules(&key("1"), None, &subject(), role));
+    assert_eq!(fits, [RuleMatch::NeedsAuthorRole, matches("Writers"), matches("Anyone")]);
     assert_eq!(policy.watched(), [("github", "acme/app")]);
 }
 
 #[test]
 fn a_session_keeps_its_rule_while_that_matches_and_never_borrows_one_for_a_deleted_rule() {
     let policy = policy(vec![rule("First"), rule("Second"), Rule { labels: vec!["other".into()], ..rule("Other") }]);
-    let fit = |current, subject| policy.fit(&key("1"), Some(current), &subject, None);
-    assert_eq!(fit("Second", subject()), matches("Second"));
-    assert_eq!(fit("Other", subject()), matches("First"));
-    assert_eq!(fit("Deleted", subject()), Fit::RuleDeleted);
-    assert_eq!(fit("Deleted", Subject { open: false, ..subject() }), unmatched("it is closed"));
+    let rule_match = |current, subject| policy.match_rules(&key("1"), Some(current), &subject, None);
+    assert_eq!(rule_match("Second", subject()), matches("Second"));
+    assert_eq!(rule_match("Other", subject()), matches("First"));
+    assert_eq!(rule_match("Deleted", subject()), RuleMatch::RuleDeleted);
+    assert_eq!(rule_match("Deleted", Subject { open: false, ..subject() }), unmatched("it is closed"));
 }
 
 #[test]
 fn every_condition_on_a_pull_request_must_hold_and_its_review_decision_is_looked_up_last() {
-    let terms = PullTerms {
+    let terms = PullOptions {
         base: Some("Main".into()),
         head: Some("topic".into()),
         head_repo: Some("ACME/app".into()),
         is_draft: Some(false),
         review_decision: Some(ReviewDecision::Approved),
-        ..PullTerms::default()
+        ..PullOptions::default()
     };
-    let policy = policy(vec![Rule { target: Target::PullRequests(terms), ..rule("All") }]);
-    let fit = |change: fn(&mut Pull)| {
+    let policy = policy(vec![Rule { target: RuleTarget::PullRequests(terms), ..rule("All") }]);
+    let rule_match = |change: fn(&mut PullDetails)| {
         let mut pull = pull();
         change(&mut pull);
-        policy.fit(&key("1"), None, &Subject { pull: Some(pull), ..subject() }, None)
+        policy.match_rules(&key("1"), None, &Subject { pull: Some(pull), ..subject() }, None)
     };
-    assert_eq!(fit(|_| {}), Fit::NeedsReviewDecision);
-    assert_eq!(fit(|it| it.review_decision = Some(ReviewDecision::Approved)), matches("All"));
+    assert_eq!(rule_match(|_| {}), RuleMatch::NeedsReviewDecision);
+    assert_eq!(rule_match(|it| it.review_decision = Some(ReviewDecision::Approved)), matches("All"));
     let undecided = unmatched("its review decision is Undecided, not Approved");
-    assert_eq!(fit(|it| it.review_decision = Some(ReviewDecision::Undecided)), undecided);
-    assert_eq!(fit(|it| it.base = "next".into()), unmatched("it is not against the branch `Main`"));
-    assert_eq!(fit(|it| it.head = "other".into()), unmatched("it is not from the branch `topic`"));
-    assert_eq!(fit(|it| it.head_repo = None), unmatched("it is not from the repository `ACME/app`"));
-    assert_eq!(fit(|it| it.is_draft = true), unmatched("it is a draft"));
-    assert_eq!(policy.fit(&key("1"), None, &subject(), None), unmatched("no rule watches the issues of acme/app"));
+    assert_eq!(rule_match(|it| it.review_decision = Some(ReviewDecision::Undecided)), undecided);
+    assert_eq!(rule_match(|it| it.base = "next".into()), unmatched("it is not against the branch `Main`"));
+    assert_eq!(rule_match(|it| it.head = "other".into()), unmatched("it is not from the branch `topic`"));
+    assert_eq!(rule_match(|it| it.head_repo = None), unmatched("it is not from the repository `ACME/app`"));
+    assert_eq!(rule_match(|it| it.is_draft = true), unmatched("it is a draft"));
+    assert_eq!(
+        policy.match_rules(&key("1"), None, &subject(), None),
+        unmatched("no rule watches the issues of acme/app")
+    );
 }
 
 #[test]
 fn a_bot_can_be_listed_as_gh_spells_it() {
     let policy = policy(vec![Rule { authors: AuthorFilter::Listed(vec!["app/updater".into()]), ..rule("Bots") }]);
-    let fit = |login| policy.fit(&key("1"), None, &Subject { author: actor(login), ..subject() }, None);
-    assert_eq!([fit("updater[bot]"), fit("updater")], [matches("Bots"), unmatched("updater is not a listed author")]);
+    let rule_match = |login| policy.match_rules(&key("1"), None, &Subject { author: actor(login), ..subject() }, None);
+    assert_eq!(
+        [rule_match("updater[bot]"), rule_match("updater")],
+        [matches("Bots"), unmatched("updater is not a listed author")]
+    );
 }

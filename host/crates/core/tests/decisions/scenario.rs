@@ -28,7 +28,7 @@ pub fn rule(name: &str) -> Rule {
 pub fn policy(rules: Vec<Rule>) -> Policy {
     Policy {
         rules,
-        agents: [("copilot".into(), Agent::Copilot)].into(),
+        agents: [("copilot".into(), AgentKind::Copilot)].into(),
         max_instances: 3,
         max_redispatches: 2,
         retry_backoff: 2 * MINUTE,
@@ -45,18 +45,19 @@ pub fn session(id: &str, created_at: i64) -> Session {
 
 pub fn workspace() -> Workspace {
     let branch = String::from("copilotd/issue-1");
-    let (start, work) = (Start::DefaultBranch("main".into()), Work::Pushed { push_to: branch.clone(), branch });
-    Workspace { clone: "app".into(), path: "issue-1".into(), start, work, is_foreign: false }
+    let (start, work) =
+        (StartPoint::DefaultBranch("main".into()), BranchMode::Pushed { push_to: branch.clone(), branch });
+    Workspace { clone: "app".into(), path: "issue-1".into(), start, work, is_from_fork: false }
 }
 
-pub fn pull() -> Pull {
-    Pull {
+pub fn pull() -> PullDetails {
+    PullDetails {
         base: "main".into(),
         head: "topic".into(),
         head_commit: "c0ffee".into(),
         head_ref: "refs/pull/1/head".into(),
         head_repo: Some("acme/app".into()),
-        ..Pull::default()
+        ..PullDetails::default()
     }
 }
 
@@ -85,11 +86,11 @@ impl Scenario {
 
     pub fn waiting() -> Scenario {
         let mut scenario = Scenario::running();
-        scenario.sign_off(Signal::Comment("Which one?".into()));
+        scenario.sign_off(AgentSignal::Comment("Which one?".into()));
         scenario
     }
 
-    pub fn status(&self) -> Status {
+    pub fn status(&self) -> SessionStatus {
         self.session.status()
     }
 
@@ -99,7 +100,7 @@ impl Scenario {
         step
     }
 
-    pub fn wait(&mut self, duration: Duration) -> Status {
+    pub fn wait(&mut self, duration: Duration) -> SessionStatus {
         self.now = self.now + duration;
         self.apply(Fact::TimePassed);
         self.status()
@@ -108,7 +109,7 @@ impl Scenario {
     pub fn prepare(&mut self) -> Option<Launch> {
         self.apply(Fact::Admitted);
         self.apply(Fact::Planned(workspace()));
-        let hand_in = HandIn::PullRequest;
+        let hand_in = HandInMethod::PullRequest;
         let new_conversation = format!("conversation-{}", self.session.runs.count);
         let ready = Preparation {
             loan: Default::default(),
@@ -125,13 +126,13 @@ impl Scenario {
 
     pub fn launch(&mut self) -> Launch {
         let launch = self.prepare().expect("a launch");
-        assert_eq!(self.status(), Status::Dispatching);
+        assert_eq!(self.status(), SessionStatus::Dispatching);
         self.apply(Fact::RunStarted(launch.run.clone()));
-        assert_eq!(self.status(), Status::Running);
+        assert_eq!(self.status(), SessionStatus::Running);
         launch
     }
 
-    pub fn signal(&mut self, signal: Signal) -> Step {
+    pub fn signal(&mut self, signal: AgentSignal) -> Step {
         self.apply(Fact::Signalled { from: self.session.latest_run(), signal, sent_at: self.now })
     }
 
@@ -143,34 +144,36 @@ impl Scenario {
         ));
     }
 
-    pub fn sign_off(&mut self, signal: Signal) {
+    pub fn sign_off(&mut self, signal: AgentSignal) {
         assert_eq!(self.signal(signal).refusal, None);
         self.end_run();
     }
 
-    pub fn observe(&mut self, change: impl FnOnce(&mut Observation)) -> Status {
+    pub fn observe(&mut self, change: impl FnOnce(&mut Observation)) -> SessionStatus {
         let mut seen = Observation {
             subject: subject(),
-            fit: Fit::Matches { rule: "Default".into() },
-            brief: self.session.task.text.clone(),
+            rule_match: RuleMatch::Matches { rule: "Default".into() },
+            task_text: self.session.task.text.clone(),
             review: self.session.review.clone().map_or(ReviewState::NotOpened, ReviewState::Open),
             activity: Vec::new(),
             own_commits: None,
-            findings: ByRepair::default(),
+            defects: PerDefectKind::default(),
             blockers: Vec::new(),
-            clearance: Clearance::NotNeeded,
+            approval: ApprovalStatus::NotNeeded,
         };
         change(&mut seen);
         self.apply(Fact::Observed(Box::new(seen)));
         self.status()
     }
 
-    pub fn unmatch(&mut self) -> Status {
-        self.observe(|seen| (seen.subject.open, seen.fit) = (false, Fit::Unmatched { why: "it is closed".into() }))
+    pub fn unmatch(&mut self) -> SessionStatus {
+        self.observe(|seen| {
+            (seen.subject.open, seen.rule_match) = (false, RuleMatch::Unmatched { why: "it is closed".into() })
+        })
     }
 
     /// The text doubles as the comment's id.
-    pub fn hear(&mut self, text: &str, verdict: fn(String) -> Verdict) -> Status {
+    pub fn hear(&mut self, text: &str, verdict: fn(String) -> TrustVerdict) -> SessionStatus {
         let activity = Activity {
             id: text.into(),
             kind: ActivityKind::Comment,
@@ -179,8 +182,8 @@ impl Scenario {
             published_at: None,
         };
         self.observe(|seen| {
-            seen.activity.push(Judged {
-                place: Place::Issue,
+            seen.activity.push(JudgedActivity {
+                location: CommentLocation::Issue,
                 activity,
                 verdict: verdict(String::new()),
                 is_by_own_account: false,
@@ -189,7 +192,7 @@ impl Scenario {
     }
 
     pub fn clean_up(&mut self, rescues: Vec<Rescue>) {
-        assert!(matches!(self.session.duty(), Some(Duty::CleanUp(_))));
+        assert!(matches!(self.session.pending_work(), Some(PendingWork::CleanUp(_))));
         self.apply(Fact::CleanedUp(rescues));
     }
 }

@@ -5,42 +5,44 @@ use copilotd_core::*;
 
 use crate::scenario::{actor, rule, session, subject};
 
-fn event(kind: EventKind, by: &str, second: i64) -> Event {
-    Event { id: format!("{by}-{second}"), kind, actor: actor(by), at: Timestamp(second * 1000) }
+fn event(kind: HistoryEventKind, by: &str, second: i64) -> HistoryEvent {
+    HistoryEvent { id: format!("{by}-{second}"), kind, actor: actor(by), at: Timestamp(second * 1000) }
 }
 
-fn labelled(by: &str, second: i64) -> Event {
-    event(EventKind::Labelled("copilotd".into()), by, second)
+fn labelled(by: &str, second: i64) -> HistoryEvent {
+    event(HistoryEventKind::Labelled("copilotd".into()), by, second)
 }
 
 /// Only `maintainer` has write access and is trusted. Returns the decision with the lookups that it made.
-fn decide<T>(now: &Subject, events: &[Event], decision: impl Fn(&TrustCheck) -> Decided<T>) -> (T, usize) {
+fn decide<T>(now: &Subject, events: &[HistoryEvent], decision: impl Fn(&TrustCheck) -> TrustResult<T>) -> (T, usize) {
     let (session, rule) = (session("1", 0), rule("Default"));
     let mut check = TrustCheck { session: &session, rule: &rule, subject: now, evidence: TrustEvidence::default() };
     for lookups in 0..20 {
         match decision(&check) {
             Ok(decided) => return (decided, lookups),
-            Err(Undecided::Needs(TrustLookup::Role(who))) => {
+            Err(TrustUndecided::Needs(TrustLookup::Role(who))) => {
                 let role = if who.login == "maintainer" { Role::Write } else { Role::Read };
                 check.evidence.roles.push((who, role));
             }
-            Err(Undecided::Needs(TrustLookup::Verdict(who))) => {
-                let verdict = if who.actor.login == "maintainer" { Verdict::Allow } else { Verdict::Deny };
+            Err(TrustUndecided::Needs(TrustLookup::Verdict(who))) => {
+                let verdict = if who.actor.login == "maintainer" { TrustVerdict::Allow } else { TrustVerdict::Deny };
                 check.evidence.verdicts.push((who, verdict(String::new())));
             }
-            Err(Undecided::Needs(TrustLookup::History)) => {
+            Err(TrustUndecided::Needs(TrustLookup::History)) => {
                 let updated_at = events.last().map(|event| event.at).unwrap_or_default();
                 check.evidence.history =
-                    Some(Some(History { events: events.into(), updated_at, has_body_edits: true }));
+                    Some(Some(SubjectHistory { events: events.into(), updated_at, has_body_edits: true }));
             }
-            Err(Undecided::Needs(TrustLookup::LastEdits)) => {
+            Err(TrustUndecided::Needs(TrustLookup::LastEdits)) => {
                 let editor = events.last().and_then(|event| event.actor.clone());
                 let (title, body) = (now.title.clone(), now.body.clone());
                 let edits = LastEdits { title, title_editor: editor.clone(), body, body_editor: editor };
                 check.evidence.last_edits = Some(Some(edits));
             }
-            Err(Undecided::Needs(TrustLookup::Login(source))) => check.evidence.logins.push((source, "daemon".into())),
-            Err(Undecided::Editor(why)) => panic!("{why}"),
+            Err(TrustUndecided::Needs(TrustLookup::Login(source))) => {
+                check.evidence.logins.push((source, "daemon".into()))
+            }
+            Err(TrustUndecided::Editor(why)) => panic!("{why}"),
         }
     }
     panic!("the decision keeps asking");
@@ -48,12 +50,12 @@ fn decide<T>(now: &Subject, events: &[Event], decision: impl Fn(&TrustCheck) -> 
 
 #[test]
 fn an_outsiders_issue_is_approved_only_by_a_maintainers_trigger_after_the_last_outside_edit() {
-    let why = |events: &[Event]| match decide(&subject(), events, |check| check.approval()).0 {
-        Clearance::Approved(approval) => format!("approved by {}", approval.by),
-        Clearance::Missing(missing) => missing.why,
-        Clearance::NotNeeded => "not needed".into(),
+    let why = |events: &[HistoryEvent]| match decide(&subject(), events, |check| check.approval()).0 {
+        ApprovalStatus::Approved(approval) => format!("approved by {}", approval.by),
+        ApprovalStatus::Missing(missing) => missing.why,
+        ApprovalStatus::NotNeeded => "not needed".into(),
     };
-    let edit = |by, second| event(EventKind::Edited, by, second);
+    let edit = |by, second| event(HistoryEventKind::Edited, by, second);
     assert_eq!(why(&[edit("reporter", 1), labelled("maintainer", 2), edit("maintainer", 3)]), "approved by maintainer");
     assert_eq!(why(&[labelled("maintainer", 2), edit("reporter", 2)]), "it was edited after maintainer triggered it");
     assert!(why(&[labelled("maintainer", 1), labelled("reporter", 2)]).ends_with("nobody who has it has triggered it"));
@@ -62,16 +64,16 @@ fn an_outsiders_issue_is_approved_only_by_a_maintainers_trigger_after_the_last_o
 #[test]
 fn a_maintainers_own_issue_costs_one_lookup() {
     let own = Subject { author: actor("maintainer"), ..subject() };
-    assert_eq!(decide(&own, &[], |check| check.approval()), (Clearance::NotNeeded, 1));
+    assert_eq!(decide(&own, &[], |check| check.approval()), (ApprovalStatus::NotNeeded, 1));
 }
 
 #[test]
 fn a_maintainers_edit_does_not_vouch_for_an_outsiders_earlier_one() {
     let edited = Subject { body: "New".into(), ..subject() };
     let body = |editors: &[&str]| {
-        let edits = editors.iter().map(|by| event(EventKind::Edited, by, 5));
-        let events: Vec<Event> = [labelled("maintainer", 1)].into_iter().chain(edits).collect();
-        decide(&edited, &events, |check| check.task_text(&Clearance::NotNeeded)).0.body
+        let edits = editors.iter().map(|by| event(HistoryEventKind::Edited, by, 5));
+        let events: Vec<HistoryEvent> = [labelled("maintainer", 1)].into_iter().chain(edits).collect();
+        decide(&edited, &events, |check| check.task_text(&ApprovalStatus::NotNeeded)).0.body
     };
     assert_eq!([body(&["maintainer"]), body(&["reporter"]), body(&["reporter", "maintainer"])], ["New", "", ""]);
 }
@@ -80,7 +82,7 @@ fn a_maintainers_edit_does_not_vouch_for_an_outsiders_earlier_one() {
 fn each_commenter_is_looked_up_once() {
     let comment = |(id, by): (usize, &str)| {
         let (id, kind) = (id.to_string(), ActivityKind::Comment);
-        (Place::Issue, Activity { id, kind, author: actor(by), body: "Hello".into(), published_at: None })
+        (CommentLocation::Issue, Activity { id, kind, author: actor(by), body: "Hello".into(), published_at: None })
     };
     let comments: Vec<_> = ["reporter", "maintainer", "reporter"].into_iter().enumerate().map(comment).collect();
     let (judged, lookups) = decide(&subject(), &[], |check| check.new_comments(&comments));

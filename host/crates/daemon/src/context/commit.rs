@@ -1,12 +1,12 @@
 //! The one place where sessions change: decide with `step`, store the result, and only then let anyone act on it.
 
-use copilotd_core::{Fact, Post, Session, SessionId, Step, step};
-use copilotd_store::{Basis, Change, Decision, Outgoing, Result, StoreError};
+use copilotd_core::{Fact, NewComment, Session, SessionId, Step, step};
+use copilotd_store::{OutboxEntry, Precondition, RequestVerdict, Result, SessionChange, StoreError};
 use tracing::Span;
 
-use super::Context;
+use super::LoopContext;
 
-impl Context {
+impl LoopContext {
     /// Returns the step once it is stored. `None` means that the session is another machine's, and nothing changed.
     pub async fn apply(&mut self, id: &SessionId, fact: Fact) -> Result<Option<Step>> {
         self.apply_request(id, fact, |_| None).await
@@ -17,7 +17,7 @@ impl Context {
         &mut self,
         id: &SessionId,
         fact: Fact,
-        verdict: impl FnOnce(&Step) -> Option<Decision>,
+        verdict: impl FnOnce(&Step) -> Option<RequestVerdict>,
     ) -> Result<Option<Step>> {
         if self.owns(id) { self.change(id, fact, verdict).await } else { Ok(None) }
     }
@@ -38,7 +38,7 @@ impl Context {
         &mut self,
         id: &SessionId,
         fact: Fact,
-        verdict: impl FnOnce(&Step) -> Option<Decision>,
+        verdict: impl FnOnce(&Step) -> Option<RequestVerdict>,
     ) -> Result<Option<Step>> {
         let takes_slot = matches!(fact, Fact::Admitted);
         let affects_reads =
@@ -49,10 +49,15 @@ impl Context {
         if !has_changed && step == Step::default() && decision.is_none() {
             return Ok(Some(step));
         }
-        let outgoing =
-            |Post { to, body }| Outgoing { id: (self.env.new_id)(), session: id.clone(), to, body, attempts: 0 };
-        let comments: Vec<Outgoing> = step.comments.iter().cloned().map(outgoing).collect();
-        let change = Change {
+        let outgoing = |NewComment { to, body }| OutboxEntry {
+            id: (self.env.new_id)(),
+            session: id.clone(),
+            to,
+            body,
+            attempts: 0,
+        };
+        let comments: Vec<OutboxEntry> = step.comments.iter().cloned().map(outgoing).collect();
+        let change = SessionChange {
             session: &session,
             reasons: &step.reasons,
             comments: &comments,
@@ -67,7 +72,7 @@ impl Context {
             return Ok(None);
         }
         self.sessions.admissions.iter_mut().for_each(|count| *count += i64::from(takes_slot));
-        self.admission.ledger.charge(&session.rule, step.spent);
+        self.admission.spend_today.charge(&session.rule, step.spent);
         self.sessions.outbox(id).extend(comments);
         if has_changed && affects_reads {
             self.sessions.invalidate_reads(id);
@@ -78,9 +83,9 @@ impl Context {
 
     /// Stores sessions as they are, each with one new timeline entry. Returns false if another machine got ahead.
     pub(crate) async fn store_with_reasons(&mut self, sessions: &[(Session, String)]) -> Result<bool> {
-        let changes = sessions.iter().map(|(session, reason)| Change {
+        let changes = sessions.iter().map(|(session, reason)| SessionChange {
             basis: self.basis(&session.id, false),
-            ..Change::of(session, std::slice::from_ref(reason), self.now)
+            ..SessionChange::of(session, std::slice::from_ref(reason), self.now)
         });
         self.commit(&changes.collect::<Vec<_>>()).await
     }
@@ -93,7 +98,7 @@ impl Context {
         Ok(())
     }
 
-    async fn commit(&mut self, changes: &[Change<'_>]) -> Result<bool> {
+    async fn commit(&mut self, changes: &[SessionChange<'_>]) -> Result<bool> {
         let revision = match self.env.store.commit(changes).await {
             Err(StoreError::Conflict) => {
                 changes.iter().for_each(|change| self.note_conflict(&change.session.id));
@@ -101,7 +106,7 @@ impl Context {
             }
             outcome => outcome?,
         };
-        for Change { session, reasons, .. } in changes {
+        for SessionChange { session, reasons, .. } in changes {
             // The step that ends a run is still logged under that run.
             let with_run = self.sessions.get(&session.id).filter(|before| before.live_run().is_some());
             log(with_run.unwrap_or(session), reasons);
@@ -111,9 +116,9 @@ impl Context {
         Ok(true)
     }
 
-    fn basis(&self, id: &SessionId, takes_slot: bool) -> Option<Basis> {
+    fn basis(&self, id: &SessionId, takes_slot: bool) -> Option<Precondition> {
         let admissions = self.sessions.admissions?;
-        Some(Basis { revision: self.sessions.revision(id), admissions: takes_slot.then_some(admissions) })
+        Some(Precondition { revision: self.sessions.revision(id), admissions: takes_slot.then_some(admissions) })
     }
 
     fn note_conflict(&mut self, id: &SessionId) {

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use copilotd_core::{RetryCause, Session, SessionId, Standing, State, Timestamp};
+use copilotd_core::{ListGroup, RetryCause, Session, SessionId, SessionState, Timestamp};
 
-use crate::Setup;
+use crate::DaemonSetup;
 use crate::indicators::IndicatorChange;
 
 /// A repository of a source, with the repository's name in lower case.
@@ -15,7 +15,7 @@ pub struct RepoKey {
 }
 
 #[derive(Default)]
-pub struct Index {
+pub struct SessionIndex {
     /// By repository, and then by the subject's id in lower case.
     subjects: BTreeMap<RepoKey, BTreeMap<String, SessionId>>,
     /// The sessions that have a pull request and have not ended, by its repository and with its id in lower case.
@@ -41,16 +41,18 @@ impl RepoKey {
     }
 }
 
-impl Index {
-    pub fn insert(&mut self, session: &Session, setup: &Setup) {
+impl SessionIndex {
+    pub fn insert(&mut self, session: &Session, setup: &DaemonSetup) {
         let (id, is_live) = (|| session.id.clone(), session.ending().is_none());
         self.subjects.entry(RepoKey::of_subject(session)).or_default().insert(session.key.id.to_lowercase(), id());
         if let Some(pull) = session.any_pull_request_id().filter(|_| is_live) {
             self.pulls.entry(RepoKey::new(session.code())).or_default().insert((pull.to_lowercase(), id()));
         }
         self.in_slots.extend(session.holds_slot().then(id));
-        let is_queued =
-            matches!(session.state, State::Pending | State::Retrying { cause: RetryCause::AgentPaused, .. });
+        let is_queued = matches!(
+            session.state,
+            SessionState::Pending | SessionState::Retrying { cause: RetryCause::AgentPaused, .. }
+        );
         self.queue.extend(is_queued.then(id));
         self.in_review.extend(session.is_in_review().then(id));
         self.blocked.extend((is_live && !session.task.blockers.is_empty()).then(id));
@@ -93,5 +95,5 @@ impl Index {
 }
 
 fn indicator_rank(session: &Session) -> (bool, Timestamp, SessionId) {
-    (session.group() == Standing::Queued, session.updated_at, session.id.clone())
+    (session.group() == ListGroup::Queued, session.updated_at, session.id.clone())
 }

@@ -12,8 +12,8 @@ use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use tracing::{Instrument, Span};
 
-use super::{Context, span_of};
-use crate::Setup;
+use super::{LoopContext, span_of};
+use crate::DaemonSetup;
 use crate::observe::SubjectRead;
 use crate::poller::PollerResult;
 use crate::requests::OpenRequest;
@@ -120,14 +120,14 @@ impl Jobs {
     }
 }
 
-impl Context {
+impl LoopContext {
     /// Runs `job` on a copy of the session. `wrap` names the part that gets the result.
     pub(crate) fn spawn<T, E: From<anyhow::Error>, F: Future<Output = Result<T, E>> + Send + 'static>(
         &mut self,
         id: &SessionId,
         kind: JobKind,
         wrap: impl FnOnce(Result<T, E>) -> SessionResult + Send + 'static,
-        job: impl FnOnce(Arc<Setup>, Session) -> F,
+        job: impl FnOnce(Arc<DaemonSetup>, Session) -> F,
     ) {
         let (session, id) = (&self.sessions[id], id.clone());
         self.jobs.running.insert((id.clone(), kind));

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_core::ports::{Clock, Runner};
-use copilotd_core::{Brakes, Day, Session, SessionId, Timestamp};
+use copilotd_core::{AdmissionState, Day, Session, SessionId, Timestamp};
 use copilotd_store::mailbox::Mailbox;
 use copilotd_store::{Result, Store};
 
@@ -20,13 +20,13 @@ pub use self::commit::{log, span_of};
 pub use self::index::RepoKey;
 pub use self::jobs::{JobKind, JobResult, Jobs, SessionResult};
 use self::sessions::SessionTable;
-pub use self::troubles::{Operation, Troubles};
-use crate::Setup;
+pub use self::troubles::{DaemonOperation, Troubles};
+use crate::DaemonSetup;
 use crate::retry::RetryTimer;
 
 /// What stays the same while the daemon runs.
 #[derive(Clone)]
-pub struct Environment {
+pub struct DaemonEnvironment {
     pub store: Store,
     pub mailbox: Mailbox,
     /// This computer and home folder, by which a fleet tells a restarted daemon from a copy.
@@ -39,19 +39,19 @@ pub struct Environment {
 
 /// The flags of `copilotd run`.
 #[derive(Clone, Copy, Default)]
-pub struct Options {
+pub struct LoopOptions {
     /// The time between polls. `None` adapts to the request budget.
     pub interval: Option<Duration>,
     /// Poll once, do what follows from that, and return with the runs still going.
     pub once: bool,
 }
 
-pub struct Context {
-    pub(crate) env: Environment,
-    pub(crate) options: Options,
-    pub(crate) setup: Arc<Setup>,
+pub struct LoopContext {
+    pub(crate) env: DaemonEnvironment,
+    pub(crate) options: LoopOptions,
+    pub(crate) setup: Arc<DaemonSetup>,
     pub(crate) sessions: SessionTable,
-    pub(crate) admission: Brakes,
+    pub(crate) admission: AdmissionState,
     pub(crate) agenda: Agenda,
     pub jobs: Jobs,
     pub(crate) troubles: Troubles,
@@ -61,11 +61,11 @@ pub struct Context {
     pub(crate) next_turn: Timestamp,
 }
 
-impl Context {
-    pub async fn load(env: Environment, setup: Arc<Setup>, options: Options) -> Result<Context> {
+impl LoopContext {
+    pub async fn load(env: DaemonEnvironment, setup: Arc<DaemonSetup>, options: LoopOptions) -> Result<LoopContext> {
         let now = env.clock.now();
-        let mut cx = Context {
-            admission: env.store.brakes(now).await?,
+        let mut cx = LoopContext {
+            admission: env.store.admission_state(now).await?,
             env,
             options,
             setup,
@@ -127,8 +127,8 @@ impl Context {
 
     /// A new day refills the daily budgets.
     pub(crate) async fn refresh_day(&mut self) -> Result<()> {
-        if Day::of(self.now) != self.admission.ledger.day {
-            self.admission = self.env.store.brakes(self.now).await?;
+        if Day::of(self.now) != self.admission.spend_today.day {
+            self.admission = self.env.store.admission_state(self.now).await?;
             self.agenda.add_queue();
         }
         Ok(())

@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use copilotd_core::{Session, SessionId, SessionKey};
-use copilotd_store::{DamagedSession, Outgoing, Result};
+use copilotd_store::{DamagedSession, OutboxEntry, Result};
 
-use super::index::Index;
-use super::{Context, Operation};
-use crate::Setup;
+use super::index::SessionIndex;
+use super::{DaemonOperation, LoopContext};
+use crate::DaemonSetup;
 
 #[derive(Default)]
 pub struct SessionTable {
     entries: BTreeMap<SessionId, Entry>,
-    pub index: Index,
+    pub index: SessionIndex,
     pub damaged: BTreeMap<SessionId, DamagedSession>,
     /// The sessions whose last write another machine got ahead of. Nothing is done for them until the next sync.
     pub conflicts: BTreeSet<SessionId>,
@@ -28,7 +28,7 @@ struct Entry {
     /// Goes up with each change that makes earlier reads of the subject useless.
     epoch: u64,
     /// The comments that are stored and not yet posted.
-    outbox: VecDeque<Outgoing>,
+    outbox: VecDeque<OutboxEntry>,
 }
 
 impl std::ops::Index<&SessionId> for SessionTable {
@@ -64,12 +64,12 @@ impl SessionTable {
         !self.entries[id].outbox.is_empty()
     }
 
-    pub fn outbox(&mut self, id: &SessionId) -> &mut VecDeque<Outgoing> {
+    pub fn outbox(&mut self, id: &SessionId) -> &mut VecDeque<OutboxEntry> {
         &mut self.entry(id).outbox
     }
 
-    pub fn rebuild_index(&mut self, setup: &Setup) {
-        self.index = Index::default();
+    pub fn rebuild_index(&mut self, setup: &DaemonSetup) {
+        self.index = SessionIndex::default();
         self.entries.values().for_each(|entry| self.index.insert(&entry.session, setup));
     }
 
@@ -78,7 +78,7 @@ impl SessionTable {
     }
 
     /// Adds or replaces a session that has been stored.
-    pub(super) fn put(&mut self, session: Session, revision: i64, setup: &Setup) {
+    pub(super) fn put(&mut self, session: Session, revision: i64, setup: &DaemonSetup) {
         let old = self.entries.remove(&session.id);
         old.iter().for_each(|old| self.index.remove(&old.session));
         self.index.insert(&session, setup);
@@ -91,7 +91,7 @@ impl SessionTable {
     }
 }
 
-impl Context {
+impl LoopContext {
     /// Takes in the sessions that have been stored since `revision`, unless this daemon stored them itself.
     pub(crate) async fn load_sessions_after(&mut self, revision: i64) -> Result<()> {
         let (sessions, damaged) = self.env.store.sessions_after(revision).await?;
@@ -110,7 +110,7 @@ impl Context {
         }
         for damaged in damaged {
             self.remove_session(&damaged.id);
-            let operation = Operation::Session("loading", damaged.id.clone(), damaged.qualified_key.clone());
+            let operation = DaemonOperation::Session("loading", damaged.id.clone(), damaged.qualified_key.clone());
             self.troubles.set(operation, Some(damaged.advice()), self.now);
             self.sessions.damaged.insert(damaged.id.clone(), damaged);
         }
@@ -135,7 +135,7 @@ impl Context {
     }
 
     fn note_departure(&mut self, id: &SessionId) {
-        self.troubles.forget(|operation| matches!(operation, Operation::Session(_, of, _) if of == id));
+        self.troubles.forget(|operation| matches!(operation, DaemonOperation::Session(_, of, _) if of == id));
         self.sessions.departed.push(id.clone());
     }
 }

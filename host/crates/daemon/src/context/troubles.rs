@@ -6,10 +6,10 @@ use std::fmt;
 use copilotd_core::{SessionId, Timestamp};
 use copilotd_store::{Result, Store, Trouble};
 
-use super::Context;
+use super::LoopContext;
 
 /// Something that the daemon does again and again, and that can keep failing.
-pub enum Operation {
+pub enum DaemonOperation {
     /// This and `Listing` have the source and the repository.
     Polling(String, String),
     Listing(String, String),
@@ -22,25 +22,25 @@ pub enum Operation {
 /// A new list counts as changed, so that storing it clears the last daemon's troubles.
 #[derive(Default)]
 pub struct Troubles {
-    current: BTreeMap<String, (Operation, Trouble)>,
+    current: BTreeMap<String, (DaemonOperation, Trouble)>,
     is_stored: bool,
 }
 
-impl fmt::Display for Operation {
+impl fmt::Display for DaemonOperation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Operation::Polling(source, repo) => write!(f, "polling {source}:{repo}"),
-            Operation::Listing(source, repo) => write!(f, "listing {source}:{repo}"),
-            Operation::Sweeping(source) => write!(f, "sweeping {source}"),
-            Operation::Session(verb, _, key) => write!(f, "{verb} {key}"),
-            Operation::Other(text) => f.write_str(text),
+            DaemonOperation::Polling(source, repo) => write!(f, "polling {source}:{repo}"),
+            DaemonOperation::Listing(source, repo) => write!(f, "listing {source}:{repo}"),
+            DaemonOperation::Sweeping(source) => write!(f, "sweeping {source}"),
+            DaemonOperation::Session(verb, _, key) => write!(f, "{verb} {key}"),
+            DaemonOperation::Other(text) => f.write_str(text),
         }
     }
 }
 
 impl Troubles {
     /// Records the outcome of the latest attempt. `None` means that it worked.
-    pub fn set(&mut self, operation: Operation, problem: Option<String>, now: Timestamp) {
+    pub fn set(&mut self, operation: DaemonOperation, problem: Option<String>, now: Timestamp) {
         let about = operation.to_string();
         let known = self.current.get(&about).map(|(_, trouble)| trouble);
         if known.map(|known| &known.message) == problem.as_ref() {
@@ -54,8 +54,12 @@ impl Troubles {
         tracing::warn!("{about}: {message}");
         let trouble = Trouble {
             about: about.clone(),
-            session: if let Operation::Session(_, id, _) = &operation { Some(id.clone()) } else { None },
-            polled_source: if let Operation::Polling(source, _) = &operation { Some(source.clone()) } else { None },
+            session: if let DaemonOperation::Session(_, id, _) = &operation { Some(id.clone()) } else { None },
+            polled_source: if let DaemonOperation::Polling(source, _) = &operation {
+                Some(source.clone())
+            } else {
+                None
+            },
             since: known.map_or(now, |known| known.since),
             message,
         };
@@ -67,10 +71,10 @@ impl Troubles {
             tracing::info!("the config was reloaded");
         }
         let problem = error.map(|error| format!("{error:#} (the last good config stays in force)"));
-        self.set(Operation::Other("reading the config"), problem, now);
+        self.set(DaemonOperation::Other("reading the config"), problem, now);
     }
 
-    pub fn forget(&mut self, is_unwanted: impl Fn(&Operation) -> bool) {
+    pub fn forget(&mut self, is_unwanted: impl Fn(&DaemonOperation) -> bool) {
         self.is_stored &= self.current.extract_if(.., |_, (operation, _)| is_unwanted(operation)).count() == 0;
     }
 
@@ -87,10 +91,10 @@ impl Troubles {
     }
 }
 
-impl Context {
+impl LoopContext {
     /// Records the outcome of doing `verb` to a session.
     pub(crate) fn set_trouble(&mut self, verb: &'static str, id: &SessionId, problem: Option<impl fmt::Display>) {
-        let operation = Operation::Session(verb, id.clone(), self.sessions[id].key.to_string());
+        let operation = DaemonOperation::Session(verb, id.clone(), self.sessions[id].key.to_string());
         self.troubles.set(operation, problem.map(|problem| format!("{problem:#}")), self.now);
     }
 }

@@ -1,17 +1,17 @@
 //! Posts comments, each once.
 
 use copilotd_core::ports::{SourceError, SourceResult};
-use copilotd_core::{Destination, Place, Session, marker};
-use copilotd_store::Outgoing;
+use copilotd_core::{CommentLocation, CommentTarget, Session, marker};
+use copilotd_store::OutboxEntry;
 
-use crate::Setup;
+use crate::DaemonSetup;
 use crate::observe::{comments, duplicates};
 
 /// Posts a comment, unless an earlier attempt got through and only its response was lost.
-pub async fn post_comment(setup: &Setup, session: &Session, comment: &Outgoing) -> SourceResult<()> {
+pub async fn post_comment(setup: &DaemonSetup, session: &Session, comment: &OutboxEntry) -> SourceResult<()> {
     let (location, thread) = match &comment.to {
-        Destination::Issue => (Place::Issue, None),
-        Destination::PullRequest { id, thread } => (Place::PullRequest(id.clone()), thread.as_deref()),
+        CommentTarget::Issue => (CommentLocation::Issue, None),
+        CommentTarget::PullRequest { id, thread } => (CommentLocation::PullRequest(id.clone()), thread.as_deref()),
     };
     let posting = async {
         if comment.attempts > 0 {
@@ -30,9 +30,9 @@ pub async fn post_comment(setup: &Setup, session: &Session, comment: &Outgoing) 
 }
 
 /// Deletes what two machines of a fleet have both posted.
-pub async fn delete_duplicates(setup: &Setup, session: &Session) -> SourceResult<()> {
+pub async fn delete_duplicates(setup: &DaemonSetup, session: &Session) -> SourceResult<()> {
     let mut locations = vec![session.comment_location()];
-    locations.extend(session.pull_request_id().map(|id| Place::PullRequest(id.into())));
+    locations.extend(session.pull_request_id().map(|id| CommentLocation::PullRequest(id.into())));
     locations.dedup();
     for location in locations {
         let (source, repo, id) = session.address_of(&location);
@@ -46,24 +46,24 @@ pub async fn delete_duplicates(setup: &Setup, session: &Session) -> SourceResult
 }
 
 pub(super) async fn post(
-    setup: &Setup,
+    setup: &DaemonSetup,
     session: &Session,
-    at: &Place,
+    at: &CommentLocation,
     thread: Option<&str>,
     body: &str,
 ) -> SourceResult<()> {
     let (source, repo, id) = session.address_of(at);
     match at {
-        Place::Issue => setup.source(source)?.post(repo, id, body).await,
-        Place::PullRequest(_) => setup.pull_requests(source)?.post(repo, id, thread, body).await,
+        CommentLocation::Issue => setup.source(source)?.post(repo, id, body).await,
+        CommentLocation::PullRequest(_) => setup.pull_requests(source)?.post(repo, id, thread, body).await,
     }
 }
 
 /// Only a direct read can tell a deleted subject, which ends the attempts, from one that is hidden for now.
 pub(super) async fn check_if_gone<T>(
-    setup: &Setup,
+    setup: &DaemonSetup,
     session: &Session,
-    at: &Place,
+    at: &CommentLocation,
     outcome: SourceResult<T>,
 ) -> SourceResult<T> {
     let (source, repo, id) = session.address_of(at);

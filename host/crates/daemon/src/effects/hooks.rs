@@ -1,24 +1,29 @@
 //! Runs workspace hooks, and finds out which hosts `afterCreate` needs.
 
 use copilotd_core::ports::{GitError, HookOutcome, Repository, Runner, WorktreeBorrower};
-use copilotd_core::{Fact, Hook, HookCall, Loan, Session};
+use copilotd_core::{Fact, HookCall, Session, WorkspaceHook, WorktreeAccess};
 
-use crate::Setup;
+use crate::DaemonSetup;
 
 /// Does nothing for a hook that the config does not have, or no longer has.
-pub async fn run_hook(setup: &Setup, runner: &dyn Runner, session: &Session, hook: Hook) -> anyhow::Result<()> {
+pub async fn run_hook(
+    setup: &DaemonSetup,
+    runner: &dyn Runner,
+    session: &Session,
+    hook: WorkspaceHook,
+) -> anyhow::Result<()> {
     let Some(call) = session.hook_call(hook, &setup.policy) else { return Ok(()) };
     call_hook(setup, runner, call).await.failure.map_or(Ok(()), |why| Err(anyhow::Error::msg(why)))
 }
 
 /// A hook that runs outside the sandbox gets the repository as a person would, with none of the agent's git settings.
-async fn call_hook(setup: &Setup, runner: &dyn Runner, call: HookCall) -> HookOutcome {
+async fn call_hook(setup: &DaemonSetup, runner: &dyn Runner, call: HookCall) -> HookOutcome {
     let calling = async {
         let workspace = call.workspace.clone();
         runner.stop_orphaned_hook(&call.session).await?;
         setup.worktrees.reclaim(&workspace).await?;
         if !call.sandbox.is_enabled {
-            return Ok(runner.run_hook(call, Loan::default(), setup.secrets()).await);
+            return Ok(runner.run_hook(call, WorktreeAccess::default(), setup.secrets()).await);
         }
         let loan = setup.worktrees.lend(&workspace, WorktreeBorrower::Hook).await?;
         let end = runner.run_hook(call, loan, setup.secrets()).await;
@@ -29,7 +34,7 @@ async fn call_hook(setup: &Setup, runner: &dyn Runner, call: HookCall) -> HookOu
 
 /// The hook `afterCreate` of one session.
 pub(super) struct AfterCreateHook<'a> {
-    pub setup: &'a Setup,
+    pub setup: &'a DaemonSetup,
     pub runner: &'a dyn Runner,
     pub session: &'a Session,
     pub repository: &'a Repository,
@@ -51,7 +56,7 @@ impl AfterCreateHook<'_> {
                 Err(outage) => return Err(outage),
             }
         }
-        Ok(Fact::HookRan { hook: Hook::AfterCreate, failure })
+        Ok(Fact::HookRan { hook: WorkspaceHook::AfterCreate, failure })
     }
 
     /// Finds out the hosts for a worktree that was set up outside the sandbox or from full caches. Returns a remark if

@@ -3,12 +3,14 @@
 use copilotd_core::ports::{
     BranchPlan, BranchQuestion, ExpectedHead, GitError, PreparedWorktree, Runner, SourceResult, WorktreeBorrower,
 };
-use copilotd_core::{Checkout, Fact, HandIn, Hook, Preparation, Session, Start, Work, Workspace};
+use copilotd_core::{
+    BranchMode, Checkout, Fact, HandInMethod, Preparation, Session, StartPoint, Workspace, WorkspaceHook,
+};
 
 use super::hooks::{AfterCreateHook, run_hook};
-use crate::Setup;
+use crate::DaemonSetup;
 
-pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
+pub async fn plan(setup: &DaemonSetup, session: &Session) -> SourceResult<Fact> {
     let key = &session.key;
     let Some(rule) = setup.policy.rule(&session.rule).cloned() else { return Ok(Fact::Interrupted) };
     let (source, code_repo) = (setup.source(session.code().0)?, session.code().1);
@@ -35,31 +37,36 @@ pub async fn plan(setup: &Setup, session: &Session) -> SourceResult<Fact> {
             BranchPlan::Refused { reason } => return Ok(Fact::PlanRefused { reason }),
         };
         let (start, work) = match (work, continued) {
-            (Work::Pushed { branch, .. }, _) if !has_forge => (start, Work::Local { branch }),
-            (Work::ReadOnly, _) if !has_forge => {
+            (BranchMode::Pushed { branch, .. }, _) if !has_forge => (start, BranchMode::Local { branch }),
+            (BranchMode::ReadOnly, _) if !has_forge => {
                 return Ok(Fact::PlanRefused { reason: "a review in the clone needs a branch".into() });
             }
-            (Work::Pushed { .. }, Some(push_to)) => {
-                (Start::Branch(push_to.clone()), Work::Pushed { branch: format!("{push_to}-continued"), push_to })
-            }
+            (BranchMode::Pushed { .. }, Some(push_to)) => (
+                StartPoint::Branch(push_to.clone()),
+                BranchMode::Pushed { branch: format!("{push_to}-continued"), push_to },
+            ),
             (work, _) => (start, work),
         };
         let pull = session.subject.pull.as_ref();
         let path = format!("{}-{slug}", if pull.is_some() { "pr" } else { "issue" }).into();
         let is_foreign = pull.is_some_and(|pull| pull.is_from_fork);
-        setup.worktrees.choose_workspace(Workspace { clone, path, start, work, is_foreign }).await.map(Fact::Planned)
+        setup
+            .worktrees
+            .choose_workspace(Workspace { clone, path, start, work, is_from_fork: is_foreign })
+            .await
+            .map(Fact::Planned)
     };
     Ok(planning.await.unwrap_or_else(failure))
 }
 
 /// An imported session can have a pull request and no worktree.
-async fn branch_under_review(setup: &Setup, session: &Session) -> SourceResult<Option<String>> {
+async fn branch_under_review(setup: &DaemonSetup, session: &Session) -> SourceResult<Option<String>> {
     let Some(id) = session.pull_request_id().filter(|_| session.subject.pull.is_none()) else { return Ok(None) };
     Ok(setup.pull_requests(session.code().0)?.get(session.code().1, id).await?.branch)
 }
 
 pub async fn prepare(
-    setup: &Setup,
+    setup: &DaemonSetup,
     runner: &dyn Runner,
     session: &Session,
     workspace: &Workspace,
@@ -68,7 +75,11 @@ pub async fn prepare(
     let cached = setup.cached(session.code().0)?;
     let repository = cached.repository(session.code().1).await?;
     cached.forget_repository(session.code().1).await;
-    let hand_in = if matches!(workspace.work, Work::Local { .. }) { HandIn::LocalBranch } else { HandIn::PullRequest };
+    let hand_in = if matches!(workspace.work, BranchMode::Local { .. }) {
+        HandInMethod::LocalBranch
+    } else {
+        HandInMethod::PullRequest
+    };
     let user = match &setup.policy.installation.user {
         Some(user) => user.clone(),
         None => cached.login().await?,
@@ -87,7 +98,7 @@ pub async fn prepare(
             return Ok(Fact::WorktreeChanged { is_new, news });
         }
         let mut remarks = setup.worktrees.copy_ignored(workspace, session.copied_files(&setup.policy)).await?;
-        if let Some(call) = session.hook_call(Hook::AfterCreate, &setup.policy) {
+        if let Some(call) = session.hook_call(WorkspaceHook::AfterCreate, &setup.policy) {
             let hook = AfterCreateHook { setup, runner, session, repository: &repository, call };
             // The hook's outcome is stored by itself, so that it counts as done whatever follows. The preparation is
             // then repeated.
@@ -96,8 +107,8 @@ pub async fn prepare(
             }
             remarks.extend(hook.catch_up().await);
         }
-        if let Err(error) = run_hook(setup, runner, session, Hook::BeforeRun).await {
-            return Ok(Fact::HookRan { hook: Hook::BeforeRun, failure: Some(format!("{error:#}")) });
+        if let Err(error) = run_hook(setup, runner, session, WorkspaceHook::BeforeRun).await {
+            return Ok(Fact::HookRan { hook: WorkspaceHook::BeforeRun, failure: Some(format!("{error:#}")) });
         }
         Ok(Fact::Prepared(Preparation {
             loan: setup.worktrees.lend(workspace, WorktreeBorrower::Run).await?,

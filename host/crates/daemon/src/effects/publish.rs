@@ -6,9 +6,9 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail, ensure};
 use copilotd_core::ports::{NewPullRequest, PullRequests, SourceError, SourceResult};
 use copilotd_core::text::one_line;
-use copilotd_core::{Push, Review, Session, Start, Workspace};
+use copilotd_core::{PushRequest, Review, Session, StartPoint, Workspace};
 
-use crate::Setup;
+use crate::DaemonSetup;
 use crate::observe::{find_own_pull_request, in_time, reported_pull_request, review_of};
 
 const MAX_TITLE: usize = 250;
@@ -17,7 +17,7 @@ const MAX_TITLE: usize = 250;
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Offers the session's work for review: its pull request, or its branch where the source has no pull requests.
-pub async fn hand_in(setup: &Setup, session: &Session, reported: Option<String>) -> anyhow::Result<Review> {
+pub async fn hand_in(setup: &DaemonSetup, session: &Session, reported: Option<String>) -> anyhow::Result<Review> {
     if let Some(pulls) = setup.source(session.code().0)?.pull_requests() {
         return reported_pull_request(pulls, session, reported).await;
     }
@@ -30,7 +30,7 @@ pub async fn hand_in(setup: &Setup, session: &Session, reported: Option<String>)
     Ok(Review::Branch { name, base: base.into(), head })
 }
 
-pub async fn push(setup: &Setup, session: &Session, push: &Push) -> anyhow::Result<()> {
+pub async fn push(setup: &DaemonSetup, session: &Session, push: &PushRequest) -> anyhow::Result<()> {
     let workspace = workspace_of(session)?;
     // A pull request from the default branch, such as one for a release, does not make that branch the session's own.
     if session.subject.pull.as_ref().is_some_and(|pull| workspace.push_to() == Some(&pull.head)) {
@@ -45,7 +45,7 @@ pub async fn push(setup: &Setup, session: &Session, push: &Push) -> anyhow::Resu
 
 /// Pushes the session's branch first.
 pub async fn open_pull_request(
-    setup: &Setup,
+    setup: &DaemonSetup,
     session: &Session,
     title: Option<String>,
     body: String,
@@ -55,7 +55,7 @@ pub async fn open_pull_request(
     let branch = workspace.push_to().context("no pull request was opened: the session's checkout cannot push")?;
     if session.checkout.on_disk().is_some() {
         let commit = setup.worktrees.publishable_head(workspace).await?;
-        push(setup, session, &Push { commit, to: format!("refs/heads/{branch}"), replaces: None }).await?;
+        push(setup, session, &PushRequest { commit, to: format!("refs/heads/{branch}"), replaces: None }).await?;
     }
     in_time(find_or_create(setup, pulls, session, workspace, branch, (title, body))).await.map_err(
         |error| match error {
@@ -70,7 +70,7 @@ fn workspace_of(session: &Session) -> anyhow::Result<&Workspace> {
 }
 
 async fn find_or_create(
-    setup: &Setup,
+    setup: &DaemonSetup,
     pulls: &dyn PullRequests,
     session: &Session,
     workspace: &Workspace,
@@ -88,7 +88,7 @@ async fn find_or_create(
             return Ok(Review::PullRequest { id: session.key.id.clone(), url: session.subject.url.clone() });
         }
         (Some(pull), _) => if pull.is_from_fork { &pull.base } else { &pull.head }.clone(),
-        (None, Start::Branch(base)) if base != branch => base.clone(),
+        (None, StartPoint::Branch(base)) if base != branch => base.clone(),
         (None, _) => setup
             .source(source)?
             .repository(repo)

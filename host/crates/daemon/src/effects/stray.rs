@@ -2,12 +2,12 @@
 
 use anyhow::bail;
 use copilotd_core::ports::{RunState, Runner};
-use copilotd_core::{Hook, Session};
+use copilotd_core::{Session, WorkspaceHook};
 use copilotd_store::StrayReport;
 
-use crate::Setup;
+use crate::DaemonSetup;
 
-pub async fn clean_up_stray(setup: &Setup, runner: &dyn Runner, stray: &Session) -> anyhow::Result<StrayReport> {
+pub async fn clean_up_stray(setup: &DaemonSetup, runner: &dyn Runner, stray: &Session) -> anyhow::Result<StrayReport> {
     let (mut report, machine) = (StrayReport::default(), stray.owner.machine.as_deref().unwrap_or_default());
     if let Some(run) = stray.live_run() {
         runner.stop(run).await?;
@@ -15,8 +15,8 @@ pub async fn clean_up_stray(setup: &Setup, runner: &dyn Runner, stray: &Session)
         report.spent = spent;
     }
     let Some(workspace) = stray.checkout.on_disk() else { return Ok(report) };
-    let is_after_run = stray.live_run().is_some() || stray.worktree.owed_hooks.contains(&Hook::AfterRun);
-    for hook in is_after_run.then_some(Hook::AfterRun).into_iter().chain([Hook::BeforeRemove]) {
+    let is_after_run = stray.live_run().is_some() || stray.worktree.owed_hooks.contains(&WorkspaceHook::AfterRun);
+    for hook in is_after_run.then_some(WorkspaceHook::AfterRun).into_iter().chain([WorkspaceHook::BeforeRemove]) {
         if let Err(why) = super::run_hook(setup, runner, stray, hook).await {
             report.remarks.push(format!("the hook `{}` failed on {machine}: {why:#}", hook.name()));
         }

@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use copilotd_core::text::checksum;
 use copilotd_core::{Fact, Session, SessionId};
-use copilotd_store::mailbox::{Action, Request};
-use copilotd_store::{Presence, Result, StrayReport};
+use copilotd_store::mailbox::{RequestAction, SessionRequest};
+use copilotd_store::{MemberPresence, Result, StrayReport};
 
 use super::FleetMember;
-use crate::context::{Context, JobResult, Operation, log, span_of};
+use crate::context::{DaemonOperation, JobResult, LoopContext, log, span_of};
 use crate::retry::RetryTimer;
-use crate::{Reader, effects};
+use crate::{SubjectReader, effects};
 
 const FIRST_CLEANUP_RETRY: Duration = Duration::from_secs(5);
 
@@ -22,15 +22,15 @@ pub struct StrayCleanup {
 
 impl FleetMember {
     /// A session cannot come here while anything from its earlier time on this machine is under way, or on the disk.
-    pub fn may_take(&self, cx: &Context, id: &SessionId) -> bool {
+    pub fn may_take(&self, cx: &LoopContext, id: &SessionId) -> bool {
         !self.strays.contains_key(id) && !cx.sessions.conflicts.contains(id) && !cx.jobs.has_any(id)
     }
 
     pub(super) async fn take_over_sessions(
         &mut self,
-        cx: &mut Context,
-        reader: &mut Reader,
-        requests: &[(String, Request)],
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
+        requests: &[(String, SessionRequest)],
     ) -> Result<()> {
         let mut moves = Vec::new();
         for session in cx.sessions.all().filter(|session| !session.is_here(&cx.setup.policy)) {
@@ -49,15 +49,15 @@ impl FleetMember {
     /// Why the session's machine is to lose it, if so.
     fn reason_to_move(
         &mut self,
-        cx: &Context,
+        cx: &LoopContext,
         session: &Session,
-        requests: &[(String, Request)],
+        requests: &[(String, SessionRequest)],
     ) -> Option<&'static str> {
         let (policy, name) = (&cx.setup.policy, session.owner.machine.as_deref().unwrap_or_default());
         let can_move = session.can_change_machines() && (session.is_covered(policy) || session.ending().is_some());
         let gone_at = match self.member(name) {
-            Some(owner) if owner.presence() != Presence::Gone => {
-                let is_idle = !session.holds_slot() && session.duty().is_none() && session.hold.is_none();
+            Some(owner) if owner.presence() != MemberPresence::Gone => {
+                let is_idle = !session.holds_slot() && session.pending_work().is_none() && session.hold.is_none();
                 return (owner.is_draining && is_idle && can_move).then_some("is draining");
             }
             // After an outage of the database, everyone looks gone to whoever is back first.
@@ -67,8 +67,8 @@ impl FleetMember {
         let is_asked = |action| requests.iter().any(|(_, it)| it.session == session.id && it.action == action);
         let is_free = match session.hold {
             // A person has the worktree, and may still be at work there.
-            Some(_) => is_asked(Action::Release),
-            None => can_move || is_asked(Action::Reset) || is_asked(Action::Complete),
+            Some(_) => is_asked(RequestAction::Release),
+            None => can_move || is_asked(RequestAction::Reset) || is_asked(RequestAction::Complete),
         };
         (cx.now >= gone_at && is_free).then_some("is gone")
     }
@@ -79,7 +79,7 @@ impl FleetMember {
         able.max_by_key(|member| checksum(&format!("{} {}", member.name, id.0))).is_some_and(|it| it.name == self.name)
     }
 
-    pub(super) async fn start_stray_cleanups(&mut self, cx: &mut Context, is_stopping: bool) -> Result<()> {
+    pub(super) async fn start_stray_cleanups(&mut self, cx: &mut LoopContext, is_stopping: bool) -> Result<()> {
         for stray in cx.env.store.strays(&self.name).await? {
             let cleanup = self.strays.entry(stray.id.clone()).or_default();
             // A stray that still looks like this machine's own has left since the sessions were read.
@@ -97,11 +97,11 @@ impl FleetMember {
 
     pub(crate) async fn stray_cleaned(
         &mut self,
-        cx: &mut Context,
+        cx: &mut LoopContext,
         stray: Session,
         result: anyhow::Result<StrayReport>,
     ) -> Result<()> {
-        let operation = Operation::Session("clearing up after", stray.id.clone(), stray.key.to_string());
+        let operation = DaemonOperation::Session("clearing up after", stray.id.clone(), stray.key.to_string());
         cx.troubles.set(operation, result.as_ref().err().map(|error| format!("{error:#}")), cx.now);
         let Ok(report) = result else {
             let cleanup = self.strays.entry(stray.id).or_default();

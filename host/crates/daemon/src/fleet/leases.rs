@@ -7,7 +7,7 @@ use copilotd_core::Timestamp;
 use copilotd_store::{LeaseKind, Result};
 
 use crate::Poller;
-use crate::context::{Context, RepoKey};
+use crate::context::{LoopContext, RepoKey};
 
 const RENEWALS_PER_LEASE: u32 = 6;
 /// A machine that can poll nothing of a source keeps that source for this many leases.
@@ -25,7 +25,7 @@ fn lease_name(RepoKey { source, repo }: &RepoKey) -> String {
     format!("{source}:{repo}")
 }
 
-pub async fn hold(cx: &Context, holder: &str, wanted: &BTreeSet<String>) -> Result<BTreeSet<String>> {
+pub async fn hold(cx: &LoopContext, holder: &str, wanted: &BTreeSet<String>) -> Result<BTreeSet<String>> {
     cx.env.store.hold_leases(LeaseKind::Repository, holder, wanted, cx.setup.policy.fleet.grace.lease(), cx.now).await
 }
 
@@ -41,7 +41,7 @@ impl RepoLeases {
     /// `has_relief` says whether another machine could poll instead. Returns whether the leases have changed.
     pub async fn renew_if_due(
         &mut self,
-        cx: &Context,
+        cx: &LoopContext,
         poller: &Poller,
         holder: &str,
         is_draining: bool,

@@ -1,7 +1,7 @@
 //! One daemon among several on the same database.
 //!
-//! Each has a copy of every session, and changes only its own. Every write names the revision that it was decided on, so
-//! a daemon that has lost a session without knowing cannot change it.
+//! Each has a copy of every session, and changes only its own. Every write names the revision that it was decided on,
+//! so a daemon that has lost a session without knowing cannot change it.
 
 mod handover;
 mod leases;
@@ -9,16 +9,16 @@ mod leases;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use copilotd_core::ports::{Sharing, Source};
+use copilotd_core::ports::{SharedUsage, Source};
 use copilotd_core::text::checksum;
 use copilotd_core::{SessionId, Timestamp};
-use copilotd_store::mailbox::Request;
-use copilotd_store::{Counters, Heartbeat, Member, Presence, Profile, Result, StoreError};
+use copilotd_store::mailbox::SessionRequest;
+use copilotd_store::{ChangeCounters, Heartbeat, MemberPresence, MemberProfile, MemberRecord, Result, StoreError};
 
 use self::handover::StrayCleanup;
 use self::leases::RepoLeases;
-use crate::context::{Context, Operation, RepoKey};
-use crate::{Poller, Reader};
+use crate::context::{DaemonOperation, LoopContext, RepoKey};
+use crate::{Poller, SubjectReader};
 
 const MAX_SYNC_INTERVAL: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -29,8 +29,8 @@ pub struct FleetMember {
     /// Differs for each start of a daemon.
     incarnation: String,
     has_joined: bool,
-    members: Vec<Member>,
-    counters: Counters,
+    members: Vec<MemberRecord>,
+    counters: ChangeCounters,
     leases: RepoLeases,
     /// The sessions that have moved away, and whose worktrees are still here.
     strays: BTreeMap<SessionId, StrayCleanup>,
@@ -45,7 +45,7 @@ pub struct FleetMember {
 /// What a sync has found for the other parts.
 pub struct SyncNews {
     /// The operators' requests for all machines, with their ids.
-    pub requests: Vec<(String, Request)>,
+    pub requests: Vec<(String, SessionRequest)>,
     pub polls_other_repos: bool,
 }
 
@@ -81,17 +81,17 @@ impl FleetMember {
 
     /// This machine and the others that are up.
     pub fn size(&self) -> u32 {
-        self.others().filter(|member| member.presence() == Presence::Up).count() as u32 + 1
+        self.others().filter(|member| member.presence() == MemberPresence::Up).count() as u32 + 1
     }
 
-    pub fn is_sync_due(&self, cx: &mut Context) -> bool {
+    pub fn is_sync_due(&self, cx: &mut LoopContext) -> bool {
         !cx.sessions.conflicts.is_empty() || cx.is_due(self.sync_at)
     }
 
     pub(crate) async fn sync(
         &mut self,
-        cx: &mut Context,
-        reader: &mut Reader,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
         poller: &Poller,
         is_stopping: bool,
     ) -> Result<SyncNews> {
@@ -105,9 +105,10 @@ impl FleetMember {
             cx.env.store.remove_nudge(id).await?;
             reader.note_change(cx, id);
         }
-        // The members come after the sessions: a run that began after its machine was seen to be gone must not be copied.
+        // The members come after the sessions: a run that began after its machine was seen to be gone must not be
+        // copied.
         self.refresh_members(cx, poller).await?;
-        let has_relief = self.others().any(Member::takes_work);
+        let has_relief = self.others().any(MemberRecord::takes_work);
         let polls_other_repos =
             self.leases.renew_if_due(cx, poller, &self.name, self.is_draining(), has_relief).await?;
         self.start_stray_cleanups(cx, is_stopping).await?;
@@ -118,45 +119,46 @@ impl FleetMember {
     }
 
     /// The sessions stay this machine's for the grace period, but others may poll and take from its queue at once.
-    pub(crate) async fn leave(&mut self, cx: &Context, poller: &Poller) -> Result<()> {
+    pub(crate) async fn leave(&mut self, cx: &LoopContext, poller: &Poller) -> Result<()> {
         self.send_heartbeat(cx, poller, true).await?;
         leases::hold(cx, &self.name, &BTreeSet::new()).await.map(drop)
     }
 
-    fn member(&self, name: &str) -> Option<&Member> {
+    fn member(&self, name: &str) -> Option<&MemberRecord> {
         self.members.iter().find(|member| member.name == name)
     }
 
-    fn others(&self) -> impl Iterator<Item = &Member> {
+    fn others(&self) -> impl Iterator<Item = &MemberRecord> {
         self.members.iter().filter(|member| member.name != self.name)
     }
 
-    fn has_same_rules(&self, other: &Member) -> bool {
+    fn has_same_rules(&self, other: &MemberRecord) -> bool {
         self.member(&self.name).is_some_and(|own| own.profile.checksum_of_rules == other.profile.checksum_of_rules)
     }
 
-    async fn send_heartbeat(&mut self, cx: &Context, poller: &Poller, has_stopped: bool) -> Result<()> {
+    async fn send_heartbeat(&mut self, cx: &LoopContext, poller: &Poller, has_stopped: bool) -> Result<()> {
         let (env, policy, mut requests) = (&cx.env, &cx.setup.policy, BTreeMap::new());
         for (credential, source) in remote_sources(cx, poller) {
             let usage = source.usage();
             *requests.entry(credential).or_default() += usage.in_last_minute - usage.sharing.in_last_minute;
         }
-        let profile = &Profile {
+        let profile = &MemberProfile {
             version: env!("CARGO_PKG_VERSION").into(),
             tags: policy.fleet.tags.clone(),
             max_instances: policy.max_instances,
             grace: policy.fleet.grace,
             checksum_of_rules: policy.checksum_of_rules(),
-            place: env.location.clone(),
+            location: env.location.clone(),
             requests,
             has_stopped,
         };
-        // The lease on this machine counts from before the heartbeat, so that it never outlasts the one in the database.
+        // The lease on this machine counts from before the heartbeat, so that it never outlasts the one in the
+        // database.
         let began = env.clock.now();
         let extend_lease = async |life| env.runner.extend_lease(began, life).await.map_err(std::io::Error::other);
         let heartbeat =
             Heartbeat { name: &self.name, incarnation: &self.incarnation, is_first: !self.has_joined, profile };
-        if let Err(error) = env.store.beat(heartbeat, began).await {
+        if let Err(error) = env.store.heartbeat(heartbeat, began).await {
             if matches!(error, StoreError::NameInUse(_)) {
                 // The other daemon takes the sessions for its own, so their runs here must end now.
                 extend_lease(Duration::ZERO).await?;
@@ -171,7 +173,7 @@ impl FleetMember {
         Ok(())
     }
 
-    async fn refresh_sessions(&mut self, cx: &mut Context) -> Result<()> {
+    async fn refresh_sessions(&mut self, cx: &mut LoopContext) -> Result<()> {
         let counters = cx.env.store.counters().await?;
         if counters.deletions != self.counters.deletions {
             let stored = cx.env.store.session_ids().await?;
@@ -181,7 +183,7 @@ impl FleetMember {
         }
         if counters.revisions != self.counters.revisions {
             cx.load_sessions_after(self.counters.revisions).await?;
-            cx.admission.ledger = cx.env.store.brakes(cx.now).await?.ledger;
+            cx.admission.spend_today = cx.env.store.admission_state(cx.now).await?.spend_today;
         }
         (self.counters, cx.sessions.admissions) = (counters, Some(counters.admissions));
         cx.refresh_pause().await?;
@@ -189,7 +191,7 @@ impl FleetMember {
         Ok(())
     }
 
-    async fn refresh_members(&mut self, cx: &mut Context, poller: &Poller) -> Result<()> {
+    async fn refresh_members(&mut self, cx: &mut LoopContext, poller: &Poller) -> Result<()> {
         let was_draining = self.is_draining();
         self.members = cx.env.store.members(cx.now).await?;
         if self.is_draining() != was_draining {
@@ -199,21 +201,21 @@ impl FleetMember {
             let recent = self.others().filter(|member| member.silent_for < MINUTE);
             let sent: Vec<u32> =
                 recent.filter_map(|member| member.profile.requests.get(&credential).copied()).collect();
-            source.share_budget(Sharing { machines: sent.len() as u32, in_last_minute: sent.iter().sum() });
+            source.share_budget(SharedUsage { machines: sent.len() as u32, in_last_minute: sent.iter().sum() });
         }
         let differing =
-            self.others().filter(|member| member.presence() == Presence::Up && !self.has_same_rules(member));
+            self.others().filter(|member| member.presence() == MemberPresence::Up && !self.has_same_rules(member));
         let names = differing.map(|member| member.name.as_str()).collect::<Vec<_>>().join(", ");
         let problem = (!names.is_empty()).then(|| {
             format!("the rules, caps or budgets of {names} are not the same; give each machine the same ones")
         });
-        cx.troubles.set(Operation::Other("comparing rules"), problem, cx.now);
+        cx.troubles.set(DaemonOperation::Other("comparing rules"), problem, cx.now);
         Ok(())
     }
 }
 
 /// The polled sources that have a server, each with a checksum of its credential that is too short to give it away.
-fn remote_sources<'a>(cx: &'a Context, poller: &'a Poller) -> impl Iterator<Item = (String, &'a dyn Source)> {
+fn remote_sources<'a>(cx: &'a LoopContext, poller: &'a Poller) -> impl Iterator<Item = (String, &'a dyn Source)> {
     let sources = poller.source_names().filter_map(|name| cx.setup.source(name).ok());
     sources.filter(|source| source.is_remote()).map(|source| {
         let secrets: BTreeSet<String> = source.secrets().into_iter().collect();

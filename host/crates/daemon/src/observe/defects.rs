@@ -1,37 +1,38 @@
 //! Looks for failed checks and merge conflicts on the pull request that a session pushes to.
 
-use copilotd_core::ports::{Check, CheckState, Checks};
+use copilotd_core::ports::{CheckRun, CheckState, Checks};
 use copilotd_core::text::{log_end, redacted};
 use copilotd_core::{
-    ByRepair, Checkout, Defect, Ends, FailedCheck, Finding, PullRequest, PullRequestState, Rule, Session, Workspace,
+    Checkout, Defect, DefectStatus, FailedCheck, MergeInfo, PerDefectKind, PullRequest, PullRequestState, Rule,
+    Session, Workspace,
 };
 
-use crate::Setup;
+use crate::DaemonSetup;
 
 /// Failed checks beyond this number are only named.
 const MAX_LOGS: usize = 10;
 const MAX_NAMED: usize = 100;
 
 struct DefectSearch<'a> {
-    setup: &'a Setup,
+    setup: &'a DaemonSetup,
     session: &'a Session,
     workspace: &'a Workspace,
     branch: &'a str,
-    ends: &'a Ends,
+    ends: &'a MergeInfo,
 }
 
 /// `reported` is the session's own pull request, if it has one. A failure here must not hide the rest of a read.
 pub async fn find_defects(
-    setup: &Setup,
+    setup: &DaemonSetup,
     session: &Session,
     rule: &Rule,
     reported: Option<PullRequest>,
-) -> ByRepair<Finding> {
-    let is_wanted = session.is_open_to_defects() && rule.most_repairs != ByRepair::default();
+) -> PerDefectKind<DefectStatus> {
+    let is_wanted = session.is_open_to_defects() && rule.max_repairs != PerDefectKind::default();
     let workspace =
         session.checkout.workspace().filter(|_| is_wanted && !matches!(session.checkout, Checkout::Removed(_)));
     let Some((workspace, branch)) = workspace.and_then(|it| Some((it, it.push_to()?))) else {
-        return ByRepair::default();
+        return PerDefectKind::default();
     };
     let pull = match (reported, &session.subject.pull) {
         (Some(reported), _) => reported,
@@ -41,19 +42,22 @@ pub async fn find_defects(
             {
                 Ok(own) => own,
                 Err(error) => {
-                    return ByRepair { checks: Finding::Unreadable(error.to_string()), conflict: Finding::NotAsked };
+                    return PerDefectKind {
+                        checks: DefectStatus::Unreadable(error.to_string()),
+                        conflict: DefectStatus::NotAsked,
+                    };
                 }
             }
         }
-        (None, _) => return ByRepair::default(),
+        (None, _) => return PerDefectKind::default(),
     };
     let is_its_own = pull.state == PullRequestState::Open && pull.branch.as_deref() == Some(branch);
-    let Some(ends) = pull.ends.as_ref().filter(|_| is_its_own) else { return ByRepair::default() };
-    let unreadable = |error| Finding::Unreadable(format!("{error:#}"));
+    let Some(ends) = pull.ends.as_ref().filter(|_| is_its_own) else { return PerDefectKind::default() };
+    let unreadable = |error| DefectStatus::Unreadable(format!("{error:#}"));
     let search = DefectSearch { setup, session, workspace, branch, ends };
     let (checks, conflict) =
-        tokio::join!(search.checks(rule.most_repairs.checks), search.conflict(rule.most_repairs.conflict));
-    ByRepair { checks: checks.unwrap_or_else(unreadable), conflict: conflict.unwrap_or_else(unreadable) }
+        tokio::join!(search.checks(rule.max_repairs.checks), search.conflict(rule.max_repairs.conflict));
+    PerDefectKind { checks: checks.unwrap_or_else(unreadable), conflict: conflict.unwrap_or_else(unreadable) }
 }
 
 impl DefectSearch<'_> {
@@ -67,58 +71,58 @@ impl DefectSearch<'_> {
         Ok(Workspace { clone, ..self.workspace.clone() })
     }
 
-    async fn checks(&self, max_runs: u32) -> anyhow::Result<Finding> {
+    async fn checks(&self, max_runs: u32) -> anyhow::Result<DefectStatus> {
         let ((source, repo), head) = (self.session.code(), &self.ends.head_commit);
         let source = self.setup.source(source).ok().and_then(|source| source.checks());
-        let Some(source) = source.filter(|_| max_runs > 0) else { return Ok(Finding::NotAsked) };
+        let Some(source) = source.filter(|_| max_runs > 0) else { return Ok(DefectStatus::NotAsked) };
         let mut all = source.list(repo, head).await?;
         if all.iter().any(|check| check.state == CheckState::Pending) {
-            return Ok(Finding::Awaited);
+            return Ok(DefectStatus::Awaited);
         }
         all.retain(|check| check.state == CheckState::Failed);
         all.sort_by(|a, b| (&a.name, &a.id).cmp(&(&b.name, &b.id)));
         all.truncate(MAX_NAMED);
         if all.is_empty() {
-            return Ok(Finding::Absent);
+            return Ok(DefectStatus::Absent);
         }
         let named =
-            |check: &Check| FailedCheck { id: check.id.clone(), name: check.name.clone(), output: String::new() };
+            |check: &CheckRun| FailedCheck { id: check.id.clone(), name: check.name.clone(), output: String::new() };
         let mut checks: Vec<FailedCheck> = all.iter().map(named).collect();
         let bare = Defect::FailedChecks { head: head.clone(), checks: checks.clone() };
         let attempts = &self.session.progress.repairs.checks;
-        if self.session.knows(&bare) || (attempts.is_stuck && attempts.runs >= max_runs) {
-            return Ok(Finding::Present(bare));
+        if self.session.knows_defect(&bare) || (attempts.is_stuck && attempts.runs >= max_runs) {
+            return Ok(DefectStatus::Present(bare));
         }
         // Just after a push, a forge may still show the commit before it.
         if self.setup.worktrees.remote_tip(&self.local_workspace().await?, self.branch).await?.as_ref() != Some(head) {
-            return Ok(Finding::Awaited);
+            return Ok(DefectStatus::Awaited);
         }
         for (failed, check) in checks.iter_mut().zip(&all).take(MAX_LOGS) {
             failed.output = self.output(source, check).await;
         }
-        Ok(Finding::Present(Defect::FailedChecks { head: head.clone(), checks }))
+        Ok(DefectStatus::Present(Defect::FailedChecks { head: head.clone(), checks }))
     }
 
     /// A log that cannot be read is left out: the agent can do without it, and an expired log would never come.
-    async fn output(&self, source: &dyn Checks, check: &Check) -> String {
+    async fn output(&self, source: &dyn Checks, check: &CheckRun) -> String {
         let log = source.log(self.session.code().1, &self.ends.head_commit, &check.id).await;
         let log = log.unwrap_or_else(|error| Some(format!("[Its log could not be read: {error}]")));
         let parts = check.summary.iter().chain(&log).map(|text| log_end(&redacted(text, &self.setup.secrets())));
         parts.collect::<Vec<_>>().join("\n\n")
     }
 
-    async fn conflict(&self, max_runs: u32) -> anyhow::Result<Finding> {
+    async fn conflict(&self, max_runs: u32) -> anyhow::Result<DefectStatus> {
         Ok(match self.ends.is_mergeable {
-            _ if max_runs == 0 => Finding::NotAsked,
-            None => Finding::Awaited,
-            Some(true) => Finding::Absent,
+            _ if max_runs == 0 => DefectStatus::NotAsked,
+            None => DefectStatus::Awaited,
+            Some(true) => DefectStatus::Absent,
             Some(false) => {
                 let conflict = self
                     .setup
                     .worktrees
                     .find_conflict(&self.local_workspace().await?, &self.ends.base, self.branch)
                     .await?;
-                conflict.map_or(Finding::Absent, |conflict| Finding::Present(Defect::Conflict(conflict)))
+                conflict.map_or(DefectStatus::Absent, |conflict| DefectStatus::Present(Defect::Conflict(conflict)))
             }
         })
     }

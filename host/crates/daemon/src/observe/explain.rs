@@ -2,24 +2,25 @@
 
 use copilotd_core::ports::SourceResult;
 use copilotd_core::{
-    Clearance, Condition, Fit, Session, SessionId, SessionKey, Subject, Timestamp, TrustCheck, TrustEvidence,
+    ApprovalStatus, RuleCondition, RuleMatch, Session, SessionId, SessionKey, Subject, Timestamp, TrustCheck,
+    TrustEvidence,
 };
 
 use super::look_up;
 use super::trust::decide;
-use crate::Setup;
+use crate::DaemonSetup;
 
 pub struct SubjectReport {
     pub subject: Subject,
     /// Each rule that watches the subject's repository, in order.
-    pub rules: Vec<(String, Vec<Condition>)>,
-    pub fit: Fit,
+    pub rules: Vec<(String, Vec<RuleCondition>)>,
+    pub rule_match: RuleMatch,
     /// `None` if no rule matches, or if a lookup failed.
-    pub approval: Option<Clearance>,
+    pub approval: Option<ApprovalStatus>,
 }
 
 /// Unlike a poll, this makes every lookup, also for a rule that fails for another reason.
-pub async fn explain(setup: &Setup, key: &SessionKey, session: Option<&Session>) -> SourceResult<SubjectReport> {
+pub async fn explain(setup: &DaemonSetup, key: &SessionKey, session: Option<&Session>) -> SourceResult<SubjectReport> {
     let mut subject = setup.source(&key.source)?.subject(&key.repo, &key.id).await?;
     let (mut role, mut rules) = (None, Vec::new());
     for rule in setup.policy.rules.iter().filter(|rule| rule.watches(&key.source, &key.repo)) {
@@ -30,8 +31,8 @@ pub async fn explain(setup: &Setup, key: &SessionKey, session: Option<&Session>)
         rules.push((rule.name.clone(), rule.conditions(&subject, role)));
     }
     let current_rule = session.filter(|session| session.ending().is_none()).map(|session| session.rule.as_str());
-    let (fit, mut approval) = (setup.policy.fit(key, current_rule, &subject, role), None);
-    if let Fit::Matches { rule } = &fit
+    let (rule_match, mut approval) = (setup.policy.match_rules(key, current_rule, &subject, role), None);
+    if let RuleMatch::Matches { rule } = &rule_match
         && let Some(rule) = setup.policy.rule(rule)
     {
         let id = SessionId(key.canonical());
@@ -41,5 +42,5 @@ pub async fn explain(setup: &Setup, key: &SessionKey, session: Option<&Session>)
             .await
             .ok();
     }
-    Ok(SubjectReport { subject, rules, fit, approval })
+    Ok(SubjectReport { subject, rules, rule_match, approval })
 }

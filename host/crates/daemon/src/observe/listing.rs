@@ -6,7 +6,7 @@ use copilotd_core::Subject;
 use copilotd_core::ports::{SourceError, SourceResult};
 
 use super::PollFindings;
-use crate::Setup;
+use crate::DaemonSetup;
 
 const MAX_PAGES: usize = 500;
 const MAX_WALKS: usize = 3;
@@ -27,7 +27,7 @@ pub struct PageCursor {
 }
 
 impl SubjectKind {
-    pub fn has_rule(self, setup: &Setup, source: &str, repo: &str) -> bool {
+    pub fn has_rule(self, setup: &DaemonSetup, source: &str, repo: &str) -> bool {
         let mut watching = setup.policy.rules.iter().filter(|rule| rule.watches(source, repo));
         watching.any(|rule| rule.is_for_pull_requests() == (self == SubjectKind::PullRequests))
     }
@@ -39,7 +39,12 @@ impl PageCursor {
     }
 
     /// Returns this page's subjects, and the cursor for the next page of the same kind.
-    async fn read(self, setup: &Setup, source: &str, repo: &str) -> SourceResult<(Vec<Subject>, Option<PageCursor>)> {
+    async fn read(
+        self,
+        setup: &DaemonSetup,
+        source: &str,
+        repo: &str,
+    ) -> SourceResult<(Vec<Subject>, Option<PageCursor>)> {
         if self.pages_read == MAX_PAGES {
             return Err(SourceError::Rejected(format!("it has more than {MAX_PAGES} pages of open subjects")));
         }
@@ -55,7 +60,7 @@ impl PageCursor {
 
 /// Goes through the issues and then the pull requests, as far as rules want them. There is no cursor after the last.
 pub async fn list_page(
-    setup: &Setup,
+    setup: &DaemonSetup,
     source: &str,
     repo: &str,
     cursor: PageCursor,
@@ -73,7 +78,12 @@ pub async fn list_page(
 
 /// Rows shift between pages when one is removed, which can hide another. So a list of several pages is walked until two
 /// walks agree. Pages that have not changed are free. Also gives the number of requests.
-pub async fn list_all(setup: &Setup, source: &str, repo: &str, list: SubjectKind) -> SourceResult<(Vec<Subject>, u64)> {
+pub async fn list_all(
+    setup: &DaemonSetup,
+    source: &str,
+    repo: &str,
+    list: SubjectKind,
+) -> SourceResult<(Vec<Subject>, u64)> {
     let (mut found, mut previous_ids, mut requests) = (BTreeMap::new(), BTreeSet::new(), 0);
     for _ in 0..MAX_WALKS {
         let (mut next, mut ids) = (Some(PageCursor::start_of(list)), BTreeSet::new());

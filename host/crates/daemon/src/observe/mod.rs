@@ -12,7 +12,7 @@ mod trust;
 mod trusted_view;
 
 use copilotd_core::ports::{Roles, SourceResult};
-use copilotd_core::{Activity, ActivityKind, Fit, Place, Role, Session, SessionKey, Subject, marker};
+use copilotd_core::{Activity, ActivityKind, CommentLocation, Role, RuleMatch, Session, SessionKey, Subject, marker};
 
 pub use self::explain::{SubjectReport, explain};
 pub use self::listing::{PageCursor, SubjectKind, list_page};
@@ -21,37 +21,37 @@ pub use self::requests::{in_time, reply_destination, reported_pull_request};
 pub use self::review::{find_own_pull_request, review_of};
 pub use self::subject::{SubjectRead, read_subject};
 pub use self::trusted_view::{TrustedComment, TrustedView, trusted_view};
-use crate::Setup;
+use crate::DaemonSetup;
 
 /// Makes only the lookups that a rule depends on. A review decision that is looked up is kept in `subject`.
 async fn match_rules(
-    setup: &Setup,
+    setup: &DaemonSetup,
     key: &SessionKey,
     current: Option<&str>,
     subject: &mut Subject,
-) -> SourceResult<Fit> {
+) -> SourceResult<RuleMatch> {
     let mut role = None;
     loop {
-        let fit = setup.policy.fit(key, current, subject, role);
-        if !look_up(setup, key, &fit, subject, &mut role).await? {
-            return Ok(fit);
+        let rule_match = setup.policy.match_rules(key, current, subject, role);
+        if !look_up(setup, key, &rule_match, subject, &mut role).await? {
+            return Ok(rule_match);
         }
     }
 }
 
 /// Returns whether `need` named something that has now been looked up.
 async fn look_up(
-    setup: &Setup,
+    setup: &DaemonSetup,
     key: &SessionKey,
-    need: &Fit,
+    need: &RuleMatch,
     subject: &mut Subject,
     role: &mut Option<Role>,
 ) -> SourceResult<bool> {
     match (need, &subject.author, &mut subject.pull) {
-        (Fit::NeedsAuthorRole, Some(author), _) => {
+        (RuleMatch::NeedsAuthorRole, Some(author), _) => {
             *role = Some(setup.cached(&key.source)?.role(&key.repo, author).await?)
         }
-        (Fit::NeedsReviewDecision, _, Some(pull)) => {
+        (RuleMatch::NeedsReviewDecision, _, Some(pull)) => {
             pull.review_decision = Some(setup.pull_requests(&key.source)?.review_decision(&key.repo, &key.id).await?);
         }
         _ => return Ok(false),
@@ -60,17 +60,21 @@ async fn look_up(
 }
 
 /// All comments and reviews at `location`, oldest first.
-pub async fn comments(setup: &Setup, session: &Session, location: &Place) -> SourceResult<Vec<Activity>> {
+pub async fn comments(
+    setup: &DaemonSetup,
+    session: &Session,
+    location: &CommentLocation,
+) -> SourceResult<Vec<Activity>> {
     let (source, repo, id) = session.address_of(location);
     match location {
-        Place::Issue => setup.source(source)?.activity(repo, id).await,
-        Place::PullRequest(_) => setup.pull_requests(source)?.activity(repo, id).await,
+        CommentLocation::Issue => setup.source(source)?.activity(repo, id).await,
+        CommentLocation::PullRequest(_) => setup.pull_requests(source)?.activity(repo, id).await,
     }
 }
 
 /// The ids of the daemon's comments that repeat an earlier one and can be deleted. A forge cannot check a lease, so a
 /// fleet member that was frozen may post what another has posted meanwhile.
-pub async fn duplicates(setup: &Setup, source: &str, all: &[Activity]) -> SourceResult<Vec<String>> {
+pub async fn duplicates(setup: &DaemonSetup, source: &str, all: &[Activity]) -> SourceResult<Vec<String>> {
     let can_delete = setup.source(source)?.comment_edits().is_some();
     if setup.policy.fleet.name.is_none() || !can_delete || marker::repeats(all).is_empty() {
         return Ok(Vec::new());

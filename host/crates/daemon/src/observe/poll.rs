@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use copilotd_core::ports::{Changes, SourceError, SourceResult};
-use copilotd_core::{Fit, SessionKey, Subject};
+use copilotd_core::ports::{SourceError, SourceResult, SubjectChanges};
+use copilotd_core::{RuleMatch, SessionKey, Subject};
 
 use super::listing::{SubjectKind, list_all};
-use crate::Setup;
+use crate::DaemonSetup;
 
 #[derive(Clone, Default)]
 pub struct PollRequest {
@@ -27,7 +27,7 @@ pub struct PollRequest {
 pub struct Sighting {
     pub key: SessionKey,
     pub subject: Subject,
-    pub fit: Fit,
+    pub rule_match: RuleMatch,
 }
 
 #[derive(Default)]
@@ -55,16 +55,16 @@ pub struct PollFindings {
 }
 
 impl PollRequest {
-    fn polls_pulls(&self, setup: &Setup) -> bool {
+    fn polls_pulls(&self, setup: &DaemonSetup) -> bool {
         self.follows_pulls || self.has_rule_for(SubjectKind::PullRequests, setup)
     }
 
-    fn has_rule_for(&self, list: SubjectKind, setup: &Setup) -> bool {
+    fn has_rule_for(&self, list: SubjectKind, setup: &DaemonSetup) -> bool {
         list.has_rule(setup, &self.source, &self.repo)
     }
 }
 
-pub async fn poll(setup: &Setup, request: PollRequest) -> SourceResult<PollFindings> {
+pub async fn poll(setup: &DaemonSetup, request: PollRequest) -> SourceResult<PollFindings> {
     // Each cursor is taken before its listing, so that a change during the listing shows in the next poll.
     let changes = match setup.source(&request.source)?.changes(&request.repo, request.cursor.as_deref()).await {
         // A repository can have its issues turned off.
@@ -108,13 +108,18 @@ pub async fn poll(setup: &Setup, request: PollRequest) -> SourceResult<PollFindi
 }
 
 /// Reads the subjects that webhooks have named.
-pub async fn read_hinted(setup: &Setup, source: &str, repo: &str, ids: BTreeSet<String>) -> SourceResult<PollFindings> {
+pub async fn read_hinted(
+    setup: &DaemonSetup,
+    source: &str,
+    repo: &str,
+    ids: BTreeSet<String>,
+) -> SourceResult<PollFindings> {
     let mut found = PollFindings::default();
     for id in ids {
         let mut subject = setup.source(source)?.subject(repo, &id).await?;
         let key = SessionKey { source: source.into(), repo: repo.into(), id: subject.id.clone() };
-        let fit = super::match_rules(setup, &key, None, &mut subject).await?;
-        found.sightings.insert(key.id.to_lowercase(), Sighting { key, subject, fit });
+        let rule_match = super::match_rules(setup, &key, None, &mut subject).await?;
+        found.sightings.insert(key.id.to_lowercase(), Sighting { key, subject, rule_match });
     }
     Ok(found)
 }
@@ -128,10 +133,10 @@ impl PollFindings {
     /// Returns the new cursor, unless something must be reported again.
     async fn take_changes(
         &mut self,
-        setup: &Setup,
+        setup: &DaemonSetup,
         request: &PollRequest,
         list: SubjectKind,
-        changes: Changes,
+        changes: SubjectChanges,
         lists: bool,
     ) -> SourceResult<Option<String>> {
         self.changed.extend(changes.ids.iter().map(|id| id.to_lowercase()));
@@ -149,7 +154,13 @@ impl PollFindings {
     }
 
     /// Matches subjects against the rules. If a subject is given twice, the later one counts.
-    pub(super) async fn add_sightings(&mut self, setup: &Setup, source: &str, repo: &str, subjects: Vec<Subject>) {
+    pub(super) async fn add_sightings(
+        &mut self,
+        setup: &DaemonSetup,
+        source: &str,
+        repo: &str,
+        subjects: Vec<Subject>,
+    ) {
         let latest: BTreeMap<String, Subject> =
             subjects.into_iter().map(|subject| (subject.id.to_lowercase(), subject)).collect();
         for (id, mut subject) in latest {
@@ -163,11 +174,11 @@ impl PollFindings {
                     .ok(),
                 Some(_) => None,
             };
-            let fit = looked_up.unwrap_or_else(|| setup.policy.fit(&key, None, &subject, None));
-            if subject != as_listed && matches!(fit, Fit::Unmatched { .. }) && self.changed.contains(&id) {
+            let rule_match = looked_up.unwrap_or_else(|| setup.policy.match_rules(&key, None, &subject, None));
+            if subject != as_listed && matches!(rule_match, RuleMatch::Unmatched { .. }) && self.changed.contains(&id) {
                 self.rechecks.push(as_listed);
             }
-            self.sightings.insert(id, Sighting { key, subject, fit });
+            self.sightings.insert(id, Sighting { key, subject, rule_match });
         }
     }
 }

@@ -4,19 +4,19 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
 use copilotd_core::ports::{PullRequests, SourceError, SourceResult};
-use copilotd_core::{Destination, Place, PullRequestState, Review, Session};
+use copilotd_core::{CommentLocation, CommentTarget, PullRequestState, Review, Session};
 use copilotd_store::mailbox::ReplyTo;
 
 use super::review::{find_own_pull_request, review_of};
-use crate::Setup;
+use crate::DaemonSetup;
 
 /// This leaves the agent's command time to get the verdict.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(7);
 
-pub async fn reply_destination(setup: &Setup, session: &Session, to: ReplyTo) -> anyhow::Result<Destination> {
+pub async fn reply_destination(setup: &DaemonSetup, session: &Session, to: ReplyTo) -> anyhow::Result<CommentTarget> {
     let (thread, reported) = match (to, session.any_pull_request_id()) {
         (ReplyTo::Subject, _) | (ReplyTo::PullRequest, None) => return Ok(session.comment_location().into()),
-        (ReplyTo::PullRequest, Some(id)) => return Ok(Destination::PullRequest { id: id.into(), thread: None }),
+        (ReplyTo::PullRequest, Some(id)) => return Ok(CommentTarget::PullRequest { id: id.into(), thread: None }),
         (ReplyTo::Thread(_), None) => bail!("the session has no pull request, so it has no threads"),
         (ReplyTo::Thread(thread), Some(id)) => (thread, id),
     };
@@ -24,7 +24,7 @@ pub async fn reply_destination(setup: &Setup, session: &Session, to: ReplyTo) ->
     ids.extend(session.subject.pull.as_ref().map(|_| session.key.id.as_str()).filter(|own| *own != reported));
     let searching = async {
         for id in ids {
-            let activity = super::comments(setup, session, &Place::PullRequest(id.into())).await?;
+            let activity = super::comments(setup, session, &CommentLocation::PullRequest(id.into())).await?;
             if activity.iter().any(|item| item.thread() == Some(&thread)) {
                 return Ok(Some(id));
             }
@@ -33,7 +33,7 @@ pub async fn reply_destination(setup: &Setup, session: &Session, to: ReplyTo) ->
     };
     // In an outage the thread is taken on trust. The outbox drops the reply if the thread turns out not to exist.
     match in_time(searching).await.unwrap_or(Some(reported)) {
-        Some(id) => Ok(Destination::PullRequest { id: id.into(), thread: Some(thread) }),
+        Some(id) => Ok(CommentTarget::PullRequest { id: id.into(), thread: Some(thread) }),
         None => Err(anyhow!("pull request {reported} has no thread {thread}; use an id that the prompt gave")),
     }
 }

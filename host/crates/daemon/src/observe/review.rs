@@ -3,10 +3,10 @@
 use copilotd_core::ports::{PullRequests, SourceError, SourceResult};
 use copilotd_core::{PullRequest, PullRequestState, Review, ReviewState, Session};
 
-use crate::Setup;
+use crate::DaemonSetup;
 
 /// Also returns the pull request that the session has reported, if that is open.
-pub async fn review_state(setup: &Setup, session: &Session) -> SourceResult<(ReviewState, Option<PullRequest>)> {
+pub async fn review_state(setup: &DaemonSetup, session: &Session) -> SourceResult<(ReviewState, Option<PullRequest>)> {
     let pulls = setup.source(session.code().0)?.pull_requests();
     let state = match (&session.review, pulls, session.checkout.workspace()) {
         (Some(Review::PullRequest { id, .. }), Some(pulls), _) => match pulls.get(session.code().1, id).await {

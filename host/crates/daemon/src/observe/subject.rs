@@ -2,22 +2,22 @@
 
 use copilotd_core::ports::{Roles, SourceError, SourceResult};
 use copilotd_core::{
-    Activity, Blocker, ByRepair, Clearance, Fact, Fit, Observation, Place, Review, ReviewState, Session, State,
-    TrustCheck, TrustEvidence,
+    Activity, ApprovalStatus, Blocker, CommentLocation, Fact, Observation, PerDefectKind, Review, ReviewState,
+    RuleMatch, Session, SessionState, TrustCheck, TrustEvidence,
 };
 
 use super::defects::find_defects;
 use super::review::review_state;
 use super::trust::decide;
 use super::{comments, duplicates, match_rules};
-use crate::Setup;
+use crate::DaemonSetup;
 
 pub struct SubjectRead {
     pub fact: Fact,
     pub has_duplicate_comments: bool,
 }
 
-pub async fn read_subject(setup: &Setup, session: &Session) -> SourceResult<SubjectRead> {
+pub async fn read_subject(setup: &DaemonSetup, session: &Session) -> SourceResult<SubjectRead> {
     let (key, cached) = (&session.key, setup.cached(&session.key.source)?);
     let _permit = cached.read_permit(&key.repo).await;
     let (subject, prefetched, blockers) =
@@ -30,17 +30,17 @@ pub async fn read_subject(setup: &Setup, session: &Session) -> SourceResult<Subj
         found => found?,
     };
     let current_rule = session.ending().is_none().then_some(session.rule.as_str());
-    let fit = match_rules(setup, key, current_rule, &mut subject).await?;
-    let rule = if let Fit::Matches { rule } = &fit { setup.policy.rule(rule) } else { None };
+    let rule_match = match_rules(setup, key, current_rule, &mut subject).await?;
+    let rule = if let RuleMatch::Matches { rule } = &rule_match { setup.policy.rule(rule) } else { None };
     let mut seen = Observation {
         subject,
-        fit,
-        brief: session.task.text.clone(),
-        clearance: Clearance::NotNeeded,
+        rule_match,
+        task_text: session.task.text.clone(),
+        approval: ApprovalStatus::NotNeeded,
         review: ReviewState::NotOpened,
         activity: Vec::new(),
         own_commits: None,
-        findings: ByRepair::default(),
+        defects: PerDefectKind::default(),
         blockers: if rule.is_some() { blockers? } else { Vec::new() },
     };
     let mut has_duplicate_comments = false;
@@ -49,15 +49,15 @@ pub async fn read_subject(setup: &Setup, session: &Session) -> SourceResult<Subj
         (seen.review, reported) = review_state(setup, session).await?;
         if let Some(rule) = rule {
             let check = &mut TrustCheck { session, rule, subject: &seen.subject, evidence: TrustEvidence::default() };
-            seen.clearance = decide(setup, check, TrustCheck::approval).await?;
-            seen.brief = decide(setup, check, |check| check.task_text(&seen.clearance)).await?;
+            seen.approval = decide(setup, check, TrustCheck::approval).await?;
+            seen.task_text = decide(setup, check, |check| check.task_text(&seen.approval)).await?;
             let judging = async {
                 let all;
                 (all, has_duplicate_comments) = all_comments(setup, session, &seen.review, prefetched).await?;
                 decide(setup, check, |check| check.new_comments(&all)).await
             };
             let (judged, findings) = tokio::join!(judging, find_defects(setup, session, rule, reported));
-            (seen.activity, seen.findings) = (judged?, findings);
+            (seen.activity, seen.defects) = (judged?, findings);
         }
     }
     // This comes after the subject, so that a head which the agent made is already in the worktree's history.
@@ -67,7 +67,7 @@ pub async fn read_subject(setup: &Setup, session: &Session) -> SourceResult<Subj
     Ok(SubjectRead { fact: Fact::Observed(Box::new(seen)), has_duplicate_comments })
 }
 
-async fn blockers(setup: &Setup, session: &Session) -> SourceResult<Vec<Blocker>> {
+async fn blockers(setup: &DaemonSetup, session: &Session) -> SourceResult<Vec<Blocker>> {
     match setup.source(&session.key.source)?.blockers().filter(|_| session.heeds_blockers(&setup.policy)) {
         Some(source) => source.open_blockers(&session.key.repo, &session.key.id).await,
         None => Ok(Vec::new()),
@@ -76,8 +76,8 @@ async fn blockers(setup: &Setup, session: &Session) -> SourceResult<Vec<Blocker>
 
 /// Before a launch, asks beside the subject for what would otherwise be asked for after it, one request at a time.
 /// Returns the subject's comments. The other answers are cached.
-async fn prefetch(setup: &Setup, session: &Session) -> Option<Vec<Activity>> {
-    let is_to_launch = session.state == State::Pending && session.task.missing_approval.is_none();
+async fn prefetch(setup: &DaemonSetup, session: &Session) -> Option<Vec<Activity>> {
+    let is_to_launch = session.state == SessionState::Pending && session.task.missing_approval.is_none();
     let rule = setup.policy.rule(&session.rule).filter(|_| is_to_launch)?;
     let role = async {
         let author = session.subject.author.as_ref().filter(|_| session.needs_approval(rule, &session.subject))?;
@@ -89,14 +89,14 @@ async fn prefetch(setup: &Setup, session: &Session) -> Option<Vec<Activity>> {
 
 /// The comments on the subject and on its open pull request, and whether the daemon has posted any of them twice.
 async fn all_comments(
-    setup: &Setup,
+    setup: &DaemonSetup,
     session: &Session,
     review: &ReviewState,
     mut prefetched: Option<Vec<Activity>>,
-) -> SourceResult<(Vec<(Place, Activity)>, bool)> {
+) -> SourceResult<(Vec<(CommentLocation, Activity)>, bool)> {
     let mut locations = vec![session.comment_location()];
     if let ReviewState::Open(Review::PullRequest { id, .. }) = review {
-        locations.push(Place::PullRequest(id.clone()));
+        locations.push(CommentLocation::PullRequest(id.clone()));
         locations.dedup();
     }
     let (mut all, mut has_duplicates) = (Vec::new(), false);

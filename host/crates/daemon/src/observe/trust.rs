@@ -3,22 +3,22 @@
 use std::sync::Arc;
 
 use copilotd_core::ports::{Roles, SourceError, SourceResult, TrustQuestion};
-use copilotd_core::{Commenter, Decided, TrustCheck, TrustLookup, Undecided, Verdict};
+use copilotd_core::{Commenter, TrustCheck, TrustLookup, TrustResult, TrustUndecided, TrustVerdict};
 
 use super::default_branch::DefaultBranchFiles;
-use crate::Setup;
+use crate::DaemonSetup;
 
 /// Repeats `decision` until it has all the answers that it needs.
 pub async fn decide<'a, T>(
-    setup: &Setup,
+    setup: &DaemonSetup,
     check: &mut TrustCheck<'a>,
-    decision: impl Fn(&TrustCheck<'a>) -> Decided<T>,
+    decision: impl Fn(&TrustCheck<'a>) -> TrustResult<T>,
 ) -> SourceResult<T> {
     loop {
         let lookup = match decision(check) {
             Ok(decided) => return Ok(decided),
-            Err(Undecided::Needs(lookup)) => lookup,
-            Err(Undecided::Editor(why)) => {
+            Err(TrustUndecided::Needs(lookup)) => lookup,
+            Err(TrustUndecided::Editor(why)) => {
                 return Err(SourceError::Transient(format!("an edit could not be checked: {why}")));
             }
         };
@@ -26,7 +26,7 @@ pub async fn decide<'a, T>(
     }
 }
 
-async fn look_up(setup: &Setup, check: &mut TrustCheck<'_>, lookup: TrustLookup) -> SourceResult<()> {
+async fn look_up(setup: &DaemonSetup, check: &mut TrustCheck<'_>, lookup: TrustLookup) -> SourceResult<()> {
     let key = &check.session.key;
     let cached = setup.cached(&key.source)?;
     match lookup {
@@ -62,7 +62,11 @@ async fn look_up(setup: &Setup, check: &mut TrustCheck<'_>, lookup: TrustLookup)
     Ok(())
 }
 
-async fn ask_trust_plugin(setup: &Setup, check: &TrustCheck<'_>, commenter: &Commenter) -> SourceResult<Verdict> {
+async fn ask_trust_plugin(
+    setup: &DaemonSetup,
+    check: &TrustCheck<'_>,
+    commenter: &Commenter,
+) -> SourceResult<TrustVerdict> {
     let scope = check.scope(commenter);
     let question = TrustQuestion {
         actor: commenter.actor.clone(),

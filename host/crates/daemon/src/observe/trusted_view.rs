@@ -2,10 +2,10 @@
 
 use copilotd_core::ports::{SourceError, SourceResult};
 use copilotd_core::text::as_rendered;
-use copilotd_core::{Activity, ActivityKind, Brief, Place, Session, TrustCheck, TrustEvidence};
+use copilotd_core::{Activity, ActivityKind, CommentLocation, Session, TaskText, TrustCheck, TrustEvidence};
 
 use super::trust::decide;
-use crate::Setup;
+use crate::DaemonSetup;
 
 pub struct TrustedView {
     pub key: String,
@@ -13,7 +13,7 @@ pub struct TrustedView {
     pub is_open: bool,
     pub is_pull_request: bool,
     /// `None` if the subject's author is not trusted.
-    pub text: Option<Brief>,
+    pub text: Option<TaskText>,
     pub comments: Vec<TrustedComment>,
     /// How many comments were left out.
     pub withheld: usize,
@@ -28,7 +28,7 @@ pub struct TrustedComment {
 }
 
 /// `id` is a subject in the session's own repository.
-pub async fn trusted_view(setup: &Setup, session: &Session, id: &str) -> SourceResult<TrustedView> {
+pub async fn trusted_view(setup: &DaemonSetup, session: &Session, id: &str) -> SourceResult<TrustedView> {
     let (key, source) = (&session.key, setup.source(&session.key.source)?);
     let deleted = || SourceError::BadSettings(format!("the rule `{}` was deleted", session.rule));
     let rule = setup.policy.rule(&session.rule).ok_or_else(deleted)?;
@@ -39,14 +39,15 @@ pub async fn trusted_view(setup: &Setup, session: &Session, id: &str) -> SourceR
         Some(_) => setup.pull_requests(&key.source)?.activity(&key.repo, id).await?,
         None => source.activity(&key.repo, id).await?,
     };
-    let mut all: Vec<(Place, Activity)> = own.into_iter().map(|item| (Place::Issue, item)).collect();
+    let mut all: Vec<(CommentLocation, Activity)> =
+        own.into_iter().map(|item| (CommentLocation::Issue, item)).collect();
     if let Some(pull) = session.pull_request_id().filter(|_| subject.id == key.id && subject.pull.is_none()) {
-        let place = Place::PullRequest(pull.into());
-        all.extend(super::comments(setup, session, &place).await?.into_iter().map(|item| (place.clone(), item)));
+        let location = CommentLocation::PullRequest(pull.into());
+        all.extend(super::comments(setup, session, &location).await?.into_iter().map(|item| (location.clone(), item)));
     }
     let (mut comments, mut withheld) = (Vec::new(), 0);
-    for (place, item) in all.into_iter().filter(|(_, item)| !item.body.trim().is_empty()) {
-        if !decide(setup, check, |check| check.is_readable(&place, &item)).await? {
+    for (location, item) in all.into_iter().filter(|(_, item)| !item.body.trim().is_empty()) {
+        if !decide(setup, check, |check| check.is_readable(&location, &item)).await? {
             withheld += 1;
             continue;
         }
@@ -62,7 +63,7 @@ pub async fn trusted_view(setup: &Setup, session: &Session, id: &str) -> SourceR
         is_open: subject.open,
         is_pull_request: subject.pull.is_some(),
         url: subject.url,
-        text: text.map(|text| Brief { body: as_rendered(&text.body), ..text }),
+        text: text.map(|text| TaskText { body: as_rendered(&text.body), ..text }),
         comments,
         withheld,
     })

@@ -6,13 +6,14 @@ use std::time::Duration;
 use copilotd_core::{SessionId, Timestamp};
 
 use super::SourcePoller;
-use crate::Reader;
-use crate::context::{Context, JobKind, RepoKey};
+use crate::SubjectReader;
+use crate::context::{JobKind, LoopContext, RepoKey};
 use crate::pace::{CROWDED_DELAY, RateLimiter, RequestBudget};
 
 /// The next backstop waits no longer than this for a slow one.
 const SLOW_AFTER: Duration = Duration::from_secs(5);
-/// A backstop is charged all that was sent meanwhile, which errs on the safe side, but no more than a read usually takes.
+/// A backstop is charged all that was sent meanwhile, which errs on the safe side, but no more than a read usually
+/// takes.
 const MAX_CHARGE: u64 = 8;
 
 #[derive(Default)]
@@ -39,7 +40,7 @@ impl Backstops {
 }
 
 impl SourcePoller {
-    pub(super) fn start_backstop(&mut self, cx: &mut Context, reader: &mut Reader, budget: &RequestBudget) {
+    pub(super) fn start_backstop(&mut self, cx: &mut LoopContext, reader: &mut SubjectReader, budget: &RequestBudget) {
         if let Some(RunningBackstop { backstop, began_at, sent_before }) = &self.backstops.running {
             let is_running = match backstop {
                 Backstop::Page(key) => self.repos[key].listing.is_reading,

@@ -5,20 +5,20 @@ use std::time::Duration;
 
 use copilotd_core::ports::{SourceError, SourceResult};
 use copilotd_core::{SessionId, Timestamp};
-use copilotd_store::{Position, Result};
+use copilotd_store::{PollPosition, Result};
 
 use super::repository::PolledRepo;
 use super::sightings::would_miss;
 use super::{Answer, SourcePoller};
-use crate::Reader;
-use crate::context::{Context, Operation, RepoKey};
+use crate::SubjectReader;
+use crate::context::{DaemonOperation, LoopContext, RepoKey};
 use crate::observe::{PageCursor, PollFindings, list_page};
 use crate::retry::RetryTimer;
 
 const FIRST_RETRY: Duration = Duration::from_secs(30);
 
 #[derive(Default)]
-pub struct Listing {
+pub struct RepoListing {
     pub is_reading: bool,
     progress: Option<ListingProgress>,
     retry: RetryTimer,
@@ -41,7 +41,7 @@ impl PolledRepo {
 }
 
 impl SourcePoller {
-    pub(super) fn start_page(&mut self, cx: &mut Context, key: RepoKey) {
+    pub(super) fn start_page(&mut self, cx: &mut LoopContext, key: RepoKey) {
         let PolledRepo { name, listing, .. } = self.repo(&key);
         let begin =
             || ListingProgress { unseen: cx.sessions.index.all_in(&key).cloned().collect(), ..Default::default() };
@@ -53,13 +53,13 @@ impl SourcePoller {
 
     pub(super) async fn page_listed(
         &mut self,
-        cx: &mut Context,
-        reader: &mut Reader,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
         key: RepoKey,
         page: SourceResult<(PollFindings, Option<PageCursor>)>,
     ) -> Result<()> {
         let (repo, now) = (self.repo(&key), cx.now);
-        let operation = Operation::Listing(key.source.clone(), repo.name.clone());
+        let operation = DaemonOperation::Listing(key.source.clone(), repo.name.clone());
         repo.listing.is_reading = false;
         let Some(mut progress) = repo.listing.progress.take() else { return Ok(()) };
         let (mut found, next) = match page {
@@ -84,7 +84,7 @@ impl SourcePoller {
             repo.listing.retry.source_failed(error, FIRST_RETRY, now);
         } else {
             repo.listing.retry = RetryTimer::default();
-            repo.move_to(Position { listed: Some((repo.conditions.clone(), now)), ..repo.position.clone() });
+            repo.move_to(PollPosition { listed: Some((repo.conditions.clone(), now)), ..repo.position.clone() });
         }
         progress.unseen.retain(|id| cx.sessions.get(id).is_some_and(would_miss));
         repo.call_for_reads(cx, reader, progress.unseen);

@@ -1,6 +1,6 @@
 //! Finds out what has changed in the watched repositories, within each source's request budget.
 //!
-//! The poller only queues new sessions and asks the [`Reader`] for reads. It never changes or ends a session.
+//! The poller only queues new sessions and asks the [`SubjectReader`] for reads. It never changes or ends a session.
 //!
 //! | File | Asks the source for |
 //! |---|---|
@@ -23,8 +23,8 @@ mod webhooks;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use copilotd_core::ports::{Hint, SourceResult};
-use copilotd_core::{Session, SessionId, State, Timestamp};
+use copilotd_core::ports::{SourceResult, WebhookHint};
+use copilotd_core::{Session, SessionId, SessionState, Timestamp};
 use copilotd_store::Result;
 use tracing::Span;
 
@@ -34,10 +34,10 @@ pub use self::positions::SavedPositions;
 use self::pull_statuses::PullStatuses;
 use self::repository::PolledRepo;
 use self::sweeps::{Stamps, SweepTimer};
-use crate::context::{Context, JobResult, Operation, RepoKey};
+use crate::context::{DaemonOperation, JobResult, LoopContext, RepoKey};
 use crate::observe::{PageCursor, PollFindings};
-use crate::pace::{Pace, RateLimiter};
-use crate::{Reader, Setup};
+use crate::pace::{PollPace, RateLimiter};
+use crate::{DaemonSetup, SubjectReader};
 
 #[derive(Default)]
 pub struct Poller {
@@ -83,7 +83,7 @@ enum Answer {
 impl Poller {
     /// Times all polling afresh for the present config. Each repository keeps its position, unless `saved` has another.
     /// In a fleet, `is_ours` says which repositories this machine polls.
-    pub fn reset(&mut self, cx: &mut Context, saved: SavedPositions, is_ours: impl Fn(&RepoKey) -> bool) {
+    pub fn reset(&mut self, cx: &mut LoopContext, saved: SavedPositions, is_ours: impl Fn(&RepoKey) -> bool) {
         let mut old_sources = std::mem::take(&mut self.sources);
         let mut old_repos = old_sources.values_mut().flat_map(|source| std::mem::take(&mut source.repos)).collect();
         saved.apply_to(&mut old_repos);
@@ -98,16 +98,18 @@ impl Poller {
             source.repos.insert(key, renewed);
         }
         self.sources.values_mut().for_each(|source| source.trust_saved_stamps(cx));
-        cx.troubles.forget(|it| matches!(it, Operation::Polling(..) | Operation::Listing(..) | Operation::Sweeping(_)));
+        cx.troubles.forget(|it| {
+            matches!(it, DaemonOperation::Polling(..) | DaemonOperation::Listing(..) | DaemonOperation::Sweeping(_))
+        });
     }
 
-    pub fn start_due_polls(&mut self, cx: &mut Context, reader: &mut Reader) {
+    pub fn start_due_polls(&mut self, cx: &mut LoopContext, reader: &mut SubjectReader) {
         cx.on_agenda().for_each(|session| self.expect_answer(session, cx.now));
         for source in self.sources.values_mut() {
             let pace = cx.pace(&source.name);
             match &pace {
-                Pace::Fixed(interval) => source.poll_at_intervals(cx, *interval),
-                Pace::Budgeted(budget) => {
+                PollPace::Fixed(interval) => source.poll_at_intervals(cx, *interval),
+                PollPace::Budgeted(budget) => {
                     source.start_sweep(cx, budget);
                     source.start_backstop(cx, reader, budget);
                     source.poll_within_budget(cx, budget);
@@ -117,7 +119,12 @@ impl Poller {
         }
     }
 
-    pub async fn finish(&mut self, cx: &mut Context, reader: &mut Reader, result: PollerResult) -> Result<()> {
+    pub async fn finish(
+        &mut self,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
+        result: PollerResult,
+    ) -> Result<()> {
         let Some(source) = self.sources.get_mut(&result.source).filter(|it| it.generation == result.generation) else {
             return Ok(());
         };
@@ -131,7 +138,13 @@ impl Poller {
         Ok(())
     }
 
-    pub(crate) fn take_hint(&mut self, cx: &mut Context, reader: &mut Reader, source: &str, hint: Hint) {
+    pub(crate) fn take_hint(
+        &mut self,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
+        source: &str,
+        hint: WebhookHint,
+    ) {
         if let Some(source) = self.sources.get_mut(source) {
             source.take_hint(cx, reader, hint);
         }
@@ -163,7 +176,7 @@ impl Poller {
             .for_each(|(_, repo)| repo.list_again());
     }
 
-    pub(crate) fn note_read(&mut self, cx: &Context, id: &SessionId, has_defect: bool) {
+    pub(crate) fn note_read(&mut self, cx: &LoopContext, id: &SessionId, has_defect: bool) {
         if let Some(source) = self.sources.get_mut(cx.sessions[id].code().0) {
             source.pull_statuses.note_read(id, has_defect);
         }
@@ -176,8 +189,8 @@ impl Poller {
     /// A repository in which a session has just asked for something is probed more often.
     fn expect_answer(&mut self, session: &Session, now: Timestamp) {
         let key = match session.state {
-            State::WaitingForFeedback { .. } => RepoKey::of_subject(session),
-            State::WaitingForReview => RepoKey::new(session.code()),
+            SessionState::WaitingForFeedback { .. } => RepoKey::of_subject(session),
+            SessionState::WaitingForReview => RepoKey::new(session.code()),
             _ => return,
         };
         if let Some(repo) = self.sources.get_mut(&key.source).and_then(|source| source.repos.get_mut(&key)) {
@@ -197,7 +210,7 @@ impl SourcePoller {
         self.repos.get_mut(key).expect("a source's repositories change only with the generation")
     }
 
-    fn set_health(&mut self, cx: &mut Context, key: &RepoKey, is_healthy: bool) {
+    fn set_health(&mut self, cx: &mut LoopContext, key: &RepoKey, is_healthy: bool) {
         let repo = self.repo(key);
         if std::mem::replace(&mut repo.is_healthy, is_healthy) != is_healthy {
             cx.agenda.add_queue();
@@ -209,9 +222,9 @@ impl SourcePoller {
     /// Runs `job` with the source's name.
     fn spawn<T, F: Future<Output = SourceResult<T>> + Send + 'static>(
         &self,
-        cx: &mut Context,
+        cx: &mut LoopContext,
         answer: impl FnOnce(SourceResult<T>) -> Answer + Send + 'static,
-        job: impl FnOnce(Arc<Setup>, String) -> F,
+        job: impl FnOnce(Arc<DaemonSetup>, String) -> F,
     ) {
         let (source, generation) = (self.name.clone(), self.generation);
         cx.jobs.spawn(Span::none(), job(cx.setup.clone(), source.clone()), move |result| {

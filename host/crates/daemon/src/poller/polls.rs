@@ -4,19 +4,20 @@ use std::time::Duration;
 
 use copilotd_core::Timestamp;
 use copilotd_core::ports::SourceResult;
-use copilotd_store::{Position, Result};
+use copilotd_store::{PollPosition, Result};
 
 use super::listings::undecided;
 use super::repository::{BUSY_FOR, PollPriority, PolledRepo};
 use super::{Answer, SourcePoller};
-use crate::Reader;
-use crate::context::{Context, Operation, RepoKey};
+use crate::SubjectReader;
+use crate::context::{DaemonOperation, LoopContext, RepoKey};
 use crate::observe::{PollFindings, PollRequest, poll};
-use crate::pace::{CROWDED_DELAY, MIN_INTERVAL, PROBES_PER_PULL_PROBE, Pace, RECHECK_DELAY, RequestBudget};
+use crate::pace::{CROWDED_DELAY, MIN_INTERVAL, PROBES_PER_PULL_PROBE, PollPace, RECHECK_DELAY, RequestBudget};
 use crate::retry::RetryTimer;
 
 const BURST: Duration = Duration::from_secs(6);
-/// The most requests that one poll is charged, so that the first listing of a large repository does not starve the others.
+/// The most requests that one poll is charged, so that the first listing of a large repository does not starve the
+/// others.
 const MAX_CHARGE: u64 = 15;
 /// A repository that keeps being urgent goes first only this often.
 const PRECEDENCE_GAP: Duration = Duration::from_secs(15);
@@ -37,7 +38,7 @@ pub struct PollStart {
 }
 
 impl SourcePoller {
-    pub(super) fn poll_at_intervals(&mut self, cx: &mut Context, interval: Duration) {
+    pub(super) fn poll_at_intervals(&mut self, cx: &mut LoopContext, interval: Duration) {
         let mut due = Vec::new();
         for (key, repo) in self.own_repos().filter(|(_, repo)| !repo.is_polling) {
             let due_at = match repo.began_at {
@@ -53,7 +54,7 @@ impl SourcePoller {
     }
 
     /// Starts at most one poll. Each repository gets probes in proportion to its weight.
-    pub(super) fn poll_within_budget(&mut self, cx: &mut Context, budget: &RequestBudget) {
+    pub(super) fn poll_within_budget(&mut self, cx: &mut LoopContext, budget: &RequestBudget) {
         let now = cx.now;
         let load = self.own_repos().map(|(key, repo)| f64::from(repo.weight(now)) * repo.poll_cost(cx, key));
         let round = budget.time_for(load.sum());
@@ -75,7 +76,7 @@ impl SourcePoller {
         cx.wake_at(now);
     }
 
-    fn start_poll(&mut self, cx: &mut Context, key: RepoKey, scope: PollScope) {
+    fn start_poll(&mut self, cx: &mut LoopContext, key: RepoKey, scope: PollScope) {
         let repo = self.repo(&key);
         (repo.is_polling, repo.priority, repo.began_at) = (true, PollPriority::Routine, Some(cx.now));
         let request = PollRequest {
@@ -94,13 +95,13 @@ impl SourcePoller {
 
     pub(super) async fn poll_finished(
         &mut self,
-        cx: &mut Context,
-        reader: &mut Reader,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
         PollStart { key, stamp, at }: PollStart,
         result: SourceResult<PollFindings>,
     ) -> Result<()> {
         let (pace, now) = (cx.pace(&self.name), cx.now);
-        if let (Pace::Budgeted(budget), Ok(found)) = (&pace, &result) {
+        if let (PollPace::Budgeted(budget), Ok(found)) = (&pace, &result) {
             self.probes.charge(
                 found.requests.saturating_sub(1).min(MAX_CHARGE),
                 budget.probes_per_minute(),
@@ -110,7 +111,7 @@ impl SourcePoller {
         }
         self.set_health(cx, &key, result.is_ok());
         let repo = self.repo(&key);
-        let operation = Operation::Polling(key.source.clone(), repo.name.clone());
+        let operation = DaemonOperation::Polling(key.source.clone(), repo.name.clone());
         repo.is_polling = false;
         let mut found = match result {
             Ok(found) => found,
@@ -122,7 +123,7 @@ impl SourcePoller {
             }
         };
         let (cursor, pulls_cursor) = (found.cursor.take(), found.pulls_cursor.take());
-        let mut position = Position { cursor, pulls_cursor, ..repo.position.clone() };
+        let mut position = PollPosition { cursor, pulls_cursor, ..repo.position.clone() };
         repo.rechecks.retain(|(_, waiting)| !found.changed.contains(&waiting.id.to_lowercase()));
         repo.rechecks.extend(found.rechecks.drain(..).map(|subject| (now + RECHECK_DELAY, subject)));
         repo.pulls_began_at = if found.has_probed_pulls { Some(at) } else { repo.pulls_began_at };

@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use copilotd_store::{Position, Result, SourceHealth, Store};
+use copilotd_store::{PollPosition, Result, SourceHealth, Store};
 
 use super::repository::PolledRepo;
-use crate::context::{Context, RepoKey};
-use crate::{Poller, Reader};
+use crate::context::{LoopContext, RepoKey};
+use crate::{Poller, SubjectReader};
 
 const SAVE_INTERVAL: Duration = Duration::from_secs(5);
 
 /// What the last daemon, or another machine, has saved. The default has nothing.
 #[derive(Default)]
 pub struct SavedPositions {
-    positions: Vec<Position>,
+    positions: Vec<PollPosition>,
     health: Vec<SourceHealth>,
 }
 
@@ -37,7 +37,7 @@ impl SavedPositions {
 }
 
 impl Poller {
-    pub(crate) async fn save_if_due(&mut self, cx: &mut Context, reader: &Reader) -> Result<()> {
+    pub(crate) async fn save_if_due(&mut self, cx: &mut LoopContext, reader: &SubjectReader) -> Result<()> {
         for source in self.sources.values_mut() {
             let sent = cx.setup.source(&source.name).map_or(0, |source| source.usage().sent);
             source.has_unsaved_health |= std::mem::replace(&mut source.requests_sent, sent) != sent;
@@ -51,8 +51,9 @@ impl Poller {
         Ok(())
     }
 
-    /// A cursor is saved only once the reads that it called for are done, so a crash repeats a change and never skips one.
-    pub(crate) async fn save(&mut self, cx: &Context, reader: &Reader) -> Result<()> {
+    /// A cursor is saved only once the reads that it called for are done, so a crash repeats a change and never skips
+    /// one.
+    pub(crate) async fn save(&mut self, cx: &LoopContext, reader: &SubjectReader) -> Result<()> {
         let (mut positions, mut health) = (Vec::new(), Vec::new());
         for source in self.sources.values_mut() {
             for repo in source.repos.values_mut().filter(|repo| repo.is_ours) {
@@ -61,7 +62,7 @@ impl Poller {
                     // While a repository is busy, a restart must not take its stamp to mean that all has been seen.
                     repo.is_position_saved = repo.busy_until <= cx.now || repo.position.stamp.is_none();
                     let stamp = repo.position.stamp.clone().filter(|_| repo.is_position_saved);
-                    positions.push(Position { stamp, ..repo.position.clone() });
+                    positions.push(PollPosition { stamp, ..repo.position.clone() });
                 }
             }
             if std::mem::take(&mut source.has_unsaved_health) {

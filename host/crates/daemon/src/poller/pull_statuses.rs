@@ -8,10 +8,10 @@ use copilotd_core::{Session, SessionId, Timestamp};
 
 use super::sweeps::Stamps;
 use super::{Answer, SourcePoller};
-use crate::pace::{MAX_QUIET_WAIT, Pace, wait_after_quiet};
+use crate::pace::{MAX_QUIET_WAIT, PollPace, wait_after_quiet};
 use crate::reader::is_followed;
 use crate::retry::RetryTimer;
-use crate::{Context, Reader};
+use crate::{LoopContext, SubjectReader};
 
 #[derive(Default)]
 pub struct PullStatuses {
@@ -57,7 +57,7 @@ impl PullStatuses {
 }
 
 impl SourcePoller {
-    pub(super) fn start_status_check(&mut self, cx: &mut Context, pace: &Pace) {
+    pub(super) fn start_status_check(&mut self, cx: &mut LoopContext, pace: &PollPace) {
         let statuses = &mut self.pull_statuses;
         if cx.options.once
             || cx.setup.sweep(&self.name).is_err()
@@ -74,7 +74,7 @@ impl SourcePoller {
         if waiting.first().is_none_or(|session| statuses.due_at(session, pace.interval()) > cx.now) {
             return;
         }
-        if let Pace::Budgeted(budget) = pace {
+        if let PollPace::Budgeted(budget) = pace {
             if !budget.may_spend_on_sweeps() || !budget.has_room() {
                 return;
             }
@@ -92,8 +92,8 @@ impl SourcePoller {
 
     pub(super) fn statuses_checked(
         &mut self,
-        cx: &mut Context,
-        reader: &mut Reader,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
         ids: Vec<SessionId>,
         stamps: Stamps,
     ) {
@@ -106,7 +106,8 @@ impl SourcePoller {
             if had_stamp {
                 status.changed_at = cx.now;
             }
-            // A first stamp may hide a change since the last read. For a session that has long been quiet, backstops do.
+            // A first stamp may hide a change since the last read. For a session that has long been quiet, backstops
+            // do.
             if had_stamp || cx.now.since(session.updated_at) < MAX_QUIET_WAIT {
                 reader.want(cx, id);
             }

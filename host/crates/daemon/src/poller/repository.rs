@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use copilotd_core::{SessionId, Subject, Timestamp};
-use copilotd_store::Position;
+use copilotd_store::PollPosition;
 
-use super::listings::Listing;
-use crate::context::{Context, RepoKey};
+use super::listings::RepoListing;
+use crate::context::{LoopContext, RepoKey};
 use crate::observe::SubjectKind;
-use crate::pace::{PROBES_PER_PULL_PROBE, Pace};
+use crate::pace::{PROBES_PER_PULL_PROBE, PollPace};
 use crate::retry::RetryTimer;
 
 /// A full listing catches what a probe cannot see, such as a renamed label or a row that appeared late.
@@ -28,7 +28,7 @@ pub struct PolledRepo {
     pub has_pull_rule: bool,
     /// The checksum of the rules' conditions that are in force.
     pub conditions: String,
-    pub position: Position,
+    pub position: PollPosition,
     pub is_position_saved: bool,
     /// The sessions that polls have asked to be read. Until they are, a restart must see the same changes again.
     pub unread: BTreeSet<SessionId>,
@@ -52,7 +52,7 @@ pub struct PolledRepo {
     /// Pull requests whose review decision is to be looked up once more, and when.
     pub rechecks: Vec<(Timestamp, Subject)>,
 
-    pub listing: Listing,
+    pub listing: RepoListing,
     /// The ids that webhooks have named, and that have no session.
     pub hinted: BTreeSet<String>,
     pub is_reading_hinted: bool,
@@ -71,14 +71,20 @@ pub enum PollPriority {
 
 impl PolledRepo {
     /// Keeps the position and what is known of the repository, and times everything afresh.
-    pub fn renewed(self, cx: &Context, key: &RepoKey, name: &str, is_ours: bool) -> PolledRepo {
+    pub fn renewed(self, cx: &LoopContext, key: &RepoKey, name: &str, is_ours: bool) -> PolledRepo {
         let identity = cx.setup.source(&key.source).map(|source| source.identity()).unwrap_or_default();
         let mut position = self.position;
         if position.identity != identity || position.source.is_empty() {
-            position = Position { identity, source: key.source.clone(), repo: key.repo.clone(), ..Position::default() };
+            position = PollPosition {
+                identity,
+                source: key.source.clone(),
+                repo: key.repo.clone(),
+                ..PollPosition::default()
+            };
         }
-        // At a fixed pace a listing costs nothing that needs saving. A time in the future means that the clock was set back.
-        position.listed.take_if(|(_, at)| matches!(cx.pace(&key.source), Pace::Fixed(_)) || *at > cx.now);
+        // At a fixed pace a listing costs nothing that needs saving. A time in the future means that the clock was set
+        // back.
+        position.listed.take_if(|(_, at)| matches!(cx.pace(&key.source), PollPace::Fixed(_)) || *at > cx.now);
         let mut repo = PolledRepo {
             name: name.into(),
             is_ours,
@@ -106,7 +112,7 @@ impl PolledRepo {
     }
 
     /// How many requests one poll takes on average.
-    pub fn poll_cost(&self, cx: &Context, key: &RepoKey) -> f64 {
+    pub fn poll_cost(&self, cx: &LoopContext, key: &RepoKey) -> f64 {
         let has_pulls = self.has_pull_rule || cx.sessions.index.pulls_in(key).next().is_some();
         1.0 + f64::from(has_pulls) / f64::from(PROBES_PER_PULL_PROBE)
     }
@@ -124,7 +130,7 @@ impl PolledRepo {
         self.answer_expected_until = self.answer_expected_until.max(asked_at + ANSWER_EXPECTED_FOR);
     }
 
-    pub fn move_to(&mut self, position: Position) {
+    pub fn move_to(&mut self, position: PollPosition) {
         self.is_position_saved &= self.position == position;
         self.position = position;
     }

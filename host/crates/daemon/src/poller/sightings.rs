@@ -2,20 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use copilotd_core::{Blocker, Fit, Session, SessionId};
+use copilotd_core::{Blocker, RuleMatch, Session, SessionId};
 use copilotd_store::Result;
 
 use super::repository::PolledRepo;
-use crate::Reader;
-use crate::context::{Context, RepoKey};
+use crate::SubjectReader;
+use crate::context::{LoopContext, RepoKey};
 use crate::observe::{PollFindings, Sighting};
 use crate::reader::is_followed;
 
 impl PolledRepo {
     pub async fn take_findings(
         &mut self,
-        cx: &mut Context,
-        reader: &mut Reader,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
         key: &RepoKey,
         mut found: PollFindings,
     ) -> Result<()> {
@@ -37,20 +37,21 @@ impl PolledRepo {
         self.queue_matches(cx, reader, found.sightings.into_values()).await
     }
 
-    pub fn call_for_reads(&mut self, cx: &mut Context, reader: &mut Reader, ids: BTreeSet<SessionId>) {
+    pub fn call_for_reads(&mut self, cx: &mut LoopContext, reader: &mut SubjectReader, ids: BTreeSet<SessionId>) {
         ids.iter().for_each(|id| reader.note_change(cx, id));
         self.unread.extend(ids);
     }
 
     async fn queue_matches(
         &mut self,
-        cx: &mut Context,
-        reader: &mut Reader,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
         sightings: impl Iterator<Item = Sighting>,
     ) -> Result<()> {
         let mut new = Vec::new();
-        for Sighting { key, subject, fit } in sightings.filter(|sighting| !cx.sessions.is_damaged(&sighting.key)) {
-            let Fit::Matches { rule } = fit else { continue };
+        for Sighting { key, subject, rule_match } in sightings.filter(|sighting| !cx.sessions.is_damaged(&sighting.key))
+        {
+            let RuleMatch::Matches { rule } = rule_match else { continue };
             let reason = format!("queued: it matches the rule `{rule}`");
             let mut session = Session::new(SessionId((cx.env.new_id)()), key, rule, subject, cx.now);
             session.owner.machine = cx.setup.policy.fleet.name.clone();
@@ -73,9 +74,9 @@ impl PolledRepo {
     }
 }
 
-/// The sessions that wait for certain subjects of a repository. Closing a blocker changes nothing on the subject that it
-/// blocks. `is_meant` gets a blocker's id in lower case.
-pub fn blocked_by(cx: &Context, key: &RepoKey, is_meant: impl Fn(&str) -> bool) -> Vec<SessionId> {
+/// The sessions that wait for certain subjects of a repository. Closing a blocker changes nothing on the subject that
+/// it blocks. `is_meant` gets a blocker's id in lower case.
+pub fn blocked_by(cx: &LoopContext, key: &RepoKey, is_meant: impl Fn(&str) -> bool) -> Vec<SessionId> {
     let is_one = |blocker: &Blocker| blocker.repo.to_lowercase() == key.repo && is_meant(&blocker.id.to_lowercase());
     let is_blocked = |session: &Session| session.key.source == key.source && session.task.blockers.iter().any(is_one);
     cx.sessions.index.blocked.iter().filter(|id| is_blocked(&cx.sessions[id])).cloned().collect()
@@ -87,14 +88,14 @@ fn needs_read(session: &Session, sighting: Option<&Sighting>, found: &PollFindin
         return would_miss(session);
     }
     if let Some(ending) = session.ending() {
-        return match sighting.map(|sighting| (&sighting.fit, &sighting.subject)) {
-            Some((Fit::Matches { .. }, subject)) => session.may_start_again(subject),
-            Some((Fit::Unmatched { .. }, _)) => !ending.released,
+        return match sighting.map(|sighting| (&sighting.rule_match, &sighting.subject)) {
+            Some((RuleMatch::Matches { .. }, subject)) => session.may_start_again(subject),
+            Some((RuleMatch::Unmatched { .. }, _)) => !ending.released,
             _ => false,
         };
     }
     let differs = |sighting: &Sighting| {
-        let has_its_rule = matches!(&sighting.fit, Fit::Matches { rule } if *rule == session.rule);
+        let has_its_rule = matches!(&sighting.rule_match, RuleMatch::Matches { rule } if *rule == session.rule);
         sighting.subject != session.subject || (is_followed && !has_its_rule)
     };
     sighting.is_some_and(differs) || (is_followed && found.may_have_changed(&session.key.id.to_lowercase()))

@@ -5,8 +5,8 @@ use copilotd_core::ports::{MAX_REPOSITORIES_SWEPT, SourceResult};
 
 use super::repository::{BUSY_FOR, PollPriority};
 use super::{Answer, SourcePoller};
-use crate::context::{Context, Operation, RepoKey};
-use crate::pace::{Pace, RequestBudget, sweep_round};
+use crate::context::{DaemonOperation, LoopContext, RepoKey};
+use crate::pace::{PollPace, RequestBudget, sweep_round};
 use crate::retry::RetryTimer;
 
 pub type Stamps = SourceResult<Vec<Option<String>>>;
@@ -21,20 +21,20 @@ pub struct SweepTimer {
 
 impl SourcePoller {
     /// Sweeps are billed, so they are used only where they cover the repositories sooner than probes do.
-    fn uses_sweeps(&self, cx: &Context, budget: &RequestBudget) -> bool {
+    fn uses_sweeps(&self, cx: &LoopContext, budget: &RequestBudget) -> bool {
         let probes = self.own_repos().map(|(key, repo)| repo.poll_cost(cx, key)).sum();
         cx.setup.sweep(&self.name).is_ok() && budget.time_for(probes) > sweep_round(self.own_repos().count())
     }
 
     /// After a reset, a repository that has a stamp waits for the first sweep rather than for a probe.
-    pub(super) fn trust_saved_stamps(&mut self, cx: &Context) {
-        if matches!(cx.pace(&self.name), Pace::Budgeted(budget) if self.uses_sweeps(cx, &budget)) {
+    pub(super) fn trust_saved_stamps(&mut self, cx: &LoopContext) {
+        if matches!(cx.pace(&self.name), PollPace::Budgeted(budget) if self.uses_sweeps(cx, &budget)) {
             let until = cx.now + sweep_round(self.own_repos().count()) * 2;
             self.repos.values_mut().filter(|repo| repo.position.stamp.is_some()).for_each(|it| it.swept_until = until);
         }
     }
 
-    pub(super) fn start_sweep(&mut self, cx: &mut Context, budget: &RequestBudget) {
+    pub(super) fn start_sweep(&mut self, cx: &mut LoopContext, budget: &RequestBudget) {
         if !cx.is_due(self.sweeps.retry.postpone(self.sweeps.next_at)) {
             return;
         }
@@ -42,7 +42,7 @@ impl SourcePoller {
         let batches = count.div_ceil(MAX_REPOSITORIES_SWEPT).max(1);
         self.sweeps.next_at = cx.now + sweep_round(count) / batches as u32;
         if !self.uses_sweeps(cx, budget) || !budget.may_spend_on_sweeps() {
-            return cx.troubles.set(Operation::Sweeping(self.name.clone()), None, cx.now);
+            return cx.troubles.set(DaemonOperation::Sweeping(self.name.clone()), None, cx.now);
         }
         let batch = self.own_repos().skip(self.sweeps.count % batches * MAX_REPOSITORIES_SWEPT);
         let (keys, names): (Vec<_>, Vec<_>) =
@@ -53,11 +53,11 @@ impl SourcePoller {
         self.spawn(cx, answer, async move |setup, source| setup.sweep(&source)?.stamp_repositories(&names).await);
     }
 
-    pub(super) fn sweep_finished(&mut self, cx: &mut Context, keys: Vec<RepoKey>, stamps: Stamps) {
+    pub(super) fn sweep_finished(&mut self, cx: &mut LoopContext, keys: Vec<RepoKey>, stamps: Stamps) {
         let (round, now) = (sweep_round(self.own_repos().count()), cx.now);
         self.sweeps.retry.note(&stamps, round / 2, now);
         let problem = stamps.as_ref().err().map(|error| format!("{error} (probes stand in, more slowly)"));
-        cx.troubles.set(Operation::Sweeping(self.name.clone()), problem, now);
+        cx.troubles.set(DaemonOperation::Sweeping(self.name.clone()), problem, now);
         let stamps = stamps.unwrap_or_default().into_iter().chain(std::iter::repeat(None));
         for (key, stamp) in keys.into_iter().zip(stamps) {
             let repo = self.repo(&key);
@@ -74,7 +74,8 @@ impl SourcePoller {
                     repo.new_stamp = stamp;
                     repo.add_to_backlog();
                 }
-                // The repository stays busy: its list may lag, and a second change in the same second gives no new stamp.
+                // The repository stays busy: its list may lag, and a second change in the same second gives no new
+                // stamp.
                 (stamp, Some(_)) => {
                     (repo.new_stamp, repo.priority, repo.busy_until) = (stamp, PollPriority::Urgent, now + BUSY_FOR);
                 }

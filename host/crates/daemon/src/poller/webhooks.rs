@@ -2,23 +2,28 @@
 
 use std::time::Duration;
 
-use copilotd_core::ports::{Hint, SourceResult};
+use copilotd_core::ports::{SourceResult, WebhookHint};
 use copilotd_store::Result;
 
 use super::repository::PollPriority;
 use super::sightings::blocked_by;
 use super::{Answer, SourcePoller};
-use crate::Reader;
-use crate::context::{Context, RepoKey};
+use crate::SubjectReader;
+use crate::context::{LoopContext, RepoKey};
 use crate::observe::{PollFindings, read_hinted};
-use crate::pace::Pace;
+use crate::pace::PollPace;
 
 /// With more subjects waiting than this, one poll is cheaper than a read of each.
 const MAX_WAITING_HINTS: usize = 3;
 const BURST: Duration = Duration::from_secs(60);
 
 impl SourcePoller {
-    pub(super) fn take_hint(&mut self, cx: &mut Context, reader: &mut Reader, Hint { repo, id }: Hint) {
+    pub(super) fn take_hint(
+        &mut self,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
+        WebhookHint { repo, id }: WebhookHint,
+    ) {
         let key = RepoKey::new((&self.name, &repo));
         let Some(has_room) = self.repos.get(&key).map(|repo| repo.hinted.len() < MAX_WAITING_HINTS) else { return };
         let Some(id) = id.filter(|_| has_room && self.pay_for_hint(cx)) else {
@@ -38,8 +43,8 @@ impl SourcePoller {
     }
 
     /// Anyone who can comment can cause webhooks, so their reads have a share of the cap like everything else.
-    fn pay_for_hint(&mut self, cx: &Context) -> bool {
-        let Pace::Budgeted(budget) = cx.pace(&self.name) else { return true };
+    fn pay_for_hint(&mut self, cx: &LoopContext) -> bool {
+        let PollPace::Budgeted(budget) = cx.pace(&self.name) else { return true };
         let is_affordable = self.hint_reads.ready_at <= cx.now && budget.may_spend_on_reads() && budget.has_room();
         if is_affordable {
             self.hint_reads.charge(1, budget.hints_per_minute(), BURST, cx.now);
@@ -47,7 +52,7 @@ impl SourcePoller {
         is_affordable
     }
 
-    fn read_hinted(&mut self, cx: &mut Context, key: RepoKey) {
+    fn read_hinted(&mut self, cx: &mut LoopContext, key: RepoKey) {
         let repo = self.repo(&key);
         if !repo.is_reading_hinted && !repo.hinted.is_empty() {
             repo.is_reading_hinted = true;
@@ -59,8 +64,8 @@ impl SourcePoller {
 
     pub(super) async fn hints_read(
         &mut self,
-        cx: &mut Context,
-        reader: &mut Reader,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
         key: RepoKey,
         result: SourceResult<PollFindings>,
     ) -> Result<()> {

@@ -4,9 +4,9 @@ use copilotd_agent::copilot;
 use copilotd_config::GITHUB;
 use copilotd_core::text::same_name;
 use copilotd_core::{
-    Actor, AgentConversation, Anchor, Approval, Brief, Checkout, Conversation, Emoji, Ending, Objection, Outcome, Pull,
-    Reaction, RetryCause, Review, Session, SessionId, SessionKey, Shown, Start, State, Subject, Task, Timestamp, Work,
-    Workspace,
+    Actor, AgentConversation, Approval, BranchMode, Checkout, Conversation, Emoji, MissingApproval, PullDetails,
+    Reaction, ReactionState, ReactionTarget, RetryCause, Review, Session, SessionEnding, SessionId, SessionKey,
+    SessionOutcome, SessionState, SessionTask, StartPoint, Subject, TaskText, Timestamp, Workspace,
 };
 use copilotd_system::processes::is_alive;
 use uuid::Uuid;
@@ -22,12 +22,12 @@ pub fn session(old: &OldSession, file: &StateFile, now: Timestamp) -> Session {
         .approved_issue_title
         .clone()
         .zip(old.approved_issue_body.clone())
-        .map(|(title, body)| Brief { title, body });
+        .map(|(title, body)| TaskText { title, body });
     let updated_at = old.approval_blocked_at.or(IsoDate::try_from(old.updated_at.clone()).ok());
     let real_id =
         old.copilot_session_name.as_ref().and_then(|name| copilot::find_named(name, old.worktree_path.as_deref()));
     session.state = state(old, now);
-    session.task = Task {
+    session.task = SessionTask {
         text: approved.clone().unwrap_or_default(),
         // That tool did not follow the head of a finished session, so the agent's own last push would look new.
         head: session.task.head.take().filter(|_| session.ending().is_none() && old.pull_request_head_sha.is_some()),
@@ -35,7 +35,7 @@ pub fn session(old: &OldSession, file: &StateFile, now: Timestamp) -> Session {
             .zip(old.dispatch_triggered_by.clone())
             .filter(|_| has_started(old))
             .map(|(text, by)| Approval { by, text, head: None }),
-        missing_approval: awaits_approval(old).then(|| Objection {
+        missing_approval: awaits_approval(old).then(|| MissingApproval {
             why: "it was edited after it had been approved".into(),
             spoiled_trigger: old.dispatch_trigger_id.clone(),
         }),
@@ -48,7 +48,7 @@ pub fn session(old: &OldSession, file: &StateFile, now: Timestamp) -> Session {
         agent: conversation(old, real_id),
         ..Conversation::default()
     };
-    let comment = |id| Anchor { id: session.key.id.clone(), activity: Some(format!("comment-{id}")) };
+    let comment = |id| ReactionTarget { id: session.key.id.clone(), activity: Some(format!("comment-{id}")) };
     session.progress.round.woken_by = old.reaction_target_comment_id.map(comment);
     (session.progress.round.number, session.progress.failures.retries) = (old.redispatch_count, old.retry_count);
     session.runs.count = has_started(old).into();
@@ -61,14 +61,14 @@ pub fn session(old: &OldSession, file: &StateFile, now: Timestamp) -> Session {
 }
 
 fn subject(old: &OldSession) -> Subject {
-    let pull = (old.subject_kind == Some(DotnetEnum(OldSubjectKind::PullRequest))).then(|| Pull {
+    let pull = (old.subject_kind == Some(DotnetEnum(OldSubjectKind::PullRequest))).then(|| PullDetails {
         base: old.pull_request_base_branch.clone().unwrap_or_default(),
         head: old.pull_request_head_branch.clone().unwrap_or_default(),
         head_commit: old.pull_request_head_sha.clone().unwrap_or_default(),
         head_ref: format!("refs/pull/{}/head", old.issue_number),
         head_repo: old.pull_request_head_repo.clone(),
         is_from_fork: !old.pull_request_head_repo.as_ref().is_some_and(|repo| same_name(repo, &old.repo)),
-        ..Pull::default()
+        ..PullDetails::default()
     });
     Subject {
         id: old.issue_number.to_string(),
@@ -82,30 +82,30 @@ fn subject(old: &OldSession) -> Subject {
 }
 
 /// An ending counts from now, so that its worktree is not pruned on the day of the switch.
-fn state(old: &OldSession, now: Timestamp) -> State {
+fn state(old: &OldSession, now: Timestamp) -> SessionState {
     let ended = |outcome, reason: &str, released| {
         let reason =
             old.failure_detail.clone().filter(|_| old.status.0 != OldStatus::Completed).unwrap_or(reason.into());
-        State::Ended(Ending { outcome, reason, at: now, released, pruned: false })
+        SessionState::Ended(SessionEnding { outcome, reason, at: now, released, pruned: false })
     };
 
     match if awaits_approval(old) { OldStatus::WaitingForApproval } else { old.status.0 } {
-        OldStatus::Pending | OldStatus::Dispatching | OldStatus::Running | OldStatus::Joined => State::Pending,
-        OldStatus::WaitingForFeedback => State::WaitingForFeedback { question: None },
-        OldStatus::WaitingForReview => State::WaitingForReview,
-        OldStatus::WaitingForApproval => State::Pending,
+        OldStatus::Pending | OldStatus::Dispatching | OldStatus::Running | OldStatus::Joined => SessionState::Pending,
+        OldStatus::WaitingForFeedback => SessionState::WaitingForFeedback { question: None },
+        OldStatus::WaitingForReview => SessionState::WaitingForReview,
+        OldStatus::WaitingForApproval => SessionState::Pending,
         OldStatus::Orphaned => {
-            State::Retrying { cause: RetryCause::Orphaned, detail: "its agent had died".into(), at: now }
+            SessionState::Retrying { cause: RetryCause::Orphaned, detail: "its agent had died".into(), at: now }
         }
-        OldStatus::Failed => ended(Outcome::Failed, "it had failed", false),
+        OldStatus::Failed => ended(SessionOutcome::Failed, "it had failed", false),
         OldStatus::Completed if old.completed_by_session => {
-            ended(Outcome::CompletedByAgent, "completed by the agent", false)
+            ended(SessionOutcome::CompletedByAgent, "completed by the agent", false)
         }
         OldStatus::Completed if old.pull_request_number.is_some() && old.worktree_path.is_none() => {
-            ended(Outcome::Completed, "its pull request had been merged or closed", false)
+            ended(SessionOutcome::Completed, "its pull request had been merged or closed", false)
         }
         OldStatus::Completed => {
-            ended(Outcome::Unmatched, "it had stopped matching, or its daemon had been stopped", true)
+            ended(SessionOutcome::Unmatched, "it had stopped matching, or its daemon had been stopped", true)
         }
     }
 }
@@ -147,23 +147,27 @@ fn workspace(old: &OldSession, subject: &Subject, file: &StateFile) -> Option<Wo
     let resolved = file.resolved_repo_paths.iter().find(|(repo, _)| same_name(repo, &old.repo));
     let clone = copilotd_worktree::clone_of(&path).or(resolved.map(|(_, clone)| clone.clone()))?;
     let branch = old.branch_name.clone().unwrap_or_else(|| format!("copilotd/issue-{}", old.issue_number));
-    let own_branch = Work::Pushed { branch: branch.clone(), push_to: branch.clone() };
+    let own_branch = BranchMode::Pushed { branch: branch.clone(), push_to: branch.clone() };
     let strategy =
         old.pull_request_branch_strategy.map_or(OldBranchStrategy::SourceBranch, |DotnetEnum(strategy)| strategy);
     let (start, work) = match (&subject.pull, strategy) {
-        (None, _) => (Start::DefaultBranch("main".into()), own_branch),
+        (None, _) => (StartPoint::DefaultBranch("main".into()), own_branch),
         (Some(pull), OldBranchStrategy::SourceBranch) if !pull.is_from_fork => {
-            (Start::Branch(pull.head.clone()), Work::Pushed { branch, push_to: pull.head.clone() })
+            (StartPoint::Branch(pull.head.clone()), BranchMode::Pushed { branch, push_to: pull.head.clone() })
         }
-        (Some(pull), OldBranchStrategy::ChildBranch) => (Start::PullRequestHead(pull.head_ref.clone()), own_branch),
-        (Some(pull), _) => (Start::PullRequestHead(pull.head_ref.clone()), Work::ReadOnly),
+        (Some(pull), OldBranchStrategy::ChildBranch) => {
+            (StartPoint::PullRequestHead(pull.head_ref.clone()), own_branch)
+        }
+        (Some(pull), _) => (StartPoint::PullRequestHead(pull.head_ref.clone()), BranchMode::ReadOnly),
     };
     let is_foreign = subject.pull.as_ref().is_some_and(|pull| pull.is_from_fork);
-    Some(Workspace { clone, path, start, work, is_foreign })
+    Some(Workspace { clone, path, start, work, is_from_fork: is_foreign })
 }
 
-fn shown(old: &OldSession, session: &Session) -> Shown {
-    let Some((handle, wanted)) = old.issue_reaction_id.zip(session.wanted_reaction()) else { return Shown::Nothing };
+fn shown(old: &OldSession, session: &Session) -> ReactionState {
+    let Some((handle, wanted)) = old.issue_reaction_id.zip(session.wanted_reaction()) else {
+        return ReactionState::Nothing;
+    };
     let emoji = if old.status.0 == OldStatus::Running { Emoji::Rocket } else { wanted.emoji };
-    Shown::Added { reaction: Reaction { emoji, ..wanted }, handle: handle.to_string() }
+    ReactionState::Added { reaction: Reaction { emoji, ..wanted }, handle: handle.to_string() }
 }

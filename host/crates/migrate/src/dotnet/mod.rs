@@ -8,7 +8,7 @@ use std::fs;
 use anyhow::{Context, Result};
 use copilotd_config::Home;
 use copilotd_core::{Session, SessionKey, Timestamp};
-use copilotd_store::{Change, Store};
+use copilotd_store::{SessionChange, Store};
 use serde_json::Value;
 
 const LOST_HISTORY: &str =
@@ -39,7 +39,7 @@ impl StateImport {
         let reasons = ["imported from the .NET copilotd", LOST_HISTORY].map(String::from);
         let reasons_of = |session: &Session| &reasons[..=usize::from(session.conversation.has_lost_history)];
         let changes: Vec<_> =
-            self.sessions.iter().map(|session| Change::of(session, reasons_of(session), self.read_at)).collect();
+            self.sessions.iter().map(|session| SessionChange::of(session, reasons_of(session), self.read_at)).collect();
         store.import(&import_name(member), &self.text, &changes, self.read_at).await
     }
 
@@ -51,7 +51,8 @@ impl StateImport {
     }
 }
 
-/// The text of this machine's `state.json` as it was imported. `member` is the machine's name in a fleet, if it ever had one.
+/// The text of this machine's `state.json` as it was imported. `member` is the machine's name in a fleet, if it ever
+/// had one.
 pub async fn imported_text(home: &Home, store: &Store, member: Option<&str>) -> copilotd_store::Result<Option<String>> {
     if member.is_some()
         && let Some(text) = store.imported(&import_name(member)).await?

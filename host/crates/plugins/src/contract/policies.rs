@@ -8,7 +8,7 @@ use async_trait::async_trait;
 use copilotd_core::ports::{
     BranchPlan, BranchQuestion, DefaultBranch, Roles, SourceError, SourceResult, TrustQuestion,
 };
-use copilotd_core::{Actor, Pull, Role, Rule, SessionKey, Subject, Verdict, Work};
+use copilotd_core::{Actor, BranchMode, PullDetails, Role, Rule, SessionKey, Subject, TrustVerdict};
 
 use super::ContractCheck;
 use crate::Plugin;
@@ -70,10 +70,12 @@ pub async fn trust(plugin: &Plugin, settings: &str) -> Vec<ContractCheck> {
             let (verdict, _) = ask(login, Some(role), subject.clone()).await?;
             ensure!(verdict == ask(login, Some(role), subject).await?.0, "the same question got two answers");
             match verdict {
-                Verdict::Unknown(why) => bail!("it is unknown, although every fact could be had: {why}"),
-                Verdict::Allow(why) | Verdict::Deny(why) if why.is_empty() => bail!("its verdict has no reason"),
-                Verdict::Allow(why) => Ok(format!("allowed: {why}")),
-                Verdict::Deny(why) => Ok(format!("denied: {why}")),
+                TrustVerdict::Unknown(why) => bail!("it is unknown, although every fact could be had: {why}"),
+                TrustVerdict::Allow(why) | TrustVerdict::Deny(why) if why.is_empty() => {
+                    bail!("its verdict has no reason")
+                }
+                TrustVerdict::Allow(why) => Ok(format!("allowed: {why}")),
+                TrustVerdict::Deny(why) => Ok(format!("denied: {why}")),
             }
         };
         checks.push(ContractCheck::of(name, deciding.await));
@@ -81,7 +83,7 @@ pub async fn trust(plugin: &Plugin, settings: &str) -> Vec<ContractCheck> {
     let name = "an outage";
     checks.push(match ask("stranger", None, issue("1", "Fix the login")).await {
         Ok((_, false)) => ContractCheck::skipped(name, "it asked for no fact that can fail"),
-        Ok((Verdict::Unknown(_), _)) => ContractCheck::passed(name, "unknown".into()),
+        Ok((TrustVerdict::Unknown(_), _)) => ContractCheck::passed(name, "unknown".into()),
         Ok((other, _)) => {
             ContractCheck::failed(name, format!("a fact failed, so it must be unknown, but it is {other:?}"))
         }
@@ -93,7 +95,10 @@ pub async fn trust(plugin: &Plugin, settings: &str) -> Vec<ContractCheck> {
 pub async fn branch(plugin: &Plugin, settings: &str) -> Vec<ContractCheck> {
     let pull = |is_from_fork| {
         let (base, head, head_ref) = ("main".into(), "topic".into(), "refs/pull/2/head".into());
-        Subject { pull: Some(Pull { base, head, head_ref, is_from_fork, ..Pull::default() }), ..issue("2", "A change") }
+        Subject {
+            pull: Some(PullDetails { base, head, head_ref, is_from_fork, ..PullDetails::default() }),
+            ..issue("2", "A change")
+        }
     };
     let mut checks = Vec::new();
     for (name, subject) in [
@@ -109,7 +114,7 @@ pub async fn branch(plugin: &Plugin, settings: &str) -> Vec<ContractCheck> {
         let question =
             BranchQuestion { repo: REPO.into(), subject, slug, default_branch: "main".into(), rule: Rule::default() };
         let planned = plugin.plan(settings, question).await.map(|plan| match plan {
-            BranchPlan::Accepted { work: Work::Pushed { branch, push_to }, .. } => {
+            BranchPlan::Accepted { work: BranchMode::Pushed { branch, push_to }, .. } => {
                 format!("{branch}, pushed to {push_to}")
             }
             BranchPlan::Accepted { .. } => "read-only".into(),

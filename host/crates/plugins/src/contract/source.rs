@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
 use copilotd_core::ports::{
-    CheckState, Checks, CommentEdits, EditHistory, Page, PullRequests, Reactions, Roles, Source, SourceError,
-    SourceResult, Sweep, Timeline, Webhooks,
+    CheckState, Checks, CommentEdits, EditHistory, PullRequests, Reactions, Roles, Source, SourceError, SourceResult,
+    SubjectPage, Sweep, Timeline, Webhooks,
 };
 use copilotd_core::{
-    Activity, Actor, Anchor, Emoji, EventKind, Pull, PullRequestState, Reaction, Role, Subject, marker,
+    Activity, Actor, Emoji, HistoryEventKind, PullDetails, PullRequestState, Reaction, ReactionTarget, Role, Subject,
+    marker,
 };
 
 use super::ContractCheck;
@@ -185,14 +186,15 @@ impl SourceTester<'_> {
         ensure!(events.is_sorted_by_key(|event| event.at), "the events are not oldest first");
         let mut seen = format!("events: {}", events.len());
         for label in &issue.labels {
-            let event = events.iter().rfind(|event| matches!(&event.kind, EventKind::Labelled(name) if name == label));
+            let event =
+                events.iter().rfind(|event| matches!(&event.kind, HistoryEventKind::Labelled(name) if name == label));
             let actor = &event.with_context(|| format!("no event adds the label `{label}`"))?.actor;
             seen += &format!(", `{label}` by {}", actor.as_ref().map_or("a deleted account", |actor| &actor.login));
         }
         Ok(seen)
     }
 
-    async fn pull_request(&self, pulls: &dyn PullRequests, subject: &Subject, pull: &Pull) -> Result<String> {
+    async fn pull_request(&self, pulls: &dyn PullRequests, subject: &Subject, pull: &PullDetails) -> Result<String> {
         let (repo, id) = (self.repo, &subject.id);
         self.subject(subject).await?;
         ensure!(pulls.get(repo, id).await?.state == PullRequestState::Open, "an open one is not open");
@@ -246,7 +248,7 @@ impl SourceTester<'_> {
     }
 
     async fn react(&self, reactions: &dyn Reactions, id: &str) -> Result<String> {
-        let reaction = Reaction { emoji: Emoji::Eyes, anchor: Anchor { id: id.into(), activity: None } };
+        let reaction = Reaction { emoji: Emoji::Eyes, anchor: ReactionTarget { id: id.into(), activity: None } };
         let (first, again) = (reactions.add(self.repo, &reaction).await?, reactions.add(self.repo, &reaction).await?);
         reactions.remove(self.repo, &reaction.anchor, &first).await?;
         ensure!(first == again, "adding one twice gives two handles");
@@ -259,7 +261,7 @@ fn are_distinct<'a>(mut names: impl Iterator<Item = &'a String>) -> bool {
     names.all(|name| seen.insert(name.to_lowercase()))
 }
 
-async fn all_pages(list: impl AsyncFn(Option<&str>) -> SourceResult<Page>) -> Result<Vec<Subject>> {
+async fn all_pages(list: impl AsyncFn(Option<&str>) -> SourceResult<SubjectPage>) -> Result<Vec<Subject>> {
     let (mut subjects, mut next) = (Vec::new(), None);
     for _ in 0..MAX_PAGES {
         let page = list(next.as_deref()).await?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use copilotd_core::ports::{Quota, Sharing, Usage};
+use copilotd_core::ports::{Quota, RequestUsage, SharedUsage};
 use tokio::time::Instant;
 
 use super::lock;
@@ -29,7 +29,7 @@ struct BudgetState {
     slowed_until: Option<Instant>,
     recent: VecDeque<Instant>,
     sent: u64,
-    sharing: Sharing,
+    sharing: SharedUsage,
     /// In a fleet: how many more requests this machine may send before the other machines report again.
     share: Option<u32>,
     quotas: BTreeMap<String, Quota>,
@@ -42,11 +42,12 @@ impl RequestBudget {
 
     /// Takes this machine's part of the requests that are left, since no machine sees what the others send between
     /// reports.
-    pub fn share(&self, sharing: Sharing) {
+    pub fn share(&self, sharing: SharedUsage) {
         let mut state = self.state();
         state.sharing = sharing;
         let room = state.cap().map(|cap| cap.saturating_sub(state.in_last_minute()));
-        state.share = room.filter(|_| sharing != Sharing::default()).map(|room| room.div_ceil(sharing.machines + 1));
+        state.share =
+            room.filter(|_| sharing != SharedUsage::default()).map(|room| room.div_ceil(sharing.machines + 1));
     }
 
     /// Waits until one more request fits, and counts it.
@@ -82,11 +83,11 @@ impl RequestBudget {
         self.state().quotas.clear();
     }
 
-    pub fn usage(&self) -> Usage {
+    pub fn usage(&self) -> RequestUsage {
         let state = self.state();
         let quotas = state.quotas.values().cloned().collect();
-        Usage {
-            most_a_minute: state.cap(),
+        RequestUsage {
+            max_per_minute: state.cap(),
             in_last_minute: state.in_last_minute(),
             sharing: state.sharing,
             sent: state.sent,
@@ -151,7 +152,7 @@ mod tests {
             let reported = total();
             for budget in &budgets {
                 budget.set_cap(Some(150));
-                budget.share(Sharing { machines: 2, in_last_minute: reported - budget.usage().sent as u32 });
+                budget.share(SharedUsage { machines: 2, in_last_minute: reported - budget.usage().sent as u32 });
             }
             budgets[..2].iter().for_each(|budget| while budget.state().spend().is_ok() {});
         }
@@ -166,6 +167,6 @@ mod tests {
         budget.was_refused();
         assert_eq!(most_in_a_minute(&budget).await, 75);
         tokio::time::advance(SLOWDOWN_DURATION).await;
-        assert_eq!((budget.usage().most_a_minute, budget.usage().sent), (Some(150), 1000));
+        assert_eq!((budget.usage().max_per_minute, budget.usage().sent), (Some(150), 1000));
     }
 }

@@ -15,7 +15,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use copilotd_core::ports::{BranchQuestion, Quota, TrustQuestion};
 use copilotd_core::text::one_line;
-use copilotd_core::{AuthorFilter, Target, Timestamp};
+use copilotd_core::{AuthorFilter, RuleTarget, Timestamp};
 pub use credential::read_secret;
 pub(crate) use grants::{Grants, RequestedGrants};
 pub(crate) use http::{MAX_BODY_BYTES, read_body, root_cause};
@@ -299,8 +299,8 @@ impl branch_facts::Host for CallState {
 
     async fn get_start_branch(&mut self) -> Result<Option<String>> {
         Ok(match &self.branch_question()?.rule.target {
-            Target::Issues(terms) => terms.start_branch.clone(),
-            Target::PullRequests(_) => None,
+            RuleTarget::Issues(terms) => terms.start_branch.clone(),
+            RuleTarget::PullRequests(_) => None,
         })
     }
 }

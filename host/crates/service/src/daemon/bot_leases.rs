@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use copilotd_chat::{Bot, Chat, ChatHost};
-use copilotd_store::{LeaseKind, Member, Result};
+use copilotd_store::{LeaseKind, MemberRecord, Result};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
@@ -62,7 +62,8 @@ impl BotLeases<'_> {
         self.context.settings.borrow().config.fleet.grace().lease()
     }
 
-    /// Waits until other bots are held. After half a lease without the database none is, which leaves time to disconnect.
+    /// Waits until other bots are held. After half a lease without the database none is, which leaves time to
+    /// disconnect.
     async fn await_change(&mut self, held: &BTreeSet<String>) -> BTreeSet<String> {
         loop {
             tokio::time::sleep(self.duration() / RENEWALS_PER_LEASE).await;
@@ -85,7 +86,8 @@ impl BotLeases<'_> {
         let (store, now) = (&self.context.store, clock::now());
         let members = store.members(now).await?;
         let is_draining = members.iter().any(|member| member.name == self.member && member.is_draining);
-        let wanted = if is_draining && members.iter().any(Member::takes_work) { &BTreeSet::new() } else { &self.all };
+        let wanted =
+            if is_draining && members.iter().any(MemberRecord::takes_work) { &BTreeSet::new() } else { &self.all };
         store.hold_leases(LeaseKind::Bot, &self.member, wanted, self.duration(), now).await
     }
 }

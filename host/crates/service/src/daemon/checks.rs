@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use copilotd_agent::copilot::{self, LoginStatus};
 use copilotd_config::{Config, ConfigFiles, Home, LoadedConfig, MachineIdentity};
-use copilotd_core::Agent;
+use copilotd_core::AgentKind;
 use copilotd_core::ports::{Source, SourceError, SourceResult};
-use copilotd_daemon::Setup;
+use copilotd_daemon::DaemonSetup;
 use copilotd_store::SourceHealth;
 use tokio::time::Instant;
 
@@ -35,7 +35,7 @@ pub enum DaemonScope {
 pub struct CheckedSetup {
     pub bots: LoadedBots,
     pub wiring: Wiring,
-    pub setup: Setup,
+    pub setup: DaemonSetup,
     pub queries: Queries,
     pub files: ConfigFiles,
     pub config: Config,
@@ -46,7 +46,8 @@ pub struct CheckedSetup {
 
 /// The checks that take a server's or Copilot's time.
 pub struct LoginChecks {
-    /// Each source, with its repositories that have never been read. The others are more likely hidden by an outage than misspelled.
+    /// Each source, with its repositories that have never been read. The others are more likely hidden by an outage
+    /// than misspelled.
     sources: Vec<(Arc<dyn Source>, Vec<String>)>,
     needs_copilot: bool,
 }
@@ -83,8 +84,10 @@ pub async fn check_locally(home: &Home, machine: MachineIdentity, scope: DaemonS
     let mut logins = LoginChecks { sources: Vec::new(), needs_copilot: false };
     for (name, agent) in agents_in_use(&setup) {
         match agent {
-            Agent::Copilot => logins.needs_copilot = true,
-            Agent::Claude | Agent::Codex | Agent::Command { .. } => drop(check_agent(name, agent, false).await?),
+            AgentKind::Copilot => logins.needs_copilot = true,
+            AgentKind::Claude | AgentKind::Codex | AgentKind::Command { .. } => {
+                drop(check_agent(name, agent, false).await?)
+            }
         }
     }
     let (health, polled) = (queries.source_health().await?, setup.policy.polled());
@@ -151,19 +154,19 @@ impl LoginChecks {
     }
 }
 
-pub fn agents_in_use(setup: &Setup) -> impl Iterator<Item = (&String, &Agent)> {
+pub fn agents_in_use(setup: &DaemonSetup) -> impl Iterator<Item = (&String, &AgentKind)> {
     setup.policy.agents.iter().filter(|(name, _)| setup.policy.rules.iter().any(|rule| rule.agent == **name))
 }
 
 /// Returns the agent's path, or for Copilot its version and login.
-pub async fn check_agent(name: &str, agent: &Agent, is_online: bool) -> Result<String> {
+pub async fn check_agent(name: &str, agent: &AgentKind, is_online: bool) -> Result<String> {
     let (program, advice) = match agent {
-        Agent::Copilot => return require_copilot(is_online).await,
-        Agent::Claude => {
+        AgentKind::Copilot => return require_copilot(is_online).await,
+        AgentKind::Claude => {
             (agent.program(), "install it with `npm install -g @anthropic-ai/claude-code`, then run it once to log in")
         }
-        Agent::Codex => (agent.program(), "install it with `npm install -g @openai/codex`, then run `codex login`"),
-        Agent::Command { .. } => (agent.program(), "install it, or correct the agent's `command`"),
+        AgentKind::Codex => (agent.program(), "install it with `npm install -g @openai/codex`, then run `codex login`"),
+        AgentKind::Command { .. } => (agent.program(), "install it, or correct the agent's `command`"),
     };
     let found = which::which(program).map_err(|_| {
         Failure::new(format!("the agent `{name}` runs `{program}`, which was not found or is not executable"))

@@ -43,7 +43,8 @@ pub async fn clone_here(config: &Config, home: &Home) -> Result<(PathBuf, String
 }
 
 impl ImplicitRule {
-    /// Adds the rule to a config without rules. It is named after the repository, so that a later start in another clone holds these sessions instead of ending them.
+    /// Adds the rule to a config without rules. It is named after the repository, so that a later start in another
+    /// clone holds these sessions instead of ending them.
     pub fn apply(&self, config: &mut Config) {
         if !config.has_rules() {
             let common =

@@ -17,7 +17,8 @@ struct BoundPort {
 }
 
 impl ListeningPort {
-    /// The old listener closes first, since the two may share a port. If the new one fails, the old one is opened again.
+    /// The old listener closes first, since the two may share a port. If the new one fails, the old one is opened
+    /// again.
     pub async fn reconfigure<F>(
         &mut self,
         wanted: Option<&str>,

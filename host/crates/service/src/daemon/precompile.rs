@@ -1,4 +1,5 @@
-//! Fills the compile cache from another process. The compiler's memory would stay with the daemon for as long as it runs.
+//! Fills the compile cache from another process. The compiler's memory would stay with the daemon for as long as it
+//! runs.
 
 use std::fs;
 use std::path::PathBuf;
@@ -35,7 +36,8 @@ pub async fn execute(home: &Home, names: Vec<String>) -> Result {
     Ok(())
 }
 
-/// A file and its text, which say that this program has compiled that plugin. With it, a warm start needs no second process.
+/// A file and its text, which say that this program has compiled that plugin. With it, a warm start needs no second
+/// process.
 fn receipt(name: &str, installed: &[InstalledPlugin]) -> Option<(PathBuf, String)> {
     let (program, digest) =
         (this_program().ok()?.metadata().ok()?, installed.iter().find(|plugin| plugin.name == name));

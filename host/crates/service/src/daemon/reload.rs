@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use copilotd_config::{ConfigError, ConfigFiles, Home};
 use copilotd_core::Backoff;
-use copilotd_daemon::{Command, Setup};
+use copilotd_daemon::{DaemonCommand, DaemonSetup};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::sync::{oneshot, watch};
 
@@ -46,7 +46,11 @@ pub struct ConfigReloader {
 }
 
 impl ConfigReloader {
-    pub async fn run(mut self, commands: UnboundedSender<Command>, mut requests: UnboundedReceiver<ReloadRequest>) {
+    pub async fn run(
+        mut self,
+        commands: UnboundedSender<DaemonCommand>,
+        mut requests: UnboundedReceiver<ReloadRequest>,
+    ) {
         let mut had_config = self.home.config().exists();
         let (mut attempts, mut loaded_at) = (1, Instant::now());
         let (mut file_watcher, mut may_have_changed) = (self.file_watcher(), true);
@@ -72,7 +76,7 @@ impl ConfigReloader {
                 had_config |= self.home.config().exists();
                 let setup = self.reload(had_config).await.map(Box::new).map_err(|failure| failure.message);
                 let outcome = setup.as_ref().map(drop).map_err(String::clone);
-                let _ = commands.send(Command::Reconfigure(setup.map_err(anyhow::Error::msg)));
+                let _ = commands.send(DaemonCommand::Reconfigure(setup.map_err(anyhow::Error::msg)));
                 self.info_file.update(|info| {
                     info.config_seen = self.files.as_ref().map_or(0, fingerprint);
                     info.config_refused = outcome.clone().err();
@@ -84,7 +88,7 @@ impl ConfigReloader {
                 if let Ok(setup) = self.reload(had_config).await
                     && self.wiring.broken < before
                 {
-                    let _ = commands.send(Command::Reconfigure(Ok(Box::new(setup))));
+                    let _ = commands.send(DaemonCommand::Reconfigure(Ok(Box::new(setup))));
                 }
                 (attempts, loaded_at) = (attempts + 1, Instant::now());
             }
@@ -102,7 +106,7 @@ impl ConfigReloader {
         FileWatcher::new(move |changed: &Path| files.iter().any(|file| file.file_name() == changed.file_name()))
     }
 
-    async fn reload(&mut self, had_config: bool) -> Result<Setup> {
+    async fn reload(&mut self, had_config: bool) -> Result<DaemonSetup> {
         let files = self.files.clone()?;
         if had_config && files.config.is_none() {
             return Err(ConfigError(format!("{} is missing", self.home.config().display())).into());

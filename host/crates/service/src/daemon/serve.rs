@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use copilotd_config::{Home, MachineIdentity};
 use copilotd_core::ports::{RunState, Runner};
-use copilotd_core::{RetryCause, RunId, State};
-use copilotd_daemon::{Command, ExitReport, Options};
+use copilotd_core::{RetryCause, RunId, SessionState};
+use copilotd_daemon::{DaemonCommand, ExitReport, LoopOptions};
 use copilotd_store::mailbox::Mailbox;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
@@ -39,7 +39,7 @@ pub struct ProcessOptions {
 pub async fn serve(
     home: &Home,
     scope: DaemonScope,
-    options: Options,
+    options: LoopOptions,
     process: ProcessOptions,
     reporter: &dyn Reporter,
 ) -> Result {
@@ -139,11 +139,11 @@ pub async fn serve(
     let mut checking = JoinSet::new();
     if let Some(checks) = later_checks {
         checking.spawn(async move {
-            checks.run().await.inspect_err(|_| drop(commands.send(Command::Stop { keep_runs: true })))
+            checks.run().await.inspect_err(|_| drop(commands.send(DaemonCommand::Stop { keep_runs: true })))
         });
     }
 
-    let machine = copilotd_daemon::Environment {
+    let machine = copilotd_daemon::DaemonEnvironment {
         store: store.clone(),
         mailbox: Mailbox::at(home.requests()),
         location: format!("{}:{}", setup.policy.installation.machine_name, home.path().display()),
@@ -186,7 +186,9 @@ pub async fn serve(
     }
     let troubles = troubles.iter().map(|trouble| format!("{}: {}", trouble.about, trouble.message));
     let failed_launches = sessions.iter().filter_map(|session| match &session.state {
-        State::Retrying { cause: RetryCause::LaunchFailed, detail, .. } => Some(format!("{}: {detail}", session.key)),
+        SessionState::Retrying { cause: RetryCause::LaunchFailed, detail, .. } => {
+            Some(format!("{}: {detail}", session.key))
+        }
         _ => None,
     });
     troubles.chain(failed_launches).next().filter(|_| options.once).map_or(Ok(()), |problem| Err(Failure::new(problem)))

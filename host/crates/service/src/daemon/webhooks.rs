@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use copilotd_config::{Config, Home, Secret};
 use copilotd_core::ports::Webhooks;
-use copilotd_daemon::Command;
+use copilotd_daemon::DaemonCommand;
 use copilotd_plugins::read_secret;
 use copilotd_web::{WebhookReceiver, WebhookSource};
 use serde::{Deserialize, Serialize};
@@ -68,9 +68,9 @@ pub(crate) fn unusable(address: &str, error: std::io::Error) -> Failure {
 }
 
 impl WebhookServer {
-    pub fn new(commands: UnboundedSender<Command>) -> WebhookServer {
+    pub fn new(commands: UnboundedSender<DaemonCommand>) -> WebhookServer {
         let receiver =
-            WebhookReceiver::new(move |source, hint| drop(commands.send(Command::Hint(source.into(), hint))));
+            WebhookReceiver::new(move |source, hint| drop(commands.send(DaemonCommand::Hint(source.into(), hint))));
         WebhookServer { receiver: Arc::new(receiver), port: ListeningPort::default() }
     }
 

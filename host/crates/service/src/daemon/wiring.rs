@@ -8,10 +8,10 @@ use std::{env, io};
 use copilotd_config::{Config, GITHUB, Home, InstalledPlugin, MachineIdentity, SourceConfig};
 use copilotd_core::Policy;
 use copilotd_core::ports::{Clock, Source};
-use copilotd_daemon::Setup;
+use copilotd_daemon::DaemonSetup;
 use copilotd_plugins::{PluginCatalogue, PluginSetupError, PolicyPlugins, WasmSource};
 use copilotd_runner::ShimRunner;
-use copilotd_store::Location;
+use copilotd_store::DatabaseLocation;
 use copilotd_worktree::GitWorktrees;
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,8 @@ use crate::{Context, Failure, Result};
 
 pub const CACHE_VARIABLE: &str = "COPILOTD_CACHE";
 
-/// A source is kept across reloads, with its rate limits, for as long as its plugin and that plugin's settings stay the same.
+/// A source is kept across reloads, with its rate limits, for as long as its plugin and that plugin's settings stay the
+/// same.
 struct LoadedSource {
     settings: SourceConfig,
     installed: Option<InstalledPlugin>,
@@ -69,7 +70,8 @@ impl Wiring {
         Ok(wiring)
     }
 
-    /// With no rules and no chat, takes what the running daemon watches, or else the clone that the current folder is in.
+    /// With no rules and no chat, takes what the running daemon watches, or else the clone that the current folder is
+    /// in.
     pub async fn find_implicit_rule(&mut self, config: &Config) -> Result {
         self.implicit = DaemonInfo::read(&self.home).and_then(|info| info.implicit);
         if self.implicit.is_none() && !config.has_rules() && config.chat.platforms.is_empty() {
@@ -84,7 +86,7 @@ impl Wiring {
         Ok(account.context("your account could not be looked up")?.login)
     }
 
-    pub async fn setup(&mut self, config: &Config) -> Result<Setup> {
+    pub async fn setup(&mut self, config: &Config) -> Result<DaemonSetup> {
         let mut config = config.clone();
         self.implicit.iter().for_each(|implicit| implicit.apply(&mut config));
         self.broken = 0;
@@ -98,13 +100,13 @@ impl Wiring {
         let confiner = policy.uses_sandbox().then(this_program).transpose()?;
         let worktrees = Arc::new(worktrees(&config, self.implicit.as_ref(), confiner));
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
-        let mut setup = Setup::new(policy, sources, policies.clone(), policies, worktrees, &clock);
+        let mut setup = DaemonSetup::new(policy, sources, policies.clone(), policies, worktrees, &clock);
         setup.other_secrets = self.database_secrets.clone();
         Ok(setup)
     }
 
     /// Makes this machine a member, in this setup and all later ones.
-    pub fn join_fleet(&mut self, setup: &mut Setup, database: &Location) -> Result {
+    pub fn join_fleet(&mut self, setup: &mut DaemonSetup, database: &DatabaseLocation) -> Result {
         // A short password could be any word.
         self.database_secrets = database.secrets().into_iter().filter(|secret| secret.len() >= 8).collect();
         self.machine.member = Some(MachineIdentity::member_name(&self.home)?);
@@ -144,7 +146,7 @@ impl Wiring {
     }
 
     /// A request that is already waiting may quote a token, which can be masked only once it is known.
-    pub async fn find_secrets(&self, setup: &Setup) {
+    pub async fn find_secrets(&self, setup: &DaemonSetup) {
         let polled = setup.policy.polled();
         for (_, loaded) in self.sources.iter().filter(|(name, _)| polled.iter().any(|(used, _)| used == name)) {
             loaded.source.find_secrets().await;

@@ -3,10 +3,10 @@
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use copilotd_config::Home;
-use copilotd_core::{Day, SessionId, Status};
+use copilotd_core::{Day, SessionId, SessionStatus};
 use copilotd_plugins::PluginFailures;
 use copilotd_store::Store;
-use copilotd_store::mailbox::Action;
+use copilotd_store::mailbox::RequestAction;
 use copilotd_web::dashboard::view::{Metrics, OverviewPage, SessionGroupKind, SessionPage};
 use copilotd_web::dashboard::{DashboardBackend, SessionAction};
 use tokio::task::block_in_place;
@@ -57,7 +57,7 @@ impl DashboardBackend for DaemonBackend {
         let by_day = sum_by(&queries.spending_since(first).await?, |row| row.day);
         let day = |day| (clock::date(day), by_day.get(&day).copied().unwrap_or_default());
         Ok(OverviewPage {
-            is_paused: viewer.brakes.paused_since.is_some(),
+            is_paused: viewer.admission.paused_since.is_some(),
             groups: block_in_place(|| SessionBoard::new(&queries.sessions, &viewer).groups()),
             days: (first.0..=today.0).map(Day).map(day).collect(),
             daily_budget: viewer.policy.as_ref().map(|policy| policy.daily_budget.clone()).unwrap_or_default(),
@@ -80,8 +80,8 @@ impl DashboardBackend for DaemonBackend {
         Ok(Metrics {
             version: env!("CARGO_PKG_VERSION"),
             started_at: info.started_at,
-            is_paused: viewer.brakes.paused_since.is_some(),
-            sessions: Status::ALL
+            is_paused: viewer.admission.paused_since.is_some(),
+            sessions: SessionStatus::ALL
                 .map(|status| (status, listed().filter(|session| session.status() == status).count()))
                 .into(),
             needing_person: groups
@@ -96,7 +96,7 @@ impl DashboardBackend for DaemonBackend {
     async fn check_health(&self) -> Result<()> {
         self.info()?;
         // Anyone on this machine may ask, so the cause goes to the log.
-        self.queries().brakes().await.map(drop).map_err(|failure| {
+        self.queries().admission().await.map(drop).map_err(|failure| {
             tracing::debug!("{}", failure.message);
             anyhow!("the database cannot be read")
         })
@@ -106,9 +106,9 @@ impl DashboardBackend for DaemonBackend {
         let queries = self.queries();
         queries.reread(id).await?.ok_or_else(|| anyhow!("the session no longer exists"))?;
         let action = match action {
-            SessionAction::Reset => Action::Reset,
-            SessionAction::Complete => Action::Complete,
-            SessionAction::Approve(approval) => Action::Approve(approval),
+            SessionAction::Reset => RequestAction::Reset,
+            SessionAction::Complete => RequestAction::Complete,
+            SessionAction::Approve(approval) => RequestAction::Approve(approval),
         };
         Ok(deliver(&queries, id, None, action).await.map(drop)?)
     }

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, HashMap};
 use copilotd_agent::TranscriptEntry;
 use copilotd_core::text::one_line;
 use copilotd_core::{
-    Approval, BudgetScope, Obstacle, RunId, Session, SessionId, State, Status, display_key, line_up, outlook,
+    Approval, BudgetScope, QueueObstacle, RunId, Session, SessionId, SessionState, SessionStatus, admit, display_key,
+    outlook,
 };
 use copilotd_web::dashboard::view::{SessionGroup, SessionGroupKind, SessionPage, SessionRow, TranscriptEntryKind};
 
@@ -23,12 +24,12 @@ pub struct SessionBoard<'a> {
     sessions: &'a [Session],
     viewer: &'a SessionViewer,
     /// Each queued session's place in the queue, and what holds it back.
-    queue: HashMap<&'a SessionId, (usize, Option<Obstacle>)>,
+    queue: HashMap<&'a SessionId, (usize, Option<QueueObstacle>)>,
 }
 
 impl<'a> SessionBoard<'a> {
     pub fn new(sessions: &'a [Session], viewer: &'a SessionViewer) -> SessionBoard<'a> {
-        let queue = viewer.policy.iter().flat_map(|policy| line_up(sessions, policy, &viewer.brakes, |_| false));
+        let queue = viewer.policy.iter().flat_map(|policy| admit(sessions, policy, &viewer.admission, |_| false));
         let queue = queue.enumerate().map(|(place, (session, obstacle))| (&session.id, (place, obstacle))).collect();
         SessionBoard { sessions, viewer, queue }
     }
@@ -41,7 +42,8 @@ impl<'a> SessionBoard<'a> {
         let group = |(kind, mut sessions): (SessionGroupKind, Vec<&Session>)| {
             // Among those that need a person, a review is the one that is expected to take its time.
             sessions.sort_by_key(|session| {
-                let is_routine = session.status() == Status::WaitingForReview && session.stuck_repair().is_none();
+                let is_routine =
+                    session.status() == SessionStatus::WaitingForReview && session.stuck_repair().is_none();
                 (is_routine, self.queue.get(&session.id).map(|(place, _)| *place), Reverse(session.updated_at))
             });
             let most = if kind == SessionGroupKind::Ended { MAX_ENDED_ROWS } else { MAX_ROWS };
@@ -79,9 +81,9 @@ impl<'a> SessionBoard<'a> {
         let transcript = self.viewer.runner.transcript(&RunId::of(&session.id, run), &RunId::of(&session.id, run + 1));
         let entries = transcript.map(|mut transcript| transcript.read_new().0).unwrap_or_default();
         let left_out = entries.len().saturating_sub(MAX_ENTRIES);
-        let needs_approval = session.status() == Status::WaitingForApproval;
+        let needs_approval = session.status() == SessionStatus::WaitingForApproval;
         SessionPage {
-            is_paused: self.viewer.brakes.paused_since.is_some(),
+            is_paused: self.viewer.admission.paused_since.is_some(),
             row: self.row(session),
             outlook: self.outlook(session),
             facts: filled(facts),
@@ -99,12 +101,13 @@ impl<'a> SessionBoard<'a> {
 
     fn group_of(&self, session: &Session) -> SessionGroupKind {
         let has_no_rule = self.viewer.policy.as_ref().is_some_and(|policy| policy.rule(&session.rule).is_none());
-        let is_spent = matches!(self.obstacle(session), Some(Obstacle::Budget(it)) if it.scope == BudgetScope::Session);
+        let is_spent =
+            matches!(self.obstacle(session), Some(QueueObstacle::Budget(it)) if it.scope == BudgetScope::Session);
         match session.status() {
             _ if session.needs_person() || is_spent || self.dialog(session).is_some() => SessionGroupKind::NeedsPerson,
             _ if session.ending().is_some() => SessionGroupKind::Ended,
-            Status::Pending if has_no_rule => SessionGroupKind::NeedsPerson,
-            Status::Dispatching | Status::Running | Status::Completed => SessionGroupKind::Working,
+            SessionStatus::Pending if has_no_rule => SessionGroupKind::NeedsPerson,
+            SessionStatus::Dispatching | SessionStatus::Running | SessionStatus::Completed => SessionGroupKind::Working,
             _ => SessionGroupKind::Queued,
         }
     }
@@ -128,7 +131,7 @@ impl<'a> SessionBoard<'a> {
 
     fn latest_words(&self, session: &Session) -> Option<String> {
         let Some(run) = session.working_run() else {
-            let State::WaitingForFeedback { question: Some(question) } = &session.state else { return None };
+            let SessionState::WaitingForFeedback { question: Some(question) } = &session.state else { return None };
             return (session.hold.is_none() && session.needs_person()).then(|| format!("It asks: {question}"));
         };
         let report = self.viewer.runner.report(run)?;
@@ -141,7 +144,7 @@ impl<'a> SessionBoard<'a> {
         self.viewer.policy.as_ref().map(|policy| outlook(session, self.obstacle(session), policy)).unwrap_or_default()
     }
 
-    fn obstacle(&self, session: &Session) -> Option<&Obstacle> {
+    fn obstacle(&self, session: &Session) -> Option<&QueueObstacle> {
         self.queue.get(&session.id)?.1.as_ref()
     }
 

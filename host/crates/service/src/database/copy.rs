@@ -4,8 +4,8 @@ use std::path::Path;
 
 use copilotd_config::{Home, MachineIdentity};
 use copilotd_core::ports::{RunState, Runner};
-use copilotd_core::{Fact, Owner, Policy, Session, step};
-use copilotd_store::{Change, Location, Presence, Store};
+use copilotd_core::{Fact, FleetOwner, Policy, Session, step};
+use copilotd_store::{DatabaseLocation, MemberPresence, SessionChange, Store};
 
 use super::unusable;
 use crate::daemon::instance::{DaemonLock, is_running};
@@ -14,7 +14,7 @@ use crate::queries::Queries;
 use crate::{Context, Failure, Reporter, Result, clock, database};
 
 /// Copies everything into the empty database `target`, and returns the number of rows.
-pub async fn copy(queries: &Queries, target: &Location, reporter: &dyn Reporter) -> Result<usize> {
+pub async fn copy(queries: &Queries, target: &DatabaseLocation, reporter: &dyn Reporter) -> Result<usize> {
     let home = &queries.home;
     let source = database::open(&queries.location).await?;
     let in_source = |error| unusable(&queries.location, error);
@@ -26,7 +26,7 @@ pub async fn copy(queries: &Queries, target: &Location, reporter: &dyn Reporter)
         let own: Vec<_> = queries
             .sessions
             .iter()
-            .map(|it| (Session { owner: Owner { machine: name.clone(), ..it.owner }, ..it.clone() }, Vec::new()))
+            .map(|it| (Session { owner: FleetOwner { machine: name.clone(), ..it.owner }, ..it.clone() }, Vec::new()))
             .collect();
         save(&source, &own).await.map_err(in_source)?;
     }
@@ -63,9 +63,9 @@ async fn require_idle(home: &Home, queries: &Queries) -> Result {
     let has_runs = |name: &str| {
         queries.sessions.iter().any(|it| queries.other_machine(it) == Some(name) && it.live_run().is_some())
     };
-    let busy = members
-        .iter()
-        .find(|it| it.presence() == Presence::Up || (it.presence() == Presence::Away && has_runs(&it.name)));
+    let busy = members.iter().find(|it| {
+        it.presence() == MemberPresence::Up || (it.presence() == MemberPresence::Away && has_runs(&it.name))
+    });
     busy.map_or(Ok(()), |member| {
         Err(Failure::new(format!("the machine {} may still be at work", member.name))
             .hint("run `copilotd stop` there, or wait until `copilotd fleet list` shows it as gone"))
@@ -83,12 +83,12 @@ fn without_fleet(queries: &Queries, stored: &Session) -> (Session, Vec<String>) 
         // At a time when nothing is due, since only the daemon knows the config's limits.
         reasons = step(&mut session, moved, &Policy::default(), Default::default()).reasons;
     }
-    (Session { owner: Owner::default(), updated_at: stored.updated_at, ..session }, reasons)
+    (Session { owner: FleetOwner::default(), updated_at: stored.updated_at, ..session }, reasons)
 }
 
 async fn save(store: &Store, sessions: &[(Session, Vec<String>)]) -> copilotd_store::Result<()> {
     let changes: Vec<_> =
-        sessions.iter().map(|(session, reasons)| Change::of(session, reasons, clock::now())).collect();
+        sessions.iter().map(|(session, reasons)| SessionChange::of(session, reasons, clock::now())).collect();
     store.commit(&changes).await.map(drop)
 }
 

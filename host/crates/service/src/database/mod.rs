@@ -4,15 +4,16 @@ mod copy;
 
 use copilotd_config::{Home, MachineIdentity, Secret, is_postgres_url};
 use copilotd_plugins::read_secret;
-use copilotd_store::{Location, Store, StoreError};
+use copilotd_store::{DatabaseLocation, Store, StoreError};
 use serde_json::Value;
 
 pub use self::copy::{back_up, copy};
 use crate::daemon::instance::DaemonInfo;
 use crate::{Context, Failure, FailureKind, Result, clock};
 
-/// The running daemon's database, or else the config's. A broken config hides no sessions, unless they may be on a server.
-pub async fn locate(home: &Home) -> Result<Location> {
+/// The running daemon's database, or else the config's. A broken config hides no sessions, unless they may be on a
+/// server.
+pub async fn locate(home: &Home) -> Result<DatabaseLocation> {
     if let Some(info) = DaemonInfo::read(home) {
         return resolve(&home.with_bridge_config(info.bridge_config), info.database.as_ref()).await;
     }
@@ -24,19 +25,19 @@ pub async fn locate(home: &Home) -> Result<Location> {
 }
 
 /// `url` is `database.url` as the config has it, so it may name a secret.
-pub async fn resolve(home: &Home, url: Option<&Value>) -> Result<Location> {
-    let Some(url) = url else { return Ok(Location::Sqlite(home.database())) };
+pub async fn resolve(home: &Home, url: Option<&Value>) -> Result<DatabaseLocation> {
+    let Some(url) = url else { return Ok(DatabaseLocation::Sqlite(home.database())) };
     let place = Secret::from_setting("database.url", url.clone(), &home.config_folder()).map_err(Failure::new)?;
     let url = read_secret(&place).await.filter(|url| is_postgres_url(url)).ok_or_else(|| {
         Failure::new(format!("{place} gave no postgres:// URL for `database.url`"))
             .hint("put one there; every command needs it, not only the daemon")
     })?;
-    Location::postgres(url).context("`database.url`")
+    DatabaseLocation::postgres(url).context("`database.url`")
 }
 
 /// A first start on a server must not run again what the home folder's own database has under way.
 pub async fn require_nothing_left_behind(home: &Home, server: &Store) -> Result {
-    let (file, name) = (Location::Sqlite(home.database()), MachineIdentity::stored_member_name(home));
+    let (file, name) = (DatabaseLocation::Sqlite(home.database()), MachineIdentity::stored_member_name(home));
     let in_server = |error| unusable(server.location(), error);
     if server.members(clock::now()).await.map_err(in_server)?.iter().any(|member| Some(&member.name) == name.as_ref()) {
         return Ok(());
@@ -51,25 +52,25 @@ pub async fn require_nothing_left_behind(home: &Home, server: &Store) -> Result 
     }
 }
 
-pub async fn open(location: &Location) -> Result<Store> {
+pub async fn open(location: &DatabaseLocation) -> Result<Store> {
     Store::open_at(location).await.map_err(|error| unusable(location, error))
 }
 
-pub fn unusable(location: &Location, error: StoreError) -> Failure {
+pub fn unusable(location: &DatabaseLocation, error: StoreError) -> Failure {
     let hint = match (&error, location) {
         (StoreError::Newer(_), _) => "update copilotd",
         (StoreError::NameInUse(_), _) => "if one home folder is a copy of the other, delete `member-name` in the copy",
         (StoreError::NotEmpty(_), _) => "copy only into a new database; nothing was changed",
-        (_, Location::Postgres(_)) if error.is_transient() => {
+        (_, DatabaseLocation::Postgres(_)) if error.is_transient() => {
             "check that the server is up, and the URL's host and certificate"
         }
-        (_, Location::Postgres(_)) => {
+        (_, DatabaseLocation::Postgres(_)) => {
             "check the URL's user, password, name and `sslmode`, and that the user owns the database"
         }
         _ => "check the disk, or restore the file from a backup; it was left as it is, and so were the worktrees",
     };
-    let is_outage =
-        matches!(error, StoreError::Timeout | StoreError::Database(_)) && matches!(location, Location::Postgres(_));
+    let is_outage = matches!(error, StoreError::Timeout | StoreError::Database(_))
+        && matches!(location, DatabaseLocation::Postgres(_));
     let kind = if is_outage { FailureKind::Outage } else { FailureKind::Other };
     Failure::new(format!("the database {location} cannot be used: {error}")).hint(hint).of_kind(kind)
 }

@@ -6,7 +6,7 @@ mod diagnostics;
 use copilotd_config::{Config, GITHUB, Home, MachineIdentity};
 use copilotd_core::Role;
 use copilotd_core::ports::SourceError;
-use copilotd_daemon::Setup;
+use copilotd_daemon::DaemonSetup;
 use copilotd_worktree::GitWorktrees;
 
 pub use self::diagnostics::{Diagnostics, Severity};
@@ -115,7 +115,7 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
 }
 
 /// Returns where its clone is, or will be.
-async fn check_repository(setup: &Setup, worktrees: &GitWorktrees, source: &str, repo: &str) -> Result<String> {
+async fn check_repository(setup: &DaemonSetup, worktrees: &GitWorktrees, source: &str, repo: &str) -> Result<String> {
     let repository = async { setup.source(source)?.repository(repo).await }
         .await
         .map_err(|error| Failure::new(error.to_string()))?;

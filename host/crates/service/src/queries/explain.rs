@@ -4,11 +4,11 @@ use copilotd_config::Home;
 use copilotd_core::ports::SourceError;
 use copilotd_core::text::same_name;
 use copilotd_core::{
-    Brakes, Clearance, Fit, KeyError, Membership, Obstacle, Policy, Session, SessionKey, State, Status, find_session,
-    line_up, outlook,
+    AdmissionState, ApprovalStatus, FleetPolicy, KeyError, Policy, QueueObstacle, RuleMatch, Session, SessionKey,
+    SessionState, SessionStatus, admit, find_session, outlook,
 };
 use copilotd_daemon::SubjectReport;
-use copilotd_store::{Member, Presence};
+use copilotd_store::{MemberPresence, MemberRecord};
 use serde::Serialize;
 
 use super::Queries;
@@ -60,21 +60,23 @@ pub async fn explain(home: &Home, typed: &str) -> Result<Explanation> {
     });
     let viewer = queries.viewer().await?;
     let mut outlook = match (session, &reading) {
-        (Some(session), Ok(SubjectReport { fit: Fit::Unmatched { why }, .. })) if session.ending().is_none() => {
+        (Some(session), Ok(SubjectReport { rule_match: RuleMatch::Unmatched { why }, .. }))
+            if session.ending().is_none() =>
+        {
             format!("It ends at the next poll, since {why}.")
         }
-        (Some(session), Ok(report @ SubjectReport { fit: Fit::Matches { .. }, .. }))
+        (Some(session), Ok(report @ SubjectReport { rule_match: RuleMatch::Matches { .. }, .. }))
             if session.ending().is_some_and(|ending| ending.released) =>
         {
             new_outlook(&key, report)
         }
         (Some(session), _) if queries.is_shared() => {
             let members = queries.query(async |store| store.members(clock::now()).await).await?;
-            fleet_outlook(session, &queries.sessions, &setup.policy, &viewer.brakes, &members)
+            fleet_outlook(session, &queries.sessions, &setup.policy, &viewer.admission, &members)
         }
         (Some(session), _) => outlook(
             session,
-            obstacle(session, &queries.sessions, &setup.policy, &viewer.brakes).as_ref(),
+            obstacle(session, &queries.sessions, &setup.policy, &viewer.admission).as_ref(),
             &setup.policy,
         ),
         (None, Ok(report)) => new_outlook(&key, report),
@@ -90,8 +92,8 @@ pub async fn explain(home: &Home, typed: &str) -> Result<Explanation> {
         key: key.to_string(),
         title: title.cloned().unwrap_or_default(),
         problem,
-        matching_rule: report.as_ref().and_then(|report| match &report.fit {
-            Fit::Matches { rule } => Some(rule.clone()),
+        matching_rule: report.as_ref().and_then(|report| match &report.rule_match {
+            RuleMatch::Matches { rule } => Some(rule.clone()),
             _ => None,
         }),
         rules: report.map(verdicts).unwrap_or_default(),
@@ -131,8 +133,8 @@ fn watched_key(typed: &str, policy: &Policy) -> Result<SessionKey> {
     })
 }
 
-fn obstacle(session: &Session, all: &[Session], policy: &Policy, admission: &Brakes) -> Option<Obstacle> {
-    line_up(all, policy, admission, |_| false).into_iter().find(|(queued, _)| queued.id == session.id)?.1
+fn obstacle(session: &Session, all: &[Session], policy: &Policy, admission: &AdmissionState) -> Option<QueueObstacle> {
+    admit(all, policy, admission, |_| false).into_iter().find(|(queued, _)| queued.id == session.id)?.1
 }
 
 /// Slots and tags belong to a machine, so the queue is looked at as each machine that could start the session sees it.
@@ -140,24 +142,24 @@ fn fleet_outlook(
     session: &Session,
     all: &[Session],
     policy: &Policy,
-    admission: &Brakes,
-    members: &[Member],
+    admission: &AdmissionState,
+    members: &[MemberRecord],
 ) -> String {
     let owner = session.owner.machine.as_deref().unwrap_or_default();
     let able =
         members.iter().filter(|member| member.takes_work() && (session.is_up_for_claim() || member.name == owner));
-    let obstacles = able.map(|Member { name, profile, .. }| {
-        let fleet = Membership { name: Some(name.clone()), tags: profile.tags.clone(), grace: profile.grace };
+    let obstacles = able.map(|MemberRecord { name, profile, .. }| {
+        let fleet = FleetPolicy { name: Some(name.clone()), tags: profile.tags.clone(), grace: profile.grace };
         obstacle(session, all, &Policy { fleet, max_instances: profile.max_instances, ..policy.clone() }, admission)
     });
     let nearest = obstacles.min_by_key(|obstacle| match obstacle {
         None => (0, 0),
-        Some(Obstacle::NoSlot { ahead }) => (1, *ahead),
-        Some(Obstacle::Tags) => (3, 0),
+        Some(QueueObstacle::NoSlot { ahead }) => (1, *ahead),
+        Some(QueueObstacle::Tags) => (3, 0),
         Some(_) => (2, 0),
     });
-    let is_owner_up = members.iter().any(|member| member.name == owner && member.presence() == Presence::Up);
-    let is_queued = session.status() == Status::Pending && session.state == State::Pending;
+    let is_owner_up = members.iter().any(|member| member.name == owner && member.presence() == MemberPresence::Up);
+    let is_queued = session.status() == SessionStatus::Pending && session.state == SessionState::Pending;
     match nearest {
         Some(obstacle) => outlook(session, obstacle.as_ref(), policy),
         None if is_queued && session.is_up_for_claim() => {
@@ -176,14 +178,14 @@ fn fleet_outlook(
 
 /// For a subject that has no session, or whose session would start again.
 fn new_outlook(key: &SessionKey, report: &SubjectReport) -> String {
-    match &report.fit {
-        Fit::Matches { rule } => {
+    match &report.rule_match {
+        RuleMatch::Matches { rule } => {
             let approval = match &report.approval {
-                Some(Clearance::NotNeeded) => String::new(),
-                Some(Clearance::Approved(approval)) => {
+                Some(ApprovalStatus::NotNeeded) => String::new(),
+                Some(ApprovalStatus::Approved(approval)) => {
                     format!(" It is an outsider's, and {} has approved it.", approval.by)
                 }
-                Some(Clearance::Missing(missing)) => format!(
+                Some(ApprovalStatus::Missing(missing)) => format!(
                     " It then waits for approval, since {}. `copilotd session approve {}` gives that.",
                     missing.why,
                     key.for_shell()
@@ -192,14 +194,16 @@ fn new_outlook(key: &SessionKey, report: &SubjectReport) -> String {
             };
             format!("It is queued under the rule `{rule}` at the next poll.{approval}")
         }
-        Fit::Unmatched { why } => format!("It does not start, since {why}."),
+        RuleMatch::Unmatched { why } => format!("It does not start, since {why}."),
         _ => "It does not start until a condition that could not be checked has an answer.".into(),
     }
 }
 
 fn verdicts(report: SubjectReport) -> Vec<RuleVerdict> {
-    let verdict =
-        |condition: copilotd_core::Condition| ConditionVerdict { holds: condition.holds.ok(), text: condition.text };
+    let verdict = |condition: copilotd_core::RuleCondition| ConditionVerdict {
+        holds: condition.holds.ok(),
+        text: condition.text,
+    };
     let rules = report.rules.into_iter().map(|(name, conditions)| {
         let conditions: Vec<ConditionVerdict> = conditions.into_iter().map(verdict).collect();
         let has = |answer| conditions.iter().any(|condition| condition.holds == answer);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use copilotd_config::MachineIdentity;
-use copilotd_store::{LeaseKind, Member, Presence};
+use copilotd_store::{LeaseKind, MemberPresence, MemberRecord};
 use serde::Serialize;
 
 use super::Queries;
@@ -15,7 +15,7 @@ use crate::clock::{self, JsonTime};
 pub struct MemberView {
     pub name: String,
     pub is_this_machine: bool,
-    pub presence: Presence,
+    pub presence: MemberPresence,
     pub draining: bool,
     pub seen_at: JsonTime,
     pub version: String,
@@ -31,7 +31,7 @@ pub struct MemberView {
 }
 
 impl Queries {
-    pub async fn members(&self) -> Result<Vec<Member>> {
+    pub async fn members(&self) -> Result<Vec<MemberRecord>> {
         self.query(async |store| store.members(clock::now()).await).await
     }
 
@@ -39,7 +39,7 @@ impl Queries {
         let (now, own) = (clock::now(), MachineIdentity::stored_member_name(&self.home));
         let holders = async |kind| self.query(async |store| store.lease_holders(kind, now).await).await;
         let (repos, bots) = (holders(LeaseKind::Repository).await?, holders(LeaseKind::Bot).await?);
-        let view = |member: Member| {
+        let view = |member: MemberRecord| {
             let held = |all: &BTreeMap<String, String>| {
                 all.iter().filter(|(_, by)| **by == member.name).map(|(name, _)| name.clone()).collect()
             };

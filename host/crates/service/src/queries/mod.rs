@@ -1,6 +1,7 @@
 //! What the command line and the dashboard show. Both ask through [`Queries`], which has a file here for each topic.
 //!
-//! The types that derive `Serialize` are the commands' JSON, a public interface: fields may be added, but never changed.
+//! The types that derive `Serialize` are the commands' JSON, a public interface: fields may be added, but never
+//! changed.
 
 mod explain;
 mod fleet;
@@ -13,9 +14,9 @@ mod usage;
 
 use copilotd_config::{Home, MachineIdentity};
 use copilotd_core::text::same_name;
-use copilotd_core::{Brakes, Day, KeyError, RunId, Session, SessionId, find_session};
+use copilotd_core::{AdmissionState, Day, KeyError, RunId, Session, SessionId, find_session};
 use copilotd_migrate::dotnet::{self, StateImport};
-use copilotd_store::{DamagedSession, Location, SourceHealth, Spending, Store, TimelineEntry, Trouble};
+use copilotd_store::{DamagedSession, DatabaseLocation, SourceHealth, SpendRecord, Store, TimelineEntry, Trouble};
 
 pub use self::explain::{Explanation, RuleVerdict, explain};
 pub use self::fleet::MemberView;
@@ -36,7 +37,7 @@ pub struct Queries {
     /// The rows that could not be read when `sessions` were.
     pub damaged: Vec<DamagedSession>,
     pub home: Home,
-    pub location: Location,
+    pub location: DatabaseLocation,
     /// `None` if there is no database yet.
     store: Option<Store>,
 }
@@ -133,11 +134,11 @@ impl Queries {
         }
     }
 
-    pub async fn brakes(&self) -> Result<Brakes> {
-        self.query(async |store| store.brakes(clock::now()).await).await
+    pub async fn admission(&self) -> Result<AdmissionState> {
+        self.query(async |store| store.admission_state(clock::now()).await).await
     }
 
-    pub async fn spending_since(&self, first: Day) -> Result<Vec<Spending>> {
+    pub async fn spending_since(&self, first: Day) -> Result<Vec<SpendRecord>> {
         self.query(async |store| store.spending_since(first).await).await
     }
 

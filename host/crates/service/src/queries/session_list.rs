@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use copilotd_config::Home;
-use copilotd_core::{Session, Standing, Status};
+use copilotd_core::{ListGroup, Session, SessionStatus};
 use copilotd_store::Store;
 
 use super::Queries;
@@ -19,7 +19,7 @@ pub enum SessionFilter {
     Unfinished {
         limit: usize,
     },
-    WithStatus(Status),
+    WithStatus(SessionStatus),
     All,
 }
 
@@ -38,7 +38,7 @@ pub struct SessionList {
 struct SelectedSessions {
     shown: Vec<Session>,
     failures: Vec<Session>,
-    counted: BTreeMap<Standing, usize>,
+    counted: BTreeMap<ListGroup, usize>,
 }
 
 impl Queries {
@@ -61,13 +61,13 @@ impl Queries {
         };
         let (viewer, namesakes) = (queries.viewer().await?, queries.query(Store::sessions_with_ambiguous_keys).await?);
         let view = |session| viewer.view(session, &namesakes);
-        let count = |standing| counted.get(&standing).copied().unwrap_or(0);
+        let count = |group| counted.get(&group).copied().unwrap_or(0);
         let list = SessionList {
             shown: shown.iter().map(view).collect(),
             failures: failures.iter().rev().take(MAX_FAILURES_SHOWN).map(view).collect(),
-            more_unfinished: count(Standing::Active) + count(Standing::Queued),
-            completed: count(Standing::Completed),
-            failed: count(Standing::Failed),
+            more_unfinished: count(ListGroup::Active) + count(ListGroup::Queued),
+            completed: count(ListGroup::Completed),
+            failed: count(ListGroup::Failed),
         };
         Ok((queries, list))
     }
@@ -77,11 +77,11 @@ fn select(sessions: Vec<Session>, filter: SessionFilter) -> SelectedSessions {
     let mut selected = SelectedSessions::default();
     for session in sessions {
         match (session.group(), filter) {
-            (Standing::Pruned, _) => {}
+            (ListGroup::Pruned, _) => {}
             (_, SessionFilter::WithStatus(status)) if session.status() != status => {}
-            (ended @ (Standing::Completed | Standing::Failed), SessionFilter::Unfinished { .. }) => {
+            (ended @ (ListGroup::Completed | ListGroup::Failed), SessionFilter::Unfinished { .. }) => {
                 *selected.counted.entry(ended).or_default() += 1;
-                selected.failures.extend((ended == Standing::Failed).then_some(session));
+                selected.failures.extend((ended == ListGroup::Failed).then_some(session));
             }
             _ => selected.shown.push(session),
         }
@@ -92,13 +92,13 @@ fn select(sessions: Vec<Session>, filter: SessionFilter) -> SelectedSessions {
 /// Beyond `limit`, the end of the queue is left out first.
 async fn select_unfinished(store: &Store, limit: usize) -> copilotd_store::Result<SelectedSessions> {
     let (mut counted, mut shown) = (store.count_by_group().await?, Vec::new());
-    for standing in [Standing::Active, Standing::Queued] {
-        let found = store.sessions_in(standing, 0, limit - shown.len()).await?;
-        counted.entry(standing).and_modify(|count| *count = count.saturating_sub(found.len()));
+    for group in [ListGroup::Active, ListGroup::Queued] {
+        let found = store.sessions_in(group, 0, limit - shown.len()).await?;
+        counted.entry(group).and_modify(|count| *count = count.saturating_sub(found.len()));
         shown.extend(found);
     }
     super::sort_oldest_first(&mut shown);
-    let earlier_failures = counted.get(&Standing::Failed).map_or(0, |count| count.saturating_sub(MAX_FAILURES_SHOWN));
-    let failures = store.sessions_in(Standing::Failed, earlier_failures, MAX_FAILURES_SHOWN).await?;
+    let earlier_failures = counted.get(&ListGroup::Failed).map_or(0, |count| count.saturating_sub(MAX_FAILURES_SHOWN));
+    let failures = store.sessions_in(ListGroup::Failed, earlier_failures, MAX_FAILURES_SHOWN).await?;
     Ok(SelectedSessions { shown, failures, counted })
 }

@@ -3,7 +3,10 @@
 use std::path::PathBuf;
 
 use copilotd_config::RuleKind;
-use copilotd_core::{Brakes, Echo, Message, Obstacle, Policy, Review, Session, Standing, State, Status, display_key};
+use copilotd_core::{
+    AdmissionState, FeedbackContent, ListGroup, Policy, QueueObstacle, Review, SelfComment, Session, SessionState,
+    SessionStatus, display_key,
+};
 use copilotd_runner::{ProxyRefusal, RunReport, ShimRunner};
 use serde::Serialize;
 
@@ -22,7 +25,7 @@ const ECHO_DETAIL: &str =
 pub struct SessionView {
     pub key: String,
     pub kind: RuleKind,
-    pub status: Status,
+    pub status: SessionStatus,
     /// Why the session ended, is held, or is being retried.
     pub detail: Option<String>,
     pub title: String,
@@ -65,7 +68,7 @@ pub struct SessionViewer {
     user: Option<String>,
     /// `None` while the rules are not known.
     pub policy: Option<Policy>,
-    pub brakes: Brakes,
+    pub admission: AdmissionState,
     /// The sessions that count toward `maxAwaitingReview`. They are read only if such a cap is set.
     in_review: Vec<Session>,
 }
@@ -73,7 +76,7 @@ pub struct SessionViewer {
 impl Queries {
     /// A broken config does not keep anyone from seeing their sessions.
     pub async fn viewer(&self) -> Result<SessionViewer> {
-        let (home, brakes) = (&self.home, self.brakes().await?);
+        let (home, admission) = (&self.home, self.admission().await?);
         let mut config = copilotd_config::load(home).ok().map(|loaded| loaded.config);
         let info = DaemonInfo::read(home);
         let implicit = info.as_ref().and_then(|info| info.implicit.as_ref());
@@ -85,13 +88,13 @@ impl Queries {
         let has_cap =
             |it: &Policy| it.rules.iter().any(|rule| rule.max_awaiting_review.or(it.max_awaiting_review).is_some());
         if policy.as_ref().is_some_and(has_cap) {
-            in_review = self.query(async |store| store.sessions_in(Standing::Active, 0, usize::MAX).await).await?;
+            in_review = self.query(async |store| store.sessions_in(ListGroup::Active, 0, usize::MAX).await).await?;
             in_review.retain(Session::counts_toward_review_cap);
         }
         Ok(SessionViewer {
             in_review,
             runner: wiring::runner(home)?,
-            brakes,
+            admission,
             user: user.or(implicit.map(|implicit| implicit.user.clone())),
             policy: policy.filter(|policy| !policy.rules.is_empty() || info.is_some()),
         })
@@ -141,7 +144,7 @@ impl SessionViewer {
             run_count: session.runs.count,
             retry_count: session.progress.failures.retries,
             retry_at: match session.state {
-                State::Retrying { at, .. } if session.hold.is_none() => Some(JsonTime(at)),
+                SessionState::Retrying { at, .. } if session.hold.is_none() => Some(JsonTime(at)),
                 _ => None,
             },
             redispatch_count: session.progress.round.number,
@@ -153,7 +156,7 @@ impl SessionViewer {
                 .conversation
                 .inbox
                 .iter()
-                .filter(|feedback| !feedback.carried && !matches!(feedback.message, Message::Aside(_)))
+                .filter(|feedback| !feedback.is_in_prompt && !matches!(feedback.message, FeedbackContent::Note(_)))
                 .count(),
             created_at: JsonTime(session.created_at),
             updated_at: JsonTime(session.updated_at),
@@ -162,29 +165,31 @@ impl SessionViewer {
 
     pub fn detail(&self, session: &Session) -> Option<String> {
         let key = session.key.for_shell();
-        let has_echo = session.conversation.inbox.iter().any(|feedback| feedback.echo == Echo::Repeated);
+        let has_echo = session.conversation.inbox.iter().any(|feedback| feedback.echo == SelfComment::Repeated);
         Some(match (&session.hold, &session.state) {
             (Some(why), _) => format!("{why}; `copilotd session release {key}` hands it back"),
-            (_, State::Ended(ending)) => ending.reason.clone(),
+            (_, SessionState::Ended(ending)) => ending.reason.clone(),
             _ if self.policy.as_ref().is_some_and(|policy| policy.rule(&session.rule).is_none()) => format!(
                 "its rule `{}` was deleted, so no run starts; restore the rule, or run `copilotd session reset {key}`",
                 session.rule
             ),
-            (_, State::Pending) if let Some(objection) = &session.task.missing_approval => {
-                format!("{}; `copilotd session approve {key}` shows it, and asks", objection.why)
+            (_, SessionState::Pending) if let Some(missing) = &session.task.missing_approval => {
+                format!("{}; `copilotd session approve {key}` shows it, and asks", missing.why)
             }
-            (_, State::Pending) if let Some(policy) = &self.policy => {
-                let blocked = (!session.task.blockers.is_empty()).then_some(Obstacle::Blocked);
+            (_, SessionState::Pending) if let Some(policy) = &self.policy => {
+                let blocked = (!session.task.blockers.is_empty()).then_some(QueueObstacle::Blocked);
                 blocked
-                    .or(session.shortfall(policy, &self.brakes.ledger).map(Obstacle::Budget))
-                    .or_else(|| session.reached_review_cap(policy, &self.in_review).map(Obstacle::ReviewsFull))?
+                    .or(session.exhausted_budget(policy, &self.admission.spend_today).map(QueueObstacle::Budget))
+                    .or_else(|| session.reached_review_cap(policy, &self.in_review).map(QueueObstacle::ReviewsFull))?
                     .in_words(session, policy)
             }
             _ if let Some(repair) = session.stuck_repair() => {
                 format!("its pull request has {}, and it has reached `{}`", repair.problem(), repair.setting())
             }
-            (_, State::Retrying { detail, .. }) => detail.clone(),
-            (_, State::WaitingForFeedback { .. } | State::WaitingForReview) if has_echo => ECHO_DETAIL.into(),
+            (_, SessionState::Retrying { detail, .. }) => detail.clone(),
+            (_, SessionState::WaitingForFeedback { .. } | SessionState::WaitingForReview) if has_echo => {
+                ECHO_DETAIL.into()
+            }
             _ if session.progress.round.limit_announced => "it has reached `maxRedispatches`".into(),
             _ => return None,
         })

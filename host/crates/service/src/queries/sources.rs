@@ -66,7 +66,7 @@ pub fn sources(watched: &[WatchedRepo], health: &[SourceHealth], is_running: boo
             repositories: polls.clone().count(),
             polled_at: polls.min().flatten().map(JsonTime),
             requests_in_last_minute: live.map(|usage| usage.in_last_minute),
-            requests_per_minute: live.and_then(|usage| usage.most_a_minute),
+            requests_per_minute: live.and_then(|usage| usage.max_per_minute),
             near_cap: live.is_some_and(|usage| usage.is_near_cap()),
             // A quota that has been refilled since is out of date.
             quotas: usage

@@ -133,7 +133,7 @@ pub async fn status(
         update_problem: LastUpdateCheck::read(home).problem.filter(|_| info.is_some()),
         pid: info.as_ref().map(|info| info.pid),
         started_at: info.as_ref().map(|info| JsonTime(info.started_at)),
-        paused_since: viewer.brakes.paused_since.map(JsonTime),
+        paused_since: viewer.admission.paused_since.map(JsonTime),
         dashboard: info.as_ref().and_then(|info| info.dashboard).map(|address| format!("http://{address}/")),
         home: home.path().into(),
         machine_id: machine.as_ref().map(|machine| machine.id.clone()),

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use copilotd_core::{Budget, Day, Measure, Policy, Spend};
-use copilotd_store::Spending;
+use copilotd_core::{Budget, BudgetMetric, Day, Policy, Spend};
+use copilotd_store::SpendRecord;
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 use serde_json::{Map, Value};
@@ -18,10 +18,10 @@ pub struct SpendView(pub Spend);
 impl Serialize for SpendView {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
-        for measure in Measure::ALL {
+        for measure in BudgetMetric::ALL {
             match measure {
-                Measure::Runs | Measure::Tokens => map.serialize_entry(measure.key(), &self.0.of(measure))?,
-                Measure::Minutes | Measure::PremiumRequests => {
+                BudgetMetric::Runs | BudgetMetric::Tokens => map.serialize_entry(measure.key(), &self.0.of(measure))?,
+                BudgetMetric::Minutes | BudgetMetric::PremiumRequests => {
                     map.serialize_entry(measure.key(), &self.0.amount(measure))?
                 }
             }
@@ -31,19 +31,19 @@ impl Serialize for SpendView {
 }
 
 impl SpendView {
-    pub fn rounded(self, measure: Measure) -> f64 {
+    pub fn rounded(self, measure: BudgetMetric) -> f64 {
         (self.0.amount(measure) * 100.0).round() / 100.0
     }
 
     /// `None` before the first run.
     pub fn in_words(self) -> Option<String> {
-        let used = Measure::ALL.into_iter().filter(|measure| self.0.of(*measure) > 0);
+        let used = BudgetMetric::ALL.into_iter().filter(|measure| self.0.of(*measure) > 0);
         let parts: Vec<String> = used.map(|measure| format!("{} {}", measure.name(), self.rounded(measure))).collect();
         (!parts.is_empty()).then(|| parts.join(", "))
     }
 }
 
-pub fn sum_by<K: Ord>(rows: &[Spending], key: impl Fn(&Spending) -> K) -> BTreeMap<K, Spend> {
+pub fn sum_by<K: Ord>(rows: &[SpendRecord], key: impl Fn(&SpendRecord) -> K) -> BTreeMap<K, Spend> {
     let mut sums = BTreeMap::new();
     for row in rows {
         sums.entry(key(row)).and_modify(|sum| *sum = *sum + row.spend).or_insert(row.spend);
@@ -87,9 +87,10 @@ impl Queries {
         let first = today.first_of_last(days).max(Day::default());
         let rows = self.spending_since(first).await?;
         let has_namesake =
-            |row: &Spending| rows.iter().any(|other| other.repo == row.repo && other.source != row.source);
-        let repo =
-            |row: &Spending| if has_namesake(row) { format!("{}:{}", row.source, row.repo) } else { row.repo.clone() };
+            |row: &SpendRecord| rows.iter().any(|other| other.repo == row.repo && other.source != row.source);
+        let repo = |row: &SpendRecord| {
+            if has_namesake(row) { format!("{}:{}", row.source, row.repo) } else { row.repo.clone() }
+        };
         Ok(UsageReport {
             since: clock::date(first),
             total: SpendView(rows.iter().map(|row| row.spend).sum()),
@@ -109,13 +110,13 @@ fn named(kind: &str, sums: BTreeMap<String, Spend>) -> Vec<UsageRow> {
     sums.into_iter().map(row).collect()
 }
 
-fn limits(policy: &Policy, rows: &[Spending], today: Day) -> Vec<DailyLimit> {
+fn limits(policy: &Policy, rows: &[SpendRecord], today: Day) -> Vec<DailyLimit> {
     let of = |rule: Option<&String>, budget: &Budget| {
-        let counts = |row: &&Spending| {
+        let counts = |row: &&SpendRecord| {
             row.day == today && rule.is_none_or(|rule| rule.to_lowercase() == row.rule.to_lowercase())
         };
         let spent: Spend = rows.iter().filter(counts).map(|row| row.spend).sum();
-        let limit = |(measure, limit): (&Measure, &u64)| DailyLimit {
+        let limit = |(measure, limit): (&BudgetMetric, &u64)| DailyLimit {
             rule: rule.cloned(),
             measure: measure.key(),
             limit: measure.amount(*limit),

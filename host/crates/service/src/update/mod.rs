@@ -1,4 +1,4 @@
-//! Self-update. `docs/install.md` has the layout of a release source, which the installers read too.
+//! Self-update. `CONTRIBUTING.md` has the layout of a release source, which the installers read too.
 
 mod background;
 mod installation;

@@ -71,7 +71,8 @@ impl AccessGuard {
         self.hosts.iter().any(|name| is_named(authority, name) || name.eq_ignore_ascii_case(authority))
     }
 
-    /// Whether `origin` is a listed proxy that has put the loopback address in `host`. Another port of that name is another origin.
+    /// Whether `origin` is a listed proxy that has put the loopback address in `host`. Another port of that name is
+    /// another origin.
     fn is_proxy(&self, origin: &str, host: &str) -> bool {
         self.hosts.iter().any(|listed| listed.eq_ignore_ascii_case(origin)) && !self.is_listed(host)
     }

@@ -1,7 +1,7 @@
 //! What the pages share. maud escapes every value, and nothing here is marked as escaped already.
 
 use axum::http::StatusCode;
-use copilotd_core::Status;
+use copilotd_core::SessionStatus;
 use copilotd_core::text::{one_line, printable};
 use maud::{DOCTYPE, Markup, html};
 
@@ -69,18 +69,18 @@ pub fn prose(text: &str) -> Markup {
     }
 }
 
-pub fn badge(status: Status) -> Markup {
+pub fn badge(status: SessionStatus) -> Markup {
     let (tone, words) = match status {
-        Status::WaitingForApproval => ("waiting", "Needs approval"),
-        Status::WaitingForFeedback => ("waiting", "Asks"),
-        Status::WaitingForReview => ("waiting", "In review"),
-        Status::Held => ("waiting", "Held"),
-        Status::Pending => ("quiet", "Pending"),
-        Status::Dispatching => ("good", "Starting"),
-        Status::Running => ("good", "Running"),
-        Status::Orphaned => ("bad", "Orphaned"),
-        Status::Failed => ("bad", "Failed"),
-        Status::Completed => ("quiet", "Completed"),
+        SessionStatus::WaitingForApproval => ("waiting", "Needs approval"),
+        SessionStatus::WaitingForFeedback => ("waiting", "Asks"),
+        SessionStatus::WaitingForReview => ("waiting", "In review"),
+        SessionStatus::Held => ("waiting", "Held"),
+        SessionStatus::Pending => ("quiet", "Pending"),
+        SessionStatus::Dispatching => ("good", "Starting"),
+        SessionStatus::Running => ("good", "Running"),
+        SessionStatus::Orphaned => ("bad", "Orphaned"),
+        SessionStatus::Failed => ("bad", "Failed"),
+        SessionStatus::Completed => ("quiet", "Completed"),
     };
     html! { span.badge.(tone) title=(status) { (words) } }
 }

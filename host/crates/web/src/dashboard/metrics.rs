@@ -1,6 +1,6 @@
 //! Prometheus's text format. It needs no token, so it names no subject and no repository.
 
-use copilotd_core::{Measure, Spend, Timestamp};
+use copilotd_core::{BudgetMetric, Spend, Timestamp};
 
 use super::view::{ComponentHealth, Metrics, SourceMetrics};
 
@@ -35,13 +35,13 @@ pub fn exposition(metrics: &Metrics) -> String {
         ("sessions", "Sessions that are not pruned.", by_status.collect()),
         ("sessions_needing_person", "Sessions that wait for a person.", alone(metrics.needing_person as f64)),
         ("troubles", "Things that are failing now.", alone(health.troubles.len() as f64)),
-        ("runs_total", "Starts of an agent.", by_rule(|spend| spend.amount(Measure::Runs))),
+        ("runs_total", "Starts of an agent.", by_rule(|spend| spend.amount(BudgetMetric::Runs))),
         ("run_seconds_total", "Time of the runs that have ended.", by_rule(|spend| spend.millis as f64 / 1000.0)),
-        ("tokens_total", "Tokens that agents have reported.", by_rule(|spend| spend.amount(Measure::Tokens))),
+        ("tokens_total", "Tokens that agents have reported.", by_rule(|spend| spend.amount(BudgetMetric::Tokens))),
         (
             "premium_requests_total",
             "Premium requests that agents have reported.",
-            by_rule(|spend| spend.amount(Measure::PremiumRequests)),
+            by_rule(|spend| spend.amount(BudgetMetric::PremiumRequests)),
         ),
         ("source_up", "Whether all of its repositories can be polled.", by_source(|source| Some(is_up(&source.part)))),
         (

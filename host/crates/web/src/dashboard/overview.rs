@@ -1,6 +1,6 @@
 //! The first page: the sessions, what they have used, and what is wrong.
 
-use copilotd_core::Measure;
+use copilotd_core::BudgetMetric;
 use copilotd_core::text::one_line;
 use maud::{Markup, html};
 
@@ -8,7 +8,7 @@ use super::layout::{self, MAX_LINE_CHARS, badge, prose};
 use super::view::{ComponentHealth, HealthReport, OverviewPage, SessionGroup, SessionGroupKind, SessionRow};
 use super::{chart, session};
 
-pub fn page(overview: &OverviewPage, charted: Measure) -> Markup {
+pub fn page(overview: &OverviewPage, charted: BudgetMetric) -> Markup {
     let waiting = overview.groups.iter().find(|group| group.kind == SessionGroupKind::NeedsPerson);
     let title = waiting.map_or("Sessions".into(), |group| format!("({}) Sessions", group.count));
     let content = html! {
@@ -58,16 +58,16 @@ fn row(row: &SessionRow) -> Markup {
     }
 }
 
-fn usage(overview: &OverviewPage, charted: Measure) -> Markup {
+fn usage(overview: &OverviewPage, charted: BudgetMetric) -> Markup {
     let today = overview.days.last().map(|(_, spend)| *spend).unwrap_or_default();
-    let limit = |measure: Measure| overview.daily_budget.0.get(&measure).map(|limit| measure.amount(*limit));
+    let limit = |measure: BudgetMetric| overview.daily_budget.0.get(&measure).map(|limit| measure.amount(*limit));
     let days: Vec<_> = overview.days.iter().map(|(date, spend)| (date.as_str(), spend.amount(charted))).collect();
     html! {
         section #usage {
             h2 { "Usage " span.faint { "today, in UTC" } }
             .card {
                 nav.tiles aria-label="What the chart shows" {
-                    @for measure in Measure::ALL {
+                    @for measure in BudgetMetric::ALL {
                         a id={ "chart-" (measure.key()) } href={ "/?chart=" (measure.key()) "#usage" }
                             aria-current=[(measure == charted).then_some("true")] {
                             strong { (chart::short(today.amount(measure))) }

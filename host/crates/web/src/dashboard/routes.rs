@@ -9,7 +9,7 @@ use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
-use copilotd_core::{Measure, SessionId};
+use copilotd_core::{BudgetMetric, SessionId};
 
 use super::{Dashboard, SessionAction, guard, layout, metrics, overview, session};
 use crate::HttpError;
@@ -85,8 +85,9 @@ async fn run_if_allowed(dashboard: &Dashboard, mut request: Request, next: Next)
 }
 
 async fn show_overview(State(dashboard): Shared, uri: Uri) -> Result<Html<String>> {
-    let charted = Measure::ALL.into_iter().find(|measure| parameter(&uri, "chart").as_deref() == Some(measure.key()));
-    Ok(Html(overview::page(&dashboard.backend.overview().await?, charted.unwrap_or(Measure::Runs)).0))
+    let charted =
+        BudgetMetric::ALL.into_iter().find(|measure| parameter(&uri, "chart").as_deref() == Some(measure.key()));
+    Ok(Html(overview::page(&dashboard.backend.overview().await?, charted.unwrap_or(BudgetMetric::Runs)).0))
 }
 
 async fn show_session(State(dashboard): Shared, Path(id): Path<String>, uri: Uri) -> Result<Html<String>> {
@@ -129,7 +130,8 @@ async fn show_metrics(State(dashboard): Shared) -> Result<impl IntoResponse> {
     Ok(([(CONTENT_TYPE, metrics::FORMAT)], metrics::exposition(&dashboard.backend.metrics().await?)))
 }
 
-/// Makes `//sessions/1/` mean `/sessions/1`. `None` for a path that is not UTF-8, which `Path` would refuse in axum's words.
+/// Makes `//sessions/1/` mean `/sessions/1`. `None` for a path that is not UTF-8, which `Path` would refuse in axum's
+/// words.
 fn without_empty_segments(uri: &Uri) -> Option<Uri> {
     percent_encoding::percent_decode_str(uri.path()).decode_utf8().ok()?;
     let segments: Vec<&str> = uri.path().split('/').filter(|segment| !segment.is_empty()).collect();

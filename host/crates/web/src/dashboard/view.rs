@@ -1,7 +1,7 @@
 //! What the pages show. Every text in it may be a stranger's. Times come in words, such as `5m ago`.
 
 use copilotd_core::ports::Quota;
-use copilotd_core::{Approval, Budget, SessionId, Spend, Status, Timestamp};
+use copilotd_core::{Approval, Budget, SessionId, SessionStatus, Spend, Timestamp};
 
 pub struct OverviewPage {
     pub is_paused: bool,
@@ -32,7 +32,7 @@ pub struct SessionRow {
     pub id: SessionId,
     pub key: String,
     pub title: String,
-    pub status: Status,
+    pub status: SessionStatus,
     pub reason: String,
     pub updated: String,
 }
@@ -93,7 +93,7 @@ pub struct Metrics {
     pub version: &'static str,
     pub started_at: Timestamp,
     pub is_paused: bool,
-    pub sessions: Vec<(Status, usize)>,
+    pub sessions: Vec<(SessionStatus, usize)>,
     pub needing_person: usize,
     /// By rule, for all time.
     pub spent: Vec<(String, Spend)>,
