@@ -30,9 +30,9 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - name: Build, with no secret in reach
         run: |
-          cargo build --release --locked --package copilotd
+          cargo build --profile dist --locked --package copilotd
           cargo build --locked --package xtask --example xtask
-          test "$(target/release/copilotd --version)" = "copilotd ${GITHUB_REF_NAME#v}"
+          test "$(target/dist/copilotd --version)" = "copilotd ${GITHUB_REF_NAME#v}"
       - name: Pack and sign
         env:
           KEY: ${{ secrets.RELEASE_KEY }}
@@ -40,7 +40,7 @@ jobs:
         run: |
           trap 'rm -f key' EXIT
           (umask 077 && printf '%s\n' "$KEY" >key)
-          target/debug/examples/xtask dist --key key --binary "target/release/copilotd$SUFFIX" --out dist
+          target/debug/examples/xtask dist --key key --binary "target/dist/copilotd$SUFFIX" --out dist
       - name: Install it and run the demo
         env:
           COPILOTD_UPDATE_SOURCE: dist

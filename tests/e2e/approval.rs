@@ -173,3 +173,15 @@ fn a_fork_runs_only_at_a_head_that_a_maintainer_triggered_and_none_of_its_settin
     label_again(&world, 1);
     assert!(world.next_run().given.cwd.join("third.txt").exists());
 }
+
+#[test]
+fn explain_says_whether_an_issue_without_a_session_is_approved() {
+    let world = World::new();
+    let (approved, edited, own) = (outsiders_issue(&world, &[]), outsiders_issue(&world, &[]), world.open_issue());
+    [approved, edited].into_iter().for_each(|number| world.forge.label(REPO, number, "copilotd"));
+    world.forge.edit_body(REPO, edited, "stranger", "Planted later");
+    let outlook = |number: u64| world.typed(&format!("explain acme/app#{number} --json")).json()["outlook"].to_string();
+    assert_has(&outlook(approved), "maintainer has approved it");
+    assert_has(&outlook(edited), "waits for approval, since it was edited after maintainer triggered it");
+    assert!(outlook(own).contains("It is queued") && !outlook(own).contains("approv"));
+}

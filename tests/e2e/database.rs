@@ -84,3 +84,34 @@ fn a_session_goes_on_after_a_copy_to_postgres_and_one_back() {
     run.assert_unsaved_work_is_in_place();
     assert_eq!((run.conversation(), &world.info(1)["runCount"]), (conversation, &json!(3)));
 }
+
+#[test]
+fn a_damaged_session_is_reported_and_left_alone_while_the_others_go_on_and_a_reset_starts_it_afresh() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    run.leave_unsaved_work();
+    run.ask("Which one?");
+    drop(run);
+    world.await_run_end(1);
+    world.open_issue();
+    world.next_run().ask("And here?");
+    world.await_run_end(2);
+    world.stop(&[]);
+    let unsaved = world.git(&world.worktree(1), &["status", "--short"]);
+    world.sql("UPDATE sessions SET document = 'torn' WHERE short_key = 'acme/app#1'");
+
+    world.start();
+    world.await_trouble("its stored record is damaged");
+    world.typed("session info acme/app#1").fails_with(&["damaged", "copilotd session reset acme/app#1"]);
+    [1, 2].into_iter().for_each(|issue| _ = world.forge.comment(REPO, issue, "maintainer", "The first."));
+    assert_eq!(world.next_run().key(), "acme/app#2");
+    world.await_polls(2);
+    assert_eq!(world.sql("SELECT document FROM sessions WHERE short_key = 'acme/app#1'"), ["torn"]);
+
+    world.typed("session reset ACME/app#1").ok();
+    let run = std::iter::repeat_with(|| world.next_run()).find(|run| run.key() == "acme/app#1").unwrap();
+    assert_has(run.prompt(), "The first.");
+    world.await_no_trouble();
+    assert_eq!(world.sql("SELECT document FROM damaged_sessions"), ["torn"]);
+    assert!(!unsaved.is_empty() && world.git(&world.worktree(1), &["status", "--short"]) == unsaved);
+}

@@ -268,3 +268,18 @@ fn one_machine_at_a_time_connects_a_bot() {
     until("the other to connect", || is_connected(&other).then_some(()));
     scene.command("/sessions", "No session is open");
 }
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn explain_gives_the_reason_of_the_machine_that_could_start_a_session() {
+    let server = Postgres::start();
+    let [mut lab, laptop] = fleet(&server, |config| config["rules"]["Default"]["machineTags"] = json!(["gpu"]));
+    lab.configure(|config| (config["fleet"], config["maxInstances"]) = (json!({ "tags": ["gpu"] }), json!(1)));
+    let outlook = |key: &str| laptop.typed(&format!("explain {key} --json")).json()["outlook"].to_string();
+    let _run = lab.first_run();
+    lab.await_status(lab.open_issue(), "Pending");
+    assert_has(&outlook("acme/app#2"), "It waits for a slot, with 0 ahead of it. `maxInstances` is 1.");
+    lab.stop(&["--keep-runs"]);
+    assert_has(&outlook("acme/app#1"), "It waits for its machine m0, which is not running");
+    assert_has(&outlook("acme/app#2"), "It waits for a machine that is up");
+}

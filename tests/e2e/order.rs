@@ -68,7 +68,9 @@ fn no_issue_is_begun_while_enough_await_review_but_those_are_still_answered() {
         world.typed(&format!("config --set {setting}=1")).ok();
         let run = world.first_run();
         assert_has(&explain(&world, world.open_issue()), "`maxAwaitingReview` is 1");
+        assert_has(world.info(2)["detail"].as_str().unwrap(), "`maxAwaitingReview` is 1");
         offer(run);
+        assert_has(&world.typed("status").ok(), "`maxAwaitingReview` is 1");
         world.kill_daemon();
         world.start();
         world.assert_nothing_starts();

@@ -21,7 +21,7 @@ const COMPLETIONS: [(&str, &str); 4] = [
 ];
 
 pub fn run(options: &[&str]) -> Result<()> {
-    let (mut key, mut program, mut out) = (None, None, target_folder().join("dist"));
+    let (mut key, mut program, mut out) = (None, None, target_folder().join("releases"));
     for pair in options.chunks(2) {
         match *pair {
             ["--key", file] => key = Some(PathBuf::from(file)),
@@ -42,8 +42,8 @@ pub fn run(options: &[&str]) -> Result<()> {
 }
 
 fn build() -> Result<PathBuf> {
-    tools::run(tools::cargo(env!("CARGO")).args(["build", "--release", "--locked", "--package", "copilotd"]))?;
-    Ok(target_folder().join(format!("release/copilotd{EXE_SUFFIX}")))
+    tools::run(tools::cargo(env!("CARGO")).args(["build", "--profile=dist", "--locked", "--package", "copilotd"]))?;
+    Ok(target_folder().join(format!("dist/copilotd{EXE_SUFFIX}")))
 }
 
 pub struct Publisher {

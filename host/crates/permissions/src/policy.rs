@@ -1,4 +1,4 @@
-//! Judges one agent's own request, by the steps under "The order" in docs/permissions.md.
+//! Judges one agent's own request, by the steps under "The order" in docs/reference/permissions.md.
 
 use std::path::{Path, PathBuf};
 

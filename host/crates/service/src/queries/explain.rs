@@ -148,11 +148,12 @@ fn fleet_outlook(
     let owner = session.owner.machine.as_deref().unwrap_or_default();
     let able =
         members.iter().filter(|member| member.takes_work() && (session.is_up_for_claim() || member.name == owner));
-    let obstacles = able.map(|MemberRecord { name, profile, .. }| {
+    let views = able.map(|MemberRecord { name, profile, .. }| {
         let fleet = FleetPolicy { name: Some(name.clone()), tags: profile.tags.clone(), grace: profile.grace };
-        obstacle(session, all, &Policy { fleet, max_instances: profile.max_instances, ..policy.clone() }, admission)
+        let policy = Policy { fleet, max_instances: profile.max_instances, ..policy.clone() };
+        (obstacle(session, all, &policy, admission), policy)
     });
-    let nearest = obstacles.min_by_key(|obstacle| match obstacle {
+    let nearest = views.min_by_key(|(obstacle, _)| match obstacle {
         None => (0, 0),
         Some(QueueObstacle::NoSlot { ahead }) => (1, *ahead),
         Some(QueueObstacle::Tags) => (3, 0),
@@ -161,7 +162,7 @@ fn fleet_outlook(
     let is_owner_up = members.iter().any(|member| member.name == owner && member.presence() == MemberPresence::Up);
     let is_queued = session.status() == SessionStatus::Pending && session.state == SessionState::Pending;
     match nearest {
-        Some(obstacle) => outlook(session, obstacle.as_ref(), policy),
+        Some((obstacle, policy)) => outlook(session, obstacle.as_ref(), &policy),
         None if is_queued && session.is_up_for_claim() => {
             "It waits for a machine that is up and not draining; see `copilotd fleet list`.".into()
         }
