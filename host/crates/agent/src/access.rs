@@ -95,11 +95,6 @@ impl ApiKey {
         Self { headers: vec![name.to_lowercase()], ..Self::new("", secret) }
     }
 
-    pub fn of_login(login: &StoredLogin) -> Self {
-        let headers = KEY_HEADERS.map(String::from).into();
-        Self { placeholder: login.placeholder.clone(), headers, secret: KeySource::Of(login.clone()) }
-    }
-
     pub fn secret(&self) -> io::Result<String> {
         match &self.secret {
             KeySource::Fixed(secret) => Ok(secret.clone()),
@@ -148,12 +143,6 @@ impl ModelEndpoint {
         self
     }
 
-    /// Adds the operator's own routes, after the guarded routes and before the refused ones.
-    fn allow(&mut self, routes: &[String]) {
-        self.routes.extend(routes.iter().filter_map(|route| ModelRoute::parse(route)));
-        self.routes.sort_by_key(|route| matches!(route.guard, RouteGuard::QuietlyRefused));
-    }
-
     /// The real keys, to be masked in logs.
     pub fn secrets(&self) -> Vec<String> {
         self.keys.iter().filter_map(|key| key.secret().ok()).filter(|it| it.len() >= MIN_MASKED_LENGTH).collect()
@@ -163,7 +152,11 @@ impl ModelEndpoint {
 impl AgentAccess {
     /// Returns `policy` with what the agent needs, and opens the operator's further routes.
     pub fn extend_policy(&mut self, policy: &SandboxPolicy) -> SandboxPolicy {
-        self.endpoints.iter_mut().for_each(|endpoint| endpoint.allow(&policy.model_routes));
+        for ModelEndpoint { routes, .. } in &mut self.endpoints {
+            // The operator's routes come after the guarded routes, and before the refused ones.
+            routes.extend(policy.model_routes.iter().filter_map(|route| ModelRoute::parse(route)));
+            routes.sort_by_key(|route| matches!(route.guard, RouteGuard::QuietlyRefused));
+        }
         let mut policy = policy.clone();
         policy.readable.append(&mut self.readable);
         policy.env.append(&mut self.passed_variables);
@@ -178,6 +171,13 @@ impl AgentAccess {
     /// Passes on the operator's variables `names`, which are separated by spaces.
     pub fn pass(&mut self, names: &str) {
         self.passed_variables.extend(names.split_whitespace().map(String::from));
+    }
+
+    /// Lets the agent renew `login` by `route` on `host`, and returns the login's key.
+    pub fn add_login(&mut self, login: StoredLogin, host: &str, route: &str) -> ApiKey {
+        self.endpoints.push(ModelEndpoint::on(host, &[]).with(RouteGuard::Renews(login.clone()), route));
+        let headers = KEY_HEADERS.map(String::from).into();
+        ApiKey { placeholder: login.placeholder.clone(), headers, secret: KeySource::Of(login) }
     }
 
     /// Gives the variable `name` a placeholder for `secret`, if there is one.

@@ -1,5 +1,6 @@
-//! What an agent's events say, whichever agent wrote them. Each event is one line of JSON.
+//! What an agent reports, whichever kind it is. Each event is one line of JSON.
 
+use copilotd_core::BudgetMetric;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -66,6 +67,26 @@ pub struct EventSummary {
     pub last_counted_message: Option<String>,
 }
 
+/// What an agent reports that it has used.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct UsageTotals {
+    pub tokens: u64,
+    pub premium_thousandths: u64,
+}
+
+impl UsageTotals {
+    /// Reads a usage file in Copilot's format, or in the format for command agents.
+    pub fn in_file(usage: &Value) -> Self {
+        let models = usage["modelMetrics"].as_object().into_iter().flat_map(|models| models.values());
+        let tokens = models.map(|model| sum(&model["usage"], &["inputTokens", "outputTokens"]));
+        let requests = usage["totalPremiumRequestCost"].as_f64().or(usage["premiumRequests"].as_f64());
+        Self {
+            tokens: tokens.fold(sum(usage, &["tokens"]), u64::saturating_add),
+            premium_thousandths: BudgetMetric::PremiumRequests.units(requests.unwrap_or(0.0)),
+        }
+    }
+}
+
 impl TranscriptEntry {
     pub(crate) fn tool_call(tool: String, arguments: &Value) -> Self {
         Self::ToolCall { tool, text: describe_arguments(arguments) }
@@ -73,12 +94,6 @@ impl TranscriptEntry {
 }
 
 impl EventSummary {
-    pub fn of(mut events: EventLog) -> Self {
-        let mut summary = Self::default();
-        summary.catch_up(&mut events);
-        summary
-    }
-
     pub fn catch_up(&mut self, events: &mut EventLog) {
         for event in events.tail.new_lines().filter_map(|line| serde_json::from_str(&line).ok()) {
             events.dialect.harness().update_summary(self, &event);
@@ -88,7 +103,7 @@ impl EventSummary {
 
 impl EventLog {
     pub(crate) fn printed(context: &RunContext, dialect: AgentDialect) -> Self {
-        Self { tail: FileTail::new(context.log.clone(), 0), dialect }
+        Self { tail: FileTail::new(context.log.clone()), dialect }
     }
 }
 
@@ -100,13 +115,14 @@ impl AgentDialect {
             Self::Codex => &Codex,
         }
     }
-}
 
-/// Reads a line from an agent that prints its events, with plain messages between them.
-pub fn printed_entries(line: String, of_event: fn(&Value) -> Vec<TranscriptEntry>) -> Vec<TranscriptEntry> {
-    match serde_json::from_str::<Value>(&line).ok().filter(Value::is_object) {
-        Some(event) => of_event(&event),
-        None => vec![TranscriptEntry::Output { text: line }],
+    /// What a line of the event log adds to the transcript. All but Copilot print plain messages between their events.
+    pub fn entries(self, line: String) -> Vec<TranscriptEntry> {
+        match serde_json::from_str::<Value>(&line).ok().filter(Value::is_object) {
+            Some(event) => self.harness().entries(&event),
+            None if self == Self::Copilot => Vec::new(),
+            None => vec![TranscriptEntry::Output { text: line }],
+        }
     }
 }
 

@@ -11,7 +11,6 @@ mod login;
 mod providers;
 mod state_dir;
 mod tail;
-mod usage;
 
 use std::io;
 use std::path::PathBuf;
@@ -21,11 +20,10 @@ use async_trait::async_trait;
 pub use command::command_access;
 pub use copilot::RemoteTask;
 use copilotd_core::{AgentKind, Launch};
-pub use events::{AgentDialect, EventLog, EventSummary, StopRequest, TranscriptEntry};
+pub use events::{AgentDialect, EventLog, EventSummary, StopRequest, TranscriptEntry, UsageTotals};
 pub use login::StoredLogin;
 use serde_json::Value;
 pub use tail::FileTail;
-pub use usage::UsageTotals;
 
 /// Where the presets keep their conversations in a home folder.
 pub const STATE_FOLDERS: [&str; 3] = [copilot::STATE_FOLDER, claude::STATE_FOLDER, codex::STATE_FOLDER];
@@ -39,9 +37,9 @@ pub trait AgentHarness: Sync {
     /// Updates `summary` with one of the agent's events.
     fn update_summary(&self, _summary: &mut EventSummary, _event: &Value) {}
 
-    /// What a line of the agent's events or output adds to the transcript.
-    fn entries(&self, line: String) -> Vec<TranscriptEntry> {
-        vec![TranscriptEntry::Output { text: line }]
+    /// What one of the agent's events adds to the transcript.
+    fn entries(&self, _event: &Value) -> Vec<TranscriptEntry> {
+        Vec::new()
     }
 
     /// Stores what the agent keeps of a renewal's response, beside the two tokens, in its login file.

@@ -85,15 +85,11 @@ impl AgentStateDir {
         let Some(((home, name), found)) = self.private.as_ref().zip(self.find_outside(folder, ending)) else {
             return Ok(false);
         };
-        let (home, inside) = (AgentDir::open(home)?, name.join(folder));
-        let (source, draft) = (self.operator_folder.join(folder), Path::new(".importing"));
+        let (home, inside, source) = (AgentDir::open(home)?, name.join(folder), self.operator_folder.join(folder));
         // A folder of the same name is copied first. The conversation comes last, since finding it means "done".
         let beside = found.extension().map(|_| found.with_extension(""));
         for part in beside.iter().chain([&found]).filter(|part| source.join(part).exists()) {
-            home.remove(draft).and_then(|()| home.copy_in(&source.join(part), draft))?;
-            let target = inside.join(part);
-            home.make_folder(target.parent().unwrap_or(&inside)).and_then(|()| home.remove(&target))?;
-            home.rename(draft, target)?;
+            home.copy_in_whole(&source.join(part), Path::new(".importing"), &inside.join(part))?;
         }
         Ok(true)
     }
@@ -102,7 +98,7 @@ impl AgentStateDir {
     pub fn tail(&self, file: &Path) -> FileTail {
         let tail = match &self.private {
             Some((home, name)) => FileTail::within(home, &name.join(file)),
-            None => FileTail::new(self.operator_folder.join(file), 0),
+            None => FileTail::new(self.operator_folder.join(file)),
         };
         tail.starting_at(tail.length())
     }

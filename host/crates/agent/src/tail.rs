@@ -28,13 +28,13 @@ pub struct FileTail {
 }
 
 impl FileTail {
-    pub fn new(file: PathBuf, offset: u64) -> Self {
-        Self { file, offset, root: None, end: None, is_finished: false }
+    pub fn new(file: PathBuf) -> Self {
+        Self { file, offset: 0, root: None, end: None, is_finished: false }
     }
 
     /// Follows a file in a folder that an agent can write.
     pub fn within(root: &Path, file: &Path) -> Self {
-        Self { root: Some(root.into()), ..Self::new(root.join(file), 0) }
+        Self { root: Some(root.into()), ..Self::new(root.join(file)) }
     }
 
     pub fn starting_at(&self, offset: u64) -> Self {

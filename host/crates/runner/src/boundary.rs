@@ -31,13 +31,15 @@ pub const UNATTENDED_VARIABLES: [(&str, &str); 5] = [
 /// The proxy's port on a sandbox's own loopback. No well-known server has it, and the kernel hands out higher ones.
 const PROXY_PORT: u16 = 28128;
 
+/// Reports that the confined command has started, with its process id if that differs from the outer command's.
+pub type InnerStart = Receiver<io::Result<Option<u32>>>;
+
 /// The command that starts a run within its boundary.
 pub struct RunBoundary {
     argv: Vec<OsString>,
     variables: BTreeMap<OsString, OsString>,
     worktree: PathBuf,
-    /// Reports that the confined command has started, with its process id if that differs from the outer command's.
-    pub inner_start: Option<Receiver<io::Result<Option<u32>>>>,
+    pub inner_start: Option<InnerStart>,
 }
 
 impl RunBoundary {
@@ -153,13 +155,11 @@ fn proxy_variables(proxy: &Proxy, has_own_loopback: bool) -> io::Result<Vec<(OsS
     let has_local_model = proxy.forwarded().iter().any(|address| proxy.is_model_at(address));
     let direct = if has_local_model && !has_own_loopback { "" } else { "localhost,127.0.0.1,::1" };
     let address = format!("http://{}", proxy.address);
-    let settings =
-        [("HTTP_PROXY", &*address), ("HTTPS_PROXY", &address), ("ALL_PROXY", &address), ("NO_PROXY", direct)];
-    let both_cases =
-        settings.into_iter().flat_map(|(name, value)| [(name.into(), value), (name.to_lowercase(), value)]);
-    let mut variables: Vec<(OsString, OsString)> =
-        both_cases.map(|(name, value)| (name.into(), value.into())).collect();
-    variables.push(("NODE_USE_ENV_PROXY".into(), "1".into()));
+    let mut variables = vec![("NODE_USE_ENV_PROXY".into(), "1".into())];
+    let names = [("HTTP_PROXY", &*address), ("HTTPS_PROXY", &address), ("ALL_PROXY", &address), ("NO_PROXY", direct)];
+    for (name, value) in names {
+        variables.extend([(name.into(), value.into()), (name.to_lowercase().into(), value.into())]);
+    }
     if let Some(bundle) = proxy.write_certificates()? {
         variables.extend(CA_VARIABLES.map(|name| (name.into(), bundle.clone().into())));
     }

@@ -106,6 +106,11 @@ impl RunFolder {
         }
     }
 
+    /// Renewals of a login take turns among all runs: each spends the token, so its response is stored before the next.
+    pub fn lock_renewals(&self) -> io::Result<FileLock> {
+        FileLock::acquire(&self.0.with_file_name("renewal.lock"))
+    }
+
     /// Creates the empty file [`STOP`] or [`SIGNALLED`].
     pub fn mark(&self, marker: &str) -> io::Result<()> {
         fs::write(self.0.join(marker), "")

@@ -18,6 +18,7 @@ use crate::boundary::UNATTENDED_VARIABLES;
 use crate::folder::{RunExit, STOP};
 use crate::runner::StartOutcome;
 use crate::sandbox_folders::{CodeTrust, SandboxFolders};
+use crate::shim::ShimSecrets;
 use crate::spec::RunRole;
 use crate::{RUN_VARIABLE, SESSION_VARIABLE, ShimRunner, log};
 
@@ -97,11 +98,8 @@ impl ShimRunner {
         Ok(HookOutcome { failure, refused_hosts: refusals.into_iter().map(|refusal| refusal.host).collect() })
     }
 
-    fn start_hook(
-        &self,
-        HookJob { call, loan, secrets }: HookJob,
-        folders: &SandboxFolders,
-    ) -> io::Result<StartOutcome> {
+    fn start_hook(&self, job: HookJob, folders: &SandboxFolders) -> io::Result<StartOutcome> {
+        let HookJob { call, loan, secrets } = job;
         if let Err(unavailable) = copilotd_sandbox::self_test(&self.program) {
             return Ok(Err(unavailable.into()));
         }
@@ -122,7 +120,7 @@ impl ShimRunner {
         };
         folders.confine(&mut spec, &policy, &loan, &[], trust)?;
         fs::write(folder.prompt(), "")?;
-        self.start_shim(&folder, &spec, secrets, Vec::new())
+        self.start_shim(&spec, &ShimSecrets { secrets, endpoints: Vec::new() })
     }
 
     pub(crate) async fn await_end(&self, run: &RunId) -> Result<()> {
@@ -140,11 +138,8 @@ pub(crate) fn hook_run_id(session: &SessionId) -> RunId {
 
 /// The file that a shell line begins by running.
 fn script_of(line: &str) -> Option<std::path::PathBuf> {
-    let word = line
-        .split_whitespace()
-        .find(|word| !INTERPRETERS.contains(word))?
-        .trim_end_matches(';')
-        .replace(['"', '\''], "");
+    let word = line.split_whitespace().find(|word| !INTERPRETERS.contains(word))?;
+    let word = word.trim_end_matches(';').replace(['"', '\''], "");
     let in_home = ["~/", "$HOME/"].iter().find_map(|start| word.strip_prefix(start));
     in_home.map_or(Some(word.clone().into()), |path| Some(env::home_dir()?.join(path)))
 }

@@ -3,13 +3,13 @@
 use std::path::PathBuf;
 use std::{fs, io};
 
-use copilotd_agent::{EventSummary, FileTail, RemoteTask, StopRequest};
+use copilotd_agent::{AgentDialect, EventSummary, FileTail, RemoteTask, StopRequest, TranscriptEntry};
 use copilotd_core::{RunId, Workspace};
 use copilotd_system::{LocalSocket, connect_socket};
 
-use crate::folder::{RunExit, SIGNALLED};
+use crate::folder::{RunExit, RunFolder, SIGNALLED};
 use crate::spec::RunSpec;
-use crate::{ProxyRefusal, RunRole, ShimRunner, Transcript, reminder, terminal, usage};
+use crate::{ProxyRefusal, RunRole, ShimRunner, reminder, terminal, usage};
 
 /// Whom a run's socket speaks for, as the daemon wrote it in the run's spec.
 pub struct RunIdentity {
@@ -46,11 +46,23 @@ pub struct RunReport {
     pub task: Option<RemoteTask>,
 }
 
+/// What an agent said and did, whichever kind it is.
+pub struct Transcript {
+    folder: RunFolder,
+    tail: FileTail,
+    /// `None` for plain output.
+    dialect: Option<AgentDialect>,
+    /// The run's prompt, until it has been read.
+    prompt: Option<String>,
+    has_passed_first_message: bool,
+}
+
 impl ShimRunner {
     pub fn report(&self, run: &RunId) -> Option<RunReport> {
         let folder = self.folder(run);
-        let (spec, exit) = (folder.spec()?, folder.exit());
-        let summary = spec.events.clone().map(EventSummary::of).unwrap_or_default();
+        let (mut spec, exit) = (folder.spec()?, folder.exit());
+        let mut summary = EventSummary::default();
+        spec.events.iter_mut().for_each(|events| summary.catch_up(events));
         let started = folder.started().filter(|_| exit.is_none());
         let task = summary.task.or_else(|| RemoteTask::in_logs(&folder.output()));
         Some(RunReport {
@@ -79,7 +91,7 @@ impl ShimRunner {
         let folder = self.folder(run);
         let events = folder.spec()?.events;
         let dialect = events.as_ref().map(|events| events.dialect);
-        let mut tail = events.map_or_else(|| FileTail::new(folder.log(), 0), |events| events.tail);
+        let mut tail = events.map_or_else(|| FileTail::new(folder.log()), |events| events.tail);
         let next_tail = self.folder(next).spec().and_then(|spec| Some(spec.events?.tail));
         tail.end = next_tail.filter(|next| next.file == tail.file).map(|next| next.offset);
         let prompt = fs::read_to_string(folder.prompt()).ok();
@@ -111,5 +123,23 @@ impl ShimRunner {
     /// What to tell an agent that is about to stop, if it is to go on.
     pub fn reminder(&self, run: &RunId, stop: &StopRequest) -> Option<&'static str> {
         reminder::next(&self.folder(run), stop).ok().flatten()
+    }
+}
+
+impl Transcript {
+    /// The entries since the last call, and whether the transcript is complete.
+    pub fn read_new(&mut self) -> (Vec<TranscriptEntry>, bool) {
+        self.tail.is_finished = self.folder.exit().is_some();
+        let read = |line: String| match self.dialect {
+            Some(dialect) => dialect.entries(line),
+            None => vec![TranscriptEntry::Output { text: line }],
+        };
+        // An agent's first message may be the prompt again, or only say where that is.
+        let is_new = |entry: &TranscriptEntry| {
+            !matches!(entry, TranscriptEntry::Prompt { .. })
+                || std::mem::replace(&mut self.has_passed_first_message, true)
+        };
+        let prompt = self.prompt.take().map(|text| TranscriptEntry::Prompt { text });
+        (prompt.into_iter().chain(self.tail.new_lines().flat_map(read).filter(is_new)).collect(), self.tail.is_finished)
     }
 }

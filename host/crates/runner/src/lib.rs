@@ -18,18 +18,16 @@ pub mod shim;
 pub mod socket;
 mod spec;
 mod terminal;
-mod transcript;
 mod trial;
 mod usage;
 mod watchdog;
 
 pub use copilotd_system::processes::RUN_VARIABLE;
-pub use inspect::{RunIdentity, RunReport};
+pub use inspect::{RunIdentity, RunReport, Transcript};
 pub use proxy::ProxyRefusal;
 pub use runner::ShimRunner;
 pub use spec::RunRole;
 pub use terminal::TerminalInput;
-pub use transcript::Transcript;
 
 /// The session's key, in an agent's environment.
 pub const SESSION_VARIABLE: &str = "COPILOTD_SESSION";

@@ -151,24 +151,19 @@ impl ShimRunner {
             folders.confine(&mut spec, &policy, &loan, &named, CodeTrust::Untrusted)?;
         }
         secrets.extend(access.endpoints.iter().flat_map(ModelEndpoint::secrets));
-        self.start_shim(folder, &spec, secrets, access.endpoints)
+        self.start_shim(&spec, &ShimSecrets { secrets, endpoints: access.endpoints })
     }
 
     /// Starts the shim, and returns once its command has started or has failed to.
-    pub(crate) fn start_shim(
-        &self,
-        folder: &RunFolder,
-        spec: &RunSpec,
-        secrets: Vec<String>,
-        endpoints: Vec<ModelEndpoint>,
-    ) -> io::Result<StartOutcome> {
+    pub(crate) fn start_shim(&self, spec: &RunSpec, secrets: &ShimSecrets) -> io::Result<StartOutcome> {
+        let folder = self.folder(&RunId(spec.run.clone()));
         folder.write_spec(spec)?;
         let mut command = Command::new(&self.program);
         command.arg(shim::SUBCOMMAND).arg(&folder.0).current_dir(&folder.0).env_remove(RUN_VARIABLE);
         command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(fs::File::create(folder.0.join("shim.log"))?);
         let mut shim = spawn_detached(command)?;
         if let Some(mut input) = shim.stdin().take() {
-            let _ = input.write_all(&serde_json::to_vec(&ShimSecrets { secrets, endpoints })?);
+            let _ = input.write_all(&serde_json::to_vec(secrets)?);
         }
         let reaper = thread::spawn(move || shim.wait());
 

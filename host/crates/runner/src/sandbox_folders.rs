@@ -103,10 +103,8 @@ impl SandboxFolders {
     }
 
     pub fn note_hosts_checked(&self, fingerprint: &str) -> io::Result<()> {
-        let note = |shared: &PathBuf| {
-            create_private_folder(shared).and_then(|()| fs::write(shared.join(CHECKED_FILE), fingerprint))
-        };
-        self.shared.iter().try_for_each(note)
+        let Some(shared) = &self.shared else { return Ok(()) };
+        create_private_folder(shared).and_then(|()| fs::write(shared.join(CHECKED_FILE), fingerprint))
     }
 
     /// Whether any code but the base branch's `afterCreate` has used the caches.

@@ -13,15 +13,15 @@ use copilotd_system::processes::{self, ProcessIdentity};
 use copilotd_system::{ProcessExit, ProcessTree, spawn_detached};
 use serde::{Deserialize, Serialize};
 
-use crate::boundary::RunBoundary;
+use crate::boundary::{InnerStart, RunBoundary};
 use crate::folder::{RunExit, RunFolder, STOP, StartedProcesses};
 use crate::lease::LeaseWatcher;
+use crate::log;
 use crate::reminder::{MAX_REMINDERS, has_given_up};
 use crate::spec::{RunRole, RunSpec};
 use crate::terminal::Terminal;
 use crate::usage::MeasuredUsage;
 use crate::watchdog::Watchdog;
-use crate::{log, proxy};
 
 /// The hidden subcommand that calls [`run`] with the run's folder.
 pub const SUBCOMMAND: &str = "shim";
@@ -59,7 +59,7 @@ pub fn run(folder: PathBuf) -> io::Result<()> {
             RunExit::CouldNotStart(format!("`{}` could not be run: {error}", spec.program))
         }
     };
-    let _no_renewal = may_renew.then(|| proxy::await_renewal(&folder));
+    let _no_renewal = may_renew.then(|| folder.lock_renewals());
     let _ = fs::remove_file(folder.certificates());
     folder.write_exit(&exit, &lock)?;
     drop(lock);
@@ -110,11 +110,7 @@ fn start(
 
 impl RunningAgent {
     /// Waits until the sandbox has started the agent, or has ended without starting it.
-    fn await_inner_start(
-        &mut self,
-        inner_start: &Receiver<io::Result<Option<u32>>>,
-        folder: &RunFolder,
-    ) -> io::Result<Option<u32>> {
+    fn await_inner_start(&mut self, inner_start: &InnerStart, folder: &RunFolder) -> io::Result<Option<u32>> {
         loop {
             if let Ok(entry) = inner_start.recv_timeout(POLL_INTERVAL) {
                 return entry;

@@ -84,6 +84,12 @@ impl AgentDir {
         }
     }
 
+    /// Like `copy_in`, by way of `draft`, so that a crash leaves no half-made copy at `to`.
+    pub fn copy_in_whole(&self, from: &Path, draft: &Path, to: &Path) -> io::Result<()> {
+        self.remove(draft).and_then(|()| self.copy_in(from, draft))?;
+        self.clear(to).and_then(|()| self.rename(draft, to))
+    }
+
     /// Makes each step of `path` a real folder, in place of any file or link.
     pub fn make_folder(&self, path: &Path) -> io::Result<()> {
         if path.as_os_str().is_empty() {

@@ -69,10 +69,9 @@ pub fn arguments(sandbox: &ProcessSandbox, folder: &Path) -> io::Result<Vec<OsSt
         push("--bind", &[&real, &real]);
     }
     // A write that only seemed to work would mislead the agent.
-    read_only
-        .iter()
-        .filter(|path| mounts.0.get(*path) != Some(&Mount::Writable))
-        .for_each(|path| push("--remount-ro", &[path]));
+    for path in read_only.iter().filter(|path| mounts.0.get(*path) != Some(&Mount::Writable)) {
+        push("--remount-ro", &[path]);
+    }
     push("--chdir", &[folder]);
     push("--", &[]);
     Ok(words)

@@ -16,7 +16,6 @@ mod toolchains;
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 pub use agent_dir::{AgentDir, remove_tree};
 pub use cap_std::fs::DirEntry;
@@ -57,14 +56,6 @@ impl ProcessSandbox {
         };
         wrapped.extend(entry::arguments(self, folder).into_iter().chain(words));
         Ok(wrapped)
-    }
-
-    /// Like [`Self::wrap`], as a command with an empty environment.
-    pub fn command(&self, folder: &Path, words: impl IntoIterator<Item = OsString>) -> io::Result<Command> {
-        let words = self.wrap(folder, words)?;
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]).env_clear().current_dir("/");
-        Ok(command)
     }
 
     /// What `TMPDIR` is inside.

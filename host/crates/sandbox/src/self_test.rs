@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 use std::{fs, io};
 
@@ -65,7 +65,9 @@ fn run_test(program: &Path) -> io::Result<()> {
     let server = TcpListener::bind("127.0.0.1:0")?;
     let sandbox = ProcessSandbox { program: program.into(), writable: vec![own.clone()], ..ProcessSandbox::default() };
     let words = [program.into(), SELF_TEST_SUBCOMMAND.into(), canary.into(), server.local_addr()?.to_string().into()];
-    let output = sandbox.command(&own, words)?.stdin(Stdio::null()).output()?;
+    let words = sandbox.wrap(&own, words)?;
+    let output =
+        Command::new(&words[0]).args(&words[1..]).env_clear().current_dir("/").stdin(Stdio::null()).output()?;
     match (output.status.success(), own.join("written").exists()) {
         (true, true) => Ok(()),
         (true, false) => Err(io::Error::other("a confined process could not write its own folder")),

@@ -1,6 +1,5 @@
 //! What differs between operating systems. `unix` and `windows` have the same items, which `unix` documents.
 
-mod exit;
 mod launcher;
 mod lock;
 pub mod processes;
@@ -10,9 +9,9 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-pub use exit::ProcessExit;
 pub use launcher::{command, is_batch_file};
 pub use lock::FileLock;
+pub use processes::ProcessExit;
 pub use socket::{bind_socket, connect_socket};
 #[cfg(unix)]
 pub use unix::*;

@@ -5,8 +5,8 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fmt, thread};
 
 use serde::{Deserialize, Serialize};
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
@@ -34,6 +34,23 @@ impl ProcessIdentity {
 
     fn matches(&self, process: &Process) -> bool {
         process.pid().as_u32() == self.pid && process.start_time() == self.started_at
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ProcessExit {
+    Code(u32),
+    Signal(i32),
+    Unknown,
+}
+
+impl fmt::Display for ProcessExit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            ProcessExit::Code(code) => write!(f, "exit code {code}"),
+            ProcessExit::Signal(signal) => write!(f, "killed by signal {signal}"),
+            ProcessExit::Unknown => f.write_str("an unknown exit code"),
+        }
     }
 }
 

@@ -54,10 +54,7 @@ pub async fn configure(state: &AgentStateDir) -> io::Result<AgentAccess> {
     match StoredLogin::find(AgentDialect::Claude, state.operator_folder.join(LOGIN_FILE), tokens, "sk-ant-oat01-") {
         Some((login, content)) => {
             state.write(LOGIN_FILE, json!({ "claudeAiOauth": content["claudeAiOauth"] }))?;
-            keys.push(ApiKey::of_login(&login));
-            let renewal =
-                ModelEndpoint::on("platform.claude.com", &[]).with(RouteGuard::Renews(login), "POST /v1/oauth/token");
-            access.endpoints.push(renewal);
+            keys.push(access.add_login(login, "platform.claude.com", "POST /v1/oauth/token"));
         }
         None => state.remove(LOGIN_FILE)?,
     }

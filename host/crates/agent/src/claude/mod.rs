@@ -1,7 +1,6 @@
 //! Claude Code. It takes the prompt on standard input, and prints its events.
 
 mod access;
-mod events;
 
 use std::io;
 use std::time::SystemTime;
@@ -10,12 +9,14 @@ use async_trait::async_trait;
 use copilotd_core::{AgentPermissions, Launch, Timestamp};
 use serde_json::Value;
 
-use crate::events::printed_entries;
+use crate::events::{sum, text};
 use crate::state_dir::AgentStateDir;
 use crate::{AgentDialect, AgentHarness, AgentInvocation, EventLog, EventSummary, RunContext, TranscriptEntry};
 
 pub const STATE_FOLDER: &str = ".claude";
 const FOLDER_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
+const TOKEN_FIELDS: [&str; 4] =
+    ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
 
 pub struct Claude;
 
@@ -51,11 +52,49 @@ impl AgentHarness for Claude {
     }
 
     fn update_summary(&self, summary: &mut EventSummary, event: &Value) {
-        events::update_summary(summary, event)
+        let (message, tokens) = (&event["message"], |of: &Value| sum(&of["usage"], &TOKEN_FIELDS));
+        match event["type"].as_str().unwrap_or_default() {
+            "assistant" => {
+                summary.is_unavailable =
+                    matches!(event["error"].as_str(), Some("authentication_failed" | "billing_error" | "rate_limit"));
+                // Counted here for a run that is stopped before its result. A message comes once for each of its parts.
+                if std::mem::replace(&mut summary.last_counted_message, text(&message["id"])) != text(&message["id"]) {
+                    summary.tokens = Some(summary.tokens.unwrap_or(0).saturating_add(tokens(message)));
+                }
+            }
+            "result" => {
+                summary.tokens = summary.tokens.max(Some(tokens(event)));
+                let why = text(&event["result"]).or(text(&event["errors"][0])).or(text(&event["subtype"]));
+                summary.error =
+                    why.filter(|_| event["is_error"] == true).map(|why| format!("Claude Code error: {why}"));
+            }
+            _ => {}
+        }
+        for part in parts(event) {
+            match part["type"].as_str().unwrap_or_default() {
+                "text" if event["type"] == "assistant" => {
+                    summary.last_message = text(&part["text"]).or(summary.last_message.take())
+                }
+                "tool_use" => summary.open_tool_calls += 1,
+                "tool_result" => summary.open_tool_calls = summary.open_tool_calls.saturating_sub(1),
+                _ => {}
+            }
+        }
     }
 
-    fn entries(&self, line: String) -> Vec<TranscriptEntry> {
-        printed_entries(line, events::entries)
+    fn entries(&self, event: &Value) -> Vec<TranscriptEntry> {
+        let entry = |part: &Value| {
+            let result = || text(&part["content"]).or(text(&part["content"][0]["text"]));
+            Some(match part["type"].as_str()? {
+                "text" if event["error"].is_string() => TranscriptEntry::Error { text: text(&part["text"])? },
+                "text" if event["type"] == "assistant" => TranscriptEntry::Message { text: text(&part["text"])? },
+                "tool_use" => TranscriptEntry::tool_call(text(&part["name"])?, &part["input"]),
+                "tool_result" if part["is_error"] == true => TranscriptEntry::Error { text: result()? },
+                "tool_result" => TranscriptEntry::ToolResult { text: result()? },
+                _ => return None,
+            })
+        };
+        parts(event).filter_map(entry).collect()
     }
 
     fn record_renewal(&self, login: &mut Value, answer: &Value) {
@@ -63,4 +102,8 @@ impl AgentHarness for Claude {
             login["claudeAiOauth"]["expiresAt"] = (Timestamp::from(SystemTime::now()).0 + seconds * 1000).into();
         }
     }
+}
+
+fn parts(event: &Value) -> impl Iterator<Item = &Value> {
+    event["message"]["content"].as_array().into_iter().flatten()
 }

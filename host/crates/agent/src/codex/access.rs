@@ -75,9 +75,7 @@ fn openai_login(state: &AgentStateDir, access: &mut AgentAccess) -> io::Result<V
     if let Some((login, content)) = StoredLogin::find(AgentDialect::Codex, file, tokens, "") {
         inside = filter_fields(&content, |name| ["auth_mode", "tokens", "last_refresh"].contains(&name));
         inside.pointer_mut("/tokens/id_token").into_iter().for_each(remove_signature);
-        keys.push(ApiKey::of_login(&login));
-        let renewal = ModelEndpoint::on("auth.openai.com", &[]).with(RouteGuard::Renews(login), "POST /oauth/token");
-        access.endpoints.push(renewal);
+        keys.push(access.add_login(login, "auth.openai.com", "POST /oauth/token"));
     }
     if let Some(secret) = state.settings(LOGIN_FILE)["OPENAI_API_KEY"].as_str() {
         let key = ApiKey::new("sk-", secret.into());

@@ -1,7 +1,6 @@
 //! The Codex CLI. It takes the prompt on standard input, prints its events, and names its conversation itself.
 
 mod access;
-mod events;
 
 use std::io;
 use std::time::SystemTime;
@@ -10,7 +9,7 @@ use async_trait::async_trait;
 use copilotd_core::Launch;
 use serde_json::Value;
 
-use crate::events::printed_entries;
+use crate::events::{sum, text};
 use crate::state_dir::AgentStateDir;
 use crate::{
     AgentAccess, AgentDialect, AgentHarness, AgentInvocation, EventLog, EventSummary, RunContext, TranscriptEntry,
@@ -19,6 +18,9 @@ use crate::{
 pub const STATE_FOLDER: &str = ".codex";
 /// The second flag is how Codex is told that it is confined from outside. A login shell may reset the PATH.
 const FLAGS: [&str; 3] = ["--json", "--dangerously-bypass-approvals-and-sandbox", "--config=allow_login_shell=false"];
+/// Codex's errors have no kind, only a message.
+const SIGNS_OF_UNAVAILABILITY: [&str; 5] =
+    ["401 unauthorized", "429 too many", "usage limit", "quota exceeded", "sign in again"];
 
 pub struct Codex;
 
@@ -48,11 +50,45 @@ impl AgentHarness for Codex {
     }
 
     fn update_summary(&self, summary: &mut EventSummary, event: &Value) {
-        events::update_summary(summary, event)
+        let item = &event["item"];
+        match (event["type"].as_str().unwrap_or_default(), item["type"].as_str().unwrap_or_default()) {
+            ("thread.started", _) => summary.thread = text(&event["thread_id"]),
+            ("turn.completed", _) => summary.tokens = Some(sum(&event["usage"], &["input_tokens", "output_tokens"])),
+            ("turn.failed", _) => {
+                let why = error(event);
+                summary.is_unavailable = SIGNS_OF_UNAVAILABILITY.iter().any(|sign| why.to_lowercase().contains(sign));
+                summary.error = Some(why);
+            }
+            ("item.completed", "agent_message") => {
+                summary.last_message = text(&item["text"]).or(summary.last_message.take())
+            }
+            ("item.started", "command_execution" | "mcp_tool_call") => summary.open_tool_calls += 1,
+            ("item.completed", "command_execution" | "mcp_tool_call") => {
+                summary.open_tool_calls = summary.open_tool_calls.saturating_sub(1);
+            }
+            _ => {}
+        }
     }
 
-    fn entries(&self, line: String) -> Vec<TranscriptEntry> {
-        printed_entries(line, events::entries)
+    fn entries(&self, event: &Value) -> Vec<TranscriptEntry> {
+        let item = &event["item"];
+        let call = |tool: &str, details| Some(TranscriptEntry::tool_call(tool.into(), details));
+        let entry = match (event["type"].as_str().unwrap_or_default(), item["type"].as_str().unwrap_or_default()) {
+            ("turn.failed", _) => Some(TranscriptEntry::Error { text: error(event) }),
+            ("item.completed", "agent_message") => text(&item["text"]).map(|text| TranscriptEntry::Message { text }),
+            ("item.started", "command_execution") => call("shell", item),
+            ("item.completed", "command_execution") => {
+                text(&item["aggregated_output"]).map(|text| TranscriptEntry::ToolResult { text })
+            }
+            ("item.started", "mcp_tool_call") => call(item["tool"].as_str().unwrap_or("mcp"), &item["arguments"]),
+            ("item.completed", "web_search") => call("search", item),
+            ("item.completed", "file_change") => {
+                let changes = item["changes"].as_array().into_iter().flatten();
+                return changes.filter_map(|change| call("edit", change)).collect();
+            }
+            _ => None,
+        };
+        entry.into_iter().collect()
     }
 
     fn record_renewal(&self, login: &mut Value, answer: &Value) {
@@ -61,4 +97,8 @@ impl AgentHarness for Codex {
         }
         login["last_refresh"] = humantime::format_rfc3339_seconds(SystemTime::now()).to_string().into();
     }
+}
+
+fn error(event: &Value) -> String {
+    format!("Codex error: {}", text(&event["error"]["message"]).unwrap_or_default())
 }

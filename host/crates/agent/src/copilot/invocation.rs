@@ -1,6 +1,6 @@
 //! The command line for one run, and the files that it points to. The prompt is never among the arguments.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{fs, io};
 
 use copilotd_core::text::one_line;
@@ -37,8 +37,7 @@ pub async fn prepare(launch: &Launch, context: &RunContext) -> io::Result<AgentI
     // Without a terminal the prompt comes on standard input.
     if needs_terminal {
         let parts_folder = context.input_folder.join("prompt");
-        let parts: Vec<String> =
-            write_parts(&launch.prompt, &parts_folder)?.iter().map(|part| part.display().to_string()).collect();
+        let parts = write_parts(&launch.prompt, &parts_folder)?;
         args.extend([
             "--remote".into(),
             format!("--log-dir={}", context.output_folder.join(task::LOGS).display()),
@@ -46,10 +45,9 @@ pub async fn prepare(launch: &Launch, context: &RunContext) -> io::Result<AgentI
             format!("--interactive=Your instructions for this run are in files. View all of each, in order, and follow them: {}", parts.join(" ")),
         ]);
     }
+    let is_trusted = distrust.is_none() && !launch.is_from_fork();
     let access = match context.home {
-        Some(_) => {
-            access::confined(launch, &state, distrust.is_none() && !launch.is_from_fork(), needs_terminal).await?
-        }
+        Some(_) => access::confined(launch, &state, is_trusted, needs_terminal).await?,
         None => access::unconfined(launch, needs_terminal).await,
     };
     let note = distrust.filter(|_| launch.mode == LaunchMode::Remote);
@@ -100,11 +98,12 @@ fn acceptable_name(name: &str) -> Option<String> {
     shortened.find(|name| name.encode_utf16().count() <= MAX_NAME_LENGTH).filter(|name| !name.is_empty())
 }
 
-fn write_parts(prompt: &str, folder: &Path) -> io::Result<Vec<PathBuf>> {
+/// Returns the parts' paths.
+fn write_parts(prompt: &str, folder: &Path) -> io::Result<Vec<String>> {
     fs::create_dir_all(folder)?;
     let write = |(index, part): (usize, &str)| {
         let path = folder.join(format!("part-{}.md", index + 1));
-        fs::write(&path, part).map(|()| path)
+        fs::write(&path, part).map(|()| path.display().to_string())
     };
     parts(prompt).enumerate().map(write).collect()
 }

@@ -34,18 +34,16 @@ impl CertificateAuthority {
         files.iter().filter_map(|file| fs::read_to_string(file).ok()).fold(self.0.pem(), |all, more| all + &more + "\n")
     }
 
-    pub fn acceptor_for(&self, host: &str) -> io::Result<TlsAcceptor> {
-        let mut params = CertificateParams::new([host.to_owned()]).map_err(io::Error::other)?;
+    pub fn acceptor_for(&self, host: &str) -> anyhow::Result<TlsAcceptor> {
+        let mut params = CertificateParams::new([host.to_owned()])?;
         params.distinguished_name.push(DnType::CommonName, host);
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         params.use_authority_key_identifier_extension = true;
-        let key = KeyPair::generate().map_err(io::Error::other)?;
-        let certificate = params.signed_by(&key, &self.0).map_err(io::Error::other)?;
+        let key = KeyPair::generate()?;
+        let certificate = params.signed_by(&key, &self.0)?;
         let config = ServerConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()));
-        let config = config.with_safe_default_protocol_versions().and_then(|config| {
-            let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
-            config.with_no_client_auth().with_single_cert(vec![certificate.into()], key)
-        });
-        Ok(Arc::new(config.map_err(io::Error::other)?).into())
+        let config = config.with_safe_default_protocol_versions()?.with_no_client_auth();
+        let key = PrivatePkcs8KeyDer::from(key.serialize_der()).into();
+        Ok(Arc::new(config.with_single_cert(vec![certificate.into()], key)?).into())
     }
 }

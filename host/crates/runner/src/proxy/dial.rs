@@ -1,7 +1,7 @@
 //! Opens connections for the sandbox, directly or through the operator's own proxy.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{env, io};
 
@@ -12,16 +12,16 @@ use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, lookup_host};
+use tokio::sync::OnceCell;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, ServerName};
 use tokio_rustls::rustls::{ClientConfig, RootCertStore};
 
-use super::addresses::is_public;
 use super::forward::{client, full_body};
 use super::refusal::{ProxyError, ProxyRefusal};
-use super::rules::AddressScope;
+use super::rules::{AddressScope, is_public};
 
 /// The limit for each of a host's addresses, so that a silent address leaves time for the next.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -42,7 +42,7 @@ pub struct ProxyTarget {
 pub struct Dialer {
     proxies: Matcher,
     /// Made on first use, since the roots take time and memory.
-    tls: OnceLock<TlsConnector>,
+    tls: OnceCell<TlsConnector>,
 }
 
 impl ProxyTarget {
@@ -85,7 +85,7 @@ impl ProxyTarget {
 
 impl Dialer {
     pub fn from_environment() -> Self {
-        Self { proxies: Matcher::from_env(), tls: OnceLock::new() }
+        Self { proxies: Matcher::from_env(), tls: OnceCell::new() }
     }
 
     /// A stream to the target itself.
@@ -135,11 +135,7 @@ impl Dialer {
 
     pub async fn start_tls(&self, stream: BoxedStream, host: &str) -> io::Result<BoxedStream> {
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
-        let connector = match self.tls.get() {
-            Some(connector) => connector,
-            None => connector().map(|connector| self.tls.get_or_init(|| connector))?,
-        };
-        Ok(Box::new(connector.connect(name, stream).await?))
+        Ok(Box::new(self.tls.get_or_try_init(connector).await?.connect(name, stream).await?))
     }
 }
 
@@ -156,7 +152,7 @@ async fn connect(addresses: Vec<SocketAddr>) -> io::Result<BoxedStream> {
 }
 
 /// Trusts what the system does, and every certificate that the operator's variables name.
-fn connector() -> io::Result<TlsConnector> {
+async fn connector() -> io::Result<TlsConnector> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
     for file in CA_VARIABLES.iter().filter_map(env::var_os).collect::<std::collections::BTreeSet<_>>() {

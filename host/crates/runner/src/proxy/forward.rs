@@ -7,8 +7,9 @@ use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Bytes;
 use hyper::client::conn::http1::SendRequest;
-use hyper::header::{HOST, HeaderValue, PROXY_AUTHORIZATION};
+use hyper::header::{HOST, PROXY_AUTHORIZATION};
 use hyper::{Request, Response, StatusCode};
+use hyper_util::client::proxy::matcher::Intercept;
 use hyper_util::rt::TokioIo;
 use tokio::sync::Mutex;
 
@@ -32,8 +33,8 @@ pub struct UpstreamClient {
 struct UpstreamConnection {
     target: ProxyTarget,
     sender: SendRequest<ProxyBody>,
-    /// `Some` if the connection leads to the operator's proxy, with that proxy's credentials if it has any.
-    proxy: Option<Option<HeaderValue>>,
+    /// The operator's proxy, if the connection leads there.
+    proxy: Option<Intercept>,
 }
 
 impl UpstreamClient {
@@ -52,7 +53,13 @@ impl UpstreamClient {
         let reusable = kept.take().filter(|connection| connection.target == *target && connection.sender.is_ready());
         let connection = kept.insert(match reusable {
             Some(connection) => connection,
-            None => UpstreamConnection::open(dialer, target, has_tls, scope).await?,
+            None => {
+                let (stream, proxy) = match has_tls {
+                    true => (dialer.start_tls(dialer.tunnel(target, scope).await?, &target.host).await?, None),
+                    false => dialer.open(target, "http", scope).await?,
+                };
+                UpstreamConnection { target: target.clone(), sender: client(stream).await?, proxy }
+            }
         });
         // The client's own `Host` could lead a shared server, and the key with it, to another site.
         let host = target.authority(if has_tls { 443 } else { 80 });
@@ -64,7 +71,8 @@ impl UpstreamClient {
         for name in ["proxy-connection", PROXY_AUTHORIZATION.as_str()] {
             headers.remove(name);
         }
-        headers.extend(connection.proxy.clone().flatten().map(|credentials| (PROXY_AUTHORIZATION, credentials)));
+        let credentials = connection.proxy.as_ref().and_then(Intercept::basic_auth).cloned();
+        headers.extend(credentials.map(|credentials| (PROXY_AUTHORIZATION, credentials)));
 
         let client_side = hyper::upgrade::on(&mut request);
         let mut response = connection.sender.send_request(request).await.map_err(io::Error::other)?;
@@ -77,22 +85,6 @@ impl UpstreamClient {
             });
         }
         Ok(response.map(BodyExt::boxed))
-    }
-}
-
-impl UpstreamConnection {
-    async fn open(
-        dialer: &Dialer,
-        target: &ProxyTarget,
-        has_tls: bool,
-        scope: AddressScope,
-    ) -> Result<Self, ProxyError> {
-        let (stream, proxy) = match has_tls {
-            true => (dialer.start_tls(dialer.tunnel(target, scope).await?, &target.host).await?, None),
-            false => dialer.open(target, "http", scope).await?,
-        };
-        let proxy = proxy.map(|proxy| proxy.basic_auth().cloned());
-        Ok(Self { target: target.clone(), sender: client(stream).await?, proxy })
     }
 }
 

@@ -3,13 +3,11 @@
 //! A connection to an allowed host is passed on as it is. A connection to the model is terminated here, so that each
 //! request can be checked against the model's routes and be given the real key.
 
-mod addresses;
 mod authority;
 mod dial;
 mod forward;
 mod model;
 mod refusal;
-mod renewal;
 mod rules;
 
 use std::collections::BTreeSet;
@@ -37,7 +35,6 @@ use self::dial::{Dialer, ProxyTarget};
 use self::forward::{ProxyResponse, UpstreamClient};
 use self::refusal::ProxyError;
 pub use self::refusal::ProxyRefusal;
-pub use self::renewal::await_renewal;
 use self::rules::AddressScope;
 use crate::folder::RunFolder;
 use crate::spec::NetworkPolicy;
@@ -86,9 +83,13 @@ impl Proxy {
 
     /// The machine's loopback addresses that the run may use.
     pub fn forwarded(&self) -> Vec<SocketAddr> {
+        self.named_hosts().filter_map(HostPattern::loopback).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// The model's hosts, and then those that the operator has listed.
+    fn named_hosts(&self) -> impl Iterator<Item = &HostPattern> {
         let listed = self.network.iter().flat_map(|network| &network.listed);
-        let all = listed.chain(self.endpoints.iter().map(|endpoint| &endpoint.host)).filter_map(HostPattern::loopback);
-        all.collect::<BTreeSet<_>>().into_iter().collect()
+        self.endpoints.iter().map(|endpoint| &endpoint.host).chain(listed)
     }
 
     pub fn is_model_at(&self, address: &SocketAddr) -> bool {
@@ -131,11 +132,7 @@ impl Proxy {
 
     /// Serves a connection to a forwarded loopback address, whatever its protocol.
     async fn forward_loopback(self: Arc<Self>, mut client: TcpStream, address: SocketAddr, permit: ConnectionPermit) {
-        let known_as = |pattern: &&HostPattern| pattern.loopback() == Some(address);
-        let listed = self.network.iter().flat_map(|network| &network.listed);
-        let Some(pattern) = self.endpoints.iter().map(|endpoint| &endpoint.host).chain(listed).find(known_as) else {
-            return;
-        };
+        let Some(pattern) = self.named_hosts().find(|host| host.loopback() == Some(address)) else { return };
         let target = ProxyTarget { host: pattern.host.clone(), port: address.port() };
         if let Some(endpoint) = self.endpoint_at(&target) {
             self.intercept(Box::new(client), target, endpoint, permit).await;

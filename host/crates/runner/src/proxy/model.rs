@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use copilotd_agent::{ApiKey, RouteGuard};
 use http_body_util::{BodyExt, Limited};
@@ -18,10 +19,11 @@ use super::dial::{BoxedStream, ProxyTarget};
 use super::forward::{self, ProxyBody, ProxyResponse, UpstreamClient, full_body};
 use super::refusal::{ProxyError, ProxyRefusal};
 use super::rules::{AddressScope, is_route};
-use super::{ConnectionPermit, Proxy, append_line, renewal};
+use super::{ConnectionPermit, Proxy, append_line};
 
 /// The limit for a body that the proxy inspects.
 const MAX_BODY_BYTES: usize = 1 << 20;
+const RENEWAL_TIMEOUT: Duration = Duration::from_secs(30);
 /// Some servers would take the method or the path from these headers.
 const OVERRIDE_HEADERS: [&str; 6] = [
     "x-http-method-override",
@@ -42,9 +44,8 @@ impl Proxy {
         permit: ConnectionPermit,
     ) {
         if let Some(authority) = self.authority.as_ref().filter(|_| self.endpoints[endpoint].has_tls) {
-            let Ok(secured) = async { authority.acceptor_for(&target.host)?.accept(client).await }.await else {
-                return;
-            };
+            let Ok(acceptor) = authority.acceptor_for(&target.host) else { return };
+            let Ok(secured) = acceptor.accept(client).await else { return };
             client = Box::new(secured);
         }
         let (upstream, target) = (UpstreamClient::new(permit), Arc::new(target));
@@ -74,9 +75,7 @@ impl Proxy {
         let wants_key = request.headers().iter().any(|(name, value)| key_in(name, value, &endpoint.keys).is_some());
         let guard = match (route.map(|route| &route.guard), self.address_scope(target)) {
             // The host is open to the run anyway.
-            (None | Some(RouteGuard::QuietlyRefused), Ok(scope)) if !wants_key => {
-                return send(request, scope).await;
-            }
+            (None | Some(RouteGuard::QuietlyRefused), Ok(scope)) if !wants_key => return send(request, scope).await,
             (Some(RouteGuard::QuietlyRefused), _) => return Err(ProxyError::QuietlyRefused),
             (None, _) => return Err(refused()),
             (Some(guard), _) => guard,
@@ -114,11 +113,12 @@ impl Proxy {
             }
             self.filter_response(guard, response).await
         };
-        if matches!(guard, RouteGuard::Renews(_)) {
-            renewal::run_locked(self.folder.clone(), exchange).await
-        } else {
-            exchange.await
+        if !matches!(guard, RouteGuard::Renews(_)) {
+            return exchange.await;
         }
+        let folder = self.folder.clone();
+        let _lock = tokio::task::spawn_blocking(move || folder.lock_renewals()).await.map_err(io::Error::from)??;
+        tokio::time::timeout(RENEWAL_TIMEOUT, exchange).await.map_err(io::Error::from)?
     }
 
     async fn filter_response(&self, guard: &RouteGuard, response: ProxyResponse) -> Result<ProxyResponse, ProxyError> {
