@@ -47,9 +47,9 @@ impl SessionRepo<'_> {
 
     /// The commit that a worktree of this session was last at, if there has been one.
     pub async fn last_tip(&self) -> Result<Option<String>> {
-        let (clone, name) = (&self.workspace.clone, self.workspace.folder_name());
-        let Some(branch) = self.workspace.branch() else { return commit_of(clone, &PinnedRef::Head.of(&name)).await };
-        let (pinned, shown) = (PinnedRef::Branch.of(&name), local_ref(branch));
+        let (workspace, clone) = (self.workspace, &self.workspace.clone);
+        let Some(branch) = workspace.branch() else { return commit_of(clone, &PinnedRef::HEAD.of(workspace)).await };
+        let (pinned, shown) = (PinnedRef::BRANCH.of(workspace), local_ref(branch));
         let (pinned, shown) = tokio::try_join!(commit_of(clone, &pinned), commit_of(clone, &shown))?;
         Ok(pinned.filter(|_| self.record.read(BRANCH_FILE).is_none_or(|of_pin| of_pin == branch)).or(shown))
     }
@@ -71,9 +71,9 @@ impl SessionRepo<'_> {
         drop(files);
         fs::rename(draft, path).map_err(self.file_error())?;
         let pinning = async {
-            PinnedRef::Head.set(workspace, commit).await?;
+            PinnedRef::HEAD.set(workspace, commit).await?;
             if own.is_some() {
-                PinnedRef::Branch.set(workspace, commit).await?;
+                PinnedRef::BRANCH.set(workspace, commit).await?;
             }
             self.record.write(BRANCH_FILE, workspace.branch().unwrap_or_default())?;
             refs::sync_branch(workspace, commit).await

@@ -1,15 +1,17 @@
-//! Fetches what a worktree starts from and what it pushes to.
+//! Fetches for a worktree, and serves `git fetch` in its sandbox. The clone talks to the server, and the worktree then
+//! borrows the objects.
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use copilotd_core::ports::{ExpectedHead, GitError, Repository};
 use copilotd_core::{BranchMode, StartPoint, Workspace};
 
 use crate::git::{
     CLONE_TIMEOUT, commit_of, explain_remote_failure, git, git_fetch, is_ancestor, local_ref, remote_ref,
 };
-use crate::repo::SessionRepo;
+use crate::repo::{SessionRepo, checked_id};
+use crate::settings::GitSettings;
 use crate::{lfs, lock_repository};
 
 /// The clone's refs for a worktree's start and for its pushed branch.
@@ -19,7 +21,7 @@ pub struct FetchedRefs {
     pub pushed: Option<String>,
 }
 
-/// `branches` is what `git ls-remote` has just listed for `origin`, if anything.
+/// Fetches the start and the pushed branch. `branches` is what `git ls-remote` has just listed, if anything.
 pub async fn fetch(
     workspace: &Workspace,
     repository: &Repository,
@@ -91,14 +93,46 @@ impl SessionRepo<'_> {
             git(clone, ["ls-tree", "-r", "-d", "--name-only", commit]).run_remote().await?;
             let listing = git(clone, ["rev-list", "--objects", "--missing=print", "--no-walk", commit]).text().await?;
             let missing = listing.lines().filter_map(|line| Some(format!("{}\n", line.strip_prefix('?')?)));
-            objects(clone, missing.collect()).await?;
+            fetch_objects(clone, missing.collect()).await?;
         }
         lfs::transfer(self, "fetch", commit).await
     }
 }
 
+/// The server's branches and tags, one `ID NAME` on each line. Strangers' pull requests are not among them.
+///
+/// For a push only the session's branch is listed, or git would itself refuse another, with a misleading reason.
+pub async fn list_origin(workspace: &Workspace, is_for_push: bool) -> Result<String> {
+    let listing = git(&workspace.clone, ["ls-remote", "--heads", "--tags", "origin"]).text().await?;
+    let own = format!("\t{}", local_ref(workspace.push_to().unwrap_or_default()));
+    let wanted = listing.lines().filter(|line| !is_for_push || line.ends_with(&own));
+    Ok(wanted.map(|line| line.replace('\t', " ") + "\n").collect())
+}
+
+/// Each of `names` is a branch or a tag in full, or in a partial clone the id of an object that it lacks.
+pub async fn fetch_from_origin(workspace: &Workspace, names: &[String]) -> Result<()> {
+    let (clone, mut refspecs, mut objects) = (&workspace.clone, String::new(), String::new());
+    for name in names {
+        let is_plain = !name.contains([':', '*', '^']) && !name.contains(char::is_whitespace);
+        match name.strip_prefix("refs/heads/") {
+            Some(branch) if is_plain => refspecs += &format!("+{name}:{}\n", remote_ref(branch)),
+            None if is_plain && name.starts_with("refs/tags/") => refspecs += &format!("{name}:{name}\n"),
+            None if checked_id(name).is_ok() && GitSettings::of(clone).await?.is_on("remote.origin.promisor") => {
+                objects += &format!("{name}\n");
+            }
+            _ => bail!("only the branches and tags of `origin` can be fetched"),
+        }
+    }
+    let _lock = lock_repository(clone).await;
+    if !refspecs.is_empty() {
+        let fetching = git_fetch(clone).args(["--no-write-fetch-head", "--stdin", "origin"]);
+        fetching.input(refspecs).timeout(CLONE_TIMEOUT).run().await?;
+    }
+    Ok(fetch_objects(clone, objects).await?)
+}
+
 /// Fetches objects that a partial clone lacks. `ids` has one on each line.
-pub async fn objects(clone: &Path, ids: String) -> Result<(), GitError> {
+async fn fetch_objects(clone: &Path, ids: String) -> Result<(), GitError> {
     if ids.is_empty() {
         return Ok(());
     }

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::Path;
-use std::process::{Output, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -80,25 +80,18 @@ impl GitCommand {
             command.args(&words[1..]).arg("-C").arg(folder);
             command
         });
-        Self { settings: SAFE_SETTINGS.map(String::from).into(), ..Self::new(command, "git") }
+        Self::new(command, "git".into()).settings(SAFE_SETTINGS)
     }
 
     /// A program that git itself would run, such as gpg.
     pub fn helper(program: &str, folder: &Path) -> Self {
         let mut command = unattended(program.as_ref(), None);
         command.current_dir(folder);
-        Self::new(Ok(command), program)
+        Self::new(Ok(command), program.into())
     }
 
-    fn new(command: io::Result<Command>, name: &str) -> Self {
-        Self {
-            command,
-            settings: Vec::new(),
-            args: Vec::new(),
-            input: None,
-            name: name.into(),
-            timeout: DEFAULT_TIMEOUT,
-        }
+    fn new(command: io::Result<Command>, name: String) -> Self {
+        Self { command, settings: Vec::new(), args: Vec::new(), input: None, name, timeout: DEFAULT_TIMEOUT }
     }
 
     pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
@@ -178,12 +171,9 @@ impl GitCommand {
         });
         let child = child.with_context(|| format!("`{name}` could not be run"))?;
         let late = |_| anyhow!("`{name}` did not finish within {} s", timeout.as_secs());
-        let output =
-            tokio::time::timeout(timeout, communicate(child, input.unwrap_or_default())).await.map_err(late)?;
-        let Output { status, stdout, stderr } = output.with_context(|| format!("`{name}` failed"))?;
-        let [stdout, stderr] =
-            [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).trim_end_matches('\n').into());
-        Ok(GitOutput { name, code: status.code(), stdout, stderr })
+        let finishing = tokio::time::timeout(timeout, communicate(child, input.unwrap_or_default()));
+        let (code, stdout, stderr) = finishing.await.map_err(late)?.with_context(|| format!("`{name}` failed"))?;
+        Ok(GitOutput { name, code, stdout, stderr })
     }
 }
 
@@ -203,9 +193,9 @@ fn unattended(program: &OsStr, environment: Option<Vec<(OsString, OsString)>>) -
     command
 }
 
-/// If this future is dropped early, git and its helpers are stopped. Except on Windows, they can remove their lock
-/// files.
-async fn communicate(child: ProcessGroup, input: Vec<u8>) -> io::Result<Output> {
+/// Returns the exit code, standard output and standard error. If this future is dropped early, git and its helpers are
+/// stopped. Except on Windows, they can remove their lock files.
+async fn communicate(child: ProcessGroup, input: Vec<u8>) -> io::Result<(Option<i32>, String, String)> {
     let mut child = scopeguard::guard(child, |mut child| drop(end_group(&mut child)));
     let (out, err) = child.stdout().take().zip(child.stderr().take()).ok_or(io::ErrorKind::BrokenPipe)?;
     let stdin = child.stdin().take();
@@ -219,13 +209,15 @@ async fn communicate(child: ProcessGroup, input: Vec<u8>) -> io::Result<Output> 
     let (stdout, stderr, ()) = tokio::try_join!(read_all(out), read_all(err), writing)?;
     let status = child.inner_mut().wait().await?;
     ScopeGuard::into_inner(child);
-    Ok(Output { status, stdout, stderr })
+    Ok((status.code(), stdout, stderr))
 }
 
-async fn read_all(stream: impl AsyncRead + Unpin) -> io::Result<Vec<u8>> {
+async fn read_all(stream: impl AsyncRead + Unpin) -> io::Result<String> {
     let mut bytes = Vec::new();
-    let length = stream.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).await?;
-    if length as u64 == MAX_OUTPUT_BYTES { Err(io::Error::other("it printed too much")) } else { Ok(bytes) }
+    if stream.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes).await? as u64 == MAX_OUTPUT_BYTES {
+        return Err(io::Error::other("it printed too much"));
+    }
+    Ok(String::from_utf8_lossy(&bytes).trim_end_matches('\n').into())
 }
 
 /// Checks that git is installed and recent enough, and returns its version.

@@ -151,7 +151,7 @@ impl SessionRepo<'_> {
     async fn repair_git_folder(&self, files: &AgentDir) -> Result<()> {
         let head = files.read(".git/HEAD").unwrap_or_default();
         if !head.starts_with("ref: refs/") && checked_id(head.trim_end()).is_err() {
-            let last_seen = PinnedRef::Head.history(self.workspace).await?.into_iter().next().unwrap_or_default();
+            let last_seen = PinnedRef::HEAD.history(self.workspace).await?.into_iter().next().unwrap_or_default();
             let head = self.workspace.branch().map_or(last_seen, |branch| format!("ref: {}", local_ref(branch)));
             files.write(".git/HEAD", head + "\n").map_err(self.file_error())?;
         }
@@ -197,9 +197,8 @@ fn remove_pending_commands(files: &AgentDir, folder: &Path) -> io::Result<()> {
             let steps = steps.lines().filter(|line| !is_command(line));
             files.write(&todo, steps.map(|line| format!("{line}\n")).collect::<String>())?;
         }
-        Ok(_) => {}
         Err(_) if files.exists(&todo) => files.remove(&todo)?,
-        Err(_) => {}
+        _ => {}
     }
     for name in ["rebase-merge/strategy", "sequencer/opts"].map(|name| folder.join(name)) {
         // A strategy is a program of git's own, unless it is a path.

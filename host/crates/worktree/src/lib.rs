@@ -3,11 +3,9 @@
 //! In the clone git has the operator's credentials and settings. In a session's repository git runs only in the
 //! sandbox, and only checked objects cross from there to the clone.
 
+mod branches;
 mod clones;
-mod conflict;
-mod copy;
 mod create;
-mod default_branch;
 mod fetch;
 mod follow;
 mod fork;
@@ -15,14 +13,11 @@ mod git;
 mod lending;
 mod lfs;
 mod linked;
-mod mirrors;
 mod naming;
-mod origin;
 mod prepare;
 mod push;
 mod record;
 mod refs;
-mod remote_cache;
 mod remove;
 mod repo;
 mod rescue;
@@ -43,9 +38,9 @@ use async_trait::async_trait;
 pub use clones::{EnclosingClone, RemoteUrl, cloned_under, enclosing_clone};
 use copilotd_core::ports::{ExpectedHead, GitError, PreparedWorktree, Repository, WorktreeBorrower, Worktrees};
 use copilotd_core::{MergeConflict, PushRequest, Rescue, SessionId, StartPoint, Workspace, WorktreeAccess};
+pub use fetch::{fetch_from_origin, list_origin};
 pub use git::{check_git, check_identity};
 pub use naming::{clone_of, worktrees_folder};
-pub use origin::{fetch_from_origin, list_origin};
 pub use rescue::restore;
 pub use scratch::TrialCheckout;
 pub use sign::sign_commit;
@@ -66,7 +61,7 @@ pub struct GitWorktrees {
     /// The copilotd binary, which starts each sandbox. `None` with the sandbox off.
     sandbox_program: Option<PathBuf>,
     unmerged: review::UnmergedCache,
-    remote_states: remote_cache::RemoteStateCache,
+    remote_states: naming::RemoteStateCache,
 }
 
 impl GitWorktrees {
@@ -92,7 +87,7 @@ impl GitWorktrees {
 
 /// The name by which the clone has the session's latest commit, while that is not its branch.
 fn pin_name(workspace: &Workspace) -> String {
-    PinnedRef::Branch.of(&workspace.folder_name()).replacen("refs/", "", 1)
+    PinnedRef::BRANCH.of(workspace).replacen("refs/", "", 1)
 }
 
 /// Git fails rather than waits when two commands update one ref or the config, so they take turns in each clone.
@@ -119,12 +114,11 @@ impl Worktrees for GitWorktrees {
 
     async fn default_branch_commit(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), GitError> {
         let (clone, branch) = self.find_or_clone(repo, repository).await?;
-        let _lock = lock_repository(&clone).await;
-        default_branch::commit(&clone, &branch, repository.clone_url.is_some()).await.map(|commit| (clone, commit))
+        branches::fetched_tip(&clone, &branch, repository.clone_url.is_some()).await.map(|commit| (clone, commit))
     }
 
     async fn read_file(&self, clone: &Path, commit: &str, path: &str) -> Result<Option<String>> {
-        default_branch::read(clone, commit, path).await
+        branches::read_file(clone, commit, path).await
     }
 
     async fn choose_workspace(&self, wanted: Workspace) -> Result<Workspace, GitError> {
@@ -207,7 +201,7 @@ impl Worktrees for GitWorktrees {
     }
 
     async fn head_history(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>> {
-        let mut commits = PinnedRef::Head.history(workspace).await?;
+        let mut commits = PinnedRef::HEAD.history(workspace).await?;
         if commits.is_empty() && workspace.path.join(".git").is_file() {
             let reflog = ["log", "--walk-reflogs", "--max-count=200", "--format=%H", "HEAD", "--"];
             commits = self.repo_in_use(workspace).await?.git(reflog).text().await?.lines().map(String::from).collect();
@@ -221,12 +215,11 @@ impl Worktrees for GitWorktrees {
     }
 
     async fn remote_tip(&self, workspace: &Workspace, branch: &str) -> Result<Option<String>> {
-        conflict::remote_tip(&workspace.clone, branch).await
+        branches::remote_tip(&workspace.clone, branch).await
     }
 
     async fn find_conflict(&self, workspace: &Workspace, base: &str, head: &str) -> Result<Option<MergeConflict>> {
-        let _lock = lock_repository(&workspace.clone).await;
-        conflict::between(&workspace.clone, base, head).await
+        branches::conflict(&workspace.clone, base, head).await
     }
 
     async fn copy_ignored(&self, workspace: &Workspace, files: &[String]) -> Result<Vec<String>> {
@@ -238,9 +231,7 @@ impl Worktrees for GitWorktrees {
         let planned = if let StartPoint::Branch(base) = &of.start { Some(base) } else { None };
         let planned = planned.filter(|base| of.push_to() != Some(base));
         let branch = branch_or_default(clone, planned.or(repository.default_branch.as_ref())).await?;
-        let lock = lock_repository(clone).await;
-        let commit = default_branch::commit(clone, &branch, of.local_review().is_none()).await?;
-        drop(lock);
+        let commit = branches::fetched_tip(clone, &branch, of.local_review().is_none()).await?;
         scratch::discard(&scratch).await?;
         if scratch.path.symlink_metadata().is_ok() {
             return Err(naming::in_the_way(&scratch.path).into());
@@ -255,7 +246,10 @@ impl Worktrees for GitWorktrees {
 
     async fn delete_rescue(&self, rescue: &Rescue) -> Result<()> {
         let _lock = lock_repository(&rescue.clone).await;
-        rescue::delete(rescue).await
+        if !rescue.clone.exists() {
+            return Ok(());
+        }
+        git::git(&rescue.clone, ["update-ref", "-d", &rescue.reference]).run().await
     }
 
     async fn remove(&self, workspace: &Workspace, session: &SessionId) -> Result<Vec<Rescue>> {

@@ -72,7 +72,7 @@ impl LinkedWorktree {
         copy_staged(repo).await?;
         let files = snapshot(repo, Path::new(""), &[]).await?.commit;
         repo.export_commit(Path::new(""), &files, &workspace.clone).await?;
-        PinnedRef::Converted.set(workspace, &files).await?;
+        PinnedRef::CONVERTED.set(workspace, &files).await?;
         let unlinking = fs::remove_file(self.0.join("gitdir"));
         unlinking.and_then(|()| remove_tree(&self.0)).and_then(|()| remove_tree(&draft)).map_err(repo.file_error())
     }

@@ -1,17 +1,43 @@
 //! Turns a branch plan into a workspace whose folder and branch are free.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use copilotd_core::ports::GitError;
 use copilotd_core::{BranchMode, StartPoint, Workspace};
+use parking_lot::Mutex;
 
 use crate::git::{explain_remote_failure, git, local_ref};
 use crate::push;
-use crate::remote_cache::{RemoteState, RemoteStateCache};
 
 pub const WORKTREES_SUFFIX: &str = "_sessions";
+const MAX_STATE_AGE: Duration = Duration::from_secs(3);
+
+/// What choosing a workspace has learnt from the server, so that making it need not ask again a moment later.
+pub struct RemoteState {
+    /// The server's branches, as `git ls-remote` lists them.
+    pub branches: String,
+    pub may_push: bool,
+}
+
+/// The server's last known state, by the path of the worktree that it was asked for.
+#[derive(Default)]
+pub struct RemoteStateCache(Mutex<HashMap<PathBuf, (RemoteState, Instant)>>);
+
+impl RemoteStateCache {
+    fn insert(&self, worktree: &Path, remote_state: RemoteState) {
+        let mut all = self.0.lock();
+        all.retain(|_, (_, since)| since.elapsed() < MAX_STATE_AGE);
+        all.insert(worktree.into(), (remote_state, Instant::now()));
+    }
+
+    pub fn take(&self, worktree: &Path) -> Option<RemoteState> {
+        let (remote_state, since) = self.0.lock().remove(worktree)?;
+        (since.elapsed() < MAX_STATE_AGE).then_some(remote_state)
+    }
+}
 
 /// Checks the names and chooses only the folder, for a branch that is already the session's.
 pub async fn in_free_folder(mut workspace: Workspace) -> Result<Workspace, GitError> {

@@ -1,6 +1,8 @@
 //! Makes a worktree ready for a run.
 
-use anyhow::{Result, anyhow};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
 use copilotd_core::ports::{ExpectedHead, GitError, PreparedWorktree, Repository};
 use copilotd_core::{BranchMode, SessionId, StartPoint};
 
@@ -8,9 +10,8 @@ use crate::create::PathContent;
 use crate::fetch::{FetchedRefs, fetch, head_ref};
 use crate::follow::{BranchFollower, SUBMODULES_LEFT};
 use crate::git::{check_identity, commit_of, git, local_ref, remote_ref, require_commit};
-use crate::naming::in_the_way;
+use crate::naming::{RemoteState, in_the_way};
 use crate::refs::{self, BranchSync};
-use crate::remote_cache::RemoteState;
 use crate::repo::SessionRepo;
 use crate::rescue::Rescuer;
 use crate::sign::SIGNING_TIMEOUT;
@@ -18,6 +19,8 @@ use crate::{lock_repository, push};
 
 /// With this file of the .NET tool's in a worktree, Copilot would go on asking that tool whether the agent may stop.
 const DOTNET_HOOKS_FILE: &str = ".github/hooks/copilotd.hooks.json";
+/// Each ignored file is copied here first, since a half-copied file would never be replaced.
+const COPY_DRAFT: &str = ".git/copilotd-copy";
 
 impl SessionRepo<'_> {
     pub async fn prepare(
@@ -86,6 +89,27 @@ impl SessionRepo<'_> {
             self.copy_refs(&self.files()?, &[]).await?;
         }
         Ok(prepared)
+    }
+
+    /// Brings files such as `.env` from the clone. Refuses a file that git does not ignore: it may hold secrets, and
+    /// would be committed or rescued.
+    pub async fn copy_ignored(&self, names: &[String]) -> Result<Vec<String>> {
+        let (files, clone, mut remarks) = (self.files()?, &self.workspace.clone, Vec::new());
+        for name in names.iter().filter(|name| !files.exists(name)) {
+            let from = clone.join(name);
+            if !from.is_file() {
+                remarks.push(format!("`{name}` was not copied: {} has no such file", clone.display()));
+            // Git also refuses a path through a link.
+            } else if !self.git(["check-ignore", "--quiet", "--", name]).answer().await.is_ok_and(|it| it.is_some()) {
+                let advice = "add it to .gitignore";
+                remarks.push(format!("`{name}` was not copied, since git does not ignore it there; {advice}"));
+            } else {
+                let copy = |real: PathBuf| files.copy_in_whole(&real, Path::new(COPY_DRAFT), Path::new(name));
+                let copying = dunce::canonicalize(&from).and_then(copy);
+                copying.with_context(|| format!("{} could not be copied", from.display()))?;
+            }
+        }
+        Ok(remarks)
     }
 
     /// Fetches, and checks that a push would be let in. Also returns the commit that the session starts from.

@@ -13,7 +13,6 @@ pub struct WorktreeRecord {
     pub common: PathBuf,
     /// The record's own folder. Its existence says that the worktree's path is copilotd's.
     pub folder: PathBuf,
-    name: String,
 }
 
 /// A fact about a worktree, stored as an empty file of this name in its record.
@@ -33,19 +32,13 @@ impl WorktreeMark {
 
 /// The clone's refs for a worktree's commits. They also keep `git gc` from dropping the objects that it borrows.
 #[derive(Clone, Copy)]
-pub enum PinnedRef {
-    /// The reflog of this ref has each commit that the worktree was seen at, or has pushed.
-    Head,
-    Branch,
-    /// The files and the index of a linked worktree, at its conversion.
-    Converted,
-}
+pub struct PinnedRef(&'static str);
 
 impl WorktreeRecord {
     pub async fn of(workspace: &Workspace) -> Result<Self> {
         let common = git(&workspace.clone, ["rev-parse", "--path-format=absolute", "--git-common-dir"]).text().await?;
-        let (common, name) = (PathBuf::from(common), workspace.folder_name());
-        Ok(Self { folder: common.join("copilotd/worktrees").join(&name), common, name })
+        let folder = Path::new(&common).join("copilotd/worktrees").join(workspace.folder_name());
+        Ok(Self { folder, common: common.into() })
     }
 
     pub fn exists(&self) -> bool {
@@ -88,10 +81,10 @@ impl WorktreeRecord {
         others.lines().filter(|line| !line.is_empty()).map(|line| own.join(line)).chain([own.clone()]).collect()
     }
 
-    pub async fn delete(&self, clone: &Path) -> Result<()> {
-        let deletions = [PinnedRef::Head, PinnedRef::Branch, PinnedRef::Converted]
-            .map(|pin| format!("delete {}\n", pin.of(&self.name)));
-        git(clone, ["update-ref", "--stdin"]).input(deletions.concat()).run().await?;
+    pub async fn delete(&self, workspace: &Workspace) -> Result<()> {
+        let deletions = [PinnedRef::HEAD, PinnedRef::BRANCH, PinnedRef::CONVERTED]
+            .map(|pin| format!("delete {}\n", pin.of(workspace)));
+        git(&workspace.clone, ["update-ref", "--stdin"]).input(deletions.concat()).run().await?;
         copilotd_sandbox::remove_tree(&self.folder).map_err(self.unwritable())
     }
 
@@ -101,23 +94,23 @@ impl WorktreeRecord {
 }
 
 impl PinnedRef {
-    pub fn of(self, folder_name: &str) -> String {
-        let name = match self {
-            Self::Head => "head",
-            Self::Branch => "branch",
-            Self::Converted => "converted",
-        };
-        format!("refs/copilotd/worktrees/{folder_name}/{name}")
+    /// The reflog of this ref has each commit that the worktree was seen at, or has pushed.
+    pub const HEAD: Self = Self("head");
+    pub const BRANCH: Self = Self("branch");
+    /// The files and the index of a linked worktree, at its conversion.
+    pub const CONVERTED: Self = Self("converted");
+
+    pub fn of(self, workspace: &Workspace) -> String {
+        format!("refs/copilotd/worktrees/{}/{}", workspace.folder_name(), self.0)
     }
 
     pub async fn set(self, workspace: &Workspace, commit: &str) -> Result<()> {
-        let pin = self.of(&workspace.folder_name());
-        git(&workspace.clone, ["update-ref", "--create-reflog", &pin, commit]).run().await
+        git(&workspace.clone, ["update-ref", "--create-reflog", &self.of(workspace), commit]).run().await
     }
 
     /// The commits that the ref has been at, newest first.
     pub async fn history(self, workspace: &Workspace) -> Result<Vec<String>> {
-        let pin = self.of(&workspace.folder_name());
+        let pin = self.of(workspace);
         let log = ["log", "--walk-reflogs", "--ignore-missing", "--max-count=200", "--format=%H", &pin, "--"];
         Ok(git(&workspace.clone, log).text().await?.lines().map(String::from).collect())
     }

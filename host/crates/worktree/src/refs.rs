@@ -61,11 +61,11 @@ impl SessionRepo<'_> {
     pub async fn pin(&self) -> Result<Option<String>> {
         let (workspace, top) = (self.workspace, Path::new(""));
         let mut tip = None;
-        let branch = workspace.branch().map(|branch| (PinnedRef::Branch, local_ref(branch)));
-        for (pin, name) in [(PinnedRef::Head, "HEAD".into())].into_iter().chain(branch) {
+        let branch = workspace.branch().map(|branch| (PinnedRef::BRANCH, local_ref(branch)));
+        for (pin, name) in [(PinnedRef::HEAD, "HEAD".into())].into_iter().chain(branch) {
             let before = std::mem::replace(&mut tip, self.commit_of(top, &name).await?);
             if let Some(commit) = &tip
-                && commit_of(&workspace.clone, &pin.of(&workspace.folder_name())).await? != tip
+                && commit_of(&workspace.clone, &pin.of(workspace)).await? != tip
             {
                 if before != tip {
                     self.export_commit(top, commit, &workspace.clone).await?;
@@ -94,8 +94,8 @@ pub async fn sync_branch(workspace: &Workspace, tip: &str) -> Result<BranchSync>
     git(clone, ["update-ref", &name, tip, &current.unwrap_or_default()]).run().await.map(|()| BranchSync::AsBranch)
 }
 
-pub async fn is_earlier_tip(workspace: &Workspace, commit: &str) -> Result<bool> {
-    Ok(PinnedRef::Branch.history(workspace).await?.iter().any(|earlier| earlier == commit))
+async fn is_earlier_tip(workspace: &Workspace, commit: &str) -> Result<bool> {
+    Ok(PinnedRef::BRANCH.history(workspace).await?.iter().any(|earlier| earlier == commit))
 }
 
 /// Whether a person has the branch checked out in the clone.

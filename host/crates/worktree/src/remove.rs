@@ -55,7 +55,7 @@ impl SessionRepo<'_> {
             git(clone, ["update-ref", "-d", &local_ref(branch)]).run().await?;
         }
         git(clone, ["update-ref", "-d", &head_ref(workspace)]).run().await?;
-        self.record.delete(clone).await?;
+        self.record.delete(workspace).await?;
         rescuer.all_saved().await
     }
 }

@@ -32,13 +32,6 @@ pub async fn restore(rescue: &Rescue, branch: &str) -> Result<()> {
     git(&rescue.clone, ["branch", "--no-track", "--", branch, &rescue.reference]).run().await
 }
 
-pub async fn delete(rescue: &Rescue) -> Result<()> {
-    if !rescue.clone.exists() {
-        return Ok(());
-    }
-    git(&rescue.clone, ["update-ref", "-d", &rescue.reference]).run().await
-}
-
 /// Saves one session's work under its rescue refs.
 pub struct Rescuer<'a> {
     repo: &'a SessionRepo<'a>,
@@ -146,10 +139,11 @@ pub async fn snapshot(repo: &SessionRepo<'_>, folder: &Path, tips: &[String]) ->
     let committed = repo.git_in(folder, ["rev-parse", "--quiet", "--verify", "HEAD^{tree}"]).answer().await?;
     let staged = staged.filter(|staged| files.exists(&index) && Some(staged) != committed.as_ref() && *staged != tree);
     let tips = (staged.is_none() && committed.as_ref() == Some(&tree)).then(|| parents.clone());
+    let committing = |message| repo.git_in(folder, ["commit-tree", "--no-gpg-sign", "-m", message]);
     if let Some(staged) = staged {
-        parents.push(commit_tree(repo, folder, &staged, &[], "Staged files, saved by copilotd").await?);
+        parents.push(commit_tree(committing("Staged files, saved by copilotd"), &staged, &[]).await?);
     }
-    let commit = commit_tree(repo, folder, &tree, &parents, "Work in progress, saved by copilotd").await?;
+    let commit = commit_tree(committing("Work in progress, saved by copilotd"), &tree, &parents).await?;
     Ok(WorktreeSnapshot { commit, tips })
 }
 
@@ -177,17 +171,10 @@ async fn has_unpushed(rev_list: GitCommand, commits: &[String], safe: &[String])
 }
 
 /// Commits with an identity of copilotd's own, since the user's may be what is missing.
-async fn commit_tree(
-    repo: &SessionRepo<'_>,
-    folder: &Path,
-    tree: &str,
-    parents: &[String],
-    message: &str,
-) -> Result<String> {
-    let mut committing = repo.git_in(folder, ["commit-tree", "--no-gpg-sign", "-m", message, tree]);
+async fn commit_tree(mut committing: GitCommand, tree: &str, parents: &[String]) -> Result<String> {
     for role in ["AUTHOR", "COMMITTER"] {
         committing = committing.env(&format!("GIT_{role}_NAME"), "copilotd");
         committing = committing.env(&format!("GIT_{role}_EMAIL"), "copilotd@localhost");
     }
-    checked_id(&committing.args(parents.iter().flat_map(|parent| ["-p", parent])).text().await?)
+    checked_id(&committing.arg(tree).args(parents.iter().flat_map(|parent| ["-p", parent])).text().await?)
 }

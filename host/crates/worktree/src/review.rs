@@ -25,7 +25,7 @@ impl UnmergedCache {
         let mut head = commit_of(clone, &local_ref(branch)).await?;
         // The clone's branch lags behind the session's while it is checked out there.
         if let Some(shown) = head.as_deref().filter(|shown| Some(*shown) != last_head) {
-            let history = PinnedRef::Branch.history(workspace).await?;
+            let history = PinnedRef::BRANCH.history(workspace).await?;
             head = history.first().filter(|_| history.iter().any(|tip| tip == shown)).cloned().or(head);
         }
         let head = head.or(last_head.map(String::from));

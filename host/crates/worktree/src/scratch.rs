@@ -56,7 +56,7 @@ pub async fn discard(scratch: &Workspace) -> Result<()> {
         return Ok(());
     }
     copilotd_sandbox::remove_tree(&scratch.path).with_context(|| scratch.path.display().to_string())?;
-    record.delete(&scratch.clone).await
+    record.delete(scratch).await
 }
 
 impl SessionRepo<'_> {
