@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use copilotd_config::{Home, InstalledPlugin};
@@ -23,7 +24,7 @@ static BUILT_IN: [(&str, &[u8]); 7] = embedded!("github", "gitea", "local", "tru
 
 /// The built-in and installed plugins. Each is loaded on first use.
 pub struct PluginCatalogue {
-    runtime: WasmRuntime,
+    runtime: Arc<WasmRuntime>,
     pub(crate) home: Home,
     /// By name, each with the installation record that it was loaded for.
     loaded: HashMap<String, (Option<InstalledPlugin>, Plugin)>,

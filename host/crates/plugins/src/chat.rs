@@ -154,7 +154,7 @@ impl Socket for ChatConnection {
 
     async fn acknowledge(&mut self) -> Result<()> {
         for reply in std::mem::take(&mut self.replies) {
-            self.socket.send(reply).await.map_err(transient)?;
+            self.socket.send(reply.into()).await.map_err(transient)?;
         }
         Ok(())
     }

@@ -67,7 +67,7 @@ pub(crate) struct WasmRuntime {
     linker: Linker<CallState>,
     cache: Option<PathBuf>,
     limits: CallLimits,
-    ticker: Arc<EpochTicker>,
+    ticker: EpochTicker,
     pub failures: PluginFailures,
 }
 
@@ -78,13 +78,11 @@ pub(crate) struct CompiledPlugin {
     pub instance: InstancePre<CallState>,
     /// The version of the WIT that the component was built for.
     pub built_for: Option<Version>,
-    limits: CallLimits,
-    ticker: Arc<EpochTicker>,
-    pub failures: PluginFailures,
+    pub runtime: Arc<WasmRuntime>,
 }
 
 impl WasmRuntime {
-    pub fn new(cache: Option<&Path>, limits: CallLimits) -> wasmtime::Result<WasmRuntime> {
+    pub fn new(cache: Option<&Path>, limits: CallLimits) -> wasmtime::Result<Arc<WasmRuntime>> {
         let mut config = Config::new();
         config.epoch_interruption(true);
         // No backtrace is ever shown, and these tables are much of what a load reads. Windows needs its unwind tables.
@@ -97,16 +95,11 @@ impl WasmRuntime {
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         AnyPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |call| call)?;
-        Ok(WasmRuntime {
-            linker,
-            cache: cache.map(PathBuf::from),
-            limits,
-            ticker: Arc::new(EpochTicker::start(&engine)),
-            failures: PluginFailures::default(),
-        })
+        let (cache, ticker) = (cache.map(PathBuf::from), EpochTicker::start(&engine));
+        Ok(Arc::new(WasmRuntime { linker, cache, limits, ticker, failures: PluginFailures::default() }))
     }
 
-    pub async fn load(&self, name: &str, bytes: Vec<u8>) -> Result<CompiledPlugin> {
+    pub async fn load(self: &Arc<Self>, name: &str, bytes: Vec<u8>) -> Result<CompiledPlugin> {
         let (engine, cache) = (self.linker.engine().clone(), self.cache.clone());
         let compile = move || {
             compile_cache::load_or_compile(&engine, cache.as_deref(), &bytes)
@@ -121,15 +114,7 @@ impl WasmRuntime {
             (Err(_), Some(newer)) if *newer > INTERFACE_VERSION => Err(version::mismatch(newer)),
             (linked, _) => linked.map_err(|error| anyhow!("needs something that copilotd does not provide: {error}")),
         };
-        let instance = instance.map_err(refusal)?;
-        Ok(CompiledPlugin {
-            name: name.into(),
-            instance,
-            built_for,
-            limits: self.limits,
-            ticker: self.ticker.clone(),
-            failures: self.failures.clone(),
-        })
+        Ok(CompiledPlugin { name: name.into(), instance: instance.map_err(refusal)?, built_for, runtime: self.clone() })
     }
 }
 
@@ -140,8 +125,8 @@ impl CompiledPlugin {
         purpose: CallPurpose,
         body: impl AsyncFnOnce(&mut Store<CallState>, Instance) -> wasmtime::Result<T>,
     ) -> Result<T> {
-        let CallLimits { mut computing, deadline, memory_bytes } = self.limits;
-        let _ticking = self.ticker.wake();
+        let CallLimits { mut computing, deadline, memory_bytes } = self.runtime.limits;
+        let _ticking = self.runtime.ticker.wake();
         let mut store = Store::new(self.instance.engine(), CallState::new(self.name.clone(), purpose, memory_bytes));
         store.limiter(|call| &mut call.limits);
         store.set_hostcall_fuel(MAX_BYTES_OUT);
@@ -171,7 +156,7 @@ impl CompiledPlugin {
             };
             anyhow!("the plugin `{}` failed: {cause}", self.name)
         };
-        self.failures.record(&self.name, outcome.map_err(late).and_then(|result| result.map_err(describe)))
+        self.runtime.failures.record(&self.name, outcome.map_err(late).and_then(|result| result.map_err(describe)))
     }
 }
 

@@ -23,7 +23,7 @@ use crate::bindings::exported::{
 };
 use crate::bindings::imported::types::Error;
 use crate::convert::{all, known_subject};
-use crate::host::{CallPurpose, Grants, ResponseCache};
+use crate::host::{CallPurpose, Grants, MAX_BODY_BYTES, ResponseCache};
 use crate::runtime::CompiledPlugin;
 use crate::{HttpRecording, Plugin, PluginSetupError, sha256, validate};
 
@@ -103,9 +103,9 @@ impl WasmSource {
     }
 
     fn validated<T>(&self, found: T, check: impl FnOnce(&T) -> Result<()>) -> SourceResult<T> {
-        let CompiledPlugin { name, failures, .. } = &self.loaded()?.plugin.compiled;
+        let CompiledPlugin { name, runtime, .. } = &self.loaded()?.plugin.compiled;
         let checked = check(&found).map_err(|why| anyhow!("an answer of the plugin `{name}` is refused: {why}"));
-        Ok(failures.record(name, checked.map(|()| found))?)
+        Ok(runtime.failures.record(name, checked.map(|()| found))?)
     }
 
     fn page(&self, page: impl Into<SubjectPage>) -> SourceResult<SubjectPage> {
@@ -131,7 +131,7 @@ impl LoadedSource {
     /// Turns a call's outcome into the port's result. A rate limit also closes the gate.
     fn port_result<T>(&self, outcome: Result<Result<T, Error>>) -> SourceResult<T> {
         let (gate, short) = (&self.grants.http.gate, |why: String| one_line(&why, MAX_ERROR_CHARS));
-        outcome.map_err(|failure| SourceError::Transient(format!("{failure:#}")))?.map_err(|error| match error {
+        outcome?.map_err(|error| match error {
             Error::RateLimited(until) => {
                 self.grants.http.budget.was_refused();
                 SourceError::RateLimited { until: gate.close(until) }
@@ -140,7 +140,7 @@ impl LoadedSource {
             Error::Unauthorised(why) => SourceError::Unauthorised(short(why)),
             Error::NotVisible(why) => SourceError::NotVisible(short(why)),
             Error::TooLarge => {
-                SourceError::Transient(format!("a response is larger than {} MiB", crate::host::MAX_BODY_BYTES >> 20))
+                SourceError::Transient(format!("a response is larger than {} MiB", MAX_BODY_BYTES >> 20))
             }
             Error::Gone => SourceError::Gone,
             Error::Moved(place) => SourceError::Moved(short(place)),

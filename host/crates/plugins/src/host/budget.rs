@@ -1,13 +1,11 @@
 //! Counts a source's requests, keeps them within its cap, and remembers what the server says is left.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use copilotd_core::ports::{Quota, RequestUsage, SharedUsage};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
-
-use super::lock;
 
 /// A minute plus a margin, since the server counts requests when they arrive.
 const WINDOW: Duration = Duration::from_secs(62);
@@ -96,7 +94,7 @@ impl RequestBudget {
     }
 
     fn state(&self) -> MutexGuard<'_, BudgetState> {
-        let (mut state, now) = (lock(&self.state), Instant::now());
+        let (mut state, now) = (self.state.lock(), Instant::now());
         while state.recent.pop_front_if(|sent| *sent + WINDOW <= now).is_some() {}
         state
     }

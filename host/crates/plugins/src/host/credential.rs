@@ -28,7 +28,7 @@ pub struct Credential {
     advice: String,
     current: Mutex<Option<HeaderValue>>,
     /// Every value that the secret has had, for masking. A refused value may still be valid.
-    pub seen: std::sync::Mutex<BTreeSet<String>>,
+    pub seen: parking_lot::Mutex<BTreeSet<String>>,
 }
 
 impl Credential {
@@ -83,7 +83,7 @@ impl Credential {
                 let mut value = HeaderValue::from_str(&format!("{}{secret}", self.slot.prefix))
                     .map_err(|_| anyhow!("{place} must hold only the {}, on one line", self.slot.setting))?;
                 value.set_sensitive(true);
-                super::lock(&self.seen).extend(Some(secret).filter(|secret| secret.len() >= MIN_SCRUBBED_BYTES));
+                self.seen.lock().extend(Some(secret).filter(|secret| secret.len() >= MIN_SCRUBBED_BYTES));
                 return Ok(value);
             }
         }

@@ -71,13 +71,12 @@ impl RequestedGrants {
 
     /// `chosen` is the plugin's origin for each server, if it has any. An error completes "the plugin …".
     pub fn grant(self, chosen: &[String], recording: Option<Arc<HttpRecording>>) -> Result<Grants> {
-        if let Some(extra) = chosen.get(self.servers.len()) {
+        let RequestedGrants { servers, may_download, folders } = self;
+        if let Some(extra) = chosen.get(servers.len()) {
             bail!("may not reach {extra}");
         }
         let (mut origins, mut credentials) = (Vec::new(), Vec::new());
-        for (position, RequestedServer { address, is_from_operator, credential }) in
-            self.servers.into_iter().enumerate()
-        {
+        for (position, RequestedServer { address, is_from_operator, credential }) in servers.into_iter().enumerate() {
             let url = match chosen.get(position) {
                 Some(origin) => parse(origin)
                     .filter(|url| stands_for(url, &address))
@@ -92,9 +91,8 @@ impl RequestedGrants {
             }
             origins.push(url.origin());
         }
-        let mut http = PluginHttpClient::new(origins, credentials, recording);
-        http.may_download = self.may_download;
-        Ok(Grants { http, folders: self.folders })
+        let http = PluginHttpClient { origins, credentials, recording, may_download, ..PluginHttpClient::default() };
+        Ok(Grants { http, folders })
     }
 }
 

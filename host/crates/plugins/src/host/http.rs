@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Method, redirect};
+use reqwest::{Client, Method, RequestBuilder, redirect};
 use tokio::sync::OnceCell;
 use url::{Origin, Url};
 
@@ -37,9 +37,9 @@ pub struct PluginHttpClient {
     pub carries_files: bool,
     /// True if a download may be redirected beyond `origins`.
     pub may_download: bool,
-    credentials: Vec<Credential>,
+    pub(super) credentials: Vec<Credential>,
     /// The client is built on first use, since building it fails on a machine with no root certificates.
-    client: OnceCell<Client>,
+    pub(super) client: OnceCell<Client>,
 }
 
 /// A request that is within the plugin's grants.
@@ -58,19 +58,11 @@ pub enum BodyExtent {
 }
 
 impl PluginHttpClient {
-    pub fn new(
-        origins: Vec<Origin>,
-        credentials: Vec<Credential>,
-        recording: Option<Arc<HttpRecording>>,
-    ) -> PluginHttpClient {
-        PluginHttpClient { origins, recording, credentials, ..PluginHttpClient::default() }
-    }
-
     /// The outer error is for a request beyond the grants, and ends the plugin's call. The plugin gets the inner error.
     pub async fn send(&self, request: &Request, extent: BodyExtent) -> Result<Result<Response, Error>> {
         let checked = self.check(request)?;
-        if let Some(played) = self.recording.as_ref().and_then(|recording| recording.play(request)) {
-            return played.map(Ok);
+        if let Some(recording) = self.recording.as_ref().filter(|recording| !recording.is_recording) {
+            return recording.play(request).map(Ok);
         }
         let response = self.ask(checked, request, extent).await;
         self.recording.iter().zip(&response).for_each(|(recording, response)| recording.record(request, response));
@@ -100,14 +92,19 @@ impl PluginHttpClient {
             headers.insert(name, secret.insert(value).clone());
         }
         let server = url.origin().ascii_serialization();
-        let mut response = self.exchange(method, url.clone(), headers, request.body.clone(), extent).await;
+        let no_answer = |why| Error::Transient(format!("no answer from {server}: {why}"));
+        let client = self.client().await.map_err(no_answer)?;
+        let mut outgoing = client.request(method, url.clone()).headers(headers);
+        if !request.body.is_empty() {
+            outgoing = outgoing.body(request.body.clone());
+        }
+        let mut response = exchange(outgoing, extent).await;
         if let (BodyExtent::End(_), Ok(Some(first))) = (extent, &response)
             && let Some(elsewhere) = self.download_address(&url, first)?
         {
-            response = self.exchange(Method::GET, elsewhere, HeaderMap::new(), Vec::new(), extent).await;
+            response = exchange(client.get(elsewhere), extent).await;
         }
-        let response = response.map_err(|why| Error::Transient(format!("no answer from {server}: {why}")))?;
-        let mut response = response.ok_or(Error::TooLarge)?;
+        let mut response = response.map_err(no_answer)?.ok_or(Error::TooLarge)?;
         credential.iter().zip(&secret).for_each(|(credential, secret)| credential.scrub(secret, &mut response));
         match (response.status, cached, cache_entry, credential) {
             (304, Some(cached), ..) if !plugin_has_body => {
@@ -140,7 +137,7 @@ impl PluginHttpClient {
     }
 
     pub fn secrets(&self) -> Vec<String> {
-        self.credentials.iter().flat_map(|credential| super::lock(&credential.seen).clone()).collect()
+        self.credentials.iter().flat_map(|credential| credential.seen.lock().clone()).collect()
     }
 
     pub(super) fn credential(&self, name: &str, origin: &Origin) -> Result<&Credential> {
@@ -174,30 +171,19 @@ impl PluginHttpClient {
             url,
         })
     }
+}
 
-    /// `None` if the response is too large.
-    async fn exchange(
-        &self,
-        method: Method,
-        url: Url,
-        headers: HeaderMap,
-        body: Vec<u8>,
-        extent: BodyExtent,
-    ) -> Result<Option<Response>> {
-        let mut request = self.client().await?.request(method, url).headers(headers);
-        if !body.is_empty() {
-            request = request.body(body);
-        }
-        let incoming = request.send().await.map_err(root_cause)?;
-        let shown = incoming.headers().iter().filter(|(name, _)| *name != "set-cookie");
-        let headers = shown.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into()))).collect();
-        let status = incoming.status().as_u16();
-        let body = match extent {
-            BodyExtent::Whole => read_body(incoming, MAX_BODY_BYTES, |_| {}).await?,
-            BodyExtent::End(bytes) => Some(read_end(incoming, MAX_END_BYTES.min(bytes as usize)).await?),
-        };
-        Ok(body.map(|body| Response { status, headers, body }))
-    }
+/// `None` if the response is too large.
+async fn exchange(request: RequestBuilder, extent: BodyExtent) -> Result<Option<Response>> {
+    let incoming = request.send().await.map_err(root_cause)?;
+    let shown = incoming.headers().iter().filter(|(name, _)| *name != "set-cookie");
+    let headers = shown.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into()))).collect();
+    let status = incoming.status().as_u16();
+    let body = match extent {
+        BodyExtent::Whole => read_body(incoming, MAX_BODY_BYTES, |_| {}).await?,
+        BodyExtent::End(bytes) => Some(read_end(incoming, MAX_END_BYTES.min(bytes as usize)).await?),
+    };
+    Ok(body.map(|body| Response { status, headers, body }))
 }
 
 /// `None` if the body has more than `max_bytes`.
@@ -248,14 +234,15 @@ mod tests {
             body: Vec::new(),
             credential: credential.map(String::from),
         };
-        let http = PluginHttpClient::new(servers.iter().map(Url::origin).collect(), credentials, None);
+        let origins = servers.iter().map(Url::origin).collect();
+        let http = PluginHttpClient { origins, credentials, ..PluginHttpClient::default() };
         http.check(&request).err().map(|error| error.to_string())
     }
 
     #[test]
     fn a_download_leaves_the_granted_servers_only_with_the_capability_and_encryption() {
         let asked = Url::parse("http://forge.test/logs").unwrap();
-        let mut http = PluginHttpClient::new(vec![asked.origin()], Vec::new(), None);
+        let mut http = PluginHttpClient { origins: vec![asked.origin()], ..PluginHttpClient::default() };
         let follows = |http: &PluginHttpClient| {
             ["/file", "https://files.test/a", "http://files.test/a", "file:///a"].map(|to| {
                 let response =

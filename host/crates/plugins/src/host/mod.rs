@@ -10,7 +10,7 @@ mod recording;
 mod response_cache;
 mod socket;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use copilotd_core::ports::{BranchQuestion, Quota, TrustQuestion};
@@ -23,7 +23,7 @@ pub use recording::HttpRecording;
 pub(crate) use response_cache::ResponseCache;
 pub(crate) use socket::WebSocket;
 use wasmtime::component::ResourceTable;
-use wasmtime::{Result, StoreLimits, StoreLimitsBuilder, bail, format_err};
+use wasmtime::{Result, StoreLimits, StoreLimitsBuilder, bail, ensure, format_err};
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
@@ -36,6 +36,9 @@ const MAX_REQUESTS: usize = 500;
 const MAX_APPENDED_BYTES: usize = 1 << 20;
 const MAX_LOG_LINE_CHARS: usize = 2000;
 const MAX_QUOTA_PERIOD: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// The outer error ends the plugin's call, and the plugin gets the inner error.
+type ImportResult<T> = Result<Result<T, types::Error>>;
 
 /// What a call is for, which decides the imports that work during it.
 pub(crate) enum CallPurpose {
@@ -107,11 +110,7 @@ impl CallState {
         }
     }
 
-    async fn request(
-        &mut self,
-        request: http::Request,
-        extent: http::BodyExtent,
-    ) -> Result<Result<http::Response, types::Error>> {
+    async fn request(&mut self, request: http::Request, extent: http::BodyExtent) -> ImportResult<http::Response> {
         let grants = self.grants()?;
         spend(&mut self.requests, 1, MAX_REQUESTS, "requests")?;
         let response = grants.http.send(&request, extent).await.map_err(|error| format_err!("{error:#}"))?;
@@ -140,9 +139,7 @@ impl CallState {
 
 fn spend(used: &mut usize, amount: usize, max: usize, what: &str) -> Result<()> {
     *used += amount;
-    if *used > max {
-        bail!("it went past {max} {what} in one call");
-    }
+    ensure!(*used <= max, "it went past {max} {what} in one call");
     Ok(())
 }
 
@@ -152,11 +149,6 @@ pub(crate) fn epoch_millis(time: SystemTime) -> u64 {
 
 pub(crate) fn now_millis() -> u64 {
     epoch_millis(SystemTime::now())
-}
-
-/// Ignores poisoning, since no state here is left invalid by a panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl WasiView for CallState {
@@ -194,15 +186,11 @@ impl clock::Host for CallState {
 }
 
 impl imported::http::Host for CallState {
-    async fn send(&mut self, request: http::Request) -> Result<Result<http::Response, types::Error>> {
+    async fn send(&mut self, request: http::Request) -> ImportResult<http::Response> {
         self.request(request, http::BodyExtent::Whole).await
     }
 
-    async fn download_end(
-        &mut self,
-        request: http::Request,
-        bytes: u32,
-    ) -> Result<Result<http::Response, types::Error>> {
+    async fn download_end(&mut self, request: http::Request, bytes: u32) -> ImportResult<http::Response> {
         self.request(http::Request { method: "GET".into(), ..request }, http::BodyExtent::End(bytes)).await
     }
 }
@@ -252,18 +240,13 @@ impl trust_facts::Host for CallState {
         Ok(self.trust_question()?.is_on_code_host)
     }
 
-    async fn read_file(&mut self, path: String) -> Result<Result<Option<String>, types::Error>> {
+    async fn read_file(&mut self, path: String) -> ImportResult<Option<String>> {
         spend(&mut self.requests, 1, MAX_REQUESTS, "requests")?;
-        Ok(self
-            .trust_question()?
-            .files
-            .clone()
-            .read(&path)
-            .await
-            .map_err(|error| types::Error::Transient(format!("{error:#}"))))
+        let files = &self.trust_question()?.files;
+        Ok(files.read(&path).await.map_err(|error| types::Error::Transient(format!("{error:#}"))))
     }
 
-    async fn get_role(&mut self) -> Result<Result<types::Role, types::Error>> {
+    async fn get_role(&mut self) -> ImportResult<types::Role> {
         spend(&mut self.requests, 1, MAX_REQUESTS, "requests")?;
         let TrustQuestion { roles, repo, actor, .. } = self.trust_question()?;
         let role = roles.role(repo, actor).await;

@@ -1,11 +1,11 @@
 //! Holds back a source's requests while it is rate-limited.
 
-use std::sync::Mutex;
 use std::time::Duration;
 
 use copilotd_core::{Backoff, Timestamp};
+use parking_lot::Mutex;
 
-use super::{lock, now_millis};
+use super::now_millis;
 
 /// All times here are in milliseconds.
 const MINUTE: u64 = 60_000;
@@ -27,21 +27,21 @@ struct GateState {
 
 impl RateLimitGate {
     pub fn closed_until(&self, url: &str) -> Option<u64> {
-        let state = lock(&self.0);
+        let state = self.0.lock();
         let for_url = state.spent.as_ref().filter(|(spent, _)| spent == url).map_or(0, |(_, until)| *until);
         Some(state.closed_until.max(for_url)).filter(|until| *until > now_millis())
     }
 
     pub fn close_only(&self, url: &str, until: u64) {
-        lock(&self.0).spent = Some((url.into(), until.min(now_millis() + MAX_WAIT)));
+        self.0.lock().spent = Some((url.into(), until.min(now_millis() + MAX_WAIT)));
     }
 
     pub fn close(&self, until: Option<u64>) -> Timestamp {
-        Timestamp(lock(&self.0).close(until, now_millis()) as i64)
+        Timestamp(self.0.lock().close(until, now_millis()) as i64)
     }
 
     pub fn succeeded(&self) {
-        lock(&self.0).limits_in_a_row = 0;
+        self.0.lock().limits_in_a_row = 0;
     }
 }
 

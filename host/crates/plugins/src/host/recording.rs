@@ -1,13 +1,13 @@
 //! A source's requests and responses, recorded for `plugin test` to play back. Credentials are added to a request
 //! later, so a recording holds none.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::http::{Request, Response};
-use super::{lock, now_millis};
+use super::now_millis;
 
 const VERSION: u32 = 1;
 
@@ -18,7 +18,7 @@ pub struct HttpRecording {
     pub(crate) now: u64,
     exchanges: Mutex<Vec<RecordedExchange>>,
     #[serde(skip)]
-    is_recording: bool,
+    pub(crate) is_recording: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,25 +41,21 @@ impl HttpRecording {
         Ok(recording)
     }
 
-    /// `None` while recording. Each response is played once, in the order of recording.
-    pub(crate) fn play(&self, request: &Request) -> Option<Result<Response>> {
+    /// Each response is played once, in the order of recording.
+    pub(crate) fn play(&self, request: &Request) -> Result<Response> {
         let (line, sent) = identify(request);
-        let mut exchanges = Some(lock(&self.exchanges)).filter(|_| !self.is_recording)?;
+        let mut exchanges = self.exchanges.lock().unwrap_or_else(PoisonError::into_inner);
         let position = exchanges.iter().position(|known| known.request == line && known.sent == sent);
-        let found = position
-            .map(|position| exchanges.remove(position))
-            .with_context(|| format!("the recording has no {line}; record it again"));
-        Some(found.map(|RecordedExchange { status, headers, body, .. }| Response {
-            status,
-            headers,
-            body: body.into(),
-        }))
+        let found =
+            exchanges.remove(position.with_context(|| format!("the recording has no {line}; record it again"))?);
+        Ok(Response { status: found.status, headers: found.headers, body: found.body.into() })
     }
 
     pub(crate) fn record(&self, request: &Request, response: &Response) {
         let ((request, sent), body) = (identify(request), String::from_utf8_lossy(&response.body).into());
         let (status, headers) = (response.status, response.headers.clone());
-        lock(&self.exchanges).push(RecordedExchange { request, sent, status, headers, body });
+        let mut exchanges = self.exchanges.lock().unwrap_or_else(PoisonError::into_inner);
+        exchanges.push(RecordedExchange { request, sent, status, headers, body });
     }
 }
 

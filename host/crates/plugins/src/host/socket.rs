@@ -49,7 +49,7 @@ impl WebSocket {
         let frame = match timeout(IDLE_TIMEOUT, self.0.next()).await {
             Ok(frame) => frame,
             Err(_) => {
-                self.write(Message::Ping(Vec::new().into())).await?;
+                self.send(Message::Ping(Vec::new().into())).await?;
                 timeout(IDLE_TIMEOUT, self.0.next()).await.ok().context("the server has gone silent")?
             }
         };
@@ -60,11 +60,7 @@ impl WebSocket {
         }
     }
 
-    pub async fn send(&mut self, text: String) -> Result<()> {
-        self.write(Message::text(text)).await
-    }
-
-    async fn write(&mut self, message: Message) -> Result<()> {
+    pub async fn send(&mut self, message: Message) -> Result<()> {
         let sent = timeout(IDLE_TIMEOUT, self.0.send(message)).await.ok().context("the server takes nothing in")?;
         sent.map_err(|error| anyhow!("the connection broke: {error}"))
     }
