@@ -7,34 +7,16 @@ use crate::action::{Certainty, FileAccess};
 use crate::paths::{ResolvedPath, normalize, resolve};
 use crate::shell::{Word, WorkingDirs, is_listed};
 
-/// A short description of each built-in deny.
-pub const BUILT_IN_DENIES: &[&str] = &[
-    "removing /, a system folder or the home folder",
-    "changing the mode or owner of all in /, a system folder or the home folder",
-    "making a file system",
-    "writing to a device",
-    "a fork bomb",
-    "unloading a launchd service",
-    "touching copilotd's own files",
-];
-
-/// What a built-in deny guards against, in the order of [`BUILT_IN_DENIES`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Danger {
-    Removal,
-    Ownership,
-    Format,
-    Device,
-    ForkBomb,
-    Unload,
-    OwnFiles,
-}
-
-impl Danger {
-    pub fn description(self) -> &'static str {
-        BUILT_IN_DENIES[self as usize]
-    }
-}
+/// What a built-in deny guards against, in the words that people are shown.
+pub(crate) type Danger = &'static str;
+const REMOVAL: Danger = "removing /, a system folder or the home folder";
+const OWNERSHIP: Danger = "changing the mode or owner of all in /, a system folder or the home folder";
+const FORMAT: Danger = "making a file system";
+pub(crate) const DEVICE: Danger = "writing to a device";
+pub(crate) const FORK_BOMB: Danger = "a fork bomb";
+const UNLOAD: Danger = "unloading a launchd service";
+pub(crate) const OWN_FILES: Danger = "touching copilotd's own files";
+pub const BUILT_IN_DENIES: &[&str] = &[REMOVAL, OWNERSHIP, FORMAT, DEVICE, FORK_BOMB, UNLOAD, OWN_FILES];
 
 const SYSTEM_FOLDERS: &str = "/ /bin /boot /dev /etc /home /lib /lib64 /sbin /usr /var /Library /System /Users";
 const HARMLESS_DEVICES: &str = "null zero stdin stdout stderr tty random urandom";
@@ -65,9 +47,9 @@ impl PathContext {
 
     pub fn danger_of_file(&self, access: FileAccess, location: &ResolvedPath) -> Option<Danger> {
         if self.protected.iter().any(|root| location.touches(root)) {
-            return Some(Danger::OwnFiles);
+            return Some(OWN_FILES);
         }
-        (access == FileAccess::Write && is_device(&location.named, &location.real)).then_some(Danger::Device)
+        (access == FileAccess::Write && is_device(&location.named, &location.real)).then_some(DEVICE)
     }
 
     /// Whether the word, or the value in `--file=PATH`, `-fPATH` or `@PATH`, names something protected.
@@ -94,19 +76,14 @@ impl PathContext {
             let has_device = arguments.iter().any(|word| word.text().starts_with("/dev/"));
             return candidates
                 .filter(|program| name.could_name(program) && (has_device || !program.starts_with("mkfs")))
-                .filter_map(|program| self.danger_of_program(program, arguments, folders))
+                .filter_map(|program| self.danger_of(program, arguments, folders))
                 .find(|(_, certainty)| *certainty == Certainty::Yes)
                 .map(|(danger, _)| (danger, Certainty::Maybe));
         };
-        self.danger_of_program(&program.to_lowercase(), arguments, folders)
+        self.danger_of(&program.to_lowercase(), arguments, folders)
     }
 
-    fn danger_of_program(
-        &self,
-        program: &str,
-        arguments: &[Word],
-        folders: &WorkingDirs,
-    ) -> Option<(Danger, Certainty)> {
+    fn danger_of(&self, program: &str, arguments: &[Word], folders: &WorkingDirs) -> Option<(Danger, Certainty)> {
         let any = |test: &dyn Fn(&Word) -> Certainty| arguments.iter().map(test).max().unwrap_or(Certainty::No);
         let critical = |follows_link| any(&|word| self.names_critical(word, folders, follows_link));
         let holds_protected = |word: &Word| {
@@ -117,15 +94,13 @@ impl PathContext {
         let found = match program {
             "rm" if is_recursive(arguments) == Certainty::No => return None,
             "rm" => match critical(false) {
-                Certainty::No => (Danger::OwnFiles, any(&holds_protected).min(is_recursive(arguments))),
-                certainty => (Danger::Removal, certainty.min(is_recursive(arguments))),
+                Certainty::No => (OWN_FILES, any(&holds_protected).min(is_recursive(arguments))),
+                certainty => (REMOVAL, certainty.min(is_recursive(arguments))),
             },
-            "chmod" | "chown" | "chgrp" => (Danger::Ownership, critical(true).min(is_recursive(arguments))),
-            "dd" => (Danger::Device, any(&|word| writes_device(word, folders))),
-            "launchctl" => (Danger::Unload, any(&|word| is_listed("unload bootout", word.text()).into())),
-            _ if is_listed("mkfs mke2fs mkdosfs newfs", program.split(['.', '_']).next()?) => {
-                (Danger::Format, Certainty::Yes)
-            }
+            "chmod" | "chown" | "chgrp" => (OWNERSHIP, critical(true).min(is_recursive(arguments))),
+            "dd" => (DEVICE, any(&|word| writes_device(word, folders))),
+            "launchctl" => (UNLOAD, any(&|word| is_listed("unload bootout", word.text()).into())),
+            _ if is_listed("mkfs mke2fs mkdosfs newfs", program.split(['.', '_']).next()?) => (FORMAT, Certainty::Yes),
             _ => return None,
         };
         (found.1 != Certainty::No).then_some(found)
@@ -156,11 +131,11 @@ impl PathContext {
 pub(crate) fn danger_of_unknown_target(words: &[Word], folders: &WorkingDirs) -> Option<Danger> {
     let (name, arguments) = words.split_first()?;
     let danger = match name.program() {
-        Some("rm") | None => Danger::Removal,
-        Some("chmod" | "chown" | "chgrp") => Danger::Ownership,
+        Some("rm") | None => REMOVAL,
+        Some("chmod" | "chown" | "chgrp") => OWNERSHIP,
         _ => return None,
     };
-    let is_open = |word: &Word| word.is_nameless() && (word.has_unknown() || folders.may_be_unknown());
+    let is_open = |word: &Word| word.is_nameless() && (word.has_unknown() || folders.may_be_unknown);
     (is_recursive(arguments) != Certainty::No && arguments.iter().any(is_open)).then_some(danger)
 }
 

@@ -1,5 +1,7 @@
 //! The decision on a request, and how the decisions on its actions add up to it.
 
+use std::collections::HashSet;
+
 use serde::Serialize;
 
 const MAX_QUOTED_CHARS: usize = 160;
@@ -53,17 +55,11 @@ impl PermissionDecision {
             ActionVerdict::Unmatched | ActionVerdict::MaybeDenied => PermissionVerdict::Ask,
             ActionVerdict::Denied => PermissionVerdict::Deny,
         };
-        let mut reasons = Vec::new();
-        for decision in decisions.iter().filter(|decision| decision.verdict == strictest) {
-            if reasons.contains(&decision.reason.as_str()) {
-                continue;
-            }
-            if reasons.len() == MAX_REASONS {
-                reasons.push("and more");
-                break;
-            }
-            reasons.push(&decision.reason);
-        }
+        let mut seen = HashSet::new();
+        let deciding = decisions.iter().filter(|decision| decision.verdict == strictest);
+        let mut distinct = deciding.map(|decision| decision.reason.as_str()).filter(|reason| seen.insert(*reason));
+        let mut reasons: Vec<_> = distinct.by_ref().take(MAX_REASONS).collect();
+        reasons.extend(distinct.next().map(|_| "and more"));
         Self { verdict, reason: reasons.join("; ").replace(char::is_control, " ") }
     }
 }

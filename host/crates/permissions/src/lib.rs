@@ -8,7 +8,6 @@
 mod action;
 mod built_in;
 mod decision;
-mod imported;
 mod paths;
 mod policy;
 mod remember;
@@ -21,9 +20,8 @@ mod url_pattern;
 
 pub use built_in::BUILT_IN_DENIES;
 pub use decision::{PermissionDecision, PermissionVerdict};
-pub use imported::imported_rule;
 pub use policy::{PermissionPolicy, PermissionRules};
-pub use remember::{AllowOrDeny, RememberedRule};
+pub use remember::{AllowOrDeny, RememberedRule, imported_rule};
 pub use request::PermissionRequest;
 pub use requester::{DelegationGrant, Requester};
 pub use rule::PermissionRule;

@@ -56,13 +56,8 @@ fn has_run_later_name(path: &Path) -> bool {
     // A `.git` file or `commondir` can point at another config, and submodules and worktrees have their own.
     path.ends_with(".git")
         || inside_git.any(|name| ["hooks", "config", "config.worktree", "commondir"].iter().any(|known| name == *known))
-        || RUN_LATER.iter().any(|name| {
-            if name.contains('/') {
-                path.ancestors().any(|folder| folder.ends_with(name))
-            } else {
-                path.ends_with(name)
-            }
-        })
+        || RUN_LATER.iter().any(|name| path.ends_with(name))
+        || RUN_LATER.iter().any(|name| name.contains('/') && path.ancestors().any(|folder| folder.ends_with(name)))
 }
 
 pub(crate) fn absolute(path: &Path, workspace: &Path, user_home: &Path) -> PathBuf {

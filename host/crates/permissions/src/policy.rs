@@ -112,7 +112,7 @@ impl PermissionPolicy {
 fn built_in(action: &AgentAction) -> Option<ActionDecision> {
     match action {
         AgentAction::Dangerous { danger, certainty, .. } => {
-            denial(*certainty, || format!("the built-in rule against {}", danger.description()), action)
+            denial(*certainty, || format!("the built-in rule against {danger}"), action)
         }
         AgentAction::Unreadable(why) => Some(ActionVerdict::MaybeDenied.because(why)),
         _ => None,

@@ -5,8 +5,7 @@ use std::iter::successors;
 
 use crate::action::AgentAction;
 use crate::built_in::PathContext;
-use crate::decision::{ActionDecision, ActionVerdict, quoted};
-use crate::policy::denial;
+use crate::decision::{ActionDecision, ActionVerdict};
 use crate::tool_selector::ToolSelector;
 use crate::{PermissionDecision, PermissionPolicy, PermissionRequest, PermissionVerdict};
 
@@ -59,7 +58,7 @@ impl Requester {
 
         let decision = |(action, for_caller): (&AgentAction, &ActionDecision)| {
             let mut own = target.by_rules(action);
-            for refusal in denied.iter().filter_map(|(tools, owner)| by_denied_tools(tools, owner, action)) {
+            for refusal in denied.iter().filter_map(|(tools, owner)| tools.denial(action, owner)) {
                 if refusal.verdict > own.verdict {
                     own = refusal;
                 }
@@ -108,13 +107,5 @@ impl Requester {
     fn policy(&self) -> &PermissionPolicy {
         let (Self::Direct(policy) | Self::Delegated { target: policy, .. }) = self;
         policy
-    }
-}
-
-fn by_denied_tools(tools: &ToolSelector, owner: &PermissionPolicy, action: &AgentAction) -> Option<ActionDecision> {
-    match &tools.rule {
-        // Skipping the entry would allow what the caller meant to deny.
-        Err(mistake) => Some(ActionVerdict::Denied.because(format!("denyTools cannot be read: {mistake}"))),
-        Ok(_) => denial(tools.denies(action, owner), || format!("the denyTools entry {}", quoted(tools.entry)), action),
     }
 }

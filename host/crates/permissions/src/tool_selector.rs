@@ -1,6 +1,8 @@
 //! The entries of `denyTools` and `grantTools`: Copilot's names for its tools, or rules.
 
-use crate::action::{AgentAction, Certainty};
+use crate::action::AgentAction;
+use crate::decision::{ActionDecision, ActionVerdict, quoted};
+use crate::policy::denial;
 use crate::rule::RuleScope;
 use crate::{PermissionPolicy, PermissionRule};
 
@@ -14,8 +16,8 @@ const TOOLS: &[(&str, &[&str])] = &[
 
 /// One entry, which selects a whole tool or some of its requests.
 pub(crate) struct ToolSelector<'a> {
-    pub entry: &'a str,
-    pub rule: anyhow::Result<PermissionRule>,
+    entry: &'a str,
+    rule: anyhow::Result<PermissionRule>,
 }
 
 fn kind_of(tool: &str) -> Option<&'static str> {
@@ -44,9 +46,13 @@ impl<'a> ToolSelector<'a> {
             }
     }
 
-    pub fn denies(&self, action: &AgentAction, target: &PermissionPolicy) -> Certainty {
-        let by_rule = self.rule.as_ref().map_or(Certainty::No, |rule| rule.denies(action, target));
-        by_rule.max(self.names(action).into())
+    pub fn denial(&self, action: &AgentAction, target: &PermissionPolicy) -> Option<ActionDecision> {
+        let certainty = match &self.rule {
+            Ok(rule) => rule.denies(action, target).max(self.names(action).into()),
+            // Skipping the entry would allow what the caller meant to deny.
+            Err(mistake) => return Some(ActionVerdict::Denied.because(format!("denyTools cannot be read: {mistake}"))),
+        };
+        denial(certainty, || format!("the denyTools entry {}", quoted(self.entry)), action)
     }
 
     pub fn grants(&self, action: &AgentAction, target: &PermissionPolicy) -> bool {

@@ -27,7 +27,7 @@ pub(crate) use working_dirs::WorkingDirs;
 pub(crate) use wrappers::runs_other_commands;
 
 use crate::action::{AgentAction, Certainty, FileAccess};
-use crate::built_in::{Danger, PathContext, is_harmless_device};
+use crate::built_in::{DEVICE, Danger, OWN_FILES, PathContext, is_harmless_device};
 use crate::decision::quoted;
 
 const MAX_LINE_BYTES: usize = 128 * 1024;
@@ -119,9 +119,9 @@ impl ShellScan<'_> {
     }
 
     fn in_subshell(&mut self, work: impl FnOnce(&mut Self)) {
-        let before = self.folders.likely();
+        let before = self.folders.likely.clone();
         work(self);
-        self.folders.return_to(before);
+        self.folders.likely = before;
     }
 
     fn one_deeper(&mut self, work: impl FnOnce(&mut Self)) {
@@ -161,7 +161,7 @@ impl ShellScan<'_> {
     fn check_protected(&mut self, word: &Word, at_most: Certainty) {
         if !self.is_past_limit() {
             let certainty = self.paths.names_protected(word, &self.folders).min(at_most);
-            self.dangerous(Danger::OwnFiles, certainty, quoted(word.text()));
+            self.dangerous(OWN_FILES, certainty, quoted(word.text()));
         }
     }
 
@@ -175,7 +175,7 @@ impl ShellScan<'_> {
         }
         let is_relative = !name.starts_with('/');
         self.uses_relative_file |= is_relative;
-        if word.literal().is_none() || (is_relative && self.folders.may_be_unknown()) {
+        if word.literal().is_none() || (is_relative && self.folders.may_be_unknown) {
             self.actions.push(AgentAction::UnknownFile { access, name: name.into() });
         }
         if word.literal().is_some() {
@@ -183,7 +183,7 @@ impl ShellScan<'_> {
                 self.actions.push(AgentAction::file(access, &path, certainty, self.paths));
             }
         } else if access == FileAccess::Write && name.starts_with("/dev/") && !name.starts_with("/dev/shm/") {
-            self.dangerous(Danger::Device, Certainty::Maybe, quoted(name));
+            self.dangerous(DEVICE, Certainty::Maybe, quoted(name));
         }
     }
 }

@@ -50,6 +50,7 @@ impl ShellScan<'_> {
         let arguments = &words[1..];
         let operands = || arguments.iter().filter(|word| !word.text().starts_with('-') || word.is("-"));
         let has = |options| arguments.iter().any(|word| is_listed(options, word.text()));
+        let is_export_option = |word: &Word| word.text().starts_with('-') && word.text().contains(['a', 'k']);
         match program {
             _ if let Some(wrapper) = wrapper_named(program) => return self.unwrap(wrapper, words, wrappers),
             _ if is_listed(BASH_LIKE, program) => return self.shell(words),
@@ -83,7 +84,7 @@ impl ShellScan<'_> {
                 self.inputs.push(printed.join(if program == "echo" { " " } else { "\n" }));
             }
             "test" | "[" if has("-v -R") => self.unclear(format!("{}, which evaluates a name", show(words))),
-            "set" if has("allexport keyword") || arguments.iter().any(|word| is_short_option(word, &['a', 'k'])) => {
+            "set" if has("allexport keyword") || arguments.iter().any(is_export_option) => {
                 self.unclear(format!("{}, which passes variables on to programs", show(words)));
             }
             "alias" | "hash" | "enable" | "let" | "getopts" | "fc" | "bind" | "complete" | "compgen"
@@ -178,8 +179,4 @@ impl ShellScan<'_> {
         self.folders.enter(folder);
         self.has_repeated_cd |= self.is_in_loop;
     }
-}
-
-fn is_short_option(word: &Word, letters: &[char]) -> bool {
-    word.text().starts_with('-') && word.text().contains(letters)
 }

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::word::WordPiece;
+use super::word::WordPiece::{self, Active, Char, Value, Values};
 use crate::decision::quoted;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,14 +85,12 @@ impl<'a> WordReader<'a> {
                     let text = self.until('\'', false);
                     self.push(text);
                 }
-                ('*' | '?' | '[' | ']' | '{' | '}' | ',' | '~', Quoting::Bare) => {
-                    self.found.pieces.push(WordPiece::Active(c))
-                }
+                ('*' | '?' | '[' | ']' | '{' | '}' | ',' | '~', Quoting::Bare) => self.found.pieces.push(Active(c)),
                 (' ' | '\t' | '\n' | ';' | '&' | '|' | '<' | '>' | '(' | ')', Quoting::Bare) => {
                     self.mark_unclear(&format!("an unquoted {c:?} inside a word"));
-                    self.found.pieces.push(WordPiece::Values);
+                    self.found.pieces.push(Values);
                 }
-                _ => self.found.pieces.push(WordPiece::Char(c)),
+                _ => self.found.pieces.push(Char(c)),
             }
         }
     }
@@ -101,9 +99,9 @@ impl<'a> WordReader<'a> {
         match (self.next(), self.context) {
             (Some('\n'), _) => {}
             (Some(c), Quoting::Bare) | (Some(c @ ('$' | '`' | '\\')), _) | (Some(c @ '"'), Quoting::DoubleQuoted) => {
-                self.found.pieces.push(WordPiece::Char(c));
+                self.found.pieces.push(Char(c));
             }
-            (Some(c), _) => self.found.pieces.extend([WordPiece::Char('\\'), WordPiece::Char(c)]),
+            (Some(c), _) => self.found.pieces.extend([Char('\\'), Char(c)]),
             (None, _) => self.mark_unclear("a final backslash"),
         }
     }
@@ -116,10 +114,9 @@ impl<'a> WordReader<'a> {
         match self.rest.chars().next() {
             Some('\'') if self.context == Quoting::Bare => {
                 self.next();
-                let text = decode_ansi_c(self.until('\'', true));
-                match text {
+                match decode_ansi_c(self.until('\'', true)) {
                     Some(text) => self.push(&text),
-                    None => self.found.pieces.push(WordPiece::Value),
+                    None => self.found.pieces.push(Value),
                 }
             }
             Some('"') if self.context == Quoting::Bare => {}
@@ -139,11 +136,11 @@ impl<'a> WordReader<'a> {
                 self.unknown();
             }
             // Looking for the end of each of many nested expansions would take long, and change nothing.
-            Some('{') if self.found.unclear.is_some() => self.found.pieces.push(WordPiece::Values),
+            Some('{') if self.found.unclear.is_some() => self.found.pieces.push(Values),
             Some('{') => self.parameter(),
             Some('@') => {
                 self.next();
-                self.found.pieces.push(WordPiece::Values);
+                self.found.pieces.push(Values);
             }
             Some('0'..='9' | '*' | '#' | '?' | '-' | '$' | '!') => {
                 self.next();
@@ -175,13 +172,13 @@ impl<'a> WordReader<'a> {
             || operation.strip_prefix(':').unwrap_or(operation).starts_with(['-', '+', '?']);
         if name.is_empty() || !is_known || operation.contains(['`', '\'', '"', '\\', '(', '{', '[', '\n']) {
             self.mark_unclear(&format!("the expansion {}", quoted(&format!("${{{inside}}}"))));
-            self.found.pieces.push(WordPiece::Values);
+            self.found.pieces.push(Values);
             // What is inside may hold substitutions.
             self.rest = &opening[1..];
         } else if inside == "HOME" || inside.starts_with("HOME:?") || inside.starts_with("HOME:-") {
             self.push(self.home);
         } else if inside.contains('@') {
-            self.found.pieces.push(WordPiece::Values);
+            self.found.pieces.push(Values);
         } else {
             self.unknown();
         }
@@ -223,11 +220,11 @@ impl<'a> WordReader<'a> {
     }
 
     fn push(&mut self, text: &str) {
-        self.found.pieces.extend(text.chars().map(WordPiece::Char));
+        self.found.pieces.extend(text.chars().map(Char));
     }
 
     fn unknown(&mut self) {
-        self.found.pieces.push(if self.context == Quoting::Bare { WordPiece::Values } else { WordPiece::Value });
+        self.found.pieces.push(if self.context == Quoting::Bare { Values } else { Value });
     }
 
     fn mark_unclear(&mut self, what: &str) {

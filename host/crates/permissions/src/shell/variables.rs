@@ -48,11 +48,8 @@ impl ShellScan<'_> {
             self.unclear(format!("setting {}, which can change what runs", quoted(name)));
         } else if is_exported {
             // Any program may take orders from a variable, so exporting a variable needs a rule.
-            self.actions.push(AgentAction::Run(ShellCommand::new(
-                &[Word::plain("export"), Word::plain(name)],
-                &[],
-                true,
-            )));
+            let words = [Word::plain("export"), Word::plain(name)];
+            self.actions.push(AgentAction::Run(ShellCommand::new(&words, &[], true)));
         }
     }
 

@@ -11,7 +11,7 @@ use super::variables::is_harmless_setting;
 use super::word::{Word, WordPiece};
 use super::{MAX_NESTING, ShellScan, braces, heredoc, is_listed, parse};
 use crate::action::{AgentAction, Certainty, FileAccess};
-use crate::built_in::Danger;
+use crate::built_in::FORK_BOMB;
 use crate::decision::quoted;
 
 /// Syntax that only arranges commands.
@@ -20,6 +20,9 @@ const STRUCTURE: &str = "program list pipeline subshell compound_statement negat
                          variable_assignments";
 const COMMANDS: &str = "command declaration_command unset_command";
 const REDIRECTS: &str = "file_redirect heredoc_redirect herestring_redirect";
+/// What may stand on a here-document's first line without being code of its own.
+const HEREDOC_WORDS: &str = "heredoc_start file_descriptor word string raw_string concatenation number \
+                             simple_expansion expansion ansi_c_string";
 const EXPRESSIONS: &str = "test_command binary_expression unary_expression parenthesized_expression";
 
 #[derive(Clone, Copy)]
@@ -60,6 +63,14 @@ impl ShellScan<'_> {
             }
         });
     }
+
+    /// Scans the scripts and arithmetic that a word holds, and returns the word's pieces.
+    pub(super) fn scan_word(&mut self, parsed: quoting::ParsedWord) -> Vec<WordPiece> {
+        self.actions.extend(parsed.unclear.map(AgentAction::Unclear));
+        parsed.scripts.iter().for_each(|script| self.possible_script(script));
+        parsed.arithmetic.iter().for_each(|expression| self.arithmetic(expression));
+        parsed.pieces
+    }
 }
 
 fn has_misread_continuation(source: &str, root: Node) -> bool {
@@ -93,10 +104,8 @@ fn targets(redirect: Node) -> (Option<Vec<Node>>, Vec<Vec<Node>>) {
     let parts = children(redirect);
     if redirect.kind() == "heredoc_redirect" {
         let inner = field(redirect, "redirect").into_iter().filter(|inner| inner.kind() != "heredoc_redirect");
-        return (
-            None,
-            into_words(&field(redirect, "argument")).into_iter().chain(inner.flat_map(|r| targets(r).1)).collect(),
-        );
+        let arguments = into_words(&field(redirect, "argument"));
+        return (None, arguments.into_iter().chain(inner.flat_map(|inner| targets(inner).1)).collect());
     }
     let operator = parts.iter().position(|part| !part.is_named()).unwrap_or_default();
     let mut words = into_words(parts.get(operator + 1..).unwrap_or_default()).into_iter();
@@ -113,14 +122,14 @@ impl<'t> TreeWalk<'_, '_, 't> {
             vec![WalkStep::Visit(root, NodeContext { depth: 0, is_in_loop: was_in_loop, is_substituted: false })];
         while let Some(step) = steps.pop().filter(|_| !self.scan.is_past_limit()) {
             match step {
-                WalkStep::LeaveSubshell(folder) => self.scan.folders.return_to(folder),
+                WalkStep::LeaveSubshell(folder) => self.scan.folders.likely = folder,
                 WalkStep::Visit(_, place) if place.depth > MAX_NESTING => {
                     self.scan.pass_limit(format!("the line nests more than {MAX_NESTING} deep"));
                 }
                 WalkStep::Visit(node, mut place) => {
                     let kind = node.kind();
                     if is_listed("subshell command_substitution process_substitution", kind) {
-                        steps.push(WalkStep::LeaveSubshell(self.scan.folders.likely()));
+                        steps.push(WalkStep::LeaveSubshell(self.scan.folders.likely.clone()));
                         place.is_substituted = kind != "subshell";
                     }
                     place.is_in_loop |= is_listed("while_statement do_group c_style_for_statement", kind);
@@ -143,10 +152,8 @@ impl<'t> TreeWalk<'_, '_, 't> {
             self.check_gaps(&parts, !is_one_line && kind != "variable_assignments");
         }
         match kind {
-            "comment" if !self.before(node).is_empty() && !self.before(node).ends_with([' ', '\t', '\n', ';']) => {
-                self.scan.unclear("a `#` that may not start a comment");
-            }
-            "comment" => {}
+            "comment" if self.text(0..node.start_byte()).chars().next_back().is_none_or(|c| " \t\n;".contains(c)) => {}
+            "comment" => self.scan.unclear("a `#` that may not start a comment"),
             "compound_statement" | "c_style_for_statement" if parts.iter().any(|part| part.kind() == "((") => {
                 let edge = |kind| parts.iter().find(|part| part.kind() == kind);
                 let inside = edge("((").map_or(0, Node::end_byte)..edge("))").map_or(0, Node::start_byte);
@@ -247,12 +254,7 @@ impl<'t> TreeWalk<'_, '_, 't> {
         let first_line: Vec<_> =
             parts.iter().copied().take_while(|part| !is_listed("heredoc_body heredoc_end", part.kind())).collect();
         self.check_gaps(&first_line, false);
-        let arguments = "word string raw_string concatenation number simple_expansion expansion ansi_c_string";
-        let is_code = |part: &&Node| {
-            part.is_named()
-                && !is_listed("heredoc_start file_descriptor", part.kind())
-                && !is_listed(arguments, part.kind())
-        };
+        let is_code = |part: &&Node| part.is_named() && !is_listed(HEREDOC_WORDS, part.kind());
         self.next.extend(first_line.iter().filter(is_code));
 
         let strips_tabs = find("<<-").is_some();
@@ -291,7 +293,8 @@ impl<'t> TreeWalk<'_, '_, 't> {
             _ => drop(self.words(&nodes)),
         };
         let written = self.text(span(&nodes));
-        let is_number = written.parse::<i64>().is_ok() || is_arithmetic(&nodes);
+        let is_number =
+            written.parse::<i64>().is_ok() || matches!(nodes[..], [only] if only.kind() == "arithmetic_expansion");
         // In front of `read`, `IFS` only says where `read` splits its input.
         let is_for_read = name == "IFS"
             && is_exported
@@ -356,7 +359,7 @@ impl<'t> TreeWalk<'_, '_, 't> {
             .filter(|code| code.trim_start().split([' ', '|', '&', ';', '\n', ')']).next() == Some(name))
             .collect();
         if calls.len() > 1 && calls.iter().any(|call| call.ends_with(['|', '&'])) {
-            self.scan.dangerous(Danger::ForkBomb, Certainty::Yes, quoted(self.text(node.byte_range())));
+            self.scan.dangerous(FORK_BOMB, Certainty::Yes, quoted(self.text(node.byte_range())));
         }
         self.next.extend(body.into_iter().chain(field(node, "redirect")));
     }
@@ -381,15 +384,11 @@ impl<'t> TreeWalk<'_, '_, 't> {
         let mut ahead: Vec<_> = nodes.iter().rev().copied().collect();
         while let Some(node) = ahead.pop() {
             let code = self.text(node.byte_range()).trim_start();
-            let is_substitution = is_listed("command_substitution process_substitution", node.kind());
-            if is_substitution
-                && !code.starts_with("$((")
-                && ["$(", "<(", ">("].iter().any(|open| code.starts_with(open))
-            {
+            if !is_listed("command_substitution process_substitution", node.kind()) {
+                ahead.extend(children(node).into_iter().rev());
+            } else if !code.starts_with("$((") && ["$(", "<(", ">("].iter().any(|open| code.starts_with(open)) {
                 substitutions.insert(node.end_byte() - code.len(), node.end_byte());
                 self.next.push(node);
-            } else if !is_substitution {
-                ahead.extend(children(node).into_iter().rev());
             }
         }
         let home = self.scan.paths.user_home.to_string_lossy();
@@ -416,25 +415,7 @@ impl<'t> TreeWalk<'_, '_, 't> {
         }
     }
 
-    fn before(&self, node: Node) -> &'t str {
-        self.text(0..node.start_byte())
-    }
-
     fn text(&self, range: Range<usize>) -> &'t str {
         self.source.get(range).unwrap_or_default()
-    }
-}
-
-fn is_arithmetic(value: &[Node]) -> bool {
-    matches!(value, [only] if only.kind() == "arithmetic_expansion")
-}
-
-impl ShellScan<'_> {
-    /// Scans the scripts and arithmetic that a word holds, and returns the word's pieces.
-    pub(super) fn scan_word(&mut self, parsed: quoting::ParsedWord) -> Vec<WordPiece> {
-        self.actions.extend(parsed.unclear.map(AgentAction::Unclear));
-        parsed.scripts.iter().for_each(|script| self.possible_script(script));
-        parsed.arithmetic.iter().for_each(|expression| self.arithmetic(expression));
-        parsed.pieces
     }
 }

@@ -9,27 +9,15 @@ const MAX_FOLDERS: usize = 32;
 
 pub(crate) struct WorkingDirs {
     /// The working directory if every `cd` worked.
-    likely: Option<PathBuf>,
+    pub(super) likely: Option<PathBuf>,
     possible: Vec<PathBuf>,
-    may_be_unknown: bool,
+    /// Whether the shell may also be in an unknown folder.
+    pub may_be_unknown: bool,
 }
 
 impl WorkingDirs {
     pub(super) fn at(start: &Path) -> Self {
         Self { likely: Some(start.into()), possible: vec![start.into()], may_be_unknown: false }
-    }
-
-    /// Whether the shell may also be in an unknown folder.
-    pub fn may_be_unknown(&self) -> bool {
-        self.may_be_unknown
-    }
-
-    pub(super) fn likely(&self) -> Option<PathBuf> {
-        self.likely.clone()
-    }
-
-    pub(super) fn return_to(&mut self, folder: Option<PathBuf>) {
-        self.likely = folder;
     }
 
     /// `None` is a folder that is known only when the line runs.

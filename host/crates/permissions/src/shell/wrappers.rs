@@ -56,11 +56,8 @@ const TOOLS_THAT_RUN: &str = "bun bundle conda direnv docker fd kubectl micromam
                               podman poetry rustup uv yarn";
 const RUNNING_SUBCOMMANDS: &str = "run exec x dlx -x -X --exec --command";
 
-/// Where a wrapper's command starts, and the options with values before it.
-struct WrappedCommand<'w> {
-    start: usize,
-    values: Vec<(String, Option<&'w str>)>,
-}
+/// An option with its value, which is `None` if that is not a literal.
+type OptionValue<'w> = (String, Option<&'w str>);
 
 pub(crate) fn runs_other_commands(program: &str) -> bool {
     wrapper_named(program).is_some() || is_listed(RUNNERS, program) || is_listed("eval trap", program)
@@ -77,7 +74,8 @@ pub(super) fn wrapper_named(program: &str) -> Option<&'static WrapperProgram> {
 }
 
 impl WrapperProgram {
-    fn unwrap<'w>(&self, words: &'w [Word]) -> Option<WrappedCommand<'w>> {
+    /// Where the wrapped command starts, and the options with values before it.
+    fn unwrap<'w>(&self, words: &'w [Word]) -> Option<(usize, Vec<OptionValue<'w>>)> {
         let mut values = Vec::new();
         let mut at = 1;
         while let Some(word) = words.get(at).filter(|word| word.text().starts_with('-')) {
@@ -104,7 +102,7 @@ impl WrapperProgram {
             values.push((option, if attached.is_some() { attached } else { words.get(at - 1)?.literal() }));
         }
         let start = words.len().min(at + self.operands);
-        (!words[1..start].iter().any(Word::may_split)).then_some(WrappedCommand { start, values })
+        (!words[1..start].iter().any(Word::may_split)).then_some((start, values))
     }
 }
 
@@ -118,7 +116,7 @@ impl ShellScan<'_> {
         if words.get(1).is_some_and(is_inquiry) {
             return false;
         }
-        let Some(WrappedCommand { mut start, values }) = wrapper.unwrap(words) else {
+        let Some((mut start, values)) = wrapper.unwrap(words) else {
             self.unclear(format!("the options in {}", show(words)));
             self.may_run(&words[1..]);
             return false;
@@ -152,13 +150,13 @@ impl ShellScan<'_> {
                 inner.push(Word::new(vec![WordPiece::Values]));
             }
         }
-        let before = self.folders.likely();
+        let before = self.folders.likely.clone();
         if let Some(folder) = value_of("-C -D --chdir") {
             self.folders.enter(folder);
         }
         self.run(&inner, &[outer, &words[..start]].concat());
         if !is_listed("builtin command time", wrapper.name) {
-            self.folders.return_to(before);
+            self.folders.likely = before;
         }
         !is_listed("sudo doas", wrapper.name)
     }
