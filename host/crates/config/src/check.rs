@@ -1,5 +1,6 @@
 //! Checks the file as it was typed against the schema, and gives each key and choice its canonical spelling.
 
+use anyhow::anyhow;
 use serde_json::{Map, Value};
 
 use crate::document::{ConfigNode, LineError, Result, fold_name, suggestion};
@@ -8,7 +9,6 @@ use crate::schema::{ValueKind, ValueSchema};
 /// The value of `node` as JSON that serde can read. Every mistake is caught here, where its line is known.
 pub fn checked_json(node: ConfigNode, schema: ValueSchema) -> Result<Value> {
     let text = node.value.as_string_lit().map(|text| text.value.trim());
-    let number = node.value.as_number_lit().and_then(|number| number.value.parse::<u32>().ok());
     match schema.kind() {
         ValueKind::Fields | ValueKind::Named => object(node, schema),
         ValueKind::Anything => Ok(node.value.clone().into()),
@@ -18,27 +18,19 @@ pub fn checked_json(node: ConfigNode, schema: ValueSchema) -> Result<Value> {
             flag.ok_or_else(|| node.must_be("true or false, without quotes"))
         }
         ValueKind::Amount => {
-            let amount = node.value.as_number_lit().and_then(|number| number.value.parse::<f64>().ok());
-            amount
-                .filter(|amount| (0.0..=1e6).contains(amount))
-                .map(Value::from)
-                .ok_or_else(|| node.must_be("a number from 0 to 1000000"))
+            let amount = node.number::<f64>().filter(|amount| (0.0..=1e6).contains(amount));
+            amount.map(Value::from).ok_or_else(|| node.must_be("a number from 0 to 1000000"))
         }
-        ValueKind::Count { min, max } => {
-            let count = node.value.as_number_lit().and_then(|number| number.value.parse::<i64>().ok());
-            let largest = max.unwrap_or(u32::MAX.into());
-            count.filter(|count| (min..=largest).contains(count)).map(Value::from).ok_or_else(|| {
-                match max.is_some() || count > Some(largest) {
-                    true => node.must_be(&format!("a whole number from {min} to {largest}")),
-                    false => node.must_be(&format!("a whole number, {min} or more")),
-                }
-            })
-        }
-        ValueKind::Choice(choices) => match (text, number.and_then(|number| choices.get(number as usize))) {
-            (Some(typed), _) if schema.is("open") => Ok(typed.into()),
-            (Some(typed), _) => {
-                choose(node.name, typed, &choices).map(Value::from).map_err(|message| node.error(message))
+        ValueKind::Count { min, max } => match (node.number::<i64>(), max.unwrap_or(u32::MAX.into())) {
+            (Some(count), largest) if (min..=largest).contains(&count) => Ok(count.into()),
+            (count, largest) if max.is_some() || count > Some(largest) => {
+                Err(node.must_be(&format!("a whole number from {min} to {largest}")))
             }
+            _ => Err(node.must_be(&format!("a whole number, {min} or more"))),
+        },
+        ValueKind::Choice(choices) => match (text, node.number().and_then(|number: usize| choices.get(number))) {
+            (Some(typed), _) if schema.is("open") => Ok(typed.into()),
+            (Some(typed), _) => choose(node.name, typed, &choices).map(Value::from).map_err(|why| node.error(why)),
             (_, Some(by_number)) => Ok((*by_number).into()),
             _ => Err(node.must_be(&format!("one of {}, in double quotes", choices.join(", ")))),
         },
@@ -70,9 +62,7 @@ fn wrong_item(item: ConfigNode, wanted: &str) -> LineError {
 pub fn choose<'a>(key: &str, typed: &str, choices: &[&'a str]) -> anyhow::Result<&'a str> {
     let exact = choices.iter().find(|name| **name == typed);
     let found = exact.or_else(|| choices.iter().find(|name| fold_name(name) == fold_name(typed))).copied();
-    found.ok_or_else(|| {
-        anyhow::anyhow!("`{typed}` is not a known {key}; {}", suggestion(typed, choices.iter().copied()))
-    })
+    found.ok_or_else(|| anyhow!("`{typed}` is not a known {key}; {}", suggestion(typed, choices.iter().copied())))
 }
 
 fn object(node: ConfigNode, schema: ValueSchema) -> Result<Value> {

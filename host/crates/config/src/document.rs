@@ -2,11 +2,12 @@
 
 use std::cell::RefCell;
 use std::fmt::Display;
+use std::str::FromStr;
 
 use copilotd_core::text::one_line;
-use jsonc_parser::ParseOptions;
-use jsonc_parser::ast::{ObjectProp, Value};
+use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
+use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 
 pub type Result<T> = std::result::Result<T, LineError>;
 
@@ -48,28 +49,38 @@ pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> 
     }
 }
 
-/// The config's text, and the warnings that reading it has raised so far.
-pub struct ConfigText<'a> {
-    pub text: &'a str,
-    pub warnings: RefCell<Vec<String>>,
+/// Parses `text` and passes its root to `read`. Also returns the warnings that `read` raised.
+pub fn with_root<T>(text: &str, read: impl FnOnce(ConfigNode) -> Result<T>) -> Result<(T, Vec<String>)> {
+    let (text, warnings) = (text.trim_start_matches('\u{feff}'), &RefCell::default());
+    let tree = parse_to_ast(text, &CollectOptions::default(), &SYNTAX).map_err(|error| LineError {
+        line: error.line_display(),
+        column: Some(error.column_display()),
+        message: error.kind().to_string(),
+    })?;
+    // An editor in mid-save must not look like a config without rules.
+    let empty = LineError { line: 1, column: None, message: "the file is empty; write {} or delete it".into() };
+    let value = &tree.value.ok_or(empty)?;
+    Ok((read(ConfigNode { text, warnings, name: "the config", value, offset: value.start() })?, warnings.take()))
 }
 
 /// A value in the config's text, with the key that it stands under.
 #[derive(Clone, Copy)]
 pub struct ConfigNode<'a> {
-    document: &'a ConfigText<'a>,
+    /// The whole file.
+    text: &'a str,
+    warnings: &'a RefCell<Vec<String>>,
     pub name: &'a str,
     pub value: &'a Value<'a>,
     offset: usize,
 }
 
 impl<'a> ConfigNode<'a> {
-    pub fn root(document: &'a ConfigText<'a>, value: &'a Value<'a>) -> ConfigNode<'a> {
-        ConfigNode { document, name: "the config", value, offset: value.start() }
+    pub fn number<T: FromStr>(&self) -> Option<T> {
+        self.value.as_number_lit()?.value.parse().ok()
     }
 
     pub fn line(&self) -> usize {
-        self.document.text[..self.offset].matches('\n').count() + 1
+        self.text[..self.offset].matches('\n').count() + 1
     }
 
     pub fn error(&self, message: impl Display) -> LineError {
@@ -77,14 +88,14 @@ impl<'a> ConfigNode<'a> {
     }
 
     pub fn warn(&self, message: impl Display) {
-        self.document.warnings.borrow_mut().push(self.error(message).to_string());
+        self.warnings.borrow_mut().push(self.error(message).to_string());
     }
 
     /// For a wrong value where a single value is wanted. The message quotes the value.
     pub fn must_be(&self, wanted: &str) -> LineError {
         let found = match self.value {
             Value::Object(_) | Value::Array(_) => self.kind().into(),
-            single => one_line(single.text(self.document.text), 40),
+            single => one_line(single.text(self.text), 40),
         };
         self.error(format!("`{}` must be {wanted}, but it is {found}", self.name))
     }
@@ -100,25 +111,19 @@ impl<'a> ConfigNode<'a> {
 
     /// An object's entries in file order, without the ignored keys. `None` if this is not an object.
     pub fn entries(&self) -> Option<Vec<ConfigNode<'a>>> {
-        let node = |property: &'a ObjectProp<'a>| ConfigNode {
-            document: self.document,
+        let entries = self.value.as_object()?.properties.iter().map(|property| ConfigNode {
             name: property.name.as_str().trim(),
             value: &property.value,
             offset: property.start(),
-        };
-        Some(self.value.as_object()?.properties.iter().map(node).filter(|node| !is_ignored(node.name)).collect())
+            ..*self
+        });
+        Some(entries.filter(|node| !is_ignored(node.name)).collect())
     }
 
     /// A list's items. `None` if this is not a list.
     pub fn items(&self) -> Option<Vec<ConfigNode<'a>>> {
-        Some(
-            self.value
-                .as_array()?
-                .elements
-                .iter()
-                .map(|value| ConfigNode { value, offset: value.start(), ..*self })
-                .collect(),
-        )
+        let items = self.value.as_array()?.elements.iter();
+        Some(items.map(|value| ConfigNode { value, offset: value.start(), ..*self }).collect())
     }
 
     /// The entry at `path`, or else its nearest ancestor that exists.

@@ -5,9 +5,10 @@ use serde_json::Value;
 
 use crate::chat::CHAT_SECTIONS;
 use crate::check::choose;
-use crate::document::{SYNTAX, fold_name, is_ignored};
+use crate::document::{SYNTAX, fold_name, is_ignored, with_root};
+use crate::read::read_config;
 use crate::schema::{ValueKind, ValueSchema};
-use crate::{Config, ConfigError, ConfigFiles, Home, Result, RuleKind, SCHEMA_VERSION, read, replace_file};
+use crate::{Config, ConfigError, ConfigFiles, Home, Result, RuleKind, SCHEMA_VERSION, replace_file};
 
 const RULE_SECTIONS: [&str; 3] = ["budget", "workspaceHooks", "sandbox"];
 
@@ -51,8 +52,8 @@ fn apply<T, E: From<ConfigError>>(
     let outcome = change(&draft)?;
     let after = format!("{}{}", &before[..before.len() - body.len()], draft.root);
     // An error leaves out its line, which is not in the file yet.
-    let loaded = read::parse_document(&after, home, draft.config.installed);
-    Ok((outcome, after, loaded.map_err(|error| ConfigError(error.message))?.config))
+    let loaded = with_root(&after, |root| read_config(root, home, draft.config.installed));
+    Ok((outcome, after, loaded.map_err(|error| ConfigError(error.message))?.0))
 }
 
 /// Sets `key`, which is a setting or `section.name.setting`, from command-line text. Returns the key's canonical
@@ -63,8 +64,9 @@ pub fn set(home: &Home, key: &str, text: &str) -> Result<String> {
     if has_fixed_keys || CHAT_SECTIONS.iter().any(|section| fold_name(section) == fold_name(steps[0])) {
         return edit(home, |draft| draft.set_text(&steps, text).map(|canonical| canonical.join(".")));
     }
+    let dotted_name;
     let path = match steps[..] {
-        [_] => vec![key.to_owned()],
+        [_] => vec![key],
         [section, name] => return remove_entry(home, section, name, text),
         [section @ ("sources" | "plugins"), name, ref inner @ .., _] if !inner.is_empty() => {
             let advice = r#"as a whole, with JSON such as {"env": "NAME"}"#;
@@ -74,15 +76,13 @@ pub fn set(home: &Home, key: &str, text: &str) -> Result<String> {
             // A name may have dots, so it reaches to the last key, or to one of a rule's own sections.
             let is_section = |step: &&str| RULE_SECTIONS.iter().any(|section| fold_name(section) == fold_name(step));
             let section = steps[2..].iter().rposition(is_section).map(|position| position + 2);
-            let (name, rest) = steps.split_at(section.unwrap_or(steps.len()).min(steps.len() - 1));
-            [name[0].to_owned(), name[1..].join(".")]
-                .into_iter()
-                .chain(rest.iter().copied().map(String::from))
-                .collect()
+            let name_end = section.unwrap_or(steps.len() - 1);
+            dotted_name = steps[1..name_end].join(".");
+            [&[steps[0], &dotted_name], &steps[name_end..]].concat()
         }
     };
     edit(home, |draft| {
-        let canonical = draft.set_text(&path.iter().map(String::as_str).collect::<Vec<_>>(), text)?;
+        let canonical = draft.set_text(&path, text)?;
         // No rule is created this way, since it would have one condition at most.
         if let [section, name, ..] = &canonical[..]
             && let Some(kind) =

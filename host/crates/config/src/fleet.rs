@@ -3,15 +3,14 @@
 use std::path::Path;
 use std::time::Duration;
 
-use copilotd_core::{FleetPolicy, GracePeriod};
+use copilotd_core::GracePeriod;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use smart_default::SmartDefault;
 
-use crate::Secret;
 use crate::document::{ConfigNode, Result};
-use crate::secret_inventory::masked_if_literal;
+use crate::secret::{Secret, masked_if_literal};
 
 const MIN_GRACE_MINUTES: f64 = 0.2;
 
@@ -85,10 +84,6 @@ impl FleetConfig {
         }
         let wanted = format!("at least {MIN_GRACE_MINUTES}, so that agents have time to end");
         Err(root.at(&["fleet", "graceMinutes"]).must_be(&wanted))
-    }
-
-    pub(crate) fn resolve(&self, name: Option<String>) -> FleetPolicy {
-        FleetPolicy { name, tags: self.tags.clone(), grace: self.grace() }
     }
 
     pub fn grace(&self) -> GracePeriod {

@@ -54,14 +54,11 @@ impl Home {
     pub const VARIABLE: &str = "COPILOTD_HOME";
 
     pub fn from_environment() -> io::Result<Home> {
-        let named = env::var_os(Home::VARIABLE).filter(|value| !value.is_empty());
-        let path = match named {
-            Some(path) => resolve_path(&env::current_dir().unwrap_or_default(), Path::new(&path)),
-            None => {
-                env::home_dir().ok_or_else(|| io::Error::other("no home folder; set COPILOTD_HOME"))?.join(".copilotd")
-            }
-        };
-        Ok(Home::at(path))
+        if let Some(path) = env::var_os(Home::VARIABLE).filter(|value| !value.is_empty()) {
+            return Ok(Home::at(resolve_path(&env::current_dir().unwrap_or_default(), Path::new(&path))));
+        }
+        let user_home = env::home_dir().ok_or_else(|| io::Error::other("no home folder; set COPILOTD_HOME"))?;
+        Ok(Home::at(user_home.join(".copilotd")))
     }
 
     pub fn at(path: PathBuf) -> Home {
@@ -114,21 +111,9 @@ impl Home {
     /// The paths that no agent in chat may touch, since they hold secrets or steer the daemon.
     pub fn protected(&self) -> Vec<PathBuf> {
         let own = ["config.json", "state.db", "state.db-wal", "state.db-shm"].map(|name| self.folder.join(name));
-        own.into_iter()
-            .chain([
-                self.config(),
-                self.prompt(),
-                self.plugins(),
-                self.requests(),
-                self.runs(),
-                self.sandboxes(),
-                self.responses(),
-                self.dashboard_token(),
-                self.daemon_info(),
-                self.member_name(),
-                self.lease(),
-            ])
-            .collect()
+        let folders = [self.plugins(), self.requests(), self.runs(), self.sandboxes(), self.responses()];
+        let of_daemon = [self.dashboard_token(), self.daemon_info(), self.member_name(), self.lease()];
+        [&own[..], &[self.config(), self.prompt()], &folders, &of_daemon].concat()
     }
 
     pub fn component(&self, sha256: &str) -> PathBuf {

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::check::choose;
-use crate::document::{ConfigNode, Result};
+use crate::document::{ConfigNode, Result, fold_name};
 
 const DEFAULT_TIMEOUT_SECONDS: u32 = 300;
 
@@ -50,20 +50,22 @@ impl HooksConfig {
         let commands =
             commands.into_iter().filter_map(|(hook, own, global)| Some((hook, own.clone().or(global.clone())?)));
         let seconds = self.timeout_seconds.or(global.timeout_seconds).unwrap_or(DEFAULT_TIMEOUT_SECONDS);
-        let outside = self.outside_sandbox.as_ref().or(global.outside_sandbox.as_ref());
+        let outside = self.outside_sandbox.clone().or(global.outside_sandbox.clone()).unwrap_or_default();
+        let is_outside = |hook: &WorkspaceHook| outside.iter().any(|name| fold_name(name) == fold_name(hook.name()));
         WorkspaceHooks {
             commands: commands.filter(|(_, command)| !command.is_empty()).collect(),
             timeout: Duration::from_secs(seconds.into()),
             copied_files: self.copy_files.clone().or(global.copy_files.clone()).unwrap_or_default(),
             apply_to_forks: false,
-            outside_sandbox: outside.into_iter().flatten().filter_map(|name| hook_named(name).ok()).collect(),
+            outside_sandbox: WorkspaceHook::ALL.into_iter().filter(is_outside).collect(),
         }
     }
 
     /// `owner` is the root, or a rule.
     pub(crate) fn check(&self, owner: ConfigNode) -> Result<()> {
         for name in self.outside_sandbox.iter().flatten() {
-            hook_named(name).map_err(|problem| owner.at(&["workspaceHooks", "outsideSandbox"]).error(problem))?;
+            choose("outsideSandbox", name, &WorkspaceHook::ALL.map(WorkspaceHook::name))
+                .map_err(|problem| owner.at(&["workspaceHooks", "outsideSandbox"]).error(problem))?;
         }
         let is_inside = |file: &str| {
             let mut parts = Path::new(file).components().filter(|part| *part != Component::CurDir).peekable();
@@ -77,12 +79,4 @@ impl HooksConfig {
             None => Ok(()),
         }
     }
-}
-
-fn hook_named(typed: &str) -> anyhow::Result<WorkspaceHook> {
-    let name = choose("outsideSandbox", typed, &WorkspaceHook::ALL.map(WorkspaceHook::name))?;
-    WorkspaceHook::ALL
-        .into_iter()
-        .find(|hook| hook.name() == name)
-        .ok_or_else(|| anyhow::anyhow!("`{typed}` is not a hook"))
 }

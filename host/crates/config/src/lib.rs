@@ -21,7 +21,6 @@ mod rule;
 mod sandbox;
 mod schema;
 mod secret;
-mod secret_inventory;
 
 use std::io;
 use std::path::Path;
@@ -39,7 +38,7 @@ pub use installed::{
 pub use machine::MachineIdentity;
 pub use model::{AgentConfig, COPILOT, Config, DashboardConfig, GITHUB, LaunchMode, SourceConfig};
 pub use plugin_names::setting_name;
-pub use read::{ConfigFiles, LoadedConfig, check_forge_repo, load, locate};
+pub use read::{ConfigFiles, LoadedConfig, check_forge_repo, load, locate, read_text};
 pub use rule::{AuthorMode, CommonRule, IssueRule, PullRequestRule, RuleKind};
 pub use sandbox::SandboxConfig;
 pub use schema::published_schema;

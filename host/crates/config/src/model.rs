@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use copilotd_core::{AgentKind, DaemonIdentity, Policy};
+use copilotd_core::{AgentKind, DaemonIdentity, FleetPolicy, Policy};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 use smart_default::SmartDefault;
 
 use crate::chat::ChatConfig;
-use crate::secret_inventory::{masked_if_literal, with_secrets_masked};
+use crate::secret::{masked_if_literal, with_secrets_masked};
 use crate::{
     BudgetConfig, CommonRule, DatabaseConfig, FleetConfig, HooksConfig, InstalledPlugin, IssueRule, MachineIdentity,
     PullRequestRule, RuleKind, SCHEMA_VERSION, SandboxConfig, Secret,
@@ -193,6 +193,7 @@ impl SourceConfig {
 impl Config {
     /// The config in the form that the daemon's decisions use.
     pub fn policy(&self, machine: MachineIdentity) -> Policy {
+        let presets = AgentKind::PRESETS.into_iter().map(|agent| (agent.program().into(), agent));
         let commands = self.agents.iter().filter_map(|(name, agent)| {
             let (program, args) = agent.command.split_first()?;
             Some((name.clone(), AgentKind::Command { program: program.clone(), args: args.to_vec() }))
@@ -202,11 +203,7 @@ impl Config {
         let seconds = |count: u32| Duration::from_secs(count.into());
         Policy {
             rules: for_issues.chain(for_pulls).collect(),
-            agents: AgentKind::PRESETS
-                .into_iter()
-                .map(|agent| (agent.program().into(), agent))
-                .chain(commands)
-                .collect(),
+            agents: presets.chain(commands).collect(),
             max_instances: self.max_instances,
             max_instances_per_repo: self.max_instances_per_repo,
             max_awaiting_review: self.max_awaiting_review,
@@ -221,7 +218,7 @@ impl Config {
             keep_rescues_for: Some(seconds(self.keep_rescues_days) * 24 * 60 * 60).filter(|life| !life.is_zero()),
             secret_variables: self.hidden_variables_by_owner().collect(),
             session_name_format: non_empty(&Some(self.session_name_format.clone())),
-            fleet: self.fleet.resolve(machine.member),
+            fleet: FleetPolicy { name: machine.member, tags: self.fleet.tags.clone(), grace: self.fleet.grace() },
             installation: DaemonIdentity {
                 machine_id: machine.id,
                 machine_name: machine.name,
@@ -232,9 +229,8 @@ impl Config {
 
     pub fn all_rules(&self) -> impl Iterator<Item = (RuleKind, &str, &CommonRule)> {
         let for_issues = self.rules.iter().map(|(name, rule)| (RuleKind::Issue, name.as_str(), &rule.common));
-        for_issues.chain(
-            self.pull_request_rules.iter().map(|(name, rule)| (RuleKind::PullRequest, name.as_str(), &rule.common)),
-        )
+        let for_pulls = self.pull_request_rules.iter();
+        for_issues.chain(for_pulls.map(|(name, rule)| (RuleKind::PullRequest, name.as_str(), &rule.common)))
     }
 
     pub fn has_rules(&self) -> bool {

@@ -6,10 +6,9 @@ use std::{env, fs, io};
 
 use copilotd_core::AgentKind;
 use copilotd_core::text::same_name;
-use jsonc_parser::{CollectOptions, parse_to_ast};
 
 use crate::check::{checked_json, choose};
-use crate::document::{ConfigNode, ConfigText, LineError, Result, SYNTAX};
+use crate::document::{ConfigNode, Result, with_root};
 use crate::plugin_names::normalize_plugins;
 use crate::rule::common_rules_mut;
 use crate::schema::ValueSchema;
@@ -54,8 +53,9 @@ impl ConfigFiles {
 
     pub fn parse(&self, home: &Home) -> crate::Result<LoadedConfig> {
         let in_file = |message: String| format!("{}, {message}", home.config().display());
-        let parsed = parse_document(self.config.as_deref().unwrap_or("{}"), home, self.installed(home)?);
-        let LoadedConfig { mut config, warnings } = parsed.map_err(|error| ConfigError(in_file(error.to_string())))?;
+        let installed = self.installed(home)?;
+        let parsed = with_root(self.config.as_deref().unwrap_or("{}"), |root| read_config(root, home, installed));
+        let (mut config, warnings) = parsed.map_err(|error| ConfigError(in_file(error.to_string())))?;
         config.prompt = self.filled_prompt().or(config.prompt);
         Ok(LoadedConfig { config, warnings: warnings.into_iter().map(in_file).collect() })
     }
@@ -67,43 +67,23 @@ impl ConfigFiles {
     }
 }
 
-fn read_text(path: &Path) -> crate::Result<Option<String>> {
+/// `None` if there is no such file. A broken link is an error.
+pub fn read_text(path: &Path) -> crate::Result<Option<String>> {
+    let unusable = |why: &str| Err(ConfigError(format!("{} {why}", path.display())));
     if fs::metadata(path).is_ok_and(|file| !file.is_file() || file.len() > MAX_FILE_BYTES) {
-        return Err(ConfigError(format!("{} must be a file of at most {} MiB", path.display(), MAX_FILE_BYTES >> 20)));
+        return unusable(&format!("must be a file of at most {} MiB", MAX_FILE_BYTES >> 20));
     }
     fs::read_to_string(path).map(Some).or_else(|error| match error.kind() {
         io::ErrorKind::NotFound if !path.is_symlink() => Ok(None),
-        io::ErrorKind::InvalidData => {
-            Err(ConfigError(format!("{} is not UTF-8; save it with that encoding", path.display())))
-        }
-        _ => Err(ConfigError(format!("{} cannot be read: {error}", path.display()))),
+        io::ErrorKind::InvalidData => unusable("is not UTF-8; save it with that encoding"),
+        _ => unusable(&format!("cannot be read: {error}")),
     })
 }
 
-/// Parses `text` and passes its root to `read`. Also returns the warnings that `read` raised.
-fn with_root<T>(text: &str, read: impl FnOnce(ConfigNode) -> Result<T>) -> Result<(T, Vec<String>)> {
-    let text = text.trim_start_matches('\u{feff}');
-    let tree = parse_to_ast(text, &CollectOptions::default(), &SYNTAX).map_err(|error| LineError {
-        line: error.line_display(),
-        column: Some(error.column_display()),
-        message: error.kind().to_string(),
-    })?;
-    // An editor in mid-save must not look like a config without rules.
-    let empty = LineError { line: 1, column: None, message: "the file is empty; write {} or delete it".into() };
-    let (root, document) = (tree.value.ok_or(empty)?, ConfigText { text, warnings: Default::default() });
-    Ok((read(ConfigNode::root(&document, &root))?, document.warnings.take()))
-}
-
-pub(crate) fn parse_document(text: &str, home: &Home, installed: Vec<InstalledPlugin>) -> Result<LoadedConfig> {
-    with_root(text, |root| read_config(root, home, installed))
-        .map(|(config, warnings)| LoadedConfig { config, warnings })
-}
-
-fn read_config(root: ConfigNode, home: &Home, installed: Vec<InstalledPlugin>) -> Result<Config> {
+pub(crate) fn read_config(root: ConfigNode, home: &Home, installed: Vec<InstalledPlugin>) -> Result<Config> {
     // The version is checked first, since a newer file is likely to have keys that would be refused.
     let version = root.at(&["schemaVersion"]);
-    let number = version.value.as_number_lit().and_then(|number| number.value.parse::<u32>().ok());
-    if let Some(newer) = number.filter(|number| *number > SCHEMA_VERSION) {
+    if let Some(newer) = version.number::<u32>().filter(|number| *number > SCHEMA_VERSION) {
         return Err(version.error(format!("schema version {newer} needs a newer copilotd")));
     }
     // Every value has been checked against the schema of these same types, so only a bug can make this fail.
@@ -154,19 +134,14 @@ fn check_webhooks(config: &Config, root: ConfigNode, home: &Home) -> Result<()> 
     if config.webhooks.listen.as_ref().is_some_and(|typed| typed.parse::<SocketAddr>().is_err()) {
         return Err(listen.must_be(r#"an IP address and a port, such as "127.0.0.1:8787""#));
     }
-    let mut has_secret = false;
-    for (name, source) in &config.sources {
+    for (name, source) in config.sources.iter().filter(|(_, source)| source.webhook_secret.is_some()) {
         let node = root.at(&["sources", name, "webhookSecret"]);
-        if source.webhook_secret(home.path()).map_err(|message| node.error(message))?.is_some() {
-            has_secret = true;
-            if config.webhooks.listen.is_none() {
-                node.warn(format!(
-                    "the source `{name}` has a `webhookSecret`, which is unused without `webhooks.listen`"
-                ));
-            }
+        source.webhook_secret(home.path()).map_err(|message| node.error(message))?;
+        if config.webhooks.listen.is_none() {
+            node.warn(format!("the source `{name}` has a `webhookSecret`, which is unused without `webhooks.listen`"));
         }
     }
-    if config.webhooks.listen.is_some() && !has_secret {
+    if config.webhooks.listen.is_some() && config.sources.values().all(|source| source.webhook_secret.is_none()) {
         listen.warn("no source has a `webhookSecret`, so every delivery is refused");
     }
     Ok(())

@@ -31,17 +31,14 @@ pub struct SandboxConfig {
 impl SandboxConfig {
     /// These settings on top of the global `sandbox`. Each list has the global entries first.
     pub(crate) fn merged_with(&self, config: &Config) -> SandboxPolicy {
-        fn both<T: Clone>(global: &[T], own: &[T]) -> Vec<T> {
-            [global, own].concat()
-        }
         let global = &config.sandbox;
         SandboxPolicy {
             is_enabled: self.enabled.or(global.enabled).unwrap_or(true),
-            readable: both(&global.readable, &self.readable),
-            writable: both(&global.writable, &self.writable),
-            env: both(&global.env, &self.env),
-            hosts: both(&global.hosts, &self.hosts).iter().filter_map(|host| host.parse().ok()).collect(),
-            model_routes: both(&global.model_routes, &self.model_routes),
+            readable: [&global.readable[..], &self.readable].concat(),
+            writable: [&global.writable[..], &self.writable].concat(),
+            env: [&global.env[..], &self.env].concat(),
+            hosts: [&global.hosts[..], &self.hosts].concat().iter().filter_map(|host| host.parse().ok()).collect(),
+            model_routes: [&global.model_routes[..], &self.model_routes].concat(),
             allows_public_hosts: false,
             secret_files: config.hidden_files.clone(),
             secret_variables: config.hidden_variables(),

@@ -129,10 +129,8 @@ fn publish(schema: &Value) -> Value {
         let any_plugin = (schema["x-open"] == true).then(|| "[a-z][a-z0-9-]*".to_owned());
         let spellings: Vec<String> =
             choices.iter().filter_map(Value::as_str).flat_map(spell).chain(any_plugin).collect();
-        public.insert(
-            "anyOf".into(),
-            json!([{ "enum": choices }, { "pattern": format!("^({})$", spellings.join("|")) }]),
-        );
+        let pattern = format!("^({})$", spellings.join("|"));
+        public.insert("anyOf".into(), json!([{ "enum": choices }, { "pattern": pattern }]));
     }
     for key in ["additionalProperties", "items"] {
         public.extend(entries.get(key).map(|inner| (key.into(), publish(inner))));

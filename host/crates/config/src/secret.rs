@@ -1,12 +1,17 @@
-//! A secret as the config gives it: the value itself, or where to find the value.
+//! The secrets in the config: the forms that they take, and where they are, to keep them from agents and from output.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Map, Value, json};
 
+use crate::chat::ProviderConfig;
 use crate::document::kind_of;
+use crate::{Config, GITHUB};
+
+const READ_BY_GH: [&str; 4] = ["GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"];
+const DATABASE: &str = ":database";
 
 /// Where a secret comes from.
 #[derive(Clone, PartialEq, Eq, Deserialize)]
@@ -42,4 +47,62 @@ impl fmt::Display for Secret {
             Secret::Literal(_) => f.write_str("the config"),
         }
     }
+}
+
+impl Config {
+    /// The environment variables that hold the secrets of sources, webhooks, bots and providers.
+    pub fn secret_variables(&self) -> Vec<String> {
+        self.hidden_variables_by_owner().filter(|(owner, _)| owner != DATABASE).flat_map(|(_, names)| names).collect()
+    }
+
+    /// The variables that no agent gets: [`Config::secret_variables`], and the database's.
+    pub(crate) fn hidden_variables(&self) -> Vec<String> {
+        self.hidden_variables_by_owner().flat_map(|(_, names)| names).collect()
+    }
+
+    pub(crate) fn hidden_variables_by_owner(&self) -> impl Iterator<Item = (String, Vec<String>)> {
+        let variable = |value: &Value| value["env"].as_str().map(String::from);
+        self.possible_secrets().map(move |(owner, values)| (owner, values.iter().filter_map(variable).collect()))
+    }
+
+    /// The files that hold secrets. Relative paths start at `base`.
+    pub fn secret_files(&self, base: &Path) -> Vec<PathBuf> {
+        let values = self.possible_secrets().flat_map(|(_, values)| values);
+        let secrets = values.filter_map(|value| Secret::from_setting("", value, base).ok());
+        secrets.filter_map(|secret| if let Secret::File(path) = secret { Some(path) } else { None }).collect()
+    }
+
+    /// Every setting that may be a secret, by source. The other groups have names that no source can have.
+    fn possible_secrets(&self) -> impl Iterator<Item = (String, Vec<Value>)> {
+        let of_sources = self.sources.iter().map(|(name, source)| {
+            let fallbacks = READ_BY_GH.iter().filter(|_| source.plugin == GITHUB).map(|name| json!({ "env": name }));
+            (name.clone(), source.settings.values().cloned().chain(fallbacks).collect())
+        });
+        let of_bots = self.chat.bots().flat_map(|(on, _, bot)| self.chat.platforms[on].settings_of(bot).into_values());
+        let of_providers = self.chat.providers.values().flat_map(ProviderConfig::secret_settings);
+        of_sources.chain([
+            (":chat".into(), of_bots.chain(of_providers.map(|(_, value)| value)).collect()),
+            (":webhooks".into(), self.sources.values().filter_map(|source| source.webhook_secret.clone()).collect()),
+            (DATABASE.into(), Vec::from_iter(self.database.server().cloned())),
+        ])
+    }
+}
+
+pub(crate) fn masked_if_literal<S: Serializer>(secret: &Option<Value>, serializer: S) -> Result<S::Ok, S::Error> {
+    match secret {
+        Some(Value::String(_)) => copilotd_core::text::MASK.serialize(serializer),
+        reference => reference.serialize(serializer),
+    }
+}
+
+/// A reference to a variable, file or command is no secret, so only literal values are masked.
+pub(crate) fn with_secrets_masked<S: Serializer>(
+    settings: &Map<String, Value>,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    let mask = Value::from(copilotd_core::text::MASK);
+    serializer.collect_map(settings.iter().map(|(name, value)| {
+        let is_secret = ["token", "secret", "password", "key"].iter().any(|word| name.to_lowercase().contains(word));
+        (name, if is_secret && value.is_string() { &mask } else { value })
+    }))
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use smart_default::SmartDefault;
 
-use crate::secret_inventory::with_secrets_masked;
+use crate::secret::with_secrets_masked;
 
 pub(crate) const CHAT_SECTIONS: [&str; 6] =
     ["platforms", "channels", "defaults", "permissions", "interAgent", "providers"];

@@ -4,10 +4,9 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::Secret;
-use crate::secret_inventory::masked_if_literal;
+use crate::secret::{Secret, masked_if_literal};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -71,16 +70,14 @@ pub struct ProviderModel {
 impl ProviderConfig {
     /// The provider's secrets, each with the name that Copilot uses for it.
     pub fn secrets(&self, base: &Path) -> anyhow::Result<Vec<(&'static str, Secret)>> {
+        self.secret_settings().map(|(name, value)| Ok((name, Secret::from_setting(name, value, base)?))).collect()
+    }
+
+    pub(crate) fn secret_settings(&self) -> impl Iterator<Item = (&'static str, Value)> {
         let both =
             [("apiKey", &self.api_key, &self.api_key_env), ("bearerToken", &self.bearer_token, &self.bearer_token_env)];
-        let mut secrets = Vec::new();
-        for (name, value, variable) in both {
-            match (variable, value) {
-                (Some(variable), _) => secrets.push((name, Secret::Env(variable.clone()))),
-                (None, Some(value)) => secrets.push((name, Secret::from_setting(name, value.clone(), base)?)),
-                (None, None) => {}
-            }
-        }
-        Ok(secrets)
+        both.into_iter().filter_map(|(name, value, variable)| {
+            Some((name, variable.as_ref().map(|variable| json!({ "env": variable })).or(value.clone())?))
+        })
     }
 }
