@@ -9,14 +9,17 @@ use copilotd_core::ports::chat::Error;
 
 use crate::bot::{Bot, with_retries};
 use crate::state::Chat;
-use crate::util::lock;
 
 /// The time before a blocked handle that named nobody is looked up again.
 const HANDLE_RETRY_DELAY: Duration = Duration::from_secs(60);
 
-/// The user id for each entry of the config, or `None` if it names nobody. A failed look-up leaves no entry.
-#[derive(Default)]
-pub struct UserDirectory(HashMap<String, Option<String>>);
+/// Who may talk to one bot, by the current config.
+pub struct BotAccess {
+    /// The settings of the platform and of the bot. A bot that is no longer in the config has none.
+    levels: Vec<AccessConfig>,
+    /// The user id for each entry of the config, or `None` if it names nobody. A failed look-up leaves no entry.
+    ids: HashMap<String, Option<String>>,
+}
 
 /// Every handle and id that the config lists for a platform, without `@`.
 pub fn listed_users(config: &Config, platform: &str) -> BTreeSet<String> {
@@ -37,14 +40,18 @@ fn bare(entry: &str) -> &str {
     entry.trim().trim_start_matches('@')
 }
 
-impl UserDirectory {
-    pub async fn of(chat: &Chat, bot: &Bot, config: &Config) -> UserDirectory {
-        let (mut directory, mut known) = (UserDirectory::default(), chat.handles.get(&bot.platform).0);
+impl BotAccess {
+    pub async fn of(chat: &Chat, bot: &Bot) -> BotAccess {
+        let (config, mut known) = (&chat.settings().config, chat.handles.get(&bot.platform).0);
+        let platform = config.chat.platforms.get(&bot.platform);
+        let both = platform.and_then(|platform| Some([&platform.access, &platform.bots.get(&bot.name)?.access]));
+        let levels = both.into_iter().flatten().flatten().cloned().collect();
+        let mut access = BotAccess { levels, ids: HashMap::new() };
         let listed = listed_users(config, &bot.platform);
         known.retain(|entry, _| listed.iter().any(|listed| listed.to_lowercase() == *entry));
         for entry in listed {
-            let missed_at = lock(&bot.unknown_handles).get(&entry).copied();
-            let is_blocked = blocked_entries(&levels(config, bot)).any(|listed| bare(listed) == entry);
+            let missed_at = bot.unknown_handles.lock().get(&entry).copied();
+            let is_blocked = access.blocked_entries().any(|listed| bare(listed) == entry);
             // Anyone could take a free handle, and with it a place on an allowlist.
             let is_unknown = missed_at.is_some_and(|at| at.elapsed() < HANDLE_RETRY_DELAY || !is_blocked);
             let found = match known.get(&entry.to_lowercase()) {
@@ -54,11 +61,11 @@ impl UserDirectory {
             };
             if let Ok(found) = found {
                 known.extend(found.clone().map(|id| (entry.to_lowercase(), id)));
-                directory.0.insert(entry, found);
+                access.ids.insert(entry, found);
             }
         }
         chat.handles.update(&bot.platform, |handles| handles.0 = known).await;
-        directory
+        access
     }
 
     /// Whether the entry names this user. `None` if the entry could not be looked up.
@@ -66,8 +73,12 @@ impl UserDirectory {
         match bare(entry) {
             "" => Some(false),
             id if id == user_id => Some(true),
-            entry => self.0.get(entry).map(|id| id.as_deref() == Some(user_id)),
+            entry => self.ids.get(entry).map(|id| id.as_deref() == Some(user_id)),
         }
+    }
+
+    fn blocked_entries(&self) -> impl Iterator<Item = &String> {
+        self.levels.iter().filter(|access| access.mode == AccessMode::Blocklist).flat_map(|access| &access.users)
     }
 
     pub fn lists(&self, entries: &[String], user_id: &str) -> bool {
@@ -75,51 +86,28 @@ impl UserDirectory {
     }
 
     /// While an entry of a blocklist cannot be looked up, it may name anyone, so everyone is blocked.
-    pub fn blocks(&self, levels: &[&AccessConfig], user_id: &str) -> bool {
-        blocked_entries(levels).any(|entry| self.names(entry, user_id) != Some(false))
+    pub fn blocks(&self, user_id: &str) -> bool {
+        self.blocked_entries().any(|entry| self.names(entry, user_id) != Some(false))
     }
 
-    pub fn admits(&self, levels: &[&AccessConfig], user_id: &str) -> bool {
-        let has_allowlist = levels.iter().any(|access| access.mode == AccessMode::Allowlist);
-        let lets_in = |access: &&AccessConfig| match access.mode {
+    pub fn admits(&self, user_id: &str) -> bool {
+        let has_allowlist = self.levels.iter().any(|access| access.mode == AccessMode::Allowlist);
+        let lets_in = |access: &AccessConfig| match access.mode {
             AccessMode::Open => true,
             AccessMode::Allowlist => self.lists(&access.users, user_id),
             AccessMode::Blocklist => !has_allowlist,
         };
-        levels.iter().any(lets_in) && !self.blocks(levels, user_id)
+        self.levels.iter().any(lets_in) && !self.blocks(user_id)
     }
-}
-
-/// The access settings of the platform and of the bot. A bot that is no longer in the config has none.
-pub fn levels<'a>(config: &'a Config, bot: &Bot) -> Vec<&'a AccessConfig> {
-    let platform = config.chat.platforms.get(&bot.platform);
-    let both = platform.and_then(|platform| Some([&platform.access, &platform.bots.get(&bot.name)?.access]));
-    both.into_iter().flatten().flatten().collect()
-}
-
-pub async fn admits_now(chat: &Chat, bot: &Bot, user_id: &str) -> bool {
-    let config = &chat.settings().config;
-    UserDirectory::of(chat, bot, config).await.admits(&levels(config, bot), user_id)
-}
-
-fn blocked_entries<'a>(levels: &[&'a AccessConfig]) -> impl Iterator<Item = &'a String> {
-    levels.iter().filter(|access| access.mode == AccessMode::Blocklist).flat_map(|access| &access.users)
 }
 
 async fn look_up(bot: &Bot, entry: &str) -> Result<Option<String>, Error> {
     let found = with_retries(|| bot.api.find_user(entry)).await;
-    match &found {
-        Ok(Some(_)) => {}
-        Ok(None) => {
-            if lock(&bot.unknown_handles).insert(entry.into(), Instant::now()).is_none() {
-                tracing::warn!(
-                    "the config lists `{entry}`, and there is no such user; once there is, write `!reload config`"
-                );
-            }
-        }
-        Err(error) => tracing::warn!("the user `{entry}` cannot be looked up: {error}"),
+    let user = found.inspect_err(|error| tracing::warn!("the user `{entry}` cannot be looked up: {error}"))?;
+    if user.is_none() && bot.unknown_handles.lock().insert(entry.into(), Instant::now()).is_none() {
+        tracing::warn!("the config lists `{entry}`, and there is no such user; once there is, write `!reload config`");
     }
-    Ok(found?.map(|user| user.id))
+    Ok(user.map(|user| user.id))
 }
 
 #[cfg(test)]
@@ -152,12 +140,12 @@ mod tests {
         let Ok(config) = files.parse(&Home::at("/home".into())).map(|loaded| loaded.config) else {
             return "config-error";
         };
-        let directory = UserDirectory(
-            listed_users(&config, "slack").into_iter().map(|entry| (entry.clone(), Some(id_of(&entry)))).collect(),
-        );
+        let ids =
+            listed_users(&config, "slack").into_iter().map(|entry| (entry.clone(), Some(id_of(&entry)))).collect();
         let platform = &config.chat.platforms["slack"];
-        let levels: Vec<_> = [&platform.access, &platform.bots[0].access].into_iter().flatten().collect();
-        if directory.admits(&levels, case["user"]["id"].as_str().unwrap()) { "allow" } else { "deny" }
+        let levels = [&platform.access, &platform.bots[0].access].into_iter().flatten().cloned().collect();
+        let access = BotAccess { levels, ids };
+        if access.admits(case["user"]["id"].as_str().unwrap()) { "allow" } else { "deny" }
     }
 
     #[test]
@@ -172,9 +160,8 @@ mod tests {
     #[test]
     fn a_handle_that_cannot_be_looked_up_allows_nobody_and_blocks_everybody() {
         for mode in [AccessMode::Allowlist, AccessMode::Blocklist] {
-            assert!(
-                !UserDirectory::default().admits(&[&AccessConfig { mode, users: vec!["maintainer".into()] }], "U1")
-            );
+            let levels = vec![AccessConfig { mode, users: vec!["maintainer".into()] }];
+            assert!(!BotAccess { levels, ids: HashMap::new() }.admits("U1"));
         }
     }
 }

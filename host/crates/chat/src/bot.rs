@@ -1,14 +1,15 @@
 //! One bot's account on its platform.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use copilotd_core::Backoff;
-use copilotd_core::ports::chat::{Error, Message, Platform, Result, User};
+use copilotd_core::ports::chat::{Error, Message, Platform, Reaction, Result, User};
+use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use crate::util::{lock, now};
+use crate::util::now;
 
 const RETRY_BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(20));
 /// How long a request is repeated through an outage.
@@ -24,6 +25,11 @@ pub struct Bot {
     names: Mutex<HashMap<String, String>>,
     /// Handles that named nobody, with the time of the last look-up.
     pub(crate) unknown_handles: Mutex<HashMap<String, Instant>>,
+}
+
+pub enum InboundEvent {
+    Message(ReceivedMessage),
+    Reaction(Reaction),
 }
 
 pub struct ReceivedMessage {
@@ -47,13 +53,13 @@ impl Bot {
 
     /// Returns the id if the name cannot be looked up.
     pub(crate) async fn name_of(&self, user_id: &str) -> String {
-        if let Some(known) = lock(&self.names).get(user_id) {
+        if let Some(known) = self.names.lock().get(user_id) {
             return known.clone();
         }
         let Ok(Ok(Some(user))) = tokio::time::timeout(NAME_TIMEOUT, self.api.find_user(user_id)).await else {
             return user_id.into();
         };
-        lock(&self.names).insert(user.id, user.name.clone());
+        self.names.lock().insert(user.id, user.name.clone());
         user.name
     }
 

@@ -1,6 +1,6 @@
 //! Describes how the config has changed, for `!reload config` and the tool `edit_config`.
 
-use std::collections::{BTreeMap, BTreeSet, btree_set};
+use std::collections::{BTreeMap, BTreeSet};
 
 use copilotd_config::Config;
 use copilotd_config::chat::ChatConfig;
@@ -12,27 +12,24 @@ use crate::util::code;
 pub fn report(started: &Config, before: &Config, now: &Config) -> String {
     let (old, new) = (applied(before), applied(now));
     let shown = |value: Option<&Value>| value.map_or("not set".into(), |value| code(&value.to_string()));
-    let changed = differing_keys(&old, &new)
-        .map(|key| format!("- {}: {} → {}", code(key), shown(old.get(key)), shown(new.get(key))));
+    let change = |key: &String| format!("- {}: {} → {}", code(key), shown(old.get(key)), shown(new.get(key)));
+    let changed: Vec<_> = differing_keys(&old, &new).iter().map(change).collect();
     let (old, new) = (connections(&started.chat), connections(&now.chat));
-    let waiting = differing_keys(&old, &new).flat_map(|bot| match (old.get(bot), new.get(bot)) {
+    let waiting = differing_keys(&old, &new).into_iter().flat_map(|bot| match (old.get(&bot), new.get(&bot)) {
         (Some(old), Some(new)) => {
-            differing_keys(old, new).map(|key| format!("- {} has another {}", code(bot), code(key))).collect()
+            differing_keys(old, new).iter().map(|key| format!("- {} has another {}", code(&bot), code(key))).collect()
         }
-        (None, _) => vec![format!("- {} is new", code(bot))],
-        (_, None) => vec![format!("- {} is gone, and already answers nobody", code(bot))],
+        (None, _) => vec![format!("- {} is new", code(&bot))],
+        (_, None) => vec![format!("- {} is gone, and already answers nobody", code(&bot))],
     });
-    let sections = [("**In force now**", changed.collect::<Vec<_>>()), ("**Needs a restart**", waiting.collect())];
+    let sections = [("**In force now**", changed), ("**Needs a restart**", waiting.collect())];
     let sections = sections.iter().filter(|(_, lines)| !lines.is_empty());
     let sections: Vec<_> = sections.map(|(title, lines)| format!("{title}\n{}", lines.join("\n"))).collect();
     if sections.is_empty() { "Nothing has changed.".into() } else { sections.join("\n\n") }
 }
 
-fn differing_keys<'a, V: PartialEq>(
-    old: &'a BTreeMap<String, V>,
-    new: &'a BTreeMap<String, V>,
-) -> btree_set::IntoIter<&'a String> {
-    BTreeSet::from_iter(old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key))).into_iter()
+fn differing_keys<V: PartialEq>(old: &BTreeMap<String, V>, new: &BTreeMap<String, V>) -> BTreeSet<String> {
+    old.keys().chain(new.keys()).filter(|key| old.get(*key) != new.get(*key)).cloned().collect()
 }
 
 /// Every setting that takes effect at once, by its path. Secrets are masked.

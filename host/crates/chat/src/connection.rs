@@ -9,13 +9,12 @@ use copilotd_core::Timestamp;
 use copilotd_core::ports::chat::{Error, Event, Message, Result, Socket, User};
 use tokio::sync::{mpsc, watch};
 
-use crate::bot::{Bot, ReceivedMessage, wait_to_retry, with_retries};
-use crate::dispatch::{self, InboundEvent};
+use crate::bot::{Bot, InboundEvent, ReceivedMessage, wait_to_retry, with_retries};
 use crate::posts::SplitPost;
 use crate::state::Chat;
 use crate::util::{code, new_id, now, ok_or_log, spawn};
 use crate::worker::RoomWorkers;
-use crate::{sessions, workspace};
+use crate::{dispatch, sessions, workspace};
 
 /// Older messages are not answered, since they are probably out of date.
 pub const MAX_REPLAY_AGE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -154,8 +153,7 @@ impl BotConnection {
         let (chat, bot, began) = (&self.chat, &self.bot, now());
         let cursor = chat.cursors.get(&bot.key());
         let since = Timestamp(cursor.received_until.0 - OVERLAP_MILLIS).max(cursor.since).max(now() - MAX_REPLAY_AGE);
-        let followed: Vec<_> =
-            chat.threads.all().into_iter().map(|(_, thread)| thread).filter(|thread| thread.bot == bot.key()).collect();
+        let followed: Vec<_> = chat.threads.all().into_values().filter(|thread| thread.bot == bot.key()).collect();
         let mut channels: BTreeSet<String> = chat.channels_of(bot).into_iter().map(|channel| channel.id).collect();
         channels.extend(followed.iter().map(|thread| thread.channel.clone()));
         channels.extend(unless_refused("its direct messages", with_retries(|| bot.api.direct_channels(me)).await)?);
@@ -180,13 +178,11 @@ impl BotConnection {
 
 /// Turns a refusal into an empty list, so that one unreadable channel does not block the others.
 fn unless_refused<T>(what: &str, found: Result<Vec<T>>) -> Result<Vec<T>> {
-    found.or_else(|error| match error {
-        Error::Refused(_) | Error::TooLarge => {
-            tracing::warn!("cannot look for missed messages in {what}: {error}");
-            Ok(Vec::new())
-        }
-        transient => Err(transient),
-    })
+    if let Err(error @ (Error::Refused(_) | Error::TooLarge)) = found {
+        tracing::warn!("cannot look for missed messages in {what}: {error}");
+        return Ok(Vec::new());
+    }
+    found
 }
 
 async fn reached(stage: &watch::Sender<ConnectionStage>, wanted: ConnectionStage) {

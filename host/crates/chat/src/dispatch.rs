@@ -2,20 +2,14 @@
 
 use std::sync::Arc;
 
-use copilotd_core::ports::chat::Reaction;
 use tokio::sync::mpsc;
 
-use crate::access::{self, UserDirectory};
-use crate::bot::{Bot, ReceivedMessage};
+use crate::access::BotAccess;
+use crate::bot::{Bot, InboundEvent};
 use crate::sessions;
 use crate::state::Chat;
 use crate::util::{code, ok_or_log};
 use crate::worker::{ChatCommand, RoomWorkers};
-
-pub enum InboundEvent {
-    Message(ReceivedMessage),
-    Reaction(Reaction),
-}
 
 pub async fn serve(chat: &Arc<Chat>, bot: &Arc<Bot>, workers: &RoomWorkers, mut waiting: mpsc::Receiver<InboundEvent>) {
     let mut settings = chat.settings.clone();
@@ -27,10 +21,9 @@ pub async fn serve(chat: &Arc<Chat>, bot: &Arc<Bot>, workers: &RoomWorkers, mut 
             Ok(()) = settings.changed() => None,
             else => return,
         };
-        let config = &chat.settings().config;
-        let (directory, levels) = (UserDirectory::of(chat, bot, config).await, access::levels(config, bot));
+        let access = BotAccess::of(chat, bot).await;
         let admits = |user_id: &str| {
-            let is_admitted = directory.admits(&levels, user_id);
+            let is_admitted = access.admits(user_id);
             if !is_admitted {
                 tracing::debug!("ignored the user {}, who has no access", code(user_id));
             }
@@ -41,10 +34,7 @@ pub async fn serve(chat: &Arc<Chat>, bot: &Arc<Bot>, workers: &RoomWorkers, mut 
                 let message = &received.message;
                 let is_command = ChatCommand::parse(&message.text).is_some();
                 if let Some(session) = sessions::of_thread(chat, bot, &message.place).filter(|_| !is_command) {
-                    let may_reply = |users: &[String]| {
-                        directory.lists(users, &message.user_id) && !directory.blocks(&levels, &message.user_id)
-                    };
-                    sessions::forward_reply(chat, bot, session, message, may_reply).await;
+                    sessions::forward_reply(chat, bot, session, message, &access).await;
                 } else if chat.serves(bot, message) && admits(&message.user_id) {
                     workers.send_message(chat, bot, received).await;
                     continue;
@@ -54,7 +44,7 @@ pub async fn serve(chat: &Arc<Chat>, bot: &Arc<Bot>, workers: &RoomWorkers, mut 
             Some(InboundEvent::Reaction(reaction)) => {
                 let is_own = bot.me().await.is_ok_and(|me| me.id == reaction.user_id);
                 if !is_own && admits(&reaction.user_id) {
-                    workers.send_reaction(reaction);
+                    workers.send(&reaction.channel.clone(), InboundEvent::Reaction(reaction));
                 }
             }
             None => {}

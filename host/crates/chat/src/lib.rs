@@ -63,7 +63,7 @@ impl Chat {
         stop.await;
         tasks.shutdown().await;
         let _ = tokio::time::timeout(CLOSE_TIMEOUT, join_all(all_workers.iter().map(|workers| workers.close()))).await;
-        chat.stop_copilot().await;
+        copilotd_system::processes::end_marked(&chat.process_marker()).await;
     }
 }
 

@@ -11,7 +11,8 @@ use crate::state::Chat;
 pub struct SplitPost {
     chat: Arc<Chat>,
     bot: Arc<Bot>,
-    place: ChatAddress,
+    /// Loses its thread if the platform refuses a post there.
+    pub place: ChatAddress,
     /// The start of each post's idempotency key.
     key: String,
     /// The id and text of each post so far.
@@ -22,10 +23,6 @@ pub struct SplitPost {
 impl SplitPost {
     pub fn new(chat: &Arc<Chat>, bot: &Arc<Bot>, place: ChatAddress, key: String) -> SplitPost {
         SplitPost { chat: chat.clone(), bot: bot.clone(), place, key, shown: Vec::new(), limit: None }
-    }
-
-    pub fn is_in_thread(&self) -> bool {
-        self.place.thread.is_some()
     }
 
     pub fn ids(&self) -> Vec<String> {

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Mutex;
 
 use copilotd_config::chat::{ChannelConfig, ChatPreferences};
 use copilotd_core::Timestamp;
 use copilotd_core::ports::chat::ChatAddress;
 use copilotd_permissions::RememberedRule;
 use copilotd_store::{ChatRecord, Result, Store};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
-use crate::util::{lock, ok_or_log};
+use crate::util::ok_or_log;
 
 /// The name of the [`ChannelRecord`] whose rules hold in every channel.
 pub const ALL_CHANNELS: &str = "global";
@@ -112,15 +112,15 @@ impl<R: ChatRecord + Clone + Default + PartialEq + Sync> RecordCache<R> {
     }
 
     pub fn find(&self, name: &str) -> Option<R> {
-        lock(&self.records).get(name).cloned()
+        self.records.lock().get(name).cloned()
     }
 
     pub fn get(&self, name: &str) -> R {
         self.find(name).unwrap_or_default()
     }
 
-    pub fn all(&self) -> Vec<(String, R)> {
-        lock(&self.records).clone().into_iter().collect()
+    pub fn all(&self) -> BTreeMap<String, R> {
+        self.records.lock().clone()
     }
 
     pub async fn update<T>(&self, name: &str, change: impl FnOnce(&mut R) -> T) -> T {
@@ -128,7 +128,7 @@ impl<R: ChatRecord + Clone + Default + PartialEq + Sync> RecordCache<R> {
         let mut record = self.get(name);
         let outcome = change(&mut record);
         if record != self.get(name) {
-            lock(&self.records).insert(name.into(), record.clone());
+            self.records.lock().insert(name.into(), record.clone());
             ok_or_log(self.store.put_record(name, &record).await);
         }
         outcome
@@ -136,7 +136,7 @@ impl<R: ChatRecord + Clone + Default + PartialEq + Sync> RecordCache<R> {
 
     pub async fn remove(&self, name: &str) {
         let _write_lock = self.write_lock.lock().await;
-        lock(&self.records).remove(name);
+        self.records.lock().remove(name);
         ok_or_log(self.store.delete_record::<R>(name).await);
     }
 }

@@ -10,6 +10,7 @@ use copilotd_core::{Session, SessionId, SessionStatus, find_session};
 use copilotd_store::ChatNotice;
 use copilotd_store::mailbox::{Mailbox, RequestAction, SessionRequest};
 
+use crate::access::BotAccess;
 use crate::bot::{Bot, with_retries};
 use crate::posts::SplitPost;
 use crate::records::SessionThread;
@@ -89,21 +90,16 @@ async fn post_notice(
     place.thread = Some(root);
     let mut post = SplitPost::new(chat, bot, place, notice.id.clone());
     post.show(&notice.body).await?;
-    if !post.is_in_thread() {
+    if post.place.thread.is_none() {
         chat.threads.remove(&session.id.0).await;
     }
     Ok(())
 }
 
 /// Passes a reply in a session's thread to the session, if its writer is among `notify.users`.
-pub async fn forward_reply(
-    chat: &Arc<Chat>,
-    bot: &Arc<Bot>,
-    session: SessionId,
-    message: &Message,
-    may_reply: impl Fn(&[String]) -> bool,
-) {
-    let session = ok_or_log(chat.store.session(&session).await).flatten();
+pub async fn forward_reply(chat: &Arc<Chat>, bot: &Arc<Bot>, id: SessionId, message: &Message, access: &BotAccess) {
+    let session = ok_or_log(chat.store.session(&id).await).flatten();
+    let may_reply = |users: &[String]| access.lists(users, &message.user_id) && !access.blocks(&message.user_id);
     let is_trusted = |session: &Session| {
         notify_of(chat, session).is_some_and(|notify| notify.platform == bot.platform && may_reply(&notify.users))
     };

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -14,6 +14,7 @@ use copilotd_core::text::{checksum, redacted};
 use copilotd_permissions::PermissionPolicy;
 use copilotd_runner::{CHAT_VARIABLE, SESSION_VARIABLE};
 use copilotd_store::Store;
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 use tokio::process::Command;
 use tokio::sync::watch;
@@ -125,7 +126,7 @@ impl Chat {
         let is_new = |project: &ChannelConfig| {
             configured.iter().all(|known| (&known.platform, &known.id) != (&project.platform, &project.id))
         };
-        let projects = self.projects.all().into_iter().map(|(_, project)| project.0).filter(is_new);
+        let projects = self.projects.all().into_values().map(|project| project.0).filter(is_new);
         let all = configured.iter().cloned().chain(projects);
         all.filter(|channel| channel.platform == bot.platform && channel.bot == bot.name).collect()
     }
@@ -153,8 +154,7 @@ impl Chat {
 
     pub(crate) fn without_secrets(&self, text: &str) -> String {
         let settings = self.settings();
-        let keys =
-            settings.provider_secrets.values().flat_map(|secrets| secrets.values().filter_map(|key| key.as_str()));
+        let keys = settings.provider_secrets.values().flat_map(Map::values).filter_map(Value::as_str);
         let variables =
             settings.config.secret_variables().into_iter().chain(COPILOT_SECRET_VARIABLES.map(String::from));
         let keys = keys.map(String::from).chain(variables.filter_map(|name| std::env::var(name).ok()));
@@ -188,11 +188,8 @@ impl Chat {
         Ok(running.insert(server).clone())
     }
 
-    pub(crate) async fn stop_copilot(&self) {
-        copilotd_system::processes::end_marked(&self.process_marker()).await;
-    }
-
-    fn process_marker(&self) -> String {
+    /// Marks the Copilot process and all that it starts, so that they can be ended.
+    pub(crate) fn process_marker(&self) -> String {
         format!("chat-{}", checksum(&self.home.path().to_string_lossy()))
     }
 }

@@ -1,6 +1,5 @@
 //! Small helpers that every layer uses.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use copilotd_core::Timestamp;
@@ -18,10 +17,6 @@ pub fn new_id() -> String {
 /// A failing database must not end the conversations that are under way.
 pub fn ok_or_log<T>(result: copilotd_store::Result<T>) -> Option<T> {
     result.inspect_err(|error| tracing::error!("the chat cannot use the database: {error}")).ok()
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Untrusted text as Markdown inline code, which the text cannot break out of.

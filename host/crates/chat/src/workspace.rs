@@ -1,17 +1,16 @@
 //! What a bot's folders bring to a conversation: instructions, personas, skills and MCP servers.
 
 use std::collections::{BTreeMap, HashMap};
-use std::io::{self, Write};
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use copilotd_agent::copilot;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use yaml_rust2::{Yaml, YamlLoader};
 
-const MAX_FILE_BYTES: u64 = 1 << 20;
 /// Copilot keeps a plugin in a folder of its marketplace, at most this far down.
 const PLUGIN_DEPTH: usize = 3;
 
@@ -32,25 +31,19 @@ pub fn create(folder: &Path, bot: &str, is_admin: bool) -> Result<()> {
     let written = fs::create_dir_all(folder)
         .and_then(|()| fs::File::create_new(folder.join("AGENTS.md"))?.write_all(instructions.as_bytes()));
     match written {
-        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => {
             bail!("{} cannot be made: {error}", folder.display())
         }
         _ => Ok(()),
     }
 }
 
-/// `None` if there is no such file.
+/// `None` if there is no such file, or only a broken link.
 pub fn read_text(file: &Path) -> Result<Option<String>> {
-    let is_unsuitable = fs::metadata(file).is_ok_and(|found| !found.is_file() || found.len() > MAX_FILE_BYTES);
-    ensure!(!is_unsuitable, "{} must be a file of at most 1 MiB", file.display());
-    match fs::read_to_string(file) {
-        Ok(text) => Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))),
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
-        Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-            bail!("{} is not UTF-8; save it with that encoding", file.display())
-        }
-        Err(error) => bail!("{} cannot be read: {error}", file.display()),
+    if fs::metadata(file).is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)) {
+        return Ok(None);
     }
+    Ok(copilotd_config::read_text(file)?.map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
 }
 
 pub fn read_json(file: &Path) -> Result<Option<Value>> {
@@ -153,10 +146,9 @@ pub fn mcp_servers(trusted: &[&Path]) -> Result<Map<String, Value>> {
     let mut servers = Map::new();
     for file in of_plugins.chain(own.map(|folder| folder.join("mcp-config.json"))) {
         for (name, server) in read_json(&file)?.iter().filter_map(|config| config["mcpServers"].as_object()).flatten() {
-            let mut server = server
-                .as_object()
-                .cloned()
-                .with_context(|| format!("{}: `{name}` must be an object", file.display()))?;
+            let Value::Object(mut server) = server.clone() else {
+                bail!("{}: `{name}` must be an object", file.display())
+            };
             server.entry("tools").or_insert(json!(["*"]));
             if server.contains_key("command") {
                 let own = server.get("env").and_then(Value::as_object).into_iter().flatten();

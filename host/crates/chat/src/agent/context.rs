@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use copilotd_core::text::{fenced, one_line};
 use copilotd_permissions::{PermissionDecision, PermissionRequest, PermissionVerdict, Requester};
+use parking_lot::Mutex;
 use serde_json::{Map, Value};
 
 use crate::bot::Bot;
 use crate::room::Room;
 use crate::state::Chat;
-use crate::util::lock;
+use crate::util::code;
 use crate::workspace::{self, Persona};
 
 /// The bot that a conversation speaks as, its working directory, and whom it answers.
@@ -97,8 +99,8 @@ impl AgentContext {
     /// Tells the audience of a denial, and returns its reason.
     pub(super) fn report_denial(&self, what: &str, reason: String) -> String {
         match &self.audience {
-            Audience::Room(room) => room.report_denial(what, &reason),
-            Audience::Bot(delegation) => lock(&delegation.denials).push(format!("{what}: {reason}")),
+            Audience::Room(room) => room.say(format!("Denied: {}\n{}", code(what), fenced(&one_line(&reason, 1000)))),
+            Audience::Bot(delegation) => delegation.denials.lock().push(format!("{what}: {reason}")),
         }
         reason
     }

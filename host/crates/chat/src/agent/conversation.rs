@@ -17,11 +17,11 @@ use crate::util::new_id;
 pub struct CopilotConversation {
     pub id: String,
     pub options: ConversationOptions,
-    pub mode: AgentMode,
-    /// True if the conversation was to be resumed, but Copilot no longer had it.
-    pub has_lost_history: bool,
-    server: CopilotServer,
-    events: mpsc::UnboundedReceiver<AgentEvent>,
+    /// The mode that Copilot is known to be in.
+    pub mode: Option<AgentMode>,
+    pub server: CopilotServer,
+    /// Closes once the process has died.
+    pub events: mpsc::UnboundedReceiver<AgentEvent>,
     /// Dropping this ends the task that answers Copilot's requests.
     _responder: JoinSet<()>,
 }
@@ -41,10 +41,9 @@ impl CopilotConversation {
     ) -> Result<CopilotConversation> {
         let (server, is_new, id) = (context.chat.copilot().await?, saved_id.is_none(), saved_id.unwrap_or_else(new_id));
         let (sender, events) = mpsc::unbounded_channel();
-        let responding = respond(context, toolset, server.clone(), id.clone(), server.listen(&id), sender);
+        let responding = respond(context.clone(), toolset, server.clone(), id.clone(), server.listen(&id), sender);
         let _responder = JoinSet::from_iter([responding.in_current_span()]);
-        let (mode, has_lost_history) = (AgentMode::default(), false);
-        let conversation = CopilotConversation { id, options, mode, has_lost_history, server, events, _responder };
+        let conversation = CopilotConversation { id, options, mode: None, server, events, _responder };
         let open = |method| conversation.call(method, conversation.options.params.clone());
         let has_lost_history = match open(if is_new { "create" } else { "resume" }).await {
             Err(CopilotError(why)) if !is_new && why.contains("Session not found") => {
@@ -59,7 +58,10 @@ impl CopilotConversation {
             Some(name) => conversation.call("agent.select", json!({ "name": name })).await?,
             None => conversation.call("agent.deselect", json!({})).await?,
         };
-        Ok(CopilotConversation { has_lost_history, ..conversation })
+        if has_lost_history && let Some(room) = context.room() {
+            room.say("Copilot no longer has our earlier conversation, so I am starting afresh.");
+        }
+        Ok(conversation)
     }
 
     /// Calls Copilot's method `session.{method}` for this conversation.
@@ -69,22 +71,11 @@ impl CopilotConversation {
     }
 
     pub async fn set_mode(&mut self, mode: AgentMode) -> Result<()> {
-        self.call("mode.set", json!({ "mode": mode })).await?;
-        self.mode = mode;
+        if self.mode != Some(mode) {
+            self.call("mode.set", json!({ "mode": mode })).await?;
+            self.mode = Some(mode);
+        }
         Ok(())
-    }
-
-    pub fn is_alive(&self) -> bool {
-        self.server.is_alive()
-    }
-
-    /// `None` once the process has died.
-    pub async fn next(&mut self) -> Option<AgentEvent> {
-        self.events.recv().await
-    }
-
-    pub fn try_next(&mut self) -> Option<AgentEvent> {
-        self.events.try_recv().ok()
     }
 
     /// Stops the agent and detaches. The conversation can be resumed later.
@@ -114,17 +105,15 @@ async fn respond(
                 let answering = async move { server.respond(request, context.answer(&method, params).await) };
                 tasks.spawn(answering.in_current_span());
             }
-            CopilotMessage::Event(mut event) => match event["type"].as_str() {
-                Some(kind @ ("permission.requested" | "external_tool.requested")) => {
-                    let is_permission = kind == "permission.requested";
-                    let data = event["data"].take();
+            CopilotMessage::Event(event) => match event["type"].as_str() {
+                Some("permission.requested" | "external_tool.requested") => {
                     let answering = async move {
-                        let (method, result) = match is_permission {
-                            true => (
-                                "permissions.handlePendingPermissionRequest",
-                                context.answer_permission(&data["permissionRequest"]).await,
-                            ),
-                            false => ("tools.handlePendingToolCall", run_tool(context, toolset, &data).await),
+                        let data = &event["data"];
+                        let (method, result) = if event["type"] == "permission.requested" {
+                            let result = context.answer_permission(&data["permissionRequest"]).await;
+                            ("permissions.handlePendingPermissionRequest", result)
+                        } else {
+                            ("tools.handlePendingToolCall", run_tool(context, toolset, data).await)
                         };
                         let params = json!({ "sessionId": id, "requestId": data["requestId"], "result": result });
                         let _ = server.call(&format!("session.{method}"), params).await;

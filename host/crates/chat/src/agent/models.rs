@@ -1,4 +1,4 @@
-//! Which models there are, and what Copilot needs to be params about each.
+//! Which models there are, and what Copilot needs to be told about each.
 
 use std::env;
 

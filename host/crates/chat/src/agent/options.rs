@@ -20,13 +20,7 @@ pub struct ConversationOptions {
 }
 
 impl ConversationOptions {
-    pub fn new(
-        context: &AgentContext,
-        toolset: Toolset,
-        preferences: &ChatPreferences,
-        disabled_skills: &[String],
-        briefing: &str,
-    ) -> Result<ConversationOptions> {
+    pub fn of(context: &AgentContext, toolset: Toolset, preferences: &ChatPreferences, briefing: &str) -> Result<Self> {
         let (settings, workspace, folder) = (context.chat.settings(), context.workspace(), &context.folder);
         if !folder.is_dir() {
             bail!("the working directory {} does not exist; make it, or correct the config", folder.display());
@@ -38,6 +32,7 @@ impl ConversationOptions {
         let local = workspace::read_text(&folder.join("AGENTS.local.md"))?.unwrap_or_default();
         let (model, provider) =
             models::resolve(&settings, preferences.model.as_deref().filter(|model| !model.is_empty()));
+        let disabled_skills = context.room().map(|room| room.record().disabled_skills).unwrap_or_default();
         let mut params = json!({
             "clientName": "copilotd", "workingDirectory": folder, "streaming": true,
             "model": model, "provider": provider, "reasoningEffort": preferences.reasoning_effort,

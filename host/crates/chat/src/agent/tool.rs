@@ -42,10 +42,8 @@ impl Tool {
         });
         let handler: Handler = Box::new(move |context, arguments| {
             let request = PermissionRequest::Other { kind: name.into(), detail: format!("{arguments:#}") };
-            Ok(Box::pin(run(
-                ToolCall { context, request },
-                A::deserialize(arguments).context("the arguments are wrong")?,
-            )))
+            let arguments = A::deserialize(arguments).context("the arguments are wrong")?;
+            Ok(Box::pin(run(ToolCall { context, request }, arguments)))
         });
         Tool { name, definition, handler }
     }

@@ -4,24 +4,25 @@ mod prompts;
 mod writer;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::anyhow;
 use copilotd_config::chat::{ChatPreferences, PermissionMode, TriggerMode};
 use copilotd_core::ports::chat::{ChatAddress, Message};
-use copilotd_core::text::{checksum, fenced, one_line};
+use copilotd_core::text::checksum;
 use copilotd_permissions::PermissionPolicy;
+use parking_lot::Mutex;
 pub use prompts::PermissionChoice;
 use serde_json::{Value, json};
 pub use writer::LivePost;
 
 use self::prompts::PromptQueue;
-use self::writer::RoomWriter;
+use self::writer::JobQueue;
 use crate::attachments;
-use crate::bot::{Bot, with_retries};
+use crate::bot::Bot;
 use crate::records::{ChannelRecord, channel_key};
 use crate::state::Chat;
-use crate::util::{code, lock};
+use crate::util::code;
 
 /// The part of a served channel that its worker and its agent share.
 pub struct Room {
@@ -29,7 +30,9 @@ pub struct Room {
     pub bot: Arc<Bot>,
     channel: String,
     pub is_direct: bool,
-    pub writer: RoomWriter,
+    posts: JobQueue,
+    /// A separate queue, so that posts do not wait for reactions.
+    reactions: JobQueue,
     pub prompts: PromptQueue,
     /// Where the agent's answer goes, and the id of the person whom the agent answers.
     addressee: Mutex<(ChatAddress, Option<String>)>,
@@ -44,7 +47,8 @@ impl Room {
             bot: bot.clone(),
             channel: channel.clone(),
             is_direct: message.is_direct,
-            writer: RoomWriter::start(chat.clone(), bot.clone(), channel.clone()),
+            posts: JobQueue::start(),
+            reactions: JobQueue::start(),
             prompts: PromptQueue::default(),
             addressee: Mutex::new((message.place.clone(), None)),
         };
@@ -112,27 +116,23 @@ impl Room {
 
     /// Directs what the agent says from now on to this message's thread and writer.
     pub fn address(&self, message: &Message) {
-        *lock(&self.addressee) = (self.place_of_reply(message), Some(message.user_id.clone()));
+        *self.addressee.lock() = (self.place_of_reply(message), Some(message.user_id.clone()));
     }
 
     pub fn place(&self) -> ChatAddress {
-        lock(&self.addressee).0.clone()
+        self.addressee.lock().0.clone()
     }
 
     pub fn speaker(&self) -> Option<String> {
-        lock(&self.addressee).1.clone()
+        self.addressee.lock().1.clone()
     }
 
     pub fn say(&self, text: impl Into<String>) {
-        self.writer.begin(self.place(), text.into());
+        self.post(self.place(), text.into());
     }
 
     pub fn reply(&self, message: &Message, text: impl Into<String>) {
-        self.writer.begin(self.place_of_reply(message), text.into());
-    }
-
-    pub fn report_denial(&self, what: &str, reason: &str) {
-        self.say(format!("Denied: {}\n{}", code(what), fenced(&one_line(reason, 1000))));
+        self.post(self.place_of_reply(message), text.into());
     }
 
     /// Downloads a message's files and lists them for Copilot. Replies about each file that is left out.
@@ -152,11 +152,5 @@ impl Room {
             }
         }
         files
-    }
-
-    pub async fn upload(&self, name: &str, data: &[u8]) -> Result<()> {
-        let place = self.place();
-        self.writer.flush().await;
-        Ok(with_retries(|| self.bot.api.upload(&place, name, data)).await?)
     }
 }

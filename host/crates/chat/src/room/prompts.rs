@@ -1,7 +1,6 @@
 //! What the agent asks the people in a room: permissions, confirmations and questions.
 
 use std::path::Path;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,13 +8,13 @@ use copilotd_core::ports::chat::{ChatAddress, Reaction};
 use copilotd_core::text::{fenced, one_line, visible};
 use copilotd_permissions::{AllowOrDeny, PermissionRequest, PermissionVerdict};
 use copilotd_store::PermissionAnswer;
+use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 use tokio::task::block_in_place;
 
 use super::Room;
-use super::writer::LivePost;
 use crate::bot::ReceivedMessage;
-use crate::util::{code, lock, now, ok_or_log};
+use crate::util::{code, now, ok_or_log};
 
 /// Nobody reads a longer request before approving it.
 const MAX_REQUEST_BYTES: usize = 30_000;
@@ -64,30 +63,14 @@ struct OpenPrompt {
     reply: oneshot::Sender<(PromptReply, String)>,
 }
 
-/// On drop, closes the prompt and says on its post how it ended, even if the turn was stopped.
-struct PromptGuard<'a> {
-    prompts: &'a PromptQueue,
-    post: LivePost,
-    body: String,
-    ending: String,
-}
-
-impl Drop for PromptGuard<'_> {
-    fn drop(&mut self) {
-        lock(&self.prompts.open).take();
-        *lock(&self.prompts.last_closed) = Some(Instant::now());
-        self.post.set(&format!("{}\n{}", self.body, self.ending));
-    }
-}
-
 impl PromptQueue {
     fn answer(&self, reply: PromptReply, user_id: &str, is_meant: impl Fn(&OpenPrompt) -> bool) -> bool {
-        let open = lock(&self.open).take_if(|open| is_meant(open));
+        let open = self.open.lock().take_if(|open| is_meant(open));
         open.is_some_and(|open| open.reply.send((reply, user_id.into())).is_ok())
     }
 
     pub fn choose(&self, choice: PermissionChoice, received: &ReceivedMessage) -> Result<()> {
-        match lock(&self.open).as_ref().map(|open| (open.can_be_answered_by(received), open.accepts)) {
+        match self.open.lock().as_ref().map(|open| (open.can_be_answered_by(received), open.accepts)) {
             None => bail!("Nothing is waiting for an answer."),
             Some((false, _)) => {
                 bail!("That may have been meant for an earlier prompt. Read the open one, and answer again.")
@@ -150,7 +133,9 @@ impl Room {
                 rules.join(", ")
             ),
         };
-        let choice = self.ask_for_choice(&request.to_string(), reason, &how, AcceptedReply::AnyChoice).await?;
+        let what = request.to_string();
+        let body = permission_question(&what, reason)?;
+        let choice = self.ask_choice(&what, &body, &how, AcceptedReply::AnyChoice).await?;
         if choice.is_lasting {
             let rules = policy.rules_to_remember(request, choice.answer);
             if rules.is_empty() {
@@ -168,21 +153,22 @@ impl Room {
     /// Asks for the confirmation that a hook demands.
     pub async fn confirm(&self, what: &str, reason: &str) -> Result<()> {
         let _queued = self.prompts.one_at_a_time.lock().await;
-        self.ask_for_choice(what, reason, HOW_TO_ANSWER, AcceptedReply::OneTimeChoice).await?.into_result()
+        let body = permission_question(what, reason)?;
+        self.ask_choice(what, &body, HOW_TO_ANSWER, AcceptedReply::OneTimeChoice).await?.into_result()
     }
 
     pub async fn approve_plan(&self, summary: &str) -> Result<()> {
         let _queued = self.prompts.one_at_a_time.lock().await;
         let body = format!("**The plan is ready.** `!plan show` has all of it.\n\n{summary}\n");
         let how = format!("Carry it out? {HOW_TO_ANSWER}");
-        self.prompt_and_audit("the plan", body, &how, AcceptedReply::OneTimeChoice).await?.into_result()
+        self.ask_choice("the plan", &body, &how, AcceptedReply::OneTimeChoice).await?.into_result()
     }
 
     pub async fn ask_question(&self, question: &str, choices: &[String]) -> String {
         let _queued = self.prompts.one_at_a_time.lock().await;
         let listed: String = (1..).zip(choices).map(|(number, choice)| format!("\n{number}. {choice}")).collect();
         let how = if choices.is_empty() { "Reply here." } else { "Reply here, in words or with a number." };
-        match self.prompt(format!("{question}\n{listed}\n"), how, AcceptedReply::Text).await {
+        match self.prompt(&format!("{question}\n{listed}\n"), how, AcceptedReply::Text).await {
             Some((PromptReply::Text(words), _)) => {
                 let numbered = |number: usize| choices.get(number.checked_sub(1)?).cloned();
                 words.trim().parse().ok().and_then(numbered).unwrap_or(words)
@@ -191,27 +177,8 @@ impl Room {
         }
     }
 
-    async fn ask_for_choice(
-        &self,
-        what: &str,
-        reason: &str,
-        how: &str,
-        accepts: AcceptedReply,
-    ) -> Result<PermissionChoice> {
-        let shown = escape_invisible(what);
-        let can_be_shown = shown.len() <= MAX_REQUEST_BYTES && !shown.contains(&"`".repeat(50));
-        ensure!(can_be_shown, "it is too long to show for approval; write it to a file in the working directory first");
-        let body = format!("**May I do this?**\n{}\nWhy I ask: {}", fenced(&shown), code(&one_line(reason, 300)));
-        self.prompt_and_audit(what, body, how, accepts).await
-    }
-
-    async fn prompt_and_audit(
-        &self,
-        what: &str,
-        body: String,
-        how: &str,
-        accepts: AcceptedReply,
-    ) -> Result<PermissionChoice> {
+    /// Also records the answer in the audit log.
+    async fn ask_choice(&self, what: &str, body: &str, how: &str, accepts: AcceptedReply) -> Result<PermissionChoice> {
         let (choice, user_id) = match self.prompt(body, how, accepts).await {
             Some((PromptReply::Choice(choice), user_id)) => (Some(choice), Some(user_id)),
             _ => (None, None),
@@ -225,29 +192,34 @@ impl Room {
     }
 
     /// Returns `None` if the prompt expired. A choice counts only once people can see what it is about.
-    async fn prompt(&self, body: String, how: &str, accepts: AcceptedReply) -> Option<(PromptReply, String)> {
+    async fn prompt(&self, body: &str, how: &str, accepts: AcceptedReply) -> Option<(PromptReply, String)> {
         let (place, (reply, replied)) = (self.place(), oneshot::channel());
-        let post = self.writer.begin(place.clone(), format!("{body}\n{how}"));
-        let mut post_ids = post.post_ids();
-        let mut guard = PromptGuard { prompts: &self.prompts, post, body, ending: "No longer needed.".into() };
+        let post = self.post(place.clone(), format!("{body}\n{how}"));
+        let mut post_ids = post.post_ids.clone();
+        // Closes the prompt and says on its post how it ended, even if the turn is stopped.
+        let mut ending = scopeguard::guard("No longer needed.".to_owned(), |ending| {
+            self.prompts.open.lock().take();
+            *self.prompts.last_closed.lock() = Some(Instant::now());
+            post.set(&format!("{body}\n{ending}"));
+        });
         let waiting = async {
             let open = |accepts_messages_from, post_ids| {
                 Some(OpenPrompt { accepts, accepts_messages_from, place, post_ids, reply })
             };
             if accepts == AcceptedReply::Text {
-                *lock(&self.prompts.open) = open(Instant::now(), post_ids);
+                *self.prompts.open.lock() = open(Instant::now(), post_ids);
             } else {
                 let last = post_ids.wait_for(|ids| !ids.is_empty()).await.ok()?.last()?.clone();
                 let after_window =
-                    lock(&self.prompts.last_closed).map(|at| at + LATE_ANSWER_WINDOW).filter(|at| *at > Instant::now());
-                *lock(&self.prompts.open) = open(after_window.unwrap_or_else(Instant::now), post_ids);
-                EMOJI[..2].iter().for_each(|(emoji, _)| self.writer.react(&last, emoji));
+                    self.prompts.last_closed.lock().map(|at| at + LATE_ANSWER_WINDOW).filter(|at| *at > Instant::now());
+                *self.prompts.open.lock() = open(after_window.unwrap_or_else(Instant::now), post_ids);
+                EMOJI[..2].iter().for_each(|(emoji, _)| self.react(&last, emoji));
             }
             replied.await.ok()
         };
         let timeout = Duration::from_secs_f64(self.chat.settings().config.chat.defaults.prompt_timeout_minutes * 60.0);
         let answered = tokio::time::timeout(timeout, waiting).await.ok().flatten();
-        guard.ending = match &answered {
+        *ending = match &answered {
             Some((reply, user_id)) => {
                 let how = if let PromptReply::Choice(choice) = reply { choice.name() } else { "answered" };
                 format!("This was {how} by {}.", code(&self.bot.name_of(user_id).await))
@@ -274,9 +246,11 @@ impl PermissionChoice {
     }
 }
 
-/// The text, with an escape for each character that a reader would not see.
-fn escape_invisible(text: &str) -> String {
-    text.chars()
-        .map(|c| if visible(&c.to_string()).is_empty() { c.escape_unicode().to_string() } else { c.into() })
-        .collect()
+/// Shows the whole request, with an escape for each character that a reader would not see.
+fn permission_question(what: &str, reason: &str) -> Result<String> {
+    let escape = |c: char| if visible(&c.to_string()).is_empty() { c.escape_unicode().to_string() } else { c.into() };
+    let shown: String = what.chars().map(escape).collect();
+    let can_be_shown = shown.len() <= MAX_REQUEST_BYTES && !shown.contains(&"`".repeat(50));
+    ensure!(can_be_shown, "it is too long to show for approval; write it to a file in the working directory first");
+    Ok(format!("**May I do this?**\n{}\nWhy I ask: {}", fenced(&shown), code(&one_line(reason, 300))))
 }

@@ -1,79 +1,59 @@
 //! Writes a room's posts. They appear in the order they were begun, and are then edited as their text grows.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_core::ports::chat::{ChatAddress, Result};
+use futures_util::future::{BoxFuture, FutureExt};
 use tokio::sync::{mpsc, oneshot, watch};
 
-use crate::bot::Bot;
+use super::Room;
 use crate::posts::SplitPost;
-use crate::state::Chat;
 use crate::util::{new_id, spawn};
 
 const EDIT_INTERVAL: Duration = Duration::from_millis(700);
 
-#[derive(Clone)]
-pub struct RoomWriter {
-    jobs: mpsc::UnboundedSender<WriterJob>,
-    /// A separate queue, so that posts do not wait for reactions.
-    reactions: mpsc::UnboundedSender<(String, &'static str)>,
-}
+/// Runs jobs one after another, in a task of its own.
+pub struct JobQueue(mpsc::UnboundedSender<BoxFuture<'static, ()>>);
 
 /// A post whose text can still change. Dropping this leaves the post as it is.
 pub struct LivePost {
     text: watch::Sender<String>,
     /// Set once the first text has been posted. The channel closes when the last edit is done.
-    post_ids: watch::Receiver<Vec<String>>,
+    pub(super) post_ids: watch::Receiver<Vec<String>>,
 }
 
-enum WriterJob {
-    Write {
-        place: ChatAddress,
-        text: watch::Receiver<String>,
-        post_ids: watch::Sender<Vec<String>>,
-    },
-    /// Dropped when the queue reaches it.
-    Flush(oneshot::Sender<()>),
-}
-
-impl RoomWriter {
-    pub fn start(chat: Arc<Chat>, bot: Arc<Bot>, channel: String) -> RoomWriter {
-        let (reactions, mut queued_reactions) = mpsc::unbounded_channel::<(String, _)>();
-        let reacting_bot = bot.clone();
+impl JobQueue {
+    pub fn start() -> JobQueue {
+        let (sender, mut jobs) = mpsc::unbounded_channel::<BoxFuture<()>>();
         spawn(async move {
-            while let Some((post, emoji)) = queued_reactions.recv().await {
-                succeeded(reacting_bot.react(&channel, &post, emoji).await);
+            while let Some(job) = jobs.recv().await {
+                job.await;
             }
         });
-        let (jobs, mut queued_jobs) = mpsc::unbounded_channel();
-        spawn(async move {
-            while let Some(job) = queued_jobs.recv().await {
-                match job {
-                    WriterJob::Write { place, text, post_ids } => {
-                        write(SplitPost::new(&chat, &bot, place, new_id()), text, post_ids).await
-                    }
-                    WriterJob::Flush(reached) => drop(reached),
-                }
-            }
-        });
-        RoomWriter { jobs, reactions }
+        JobQueue(sender)
     }
 
-    pub fn begin(&self, place: ChatAddress, text: String) -> LivePost {
+    fn push(&self, job: impl Future + Send + 'static) {
+        let _ = self.0.send(job.map(drop).boxed());
+    }
+}
+
+impl Room {
+    pub fn post(&self, place: ChatAddress, text: String) -> LivePost {
         let ((sender, text), (post_ids, receiver)) = (watch::channel(text), watch::channel(Vec::new()));
-        let _ = self.jobs.send(WriterJob::Write { place, text, post_ids });
+        self.posts.push(write(SplitPost::new(&self.chat, &self.bot, place, new_id()), text, post_ids));
         LivePost { text: sender, post_ids: receiver }
     }
 
     pub fn react(&self, post: &str, emoji: &'static str) {
-        let _ = self.reactions.send((post.into(), emoji));
+        let (bot, channel, post) = (self.bot.clone(), self.channel.clone(), post.to_owned());
+        self.reactions.push(async move { succeeded(bot.react(&channel, &post, emoji).await) });
     }
 
-    /// Returns once everything that was begun so far has appeared.
+    /// Returns once every post that was begun so far has appeared.
     pub async fn flush(&self) {
-        let (flush, reached) = oneshot::channel();
-        let _ = self.jobs.send(WriterJob::Flush(flush));
+        let (sender, reached) = oneshot::channel();
+        self.posts.push(async move { sender.send(()) });
         let _ = reached.await;
     }
 }
@@ -85,10 +65,6 @@ impl LivePost {
 
     pub fn append(&self, more: &str) {
         self.text.send_modify(|text| *text += more);
-    }
-
-    pub fn post_ids(&self) -> watch::Receiver<Vec<String>> {
-        self.post_ids.clone()
     }
 
     /// Returns once the last text is shown.

@@ -73,7 +73,7 @@ pub fn tools() -> [Tool; 6] {
 
 async fn platform_info(ToolCall { context, .. }: ToolCall, _: Value) -> Result<String> {
     let chat = &context.chat;
-    let projects: Vec<ChannelConfig> = chat.projects.all().into_iter().map(|(_, project)| project.0).collect();
+    let projects: Vec<ChannelConfig> = chat.projects.all().into_values().map(|project| project.0).collect();
     let (config, workspaces) = (&chat.settings().config.chat, chat.home.workspaces());
     let info = json!({ "you": context.bot.key(), "config": config, "projects": projects, "workspaces": workspaces });
     Ok(format!("{info:#}"))

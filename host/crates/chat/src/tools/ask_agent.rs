@@ -1,6 +1,6 @@
 //! The tool `ask_agent`: one bot asks another, in a conversation that lasts for that one answer.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -18,7 +18,7 @@ use crate::agent::{
 };
 use crate::bot::Bot;
 use crate::records::channel_key;
-use crate::util::{lock, new_id, now, ok_or_log, spawn};
+use crate::util::{new_id, now, ok_or_log, spawn};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -107,12 +107,14 @@ async fn ask(
     let inter_agent = &settings.config.chat.inter_agent;
     let bot = target_of(context, inter_agent, &question.target, chain)?;
     let (folder, channels) = (chat.workspace(&bot), chat.channels_of(&bot));
-    let projects: Vec<_> = channels
-        .iter()
-        .filter_map(|channel| Some((channel.name.as_ref().unwrap_or(&channel.id), channel.working_directory.as_ref()?)))
-        .collect();
+    let (mut projects, mut listed) = (Vec::new(), String::new());
+    for channel in &channels {
+        let Some(project) = &channel.working_directory else { continue };
+        listed += &format!("\n- {}: {}", channel.name.as_ref().unwrap_or(&channel.id), project.display());
+        projects.push(project.clone());
+    }
     let mut target = chat.policy_of(&bot, &folder, false);
-    target.config.allow_paths.extend(projects.iter().map(|(_, folder)| folder.to_path_buf()));
+    target.config.allow_paths.extend(projects.clone());
     let records = channels.iter().map(|channel| chat.channel_records.get(&channel_key(&channel.platform, &channel.id)));
     target.remembered.extend(records.flat_map(|record| record.rules).filter(|rule| rule.answer == AllowOrDeny::Deny));
     let grant = DelegationGrant {
@@ -121,15 +123,9 @@ async fn ask(
         grant_tools: question.grant_tools.clone().unwrap_or_default(),
     };
     let requester = Requester::Delegated { target, caller: Box::new(context.requester()), grant };
-    let delegation = Arc::new(Delegation {
-        requester,
-        projects: projects.iter().map(|(_, folder)| folder.to_path_buf()).collect(),
-        callers: chain.into(),
-        chain_id: chain_id.into(),
-        denials: Mutex::default(),
-    });
+    let (callers, chain_id) = (chain.into(), chain_id.into());
+    let delegation = Arc::new(Delegation { requester, projects, callers, chain_id, denials: Default::default() });
 
-    let listed: String = projects.iter().map(|(name, folder)| format!("\n- {name}: {}", folder.display())).collect();
     let briefing = format!(
         "You are the bot {}. The bot {} asks you one thing, and your last message is its answer. No person is there to \
          answer questions or approve anything.\n\nYour folders:\n- your workspace: {}{listed}",
@@ -142,7 +138,7 @@ async fn ask(
     let preferences =
         ChatPreferences { agent, ..ChatPreferences::default() }.or(&settings.config.chat.defaults.preferences);
     let asked = AgentContext { chat: chat.clone(), bot, folder, audience: Audience::Bot(delegation.clone()) };
-    let options = ConversationOptions::new(&asked, toolset, &preferences, &[], &briefing)?;
+    let options = ConversationOptions::of(&asked, toolset, &preferences, &briefing)?;
     let mut conversation = CopilotConversation::open(asked, toolset, options, None).await?;
 
     let seconds = question.timeout.filter(|seconds| *seconds > 0.0).unwrap_or(inter_agent.default_timeout.into());
@@ -154,7 +150,7 @@ async fn ask(
     };
     conversation.close().await;
     let _ = conversation.call("delete", json!({})).await;
-    let denials = lock(&delegation.denials).join("\n- ");
+    let denials = delegation.denials.lock().join("\n- ");
     if denials.is_empty() {
         return answer;
     }
@@ -166,7 +162,7 @@ async fn answer_to(conversation: &mut CopilotConversation, message: &str) -> Res
     conversation.call("send", json!({ "prompt": message })).await?;
     let mut answer = Err(anyhow!("it said nothing"));
     loop {
-        match conversation.next().await.context("the Copilot process has ended")? {
+        match conversation.events.recv().await.context("the Copilot process has ended")? {
             AgentEvent::TextComplete { text, .. } if !text.trim().is_empty() => answer = Ok(text),
             AgentEvent::Failed { message, .. } => answer = Err(anyhow!(message)),
             AgentEvent::Idle => return answer,

@@ -9,5 +9,6 @@ use crate::agent::{AgentContext, Tool};
 /// The tools of a room's conversation.
 pub fn for_room(context: &AgentContext) -> Vec<Tool> {
     let admin = context.chat.is_admin(&context.bot).then(admin::tools).into_iter().flatten();
-    ask_agent::toolset(context).into_iter().chain([send_file::tool()]).chain(admin).collect()
+    let send_file = Tool::new("send_file", "Uploads a file to the chat.", send_file::send_file);
+    ask_agent::toolset(context).into_iter().chain([send_file]).chain(admin).collect()
 }

@@ -7,20 +7,17 @@ use copilotd_permissions::PermissionRequest;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::agent::{Tool, ToolCall};
+use crate::agent::ToolCall;
 use crate::attachments;
+use crate::bot::with_retries;
 
 #[derive(Deserialize, JsonSchema)]
-struct SendFileArgs {
+pub struct SendFileArgs {
     /// From the working directory, or absolute
     path: PathBuf,
 }
 
-pub fn tool() -> Tool {
-    Tool::new("send_file", "Uploads a file to the chat.", send_file)
-}
-
-async fn send_file(ToolCall { context, .. }: ToolCall, SendFileArgs { path }: SendFileArgs) -> Result<String> {
+pub async fn send_file(ToolCall { context, .. }: ToolCall, SendFileArgs { path }: SendFileArgs) -> Result<String> {
     let unreadable = || format!("{} cannot be read", path.display());
     let file = dunce::canonicalize(context.folder.join(&path)).with_context(unreadable)?;
     context.permit(&PermissionRequest::Read(file.clone())).await?;
@@ -31,6 +28,9 @@ async fn send_file(ToolCall { context, .. }: ToolCall, SendFileArgs { path }: Se
     let text = String::from_utf8_lossy(&data);
     ensure!(context.chat.without_secrets(&text) == text, "it holds one of the daemon's tokens, so it is not sent");
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    context.room().context("there is no chat to send it to")?.upload(&name, &data).await?;
+    let room = context.room().context("there is no chat to send it to")?;
+    let place = room.place();
+    room.flush().await;
+    with_retries(|| room.bot.api.upload(&place, &name, &data)).await?;
     Ok(format!("Sent {name}."))
 }

@@ -9,7 +9,7 @@ use super::command::{ChatCommand, EFFORTS, on_or_off};
 use crate::agent::{AgentContext, models};
 use crate::bot::ReceivedMessage;
 use crate::records::{ALL_CHANNELS, AgentMode, ChannelRecord, SavedConversation};
-use crate::util::{code, lock};
+use crate::util::code;
 use crate::{config_changes, sessions};
 
 const MAX_EARLIER: usize = 10;
@@ -22,7 +22,11 @@ impl RoomWorker {
         let (room, argument) = (self.room.clone(), command.argument.trim_matches('`'));
         match command.name {
             "approve" | "deny" | "always" => room.prompts.choose(command.choice()?, received).map(|()| String::new()),
-            "stop" => Ok(if self.stop().await { "Stopped." } else { "I am not working on anything." }.into()),
+            "stop" if self.turn.is_none() => Ok("I am not working on anything.".into()),
+            "stop" => {
+                self.close().await;
+                Ok("Stopped.".into())
+            }
             "new" if !argument.is_empty() => bail!(command.usage()),
             "new" => self.change_conversation(None).await,
             "resume" if !argument.is_empty() => self.resume(argument).await,
@@ -56,7 +60,9 @@ impl RoomWorker {
                 let is_on = command.switch(current == mode)?;
                 let when_off = if current == mode { AgentMode::Interactive } else { current };
                 let wanted = if is_on { mode } else { when_off };
-                self.switch_mode(wanted).await?;
+                if let Some(conversation) = &mut self.conversation {
+                    conversation.set_mode(wanted).await?;
+                }
                 room.update_record(|record| record.mode = wanted).await;
                 Ok(format!("{name} is {}.", on_or_off(is_on)))
             }
@@ -91,12 +97,10 @@ impl RoomWorker {
     }
 
     async fn resume(&mut self, start: &str) -> Result<String> {
-        let found: Vec<_> =
-            self.room.record().earlier.into_iter().filter(|saved| saved.id.starts_with(start)).collect();
-        match <[SavedConversation; 1]>::try_from(found) {
-            Ok([only]) => self.change_conversation(Some(only)).await,
-            Err(_) => bail!("{} is not the start of exactly one id. `!resume` lists them.", code(start)),
-        }
+        let mut found = self.room.record().earlier;
+        found.retain(|saved| saved.id.starts_with(start));
+        ensure!(found.len() == 1, "{} is not the start of exactly one id. `!resume` lists them.", code(start));
+        self.change_conversation(found.pop()).await
     }
 
     async fn choose_model(&mut self, typed: &str) -> Result<String> {
@@ -165,9 +169,9 @@ impl RoomWorker {
         if let Err(error) = chat.host.reload().await {
             bail!("The config has a mistake, so the old one stays in force:\n{}", fenced(&format!("{error:#}")));
         }
-        chat.bots.iter().for_each(|bot| lock(&bot.unknown_handles).clear());
+        chat.bots.iter().for_each(|bot| bot.unknown_handles.lock().clear());
         let now = chat.settings();
-        let before = std::mem::replace(&mut *lock(&chat.last_reported), now.clone());
+        let before = std::mem::replace(&mut *chat.last_reported.lock(), now.clone());
         Ok(config_changes::report(&chat.started_with.config, &before.config, &now.config))
     }
 }

@@ -41,7 +41,7 @@ impl RoomWorker {
                 Ok(section("Personas, for `!agent NAME`", lines))
             }
             "rules" => Ok(self.rules()),
-            "tools" => Ok(self.tools()),
+            "tools" => Ok(list_tools(&context)),
             "sessions" => sessions::list(&room.chat).await,
             _ => {
                 Ok(section("Commands, with `!` or `/`", HELP.iter().map(|(usage, what)| format!("`!{usage}`: {what}"))))
@@ -107,32 +107,31 @@ impl RoomWorker {
         let remembered = section("Remembered", everywhere.chain(self.room.record().rules.iter().map(stored)));
         format!("{built_in}\n\n{configured}\n\n{remembered}{yolo}")
     }
+}
 
-    fn tools(&self) -> String {
-        let context = AgentContext::for_room(&self.room);
-        let servers = context.mcp_servers().map(|servers| servers.keys().map(|name| code(name)).collect());
-        let skills = workspace::skill_names(&workspace::skill_folders(&[&context.workspace(), &context.folder]));
-        let hooks = hooks::TYPES.iter().filter_map(|of_type| match hooks::find(of_type, context.trusted_folder()) {
-            Ok(found) if found.is_empty() => None,
-            Ok(found) => {
-                let mut files: Vec<String> = found.iter().map(|hook| code(&hook.file.to_string_lossy())).collect();
-                files.dedup();
-                Some(format!("{of_type}: {}, from {}", found.len(), files.join(", ")))
-            }
-            Err(error) => Some(format!("{of_type}: {}", broken(error))),
-        });
-        let unused = hooks::workspace_file(&context.folder).filter(|_| context.trusted_folder().is_none());
-        let unused = unused
-            .map(|file| format!("not run, since `allowWorkspaceHooks` is off: {}", code(&file.to_string_lossy())));
-        let warnings = hooks::warnings(context.trusted_folder());
-        [
-            section("Tools beside Copilot's own", tools::for_room(&context).iter().map(|tool| code(tool.name))),
-            section("MCP servers", servers.unwrap_or_else(|error| vec![broken(error)])),
-            section("Skills", skills.iter().map(|name| code(name))),
-            section("Hooks", hooks.chain(unused).chain(warnings.iter().map(|warning| code(warning)))),
-        ]
-        .join("\n\n")
-    }
+fn list_tools(context: &AgentContext) -> String {
+    let servers = context.mcp_servers().map(|servers| servers.keys().map(|name| code(name)).collect());
+    let skills = workspace::skill_names(&workspace::skill_folders(&[&context.workspace(), &context.folder]));
+    let hooks = hooks::TYPES.iter().filter_map(|of_type| match hooks::find(of_type, context.trusted_folder()) {
+        Ok(found) if found.is_empty() => None,
+        Ok(found) => {
+            let mut files: Vec<String> = found.iter().map(|hook| code(&hook.file.to_string_lossy())).collect();
+            files.dedup();
+            Some(format!("{of_type}: {}, from {}", found.len(), files.join(", ")))
+        }
+        Err(error) => Some(format!("{of_type}: {}", broken(error))),
+    });
+    let unused = hooks::workspace_file(&context.folder).filter(|_| context.trusted_folder().is_none());
+    let unused =
+        unused.map(|file| format!("not run, since `allowWorkspaceHooks` is off: {}", code(&file.to_string_lossy())));
+    let warnings = hooks::warnings(context.trusted_folder());
+    [
+        section("Tools beside Copilot's own", tools::for_room(context).iter().map(|tool| code(tool.name))),
+        section("MCP servers", servers.unwrap_or_else(|error| vec![broken(error)])),
+        section("Skills", skills.iter().map(|name| code(name))),
+        section("Hooks", hooks.chain(unused).chain(warnings.iter().map(|warning| code(warning)))),
+    ]
+    .join("\n\n")
 }
 
 fn section(title: &str, lines: impl IntoIterator<Item = String>) -> String {

@@ -1,12 +1,11 @@
 //! A room's task, which runs its commands and turns.
 //!
-//! Each file calls only the files after it: `registry`, `run`, `execute`, `inspect`, `turn`, `opening`, `command`.
+//! Each file calls only the files after it: `run`, `execute`, `inspect`, `turn`, `opening`, `command`.
 
 mod command;
 mod execute;
 mod inspect;
 mod opening;
-mod registry;
 mod run;
 mod turn;
 
@@ -14,18 +13,17 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub use command::ChatCommand;
-use copilotd_core::ports::chat::{Message, Reaction};
-pub use registry::RoomWorkers;
+use copilotd_core::ports::chat::Message;
+pub use run::RoomWorkers;
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::agent::CopilotConversation;
-use crate::bot::ReceivedMessage;
+use crate::bot::{InboundEvent, ReceivedMessage};
 use crate::room::Room;
 use crate::util::ok_or_log;
 
 enum RoomInput {
-    Message(ReceivedMessage),
-    Reaction(Reaction),
+    Inbound(InboundEvent),
     /// Everything that the last turn said has been posted.
     Delivered,
     Close,

@@ -1,13 +1,13 @@
 //! Keeps a room's conversation open with the model, persona and mode that it is meant to have.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use copilotd_config::chat::ChatPreferences;
+use tokio::time::Instant;
 
 use super::RoomWorker;
 use crate::agent::{AgentContext, ConversationOptions, CopilotConversation};
-use crate::records::AgentMode;
 use crate::tools;
 use crate::util::code;
 
@@ -18,13 +18,7 @@ pub struct FallbackModel {
     /// The index in `fallbackModels`.
     position: usize,
     in_place_of: Option<String>,
-    since: Instant,
-}
-
-impl FallbackModel {
-    pub fn has_expired(&self) -> bool {
-        self.since.elapsed() > FALLBACK_DURATION
-    }
+    pub expires_at: Instant,
 }
 
 impl RoomWorker {
@@ -36,7 +30,7 @@ impl RoomWorker {
         self.fallback = untried.find(|(_, model)| failed.as_ref() != Some(model)).map(|(position, model)| {
             let failed = failed.as_deref().map_or("The model".into(), code);
             self.room.say(format!("{failed} is unavailable, so {} answers for now.", code(&model)));
-            FallbackModel { position, in_place_of, since: Instant::now() }
+            FallbackModel { position, in_place_of, expires_at: Instant::now() + FALLBACK_DURATION }
         });
         self.fallback.is_some()
     }
@@ -60,27 +54,17 @@ impl RoomWorker {
         let preferences = ChatPreferences { model: self.model(), ..room.preferences() };
         let briefing =
             format!("You are the bot {}, and your messages are posted in a chat, as Markdown.", room.bot.name);
-        let options =
-            ConversationOptions::new(&context, tools::for_room, &preferences, &record.disabled_skills, &briefing)?;
-        if self.conversation.as_ref().is_none_or(|open| open.options != options || !open.is_alive()) {
-            if let Some(outdated) = self.conversation.take() {
-                outdated.close().await;
-            }
-            let saved_id = record.conversation.map(|saved| saved.id);
-            let mut conversation = CopilotConversation::open(context, tools::for_room, options, saved_id).await?;
-            if conversation.has_lost_history {
-                room.say("Copilot no longer has our earlier conversation, so I am starting afresh.");
-            }
-            conversation.set_mode(record.mode).await?;
-            self.conversation = Some(conversation);
+        let options = ConversationOptions::of(&context, tools::for_room, &preferences, &briefing)?;
+        if let Some(outdated) = self.conversation.take_if(|open| open.options != options || !open.server.is_alive()) {
+            outdated.close().await;
         }
-        self.switch_mode(record.mode).await
-    }
-
-    pub async fn switch_mode(&mut self, wanted: AgentMode) -> Result<()> {
-        match &mut self.conversation {
-            Some(conversation) if conversation.mode != wanted => conversation.set_mode(wanted).await,
-            _ => Ok(()),
+        if let Some(open) = &mut self.conversation {
+            return open.set_mode(record.mode).await;
         }
+        let saved_id = record.conversation.map(|saved| saved.id);
+        let mut conversation = CopilotConversation::open(context, tools::for_room, options, saved_id).await?;
+        conversation.set_mode(record.mode).await?;
+        self.conversation = Some(conversation);
+        Ok(())
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{RoomInput, RoomWorker};
-use crate::agent::{AgentEvent, CopilotConversation, CopilotError, lacks_model};
+use crate::agent::{AgentEvent, CopilotError, lacks_model};
 use crate::records::{AgentMode, SavedConversation};
 use crate::room::LivePost;
 use crate::util::spawn;
@@ -51,35 +51,34 @@ impl RoomWorker {
         let prompt =
             if room.is_direct { text.into() } else { format!("[{}] {text}", room.bot.name_of(&message.user_id).await) };
         // The turn may have ended meanwhile.
-        while let Some(event) = self.conversation.as_mut().and_then(CopilotConversation::try_next) {
+        while let Some(event) = self.conversation.as_mut().and_then(|open| open.events.try_recv().ok()) {
             self.on_event(event).await;
         }
         let is_steering = self.turn.is_some();
         if !is_steering {
             room.address(message);
-            self.fallback.take_if(|fallback| fallback.has_expired());
+            self.fallback.take_if(|fallback| Instant::now() > fallback.expires_at);
         }
         let opened = if is_steering { Ok(()) } else { self.open_as_configured().await };
         room.update_record(|record| record.unfinished_turn = Some((room.bot.key(), room.place()))).await;
         self.settle(message).await;
         let sent = if opened.is_ok() { self.send(&prompt, files).await } else { opened };
+        if let Err(why) = &sent
+            && is_steering
+            && !self.has_crashed()
+        {
+            return room.say(format!("I cannot take that on:\n{}", fenced(&format!("{why:#}"))));
+        }
+        self.turn().prompts.push(prompt);
         match sent {
-            Err(why) if is_steering && !self.has_crashed() => {
-                room.say(format!("I cannot take that on:\n{}", fenced(&format!("{why:#}"))))
-            }
-            _ => {
-                self.turn().prompts.push(prompt);
-                match sent {
-                    Ok(()) if is_steering => room.writer.react(&message.id, "zap"),
-                    Ok(()) => {}
-                    Err(why) => self.fail(why).await,
-                }
-            }
+            Ok(()) if is_steering => room.react(&message.id, "zap"),
+            Ok(()) => {}
+            Err(why) => self.fail(why).await,
         }
     }
 
     fn has_crashed(&self) -> bool {
-        self.conversation.as_ref().is_some_and(|conversation| !conversation.is_alive())
+        self.conversation.as_ref().is_some_and(|conversation| !conversation.server.is_alive())
     }
 
     /// Ends a turn that could not be started. A crash is left to [`RoomWorker::recover`].
@@ -118,7 +117,7 @@ impl RoomWorker {
                 match &writing.post {
                     Some(post) => post.set(shown),
                     None if shown.trim().is_empty() => {}
-                    None => writing.post = Some(room.writer.begin(room.place(), shown.into())),
+                    None => writing.post = Some(room.post(room.place(), shown.into())),
                 }
             }
             AgentEvent::TextComplete { message_id, text } => {
@@ -127,7 +126,7 @@ impl RoomWorker {
             }
             AgentEvent::ToolStarted { summary } if room.is_verbose() => match &self.turn().activity {
                 Some(activity) => activity.append(&format!("\n- {summary}")),
-                None => self.turn().activity = Some(room.writer.begin(room.place(), format!("- {summary}"))),
+                None => self.turn().activity = Some(room.post(room.place(), format!("- {summary}"))),
             },
             AgentEvent::Failed { message, is_model_unavailable } => {
                 self.turn().failure = Some((message, is_model_unavailable))
@@ -138,7 +137,7 @@ impl RoomWorker {
                 if self.turn.is_some() && room.record().mode == AgentMode::Plan && self.has_left_plan().await =>
             {
                 room.update_record(|record| record.mode = AgentMode::Interactive).await;
-                self.conversation.iter_mut().for_each(|conversation| conversation.mode = AgentMode::Interactive);
+                self.conversation.iter_mut().for_each(|open| open.mode = Some(AgentMode::Interactive));
             }
             AgentEvent::ToolStarted { .. } | AgentEvent::ModeChanged(_) => {}
             AgentEvent::Idle => self.on_idle().await,
@@ -160,10 +159,9 @@ impl RoomWorker {
 
     fn finish_writing(&mut self) {
         let Some(turn) = &mut self.turn else { return };
-        if let Some(StreamedMessage { text, post, .. }) =
-            turn.writing.take().filter(|writing| !writing.text.trim().is_empty())
-        {
-            let post = post.unwrap_or_else(|| self.room.writer.begin(self.room.place(), text.clone()));
+        let Some(StreamedMessage { text, post, .. }) = turn.writing.take() else { return };
+        if !text.trim().is_empty() {
+            let post = post.unwrap_or_else(|| self.room.post(self.room.place(), text.clone()));
             post.set(&text);
             turn.written.push(post);
             turn.activity = None;
@@ -210,27 +208,21 @@ impl RoomWorker {
     fn end_turn(&mut self) {
         self.finish_writing();
         let Some(turn) = self.turn.take() else { return };
-        let (sender, writer) = (self.sender.clone(), self.room.writer.clone());
+        let (sender, room) = (self.sender.clone(), self.room.clone());
         spawn(async move {
             futures_util::future::join_all(turn.written.into_iter().map(LivePost::finish)).await;
-            writer.flush().await;
+            room.flush().await;
             let _ = sender.send(RoomInput::Delivered);
         });
     }
 
     /// Returns whether a turn was running. Closing ensures that none of its events arrive during the next turn.
-    pub async fn stop(&mut self) -> bool {
+    pub async fn close(&mut self) -> bool {
         let was_working = self.turn.is_some();
-        if was_working {
-            self.close().await;
-        }
-        was_working
-    }
-
-    pub async fn close(&mut self) {
         self.end_turn();
         if let Some(conversation) = self.conversation.take() {
             conversation.close().await;
         }
+        was_working
     }
 }
