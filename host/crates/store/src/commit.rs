@@ -5,8 +5,8 @@ use std::time::Duration;
 use copilotd_core::{Session, SessionId, Spend, Timestamp};
 use sqlx::AnyConnection;
 
-use crate::fleet::{Counter, increment, leave_behind};
-use crate::{OutboxEntry, Result, Store, StoreError, session_record, timeline, without_nul};
+use crate::fleet::{ADMISSIONS, DELETIONS, REVISIONS, increment, leave_behind};
+use crate::{OutboxEntry, Result, Store, StoreError, outbox, session_record, spending, timeline, without_nul};
 
 /// A verdict is needed only until its request file has been deleted.
 const VERDICT_LIFE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
@@ -62,7 +62,7 @@ impl Store {
     /// Returns the revision that the sessions now have.
     pub async fn commit(&self, changes: &[SessionChange<'_>]) -> Result<i64> {
         let mut transaction = self.begin_write().await?;
-        let revision = increment(&mut transaction, Counter::Revisions).await?;
+        let revision = increment(&mut transaction, REVISIONS).await?;
         for change in changes {
             write_change(&mut transaction, change, revision).await?;
         }
@@ -82,16 +82,14 @@ impl Store {
 
     pub async fn verdict(&self, request_id: &str) -> Result<Option<RequestVerdict>> {
         let query = sqlx::query_scalar("SELECT refusal FROM verdicts WHERE request_id = $1").bind(request_id);
-        Ok(query
-            .fetch_optional(&self.pool)
-            .await?
-            .map(|refusal| RequestVerdict { request_id: request_id.into(), refusal }))
+        let refusal = query.fetch_optional(&self.pool).await?;
+        Ok(refusal.map(|refusal| RequestVerdict { request_id: request_id.into(), refusal }))
     }
 
     pub async fn forget(&self, session: &Session, basis: Option<Precondition>) -> Result<()> {
         let mut transaction = self.begin_write().await?;
         check(&mut transaction, session, basis).await?;
-        increment(&mut transaction, Counter::Deletions).await?;
+        increment(&mut transaction, DELETIONS).await?;
         delete_session(&mut transaction, &session.id).await?;
         Ok(transaction.commit().await?)
     }
@@ -117,7 +115,7 @@ async fn check(connection: &mut AnyConnection, session: &Session, basis: Option<
     let stored = stored.bind(&session.id.0).bind(without_nul(&session.key.canonical()));
     let is_as_read = stored.fetch_optional(&mut *connection).await? == revision;
     let is_next = match admissions {
-        Some(known) => increment(connection, Counter::Admissions).await? == known + 1,
+        Some(known) => increment(connection, ADMISSIONS).await? == known + 1,
         None => true,
     };
     if is_as_read && is_next { Ok(()) } else { Err(StoreError::Conflict) }
@@ -135,13 +133,13 @@ pub(crate) async fn write_change(
     }
     timeline::append(connection, &change.session.id, change.reasons, None, change.at).await?;
     for comment in change.comments {
-        crate::outbox::enqueue(connection, comment).await?;
+        outbox::enqueue_comment(connection, comment).await?;
     }
     for notice in change.notices {
-        crate::notices::enqueue(connection, &change.session.id, notice).await?;
+        outbox::enqueue_notice(connection, &change.session.id, notice).await?;
     }
     if change.spent != Spend::default() {
-        crate::spending::charge(connection, change).await?;
+        spending::charge(connection, change.session, change.spent, change.at).await?;
     }
     if let Some(decision) = change.decision {
         write_decision(connection, decision, change.at).await?;
@@ -171,11 +169,7 @@ async fn write_decision(connection: &mut AnyConnection, decision: &RequestVerdic
     let expired = (at - VERDICT_LIFE).0;
     sqlx::query("DELETE FROM verdicts WHERE decided_at < $1").bind(expired).execute(&mut *connection).await?;
     sqlx::query("DELETE FROM requests WHERE id = $1").bind(&decision.request_id).execute(&mut *connection).await?;
-    sqlx::query("INSERT INTO verdicts (request_id, decided_at, refusal) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING")
-        .bind(&decision.request_id)
-        .bind(at.0)
-        .bind(decision.refusal.as_deref().map(without_nul))
-        .execute(connection)
-        .await?;
-    Ok(())
+    let query = "INSERT INTO verdicts (request_id, decided_at, refusal) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING";
+    let query = sqlx::query(query).bind(&decision.request_id).bind(at.0);
+    Ok(query.bind(decision.refusal.as_deref().map(without_nul)).execute(connection).await.map(drop)?)
 }

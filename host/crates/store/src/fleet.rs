@@ -8,7 +8,7 @@ use sqlx::AnyConnection;
 use crate::connect::check_version;
 use crate::mailbox::{self, Mailbox, SessionRequest};
 use crate::sessions::decode_all;
-use crate::{Result, SessionChange, Store, from_json, session_record, timeline, to_json};
+use crate::{Result, Store, from_json, session_record, timeline, to_json};
 
 /// How many commits, admissions and deletions there have been. A member that sees no change need not read further.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,11 +18,10 @@ pub struct ChangeCounters {
     pub deletions: i64,
 }
 
-pub(crate) enum Counter {
-    Revisions,
-    Admissions,
-    Deletions,
-}
+/// The rows of the table `counters`.
+pub(crate) const REVISIONS: &str = "revisions";
+pub(crate) const ADMISSIONS: &str = "admissions";
+pub(crate) const DELETIONS: &str = "deletions";
 
 /// What a machine found when it cleaned up after a session that had moved away.
 #[derive(Default)]
@@ -41,11 +40,7 @@ impl Store {
         let rows: BTreeMap<String, i64> = sqlx::query_as(query).fetch_all(&self.pool).await?.into_iter().collect();
         let count = |name: &str| rows.get(name).copied().unwrap_or(0);
         check_version(count("schema"))?;
-        Ok(ChangeCounters {
-            revisions: count("revisions"),
-            admissions: count("admissions"),
-            deletions: count("deletions"),
-        })
+        Ok(ChangeCounters { revisions: count(REVISIONS), admissions: count(ADMISSIONS), deletions: count(DELETIONS) })
     }
 
     /// Sends a request and returns its id. In a fleet, an operator's request goes into the database, where any machine
@@ -95,23 +90,18 @@ impl Store {
         query.bind(&stray.owner.machine).bind(&stray.id.0).execute(&mut *transaction).await?;
         timeline::append(&mut transaction, &stray.id, &report.rescues, Some(timeline::STRAY_RESCUE), at).await?;
         timeline::append(&mut transaction, &stray.id, &report.remarks, None, at).await?;
-        let change = SessionChange { spent: report.spent, ..SessionChange::of(stray, &[], at) };
-        crate::spending::charge(&mut transaction, &change).await?;
+        crate::spending::charge(&mut transaction, stray, report.spent, at).await?;
         Ok(transaction.commit().await?)
     }
 }
 
 /// Returns the new value.
-pub(crate) async fn increment(connection: &mut AnyConnection, counter: Counter) -> Result<i64> {
+pub(crate) async fn increment(connection: &mut AnyConnection, counter: &str) -> Result<i64> {
     let query = "INSERT INTO counters (name, value) VALUES ($1, $2)
                  ON CONFLICT (name) DO UPDATE SET value = counters.value + 1 RETURNING value";
-    let (name, first): (_, i64) = match counter {
-        // The column `sessions.revision` begins at 1.
-        Counter::Revisions => ("revisions", 2),
-        Counter::Admissions => ("admissions", 1),
-        Counter::Deletions => ("deletions", 1),
-    };
-    Ok(sqlx::query_scalar(query).bind(name).bind(first).fetch_one(connection).await?)
+    // The column `sessions.revision` begins at 1.
+    let first: i64 = if counter == REVISIONS { 2 } else { 1 };
+    Ok(sqlx::query_scalar(query).bind(counter).bind(first).fetch_one(connection).await?)
 }
 
 pub(crate) async fn leave_behind(connection: &mut AnyConnection, stray: &Session) -> Result<()> {

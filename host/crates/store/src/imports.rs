@@ -4,7 +4,7 @@ use copilotd_core::Timestamp;
 use sqlx::AnyConnection;
 
 use crate::commit::write_change;
-use crate::fleet::{Counter, increment};
+use crate::fleet::{REVISIONS, increment};
 use crate::{Result, SessionChange, Store, without_nul};
 
 impl Store {
@@ -27,7 +27,7 @@ impl Store {
         if !claim(&mut transaction, name, document, at).await? {
             return Ok(0);
         }
-        let (mut added, revision) = (0, increment(&mut transaction, Counter::Revisions).await?);
+        let (mut added, revision) = (0, increment(&mut transaction, REVISIONS).await?);
         for change in changes {
             let known = sqlx::query_scalar("SELECT COUNT(*) FROM sessions WHERE subject_key = $1");
             let known: i64 =

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use copilotd_core::{ListGroup, Session, SessionId};
 
-use crate::fleet::{Counter, increment};
+use crate::fleet::{DELETIONS, increment};
 use crate::session_record::decode;
 use crate::{Result, Store};
 
@@ -29,9 +29,6 @@ impl DamagedSession {
     }
 }
 
-/// A session with the revision at which it was stored.
-pub type SessionWithRevision = (Session, i64);
-
 impl Store {
     /// Oldest first.
     pub async fn sessions(&self) -> Result<Vec<Session>> {
@@ -44,8 +41,8 @@ impl Store {
         Ok(decode_all(query.fetch_all(&self.pool).await?).pop())
     }
 
-    /// The rows that have been written since `revision`: those that can be read, and the others.
-    pub async fn sessions_after(&self, revision: i64) -> Result<(Vec<SessionWithRevision>, Vec<DamagedSession>)> {
+    /// The rows that have been written since `revision`: those that can be read, with their revisions, and the others.
+    pub async fn sessions_after(&self, revision: i64) -> Result<(Vec<(Session, i64)>, Vec<DamagedSession>)> {
         let query = "SELECT id, subject_key, short_key, document, revision FROM sessions WHERE revision > $1";
         let rows: Vec<(_, _, _, String, _)> = sqlx::query_as(query).bind(revision).fetch_all(&self.pool).await?;
         let (mut sessions, mut damaged) = (Vec::new(), Vec::new());
@@ -89,7 +86,7 @@ impl Store {
     /// Moves a damaged row to the table `damaged_sessions`, so that its subject can get a new session.
     pub async fn archive_damaged(&self, id: &SessionId) -> Result<()> {
         let mut transaction = self.begin_write().await?;
-        increment(&mut transaction, Counter::Deletions).await?;
+        increment(&mut transaction, DELETIONS).await?;
         let query = "INSERT INTO damaged_sessions SELECT id, subject_key, document FROM sessions WHERE id = $1
                      ON CONFLICT DO NOTHING";
         sqlx::query(query).bind(&id.0).execute(&mut *transaction).await?;

@@ -1,9 +1,9 @@
 //! What runs have used, and whether new ones are paused.
 
-use copilotd_core::{AdmissionState, BudgetMetric, DailySpend, Day, Spend, Timestamp};
+use copilotd_core::{AdmissionState, BudgetMetric, DailySpend, Day, Session, Spend, Timestamp};
 use sqlx::AnyConnection;
 
-use crate::{Result, SessionChange, Store, without_nul};
+use crate::{Result, Store, without_nul};
 
 /// An agent reports its own figures, and no sum of them may overflow a column.
 const MAX_CHARGE: u64 = 1 << 40;
@@ -25,13 +25,8 @@ impl Store {
                      WHERE day >= $1 ORDER BY day, rule, source, repo";
         let spending = |(day, rule, source, repo, runs, millis, tokens, premium)| {
             let [runs, millis, tokens, premium_thousandths] = [runs, millis, tokens, premium].map(i64::unsigned_abs);
-            SpendRecord {
-                day: Day(day),
-                rule,
-                source,
-                repo,
-                spend: Spend { runs, millis, tokens, premium_thousandths },
-            }
+            let spend = Spend { runs, millis, tokens, premium_thousandths };
+            SpendRecord { day: Day(day), rule, source, repo, spend }
         };
         Ok(sqlx::query_as(query).bind(first.0).fetch_all(&self.pool).await?.into_iter().map(spending).collect())
     }
@@ -62,7 +57,9 @@ impl Store {
 
 pub(crate) async fn charge(
     connection: &mut AnyConnection,
-    SessionChange { session, spent, at, .. }: &SessionChange<'_>,
+    session: &Session,
+    spent: Spend,
+    at: Timestamp,
 ) -> Result<()> {
     let query = "INSERT INTO spending (day, rule, source, repo, runs, millis, tokens, premium_thousandths)
                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
@@ -70,7 +67,7 @@ pub(crate) async fn charge(
                  millis = spending.millis + excluded.millis, tokens = spending.tokens + excluded.tokens,
                  premium_thousandths = spending.premium_thousandths + excluded.premium_thousandths";
     let names = [&session.rule, &session.key.source, &session.key.repo.to_lowercase()].map(|name| without_nul(name));
-    let query = names.into_iter().fold(sqlx::query(query).bind(Day::of(*at).0), |query, name| query.bind(name));
+    let query = names.into_iter().fold(sqlx::query(query).bind(Day::of(at).0), |query, name| query.bind(name));
     let amounts = BudgetMetric::ALL.map(|measure| spent.of(measure).min(MAX_CHARGE) as i64);
     Ok(amounts.into_iter().fold(query, |query, amount| query.bind(amount)).execute(connection).await.map(drop)?)
 }

@@ -24,18 +24,13 @@ impl Store {
             |name: &str| members.iter().any(|member| member.name == name && member.presence() == MemberPresence::Up);
         let query =
             "SELECT machine, about, session_id, polled_source, since, message FROM troubles ORDER BY since, about";
-        let mut rows: Vec<(String, String, Option<String>, _, _, _)> =
-            sqlx::query_as(query).fetch_all(&self.pool).await?;
-        rows.retain(|(machine, ..)| machine.is_empty() || is_up(machine));
-        let trouble =
-            |(machine, about, session, polled_source, since, message): (String, _, Option<_>, _, _, _)| Trouble {
-                polled_source,
-                about: if machine.is_empty() { about } else { format!("{about}, on {machine}") },
-                session: session.map(SessionId),
-                since: Timestamp(since),
-                message,
-            };
-        Ok(rows.into_iter().map(trouble).collect())
+        let rows: Vec<(String, String, Option<_>, _, _, _)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
+        let current = rows.into_iter().filter(|(machine, ..)| machine.is_empty() || is_up(machine));
+        let troubles = current.map(|(machine, about, session, polled_source, since, message)| {
+            let about = if machine.is_empty() { about } else { format!("{about}, on {machine}") };
+            Trouble { about, session: session.map(SessionId), polled_source, since: Timestamp(since), message }
+        });
+        Ok(troubles.collect())
     }
 
     pub async fn replace_troubles(&self, machine: Option<&str>, troubles: &[Trouble]) -> Result<()> {
