@@ -41,28 +41,27 @@ pub fn admit<'a>(
     admission: &AdmissionState,
     held_back: impl Fn(&Session) -> bool,
 ) -> Vec<(&'a Session, Option<QueueObstacle>)> {
-    let (mut admission, mut queue) = (Admission::new(policy, admission), Vec::new());
+    let (mut admission, mut queue) = (Admission { state: admission.clone(), ..Admission::default() }, Vec::new());
     for session in sessions {
-        admission.count(session);
+        admission.count(session, policy);
         let is_available = session.is_here(policy) || session.is_up_for_claim();
-        queue.extend(
-            (is_available && !session.holds_slot() && session.can_launch(policy) && !held_back(session))
-                .then_some(session),
-        );
+        if is_available && !session.holds_slot() && session.can_launch(policy) && !held_back(session) {
+            queue.push(session);
+        }
     }
     queue.sort_by_cached_key(|session| {
         let priority = policy.rule(&session.rule).map(|rule| rule.priority);
         // Comparing the length first puts issue 9 before issue 10.
         (Reverse(priority), session.created_at, session.key.id.len(), &session.key.id)
     });
-    queue.into_iter().map(|session| (session, admission.admit(session))).collect()
+    queue.into_iter().map(|session| (session, admission.admit(session, policy))).collect()
 }
 
 /// What is in use, counted up as the queue is gone through.
-struct Admission<'a, 'p> {
-    policy: &'p Policy,
+#[derive(Default)]
+struct Admission<'a> {
     /// With a run charged for each session that is about to have one.
-    admission: AdmissionState,
+    state: AdmissionState,
     busy: Vec<&'a Session>,
     pausing: Vec<&'a Session>,
     /// The sessions that count toward `maxAwaitingReview`.
@@ -72,67 +71,53 @@ struct Admission<'a, 'p> {
     without_slot: usize,
 }
 
-impl<'a, 'p> Admission<'a, 'p> {
-    fn new(policy: &'p Policy, admission: &AdmissionState) -> Self {
-        Admission {
-            policy,
-            admission: admission.clone(),
-            busy: Vec::new(),
-            pausing: Vec::new(),
-            in_review: Vec::new(),
-            used_slots: 0,
-            without_slot: 0,
-        }
-    }
-
-    fn count(&mut self, session: &'a Session) {
+impl<'a> Admission<'a> {
+    fn count(&mut self, session: &'a Session, policy: &Policy) {
         // An agent is paused on one machine only, since each machine has its own login.
-        self.pausing
-            .extend(session.paused_agent(self.policy).filter(|_| session.is_here(self.policy)).map(|_| session));
-        self.used_slots += usize::from(session.holds_slot() && session.is_here(self.policy));
+        self.pausing.extend((session.pauses_agent(policy) && session.is_here(policy)).then_some(session));
+        self.used_slots += usize::from(session.holds_slot() && session.is_here(policy));
         self.busy.extend(session.holds_slot().then_some(session));
         self.in_review.extend(session.counts_toward_review_cap().then_some(session));
         if session.state == SessionState::Preparing {
-            self.admission.spend_today.charge(&session.rule, Spend::ONE_RUN);
+            self.state.spend_today.charge(&session.rule, Spend::ONE_RUN);
         }
     }
 
-    fn admit(&mut self, session: &'a Session) -> Option<QueueObstacle> {
-        let obstacle = self.obstacle(session);
+    fn admit(&mut self, session: &'a Session, policy: &Policy) -> Option<QueueObstacle> {
+        let obstacle = self.obstacle(session, policy);
         if obstacle.is_none() {
             self.busy.push(session);
             self.used_slots += 1;
             self.in_review.extend(session.is_new_work().then_some(session));
-            self.admission.spend_today.charge(&session.rule, Spend::ONE_RUN);
+            self.state.spend_today.charge(&session.rule, Spend::ONE_RUN);
         }
         self.without_slot += usize::from(matches!(obstacle, Some(QueueObstacle::NoSlot { .. })));
         obstacle
     }
 
-    fn obstacle(&self, session: &Session) -> Option<QueueObstacle> {
-        let policy = self.policy;
+    fn obstacle(&self, session: &Session, policy: &Policy) -> Option<QueueObstacle> {
         let pausing = || self.pausing.iter().find(|other| other.agent(policy) == session.agent(policy));
         let on_branch = || self.busy.iter().find(|other| other.shares_branch_with(session));
         let is_full = self.used_slots >= policy.max_instances as usize;
         (!session.task.blockers.is_empty())
             .then_some(QueueObstacle::Blocked)
-            .or(self.admission.paused_since.map(|_| QueueObstacle::Paused))
-            .or_else(|| session.exhausted_budget(policy, &self.admission.spend_today).map(QueueObstacle::Budget))
+            .or(self.state.paused_since.map(|_| QueueObstacle::Paused))
+            .or_else(|| session.exhausted_budget(policy, &self.state.spend_today).map(QueueObstacle::Budget))
             .or_else(|| (!session.fits_tags(policy)).then_some(QueueObstacle::Tags))
             .or_else(|| pausing().map(|other| QueueObstacle::AgentPaused(other.key.clone())))
             .or_else(|| on_branch().map(|other| QueueObstacle::SameBranch(other.key.clone())))
-            .or_else(|| self.reached_repo_cap(session).map(QueueObstacle::RepoFull))
+            .or_else(|| self.reached_repo_cap(session, policy).map(QueueObstacle::RepoFull))
             .or_else(|| session.reached_review_cap(policy, &self.in_review).map(QueueObstacle::ReviewsFull))
             .or(is_full.then_some(QueueObstacle::NoSlot { ahead: self.without_slot }))
     }
 
-    fn reached_repo_cap(&self, session: &Session) -> Option<u32> {
+    fn reached_repo_cap(&self, session: &Session, policy: &Policy) -> Option<u32> {
         let home = |session: &Session| {
             let (source, repo) =
-                self.policy.rule(&session.rule).map_or(session.code(), |rule| rule.code_of(&session.key.repo));
+                policy.rule(&session.rule).map_or(session.code(), |rule| rule.code_of(&session.key.repo));
             (source.to_owned(), repo.to_lowercase())
         };
-        let (cap, own) = (self.policy.max_instances_per_repo?, home(session));
+        let (cap, own) = (policy.max_instances_per_repo?, home(session));
         (self.busy.iter().filter(|other| home(other) == own).count() >= cap as usize).then_some(cap)
     }
 }
@@ -184,10 +169,9 @@ impl Session {
         policy.rule(&self.rule).map(|rule| rule.agent.as_str())
     }
 
-    fn paused_agent<'a>(&self, policy: &'a Policy) -> Option<&'a str> {
-        self.agent(policy).filter(|_| {
-            self.hold.is_none() && matches!(self.state, SessionState::Retrying { cause: RetryCause::AgentPaused, .. })
-        })
+    fn pauses_agent(&self, policy: &Policy) -> bool {
+        let is_paused = matches!(self.state, SessionState::Retrying { cause: RetryCause::AgentPaused, .. });
+        is_paused && self.hold.is_none() && self.agent(policy).is_some()
     }
 
     pub(crate) fn can_launch(&self, policy: &Policy) -> bool {
@@ -206,6 +190,6 @@ impl Session {
 
     fn forge_branches(&self) -> impl Iterator<Item = &str> {
         let head = self.subject.pull.as_ref().filter(|pull| !pull.is_from_fork).map(|pull| pull.head.as_str());
-        head.into_iter().chain(self.checkout.workspace().and_then(Workspace::push_to))
+        head.into_iter().chain(self.checkout.push_to())
     }
 }

@@ -50,9 +50,8 @@ pub struct MissingApproval {
 }
 
 /// Whether a subject needs approval, and has it.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum ApprovalStatus {
-    #[default]
     NotNeeded,
     Approved(Approval),
     Missing(MissingApproval),

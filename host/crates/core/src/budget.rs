@@ -139,10 +139,6 @@ impl DailySpend {
     pub fn total(&self) -> Spend {
         self.by_rule.values().copied().sum()
     }
-
-    fn of_rule(&self, rule: &str) -> Spend {
-        self.by_rule.get(&rule.to_lowercase()).copied().unwrap_or_default()
-    }
 }
 
 impl ExhaustedBudget {
@@ -160,9 +156,7 @@ impl ExhaustedBudget {
                 "`budget.perSession.{key}` is {limit}. Raise it, or run `copilotd session reset {}`",
                 session.key.for_shell()
             ),
-            BudgetScope::RulesDay => {
-                format!("Its rule's `budget.perDay.{key}` is {limit}. Raise it{or_wait}")
-            }
+            BudgetScope::RulesDay => format!("Its rule's `budget.perDay.{key}` is {limit}. Raise it{or_wait}"),
             BudgetScope::Day => format!("`budget.perDay.{key}` is {limit}. Raise it{or_wait}"),
         }
     }
@@ -191,9 +185,10 @@ impl Session {
         spend_today: &DailySpend,
     ) -> impl Iterator<Item = (BudgetScope, &'a Budget, Spend)> {
         policy.rule(&self.rule).into_iter().flat_map(move |rule| {
+            let of_rule = spend_today.by_rule.get(&rule.name.to_lowercase()).copied().unwrap_or_default();
             [
                 (BudgetScope::Session, &rule.session_budget, self.runs.spent),
-                (BudgetScope::RulesDay, &rule.daily_budget, spend_today.of_rule(&rule.name)),
+                (BudgetScope::RulesDay, &rule.daily_budget, of_rule),
                 (BudgetScope::Day, &policy.daily_budget, spend_today.total()),
             ]
         })

@@ -108,7 +108,6 @@ pub struct Preparation {
     /// How long the run may take before a budget is spent.
     pub time_left: Option<Duration>,
     pub rescues: Vec<Rescue>,
-    pub hand_in: HandInMethod,
     pub loan: WorktreeAccess,
     /// The operator's login.
     pub user: String,
@@ -159,13 +158,6 @@ pub enum TrustVerdict {
     Allow(String),
     Deny(String),
     Unknown(String),
-}
-
-/// How the agent is to offer its work for review.
-#[derive(Clone, Debug)]
-pub enum HandInMethod {
-    PullRequest,
-    LocalBranch,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

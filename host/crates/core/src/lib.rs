@@ -5,25 +5,23 @@
 
 mod admit;
 mod approval;
-mod backoff;
 mod budget;
 pub mod control;
 mod fact;
 mod feedback;
 mod fleet;
 mod hooks;
+mod indicators;
 mod key;
 pub mod marker;
 mod outlook;
 mod policy;
 pub mod ports;
 mod prompt;
-mod reaction;
 mod repair;
 mod rule;
 mod sandbox;
 mod session;
-mod status_comment;
 mod step;
 mod subject;
 mod template;
@@ -34,18 +32,15 @@ mod workspace;
 
 pub use admit::{AdmissionState, QueueObstacle, admit, workspace_owner};
 pub use approval::{Approval, ApprovalStatus, HistoryEvent, HistoryEventKind, MissingApproval, SubjectHistory};
-pub use backoff::Backoff;
 pub use budget::{Budget, BudgetMetric, BudgetScope, DailySpend, ExhaustedBudget, Spend};
-pub use fact::{
-    AgentSignal, Fact, HandInMethod, JudgedActivity, Observation, Preparation, ReviewState, RunEnd, TrustVerdict,
-};
+pub use fact::{AgentSignal, Fact, JudgedActivity, Observation, Preparation, ReviewState, RunEnd, TrustVerdict};
 pub use feedback::{CommentLocation, CommentTarget, Debounce, Feedback, FeedbackContent, NewComment, SelfComment};
 pub use fleet::{FleetPolicy, GracePeriod};
 pub use hooks::{HookCall, WorkspaceHook, WorkspaceHooks};
-pub use key::{KeyError, SessionKey, display_key, find_session};
+pub use indicators::{Emoji, IndicatorChange, Reaction, ReactionState, ReactionTarget, StatusComment};
+pub use key::{KeyError, RunId, SessionId, SessionKey, display_key, find_session};
 pub use outlook::outlook;
 pub use policy::{AgentKind, DaemonIdentity, MAX_RETRIES, Policy};
-pub use reaction::{Emoji, Reaction, ReactionChange, ReactionState, ReactionTarget};
 pub use repair::{Defect, DefectKind, DefectStatus, FailedCheck, MergeConflict, PerDefectKind, RepairAttempts};
 pub use rule::{
     AgentPermissions, AuthorFilter, IssueOptions, LaunchMode, PullOptions, Rule, RuleCondition, RuleMatch, RuleTarget,
@@ -54,15 +49,14 @@ pub use rule::{
 pub use sandbox::{HostPattern, SandboxPolicy};
 pub use session::{
     AgentConversation, Conversation, ExitingRun, FailureCounts, FeedbackRound, FleetOwner, ListGroup, PendingWork,
-    RetryCause, Review, RunHistory, RunId, Session, SessionEnding, SessionId, SessionOutcome, SessionProgress,
-    SessionState, SessionStatus, SessionTask, SinceLaunch, StatusIndicators, TaskText, TrackedHead,
+    RetryCause, Review, RunHistory, Session, SessionEnding, SessionOutcome, SessionProgress, SessionState,
+    SessionStatus, SessionTask, SinceLaunch, StatusIndicators, TaskText, TrackedHead,
 };
-pub use status_comment::StatusComment;
 pub use step::{Launch, LaunchPurpose, PublishRequest, PushRequest, Step, step};
 pub use subject::{
     Activity, ActivityKind, Actor, Blocker, InlineLocation, MergeInfo, PullDetails, PullRequest, PullRequestState,
     ReviewDecision, Role, Subject,
 };
-pub use time::{Day, Timestamp};
+pub use time::{Backoff, Day, Timestamp};
 pub use trust::{Commenter, TrustCheck, TrustEvidence, TrustLookup, TrustResult, TrustScope, TrustUndecided};
 pub use workspace::{BranchMode, Checkout, Rescue, StartPoint, Workspace, WorktreeAccess, WorktreeState};

@@ -66,10 +66,7 @@ pub fn outlook(session: &Session, obstacle: Option<&QueueObstacle>, policy: &Pol
 impl QueueObstacle {
     pub fn in_words(&self, session: &Session, policy: &Policy) -> String {
         match self {
-            QueueObstacle::Blocked => {
-                let blockers: Vec<String> = session.task.blockers.iter().map(ToString::to_string).collect();
-                format!("It is blocked by {}.", blockers.join(", "))
-            }
+            QueueObstacle::Blocked => format!("It is blocked by {}.", session.task.blocker_names()),
             QueueObstacle::Tags => {
                 let tags = policy.rule(&session.rule).map(|rule| rule.machine_tags.join(", ")).unwrap_or_default();
                 format!("It waits for a machine that has these in `fleet.tags`: {tags}.")

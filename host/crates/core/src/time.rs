@@ -1,4 +1,4 @@
-//! Time as plain values. The clock is a port.
+//! Time as plain values, and the one backoff that every retry uses. The clock is a port.
 
 use std::fmt;
 use std::ops::{Add, Sub};
@@ -68,5 +68,23 @@ impl Day {
     /// The first of the `count` days that end with this one.
     pub fn first_of_last(self, count: u32) -> Day {
         Day(self.0 + 1 - i64::from(count))
+    }
+}
+
+/// Exponential backoff: the delay doubles with each failure in a row, up to a limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Backoff {
+    first: Duration,
+    longest: Duration,
+}
+
+impl Backoff {
+    pub const fn new(first: Duration, longest: Duration) -> Backoff {
+        Backoff { first, longest }
+    }
+
+    /// The delay after this many failures in a row, counted from 1.
+    pub fn delay(self, failures: u32) -> Duration {
+        self.first.saturating_mul(2u32.saturating_pow(failures.saturating_sub(1))).min(self.longest)
     }
 }

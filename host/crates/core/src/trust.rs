@@ -71,11 +71,8 @@ pub struct TrustScope<'a> {
 pub type TrustResult<T> = Result<T, TrustUndecided>;
 
 fn find<'a, K: PartialEq, V>(answers: &'a [(K, V)], key: &K, lookup: impl Fn() -> TrustLookup) -> TrustResult<&'a V> {
-    answers
-        .iter()
-        .find(|(known, _)| known == key)
-        .map(|(_, answer)| answer)
-        .ok_or_else(|| TrustUndecided::Needs(lookup()))
+    let found = answers.iter().find(|(known, _)| known == key);
+    found.map(|(_, answer)| answer).ok_or_else(|| TrustUndecided::Needs(lookup()))
 }
 
 impl<'a> TrustCheck<'a> {

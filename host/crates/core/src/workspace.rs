@@ -7,16 +7,14 @@ use serde::{Deserialize, Serialize};
 use crate::{Timestamp, WorkspaceHook};
 
 /// Whether a session has a worktree.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Checkout {
+    #[default]
     None,
     /// Stored before the worktree is made, so that no crash can leak a worktree.
     InUse(Workspace),
     /// To be rescued and removed. Nothing launches until that is done.
-    Discarded {
-        workspace: Workspace,
-        reuse_branch: bool,
-    },
+    Discarded { workspace: Workspace, reuse_branch: bool },
     /// Off the disk. If the session starts again, it continues on this branch.
     Removed(Workspace),
     /// On a machine that no longer has the session. Its next run continues from what was pushed.
@@ -98,6 +96,10 @@ impl Checkout {
             Checkout::Removed(workspace) | Checkout::Elsewhere(workspace) => Some(workspace),
             _ => self.on_disk(),
         }
+    }
+
+    pub fn push_to(&self) -> Option<&str> {
+        self.workspace()?.push_to()
     }
 
     pub fn on_disk(&self) -> Option<&Workspace> {

@@ -220,7 +220,7 @@ impl Engine {
                 self.launch(id, prepared).await
             }
             SessionResult::CleanUp(result) => self.housekeeper.finish(cx, id, result).await,
-            SessionResult::StartRun(run, result) => Supervisor::start_finished(cx, id, run, result).await,
+            SessionResult::StartRun(fact) => cx.apply(id, fact).await.map(drop),
             SessionResult::CheckRun(run, result) => {
                 if matches!(result, Ok(RunState::Ended(..))) {
                     self.requests.look_now();

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use copilotd_core::ports::SourceResult;
-use copilotd_core::{Fact, ReactionChange, ReactionState, Session, SessionId, Timestamp};
+use copilotd_core::{Fact, IndicatorChange, ReactionState, Session, SessionId, Timestamp};
 use copilotd_store::Result;
 
 use crate::context::{JobKind, LoopContext, SessionResult, span_of};
@@ -27,19 +27,14 @@ pub struct IndicatorUpdater {
     retries: BTreeMap<SessionId, RetryTimer>,
 }
 
-pub enum IndicatorChange {
-    Reaction(ReactionChange),
-    StatusComment(String),
-}
-
-impl IndicatorChange {
-    /// The next write that the session needs and its source can make.
-    pub fn due(session: &Session, setup: &DaemonSetup) -> Option<IndicatorChange> {
-        let (source, policy) = (setup.source(&session.key.source).ok()?, &setup.policy);
-        let reaction = source.reactions().and_then(|_| session.reaction_change(policy));
-        let status = || source.comment_edits().and_then(|_| session.status_comment_change(policy));
-        reaction.map(IndicatorChange::Reaction).or_else(|| status().map(IndicatorChange::StatusComment))
-    }
+/// The next write that the session needs and its source can make.
+pub fn due_change(session: &Session, setup: &DaemonSetup) -> Option<IndicatorChange> {
+    let (source, policy) = (setup.source(&session.key.source).ok()?, &setup.policy);
+    let status = || source.comment_edits().and_then(|_| session.status_comment_change(policy));
+    source
+        .reactions()
+        .and_then(|_| session.reaction_change(policy))
+        .or_else(|| status().map(IndicatorChange::ShowStatus))
 }
 
 impl IndicatorUpdater {
@@ -66,15 +61,12 @@ impl IndicatorUpdater {
         if !may_write {
             return Ok(());
         }
-        if let IndicatorChange::Reaction(ReactionChange::Add(reaction)) = &change {
+        if let IndicatorChange::AddReaction(reaction) = &change {
             cx.apply(&id, Fact::Reacted(ReactionState::Adding(reaction.clone()))).await?;
         }
         self.writes.push_back(cx.now);
-        cx.spawn(&id, JobKind::Indicator, SessionResult::Indicator, async move |setup, session| match change {
-            IndicatorChange::Reaction(change) => effects::react(&setup, &session.key, change).await.map(Fact::Reacted),
-            IndicatorChange::StatusComment(text) => {
-                effects::show_status(&setup, &session, text).await.map(Fact::StatusPosted)
-            }
+        cx.spawn(&id, JobKind::Indicator, SessionResult::Indicator, async move |setup, session| {
+            effects::update_indicator(&setup, &session, change).await
         });
         Ok(())
     }
@@ -109,7 +101,7 @@ impl IndicatorUpdater {
                 Some(_) if cx.options.once => {}
                 Some(time) if time > cx.now => cx.next_turn = cx.next_turn.min(time),
                 _ if poller.is_healthy(&cx.sessions[id]) => {
-                    return Some((id.clone(), IndicatorChange::due(&cx.sessions[id], &cx.setup)?));
+                    return Some((id.clone(), due_change(&cx.sessions[id], &cx.setup)?));
                 }
                 _ => {}
             }

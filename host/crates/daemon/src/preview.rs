@@ -8,7 +8,7 @@ use copilotd_core::{
 };
 
 use crate::DaemonSetup;
-use crate::observe::{PollRequest, poll, read_subject};
+use crate::observe::{PollRequest, RepoReader, Sighting, read_subject};
 
 #[derive(Default)]
 pub struct Preview {
@@ -33,13 +33,14 @@ pub async fn preview(setup: &DaemonSetup, stored: Vec<Session>, admission: &Admi
     let mut sessions: Vec<(Session, Vec<String>)> = Vec::new();
     let mut matches = Vec::new();
     for (source, repo) in setup.policy.watched() {
-        match poll(setup, PollRequest { source: source.into(), repo: repo.into(), ..Default::default() }).await {
+        match RepoReader::new(setup, source, repo).poll(PollRequest::default()).await {
             Ok(found) => {
                 preview.problems.extend(found.undecided.map(|error| format!("{repo}: {error}")));
                 preview.warnings.extend(found.warnings);
-                matches.extend(
-                    found.sightings.into_values().filter(|seen| matches!(seen.rule_match, RuleMatch::Matches { .. })),
-                );
+                for Sighting { key, subject, rule_match } in found.sightings.into_values() {
+                    let RuleMatch::Matches { rule } = rule_match else { continue };
+                    matches.push(Session::new(SessionId(key.canonical()), key, rule, subject, now));
+                }
             }
             Err(error) => preview.problems.push(format!("{repo}: {error}")),
         }
@@ -57,13 +58,10 @@ pub async fn preview(setup: &DaemonSetup, stored: Vec<Session>, admission: &Admi
         );
         sessions.push((session, reasons));
     }
-    for seen in matches {
-        if let RuleMatch::Matches { rule } = seen.rule_match {
-            let mut reasons = vec![format!("matches the rule `{rule}`")];
-            let mut session = Session::new(SessionId(seen.key.canonical()), seen.key, rule, seen.subject, now);
-            reasons.extend(preview.read(setup, &mut session, now).await);
-            sessions.push((session, reasons));
-        }
+    for mut session in matches {
+        let mut reasons = vec![format!("matches the rule `{}`", session.rule)];
+        reasons.extend(preview.read(setup, &mut session, now).await);
+        sessions.push((session, reasons));
     }
     let queue = admit(sessions.iter().map(|(session, _)| session), &setup.policy, admission, |_| false);
     let mut queue: BTreeMap<_, _> =

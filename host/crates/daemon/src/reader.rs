@@ -170,11 +170,8 @@ impl SubjectReader {
         let waiting = self.backstops.get_mut(source)?;
         while let Some((due, id)) = waiting.first() {
             let is_waiting = self.states.get(id).is_some_and(|it| !it.is_wanted && it.backstop_at == Some(*due));
-            if is_waiting
-                && cx.owns(id)
-                && !cx.jobs.has_exclusive(id)
-                && is_followed(&cx.sessions[id], &cx.setup.policy)
-            {
+            let is_free = cx.owns(id) && !cx.jobs.has_exclusive(id);
+            if is_waiting && is_free && is_followed(&cx.sessions[id], &cx.setup.policy) {
                 return Some((*due, id.clone()));
             }
             waiting.pop_first();
@@ -232,7 +229,8 @@ impl SubjectReader {
             state.retry = RetryTimer::default();
         }
         let wants_recheck = !has_changed_since && std::mem::take(&mut state.wants_recheck);
-        state.recheck_at = (wants_recheck && cx.setup.is_remote(&session.key.source)).then(|| now + RECHECK_DELAY);
+        let is_remote = cx.setup.source(&session.key.source).is_ok_and(|source| source.is_remote());
+        state.recheck_at = (wants_recheck && is_remote).then(|| now + RECHECK_DELAY);
         state.backstop_at = Some(now + backstop_wait(cx, session, seen));
 
         let rule_deleted = seen.filter(|seen| seen.rule_match == RuleMatch::RuleDeleted).map(|_| {

@@ -174,9 +174,8 @@ impl OpenRequest {
             }
             Some(Step { publication: Some(PublishRequest::PullRequest { title, body }), .. }) => {
                 self.spawn(cx, async move |setup, session, this| {
-                    Ok(this.signalled(AgentSignal::Review(
-                        effects::open_pull_request(&setup, &session, title, body).await?,
-                    )))
+                    let review = effects::open_pull_request(&setup, &session, title, body).await?;
+                    Ok(this.signalled(AgentSignal::Review(review)))
                 })
             }
             Some(Step { refusal: Some(reason), .. }) => self.refuse(cx, reason).await,
@@ -195,7 +194,7 @@ impl OpenRequest {
             Ok(fact) => fact,
             Err(reason) => return self.refuse(cx, format!("{reason:#}")).await,
         };
-        self.apply(cx, fact, |step| step.refusal.clone()).await?;
+        self.apply(cx, fact, None).await?;
         // Something may have been written in the same second, or on a pull request that was not followed yet.
         reader.note_change(cx, &self.request.session);
         Ok(())
@@ -210,17 +209,11 @@ impl OpenRequest {
         };
         let was_its_last =
             matches!(self.request.action, RequestAction::Review { .. } | RequestAction::CreatePullRequest { .. });
-        self.apply(cx, Fact::QueuedRequestRefused { from, reason: reason.clone(), was_its_last }, |_| Some(reason))
-            .await
+        self.apply(cx, Fact::QueuedRequestRefused { from, reason: reason.clone(), was_its_last }, Some(reason)).await
     }
 
-    async fn apply(
-        &self,
-        cx: &mut LoopContext,
-        fact: Fact,
-        refusal: impl FnOnce(&Step) -> Option<String>,
-    ) -> Result<()> {
-        let verdict = |step: &Step| Some(RequestVerdict { request_id: self.id.clone(), refusal: refusal(step) });
+    async fn apply(&self, cx: &mut LoopContext, fact: Fact, refusal: Option<String>) -> Result<()> {
+        let verdict = Some(RequestVerdict { request_id: self.id.clone(), refusal });
         if cx.apply_request(&self.request.session, fact, verdict).await?.is_some() {
             cx.env.mailbox.remove(&self.id)?;
         }

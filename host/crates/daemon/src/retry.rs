@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use copilotd_core::ports::{SourceError, SourceResult};
+use copilotd_core::ports::SourceError;
 use copilotd_core::{Backoff, Timestamp};
 
 /// The longest wait is this many times the first, so that a recovery is still noticed soon.
@@ -30,10 +30,11 @@ impl RetryTimer {
         }
     }
 
-    pub fn note<T>(&mut self, result: &SourceResult<T>, first_wait: Duration, now: Timestamp) {
-        match result {
-            Ok(_) => *self = RetryTimer::default(),
-            Err(error) => self.source_failed(error, first_wait, now),
+    /// Records the outcome of an attempt. `None` means that it worked.
+    pub fn note(&mut self, error: Option<&SourceError>, first_wait: Duration, now: Timestamp) {
+        match error {
+            None => *self = RetryTimer::default(),
+            Some(error) => self.source_failed(error, first_wait, now),
         }
     }
 

@@ -48,7 +48,7 @@ impl Scheduler {
             if needs_claim && cx.take_ownership(&id, Fact::Claimed).await? {
                 reader.adopt(cx, &id);
             }
-            if !cx.owns(&id) || cx.jobs.has_exclusive(&id) || self.is_awaiting_read(&id) {
+            if !cx.owns(&id) || cx.jobs.has_exclusive(&id) || self.awaiting_read.contains_key(&id) {
                 continue;
             }
             if reader.is_fresh(cx, &id) {
@@ -77,11 +77,7 @@ impl Scheduler {
 
     /// Whether git may begin work in the session's worktree.
     pub(crate) fn is_idle(&self, cx: &LoopContext, id: &SessionId) -> bool {
-        !cx.jobs.has_exclusive(id) && !cx.jobs.has(id, &[JobKind::Request]) && !self.is_awaiting_read(id)
-    }
-
-    fn is_awaiting_read(&self, id: &SessionId) -> bool {
-        self.awaiting_read.contains_key(id)
+        !cx.jobs.has_exclusive(id) && !cx.jobs.has(id, &[JobKind::Request]) && !self.awaiting_read.contains_key(id)
     }
 
     pub(crate) fn forget(&mut self, id: &SessionId) {

@@ -29,15 +29,9 @@ impl DaemonSetup {
         worktrees: Arc<dyn Worktrees>,
         clock: &Arc<dyn Clock>,
     ) -> DaemonSetup {
-        let connect = |(name, source)| (name, Arc::new(CachedSource::new(source, clock.clone())));
-        DaemonSetup {
-            policy,
-            other_secrets: Vec::new(),
-            trust,
-            branch,
-            worktrees,
-            sources: sources.into_iter().map(connect).collect(),
-        }
+        let cached = |(name, source)| (name, Arc::new(CachedSource::new(source, clock.clone())));
+        let sources = sources.into_iter().map(cached).collect();
+        DaemonSetup { policy, other_secrets: Vec::new(), trust, branch, worktrees, sources }
     }
 
     pub fn source(&self, name: &str) -> SourceResult<&dyn Source> {
@@ -65,9 +59,5 @@ impl DaemonSetup {
 
     pub(crate) fn secrets(&self) -> Vec<String> {
         self.sources.values().flat_map(|cached| cached.source.secrets()).chain(self.other_secrets.clone()).collect()
-    }
-
-    pub(crate) fn is_remote(&self, source: &str) -> bool {
-        self.source(source).is_ok_and(Source::is_remote)
     }
 }

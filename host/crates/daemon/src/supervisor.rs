@@ -38,18 +38,11 @@ impl Supervisor {
     pub fn start(&mut self, cx: &mut LoopContext, id: &SessionId, launch: Launch) {
         self.forget(id);
         let (runner, run) = (cx.env.runner.clone(), launch.run.clone());
-        let started = move |result| SessionResult::StartRun(run, result);
+        let started = move |result: anyhow::Result<()>| match result {
+            Ok(()) => SessionResult::StartRun(Fact::RunStarted(run)),
+            Err(error) => SessionResult::StartRun(Fact::LaunchFailed { detail: format!("{error:#}") }),
+        };
         cx.spawn(id, JobKind::StartRun, started, async move |setup, _| runner.start(launch, setup.secrets()).await);
-    }
-
-    pub async fn start_finished(
-        cx: &mut LoopContext,
-        id: &SessionId,
-        run: RunId,
-        result: anyhow::Result<()>,
-    ) -> Result<()> {
-        let failed = |error| Fact::LaunchFailed { detail: format!("{error:#}") };
-        cx.apply(id, result.map_or_else(failed, |()| Fact::RunStarted(run))).await.map(drop)
     }
 
     pub async fn watch_runs(&mut self, cx: &mut LoopContext, stops_all: bool) -> Result<()> {

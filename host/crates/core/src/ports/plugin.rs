@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::SharedUsage;
-use super::{RequestUsage, Sweep};
+use super::{RequestUsage, SharedUsage, Sweep};
 use crate::{
     Activity, Actor, Blocker, BranchMode, PullRequest, Reaction, ReactionTarget, ReviewDecision, Role, Rule,
     StartPoint, Subject, SubjectHistory, Timestamp, TrustVerdict,

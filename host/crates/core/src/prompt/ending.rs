@@ -1,10 +1,10 @@
 //! How the agent talks back. The Copilot CLI refuses an absolute path to copilotd, and many messages as an argument.
 
-use crate::{BranchMode, HandInMethod, Session, StartPoint, Workspace};
+use crate::{BranchMode, Session, StartPoint, Workspace};
 
 const MESSAGE: &str = "--message-file - <<'EOF'\nYour message, in Markdown.\nEOF";
 
-pub(super) fn section(session: &Session, workspace: &Workspace, hand_in: &HandInMethod) -> String {
+pub(super) fn section(session: &Session, workspace: &Workspace) -> String {
     let replying = match session.any_pull_request_id() {
         Some(_) => format!(
             "## How to reply\n\n\
@@ -19,7 +19,7 @@ pub(super) fn section(session: &Session, workspace: &Workspace, hand_in: &HandIn
             "### You are done, and expect no answer\n\nThis removes the worktree. A new head commit starts you again.",
         ),
         None => (
-            on_issue(session, hand_in),
+            Some(on_issue(session, workspace)),
             "### There is nothing to change or to review\n\nThis ends the session for good and removes the worktree.",
         ),
     };
@@ -34,23 +34,23 @@ pub(super) fn section(session: &Session, workspace: &Workspace, hand_in: &HandIn
     )
 }
 
-fn on_issue(session: &Session, hand_in: &HandInMethod) -> Option<String> {
-    Some(match (hand_in, session.pull_request_id()) {
-        (HandInMethod::LocalBranch, _) => {
+fn on_issue(session: &Session, workspace: &Workspace) -> String {
+    match (&workspace.work, session.pull_request_id()) {
+        (BranchMode::Local { .. }, _) => {
             "Commit it. There is nothing to push: your branch is reviewed in this clone. Then run:\n\n\
              copilotd session pr"
                 .into()
         }
-        (HandInMethod::PullRequest, Some(id)) => format!(
+        (_, Some(id)) => format!(
             "Pull request {id} is already open for this work, so do not open another. Commit, run a plain \
              `git push`, and then run:\n\ncopilotd session pr {id}"
         ),
-        (HandInMethod::PullRequest, None) => {
+        (_, None) => {
             "Commit it. This then pushes your branch, and opens its pull request with a link to the task:\n\n\
              copilotd session pr --create --title 'A short title' --body-file - <<'EOF'\nWhat you changed and why, in Markdown.\nEOF"
                 .into()
         }
-    })
+    }
 }
 
 fn on_pull_request(workspace: &Workspace) -> Option<String> {

@@ -10,27 +10,25 @@ const MAX_HUNK_LINES: usize = 30;
 const MAX_FEEDBACK_BYTES: usize = 300_000;
 
 pub(super) fn sections(session: &Session) -> Vec<String> {
-    if session.conversation.inbox.is_empty() {
+    let inbox = &session.conversation.inbox;
+    if inbox.is_empty() {
         return Vec::new();
     }
-    let quoted = session
-        .conversation
-        .inbox
-        .iter()
-        .filter(|feedback| feedback.is_in_prompt)
-        .map(|feedback| quote(&feedback.message));
-    let waiting = session.conversation.inbox.iter().filter(|feedback| !feedback.is_in_prompt).count();
+    let (quoted, waiting) = (carried(inbox).map(quote), inbox.len() - carried(inbox).count());
     let more = (waiting > 0).then(|| format!("That is all that fits. Your next run gets the other {waiting}."));
     ["## Feedback".into()].into_iter().chain(quoted).chain(more).collect()
+}
+
+pub(crate) fn carried(inbox: &[Feedback]) -> impl Iterator<Item = &FeedbackContent> {
+    inbox.iter().filter(|feedback| feedback.is_in_prompt).map(|feedback| &feedback.message)
 }
 
 /// What the last prompt carried, and the comment that its run ended with.
 pub(crate) fn round(inbox: &[Feedback], answer: Option<String>) -> Vec<String> {
     let is_from_person =
         |message: &&FeedbackContent| matches!(message, FeedbackContent::Comment(..) | FeedbackContent::Chat { .. });
-    let carried = inbox.iter().filter(|feedback| feedback.is_in_prompt).map(|feedback| &feedback.message);
     let answer = answer.map(|text| format!("You commented:\n{}", fenced(&text)));
-    carried.filter(is_from_person).map(quote).chain(answer).collect()
+    carried(inbox).filter(is_from_person).map(quote).chain(answer).collect()
 }
 
 pub(super) fn history(session: &Session) -> Vec<String> {

@@ -27,7 +27,6 @@ pub struct Conversation {
 pub struct AgentConversation {
     pub id: String,
     pub has_begun: bool,
-    /// True if its beginning was left on another machine, so that the next prompt needs
-    /// [`CopilotConversation::history`].
+    /// True if its beginning was left on another machine, so that the next prompt needs [`Conversation::history`].
     pub has_moved: bool,
 }

@@ -1,7 +1,6 @@
 //! A session is all work on one subject. Its fields are grouped by what resets them, so a reset replaces a value.
 
 mod conversation;
-mod ids;
 mod progress;
 mod state;
 mod status;
@@ -9,17 +8,16 @@ mod status;
 use serde::{Deserialize, Serialize};
 
 pub use self::conversation::{AgentConversation, Conversation};
-pub use self::ids::{RunId, SessionId};
 pub use self::progress::{FailureCounts, FeedbackRound, SessionProgress, SinceLaunch};
 pub use self::state::{RetryCause, SessionEnding, SessionOutcome, SessionState};
 pub use self::status::{ListGroup, SessionStatus};
 use crate::{
-    Approval, Blocker, Checkout, CommentLocation, MissingApproval, PullDetails, ReactionState, Rescue, SessionKey,
-    Spend, StatusComment, Subject, Timestamp, Workspace, WorkspaceHook, WorktreeState,
+    Approval, Blocker, Checkout, CommentLocation, MissingApproval, PullDetails, ReactionState, Rescue, RunId,
+    SessionId, SessionKey, Spend, StatusComment, Subject, Timestamp, Workspace, WorkspaceHook, WorktreeState,
 };
 
 /// Only [`step`](crate::step) changes a session. The store keeps it as a record of its own.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Session {
     pub id: SessionId,
     pub key: SessionKey,
@@ -143,27 +141,8 @@ impl Session {
     pub fn new(id: SessionId, key: SessionKey, rule: String, subject: Subject, now: Timestamp) -> Session {
         let head =
             subject.pull.as_ref().map(|pull| TrackedHead { commit: pull.head_commit.clone(), own_commits: Vec::new() });
-        Session {
-            id,
-            key,
-            rule,
-            task: SessionTask { text: TaskText::of(&subject), head, ..SessionTask::default() },
-            subject,
-            state: SessionState::Pending,
-            hold: None,
-            conversation: Conversation::default(),
-            progress: SessionProgress::default(),
-            runs: RunHistory::default(),
-            code_home: None,
-            checkout: Checkout::None,
-            worktree: WorktreeState::default(),
-            review: None,
-            rescues: Vec::new(),
-            indicators: StatusIndicators::default(),
-            owner: FleetOwner::default(),
-            created_at: now,
-            updated_at: now,
-        }
+        let task = SessionTask { text: TaskText::of(&subject), head, ..SessionTask::default() };
+        Session { id, key, rule, subject, task, created_at: now, updated_at: now, ..Session::default() }
     }
 
     pub fn ending(&self) -> Option<&SessionEnding> {
@@ -276,6 +255,12 @@ impl Session {
     /// Whether a duty must be done before the session launches or is pruned.
     pub fn has_blocking_work(&self) -> bool {
         self.pending_work().is_some_and(|pending_work| !matches!(pending_work, PendingWork::Reclaim(_)))
+    }
+}
+
+impl SessionTask {
+    pub(crate) fn blocker_names(&self) -> String {
+        self.blockers.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
     }
 }
 

@@ -1,12 +1,13 @@
-//! The states of the session state machine. Users see the coarser [`SessionStatus`](super::Status).
+//! The states of the session state machine. Users see the coarser [`SessionStatus`](super::SessionStatus).
 
 use serde::{Deserialize, Serialize};
 
 use crate::{RunId, Timestamp};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SessionState {
     /// Queued for a slot.
+    #[default]
     Pending,
     /// The session has a slot, and its worktree is being made ready.
     Preparing,

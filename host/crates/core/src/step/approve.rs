@@ -32,9 +32,9 @@ impl Transition<'_> {
     /// The approval is for the text that the operator was shown. The read before the launch finds any later change.
     pub(super) fn approved_by_operator(&mut self, approval: Approval) {
         if self.session.ending().is_some() {
-            self.step.refusal = Some("the session has already ended".into());
+            self.refuse("the session has already ended".into());
         } else if !approval.covers(&self.session.subject) {
-            self.step.refusal = Some("it has changed since it was shown; look at it again".into());
+            self.refuse("it has changed since it was shown; look at it again".into());
         } else {
             self.session.task.missing_approval = None;
             self.take_approval(approval);

@@ -22,7 +22,7 @@ impl Transition<'_> {
         self.step.left_behind = has_traces.then(|| Box::new(session.clone()));
         let owner = FleetOwner { machine: self.policy.fleet.name.clone(), is_claimed: false };
         let from = std::mem::replace(&mut session.owner, owner).machine;
-        session.checkout = match std::mem::replace(&mut session.checkout, Checkout::None) {
+        session.checkout = match std::mem::take(&mut session.checkout) {
             Checkout::None | Checkout::Discarded { reuse_branch: false, .. } => Checkout::None,
             Checkout::InUse(workspace)
             | Checkout::Discarded { workspace, .. }

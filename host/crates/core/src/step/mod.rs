@@ -2,7 +2,6 @@
 
 mod approve;
 mod fleet;
-mod hooks;
 mod observe;
 mod publish;
 mod repair;
@@ -15,8 +14,8 @@ use std::path::PathBuf;
 pub use self::publish::{PublishRequest, PushRequest};
 use crate::text::fenced;
 use crate::{
-    AgentKind, AgentPermissions, Checkout, Conversation, ExitingRun, Fact, Feedback, FeedbackContent, LaunchMode,
-    NewComment, Policy, Rescue, RunId, RunLimits, SandboxPolicy, SelfComment, Session, SessionEnding, SessionOutcome,
+    AgentKind, AgentPermissions, Checkout, Conversation, ExitingRun, Fact, FeedbackContent, LaunchMode, NewComment,
+    Policy, Rescue, RunId, RunLimits, SandboxPolicy, SelfComment, Session, SessionEnding, SessionOutcome,
     SessionProgress, SessionState, Spend, Timestamp, Workspace, WorkspaceHook, WorktreeAccess, WorktreeState,
 };
 
@@ -251,7 +250,7 @@ impl Transition<'_> {
     }
 
     fn tell_agent(&mut self, message: FeedbackContent) {
-        self.receive(Feedback { message, is_in_prompt: false, echo: SelfComment::No }, None);
+        self.receive(message, SelfComment::No, None);
     }
 
     fn complete(&mut self, outcome: SessionOutcome, reason: String) {

@@ -8,28 +8,17 @@ use crate::{
 };
 
 impl Transition<'_> {
-    pub(super) fn observed(&mut self, observation: Observation) {
-        let settled = observation.open_question().is_none();
-        let Observation {
-            subject,
-            rule_match,
-            task_text,
-            approval,
-            review,
-            activity,
-            own_commits,
-            defects: findings,
-            blockers,
-        } = observation;
-        let new_head = self.follow_head(&subject, own_commits);
-        let is_judged = matches!(rule_match, RuleMatch::Matches { .. });
-        let starts_again = matches!(rule_match, RuleMatch::Matches { .. }) && self.start_again(new_head.is_some());
-        let is_as_before = subject.open && subject == self.session.subject;
-        self.take_text(task_text, subject);
+    pub(super) fn observed(&mut self, seen: Observation) {
+        let settled = seen.open_question().is_none();
+        let new_head = self.follow_head(&seen.subject, seen.own_commits);
+        let is_match = matches!(seen.rule_match, RuleMatch::Matches { .. });
+        let starts_again = is_match && self.start_again(new_head.is_some());
+        let is_as_before = seen.subject.open && seen.subject == self.session.subject;
+        self.take_text(seen.task_text, seen.subject);
         if self.session.ending().is_none() {
-            self.follow_review(review, starts_again);
+            self.follow_review(seen.review, starts_again);
         }
-        match rule_match {
+        match seen.rule_match {
             // The rules changed, not the subject. Mending a typo in one must not run finished work again.
             RuleMatch::Unmatched { .. } if is_as_before && self.session.ending().is_some() => return,
             RuleMatch::Unmatched { why } => return self.stopped_matching(format!("ended because {why}")),
@@ -42,18 +31,18 @@ impl Transition<'_> {
         if self.session.ending().is_some() {
             return;
         }
-        if is_judged {
-            self.take_approval_check(approval);
-            self.take_blockers(blockers);
+        if is_match {
+            self.take_approval_check(seen.approval);
+            self.take_blockers(seen.blockers);
         }
         if let Some(commit) = new_head {
             self.take_head(commit);
         }
-        for judged in activity {
+        for judged in seen.activity {
             self.take_activity(judged);
         }
         if self.session.is_open_to_defects() {
-            DefectKind::ALL.into_iter().for_each(|repair| self.take_finding(repair, findings.of(repair)));
+            DefectKind::ALL.into_iter().for_each(|repair| self.take_finding(repair, seen.defects.of(repair)));
         }
         if self.session.state == SessionState::Finishing && self.session.runs.exiting.is_none() && settled {
             self.finish();
@@ -103,13 +92,9 @@ impl Transition<'_> {
         if blockers == self.session.task.blockers {
             return;
         }
-        let names: Vec<String> = blockers.iter().map(ToString::to_string).collect();
-        self.log(if names.is_empty() {
-            "no longer blocked".into()
-        } else {
-            format!("blocked by {}", names.join(", "))
-        });
         self.session.task.blockers = blockers;
+        let names = self.session.task.blocker_names();
+        self.log(if names.is_empty() { "no longer blocked".into() } else { format!("blocked by {names}") });
         self.interrupted();
     }
 
@@ -133,10 +118,7 @@ impl Transition<'_> {
     }
 
     fn follow_review(&mut self, state: ReviewState, starts_again: bool) {
-        let name = match self.session.pull_request_id() {
-            Some(id) => format!("pull request {id}"),
-            None => "its branch".into(),
-        };
+        let name = self.session.pull_request_id().map_or("its branch".into(), |id| format!("pull request {id}"));
         match state {
             ReviewState::NotOpened => {
                 if !self.session.has_begun() && !matches!(self.session.checkout, Checkout::InUse(_)) {
@@ -191,10 +173,7 @@ impl Transition<'_> {
                 false => SelfComment::No,
             };
             let written_at = activity.published_at;
-            self.receive(
-                Feedback { message: FeedbackContent::Comment(location, activity), is_in_prompt: false, echo },
-                written_at,
-            );
+            self.receive(FeedbackContent::Comment(location, activity), echo, written_at);
         }
     }
 

@@ -44,12 +44,11 @@ impl PushRequest {
 impl Transition<'_> {
     pub(super) fn publication_asked(&mut self, from: Option<&RunId>, publication: PublishRequest) {
         let session = &*self.session;
-        let own_branch = session.checkout.workspace().and_then(|workspace| workspace.push_to());
         let refusal = match &publication {
             _ if session.ending().is_some() || from.is_some_and(|run| !session.accepts_requests_from(run)) => {
                 Some("the session or this run has ended".into())
             }
-            PublishRequest::Push(push) => push.refusal(own_branch),
+            PublishRequest::Push(push) => push.refusal(session.checkout.push_to()),
             PublishRequest::PullRequest { .. } => None,
         };
         match refusal {

@@ -8,10 +8,10 @@ use crate::{Defect, DefectKind, DefectStatus, Feedback, FeedbackContent};
 
 impl Transition<'_> {
     pub(super) fn take_finding(&mut self, repair: DefectKind, finding: &DefectStatus) {
-        let is_off = self.policy.rule(&self.session.rule).is_some_and(|rule| *rule.max_repairs.of(repair) == 0);
-        let finding = if is_off { &DefectStatus::Absent } else { finding };
+        let limit = self.policy.rule(&self.session.rule).map(|rule| *rule.max_repairs.of(repair));
+        let finding = if limit == Some(0) { &DefectStatus::Absent } else { finding };
         match finding {
-            DefectStatus::Present(defect) if !self.session.knows_defect(defect) => self.take_defect(defect),
+            DefectStatus::Present(defect) if let Some(limit) = limit => self.take_defect(defect, limit),
             DefectStatus::Awaited | DefectStatus::Absent => {
                 self.session.progress.repairs.of_mut(repair).is_stuck &= *finding == DefectStatus::Awaited;
                 if self.withdraw(repair) {
@@ -31,11 +31,11 @@ impl Transition<'_> {
         }
     }
 
-    fn take_defect(&mut self, defect: &Defect) {
-        let repair = defect.repair();
-        let Some(limit) = self.policy.rule(&self.session.rule).map(|rule| *rule.max_repairs.of(repair)) else {
+    fn take_defect(&mut self, defect: &Defect, limit: u32) {
+        if self.session.knows_defect(defect) {
             return;
-        };
+        }
+        let repair = defect.repair();
         let attempts = self.session.progress.repairs.of_mut(repair);
         attempts.is_stuck = attempts.runs >= limit;
         if !attempts.is_stuck {

@@ -1,12 +1,12 @@
-//! From a free slot to a run, and what follows when a run fails.
+//! From a free slot to a run, the hooks around it, and what follows when a run fails.
 
 use std::time::Duration;
 
 use super::{Launch, LaunchPurpose, Transition};
 use crate::template::Tokens;
 use crate::{
-    AgentConversation, AgentKind, Checkout, Defect, LaunchMode, MAX_RETRIES, Preparation, RetryCause, RunEnd, RunId,
-    RunLimits, SessionOutcome, SessionState, SinceLaunch, Spend, Workspace, WorkspaceHook, prompt,
+    AgentConversation, AgentKind, Checkout, Defect, FeedbackContent, LaunchMode, MAX_RETRIES, Preparation, RetryCause,
+    RunEnd, RunId, RunLimits, SessionOutcome, SessionState, SinceLaunch, Spend, Workspace, WorkspaceHook, prompt,
 };
 
 /// Retries after an outage have no limit, so they wait even when `retryBackoffSeconds` is 0.
@@ -115,8 +115,8 @@ impl Transition<'_> {
             sandbox: rule.sandbox.clone(),
         });
         self.charge(Spend::ONE_RUN);
-        let carried = self.session.conversation.inbox.iter().filter(|feedback| feedback.is_in_prompt);
-        let defects: Vec<Defect> = carried.filter_map(|feedback| feedback.message.defect().cloned()).collect();
+        let carried = prompt::carried(&self.session.conversation.inbox);
+        let defects: Vec<Defect> = carried.filter_map(FeedbackContent::defect).cloned().collect();
         defects.iter().for_each(|defect| self.count_attempt(defect));
     }
 
@@ -144,10 +144,8 @@ impl Transition<'_> {
     /// An outage ends no session, so this retry is repeated for as long as it takes.
     pub(super) fn remote_failed(&mut self, detail: String) {
         if self.session.state == SessionState::Preparing {
-            let wait = self
-                .policy
-                .backoff(count(&mut self.session.progress.since_launch.remote_failures))
-                .max(MIN_OUTAGE_WAIT);
+            let failures = count(&mut self.session.progress.since_launch.remote_failures);
+            let wait = self.policy.backoff(failures).max(MIN_OUTAGE_WAIT);
             self.retry_later(RetryCause::LaunchFailed, format!("could not start: {detail}"), wait);
         }
     }
@@ -203,10 +201,8 @@ impl Transition<'_> {
 
     fn retry_later(&mut self, cause: RetryCause, detail: String, wait: Duration) {
         self.log(detail.clone());
-        self.enter(
-            SessionState::Retrying { cause, detail, at: self.now + wait },
-            format!("retries in {} s", wait.as_secs()),
-        );
+        let retrying = SessionState::Retrying { cause, detail, at: self.now + wait };
+        self.enter(retrying, format!("retries in {} s", wait.as_secs()));
     }
 
     /// The worktree stays, so that a person can pick up where the agent stopped.
@@ -214,5 +210,26 @@ impl Transition<'_> {
         self.end(SessionOutcome::Failed, detail);
         self.log("failed: no retries are left");
         self.announce("I could not get further with this, and have stopped trying.");
+    }
+
+    /// A hook is owed in the step that calls for it, so no stop or crash skips it.
+    pub(super) fn owe_hook(&mut self, hook: WorkspaceHook) {
+        if self.session.hook_call(hook, self.policy).is_some() && !self.session.worktree.owed_hooks.contains(&hook) {
+            self.session.worktree.owed_hooks.push(hook);
+            self.session.worktree.owed_hooks.sort();
+        }
+    }
+
+    /// Only the hooks before a run can stop anything: a hook that always fails must not keep a worktree for ever.
+    pub(super) fn hook_ran(&mut self, hook: WorkspaceHook, failure: Option<String>) {
+        self.session.worktree.owed_hooks.retain(|owed| *owed != hook);
+        match (hook, failure.map(|why| format!("the hook `{}` failed: {why}", hook.name()))) {
+            (WorkspaceHook::AfterCreate | WorkspaceHook::BeforeRun, Some(failure)) => self.launch_failed(failure),
+            (_, Some(failure)) => self.log(failure),
+            (_, None) => {
+                self.session.worktree.is_set_up |= hook == WorkspaceHook::AfterCreate;
+                self.log(format!("ran the hook `{}`", hook.name()));
+            }
+        }
     }
 }

@@ -11,23 +11,18 @@ const MAX_REPLIES_PER_RUN: u32 = 100;
 
 impl Transition<'_> {
     pub(super) fn signalled(&mut self, from: Option<&RunId>, signal: AgentSignal, sent_at: Timestamp) {
-        let is_over = self.session.ending().is_some();
-        if is_over && matches!(signal, AgentSignal::Complete) {
-            return;
-        }
-        if is_over {
-            return self.refuse("the session has already ended".into());
+        match (self.session.ending(), &signal) {
+            (Some(_), AgentSignal::Complete) => return,
+            (Some(_), _) => return self.refuse("the session has already ended".into()),
+            (None, _) => {}
         }
         if from.is_some_and(|run| !self.session.accepts_requests_from(run)) {
             return self.refuse("this run has been ended, so it no longer speaks for the session".into());
         }
         if !matches!(signal, AgentSignal::Reply(_)) {
             if from.is_some() {
-                self.remember_round(if let AgentSignal::Comment(message) = &signal {
-                    Some(message.clone())
-                } else {
-                    None
-                });
+                let answer = if let AgentSignal::Comment(message) = &signal { Some(message.clone()) } else { None };
+                self.remember_round(answer);
                 self.session.runs.gone_by = Some(sent_at + self.policy.shutdown_delay);
             }
             self.sign_off(from.is_some());
@@ -141,13 +136,12 @@ impl Transition<'_> {
     /// Marks the run's feedback as answered, and leaves the run time to exit by itself.
     fn sign_off(&mut self, by_agent: bool) {
         self.catch_up_with_run();
-        let working = self.session.working_run().cloned();
         if by_agent {
             self.session.progress.failures = FailureCounts::default();
             self.session.conversation.inbox.retain(|feedback| !feedback.is_in_prompt);
             self.session.worktree.news.clear();
         }
-        if let Some(run) = working {
+        if let Some(run) = self.session.working_run().cloned() {
             let stop_at = self.now + self.policy.shutdown_delay;
             self.session.runs.exiting = Some(ExitingRun { run, stop_at, may_signal: true, is_written_off: false });
         }

@@ -14,7 +14,8 @@ const MAX_DELAYS: u32 = 4;
 impl Transition<'_> {
     /// Adds feedback to the inbox. The delay counts from `written_at`, which may be well before the feedback was
     /// noticed.
-    pub(super) fn receive(&mut self, feedback: Feedback, written_at: Option<Timestamp>) {
+    pub(super) fn receive(&mut self, message: FeedbackContent, echo: SelfComment, written_at: Option<Timestamp>) {
+        let feedback = Feedback { message, is_in_prompt: false, echo };
         if feedback.wakes() {
             let delay = self.policy.feedback_delay;
             let until = written_at.unwrap_or(self.now).min(self.now) + delay;

@@ -109,7 +109,6 @@ impl Scenario {
     pub fn prepare(&mut self) -> Option<Launch> {
         self.apply(Fact::Admitted);
         self.apply(Fact::Planned(workspace()));
-        let hand_in = HandInMethod::PullRequest;
         let new_conversation = format!("conversation-{}", self.session.runs.count);
         let ready = Preparation {
             loan: Default::default(),
@@ -118,7 +117,6 @@ impl Scenario {
             remarks: Vec::new(),
             time_left: None,
             rescues: Vec::new(),
-            hand_in,
             user: "operator".into(),
         };
         self.apply(Fact::Prepared(ready)).launch

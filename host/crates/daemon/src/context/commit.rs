@@ -9,15 +9,15 @@ use super::LoopContext;
 impl LoopContext {
     /// Returns the step once it is stored. `None` means that the session is another machine's, and nothing changed.
     pub async fn apply(&mut self, id: &SessionId, fact: Fact) -> Result<Option<Step>> {
-        self.apply_request(id, fact, |_| None).await
+        self.apply_request(id, fact, None).await
     }
 
-    /// Like `apply`, and stores the verdict on a request in the same transaction.
+    /// Like `apply`, and stores the verdict on a request in the same transaction. The step may yet refuse it.
     pub(crate) async fn apply_request(
         &mut self,
         id: &SessionId,
         fact: Fact,
-        verdict: impl FnOnce(&Step) -> Option<RequestVerdict>,
+        verdict: Option<RequestVerdict>,
     ) -> Result<Option<Step>> {
         if self.owns(id) { self.change(id, fact, verdict).await } else { Ok(None) }
     }
@@ -25,7 +25,7 @@ impl LoopContext {
     /// Applies a fact that makes a session this machine's. Returns whether the session has come from another machine.
     pub(crate) async fn take_ownership(&mut self, id: &SessionId, fact: Fact) -> Result<bool> {
         let was_own = self.owns(id);
-        self.change(id, fact, |_| None).await?;
+        self.change(id, fact, None).await?;
         let has_come = !was_own && self.owns(id);
         if has_come {
             self.sessions.outbox(id).clear();
@@ -34,18 +34,14 @@ impl LoopContext {
         Ok(has_come)
     }
 
-    async fn change(
-        &mut self,
-        id: &SessionId,
-        fact: Fact,
-        verdict: impl FnOnce(&Step) -> Option<RequestVerdict>,
-    ) -> Result<Option<Step>> {
+    async fn change(&mut self, id: &SessionId, fact: Fact, verdict: Option<RequestVerdict>) -> Result<Option<Step>> {
         let takes_slot = matches!(fact, Fact::Admitted);
         let affects_reads =
             !matches!(fact, Fact::Observed(_) | Fact::Reclaimed { .. } | Fact::Reacted(_) | Fact::StatusPosted(_));
         let mut session = self.sessions[id].clone();
         let step = step(&mut session, fact, &self.setup.policy, self.now);
-        let (decision, has_changed) = (verdict(&step), session != self.sessions[id]);
+        let decision = verdict.map(|it| RequestVerdict { refusal: it.refusal.or(step.refusal.clone()), ..it });
+        let has_changed = session != self.sessions[id];
         if !has_changed && step == Step::default() && decision.is_none() {
             return Ok(Some(step));
         }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use copilotd_core::{ListGroup, RetryCause, Session, SessionId, SessionState, Timestamp};
 
 use crate::DaemonSetup;
-use crate::indicators::IndicatorChange;
+use crate::indicators::due_change;
 
 /// A repository of a source, with the repository's name in lower case.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,7 +58,7 @@ impl SessionIndex {
         self.blocked.extend((is_live && !session.task.blockers.is_empty()).then(id));
         if session.is_here(&setup.policy) {
             self.claimed.extend(session.owner.is_claimed.then(id));
-            self.stale_indicators.extend(IndicatorChange::due(session, setup).map(|_| indicator_rank(session)));
+            self.stale_indicators.extend(due_change(session, setup).map(|_| indicator_rank(session)));
         }
     }
 

@@ -9,7 +9,7 @@ use copilotd_core::ports::{RunState, SourceResult};
 use copilotd_core::{Fact, RunId, Session, SessionId};
 use copilotd_store::StrayReport;
 use futures_util::FutureExt;
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 use tracing::{Instrument, Span};
 
 use super::{LoopContext, span_of};
@@ -43,7 +43,7 @@ pub enum SessionResult {
     Read(SourceResult<SubjectRead>),
     Prepare(SourceResult<Fact>),
     CleanUp(anyhow::Result<Fact>),
-    StartRun(RunId, anyhow::Result<()>),
+    StartRun(Fact),
     CheckRun(RunId, anyhow::Result<RunState>),
     Request(OpenRequest, anyhow::Result<Fact>),
     Comment(SourceResult<()>),
@@ -74,16 +74,15 @@ impl Jobs {
 
     /// Waits for a job to finish. Returns `None` at once if there is no job.
     pub async fn next(&mut self) -> Option<JobResult> {
-        let joined = self.tasks.join_next().await?;
-        Some(self.finish(joined.expect("a job catches its own panic")))
+        self.tasks.join_next().await.map(|joined| self.finish(joined))
     }
 
     pub(crate) fn try_next(&mut self) -> Option<JobResult> {
-        let joined = self.tasks.try_join_next()?;
-        Some(self.finish(joined.expect("a job catches its own panic")))
+        self.tasks.try_join_next().map(|joined| self.finish(joined))
     }
 
-    fn finish(&mut self, result: JobResult) -> JobResult {
+    fn finish(&mut self, joined: Result<JobResult, JoinError>) -> JobResult {
+        let result = joined.expect("a job catches its own panic");
         if let JobResult::Session(id, kind, _) = &result {
             self.running.remove(&(id.clone(), *kind));
         }

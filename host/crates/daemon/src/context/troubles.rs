@@ -52,17 +52,13 @@ impl Troubles {
             return drop(self.current.remove(&about));
         };
         tracing::warn!("{about}: {message}");
-        let trouble = Trouble {
-            about: about.clone(),
-            session: if let DaemonOperation::Session(_, id, _) = &operation { Some(id.clone()) } else { None },
-            polled_source: if let DaemonOperation::Polling(source, _) = &operation {
-                Some(source.clone())
-            } else {
-                None
-            },
-            since: known.map_or(now, |known| known.since),
-            message,
+        let (session, polled_source) = match &operation {
+            DaemonOperation::Session(_, id, _) => (Some(id.clone()), None),
+            DaemonOperation::Polling(source, _) => (None, Some(source.clone())),
+            _ => (None, None),
         };
+        let since = known.map_or(now, |known| known.since);
+        let trouble = Trouble { about: about.clone(), session, polled_source, since, message };
         self.current.insert(about, (operation, trouble));
     }
 

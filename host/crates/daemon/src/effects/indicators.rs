@@ -1,41 +1,44 @@
 //! Writes a session's reaction and its status comment.
 
 use copilotd_core::ports::{SourceError, SourceResult};
-use copilotd_core::{
-    Activity, CommentLocation, ReactionChange, ReactionState, Session, SessionKey, StatusComment, marker,
-};
+use copilotd_core::{Activity, CommentLocation, Fact, IndicatorChange, ReactionState, Session, StatusComment, marker};
 
 use super::comments::{check_if_gone, post};
 use crate::DaemonSetup;
 use crate::observe::comments;
 
-/// A reaction is only a courtesy, so one that the source refuses is not tried again.
-pub async fn react(setup: &DaemonSetup, key: &SessionKey, change: ReactionChange) -> SourceResult<ReactionState> {
-    let Some(reactions) = setup.source(&key.source)?.reactions() else { return Ok(ReactionState::Nothing) };
-    let (outcome, if_refused) = match change {
-        ReactionChange::Add(reaction) => {
-            let handle = reactions.add(&key.repo, &reaction).await;
-            (
-                handle.map(|handle| ReactionState::Added { reaction: reaction.clone(), handle }),
-                ReactionState::Refused(reaction),
-            )
+pub async fn update_indicator(setup: &DaemonSetup, session: &Session, change: IndicatorChange) -> SourceResult<Fact> {
+    let (repo, reactions) = (&session.key.repo, setup.source(&session.key.source)?.reactions());
+    Ok(Fact::Reacted(match (change, reactions) {
+        (IndicatorChange::ShowStatus(text), _) => {
+            return show_status(setup, session, text).await.map(Fact::StatusPosted);
         }
-        ReactionChange::Remove { anchor, handle } => (
-            reactions.remove(&key.repo, &anchor, &handle).await.map(|()| ReactionState::Nothing),
-            ReactionState::Nothing,
-        ),
-    };
+        (_, None) => ReactionState::Nothing,
+        (IndicatorChange::AddReaction(reaction), Some(reactions)) => {
+            match unless_refused(reactions.add(repo, &reaction).await)? {
+                Some(handle) => ReactionState::Added { reaction, handle },
+                None => ReactionState::Refused(reaction),
+            }
+        }
+        (IndicatorChange::RemoveReaction { anchor, handle }, Some(reactions)) => {
+            unless_refused(reactions.remove(repo, &anchor, &handle).await).map(|_| ReactionState::Nothing)?
+        }
+    }))
+}
+
+/// A reaction is only a courtesy, so one that the source refuses is not tried again.
+fn unless_refused<T>(outcome: SourceResult<T>) -> SourceResult<Option<T>> {
     match outcome {
         Err(error) if error.is_final() || matches!(error, SourceError::NotVisible(_)) => {
             tracing::debug!("a change of its reaction was refused: {error}");
-            Ok(if_refused)
+            Ok(None)
         }
-        outcome => outcome,
+        outcome => outcome.map(Some),
     }
 }
 
 /// Makes the status comment say `text`. A new comment is posted only if none is found.
-pub async fn show_status(setup: &DaemonSetup, session: &Session, text: String) -> SourceResult<StatusComment> {
+async fn show_status(setup: &DaemonSetup, session: &Session, text: String) -> SourceResult<StatusComment> {
     let (key, location) = (&session.key, session.comment_location());
     let Some(edits) = setup.source(&key.source)?.comment_edits() else { return Ok(StatusComment { id: None, text }) };
     let body = marker::mark(&text, &setup.policy.installation.machine_id, &session.status_comment_key());

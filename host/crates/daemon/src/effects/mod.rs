@@ -10,7 +10,7 @@ mod stray;
 
 pub use self::comments::{delete_duplicates, post_comment};
 pub use self::hooks::run_hook;
-pub use self::indicators::{react, show_status};
+pub use self::indicators::update_indicator;
 pub use self::prepare::{plan, prepare};
 pub use self::publish::{hand_in, open_pull_request, push};
 pub use self::stray::clean_up_stray;

@@ -3,9 +3,7 @@
 use copilotd_core::ports::{
     BranchPlan, BranchQuestion, ExpectedHead, GitError, PreparedWorktree, Runner, SourceResult, WorktreeBorrower,
 };
-use copilotd_core::{
-    BranchMode, Checkout, Fact, HandInMethod, Preparation, Session, StartPoint, Workspace, WorkspaceHook,
-};
+use copilotd_core::{BranchMode, Checkout, Fact, Preparation, Session, StartPoint, Workspace, WorkspaceHook};
 
 use super::hooks::{AfterCreateHook, run_hook};
 use crate::DaemonSetup;
@@ -16,17 +14,13 @@ pub async fn plan(setup: &DaemonSetup, session: &Session) -> SourceResult<Fact> 
     let (source, code_repo) = (setup.source(session.code().0)?, session.code().1);
     let repository = setup.code_repository(session).await?;
     let has_forge = repository.clone_url.is_some() && source.pull_requests().is_some();
-    if let Checkout::Elsewhere(earlier) = &session.checkout {
-        let relocating = async {
-            let (clone, path) =
-                (setup.worktrees.find_or_clone(code_repo, &repository).await?.0, earlier.folder_name().into());
-            setup.worktrees.choose_folder(Workspace { clone, path, ..earlier.clone() }).await.map(Fact::Planned)
-        };
-        return Ok(relocating.await.unwrap_or_else(failure));
-    }
     let continued = branch_under_review(setup, session).await?;
     let planning = async {
         let (clone, default_branch) = setup.worktrees.find_or_clone(code_repo, &repository).await?;
+        if let Checkout::Elsewhere(earlier) = &session.checkout {
+            let relocated = Workspace { clone, path: earlier.folder_name().into(), ..earlier.clone() };
+            return setup.worktrees.choose_folder(relocated).await.map(Fact::Planned);
+        }
         let slug = if session.code_home.is_some() { key.slug_with_repo() } else { key.slug() };
         let (repo, subject) = (key.repo.clone(), session.subject.clone());
         let planned =
@@ -49,19 +43,16 @@ pub async fn plan(setup: &DaemonSetup, session: &Session) -> SourceResult<Fact> 
         };
         let pull = session.subject.pull.as_ref();
         let path = format!("{}-{slug}", if pull.is_some() { "pr" } else { "issue" }).into();
-        let is_foreign = pull.is_some_and(|pull| pull.is_from_fork);
-        setup
-            .worktrees
-            .choose_workspace(Workspace { clone, path, start, work, is_from_fork: is_foreign })
-            .await
-            .map(Fact::Planned)
+        let is_from_fork = pull.is_some_and(|pull| pull.is_from_fork);
+        setup.worktrees.choose_workspace(Workspace { clone, path, start, work, is_from_fork }).await.map(Fact::Planned)
     };
     Ok(planning.await.unwrap_or_else(failure))
 }
 
 /// An imported session can have a pull request and no worktree.
 async fn branch_under_review(setup: &DaemonSetup, session: &Session) -> SourceResult<Option<String>> {
-    let Some(id) = session.pull_request_id().filter(|_| session.subject.pull.is_none()) else { return Ok(None) };
+    let needs_branch = session.subject.pull.is_none() && !matches!(session.checkout, Checkout::Elsewhere(_));
+    let Some(id) = session.pull_request_id().filter(|_| needs_branch) else { return Ok(None) };
     Ok(setup.pull_requests(session.code().0)?.get(session.code().1, id).await?.branch)
 }
 
@@ -75,11 +66,6 @@ pub async fn prepare(
     let cached = setup.cached(session.code().0)?;
     let repository = cached.repository(session.code().1).await?;
     cached.forget_repository(session.code().1).await;
-    let hand_in = if matches!(workspace.work, BranchMode::Local { .. }) {
-        HandInMethod::LocalBranch
-    } else {
-        HandInMethod::PullRequest
-    };
     let user = match &setup.policy.installation.user {
         Some(user) => user.clone(),
         None => cached.login().await?,
@@ -117,7 +103,6 @@ pub async fn prepare(
             remarks,
             time_left: None,
             rescues,
-            hand_in,
             user,
         }))
     };

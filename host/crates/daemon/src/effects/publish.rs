@@ -57,12 +57,11 @@ pub async fn open_pull_request(
         let commit = setup.worktrees.publishable_head(workspace).await?;
         push(setup, session, &PushRequest { commit, to: format!("refs/heads/{branch}"), replaces: None }).await?;
     }
-    in_time(find_or_create(setup, pulls, session, workspace, branch, (title, body))).await.map_err(
-        |error| match error {
-            SourceError::Rejected(why) => anyhow!("no pull request was opened: {why}"),
-            error => anyhow!("the pull request may not have been opened ({error}); run the same command again"),
-        },
-    )
+    match in_time(find_or_create(setup, pulls, session, workspace, branch, (title, body))).await {
+        Ok(review) => Ok(review),
+        Err(SourceError::Rejected(why)) => bail!("no pull request was opened: {why}"),
+        Err(error) => bail!("the pull request may not have been opened ({error}); run the same command again"),
+    }
 }
 
 fn workspace_of(session: &Session) -> anyhow::Result<&Workspace> {
@@ -78,9 +77,8 @@ async fn find_or_create(
     (title, body): (Option<String>, String),
 ) -> SourceResult<Review> {
     let (source, repo) = session.code();
-    if let Some(own) =
-        tokio::time::timeout(LOOKUP_TIMEOUT, find_own_pull_request(pulls, session)).await.unwrap_or(Ok(None))?
-    {
+    let lookup = tokio::time::timeout(LOOKUP_TIMEOUT, find_own_pull_request(pulls, session));
+    if let Some(own) = lookup.await.unwrap_or(Ok(None))? {
         return Ok(own);
     }
     let base = match (&session.subject.pull, &workspace.start) {
@@ -89,13 +87,10 @@ async fn find_or_create(
         }
         (Some(pull), _) => if pull.is_from_fork { &pull.base } else { &pull.head }.clone(),
         (None, StartPoint::Branch(base)) if base != branch => base.clone(),
-        (None, _) => setup
-            .source(source)?
-            .repository(repo)
-            .await?
-            .default_branch
-            .or(workspace.base().map(String::from))
-            .unwrap_or_default(),
+        (None, _) => {
+            let default_branch = setup.source(source)?.repository(repo).await?.default_branch;
+            default_branch.or(workspace.base().map(String::from)).unwrap_or_default()
+        }
     };
     let closes = (session.subject.pull.is_none() && session.code_home.is_none()).then(|| session.key.id.clone());
     let link =

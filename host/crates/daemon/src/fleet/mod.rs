@@ -13,11 +13,13 @@ use copilotd_core::ports::{SharedUsage, Source};
 use copilotd_core::text::checksum;
 use copilotd_core::{SessionId, Timestamp};
 use copilotd_store::mailbox::SessionRequest;
-use copilotd_store::{ChangeCounters, Heartbeat, MemberPresence, MemberProfile, MemberRecord, Result, StoreError};
+use copilotd_store::{
+    ChangeCounters, Heartbeat, LeaseKind, MemberPresence, MemberProfile, MemberRecord, Result, StoreError,
+};
 
 use self::handover::StrayCleanup;
 use self::leases::RepoLeases;
-use crate::context::{DaemonOperation, LoopContext, RepoKey};
+use crate::context::{DaemonOperation, LoopContext};
 use crate::{Poller, SubjectReader};
 
 const MAX_SYNC_INTERVAL: Duration = Duration::from_secs(1);
@@ -59,20 +61,12 @@ impl FleetMember {
         FleetMember { has_joined: true, ..FleetMember::new(self.name.clone(), self.incarnation.clone()) }
     }
 
-    pub(crate) fn polls(&self, repo: &RepoKey) -> bool {
-        self.leases.holds(repo)
-    }
-
     pub fn lease_term(&self) -> Timestamp {
         self.lease_term
     }
 
     pub fn sync_now(&mut self) {
         self.sync_at = Timestamp::default();
-    }
-
-    pub fn renew_leases_now(&mut self) {
-        self.leases.renew_now();
     }
 
     pub fn is_draining(&self) -> bool {
@@ -108,9 +102,7 @@ impl FleetMember {
         // The members come after the sessions: a run that began after its machine was seen to be gone must not be
         // copied.
         self.refresh_members(cx, poller).await?;
-        let has_relief = self.others().any(MemberRecord::takes_work);
-        let polls_other_repos =
-            self.leases.renew_if_due(cx, poller, &self.name, self.is_draining(), has_relief).await?;
+        let polls_other_repos = self.renew_leases_if_due(cx, poller).await?;
         self.start_stray_cleanups(cx, is_stopping).await?;
         if !is_stopping {
             self.take_over_sessions(cx, reader, &requests).await?;
@@ -121,7 +113,8 @@ impl FleetMember {
     /// The sessions stay this machine's for the grace period, but others may poll and take from its queue at once.
     pub(crate) async fn leave(&mut self, cx: &LoopContext, poller: &Poller) -> Result<()> {
         self.send_heartbeat(cx, poller, true).await?;
-        leases::hold(cx, &self.name, &BTreeSet::new()).await.map(drop)
+        let life = cx.setup.policy.fleet.grace.lease();
+        cx.env.store.hold_leases(LeaseKind::Repository, &self.name, &BTreeSet::new(), life, cx.now).await.map(drop)
     }
 
     fn member(&self, name: &str) -> Option<&MemberRecord> {

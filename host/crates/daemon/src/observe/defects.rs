@@ -34,26 +34,18 @@ pub async fn find_defects(
     let Some((workspace, branch)) = workspace.and_then(|it| Some((it, it.push_to()?))) else {
         return PerDefectKind::default();
     };
+    let unreadable = |error: anyhow::Error| DefectStatus::Unreadable(format!("{error:#}"));
+    let itself = async { setup.pull_requests(&session.key.source)?.get(&session.key.repo, &session.key.id).await };
     let pull = match (reported, &session.subject.pull) {
         (Some(reported), _) => reported,
-        (None, Some(own)) if own.head == branch && !own.is_from_fork => {
-            match async { setup.pull_requests(&session.key.source)?.get(&session.key.repo, &session.key.id).await }
-                .await
-            {
-                Ok(own) => own,
-                Err(error) => {
-                    return PerDefectKind {
-                        checks: DefectStatus::Unreadable(error.to_string()),
-                        conflict: DefectStatus::NotAsked,
-                    };
-                }
-            }
-        }
+        (None, Some(own)) if own.head == branch && !own.is_from_fork => match itself.await {
+            Ok(own) => own,
+            Err(error) => return PerDefectKind { checks: unreadable(error.into()), conflict: DefectStatus::NotAsked },
+        },
         (None, _) => return PerDefectKind::default(),
     };
     let is_its_own = pull.state == PullRequestState::Open && pull.branch.as_deref() == Some(branch);
     let Some(ends) = pull.ends.as_ref().filter(|_| is_its_own) else { return PerDefectKind::default() };
-    let unreadable = |error| DefectStatus::Unreadable(format!("{error:#}"));
     let search = DefectSearch { setup, session, workspace, branch, ends };
     let (checks, conflict) =
         tokio::join!(search.checks(rule.max_repairs.checks), search.conflict(rule.max_repairs.conflict));
@@ -117,11 +109,8 @@ impl DefectSearch<'_> {
             None => DefectStatus::Awaited,
             Some(true) => DefectStatus::Absent,
             Some(false) => {
-                let conflict = self
-                    .setup
-                    .worktrees
-                    .find_conflict(&self.local_workspace().await?, &self.ends.base, self.branch)
-                    .await?;
+                let workspace = self.local_workspace().await?;
+                let conflict = self.setup.worktrees.find_conflict(&workspace, &self.ends.base, self.branch).await?;
                 conflict.map_or(DefectStatus::Absent, |conflict| DefectStatus::Present(Defect::Conflict(conflict)))
             }
         })

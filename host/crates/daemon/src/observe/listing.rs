@@ -26,79 +26,65 @@ pub struct PageCursor {
     pages_read: usize,
 }
 
-impl SubjectKind {
-    pub fn has_rule(self, setup: &DaemonSetup, source: &str, repo: &str) -> bool {
-        let mut watching = setup.policy.rules.iter().filter(|rule| rule.watches(source, repo));
-        watching.any(|rule| rule.is_for_pull_requests() == (self == SubjectKind::PullRequests))
-    }
+/// A repository of a source, to be listed or polled.
+#[derive(Clone, Copy)]
+pub struct RepoReader<'a> {
+    pub setup: &'a DaemonSetup,
+    pub source: &'a str,
+    pub repo: &'a str,
 }
 
-impl PageCursor {
-    fn start_of(list: SubjectKind) -> PageCursor {
-        PageCursor { list, ..PageCursor::default() }
+impl<'a> RepoReader<'a> {
+    pub fn new(setup: &'a DaemonSetup, source: &'a str, repo: &'a str) -> RepoReader<'a> {
+        RepoReader { setup, source, repo }
     }
 
-    /// Returns this page's subjects, and the cursor for the next page of the same kind.
-    async fn read(
-        self,
-        setup: &DaemonSetup,
-        source: &str,
-        repo: &str,
-    ) -> SourceResult<(Vec<Subject>, Option<PageCursor>)> {
-        if self.pages_read == MAX_PAGES {
+    pub fn has_rule_for(self, list: SubjectKind) -> bool {
+        let mut watching = self.setup.policy.rules.iter().filter(|rule| rule.watches(self.source, self.repo));
+        watching.any(|rule| rule.is_for_pull_requests() == (list == SubjectKind::PullRequests))
+    }
+
+    /// Returns the page's subjects, and the cursor for the next page of the same kind.
+    async fn read_page(self, cursor: PageCursor) -> SourceResult<(Vec<Subject>, Option<PageCursor>)> {
+        let (RepoReader { setup, source, repo }, PageCursor { list, page, pages_read }) = (self, cursor);
+        if pages_read == MAX_PAGES {
             return Err(SourceError::Rejected(format!("it has more than {MAX_PAGES} pages of open subjects")));
         }
-        let page = match self.list {
-            SubjectKind::Issues => setup.source(source)?.list_open(repo, self.page.as_deref()).await?,
-            SubjectKind::PullRequests => setup.pull_requests(source)?.list_open(repo, self.page.as_deref()).await?,
+        let page = match list {
+            SubjectKind::Issues => setup.source(source)?.list_open(repo, page.as_deref()).await?,
+            SubjectKind::PullRequests => setup.pull_requests(source)?.list_open(repo, page.as_deref()).await?,
         };
-        let next =
-            page.next.map(|next| PageCursor { list: self.list, page: Some(next), pages_read: self.pages_read + 1 });
-        Ok((page.subjects, next))
+        Ok((page.subjects, page.next.map(|next| PageCursor { list, page: Some(next), pages_read: pages_read + 1 })))
     }
-}
 
-/// Goes through the issues and then the pull requests, as far as rules want them. There is no cursor after the last.
-pub async fn list_page(
-    setup: &DaemonSetup,
-    source: &str,
-    repo: &str,
-    cursor: PageCursor,
-) -> SourceResult<(PollFindings, Option<PageCursor>)> {
-    let list = cursor.list;
-    let (subjects, next) = match list.has_rule(setup, source, repo) {
-        true => cursor.read(setup, source, repo).await?,
-        false => Default::default(),
-    };
-    let mut found = PollFindings::default();
-    found.add_sightings(setup, source, repo, subjects).await;
-    let pulls_follow = list == SubjectKind::Issues && SubjectKind::PullRequests.has_rule(setup, source, repo);
-    Ok((found, next.or_else(|| pulls_follow.then(|| PageCursor::start_of(SubjectKind::PullRequests)))))
-}
-
-/// Rows shift between pages when one is removed, which can hide another. So a list of several pages is walked until two
-/// walks agree. Pages that have not changed are free. Also gives the number of requests.
-pub async fn list_all(
-    setup: &DaemonSetup,
-    source: &str,
-    repo: &str,
-    list: SubjectKind,
-) -> SourceResult<(Vec<Subject>, u64)> {
-    let (mut found, mut previous_ids, mut requests) = (BTreeMap::new(), BTreeSet::new(), 0);
-    for _ in 0..MAX_WALKS {
-        let (mut next, mut ids) = (Some(PageCursor::start_of(list)), BTreeSet::new());
-        while let Some(cursor) = next {
-            let subjects;
-            (subjects, next) = cursor.read(setup, source, repo).await?;
-            requests += 1;
-            ids.extend(subjects.iter().map(|subject| subject.id.clone()));
-            found.extend(subjects.into_iter().map(|subject| (subject.id.clone(), subject)));
-        }
-        if requests == 1 || ids == previous_ids {
-            found.retain(|id, _| ids.contains(id));
-            break;
-        }
-        previous_ids = ids;
+    /// Goes through the issues and then the pull requests, as far as rules want them. The last page has no cursor.
+    pub async fn list_page(self, cursor: PageCursor) -> SourceResult<(PollFindings, Option<PageCursor>)> {
+        let (list, mut found) = (cursor.list, PollFindings::default());
+        let (subjects, next) = if self.has_rule_for(list) { self.read_page(cursor).await? } else { Default::default() };
+        found.add_sightings(self, subjects).await;
+        let pulls_follow = list == SubjectKind::Issues && self.has_rule_for(SubjectKind::PullRequests);
+        Ok((found, next.or(pulls_follow.then(|| PageCursor { list: SubjectKind::PullRequests, ..Default::default() }))))
     }
-    Ok((found.into_values().collect(), requests))
+
+    /// Rows shift between pages when one is removed, which can hide another. So a list of several pages is walked until
+    /// two walks agree. Pages that have not changed are free. Also gives the number of requests.
+    pub(super) async fn list_all(self, list: SubjectKind) -> SourceResult<(Vec<Subject>, u64)> {
+        let (mut found, mut previous_ids, mut requests) = (BTreeMap::new(), BTreeSet::new(), 0);
+        for _ in 0..MAX_WALKS {
+            let (mut next, mut ids) = (Some(PageCursor { list, ..Default::default() }), BTreeSet::new());
+            while let Some(cursor) = next {
+                let subjects;
+                (subjects, next) = self.read_page(cursor).await?;
+                requests += 1;
+                ids.extend(subjects.iter().map(|subject| subject.id.clone()));
+                found.extend(subjects.into_iter().map(|subject| (subject.id.clone(), subject)));
+            }
+            if requests == 1 || ids == previous_ids {
+                found.retain(|id, _| ids.contains(id));
+                break;
+            }
+            previous_ids = ids;
+        }
+        Ok((found.into_values().collect(), requests))
+    }
 }

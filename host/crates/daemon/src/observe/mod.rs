@@ -1,6 +1,5 @@
 //! The jobs that only read. They ask sources, plugins and git, and leave every decision to `copilotd-core`.
 
-mod default_branch;
 mod defects;
 mod explain;
 mod listing;
@@ -15,8 +14,8 @@ use copilotd_core::ports::{Roles, SourceResult};
 use copilotd_core::{Activity, ActivityKind, CommentLocation, Role, RuleMatch, Session, SessionKey, Subject, marker};
 
 pub use self::explain::{SubjectReport, explain};
-pub use self::listing::{PageCursor, SubjectKind, list_page};
-pub use self::poll::{PollFindings, PollRequest, Sighting, poll, read_hinted};
+pub use self::listing::{PageCursor, RepoReader, SubjectKind};
+pub use self::poll::{PollFindings, PollRequest, Sighting};
 pub use self::requests::{in_time, reply_destination, reported_pull_request};
 pub use self::review::{find_own_pull_request, review_of};
 pub use self::subject::{SubjectRead, read_subject};

@@ -5,13 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use copilotd_core::ports::{SourceError, SourceResult, SubjectChanges};
 use copilotd_core::{RuleMatch, SessionKey, Subject};
 
-use super::listing::{SubjectKind, list_all};
-use crate::DaemonSetup;
+use super::listing::{RepoReader, SubjectKind};
 
 #[derive(Clone, Default)]
 pub struct PollRequest {
-    pub source: String,
-    pub repo: String,
     pub cursor: Option<String>,
     pub pulls_cursor: Option<String>,
     /// True if a session has a pull request here. With a rule for pull requests, they are polled in any case.
@@ -54,74 +51,59 @@ pub struct PollFindings {
     pub requests: u64,
 }
 
-impl PollRequest {
-    fn polls_pulls(&self, setup: &DaemonSetup) -> bool {
-        self.follows_pulls || self.has_rule_for(SubjectKind::PullRequests, setup)
-    }
-
-    fn has_rule_for(&self, list: SubjectKind, setup: &DaemonSetup) -> bool {
-        list.has_rule(setup, &self.source, &self.repo)
-    }
-}
-
-pub async fn poll(setup: &DaemonSetup, request: PollRequest) -> SourceResult<PollFindings> {
-    // Each cursor is taken before its listing, so that a change during the listing shows in the next poll.
-    let changes = match setup.source(&request.source)?.changes(&request.repo, request.cursor.as_deref()).await {
-        // A repository can have its issues turned off.
-        Err(SourceError::NotVisible(_)) if !request.has_rule_for(SubjectKind::Issues, setup) => None,
-        changes => Some(changes?),
-    };
-    let has_issues = changes.is_some();
-    let is_complete = request.list_everything
-        || changes.as_ref().is_some_and(|changes| changes.incomplete || request.cursor.is_none());
-    let shows_pulls = changes.as_ref().is_none_or(|changes| changes.ids.len() > changes.subjects.len());
-    let skips_pulls = request.may_skip_pulls && !is_complete && !shows_pulls && request.rechecks.is_empty();
-    let changes_were_missed = has_issues && request.cursor.is_none();
-    let mut found = PollFindings { is_complete, changes_were_missed, ..PollFindings::default() };
-    if let Some(changes) = changes {
-        found.cursor = found
-            .take_changes(setup, &request, SubjectKind::Issues, changes, is_complete)
-            .await?
-            .or(request.cursor.clone());
-    }
-    if skips_pulls && request.polls_pulls(setup) && request.pulls_cursor.is_some() {
-        found.pulls_cursor = request.pulls_cursor;
-    } else if request.polls_pulls(setup) || !has_issues {
-        let polling = async {
-            let changes =
-                setup.pull_requests(&request.source)?.changes(&request.repo, request.pulls_cursor.as_deref()).await?;
-            let lists = is_complete || changes.incomplete || request.pulls_cursor.is_none();
-            found.take_changes(setup, &request, SubjectKind::PullRequests, changes, lists).await
+impl RepoReader<'_> {
+    pub async fn poll(self, request: PollRequest) -> SourceResult<PollFindings> {
+        let RepoReader { setup, source, repo } = self;
+        let PollRequest { cursor, pulls_cursor, rechecks, .. } = request;
+        // Each cursor is taken before its listing, so that a change during the listing shows in the next poll.
+        let changes = match setup.source(source)?.changes(repo, cursor.as_deref()).await {
+            // A repository can have its issues turned off.
+            Err(SourceError::NotVisible(_)) if !self.has_rule_for(SubjectKind::Issues) => None,
+            changes => Some(changes?),
         };
-        // Without a cursor, the next poll makes up for a listing that was missed.
-        let earlier = request.pulls_cursor.clone().filter(|_| !is_complete);
-        match polling.await {
-            Ok(cursor) => (found.pulls_cursor, found.has_probed_pulls) = (cursor.or(earlier), true),
-            Err(error) if !has_issues => return Err(error),
-            Err(error) => {
-                found.warnings.push(format!("its pull requests cannot be listed: {error}"));
-                (found.pulls_cursor, found.has_missed_pulls) = (earlier, true);
+        let has_issues = changes.is_some();
+        let changes_were_missed = has_issues && cursor.is_none();
+        let is_complete =
+            request.list_everything || changes_were_missed || changes.as_ref().is_some_and(|it| it.incomplete);
+        let shows_pulls = changes.as_ref().is_none_or(|changes| changes.ids.len() > changes.subjects.len());
+        let polls_pulls = request.follows_pulls || self.has_rule_for(SubjectKind::PullRequests);
+        let skips_pulls = request.may_skip_pulls && !is_complete && !shows_pulls && rechecks.is_empty();
+        let mut found = PollFindings { is_complete, changes_were_missed, ..PollFindings::default() };
+        if let Some(changes) = changes {
+            found.cursor = found.take_changes(self, SubjectKind::Issues, changes, is_complete).await?.or(cursor);
+        }
+        if skips_pulls && polls_pulls && pulls_cursor.is_some() {
+            found.pulls_cursor = pulls_cursor;
+        } else if polls_pulls || !has_issues {
+            let polling = async {
+                let mut changes = setup.pull_requests(source)?.changes(repo, pulls_cursor.as_deref()).await?;
+                changes.subjects.splice(..0, rechecks);
+                let lists = is_complete || changes.incomplete || pulls_cursor.is_none();
+                found.take_changes(self, SubjectKind::PullRequests, changes, lists).await
+            };
+            // Without a cursor, the next poll makes up for a listing that was missed.
+            let earlier = pulls_cursor.clone().filter(|_| !is_complete);
+            match polling.await {
+                Ok(cursor) => (found.pulls_cursor, found.has_probed_pulls) = (cursor.or(earlier), true),
+                Err(error) if !has_issues => return Err(error),
+                Err(error) => {
+                    found.warnings.push(format!("its pull requests cannot be listed: {error}"));
+                    (found.pulls_cursor, found.has_missed_pulls) = (earlier, true);
+                }
             }
         }
+        Ok(found)
     }
-    Ok(found)
-}
 
-/// Reads the subjects that webhooks have named.
-pub async fn read_hinted(
-    setup: &DaemonSetup,
-    source: &str,
-    repo: &str,
-    ids: BTreeSet<String>,
-) -> SourceResult<PollFindings> {
-    let mut found = PollFindings::default();
-    for id in ids {
-        let mut subject = setup.source(source)?.subject(repo, &id).await?;
-        let key = SessionKey { source: source.into(), repo: repo.into(), id: subject.id.clone() };
-        let rule_match = super::match_rules(setup, &key, None, &mut subject).await?;
-        found.sightings.insert(key.id.to_lowercase(), Sighting { key, subject, rule_match });
+    /// Reads the subjects that webhooks have named.
+    pub async fn read_hinted(self, ids: BTreeSet<String>) -> SourceResult<PollFindings> {
+        let mut found = PollFindings::default();
+        for id in ids {
+            found.add_sightings(self, vec![self.setup.source(self.source)?.subject(self.repo, &id).await?]).await;
+            found.undecided.take().map_or(Ok(()), Err)?;
+        }
+        Ok(found)
     }
-    Ok(found)
 }
 
 impl PollFindings {
@@ -133,8 +115,7 @@ impl PollFindings {
     /// Returns the new cursor, unless something must be reported again.
     async fn take_changes(
         &mut self,
-        setup: &DaemonSetup,
-        request: &PollRequest,
+        repo: RepoReader<'_>,
         list: SubjectKind,
         changes: SubjectChanges,
         lists: bool,
@@ -142,38 +123,26 @@ impl PollFindings {
         self.changed.extend(changes.ids.iter().map(|id| id.to_lowercase()));
         self.changes_were_missed |= changes.incomplete;
         self.warnings.extend(changes.warnings);
-        let PollRequest { source, repo, .. } = request;
-        let (listed, pages) = match lists && request.has_rule_for(list, setup) {
-            true => list_all(setup, source, repo, list).await?,
-            false => Default::default(),
-        };
+        let (listed, pages) = if lists && repo.has_rule_for(list) { repo.list_all(list).await? } else { (vec![], 0) };
         self.requests += 1 + pages;
-        let rechecks = request.rechecks.iter().filter(|_| list == SubjectKind::PullRequests).cloned();
-        self.add_sightings(setup, source, repo, rechecks.chain(changes.subjects).chain(listed).collect()).await;
+        self.add_sightings(repo, changes.subjects.into_iter().chain(listed).collect()).await;
         Ok(self.undecided.is_none().then_some(changes.cursor))
     }
 
     /// Matches subjects against the rules. If a subject is given twice, the later one counts.
-    pub(super) async fn add_sightings(
-        &mut self,
-        setup: &DaemonSetup,
-        source: &str,
-        repo: &str,
-        subjects: Vec<Subject>,
-    ) {
-        let latest: BTreeMap<String, Subject> =
-            subjects.into_iter().map(|subject| (subject.id.to_lowercase(), subject)).collect();
+    pub(super) async fn add_sightings(&mut self, reader: RepoReader<'_>, subjects: Vec<Subject>) {
+        let RepoReader { setup, source, repo } = reader;
+        let latest: BTreeMap<_, _> = subjects.into_iter().map(|subject| (subject.id.to_lowercase(), subject)).collect();
         for (id, mut subject) in latest {
             let key = SessionKey { source: source.into(), repo: repo.into(), id: subject.id.clone() };
-            let as_listed = subject.clone();
+            let (as_listed, mut looked_up) = (subject.clone(), None);
             // One failed lookup is enough for this poll.
-            let looked_up = match self.undecided {
-                None => super::match_rules(setup, &key, None, &mut subject)
-                    .await
-                    .map_err(|error| self.undecided = Some(error))
-                    .ok(),
-                Some(_) => None,
-            };
+            if self.undecided.is_none() {
+                match super::match_rules(setup, &key, None, &mut subject).await {
+                    Ok(rule_match) => looked_up = Some(rule_match),
+                    Err(error) => self.undecided = Some(error),
+                }
+            }
             let rule_match = looked_up.unwrap_or_else(|| setup.policy.match_rules(&key, None, &subject, None));
             if subject != as_listed && matches!(rule_match, RuleMatch::Unmatched { .. }) && self.changed.contains(&id) {
                 self.rechecks.push(as_listed);

@@ -70,7 +70,7 @@ pub async fn reported_pull_request(
 /// A mistyped number must not tie the session to someone else's work, or end it with an old merge.
 async fn check_reported(pulls: &dyn PullRequests, session: &Session, id: &str) -> SourceResult<anyhow::Result<Review>> {
     let found = pulls.get(session.code().1, id).await?;
-    let push_to = session.checkout.workspace().and_then(|workspace| workspace.push_to());
+    let push_to = session.checkout.push_to();
     let is_from_its_branch = push_to.is_some() && push_to == found.branch.as_deref();
     let own = if is_from_its_branch { None } else { find_own_pull_request(pulls, session).await? };
     Ok(match (found.state, own) {

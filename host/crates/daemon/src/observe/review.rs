@@ -36,8 +36,7 @@ pub async fn review_state(setup: &DaemonSetup, session: &Session) -> SourceResul
 /// The open pull request from the branch that the session pushes to, other than the one that the session is about.
 pub async fn find_own_pull_request(pulls: &dyn PullRequests, session: &Session) -> SourceResult<Option<Review>> {
     let head = session.subject.pull.as_ref().map(|pull| pull.head.as_str());
-    match session.checkout.workspace().and_then(|workspace| workspace.push_to()).filter(|branch| Some(*branch) != head)
-    {
+    match session.checkout.push_to().filter(|branch| Some(*branch) != head) {
         Some(branch) => Ok(pulls.find_open(session.code().1, branch).await?.map(review_of)),
         None => Ok(None),
     }

@@ -1,11 +1,13 @@
 //! Looks up what the decisions of [`TrustCheck`] ask for.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use copilotd_core::ports::{Roles, SourceError, SourceResult, TrustQuestion};
+use async_trait::async_trait;
+use copilotd_core::ports::{DefaultBranch, Roles, Source, SourceError, SourceResult, TrustQuestion, Worktrees};
 use copilotd_core::{Commenter, TrustCheck, TrustLookup, TrustResult, TrustUndecided, TrustVerdict};
+use tokio::sync::OnceCell;
 
-use super::default_branch::DefaultBranchFiles;
 use crate::DaemonSetup;
 
 /// Repeats `decision` until it has all the answers that it needs.
@@ -83,4 +85,27 @@ async fn ask_trust_plugin(
         }),
     };
     Ok(setup.trust.decide(question).await)
+}
+
+/// The files that a trust policy may read. One question sees one commit.
+struct DefaultBranchFiles {
+    source: Arc<dyn Source>,
+    worktrees: Arc<dyn Worktrees>,
+    repo: String,
+    commit: OnceCell<(PathBuf, String)>,
+}
+
+#[async_trait]
+impl DefaultBranch for DefaultBranchFiles {
+    async fn read(&self, path: &str) -> anyhow::Result<Option<String>> {
+        let finding = async || {
+            let repository = self.source.repository(&self.repo).await?;
+            let (worktrees, repo) = (self.worktrees.clone(), self.repo.clone());
+            // This is a task of its own, so that a first clone that outlasts the plugin's deadline is there for the
+            // next question.
+            anyhow::Ok(tokio::spawn(async move { worktrees.default_branch_commit(&repo, &repository).await }).await??)
+        };
+        let (clone, commit) = self.commit.get_or_try_init(finding).await?;
+        self.worktrees.read_file(clone, commit, path).await
+    }
 }

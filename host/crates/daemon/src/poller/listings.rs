@@ -12,7 +12,7 @@ use super::sightings::would_miss;
 use super::{Answer, SourcePoller};
 use crate::SubjectReader;
 use crate::context::{DaemonOperation, LoopContext, RepoKey};
-use crate::observe::{PageCursor, PollFindings, list_page};
+use crate::observe::{PageCursor, PollFindings, RepoReader};
 use crate::retry::RetryTimer;
 
 const FIRST_RETRY: Duration = Duration::from_secs(30);
@@ -48,7 +48,9 @@ impl SourcePoller {
         let (name, cursor) = (name.clone(), listing.progress.get_or_insert_with(begin).next.clone());
         listing.is_reading = true;
         let answer = |page| Answer::Page(key, page);
-        self.spawn(cx, answer, async move |setup, source| list_page(&setup, &source, &name, cursor).await);
+        self.spawn(cx, answer, async move |setup, source| {
+            RepoReader::new(&setup, &source, &name).list_page(cursor).await
+        });
     }
 
     pub(super) async fn page_listed(
@@ -80,10 +82,8 @@ impl SourcePoller {
             return repo.take_findings(cx, reader, &key, found).await;
         }
         cx.troubles.set(operation, progress.undecided.as_ref().map(undecided), now);
-        if let Some(error) = &progress.undecided {
-            repo.listing.retry.source_failed(error, FIRST_RETRY, now);
-        } else {
-            repo.listing.retry = RetryTimer::default();
+        repo.listing.retry.note(progress.undecided.as_ref(), FIRST_RETRY, now);
+        if progress.undecided.is_none() {
             repo.move_to(PollPosition { listed: Some((repo.conditions.clone(), now)), ..repo.position.clone() });
         }
         progress.unseen.retain(|id| cx.sessions.get(id).is_some_and(would_miss));

@@ -138,13 +138,7 @@ impl Poller {
         Ok(())
     }
 
-    pub(crate) fn take_hint(
-        &mut self,
-        cx: &mut LoopContext,
-        reader: &mut SubjectReader,
-        source: &str,
-        hint: WebhookHint,
-    ) {
+    pub fn take_hint(&mut self, cx: &mut LoopContext, reader: &mut SubjectReader, source: &str, hint: WebhookHint) {
         if let Some(source) = self.sources.get_mut(source) {
             source.take_hint(cx, reader, hint);
         }

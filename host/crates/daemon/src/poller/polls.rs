@@ -11,9 +11,8 @@ use super::repository::{BUSY_FOR, PollPriority, PolledRepo};
 use super::{Answer, SourcePoller};
 use crate::SubjectReader;
 use crate::context::{DaemonOperation, LoopContext, RepoKey};
-use crate::observe::{PollFindings, PollRequest, poll};
+use crate::observe::{PollFindings, PollRequest, RepoReader};
 use crate::pace::{CROWDED_DELAY, MIN_INTERVAL, PROBES_PER_PULL_PROBE, PollPace, RECHECK_DELAY, RequestBudget};
-use crate::retry::RetryTimer;
 
 const BURST: Duration = Duration::from_secs(6);
 /// The most requests that one poll is charged, so that the first listing of a large repository does not starve the
@@ -80,8 +79,6 @@ impl SourcePoller {
         let repo = self.repo(&key);
         (repo.is_polling, repo.priority, repo.began_at) = (true, PollPriority::Routine, Some(cx.now));
         let request = PollRequest {
-            source: key.source.clone(),
-            repo: repo.name.clone(),
             cursor: repo.position.cursor.clone(),
             pulls_cursor: repo.position.pulls_cursor.clone(),
             follows_pulls: cx.sessions.index.pulls_in(&key).next().is_some(),
@@ -89,8 +86,9 @@ impl SourcePoller {
             list_everything: scope == PollScope::FullListing || repo.has_new_conditions(),
             rechecks: repo.rechecks.extract_if(.., |(due, _)| *due <= cx.now).map(|(_, subject)| subject).collect(),
         };
-        let start = PollStart { stamp: repo.new_stamp.take(), key, at: cx.now };
-        self.spawn(cx, |result| Answer::Poll(start, result), async |setup, _| poll(&setup, request).await);
+        let (start, repo) = (PollStart { stamp: repo.new_stamp.take(), key, at: cx.now }, repo.name.clone());
+        let answer = |result| Answer::Poll(start, result);
+        self.spawn(cx, answer, async move |setup, source| RepoReader::new(&setup, &source, &repo).poll(request).await);
     }
 
     pub(super) async fn poll_finished(
@@ -102,12 +100,8 @@ impl SourcePoller {
     ) -> Result<()> {
         let (pace, now) = (cx.pace(&self.name), cx.now);
         if let (PollPace::Budgeted(budget), Ok(found)) = (&pace, &result) {
-            self.probes.charge(
-                found.requests.saturating_sub(1).min(MAX_CHARGE),
-                budget.probes_per_minute(),
-                BURST,
-                now,
-            );
+            let uncharged = found.requests.saturating_sub(1).min(MAX_CHARGE);
+            self.probes.charge(uncharged, budget.probes_per_minute(), BURST, now);
         }
         self.set_health(cx, &key, result.is_ok());
         let repo = self.repo(&key);
@@ -130,12 +124,11 @@ impl SourcePoller {
         if !found.changed.is_empty() && !found.changes_were_missed || !repo.rechecks.is_empty() {
             repo.busy_until = now + BUSY_FOR;
         }
+        repo.retry.note(found.undecided.as_ref(), pace.interval(), now);
         if let Some(error) = &found.undecided {
             repo.add_to_backlog();
-            repo.retry.source_failed(error, pace.interval(), now);
             found.warnings.push(undecided(error));
         } else {
-            repo.retry = RetryTimer::default();
             // Without a stamp, the next sweep calls for another poll.
             position.stamp = stamp.or(position.stamp).filter(|_| !found.has_missed_pulls);
             if found.is_complete {
@@ -160,9 +153,7 @@ impl PolledRepo {
             began => began.map_or(Timestamp::default(), |began| began + gap.max(MIN_INTERVAL)),
         };
         let has_recent_pulls = self.pulls_began_at.is_some_and(|began| now < began + gap * PROBES_PER_PULL_PROBE);
-        (
-            self.retry.postpone(due_at),
-            if has_recent_pulls && is_routine { PollScope::Issues } else { PollScope::IssuesAndPulls },
-        )
+        let scope = if has_recent_pulls && is_routine { PollScope::Issues } else { PollScope::IssuesAndPulls };
+        (self.retry.postpone(due_at), scope)
     }
 }

@@ -59,10 +59,8 @@ impl PullStatuses {
 impl SourcePoller {
     pub(super) fn start_status_check(&mut self, cx: &mut LoopContext, pace: &PollPace) {
         let statuses = &mut self.pull_statuses;
-        if cx.options.once
-            || cx.setup.sweep(&self.name).is_err()
-            || !cx.is_due(statuses.retry.postpone(statuses.next_at))
-        {
+        let can_sweep = !cx.options.once && cx.setup.sweep(&self.name).is_ok();
+        if !can_sweep || !cx.is_due(statuses.retry.postpone(statuses.next_at)) {
             return;
         }
         statuses.next_at = cx.now + wait_after_quiet(Duration::ZERO, pace.interval()) / 2;
@@ -97,7 +95,7 @@ impl SourcePoller {
         ids: Vec<SessionId>,
         stamps: Stamps,
     ) {
-        self.pull_statuses.retry.note(&stamps, cx.pace(&self.name).interval() * 4, cx.now);
+        self.pull_statuses.retry.note(stamps.as_ref().err(), cx.pace(&self.name).interval() * 4, cx.now);
         let stamps = stamps.inspect_err(|error| tracing::debug!("{}: no status of pull requests: {error}", self.name));
         for (id, stamp) in ids.iter().zip(stamps.unwrap_or_default()) {
             let status = self.pull_statuses.by_session.get_mut(id).filter(|it| stamp.is_some() && it.stamp != stamp);

@@ -8,7 +8,7 @@ use copilotd_store::PollPosition;
 
 use super::listings::RepoListing;
 use crate::context::{LoopContext, RepoKey};
-use crate::observe::SubjectKind;
+use crate::observe::{RepoReader, SubjectKind};
 use crate::pace::{PROBES_PER_PULL_PROBE, PollPace};
 use crate::retry::RetryTimer;
 
@@ -75,12 +75,8 @@ impl PolledRepo {
         let identity = cx.setup.source(&key.source).map(|source| source.identity()).unwrap_or_default();
         let mut position = self.position;
         if position.identity != identity || position.source.is_empty() {
-            position = PollPosition {
-                identity,
-                source: key.source.clone(),
-                repo: key.repo.clone(),
-                ..PollPosition::default()
-            };
+            let RepoKey { source, repo } = key.clone();
+            position = PollPosition { identity, source, repo, ..PollPosition::default() };
         }
         // At a fixed pace a listing costs nothing that needs saving. A time in the future means that the clock was set
         // back.
@@ -88,7 +84,7 @@ impl PolledRepo {
         let mut repo = PolledRepo {
             name: name.into(),
             is_ours,
-            has_pull_rule: SubjectKind::PullRequests.has_rule(&cx.setup, &key.source, name),
+            has_pull_rule: RepoReader::new(&cx.setup, &key.source, name).has_rule_for(SubjectKind::PullRequests),
             conditions: cx.setup.policy.checksum_of_conditions(&key.source, name),
             position,
             is_position_saved: self.is_position_saved,

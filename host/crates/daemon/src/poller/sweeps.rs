@@ -55,7 +55,7 @@ impl SourcePoller {
 
     pub(super) fn sweep_finished(&mut self, cx: &mut LoopContext, keys: Vec<RepoKey>, stamps: Stamps) {
         let (round, now) = (sweep_round(self.own_repos().count()), cx.now);
-        self.sweeps.retry.note(&stamps, round / 2, now);
+        self.sweeps.retry.note(stamps.as_ref().err(), round / 2, now);
         let problem = stamps.as_ref().err().map(|error| format!("{error} (probes stand in, more slowly)"));
         cx.troubles.set(DaemonOperation::Sweeping(self.name.clone()), problem, now);
         let stamps = stamps.unwrap_or_default().into_iter().chain(std::iter::repeat(None));

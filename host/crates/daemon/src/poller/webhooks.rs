@@ -10,7 +10,7 @@ use super::sightings::blocked_by;
 use super::{Answer, SourcePoller};
 use crate::SubjectReader;
 use crate::context::{LoopContext, RepoKey};
-use crate::observe::{PollFindings, read_hinted};
+use crate::observe::{PollFindings, RepoReader};
 use crate::pace::PollPace;
 
 /// With more subjects waiting than this, one poll is cheaper than a read of each.
@@ -18,15 +18,10 @@ const MAX_WAITING_HINTS: usize = 3;
 const BURST: Duration = Duration::from_secs(60);
 
 impl SourcePoller {
-    pub(super) fn take_hint(
-        &mut self,
-        cx: &mut LoopContext,
-        reader: &mut SubjectReader,
-        WebhookHint { repo, id }: WebhookHint,
-    ) {
-        let key = RepoKey::new((&self.name, &repo));
+    pub(super) fn take_hint(&mut self, cx: &mut LoopContext, reader: &mut SubjectReader, hint: WebhookHint) {
+        let key = RepoKey::new((&self.name, &hint.repo));
         let Some(has_room) = self.repos.get(&key).map(|repo| repo.hinted.len() < MAX_WAITING_HINTS) else { return };
-        let Some(id) = id.filter(|_| has_room && self.pay_for_hint(cx)) else {
+        let Some(id) = hint.id.filter(|_| has_room && self.pay_for_hint(cx)) else {
             return self.repo(&key).priority = PollPriority::Urgent;
         };
         let (index, lower) = (&cx.sessions.index, id.to_lowercase());
@@ -58,7 +53,9 @@ impl SourcePoller {
             repo.is_reading_hinted = true;
             let (name, ids) = (repo.name.clone(), std::mem::take(&mut repo.hinted));
             let answer = |result| Answer::Hinted(key, result);
-            self.spawn(cx, answer, async move |setup, source| read_hinted(&setup, &source, &name, ids).await);
+            self.spawn(cx, answer, async move |setup, source| {
+                RepoReader::new(&setup, &source, &name).read_hinted(ids).await
+            });
         }
     }
 
