@@ -11,18 +11,15 @@ use copilotd_core::{
 use copilotd_system::processes::is_alive;
 use uuid::Uuid;
 
-use super::format::{DotnetEnum, IsoDate, OldBranchStrategy, OldSession, OldStatus, OldSubjectKind, StateFile};
+use super::format::{IsoDate, OldBranchStrategy, OldSession, OldStatus, OldSubjectKind, StateFile};
 
 pub fn session(old: &OldSession, file: &StateFile, now: Timestamp) -> Session {
     let key = SessionKey { source: GITHUB.into(), repo: old.repo.clone(), id: old.issue_number.to_string() };
     let subject = subject(old);
     let workspace = workspace(old, &subject, file);
     let mut session = Session::new(SessionId(Uuid::new_v4().to_string()), key, old.rule_name.clone(), subject, now);
-    let approved = old
-        .approved_issue_title
-        .clone()
-        .zip(old.approved_issue_body.clone())
-        .map(|(title, body)| TaskText { title, body });
+    let approved = old.approved_issue_title.clone().zip(old.approved_issue_body.clone());
+    let approved = approved.map(|(title, body)| TaskText { title, body });
     let updated_at = old.approval_blocked_at.or(IsoDate::try_from(old.updated_at.clone()).ok());
     let real_id =
         old.copilot_session_name.as_ref().and_then(|name| copilot::find_named(name, old.worktree_path.as_deref()));
@@ -61,7 +58,7 @@ pub fn session(old: &OldSession, file: &StateFile, now: Timestamp) -> Session {
 }
 
 fn subject(old: &OldSession) -> Subject {
-    let pull = (old.subject_kind == Some(DotnetEnum(OldSubjectKind::PullRequest))).then(|| PullDetails {
+    let pull = (old.subject_kind == Some(OldSubjectKind::PullRequest)).then(|| PullDetails {
         base: old.pull_request_base_branch.clone().unwrap_or_default(),
         head: old.pull_request_head_branch.clone().unwrap_or_default(),
         head_commit: old.pull_request_head_sha.clone().unwrap_or_default(),
@@ -84,12 +81,11 @@ fn subject(old: &OldSession) -> Subject {
 /// An ending counts from now, so that its worktree is not pruned on the day of the switch.
 fn state(old: &OldSession, now: Timestamp) -> SessionState {
     let ended = |outcome, reason: &str, released| {
-        let reason =
-            old.failure_detail.clone().filter(|_| old.status.0 != OldStatus::Completed).unwrap_or(reason.into());
+        let reason = old.failure_detail.clone().filter(|_| old.status != OldStatus::Completed).unwrap_or(reason.into());
         SessionState::Ended(SessionEnding { outcome, reason, at: now, released, pruned: false })
     };
 
-    match if awaits_approval(old) { OldStatus::WaitingForApproval } else { old.status.0 } {
+    match if awaits_approval(old) { OldStatus::WaitingForApproval } else { old.status } {
         OldStatus::Pending | OldStatus::Dispatching | OldStatus::Running | OldStatus::Joined => SessionState::Pending,
         OldStatus::WaitingForFeedback => SessionState::WaitingForFeedback { question: None },
         OldStatus::WaitingForReview => SessionState::WaitingForReview,
@@ -111,7 +107,7 @@ fn state(old: &OldSession, now: Timestamp) -> SessionState {
 }
 
 fn awaits_approval(old: &OldSession) -> bool {
-    old.approval_blocked || old.updated_at.starts_with("9999") || old.status.0 == OldStatus::WaitingForApproval
+    old.approval_blocked || old.updated_at.starts_with("9999") || old.status == OldStatus::WaitingForApproval
 }
 
 fn hold(old: &OldSession) -> Option<String> {
@@ -119,7 +115,7 @@ fn hold(old: &OldSession) -> Option<String> {
         Some((pid, IsoDate(started_at))) if is_alive(pid, started_at.0.unsigned_abs() / 1000) => {
             Some(format!("its agent from the .NET copilotd was still running as process {pid}; end that first"))
         }
-        _ => (old.status.0 == OldStatus::Joined).then(|| "someone had joined it".into()),
+        _ => (old.status == OldStatus::Joined).then(|| "someone had joined it".into()),
     }
 }
 
@@ -130,7 +126,7 @@ fn has_started(old: &OldSession) -> bool {
 
 /// A queued session may have been woken by a comment, so it is given all comments.
 fn delivered_before(old: &OldSession, updated_at: Option<IsoDate>) -> Option<IsoDate> {
-    old.waiting_since.or(match old.status.0 {
+    old.waiting_since.or(match old.status {
         OldStatus::Running | OldStatus::Joined => old.process_start_time,
         OldStatus::Completed if has_started(old) => updated_at,
         _ => None,
@@ -148,8 +144,7 @@ fn workspace(old: &OldSession, subject: &Subject, file: &StateFile) -> Option<Wo
     let clone = copilotd_worktree::clone_of(&path).or(resolved.map(|(_, clone)| clone.clone()))?;
     let branch = old.branch_name.clone().unwrap_or_else(|| format!("copilotd/issue-{}", old.issue_number));
     let own_branch = BranchMode::Pushed { branch: branch.clone(), push_to: branch.clone() };
-    let strategy =
-        old.pull_request_branch_strategy.map_or(OldBranchStrategy::SourceBranch, |DotnetEnum(strategy)| strategy);
+    let strategy = old.pull_request_branch_strategy.unwrap_or(OldBranchStrategy::SourceBranch);
     let (start, work) = match (&subject.pull, strategy) {
         (None, _) => (StartPoint::DefaultBranch("main".into()), own_branch),
         (Some(pull), OldBranchStrategy::SourceBranch) if !pull.is_from_fork => {
@@ -160,14 +155,14 @@ fn workspace(old: &OldSession, subject: &Subject, file: &StateFile) -> Option<Wo
         }
         (Some(pull), _) => (StartPoint::PullRequestHead(pull.head_ref.clone()), BranchMode::ReadOnly),
     };
-    let is_foreign = subject.pull.as_ref().is_some_and(|pull| pull.is_from_fork);
-    Some(Workspace { clone, path, start, work, is_from_fork: is_foreign })
+    let is_from_fork = subject.pull.as_ref().is_some_and(|pull| pull.is_from_fork);
+    Some(Workspace { clone, path, start, work, is_from_fork })
 }
 
 fn shown(old: &OldSession, session: &Session) -> ReactionState {
     let Some((handle, wanted)) = old.issue_reaction_id.zip(session.wanted_reaction()) else {
         return ReactionState::Nothing;
     };
-    let emoji = if old.status.0 == OldStatus::Running { Emoji::Rocket } else { wanted.emoji };
+    let emoji = if old.status == OldStatus::Running { Emoji::Rocket } else { wanted.emoji };
     ReactionState::Added { reaction: Reaction { emoji, ..wanted }, handle: handle.to_string() }
 }

@@ -44,7 +44,7 @@ pub struct StateFile {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct OldSession {
-    pub subject_kind: Option<DotnetEnum<OldSubjectKind>>,
+    pub subject_kind: Option<OldSubjectKind>,
     pub repo: String,
     pub issue_number: u64,
     pub rule_name: String,
@@ -64,7 +64,7 @@ pub struct OldSession {
     pub has_started: Option<bool>,
     pub process_id: Option<u32>,
     pub process_start_time: Option<IsoDate>,
-    pub status: DotnetEnum<OldStatus>,
+    pub status: OldStatus,
     pub created_at: IsoDate,
     /// In the year 9999 for a session that waits for approval.
     pub updated_at: String,
@@ -79,7 +79,7 @@ pub struct OldSession {
     pub pull_request_head_branch: Option<String>,
     pub pull_request_head_repo: Option<String>,
     pub pull_request_head_sha: Option<String>,
-    pub pull_request_branch_strategy: Option<DotnetEnum<OldBranchStrategy>>,
+    pub pull_request_branch_strategy: Option<OldBranchStrategy>,
     #[serde(default)]
     pub redispatch_count: u32,
     pub worktree_path: Option<PathBuf>,
@@ -92,28 +92,22 @@ pub struct OldSession {
 #[serde(try_from = "String")]
 pub struct IsoDate(pub Timestamp);
 
-/// A .NET enum, which is written as its name in any letter case or as its number.
-#[derive(Clone, Copy, PartialEq)]
-pub struct DotnetEnum<T>(pub T);
-
-pub trait EnumVariants: Copy + Debug + 'static {
-    const IN_ORDER: &[Self];
-}
-
-macro_rules! choices {
+macro_rules! dotnet_enum {
     ($name:ident: $($value:ident),+) => {
         #[derive(Clone, Copy, Debug, PartialEq)]
         pub enum $name { $($value),+ }
 
-        impl EnumVariants for $name {
-            const IN_ORDER: &[$name] = &[$($name::$value),+];
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<$name, D::Error> {
+                variant(&Value::deserialize(deserializer)?, &[$($name::$value),+])
+            }
         }
     };
 }
 
-choices!(OldSubjectKind: Issue, PullRequest);
-choices!(OldBranchStrategy: SourceBranch, ChildBranch, ReadOnly);
-choices!(OldStatus: Pending, Dispatching, Running, Completed, Failed, Orphaned, Joined, WaitingForFeedback,
+dotnet_enum!(OldSubjectKind: Issue, PullRequest);
+dotnet_enum!(OldBranchStrategy: SourceBranch, ChildBranch, ReadOnly);
+dotnet_enum!(OldStatus: Pending, Dispatching, Running, Completed, Failed, Orphaned, Joined, WaitingForFeedback,
     WaitingForReview, WaitingForApproval);
 
 impl TryFrom<String> for IsoDate {
@@ -124,15 +118,9 @@ impl TryFrom<String> for IsoDate {
     }
 }
 
-impl<'de, T: EnumVariants> Deserialize<'de> for DotnetEnum<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<DotnetEnum<T>, D::Error> {
-        let value = Value::deserialize(deserializer)?;
-        let is_meant = |(position, choice): &(usize, &T)| {
-            value == *position || value.as_str().is_some_and(|name| name.eq_ignore_ascii_case(&format!("{choice:?}")))
-        };
-        let found = T::IN_ORDER.iter().enumerate().find(is_meant);
-        found
-            .map(|(_, choice)| DotnetEnum(*choice))
-            .ok_or_else(|| D::Error::custom(format!("{value} is none of {:?}", T::IN_ORDER)))
-    }
+/// .NET writes an enum as its name in any letter case, or as its number.
+fn variant<T: Copy + Debug, E: Error>(value: &Value, in_order: &[T]) -> Result<T, E> {
+    let is_named = |choice: &T| value.as_str().is_some_and(|name| name.eq_ignore_ascii_case(&format!("{choice:?}")));
+    let found = in_order.iter().enumerate().find(|(position, choice)| *value == *position || is_named(choice));
+    found.map(|(_, choice)| *choice).ok_or_else(|| E::custom(format!("{value} is none of {in_order:?}")))
 }
