@@ -16,6 +16,10 @@ use crate::commands::Command;
 use crate::output::Terminal;
 use crate::{Cli, command_line, command_name};
 
+// Who is refused, and what they can do instead.
+const AGENT: (&str, &str) = ("an agent", "ask for it with `copilotd session comment`");
+const CONTROL: (&str, &str) = ("the control session", "do it in a terminal on the daemon's machine");
+
 pub enum Caller {
     Operator,
     /// The control session, which speaks for the operator about sessions and about nothing else.
@@ -44,18 +48,13 @@ impl Caller {
     }
 
     pub fn require_operator(&self, action: &str) -> Result {
-        match self {
-            Caller::Operator => Ok(()),
-            Caller::Control => Err(Failure::new(format!("the control session may not {action}"))
-                .hint("do it in a terminal on the daemon's machine")),
-            Caller::Chat => {
-                Err(Failure::new(format!("an agent in chat may not {action}")).hint("ask the operator to do it"))
-            }
-            Caller::Agent { .. } => {
-                Err(Failure::new(format!("an agent may not {action}"))
-                    .hint("ask for it with `copilotd session comment`"))
-            }
-        }
+        let (who, hint) = match self {
+            Caller::Operator => return Ok(()),
+            Caller::Control => CONTROL,
+            Caller::Chat => ("an agent in chat", "ask the operator to do it"),
+            Caller::Agent { .. } => AGENT,
+        };
+        Err(Failure::new(format!("{who} may not {action}")).hint(hint))
     }
 
     pub fn refuse_agent(&self, action: &str) -> Result {
@@ -91,7 +90,7 @@ impl Caller {
         let means_itself = matches!(self, Caller::Agent { session_key, run: Some(_) }
             if typed.is_none_or(|typed| typed.eq_ignore_ascii_case(session_key)));
         match Queries::load(home, &Terminal).await {
-            Err(failure) if failure.is_outage() && means_itself => Ok(None),
+            Err(failure) if failure.is_outage && means_itself => Ok(None),
             queries => queries.map(Some),
         }
     }
@@ -115,16 +114,13 @@ pub fn check_relayed(role: RunRole, args: &[String]) -> Result {
     }
     let (who, hint) = match role {
         _ if command.is_open_to(role) => return Ok(()),
-        RunRole::Agent => ("an agent", "ask for it with `copilotd session comment`"),
-        RunRole::Control => ("the control session", "do it in a terminal on the daemon's machine"),
+        RunRole::Agent => AGENT,
+        RunRole::Control => CONTROL,
         RunRole::Hook => ("a hook in the sandbox", "list the hook in `workspaceHooks.outsideSandbox`"),
         RunRole::Trial => ("a command under `sandbox run`", "it belongs to no session"),
     };
     // The control session may show these, but not change them.
-    let how = if role == RunRole::Control && matches!(command, Command::Config(_) | Command::Rules(_)) {
-        " like this"
-    } else {
-        ""
-    };
+    let may_show = role == RunRole::Control && matches!(command, Command::Config(_) | Command::Rules(_));
+    let how = if may_show { " like this" } else { "" };
     Err(Failure::new(format!("{who} may not run `copilotd {}`{how}", command_name(&matches))).hint(hint))
 }

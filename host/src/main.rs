@@ -16,7 +16,7 @@ use copilotd_config::Home;
 use copilotd_core::RunId;
 use copilotd_runner::{shim, socket};
 use copilotd_sandbox::{SELF_TEST_SUBCOMMAND, entry};
-use copilotd_service::{Context, Failure, FailureKind, Result, relay};
+use copilotd_service::{Context, Failure, Result, relay};
 
 /// Gives each matching issue a coding agent in its own git worktree, and follows it to a merge.
 #[derive(Parser)]
@@ -41,8 +41,7 @@ fn main() -> ExitCode {
             let Err(error) = entry::enter(words);
             let program = words.get(3).map(|program| program.to_string_lossy()).unwrap_or_default();
             // Shells have this exit code for a command that could not be run.
-            Err(Failure::new(format!("`{program}` could not be run in the sandbox: {error}"))
-                .of_kind(FailureKind::ExitCode(127)))
+            Err(Failure::new(format!("`{program}` could not be run in the sandbox: {error}")).with_exit_code(127))
         }
         [_, role, words @ ..] if role == SELF_TEST_SUBCOMMAND => {
             copilotd_sandbox::self_test_inside(words).map_err(Failure::new)
@@ -60,18 +59,14 @@ fn main() -> ExitCode {
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     eprint!("{}", failure.printed());
-    ExitCode::from(match failure.kind {
-        FailureKind::Usage => 2,
-        FailureKind::ExitCode(code) => code,
-        FailureKind::Outage | FailureKind::Other => 1,
-    })
+    ExitCode::from(failure.exit_code)
 }
 
 /// Makes this program exit as another one has, which has printed its own error. `None` is a death by a signal.
 fn pass_on_exit_code(code: Option<i32>) -> Result {
     match code.and_then(|code| code.try_into().ok()).unwrap_or(1) {
         0 => Ok(()),
-        code => Err(Failure::new("").of_kind(FailureKind::ExitCode(code))),
+        code => Err(Failure::new("").with_exit_code(code)),
     }
 }
 

@@ -1,32 +1,25 @@
 //! `config`: shows the config, or changes one setting.
 
-use copilotd_config::{ConfigFiles, Home, MachineIdentity};
+use copilotd_config::{Config, ConfigFiles, Home, MachineIdentity};
 use copilotd_service::daemon::wiring::Wiring;
 use copilotd_service::daemon::{is_running, wait_for_reload};
 use copilotd_service::{Context, Failure, Result};
 use serde_json::Value;
 
 use crate::caller::Caller;
-use crate::output::{self, say, warn};
+use crate::output::{self, Format, say, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Change a setting, such as max_instances=5 or rules.Default.yolo=true. An empty value restores the default, or
     /// with sources.NAME or agents.NAME removes that
     #[arg(long, value_name = "KEY=VALUE", conflicts_with_all = ["json", "schema"])]
-    set: Option<String>,
+    pub set: Option<String>,
     /// Print the JSON Schema of the config file, for an editor
     #[arg(long)]
     schema: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-impl Args {
-    pub fn only_shows(&self) -> bool {
-        self.set.is_none()
-    }
+    #[command(flatten)]
+    format: Format,
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
@@ -40,13 +33,12 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             true => format!("{name} is set that way already, so nothing was changed."),
             false => format!("Saved {name} in {}.", home.config().display()),
         });
-        let loaded = copilotd_config::load(home)?;
-        loaded.warnings.iter().for_each(warn);
+        let config = load_and_warn(home)?;
         if is_running(home) {
             await_reload(home).await;
         } else if name.starts_with("sources.") || name.starts_with("plugins.") {
             // Only a warning, since a new source is set up one key at a time.
-            if let Err(refusal) = Wiring::new(home, MachineIdentity::default())?.setup(&loaded.config).await {
+            if let Err(refusal) = Wiring::new(home, MachineIdentity::default())?.setup(&config).await {
                 warn_of_refusal(refusal.message);
             }
         }
@@ -58,15 +50,14 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     if args.schema {
         return output::json(&copilotd_config::published_schema());
     }
-    let loaded = copilotd_config::load(home)?;
-    loaded.warnings.iter().for_each(warn);
-    if args.json {
-        return output::json(&loaded.config);
+    let config = load_and_warn(home)?;
+    if args.format.json {
+        return output::json(&config);
     }
     let absent = if home.config().exists() { "" } else { " (not created yet, so these are the defaults)" };
     say(format!("{}{absent}\n", home.config().display()));
     let mut rows = Vec::new();
-    flatten("", serde_json::to_value(&loaded.config).context("the config cannot be shown")?, &mut rows);
+    flatten("", serde_json::to_value(&config).context("the config cannot be shown")?, &mut rows);
     output::fields(0, rows);
     Ok(())
 }
@@ -83,6 +74,12 @@ fn flatten(path: &str, value: Value, rows: &mut Vec<(String, String)>) {
         Value::String(text) => rows.push((path.into(), text)),
         other => rows.push((path.into(), other.to_string())),
     }
+}
+
+pub fn load_and_warn(home: &Home) -> Result<Config> {
+    let loaded = copilotd_config::load(home)?;
+    loaded.warnings.iter().for_each(warn);
+    Ok(loaded.config)
 }
 
 /// Lets the next command find an edit in force already, and warns if the daemon has refused it.

@@ -2,7 +2,7 @@
 
 use copilotd_config::Home;
 use copilotd_service::daemon::DaemonInfo;
-use copilotd_service::{Failure, Result, dashboard};
+use copilotd_service::{Context, Result, dashboard};
 
 use crate::caller::Caller;
 use crate::output::{self, say, warn};
@@ -19,12 +19,9 @@ pub struct Args {
 
 pub fn execute(home: &Home, args: Args) -> Result {
     Caller::detect(home).require_operator("open the dashboard")?;
-    let stopped =
-        || Failure::new("the daemon serves the dashboard, and is not running").hint("start it with `copilotd start`");
-    let address = DaemonInfo::read(home).ok_or_else(stopped)?.dashboard.ok_or_else(|| {
-        Failure::new("this daemon serves no dashboard")
-            .hint("set `dashboard.enabled` to true; `run --once` and `chat run` serve none")
-    })?;
+    let info = DaemonInfo::read(home).ok_or("the daemon serves the dashboard, and is not running");
+    let address = info.or_hint("start it with `copilotd start`")?.dashboard.ok_or("this daemon serves no dashboard");
+    let address = address.or_hint("set `dashboard.enabled` to true; `run --once` and `chat run` serve none")?;
     let token = dashboard::token(home)?;
     let url = format!("http://{address}/?token={token}");
     if args.json {

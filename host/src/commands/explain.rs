@@ -6,19 +6,18 @@ use copilotd_service::Result;
 use copilotd_service::queries::{Explanation, RuleVerdict, explain};
 
 use crate::output::sessions::status_cell;
-use crate::output::{self, BAD, Cell, GOOD, WAITING, heading, paragraph, say};
+use crate::output::{self, BAD, Cell, Format, GOOD, WAITING, heading, paragraph, say};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// owner/repo#N, repo#task or the subject's URL
     key: String,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
-    output::json_or(args.json, &explain(home, &args.key).await?, print)
+    args.format.print(&explain(home, &args.key).await?, print)
 }
 
 fn print(explanation: &Explanation) {

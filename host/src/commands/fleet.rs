@@ -8,16 +8,12 @@ use copilotd_service::{Failure, Result};
 use copilotd_store::{MemberPresence, MemberRecord};
 
 use crate::caller::Caller;
-use crate::output::{self, BAD, Cell, GOOD, Terminal, WAITING, say, warn};
+use crate::output::{self, BAD, Cell, Format, GOOD, Terminal, WAITING, say, warn};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Show each machine, and what it holds
-    List {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    List(Format),
     /// Have a machine finish its runs, start no more, and hand its sessions to the others
     Drain {
         /// Its name in `fleet list`. Default: this one
@@ -36,25 +32,20 @@ pub async fn execute(home: &Home, command: Command) -> Result {
     }
 
     match command {
-        Command::List { json } => list(queries.fleet().await?, json),
-        Command::Drain { machine, undo } => drain(home, &queries, &queries.members().await?, machine, !undo).await,
+        Command::List(format) => format.print(&queries.fleet().await?, |all| list(all)),
+        Command::Drain { machine, undo } => drain(home, &queries, machine, !undo).await,
     }
 }
 
-fn list(all: Vec<MemberView>, json: bool) -> Result {
-    if json {
-        return output::json(&all);
-    }
+fn list(all: &[MemberView]) {
     if all.is_empty() {
-        say("No daemon has joined yet. `copilotd start` joins this one.");
-        return Ok(());
+        return say("No daemon has joined yet. `copilotd start` joins this one.");
     }
     output::list(["MACHINE", "STATE", "RUNS", "SESSIONS", "POLLS", "RULES", "TAGS", "BOTS"], all.iter().map(row));
     let mut rules = all.iter().filter(|one| one.presence == MemberPresence::Up).map(|one| &one.rules_checksum);
     if rules.next().is_some_and(|first| rules.any(|other| other != first)) {
         warn("the rules, caps or budgets differ between machines; give each the same ones");
     }
-    Ok(())
 }
 
 fn row(one: &MemberView) -> [Cell; 8] {
@@ -79,14 +70,9 @@ fn row(one: &MemberView) -> [Cell; 8] {
     ]
 }
 
-async fn drain(
-    home: &Home,
-    queries: &Queries,
-    members: &[MemberRecord],
-    typed: Option<String>,
-    is_draining: bool,
-) -> Result {
+async fn drain(home: &Home, queries: &Queries, typed: Option<String>, is_draining: bool) -> Result {
     Caller::detect(home).require_operator("drain a machine")?;
+    let members = queries.members().await?;
     let wanted = typed.or(MachineIdentity::stored_member_name(home));
     let Some(MemberRecord { name, is_draining: was_draining, .. }) =
         members.iter().find(|it| wanted.as_ref().is_some_and(|name| same_name(&it.name, name.trim())))

@@ -1,6 +1,5 @@
 //! The commands, with a file or a folder for each. Their doc comments are the text of `--help`.
 
-mod chat;
 mod config;
 mod dashboard;
 mod db;
@@ -19,7 +18,6 @@ mod run;
 mod sandbox;
 mod service;
 mod session;
-mod start;
 mod status;
 mod stop;
 mod trust;
@@ -33,6 +31,8 @@ use copilotd_config::Home;
 use copilotd_runner::RunRole;
 use copilotd_service::daemon::precompile;
 use copilotd_service::{Context, Result, block_on};
+
+use crate::output::Format;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -80,7 +80,7 @@ pub enum Command {
     Db(db::Command),
     /// Talk to agents from Mattermost or Slack
     #[command(subcommand)]
-    Chat(chat::Command),
+    Chat(run::ChatCommand),
     /// Try the permission rules for agents in chat
     #[command(subcommand)]
     Permissions(permissions::Command),
@@ -90,7 +90,7 @@ pub enum Command {
     /// Have Copilot trust the watched clones, which remote sessions need
     Trust(trust::Args),
     /// Check everything that the daemon needs, and name what to put right
-    Doctor(doctor::Args),
+    Doctor(Format),
     /// Print the folder of the log files
     #[command(visible_alias = "log")]
     Logs(logs::Args),
@@ -127,9 +127,9 @@ impl Command {
         let is_for_control = match self {
             Command::Session(args) => return args.is_open_to(role),
             Command::Status(_) | Command::Explain(_) | Command::Usage(_) | Command::Pause | Command::Resume => true,
-            Command::Fleet(command) => matches!(command, fleet::Command::List { .. }),
+            Command::Fleet(command) => matches!(command, fleet::Command::List(_)),
             Command::Rules(args) => args.only_lists(),
-            Command::Config(args) => args.only_shows(),
+            Command::Config(args) => args.set.is_none(),
             _ => false,
         };
         is_for_control && role == RunRole::Control
@@ -170,9 +170,9 @@ pub fn execute(command: Command, name: &str) -> Result {
         Command::Trust(args) => block_on(trust::execute(&home()?, args)),
         Command::Doctor(args) => block_on(doctor::execute(&home()?, args)),
         Command::Logs(args) => return logs::execute(&home()?, args),
-        Command::Start(args) => return block_on(start::execute(&home()?, args)),
+        Command::Start(args) => return block_on(run::start(&home()?, args)),
         Command::Run(args) => return block_on(run::execute(&home()?, args)),
-        Command::Chat(command) => return block_on(chat::execute(&home()?, command)),
+        Command::Chat(command) => return block_on(run::chat(&home()?, command)),
         Command::Permissions(command) => permissions::execute(&home()?, command),
         Command::Completions { shell } => return manual::print_completions(shell),
         Command::Manual { folder } => return manual::write_pages(&folder),

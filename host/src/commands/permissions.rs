@@ -8,7 +8,7 @@ use copilotd_permissions::PermissionRequest;
 use copilotd_service::daemon::current_home;
 use copilotd_service::{Context, Result};
 
-use crate::output::{self, say};
+use crate::output::{Format, say};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -23,21 +23,17 @@ pub enum Command {
         /// As in a channel with yolo on
         #[arg(long)]
         yolo: bool,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
+        #[command(flatten)]
+        format: Format,
     },
 }
 
-pub fn execute(home: &Home, Command::Check { request, workspace, yolo, json }: Command) -> Result {
+pub fn execute(home: &Home, Command::Check { request, workspace, yolo, format }: Command) -> Result {
     let home = current_home(home)?;
     let config = copilotd_config::load(&home)?.config;
     let is_yolo = yolo || config.chat.defaults.preferences.permission_mode == Some(PermissionMode::Autopilot);
     let workspace = std::path::absolute(&workspace).context(workspace.display())?;
     let decision = copilotd_chat::configured_policy(&home, &config, &workspace, is_yolo).decide(&request);
-    if json {
-        return output::json(&decision);
-    }
-    say(format!("{}: {}", format!("{:?}", decision.verdict).to_lowercase(), decision.reason));
-    Ok(())
+    let verdict = format!("{:?}", decision.verdict).to_lowercase();
+    format.print(&decision, |decision| say(format!("{verdict}: {}", decision.reason)))
 }

@@ -1,16 +1,26 @@
-//! `run`: the daemon in this terminal, or a dry run.
+//! The ways to start the daemon: `run` and `chat run` in this terminal, and `start` in the background.
 
+use std::fs;
 use std::path::PathBuf;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use copilotd_config::{Home, MachineIdentity};
 use copilotd_daemon::{LoopOptions, preview};
-use copilotd_service::daemon::{CheckedSetup, DaemonScope, ProcessOptions, check_and_announce, serve};
-use copilotd_service::{Failure, Result, clock};
+use copilotd_service::clock::wait_for;
+use copilotd_service::daemon::wiring::this_program;
+use copilotd_service::daemon::{
+    CheckedSetup, DaemonInfo, DaemonScope, ProcessOptions, check_and_announce, check_before_start, serve,
+    with_bridge_config,
+};
+use copilotd_service::{Context, Failure, Result, clock, logs};
+use copilotd_system::spawn_detached;
 use tracing::Level;
 
 use crate::caller::Caller;
 use crate::output::{self, Terminal, say, warn};
+
+const START_TIMEOUT: Duration = Duration::from_secs(90);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -34,13 +44,13 @@ pub struct Args {
 pub struct DaemonArgs {
     /// Poll every repository this often, with no cap on requests [default: adapt to the request budget]
     #[arg(long, value_name = "SECONDS", value_parser = parse_interval)]
-    pub interval: Option<Duration>,
+    interval: Option<Duration>,
     /// debug, info, warning or error
     #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = parse_level)]
-    pub log_level: Level,
+    log_level: Level,
     /// Do not look for new releases
     #[arg(long)]
-    pub disable_self_updates: bool,
+    disable_self_updates: bool,
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
@@ -58,8 +68,8 @@ async fn dry_run(home: &Home) -> Result {
     let CheckedSetup { setup, queries, logins, .. } =
         check_and_announce(home, MachineIdentity::default(), DaemonScope::Everything, &Terminal).await?;
     logins.run().await?;
-    let brakes = queries.admission().await?;
-    let preview = preview(&setup, queries.sessions, &brakes, clock::now()).await;
+    let admission = queries.admission().await?;
+    let preview = preview(&setup, queries.sessions, &admission, clock::now()).await;
     preview.warnings.iter().for_each(warn);
     for (key, reasons) in &preview.changes {
         say(format!("{key}: {}", reasons.join("; ")));
@@ -67,11 +77,8 @@ async fn dry_run(home: &Home) -> Result {
     if !preview.problems.is_empty() {
         return Err(Failure::new(preview.problems.join("\n")));
     }
-    say(if preview.changes.is_empty() {
-        "Nothing would change."
-    } else {
-        "This was a dry run, so nothing was changed."
-    });
+    let is_idle = preview.changes.is_empty();
+    say(if is_idle { "Nothing would change." } else { "This was a dry run, so nothing was changed." });
     Ok(())
 }
 
@@ -80,7 +87,7 @@ fn parse_interval(typed: &str) -> std::result::Result<Duration, String> {
     seconds.map(Duration::from_secs_f64).ok_or_else(|| "it must be a number of seconds from 0.05 to 86400".into())
 }
 
-pub fn parse_level(typed: &str) -> std::result::Result<Level, String> {
+fn parse_level(typed: &str) -> std::result::Result<Level, String> {
     match typed.to_lowercase().as_str() {
         "trace" | "debug" => Ok(Level::DEBUG),
         "info" | "information" => Ok(Level::INFO),
@@ -88,4 +95,56 @@ pub fn parse_level(typed: &str) -> std::result::Result<Level, String> {
         "error" => Ok(Level::ERROR),
         _ => Err("the levels are debug, info, warning and error".into()),
     }
+}
+
+#[derive(clap::Subcommand)]
+pub enum ChatCommand {
+    /// Run the daemon in this terminal, for chat alone. It uses the config of copilot-bridge if there is one
+    Run {
+        /// debug, info, warning or error
+        #[arg(long, value_name = "LEVEL", default_value = "info", value_parser = parse_level)]
+        log_level: Level,
+    },
+}
+
+pub async fn chat(home: &Home, ChatCommand::Run { log_level }: ChatCommand) -> Result {
+    output::init_tracing(log_level, true);
+    Caller::detect(home).require_operator("start the daemon")?;
+    let home = with_bridge_config(home)?;
+    say(format!("Config: {}", home.config().display()));
+    serve(&home, DaemonScope::Chat, LoopOptions::default(), ProcessOptions::default(), &Terminal).await
+}
+
+/// Runs `copilotd run` detached, and waits until it is ready.
+pub async fn start(home: &Home, args: DaemonArgs) -> Result {
+    Caller::detect(home).require_operator("start the daemon")?;
+    // The daemon checks too, but from here a mistake reaches the terminal and leaves no log folder behind.
+    check_before_start(home, DaemonScope::Everything, &Terminal).await?.logins.run().await?;
+    let log_folder = logs::new_daemon_folder(home);
+    home.create().and_then(|()| fs::create_dir_all(&log_folder)).context(log_folder.display())?;
+    let log_path = log_folder.join(logs::FILE_NAME);
+    let log = fs::File::options().create(true).append(true).open(&log_path).context(log_path.display())?;
+    let mut command = Command::new(this_program()?);
+    command.args(["run", "--log-level", args.log_level.as_str(), "--log-folder"]).arg(&log_folder);
+    command.args(args.interval.map(|interval| format!("--interval={}", interval.as_secs_f64())));
+    command.args(args.disable_self_updates.then_some("--disable-self-updates"));
+    command.stdin(Stdio::null()).stdout(log.try_clone().context(log_path.display())?).stderr(log);
+    let mut daemon = spawn_detached(command).context("the daemon could not be started")?;
+    let pid = daemon.id();
+    let failed = |what: &str| {
+        let said = fs::read_to_string(&log_path).unwrap_or_default();
+        let last = |prefix| said.lines().rev().find_map(|line| line.strip_prefix(prefix));
+        let advice = last("hint: ").map(|hint| format!("{hint}; ")).unwrap_or_default();
+        Failure::new(last("error: ").unwrap_or(what)).hint(format!("{advice}its log is {}", log_path.display()))
+    };
+    let ready = wait_for(START_TIMEOUT, async || match daemon.try_wait() {
+        Ok(None) => Ok(DaemonInfo::read(home).filter(|info| info.pid == pid)),
+        _ => Err(failed("the daemon exited at once")),
+    });
+    if ready.await?.is_none() {
+        let _ = daemon.kill();
+        return Err(failed("the daemon did not become ready"));
+    }
+    say(format!("The daemon is running as process {pid}.\nLogs: {}", log_folder.display()));
+    Ok(())
 }

@@ -2,14 +2,14 @@
 
 use std::env;
 
-use copilotd_config::{Config, Home, MachineIdentity};
-use copilotd_core::{HostPattern, SandboxPolicy};
+use copilotd_config::{Home, MachineIdentity};
+use copilotd_core::HostPattern;
 use copilotd_service::daemon::{require_sandbox, wiring};
 use copilotd_service::{Context, Failure, Result};
 use copilotd_worktree::{TrialCheckout, enclosing_clone};
 
 use crate::caller::Caller;
-use crate::commands::config::await_reload;
+use crate::commands::config::{await_reload, load_and_warn};
 use crate::commands::rules::no_such_rule;
 use crate::output::{say, warn};
 
@@ -79,9 +79,11 @@ async fn allow(home: &Home, rule: Option<String>, key: &str, entry: String) -> R
 }
 
 async fn run(home: &Home, rule: Option<String>, allows_all_urls: bool, words: Vec<String>) -> Result {
-    let loaded = copilotd_config::load(home)?;
-    loaded.warnings.iter().for_each(warn);
-    let mut policy = policy_of(&loaded.config, rule.as_deref())?;
+    let policy = load_and_warn(home)?.policy(MachineIdentity::default());
+    let mut policy = match &rule {
+        Some(name) => policy.rule(name).ok_or_else(|| no_such_rule(name))?.sandbox.clone(),
+        None => policy.sandbox,
+    };
     policy.allows_public_hosts |= allows_all_urls;
     for name in policy.env.iter().filter(|name| env::var_os(name).is_none()) {
         warn(format!("`sandbox.env` lists {name}, which is not set here"));
@@ -92,9 +94,7 @@ async fn run(home: &Home, rule: Option<String>, allows_all_urls: bool, words: Ve
     require_sandbox()?;
     home.create().context(home.path().display())?;
     let trial = match enclosing_clone(&env::current_dir().unwrap_or_default()).await {
-        Some(checkout) => {
-            Some(TrialCheckout::of(checkout.clone, &wiring::this_program()?).await.map_err(Failure::new)?)
-        }
+        Some(checkout) => Some(TrialCheckout::of(checkout.clone, &wiring::this_program()?).await?),
         None => None,
     };
     // Ctrl+C is meant for the command, and what was made for it must still be removed.
@@ -102,14 +102,9 @@ async fn run(home: &Home, rule: Option<String>, allows_all_urls: bool, words: Ve
     let checkout = trial.as_ref().map(|trial| (&trial.workspace, &trial.loan));
     let outcome = wiring::runner(home)?.try_command((&words[0], &words[1..]), &policy, checkout);
     if let Some(trial) = trial {
-        trial.discard().await.map_err(Failure::new)?;
+        trial.discard().await?;
     }
     let (status, refusals) = outcome.context(format!("`{}` could not be run", words[0]))?;
     refusals.iter().for_each(warn);
     crate::pass_on_exit_code(status.code())
-}
-
-fn policy_of(config: &Config, rule: Option<&str>) -> Result<SandboxPolicy> {
-    let policy = config.policy(MachineIdentity::default());
-    rule.map_or(Ok(&policy.sandbox), |name| Ok(&policy.rule(name).ok_or_else(|| no_such_rule(name))?.sandbox)).cloned()
 }

@@ -18,7 +18,7 @@ const MAX_REPOSITORIES_SHOWN: usize = 10;
 
 pub async fn execute(home: &Home, args: Args) -> Result {
     let (report, list) = status(home, args.session_filter(MAX_SESSIONS_SHOWN), &Terminal).await?;
-    if args.json {
+    if args.format.json {
         return output::json(&StatusReport { sessions: list.shown, ..report });
     }
     print_daemon(home, &report);
@@ -47,9 +47,9 @@ fn print_daemon(home: &Home, report: &StatusReport) {
         rows.push(("Fleet", format!("{name}, on {}; see `copilotd fleet list`", report.database).into()));
     }
     rows.extend(report.log_folder.iter().map(|folder| ("Logs", folder.display().into())));
-    rows.extend(
-        report.dashboard.iter().map(|url| ("Dashboard", format!("{url}, which `copilotd dashboard` opens").into())),
-    );
+    if let Some(url) = &report.dashboard {
+        rows.push(("Dashboard", format!("{url}, which `copilotd dashboard` opens").into()));
+    }
     if let Some(ControlSessionView { status, detail, remote_url, refused }) = &report.control_session {
         let more = remote_url.as_ref().or(detail.as_ref()).map(|more| format!(": {more}")).unwrap_or_default();
         rows.push(("Control", format!("{status}{more}").into()));
@@ -64,11 +64,9 @@ fn print_daemon(home: &Home, report: &StatusReport) {
         None => ("Bot", format!("{name}, connected").into()),
         Some(problem) => ("Bot", Cell::styled(format!("{name}, not connected: {problem}"), BAD)),
     }));
-    let staged = report.staged_update.iter();
-    rows.extend(
-        staged
-            .map(|version| ("Update", format!("{version} is installed when no daemon runs from this program").into())),
-    );
+    if let Some(version) = &report.staged_update {
+        rows.push(("Update", format!("{version} is installed when no daemon runs from this program").into()));
+    }
     rows.extend(report.update_problem.iter().map(|problem| ("Update", Cell::styled(problem, WAITING))));
     if report.queued_requests > 0 {
         rows.push(("Queued", format!("requests that wait for the daemon: {}", report.queued_requests).into()));

@@ -6,11 +6,10 @@ use copilotd_config::Home;
 use copilotd_core::RunId;
 use copilotd_service::clock::wait_for;
 use copilotd_service::daemon::{
-    DaemonInfo, DaemonLock, control_session, is_predecessor_running, is_running, predecessor_running, request_stop,
-    stop_runs,
+    DaemonInfo, DaemonLock, control_session, is_running, request_stop, require_no_predecessor, stop_runs,
 };
 use copilotd_service::queries::Queries;
-use copilotd_service::{Context, Failure, Result};
+use copilotd_service::{Context, Result};
 
 use crate::caller::Caller;
 use crate::output::{Terminal, say};
@@ -26,9 +25,7 @@ pub struct Args {
 
 pub async fn execute(home: &Home, args: Args) -> Result {
     Caller::detect(home).require_operator("stop the daemon")?;
-    if is_predecessor_running(home) {
-        return Err(predecessor_running(home));
-    }
+    require_no_predecessor(home)?;
     if !is_running(home) {
         say("The daemon is not running.");
         return if args.keep_runs { Ok(()) } else { stop_leftover_runs(home).await };
@@ -39,11 +36,10 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         true => request_stop(home, args.keep_runs).map(|()| None),
         false => Ok(Some(())),
     });
-    stopped.await.context(home.requests().display())?.ok_or_else(|| {
-        Failure::new(format!("the daemon is still running after {} s", STOP_TIMEOUT.as_secs())).hint(
-            "it may be waiting for a workspace hook. `copilotd status` shows its process; killing that loses no work",
-        )
-    })?;
+    let stopped = stopped.await.context(home.requests().display())?;
+    stopped.ok_or(format!("the daemon is still running after {} s", STOP_TIMEOUT.as_secs())).or_hint(
+        "it may be waiting for a workspace hook. `copilotd status` shows its process; killing that loses no work",
+    )?;
     say(match args.keep_runs {
         true => "The daemon has stopped. Its runs carry on, and the next start adopts them.",
         false => "The daemon has stopped. Unfinished runs resume at the next start.",

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use copilotd_agent::copilot::trust;
 use copilotd_config::Home;
-use copilotd_service::{Failure, Result, folder_trust};
+use copilotd_service::{Result, folder_trust};
 
 use crate::caller::Caller;
 use crate::output::{ask, paragraph, say};
@@ -33,15 +33,13 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 pub fn offer(folders: &[PathBuf], answer: Option<bool>) -> Result<bool> {
     paragraph(0, "Copilot can be steered from GitHub only in folders that it trusts. It does not trust these yet:");
     folders.iter().for_each(|folder| say(format!("  {}", folder.display())));
-    paragraph(
-        0,
-        "In a trusted folder Copilot runs the repository's own hooks and MCP servers. Elsewhere sessions run headless.",
-    );
+    let risk = "In a trusted folder Copilot runs the repository's own hooks and MCP servers.";
+    paragraph(0, format!("{risk} Elsewhere sessions run headless."));
     answer.map_or_else(|| ask::confirm("Trust them?", false), Ok)
 }
 
 pub fn add(folders: &[PathBuf]) -> Result {
-    trust::add(folders).map_err(Failure::new)?;
+    trust::add(folders)?;
     say(format!("Added them to {}.", trust::file().display()));
     Ok(())
 }

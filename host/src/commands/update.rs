@@ -54,7 +54,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         bar.finish_and_clear();
         let release = release?;
         if args.dry_run {
-            let program = installation.program().display();
+            let program = installation.program.display();
             say(format!("Version {newest} is genuine, and would replace {program}. Nothing was changed."));
             return Ok(());
         }

@@ -6,25 +6,23 @@ use copilotd_config::Home;
 use copilotd_core::BudgetMetric;
 use copilotd_service::Result;
 use copilotd_service::queries::{DailyLimit, Queries, UsageReport, UsageRow};
-use serde_json::Value;
 
-use crate::output::{self, Cell, WAITING, say, warn};
+use crate::output::{self, Cell, Format, WAITING, say, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// How many days to cover, today included. A day is UTC's
     #[arg(long, value_name = "N", default_value = "30", value_parser = super::parse_count)]
     days: NonZeroU32,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
     let queries = Queries::peek(home).await?;
     let loaded = copilotd_config::load(home).inspect_err(|error| warn(error));
     let policy = loaded.map(|loaded| loaded.config.policy(Default::default())).unwrap_or_default();
-    output::json_or(args.json, &queries.usage(args.days.get(), &policy).await?, print)
+    args.format.print(&queries.usage(args.days.get(), &policy).await?, print)
 }
 
 fn print(report: &UsageReport) {
@@ -35,7 +33,7 @@ fn print(report: &UsageReport) {
     for (heading, rows) in [("RULE", &report.by_rule), ("REPOSITORY", &report.by_repo), ("DAY (UTC)", &report.by_day)] {
         let cells = |UsageRow { name, spent }: &UsageRow| {
             let [runs, minutes, tokens, requests] = BudgetMetric::ALL.map(|measure| spent.rounded(measure).into());
-            [name.values().filter_map(Value::as_str).collect::<String>().into(), runs, minutes, tokens, requests]
+            [name.values().cloned().collect::<String>().into(), runs, minutes, tokens, requests]
         };
         if !rows.is_empty() {
             say("");

@@ -1,16 +1,15 @@
 //! This program as an agent's code meets it. It can reach nothing but its run's socket, so it passes everything on.
 
 mod git_remote;
-mod signer;
 
 use std::env;
 use std::ffi::OsString;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
 use copilotd_config::Home;
 use copilotd_runner::socket::{self, PROGRAM_NAMES, ReplyFrame, SocketCall};
-use copilotd_service::{Context, Result};
+use copilotd_service::{Context, Failure, Result};
 
 use crate::commands::Command;
 
@@ -28,7 +27,7 @@ pub fn serve_git(program: &OsString) -> Option<Result> {
     let [_, remote_helper, signer] = PROGRAM_NAMES;
     match Path::new(program).file_stem()?.to_str()? {
         name if name == remote_helper => Some(git_remote::serve().context("git's way to the daemon")),
-        name if name == signer => Some(signer::sign()),
+        name if name == signer => Some(sign()),
         _ => None,
     }
 }
@@ -78,4 +77,17 @@ fn call(call: &SocketCall, stdout: &mut impl Write, stderr: &mut impl Write) -> 
         }
     }
     Err(io::Error::other("it hung up"))
+}
+
+/// Plays gpg for git. Whatever kind of key the operator has, the signature is made outside.
+fn sign() -> Result {
+    if !env::args().any(|arg| arg == "-bsau") {
+        return Err(Failure::new("signatures cannot be checked within a run"));
+    }
+    let mut commit = Vec::new();
+    io::stdin().read_to_end(&mut commit).context("the commit cannot be read")?;
+    println!("{}", ask(&SocketCall::Sign { commit }).context("the commit cannot be signed")?.map_err(Failure::new)?);
+    // Git looks for this line.
+    eprintln!("\n[GNUPG:] SIG_CREATED ");
+    Ok(())
 }

@@ -20,13 +20,8 @@ pub fn confirm(question: &str, default: bool) -> Result<bool> {
         return Ok(matches!(answer.unwrap_or_default().trim().to_lowercase().as_str(), "y" | "yes"));
     }
     let theme = prepare();
-    answered(
-        Confirm::with_theme(&*theme)
-            .with_prompt(printable(question))
-            .default(default)
-            .wait_for_newline(true)
-            .interact(),
-    )
+    let confirm = Confirm::with_theme(&*theme).with_prompt(printable(question));
+    answered(confirm.default(default).wait_for_newline(true).interact())
 }
 
 /// Enter keeps `current`, and `-` clears it.
@@ -41,9 +36,8 @@ pub fn text(question: &str, current: &str, check: impl Fn(&str) -> std::result::
 /// Asks for text that is not shown as it is typed.
 pub fn secret(question: &str, may_be_empty: bool) -> Result<String> {
     let theme = prepare();
-    Ok(answered(Password::with_theme(&*theme).with_prompt(question).allow_empty_password(may_be_empty).interact())?
-        .trim()
-        .into())
+    let password = Password::with_theme(&*theme).with_prompt(question).allow_empty_password(may_be_empty);
+    Ok(answered(password.interact())?.trim().into())
 }
 
 pub fn one_of<T: Copy + PartialEq>(question: &str, choices: &[(T, &str)], current: T) -> Result<T> {

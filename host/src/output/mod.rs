@@ -1,7 +1,6 @@
 //! Everything that commands print goes through here, so that no title or comment can send escapes to the terminal.
 
 pub mod ask;
-pub mod diagnostics;
 mod log;
 pub mod sessions;
 mod table;
@@ -22,6 +21,25 @@ pub const BAD: Style = AnsiColor::Red.on_default();
 pub const WAITING: Style = AnsiColor::Yellow.on_default();
 pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
+
+// The flag of each command that has a result for scripts. A doc comment would become that command's help.
+#[derive(Clone, Copy, clap::Args)]
+#[group(skip)]
+pub struct Format {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Format {
+    pub fn print<T: Serialize>(self, value: &T, as_text: impl FnOnce(&T)) -> Result {
+        if self.json {
+            return json(value);
+        }
+        as_text(value);
+        Ok(())
+    }
+}
 
 /// Prints what the service reports during a command.
 pub struct Terminal;
@@ -56,15 +74,6 @@ pub fn warn(text: impl Display) {
 /// Keeps every character, but as an escape if a terminal would obey it.
 pub fn json(value: &impl Serialize) -> Result {
     say_json(serde_json::to_string_pretty(value))
-}
-
-/// Prints `value` as JSON if `as_json` is set, and otherwise with `print`.
-pub fn json_or<T: Serialize>(as_json: bool, value: &T, print: impl FnOnce(&T)) -> Result {
-    if as_json {
-        return json(value);
-    }
-    print(value);
-    Ok(())
 }
 
 pub fn json_line(value: &impl Serialize) -> Result {

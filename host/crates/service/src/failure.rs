@@ -11,40 +11,28 @@ pub type Result<T = ()> = std::result::Result<T, Failure>;
 pub struct Failure {
     pub message: String,
     hint: Option<String>,
-    pub kind: FailureKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum FailureKind {
-    /// The arguments make no sense.
-    Usage,
-    /// The database's server cannot be used just now.
-    Outage,
-    /// Another program has failed with this exit code, which is to be passed on.
-    ExitCode(u8),
-    Other,
+    pub exit_code: u8,
+    /// True if the database's server cannot be used just now.
+    pub is_outage: bool,
 }
 
 impl Failure {
     /// A message that already names the next step needs no hint.
     pub fn new(message: impl Display) -> Failure {
-        Failure { message: format!("{message:#}"), hint: None, kind: FailureKind::Other }
+        Failure { message: format!("{message:#}"), hint: None, exit_code: 1, is_outage: false }
     }
 
+    /// For arguments that make no sense.
     pub fn usage(message: impl Display) -> Failure {
-        Failure::new(message).of_kind(FailureKind::Usage)
+        Failure::new(message).with_exit_code(2)
     }
 
     pub fn hint(self, hint: impl Display) -> Failure {
         Failure { hint: Some(hint.to_string()), ..self }
     }
 
-    pub fn of_kind(self, kind: FailureKind) -> Failure {
-        Failure { kind, ..self }
-    }
-
-    pub fn is_outage(&self) -> bool {
-        self.kind == FailureKind::Outage
+    pub fn with_exit_code(self, exit_code: u8) -> Failure {
+        Failure { exit_code, ..self }
     }
 
     /// The `error:` and `hint:` lines for standard error.
@@ -70,13 +58,25 @@ impl From<ConfigError> for Failure {
     }
 }
 
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Failure {
+        Failure::new(error)
+    }
+}
+
 pub trait Context<T> {
     /// Puts what failed in front of why.
     fn context(self, what: impl Display) -> Result<T>;
+    /// Keeps the error's words, and adds the next step.
+    fn or_hint(self, hint: impl Display) -> Result<T>;
 }
 
 impl<T, E: Display> Context<T> for std::result::Result<T, E> {
     fn context(self, what: impl Display) -> Result<T> {
         self.map_err(|error| Failure::new(format!("{what}: {error:#}")))
+    }
+
+    fn or_hint(self, hint: impl Display) -> Result<T> {
+        self.map_err(|error| Failure::new(error).hint(hint))
     }
 }

@@ -8,10 +8,10 @@ use copilotd_config::{Config, Home, MachineIdentity};
 use copilotd_core::{AgentKind, LaunchMode};
 use copilotd_worktree::worktrees_folder;
 
+use crate::Result;
 use crate::daemon::implicit_rule::{ImplicitRule, clone_here};
 use crate::daemon::instance::DaemonInfo;
 use crate::daemon::{control_session, wiring};
-use crate::{Failure, Result};
 
 /// The folders that remote sessions would run in, and that Copilot does not trust.
 pub async fn untrusted(home: &Home, config: &Config) -> Result<Vec<PathBuf>> {
@@ -32,11 +32,10 @@ pub async fn untrusted(home: &Home, config: &Config) -> Result<Vec<PathBuf>> {
         let clone = worktrees.likely_clone(repo).await;
         folders.extend([clone.clone(), worktrees_folder(&clone)]);
     }
-    folders.extend(
-        (config.enable_control_session && (!folders.is_empty() || which::which(copilot::PROGRAM).is_ok()))
-            .then(|| control_session::folder(home)),
-    );
-    let trusted = TrustedFolders::read().map_err(Failure::new)?;
+    if config.enable_control_session && (!folders.is_empty() || which::which(copilot::PROGRAM).is_ok()) {
+        folders.push(control_session::folder(home));
+    }
+    let trusted = TrustedFolders::read()?;
     folders.retain(|folder| !trusted.cover(folder));
     Ok(folders)
 }

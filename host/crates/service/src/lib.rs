@@ -27,7 +27,7 @@ pub mod relay;
 pub mod requests;
 pub mod update;
 
-pub use failure::{Context, Failure, FailureKind, Result};
+pub use failure::{Context, Failure, Result};
 
 /// Shows users what happens during an operation. The front end decides how.
 pub trait Reporter: Sync {
@@ -39,11 +39,11 @@ pub trait Reporter: Sync {
 }
 
 /// Runs `work` on a new runtime.
-pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+pub fn block_on<T, E: Into<Failure>>(work: impl Future<Output = std::result::Result<T, E>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let runtime = runtime.context("the runtime could not start")?;
     let result = runtime.block_on(work);
     // Dropping the runtime would wait for a blocked thread, such as a hung name lookup.
     runtime.shutdown_background();
-    result
+    result.map_err(E::into)
 }

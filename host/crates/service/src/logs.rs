@@ -3,11 +3,11 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use copilotd_config::Home;
 use copilotd_core::text::one_line;
+use parking_lot::Mutex;
 use rolling_file::{BasicRollingFileAppender, RollingConditionBasic};
 
 use crate::daemon::instance::DaemonInfo;
@@ -34,13 +34,9 @@ impl RollingLog {
             Some(appender) if path.exists() => appender,
             slot => {
                 fs::create_dir_all(&self.folder)?;
-                let (limits, unbuffered) = (RollingConditionBasic::new().daily().max_size(MAX_FILE_BYTES), 0);
-                slot.insert(BasicRollingFileAppender::new_with_buffer_capacity(
-                    path,
-                    limits,
-                    MAX_FILES_PER_FOLDER - 1,
-                    unbuffered,
-                )?)
+                let limits = RollingConditionBasic::new().daily().max_size(MAX_FILE_BYTES);
+                let (older_files, unbuffered) = (MAX_FILES_PER_FOLDER - 1, 0);
+                slot.insert(BasicRollingFileAppender::new_with_buffer_capacity(path, limits, older_files, unbuffered)?)
             }
         };
         appender.write_all(line)
@@ -52,7 +48,7 @@ pub struct DaemonLogWriter;
 
 impl Write for DaemonLogWriter {
     fn write(&mut self, line: &[u8]) -> io::Result<usize> {
-        if let Some(log) = &mut *DAEMON_LOG.lock().unwrap_or_else(PoisonError::into_inner) {
+        if let Some(log) = &mut *DAEMON_LOG.lock() {
             // A full disk must not stop the daemon.
             let _ = log.append(line);
         }
@@ -69,7 +65,7 @@ pub fn new_daemon_folder(home: &Home) -> PathBuf {
 }
 
 pub fn start_daemon_log(folder: PathBuf) {
-    *DAEMON_LOG.lock().unwrap_or_else(PoisonError::into_inner) = Some(RollingLog { folder, appender: None });
+    *DAEMON_LOG.lock() = Some(RollingLog { folder, appender: None });
 }
 
 /// A command that finds no home folder leaves none behind.

@@ -23,11 +23,9 @@ pub type CommandCheck = fn(RunRole, &[String]) -> Result;
 
 /// The shim pipes the call to standard input, and takes the frames of the answer from standard output.
 pub fn serve(home: Home, run: RunId, check: CommandCheck) -> Result {
-    let frames = match answer(&home, &run, check) {
-        Ok(code) => vec![ReplyFrame::Exit(code)],
-        Err(failure) => vec![ReplyFrame::Stderr(format!("{failure}\n")), ReplyFrame::Exit(1)],
-    };
-    frames.iter().try_for_each(send).context("the caller has gone")
+    let code =
+        answer(&home, &run, check).or_else(|failure| send(ReplyFrame::Stderr(format!("{failure}\n"))).map(|()| 1))?;
+    send(ReplyFrame::Exit(code))
 }
 
 /// Returns the exit code.
@@ -40,25 +38,21 @@ fn answer(home: &Home, run: &RunId, check: CommandCheck) -> Result<u8> {
         SocketCall::Command { args, input } => {
             return match check(identity.role, &args) {
                 Ok(()) => run_command(home, run, &identity, &args, input),
-                Err(refusal) => send(&ReplyFrame::Stderr(refusal.printed())).map(|()| 1).context("the caller has gone"),
+                Err(refusal) => send(ReplyFrame::Stderr(refusal.printed())).map(|()| 1),
             };
         }
-        SocketCall::ListOrigin { is_for_push } => {
-            block_on(async { copilotd_worktree::list_origin(workspace()?, is_for_push).await.map_err(Failure::new) })?
-        }
+        SocketCall::ListOrigin { is_for_push } => block_on(copilotd_worktree::list_origin(workspace()?, is_for_push))?,
         SocketCall::Fetch { names } => {
-            block_on(async { copilotd_worktree::fetch_from_origin(workspace()?, &names).await.map_err(Failure::new) })?;
+            block_on(copilotd_worktree::fetch_from_origin(workspace()?, &names))?;
             String::new()
         }
-        SocketCall::Sign { commit } => {
-            block_on(async { copilotd_worktree::sign_commit(workspace()?, commit).await.map_err(Failure::new) })?
-        }
+        SocketCall::Sign { commit } => block_on(copilotd_worktree::sign_commit(workspace()?, commit))?,
         SocketCall::Push(push) if identity.role == RunRole::Agent => {
             block_on(ask_for_push(home, run, workspace()?, push))?
         }
         SocketCall::Push(_) => return Err(Failure::new("only a session's agent may push")),
     };
-    send(&ReplyFrame::Stdout(text)).map(|()| 0).context("the caller has gone")
+    send(ReplyFrame::Stdout(text)).map(|()| 0)
 }
 
 /// Returns a remark for the agent.
@@ -67,9 +61,7 @@ async fn ask_for_push(home: &Home, run: &RunId, workspace: &Workspace, push: Pus
     push.refusal(workspace.push_to()).map_or(Ok(()), |why| Err(Failure::new(why)))?;
     let is_done = match Queries::open(home).await {
         Ok(queries) => deliver(&queries, &run.session(), Some(run.clone()), RequestAction::Push(push)).await?,
-        Err(failure) if failure.is_outage() => {
-            leave_in_mailbox(home, run, RequestAction::Push(push)).map(|()| false)?
-        }
+        Err(failure) if failure.is_outage => leave_in_mailbox(home, run, RequestAction::Push(push)).map(|()| false)?,
         Err(failure) => return Err(failure),
     };
     Ok(if is_done { "" } else { QUEUED }.into())
@@ -97,10 +89,10 @@ fn run_command(home: &Home, run: &RunId, identity: &RunIdentity, args: &[String]
 
 fn pass_on(stream: Option<impl Read>, frame: fn(String) -> ReplyFrame) {
     for line in stream.into_iter().flat_map(|stream| BufReader::new(stream).lines().map_while(io::Result::ok)) {
-        let _ = send(&frame(line + "\n"));
+        let _ = send(frame(line + "\n"));
     }
 }
 
-fn send(frame: &ReplyFrame) -> io::Result<()> {
-    writeln!(io::stdout().lock(), "{}", serde_json::to_string(frame)?)
+fn send(frame: ReplyFrame) -> Result {
+    writeln!(io::stdout().lock(), "{}", serde_json::json!(frame)).context("the caller has gone")
 }

@@ -7,7 +7,7 @@ use copilotd_core::{RunId, SessionId};
 use copilotd_store::mailbox::{Mailbox, RequestAction, SessionRequest};
 use copilotd_store::{RequestVerdict, Store};
 
-use crate::daemon::instance::{is_predecessor_running, is_running, predecessor_running};
+use crate::daemon::instance::{is_running, require_no_predecessor};
 use crate::database::unusable;
 use crate::queries::Queries;
 use crate::{Context, Failure, Result, clock};
@@ -25,13 +25,9 @@ pub async fn deliver(
     action: RequestAction,
 ) -> Result<bool> {
     let home = &queries.home;
-    if is_predecessor_running(home) {
-        return Err(predecessor_running(home));
-    }
-    let (is_for_fleet, pushes) = (
-        queries.is_shared() && from.is_none(),
-        matches!(action, RequestAction::Push(_) | RequestAction::CreatePullRequest { .. }),
-    );
+    require_no_predecessor(home)?;
+    let is_for_fleet = queries.is_shared() && from.is_none();
+    let pushes = matches!(action, RequestAction::Push(_) | RequestAction::CreatePullRequest { .. });
     let has_reader = || is_for_fleet || is_running(home);
     let timeout = match has_reader() {
         true if pushes => PUSH_TIMEOUT,
@@ -69,7 +65,7 @@ async fn await_verdict(
         {
             Ok(Ok(None)) if is_alive => last_answer = Instant::now(),
             Ok(Ok(verdict)) => return Ok(verdict),
-            Ok(Err(failure)) if !failure.is_outage() => return Err(failure),
+            Ok(Err(failure)) if !failure.is_outage => return Err(failure),
             _ if last_answer.elapsed() >= VERDICT_TIMEOUT => return Ok(None),
             _ => {}
         }
@@ -79,8 +75,7 @@ async fn await_verdict(
 
 /// Returns whether that is a change. No verdict is needed, since the daemon reads the pause before every launch.
 pub async fn set_paused(home: &Home, store: &Store, is_paused: bool) -> Result<bool> {
-    let has_changed =
-        store.set_paused(is_paused, clock::now()).await.map_err(|error| unusable(store.location(), error))?;
+    let has_changed = store.set_paused(is_paused, clock::now()).await.map_err(unusable(store.location()))?;
     wake_daemon(home);
     Ok(has_changed)
 }

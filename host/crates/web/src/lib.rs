@@ -5,6 +5,7 @@ pub mod dashboard;
 mod server;
 mod webhooks;
 
+pub use server::HttpServer;
 pub use webhooks::{WebhookReceiver, WebhookSource};
 
 /// Why a request is refused, in words for whoever sent it.

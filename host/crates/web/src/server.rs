@@ -1,5 +1,7 @@
 //! Serves a router within fixed limits. `axum::serve` has no limits on connections, time or the size of a head.
 
+use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +11,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
 use tower_service::Service;
 
 const MAX_CONNECTIONS: usize = 32;
@@ -20,7 +23,56 @@ const MAX_HEAD_BYTES: usize = 32 << 10;
 /// `accept` fails when the process is out of file descriptors, for example.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
-pub async fn serve(listener: TcpListener, router: Router) {
+/// A router on a port, which moves when the config says so.
+pub struct HttpServer {
+    router: Router,
+    on_open: fn(SocketAddr),
+    port: Option<OpenPort>,
+}
+
+struct OpenPort {
+    /// The address as the config has it, where the port may be 0.
+    wanted: String,
+    address: SocketAddr,
+    serving: JoinHandle<()>,
+}
+
+impl HttpServer {
+    pub(crate) fn new(router: Router, on_open: fn(SocketAddr)) -> HttpServer {
+        HttpServer { router, on_open, port: None }
+    }
+
+    /// The old port closes first, since the new one may be the same. If the new one fails, the old one is opened again.
+    pub async fn listen_on(&mut self, wanted: Option<&str>) -> io::Result<Option<SocketAddr>> {
+        if self.port.as_ref().map(|port| port.wanted.as_str()) != wanted {
+            let mut earlier = self.port.take();
+            if let Some(OpenPort { serving, .. }) = &mut earlier {
+                serving.abort();
+                let _ = serving.await;
+            }
+            if let Some(wanted) = wanted
+                && let Err(error) = self.open(wanted, wanted).await
+            {
+                if let Some(OpenPort { wanted, address, .. }) = earlier {
+                    let _ = self.open(&wanted, &address.to_string()).await;
+                }
+                return Err(error);
+            }
+        }
+        Ok(self.port.as_ref().map(|port| port.address))
+    }
+
+    async fn open(&mut self, wanted: &str, address: &str) -> io::Result<()> {
+        let listener = TcpListener::bind(address).await?;
+        let address = listener.local_addr()?;
+        (self.on_open)(address);
+        let serving = tokio::spawn(serve(listener, self.router.clone()));
+        self.port = Some(OpenPort { wanted: wanted.into(), address, serving });
+        Ok(())
+    }
+}
+
+async fn serve(listener: TcpListener, router: Router) {
     let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(permit) = permits.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {

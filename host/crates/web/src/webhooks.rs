@@ -1,7 +1,7 @@
 //! Takes signed deliveries, and passes on where they say to look. No plugin sees a delivery that is not signed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use axum::Router;
@@ -16,10 +16,10 @@ use copilotd_core::ports::{WebhookHint, WebhookSignature, Webhooks};
 use copilotd_core::text::printable;
 use hmac::{Hmac, Mac};
 use http_body_util::BodyExt;
+use parking_lot::Mutex;
 use sha2::Sha256;
-use tokio::net::TcpListener;
 
-use crate::HttpError;
+use crate::{HttpError, HttpServer};
 
 const MAX_BODY_BYTES: usize = 1 << 20;
 const FORM: &[u8] = b"application/x-www-form-urlencoded";
@@ -36,35 +36,30 @@ pub struct WebhookSource {
 /// Checks each delivery, has its source decode it, and hands the hints to the daemon.
 pub struct WebhookReceiver {
     sources: Mutex<BTreeMap<String, Arc<WebhookSource>>>,
-    on_hint: Box<OnHint>,
+    /// Called with the name of the source, and each hint in an accepted delivery.
+    on_hint: Box<dyn Fn(String, WebhookHint) + Send + Sync>,
     warned_at: Mutex<Option<Instant>>,
     accepted_sources: Mutex<BTreeSet<String>>,
 }
 
-type OnHint = dyn Fn(&str, WebhookHint) + Send + Sync;
-
 impl WebhookReceiver {
-    /// `on_hint` is called with the name of the source, and each hint in an accepted delivery.
-    pub fn new(on_hint: impl Fn(&str, WebhookHint) + Send + Sync + 'static) -> WebhookReceiver {
-        WebhookReceiver {
-            sources: Mutex::default(),
-            on_hint: Box::new(on_hint),
-            warned_at: Mutex::default(),
-            accepted_sources: Mutex::default(),
-        }
+    pub fn new(on_hint: impl Fn(String, WebhookHint) + Send + Sync + 'static) -> WebhookReceiver {
+        let (sources, warned_at, accepted_sources) = Default::default();
+        WebhookReceiver { sources, on_hint: Box::new(on_hint), warned_at, accepted_sources }
     }
 
     pub fn set_sources(&self, sources: BTreeMap<String, Arc<WebhookSource>>) {
-        *self.sources.lock().unwrap_or_else(PoisonError::into_inner) = sources;
+        *self.sources.lock() = sources;
     }
 
-    pub async fn serve(self: Arc<WebhookReceiver>, listener: TcpListener) {
+    pub fn server(self: Arc<WebhookReceiver>) -> HttpServer {
         let router = Router::new().route("/webhooks/{*source}", any(receive)).fallback(async || unknown_source());
-        crate::server::serve(listener, router.with_state(self)).await;
+        let announce = |address| tracing::info!("taking webhooks at http://{address}/webhooks/SOURCE");
+        HttpServer::new(router.with_state(self), announce)
     }
 
     fn warn(&self, source: &str, why: &str) {
-        let mut warned_at = self.warned_at.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut warned_at = self.warned_at.lock();
         if warned_at.is_none_or(|time| time.elapsed() >= MIN_WARNING_INTERVAL) {
             *warned_at = Some(Instant::now());
             tracing::warn!("{}", printable(&format!("a webhook of {source} was refused: {why}")));
@@ -78,7 +73,7 @@ async fn receive(
     request: Request,
 ) -> Response {
     let name = name.map(|Path(name)| name.trim_end_matches('/').to_lowercase()).unwrap_or_default();
-    let Some(source) = receiver.sources.lock().unwrap_or_else(PoisonError::into_inner).get(&name).cloned() else {
+    let Some(source) = receiver.sources.lock().get(&name).cloned() else {
         return unknown_source();
     };
     if request.method() != Method::POST {
@@ -86,11 +81,11 @@ async fn receive(
     }
     match source.hints_in(request).await {
         Ok(hints) => {
-            if receiver.accepted_sources.lock().unwrap_or_else(PoisonError::into_inner).insert(name.clone()) {
+            if receiver.accepted_sources.lock().insert(name.clone()) {
                 tracing::info!("the first webhook of {name} was accepted");
             }
             tracing::debug!("a webhook of {name}, with {} hints", hints.len());
-            hints.into_iter().for_each(|hint| (receiver.on_hint)(&name, hint));
+            hints.into_iter().for_each(|hint| (receiver.on_hint)(name.clone(), hint));
             respond(StatusCode::ACCEPTED, "accepted")
         }
         Err(HttpError(status, why)) => {
@@ -113,17 +108,14 @@ impl WebhookSource {
     async fn hints_in(&self, request: Request) -> Result<Vec<WebhookHint>, HttpError> {
         let ((mut head, body), WebhookSignature { header, prefix, form_field }) =
             (request.into_parts(), &self.signature);
+        let unauthorised = |why: String| HttpError(StatusCode::UNAUTHORIZED, why);
         if body.size_hint().lower() > MAX_BODY_BYTES as u64 {
             return Err(too_large());
         }
-        let claimed = head
-            .headers
-            .get(header)
-            .and_then(|value| hex::decode(value.as_bytes().strip_prefix(prefix.as_bytes())?).ok());
-        let unsigned = || {
-            HttpError(StatusCode::UNAUTHORIZED, format!("it has no signature in {header}; give the webhook its secret"))
+        let claimed = head.headers.get(header).and_then(|value| value.as_bytes().strip_prefix(prefix.as_bytes()));
+        let Some(Ok(claimed)) = claimed.map(hex::decode) else {
+            return Err(unauthorised(format!("it has no signature in {header}; give the webhook its secret")));
         };
-        let claimed = claimed.ok_or_else(unsigned)?;
         let mut body = read(body).await?;
         let is_form = head.headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(FORM));
         if let Some(field) = form_field.as_ref().filter(|_| is_form) {
@@ -133,20 +125,15 @@ impl WebhookSource {
             head.headers.remove(CONTENT_TYPE);
         }
         if !is_signed(&self.secret, &body, &claimed) {
-            return Err(HttpError(
-                StatusCode::UNAUTHORIZED,
-                "its signature is wrong; its secret must be the source's `webhookSecret`".into(),
-            ));
+            return Err(unauthorised("its signature is wrong; its secret must be the source's `webhookSecret`".into()));
         }
         // A proxy may have added credentials, and a plugin sees no secret.
         let shown =
             head.headers.iter().filter(|(name, _)| !name.as_str().ends_with("authorization") && *name != "cookie");
         let headers: Vec<_> =
             shown.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into()))).collect();
-        self.decoder
-            .decode(&headers, &body)
-            .await
-            .map_err(|error| HttpError(StatusCode::BAD_REQUEST, error.to_string()))
+        let hints = self.decoder.decode(&headers, &body).await;
+        hints.map_err(|error| HttpError(StatusCode::BAD_REQUEST, error.to_string()))
     }
 }
 

@@ -17,11 +17,8 @@ pub const REVIEW: &str = "Nearly there. Please describe the new argument in the 
 pub fn execute() -> Result {
     let prompt = io::read_to_string(io::stdin()).context("the prompt")?;
     if prompt.contains(REVIEW) {
-        commit(
-            "README.md",
-            "# app\n\n`sh greet.sh [NAME]` greets NAME, or else the world.\n",
-            "Describe the name argument",
-        )?;
+        let readme = "# app\n\n`sh greet.sh [NAME]` greets NAME, or else the world.\n";
+        commit("README.md", readme, "Describe the name argument")?;
     } else if prompt.contains(ANSWER) {
         commit("greet.sh", "echo \"Hello, ${1:-world}!\"\n", "Greet by name")?;
     } else {

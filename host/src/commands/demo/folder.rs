@@ -1,7 +1,6 @@
 //! The demo's scratch folder: a repository, a task and a home folder.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -70,18 +69,6 @@ impl DemoFolder {
         command.env(Home::VARIABLE, self.home.path()).env(CACHE_VARIABLE, cache);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log);
         command.spawn().context("the daemon could not be started")
-    }
-
-    pub fn task_text(&self) -> Result<String> {
-        fs::read_to_string(&self.task).context(self.task.display())
-    }
-
-    pub fn reply(&self, text: &str) -> Result {
-        let appended = File::options()
-            .append(true)
-            .open(&self.task)
-            .and_then(|mut file| file.write_all(format!("{text}\n").as_bytes()));
-        appended.context(self.task.display())
     }
 }
 

@@ -4,6 +4,7 @@ pub mod agent;
 mod folder;
 
 use std::fs;
+use std::io::Write;
 use std::time::Duration;
 
 use copilotd_core::{Checkout, Review, Session, SessionState, SessionStatus};
@@ -33,7 +34,7 @@ pub struct Args {
 }
 
 pub async fn execute(args: Args) -> Result {
-    copilotd_worktree::check_git().await.map_err(Failure::new)?;
+    copilotd_worktree::check_git().await?;
     if args.agent == "copilot" {
         require_copilot(true).await?;
         say("The daemon, its plugins, git and the Copilot CLI are all real here. The demo plays your part.");
@@ -41,21 +42,16 @@ pub async fn execute(args: Args) -> Result {
         say("The daemon, its plugins and git are real here. The agent is scripted, and the demo plays your part.");
         say("To use the Copilot CLI instead, add `--agent copilot`.");
     }
-    let is_confined = match require_sandbox() {
-        Ok(()) => {
-            say(format!("The agent is confined, by {MECHANISM}."));
-            true
+    let confinement = require_sandbox().map_err(|failure| failure.message);
+    match &confinement {
+        Ok(()) => say(format!("The agent is confined, by {MECHANISM}.")),
+        Err(why) if args.agent == "copilot" => {
+            return Err(Failure::new(why).hint("leave out `--agent copilot`, or see `copilotd doctor`"));
         }
-        Err(failure) if args.agent == "copilot" => {
-            return Err(Failure::new(failure.message).hint("leave out `--agent copilot`, or see `copilotd doctor`"));
-        }
-        Err(failure) => {
-            say(format!("The agent is not confined, since {}. `copilotd doctor` has the remedy.", failure.message));
-            false
-        }
-    };
+        Err(why) => say(format!("The agent is not confined, since {why}. `copilotd doctor` has the remedy.")),
+    }
     let mut scratch = tempfile::Builder::new().prefix("copilotd-demo-").tempdir().context("no scratch folder")?;
-    let folder = DemoFolder::build(scratch.path(), &args.agent, is_confined)?;
+    let folder = DemoFolder::build(scratch.path(), &args.agent, confinement.is_ok())?;
     let mut daemon = folder.daemon()?;
     let mut script = DemoScript { folder: &folder, daemon: &mut daemon, step: 0, shown_bytes: 0 };
     let played = tokio::select! {
@@ -123,10 +119,8 @@ impl DemoScript<'_> {
         let see_log = format!("the daemon's log is {}", self.folder.log.display());
         let found = wait_for(STEP_TIMEOUT, async || {
             if self.daemon.try_wait().context("the daemon")?.is_some() {
-                return Err(Failure::new(format!(
-                    "the daemon exited:\n{}",
-                    fs::read_to_string(&self.folder.log).unwrap_or_default()
-                )));
+                let log = fs::read_to_string(&self.folder.log).unwrap_or_default();
+                return Err(Failure::new(format!("the daemon exited:\n{log}")));
             }
             let queries = Queries::load(&self.folder.home, &Terminal).await?;
             let Some(session) = queries.sessions.first() else { return Ok(None) };
@@ -145,7 +139,8 @@ impl DemoScript<'_> {
     }
 
     fn reply(&mut self, heading: &str, text: &str) -> Result {
-        self.folder.reply(text)?;
+        let mut task = fs::File::options().append(true).open(&self.folder.task).context(self.folder.task.display())?;
+        task.write_all(format!("{text}\n").as_bytes()).context(self.folder.task.display())?;
         self.shown_bytes += text.len() + 1;
         self.show(heading, text);
         Ok(())
@@ -153,7 +148,7 @@ impl DemoScript<'_> {
 
     /// Shows what has been added to the task file, without the hidden marker.
     fn show_task(&mut self, heading: &str) -> Result {
-        let text = self.folder.task_text()?;
+        let text = fs::read_to_string(&self.folder.task).context(self.folder.task.display())?;
         let added = text.get(self.shown_bytes..).unwrap_or_default().lines();
         let shown: Vec<&str> = added.filter(|line| *line != ">" && !line.starts_with("> <!--")).collect();
         self.show(heading, shown.join("\n").trim());

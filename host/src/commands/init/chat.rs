@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::questions::Questions;
 use crate::commands::config::await_reload;
-use crate::output::diagnostics::print_diagnostics;
+use crate::commands::doctor::print_diagnostics;
 use crate::output::{ask, paragraph, say};
 
 const HEADING: &str = "Chat";
@@ -60,8 +60,15 @@ pub async fn execute(home: &Home, flags: ChatFlags, questions: Questions, is_che
     let first_bot = known.bots.keys().next().map_or("copilot", String::as_str);
     let bot = required(questions.text(flags.bot, "The bot's name", first_bot)?, "--bot")?;
     let current = known.bots.get(&bot).cloned().unwrap_or_default();
-    let ask_token = |key, variable, flag, question| {
-        token(variable, flag, question, current.settings.get(key), questions).map(|value| (key, value))
+    // A token is never taken from a flag, which other users of the machine can see.
+    let ask_token = |key, variable: Option<String>, flag, question| -> Result<(&str, Value)> {
+        let (current, is_asked) = (current.settings.get(key), variable.is_none() && questions.are_asked);
+        let typed = if is_asked { ask::secret(question, current.is_some())? } else { String::new() };
+        match (variable, current) {
+            (Some(name), _) => Ok((key, json!({ "env": name }))),
+            (None, Some(current)) if typed.is_empty() => Ok((key, current.clone())),
+            (None, _) => Ok((key, required(typed, flag)?.into())),
+        }
     };
     let mut tokens = vec![ask_token("token", flags.token_env, "--token-env", "The bot's token")?];
     if is_slack {
@@ -88,11 +95,8 @@ pub async fn execute(home: &Home, flags: ChatFlags, questions: Questions, is_che
         if known.bots.is_empty() {
             set(&["bots", &bot, "admin"], json!(true))?;
         }
-        if users.is_empty() {
-            Ok(())
-        } else {
-            set(&["bots", &bot, "access"], json!({ "mode": "allowlist", "users": users }))
-        }
+        let access = json!({ "mode": "allowlist", "users": users });
+        if users.is_empty() { Ok(()) } else { set(&["bots", &bot, "access"], access) }
     };
     let outcome = copilotd_config::try_edit(home, write)?;
     if is_checked {
@@ -108,40 +112,12 @@ pub async fn execute(home: &Home, flags: ChatFlags, questions: Questions, is_che
     copilotd_config::edit(home, write).context("the config cannot be saved")?;
     await_reload(home).await;
     let start = if is_running(home) { "Restart the daemon" } else { "Run `copilotd start`" };
-    paragraph(
-        0,
-        format!(
-            "\nSaved {}. {start}, and send the bot a direct message. To have it serve a channel, add that under `channels`.",
-            home.config().display()
-        ),
-    );
+    let next = "and send the bot a direct message. To have it serve a channel, add that under `channels`";
+    paragraph(0, format!("\nSaved {}. {start}, {next}.", home.config().display()));
     Ok(())
 }
 
 fn required(answer: String, flag: &str) -> Result<String> {
-    if answer.is_empty() {
-        Err(Failure::usage("an answer is missing").hint(format!("give it with {flag}")))
-    } else {
-        Ok(answer)
-    }
-}
-
-/// A token is never taken from a flag, which other users of the machine can see.
-fn token(
-    variable: Option<String>,
-    flag: &str,
-    question: &str,
-    current: Option<&Value>,
-    questions: Questions,
-) -> Result<Value> {
-    let typed = if variable.is_none() && questions.are_asked {
-        ask::secret(question, current.is_some())?
-    } else {
-        String::new()
-    };
-    match (variable, current) {
-        (Some(name), _) => Ok(json!({ "env": name })),
-        (None, Some(current)) if typed.is_empty() => Ok(current.clone()),
-        (None, _) => required(typed, flag).map(Value::from),
-    }
+    let missing = || Failure::usage("an answer is missing").hint(format!("give it with {flag}"));
+    if answer.is_empty() { Err(missing()) } else { Ok(answer) }
 }

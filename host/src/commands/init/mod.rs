@@ -11,16 +11,16 @@ use std::num::NonZeroU32;
 use copilotd_config::{Config, ConfigDraft, ConfigFiles, GITHUB, Home, MachineIdentity};
 use copilotd_service::daemon::wiring::Wiring;
 use copilotd_service::daemon::{is_running, require_copilot};
-use copilotd_service::doctor::{Diagnostics, Severity};
+use copilotd_service::doctor::Diagnostics;
 use copilotd_service::{Failure, Result, folder_trust};
 
 use self::questions::Questions;
-use self::rules::{DefaultRule, DispatchFlag, InitAnswer, RuleFlags};
+use self::rules::{DefaultRule, DispatchFlag, RuleFlags};
 use super::rules::rules_of;
 use super::trust;
 use crate::caller::Caller;
 use crate::commands::config::await_reload;
-use crate::output::diagnostics::print_diagnostics;
+use crate::commands::doctor::print_diagnostics;
 use crate::output::{self, ask, heading, paragraph, say};
 
 #[derive(clap::Args)]
@@ -69,6 +69,7 @@ struct InitAnswers {
     rules: Vec<DefaultRule>,
     repos: Vec<String>,
     after_create: String,
+    /// True if the answer was given in this run of `init`, and not kept from the config.
     has_new_repos: bool,
     has_new_user: bool,
 }
@@ -79,11 +80,11 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         return Err(Failure::usage("`init` asks questions, and this is no terminal")
             .hint("add --yes, and answer with the flags in `copilotd init --help`"));
     }
+    let questions = Questions { are_asked: !args.yes };
     if args.chat.chat.is_some() {
-        return chat::execute(home, args.chat, Questions { are_asked: !args.yes }, !args.skip_checks).await;
+        return chat::execute(home, args.chat, questions, !args.skip_checks).await;
     }
-    let config = copilotd_config::load(home)?.config;
-    let (questions, mut wiring) = (Questions { are_asked: !args.yes }, Wiring::new(home, MachineIdentity::default())?);
+    let (config, mut wiring) = (copilotd_config::load(home)?.config, Wiring::new(home, MachineIdentity::default())?);
 
     step(1, "Tools and logins");
     let user = check_tools(&args, &config, &mut wiring, questions).await?;
@@ -98,26 +99,25 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     step(5, "Rules");
     let rules = args.rules.ask(dispatch, &config, questions)?;
     step(6, "Repositories");
-    let (has_new_repos, has_new_user) = (!args.repo.is_empty(), args.user.is_some());
     let mut answers = InitAnswers {
         user,
         repo_home,
         max_instances,
         default_model,
         rules,
+        has_new_repos: !args.repo.is_empty(),
+        has_new_user: args.user.is_some(),
         repos: args.repo,
         after_create: config.workspace_hooks.after_create.clone().unwrap_or_default(),
-        has_new_repos,
-        has_new_user,
     };
     let outcome = |answers: &InitAnswers| copilotd_config::try_edit(home, |draft| answers.write(draft));
     if answers.repos.is_empty() {
         answers.repos = repos::ask(home, &config, &outcome(&answers)?.repo_home, &mut wiring, questions).await?;
         answers.has_new_repos = answers.repos != repos::watched(&config);
     }
-    repos::show(&outcome(&answers)?, &answers.repos).await?;
+    let clones = repos::show(&outcome(&answers)?, &answers.repos).await?;
     if config.workspace_hooks.after_create.is_none() {
-        answers.after_create = setup_hook::proposal(&outcome(&answers)?, &answers.repos).await;
+        answers.after_create = setup_hook::proposal(&clones);
     }
     if args.after_create.is_some() || !answers.after_create.is_empty() {
         let question = "Install packages in each new worktree with (- for nothing)";
@@ -156,7 +156,7 @@ async fn check_tools(args: &Args, config: &Config, wiring: &mut Wiring, question
         diagnostics.check_git().await;
         diagnostics.check_gh().await;
         let login = diagnostics.require("GitHub", wiring.login(config, GITHUB).await);
-        login.iter().for_each(|login| diagnostics.add("GitHub", Severity::Ok, format!("logged in as {login}")));
+        login.iter().for_each(|login| diagnostics.pass("GitHub", format!("logged in as {login}")));
         diagnostics.check("copilot", require_copilot(login.is_some()).await);
         diagnostics.check_sandbox(&config.policy(MachineIdentity::default()));
         print_diagnostics(&diagnostics);
@@ -167,9 +167,8 @@ async fn check_tools(args: &Args, config: &Config, wiring: &mut Wiring, question
         user = user.or(login);
     }
     let user = questions.text(user, "Your login", config.current_user.as_deref().unwrap_or_default())?;
-    Some(user)
-        .filter(|user| !user.is_empty())
-        .ok_or_else(|| Failure::usage("your login is not known").hint("pass it with --user"))
+    let unknown = || Failure::usage("your login is not known").hint("pass it with --user");
+    if user.is_empty() { Err(unknown()) } else { Ok(user) }
 }
 
 impl InitAnswers {
@@ -186,8 +185,7 @@ impl InitAnswers {
         if !self.after_create.is_empty() || draft.config.workspace_hooks.after_create.is_some() {
             draft.set_text(&["workspaceHooks", "afterCreate"], &self.after_create)?;
         }
-        let user = InitAnswer { value: self.user.as_str(), is_new: self.has_new_user };
-        rules::write(draft, &self.rules, user, InitAnswer { value: &self.repos, is_new: self.has_new_repos })
+        rules::write(draft, self)
     }
 }
 
@@ -209,10 +207,8 @@ fn summarise(home: &Home, needs_trust: bool) -> Result {
         ("copilotd status", "shows what it is doing", true),
         ("copilotd init --chat", "adds a bot for Mattermost or Slack", true),
     ];
-    output::table(
-        2,
-        steps.into_iter().filter(|(.., applies)| *applies).map(|(command, effect, _)| [command.into(), effect.into()]),
-    );
+    let steps = steps.into_iter().filter(|(.., applies)| *applies);
+    output::table(2, steps.map(|(command, effect, _)| [command.into(), effect.into()]));
     if is_running(home) {
         paragraph(0, "\nThe running daemon uses the new config from now on.");
     }

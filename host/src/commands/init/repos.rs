@@ -1,6 +1,6 @@
 //! Which repositories the default rules watch.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use copilotd_config::{Config, GITHUB, Home};
 use copilotd_core::ports::Source;
@@ -54,19 +54,21 @@ pub fn watched(config: &Config) -> Vec<String> {
     distinct(NAMES.into_iter().filter_map(|(kind, _)| existing(config, kind)).flat_map(|(_, rule)| rule.repos.clone()))
 }
 
-pub async fn show(config: &Config, repos: &[String]) -> Result {
+/// Returns where each clone is, or will be.
+pub async fn show(config: &Config, repos: &[String]) -> Result<Vec<PathBuf>> {
     if repos.is_empty() {
         return Err(Failure::usage("no repository was chosen").hint("name one with --repo owner/name"));
     }
-    let (worktrees, mut rows) = (wiring::worktrees(config, None, None), Vec::new());
+    let (worktrees, mut rows, mut clones) = (wiring::worktrees(config, None, None), Vec::new(), Vec::new());
     for repo in repos {
         check(repo)?;
         let clone = worktrees.likely_clone(repo).await;
         let state = if clone.join(".git").exists() { "is cloned in" } else { "will be cloned into" };
         rows.push([repo.into(), format!("{state} {}", clone.display()).into()]);
+        clones.push(clone);
     }
     output::table(0, rows);
-    Ok(())
+    Ok(clones)
 }
 
 fn check(repo: &str) -> Result {

@@ -5,6 +5,7 @@ use copilotd_service::daemon::LABEL;
 use copilotd_service::{Failure, Result};
 use serde_json::{Value, json};
 
+use super::InitAnswers;
 use super::questions::Questions;
 use crate::commands::rules::{DEFAULT_RULE, strategy_in_full};
 use crate::output::say;
@@ -55,12 +56,6 @@ pub struct RuleFlags {
     branch_strategy: Option<String>,
 }
 
-/// `is_new` is true if the value was given in this run of `init`, and not kept from the config.
-pub struct InitAnswer<T> {
-    pub value: T,
-    pub is_new: bool,
-}
-
 pub struct DefaultRule {
     kind: RuleKind,
     settings: Vec<(&'static str, Value)>,
@@ -95,9 +90,8 @@ impl RuleFlags {
             _ => None,
         };
         if let Some(stray) = stray {
-            return Err(
-                Failure::usage(format!("{stray}, which get no agent")).hint("add --dispatch both, or leave that out")
-            );
+            let problem = format!("{stray}, which get no agent");
+            return Err(Failure::usage(problem).hint("add --dispatch both, or leave that out"));
         }
         let mut rules = Vec::new();
         if dispatch != DispatchFlag::Prs {
@@ -138,11 +132,8 @@ impl RuleFlags {
             let urls = questions.flag(self.allow_all_urls, "Allow all URLs?", current.allow_all_urls)?;
             settings.extend([("allowAllTools", tools.into()), ("allowAllUrls", urls.into())]);
         }
-        let model = questions.text(
-            self.model.clone(),
-            "Model (- for the default)",
-            current.model.as_deref().unwrap_or_default(),
-        )?;
+        let current_model = current.model.as_deref().unwrap_or_default();
+        let model = questions.text(self.model.clone(), "Model (- for the default)", current_model)?;
         settings.push(("model", model.into()));
         Ok(DefaultRule { kind, settings })
     }
@@ -158,30 +149,24 @@ impl RuleFlags {
             ("readOnly", "Nowhere: it only reviews"),
         ];
         let strategy = match &self.branch_strategy {
-            Some(typed) => strategy_in_full(typed).into(),
-            None => {
-                json!(questions.one_of(None, "The agent pushes to", &strategies, current.branch_strategy.as_str())?)
-            }
+            Some(typed) => strategy_in_full(typed),
+            None => questions.one_of(None, "The agent pushes to", &strategies, current.branch_strategy.as_str())?,
         };
-        Ok([("baseBranch", base.into()), ("branchStrategy", strategy)])
+        Ok([("baseBranch", base.into()), ("branchStrategy", strategy.into())])
     }
 }
 
 /// A rule that exists keeps its assignee and its repositories, unless those were answered anew.
-pub fn write(
-    draft: &ConfigDraft,
-    rules: &[DefaultRule],
-    user: InitAnswer<&str>,
-    repos: InitAnswer<&[String]>,
-) -> Result {
+pub fn write(draft: &ConfigDraft, answers: &InitAnswers) -> Result {
     for (kind, name) in NAMES {
-        let Some(rule) = rules.iter().find(|rule| rule.kind == kind) else {
+        let Some(rule) = answers.rules.iter().find(|rule| rule.kind == kind) else {
             draft.set(&[kind.section(), name], Value::Null)?;
             continue;
         };
         let is_new = existing(&draft.config, kind).is_none();
-        let assignee = (kind == RuleKind::Issue && (is_new || user.is_new)).then(|| ("user", user.value.into()));
-        let repos = (is_new || repos.is_new).then(|| ("repos", json!(repos.value)));
+        let assignee =
+            (kind == RuleKind::Issue && (is_new || answers.has_new_user)).then(|| ("user", json!(answers.user)));
+        let repos = (is_new || answers.has_new_repos).then(|| ("repos", json!(answers.repos)));
         for (key, value) in repos.iter().chain(&assignee).chain(&rule.settings) {
             match value {
                 Value::String(text) => drop(draft.set_text(&[kind.section(), name, key], text)?),

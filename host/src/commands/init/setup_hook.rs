@@ -2,9 +2,6 @@
 
 use std::path::PathBuf;
 
-use copilotd_config::Config;
-use copilotd_service::daemon::wiring;
-
 /// For each language, the files that say how its packages are installed. The first that is there counts.
 const INSTALLERS: [&[(&str, &str)]; 6] = [
     &[("Cargo.lock", "cargo fetch --locked")],
@@ -28,12 +25,9 @@ const INSTALLERS: [&[(&str, &str)]; 6] = [
 ];
 
 /// Empty if none of the repositories' clones has a lock file. Each step looks for its file, since the hook is for every rule's repositories.
-pub async fn proposal(config: &Config, repos: &[String]) -> String {
-    let (worktrees, mut clones) = (wiring::worktrees(config, None, None), Vec::new());
+pub fn proposal(clones: &[PathBuf]) -> String {
     // Windows has no sandbox to open hosts in, and another shell.
-    for repo in repos.iter().filter(|_| !cfg!(windows)) {
-        clones.push(worktrees.likely_clone(repo).await);
-    }
+    let clones = if cfg!(windows) { &[] } else { clones };
     let step = |choices: &&[(&str, &str)]| {
         let first_in = |clone: &PathBuf| choices.iter().find(|(file, _)| clone.join(file).is_file());
         let needed = choices.iter().filter(|choice| clones.iter().any(|clone| first_in(clone) == Some(choice)));

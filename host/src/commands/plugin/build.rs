@@ -35,19 +35,14 @@ pub async fn execute(home: &Home, Args { folder, output }: Args) -> Result {
                 .hint("run this in a project that `copilotd plugin new` made"));
         }
     };
-    let bytes = into_component(built).map_err(Failure::new)?;
+    let bytes = into_component(built)?;
     let plugin = catalogue(home)?.open(&folder.display().to_string(), bytes.clone()).await;
-    let manifest = plugin.map_err(|why| Failure::new(why).hint("a Rust plugin needs its `export_…!` macro"))?.manifest;
-    check_plugin_name(&manifest.name).map_err(Failure::new)?;
+    let manifest = plugin.or_hint("a Rust plugin needs its `export_…!` macro")?.manifest;
+    check_plugin_name(&manifest.name)?;
     let file = output.unwrap_or_else(|| folder.join(format!("{}.wasm", manifest.name)));
     fs::write(&file, &bytes).context(file.display())?;
-    say(format!(
-        "Built {}, a {} plugin of {} KiB.\nSHA-256: {}",
-        file.display(),
-        manifest.kind,
-        bytes.len() >> 10,
-        sha256(&bytes)
-    ));
+    let (size, digest) = (bytes.len() >> 10, sha256(&bytes));
+    say(format!("Built {}, a {} plugin of {size} KiB.\nSHA-256: {digest}", file.display(), manifest.kind));
     Ok(())
 }
 
@@ -74,8 +69,7 @@ fn rust(folder: &Path) -> Result<Vec<u8>> {
         serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().map_while(std::result::Result::ok);
     let files = messages.flat_map(|message| message["filenames"].as_array().cloned().unwrap_or_default());
     let module = files.filter_map(|file| file.as_str().map(String::from)).filter(|file| file.ends_with(".wasm")).last();
-    let module = module
-        .ok_or_else(|| Failure::new("cargo built no .wasm file").hint(r#"set crate-type = ["cdylib"] under [lib]"#))?;
+    let module = module.ok_or("cargo built no .wasm file").or_hint(r#"set crate-type = ["cdylib"] under [lib]"#)?;
     fs::read(&module).context(module)
 }
 
@@ -84,10 +78,8 @@ fn python(folder: &Path) -> Result<Vec<u8>> {
     let project: toml::Table = fs::read_to_string(&file).context(file.display())?.parse().context(file.display())?;
     let setting = |key: &str| {
         let found = project.get("tool").and_then(|tools| tools.get("copilotd")?.get(key)?.as_str());
-        found.ok_or_else(|| {
-            Failure::new(format!("{} has no `{key}` under [tool.copilotd]", file.display()))
-                .hint("`copilotd plugin new` writes an example")
-        })
+        let found = found.ok_or_else(|| format!("{} has no `{key}` under [tool.copilotd]", file.display()));
+        found.or_hint("`copilotd plugin new` writes an example")
     };
     let scratch = tempfile::tempdir().context("no scratch folder")?;
     let component = scratch.path().join("component.wasm");

@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use copilotd_config::{Capability, Config, Home, InstalledPlugin, PluginKind, check_plugin_name, replace_plugin};
-use copilotd_plugins::{MAX_COMPONENT_BYTES, Plugin, built_in_names, download, sha256, without_secrets};
+use copilotd_plugins::{
+    MAX_COMPONENT_BYTES, Plugin, PluginManifest, built_in_names, download, sha256, without_secrets,
+};
 use copilotd_service::daemon::wiring::catalogue;
 use copilotd_service::{Context, Failure, Result, clock};
 use serde_json::{Map, Value};
@@ -35,10 +37,9 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         return Err(Failure::new(format!("{from} has another SHA-256, {digest}"))
             .hint("nothing was installed; ask its author which is right"));
     }
-    let plugin = catalogue(home)?.open(&args.component, bytes.clone()).await.map_err(Failure::new)?;
-    let (name, kind, capabilities) =
-        (plugin.manifest.name.clone(), plugin.manifest.kind, plugin.manifest.capabilities.clone());
-    check_plugin_name(&name).map_err(Failure::new)?;
+    let plugin = catalogue(home)?.open(&args.component, bytes.clone()).await?;
+    let PluginManifest { name, kind, capabilities, .. } = plugin.manifest.clone();
+    check_plugin_name(&name)?;
     let before = installed(home)?.into_iter().find(|record| record.name == name);
     output::fields(0, describe(&plugin.manifest).into_iter().chain([("SHA-256", digest.clone())]));
     before.iter().try_for_each(|old| keep_secrets_hidden(home, old, &capabilities))?;
@@ -127,17 +128,17 @@ fn settings_for(config: &Config, plugin: &str) -> Vec<(String, Map<String, Value
 async fn check_present_settings(home: &Home, plugin: &Plugin) -> Result {
     let Ok(config) = copilotd_config::load(home).map(|loaded| loaded.config) else { return Ok(()) };
     let name = &plugin.manifest.name;
-    let refusal = |why: String| {
+    let refusal = |why| {
         Failure::new(format!("this version does not take the settings that `{name}` has now: {why}"))
             .hint("nothing was installed")
     };
     if matches!(plugin.manifest.kind, PluginKind::Source | PluginKind::Chat) {
         for (_, settings) in settings_for(&config, name) {
-            plugin.accepts(settings, home.path()).await.map_err(|fault| refusal(fault.to_string()))?;
+            plugin.accepts(settings, home.path()).await.map_err(refusal)?;
         }
     } else if !users(&config, name).is_empty() {
         let settings = config.plugins.get(name).cloned().unwrap_or_default();
-        plugin.clone().with_settings(settings).await.map_err(|fault| refusal(fault.to_string()))?;
+        plugin.clone().with_settings(settings).await.map_err(refusal)?;
     }
     Ok(())
 }

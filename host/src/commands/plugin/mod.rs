@@ -15,6 +15,8 @@ use copilotd_plugins::{MAX_COMPONENT_BYTES, Plugin, built_in_names};
 use copilotd_service::daemon::wiring::catalogue;
 use copilotd_service::{Context, Failure, Result};
 
+use crate::output::Format;
+
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
 #[group(skip)]
@@ -22,13 +24,13 @@ pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    list: show::ListArgs,
+    list: Format,
 }
 
 #[derive(clap::Subcommand)]
 enum Command {
     /// List the built-in and the installed plugins (the default)
-    List(show::ListArgs),
+    List(Format),
     /// Show what a plugin is, what it may do, and its settings
     Info(show::InfoArgs),
     /// Make a project for a new plugin, with tests that pass
@@ -81,7 +83,7 @@ async fn open(home: &Home, typed: &str) -> Result<(Plugin, Option<InstalledPlugi
         true => catalogue.named(typed, &installed).await,
         false => catalogue.open(typed, read_component(Path::new(typed))?).await,
     };
-    Ok((plugin.map_err(Failure::new)?, record))
+    Ok((plugin?, record))
 }
 
 fn read_component(path: &Path) -> Result<Vec<u8>> {

@@ -78,19 +78,14 @@ pub fn execute(Args { name, kind, lang }: Args) -> Result {
     files.push(("README.md".into(), format!("# {name}\n\nA plugin for copilotd.\n\n```sh\n{steps}\n```\n")));
 
     let folder = Path::new(&name);
-    fs::create_dir(folder).map_err(|error| {
-        Failure::new(format!("the folder {name} cannot be made: {error}")).hint("choose another name")
-    })?;
+    fs::create_dir(folder).context(format!("the folder {name} cannot be made")).or_hint("choose another name")?;
     for (path, text) in files.into_iter().map(|(path, text)| (folder.join(path), text)) {
         fs::create_dir_all(path.parent().unwrap_or(folder))
             .and_then(|()| fs::write(&path, text))
             .context(path.display())?;
     }
-    say(format!(
-        "Made {name}. Start at {name}/{}, and then:\n\n  cd {name}\n  {}",
-        sources[0].0,
-        steps.replace('\n', "\n  ")
-    ));
+    let ((first_file, _), steps) = (sources[0], steps.replace('\n', "\n  "));
+    say(format!("Made {name}. Start at {name}/{first_file}, and then:\n\n  cd {name}\n  {steps}"));
     Ok(())
 }
 

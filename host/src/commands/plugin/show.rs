@@ -3,27 +3,19 @@
 use copilotd_config::{Config, Home, InstalledPlugin, PluginKind};
 use copilotd_core::text::one_line;
 use copilotd_plugins::{PluginManifest, built_in_names};
+use copilotd_service::Result;
 use copilotd_service::daemon::wiring::catalogue;
-use copilotd_service::{Failure, Result};
 use serde::Serialize;
 
 use super::{installed, open};
-use crate::output::{self, Cell};
-
-#[derive(clap::Args)]
-pub struct ListArgs {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
+use crate::output::{self, Format};
 
 #[derive(clap::Args)]
 pub struct InfoArgs {
     /// A plugin's name, or a component's file
     plugin: String,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 #[derive(Serialize)]
@@ -45,7 +37,7 @@ struct PluginDetails {
     used_by: Vec<String>,
 }
 
-pub async fn list(home: &Home, args: ListArgs) -> Result {
+pub async fn list(home: &Home, format: Format) -> Result {
     let (config, mut catalogue) = (copilotd_config::load(home).ok().map(|loaded| loaded.config), catalogue(home)?);
     let listed = |name: String, kind, sha256| PluginSummary {
         used_by: config.iter().flat_map(|config| users(config, &name)).collect(),
@@ -55,18 +47,14 @@ pub async fn list(home: &Home, args: ListArgs) -> Result {
     };
     let mut all = Vec::new();
     for name in built_in_names() {
-        all.push(listed(name.into(), catalogue.named(name, &[]).await.map_err(Failure::new)?.manifest.kind, None));
+        all.push(listed(name.into(), catalogue.named(name, &[]).await?.manifest.kind, None));
     }
     all.extend(installed(home)?.into_iter().map(|record| listed(record.name, record.kind, Some(record.sha256))));
-    if args.json {
-        return output::json(&all);
-    }
     let row = |plugin: &PluginSummary| {
         let digest = plugin.sha256.as_ref().map_or("built in".into(), |digest| format!("{digest:.12}"));
         [(&plugin.name).into(), plugin.kind.into(), digest.into(), plugin.used_by.join(", ").into()]
     };
-    output::list(["PLUGIN", "KIND", "SHA-256", "USED BY"], all.iter().map(row));
-    Ok(())
+    format.print(&all, |all| output::list(["PLUGIN", "KIND", "SHA-256", "USED BY"], all.iter().map(row)))
 }
 
 pub async fn info(home: &Home, args: InfoArgs) -> Result {
@@ -74,7 +62,7 @@ pub async fn info(home: &Home, args: InfoArgs) -> Result {
     let config = copilotd_config::load(home).ok().map(|loaded| loaded.config);
     let used_by = config.iter().flat_map(|config| users(config, &args.plugin)).collect();
     let info = PluginDetails { manifest: plugin.manifest, installed, used_by };
-    if args.json {
+    if args.format.json {
         return output::json(&info);
     }
     let mut rows = describe(&info.manifest);
@@ -86,7 +74,7 @@ pub async fn info(home: &Home, args: InfoArgs) -> Result {
         let meaning = setting["description"].as_str().map(|text| format!(": {text}")).unwrap_or_default();
         rows.push(("Setting", one_line(&format!("{name}{meaning}"), 300)));
     }
-    output::fields(0, rows.into_iter().map(|(name, value)| (name, Cell::from(value))));
+    output::fields(0, rows);
     Ok(())
 }
 
@@ -113,11 +101,7 @@ pub fn users(config: &Config, plugin: &str) -> Vec<String> {
         config.sources.iter().filter(|(_, source)| source.plugin == plugin).map(|(name, _)| format!("source {name}"));
     let rules = config.policy(Default::default()).rules.into_iter();
     let rules = rules.filter(|rule| rule.trust_level == plugin || rule.branch_strategy() == Some(plugin));
-    let platforms = config
-        .chat
-        .platforms
-        .iter()
-        .filter(|(_, platform)| platform.plugin == plugin)
-        .map(|(name, _)| format!("platform {name}"));
+    let platforms = config.chat.platforms.iter().filter(|(_, platform)| platform.plugin == plugin);
+    let platforms = platforms.map(|(name, _)| format!("platform {name}"));
     sources.chain(platforms).chain(rules.map(|rule| format!("rule {}", rule.name))).collect()
 }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use copilotd_config::{Home, PluginKind, replace_file, setting_name};
 use copilotd_plugins::contract::{self, ContractCheck, ContractOutcome};
-use copilotd_plugins::{HttpRecording, Plugin, built_in_names};
+use copilotd_plugins::{HttpRecording, Plugin, PluginSetupError, built_in_names};
 use copilotd_service::{Context, Failure, Result};
 use serde_json::{Map, Value};
 
 use super::open;
-use crate::output::{self, BAD, Cell, FAINT, GOOD, say};
+use crate::output::{self, BAD, Cell, FAINT, Format, GOOD, say};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -36,9 +36,8 @@ pub struct Args {
     /// Answer each request from this file. That needs no server and no secret
     #[arg(long, value_name = "FILE", requires = "repo", conflicts_with = "record")]
     replay: Option<PathBuf>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
@@ -64,26 +63,21 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         _ => match plugin.clone().with_settings(args.settings.clone().or_else(configured).unwrap_or_default()).await {
             Ok((plugin, settings)) if kind == PluginKind::Trust => contract::trust(&plugin, &settings).await,
             Ok((plugin, settings)) => contract::branch(&plugin, &settings).await,
-            Err(fault) => vec![refused_settings(fault.to_string())],
+            Err(fault) => refused_settings(fault),
         },
     });
-    report(&checks, args.json)
+    report(&checks, args.format)
 }
 
 async fn source(home: &Home, plugin: Plugin, args: &Args) -> Result<Vec<ContractCheck>> {
     let (settings, base) = match (&args.source, &args.settings) {
         (Some(name), _) => {
             // The source's secret is not for a plugin that the operator has not trusted with it.
-            let configured = copilotd_config::load(home)?
-                .config
-                .sources
-                .remove(&name.to_lowercase())
-                .filter(|source| source.plugin == args.plugin);
-            let missing = || {
-                Failure::new(format!("the config has no source `{name}` with the plugin `{}`", args.plugin))
-                    .hint("install the plugin and name it, or use --settings")
-            };
-            (configured.ok_or_else(missing)?.settings, home.path().into())
+            let configured = copilotd_config::load(home)?.config.sources.remove(&name.to_lowercase());
+            let configured = configured.filter(|source| source.plugin == args.plugin);
+            let missing = format!("the config has no source `{name}` with the plugin `{}`", args.plugin);
+            let configured = configured.ok_or(missing).or_hint("install the plugin and name it, or use --settings")?;
+            (configured.settings, home.path().into())
         }
         (None, None) if args.repo.is_none() => {
             return Ok(vec![ContractCheck::skipped("the contract", "it needs --settings and --repo")]);
@@ -103,7 +97,7 @@ async fn source(home: &Home, plugin: Plugin, args: &Args) -> Result<Vec<Contract
 
     let source = match plugin.into_source(settings, &base, tape.clone()).await {
         Ok(source) => source,
-        Err(fault) => return Ok(vec![refused_settings(fault.to_string())]),
+        Err(fault) => return Ok(refused_settings(fault)),
     };
     let Some(repo) = &args.repo else { return Ok(vec![ContractCheck::skipped("the contract", "it needs --repo")]) };
     let checks = contract::source(&source, repo, args.write_on.as_deref()).await;
@@ -122,20 +116,17 @@ async fn chat(plugin: Plugin, args: &Args) -> Result<Vec<ContractCheck>> {
     };
     Ok(match plugin.into_chat(settings, &std::env::current_dir().context("the current folder")?).await {
         Ok(chat) => contract::chat(&chat, args.write_on.as_deref()).await,
-        Err(fault) => vec![refused_settings(fault.to_string())],
+        Err(fault) => refused_settings(fault),
     })
 }
 
-fn refused_settings(why: String) -> ContractCheck {
-    ContractCheck::of("settings", Err(format!("{why}; pass them with --settings")))
+fn refused_settings(why: PluginSetupError) -> Vec<ContractCheck> {
+    vec![ContractCheck::of("settings", Err(format!("{why}; pass them with --settings")))]
 }
 
-fn report(checks: &[ContractCheck], as_json: bool) -> Result {
-    let count = |is_it: fn(&ContractOutcome) -> bool| checks.iter().filter(|check| is_it(&check.outcome)).count();
-    let (failed, skipped) = (
-        count(|one| matches!(one, ContractOutcome::Failed(_))),
-        count(|one| matches!(one, ContractOutcome::Skipped(_))),
-    );
+fn report(checks: &[ContractCheck], format: Format) -> Result {
+    let failed: Vec<_> = checks.iter().filter(|check| matches!(check.outcome, ContractOutcome::Failed(_))).collect();
+    let skipped = checks.iter().filter(|check| matches!(check.outcome, ContractOutcome::Skipped(_))).count();
     let row = |check: &ContractCheck| match &check.outcome {
         ContractOutcome::Passed(seen) => [Cell::styled("✓", GOOD), check.name.into(), seen.into()],
         ContractOutcome::Failed(why) => [Cell::styled("✗", BAD), check.name.into(), why.into()],
@@ -143,13 +134,11 @@ fn report(checks: &[ContractCheck], as_json: bool) -> Result {
             [Cell::styled("-", FAINT), check.name.into(), format!("not run: {why}").into()]
         }
     };
-    if as_json {
-        output::json(&checks)?;
-    } else {
+    format.print(&checks, |checks| {
         output::table(0, checks.iter().map(row));
-        say(format!("\n{} passed, {failed} failed, {skipped} not run.", checks.len() - failed - skipped));
-    }
-    match checks.iter().find(|check| matches!(check.outcome, ContractOutcome::Failed(_))).map(|check| check.name) {
+        say(format!("\n{} passed, {} failed, {skipped} not run.", checks.len() - failed.len() - skipped, failed.len()));
+    })?;
+    match failed.first().map(|check| check.name) {
         None => Ok(()),
         Some("settings" | "account" | "repository") => Err(Failure::new("the plugin could not be put to work")
             .hint("check its settings, the repository's name and any recording")),

@@ -23,7 +23,7 @@ pub fn add(home: &Home, args: &AddArgs) -> Result<String> {
     let name = args.name.trim();
     // As from a variable that a script forgot to set. Without the condition, the rule would match more.
     if let Some(blank) = args.settings.given().iter().find(|given| given.is_condition && given.text.trim().is_empty()) {
-        return Err(Failure::usage(format!("{} is empty", blank.flag)).hint("give it a value, or leave it out"));
+        return Err(empty(&blank.flag));
     }
     edit(home, |draft| {
         if let Some((_, taken, _)) = draft.config.find_rule(name) {
@@ -65,10 +65,8 @@ pub async fn update(home: &Home, args: &UpdateArgs) -> Result<Option<String>> {
 async fn sessions_cut_off(home: &Home, before: &Config, after: &Config) -> Result<Vec<String>> {
     let [before, after] = [before, after].map(|config| config.policy(Default::default()));
     let is_unmatched = |policy: &Policy, session: &Session| {
-        matches!(
-            policy.match_rules(&session.key, Some(&session.rule), &session.subject, None),
-            RuleMatch::Unmatched { .. }
-        )
+        let outcome = policy.match_rules(&session.key, Some(&session.rule), &session.subject, None);
+        matches!(outcome, RuleMatch::Unmatched { .. })
     };
     let live = Queries::peek(home).await?.sessions.into_iter().filter(|session| session.ending().is_none());
     let cut_off = live.filter(|session| is_unmatched(&after, session) && !is_unmatched(&before, session));
@@ -92,20 +90,19 @@ fn find<'a>(config: &'a Config, name: &str) -> Result<(RuleKind, &'a str, &'a Co
     config.find_rule(name).ok_or_else(|| no_such_rule(name))
 }
 
+fn empty(what: &str) -> Failure {
+    Failure::usage(format!("{what} is empty")).hint("give it a value, or leave it out")
+}
+
 impl RuleDraft<'_> {
     fn apply(&self, settings: &RuleSettingFlags, delete_authors: &[String], delete_bots: &[String]) -> Result<String> {
         for GivenFlag { flag, key, text, .. } in &settings.given() {
             if !ConfigDraft::has_setting(&self.path(key)) {
-                return Err(match self.kind {
-                    RuleKind::Issue => {
-                        Failure::usage(format!("{flag} is for pull requests, and this is a rule for issues"))
-                            .hint("a rule for pull requests is added with --kind pr")
-                    }
-                    RuleKind::PullRequest => {
-                        Failure::usage(format!("{flag} is for issues, and this is a rule for pull requests"))
-                            .hint("leave it out")
-                    }
-                });
+                let (other, own, hint) = match self.kind {
+                    RuleKind::Issue => ("pull requests", "issues", "a rule for pull requests is added with --kind pr"),
+                    RuleKind::PullRequest => ("issues", "pull requests", "leave it out"),
+                };
+                return Err(Failure::usage(format!("{flag} is for {other}, and this is a rule for {own}")).hint(hint));
             }
             self.draft.set_text(&self.path(key), text)?;
         }
@@ -115,22 +112,17 @@ impl RuleDraft<'_> {
     }
 
     fn change_authors(&self, settings: &RuleSettingFlags, delete: &[String]) -> Result {
-        let mode = match settings {
-            RuleSettingFlags { write_only_authors: true, .. } => AuthorMode::WriteAccess,
-            RuleSettingFlags { any_author: true, .. } => AuthorMode::Any,
-            RuleSettingFlags { add_author, .. } if add_author.is_empty() && delete.is_empty() => return Ok(()),
-            RuleSettingFlags { add_author, .. }
-                if !add_author.is_empty() && self.before.author_mode == AuthorMode::Any =>
-            {
-                AuthorMode::Allowed
-            }
-            _ => self.before.author_mode,
-        };
-        if settings.write_only_authors || settings.any_author {
+        let add = &settings.add_author;
+        let mode = if settings.write_only_authors || settings.any_author {
             self.draft.set(&self.path("authors"), Value::Null)?;
+            if settings.write_only_authors { AuthorMode::WriteAccess } else { AuthorMode::Any }
+        } else if add.is_empty() && delete.is_empty() {
+            return Ok(());
         } else {
-            self.change_list("authors", &self.before.authors, delete, &settings.add_author)?;
-        }
+            self.change_list("authors", &self.before.authors, delete, add)?;
+            let before = self.before.author_mode;
+            if before == AuthorMode::Any && !add.is_empty() { AuthorMode::Allowed } else { before }
+        };
         // Always written, or deleting the last author would let everyone in.
         Ok(self.draft.set(&self.path("authorMode"), json!(mode))?)
     }
@@ -144,9 +136,7 @@ impl RuleDraft<'_> {
         let mut after: Vec<String> = before.iter().filter(|item| !has(delete, item)).cloned().collect();
         for name in add.iter().map(|name| name.trim()) {
             if name.is_empty() {
-                return Err(
-                    Failure::usage(format!("one of the {key} is empty")).hint("give it a value, or leave it out")
-                );
+                return Err(empty(&format!("one of the {key}")));
             }
             if !has(&after, name) {
                 after.push(name.into());

@@ -6,7 +6,8 @@ use copilotd_service::Result;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::output::{self, heading, say, warn};
+use crate::commands::config::load_and_warn;
+use crate::output::{self, Format, heading, say};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -17,9 +18,8 @@ pub struct Args {
     /// Show only rules that ask for this assignee, or with no value for any
     #[arg(long, value_name = "LOGIN")]
     assignee: Option<Option<String>>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 #[derive(Serialize)]
@@ -31,12 +31,10 @@ pub struct RuleView {
 }
 
 pub fn execute(home: &Home, args: Args) -> Result {
-    let loaded = copilotd_config::load(home)?;
-    loaded.warnings.iter().for_each(warn);
-    let mut rules = rules_of(&loaded.config);
+    let mut rules = rules_of(&load_and_warn(home)?);
     let has_any = !rules.is_empty();
     rules.retain(|rule| rule.is_wanted(&args));
-    if args.json {
+    if args.format.json {
         return output::json(&rules);
     }
     for (position, rule) in rules.iter().enumerate() {

@@ -100,26 +100,21 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     if !args.only_lists() {
         Caller::detect(home).require_operator("change the rules")?;
     }
-    match args.command.unwrap_or(Command::List(args.list)) {
-        Command::List(args) => list::execute(home, args),
-        Command::Add(args) => report(home, "Added", &edit::add(home, &args)?).await,
+    let outcome = match args.command.unwrap_or(Command::List(args.list)) {
+        Command::List(args) => return list::execute(home, args),
+        Command::Add(args) => return report(home, "Added", &edit::add(home, &args)?).await,
         Command::Update(args) => match edit::update(home, &args).await? {
-            Some(name) => report(home, "Updated", &name).await,
+            Some(name) => return report(home, "Updated", &name).await,
             None => {
-                await_reload(home).await;
-                say(
-                    "The rule is like that already, so nothing was changed. `copilotd rules update --help` lists the flags.",
-                );
-                Ok(())
+                "The rule is like that already, so nothing was changed. `copilotd rules update --help` lists the flags."
+                    .into()
             }
         },
-        Command::Delete { name } => {
-            let name = edit::delete(home, &name)?;
-            await_reload(home).await;
-            say(format!("Deleted the rule `{name}`."));
-            Ok(())
-        }
-    }
+        Command::Delete { name } => format!("Deleted the rule `{}`.", edit::delete(home, &name)?),
+    };
+    await_reload(home).await;
+    say(outcome);
+    Ok(())
 }
 
 async fn report(home: &Home, verb: &str, name: &str) -> Result {

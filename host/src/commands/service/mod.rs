@@ -18,7 +18,7 @@ use copilotd_service::update::{DISABLE_VARIABLE, SOURCE_VARIABLE};
 use copilotd_service::{Context, Failure, Result};
 
 use crate::caller::Caller;
-use crate::output::{self, say, warn};
+use crate::output::{self, Format, say, warn};
 
 /// A service manager stops the daemon with a signal, which must not end the runs.
 const ARGUMENTS: [&str; 2] = ["run", "--keep-runs"];
@@ -51,11 +51,7 @@ pub enum Command {
     /// Stop the service and remove it. Runs carry on until `copilotd stop`
     Uninstall,
     /// Say whether it is installed and running
-    Status {
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
+    Status(Format),
 }
 
 struct ServiceDefinition {
@@ -80,7 +76,7 @@ pub async fn execute(home: &Home, command: Command) -> Result {
     match command {
         Command::Install { dry_run } => install(home, &*service, dry_run).await,
         Command::Uninstall => uninstall(home, &*service),
-        Command::Status { json } => status(home, &*service, json),
+        Command::Status(Format { json }) => status(home, &*service, json),
     }
 }
 
@@ -112,10 +108,8 @@ fn definition(home: &Home) -> Result<ServiceDefinition> {
         kept.chain(update_source()).chain([(Home::VARIABLE, home.path().display().to_string())]).collect();
     let program = this_program()?.display().to_string();
     if cfg!(target_os = "linux") && program.contains(['"', '\'', '\\']) {
-        return Err(Failure::new(format!(
-            "systemd runs no program with a quote or a backslash in its path, as {program} has"
-        ))
-        .hint("install copilotd in another folder"));
+        let problem = format!("systemd runs no program with a quote or a backslash in its path, as {program} has");
+        return Err(Failure::new(problem).hint("install copilotd in another folder"));
     }
     let texts = || variables.iter().map(|(name, value)| (*name, value)).chain([("this program's path", &program)]);
     let unwritable = texts().find(|(_, text)| text.contains(char::is_control)).map(|(name, _)| name);
@@ -162,15 +156,9 @@ async fn install(home: &Home, service: &dyn LoginService, dry_run: bool) -> Resu
     service.start().inspect_err(|_| drop((!was_installed).then(|| fs::remove_file(&file))))?;
     let started =
         wait_for(SERVICE_TIMEOUT, async || Result::Ok(DaemonInfo::read(home).filter(|info| info.started_at >= began)));
-    let info = started.await?.ok_or_else(|| {
-        Failure::new("the service is installed, but its daemon has not started")
-            .hint(format!("see {}", service.output()))
-    })?;
-    say(format!(
-        "The daemon is running as process {}, and starts at each login.\nService: {}",
-        info.pid,
-        file.display()
-    ));
+    let info = started.await?.ok_or("the service is installed, but its daemon has not started");
+    let pid = info.or_hint(format!("see {}", service.output()))?.pid;
+    say(format!("The daemon is running as process {pid}, and starts at each login.\nService: {}", file.display()));
     Ok(())
 }
 
@@ -189,12 +177,11 @@ fn uninstall(home: &Home, service: &dyn LoginService) -> Result {
 
 fn status(home: &Home, service: &dyn LoginService, json: bool) -> Result {
     let file = Some(service.file()).filter(|file| file.exists());
-    let is_active = file.is_some() && service.is_active();
+    let running = file.is_some() && service.is_active() && is_running(home);
     if json {
-        let running = is_active && is_running(home);
         return output::json(&serde_json::json!({ "installed": file.is_some(), "file": file, "running": running }));
     }
-    say(match (file, is_active && is_running(home)) {
+    say(match (file, running) {
         (None, _) => "No service is installed for this home folder. `copilotd service install` adds one.".into(),
         (Some(file), true) => format!("The service is running.\nService: {}", file.display()),
         (Some(file), false) => format!(

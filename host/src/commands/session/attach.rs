@@ -37,16 +37,13 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
     terminal::enable_raw_mode().context("this terminal")?;
     let ended = relay(socket).await;
     let _ = show(AS_BEFORE.as_bytes());
-    if !matches!(ended, Ok(AttachEvent::Detached)) {
+    let is_detached = matches!(ended, Ok(AttachEvent::Detached));
+    if !is_detached {
         // The agent may have left its screen by itself, and written below the saved cursor.
         let _ = show(b"\x1b[999;1H\n");
     }
     let _ = terminal::disable_raw_mode();
-    say(if matches!(ended, Ok(AttachEvent::Detached)) {
-        "Detached. The run carries on."
-    } else {
-        "The run has ended."
-    });
+    say(if is_detached { "Detached. The run carries on." } else { "The run has ended." });
     Ok(())
 }
 

@@ -10,22 +10,21 @@ use copilotd_service::{Result, clock};
 use super::SessionKeyArg;
 use crate::caller::Caller;
 use crate::output::sessions::status_cell;
-use crate::output::{self, Cell, Terminal, say};
+use crate::output::{self, Cell, Format, Terminal, say};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Args {
     #[command(flatten)]
     session: SessionKeyArg,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
     let queries = Queries::load(home, &Terminal).await?;
     let session = Caller::detect(home).session(&queries, args.session.key.as_deref())?;
-    output::json_or(args.json, &queries.session_details(session, &queries.viewer().await?).await?, print)
+    args.format.print(&queries.session_details(session, &queries.viewer().await?).await?, print)
 }
 
 fn print(info: &SessionDetails) {

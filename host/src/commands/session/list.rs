@@ -6,7 +6,7 @@ use copilotd_service::Result;
 use copilotd_service::queries::{Queries, SessionFilter};
 
 use crate::output::sessions::print_list;
-use crate::output::{self, Terminal};
+use crate::output::{Format, Terminal};
 
 // `status` takes these too.
 #[derive(clap::Args)]
@@ -19,9 +19,8 @@ pub struct Args {
     /// Include sessions that have ended
     #[arg(long)]
     all: bool,
-    /// Print JSON
-    #[arg(long)]
-    pub json: bool,
+    #[command(flatten)]
+    pub format: Format,
 }
 
 impl Args {
@@ -30,14 +29,14 @@ impl Args {
         match self.filter {
             Some(status) => SessionFilter::WithStatus(status),
             None if self.all => SessionFilter::All,
-            None => SessionFilter::Unfinished { limit: if self.json { usize::MAX } else { limit } },
+            None => SessionFilter::Unfinished { limit: if self.format.json { usize::MAX } else { limit } },
         }
     }
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
     let (_, list) = Queries::open_with_list(home, args.session_filter(usize::MAX), &Terminal).await?;
-    output::json_or(args.json, &list.shown, |_| print_list(&list))
+    args.format.print(&list.shown, |_| print_list(&list))
 }
 
 fn parse_status(typed: &str) -> std::result::Result<SessionStatus, String> {

@@ -1,11 +1,9 @@
 //! The `session` commands, and which of them each kind of run may use.
 
-mod approve;
 mod attach;
 mod comment;
 mod connect;
 mod event;
-mod hold;
 mod info;
 pub mod list;
 mod pr;
@@ -58,7 +56,13 @@ enum Command {
     /// Start again with a new conversation. Unpushed work is rescued first
     Reset(SessionKeyArg),
     /// Show an outsider's subject, and let it start as it is now
-    Approve(approve::Args),
+    Approve {
+        #[command(flatten)]
+        session: SessionKeyArg,
+        /// Do not ask
+        #[arg(long, short)]
+        yes: bool,
+    },
     /// Bring rescued work back as a branch in the clone
     Restore(restore::Args),
     /// Stop the agent and keep it out, so that you can work in the worktree
@@ -89,7 +93,7 @@ impl Args {
             None | Some(Command::List(_) | Command::Reset(_) | Command::Hold(_) | Command::Release(_)) => {
                 &[RunRole::Control]
             }
-            Some(Command::Attach(_) | Command::Connect(_) | Command::Approve(_) | Command::Restore(_)) => &[],
+            Some(Command::Attach(_) | Command::Connect(_) | Command::Approve { .. } | Command::Restore(_)) => &[],
         };
         roles.contains(&role)
     }
@@ -122,12 +126,12 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         Command::Read(args) => read::execute(home, args).await,
         Command::Attach(SessionKeyArg { key }) => attach::execute(home, key).await,
         Command::Connect(SessionKeyArg { key }) => connect::execute(home, key).await,
-        Command::Hold(SessionKeyArg { key }) => hold::execute(home, key).await,
+        Command::Hold(SessionKeyArg { key }) => request::hold(home, key).await,
         Command::Release(SessionKeyArg { key }) => {
             Caller::detect(home).refuse_agent("release a session")?;
             request::send(home, key, RequestAction::Release).await
         }
-        Command::Approve(args) => approve::execute(home, args).await,
+        Command::Approve { session, yes } => request::approve(home, session.key, yes).await,
         Command::Restore(args) => restore::execute(home, args).await,
         Command::Event(args) => event::execute(home, args),
         Command::Pr(args) => pr::execute(home, args).await,

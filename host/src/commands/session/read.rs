@@ -11,7 +11,7 @@ use copilotd_service::{Context, Failure, Result};
 use serde_json::json;
 
 use crate::caller::Caller;
-use crate::output::{self, Terminal, say};
+use crate::output::{Format, Terminal, say};
 
 /// Each read spends requests of the operator's quota.
 const MAX_READS_IN_A_RUN: u64 = 100;
@@ -21,9 +21,8 @@ const MAX_READS_IN_A_RUN: u64 = 100;
 pub struct Args {
     /// A session's key. Inside a run: nothing for its own subject, or another of its repository, as in 12
     key: Option<String>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
+    #[command(flatten)]
+    format: Format,
 }
 
 pub async fn execute(home: &Home, args: Args) -> Result {
@@ -42,19 +41,13 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             .hint("go on with what you have"));
     }
     let config = copilotd_config::load(home)?.config;
-    let mut wiring = Wiring::for_command(home, &config).await?;
+    let setup = Wiring::for_command(home, &config).await?.setup(&config).await?;
     let name = format!("{}#{id}", session.key.repo);
-    let reading = copilotd_daemon::trusted_view(&wiring.setup(&config).await?, session, &id).await.map_err(
-        |error| match error {
-            SourceError::Gone => Failure::new(format!("{name} does not exist")).hint("check the number"),
-            other => Failure::new(format!("{name} cannot be read: {other}")),
-        },
-    )?;
-    if args.json {
-        return output::json(&as_json(reading));
-    }
-    print(reading);
-    Ok(())
+    let reading = copilotd_daemon::trusted_view(&setup, session, &id).await.map_err(|error| match error {
+        SourceError::Gone => Failure::new(format!("{name} does not exist")).hint("check the number"),
+        other => Failure::new(format!("{name} cannot be read: {other}")),
+    })?;
+    args.format.print(&as_json(&reading), |_| print(reading))
 }
 
 /// The id that `typed` names in the session's own repository.
@@ -78,11 +71,10 @@ fn id_beside(session: &Session, typed: &str) -> Result<String> {
     })
 }
 
-fn as_json(reading: TrustedView) -> serde_json::Value {
-    let comments = reading
-        .comments
-        .iter()
-        .map(|it| json!({ "author": it.author, "body": it.body, "path": it.path, "thread": it.thread }));
+fn as_json(reading: &TrustedView) -> serde_json::Value {
+    let comments = reading.comments.iter();
+    let comments =
+        comments.map(|it| json!({ "author": it.author, "body": it.body, "path": it.path, "thread": it.thread }));
     json!({
         "key": reading.key,
         "kind": if reading.is_pull_request { "pullRequest" } else { "issue" },

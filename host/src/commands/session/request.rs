@@ -1,7 +1,11 @@
-//! Sends a request for a command, and says what came of it.
+//! Sends a command's request to the daemon, and says what came of it.
+
+use std::time::Duration;
 
 use copilotd_config::Home;
-use copilotd_core::{Review, RunId, Session};
+use copilotd_core::text::{as_rendered, one_line, visible};
+use copilotd_core::{Approval, Review, RunId, Session};
+use copilotd_service::clock::wait_for;
 use copilotd_service::daemon::wiring;
 use copilotd_service::queries::Queries;
 use copilotd_service::requests::{deliver, leave_in_mailbox};
@@ -9,9 +13,10 @@ use copilotd_service::{Failure, Result};
 use copilotd_store::mailbox::RequestAction;
 
 use crate::caller::Caller;
-use crate::output::say;
+use crate::output::{self, Terminal, ask, paragraph, say};
 
 const QUEUED: &str = "The request is queued, and takes effect when the daemon gets to it.";
+const HOLD_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub async fn send(home: &Home, key: Option<String>, action: RequestAction) -> Result {
     let caller = Caller::detect(home);
@@ -27,14 +32,14 @@ pub async fn send(home: &Home, key: Option<String>, action: RequestAction) -> Re
             if action == RequestAction::Reset
                 && let Some(damaged) = key.as_ref().and_then(|key| queries.find_damaged(key)) =>
         {
-            let is_decided = deliver(queries, &damaged.id, None, action).await?;
-            if is_decided {
-                format!("{} starts afresh if it still matches a rule.", damaged.short_key)
-            } else {
-                QUEUED.into()
+            match deliver(queries, &damaged.id, None, action).await? {
+                true => format!("{} starts afresh if it still matches a rule.", damaged.short_key),
+                false => QUEUED.into(),
             }
         }
-        (Some(queries), run) => ask(&queries, caller.session_to_change(&queries, key.as_deref())?, run, action).await?,
+        (Some(queries), run) => {
+            send_to(&queries, caller.session_to_change(&queries, key.as_deref())?, run, action).await?
+        }
         (None, run) => {
             run.iter().try_for_each(|run| leave_in_mailbox(home, run, action.clone())).map(|()| QUEUED.into())?
         }
@@ -49,7 +54,7 @@ pub async fn send(home: &Home, key: Option<String>, action: RequestAction) -> Re
     Ok(())
 }
 
-async fn ask(queries: &Queries, session: &Session, from: Option<RunId>, action: RequestAction) -> Result<String> {
+async fn send_to(queries: &Queries, session: &Session, from: Option<RunId>, action: RequestAction) -> Result<String> {
     let key = &session.key;
     let result = match (&action, session.ending()) {
         (RequestAction::Reset, _) => "is queued to start again",
@@ -77,4 +82,64 @@ async fn ask(queries: &Queries, session: &Session, from: Option<RunId>, action: 
         }
     }
     Ok(if is_decided { format!("{key} {result}.") } else { QUEUED.into() })
+}
+
+/// Returns only once the worktree is free.
+pub async fn hold(home: &Home, key: Option<String>) -> Result {
+    let caller = Caller::detect(home);
+    caller.refuse_agent("hold a session")?;
+    let queries = Queries::load(home, &Terminal).await?;
+    let session = caller.session(&queries, key.as_deref())?;
+    let key = &session.key;
+    if !deliver(&queries, &session.id, None, RequestAction::Hold).await? {
+        say(QUEUED);
+        if session.live_run().is_some() {
+            say("Until then its agent may be at work. With no daemon, `copilotd stop` ends all runs.");
+        }
+        if session.worktree.is_lent {
+            say("Run no git in its worktree before then: it has the agent's settings, which can run commands.");
+        }
+        return Ok(());
+    }
+    let freed = wait_for(HOLD_TIMEOUT, async || {
+        let now = queries.reread(&session.id).await?;
+        Result::Ok(now.filter(|session| session.live_run().is_none() && session.pending_work().is_none()))
+    });
+    let freed = freed.await?.ok_or_else(|| {
+        Failure::new(format!("{key} is on hold, but its worktree is not yet safe to work in"))
+            .hint(format!("`copilotd session info {}` shows why", key.for_shell()))
+    })?;
+    say(match freed.checkout.on_disk() {
+        Some(workspace) => {
+            let machine = queries.other_machine(&freed).map(|name| format!(" on {name}")).unwrap_or_default();
+            format!("{key} is on hold. Its worktree{machine} is yours: {}", workspace.path.display())
+        }
+        None => format!("{key} is on hold. It has no worktree."),
+    });
+    say(format!("Hand it back with `copilotd session release {}`.", key.for_shell()));
+    Ok(())
+}
+
+/// Shows an outsider's subject, and approves exactly that text.
+pub async fn approve(home: &Home, key: Option<String>, yes: bool) -> Result {
+    let caller = Caller::detect(home);
+    caller.require_operator("approve a session")?;
+    let queries = Queries::load(home, &Terminal).await?;
+    let subject = &caller.session(&queries, key.as_deref())?.subject;
+    let approval = Approval::of(subject, "the operator".into());
+    let author = subject.author.as_ref().map_or("a deleted account", |author| &author.login);
+    let rows = [
+        ("Title", Some(one_line(&subject.title, 1000))),
+        ("By", Some(author.into())),
+        ("URL", subject.url.clone()),
+        ("Fork's head", approval.head.clone()),
+    ];
+    output::fields(0, rows.into_iter().filter_map(|(name, value)| Some((name, value?))));
+    say("");
+    paragraph(2, visible(&as_rendered(&subject.body)).trim());
+    say("");
+    if !(yes || ask::confirm("Give this to an agent that has your rights?", false)?) {
+        return Err(Failure::new("it was not approved"));
+    }
+    send(home, key, RequestAction::Approve(approval)).await
 }

@@ -4,11 +4,14 @@ use copilotd_config::Home;
 use copilotd_core::Rescue;
 use copilotd_service::clock::relative;
 use copilotd_service::queries::Queries;
-use copilotd_service::{Failure, Result};
+use copilotd_service::{Context, Failure, Result};
 
 use super::SessionKeyArg;
 use crate::caller::Caller;
 use crate::output::{Terminal, say};
+
+const WHEN_RESCUED: &str = "work is rescued only if it was on no remote branch when its worktree was removed, \
+    and is kept for `keepRescuesDays`";
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -35,27 +38,18 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     let dated = |rescue: &Rescue| format!("\n  {}, saved {}", rescue.reference, relative(rescue.saved_at));
     let all: String = session.rescues.iter().map(dated).collect();
     let wanted = args.reference.as_deref().unwrap_or_default().trim();
-    let rescue = match &session.rescues.iter().filter(|rescue| rescue.reference.ends_with(wanted)).collect::<Vec<_>>()[..]
-    {
-        [only] => *only,
-        _ if session.rescues.is_empty() => {
-            return Err(Failure::new(format!("{} has no rescued work", session.key))
-                    .hint("work is rescued only if it was on no remote branch when its worktree was removed, and is kept for `keepRescuesDays`"));
-        }
+    let key = &session.key;
+    let found: Vec<&Rescue> = session.rescues.iter().filter(|rescue| rescue.reference.ends_with(wanted)).collect();
+    let rescue = match found[..] {
+        [only] => Ok(only),
+        _ if session.rescues.is_empty() => Err(format!("{key} has no rescued work")).or_hint(WHEN_RESCUED),
         [] => {
-            return Err(Failure::new(format!("no rescue ref of {} ends in `{wanted}`. It has:{all}", session.key))
-                .hint("give --ref one of these"));
+            Err(format!("no rescue ref of {key} ends in `{wanted}`. It has:{all}")).or_hint("give --ref one of these")
         }
-        _ => {
-            return Err(
-                Failure::new(format!("{} has these rescue refs:{all}", session.key)).hint("choose one with --ref")
-            );
-        }
-    };
+        _ => Err(format!("{key} has these rescue refs:{all}")).or_hint("choose one with --ref"),
+    }?;
     let branch = args.branch.unwrap_or_else(|| rescue.reference.replacen(Rescue::REFS, "rescued/", 1));
-    copilotd_worktree::restore(rescue, &branch)
-        .await
-        .map_err(|why| Failure::new(why).hint("--branch gives it another name"))?;
+    copilotd_worktree::restore(rescue, &branch).await.or_hint("--branch gives it another name")?;
     say(format!("The branch {branch} in {} has the work.", rescue.clone.display()));
     Ok(())
 }

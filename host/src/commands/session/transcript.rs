@@ -96,11 +96,8 @@ async fn show_run(runner: &ShimRunner, session: &Session, number: u32, args: &Ar
             }
         }
         if is_finished && !args.json {
-            let ending = runner.report(&run).and_then(|report| report.ending);
-            paragraph(
-                0,
-                Cell::styled(format!("\nRun {number} ended: {}\n", ending.unwrap_or("it was stopped".into())), FAINT),
-            );
+            let ending = runner.report(&run).and_then(|report| report.ending).unwrap_or("it was stopped".into());
+            paragraph(0, Cell::styled(format!("\nRun {number} ended: {ending}\n"), FAINT));
         }
         if is_finished || !args.follow {
             return Ok(true);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use copilotd_chat::{Bot, Chat, ChatHost};
+use copilotd_chat::{Bot, ChatHost};
 use copilotd_store::{LeaseKind, MemberRecord, Result};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
@@ -19,20 +19,16 @@ pub async fn serve(context: ChatContext, bots: Vec<Bot>, member: String, mut sto
     let (mut held, mut is_stopping) = (leases.renew().await.unwrap_or_default(), false);
     while !is_stopping {
         for bot in leases.all.difference(&held) {
-            context
-                .daemon
-                .report(bot, Some("this machine does not hold it; `copilotd fleet list` says which does".into()));
+            context.report(bot, Some("this machine does not hold it; `copilotd fleet list` says which does".into()));
         }
         // Loaded afresh, since another machine may have had these bots meanwhile.
         let own = bots.iter().filter(|bot| held.contains(&bot.key()));
         let own = own.map(|bot| Bot::new(bot.platform.clone(), bot.name.clone(), bot.api.clone())).collect();
-        let ChatContext { home, store, settings, daemon } = context.clone();
         let chat = match held.is_empty() {
             true => None,
-            false => Chat::load(home, store, own, settings, Box::new(daemon))
-                .await
-                .inspect_err(|error| tracing::error!("the chat cannot start yet: {error}"))
-                .ok(),
+            false => {
+                context.load(own).await.inspect_err(|error| tracing::error!("the chat cannot start yet: {error}")).ok()
+            }
         };
         let connected = if chat.is_some() { held.clone() } else { BTreeSet::new() };
         let changed = async {

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use super::instance::{DaemonInfo, DaemonInfoFile};
 use super::reload::ReloadRequest;
 use crate::database::unusable;
-use crate::{Failure, Reporter, Result};
+use crate::{Context, Failure, Reporter, Result};
 
 /// The config's bots, not yet connected.
 #[derive(Default)]
@@ -30,18 +30,12 @@ pub struct ChatTask {
     task: JoinHandle<()>,
 }
 
-/// All that the chat needs beside its bots.
+/// All that the chat needs beside its bots, and its way back to the daemon.
 #[derive(Clone)]
 pub struct ChatContext {
     pub home: Home,
     pub store: Store,
     pub settings: watch::Receiver<Arc<ChatSettings>>,
-    pub daemon: DaemonHandle,
-}
-
-/// The chat's way back to the daemon.
-#[derive(Clone)]
-pub struct DaemonHandle {
     pub info_file: Arc<DaemonInfoFile>,
     pub reloads: mpsc::UnboundedSender<ReloadRequest>,
 }
@@ -82,10 +76,9 @@ pub async fn bots(home: &Home, config: &Config, catalogue: &mut PluginCatalogue)
             Ok(api) => bots.ready.push(Bot::new(on.clone(), name.clone(), Arc::new(api))),
             Err(PluginSetupError::Broken(why)) => bots.broken.push((format!("{on}/{name}"), format!("{why:#}"))),
             Err(PluginSetupError::Settings(problem)) => {
-                return Err(Failure::new(format!("the bot `{on}/{name}`: {problem}")).hint(format!(
-                    "correct it under `platforms` in {}",
-                    copilotd_config::locate(home, &["platforms", on])
-                )));
+                let place = copilotd_config::locate(home, &["platforms", on]);
+                return Err(Failure::new(format!("the bot `{on}/{name}`: {problem}"))
+                    .hint(format!("correct it under `platforms` in {place}")));
             }
         }
     }
@@ -94,8 +87,8 @@ pub async fn bots(home: &Home, config: &Config, catalogue: &mut PluginCatalogue)
 
 /// Reads the providers' secrets. Also returns a warning for each secret that is missing.
 pub async fn settings(home: &Home, config: &Config) -> (Arc<ChatSettings>, Vec<String>) {
-    let (mut settings, mut missing) =
-        (ChatSettings { config: config.clone(), provider_secrets: Default::default() }, Vec::new());
+    let mut settings = ChatSettings { config: config.clone(), provider_secrets: Default::default() };
+    let mut missing = Vec::new();
     for (name, provider) in &config.chat.providers {
         for (key, place) in provider.secrets(&home.config_folder()).unwrap_or_default() {
             match read_secret(&place).await {
@@ -112,27 +105,30 @@ pub async fn settings(home: &Home, config: &Config) -> (Arc<ChatSettings>, Vec<S
 pub async fn import_from_bridge(home: &Home, store: &Store, config: &Config, reporter: &dyn Reporter) -> Result {
     let database = Home::bridge_folder().join("state.db");
     if home.bridge_config().is_some() {
-        let notes = copilotd_chat::import::once(store, &database, config).await.map_err(|error| {
-            Failure::new(format!("{} cannot be imported: {error}", database.display()))
-                .hint("restore it, or move it away to start without it; it was left as it is")
-        });
-        notes?.iter().for_each(|note| reporter.say(note));
+        let notes = copilotd_chat::import::once(store, &database, config)
+            .await
+            .map_err(|error| format!("{} cannot be imported: {error}", database.display()))
+            .or_hint("restore it, or move it away to start without it; it was left as it is")?;
+        notes.iter().for_each(|note| reporter.say(note));
     }
     Ok(())
+}
+
+impl ChatContext {
+    pub async fn load(&self, bots: Vec<Bot>) -> copilotd_store::Result<Chat> {
+        Chat::load(self.home.clone(), self.store.clone(), bots, self.settings.clone(), Box::new(self.clone())).await
+    }
 }
 
 impl ChatTask {
     /// `member` is `None` for a daemon that has its database to itself.
     pub async fn start(context: ChatContext, bots: Vec<Bot>, member: Option<String>) -> Result<ChatTask> {
-        if let Some(member) = member {
-            let (stop, stopped) = oneshot::channel();
-            return Ok(ChatTask { stop, task: tokio::spawn(super::bot_leases::serve(context, bots, member, stopped)) });
-        }
-        let chat =
-            Chat::load(context.home, context.store.clone(), bots, context.settings, Box::new(context.daemon)).await;
-        let (chat, (stop, stopped)) =
-            (chat.map_err(|error| unusable(context.store.location(), error))?, oneshot::channel());
-        Ok(ChatTask { stop, task: tokio::spawn(chat.serve(stopped)) })
+        let (stop, stopped) = oneshot::channel();
+        let task = match member {
+            Some(member) => tokio::spawn(super::bot_leases::serve(context, bots, member, stopped)),
+            None => tokio::spawn(context.load(bots).await.map_err(unusable(context.store.location()))?.serve(stopped)),
+        };
+        Ok(ChatTask { stop, task })
     }
 
     pub async fn stop(self) {
@@ -142,7 +138,7 @@ impl ChatTask {
 }
 
 #[async_trait]
-impl ChatHost for DaemonHandle {
+impl ChatHost for ChatContext {
     async fn reload(&self) -> anyhow::Result<()> {
         let (request, outcome) = oneshot::channel();
         let _ = self.reloads.send(request);

@@ -17,7 +17,7 @@ use super::chat::{self, LoadedBots};
 use super::webhooks::{self, WebhookSources};
 use super::wiring::{Wiring, this_program};
 use crate::queries::Queries;
-use crate::{Failure, Result};
+use crate::{Context, Failure, Result};
 
 const LOGIN_CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 /// For each source. A misspelled repository among the rest shows in `status`.
@@ -70,7 +70,7 @@ pub async fn check_locally(home: &Home, machine: MachineIdentity, scope: DaemonS
     let mut wiring = Wiring::new(home, machine)?;
     if scope == DaemonScope::Everything {
         wiring.catalogue.load_ahead(&config.used_plugins().collect::<Vec<_>>()).await;
-        copilotd_worktree::check_git().await.map_err(Failure::new)?;
+        copilotd_worktree::check_git().await?;
         wiring.find_implicit_rule(&config).await?;
     } else if config.chat.platforms.is_empty() {
         return Err(Failure::new(format!("{} has no chat platform", home.config().display()))
@@ -85,9 +85,7 @@ pub async fn check_locally(home: &Home, machine: MachineIdentity, scope: DaemonS
     for (name, agent) in agents_in_use(&setup) {
         match agent {
             AgentKind::Copilot => logins.needs_copilot = true,
-            AgentKind::Claude | AgentKind::Codex | AgentKind::Command { .. } => {
-                drop(check_agent(name, agent, false).await?)
-            }
+            _ => drop(check_agent(name, agent, false).await?),
         }
     }
     let (health, polled) = (queries.source_health().await?, setup.policy.polled());
@@ -160,18 +158,15 @@ pub fn agents_in_use(setup: &DaemonSetup) -> impl Iterator<Item = (&String, &Age
 
 /// Returns the agent's path, or for Copilot its version and login.
 pub async fn check_agent(name: &str, agent: &AgentKind, is_online: bool) -> Result<String> {
-    let (program, advice) = match agent {
+    let advice = match agent {
         AgentKind::Copilot => return require_copilot(is_online).await,
-        AgentKind::Claude => {
-            (agent.program(), "install it with `npm install -g @anthropic-ai/claude-code`, then run it once to log in")
-        }
-        AgentKind::Codex => (agent.program(), "install it with `npm install -g @openai/codex`, then run `codex login`"),
-        AgentKind::Command { .. } => (agent.program(), "install it, or correct the agent's `command`"),
+        AgentKind::Claude => "install it with `npm install -g @anthropic-ai/claude-code`, then run it once to log in",
+        AgentKind::Codex => "install it with `npm install -g @openai/codex`, then run `codex login`",
+        AgentKind::Command { .. } => "install it, or correct the agent's `command`",
     };
-    let found = which::which(program).map_err(|_| {
-        Failure::new(format!("the agent `{name}` runs `{program}`, which was not found or is not executable"))
-            .hint(advice)
-    })?;
+    let program = agent.program();
+    let missing = |_| format!("the agent `{name}` runs `{program}`, which was not found or is not executable");
+    let found = which::which(program).map_err(missing).or_hint(advice)?;
     Ok(found.display().to_string())
 }
 

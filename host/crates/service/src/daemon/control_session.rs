@@ -1,11 +1,11 @@
 //! Keeps the control session alive. It takes no slot, and the store knows nothing of it.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Error, anyhow};
+use anyhow::{anyhow, ensure};
 use copilotd_agent::copilot;
 use copilotd_agent::copilot::trust::TrustedFolders;
 use copilotd_config::{Config, Home};
@@ -107,19 +107,17 @@ impl ControlSupervisor {
 
     async fn next_state(&mut self, config: ControlConfig) -> anyhow::Result<ControlState> {
         let found = match run(&self.home) {
-            Some(run) => self.runner.check(&run).await.map_err(Error::msg)?,
+            Some(run) => self.runner.check(&run).await?,
             None => RunState::Ended(RunEnd::Stopped, Default::default()),
         };
         match (config, found, &self.state) {
-            (ControlConfig::Off, RunState::Alive, _) => {
-                self.runner.stop(&self.run).await.map_err(Error::msg).map(|()| ControlState::Off)
-            }
+            (ControlConfig::Off, RunState::Alive, _) => self.runner.stop(&self.run).await.map(|()| ControlState::Off),
             (ControlConfig::Off, ..) => Ok(ControlState::Off),
             // The control session never ends by itself, so an unconfined one would keep the operator's rights for ever.
             (ControlConfig::On { sandbox, .. }, RunState::Alive, _)
                 if sandbox.is_enabled && self.runner.identity(&self.run).is_some_and(|run| !run.is_confined) =>
             {
-                self.runner.stop(&self.run).await.map_err(Error::msg).map(|()| ControlState::Starting)
+                self.runner.stop(&self.run).await.map(|()| ControlState::Starting)
             }
             (_, RunState::Alive, _) => Ok(ControlState::Running),
             (
@@ -135,27 +133,15 @@ impl ControlSupervisor {
 
     async fn launch(&mut self, model: Option<String>, sandbox: SandboxPolicy) -> anyhow::Result<ControlState> {
         let folder = folder(&self.home);
-        if which::which(copilot::PROGRAM).is_err() {
-            return Ok(ControlState::Blocked(
-                "the GitHub Copilot CLI is not installed; `enableControlSession` switches this off".into(),
-            ));
-        }
-        match TrustedFolders::read() {
-            Ok(trusted) if trusted.cover(&folder) => {}
-            Ok(_) => {
-                return Ok(ControlState::Blocked("Copilot does not trust its folder; run `copilotd trust`".into()));
-            }
-            Err(problem) => return Ok(ControlState::Blocked(format!("{problem:#}"))),
-        }
-        if let Some(Err(failure)) = sandbox.is_enabled.then(require_sandbox) {
-            return Ok(ControlState::Blocked(failure.to_string()));
+        if let Err(why) = check_launch(&folder, &sandbox) {
+            return Ok(ControlState::Blocked(format!("{why:#}")));
         }
         self.launched = Instant::now();
         fs::create_dir_all(&folder).map_err(|error| anyhow!("{}: {error}", folder.display()))?;
-        self.runner.purge(&self.run).await.map_err(Error::msg)?;
+        self.runner.purge(&self.run).await?;
         let conversation = uuid::Uuid::new_v4().to_string();
         let launch = control::launch(self.run.clone(), &folder, conversation, &self.machine_id, model, sandbox);
-        self.runner.start(launch, Vec::new()).await.map_err(Error::msg)?;
+        self.runner.start(launch, Vec::new()).await?;
         Ok(ControlState::Running)
     }
 
@@ -166,6 +152,13 @@ impl ControlSupervisor {
             failures => ControlState::Retrying { why, at: clock::now() + BACKOFF.delay(failures) },
         }
     }
+}
+
+fn check_launch(folder: &Path, sandbox: &SandboxPolicy) -> anyhow::Result<()> {
+    let is_installed = which::which(copilot::PROGRAM).is_ok();
+    ensure!(is_installed, "the GitHub Copilot CLI is not installed; `enableControlSession` switches this off");
+    ensure!(TrustedFolders::read()?.cover(folder), "Copilot does not trust its folder; run `copilotd trust`");
+    if sandbox.is_enabled { Ok(require_sandbox()?) } else { Ok(()) }
 }
 
 impl ControlState {

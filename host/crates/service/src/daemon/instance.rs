@@ -6,12 +6,12 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use copilotd_config::{ConfigFiles, Home, replace_file};
 use copilotd_core::{Policy, Timestamp};
 use copilotd_system::FileLock;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::control_session::ControlState;
@@ -64,8 +64,9 @@ impl DaemonLock {
         home.create().context(home.path().display())?;
         let own = take(&home.daemon_lock()).await?.ok_or_else(|| already_running(home))?;
         let shared = take(&home.shared_lock()).await?.ok_or_else(|| predecessor_running(home))?;
-        withdraw_stop(home);
-        let _ = fs::remove_file(home.daemon_info());
+        for stale in [stop_file(home, false), stop_file(home, true), home.daemon_info()] {
+            let _ = fs::remove_file(stale);
+        }
         Ok(DaemonLock { _files: [shared, own] })
     }
 }
@@ -94,7 +95,7 @@ impl DaemonInfoFile {
     }
 
     pub fn update(&self, change: impl FnOnce(&mut DaemonInfo)) {
-        let mut info = self.info.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut info = self.info.lock();
         change(&mut info);
         if let Err(error) = write_info(&self.home, &info) {
             tracing::warn!("`status` may be out of date: {error}");
@@ -141,6 +142,10 @@ fn is_held(lock: &Path) -> bool {
     File::open(lock).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
+pub fn require_no_predecessor(home: &Home) -> Result {
+    if is_predecessor_running(home) { Err(predecessor_running(home)) } else { Ok(()) }
+}
+
 pub fn predecessor_running(home: &Home) -> Failure {
     Failure::new(format!("the daemon of the .NET copilotd is running for {}", home.path().display()))
         .hint("stop it with that tool's `copilotd stop`, best while none of its sessions is running, and try again")
@@ -164,10 +169,4 @@ pub fn request_stop(home: &Home, keep_runs: bool) -> io::Result<()> {
 /// Whether a stop was requested, and if so whether it keeps the runs.
 pub fn requested_stop(home: &Home) -> Option<bool> {
     [false, true].into_iter().find(|keep_runs| stop_file(home, *keep_runs).exists())
-}
-
-fn withdraw_stop(home: &Home) {
-    for keep_runs in [false, true] {
-        let _ = fs::remove_file(stop_file(home, keep_runs));
-    }
 }

@@ -10,7 +10,6 @@ pub mod control_session;
 mod file_watcher;
 pub(crate) mod implicit_rule;
 pub(crate) mod instance;
-pub(crate) mod port;
 pub mod precompile;
 mod reload;
 mod serve;
@@ -21,8 +20,6 @@ pub mod wiring;
 pub use self::chat::{current_home, start_advice, with_bridge_config};
 pub use self::checks::{CheckedSetup, DaemonScope, check_locally, copilot_missing, require_copilot, require_sandbox};
 pub use self::implicit_rule::{LABEL, clone_here};
-pub use self::instance::{
-    DaemonInfo, DaemonLock, is_predecessor_running, is_running, predecessor_running, request_stop, wait_for_reload,
-};
+pub use self::instance::{DaemonInfo, DaemonLock, is_running, request_stop, require_no_predecessor, wait_for_reload};
 pub use self::serve::{ProcessOptions, check_and_announce, check_before_start, serve, stop_runs};
 pub use self::webhooks::NO_SECRETS;

@@ -1,10 +1,10 @@
 //! Puts an edited config in force.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use copilotd_config::{ConfigError, ConfigFiles, Home};
+use copilotd_config::{ConfigError, ConfigFiles, Home, LoadedConfig};
 use copilotd_core::Backoff;
 use copilotd_daemon::{DaemonCommand, DaemonSetup};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
@@ -14,8 +14,9 @@ use super::checks::DaemonScope;
 use super::control_session::ControlConfig;
 use super::file_watcher::FileWatcher;
 use super::instance::{DaemonInfoFile, fingerprint, watching};
+use super::webhooks::{WebhookServer, load_sources};
 use super::wiring::Wiring;
-use super::{chat, precompile, webhooks};
+use super::{chat, precompile};
 use crate::dashboard::DashboardServer;
 use crate::{Failure, Result};
 
@@ -33,9 +34,8 @@ pub struct ConfigReloader {
     pub scope: DaemonScope,
     pub wiring: Wiring,
     pub has_budgets: bool,
-    /// `None` for a daemon that takes no webhooks, whatever the config says.
-    pub webhooks: Option<webhooks::WebhookServer>,
-    pub dashboard: Option<DashboardServer>,
+    /// `None` for a daemon that opens no port, whatever the config says.
+    pub servers: Option<(WebhookServer, DashboardServer)>,
     pub info_file: Arc<DaemonInfoFile>,
     pub control: watch::Sender<ControlConfig>,
     pub chat: watch::Sender<Arc<copilotd_chat::ChatSettings>>,
@@ -53,7 +53,9 @@ impl ConfigReloader {
     ) {
         let mut had_config = self.home.config().exists();
         let (mut attempts, mut loaded_at) = (1, Instant::now());
-        let (mut file_watcher, mut may_have_changed) = (self.file_watcher(), true);
+        let (watched, mut may_have_changed) = (self.watched_files(), true);
+        let mut file_watcher =
+            FileWatcher::new(move |changed| watched.iter().any(|file| file.file_name() == changed.file_name()));
         loop {
             let pause = PLUGIN_BACKOFF.delay(attempts);
             // Before the files are read, so that no edit falls in between.
@@ -101,37 +103,30 @@ impl ConfigReloader {
         files.iter().filter_map(|file| dunce::canonicalize(file).ok()).chain(files.clone()).collect()
     }
 
-    fn file_watcher(&self) -> FileWatcher {
-        let files = self.watched_files();
-        FileWatcher::new(move |changed: &Path| files.iter().any(|file| file.file_name() == changed.file_name()))
-    }
-
     async fn reload(&mut self, had_config: bool) -> Result<DaemonSetup> {
         let files = self.files.clone()?;
         if had_config && files.config.is_none() {
             return Err(ConfigError(format!("{} is missing", self.home.config().display())).into());
         }
-        let loaded = files.parse(&self.home)?;
-        if loaded.config.database.server() != self.database.as_ref() {
+        let LoadedConfig { config, warnings } = files.parse(&self.home)?;
+        if config.database.server() != self.database.as_ref() {
             return Err(Failure::new("`database` has changed, which takes `copilotd stop` and a new start"));
         }
-        precompile::plugins_of(&loaded.config).await;
+        precompile::plugins_of(&config).await;
         // Only to check the bots' settings: the bots that are connected keep theirs.
-        let bots = chat::bots(&self.home, &loaded.config, &mut self.wiring.catalogue).await?;
-        let setup = self.wiring.setup(&self.scope.narrow(&loaded.config)).await?;
-        if let Some(listener) = &mut self.webhooks {
-            let webhook_sources = webhooks::load_sources(&self.home, &loaded.config, &mut self.wiring).await?;
-            let listening = listener.reconfigure(&loaded.config, webhook_sources).await?;
-            self.info_file.update(|info| info.webhooks = listening);
-        }
-        if let Some(server) = &mut self.dashboard {
-            let address = server.reconfigure(&loaded.config).await?;
+        let bots = chat::bots(&self.home, &config, &mut self.wiring.catalogue).await?;
+        let setup = self.wiring.setup(&self.scope.narrow(&config)).await?;
+        if let Some((webhooks, dashboard)) = &mut self.servers {
+            let sources = load_sources(&self.home, &config, &mut self.wiring).await?;
+            let endpoint = webhooks.reconfigure(&config, sources).await?;
+            self.info_file.update(|info| info.webhooks = endpoint);
+            let address = dashboard.reconfigure(&config).await?;
             self.info_file.update(|info| info.dashboard = address);
         }
-        let plugins = self.wiring.plugin_states(&loaded.config, &setup.policy).await;
+        let plugins = self.wiring.plugin_states(&config, &setup.policy).await;
         self.wiring.enable_caches_and_budgets(self.has_budgets);
-        let (settings, missing) = chat::settings(&self.home, &loaded.config).await;
-        loaded.warnings.iter().chain(&missing).for_each(|warning| tracing::warn!("{warning}"));
+        let (settings, missing) = chat::settings(&self.home, &config).await;
+        warnings.iter().chain(&missing).for_each(|warning| tracing::warn!("{warning}"));
         self.wiring.find_secrets(&setup).await;
         self.info_file.update(|info| {
             (info.watching, info.plugins) = (watching(&setup.policy), plugins);
@@ -139,7 +134,7 @@ impl ConfigReloader {
                 info.bots.entry(bot.key()).or_insert(Some("it is new, so restart the daemon".into()));
             }
         });
-        self.control.send_replace(ControlConfig::of(&loaded.config));
+        self.control.send_replace(ControlConfig::of(&config));
         self.chat.send_replace(settings);
         Ok(setup)
     }

@@ -17,7 +17,8 @@ use super::checks::{CheckedSetup, DaemonScope, check_locally, require_sandbox};
 use super::control_session::{self, ControlConfig, ControlState, ControlSupervisor};
 use super::instance::{self, DaemonInfo, DaemonInfoFile, DaemonLock};
 use super::reload::ConfigReloader;
-use super::{signals, webhooks, wiring};
+use super::webhooks::WebhookServer;
+use super::{signals, wiring};
 use crate::clock::{self, SystemClock, wait_for};
 use crate::dashboard::DashboardServer;
 use crate::database::{self, unusable};
@@ -73,15 +74,14 @@ pub async fn serve(
     wiring.enable_caches_and_budgets(has_budgets);
     // `run --once` and `chat run` have no webhooks, dashboard or control session.
     let is_full_daemon = !options.once && scope == DaemonScope::Everything;
-    let mut webhooks = is_full_daemon.then(|| webhooks::WebhookServer::new(commands.clone()));
-    let listening = match &mut webhooks {
-        Some(listener) => listener.reconfigure(&config, webhook_sources).await?,
-        None => None,
-    };
-    let mut dashboard = is_full_daemon.then(|| DashboardServer::new(home, &store, wiring.catalogue.failures()));
-    let dashboard_address = match &mut dashboard {
-        Some(server) => server.reconfigure(&config).await?,
-        None => None,
+    let failures = wiring.catalogue.failures();
+    let mut servers =
+        is_full_daemon.then(|| (WebhookServer::new(commands.clone()), DashboardServer::new(home, &store, failures)));
+    let (webhooks, dashboard) = match &mut servers {
+        Some((webhooks, dashboard)) => {
+            (webhooks.reconfigure(&config, webhook_sources).await?, dashboard.reconfigure(&config).await?)
+        }
+        None => (None, None),
     };
     let watching = instance::watching(&setup.policy);
     for (source, repo) in &watching {
@@ -95,8 +95,8 @@ pub async fn serve(
         started_at: clock::now(),
         log_folder,
         watching,
-        webhooks: listening,
-        dashboard: dashboard_address,
+        webhooks,
+        dashboard,
         plugins: wiring.plugin_states(&config, &setup.policy).await,
         implicit: wiring.implicit.clone(),
         control: if is_full_daemon { ControlState::Starting } else { ControlState::Off },
@@ -114,21 +114,20 @@ pub async fn serve(
     let (settings, missing_secrets) = chat::settings(home, &config).await;
     missing_secrets.iter().for_each(|warning| reporter.warn(warning));
     let (chat, (reloads, reload_requests)) = (watch::Sender::new(settings), mpsc::unbounded_channel());
-    let chatting = match ready.is_empty() {
-        true => None,
-        false => {
-            let daemon = chat::DaemonHandle { info_file: info_file.clone(), reloads };
-            let context = ChatContext { home: home.clone(), store: store.clone(), settings: chat.subscribe(), daemon };
-            Some(ChatTask::start(context, ready, member.clone()).await?)
-        }
+    let context = ChatContext {
+        home: home.clone(),
+        store: store.clone(),
+        settings: chat.subscribe(),
+        info_file: info_file.clone(),
+        reloads,
     };
+    let chatting = if ready.is_empty() { None } else { Some(ChatTask::start(context, ready, member.clone()).await?) };
     let reloading = ConfigReloader {
         home: home.clone(),
         scope,
         wiring,
         has_budgets,
-        webhooks,
-        dashboard,
+        servers,
         info_file,
         control,
         chat,
@@ -158,7 +157,7 @@ pub async fn serve(
     if let Some(chatting) = chatting {
         chatting.stop().await;
     }
-    let ExitReport { troubles, stopped_runs } = outcome.map_err(|error| unusable(store.location(), error))?;
+    let ExitReport { troubles, stopped_runs } = outcome.map_err(unusable(store.location()))?;
     reloading.abort();
     if let Some(supervising) = supervising {
         let _ = supervising.await;
@@ -168,7 +167,7 @@ pub async fn serve(
     }
     let mut sessions = match store.sessions().await {
         Err(error) if store.is_shared() && error.is_transient() => Vec::new(),
-        sessions => sessions.map_err(|error| unusable(store.location(), error))?,
+        sessions => sessions.map_err(unusable(store.location()))?,
     };
     sessions.retain(|session| member.is_none() || session.owner.machine == member);
     store.close().await;
@@ -198,9 +197,7 @@ pub async fn check_before_start(home: &Home, scope: DaemonScope, reporter: &dyn 
     if instance::is_running(home) {
         return Err(instance::already_running(home));
     }
-    if instance::is_predecessor_running(home) {
-        return Err(instance::predecessor_running(home));
-    }
+    instance::require_no_predecessor(home)?;
     update::install_staged(reporter).await?;
     let checked = check_and_announce(home, MachineIdentity::here()?, scope, reporter).await?;
     if checked.setup.policy.rules.iter().any(|rule| rule.sandbox.is_enabled) {
@@ -226,8 +223,8 @@ pub async fn stop_runs(home: &Home, runs: &[RunId]) -> Result<usize> {
     let runner = wiring::runner(home)?;
     let mut alive = Vec::new();
     for run in runs {
-        if runner.check(run).await.map_err(Failure::new)? == RunState::Alive {
-            runner.stop(run).await.map_err(Failure::new)?;
+        if runner.check(run).await? == RunState::Alive {
+            runner.stop(run).await?;
             alive.push(run);
         }
     }
@@ -235,9 +232,7 @@ pub async fn stop_runs(home: &Home, runs: &[RunId]) -> Result<usize> {
         let ended = wait_for(STOP_TIMEOUT, async || {
             runner.check(run).await.map(|state| (state != RunState::Alive).then_some(()))
         });
-        let outlasted =
-            || Failure::new("a run could not be stopped").hint("`copilotd session info` shows its processes");
-        ended.await.map_err(Failure::new)?.ok_or_else(outlasted)?;
+        ended.await?.ok_or("a run could not be stopped").or_hint("`copilotd session info` shows its processes")?;
     }
     Ok(alive.len())
 }

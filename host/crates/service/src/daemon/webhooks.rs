@@ -8,18 +8,16 @@ use copilotd_config::{Config, Home, Secret};
 use copilotd_core::ports::Webhooks;
 use copilotd_daemon::DaemonCommand;
 use copilotd_plugins::read_secret;
-use copilotd_web::{WebhookReceiver, WebhookSource};
+use copilotd_web::{HttpServer, WebhookReceiver, WebhookSource};
 use serde::{Deserialize, Serialize};
-use tokio::net::TcpListener;
 use tokio::sync::mpsc::UnboundedSender;
 
-use super::port::ListeningPort;
 use super::wiring::Wiring;
 use crate::{Failure, Result};
 
 pub struct WebhookServer {
     receiver: Arc<WebhookReceiver>,
-    port: ListeningPort,
+    server: HttpServer,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -36,7 +34,7 @@ pub type WebhookSources = BTreeMap<String, Arc<WebhookSource>>;
 pub async fn load_sources(home: &Home, config: &Config, wiring: &mut Wiring) -> Result<WebhookSources> {
     let mut sources = WebhookSources::new();
     for (name, settings) in config.sources.iter().filter(|_| config.webhooks.listen.is_some()) {
-        let Some(place) = settings.webhook_secret(home.path()).map_err(Failure::new)? else { continue };
+        let Some(place) = settings.webhook_secret(home.path())? else { continue };
         let wrong = |why: String| {
             Failure::new(format!("the source `{name}`: {why}")).hint("correct or remove its `webhookSecret`")
         };
@@ -69,21 +67,15 @@ pub(crate) fn unusable(address: &str, error: std::io::Error) -> Failure {
 
 impl WebhookServer {
     pub fn new(commands: UnboundedSender<DaemonCommand>) -> WebhookServer {
-        let receiver =
-            WebhookReceiver::new(move |source, hint| drop(commands.send(DaemonCommand::Hint(source.into(), hint))));
-        WebhookServer { receiver: Arc::new(receiver), port: ListeningPort::default() }
+        let on_hint = move |source, hint| drop(commands.send(DaemonCommand::Hint(source, hint)));
+        let receiver = Arc::new(WebhookReceiver::new(on_hint));
+        WebhookServer { server: receiver.clone().server(), receiver }
     }
 
     pub async fn reconfigure(&mut self, config: &Config, sources: WebhookSources) -> Result<Option<WebhookEndpoint>> {
-        let (wanted, receiver) = (config.webhooks.listen.as_deref(), &self.receiver);
-        let serve = |listener: TcpListener| {
-            if let Ok(address) = listener.local_addr() {
-                tracing::info!("taking webhooks at http://{address}/webhooks/SOURCE");
-            }
-            receiver.clone().serve(listener)
-        };
+        let wanted = config.webhooks.listen.as_deref();
         let address =
-            self.port.reconfigure(wanted, serve).await.map_err(|error| unusable(wanted.unwrap_or_default(), error))?;
+            self.server.listen_on(wanted).await.map_err(|error| unusable(wanted.unwrap_or_default(), error))?;
         let names = sources.keys().cloned().collect();
         self.receiver.set_sources(sources);
         Ok(address.map(|address| WebhookEndpoint { address, sources: names }))

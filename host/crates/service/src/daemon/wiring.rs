@@ -1,4 +1,4 @@
-//! Builds the daemon's [`Setup`] from the config, at the start and after each edit.
+//! Builds the daemon's [`DaemonSetup`] from the config, at the start and after each edit.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
@@ -38,7 +38,7 @@ pub struct PluginState {
     pub problem: Option<String>,
 }
 
-/// Loads the plugins that the config names, and builds the loop's [`Setup`] from them.
+/// Loads the plugins that the config names, and builds the loop's [`DaemonSetup`] from them.
 pub struct Wiring {
     home: Home,
     pub catalogue: PluginCatalogue,
@@ -95,7 +95,7 @@ impl Wiring {
             sources.insert(name.clone(), self.source(&config, name).await? as Arc<dyn Source>);
         }
         let policy = config.policy(self.machine.clone());
-        let policies = Arc::new(PolicyPlugins::new(&mut self.catalogue, &config, &policy).await.map_err(Failure::new)?);
+        let policies = Arc::new(PolicyPlugins::new(&mut self.catalogue, &config, &policy).await?);
         self.broken += policies.broken();
         let confiner = policy.uses_sandbox().then(this_program).transpose()?;
         let worktrees = Arc::new(worktrees(&config, self.implicit.as_ref(), confiner));
@@ -131,16 +131,12 @@ impl Wiring {
             wanted.map(|(name, built_in)| name.filter(|name| installed(name).is_some()).unwrap_or(built_in))
         });
         let of_bots = config.chat.platforms.values().map(|platform| platform.plugin.as_str());
-        let (names, mut states): (BTreeSet<&str>, _) =
-            (of_sources.chain(of_rules).chain(of_bots).collect(), Vec::new());
-        for name in names {
+        let mut states = Vec::new();
+        for name in of_sources.chain(of_rules).chain(of_bots).collect::<BTreeSet<&str>>() {
             let origin =
                 installed(name).map_or("built in".into(), |plugin| format!("installed, {:.12}", plugin.sha256));
-            states.push(PluginState {
-                name: name.into(),
-                origin,
-                problem: self.catalogue.named(name, &config.installed).await.err().map(|error| format!("{error:#}")),
-            });
+            let problem = self.catalogue.named(name, &config.installed).await.err().map(|error| format!("{error:#}"));
+            states.push(PluginState { name: name.into(), origin, problem });
         }
         states
     }
@@ -168,21 +164,19 @@ impl Wiring {
         match async { plugin?.into_source(settings.settings.clone(), self.home.path(), None).await }.await {
             Ok(source) => {
                 let source = Arc::new(source.in_place_of(self.sources.get(name).map(|loaded| &*loaded.source)));
-                self.sources.insert(
-                    name.into(),
-                    LoadedSource { settings: settings.clone(), installed, source: source.clone() },
-                );
+                let loaded = LoadedSource { settings: settings.clone(), installed, source: source.clone() };
+                self.sources.insert(name.into(), loaded);
                 Ok(source)
             }
             Err(PluginSetupError::Broken(why)) => {
                 self.broken += 1;
                 Ok(Arc::new(WasmSource::broken(why)))
             }
-            Err(PluginSetupError::Settings(problem)) => Err(Failure::new(format!("the source `{name}`: {problem}"))
-                .hint(format!(
-                    "correct it under `sources` in {}",
-                    copilotd_config::locate(&self.home, &["sources", name])
-                ))),
+            Err(PluginSetupError::Settings(problem)) => {
+                let place = copilotd_config::locate(&self.home, &["sources", name]);
+                Err(Failure::new(format!("the source `{name}`: {problem}"))
+                    .hint(format!("correct it under `sources` in {place}")))
+            }
         }
     }
 }

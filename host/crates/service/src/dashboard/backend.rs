@@ -7,32 +7,31 @@ use copilotd_core::{Day, SessionId, SessionStatus};
 use copilotd_plugins::PluginFailures;
 use copilotd_store::Store;
 use copilotd_store::mailbox::RequestAction;
-use copilotd_web::dashboard::view::{Metrics, OverviewPage, SessionGroupKind, SessionPage};
-use copilotd_web::dashboard::{DashboardBackend, SessionAction};
+use copilotd_web::dashboard::DashboardBackend;
+use copilotd_web::dashboard::view::{
+    ComponentHealth, HealthReport, Metrics, OverviewPage, SessionGroupKind, SessionPage, SourceMetrics,
+};
 use tokio::task::block_in_place;
 
-use super::health::health;
 use super::sessions::SessionBoard;
-use crate::clock;
+use crate::clock::{self, relative};
 use crate::daemon::instance::DaemonInfo;
-use crate::queries::{Queries, SessionViewer, sum_by};
+use crate::daemon::wiring::PluginState;
+use crate::queries::sources::{self, SourceView};
+use crate::queries::{Queries, SessionViewer, TroubleView, sum_by};
 use crate::requests::{deliver, set_paused};
 
 const CHARTED_DAYS: u32 = 30;
 
 pub struct DaemonBackend {
-    home: Home,
-    store: Store,
-    plugin_failures: PluginFailures,
+    pub home: Home,
+    pub store: Store,
+    pub plugin_failures: PluginFailures,
     /// The loop shares the store's connections, so only one page at a time may read all sessions.
-    reading: tokio::sync::Mutex<()>,
+    pub reading: tokio::sync::Mutex<()>,
 }
 
 impl DaemonBackend {
-    pub fn new(home: &Home, store: &Store, plugin_failures: PluginFailures) -> DaemonBackend {
-        DaemonBackend { home: home.clone(), store: store.clone(), plugin_failures, reading: Default::default() }
-    }
-
     fn queries(&self) -> Queries {
         Queries::of_store(&self.home, &self.store)
     }
@@ -46,6 +45,31 @@ impl DaemonBackend {
 
     fn info(&self) -> Result<DaemonInfo> {
         DaemonInfo::read(&self.home).ok_or_else(|| anyhow!("the daemon is still starting"))
+    }
+
+    async fn health(&self, queries: &Queries, info: DaemonInfo) -> Result<HealthReport> {
+        let (troubles, stored) = (queries.troubles().await?, queries.source_health().await?);
+        let source = |view: SourceView| {
+            let usage =
+                stored.iter().find(|one| one.source == view.name).map(|one| one.usage.clone()).unwrap_or_default();
+            let trouble = troubles.iter().find(|trouble| trouble.polled_source.as_ref() == Some(&view.name));
+            let problem = trouble.map(|trouble| trouble.message.clone());
+            let (polled_at, about) = (view.polled_at.map(|time| time.0), in_words(&view));
+            let part = ComponentHealth { name: view.name, about, problem };
+            SourceMetrics { part, polled_at, requests: usage.sent, quotas: usage.quotas }
+        };
+        let plugin = |PluginState { name, origin, problem }| {
+            let problem = problem.or_else(|| self.plugin_failures.of(&name));
+            ComponentHealth { name, about: origin, problem }
+        };
+        let bot = |(name, problem)| ComponentHealth { name, about: String::new(), problem };
+        let sources = sources::sources(&sources::watched(info.watching, &stored), &stored, true);
+        Ok(HealthReport {
+            sources: sources.into_iter().map(source).collect(),
+            plugins: info.plugins.into_iter().map(plugin).collect(),
+            bots: info.bots.into_iter().map(bot).collect(),
+            troubles: troubles.into_iter().map(|trouble| TroubleView::from(trouble).summary_with_age()).collect(),
+        })
     }
 }
 
@@ -61,7 +85,7 @@ impl DashboardBackend for DaemonBackend {
             groups: block_in_place(|| SessionBoard::new(&queries.sessions, &viewer).groups()),
             days: (first.0..=today.0).map(Day).map(day).collect(),
             daily_budget: viewer.policy.as_ref().map(|policy| policy.daily_budget.clone()).unwrap_or_default(),
-            health: health(&queries, self.info()?, &self.plugin_failures).await?,
+            health: self.health(&queries, self.info()?).await?,
         })
     }
 
@@ -75,21 +99,17 @@ impl DashboardBackend for DaemonBackend {
     async fn metrics(&self) -> Result<Metrics> {
         let ((queries, viewer), info) = (self.read().await?, self.info()?);
         let listed = || queries.sessions.iter().filter(|session| !session.is_pruned());
+        let count = |status| (status, listed().filter(|session| session.status() == status).count());
         let groups = block_in_place(|| SessionBoard::new(&queries.sessions, &viewer).groups());
+        let needing_person = groups.iter().find(|group| group.kind == SessionGroupKind::NeedsPerson);
         let spent = sum_by(&queries.spending_since(Day::default()).await?, |row| row.rule.clone());
         Ok(Metrics {
-            version: env!("CARGO_PKG_VERSION"),
             started_at: info.started_at,
             is_paused: viewer.admission.paused_since.is_some(),
-            sessions: SessionStatus::ALL
-                .map(|status| (status, listed().filter(|session| session.status() == status).count()))
-                .into(),
-            needing_person: groups
-                .iter()
-                .find(|group| group.kind == SessionGroupKind::NeedsPerson)
-                .map_or(0, |group| group.count),
+            sessions: SessionStatus::ALL.map(count).into(),
+            needing_person: needing_person.map_or(0, |group| group.count),
             spent: spent.into_iter().collect(),
-            health: health(&queries, info, &self.plugin_failures).await?,
+            health: self.health(&queries, info).await?,
         })
     }
 
@@ -102,18 +122,23 @@ impl DashboardBackend for DaemonBackend {
         })
     }
 
-    async fn request(&self, id: &SessionId, action: SessionAction) -> Result<()> {
+    async fn request(&self, id: &SessionId, action: RequestAction) -> Result<()> {
         let queries = self.queries();
         queries.reread(id).await?.ok_or_else(|| anyhow!("the session no longer exists"))?;
-        let action = match action {
-            SessionAction::Reset => RequestAction::Reset,
-            SessionAction::Complete => RequestAction::Complete,
-            SessionAction::Approve(approval) => RequestAction::Approve(approval),
-        };
         Ok(deliver(&queries, id, None, action).await.map(drop)?)
     }
 
     async fn set_paused(&self, is_paused: bool) -> Result<()> {
         Ok(set_paused(&self.home, &self.store, is_paused).await.map(drop)?)
     }
+}
+
+fn in_words(source: &SourceView) -> String {
+    let polled = source.polled_at.map_or("not all polled yet".into(), |time| format!("polled {}", relative(time.0)));
+    let noun = if source.repositories == 1 { "repository" } else { "repositories" };
+    let repositories = format!("{} {noun}, {polled}", source.repositories);
+    let requests = source.requests_in_last_minute.map(|count| format!("{count} requests in the last minute"));
+    let quotas =
+        source.quotas.iter().map(|quota| format!("{} quota: {} of {} left", quota.pool, quota.remaining, quota.limit));
+    [repositories].into_iter().chain(requests).chain(quotas).collect::<Vec<_>>().join(" · ")
 }

@@ -3,13 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use copilotd_agent::TranscriptEntry;
 use copilotd_core::text::one_line;
 use copilotd_core::{
     Approval, BudgetScope, QueueObstacle, RunId, Session, SessionId, SessionState, SessionStatus, admit, display_key,
     outlook,
 };
-use copilotd_web::dashboard::view::{SessionGroup, SessionGroupKind, SessionPage, SessionRow, TranscriptEntryKind};
+use copilotd_web::dashboard::view::{SessionGroup, SessionGroupKind, SessionPage, SessionRow};
 
 use crate::clock::relative;
 use crate::queries::{SessionDetails, SessionViewer, TroubleView};
@@ -17,7 +16,6 @@ use crate::queries::{SessionDetails, SessionViewer, TroubleView};
 const MAX_ROWS: usize = 50;
 const MAX_ENDED_ROWS: usize = 10;
 const MAX_ENTRIES: usize = 300;
-const MAX_ENTRY_BYTES: usize = 20_000;
 
 /// Sorts the sessions into the dashboard's groups, and words their rows.
 pub struct SessionBoard<'a> {
@@ -47,11 +45,8 @@ impl<'a> SessionBoard<'a> {
                 (is_routine, self.queue.get(&session.id).map(|(place, _)| *place), Reverse(session.updated_at))
             });
             let most = if kind == SessionGroupKind::Ended { MAX_ENDED_ROWS } else { MAX_ROWS };
-            SessionGroup {
-                kind,
-                count: sessions.len(),
-                rows: sessions.into_iter().take(most).map(|session| self.row(session)).collect(),
-            }
+            let rows = sessions.iter().take(most).map(|session| self.row(session)).collect();
+            SessionGroup { kind, count: sessions.len(), rows }
         };
         groups.into_iter().map(group).collect()
     }
@@ -59,18 +54,15 @@ impl<'a> SessionBoard<'a> {
     pub fn page(&self, session: &Session, details: SessionDetails, run: Option<u32>) -> SessionPage {
         let SessionDetails { view, timeline, troubles, .. } = details;
         let agent = self.viewer.policy.as_ref().and_then(|policy| Some(policy.rule(&session.rule)?.agent.clone()));
+        let machine =
+            |name| format!("{name}; each run's transcript is only on the dashboard of the machine that it ran on");
         let facts = [
             ("Rule", Some(view.rule.clone())),
             ("Agent", agent),
             ("Author", session.subject.author.as_ref().map(|author| author.login.clone())),
             ("Approved by", view.approved_by.clone()),
             ("Branch", view.branch.clone()),
-            (
-                "Machine",
-                view.machine.as_ref().map(|name| {
-                    format!("{name}; each run's transcript is only on the dashboard of the machine that it ran on")
-                }),
-            ),
+            ("Machine", view.machine.as_ref().map(machine)),
             ("Worktree", view.worktree.as_ref().map(|path| path.display().to_string())),
             ("Runs", Some(view.counts())),
             ("Used", view.spent.in_words()),
@@ -94,7 +86,7 @@ impl<'a> SessionBoard<'a> {
             timeline: timeline.into_iter().map(|event| (relative(event.at.0), event.reason)).collect(),
             run_count: view.run_count,
             run,
-            transcript: entries.into_iter().skip(left_out).map(transcript_entry).collect(),
+            transcript: entries.into_iter().skip(left_out).collect(),
             left_out,
         }
     }
@@ -113,7 +105,8 @@ impl<'a> SessionBoard<'a> {
     }
 
     fn row(&self, session: &Session) -> SessionRow {
-        let detail = || self.viewer.detail(session).filter(|_| self.obstacle(session).is_none()).map(as_sentence);
+        let detail = self.viewer.detail(session).filter(|_| self.obstacle(session).is_none()).map(as_sentence);
+        let reason = detail.or_else(|| self.latest_words(session)).unwrap_or_else(|| self.outlook(session));
         let title =
             [&session.task.text.title, &session.subject.title].into_iter().find(|title| !title.trim().is_empty());
         SessionRow {
@@ -121,10 +114,7 @@ impl<'a> SessionBoard<'a> {
             key: display_key(&session.key, self.sessions),
             title: title.cloned().unwrap_or_else(|| session.key.to_string()),
             status: session.status(),
-            reason: one_line(
-                &detail().or_else(|| self.latest_words(session)).unwrap_or_else(|| self.outlook(session)),
-                500,
-            ),
+            reason: one_line(&reason, 500),
             updated: relative(session.updated_at),
         }
     }
@@ -160,22 +150,4 @@ fn filled<const N: usize>(values: [(&'static str, Option<String>); N]) -> Vec<(&
 fn as_sentence(detail: String) -> String {
     let mut letters = detail.trim_end_matches('.').chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
-}
-
-fn transcript_entry(entry: TranscriptEntry) -> (TranscriptEntryKind, String) {
-    let (kind, mut text) = match entry {
-        TranscriptEntry::Prompt { text } => (TranscriptEntryKind::Prompt, text),
-        TranscriptEntry::Message { text } => (TranscriptEntryKind::Agent, text),
-        TranscriptEntry::ToolCall { tool, text } => (TranscriptEntryKind::Tool(tool), text),
-        TranscriptEntry::ToolResult { text } => (TranscriptEntryKind::Result, text),
-        TranscriptEntry::Error { text } => (TranscriptEntryKind::Error, text),
-        TranscriptEntry::Output { text } => (TranscriptEntryKind::Output, text),
-    };
-    if text.len() > MAX_ENTRY_BYTES {
-        text.replace_range(
-            text.floor_char_boundary(MAX_ENTRY_BYTES)..,
-            "\n… `copilotd session logs --full` has the rest",
-        );
-    }
-    (kind, anstream::adapter::strip_str(&text).to_string())
 }

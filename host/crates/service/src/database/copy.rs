@@ -17,28 +17,22 @@ use crate::{Context, Failure, Reporter, Result, clock, database};
 pub async fn copy(queries: &Queries, target: &DatabaseLocation, reporter: &dyn Reporter) -> Result<usize> {
     let home = &queries.home;
     let source = database::open(&queries.location).await?;
-    let in_source = |error| unusable(&queries.location, error);
     require_idle(home, queries).await?;
     let _lock = DaemonLock::acquire(home).await?;
     let copy = database::open(target).await?;
     if copy.is_shared() && !source.is_shared() {
-        let name = Some(MachineIdentity::member_name(home)?);
-        let own: Vec<_> = queries
-            .sessions
-            .iter()
-            .map(|it| (Session { owner: FleetOwner { machine: name.clone(), ..it.owner }, ..it.clone() }, Vec::new()))
-            .collect();
-        save(&source, &own).await.map_err(in_source)?;
+        let name = MachineIdentity::member_name(home)?;
+        let mut own: Vec<_> = queries.sessions.iter().map(|session| (session.clone(), Vec::new())).collect();
+        own.iter_mut().for_each(|(session, _)| session.owner.machine = Some(name.clone()));
+        save(&source, &own).await?;
     }
-    let tables = source.copy_to(&copy).await.map_err(|error| unusable(target, error))?;
+    let tables = source.copy_to(&copy).await.map_err(unusable(target))?;
     if source.is_shared() && !copy.is_shared() {
         let gathered: Vec<_> = queries.sessions.iter().map(|session| without_fleet(queries, session)).collect();
-        save(&copy, &gathered).await.map_err(|error| unusable(target, error))?;
-        match queries.sessions.iter().filter(|it| queries.other_machine(it).is_some() && it.ending().is_none()).count()
-        {
-            0 => {}
-            count => reporter
-                .warn(&format!("the sessions of other machines ({count}) go on here, from what they have pushed")),
+        save(&copy, &gathered).await?;
+        let moved = queries.sessions.iter().filter(|it| queries.other_machine(it).is_some() && it.ending().is_none());
+        if let count @ 1.. = moved.count() {
+            reporter.warn(&format!("the sessions of other machines ({count}) go on here, from what they have pushed"));
         }
     }
     copy.close().await;
@@ -49,7 +43,7 @@ pub async fn copy(queries: &Queries, target: &DatabaseLocation, reporter: &dyn R
 async fn require_idle(home: &Home, queries: &Queries) -> Result {
     let (runner, mut is_at_work) = (wiring::runner(home)?, is_running(home));
     for run in queries.local_runs() {
-        is_at_work = is_at_work || runner.check(run).await.map_err(Failure::new)? == RunState::Alive;
+        is_at_work = is_at_work || runner.check(run).await? == RunState::Alive;
     }
     if is_at_work {
         return Err(Failure::new("the daemon or one of its agents is running").hint("end them with `copilotd stop`"));
@@ -76,20 +70,18 @@ async fn require_idle(home: &Home, queries: &Queries) -> Result {
 fn without_fleet(queries: &Queries, stored: &Session) -> (Session, Vec<String>) {
     let (mut session, mut reasons) = (stored.clone(), Vec::new());
     if queries.other_machine(stored).is_some() {
-        let moved = Fact::Moved {
-            why: "shares no database with it".into(),
-            new_conversation: uuid::Uuid::new_v4().to_string(),
-        };
+        let new_conversation = uuid::Uuid::new_v4().to_string();
+        let moved = Fact::Moved { why: "shares no database with it".into(), new_conversation };
         // At a time when nothing is due, since only the daemon knows the config's limits.
         reasons = step(&mut session, moved, &Policy::default(), Default::default()).reasons;
     }
     (Session { owner: FleetOwner::default(), updated_at: stored.updated_at, ..session }, reasons)
 }
 
-async fn save(store: &Store, sessions: &[(Session, Vec<String>)]) -> copilotd_store::Result<()> {
+async fn save(store: &Store, sessions: &[(Session, Vec<String>)]) -> Result {
     let changes: Vec<_> =
         sessions.iter().map(|(session, reasons)| SessionChange::of(session, reasons, clock::now())).collect();
-    store.commit(&changes).await.map(drop)
+    store.commit(&changes).await.map(drop).map_err(unusable(store.location()))
 }
 
 pub async fn back_up(queries: &Queries, file: &Path) -> Result {

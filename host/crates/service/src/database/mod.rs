@@ -9,7 +9,7 @@ use serde_json::Value;
 
 pub use self::copy::{back_up, copy};
 use crate::daemon::instance::DaemonInfo;
-use crate::{Context, Failure, FailureKind, Result, clock};
+use crate::{Context, Failure, Result, clock};
 
 /// The running daemon's database, or else the config's. A broken config hides no sessions, unless they may be on a
 /// server.
@@ -27,7 +27,7 @@ pub async fn locate(home: &Home) -> Result<DatabaseLocation> {
 /// `url` is `database.url` as the config has it, so it may name a secret.
 pub async fn resolve(home: &Home, url: Option<&Value>) -> Result<DatabaseLocation> {
     let Some(url) = url else { return Ok(DatabaseLocation::Sqlite(home.database())) };
-    let place = Secret::from_setting("database.url", url.clone(), &home.config_folder()).map_err(Failure::new)?;
+    let place = Secret::from_setting("database.url", url.clone(), &home.config_folder())?;
     let url = read_secret(&place).await.filter(|url| is_postgres_url(url)).ok_or_else(|| {
         Failure::new(format!("{place} gave no postgres:// URL for `database.url`"))
             .hint("put one there; every command needs it, not only the daemon")
@@ -38,13 +38,12 @@ pub async fn resolve(home: &Home, url: Option<&Value>) -> Result<DatabaseLocatio
 /// A first start on a server must not run again what the home folder's own database has under way.
 pub async fn require_nothing_left_behind(home: &Home, server: &Store) -> Result {
     let (file, name) = (DatabaseLocation::Sqlite(home.database()), MachineIdentity::stored_member_name(home));
-    let in_server = |error| unusable(server.location(), error);
+    let (in_file, in_server) = (unusable(&file), unusable(server.location()));
     if server.members(clock::now()).await.map_err(in_server)?.iter().any(|member| Some(&member.name) == name.as_ref()) {
         return Ok(());
     }
-    let Some(own) = Store::open_existing(&file).await.map_err(|error| unusable(&file, error))? else { return Ok(()) };
-    let (own, copied) =
-        (own.sessions().await.map_err(|error| unusable(&file, error))?, server.session_ids().await.map_err(in_server)?);
+    let Some(own) = Store::open_existing(&file).await.map_err(in_file)? else { return Ok(()) };
+    let (own, copied) = (own.sessions().await.map_err(in_file)?, server.session_ids().await.map_err(in_server)?);
     match own.iter().find(|session| !session.is_pruned() && !copied.contains(&session.id)) {
         Some(session) => Err(Failure::new(format!("{file} has sessions that {} lacks, such as {}", server.location(), session.key))
             .hint("unset `database.url`, run `copilotd db copy --to URL` and set it again; or move that file away to start without them")),
@@ -53,10 +52,15 @@ pub async fn require_nothing_left_behind(home: &Home, server: &Store) -> Result 
 }
 
 pub async fn open(location: &DatabaseLocation) -> Result<Store> {
-    Store::open_at(location).await.map_err(|error| unusable(location, error))
+    Store::open_at(location).await.map_err(unusable(location))
 }
 
-pub fn unusable(location: &DatabaseLocation, error: StoreError) -> Failure {
+/// Turns an error of the database at `location` into words for its user.
+pub fn unusable(location: &DatabaseLocation) -> impl Fn(StoreError) -> Failure + Copy {
+    move |error| failure_of(location, error)
+}
+
+fn failure_of(location: &DatabaseLocation, error: StoreError) -> Failure {
     let hint = match (&error, location) {
         (StoreError::Newer(_), _) => "update copilotd",
         (StoreError::NameInUse(_), _) => "if one home folder is a copy of the other, delete `member-name` in the copy",
@@ -69,8 +73,8 @@ pub fn unusable(location: &DatabaseLocation, error: StoreError) -> Failure {
         }
         _ => "check the disk, or restore the file from a backup; it was left as it is, and so were the worktrees",
     };
-    let is_outage = matches!(error, StoreError::Timeout | StoreError::Database(_))
-        && matches!(location, DatabaseLocation::Postgres(_));
-    let kind = if is_outage { FailureKind::Outage } else { FailureKind::Other };
-    Failure::new(format!("the database {location} cannot be used: {error}")).hint(hint).of_kind(kind)
+    let mut failure = Failure::new(format!("the database {location} cannot be used: {error}")).hint(hint);
+    failure.is_outage =
+        matches!((error, location), (StoreError::Timeout | StoreError::Database(_), DatabaseLocation::Postgres(_)));
+    failure
 }

@@ -6,47 +6,44 @@ use copilotd_chat::{Bot, hooks, listed_users};
 use copilotd_config::{Config, Home};
 use copilotd_core::ports::chat::{self, Event, User};
 
-use super::{Diagnostics, Severity};
+use super::Diagnostics;
 use crate::daemon::chat as chat_wiring;
 use crate::daemon::checks::require_copilot;
 use crate::daemon::instance::is_running;
 use crate::daemon::wiring::catalogue;
-use crate::{Failure, Result, clock};
+use crate::{Context, Failure, Result, clock};
 
 const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(20);
 
 impl Diagnostics {
     pub async fn check_chat(&mut self, home: &Home, config: &Config) -> Result {
         let bots = chat_wiring::bots(home, config, &mut catalogue(home)?).await?;
-        bots.broken.iter().for_each(|(bot, why)| self.add(&format!("bot {bot}"), Severity::Error, why));
+        bots.broken.iter().for_each(|(bot, why)| self.fail(&format!("bot {bot}"), why));
         let mut working: Vec<Bot> = Vec::new();
         for bot in bots.ready {
             // Slack shares a bot's events among its sockets, so a second socket would take some from the daemon.
-            let signing_in = tokio::time::timeout(SIGN_IN_TIMEOUT, sign_in(&bot, !is_running(home))).await;
-            let signed_in = signing_in
-                .map_err(|_| Failure::new("the server does not answer").hint("check its address"))
-                .and_then(|me| me.map_err(refusal));
-            let about = format!("bot {}", bot.key());
-            let Some(me) = self.require(&about, signed_in) else {
-                continue;
+            let signed_in = tokio::time::timeout(SIGN_IN_TIMEOUT, sign_in(&bot, !is_running(home))).await;
+            let signed_in = match signed_in {
+                Err(_) => Err(Failure::new("the server does not answer").hint("check its address")),
+                Ok(Err(chat::Error::Refused(why))) => {
+                    Err(why).or_hint("`url` is the server's own address, without a team or channel")
+                }
+                Ok(me) => me.map_err(Failure::new),
             };
-            self.add(&about, Severity::Ok, format!("acts as {}", me.name));
+            let about = format!("bot {}", bot.key());
+            let Some(me) = self.require(&about, signed_in) else { continue };
+            self.pass(&about, format!("acts as {}", me.name));
             if working.iter().all(|known| known.platform != bot.platform) {
                 self.check_users(&bot, config).await;
             }
             self.check_channels(&bot, &me, config).await;
             working.push(bot);
         }
-        chat_wiring::settings(home, config)
-            .await
-            .1
-            .into_iter()
-            .for_each(|missing| self.add("providers", Severity::Error, missing));
-        let hooks = hooks::TYPES
-            .iter()
-            .map(|of_type| hooks::find(of_type, None).map(|found| found.len()).map_err(Failure::new));
-        self.check("hooks", hooks.sum::<Result<usize>>().map(|count| count.to_string()));
-        hooks::warnings(None).into_iter().for_each(|warning| self.add("hooks", Severity::Warning, warning));
+        let (_, missing_secrets) = chat_wiring::settings(home, config).await;
+        missing_secrets.iter().for_each(|missing| self.fail("providers", missing));
+        let hooks = hooks::TYPES.iter().map(|of_type| hooks::find(of_type, None).map(|found| found.len()));
+        self.check("hooks", hooks.sum::<std::result::Result<usize, _>>());
+        hooks::warnings(None).into_iter().for_each(|warning| self.warn("hooks", warning));
         // With a provider, Copilot may need no login.
         self.check("copilot", require_copilot(config.chat.providers.is_empty() && !working.is_empty()).await);
         Ok(())
@@ -56,9 +53,7 @@ impl Diagnostics {
         for entry in listed_users(config, &bot.platform) {
             let found = match bot.api.find_user(&entry).await {
                 Ok(Some(user)) => Ok(format!("{}, {}", user.name, user.id)),
-                Ok(None) => {
-                    Err(Failure::new("there is no such user").hint("use a handle or an id, not a display name"))
-                }
+                Ok(None) => Err("there is no such user").or_hint("use a handle or an id, not a display name"),
                 Err(error) => Err(Failure::new(error)),
             };
             self.check(&format!("user {entry}"), found);
@@ -75,9 +70,7 @@ impl Diagnostics {
         let served = served.map(|channel| (&channel.id, channel.working_directory.as_ref()));
         for (id, folder) in served.chain(notified.map(|notify| (&notify.channel, None))) {
             let found = match (bot.api.missed(me, id, clock::now(), &[]).await, folder) {
-                (Err(error), _) => {
-                    Err(Failure::new(error).hint(format!("use the channel's id, and add {} to it", me.name)))
-                }
+                (Err(error), _) => Err(error).or_hint(format!("use the channel's id, and add {} to it", me.name)),
                 (_, Some(folder)) if !folder.is_dir() => {
                     Err(Failure::new(format!("{} does not exist", folder.display()))
                         .hint("make it, or correct `workingDirectory`"))
@@ -86,15 +79,6 @@ impl Diagnostics {
             };
             self.check(&format!("channel {id}"), found);
         }
-    }
-}
-
-fn refusal(error: chat::Error) -> Failure {
-    match error {
-        chat::Error::Refused(why) => {
-            Failure::new(why).hint("`url` is the server's own address, without a team or channel")
-        }
-        other => Failure::new(other),
     }
 }
 

@@ -1,5 +1,6 @@
 //! What `doctor` and `init` find on this machine.
 
+use std::fmt::Display;
 use std::path::Path;
 use std::process::Stdio;
 
@@ -8,7 +9,6 @@ use copilotd_sandbox::MECHANISM;
 use serde::Serialize;
 
 use crate::daemon::checks::require_sandbox;
-use crate::{Failure, Result};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -19,8 +19,8 @@ pub enum Severity {
     Error,
 }
 
-#[derive(Serialize)]
 /// The outcome of one check.
+#[derive(Serialize)]
 pub struct Diagnostic {
     pub about: String,
     pub level: Severity,
@@ -31,27 +31,38 @@ pub struct Diagnostic {
 pub struct Diagnostics(pub Vec<Diagnostic>);
 
 impl Diagnostics {
-    pub fn add(&mut self, about: &str, level: Severity, message: impl std::fmt::Display) {
+    pub fn pass(&mut self, about: &str, message: impl Display) {
+        self.add(about, Severity::Ok, message);
+    }
+
+    pub fn warn(&mut self, about: &str, message: impl Display) {
+        self.add(about, Severity::Warning, message);
+    }
+
+    pub fn fail(&mut self, about: &str, message: impl Display) {
+        self.add(about, Severity::Error, message);
+    }
+
+    fn add(&mut self, about: &str, level: Severity, message: impl Display) {
         self.0.push(Diagnostic { about: about.into(), level, message: format!("{message:#}") });
     }
 
     /// Adds the outcome of a check, and returns whether the check passed.
-    pub fn check(&mut self, about: &str, result: Result<String>) -> bool {
-        let found = self.require(about, result);
-        found.map(|found| self.add(about, Severity::Ok, found)).is_some()
+    pub fn check(&mut self, about: &str, result: Result<impl Display, impl Display>) -> bool {
+        self.require(about, result).map(|found| self.pass(about, found)).is_some()
     }
 
     /// Adds a diagnostic only for a failure.
-    pub fn require<T>(&mut self, about: &str, result: Result<T>) -> Option<T> {
-        result.map_err(|failure| self.add(about, Severity::Error, failure)).ok()
+    pub fn require<T>(&mut self, about: &str, result: Result<T, impl Display>) -> Option<T> {
+        result.map_err(|failure| self.fail(about, failure)).ok()
     }
 
     pub async fn check_git(&mut self) {
-        if self.check("git", copilotd_worktree::check_git().await.map_err(Failure::new)) {
+        if self.check("git", copilotd_worktree::check_git().await) {
             // A clone may have an identity of its own.
             match copilotd_worktree::check_identity(Path::new("/")).await {
-                Ok(identity) => self.add("identity", Severity::Ok, identity),
-                Err(problem) => self.add("identity", Severity::Warning, problem),
+                Ok(identity) => self.pass("identity", identity),
+                Err(problem) => self.warn("identity", problem),
             }
         }
     }
@@ -64,11 +75,7 @@ impl Diagnostics {
             policy.rules.iter().filter(|rule| !rule.sandbox.is_enabled).map(|rule| &*rule.name).collect();
         if !open.is_empty() || !policy.sandbox.is_enabled {
             let whose = if policy.sandbox.is_enabled { format!(" of {}", open.join(", ")) } else { String::new() };
-            self.add(
-                "sandbox",
-                Severity::Warning,
-                format!("`sandbox.enabled` is false, so agents{whose} have all your rights"),
-            );
+            self.warn("sandbox", format!("`sandbox.enabled` is false, so agents{whose} have all your rights"));
         }
     }
 
@@ -76,12 +83,10 @@ impl Diagnostics {
         let output = tokio::process::Command::new("gh").arg("--version").stdin(Stdio::null()).output().await;
         let said = output.map(|output| String::from_utf8_lossy(&output.stdout).into_owned());
         match said.as_deref().map(|said| said.split_whitespace().nth(2)) {
-            Ok(version) => self.add("gh", Severity::Ok, version.unwrap_or("an unknown version")),
-            Err(_) => self.add(
-                "gh",
-                Severity::Warning,
-                "not on the PATH; the GitHub CLI is where the token comes from, unless you set one",
-            ),
+            Ok(version) => self.pass("gh", version.unwrap_or("an unknown version")),
+            Err(_) => {
+                self.warn("gh", "not on the PATH; the GitHub CLI is where the token comes from, unless you set one")
+            }
         }
     }
 

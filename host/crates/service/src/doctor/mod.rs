@@ -21,9 +21,9 @@ use crate::{Failure, Result, folder_trust};
 pub async fn diagnose(home: &Home) -> Diagnostics {
     let mut diagnostics = Diagnostics::default();
     diagnostics.check_git().await;
-    if let Some(loaded) = diagnostics.require("config", copilotd_config::load(home).map_err(Failure::new)) {
-        diagnostics.add("config", Severity::Ok, format!("rules: {}", loaded.config.all_rules().count()));
-        loaded.warnings.iter().for_each(|warning| diagnostics.add("config", Severity::Warning, warning));
+    if let Some(loaded) = diagnostics.require("config", copilotd_config::load(home)) {
+        diagnostics.pass("config", format!("rules: {}", loaded.config.all_rules().count()));
+        loaded.warnings.iter().for_each(|warning| diagnostics.warn("config", warning));
         let chat = check_chat(home, &mut diagnostics).await;
         if diagnostics.require("chat", chat) == Some(false) || loaded.config.has_rules() {
             diagnostics.check_sandbox(&loaded.config.policy(MachineIdentity::default()));
@@ -41,8 +41,8 @@ async fn check_chat(home: &Home, diagnostics: &mut Diagnostics) -> Result<bool> 
     let home = current_home(home)?;
     let loaded = copilotd_config::load(&home)?;
     if let Some(file) = home.bridge_config() {
-        diagnostics.add("chat", Severity::Ok, format!("`copilotd chat run` uses {}", file.display()));
-        loaded.warnings.iter().for_each(|warning| diagnostics.add("chat", Severity::Warning, warning));
+        diagnostics.pass("chat", format!("`copilotd chat run` uses {}", file.display()));
+        loaded.warnings.iter().for_each(|warning| diagnostics.warn("chat", warning));
     }
     let has_chat = !loaded.config.chat.platforms.is_empty();
     if has_chat {
@@ -58,11 +58,9 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
     let watched = setup.policy.polled();
     let mut catalogue = wiring::catalogue(home)?;
     for plugin in &config.installed {
-        let loaded = catalogue.named(&plugin.name, &config.installed).await.map_err(Failure::new);
-        diagnostics.check(
-            &format!("plugin {}", plugin.name),
-            loaded.map(|_| format!("{}, {:.12}", plugin.kind, plugin.sha256)),
-        );
+        let loaded = catalogue.named(&plugin.name, &config.installed).await;
+        let found = loaded.map(|_| format!("{}, {:.12}", plugin.kind, plugin.sha256));
+        diagnostics.check(&format!("plugin {}", plugin.name), found);
     }
     let mut is_online = true;
     for (name, settings) in config.sources.iter().filter(|(name, _)| watched.iter().any(|(source, _)| source == name)) {
@@ -72,13 +70,13 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
         let (about, source) = (format!("source {name}"), setup.source(name).map_err(Failure::new)?);
         let account = source.account().await;
         match &account {
-            Ok(account) => diagnostics.add(&about, Severity::Ok, format!("acts as {}", account.login)),
+            Ok(account) => diagnostics.pass(&about, format!("acts as {}", account.login)),
             Err(SourceError::NotVisible(why)) => {
                 let advice = "unless it is an app's, check the source's `url` and the token's scopes";
-                diagnostics.add(&about, Severity::Warning, format!("its token has no account ({why}); {advice}"));
+                diagnostics.warn(&about, format!("its token has no account ({why}); {advice}"));
             }
             Err(error) => {
-                diagnostics.check(&about, Err(Failure::new(error)));
+                diagnostics.fail(&about, error);
                 is_online = false;
                 continue;
             }
@@ -88,11 +86,7 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
                 && let (Ok(account), Some(_)) = (&account, source.pull_requests())
                 && source.role(repo, account).await.is_ok_and(|role| role < Role::Write)
             {
-                diagnostics.add(
-                    repo,
-                    Severity::Warning,
-                    format!("{} has no write access there; grant it", account.login),
-                );
+                diagnostics.warn(repo, format!("{} has no write access there; grant it", account.login));
             }
         }
     }
@@ -103,22 +97,18 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
     match folder_trust::untrusted(home, config).await {
         Ok(folders) if folders.is_empty() => {}
         Ok(folders) => {
-            let message = format!(
-                "Copilot does not trust {}, so nothing there can be steered from GitHub; run `copilotd trust`",
-                folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(", ")
-            );
-            diagnostics.add("trust", Severity::Warning, message);
+            let folders = folders.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(", ");
+            let effect = "so nothing there can be steered from GitHub; run `copilotd trust`";
+            diagnostics.warn("trust", format!("Copilot does not trust {folders}, {effect}"));
         }
-        Err(failure) => diagnostics.add("trust", Severity::Warning, failure),
+        Err(failure) => diagnostics.warn("trust", failure),
     }
     Ok(())
 }
 
 /// Returns where its clone is, or will be.
 async fn check_repository(setup: &DaemonSetup, worktrees: &GitWorktrees, source: &str, repo: &str) -> Result<String> {
-    let repository = async { setup.source(source)?.repository(repo).await }
-        .await
-        .map_err(|error| Failure::new(error.to_string()))?;
+    let repository = async { setup.source(source)?.repository(repo).await }.await.map_err(Failure::new)?;
     if !setup.policy.code_homes().contains(&(source, repo)) {
         return Ok("found".into());
     }
@@ -135,22 +125,20 @@ async fn check_repository(setup: &DaemonSetup, worktrees: &GitWorktrees, source:
 
 async fn check_daemon(home: &Home, diagnostics: &mut Diagnostics) -> Result {
     let queries = Queries::peek(home).await?;
-    diagnostics.add("state", Severity::Ok, format!("sessions: {}, in {}", queries.sessions.len(), queries.location));
+    diagnostics.pass("state", format!("sessions: {}, in {}", queries.sessions.len(), queries.location));
     match DaemonInfo::read(home) {
         Some(info) => {
-            diagnostics.add("daemon", Severity::Ok, format!("running as process {}", info.pid));
-            info.control.detail().into_iter().for_each(|detail| diagnostics.add("control", Severity::Warning, detail));
-            for (bot, problem) in &info.bots {
-                problem.iter().for_each(|problem| {
-                    diagnostics.add("daemon", Severity::Warning, format!("{bot} is not connected: {problem}"))
-                });
+            diagnostics.pass("daemon", format!("running as process {}", info.pid));
+            info.control.detail().into_iter().for_each(|detail| diagnostics.warn("control", detail));
+            for (bot, problem) in info.bots.iter().filter_map(|(bot, problem)| Some((bot, problem.as_ref()?))) {
+                diagnostics.warn("daemon", format!("{bot} is not connected: {problem}"));
             }
             for trouble in queries.troubles().await? {
-                diagnostics.add("daemon", Severity::Warning, format!("{}: {}", trouble.about, trouble.message));
+                diagnostics.warn("daemon", format!("{}: {}", trouble.about, trouble.message));
             }
         }
-        None if is_predecessor_running(home) => diagnostics.add("daemon", Severity::Error, predecessor_running(home)),
-        None => diagnostics.add("daemon", Severity::Warning, start_advice(home)),
+        None if is_predecessor_running(home) => diagnostics.fail("daemon", predecessor_running(home)),
+        None => diagnostics.warn("daemon", start_advice(home)),
     }
     Ok(())
 }
@@ -159,29 +147,18 @@ async fn check_daemon(home: &Home, diagnostics: &mut Diagnostics) -> Result {
 async fn check_webhooks(home: &Home, config: &Config, wiring: &mut Wiring, diagnostics: &mut Diagnostics) {
     let Some(address) = &config.webhooks.listen else {
         if config.sources.values().any(|settings| settings.webhook_secret.is_some()) {
-            diagnostics.add(
-                "webhooks",
-                Severity::Warning,
-                "a source has a `webhookSecret`, but `webhooks.listen` is not set",
-            );
+            diagnostics.warn("webhooks", "a source has a `webhookSecret`, but `webhooks.listen` is not set");
         }
         return;
     };
-    if !is_running(home) {
-        diagnostics.require(
-            "webhooks",
-            tokio::net::TcpListener::bind(address).await.map_err(|error| webhooks::unusable(address, error)),
-        );
+    if !is_running(home)
+        && let Err(error) = tokio::net::TcpListener::bind(address).await
+    {
+        diagnostics.fail("webhooks", webhooks::unusable(address, error));
     }
-    match diagnostics.require("webhooks", webhooks::load_sources(home, config, wiring).await) {
-        Some(webhook_sources) if webhook_sources.is_empty() => {
-            diagnostics.add("webhooks", Severity::Warning, NO_SECRETS)
-        }
-        Some(webhook_sources) => diagnostics.add(
-            "webhooks",
-            Severity::Ok,
-            format!("for {}", Vec::from_iter(webhook_sources.into_keys()).join(", ")),
-        ),
-        None => {}
+    match webhooks::load_sources(home, config, wiring).await {
+        Ok(sources) if sources.is_empty() => diagnostics.warn("webhooks", NO_SECRETS),
+        Ok(sources) => diagnostics.pass("webhooks", format!("for {}", Vec::from_iter(sources.into_keys()).join(", "))),
+        Err(failure) => diagnostics.fail("webhooks", failure),
     }
 }

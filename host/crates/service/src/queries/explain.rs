@@ -4,8 +4,8 @@ use copilotd_config::Home;
 use copilotd_core::ports::SourceError;
 use copilotd_core::text::same_name;
 use copilotd_core::{
-    AdmissionState, ApprovalStatus, FleetPolicy, KeyError, Policy, QueueObstacle, RuleMatch, Session, SessionKey,
-    SessionState, SessionStatus, admit, find_session, outlook,
+    AdmissionState, ApprovalStatus, FleetPolicy, KeyError, Policy, QueueObstacle, RuleCondition, RuleMatch, Session,
+    SessionKey, SessionState, SessionStatus, admit, find_session, outlook,
 };
 use copilotd_daemon::SubjectReport;
 use copilotd_store::{MemberPresence, MemberRecord};
@@ -15,7 +15,7 @@ use super::Queries;
 use super::session_view::SessionView;
 use crate::daemon::instance::is_running;
 use crate::daemon::wiring::Wiring;
-use crate::{Failure, Result, clock};
+use crate::{Failure, Result};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -71,14 +71,13 @@ pub async fn explain(home: &Home, typed: &str) -> Result<Explanation> {
             new_outlook(&key, report)
         }
         (Some(session), _) if queries.is_shared() => {
-            let members = queries.query(async |store| store.members(clock::now()).await).await?;
+            let members = queries.members().await?;
             fleet_outlook(session, &queries.sessions, &setup.policy, &viewer.admission, &members)
         }
-        (Some(session), _) => outlook(
-            session,
-            obstacle(session, &queries.sessions, &setup.policy, &viewer.admission).as_ref(),
-            &setup.policy,
-        ),
+        (Some(session), _) => {
+            let obstacle = obstacle(session, &queries.sessions, &setup.policy, &viewer.admission);
+            outlook(session, obstacle.as_ref(), &setup.policy)
+        }
         (None, Ok(report)) => new_outlook(&key, report),
         (None, Err(problem)) => return Err(Failure::new(format!("{key} cannot be read: {problem}"))),
     };
@@ -96,7 +95,7 @@ pub async fn explain(home: &Home, typed: &str) -> Result<Explanation> {
             RuleMatch::Matches { rule } => Some(rule.clone()),
             _ => None,
         }),
-        rules: report.map(verdicts).unwrap_or_default(),
+        rules: report.into_iter().flat_map(|report| report.rules).map(verdict).collect(),
         session: view,
         outlook,
     })
@@ -111,21 +110,18 @@ fn watched_key(typed: &str, policy: &Policy) -> Result<SessionKey> {
             [_, owner, name, "issues" | "pull" | "pulls", id, ..] => (format!("{owner}/{name}"), id),
             _ => return Err(unclear()),
         },
-        None => typed
-            .split_once('#')
-            .map(|(place, id)| (place.to_owned(), id))
-            .filter(|(_, id)| !id.is_empty())
-            .ok_or_else(unclear)?,
+        None => match typed.split_once('#') {
+            Some((place, id)) if !id.is_empty() => (place.to_owned(), id),
+            _ => return Err(unclear()),
+        },
     };
     let is_meant =
         |(source, repo): &(&str, &str)| same_name(repo, &place) || same_name(&format!("{source}:{repo}"), &place);
     let key = |(source, repo): (&str, &str)| SessionKey { source: source.into(), repo: repo.into(), id: id.into() };
     let mut keys: Vec<SessionKey> = policy.watched().into_iter().filter(is_meant).map(key).collect();
     if keys.len() > 1 {
-        let choices: Vec<String> = keys.iter().map(SessionKey::qualified).collect();
-        return Err(
-            Failure::new(format!("several sources have {place}")).hint(format!("use one of {}", choices.join(", ")))
-        );
+        let choices = keys.iter().map(SessionKey::qualified).collect::<Vec<_>>().join(", ");
+        return Err(Failure::new(format!("several sources have {place}")).hint(format!("use one of {choices}")));
     }
     keys.pop().ok_or_else(|| {
         Failure::new(format!("no rule watches {place}, so nothing in it starts"))
@@ -200,19 +196,10 @@ fn new_outlook(key: &SessionKey, report: &SubjectReport) -> String {
     }
 }
 
-fn verdicts(report: SubjectReport) -> Vec<RuleVerdict> {
-    let verdict = |condition: copilotd_core::RuleCondition| ConditionVerdict {
-        holds: condition.holds.ok(),
-        text: condition.text,
-    };
-    let rules = report.rules.into_iter().map(|(name, conditions)| {
-        let conditions: Vec<ConditionVerdict> = conditions.into_iter().map(verdict).collect();
-        let has = |answer| conditions.iter().any(|condition| condition.holds == answer);
-        RuleVerdict {
-            matches: if has(Some(false)) { Some(false) } else { (!has(None)).then_some(true) },
-            name,
-            conditions,
-        }
-    });
-    rules.collect()
+fn verdict((name, conditions): (String, Vec<RuleCondition>)) -> RuleVerdict {
+    let verdict = |RuleCondition { holds, text }| ConditionVerdict { holds: holds.ok(), text };
+    let conditions: Vec<ConditionVerdict> = conditions.into_iter().map(verdict).collect();
+    let has = |answer| conditions.iter().any(|condition| condition.holds == answer);
+    let matches = if has(Some(false)) { Some(false) } else { (!has(None)).then_some(true) };
+    RuleVerdict { name, matches, conditions }
 }

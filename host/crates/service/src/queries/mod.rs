@@ -28,7 +28,7 @@ pub use self::status::{BotView, ControlSessionView, StatusReport, TroubleView, s
 pub use self::usage::{DailyLimit, UsageReport, UsageRow, sum_by};
 use crate::daemon::instance::is_predecessor_running;
 use crate::database::{self, unusable};
-use crate::{Failure, Reporter, Result, clock};
+use crate::{Context, Failure, Reporter, Result, clock};
 
 /// A home folder's database, opened for reading. Only an import makes a command create the database.
 pub struct Queries {
@@ -45,19 +45,14 @@ pub struct Queries {
 impl Queries {
     /// For the daemon, which has its store open already.
     pub fn of_store(home: &Home, store: &Store) -> Queries {
-        Queries {
-            sessions: Vec::new(),
-            damaged: Vec::new(),
-            home: home.clone(),
-            location: store.location().clone(),
-            store: Some(store.clone()),
-        }
+        let (location, store) = (store.location().clone(), Some(store.clone()));
+        Queries { sessions: Vec::new(), damaged: Vec::new(), store, home: home.clone(), location }
     }
 
     /// Finds and opens the database, which may run the command that gives its URL.
     pub async fn open(home: &Home) -> Result<Queries> {
         let location = database::locate(home).await?;
-        let store = Store::open_existing(&location).await.map_err(|error| unusable(&location, error))?;
+        let store = Store::open_existing(&location).await.map_err(unusable(&location))?;
         Ok(Queries { sessions: Vec::new(), damaged: Vec::new(), store, home: home.clone(), location })
     }
 
@@ -69,10 +64,8 @@ impl Queries {
     /// Gives the same sessions as [`Queries::load`], but stores no import.
     pub async fn peek(home: &Home) -> Result<Queries> {
         let queries = Queries::open(home).await?.with_sessions().await?;
-        Ok(match queries.read_due_import().await? {
-            Some(import) => queries.with_unsaved(import),
-            None => queries,
-        })
+        let import = queries.read_due_import().await?;
+        Ok(queries.with_unsaved(import.map(|import| import.sessions).unwrap_or_default()))
     }
 
     pub async fn with_sessions(self) -> Result<Queries> {
@@ -86,14 +79,14 @@ impl Queries {
         let Some(mut import) = self.read_due_import().await? else { return self.with_sessions().await };
         if is_predecessor_running(&self.home) {
             reporter.warn("the .NET copilotd is running. Its sessions are shown, and are imported once it has stopped");
-            return Ok(self.with_sessions().await?.with_unsaved(import));
+            return Ok(self.with_sessions().await?.with_unsaved(import.sessions));
         }
         let store = match self.store {
             Some(store) => store,
             None => database::open(&self.location).await?,
         };
         let member = store.is_shared().then(|| MachineIdentity::member_name(&self.home)).transpose()?;
-        let added = import.save(&store, member.as_deref()).await.map_err(|error| unusable(&self.location, error))?;
+        let added = import.save(&store, member.as_deref()).await.map_err(unusable(&self.location))?;
         if added > 0 {
             reporter.note(&format!(
                 "Imported the sessions of the .NET copilotd ({added}). Its state.json is no longer used."
@@ -109,7 +102,7 @@ impl Queries {
 
     async fn read_due_import(&self) -> Result<Option<StateImport>> {
         let import = self.has_import_due().await?.then(|| StateImport::read(&self.home, clock::now())).transpose();
-        import.map_err(|error| Failure::new(error).hint("repair the file, or move it away to start without them"))
+        import.or_hint("repair the file, or move it away to start without them")
     }
 
     async fn imported_text(&self) -> Result<Option<String>> {
@@ -117,8 +110,8 @@ impl Queries {
         self.query(async |store| dotnet::imported_text(&self.home, store, member.as_deref()).await).await
     }
 
-    fn with_unsaved(mut self, import: StateImport) -> Queries {
-        for session in import.sessions {
+    fn with_unsaved(mut self, imported: Vec<Session>) -> Queries {
+        for session in imported {
             if self.sessions.iter().all(|known| known.key.canonical() != session.key.canonical()) {
                 self.sessions.push(session);
             }
@@ -129,7 +122,7 @@ impl Queries {
     /// With no database yet, the answer is empty.
     pub async fn query<T: Default>(&self, ask: impl AsyncFnOnce(&Store) -> copilotd_store::Result<T>) -> Result<T> {
         match &self.store {
-            Some(store) => ask(store).await.map_err(|error| unusable(&self.location, error)),
+            Some(store) => ask(store).await.map_err(unusable(&self.location)),
             None => Ok(T::default()),
         }
     }
@@ -165,10 +158,8 @@ impl Queries {
 
     /// The name of the session's machine, unless that is this one.
     pub fn other_machine<'a>(&self, session: &'a Session) -> Option<&'a str> {
-        session
-            .owner
-            .machine
-            .as_deref()
+        let owner = session.owner.machine.as_deref();
+        owner
             .filter(|name| self.is_shared() && MachineIdentity::stored_member_name(&self.home).as_deref() != Some(name))
     }
 

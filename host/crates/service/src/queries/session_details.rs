@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use copilotd_core::Session;
+use copilotd_core::{Rescue, Session};
 use copilotd_migrate::dotnet;
 use copilotd_runner::RunReport;
 use copilotd_store::{Store, Trouble};
@@ -48,25 +48,17 @@ impl Queries {
     pub async fn session_details(&self, session: &Session, viewer: &SessionViewer) -> Result<SessionDetails> {
         let outbox = self.query(Store::outbox).await?.into_iter().filter(|comment| comment.session == session.id);
         let is_its = |trouble: &Trouble| trouble.session.as_ref() == Some(&session.id);
-        let rescues = session.rescues.iter().cloned();
-        let timeline = self.timeline(&session.id).await?;
+        let rescue =
+            |Rescue { reference, clone, saved_at }| RescueView { reference, clone, saved_at: JsonTime(saved_at) };
+        let timeline = self.timeline(&session.id).await?.into_iter();
         Ok(SessionDetails {
             view: viewer.view(session, &self.sessions),
             last_run: session.latest_run().and_then(|run| viewer.runner.report(&run)),
             imported: self.imported_text().await?.and_then(|text| dotnet::original_session(&text, &session.key)),
-            rescues: rescues
-                .map(|rescue| RescueView {
-                    reference: rescue.reference,
-                    clone: rescue.clone,
-                    saved_at: JsonTime(rescue.saved_at),
-                })
-                .collect(),
+            rescues: session.rescues.iter().cloned().map(rescue).collect(),
             unposted_comments: outbox.map(|comment| comment.body).collect(),
             troubles: self.troubles().await?.into_iter().filter(is_its).map(TroubleView::from).collect(),
-            timeline: timeline
-                .into_iter()
-                .map(|event| TimelineEntry { at: JsonTime(event.at), reason: event.reason })
-                .collect(),
+            timeline: timeline.map(|event| TimelineEntry { at: JsonTime(event.at), reason: event.reason }).collect(),
         })
     }
 }

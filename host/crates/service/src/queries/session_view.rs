@@ -115,6 +115,8 @@ impl SessionViewer {
         };
         let report = session.latest_run().and_then(|run| self.runner.report(&run));
         let working = report.as_ref().filter(|_| session.working_run().is_some());
+        let approval = session.task.approval.as_ref().filter(|_| session.task.missing_approval.is_none());
+        let pending = session.conversation.inbox.iter().filter(|feedback| !feedback.is_in_prompt);
         SessionView {
             key: display_key(&session.key, others),
             kind: if session.subject.pull.is_some() { RuleKind::PullRequest } else { RuleKind::Issue },
@@ -125,12 +127,7 @@ impl SessionViewer {
             url: session.subject.url.clone(),
             source: session.key.source.clone(),
             rule: session.rule.clone(),
-            approved_by: session
-                .task
-                .approval
-                .as_ref()
-                .filter(|_| session.task.missing_approval.is_none())
-                .map(|approval| approval.by.clone()),
+            approved_by: approval.map(|approval| approval.by.clone()),
             machine: session.owner.machine.clone(),
             worktree: session.checkout.on_disk().map(|workspace| workspace.path.clone()),
             branch: session.checkout.workspace().and_then(|workspace| workspace.branch()).map(String::from),
@@ -152,12 +149,7 @@ impl SessionViewer {
             conflict_fix_count: session.progress.repairs.conflict.runs,
             spent: SpendView(session.runs.spent),
             blockers: session.task.blockers.iter().map(ToString::to_string).collect(),
-            pending_feedback: session
-                .conversation
-                .inbox
-                .iter()
-                .filter(|feedback| !feedback.is_in_prompt && !matches!(feedback.message, FeedbackContent::Note(_)))
-                .count(),
+            pending_feedback: pending.filter(|feedback| !matches!(feedback.message, FeedbackContent::Note(_))).count(),
             created_at: JsonTime(session.created_at),
             updated_at: JsonTime(session.updated_at),
         }

@@ -61,6 +61,7 @@ pub fn sources(watched: &[WatchedRepo], health: &[SourceHealth], is_running: boo
         let polls = watched.iter().filter(|one| one.source == *name).map(|one| one.polled_at.map(|JsonTime(at)| at));
         let usage = health.iter().find(|one| one.source == *name).map(|one| &one.usage);
         let live = usage.filter(|usage| is_running && usage.sent > 0);
+        let quotas = usage.iter().flat_map(|usage| &usage.quotas);
         SourceView {
             name: name.clone(),
             repositories: polls.clone().count(),
@@ -69,12 +70,7 @@ pub fn sources(watched: &[WatchedRepo], health: &[SourceHealth], is_running: boo
             requests_per_minute: live.and_then(|usage| usage.max_per_minute),
             near_cap: live.is_some_and(|usage| usage.is_near_cap()),
             // A quota that has been refilled since is out of date.
-            quotas: usage
-                .iter()
-                .flat_map(|usage| &usage.quotas)
-                .filter(|quota| quota.resets_at > now)
-                .map(quota)
-                .collect(),
+            quotas: quotas.filter(|quota| quota.resets_at > now).map(quota).collect(),
         }
     };
     names.into_iter().map(view).collect()

@@ -99,7 +99,7 @@ pub async fn status(
 ) -> Result<(StatusReport, SessionList)> {
     let info = DaemonInfo::read(home);
     let (queries, list) = Queries::open_with_list(home, filter, reporter).await.map_err(|mut failure| {
-        if let Some(info) = info.as_ref().filter(|_| failure.is_outage()) {
+        if let Some(info) = info.as_ref().filter(|_| failure.is_outage) {
             failure.message += &format!("; the daemon is running as process {}, and waits for it", info.pid);
         }
         failure
@@ -127,6 +127,7 @@ pub async fn status(
         Ok(Some(installation)) => installation.staged().await.map(|version| version.to_string()),
         _ => None,
     };
+    let bots = info.iter().flat_map(|info| info.bots.clone());
     let report = StatusReport {
         running: is_running(home),
         staged_update,
@@ -142,11 +143,7 @@ pub async fn status(
         member: MachineIdentity::stored_member_name(home).filter(|_| queries.is_shared()),
         is_in_fleet: queries.is_shared(),
         control_session: info.as_ref().map(|info| control(home, &info.control, &viewer)),
-        bots: info
-            .iter()
-            .flat_map(|info| info.bots.clone())
-            .map(|(name, problem)| BotView { name, connected: problem.is_none(), problem })
-            .collect(),
+        bots: bots.map(|(name, problem)| BotView { name, connected: problem.is_none(), problem }).collect(),
         sources: sources::sources(&watched, &health, info.is_some()),
         webhooks: info.as_ref().and_then(|info| info.webhooks.as_ref()).map(webhook_urls),
         log_folder: info.map(|info| info.log_folder),
@@ -168,10 +165,6 @@ fn control(home: &Home, state: &ControlState, viewer: &SessionViewer) -> Control
     let report = run.and_then(|run| viewer.runner.report(&run));
     let remote_url = report.as_ref().and_then(|report| viewer.remote_url(report));
     let refused = report.iter().flat_map(|report| report.refused.clone()).collect();
-    ControlSessionView {
-        refused,
-        status: state.name(),
-        detail: state.detail().or(report.and_then(|report| report.note)),
-        remote_url,
-    }
+    let detail = state.detail().or(report.and_then(|report| report.note));
+    ControlSessionView { status: state.name(), detail, remote_url, refused }
 }

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use copilotd_core::{Budget, BudgetMetric, Day, Policy, Spend};
 use copilotd_store::SpendRecord;
-use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::Queries;
 use crate::{Result, clock};
@@ -17,16 +16,10 @@ pub struct SpendView(pub Spend);
 
 impl Serialize for SpendView {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        let mut map = serializer.serialize_map(None)?;
-        for measure in BudgetMetric::ALL {
-            match measure {
-                BudgetMetric::Runs | BudgetMetric::Tokens => map.serialize_entry(measure.key(), &self.0.of(measure))?,
-                BudgetMetric::Minutes | BudgetMetric::PremiumRequests => {
-                    map.serialize_entry(measure.key(), &self.0.amount(measure))?
-                }
-            }
-        }
-        map.end()
+        serializer.collect_map(BudgetMetric::ALL.map(|measure| match measure {
+            BudgetMetric::Runs | BudgetMetric::Tokens => (measure.key(), Value::from(self.0.of(measure))),
+            BudgetMetric::Minutes | BudgetMetric::PremiumRequests => (measure.key(), self.0.amount(measure).into()),
+        }))
     }
 }
 
@@ -66,7 +59,7 @@ pub struct UsageReport {
 pub struct UsageRow {
     /// One entry: `rule`, `repo` or `day`.
     #[serde(flatten)]
-    pub name: Map<String, Value>,
+    pub name: BTreeMap<&'static str, String>,
     #[serde(flatten)]
     pub spent: SpendView,
 }
@@ -102,12 +95,8 @@ impl Queries {
     }
 }
 
-fn named(kind: &str, sums: BTreeMap<String, Spend>) -> Vec<UsageRow> {
-    let row = |(name, spend): (String, _)| UsageRow {
-        name: Map::from_iter([(kind.into(), name.into())]),
-        spent: SpendView(spend),
-    };
-    sums.into_iter().map(row).collect()
+fn named(kind: &'static str, sums: BTreeMap<String, Spend>) -> Vec<UsageRow> {
+    sums.into_iter().map(|(name, spend)| UsageRow { name: [(kind, name)].into(), spent: SpendView(spend) }).collect()
 }
 
 fn limits(policy: &Policy, rows: &[SpendRecord], today: Day) -> Vec<DailyLimit> {

@@ -31,9 +31,9 @@ const VERSION_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct InstalledProgram {
-    program: PathBuf,
+    pub program: PathBuf,
     pub key: PublicKey,
-    source: Option<String>,
+    pub(super) source: Option<String>,
 }
 
 pub enum SwapOutcome {
@@ -61,14 +61,6 @@ impl InstalledProgram {
         Ok(Some(InstalledProgram { program, key, source: fields.get("source").map(|source| source.to_string()) }))
     }
 
-    pub fn program(&self) -> &Path {
-        &self.program
-    }
-
-    pub fn source(&self) -> Option<&str> {
-        self.source.as_deref()
-    }
-
     /// Keeps the program in place for as long as the returned lock is held.
     pub fn hold(&self) -> Result<FileLock> {
         let lock = self.lock()?;
@@ -78,10 +70,8 @@ impl InstalledProgram {
     /// The staged version, if it is newer than the installed one.
     pub async fn staged(&self) -> Option<Version> {
         let staged = version_of(&self.beside("staged")).await.ok()?;
-        version_of(&self.program)
-            .await
-            .is_ok_and(|installed| staged.cmp_precedence(&installed).is_gt())
-            .then_some(staged)
+        let installed = version_of(&self.program).await.ok()?;
+        staged.cmp_precedence(&installed).is_gt().then_some(staged)
     }
 
     pub async fn stage(&self, release: &Release) -> Result {

@@ -27,9 +27,9 @@ pub async fn install_staged(reporter: &dyn Reporter) -> Result {
     match installation.swap().await {
         Ok(SwapOutcome::Done(version)) => {
             reporter.say(&format!("Updated to {version}."));
-            let mut command = std::process::Command::new(installation.program());
+            let mut command = std::process::Command::new(&installation.program);
             command.args(std::env::args_os().skip(1));
-            match copilotd_system::replace_process(command).context(installation.program().display())? {}
+            match copilotd_system::replace_process(command).context(installation.program.display())? {}
         }
         Ok(SwapOutcome::NothingNewer) => {}
         Ok(SwapOutcome::InUse) => {

@@ -31,15 +31,11 @@ pub struct Release {
 
 impl ReleaseSource {
     pub fn of(installation: Option<&InstalledProgram>) -> Result<ReleaseSource> {
-        let (named, remembered) = (env::var(SOURCE_VARIABLE).ok(), installation.and_then(InstalledProgram::source));
+        let (named, remembered) = (env::var(SOURCE_VARIABLE).ok(), installation.and_then(|it| it.source.as_deref()));
         let mut places = [named.as_deref(), remembered, RELEASES].into_iter().flatten().map(str::trim);
-        places
-            .find(|place| !place.is_empty())
-            .map(|place| ReleaseSource(place.trim_end_matches('/').into()))
-            .ok_or_else(|| {
-                Failure::new("this build does not know where releases are")
-                    .hint(format!("set {SOURCE_VARIABLE} to their address or folder"))
-            })
+        let place = places.find(|place| !place.is_empty()).ok_or("this build does not know where releases are");
+        let place = place.or_hint(format!("set {SOURCE_VARIABLE} to their address or folder"))?;
+        Ok(ReleaseSource(place.trim_end_matches('/').into()))
     }
 
     /// This answer is not signed. A false one can hold an update back, and no more.
@@ -92,7 +88,7 @@ impl ReleaseSource {
             true => download(&format!("{}/{file}", self.0), largest, progress).await.context(what),
             false => fs::read(Path::new(&self.0).join(file)).context(what),
         };
-        read.map_err(|failure| failure.hint(self.advice()))
+        read.or_hint(self.advice())
     }
 
     fn advice(&self) -> String {

@@ -96,8 +96,6 @@ fn forbidden(why: &str) -> HttpError {
 }
 
 fn unauthorised() -> HttpError {
-    HttpError(
-        StatusCode::UNAUTHORIZED,
-        "This needs the dashboard's token. Run `copilotd dashboard`, which opens it with that.".into(),
-    )
+    let why = "This needs the dashboard's token. Run `copilotd dashboard`, which opens it with that.";
+    HttpError(StatusCode::UNAUTHORIZED, why.into())
 }

@@ -32,11 +32,8 @@ pub fn page(title: &str, is_paused: bool, content: Markup) -> Markup {
 
 pub fn error(status: StatusCode, why: &str) -> Markup {
     let title = status.canonical_reason().unwrap_or("Refused");
-    document(
-        title,
-        html! {},
-        html! { main { h1 { (title) } p { (prose(why)) } p { a href="/" { "To the sessions" } } } },
-    )
+    let body = html! { main { h1 { (title) } p { (prose(why)) } p { a href="/" { "To the sessions" } } } };
+    document(title, html! {}, body)
 }
 
 fn document(title: &str, script: Markup, body: Markup) -> Markup {

@@ -9,7 +9,7 @@ pub const FORMAT: &str = "text/plain; version=0.0.4; charset=utf-8";
 type Sample = (Vec<(&'static str, String)>, f64);
 
 pub fn exposition(metrics: &Metrics) -> String {
-    let health = &metrics.health;
+    let (health, version) = (&metrics.health, env!("CARGO_PKG_VERSION"));
     let alone = |value: f64| vec![(Vec::new(), value)];
     let by_status =
         metrics.sessions.iter().map(|(status, count)| (vec![("status", status.to_string())], *count as f64));
@@ -17,11 +17,8 @@ pub fn exposition(metrics: &Metrics) -> String {
         metrics.spent.iter().map(|(rule, spend)| (vec![("rule", rule.clone())], amount(*spend))).collect()
     };
     let by_source = |amount: fn(&SourceMetrics) -> Option<f64>| {
-        health
-            .sources
-            .iter()
-            .filter_map(|source| Some((vec![("source", source.part.name.clone())], amount(source)?)))
-            .collect()
+        let sources = health.sources.iter();
+        sources.filter_map(|source| Some((vec![("source", source.part.name.clone())], amount(source)?))).collect()
     };
     let quotas = health.sources.iter().flat_map(|source| {
         let labels = |pool: &String| vec![("source", source.part.name.clone()), ("pool", pool.clone())];
@@ -29,7 +26,7 @@ pub fn exposition(metrics: &Metrics) -> String {
     });
     let plugins = health.plugins.iter().map(|plugin| (vec![("plugin", plugin.name.clone())], is_up(plugin)));
     [
-        ("build_info", "The version that is running.", vec![(vec![("version", metrics.version.into())], 1.0)]),
+        ("build_info", "The version that is running.", vec![(vec![("version", version.into())], 1.0)]),
         ("start_time_seconds", "When the daemon started.", alone(seconds(metrics.started_at))),
         ("paused", "Whether new runs are paused.", alone(metrics.is_paused.into())),
         ("sessions", "Sessions that are not pruned.", by_status.collect()),
@@ -67,11 +64,8 @@ fn family(name: &str, help: &str, samples: Vec<Sample>) -> String {
     let line = |(labels, value): Sample| {
         let escaped = |text: &str| text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
         let labels: Vec<String> = labels.iter().map(|(label, text)| format!("{label}=\"{}\"", escaped(text))).collect();
-        if labels.is_empty() {
-            format!("{name} {value}\n")
-        } else {
-            format!("{name}{{{}}} {value}\n", labels.join(","))
-        }
+        let labels = if labels.is_empty() { String::new() } else { format!("{{{}}}", labels.join(",")) };
+        format!("{name}{labels} {value}\n")
     };
     [format!("# HELP {name} {help}\n# TYPE {name} {kind}\n")].into_iter().chain(samples.into_iter().map(line)).collect()
 }

@@ -9,15 +9,17 @@ mod routes;
 mod session;
 pub mod view;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use copilotd_core::{Approval, SessionId};
-use tokio::net::TcpListener;
+use copilotd_core::SessionId;
+use copilotd_store::mailbox::RequestAction;
+use parking_lot::Mutex;
 
 pub use self::guard::AccessGuard;
 use self::view::{Metrics, OverviewPage, SessionPage};
+use crate::HttpServer;
 
 /// Supplies what the pages show, and carries out what their buttons ask. Its errors are shown to the operator.
 #[async_trait]
@@ -27,15 +29,8 @@ pub trait DashboardBackend: Send + Sync {
     async fn session(&self, id: &SessionId, run: Option<u32>) -> Result<Option<SessionPage>>;
     async fn metrics(&self) -> Result<Metrics>;
     async fn check_health(&self) -> Result<()>;
-    async fn request(&self, id: &SessionId, action: SessionAction) -> Result<()>;
+    async fn request(&self, id: &SessionId, action: RequestAction) -> Result<()>;
     async fn set_paused(&self, is_paused: bool) -> Result<()>;
-}
-
-/// A button on a session's page.
-pub enum SessionAction {
-    Reset,
-    Complete,
-    Approve(Approval),
 }
 
 pub struct Dashboard {
@@ -50,10 +45,10 @@ impl Dashboard {
     }
 
     pub fn set_guard(&self, guard: AccessGuard) {
-        *self.guard.lock().unwrap_or_else(PoisonError::into_inner) = Arc::new(guard);
+        *self.guard.lock() = Arc::new(guard);
     }
 
-    pub async fn serve(self: Arc<Dashboard>, listener: TcpListener) {
-        crate::server::serve(listener, routes::router(self)).await;
+    pub fn server(self: Arc<Dashboard>) -> HttpServer {
+        HttpServer::new(routes::router(self), |_| {})
     }
 }

@@ -1,6 +1,6 @@
 //! The dashboard's routes, and the middleware that every request passes first.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::{Path, Request, State};
@@ -10,8 +10,9 @@ use axum::middleware::{Next, from_fn_with_state};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use copilotd_core::{BudgetMetric, SessionId};
+use copilotd_store::mailbox::RequestAction;
 
-use super::{Dashboard, SessionAction, guard, layout, metrics, overview, session};
+use super::{Dashboard, guard, layout, metrics, overview, session};
 use crate::HttpError;
 
 /// These can be read without the token. All other paths need it, including those that do not exist.
@@ -68,7 +69,7 @@ async fn guard_and_respond(State(dashboard): Shared, request: Request, next: Nex
 }
 
 async fn run_if_allowed(dashboard: &Dashboard, mut request: Request, next: Next) -> Result<Response> {
-    let guard = dashboard.guard.lock().unwrap_or_else(PoisonError::into_inner).clone();
+    let guard = dashboard.guard.lock().clone();
     guard.check_host_and_origin(request.headers())?;
     *request.uri_mut() = without_empty_segments(request.uri()).ok_or_else(not_found)?;
     match (request.method(), request.uri().path()) {
@@ -103,12 +104,12 @@ async fn change_session(
     let id = SessionId(id);
     let page = dashboard.backend.session(&id, None).await?.ok_or_else(not_found)?;
     let action = match action.as_str() {
-        "reset" => SessionAction::Reset,
-        "complete" => SessionAction::Complete,
+        "reset" => RequestAction::Reset,
+        "complete" => RequestAction::Complete,
         "approve" => {
             let as_shown = page.approval.filter(|approval| parameter(&uri, "shown") == Some(session::digest(approval)));
             let stale = "It has changed since it was shown, or needs no approval. Look at it again.";
-            SessionAction::Approve(as_shown.ok_or(HttpError(StatusCode::CONFLICT, stale.into()))?)
+            RequestAction::Approve(as_shown.ok_or(HttpError(StatusCode::CONFLICT, stale.into()))?)
         }
         _ => return Err(not_found()),
     };

@@ -1,5 +1,6 @@
 //! One session's page.
 
+use copilotd_agent::TranscriptEntry;
 use copilotd_core::text::{as_rendered, one_line, printable, visible};
 use copilotd_core::{Approval, SessionId};
 use maud::{Markup, html};
@@ -7,8 +8,9 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sha2::{Digest, Sha256};
 
 use super::layout::{self, MAX_LINE_CHARS, badge, prose};
-use super::view::{SessionPage, TranscriptEntryKind};
+use super::view::SessionPage;
 
+const MAX_ENTRY_BYTES: usize = 20_000;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
 pub fn path(id: &SessionId) -> String {
@@ -98,21 +100,28 @@ fn transcript(page: &SessionPage) -> Markup {
                 @if page.left_out > 0 {
                     p.faint { (page.left_out) " earlier entries are left out. " code { "copilotd session logs" } " has them." }
                 }
-                @for (kind, text) in &page.transcript { (entry(kind, printable(text).trim_end())) }
+                @for one in &page.transcript { (entry(one)) }
             }
         }
     }
 }
 
-fn entry(kind: &TranscriptEntryKind, text: &str) -> Markup {
+fn entry(entry: &TranscriptEntry) -> Markup {
     html! {
-        @match kind {
-            TranscriptEntryKind::Prompt => details { summary { "Prompt" } pre { (text) } },
-            TranscriptEntryKind::Agent => div { h3 { "Agent" } p.said { (text) } },
-            TranscriptEntryKind::Tool(tool) => div { h3 { "Tool: " (one_line(tool, MAX_LINE_CHARS)) } pre.call { (text) } },
-            TranscriptEntryKind::Result => pre.faint { (text) },
-            TranscriptEntryKind::Error => div.trouble { h3 { "Error" } pre { (text) } },
-            TranscriptEntryKind::Output => pre.output { (text) },
+        @match entry {
+            TranscriptEntry::Prompt { text } => details { summary { "Prompt" } pre { (shown(text)) } },
+            TranscriptEntry::Message { text } => div { h3 { "Agent" } p.said { (shown(text)) } },
+            TranscriptEntry::ToolCall { tool, text } => div { h3 { "Tool: " (one_line(tool, MAX_LINE_CHARS)) } pre.call { (shown(text)) } },
+            TranscriptEntry::ToolResult { text } => pre.faint { (shown(text)) },
+            TranscriptEntry::Error { text } => div.trouble { h3 { "Error" } pre { (shown(text)) } },
+            TranscriptEntry::Output { text } => pre.output { (shown(text)) },
         }
     }
+}
+
+/// An entry's text, cut to size and without its colours.
+fn shown(text: &str) -> String {
+    let remark = if text.len() > MAX_ENTRY_BYTES { "\n… `copilotd session logs --full` has the rest" } else { "" };
+    let text = format!("{}{remark}", &text[..text.floor_char_boundary(MAX_ENTRY_BYTES)]);
+    printable(&anstream::adapter::strip_str(&text).to_string()).trim_end().into()
 }

@@ -1,5 +1,6 @@
 //! What the pages show. Every text in it may be a stranger's. Times come in words, such as `5m ago`.
 
+use copilotd_agent::TranscriptEntry;
 use copilotd_core::ports::Quota;
 use copilotd_core::{Approval, Budget, SessionId, SessionStatus, Spend, Timestamp};
 
@@ -74,23 +75,13 @@ pub struct SessionPage {
     pub run_count: u32,
     /// The run that `transcript` belongs to.
     pub run: u32,
-    pub transcript: Vec<(TranscriptEntryKind, String)>,
+    pub transcript: Vec<TranscriptEntry>,
     /// How many earlier entries `transcript` leaves out.
     pub left_out: usize,
 }
 
-pub enum TranscriptEntryKind {
-    Prompt,
-    Agent,
-    Tool(String),
-    Result,
-    Error,
-    Output,
-}
-
 /// What `/metrics` reports.
 pub struct Metrics {
-    pub version: &'static str,
     pub started_at: Timestamp,
     pub is_paused: bool,
     pub sessions: Vec<(SessionStatus, usize)>,
