@@ -44,7 +44,7 @@ async fn main() -> anyhow::Result<()> {
     measure("a new engine, and all built-ins from the cache", LOADS, async || load_all().await.map(drop)).await?;
 
     let config = Config::default();
-    let policies = PolicyPlugins::new(&mut load_all().await?, &config, &config.policy(Default::default())).await?;
+    let policies = PolicyPlugins::new(&mut load_all().await?, &config, &config.policy()).await?;
     let question = TrustQuestion {
         actor: Actor { login: "maintainer".into(), is_bot: false },
         is_on_code_host: true,

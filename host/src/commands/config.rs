@@ -1,6 +1,6 @@
 //! `config`: shows the config, or changes one setting.
 
-use copilotd_config::{Config, ConfigFiles, Home, MachineIdentity};
+use copilotd_config::{Config, ConfigFiles, Home};
 use copilotd_service::daemon::wiring::Wiring;
 use copilotd_service::daemon::{is_running, wait_for_reload};
 use copilotd_service::{Context, Failure, Result};
@@ -38,7 +38,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             await_reload(home).await;
         } else if name.starts_with("sources.") || name.starts_with("plugins.") {
             // Only a warning, since a new source is set up one key at a time.
-            if let Err(refusal) = Wiring::new(home, MachineIdentity::default())?.setup(&config).await {
+            if let Err(refusal) = Wiring::new(home)?.setup(&config).await {
                 warn_of_refusal(refusal.message);
             }
         }

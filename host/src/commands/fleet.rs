@@ -1,6 +1,6 @@
 //! `fleet list` and `fleet drain`.
 
-use copilotd_config::{Home, MachineIdentity};
+use copilotd_config::Home;
 use copilotd_core::text::same_name;
 use copilotd_service::clock::relative;
 use copilotd_service::queries::{MemberView, Queries};
@@ -73,7 +73,7 @@ fn row(one: &MemberView) -> [Cell; 8] {
 async fn drain(home: &Home, queries: &Queries, typed: Option<String>, is_draining: bool) -> Result {
     Caller::detect(home).require_operator("drain a machine")?;
     let members = queries.members().await?;
-    let wanted = typed.or(MachineIdentity::stored_member_name(home));
+    let wanted = typed.or(home.stored_member_name());
     let Some(MemberRecord { name, is_draining: was_draining, .. }) =
         members.iter().find(|it| wanted.as_ref().is_some_and(|name| same_name(&it.name, name.trim())))
     else {

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use copilotd_config::{Home, MachineIdentity};
+use copilotd_config::Home;
+use copilotd_core::MachineIdentity;
 use copilotd_daemon::{LoopOptions, preview};
 use copilotd_service::clock::wait_for;
 use copilotd_service::daemon::wiring::this_program;

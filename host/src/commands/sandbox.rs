@@ -2,7 +2,7 @@
 
 use std::env;
 
-use copilotd_config::{Home, MachineIdentity};
+use copilotd_config::Home;
 use copilotd_core::HostPattern;
 use copilotd_service::daemon::{require_sandbox, wiring};
 use copilotd_service::{Context, Failure, Result};
@@ -79,7 +79,7 @@ async fn allow(home: &Home, rule: Option<String>, key: &str, entry: String) -> R
 }
 
 async fn run(home: &Home, rule: Option<String>, allows_all_urls: bool, words: Vec<String>) -> Result {
-    let policy = load_and_warn(home)?.policy(MachineIdentity::default());
+    let policy = load_and_warn(home)?.policy();
     let mut policy = match &rule {
         Some(name) => policy.rule(name).ok_or_else(|| no_such_rule(name))?.sandbox.clone(),
         None => policy.sandbox,

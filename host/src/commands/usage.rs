@@ -21,7 +21,7 @@ pub struct Args {
 pub async fn execute(home: &Home, args: Args) -> Result {
     let queries = Queries::peek(home).await?;
     let loaded = copilotd_config::load(home).inspect_err(|error| warn(error));
-    let policy = loaded.map(|loaded| loaded.config.policy(Default::default())).unwrap_or_default();
+    let policy = loaded.map(|loaded| loaded.config.policy()).unwrap_or_default();
     args.format.print(&queries.usage(args.days.get(), &policy).await?, print)
 }
 

@@ -26,7 +26,7 @@ macro_rules! entries {
 entries! {
     pub attachments: "attachments",
     pub database: "state.db",
-    pub member_name: "member-name",
+    pub(crate) member_name_file: "member-name",
     /// The file that says until when a fleet member's runs may continue.
     pub lease: "lease.json",
     pub requests: "requests",
@@ -112,7 +112,7 @@ impl Home {
     pub fn protected(&self) -> Vec<PathBuf> {
         let own = ["config.json", "state.db", "state.db-wal", "state.db-shm"].map(|name| self.folder.join(name));
         let folders = [self.plugins(), self.requests(), self.runs(), self.sandboxes(), self.responses()];
-        let of_daemon = [self.dashboard_token(), self.daemon_info(), self.member_name(), self.lease()];
+        let of_daemon = [self.dashboard_token(), self.daemon_info(), self.member_name_file(), self.lease()];
         [&own[..], &[self.config(), self.prompt()], &folders, &of_daemon].concat()
     }
 

@@ -35,7 +35,7 @@ pub use installed::{
     BRANCH_STRATEGIES, Capability, CredentialSlot, InstalledPlugin, PluginKind, TRUST_LEVELS, check_plugin_name,
     replace_plugin,
 };
-pub use machine::MachineIdentity;
+pub use machine::this_machine;
 pub use model::{AgentConfig, COPILOT, Config, DashboardConfig, GITHUB, LaunchMode, SourceConfig};
 pub use plugin_names::setting_name;
 pub use read::{ConfigFiles, LoadedConfig, check_forge_repo, load, locate, read_text};

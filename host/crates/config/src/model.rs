@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use copilotd_core::{AgentKind, DaemonIdentity, FleetPolicy, Policy};
+use copilotd_core::{AgentKind, FleetPolicy, MachineIdentity, Policy};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,8 +14,8 @@ use smart_default::SmartDefault;
 use crate::chat::ChatConfig;
 use crate::secret::{masked_if_literal, with_secrets_masked};
 use crate::{
-    BudgetConfig, CommonRule, DatabaseConfig, FleetConfig, HooksConfig, InstalledPlugin, IssueRule, MachineIdentity,
-    PullRequestRule, RuleKind, SCHEMA_VERSION, SandboxConfig, Secret,
+    BudgetConfig, CommonRule, DatabaseConfig, FleetConfig, HooksConfig, InstalledPlugin, IssueRule, PullRequestRule,
+    RuleKind, SCHEMA_VERSION, SandboxConfig, Secret,
 };
 
 pub const GITHUB: &str = "github";
@@ -191,8 +191,8 @@ impl SourceConfig {
 }
 
 impl Config {
-    /// The config in the form that the daemon's decisions use.
-    pub fn policy(&self, machine: MachineIdentity) -> Policy {
+    /// The config in the form that the daemon's decisions use. The daemon fills in `machine` and `fleet.name`.
+    pub fn policy(&self) -> Policy {
         let presets = AgentKind::PRESETS.into_iter().map(|agent| (agent.program().into(), agent));
         let commands = self.agents.iter().filter_map(|(name, agent)| {
             let (program, args) = agent.command.split_first()?;
@@ -218,12 +218,9 @@ impl Config {
             keep_rescues_for: Some(seconds(self.keep_rescues_days) * 24 * 60 * 60).filter(|life| !life.is_zero()),
             secret_variables: self.hidden_variables_by_owner().collect(),
             session_name_format: non_empty(&Some(self.session_name_format.clone())),
-            fleet: FleetPolicy { name: machine.member, tags: self.fleet.tags.clone(), grace: self.fleet.grace() },
-            installation: DaemonIdentity {
-                machine_id: machine.id,
-                machine_name: machine.name,
-                user: non_empty(&self.current_user),
-            },
+            fleet: FleetPolicy { name: None, tags: self.fleet.tags.clone(), grace: self.fleet.grace() },
+            user: non_empty(&self.current_user),
+            machine: MachineIdentity::default(),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::{fs, thread};
 
-use copilotd_config::{Config, ConfigFiles, Home, MachineIdentity, load, published_schema, set};
+use copilotd_config::{Config, ConfigFiles, Home, load, published_schema, set};
 use copilotd_core::{AgentPermissions, AuthorFilter};
 use serde_json::json;
 
@@ -24,7 +24,7 @@ fn read(text: &str) -> Result<(Config, Vec<String>), String> {
 
 #[test]
 fn rules_keep_their_order_and_get_their_defaults() {
-    let policy = read(CLEAN).unwrap().0.policy(MachineIdentity::default());
+    let policy = read(CLEAN).unwrap().0.policy();
     let [zeta, alpha] = &policy.rules[..] else { panic!("expected two rules") };
     assert_eq!((zeta.permissions, &zeta.authors), (AgentPermissions::default(), &AuthorFilter::WriteAccess));
     assert_eq!(alpha.permissions, AgentPermissions { all_tools: true, all_urls: false, yolo: false });
@@ -79,8 +79,7 @@ fn an_unknown_key_outside_a_rule_is_only_a_warning() {
 
 #[test]
 fn listing_authors_restricts_a_rule_even_without_the_mode() {
-    let policy =
-        read(r#"{ "rules": { "A": { "authors": ["maintainer"] } } }"#).unwrap().0.policy(MachineIdentity::default());
+    let policy = read(r#"{ "rules": { "A": { "authors": ["maintainer"] } } }"#).unwrap().0.policy();
     assert_eq!(policy.rules[0].authors, AuthorFilter::Listed(vec!["maintainer".into()]));
 }
 
@@ -89,7 +88,7 @@ fn a_rules_prompt_and_model_add_to_or_replace_the_global_ones() {
     let text = r#"{ "prompt": "global", "defaultModel": "usual", "rules": {
         "A": { "customPrompt": "own", "extraPrompt": "extra" },
         "B": { "customPrompt": "own", "customPromptMode": "Override", "model": "special" } } }"#;
-    let rules = read(text).unwrap().0.policy(MachineIdentity::default()).rules;
+    let rules = read(text).unwrap().0.policy().rules;
     assert_eq!(
         (rules[0].instructions.join(" "), rules[0].model.as_deref()),
         ("global own extra".into(), Some("usual"))

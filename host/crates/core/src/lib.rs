@@ -40,7 +40,7 @@ pub use hooks::{HookCall, WorkspaceHook, WorkspaceHooks};
 pub use indicators::{Emoji, IndicatorChange, Reaction, ReactionState, ReactionTarget, StatusComment};
 pub use key::{KeyError, RunId, SessionId, SessionKey, display_key, find_session};
 pub use outlook::outlook;
-pub use policy::{AgentKind, DaemonIdentity, MAX_RETRIES, Policy};
+pub use policy::{AgentKind, MAX_RETRIES, MachineIdentity, Policy};
 pub use repair::{Defect, DefectKind, DefectStatus, FailedCheck, MergeConflict, PerDefectKind, RepairAttempts};
 pub use rule::{
     AgentPermissions, AuthorFilter, IssueOptions, LaunchMode, PullOptions, Rule, RuleCondition, RuleMatch, RuleTarget,

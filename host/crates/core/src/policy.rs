@@ -35,17 +35,17 @@ pub struct Policy {
     pub secret_variables: BTreeMap<String, Vec<String>>,
     /// `None` leaves conversations unnamed.
     pub session_name_format: Option<String>,
-    pub installation: DaemonIdentity,
+    /// The operator's login. `None` leaves it to the source's account.
+    pub user: Option<String>,
+    pub machine: MachineIdentity,
     pub fleet: FleetPolicy,
 }
 
-/// Who and where the daemon is.
+/// How this machine identifies itself. The default is enough for a command that launches and posts nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct DaemonIdentity {
-    pub machine_id: String,
-    pub machine_name: String,
-    /// The operator's login. `None` leaves it to the source's account.
-    pub user: Option<String>,
+pub struct MachineIdentity {
+    pub id: String,
+    pub name: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,13 +1,13 @@
 //! `$(token)` replacement in the operator's prompts, in session names and in a command agent's arguments.
 
 use crate::text::one_line;
-use crate::{DaemonIdentity, PullDetails, Session};
+use crate::{MachineIdentity, PullDetails, Session};
 
 pub(crate) struct Tokens(Vec<(&'static str, String)>);
 
 impl Tokens {
     /// Identifiers only. An argument may reach a shell, so text that others wrote never goes into one.
-    pub(crate) fn for_arguments(session: &Session, installation: &DaemonIdentity, user: &str) -> Tokens {
+    pub(crate) fn for_arguments(session: &Session, machine: &MachineIdentity, user: &str) -> Tokens {
         let key = &session.key;
         let (org, repo) = key.repo.rsplit_once('/').unwrap_or(("", &key.repo));
         let pull = session.subject.pull.as_ref();
@@ -22,9 +22,9 @@ impl Tokens {
             ("subject.kind", if pull.is_some() { "pullrequest" } else { "issue" }),
             ("pr.id", if pull.is_some() { &key.id } else { session.pull_request_id().unwrap_or("") }),
             ("pr.head_sha", pull.map_or("", |pull| &pull.head_commit)),
-            ("machine_id", &installation.machine_id),
-            ("machine_identifier", &installation.machine_id),
-            ("machine_name", &installation.machine_name),
+            ("machine_id", &machine.id),
+            ("machine_identifier", &machine.id),
+            ("machine_name", &machine.name),
             ("gh_user", user),
             ("copilotd.command", "copilotd"),
         ];

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use copilotd_agent::copilot;
 use copilotd_agent::copilot::trust::TrustedFolders;
-use copilotd_config::{Config, Home, MachineIdentity};
+use copilotd_config::{Config, Home};
 use copilotd_core::{AgentKind, LaunchMode};
 use copilotd_worktree::worktrees_folder;
 
@@ -23,7 +23,7 @@ pub async fn untrusted(home: &Home, config: &Config) -> Result<Vec<PathBuf>> {
     }
     implicit.iter().for_each(|implicit| implicit.apply(&mut config));
     let worktrees = wiring::worktrees(&config, implicit.as_ref(), None);
-    let mut policy = config.policy(MachineIdentity::default());
+    let mut policy = config.policy();
     policy.rules.retain(|rule| {
         rule.launch_mode == LaunchMode::Remote && policy.agents.get(&rule.agent) == Some(&AgentKind::Copilot)
     });

@@ -8,7 +8,7 @@ mod setup_hook;
 
 use std::num::NonZeroU32;
 
-use copilotd_config::{Config, ConfigDraft, ConfigFiles, GITHUB, Home, MachineIdentity};
+use copilotd_config::{Config, ConfigDraft, ConfigFiles, GITHUB, Home};
 use copilotd_service::daemon::wiring::Wiring;
 use copilotd_service::daemon::{is_running, require_copilot};
 use copilotd_service::doctor::Diagnostics;
@@ -84,7 +84,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     if args.chat.chat.is_some() {
         return chat::execute(home, args.chat, questions, !args.skip_checks).await;
     }
-    let (config, mut wiring) = (copilotd_config::load(home)?.config, Wiring::new(home, MachineIdentity::default())?);
+    let (config, mut wiring) = (copilotd_config::load(home)?.config, Wiring::new(home)?);
 
     step(1, "Tools and logins");
     let user = check_tools(&args, &config, &mut wiring, questions).await?;
@@ -158,7 +158,7 @@ async fn check_tools(args: &Args, config: &Config, wiring: &mut Wiring, question
         let login = diagnostics.require("GitHub", wiring.login(config, GITHUB).await);
         login.iter().for_each(|login| diagnostics.pass("GitHub", format!("logged in as {login}")));
         diagnostics.check("copilot", require_copilot(login.is_some()).await);
-        diagnostics.check_sandbox(&config.policy(MachineIdentity::default()));
+        diagnostics.check_sandbox(&config.policy());
         print_diagnostics(&diagnostics);
         if diagnostics.errors() > 0 {
             return Err(Failure::new("something that the daemon needs is missing")

@@ -99,7 +99,7 @@ pub fn describe(manifest: &PluginManifest) -> Vec<(&'static str, String)> {
 pub fn users(config: &Config, plugin: &str) -> Vec<String> {
     let sources =
         config.sources.iter().filter(|(_, source)| source.plugin == plugin).map(|(name, _)| format!("source {name}"));
-    let rules = config.policy(Default::default()).rules.into_iter();
+    let rules = config.policy().rules.into_iter();
     let rules = rules.filter(|rule| rule.trust_level == plugin || rule.branch_strategy() == Some(plugin));
     let platforms = config.chat.platforms.iter().filter(|(_, platform)| platform.plugin == plugin);
     let platforms = platforms.map(|(name, _)| format!("platform {name}"));

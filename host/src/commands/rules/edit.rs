@@ -63,7 +63,7 @@ pub async fn update(home: &Home, args: &UpdateArgs) -> Result<Option<String>> {
 
 /// The keys of the sessions that stop matching, going by each subject as it was last read.
 async fn sessions_cut_off(home: &Home, before: &Config, after: &Config) -> Result<Vec<String>> {
-    let [before, after] = [before, after].map(|config| config.policy(Default::default()));
+    let [before, after] = [before, after].map(|config| config.policy());
     let is_unmatched = |policy: &Policy, session: &Session| {
         let outcome = policy.match_rules(&session.key, Some(&session.rule), &session.subject, None);
         matches!(outcome, RuleMatch::Unmatched { .. })

@@ -9,7 +9,8 @@ use std::process::Stdio;
 use std::time::Duration;
 use std::{env, fs};
 
-use copilotd_config::{Home, MachineIdentity, replace_file};
+use copilotd_config::{Home, replace_file};
+use copilotd_core::MachineIdentity;
 use copilotd_core::text::checksum;
 use copilotd_service::clock::{self, wait_for};
 use copilotd_service::daemon::wiring::{CACHE_VARIABLE, this_program};

@@ -85,7 +85,7 @@ impl Transition<'_> {
         session.runs.count += 1;
         let run = RunId::of(&session.id, session.runs.count);
         session.state = SessionState::Starting(run.clone());
-        let identifiers = Tokens::for_arguments(session, &self.policy.installation, &ready.user);
+        let identifiers = Tokens::for_arguments(session, &self.policy.machine, &ready.user);
         let tokens = identifiers.with_text(session);
         let agent = match agent {
             AgentKind::Command { program, args } => AgentKind::Command {

@@ -53,7 +53,7 @@ fn every_token_has_its_value_in_a_prompt_and_in_a_name() {
     ];
     let launch = |token: &str, change: fn(&mut Session)| {
         let mut it = Scenario::queued();
-        it.policy.installation = DaemonIdentity { machine_id: "m-1".into(), machine_name: "desk".into(), user: None };
+        it.policy.machine = MachineIdentity { id: "m-1".into(), name: "desk".into() };
         it.policy.rules[0].instructions = vec![format!("<$({token})>")];
         it.policy.session_name_format = Some(format!("$({token})"));
         change(&mut it.session);

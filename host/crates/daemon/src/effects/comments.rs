@@ -23,7 +23,7 @@ pub async fn post_comment(setup: &DaemonSetup, session: &Session, comment: &Outb
                 return Err(SourceError::Rejected("its thread does not exist".into()));
             }
         }
-        let body = marker::mark(&comment.body, &setup.policy.installation.machine_id, &comment.id);
+        let body = marker::mark(&comment.body, &setup.policy.machine.id, &comment.id);
         post(setup, session, &location, thread, &body).await
     };
     check_if_gone(setup, session, &location, posting.await).await

@@ -41,7 +41,7 @@ fn unless_refused<T>(outcome: SourceResult<T>) -> SourceResult<Option<T>> {
 async fn show_status(setup: &DaemonSetup, session: &Session, text: String) -> SourceResult<StatusComment> {
     let (key, location) = (&session.key, session.comment_location());
     let Some(edits) = setup.source(&key.source)?.comment_edits() else { return Ok(StatusComment { id: None, text }) };
-    let body = marker::mark(&text, &setup.policy.installation.machine_id, &session.status_comment_key());
+    let body = marker::mark(&text, &setup.policy.machine.id, &session.status_comment_key());
     let showing = async {
         if let Some(id) = &session.indicators.status_comment.id {
             match edits.edit(&key.repo, &key.id, id, &body).await {

@@ -66,7 +66,7 @@ pub async fn prepare(
     let cached = setup.cached(session.code().0)?;
     let repository = cached.repository(session.code().1).await?;
     cached.forget_repository(session.code().1).await;
-    let user = match &setup.policy.installation.user {
+    let user = match &setup.policy.user {
         Some(user) => user.clone(),
         None => cached.login().await?,
     };

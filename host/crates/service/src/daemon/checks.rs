@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_agent::copilot::{self, LoginStatus};
-use copilotd_config::{Config, ConfigFiles, Home, LoadedConfig, MachineIdentity};
-use copilotd_core::AgentKind;
+use copilotd_config::{Config, ConfigFiles, Home, LoadedConfig};
 use copilotd_core::ports::{Source, SourceError, SourceResult};
+use copilotd_core::{AgentKind, MachineIdentity};
 use copilotd_daemon::DaemonSetup;
 use copilotd_store::SourceHealth;
 use tokio::time::Instant;
@@ -67,7 +67,8 @@ pub async fn check_locally(home: &Home, machine: MachineIdentity, scope: DaemonS
     let LoadedConfig { config, warnings } = files.parse(home)?;
     let queries = Queries::peek(home).await?;
     super::precompile::plugins_of(&config).await;
-    let mut wiring = Wiring::new(home, machine)?;
+    let mut wiring = Wiring::new(home)?;
+    wiring.machine = machine;
     if scope == DaemonScope::Everything {
         wiring.catalogue.load_ahead(&config.used_plugins().collect::<Vec<_>>()).await;
         copilotd_worktree::check_git().await?;

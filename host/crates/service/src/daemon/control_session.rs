@@ -62,7 +62,7 @@ impl ControlConfig {
     pub fn of(config: &Config) -> ControlConfig {
         let only_chats = !config.has_rules() && !config.chat.platforms.is_empty();
         if config.enable_control_session && !only_chats {
-            ControlConfig::On { model: config.model(), sandbox: Box::new(config.policy(Default::default()).sandbox) }
+            ControlConfig::On { model: config.model(), sandbox: Box::new(config.policy().sandbox) }
         } else {
             ControlConfig::Off
         }

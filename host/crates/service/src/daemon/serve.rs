@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use copilotd_config::{Home, MachineIdentity};
+use copilotd_config::Home;
 use copilotd_core::ports::{RunState, Runner};
-use copilotd_core::{RetryCause, RunId, SessionState};
+use copilotd_core::{MachineIdentity, RetryCause, RunId, SessionState};
 use copilotd_daemon::{DaemonCommand, ExitReport, LoopOptions};
 use copilotd_store::mailbox::Mailbox;
 use tokio::sync::{mpsc, watch};
@@ -60,7 +60,7 @@ pub async fn serve(
         database::require_nothing_left_behind(home, &store).await?;
         wiring.join_fleet(&mut setup, store.location())?;
     }
-    let member = wiring.machine.member.clone();
+    let member = wiring.member.clone();
     chat::import_from_bridge(home, &store, &config, reporter).await?;
     let log_folder = log_folder.unwrap_or_else(|| logs::new_daemon_folder(home));
     logs::start_daemon_log(log_folder.clone());
@@ -145,7 +145,7 @@ pub async fn serve(
     let machine = copilotd_daemon::DaemonEnvironment {
         store: store.clone(),
         mailbox: Mailbox::at(home.requests()),
-        location: format!("{}:{}", setup.policy.installation.machine_name, home.path().display()),
+        location: format!("{}:{}", setup.policy.machine.name, home.path().display()),
         runner: Arc::new(runner),
         clock: Arc::new(SystemClock),
         new_id: || uuid::Uuid::new_v4().to_string(),
@@ -199,7 +199,7 @@ pub async fn check_before_start(home: &Home, scope: DaemonScope, reporter: &dyn 
     }
     instance::require_no_predecessor(home)?;
     update::install_staged(reporter).await?;
-    let checked = check_and_announce(home, MachineIdentity::here()?, scope, reporter).await?;
+    let checked = check_and_announce(home, copilotd_config::this_machine()?, scope, reporter).await?;
     if checked.setup.policy.rules.iter().any(|rule| rule.sandbox.is_enabled) {
         require_sandbox()?;
     }

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::{env, io};
 
-use copilotd_config::{Config, GITHUB, Home, InstalledPlugin, MachineIdentity, SourceConfig};
-use copilotd_core::Policy;
+use copilotd_config::{Config, GITHUB, Home, InstalledPlugin, SourceConfig};
 use copilotd_core::ports::{Clock, Source};
+use copilotd_core::{MachineIdentity, Policy};
 use copilotd_daemon::DaemonSetup;
 use copilotd_plugins::{PluginCatalogue, PluginSetupError, PolicyPlugins, WasmSource};
 use copilotd_runner::ShimRunner;
@@ -47,25 +47,28 @@ pub struct Wiring {
     pub broken: usize,
     pub implicit: Option<ImplicitRule>,
     pub machine: MachineIdentity,
+    /// The machine's name in its fleet, if the daemon is in a fleet.
+    pub member: Option<String>,
     pub database_secrets: Vec<String>,
 }
 
 impl Wiring {
-    pub fn new(home: &Home, machine: MachineIdentity) -> Result<Wiring> {
+    pub fn new(home: &Home) -> Result<Wiring> {
         Ok(Wiring {
             home: home.clone(),
             catalogue: catalogue(home)?,
             sources: BTreeMap::new(),
             broken: 0,
             implicit: None,
-            machine,
+            machine: MachineIdentity::default(),
+            member: None,
             database_secrets: Vec::new(),
         })
     }
 
     /// For a command that reads sources as the daemon would.
     pub async fn for_command(home: &Home, config: &Config) -> Result<Wiring> {
-        let mut wiring = Wiring::new(home, MachineIdentity::default())?;
+        let mut wiring = Wiring::new(home)?;
         wiring.find_implicit_rule(config).await?;
         Ok(wiring)
     }
@@ -94,7 +97,8 @@ impl Wiring {
         for name in config.sources.keys() {
             sources.insert(name.clone(), self.source(&config, name).await? as Arc<dyn Source>);
         }
-        let policy = config.policy(self.machine.clone());
+        let mut policy = config.policy();
+        (policy.machine, policy.fleet.name) = (self.machine.clone(), self.member.clone());
         let policies = Arc::new(PolicyPlugins::new(&mut self.catalogue, &config, &policy).await?);
         self.broken += policies.broken();
         let confiner = policy.uses_sandbox().then(this_program).transpose()?;
@@ -109,8 +113,8 @@ impl Wiring {
     pub fn join_fleet(&mut self, setup: &mut DaemonSetup, database: &DatabaseLocation) -> Result {
         // A short password could be any word.
         self.database_secrets = database.secrets().into_iter().filter(|secret| secret.len() >= 8).collect();
-        self.machine.member = Some(MachineIdentity::member_name(&self.home)?);
-        (setup.policy.fleet.name, setup.other_secrets) = (self.machine.member.clone(), self.database_secrets.clone());
+        self.member = Some(self.home.member_name()?);
+        (setup.policy.fleet.name, setup.other_secrets) = (self.member.clone(), self.database_secrets.clone());
         Ok(())
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use copilotd_config::{Home, MachineIdentity};
+use copilotd_config::Home;
 use copilotd_core::ports::{RunState, Runner};
 use copilotd_core::{Fact, FleetOwner, Policy, Session, step};
 use copilotd_store::{DatabaseLocation, MemberPresence, SessionChange, Store};
@@ -21,7 +21,7 @@ pub async fn copy(queries: &Queries, target: &DatabaseLocation, reporter: &dyn R
     let _lock = DaemonLock::acquire(home).await?;
     let copy = database::open(target).await?;
     if copy.is_shared() && !source.is_shared() {
-        let name = MachineIdentity::member_name(home)?;
+        let name = home.member_name()?;
         let mut own: Vec<_> = queries.sessions.iter().map(|session| (session.clone(), Vec::new())).collect();
         own.iter_mut().for_each(|(session, _)| session.owner.machine = Some(name.clone()));
         save(&source, &own).await?;
@@ -48,7 +48,7 @@ async fn require_idle(home: &Home, queries: &Queries) -> Result {
     if is_at_work {
         return Err(Failure::new("the daemon or one of its agents is running").hint("end them with `copilotd stop`"));
     }
-    let name = MachineIdentity::stored_member_name(home).unwrap_or_default();
+    let name = home.stored_member_name().unwrap_or_default();
     if queries.query(async |store| Ok(store.requests().await?.len() + store.strays(&name).await?.len())).await? > 0 {
         return Err(Failure::new("a request is still queued, or a worktree here is still to be rescued")
             .hint("start the daemon, let it deal with that, and stop it again"));

@@ -2,7 +2,7 @@
 
 mod copy;
 
-use copilotd_config::{Home, MachineIdentity, Secret, is_postgres_url};
+use copilotd_config::{Home, Secret, is_postgres_url};
 use copilotd_plugins::read_secret;
 use copilotd_store::{DatabaseLocation, Store, StoreError};
 use serde_json::Value;
@@ -19,7 +19,7 @@ pub async fn locate(home: &Home) -> Result<DatabaseLocation> {
     }
     match copilotd_config::load(home) {
         Ok(loaded) => resolve(home, loaded.config.database.server()).await,
-        Err(_) if MachineIdentity::stored_member_name(home).is_none() => resolve(home, None).await,
+        Err(_) if home.stored_member_name().is_none() => resolve(home, None).await,
         Err(error) => Err(error.into()),
     }
 }
@@ -37,7 +37,7 @@ pub async fn resolve(home: &Home, url: Option<&Value>) -> Result<DatabaseLocatio
 
 /// A first start on a server must not run again what the home folder's own database has under way.
 pub async fn require_nothing_left_behind(home: &Home, server: &Store) -> Result {
-    let (file, name) = (DatabaseLocation::Sqlite(home.database()), MachineIdentity::stored_member_name(home));
+    let (file, name) = (DatabaseLocation::Sqlite(home.database()), home.stored_member_name());
     let (in_file, in_server) = (unusable(&file), unusable(server.location()));
     if server.members(clock::now()).await.map_err(in_server)?.iter().any(|member| Some(&member.name) == name.as_ref()) {
         return Ok(());

@@ -3,7 +3,7 @@
 mod chat;
 mod diagnostics;
 
-use copilotd_config::{Config, GITHUB, Home, MachineIdentity};
+use copilotd_config::{Config, GITHUB, Home};
 use copilotd_core::Role;
 use copilotd_core::ports::SourceError;
 use copilotd_daemon::DaemonSetup;
@@ -26,7 +26,7 @@ pub async fn diagnose(home: &Home) -> Diagnostics {
         loaded.warnings.iter().for_each(|warning| diagnostics.warn("config", warning));
         let chat = check_chat(home, &mut diagnostics).await;
         if diagnostics.require("chat", chat) == Some(false) || loaded.config.has_rules() {
-            diagnostics.check_sandbox(&loaded.config.policy(MachineIdentity::default()));
+            diagnostics.check_sandbox(&loaded.config.policy());
             let checked = check_setup(home, &loaded.config, &mut diagnostics).await;
             diagnostics.require("rules", checked);
         }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use copilotd_config::MachineIdentity;
 use copilotd_store::{LeaseKind, MemberPresence, MemberRecord};
 use serde::Serialize;
 
@@ -36,7 +35,7 @@ impl Queries {
     }
 
     pub async fn fleet(&self) -> Result<Vec<MemberView>> {
-        let (now, own) = (clock::now(), MachineIdentity::stored_member_name(&self.home));
+        let (now, own) = (clock::now(), self.home.stored_member_name());
         let holders = async |kind| self.query(async |store| store.lease_holders(kind, now).await).await;
         let (repos, bots) = (holders(LeaseKind::Repository).await?, holders(LeaseKind::Bot).await?);
         let view = |member: MemberRecord| {

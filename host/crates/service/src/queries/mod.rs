@@ -12,7 +12,7 @@ pub(crate) mod sources;
 mod status;
 mod usage;
 
-use copilotd_config::{Home, MachineIdentity};
+use copilotd_config::Home;
 use copilotd_core::text::same_name;
 use copilotd_core::{AdmissionState, Day, KeyError, RunId, Session, SessionId, find_session};
 use copilotd_migrate::dotnet::{self, StateImport};
@@ -85,7 +85,7 @@ impl Queries {
             Some(store) => store,
             None => database::open(&self.location).await?,
         };
-        let member = store.is_shared().then(|| MachineIdentity::member_name(&self.home)).transpose()?;
+        let member = store.is_shared().then(|| self.home.member_name()).transpose()?;
         let added = import.save(&store, member.as_deref()).await.map_err(unusable(&self.location))?;
         if added > 0 {
             reporter.note(&format!(
@@ -106,7 +106,7 @@ impl Queries {
     }
 
     async fn imported_text(&self) -> Result<Option<String>> {
-        let member = MachineIdentity::stored_member_name(&self.home);
+        let member = self.home.stored_member_name();
         self.query(async |store| dotnet::imported_text(&self.home, store, member.as_deref()).await).await
     }
 
@@ -159,8 +159,7 @@ impl Queries {
     /// The name of the session's machine, unless that is this one.
     pub fn other_machine<'a>(&self, session: &'a Session) -> Option<&'a str> {
         let owner = session.owner.machine.as_deref();
-        owner
-            .filter(|name| self.is_shared() && MachineIdentity::stored_member_name(&self.home).as_deref() != Some(name))
+        owner.filter(|name| self.is_shared() && self.home.stored_member_name().as_deref() != Some(name))
     }
 
     /// For a command that needs the session's files or processes. `what` names them.

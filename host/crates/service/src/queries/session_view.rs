@@ -83,7 +83,7 @@ impl Queries {
         config.iter_mut().zip(implicit).for_each(|(config, implicit)| implicit.apply(config));
         let user = config.as_ref().and_then(|config| config.current_user.clone()).filter(|user| !user.is_empty());
         // With no rules and no daemon, the rule depends on where the next one is started.
-        let policy = config.map(|config| config.policy(Default::default()));
+        let policy = config.map(|config| config.policy());
         let mut in_review = Vec::new();
         let has_cap =
             |it: &Policy| it.rules.iter().any(|rule| rule.max_awaiting_review.or(it.max_awaiting_review).is_some());

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use copilotd_config::{Home, MachineIdentity};
+use copilotd_config::Home;
 use copilotd_runner::ProxyRefusal;
 use copilotd_store::mailbox::Mailbox;
 use serde::Serialize;
@@ -113,7 +113,7 @@ pub async fn status(
     let watched = match (&info, &loaded) {
         // A running daemon reports a broken config itself.
         (Some(info), _) => info.watching.clone(),
-        (None, Ok(loaded)) => watching(&loaded.config.policy(MachineIdentity::default())),
+        (None, Ok(loaded)) => watching(&loaded.config.policy()),
         (None, Err(error)) => {
             let (about, since) = ("reading the config".into(), JsonTime(clock::now()));
             troubles.push(TroubleView { about, message: error.to_string(), since });
@@ -122,7 +122,7 @@ pub async fn status(
     };
     let health = queries.source_health().await?;
     let watched = sources::watched(watched, &health);
-    let (viewer, machine) = (queries.viewer().await?, MachineIdentity::here().ok());
+    let (viewer, machine) = (queries.viewer().await?, copilotd_config::this_machine().ok());
     let staged_update = match InstalledProgram::find() {
         Ok(Some(installation)) => installation.staged().await.map(|version| version.to_string()),
         _ => None,
@@ -140,7 +140,7 @@ pub async fn status(
         machine_id: machine.as_ref().map(|machine| machine.id.clone()),
         machine_name: machine.map(|machine| machine.name),
         database: queries.location.to_string(),
-        member: MachineIdentity::stored_member_name(home).filter(|_| queries.is_shared()),
+        member: home.stored_member_name().filter(|_| queries.is_shared()),
         is_in_fleet: queries.is_shared(),
         control_session: info.as_ref().map(|info| control(home, &info.control, &viewer)),
         bots: bots.map(|(name, problem)| BotView { name, connected: problem.is_none(), problem }).collect(),
