@@ -6,44 +6,62 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::endpoints::Endpoints;
+use crate::GitHub;
 use crate::failure::{self, ApiError};
 
 pub const TOKEN_SETTING: &str = "token";
 const MAX_REDIRECTS: usize = 4;
 const MAX_PAGES: usize = 50;
 
+/// The whole API, or one repository's part of it.
 pub struct Api<'a> {
-    pub host: &'a dyn Host,
-    pub endpoints: &'a Endpoints,
+    host: &'a dyn Host,
+    /// What each path is appended to.
+    base: String,
+    graphql: &'a str,
+}
+
+impl GitHub {
+    pub(crate) fn api<'a>(&'a self, host: &'a dyn Host) -> Api<'a> {
+        Api { host, base: self.endpoints.rest.clone(), graphql: &self.endpoints.graphql }
+    }
+
+    pub(crate) fn repo<'a>(&'a self, host: &'a dyn Host, repo: &str) -> Result<Api<'a>> {
+        let (owner, name) = split_repo(repo)?;
+        Ok(Api { base: format!("{}/repos/{owner}/{name}", self.endpoints.rest), ..self.api(host) })
+    }
 }
 
 impl Api<'_> {
-    pub fn repo_url(&self, repo: &str) -> Result<String> {
-        let (owner, name) = split_repo(repo)?;
-        Ok(format!("{}/repos/{owner}/{name}", self.endpoints.rest))
+    pub fn url(&self, path: &str) -> String {
+        format!("{}{path}", self.base)
     }
 
-    /// Sends a GET, or a POST if there is a body.
-    pub fn send(&self, url: &str, body: Option<&Value>) -> Result<Response> {
-        self.exchange(new_request(if body.is_some() { "POST" } else { "GET" }, url, body))
+    pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        parse(&self.call("GET", path, None)?)
     }
 
-    pub fn post(&self, url: &str, body: Value) -> Result<Response> {
-        self.request("POST", url, Some(&body))
+    /// Sends a GET, and returns a response of any status.
+    pub fn try_get(&self, path: &str) -> Result<Response> {
+        self.exchange(new_request("GET", &self.url(path), None))
     }
 
     /// `None` if the resource still has this ETag.
-    pub fn fetch_if_changed(&self, url: &str, etag: Option<&str>) -> Result<Option<Response>> {
-        let mut request = new_request("GET", url, None);
+    pub fn get_if_changed(&self, path: &str, etag: Option<&str>) -> Result<Option<Response>> {
+        let mut request = new_request("GET", &self.url(path), None);
         request.headers.extend(etag.map(|etag| ("if-none-match".into(), etag.into())));
         let changed = Some(self.exchange(request)?).filter(|response| response.status != 304);
         changed.map(|response| self.successful(response)).transpose()
     }
 
     /// Any status other than a success is an error.
-    pub fn request(&self, method: &str, url: &str, body: Option<&Value>) -> Result<Response> {
-        self.successful(self.exchange(new_request(method, url, body))?)
+    pub fn call(&self, method: &str, path: &str, body: Option<Value>) -> Result<Response> {
+        self.successful(self.exchange(new_request(method, &self.url(path), body))?)
+    }
+
+    /// Reads a whole address, such as the link to a next page.
+    pub fn fetch(&self, url: &str) -> Result<Response> {
+        self.successful(self.exchange(new_request("GET", url, None))?)
     }
 
     /// Follows redirects, and returns a response of any other status. A renamed repository redirects every request,
@@ -67,26 +85,19 @@ impl Api<'_> {
         }
     }
 
-    pub fn fetch(&self, url: &str) -> Result<Response> {
-        self.request("GET", url, None)
-    }
-
-    pub fn download_end(&self, url: &str, bytes: u32) -> Result<Vec<u8>> {
-        Ok(self.successful(self.host.download_end(&new_request("GET", url, None), bytes)?)?.body)
-    }
-
-    pub fn get<T: DeserializeOwned>(&self, url: &str) -> Result<T> {
-        parse(&self.fetch(url)?)
+    pub fn download_end(&self, path: &str, bytes: u32) -> Result<Vec<u8>> {
+        Ok(self.successful(self.host.download_end(&new_request("GET", &self.url(path), None), bytes)?)?.body)
     }
 
     /// Every row of a list that grows at its end.
-    pub fn get_all<T: DeserializeOwned>(&self, list_url: &str) -> Result<Vec<T>> {
-        self.get_all_in(list_url, |rows| rows)
+    pub fn get_all<T: DeserializeOwned>(&self, list: &str) -> Result<Vec<T>> {
+        self.get_all_in(list, |rows| rows)
     }
 
     /// Like [`Api::get_all`], for a list whose pages are objects around the rows.
-    pub fn get_all_in<P: DeserializeOwned, T>(&self, list_url: &str, rows_of: fn(P) -> Vec<T>) -> Result<Vec<T>> {
+    pub fn get_all_in<P: DeserializeOwned, T>(&self, list: &str, rows_of: fn(P) -> Vec<T>) -> Result<Vec<T>> {
         const PER_PAGE: usize = 100;
+        let list_url = self.url(list);
         let mut url = format!("{list_url}?per_page={PER_PAGE}");
         let mut rows = Vec::new();
         for page in 1..=MAX_PAGES {
@@ -104,8 +115,10 @@ impl Api<'_> {
         Err(Error::Rejected(format!("{list_url} has more than {} entries", MAX_PAGES * PER_PAGE)))
     }
 
-    pub fn query<T: DeserializeOwned>(&self, query: &str, variables: Value) -> Result<T> {
-        serde_json::from_value(self.query_despite(query, variables, |_| false)?).map_err(unreadable)
+    /// Runs a query about one issue or pull request, and reads the repository's `field` from the answer.
+    pub fn query<T: DeserializeOwned>(&self, query: &str, repo: &str, id: &str, field: &str) -> Result<T> {
+        let data = self.query_despite(query, item_variables(repo, id)?, |_| false)?;
+        T::deserialize(&data["repository"][field]).map_err(unreadable)
     }
 
     /// Runs a query and returns the parts that could be answered, provided that all errors are `harmless`.
@@ -118,7 +131,7 @@ impl Api<'_> {
             errors: Vec<ApiError>,
         }
         let body = json!({ "query": query, "variables": variables });
-        let response = self.post(&self.endpoints.graphql, body)?;
+        let response = self.successful(self.exchange(new_request("POST", self.graphql, Some(body)))?)?;
         let Reply { data, errors } = parse(&response)?;
         match errors.into_iter().find(|api_error| data.is_null() || !harmless(api_error)) {
             Some(api_error) => Err(failure::of_graphql_error(api_error, &response, self.host.now())),
@@ -127,7 +140,7 @@ impl Api<'_> {
     }
 }
 
-fn new_request(method: &str, url: &str, body: Option<&Value>) -> Request {
+fn new_request(method: &str, url: &str, body: Option<Value>) -> Request {
     let headers = [
         ("accept", "application/vnd.github+json"),
         ("content-type", "application/json"),

@@ -3,8 +3,7 @@
 use copilotd_sdk::source::{Blocker, Blockers, Host, Result, issue_number};
 use serde::Deserialize;
 
-use crate::GitHub;
-use crate::api;
+use crate::{GitHub, api};
 
 #[derive(Deserialize)]
 struct Issue {
@@ -16,9 +15,8 @@ struct Issue {
 impl Blockers for GitHub {
     /// An issue can have at most 50 blockers, so one page has them all.
     fn open_blockers(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Blocker>> {
-        let api = self.api(host);
-        let url = format!("{}/issues/{}/dependencies/blocked_by?per_page=100", api.repo_url(repo)?, issue_number(id)?);
-        let response = api.send(&url, None)?;
+        let api = self.repo(host, repo)?;
+        let response = api.try_get(&format!("/issues/{}/dependencies/blocked_by?per_page=100", issue_number(id)?))?;
         // An older Enterprise Server has no dependencies. Another call finds out whether the issue exists.
         if matches!(response.status, 404 | 410) {
             return Ok(Vec::new());

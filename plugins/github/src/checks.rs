@@ -57,22 +57,22 @@ struct Status {
 
 impl Checks for GitHub {
     fn checks(&self, host: &dyn Host, repo: &str, commit: &str) -> Result<Vec<Check>> {
-        let api = self.api(host);
-        let url = format!("{}/commits/{}", api.repo_url(repo)?, escape(commit));
-        let mut runs = api.get_all_in(&format!("{url}/check-runs"), |page: CheckRuns| page.check_runs)?;
+        let (api, path) = (self.repo(host, repo)?, format!("/commits/{}", escape(commit)));
+        let mut runs = api.get_all_in(&format!("{path}/check-runs"), |page: CheckRuns| page.check_runs)?;
         // A workflow that is triggered again leaves its earlier runs in the list.
         runs.sort_by(|a, b| (&a.app, &a.name, Reverse(a.id)).cmp(&(&b.app, &b.name, Reverse(b.id))));
         runs.dedup_by(|older, newer| (&older.app, &older.name) == (&newer.app, &newer.name));
-        let statuses = api.get_all_in(&format!("{url}/status"), |page: CombinedStatus| page.statuses)?;
+        let statuses = api.get_all_in(&format!("{path}/status"), |page: CombinedStatus| page.statuses)?;
         Ok(runs.into_iter().map(Check::from).chain(statuses.into_iter().map(Check::from)).collect())
     }
 
     fn check_log(&self, host: &dyn Host, repo: &str, _: &str, id: &str) -> Result<Option<String>> {
-        let (api, Some(job)) = (self.api(host), id.strip_prefix(JOB_PREFIX)) else { return Ok(None) };
+        let Some(job) = id.strip_prefix(JOB_PREFIX) else { return Ok(None) };
         // The log is asked for by the repository's current name, since a download follows only one redirect.
-        let present: crate::wire::RepositoryName = api.get(&api.repo_url(repo)?)?;
-        let url = format!("{}/actions/jobs/{}/logs", api.repo_url(&present.full_name)?, escape(job));
-        Ok(Some(up_to_last_error(&String::from_utf8_lossy(&api.download_end(&url, LOG_BYTES)?))))
+        let present: crate::wire::RepositoryName = self.repo(host, repo)?.get("")?;
+        let path = format!("/actions/jobs/{}/logs", escape(job));
+        let log = self.repo(host, &present.full_name)?.download_end(&path, LOG_BYTES)?;
+        Ok(Some(up_to_last_error(&String::from_utf8_lossy(&log))))
     }
 }
 

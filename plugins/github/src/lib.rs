@@ -4,14 +4,13 @@ mod api;
 mod batch;
 mod blockers;
 mod checks;
-mod edits;
 mod endpoints;
 mod failure;
+mod history;
 mod probe;
 mod pulls;
 mod reactions;
 mod sweep;
-mod timeline;
 mod webhooks;
 mod wire;
 
@@ -50,47 +49,39 @@ impl Plugin for GitHub {
     }
 }
 
-impl GitHub {
-    fn api<'a>(&'a self, host: &'a dyn Host) -> Api<'a> {
-        Api { host, endpoints: &self.endpoints }
-    }
-}
-
 impl Source for GitHub {
     fn account(&self, host: &dyn Host) -> Result<Actor> {
-        let user = self.api(host).get(&format!("{}/user", self.endpoints.rest))?;
+        let user = self.api(host).get("/user")?;
         wire::actor(user).ok_or_else(|| Error::Unauthorised("the token's account was deleted".into()))
     }
 
     fn repositories(&self, host: &dyn Host) -> Result<Vec<String>> {
-        let url = format!("{}/user/repos?sort=pushed&per_page=100", self.endpoints.rest);
-        Ok(self.api(host).get::<Vec<wire::RepositoryName>>(&url)?.into_iter().map(|repo| repo.full_name).collect())
+        let own: Vec<wire::RepositoryName> = self.api(host).get("/user/repos?sort=pushed&per_page=100")?;
+        Ok(own.into_iter().map(|repo| repo.full_name).collect())
     }
 
     fn repository(&self, host: &dyn Host, repo: &str) -> Result<Repository> {
-        let api = self.api(host);
-        let found: wire::Repository = api.get(&api.repo_url(repo)?)?;
+        let found: wire::Repository = self.repo(host, repo)?.get("")?;
         Ok(Repository { clone_url: Some(found.clone_url), default_branch: Some(found.default_branch) })
     }
 
     fn list_open(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page> {
-        list_open(&self.api(host), repo, "issues", page)
+        self.repo(host, repo)?.open_page("/issues", page)
     }
 
     fn changes(&self, host: &dyn Host, repo: &str, cursor: Option<&str>) -> Result<Changes> {
-        let api = self.api(host);
-        probe::changes(&api, &format!("{}/issues", api.repo_url(repo)?), cursor)
+        probe::changes(&self.repo(host, repo)?, "/issues", cursor)
     }
 
     fn subject(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Subject> {
-        let api = self.api(host);
-        let item = read_item(&api, repo, "issues", id)?;
+        let api = self.repo(host, repo)?;
+        let item = api.item("/issues", id)?;
         if item.is_pull_request() {
-            return read_item(&api, repo, "pulls", id).map(Subject::from);
+            return api.item("/pulls", id).map(Subject::from);
         }
         let is_in = |repo_url: &str| item.html_url.to_lowercase().contains(&format!("{}/", repo_url.to_lowercase()));
         // A redirect led elsewhere either because the repository was renamed or because the issue was transferred.
-        if is_in(&format!("/{repo}")) || is_in(&api.get::<wire::Repository>(&api.repo_url(repo)?)?.html_url) {
+        if is_in(&format!("/{repo}")) || is_in(&api.get::<wire::Repository>("")?.html_url) {
             Ok(item.into())
         } else {
             Err(Error::Moved(item.html_url))
@@ -98,8 +89,7 @@ impl Source for GitHub {
     }
 
     fn activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>> {
-        let api = self.api(host);
-        let comments: Vec<wire::Comment> = api.get_all(&comments_url(&api, repo, id)?)?;
+        let comments: Vec<wire::Comment> = self.repo(host, repo)?.get_all(&comments_path(id)?)?;
         Ok(comments.into_iter().map(Activity::from).collect())
     }
 
@@ -107,9 +97,8 @@ impl Source for GitHub {
         if actor.is_bot {
             return Ok(Role::None);
         }
-        let api = self.api(host);
-        let url = format!("{}/collaborators/{}/permission", api.repo_url(repo)?, escape(&actor.login));
-        let response = api.send(&url, None)?;
+        let api = self.repo(host, repo)?;
+        let response = api.try_get(&format!("/collaborators/{}/permission", escape(&actor.login)))?;
         // Any other 404 may mean that the token cannot see the repository just now.
         if response.status == 404 && api::parse::<failure::ApiError>(&response)?.message.ends_with("is not a user") {
             return Ok(Role::None);
@@ -124,51 +113,48 @@ impl Source for GitHub {
     }
 
     fn post_comment(&self, host: &dyn Host, repo: &str, id: &str, body: &str) -> Result<()> {
-        let api = self.api(host);
-        api.post(&comments_url(&api, repo, id)?, json!({ "body": body })).map(drop)
+        self.repo(host, repo)?.call("POST", &comments_path(id)?, Some(json!({ "body": body }))).map(drop)
     }
 }
 
 impl CommentEdits for GitHub {
     fn edit_comment(&self, host: &dyn Host, repo: &str, _: &str, activity: &str, body: &str) -> Result<()> {
-        let api = self.api(host);
-        api.request("PATCH", &comment_url(&api, repo, activity)?, Some(&json!({ "body": body }))).map(drop)
+        self.repo(host, repo)?.call("PATCH", &comment_path(activity), Some(json!({ "body": body }))).map(drop)
     }
 
     fn delete_comment(&self, host: &dyn Host, repo: &str, _: &str, activity: &str) -> Result<()> {
-        let api = self.api(host);
-        api.request("DELETE", &comment_url(&api, repo, activity)?, None).map(drop)
+        self.repo(host, repo)?.call("DELETE", &comment_path(activity), None).map(drop)
     }
 }
 
-fn comment_url(api: &Api, repo: &str, activity: &str) -> Result<String> {
-    Ok(format!("{}/issues/comments/{}", api.repo_url(repo)?, escape(activity.trim_start_matches(wire::COMMENT_PREFIX))))
+fn comment_path(activity: &str) -> String {
+    format!("/issues/comments/{}", escape(activity.trim_start_matches(wire::COMMENT_PREFIX)))
 }
 
-fn list_open(api: &Api, repo: &str, list: &str, page: Option<&str>) -> Result<Page> {
-    let first = format!("{}/{list}?state=open&sort=created&direction=asc&per_page=100", api.repo_url(repo)?);
-    let response = api.fetch(page.unwrap_or(&first))?;
-    let items: Vec<Item> = api::parse(&response)?;
-    Ok(Page { subjects: items.into_iter().map(Subject::from).collect(), next: api::next_page(&response) })
+fn comments_path(id: &str) -> Result<String> {
+    Ok(format!("/issues/{}/comments", issue_number(id)?))
 }
 
-fn comments_url(api: &Api, repo: &str, id: &str) -> Result<String> {
-    Ok(format!("{}/issues/{}/comments", api.repo_url(repo)?, issue_number(id)?))
-}
+impl Api<'_> {
+    fn open_page(&self, list: &str, page: Option<&str>) -> Result<Page> {
+        let first = self.url(&format!("{list}?state=open&sort=created&direction=asc&per_page=100"));
+        let response = self.fetch(page.unwrap_or(&first))?;
+        let items: Vec<Item> = api::parse(&response)?;
+        Ok(Page { subjects: items.into_iter().map(Subject::from).collect(), next: api::next_page(&response) })
+    }
 
-/// A 404 may also mean that the token cannot see the item. So an item is gone only if it is missing twice, and its list
-/// can be read after each time: an outage that begins or ends between two requests cannot look like that.
-fn read_item(api: &Api, repo: &str, list: &str, id: &str) -> Result<Item> {
-    let list_url = format!("{}/{list}", api.repo_url(repo)?);
-    let url = format!("{list_url}/{}", issue_number(id)?);
-    for _ in 0..2 {
-        let response = api.send(&url, None)?;
-        if !matches!(response.status, 404 | 410) {
-            return api::parse(&api.successful(response)?);
+    /// A 404 may also mean that the token cannot see the item. So an item is gone only if it is missing twice, and its
+    /// list can be read after each time: an outage that begins or ends between two requests cannot look like that.
+    fn item(&self, list: &str, id: &str) -> Result<Item> {
+        for _ in 0..2 {
+            let response = self.try_get(&format!("{list}/{}", issue_number(id)?))?;
+            if !matches!(response.status, 404 | 410) {
+                return api::parse(&self.successful(response)?);
+            }
+            self.call("GET", &probe::path(list), None)?;
         }
-        api.fetch(&probe::url(&list_url))?;
+        Err(Error::Gone)
     }
-    Err(Error::Gone)
 }
 
 copilotd_sdk::export_source!(

@@ -29,11 +29,11 @@ impl Cursor {
     }
 }
 
-pub fn url(list_url: &str) -> String {
-    format!("{list_url}?state=all&sort=updated&direction=desc&per_page=30")
+pub fn path(list: &str) -> String {
+    format!("{list}?state=all&sort=updated&direction=desc&per_page=30")
 }
 
-pub fn changes(api: &Api, list_url: &str, cursor: Option<&str>) -> Result<Changes> {
+pub fn changes(api: &Api, list: &str, cursor: Option<&str>) -> Result<Changes> {
     let before: Option<Cursor> = cursor.and_then(|cursor| serde_json::from_str(cursor).ok());
     let mut changes = Changes {
         subjects: Vec::new(),
@@ -42,7 +42,7 @@ pub fn changes(api: &Api, list_url: &str, cursor: Option<&str>) -> Result<Change
         warnings: Vec::new(),
     };
     let etag = before.as_ref().and_then(|before| before.etag.as_deref());
-    let Some(mut response) = api.fetch_if_changed(&url(list_url), etag)? else { return Ok(changes) };
+    let Some(mut response) = api.get_if_changed(&path(list), etag)? else { return Ok(changes) };
     let mut after = Cursor { etag: response.header("etag").map(String::from), recent: BTreeMap::new() };
     let horizon = before.as_ref().map_or(0, Cursor::horizon);
     for page in 1.. {

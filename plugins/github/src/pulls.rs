@@ -6,39 +6,36 @@ use copilotd_sdk::source::{
 use copilotd_sdk::{Activity, Changes};
 use serde_json::{Value, json};
 
-use crate::api::{self, item_variables, split_repo};
+use crate::api::{self, split_repo};
 use crate::wire::{Comment, Item, Review};
-use crate::{GitHub, comments_url, list_open, probe, read_item};
+use crate::{GitHub, comments_path, probe};
 
 impl PullRequests for GitHub {
     fn list_open_pull_requests(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page> {
-        list_open(&self.api(host), repo, "pulls", page)
+        self.repo(host, repo)?.open_page("/pulls", page)
     }
 
     fn pull_request_changes(&self, host: &dyn Host, repo: &str, cursor: Option<&str>) -> Result<Changes> {
-        let api = self.api(host);
-        probe::changes(&api, &format!("{}/pulls", api.repo_url(repo)?), cursor)
+        probe::changes(&self.repo(host, repo)?, "/pulls", cursor)
     }
 
     fn pull_request(&self, host: &dyn Host, repo: &str, id: &str) -> Result<PullRequest> {
-        read_item(&self.api(host), repo, "pulls", id).map(PullRequest::from)
+        self.repo(host, repo)?.item("/pulls", id).map(PullRequest::from)
     }
 
     fn find_open(&self, host: &dyn Host, repo: &str, branch: &str) -> Result<Option<PullRequest>> {
-        let api = self.api(host);
         let (owner, _) = split_repo(repo)?;
-        let url = format!("{}/pulls?state=open&head={owner}:{}", api.repo_url(repo)?, escape(branch));
-        Ok(api.get::<Vec<Item>>(&url)?.into_iter().next().map(PullRequest::from))
+        let path = format!("/pulls?state=open&head={owner}:{}", escape(branch));
+        Ok(self.repo(host, repo)?.get::<Vec<Item>>(&path)?.into_iter().next().map(PullRequest::from))
     }
 
     fn pull_request_activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>> {
-        let api = self.api(host);
-        let pull_url = format!("{}/pulls/{}", api.repo_url(repo)?, issue_number(id)?);
-        let mut comments: Vec<Comment> = api.get_all(&comments_url(&api, repo, id)?)?;
-        let reviews: Vec<Review> = api.get_all(&format!("{pull_url}/reviews"))?;
+        let (api, pull) = (self.repo(host, repo)?, issue_number(id)?);
+        let mut comments: Vec<Comment> = api.get_all(&comments_path(id)?)?;
+        let reviews: Vec<Review> = api.get_all(&format!("/pulls/{pull}/reviews"))?;
         // The operator's token also sees the operator's drafts. A review that is not listed yet may be one.
         let submitted_at = |id| reviews.iter().find(|review| review.id == id)?.submitted_at.clone();
-        let inline: Vec<Comment> = api.get_all(&format!("{pull_url}/comments"))?;
+        let inline: Vec<Comment> = api.get_all(&format!("/pulls/{pull}/comments"))?;
         comments.extend(inline.into_iter().filter_map(|mut comment| {
             if let Some(review) = comment.pull_request_review_id {
                 comment.created_at = comment.created_at.max(submitted_at(review)?);
@@ -57,8 +54,7 @@ impl PullRequests for GitHub {
 
     fn review_decision(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Option<ReviewDecision>> {
         let query = include_str!("queries/review_decision.graphql");
-        let data: Value = self.api(host).query(query, item_variables(repo, id)?)?;
-        let pull = &data["repository"]["pullRequest"];
+        let pull: Value = self.api(host).query(query, repo, id, "pullRequest")?;
         // Where the branch requires no review, GitHub makes no decision, so the reviews are counted here.
         let reviews = pull["latestOpinionatedReviews"]["nodes"].as_array().into_iter().flatten();
         let states: Vec<&str> = match pull["reviewDecision"].as_str() {
@@ -82,15 +78,14 @@ impl PullRequests for GitHub {
         body: &str,
     ) -> Result<()> {
         let Some(thread) = thread else { return self.post_comment(host, repo, id, body) };
-        let api = self.api(host);
-        let url = format!("{}/pulls/{}/comments/{}/replies", api.repo_url(repo)?, issue_number(id)?, escape(thread));
-        api.post(&url, json!({ "body": body })).map(drop)
+        let api = self.repo(host, repo)?;
+        let path = format!("/pulls/{}/comments/{}/replies", issue_number(id)?, escape(thread));
+        api.call("POST", &path, Some(json!({ "body": body }))).map(drop)
     }
 
     fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest> {
-        let api = self.api(host);
         let body = new.body_with_closing_line();
         let fields = json!({ "head": new.branch, "base": new.base, "title": new.title, "body": body.trim_start() });
-        api::parse::<Item>(&api.post(&format!("{}/pulls", api.repo_url(repo)?), fields)?).map(PullRequest::from)
+        api::parse::<Item>(&self.repo(host, repo)?.call("POST", "/pulls", Some(fields))?).map(PullRequest::from)
     }
 }

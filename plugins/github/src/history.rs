@@ -1,17 +1,46 @@
-//! Who labelled a subject and who edited it, read at one instant.
+//! Who labelled a subject and who edited it, which only GraphQL tells.
 
 use copilotd_sdk::Error;
-use copilotd_sdk::source::{Event, EventKind, History, Host, Result, Timeline};
+use copilotd_sdk::source::{EditHistory, Event, EventKind, History, Host, LastEdits, Result, Timeline};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::GitHub;
-use crate::api::item_variables;
-use crate::wire::{actor, epoch_millis};
+use crate::wire::{User, actor, epoch_millis};
+
+#[derive(Deserialize)]
+struct Issue {
+    title: String,
+    body: String,
+    editor: Option<User>,
+    #[serde(rename = "timelineItems")]
+    renames: Renames,
+}
+
+#[derive(Deserialize)]
+struct Renames {
+    nodes: Vec<Rename>,
+}
+
+#[derive(Deserialize)]
+struct Rename {
+    actor: Option<User>,
+}
+
+impl EditHistory for GitHub {
+    fn last_edits(&self, host: &dyn Host, repo: &str, id: &str) -> Result<LastEdits> {
+        let query = include_str!("queries/last_edits.graphql");
+        let Issue { title, body, editor, mut renames } = self.api(host).query(query, repo, id, "issueOrPullRequest")?;
+        let title_editor = actor(renames.nodes.pop().and_then(|rename| rename.actor));
+        Ok(LastEdits { title, title_editor, body, body_editor: actor(editor) })
+    }
+}
 
 impl Timeline for GitHub {
+    /// Labels and edits are in one query, so they are read at one instant.
     fn history(&self, host: &dyn Host, repo: &str, id: &str) -> Result<History> {
-        let data: Value = self.api(host).query(include_str!("queries/timeline.graphql"), item_variables(repo, id)?)?;
-        let item = &data["repository"]["issueOrPullRequest"];
+        let query = include_str!("queries/timeline.graphql");
+        let item: Value = self.api(host).query(query, repo, id, "issueOrPullRequest")?;
         let nodes = |list: &str| item[list]["nodes"].as_array().cloned().unwrap_or_default();
         let edits = nodes("userContentEdits");
         let has_body_edits = item["userContentEdits"]["totalCount"] == edits.len();
