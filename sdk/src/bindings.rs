@@ -26,7 +26,7 @@ pub mod imports {
 
 // A component is the union of the worlds that it exports, which is what makes an interface optional.
 macro_rules! exports {
-    ($module:ident, $export_macro:tt, $world:tt $(, $interface:tt => $shared:ident)?) => {
+    (with $shared:tt $($module:ident, $export_macro:tt, $world:tt;)*) => {$(
         pub mod $module {
             wit_bindgen::generate!({
                 path: "../wit",
@@ -34,36 +34,35 @@ macro_rules! exports {
                 pub_export_macro: true,
                 export_macro_name: $export_macro,
                 additional_derives: [PartialEq, Eq],
-                with: { $($interface: crate::bindings::imports::copilotd::plugin::$shared)? },
+                with: $shared,
             });
         }
-    };
+    )*};
 }
 
-exports!(plugin, "export_plugin_world", "package copilotd:sdk; world plugin { export copilotd:plugin/plugin@0.1.0; }", "copilotd:plugin/description@0.1.0" => description);
-exports!(source, "export_source_world", "package copilotd:sdk; world source { export copilotd:plugin/source@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
-exports!(pull_requests, "export_pull_requests_world", "package copilotd:sdk; world pull-requests { export copilotd:plugin/pull-requests@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
-exports!(edit_history, "export_edit_history_world", "package copilotd:sdk; world edit-history { export copilotd:plugin/edit-history@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
-exports!(reactions, "export_reactions_world", "package copilotd:sdk; world reactions { export copilotd:plugin/reactions@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
-exports!(timeline, "export_timeline_world",
-    "package copilotd:sdk; world timeline { export copilotd:plugin/timeline@0.1.0; }",
-    "copilotd:plugin/types@0.1.0" => types);
-exports!(checks, "export_checks_world",
-    "package copilotd:sdk; world checks { export copilotd:plugin/checks@0.1.0; }",
-    "copilotd:plugin/types@0.1.0" => types);
-exports!(blockers, "export_blockers_world",
-    "package copilotd:sdk; world blockers { export copilotd:plugin/blockers@0.1.0; }",
-    "copilotd:plugin/types@0.1.0" => types);
-exports!(comment_edits, "export_comment_edits_world",
-    "package copilotd:sdk; world comment-edits { export copilotd:plugin/comment-edits@0.1.0; }",
-    "copilotd:plugin/types@0.1.0" => types);
-exports!(sweep, "export_sweep_world",
-    "package copilotd:sdk; world sweep { export copilotd:plugin/sweep@0.1.0; }",
-    "copilotd:plugin/types@0.1.0" => types);
-exports!(webhooks, "export_webhooks_world",
-    "package copilotd:sdk; world webhooks { export copilotd:plugin/webhooks@0.1.0; }",
-    "copilotd:plugin/types@0.1.0" => types);
-exports!(trust, "export_trust_world", "package copilotd:sdk; world trust { export copilotd:plugin/trust@0.1.0; }");
-exports!(branch, "export_branch_world", "package copilotd:sdk; world branch { export copilotd:plugin/branch@0.1.0; }");
-exports!(chat, "export_chat_world", "package copilotd:sdk; world chat { export copilotd:plugin/chat@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
-exports!(chat_channels, "export_chat_channels_world", "package copilotd:sdk; world chat-channels { export copilotd:plugin/chat-channels@0.1.0; }", "copilotd:plugin/types@0.1.0" => types);
+exports! {
+    with { "copilotd:plugin/description@0.1.0": crate::bindings::imports::copilotd::plugin::description }
+    plugin, "export_plugin_world", "package copilotd:sdk; world plugin { export copilotd:plugin/plugin@0.1.0; }";
+}
+
+exports! {
+    with { "copilotd:plugin/types@0.1.0": crate::bindings::imports::copilotd::plugin::types }
+    source, "export_source_world", "package copilotd:sdk; world source { export copilotd:plugin/source@0.1.0; }";
+    pull_requests, "export_pull_requests_world", "package copilotd:sdk; world pull-requests { export copilotd:plugin/pull-requests@0.1.0; }";
+    edit_history, "export_edit_history_world", "package copilotd:sdk; world edit-history { export copilotd:plugin/edit-history@0.1.0; }";
+    reactions, "export_reactions_world", "package copilotd:sdk; world reactions { export copilotd:plugin/reactions@0.1.0; }";
+    timeline, "export_timeline_world", "package copilotd:sdk; world timeline { export copilotd:plugin/timeline@0.1.0; }";
+    checks, "export_checks_world", "package copilotd:sdk; world checks { export copilotd:plugin/checks@0.1.0; }";
+    blockers, "export_blockers_world", "package copilotd:sdk; world blockers { export copilotd:plugin/blockers@0.1.0; }";
+    comment_edits, "export_comment_edits_world", "package copilotd:sdk; world comment-edits { export copilotd:plugin/comment-edits@0.1.0; }";
+    sweep, "export_sweep_world", "package copilotd:sdk; world sweep { export copilotd:plugin/sweep@0.1.0; }";
+    webhooks, "export_webhooks_world", "package copilotd:sdk; world webhooks { export copilotd:plugin/webhooks@0.1.0; }";
+    chat, "export_chat_world", "package copilotd:sdk; world chat { export copilotd:plugin/chat@0.1.0; }";
+    chat_channels, "export_chat_channels_world", "package copilotd:sdk; world chat-channels { export copilotd:plugin/chat-channels@0.1.0; }";
+}
+
+exports! {
+    with {}
+    trust, "export_trust_world", "package copilotd:sdk; world trust { export copilotd:plugin/trust@0.1.0; }";
+    branch, "export_branch_world", "package copilotd:sdk; world branch { export copilotd:plugin/branch@0.1.0; }";
+}

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::Gitea;
 use crate::api::Repo;
-use crate::wire::{Named, User};
+use crate::wire::{Comment, Named, User};
 
 #[derive(Deserialize)]
 struct Entry {
@@ -28,6 +28,11 @@ struct Entry {
 impl Repo<'_> {
     fn timeline(&self, id: &str) -> Result<Vec<Entry>> {
         self.all(&format!("/issues/{}/timeline?", issue_number(id)?))
+    }
+
+    pub fn comments_in_timeline(&self, id: &str) -> Result<Vec<Comment>> {
+        let comments = self.timeline(id)?.into_iter().filter(|entry| entry.kind == "comment");
+        Ok(comments.map(|Entry { id, user, body, created_at, .. }| Comment { id, user, body, created_at }).collect())
     }
 }
 

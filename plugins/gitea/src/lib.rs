@@ -92,10 +92,7 @@ impl Source for Gitea {
     fn activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>> {
         let (repo, number) = (self.repo(host, repo)?, issue_number(id)?);
         let comments: Vec<Comment> = match repo.api.get(&format!("/issues/{number}/comments")) {
-            Err(Error::TooLarge) => {
-                let timeline: Vec<wire::Entry> = repo.all(&format!("/issues/{number}/timeline?"))?;
-                timeline.into_iter().filter(|entry| entry.kind == "comment").map(|entry| entry.comment).collect()
-            }
+            Err(Error::TooLarge) => repo.comments_in_timeline(id)?,
             whole => whole?,
         };
         Ok(comments.into_iter().map(|comment| self.comment(comment)).collect())
@@ -118,10 +115,8 @@ impl CommentEdits for Gitea {
     }
 
     fn delete_comment(&self, host: &dyn Host, repo: &str, _: &str, activity: &str) -> Result<()> {
-        self.repo(host, repo)?
-            .api
-            .call("DELETE", &format!("/issues/comments/{}", issue_number(activity)?), None)
-            .map(drop)
+        let path = format!("/issues/comments/{}", issue_number(activity)?);
+        self.repo(host, repo)?.api.call("DELETE", &path, None).map(drop)
     }
 }
 

@@ -82,19 +82,10 @@ pub struct ApiLimits {
 #[derive(Deserialize)]
 pub struct Comment {
     pub id: u64,
-    user: Option<User>,
+    pub user: Option<User>,
     #[serde(deserialize_with = "text")]
-    body: String,
+    pub body: String,
     pub created_at: Timestamp,
-}
-
-/// An entry of a timeline.
-#[derive(Deserialize)]
-pub struct Entry {
-    #[serde(rename = "type")]
-    pub kind: String,
-    #[serde(flatten)]
-    pub comment: Comment,
 }
 
 pub fn text<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {

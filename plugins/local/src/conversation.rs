@@ -26,28 +26,28 @@ pub fn addition(file: &str, body: &str) -> String {
 /// Separates the description from the conversation.
 pub fn split(mut lines: &[&str]) -> (String, Vec<Activity>) {
     let mut description = Vec::new();
-    let mut comments = Comments::default();
+    let mut comments = Vec::new();
     let mut in_conversation = false;
     while let Some((line, rest)) = lines.split_first() {
         if is_heading(line, DAEMON_HEADING) {
             let rest = &rest[rest.iter().take_while(|line| line.trim().is_empty()).count()..];
             let quoted: Vec<&str> = rest.iter().map_while(|line| line.strip_prefix('>')).collect();
             let body: Vec<&str> = quoted.iter().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect();
-            comments.add(Actor { login: "copilotd".into(), is_bot: true }, &body);
+            add_comment(&mut comments, Actor { login: "copilotd".into(), is_bot: true }, &body);
             (lines, in_conversation) = (&rest[quoted.len()..], true);
         } else if USER_HEADINGS.iter().any(|heading| is_heading(line, heading)) {
             (lines, in_conversation) = (rest, true);
         } else {
             let (paragraph, rest) = lines.split_at(paragraph_length(lines));
             if in_conversation {
-                comments.add(crate::user(), paragraph);
+                add_comment(&mut comments, crate::user(), paragraph);
             } else {
                 description.extend_from_slice(paragraph);
             }
             lines = rest;
         }
     }
-    (description.join("\n"), comments.0)
+    (description.join("\n"), comments)
 }
 
 fn is_heading(line: &str, heading: &str) -> bool {
@@ -66,23 +66,17 @@ fn paragraph_length(lines: &[&str]) -> usize {
     length.count().max(1)
 }
 
-#[derive(Default)]
-struct Comments(Vec<Activity>);
-
-impl Comments {
-    fn add(&mut self, author: Actor, lines: &[&str]) {
-        let body = lines.join("\n").trim_end().to_owned();
-        if body.is_empty() {
-            return;
-        }
-        // The hash is over the words, so that an editor which rewraps lines or trims spaces does not make old comments
-        // new.
-        let mut hasher = fnv::FnvHasher::default();
-        hasher.write(body.split_whitespace().collect::<Vec<_>>().join(" ").as_bytes());
-        let content = format!("{:016x}", hasher.finish());
-        let repeats = self.0.iter().filter(|earlier| earlier.id.starts_with(&content)).count();
-        self.0.push(Activity::comment(format!("{content}-{repeats}"), Some(author), body));
+fn add_comment(comments: &mut Vec<Activity>, author: Actor, lines: &[&str]) {
+    let body = lines.join("\n").trim_end().to_owned();
+    if body.is_empty() {
+        return;
     }
+    // The hash is over the words, so that an editor which rewraps lines or trims spaces does not make old comments new.
+    let mut hasher = fnv::FnvHasher::default();
+    hasher.write(body.split_whitespace().collect::<Vec<_>>().join(" ").as_bytes());
+    let content = format!("{:016x}", hasher.finish());
+    let repeats = comments.iter().filter(|earlier| earlier.id.starts_with(&content)).count();
+    comments.push(Activity::comment(format!("{content}-{repeats}"), Some(author), body));
 }
 
 #[cfg(test)]

@@ -1,17 +1,13 @@
 //! Requests, and the refusals that are particular to Mattermost.
 
 use copilotd_sdk::Error;
-use copilotd_sdk::chat::{Host, Request, Response, Rest, Result};
+use copilotd_sdk::chat::{Request, Response, Rest, Result};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub struct Api<'a>(Rest<'a>);
+pub struct Api<'a>(pub Rest<'a>);
 
-impl<'a> Api<'a> {
-    pub fn new(host: &'a dyn Host, base: String) -> Self {
-        Api(Rest { host, base, credential: Some("token") })
-    }
-
+impl Api<'_> {
     pub fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
         self.call("GET", path, None)?.json()
     }

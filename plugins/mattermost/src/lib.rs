@@ -9,7 +9,7 @@ mod silence;
 mod socket;
 mod wire;
 
-use copilotd_sdk::chat::{Chat, Frame, Host, Message, Place, Result, Socket, User, escape};
+use copilotd_sdk::chat::{Chat, Frame, Host, Message, Place, Rest, Result, Socket, User, escape};
 use copilotd_sdk::{Capability, Error, Plugin};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -46,7 +46,7 @@ impl Mattermost {
     }
 
     fn api<'a>(&self, host: &'a dyn Host) -> Api<'a> {
-        Api::new(host, self.base())
+        Api(Rest { host, base: self.base(), credential: Some("token") })
     }
 }
 
