@@ -1,0 +1,158 @@
+//! The ports that a source has only if its plugin exports their interface.
+
+use anyhow::anyhow;
+use async_trait::async_trait;
+use copilotd_core::ports::{
+    Blockers, CheckRun, Checks, CommentEdits, EditHistory, LastEdits, NewPullRequest, PullRequests, Reactions,
+    SourceResult, SubjectChanges, SubjectPage, Sweep, Timeline, WebhookHint, WebhookSignature, Webhooks,
+};
+use copilotd_core::text::one_line;
+use copilotd_core::{Activity, Actor, Blocker, PullRequest, Reaction, ReactionTarget, ReviewDecision, SubjectHistory};
+
+use super::{WasmSource, ask, call};
+use crate::bindings::exported::{
+    blockers, checks, comment_edits, edit_history, pull_requests, reactions, sweep, timeline, webhooks,
+};
+use crate::bindings::imported::types::Error;
+use crate::convert::all;
+use crate::host::CallPurpose;
+use crate::{sha256, validate};
+
+const MAX_HINTS: usize = 100;
+const MAX_BLOCKERS: usize = 50;
+
+impl WasmSource {
+    /// Checks the number of stamps, and hashes them so that a long stamp costs nothing to keep.
+    fn stamps(&self, stamps: Vec<Option<String>>, asked: usize) -> SourceResult<Vec<Option<String>>> {
+        let hashed: Vec<_> = stamps.into_iter().map(|stamp| Some(sha256(stamp?.as_bytes())[..16].to_owned())).collect();
+        self.validated(hashed, |all| if all.len() == asked { Ok(()) } else { Err(anyhow!("it needs {asked} stamps")) })
+    }
+
+    fn pull_request(&self, found: impl Into<PullRequest>) -> SourceResult<PullRequest> {
+        self.validated(found.into(), validate::pull_request)
+    }
+}
+
+#[async_trait]
+impl PullRequests for WasmSource {
+    async fn changes(&self, repo: &str, cursor: Option<&str>) -> SourceResult<SubjectChanges> {
+        self.changes_of(ask!(self, pull_requests::call_list_changes(repo, cursor))?)
+    }
+
+    async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<SubjectPage> {
+        self.page(ask!(self, pull_requests::call_list_open(repo, page))?)
+    }
+
+    async fn review_decision(&self, repo: &str, id: &str) -> SourceResult<ReviewDecision> {
+        Ok(ask!(self, pull_requests::call_get_review_decision(repo, id))?.map_or(ReviewDecision::Undecided, Into::into))
+    }
+
+    async fn post(&self, repo: &str, id: &str, thread: Option<&str>, body: &str) -> SourceResult<()> {
+        ask!(self, pull_requests::call_post_comment(repo, id, thread, body))
+    }
+
+    async fn get(&self, repo: &str, id: &str) -> SourceResult<PullRequest> {
+        self.pull_request(ask!(self, pull_requests::call_get(repo, id))?)
+    }
+
+    async fn find_open(&self, repo: &str, branch: &str) -> SourceResult<Option<PullRequest>> {
+        ask!(self, pull_requests::call_find_open(repo, branch))?.map(|found| self.pull_request(found)).transpose()
+    }
+
+    async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>> {
+        self.validated(all(ask!(self, pull_requests::call_list_activity(repo, id))?), |all| validate::activity(all))
+    }
+
+    async fn create(&self, repo: &str, new: NewPullRequest) -> SourceResult<PullRequest> {
+        let NewPullRequest { branch, base, title, body, closes } = new;
+        let new = pull_requests::NewPullRequest { branch, base, title, body, closes, attributes: Vec::new() };
+        self.pull_request(ask!(self, pull_requests::call_create(repo, &new))?)
+    }
+}
+
+#[async_trait]
+impl EditHistory for WasmSource {
+    async fn last_edits(&self, repo: &str, id: &str) -> SourceResult<LastEdits> {
+        let found = ask!(self, edit_history::call_get_last_edits(repo, id))?;
+        Ok(LastEdits {
+            title: found.title,
+            title_editor: found.title_editor.map(Actor::from),
+            body: found.body,
+            body_editor: found.body_editor.map(Actor::from),
+        })
+    }
+}
+
+#[async_trait]
+impl Reactions for WasmSource {
+    async fn add(&self, repo: &str, Reaction { emoji, anchor }: &Reaction) -> SourceResult<String> {
+        ask!(self, reactions::call_add(repo, &anchor.id, anchor.activity.as_deref(), (*emoji).into()))
+    }
+
+    async fn remove(&self, repo: &str, anchor: &ReactionTarget, handle: &str) -> SourceResult<()> {
+        ask!(self, reactions::call_remove(repo, &anchor.id, anchor.activity.as_deref(), handle))
+    }
+}
+
+#[async_trait]
+impl Timeline for WasmSource {
+    async fn history(&self, repo: &str, id: &str) -> SourceResult<SubjectHistory> {
+        ask!(self, timeline::call_get_history(repo, id)).map(SubjectHistory::from)
+    }
+}
+
+#[async_trait]
+impl Checks for WasmSource {
+    async fn list(&self, repo: &str, commit: &str) -> SourceResult<Vec<CheckRun>> {
+        ask!(self, checks::call_list_checks(repo, commit)).map(all)
+    }
+
+    async fn log(&self, repo: &str, commit: &str, id: &str) -> SourceResult<Option<String>> {
+        ask!(self, checks::call_get_log(repo, commit, id))
+    }
+}
+
+#[async_trait]
+impl Blockers for WasmSource {
+    async fn open_blockers(&self, repo: &str, id: &str) -> SourceResult<Vec<Blocker>> {
+        let found = ask!(self, blockers::call_list_open(repo, id))?.into_iter().take(MAX_BLOCKERS);
+        Ok(found.map(|found| Blocker { repo: one_line(&found.repo, 200), id: one_line(&found.id, 200) }).collect())
+    }
+}
+
+#[async_trait]
+impl CommentEdits for WasmSource {
+    async fn edit(&self, repo: &str, id: &str, activity: &str, body: &str) -> SourceResult<()> {
+        ask!(self, comment_edits::call_edit(repo, id, activity, body))
+    }
+
+    async fn delete(&self, repo: &str, id: &str, activity: &str) -> SourceResult<()> {
+        ask!(self, comment_edits::call_delete(repo, id, activity))
+    }
+}
+
+#[async_trait]
+impl Sweep for WasmSource {
+    async fn stamp_repositories(&self, repos: &[String]) -> SourceResult<Vec<Option<String>>> {
+        self.stamps(ask!(self, sweep::call_stamp_repositories(repos))?, repos.len())
+    }
+
+    async fn stamp_pull_requests(&self, pulls: &[(String, String)]) -> SourceResult<Vec<Option<String>>> {
+        let keys: Vec<_> = pulls.iter().cloned().map(|(repo, id)| sweep::PullRequestKey { repo, id }).collect();
+        self.stamps(ask!(self, sweep::call_stamp_pull_requests(&keys))?, pulls.len())
+    }
+}
+
+#[async_trait]
+impl Webhooks for WasmSource {
+    async fn signature(&self) -> SourceResult<WebhookSignature> {
+        let webhooks::Signature { header, prefix, form_field } = call!(self, webhooks::call_get_signature())?;
+        Ok(WebhookSignature { header, prefix, form_field })
+    }
+
+    async fn decode(&self, headers: &[(String, String)], body: &[u8]) -> SourceResult<Vec<WebhookHint>> {
+        let hints = call!(self, webhooks::call_decode(headers, body))?.into_iter().take(MAX_HINTS);
+        let hints: Vec<WebhookHint> = hints.map(|webhooks::Hint { repo, id }| WebhookHint { repo, id }).collect();
+        self.validated(hints, |hints| hints.iter().filter_map(|hint| hint.id.as_deref()).try_for_each(validate::id))
+    }
+}
