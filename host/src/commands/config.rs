@@ -1,6 +1,6 @@
 //! `config`: shows the config, or changes one setting.
 
-use copilotd_config::{Config, ConfigFiles, Home};
+use copilotd_config::{Config, ConfigFiles, Home, flatten};
 use copilotd_service::daemon::wiring::Wiring;
 use copilotd_service::daemon::{is_running, wait_for_reload};
 use copilotd_service::{Context, Failure, Result};
@@ -56,24 +56,14 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     }
     let absent = if home.config().exists() { "" } else { " (not created yet, so these are the defaults)" };
     say(format!("{}{absent}\n", home.config().display()));
-    let mut rows = Vec::new();
-    flatten("", serde_json::to_value(&config).context("the config cannot be shown")?, &mut rows);
+    let settings = flatten(serde_json::to_value(&config).context("the config cannot be shown")?);
+    let rows = settings.into_iter().filter_map(|(key, value)| match value {
+        Value::Array(items) if items.is_empty() => None,
+        Value::String(text) => Some((key, text)),
+        other => Some((key, other.to_string())),
+    });
     output::fields(0, rows);
     Ok(())
-}
-
-/// One row for each setting that has a value.
-fn flatten(path: &str, value: Value, rows: &mut Vec<(String, String)>) {
-    match value {
-        Value::Null => {}
-        Value::Array(items) if items.is_empty() => {}
-        Value::Object(entries) => {
-            let prefix = if path.is_empty() { String::new() } else { format!("{path}.") };
-            entries.into_iter().for_each(|(key, value)| flatten(&format!("{prefix}{key}"), value, rows));
-        }
-        Value::String(text) => rows.push((path.into(), text)),
-        other => rows.push((path.into(), other.to_string())),
-    }
 }
 
 pub fn load_and_warn(home: &Home) -> Result<Config> {

@@ -1,7 +1,6 @@
 //! What a confined agent needs in order to reach its model, without ever holding the key.
 
 use std::path::PathBuf;
-use std::process::Stdio;
 use std::time::Duration;
 use std::{env, io};
 
@@ -196,8 +195,7 @@ pub fn variable(name: &str) -> Option<String> {
 pub async fn key_from_command(line: Option<String>) -> io::Result<Option<String>> {
     let Some(line) = line else { return Ok(None) };
     let mut command = tokio::process::Command::from(copilotd_system::shell(&line));
-    command.current_dir("/").stdin(Stdio::null()).kill_on_drop(true);
-    let output = tokio::time::timeout(KEY_COMMAND_TIMEOUT, command.output()).await??;
+    let output = copilotd_system::output_within(command.current_dir("/"), KEY_COMMAND_TIMEOUT).await??;
     match output.status.success() {
         true => Ok(Some(String::from_utf8_lossy(&output.stdout).trim().into())),
         false => Err(io::Error::other(format!("the command for the model's key failed with {}", output.status))),

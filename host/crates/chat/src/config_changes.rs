@@ -42,19 +42,7 @@ fn applied(config: &Config) -> BTreeMap<String, Value> {
         all["platforms"][platform]["bots"][name] =
             json!({ "admin": bot.admin, "agent": bot.agent, "access": bot.access });
     }
-    let mut leaves = BTreeMap::new();
-    flatten("", all, &mut leaves);
-    leaves
-}
-
-fn flatten(path: &str, value: Value, leaves: &mut BTreeMap<String, Value>) {
-    match value {
-        Value::Object(entries) => {
-            entries.into_iter().for_each(|(key, value)| flatten(&format!("{path}.{key}"), value, leaves))
-        }
-        Value::Null => {}
-        leaf => drop(leaves.insert(path[1..].into(), leaf)),
-    }
+    copilotd_config::flatten(all).into_iter().collect()
 }
 
 /// The settings that each bot connects with, which take effect only at a restart.

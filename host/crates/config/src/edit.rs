@@ -239,3 +239,14 @@ fn input(value: &Value) -> CstInputValue {
         }
     }
 }
+
+/// Each setting in a config's JSON that has a value, with its dotted key.
+pub fn flatten(section: Value) -> Vec<(String, Value)> {
+    let Value::Object(entries) = section else { return Vec::new() };
+    let settings = entries.into_iter().flat_map(|(key, value)| match value {
+        Value::Null => Vec::new(),
+        Value::Object(_) => flatten(value).into_iter().map(|(rest, leaf)| (format!("{key}.{rest}"), leaf)).collect(),
+        leaf => vec![(key, leaf)],
+    });
+    settings.collect()
+}

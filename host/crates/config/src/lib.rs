@@ -26,7 +26,7 @@ use std::io;
 use std::path::Path;
 
 pub use budget::BudgetConfig;
-pub use edit::{ConfigDraft, edit, set, try_edit};
+pub use edit::{ConfigDraft, edit, flatten, set, try_edit};
 pub use file::replace_file;
 pub use fleet::{DatabaseConfig, FleetConfig, is_postgres_url};
 pub use home::{Home, resolve_path};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::text::{checksum, same_name};
+use crate::text::{checksum, has_name};
 use crate::{BranchMode, Checkout, Policy, Session, SessionState};
 
 /// The longest that a silent machine keeps its repositories and bots. It keeps its sessions for the whole grace period.
@@ -69,7 +69,7 @@ impl Session {
     }
 
     pub(crate) fn fits_tags(&self, policy: &Policy) -> bool {
-        let has = |wanted: &String| policy.fleet.tags.iter().any(|tag| same_name(tag, wanted));
+        let has = |wanted: &String| has_name(&policy.fleet.tags, wanted);
         !self.is_portable() || policy.rule(&self.rule).is_none_or(|rule| rule.machine_tags.iter().all(has))
     }
 }

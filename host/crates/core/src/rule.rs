@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::same_name;
+use crate::text::has_name;
 use crate::{
     Budget, PerDefectKind, PullDetails, ReviewDecision, Role, SandboxPolicy, Subject, Timestamp, WorkspaceHooks,
 };
@@ -150,7 +150,7 @@ impl Default for RuleTarget {
 
 impl Rule {
     pub fn watches(&self, source: &str, repo: &str) -> bool {
-        self.source == source && contains(&self.repos, repo)
+        self.source == source && has_name(&self.repos, repo)
     }
 
     /// The source and the repository that have the code for a subject in `repo`.
@@ -233,8 +233,8 @@ impl AuthorFilter {
             (_, None, _) => either(false, "", "its author's account was deleted"),
             (AuthorFilter::Listed(allowed), Some(login), _) => either(
                 // The second is how `gh` spells a bot.
-                contains(allowed, login)
-                    || login.strip_suffix("[bot]").is_some_and(|name| contains(allowed, &format!("app/{name}"))),
+                has_name(allowed, login)
+                    || login.strip_suffix("[bot]").is_some_and(|name| has_name(allowed, &format!("app/{name}"))),
                 format!("{login} is a listed author"),
                 format!("{login} is not a listed author"),
             ),
@@ -258,9 +258,5 @@ fn it_is(holds: bool, what: &str) -> RuleCondition {
 }
 
 fn named(relation: &str, wanted: Option<&String>, actual: &[String]) -> Option<RuleCondition> {
-    wanted.map(|wanted| it_is(contains(actual, wanted), &format!("{relation} `{wanted}`")))
-}
-
-fn contains(names: &[String], wanted: &str) -> bool {
-    names.iter().any(|name| same_name(name, wanted))
+    wanted.map(|wanted| it_is(has_name(actual, wanted), &format!("{relation} `{wanted}`")))
 }

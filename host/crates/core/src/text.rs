@@ -21,6 +21,10 @@ pub fn same_name(a: &str, b: &str) -> bool {
     folded_name(a).eq(folded_name(b))
 }
 
+pub fn has_name(names: &[String], wanted: &str) -> bool {
+    names.iter().any(|name| same_name(name, wanted))
+}
+
 pub(crate) fn folded_name(name: &str) -> impl Iterator<Item = char> {
     name.trim().nfc().flat_map(char::to_lowercase)
 }

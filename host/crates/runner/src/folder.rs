@@ -14,7 +14,7 @@
 //! | `stop` | anyone outside | please stop |
 //! | `exit.json` | whoever holds the lock | no process is left, and none may start |
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 
@@ -98,12 +98,7 @@ impl RunFolder {
 
     /// `None` while the shim lives.
     pub fn try_lock(&self) -> io::Result<Option<FileLock>> {
-        let file = File::create(self.0.join("lock"))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(FileLock(file))),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error),
-        }
+        FileLock::try_acquire(File::create(self.0.join("lock"))?)
     }
 
     /// Renewals of a login take turns among all runs: each spends the token, so its response is stored before the next.

@@ -1,6 +1,6 @@
 //! The system's time, times in words, and waiting with a deadline.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use copilotd_core::ports::Clock;
 use copilotd_core::{Day, Timestamp};
@@ -18,12 +18,8 @@ pub fn now() -> Timestamp {
     SystemTime::now().into()
 }
 
-pub fn rfc3339(time: Timestamp) -> String {
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + time.since(Timestamp::default())).to_string()
-}
-
 pub fn date(day: Day) -> String {
-    rfc3339(day.start())[..10].into()
+    day.start().to_string()[..10].into()
 }
 
 /// Such as `5m ago` or `in 2h`.
@@ -65,6 +61,6 @@ pub struct JsonTime(pub Timestamp);
 
 impl Serialize for JsonTime {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&rfc3339(self.0))
+        serializer.collect_str(&self.0)
     }
 }

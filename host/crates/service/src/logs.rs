@@ -75,7 +75,7 @@ pub fn log_command(home: &Home, name: &str, result: &Result) {
         Err(failure) => format!("ERROR copilotd {name}: {}", one_line(&failure.message, 500)),
     };
     if home.path().exists() {
-        let line = format!("{} {outcome}\n", clock::rfc3339(clock::now()));
+        let line = format!("{} {outcome}\n", clock::now());
         let _ = RollingLog { folder: home.logs(), appender: None }.append(line.as_bytes());
     }
 }

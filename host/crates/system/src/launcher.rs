@@ -4,8 +4,12 @@
 //! launcher from npm or a similar tool is started directly.
 
 use std::fs;
+use std::io;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+
+use tokio::time::error::Elapsed;
 
 pub fn command(program: &str) -> Command {
     match cfg!(windows).then(|| which::which(program)) {
@@ -34,6 +38,14 @@ fn behind_launcher(launcher: &Path) -> Option<Command> {
 
 fn has_extension(path: &Path, wanted: &[&str]) -> bool {
     path.extension().is_some_and(|extension| wanted.iter().any(|one| extension.eq_ignore_ascii_case(one)))
+}
+
+/// Runs a command with no input, and collects its output. It is killed after `limit`, or when the caller gives up.
+pub async fn output_within(
+    command: &mut tokio::process::Command,
+    limit: Duration,
+) -> Result<io::Result<Output>, Elapsed> {
+    tokio::time::timeout(limit, command.stdin(Stdio::null()).kill_on_drop(true).output()).await
 }
 
 #[cfg(test)]

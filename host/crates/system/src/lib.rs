@@ -9,7 +9,7 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
-pub use launcher::{command, is_batch_file};
+pub use launcher::{command, is_batch_file, output_within};
 pub use lock::FileLock;
 pub use processes::ProcessExit;
 pub use socket::{bind_socket, connect_socket};

@@ -1,6 +1,6 @@
 //! Advisory locks on files.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
 
@@ -12,6 +12,15 @@ impl FileLock {
     pub fn acquire(path: &Path) -> io::Result<Self> {
         let file = File::create(path)?;
         file.lock().map(|()| Self(file))
+    }
+
+    /// Takes the file's exclusive lock, or gives `None` while another holds a lock on it.
+    pub fn try_acquire(file: File) -> io::Result<Option<Self>> {
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use copilotd_config::{Config, GITHUB, Home};
 use copilotd_core::ports::Source;
-use copilotd_core::text::same_name;
+use copilotd_core::text::has_name;
 use copilotd_service::daemon::clone_here;
 use copilotd_service::daemon::wiring::{self, Wiring};
 use copilotd_service::{Failure, Result};
@@ -32,11 +32,11 @@ pub async fn ask(
         Vec::new()
     });
     let cloned = copilotd_worktree::cloned_under(repo_home).await;
-    own.sort_by_key(|repo| !has(&cloned, repo));
+    own.sort_by_key(|repo| !has_name(&cloned, repo));
     let offered = distinct(chosen.iter().cloned().chain(own));
     if !offered.is_empty() {
-        let label = |repo: &String| format!("{repo}{}", if has(&cloned, repo) { " (cloned)" } else { "" });
-        let choices: Vec<(String, bool)> = offered.iter().map(|repo| (label(repo), has(&chosen, repo))).collect();
+        let label = |repo: &String| format!("{repo}{}", if has_name(&cloned, repo) { " (cloned)" } else { "" });
+        let choices: Vec<(String, bool)> = offered.iter().map(|repo| (label(repo), has_name(&chosen, repo))).collect();
         let ticked = ask::some_of("Watch these (Space ticks, Enter goes on)", &choices)?;
         chosen = ticked.into_iter().map(|position| offered[position].clone()).collect();
     }
@@ -75,13 +75,9 @@ fn check(repo: &str) -> Result {
     copilotd_config::check_forge_repo(repo).map_err(Failure::usage)
 }
 
-fn has(repos: &[String], wanted: &str) -> bool {
-    repos.iter().any(|repo| same_name(repo, wanted))
-}
-
 fn distinct(repos: impl IntoIterator<Item = String>) -> Vec<String> {
     repos.into_iter().fold(Vec::new(), |mut kept, repo| {
-        kept.extend((!has(&kept, &repo)).then_some(repo));
+        kept.extend((!has_name(&kept, &repo)).then_some(repo));
         kept
     })
 }

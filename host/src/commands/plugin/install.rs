@@ -61,7 +61,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     {
         return Err(Failure::new("nothing was installed").hint("--yes grants what it asks for"));
     }
-    let installed_at = clock::rfc3339(clock::now());
+    let installed_at = clock::now().to_string();
     let record = InstalledPlugin { name: name.clone(), kind, sha256: digest.clone(), capabilities, from, installed_at };
     replace_plugin(home, &name, Some((record, &bytes)))?;
     await_reload(home).await;

@@ -1,7 +1,7 @@
 //! `rules add`, `update` and `delete`. Each returns the rule's name as the config spells it.
 
 use copilotd_config::{AuthorMode, CommonRule, Config, ConfigDraft, Home, RuleKind, edit, try_edit};
-use copilotd_core::text::same_name;
+use copilotd_core::text::{has_name, same_name};
 use copilotd_core::{Policy, RuleMatch, Session};
 use copilotd_service::queries::Queries;
 use copilotd_service::{Failure, Result};
@@ -128,17 +128,16 @@ impl RuleDraft<'_> {
     }
 
     fn change_list(&self, key: &str, before: &[String], delete: &[String], add: &[String]) -> Result {
-        let has = |list: &[String], name: &str| list.iter().any(|item| same_name(item, name));
-        if let Some(absent) = delete.iter().find(|name| !has(before, name)) {
+        if let Some(absent) = delete.iter().find(|name| !has_name(before, name)) {
             return Err(Failure::new(format!("`{absent}` is not among the rule's {key}"))
                 .hint("`copilotd rules list` shows them"));
         }
-        let mut after: Vec<String> = before.iter().filter(|item| !has(delete, item)).cloned().collect();
+        let mut after: Vec<String> = before.iter().filter(|item| !has_name(delete, item)).cloned().collect();
         for name in add.iter().map(|name| name.trim()) {
             if name.is_empty() {
                 return Err(empty(&format!("one of the {key}")));
             }
-            if !has(&after, name) {
+            if !has_name(&after, name) {
                 after.push(name.into());
             }
         }

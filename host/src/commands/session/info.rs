@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use copilotd_config::Home;
 use copilotd_core::text::one_line;
+use copilotd_service::Result;
 use copilotd_service::queries::{Queries, SessionDetails};
-use copilotd_service::{Result, clock};
 
 use super::SessionKeyArg;
 use crate::caller::Caller;
@@ -68,5 +68,5 @@ fn print(info: &SessionDetails) {
         info.rescues.iter().for_each(|rescue| say(format!("{} in {}", rescue.reference, rescue.clone.display())));
     }
     say("");
-    output::fields(0, info.timeline.iter().map(|event| (clock::rfc3339(event.at.0), &event.reason)));
+    output::fields(0, info.timeline.iter().map(|event| (event.at.0.to_string(), &event.reason)));
 }

@@ -1,9 +1,9 @@
 //! Asks the installed CLI about itself.
 
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 use std::{env, io};
 
+use copilotd_system::output_within;
 use semver::Version;
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -39,8 +39,7 @@ pub enum LoginStatus {
 /// An error means that Copilot cannot be run, and `None` that it named no version.
 pub async fn version() -> io::Result<Option<Version>> {
     let mut command = Command::from(copilotd_system::command(PROGRAM));
-    command.arg("--version").current_dir("/").stdin(Stdio::null()).kill_on_drop(true);
-    let Ok(output) = tokio::time::timeout(QUERY_TIMEOUT, command.output()).await else {
+    let Ok(output) = output_within(command.arg("--version").current_dir("/"), QUERY_TIMEOUT).await else {
         return Ok(None);
     };
     Ok(version_in(&String::from_utf8_lossy(&output?.stdout)))

@@ -1,7 +1,6 @@
 //! The tools of an admin bot. A tool that changes something needs permission like any other request.
 
 use std::path::{Component, Path, PathBuf};
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use copilotd_config::chat::ChannelConfig;
 use copilotd_config::resolve_path;
 use copilotd_core::text::{one_line, same_name};
+use copilotd_system::output_within;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -158,9 +158,9 @@ async fn create_project(call: ToolCall, project: CreateProjectArgs) -> Result<St
 async fn clone(context: &AgentContext, url: &str, folder: &Path) -> Result<()> {
     let mut git = Command::new("git");
     context.chat.confine(&mut git);
-    git.args(["clone", "--quiet", "--", url]).arg(folder).stdin(Stdio::null()).kill_on_drop(true);
+    git.args(["clone", "--quiet", "--", url]).arg(folder);
     git.env("GIT_ALLOW_PROTOCOL", "https:http:ssh").env("GIT_TERMINAL_PROMPT", "0");
-    let output = tokio::time::timeout(CLONE_TIMEOUT, git.output()).await.ok().context("the clone took too long")?;
+    let output = output_within(&mut git, CLONE_TIMEOUT).await.ok().context("the clone took too long")?;
     let output = output.context("git cannot be run")?;
     ensure!(output.status.success(), "the clone failed: {}", one_line(&String::from_utf8_lossy(&output.stderr), 500));
     Ok(())

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::env;
-use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
@@ -112,8 +111,7 @@ pub async fn read_secret(place: &Secret) -> Option<String> {
         Secret::Command(argv) => {
             let (program, args) = argv.split_first()?;
             let mut command = Command::from(copilotd_system::command(program));
-            let running = command.args(args).stdin(Stdio::null()).kill_on_drop(true).output();
-            let output = tokio::time::timeout(COMMAND_TIMEOUT, running).await.ok()?.ok()?;
+            let output = copilotd_system::output_within(command.args(args), COMMAND_TIMEOUT).await.ok()?.ok()?;
             String::from_utf8(output.stdout).ok().filter(|_| output.status.success())?
         }
     };

@@ -72,13 +72,9 @@ impl DaemonLock {
 }
 
 async fn take(path: &Path) -> Result<Option<FileLock>> {
-    let file = File::create(path).context(path.display())?;
     // A command that is only looking holds the lock for a moment.
-    let locked = wait_for(Duration::from_millis(500), async || match file.try_lock() {
-        Err(TryLockError::WouldBlock) => Ok(None),
-        outcome => outcome.map(Some),
-    });
-    Ok(locked.await.context(path.display())?.map(|()| FileLock(file)))
+    let attempt = async || FileLock::try_acquire(File::create(path)?);
+    wait_for(Duration::from_millis(500), attempt).await.context(path.display())
 }
 
 impl DaemonInfo {

@@ -10,14 +10,13 @@
 //!
 //! There is no record of progress that could disagree with these: each program is asked for its version.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use copilotd_system::FileLock;
+use copilotd_system::{FileLock, output_within};
 use semver::Version;
 use ssh_key::PublicKey;
 
@@ -94,10 +93,8 @@ impl InstalledProgram {
             Err(_) if !self.beside("staged").exists() => return Ok(SwapOutcome::NothingNewer),
             lock => lock?,
         };
-        let _held = match lock.try_lock() {
-            Ok(()) => FileLock(lock),
-            Err(TryLockError::WouldBlock) => return Ok(SwapOutcome::InUse),
-            Err(TryLockError::Error(error)) => return Err(self.unwritable(error)),
+        let Some(_held) = FileLock::try_acquire(lock).map_err(|error| self.unwritable(error))? else {
+            return Ok(SwapOutcome::InUse);
         };
         self.remove_parts();
         let (staged, old) = (self.beside("staged"), self.beside("old"));
@@ -151,8 +148,8 @@ impl InstalledProgram {
 
 async fn version_of(program: &Path) -> anyhow::Result<Version> {
     let mut command = tokio::process::Command::new(program);
-    let asking = command.arg("--version").stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(VERSION_TIMEOUT, asking).await.map_err(|_| anyhow!("it does not answer"))??;
+    let asking = output_within(command.arg("--version"), VERSION_TIMEOUT);
+    let output = asking.await.map_err(|_| anyhow!("it does not answer"))??;
     let said = String::from_utf8_lossy(&output.stdout);
     let version = said.trim().strip_prefix("copilotd ").and_then(|version| Version::parse(version).ok());
     let complaint = format!("it names no version. {}", String::from_utf8_lossy(&output.stderr));
