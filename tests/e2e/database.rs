@@ -97,7 +97,8 @@ fn a_damaged_session_is_reported_and_left_alone_while_the_others_go_on_and_a_res
     world.next_run().ask("And here?");
     world.await_run_end(2);
     world.stop(&[]);
-    let unsaved = world.git(&world.worktree(1), &["status", "--short"]);
+    let old = world.worktree(1);
+    let unsaved = world.git(&old, &["status", "--short"]);
     world.sql("UPDATE sessions SET document = 'torn' WHERE short_key = 'acme/app#1'");
 
     world.start();
@@ -113,5 +114,6 @@ fn a_damaged_session_is_reported_and_left_alone_while_the_others_go_on_and_a_res
     assert_has(run.prompt(), "The first.");
     world.await_no_trouble();
     assert_eq!(world.sql("SELECT document FROM damaged_sessions"), ["torn"]);
-    assert!(!unsaved.is_empty() && world.git(&world.worktree(1), &["status", "--short"]) == unsaved);
+    assert!(!unsaved.is_empty() && world.git(&old, &["status", "--short"]) == unsaved);
+    assert_eq!(world.info(1)["worktree"], format!("{}-2", old.display()));
 }

@@ -50,7 +50,10 @@ pub async fn in_free_folder(mut workspace: Workspace) -> Result<Workspace, GitEr
 }
 
 /// Chooses the folder, and a branch name that neither the clone nor the server has.
-pub async fn choose_names(workspace: Workspace, remote_states: &RemoteStateCache) -> Result<Workspace, GitError> {
+pub async fn choose_names(mut workspace: Workspace, remote_states: &RemoteStateCache) -> Result<Workspace, GitError> {
+    // A worktree outlives a session whose record was lost, and may hold its unfinished work.
+    let has_worktree = |name: &str| worktrees_folder(&workspace.clone).join(name).join(".git").exists();
+    workspace.path = first_free(&workspace.path.to_string_lossy(), has_worktree).into();
     let mut workspace = in_free_folder(workspace).await?;
     let clone = &workspace.clone;
     let mut listing = git(clone, ["for-each-ref", "--format=%(refname)", "refs/heads"]).text().await?;
@@ -65,10 +68,7 @@ pub async fn choose_names(workspace: Workspace, remote_states: &RemoteStateCache
         remote_states.insert(&workspace.path, RemoteState { branches: remote, may_push: pushing.is_ok() });
     }
     let taken: HashSet<&str> = listing.split_whitespace().collect();
-    let free = |name: &str| {
-        let mut names = [name.to_owned()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));
-        names.find(|name| !taken.contains(local_ref(name).as_str())).unwrap_or_default()
-    };
+    let free = |name: &str| first_free(name, |name| taken.contains(local_ref(name).as_str()));
     workspace.work = match workspace.work {
         BranchMode::Local { branch } => BranchMode::Local { branch: free(&branch) },
         BranchMode::Pushed { branch, push_to } if branch == push_to => {
@@ -78,6 +78,12 @@ pub async fn choose_names(workspace: Workspace, remote_states: &RemoteStateCache
         BranchMode::ReadOnly => BranchMode::ReadOnly,
     };
     Ok(workspace)
+}
+
+/// `name`, or else `name-2`, `name-3` and so on.
+fn first_free(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut names = [name.to_owned()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));
+    names.find(|name| !is_taken(name)).unwrap_or_default()
 }
 
 async fn check_names(workspace: &Workspace) -> Result<()> {
