@@ -100,6 +100,8 @@ fn a_damaged_session_is_reported_and_left_alone_while_the_others_go_on_and_a_res
     let old = world.worktree(1);
     let unsaved = world.git(&old, &["status", "--short"]);
     world.sql("UPDATE sessions SET document = 'torn' WHERE short_key = 'acme/app#1'");
+    assert_has(&world.typed("session list").stderr, "acme/app#1: its stored record is damaged");
+    assert!(!world.typed("run --dry-run").ok().contains("acme/app#1"));
 
     world.start();
     world.await_trouble("its stored record is damaged");
@@ -116,4 +118,14 @@ fn a_damaged_session_is_reported_and_left_alone_while_the_others_go_on_and_a_res
     assert_eq!(world.sql("SELECT document FROM damaged_sessions"), ["torn"]);
     assert!(!unsaved.is_empty() && world.git(&old, &["status", "--short"]) == unsaved);
     assert_eq!(world.info(1)["worktree"], format!("{}-2", old.display()));
+}
+
+#[test]
+fn a_damaged_sessions_run_is_stopped() {
+    let mut world = World::new();
+    let run = world.first_run();
+    world.stop(&["--keep-runs"]);
+    world.sql("UPDATE sessions SET document = 'torn'");
+    world.start();
+    run.await_death();
 }

@@ -160,6 +160,18 @@ impl Source for Estate {
         self.state().can_sweep.then_some(self)
     }
 
+    fn checks(&self) -> Option<&dyn Checks> {
+        None
+    }
+
+    fn blockers(&self) -> Option<&dyn Blockers> {
+        None
+    }
+
+    fn comment_edits(&self) -> Option<&dyn CommentEdits> {
+        None
+    }
+
     fn usage(&self) -> RequestUsage {
         let (state, now) = (self.state(), self.clock.now());
         let recent = state.log.iter().rev().take_while(|(at, ..)| at.0 > now.0 - MINUTE).count();

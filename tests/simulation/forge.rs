@@ -191,6 +191,14 @@ impl Source for Shared {
         Some(self)
     }
 
+    fn checks(&self) -> Option<&dyn Checks> {
+        None
+    }
+
+    fn blockers(&self) -> Option<&dyn Blockers> {
+        None
+    }
+
     fn usage(&self) -> RequestUsage {
         RequestUsage { max_per_minute: Some(600), ..RequestUsage::default() }
     }

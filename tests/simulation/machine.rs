@@ -202,6 +202,10 @@ impl Runner for Shared {
         unreachable!("no rule has hooks")
     }
 
+    async fn stop_session(&self, session: &SessionId) -> anyhow::Result<()> {
+        unreachable!("no record is damaged in the simulation, but that of {session:?} was taken to be")
+    }
+
     async fn purge_session(&self, _: &SessionId, _: u32) -> anyhow::Result<()> {
         Ok(())
     }

@@ -1,11 +1,11 @@
-//! The poller, the reader and the scheduler, each driven without the engine.
+//! The poller, the reader, the scheduler and the fleet member, each driven without the engine.
 
 use std::sync::Arc;
 
 use copilotd_core::ports::{Clock, Source};
 use copilotd_core::{Fact, Session, SessionId, SessionKey, SessionState, SessionStatus};
 use copilotd_daemon::{
-    JobResult, LoopContext, LoopOptions, Poller, SavedPositions, Scheduler, SessionResult, SubjectReader,
+    FleetMember, JobResult, LoopContext, LoopOptions, Poller, SavedPositions, Scheduler, SessionResult, SubjectReader,
 };
 use copilotd_store::mailbox::Mailbox;
 use copilotd_store::{SessionChange, Store};
@@ -112,4 +112,19 @@ async fn the_reader_drops_a_read_that_began_before_its_session_changed() {
     assert_eq!(bench.store.sessions().await.unwrap()[0].state, SessionState::Pending);
     reader.start_due_reads(&mut bench.cx);
     assert!(bench.cx.jobs.next().await.is_some());
+}
+
+#[tokio::test]
+async fn a_fleet_member_gets_a_repository_only_once_its_holder_has_left() {
+    let (mut bench, mut poller, mut reader) = (Bench::new(1, 0).await, Poller::default(), SubjectReader::default());
+    poller.reset(&mut bench.cx, SavedPositions::default(), |_| false);
+    let [mut desk, mut lab] = ["desk", "lab"].map(|name| FleetMember::new(name.into(), name.into()));
+    assert!(desk.sync(&mut bench.cx, &mut reader, &poller, false).await.unwrap().polls_other_repos);
+    assert!(!lab.sync(&mut bench.cx, &mut reader, &poller, false).await.unwrap().polls_other_repos);
+    assert_eq!(lab.size(), 2);
+
+    desk.leave(&bench.cx, &poller).await.unwrap();
+    lab.renew_leases_now();
+    assert!(lab.sync(&mut bench.cx, &mut reader, &poller, false).await.unwrap().polls_other_repos);
+    assert_eq!(lab.size(), 1);
 }

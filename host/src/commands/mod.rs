@@ -80,7 +80,7 @@ pub enum Command {
     Db(db::Command),
     /// Talk to agents from Mattermost or Slack
     #[command(subcommand)]
-    Chat(run::ChatCommand),
+    Chat(run::ChatSubcommand),
     /// Try the permission rules for agents in chat
     #[command(subcommand)]
     Permissions(permissions::Command),

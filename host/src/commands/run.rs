@@ -70,7 +70,8 @@ async fn dry_run(home: &Home) -> Result {
         check_and_announce(home, MachineIdentity::default(), DaemonScope::Everything, &Terminal).await?;
     logins.run().await?;
     let admission = queries.admission().await?;
-    let preview = preview(&setup, queries.sessions, &admission, clock::now()).await;
+    let mut preview = preview(&setup, queries.sessions, &admission, clock::now()).await;
+    preview.changes.retain(|(key, _)| queries.damaged.iter().all(|damaged| damaged.qualified_key != key.canonical()));
     preview.warnings.iter().for_each(warn);
     for (key, reasons) in &preview.changes {
         say(format!("{key}: {}", reasons.join("; ")));
@@ -99,7 +100,7 @@ fn parse_level(typed: &str) -> std::result::Result<Level, String> {
 }
 
 #[derive(clap::Subcommand)]
-pub enum ChatCommand {
+pub enum ChatSubcommand {
     /// Run the daemon in this terminal, for chat alone. It uses the config of copilot-bridge if there is one
     Run {
         /// debug, info, warning or error
@@ -108,7 +109,7 @@ pub enum ChatCommand {
     },
 }
 
-pub async fn chat(home: &Home, ChatCommand::Run { log_level }: ChatCommand) -> Result {
+pub async fn chat(home: &Home, ChatSubcommand::Run { log_level }: ChatSubcommand) -> Result {
     output::init_tracing(log_level, true);
     Caller::detect(home).require_operator("start the daemon")?;
     let home = with_bridge_config(home)?;

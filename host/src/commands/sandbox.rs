@@ -99,7 +99,7 @@ async fn run(home: &Home, rule: Option<String>, allows_all_urls: bool, words: Ve
     };
     // Ctrl+C is meant for the command, and what was made for it must still be removed.
     let _interrupts = copilotd_system::Interrupts::listen();
-    let checkout = trial.as_ref().map(|trial| (&trial.workspace, &trial.loan));
+    let checkout = trial.as_ref().map(|trial| (&trial.workspace, &trial.access));
     let outcome = wiring::runner(home)?.try_command((&words[0], &words[1..]), &policy, checkout);
     if let Some(trial) = trial {
         trial.discard().await?;

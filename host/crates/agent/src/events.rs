@@ -22,7 +22,7 @@ pub enum TranscriptEntry {
 }
 
 /// An agent's question whether it may stop.
-pub struct StopRequest {
+pub struct StopHookQuery {
     pub conversation: Option<String>,
     /// True if nobody has said anything to the agent since its last reminder.
     pub follows_reminder: bool,

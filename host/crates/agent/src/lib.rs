@@ -20,7 +20,7 @@ use async_trait::async_trait;
 pub use command::command_access;
 pub use copilot::RemoteTask;
 use copilotd_core::{AgentKind, Launch};
-pub use events::{AgentDialect, EventLog, EventSummary, StopRequest, TranscriptEntry, UsageTotals};
+pub use events::{AgentDialect, EventLog, EventSummary, StopHookQuery, TranscriptEntry, UsageTotals};
 pub use login::StoredLogin;
 use serde_json::Value;
 pub use tail::FileTail;

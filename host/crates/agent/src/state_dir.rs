@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
-use copilotd_sandbox::AgentDir;
+use copilotd_sandbox::UntrustedDir;
 use jsonc_parser::{ParseOptions, parse_to_serde_value};
 use serde_json::Value;
 
@@ -44,17 +44,17 @@ impl AgentStateDir {
     /// Writes a file in the private folder, if there is one.
     pub fn write(&self, file: &str, content: impl ToString) -> io::Result<()> {
         let Some((home, name)) = &self.private else { return Ok(()) };
-        AgentDir::open(home)?.write(name.join(file), content.to_string())
+        UntrustedDir::open(home)?.write(name.join(file), content.to_string())
     }
 
     pub fn remove(&self, file: &str) -> io::Result<()> {
-        self.private.iter().try_for_each(|(home, name)| AgentDir::open(home)?.remove(name.join(file)))
+        self.private.iter().try_for_each(|(home, name)| UntrustedDir::open(home)?.remove(name.join(file)))
     }
 
     /// Lets the agent read these of the operator's files and folders, whose names are separated by spaces.
     pub fn share(&self, names: &str, access: &mut AgentAccess) -> io::Result<()> {
         let Some((home, own)) = &self.private else { return Ok(()) };
-        let home = AgentDir::open(home)?;
+        let home = UntrustedDir::open(home)?;
         home.make_folder(own)?;
         for name in names.split_whitespace().filter(|name| self.operator_folder.join(name).exists()) {
             home.link(&own.join(name), &self.operator_folder.join(name))?;
@@ -67,14 +67,14 @@ impl AgentStateDir {
     pub fn has_conversation(&self, folder: &str, ending: &str) -> bool {
         match &self.private {
             Some((home, name)) => {
-                AgentDir::open(home).is_ok_and(|home| search(&home, &name.join(folder), ending).is_some())
+                UntrustedDir::open(home).is_ok_and(|home| search(&home, &name.join(folder), ending).is_some())
             }
             None => self.find_outside(folder, ending).is_some(),
         }
     }
 
     fn find_outside(&self, folder: &str, ending: &str) -> Option<PathBuf> {
-        search(&AgentDir::open(&self.operator_folder.join(folder)).ok()?, Path::new("."), ending)
+        search(&UntrustedDir::open(&self.operator_folder.join(folder)).ok()?, Path::new("."), ending)
     }
 
     /// Like `has_conversation`, but first copies in a conversation that was begun outside the sandbox.
@@ -85,7 +85,7 @@ impl AgentStateDir {
         let Some(((home, name), found)) = self.private.as_ref().zip(self.find_outside(folder, ending)) else {
             return Ok(false);
         };
-        let (home, inside, source) = (AgentDir::open(home)?, name.join(folder), self.operator_folder.join(folder));
+        let (home, inside, source) = (UntrustedDir::open(home)?, name.join(folder), self.operator_folder.join(folder));
         // A folder of the same name is copied first. The conversation comes last, since finding it means "done".
         let beside = found.extension().map(|_| found.with_extension(""));
         for part in beside.iter().chain([&found]).filter(|part| source.join(part).exists()) {
@@ -104,7 +104,7 @@ impl AgentStateDir {
     }
 }
 
-fn search(root: &AgentDir, folder: &Path, ending: &str) -> Option<PathBuf> {
+fn search(root: &UntrustedDir, folder: &Path, ending: &str) -> Option<PathBuf> {
     let (mut pending, mut budget) = (std::collections::VecDeque::from([folder.to_owned()]), 0..MAX_ENTRIES_SEARCHED);
     while let Some(folder) = pending.pop_front() {
         for entry in root.dir().read_dir(&folder).into_iter().flatten().flatten() {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use copilotd_sandbox::AgentDir;
+use copilotd_sandbox::UntrustedDir;
 use serde::{Deserialize, Serialize};
 
 /// A longer line comes in pieces.
@@ -48,7 +48,7 @@ impl FileTail {
 
     fn open(&self) -> Option<File> {
         match &self.root {
-            Some(root) => AgentDir::open(root).ok()?.open_file(self.file.strip_prefix(root).ok()?).ok(),
+            Some(root) => UntrustedDir::open(root).ok()?.open_file(self.file.strip_prefix(root).ok()?).ok(),
             None => File::open(&self.file).ok(),
         }
     }

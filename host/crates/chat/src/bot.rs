@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use copilotd_core::Backoff;
-use copilotd_core::ports::chat::{Error, Message, Platform, Reaction, Result, User};
+use copilotd_core::ports::chat::{Error, Message, Platform, PostReaction, Result, User};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
@@ -29,7 +29,7 @@ pub struct Bot {
 
 pub enum InboundEvent {
     Message(ReceivedMessage),
-    Reaction(Reaction),
+    Reaction(PostReaction),
 }
 
 pub struct ReceivedMessage {

@@ -34,6 +34,8 @@ pub const SYNTAX: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
+const MAX_CHOICES_SHOWN: usize = 15;
+
 /// Keys and enum values are compared without letter case, `_` and `-`.
 pub fn fold_name(name: &str) -> String {
     name.trim().to_lowercase().replace(['_', '-'], "")
@@ -45,6 +47,7 @@ pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> 
     let distance = |name: &&str| strsim::damerau_levenshtein(&fold_name(typed), &fold_name(name));
     match known.iter().copied().min_by_key(distance) {
         Some(nearest) if distance(&nearest) <= (typed.len() / 3).max(1) => format!("did you mean `{nearest}`?"),
+        _ if known.len() > MAX_CHOICES_SHOWN => "the configuration reference lists the choices".into(),
         _ => format!("the choices are {}", known.join(", ")),
     }
 }

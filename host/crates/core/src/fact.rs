@@ -51,7 +51,7 @@ pub enum Fact {
     RunStarted(RunId),
     /// Every process of the run is gone.
     RunEnded(RunId, RunEnd, Spend),
-    /// The session would start now, but for this spent budget.
+    /// The session is ready to start, but this budget is exhausted.
     OverBudget(ExhaustedBudget),
     HookRan {
         hook: WorkspaceHook,
@@ -70,7 +70,7 @@ pub enum Fact {
         publication: PublishRequest,
     },
     Pushed(PushRequest),
-    /// The session's branch shows in the clone, and its repository has only the daemon's git settings.
+    /// The worktree was taken back from the agent: its branch is in the clone, and its git settings are reset.
     Reclaimed {
         remarks: Vec<String>,
     },
@@ -108,7 +108,7 @@ pub struct Preparation {
     /// How long the run may take before a budget is spent.
     pub time_left: Option<Duration>,
     pub rescues: Vec<Rescue>,
-    pub loan: WorktreeAccess,
+    pub access: WorktreeAccess,
     /// The operator's login.
     pub user: String,
 }
@@ -124,8 +124,7 @@ pub struct Observation {
     pub review: ReviewState,
     /// The comments and reviews that had no verdict yet, oldest first.
     pub activity: Vec<JudgedActivity>,
-    /// The commits that a pull request's worktree has been at since its head was last seen. `None` without such a
-    /// worktree.
+    /// The worktree's heads since the pull request's head was last seen, to recognise the agent's own pushes.
     pub own_commits: Option<Vec<String>>,
     pub defects: PerDefectKind<DefectStatus>,
     /// The open blockers. Empty once blockers no longer count for the session.

@@ -11,7 +11,8 @@ pub struct Feedback {
     /// True if this was in the latest run's prompt.
     #[serde(rename = "carried")]
     pub is_in_prompt: bool,
-    pub echo: SelfComment,
+    #[serde(rename = "echo")]
+    pub self_comment: SelfComment,
 }
 
 /// Whether the daemon's own account wrote a comment during a run. It may then be the agent's, which must not wake
@@ -20,11 +21,11 @@ pub struct Feedback {
 pub enum SelfComment {
     No,
     First,
-    /// Written in a round that such a comment started. It goes into the next prompt, but wakes nothing.
+    /// Written during a run that an earlier self-comment woke. It goes into the next prompt, but wakes nothing.
     Repeated,
 }
 
-/// What a piece of feedback says. A new reason to wake a session is a new variant, and `prompt/feedback.rs` quotes it.
+/// What a piece of feedback says. Each variant but `Note` wakes a waiting session.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FeedbackContent {
     /// A comment or a review on the tracker.
@@ -75,7 +76,7 @@ pub enum CommentTarget {
 impl Feedback {
     /// Whether this starts a run. An approval asks for nothing, so it only goes into the next prompt.
     pub fn wakes(&self) -> bool {
-        self.echo != SelfComment::Repeated
+        self.self_comment != SelfComment::Repeated
             && !matches!(
                 &self.message,
                 FeedbackContent::Note(_) | FeedbackContent::Comment(_, Activity { kind: ActivityKind::Approval, .. })

@@ -136,9 +136,9 @@ pub enum RuleMatch {
 /// One condition of a rule, and whether a subject meets it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RuleCondition {
-    /// An error is the lookup that the answer needs.
+    /// `Err` names the lookup that is needed before this condition can be decided.
     pub holds: Result<bool, RuleMatch>,
-    /// What is the case, in words.
+    /// The finding for the user, such as "it is not a draft".
     pub text: String,
 }
 
@@ -232,7 +232,7 @@ impl AuthorFilter {
             (AuthorFilter::Any, ..) => return None,
             (_, None, _) => either(false, "", "its author's account was deleted"),
             (AuthorFilter::Listed(allowed), Some(login), _) => either(
-                // The second is how `gh` spells a bot.
+                // `gh` writes the bot `name[bot]` as `app/name`, so a list may have either.
                 has_name(allowed, login)
                     || login.strip_suffix("[bot]").is_some_and(|name| has_name(allowed, &format!("app/{name}"))),
                 format!("{login} is a listed author"),

@@ -64,6 +64,8 @@ pub struct TrustScope<'a> {
     pub roles_from: (&'a str, &'a str),
     /// The source and repository whose default branch the plugin may read.
     pub files_from: (&'a str, &'a str),
+    /// True if the commenter's account is on the source of those files, so that a login in them means this person.
+    pub is_on_code_host: bool,
     pub subject: Subject,
     pub rule: Rule,
 }
@@ -218,9 +220,11 @@ impl<'a> TrustCheck<'a> {
 
     pub fn scope(&self, commenter: &Commenter) -> TrustScope<'a> {
         let (session, key) = (self.session, &self.session.key);
+        let files_from = if session.checkout == Checkout::None { self.rule.code_of(&key.repo) } else { session.code() };
         let mut scope = TrustScope {
             roles_from: if commenter.is_in_code_repo { session.code() } else { (&key.source, &key.repo) },
-            files_from: if session.checkout == Checkout::None { self.rule.code_of(&key.repo) } else { session.code() },
+            files_from,
+            is_on_code_host: commenter.is_in_code_repo || files_from.0 == key.source,
             subject: self.subject.clone(),
             rule: self.rule.clone(),
         };

@@ -52,32 +52,15 @@ impl Housekeeper {
     pub fn start_cleanups(&self, cx: &mut LoopContext, scheduler: &Scheduler) {
         for id in cx.select(|session| session.pending_work().is_some() && scheduler.is_idle(cx, &session.id)) {
             let may_retry = cx.may_try(&id, self.retries.get(&id));
-            let runner = cx.env.runner.clone();
-            match cx.sessions[&id].pending_work() {
-                Some(PendingWork::Hook(hook)) => {
-                    let ran = move |result: anyhow::Result<()>| {
-                        let failure = result.err().map(|error| format!("{error:#}"));
-                        SessionResult::CleanUp(Ok(Fact::HookRan { hook, failure }))
-                    };
-                    cx.spawn(&id, JobKind::CleanUp, ran, async move |setup, session| {
-                        effects::run_hook(&setup, &*runner, &session, hook).await
-                    });
-                }
-                Some(PendingWork::CleanUp(workspace)) if may_retry => {
-                    let workspace = workspace.clone();
-                    cx.spawn(&id, JobKind::CleanUp, SessionResult::CleanUp, async move |setup, session| {
-                        runner.stop_orphaned_hook(&session.id).await?;
-                        Ok(Fact::CleanedUp(setup.worktrees.remove(&workspace, &session.id).await?))
-                    });
-                }
-                Some(PendingWork::Reclaim(workspace)) if may_retry => {
-                    let workspace = workspace.clone();
-                    cx.spawn(&id, JobKind::CleanUp, SessionResult::CleanUp, async move |setup, session| {
-                        runner.stop_orphaned_hook(&session.id).await?;
-                        Ok(Fact::Reclaimed { remarks: setup.worktrees.reclaim(&workspace).await? })
-                    });
-                }
-                _ => {}
+            let is_due = match cx.sessions[&id].pending_work() {
+                Some(PendingWork::Hook(_)) => true,
+                work => may_retry && matches!(work, Some(PendingWork::CleanUp(_) | PendingWork::Reclaim(_))),
+            };
+            if is_due {
+                let runner = cx.env.runner.clone();
+                cx.spawn(&id, JobKind::CleanUp, SessionResult::CleanUp, async move |setup, session| {
+                    effects::clean_up(&setup, &*runner, &session).await
+                });
             }
         }
     }
@@ -88,10 +71,7 @@ impl Housekeeper {
             if first.is_some_and(|first| cx.is_due_for(&id, first)) && cx.may_try(&id, self.retries.get(&id)) {
                 let expired = cx.sessions[&id].expired_rescues(&cx.setup.policy, cx.now);
                 cx.spawn(&id, JobKind::CleanUp, SessionResult::CleanUp, async move |setup, _| {
-                    for rescue in &expired {
-                        setup.worktrees.delete_rescue(rescue).await?;
-                    }
-                    Ok(Fact::RescuesExpired(expired))
+                    effects::delete_rescues(&setup, expired).await
                 });
             }
         }

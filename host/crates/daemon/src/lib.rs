@@ -3,7 +3,7 @@
 //! - [`Engine`] runs the parts in order, once in each turn, and hands each finished job to the part that started it.
 //! - Each part owns its state, and names the other parts that it needs in its methods' parameters: [`Poller`],
 //!   [`SubjectReader`], [`Scheduler`], `Supervisor`, `Housekeeper`, `RequestHandler`, `Outbox`, `IndicatorUpdater` and
-//!   `FleetMember`.
+//!   [`FleetMember`].
 //! - [`LoopContext`] is what they share. [`LoopContext::apply`] is the only way to change a session.
 //! - Slow work runs in jobs beside the loop, so no transaction is open across a network call or a child process. The jobs
 //!   are in `observe/`, which only reads, and `effects/`, which writes.
@@ -30,6 +30,7 @@ mod supervisor;
 
 pub use context::{DaemonEnvironment, JobResult, LoopContext, LoopOptions, SessionResult};
 pub use engine::{DaemonCommand, Engine, ExitReport};
+pub use fleet::FleetMember;
 pub use main_loop::{run, stand_by};
 pub use observe::{SubjectReport, TrustedComment, TrustedView, explain, trusted_view};
 pub use poller::{Poller, SavedPositions};

@@ -33,11 +33,11 @@ pub const PROBES_PER_PULL_PROBE: u32 = 3;
 pub enum PollPace {
     /// Nothing is held back: for `--interval`, for a single pass, and for a source without a server.
     Fixed(Duration),
-    Budgeted(RequestBudget),
+    Budgeted(RequestCap),
 }
 
 /// A source's cap on requests in a minute, and how much of it is in use.
-pub struct RequestBudget {
+pub struct RequestCap {
     cap: f64,
     usage: RequestUsage,
     now: Timestamp,
@@ -56,7 +56,7 @@ impl LoopContext {
             (Some(interval), _) => PollPace::Fixed(interval),
             (None, None) => PollPace::Fixed(LOCAL_INTERVAL),
             (None, Some(usage)) => match usage.max_per_minute.filter(|_| !self.options.once) {
-                Some(cap) => PollPace::Budgeted(RequestBudget { cap: cap.into(), usage, now: self.now }),
+                Some(cap) => PollPace::Budgeted(RequestCap { cap: cap.into(), usage, now: self.now }),
                 None => PollPace::Fixed(MIN_INTERVAL),
             },
         }
@@ -78,7 +78,7 @@ impl PollPace {
     }
 }
 
-impl RequestBudget {
+impl RequestCap {
     pub fn sent(&self) -> u64 {
         self.usage.sent
     }

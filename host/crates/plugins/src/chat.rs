@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use copilotd_core::Timestamp;
 use copilotd_core::ports::chat::{
-    Attachment, ChatAddress, Error, Event, Message, Platform, Reaction, Result, Socket, User,
+    Attachment, ChatAddress, Error, Event, Message, Platform, PostReaction, Result, Socket, User,
 };
 use copilotd_core::text::one_line;
 use serde_json::{Map, Value};
@@ -166,7 +166,7 @@ fn event(from_plugin: chat::Event) -> Option<Event> {
         chat::Event::Reconnect => Event::Reconnect,
         chat::Event::Message(message) => Event::Message(message.into()),
         chat::Event::Reaction(chat::Reaction { channel, post, user_id, emoji }) => {
-            Event::Reaction(Reaction { channel, post, user_id, emoji })
+            Event::Reaction(PostReaction { channel, post, user_id, emoji })
         }
         chat::Event::Other(_) => return None,
     })

@@ -18,7 +18,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 
-use copilotd_sandbox::AgentDir;
+use copilotd_sandbox::UntrustedDir;
 use copilotd_system::FileLock;
 use copilotd_system::processes::ProcessIdentity;
 use serde::de::DeserializeOwned;
@@ -132,7 +132,7 @@ impl RunFolder {
     }
 
     pub fn usage(&self) -> Option<serde_json::Value> {
-        serde_json::from_str(&AgentDir::open(&self.output()).ok()?.read(USAGE_FILE).ok()?).ok()
+        serde_json::from_str(&UntrustedDir::open(&self.output()).ok()?.read(USAGE_FILE).ok()?).ok()
     }
 
     pub fn refusals(&self) -> Vec<ProxyRefusal> {

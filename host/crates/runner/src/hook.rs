@@ -30,7 +30,7 @@ const INTERPRETERS: [&str; 7] = ["sh", "bash", "zsh", "python", "python3", "node
 /// All that is needed to run one hook.
 pub(crate) struct HookJob {
     pub call: HookCall,
-    pub loan: WorktreeAccess,
+    pub access: WorktreeAccess,
     /// Masked in the hook's output.
     pub secrets: Vec<String>,
 }
@@ -99,7 +99,7 @@ impl ShimRunner {
     }
 
     fn start_hook(&self, job: HookJob, folders: &SandboxFolders) -> io::Result<StartOutcome> {
-        let HookJob { call, loan, secrets } = job;
+        let HookJob { call, access, secrets } = job;
         if let Err(unavailable) = copilotd_sandbox::self_test(&self.program) {
             return Ok(Err(unavailable.into()));
         }
@@ -113,12 +113,12 @@ impl ShimRunner {
         let (mut policy, script) = (call.sandbox.clone(), script_of(&call.command));
         policy.readable.extend(script.filter(|script| script.is_absolute() && script.is_file()));
         // No agent has had a say in what runs, so the hosts that the hook needs are the project's own.
-        let trust = if call.hook == WorkspaceHook::AfterCreate && loan.is_fresh_base {
+        let trust = if call.hook == WorkspaceHook::AfterCreate && access.is_fresh_base {
             CodeTrust::Trusted
         } else {
             CodeTrust::Untrusted
         };
-        folders.confine(&mut spec, &policy, &loan, &[], trust)?;
+        folders.confine(&mut spec, &policy, &access, &[], trust)?;
         fs::write(folder.prompt(), "")?;
         self.start_shim(&spec, &ShimSecrets { secrets, endpoints: Vec::new() })
     }

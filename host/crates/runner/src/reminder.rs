@@ -2,7 +2,7 @@
 
 use std::{fs, io};
 
-use copilotd_agent::{EventLog, StopRequest, TranscriptEntry};
+use copilotd_agent::{EventLog, StopHookQuery, TranscriptEntry};
 
 use crate::folder::{RunFolder, SIGNALLED};
 
@@ -14,7 +14,7 @@ const REMINDER: &str = "You have not told copilotd how this run ended. If work r
     one of `copilotd session comment`, `copilotd session pr` and `copilotd session complete`, as your instructions say.";
 
 /// The reminder for an agent that wants to stop. `None` lets it stop.
-pub(crate) fn next(folder: &RunFolder, stop: &StopRequest) -> io::Result<Option<&'static str>> {
+pub(crate) fn next(folder: &RunFolder, stop: &StopHookQuery) -> io::Result<Option<&'static str>> {
     let Some(spec) = folder.spec().filter(|_| !folder.has(SIGNALLED)) else { return Ok(None) };
     // A subagent stops under a conversation of its own.
     if stop.conversation.as_ref().is_some_and(|id| *id != spec.conversation) {

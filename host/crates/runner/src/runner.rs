@@ -95,9 +95,9 @@ impl ShimRunner {
         if let Some(Err(unavailable)) = policy.is_enabled.then(|| copilotd_sandbox::self_test(&self.program)) {
             return Ok(Err(unavailable.into()));
         }
-        let (role, owner, key, loan) = match &launch.purpose {
-            LaunchPurpose::Session { key, loan, .. } => {
-                (RunRole::Agent, launch.run.session().0, Some(key), loan.clone())
+        let (role, owner, key, worktree_access) = match &launch.purpose {
+            LaunchPurpose::Session { key, access, .. } => {
+                (RunRole::Agent, launch.run.session().0, Some(key), access.clone())
             }
             LaunchPurpose::Control => (RunRole::Control, launch.run.0.clone(), None, WorktreeAccess::default()),
         };
@@ -148,7 +148,7 @@ impl ShimRunner {
             let args = if let AgentKind::Command { args, .. } = &launch.agent { &args[..] } else { &[] };
             let named: Vec<&str> =
                 [launch.agent.program()].into_iter().chain(args.iter().map(String::as_str)).collect();
-            folders.confine(&mut spec, &policy, &loan, &named, CodeTrust::Untrusted)?;
+            folders.confine(&mut spec, &policy, &worktree_access, &named, CodeTrust::Untrusted)?;
         }
         secrets.extend(access.endpoints.iter().flat_map(ModelEndpoint::secrets));
         self.start_shim(&spec, &ShimSecrets { secrets, endpoints: access.endpoints })
@@ -227,6 +227,16 @@ impl Runner for ShimRunner {
         self.with_folder(run, mark).await
     }
 
+    async fn stop_session(&self, session: &SessionId) -> Result<()> {
+        let folders = fs::read_dir(self.home.runs()).into_iter().flatten().flatten();
+        for run in folders.map(|folder| RunId(folder.file_name().to_string_lossy().into())) {
+            if run.is_of(session) {
+                self.stop(&run).await?;
+            }
+        }
+        Ok(())
+    }
+
     async fn purge_session(&self, session: &SessionId, run_count: u32) -> Result<()> {
         for number in 1..=run_count {
             self.purge(&RunId::of(session, number)).await?;
@@ -242,8 +252,8 @@ impl Runner for ShimRunner {
         lease::extend(&file, from, life).with_context(|| file.display().to_string())
     }
 
-    async fn run_hook(&self, call: HookCall, loan: WorktreeAccess, secrets: Vec<String>) -> HookOutcome {
-        self.run_hook_job(HookJob { call, loan, secrets }).await.unwrap_or_else(HookOutcome::failed)
+    async fn run_hook(&self, call: HookCall, access: WorktreeAccess, secrets: Vec<String>) -> HookOutcome {
+        self.run_hook_job(HookJob { call, access, secrets }).await.unwrap_or_else(HookOutcome::failed)
     }
 
     async fn stop_orphaned_hook(&self, session: &SessionId) -> Result<()> {
@@ -264,10 +274,10 @@ impl Runner for ShimRunner {
     async fn learn_hosts(
         &self,
         call: HookCall,
-        loan: WorktreeAccess,
+        access: WorktreeAccess,
         commit: &str,
         secrets: Vec<String>,
     ) -> Result<()> {
-        self.learn_hosts_from(HookJob { call, loan, secrets }, commit).await
+        self.learn_hosts_from(HookJob { call, access, secrets }, commit).await
     }
 }

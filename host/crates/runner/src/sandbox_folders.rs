@@ -6,7 +6,7 @@ use std::{env, fs, io};
 use copilotd_config::Home;
 use copilotd_core::text::checksum;
 use copilotd_core::{SandboxPolicy, Workspace, WorktreeAccess};
-use copilotd_sandbox::{AgentDir, CA_VARIABLES, Toolchains, installation_of, remove_tree};
+use copilotd_sandbox::{CA_VARIABLES, Toolchains, UntrustedDir, installation_of, remove_tree};
 use copilotd_system::create_private_folder;
 
 use crate::spec::{Confinement, HostLearning, NetworkPolicy, RunSpec};
@@ -121,7 +121,7 @@ impl SandboxFolders {
         &self,
         spec: &mut RunSpec,
         policy: &SandboxPolicy,
-        loan: &WorktreeAccess,
+        access: &WorktreeAccess,
         named: &[&str],
         trust: CodeTrust,
     ) -> io::Result<()> {
@@ -134,7 +134,7 @@ impl SandboxFolders {
         if trust == CodeTrust::Untrusted {
             fs::write(self.caches_used_marker(), "")?;
         }
-        let home = AgentDir::open(&self.home())?;
+        let home = UntrustedDir::open(&self.home())?;
         links.iter().try_for_each(|(name, target)| home.link(name, target))?;
         // The agent can itself make a writable folder within another, and may have put a link on the way.
         let is_outermost = |path: &&PathBuf| policy.writable.iter().all(|it| it == *path || !path.starts_with(it));
@@ -146,8 +146,8 @@ impl SandboxFolders {
         let arguments = named.iter().flat_map(|word| [*word, word.split_once('=').unwrap_or_default().1]);
         readable.extend(arguments.map(PathBuf::from).filter(|path| path.is_absolute() && path.is_file()));
         readable.extend(CA_VARIABLES.iter().chain(&["SSL_CERT_DIR"]).filter_map(env::var_os).map(PathBuf::from));
-        readable.extend(policy.readable.iter().chain(&loan.readable).cloned());
-        let git_config = spec.workspace.is_some().then(|| ("GIT_CONFIG_SYSTEM", loan.git_config.clone()));
+        readable.extend(policy.readable.iter().chain(&access.readable).cloned());
+        let git_config = spec.workspace.is_some().then(|| ("GIT_CONFIG_SYSTEM", access.git_config.clone()));
         let paths = roots.into_iter().chain([("HOME", self.home())]).chain(git_config);
         spec.variables.extend(paths.map(|(name, path)| (name.into(), path.display().to_string())));
 
@@ -181,7 +181,7 @@ impl SandboxFolders {
 
     /// Makes `~` lead to the caches, and to what is `granted` in the operator's home folder.
     fn link<'a>(&self, granted: impl Iterator<Item = &'a PathBuf>, operator_home: &Path) -> io::Result<()> {
-        let (home, caches) = (AgentDir::open(&self.home())?, AgentDir::open(&self.caches())?);
+        let (home, caches) = (UntrustedDir::open(&self.home())?, UntrustedDir::open(&self.caches())?);
         let cache_folder = Path::new(if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" });
         let in_cache_folder = IN_CACHE_FOLDER.split_whitespace().map(|name| cache_folder.join(name));
         let shared: Vec<PathBuf> = CACHES.split_whitespace().map(PathBuf::from).chain(in_cache_folder).collect();

@@ -19,7 +19,7 @@ use crate::lease::LeaseWatcher;
 use crate::log;
 use crate::reminder::{MAX_REMINDERS, has_given_up};
 use crate::spec::{RunRole, RunSpec};
-use crate::terminal::Terminal;
+use crate::terminal::PseudoTerminal;
 use crate::usage::MeasuredUsage;
 use crate::watchdog::Watchdog;
 
@@ -69,7 +69,7 @@ pub fn run(folder: PathBuf) -> io::Result<()> {
 struct RunningAgent {
     ended: Receiver<ProcessExit>,
     drained: Receiver<()>,
-    terminal: Option<Terminal>,
+    terminal: Option<PseudoTerminal>,
 }
 
 fn start(
@@ -81,7 +81,7 @@ fn start(
     let boundary = RunBoundary::open(spec, folder, endpoints)?;
     let (on_drained, drained) = mpsc::channel();
     let (terminal, agent, wait): (_, _, Box<dyn FnOnce() -> Option<u32> + Send>) = if spec.needs_terminal {
-        let (terminal, mut agent) = Terminal::start(boundary.terminal_command()?, on_drained)?;
+        let (terminal, mut agent) = PseudoTerminal::start(boundary.terminal_command()?, on_drained)?;
         let pid = agent.process_id().ok_or_else(|| io::Error::other("it has no process id"))?;
         (Some(terminal), pid, Box::new(move || Some(agent.wait().ok()?.exit_code())))
     } else {
@@ -120,8 +120,11 @@ impl RunningAgent {
                 let (again, ended) = mpsc::channel();
                 (self.ended, _) = (ended, again.send(ending));
                 return inner_start.recv_timeout(DRAIN_TIMEOUT).unwrap_or_else(|_| {
-                    let output =
-                        self.terminal.as_ref().map(Terminal::screen_text).or_else(|| log::last_lines(&folder.log(), 3));
+                    let output = self
+                        .terminal
+                        .as_ref()
+                        .map(PseudoTerminal::screen_text)
+                        .or_else(|| log::last_lines(&folder.log(), 3));
                     Err(io::Error::other(format!("its sandbox failed: {}", one_line(&output.unwrap_or_default(), 500))))
                 });
             }
@@ -168,7 +171,7 @@ fn supervise(
             save_usage(&summary);
             (saved_at, saved_thread) = (Instant::now(), summary.thread.clone());
         }
-        let is_attended = agent.terminal.as_ref().is_some_and(Terminal::is_attached);
+        let is_attended = agent.terminal.as_ref().is_some_and(PseudoTerminal::is_attached);
         if !is_attended && watchdog.is_out_of_budget(Instant::now()) {
             break None;
         }
@@ -182,7 +185,8 @@ fn supervise(
         }
     };
     // The screen is read first, since an agent may clear it when it is told to end.
-    let last_screen = agent.terminal.as_ref().map(Terminal::screen_text).filter(|screen| !screen.trim().is_empty());
+    let last_screen =
+        agent.terminal.as_ref().map(PseudoTerminal::screen_text).filter(|screen| !screen.trim().is_empty());
     end_processes(spec, tree);
     let _ = agent.drained.recv_timeout(DRAIN_TIMEOUT);
     if let Some(terminal) = &agent.terminal {

@@ -30,7 +30,7 @@ pub enum TerminalInput {
 }
 
 #[derive(Clone)]
-pub(crate) struct Terminal {
+pub(crate) struct PseudoTerminal {
     display: Arc<Mutex<TerminalDisplay>>,
     keyboard: Arc<Mutex<Box<dyn Write + Send>>>,
 }
@@ -42,7 +42,7 @@ struct TerminalDisplay {
     viewers: Vec<Arc<LocalSocket>>,
 }
 
-impl Terminal {
+impl PseudoTerminal {
     /// Starts the agent on a new terminal. `on_closed` is told once all of the agent's output has been read.
     pub fn start(command: CommandBuilder, on_closed: Sender<()>) -> io::Result<(Self, Box<dyn Child + Send + Sync>)> {
         let listener = LocalListener::bind(SOCKET)?;

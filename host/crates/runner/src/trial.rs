@@ -28,11 +28,11 @@ impl ShimRunner {
             let mut spec =
                 RunSpec { program: program.into(), args: args.into(), ..self.new_spec(&run, RunRole::Trial, policy)? };
             (spec.worktree, spec.workspace) = (worktree, workspace.cloned());
-            let loan = checkout.map(|(_, loan)| loan.clone()).unwrap_or_default();
+            let worktree_access = checkout.map(|(_, access)| access.clone()).unwrap_or_default();
             let mut access = copilotd_agent::command_access(policy)?;
             let policy = access.extend_policy(policy);
             spec.variables = access.variables;
-            folders.confine(&mut spec, &policy, &loan, &[program], CodeTrust::Untrusted)?;
+            folders.confine(&mut spec, &policy, &worktree_access, &[program], CodeTrust::Untrusted)?;
             fs::create_dir_all(&spec.worktree)?;
             folder.write_spec(&spec)?;
             let boundary = RunBoundary::open(&spec, &folder, access.endpoints)?;

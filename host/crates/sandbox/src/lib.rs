@@ -2,7 +2,6 @@
 //!
 //! Every confined command begins as the copilotd binary, in [`entry`], which then becomes the command.
 
-mod agent_dir;
 mod bubblewrap;
 pub mod entry;
 mod environment;
@@ -12,16 +11,17 @@ mod self_test;
 #[cfg(target_os = "linux")]
 mod syscalls;
 mod toolchains;
+mod untrusted_dir;
 
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use agent_dir::{AgentDir, remove_tree};
 pub use cap_std::fs::DirEntry;
 pub use environment::{CA_VARIABLES, inherited_environment};
 pub use self_test::{SELF_TEST_SUBCOMMAND, SandboxUnavailable, self_test, self_test_inside};
 pub use toolchains::{Toolchains, installation_of};
+pub use untrusted_dir::{UntrustedDir, remove_tree};
 
 use crate::entry::ShimLink;
 

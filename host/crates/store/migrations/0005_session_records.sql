@@ -1,5 +1,3 @@
--- With this script, `session_record::upgrade` rewrites the documents in `sessions` and `strays`.
-
 -- The one kind is 'stray-rescue', for an entry that names a rescue in another machine's clone.
 ALTER TABLE timeline ADD COLUMN kind TEXT;
 UPDATE timeline SET kind = 'stray-rescue' WHERE reason LIKE '% has saved unpushed work as refs/copilotd/rescue/%';

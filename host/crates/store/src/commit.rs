@@ -21,7 +21,7 @@ pub struct SessionChange<'a> {
     pub spent: Spend,
     pub left_behind: Option<&'a Session>,
     /// `None` outside a fleet, where nobody else writes.
-    pub basis: Option<Precondition>,
+    pub precondition: Option<Precondition>,
     pub at: Timestamp,
 }
 
@@ -45,7 +45,7 @@ impl<'a> SessionChange<'a> {
             decision: None,
             spent: Spend::default(),
             left_behind: None,
-            basis: None,
+            precondition: None,
             at,
         }
     }
@@ -86,9 +86,9 @@ impl Store {
         Ok(refusal.map(|refusal| RequestVerdict { request_id: request_id.into(), refusal }))
     }
 
-    pub async fn forget(&self, session: &Session, basis: Option<Precondition>) -> Result<()> {
+    pub async fn forget(&self, session: &Session, precondition: Option<Precondition>) -> Result<()> {
         let mut transaction = self.begin_write().await?;
-        check(&mut transaction, session, basis).await?;
+        check(&mut transaction, session, precondition).await?;
         increment(&mut transaction, DELETIONS).await?;
         delete_session(&mut transaction, &session.id).await?;
         Ok(transaction.commit().await?)
@@ -109,8 +109,8 @@ pub(crate) async fn delete_session(connection: &mut AnyConnection, id: &SessionI
     Ok(())
 }
 
-async fn check(connection: &mut AnyConnection, session: &Session, basis: Option<Precondition>) -> Result<()> {
-    let Some(Precondition { revision, admissions }) = basis else { return Ok(()) };
+async fn check(connection: &mut AnyConnection, session: &Session, precondition: Option<Precondition>) -> Result<()> {
+    let Some(Precondition { revision, admissions }) = precondition else { return Ok(()) };
     let stored = sqlx::query_scalar("SELECT revision FROM sessions WHERE id = $1 OR subject_key = $2");
     let stored = stored.bind(&session.id.0).bind(without_nul(&session.key.canonical()));
     let is_as_read = stored.fetch_optional(&mut *connection).await? == revision;
@@ -126,7 +126,7 @@ pub(crate) async fn write_change(
     change: &SessionChange<'_>,
     revision: i64,
 ) -> Result<()> {
-    check(connection, change.session, change.basis).await?;
+    check(connection, change.session, change.precondition).await?;
     write_session(connection, change.session, revision).await?;
     if let Some(stray) = change.left_behind {
         leave_behind(connection, stray).await?;

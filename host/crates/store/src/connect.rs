@@ -4,10 +4,10 @@ use std::fs::File;
 use std::path::Path;
 
 use copilotd_core::Timestamp;
-use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Executor, Transaction};
+use sqlx::{Any, AnyConnection, AnyPool, Executor, Transaction};
 use tokio::sync::watch;
 
-use crate::{DatabaseLocation, Result, StoreError, session_record};
+use crate::{DatabaseLocation, Result, StoreError};
 
 /// Append only: a released migration never changes.
 const MIGRATIONS: [&str; 5] = [
@@ -18,7 +18,6 @@ const MIGRATIONS: [&str; 5] = [
     include_str!("../migrations/0005_session_records.sql"),
 ];
 pub const SCHEMA_VERSION: i64 = MIGRATIONS.len() as i64;
-const FIRST_WITH_VERSIONED_SESSIONS: i64 = 5;
 
 /// The open database. A clone shares its connections.
 #[derive(Clone)]
@@ -104,24 +103,8 @@ impl Store {
             sqlx::raw_sql(script).execute(&mut *transaction).await?;
             sqlx::query("INSERT INTO migrations VALUES ($1)").bind(version).execute(&mut *transaction).await?;
         }
-        if applied < FIRST_WITH_VERSIONED_SESSIONS {
-            upgrade_sessions(&mut transaction).await?;
-        }
         Ok(transaction.commit().await?)
     }
-}
-
-async fn upgrade_sessions(connection: &mut AnyConnection) -> Result<()> {
-    for (table, id_column) in [("sessions", "id"), ("strays", "session_id")] {
-        let select = AssertSqlSafe(format!("SELECT {id_column}, document FROM {table}"));
-        let rows: Vec<(String, String)> = sqlx::query_as(select).fetch_all(&mut *connection).await?;
-        for (id, old) in rows {
-            let Some(new) = session_record::upgrade(&old) else { continue };
-            let update = format!("UPDATE {table} SET document = $1 WHERE {id_column} = $2 AND document = $3");
-            sqlx::query(AssertSqlSafe(update)).bind(new).bind(id).bind(old).execute(&mut *connection).await?;
-        }
-    }
-    Ok(())
 }
 
 pub(crate) fn check_version(version: i64) -> Result<i64> {

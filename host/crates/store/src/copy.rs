@@ -32,7 +32,7 @@ const TABLES: [&str; 19] = [
 const ROWS_AT_A_TIME: usize = 500;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Cell {
+enum SqlValue {
     Number(i64),
     /// Only text can be NULL.
     Text(Option<String>),
@@ -42,7 +42,7 @@ enum Cell {
 struct Table {
     columns: Vec<String>,
     /// Sorted here, since the databases order text differently.
-    rows: Vec<Vec<Cell>>,
+    rows: Vec<Vec<SqlValue>>,
 }
 
 impl Store {
@@ -80,10 +80,10 @@ async fn read(connection: &mut AnyConnection, name: &str) -> Result<Table> {
     let found = sqlx::query(AssertSqlSafe(format!("SELECT * FROM {name}"))).fetch_all(connection).await?;
     let columns = found.iter().take(1).flat_map(|row| row.columns()).map(|column| column.name().into()).collect();
     let cells = |row: &AnyRow| {
-        let cell = |at: usize| row.try_get(at).map(Cell::Text).or_else(|_| row.try_get(at).map(Cell::Number));
+        let cell = |at: usize| row.try_get(at).map(SqlValue::Text).or_else(|_| row.try_get(at).map(SqlValue::Number));
         (0..row.len()).map(cell).collect::<sqlx::Result<_>>()
     };
-    let mut rows = found.iter().map(cells).collect::<sqlx::Result<Vec<Vec<Cell>>>>()?;
+    let mut rows = found.iter().map(cells).collect::<sqlx::Result<Vec<Vec<SqlValue>>>>()?;
     rows.sort();
     Ok(Table { columns, rows })
 }
@@ -94,8 +94,8 @@ async fn write(connection: &mut AnyConnection, name: &str, Table { columns, rows
         let values: Vec<String> = places.chunks(columns.len()).map(|row| format!("({})", row.join(", "))).collect();
         let statement = format!("INSERT INTO {name} ({}) VALUES {}", columns.join(", "), values.join(", "));
         let query = rows.iter().flatten().fold(sqlx::query(AssertSqlSafe(statement)), |query, cell| match cell {
-            Cell::Number(number) => query.bind(number),
-            Cell::Text(text) => query.bind(text),
+            SqlValue::Number(number) => query.bind(number),
+            SqlValue::Text(text) => query.bind(text),
         });
         query.execute(&mut *connection).await?;
     }

@@ -7,7 +7,6 @@ use sqlx::AnyConnection;
 
 use crate::connect::check_version;
 use crate::mailbox::{self, Mailbox, SessionRequest};
-use crate::sessions::decode_all;
 use crate::{Result, Store, from_json, session_record, timeline, to_json};
 
 /// How many commits, admissions and deletions there have been. A member that sees no change need not read further.
@@ -79,9 +78,10 @@ impl Store {
     }
 
     /// The sessions that have left `machine`, as they were there. It still has their worktrees.
-    pub async fn strays(&self, machine: &str) -> Result<Vec<Session>> {
-        let query = sqlx::query_scalar("SELECT document FROM strays WHERE machine = $1 ORDER BY session_id");
-        Ok(decode_all(query.bind(machine).fetch_all(&self.pool).await?))
+    pub async fn strays(&self, machine: &str) -> Result<Vec<(SessionId, serde_json::Result<Session>)>> {
+        let query = sqlx::query_as("SELECT session_id, document FROM strays WHERE machine = $1 ORDER BY session_id");
+        let rows: Vec<(String, String)> = query.bind(machine).fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(|(id, document)| (SessionId(id), session_record::decode(&document))).collect())
     }
 
     pub async fn settle_stray(&self, stray: &Session, report: &StrayReport, at: Timestamp) -> Result<()> {

@@ -24,15 +24,15 @@ pub struct ChatNotice {
 }
 
 impl Store {
-    /// In the order they were added.
+    /// In the order they were added. A comment whose destination is damaged goes to the subject, so it is not lost.
     pub async fn outbox(&self) -> Result<Vec<OutboxEntry>> {
         let query = "SELECT id, session_id, destination, body, attempts FROM outbox ORDER BY ordinal";
         let rows: Vec<(String, String, String, String, i64)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
         let outgoing = |(id, session, to, body, attempts): (_, _, String, _, i64)| {
             let (session, attempts) = (SessionId(session), attempts.try_into().unwrap_or(u32::MAX));
-            Some(OutboxEntry { id, session, to: from_json(&to).ok()?, body, attempts })
+            OutboxEntry { id, session, to: from_json(&to).unwrap_or(CommentTarget::Issue), body, attempts }
         };
-        Ok(rows.into_iter().filter_map(outgoing).collect())
+        Ok(rows.into_iter().map(outgoing).collect())
     }
 
     pub async fn count_attempt(&self, id: &str) -> Result<()> {

@@ -16,15 +16,16 @@ pub struct DamagedSession {
     pub qualified_key: String,
     /// The same without the source.
     pub short_key: String,
+    cause: String,
 }
 
 impl DamagedSession {
     /// What is wrong, and the next step.
     pub fn advice(&self) -> String {
         format!(
-            "its stored record is damaged, so nothing is done for it; restore the database from a backup, or start it \
-             afresh with `copilotd session reset {}`, which leaves its old worktree and branch as they are",
-            self.short_key
+            "its stored record is damaged ({}), so nothing is done for it; restore the database from a backup, or start \
+             it afresh with `copilotd session reset {}`, which leaves its old worktree and branch as they are",
+            self.cause, self.short_key
         )
     }
 }
@@ -49,7 +50,9 @@ impl Store {
         for (id, qualified_key, short_key, document, revision) in rows {
             match decode(&document) {
                 Ok(session) => sessions.push((session, revision)),
-                Err(_) => damaged.push(DamagedSession { id: SessionId(id), qualified_key, short_key }),
+                Err(why) => {
+                    damaged.push(DamagedSession { id: SessionId(id), qualified_key, short_key, cause: why.to_string() })
+                }
             }
         }
         Ok((sessions, damaged))
@@ -95,6 +98,6 @@ impl Store {
     }
 }
 
-pub(crate) fn decode_all(documents: Vec<String>) -> Vec<Session> {
+fn decode_all(documents: Vec<String>) -> Vec<Session> {
     documents.iter().filter_map(|document| decode(document).ok()).collect()
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use copilotd_core::ports::chat::Message;
 use copilotd_core::{
-    CommentTarget, Day, FleetOwner, ListGroup, Session, SessionId, SessionKey, SessionState, Spend, Subject, Timestamp,
+    AgentConversation, CommentTarget, Day, FleetOwner, ListGroup, Session, SessionId, SessionKey, SessionState, Spend,
+    Subject, Timestamp,
 };
 use copilotd_store::mailbox::{Mailbox, RequestAction, SessionRequest};
 use copilotd_store::*;
@@ -147,7 +148,7 @@ async fn assert_filled(store: &Store) -> Result<()> {
     for found in [
         store.sessions().await?,
         store.sessions_in(ListGroup::Queued, 0, usize::MAX).await?,
-        store.strays("desk").await?,
+        Vec::from_iter(store.strays("desk").await?.into_iter().map(|(_, stray)| stray.unwrap())),
     ] {
         assert_eq!(found, std::slice::from_ref(&session));
     }
@@ -223,14 +224,14 @@ async fn a_subject_has_one_session_and_a_failed_commit_stores_nothing(location: 
     let store = open(&location).await;
     let (first, twin) = (session("a", "acme/app"), session("b", "ACME/app"));
     let comments = [comment("c", &first)];
-    for basis in [None, Some(Precondition::default())] {
+    for precondition in [None, Some(Precondition::default())] {
         let outcome = store
             .commit(&[
                 SessionChange { comments: &comments, ..change(&first) },
-                SessionChange { basis, ..change(&twin) },
+                SessionChange { precondition, ..change(&twin) },
             ])
             .await;
-        assert_eq!(matches!(outcome.unwrap_err(), StoreError::Conflict), basis.is_some());
+        assert_eq!(matches!(outcome.unwrap_err(), StoreError::Conflict), precondition.is_some());
         assert!(store.sessions().await.unwrap().is_empty() && store.outbox().await.unwrap().is_empty());
     }
 }
@@ -240,13 +241,13 @@ async fn many_can_create_it_at_once_and_only_one_wins_each_write(location: Datab
         let (store, mut counted) = (open(&location).await, 0);
         while counted < 10 {
             let (admissions, stored) = (store.counters().await?.admissions, store.sessions_after(0).await?.0.pop());
-            let basis = Some(Precondition {
+            let precondition = Some(Precondition {
                 revision: stored.as_ref().map(|(_, revision)| *revision),
                 admissions: Some(admissions),
             });
             let mut session = stored.map_or_else(|| session("a", "acme/app"), |(session, _)| session);
             session.runs.count += 1;
-            match store.commit(&[SessionChange { basis, ..change(&session) }]).await {
+            match store.commit(&[SessionChange { precondition, ..change(&session) }]).await {
                 Err(StoreError::Conflict) => {}
                 outcome => counted += outcome.map(|_| 1)?,
             }
@@ -275,8 +276,10 @@ async fn a_damaged_row_is_passed_over_until_it_is_archived(location: DatabaseLoc
     store.commit(&[change(&damaged), change(&sound)]).await.unwrap();
     execute(&location, "UPDATE sessions SET document = SUBSTR(document, 1, 40) WHERE id = 'a'").await;
     assert_eq!(store.sessions().await.unwrap(), [sound]);
-    let (id, qualified_key, short_key) = (damaged.id, "github:acme/app#1".into(), "acme/app#1".into());
-    assert_eq!(store.sessions_after(0).await.unwrap().1, [DamagedSession { id: id.clone(), qualified_key, short_key }]);
+    let (id, [found]) =
+        (damaged.id, <[DamagedSession; 1]>::try_from(store.sessions_after(0).await.unwrap().1).unwrap());
+    assert_eq!((&found.id, &*found.qualified_key, &*found.short_key), (&id, "github:acme/app#1", "acme/app#1"));
+    assert!(found.advice().contains("EOF while parsing"), "{}", found.advice());
 
     let successor = session("c", "acme/app");
     assert!(store.commit(&[change(&successor)]).await.is_err());
@@ -291,28 +294,27 @@ async fn a_damaged_row_is_passed_over_until_it_is_archived(location: DatabaseLoc
 async fn a_session_of_release_0_1_0_keeps_its_question_and_its_rescue(location: DatabaseLocation) {
     let (store, mut waiting) = (open(&location).await, session("a", "acme/app"));
     waiting.state = SessionState::WaitingForFeedback { question: Some("Which?".into()) };
+    waiting.conversation.agent = Some(AgentConversation { id: "c".into(), has_begun: false, has_moved: true });
     let reasons = ["desk has saved unpushed work as refs/copilotd/rescue/1 in /app".into(), "pruned".into()];
     store
         .commit(&[SessionChange { reasons: &reasons, left_behind: Some(&waiting), ..change(&waiting) }])
         .await
         .unwrap();
     store.close().await;
-    let old = r#"document = REPLACE(REPLACE(REPLACE(document, '"version":"2",', ''), '"is_lent":false,', ''),
-        '{"WaitingForFeedback":{"question":"Which?"}}', '"WaitingForFeedback","question":"Which?"')"#;
-    let script = format!(
-        "UPDATE sessions SET {old}; UPDATE strays SET {old}; DROP TABLE damaged_sessions;
-         ALTER TABLE timeline DROP COLUMN kind; ALTER TABLE troubles DROP COLUMN polled_source;
-         DELETE FROM migrations WHERE version > 4"
-    );
-    execute(&location, &script).await;
+    let old = r#"document = REPLACE(REPLACE(REPLACE(REPLACE(document, '"version":"2",', ''), '"is_lent":false,', ''),
+        '{"WaitingForFeedback":{"question":"Which?"}}', '"WaitingForFeedback","question":"Which?"'),
+        '"has_begun":false,"has_moved":true}', '"begun":false},"has_moved":true')"#;
+    let script = "DROP TABLE damaged_sessions; ALTER TABLE timeline DROP COLUMN kind;
+        ALTER TABLE troubles DROP COLUMN polled_source; DELETE FROM migrations WHERE version > 4";
+    execute(&location, script).await;
 
     let store = open(&location).await;
+    // The old daemon may still be running when a new command migrates the tables.
+    execute(&location, &format!("UPDATE sessions SET {old}; UPDATE strays SET {old}")).await;
     let timeline = store.timeline(&waiting.id).await.unwrap();
     assert_eq!(Vec::from_iter(timeline.iter().map(|entry| entry.is_stray_rescue)), [true, false]);
-    assert_eq!(
-        [store.sessions().await.unwrap(), store.strays("desk").await.unwrap()].concat(),
-        [waiting.clone(), waiting]
-    );
+    assert_eq!(store.strays("desk").await.unwrap().remove(0).1.unwrap(), waiting);
+    assert_eq!(store.sessions().await.unwrap(), [waiting]);
 }
 
 async fn a_database_from_a_newer_release_is_refused(location: DatabaseLocation) {

@@ -4,7 +4,7 @@ use std::{fs, io};
 
 use anyhow::Result;
 use copilotd_core::ports::GitError;
-use copilotd_sandbox::{AgentDir, remove_tree};
+use copilotd_sandbox::{UntrustedDir, remove_tree};
 
 use crate::git::{CLONE_TIMEOUT, commit_of, local_ref};
 use crate::linked::LinkedWorktree;
@@ -62,7 +62,7 @@ impl SessionRepo<'_> {
         self.fetch_files(commit).await?;
         let scratch = temp_folder_beside(path, ".creating-").map_err(self.file_error())?;
         let draft = scratch.path().join("worktree");
-        let files = fs::create_dir(&draft).and_then(|()| AgentDir::open(&draft)).map_err(self.file_error())?;
+        let files = fs::create_dir(&draft).and_then(|()| UntrustedDir::open(&draft)).map_err(self.file_error())?;
         let own = workspace.branch().map(|branch| (local_ref(branch), commit.to_owned()));
         let head = own.as_ref().map_or(commit.into(), |(name, _)| format!("ref: {name}"));
         self.write_git_folder(&files, head).map_err(self.file_error())?;
@@ -83,7 +83,7 @@ impl SessionRepo<'_> {
     }
 
     /// Writes the files that make a new `.git` a repository at `head`.
-    pub fn write_git_folder(&self, files: &AgentDir, head: String) -> io::Result<()> {
+    pub fn write_git_folder(&self, files: &UntrustedDir, head: String) -> io::Result<()> {
         files.write(".git/HEAD", head + "\n")?;
         files.write(".git/config", self.safe_settings())?;
         self.borrow_objects(files)

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use copilotd_core::WorktreeAccess;
-use copilotd_sandbox::{AgentDir, DirEntry};
+use copilotd_sandbox::{DirEntry, UntrustedDir};
 
 use crate::git::{git, local_ref, remote_ref};
 use crate::record::{PinnedRef, WorktreeMark};
@@ -81,7 +81,7 @@ impl SessionRepo<'_> {
     }
 
     /// Passes on to the agent what a person, or a hook outside the sandbox, has set since the worktree was made safe.
-    async fn keep_added_settings(&self, files: &AgentDir) -> Result<()> {
+    async fn keep_added_settings(&self, files: &UntrustedDir) -> Result<()> {
         let (now, ours) = (files.read(".git/config").unwrap_or_default(), self.safe_settings());
         if now == ours {
             return Ok(());
@@ -100,7 +100,7 @@ impl SessionRepo<'_> {
 
     /// Whether a bare repository has no hooks, and only settings that the project has committed as a test fixture.
     /// Setting those aside would look like an edit.
-    async fn is_harmless(&self, files: &AgentDir, folder: &Path) -> bool {
+    async fn is_harmless(&self, files: &UntrustedDir, folder: &Path) -> bool {
         let is_sample =
             |hook: io::Result<DirEntry>| hook.is_ok_and(|it| it.file_name().to_string_lossy().ends_with(".sample"));
         let (hooks, config) = (folder.join("hooks"), folder.join("config"));
@@ -148,7 +148,7 @@ impl SessionRepo<'_> {
     }
 
     /// Repairs what the agent may have broken in `.git`, or git would look elsewhere for a repository.
-    async fn repair_git_folder(&self, files: &AgentDir) -> Result<()> {
+    async fn repair_git_folder(&self, files: &UntrustedDir) -> Result<()> {
         let head = files.read(".git/HEAD").unwrap_or_default();
         if !head.starts_with("ref: refs/") && checked_id(head.trim_end()).is_err() {
             let last_seen = PinnedRef::HEAD.history(self.workspace).await?.into_iter().next().unwrap_or_default();
@@ -159,7 +159,7 @@ impl SessionRepo<'_> {
     }
 
     /// Writes the files by which `.git` borrows the clone's objects.
-    pub fn borrow_objects(&self, files: &AgentDir) -> io::Result<()> {
+    pub fn borrow_objects(&self, files: &UntrustedDir) -> io::Result<()> {
         files.make_folder(Path::new(".git/refs"))?;
         files.write(".git/objects/info/alternates", format!("{}\n", self.record.common.join("objects").display()))?;
         match std::fs::read(self.record.common.join("shallow")) {
@@ -169,7 +169,7 @@ impl SessionRepo<'_> {
         if self.workspace.is_from_fork { files.write(".git/info/sparse-checkout", fork::patterns()) } else { Ok(()) }
     }
 
-    async fn harmless_settings(&self, files: &AgentDir, folder: &Path, theirs: String) -> String {
+    async fn harmless_settings(&self, files: &UntrustedDir, folder: &Path, theirs: String) -> String {
         let mut text = GitConfigText::default();
         for (key, value) in pairs(&list(theirs).await.unwrap_or_default()) {
             let is_listed =
@@ -189,7 +189,7 @@ impl SessionRepo<'_> {
 }
 
 /// An unfinished rebase or cherry-pick can name programs too, which `--continue` would run.
-fn remove_pending_commands(files: &AgentDir, folder: &Path) -> io::Result<()> {
+fn remove_pending_commands(files: &UntrustedDir, folder: &Path) -> io::Result<()> {
     let todo = folder.join("rebase-merge/git-rebase-todo");
     let is_command = |line: &str| matches!(line.split_whitespace().next(), Some("exec" | "x"));
     match files.read(&todo) {

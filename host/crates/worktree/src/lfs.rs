@@ -6,7 +6,7 @@ use std::{fs, io};
 
 use anyhow::Result;
 use copilotd_core::ports::GitError;
-use copilotd_sandbox::AgentDir;
+use copilotd_sandbox::UntrustedDir;
 use sha2::{Digest, Sha256};
 
 use crate::git::{CLONE_TIMEOUT, git};
@@ -47,7 +47,7 @@ pub fn hooks(record: &WorktreeRecord) -> PathBuf {
     record.common.join("copilotd/hooks")
 }
 
-fn copy_below(files: &AgentDir, folder: &Path, store: &Path, depth: u32) -> io::Result<()> {
+fn copy_below(files: &UntrustedDir, folder: &Path, store: &Path, depth: u32) -> io::Result<()> {
     let path_in_store = |name: &str| Some(store.join(name.get(..2)?).join(name.get(2..4)?).join(name));
     for entry in files.dir().read_dir(folder).into_iter().flatten() {
         let name = entry?.file_name();

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::Result;
-use copilotd_sandbox::{AgentDir, remove_tree};
+use copilotd_sandbox::{UntrustedDir, remove_tree};
 
 use crate::git::{CLONE_TIMEOUT, commit_of, git, local_ref};
 use crate::record::{PinnedRef, WorktreeMark};
@@ -102,9 +102,9 @@ impl LinkedWorktree {
         let (newest_stash, stash_log) = stashes(repo).await?;
         refs.extend(newest_stash.map(|commit| ("refs/stash".into(), commit)));
         repo.record.set(WorktreeMark::CONVERTED, true)?;
-        let copying = || -> io::Result<AgentDir> {
+        let copying = || -> io::Result<UntrustedDir> {
             remove_tree(draft).and_then(|()| fs::create_dir(draft))?;
-            let files = AgentDir::open(draft)?;
+            let files = UntrustedDir::open(draft)?;
             files.copy_in(&self.0, Path::new(DOT_GIT))?;
             LINK_FILES.iter().try_for_each(|name| files.remove(Path::new(DOT_GIT).join(name)))?;
             files.remove(".git/refs/heads")?;

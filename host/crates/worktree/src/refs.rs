@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use copilotd_core::{Rescue, Workspace};
-use copilotd_sandbox::AgentDir;
+use copilotd_sandbox::UntrustedDir;
 
 use crate::fetch::head_ref;
 use crate::git::{commit_of, git, is_ancestor, local_ref};
@@ -30,7 +30,7 @@ pub enum BranchSync {
 impl SessionRepo<'_> {
     /// Gives the worktree the clone's remote branches and tags, in place of any whose objects the clone may have
     /// dropped. `own` are further refs to set. No git may be at work in the worktree.
-    pub async fn copy_refs(&self, files: &AgentDir, own: &[(String, String)]) -> Result<()> {
+    pub async fn copy_refs(&self, files: &UntrustedDir, own: &[(String, String)]) -> Result<()> {
         let workspace = self.workspace;
         let rescues = format!("{}{}-*/*", Rescue::REFS, workspace.folder_name());
         let listing =

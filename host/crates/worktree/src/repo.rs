@@ -6,7 +6,7 @@ use std::{env, io};
 
 use anyhow::{Result, anyhow, ensure};
 use copilotd_core::Workspace;
-use copilotd_sandbox::{AgentDir, ProcessSandbox, inherited_environment, installation_of};
+use copilotd_sandbox::{ProcessSandbox, UntrustedDir, inherited_environment, installation_of};
 
 use crate::git::{CLONE_TIMEOUT, GitCommand, VERIFY_REVISION, commit_of, git_fetch};
 use crate::lfs;
@@ -70,14 +70,14 @@ impl<'a> SessionRepo<'a> {
         self.record.object_stores().into_iter().chain(own).collect()
     }
 
-    pub fn files(&self) -> Result<AgentDir> {
-        AgentDir::open(&self.workspace.path).map_err(self.file_error())
+    pub fn files(&self) -> Result<UntrustedDir> {
+        UntrustedDir::open(&self.workspace.path).map_err(self.file_error())
     }
 
     /// Does slow work on the worktree's files without blocking the runtime.
     pub async fn with_files_blocking<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&AgentDir) -> io::Result<T> + Send + 'static,
+        work: impl FnOnce(&UntrustedDir) -> io::Result<T> + Send + 'static,
     ) -> Result<T> {
         let files = self.files()?;
         let outcome = tokio::task::spawn_blocking(move || work(&files)).await;

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use copilotd_sandbox::{AgentDir, DirEntry};
+use copilotd_sandbox::{DirEntry, UntrustedDir};
 
 pub const DOT_GIT: &str = ".git";
 /// The entries by which git knows a repository.
@@ -21,7 +21,7 @@ pub struct RepositoryScan {
 }
 
 /// No process may be left in the worktree.
-pub fn scan(files: &AgentDir) -> io::Result<RepositoryScan> {
+pub fn scan(files: &UntrustedDir) -> io::Result<RepositoryScan> {
     let (mut found, mut pending) =
         (RepositoryScan { git_folders: vec![DOT_GIT.into()], ..RepositoryScan::default() }, vec![PathBuf::from(".")]);
     while let Some(folder) = pending.pop() {
@@ -64,7 +64,7 @@ pub fn scan(files: &AgentDir) -> io::Result<RepositoryScan> {
 
 /// `None` for a folder that has gone, or is another user's. No confined agent can make a folder for another user.
 fn list(
-    files: &AgentDir,
+    files: &UntrustedDir,
     folder: &Path,
     must_be_writable: bool,
 ) -> io::Result<Option<impl Iterator<Item = io::Result<DirEntry>>>> {
@@ -85,7 +85,7 @@ fn list(
 
 impl RepositoryScan {
     /// Removes each pointer that leads anywhere but to a git folder that was found.
-    pub fn cut_stray_pointers(&self, files: &AgentDir, root: &Path) -> io::Result<()> {
+    pub fn cut_stray_pointers(&self, files: &UntrustedDir, root: &Path) -> io::Result<()> {
         let is_found = |path: Option<PathBuf>| path.is_some_and(|path| self.git_folders.contains(&path));
         for pointer in &self.pointers {
             if !is_found(target_of(files, pointer).and_then(|target| within(files, root, &target))) {
@@ -105,12 +105,12 @@ impl RepositoryScan {
 }
 
 /// The path in a `.git` file, from the worktree's root unless it is absolute.
-pub fn target_of(files: &AgentDir, pointer: &Path) -> Option<PathBuf> {
+pub fn target_of(files: &UntrustedDir, pointer: &Path) -> Option<PathBuf> {
     Some(pointer.parent()?.join(files.read(pointer).ok()?.strip_prefix("gitdir: ")?.trim_end_matches(['\r', '\n'])))
 }
 
 /// The real path from the worktree's root, unless `path` leads out of the worktree.
-pub fn within(files: &AgentDir, root: &Path, path: &Path) -> Option<PathBuf> {
+pub fn within(files: &UntrustedDir, root: &Path, path: &Path) -> Option<PathBuf> {
     let real_root = dunce::canonicalize(root).ok()?;
     files.dir().canonicalize(path.strip_prefix(root).or(path.strip_prefix(real_root)).unwrap_or(path)).ok()
 }

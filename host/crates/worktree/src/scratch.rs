@@ -14,7 +14,7 @@ use crate::repo::SessionRepo;
 /// A throwaway checkout of a clone's last commit, for `copilotd sandbox run`.
 pub struct TrialCheckout {
     pub workspace: Workspace,
-    pub loan: WorktreeAccess,
+    pub access: WorktreeAccess,
     _folder: TempDir,
 }
 
@@ -27,7 +27,7 @@ impl TrialCheckout {
         let workspace = at(clone, folder.path().join(format!("trial-{}", std::process::id())));
         let repo = SessionRepo::of(&workspace, Some(sandbox_program)).await?;
         repo.fill(&head).await?;
-        Ok(Self { loan: repo.lend().await?, workspace, _folder: folder })
+        Ok(Self { access: repo.lend().await?, workspace, _folder: folder })
     }
 
     pub async fn discard(self) -> Result<()> {

@@ -37,7 +37,7 @@ enum Command {
     /// Change a rule. An empty value removes a condition or restores a default
     #[command(visible_alias = "edit")]
     Update(UpdateArgs),
-    /// Delete a rule. Its sessions are kept, but start no more runs
+    /// Delete a rule other than `Default`. Its sessions are kept, but start no more runs
     Delete {
         /// The rule's name. `Default` cannot be deleted
         name: String,

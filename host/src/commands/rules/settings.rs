@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+// A value is text, also for a number, so that the config checks it. List a flag that narrows the match in `CONDITIONS`.
 #[derive(clap::Args, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub struct RuleSettingFlags {
@@ -100,10 +101,10 @@ pub struct RuleSettingFlags {
     /// With false, an outsider's subject needs nobody's approval
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = WORK)]
     require_approval: Option<String>,
-    /// In place of the global setting
+    /// Stop a run that has been silent for this long, in place of the global setting
     #[arg(long, value_name = "MINUTES", allow_negative_numbers = true, help_heading = WORK)]
     stall_timeout_minutes: Option<String>,
-    /// In place of the global setting
+    /// Stop a run that has lasted this long, in place of the global setting
     #[arg(long, value_name = "MINUTES", allow_negative_numbers = true, help_heading = WORK)]
     max_run_minutes: Option<String>,
     /// Sessions of a rule with a higher one get a slot first. The default is 0

@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use serde_json::{Value, json};
 
-use crate::StopRequest;
+use crate::StopHookQuery;
 
 /// Writes the hook as a plugin for this launch only, so that the worktree and Copilot's settings stay untouched.
 pub(super) fn write_plugin(folder: &Path) -> io::Result<()> {
@@ -16,8 +16,8 @@ pub(super) fn write_plugin(folder: &Path) -> io::Result<()> {
     fs::write(folder.join("hooks.json"), json!({ "version": 1, "hooks": { "agentStop": [hook] } }).to_string())
 }
 
-pub fn parse_request(event: &Value) -> StopRequest {
-    StopRequest {
+pub fn parse_request(event: &Value) -> StopHookQuery {
+    StopHookQuery {
         conversation: event["sessionId"].as_str().map(String::from),
         follows_reminder: event["stop_hook_active"] != false,
     }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use copilotd_sandbox::AgentDir;
+use copilotd_sandbox::UntrustedDir;
 use url::Url;
 
 use crate::tail::FileTail;
@@ -34,7 +34,7 @@ impl RemoteTask {
             let is_announced = ANNOUNCEMENTS.iter().any(|words| message.starts_with(words));
             Self::at(message.split_whitespace().next_back().filter(|_| is_announced)?)
         };
-        let mut logs = AgentDir::open(output).ok()?.dir().read_dir(LOGS).ok()?.flatten().take(MAX_LOGS);
+        let mut logs = UntrustedDir::open(output).ok()?.dir().read_dir(LOGS).ok()?.flatten().take(MAX_LOGS);
         logs.find_map(|log| {
             FileTail::within(output, &Path::new(LOGS).join(log.file_name())).new_lines().find_map(announced)
         })

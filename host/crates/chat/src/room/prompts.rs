@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use copilotd_core::ports::chat::{ChatAddress, Reaction};
+use copilotd_core::ports::chat::{ChatAddress, PostReaction};
 use copilotd_core::text::{fenced, one_line, visible};
 use copilotd_permissions::{AllowOrDeny, PermissionRequest, PermissionVerdict};
 use copilotd_store::PermissionAnswer;
@@ -85,7 +85,7 @@ impl PromptQueue {
         Ok(())
     }
 
-    pub fn react(&self, reaction: &Reaction) {
+    pub fn react(&self, reaction: &PostReaction) {
         if let Some((_, choice)) = EMOJI.iter().find(|(emoji, _)| *emoji == reaction.emoji) {
             let fits = |accepts| {
                 accepts == AcceptedReply::AnyChoice || (accepts == AcceptedReply::OneTimeChoice && !choice.is_lasting)

@@ -54,7 +54,7 @@ pub struct Message {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reaction {
+pub struct PostReaction {
     pub channel: String,
     pub post: String,
     pub user_id: String,
@@ -66,7 +66,7 @@ pub enum Event {
     Ready,
     Reconnect,
     Message(Message),
-    Reaction(Reaction),
+    Reaction(PostReaction),
 }
 
 #[async_trait]

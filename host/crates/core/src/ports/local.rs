@@ -148,18 +148,25 @@ pub trait Runner: Send + Sync {
     async fn check(&self, run: &RunId) -> Result<RunState>;
     /// Asks the run to stop, without waiting.
     async fn stop(&self, run: &RunId) -> Result<()>;
+    /// Asks all of a session's runs to stop, when it is not known which one is alive.
+    async fn stop_session(&self, session: &SessionId) -> Result<()>;
     /// Deletes a session's run folders and its private home folder. All of its runs must have ended.
     async fn purge_session(&self, session: &SessionId, run_count: u32) -> Result<()>;
     /// Lets this machine's runs go on for `life` from `from`. Returns the lease's term, which is new after a lapse.
     async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp>;
 
     /// Runs a workspace hook to its end. `secrets` are masked in the failure.
-    async fn run_hook(&self, call: HookCall, loan: WorktreeAccess, secrets: Vec<String>) -> HookOutcome;
+    async fn run_hook(&self, call: HookCall, access: WorktreeAccess, secrets: Vec<String>) -> HookOutcome;
     /// Stops the session's confined hook, if one has outlived the daemon that started it.
     async fn stop_orphaned_hook(&self, session: &SessionId) -> Result<()>;
     /// The hosts that `afterCreate` has opened for the repository. `None` until it has succeeded with empty caches.
     fn learnt_hosts(&self, workspace: &Workspace) -> Option<Vec<String>>;
     /// Runs `afterCreate` in a scratch checkout of `commit`, once for each commit, and opens the hosts that it uses.
-    async fn learn_hosts(&self, call: HookCall, loan: WorktreeAccess, commit: &str, secrets: Vec<String>)
-    -> Result<()>;
+    async fn learn_hosts(
+        &self,
+        call: HookCall,
+        access: WorktreeAccess,
+        commit: &str,
+        secrets: Vec<String>,
+    ) -> Result<()>;
 }

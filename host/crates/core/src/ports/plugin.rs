@@ -120,7 +120,7 @@ pub trait Roles: Send + Sync {
     async fn role(&self, repo: &str, actor: &Actor) -> SourceResult<Role>;
 }
 
-/// A tracker or forge. Each optional interface of the WIT is a method that returns `None` if the plugin lacks it.
+/// A tracker or forge. Each optional interface that the loop calls is a method, which gives `None` if it is lacking.
 #[async_trait]
 pub trait Source: Roles {
     /// The account that the source acts as.
@@ -137,15 +137,9 @@ pub trait Source: Roles {
     fn reactions(&self) -> Option<&dyn Reactions>;
     fn timeline(&self) -> Option<&dyn Timeline>;
     fn sweep(&self) -> Option<&dyn Sweep>;
-    fn checks(&self) -> Option<&dyn Checks> {
-        None
-    }
-    fn blockers(&self) -> Option<&dyn Blockers> {
-        None
-    }
-    fn comment_edits(&self) -> Option<&dyn CommentEdits> {
-        None
-    }
+    fn checks(&self) -> Option<&dyn Checks>;
+    fn blockers(&self) -> Option<&dyn Blockers>;
+    fn comment_edits(&self) -> Option<&dyn CommentEdits>;
     fn usage(&self) -> RequestUsage;
     /// Tells the source what other machines send with the same credential. This holds until the next call.
     fn share_budget(&self, _: SharedUsage) {}

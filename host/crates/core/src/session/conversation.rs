@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use serde::{Deserialize, Serialize};
+
 use crate::{Debounce, Feedback, Timestamp};
 
 /// A reset or pruning replaces this with the default. All trusted comments are then gathered again for a new agent.
@@ -23,7 +25,7 @@ pub struct Conversation {
 }
 
 /// The conversation that the agent's own program stores, and that a later run resumes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AgentConversation {
     pub id: String,
     pub has_begun: bool,

@@ -11,6 +11,7 @@ pub use self::conversation::{AgentConversation, Conversation};
 pub use self::progress::{FailureCounts, FeedbackRound, SessionProgress, SinceLaunch};
 pub use self::state::{RetryCause, SessionEnding, SessionOutcome, SessionState};
 pub use self::status::{ListGroup, SessionStatus};
+use crate::ports::ExpectedHead;
 use crate::{
     Approval, Blocker, Checkout, CommentLocation, MissingApproval, PullDetails, ReactionState, Rescue, RunId,
     SessionId, SessionKey, Spend, StatusComment, Subject, Timestamp, Workspace, WorkspaceHook, WorktreeState,
@@ -67,7 +68,7 @@ pub struct TaskText {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TrackedHead {
     pub commit: String,
-    /// The commits that the worktree has been at since. A forge may report the agent's push after the worktree is gone.
+    /// The worktree's heads since `commit`. They are stored, as a forge may report a push after the worktree is gone.
     pub own_commits: Vec<String>,
 }
 
@@ -252,13 +253,20 @@ impl Session {
         }
     }
 
-    /// Whether a duty must be done before the session launches or is pruned.
+    /// Whether pending work must be done before the session launches or is pruned.
     pub fn has_blocking_work(&self) -> bool {
         self.pending_work().is_some_and(|pending_work| !matches!(pending_work, PendingWork::Reclaim(_)))
     }
 }
 
 impl SessionTask {
+    /// The head that a worktree must be prepared at. An approval covers one commit and no later one.
+    pub fn expected_head(&self) -> Option<ExpectedHead<'_>> {
+        let approved = self.approval.as_ref().and_then(|approval| approval.head.as_deref());
+        let reported = self.head.as_ref().map(|head| head.commit.as_str()).filter(|commit| !commit.is_empty());
+        reported.map(if reported == approved { ExpectedHead::Exactly } else { ExpectedHead::AtLeast })
+    }
+
     pub(crate) fn blocker_names(&self) -> String {
         self.blockers.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
     }

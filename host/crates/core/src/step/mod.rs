@@ -63,7 +63,7 @@ pub enum LaunchPurpose {
         /// The repository that has the code.
         repo: String,
         workspace: Box<Workspace>,
-        loan: WorktreeAccess,
+        access: WorktreeAccess,
     },
     Control,
 }
@@ -271,7 +271,7 @@ impl Transition<'_> {
         self.enter(SessionState::Ended(ending), reason);
     }
 
-    /// Has the run stopped, and accepts no more signals from it. The caller must then leave the running state.
+    /// Marks the run to be stopped, and refuses its further signals. The caller must then leave the running state.
     fn dismiss_run(&mut self) {
         if let Some(run) = self.session.working_run() {
             self.session.runs.exiting =

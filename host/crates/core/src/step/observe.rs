@@ -19,7 +19,7 @@ impl Transition<'_> {
             self.follow_review(seen.review, starts_again);
         }
         match seen.rule_match {
-            // The rules changed, not the subject. Mending a typo in one must not run finished work again.
+            // Only the rules changed. If this released the session, fixing a typo in a rule would rerun finished work.
             RuleMatch::Unmatched { .. } if is_as_before && self.session.ending().is_some() => return,
             RuleMatch::Unmatched { why } => return self.stopped_matching(format!("ended because {why}")),
             RuleMatch::Matches { rule } if rule != self.session.rule && self.session.ending().is_none() => {
@@ -54,7 +54,7 @@ impl Transition<'_> {
             SessionState::Ended(SessionEnding { released: true, .. }) => {}
             SessionState::Ended(_) => {
                 self.discard_worktree();
-                self.log("no longer matches, so it starts again if it ever does");
+                self.log("no longer matches a rule; if it matches again, it starts again");
             }
             _ => self.complete(SessionOutcome::Unmatched, reason),
         }
@@ -63,7 +63,8 @@ impl Transition<'_> {
         }
     }
 
-    /// Restarts an ended session whose subject matches, where that is due. Returns whether it did.
+    /// Restarts an ended session if it was released, or if its agent completed it and a new head has come. Returns
+    /// whether it did.
     fn start_again(&mut self, has_new_head: bool) -> bool {
         match self.session.ending() {
             Some(SessionEnding { released: true, .. }) => self.start_over("queued: it matches again"),
@@ -167,13 +168,13 @@ impl Transition<'_> {
             self.log(format!("feedback from {who}"));
             let is_in_run =
                 |at| self.session.working_run().is_some() || self.session.runs.gone_by.is_some_and(|end| at <= end);
-            let echo = match is_by_own_account && activity.published_at.is_some_and(is_in_run) {
+            let self_comment = match is_by_own_account && activity.published_at.is_some_and(is_in_run) {
                 true if self.session.progress.round.is_answering_itself => SelfComment::Repeated,
                 true => SelfComment::First,
                 false => SelfComment::No,
             };
             let written_at = activity.published_at;
-            self.receive(FeedbackContent::Comment(location, activity), echo, written_at);
+            self.receive(FeedbackContent::Comment(location, activity), self_comment, written_at);
         }
     }
 
@@ -184,7 +185,7 @@ impl Transition<'_> {
                 "not complete yet: there is feedback that the agent has not seen",
             );
         } else {
-            if self.session.conversation.inbox.iter().any(|feedback| feedback.echo == SelfComment::Repeated) {
+            if self.session.conversation.inbox.iter().any(|feedback| feedback.self_comment == SelfComment::Repeated) {
                 self.log("a comment by the daemon's own account got no run; if it was yours, use `session reset`");
             }
             self.complete(SessionOutcome::CompletedByAgent, "completed by the agent".into());

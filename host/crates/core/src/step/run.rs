@@ -106,7 +106,7 @@ impl Transition<'_> {
                 key: session.key.to_string(),
                 repo: session.code().1.into(),
                 workspace: Box::new(workspace),
-                loan: ready.loan,
+                access: ready.access,
             },
             agent,
             model: rule.model.clone(),

@@ -14,8 +14,13 @@ const MAX_DELAYS: u32 = 4;
 impl Transition<'_> {
     /// Adds feedback to the inbox. The delay counts from `written_at`, which may be well before the feedback was
     /// noticed.
-    pub(super) fn receive(&mut self, message: FeedbackContent, echo: SelfComment, written_at: Option<Timestamp>) {
-        let feedback = Feedback { message, is_in_prompt: false, echo };
+    pub(super) fn receive(
+        &mut self,
+        message: FeedbackContent,
+        self_comment: SelfComment,
+        written_at: Option<Timestamp>,
+    ) {
+        let feedback = Feedback { message, is_in_prompt: false, self_comment };
         if feedback.wakes() {
             let delay = self.policy.feedback_delay;
             let until = written_at.unwrap_or(self.now).min(self.now) + delay;
@@ -44,7 +49,7 @@ impl Transition<'_> {
             self.session.progress.round = FeedbackRound {
                 number: progress.round.number + 1,
                 woken_by: self.latest_comment(),
-                is_answering_itself: waking.iter().all(|feedback| feedback.echo == SelfComment::First),
+                is_answering_itself: waking.iter().all(|feedback| feedback.self_comment == SelfComment::First),
                 limit_announced: false,
             };
             self.enter(SessionState::Pending, "queued to answer feedback");

@@ -111,7 +111,7 @@ impl Scenario {
         self.apply(Fact::Planned(workspace()));
         let new_conversation = format!("conversation-{}", self.session.runs.count);
         let ready = Preparation {
-            loan: Default::default(),
+            access: Default::default(),
             new_conversation,
             notes: Vec::new(),
             remarks: Vec::new(),

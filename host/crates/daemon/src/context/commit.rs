@@ -61,7 +61,7 @@ impl LoopContext {
             decision: decision.as_ref(),
             spent: step.spent,
             left_behind: step.left_behind.as_deref(),
-            basis: self.basis(id, takes_slot),
+            precondition: self.precondition(id, takes_slot),
             at: self.now,
         };
         if !self.commit(&[change]).await? {
@@ -80,14 +80,14 @@ impl LoopContext {
     /// Stores sessions as they are, each with one new timeline entry. Returns false if another machine got ahead.
     pub(crate) async fn store_with_reasons(&mut self, sessions: &[(Session, String)]) -> Result<bool> {
         let changes = sessions.iter().map(|(session, reason)| SessionChange {
-            basis: self.basis(&session.id, false),
+            precondition: self.precondition(&session.id, false),
             ..SessionChange::of(session, std::slice::from_ref(reason), self.now)
         });
         self.commit(&changes.collect::<Vec<_>>()).await
     }
 
     pub(crate) async fn delete_session(&mut self, id: &SessionId) -> Result<()> {
-        match self.env.store.forget(&self.sessions[id], self.basis(id, false)).await {
+        match self.env.store.forget(&self.sessions[id], self.precondition(id, false)).await {
             Err(StoreError::Conflict) => self.note_conflict(id),
             outcome => outcome.map(|()| self.remove_session(id))?,
         }
@@ -112,7 +112,7 @@ impl LoopContext {
         Ok(true)
     }
 
-    fn basis(&self, id: &SessionId, takes_slot: bool) -> Option<Precondition> {
+    fn precondition(&self, id: &SessionId, takes_slot: bool) -> Option<Precondition> {
         let admissions = self.sessions.admissions?;
         Some(Precondition { revision: self.sessions.revision(id), admissions: takes_slot.then_some(admissions) })
     }

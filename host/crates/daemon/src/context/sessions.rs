@@ -110,8 +110,11 @@ impl LoopContext {
         }
         for damaged in damaged {
             self.remove_session(&damaged.id);
+            // Its run could hand nothing in, and would count toward no limit.
+            let stopped = self.env.runner.stop_session(&damaged.id).await;
+            let failure = stopped.err().map(|error| format!("; its run could not be stopped: {error:#}"));
             let operation = DaemonOperation::Session("loading", damaged.id.clone(), damaged.qualified_key.clone());
-            self.troubles.set(operation, Some(damaged.advice()), self.now);
+            self.troubles.set(operation, Some(damaged.advice() + &failure.unwrap_or_default()), self.now);
             self.sessions.damaged.insert(damaged.id.clone(), damaged);
         }
         Ok(())

@@ -25,8 +25,8 @@ async fn call_hook(setup: &DaemonSetup, runner: &dyn Runner, call: HookCall) -> 
         if !call.sandbox.is_enabled {
             return Ok(runner.run_hook(call, WorktreeAccess::default(), setup.secrets()).await);
         }
-        let loan = setup.worktrees.lend(&workspace, WorktreeBorrower::Hook).await?;
-        let end = runner.run_hook(call, loan, setup.secrets()).await;
+        let access = setup.worktrees.lend(&workspace, WorktreeBorrower::Hook).await?;
+        let end = runner.run_hook(call, access, setup.secrets()).await;
         setup.worktrees.reclaim(&workspace).await.map(|_| end)
     };
     calling.await.unwrap_or_else(HookOutcome::failed)
@@ -74,8 +74,10 @@ impl AfterCreateHook<'_> {
         let (scratch, commit) = worktrees.check_out_base(&self.call.workspace, self.repository).await?;
         let learning = async {
             worktrees.copy_ignored(&scratch, self.session.copied_files(&self.setup.policy)).await?;
-            let loan = worktrees.lend(&scratch, WorktreeBorrower::Hook).await?;
-            self.runner.learn_hosts(self.session.moved_call(self.call.clone(), &scratch), loan, &commit, secrets).await
+            let access = worktrees.lend(&scratch, WorktreeBorrower::Hook).await?;
+            self.runner
+                .learn_hosts(self.session.moved_call(self.call.clone(), &scratch), access, &commit, secrets)
+                .await
         };
         let outcome = learning.await;
         Ok(worktrees.remove_scratch(&scratch).await.and(outcome)?)

@@ -1,6 +1,7 @@
 //! The jobs that write: to worktrees, to git's server and to the tracker. Each is safe to repeat after a crash, and
 //! changes no session. Its outcome comes back to the loop as a fact.
 
+mod cleanup;
 mod comments;
 mod hooks;
 mod indicators;
@@ -8,8 +9,9 @@ mod prepare;
 mod publish;
 mod stray;
 
+pub use self::cleanup::{clean_up, delete_rescues};
 pub use self::comments::{delete_duplicates, post_comment};
-pub use self::hooks::run_hook;
+use self::hooks::run_hook;
 pub use self::indicators::update_indicator;
 pub use self::prepare::{plan, prepare};
 pub use self::publish::{hand_in, open_pull_request, push};

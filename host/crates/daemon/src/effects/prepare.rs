@@ -1,7 +1,7 @@
 //! Getting a worktree ready. A failure on this machine is a failed launch; a source that cannot be asked is not.
 
 use copilotd_core::ports::{
-    BranchPlan, BranchQuestion, ExpectedHead, GitError, PreparedWorktree, Runner, SourceResult, WorktreeBorrower,
+    BranchPlan, BranchQuestion, GitError, PreparedWorktree, Runner, SourceResult, WorktreeBorrower,
 };
 use copilotd_core::{BranchMode, Checkout, Fact, Preparation, Session, StartPoint, Workspace, WorkspaceHook};
 
@@ -70,12 +70,10 @@ pub async fn prepare(
         Some(user) => user.clone(),
         None => cached.login().await?,
     };
-    let approved = session.task.approval.as_ref().and_then(|approval| approval.head.as_deref());
-    let reported = session.task.head.as_ref().map(|head| head.commit.as_str()).filter(|commit| !commit.is_empty());
-    let head = reported.map(if reported == approved { ExpectedHead::Exactly } else { ExpectedHead::AtLeast });
     let preparing = async {
         runner.stop_orphaned_hook(&session.id).await?;
-        let prepared = setup.worktrees.prepare(workspace, &repository, &session.id, head).await?;
+        let prepared =
+            setup.worktrees.prepare(workspace, &repository, &session.id, session.task.expected_head()).await?;
         // This is stored first, since a hook, a pause or a budget may yet stop the launch. The preparation is then
         // repeated.
         let PreparedWorktree { is_new, updates: mut news, instructions: notes, rescues } = prepared;
@@ -97,7 +95,7 @@ pub async fn prepare(
             return Ok(Fact::HookRan { hook: WorkspaceHook::BeforeRun, failure: Some(format!("{error:#}")) });
         }
         Ok(Fact::Prepared(Preparation {
-            loan: setup.worktrees.lend(workspace, WorktreeBorrower::Run).await?,
+            access: setup.worktrees.lend(workspace, WorktreeBorrower::Run).await?,
             new_conversation: new_id,
             notes,
             remarks,

@@ -11,7 +11,7 @@ use crate::Poller;
 use crate::context::{LoopContext, RepoKey};
 
 const RENEWALS_PER_LEASE: u32 = 6;
-/// A machine that can poll nothing of a source keeps that source for this many leases.
+/// For how many lease periods a machine keeps a source while all its polls of that source fail.
 const FAILING_LEASES: u32 = 2;
 
 #[derive(Default)]

@@ -82,7 +82,7 @@ impl FleetMember {
         !cx.sessions.conflicts.is_empty() || cx.is_due(self.sync_at)
     }
 
-    pub(crate) async fn sync(
+    pub async fn sync(
         &mut self,
         cx: &mut LoopContext,
         reader: &mut SubjectReader,
@@ -111,7 +111,7 @@ impl FleetMember {
     }
 
     /// The sessions stay this machine's for the grace period, but others may poll and take from its queue at once.
-    pub(crate) async fn leave(&mut self, cx: &LoopContext, poller: &Poller) -> Result<()> {
+    pub async fn leave(&mut self, cx: &LoopContext, poller: &Poller) -> Result<()> {
         self.send_heartbeat(cx, poller, true).await?;
         let life = cx.setup.policy.fleet.grace.lease();
         cx.env.store.hold_leases(LeaseKind::Repository, &self.name, &BTreeSet::new(), life, cx.now).await.map(drop)

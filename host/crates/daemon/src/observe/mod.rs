@@ -1,4 +1,5 @@
-//! The jobs that only read. They ask sources, plugins and git, and leave every decision to `copilotd-core`.
+//! The jobs that only read. They ask sources, plugins and git, and report facts for `copilotd-core` to decide on.
+//! To answer, git may have to fetch into the clone. That moves no branch and no worktree.
 
 mod defects;
 mod explain;

@@ -10,7 +10,7 @@ use copilotd_store::mailbox::ReplyTo;
 use super::review::{find_own_pull_request, review_of};
 use crate::DaemonSetup;
 
-/// This leaves the agent's command time to get the verdict.
+/// Short enough that the agent's command is still waiting when the verdict comes.
 const CHECK_TIMEOUT: Duration = Duration::from_secs(7);
 
 pub async fn reply_destination(setup: &DaemonSetup, session: &Session, to: ReplyTo) -> anyhow::Result<CommentTarget> {

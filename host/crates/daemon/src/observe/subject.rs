@@ -74,8 +74,8 @@ async fn blockers(setup: &DaemonSetup, session: &Session) -> SourceResult<Vec<Bl
     }
 }
 
-/// Before a launch, asks beside the subject for what would otherwise be asked for after it, one request at a time.
-/// Returns the subject's comments. The other answers are cached.
+/// Before a launch, fetches the comments, the author's role and the repository in parallel with the subject, which
+/// saves round trips. Returns the comments. The other answers are cached.
 async fn prefetch(setup: &DaemonSetup, session: &Session) -> Option<Vec<Activity>> {
     let is_to_launch = session.state == SessionState::Pending && session.task.missing_approval.is_none();
     let rule = setup.policy.rule(&session.rule).filter(|_| is_to_launch)?;

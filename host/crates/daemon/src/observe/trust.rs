@@ -72,7 +72,7 @@ async fn ask_trust_plugin(
     let scope = check.scope(commenter);
     let question = TrustQuestion {
         actor: commenter.actor.clone(),
-        is_on_code_host: commenter.is_in_code_repo || scope.files_from.0 == check.session.key.source,
+        is_on_code_host: scope.is_on_code_host,
         repo: scope.roles_from.1.into(),
         subject: scope.subject,
         rule: scope.rule,

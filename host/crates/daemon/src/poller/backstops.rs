@@ -8,16 +8,15 @@ use copilotd_core::{SessionId, Timestamp};
 use super::SourcePoller;
 use crate::SubjectReader;
 use crate::context::{JobKind, LoopContext, RepoKey};
-use crate::pace::{CROWDED_DELAY, RateLimiter, RequestBudget};
+use crate::pace::{CROWDED_DELAY, RateLimiter, RequestCap};
 
 /// The next backstop waits no longer than this for a slow one.
 const SLOW_AFTER: Duration = Duration::from_secs(5);
-/// A backstop is charged all that was sent meanwhile, which errs on the safe side, but no more than a read usually
-/// takes.
+/// The most requests charged to one backstop. The count includes whatever else was sent while it ran, so it is capped.
 const MAX_CHARGE: u64 = 8;
 
 #[derive(Default)]
-pub struct Backstops {
+pub struct BackstopPacer {
     limiter: RateLimiter,
     running: Option<RunningBackstop>,
 }
@@ -33,14 +32,14 @@ enum Backstop {
     Read(SessionId),
 }
 
-impl Backstops {
-    pub fn charge(&mut self, requests: u64, budget: &RequestBudget, now: Timestamp) {
+impl BackstopPacer {
+    pub fn charge(&mut self, requests: u64, budget: &RequestCap, now: Timestamp) {
         self.limiter.charge(requests, budget.backstops_per_minute(), Duration::ZERO, now);
     }
 }
 
 impl SourcePoller {
-    pub(super) fn start_backstop(&mut self, cx: &mut LoopContext, reader: &mut SubjectReader, budget: &RequestBudget) {
+    pub(super) fn start_backstop(&mut self, cx: &mut LoopContext, reader: &mut SubjectReader, budget: &RequestCap) {
         if let Some(RunningBackstop { backstop, began_at, sent_before }) = &self.backstops.running {
             let is_running = match backstop {
                 Backstop::Page(key) => self.repos[key].listing.is_reading,

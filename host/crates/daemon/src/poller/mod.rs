@@ -28,7 +28,7 @@ use copilotd_core::{Session, SessionId, SessionState, Timestamp};
 use copilotd_store::Result;
 use tracing::Span;
 
-use self::backstops::Backstops;
+use self::backstops::BackstopPacer;
 use self::polls::PollStart;
 pub use self::positions::SavedPositions;
 use self::pull_statuses::PullStatuses;
@@ -55,7 +55,7 @@ struct SourcePoller {
     repos: BTreeMap<RepoKey, PolledRepo>,
     probes: RateLimiter,
     hint_reads: RateLimiter,
-    backstops: Backstops,
+    backstops: BackstopPacer,
     sweeps: SweepTimer,
     pull_statuses: PullStatuses,
     /// True if what `status` shows of the source is out of date.

@@ -12,7 +12,7 @@ use super::{Answer, SourcePoller};
 use crate::SubjectReader;
 use crate::context::{DaemonOperation, LoopContext, RepoKey};
 use crate::observe::{PollFindings, PollRequest, RepoReader};
-use crate::pace::{CROWDED_DELAY, MIN_INTERVAL, PROBES_PER_PULL_PROBE, PollPace, RECHECK_DELAY, RequestBudget};
+use crate::pace::{CROWDED_DELAY, MIN_INTERVAL, PROBES_PER_PULL_PROBE, PollPace, RECHECK_DELAY, RequestCap};
 
 const BURST: Duration = Duration::from_secs(6);
 /// The most requests that one poll is charged, so that the first listing of a large repository does not starve the
@@ -53,7 +53,7 @@ impl SourcePoller {
     }
 
     /// Starts at most one poll. Each repository gets probes in proportion to its weight.
-    pub(super) fn poll_within_budget(&mut self, cx: &mut LoopContext, budget: &RequestBudget) {
+    pub(super) fn poll_within_budget(&mut self, cx: &mut LoopContext, budget: &RequestCap) {
         let now = cx.now;
         let load = self.own_repos().map(|(key, repo)| f64::from(repo.weight(now)) * repo.poll_cost(cx, key));
         let round = budget.time_for(load.sum());

@@ -6,7 +6,7 @@ use copilotd_core::ports::{MAX_REPOSITORIES_SWEPT, SourceResult};
 use super::repository::{BUSY_FOR, PollPriority};
 use super::{Answer, SourcePoller};
 use crate::context::{DaemonOperation, LoopContext, RepoKey};
-use crate::pace::{PollPace, RequestBudget, sweep_round};
+use crate::pace::{PollPace, RequestCap, sweep_round};
 use crate::retry::RetryTimer;
 
 pub type Stamps = SourceResult<Vec<Option<String>>>;
@@ -21,7 +21,7 @@ pub struct SweepTimer {
 
 impl SourcePoller {
     /// Sweeps are billed, so they are used only where they cover the repositories sooner than probes do.
-    fn uses_sweeps(&self, cx: &LoopContext, budget: &RequestBudget) -> bool {
+    fn uses_sweeps(&self, cx: &LoopContext, budget: &RequestCap) -> bool {
         let probes = self.own_repos().map(|(key, repo)| repo.poll_cost(cx, key)).sum();
         cx.setup.sweep(&self.name).is_ok() && budget.time_for(probes) > sweep_round(self.own_repos().count())
     }
@@ -34,7 +34,7 @@ impl SourcePoller {
         }
     }
 
-    pub(super) fn start_sweep(&mut self, cx: &mut LoopContext, budget: &RequestBudget) {
+    pub(super) fn start_sweep(&mut self, cx: &mut LoopContext, budget: &RequestCap) {
         if !cx.is_due(self.sweeps.retry.postpone(self.sweeps.next_at)) {
             return;
         }

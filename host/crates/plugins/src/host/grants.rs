@@ -46,7 +46,10 @@ impl RequestedGrants {
                 Capability::Server { setting, default, credential } => {
                     let typed = setting.as_ref().and_then(|setting| settings.get(setting)?.as_str());
                     let Some(address) = typed.or(default.as_deref()).and_then(parse) else {
-                        bail!("`{}` must be set to the address of the server", setting.as_deref().unwrap_or("url"));
+                        bail!(
+                            "`{}` must be set to the address of the server, such as https://example.com",
+                            setting.as_deref().unwrap_or("url")
+                        );
                     };
                     let mut server = RequestedServer { address, is_from_operator: typed.is_some(), credential: None };
                     if let Some(slot) = credential {

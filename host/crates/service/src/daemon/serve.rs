@@ -28,7 +28,7 @@ use crate::{Context, Failure, Reporter, Result, logs};
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// The flags that concern the daemon's process, where `Options` has those for its loop.
+/// The flags that concern the daemon's process, where [`LoopOptions`] has those for its loop.
 #[derive(Default)]
 pub struct ProcessOptions {
     pub log_folder: Option<PathBuf>,

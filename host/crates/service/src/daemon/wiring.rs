@@ -24,7 +24,7 @@ pub const CACHE_VARIABLE: &str = "COPILOTD_CACHE";
 
 /// A source is kept across reloads, with its rate limits, for as long as its plugin and that plugin's settings stay the
 /// same.
-struct LoadedSource {
+struct KeptSource {
     settings: SourceConfig,
     installed: Option<InstalledPlugin>,
     source: Arc<WasmSource>,
@@ -42,7 +42,7 @@ pub struct PluginState {
 pub struct Wiring {
     home: Home,
     pub catalogue: PluginCatalogue,
-    sources: BTreeMap<String, LoadedSource>,
+    sources: BTreeMap<String, KeptSource>,
     /// How many sources and policies of the last setup could not be loaded.
     pub broken: usize,
     pub implicit: Option<ImplicitRule>,
@@ -120,7 +120,7 @@ impl Wiring {
 
     /// For the daemon, once it holds the lock: its sources keep their responses, and stay within their budgets.
     pub fn enable_caches_and_budgets(&self, has_budgets: bool) {
-        for (name, LoadedSource { settings, source, .. }) in &self.sources {
+        for (name, KeptSource { settings, source, .. }) in &self.sources {
             source.serve(name, self.home.responses(), has_budgets.then_some(settings.requests_per_minute));
         }
     }
@@ -168,7 +168,7 @@ impl Wiring {
         match async { plugin?.into_source(settings.settings.clone(), self.home.path(), None).await }.await {
             Ok(source) => {
                 let source = Arc::new(source.in_place_of(self.sources.get(name).map(|loaded| &*loaded.source)));
-                let loaded = LoadedSource { settings: settings.clone(), installed, source: source.clone() };
+                let loaded = KeptSource { settings: settings.clone(), installed, source: source.clone() };
                 self.sources.insert(name.into(), loaded);
                 Ok(source)
             }

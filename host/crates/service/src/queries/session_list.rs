@@ -1,10 +1,11 @@
 //! The list of sessions in `status` and `session list`.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 
 use copilotd_config::Home;
 use copilotd_core::{ListGroup, Session, SessionStatus};
-use copilotd_store::Store;
+use copilotd_store::{DamagedSession, Store};
 
 use super::Queries;
 use super::session_view::SessionView;
@@ -39,6 +40,7 @@ struct SelectedSessions {
     shown: Vec<Session>,
     failures: Vec<Session>,
     counted: BTreeMap<ListGroup, usize>,
+    damaged: Vec<DamagedSession>,
 }
 
 impl Queries {
@@ -49,16 +51,16 @@ impl Queries {
         reporter: &dyn Reporter,
     ) -> Result<(Queries, SessionList)> {
         let mut queries = Queries::open(home).await?;
-        let SelectedSessions { shown, failures, counted } = match filter {
+        let SelectedSessions { shown, failures, counted, damaged } = match filter {
             SessionFilter::Unfinished { limit } if !queries.has_import_due().await? => {
                 queries.query(async |store| select_unfinished(store, limit).await).await?
             }
             _ => {
                 queries = queries.import_and_read_sessions(reporter).await?;
-                queries.damaged.iter().for_each(|it| reporter.warn(&format!("{}: {}", it.short_key, it.advice())));
-                select(std::mem::take(&mut queries.sessions), filter)
+                SelectedSessions { damaged: queries.damaged.clone(), ..select(take(&mut queries.sessions), filter) }
             }
         };
+        damaged.iter().for_each(|it| reporter.warn(&format!("{}: {}", it.short_key, it.advice())));
         let (viewer, namesakes) = (queries.viewer().await?, queries.query(Store::sessions_with_ambiguous_keys).await?);
         let view = |session| viewer.view(session, &namesakes);
         let count = |group| counted.get(&group).copied().unwrap_or(0);
@@ -91,14 +93,17 @@ fn select(sessions: Vec<Session>, filter: SessionFilter) -> SelectedSessions {
 
 /// Beyond `limit`, the end of the queue is left out first.
 async fn select_unfinished(store: &Store, limit: usize) -> copilotd_store::Result<SelectedSessions> {
-    let (mut counted, mut shown) = (store.count_by_group().await?, Vec::new());
+    let (mut counted, mut shown, mut has_damaged) = (store.count_by_group().await?, Vec::new(), false);
     for group in [ListGroup::Active, ListGroup::Queued] {
-        let found = store.sessions_in(group, 0, limit - shown.len()).await?;
-        counted.entry(group).and_modify(|count| *count = count.saturating_sub(found.len()));
+        let count = counted.entry(group).or_default();
+        let wanted = (limit - shown.len()).min(*count);
+        let found = store.sessions_in(group, 0, wanted).await?;
+        (*count, has_damaged) = (*count - wanted, has_damaged || found.len() < wanted);
         shown.extend(found);
     }
     super::sort_oldest_first(&mut shown);
     let earlier_failures = counted.get(&ListGroup::Failed).map_or(0, |count| count.saturating_sub(MAX_FAILURES_SHOWN));
     let failures = store.sessions_in(ListGroup::Failed, earlier_failures, MAX_FAILURES_SHOWN).await?;
-    Ok(SelectedSessions { shown, failures, counted })
+    let damaged = if has_damaged { store.sessions_after(0).await?.1 } else { Vec::new() };
+    Ok(SelectedSessions { shown, failures, counted, damaged })
 }

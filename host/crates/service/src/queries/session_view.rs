@@ -17,8 +17,8 @@ use crate::clock::{self, JsonTime};
 use crate::daemon::instance::DaemonInfo;
 use crate::daemon::wiring;
 
-const ECHO_DETAIL: &str =
-    "your account commented during two runs in a row, so that waits for the next run; a new comment starts one";
+const SELF_COMMENT_DETAIL: &str =
+    "your account commented during two runs in a row, so the last comment started no run; comment again";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -157,7 +157,8 @@ impl SessionViewer {
 
     pub fn detail(&self, session: &Session) -> Option<String> {
         let key = session.key.for_shell();
-        let has_echo = session.conversation.inbox.iter().any(|feedback| feedback.echo == SelfComment::Repeated);
+        let has_self_comment =
+            session.conversation.inbox.iter().any(|feedback| feedback.self_comment == SelfComment::Repeated);
         Some(match (&session.hold, &session.state) {
             (Some(why), _) => format!("{why}; `copilotd session release {key}` hands it back"),
             (_, SessionState::Ended(ending)) => ending.reason.clone(),
@@ -179,8 +180,8 @@ impl SessionViewer {
                 format!("its pull request has {}, and it has reached `{}`", repair.problem(), repair.setting())
             }
             (_, SessionState::Retrying { detail, .. }) => detail.clone(),
-            (_, SessionState::WaitingForFeedback { .. } | SessionState::WaitingForReview) if has_echo => {
-                ECHO_DETAIL.into()
+            (_, SessionState::WaitingForFeedback { .. } | SessionState::WaitingForReview) if has_self_comment => {
+                SELF_COMMENT_DETAIL.into()
             }
             _ if session.progress.round.limit_announced => "it has reached `maxRedispatches`".into(),
             _ => return None,

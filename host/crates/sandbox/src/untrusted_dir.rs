@@ -7,9 +7,9 @@ use std::path::Path;
 use cap_std::fs::{Dir, OpenOptions};
 
 /// A folder whose content is not trusted. No path leads out of it, whatever links it has, and no pipe is waited on.
-pub struct AgentDir(Dir);
+pub struct UntrustedDir(Dir);
 
-impl AgentDir {
+impl UntrustedDir {
     /// No agent may be able to replace `root` itself.
     pub fn open(root: &Path) -> io::Result<Self> {
         // An agent can take away the owner's permissions on the folder.
@@ -175,7 +175,7 @@ mod tests {
         symlink(&secret, inside.path().join("file")).unwrap();
         symlink(outside.path(), inside.path().join("folder")).unwrap();
         rustix::fs::mkfifoat(rustix::fs::CWD, inside.path().join("pipe"), rustix::fs::Mode::RWXU).unwrap();
-        let folder = AgentDir::open(inside.path()).unwrap();
+        let folder = UntrustedDir::open(inside.path()).unwrap();
         for path in ["file", "folder/secret", "pipe"] {
             assert!(folder.read(path).is_err(), "{path}");
             folder.write(path, "ours").unwrap();
