@@ -97,9 +97,8 @@ pub fn delete(home: &Home, files: &[PathBuf]) -> Result {
 
 fn daemon_folders(home: &Home) -> impl Iterator<Item = PathBuf> {
     let folders = entries(&home.logs()).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-    folders
-        .filter(|entry| entry.file_name().to_string_lossy().starts_with(DAEMON_FOLDER_PREFIX))
-        .map(|entry| entry.path())
+    let folders = folders.filter(|entry| entry.file_name().to_string_lossy().starts_with(DAEMON_FOLDER_PREFIX));
+    folders.map(|entry| entry.path())
 }
 
 /// Each log file with when it was last written. Version 0.1.0 named them `copilotd-DATE.log`.

@@ -10,6 +10,7 @@ use copilotd_core::{PushRequest, RunId, Workspace};
 use copilotd_runner::socket::{ReplyFrame, SocketCall};
 use copilotd_runner::{CHAT_VARIABLE, RUN_VARIABLE, RunIdentity, RunRole, SESSION_VARIABLE};
 use copilotd_store::mailbox::RequestAction;
+use copilotd_worktree::{fetch_from_origin, list_origin, sign_commit};
 
 use crate::daemon::wiring;
 use crate::queries::Queries;
@@ -41,12 +42,9 @@ fn answer(home: &Home, run: &RunId, check: CommandCheck) -> Result<u8> {
                 Err(refusal) => send(ReplyFrame::Stderr(refusal.printed())).map(|()| 1),
             };
         }
-        SocketCall::ListOrigin { is_for_push } => block_on(copilotd_worktree::list_origin(workspace()?, is_for_push))?,
-        SocketCall::Fetch { names } => {
-            block_on(copilotd_worktree::fetch_from_origin(workspace()?, &names))?;
-            String::new()
-        }
-        SocketCall::Sign { commit } => block_on(copilotd_worktree::sign_commit(workspace()?, commit))?,
+        SocketCall::ListOrigin { is_for_push } => block_on(list_origin(workspace()?, is_for_push))?,
+        SocketCall::Fetch { names } => block_on(fetch_from_origin(workspace()?, &names)).map(|_| String::new())?,
+        SocketCall::Sign { commit } => block_on(sign_commit(workspace()?, commit))?,
         SocketCall::Push(push) if identity.role == RunRole::Agent => {
             block_on(ask_for_push(home, run, workspace()?, push))?
         }

@@ -53,16 +53,11 @@ pub async fn deliver(
 }
 
 /// `None` if the daemon has died, or the database has been out of reach for a while.
-async fn await_verdict(
-    queries: &Queries,
-    request_id: &str,
-    has_reader: impl Fn() -> bool,
-) -> Result<Option<RequestVerdict>> {
+async fn await_verdict(queries: &Queries, id: &str, has_reader: impl Fn() -> bool) -> Result<Option<RequestVerdict>> {
     let mut last_answer = Instant::now();
     loop {
         let is_alive = has_reader();
-        match tokio::time::timeout(VERDICT_TIMEOUT, queries.query(async |store| store.verdict(request_id).await)).await
-        {
+        match tokio::time::timeout(VERDICT_TIMEOUT, queries.query(async |store| store.verdict(id).await)).await {
             Ok(Ok(None)) if is_alive => last_answer = Instant::now(),
             Ok(Ok(verdict)) => return Ok(verdict),
             Ok(Err(failure)) if !failure.is_outage => return Err(failure),

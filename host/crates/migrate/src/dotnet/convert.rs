@@ -80,6 +80,7 @@ fn subject(old: &OldSession) -> Subject {
 
 /// An ending counts from now, so that its worktree is not pruned on the day of the switch.
 fn state(old: &OldSession, now: Timestamp) -> SessionState {
+    use SessionOutcome::{Completed, CompletedByAgent, Failed, Unmatched};
     let ended = |outcome, reason: &str, released| {
         let reason = old.failure_detail.clone().filter(|_| old.status != OldStatus::Completed).unwrap_or(reason.into());
         SessionState::Ended(SessionEnding { outcome, reason, at: now, released, pruned: false })
@@ -93,16 +94,12 @@ fn state(old: &OldSession, now: Timestamp) -> SessionState {
         OldStatus::Orphaned => {
             SessionState::Retrying { cause: RetryCause::Orphaned, detail: "its agent had died".into(), at: now }
         }
-        OldStatus::Failed => ended(SessionOutcome::Failed, "it had failed", false),
-        OldStatus::Completed if old.completed_by_session => {
-            ended(SessionOutcome::CompletedByAgent, "completed by the agent", false)
-        }
+        OldStatus::Failed => ended(Failed, "it had failed", false),
+        OldStatus::Completed if old.completed_by_session => ended(CompletedByAgent, "completed by the agent", false),
         OldStatus::Completed if old.pull_request_number.is_some() && old.worktree_path.is_none() => {
-            ended(SessionOutcome::Completed, "its pull request had been merged or closed", false)
+            ended(Completed, "its pull request had been merged or closed", false)
         }
-        OldStatus::Completed => {
-            ended(SessionOutcome::Unmatched, "it had stopped matching, or its daemon had been stopped", true)
-        }
+        OldStatus::Completed => ended(Unmatched, "it had stopped matching, or its daemon had been stopped", true),
     }
 }
 
@@ -139,20 +136,19 @@ fn conversation(old: &OldSession, real_id: Option<String>) -> Option<AgentConver
 }
 
 fn workspace(old: &OldSession, subject: &Subject, file: &StateFile) -> Option<Workspace> {
+    use OldBranchStrategy::{ChildBranch, SourceBranch};
     let path = old.worktree_path.clone()?;
     let resolved = file.resolved_repo_paths.iter().find(|(repo, _)| same_name(repo, &old.repo));
     let clone = copilotd_worktree::clone_of(&path).or(resolved.map(|(_, clone)| clone.clone()))?;
     let branch = old.branch_name.clone().unwrap_or_else(|| format!("copilotd/issue-{}", old.issue_number));
     let own_branch = BranchMode::Pushed { branch: branch.clone(), push_to: branch.clone() };
-    let strategy = old.pull_request_branch_strategy.unwrap_or(OldBranchStrategy::SourceBranch);
+    let strategy = old.pull_request_branch_strategy.unwrap_or(SourceBranch);
     let (start, work) = match (&subject.pull, strategy) {
         (None, _) => (StartPoint::DefaultBranch("main".into()), own_branch),
-        (Some(pull), OldBranchStrategy::SourceBranch) if !pull.is_from_fork => {
+        (Some(pull), SourceBranch) if !pull.is_from_fork => {
             (StartPoint::Branch(pull.head.clone()), BranchMode::Pushed { branch, push_to: pull.head.clone() })
         }
-        (Some(pull), OldBranchStrategy::ChildBranch) => {
-            (StartPoint::PullRequestHead(pull.head_ref.clone()), own_branch)
-        }
+        (Some(pull), ChildBranch) => (StartPoint::PullRequestHead(pull.head_ref.clone()), own_branch),
         (Some(pull), _) => (StartPoint::PullRequestHead(pull.head_ref.clone()), BranchMode::ReadOnly),
     };
     let is_from_fork = subject.pull.as_ref().is_some_and(|pull| pull.is_from_fork);

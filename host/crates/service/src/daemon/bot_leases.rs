@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Instant;
 
 use copilotd_chat::{Bot, ChatHost};
-use copilotd_store::{LeaseKind, MemberRecord, Result};
+use copilotd_store::{LeaseKind, MemberRecord, Result, StoreError};
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
@@ -24,12 +24,8 @@ pub async fn serve(context: ChatContext, bots: Vec<Bot>, member: String, mut sto
         // Loaded afresh, since another machine may have had these bots meanwhile.
         let own = bots.iter().filter(|bot| held.contains(&bot.key()));
         let own = own.map(|bot| Bot::new(bot.platform.clone(), bot.name.clone(), bot.api.clone())).collect();
-        let chat = match held.is_empty() {
-            true => None,
-            false => {
-                context.load(own).await.inspect_err(|error| tracing::error!("the chat cannot start yet: {error}")).ok()
-            }
-        };
+        let report = |error: &StoreError| tracing::error!("the chat cannot start yet: {error}");
+        let chat = if held.is_empty() { None } else { context.load(own).await.inspect_err(report).ok() };
         let connected = if chat.is_some() { held.clone() } else { BTreeSet::new() };
         let changed = async {
             tokio::select! {

@@ -91,11 +91,10 @@ pub async fn settings(home: &Home, config: &Config) -> (Arc<ChatSettings>, Vec<S
     let mut missing = Vec::new();
     for (name, provider) in &config.chat.providers {
         for (key, place) in provider.secrets(&home.config_folder()).unwrap_or_default() {
-            match read_secret(&place).await {
-                Some(secret) => {
-                    drop(settings.provider_secrets.entry(name.clone()).or_default().insert(key.into(), secret.into()))
-                }
-                None => missing.push(format!("{place} gave no `{key}` for the provider `{name}`")),
+            if let Some(secret) = read_secret(&place).await {
+                settings.provider_secrets.entry(name.clone()).or_default().insert(key.into(), secret.into());
+            } else {
+                missing.push(format!("{place} gave no `{key}` for the provider `{name}`"));
             }
         }
     }
@@ -105,10 +104,9 @@ pub async fn settings(home: &Home, config: &Config) -> (Arc<ChatSettings>, Vec<S
 pub async fn import_from_bridge(home: &Home, store: &Store, config: &Config, reporter: &dyn Reporter) -> Result {
     let database = Home::bridge_folder().join("state.db");
     if home.bridge_config().is_some() {
-        let notes = copilotd_chat::import::once(store, &database, config)
-            .await
-            .map_err(|error| format!("{} cannot be imported: {error}", database.display()))
-            .or_hint("restore it, or move it away to start without it; it was left as it is")?;
+        let notes = copilotd_chat::import::once(store, &database, config).await;
+        let notes = notes.map_err(|error| format!("{} cannot be imported: {error}", database.display()));
+        let notes = notes.or_hint("restore it, or move it away to start without it; it was left as it is")?;
         notes.iter().for_each(|note| reporter.say(note));
     }
     Ok(())

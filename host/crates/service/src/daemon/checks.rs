@@ -54,10 +54,7 @@ pub struct LoginChecks {
 
 impl DaemonScope {
     pub fn narrow(self, config: &Config) -> Config {
-        match self {
-            DaemonScope::Everything => config.clone(),
-            DaemonScope::Chat => Config::default(),
-        }
+        if self == DaemonScope::Chat { Config::default() } else { config.clone() }
     }
 }
 
@@ -123,13 +120,14 @@ impl LoginChecks {
 
     /// Returns whether every source answered.
     async fn check_sources(&self) -> Result<bool> {
+        use SourceError::{BadSettings, NotVisible, Unauthorised};
         let (deadline, mut is_online) = (Instant::now() + LOGIN_CHECK_TIMEOUT, true);
         for (source, new) in &self.sources {
             let mut repo = "";
             let checking = async {
                 match source.account().await {
                     // Some tokens, such as an app's, work without having an account.
-                    Ok(_) | Err(SourceError::NotVisible(_)) => {}
+                    Ok(_) | Err(NotVisible(_)) => {}
                     Err(error) => return Err(error),
                 }
                 for name in new {
@@ -140,10 +138,8 @@ impl LoginChecks {
             };
             match tokio::time::timeout_at(deadline, checking).await {
                 Ok(Ok(())) => {}
-                Ok(Err(SourceError::Unauthorised(why) | SourceError::BadSettings(why))) => {
-                    return Err(Failure::new(why));
-                }
-                Ok(Err(SourceError::NotVisible(why))) => {
+                Ok(Err(Unauthorised(why) | BadSettings(why))) => return Err(Failure::new(why)),
+                Ok(Err(NotVisible(why))) => {
                     return Err(Failure::new(format!("the repository {repo} was not found: {why}")));
                 }
                 Ok(Err(_)) | Err(_) => is_online = false,

@@ -91,7 +91,8 @@ impl ControlSupervisor {
             let config = configs.borrow_and_update().clone();
             let next = self.next_state(config).await.unwrap_or_else(|why| self.failed(format!("{why:#}")));
             if next != self.state {
-                tracing::info!("the control session: {next}");
+                let detail = next.detail().map(|detail| format!(": {detail}")).unwrap_or_default();
+                tracing::info!("the control session: {}{detail}", next.name());
                 info_file.update(|info| info.control = next.clone());
                 self.state = next;
             }
@@ -106,9 +107,10 @@ impl ControlSupervisor {
     }
 
     async fn next_state(&mut self, config: ControlConfig) -> anyhow::Result<ControlState> {
+        use RunEnd::{AgentUnavailable, Exited, Stopped};
         let found = match run(&self.home) {
             Some(run) => self.runner.check(&run).await?,
-            None => RunState::Ended(RunEnd::Stopped, Default::default()),
+            None => RunState::Ended(Stopped, Default::default()),
         };
         match (config, found, &self.state) {
             (ControlConfig::Off, RunState::Alive, _) => self.runner.stop(&self.run).await.map(|()| ControlState::Off),
@@ -120,11 +122,9 @@ impl ControlSupervisor {
                 self.runner.stop(&self.run).await.map(|()| ControlState::Starting)
             }
             (_, RunState::Alive, _) => Ok(ControlState::Running),
-            (
-                _,
-                RunState::Ended(RunEnd::Exited { detail } | RunEnd::AgentUnavailable { detail }, _),
-                ControlState::Running,
-            ) => Err(anyhow!(detail)),
+            (_, RunState::Ended(Exited { detail } | AgentUnavailable { detail }, _), ControlState::Running) => {
+                Err(anyhow!(detail))
+            }
             (.., ControlState::Retrying { at, .. }) if *at > clock::now() => Ok(self.state.clone()),
             (.., ControlState::Failed(_)) => Ok(self.state.clone()),
             (ControlConfig::On { model, sandbox }, ..) => self.launch(model, *sandbox).await,
@@ -180,11 +180,5 @@ impl ControlState {
             ControlState::Retrying { why, at } => Some(format!("{why} (retry {})", clock::due(*at))),
             ControlState::Failed(why) => Some(format!("{why}; a restart or an edit of the config tries again")),
         }
-    }
-}
-
-impl std::fmt::Display for ControlState {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}", self.name(), self.detail().map(|detail| format!(": {detail}")).unwrap_or_default())
     }
 }

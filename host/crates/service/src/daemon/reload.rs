@@ -34,6 +34,7 @@ pub struct ConfigReloader {
     pub scope: DaemonScope,
     pub wiring: Wiring,
     pub has_budgets: bool,
+    pub commands: UnboundedSender<DaemonCommand>,
     /// `None` for a daemon that opens no port, whatever the config says.
     pub servers: Option<(WebhookServer, DashboardServer)>,
     pub info_file: Arc<DaemonInfoFile>,
@@ -46,11 +47,7 @@ pub struct ConfigReloader {
 }
 
 impl ConfigReloader {
-    pub async fn run(
-        mut self,
-        commands: UnboundedSender<DaemonCommand>,
-        mut requests: UnboundedReceiver<ReloadRequest>,
-    ) {
+    pub async fn run(mut self, mut requests: UnboundedReceiver<ReloadRequest>) {
         let mut had_config = self.home.config().exists();
         let (mut attempts, mut loaded_at) = (1, Instant::now());
         let (watched, mut may_have_changed) = (self.watched_files(), true);
@@ -78,7 +75,7 @@ impl ConfigReloader {
                 had_config |= self.home.config().exists();
                 let setup = self.reload(had_config).await.map(Box::new).map_err(|failure| failure.message);
                 let outcome = setup.as_ref().map(drop).map_err(String::clone);
-                let _ = commands.send(DaemonCommand::Reconfigure(setup.map_err(anyhow::Error::msg)));
+                let _ = self.commands.send(DaemonCommand::Reconfigure(setup.map_err(anyhow::Error::msg)));
                 self.info_file.update(|info| {
                     info.config_seen = self.files.as_ref().map_or(0, fingerprint);
                     info.config_refused = outcome.clone().err();
@@ -90,7 +87,7 @@ impl ConfigReloader {
                 if let Ok(setup) = self.reload(had_config).await
                     && self.wiring.broken < before
                 {
-                    let _ = commands.send(DaemonCommand::Reconfigure(Ok(Box::new(setup))));
+                    let _ = self.commands.send(DaemonCommand::Reconfigure(Ok(Box::new(setup))));
                 }
                 (attempts, loaded_at) = (attempts + 1, Instant::now());
             }

@@ -127,6 +127,7 @@ pub async fn serve(
         scope,
         wiring,
         has_budgets,
+        commands: commands.clone(),
         servers,
         info_file,
         control,
@@ -134,7 +135,7 @@ pub async fn serve(
         database: server,
         files: Ok(files),
     };
-    let reloading = tokio::spawn(reloading.run(commands.clone(), reload_requests));
+    let reloading = tokio::spawn(reloading.run(reload_requests));
     let mut checking = JoinSet::new();
     if let Some(checks) = later_checks {
         checking.spawn(async move {

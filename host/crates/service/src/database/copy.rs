@@ -54,9 +54,8 @@ async fn require_idle(home: &Home, queries: &Queries) -> Result {
             .hint("start the daemon, let it deal with that, and stop it again"));
     }
     let members = queries.members().await?;
-    let has_runs = |name: &str| {
-        queries.sessions.iter().any(|it| queries.other_machine(it) == Some(name) && it.live_run().is_some())
-    };
+    let running = queries.sessions.iter().filter(|it| it.live_run().is_some());
+    let has_runs = |name: &str| running.clone().any(|it| queries.other_machine(it) == Some(name));
     let busy = members.iter().find(|it| {
         it.presence() == MemberPresence::Up || (it.presence() == MemberPresence::Away && has_runs(&it.name))
     });

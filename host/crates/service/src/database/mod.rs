@@ -57,24 +57,20 @@ pub async fn open(location: &DatabaseLocation) -> Result<Store> {
 
 /// Turns an error of the database at `location` into words for its user.
 pub fn unusable(location: &DatabaseLocation) -> impl Fn(StoreError) -> Failure + Copy {
-    move |error| failure_of(location, error)
-}
-
-fn failure_of(location: &DatabaseLocation, error: StoreError) -> Failure {
-    let hint = match (&error, location) {
-        (StoreError::Newer(_), _) => "update copilotd",
-        (StoreError::NameInUse(_), _) => "if one home folder is a copy of the other, delete `member-name` in the copy",
-        (StoreError::NotEmpty(_), _) => "copy only into a new database; nothing was changed",
-        (_, DatabaseLocation::Postgres(_)) if error.is_transient() => {
-            "check that the server is up, and the URL's host and certificate"
-        }
-        (_, DatabaseLocation::Postgres(_)) => {
-            "check the URL's user, password, name and `sslmode`, and that the user owns the database"
-        }
-        _ => "check the disk, or restore the file from a backup; it was left as it is, and so were the worktrees",
-    };
-    let mut failure = Failure::new(format!("the database {location} cannot be used: {error}")).hint(hint);
-    failure.is_outage =
-        matches!((error, location), (StoreError::Timeout | StoreError::Database(_), DatabaseLocation::Postgres(_)));
-    failure
+    let is_server = matches!(location, DatabaseLocation::Postgres(_));
+    move |error: StoreError| {
+        let hint = match &error {
+            StoreError::Newer(_) => "update copilotd",
+            StoreError::NameInUse(_) => "if one home folder is a copy of the other, delete `member-name` in the copy",
+            StoreError::NotEmpty(_) => "copy only into a new database; nothing was changed",
+            _ if !is_server => {
+                "check the disk, or restore the file from a backup; it was left as it is, and so were the worktrees"
+            }
+            _ if error.is_transient() => "check that the server is up, and the URL's host and certificate",
+            _ => "check the URL's user, password, name and `sslmode`, and that the user owns the database",
+        };
+        let mut failure = Failure::new(format!("the database {location} cannot be used: {error}")).hint(hint);
+        failure.is_outage = is_server && matches!(error, StoreError::Timeout | StoreError::Database(_));
+        failure
+    }
 }

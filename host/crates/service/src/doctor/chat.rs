@@ -61,13 +61,11 @@ impl Diagnostics {
     }
 
     async fn check_channels(&mut self, bot: &Bot, me: &User, config: &Config) {
-        let served =
-            config.chat.channels.iter().filter(|channel| channel.platform == bot.platform && channel.bot == bot.name);
-        let notified = config
-            .all_rules()
-            .filter_map(|(_, _, rule)| rule.notify.as_ref())
-            .filter(|notify| notify.platform == bot.platform && notify.bot == bot.name);
+        let is_its = |platform: &str, name: &str| platform == bot.platform && name == bot.name;
+        let served = config.chat.channels.iter().filter(|channel| is_its(&channel.platform, &channel.bot));
         let served = served.map(|channel| (&channel.id, channel.working_directory.as_ref()));
+        let notified = config.all_rules().filter_map(|(_, _, rule)| rule.notify.as_ref());
+        let notified = notified.filter(|notify| is_its(&notify.platform, &notify.bot));
         for (id, folder) in served.chain(notified.map(|notify| (&notify.channel, None))) {
             let found = match (bot.api.missed(me, id, clock::now(), &[]).await, folder) {
                 (Err(error), _) => Err(error).or_hint(format!("use the channel's id, and add {} to it", me.name)),

@@ -113,13 +113,11 @@ async fn check_repository(setup: &DaemonSetup, worktrees: &GitWorktrees, source:
         return Ok("found".into());
     }
     let expected = worktrees.likely_clone(repo).await;
+    let advice = "put the clone there, set `repoHome`, or give the rule a `codeHost`";
     match (worktrees.find(repo, &repository).await.map_err(Failure::new)?, repository.clone_url) {
         (Some(clone), _) => Ok(clone.display().to_string()),
         (None, Some(_)) => Ok(format!("to be cloned into {}", expected.display())),
-        (None, None) => Err(Failure::new(format!(
-            "{} is not a git repository; put the clone there, set `repoHome`, or give the rule a `codeHost`",
-            expected.display()
-        ))),
+        (None, None) => Err(Failure::new(format!("{} is not a git repository; {advice}", expected.display()))),
     }
 }
 

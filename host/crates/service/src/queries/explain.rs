@@ -1,11 +1,12 @@
 //! Why a subject did or did not start, and what it waits for.
 
 use copilotd_config::Home;
+use copilotd_core::RuleMatch::{Matches, Unmatched};
 use copilotd_core::ports::SourceError;
 use copilotd_core::text::same_name;
 use copilotd_core::{
-    AdmissionState, ApprovalStatus, FleetPolicy, KeyError, Policy, QueueObstacle, RuleCondition, RuleMatch, Session,
-    SessionKey, SessionState, SessionStatus, admit, find_session, outlook,
+    AdmissionState, ApprovalStatus, FleetPolicy, KeyError, Policy, QueueObstacle, RuleCondition, Session, SessionKey,
+    SessionState, SessionStatus, admit, find_session, outlook,
 };
 use copilotd_daemon::SubjectReport;
 use copilotd_store::{MemberPresence, MemberRecord};
@@ -59,17 +60,12 @@ pub async fn explain(home: &Home, typed: &str) -> Result<Explanation> {
         other => other.to_string(),
     });
     let viewer = queries.viewer().await?;
+    let is_released = session.is_some_and(|session| session.ending().is_some_and(|ending| ending.released));
     let mut outlook = match (session, &reading) {
-        (Some(session), Ok(SubjectReport { rule_match: RuleMatch::Unmatched { why }, .. }))
-            if session.ending().is_none() =>
-        {
+        (Some(session), Ok(SubjectReport { rule_match: Unmatched { why }, .. })) if session.ending().is_none() => {
             format!("It ends at the next poll, since {why}.")
         }
-        (Some(session), Ok(report @ SubjectReport { rule_match: RuleMatch::Matches { .. }, .. }))
-            if session.ending().is_some_and(|ending| ending.released) =>
-        {
-            new_outlook(&key, report)
-        }
+        (_, Ok(report @ SubjectReport { rule_match: Matches { .. }, .. })) if is_released => new_outlook(&key, report),
         (Some(session), _) if queries.is_shared() => {
             let members = queries.members().await?;
             fleet_outlook(session, &queries.sessions, &setup.policy, &viewer.admission, &members)
@@ -92,7 +88,7 @@ pub async fn explain(home: &Home, typed: &str) -> Result<Explanation> {
         title: title.cloned().unwrap_or_default(),
         problem,
         matching_rule: report.as_ref().and_then(|report| match &report.rule_match {
-            RuleMatch::Matches { rule } => Some(rule.clone()),
+            Matches { rule } => Some(rule.clone()),
             _ => None,
         }),
         rules: report.into_iter().flat_map(|report| report.rules).map(verdict).collect(),
@@ -175,23 +171,21 @@ fn fleet_outlook(
 
 /// For a subject that has no session, or whose session would start again.
 fn new_outlook(key: &SessionKey, report: &SubjectReport) -> String {
+    use ApprovalStatus::{Approved, Missing, NotNeeded};
     match &report.rule_match {
-        RuleMatch::Matches { rule } => {
+        Matches { rule } => {
             let approval = match &report.approval {
-                Some(ApprovalStatus::NotNeeded) => String::new(),
-                Some(ApprovalStatus::Approved(approval)) => {
-                    format!(" It is an outsider's, and {} has approved it.", approval.by)
+                Some(NotNeeded) => String::new(),
+                Some(Approved(approval)) => format!(" It is an outsider's, and {} has approved it.", approval.by),
+                Some(Missing(missing)) => {
+                    let (why, key) = (&missing.why, key.for_shell());
+                    format!(" It then waits for approval, since {why}. `copilotd session approve {key}` gives that.")
                 }
-                Some(ApprovalStatus::Missing(missing)) => format!(
-                    " It then waits for approval, since {}. `copilotd session approve {}` gives that.",
-                    missing.why,
-                    key.for_shell()
-                ),
                 None => " Whether it needs approval could not be checked.".into(),
             };
             format!("It is queued under the rule `{rule}` at the next poll.{approval}")
         }
-        RuleMatch::Unmatched { why } => format!("It does not start, since {why}."),
+        Unmatched { why } => format!("It does not start, since {why}."),
         _ => "It does not start until a condition that could not be checked has an answer.".into(),
     }
 }

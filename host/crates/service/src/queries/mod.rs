@@ -121,10 +121,8 @@ impl Queries {
 
     /// With no database yet, the answer is empty.
     pub async fn query<T: Default>(&self, ask: impl AsyncFnOnce(&Store) -> copilotd_store::Result<T>) -> Result<T> {
-        match &self.store {
-            Some(store) => ask(store).await.map_err(unusable(&self.location)),
-            None => Ok(T::default()),
-        }
+        let Some(store) = &self.store else { return Ok(T::default()) };
+        ask(store).await.map_err(unusable(&self.location))
     }
 
     pub async fn admission(&self) -> Result<AdmissionState> {
@@ -176,9 +174,7 @@ impl Queries {
     }
 
     pub fn find_damaged(&self, typed: &str) -> Option<&DamagedSession> {
-        self.damaged
-            .iter()
-            .find(|damaged| same_name(typed, &damaged.qualified_key) || same_name(typed, &damaged.short_key))
+        self.damaged.iter().find(|it| same_name(typed, &it.qualified_key) || same_name(typed, &it.short_key))
     }
 
     pub fn find(&self, typed: &str) -> Result<&Session> {

@@ -113,6 +113,7 @@ impl SessionViewer {
             }
             _ => (None, None),
         };
+        let retry_at = if let SessionState::Retrying { at, .. } = session.state { Some(JsonTime(at)) } else { None };
         let report = session.latest_run().and_then(|run| self.runner.report(&run));
         let working = report.as_ref().filter(|_| session.working_run().is_some());
         let approval = session.task.approval.as_ref().filter(|_| session.task.missing_approval.is_none());
@@ -140,10 +141,7 @@ impl SessionViewer {
             refused: report.iter().flat_map(|report| report.refused.clone()).collect(),
             run_count: session.runs.count,
             retry_count: session.progress.failures.retries,
-            retry_at: match session.state {
-                SessionState::Retrying { at, .. } if session.hold.is_none() => Some(JsonTime(at)),
-                _ => None,
-            },
+            retry_at: retry_at.filter(|_| session.hold.is_none()),
             redispatch_count: session.progress.round.number,
             check_fix_count: session.progress.repairs.checks.runs,
             conflict_fix_count: session.progress.repairs.conflict.runs,

@@ -106,10 +106,8 @@ pub async fn status(
     })?;
     let stored = if info.is_some() || queries.is_shared() { queries.troubles().await? } else { Vec::new() };
     let mut troubles: Vec<_> = stored.into_iter().map(TroubleView::from).collect();
-    let loaded = match &info {
-        Some(info) => copilotd_config::load(&home.with_bridge_config(info.bridge_config.clone())),
-        None => copilotd_config::load(home),
-    };
+    let daemons_home = info.as_ref().map(|info| home.with_bridge_config(info.bridge_config.clone()));
+    let loaded = copilotd_config::load(daemons_home.as_ref().unwrap_or(home));
     let watched = match (&info, &loaded) {
         // A running daemon reports a broken config itself.
         (Some(info), _) => info.watching.clone(),

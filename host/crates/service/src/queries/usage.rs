@@ -101,10 +101,8 @@ fn named(kind: &'static str, sums: BTreeMap<String, Spend>) -> Vec<UsageRow> {
 
 fn limits(policy: &Policy, rows: &[SpendRecord], today: Day) -> Vec<DailyLimit> {
     let of = |rule: Option<&String>, budget: &Budget| {
-        let counts = |row: &&SpendRecord| {
-            row.day == today && rule.is_none_or(|rule| rule.to_lowercase() == row.rule.to_lowercase())
-        };
-        let spent: Spend = rows.iter().filter(counts).map(|row| row.spend).sum();
+        let is_its = |row: &&SpendRecord| rule.is_none_or(|rule| rule.to_lowercase() == row.rule.to_lowercase());
+        let spent: Spend = rows.iter().filter(|row| row.day == today).filter(is_its).map(|row| row.spend).sum();
         let limit = |(measure, limit): (&BudgetMetric, &u64)| DailyLimit {
             rule: rule.cloned(),
             measure: measure.key(),

@@ -64,10 +64,7 @@ impl LastUpdateCheck {
     }
 
     fn wait(&self, now: Timestamp) -> Duration {
-        let pause = match self.failures {
-            0 => INTERVAL,
-            failures => BACKOFF.delay(failures),
-        };
+        let pause = if self.failures == 0 { INTERVAL } else { BACKOFF.delay(self.failures) };
         pause.saturating_sub(now.since(self.at))
     }
 }

@@ -20,10 +20,8 @@ pub fn this_version() -> Version {
 
 /// For a daemon that is about to start. If a newer program is staged, the command goes on as that one.
 pub async fn install_staged(reporter: &dyn Reporter) -> Result {
-    let Ok(Some(installation)) = InstalledProgram::find().inspect_err(|failure| reporter.warn(&failure.to_string()))
-    else {
-        return Ok(());
-    };
+    let found = InstalledProgram::find().inspect_err(|failure| reporter.warn(&failure.to_string()));
+    let Ok(Some(installation)) = found else { return Ok(()) };
     match installation.swap().await {
         Ok(SwapOutcome::Done(version)) => {
             reporter.say(&format!("Updated to {version}."));
@@ -34,9 +32,8 @@ pub async fn install_staged(reporter: &dyn Reporter) -> Result {
         Ok(SwapOutcome::NothingNewer) => {}
         Ok(SwapOutcome::InUse) => {
             if let Some(version) = installation.staged().await {
-                reporter.warn(&format!(
-                    "version {version} is installed only once the other home folders' daemons have stopped too"
-                ));
+                let when = "only once the other home folders' daemons have stopped too";
+                reporter.warn(&format!("version {version} is installed {when}"));
             }
         }
         Err(failure) => reporter.warn(&format!("the update is not installed: {failure}")),

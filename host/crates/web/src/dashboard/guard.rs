@@ -22,14 +22,12 @@ impl AccessGuard {
     pub(super) fn check_host_and_origin(&self, headers: &HeaderMap) -> Result<(), HttpError> {
         let host = header(headers, "host").unwrap_or_default();
         if !LOOPBACK.iter().any(|name| is_named(host, name)) && !self.is_listed(host) {
-            return Err(forbidden(
-                "That is not a name of this dashboard. If it is yours, add it to `dashboard.hosts`.",
-            ));
+            let why = "That is not a name of this dashboard. If it is yours, add it to `dashboard.hosts`.";
+            return Err(forbidden(why));
         }
         let is_own = |origin: &str| {
-            origin
-                .split_once("://")
-                .is_some_and(|(_, from)| from.eq_ignore_ascii_case(host) || self.is_proxy(from, host))
+            let Some((_, from)) = origin.split_once("://") else { return false };
+            from.eq_ignore_ascii_case(host) || self.is_proxy(from, host)
         };
         match headers.get("origin").is_none_or(|origin| origin.to_str().is_ok_and(is_own)) {
             true => Ok(()),
