@@ -96,10 +96,7 @@ impl Caller {
     }
 
     pub fn run(&self) -> Option<RunId> {
-        match self {
-            Caller::Operator | Caller::Control | Caller::Chat => None,
-            Caller::Agent { run, .. } => run.clone(),
-        }
+        if let Caller::Agent { run, .. } = self { run.clone() } else { None }
     }
 }
 

@@ -26,6 +26,7 @@ pub enum Command {
 }
 
 pub async fn execute(home: &Home, command: Command) -> Result {
+    use DatabaseLocation::{Postgres, Sqlite};
     Caller::detect(home).require_operator("copy the database")?;
     let queries = Queries::load(home, &Terminal).await?;
     if !queries.query(async |_| Ok(true)).await? {
@@ -38,13 +39,11 @@ pub async fn execute(home: &Home, command: Command) -> Result {
             let rows = database::copy(&queries, &target, &Terminal).await?;
             say(format!("Copied all {rows} rows to {target}, and verified them."));
             say(match &target {
-                DatabaseLocation::Postgres(_) => {
-                    "To use it, set `database.url` to its URL, and start the daemon.".into()
-                }
-                DatabaseLocation::Sqlite(path) if *path == home.database() => {
+                Postgres(_) => "To use it, set `database.url` to its URL, and start the daemon.".into(),
+                Sqlite(path) if *path == home.database() => {
                     "To use it, run `copilotd config --set database.url=`.".into()
                 }
-                DatabaseLocation::Sqlite(_) => {
+                Sqlite(_) => {
                     format!("To use it, move it to {}, and leave `database.url` unset.", home.database().display())
                 }
             });
@@ -66,6 +65,5 @@ fn parse_target(typed: &str) -> Result<DatabaseLocation> {
     let path = path.filter(|path| !path.is_empty()).ok_or_else(|| {
         Failure::usage("--to names no database").hint("write postgres://user@host/name, or sqlite:PATH")
     })?;
-    let here = std::env::current_dir().context("the current folder")?;
-    Ok(DatabaseLocation::Sqlite(copilotd_config::resolve_path(&here, Path::new(path))))
+    Ok(DatabaseLocation::Sqlite(copilotd_config::resolve_path(&super::current_folder()?, Path::new(path))))
 }

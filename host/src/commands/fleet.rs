@@ -74,9 +74,8 @@ async fn drain(home: &Home, queries: &Queries, typed: Option<String>, is_drainin
     Caller::detect(home).require_operator("drain a machine")?;
     let members = queries.members().await?;
     let wanted = typed.or(home.stored_member_name());
-    let Some(MemberRecord { name, is_draining: was_draining, .. }) =
-        members.iter().find(|it| wanted.as_ref().is_some_and(|name| same_name(&it.name, name.trim())))
-    else {
+    let found = members.iter().find(|it| wanted.as_ref().is_some_and(|name| same_name(&it.name, name.trim())));
+    let Some(MemberRecord { name, is_draining: was_draining, .. }) = found else {
         let which = wanted.map_or("this machine".into(), |name| format!("`{name}`"));
         return Err(Failure::new(format!("{which} is not in the fleet")).hint("name one from `copilotd fleet list`"));
     };
@@ -85,9 +84,8 @@ async fn drain(home: &Home, queries: &Queries, typed: Option<String>, is_drainin
         say(format!("{name} {}.", if *was_draining { "takes work again" } else { "was not out of service" }));
         return Ok(());
     }
-    say(format!(
-        "{name} starts no new run. Its sessions move to the others as their runs end, with what they have pushed."
-    ));
+    let effect = "Its sessions move to the others as their runs end, with what they have pushed.";
+    say(format!("{name} starts no new run. {effect}"));
     say("It can be stopped once `copilotd fleet list` shows it as drained. --undo puts it back in service.");
     if !members.iter().any(|other| other.name != *name && other.takes_work()) {
         warn("no other machine is up, so its sessions wait until one is");

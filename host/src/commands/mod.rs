@@ -25,7 +25,7 @@ mod update;
 mod usage;
 
 use std::num::NonZeroU32;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use copilotd_config::Home;
 use copilotd_runner::RunRole;
@@ -106,7 +106,7 @@ pub enum Command {
     DemoAgent,
     /// Write the man pages into a folder
     #[command(hide = true)]
-    Manual { folder: std::path::PathBuf },
+    Manual { folder: PathBuf },
     #[command(name = precompile::SUBCOMMAND, hide = true)]
     Precompile { plugins: Vec<String> },
 }
@@ -182,6 +182,10 @@ pub fn execute(command: Command, name: &str) -> Result {
     };
     copilotd_service::logs::log_command(&home()?, name, &result);
     result
+}
+
+fn current_folder() -> Result<PathBuf> {
+    std::env::current_dir().context("the current folder")
 }
 
 fn parse_count(typed: &str) -> std::result::Result<NonZeroU32, &'static str> {

@@ -28,12 +28,10 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 }
 
 fn print_daemon(home: &Home, report: &StatusReport) {
-    let daemon = match (report.running, report.pid.zip(report.started_at)) {
-        (_, Some((pid, JsonTime(since)))) => {
-            Cell::styled(format!("running as process {pid}, started {}", relative(since)), GOOD)
-        }
-        (true, None) => "starting".into(),
-        (false, None) => Cell::styled(start_advice(home), WAITING),
+    let daemon = match report.pid.zip(report.started_at) {
+        Some((pid, since)) => Cell::styled(format!("running as process {pid}, started {}", relative(since.0)), GOOD),
+        None if report.running => "starting".into(),
+        None => Cell::styled(start_advice(home), WAITING),
     };
     let mut rows = vec![("Daemon", daemon)];
     rows.extend(report.paused_since.map(|JsonTime(since)| {
@@ -88,8 +86,7 @@ fn source_rows(watched: &[WatchedRepo], sources: &[SourceView]) -> Vec<(&'static
         let repos = watched.iter().filter(|one| one.source == *name);
         if count <= MAX_REPOSITORIES_SHOWN {
             rows.extend(repos.map(|WatchedRepo { repo, polled_at, .. }| {
-                let polled =
-                    polled_at.map_or("not polled yet".into(), |JsonTime(at)| format!("polled {}", relative(at)));
+                let polled = polled_at.map_or("not polled yet".into(), |at| format!("polled {}", relative(at.0)));
                 ("Watching", format!("{name}:{repo}, {polled}").into())
             }));
         } else {

@@ -94,11 +94,9 @@ async fn check(installation: Option<InstalledProgram>, args: Args) -> Result {
 
 fn why_not(newest: &Version) -> Option<String> {
     let running = this_version();
-    match newest.cmp_precedence(&running) {
-        Ordering::Greater => None,
-        Ordering::Equal => Some(format!("This is {running}, the newest version.")),
-        Ordering::Less => {
-            Some(format!("This is {running}. The source offers only {newest}, and an update never goes back."))
-        }
-    }
+    Some(match newest.cmp_precedence(&running) {
+        Ordering::Greater => return None,
+        Ordering::Equal => format!("This is {running}, the newest version."),
+        Ordering::Less => format!("This is {running}. The source offers only {newest}, and an update never goes back."),
+    })
 }

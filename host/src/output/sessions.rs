@@ -37,9 +37,9 @@ fn print_table(views: &[SessionView]) {
     output::list(["SESSION", "STATUS", "PR", "UPDATED", "TITLE"], views.iter().map(row));
     for view in views {
         let dialog = view.dialog.as_ref().map(|dialog| format!("it waits for permission: {}", one_line(dialog, 200)));
-        let remarks =
-            [view.explanation().filter(|_| view.status != SessionStatus::Completed), view.note.clone(), dialog];
-        let refused = view.refused.iter().filter(|_| view.status != SessionStatus::Completed).map(ToString::to_string);
+        let is_completed = view.status == SessionStatus::Completed;
+        let remarks = [view.explanation().filter(|_| !is_completed), view.note.clone(), dialog];
+        let refused = view.refused.iter().filter(|_| !is_completed).map(ToString::to_string);
         let remarks = remarks.into_iter().flatten().chain(refused).map(|remark| Cell::styled(remark, WAITING));
         let lines: Vec<[Cell; 1]> = view.remote_url.iter().map(Cell::from).chain(remarks).map(|line| [line]).collect();
         if !lines.is_empty() {
@@ -52,10 +52,8 @@ fn print_table(views: &[SessionView]) {
 pub fn status_cell(status: SessionStatus) -> Cell {
     let style = match status {
         SessionStatus::Dispatching | SessionStatus::Running => GOOD,
-        SessionStatus::WaitingForApproval
-        | SessionStatus::WaitingForFeedback
-        | SessionStatus::WaitingForReview
-        | SessionStatus::Held => WAITING,
+        SessionStatus::WaitingForApproval | SessionStatus::WaitingForFeedback => WAITING,
+        SessionStatus::WaitingForReview | SessionStatus::Held => WAITING,
         SessionStatus::Orphaned | SessionStatus::Failed => BAD,
         SessionStatus::Pending | SessionStatus::Completed => FAINT,
     };

@@ -124,12 +124,11 @@ impl DemoScript<'_> {
             }
             let queries = Queries::load(&self.folder.home, &Terminal).await?;
             let Some(session) = queries.sessions.first() else { return Ok(None) };
+            let is_lost = session.checkout.on_disk().is_none() || session.status() == SessionStatus::Failed;
             match &session.state {
                 _ if is_wanted(session) => Ok(queries.query(Store::outbox).await?.is_empty().then(|| session.clone())),
                 SessionState::Retrying { detail, .. } => Err(Failure::new(detail).hint(&see_log)),
-                SessionState::Ended(ending)
-                    if session.checkout.on_disk().is_none() || session.status() == SessionStatus::Failed =>
-                {
+                SessionState::Ended(ending) if is_lost => {
                     Err(Failure::new(format!("the session ended early: {}", ending.reason)).hint(&see_log))
                 }
                 _ => Ok(None),

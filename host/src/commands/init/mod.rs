@@ -63,9 +63,7 @@ pub struct Args {
 
 struct InitAnswers {
     user: String,
-    repo_home: String,
-    max_instances: String,
-    default_model: String,
+    settings: [(&'static str, String); 3],
     rules: Vec<DefaultRule>,
     repos: Vec<String>,
     after_create: String,
@@ -101,9 +99,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     step(6, "Repositories");
     let mut answers = InitAnswers {
         user,
-        repo_home,
-        max_instances,
-        default_model,
+        settings: [("repoHome", repo_home), ("maxInstances", max_instances), ("defaultModel", default_model)],
         rules,
         has_new_repos: !args.repo.is_empty(),
         has_new_user: args.user.is_some(),
@@ -173,14 +169,9 @@ async fn check_tools(args: &Args, config: &Config, wiring: &mut Wiring, question
 
 impl InitAnswers {
     fn write(&self, draft: &ConfigDraft) -> Result {
-        let settings = [
-            ("currentUser", &self.user),
-            ("repoHome", &self.repo_home),
-            ("maxInstances", &self.max_instances),
-            ("defaultModel", &self.default_model),
-        ];
-        for (key, text) in settings {
-            draft.set_text(&[key], text)?;
+        draft.set_text(&["currentUser"], &self.user)?;
+        for (key, text) in &self.settings {
+            draft.set_text(&[*key], text)?;
         }
         if !self.after_create.is_empty() || draft.config.workspace_hooks.after_create.is_some() {
             draft.set_text(&["workspaceHooks", "afterCreate"], &self.after_create)?;

@@ -68,8 +68,7 @@ impl DispatchFlag {
             [false, true] => DispatchFlag::Prs,
             [_, false] => DispatchFlag::Issues,
         };
-        let choices =
-            [(DispatchFlag::Issues, "Issues"), (DispatchFlag::Prs, "Pull requests"), (DispatchFlag::Both, "Both")];
+        let choices = [(Self::Issues, "Issues"), (Self::Prs, "Pull requests"), (Self::Both, "Both")];
         questions.one_of(flag, "Give agents to", &choices, current)
     }
 }
@@ -82,16 +81,14 @@ pub fn existing(config: &Config, kind: RuleKind) -> Option<(&str, &CommonRule)> 
 impl RuleFlags {
     pub fn ask(&self, dispatch: DispatchFlag, config: &Config, questions: Questions) -> Result<Vec<DefaultRule>> {
         let has_pull_flags = self.pr_label.is_some() || self.base.is_some() || self.branch_strategy.is_some();
-        let stray = match dispatch {
-            DispatchFlag::Issues if has_pull_flags => {
-                Some("--pr-label, --base and --branch-strategy are for pull requests")
-            }
-            DispatchFlag::Prs if self.label.is_some() => Some("--label is for issues"),
-            _ => None,
+        let stray = |flags: &str| {
+            Failure::usage(format!("{flags}, which get no agent")).hint("add --dispatch both, or leave that out")
         };
-        if let Some(stray) = stray {
-            let problem = format!("{stray}, which get no agent");
-            return Err(Failure::usage(problem).hint("add --dispatch both, or leave that out"));
+        if dispatch == DispatchFlag::Issues && has_pull_flags {
+            return Err(stray("--pr-label, --base and --branch-strategy are for pull requests"));
+        }
+        if dispatch == DispatchFlag::Prs && self.label.is_some() {
+            return Err(stray("--label is for issues"));
         }
         let mut rules = Vec::new();
         if dispatch != DispatchFlag::Prs {

@@ -106,9 +106,8 @@ fn keep_secrets_hidden(home: &Home, old: &InstalledPlugin, asked: &[Capability])
     let kept: Vec<String> = asked.iter().filter_map(secret).collect();
     for setting in old.capabilities.iter().filter_map(secret).filter(|setting| !kept.contains(setting)) {
         let config = copilotd_config::load(home)?.config;
-        if let Some((user, _)) =
-            settings_for(&config, &old.name).iter().find(|(_, settings)| settings.contains_key(&setting))
-        {
+        let users = settings_for(&config, &old.name);
+        if let Some((user, _)) = users.iter().find(|(_, settings)| settings.contains_key(&setting)) {
             return Err(Failure::new(format!("this version would be shown the secret `{setting}` of {user}"))
                 .hint("nothing was installed; take that setting out of the config first"));
         }

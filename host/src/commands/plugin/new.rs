@@ -90,23 +90,17 @@ pub fn execute(Args { name, kind, lang }: Args) -> Result {
 }
 
 fn example(kind: KindFlag, language: Language) -> (&'static str, &'static [(&'static str, &'static str)]) {
+    use KindFlag::{Branch, Chat, Source, Trust};
+    use Language::{Python, Rust};
     match (language, kind) {
-        (Language::Rust, KindFlag::Source) => example!("tracker", "src/lib.rs", "src/tests.rs"),
-        (Language::Rust, KindFlag::Trust) => example!("team", "src/lib.rs", "src/tests.rs"),
-        (Language::Rust, KindFlag::Branch) => example!("branch-names", "src/lib.rs", "src/tests.rs"),
-        (Language::Rust, KindFlag::Chat) => example!("plain-chat", "src/lib.rs", "src/tests.rs"),
-        (Language::Python, KindFlag::Chat) => {
-            example!("python-chat", "app.py", "logic.py", "test_logic.py", "pyproject.toml")
-        }
-        (Language::Python, KindFlag::Source) => {
-            example!("python-source", "app.py", "logic.py", "test_logic.py", "pyproject.toml")
-        }
-        (Language::Python, KindFlag::Trust) => {
-            example!("python-trust", "logic.py", "app.py", "test_logic.py", "pyproject.toml")
-        }
-        (Language::Python, KindFlag::Branch) => {
-            example!("python-branch", "logic.py", "app.py", "test_logic.py", "pyproject.toml")
-        }
+        (Rust, Source) => example!("tracker", "src/lib.rs", "src/tests.rs"),
+        (Rust, Trust) => example!("team", "src/lib.rs", "src/tests.rs"),
+        (Rust, Branch) => example!("branch-names", "src/lib.rs", "src/tests.rs"),
+        (Rust, Chat) => example!("plain-chat", "src/lib.rs", "src/tests.rs"),
+        (Python, Chat) => example!("python-chat", "app.py", "logic.py", "test_logic.py", "pyproject.toml"),
+        (Python, Source) => example!("python-source", "app.py", "logic.py", "test_logic.py", "pyproject.toml"),
+        (Python, Trust) => example!("python-trust", "logic.py", "app.py", "test_logic.py", "pyproject.toml"),
+        (Python, Branch) => example!("python-branch", "logic.py", "app.py", "test_logic.py", "pyproject.toml"),
     }
 }
 

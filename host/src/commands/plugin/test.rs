@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use copilotd_config::{Home, PluginKind, replace_file, setting_name};
-use copilotd_plugins::contract::{self, ContractCheck, ContractOutcome};
+use copilotd_plugins::contract::ContractOutcome::{Failed, Passed, Skipped};
+use copilotd_plugins::contract::{self, ContractCheck};
 use copilotd_plugins::{HttpRecording, Plugin, PluginSetupError, built_in_names};
 use copilotd_service::{Context, Failure, Result};
 use serde_json::{Map, Value};
 
 use super::open;
+use crate::commands::current_folder;
 use crate::output::{self, BAD, Cell, FAINT, Format, GOOD, say};
 
 #[derive(clap::Args)]
@@ -82,9 +84,7 @@ async fn source(home: &Home, plugin: Plugin, args: &Args) -> Result<Vec<Contract
         (None, None) if args.repo.is_none() => {
             return Ok(vec![ContractCheck::skipped("the contract", "it needs --settings and --repo")]);
         }
-        (None, settings) => {
-            (settings.clone().unwrap_or_default(), std::env::current_dir().context("the current folder")?)
-        }
+        (None, settings) => (settings.clone().unwrap_or_default(), current_folder()?),
     };
     let tape = match &args.replay {
         Some(file) => Some(
@@ -101,7 +101,7 @@ async fn source(home: &Home, plugin: Plugin, args: &Args) -> Result<Vec<Contract
     };
     let Some(repo) = &args.repo else { return Ok(vec![ContractCheck::skipped("the contract", "it needs --repo")]) };
     let checks = contract::source(&source, repo, args.write_on.as_deref()).await;
-    let has_failed = checks.iter().any(|check| matches!(check.outcome, ContractOutcome::Failed(_)));
+    let has_failed = checks.iter().any(|check| matches!(check.outcome, Failed(_)));
     if let Some((file, tape)) = args.record.as_ref().filter(|file| !(has_failed && file.exists())).zip(tape) {
         let written =
             std::path::absolute(file).and_then(|file| replace_file(&file, format!("{:#}\n", serde_json::json!(*tape))));
@@ -114,7 +114,7 @@ async fn chat(plugin: Plugin, args: &Args) -> Result<Vec<ContractCheck>> {
     let Some(settings) = args.settings.clone() else {
         return Ok(vec![ContractCheck::skipped("the contract", "it needs --settings")]);
     };
-    Ok(match plugin.into_chat(settings, &std::env::current_dir().context("the current folder")?).await {
+    Ok(match plugin.into_chat(settings, &current_folder()?).await {
         Ok(chat) => contract::chat(&chat, args.write_on.as_deref()).await,
         Err(fault) => refused_settings(fault),
     })
@@ -125,14 +125,12 @@ fn refused_settings(why: PluginSetupError) -> Vec<ContractCheck> {
 }
 
 fn report(checks: &[ContractCheck], format: Format) -> Result {
-    let failed: Vec<_> = checks.iter().filter(|check| matches!(check.outcome, ContractOutcome::Failed(_))).collect();
-    let skipped = checks.iter().filter(|check| matches!(check.outcome, ContractOutcome::Skipped(_))).count();
+    let failed: Vec<_> = checks.iter().filter(|check| matches!(check.outcome, Failed(_))).collect();
+    let skipped = checks.iter().filter(|check| matches!(check.outcome, Skipped(_))).count();
     let row = |check: &ContractCheck| match &check.outcome {
-        ContractOutcome::Passed(seen) => [Cell::styled("✓", GOOD), check.name.into(), seen.into()],
-        ContractOutcome::Failed(why) => [Cell::styled("✗", BAD), check.name.into(), why.into()],
-        ContractOutcome::Skipped(why) => {
-            [Cell::styled("-", FAINT), check.name.into(), format!("not run: {why}").into()]
-        }
+        Passed(seen) => [Cell::styled("✓", GOOD), check.name.into(), seen.into()],
+        Failed(why) => [Cell::styled("✗", BAD), check.name.into(), why.into()],
+        Skipped(why) => [Cell::styled("-", FAINT), check.name.into(), format!("not run: {why}").into()],
     };
     format.print(&checks, |checks| {
         output::table(0, checks.iter().map(row));

@@ -52,9 +52,8 @@ pub fn execute(home: &Home, args: Args) -> Result {
 pub fn rules_of(config: &Config) -> Vec<RuleView> {
     let listed = |kind, name: &String, settings| RuleView { name: name.clone(), kind, settings };
     let for_issues = config.rules.iter().map(|(name, rule)| listed(RuleKind::Issue, name, json!(rule)));
-    for_issues
-        .chain(config.pull_request_rules.iter().map(|(name, rule)| listed(RuleKind::PullRequest, name, json!(rule))))
-        .collect()
+    let for_pulls = config.pull_request_rules.iter();
+    for_issues.chain(for_pulls.map(|(name, rule)| listed(RuleKind::PullRequest, name, json!(rule)))).collect()
 }
 
 impl RuleView {

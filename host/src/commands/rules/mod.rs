@@ -16,6 +16,8 @@ use crate::commands::config::await_reload;
 use crate::output::{paragraph, say, warn};
 
 pub const DEFAULT_RULE: &str = "Default";
+const UNCHANGED: &str =
+    "The rule is like that already, so nothing was changed. `copilotd rules update --help` lists the flags.";
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -105,10 +107,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         Command::Add(args) => return report(home, "Added", &edit::add(home, &args)?).await,
         Command::Update(args) => match edit::update(home, &args).await? {
             Some(name) => return report(home, "Updated", &name).await,
-            None => {
-                "The rule is like that already, so nothing was changed. `copilotd rules update --help` lists the flags."
-                    .into()
-            }
+            None => UNCHANGED.into(),
         },
         Command::Delete { name } => format!("Deleted the rule `{}`.", edit::delete(home, &name)?),
     };

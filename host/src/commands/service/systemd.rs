@@ -23,10 +23,8 @@ impl LoginService for SystemdUnit {
     }
 
     fn text(&self, ServiceDefinition { program, variables }: &ServiceDefinition) -> String {
-        let variables: String = variables
-            .iter()
-            .map(|(name, value)| format!("Environment={}\n", quoted(&format!("{name}={value}"))))
-            .collect();
+        let assignments = variables.iter().map(|(name, value)| quoted(&format!("{name}={value}")));
+        let variables: String = assignments.map(|assignment| format!("Environment={assignment}\n")).collect();
         format!(
             "[Unit]\nDescription=copilotd\n\n[Service]\nExecStart={} {}\n{variables}Restart=on-failure\nRestartSec=10\n\
              # Agents outlive a restart, and the next daemon adopts them.\nKillMode=process\nOOMPolicy=continue\n\n\

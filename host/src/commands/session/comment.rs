@@ -54,10 +54,8 @@ pub async fn reply(home: &Home, args: ReplyArgs) -> Result {
 }
 
 fn message(args: &Args) -> Result<String> {
-    let empty = || {
-        Failure::new("the message is empty").hint("pass it with --message, or on standard input with --message-file -")
-    };
-    Some(text(args.message.as_deref(), args.message_file.as_deref())?).filter(|text| !text.is_empty()).ok_or_else(empty)
+    let message = Some(text(args.message.as_deref(), args.message_file.as_deref())?).filter(|text| !text.is_empty());
+    message.ok_or("the message is empty").or_hint("pass it with --message, or on standard input with --message-file -")
 }
 
 pub fn text(typed: Option<&str>, file: Option<&Path>) -> Result<String> {

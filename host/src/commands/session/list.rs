@@ -42,7 +42,6 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 fn parse_status(typed: &str) -> std::result::Result<SessionStatus, String> {
     let wanted = typed.trim().to_lowercase().replace(['-', '_'], "").replace("joined", "held");
     let found = SessionStatus::ALL.into_iter().find(|status| status.to_string().eq_ignore_ascii_case(&wanted));
-    found.ok_or_else(|| {
-        format!("the statuses are {}", SessionStatus::ALL.map(|status| status.to_string().to_lowercase()).join(", "))
-    })
+    let names = SessionStatus::ALL.map(|status| status.to_string().to_lowercase());
+    found.ok_or_else(|| format!("the statuses are {}", names.join(", ")))
 }

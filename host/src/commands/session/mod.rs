@@ -82,17 +82,12 @@ struct SessionKeyArg {
 impl Args {
     /// Each command that is open to an agent or a hook limits the caller to its own session.
     pub fn is_open_to(&self, role: RunRole) -> bool {
+        use RunRole::{Agent, Control, Hook};
         let roles: &[RunRole] = match &self.command {
-            Some(Command::Info(_) | Command::Logs(_) | Command::Read(_)) => {
-                &[RunRole::Agent, RunRole::Control, RunRole::Hook]
-            }
-            Some(Command::Comment(_) | Command::Reply(_) | Command::Pr(_) | Command::Complete(_)) => {
-                &[RunRole::Agent, RunRole::Control]
-            }
-            Some(Command::Event(_)) => &[RunRole::Agent],
-            None | Some(Command::List(_) | Command::Reset(_) | Command::Hold(_) | Command::Release(_)) => {
-                &[RunRole::Control]
-            }
+            Some(Command::Info(_) | Command::Logs(_) | Command::Read(_)) => &[Agent, Control, Hook],
+            Some(Command::Comment(_) | Command::Reply(_) | Command::Pr(_) | Command::Complete(_)) => &[Agent, Control],
+            Some(Command::Event(_)) => &[Agent],
+            None | Some(Command::List(_) | Command::Reset(_) | Command::Hold(_) | Command::Release(_)) => &[Control],
             Some(Command::Attach(_) | Command::Connect(_) | Command::Approve { .. } | Command::Restore(_)) => &[],
         };
         roles.contains(&role)

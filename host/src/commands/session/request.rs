@@ -19,14 +19,9 @@ const QUEUED: &str = "The request is queued, and takes effect when the daemon ge
 const HOLD_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub async fn send(home: &Home, key: Option<String>, action: RequestAction) -> Result {
+    use RequestAction::{Comment, Complete, CreatePullRequest, Review};
     let caller = Caller::detect(home);
-    let ends_run = matches!(
-        action,
-        RequestAction::Comment { .. }
-            | RequestAction::Review { .. }
-            | RequestAction::CreatePullRequest { .. }
-            | RequestAction::Complete
-    );
+    let ends_run = matches!(action, Comment { .. } | Review { .. } | CreatePullRequest { .. } | Complete);
     let outcome = match (caller.queries_for_signal(home, key.as_deref()).await?, caller.run()) {
         (Some(ref queries), None)
             if action == RequestAction::Reset

@@ -116,19 +116,17 @@ fn print(entry: &TranscriptEntry, is_full: bool) {
             _ => lines.join("\n"),
         }
     };
-    let part = |label: Cell, text: Cell| {
+    let part = |label: &str, style, text: &str| {
         say("");
-        paragraph(0, label);
+        paragraph(0, Cell::styled(label, style));
         paragraph(2, text);
     };
     match entry {
-        TranscriptEntry::Prompt { text } => part(Cell::styled("Prompt", STRONG), shortened(text).into()),
-        TranscriptEntry::Message { text } => part(Cell::styled("Agent", STRONG), text.trim().into()),
-        TranscriptEntry::ToolCall { tool, text } => {
-            part(Cell::styled(format!("Tool: {tool}"), STRONG), shortened(text).into())
-        }
+        TranscriptEntry::Prompt { text } => part("Prompt", STRONG, &shortened(text)),
+        TranscriptEntry::Message { text } => part("Agent", STRONG, text.trim()),
+        TranscriptEntry::ToolCall { tool, text } => part(&format!("Tool: {tool}"), STRONG, &shortened(text)),
         TranscriptEntry::ToolResult { text } => paragraph(4, Cell::styled(shortened(text), FAINT)),
-        TranscriptEntry::Error { text } => part(Cell::styled("Error", BAD), text.into()),
+        TranscriptEntry::Error { text } => part("Error", BAD, text),
         TranscriptEntry::Output { text } => say(anstream::adapter::strip_str(text)),
     }
 }
