@@ -40,29 +40,17 @@ impl Store {
                      response_summary, error, success, duration_ms, created_at)
                      VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)";
         let summary = |text: &str| copilotd_core::text::one_line(text, 500);
-        sqlx::query(query)
-            .bind(call.chain_id)
-            .bind(call.depth as i64)
-            .bind(summary(call.caller))
-            .bind(summary(call.target))
-            .bind(call.persona.map(summary))
-            .bind(summary(call.message))
-            .bind(call.outcome.ok().map(summary))
-            .bind(call.outcome.err().map(summary))
-            .bind(i64::from(call.outcome.is_ok()))
-            .bind(call.duration.as_millis() as i64)
-            .bind(at.0)
-            .execute(&self.pool)
-            .await?;
-        Ok(())
+        let query = sqlx::query(query).bind(call.chain_id).bind(call.depth as i64);
+        let query = query.bind(summary(call.caller)).bind(summary(call.target)).bind(call.persona.map(summary));
+        let (response, error) = (call.outcome.ok().map(summary), call.outcome.err().map(summary));
+        let query = query.bind(summary(call.message)).bind(response).bind(error).bind(i64::from(call.outcome.is_ok()));
+        Ok(query.bind(call.duration.as_millis() as i64).bind(at.0).execute(&self.pool).await.map(drop)?)
     }
 
     pub async fn prune_audit(&self, now: Timestamp) -> Result<()> {
-        for query in
-            ["DELETE FROM permission_answers WHERE answered_at < $1", "DELETE FROM agent_calls WHERE created_at < $1"]
-        {
-            sqlx::query(query).bind((now - KEPT_FOR).0).execute(&self.pool).await?;
-        }
+        let expired = (now - KEPT_FOR).0;
+        sqlx::query("DELETE FROM permission_answers WHERE answered_at < $1").bind(expired).execute(&self.pool).await?;
+        sqlx::query("DELETE FROM agent_calls WHERE created_at < $1").bind(expired).execute(&self.pool).await?;
         Ok(())
     }
 }

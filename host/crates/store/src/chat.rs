@@ -37,15 +37,10 @@ impl Store {
     pub async fn record_message(&self, bot: &str, message: &Message, now: Timestamp) -> Result<bool> {
         let query = "INSERT INTO chat_messages (bot, channel, id, thread, written_at, heard_at, document)
                      VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING";
-        let inserted = sqlx::query(query)
-            .bind(bot)
-            .bind(without_nul(&message.place.channel))
-            .bind(without_nul(&message.id))
-            .bind(without_nul(message.place.thread.as_ref().unwrap_or(&message.id)))
-            .bind(message.time.0)
-            .bind(now.0)
-            .bind(to_json(message)?);
-        Ok(inserted.execute(&self.pool).await?.rows_affected() > 0)
+        let (channel, id) = (without_nul(&message.place.channel), without_nul(&message.id));
+        let thread = without_nul(message.place.thread.as_ref().unwrap_or(&message.id));
+        let query = sqlx::query(query).bind(bot).bind(channel).bind(id).bind(thread).bind(message.time.0).bind(now.0);
+        Ok(query.bind(to_json(message)?).execute(&self.pool).await?.rows_affected() > 0)
     }
 
     pub async fn mark_handled(&self, bot: &str, message: &Message) -> Result<()> {

@@ -95,7 +95,7 @@ impl Store {
     }
 }
 
-pub(crate) async fn delete_session(connection: &mut AnyConnection, id: &SessionId) -> Result<()> {
+pub async fn delete_session(connection: &mut AnyConnection, id: &SessionId) -> Result<()> {
     for query in [
         "DELETE FROM sessions WHERE id = $1",
         "DELETE FROM timeline WHERE session_id = $1",
@@ -121,11 +121,7 @@ async fn check(connection: &mut AnyConnection, session: &Session, precondition: 
     if is_as_read && is_next { Ok(()) } else { Err(StoreError::Conflict) }
 }
 
-pub(crate) async fn write_change(
-    connection: &mut AnyConnection,
-    change: &SessionChange<'_>,
-    revision: i64,
-) -> Result<()> {
+pub async fn write_change(connection: &mut AnyConnection, change: &SessionChange<'_>, revision: i64) -> Result<()> {
     check(connection, change.session, change.precondition).await?;
     write_session(connection, change.session, revision).await?;
     if let Some(stray) = change.left_behind {
@@ -152,17 +148,11 @@ async fn write_session(connection: &mut AnyConnection, session: &Session, revisi
                  VALUES ($1, $2, $3, $4, $5, $6, $7)
                  ON CONFLICT (id) DO UPDATE SET subject_key = excluded.subject_key, short_key = excluded.short_key,
                      standing = excluded.standing, document = excluded.document, revision = excluded.revision";
-    sqlx::query(query)
-        .bind(&session.id.0)
-        .bind(without_nul(&session.key.canonical()))
-        .bind(session.created_at.0)
-        .bind(without_nul(&session.key.to_string().to_lowercase()))
-        .bind(session.group().name())
-        .bind(session_record::encode(session)?)
-        .bind(revision)
-        .execute(connection)
-        .await?;
-    Ok(())
+    let (key, short_key) =
+        (without_nul(&session.key.canonical()), without_nul(&session.key.to_string().to_lowercase()));
+    let query = sqlx::query(query).bind(&session.id.0).bind(key).bind(session.created_at.0).bind(short_key);
+    let query = query.bind(session.group().name()).bind(session_record::encode(session)?).bind(revision);
+    Ok(query.execute(connection).await.map(drop)?)
 }
 
 async fn write_decision(connection: &mut AnyConnection, decision: &RequestVerdict, at: Timestamp) -> Result<()> {

@@ -69,11 +69,8 @@ const POSTGRES: Dialect = Dialect {
 impl DatabaseLocation {
     /// The error quotes nothing that could be part of a password.
     pub fn postgres(url: String) -> anyhow::Result<DatabaseLocation> {
-        let is_whole = |url: &Url| {
-            url.fragment().is_none()
-                && !url.path().contains('@')
-                && url.query_pairs().all(|(name, _)| !name.contains('@'))
-        };
+        let has_at = |url: &Url| url.path().contains('@') || url.query_pairs().any(|(name, _)| name.contains('@'));
+        let is_whole = |url: &Url| url.fragment().is_none() && !has_at(url);
         let parsed = Url::parse(&url).ok().filter(is_whole).context(
             "it is not a URL like postgres://user:password@host/name; in a password, write @ / ? # % as %40 %2F %3F %23 %25",
         )?;

@@ -71,15 +71,13 @@ impl From<sqlx::Error> for StoreError {
 impl StoreError {
     /// Whether the error may go away by itself, as when a server is restarted or out of reach.
     pub fn is_transient(&self) -> bool {
+        use sqlx::Error::{BeginFailed, Io, Protocol, Tls};
         // SQL's classes for a lost connection, a transaction cut short, a standby, a shortage and an intervention.
         let is_transient =
             |code: Cow<str>| ["08", "25", "40", "53", "55", "57", "58"].iter().any(|class| code.starts_with(class));
         match self {
             StoreError::Database(sqlx::Error::Database(refusal)) => refusal.code().is_some_and(is_transient),
-            StoreError::Database(
-                sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::Protocol(_) | sqlx::Error::BeginFailed,
-            )
-            | StoreError::Timeout => true,
+            StoreError::Database(Io(_) | Tls(_) | Protocol(_) | BeginFailed) | StoreError::Timeout => true,
             _ => false,
         }
     }

@@ -48,11 +48,9 @@ impl Store {
         let rows: Vec<(_, _, _, String, _)> = sqlx::query_as(query).bind(revision).fetch_all(&self.pool).await?;
         let (mut sessions, mut damaged) = (Vec::new(), Vec::new());
         for (id, qualified_key, short_key, document, revision) in rows {
-            match decode(&document) {
+            match decode(&document).map_err(|why| why.to_string()) {
                 Ok(session) => sessions.push((session, revision)),
-                Err(why) => {
-                    damaged.push(DamagedSession { id: SessionId(id), qualified_key, short_key, cause: why.to_string() })
-                }
+                Err(cause) => damaged.push(DamagedSession { id: SessionId(id), qualified_key, short_key, cause }),
             }
         }
         Ok((sessions, damaged))

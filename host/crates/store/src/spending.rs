@@ -45,22 +45,13 @@ impl Store {
 
     /// Returns whether that is a change.
     pub async fn set_paused(&self, is_paused: bool, now: Timestamp) -> Result<bool> {
-        let query = match is_paused {
-            true => {
-                sqlx::query("INSERT INTO pauses (name, since) VALUES ('all', $1) ON CONFLICT DO NOTHING").bind(now.0)
-            }
-            false => sqlx::query("DELETE FROM pauses"),
-        };
+        let pausing = "INSERT INTO pauses (name, since) VALUES ('all', $1) ON CONFLICT DO NOTHING";
+        let query = if is_paused { sqlx::query(pausing).bind(now.0) } else { sqlx::query("DELETE FROM pauses") };
         Ok(query.execute(&self.pool).await?.rows_affected() > 0)
     }
 }
 
-pub(crate) async fn charge(
-    connection: &mut AnyConnection,
-    session: &Session,
-    spent: Spend,
-    at: Timestamp,
-) -> Result<()> {
+pub async fn charge(connection: &mut AnyConnection, session: &Session, spent: Spend, at: Timestamp) -> Result<()> {
     let query = "INSERT INTO spending (day, rule, source, repo, runs, millis, tokens, premium_thousandths)
                  VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
                  ON CONFLICT (day, rule, source, repo) DO UPDATE SET runs = spending.runs + excluded.runs,

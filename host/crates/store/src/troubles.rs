@@ -38,18 +38,12 @@ impl Store {
         let mut transaction = self.begin_write().await?;
         sqlx::query("DELETE FROM troubles WHERE machine = $1").bind(machine).execute(&mut *transaction).await?;
         for trouble in troubles {
-            sqlx::query(
-                "INSERT INTO troubles (machine, about, session_id, polled_source, since, message)
-                 VALUES ($1, $2, $3, $4, $5, $6)",
-            )
-            .bind(machine)
-            .bind(without_nul(&trouble.about))
-            .bind(trouble.session.as_ref().map(|session| session.0.clone()))
-            .bind(trouble.polled_source.as_deref().map(without_nul))
-            .bind(trouble.since.0)
-            .bind(without_nul(&trouble.message))
-            .execute(&mut *transaction)
-            .await?;
+            let query = "INSERT INTO troubles (machine, about, session_id, polled_source, since, message)
+                         VALUES ($1, $2, $3, $4, $5, $6)";
+            let query = sqlx::query(query).bind(machine).bind(without_nul(&trouble.about));
+            let query = query.bind(trouble.session.as_ref().map(|session| session.0.clone()));
+            let query = query.bind(trouble.polled_source.as_deref().map(without_nul)).bind(trouble.since.0);
+            query.bind(without_nul(&trouble.message)).execute(&mut *transaction).await?;
         }
         Ok(transaction.commit().await?)
     }
