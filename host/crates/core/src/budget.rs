@@ -90,8 +90,7 @@ impl Sum for Spend {
 }
 
 impl BudgetMetric {
-    pub const ALL: [BudgetMetric; 4] =
-        [BudgetMetric::Runs, BudgetMetric::Minutes, BudgetMetric::Tokens, BudgetMetric::PremiumRequests];
+    pub const ALL: [BudgetMetric; 4] = [Self::Runs, Self::Minutes, Self::Tokens, Self::PremiumRequests];
 
     /// The key in the config.
     pub fn key(self) -> &'static str {

@@ -30,10 +30,8 @@ pub enum Fact {
     },
     Admitted,
     Planned(Workspace),
-    /// The branch strategy refused the subject.
-    PlanRefused {
-        reason: String,
-    },
+    /// The branch strategy refused the subject, for this reason.
+    PlanRefused(String),
     /// A preparation made the worktree anew, or moved it to other people's commits.
     WorktreeChanged {
         is_new: bool,
@@ -41,13 +39,9 @@ pub enum Fact {
     },
     Prepared(Preparation),
     /// Planning or preparing failed, or the agent could not be started.
-    LaunchFailed {
-        detail: String,
-    },
+    LaunchFailed(String),
     /// Git could not fetch or push.
-    RemoteFailed {
-        detail: String,
-    },
+    RemoteFailed(String),
     RunStarted(RunId),
     /// Every process of the run is gone.
     RunEnded(RunId, RunEnd, Spend),

@@ -76,11 +76,9 @@ pub enum CommentTarget {
 impl Feedback {
     /// Whether this starts a run. An approval asks for nothing, so it only goes into the next prompt.
     pub fn wakes(&self) -> bool {
-        self.self_comment != SelfComment::Repeated
-            && !matches!(
-                &self.message,
-                FeedbackContent::Note(_) | FeedbackContent::Comment(_, Activity { kind: ActivityKind::Approval, .. })
-            )
+        use FeedbackContent::{Comment, Note};
+        let asks_nothing = matches!(&self.message, Note(_) | Comment(_, Activity { kind: ActivityKind::Approval, .. }));
+        self.self_comment != SelfComment::Repeated && !asks_nothing
     }
 }
 

@@ -45,8 +45,7 @@ pub struct HookCall {
 }
 
 impl WorkspaceHook {
-    pub const ALL: [WorkspaceHook; 4] =
-        [WorkspaceHook::AfterCreate, WorkspaceHook::BeforeRun, WorkspaceHook::AfterRun, WorkspaceHook::BeforeRemove];
+    pub const ALL: [WorkspaceHook; 4] = [Self::AfterCreate, Self::BeforeRun, Self::AfterRun, Self::BeforeRemove];
 
     /// The key in the config.
     pub fn name(self) -> &'static str {

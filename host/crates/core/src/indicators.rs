@@ -59,19 +59,16 @@ pub enum IndicatorChange {
 
 impl Session {
     pub fn reaction_change(&self, policy: &Policy) -> Option<IndicatorChange> {
+        use ReactionState::{Added, Adding, Nothing, Refused};
         let rule = policy.rule(&self.rule).filter(|_| !self.is_pruned())?;
         let wanted = self.wanted_reaction().filter(|_| rule.reacts);
         match &self.indicators.reaction {
-            ReactionState::Adding(reaction) => Some(IndicatorChange::AddReaction(reaction.clone())),
-            ReactionState::Added { reaction, .. } | ReactionState::Refused(reaction)
-                if wanted.as_ref() == Some(reaction) =>
-            {
-                None
-            }
-            ReactionState::Added { reaction, handle } => {
+            Adding(reaction) => Some(IndicatorChange::AddReaction(reaction.clone())),
+            Added { reaction, .. } | Refused(reaction) if wanted.as_ref() == Some(reaction) => None,
+            Added { reaction, handle } => {
                 Some(IndicatorChange::RemoveReaction { anchor: reaction.anchor.clone(), handle: handle.clone() })
             }
-            ReactionState::Nothing | ReactionState::Refused(_) => wanted.map(IndicatorChange::AddReaction),
+            Nothing | Refused(_) => wanted.map(IndicatorChange::AddReaction),
         }
     }
 

@@ -60,10 +60,8 @@ impl fmt::Display for SessionKey {
 
 /// `owner/repo#N`, with the source in front only if that would also name another of `sessions`.
 pub fn display_key<'a>(key: &SessionKey, sessions: impl IntoIterator<Item = &'a Session>) -> String {
-    let clashes = sessions
-        .into_iter()
-        .map(|session| &session.key)
-        .any(|other| other.source != key.source && same_name(&other.id, &key.id) && same_name(&other.repo, &key.repo));
+    let is_alike = |other: &SessionKey| same_name(&other.id, &key.id) && same_name(&other.repo, &key.repo);
+    let clashes = sessions.into_iter().any(|other| other.key.source != key.source && is_alike(&other.key));
     if clashes { key.qualified() } else { key.to_string() }
 }
 
@@ -79,14 +77,9 @@ pub enum KeyError {
 pub fn find_session<'a>(typed: &str, sessions: &'a [Session]) -> Result<&'a Session, KeyError> {
     let typed = typed.trim();
     let typed_url = typed.split(['#', '?']).next().unwrap_or(typed).trim_end_matches('/');
-    let found: Vec<&Session> = sessions
-        .iter()
-        .filter(|session| {
-            same_name(typed, &session.key.to_string())
-                || same_name(typed, &session.key.qualified())
-                || session.subject.url.as_deref().is_some_and(|url| same_name(typed_url, url))
-        })
-        .collect();
+    let has_key = |key: &SessionKey| same_name(typed, &key.to_string()) || same_name(typed, &key.qualified());
+    let has_url = |session: &Session| session.subject.url.as_deref().is_some_and(|url| same_name(typed_url, url));
+    let found: Vec<&Session> = sessions.iter().filter(|session| has_key(&session.key) || has_url(session)).collect();
     match found[..] {
         [] => Err(KeyError::Unknown(typed.to_owned())),
         [session] => Ok(session),

@@ -155,12 +155,8 @@ impl Rule {
 
     /// The source and the repository that have the code for a subject in `repo`.
     pub fn code_of<'a>(&'a self, repo: &'a str) -> (&'a str, &'a str) {
-        match &self.target {
-            RuleTarget::Issues(terms) => {
-                (terms.code_host.as_ref().unwrap_or(&self.source), terms.code_repo.as_deref().unwrap_or(repo))
-            }
-            RuleTarget::PullRequests(_) => (&self.source, repo),
-        }
+        let RuleTarget::Issues(terms) = &self.target else { return (&self.source, repo) };
+        (terms.code_host.as_ref().unwrap_or(&self.source), terms.code_repo.as_deref().unwrap_or(repo))
     }
 
     pub fn branch_strategy(&self) -> Option<&str> {
@@ -177,13 +173,11 @@ impl Rule {
     /// A lookup is asked for only if every other condition holds.
     pub(crate) fn match_subject(&self, subject: &Subject, author_role: Option<Role>) -> RuleMatch {
         let conditions = self.conditions(subject, author_role);
-        match conditions.iter().find(|condition| condition.holds == Ok(false)) {
-            Some(unmet) => RuleMatch::Unmatched { why: unmet.text.clone() },
-            None => {
-                let lookup = conditions.into_iter().find_map(|condition| condition.holds.err());
-                lookup.unwrap_or_else(|| RuleMatch::Matches { rule: self.name.clone() })
-            }
+        if let Some(unmet) = conditions.iter().find(|condition| condition.holds == Ok(false)) {
+            return RuleMatch::Unmatched { why: unmet.text.clone() };
         }
+        let lookup = conditions.into_iter().find_map(|condition| condition.holds.err());
+        lookup.unwrap_or_else(|| RuleMatch::Matches { rule: self.name.clone() })
     }
 
     pub fn conditions(&self, subject: &Subject, author_role: Option<Role>) -> Vec<RuleCondition> {

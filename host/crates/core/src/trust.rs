@@ -114,9 +114,8 @@ impl<'a> TrustCheck<'a> {
         let spoiled =
             |why| Ok(ApprovalStatus::Missing(MissingApproval { why, spoiled_trigger: Some(trigger.id.clone()) }));
         // Times may have whole seconds, so an edit in the trigger's own second counts as later.
-        for edit in
-            history.events.iter().filter(|event| event.kind == HistoryEventKind::Edited && event.at >= trigger.at)
-        {
+        let edits = history.events.iter().filter(|event| event.kind == HistoryEventKind::Edited);
+        for edit in edits.filter(|edit| edit.at >= trigger.at) {
             if !self.can_write(edit.actor.as_ref())? {
                 return spoiled(format!("it was edited after {by} triggered it"));
             }
@@ -144,10 +143,8 @@ impl<'a> TrustCheck<'a> {
         if current == text || text == TaskText::default() || self.trusts_editor(self.subject.author.as_ref())? {
             return Ok(current);
         }
-        let Some(edits) = self.evidence.last_edits.as_ref().ok_or(TrustUndecided::Needs(TrustLookup::LastEdits))?
-        else {
-            return Ok(text);
-        };
+        let edits = self.evidence.last_edits.as_ref().ok_or(TrustUndecided::Needs(TrustLookup::LastEdits))?;
+        let Some(edits) = edits else { return Ok(text) };
         if edits.title != text.title && self.trusts_editor(edits.title_editor.as_ref())? {
             text.title = edits.title.clone();
         }

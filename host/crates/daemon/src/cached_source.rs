@@ -28,14 +28,8 @@ pub struct CachedSource {
 
 impl CachedSource {
     pub fn new(source: Arc<dyn Source>, clock: Arc<dyn Clock>) -> CachedSource {
-        CachedSource {
-            source,
-            reads: Mutex::default(),
-            repositories: Mutex::default(),
-            clock,
-            login: OnceCell::new(),
-            roles: Mutex::default(),
-        }
+        let (reads, repositories, roles) = Default::default();
+        CachedSource { source, reads, repositories, clock, login: OnceCell::new(), roles }
     }
 
     pub async fn read_permit(&self, repo: &str) -> Option<OwnedSemaphorePermit> {

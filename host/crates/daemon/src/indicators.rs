@@ -31,10 +31,8 @@ pub struct IndicatorUpdater {
 pub fn due_change(session: &Session, setup: &DaemonSetup) -> Option<IndicatorChange> {
     let (source, policy) = (setup.source(&session.key.source).ok()?, &setup.policy);
     let status = || source.comment_edits().and_then(|_| session.status_comment_change(policy));
-    source
-        .reactions()
-        .and_then(|_| session.reaction_change(policy))
-        .or_else(|| status().map(IndicatorChange::ShowStatus))
+    let reaction = source.reactions().and_then(|_| session.reaction_change(policy));
+    reaction.or_else(|| status().map(IndicatorChange::ShowStatus))
 }
 
 impl IndicatorUpdater {

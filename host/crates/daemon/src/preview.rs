@@ -52,10 +52,9 @@ pub async fn preview(setup: &DaemonSetup, stored: Vec<Session>, admission: &Admi
         if session.ending().is_none() || seen.is_some_and(|seen| session.may_start_again(&seen.subject)) {
             reasons.extend(preview.read(setup, &mut session, now).await);
         }
-        let expired = session.expired_rescues(&setup.policy, now).into_iter();
-        reasons.extend(
-            expired.map(|rescue| format!("would delete {}, which is past `keepRescuesDays`", rescue.reference)),
-        );
+        for rescue in session.expired_rescues(&setup.policy, now) {
+            reasons.push(format!("would delete {}, which is past `keepRescuesDays`", rescue.reference));
+        }
         sessions.push((session, reasons));
     }
     for mut session in matches {

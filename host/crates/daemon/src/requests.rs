@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use copilotd_core::text::redacted;
-use copilotd_core::{AgentSignal, Fact, NewComment, PublishRequest, Session, SessionId, Step, Timestamp};
+use copilotd_core::{AgentSignal, Fact, NewComment, PublishRequest, Session, SessionId, Timestamp};
 use copilotd_store::mailbox::{RequestAction, SessionRequest};
 use copilotd_store::{RequestVerdict, Result};
 
@@ -132,18 +132,12 @@ impl OpenRequest {
     }
 
     fn must_wait(&self, cx: &LoopContext) -> bool {
+        use RequestAction::{Complete, CreatePullRequest, Hold, Release, Reset, Review};
         let SessionRequest { session, from, action, .. } = &self.request;
         // A worktree is not handed over or read while git is at work in it.
-        let needs_worktree = matches!(
-            action,
-            RequestAction::Hold
-                | RequestAction::Release
-                | RequestAction::Review { .. }
-                | RequestAction::CreatePullRequest { .. }
-        );
+        let needs_worktree = matches!(action, Hold | Release | Review { .. } | CreatePullRequest { .. });
         // An agent can make its own push slow, and that must not keep the operator from stopping it.
-        let goes_first =
-            from.is_none() && matches!(action, RequestAction::Hold | RequestAction::Reset | RequestAction::Complete);
+        let goes_first = from.is_none() && matches!(action, Hold | Reset | Complete);
         (!goes_first && cx.jobs.has(session, &[JobKind::Request]))
             || (needs_worktree && cx.jobs.has(session, &[JobKind::Prepare, JobKind::CleanUp]))
     }
@@ -166,20 +160,19 @@ impl OpenRequest {
 
     async fn publish(self, cx: &mut LoopContext, publication: PublishRequest) -> Result<()> {
         let asked = Fact::PublicationAsked { from: self.request.from.clone(), publication };
-        match cx.apply(&self.request.session, asked).await? {
-            Some(Step { publication: Some(PublishRequest::Push(push)), .. }) => {
-                self.spawn(cx, async move |setup, session, _| {
-                    effects::push(&setup, &session, &push).await.map(|()| Fact::Pushed(push))
-                })
-            }
-            Some(Step { publication: Some(PublishRequest::PullRequest { title, body }), .. }) => {
+        let Some(step) = cx.apply(&self.request.session, asked).await? else { return Ok(()) };
+        match (step.publication, step.refusal) {
+            (Some(PublishRequest::Push(push)), _) => self.spawn(cx, async move |setup, session, _| {
+                effects::push(&setup, &session, &push).await.map(|()| Fact::Pushed(push))
+            }),
+            (Some(PublishRequest::PullRequest { title, body }), _) => {
                 self.spawn(cx, async move |setup, session, this| {
                     let review = effects::open_pull_request(&setup, &session, title, body).await?;
                     Ok(this.signalled(AgentSignal::Review(review)))
                 })
             }
-            Some(Step { refusal: Some(reason), .. }) => self.refuse(cx, reason).await,
-            _ => Ok(()),
+            (None, Some(reason)) => self.refuse(cx, reason).await,
+            (None, None) => Ok(()),
         }
     }
 
@@ -203,10 +196,9 @@ impl OpenRequest {
     /// An agent whose command has stopped waiting gets the reason in its next prompt.
     async fn refuse(self, cx: &mut LoopContext, reason: String) -> Result<()> {
         let reason = redacted(&reason, &cx.setup.secrets());
-        let Some(from) = self.request.from.clone().filter(|_| cx.now + VERDICT_MARGIN > self.request.awaited_until)
-        else {
-            return self.answer(cx, Some(reason)).await;
-        };
+        let is_too_late = cx.now + VERDICT_MARGIN > self.request.awaited_until;
+        let from = self.request.from.clone().filter(|_| is_too_late);
+        let Some(from) = from else { return self.answer(cx, Some(reason)).await };
         let was_its_last =
             matches!(self.request.action, RequestAction::Review { .. } | RequestAction::CreatePullRequest { .. });
         self.apply(cx, Fact::QueuedRequestRefused { from, reason: reason.clone(), was_its_last }, Some(reason)).await

@@ -97,7 +97,7 @@ impl Scheduler {
                 if let Some(other) = workspace_owner(&workspace, cx.sessions.all().filter(|other| other.id != *id)) =>
             {
                 let detail = format!("{} belongs to {}", workspace.path.display(), other.key.qualified());
-                Some(Fact::LaunchFailed { detail })
+                Some(Fact::LaunchFailed(detail))
             }
             Ok(prepared @ Fact::Prepared(_)) if !reader.is_recent(cx, id) => {
                 self.awaiting_read.insert(id.clone(), prepared);

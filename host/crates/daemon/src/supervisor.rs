@@ -40,7 +40,7 @@ impl Supervisor {
         let (runner, run) = (cx.env.runner.clone(), launch.run.clone());
         let started = move |result: anyhow::Result<()>| match result {
             Ok(()) => SessionResult::StartRun(Fact::RunStarted(run)),
-            Err(error) => SessionResult::StartRun(Fact::LaunchFailed { detail: format!("{error:#}") }),
+            Err(error) => SessionResult::StartRun(Fact::LaunchFailed(format!("{error:#}"))),
         };
         cx.spawn(id, JobKind::StartRun, started, async move |setup, _| runner.start(launch, setup.secrets()).await);
     }

@@ -147,10 +147,7 @@ impl Session {
     }
 
     pub fn ending(&self) -> Option<&SessionEnding> {
-        match &self.state {
-            SessionState::Ended(ending) => Some(ending),
-            _ => None,
-        }
+        if let SessionState::Ended(ending) = &self.state { Some(ending) } else { None }
     }
 
     pub fn is_pruned(&self) -> bool {
@@ -192,15 +189,17 @@ impl Session {
 
     /// The pull request that the agent has reported.
     pub fn pull_request_id(&self) -> Option<&str> {
-        match &self.review {
-            Some(Review::PullRequest { id, .. }) => Some(id),
-            _ => None,
-        }
+        if let Some(Review::PullRequest { id, .. }) = &self.review { Some(id) } else { None }
     }
 
     /// The pull request that the agent has reported, or else the subject, if that is a pull request.
     pub fn any_pull_request_id(&self) -> Option<&str> {
         self.pull_request_id().or(self.subject.pull.as_ref().map(|_| self.key.id.as_str()))
+    }
+
+    /// The subject as the place where the work is reviewed. This is only for a subject that is a pull request.
+    pub fn subject_as_review(&self) -> Review {
+        Review::PullRequest { id: self.key.id.clone(), url: self.subject.url.clone() }
     }
 
     /// The source and the repository that have the session's code.
@@ -215,6 +214,13 @@ impl Session {
         } else {
             CommentLocation::Issue
         }
+    }
+
+    /// Where the subject's own comments are, and then those of `pull_request`, if that is another place.
+    pub fn comment_locations(&self, pull_request: Option<&str>) -> Vec<CommentLocation> {
+        let (own, other) = (self.comment_location(), pull_request.map(|id| CommentLocation::PullRequest(id.into())));
+        let other = other.filter(|other| *other != own);
+        std::iter::once(own).chain(other).collect()
     }
 
     /// The source, the repository and the id of the issue or pull request at `location`.

@@ -32,16 +32,16 @@ pub enum ListGroup {
 
 impl SessionStatus {
     pub const ALL: [SessionStatus; 10] = [
-        SessionStatus::WaitingForApproval,
-        SessionStatus::Pending,
-        SessionStatus::Dispatching,
-        SessionStatus::Running,
-        SessionStatus::WaitingForFeedback,
-        SessionStatus::WaitingForReview,
-        SessionStatus::Orphaned,
-        SessionStatus::Held,
-        SessionStatus::Completed,
-        SessionStatus::Failed,
+        Self::WaitingForApproval,
+        Self::Pending,
+        Self::Dispatching,
+        Self::Running,
+        Self::WaitingForFeedback,
+        Self::WaitingForReview,
+        Self::Orphaned,
+        Self::Held,
+        Self::Completed,
+        Self::Failed,
     ];
 }
 
@@ -52,8 +52,7 @@ impl fmt::Display for SessionStatus {
 }
 
 impl ListGroup {
-    pub const ALL: [ListGroup; 5] =
-        [ListGroup::Active, ListGroup::Queued, ListGroup::Completed, ListGroup::Failed, ListGroup::Pruned];
+    pub const ALL: [ListGroup; 5] = [Self::Active, Self::Queued, Self::Completed, Self::Failed, Self::Pruned];
 
     /// The name in the database.
     pub fn name(self) -> &'static str {
@@ -69,21 +68,19 @@ impl ListGroup {
 
 impl Session {
     pub fn status(&self) -> SessionStatus {
+        use SessionOutcome::{Failed, Refused};
         match &self.state {
             _ if self.hold.is_some() => SessionStatus::Held,
             SessionState::Pending if self.task.missing_approval.is_some() => SessionStatus::WaitingForApproval,
-            SessionState::Pending | SessionState::Retrying { cause: RetryCause::AgentPaused, .. } => {
-                SessionStatus::Pending
-            }
+            SessionState::Pending => SessionStatus::Pending,
             SessionState::Preparing | SessionState::Starting(_) => SessionStatus::Dispatching,
             SessionState::Running(_) => SessionStatus::Running,
             SessionState::WaitingForFeedback { .. } => SessionStatus::WaitingForFeedback,
             SessionState::WaitingForReview => SessionStatus::WaitingForReview,
+            SessionState::Retrying { cause: RetryCause::AgentPaused, .. } => SessionStatus::Pending,
             SessionState::Retrying { cause: RetryCause::Orphaned, .. } => SessionStatus::Orphaned,
             SessionState::Retrying { cause: RetryCause::LaunchFailed, .. } => SessionStatus::Failed,
-            SessionState::Ended(SessionEnding {
-                outcome: SessionOutcome::Failed | SessionOutcome::Refused, ..
-            }) => SessionStatus::Failed,
+            SessionState::Ended(SessionEnding { outcome: Failed | Refused, .. }) => SessionStatus::Failed,
             SessionState::Finishing | SessionState::Ended(_) => SessionStatus::Completed,
         }
     }
@@ -101,15 +98,12 @@ impl Session {
     /// Whether nothing more happens until someone acts. A spent budget is not counted, since that depends on the
     /// config.
     pub fn needs_person(&self) -> bool {
+        use SessionStatus::{Completed, Dispatching, Orphaned, Pending, Running};
         match self.status() {
             SessionStatus::WaitingForApproval | SessionStatus::Held => true,
             SessionStatus::WaitingForFeedback | SessionStatus::WaitingForReview => self.conversation.debounce.is_none(),
             SessionStatus::Failed => self.ending().is_some_and(|ending| !ending.released && !ending.pruned),
-            SessionStatus::Pending
-            | SessionStatus::Dispatching
-            | SessionStatus::Running
-            | SessionStatus::Orphaned
-            | SessionStatus::Completed => false,
+            Pending | Dispatching | Running | Orphaned | Completed => false,
         }
     }
 }

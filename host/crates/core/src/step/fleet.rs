@@ -24,10 +24,8 @@ impl Transition<'_> {
         let from = std::mem::replace(&mut session.owner, owner).machine;
         session.checkout = match std::mem::take(&mut session.checkout) {
             Checkout::None | Checkout::Discarded { reuse_branch: false, .. } => Checkout::None,
-            Checkout::InUse(workspace)
-            | Checkout::Discarded { workspace, .. }
-            | Checkout::Removed(workspace)
-            | Checkout::Elsewhere(workspace) => Checkout::Elsewhere(workspace),
+            Checkout::InUse(it) | Checkout::Removed(it) | Checkout::Elsewhere(it) => Checkout::Elsewhere(it),
+            Checkout::Discarded { workspace, .. } => Checkout::Elsewhere(workspace),
         };
         if matches!(session.state, SessionState::Preparing | SessionState::Starting(_) | SessionState::Running(_)) {
             session.state = SessionState::Pending;

@@ -70,10 +70,7 @@ pub enum LaunchPurpose {
 
 impl Launch {
     pub fn workspace(&self) -> Option<&Workspace> {
-        match &self.purpose {
-            LaunchPurpose::Session { workspace, .. } => Some(workspace),
-            LaunchPurpose::Control => None,
-        }
+        if let LaunchPurpose::Session { workspace, .. } = &self.purpose { Some(workspace) } else { None }
     }
 
     /// Whether the worktree's files come from a fork.
@@ -95,11 +92,11 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::Moved { why, new_conversation } => transition.moved(why, new_conversation),
         Fact::Admitted => transition.admitted(),
         Fact::Planned(workspace) => transition.planned(workspace),
-        Fact::PlanRefused { reason } => transition.plan_refused(reason),
+        Fact::PlanRefused(reason) => transition.plan_refused(reason),
         Fact::WorktreeChanged { is_new, news } => transition.worktree_changed(is_new, news),
         Fact::Prepared(preparation) => transition.prepared(preparation),
-        Fact::LaunchFailed { detail } => transition.launch_failed(detail),
-        Fact::RemoteFailed { detail } => transition.remote_failed(detail),
+        Fact::LaunchFailed(detail) => transition.launch_failed(detail),
+        Fact::RemoteFailed(detail) => transition.remote_failed(detail),
         Fact::RunStarted(run) => transition.run_started(run),
         Fact::RunEnded(run, end, spend) => transition.run_ended(&run, end, spend),
         Fact::OverBudget(exhausted) => transition.over_budget(exhausted),
@@ -141,15 +138,12 @@ impl Session {
 
     /// When [`Fact::TimePassed`] will next change this session.
     pub fn next_deadline(&self, policy: &Policy) -> Option<Timestamp> {
+        let is_settled = || self.runs.exiting.is_none() && !self.has_blocking_work();
         match &self.state {
             _ if self.hold.is_some() => None,
             SessionState::Retrying { at, .. } => Some(*at),
             state if state.is_waiting() => self.conversation.debounce.map(|debounce| debounce.until),
-            SessionState::Ended(ending)
-                if !ending.pruned && self.runs.exiting.is_none() && !self.has_blocking_work() =>
-            {
-                Some(ending.at + policy.prune_after)
-            }
+            SessionState::Ended(ending) if !ending.pruned && is_settled() => Some(ending.at + policy.prune_after),
             _ => None,
         }
     }
@@ -260,10 +254,9 @@ impl Transition<'_> {
     }
 
     fn end(&mut self, outcome: SessionOutcome, reason: String) {
+        use SessionOutcome::{Failed, Refused};
         match outcome {
-            SessionOutcome::Failed | SessionOutcome::Refused => {
-                self.notify(format!("It has failed:\n{}", fenced(&reason)))
-            }
+            Failed | Refused => self.notify(format!("It has failed:\n{}", fenced(&reason))),
             _ if self.session.runs.count > 0 => self.notify(format!("It has ended: {reason}.")),
             _ => {}
         }

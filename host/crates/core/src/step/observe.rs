@@ -180,15 +180,12 @@ impl Transition<'_> {
 
     fn finish(&mut self) {
         if self.session.conversation.inbox.iter().any(Feedback::wakes) {
-            self.enter(
-                SessionState::WaitingForFeedback { question: None },
-                "not complete yet: there is feedback that the agent has not seen",
-            );
-        } else {
-            if self.session.conversation.inbox.iter().any(|feedback| feedback.self_comment == SelfComment::Repeated) {
-                self.log("a comment by the daemon's own account got no run; if it was yours, use `session reset`");
-            }
-            self.complete(SessionOutcome::CompletedByAgent, "completed by the agent".into());
+            let waiting = SessionState::WaitingForFeedback { question: None };
+            return self.enter(waiting, "not complete yet: there is feedback that the agent has not seen");
         }
+        if self.session.conversation.inbox.iter().any(|feedback| feedback.self_comment == SelfComment::Repeated) {
+            self.log("a comment by the daemon's own account got no run; if it was yours, use `session reset`");
+        }
+        self.complete(SessionOutcome::CompletedByAgent, "completed by the agent".into());
     }
 }

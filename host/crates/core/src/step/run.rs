@@ -26,9 +26,8 @@ impl Transition<'_> {
         if let Checkout::Removed(workspace) = &self.session.checkout {
             self.session.checkout = Checkout::InUse(workspace.clone());
         }
-        if let (Checkout::None, None, Some(rule)) =
-            (&self.session.checkout, &self.session.review, self.policy.rule(&self.session.rule))
-        {
+        let is_new = self.session.checkout == Checkout::None && self.session.review.is_none();
+        if let Some(rule) = self.policy.rule(&self.session.rule).filter(|_| is_new) {
             let key = &self.session.key;
             let elsewhere = Some(rule.code_of(&key.repo)).filter(|code| *code != (&key.source, &key.repo));
             self.session.code_home = elsewhere.map(|(source, repo)| (source.into(), repo.into()));
@@ -68,11 +67,8 @@ impl Transition<'_> {
     pub(super) fn prepared(&mut self, ready: Preparation) {
         self.note_rescues(&ready.rescues);
         self.step.reasons.extend_from_slice(&ready.remarks);
-        let (SessionState::Preparing, Checkout::InUse(workspace)) =
-            (&self.session.state, self.session.checkout.clone())
-        else {
-            return;
-        };
+        let checkout = (self.session.state == SessionState::Preparing).then(|| self.session.checkout.clone());
+        let Some(Checkout::InUse(workspace)) = checkout else { return };
         let rule = self.policy.rule(&self.session.rule);
         let Some((rule, agent)) = rule.and_then(|rule| Some((rule, self.policy.agents.get(&rule.agent)?))) else {
             return self.enter(SessionState::Pending, "not started: its rule was deleted");

@@ -98,9 +98,8 @@ impl Transition<'_> {
     pub(super) fn refused_unheard(&mut self, from: &RunId, reason: String, was_its_last: bool) {
         if self.session.accepts_requests_from(from) {
             self.log(format!("refused a queued request: {reason}"));
-            self.tell_agent(FeedbackContent::Notice(format!(
-                "A request of yours was queued, and later refused: {reason}"
-            )));
+            let notice = format!("A request of yours was queued, and later refused: {reason}");
+            self.tell_agent(FeedbackContent::Notice(notice));
         }
         // An agent on a terminal would wait for ever. The notice wakes it again, within `maxRedispatches`.
         if was_its_last && self.session.working_run() == Some(from) {

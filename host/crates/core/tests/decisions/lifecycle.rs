@@ -75,7 +75,7 @@ fn a_failed_launch_is_queued_again_while_retries_remain_and_its_cause_stays_priv
     let mut it = Scenario::queued();
     for after_waiting in [SessionStatus::Pending, SessionStatus::Pending, SessionStatus::Failed] {
         it.apply(Fact::Admitted);
-        it.apply(Fact::LaunchFailed { detail: "a private path".into() });
+        it.apply(Fact::LaunchFailed("a private path".into()));
         assert_eq!((it.status(), it.wait(30 * MINUTE)), (SessionStatus::Failed, after_waiting));
     }
     assert!(matches!(&it.posted[..], [notice] if !notice.contains("private")));

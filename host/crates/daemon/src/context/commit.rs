@@ -45,13 +45,9 @@ impl LoopContext {
         if !has_changed && step == Step::default() && decision.is_none() {
             return Ok(Some(step));
         }
-        let outgoing = |NewComment { to, body }| OutboxEntry {
-            id: (self.env.new_id)(),
-            session: id.clone(),
-            to,
-            body,
-            attempts: 0,
-        };
+        let new_id = self.env.new_id;
+        let outgoing =
+            |NewComment { to, body }| OutboxEntry { id: new_id(), session: id.clone(), to, body, attempts: 0 };
         let comments: Vec<OutboxEntry> = step.comments.iter().cloned().map(outgoing).collect();
         let change = SessionChange {
             session: &session,

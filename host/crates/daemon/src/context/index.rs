@@ -49,11 +49,8 @@ impl SessionIndex {
             self.pulls.entry(RepoKey::new(session.code())).or_default().insert((pull.to_lowercase(), id()));
         }
         self.in_slots.extend(session.holds_slot().then(id));
-        let is_queued = matches!(
-            session.state,
-            SessionState::Pending | SessionState::Retrying { cause: RetryCause::AgentPaused, .. }
-        );
-        self.queue.extend(is_queued.then(id));
+        let pauses_agent = matches!(session.state, SessionState::Retrying { cause: RetryCause::AgentPaused, .. });
+        self.queue.extend((session.state == SessionState::Pending || pauses_agent).then(id));
         self.in_review.extend(session.is_in_review().then(id));
         self.blocked.extend((is_live && !session.task.blockers.is_empty()).then(id));
         if session.is_here(&setup.policy) {

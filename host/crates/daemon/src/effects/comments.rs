@@ -31,10 +31,7 @@ pub async fn post_comment(setup: &DaemonSetup, session: &Session, comment: &Outb
 
 /// Deletes what two machines of a fleet have both posted.
 pub async fn delete_duplicates(setup: &DaemonSetup, session: &Session) -> SourceResult<()> {
-    let mut locations = vec![session.comment_location()];
-    locations.extend(session.pull_request_id().map(|id| CommentLocation::PullRequest(id.into())));
-    locations.dedup();
-    for location in locations {
+    for location in session.comment_locations(session.pull_request_id()) {
         let (source, repo, id) = session.address_of(&location);
         let Some(edits) = setup.source(source)?.comment_edits() else { continue };
         for duplicate in duplicates(setup, source, &comments(setup, session, &location).await?).await? {

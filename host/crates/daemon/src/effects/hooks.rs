@@ -75,9 +75,8 @@ impl AfterCreateHook<'_> {
         let learning = async {
             worktrees.copy_ignored(&scratch, self.session.copied_files(&self.setup.policy)).await?;
             let access = worktrees.lend(&scratch, WorktreeBorrower::Hook).await?;
-            self.runner
-                .learn_hosts(self.session.moved_call(self.call.clone(), &scratch), access, &commit, secrets)
-                .await
+            let call = self.session.moved_call(self.call.clone(), &scratch);
+            self.runner.learn_hosts(call, access, &commit, secrets).await
         };
         let outcome = learning.await;
         Ok(worktrees.remove_scratch(&scratch).await.and(outcome)?)

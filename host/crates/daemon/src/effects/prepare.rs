@@ -28,12 +28,12 @@ pub async fn plan(setup: &DaemonSetup, session: &Session) -> SourceResult<Fact> 
         // A plugin's failure is no fault of the session, so it spends no retry.
         let (start, work) = match planned.map_err(|error| GitError::Remote(format!("{error:#}")))? {
             BranchPlan::Accepted { start, work } => (start, work),
-            BranchPlan::Refused { reason } => return Ok(Fact::PlanRefused { reason }),
+            BranchPlan::Refused { reason } => return Ok(Fact::PlanRefused(reason)),
         };
         let (start, work) = match (work, continued) {
             (BranchMode::Pushed { branch, .. }, _) if !has_forge => (start, BranchMode::Local { branch }),
             (BranchMode::ReadOnly, _) if !has_forge => {
-                return Ok(Fact::PlanRefused { reason: "a review in the clone needs a branch".into() });
+                return Ok(Fact::PlanRefused("a review in the clone needs a branch".into()));
             }
             (BranchMode::Pushed { .. }, Some(push_to)) => (
                 StartPoint::Branch(push_to.clone()),
@@ -109,7 +109,7 @@ pub async fn prepare(
 
 fn failure(error: GitError) -> Fact {
     match error {
-        GitError::Remote(detail) => Fact::RemoteFailed { detail },
-        GitError::Local(detail) => Fact::LaunchFailed { detail },
+        GitError::Remote(detail) => Fact::RemoteFailed(detail),
+        GitError::Local(detail) => Fact::LaunchFailed(detail),
     }
 }

@@ -82,9 +82,7 @@ async fn find_or_create(
         return Ok(own);
     }
     let base = match (&session.subject.pull, &workspace.start) {
-        (Some(pull), _) if pull.head == branch && !pull.is_from_fork => {
-            return Ok(Review::PullRequest { id: session.key.id.clone(), url: session.subject.url.clone() });
-        }
+        (Some(pull), _) if pull.head == branch && !pull.is_from_fork => return Ok(session.subject_as_review()),
         (Some(pull), _) => if pull.is_from_fork { &pull.base } else { &pull.head }.clone(),
         (None, StartPoint::Branch(base)) if base != branch => base.clone(),
         (None, _) => {

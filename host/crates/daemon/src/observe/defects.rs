@@ -29,11 +29,9 @@ pub async fn find_defects(
     reported: Option<PullRequest>,
 ) -> PerDefectKind<DefectStatus> {
     let is_wanted = session.is_open_to_defects() && rule.max_repairs != PerDefectKind::default();
-    let workspace =
-        session.checkout.workspace().filter(|_| is_wanted && !matches!(session.checkout, Checkout::Removed(_)));
-    let Some((workspace, branch)) = workspace.and_then(|it| Some((it, it.push_to()?))) else {
-        return PerDefectKind::default();
-    };
+    let is_removed = matches!(session.checkout, Checkout::Removed(_));
+    let workspace = session.checkout.workspace().filter(|_| is_wanted && !is_removed);
+    let Some((workspace, branch)) = workspace.zip(session.checkout.push_to()) else { return PerDefectKind::default() };
     let unreadable = |error: anyhow::Error| DefectStatus::Unreadable(format!("{error:#}"));
     let itself = async { setup.pull_requests(&session.key.source)?.get(&session.key.repo, &session.key.id).await };
     let pull = match (reported, &session.subject.pull) {

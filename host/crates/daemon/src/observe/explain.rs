@@ -38,9 +38,8 @@ pub async fn explain(setup: &DaemonSetup, key: &SessionKey, session: Option<&Ses
         let id = SessionId(key.canonical());
         let new = Session::new(id, key.clone(), rule.name.clone(), subject.clone(), Timestamp::default());
         let (session, evidence) = (session.unwrap_or(&new), TrustEvidence::default());
-        approval = decide(setup, &mut TrustCheck { session, rule, subject: &subject, evidence }, TrustCheck::approval)
-            .await
-            .ok();
+        let check = &mut TrustCheck { session, rule, subject: &subject, evidence };
+        approval = decide(setup, check, TrustCheck::approval).await.ok();
     }
     Ok(SubjectReport { subject, rules, rule_match, approval })
 }

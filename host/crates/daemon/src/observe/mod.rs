@@ -59,14 +59,10 @@ async fn look_up(
     Ok(true)
 }
 
-/// All comments and reviews at `location`, oldest first.
-pub async fn comments(
-    setup: &DaemonSetup,
-    session: &Session,
-    location: &CommentLocation,
-) -> SourceResult<Vec<Activity>> {
-    let (source, repo, id) = session.address_of(location);
-    match location {
+/// All comments and reviews in one place, oldest first.
+pub async fn comments(setup: &DaemonSetup, session: &Session, at: &CommentLocation) -> SourceResult<Vec<Activity>> {
+    let (source, repo, id) = session.address_of(at);
+    match at {
         CommentLocation::Issue => setup.source(source)?.activity(repo, id).await,
         CommentLocation::PullRequest(_) => setup.pull_requests(source)?.activity(repo, id).await,
     }

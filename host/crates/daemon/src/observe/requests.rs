@@ -44,8 +44,7 @@ pub async fn reported_pull_request(
     session: &Session,
     reported: Option<String>,
 ) -> anyhow::Result<Review> {
-    let itself = session.subject.pull.as_ref();
-    let itself = itself.map(|_| Review::PullRequest { id: session.key.id.clone(), url: session.subject.url.clone() });
+    let itself = session.subject.pull.as_ref().map(|_| session.subject_as_review());
     match (reported, itself) {
         (Some(id), Some(itself)) if id == session.key.id => Ok(itself),
         (Some(id), _) => match in_time(check_reported(pulls, session, &id)).await {

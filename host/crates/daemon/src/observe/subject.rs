@@ -94,13 +94,9 @@ async fn all_comments(
     review: &ReviewState,
     mut prefetched: Option<Vec<Activity>>,
 ) -> SourceResult<(Vec<(CommentLocation, Activity)>, bool)> {
-    let mut locations = vec![session.comment_location()];
-    if let ReviewState::Open(Review::PullRequest { id, .. }) = review {
-        locations.push(CommentLocation::PullRequest(id.clone()));
-        locations.dedup();
-    }
+    let pull = if let ReviewState::Open(Review::PullRequest { id, .. }) = review { Some(id.as_str()) } else { None };
     let (mut all, mut has_duplicates) = (Vec::new(), false);
-    for location in locations {
+    for location in session.comment_locations(pull) {
         let here = match prefetched.take() {
             Some(prefetched) => prefetched,
             None => comments(setup, session, &location).await?,

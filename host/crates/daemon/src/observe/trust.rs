@@ -37,7 +37,7 @@ async fn look_up(setup: &DaemonSetup, check: &mut TrustCheck<'_>, lookup: TrustL
             check.evidence.roles.push((actor, role));
         }
         TrustLookup::Verdict(commenter) => {
-            let verdict = ask_trust_plugin(setup, check, &commenter).await?;
+            let verdict = ask_plugin(setup, check, &commenter).await?;
             check.evidence.verdicts.push((commenter, verdict));
         }
         TrustLookup::Login(source) => {
@@ -64,11 +64,7 @@ async fn look_up(setup: &DaemonSetup, check: &mut TrustCheck<'_>, lookup: TrustL
     Ok(())
 }
 
-async fn ask_trust_plugin(
-    setup: &DaemonSetup,
-    check: &TrustCheck<'_>,
-    commenter: &Commenter,
-) -> SourceResult<TrustVerdict> {
+async fn ask_plugin(setup: &DaemonSetup, check: &TrustCheck<'_>, commenter: &Commenter) -> SourceResult<TrustVerdict> {
     let scope = check.scope(commenter);
     let question = TrustQuestion {
         actor: commenter.actor.clone(),

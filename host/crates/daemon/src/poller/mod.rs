@@ -119,16 +119,10 @@ impl Poller {
         }
     }
 
-    pub async fn finish(
-        &mut self,
-        cx: &mut LoopContext,
-        reader: &mut SubjectReader,
-        result: PollerResult,
-    ) -> Result<()> {
-        let Some(source) = self.sources.get_mut(&result.source).filter(|it| it.generation == result.generation) else {
-            return Ok(());
-        };
-        match result.answer {
+    pub async fn finish(&mut self, cx: &mut LoopContext, reader: &mut SubjectReader, job: PollerResult) -> Result<()> {
+        let current = self.sources.get_mut(&job.source).filter(|it| it.generation == job.generation);
+        let Some(source) = current else { return Ok(()) };
+        match job.answer {
             Answer::Poll(start, result) => source.poll_finished(cx, reader, start, result).await?,
             Answer::Hinted(key, result) => source.hints_read(cx, reader, key, result).await?,
             Answer::Page(key, page) => source.page_listed(cx, reader, key, page).await?,

@@ -49,8 +49,7 @@ impl PolledRepo {
         sightings: impl Iterator<Item = Sighting>,
     ) -> Result<()> {
         let mut new = Vec::new();
-        for Sighting { key, subject, rule_match } in sightings.filter(|sighting| !cx.sessions.is_damaged(&sighting.key))
-        {
+        for Sighting { key, subject, rule_match } in sightings.filter(|it| !cx.sessions.is_damaged(&it.key)) {
             let RuleMatch::Matches { rule } = rule_match else { continue };
             let reason = format!("queued: it matches the rule `{rule}`");
             let mut session = Session::new(SessionId((cx.env.new_id)()), key, rule, subject, cx.now);
