@@ -23,17 +23,12 @@ pub struct BotAccess {
 
 /// Every handle and id that the config lists for a platform, without `@`.
 pub fn listed_users(config: &Config, platform: &str) -> BTreeSet<String> {
-    let of_platform = config.chat.platforms.get(platform).into_iter();
-    let levels =
-        of_platform.flat_map(|platform| platform.bots.values().map(|bot| &bot.access).chain([&platform.access]));
+    let section = config.chat.platforms.get(platform).into_iter();
+    let levels = section.flat_map(|section| section.bots.values().map(|bot| &bot.access).chain([&section.access]));
     let lists = levels.flatten().filter(|access| access.mode != AccessMode::Open).flat_map(|access| &access.users);
-    let notify =
-        config.all_rules().filter_map(|(_, _, rule)| rule.notify.as_ref()).filter(|notify| notify.platform == platform);
-    lists
-        .chain(notify.flat_map(|notify| &notify.users))
-        .map(|entry| bare(entry).to_owned())
-        .filter(|entry| !entry.is_empty())
-        .collect()
+    let notify = config.all_rules().filter_map(|(_, _, rule)| rule.notify.as_ref());
+    let notified = notify.filter(|notify| notify.platform == platform).flat_map(|notify| &notify.users);
+    lists.chain(notified).map(|entry| bare(entry).to_owned()).filter(|entry| !entry.is_empty()).collect()
 }
 
 fn bare(entry: &str) -> &str {

@@ -161,9 +161,8 @@ impl BotConnection {
             let mut threads = ok_or_log(chat.store.recent_threads(&bot.key(), &channel).await).unwrap_or_default();
             threads
                 .extend(followed.iter().filter(|thread| thread.channel == channel).map(|thread| thread.root.clone()));
-            let missed =
-                unless_refused(&channel, with_retries(|| bot.api.missed(me, &channel, since, &threads)).await)?;
-            for message in missed.into_iter().filter(|message| message.time >= since) {
+            let missed = with_retries(|| bot.api.missed(me, &channel, since, &threads)).await;
+            for message in unless_refused(&channel, missed)?.into_iter().filter(|message| message.time >= since) {
                 self.receive(message, true).await?;
             }
         }

@@ -26,10 +26,8 @@ pub async fn once(store: &Store, database: &Path, config: &Config) -> Result<Vec
     let channel_records = channel_records(&tables, &mut notes);
     let mut records: Vec<_> = channel_records.iter().map(|(name, record)| encode(name, record)).collect();
     for row in rows("workspace_overrides") {
-        let folders = BotFolders {
-            workspace: text(row, "working_directory").map(PathBuf::from),
-            granted: list(row, "allow_paths"),
-        };
+        let workspace = text(row, "working_directory").map(PathBuf::from);
+        let folders = BotFolders { workspace, granted: list(row, "allow_paths") };
         records.extend(text(row, "bot_name").map(|bot| encode(&bot, &folders)));
     }
     for channel in rows("dynamic_channels").filter_map(|row| project(row, config)) {
@@ -39,9 +37,8 @@ pub async fn once(store: &Store, database: &Path, config: &Config) -> Result<Vec
     if let tasks @ 1.. = rows("scheduled_tasks").count() {
         notes.push(format!("Its scheduled tasks ({tasks}) do not run here."));
     }
-    let count = |of: fn(&ChannelRecord) -> usize| channel_records.values().map(of).sum::<usize>();
-    let (conversations, rules) =
-        (count(|record| record.conversation.iter().count()), count(|record| record.rules.len()));
+    let conversations = channel_records.values().filter(|record| record.conversation.is_some()).count();
+    let rules: usize = channel_records.values().map(|record| record.rules.len()).sum();
     let imported = format!("the conversations ({conversations}), stored rules ({rules}) and preferences");
     notes.insert(0, format!("Imported {imported} of copilot-bridge."));
     Ok(notes)
@@ -65,14 +62,11 @@ fn channel_records(tables: &Map<String, Value>, notes: &mut Vec<String>) -> BTre
     for row in rows("permission_rules") {
         let [tool, pattern] = ["tool", "command_pattern"].map(|column| text(row, column).unwrap_or_default());
         let answer = if row["action"] == "allow" { AllowOrDeny::Allow } else { AllowOrDeny::Deny };
-        match imported_rule(&tool, &pattern) {
-            Some(rule) => {
-                channel_records.entry(name(row, "scope")).or_default().rules.push(RememberedRule { answer, rule })
-            }
-            None => {
-                notes.push(format!("Its stored rule for {tool} `{pattern}` has no form here, so that is asked again."))
-            }
-        }
+        let Some(rule) = imported_rule(&tool, &pattern) else {
+            notes.push(format!("Its stored rule for {tool} `{pattern}` has no form here, so that is asked again."));
+            continue;
+        };
+        channel_records.entry(name(row, "scope")).or_default().rules.push(RememberedRule { answer, rule });
     }
     channel_records
 }

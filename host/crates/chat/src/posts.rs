@@ -47,20 +47,19 @@ impl SplitPost {
     }
 
     async fn show_parts(&mut self, mut parts: Vec<String>) -> Result<()> {
+        let (api, place) = (&self.bot.api, &self.place);
         parts.resize(parts.len().max(self.shown.len()), "…".into());
         for (position, part) in parts.into_iter().enumerate() {
             let edited = match self.shown.get(position) {
                 Some((_, text)) if *text == part => continue,
-                Some((id, _)) => {
-                    Some(with_retries(|| self.bot.api.edit(&self.place.channel, id, &part)).await.map(|()| id.clone()))
-                }
+                Some((id, _)) => Some(with_retries(|| api.edit(&place.channel, id, &part)).await.map(|()| id.clone())),
                 None => None,
             };
             let id = match edited {
                 // Where a post was deleted or may not be edited, the rest of the answer must still arrive.
                 None | Some(Err(Error::Refused(_))) => {
                     let key = format!("{}-{position}-{}", self.key, part.len());
-                    with_retries(|| self.bot.api.post(&self.place, &part, &key)).await?
+                    with_retries(|| api.post(place, &part, &key)).await?
                 }
                 Some(edited) => edited?,
             };

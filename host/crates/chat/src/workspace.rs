@@ -5,7 +5,7 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use copilotd_agent::copilot;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -52,8 +52,7 @@ pub fn read_json(file: &Path) -> Result<Option<Value>> {
 }
 
 fn entries(folder: &Path) -> Vec<PathBuf> {
-    let mut found: Vec<PathBuf> =
-        fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    let mut found = Vec::from_iter(fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()));
     found.sort();
     found
 }
@@ -66,21 +65,16 @@ pub fn plugin_folders() -> Vec<PathBuf> {
     };
     let below =
         |level: &Vec<PathBuf>| Some(level.iter().flat_map(|folder| entries(folder)).filter(is_visible).collect());
-    std::iter::successors(Some(vec![copilot::home().join("installed-plugins")]), below)
-        .skip(1)
-        .take(PLUGIN_DEPTH)
-        .flatten()
-        .collect()
+    let levels = std::iter::successors(Some(vec![copilot::home().join("installed-plugins")]), below);
+    levels.skip(1).take(PLUGIN_DEPTH).flatten().collect()
 }
 
 /// Refuses a repository's file that links out of `folder`, since it could put any local file into the prompt.
 pub fn check_stays_within(folder: &Path, file: &Path) -> Result<()> {
-    match dunce::canonicalize(file).ok().zip(dunce::canonicalize(folder).ok()) {
-        Some((real, root)) if !real.starts_with(&root) => {
-            bail!("{} is a link that leads out of its working directory; replace it with a copy", file.display())
-        }
-        _ => Ok(()),
-    }
+    let (Ok(real), Ok(root)) = (dunce::canonicalize(file), dunce::canonicalize(folder)) else { return Ok(()) };
+    let file = file.display();
+    ensure!(real.starts_with(root), "{file} is a link that leads out of its working directory; replace it with a copy");
+    Ok(())
 }
 
 /// The personas by name. Of two personas with one name, the later wins.

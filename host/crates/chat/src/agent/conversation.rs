@@ -45,14 +45,12 @@ impl CopilotConversation {
         let _responder = JoinSet::from_iter([responding.in_current_span()]);
         let conversation = CopilotConversation { id, options, mode: None, server, events, _responder };
         let open = |method| conversation.call(method, conversation.options.params.clone());
-        let has_lost_history = match open(if is_new { "create" } else { "resume" }).await {
-            Err(CopilotError(why)) if !is_new && why.contains("Session not found") => {
-                open("create").await.map(|_| true)?
-            }
-            Err(CopilotError(why)) if !is_new => {
-                bail!(CopilotError(format!("{why}. `!new` starts another conversation")))
-            }
-            opened => opened.map(|_| false)?,
+        let opened = open(if is_new { "create" } else { "resume" }).await;
+        let has_lost_history = !is_new && opened.as_ref().is_err_and(|why| why.0.contains("Session not found"));
+        match opened {
+            Err(_) if has_lost_history => open("create").await?,
+            Err(why) if !is_new => bail!(CopilotError(format!("{why}. `!new` starts another conversation"))),
+            opened => opened?,
         };
         match &conversation.options.persona {
             Some(name) => conversation.call("agent.select", json!({ "name": name })).await?,

@@ -20,33 +20,28 @@ impl AgentEvent {
     pub fn parse(event: &Value) -> Option<AgentEvent> {
         let data = &event["data"];
         let text = |field: &str| data[field].as_str().unwrap_or_default().to_owned();
+        let count = |field: &str| data[field].as_u64();
         Some(match event["type"].as_str()? {
             "tool.execution_start" => {
                 let keys = ["command", "path", "url", "pattern", "query", "target"];
                 let detail = keys.iter().find_map(|key| data["arguments"][key].as_str()).map(code).unwrap_or_default();
-                AgentEvent::ToolStarted { summary: format!("{} {detail}", code(&text("toolName"))) }
+                Self::ToolStarted { summary: format!("{} {detail}", code(&text("toolName"))) }
             }
             // What a sub-agent says is for the agent that started it.
             _ if !event["agentId"].is_null() => return None,
-            "assistant.message_delta" => {
-                AgentEvent::TextDelta { message_id: text("messageId"), text: text("deltaContent") }
-            }
-            "assistant.message" => AgentEvent::TextComplete { message_id: text("messageId"), text: text("content") },
-            "session.task_complete" => AgentEvent::TextComplete { message_id: "summary".into(), text: text("summary") },
-            "session.error" => {
-                AgentEvent::Failed { message: text("message"), is_model_unavailable: is_model_unavailable(data) }
-            }
-            "session.usage_info" => {
-                AgentEvent::TokenUsage { used: data["currentTokens"].as_u64()?, limit: data["tokenLimit"].as_u64()? }
-            }
-            "session.mode_changed" => AgentEvent::ModeChanged(AgentMode::deserialize(&data["newMode"]).ok()?),
-            "session.idle" => AgentEvent::Idle,
+            "assistant.message_delta" => Self::TextDelta { message_id: text("messageId"), text: text("deltaContent") },
+            "assistant.message" => Self::TextComplete { message_id: text("messageId"), text: text("content") },
+            "session.task_complete" => Self::TextComplete { message_id: "summary".into(), text: text("summary") },
+            "session.error" => Self::Failed { message: text("message"), is_model_unavailable: blames_model(data) },
+            "session.usage_info" => Self::TokenUsage { used: count("currentTokens")?, limit: count("tokenLimit")? },
+            "session.mode_changed" => Self::ModeChanged(AgentMode::deserialize(&data["newMode"]).ok()?),
+            "session.idle" => Self::Idle,
             _ => return None,
         })
     }
 }
 
-fn is_model_unavailable(error: &Value) -> bool {
+fn blames_model(error: &Value) -> bool {
     matches!(error["statusCode"].as_u64(), Some(402 | 404 | 429 | 500..))
         || matches!(error["errorType"].as_str(), Some("rate_limit" | "quota"))
         || lacks_model(error["message"].as_str().unwrap_or_default())

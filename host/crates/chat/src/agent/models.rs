@@ -11,9 +11,8 @@ use crate::state::{Chat, ChatSettings};
 pub fn resolve(settings: &ChatSettings, wanted: Option<&str>) -> (Option<String>, Option<Value>) {
     let variable = |name: &str| env::var(format!("COPILOT_{name}")).ok().filter(|value| !value.is_empty());
     let providers = &settings.config.chat.providers;
-    let own =
-        wanted.and_then(|wanted| wanted.split_once(':')).and_then(|(name, id)| Some((name, providers.get(name)?, id)));
-    let Some((name, provider, id)) = own else {
+    let prefixed = wanted.and_then(|wanted| wanted.split_once(':'));
+    let Some((name, provider, id)) = prefixed.and_then(|(name, id)| Some((name, providers.get(name)?, id))) else {
         let from_variables = variable("PROVIDER_BASE_URL").map(|url| {
             json!({
                 "baseUrl": url, "type": variable("PROVIDER_TYPE"), "wireApi": variable("PROVIDER_WIRE_API"),
@@ -42,7 +41,6 @@ pub async fn of_copilot(chat: &Chat) -> Result<Vec<String>> {
 
 pub fn of_providers(settings: &ChatSettings) -> Vec<String> {
     let providers = settings.config.chat.providers.iter();
-    providers
-        .flat_map(|(name, provider)| provider.models.iter().map(move |model| format!("{name}:{}", model.id)))
-        .collect()
+    let models = providers.flat_map(|(name, provider)| provider.models.iter().map(move |model| (name, &model.id)));
+    models.map(|(provider, id)| format!("{provider}:{id}")).collect()
 }

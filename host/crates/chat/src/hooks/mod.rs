@@ -88,12 +88,6 @@ pub fn warnings(workspace: Option<&Path>) -> Vec<String> {
     warnings
 }
 
-impl ChatHook {
-    fn line(&self) -> Option<&str> {
-        if cfg!(windows) { &self.powershell } else { &self.bash }.as_deref()
-    }
-}
-
 pub fn workspace_file(workspace: &Path) -> Option<PathBuf> {
     IN_WORKSPACE.iter().map(|name| workspace.join(name)).find(|file| file.exists())
 }

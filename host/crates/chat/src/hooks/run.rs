@@ -67,6 +67,10 @@ fn shell(line: &str) -> Command {
 }
 
 impl ChatHook {
+    pub(super) fn line(&self) -> Option<&str> {
+        if cfg!(windows) { &self.powershell } else { &self.bash }.as_deref()
+    }
+
     async fn run(&self, chat: &Chat, input: &Value) -> Result<Map<String, Value>> {
         let line = self.line().unwrap_or_default();
         let mut command = shell(line);

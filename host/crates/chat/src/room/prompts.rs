@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use tokio::sync::{oneshot, watch};
 use tokio::task::block_in_place;
 
+use self::AcceptedReply::{AnyChoice, OneTimeChoice};
 use super::Room;
 use crate::bot::ReceivedMessage;
 use crate::util::{code, now, ok_or_log};
@@ -70,40 +71,28 @@ impl PromptQueue {
     }
 
     pub fn choose(&self, choice: PermissionChoice, received: &ReceivedMessage) -> Result<()> {
-        match self.open.lock().as_ref().map(|open| (open.can_be_answered_by(received), open.accepts)) {
-            None => bail!("Nothing is waiting for an answer."),
-            Some((false, _)) => {
-                bail!("That may have been meant for an earlier prompt. Read the open one, and answer again.")
-            }
-            Some((_, AcceptedReply::Text)) => bail!("A question is waiting. Answer it in words."),
-            Some((_, AcceptedReply::OneTimeChoice)) if choice.is_lasting => {
-                bail!("This cannot be remembered. Write `!approve` or `!deny`.")
-            }
-            Some(_) => {}
-        }
+        let open = self.open.lock().as_ref().map(|open| (open.can_be_answered_by(received), open.accepts));
+        let (is_timely, accepts) = open.context("Nothing is waiting for an answer.")?;
+        ensure!(is_timely, "That may have been meant for an earlier prompt. Read the open one, and answer again.");
+        ensure!(accepts != AcceptedReply::Text, "A question is waiting. Answer it in words.");
+        ensure!(accepts == AnyChoice || !choice.is_lasting, "This cannot be remembered. Write `!approve` or `!deny`.");
         self.answer(PromptReply::Choice(choice), &received.message.user_id, |open| open.accepts != AcceptedReply::Text);
         Ok(())
     }
 
     pub fn react(&self, reaction: &PostReaction) {
-        if let Some((_, choice)) = EMOJI.iter().find(|(emoji, _)| *emoji == reaction.emoji) {
-            let fits = |accepts| {
-                accepts == AcceptedReply::AnyChoice || (accepts == AcceptedReply::OneTimeChoice && !choice.is_lasting)
-            };
-            self.answer(PromptReply::Choice(*choice), &reaction.user_id, |open| {
-                fits(open.accepts) && open.post_ids.borrow().contains(&reaction.post)
-            });
-        }
+        let Some((_, choice)) = EMOJI.iter().find(|(emoji, _)| *emoji == reaction.emoji) else { return };
+        let fits = |accepts: AcceptedReply| accepts == AnyChoice || (accepts == OneTimeChoice && !choice.is_lasting);
+        let is_meant = |open: &OpenPrompt| fits(open.accepts) && open.post_ids.borrow().contains(&reaction.post);
+        self.answer(PromptReply::Choice(*choice), &reaction.user_id, is_meant);
     }
 
     /// Returns whether the message answered a question. In the question's own thread, no mention is needed.
     pub fn answer_in_words(&self, received: &ReceivedMessage, is_addressed: bool) -> bool {
         let message = &received.message;
-        let is_there =
-            |open: &OpenPrompt| is_addressed || (message.place.thread.is_some() && open.place == message.place);
-        let is_meant = |open: &OpenPrompt| {
-            open.accepts == AcceptedReply::Text && open.can_be_answered_by(received) && is_there(open)
-        };
+        let is_in_thread = |open: &OpenPrompt| message.place.thread.is_some() && open.place == message.place;
+        let is_awaited = |open: &OpenPrompt| open.accepts == AcceptedReply::Text && open.can_be_answered_by(received);
+        let is_meant = |open: &OpenPrompt| is_awaited(open) && (is_addressed || is_in_thread(open));
         self.answer(PromptReply::Text(message.text.clone()), &message.user_id, is_meant)
     }
 }
@@ -135,7 +124,7 @@ impl Room {
         };
         let what = request.to_string();
         let body = permission_question(&what, reason)?;
-        let choice = self.ask_choice(&what, &body, &how, AcceptedReply::AnyChoice).await?;
+        let choice = self.ask_choice(&what, &body, &how, AnyChoice).await?;
         if choice.is_lasting {
             let rules = policy.rules_to_remember(request, choice.answer);
             if rules.is_empty() {
@@ -154,14 +143,14 @@ impl Room {
     pub async fn confirm(&self, what: &str, reason: &str) -> Result<()> {
         let _queued = self.prompts.one_at_a_time.lock().await;
         let body = permission_question(what, reason)?;
-        self.ask_choice(what, &body, HOW_TO_ANSWER, AcceptedReply::OneTimeChoice).await?.into_result()
+        self.ask_choice(what, &body, HOW_TO_ANSWER, OneTimeChoice).await?.into_result()
     }
 
     pub async fn approve_plan(&self, summary: &str) -> Result<()> {
         let _queued = self.prompts.one_at_a_time.lock().await;
         let body = format!("**The plan is ready.** `!plan show` has all of it.\n\n{summary}\n");
         let how = format!("Carry it out? {HOW_TO_ANSWER}");
-        self.ask_choice("the plan", &body, &how, AcceptedReply::OneTimeChoice).await?.into_result()
+        self.ask_choice("the plan", &body, &how, OneTimeChoice).await?.into_result()
     }
 
     pub async fn ask_question(&self, question: &str, choices: &[String]) -> String {

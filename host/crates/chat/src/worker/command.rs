@@ -82,13 +82,12 @@ impl ChatCommand<'_> {
 
     pub(super) fn choice(&self) -> Result<PermissionChoice> {
         let is_lasting = self.name == "always";
-        match (if is_lasting { self.argument.to_lowercase() } else { self.name.into() }).as_str() {
-            "approve" | "allow" if is_lasting || self.argument.is_empty() => {
-                Ok(PermissionChoice { answer: AllowOrDeny::Allow, is_lasting })
-            }
-            "deny" => Ok(PermissionChoice { answer: AllowOrDeny::Deny, is_lasting }),
+        let answer = match (if is_lasting { self.argument.to_lowercase() } else { self.name.into() }).as_str() {
+            "approve" | "allow" if is_lasting || self.argument.is_empty() => AllowOrDeny::Allow,
+            "deny" => AllowOrDeny::Deny,
             _ => bail!(self.usage()),
-        }
+        };
+        Ok(PermissionChoice { answer, is_lasting })
     }
 }
 

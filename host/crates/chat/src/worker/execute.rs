@@ -105,9 +105,8 @@ impl RoomWorker {
 
     async fn choose_model(&mut self, typed: &str) -> Result<String> {
         let settings = self.room.chat.settings();
-        let is_own = typed
-            .split_once(':')
-            .is_some_and(|(provider, id)| settings.config.chat.providers.contains_key(provider) && !id.is_empty());
+        let providers = &settings.config.chat.providers;
+        let is_own = typed.split_once(':').is_some_and(|(name, id)| providers.contains_key(name) && !id.is_empty());
         let mut note = "";
         let model = match typed {
             _ if typed.eq_ignore_ascii_case("default") => None,

@@ -29,9 +29,7 @@ impl RoomWorker {
                     Ok(_) => String::new(),
                     Err(error) => format!("\n\nCopilot's own cannot be listed: {}", code(&format!("{error:#}"))),
                 };
-                let mark = |id: &String| {
-                    format!("{}{}", code(id), if self.model().as_ref() == Some(id) { ", in use" } else { "" })
-                };
+                let mark = |id: &String| code(id) + if self.model().as_ref() == Some(id) { ", in use" } else { "" };
                 Ok(section("Models, for `!model NAME`", of_copilot.iter().flatten().chain(&own).map(mark)) + &note)
             }
             "agent" => {
