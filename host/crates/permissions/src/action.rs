@@ -42,38 +42,27 @@ pub(crate) enum FileAccess {
 #[derive(Debug)]
 pub(crate) enum AgentAction {
     /// Falls, or may fall, under a built-in deny.
-    Dangerous {
-        danger: Danger,
-        certainty: Certainty,
-        what: String,
-    },
+    Dangerous { danger: Danger, certainty: Certainty, what: String },
     /// Does not parse, or is past a limit. Asked even under yolo.
     Unreadable(String),
     /// Shell syntax whose effect is unknown. No rule allows it.
     Unclear(String),
+    /// One command, or with no words the line as a whole.
     Run(ShellCommand),
     /// Words that a program may run, starting at any of them. Only deny rules apply to these words.
     MayRun(Vec<Word>),
     /// The certainty is `Maybe` for the file that a relative path would name if an earlier `cd` failed.
-    File {
-        access: FileAccess,
-        location: ResolvedPath,
-        certainty: Certainty,
-    },
+    File { access: FileAccess, location: ResolvedPath, certainty: Certainty },
     /// A redirection whose target is known only when the line runs.
-    UnknownFile {
-        access: FileAccess,
-        name: String,
-    },
+    UnknownFile { access: FileAccess, name: String },
+    /// The URL is http or https.
     Fetch(Url),
+    /// Any other address, or one whose host is ambiguous.
     UnknownFetch(String),
-    Mcp {
-        server: String,
-        tool: String,
-    },
-    Other {
-        kind: String,
-    },
+    /// The name of the tool is without the prefix of its server.
+    Mcp { server: String, tool: String },
+    /// A kind of request that no rule can name.
+    Other { kind: String },
 }
 
 impl AgentAction {

@@ -37,12 +37,8 @@ impl PathContext {
             everyone.flat_map(|policy| policy.protected.iter().filter_map(|path| policy.locate(path))).collect();
         let homes = agent.user_home.ancestors().filter(|folder| folder.is_absolute());
         let critical = SYSTEM_FOLDERS.split(' ').map(Path::new).chain(homes).filter_map(ResolvedPath::of);
-        Self {
-            workspace: agent.workspace.clone(),
-            user_home: agent.user_home.clone(),
-            protected,
-            critical: critical.flat_map(|folder| [folder.named, folder.real]).collect(),
-        }
+        let critical = critical.flat_map(|folder| [folder.named, folder.real]).collect();
+        Self { workspace: agent.workspace.clone(), user_home: agent.user_home.clone(), protected, critical }
     }
 
     pub fn danger_of_file(&self, access: FileAccess, location: &ResolvedPath) -> Option<Danger> {
@@ -117,13 +113,9 @@ impl PathContext {
         }
         let (start, rest) = word.split_path();
         let is_followed = follows_link || start.is_empty() || start.ends_with('/') || start.ends_with("/.");
-        folders.test(&start, |path| {
-            (if is_followed { resolve(path) } else { entry(path) }).is_some_and(|real| {
-                let is_named =
-                    |folder: &PathBuf| (*folder == real && rest.is_nameless()) || rest.leads_to(&real, folder);
-                self.critical.iter().any(is_named)
-            })
-        })
+        let names = |real: &Path, folder: &Path| (folder == real && rest.is_nameless()) || rest.leads_to(real, folder);
+        let is_critical = |real: PathBuf| self.critical.iter().any(|folder| names(&real, folder));
+        folders.test(&start, |path| (if is_followed { resolve(path) } else { entry(path) }).is_some_and(is_critical))
     }
 }
 

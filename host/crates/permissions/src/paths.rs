@@ -40,12 +40,10 @@ impl ResolvedPath {
     }
 
     pub fn is_run_later(&self, workspace: &Path) -> bool {
-        has_run_later_name(&self.named)
-            || has_run_later_name(&self.real)
-            || RUN_LATER.iter().filter_map(|name| resolve(&workspace.join(name))).any(|real| {
-                // A folder named `.env` is a Python environment.
-                if real.ends_with(".env") { self.real == real } else { self.real.starts_with(real) }
-            })
+        let mut targets = RUN_LATER.iter().filter_map(|name| resolve(&workspace.join(name)));
+        // A folder named `.env` is a Python environment.
+        let holds = |real: PathBuf| self.real == real || (self.real.starts_with(&real) && !real.ends_with(".env"));
+        has_run_later_name(&self.named) || has_run_later_name(&self.real) || targets.any(holds)
     }
 }
 

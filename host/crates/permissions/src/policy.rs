@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use crate::action::{AgentAction, Certainty, FileAccess};
 use crate::built_in::PathContext;
-use crate::decision::{ActionDecision, ActionVerdict};
+use crate::decision::ActionDecision;
+use crate::decision::ActionVerdict::{Allowed, Denied, MaybeDenied, NeedsNoRule, Unmatched};
 use crate::paths::{ResolvedPath, absolute};
 use crate::shell::ShellCommand;
 use crate::url_pattern::UrlPattern;
@@ -39,7 +40,7 @@ impl PermissionPolicy {
 
     pub(crate) fn decisions(&self, actions: &[AgentAction]) -> Vec<ActionDecision> {
         let decision = |action| match self.is_yolo {
-            true => built_in(action).unwrap_or_else(|| ActionVerdict::Allowed.because("yolo is on")),
+            true => built_in(action).unwrap_or_else(|| Allowed.because("yolo is on")),
             false => self.by_rules(action),
         };
         actions.iter().map(decision).collect()
@@ -54,10 +55,10 @@ impl PermissionPolicy {
             .or_else(|| self.by_folder(action))
             .unwrap_or_else(|| match action {
                 AgentAction::MayRun(_) | AgentAction::Run(ShellCommand { needs_rule: false, .. }) => {
-                    ActionVerdict::NeedsNoRule.because("it runs nothing by itself")
+                    NeedsNoRule.because("it runs nothing by itself")
                 }
-                AgentAction::Unclear(what) => ActionVerdict::Unmatched.because(format!("cannot judge {what}")),
-                _ => ActionVerdict::Unmatched.because(format!("no rule allows {action}")),
+                AgentAction::Unclear(what) => Unmatched.because(format!("cannot judge {what}")),
+                _ => Unmatched.because(format!("no rule allows {action}")),
             })
     }
 
@@ -77,20 +78,19 @@ impl PermissionPolicy {
 
     fn by_config_allow(&self, action: &AgentAction) -> Option<ActionDecision> {
         if let Some(rule) = self.config.allow.iter().find(|rule| rule.allows(action, self)) {
-            return Some(ActionVerdict::Allowed.because(format!("the config rule `{rule}` allows {action}")));
+            return Some(Allowed.because(format!("the config rule `{rule}` allows {action}")));
         }
         let AgentAction::Fetch(url) = action else { return None };
         let matches = |entry: &&String| entry.parse().is_ok_and(|pattern: UrlPattern| pattern.matches(url));
         let entry = self.config.allow_urls.iter().find(matches)?;
-        Some(ActionVerdict::Allowed.because(format!("the allowUrls entry `{entry}` allows {action}")))
+        Some(Allowed.because(format!("the allowUrls entry `{entry}` allows {action}")))
     }
 
     pub(crate) fn by_remembered(&self, action: &AgentAction) -> Option<ActionDecision> {
         self.remembered.iter().rev().find_map(|RememberedRule { answer, rule }| match answer {
             AllowOrDeny::Deny => denial(rule.denies(action, self), || format!("the remembered rule `{rule}`"), action),
-            AllowOrDeny::Allow => rule
-                .allows(action, self)
-                .then(|| ActionVerdict::Allowed.because(format!("the remembered rule `{rule}` allows {action}"))),
+            AllowOrDeny::Allow if !rule.allows(action, self) => None,
+            AllowOrDeny::Allow => Some(Allowed.because(format!("the remembered rule `{rule}` allows {action}"))),
         })
     }
 
@@ -102,9 +102,9 @@ impl PermissionPolicy {
             false => self.config.allow_paths.iter().any(holds).then_some("allowPaths")?,
         };
         Some(if *access == FileAccess::Write && location.is_run_later(&self.workspace) {
-            ActionVerdict::Unmatched.because(format!("{action} can make code run later, and no rule allows it"))
+            Unmatched.because(format!("{action} can make code run later, and no rule allows it"))
         } else {
-            ActionVerdict::Allowed.because(format!("{action} stays in {place}"))
+            Allowed.because(format!("{action} stays in {place}"))
         })
     }
 }
@@ -114,7 +114,7 @@ fn built_in(action: &AgentAction) -> Option<ActionDecision> {
         AgentAction::Dangerous { danger, certainty, .. } => {
             denial(*certainty, || format!("the built-in rule against {danger}"), action)
         }
-        AgentAction::Unreadable(why) => Some(ActionVerdict::MaybeDenied.because(why)),
+        AgentAction::Unreadable(why) => Some(MaybeDenied.because(why)),
         _ => None,
     }
 }
@@ -123,9 +123,9 @@ pub(crate) fn denial(certainty: Certainty, rule: impl Fn() -> String, action: &A
     match certainty {
         Certainty::No => None,
         Certainty::Maybe if let AgentAction::Unclear(what) = action => {
-            Some(ActionVerdict::MaybeDenied.because(format!("cannot judge {what}, so {} may apply", rule())))
+            Some(MaybeDenied.because(format!("cannot judge {what}, so {} may apply", rule())))
         }
-        Certainty::Maybe => Some(ActionVerdict::MaybeDenied.because(format!("{} may apply to {action}", rule()))),
-        Certainty::Yes => Some(ActionVerdict::Denied.because(format!("{} denies {action}", rule()))),
+        Certainty::Maybe => Some(MaybeDenied.because(format!("{} may apply to {action}", rule()))),
+        Certainty::Yes => Some(Denied.because(format!("{} denies {action}", rule()))),
     }
 }

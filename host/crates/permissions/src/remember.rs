@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::action::AgentAction::{Dangerous, Unclear, Unreadable};
 use crate::action::{AgentAction, Certainty, FileAccess};
 use crate::built_in::PathContext;
 use crate::decision::ActionVerdict;
@@ -39,10 +40,7 @@ impl PermissionPolicy {
     /// to be asked. Empty if nothing can safely be remembered.
     pub fn rules_to_remember(&self, request: &PermissionRequest, answer: AllowOrDeny) -> Vec<RememberedRule> {
         let mut actions = AgentAction::all_of(request, &PathContext::of(self, &[]));
-        let is_unknown = |action: &AgentAction| {
-            matches!(action, AgentAction::Unclear(_) | AgentAction::Unreadable(_) | AgentAction::Dangerous { .. })
-        };
-        if actions.iter().any(is_unknown) {
+        if actions.iter().any(|action| matches!(action, Unclear(_) | Unreadable(_) | Dangerous { .. })) {
             return Vec::new();
         }
         // A request that needed no prompt, or that a hook sent to one, is remembered as a whole.

@@ -29,15 +29,13 @@ impl Requester {
     pub fn decide(&self, request: &PermissionRequest) -> PermissionDecision {
         let callers: Vec<_> = self.chain().skip(1).map(Self::policy).collect();
         let actions = AgentAction::all_of(request, &PathContext::of(self.policy(), &callers));
-        let decision =
-            PermissionDecision::strictest(&self.decisions(&actions, matches!(request, PermissionRequest::Shell(_))));
-        match (self, decision.verdict) {
-            (Self::Delegated { .. }, PermissionVerdict::Ask) => PermissionDecision {
-                verdict: PermissionVerdict::Deny,
-                reason: format!("blocked, since nobody can be asked during ask_agent: {}", decision.reason),
-            },
-            _ => decision,
+        let is_shell = matches!(request, PermissionRequest::Shell(_));
+        let mut decision = PermissionDecision::strictest(&self.decisions(&actions, is_shell));
+        if matches!(self, Self::Delegated { .. }) && decision.verdict == PermissionVerdict::Ask {
+            decision.verdict = PermissionVerdict::Deny;
+            decision.reason = format!("blocked, since nobody can be asked during ask_agent: {}", decision.reason);
         }
+        decision
     }
 
     /// Whether some `denyTools` in the chain names the tool that Copilot calls `tool`.
@@ -57,12 +55,9 @@ impl Requester {
         let grants_all = grant.autopilot || (is_shell && granted.iter().any(|tools| tools.selects_tool("bash")));
 
         let decision = |(action, for_caller): (&AgentAction, &ActionDecision)| {
-            let mut own = target.by_rules(action);
-            for refusal in denied.iter().filter_map(|(tools, owner)| tools.denial(action, owner)) {
-                if refusal.verdict > own.verdict {
-                    own = refusal;
-                }
-            }
+            let refusals = denied.iter().filter_map(|(tools, owner)| tools.denial(action, owner));
+            let stricter = |a: ActionDecision, b: ActionDecision| if b.verdict > a.verdict { b } else { a };
+            let own = refusals.fold(target.by_rules(action), stricter);
             if own.verdict != ActionVerdict::Unmatched {
                 own
             } else if for_caller.verdict == ActionVerdict::Allowed && caller.remembers_approving(action) {
@@ -80,9 +75,8 @@ impl Requester {
     }
 
     fn remembers_approving(&self, action: &AgentAction) -> bool {
-        self.chain()
-            .filter_map(|link| link.policy().by_remembered(action))
-            .any(|decision| decision.verdict == ActionVerdict::Allowed)
+        let mut decisions = self.chain().filter_map(|link| link.policy().by_remembered(action));
+        decisions.any(|decision| decision.verdict == ActionVerdict::Allowed)
     }
 
     /// Every `denyTools` entry in the chain, with the policy of the agent that it was written for.

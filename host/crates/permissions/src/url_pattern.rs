@@ -25,10 +25,8 @@ impl FromStr for UrlPattern {
 
     fn from_str(text: &str) -> Result<Self> {
         let mistake = |what| anyhow!("{what}; write a host such as example.com, or https://example.com/docs");
-        let (scheme, rest) = match text.split_once("://") {
-            Some((scheme, rest)) => (Some(scheme.to_ascii_lowercase()), rest),
-            None => (None, text),
-        };
+        let (scheme, rest) = text.split_once("://").unzip();
+        let (scheme, rest) = (scheme.map(str::to_ascii_lowercase), rest.unwrap_or(text));
         ensure!(matches!(scheme.as_deref(), None | Some("http" | "https")), mistake("is neither http nor https"));
         let is_subdomains_only = rest.starts_with("*.");
         let rest = rest.strip_prefix("*.").unwrap_or(rest);

@@ -23,9 +23,8 @@ pub(super) fn expand(pieces: Vec<WordPiece>, home: &str) -> Option<Vec<Word>> {
                     return None;
                 }
                 is_expanded = true;
-                ahead.extend(
-                    choices.iter().rev().map(|choice| [&pieces[..open], choice, &pieces[close + 1..]].concat()),
-                );
+                let (before, after) = (&pieces[..open], &pieces[close + 1..]);
+                ahead.extend(choices.iter().rev().map(|choice| [before, choice, after].concat()));
             }
             // `{,}` leaves no word behind.
             None if is_expanded && pieces.is_empty() => {}

@@ -17,9 +17,8 @@ const KEYWORDS: &str = "! { } if then elif else fi while until do done for selec
 pub(crate) fn is_interpreter(program: &str) -> bool {
     let program = program.rsplit('/').next().unwrap_or(program);
     let without_version = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    [BASH_LIKE, OTHER_SHELLS, INTERPRETERS]
-        .iter()
-        .any(|list| is_listed(list, program) || is_listed(list, without_version))
+    let lists = [BASH_LIKE, OTHER_SHELLS, INTERPRETERS];
+    lists.iter().any(|list| is_listed(list, program) || is_listed(list, without_version))
 }
 
 impl ShellScan<'_> {

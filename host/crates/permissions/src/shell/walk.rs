@@ -330,8 +330,7 @@ impl<'t> TreeWalk<'_, '_, 't> {
         let is_keyword = leaves.first().is_some_and(|bracket| bracket.kind() == "[[");
         self.check_gaps(&leaves, is_keyword);
         let written = into_words(&leaves);
-        let text = |nodes: &Vec<Node>| self.text(span(nodes));
-        let texts: Vec<_> = written.iter().map(text).collect();
+        let texts: Vec<_> = written.iter().map(|nodes| self.text(span(nodes))).collect();
         if !matches!(texts[..], ["[", .., "]"] | ["[[", .., "]]"]) {
             self.scan.unclear("a test whose brackets touch other words");
         }
@@ -355,9 +354,8 @@ impl<'t> TreeWalk<'_, '_, 't> {
         let body = node.child_by_field_name("body");
         let code = body.map_or("", |body| self.text(body.byte_range())).replace("&&", ";").replace("||", ";");
         let commands = code.split_inclusive(['|', '&', ';', '\n', '(', ')', '{', '}']);
-        let calls: Vec<_> = commands
-            .filter(|code| code.trim_start().split([' ', '|', '&', ';', '\n', ')']).next() == Some(name))
-            .collect();
+        let is_call = |code: &&str| code.trim_start().split([' ', '|', '&', ';', '\n', ')']).next() == Some(name);
+        let calls: Vec<_> = commands.filter(is_call).collect();
         if calls.len() > 1 && calls.iter().any(|call| call.ends_with(['|', '&'])) {
             self.scan.dangerous(FORK_BOMB, Certainty::Yes, quoted(self.text(node.byte_range())));
         }

@@ -101,18 +101,15 @@ impl Word {
         let mut pieces = Vec::new();
         let mut rest = &self.pieces[..];
         while let Some((first, others)) = rest.split_first() {
-            rest = match rest.strip_prefix(&placeholder[..]).filter(|_| !placeholder.is_empty()) {
-                Some(after) => {
-                    // Nested replacements would multiply without end.
-                    let fits = pieces.len() + value.pieces.len() <= MAX_PATH_BYTES;
-                    pieces.extend(if fits { &value.pieces[..] } else { &[Value] });
-                    after
-                }
-                None => {
-                    pieces.push(*first);
-                    others
-                }
-            };
+            if let Some(after) = rest.strip_prefix(&placeholder[..]).filter(|_| !placeholder.is_empty()) {
+                // Nested replacements would multiply without end.
+                let fits = pieces.len() + value.pieces.len() <= MAX_PATH_BYTES;
+                pieces.extend(if fits { &value.pieces[..] } else { &[Value] });
+                rest = after;
+            } else {
+                pieces.push(*first);
+                rest = others;
+            }
         }
         Self::new(pieces)
     }
@@ -139,11 +136,10 @@ impl Word {
         let Ok(way) = target.strip_prefix(folder) else { return false };
         let mut patterns = self.names();
         way.iter().map(|name| name.to_string_lossy()).all(|name| {
-            patterns.next().is_some_and(|pattern| {
-                let is_hidden = name.starts_with('.') && pattern.first() != Some(&Char('.'));
-                let is_visible = !pattern.iter().any(|piece| matches!(piece, Value | Values));
-                is_visible && !is_hidden && fits(pattern, &name)
-            })
+            let Some(pattern) = patterns.next() else { return false };
+            let is_hidden = name.starts_with('.') && pattern.first() != Some(&Char('.'));
+            let is_visible = !pattern.iter().any(|piece| matches!(piece, Value | Values));
+            is_visible && !is_hidden && fits(pattern, &name)
         })
     }
 

@@ -8,42 +8,34 @@ pub(super) struct WrapperProgram {
     flags: &'static str,
     /// Options that take a value.
     options: &'static str,
-    /// Operands before the command, such as the duration of `timeout`.
-    operands: usize,
 }
 
-const fn wrapper(name: &'static str, flags: &'static str, options: &'static str, operands: usize) -> WrapperProgram {
-    WrapperProgram { name, flags, options, operands }
+const fn wrapper(name: &'static str, flags: &'static str, options: &'static str) -> WrapperProgram {
+    WrapperProgram { name, flags, options }
 }
 
 /// An option that is not listed makes the line unclear.
 const WRAPPERS: &[WrapperProgram] = &[
-    wrapper("builtin", "", "", 0),
-    wrapper("busybox", "", "", 0),
-    wrapper("caffeinate", "-d -i -m -s -u", "-t -w", 0),
-    wrapper("command", "-p", "", 0),
-    wrapper("doas", "-n", "-u", 0),
-    wrapper("env", "- -i -v --ignore-environment", "-u -C --unset --chdir", 0),
-    wrapper("exec", "-c", "", 0),
-    wrapper("ionice", "-t", "-c -n --class --classdata", 0),
-    wrapper("nice", "", "-n --adjustment", 0),
-    wrapper("nohup", "", "", 0),
-    wrapper("setsid", "-c -f -w --fork --wait", "", 0),
-    wrapper("stdbuf", "", "-i -o -e --input --output --error", 0),
-    wrapper(
-        "sudo",
-        "-A -b -E -H -k -n -P -S --non-interactive --preserve-env",
-        "-u -g -p -D --user --group --chdir",
-        0,
-    ),
-    wrapper("taskset", "-a -c --cpu-list", "", 1),
-    wrapper("time", "-p -v -l --verbose", "-f --format", 0),
-    wrapper("timeout", "-v --foreground --preserve-status --verbose", "-k -s --kill-after --signal", 1),
+    wrapper("builtin", "", ""),
+    wrapper("busybox", "", ""),
+    wrapper("caffeinate", "-d -i -m -s -u", "-t -w"),
+    wrapper("command", "-p", ""),
+    wrapper("doas", "-n", "-u"),
+    wrapper("env", "- -i -v --ignore-environment", "-u -C --unset --chdir"),
+    wrapper("exec", "-c", ""),
+    wrapper("ionice", "-t", "-c -n --class --classdata"),
+    wrapper("nice", "", "-n --adjustment"),
+    wrapper("nohup", "", ""),
+    wrapper("setsid", "-c -f -w --fork --wait", ""),
+    wrapper("stdbuf", "", "-i -o -e --input --output --error"),
+    wrapper("sudo", "-A -b -E -H -k -n -P -S --non-interactive --preserve-env", "-u -g -p -D --user --group --chdir"),
+    wrapper("taskset", "-a -c --cpu-list", ""),
+    wrapper("time", "-p -v -l --verbose", "-f --format"),
+    wrapper("timeout", "-v --foreground --preserve-status --verbose", "-k -s --kill-after --signal"),
     wrapper(
         "xargs",
         "-0 -r -t -x --null --no-run-if-empty --verbose",
         "-d -E -I -L -n -P -s --delimiter --max-args --max-procs",
-        0,
     ),
 ];
 
@@ -64,9 +56,8 @@ pub(crate) fn runs_other_commands(program: &str) -> bool {
 }
 
 pub(super) fn is_runner(program: &str, arguments: &[Word]) -> bool {
-    is_listed(RUNNERS, program)
-        || (is_listed(TOOLS_THAT_RUN, program)
-            && arguments.iter().any(|word| is_listed(RUNNING_SUBCOMMANDS, word.text())))
+    let runs = |word: &Word| is_listed(RUNNING_SUBCOMMANDS, word.text());
+    is_listed(RUNNERS, program) || (is_listed(TOOLS_THAT_RUN, program) && arguments.iter().any(runs))
 }
 
 pub(super) fn wrapper_named(program: &str) -> Option<&'static WrapperProgram> {
@@ -101,7 +92,8 @@ impl WrapperProgram {
             at += usize::from(attached.is_none());
             values.push((option, if attached.is_some() { attached } else { words.get(at - 1)?.literal() }));
         }
-        let start = words.len().min(at + self.operands);
+        // A CPU mask or a duration comes before the command.
+        let start = words.len().min(at + usize::from(is_listed("taskset timeout", self.name)));
         (!words[1..start].iter().any(Word::may_split)).then_some((start, values))
     }
 }
@@ -123,9 +115,8 @@ impl ShellScan<'_> {
         };
         let value_of =
             |options| values.iter().rev().find(|(option, _)| is_listed(options, option)).map(|(_, value)| *value);
-        while let Some(word) =
-            words.get(start).filter(|word| word.text().contains('=') && is_listed("env sudo time", wrapper.name))
-        {
+        let takes_variables = is_listed("env sudo time", wrapper.name);
+        while let Some(word) = words.get(start).filter(|word| takes_variables && word.text().contains('=')) {
             if word.may_split() {
                 self.unclear(format!("an unquoted value in {}", show(words)));
             }
