@@ -98,9 +98,8 @@ pub fn set(home: &Home, key: &str, text: &str) -> Result<String> {
 fn remove_entry(home: &Home, section: &str, name: &str, text: &str) -> Result<String> {
     let (canonical, _) = resolve(&[section, name])?;
     if !text.trim().is_empty() || !matches!(canonical[0].as_str(), "sources" | "agents" | "plugins") {
-        return Err(ConfigError(format!(
-            "set one key in `{section}.{name}`, as in {section}.{name}.KEY; `copilotd rules` handles whole rules"
-        )));
+        let advice = "`copilotd rules` handles whole rules";
+        return Err(ConfigError(format!("set one key in `{section}.{name}`, as in {section}.{name}.KEY; {advice}")));
     }
     edit(home, |draft| draft.set(&[section, name], Value::Null).map(|()| canonical.join(".")))
 }
@@ -210,9 +209,8 @@ fn syntax_mistake(error: &serde_json::Error) -> String {
 fn resolve(path: &[&str]) -> Result<(Vec<String>, ValueSchema)> {
     path.iter().try_fold((Vec::new(), ValueSchema::root()), |(mut canonical, schema), key| {
         if is_ignored(key) || key.trim().is_empty() {
-            return Err(ConfigError(format!(
-                "`{key}` cannot be a name: blank ones and those that start with _ or $ are ignored"
-            )));
+            let why = "blank ones and those that start with _ or $ are ignored";
+            return Err(ConfigError(format!("`{key}` cannot be a name: {why}")));
         }
         let (name, inner) = schema.child(key).ok_or_else(|| ConfigError(schema.unknown_key(key.trim())))?;
         canonical.push(name);

@@ -72,11 +72,8 @@ impl HooksConfig {
             parts.peek().is_some() && parts.all(|part| matches!(part, Component::Normal(name) if name != ".git"))
         };
         let is_wrong = |file: &&String| !is_inside(file) || file.starts_with('~') || file.contains('*');
-        match self.copy_files.iter().flatten().find(is_wrong) {
-            Some(file) => Err(owner.at(&["workspaceHooks", "copyFiles"]).error(format!(
-                r#"`{file}` cannot be copied; name each file by its path in the clone, such as "config/.env""#
-            ))),
-            None => Ok(()),
-        }
+        let Some(file) = self.copy_files.iter().flatten().find(is_wrong) else { return Ok(()) };
+        let advice = r#"name each file by its path in the clone, such as "config/.env""#;
+        Err(owner.at(&["workspaceHooks", "copyFiles"]).error(format!("`{file}` cannot be copied; {advice}")))
     }
 }

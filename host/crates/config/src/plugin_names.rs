@@ -10,8 +10,7 @@ use crate::{BRANCH_STRATEGIES, Config, InstalledPlugin, PluginKind, RuleKind, TR
 pub fn normalize_plugins(config: &mut Config, root: ConfigNode) -> Result<()> {
     let installed = &config.installed;
     let normalize = |path: [&str; 3], name: &mut String, kind, built_in: &[&str]| {
-        *name =
-            plugin_name(path[2], name, kind, built_in, installed).map_err(|message| root.at(&path).error(message))?;
+        *name = plugin_name(path[2], name, kind, built_in, installed).map_err(|why| root.at(&path).error(why))?;
         Result::Ok(())
     };
     for (name, source) in &mut config.sources {
@@ -34,8 +33,7 @@ pub fn normalize_plugins(config: &mut Config, root: ConfigNode) -> Result<()> {
             normalize(at("branchStrategy"), strategy, PluginKind::Branch, &[])?;
         }
         if let Some(host) = &mut rule.code_host {
-            *host =
-                choose("codeHost", host, &sources).map_err(|message| root.at(&at("codeHost")).error(message))?.into();
+            *host = choose("codeHost", host, &sources).map_err(|why| root.at(&at("codeHost")).error(why))?.into();
         }
         if config.sources[rule.code_host.as_ref().unwrap_or(&rule.common.source)].is_forge() {
             let mut code = rule.code_repo.iter().chain(rule.common.repos.iter().filter(|_| rule.code_repo.is_none()));

@@ -180,8 +180,7 @@ fn normalize_sandboxes(config: &mut Config, root: ConfigNode, home: &Home) -> Re
 fn normalize_rules(config: &mut Config, root: ConfigNode) -> Result<()> {
     let sources: Vec<&str> = config.sources.keys().map(String::as_str).collect();
     let presets = AgentKind::PRESETS;
-    let agents: Vec<&str> =
-        config.agents.keys().map(String::as_str).chain(presets.iter().map(AgentKind::program)).collect();
+    let agents = Vec::from_iter(config.agents.keys().map(String::as_str).chain(presets.iter().map(AgentKind::program)));
     let mut names: Vec<&str> = Vec::new();
     for (kind, name, rule) in common_rules_mut(&mut config.rules, &mut config.pull_request_rules) {
         let node = root.at(&[kind.section(), name]);

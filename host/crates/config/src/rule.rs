@@ -200,10 +200,9 @@ impl RuleKind {
 
 impl IssueRule {
     pub(crate) fn resolve(&self, name: &str, config: &Config) -> Rule {
-        let (milestone, issue_type) = (self.milestone.clone(), self.issue_type.clone());
         let target = RuleTarget::Issues(IssueOptions {
-            milestone,
-            issue_type,
+            milestone: self.milestone.clone(),
+            issue_type: self.issue_type.clone(),
             start_branch: non_empty(&self.start_branch),
             branch_strategy: self.branch_strategy.clone(),
             code_host: self.code_host.clone(),
@@ -238,6 +237,7 @@ impl PullRequestRule {
 
 impl CommonRule {
     fn resolve(self, name: &str, assignee: Option<String>, target: RuleTarget, config: &Config) -> Rule {
+        let (all_tools, all_urls, yolo) = (self.allow_all_tools, self.allow_all_urls, self.yolo);
         let custom_prompt = non_empty(&self.custom_prompt);
         let is_overridden = self.custom_prompt_mode == PromptMode::Override && custom_prompt.is_some();
         let global_prompt = non_empty(&config.prompt).filter(|_| !is_overridden);
@@ -272,10 +272,7 @@ impl CommonRule {
                 conflict: self.max_conflict_fixes.unwrap_or(config.max_conflict_fixes),
             },
             hooks: self.workspace_hooks.merged_with(&config.workspace_hooks),
-            sandbox: SandboxPolicy {
-                allows_public_hosts: self.allow_all_urls || self.yolo,
-                ..self.sandbox.merged_with(config)
-            },
+            sandbox: SandboxPolicy { allows_public_hosts: all_urls || yolo, ..self.sandbox.merged_with(config) },
             has_status_comment: self.enable_status_comment.unwrap_or(config.enable_status_comment),
             notifies: self.notify.is_some(),
             reacts: self.enable_reactions.unwrap_or(config.enable_reactions),
@@ -285,11 +282,7 @@ impl CommonRule {
             },
             model: non_empty(&self.model).or_else(|| config.model().filter(|_| self.agent == COPILOT)),
             agent: self.agent,
-            permissions: AgentPermissions {
-                all_tools: self.allow_all_tools,
-                all_urls: self.allow_all_urls,
-                yolo: self.yolo,
-            },
+            permissions: AgentPermissions { all_tools, all_urls, yolo },
             instructions: [global_prompt, custom_prompt, non_empty(&self.extra_prompt)].into_iter().flatten().collect(),
         }
     }

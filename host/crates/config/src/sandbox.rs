@@ -46,14 +46,8 @@ impl SandboxConfig {
     }
 
     /// Checks the section and makes its paths absolute. `owner` is the root or a rule. `secrets` are the variables that
-    /// hold the daemon's own secrets.
-    pub(crate) fn normalize(
-        &mut self,
-        owner: ConfigNode,
-        base: &Path,
-        secrets: &[String],
-        repo_home: &Path,
-    ) -> Result<()> {
+    /// hold the daemon's own secrets, and `repos` is `repoHome`.
+    pub(crate) fn normalize(&mut self, owner: ConfigNode, base: &Path, secrets: &[String], repos: &Path) -> Result<()> {
         let error = |key, message: String| owner.at(&["sandbox", key]).error(message);
         for (key, paths) in [("readable", &mut self.readable), ("writable", &mut self.writable)] {
             for path in paths {
@@ -65,9 +59,7 @@ impl SandboxConfig {
                 *path = resolve_path(base, path).components().collect();
                 let warning = match key {
                     "readable" if !path.exists() => "does not exist, so agents cannot read it",
-                    "writable" if repo_home.starts_with(&path) => {
-                        "has your clones, so an agent could run commands as you"
-                    }
+                    "writable" if repos.starts_with(&path) => "has your clones, so an agent could run commands as you",
                     _ if env::home_dir().is_some_and(|home| home.starts_with(&path)) => {
                         "opens your whole home folder, with the keys in it; list only what agents need"
                     }
@@ -90,13 +82,12 @@ impl SandboxConfig {
         for host in &self.hosts {
             host.parse::<HostPattern>().map_err(|problem| error("hosts", problem))?;
         }
-        let is_route = |route: &&String| {
-            route.split_once(" /").is_some_and(|(method, path)| {
-                !method.is_empty() && method.chars().all(|c| c.is_ascii_uppercase()) && !path.contains(' ')
-            })
-        };
-        self.model_routes.iter().find(|route| !is_route(route)).map_or(Ok(()), |route| {
-            Err(error("modelRoutes", format!(r#"`{route}` is not a route; write it as "POST /v2/chat""#)))
-        })
+        let is_method = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_uppercase());
+        for route in &self.model_routes {
+            if !route.split_once(" /").is_some_and(|(method, path)| is_method(method) && !path.contains(' ')) {
+                return Err(error("modelRoutes", format!(r#"`{route}` is not a route; write it as "POST /v2/chat""#)));
+            }
+        }
+        Ok(())
     }
 }

@@ -50,15 +50,14 @@ impl ValueSchema {
         if let Some(choices) = self.0["enum"].as_array() {
             return ValueKind::Choice(choices.iter().filter_map(Value::as_str).collect());
         }
+        let bound = |name: &str| self.0[name].as_i64();
         match self.0["type"].as_str().or(self.0["type"][0].as_str()) {
             Some("object") if self.0["properties"].is_object() => ValueKind::Fields,
             Some("object") => ValueKind::Named,
             Some("array") if self.0["items"]["type"] == "object" => ValueKind::Entries(ValueSchema(&self.0["items"])),
             Some("array") => ValueKind::List,
             Some("boolean") => ValueKind::Flag,
-            Some("integer") => {
-                ValueKind::Count { min: self.0["minimum"].as_i64().unwrap_or(0), max: self.0["maximum"].as_i64() }
-            }
+            Some("integer") => ValueKind::Count { min: bound("minimum").unwrap_or(0), max: bound("maximum") },
             Some("number") => ValueKind::Amount,
             Some("string") => ValueKind::Text,
             _ => ValueKind::Anything,

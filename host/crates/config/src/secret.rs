@@ -88,7 +88,7 @@ impl Config {
     }
 }
 
-pub(crate) fn masked_if_literal<S: Serializer>(secret: &Option<Value>, serializer: S) -> Result<S::Ok, S::Error> {
+pub fn masked_if_literal<S: Serializer>(secret: &Option<Value>, serializer: S) -> Result<S::Ok, S::Error> {
     match secret {
         Some(Value::String(_)) => copilotd_core::text::MASK.serialize(serializer),
         reference => reference.serialize(serializer),
@@ -96,10 +96,7 @@ pub(crate) fn masked_if_literal<S: Serializer>(secret: &Option<Value>, serialize
 }
 
 /// A reference to a variable, file or command is no secret, so only literal values are masked.
-pub(crate) fn with_secrets_masked<S: Serializer>(
-    settings: &Map<String, Value>,
-    serializer: S,
-) -> Result<S::Ok, S::Error> {
+pub fn with_secrets_masked<S: Serializer>(settings: &Map<String, Value>, serializer: S) -> Result<S::Ok, S::Error> {
     let mask = Value::from(copilotd_core::text::MASK);
     serializer.collect_map(settings.iter().map(|(name, value)| {
         let is_secret = ["token", "secret", "password", "key"].iter().any(|word| name.to_lowercase().contains(word));

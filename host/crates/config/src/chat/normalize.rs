@@ -129,10 +129,8 @@ fn rules(chat: &ChatConfig, node: ConfigNode, base: &Path) -> Result<PermissionR
 }
 
 fn normalize_notify(notify: &mut NotifyConfig, chat: &ChatConfig) -> anyhow::Result<()> {
-    let mut served = chat
-        .channels
-        .iter()
-        .filter(|channel| notify.platform.is_empty() || same_name(&channel.platform, &notify.platform));
+    let is_meant = |platform: &str| notify.platform.is_empty() || same_name(platform, &notify.platform);
+    let mut served = chat.channels.iter().filter(|channel| is_meant(&channel.platform));
     let is_named = |name: &Option<String>| name.as_ref().is_some_and(|name| same_name(name, &notify.channel));
     if let Some(channel) = served.find(|channel| channel.id == notify.channel || is_named(&channel.name)) {
         (notify.channel, notify.platform) = (channel.id.clone(), channel.platform.clone());
