@@ -78,11 +78,9 @@ impl PluginCatalogue {
     }
 
     async fn load_installed(&self, record: &InstalledPlugin) -> Result<Plugin> {
-        let (name, file) = (&record.name, self.home.component(&record.sha256));
+        let (name, digest, file) = (&record.name, &record.sha256, self.home.component(&record.sha256));
         let why = match tokio::fs::read(&file).await {
-            Ok(bytes) if sha256(&bytes) == record.sha256 => {
-                return Ok(self.open(name, bytes).await?.with_grants(record));
-            }
+            Ok(bytes) if sha256(&bytes) == *digest => return Ok(self.open(name, bytes).await?.with_grants(record)),
             Ok(_) => "is not the file that was installed".into(),
             Err(error) => format!("cannot be read ({error})"),
         };

@@ -133,13 +133,9 @@ impl From<wit::Changes> for SubjectChanges {
     fn from(changes: wit::Changes) -> SubjectChanges {
         let wit::Changes { subjects, cursor, incomplete, warnings } = changes;
         let ids = subjects.iter().map(|subject| subject.id.clone()).collect();
-        SubjectChanges {
-            subjects: subjects.into_iter().filter_map(known_subject).collect(),
-            ids,
-            cursor,
-            incomplete,
-            warnings: warnings.iter().take(MAX_WARNINGS).map(|warning| one_line(warning, 500)).collect(),
-        }
+        let subjects = subjects.into_iter().filter_map(known_subject).collect();
+        let warnings = warnings.iter().take(MAX_WARNINGS).map(|warning| one_line(warning, 500)).collect();
+        SubjectChanges { subjects, ids, cursor, incomplete, warnings }
     }
 }
 
@@ -153,11 +149,8 @@ impl From<pull_requests::PullRequest> for PullRequest {
     fn from(found: pull_requests::PullRequest) -> PullRequest {
         let named = |name| attribute(&found.attributes, name);
         let is_mergeable = named("mergeable").and_then(|value| value.parse().ok());
-        let ends = named("base").zip(named("head-commit")).map(|(base, head_commit)| MergeInfo {
-            base,
-            head_commit,
-            is_mergeable,
-        });
+        let ends = named("base").zip(named("head-commit"));
+        let ends = ends.map(|(base, head_commit)| MergeInfo { base, head_commit, is_mergeable });
         PullRequest { id: found.id, state: found.state.into(), url: found.url, branch: found.branch, ends }
     }
 }
@@ -170,12 +163,8 @@ impl From<checks::Check> for CheckRun {
             checks::CheckState::Failed => CheckState::Failed,
             checks::CheckState::Other(_) => CheckState::Other,
         };
-        CheckRun {
-            id: one_line(&check.id, 200),
-            name: one_line(&check.name, 200),
-            state,
-            summary: attribute(&check.attributes, "summary"),
-        }
+        let summary = attribute(&check.attributes, "summary");
+        CheckRun { id: one_line(&check.id, 200), name: one_line(&check.name, 200), state, summary }
     }
 }
 
@@ -192,10 +181,7 @@ impl From<timeline::History> for SubjectHistory {
             };
             Some(HistoryEvent { id: event.id, kind, actor: event.actor.map(Actor::from), at: time(event.time) })
         });
-        SubjectHistory {
-            events: events.collect(),
-            updated_at: time(history.updated),
-            has_body_edits: history.has_body_edits,
-        }
+        let updated_at = time(history.updated);
+        SubjectHistory { events: events.collect(), updated_at, has_body_edits: history.has_body_edits }
     }
 }

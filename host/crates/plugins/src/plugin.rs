@@ -59,13 +59,12 @@ impl Plugin {
         let refusal = |why| anyhow!("the plugin `{}` {why}", compiled.name);
         let indices = plugin::GuestIndices::new(&compiled.instance)
             .map_err(|_| refusal(anyhow!("is a component, but not one for copilotd")))?;
-        let describing =
-            compiled.call(CallPurpose::Inspection, async |store, instance| {
-                match interfaces::check_types(&compiled, store, &instance) {
-                    Ok(()) => indices.load(&mut *store, &instance)?.call_describe(store).await.map(Ok),
-                    Err(mismatch) => Ok(Err(mismatch)),
-                }
-            });
+        let describing = compiled.call(CallPurpose::Inspection, async |store, instance| {
+            if let Err(mismatch) = interfaces::check_types(&compiled, store, &instance) {
+                return Ok(Err(mismatch));
+            }
+            indices.load(&mut *store, &instance)?.call_describe(store).await.map(Ok)
+        });
         let manifest = describing.await?.and_then(|described| manifest(described, &compiled)).map_err(refusal)?;
         compiled.name = manifest.name.as_str().into();
         Ok(Plugin { manifest, compiled, sha256: None })
@@ -112,9 +111,8 @@ impl Plugin {
     /// Lets the plugin check its settings. Returns the origins that it has chosen.
     pub(crate) async fn check_settings(&self, settings: &str) -> Result<Vec<String>, PluginSetupError> {
         let checked = call_export!(self.compiled, CallPurpose::Inspection, plugin::call_check_settings(settings)).await;
-        checked
-            .map_err(PluginSetupError::Broken)?
-            .map_err(|why| PluginSetupError::Settings(anyhow!(one_line(&why, MAX_REFUSAL_CHARS))))
+        let refused = |why: String| PluginSetupError::Settings(anyhow!(one_line(&why, MAX_REFUSAL_CHARS)));
+        checked.map_err(PluginSetupError::Broken)?.map_err(refused)
     }
 }
 
@@ -128,10 +126,8 @@ fn manifest(described: wit::Manifest, compiled: &CompiledPlugin) -> Result<Plugi
         wit::PluginKind::Other(kind) => bail!("is of the kind `{kind}`, which needs a newer copilotd"),
     };
     ensure!(compiled.exports(&kind.to_string()), "calls itself a {kind} plugin, but does not export that interface");
-    ensure!(
-        described.capabilities.len() <= max_capabilities,
-        "asks for more capabilities than a {kind} plugin can have"
-    );
+    let is_within_limit = described.capabilities.len() <= max_capabilities;
+    ensure!(is_within_limit, "asks for more capabilities than a {kind} plugin can have");
     Ok(PluginManifest {
         kind,
         interface_version: compiled.built_for.as_ref().map(ToString::to_string).unwrap_or_default(),

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Result, anyhow, bail};
 use async_trait::async_trait;
 use copilotd_config::{BRANCH_STRATEGIES, Config, TRUST_LEVELS, locate};
+use copilotd_core::TrustVerdict::{Allow, Deny, Unknown};
 use copilotd_core::ports::{BranchPlan, BranchQuestion, BranchStrategy, TrustPolicy, TrustQuestion};
 use copilotd_core::text::one_line;
 use copilotd_core::{BranchMode, Policy, StartPoint, TrustVerdict};
@@ -38,9 +39,8 @@ impl PolicyPlugins {
             let checked = async { loaded?.with_settings(settings).await }.await;
             if let Err(PluginSetupError::Settings(why)) = checked {
                 let place = locate(&catalogue.home, &["plugins", name]);
-                bail!(
-                    "the plugin `{name}` refuses its settings: {why}; correct them under `plugins.{name}` in {place}"
-                );
+                let advice = format!("correct them under `plugins.{name}` in {place}");
+                bail!("the plugin `{name}` refuses its settings: {why}; {advice}");
             }
             installed.insert(name.into(), checked);
         }
@@ -59,25 +59,23 @@ impl TrustPolicy for PolicyPlugins {
     async fn decide(&self, question: TrustQuestion) -> TrustVerdict {
         let rule = &question.rule;
         let built_in = |level: &str| json!({ "level": level, "trustedBots": rule.trusted_bots }).to_string();
-        let unknown = |failure: anyhow::Error| TrustVerdict::Unknown(format!("{failure:#}"));
+        let unknown = |failure: anyhow::Error| Unknown(format!("{failure:#}"));
         let Some(installed) = self.installed.get(&rule.trust_level) else {
             return self.trust.decide(&built_in(&rule.trust_level), question).await.unwrap_or_else(unknown);
         };
         // `trustedBots` holds under every policy.
         if question.actor.is_bot
-            && let Ok(listed @ TrustVerdict::Allow(_)) =
-                self.trust.decide(&built_in(TRUST_LEVELS[0]), question.clone()).await
+            && let Ok(listed @ Allow(_)) = self.trust.decide(&built_in(TRUST_LEVELS[0]), question.clone()).await
         {
             return listed;
         }
-        match installed {
-            Ok((plugin, settings)) => match plugin.decide(settings, question).await {
-                Ok(TrustVerdict::Unknown(why)) => {
-                    TrustVerdict::Unknown(format!("the plugin `{}` cannot tell: {why}", plugin.manifest.name))
-                }
-                outcome => outcome.unwrap_or_else(unknown),
-            },
-            Err(broken) => TrustVerdict::Unknown(broken.to_string()),
+        let (plugin, settings) = match installed {
+            Ok(loaded) => loaded,
+            Err(broken) => return Unknown(broken.to_string()),
+        };
+        match plugin.decide(settings, question).await {
+            Ok(Unknown(why)) => Unknown(format!("the plugin `{}` cannot tell: {why}", plugin.manifest.name)),
+            outcome => outcome.unwrap_or_else(unknown),
         }
     }
 }
@@ -105,9 +103,9 @@ impl Plugin {
     pub(crate) async fn decide(&self, settings: &str, question: TrustQuestion) -> Result<TrustVerdict> {
         let verdict = call_export!(self.compiled, CallPurpose::Trust(Box::new(question)), trust::call_decide(settings));
         Ok(match verdict.await? {
-            trust::Verdict::Allow(why) => TrustVerdict::Allow(one_line(&why, MAX_REASON_CHARS)),
-            trust::Verdict::Deny(why) => TrustVerdict::Deny(one_line(&why, MAX_REASON_CHARS)),
-            trust::Verdict::Unknown(why) => TrustVerdict::Unknown(one_line(&why, MAX_REASON_CHARS)),
+            trust::Verdict::Allow(why) => Allow(one_line(&why, MAX_REASON_CHARS)),
+            trust::Verdict::Deny(why) => Deny(one_line(&why, MAX_REASON_CHARS)),
+            trust::Verdict::Unknown(why) => Unknown(one_line(&why, MAX_REASON_CHARS)),
         })
     }
 
@@ -118,17 +116,15 @@ impl Plugin {
             Err(reason) => return Ok(BranchPlan::Refused { reason: one_line(&reason, MAX_REASON_CHARS) }),
         };
         let refused = |why| anyhow!("the plan of the plugin `{}` is refused: {why}", self.manifest.name);
+        let no_head = || refused(anyhow!("an issue has no head to start from"));
         let start = match (plan.start, &question.subject.pull) {
             (branch::Start::DefaultBranch, _) => StartPoint::DefaultBranch(question.default_branch.clone()),
             (branch::Start::Branch(name), _) => StartPoint::Branch(name),
             (branch::Start::PullRequestHead, Some(pull)) => StartPoint::PullRequestHead(pull.head_ref.clone()),
-            (branch::Start::PullRequestHead, None) => {
-                return Err(refused(anyhow!("an issue has no head to start from")));
-            }
+            (branch::Start::PullRequestHead, None) => return Err(no_head()),
         };
-        let work = plan
-            .branch
-            .map_or(BranchMode::ReadOnly, |new| BranchMode::Pushed { branch: new.name, push_to: new.push_to });
+        let pushed = plan.branch.map(|new| BranchMode::Pushed { branch: new.name, push_to: new.push_to });
+        let work = pushed.unwrap_or(BranchMode::ReadOnly);
         validate::plan(&start, &work, &question).map_err(refused)?;
         Ok(BranchPlan::Accepted { start, work })
     }

@@ -142,16 +142,13 @@ impl CompiledPlugin {
         let outcome = tokio::time::timeout(deadline, run).await;
         let panic_message = store.data().finish();
         let late = |_| anyhow!("the plugin `{}` did not answer within {} s", self.name, deadline.as_secs());
+        let (out_mib, mib) = (MAX_BYTES_OUT >> 20, memory_bytes >> 20);
         let describe = |error: wasmtime::Error| {
             // wasmtime has no error types for the two limits, so its wording picks ours. Nothing else depends on that.
             let cause = match (error.root_cause().to_string(), panic_message) {
                 (_, Some(message)) if error.is::<wasmtime::Trap>() => message,
-                (cause, _) if cause.contains("fuel") => {
-                    format!("it passed more than {} MiB to the host", MAX_BYTES_OUT >> 20)
-                }
-                (cause, _) if cause.contains("growing memory") => {
-                    format!("it wanted more than {} MiB of memory", memory_bytes >> 20)
-                }
+                (cause, _) if cause.contains("fuel") => format!("it passed more than {out_mib} MiB to the host"),
+                (cause, _) if cause.contains("growing memory") => format!("it wanted more than {mib} MiB of memory"),
                 (cause, _) => cause,
             };
             anyhow!("the plugin `{}` failed: {cause}", self.name)

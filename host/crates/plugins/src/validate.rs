@@ -41,15 +41,12 @@ pub fn activity(all: &[Activity]) -> Result<()> {
 pub fn repository(found: &Repository, servers: &[Origin]) -> Result<()> {
     found.default_branch.iter().try_for_each(|name| branch(name))?;
     let Some(address) = &found.clone_url else { return Ok(()) };
-    let is_own = |url: Url| {
-        servers.iter().any(|server| {
-            let Origin::Tuple(_, host, port) = server else { return false };
-            let host = host.to_string();
-            let is_host = url.host_str().is_some_and(|asked| asked == host || host.strip_prefix("api.") == Some(asked));
-            is_host
-                && (url.scheme() == "ssh"
-                    || (url.scheme().starts_with("http") && url.port_or_known_default() == Some(*port)))
-        })
+    let is_on = |url: &Url, server: &Origin| {
+        let Origin::Tuple(_, host, port) = server else { return false };
+        let host = host.to_string();
+        let is_host = url.host_str().is_some_and(|asked| asked == host || host.strip_prefix("api.") == Some(asked));
+        let is_http_port = url.scheme().starts_with("http") && url.port_or_known_default() == Some(*port);
+        is_host && (url.scheme() == "ssh" || is_http_port)
     };
     // Git and this parser must agree on the host. Git decodes a user's name before it looks for the host.
     let is_plain = |url: &Url| {
@@ -62,7 +59,7 @@ pub fn repository(found: &Repository, servers: &[Origin]) -> Result<()> {
             // Git takes `@[` anywhere as the start of the host.
             && !(url.scheme() == "ssh" && url[Position::BeforePath..].contains(['@', '%']))
     };
-    let is_allowed = Url::parse(address).ok().filter(is_plain).is_some_and(is_own);
+    let is_allowed = Url::parse(address).is_ok_and(|url| is_plain(&url) && servers.iter().any(|it| is_on(&url, it)));
     ensure!(is_allowed, "`{}` is not an HTTP or SSH address on its server", one_line(address, 200));
     Ok(())
 }

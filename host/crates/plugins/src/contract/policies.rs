@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{bail, ensure};
 use async_trait::async_trait;
+use copilotd_core::TrustVerdict::{Allow, Deny, Unknown};
 use copilotd_core::ports::{
     BranchPlan, BranchQuestion, DefaultBranch, Roles, SourceError, SourceResult, TrustQuestion,
 };
-use copilotd_core::{Actor, BranchMode, PullDetails, Role, Rule, SessionKey, Subject, TrustVerdict};
+use copilotd_core::{Actor, BranchMode, PullDetails, Role, Rule, SessionKey, Subject};
 
 use super::ContractCheck;
 use crate::Plugin;
@@ -47,15 +48,8 @@ pub async fn trust(plugin: &Plugin, settings: &str) -> Vec<ContractCheck> {
     let ask = async |login: &str, role, subject| {
         let facts = Arc::new(FakeFacts { role, was_asked: false.into() });
         let actor = Actor { login: login.into(), is_bot: login.ends_with("[bot]") };
-        let question = TrustQuestion {
-            actor,
-            is_on_code_host: true,
-            repo: REPO.into(),
-            subject,
-            rule: Rule::default(),
-            roles: facts.clone(),
-            files: facts.clone(),
-        };
+        let (repo, rule, roles, files) = (REPO.into(), Rule::default(), facts.clone(), facts.clone());
+        let question = TrustQuestion { actor, is_on_code_host: true, repo, subject, rule, roles, files };
         plugin.decide(settings, question).await.map(|verdict| (verdict, facts.was_asked.load(Ordering::Relaxed)))
     };
     let mut checks = Vec::new();
@@ -70,12 +64,10 @@ pub async fn trust(plugin: &Plugin, settings: &str) -> Vec<ContractCheck> {
             let (verdict, _) = ask(login, Some(role), subject.clone()).await?;
             ensure!(verdict == ask(login, Some(role), subject).await?.0, "the same question got two answers");
             match verdict {
-                TrustVerdict::Unknown(why) => bail!("it is unknown, although every fact could be had: {why}"),
-                TrustVerdict::Allow(why) | TrustVerdict::Deny(why) if why.is_empty() => {
-                    bail!("its verdict has no reason")
-                }
-                TrustVerdict::Allow(why) => Ok(format!("allowed: {why}")),
-                TrustVerdict::Deny(why) => Ok(format!("denied: {why}")),
+                Unknown(why) => bail!("it is unknown, although every fact could be had: {why}"),
+                Allow(why) | Deny(why) if why.is_empty() => bail!("its verdict has no reason"),
+                Allow(why) => Ok(format!("allowed: {why}")),
+                Deny(why) => Ok(format!("denied: {why}")),
             }
         };
         checks.push(ContractCheck::of(name, deciding.await));
@@ -83,7 +75,7 @@ pub async fn trust(plugin: &Plugin, settings: &str) -> Vec<ContractCheck> {
     let name = "an outage";
     checks.push(match ask("stranger", None, issue("1", "Fix the login")).await {
         Ok((_, false)) => ContractCheck::skipped(name, "it asked for no fact that can fail"),
-        Ok((TrustVerdict::Unknown(_), _)) => ContractCheck::passed(name, "unknown".into()),
+        Ok((Unknown(_), _)) => ContractCheck::passed(name, "unknown".into()),
         Ok((other, _)) => {
             ContractCheck::failed(name, format!("a fact failed, so it must be unknown, but it is {other:?}"))
         }
@@ -95,10 +87,8 @@ pub async fn trust(plugin: &Plugin, settings: &str) -> Vec<ContractCheck> {
 pub async fn branch(plugin: &Plugin, settings: &str) -> Vec<ContractCheck> {
     let pull = |is_from_fork| {
         let (base, head, head_ref) = ("main".into(), "topic".into(), "refs/pull/2/head".into());
-        Subject {
-            pull: Some(PullDetails { base, head, head_ref, is_from_fork, ..PullDetails::default() }),
-            ..issue("2", "A change")
-        }
+        let details = PullDetails { base, head, head_ref, is_from_fork, ..PullDetails::default() };
+        Subject { pull: Some(details), ..issue("2", "A change") }
     };
     let mut checks = Vec::new();
     for (name, subject) in [

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
+use copilotd_core::ports::SourceError::{Gone, Moved, NotVisible, Rejected, Transient};
 use copilotd_core::ports::{
-    CheckState, Checks, CommentEdits, EditHistory, PullRequests, Reactions, Roles, Source, SourceError, SourceResult,
-    SubjectPage, Sweep, Timeline, Webhooks,
+    CheckState, Checks, CommentEdits, EditHistory, PullRequests, Reactions, Roles, Source, SourceResult, SubjectPage,
+    Sweep, Timeline, Webhooks,
 };
 use copilotd_core::{
     Activity, Actor, Emoji, HistoryEventKind, PullDetails, PullRequestState, Reaction, ReactionTarget, Role, Subject,
@@ -117,10 +118,8 @@ impl SourceTester<'_> {
         ensure!(self.source.repository(&repo).await.is_err(), "it was found");
         ensure!(Source::list_open(self.source, &repo, None).await.is_err(), "its list must be an error, not empty");
         match self.source.subject(&repo, "1").await {
-            Ok(_) | Err(SourceError::Gone | SourceError::Moved(_)) => {
-                bail!("a subject in it must be neither found nor gone")
-            }
-            Err(SourceError::Transient(why)) if self.source.is_remote() => bail!("it must be not visible, but: {why}"),
+            Ok(_) | Err(Gone | Moved(_)) => bail!("a subject in it must be neither found nor gone"),
+            Err(Transient(why)) if self.source.is_remote() => bail!("it must be not visible, but: {why}"),
             Err(error) => Ok(error.to_string()),
         }
     }
@@ -144,8 +143,7 @@ impl SourceTester<'_> {
 
     async fn webhooks(&self) -> Result<String> {
         let hints = self.source.decode(&[], b"not a delivery").await;
-        let is_ignored = matches!(hints.as_deref(), Ok([]) | Err(SourceError::Rejected(_)));
-        ensure!(is_ignored, "nonsense must be rejected, or give no hints");
+        ensure!(matches!(hints.as_deref(), Ok([]) | Err(Rejected(_))), "nonsense must be rejected, or give no hints");
         Ok(format!("signed in `{}`", self.source.signature().await?.header))
     }
 
@@ -158,9 +156,9 @@ impl SourceTester<'_> {
     async fn unknown_subject(&self, known: &Subject) -> Result<String> {
         let id = format!("{}99999999", known.id.trim_end_matches(|c: char| c.is_ascii_digit()));
         match self.source.subject(self.repo, &id).await {
-            Err(SourceError::Gone) => Ok("gone".into()),
-            Err(SourceError::NotVisible(_)) => Ok("not visible, so a deleted subject's session never ends".into()),
-            Err(SourceError::Transient(why)) => Ok(format!("not known yet: {why}")),
+            Err(Gone) => Ok("gone".into()),
+            Err(NotVisible(_)) => Ok("not visible, so a deleted subject's session never ends".into()),
+            Err(Transient(why)) => Ok(format!("not known yet: {why}")),
             other => bail!("it must be gone or not visible, but is {other:?}"),
         }
     }

@@ -84,13 +84,8 @@ impl RequestBudget {
     pub fn usage(&self) -> RequestUsage {
         let state = self.state();
         let quotas = state.quotas.values().cloned().collect();
-        RequestUsage {
-            max_per_minute: state.cap(),
-            in_last_minute: state.in_last_minute(),
-            sharing: state.sharing,
-            sent: state.sent,
-            quotas,
-        }
+        let (max_per_minute, in_last_minute) = (state.cap(), state.in_last_minute());
+        RequestUsage { max_per_minute, in_last_minute, sharing: state.sharing, sent: state.sent, quotas }
     }
 
     fn state(&self) -> MutexGuard<'_, BudgetState> {

@@ -46,10 +46,8 @@ impl RequestedGrants {
                 Capability::Server { setting, default, credential } => {
                     let typed = setting.as_ref().and_then(|setting| settings.get(setting)?.as_str());
                     let Some(address) = typed.or(default.as_deref()).and_then(parse) else {
-                        bail!(
-                            "`{}` must be set to the address of the server, such as https://example.com",
-                            setting.as_deref().unwrap_or("url")
-                        );
+                        let setting = setting.as_deref().unwrap_or("url");
+                        bail!("`{setting}` must be set to the address of the server, such as https://example.com");
                     };
                     let mut server = RequestedServer { address, is_from_operator: typed.is_some(), credential: None };
                     if let Some(slot) = credential {
@@ -80,10 +78,9 @@ impl RequestedGrants {
         }
         let (mut origins, mut credentials) = (Vec::new(), Vec::new());
         for (position, RequestedServer { address, is_from_operator, credential }) in servers.into_iter().enumerate() {
+            let allowed = |origin: &str| parse(origin).filter(|url| stands_for(url, &address));
             let url = match chosen.get(position) {
-                Some(origin) => parse(origin)
-                    .filter(|url| stands_for(url, &address))
-                    .with_context(|| format!("may not reach {origin}"))?,
+                Some(origin) => allowed(origin).with_context(|| format!("may not reach {origin}"))?,
                 None => address,
             };
             if let Some((mut slot, secret)) = credential {

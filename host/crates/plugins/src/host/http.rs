@@ -14,7 +14,7 @@ use super::HttpRecording;
 use super::budget::RequestBudget;
 use super::credential::Credential;
 use super::rate_limit::RateLimitGate;
-use super::response_cache::{CachedResponse, IF_NONE_MATCH, ResponseCache};
+use super::response_cache::{IF_NONE_MATCH, ResponseCache};
 pub use crate::bindings::imported::http::{Request, Response};
 use crate::bindings::imported::types::Error;
 
@@ -82,8 +82,7 @@ impl PluginHttpClient {
             Some((cache, key)) => cache.get(key).await,
             None => None,
         };
-        let etag: Option<HeaderValue> =
-            cached.as_ref().and_then(CachedResponse::etag).and_then(|etag| etag.parse().ok());
+        let etag = cached.as_ref().and_then(|cached| cached.etag()?.parse::<HeaderValue>().ok());
         let plugin_has_body = headers.remove(IF_NONE_MATCH).is_some_and(|known| Some(known) == etag);
         headers.extend(etag.map(|etag| (HeaderName::from_static(IF_NONE_MATCH), etag)));
         let mut secret = None;
@@ -120,8 +119,7 @@ impl PluginHttpClient {
 
     /// The address that `response` redirects to, if it is a redirect. An address beyond the grants is an error.
     fn download_address(&self, asked: &Url, response: &Response) -> Result<Option<Url>, Error> {
-        let location =
-            response.headers.iter().find(|(name, _)| name == "location").filter(|_| response.status / 100 == 3);
+        let location = response.headers.iter().find(|(name, _)| name == "location" && response.status / 100 == 3);
         let Some(url) = location.and_then(|(_, location)| asked.join(location).ok()) else { return Ok(None) };
         match self.origins.contains(&url.origin()) || (self.may_download && url.scheme() == "https") {
             true => Ok(Some(url)),

@@ -71,12 +71,8 @@ impl ResponseCache {
             return;
         }
         let Response { headers, body, .. } = response.clone();
-        let head = CacheHeader {
-            version: VERSION,
-            period: period(key, SystemTime::now()),
-            headers,
-            length: body.len() as u64,
-        };
+        let (period, length) = (period(key, SystemTime::now()), body.len() as u64);
+        let head = CacheHeader { version: VERSION, period, headers, length };
         // A small file takes a whole block.
         let size = head.length + 4096;
         let spend = |left: u64| Some(left.checked_sub(size).unwrap_or(BYTES_BETWEEN_PRUNINGS));

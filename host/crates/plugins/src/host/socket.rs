@@ -35,10 +35,8 @@ impl WebSocket {
         let no_answer = |error| anyhow!("no answer from {server}: {}", root_cause(error));
         let response = request.send().await.map_err(no_answer)?;
         let status = response.status();
-        ensure!(
-            status == StatusCode::SWITCHING_PROTOCOLS,
-            "{server} answered {status} in place of opening a WebSocket"
-        );
+        let is_upgrade = status == StatusCode::SWITCHING_PROTOCOLS;
+        ensure!(is_upgrade, "{server} answered {status} in place of opening a WebSocket");
         let limits = WebSocketConfig::default().max_message_size(Some(MAX_FRAME_BYTES)).read_buffer_size(16 << 10);
         let stream = response.upgrade().await.map_err(no_answer)?;
         Ok(WebSocket(WebSocketStream::from_raw_socket(stream, Role::Client, Some(limits)).await))
@@ -73,9 +71,8 @@ fn granted(address: &str, servers: &[Origin]) -> Result<Url> {
     let url = url.context("the plugin's address for the socket is no ws or wss address")?;
     let is_beneath = |server: &Origin| match (server, url.origin()) {
         (Origin::Tuple(scheme, host, port), Origin::Tuple(own_scheme, own_host, own_port)) => {
-            [scheme, &own_scheme] == ["https"; 2]
-                && *port == own_port
-                && own_host.to_string().ends_with(&format!(".{host}"))
+            let is_subdomain = own_host.to_string().ends_with(&format!(".{host}"));
+            [scheme, &own_scheme] == ["https"; 2] && *port == own_port && is_subdomain
         }
         _ => false,
     };

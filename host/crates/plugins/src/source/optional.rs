@@ -74,12 +74,8 @@ impl PullRequests for WasmSource {
 impl EditHistory for WasmSource {
     async fn last_edits(&self, repo: &str, id: &str) -> SourceResult<LastEdits> {
         let found = ask!(self, edit_history::call_get_last_edits(repo, id))?;
-        Ok(LastEdits {
-            title: found.title,
-            title_editor: found.title_editor.map(Actor::from),
-            body: found.body,
-            body_editor: found.body_editor.map(Actor::from),
-        })
+        let (title_editor, body_editor) = (found.title_editor.map(Actor::from), found.body_editor.map(Actor::from));
+        Ok(LastEdits { title: found.title, title_editor, body: found.body, body_editor })
     }
 }
 
