@@ -94,6 +94,10 @@ impl TranscriptEntry {
 }
 
 impl EventSummary {
+    pub(crate) fn note_message(&mut self, message: &Value) {
+        self.last_message = text(message).or(self.last_message.take());
+    }
+
     pub fn catch_up(&mut self, events: &mut EventLog) {
         for event in events.tail.new_lines().filter_map(|line| serde_json::from_str(&line).ok()) {
             events.dialect.harness().update_summary(self, &event);

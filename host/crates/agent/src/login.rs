@@ -28,16 +28,11 @@ pub struct StoredLogin {
 
 impl StoredLogin {
     /// Returns the login, and the file's content with placeholders for the tokens. `None` without an access token.
-    pub(crate) fn find(
-        dialect: AgentDialect,
-        file: PathBuf,
-        [access, refresh]: [&str; 2],
-        prefix: &str,
-    ) -> Option<(Self, Value)> {
-        let (access_token, refresh_token) = (access.into(), refresh.into());
+    pub(crate) fn find(dialect: AgentDialect, file: PathBuf, tokens: [&str; 2], prefix: &str) -> Option<(Self, Value)> {
+        let [access_token, refresh_token] = tokens.map(String::from);
         let login = Self { dialect, file, access_token, refresh_token, placeholder: placeholder(prefix) };
         let mut content = login.access_token().and_then(|_| login.read()).ok()?;
-        for pointer in [access, refresh] {
+        for pointer in tokens {
             content.pointer_mut(pointer).into_iter().for_each(|token| *token = login.placeholder.clone().into());
         }
         Some((login, content))

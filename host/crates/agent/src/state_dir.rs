@@ -65,12 +65,8 @@ impl AgentStateDir {
 
     /// Whether the run will find a file or folder in `folder` whose name ends in `ending`.
     pub fn has_conversation(&self, folder: &str, ending: &str) -> bool {
-        match &self.private {
-            Some((home, name)) => {
-                UntrustedDir::open(home).is_ok_and(|home| search(&home, &name.join(folder), ending).is_some())
-            }
-            None => self.find_outside(folder, ending).is_some(),
-        }
+        let Some((home, name)) = &self.private else { return self.find_outside(folder, ending).is_some() };
+        UntrustedDir::open(home).is_ok_and(|home| search(&home, &name.join(folder), ending).is_some())
     }
 
     fn find_outside(&self, folder: &str, ending: &str) -> Option<PathBuf> {
@@ -82,9 +78,8 @@ impl AgentStateDir {
         if self.has_conversation(folder, ending) {
             return Ok(true);
         }
-        let Some(((home, name), found)) = self.private.as_ref().zip(self.find_outside(folder, ending)) else {
-            return Ok(false);
-        };
+        let Some((home, name)) = &self.private else { return Ok(false) };
+        let Some(found) = self.find_outside(folder, ending) else { return Ok(false) };
         let (home, inside, source) = (UntrustedDir::open(home)?, name.join(folder), self.operator_folder.join(folder));
         // A folder of the same name is copied first. The conversation comes last, since finding it means "done".
         let beside = found.extension().map(|_| found.with_extension(""));

@@ -71,15 +71,13 @@ impl RunBoundary {
         let (on_start, inner_start) = mpsc::channel();
         let (relay, is_confined) = (socket::relay_command(spec, folder), confinement.is_some());
         thread::spawn(move || {
-            let handover = is_confined.then(|| take_handover(listener.accept()?.0)).transpose();
-            let started = handover.and_then(|handover| {
-                let pid = handover.and_then(|handover| {
-                    listeners.extend(handover.listeners);
-                    handover.pid
-                });
+            let start = || -> io::Result<Option<u32>> {
+                let handover = is_confined.then(|| take_handover(listener.accept()?.0)).transpose()?;
+                let (pid, inside) = handover.map(|it| (it.pid, it.listeners)).unwrap_or_default();
+                listeners.extend(inside);
                 proxy.map_or(Ok(()), |proxy| proxy.start(listeners)).map(|()| pid)
-            });
-            let _ = on_start.send(started);
+            };
+            let _ = on_start.send(start());
             socket::serve(listener, relay);
         });
         Ok(Self { argv, variables, worktree: spec.worktree.clone(), inner_start: is_confined.then_some(inner_start) })

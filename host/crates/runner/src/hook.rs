@@ -27,7 +27,6 @@ const END_POLL_INTERVAL: Duration = Duration::from_millis(20);
 const SANDBOX_HINT: &str = "; it ran in the sandbox, where `copilotd sandbox run` can try it";
 const INTERPRETERS: [&str; 7] = ["sh", "bash", "zsh", "python", "python3", "node", "ruby"];
 
-/// All that is needed to run one hook.
 pub(crate) struct HookJob {
     pub call: HookCall,
     pub access: WorktreeAccess,
@@ -113,11 +112,8 @@ impl ShimRunner {
         let (mut policy, script) = (call.sandbox.clone(), script_of(&call.command));
         policy.readable.extend(script.filter(|script| script.is_absolute() && script.is_file()));
         // No agent has had a say in what runs, so the hosts that the hook needs are the project's own.
-        let trust = if call.hook == WorkspaceHook::AfterCreate && access.is_fresh_base {
-            CodeTrust::Trusted
-        } else {
-            CodeTrust::Untrusted
-        };
+        let is_trusted = call.hook == WorkspaceHook::AfterCreate && access.is_fresh_base;
+        let trust = if is_trusted { CodeTrust::Trusted } else { CodeTrust::Untrusted };
         folders.confine(&mut spec, &policy, &access, &[], trust)?;
         fs::write(folder.prompt(), "")?;
         self.start_shim(&spec, &ShimSecrets { secrets, endpoints: Vec::new() })

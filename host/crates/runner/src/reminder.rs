@@ -32,13 +32,12 @@ pub(crate) fn next(folder: &RunFolder, stop: &StopHookQuery) -> io::Result<Optio
 
 /// True if the agent will get no more reminders, and nobody has given it anything new to do.
 pub(crate) fn has_given_up(folder: &RunFolder, events: &EventLog) -> bool {
-    let Some(since) = fs::read_to_string(folder.0.join(IDLE_FILE)).ok().and_then(|length| length.parse().ok()) else {
-        return false;
-    };
+    let file = folder.0.join(IDLE_FILE);
+    let Some(since) = fs::read_to_string(&file).ok().and_then(|length| length.parse().ok()) else { return false };
     let is_prompt = |line| matches!(events.dialect.entries(line)[..], [TranscriptEntry::Prompt { .. }]);
     let is_told = events.tail.starting_at(since).new_lines().any(is_prompt);
     if is_told {
-        let _ = fs::remove_file(folder.0.join(IDLE_FILE));
+        let _ = fs::remove_file(file);
     }
     !is_told && !folder.has(SIGNALLED)
 }

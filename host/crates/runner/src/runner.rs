@@ -146,8 +146,7 @@ impl ShimRunner {
         };
         if policy.is_enabled {
             let args = if let AgentKind::Command { args, .. } = &launch.agent { &args[..] } else { &[] };
-            let named: Vec<&str> =
-                [launch.agent.program()].into_iter().chain(args.iter().map(String::as_str)).collect();
+            let named: Vec<_> = [launch.agent.program()].into_iter().chain(args.iter().map(String::as_str)).collect();
             folders.confine(&mut spec, &policy, &worktree_access, &named, CodeTrust::Untrusted)?;
         }
         secrets.extend(access.endpoints.iter().flat_map(ModelEndpoint::secrets));
@@ -229,10 +228,9 @@ impl Runner for ShimRunner {
 
     async fn stop_session(&self, session: &SessionId) -> Result<()> {
         let folders = fs::read_dir(self.home.runs()).into_iter().flatten().flatten();
-        for run in folders.map(|folder| RunId(folder.file_name().to_string_lossy().into())) {
-            if run.is_of(session) {
-                self.stop(&run).await?;
-            }
+        let runs = folders.map(|folder| RunId(folder.file_name().to_string_lossy().into()));
+        for run in runs.filter(|run| run.is_of(session)) {
+            self.stop(&run).await?;
         }
         Ok(())
     }
@@ -241,10 +239,9 @@ impl Runner for ShimRunner {
         for number in 1..=run_count {
             self.purge(&RunId::of(session, number)).await?;
         }
-        let own = [SandboxFolders::of, SandboxFolders::for_host_learning]
-            .map(|folders| folders(&self.home, &session.0, None));
-        self.with_folder(&RunId::of(session, run_count), move |_, _| own.iter().try_for_each(SandboxFolders::remove))
-            .await
+        let own = SandboxFolders::of(&self.home, &session.0, None);
+        let setup = SandboxFolders::for_host_learning(&self.home, &session.0, None);
+        self.with_folder(&RunId::of(session, run_count), move |_, _| own.remove().and_then(|()| setup.remove())).await
     }
 
     async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp> {

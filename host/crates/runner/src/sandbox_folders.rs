@@ -127,12 +127,9 @@ impl SandboxFolders {
     ) -> io::Result<()> {
         let Toolchains { mut readable, variables: roots, links } = Toolchains::on_this_machine();
         let operator_home = env::home_dir().unwrap_or_default();
-        if trust == CodeTrust::Trusted {
-            self.clear()?;
-        }
-        self.create()?;
-        if trust == CodeTrust::Untrusted {
-            fs::write(self.caches_used_marker(), "")?;
+        match trust {
+            CodeTrust::Trusted => self.clear().and_then(|()| self.create())?,
+            CodeTrust::Untrusted => self.create().and_then(|()| fs::write(self.caches_used_marker(), ""))?,
         }
         let home = UntrustedDir::open(&self.home())?;
         links.iter().try_for_each(|(name, target)| home.link(name, target))?;

@@ -39,8 +39,8 @@ pub(crate) struct ShimSecrets {
 }
 
 pub fn run(folder: PathBuf) -> io::Result<()> {
-    let ShimSecrets { secrets, endpoints } = serde_json::from_reader(io::stdin())?;
-    let folder = RunFolder(folder);
+    let given: ShimSecrets = serde_json::from_reader(io::stdin())?;
+    let (folder, secrets) = (RunFolder(folder), given.secrets.clone());
     let lock = folder.lock()?;
     if folder.exit().is_some() || folder.started().is_some() {
         return Ok(());
@@ -50,8 +50,8 @@ pub fn run(folder: PathBuf) -> io::Result<()> {
     let may_start = !lease.as_mut().is_some_and(LeaseWatcher::has_lapsed);
     let tree = ProcessTree::track()?;
     let may_renew =
-        endpoints.iter().flat_map(|it| &it.routes).any(|route| matches!(route.guard, RouteGuard::Renews(_)));
-    let exit = match may_start.then(|| start(&folder, &spec, secrets.clone(), endpoints)) {
+        given.endpoints.iter().flat_map(|it| &it.routes).any(|route| matches!(route.guard, RouteGuard::Renews(_)));
+    let exit = match may_start.then(|| start(&folder, &spec, given)) {
         None => RunExit::Stopped,
         Some(Ok(agent)) => supervise(&folder, &spec, &tree, agent, lease, &secrets),
         Some(Err(error)) => {
@@ -72,13 +72,8 @@ struct RunningAgent {
     terminal: Option<PseudoTerminal>,
 }
 
-fn start(
-    folder: &RunFolder,
-    spec: &RunSpec,
-    secrets: Vec<String>,
-    endpoints: Vec<ModelEndpoint>,
-) -> io::Result<RunningAgent> {
-    let boundary = RunBoundary::open(spec, folder, endpoints)?;
+fn start(folder: &RunFolder, spec: &RunSpec, given: ShimSecrets) -> io::Result<RunningAgent> {
+    let boundary = RunBoundary::open(spec, folder, given.endpoints)?;
     let (on_drained, drained) = mpsc::channel();
     let (terminal, agent, wait): (_, _, Box<dyn FnOnce() -> Option<u32> + Send>) = if spec.needs_terminal {
         let (terminal, mut agent) = PseudoTerminal::start(boundary.terminal_command()?, on_drained)?;
@@ -94,7 +89,7 @@ fn start(
         let mut agent = spawn_detached(command)?;
         let log = folder.log();
         thread::spawn(move || {
-            log::record(output, &log, &secrets);
+            log::record(output, &log, &given.secrets);
             on_drained.send(())
         });
         (None, agent.id(), Box::new(move || agent.wait().ok()?.code().map(i32::cast_unsigned)))
@@ -120,11 +115,8 @@ impl RunningAgent {
                 let (again, ended) = mpsc::channel();
                 (self.ended, _) = (ended, again.send(ending));
                 return inner_start.recv_timeout(DRAIN_TIMEOUT).unwrap_or_else(|_| {
-                    let output = self
-                        .terminal
-                        .as_ref()
-                        .map(PseudoTerminal::screen_text)
-                        .or_else(|| log::last_lines(&folder.log(), 3));
+                    let screen = self.terminal.as_ref().map(PseudoTerminal::screen_text);
+                    let output = screen.or_else(|| log::last_lines(&folder.log(), 3));
                     Err(io::Error::other(format!("its sandbox failed: {}", one_line(&output.unwrap_or_default(), 500))))
                 });
             }
@@ -141,13 +133,12 @@ fn supervise(
     mut lease: Option<LeaseWatcher>,
     secrets: &[String],
 ) -> RunExit {
-    let (mut events, mut summary, mut watchdog) =
-        (spec.events.clone(), EventSummary::default(), Watchdog::new(spec.limits, Instant::now()));
+    let (mut events, mut summary, began) = (spec.events.clone(), EventSummary::default(), Instant::now());
+    let mut watchdog = Watchdog::new(spec.limits, began);
     // A terminal's screen never rests, so only events count as signs of life for an agent that has them.
     let log_size = || fs::metadata(folder.log()).map_or(0, |log| log.len());
     let log_length = || spec.events.as_ref().map_or_else(log_size, |events| events.tail.length());
     let mut catch_up = |summary: &mut EventSummary| events.iter_mut().for_each(|events| summary.catch_up(events));
-    let began = Instant::now();
     let save_usage = |summary: &EventSummary| {
         let (millis, thread) = (began.elapsed().as_millis() as u64, summary.thread.clone());
         let _ = folder.write_measured_usage(&MeasuredUsage { millis, tokens: summary.tokens, thread });

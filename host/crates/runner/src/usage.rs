@@ -25,12 +25,9 @@ pub fn spend(folder: &RunFolder) -> Spend {
         (reported(folder).unwrap_or_default(), folder.spec().map(|spec| spec.reported_before).unwrap_or_default());
     // Less than before means that the agent has begun to count again.
     let since = |now: u64, before| now.checked_sub(before).unwrap_or(now);
-    Spend {
-        runs: 0,
-        millis: folder.measured_usage().unwrap_or_default().millis,
-        tokens: since(now.tokens, before.tokens),
-        premium_thousandths: since(now.premium_thousandths, before.premium_thousandths),
-    }
+    let millis = folder.measured_usage().unwrap_or_default().millis;
+    let premium_thousandths = since(now.premium_thousandths, before.premium_thousandths);
+    Spend { runs: 0, millis, tokens: since(now.tokens, before.tokens), premium_thousandths }
 }
 
 /// Why a command agent's usage file does not count in full, if so.

@@ -41,7 +41,6 @@ impl Watchdog {
             _ if is_attended => return None,
             _ if summary.error.is_some() && silence > ERROR_GRACE => "it stopped at an error".into(),
             RunLimits { total: Some(limit), .. } if now - self.began > limit => "it went past `maxRunMinutes`".into(),
-
             RunLimits { silence: Some(limit), .. } if silence > limit * factor => {
                 format!("it stalled for `stallTimeoutMinutes`{waiting}")
             }

@@ -33,11 +33,7 @@ pub const CA_VARIABLES: [&str; 9] = [
 
 /// This process's variables for the locale, the terminal, `PATH` and certificates, and those named in `more`.
 pub fn inherited_environment(more: &[String]) -> Vec<(OsString, OsString)> {
-    let is_kept = |name: &str| {
-        INHERITED_VARIABLES.contains(&name)
-            || CA_VARIABLES.contains(&name)
-            || name.starts_with("LC_")
-            || more.iter().any(|it| it == name)
-    };
+    let is_usual = |name: &str| INHERITED_VARIABLES.contains(&name) || CA_VARIABLES.contains(&name);
+    let is_kept = |name: &str| is_usual(name) || name.starts_with("LC_") || more.iter().any(|it| it == name);
     env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept)).collect()
 }

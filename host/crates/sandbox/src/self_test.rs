@@ -31,11 +31,8 @@ pub struct SandboxUnavailable {
 
 impl SandboxUnavailable {
     pub fn advice(&self) -> String {
-        format!(
-            "{}. Or let agents run with all your rights, with `sandbox.enabled: false` \
-             (`copilotd config --set sandbox.enabled=false`)",
-            self.remedy
-        )
+        let command = "copilotd config --set sandbox.enabled=false";
+        format!("{}. Or let agents run with all your rights, with `sandbox.enabled: false` (`{command}`)", self.remedy)
     }
 }
 

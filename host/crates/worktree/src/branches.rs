@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use copilotd_core::MergeConflict;
 use copilotd_core::ports::GitError;
 
@@ -26,9 +26,8 @@ pub async fn fetched_tip(clone: &Path, branch: &str, is_on_server: bool) -> Resu
 pub async fn read_file(clone: &Path, commit: &str, path: &str) -> Result<Option<String>> {
     let found = git(clone, VERIFY_REVISION).arg(format!("{commit}:{path}"));
     let Some(object) = found.answer().await? else { return Ok(None) };
-    if git(clone, ["cat-file", "-s", &object]).text().await?.parse().is_ok_and(|size: u64| size > MAX_FILE_BYTES) {
-        bail!("{path} is larger than {} MiB", MAX_FILE_BYTES >> 20);
-    }
+    let size: u64 = git(clone, ["cat-file", "-s", &object]).text().await?.parse().unwrap_or(0);
+    ensure!(size <= MAX_FILE_BYTES, "{path} is larger than {} MiB", MAX_FILE_BYTES >> 20);
     git(clone, ["cat-file", "blob", &object]).text().await.map(Some)
 }
 

@@ -28,11 +28,12 @@ pub async fn fetch(
     head: Option<ExpectedHead<'_>>,
     branches: Option<&str>,
 ) -> Result<FetchedRefs, GitError> {
+    let clone = &workspace.clone;
     let on_origin = |branch: &str| (local_ref(branch), remote_ref(branch));
     let start = match (&workspace.start, &workspace.work) {
         (StartPoint::DefaultBranch(base) | StartPoint::Branch(base), BranchMode::Local { .. }) => {
             let missing = || format!("the clone has no branch `{base}` to start from; check the rule's `startBranch`");
-            commit_of(&workspace.clone, &local_ref(base)).await?.with_context(missing)?;
+            commit_of(clone, &local_ref(base)).await?.with_context(missing)?;
             return Ok(FetchedRefs { start: local_ref(base), pushed: None });
         }
         (StartPoint::DefaultBranch(planned), _) => on_origin(repository.default_branch.as_ref().unwrap_or(planned)),
@@ -43,7 +44,7 @@ pub async fn fetch(
     let listing = match branches.filter(|_| !matches!(workspace.start, StartPoint::PullRequestHead(_))) {
         Some(branches) => branches.into(),
         None => {
-            let listing = git(&workspace.clone, ["ls-remote", "origin", &start.0]);
+            let listing = git(clone, ["ls-remote", "origin", &start.0]);
             listing.args(pushed.iter().map(|(theirs, _)| theirs)).text().await.map_err(explain_remote_failure)?
         }
     };
@@ -57,19 +58,18 @@ pub async fn fetch(
     // The refspecs are explicit, since a shallow or single-branch clone would not fetch these refs by itself.
     let mut refspecs = Vec::new();
     for (theirs, ours) in found_start.into_iter().chain(&pushed) {
-        if commit_of(&workspace.clone, ours).await?.as_deref() != tip(theirs) {
+        if commit_of(clone, ours).await?.as_deref() != tip(theirs) {
             refspecs.push(format!("+{theirs}:{ours}"));
         }
     }
     if !refspecs.is_empty() {
-        fetch_refspecs(&workspace.clone, refspecs).await?;
+        fetch_refspecs(clone, refspecs).await?;
     }
     if let Some(ExpectedHead::AtLeast(commit) | ExpectedHead::Exactly(commit)) = head
         && *start == head_ref(workspace)
-        && !(commit_of(&workspace.clone, commit).await?.is_some()
-            && is_ancestor(&workspace.clone, commit, start).await?)
+        && !(commit_of(clone, commit).await?.is_some() && is_ancestor(clone, commit, start).await?)
     {
-        fetch_refspecs(&workspace.clone, [format!("+{commit}:{start}")]).await?;
+        fetch_refspecs(clone, [format!("+{commit}:{start}")]).await?;
     }
     Ok(FetchedRefs { start: start.clone(), pushed: pushed.map(|(_, ours)| ours) })
 }

@@ -149,8 +149,7 @@ impl BranchFollower<'_> {
         if let Some(tip) = self.repo.pin().await? {
             self.tip = tip;
         }
-        let unchanged: Vec<&String> =
-            self.submodules.iter().filter(|path| !changed_submodules.contains(path)).collect();
+        let unchanged: Vec<_> = self.submodules.iter().filter(|path| !changed_submodules.contains(path)).collect();
         let is_updated = self.repo.update_submodules(unchanged).await.is_ok();
         self.prepared.updates.push(if is_updated { note.into() } else { format!("{note} {SUBMODULES_LEFT}") });
         Ok(())

@@ -35,6 +35,8 @@ const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 const CREDENTIAL_ERRORS: [&str; 4] =
     ["terminal prompts disabled", "Authentication failed", "Permission denied", "error: 403"];
 
+type Variables = Vec<(OsString, OsString)>;
+
 /// A command of git's, or of a program that git itself would run, such as gpg.
 pub struct GitCommand {
     /// The program with the arguments that come before the settings, or why its sandbox could not be set up.
@@ -70,11 +72,7 @@ pub fn git_fetch(folder: &Path) -> GitCommand {
 
 impl GitCommand {
     /// `launcher` is the command line that starts git. `environment` replaces this process's variables.
-    pub fn through(
-        launcher: io::Result<Vec<OsString>>,
-        environment: Option<Vec<(OsString, OsString)>>,
-        folder: &Path,
-    ) -> Self {
+    pub fn through(launcher: io::Result<Vec<OsString>>, environment: Option<Variables>, folder: &Path) -> Self {
         let command = launcher.map(|words| {
             let mut command = unattended(&words[0], environment);
             command.args(&words[1..]).arg("-C").arg(folder);
@@ -178,7 +176,7 @@ impl GitCommand {
 }
 
 /// A command that asks nobody anything, and whose output is captured.
-fn unattended(program: &OsStr, environment: Option<Vec<(OsString, OsString)>>) -> Command {
+fn unattended(program: &OsStr, environment: Option<Variables>) -> Command {
     let mut command = Command::new(program);
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     if let Some(variables) = environment {

@@ -90,10 +90,9 @@ impl SessionRepo<'_> {
         let (file, own_hooks) = (Path::new(DOT_GIT).join(AGENT_CONFIG), lfs::hooks(&self.record));
         let mut text = GitConfigText(files.read(&file).unwrap_or_else(|_| self.agent_settings()) + "\n");
         // An address can hold a token.
-        let is_private = |(key, value): &(&str, &str)| {
-            is_personal(key) || key.starts_with("remote.") || own_hooks == Path::new(value)
-        };
-        let added = pairs(&now).filter(|pair| !is_private(pair) && pairs(&ours).all(|known| known != *pair));
+        let is_private = |key: &str| is_personal(key) || key.starts_with("remote.");
+        let added = pairs(&now).filter(|pair| pairs(&ours).all(|known| known != *pair));
+        let added = added.filter(|&(key, value)| !is_private(key) && own_hooks != Path::new(value));
         added.for_each(|(key, value)| text.set(key, value));
         files.write(file, text.0).map_err(self.file_error())
     }

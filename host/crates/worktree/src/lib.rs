@@ -164,16 +164,13 @@ impl Worktrees for GitWorktrees {
         };
         let (branch, pin) = (workspace.branch().unwrap_or_default(), pin_name(workspace));
         // The worktree is safe by now, so a failure is only a remark: a person who takes over may repair it.
-        Ok(match showing.await {
-            Ok(BranchSync::AsBranch) => Vec::new(),
-            Ok(BranchSync::InUse) => {
-                vec![format!("{branch} is checked out in the clone, so the new commits are at {pin}")]
-            }
-            Ok(BranchSync::Moved(_)) => {
-                vec![format!("{branch} was moved in the clone, so the agent's commits are at {pin}")]
-            }
-            Err(failure) => vec![format!("its commits could not be copied to the clone: {failure:#}")],
-        })
+        let remark = match showing.await {
+            Ok(BranchSync::AsBranch) => return Ok(Vec::new()),
+            Ok(BranchSync::InUse) => format!("{branch} is checked out in the clone, so the new commits are at {pin}"),
+            Ok(BranchSync::Moved(_)) => format!("{branch} was moved in the clone, so the agent's commits are at {pin}"),
+            Err(failure) => format!("its commits could not be copied to the clone: {failure:#}"),
+        };
+        Ok(vec![remark])
     }
 
     async fn sync_branch_to_clone(&self, workspace: &Workspace) -> Result<String> {

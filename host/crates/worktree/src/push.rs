@@ -47,12 +47,10 @@ impl SessionRepo<'_> {
         ensure!(changes.is_empty(), "the worktree has changes that are not committed; commit or undo them first");
         let missing = || format!("the worktree has no branch `{}`", workspace.branch().unwrap_or_default());
         let tip = self.pin().await?.with_context(missing)?;
-        match self.protected_base().map(remote_ref) {
-            Some(start) if commit_of(clone, &start).await?.is_some() && is_ancestor(clone, &tip, &start).await? => {
-                bail!("the session's branch has no commits of its own; commit the work on it first")
-            }
-            _ => Ok(tip),
-        }
+        let Some(start) = self.protected_base().map(remote_ref) else { return Ok(tip) };
+        let is_empty = commit_of(clone, &start).await?.is_some() && is_ancestor(clone, &tip, &start).await?;
+        ensure!(!is_empty, "the session's branch has no commits of its own; commit the work on it first");
+        Ok(tip)
     }
 }
 

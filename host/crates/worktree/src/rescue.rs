@@ -6,10 +6,10 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use copilotd_core::{Rescue, SessionId};
 
-use crate::git::{GitCommand, commit_of, git};
+use crate::git::{GitCommand, commit_of, git, local_ref};
 use crate::lock_repository;
 use crate::repo::{SessionRepo, checked_id};
 use crate::scan::within;
@@ -26,9 +26,8 @@ const IN_PROGRESS: [&str; 5] = [
 
 /// Makes a new branch in the clone from a rescue. An existing branch is never moved.
 pub async fn restore(rescue: &Rescue, branch: &str) -> Result<()> {
-    if commit_of(&rescue.clone, &format!("refs/heads/{branch}")).await?.is_some() {
-        bail!("{} already has a branch {branch}", rescue.clone.display());
-    }
+    let is_free = commit_of(&rescue.clone, &local_ref(branch)).await?.is_none();
+    ensure!(is_free, "{} already has a branch {branch}", rescue.clone.display());
     git(&rescue.clone, ["branch", "--no-track", "--", branch, &rescue.reference]).run().await
 }
 

@@ -28,8 +28,7 @@ impl UnmergedCache {
             let history = PinnedRef::BRANCH.history(workspace).await?;
             head = history.first().filter(|_| history.iter().any(|tip| tip == shown)).cloned().or(head);
         }
-        let head = head.or(last_head.map(String::from));
-        let head = head.with_context(|| missing(branch))?;
+        let head = head.or(last_head.map(String::from)).with_context(|| missing(branch))?;
         let tips = (head, commit_of(clone, &local_ref(base)).await?.with_context(|| missing(base))?);
         let is_known = self.0.lock().await.get(path) == Some(&tips);
         if !is_known && is_merged(clone, &tips.0, &tips.1).await? {

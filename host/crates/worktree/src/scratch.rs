@@ -41,13 +41,8 @@ pub fn beside(workspace: &Workspace) -> Workspace {
 }
 
 fn at(clone: PathBuf, path: PathBuf) -> Workspace {
-    Workspace {
-        clone,
-        path,
-        start: StartPoint::PullRequestHead("HEAD".into()),
-        work: BranchMode::ReadOnly,
-        is_from_fork: false,
-    }
+    let start = StartPoint::PullRequestHead("HEAD".into());
+    Workspace { clone, path, start, work: BranchMode::ReadOnly, is_from_fork: false }
 }
 
 pub async fn discard(scratch: &Workspace) -> Result<()> {

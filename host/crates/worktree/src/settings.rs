@@ -35,7 +35,6 @@ pub const FILE_SYSTEM: &str = "core.filemode core.symlinks core.ignorecase core.
 const PERSONAL: [&str; 8] =
     ["credential.", "http.", "url.", "user.", "gpg.", "commit.gpgsign", "core.sshcommand", "remote.origin.pushurl"];
 
-/// The text of a git config file.
 #[derive(Default)]
 pub struct GitConfigText(pub String);
 
@@ -187,10 +186,8 @@ impl SessionRepo<'_> {
         if self.is_confined() && (self.record.has(WorktreeMark::LENT) || self.record.has(WorktreeMark::CONVERTED)) {
             text.set_path("core.hookspath", &lfs::hooks(&self.record));
         }
-        let personal = self.settings.0.iter().filter(|setting| setting.is_local);
-        for setting in personal.filter(|setting| is_personal(&setting.key)) {
-            text.set(&setting.key, &setting.value);
-        }
+        let personal = self.settings.0.iter().filter(|setting| setting.is_local && is_personal(&setting.key));
+        personal.for_each(|setting| text.set(&setting.key, &setting.value));
         self.settings.copy("remote.origin.promisor remote.origin.partialclonefilter", &mut text);
         text.0
     }

@@ -45,15 +45,11 @@ async fn with_ssh(clone: &Path, settings: &GitSettings, program: &str, payload: 
     let scratch = tempfile::tempdir()?;
     let (commit, mut key_file) = (scratch.path().join("commit"), scratch.path().join("key"));
     let mut signing = GitCommand::helper(program, clone).args(["-Y", "sign", "-n", "git"]);
-    match key.strip_prefix("key::").or(key.starts_with("ssh-").then_some(&key)) {
-        Some(public_key) => {
-            fs::write(&key_file, public_key)?;
-            signing = signing.arg("-U");
-        }
-        None => {
-            key_file =
-                key.strip_prefix("~/").map_or(key.clone().into(), |it| env::home_dir().unwrap_or_default().join(it))
-        }
+    if let Some(public_key) = key.strip_prefix("key::").or(key.starts_with("ssh-").then_some(&key)) {
+        fs::write(&key_file, public_key)?;
+        signing = signing.arg("-U");
+    } else {
+        key_file = key.strip_prefix("~/").map_or(key.clone().into(), |it| env::home_dir().unwrap_or_default().join(it));
     }
     fs::write(&commit, payload)?;
     signing.arg("-f").arg(key_file).arg(&commit).timeout(SIGNING_TIMEOUT).run().await?;

@@ -72,9 +72,7 @@ impl AgentHarness for Claude {
         }
         for part in parts(event) {
             match part["type"].as_str().unwrap_or_default() {
-                "text" if event["type"] == "assistant" => {
-                    summary.last_message = text(&part["text"]).or(summary.last_message.take())
-                }
+                "text" if event["type"] == "assistant" => summary.note_message(&part["text"]),
                 "tool_use" => summary.open_tool_calls += 1,
                 "tool_result" => summary.open_tool_calls = summary.open_tool_calls.saturating_sub(1),
                 _ => {}

@@ -59,9 +59,7 @@ impl AgentHarness for Codex {
                 summary.is_unavailable = SIGNS_OF_UNAVAILABILITY.iter().any(|sign| why.to_lowercase().contains(sign));
                 summary.error = Some(why);
             }
-            ("item.completed", "agent_message") => {
-                summary.last_message = text(&item["text"]).or(summary.last_message.take())
-            }
+            ("item.completed", "agent_message") => summary.note_message(&item["text"]),
             ("item.started", "command_execution" | "mcp_tool_call") => summary.open_tool_calls += 1,
             ("item.completed", "command_execution" | "mcp_tool_call") => {
                 summary.open_tool_calls = summary.open_tool_calls.saturating_sub(1);

@@ -99,12 +99,8 @@ async fn add_own_model(access: &mut AgentAccess) -> io::Result<()> {
     let Some(base) = variable("COPILOT_PROVIDER_BASE_URL") else { return Ok(()) };
     let api_key =
         key_from_command(variable("COPILOT_PROVIDER_API_KEY_COMMAND")).await?.or(variable("COPILOT_PROVIDER_API_KEY"));
-    let secrets = [
-        ("COPILOT_PROVIDER_API_KEY", api_key),
-        ("COPILOT_PROVIDER_BEARER_TOKEN", variable("COPILOT_PROVIDER_BEARER_TOKEN")),
-    ];
-    let mut keys: Vec<ApiKey> =
-        secrets.into_iter().filter_map(|(name, secret)| access.mask(name, "sk-", secret)).collect();
+    let mut keys: Vec<ApiKey> = access.mask("COPILOT_PROVIDER_API_KEY", "sk-", api_key).into_iter().collect();
+    keys.extend(access.mask("COPILOT_PROVIDER_BEARER_TOKEN", "sk-", variable("COPILOT_PROVIDER_BEARER_TOKEN")));
     if let Some(headers) = variable("COPILOT_PROVIDER_HEADERS").map(|headers| headers.replace("\\n", "\n")) {
         let mut lines = String::new();
         for (header, secret) in headers.lines().filter_map(|line| line.split_once(':')) {

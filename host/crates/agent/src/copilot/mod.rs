@@ -51,12 +51,10 @@ impl AgentHarness for Copilot {
             }
             "tool.execution_start" => summary.open_tool_calls += 1,
             "tool.execution_complete" => summary.open_tool_calls = summary.open_tool_calls.saturating_sub(1),
-            "assistant.message" => summary.last_message = text(&data["content"]).or(summary.last_message.take()),
+            "assistant.message" => summary.note_message(&data["content"]),
             "session.error" => {
-                summary.is_unavailable = matches!(
-                    data["errorType"].as_str(),
-                    Some("quota" | "rate_limit" | "authentication" | "authorization")
-                );
+                let kind = data["errorType"].as_str().unwrap_or_default();
+                summary.is_unavailable = matches!(kind, "quota" | "rate_limit" | "authentication" | "authorization");
                 summary.error = Some(error(data));
             }
             "permission.requested" => summary.dialog = Some(describe_arguments(&data["permissionRequest"])),
@@ -84,9 +82,8 @@ pub fn home() -> PathBuf {
 
 /// The variable that Copilot would log in with, and its token. Copilot takes no classic token.
 fn login_variable() -> Option<(&'static str, String)> {
-    LOGIN_VARIABLES
-        .into_iter()
-        .find_map(|name| Some((name, variable(name).filter(|token| !token.starts_with("ghp_"))?)))
+    let usable = |name: &str| variable(name).filter(|token| !token.starts_with("ghp_"));
+    LOGIN_VARIABLES.into_iter().find_map(|name| Some((name, usable(name)?)))
 }
 
 fn entry(event: &Value) -> Option<TranscriptEntry> {

@@ -39,9 +39,8 @@ pub enum LoginStatus {
 /// An error means that Copilot cannot be run, and `None` that it named no version.
 pub async fn version() -> io::Result<Option<Version>> {
     let mut command = Command::from(copilotd_system::command(PROGRAM));
-    let Ok(output) = output_within(command.arg("--version").current_dir("/"), QUERY_TIMEOUT).await else {
-        return Ok(None);
-    };
+    let asking = output_within(command.arg("--version").current_dir("/"), QUERY_TIMEOUT);
+    let Ok(output) = asking.await else { return Ok(None) };
     Ok(version_in(&String::from_utf8_lossy(&output?.stdout)))
 }
 

@@ -17,10 +17,8 @@ pub(super) fn write_plugin(folder: &Path) -> io::Result<()> {
 }
 
 pub fn parse_request(event: &Value) -> StopHookQuery {
-    StopHookQuery {
-        conversation: event["sessionId"].as_str().map(String::from),
-        follows_reminder: event["stop_hook_active"] != false,
-    }
+    let conversation = event["sessionId"].as_str().map(String::from);
+    StopHookQuery { conversation, follows_reminder: event["stop_hook_active"] != false }
 }
 
 pub fn response(reminder: Option<&str>) -> Value {

@@ -34,10 +34,9 @@ impl RemoteTask {
             let is_announced = ANNOUNCEMENTS.iter().any(|words| message.starts_with(words));
             Self::at(message.split_whitespace().next_back().filter(|_| is_announced)?)
         };
-        let mut logs = UntrustedDir::open(output).ok()?.dir().read_dir(LOGS).ok()?.flatten().take(MAX_LOGS);
-        logs.find_map(|log| {
-            FileTail::within(output, &Path::new(LOGS).join(log.file_name())).new_lines().find_map(announced)
-        })
+        let logs = UntrustedDir::open(output).ok()?.dir().read_dir(LOGS).ok()?.flatten().take(MAX_LOGS);
+        let mut paths = logs.map(|log| Path::new(LOGS).join(log.file_name()));
+        paths.find_map(|path| FileTail::within(output, &path).new_lines().find_map(announced))
     }
 
     /// GitHub's list of tasks is filtered by `author`.

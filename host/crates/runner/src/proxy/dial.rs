@@ -69,12 +69,11 @@ impl ProxyTarget {
 
     /// By RFC 6761, two kinds of name are answered without asking any server.
     async fn addresses(&self) -> io::Result<Vec<SocketAddr>> {
-        match self.host.rsplit('.').next() {
-            Some("invalid") => Err(io::Error::other(format!("{} has no address", self.host))),
-            Some("localhost") => {
-                Ok(vec![(Ipv4Addr::LOCALHOST, self.port).into(), (Ipv6Addr::LOCALHOST, self.port).into()])
-            }
-            _ => Ok(lookup_host((self.host.as_str(), self.port)).await?.collect()),
+        let (host, port) = (self.host.as_str(), self.port);
+        match host.rsplit('.').next() {
+            Some("invalid") => Err(io::Error::other(format!("{host} has no address"))),
+            Some("localhost") => Ok(vec![(Ipv4Addr::LOCALHOST, port).into(), (Ipv6Addr::LOCALHOST, port).into()]),
+            _ => Ok(lookup_host((host, port)).await?.collect()),
         }
     }
 

@@ -35,9 +35,7 @@ pub fn address_scope(network: &NetworkPolicy, target: &ProxyTarget) -> Option<Ad
 
 pub fn is_public(address: IpAddr) -> bool {
     let address = match address.to_canonical() {
-        IpAddr::V6(address) if address.segments().starts_with(&NAT64) => {
-            Ipv4Addr::from(address.to_bits() as u32).into()
-        }
+        IpAddr::V6(v6) if v6.segments().starts_with(&NAT64) => Ipv4Addr::from(v6.to_bits() as u32).into(),
         other => other,
     };
     NOT_PUBLIC.split_whitespace().all(|range| range.parse::<IpNet>().is_ok_and(|range| !range.contains(&address)))
