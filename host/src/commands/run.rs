@@ -11,7 +11,7 @@ use copilotd_daemon::{LoopOptions, preview};
 use copilotd_service::clock::wait_for;
 use copilotd_service::daemon::wiring::this_program;
 use copilotd_service::daemon::{
-    CheckedSetup, DaemonInfo, DaemonScope, ProcessOptions, check_and_announce, check_before_start, serve,
+    CheckedSetup, DaemonInfo, DaemonMode, ProcessOptions, check_and_announce, check_before_start, serve,
     with_bridge_config,
 };
 use copilotd_service::{Context, Failure, Result, clock, logs};
@@ -62,12 +62,12 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     Caller::detect(home).require_operator("start the daemon")?;
     let Args { daemon: DaemonArgs { interval, disable_self_updates, .. }, once, keep_runs, log_folder, .. } = args;
     let process = ProcessOptions { log_folder, keep_runs, disable_self_updates };
-    serve(home, DaemonScope::Everything, LoopOptions { interval, once }, process, &Terminal).await
+    serve(home, DaemonMode::Everything, LoopOptions { interval, once }, process, &Terminal).await
 }
 
 async fn dry_run(home: &Home) -> Result {
     let CheckedSetup { setup, queries, logins, .. } =
-        check_and_announce(home, MachineIdentity::default(), DaemonScope::Everything, &Terminal).await?;
+        check_and_announce(home, MachineIdentity::default(), DaemonMode::Everything, &Terminal).await?;
     logins.run().await?;
     let admission = queries.admission().await?;
     let mut preview = preview(&setup, queries.sessions, &admission, clock::now()).await;
@@ -114,14 +114,14 @@ pub async fn chat(home: &Home, ChatSubcommand::Run { log_level }: ChatSubcommand
     Caller::detect(home).require_operator("start the daemon")?;
     let home = with_bridge_config(home)?;
     say(format!("Config: {}", home.config().display()));
-    serve(&home, DaemonScope::Chat, LoopOptions::default(), ProcessOptions::default(), &Terminal).await
+    serve(&home, DaemonMode::Chat, LoopOptions::default(), ProcessOptions::default(), &Terminal).await
 }
 
 /// Runs `copilotd run` detached, and waits until it is ready.
 pub async fn start(home: &Home, args: DaemonArgs) -> Result {
     Caller::detect(home).require_operator("start the daemon")?;
     // The daemon checks too, but from here a mistake reaches the terminal and leaves no log folder behind.
-    check_before_start(home, DaemonScope::Everything, &Terminal).await?.logins.run().await?;
+    check_before_start(home, DaemonMode::Everything, &Terminal).await?.logins.run().await?;
     let log_folder = logs::new_daemon_folder(home);
     home.create().and_then(|()| fs::create_dir_all(&log_folder)).context(log_folder.display())?;
     let log_path = log_folder.join(logs::FILE_NAME);

@@ -60,7 +60,7 @@ pub fn admit<'a>(
 /// What is in use, counted up as the queue is gone through.
 #[derive(Default)]
 struct Admission<'a> {
-    /// With a run charged for each session that is about to have one.
+    /// The pause and today's spending, plus one run for each session that is about to start.
     state: AdmissionState,
     busy: Vec<&'a Session>,
     pausing: Vec<&'a Session>,

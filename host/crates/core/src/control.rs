@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::text::checksum;
-use crate::{AgentKind, AgentPermissions, Launch, LaunchMode, LaunchPurpose, RunId, RunLimits, SandboxPolicy};
+use crate::{AgentKind, AgentPermissions, Launch, LaunchMode, LaunchTarget, RunId, RunLimits, SandboxPolicy};
 
 const RUN_PREFIX: &str = "control-";
 const PROMPT: &str = "\
@@ -45,7 +45,7 @@ pub fn launch(
 ) -> Launch {
     Launch {
         run,
-        purpose: LaunchPurpose::Control,
+        purpose: LaunchTarget::Control,
         conversation,
         name: Some(format!("(copilotd control) {machine_id}")),
         worktree: folder.into(),

@@ -12,13 +12,13 @@ pub struct Feedback {
     #[serde(rename = "carried")]
     pub is_in_prompt: bool,
     #[serde(rename = "echo")]
-    pub self_comment: SelfComment,
+    pub self_comment: SelfCommentStatus,
 }
 
 /// Whether the daemon's own account wrote a comment during a run. It may then be the agent's, which must not wake
 /// itself for ever.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum SelfComment {
+pub enum SelfCommentStatus {
     No,
     First,
     /// Written during a run that an earlier self-comment woke. It goes into the next prompt, but wakes nothing.
@@ -78,7 +78,7 @@ impl Feedback {
     pub fn wakes(&self) -> bool {
         use FeedbackContent::{Comment, Note};
         let asks_nothing = matches!(&self.message, Note(_) | Comment(_, Activity { kind: ActivityKind::Approval, .. }));
-        self.self_comment != SelfComment::Repeated && !asks_nothing
+        self.self_comment != SelfCommentStatus::Repeated && !asks_nothing
     }
 }
 

@@ -34,7 +34,9 @@ pub use admit::{AdmissionState, QueueObstacle, admit, workspace_owner};
 pub use approval::{Approval, ApprovalStatus, HistoryEvent, HistoryEventKind, MissingApproval, SubjectHistory};
 pub use budget::{Budget, BudgetMetric, BudgetScope, DailySpend, ExhaustedBudget, Spend};
 pub use fact::{AgentSignal, Fact, JudgedActivity, Observation, Preparation, ReviewState, RunEnd, TrustVerdict};
-pub use feedback::{CommentLocation, CommentTarget, Debounce, Feedback, FeedbackContent, NewComment, SelfComment};
+pub use feedback::{
+    CommentLocation, CommentTarget, Debounce, Feedback, FeedbackContent, NewComment, SelfCommentStatus,
+};
 pub use fleet::{FleetPolicy, GracePeriod};
 pub use hooks::{HookCall, WorkspaceHook, WorkspaceHooks};
 pub use indicators::{Emoji, IndicatorChange, Reaction, ReactionState, ReactionTarget, StatusComment};
@@ -52,7 +54,7 @@ pub use session::{
     RetryCause, Review, RunHistory, Session, SessionEnding, SessionOutcome, SessionProgress, SessionState,
     SessionStatus, SessionTask, SinceLaunch, StatusIndicators, TaskText, TrackedHead,
 };
-pub use step::{Launch, LaunchPurpose, PublishRequest, PushRequest, Step, step};
+pub use step::{Launch, LaunchTarget, PublishRequest, PushRequest, Step, step};
 pub use subject::{
     Activity, ActivityKind, Actor, Blocker, InlineLocation, MergeInfo, PullDetails, PullRequest, PullRequestState,
     ReviewDecision, Role, Subject,

@@ -52,8 +52,8 @@ pub struct PerDefectKind<T> {
     pub conflict: T,
 }
 
-/// The runs spent on one kind of defect. A time without it does not reset the count, or a flapping check would have no
-/// bound.
+/// The runs spent on one kind of defect. The count stays when the defect goes away, so that a flapping check cannot
+/// start runs for ever.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RepairAttempts {
     pub runs: u32,

@@ -3,11 +3,11 @@
 use crate::text::one_line;
 use crate::{MachineIdentity, PullDetails, Session};
 
-pub(crate) struct Tokens(Vec<(&'static str, String)>);
+pub(crate) struct TemplateValues(Vec<(&'static str, String)>);
 
-impl Tokens {
+impl TemplateValues {
     /// Identifiers only. An argument may reach a shell, so text that others wrote never goes into one.
-    pub(crate) fn for_arguments(session: &Session, machine: &MachineIdentity, user: &str) -> Tokens {
+    pub(crate) fn for_arguments(session: &Session, machine: &MachineIdentity, user: &str) -> TemplateValues {
         let key = &session.key;
         let (org, repo) = key.repo.rsplit_once('/').unwrap_or(("", &key.repo));
         let pull = session.subject.pull.as_ref();
@@ -28,10 +28,10 @@ impl Tokens {
             ("gh_user", user),
             ("copilotd.command", "copilotd"),
         ];
-        Tokens(values.into_iter().map(|(name, value)| (name, value.to_owned())).collect())
+        TemplateValues(values.into_iter().map(|(name, value)| (name, value.to_owned())).collect())
     }
 
-    pub(crate) fn with_text(&self, session: &Session) -> Tokens {
+    pub(crate) fn with_text(&self, session: &Session) -> TemplateValues {
         let (subject, title) = (&session.subject, session.task.text.title.as_str());
         let of_pull = |field: fn(&PullDetails) -> &str| subject.pull.as_ref().map_or("", field);
         let more = [
@@ -43,7 +43,9 @@ impl Tokens {
             ("pr.head", of_pull(|pull| &pull.head)),
             ("pr.head_repo", of_pull(|pull| pull.head_repo.as_deref().unwrap_or(""))),
         ];
-        Tokens(self.0.iter().cloned().chain(more.map(|(name, value)| (name, one_line(value, usize::MAX)))).collect())
+        TemplateValues(
+            self.0.iter().cloned().chain(more.map(|(name, value)| (name, one_line(value, usize::MAX)))).collect(),
+        )
     }
 
     /// One pass: a value is never searched for tokens, and an unknown token stays as it is.

@@ -257,7 +257,7 @@ impl SubjectReader {
         Ok(())
     }
 
-    /// The present or the coming turn looks at a session whose state is changed through this.
+    /// Returns the session's read state, and puts the session on the agenda.
     fn state(&mut self, cx: &mut LoopContext, id: &SessionId) -> &mut ReadState {
         cx.agenda.add(id);
         self.states.entry(id.clone()).or_default()

@@ -188,7 +188,7 @@ impl OpenRequest {
             Err(reason) => return self.refuse(cx, format!("{reason:#}")).await,
         };
         self.apply(cx, fact, None).await?;
-        // Something may have been written in the same second, or on a pull request that was not followed yet.
+        // A poll can miss a comment from this same second, or one on a pull request that was only just reported.
         reader.note_change(cx, &self.request.session);
         Ok(())
     }

@@ -6,7 +6,7 @@ use crate::action::AgentAction::{Dangerous, Unclear, Unreadable};
 use crate::action::{AgentAction, Certainty, FileAccess};
 use crate::built_in::PathContext;
 use crate::decision::ActionVerdict;
-use crate::rule::RuleScope;
+use crate::rule::ActionPattern;
 use crate::shell::{ShellCommand, Word, is_interpreter, is_listed, runs_other_commands};
 use crate::{PermissionPolicy, PermissionRequest, PermissionRule};
 
@@ -89,7 +89,7 @@ impl PermissionPolicy {
         // A name from the agent must not turn into syntax that covers more.
         let rule: PermissionRule = text.parse().ok()?;
         let is_same = match (&rule.scope, action) {
-            (RuleScope::File(_, root), AgentAction::File { location, .. }) => root.as_ref() == Some(&location.real),
+            (ActionPattern::File(_, root), AgentAction::File { location, .. }) => root.as_ref() == Some(&location.real),
             _ => !text.contains("(*") && rule.allows(action, self),
         };
         is_same.then_some(rule)
@@ -144,7 +144,7 @@ pub fn imported_rule(tool: &str, pattern: &str) -> Option<PermissionRule> {
     if let Some(server) = tool.strip_prefix("mcp:") {
         let rule: PermissionRule = format!("{server}({pattern})").parse().ok()?;
         let rule = if pattern == "*" { server.parse().ok()? } else { rule };
-        return matches!(rule.scope, RuleScope::Mcp { .. }).then_some(rule);
+        return matches!(rule.scope, ActionPattern::Mcp { .. }).then_some(rule);
     }
     match (tool, pattern) {
         ("shell" | "read" | "write" | "url", "*") => tool.parse().ok(),

@@ -18,12 +18,12 @@ use crate::url_pattern::UrlPattern;
 #[serde(try_from = "String", into = "String")]
 pub struct PermissionRule {
     text: String,
-    pub(crate) scope: RuleScope,
+    pub(crate) scope: ActionPattern,
 }
 
-/// The actions that a rule covers. No words, or `None`, covers every action of that kind.
+/// The actions that a rule covers. An empty `Shell` list, or a `None`, covers every action of that kind.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum RuleScope {
+pub(crate) enum ActionPattern {
     Shell(Vec<String>),
     File(FileAccess, Option<PathBuf>),
     Url(Option<UrlPattern>),
@@ -34,13 +34,13 @@ impl PermissionRule {
     /// An allow covers only what it certainly names. `owner` says where the rule's relative paths start.
     pub(crate) fn allows(&self, action: &AgentAction, owner: &PermissionPolicy) -> bool {
         match (&self.scope, action) {
-            (RuleScope::Shell(start), Run(command)) => command.starts_with(start),
-            (RuleScope::File(kind, None), File { access, .. } | UnknownFile { access, .. }) => kind == access,
-            (RuleScope::File(kind, Some(root)), File { access, location, .. }) => {
+            (ActionPattern::Shell(start), Run(command)) => command.starts_with(start),
+            (ActionPattern::File(kind, None), File { access, .. } | UnknownFile { access, .. }) => kind == access,
+            (ActionPattern::File(kind, Some(root)), File { access, location, .. }) => {
                 kind == access && owner.is_inside(location, root)
             }
-            (RuleScope::Url(pattern), Fetch(url)) => pattern.as_ref().is_none_or(|pattern| pattern.matches(url)),
-            (RuleScope::Mcp { server, tool }, Mcp { server: asked_server, tool: asked_tool }) => {
+            (ActionPattern::Url(pattern), Fetch(url)) => pattern.as_ref().is_none_or(|pattern| pattern.matches(url)),
+            (ActionPattern::Mcp { server, tool }, Mcp { server: asked_server, tool: asked_tool }) => {
                 server == asked_server && tool.as_ref().is_none_or(|tool| tool == asked_tool)
             }
             _ => false,
@@ -50,18 +50,18 @@ impl PermissionRule {
     /// A deny also covers other spellings, and tells when it might apply.
     pub(crate) fn denies(&self, action: &AgentAction, owner: &PermissionPolicy) -> Certainty {
         match (&self.scope, action) {
-            (RuleScope::Shell(start), Run(command)) => matches_deny(start, &command.words),
-            (RuleScope::Shell(start), MayRun(words)) => Certainty::maybe_if(
+            (ActionPattern::Shell(start), Run(command)) => matches_deny(start, &command.words),
+            (ActionPattern::Shell(start), MayRun(words)) => Certainty::maybe_if(
                 possible_commands(words).any(|command| matches_deny(start, command) != Certainty::No),
             ),
-            (RuleScope::Shell(_) | RuleScope::File(..), Unclear(_)) => Certainty::Maybe,
-            (RuleScope::File(kind, None), File { access, .. }) if kind == access => Certainty::Yes,
-            (RuleScope::File(kind, Some(root)), File { access, location, certainty }) if kind == access => {
+            (ActionPattern::Shell(_) | ActionPattern::File(..), Unclear(_)) => Certainty::Maybe,
+            (ActionPattern::File(kind, None), File { access, .. }) if kind == access => Certainty::Yes,
+            (ActionPattern::File(kind, Some(root)), File { access, location, certainty }) if kind == access => {
                 Certainty::from(owner.locate(root).is_some_and(|root| location.touches(&root))).min(*certainty)
             }
-            (RuleScope::File(kind, Some(_)), UnknownFile { access, .. }) if kind == access => Certainty::Maybe,
-            (RuleScope::Url(None), UnknownFetch(_)) => Certainty::Yes,
-            (RuleScope::Url(Some(_)), UnknownFetch(_)) => Certainty::Maybe,
+            (ActionPattern::File(kind, Some(_)), UnknownFile { access, .. }) if kind == access => Certainty::Maybe,
+            (ActionPattern::Url(None), UnknownFetch(_)) => Certainty::Yes,
+            (ActionPattern::Url(Some(_)), UnknownFetch(_)) => Certainty::Maybe,
             _ => self.allows(action, owner).into(),
         }
     }
@@ -77,7 +77,7 @@ impl FromStr for PermissionRule {
     }
 }
 
-fn scope(text: &str) -> Result<RuleScope> {
+fn scope(text: &str) -> Result<ActionPattern> {
     ensure!(!text.contains(char::is_control), "has a line break or another control character; write it on one line");
     let (kind, inside) = match text.split_once('(') {
         None => (text, None),
@@ -90,15 +90,15 @@ fn scope(text: &str) -> Result<RuleScope> {
     };
     let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_./@:".contains(c));
     match kind {
-        "shell" => inside.map_or(Ok(Vec::new()), command_words).map(RuleScope::Shell),
-        "read" => Ok(RuleScope::File(FileAccess::Read, inside.map(root).transpose()?)),
-        "write" => Ok(RuleScope::File(FileAccess::Write, inside.map(root).transpose()?)),
-        "url" => Ok(RuleScope::Url(inside.map(str::parse).transpose()?)),
+        "shell" => inside.map_or(Ok(Vec::new()), command_words).map(ActionPattern::Shell),
+        "read" => Ok(ActionPattern::File(FileAccess::Read, inside.map(root).transpose()?)),
+        "write" => Ok(ActionPattern::File(FileAccess::Write, inside.map(root).transpose()?)),
+        "url" => Ok(ActionPattern::Url(inside.map(str::parse).transpose()?)),
         _ => match kind.to_lowercase().as_str() {
             "bash" => bail!("starts with a tool's name; write `shell` instead"),
             known @ ("shell" | "read" | "write" | "url") => bail!("has capitals in its kind; write `{known}`"),
             _ if is_name(kind) && inside.is_none_or(is_name) => {
-                Ok(RuleScope::Mcp { server: kind.into(), tool: inside.map(Into::into) })
+                Ok(ActionPattern::Mcp { server: kind.into(), tool: inside.map(Into::into) })
             }
             _ => bail!(
                 "is of no known form; write shell(COMMAND), read(PATH), write(PATH), url(HOST), an MCP \

@@ -3,7 +3,7 @@
 use crate::action::AgentAction;
 use crate::decision::{ActionDecision, ActionVerdict, quoted};
 use crate::policy::denial;
-use crate::rule::RuleScope;
+use crate::rule::ActionPattern;
 use crate::{PermissionPolicy, PermissionRule};
 
 /// The rule that covers each tool's requests.
@@ -37,8 +37,8 @@ impl<'a> ToolSelector<'a> {
         self.entry.eq_ignore_ascii_case(tool)
             || kind == Some(self.entry)
             || match self.rule.as_ref().map(|rule| &rule.scope) {
-                Ok(RuleScope::Shell(start)) => start.is_empty() && kind == Some("shell"),
-                Ok(RuleScope::Mcp { server, tool: named }) => tool
+                Ok(ActionPattern::Shell(start)) => start.is_empty() && kind == Some("shell"),
+                Ok(ActionPattern::Mcp { server, tool: named }) => tool
                     .strip_prefix(server.as_str())
                     .and_then(|rest| rest.strip_prefix('-'))
                     .is_some_and(|rest| named.as_ref().is_none_or(|named| named == rest)),

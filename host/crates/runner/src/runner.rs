@@ -12,7 +12,7 @@ use copilotd_agent::{AgentInvocation, ModelEndpoint, RunContext};
 use copilotd_config::Home;
 use copilotd_core::ports::{HookOutcome, RunState, Runner};
 use copilotd_core::{
-    AgentKind, HookCall, Launch, LaunchPurpose, RunEnd, RunId, SandboxPolicy, SessionId, Timestamp, Workspace,
+    AgentKind, HookCall, Launch, LaunchTarget, RunEnd, RunId, SandboxPolicy, SessionId, Timestamp, Workspace,
     WorktreeAccess,
 };
 use copilotd_sandbox::remove_tree;
@@ -96,10 +96,10 @@ impl ShimRunner {
             return Ok(Err(unavailable.into()));
         }
         let (role, owner, key, worktree_access) = match &launch.purpose {
-            LaunchPurpose::Session { key, access, .. } => {
+            LaunchTarget::Session { key, access, .. } => {
                 (RunRole::Agent, launch.run.session().0, Some(key), access.clone())
             }
-            LaunchPurpose::Control => (RunRole::Control, launch.run.0.clone(), None, WorktreeAccess::default()),
+            LaunchTarget::Control => (RunRole::Control, launch.run.0.clone(), None, WorktreeAccess::default()),
         };
         let (common, folders) =
             (self.new_spec(&launch.run, role, policy)?, SandboxFolders::of(&self.home, &owner, launch.workspace()));

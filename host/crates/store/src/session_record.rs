@@ -22,8 +22,8 @@ enum Version {
     Two,
 }
 
-/// Defines the record from its fields, and both conversions from one [`Session`] that is written with those fields.
-/// That serves as a pattern and as a value, so a field that either side lacks does not compile.
+/// Defines `SessionRecord`, `to_record` and `from_record`. The [`Session`] after `is` serves as both a pattern and a
+/// constructor, so a field that either side lacks does not compile.
 macro_rules! session_record {
     ({ $($field:ident: $type:ty,)* } is $($session:tt)*) => {
         #[derive(Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use copilotd_sandbox::{UntrustedDir, remove_tree};
 
 use crate::git::{CLONE_TIMEOUT, commit_of, local_ref};
 use crate::linked::LinkedWorktree;
-use crate::record::{PinnedRef, WorktreeMark};
+use crate::record::{KeepAliveRef, WorktreeMark};
 use crate::repo::SessionRepo;
 use crate::scan::DOT_GIT;
 use crate::{refs, temp_folder_beside};
@@ -48,8 +48,8 @@ impl SessionRepo<'_> {
     /// The commit that a worktree of this session was last at, if there has been one.
     pub async fn last_tip(&self) -> Result<Option<String>> {
         let (workspace, clone) = (self.workspace, &self.workspace.clone);
-        let Some(branch) = workspace.branch() else { return commit_of(clone, &PinnedRef::HEAD.of(workspace)).await };
-        let (pinned, shown) = (PinnedRef::BRANCH.of(workspace), local_ref(branch));
+        let Some(branch) = workspace.branch() else { return commit_of(clone, &KeepAliveRef::HEAD.of(workspace)).await };
+        let (pinned, shown) = (KeepAliveRef::BRANCH.of(workspace), local_ref(branch));
         let (pinned, shown) = tokio::try_join!(commit_of(clone, &pinned), commit_of(clone, &shown))?;
         Ok(pinned.filter(|_| self.record.read(BRANCH_FILE).is_none_or(|of_pin| of_pin == branch)).or(shown))
     }
@@ -71,9 +71,9 @@ impl SessionRepo<'_> {
         drop(files);
         fs::rename(draft, path).map_err(self.file_error())?;
         let pinning = async {
-            PinnedRef::HEAD.set(workspace, commit).await?;
+            KeepAliveRef::HEAD.set(workspace, commit).await?;
             if own.is_some() {
-                PinnedRef::BRANCH.set(workspace, commit).await?;
+                KeepAliveRef::BRANCH.set(workspace, commit).await?;
             }
             self.record.write(BRANCH_FILE, workspace.branch().unwrap_or_default())?;
             refs::sync_branch(workspace, commit).await

@@ -11,7 +11,7 @@ use copilotd_core::WorktreeAccess;
 use copilotd_sandbox::{DirEntry, UntrustedDir};
 
 use crate::git::{git, local_ref, remote_ref};
-use crate::record::{PinnedRef, WorktreeMark};
+use crate::record::{KeepAliveRef, WorktreeMark};
 use crate::repo::{SessionRepo, checked_id};
 use crate::scan::{DOT_GIT, RepositoryScan, scan, within};
 use crate::settings::{FILE_SYSTEM, GitConfigText, OWN_KEY, SHARED_FILE, is_personal, pairs};
@@ -150,7 +150,7 @@ impl SessionRepo<'_> {
     async fn repair_git_folder(&self, files: &UntrustedDir) -> Result<()> {
         let head = files.read(".git/HEAD").unwrap_or_default();
         if !head.starts_with("ref: refs/") && checked_id(head.trim_end()).is_err() {
-            let last_seen = PinnedRef::HEAD.history(self.workspace).await?.into_iter().next().unwrap_or_default();
+            let last_seen = KeepAliveRef::HEAD.history(self.workspace).await?.into_iter().next().unwrap_or_default();
             let head = self.workspace.branch().map_or(last_seen, |branch| format!("ref: {}", local_ref(branch)));
             files.write(".git/HEAD", head + "\n").map_err(self.file_error())?;
         }

@@ -49,8 +49,8 @@ use tokio::sync::{Mutex, OwnedMutexGuard};
 
 use crate::clones::branch_or_default;
 use crate::linked::LinkedWorktree;
-use crate::record::{PinnedRef, WorktreeMark};
-use crate::refs::BranchSync;
+use crate::record::{KeepAliveRef, WorktreeMark};
+use crate::refs::BranchTipLocation;
 use crate::repo::SessionRepo;
 
 /// The [`Worktrees`] of the clones under `repoHome`.
@@ -87,7 +87,7 @@ impl GitWorktrees {
 
 /// The name by which the clone has the session's latest commit, while that is not its branch.
 fn pin_name(workspace: &Workspace) -> String {
-    PinnedRef::BRANCH.of(workspace).replacen("refs/", "", 1)
+    KeepAliveRef::BRANCH.of(workspace).replacen("refs/", "", 1)
 }
 
 /// Git fails rather than waits when two commands update one ref or the config, so they take turns in each clone.
@@ -156,7 +156,7 @@ impl Worktrees for GitWorktrees {
         let repo = self.repo(workspace).await?;
         let create::PathContent::Worktree = repo.inspect_path().await? else { return Ok(Vec::new()) };
         let showing = async {
-            let Some(tip) = repo.pin().await? else { return Ok(BranchSync::AsBranch) };
+            let Some(tip) = repo.pin().await? else { return Ok(BranchTipLocation::AsBranch) };
             // The daemon may have pushed for the agent.
             repo.copy_refs(&repo.files()?, &[]).await?;
             repo.keep_submodule_commits().await?;
@@ -165,9 +165,13 @@ impl Worktrees for GitWorktrees {
         let (branch, pin) = (workspace.branch().unwrap_or_default(), pin_name(workspace));
         // The worktree is safe by now, so a failure is only a remark: a person who takes over may repair it.
         let remark = match showing.await {
-            Ok(BranchSync::AsBranch) => return Ok(Vec::new()),
-            Ok(BranchSync::InUse) => format!("{branch} is checked out in the clone, so the new commits are at {pin}"),
-            Ok(BranchSync::Moved(_)) => format!("{branch} was moved in the clone, so the agent's commits are at {pin}"),
+            Ok(BranchTipLocation::AsBranch) => return Ok(Vec::new()),
+            Ok(BranchTipLocation::InUse) => {
+                format!("{branch} is checked out in the clone, so the new commits are at {pin}")
+            }
+            Ok(BranchTipLocation::Moved(_)) => {
+                format!("{branch} was moved in the clone, so the agent's commits are at {pin}")
+            }
             Err(failure) => format!("its commits could not be copied to the clone: {failure:#}"),
         };
         Ok(vec![remark])
@@ -181,9 +185,9 @@ impl Worktrees for GitWorktrees {
         let tip = self.repo_in_use(workspace).await?.pin().await?;
         let tip = tip.with_context(|| format!("the worktree has no branch `{branch}`"))?;
         match refs::sync_branch(workspace, &tip).await? {
-            BranchSync::AsBranch => Ok(branch.into()),
-            BranchSync::InUse => Ok(pin_name(workspace)),
-            BranchSync::Moved(theirs) => {
+            BranchTipLocation::AsBranch => Ok(branch.into()),
+            BranchTipLocation::InUse => Ok(pin_name(workspace)),
+            BranchTipLocation::Moved(theirs) => {
                 bail!("someone has committed to {branch} in the clone; run `git merge {theirs}` first")
             }
         }
@@ -198,7 +202,7 @@ impl Worktrees for GitWorktrees {
     }
 
     async fn head_history(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>> {
-        let mut commits = PinnedRef::HEAD.history(workspace).await?;
+        let mut commits = KeepAliveRef::HEAD.history(workspace).await?;
         if commits.is_empty() && workspace.path.join(".git").is_file() {
             let reflog = ["log", "--walk-reflogs", "--max-count=200", "--format=%H", "HEAD", "--"];
             commits = self.repo_in_use(workspace).await?.git(reflog).text().await?.lines().map(String::from).collect();

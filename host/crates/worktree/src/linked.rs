@@ -9,7 +9,7 @@ use anyhow::Result;
 use copilotd_sandbox::{UntrustedDir, remove_tree};
 
 use crate::git::{CLONE_TIMEOUT, commit_of, git, local_ref};
-use crate::record::{PinnedRef, WorktreeMark};
+use crate::record::{KeepAliveRef, WorktreeMark};
 use crate::repo::{SessionRepo, checked_id};
 use crate::rescue::snapshot;
 use crate::scan::{DOT_GIT, target_of};
@@ -72,7 +72,7 @@ impl LinkedWorktree {
         copy_staged(repo).await?;
         let files = snapshot(repo, Path::new(""), &[]).await?.commit;
         repo.export_commit(Path::new(""), &files, &workspace.clone).await?;
-        PinnedRef::CONVERTED.set(workspace, &files).await?;
+        KeepAliveRef::CONVERTED.set(workspace, &files).await?;
         let unlinking = fs::remove_file(self.0.join("gitdir"));
         unlinking.and_then(|()| remove_tree(&self.0)).and_then(|()| remove_tree(&draft)).map_err(repo.file_error())
     }

@@ -11,7 +11,7 @@ use crate::fetch::{FetchedRefs, fetch, head_ref};
 use crate::follow::{BranchFollower, SUBMODULES_LEFT};
 use crate::git::{check_identity, commit_of, git, local_ref, remote_ref, require_commit};
 use crate::naming::{RemoteState, in_the_way};
-use crate::refs::{self, BranchSync};
+use crate::refs::{self, BranchTipLocation};
 use crate::repo::SessionRepo;
 use crate::rescue::Rescuer;
 use crate::sign::SIGNING_TIMEOUT;
@@ -77,7 +77,7 @@ impl SessionRepo<'_> {
             if matches!(workspace.start, StartPoint::PullRequestHead(_)) && start == head_ref(workspace) {
                 follower.pull_request_head(&start).await?;
             }
-            if let (BranchSync::Moved(theirs), BranchMode::Local { branch }) =
+            if let (BranchTipLocation::Moved(theirs), BranchMode::Local { branch }) =
                 (refs::sync_branch(workspace, &follower.tip).await?, &workspace.work)
             {
                 follower.own_branch(&local_ref(branch), &theirs).await?;

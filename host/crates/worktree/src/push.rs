@@ -8,7 +8,7 @@ use copilotd_core::ports::GitError;
 use copilotd_core::text::one_line;
 
 use crate::git::{CLONE_TIMEOUT, commit_of, explain_remote_failure, git, is_ancestor, remote_ref};
-use crate::record::PinnedRef;
+use crate::record::KeepAliveRef;
 use crate::repo::SessionRepo;
 use crate::{lfs, lock_repository};
 
@@ -21,7 +21,7 @@ impl SessionRepo<'_> {
         push.refusal(workspace.push_to()).map_or(Ok(()), |reason| Err(anyhow!(reason)))?;
         self.export_commit(Path::new(""), &push.commit, clone).await?;
         // The commit is pinned before the push, or the forge could report it as someone else's.
-        PinnedRef::HEAD.set(workspace, &push.commit).await?;
+        KeepAliveRef::HEAD.set(workspace, &push.commit).await?;
         lfs::transfer(self, "push", &push.commit).await?;
         let lease = push.replaces.as_ref().map(|seen| format!("--force-with-lease={}:{seen}", push.to));
         let pushing = git(clone, PUSH).args(lease).args(["origin", &format!("{}:{}", push.commit, push.to)]);

@@ -30,9 +30,9 @@ impl WorktreeMark {
     pub const CONVERTED: Self = Self("converted");
 }
 
-/// The clone's refs for a worktree's commits. They also keep `git gc` from dropping the objects that it borrows.
+/// A ref in the clone to a worktree's commit. It keeps `git gc` from dropping objects that the worktree borrows.
 #[derive(Clone, Copy)]
-pub struct PinnedRef(&'static str);
+pub struct KeepAliveRef(&'static str);
 
 impl WorktreeRecord {
     pub async fn of(workspace: &Workspace) -> Result<Self> {
@@ -82,7 +82,7 @@ impl WorktreeRecord {
     }
 
     pub async fn delete(&self, workspace: &Workspace) -> Result<()> {
-        let deletions = [PinnedRef::HEAD, PinnedRef::BRANCH, PinnedRef::CONVERTED]
+        let deletions = [KeepAliveRef::HEAD, KeepAliveRef::BRANCH, KeepAliveRef::CONVERTED]
             .map(|pin| format!("delete {}\n", pin.of(workspace)));
         git(&workspace.clone, ["update-ref", "--stdin"]).input(deletions.concat()).run().await?;
         copilotd_sandbox::remove_tree(&self.folder).map_err(self.unwritable())
@@ -93,7 +93,7 @@ impl WorktreeRecord {
     }
 }
 
-impl PinnedRef {
+impl KeepAliveRef {
     /// The reflog of this ref has each commit that the worktree was seen at, or has pushed.
     pub const HEAD: Self = Self("head");
     pub const BRANCH: Self = Self("branch");

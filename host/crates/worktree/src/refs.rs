@@ -11,14 +11,14 @@ use copilotd_sandbox::UntrustedDir;
 use crate::fetch::head_ref;
 use crate::git::{commit_of, git, is_ancestor, local_ref};
 use crate::lock_repository;
-use crate::record::PinnedRef;
+use crate::record::KeepAliveRef;
 use crate::repo::SessionRepo;
 
 const ORIGIN: &str = "refs/remotes/origin/";
 const MAX_PACKED_REFS_BYTES: u64 = 256 << 20;
 
 /// Where the clone has the session's branch.
-pub enum BranchSync {
+pub enum BranchTipLocation {
     /// The clone has the tip under the branch's own name.
     AsBranch,
     /// The tip is only at the pinned ref, since the branch is checked out in the clone.
@@ -61,8 +61,8 @@ impl SessionRepo<'_> {
     pub async fn pin(&self) -> Result<Option<String>> {
         let (workspace, top) = (self.workspace, Path::new(""));
         let mut tip = None;
-        let branch = workspace.branch().map(|branch| (PinnedRef::BRANCH, local_ref(branch)));
-        for (pin, name) in [(PinnedRef::HEAD, "HEAD".into())].into_iter().chain(branch) {
+        let branch = workspace.branch().map(|branch| (KeepAliveRef::BRANCH, local_ref(branch)));
+        for (pin, name) in [(KeepAliveRef::HEAD, "HEAD".into())].into_iter().chain(branch) {
             let before = std::mem::replace(&mut tip, self.commit_of(top, &name).await?);
             if let Some(commit) = &tip
                 && commit_of(&workspace.clone, &pin.of(workspace)).await? != tip
@@ -78,24 +78,27 @@ impl SessionRepo<'_> {
 }
 
 /// Moves the clone's branch to the session's `tip`, unless that would change a person's files or drop their commits.
-pub async fn sync_branch(workspace: &Workspace, tip: &str) -> Result<BranchSync> {
-    let Some(branch) = workspace.branch() else { return Ok(BranchSync::AsBranch) };
+pub async fn sync_branch(workspace: &Workspace, tip: &str) -> Result<BranchTipLocation> {
+    let Some(branch) = workspace.branch() else { return Ok(BranchTipLocation::AsBranch) };
     let (clone, name) = (&workspace.clone, local_ref(branch));
     let _lock = lock_repository(clone).await;
     let current = commit_of(clone, &name).await?;
     match current.as_deref() {
-        Some(current) if current == tip => return Ok(BranchSync::AsBranch),
+        Some(current) if current == tip => return Ok(BranchTipLocation::AsBranch),
         Some(current) if !is_earlier_tip(workspace, current).await? && !is_ancestor(clone, current, tip).await? => {
-            return Ok(BranchSync::Moved(current.into()));
+            return Ok(BranchTipLocation::Moved(current.into()));
         }
-        Some(_) if is_checked_out(clone, branch).await? => return Ok(BranchSync::InUse),
+        Some(_) if is_checked_out(clone, branch).await? => return Ok(BranchTipLocation::InUse),
         _ => {}
     }
-    git(clone, ["update-ref", &name, tip, &current.unwrap_or_default()]).run().await.map(|()| BranchSync::AsBranch)
+    git(clone, ["update-ref", &name, tip, &current.unwrap_or_default()])
+        .run()
+        .await
+        .map(|()| BranchTipLocation::AsBranch)
 }
 
 async fn is_earlier_tip(workspace: &Workspace, commit: &str) -> Result<bool> {
-    Ok(PinnedRef::BRANCH.history(workspace).await?.iter().any(|earlier| earlier == commit))
+    Ok(KeepAliveRef::BRANCH.history(workspace).await?.iter().any(|earlier| earlier == commit))
 }
 
 /// Whether a person has the branch checked out in the clone.

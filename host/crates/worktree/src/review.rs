@@ -8,7 +8,7 @@ use copilotd_core::Workspace;
 use tokio::sync::Mutex;
 
 use crate::git::{commit_of, git, is_ancestor, local_ref};
-use crate::record::PinnedRef;
+use crate::record::KeepAliveRef;
 
 /// How far back to look for a squash that later commits have since changed.
 const MAX_COMMITS_SEARCHED: &str = "--max-count=20";
@@ -25,7 +25,7 @@ impl UnmergedCache {
         let mut head = commit_of(clone, &local_ref(branch)).await?;
         // The clone's branch lags behind the session's while it is checked out there.
         if let Some(shown) = head.as_deref().filter(|shown| Some(*shown) != last_head) {
-            let history = PinnedRef::BRANCH.history(workspace).await?;
+            let history = KeepAliveRef::BRANCH.history(workspace).await?;
             head = history.first().filter(|_| history.iter().any(|tip| tip == shown)).cloned().or(head);
         }
         let head = head.or(last_head.map(String::from)).with_context(|| missing(branch))?;

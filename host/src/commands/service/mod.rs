@@ -14,7 +14,7 @@ use copilotd_core::MachineIdentity;
 use copilotd_core::text::checksum;
 use copilotd_service::clock::{self, wait_for};
 use copilotd_service::daemon::wiring::{CACHE_VARIABLE, this_program};
-use copilotd_service::daemon::{DaemonInfo, DaemonScope, check_locally, is_running};
+use copilotd_service::daemon::{DaemonInfo, DaemonMode, check_locally, is_running};
 use copilotd_service::update::{DISABLE_VARIABLE, SOURCE_VARIABLE};
 use copilotd_service::{Context, Failure, Result};
 
@@ -144,7 +144,7 @@ async fn install(home: &Home, service: &dyn LoginService, dry_run: bool) -> Resu
     if is_running(home) && !service.is_active() {
         return Err(Failure::new("a daemon is already running").hint("stop it with `copilotd stop --keep-runs`"));
     }
-    check_locally(home, MachineIdentity::default(), DaemonScope::Everything).await?;
+    check_locally(home, MachineIdentity::default(), DaemonMode::Everything).await?;
     let of_database = config.database.server().and_then(|url| url["env"].as_str()).map(String::from);
     for name in config.secret_variables().into_iter().chain(of_database).filter(|name| env::var_os(name).is_some()) {
         warn(format!("the service will not have {name}; give that secret as a file or a command in the config"));

@@ -30,7 +30,7 @@ pub struct Args {
 pub struct ReplyArgs {
     #[command(flatten)]
     pub comment: Args,
-    /// Answer in this review thread. The prompt gives each inline comment's
+    /// Answer in this review thread. The prompt gives the thread's id with each inline comment
     #[arg(long, value_name = "ID")]
     thread: Option<String>,
     /// Post on the issue, although the session has a pull request

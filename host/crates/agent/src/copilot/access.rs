@@ -5,7 +5,7 @@
 use std::path::PathBuf;
 use std::{env, io};
 
-use copilotd_core::{Launch, LaunchPurpose};
+use copilotd_core::{Launch, LaunchTarget};
 use serde_json::json;
 
 use super::query::{self, GitHubAccount};
@@ -76,7 +76,7 @@ async fn add_github(launch: &Launch, is_remote: bool, access: &mut AgentAccess) 
     let keys: Vec<ApiKey> = access.mask("COPILOT_GITHUB_TOKEN", "gho_", Some(token)).into_iter().collect();
     let fields = |names: &str| names.split(' ').map(String::from).collect();
     let mut api = ModelEndpoint::on(&format!("api.{host}"), &keys).with(RouteGuard::Open, ACCOUNT_ROUTES);
-    if let LaunchPurpose::Session { repo, .. } = &launch.purpose {
+    if let LaunchTarget::Session { repo, .. } = &launch.purpose {
         // The full response has a token for cloning.
         api = api.with(RouteGuard::Shows(fields("id name full_name owner private")), &format!("GET /repos/{repo}"));
     }

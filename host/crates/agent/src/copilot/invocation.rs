@@ -4,7 +4,7 @@ use std::path::Path;
 use std::{fs, io};
 
 use copilotd_core::text::one_line;
-use copilotd_core::{Launch, LaunchMode, LaunchPurpose};
+use copilotd_core::{Launch, LaunchMode, LaunchTarget};
 
 use super::query::{self, NAMES_SINCE, USAGE_SINCE};
 use super::trust::TrustedFolders;
@@ -29,7 +29,7 @@ pub async fn prepare(launch: &Launch, context: &RunContext) -> io::Result<AgentI
     let usage_file = context.usage_file.display();
     args.extend((version >= Some(USAGE_SINCE)).then(|| format!("--usage-output-file={usage_file}")));
     args.extend(name.and_then(acceptable_name).map(|name| format!("--name={name}")));
-    if launch.purpose != LaunchPurpose::Control {
+    if launch.purpose != LaunchTarget::Control {
         let plugin = context.input_folder.join("plugin");
         stop_hook::write_plugin(&plugin)?;
         args.push(format!("--plugin-dir={}", plugin.display()));
@@ -70,7 +70,7 @@ fn distrust(launch: &Launch) -> Option<String> {
 
 /// `--session-id` both creates and resumes, always in the current folder.
 fn flags(launch: &Launch, is_confined: bool) -> Vec<String> {
-    let (permissions, is_control) = (launch.permissions, launch.purpose == LaunchPurpose::Control);
+    let (permissions, is_control) = (launch.permissions, launch.purpose == LaunchTarget::Control);
     let flags = [
         // The agent's questions belong on the subject, where someone will see them.
         (!is_control, "--no-ask-user"),

@@ -4,7 +4,7 @@ mod ending;
 mod feedback;
 
 pub(crate) use self::feedback::{carried, choose_feedback, round};
-use crate::template::Tokens;
+use crate::template::TemplateValues;
 use crate::text::{as_rendered, fenced, one_line};
 use crate::{BranchMode, Preparation, Rule, SandboxPolicy, Session, StartPoint, Workspace};
 
@@ -18,7 +18,7 @@ pub(crate) fn compose(
     rule: &Rule,
     workspace: &Workspace,
     ready: &Preparation,
-    tokens: &Tokens,
+    tokens: &TemplateValues,
 ) -> String {
     let mut sections = vec![opening(session), task(session)];
     if session.conversation.agent.as_ref().is_some_and(|agent| agent.has_moved && agent.has_begun) {

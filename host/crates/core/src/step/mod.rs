@@ -15,7 +15,7 @@ pub use self::publish::{PublishRequest, PushRequest};
 use crate::text::fenced;
 use crate::{
     AgentKind, AgentPermissions, Checkout, Conversation, ExitingRun, Fact, FeedbackContent, LaunchMode, NewComment,
-    Policy, Rescue, RunId, RunLimits, SandboxPolicy, SelfComment, Session, SessionEnding, SessionOutcome,
+    Policy, Rescue, RunId, RunLimits, SandboxPolicy, SelfCommentStatus, Session, SessionEnding, SessionOutcome,
     SessionProgress, SessionState, Spend, Timestamp, Workspace, WorkspaceHook, WorktreeAccess, WorktreeState,
 };
 
@@ -28,7 +28,7 @@ pub struct Step {
     /// Posts for the session's thread in chat.
     pub notices: Vec<String>,
     pub launch: Option<Launch>,
-    /// A push or pull request to make. The request for it stays stored until the outcome is.
+    /// A push or pull request to make. Its request is kept until the outcome has been stored.
     pub publication: Option<PublishRequest>,
     /// What to add to the day's spending.
     pub spent: Spend,
@@ -42,7 +42,7 @@ pub struct Step {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Launch {
     pub run: RunId,
-    pub purpose: LaunchPurpose,
+    pub purpose: LaunchTarget,
     pub conversation: String,
     /// The name to give a conversation that does not exist yet.
     pub name: Option<String>,
@@ -57,7 +57,7 @@ pub struct Launch {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum LaunchPurpose {
+pub enum LaunchTarget {
     Session {
         key: String,
         /// The repository that has the code.
@@ -70,7 +70,7 @@ pub enum LaunchPurpose {
 
 impl Launch {
     pub fn workspace(&self) -> Option<&Workspace> {
-        if let LaunchPurpose::Session { workspace, .. } = &self.purpose { Some(workspace) } else { None }
+        if let LaunchTarget::Session { workspace, .. } = &self.purpose { Some(workspace) } else { None }
     }
 
     /// Whether the worktree's files come from a fork.
@@ -244,7 +244,7 @@ impl Transition<'_> {
     }
 
     fn tell_agent(&mut self, message: FeedbackContent) {
-        self.receive(message, SelfComment::No, None);
+        self.receive(message, SelfCommentStatus::No, None);
     }
 
     fn complete(&mut self, outcome: SessionOutcome, reason: String) {

@@ -3,8 +3,8 @@
 use super::Transition;
 use crate::{
     ActivityKind, Blocker, Checkout, DefectKind, Feedback, FeedbackContent, JudgedActivity, Observation, Review,
-    ReviewState, RuleMatch, SelfComment, SessionEnding, SessionOutcome, SessionState, Subject, TaskText, TrackedHead,
-    TrustVerdict,
+    ReviewState, RuleMatch, SelfCommentStatus, SessionEnding, SessionOutcome, SessionState, Subject, TaskText,
+    TrackedHead, TrustVerdict,
 };
 
 impl Transition<'_> {
@@ -169,9 +169,9 @@ impl Transition<'_> {
             let is_in_run =
                 |at| self.session.working_run().is_some() || self.session.runs.gone_by.is_some_and(|end| at <= end);
             let self_comment = match is_by_own_account && activity.published_at.is_some_and(is_in_run) {
-                true if self.session.progress.round.is_answering_itself => SelfComment::Repeated,
-                true => SelfComment::First,
-                false => SelfComment::No,
+                true if self.session.progress.round.is_answering_itself => SelfCommentStatus::Repeated,
+                true => SelfCommentStatus::First,
+                false => SelfCommentStatus::No,
             };
             let written_at = activity.published_at;
             self.receive(FeedbackContent::Comment(location, activity), self_comment, written_at);
@@ -183,7 +183,7 @@ impl Transition<'_> {
             let waiting = SessionState::WaitingForFeedback { question: None };
             return self.enter(waiting, "not complete yet: there is feedback that the agent has not seen");
         }
-        if self.session.conversation.inbox.iter().any(|feedback| feedback.self_comment == SelfComment::Repeated) {
+        if self.session.conversation.inbox.iter().any(|feedback| feedback.self_comment == SelfCommentStatus::Repeated) {
             self.log("a comment by the daemon's own account got no run; if it was yours, use `session reset`");
         }
         self.complete(SessionOutcome::CompletedByAgent, "completed by the agent".into());

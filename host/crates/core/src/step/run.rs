@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Launch, LaunchPurpose, Transition};
-use crate::template::Tokens;
+use super::{Launch, LaunchTarget, Transition};
+use crate::template::TemplateValues;
 use crate::{
     AgentConversation, AgentKind, Checkout, Defect, FeedbackContent, LaunchMode, MAX_RETRIES, Preparation, RetryCause,
     RunEnd, RunId, RunLimits, SessionOutcome, SessionState, SinceLaunch, Spend, Workspace, WorkspaceHook, prompt,
@@ -81,7 +81,7 @@ impl Transition<'_> {
         session.runs.count += 1;
         let run = RunId::of(&session.id, session.runs.count);
         session.state = SessionState::Starting(run.clone());
-        let identifiers = Tokens::for_arguments(session, &self.policy.machine, &ready.user);
+        let identifiers = TemplateValues::for_arguments(session, &self.policy.machine, &ready.user);
         let tokens = identifiers.with_text(session);
         let agent = match agent {
             AgentKind::Command { program, args } => AgentKind::Command {
@@ -98,7 +98,7 @@ impl Transition<'_> {
             // A terminal needs the folder to be trusted, which a fork's must not be.
             mode: if workspace.is_from_fork { LaunchMode::Headless } else { rule.launch_mode },
             worktree: workspace.path.clone(),
-            purpose: LaunchPurpose::Session {
+            purpose: LaunchTarget::Session {
                 key: session.key.to_string(),
                 repo: session.code().1.into(),
                 workspace: Box::new(workspace),

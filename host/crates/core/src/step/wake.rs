@@ -5,7 +5,7 @@ use std::mem;
 use super::Transition;
 use crate::{
     ActivityKind, CommentLocation, Debounce, ExhaustedBudget, Feedback, FeedbackContent, FeedbackRound, ReactionTarget,
-    SelfComment, Session, SessionState, Timestamp,
+    SelfCommentStatus, Session, SessionState, Timestamp,
 };
 
 /// A steady trickle of feedback delays a run by at most this many times the delay.
@@ -17,7 +17,7 @@ impl Transition<'_> {
     pub(super) fn receive(
         &mut self,
         message: FeedbackContent,
-        self_comment: SelfComment,
+        self_comment: SelfCommentStatus,
         written_at: Option<Timestamp>,
     ) {
         let feedback = Feedback { message, is_in_prompt: false, self_comment };
@@ -49,7 +49,7 @@ impl Transition<'_> {
             self.session.progress.round = FeedbackRound {
                 number: progress.round.number + 1,
                 woken_by: self.latest_comment(),
-                is_answering_itself: waking.iter().all(|feedback| feedback.self_comment == SelfComment::First),
+                is_answering_itself: waking.iter().all(|feedback| feedback.self_comment == SelfCommentStatus::First),
                 limit_announced: false,
             };
             self.enter(SessionState::Pending, "queued to answer feedback");

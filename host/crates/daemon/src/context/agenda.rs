@@ -8,7 +8,7 @@ use copilotd_core::{SessionId, Timestamp};
 pub struct Agenda {
     this_turn: BTreeSet<SessionId>,
     next_turn: BTreeSet<SessionId>,
-    /// An alarm that is no longer needed costs only a look.
+    /// When to look at each session again. An alarm is never cancelled, since an extra look is harmless.
     alarms: BTreeSet<(Timestamp, SessionId)>,
     /// True if something other than a session has changed that may let a queued session start.
     has_queue: bool,

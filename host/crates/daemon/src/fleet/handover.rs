@@ -12,7 +12,6 @@ use crate::context::{DaemonOperation, JobResult, LoopContext, log, span_of};
 use crate::retry::RetryTimer;
 use crate::{SubjectReader, effects};
 
-const CLEARING_UP: &str = "clearing up after";
 const FIRST_CLEANUP_RETRY: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
@@ -81,13 +80,13 @@ impl FleetMember {
     }
 
     pub(super) async fn start_stray_cleanups(&mut self, cx: &mut LoopContext, is_stopping: bool) -> Result<()> {
-        for (id, stray) in cx.env.store.strays(&self.name).await? {
-            let Ok(stray) = stray else {
-                let problem = "its row in the table `strays` is damaged; save its worktree's work, and delete the row";
-                cx.troubles.set(DaemonOperation::Session(CLEARING_UP, id.clone(), id.0), Some(problem.into()), cx.now);
-                continue;
-            };
-            let cleanup = self.strays.entry(id).or_default();
+        let strays = cx.env.store.strays(&self.name).await?;
+        let problem = strays.iter().find(|(_, stray)| stray.is_err()).map(|(id, _)| {
+            format!("the row {} of the table `strays` is damaged; save its worktree's work, and delete the row", id.0)
+        });
+        cx.troubles.set(DaemonOperation::Other("reading the sessions that moved away"), problem, cx.now);
+        for stray in strays.into_iter().filter_map(|(_, stray)| stray.ok()) {
+            let cleanup = self.strays.entry(stray.id.clone()).or_default();
             // A stray that still looks like this machine's own has left since the sessions were read.
             let must_wait = is_stopping || cx.jobs.has_any(&stray.id) || cx.owns(&stray.id);
             if must_wait || cleanup.is_running || cleanup.retry.postpone(cx.now) > cx.now {
@@ -107,7 +106,7 @@ impl FleetMember {
         stray: Session,
         result: anyhow::Result<StrayReport>,
     ) -> Result<()> {
-        let operation = DaemonOperation::Session(CLEARING_UP, stray.id.clone(), stray.key.to_string());
+        let operation = DaemonOperation::Session("clearing up after", stray.id.clone(), stray.key.to_string());
         cx.troubles.set(operation, result.as_ref().err().map(|error| format!("{error:#}")), cx.now);
         let Ok(report) = result else {
             let cleanup = self.strays.entry(stray.id).or_default();

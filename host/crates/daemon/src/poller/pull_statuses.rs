@@ -37,7 +37,7 @@ impl PullStatuses {
         PullStatuses { by_session: self.by_session, ..PullStatuses::default() }
     }
 
-    /// A defect that only a read has seen may be gone before the next stamp, which then equals the last one.
+    /// Forgets the stamp when a read sees a defect come or go, since the next stamp might not show that.
     pub fn note_read(&mut self, id: &SessionId, has_defect: bool) {
         let status = self.by_session.entry(id.clone()).or_default();
         if std::mem::replace(&mut status.has_defect, has_defect) != has_defect {
@@ -104,8 +104,8 @@ impl SourcePoller {
             if had_stamp {
                 status.changed_at = cx.now;
             }
-            // A first stamp may hide a change since the last read. For a session that has long been quiet, backstops
-            // do.
+            // A first stamp has nothing to be compared with, so the session is read in case it has changed. A session
+            // that has long been quiet waits for its backstop instead.
             if had_stamp || cx.now.since(session.updated_at) < MAX_QUIET_WAIT {
                 reader.want(cx, id);
             }

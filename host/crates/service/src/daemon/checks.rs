@@ -25,7 +25,7 @@ const MAX_REPOSITORIES_CHECKED: usize = 10;
 
 /// What a daemon works on.
 #[derive(Clone, Copy, PartialEq)]
-pub enum DaemonScope {
+pub enum DaemonMode {
     Everything,
     /// Sessions are left exactly as they are.
     Chat,
@@ -52,21 +52,21 @@ pub struct LoginChecks {
     needs_copilot: bool,
 }
 
-impl DaemonScope {
+impl DaemonMode {
     pub fn narrow(self, config: &Config) -> Config {
-        if self == DaemonScope::Chat { Config::default() } else { config.clone() }
+        if self == DaemonMode::Chat { Config::default() } else { config.clone() }
     }
 }
 
 /// Runs every check but the [`LoginChecks`], which it returns.
-pub async fn check_locally(home: &Home, machine: MachineIdentity, scope: DaemonScope) -> Result<CheckedSetup> {
+pub async fn check_locally(home: &Home, machine: MachineIdentity, scope: DaemonMode) -> Result<CheckedSetup> {
     let files = ConfigFiles::read(home)?;
     let LoadedConfig { config, warnings } = files.parse(home)?;
     let queries = Queries::peek(home).await?;
     super::precompile::plugins_of(&config).await;
     let mut wiring = Wiring::new(home)?;
     wiring.machine = machine;
-    if scope == DaemonScope::Everything {
+    if scope == DaemonMode::Everything {
         wiring.catalogue.load_ahead(&config.used_plugins().collect::<Vec<_>>()).await;
         copilotd_worktree::check_git().await?;
         wiring.find_implicit_rule(&config).await?;

@@ -10,7 +10,7 @@ use copilotd_daemon::{DaemonCommand, DaemonSetup};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::sync::{oneshot, watch};
 
-use super::checks::DaemonScope;
+use super::checks::DaemonMode;
 use super::control_session::ControlConfig;
 use super::file_watcher::FileWatcher;
 use super::instance::{DaemonInfoFile, fingerprint, watching};
@@ -31,7 +31,7 @@ pub type ReloadRequest = oneshot::Sender<std::result::Result<(), String>>;
 /// Watches the config's files, and hands each valid edit to the loop, the ports, the chat and the control session.
 pub struct ConfigReloader {
     pub home: Home,
-    pub scope: DaemonScope,
+    pub scope: DaemonMode,
     pub wiring: Wiring,
     pub has_budgets: bool,
     pub commands: UnboundedSender<DaemonCommand>,

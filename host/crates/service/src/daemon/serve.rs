@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
 use super::chat::{self, ChatContext, ChatTask, LoadedBots};
-use super::checks::{CheckedSetup, DaemonScope, check_locally, require_sandbox};
+use super::checks::{CheckedSetup, DaemonMode, check_locally, require_sandbox};
 use super::control_session::{self, ControlConfig, ControlState, ControlSupervisor};
 use super::instance::{self, DaemonInfo, DaemonInfoFile, DaemonLock};
 use super::reload::ConfigReloader;
@@ -39,7 +39,7 @@ pub struct ProcessOptions {
 /// Runs the daemon until it is stopped.
 pub async fn serve(
     home: &Home,
-    scope: DaemonScope,
+    scope: DaemonMode,
     options: LoopOptions,
     process: ProcessOptions,
     reporter: &dyn Reporter,
@@ -73,7 +73,7 @@ pub async fn serve(
     let has_budgets = options.interval.is_none();
     wiring.enable_caches_and_budgets(has_budgets);
     // `run --once` and `chat run` have no webhooks, dashboard or control session.
-    let is_full_daemon = !options.once && scope == DaemonScope::Everything;
+    let is_full_daemon = !options.once && scope == DaemonMode::Everything;
     let failures = wiring.catalogue.failures();
     let mut servers =
         is_full_daemon.then(|| (WebhookServer::new(commands.clone()), DashboardServer::new(home, &store, failures)));
@@ -152,8 +152,8 @@ pub async fn serve(
         new_id: || uuid::Uuid::new_v4().to_string(),
     };
     let outcome = match scope {
-        DaemonScope::Everything => copilotd_daemon::run(machine, setup, options, received).await,
-        DaemonScope::Chat => copilotd_daemon::stand_by(machine, received).await,
+        DaemonMode::Everything => copilotd_daemon::run(machine, setup, options, received).await,
+        DaemonMode::Chat => copilotd_daemon::stand_by(machine, received).await,
     };
     if let Some(chatting) = chatting {
         chatting.stop().await;
@@ -194,7 +194,7 @@ pub async fn serve(
     troubles.chain(failed_launches).next().filter(|_| options.once).map_or(Ok(()), |problem| Err(Failure::new(problem)))
 }
 
-pub async fn check_before_start(home: &Home, scope: DaemonScope, reporter: &dyn Reporter) -> Result<CheckedSetup> {
+pub async fn check_before_start(home: &Home, scope: DaemonMode, reporter: &dyn Reporter) -> Result<CheckedSetup> {
     if instance::is_running(home) {
         return Err(instance::already_running(home));
     }
@@ -210,7 +210,7 @@ pub async fn check_before_start(home: &Home, scope: DaemonScope, reporter: &dyn 
 pub async fn check_and_announce(
     home: &Home,
     machine: MachineIdentity,
-    scope: DaemonScope,
+    scope: DaemonMode,
     reporter: &dyn Reporter,
 ) -> Result<CheckedSetup> {
     let checked = check_locally(home, machine, scope).await?;

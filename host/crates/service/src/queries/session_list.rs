@@ -97,8 +97,8 @@ async fn select_unfinished(store: &Store, limit: usize) -> copilotd_store::Resul
     for group in [ListGroup::Active, ListGroup::Queued] {
         let count = counted.entry(group).or_default();
         let wanted = (limit - shown.len()).min(*count);
-        let found = store.sessions_in(group, 0, wanted).await?;
-        (*count, has_damaged) = (*count - wanted, has_damaged || found.len() < wanted);
+        let found = store.sessions_in(group, 0, limit - shown.len()).await?;
+        (*count, has_damaged) = (count.saturating_sub(wanted.max(found.len())), has_damaged || found.len() < wanted);
         shown.extend(found);
     }
     super::sort_oldest_first(&mut shown);

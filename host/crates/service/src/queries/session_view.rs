@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use copilotd_config::RuleKind;
 use copilotd_core::{
-    AdmissionState, FeedbackContent, ListGroup, Policy, QueueObstacle, Review, SelfComment, Session, SessionState,
-    SessionStatus, display_key,
+    AdmissionState, FeedbackContent, ListGroup, Policy, QueueObstacle, Review, SelfCommentStatus, Session,
+    SessionState, SessionStatus, display_key,
 };
 use copilotd_runner::{ProxyRefusal, RunReport, ShimRunner};
 use serde::Serialize;
@@ -156,7 +156,7 @@ impl SessionViewer {
     pub fn detail(&self, session: &Session) -> Option<String> {
         let key = session.key.for_shell();
         let has_self_comment =
-            session.conversation.inbox.iter().any(|feedback| feedback.self_comment == SelfComment::Repeated);
+            session.conversation.inbox.iter().any(|feedback| feedback.self_comment == SelfCommentStatus::Repeated);
         Some(match (&session.hold, &session.state) {
             (Some(why), _) => format!("{why}; `copilotd session release {key}` hands it back"),
             (_, SessionState::Ended(ending)) => ending.reason.clone(),

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Queries;
 use crate::{Result, clock};
 
-/// Serialises with the keys of a budget.
+/// Spending as JSON, under the keys that a budget has in the config.
 #[derive(Clone, Copy)]
 pub struct SpendView(pub Spend);
 
