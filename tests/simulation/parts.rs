@@ -1,9 +1,10 @@
 //! The poller, the reader, the scheduler and the fleet member, each driven without the engine.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use copilotd_core::ports::{Clock, Source};
-use copilotd_core::{Fact, Session, SessionId, SessionKey, SessionState, SessionStatus};
+use copilotd_core::{Fact, GracePeriod, Session, SessionId, SessionKey, SessionState, SessionStatus};
 use copilotd_daemon::{
     FleetMember, JobResult, LoopContext, LoopOptions, Poller, SavedPositions, Scheduler, SessionResult, SubjectReader,
 };
@@ -37,7 +38,9 @@ impl Bench {
             store.commit(&[SessionChange::of(&session, &[], world.now())]).await.unwrap();
         }
         let sources = [("estate".into(), estate.clone() as Arc<dyn Source>)].into();
-        let setup = setup_with(&world, policy(vec![rule("estate", vec![REPO.into()])]), sources);
+        let mut policy = policy(vec![rule("estate", vec![REPO.into()])]);
+        policy.fleet.grace = GracePeriod(Duration::from_secs(600));
+        let setup = setup_with(&world, policy, sources);
         let env = environment(&world, &store, &Mailbox::at(folder.path().join("requests")));
         let cx = LoopContext::load(env, Arc::new(setup), LoopOptions::default()).await.unwrap();
         Bench { cx, estate, store, _folder: folder }
