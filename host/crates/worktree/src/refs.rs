@@ -63,10 +63,12 @@ impl SessionRepo<'_> {
         let mut tip = None;
         let branch = workspace.branch().map(|branch| (KeepAliveRef::BRANCH, local_ref(branch)));
         for (pin, name) in [(KeepAliveRef::HEAD, "HEAD".into())].into_iter().chain(branch) {
-            let before = std::mem::replace(&mut tip, self.commit_of(top, &name).await?);
-            if let Some(commit) = &tip
-                && commit_of(&workspace.clone, &pin.of(workspace)).await? != tip
-            {
+            // Starting git in the sandbox is the slowest step of a launch, and most often the ref has not moved.
+            let pinned = commit_of(&workspace.clone, &pin.of(workspace)).await?;
+            let is_unmoved = pinned.is_some() && pinned == read_ref(&self.files()?, &name);
+            let now = if is_unmoved { pinned.clone() } else { self.commit_of(top, &name).await? };
+            let before = std::mem::replace(&mut tip, now);
+            if let Some(commit) = tip.as_ref().filter(|_| pinned != tip) {
                 if before != tip {
                     self.export_commit(top, commit, &workspace.clone).await?;
                 }
@@ -104,6 +106,17 @@ async fn is_earlier_tip(workspace: &Workspace, commit: &str) -> Result<bool> {
 /// Whether a person has the branch checked out in the clone.
 pub async fn is_checked_out(clone: &Path, branch: &str) -> Result<bool> {
     Ok(!git(clone, ["for-each-ref", "--format=%(worktreepath)", &local_ref(branch)]).text().await?.is_empty())
+}
+
+/// What the worktree's files say that `HEAD` or a branch is at. The answer is the agent's word, so only compare it.
+fn read_ref(files: &UntrustedDir, name: &str) -> Option<String> {
+    let head = if name == "HEAD" { files.read(".git/HEAD").ok()? } else { format!("ref: {name}") };
+    let Some(name) = head.trim_end().strip_prefix("ref: ") else { return Some(head.trim_end().into()) };
+    let loose = Path::new(".git").join(name);
+    if files.exists(&loose) {
+        return Some(files.read(loose).ok()?.trim_end().into());
+    }
+    parse_refs(&files.read(".git/packed-refs").ok()?).get(name).map(|commit| commit.to_string())
 }
 
 /// Reads lines as in `packed-refs` into a map from each ref's name to its commit.
