@@ -3,7 +3,7 @@ use std::fs;
 use copilotd_testkit::github::Permission;
 use serde_json::json;
 
-use crate::support::{REPO, Terminal, World, assert_has};
+use crate::support::{REPO, Terminal, World, assert_has, system};
 
 const DOWN: &str = "\x1b[B";
 
@@ -11,6 +11,9 @@ fn new_user() -> World {
     let mut world = World::new();
     world.fake_copilot("1.0.40");
     fs::remove_dir_all(world.home()).unwrap();
+    if !system::is_confined() {
+        world.typed("config --set sandbox.enabled=false").ok();
+    }
     world
 }
 
@@ -83,10 +86,12 @@ fn the_wizard_goes_through_seven_steps_to_a_config_that_works() {
 #[test]
 fn an_interrupted_wizard_writes_nothing_and_gives_the_cursor_back() {
     let world = new_user();
+    let stored = || (world.home().exists(), fs::read(world.home().join("config.json")).ok());
+    let before = stored();
     let mut terminal = Terminal::open(&world, &["init", "--repo-home=src", "--max-instances=1", "--default-model="]);
     terminal.answer("Give agents to", "\x03");
     assert_eq!(terminal.finish(), 1);
-    assert!(!terminal.screen().hide_cursor() && !world.home().exists());
+    assert!(!terminal.screen().hide_cursor() && stored() == before);
 }
 
 #[test]
@@ -98,7 +103,7 @@ fn flags_answer_every_question_and_a_second_run_keeps_what_it_is_not_told() {
     {
         assert_has(&world.typed(&format!("init --yes{flags}")).stderr, message);
     }
-    assert!(!world.home().exists());
+    assert_eq!(world.home().exists(), !system::is_confined());
 
     world.typed(
         "init --yes --skip-checks --user operator --repo-home src --max-instances 5 --default-model usual --dispatch both \

@@ -149,6 +149,7 @@ fn a_person_who_takes_over_can_push_and_the_agent_gets_its_own_settings_back() {
 }
 
 #[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
 fn a_submodules_address_comes_from_the_base_branch() {
     let mut world = World::new();
     world.add_submodules(&["lib"]);
