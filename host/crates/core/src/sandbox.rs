@@ -1,7 +1,7 @@
 //! What the operator lets an agent's code reach, beyond its own worktree.
 
+use core::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::fmt;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::str::FromStr;
 
