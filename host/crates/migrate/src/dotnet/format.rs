@@ -111,10 +111,10 @@ dotnet_enum!(OldStatus: Pending, Dispatching, Running, Completed, Failed, Orphan
     WaitingForReview, WaitingForApproval);
 
 impl TryFrom<String> for IsoDate {
-    type Error = jiff::Error;
+    type Error = chrono::ParseError;
 
-    fn try_from(text: String) -> Result<IsoDate, jiff::Error> {
-        text.parse().map(|time: jiff::Timestamp| IsoDate(Timestamp(time.as_millisecond())))
+    fn try_from(text: String) -> Result<IsoDate, Self::Error> {
+        chrono::DateTime::parse_from_rfc3339(&text).map(|time| IsoDate(Timestamp(time.timestamp_millis())))
     }
 }
 
