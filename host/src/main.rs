@@ -71,6 +71,7 @@ fn pass_on_exit_code(code: Option<i32>) -> Result {
 }
 
 fn execute_command() -> Result {
+    commands::service::environment::load()?;
     let matches = command_line().get_matches();
     let Cli { command } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match inside::is_in_run() && command.concerns_daemon() {

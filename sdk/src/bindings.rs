@@ -8,14 +8,14 @@ pub mod imports {
         inline: "
             package copilotd:sdk;
             world imports {
-                import copilotd:plugin/description@0.1.0;
-                import copilotd:plugin/log@0.1.0;
-                import copilotd:plugin/clock@0.1.0;
-                import copilotd:plugin/http@0.1.0;
-                import copilotd:plugin/quota@0.1.0;
-                import copilotd:plugin/files@0.1.0;
-                import copilotd:plugin/trust-facts@0.1.0;
-                import copilotd:plugin/branch-facts@0.1.0;
+                import copilotd:plugin/description@0.1.1;
+                import copilotd:plugin/log@0.1.1;
+                import copilotd:plugin/clock@0.1.1;
+                import copilotd:plugin/http@0.1.1;
+                import copilotd:plugin/quota@0.1.1;
+                import copilotd:plugin/files@0.1.1;
+                import copilotd:plugin/trust-facts@0.1.1;
+                import copilotd:plugin/branch-facts@0.1.1;
             }
         ",
         generate_all,
@@ -41,28 +41,30 @@ macro_rules! exports {
 }
 
 exports! {
-    with { "copilotd:plugin/description@0.1.0": crate::bindings::imports::copilotd::plugin::description }
-    plugin, "export_plugin_world", "package copilotd:sdk; world plugin { export copilotd:plugin/plugin@0.1.0; }";
+    with { "copilotd:plugin/description@0.1.1": crate::bindings::imports::copilotd::plugin::description }
+    plugin, "export_plugin_world", "package copilotd:sdk; world plugin { export copilotd:plugin/plugin@0.1.1; }";
 }
 
 exports! {
-    with { "copilotd:plugin/types@0.1.0": crate::bindings::imports::copilotd::plugin::types }
-    source, "export_source_world", "package copilotd:sdk; world source { export copilotd:plugin/source@0.1.0; }";
-    pull_requests, "export_pull_requests_world", "package copilotd:sdk; world pull-requests { export copilotd:plugin/pull-requests@0.1.0; }";
-    edit_history, "export_edit_history_world", "package copilotd:sdk; world edit-history { export copilotd:plugin/edit-history@0.1.0; }";
-    reactions, "export_reactions_world", "package copilotd:sdk; world reactions { export copilotd:plugin/reactions@0.1.0; }";
-    timeline, "export_timeline_world", "package copilotd:sdk; world timeline { export copilotd:plugin/timeline@0.1.0; }";
-    checks, "export_checks_world", "package copilotd:sdk; world checks { export copilotd:plugin/checks@0.1.0; }";
-    blockers, "export_blockers_world", "package copilotd:sdk; world blockers { export copilotd:plugin/blockers@0.1.0; }";
-    comment_edits, "export_comment_edits_world", "package copilotd:sdk; world comment-edits { export copilotd:plugin/comment-edits@0.1.0; }";
-    sweep, "export_sweep_world", "package copilotd:sdk; world sweep { export copilotd:plugin/sweep@0.1.0; }";
-    webhooks, "export_webhooks_world", "package copilotd:sdk; world webhooks { export copilotd:plugin/webhooks@0.1.0; }";
-    chat, "export_chat_world", "package copilotd:sdk; world chat { export copilotd:plugin/chat@0.1.0; }";
-    chat_channels, "export_chat_channels_world", "package copilotd:sdk; world chat-channels { export copilotd:plugin/chat-channels@0.1.0; }";
+    with { "copilotd:plugin/types@0.1.1": crate::bindings::imports::copilotd::plugin::types }
+    source, "export_source_world", "package copilotd:sdk; world source { export copilotd:plugin/source@0.1.1; }";
+    pull_requests, "export_pull_requests_world", "package copilotd:sdk; world pull-requests { export copilotd:plugin/pull-requests@0.1.1; }";
+    pull_request_edits, "export_pull_request_edits_world", "package copilotd:sdk; world pull-request-edits { export copilotd:plugin/pull-request-edits@0.1.1; }";
+    edit_history, "export_edit_history_world", "package copilotd:sdk; world edit-history { export copilotd:plugin/edit-history@0.1.1; }";
+    reactions, "export_reactions_world", "package copilotd:sdk; world reactions { export copilotd:plugin/reactions@0.1.1; }";
+    timeline, "export_timeline_world", "package copilotd:sdk; world timeline { export copilotd:plugin/timeline@0.1.1; }";
+    checks, "export_checks_world", "package copilotd:sdk; world checks { export copilotd:plugin/checks@0.1.1; }";
+    blockers, "export_blockers_world", "package copilotd:sdk; world blockers { export copilotd:plugin/blockers@0.1.1; }";
+    comment_edits, "export_comment_edits_world", "package copilotd:sdk; world comment-edits { export copilotd:plugin/comment-edits@0.1.1; }";
+    sweep, "export_sweep_world", "package copilotd:sdk; world sweep { export copilotd:plugin/sweep@0.1.1; }";
+    webhooks, "export_webhooks_world", "package copilotd:sdk; world webhooks { export copilotd:plugin/webhooks@0.1.1; }";
+    chat, "export_chat_world", "package copilotd:sdk; world chat { export copilotd:plugin/chat@0.1.1; }";
+    chat_channels, "export_chat_channels_world", "package copilotd:sdk; world chat-channels { export copilotd:plugin/chat-channels@0.1.1; }";
 }
 
 exports! {
     with {}
-    trust, "export_trust_world", "package copilotd:sdk; world trust { export copilotd:plugin/trust@0.1.0; }";
-    branch, "export_branch_world", "package copilotd:sdk; world branch { export copilotd:plugin/branch@0.1.0; }";
+    chat_heartbeat, "export_chat_heartbeat_world", "package copilotd:sdk; world chat-heartbeat { export copilotd:plugin/chat-heartbeat@0.1.1; }";
+    trust, "export_trust_world", "package copilotd:sdk; world trust { export copilotd:plugin/trust@0.1.1; }";
+    branch, "export_branch_world", "package copilotd:sdk; world branch { export copilotd:plugin/branch@0.1.1; }";
 }

@@ -4,7 +4,7 @@ use copilotd_testkit::model::{ScriptedModel, Step};
 use copilotd_testkit::real;
 use serde_json::json;
 
-use crate::support::{REPO, World, assert_has};
+use crate::support::{Output, REPO, World, assert_has, until};
 
 const TOKENS_OF_AN_ANSWER: u64 = 110;
 
@@ -98,7 +98,7 @@ fn claude_code_and_codex_resume_after_a_stop_in_the_middle_of_their_first_turn()
         let (mut world, model) = world_with(agent);
         model.push(Step::shell("echo draft > draft.txt"));
         world.start();
-        crate::support::until("the tool's result", || (model.requests().len() == 2).then_some(()));
+        until("the tool's result", || (model.requests().len() == 2).then_some(()));
         world.stop(&[]);
         script(&model, "copilotd session complete");
         world.start();
@@ -117,6 +117,82 @@ fn claude_code_with_no_tools_allowed_can_still_signal() {
     world.start();
     world.await_status(1, "WaitingForFeedback");
     assert!(!world.worktree(1).join("forbidden.txt").exists());
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_plan_that_is_used_up_pauses_its_agent_until_the_reset() {
+    for agent in ["claude", "codex"] {
+        let (mut world, model) = world_with(agent);
+        world.env.remove("ANTHROPIC_API_KEY");
+        world.env.extend([("CLAUDE_CODE_OAUTH_TOKEN", "made-up"), ("TZ", "JST-9")].map(|(k, v)| (k.into(), v.into())));
+        let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+        model.push(Step::PlanUsedUp(now + 3 * 24 * 3600));
+        world.start();
+        let info = world.await_event(1, "retries in");
+        let timeline = info["timeline"].to_string();
+        let wait: u64 = timeline.split("retries in ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
+        assert!(wait.abs_diff(3 * 24 * 3600) < 180 && info["retryCount"] == 0, "{agent}: {timeline}");
+    }
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn what_sub_agents_use_is_counted() {
+    for agent in ["copilot", "claude", "codex"] {
+        let (mut world, model) = world_with(agent);
+        model.push(Step::SubAgent);
+        world.start();
+        if agent == "codex" {
+            // It does not wait for its sub-agent, so both ask at once, and each is kept busy once.
+            until("both requests", || (model.requests().len() == 3).then_some(()));
+            (0..2).for_each(|_| model.push(Step::shell("true")));
+            until("both results", || (model.requests().len() == 5).then_some(()));
+            world.stop(&[]);
+        } else {
+            model.push(Step::say("Nothing there."));
+            script(&model, "copilotd session comment --message Done");
+        }
+        let answers = if agent == "codex" { 3 } else { 4 };
+        let info = world.await_info(1, "its usage", |info| info["spent"]["tokens"].as_u64() > Some(0));
+        assert_eq!(info["spent"]["tokens"], answers * TOKENS_OF_AN_ANSWER, "{agent}");
+        assert_eq!(info["spent"]["aiCredits"], if agent == "copilot" { 6.0 } else { 0.0 });
+    }
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_conversation_that_is_gone_is_begun_again_with_the_history_and_costs_no_retry() {
+    for (agent, losing) in [
+        ("claude", "find . -path '*/.claude/projects/*' -name '*.jsonl' -delete"),
+        ("claude", "find . -path '*/.claude/projects/*' -name '*.jsonl' -exec truncate -s 0 {} +"),
+        ("codex", "cd */home/.codex && mv sessions archived_sessions"),
+        ("copilot", "rm -r */home/.copilot/session-state"),
+    ] {
+        let (mut world, model) = world_with(agent);
+        script(&model, "copilotd session comment --message 'Which login?'");
+        world.start();
+        world.await_info(1, "its usage", |info| info["spent"]["tokens"] == 2 * TOKENS_OF_AN_ANSWER);
+        Output::of(world.command("sh").args(["-c", losing]).current_dir(world.home().join("sandboxes"))).ok();
+        world.forge.comment(REPO, 1, "maintainer", "The new one.");
+        let request = until("the next run", || model.requests().into_iter().nth(2));
+        let prompt: String = request.into_iter().map(|message| message.text).collect();
+        ["## So far", "Which login?", "The new one."].iter().for_each(|part| assert_has(&prompt, part));
+        assert_eq!(world.info(1)["retryCount"], 0);
+    }
+}
+
+#[test]
+fn a_copilot_that_is_too_old_is_named_before_a_run() {
+    let mut world = World::new();
+    world.fake_copilot("1.0.50");
+    world.typed("run").fails_with(&["version 1.0.50", "1.0.51 or newer", "copilot update"]);
+    world.fake_copilot("1.0.51");
+    world.start();
+    world.fake_copilot("1.0.50");
+    world.open_issue();
+    assert_eq!(world.await_event(1, "1.0.51 or newer")["retryCount"], 0);
+    assert!(world.run_if_started().is_none());
 }
 
 #[test]

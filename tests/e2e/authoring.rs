@@ -197,7 +197,18 @@ fn the_codeowners_example_follows_the_default_branch() {
     world.open_issue();
     world.forge.comment(REPO, 1, "maintainer", "Noise");
     world.forge.comment(REPO, 1, "owner", "Mind the edge.");
+    let dry_run = world.typed("run --dry-run");
+    assert!(!world.path("src").exists(), "a dry run has cloned");
+    assert_has(&(dry_run.stdout + &dry_run.stderr), "acme/app#1: matches the rule");
     world.start();
     let run = world.next_run();
     assert!(run.prompt().contains("Mind the edge.") && !run.prompt().contains("Noise"));
+
+    world.stop(&["--keep-runs"]);
+    world.forge.commit_file(REPO, "main", "later.txt", "Later");
+    world.forge.comment(REPO, 1, "stranger", "Who am I?");
+    let refs = || world.git(&world.clone_path(), &["for-each-ref", "refs/remotes"]);
+    let before = refs();
+    world.typed("run --dry-run").ok();
+    assert_eq!(refs(), before, "a dry run has fetched");
 }

@@ -49,14 +49,15 @@ fn a_days_runs_are_not_overdrawn_by_sessions_that_start_together_and_the_next_da
     (0..6).for_each(|_| assert!(world.open_issue() > 0));
     world.start();
     (0..2).for_each(|_| drop(world.next_run().ask("Which one?")));
-    (3..=5).for_each(|issue| drop(world.await_event(issue, "not started: the budget")));
+    world.await_event(3, "not started: the budget");
     world.assert_nothing_starts();
-    assert_eq!([3, 4, 5, 6].map(|issue| notices(&world, issue)), [1, 1, 1, 0]);
+    assert_eq!([3, 4, 5, 6].map(|issue| notices(&world, issue)), [1, 0, 0, 0]);
 
     world.stop(&[]);
     world.sql("UPDATE spending SET day = day - 1");
     world.start();
     let _runs = [world.next_run(), world.next_run()];
+    world.await_event(5, "not started: the budget");
     world.assert_nothing_starts();
     assert_eq!(notices(&world, 5), 1);
 }
@@ -105,7 +106,7 @@ fn usage_is_reported_by_rule_repository_and_day_and_a_rules_budget_stops_no_othe
     assert_eq!(rows("byRule", "rule"), json!([["Default", 1, 100, 0.33], ["Docs", 1, 7, 0.0]]));
     assert_eq!(rows("byRepo", "repo"), json!([["acme/app", 1, 100, 0.33], ["acme/docs", 1, 7, 0.0]]));
     assert_eq!(usage["byDay"][0]["day"].as_str().unwrap().len(), 10);
-    assert_has(&world.typed("usage").ok(), "Default  tokens: 100 of 100, spent");
+    assert_has(&world.typed("usage").ok(), "Default    tokens: 100 of 100, spent");
     world.stop(&[]);
     world.sql("UPDATE spending SET day = day - 2 WHERE rule = 'Docs'");
     assert_eq!(world.typed("usage --days 2 --json").json()["total"]["tokens"], 100);
@@ -118,6 +119,8 @@ fn copilots_totals_are_counted_once_however_often_it_is_resumed() {
     let mut run = world.first_run();
     for (round, total) in [100, 250].into_iter().enumerate() {
         let model = json!({ "usage": { "inputTokens": total - 10, "outputTokens": 10, "cacheReadTokens": 50 } });
+        let keeping = format!("mkdir -p ~/.copilot/session-state/{}", run.option("--session-id").unwrap());
+        run.run("sh", &["-c", &keeping], "").ok();
         let file = run.option("--usage-output-file").unwrap().to_owned();
         run.write(
             &file,

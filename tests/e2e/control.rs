@@ -12,7 +12,7 @@ fn await_control(world: &World, status: &str) -> Value {
 
 fn with_control() -> (World, Run) {
     let mut world = World::new();
-    world.fake_copilot("1.0.35");
+    world.fake_copilot("1.0.51");
     world.configure(|config| (config["maxInstances"], config["defaultModel"]) = (json!(1), json!("usual")));
     world.start();
     assert_has(await_control(&world, "blocked")["detail"].as_str().unwrap(), "copilotd trust");
@@ -88,7 +88,7 @@ fn it_comes_back_after_a_wait_outlives_a_crash_and_ends_with_the_daemon_or_its_s
 #[ignore = "needs real programs: run `cargo xtask test-real`"]
 fn one_that_began_outside_the_sandbox_is_launched_again_inside() {
     let mut world = World::new();
-    world.fake_copilot("1.0.35");
+    world.fake_copilot("1.0.51");
     for line in ["config --set sandbox.enabled=false", "trust --yes"] {
         world.typed(line).ok();
     }

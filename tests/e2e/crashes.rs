@@ -101,7 +101,11 @@ impl Storm {
             self.world.start();
             self.kills += 1;
         }
-        let reply = run.reply();
+        let mut reply = run.reply();
+        // The first hand-in names the untracked files.
+        if reply["stderr"].as_str().is_some_and(|said| said.contains("run the same command again")) {
+            reply = run.order(running("copilotd", &["session", "pr", "--create"]));
+        }
         assert!(steps == 0 || reply["code"] == 0, "{number}: {reply}");
         match steps {
             0 => issue.files.push(word),

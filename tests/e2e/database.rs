@@ -129,3 +129,30 @@ fn a_damaged_sessions_run_is_stopped() {
     world.start();
     run.await_death();
 }
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_server_behind_pgbouncer_works() {
+    let (server, mut world) = (Postgres::start(), World::new());
+    let (url, mut bouncer) = server.behind_pgbouncer();
+    world.configure(|config| config["database"] = json!({ "url": url }));
+    world.first_run().ask("Which one?");
+    world.stop(&[]);
+    bouncer.wait().unwrap();
+    assert_eq!(server.sql("SELECT short_key FROM sessions"), "acme/app#1");
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn require_with_a_root_certificate_verifies_the_server() {
+    let (server, stranger, mut world) = (Postgres::start(), Postgres::start(), World::new());
+    let mut status_with = |root_of: Option<&Postgres>| {
+        let root = root_of.map(|it| it.url().replace(&it.url_without_certificate(), "")).unwrap_or_default();
+        let url = server.url_without_certificate().replace("verify-full", "require") + &root;
+        world.configure(|config| config["database"] = json!({ "url": url }));
+        world.typed("status")
+    };
+    status_with(Some(&stranger)).fails_with(&["certificate"]);
+    status_with(Some(&server)).ok();
+    status_with(None).ok();
+}

@@ -10,8 +10,9 @@ fn assert_refused_with(mut world: World, cause: &str) {
     world.configure(|config| config["retryBackoffSeconds"] = json!(600));
     world.open_issue();
     world.start();
-    let info = world.await_status(1, "Failed");
-    assert_eq!(info["runCount"], 0);
+    world.await_trouble(cause);
+    let info = world.info(1);
+    assert_eq!(json!([info["status"], info["runCount"], info["retryCount"]]), json!(["Pending", 0, 0]));
     assert_has(&world.cli(&["status"]).ok(), cause);
 }
 

@@ -294,7 +294,7 @@ fn a_conflict_wakes_once_for_each_base_and_head_and_past_its_cap_asks_a_person()
 #[test]
 fn checks_that_cannot_be_read_are_a_trouble_that_holds_up_no_feedback_and_a_lost_log_holds_up_no_repair() {
     let (mut world, forge) = on_github();
-    world.forge.fail(On::api().containing("/check-runs"), Fault::Status(403));
+    world.forge.fail(On::api().containing("/check-runs"), Fault::Status(502));
     let head = offer(&mut world);
     world.await_trouble("looking for failed checks");
     world.forge.comment(REPO, PULL, "maintainer", "One more thing.");

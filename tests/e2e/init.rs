@@ -9,7 +9,7 @@ const DOWN: &str = "\x1b[B";
 
 fn new_user() -> World {
     let mut world = World::new();
-    world.fake_copilot("1.0.40");
+    world.fake_copilot("1.0.60");
     fs::remove_dir_all(world.home()).unwrap();
     if !system::is_confined() {
         world.typed("config --set sandbox.enabled=false").ok();
@@ -55,7 +55,7 @@ fn the_wizard_goes_through_seven_steps_to_a_config_that_works() {
         terminal.answer(question, keys);
     }
     assert_eq!(terminal.finish(), 0);
-    for part in ["1.0.40", "logged in as operator", "Step 7 of 7", "acme/app  is cloned in", "copilotd start"] {
+    for part in ["1.0.60", "logged in as operator", "Step 7 of 7", "acme/app  is cloned in", "copilotd start"] {
         assert_has(&terminal.screen().contents(), part);
     }
 

@@ -117,13 +117,13 @@ fn every_compatible_version_loads_and_a_newer_one_is_called_that() {
     let world = World::new();
     let install =
         |changes: &[(&str, &str)]| world.cli(&["plugin", "install", "--yes", &patched(&world, "trust", changes)]);
-    install(&[("@0.1.0", "@0.1.7")]).ok();
+    install(&[("@0.1.1", "@0.1.7")]).ok();
     assert_eq!(world.typed("plugin info rogue-trust --json").json()["interfaceVersion"], "0.1.7");
     world.cli(&["plugin", "test", "rogue-trust", "--settings", &json!({ "mischief": "file" }).to_string()]).ok();
-    install(&[("@0.1.0", "@0.1.7"), ("read-file", "read-mind")])
+    install(&[("@0.1.1", "@0.1.7"), ("read-file", "read-mind")])
         .fails_with(&["needs a newer copilotd", "version 0.1.7"]);
-    install(&[("@0.1.0", "@0.2.0")]).fails_with(&["needs a newer copilotd", "version 0.2.0"]);
-    install(&[("@0.1.0", "@0.0.9")]).fails_with(&["must be built again"]);
+    install(&[("@0.1.1", "@0.2.0")]).fails_with(&["needs a newer copilotd", "version 0.2.0"]);
+    install(&[("@0.1.1", "@0.0.9")]).fails_with(&["must be built again"]);
     install(&[("plugin/log@", "plugin/dog@")]).fails_with(&["does not provide", "dog"]);
 }
 

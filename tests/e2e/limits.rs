@@ -19,7 +19,7 @@ fn a_silent_agent_is_stopped_and_resumed_within_the_retry_limit() {
 #[test]
 fn a_rule_has_its_own_limits_and_a_dialog_is_named() {
     let mut world = World::new();
-    world.fake_copilot("1.0.35");
+    world.fake_copilot("1.0.51");
     world.typed("rules update Default --stall-timeout-minutes 0 --max-run-minutes 0.01").ok();
     world.typed("config --set retry_backoff_seconds=600").ok();
     world.first_run().await_death();
@@ -35,7 +35,7 @@ fn a_rule_has_its_own_limits_and_a_dialog_is_named() {
 #[test]
 fn a_quota_error_pauses_the_agent_for_everyone_and_spends_no_retry_but_talk_of_one_does_neither() {
     let mut world = World::new();
-    world.fake_copilot("1.0.35");
+    world.fake_copilot("1.0.51");
     world.configure(|config| {
         config["retryBackoffSeconds"] = json!(600);
         config["rules"]["Other"] = json!({ "agent": "puppet", "repos": [REPO], "labels": ["other"] });
@@ -88,25 +88,18 @@ fn an_agent_that_comments_as_the_operator_wakes_itself_only_once_in_a_row() {
 }
 
 #[test]
-fn feedback_that_does_not_fit_one_prompt_goes_in_the_next_and_a_huge_text_is_cut_with_a_mark() {
+fn the_oldest_feedback_that_does_not_fit_and_the_end_of_a_huge_text_are_cut_with_a_mark() {
     let mut world = World::new();
     world.forge.open_issue(REPO, NewIssue { body: &"é".repeat(150_000), labels: &["copilotd"], ..NewIssue::default() });
     for number in 0..8 {
         world.forge.comment(REPO, 1, "maintainer", &format!("<{number}>{}", " word".repeat(12_000)));
     }
     world.start();
-    let prompts = [(); 2].map(|()| {
-        let mut run = world.next_run();
-        run.ask("More?");
-        run.prompt().to_owned()
-    });
-    assert!(
-        prompts[0].len() < 600_000 && prompts[0].contains("[cut by copilotd") && prompts[0].contains("the other 3")
-    );
-    assert_eq!(
-        (0..8).map(|number| prompts.concat().matches(&format!("<{number}>")).count()).collect::<Vec<_>>(),
-        [1; 8]
-    );
+    let mut run = world.next_run();
+    run.ask("More?");
+    let prompt = run.prompt();
+    assert!(prompt.len() < 600_000 && prompt.contains("[cut by copilotd") && prompt.contains("3 older comments"));
+    assert_eq!([0, 1, 2, 3, 4, 5, 6, 7].map(|it| prompt.matches(&format!("<{it}>")).count()), [0, 0, 0, 1, 1, 1, 1, 1]);
     world.assert_nothing_starts();
 }
 

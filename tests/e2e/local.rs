@@ -88,3 +88,24 @@ fn any_file_name_makes_a_safe_branch_and_folder() {
         fs::read_to_string(world.path("tasks/app/(Café au lait..MD")).ok().filter(|text| text.contains("Found?"))
     });
 }
+
+#[test]
+fn a_task_past_a_limit_is_refused_by_name_and_thousands_of_others_go_on() {
+    let mut world = World::new();
+    let folder = world.path("tasks");
+    world.configure(|config| {
+        config["sources"]["tasks"] = json!({ "plugin": "local", "folder": folder });
+        config["rules"]["Default"] =
+            json!({ "source": "tasks", "agent": "puppet", "repos": ["app"], "labels": ["go"] });
+    });
+    world.git(&world.path(""), &["clone", &world.forge.clone_url(crate::support::REPO), "src/app"]);
+    (0..3500).for_each(|number| world.write(&format!("tasks/app/{number}.md"), &"Some words. ".repeat(850)));
+    world.write("tasks/app/huge.md", &"A line.\n\n".repeat(800_000));
+    world.write("tasks/app/nested.md", &format!("---\nlabels:\n{}go\n---\n", "- ".repeat(20_000)));
+    world.write("tasks/app/wanted.md", "---\nlabels: go\n---\n# Fix the login\n");
+    world.start();
+    assert_eq!(world.next_run().key(), "app#wanted");
+    ["huge.md is larger than 2 MiB", "nested.md: the front matter may have 32 levels"]
+        .iter()
+        .for_each(|it| world.await_trouble(it));
+}

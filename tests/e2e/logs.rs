@@ -60,3 +60,23 @@ fn the_level_decides_what_is_logged_and_status_names_the_machine() {
     let name = crate::support::Output::of(world.command("uname").arg("-n")).ok();
     assert_has(&world.typed("status").ok(), &format!("{name}, {id}"));
 }
+
+#[test]
+fn a_start_deletes_logs_and_package_caches_that_are_a_month_old() {
+    let mut world = World::new();
+    let age = |name: &str, days: u64| {
+        world.write(name, "");
+        let then = std::time::SystemTime::now() - std::time::Duration::from_secs(days * 24 * 60 * 60);
+        std::fs::File::options().write(true).open(world.path(name)).unwrap().set_modified(then).unwrap();
+    };
+    for (name, days) in [("old", 31), ("recent", 29)] {
+        age(&format!(".copilotd/logs/daemon_{name}/copilotd.log"), days);
+        age(&format!(".copilotd/sandboxes/repositories/{name}/caches-since"), days);
+        age(&format!(".copilotd/sandboxes/repositories/{name}/caches/.npm/package"), 1);
+    }
+    world.start();
+    let entries = |name| std::fs::read_dir(world.home().join("sandboxes/repositories").join(name)).unwrap().count();
+    crate::support::until("the caches to go", || (entries("old") == 1).then_some(()));
+    assert_eq!(entries("recent"), 2);
+    assert_eq!(["old", "recent"].map(|it| world.home().join(format!("logs/daemon_{it}")).exists()), [false, true]);
+}

@@ -130,7 +130,7 @@ fn its_own_push_does_not_wake_it() {
 #[test]
 fn a_fork_fails_closed_under_source_branch_and_can_be_read() {
     let mut world = world_with(json!({}));
-    world.forge.move_head_to_fork(REPO, 1, "stranger/app");
+    world.forge.move_head_to_fork(REPO, 1, "maintainer/app");
     world.start();
     assert_has(world.await_status(1, "Failed")["detail"].as_str().unwrap(), "fork");
     world.assert_nothing_starts();

@@ -21,7 +21,7 @@ fn world_with(version: &str) -> World {
 }
 
 fn remote_run() -> (World, Run) {
-    let mut world = world_with("1.0.35");
+    let mut world = world_with("1.0.51");
     world.typed("trust --yes").ok();
     let run = world.first_run();
     world.await_status(1, "Running");
@@ -65,22 +65,22 @@ fn a_trusted_folder_gets_a_terminal_and_its_task_can_be_connected_to() {
 }
 
 #[test]
-fn an_old_version_gets_no_name_and_cannot_connect_and_may_announce_only_in_its_log() {
-    let mut world = world_with("1.0.31");
+fn a_url_that_is_announced_only_in_copilots_log_is_found_and_an_old_version_cannot_connect() {
+    let mut world = world_with("1.0.51");
     world.typed("trust --yes").ok();
     let run = world.first_run();
-    assert_eq!(run.option("--name"), None);
     let logs = run.option("--log-dir").unwrap();
     fs::create_dir_all(logs).unwrap();
     fs::write(format!("{logs}/process-1.log"), format!("2026-01-01T00:00:00Z [INFO] Remote session active: {TASK}\n"))
         .unwrap();
     world.await_info(1, "its URL", |info| info["remoteUrl"].is_string());
-    world.typed("session connect acme/app#1").fails_with(&["1.0.32 or newer", "1.0.31"]);
+    world.fake_copilot("1.0.31");
+    world.typed("session connect acme/app#1").fails_with(&["1.0.51 or newer", "1.0.31"]);
 }
 
 #[test]
 fn an_untrusted_folder_falls_back_to_headless_with_a_note_until_the_operator_says_yes() {
-    let mut world = world_with("1.0.35");
+    let mut world = world_with("1.0.51");
     let before = "// Managed by Copilot.\n{ \"trustedFolders\": [\"/elsewhere\"], \"theme\": \"dark\" }\n";
     world.write(".copilot/config.json", before);
     let mut run = world.first_run();
@@ -105,7 +105,7 @@ fn an_untrusted_folder_falls_back_to_headless_with_a_note_until_the_operator_say
 
 #[test]
 fn the_settings_of_a_rule_become_copilots_flags() {
-    let mut world = world_with("1.0.35");
+    let mut world = world_with("1.0.51");
     world.typed("trust --yes").ok();
     world.typed("config --set launch_mode=headless").ok();
     world.typed("config --set default_model=usual").ok();
@@ -143,7 +143,7 @@ fn an_agent_that_stops_without_signalling_is_reminded_three_times_and_then_retri
 
 #[test]
 fn a_run_is_ended_once_the_shutdown_delay_has_passed() {
-    let mut world = world_with("1.0.35");
+    let mut world = world_with("1.0.51");
     world.typed("trust --yes").ok();
     world.typed("config --set session_shutdown_delay_seconds=2").ok();
     let mut run = world.first_run();

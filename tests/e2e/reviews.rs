@@ -151,7 +151,7 @@ fn creating_a_pull_request_pushes_links_the_issue_and_is_safe_to_repeat() {
 
     world.forge.fail(On::api().containing("POST /pulls").times(1), Fault::LostResponse);
     let create = ["pr", "--create", "--title", "Mend it", "--body", "Like so."];
-    run.signal(&create).fails_with(&["run the same command again"]);
+    assert_has(&run.signal(&create).ok(), "acme/app/pull/2");
     assert_has(&run.signal(&create).ok(), "acme/app/pull/2");
     let pulls = world.forge.pull_requests(REPO);
     assert_eq!((pulls.len(), pulls[0].title.as_str(), pulls[0].body.as_str()), (1, "Mend it", "Like so.\n\nCloses #1"));

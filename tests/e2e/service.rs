@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+use std::os::unix::fs::PermissionsExt;
 use std::{fs, thread};
 
 use serde_json::json;
@@ -22,18 +23,39 @@ fn it_is_installed_with_the_shells_path_and_a_restart_keeps_the_runs() {
     fake_systemctl(&world, r#"echo "$2" >> "$HOME/calls""#);
     let calls = world.path("calls");
     let calls = || fs::read_to_string(&calls).unwrap_or_default().replace("is-active\n", "");
+    world.write("fnm/aliases/default/bin/node", "");
+    world.write("run/fnm_multishells/other", "");
+    std::os::unix::fs::symlink(world.path("fnm/aliases/default"), world.path("run/fnm_multishells/12_34")).unwrap();
+    let usual_path = world.env["PATH"].clone();
+    let of_shell = [
+        ("PATH", format!("{usual_path}:{}", world.path("run/fnm_multishells/12_34/bin").display())),
+        ("https_proxy", "http://me:canary@127.0.0.1:1".into()),
+        ("no_proxy", "example.com".into()),
+        ("NODE_EXTRA_CA_CERTS", "/dev/null".into()),
+        ("CLAUDE_CODE_OAUTH_TOKEN", "canary".into()),
+        ("AWS_SECRET_ACCESS_KEY", "unrelated".into()),
+    ];
+    world.env.extend(of_shell.clone().map(|(name, value)| (name.into(), value)));
     let mut installing = world.command(BINARY);
     let installing = thread::spawn(move || Output::of(installing.args(["service", "install"])));
     until("the restart", || (calls() == "daemon-reload\nenable\nrestart\n").then_some(()));
     let unit = fs::read_to_string(world.path(UNIT)).unwrap();
-    assert_has(&unit, &format!("Environment=\"PATH={}\"", world.env["PATH"]));
-    assert!(unit.contains("KillMode=process") && !unit.contains("TOKEN"));
+    assert_has(&unit, &format!("\"PATH={usual_path}:{}\"", world.path("fnm/aliases/default/bin").display()));
+    let saved = world.home().join("service-environment.json");
+    let variables: serde_json::Value = serde_json::from_slice(&fs::read(&saved).unwrap()).unwrap();
+    assert_eq!(of_shell.map(|(name, value)| variables[name] == value), [false, true, true, true, true, false]);
+    assert_eq!(fs::metadata(&saved).unwrap().permissions().mode() & 0o777, 0o600);
+    // From here on, the daemon has what its service manager and its unit give it.
+    world.env.retain(|name, _| name == "HOME");
+    let given = unit.lines().filter_map(|line| line.strip_prefix("Environment=\"")?.strip_suffix('"')?.split_once('='));
+    world.env.extend(given.map(|(name, value)| (name.into(), value.into())));
+    assert!(unit.contains("KillMode=process") && !unit.contains("TOKEN") && !unit.contains("canary"));
     let line = unit.lines().find_map(|line| line.strip_prefix(&format!("ExecStart=\"{BINARY}\" "))).unwrap();
     let args: Vec<&str> = line.split(' ').collect();
     world.open_issue();
     world.start_with(&args);
     let installed = installing.join().unwrap();
-    assert_has(&installed.stderr, "the service will not have GH_");
+    assert_has(&installed.stdout, "GH_TOKEN");
     assert_has(&installed.ok(), "starts at each login");
     assert_eq!(world.typed("service status --json").json()["running"], true);
 
@@ -45,7 +67,7 @@ fn it_is_installed_with_the_shells_path_and_a_restart_keeps_the_runs() {
     run.ask("Which one?");
     assert_eq!(world.await_status(1, "WaitingForFeedback")["runCount"], 1);
     world.typed("service uninstall").ok();
-    assert!(calls().ends_with("stop\ndisable\n") && !world.path(UNIT).exists());
+    assert!(calls().ends_with("stop\ndisable\n") && !world.path(UNIT).exists() && !saved.exists());
 }
 
 #[test]

@@ -144,6 +144,10 @@ impl Source for Estate {
         Some(self)
     }
 
+    fn pull_request_edits(&self) -> Option<&dyn PullRequestEdits> {
+        None
+    }
+
     fn edit_history(&self) -> Option<&dyn EditHistory> {
         None
     }

@@ -14,12 +14,12 @@ pub const OUTSIDER: &str = "outsider";
 pub const LABEL: &str = "copilotd";
 pub const ISSUES: usize = 4;
 const ACCOUNT: &str = "operator";
-const FIRST_PULL: usize = 100;
+const FIRST_PULL: usize = 100_000;
 const PAGE_SIZE: usize = 2;
 
 pub struct Forge {
-    /// Its clock, too.
-    revision: i64,
+    /// Its clock, too, which keeps up with the world's.
+    pub revision: i64,
     /// An issue's id is its position.
     pub issues: Vec<Issue>,
     pub pulls: Vec<(PullRequest, Thread)>,
@@ -34,6 +34,8 @@ pub struct Issue {
     pub approved_bodies: BTreeSet<String>,
     /// Something has happened that may end its session.
     pub may_end: bool,
+    /// Something has happened that may start its session afresh.
+    pub may_restart: bool,
 }
 
 #[derive(Default)]
@@ -151,7 +153,11 @@ impl Source for Shared {
     }
 
     async fn subject(&self, _: &str, id: &str) -> SourceResult<Subject> {
-        self.request(|world| world.forge.issue(id).subject.clone()).await
+        let subject = |world: &mut crate::world::World| match id.parse::<usize>().unwrap() < FIRST_PULL {
+            true => world.forge.issue(id).subject.clone(),
+            false => Subject { id: id.into(), ..Subject::default() },
+        };
+        self.request(subject).await
     }
 
     async fn activity(&self, _: &str, id: &str) -> SourceResult<Vec<Activity>> {
@@ -169,6 +175,10 @@ impl Source for Shared {
 
     fn pull_requests(&self) -> Option<&dyn PullRequests> {
         Some(self)
+    }
+
+    fn pull_request_edits(&self) -> Option<&dyn PullRequestEdits> {
+        None
     }
 
     fn edit_history(&self) -> Option<&dyn EditHistory> {
@@ -296,6 +306,7 @@ impl TrustPolicy for Shared {
 #[async_trait]
 impl BranchStrategy for Shared {
     async fn plan(&self, question: BranchQuestion) -> anyhow::Result<BranchPlan> {
+        self.lock().check(FaultOwner::Source)?;
         let work = BranchMode::Pushed { branch: question.slug.clone(), push_to: question.slug };
         Ok(BranchPlan::Accepted { start: StartPoint::DefaultBranch(question.default_branch), work })
     }

@@ -6,11 +6,11 @@ use std::time::Duration;
 use anyhow::anyhow;
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    ExpectedHead, GitError, HookOutcome, PreparedWorktree, Repository, RunState, Runner, WorktreeBorrower, Worktrees,
+    CheckedHead, ExpectedHead, HookOutcome, PreparedWorktree, Repository, RunState, Runner, WorktreeBorrower, Worktrees,
 };
 use copilotd_core::{
-    HookCall, Launch, MergeConflict, PushRequest, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace,
-    WorktreeAccess,
+    Fault, FaultOwner, HookCall, Launch, MergeConflict, PushRequest, Rescue, RescueKind, RunEnd, RunId, SessionId,
+    Spend, Timestamp, Workspace, WorktreeAccess,
 };
 
 use crate::promises;
@@ -18,11 +18,11 @@ use crate::world::{Run, Shared};
 
 #[async_trait]
 impl Worktrees for Shared {
-    async fn find_or_clone(&self, _: &str, _: &Repository) -> Result<(PathBuf, String), GitError> {
+    async fn find_or_clone(&self, _: &str, _: &Repository) -> Result<(PathBuf, String), Fault> {
         Ok(("app".into(), "main".into()))
     }
 
-    async fn default_branch_commit(&self, _: &str, _: &Repository) -> Result<(PathBuf, String), GitError> {
+    async fn default_branch_commit(&self, _: &str, _: &Repository) -> Result<(PathBuf, String), Fault> {
         unreachable!("the policy reads no file")
     }
 
@@ -30,14 +30,14 @@ impl Worktrees for Shared {
         unreachable!("the policy reads no file")
     }
 
-    async fn choose_folder(&self, wanted: Workspace) -> Result<Workspace, GitError> {
+    async fn choose_folder(&self, wanted: Workspace) -> Result<Workspace, Fault> {
         self.choose_workspace(wanted).await
     }
 
-    async fn choose_workspace(&self, mut wanted: Workspace) -> Result<Workspace, GitError> {
+    async fn choose_workspace(&self, mut wanted: Workspace) -> Result<Workspace, Fault> {
         wanted.path = Path::new(&self.machine.to_string()).join(wanted.path);
         let is_taken = self.slowly(|world| world.worktrees.contains_key(&wanted.path)).await;
-        if is_taken { Err(GitError::Local("a folder is in the way".into())) } else { Ok(wanted) }
+        if is_taken { Err(FaultOwner::Session.fault("a folder is in the way")) } else { Ok(wanted) }
     }
 
     async fn prepare(
@@ -46,11 +46,12 @@ impl Worktrees for Shared {
         _: &Repository,
         _: &SessionId,
         _: Option<ExpectedHead<'_>>,
-    ) -> Result<PreparedWorktree, GitError> {
+    ) -> Result<PreparedWorktree, Fault> {
         self.slowly(|world| {
             if world.goes_wrong(10) {
-                return Err(GitError::Remote("the fetch failed".into()));
+                return Err(anyhow!("the fetch failed").into());
             }
+            world.check(FaultOwner::Repository)?;
             promises::before_git(world, &workspace.path);
             world.worktrees.entry(workspace.path.clone()).or_default();
             Ok(PreparedWorktree::default())
@@ -79,13 +80,22 @@ impl Worktrees for Shared {
         unreachable!("reviews are on the forge")
     }
 
-    async fn publishable_head(&self, _: &Workspace) -> anyhow::Result<String> {
-        self.slowly(|_| Ok("1".repeat(40))).await
+    async fn check_head(&self, _: &Workspace) -> anyhow::Result<CheckedHead> {
+        self.slowly(|_| Ok(CheckedHead { commit: "1".repeat(40), has_own_commits: true })).await
+    }
+
+    fn has_clone(&self, _: &Workspace) -> bool {
+        true
+    }
+
+    async fn relocate(&self, _: &Workspace, _: &str, _: &Repository) -> Result<Option<Workspace>, Fault> {
+        Ok(None)
     }
 
     async fn push(&self, workspace: &Workspace, push: &PushRequest) -> anyhow::Result<()> {
         self.slowly(|world| {
             promises::before_push(world, workspace, push);
+            world.check(FaultOwner::Repository)?;
             if world.goes_wrong(10) { Err(anyhow!("the push failed")) } else { Ok(()) }
         })
         .await
@@ -111,7 +121,7 @@ impl Worktrees for Shared {
         Ok(Vec::new())
     }
 
-    async fn check_out_base(&self, _: &Workspace, _: &Repository) -> Result<(Workspace, String), GitError> {
+    async fn check_out_base(&self, _: &Workspace, _: &Repository) -> Result<(Workspace, String), Fault> {
         unreachable!("no rule has hooks")
     }
 
@@ -135,7 +145,7 @@ impl Worktrees for Shared {
                 let (clone, reference) = (workspace.clone.clone(), world.word("rescue"));
                 world.rescues.push((
                     session.clone(),
-                    Rescue { clone, reference, saved_at: Timestamp::default() },
+                    Rescue { clone, reference, kind: RescueKind::Ref, saved_at: Timestamp::default() },
                     work,
                 ));
             }
@@ -152,12 +162,23 @@ impl Runner for Shared {
             if world.cancelled.contains(&launch.run.0) {
                 return Err(anyhow!("it was given up"));
             }
+            // The runner does not know whose fault it is that no process starts.
+            if let Err(fault) = world.check(FaultOwner::Agent).and(world.check(FaultOwner::Machine)) {
+                return Err(anyhow!(fault.detail));
+            }
             if world.has_lapsed(self.machine, &launch) {
                 return Ok(());
             }
             world.note(format!("{} starts in {}", launch.run.0, launch.worktree.display()));
             promises::before_run(world, self.machine, &launch);
-            world.runs.push(Run { machine: self.machine, launch, end: None, is_told_to_stop: false, signal: None });
+            world.runs.push(Run {
+                machine: self.machine,
+                launch,
+                end: None,
+                is_told_to_stop: false,
+                may_be_excused: false,
+                signal: None,
+            });
             Ok(())
         })
         .await
@@ -172,6 +193,14 @@ impl Runner for Shared {
             }
         })
         .await
+    }
+
+    async fn check_disks(&self, workspace: Option<&Workspace>) -> Result<(), Fault> {
+        let mut world = self.lock();
+        let checked = world.check(FaultOwner::Machine);
+        let latest = world.runs.iter_mut().rfind(|run| workspace.is_some_and(|it| it.path == run.launch.worktree));
+        latest.into_iter().for_each(|run| run.may_be_excused |= checked.is_err());
+        checked
     }
 
     async fn stop(&self, id: &RunId) -> anyhow::Result<()> {
@@ -206,7 +235,15 @@ impl Runner for Shared {
         unreachable!("no record is damaged in the simulation, but that of {session:?} was taken to be")
     }
 
-    async fn purge_session(&self, _: &SessionId, _: u32) -> anyhow::Result<()> {
+    fn expire_caches(&self) -> anyhow::Result<()> {
+        let mut world = self.lock();
+        let is_idle = world.is_fleet() || world.live_runs().next().is_none();
+        world.require(is_idle, 2, || "the caches are emptied under a live run".into());
+        Ok(())
+    }
+
+    async fn purge_session(&self, session: &SessionId, _: u32) -> anyhow::Result<()> {
+        self.lock().purged.insert(session.clone());
         Ok(())
     }
 }

@@ -11,6 +11,7 @@ mod people;
 mod promises;
 mod run;
 mod world;
+mod year;
 
 use std::ops::Range;
 use std::thread;
@@ -40,7 +41,13 @@ fn simulate_all(seeds: Range<u64>, machines: usize) -> String {
 
 #[test]
 fn every_promise_holds_under_faults_and_everything_then_settles() {
-    assert!(simulate_all(seeds(0..200), 1).contains("starts"));
+    let all = simulate_all(seeds(0..200), 1);
+    let undone = ["edited feedback", "has been deleted", "pull request was reopened", "triggered again"];
+    let broken =
+        ["repository", "source", "agent", "machine"].map(|owner| format!("could not start: the {owner} is broken"));
+    for event in broken.iter().map(String::as_str).chain(undone).filter(|_| std::env::var_os("SEEDS").is_none()) {
+        assert!(all.contains(event), "no trace has `{event}`");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What people and agents do.
 
-use copilotd_core::{HistoryEventKind, PullRequestState, PushRequest, RunEnd, RunId, Session, Timestamp};
+use copilotd_core::{FaultOwner, HistoryEventKind, PullRequestState, PushRequest, RunEnd, RunId, Session, Timestamp};
 use copilotd_store::mailbox::{Mailbox, RequestAction, SessionRequest};
 
 use crate::forge::{ISSUES, LABEL, MAINTAINER, OUTSIDER};
@@ -13,6 +13,8 @@ pub fn label(world: &mut World, id: &str, login: &str) {
     world.note(format!("{login} labels {id}"));
     world.forge.record(id, login, HistoryEventKind::Labelled(LABEL.into()));
     let issue = world.forge.issue(id);
+    // A second label starts an ended session again.
+    issue.may_restart |= issue.events.len() > 1;
     issue.subject.labels = vec![LABEL.into()];
     issue.approved_bodies.extend((login == MAINTAINER).then(|| issue.subject.body.clone()));
 }
@@ -23,7 +25,25 @@ pub fn person_acts(world: &mut World) {
     let is_outsiders = world.forge.issue(&id).subject.author.as_ref().is_some_and(|author| author.login == OUTSIDER);
     let mut open = world.forge.pulls.iter().map(|(pull, _)| pull).filter(|pull| pull.state == PullRequestState::Open);
     let pull = open.find(|pull| pull.branch.as_ref() == Some(&id)).map(|pull| pull.id.clone());
-    match (world.rng.u8(..14), pull) {
+    let is_closed = |pull: &&mut copilotd_core::PullRequest| {
+        pull.state == PullRequestState::Closed && pull.branch.as_ref() == Some(&id)
+    };
+    match (world.rng.u8(..19), pull) {
+        (kind @ 14..=16, pull) => {
+            let place = pull.filter(|_| world.rng.bool()).unwrap_or(id);
+            withdraw_comment(world, &place, kind > 14);
+        }
+        (17..=18, Some(pull)) if is_unsteady => {
+            (world.forge.pull(&pull).state, world.forge.issue(&id).may_end) = (PullRequestState::Closed, true);
+            world.forge.touch(&pull);
+            world.note(format!("{pull} is closed"));
+        }
+        (17..=18, None) if let Some(pull) = world.forge.pulls.iter_mut().map(|(pull, _)| pull).rfind(is_closed) => {
+            pull.state = PullRequestState::Open;
+            let pull = pull.id.clone();
+            world.forge.touch(&pull);
+            world.note(format!("{pull} is reopened"));
+        }
         (0..=1, _) => label(world, &id, MAINTAINER),
         // As an issue template would.
         (2, _) if is_outsiders => label(world, &id, OUTSIDER),
@@ -58,6 +78,18 @@ pub fn person_acts(world: &mut World) {
     }
 }
 
+/// The maintainer deletes their last comment, or replaces its text.
+fn withdraw_comment(world: &mut World, place: &str, is_edit: bool) {
+    let (new, now) = (world.word("feedback"), world.now);
+    let comments = &mut world.forge.thread(place).comments;
+    let Some(position) = comments.iter().rposition(|it| it.is_by(MAINTAINER)) else { return };
+    let old =
+        if is_edit { std::mem::replace(&mut comments[position].body, new) } else { comments.remove(position).body };
+    world.forge.touch(place);
+    world.note(format!("{old} is {}", if is_edit { "edited" } else { "deleted" }));
+    world.withdrawn.push((old, now));
+}
+
 fn signal(world: &mut World, position: usize, session: &Session, mailbox: &Mailbox) -> Signal {
     let question = world.word("question");
     let action = match world.rng.u8(..8) {
@@ -82,7 +114,7 @@ fn signal(world: &mut World, position: usize, session: &Session, mailbox: &Mailb
 }
 
 /// Returns the request's id.
-fn ask(world: &mut World, from: &RunId, action: RequestAction, mailbox: &Mailbox) -> String {
+pub fn ask(world: &mut World, from: &RunId, action: RequestAction, mailbox: &Mailbox) -> String {
     world.note(format!("{} asks {action:?}", from.0));
     let awaited_until = Timestamp(world.now.0 + 10_000);
     let request =
@@ -105,6 +137,7 @@ pub fn agents_act(world: &mut World, sessions: &[Session], mailboxes: &[&Mailbox
         let is_doomed = world.has_faults && session.key.id == "1";
         let end = match (choice, run.is_told_to_stop, run.signal.is_some()) {
             _ if world.has_lapsed(run.machine, &run.launch) => RunEnd::Stopped,
+            (1..=3, _, false) if let Err(fault) = world.check(FaultOwner::Agent) => RunEnd::Faulted(fault),
             (0..=1, true, _) => RunEnd::Stopped,
             (0, _, true) => exit(),
             (1, _, false) if world.has_faults => exit(),

@@ -2,8 +2,9 @@
 //! `docs/concepts/architecture.md`.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use copilotd_core::{Launch, PushRequest, RunEnd, Session, SessionOutcome, SessionStatus, Workspace};
+use copilotd_core::{Launch, PushRequest, RunEnd, Session, SessionOutcome, SessionStatus, Timestamp, Workspace};
 
 use crate::forge::{MAINTAINER, OUTSIDER};
 use crate::run::{MOST_RUNS, MOST_WAKINGS};
@@ -18,9 +19,18 @@ fn words<'a>(text: &'a str, kind: &'a str) -> impl Iterator<Item = &'a str> {
 }
 
 impl Run {
+    fn has_died(&self) -> bool {
+        matches!(self.end, Some(RunEnd::Exited { .. }))
+    }
+
     fn was_heard(&self) -> bool {
         self.signal.as_ref().is_some_and(|signal| signal.is_accepted == Some(true))
     }
+}
+
+/// Without the history that a new conversation is given.
+fn feedback_of(launch: &Launch) -> &str {
+    launch.prompt.split_once("## Feedback").unwrap_or_default().1
 }
 
 pub fn before_git(world: &mut World, worktree: &Path) {
@@ -57,15 +67,22 @@ pub fn before_run(world: &mut World, machine: usize, launch: &Launch) {
         |word: &&str| earlier.iter().any(|run| run.was_heard() && !came_late(run) && run.launch.prompt.contains(word));
     let repeated = words(&launch.prompt, "feedback").find(is_settled);
     let in_vain = earlier.iter().rev().take_while(|run| run.signal.is_none());
-    let deaths = in_vain.filter(|run| run.end != Some(RunEnd::Stopped)).count();
+    let deaths = in_vain.filter(|run| run.has_died() && !run.may_be_excused).count();
     let wakings = earlier.iter().filter(|run| run.was_heard()).count();
     world.require(repeated.is_none(), 4, || format!("{name} is given {repeated:?} again"));
+
+    // A prompt is made from a read that has just ended, but a read and a launch take time, and a fleet member may freeze.
+    let is_old = |at: Timestamp| world.now.since(at) > Duration::from_secs(120) && world.slept_at < at;
+    let withdrawn =
+        world.withdrawn.iter().find(|(text, at)| is_old(*at) && feedback_of(launch).contains(text)).cloned();
+    world.require(withdrawn.is_none(), 4, || format!("{name} is given {withdrawn:?}, which was withdrawn"));
 
     let id = launch.worktree.file_name().unwrap().to_str().unwrap().trim_start_matches("issue-");
     let issue = world.forge.issue(id);
     let is_outsiders = issue.subject.author.as_ref().is_some_and(|author| author.login == OUTSIDER);
     let body = words(&launch.prompt, "draft").next().unwrap_or_default();
-    let (is_approved, may_restart) = (!is_outsiders || issue.approved_bodies.contains(body), issue.may_end);
+    let (is_approved, may_restart) =
+        (!is_outsiders || issue.approved_bodies.contains(body), issue.may_end || issue.may_restart);
     world.require(is_approved, 5, || format!("{name} runs on `{body}`, which nobody approved"));
     world.require(words(&launch.prompt, "hostile").count() == 0, 5, || format!("{name} hears a stranger"));
     // A session that starts again may count afresh.
@@ -77,10 +94,12 @@ pub fn after_turn(world: &mut World, sessions: &[Session]) {
     for session in sessions {
         let id = &session.key.id;
         let has_cause = world.forge.issue(id).may_end;
-        let deaths = world.runs.iter().filter(|run| run.launch.run.is_of(&session.id) && run.end.is_some()).count();
-        let is_fair = session
-            .ending()
-            .is_none_or(|ending| has_cause || (ending.outcome == SessionOutcome::Failed && deaths >= MOST_DEATHS));
+        let deaths = world.runs.iter().filter(|run| run.launch.run.is_of(&session.id) && run.has_died()).count();
+        // Only its own agent's deaths fail a session.
+        let is_fair = session.ending().is_none_or(|ending| match ending.outcome {
+            SessionOutcome::Failed => deaths >= MOST_DEATHS,
+            _ => has_cause,
+        });
         world.require(is_fair, 1, || format!("{id} has ended for no cause: {:?}", session.ending()));
         let is_only = sessions.iter().filter(|other| other.key == session.key).count() == 1;
         world.require(is_only, 3, || format!("{id} has two sessions"));
@@ -132,8 +151,15 @@ fn owed_to(world: &mut World, session: &Session) -> Option<(u8, String)> {
     if world.rescues.iter().any(|(of, rescue, _)| *of == session.id && !is_named(&rescue.reference)) {
         return Some((2, format!("{id} does not name its rescued work")));
     }
+    let open = world.forge.pulls.iter().filter(|(pull, _)| pull.state == copilotd_core::PullRequestState::Open);
+    let is_open: Vec<String> = open.map(|(pull, _)| pull.id.clone()).collect();
     let subject = &world.forge.issue(id).subject;
     match session.status() {
+        _ if session.awaits_reopening()
+            && session.pull_request_id().is_some_and(|pull| is_open.contains(&pull.into())) =>
+        {
+            return Some((1, format!("{id} does not follow its reopened pull request")));
+        }
         _ if session.ending().is_some() => return None,
         _ if !subject.open || subject.labels.is_empty() => return Some((1, format!("{id} outlives its match"))),
         SessionStatus::WaitingForApproval => return None,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_core::ports::{Clock, Source};
-use copilotd_core::{AgentKind, FleetPolicy, GracePeriod, Policy, Rule, Session, Timestamp};
+use copilotd_core::{AgentKind, FaultOwner, FleetPolicy, GracePeriod, Policy, Rule, Session, Timestamp};
 use copilotd_daemon::{DaemonCommand, DaemonEnvironment, DaemonSetup, Engine, LoopOptions};
 use copilotd_store::Store;
 use copilotd_store::mailbox::Mailbox;
@@ -24,6 +24,7 @@ pub const MOST_WAKINGS: usize = 3;
 const STORMY_STEPS: usize = 200;
 const MOST_CALM_STEPS: usize = 1000;
 const GRACE: Duration = Duration::from_secs(20);
+const OWNERS: [FaultOwner; 4] = [FaultOwner::Repository, FaultOwner::Source, FaultOwner::Agent, FaultOwner::Machine];
 const HOUR: i64 = 60 * 60 * 1000;
 
 thread_local!(static LAST_ID: Cell<u32> = const { Cell::new(0) });
@@ -64,7 +65,7 @@ pub fn simulate(seed: u64, machines: usize) -> Vec<String> {
     })
 }
 
-fn setup(world: &Shared, is_fleet: bool) -> DaemonSetup {
+pub fn setup(world: &Shared, is_fleet: bool) -> DaemonSetup {
     let source: Arc<dyn Source> = Arc::new(world.clone());
     let name = is_fleet.then(|| format!("machine-{}", world.machine));
     let fleet = FleetPolicy { name, tags: Vec::new(), grace: GracePeriod(GRACE) };
@@ -179,6 +180,12 @@ impl Simulation {
                 55..=56 if self.is_fleet() => {
                     self.store.set_draining(&format!("machine-{member}"), amount < 2).await.unwrap()
                 }
+                57..=59 => {
+                    let (mut world, owner) = (self.world.lock(), OWNERS[usize::from(amount)]);
+                    world.note(format!("the {} breaks", owner.name()));
+                    world.fault = Some(owner);
+                }
+                60..=67 => self.world.lock().fault = None,
                 _ => {}
             }
             self.step().await;
@@ -199,6 +206,7 @@ impl Simulation {
             // A jump ends every lease, so a fleet needs more time between two.
             if steps_left % if self.is_fleet() { 30 } else { 10 } == 0 && world.live_runs().count() == 0 {
                 world.now.0 += HOUR / 12;
+                world.slept_at = world.now.max(world.slept_at);
             }
         }
         self.fail_if_broken();
@@ -208,6 +216,7 @@ impl Simulation {
         let mut world = self.world.lock();
         world.note(event);
         world.now.0 += millis;
+        world.slept_at = world.now.max(world.slept_at);
     }
 
     fn is_fleet(&self) -> bool {
@@ -243,6 +252,7 @@ impl Simulation {
         {
             let mut world = self.world.lock();
             world.now.0 += world.rng.i64(200..2000);
+            world.forge.revision = world.forge.revision.max(world.now.0);
             let mailboxes: Vec<_> = self.members.iter().map(|member| &member.mailbox).collect();
             people::agents_act(&mut world, &self.sessions, &mailboxes);
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use copilotd_core::ports::{Clock, SourceError, SourceResult};
-use copilotd_core::{Launch, Rescue, RunEnd, RunId, SessionId, Timestamp};
+use copilotd_core::{Fault, FaultOwner, Launch, Rescue, RunEnd, RunId, SessionId, Timestamp};
 use fastrand::Rng;
 use tokio::sync::oneshot;
 
@@ -20,6 +20,12 @@ pub struct World {
     pub trace: Vec<String>,
     pub has_faults: bool,
     pub is_outage: bool,
+    /// What is broken for now, other than the forge.
+    pub fault: Option<FaultOwner>,
+    /// Texts that people have deleted or replaced, and when.
+    pub withdrawn: Vec<(String, Timestamp)>,
+    /// When the clock last jumped.
+    pub slept_at: Timestamp,
     /// Calls on their way out or back, each with its machine.
     pub in_flight: Vec<(usize, oneshot::Sender<()>)>,
     /// By machine, the term of its runs' lease and when that ends. It is empty unless they are a fleet.
@@ -29,6 +35,8 @@ pub struct World {
     pub runs: Vec<Run>,
     /// Found missing, so they can never start.
     pub cancelled: BTreeSet<String>,
+    /// The sessions whose run folders have been deleted.
+    pub purged: BTreeSet<SessionId>,
     /// Each with its unpushed work.
     pub worktrees: BTreeMap<PathBuf, Vec<String>>,
     /// Worktrees that have their agent's git settings.
@@ -43,6 +51,8 @@ pub struct Run {
     pub launch: Launch,
     pub end: Option<RunEnd>,
     pub is_told_to_stop: bool,
+    /// A disk was full after its end, so the daemon may have blamed that.
+    pub may_be_excused: bool,
     pub signal: Option<Signal>,
 }
 
@@ -73,6 +83,11 @@ impl World {
 
     pub fn goes_wrong(&mut self, one_in: u32) -> bool {
         self.has_faults && self.rng.u32(..one_in) == 0
+    }
+
+    pub fn check(&self, owner: FaultOwner) -> Result<(), Fault> {
+        let is_broken = self.has_faults && self.fault == Some(owner);
+        if is_broken { Err(owner.fault(format!("the {} is broken", owner.name()))) } else { Ok(()) }
     }
 
     pub fn require(&mut self, holds: bool, promise: u8, otherwise: impl FnOnce() -> String) {
@@ -119,10 +134,14 @@ impl Shared {
             trace: Vec::new(),
             has_faults: true,
             is_outage: false,
+            fault: None,
+            slept_at: Timestamp(0),
+            withdrawn: Vec::new(),
             in_flight: Vec::new(),
             forge: Forge::new(),
             runs: Vec::new(),
             cancelled: BTreeSet::new(),
+            purged: BTreeSet::new(),
             worktrees: BTreeMap::new(),
             lent: BTreeSet::new(),
             rescues: Vec::new(),

@@ -44,7 +44,7 @@ impl Gitea {
              OFFLINE_MODE = true\nDISABLE_SSH = true\nLFS_START_SERVER = true\n\
              [database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 20000\n\
              [security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2$1000$50\n[cron.update_checker]\nENABLED = false\n\
-             [api]\nMAX_RESPONSE_ITEMS = 3\n[webhook]\nALLOWED_HOST_LIST = loopback\n[log]\nLEVEL = Warn\n"
+             [api]\nMAX_RESPONSE_ITEMS = 3\n[migrations]\nALLOW_LOCALNETWORKS = true\n[webhook]\nALLOWED_HOST_LIST = loopback\n[log]\nLEVEL = Warn\n"
         );
         fs::create_dir_all(folder.join("custom/conf")).unwrap();
         fs::write(folder.join("custom/conf/app.ini"), settings).unwrap();
@@ -124,15 +124,17 @@ fn next_number() -> u32 {
 
 /// A new token for `operator`, with only the scopes that the docs ask for.
 pub fn token() -> String {
-    let wanted = json!({ "name": format!("token-{}", next_number()), "scopes": ["write:issue", "write:repository", "read:user"] });
-    call("operator", "POST /users/operator/tokens", wanted)["sha1"].as_str().unwrap().into()
+    token_with("operator", &["write:issue", "write:repository", "read:user"])
+}
+
+pub fn token_with(login: &str, scopes: &[&str]) -> String {
+    let wanted = json!({ "name": format!("token-{}", next_number()), "scopes": scopes });
+    call(login, &format!("POST /users/{login}/tokens"), wanted)["sha1"].as_str().unwrap().into()
 }
 
 /// A new token for the owner of the organisation, which also shows who is in its teams.
 pub fn token_of_root() -> String {
-    let scopes = ["write:issue", "write:repository", "read:user", "read:organization"];
-    let wanted = json!({ "name": format!("token-{}", next_number()), "scopes": scopes });
-    call("root", "POST /users/root/tokens", wanted)["sha1"].as_str().unwrap().into()
+    token_with("root", &["write:issue", "write:repository", "read:user", "read:organization"])
 }
 
 impl Repo {
@@ -143,6 +145,21 @@ impl Repo {
             "POST /orgs/acme/repos",
             json!({ "name": format!("app.{}", next_number()), "auto_init": true, "default_branch": "main" }),
         );
+        Repo::set_up(&created)
+    }
+
+    /// A copy with this one's issues and pull requests, which `root` imports as from another forge.
+    pub fn migrated(&self) -> Repo {
+        // Under its own address, Gitea would know the authors.
+        let address = format!("{}/{}.git", url().replace("127.0.0.1", "localhost"), self.name);
+        let name = format!("migrated.{}", next_number());
+        let wanted = json!({
+            "clone_addr": address, "service": "gitea", "repo_owner": "acme", "repo_name": name, "issues": true, "pull_requests": true,
+        });
+        Repo::set_up(&call("root", "POST /repos/migrate", wanted))
+    }
+
+    fn set_up(created: &Value) -> Repo {
         let mut repo = Repo { name: created["full_name"].as_str().unwrap().into(), label: Value::Null };
         for login in ["operator", "maintainer"] {
             repo.call("root", &format!("PUT /collaborators/{login}"), json!({ "permission": "write" }));

@@ -48,6 +48,26 @@ impl Postgres {
         format!("postgres://copilotd:{PASSWORD}@127.0.0.1:{}/postgres?sslmode=verify-full", self.port)
     }
 
+    /// Starts PgBouncer in front of it, with its default settings. Returns its URL, and what keeps it running.
+    pub fn behind_pgbouncer(&self) -> (String, Child) {
+        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let settings = format!(
+            "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
+             unix_socket_dir =\nauth_file = users\nserver_tls_sslmode = require\n",
+            self.port
+        );
+        fs::write(self.path("pgbouncer.ini"), settings).unwrap();
+        fs::write(self.path("users"), format!(r#""copilotd" "{PASSWORD}""#)).unwrap();
+        let mut keeper = self.command("/bin/sh".into());
+        keeper.args([
+            "-c",
+            "PATH=$PATH:/usr/sbin pgbouncer pgbouncer.ini >pgbouncer.log 2>&1 & read -r _; kill -QUIT $!",
+        ]);
+        let keeper = keeper.stdin(Stdio::piped()).spawn().unwrap();
+        until("PgBouncer to start", || std::net::TcpStream::connect(("127.0.0.1", port)).ok());
+        (format!("postgres://copilotd:{PASSWORD}@127.0.0.1:{port}/postgres"), keeper)
+    }
+
     pub fn stop(&mut self) {
         // Waiting closes its input.
         self.keeper.take().into_iter().for_each(|mut keeper| drop(keeper.wait()));

@@ -16,7 +16,7 @@ mod plugin;
 mod rules;
 mod run;
 mod sandbox;
-mod service;
+pub mod service;
 mod session;
 mod status;
 mod stop;

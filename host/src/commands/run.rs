@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_config::Home;
@@ -66,9 +67,10 @@ pub async fn execute(home: &Home, args: Args) -> Result {
 }
 
 async fn dry_run(home: &Home) -> Result {
-    let CheckedSetup { setup, queries, logins, .. } =
+    let CheckedSetup { mut setup, queries, logins, config, wiring, .. } =
         check_and_announce(home, MachineIdentity::default(), DaemonMode::Everything, &Terminal).await?;
     logins.run().await?;
+    setup.worktrees = Arc::new(wiring.worktrees(&config, &setup.policy)?.without_downloads());
     let admission = queries.admission().await?;
     let mut preview = preview(&setup, queries.sessions, &admission, clock::now()).await;
     preview.changes.retain(|(key, _)| queries.damaged.iter().all(|damaged| damaged.qualified_key != key.canonical()));

@@ -32,12 +32,16 @@ fn print(report: &UsageReport) {
     }
     for (heading, rows) in [("RULE", &report.by_rule), ("REPOSITORY", &report.by_repo), ("DAY (UTC)", &report.by_day)] {
         let cells = |UsageRow { name, spent }: &UsageRow| {
-            let [runs, minutes, tokens, requests] = BudgetMetric::ALL.map(|measure| spent.rounded(measure).into());
-            [name.values().cloned().collect::<String>().into(), runs, minutes, tokens, requests]
+            let [runs, minutes, tokens, requests, credits] =
+                BudgetMetric::ALL.map(|measure| spent.rounded(measure).into());
+            [name.values().cloned().collect::<String>().into(), runs, minutes, tokens, requests, credits]
         };
         if !rows.is_empty() {
             say("");
-            output::list([heading, "RUNS", "MINUTES", "TOKENS", "PREMIUM REQUESTS"], rows.iter().map(cells));
+            output::list(
+                [heading, "RUNS", "MINUTES", "TOKENS", "PREMIUM REQUESTS", "AI CREDITS"],
+                rows.iter().map(cells),
+            );
         }
     }
     if !report.daily_limits.is_empty() {

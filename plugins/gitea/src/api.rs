@@ -1,15 +1,18 @@
 //! One repository's part of the API, and its pages.
 
 use copilotd_sdk::Error;
-use copilotd_sdk::source::{Host, Page, Rest, Result, escape};
+use copilotd_sdk::source::{Host, Page, Response, Rest, Result, escape};
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
 use crate::Gitea;
-use crate::wire::{ApiLimits, Item};
+use crate::wire::{ApiLimits, Item, Repository};
 
 /// The page size to ask for. A server may give fewer rows.
 const PAGE_SIZE: u32 = 50;
 const MAX_PAGES: u32 = 100;
+/// How many empty pages in a row end a list that hides rows.
+const EMPTY_PAGES_AT_END: u32 = 4;
 
 /// The API of one repository.
 pub struct Repo<'a> {
@@ -52,7 +55,7 @@ impl Repo<'_> {
     fn rows<T: DeserializeOwned>(&self, list: &str, limit: u32, page: u32) -> Result<Rows<T>> {
         let response = self.api.call("GET", &format!("{list}&limit={limit}&page={page}"), None)?;
         Ok(Rows {
-            rows: response.json::<Option<Vec<T>>>()?.unwrap_or_default(),
+            rows: rows_in(&response)?,
             skipped: 0,
             has_more: response.header("link").is_some_and(|links| links.contains(r#"rel="next""#)),
             date: response.header("date").map(String::from),
@@ -87,13 +90,39 @@ impl Repo<'_> {
         self.until(list, |_| false)
     }
 
+    /// Reads a list that has no pages.
+    pub fn get_rows<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        rows_in(&self.api.call("GET", path, None)?)
+    }
+
+    /// For a list that hides so many rows after paging that a whole page can be empty, as a timeline hides inline
+    /// comments.
+    pub fn all_past_gaps<T: DeserializeOwned>(&self, list: &str) -> Result<Vec<T>> {
+        self.read(list, EMPTY_PAGES_AT_END, |_| false)
+    }
+
+    /// The repository's own creation, before which everything in it was written on another forge.
+    pub fn created_at(&self) -> Result<Timestamp> {
+        Ok(self.api.get::<Repository>("")?.created_at)
+    }
+
     /// Reads up to the first page that has a wanted row or is empty. A short page proves nothing, since some lists have
     /// no links, and leave rows out of a page after counting them.
     pub fn until<T: DeserializeOwned>(&self, list: &str, is_wanted: impl Fn(&T) -> bool) -> Result<Vec<T>> {
-        let mut all = Vec::new();
+        self.read(list, 1, is_wanted)
+    }
+
+    fn read<T: DeserializeOwned>(
+        &self,
+        list: &str,
+        empty_at_end: u32,
+        is_wanted: impl Fn(&T) -> bool,
+    ) -> Result<Vec<T>> {
+        let (mut all, mut empty) = (Vec::new(), 0);
         for page in 1..=MAX_PAGES {
             let Rows { rows, skipped, .. } = self.page(list, page)?;
-            let is_last = (rows.is_empty() && skipped == 0) || rows.iter().any(&is_wanted);
+            empty = if rows.is_empty() && skipped == 0 { empty + 1 } else { 0 };
+            let is_last = empty == empty_at_end || rows.iter().any(&is_wanted);
             all.extend(rows);
             if is_last {
                 return Ok(all);
@@ -101,4 +130,9 @@ impl Repo<'_> {
         }
         Err(Error::Rejected(format!("{list} has more than {MAX_PAGES} pages")))
     }
+}
+
+/// An empty list may be null, and so may a row that Forgejo could not load.
+fn rows_in<T: DeserializeOwned>(response: &Response) -> Result<Vec<T>> {
+    Ok(response.json::<Option<Vec<Option<T>>>>()?.into_iter().flatten().flatten().collect())
 }

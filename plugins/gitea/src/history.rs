@@ -27,12 +27,20 @@ struct Entry {
 
 impl Repo<'_> {
     fn timeline(&self, id: &str) -> Result<Vec<Entry>> {
-        self.all(&format!("/issues/{}/timeline?", issue_number(id)?))
+        self.all_past_gaps(&format!("/issues/{}/timeline?", issue_number(id)?))
     }
 
     pub fn comments_in_timeline(&self, id: &str) -> Result<Vec<Comment>> {
         let comments = self.timeline(id)?.into_iter().filter(|entry| entry.kind == "comment");
-        Ok(comments.map(|Entry { id, user, body, created_at, .. }| Comment { id, user, body, created_at }).collect())
+        let began_at = self.created_at()?;
+        let comment = |Entry { id, user, body, created_at, .. }| Comment {
+            id,
+            user: User::unless_migrated(user, created_at < began_at),
+            body,
+            created_at,
+            original_author: None,
+        };
+        Ok(comments.map(comment).collect())
     }
 }
 
@@ -44,6 +52,7 @@ impl Timeline for Gitea {
                 "label" if entry.body == "1" => EventKind::Labelled(entry.label?.name),
                 "assignees" if !entry.removed_assignee => EventKind::Assigned(entry.assignee?.login),
                 "milestone" => EventKind::Milestoned(entry.milestone?.name),
+                "reopen" => EventKind::Other("reopened".into()),
                 "change_title" => EventKind::Retitled,
                 _ => return None,
             };
@@ -69,4 +78,27 @@ impl EditHistory for Gitea {
 
 fn millis(time: Timestamp) -> u64 {
     time.as_millisecond().try_into().unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use copilotd_sdk::testing::{FakeHost, load};
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_null_row_of_forgejo_and_an_empty_page_hide_no_later_event() {
+        let label = json!({ "id": 7, "type": "label", "body": "1", "label": { "name": "copilotd" },
+            "user": { "id": 1, "login": "maintainer" }, "created_at": "2026-01-01T00:00:00Z",
+            "removed_assignee": false, "new_title": "" });
+        let pages = [json!([null]), json!([]), json!([null, label])].into_iter().chain(vec![json!(null); 4]);
+        let host = pages.zip(1..).fold(FakeHost::default(), |host, (rows, page)| {
+            let list = "GET https://forge.test/api/v1/repos/acme/app/issues/1/timeline";
+            host.answering(&format!("{list}?&limit=50&page={page}"), 200, rows)
+        });
+        let gitea: Gitea = load(json!({ "url": "https://forge.test" })).unwrap();
+        let entries = gitea.repo(&host, "acme/app").unwrap().timeline("1").unwrap();
+        assert_eq!(entries.iter().map(|entry| entry.id).collect::<Vec<_>>(), [7]);
+    }
 }

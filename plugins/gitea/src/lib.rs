@@ -57,7 +57,12 @@ impl Gitea {
 
 impl Source for Gitea {
     fn account(&self, host: &dyn Host) -> Result<Actor> {
-        let user = self.api(host, "").get("/user")?;
+        let user = self.api(host, "").get("/user").map_err(|error| match error {
+            Error::NotVisible(_) => {
+                Error::NotVisible("the token may not read its account; give it the scope read:user".into())
+            }
+            other => other,
+        })?;
         self.actor(user).ok_or_else(|| Error::Unauthorised("the token's account was deleted".into()))
     }
 
@@ -69,6 +74,9 @@ impl Source for Gitea {
     /// The clone URL is built from the configured address, since the server's own idea of its address may not reach it.
     fn repository(&self, host: &dyn Host, repo: &str) -> Result<Repository> {
         let found: wire::Repository = self.repo(host, repo)?.api.get("")?;
+        if found.archived {
+            return Err(Error::Rejected(format!("{repo} is archived; unarchive it, or take it out of the rules")));
+        }
         let clone_url = Some(format!("{}/{}.git", self.site(), found.full_name));
         Ok(Repository { clone_url, default_branch: Some(found.default_branch) })
     }
@@ -91,7 +99,7 @@ impl Source for Gitea {
     /// requests.
     fn activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>> {
         let (repo, number) = (self.repo(host, repo)?, issue_number(id)?);
-        let comments: Vec<Comment> = match repo.api.get(&format!("/issues/{number}/comments")) {
+        let comments: Vec<Comment> = match repo.get_rows(&format!("/issues/{number}/comments")) {
             Err(Error::TooLarge) => repo.comments_in_timeline(id)?,
             whole => whole?,
         };
@@ -138,6 +146,7 @@ impl Repo<'_> {
 copilotd_sdk::export_source!(
     Gitea,
     PullRequests,
+    PullRequestEdits,
     EditHistory,
     Reactions,
     Timeline,

@@ -1,7 +1,8 @@
 //! Pull requests.
 
 use copilotd_sdk::source::{
-    Host, NewPullRequest, Page, PullRequest, PullRequests, Result, ReviewDecision, Source, issue_number,
+    Host, NewPullRequest, Page, PullRequest, PullRequestEdit, PullRequestEdits, PullRequests, Result, ReviewDecision,
+    Source, issue_number,
 };
 use copilotd_sdk::{Activity, Changes};
 use serde_json::json;
@@ -61,5 +62,12 @@ impl PullRequests for Gitea {
         let body = new.body_with_closing_line();
         let fields = json!({ "head": new.branch, "base": new.base, "title": new.title, "body": body.trim() });
         self.repo(host, repo)?.api.post::<Item>("/pulls", fields).map(PullRequest::from)
+    }
+}
+
+impl PullRequestEdits for Gitea {
+    fn edit_pull_request(&self, host: &dyn Host, repo: &str, id: &str, edit: PullRequestEdit) -> Result<()> {
+        let path = format!("/pulls/{}", issue_number(id)?);
+        self.repo(host, repo)?.api.call("PATCH", &path, Some(edit.fields())).map(drop)
     }
 }

@@ -30,6 +30,7 @@ struct Review {
     comments_count: u32,
     /// This serves as the time of submission, since `submitted_at` stays at the time of the draft.
     updated_at: Timestamp,
+    submitted_at: Timestamp,
 }
 
 #[derive(Deserialize)]
@@ -59,7 +60,13 @@ impl Review {
 
 impl Repo<'_> {
     fn reviews(&self, pull: u64) -> Result<Vec<Review>> {
-        self.all(&format!("/pulls/{pull}/reviews?"))
+        let mut reviews: Vec<Review> = self.all(&format!("/pulls/{pull}/reviews?"))?;
+        let began_at = if reviews.is_empty() { Timestamp::MIN } else { self.created_at()? };
+        // A review does not name its original author, but it keeps its time.
+        for review in &mut reviews {
+            review.user = User::unless_migrated(review.user.take(), review.submitted_at < began_at);
+        }
+        Ok(reviews)
     }
 
     /// The comments are sorted by id, so the first comment on a line comes first.
@@ -75,9 +82,13 @@ impl Repo<'_> {
         }
         let mut all = Vec::new();
         for review in wanted {
-            match self.api.get::<Vec<InlineComment>>(&format!("/pulls/{pull}/reviews/{}/comments", review.id)) {
+            match self.get_rows::<InlineComment>(&format!("/pulls/{pull}/reviews/{}/comments", review.id)) {
                 Err(Error::TooLarge) => {}
-                comments => all.extend(comments?),
+                // All comments of a review are by its author, which also holds for a migrated one.
+                comments => all.extend(comments?.into_iter().map(|mut inline| {
+                    inline.comment.user.clone_from(&review.user);
+                    inline
+                })),
             }
         }
         all.sort_by_key(|inline| inline.comment.id);

@@ -35,7 +35,7 @@ impl Team {
 
 impl Repo<'_> {
     pub fn assignable(&self) -> Result<Vec<User>> {
-        self.api.get("/assignees")
+        self.get_rows("/assignees")
     }
 
     pub fn role(&self, actor: &Actor) -> Result<Role> {

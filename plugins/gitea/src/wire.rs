@@ -13,7 +13,7 @@ const ACTIONS: i64 = -2;
 /// Longer texts are left out, since a few huge texts would fill the plugin's memory.
 const MAX_TEXT_BYTES: usize = 512 << 10;
 
-#[derive(Deserialize, Hash)]
+#[derive(Clone, Deserialize, Hash)]
 pub struct User {
     pub id: i64,
     pub login: String,
@@ -30,6 +30,8 @@ pub struct Repository {
     id: u64,
     pub full_name: String,
     pub default_branch: String,
+    pub created_at: Timestamp,
+    pub archived: bool,
 }
 
 /// The head or the base of a pull request.
@@ -50,6 +52,7 @@ pub struct Present {}
 #[derive(Deserialize, Hash)]
 pub struct Item {
     pub number: u64,
+    created_at: Timestamp,
     pub updated_at: Timestamp,
     pub title: String,
     #[serde(deserialize_with = "text")]
@@ -58,6 +61,8 @@ pub struct Item {
     html_url: String,
     state: String,
     user: Option<User>,
+    /// The author's name on another forge, for an issue that was migrated from there.
+    original_author: Option<String>,
     labels: Option<Vec<Named>>,
     assignees: Option<Vec<User>>,
     milestone: Option<Named>,
@@ -86,6 +91,15 @@ pub struct Comment {
     #[serde(deserialize_with = "text")]
     pub body: String,
     pub created_at: Timestamp,
+    pub original_author: Option<String>,
+}
+
+impl User {
+    /// What was migrated from another forge carries the importer's account, whoever wrote it. Its author gets a login
+    /// that no account can have.
+    pub fn unless_migrated(user: Option<User>, is_migrated: bool) -> Option<User> {
+        if is_migrated { Some(User { id: 0, login: "someone@another-forge".into() }) } else { user }
+    }
 }
 
 pub fn text<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
@@ -132,12 +146,17 @@ impl Gitea {
         let (head, is_same_repo) = (item.head.as_ref(), item.own_branch().is_some());
         let is_pull_request = head.is_some() || item.pull_request.is_some();
         let head_repo = head.filter(|head| !head.label.is_empty()).and_then(|head| head.repo.as_ref());
+        // A pull request does not name its original author, but it keeps its time.
+        let is_migrated = match item.base.as_ref().and_then(|base| base.repo.as_ref()) {
+            Some(repo) => item.created_at < repo.created_at,
+            None => item.original_author.as_ref().is_some_and(|name| !name.is_empty()),
+        };
         Subject {
             id: item.number.to_string(),
             kind: if is_pull_request { SubjectKind::PullRequest } else { SubjectKind::Issue },
             open: item.state == "open",
             url: Some(item.html_url),
-            author: self.actor(item.user),
+            author: self.actor(User::unless_migrated(item.user, is_migrated)),
             labels: item.labels.into_iter().flatten().map(|label| label.name).collect(),
             assignees: item.assignees.into_iter().flatten().map(|user| user.login).collect(),
             attributes: attributes([
@@ -157,9 +176,10 @@ impl Gitea {
 
     /// The id needs no prefix, since Gitea numbers inline comments together with the others.
     pub(crate) fn comment(&self, comment: Comment) -> Activity {
+        let user = User::unless_migrated(comment.user, comment.original_author.is_some_and(|name| !name.is_empty()));
         Activity {
             attributes: attributes([("time", Some(comment.created_at.as_millisecond().to_string()))]),
-            ..Activity::comment(comment.id.to_string(), self.actor(comment.user), comment.body)
+            ..Activity::comment(comment.id.to_string(), self.actor(user), comment.body)
         }
     }
 }

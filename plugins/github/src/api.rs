@@ -98,7 +98,8 @@ impl Api<'_> {
     pub fn get_all_in<P: DeserializeOwned, T>(&self, list: &str, rows_of: fn(P) -> Vec<T>) -> Result<Vec<T>> {
         const PER_PAGE: usize = 100;
         let list_url = self.url(list);
-        let mut url = format!("{list_url}?per_page={PER_PAGE}");
+        let first_page = format!("{list_url}{}per_page={PER_PAGE}", if list.contains('?') { '&' } else { '?' });
+        let mut url = first_page.clone();
         let mut rows = Vec::new();
         for page in 1..=MAX_PAGES {
             let response = self.fetch(&url)?;
@@ -108,7 +109,7 @@ impl Api<'_> {
             url = match next_page(&response) {
                 Some(next) => next,
                 // A full page keeps its ETag when a row lands behind it, so its remembered links may be outdated.
-                None if is_full => format!("{list_url}?per_page={PER_PAGE}&page={}", page + 1),
+                None if is_full => format!("{first_page}&page={}", page + 1),
                 None => return Ok(rows),
             };
         }

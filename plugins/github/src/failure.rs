@@ -19,7 +19,7 @@ pub struct ApiError {
 
 pub fn of_status(response: &Response, now: u64) -> Error {
     let ApiError { message, errors, .. } = serde_json::from_slice(&response.body).unwrap_or_default();
-    let message = errors[0]["message"].as_str().map_or(message, String::from);
+    let message = errors[0]["message"].as_str().or(errors[0].as_str()).map_or(message, String::from);
     let status = response.status;
     if let (403 | 429, Some(limit)) = (status, rate_limit(response, &message, now)) {
         return limit;
@@ -27,9 +27,12 @@ pub fn of_status(response: &Response, now: u64) -> Error {
     let said = if message.is_empty() { status.to_string() } else { format!("{status} ({message})") };
     match status {
         401 => Error::Unauthorised(format!("GitHub refused the token with {said}; run `gh auth login` or renew it")),
+        403 if message.contains("was archived") => Error::Rejected(format!("GitHub answered {said}")),
         403 | 404 | 410 => {
             Error::NotVisible(format!("GitHub answered {said}; check the name, and that the token has access"))
         }
+        // The limit on creating content is reported as a failed validation.
+        422 if message.contains("submitted too quickly") => Error::RateLimited(None),
         422 => Error::Rejected(format!("GitHub answered {said}")),
         _ => Error::Transient(format!("GitHub answered {said}")),
     }
@@ -63,6 +66,13 @@ mod tests {
     fn response(status: u16, headers: &[(&str, &str)], message: &str) -> Response {
         let headers = headers.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         Response { status, headers, body: serde_json::json!({ "message": message }).to_string().into() }
+    }
+
+    #[test]
+    fn the_limit_on_creating_content_is_waited_out_though_it_reads_as_a_refusal() {
+        let error = serde_json::json!({ "code": "abuse", "field": "base", "message": "was submitted too quickly" });
+        let body = serde_json::json!({ "message": "Validation Failed", "errors": [error] }).to_string().into();
+        assert_eq!(of_status(&Response { body, ..response(422, &[], "") }, 0), Error::RateLimited(None));
     }
 
     #[test]

@@ -57,6 +57,7 @@ fn event(node: &Value) -> Result<Event> {
         Some("AssignedEvent") => EventKind::Assigned(text(&node["assignee"]["login"])),
         Some("MilestonedEvent") => EventKind::Milestoned(text(&node["milestoneTitle"])),
         Some("RenamedTitleEvent") => EventKind::Retitled,
+        Some("ReopenedEvent") => EventKind::Other("reopened".into()),
         _ => EventKind::BodyEdited,
     };
     let actor = actor(serde_json::from_value(node["actor"].clone()).ok());

@@ -13,6 +13,7 @@ mod reactions;
 mod sweep;
 mod webhooks;
 mod wire;
+mod workflows;
 
 use copilotd_sdk::source::{CommentEdits, Host, Page, Repository, Result, Source, escape, issue_number};
 use copilotd_sdk::{Activity, Actor, Capability, Changes, Credential, Error, Plugin, Role, Server, Subject};
@@ -62,6 +63,9 @@ impl Source for GitHub {
 
     fn repository(&self, host: &dyn Host, repo: &str) -> Result<Repository> {
         let found: wire::Repository = self.repo(host, repo)?.get("")?;
+        if found.archived {
+            return Err(Error::Rejected(format!("{repo} is archived; unarchive it, or take it out of the rules")));
+        }
         Ok(Repository { clone_url: Some(found.clone_url), default_branch: Some(found.default_branch) })
     }
 
@@ -160,6 +164,7 @@ impl Api<'_> {
 copilotd_sdk::export_source!(
     GitHub,
     PullRequests,
+    PullRequestEdits,
     EditHistory,
     Reactions,
     Timeline,

@@ -1,7 +1,8 @@
 //! Pull requests.
 
 use copilotd_sdk::source::{
-    Host, NewPullRequest, Page, PullRequest, PullRequests, Result, ReviewDecision, Source, escape, issue_number,
+    Host, NewPullRequest, Page, PullRequest, PullRequestEdit, PullRequestEdits, PullRequests, Result, ReviewDecision,
+    Source, escape, issue_number,
 };
 use copilotd_sdk::{Activity, Changes};
 use serde_json::{Value, json};
@@ -87,5 +88,11 @@ impl PullRequests for GitHub {
         let body = new.body_with_closing_line();
         let fields = json!({ "head": new.branch, "base": new.base, "title": new.title, "body": body.trim_start() });
         api::parse::<Item>(&self.repo(host, repo)?.call("POST", "/pulls", Some(fields))?).map(PullRequest::from)
+    }
+}
+
+impl PullRequestEdits for GitHub {
+    fn edit_pull_request(&self, host: &dyn Host, repo: &str, id: &str, edit: PullRequestEdit) -> Result<()> {
+        self.repo(host, repo)?.call("PATCH", &format!("/pulls/{}", issue_number(id)?), Some(edit.fields())).map(drop)
     }
 }

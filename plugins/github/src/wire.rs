@@ -73,6 +73,8 @@ pub struct Repository {
     pub html_url: String,
     pub clone_url: String,
     pub default_branch: String,
+    #[serde(default)]
+    pub archived: bool,
 }
 
 #[derive(Deserialize)]

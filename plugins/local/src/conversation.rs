@@ -4,6 +4,7 @@
 //! user's text. Every other paragraph is one comment by the user, known by its content: a paragraph that is added or
 //! changed is delivered, and its neighbours are not delivered again.
 
+use std::collections::BTreeMap;
 use std::hash::Hasher;
 
 use copilotd_sdk::{Activity, Actor};
@@ -26,7 +27,7 @@ pub fn addition(file: &str, body: &str) -> String {
 /// Separates the description from the conversation.
 pub fn split(mut lines: &[&str]) -> (String, Vec<Activity>) {
     let mut description = Vec::new();
-    let mut comments = Vec::new();
+    let mut comments = Comments::default();
     let mut in_conversation = false;
     while let Some((line, rest)) = lines.split_first() {
         if is_heading(line, DAEMON_HEADING) {
@@ -47,7 +48,7 @@ pub fn split(mut lines: &[&str]) -> (String, Vec<Activity>) {
             lines = rest;
         }
     }
-    (description.join("\n"), comments)
+    (description.join("\n"), comments.all)
 }
 
 fn is_heading(line: &str, heading: &str) -> bool {
@@ -66,7 +67,14 @@ fn paragraph_length(lines: &[&str]) -> usize {
     length.count().max(1)
 }
 
-fn add_comment(comments: &mut Vec<Activity>, author: Actor, lines: &[&str]) {
+#[derive(Default)]
+struct Comments {
+    all: Vec<Activity>,
+    /// How often each content has come so far.
+    counts: BTreeMap<u64, usize>,
+}
+
+fn add_comment(comments: &mut Comments, author: Actor, lines: &[&str]) {
     let body = lines.join("\n").trim_end().to_owned();
     if body.is_empty() {
         return;
@@ -74,9 +82,9 @@ fn add_comment(comments: &mut Vec<Activity>, author: Actor, lines: &[&str]) {
     // The hash is over the words, so that an editor which rewraps lines or trims spaces does not make old comments new.
     let mut hasher = fnv::FnvHasher::default();
     hasher.write(body.split_whitespace().collect::<Vec<_>>().join(" ").as_bytes());
-    let content = format!("{:016x}", hasher.finish());
-    let repeats = comments.iter().filter(|earlier| earlier.id.starts_with(&content)).count();
-    comments.push(Activity::comment(format!("{content}-{repeats}"), Some(author), body));
+    let (content, repeats) = (hasher.finish(), comments.counts.entry(hasher.finish()).or_default());
+    comments.all.push(Activity::comment(format!("{content:016x}-{repeats}"), Some(author), body));
+    *repeats += 1;
 }
 
 #[cfg(test)]

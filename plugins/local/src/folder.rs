@@ -8,6 +8,22 @@ use crate::task::Task;
 pub const SETTING: &str = "folder";
 /// Some editors save by deleting the file and writing it again.
 const SAVE_MILLIS: u64 = 2000;
+const MAX_FILE_BYTES: u64 = 2 << 20;
+/// What one call reads of many files, well within its limits on time and memory.
+const MAX_BYTES_PER_CALL: u64 = 4 << 20;
+
+/// How much one call has read.
+#[derive(Default)]
+pub struct Allowance(u64);
+
+impl Allowance {
+    /// Whether the call may still read `file`, which is then counted.
+    pub fn take(&mut self, file: &Entry) -> bool {
+        let has_room = self.0 < MAX_BYTES_PER_CALL;
+        self.0 += if file.size > MAX_FILE_BYTES { 0 } else { file.size };
+        has_room
+    }
+}
 
 pub struct TaskFolder<'a> {
     pub host: &'a dyn Host,
@@ -40,12 +56,13 @@ impl TaskFolder<'_> {
             .collect()
     }
 
-    /// The name of the task's file.
-    pub fn find(&self, id: &str) -> Result<String> {
-        let is_wanted = |name: &String| task_id(name).is_some_and(|found| found.to_lowercase() == id.to_lowercase());
-        let names: Vec<String> = self.files()?.into_iter().map(|file| file.name).filter(is_wanted).collect();
-        match &names[..] {
-            [name] => Ok(name.clone()),
+    /// The task's file.
+    pub fn find(&self, id: &str) -> Result<Entry> {
+        let mut files = self.files()?;
+        files.retain(|file| task_id(&file.name).is_some_and(|found| found.to_lowercase() == id.to_lowercase()));
+        let names: Vec<&str> = files.iter().map(|file| file.name.as_str()).collect();
+        match &files[..] {
+            [file] => Ok(file.clone()),
             [] if self.is_at_rest() => Err(Error::Gone),
             [] => Err(Error::Transient(format!("{}/{id}.md is missing", self.repo))),
             _ => Err(Error::Transient(format!("{} differ only in letter case; rename one", names.join(" and ")))),
@@ -66,7 +83,10 @@ impl TaskFolder<'_> {
         String::from_utf8(bytes).map_err(|_| format!("{path} is not UTF-8; save it with that encoding"))
     }
 
-    pub fn read(&self, name: &str) -> std::result::Result<Task, String> {
+    pub fn read(&self, Entry { name, size, .. }: &Entry) -> std::result::Result<Task, String> {
+        if *size > MAX_FILE_BYTES {
+            return Err(format!("{} is larger than {} MiB; shorten it", self.path(name), MAX_FILE_BYTES >> 20));
+        }
         let id = task_id(name).unwrap_or(name);
         // The host refuses such an id, and with it the whole answer.
         let has_odd_letters = id.contains(|c: char| c == '\\' || c.is_control());

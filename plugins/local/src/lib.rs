@@ -10,7 +10,7 @@ use copilotd_sdk::source::{Host, Page, Repository, Result, Source};
 use copilotd_sdk::{Activity, Actor, Capability, Changes, Error, Plugin, Role, Subject};
 use serde::{Deserialize, Serialize};
 
-use crate::folder::TaskFolder;
+use crate::folder::{Allowance, TaskFolder};
 use crate::task::Task;
 
 #[derive(Deserialize)]
@@ -56,25 +56,33 @@ impl Source for Local {
         Ok(Repository { clone_url: None, default_branch: None })
     }
 
-    fn list_open(&self, host: &dyn Host, repo: &str, _page: Option<&str>) -> Result<Page> {
-        let folder = TaskFolder { host, repo };
+    fn list_open(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page> {
+        let (folder, first) = (TaskFolder { host, repo }, page.and_then(|page| page.parse().ok()).unwrap_or(0));
+        let (files, mut allowance) = (folder.files()?, Allowance::default());
+        let on_page: Vec<_> = files.iter().skip(first).take_while(|file| allowance.take(file)).collect();
+        let next = Some(first + on_page.len()).filter(|next| *next < files.len()).map(|next| next.to_string());
         // `changes` warns about the files that are skipped here.
-        let tasks = folder.files()?.into_iter().filter_map(|file| folder.read(&file.name).ok());
-        Ok(Page { subjects: tasks.map(|task| task.subject).filter(|subject| subject.open).collect(), next: None })
+        let tasks = on_page.into_iter().filter_map(|file| folder.read(file).ok());
+        Ok(Page { subjects: tasks.map(|task| task.subject).filter(|subject| subject.open).collect(), next })
     }
 
     fn changes(&self, host: &dyn Host, repo: &str, cursor: Option<&str>) -> Result<Changes> {
         let folder = TaskFolder { host, repo };
         let mut before: Cursor = cursor.and_then(|cursor| serde_json::from_str(cursor).ok()).unwrap_or_default();
-        let (mut after, mut subjects) = (Cursor::new(), Vec::new());
+        let (mut after, mut subjects, mut allowance) = (Cursor::new(), Vec::new(), Allowance::default());
         for file in folder.files()? {
             let size_and_time = (file.size, file.modified);
             let unchanged = before.remove(&file.name).filter(|seen| seen.size_and_time == size_and_time);
-            let seen = unchanged.filter(|seen| seen.problem.is_none()).unwrap_or_else(|| {
-                let problem = folder.read(&file.name).map(|task| subjects.push(task.subject)).err();
-                FileState { size_and_time, problem }
-            });
-            after.insert(file.name, seen);
+            // A file that does not fit stays out of the cursor, so the next poll reads it.
+            let seen = match unchanged {
+                Some(seen) if seen.problem.is_none() => Some(seen),
+                unchanged if !allowance.take(&file) => unchanged,
+                _ => {
+                    let problem = folder.read(&file).map(|task| subjects.push(task.subject)).err();
+                    Some(FileState { size_and_time, problem })
+                }
+            };
+            after.extend(seen.map(|seen| (file.name, seen)));
         }
         let mut warnings = folder.misplaced();
         warnings.extend(after.values().filter_map(|seen| seen.problem.clone()));
@@ -96,7 +104,7 @@ impl Source for Local {
 
     fn post_comment(&self, host: &dyn Host, repo: &str, id: &str, body: &str) -> Result<()> {
         let folder = TaskFolder { host, repo };
-        let name = folder.find(id)?;
+        let name = folder.find(id)?.name;
         let text = folder.text(&name).map_err(Error::Transient)?;
         folder.append(&name, &conversation::addition(&text, body))
     }

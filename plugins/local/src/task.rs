@@ -1,9 +1,15 @@
 //! Reads a task file: YAML front matter, a title, a description, and then the conversation.
 
 use copilotd_sdk::{Activity, Subject, attributes};
-use yaml_rust2::{Yaml, YamlLoader};
+use yaml_rust2::parser::Parser;
+use yaml_rust2::{Event, Yaml, YamlLoader};
 
 use crate::conversation;
+
+const MAX_FRONT_MATTER_BYTES: usize = 64 << 10;
+const MAX_NESTING: usize = 32;
+/// Each alias can double the size of what is loaded.
+const MAX_ALIASES: usize = 8;
 
 pub struct Task {
     pub subject: Subject,
@@ -55,7 +61,9 @@ fn split_front_matter<'a>(lines: &'a [&'a str]) -> Result<(FrontMatter, &'a [&'a
     };
     let end = rest.iter().position(is_rule).ok_or("the front matter has no closing `---` line")?;
     // The blank line keeps line numbers in errors true.
-    let documents = YamlLoader::load_from_str(&format!("\n{}", rest[..end].join("\n")))
+    let yaml = format!("\n{}", rest[..end].join("\n"));
+    check_limits(&yaml)?;
+    let documents = YamlLoader::load_from_str(&yaml)
         .map_err(|error| format!("line {} is not valid YAML: {}", error.marker().line(), error.info()))?;
     let entries = match documents.into_iter().next() {
         None => Vec::new(),
@@ -65,6 +73,25 @@ fn split_front_matter<'a>(lines: &'a [&'a str]) -> Result<(FrontMatter, &'a [&'a
         Some(_) => return Err("the front matter must be `key: value` lines, with a space after the colon".into()),
     };
     Ok((FrontMatter(entries), &rest[end + 1..]))
+}
+
+/// Loading recurses and copies, so a small text could use up the stack or the memory, and fail every other task too.
+fn check_limits(yaml: &str) -> Result<(), String> {
+    if yaml.len() > MAX_FRONT_MATTER_BYTES {
+        return Err(format!("the front matter is larger than {} KiB; shorten it", MAX_FRONT_MATTER_BYTES >> 10));
+    }
+    let (mut parser, mut depth, mut aliases) = (Parser::new_from_str(yaml), 0, 0);
+    while depth <= MAX_NESTING && aliases <= MAX_ALIASES {
+        match parser.next_token().map(|(event, _)| event) {
+            Ok(Event::SequenceStart(..) | Event::MappingStart(..)) => depth += 1,
+            Ok(Event::SequenceEnd | Event::MappingEnd) => depth -= 1,
+            Ok(Event::Alias(_)) => aliases += 1,
+            // Loading reports the error.
+            Ok(Event::StreamEnd) | Err(_) => return Ok(()),
+            Ok(_) => {}
+        }
+    }
+    Err(format!("the front matter may have {MAX_NESTING} levels and {MAX_ALIASES} aliases; simplify it"))
 }
 
 impl FrontMatter {

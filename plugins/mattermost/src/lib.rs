@@ -9,7 +9,7 @@ mod silence;
 mod socket;
 mod wire;
 
-use copilotd_sdk::chat::{Chat, Frame, Host, Message, Place, Rest, Result, Socket, User, escape};
+use copilotd_sdk::chat::{Chat, Frame, Heartbeat, Host, Message, Place, Rest, Result, Socket, User, escape};
 use copilotd_sdk::{Capability, Error, Plugin};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -130,8 +130,15 @@ impl Chat for Mattermost {
     }
 }
 
+/// Once the server has failed to look up a socket's session, it sends no events there, and only this shows it.
+impl Heartbeat for Mattermost {
+    const HEARTBEAT: &'static str = r#"{"seq": 1, "action": "ping"}"#;
+}
+
+/// Without `unsafe_links`, which must be a string, the server would fetch whichever address a model wrote.
 fn draft(place: &Place, message: &str) -> Value {
-    json!({ "channel_id": place.channel, "root_id": place.thread.as_deref().unwrap_or_default(), "message": message })
+    let root = place.thread.as_deref().unwrap_or_default();
+    json!({ "channel_id": place.channel, "root_id": root, "message": message, "props": { "unsafe_links": "true" } })
 }
 
 fn message(markdown: &str) -> Result<String> {
@@ -139,4 +146,4 @@ fn message(markdown: &str) -> Result<String> {
     if silenced.chars().count() > Mattermost::LONGEST_POST as usize { Err(Error::TooLarge) } else { Ok(silenced) }
 }
 
-copilotd_sdk::export_chat!(Mattermost, with channels);
+copilotd_sdk::export_chat!(Mattermost, with channels, with heartbeat);

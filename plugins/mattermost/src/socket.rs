@@ -20,6 +20,7 @@ pub fn event(me: &User, text: &str) -> Result<Option<Event>> {
             let reaction = Reaction { channel, post: post_id, user_id, emoji: plain_emoji(&emoji_name).into() };
             (reaction.user_id != me.id).then_some(Event::Reaction(reaction))
         }
+        None if frame["status"] == "FAIL" => Some(Event::Reconnect),
         _ => None,
     })
 }

@@ -52,6 +52,37 @@ impl Api<'_> {
         }
     }
 
+    /// The workspaces of an app that is installed for a whole Enterprise Grid, which must name one in some calls. For
+    /// any other app there are none.
+    pub fn workspaces(&self) -> Result<Vec<String>> {
+        if self.call("auth.test", &[])?.field::<Option<bool>>("is_enterprise_install")? != Some(true) {
+            return Ok(Vec::new());
+        }
+        let teams: Vec<Value> = self.list("auth.teams.list", &[], "teams", |_| false)?;
+        Ok(teams.iter().filter_map(|team| team["id"].as_str()).map(String::from).collect())
+    }
+
+    /// Like [`Api::list`], for a list that each workspace has.
+    pub fn list_in_workspaces<T: DeserializeOwned>(
+        &self,
+        method: &'static str,
+        arguments: &[(&str, &str)],
+        field: &str,
+        is_enough: impl Fn(&[T]) -> bool,
+    ) -> Result<Vec<T>> {
+        let (workspaces, mut rows) = (self.workspaces()?, Vec::new());
+        if workspaces.is_empty() {
+            return self.list(method, arguments, field, is_enough);
+        }
+        for workspace in &workspaces {
+            rows.extend(self.list(method, &[arguments, &[("team_id", workspace)]].concat(), field, &is_enough)?);
+            if is_enough(&rows) {
+                break;
+            }
+        }
+        Ok(rows)
+    }
+
     /// `content` is a type and a body.
     pub fn send(&self, method: &str, url: String, content: Option<(&str, Vec<u8>)>) -> Result<Response> {
         let headers = content.iter().map(|(kind, _)| ("content-type".into(), (*kind).into())).collect();

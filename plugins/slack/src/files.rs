@@ -18,15 +18,19 @@ pub fn upload(api: &Api, place: &Place, name: &str, data: &[u8]) -> Result<()> {
     api.call("files.completeUploadExternal", &arguments)?.succeeded(&[])
 }
 
-pub fn download(api: &Api, files_url: &str, id: &str) -> Result<Vec<u8>> {
+pub fn download(api: &Api, servers: [&str; 2], id: &str) -> Result<Vec<u8>> {
     let file: Value = api.call("files.info", &[("file", id)])?.field("file")?;
     let url = file["url_private_download"].as_str().or(file["url_private"].as_str()).unwrap_or_default();
+    let is_slacks = |url: &str| servers.iter().any(|known| server(url).eq_ignore_ascii_case(server(known.trim())));
     // Whoever shares an external file chooses its address, which could be a method of the API.
-    if !server(url).eq_ignore_ascii_case(server(files_url.trim())) {
+    if !is_slacks(url) {
         return Err(Error::Rejected("the file is not kept by Slack; upload it instead of linking it".into()));
     }
-    let response = api.send("GET", url.into(), None)?;
-    // The redirect leads to the page for signing in.
+    let mut response = api.send("GET", url.into(), None)?;
+    if let Some(moved) = response.header("location").filter(|to| response.status == 302 && is_slacks(to)) {
+        response = api.send("GET", moved.into(), None)?;
+    }
+    // Any other redirect leads to the page for signing in.
     if response.status == 302 {
         return Err(Error::NotVisible("Slack withheld the file; check that the app has the scope files:read".into()));
     }

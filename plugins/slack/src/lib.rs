@@ -18,6 +18,8 @@ use crate::wire::{Account, Channel, SLACKBOT};
 
 const URL: &str = "https://slack.com";
 const FILES_URL: &str = "https://files.slack.com";
+/// On Enterprise Grid, the server for files redirects to this one.
+const FILES_ORIGIN_URL: &str = "https://files-origin.slack.com";
 /// Beyond this length Slack refuses an edit, and may split a new message.
 const MAX_BYTES: usize = 4000;
 
@@ -26,6 +28,7 @@ const MAX_BYTES: usize = 4000;
 pub struct Slack {
     url: Option<String>,
     files_url: Option<String>,
+    files_origin_url: Option<String>,
 }
 
 impl Plugin for Slack {
@@ -34,14 +37,17 @@ impl Plugin for Slack {
         "token": {"description": "A secret: the bot token, which begins with xoxb-"},
         "appToken": {"description": "A secret: the app-level token (xapp-), with the scope connections:write"},
         "url": {"type": "string", "default": "https://slack.com", "description": "The address of Slack"},
-        "filesUrl": {"type": "string", "default": "https://files.slack.com", "description": "Its server for files"}}}"#;
+        "filesUrl": {"type": "string", "default": "https://files.slack.com", "description": "Its server for files"},
+        "filesOriginUrl": {"type": "string", "default": "https://files-origin.slack.com",
+            "description": "Its second server for files, on Enterprise Grid"}}}"#;
 
     fn capabilities() -> Vec<Capability> {
         let server = |(setting, default, secret): (&str, &str, &str)| {
             let credential = Some(Credential::bearer(secret));
             Capability::Server(Server { setting: Some(setting.into()), default: Some(default.into()), credential })
         };
-        [("url", URL, "token"), ("url", URL, "appToken"), ("filesUrl", FILES_URL, "token")].map(server).into()
+        let files = [("filesUrl", FILES_URL, "token"), ("filesOriginUrl", FILES_ORIGIN_URL, "token")];
+        [("url", URL, "token"), ("url", URL, "appToken")].into_iter().chain(files).map(server).collect()
     }
 }
 
@@ -73,7 +79,8 @@ impl Chat for Slack {
     }
 
     fn direct_channels(&self, host: &dyn Host, _: &User) -> Result<Vec<String>> {
-        let all: Vec<Channel> = self.api(host).list("conversations.list", &[("types", "im")], "channels", |_| false)?;
+        let all: Vec<Channel> =
+            self.api(host).list_in_workspaces("conversations.list", &[("types", "im")], "channels", |_| false)?;
         Ok(all.into_iter().filter(|channel| channel.user != SLACKBOT).map(|channel| channel.id).collect())
     }
 
@@ -99,7 +106,7 @@ impl Chat for Slack {
             };
         }
         let is_wanted = |user: &Account| user.name.to_lowercase() == wanted.to_lowercase();
-        let users = api.list("users.list", &[], "members", |users| users.iter().any(is_wanted))?;
+        let users = api.list_in_workspaces("users.list", &[], "members", |users| users.iter().any(is_wanted))?;
         Ok(users.into_iter().find(is_wanted).map(User::from))
     }
 
@@ -127,7 +134,8 @@ impl Chat for Slack {
     }
 
     fn download(&self, host: &dyn Host, attachment: &str) -> Result<Vec<u8>> {
-        files::download(&self.api(host), self.files_url.as_deref().unwrap_or(FILES_URL), attachment)
+        let origin = self.files_origin_url.as_deref().unwrap_or(FILES_ORIGIN_URL);
+        files::download(&self.api(host), [self.files_url.as_deref().unwrap_or(FILES_URL), origin], attachment)
     }
 }
 

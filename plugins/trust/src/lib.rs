@@ -35,7 +35,11 @@ impl TrustPolicy for Trust {
         let actor = facts.actor();
         if actor.is_bot {
             // A forge's APIs differ on the suffix, and so do the people who type it.
-            let name = |login: &str| login.to_lowercase().trim_end_matches("[bot]").to_owned();
+            let name = |login: &str| match login.to_lowercase().trim_end_matches("[bot]") {
+                // Copilot's reviewer writes a review under this login, and its inline comments under the other.
+                "copilot-pull-request-reviewer" => "copilot".to_owned(),
+                name => name.to_owned(),
+            };
             let is_listed = self.trusted_bots.iter().any(|listed| name(listed) == name(&actor.login));
             return Ok(Verdict::allow_if(is_listed, "a bot that the rule lists in `trustedBots`"));
         }

@@ -1,8 +1,9 @@
 //! Connects the chat traits to the generated bindings.
 
-use super::{Channels, Chat, Frame, Message, Place, Result, Socket, User};
+use super::{Channels, Chat, Frame, Heartbeat, Message, Place, Result, Socket, User};
 use crate::bindings::chat::exports::copilotd::plugin::chat;
 use crate::bindings::chat_channels::exports::copilotd::plugin::chat_channels;
+use crate::bindings::chat_heartbeat::exports::copilotd::plugin::chat_heartbeat;
 use crate::plugin::forward;
 use crate::{Exported, WasmHost};
 
@@ -35,15 +36,25 @@ impl<P: Channels> chat_channels::Guest for Exported<P> {
     }
 }
 
-/// Makes a [`Chat`] the crate's component. Write `export_chat!(Mine, with channels)` if it has [`Channels`] too.
+impl<P: Heartbeat> chat_heartbeat::Guest for Exported<P> {
+    fn heartbeat() -> String {
+        P::HEARTBEAT.into()
+    }
+}
+
+/// Makes a [`Chat`] the crate's component. Write `export_chat!(Mine, with channels, with heartbeat)` for those of
+/// [`Channels`] and [`Heartbeat`] that it has too.
 #[macro_export]
 macro_rules! export_chat {
-    ($plugin:ty) => {
+    (@with $plugin:ty, channels) => {
+        $crate::export_world!(Exported<$plugin>, chat_channels, export_chat_channels_world);
+    };
+    (@with $plugin:ty, heartbeat) => {
+        $crate::export_world!(Exported<$plugin>, chat_heartbeat, export_chat_heartbeat_world);
+    };
+    ($plugin:ty $(, with $part:ident)*) => {
         $crate::export_world!(AsChat<$plugin>, plugin, export_plugin_world);
         $crate::export_world!(Exported<$plugin>, chat, export_chat_world);
-    };
-    ($plugin:ty, with channels) => {
-        $crate::export_chat!($plugin);
-        $crate::export_world!(Exported<$plugin>, chat_channels, export_chat_channels_world);
+        $($crate::export_chat!(@with $plugin, $part);)*
     };
 }

@@ -47,6 +47,13 @@ pub trait Channels: Chat {
     fn create_channel(&self, host: &dyn Host, name: &str, is_private: bool, members: &[String]) -> Result<String>;
 }
 
+/// Optional: for a socket that can stay open and yet get no events.
+pub trait Heartbeat: Chat {
+    /// The frame that the host sends on a quiet socket. The server must answer it. If the answer shows that the socket
+    /// no longer gets events, [`Chat::decode`] returns [`Event::Reconnect`].
+    const HEARTBEAT: &'static str;
+}
+
 impl Frame {
     /// A frame with these events, and nothing to send back.
     pub fn of(events: impl IntoIterator<Item = Event>) -> Frame {

@@ -2,13 +2,14 @@
 
 use super::{
     Blocker, Blockers, Check, Checks, CommentEdits, EditHistory, Emoji, Hint, History, LastEdits, NewPullRequest, Page,
-    PullRequest, PullRequestKey, PullRequests, Reactions, Repository, Result, ReviewDecision, Signature, Source, Sweep,
-    Target, Timeline, Webhooks,
+    PullRequest, PullRequestEdit, PullRequestEdits, PullRequestKey, PullRequests, Reactions, Repository, Result,
+    ReviewDecision, Signature, Source, Sweep, Target, Timeline, Webhooks,
 };
 use crate::bindings::blockers::exports::copilotd::plugin::blockers;
 use crate::bindings::checks::exports::copilotd::plugin::checks;
 use crate::bindings::comment_edits::exports::copilotd::plugin::comment_edits;
 use crate::bindings::edit_history::exports::copilotd::plugin::edit_history;
+use crate::bindings::pull_request_edits::exports::copilotd::plugin::pull_request_edits;
 use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests;
 use crate::bindings::reactions::exports::copilotd::plugin::reactions;
 use crate::bindings::source::exports::copilotd::plugin::source;
@@ -46,6 +47,12 @@ impl<P: PullRequests> pull_requests::Guest for Exported<P> {
         find_open(repo: String, branch: String) -> Option<PullRequest> => find_open(&WasmHost, &repo, &branch);
         list_activity(repo: String, id: String) -> Vec<Activity> => pull_request_activity(&WasmHost, &repo, &id);
         create(repo: String, new: NewPullRequest) -> PullRequest => create_pull_request(&WasmHost, &repo, new);
+    }
+}
+
+impl<P: PullRequestEdits> pull_request_edits::Guest for Exported<P> {
+    forward! {
+        edit(repo: String, id: String, edit: PullRequestEdit) -> () => edit_pull_request(&WasmHost, &repo, &id, edit);
     }
 }
 

@@ -1,6 +1,8 @@
 //! Conventions that GitHub, Gitea and similar forges share.
 
-use super::{Emoji, NewPullRequest, Result};
+use serde_json::Value;
+
+use super::{Emoji, NewPullRequest, PullRequestEdit, Result};
 use crate::Error;
 
 /// Reads a subject's id as a number, which also makes it safe in a path.
@@ -28,6 +30,18 @@ impl Emoji {
 impl NewPullRequest {
     /// The body, followed by the `Closes #N` that makes a merge close the issue.
     pub fn body_with_closing_line(&self) -> String {
-        self.closes.as_ref().map_or(self.body.clone(), |id| format!("{}\n\nCloses #{id}", self.body))
+        with_closing_line(&self.body, self.closes.as_deref())
     }
+}
+
+impl PullRequestEdit {
+    /// A JSON object with `title` and `body`, as far as they change. The body has its closing line.
+    pub fn fields(self) -> Value {
+        let body = self.body.map(|body| with_closing_line(&body, self.closes.as_deref()));
+        [("title", self.title), ("body", body)].into_iter().filter_map(|(name, text)| Some((name, text?))).collect()
+    }
+}
+
+fn with_closing_line(body: &str, closes: Option<&str>) -> String {
+    closes.map_or(body.into(), |id| format!("{body}\n\nCloses #{id}"))
 }

@@ -18,6 +18,7 @@ pub use crate::bindings::blockers::exports::copilotd::plugin::blockers::Blocker;
 pub use crate::bindings::checks::exports::copilotd::plugin::checks::{Check, CheckState};
 pub use crate::bindings::edit_history::exports::copilotd::plugin::edit_history::LastEdits;
 pub use crate::bindings::imports::copilotd::plugin::types::Page;
+pub use crate::bindings::pull_request_edits::exports::copilotd::plugin::pull_request_edits::PullRequestEdit;
 pub use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests::{
     NewPullRequest, PullRequest, PullRequestState, ReviewDecision,
 };
@@ -79,6 +80,12 @@ pub trait PullRequests: Source {
     ) -> Result<()>;
     /// Opens a pull request. The host calls [`PullRequests::find_open`] first, so a lost response opens no duplicate.
     fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest>;
+}
+
+/// For a source that can change a pull request's title and description.
+pub trait PullRequestEdits: PullRequests {
+    /// The host reads the text with [`Source::subject`] first, and leaves alone what a person has edited.
+    fn edit_pull_request(&self, host: &dyn Host, repo: &str, id: &str, edit: PullRequestEdit) -> Result<()>;
 }
 
 /// For a source that knows who edited a subject.
@@ -151,11 +158,15 @@ pub struct Target {
 }
 
 /// Exports a [`Source`](crate::source::Source), with the optional traits that are listed after it:
-/// `export_source!(Forge, PullRequests, EditHistory, Reactions, Timeline, Checks, Blockers, CommentEdits, Sweep, Webhooks)`.
+/// `export_source!(Forge, PullRequests, PullRequestEdits, EditHistory, Reactions, Timeline, Checks, Blockers,
+/// CommentEdits, Sweep, Webhooks)`.
 #[macro_export]
 macro_rules! export_source {
     (@optional $plugin:ty, PullRequests) => {
         $crate::export_world!(Exported<$plugin>, pull_requests, export_pull_requests_world);
+    };
+    (@optional $plugin:ty, PullRequestEdits) => {
+        $crate::export_world!(Exported<$plugin>, pull_request_edits, export_pull_request_edits_world);
     };
     (@optional $plugin:ty, EditHistory) => {
         $crate::export_world!(Exported<$plugin>, edit_history, export_edit_history_world);

@@ -88,7 +88,7 @@ impl Rest<'_> {
         Err(match response.status {
             401 => Error::Unauthorised(format!("{said}; renew the token")),
             403 | 404 | 410 => Error::NotVisible(format!("{said}; check the name, and that the token has access")),
-            400 | 409 | 413 | 422 => Error::Rejected(said),
+            400 | 409 | 413 | 422 | 423 => Error::Rejected(said),
             429 => Error::RateLimited(wait.map(|seconds| self.host.now() + u64::from(seconds) * 1000)),
             _ => Error::Transient(said),
         })

@@ -128,3 +128,13 @@ fn an_edit_of_the_config_holds_at_once_and_a_bad_one_changes_nothing() {
     }
     assert_has(&scene.command("!status", "Status"), "another");
 }
+
+#[test]
+fn a_socket_that_stays_open_and_goes_deaf_is_replaced_and_nothing_is_missed() {
+    let mut scene = Scene::new(Platform::Mattermost);
+    scene.start();
+    scene.command("!sessions", "No session");
+    scene.server.go_deaf();
+    scene.command("!status", "Status");
+    assert_eq!(count(&scene, "Status"), 1);
+}

@@ -27,6 +27,7 @@ mod connection;
 mod conversation;
 mod delegation;
 mod guards;
+mod platforms;
 pub mod scene;
 mod sessions;
 mod setup;

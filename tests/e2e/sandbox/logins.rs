@@ -147,6 +147,17 @@ fn logged_in_copilot_finishes_a_run_and_its_token_works_on_its_own_routes_alone(
 
 #[test]
 #[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_token_that_is_set_for_the_source_does_not_override_copilots_own_login() {
+    let (mut world, model, internet) = logged_in_copilot();
+    world.env.insert("GH_TOKEN".into(), "github_pat_of_the_source".into());
+    script(&model, "copilotd session comment --message Done");
+    world.start();
+    world.await_status(1, "WaitingForFeedback");
+    assert!(internet.seen().iter().all(|seen| !seen.key.contains("of_the_source")));
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
 fn logged_in_copilot_can_be_steered_from_github_in_each_run_and_in_the_control_session() {
     let (mut world, model, internet) = logged_in_copilot();
     world.configure(|config| config["sessionShutdownDelaySeconds"] = json!(3));

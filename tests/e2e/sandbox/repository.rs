@@ -229,10 +229,12 @@ fn large_files_are_whole_inside_and_a_new_one_reaches_the_server() {
             repo.name
         ),
     );
+    // With this, git runs none of the hooks by which LFS would upload.
+    outside(&world, &format!("git -C src/{} config core.hooksPath .husky", repo.name));
     repo.label(repo.open_issue("maintainer", "Add one"));
     world.start();
     let mut run = world.next_run();
-    assert_eq!(sh(&mut run, "cat old.bin").ok(), "large");
+    assert_eq!(sh(&mut run, "git config core.hooksPath .husky; cat old.bin").ok(), "large");
     sh(&mut run, "echo larger > new.bin && git add . && git commit -m Larger && git push").ok();
     assert_eq!(outside(&world, &format!("git clone -q -b {BRANCH} {url} fresh; cat fresh/new.bin")), "larger");
     assert_has(&run.git(&["show", "HEAD:new.bin"]), "oid sha256:");

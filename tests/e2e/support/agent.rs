@@ -82,11 +82,9 @@ impl Run {
         self.run("copilotd", &[&["session"], args].concat(), "")
     }
 
-    /// `session pr --create`, repeated as it advises if a real forge was too slow.
     #[track_caller]
     pub fn create_pull(&mut self, options: &[&str]) -> String {
-        let mut create = || Some(self.signal(&[&["pr", "--create"], options].concat()));
-        super::until("an answer", || create().filter(|output| !output.stderr.contains("no answer in time"))).ok()
+        self.signal(&[&["pr", "--create"], options].concat()).ok()
     }
 
     #[track_caller]

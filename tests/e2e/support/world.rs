@@ -77,6 +77,8 @@ impl World {
                 ("PATH", env::join_paths(path).unwrap().into_string().unwrap()),
                 ("COPILOTD_CACHE", env!("CARGO_TARGET_TMPDIR").into()),
                 ("GIT_CONFIG_NOSYSTEM", "1".into()),
+                // No test has an SSH server, and the daemon tries one when HTTP refuses it.
+                ("GIT_SSH", "false".into()),
             ]
             .map(|(name, value)| (name.to_owned(), value)),
         );
@@ -408,10 +410,9 @@ impl World {
 pub fn sql(database: &Path, statements: &'static str) -> Vec<String> {
     use sqlx::{Connection, Row};
 
-    sqlx::any::install_default_drivers();
     tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
         let mut connection =
-            sqlx::AnyConnection::connect(&format!("sqlite://{}?mode=rwc", database.display())).await.unwrap();
+            sqlx::SqliteConnection::connect(&format!("sqlite://{}?mode=rwc", database.display())).await.unwrap();
         let rows = sqlx::raw_sql(statements).fetch_all(&mut connection).await.unwrap();
         connection.close().await.unwrap();
         rows.iter().map(|row| row.get(0)).collect()

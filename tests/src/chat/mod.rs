@@ -67,8 +67,9 @@ impl ChatServer {
         let mut servers = vec![serve(false)];
         lock(&world).address = servers[0].address.to_string();
         if platform == Platform::Slack {
-            servers.push(serve(true));
+            servers.extend([serve(true), serve(true)]);
             lock(&world).files_url = format!("http://{}", servers[1].address);
+            lock(&world).files_origin_url = format!("http://{}", servers[2].address);
         }
         ChatServer { world, _servers: servers }
     }
@@ -83,7 +84,9 @@ impl ChatServer {
         let url = format!("http://{}", world.address);
         match world.platform {
             Platform::Mattermost => json!({ "url": url }),
-            Platform::Slack => json!({ "url": url, "filesUrl": world.files_url }),
+            Platform::Slack => {
+                json!({ "url": url, "filesUrl": world.files_url, "filesOriginUrl": world.files_origin_url })
+            }
         }
     }
 
@@ -260,6 +263,21 @@ impl ChatServer {
                 .iter()
                 .for_each(|link| link.send(json!({"type": "disconnect", "reason": "refresh_requested"}))),
         }
+    }
+
+    /// Mattermost's open sockets lose their session: they stay open, and get no more events.
+    pub fn go_deaf(&self) {
+        self.world().links.iter_mut().for_each(|link| link.is_deaf = true);
+    }
+
+    /// Slack then wants `team_id` for lists and new channels, and redirects each download.
+    pub fn become_grid(&self) {
+        self.world().is_grid = true;
+    }
+
+    /// The texts of the bots' posts whose links Mattermost would have fetched.
+    pub fn previewed(&self) -> Vec<String> {
+        self.world().previewed.clone()
     }
 
     pub fn is_connected(&self, bot: &str) -> bool {

@@ -23,6 +23,7 @@ pub(super) struct Link {
     /// Absent until the client has shown a token.
     pub bot: Option<String>,
     pub events_sent: u64,
+    pub is_deaf: bool,
     outbox: UnboundedSender<String>,
 }
 
@@ -40,7 +41,7 @@ pub(super) fn accept(
 ) -> Reply {
     let Some(upgrade) = request.head.extensions.remove::<OnUpgrade>() else { return Reply::text(400, "no upgrade") };
     let (outbox, frames) = unbounded_channel();
-    let mut link = Link { id: world.new_id('L'), bot, events_sent: 0, outbox };
+    let mut link = Link { id: world.new_id('L'), bot, events_sent: 0, is_deaf: false, outbox };
     match world.platform {
         Platform::Mattermost => mattermost::greet(&mut link),
         Platform::Slack => slack::greet(&link),

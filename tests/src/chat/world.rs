@@ -88,6 +88,11 @@ pub(super) struct World {
     pub platform: Platform,
     pub address: String,
     pub files_url: String,
+    pub files_origin_url: String,
+    /// Whether Slack's apps are installed for a whole Enterprise Grid.
+    pub is_grid: bool,
+    /// The posts whose links Mattermost would have fetched.
+    pub previewed: Vec<String>,
     pub users: Vec<User>,
     pub outside_team: Vec<String>,
     pub channels: Vec<Channel>,
@@ -124,6 +129,9 @@ impl World {
             platform,
             address: String::new(),
             files_url: String::new(),
+            files_origin_url: String::new(),
+            is_grid: false,
+            previewed: Vec::new(),
             users: Vec::new(),
             outside_team: Vec::new(),
             channels: Vec::new(),

@@ -33,7 +33,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 
-pub use self::acts::{Comment, InlineComment, NewIssue, NewPull, NewRepo, PullRequest, PullState};
+pub use self::acts::{Comment, InlineComment, NewIssue, NewPull, NewRepo, NewWorkflowRun, PullRequest, PullState};
 pub use self::faults::{Fault, On};
 pub use self::log::{LoggedRequest, Service};
 pub use self::rest::rest_routes;

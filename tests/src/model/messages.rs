@@ -20,9 +20,9 @@ pub(super) fn text(id: &str, text: &str) -> Reply {
     stream(id, json!({ "type": "text", "text": "" }), json!({ "type": "text_delta", "text": text }), "end_turn")
 }
 
-pub(super) fn shell(id: &str, command: &str) -> Reply {
-    let input = json!({ "type": "input_json_delta", "partial_json": json!({ "command": command }).to_string() });
-    stream(id, json!({ "type": "tool_use", "id": id, "name": "Bash", "input": {} }), input, "tool_use")
+pub(super) fn tool_call(id: &str, tool: &str, arguments: Value) -> Reply {
+    let input = json!({ "type": "input_json_delta", "partial_json": arguments.to_string() });
+    stream(id, json!({ "type": "tool_use", "id": id, "name": tool, "input": {} }), input, "tool_use")
 }
 
 fn stream(id: &str, block: Value, delta: Value, stop_reason: &str) -> Reply {

@@ -30,6 +30,10 @@ pub enum Step {
     Begin(String),
     /// Fails with this HTTP status. Each retry by the agent takes another step.
     Status(u16),
+    /// Says that the plan of Claude Code or Codex is used up until this time, in seconds since the epoch.
+    PlanUsedUp(u64),
+    /// Starts a sub-agent, whose requests take the next steps.
+    SubAgent,
 }
 
 impl Step {
@@ -53,7 +57,8 @@ pub struct Message {
     pub text: String,
 }
 
-/// A model server on loopback, for Copilot, Claude Code and Codex. Each answer costs 110 tokens. It stops when dropped.
+/// A model server on loopback, for Copilot, Claude Code and Codex. Each answer costs 110 tokens, and
+/// Copilot 1.5 AI credits. It stops when dropped.
 ///
 /// Each request that offers tools takes the next [`Step`], and waits for one if there is none. A request whose
 /// client has gone takes nothing, so a killed agent leaves the script to its successor.
@@ -210,7 +215,7 @@ impl Shared {
                     json!({ "command": command, "description": "Scripted step" }),
                     streaming,
                 ),
-                Format::Messages => messages::shell(&call_id, &command),
+                Format::Messages => messages::tool_call(&call_id, "Bash", json!({ "command": command })),
                 Format::Responses => responses::shell(&call_id, &command),
             },
             Step::View(path) => wire::tool_call(&call_id, "view", json!({ "path": path }), streaming),
@@ -222,6 +227,28 @@ impl Shared {
             }
             Step::Say(text) => say(&call_id, &text),
             Step::Status(status) => wire::error(status),
+            Step::PlanUsedUp(until) => {
+                let error = json!({ "type": "usage_limit_reached", "plan_type": "plus", "resets_at": until });
+                Reply::json(429, &json!({ "error": error }))
+                    .with("anthropic-ratelimit-unified-status", "rejected")
+                    .with("anthropic-ratelimit-unified-reset", until)
+                    .with("anthropic-ratelimit-unified-representative-claim", "five_hour")
+            }
+            Step::SubAgent => {
+                let mut task = json!({ "description": "Look", "prompt": "Look around." });
+                match format {
+                    Format::Chat => {
+                        (task["name"], task["agent_type"]) = (json!("look"), json!("general-purpose"));
+                        task["mode"] = json!("sync");
+                        wire::tool_call(&call_id, "task", task, streaming)
+                    }
+                    Format::Messages => {
+                        (task["subagent_type"], task["run_in_background"]) = (json!("general-purpose"), json!(false));
+                        messages::tool_call(&call_id, "Agent", task)
+                    }
+                    Format::Responses => responses::sub_agent(&call_id, "Look around."),
+                }
+            }
         })
     }
 }

@@ -27,6 +27,14 @@ pub(super) fn shell(id: &str, command: &str) -> Reply {
     stream(id, json!({ "type": "function_call", "call_id": id, "name": "exec_command", "arguments": arguments }))
 }
 
+pub(super) fn sub_agent(id: &str, task: &str) -> Reply {
+    let (namespace, arguments) = ("multi_agent_v1", json!({ "message": task }).to_string());
+    stream(
+        id,
+        json!({ "type": "function_call", "call_id": id, "namespace": namespace, "name": "spawn_agent", "arguments": arguments }),
+    )
+}
+
 fn stream(id: &str, item: Value) -> Reply {
     let usage = json!({ "input_tokens": 100, "output_tokens": 10, "total_tokens": 110 });
     events([

@@ -58,6 +58,7 @@ fn completion(message: Value, finish_reason: &str, streaming: bool) -> Reply {
             "created": 1,
             "model": MODEL,
             "choices": [choice],
+            "copilot_usage": usage.as_ref().map(|_| json!({ "token_details": [], "total_nano_aiu": 1_500_000_000 })),
             "usage": usage,
         })
     };

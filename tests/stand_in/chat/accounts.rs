@@ -128,7 +128,9 @@ fn slack_says_which_token_or_scope_is_wrong() {
     assert!(matches!(scene.plugin.connect(&scene.host), Err(Error::Unauthorised(said)) if said.contains("`appToken`")));
 
     let refusal = json!({ "ok": false, "error": "missing_scope", "needed": "users:read" });
-    let host = FakeHost::default().answering("POST https://slack.com/api/users.list", 200, refusal);
+    let host = FakeHost::default()
+        .answering("POST https://slack.com/api/auth.test", 200, json!({ "ok": true }))
+        .answering("POST https://slack.com/api/users.list", 200, refusal);
     let found = load::<Slack>(json!({})).unwrap().find_user(&host, "maintainer");
     assert!(matches!(found, Err(Error::Rejected(said)) if said.contains("users:read")));
 }

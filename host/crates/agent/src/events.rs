@@ -1,12 +1,13 @@
 //! What an agent reports, whichever kind it is. Each event is one line of JSON.
 
-use copilotd_core::BudgetMetric;
+use copilotd_core::{BudgetMetric, Spend, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::claude::Claude;
 use crate::codex::Codex;
 use crate::copilot::Copilot;
+use crate::state_dir::ConversationFolder;
 use crate::{AgentHarness, FileTail, RemoteTask, RunContext};
 
 /// One item of a run's transcript. `Output` is a line that the agent printed and that is no event.
@@ -44,6 +45,9 @@ pub struct EventLog {
     pub tail: FileTail,
     #[serde(default)]
     pub dialect: AgentDialect,
+    /// Where the agent keeps its conversations, if they have usage that the events lack.
+    #[serde(default)]
+    pub conversations: Option<ConversationFolder>,
 }
 
 /// The state of a run, going by its events so far.
@@ -54,6 +58,8 @@ pub struct EventSummary {
     pub error: Option<String>,
     /// True if `error` is about the agent's quota or login.
     pub is_unavailable: bool,
+    /// When a spent quota is refilled, if the agent has said so.
+    pub resets_at: Option<Timestamp>,
     pub open_tool_calls: u32,
     /// What the agent is waiting for permission to do.
     pub dialog: Option<String>,
@@ -63,6 +69,8 @@ pub struct EventSummary {
     /// The conversation's id, for an agent that chooses the id itself.
     pub thread: Option<String>,
     pub tokens: Option<u64>,
+    /// The tokens of the turns that have ended, those of sub-agents included.
+    pub tokens_of_turns: u64,
     /// The last message whose tokens were counted.
     pub last_counted_message: Option<String>,
 }
@@ -72,6 +80,8 @@ pub struct EventSummary {
 pub struct UsageTotals {
     pub tokens: u64,
     pub premium_thousandths: u64,
+    #[serde(default)]
+    pub credit_millionths: u64,
 }
 
 impl UsageTotals {
@@ -80,9 +90,32 @@ impl UsageTotals {
         let models = usage["modelMetrics"].as_object().into_iter().flat_map(|models| models.values());
         let tokens = models.map(|model| sum(&model["usage"], &["inputTokens", "outputTokens"]));
         let requests = usage["totalPremiumRequestCost"].as_f64().or(usage["premiumRequests"].as_f64());
+        let credits = ai_credits(usage).or(usage["aiCredits"].as_f64());
+        Self::new(tokens.fold(sum(usage, &["tokens"]), u64::saturating_add), requests, credits)
+    }
+
+    /// Reads Copilot's report of one call to its model. Only a call that a person began is a premium request.
+    pub fn of_call(call: &Value) -> Self {
+        let requests = call["cost"].as_f64().filter(|_| call["initiator"].as_str().is_none_or(|by| by == "user"));
+        Self::new(sum(call, &["inputTokens", "outputTokens"]), requests, ai_credits(&call["copilotUsage"]))
+    }
+
+    fn new(tokens: u64, requests: Option<f64>, credits: Option<f64>) -> Self {
         Self {
-            tokens: tokens.fold(sum(usage, &["tokens"]), u64::saturating_add),
+            tokens,
             premium_thousandths: BudgetMetric::PremiumRequests.units(requests.unwrap_or(0.0)),
+            credit_millionths: BudgetMetric::AiCredits.units(credits.unwrap_or(0.0)),
+        }
+    }
+
+    /// What has been added to the totals `before`. Less than before means that the agent has begun to count again.
+    pub fn since(self, before: Self) -> Spend {
+        let since = |now: u64, before| now.checked_sub(before).unwrap_or(now);
+        Spend {
+            tokens: since(self.tokens, before.tokens),
+            premium_thousandths: since(self.premium_thousandths, before.premium_thousandths),
+            credit_millionths: since(self.credit_millionths, before.credit_millionths),
+            ..Spend::default()
         }
     }
 }
@@ -103,11 +136,18 @@ impl EventSummary {
             events.dialect.harness().update_summary(self, &event);
         }
     }
+
+    /// Adds what can be read only once the run has ended.
+    pub fn conclude(&mut self, events: &EventLog) {
+        if let Some((folder, thread)) = events.conversations.as_ref().zip(self.thread.as_ref()) {
+            self.tokens = self.tokens.max(events.dialect.harness().stored_tokens(folder, thread));
+        }
+    }
 }
 
 impl EventLog {
     pub(crate) fn printed(context: &RunContext, dialect: AgentDialect) -> Self {
-        Self { tail: FileTail::new(context.log.clone()), dialect }
+        Self { tail: FileTail::new(context.log.clone()), dialect, conversations: None }
     }
 }
 
@@ -128,6 +168,10 @@ impl AgentDialect {
             None => vec![TranscriptEntry::Output { text: line }],
         }
     }
+}
+
+fn ai_credits(usage: &Value) -> Option<f64> {
+    usage["totalNanoAiu"].as_f64().map(|billionths| billionths / 1e9)
 }
 
 pub fn text(value: &Value) -> Option<String> {

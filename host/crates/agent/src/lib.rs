@@ -17,16 +17,21 @@ use std::path::PathBuf;
 
 pub use access::{AgentAccess, ApiKey, ModelEndpoint, ModelRoute, RouteGuard};
 use async_trait::async_trait;
+pub use codex::provider_variables;
 pub use command::command_access;
 pub use copilot::RemoteTask;
 use copilotd_core::{AgentKind, Launch};
 pub use events::{AgentDialect, EventLog, EventSummary, StopHookQuery, TranscriptEntry, UsageTotals};
 pub use login::StoredLogin;
 use serde_json::Value;
+pub use state_dir::ConversationFolder;
 pub use tail::FileTail;
 
 /// Where the presets keep their conversations in a home folder.
 pub const STATE_FOLDERS: [&str; 3] = [copilot::STATE_FOLDER, claude::STATE_FOLDER, codex::STATE_FOLDER];
+
+/// How the names of the variables begin that hold the presets' settings and logins.
+pub const VARIABLE_PREFIXES: [&str; 5] = ["COPILOT_", "CLAUDE_", "ANTHROPIC_", "CODEX_", "OPENAI_"];
 
 /// All that copilotd must know about one kind of agent.
 #[async_trait]
@@ -40,6 +45,11 @@ pub trait AgentHarness: Sync {
     /// What one of the agent's events adds to the transcript.
     fn entries(&self, _event: &Value) -> Vec<TranscriptEntry> {
         Vec::new()
+    }
+
+    /// The tokens of a conversation and of its sub-agents, going by the files in which the agent keeps them.
+    fn stored_tokens(&self, _folder: &ConversationFolder, _thread: &str) -> Option<u64> {
+        None
     }
 
     /// Stores what the agent keeps of a renewal's response, beside the two tokens, in its login file.
@@ -73,6 +83,8 @@ pub struct AgentInvocation {
     pub events: Option<EventLog>,
     /// True if the agent reports the usage of the whole conversation, and not of this run alone.
     pub reports_totals: bool,
+    /// True if the agent has no such conversation, and would begin it.
+    pub begins_conversation: bool,
     pub access: AgentAccess,
 }
 

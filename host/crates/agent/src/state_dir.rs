@@ -1,10 +1,12 @@
 //! An agent's state folder, such as `.claude`: the operator's own, and the private one of a confined session.
 
+use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 use copilotd_sandbox::UntrustedDir;
 use jsonc_parser::{ParseOptions, parse_to_serde_value};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::access::variable;
@@ -18,6 +20,22 @@ pub struct AgentStateDir {
     pub operator_folder: PathBuf,
     /// The private home, and this folder's name in it. `None` with the sandbox off.
     private: Option<(PathBuf, &'static Path)>,
+}
+
+/// The folder in which an agent keeps its conversations.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ConversationFolder {
+    /// The outermost folder around it that the agent can write.
+    root: PathBuf,
+    inside: PathBuf,
+}
+
+impl ConversationFolder {
+    /// Each file whose name `is_wanted`, to be read from its start.
+    pub(crate) fn files(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<FileTail> {
+        let Ok(root) = UntrustedDir::open(&self.root) else { return Vec::new() };
+        search(&root, &self.inside, is_wanted).map(|file| FileTail::within(&self.root, &file)).collect()
+    }
 }
 
 /// The operator's state folder: the path in `variable_name`, or else `name` in the home folder.
@@ -66,11 +84,18 @@ impl AgentStateDir {
     /// Whether the run will find a file or folder in `folder` whose name ends in `ending`.
     pub fn has_conversation(&self, folder: &str, ending: &str) -> bool {
         let Some((home, name)) = &self.private else { return self.find_outside(folder, ending).is_some() };
-        UntrustedDir::open(home).is_ok_and(|home| search(&home, &name.join(folder), ending).is_some())
+        UntrustedDir::open(home).is_ok_and(|home| find(&home, &name.join(folder), ending).is_some())
+    }
+
+    pub fn conversations(&self, folder: &str) -> ConversationFolder {
+        match &self.private {
+            Some((home, name)) => ConversationFolder { root: home.clone(), inside: name.join(folder) },
+            None => ConversationFolder { root: self.operator_folder.join(folder), inside: ".".into() },
+        }
     }
 
     fn find_outside(&self, folder: &str, ending: &str) -> Option<PathBuf> {
-        search(&UntrustedDir::open(&self.operator_folder.join(folder)).ok()?, Path::new("."), ending)
+        find(&UntrustedDir::open(&self.operator_folder.join(folder)).ok()?, Path::new("."), ending)
     }
 
     /// Like `has_conversation`, but first copies in a conversation that was begun outside the sandbox.
@@ -99,19 +124,27 @@ impl AgentStateDir {
     }
 }
 
-fn search(root: &UntrustedDir, folder: &Path, ending: &str) -> Option<PathBuf> {
-    let (mut pending, mut budget) = (std::collections::VecDeque::from([folder.to_owned()]), 0..MAX_ENTRIES_SEARCHED);
-    while let Some(folder) = pending.pop_front() {
-        for entry in root.dir().read_dir(&folder).into_iter().flatten().flatten() {
-            budget.next()?;
-            let path = folder.strip_prefix(".").unwrap_or(&folder).join(entry.file_name());
-            if entry.file_name().to_string_lossy().ends_with(ending) {
-                return Some(path);
+fn find(root: &UntrustedDir, folder: &Path, ending: &str) -> Option<PathBuf> {
+    search(root, folder, |name| name.ends_with(ending)).next()
+}
+
+/// The folders and files below `folder` whose name `is_wanted`. An empty file holds no conversation, and is left out.
+fn search(root: &UntrustedDir, folder: &Path, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = PathBuf> {
+    let (mut folders, mut entries) = (VecDeque::from([folder.to_owned()]), Vec::new());
+    let all = std::iter::from_fn(move || {
+        while entries.is_empty() {
+            let folder = folders.pop_front()?;
+            for entry in root.dir().read_dir(&folder).into_iter().flatten().flatten().take(MAX_ENTRIES_SEARCHED) {
+                let path = folder.strip_prefix(".").unwrap_or(&folder).join(entry.file_name());
+                folders.extend(entry.file_type().is_ok_and(|kind| kind.is_dir()).then(|| path.clone()));
+                entries.push(path);
             }
-            pending.extend(entry.file_type().is_ok_and(|kind| kind.is_dir()).then_some(path));
         }
-    }
-    None
+        entries.pop()
+    });
+    let is_empty = |path: &Path| root.dir().symlink_metadata(path).is_ok_and(|it| it.is_file() && it.len() == 0);
+    all.take(MAX_ENTRIES_SEARCHED)
+        .filter(move |path| is_wanted(&path.file_name().unwrap_or_default().to_string_lossy()) && !is_empty(path))
 }
 
 /// The fields of an object that `is_kept` picks.

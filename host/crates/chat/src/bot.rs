@@ -14,6 +14,8 @@ use crate::util::now;
 const RETRY_BACKOFF: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(20));
 /// How long a request is repeated through an outage.
 const MAX_RETRY_TIME: Duration = Duration::from_secs(6 * 60 * 60);
+/// Slack lets an app make about 50 edits a minute, in all its channels together.
+const EDIT_INTERVAL: Duration = Duration::from_millis(1300);
 const NAME_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Bot {
@@ -23,6 +25,8 @@ pub struct Bot {
     me: OnceCell<User>,
     /// Users' names by id. They are only shown, and never decide access.
     names: Mutex<HashMap<String, String>>,
+    /// When a growing post may next be edited.
+    next_edit: tokio::sync::Mutex<Instant>,
     /// Handles that named nobody, with the time of the last look-up.
     pub(crate) unknown_handles: Mutex<HashMap<String, Instant>>,
 }
@@ -40,7 +44,15 @@ pub struct ReceivedMessage {
 
 impl Bot {
     pub fn new(platform: String, name: String, api: Arc<dyn Platform>) -> Bot {
-        Bot { platform, name, api, me: OnceCell::new(), names: Mutex::default(), unknown_handles: Mutex::default() }
+        let (me, names, unknown_handles) = Default::default();
+        Bot { platform, name, api, me, names, next_edit: Instant::now().into(), unknown_handles }
+    }
+
+    /// Waits until a growing post may be edited. The bot's posts take turns.
+    pub(crate) async fn await_edit_turn(&self) {
+        let mut next = self.next_edit.lock().await;
+        tokio::time::sleep_until((*next).into()).await;
+        *next = Instant::now() + EDIT_INTERVAL;
     }
 
     pub fn key(&self) -> String {

@@ -10,7 +10,7 @@ use crate::state::Chat;
 
 pub struct SplitPost {
     chat: Arc<Chat>,
-    bot: Arc<Bot>,
+    pub bot: Arc<Bot>,
     /// Loses its thread if the platform refuses a post there.
     pub place: ChatAddress,
     /// The start of each post's idempotency key.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use copilotd_agent::copilot::{CopilotServer, LOGIN_VARIABLES};
+use copilotd_agent::copilot::{CopilotServer, LOGIN_VARIABLES, overriding_variables};
 use copilotd_config::chat::{self, ChannelConfig};
 use copilotd_config::{Config, Home};
 use copilotd_core::ports::chat::Message;
@@ -176,6 +176,14 @@ impl Chat {
         command.env_remove(SESSION_VARIABLE).env(Home::VARIABLE, self.home.path()).env(CHAT_VARIABLE, self.home.path());
     }
 
+    /// Fails with the next step once today's budget is spent.
+    pub(crate) async fn require_budget(&self) -> Result<()> {
+        let (spent, budget) =
+            (self.store.admission_state(now()).await?.spend_today, self.settings().config.daily_budget());
+        let Some(exhausted) = spent.exhausted_for_chat(&budget) else { return Ok(()) };
+        anyhow::bail!("The budget {}. Raise `{}`, or wait for midnight UTC.", exhausted.description(), exhausted.key())
+    }
+
     /// The Copilot process. It starts on first use, and again after a crash.
     pub(crate) async fn copilot(&self) -> Result<CopilotServer> {
         let mut running = self.copilot.lock().await;
@@ -184,6 +192,7 @@ impl Chat {
         }
         let mut command = CopilotServer::command();
         self.confine(&mut command);
+        overriding_variables().await.iter().fold(&mut command, Command::env_remove);
         let server = CopilotServer::start_marked(command, &self.process_marker()).await?;
         Ok(running.insert(server).clone())
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub struct BudgetConfig {
     /// The limits for each session.
     pub per_session: BudgetLimits,
-    /// The limits for each day, which begins at midnight UTC.
+    /// The limits for each day, which begins at midnight UTC. The global `runs` is 100 unless it is set.
     pub per_day: BudgetLimits,
 }
 
@@ -27,13 +27,24 @@ pub struct BudgetLimits {
     pub tokens: Option<u32>,
     /// The most premium requests that Copilot uses.
     pub premium_requests: Option<f64>,
+    /// The most AI credits that Copilot uses.
+    pub ai_credits: Option<f64>,
 }
 
 impl BudgetLimits {
+    /// For all rules together, so that a thousand issues labelled by mistake cost a bounded amount.
+    pub(crate) const DEFAULT_PER_DAY: BudgetLimits =
+        BudgetLimits { runs: Some(100), minutes: None, tokens: None, premium_requests: None, ai_credits: None };
+
     pub(crate) fn resolve(self) -> Budget {
-        let amounts = [self.runs.map(f64::from), self.minutes, self.tokens.map(f64::from), self.premium_requests];
-        let limits = BudgetMetric::ALL.into_iter().zip(amounts);
-        Budget(limits.filter_map(|(measure, amount)| Some((measure, measure.units(amount?)))).collect())
+        let amount = |measure| match measure {
+            BudgetMetric::Runs => self.runs.map(f64::from),
+            BudgetMetric::Minutes => self.minutes,
+            BudgetMetric::Tokens => self.tokens.map(f64::from),
+            BudgetMetric::PremiumRequests => self.premium_requests,
+            BudgetMetric::AiCredits => self.ai_credits,
+        };
+        Budget(BudgetMetric::ALL.into_iter().filter_map(|it| Some((it, it.units(amount(it)?)))).collect())
     }
 
     /// These limits, plus each limit of `global` that is not set here.

@@ -45,6 +45,8 @@ entries! {
     /// The .NET tool's sessions.
     pub predecessors_state: "state.json",
     pub dashboard_token: "dashboard-token",
+    /// The variables that `service install` has taken from its shell, and that may hold secrets.
+    pub service_environment: "service-environment.json",
     pub daemon_info: "daemon.json",
     pub last_update_check: "update-check.json",
     pub(crate) default_repo_home: "repos",
@@ -112,7 +114,13 @@ impl Home {
     pub fn protected(&self) -> Vec<PathBuf> {
         let own = ["config.json", "state.db", "state.db-wal", "state.db-shm"].map(|name| self.folder.join(name));
         let folders = [self.plugins(), self.requests(), self.runs(), self.sandboxes(), self.responses()];
-        let of_daemon = [self.dashboard_token(), self.daemon_info(), self.member_name_file(), self.lease()];
+        let of_daemon = [
+            self.dashboard_token(),
+            self.daemon_info(),
+            self.member_name_file(),
+            self.lease(),
+            self.service_environment(),
+        ];
         [&own[..], &[self.config(), self.prompt()], &folders, &of_daemon].concat()
     }
 

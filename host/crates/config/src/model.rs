@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use copilotd_core::{AgentKind, FleetPolicy, MachineIdentity, Policy};
+use copilotd_core::{AgentKind, Budget, FleetPolicy, MachineIdentity, Policy, Shell};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use smart_default::SmartDefault;
 
+use crate::budget::BudgetLimits;
 use crate::chat::ChatConfig;
 use crate::secret::{masked_if_literal, with_secrets_masked};
 use crate::{
@@ -77,7 +78,7 @@ pub struct Config {
     /// How many days after its end a session is pruned.
     #[default(7)]
     pub prune_after_days: u32,
-    /// How many days an ended session's rescue refs are kept. 0 keeps them for ever.
+    /// How many days an ended session's rescued work is kept. 0 keeps them for ever.
     #[default(30)]
     pub keep_rescues_days: u32,
     /// A run that shows no sign of life for this many minutes is stopped and retried. 0 means no limit.
@@ -192,6 +193,10 @@ impl SourceConfig {
 
 impl Config {
     /// The config in the form that the daemon's decisions use. The daemon fills in `machine` and `fleet.name`.
+    pub fn daily_budget(&self) -> Budget {
+        self.budget.per_day.merged_with(BudgetLimits::DEFAULT_PER_DAY)
+    }
+
     pub fn policy(&self) -> Policy {
         let presets = AgentKind::PRESETS.into_iter().map(|agent| (agent.program().into(), agent));
         let commands = self.agents.iter().filter_map(|(name, agent)| {
@@ -207,7 +212,7 @@ impl Config {
             max_instances: self.max_instances,
             max_instances_per_repo: self.max_instances_per_repo,
             max_awaiting_review: self.max_awaiting_review,
-            daily_budget: self.budget.per_day.resolve(),
+            daily_budget: self.daily_budget(),
             hooks: HooksConfig::default().merged_with(&self.workspace_hooks),
             sandbox: SandboxConfig::default().merged_with(self),
             feedback_delay: Duration::from_secs_f64(self.feedback_delay_seconds),
@@ -221,6 +226,7 @@ impl Config {
             fleet: FleetPolicy { name: None, tags: self.fleet.tags.clone(), grace: self.fleet.grace() },
             user: non_empty(&self.current_user),
             machine: MachineIdentity::default(),
+            shell: if cfg!(windows) { Shell::Windows } else { Shell::Posix },
         }
     }
 

@@ -56,7 +56,7 @@ impl Config {
     }
 
     /// The variables that no agent gets: [`Config::secret_variables`], and the database's.
-    pub(crate) fn hidden_variables(&self) -> Vec<String> {
+    pub fn hidden_variables(&self) -> Vec<String> {
         self.hidden_variables_by_owner().flat_map(|(_, names)| names).collect()
     }
 

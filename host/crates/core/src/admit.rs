@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 
 use crate::text::same_name;
 use crate::{
-    DailySpend, ExhaustedBudget, Policy, RetryCause, Session, SessionKey, SessionState, Spend, Timestamp, Workspace,
+    DailySpend, ExhaustedBudget, FaultOwner, Policy, Session, SessionKey, SessionState, Spend, Timestamp, Workspace,
 };
 
 /// The stored state that holds back new runs: the operator's pause, and today's spending.
@@ -23,8 +23,8 @@ pub enum QueueObstacle {
     Tags,
     Paused,
     Budget(ExhaustedBudget),
-    /// The run of this other session met the agent's quota or a login error.
-    AgentPaused(SessionKey),
+    /// This other session has just met a fault that would stop this one too.
+    Outage(FaultOwner, SessionKey),
     SameBranch(SessionKey),
     RepoFull(u32),
     ReviewsFull(u32),
@@ -73,12 +73,12 @@ struct Admission<'a> {
 
 impl<'a> Admission<'a> {
     fn count(&mut self, session: &'a Session, policy: &Policy) {
-        // An agent is paused on one machine only, since each machine has its own login.
-        self.pausing.extend((session.pauses_agent(policy) && session.is_here(policy)).then_some(session));
+        // A pause holds on one machine only, since each has its own logins, clones and disks.
+        self.pausing.extend((session.pause().is_some() && session.is_here(policy)).then_some(session));
         self.used_slots += usize::from(session.holds_slot() && session.is_here(policy));
         self.busy.extend(session.holds_slot().then_some(session));
         self.in_review.extend(session.counts_toward_review_cap().then_some(session));
-        if session.state == SessionState::Preparing {
+        if matches!(session.state, SessionState::Preparing | SessionState::Starting(_)) {
             self.state.spend_today.charge(&session.rule, Spend::ONE_RUN);
         }
     }
@@ -96,7 +96,7 @@ impl<'a> Admission<'a> {
     }
 
     fn obstacle(&self, session: &Session, policy: &Policy) -> Option<QueueObstacle> {
-        let pausing = || self.pausing.iter().find(|other| other.agent(policy) == session.agent(policy));
+        let outage = |other: &&Session| Some(QueueObstacle::Outage(other.pauses(session, policy)?, other.key.clone()));
         let on_branch = || self.busy.iter().find(|other| other.shares_branch_with(session));
         let is_full = self.used_slots >= policy.max_instances as usize;
         (!session.task.blockers.is_empty())
@@ -104,7 +104,7 @@ impl<'a> Admission<'a> {
             .or(self.state.paused_since.map(|_| QueueObstacle::Paused))
             .or_else(|| session.exhausted_budget(policy, &self.state.spend_today).map(QueueObstacle::Budget))
             .or_else(|| (!session.fits_tags(policy)).then_some(QueueObstacle::Tags))
-            .or_else(|| pausing().map(|other| QueueObstacle::AgentPaused(other.key.clone())))
+            .or_else(|| self.pausing.iter().find_map(outage))
             .or_else(|| on_branch().map(|other| QueueObstacle::SameBranch(other.key.clone())))
             .or_else(|| self.reached_repo_cap(session, policy).map(QueueObstacle::RepoFull))
             .or_else(|| session.reached_review_cap(policy, &self.in_review).map(QueueObstacle::ReviewsFull))
@@ -113,8 +113,7 @@ impl<'a> Admission<'a> {
 
     fn reached_repo_cap(&self, session: &Session, policy: &Policy) -> Option<u32> {
         let home = |session: &Session| {
-            let (source, repo) =
-                policy.rule(&session.rule).map_or(session.code(), |rule| rule.code_of(&session.key.repo));
+            let (source, repo) = session.code_for(policy);
             (source.to_owned(), repo.to_lowercase())
         };
         let (cap, own) = (policy.max_instances_per_repo?, home(session));
@@ -163,15 +162,6 @@ impl Session {
     /// Whether the session's rule still exists, and still watches its repository.
     pub fn is_covered(&self, policy: &Policy) -> bool {
         policy.rule(&self.rule).is_some_and(|rule| rule.watches(&self.key.source, &self.key.repo))
-    }
-
-    fn agent<'a>(&self, policy: &'a Policy) -> Option<&'a str> {
-        policy.rule(&self.rule).map(|rule| rule.agent.as_str())
-    }
-
-    fn pauses_agent(&self, policy: &Policy) -> bool {
-        let is_paused = matches!(self.state, SessionState::Retrying { cause: RetryCause::AgentPaused, .. });
-        is_paused && self.hold.is_none() && self.agent(policy).is_some()
     }
 
     pub(crate) fn can_launch(&self, policy: &Policy) -> bool {

@@ -31,6 +31,7 @@ pub enum HistoryEventKind {
     Milestoned(String),
     /// The title or the body was edited.
     Edited,
+    Reopened,
 }
 
 /// Who agreed, and to what exactly.
@@ -47,6 +48,17 @@ pub struct MissingApproval {
     pub why: String,
     /// The id of a maintainer's trigger that no longer counts. The maintainer is told so once.
     pub spoiled_trigger: Option<String>,
+    /// A later trigger approves the subject if it is still like this.
+    pub seen: Option<SubjectSnapshot>,
+}
+
+/// What an approval would cover, and since when the subject has been seen like that.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SubjectSnapshot {
+    pub text: TaskText,
+    pub head: Option<String>,
+    /// By the source's clock.
+    pub since: Timestamp,
 }
 
 /// Whether a subject needs approval, and has it.
@@ -64,6 +76,24 @@ impl Approval {
 
     pub fn covers(&self, subject: &Subject) -> bool {
         self.text == TaskText::of(subject) && self.head.as_deref() == fork_head(subject)
+    }
+}
+
+impl SubjectSnapshot {
+    /// Keeps the time of `earlier` if nothing has changed.
+    pub(crate) fn of(subject: &Subject, updated_at: Timestamp, earlier: Option<&SubjectSnapshot>) -> SubjectSnapshot {
+        let (text, head) = (TaskText::of(subject), fork_head(subject).map(String::from));
+        let unchanged = earlier.filter(|earlier| earlier.text == text && earlier.head == head);
+        SubjectSnapshot { since: unchanged.map_or(updated_at, |earlier| earlier.since), text, head }
+    }
+}
+
+impl Subject {
+    /// Whether this is a pull request whose code its author cannot vouch for, since someone else owns the fork.
+    pub(crate) fn is_from_anothers_fork(&self) -> bool {
+        let Some(pull) = self.pull.as_ref().filter(|pull| pull.is_from_fork) else { return false };
+        let owner = pull.head_repo.as_ref().and_then(|repo| repo.rsplit_once('/')).map(|(owner, _)| owner);
+        owner.zip(self.author.as_ref()).is_none_or(|(owner, author)| !same_name(owner, &author.login))
     }
 }
 
@@ -90,7 +120,7 @@ impl Rule {
     fn waives_approval(&self, subject: &Subject) -> bool {
         let is_listed = matches!(self.authors, AuthorFilter::Listed(_))
             && self.authors.condition(subject, None).is_some_and(|listed| listed.holds == Ok(true));
-        self.skips_approval || is_listed
+        self.skips_approval || (is_listed && !subject.is_from_anothers_fork())
     }
 
     /// For each of the rule's conditions that a person can bring about, the latest event that did. Newest first.
@@ -102,6 +132,15 @@ impl Rule {
             }
         }
         triggers
+    }
+
+    /// The latest event that made the subject match once more: a reopening, or a trigger that it has had before.
+    pub(crate) fn latest_repeat<'a>(&self, history: &'a SubjectHistory) -> Option<&'a HistoryEvent> {
+        let is_repeat = |(position, event): &(usize, &HistoryEvent)| {
+            let had_before = || history.events[..*position].iter().any(|earlier| earlier.kind == event.kind);
+            event.kind == HistoryEventKind::Reopened || (self.is_met_by(&event.kind) && had_before())
+        };
+        history.events.iter().enumerate().rfind(is_repeat).map(|(_, event)| event)
     }
 
     fn is_met_by(&self, kind: &HistoryEventKind) -> bool {

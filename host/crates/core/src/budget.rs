@@ -16,6 +16,8 @@ pub struct Spend {
     pub tokens: u64,
     /// Some models cost a fraction of a request.
     pub premium_thousandths: u64,
+    #[serde(default)]
+    pub credit_millionths: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +26,7 @@ pub enum BudgetMetric {
     Minutes,
     Tokens,
     PremiumRequests,
+    AiCredits,
 }
 
 /// The limits that are set, in the units of [`Spend`].
@@ -53,7 +56,7 @@ pub struct DailySpend {
 }
 
 impl Spend {
-    pub const ONE_RUN: Spend = Spend { runs: 1, millis: 0, tokens: 0, premium_thousandths: 0 };
+    pub const ONE_RUN: Spend = Spend { runs: 1, millis: 0, tokens: 0, premium_thousandths: 0, credit_millionths: 0 };
 
     pub fn of(self, measure: BudgetMetric) -> u64 {
         match measure {
@@ -61,6 +64,7 @@ impl Spend {
             BudgetMetric::Minutes => self.millis,
             BudgetMetric::Tokens => self.tokens,
             BudgetMetric::PremiumRequests => self.premium_thousandths,
+            BudgetMetric::AiCredits => self.credit_millionths,
         }
     }
 
@@ -79,6 +83,7 @@ impl Add for Spend {
             millis: self.millis.saturating_add(other.millis),
             tokens: self.tokens.saturating_add(other.tokens),
             premium_thousandths: self.premium_thousandths.saturating_add(other.premium_thousandths),
+            credit_millionths: self.credit_millionths.saturating_add(other.credit_millionths),
         }
     }
 }
@@ -90,11 +95,16 @@ impl Sum for Spend {
 }
 
 impl BudgetMetric {
-    pub const ALL: [BudgetMetric; 4] = [Self::Runs, Self::Minutes, Self::Tokens, Self::PremiumRequests];
+    pub const ALL: [BudgetMetric; 5] =
+        [Self::Runs, Self::Minutes, Self::Tokens, Self::PremiumRequests, Self::AiCredits];
 
     /// The key in the config.
     pub fn key(self) -> &'static str {
-        if self == BudgetMetric::PremiumRequests { "premiumRequests" } else { self.name() }
+        match self {
+            BudgetMetric::PremiumRequests => "premiumRequests",
+            BudgetMetric::AiCredits => "aiCredits",
+            _ => self.name(),
+        }
     }
 
     pub fn name(self) -> &'static str {
@@ -103,6 +113,7 @@ impl BudgetMetric {
             BudgetMetric::Minutes => "minutes",
             BudgetMetric::Tokens => "tokens",
             BudgetMetric::PremiumRequests => "premium requests",
+            BudgetMetric::AiCredits => "AI credits",
         }
     }
 
@@ -121,7 +132,15 @@ impl BudgetMetric {
             BudgetMetric::Runs | BudgetMetric::Tokens => 1.0,
             BudgetMetric::Minutes => 60_000.0,
             BudgetMetric::PremiumRequests => 1000.0,
+            BudgetMetric::AiCredits => 1_000_000.0,
         }
+    }
+}
+
+impl Budget {
+    fn reached(&self, scope: BudgetScope, spent: Spend) -> impl Iterator<Item = ExhaustedBudget> {
+        let reached = self.0.iter().filter(move |(measure, limit)| spent.of(**measure) >= **limit);
+        reached.map(move |(&measure, &limit)| ExhaustedBudget { scope, measure, limit })
     }
 }
 
@@ -138,6 +157,12 @@ impl DailySpend {
     pub fn total(&self) -> Spend {
         self.by_rule.values().copied().sum()
     }
+
+    /// The first limit of the daily `budget` that keeps chat from the model. Chat has no runs, and so no minutes.
+    pub fn exhausted_for_chat(&self, budget: &Budget) -> Option<ExhaustedBudget> {
+        let is_of_runs = |it: &ExhaustedBudget| matches!(it.measure, BudgetMetric::Runs | BudgetMetric::Minutes);
+        budget.reached(BudgetScope::Day, self.total()).find(|reached| !is_of_runs(reached))
+    }
 }
 
 impl ExhaustedBudget {
@@ -147,16 +172,21 @@ impl ExhaustedBudget {
         format!("of {} for {scope} is spent", self.measure.name())
     }
 
-    pub(crate) fn advice(&self, session: &Session) -> String {
-        let (key, limit) = (self.measure.key(), self.measure.amount(self.limit));
+    /// The key in the config.
+    pub fn key(&self) -> String {
+        let period = if self.scope == BudgetScope::Session { "perSession" } else { "perDay" };
+        format!("budget.{period}.{}", self.measure.key())
+    }
+
+    pub fn advice(&self, session: &Session) -> String {
+        let (key, limit) = (self.key(), self.measure.amount(self.limit));
         let or_wait = if self.limit == 0 { "" } else { ", or wait for midnight UTC" };
         match self.scope {
-            BudgetScope::Session => format!(
-                "`budget.perSession.{key}` is {limit}. Raise it, or run `copilotd session reset {}`",
-                session.key.for_shell()
-            ),
-            BudgetScope::RulesDay => format!("Its rule's `budget.perDay.{key}` is {limit}. Raise it{or_wait}"),
-            BudgetScope::Day => format!("`budget.perDay.{key}` is {limit}. Raise it{or_wait}"),
+            BudgetScope::Session => {
+                format!("`{key}` is {limit}. Raise it, or run `copilotd session reset {}`", session.key.for_shell())
+            }
+            BudgetScope::RulesDay => format!("Its rule's `{key}` is {limit}. Raise it{or_wait}"),
+            BudgetScope::Day => format!("`{key}` is {limit}. Raise it{or_wait}"),
         }
     }
 }
@@ -164,10 +194,7 @@ impl ExhaustedBudget {
 impl Session {
     /// The first limit that keeps the session from another run.
     pub fn exhausted_budget(&self, policy: &Policy, spend_today: &DailySpend) -> Option<ExhaustedBudget> {
-        self.accounts(policy, spend_today).find_map(|(scope, budget, spent)| {
-            let (&measure, &limit) = budget.0.iter().find(|(measure, limit)| spent.of(**measure) >= **limit)?;
-            Some(ExhaustedBudget { scope, measure, limit })
-        })
+        self.accounts(policy, spend_today).find_map(|(scope, budget, spent)| budget.reached(scope, spent).next())
     }
 
     /// How long the session's next run may take before a budget is spent.

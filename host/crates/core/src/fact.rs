@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use crate::{
-    Activity, Approval, ApprovalStatus, Blocker, CommentLocation, DefectStatus, ExhaustedBudget, NewComment,
-    PerDefectKind, PublishRequest, PushRequest, ReactionState, Rescue, Review, RuleMatch, RunId, Spend, StatusComment,
-    Subject, TaskText, Timestamp, Workspace, WorkspaceHook, WorktreeAccess,
+    Activity, Approval, ApprovalStatus, Blocker, CommentLocation, DefectStatus, ExhaustedBudget, Fault, HandIn,
+    NewComment, PerDefectKind, PublishRequest, PushRequest, ReactionState, Rescue, Review, RuleMatch, RunId, Spend,
+    StatusComment, Subject, TaskText, Timestamp, Workspace, WorkspaceHook, WorktreeAccess,
 };
 
 /// The input of [`step`](crate::step).
@@ -30,18 +30,18 @@ pub enum Fact {
     },
     Admitted,
     Planned(Workspace),
-    /// The branch strategy refused the subject, for this reason.
+    /// The branch strategy or the source refused the subject, for this reason.
     PlanRefused(String),
-    /// A preparation made the worktree anew, or moved it to other people's commits.
+    /// The clone or the worktree is no longer where it was, and has been found here.
+    Relocated(Workspace),
+    /// A preparation made the worktree anew, mended it, or moved it to other people's commits.
     WorktreeChanged {
         is_new: bool,
         news: Vec<String>,
     },
     Prepared(Preparation),
     /// Planning or preparing failed, or the agent could not be started.
-    LaunchFailed(String),
-    /// Git could not fetch or push.
-    RemoteFailed(String),
+    LaunchFailed(Fault),
     RunStarted(RunId),
     /// Every process of the run is gone.
     RunEnded(RunId, RunEnd, Spend),
@@ -64,6 +64,12 @@ pub enum Fact {
         publication: PublishRequest,
     },
     Pushed(PushRequest),
+    /// The work has been checked, and is where its reviewer finds it. `from` is `None` for the operator.
+    HandedIn {
+        from: Option<RunId>,
+        hand_in: HandIn,
+        sent_at: Timestamp,
+    },
     /// The worktree was taken back from the agent: its branch is in the clone, and its git settings are reset.
     Reclaimed {
         remarks: Vec<String>,
@@ -116,13 +122,27 @@ pub struct Observation {
     pub task_text: TaskText,
     pub approval: ApprovalStatus,
     pub review: ReviewState,
-    /// The comments and reviews that had no verdict yet, oldest first.
+    /// The comments and reviews that are new or edited, oldest first.
     pub activity: Vec<JudgedActivity>,
+    /// The tags of the comments in the inbox that are no longer there.
+    pub deleted: Vec<String>,
+    /// From [`TrustCheck::latest_repeat`](crate::TrustCheck::latest_repeat).
+    pub latest_repeat: Option<String>,
+    pub after_ending: Option<AfterEnding>,
+    /// Where the checkout is now, if it has moved.
+    pub relocated: Option<Workspace>,
     /// The worktree's heads since the pull request's head was last seen, to recognise the agent's own pushes.
     pub own_commits: Option<Vec<String>>,
     pub defects: PerDefectKind<DefectStatus>,
     /// The open blockers. Empty once blockers no longer count for the session.
     pub blockers: Vec<Blocker>,
+}
+
+/// What someone has done on the subject of an ended session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AfterEnding {
+    TriggeredAgain,
+    Commented,
 }
 
 /// What a read found out about the pull request or branch that is in review.
@@ -157,8 +177,10 @@ pub enum TrustVerdict {
 pub enum RunEnd {
     /// The agent exited by itself, or was killed.
     Exited { detail: String },
-    /// The agent's quota is spent or its login has failed, which holds for every run of that agent.
-    AgentUnavailable { detail: String },
+    /// The run met a fault that is not its own, such as a spent quota or a full disk.
+    Faulted(Fault),
+    /// The agent no longer has the conversation that it was to resume.
+    ConversationLost { detail: String },
     /// copilotd stopped the run, or never got as far as starting it. That is no fault of the agent.
     Stopped,
 }

@@ -13,6 +13,9 @@ pub struct Feedback {
     pub is_in_prompt: bool,
     #[serde(rename = "echo")]
     pub self_comment: SelfCommentStatus,
+    /// True for the new text of a comment that a run has already been given.
+    #[serde(default)]
+    pub is_edit: bool,
 }
 
 /// Whether the daemon's own account wrote a comment during a run. It may then be the agent's, which must not wake
@@ -35,6 +38,10 @@ pub enum FeedbackContent {
     Chat {
         author: String,
         text: String,
+    },
+    /// Someone trusted has edited the subject. The checksum is of the text that the agent knew.
+    TaskEdited {
+        from: String,
     },
     /// Someone else moved the pull request to this commit.
     NewHead(String),
@@ -79,6 +86,15 @@ impl Feedback {
         use FeedbackContent::{Comment, Note};
         let asks_nothing = matches!(&self.message, Note(_) | Comment(_, Activity { kind: ActivityKind::Approval, .. }));
         self.self_comment != SelfCommentStatus::Repeated && !asks_nothing
+    }
+}
+
+impl FeedbackContent {
+    pub(crate) fn comment_tagged(&self, tag: &str) -> Option<&Activity> {
+        match self {
+            FeedbackContent::Comment(location, comment) if location.tag(comment) == tag => Some(comment),
+            _ => None,
+        }
     }
 }
 

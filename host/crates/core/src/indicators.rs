@@ -76,7 +76,9 @@ impl Session {
         let emoji = match &self.state {
             SessionState::Running(_) | SessionState::Finishing => Emoji::Rocket,
             SessionState::Ended(SessionEnding { outcome, .. }) => match outcome {
-                SessionOutcome::Completed | SessionOutcome::CompletedByAgent => Emoji::ThumbsUp,
+                SessionOutcome::Completed | SessionOutcome::CompletedByAgent | SessionOutcome::ReviewClosed => {
+                    Emoji::ThumbsUp
+                }
                 SessionOutcome::Failed => Emoji::ThumbsDown,
                 SessionOutcome::Unmatched | SessionOutcome::Refused => return None,
             },
@@ -119,7 +121,7 @@ impl Session {
             SessionState::Starting(_) | SessionState::Running(_) | SessionState::Finishing => "working",
             SessionState::Retrying { .. } => "waiting for a retry",
             SessionState::Ended(ending) => match ending.outcome {
-                SessionOutcome::Completed | SessionOutcome::CompletedByAgent => "done",
+                SessionOutcome::Completed | SessionOutcome::CompletedByAgent | SessionOutcome::ReviewClosed => "done",
                 SessionOutcome::Unmatched => "ended",
                 SessionOutcome::Failed | SessionOutcome::Refused => "failed",
             },

@@ -8,11 +8,13 @@ mod approval;
 mod budget;
 pub mod control;
 mod fact;
+mod fault;
 mod feedback;
 mod fleet;
 mod hooks;
 mod indicators;
 mod key;
+pub mod markdown;
 pub mod marker;
 mod outlook;
 mod policy;
@@ -31,9 +33,14 @@ mod trust;
 mod workspace;
 
 pub use admit::{AdmissionState, QueueObstacle, admit, workspace_owner};
-pub use approval::{Approval, ApprovalStatus, HistoryEvent, HistoryEventKind, MissingApproval, SubjectHistory};
+pub use approval::{
+    Approval, ApprovalStatus, HistoryEvent, HistoryEventKind, MissingApproval, SubjectHistory, SubjectSnapshot,
+};
 pub use budget::{Budget, BudgetMetric, BudgetScope, DailySpend, ExhaustedBudget, Spend};
-pub use fact::{AgentSignal, Fact, JudgedActivity, Observation, Preparation, ReviewState, RunEnd, TrustVerdict};
+pub use fact::{
+    AfterEnding, AgentSignal, Fact, JudgedActivity, Observation, Preparation, ReviewState, RunEnd, TrustVerdict,
+};
+pub use fault::{Fault, FaultOwner, Outage};
 pub use feedback::{
     CommentLocation, CommentTarget, Debounce, Feedback, FeedbackContent, NewComment, SelfCommentStatus,
 };
@@ -42,7 +49,7 @@ pub use hooks::{HookCall, WorkspaceHook, WorkspaceHooks};
 pub use indicators::{Emoji, IndicatorChange, Reaction, ReactionState, ReactionTarget, StatusComment};
 pub use key::{KeyError, RunId, SessionId, SessionKey, display_key, find_session};
 pub use outlook::outlook;
-pub use policy::{AgentKind, MAX_RETRIES, MachineIdentity, Policy};
+pub use policy::{AgentKind, MAX_RETRIES, MachineIdentity, Policy, Shell};
 pub use repair::{Defect, DefectKind, DefectStatus, FailedCheck, MergeConflict, PerDefectKind, RepairAttempts};
 pub use rule::{
     AgentPermissions, AuthorFilter, IssueOptions, LaunchMode, PullOptions, Rule, RuleCondition, RuleMatch, RuleTarget,
@@ -54,11 +61,11 @@ pub use session::{
     RetryCause, Review, RunHistory, Session, SessionEnding, SessionOutcome, SessionProgress, SessionState,
     SessionStatus, SessionTask, SinceLaunch, StatusIndicators, TaskText, TrackedHead,
 };
-pub use step::{Launch, LaunchTarget, PublishRequest, PushRequest, Step, step};
+pub use step::{HandIn, HandInRequest, Launch, LaunchTarget, PublishRequest, PushRequest, Step, step};
 pub use subject::{
     Activity, ActivityKind, Actor, Blocker, InlineLocation, MergeInfo, PullDetails, PullRequest, PullRequestState,
     ReviewDecision, Role, Subject,
 };
 pub use time::{Backoff, Day, Timestamp};
 pub use trust::{Commenter, TrustCheck, TrustEvidence, TrustLookup, TrustResult, TrustScope, TrustUndecided};
-pub use workspace::{BranchMode, Checkout, Rescue, StartPoint, Workspace, WorktreeAccess, WorktreeState};
+pub use workspace::{BranchMode, Checkout, Rescue, RescueKind, StartPoint, Workspace, WorktreeAccess, WorktreeState};

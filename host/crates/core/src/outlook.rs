@@ -17,7 +17,10 @@ pub fn outlook(session: &Session, obstacle: Option<&QueueObstacle>, policy: &Pol
         Ended(ending) => {
             let wakes_on_push = ending.outcome == SessionOutcome::CompletedByAgent && session.subject.pull.is_some();
             let on_push = if wakes_on_push { "on a new head commit, " } else { "" };
-            format!("It starts again {on_push}if it stops matching and then matches again, or on {reset}.")
+            let on_reopening = if session.awaits_reopening() { "if its pull request is reopened, " } else { "" };
+            format!(
+                "It starts again {on_push}{on_reopening}if it stops matching and then matches again, or on {reset}."
+            )
         }
         Running(_) => "It waits for its agent to ask, to offer its work, or to complete it.".into(),
         _ if rule.is_none() => format!("It waits for its rule `{}` to be restored, or for {reset}.", session.rule),
@@ -69,8 +72,8 @@ impl QueueObstacle {
             Self::Budget(exhausted) => {
                 format!("The budget {}. {}.", exhausted.description(), exhausted.advice(session))
             }
-            Self::AgentPaused(other) => {
-                format!("Its agent is paused until the retry of {other}, whose run met a quota or login error.")
+            Self::Outage(owner, other) => {
+                format!("Its {} is paused, since {other} has just met a fault there.", owner.name())
             }
             Self::SameBranch(other) => format!("It waits for the run of {other}, which is on the same branch."),
             Self::RepoFull(cap) => {

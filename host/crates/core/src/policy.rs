@@ -38,7 +38,17 @@ pub struct Policy {
     /// The operator's login. `None` leaves it to the source's account.
     pub user: Option<String>,
     pub machine: MachineIdentity,
+    pub shell: Shell,
     pub fleet: FleetPolicy,
+}
+
+/// The shell in which agents type the commands of their prompts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Shell {
+    #[default]
+    Posix,
+    /// PowerShell, which has no here-documents. Some agents use Git Bash in its place.
+    Windows,
 }
 
 /// How this machine identifies itself. The default is enough for a command that launches and posts nothing.
@@ -135,6 +145,11 @@ impl Policy {
             self.secret_variables.iter().partition(|(source, _)| own_sources.contains(&source.as_str()));
         let is_own = |name: &&String| own.iter().any(|(_, names)| names.contains(name));
         foreign.into_iter().flat_map(|(_, names)| names).filter(|name| !is_own(name)).cloned().collect()
+    }
+
+    /// The wait after this many attempts in an outage. They have no limit, so it grows even if `retry_backoff` is 0.
+    pub(crate) fn outage_backoff(&self, attempts: u32) -> Duration {
+        Backoff::new(self.retry_backoff.max(Duration::from_secs(1)), MAX_BACKOFF).delay(attempts)
     }
 
     /// The wait before retry number `retry`, counted from 1.

@@ -1,8 +1,13 @@
 //! Defects: what keeps a pull request from being merged, and an agent can repair without a person.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{FeedbackContent, Session, SessionState};
+use crate::{FeedbackContent, Session, SessionState, Timestamp};
+
+/// How long a failed check waits for the others. A check that no runner takes stays pending for ever.
+const MAX_WAIT_FOR_CHECKS: Duration = Duration::from_secs(30 * 60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DefectKind {
@@ -41,6 +46,8 @@ pub enum DefectStatus {
     Unreadable(String),
     /// Checks are still running, or the forge is still working it out.
     Awaited,
+    /// Checks have failed on this commit, and others are still running.
+    AwaitedAfterFailure(String),
     Absent,
     Present(Defect),
 }
@@ -62,6 +69,8 @@ pub struct RepairAttempts {
     /// True if the defect is there now, and no runs are left for it.
     pub is_stuck: bool,
     pub limit_announced: bool,
+    /// The commit on which a failure is waiting for the other checks, and since when.
+    pub awaited: Option<(String, Timestamp)>,
 }
 
 impl DefectKind {
@@ -141,6 +150,12 @@ impl Session {
             SessionState::Pending | SessionState::Preparing => self.defects().next().is_some(),
             _ => false,
         }
+    }
+
+    /// Whether a failure on `head` has waited long enough for the checks that are still pending.
+    pub fn has_waited_for_checks(&self, head: &str, now: Timestamp) -> bool {
+        let awaited = self.progress.repairs.checks.awaited.as_ref();
+        awaited.is_some_and(|(commit, since)| commit == head && now.since(*since) >= MAX_WAIT_FOR_CHECKS)
     }
 
     pub fn stuck_repair(&self) -> Option<DefectKind> {

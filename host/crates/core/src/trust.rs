@@ -3,12 +3,17 @@
 //! The decisions need answers from the source and the trust plugin, and each answer costs a request. So a decision
 //! returns the next [`TrustLookup`] that it needs. The caller adds the answer to the [`TrustEvidence`] and asks again.
 
+use std::time::Duration;
+
 use crate::ports::LastEdits;
 use crate::{
-    Activity, Actor, Approval, ApprovalStatus, AuthorFilter, Checkout, CommentLocation, HistoryEvent, HistoryEventKind,
-    JudgedActivity, MissingApproval, Role, Rule, Session, SessionState, Subject, SubjectHistory, TaskText,
-    TrustVerdict, marker,
+    Activity, ActivityKind, Actor, Approval, ApprovalStatus, AuthorFilter, Checkout, CommentLocation, HistoryEvent,
+    HistoryEventKind, JudgedActivity, MissingApproval, Role, Rule, Session, SessionState, Subject, SubjectHistory,
+    SubjectSnapshot, TaskText, TrustVerdict, marker,
 };
+
+/// A forge's times are rounded down to whole seconds.
+const FORGE_TIME_STEP: Duration = Duration::from_secs(1);
 
 /// The trust decisions about one read of one subject.
 pub struct TrustCheck<'a> {
@@ -87,20 +92,66 @@ impl<'a> TrustCheck<'a> {
         if let Some(approval) = earlier.filter(|approval| approval.covers(self.subject)) {
             return Ok(ApprovalStatus::Approved(approval.clone()));
         }
-        if self.can_write(self.subject.author.as_ref())? {
+        let is_anothers = self.subject.is_from_anothers_fork();
+        if !is_anothers && self.can_write(self.subject.author.as_ref())? {
             return Ok(ApprovalStatus::NotNeeded);
         }
-        let untriggered = |why| {
-            let why = format!("its author has no write access, and {why}");
-            Ok(ApprovalStatus::Missing(MissingApproval { why, spoiled_trigger: None }))
+        let untriggered = |why, seen| {
+            let origin =
+                if is_anothers { "it comes from someone else's fork" } else { "its author has no write access" };
+            let why = format!("{origin}, and {why}");
+            Ok(ApprovalStatus::Missing(MissingApproval { why, spoiled_trigger: None, seen }))
         };
-        let Some(history) = self.history()? else { return untriggered("the source cannot tell who triggered it") };
+        let Some(history) = self.history()? else {
+            return untriggered("the source cannot tell who triggered it", None);
+        };
         for trigger in self.rule.triggers(history) {
             if self.can_write(trigger.actor.as_ref())? {
                 return self.approval_by(trigger, history, earlier);
             }
         }
-        untriggered("nobody who has it has triggered it")
+        untriggered("nobody with write access has triggered it", Some(self.snapshot(history)))
+    }
+
+    fn snapshot(&self, history: &SubjectHistory) -> SubjectSnapshot {
+        let earlier = self.session.task.missing_approval.as_ref().and_then(|missing| missing.seen.as_ref());
+        SubjectSnapshot::of(self.subject, history.updated_at, earlier)
+    }
+
+    /// Whether someone with write access has triggered an ended session's subject again. A poll may have missed the
+    /// moment in which it did not match.
+    pub fn is_triggered_again(&self) -> TrustResult<bool> {
+        let Some(ending) = self.session.ending() else { return Ok(false) };
+        let repeat = self.history()?.and_then(|history| self.rule.latest_repeat(history));
+        // The id guards against a source whose clock is ahead.
+        let is_new = |event: &&HistoryEvent| {
+            event.at + FORGE_TIME_STEP > ending.at && Some(&event.id) != self.session.task.last_repeat.as_ref()
+        };
+        self.can_write(repeat.filter(is_new).and_then(|event| event.actor.as_ref()))
+    }
+
+    /// The id of the latest event that could start the session again, if the history has been read.
+    pub fn latest_repeat(&self) -> Option<String> {
+        Some(self.rule.latest_repeat(self.history().ok()??)?.id.clone())
+    }
+
+    /// Whether someone trusted has commented on the subject since its session ended.
+    pub fn has_late_comment(&self, comments: &[Activity]) -> TrustResult<bool> {
+        let Some(ending) = self.session.ending() else { return Ok(false) };
+        let location = self.session.comment_location();
+        let is_late = |comment: &&Activity| {
+            comment.published_at.is_some_and(|at| at + FORGE_TIME_STEP > ending.at)
+                && comment.kind == ActivityKind::Comment
+                && comment.author.as_ref().is_some_and(|author| !author.is_bot)
+                && !self.session.conversation.judged.contains(&location.tag(comment))
+                && !marker::is_own(&comment.body)
+        };
+        for comment in comments.iter().filter(is_late) {
+            if self.verdict(comment.author.as_ref(), &location)?.is_allowed() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// `trigger` is by someone with write access. It counts only if the subject is still what they saw.
@@ -111,8 +162,11 @@ impl<'a> TrustCheck<'a> {
         earlier: Option<&Approval>,
     ) -> TrustResult<ApprovalStatus> {
         let (subject, by) = (self.subject, trigger.actor.as_ref().map_or("", |actor| &actor.login));
-        let spoiled =
-            |why| Ok(ApprovalStatus::Missing(MissingApproval { why, spoiled_trigger: Some(trigger.id.clone()) }));
+        let seen = self.snapshot(history);
+        let spoiled = |why| {
+            let (spoiled_trigger, seen) = (Some(trigger.id.clone()), Some(seen.clone()));
+            Ok(ApprovalStatus::Missing(MissingApproval { why, spoiled_trigger, seen }))
+        };
         // Times may have whole seconds, so an edit in the trigger's own second counts as later.
         let edits = history.events.iter().filter(|event| event.kind == HistoryEventKind::Edited);
         for edit in edits.filter(|edit| edit.at >= trigger.at) {
@@ -120,7 +174,8 @@ impl<'a> TrustCheck<'a> {
                 return spoiled(format!("it was edited after {by} triggered it"));
             }
         }
-        let (now, has_changed) = (Approval::of(subject, by.into()), history.updated_at > trigger.at);
+        // A forge may move the time of the last change a moment after the trigger, so an earlier read counts too.
+        let (now, has_changed) = (Approval::of(subject, by.into()), seen.since > trigger.at);
         // No forge says reliably when a commit was pushed.
         if has_changed && now.head.is_some() && earlier.is_none_or(|earlier| earlier.head != now.head) {
             return spoiled(format!("its head may have moved after {by} triggered it"));
@@ -171,12 +226,12 @@ impl<'a> TrustCheck<'a> {
         Ok(true)
     }
 
-    /// Judges the comments that have had no verdict yet. `comments` is everything written, oldest first.
+    /// Judges the comments that are new or edited. `comments` is everything written, oldest first.
     pub fn new_comments(&self, comments: &[(CommentLocation, Activity)]) -> TrustResult<Vec<JudgedActivity>> {
         let conversation = &self.session.conversation;
         let (old, new): (Vec<_>, Vec<_>) = comments
             .iter()
-            .filter(|(at, comment)| !conversation.judged.contains(&at.tag(comment)) && !marker::is_own(&comment.body))
+            .filter(|(at, comment)| conversation.needs_verdict(at, comment) && !marker::is_own(&comment.body))
             .partition(|(_, it)| it.published_at.zip(conversation.delivered_before).is_some_and(|(at, end)| at < end));
         let judge_all = |comments: Vec<&(CommentLocation, Activity)>| -> TrustResult<Vec<JudgedActivity>> {
             comments.into_iter().map(|(location, comment)| self.judge(location, comment)).collect()
@@ -204,9 +259,12 @@ impl<'a> TrustCheck<'a> {
     pub fn readable_text(&self, other: &Subject) -> TrustResult<Option<TaskText>> {
         let task = &self.session.task;
         if other.id == self.session.key.id {
-            return Ok(task.missing_approval.is_none().then(|| task.text.clone()));
+            return Ok(task.missing_approval.is_none().then(|| task.shown_text()));
         }
-        Ok(self.verdict(other.author.as_ref(), &CommentLocation::Issue)?.is_allowed().then(|| TaskText::of(other)))
+        Ok(self
+            .verdict(other.author.as_ref(), &CommentLocation::Issue)?
+            .is_allowed()
+            .then(|| TaskText::of(other).as_rendered()))
     }
 
     /// Whether `session read` may show a comment.

@@ -66,13 +66,24 @@ pub enum BranchMode {
     ReadOnly,
 }
 
-/// A git ref that keeps the uncommitted and unpushed work of a removed worktree.
+/// What keeps the uncommitted and unpushed work of a removed or damaged worktree.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rescue {
     pub clone: PathBuf,
+    /// The ref's name, or the folder's path.
     pub reference: String,
+    #[serde(default)]
+    pub kind: RescueKind,
     /// Set when `step` adds the rescue to the session.
     pub saved_at: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum RescueKind {
+    #[default]
+    Ref,
+    /// For what is too large for the clone, or too damaged for git to read.
+    Folder { bytes: u64 },
 }
 
 /// What a sandbox needs of the clone, while a run or a hook has the worktree.
@@ -88,6 +99,14 @@ pub struct WorktreeAccess {
 
 impl Rescue {
     pub const REFS: &str = "refs/copilotd/rescue/";
+
+    /// The ref, or the folder with its size.
+    pub fn description(&self) -> String {
+        match self.kind {
+            RescueKind::Ref => self.reference.clone(),
+            RescueKind::Folder { bytes } => format!("the folder {} ({} MB)", self.reference, bytes.div_ceil(1_000_000)),
+        }
+    }
 }
 
 impl Checkout {

@@ -142,9 +142,11 @@ impl Engine {
         cx.refresh_day().await?;
         // A run's last request must be taken before the run's end is.
         self.requests.take_all(cx, reader, poller).await?;
-        self.supervisor.watch_runs(cx, stopping.is_some_and(|stopping| !stopping.keep_runs)).await?;
+        let stops_all = stopping.is_some_and(|stopping| !stopping.keep_runs);
+        self.supervisor.watch_runs(cx, stops_all, |id| !stops_all && self.requests.is_postponed(id)).await?;
         if stopping.is_none() {
             housekeeper.pass_time(cx, reader).await?;
+            housekeeper.expire_caches(cx);
             scheduler.fill_slots(cx, reader, fleet.as_ref(), |session| poller.is_healthy(session)).await?;
             scheduler.start_preparations(cx);
             housekeeper.start_cleanups(cx, scheduler);
@@ -227,7 +229,7 @@ impl Engine {
                 }
                 self.supervisor.check_finished(cx, id, run, result).await
             }
-            SessionResult::Request(request, result) => request.finish(cx, reader, result).await,
+            SessionResult::Request(request, result) => self.requests.finish(cx, reader, *request, result).await,
             SessionResult::Comment(result) => self.outbox.finish(cx, id, result).await,
             SessionResult::Indicator(result) => self.indicators.finish(cx, id, result).await,
         }
@@ -278,6 +280,7 @@ impl Engine {
             self.scheduler.forget(&id);
             self.supervisor.forget(&id);
             self.housekeeper.forget(&id);
+            self.requests.forget(&id);
             self.outbox.forget(&id);
             self.indicators.forget(&id);
             if self.cx.sessions.get(&id).is_none() {

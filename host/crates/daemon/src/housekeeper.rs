@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use copilotd_core::{Fact, PendingWork, Session, SessionId};
+use copilotd_core::{Fact, PendingWork, Session, SessionId, Timestamp};
 use copilotd_store::Result;
 
 use crate::context::{JobKind, LoopContext, SessionResult, span_of};
@@ -12,12 +12,14 @@ use crate::retry::RetryTimer;
 use crate::{Scheduler, SubjectReader, effects};
 
 const FIRST_RETRY: Duration = Duration::from_secs(30);
+const CACHE_CHECK_INTERVAL: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Default)]
 pub struct Housekeeper {
     retries: BTreeMap<SessionId, RetryTimer>,
     /// The pruned sessions whose run folders have been deleted.
     purged: BTreeSet<SessionId>,
+    caches_checked_at: Timestamp,
 }
 
 impl Housekeeper {
@@ -47,6 +49,24 @@ impl Housekeeper {
             cx.delete_session(id).await?;
         }
         Ok(())
+    }
+
+    /// The sessions of a repository share its caches, so this waits for a moment at which nothing can be using any.
+    pub fn expire_caches(&mut self, cx: &LoopContext) {
+        let is_in_use = || {
+            let has_run = |session: &Session| session.is_here(&cx.setup.policy) && session.live_run().is_some();
+            cx.jobs.is_running(JobKind::Prepare)
+                || cx.jobs.is_running(JobKind::CleanUp)
+                || cx.sessions.all().any(has_run)
+        };
+        if cx.now.since(self.caches_checked_at) >= CACHE_CHECK_INTERVAL {
+            self.caches_checked_at = cx.now;
+            if !is_in_use()
+                && let Err(error) = cx.env.runner.expire_caches()
+            {
+                tracing::warn!("an old package cache could not be deleted: {error:#}");
+            }
+        }
     }
 
     pub fn start_cleanups(&self, cx: &mut LoopContext, scheduler: &Scheduler) {

@@ -1,4 +1,4 @@
-//! Drives the engine in real time, and carries a fleet member through an outage of its database.
+//! Drives the engine in real time, and carries it through a full disk or an outage of its database.
 
 use std::time::Duration;
 
@@ -18,8 +18,8 @@ const RECONNECT: Backoff = Backoff::new(Duration::from_millis(500), MAX_RECONNEC
 
 type Commands = UnboundedReceiver<DaemonCommand>;
 
-/// If the store fails, this returns at once and the runs carry on. A member of a fleet waits for the store to come
-/// back.
+/// If the store fails, this returns at once and the runs carry on. But it waits for room on a full disk, and a member of
+/// a fleet waits for its database to come back.
 pub async fn run(
     env: DaemonEnvironment,
     setup: DaemonSetup,
@@ -34,6 +34,13 @@ pub async fn run(
             Err(error) if error.is_transient() && engine.fleet.is_some() && !options.once => {
                 tracing::warn!("the database is out of reach, so nothing starts until it is back: {error}");
             }
+            Err(error)
+                if !options.once
+                    && let Err(fault) = engine.cx.env.runner.check_disks(None).await =>
+            {
+                tracing::warn!("nothing starts for now: {fault} ({error})");
+            }
+            Err(error) if error.is_full() && !options.once => tracing::warn!("nothing starts for now: {error}"),
             Err(error) => return Err(error),
         }
         // Each return polls and reads afresh, so a write that keeps failing must not be tried again at once.
@@ -100,7 +107,8 @@ async fn reconnect(engine: &mut Engine, commands: &mut Commands, delay: Duration
         }
         let fleet = fleet.as_ref().map(|fleet| fleet.rejoining());
         match with_timeout(Engine::restore(cx.env.clone(), cx.setup.clone(), cx.options, fleet)).await {
-            Err(error) if error.is_transient() => {}
+            Err(error) if error.is_transient() || error.is_full() => {}
+            Err(_) if cx.env.runner.check_disks(None).await.is_err() => {}
             restored => return restored.inspect(|_| tracing::info!("the database is back")).map(Some),
         }
     }

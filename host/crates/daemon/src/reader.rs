@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use copilotd_core::ports::{SourceError, SourceResult};
+use copilotd_core::ports::SourceResult;
 use copilotd_core::{
     DefectStatus, Fact, Observation, PendingWork, Policy, Review, RuleMatch, Session, SessionId, SessionState,
     Timestamp,
@@ -18,8 +18,8 @@ use crate::retry::RetryTimer;
 
 /// A backstop read catches what a probe cannot see, such as a deleted or transferred issue.
 const BACKSTOP_INTERVAL: Duration = Duration::from_secs(5 * 60);
-/// How old a read may be when a run is launched on it.
-const FRESH_FOR: Duration = Duration::from_secs(10);
+/// How old a read may be when a prompt is made from it.
+const RECENT_FOR: Duration = Duration::from_secs(3);
 /// After a start or a reload, only this many of the latest sessions are read at once. The others get backstop reads.
 const READS_AFTER_RESET: usize = 8;
 
@@ -107,14 +107,6 @@ impl SubjectReader {
         (state.is_wanted, state.wants_recheck, state.is_match) = (true, true, false);
     }
 
-    /// The source failed a job other than a read. The session then waits until a read succeeds.
-    pub(crate) fn note_source_failure(&mut self, cx: &mut LoopContext, id: &SessionId, error: &SourceError) {
-        let (interval, now) = (cx.interval_of(id), cx.now);
-        self.state(cx, id).retry.source_failed(error, interval * 4, now);
-        self.want(cx, id);
-        cx.set_trouble("reading", id, Some(error));
-    }
-
     pub(crate) fn is_wanted(&self, id: &SessionId) -> bool {
         self.states.get(id).is_some_and(|state| state.is_wanted)
     }
@@ -125,16 +117,17 @@ impl SubjectReader {
         self.is_wanted(id) || awaits_recheck || cx.jobs.has(id, &[JobKind::Read])
     }
 
-    /// Whether the session may be given a slot without another read.
+    /// Whether the session may be given a slot without another read. One that has had to wait is read again, since no
+    /// probe shows every edit or deletion.
     pub(crate) fn is_fresh(&self, cx: &LoopContext, id: &SessionId) -> bool {
         self.states.get(id).is_some_and(|state| {
-            state.is_match && state.epoch == Some(cx.sessions.epoch(id)) && cx.now <= state.read_at + FRESH_FOR
+            state.is_match && state.epoch == Some(cx.sessions.epoch(id)) && cx.now == state.read_at
         })
     }
 
     /// Unlike freshness, this lasts through the session's own steps toward a launch.
     pub(crate) fn is_recent(&self, cx: &LoopContext, id: &SessionId) -> bool {
-        self.states.get(id).is_some_and(|state| !state.is_wanted && cx.now <= state.read_at + FRESH_FOR)
+        self.states.get(id).is_some_and(|state| !state.is_wanted && cx.now <= state.read_at + RECENT_FOR)
     }
 
     pub(crate) fn is_failing(&self, cx: &LoopContext, id: &SessionId) -> bool {
@@ -275,7 +268,7 @@ fn backstop_wait(cx: &LoopContext, session: &Session, seen: Option<&Observation>
     // first two, but not the end of the last check once another has failed.
     let may_change_unseen = |finding: &DefectStatus| match finding {
         DefectStatus::NotAsked => false,
-        DefectStatus::Awaited | DefectStatus::Unreadable(_) => true,
+        DefectStatus::Awaited | DefectStatus::AwaitedAfterFailure(_) | DefectStatus::Unreadable(_) => true,
         DefectStatus::Absent | DefectStatus::Present(_) => cx.setup.sweep(session.code().0).is_err(),
     };
     if matches!(session.review, Some(Review::Branch { .. })) {

@@ -1,25 +1,33 @@
 //! Takes the requests of agents and operators, in order for each session, and stores a verdict on each.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use copilotd_core::text::redacted;
-use copilotd_core::{AgentSignal, Fact, NewComment, PublishRequest, Session, SessionId, Timestamp};
+use copilotd_core::{
+    AgentSignal, Fact, Fault, FaultOwner, HandInRequest, NewComment, PublishRequest, Session, SessionId, Timestamp,
+};
 use copilotd_store::mailbox::{RequestAction, SessionRequest};
 use copilotd_store::{RequestVerdict, Result};
 
 use crate::context::{DaemonOperation, JobKind, LoopContext, SessionResult};
+use crate::retry::RetryTimer;
 use crate::{DaemonSetup, Poller, SubjectReader, effects, observe};
 
 /// A sender wakes the daemon. Looking this often bounds the harm of a lost wake-up.
 const IDLE_INTERVAL: Duration = Duration::from_secs(15);
 /// A verdict this close to the end of a command's wait may come too late for that command.
 const VERDICT_MARGIN: Duration = Duration::from_secs(1);
+/// A hand-in keeps its slot while it waits out a fault. After this long it is refused, and its agent is told.
+const MAX_POSTPONEMENT: Duration = Duration::from_secs(60 * 60);
 
 #[derive(Default)]
 pub struct RequestHandler {
     look_at: Timestamp,
     /// In a fleet, the operators' requests from the database, with their ids.
     shared: Vec<(String, SessionRequest)>,
+    /// Each session's hand-in that has met a fault which is not its own.
+    postponed: BTreeMap<SessionId, OpenRequest>,
 }
 
 /// A request that has no verdict yet. It stays stored until it has one, so a crash repeats its effect.
@@ -27,6 +35,9 @@ pub struct RequestHandler {
 pub struct OpenRequest {
     id: String,
     request: SessionRequest,
+    retry: RetryTimer,
+    /// When the request first met a fault.
+    failing_since: Option<Timestamp>,
 }
 
 impl RequestHandler {
@@ -55,7 +66,7 @@ impl RequestHandler {
         self.look_at = if waiting.is_empty() { cx.now + IDLE_INTERVAL } else { cx.now };
         for id in waiting {
             match cx.env.mailbox.read(&id) {
-                Ok(request) => OpenRequest { id, request }.take(cx, reader, poller).await?,
+                Ok(request) => self.take(cx, reader, poller, id, request).await?,
                 Err(error) => {
                     problem = Some(format!("{}: {error}; repair or delete it", cx.env.mailbox.file(&id).display()));
                 }
@@ -63,10 +74,70 @@ impl RequestHandler {
         }
         for (id, request) in std::mem::take(&mut self.shared) {
             if is_to_decide(cx, &request.session) {
-                OpenRequest { id, request }.take(cx, reader, poller).await?;
+                self.take(cx, reader, poller, id, request).await?;
             }
         }
         cx.troubles.set(DaemonOperation::Other("reading a request"), problem, cx.now);
+        Ok(())
+    }
+
+    pub fn is_postponed(&self, id: &SessionId) -> bool {
+        self.postponed.contains_key(id)
+    }
+
+    pub fn forget(&mut self, id: &SessionId) {
+        self.postponed.remove(id);
+    }
+
+    async fn take(
+        &mut self,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
+        poller: &mut Poller,
+        id: String,
+        request: SessionRequest,
+    ) -> Result<()> {
+        let session = request.session.clone();
+        let mut open = OpenRequest { id, request, retry: RetryTimer::default(), failing_since: None };
+        match self.postponed.get(&session) {
+            Some(postponed) if postponed.id == open.id => {
+                let is_moot =
+                    open.request.from.as_ref().is_some_and(|run| !cx.sessions[&session].accepts_requests_from(run));
+                if open.must_wait(cx) || !(is_moot || cx.may_try(&session, Some(&postponed.retry))) {
+                    return Ok(());
+                }
+                (open.retry, open.failing_since) = (postponed.retry, postponed.failing_since);
+                self.forget(&session);
+                if is_moot {
+                    cx.set_trouble("handing in", &session, None::<String>);
+                }
+            }
+            Some(_) if open.request.from.is_some() => return Ok(()),
+            _ => {}
+        }
+        open.take(cx, reader, poller).await
+    }
+
+    /// Takes the outcome of a request's job.
+    pub async fn finish(
+        &mut self,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
+        mut open: OpenRequest,
+        result: anyhow::Result<Fact>,
+    ) -> Result<()> {
+        let (id, since) = (open.request.session.clone(), *open.failing_since.get_or_insert(cx.now));
+        let may_wait = open.is_hand_in() && open.request.from.is_some() && cx.now.since(since) < MAX_POSTPONEMENT;
+        let is_not_own =
+            |error: &&anyhow::Error| error.downcast_ref::<Fault>().is_some_and(|it| it.owner != FaultOwner::Session);
+        let fault = result.as_ref().err().filter(is_not_own).filter(|_| may_wait);
+        cx.set_trouble("handing in", &id, fault.map(|error| redacted(&format!("{error:#}"), &cx.setup.secrets())));
+        if fault.is_none() {
+            return open.finish(cx, reader, result).await;
+        }
+        open.retry.failed(cx.interval_of(&id), cx.now);
+        self.postponed.insert(id, open);
+        self.look_now();
         Ok(())
     }
 }
@@ -113,9 +184,7 @@ impl OpenRequest {
             RequestAction::Hold => Fact::Held,
             RequestAction::Release => Fact::Released,
             RequestAction::Review { pull_request } => {
-                return self.spawn(cx, async move |setup, session, this| {
-                    Ok(this.signalled(AgentSignal::Review(effects::hand_in(&setup, &session, pull_request).await?)))
-                });
+                return self.publish(cx, PublishRequest::HandIn(HandInRequest::Existing(pull_request))).await;
             }
             RequestAction::Reply { message, to } => {
                 return self.spawn(cx, async move |setup, session, this| {
@@ -125,7 +194,7 @@ impl OpenRequest {
             }
             RequestAction::Push(push) => return self.publish(cx, PublishRequest::Push(push)).await,
             RequestAction::CreatePullRequest { title, body } => {
-                return self.publish(cx, PublishRequest::PullRequest { title, body }).await;
+                return self.publish(cx, PublishRequest::HandIn(HandInRequest::Create { title, body })).await;
             }
         };
         self.finish(cx, reader, Ok(fact)).await
@@ -142,6 +211,10 @@ impl OpenRequest {
             || (needs_worktree && cx.jobs.has(session, &[JobKind::Prepare, JobKind::CleanUp]))
     }
 
+    fn is_hand_in(&self) -> bool {
+        matches!(self.request.action, RequestAction::Review { .. } | RequestAction::CreatePullRequest { .. })
+    }
+
     fn signalled(&self, signal: AgentSignal) -> Fact {
         Fact::Signalled { from: self.request.from.clone(), signal, sent_at: self.request.sent_at }
     }
@@ -153,7 +226,7 @@ impl OpenRequest {
         job: impl FnOnce(std::sync::Arc<DaemonSetup>, Session, OpenRequest) -> F,
     ) -> Result<()> {
         let (id, this) = (self.request.session.clone(), self.clone());
-        let wrap = move |result| SessionResult::Request(this, result);
+        let wrap = move |result| SessionResult::Request(Box::new(this), result);
         cx.spawn(&id, JobKind::Request, wrap, |setup, session| job(setup, session, self));
         Ok(())
     }
@@ -165,19 +238,18 @@ impl OpenRequest {
             (Some(PublishRequest::Push(push)), _) => self.spawn(cx, async move |setup, session, _| {
                 effects::push(&setup, &session, &push).await.map(|()| Fact::Pushed(push))
             }),
-            (Some(PublishRequest::PullRequest { title, body }), _) => {
-                self.spawn(cx, async move |setup, session, this| {
-                    let review = effects::open_pull_request(&setup, &session, title, body).await?;
-                    Ok(this.signalled(AgentSignal::Review(review)))
-                })
-            }
+            (Some(PublishRequest::HandIn(asked)), _) => self.spawn(cx, async move |setup, session, this| {
+                let SessionRequest { from, sent_at, .. } = this.request;
+                let hand_in = effects::hand_in(&setup, &session, asked, from.is_some()).await?;
+                Ok(Fact::HandedIn { from, hand_in, sent_at })
+            }),
             (None, Some(reason)) => self.refuse(cx, reason).await,
             (None, None) => Ok(()),
         }
     }
 
     /// Applies what the request amounts to. An error is the reason for refusing it.
-    pub async fn finish(
+    async fn finish(
         self,
         cx: &mut LoopContext,
         reader: &mut SubjectReader,
@@ -199,8 +271,7 @@ impl OpenRequest {
         let is_too_late = cx.now + VERDICT_MARGIN > self.request.awaited_until;
         let from = self.request.from.clone().filter(|_| is_too_late);
         let Some(from) = from else { return self.answer(cx, Some(reason)).await };
-        let was_its_last =
-            matches!(self.request.action, RequestAction::Review { .. } | RequestAction::CreatePullRequest { .. });
+        let was_its_last = self.is_hand_in();
         self.apply(cx, Fact::QueuedRequestRefused { from, reason: reason.clone(), was_its_last }, Some(reason)).await
     }
 

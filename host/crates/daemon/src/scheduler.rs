@@ -3,9 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use copilotd_core::ports::SourceResult;
 use copilotd_core::{
-    BudgetScope, Fact, Launch, PendingWork, QueueObstacle, Session, SessionId, SessionState, admit, workspace_owner,
+    BudgetScope, Fact, Fault, FaultOwner, Launch, PendingWork, QueueObstacle, Session, SessionId, SessionState, admit,
+    workspace_owner,
 };
 use copilotd_store::Result;
 
@@ -34,6 +34,10 @@ impl Scheduler {
         }
         let used = cx.sessions.index.in_slots.iter().filter(|id| cx.is_here(id)).count();
         let has_room = used < cx.setup.policy.max_instances as usize && !fleet.is_some_and(FleetMember::is_draining);
+        if has_room && !cx.sessions.index.queue.is_empty() {
+            // Chat spends from the same budget.
+            cx.admission.spend_today = cx.env.store.admission_state(cx.now).await?.spend_today;
+        }
         let is_held_back = |session: &Session| {
             let is_available = cx.owns(&session.id) || fleet.is_some_and(|fleet| fleet.may_take(cx, &session.id));
             reader.is_failing(cx, &session.id) || !is_available || !is_polled(session)
@@ -62,16 +66,12 @@ impl Scheduler {
 
     pub(crate) fn start_preparations(&self, cx: &mut LoopContext) {
         for id in cx.select(|session| session.state == SessionState::Preparing && self.is_idle(cx, &session.id)) {
-            let workspace = match cx.sessions[&id].pending_work() {
-                Some(PendingWork::Plan) => None,
-                Some(PendingWork::Prepare(workspace)) => Some((workspace.clone(), (cx.env.new_id)())),
-                _ => continue,
-            };
-            let runner = cx.env.runner.clone();
-            cx.spawn(&id, JobKind::Prepare, SessionResult::Prepare, async move |setup, session| match workspace {
-                None => effects::plan(&setup, &session).await,
-                Some((workspace, new_id)) => effects::prepare(&setup, &*runner, &session, &workspace, new_id).await,
-            });
+            if matches!(cx.sessions[&id].pending_work(), Some(PendingWork::Plan | PendingWork::Prepare(_))) {
+                let (runner, new_id) = (cx.env.runner.clone(), (cx.env.new_id)());
+                cx.spawn(&id, JobKind::Prepare, SessionResult::Prepare, async move |setup, session| {
+                    effects::prepare_launch(&setup, &*runner, &session, new_id).await
+                });
+            }
         }
     }
 
@@ -90,25 +90,21 @@ impl Scheduler {
         cx: &mut LoopContext,
         reader: &mut SubjectReader,
         id: &SessionId,
-        result: SourceResult<Fact>,
+        result: std::result::Result<Fact, Fault>,
     ) -> Option<Fact> {
         match result {
             Ok(Fact::Planned(workspace))
                 if let Some(other) = workspace_owner(&workspace, cx.sessions.all().filter(|other| other.id != *id)) =>
             {
                 let detail = format!("{} belongs to {}", workspace.path.display(), other.key.qualified());
-                Some(Fact::LaunchFailed(detail))
+                Some(Fact::LaunchFailed(FaultOwner::Session.fault(detail)))
             }
             Ok(prepared @ Fact::Prepared(_)) if !reader.is_recent(cx, id) => {
                 self.awaiting_read.insert(id.clone(), prepared);
                 reader.want(cx, id);
                 None
             }
-            Ok(fact) => Some(fact),
-            Err(error) => {
-                reader.note_source_failure(cx, id, &error);
-                Some(Fact::Interrupted)
-            }
+            result => Some(result.unwrap_or_else(Fact::LaunchFailed)),
         }
     }
 
@@ -152,14 +148,14 @@ fn front_of_queue(cx: &LoopContext, is_held_back: impl Fn(&Session) -> bool) -> 
     let (index, policy) = (&cx.sessions.index, &cx.setup.policy);
     let concerned: BTreeSet<&SessionId> = index.in_slots.iter().chain(&index.queue).chain(&index.in_review).collect();
     let queue = admit(concerned.into_iter().map(|id| &cx.sessions[id]), policy, &cx.admission, is_held_back);
-    // A day's budget stops the whole queue, which may be long. Only the first few sessions are told.
-    let mut first_few = 0..policy.max_instances;
+    // A day's budget stops the whole queue, which may be long. Only its first session is told.
+    let mut is_first = true;
     let fact_for = |(session, obstacle): (&Session, _)| match obstacle {
         None => Some((session.id.clone(), Fact::Admitted)),
         Some(QueueObstacle::Budget(_)) => {
             // This leaves out the runs that are only about to start, which may yet come to nothing.
             let exhausted = session.exhausted_budget(policy, &cx.admission.spend_today)?;
-            let is_told = exhausted.scope == BudgetScope::Session || first_few.next().is_some();
+            let is_told = exhausted.scope == BudgetScope::Session || std::mem::take(&mut is_first);
             let is_news = !session.progress.since_launch.budget_announced;
             (is_told && is_news).then(|| (session.id.clone(), Fact::OverBudget(exhausted)))
         }

@@ -16,7 +16,8 @@ pub struct DaemonSetup {
     pub other_secrets: Vec<String>,
     pub(crate) trust: Arc<dyn TrustPolicy>,
     pub(crate) branch: Arc<dyn BranchStrategy>,
-    pub(crate) worktrees: Arc<dyn Worktrees>,
+    pub worktrees: Arc<dyn Worktrees>,
+    pub(crate) clock: Arc<dyn Clock>,
     sources: BTreeMap<String, Arc<CachedSource>>,
 }
 
@@ -31,7 +32,7 @@ impl DaemonSetup {
     ) -> DaemonSetup {
         let cached = |(name, source)| (name, Arc::new(CachedSource::new(source, clock.clone())));
         let sources = sources.into_iter().map(cached).collect();
-        DaemonSetup { policy, other_secrets: Vec::new(), trust, branch, worktrees, sources }
+        DaemonSetup { policy, other_secrets: Vec::new(), trust, branch, worktrees, clock: clock.clone(), sources }
     }
 
     pub fn source(&self, name: &str) -> SourceResult<&dyn Source> {

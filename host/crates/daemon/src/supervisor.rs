@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use copilotd_core::ports::RunState;
-use copilotd_core::{Fact, Launch, RunId, SessionId, SessionState, Timestamp};
+use copilotd_core::{Fact, FaultOwner, Launch, RunEnd, RunId, SessionId, SessionState, Timestamp};
 use copilotd_store::Result;
 
 use crate::context::{JobKind, LoopContext, SessionResult};
@@ -40,17 +40,31 @@ impl Supervisor {
         let (runner, run) = (cx.env.runner.clone(), launch.run.clone());
         let started = move |result: anyhow::Result<()>| match result {
             Ok(()) => SessionResult::StartRun(Fact::RunStarted(run)),
-            Err(error) => SessionResult::StartRun(Fact::LaunchFailed(format!("{error:#}"))),
+            Err(error) => SessionResult::StartRun(Fact::LaunchFailed(FaultOwner::Agent.by_default(error))),
         };
-        cx.spawn(id, JobKind::StartRun, started, async move |setup, _| runner.start(launch, setup.secrets()).await);
+        cx.spawn(id, JobKind::StartRun, started, async move |setup, session| {
+            let started = runner.start(launch, setup.secrets()).await;
+            if started.is_err() {
+                runner.check_disks(session.checkout.on_disk()).await?;
+            }
+            started
+        });
     }
 
-    pub async fn watch_runs(&mut self, cx: &mut LoopContext, stops_all: bool) -> Result<()> {
+    /// `has_request` says whether a request of the session is waiting out a fault.
+    pub async fn watch_runs(
+        &mut self,
+        cx: &mut LoopContext,
+        stops_all: bool,
+        has_request: impl Fn(&SessionId) -> bool,
+    ) -> Result<()> {
         for id in cx.select(|session| session.live_run().is_some() && !cx.jobs.has(&session.id, &[JobKind::StartRun])) {
             let watched = self.runs.entry(id.clone()).or_default();
             if watched.end.is_none() {
                 watched.stop_or_check(cx, &id, stops_all).await;
-            } else if let Some(end) = watched.end.take_if(|_| !cx.jobs.has(&id, &[JobKind::Request])) {
+            } else if let Some(end) =
+                watched.end.take_if(|_| !cx.jobs.has(&id, &[JobKind::Request]) && !has_request(&id))
+            {
                 self.forget(&id);
                 cx.apply(&id, end).await?;
             }
@@ -95,7 +109,18 @@ impl WatchedRun {
             self.check_at = cx.now + CHECK_INTERVAL;
             let checked = run.clone();
             let wrap = move |result| SessionResult::CheckRun(checked, result);
-            cx.spawn(id, JobKind::CheckRun, wrap, async move |_, _| runner.check(&run).await);
+            cx.spawn(id, JobKind::CheckRun, wrap, async move |_, session| {
+                Ok(match runner.check(&run).await? {
+                    // An agent dies of a full disk in many ways.
+                    RunState::Ended(RunEnd::Exited { .. }, spend)
+                        if session.working_run().is_some()
+                            && let Err(fault) = runner.check_disks(session.checkout.on_disk()).await =>
+                    {
+                        RunState::Ended(RunEnd::Faulted(fault), spend)
+                    }
+                    state => state,
+                })
+            });
         }
     }
 }

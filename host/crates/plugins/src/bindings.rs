@@ -6,20 +6,22 @@ wasmtime::component::bindgen!({
     inline: "
         package copilotd:host;
         world any-plugin {
-            include copilotd:plugin/source-plugin@0.1.0;
-            include copilotd:plugin/with-pull-requests@0.1.0;
-            include copilotd:plugin/with-edit-history@0.1.0;
-            include copilotd:plugin/with-reactions@0.1.0;
-            include copilotd:plugin/with-timeline@0.1.0;
-            include copilotd:plugin/with-checks@0.1.0;
-            include copilotd:plugin/with-blockers@0.1.0;
-            include copilotd:plugin/with-comment-edits@0.1.0;
-            include copilotd:plugin/with-sweep@0.1.0;
-            include copilotd:plugin/with-webhooks@0.1.0;
-            include copilotd:plugin/trust-plugin@0.1.0;
-            include copilotd:plugin/branch-plugin@0.1.0;
-            include copilotd:plugin/chat-plugin@0.1.0;
-            include copilotd:plugin/with-chat-channels@0.1.0;
+            include copilotd:plugin/source-plugin@0.1.1;
+            include copilotd:plugin/with-pull-requests@0.1.1;
+            include copilotd:plugin/with-pull-request-edits@0.1.1;
+            include copilotd:plugin/with-edit-history@0.1.1;
+            include copilotd:plugin/with-reactions@0.1.1;
+            include copilotd:plugin/with-timeline@0.1.1;
+            include copilotd:plugin/with-checks@0.1.1;
+            include copilotd:plugin/with-blockers@0.1.1;
+            include copilotd:plugin/with-comment-edits@0.1.1;
+            include copilotd:plugin/with-sweep@0.1.1;
+            include copilotd:plugin/with-webhooks@0.1.1;
+            include copilotd:plugin/trust-plugin@0.1.1;
+            include copilotd:plugin/branch-plugin@0.1.1;
+            include copilotd:plugin/chat-plugin@0.1.1;
+            include copilotd:plugin/with-chat-channels@0.1.1;
+            include copilotd:plugin/with-chat-heartbeat@0.1.1;
         }
     ",
     world: "copilotd:host/any-plugin",

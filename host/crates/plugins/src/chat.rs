@@ -11,7 +11,7 @@ use copilotd_core::ports::chat::{
 use copilotd_core::text::one_line;
 use serde_json::{Map, Value};
 
-use crate::bindings::exported::{chat, chat_channels};
+use crate::bindings::exported::{chat, chat_channels, chat_heartbeat};
 use crate::bindings::imported::types;
 use crate::host::{CallPurpose, Grants, WebSocket};
 use crate::runtime::call_export;
@@ -88,7 +88,11 @@ impl Platform for WasmChat {
 
     async fn connect(&self, me: &User) -> Result<Box<dyn Socket>> {
         let chat::Socket { url, credential } = ask!(self, chat::call_connect())?;
-        let socket = WebSocket::open(&self.grants.http, &url, credential.as_deref()).await.map_err(transient)?;
+        let mut socket = WebSocket::open(&self.grants.http, &url, credential.as_deref()).await.map_err(transient)?;
+        if self.plugin.manifest.interfaces.contains(&"chat-heartbeat") {
+            let frame = call_export!(self.plugin.compiled, CallPurpose::Inspection, chat_heartbeat::call_heartbeat());
+            socket.heartbeat = frame.await.map_err(transient)?.into();
+        }
         Ok(Box::new(ChatConnection { chat: self.clone(), me: me.into(), socket, replies: Vec::new() }))
     }
 

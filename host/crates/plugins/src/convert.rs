@@ -161,6 +161,7 @@ impl From<checks::Check> for CheckRun {
             checks::CheckState::Pending => CheckState::Pending,
             checks::CheckState::Passed => CheckState::Passed,
             checks::CheckState::Failed => CheckState::Failed,
+            checks::CheckState::Other(name) if name == "unreadable" => CheckState::Unreadable,
             checks::CheckState::Other(_) => CheckState::Other,
         };
         let summary = attribute(&check.attributes, "summary");
@@ -177,6 +178,7 @@ impl From<timeline::History> for SubjectHistory {
                 timeline::EventKind::Assigned(login) => HistoryEventKind::Assigned(login),
                 timeline::EventKind::Milestoned(title) => HistoryEventKind::Milestoned(title),
                 timeline::EventKind::Retitled | timeline::EventKind::BodyEdited => HistoryEventKind::Edited,
+                timeline::EventKind::Other(name) if name == "reopened" => HistoryEventKind::Reopened,
                 timeline::EventKind::Other(_) => return None,
             };
             Some(HistoryEvent { id: event.id, kind, actor: event.actor.map(Actor::from), at: time(event.time) })

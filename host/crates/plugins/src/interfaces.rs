@@ -35,6 +35,7 @@ interfaces! {
     required: "source" => source, "trust" => trust, "branch" => branch, "chat" => chat;
     optional:
         "pull-requests" => pull_requests,
+        "pull-request-edits" => pull_request_edits,
         "edit-history" => edit_history,
         "reactions" => reactions,
         "timeline" => timeline,
@@ -43,7 +44,8 @@ interfaces! {
         "comment-edits" => comment_edits,
         "sweep" => sweep,
         "webhooks" => webhooks,
-        "chat-channels" => chat_channels
+        "chat-channels" => chat_channels,
+        "chat-heartbeat" => chat_heartbeat
 }
 
 impl CompiledPlugin {

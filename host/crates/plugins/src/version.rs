@@ -5,7 +5,7 @@ use semver::{Version, VersionReq};
 use wasmtime::component::Component;
 
 /// The version in `wit/worlds.wit`.
-pub const INTERFACE_VERSION: Version = Version::new(0, 1, 0);
+pub const INTERFACE_VERSION: Version = Version::new(0, 1, 1);
 pub(crate) const PACKAGE: &str = "copilotd:plugin/";
 const CORE_MODULE: &[u8] = b"\0asm\x01\0\0\0";
 

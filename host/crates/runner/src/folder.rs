@@ -33,6 +33,8 @@ pub const STOP: &str = "stop";
 pub const SIGNALLED: &str = "signalled";
 const USAGE_FILE: &str = "usage.json";
 
+pub const CONVERSATION_LOST: &str = "the agent no longer has its conversation";
+
 /// How a run ended, as stored in `exit.json`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RunExit {
@@ -40,6 +42,8 @@ pub enum RunExit {
     Ended(String),
     /// The agent's quota is spent, or its login has failed.
     Unavailable(String),
+    /// The agent was not started, since it no longer has the conversation that it was to resume.
+    ConversationLost,
     /// The run was asked to stop, or the daemon died before starting it.
     Stopped,
     CouldNotStart(String),

@@ -7,7 +7,7 @@ use copilotd_agent::{AgentDialect, EventSummary, FileTail, RemoteTask, StopHookQ
 use copilotd_core::{RunId, Workspace};
 use copilotd_system::{LocalSocket, connect_socket};
 
-use crate::folder::{RunExit, RunFolder, SIGNALLED};
+use crate::folder::{CONVERSATION_LOST, RunExit, RunFolder, SIGNALLED};
 use crate::spec::RunSpec;
 use crate::{ProxyRefusal, RunRole, ShimRunner, reminder, terminal, usage};
 
@@ -80,6 +80,7 @@ impl ShimRunner {
             shim_pid: started.map(|started| started.shim_pid),
             ending: exit.and_then(|exit| match exit {
                 RunExit::Ended(detail) | RunExit::Unavailable(detail) | RunExit::CouldNotStart(detail) => Some(detail),
+                RunExit::ConversationLost => Some(CONVERSATION_LOST.into()),
                 RunExit::Stopped | RunExit::Succeeded => None,
             }),
             task,

@@ -1,7 +1,7 @@
 //! The daemon's side of a run.
 
-use std::io::Write;
-use std::path::PathBuf;
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{fs, io, thread};
@@ -12,15 +12,15 @@ use copilotd_agent::{AgentInvocation, ModelEndpoint, RunContext};
 use copilotd_config::Home;
 use copilotd_core::ports::{HookOutcome, RunState, Runner};
 use copilotd_core::{
-    AgentKind, HookCall, Launch, LaunchTarget, RunEnd, RunId, SandboxPolicy, SessionId, Timestamp, Workspace,
-    WorktreeAccess,
+    AgentKind, Fault, FaultOwner, HookCall, Launch, LaunchTarget, RunEnd, RunId, SandboxPolicy, SessionId, Timestamp,
+    Workspace, WorktreeAccess,
 };
 use copilotd_sandbox::remove_tree;
 use copilotd_system::{create_private_folder, link_program, processes, spawn_detached};
 
-use crate::folder::{RunExit, RunFolder, STOP, VERSION};
+use crate::folder::{CONVERSATION_LOST, RunExit, RunFolder, STOP, VERSION};
 use crate::hook::{HookJob, hook_run_id};
-use crate::sandbox_folders::{CodeTrust, SandboxFolders};
+use crate::sandbox_folders::{CodeTrust, SandboxFolders, set_aside_old_caches};
 use crate::shim::ShimSecrets;
 use crate::spec::{RunRole, RunSpec};
 use crate::{RUN_VARIABLE, lease, shim, socket, usage};
@@ -93,7 +93,7 @@ impl ShimRunner {
     fn launch(&self, folder: &RunFolder, launch: &Launch, mut secrets: Vec<String>) -> io::Result<StartOutcome> {
         let policy = &launch.sandbox;
         if let Some(Err(unavailable)) = policy.is_enabled.then(|| copilotd_sandbox::self_test(&self.program)) {
-            return Ok(Err(unavailable.into()));
+            return Ok(Err(FaultOwner::Machine.by_default(unavailable.into()).into()));
         }
         let (role, owner, key, worktree_access) = match &launch.purpose {
             LaunchTarget::Session { key, access, .. } => {
@@ -120,11 +120,16 @@ impl ShimRunner {
             is_thread_from_outside: its_spec.is_some_and(|spec| spec.confinement.is_none()),
         };
         let invoking = copilotd_agent::harness(&launch.agent).invoke(launch, &context);
-        let AgentInvocation { args, needs_terminal, note, events, reports_totals, mut access } =
+        let AgentInvocation { args, needs_terminal, note, events, reports_totals, begins_conversation, mut access } =
             match tokio::runtime::Handle::current().block_on(invoking) {
                 Ok(invocation) => invocation,
                 Err(error) => return Ok(Err(error.into())),
             };
+        // The prompt relies on all that was said before.
+        if begins_conversation && role == RunRole::Agent && usage::have_conversed(&earlier) {
+            folder.write_exit(&RunExit::ConversationLost, &folder.lock()?)?;
+            return fs::write(common.wake_file, "").map(Ok);
+        }
         if let Some((key, note)) = key.zip(note.as_ref()) {
             tracing::warn!("{key}: {note}");
         }
@@ -179,6 +184,19 @@ impl ShimRunner {
     }
 }
 
+/// Writes a file, since a quota or a read-only mount does not show in the free space.
+pub fn check_disk(folder: &Path) -> Result<(), Fault> {
+    use io::ErrorKind::{QuotaExceeded, ReadOnlyFilesystem, StorageFull};
+    const PROBE_BYTES: u64 = 1 << 20;
+    match tempfile::tempfile_in(folder).and_then(|mut file| io::copy(&mut io::repeat(1).take(PROBE_BYTES), &mut file)) {
+        Err(error) if matches!(error.kind(), StorageFull | QuotaExceeded | ReadOnlyFilesystem) => {
+            let detail = format!("the disk of {} takes no more ({error}); make room there", folder.display());
+            Err(FaultOwner::Machine.fault(detail))
+        }
+        _ => Ok(()),
+    }
+}
+
 fn check(folder: &RunFolder, run: &RunId) -> io::Result<RunState> {
     fs::create_dir_all(&folder.0)?;
     let Some(held) = folder.try_lock()? else { return Ok(RunState::Alive) };
@@ -201,7 +219,11 @@ fn check(folder: &RunFolder, run: &RunId) -> io::Result<RunState> {
     }
     let end = match exit {
         RunExit::Ended(detail) | RunExit::CouldNotStart(detail) => RunEnd::Exited { detail },
-        RunExit::Unavailable(detail) => RunEnd::AgentUnavailable { detail },
+        RunExit::Unavailable(detail) => {
+            let until = folder.measured_usage().and_then(|measured| measured.resets_at);
+            RunEnd::Faulted(Fault { until, ..FaultOwner::Agent.fault(detail) })
+        }
+        RunExit::ConversationLost => RunEnd::ConversationLost { detail: CONVERSATION_LOST.into() },
         RunExit::Stopped | RunExit::Succeeded => RunEnd::Stopped,
     };
     Ok(RunState::Ended(end, usage::spend(folder)))
@@ -216,6 +238,11 @@ impl Runner for ShimRunner {
     async fn check(&self, run: &RunId) -> Result<RunState> {
         let id = run.clone();
         self.with_folder(run, move |_, folder| check(&folder, &id)).await
+    }
+
+    async fn check_disks(&self, workspace: Option<&Workspace>) -> Result<(), Fault> {
+        let beside_worktree = workspace.and_then(|it| it.path.ancestors().skip(1).find(|folder| folder.is_dir()));
+        [self.home.path()].into_iter().chain(beside_worktree).try_for_each(check_disk)
     }
 
     async fn stop(&self, run: &RunId) -> Result<()> {
@@ -242,6 +269,13 @@ impl Runner for ShimRunner {
         let own = SandboxFolders::of(&self.home, &session.0, None);
         let setup = SandboxFolders::for_host_learning(&self.home, &session.0, None);
         self.with_folder(&RunId::of(session, run_count), move |_, _| own.remove().and_then(|()| setup.remove())).await
+    }
+
+    fn expire_caches(&self) -> Result<()> {
+        let expired = set_aside_old_caches(&self.home)?;
+        // This can take minutes, and the next call finds what is left.
+        std::thread::spawn(move || expired.iter().for_each(|folder| drop(copilotd_sandbox::remove_tree(folder))));
+        Ok(())
     }
 
     async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp> {

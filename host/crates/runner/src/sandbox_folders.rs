@@ -1,6 +1,7 @@
 //! A session's own home and temporary folder, and what it shares with its repository's other sessions.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{env, fs, io};
 
 use copilotd_config::Home;
@@ -20,6 +21,10 @@ const IN_CACHE_FOLDER: &str =
 /// Cargo keeps these lock files beside its caches, and sessions that share the caches must share the locks.
 const CACHE_LOCKS: [&str; 2] = [".cargo/.package-cache", ".cargo/.package-cache-mutate"];
 
+/// Package managers only ever add to their caches, so these begin afresh after this long.
+const CACHE_LIFE: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+
+const REPOSITORIES: &str = "repositories";
 const CHECKED_FILE: &str = "hosts-checked";
 /// Where git and `gh` keep their logins. They stay hidden in a folder that is listed.
 const CREDENTIALS: [&str; 5] = [".ssh", ".gnupg", ".git-credentials", ".config/git/credentials", ".config/gh"];
@@ -42,6 +47,22 @@ pub struct SandboxFolders {
     has_own_caches: bool,
 }
 
+/// Renames each repository's caches once they are old. Returns all folders that wait to be deleted.
+pub fn set_aside_old_caches(home: &Home) -> io::Result<Vec<PathBuf>> {
+    let mut expired = Vec::new();
+    for entry in fs::read_dir(home.sandboxes().join(REPOSITORIES)).into_iter().flatten() {
+        let shared = entry?.path();
+        let [caches, since, old] = ["caches", "caches-since", "caches-expired"].map(|name| shared.join(name));
+        match fs::metadata(&since).and_then(|found| found.modified()) {
+            Ok(time) if time.elapsed().unwrap_or_default() < CACHE_LIFE || old.exists() => {}
+            Ok(_) if caches.exists() => fs::rename(&caches, &old).and_then(|()| fs::write(&since, ""))?,
+            _ => fs::write(&since, "")?,
+        }
+        expired.extend(old.exists().then_some(old));
+    }
+    Ok(expired)
+}
+
 impl SandboxFolders {
     /// `owner` is the session's id.
     pub fn of(home: &Home, owner: &str, workspace: Option<&Workspace>) -> Self {
@@ -51,7 +72,7 @@ impl SandboxFolders {
         Self {
             daemon_home: home.path().into(),
             folder: home.sandboxes().join(owner),
-            shared: workspace.map(|workspace| home.sandboxes().join("repositories").join(name(&workspace.clone))),
+            shared: workspace.map(|workspace| home.sandboxes().join(REPOSITORIES).join(name(&workspace.clone))),
             // A fork's code could poison the other sessions' caches.
             has_own_caches: workspace.is_some_and(|workspace| workspace.is_from_fork),
         }

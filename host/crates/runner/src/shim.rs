@@ -141,7 +141,12 @@ fn supervise(
     let mut catch_up = |summary: &mut EventSummary| events.iter_mut().for_each(|events| summary.catch_up(events));
     let save_usage = |summary: &EventSummary| {
         let (millis, thread) = (began.elapsed().as_millis() as u64, summary.thread.clone());
-        let _ = folder.write_measured_usage(&MeasuredUsage { millis, tokens: summary.tokens, thread });
+        let _ = folder.write_measured_usage(&MeasuredUsage {
+            millis,
+            tokens: summary.tokens,
+            thread,
+            resets_at: summary.resets_at,
+        });
     };
     let (mut saved_at, mut saved_thread) = (began, None);
     let ending = loop {
@@ -184,6 +189,7 @@ fn supervise(
         let _ = fs::write(folder.log(), redacted(&last_screen.unwrap_or_else(|| terminal.screen_text()), secrets));
     }
     catch_up(&mut summary);
+    spec.events.iter().for_each(|events| summary.conclude(events));
     save_usage(&summary);
     let ending = match ending {
         Some(RunExit::Ended(ending)) if spec.role != RunRole::Hook => ending,

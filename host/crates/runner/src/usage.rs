@@ -1,7 +1,7 @@
 //! What a run has used. Its shim measures the time, and the rest is as its agent reports it.
 
 use copilotd_agent::UsageTotals;
-use copilotd_core::Spend;
+use copilotd_core::{Spend, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -13,6 +13,9 @@ pub struct MeasuredUsage {
     pub millis: u64,
     pub tokens: Option<u64>,
     pub thread: Option<String>,
+    /// When the agent's spent quota is refilled.
+    #[serde(default)]
+    pub resets_at: Option<Timestamp>,
 }
 
 /// The totals that the latest of a conversation's `runs` reported. `runs` has the latest first.
@@ -20,14 +23,15 @@ pub fn latest_totals(runs: &[RunFolder]) -> UsageTotals {
     runs.iter().find_map(reported).unwrap_or_default()
 }
 
+/// Whether the model has answered in any of `runs`, so that they have left a conversation.
+pub fn have_conversed(runs: &[RunFolder]) -> bool {
+    runs.iter().filter_map(reported).any(|used| used.tokens > 0)
+}
+
 pub fn spend(folder: &RunFolder) -> Spend {
     let (now, before) =
         (reported(folder).unwrap_or_default(), folder.spec().map(|spec| spec.reported_before).unwrap_or_default());
-    // Less than before means that the agent has begun to count again.
-    let since = |now: u64, before| now.checked_sub(before).unwrap_or(now);
-    let millis = folder.measured_usage().unwrap_or_default().millis;
-    let premium_thousandths = since(now.premium_thousandths, before.premium_thousandths);
-    Spend { runs: 0, millis, tokens: since(now.tokens, before.tokens), premium_thousandths }
+    Spend { millis: folder.measured_usage().unwrap_or_default().millis, ..now.since(before) }
 }
 
 /// Why a command agent's usage file does not count in full, if so.
@@ -37,7 +41,7 @@ pub fn problem(folder: &RunFolder) -> Option<String> {
     let is_valid = |usage: Value| {
         let is_known = |(key, value): (&String, &Value)| match key.as_str() {
             "tokens" => value.is_u64(),
-            "premiumRequests" => value.is_number(),
+            "premiumRequests" | "aiCredits" => value.is_number(),
             _ => false,
         };
         usage.as_object().is_some_and(|fields| fields.iter().all(is_known))
@@ -48,6 +52,6 @@ pub fn problem(folder: &RunFolder) -> Option<String> {
 }
 
 fn reported(folder: &RunFolder) -> Option<UsageTotals> {
-    let in_events = || Some(UsageTotals { tokens: folder.measured_usage()?.tokens?, premium_thousandths: 0 });
+    let in_events = || Some(UsageTotals { tokens: folder.measured_usage()?.tokens?, ..Default::default() });
     folder.usage().as_ref().map(UsageTotals::in_file).or_else(in_events)
 }

@@ -118,6 +118,19 @@ impl UntrustedDir {
         self.0.set_permissions(folder, permissions)
     }
 
+    /// Lets the owner read the file whose metadata is `found`, and perhaps write it.
+    pub fn restore_file_access(&self, file: &Path, found: &cap_std::fs::Metadata, is_writable: bool) -> io::Result<()> {
+        let mut permissions = found.permissions();
+        #[cfg(unix)]
+        {
+            use cap_std::fs::PermissionsExt;
+            permissions.set_mode(permissions.mode() | if is_writable { 0o600 } else { 0o400 });
+        }
+        #[cfg(windows)]
+        permissions.set_readonly(permissions.readonly() && !is_writable);
+        if permissions == found.permissions() { Ok(()) } else { self.0.set_permissions(file, permissions) }
+    }
+
     /// False for a link to a folder.
     pub fn is_folder(&self, path: impl AsRef<Path>) -> bool {
         self.0.symlink_metadata(path).is_ok_and(|found| found.is_dir())

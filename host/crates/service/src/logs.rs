@@ -17,6 +17,7 @@ pub const FILE_NAME: &str = "copilotd.log";
 const DAEMON_FOLDER_PREFIX: &str = "daemon_";
 const MAX_FILE_BYTES: u64 = 10 << 20;
 const MAX_FILES_PER_FOLDER: usize = 30;
+const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 
 /// `None` until the daemon is sure to start, so that a refused start leaves no folder behind.
 static DAEMON_LOG: Mutex<Option<RollingLog>> = Mutex::new(None);
@@ -62,6 +63,11 @@ impl Write for DaemonLogWriter {
 
 pub fn new_daemon_folder(home: &Home) -> PathBuf {
     home.logs().join(format!("{DAEMON_FOLDER_PREFIX}{}", uuid::Uuid::new_v4()))
+}
+
+/// Each start has a folder of its own, so without this the logs would grow for ever.
+pub fn delete_expired(home: &Home) {
+    let _ = delete(home, &older_than(home, KEPT_FOR));
 }
 
 pub fn start_daemon_log(folder: PathBuf) {

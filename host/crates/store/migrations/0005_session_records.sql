@@ -10,3 +10,5 @@ CREATE TABLE damaged_sessions (
     subject_key TEXT NOT NULL,
     document TEXT NOT NULL
 );
+
+ALTER TABLE spending ADD COLUMN credit_millionths BIGINT NOT NULL DEFAULT 0;

@@ -97,7 +97,7 @@ impl DatabaseLocation {
             }
             DatabaseLocation::Postgres(url) => url,
         };
-        sqlx::any::install_default_drivers();
+        crate::driver::install();
         // A pool would go on trying, and then say only that it has timed out.
         let first = tokio::time::timeout(SERVER_TIMEOUT, AnyConnection::connect(url)).await;
         first.map_err(|_| sqlx::Error::PoolTimedOut)??.close().await?;
@@ -128,7 +128,7 @@ impl std::fmt::Display for DatabaseLocation {
 }
 
 pub(crate) fn sqlite_url(path: &Path, mode: &str) -> Result<String> {
-    sqlx::any::install_default_drivers();
+    crate::driver::install();
     let file_url = Url::from_file_path(path).map_err(|()| io::Error::other("its path is not absolute"))?;
     Ok(format!("sqlite://{}?mode={mode}", file_url.path()))
 }

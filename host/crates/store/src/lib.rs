@@ -10,6 +10,7 @@ mod commit;
 mod connect;
 mod copy;
 mod dialect;
+mod driver;
 mod fleet;
 mod imports;
 pub mod mailbox;
@@ -69,6 +70,16 @@ impl From<sqlx::Error> for StoreError {
 }
 
 impl StoreError {
+    /// Whether a write failed for lack of room on this machine.
+    pub fn is_full(&self) -> bool {
+        const SQLITE_FULL: &str = "13";
+        match self {
+            StoreError::Database(sqlx::Error::Database(refusal)) => refusal.code().as_deref() == Some(SQLITE_FULL),
+            StoreError::Io(error) => error.kind() == std::io::ErrorKind::StorageFull,
+            _ => false,
+        }
+    }
+
     /// Whether the error may go away by itself, as when a server is restarted or out of reach.
     pub fn is_transient(&self) -> bool {
         use sqlx::Error::{BeginFailed, Io, Protocol, Tls};

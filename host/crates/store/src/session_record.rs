@@ -3,13 +3,14 @@
 //! The values inside it, such as [`SessionState`] and [`Subject`], are stored as they serialise. They may gain
 //! variants and optional fields. Any other change to them or to the record needs a new [`Version`], and a step in [`upgrade`].
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use copilotd_core::{
-    AgentConversation, Approval, Blocker, Checkout, Conversation, Debounce, ExitingRun, FailureCounts, Feedback,
-    FeedbackRound, FleetOwner, MissingApproval, PerDefectKind, ReactionState, ReactionTarget, RepairAttempts, Rescue,
-    Review, RunHistory, Session, SessionId, SessionKey, SessionProgress, SessionState, SessionTask, SinceLaunch, Spend,
-    StatusComment, StatusIndicators, Subject, TaskText, Timestamp, TrackedHead, WorkspaceHook, WorktreeState,
+    AgentConversation, Approval, Blocker, Checkout, CommentTarget, Conversation, Debounce, ExitingRun, FailureCounts,
+    Feedback, FeedbackRound, FleetOwner, MissingApproval, Outage, PerDefectKind, ReactionState, ReactionTarget,
+    RepairAttempts, Rescue, Review, RunHistory, Session, SessionId, SessionKey, SessionProgress, SessionState,
+    SessionTask, SinceLaunch, Spend, StatusComment, StatusIndicators, Subject, TaskText, Timestamp, TrackedHead,
+    WorkspaceHook, WorktreeState,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -25,11 +26,11 @@ enum Version {
 /// Defines `SessionRecord`, `to_record` and `from_record`. The [`Session`] after `is` serves as both a pattern and a
 /// constructor, so a field that either side lacks does not compile.
 macro_rules! session_record {
-    ({ $($field:ident: $type:ty,)* } is $($session:tt)*) => {
+    ({ $($(#[$attribute:meta])? $field:ident: $type:ty,)* } is $($session:tt)*) => {
         #[derive(Serialize, Deserialize)]
         struct SessionRecord {
             version: Version,
-            $($field: $type,)*
+            $($(#[$attribute])? $field: $type,)*
         }
 
         fn to_record($($session)*: Session) -> SessionRecord {
@@ -53,6 +54,7 @@ session_record! {
         code_home: Option<(String, String)>,
         checkout: Checkout,
         review: Option<Review>,
+        review_text: Option<TaskText>,
         rescues: Vec<Rescue>,
         created_at: Timestamp,
         updated_at: Timestamp,
@@ -62,11 +64,14 @@ session_record! {
         approval: Option<Approval>,
         objection: Option<MissingApproval>,
         blockers: Vec<Blocker>,
+        last_repeat: Option<String>,
 
         conversation: Option<AgentConversation>,
         inbox: Vec<Feedback>,
         gathering: Option<Debounce>,
         judged: BTreeSet<String>,
+        #[serde(default)]
+        versions: BTreeMap<String, String>,
         history: Vec<String>,
         delivered_before: Option<Timestamp>,
         has_lost_history: bool,
@@ -77,11 +82,13 @@ session_record! {
         redispatch_limit_announced: bool,
         repairs: PerDefectKind<RepairAttempts>,
         retry_count: u32,
-        agent_outages: u32,
-        reply_count: u32,
+        outage: Option<Outage>,
+        #[serde(default)]
+        posts: Vec<CommentTarget>,
+        #[serde(default)]
+        began_round: bool,
         woken_from: Option<SessionState>,
         budget_announced: bool,
-        remote_failures: u32,
 
         run_count: u32,
         leaving: Option<ExitingRun>,
@@ -98,18 +105,19 @@ session_record! {
         machine: Option<String>,
         is_claimed: bool,
     } is Session {
-        id, key, rule, subject, state, hold, code_home, checkout, review, rescues, created_at, updated_at,
-        task: SessionTask { text: brief, head, approval, missing_approval: objection, blockers },
+        id, key, rule, subject, state, hold, code_home, checkout, review, review_text, rescues, created_at, updated_at,
+        task: SessionTask { text: brief, head, approval, missing_approval: objection, blockers, last_repeat },
         conversation: Conversation {
-            agent: conversation, inbox, debounce: gathering, judged, history, delivered_before, has_lost_history
+            agent: conversation, inbox, debounce: gathering, judged, versions, history, delivered_before,
+            has_lost_history
         },
         progress: SessionProgress {
             round: FeedbackRound {
                 number: redispatch_count, woken_by, is_answering_itself, limit_announced: redispatch_limit_announced
             },
             repairs,
-            failures: FailureCounts { retries: retry_count, agent_outages },
-            since_launch: SinceLaunch { replies: reply_count, woken_from, budget_announced, remote_failures },
+            failures: FailureCounts { retries: retry_count, outage },
+            since_launch: SinceLaunch { posts, woken_from, began_round, budget_announced },
         },
         runs: RunHistory { count: run_count, exiting: leaving, gone_by: ran_until, spent },
         worktree: WorktreeState { is_set_up, is_lent, news: worktree_news, owed_hooks },
@@ -135,8 +143,17 @@ fn upgrade(mut record: Map<String, Value>) -> Value {
         return record.into();
     }
     let (question, has_moved) = (record.remove("question"), record.remove("has_moved"));
+    let (since, attempts, mut outage) =
+        (record.get("updated_at").cloned(), record.remove("agent_outages"), Value::Null);
     for (key, value) in &mut record {
         match key.as_str() {
+            "state" if value["Retrying"]["cause"] == "AgentPaused" => {
+                value["Retrying"]["cause"] = "Outage".into();
+                outage = json!({
+                    "owner": "Agent", "since": since, "attempts": attempts, "is_announced": false,
+                    "pauses_others_until": value["Retrying"]["at"],
+                });
+            }
             "state" | "woken_from" if value == "WaitingForFeedback" => {
                 *value = json!({ "WaitingForFeedback": { "question": question } });
             }
@@ -146,6 +163,6 @@ fn upgrade(mut record: Map<String, Value>) -> Value {
             _ => {}
         }
     }
-    record.extend([("is_lent".into(), false.into()), ("version".into(), "2".into())]);
+    record.extend([("is_lent".into(), false.into()), ("outage".into(), outage), ("version".into(), "2".into())]);
     record.into()
 }

@@ -21,11 +21,13 @@ pub struct SpendRecord {
 impl Store {
     /// Oldest first.
     pub async fn spending_since(&self, first: Day) -> Result<Vec<SpendRecord>> {
-        let query = "SELECT day, rule, source, repo, runs, millis, tokens, premium_thousandths FROM spending
+        let query =
+            "SELECT day, rule, source, repo, runs, millis, tokens, premium_thousandths, credit_millionths FROM spending
                      WHERE day >= $1 ORDER BY day, rule, source, repo";
-        let spending = |(day, rule, source, repo, runs, millis, tokens, premium)| {
-            let [runs, millis, tokens, premium_thousandths] = [runs, millis, tokens, premium].map(i64::unsigned_abs);
-            let spend = Spend { runs, millis, tokens, premium_thousandths };
+        let spending = |(day, rule, source, repo, runs, millis, tokens, premium, credits)| {
+            let [runs, millis, tokens, premium_thousandths, credit_millionths] =
+                [runs, millis, tokens, premium, credits].map(i64::unsigned_abs);
+            let spend = Spend { runs, millis, tokens, premium_thousandths, credit_millionths };
             SpendRecord { day: Day(day), rule, source, repo, spend }
         };
         Ok(sqlx::query_as(query).bind(first.0).fetch_all(&self.pool).await?.into_iter().map(spending).collect())
@@ -37,6 +39,11 @@ impl Store {
             spend_today.charge(&row.rule, row.spend);
         }
         Ok(AdmissionState { paused_since: self.paused_since().await?, spend_today })
+    }
+
+    /// A bot's usage is listed under the rule `(chat)`, with the bot in the place of a repository.
+    pub async fn charge_chat(&self, platform: &str, bot: &str, spent: Spend, at: Timestamp) -> Result<()> {
+        add(&mut *self.pool.acquire().await?, ["(chat)", platform, bot], spent, at).await
     }
 
     pub async fn paused_since(&self) -> Result<Option<Timestamp>> {
@@ -52,12 +59,23 @@ impl Store {
 }
 
 pub async fn charge(connection: &mut AnyConnection, session: &Session, spent: Spend, at: Timestamp) -> Result<()> {
-    let query = "INSERT INTO spending (day, rule, source, repo, runs, millis, tokens, premium_thousandths)
-                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+    add(connection, [&session.rule, &session.key.source, &session.key.repo], spent, at).await
+}
+
+async fn add(
+    connection: &mut AnyConnection,
+    [rule, source, repo]: [&str; 3],
+    spent: Spend,
+    at: Timestamp,
+) -> Result<()> {
+    let query =
+        "INSERT INTO spending (day, rule, source, repo, runs, millis, tokens, premium_thousandths, credit_millionths)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
                  ON CONFLICT (day, rule, source, repo) DO UPDATE SET runs = spending.runs + excluded.runs,
                  millis = spending.millis + excluded.millis, tokens = spending.tokens + excluded.tokens,
-                 premium_thousandths = spending.premium_thousandths + excluded.premium_thousandths";
-    let names = [&session.rule, &session.key.source, &session.key.repo.to_lowercase()].map(|name| without_nul(name));
+                 premium_thousandths = spending.premium_thousandths + excluded.premium_thousandths,
+                 credit_millionths = spending.credit_millionths + excluded.credit_millionths";
+    let names = [rule, source, &repo.to_lowercase()].map(without_nul);
     let query = names.into_iter().fold(sqlx::query(query).bind(Day::of(at).0), |query, name| query.bind(name));
     let amounts = BudgetMetric::ALL.map(|measure| spent.of(measure).min(MAX_CHARGE) as i64);
     Ok(amounts.into_iter().fold(query, |query, amount| query.bind(amount)).execute(connection).await.map(drop)?)

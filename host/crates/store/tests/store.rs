@@ -294,7 +294,8 @@ async fn a_damaged_row_is_passed_over_until_it_is_archived(location: DatabaseLoc
 async fn a_session_of_release_0_1_0_keeps_its_question_and_its_rescue(location: DatabaseLocation) {
     let (store, mut waiting) = (open(&location).await, session("a", "acme/app"));
     waiting.state = SessionState::WaitingForFeedback { question: Some("Which?".into()) };
-    waiting.conversation.agent = Some(AgentConversation { id: "c".into(), has_begun: false, has_moved: true });
+    waiting.conversation.agent =
+        Some(AgentConversation { id: "c".into(), has_begun: false, is_replacement: true, is_lost: false });
     let reasons = ["desk has saved unpushed work as refs/copilotd/rescue/1 in /app".into(), "pruned".into()];
     store
         .commit(&[SessionChange { reasons: &reasons, left_behind: Some(&waiting), ..change(&waiting) }])
@@ -303,9 +304,10 @@ async fn a_session_of_release_0_1_0_keeps_its_question_and_its_rescue(location: 
     store.close().await;
     let old = r#"document = REPLACE(REPLACE(REPLACE(REPLACE(document, '"version":"2",', ''), '"is_lent":false,', ''),
         '{"WaitingForFeedback":{"question":"Which?"}}', '"WaitingForFeedback","question":"Which?"'),
-        '"has_begun":false,"has_moved":true}', '"begun":false},"has_moved":true')"#;
+        '"has_begun":false,"has_moved":true,"is_lost":false}', '"begun":false},"has_moved":true')"#;
     let script = "DROP TABLE damaged_sessions; ALTER TABLE timeline DROP COLUMN kind;
-        ALTER TABLE troubles DROP COLUMN polled_source; DELETE FROM migrations WHERE version > 4";
+        ALTER TABLE troubles DROP COLUMN polled_source; ALTER TABLE spending DROP COLUMN credit_millionths;
+        DELETE FROM migrations WHERE version > 4";
     execute(&location, script).await;
 
     let store = open(&location).await;

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use copilotd_core::MergeConflict;
-use copilotd_core::ports::GitError;
+use copilotd_core::{Fault, MergeConflict};
 
 use crate::fetch::{fetch_refspecs, tip_in};
 use crate::git::{CLONE_TIMEOUT, VERIFY_REVISION, commit_of, git, git_fetch, local_ref, remote_ref};
@@ -14,10 +13,10 @@ const MAX_CONFLICTING_FILES: usize = 100;
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// The commit that `branch` is at, on the server or else in the clone.
-pub async fn fetched_tip(clone: &Path, branch: &str, is_on_server: bool) -> Result<String, GitError> {
+pub async fn tip(clone: &Path, branch: &str, is_on_server: bool, may_fetch: bool) -> Result<String, Fault> {
     let _lock = lock_repository(clone).await;
     let (theirs, ours) = (local_ref(branch), if is_on_server { remote_ref(branch) } else { local_ref(branch) });
-    if is_on_server {
+    if is_on_server && may_fetch {
         fetch_refspecs(clone, [format!("+{theirs}:{ours}")]).await?;
     }
     Ok(commit_of(clone, &ours).await?.with_context(|| format!("there is no branch `{branch}`"))?)
@@ -36,15 +35,17 @@ pub async fn remote_tip(clone: &Path, branch: &str) -> Result<Option<String>> {
     Ok(tip_in(&listing, &local_ref(branch)).map(String::from))
 }
 
-pub async fn conflict(clone: &Path, base: &str, head: &str) -> Result<Option<MergeConflict>> {
+pub async fn conflict(clone: &Path, base: &str, head: &str, may_fetch: bool) -> Result<Option<MergeConflict>> {
     let _lock = lock_repository(clone).await;
-    fetch_refspecs(clone, [base, head].map(|branch| format!("+{}:{}", local_ref(branch), remote_ref(branch)))).await?;
+    if may_fetch {
+        fetch_refspecs(clone, [base, head].map(|it| format!("+{}:{}", local_ref(it), remote_ref(it)))).await?;
+    }
     let tip = async |branch| {
         commit_of(clone, &remote_ref(branch)).await?.with_context(|| format!("origin has no branch `{branch}`"))
     };
     let (base_commit, head_commit) = (tip(base).await?, tip(head).await?);
     let is_shallow = git(clone, ["rev-parse", "--is-shallow-repository"]).text().await? == "true";
-    if is_shallow && git(clone, ["merge-base", &base_commit, &head_commit]).answer().await?.is_none() {
+    if is_shallow && may_fetch && git(clone, ["merge-base", &base_commit, &head_commit]).answer().await?.is_none() {
         let deepening = git_fetch(clone).args(["--unshallow", "origin", &local_ref(base), &local_ref(head)]);
         deepening.timeout(CLONE_TIMEOUT).run().await?;
     }

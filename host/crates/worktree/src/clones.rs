@@ -3,12 +3,15 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use crate::git::{CLONE_TIMEOUT, commit_of, git, local_ref};
-use crate::naming::{WORKTREES_SUFFIX, clone_of};
-use crate::{GitWorktrees, temp_folder_beside};
+use crate::git::{CLONE_TIMEOUT, GitCommand, commit_of, explain_remote_failure, git, lacks_credentials, local_ref};
+use crate::naming::{WORKTREES_SUFFIX, clone_of, worktrees_folder};
+use crate::{GitWorktrees, push, temp_folder_beside};
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use copilotd_core::ports::{GitError, Repository};
+use copilotd_core::ports::Repository;
+use copilotd_core::{Fault, Workspace};
 use url::Url;
+
+const SSH_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(20);
 
 /// Where a remote URL points.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -53,8 +56,46 @@ async fn origin_of(clone: &Path) -> Option<RemoteUrl> {
     RemoteUrl::parse(&git(clone, ["config", "remote.origin.url"]).text().await.ok()?)
 }
 
+/// Where the operator's SSH config sends a name such as `github.com-work`. Asking makes no connection.
+async fn behind_alias(clone: &Path, origin: &RemoteUrl) -> Option<RemoteUrl> {
+    let configured = git(clone, ["config", "core.sshCommand"]).answer().await.ok()?;
+    let command = std::env::var("GIT_SSH_COMMAND").ok().or(configured).unwrap_or("ssh".into());
+    let words = shlex::split(&command)?;
+    let asking = GitCommand::helper(words.first()?, clone).args(&words[1..]).args(["-G", "--", &origin.host]);
+    let host =
+        asking.text().await.ok()?.lines().find_map(|line| line.strip_prefix("hostname ").map(str::to_lowercase))?;
+    Some(RemoteUrl { host, ..origin.clone() })
+}
+
 impl GitWorktrees {
-    pub(crate) async fn find_or_make(&self, repo: &str, repository: &Repository) -> Result<PathBuf, GitError> {
+    pub(crate) async fn find_again(
+        &self,
+        known: &Workspace,
+        repo: &str,
+        repository: &Repository,
+    ) -> Result<Option<Workspace>> {
+        if is_clone(&known.clone) && real_path(&known.clone)? == known.clone {
+            let address = git(&known.clone, ["config", "remote.origin.url"]).answer().await?;
+            let wanted = repository.clone_url.as_deref().and_then(RemoteUrl::parse);
+            let origin = address.as_deref().and_then(RemoteUrl::parse).filter(|_| wanted.is_some());
+            if origin.is_none_or(|it| is_origin_of(&RemoteUrl { host: String::new(), ..it }, repo, wanted.as_ref())) {
+                return Ok(None);
+            }
+        }
+        let Some(clone) = self.find(repo, repository).await? else {
+            let path = known.clone.display();
+            ensure!(
+                !is_clone(&known.clone),
+                "{path} is no longer a clone of {repo}; move it away, or put its `origin` right"
+            );
+            return Ok(None);
+        };
+        let beside = worktrees_folder(&clone).join(known.folder_name());
+        let path = if known.path.exists() && !beside.exists() { real_path(&known.path)? } else { beside };
+        Ok(Some(Workspace { clone, path, ..known.clone() }).filter(|found| found != known))
+    }
+
+    pub(crate) async fn find_or_make(&self, repo: &str, repository: &Repository) -> Result<PathBuf, Fault> {
         if let Some(clone) = self.find(repo, repository).await? {
             return Ok(clone);
         }
@@ -63,6 +104,9 @@ impl GitWorktrees {
         let url = repository.clone_url.as_ref().with_context(|| format!("{path} is not a git repository; {advice}"))?;
         if nested.exists() {
             return Err(anyhow!("{path} is in the way: it is not a clone of {repo}. Move it, or set `repoHome`").into());
+        }
+        if !self.may_download {
+            return Err(anyhow!("{repo} has no clone yet, and a dry run makes none").into());
         }
         clone(url, &nested).await?;
         Ok(real_path(&nested)?)
@@ -92,7 +136,12 @@ impl GitWorktrees {
         let flat = home.join(repo.rsplit('/').next().unwrap_or(repo));
         let likely = self.preferred.clone().into_iter().chain([flat, home.join(repo)]);
         for candidate in likely.chain(two_levels_of(home)).filter(|candidate| is_clone(candidate)) {
-            if origin_of(&candidate).await.is_some_and(|origin| is_origin_of(&origin, repo, wanted)) {
+            let Some(origin) = origin_of(&candidate).await else { continue };
+            let has_name = || is_origin_of(&RemoteUrl { host: String::new(), ..origin.clone() }, repo, wanted);
+            if is_origin_of(&origin, repo, wanted)
+                || (has_name()
+                    && behind_alias(&candidate, &origin).await.is_some_and(|it| is_origin_of(&it, repo, wanted)))
+            {
                 return real_path(&candidate).map(Some);
             }
         }
@@ -116,7 +165,7 @@ fn is_origin_of(origin: &RemoteUrl, repo: &str, wanted: Option<&RemoteUrl>) -> b
     is_same_host && names.any(|name| origin.path.eq_ignore_ascii_case(name))
 }
 
-fn is_clone(folder: &Path) -> bool {
+pub fn is_clone(folder: &Path) -> bool {
     folder.join(".git").exists()
 }
 
@@ -137,12 +186,33 @@ fn two_levels_of(home: &Path) -> Vec<PathBuf> {
 }
 
 /// Clones beside the target and renames, so that a crash leaves no half-made clone to be found later.
-async fn clone(url: &str, target: &Path) -> Result<(), GitError> {
+async fn clone(url: &str, target: &Path) -> Result<(), Fault> {
     let unwritable = || format!("{} cannot be created", target.display());
     let scratch = temp_folder_beside(target, ".cloning-").with_context(unwritable)?;
-    let cloning = git(scratch.path(), ["clone", "--quiet", "--origin", "origin", "--", url, "clone"]);
-    cloning.timeout(CLONE_TIMEOUT).run_remote().await?;
-    Ok(fs::rename(scratch.path().join("clone"), target).with_context(unwritable)?)
+    let draft = scratch.path().join("clone");
+    let clone_from = |url: &str| {
+        git(scratch.path(), ["clone", "--quiet", "--origin", "origin", "--", url, "clone"]).timeout(CLONE_TIMEOUT).run()
+    };
+    let cloned = clone_from(url).await;
+    // A source gives one address, and the operator may have access only by SSH.
+    let is_refused = match &cloned {
+        Ok(()) => push::dry_run(&draft, "HEAD").await.is_err_and(|error| lacks_credentials(&error)),
+        Err(error) => lacks_credentials(error),
+    };
+    let by_ssh = RemoteUrl::parse(url).filter(|_| is_refused).map(|it| format!("git@{}:{}.git", it.host, it.path));
+    match by_ssh {
+        Some(by_ssh)
+            if git(scratch.path(), ["ls-remote", "--", &by_ssh, "HEAD"]).timeout(SSH_TIMEOUT).run().await.is_ok() =>
+        {
+            match cloned {
+                Ok(()) => git(&draft, ["remote", "set-url", "origin", &by_ssh]).run().await,
+                Err(_) => clone_from(&by_ssh).await,
+            }
+        }
+        _ => cloned,
+    }
+    .map_err(explain_remote_failure)?;
+    Ok(fs::rename(draft, target).with_context(unwritable)?)
 }
 
 /// `known`, or else a guess at the clone's default branch. The checked-out branch comes last: it is often a side

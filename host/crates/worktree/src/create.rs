@@ -1,9 +1,10 @@
 //! Makes a session's repository, and makes sense of what a crash or a person has left at its path.
 
+use std::path::Path;
 use std::{fs, io};
 
 use anyhow::Result;
-use copilotd_core::ports::GitError;
+use copilotd_core::Fault;
 use copilotd_sandbox::{UntrustedDir, remove_tree};
 
 use crate::git::{CLONE_TIMEOUT, commit_of, local_ref};
@@ -35,6 +36,7 @@ impl SessionRepo<'_> {
         if let Some(linked) = LinkedWorktree::find(self) {
             linked.convert(self).await?;
         }
+        self.adopt()?;
         if self.record.has(WorktreeMark::UNFINISHED) && self.is_present() && self.files()?.exists(UNFINISHED_FILE) {
             remove_tree(path).map_err(self.file_error())?;
         }
@@ -55,24 +57,18 @@ impl SessionRepo<'_> {
     }
 
     /// Checks `commit` out into a new worktree, which counts as whole only after [`SessionRepo::finish_creating`].
-    pub async fn create(&self, commit: &str) -> Result<(), GitError> {
+    pub async fn create(&self, commit: &str) -> Result<(), Fault> {
         let (workspace, path) = (self.workspace, &self.workspace.path);
         self.record.set(WorktreeMark::UNFINISHED, true)?;
         [WorktreeMark::CONVERTED, WorktreeMark::LENT].into_iter().try_for_each(|mark| self.record.set(mark, false))?;
         self.fetch_files(commit).await?;
         let scratch = temp_folder_beside(path, ".creating-").map_err(self.file_error())?;
         let draft = scratch.path().join("worktree");
-        let files = fs::create_dir(&draft).and_then(|()| UntrustedDir::open(&draft)).map_err(self.file_error())?;
-        let own = workspace.branch().map(|branch| (local_ref(branch), commit.to_owned()));
-        let head = own.as_ref().map_or(commit.into(), |(name, _)| format!("ref: {name}"));
-        self.write_git_folder(&files, head).map_err(self.file_error())?;
-        files.write(UNFINISHED_FILE, "").map_err(self.file_error())?;
-        self.copy_refs(&files, own.as_slice()).await?;
-        drop(files);
+        self.draft_git_folder(&draft, commit).await?.write(UNFINISHED_FILE, "").map_err(self.file_error())?;
         fs::rename(draft, path).map_err(self.file_error())?;
         let pinning = async {
             KeepAliveRef::HEAD.set(workspace, commit).await?;
-            if own.is_some() {
+            if workspace.branch().is_some() {
                 KeepAliveRef::BRANCH.set(workspace, commit).await?;
             }
             self.record.write(BRANCH_FILE, workspace.branch().unwrap_or_default())?;
@@ -80,6 +76,15 @@ impl SessionRepo<'_> {
         };
         let checkout = self.git(["reset", "--quiet", "--hard", "--no-recurse-submodules"]).timeout(CLONE_TIMEOUT);
         Ok(tokio::try_join!(pinning, checkout.run()).map(drop)?)
+    }
+
+    /// Makes the folder `draft`, with a `.git` that is at `commit` and has no index yet.
+    pub async fn draft_git_folder(&self, draft: &Path, commit: &str) -> Result<UntrustedDir> {
+        let files = fs::create_dir(draft).and_then(|()| UntrustedDir::open(draft)).map_err(self.file_error())?;
+        let own = self.workspace.branch().map(|branch| (local_ref(branch), commit.to_owned()));
+        let head = own.as_ref().map_or(commit.into(), |(name, _)| format!("ref: {name}"));
+        self.write_git_folder(&files, head).map_err(self.file_error())?;
+        self.copy_refs(&files, own.as_slice()).await.map(|()| files)
     }
 
     /// Writes the files that make a new `.git` a repository at `head`.
@@ -92,6 +97,7 @@ impl SessionRepo<'_> {
     pub fn finish_creating(&self, is_untouched: bool) -> Result<()> {
         self.record.set(WorktreeMark::UNTOUCHED, is_untouched)?;
         self.note_safe(&[DOT_GIT.into()])?;
+        self.note_birth()?;
         self.record.set(WorktreeMark::UNFINISHED, false)?;
         self.files()?.remove(UNFINISHED_FILE).map_err(self.file_error())
     }

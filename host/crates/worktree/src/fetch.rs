@@ -4,8 +4,8 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use copilotd_core::ports::{ExpectedHead, GitError, Repository};
-use copilotd_core::{BranchMode, StartPoint, Workspace};
+use copilotd_core::ports::{ExpectedHead, Repository};
+use copilotd_core::{BranchMode, Fault, StartPoint, Workspace};
 
 use crate::git::{
     CLONE_TIMEOUT, commit_of, explain_remote_failure, git, git_fetch, is_ancestor, local_ref, remote_ref,
@@ -27,7 +27,7 @@ pub async fn fetch(
     repository: &Repository,
     head: Option<ExpectedHead<'_>>,
     branches: Option<&str>,
-) -> Result<FetchedRefs, GitError> {
+) -> Result<FetchedRefs, Fault> {
     let clone = &workspace.clone;
     let on_origin = |branch: &str| (local_ref(branch), remote_ref(branch));
     let start = match (&workspace.start, &workspace.work) {
@@ -74,7 +74,7 @@ pub async fn fetch(
     Ok(FetchedRefs { start: start.clone(), pushed: pushed.map(|(_, ours)| ours) })
 }
 
-pub async fn fetch_refspecs(clone: &Path, refspecs: impl IntoIterator<Item = String>) -> Result<(), GitError> {
+pub async fn fetch_refspecs(clone: &Path, refspecs: impl IntoIterator<Item = String>) -> Result<(), Fault> {
     git_fetch(clone).arg("origin").args(refspecs).run_remote().await
 }
 
@@ -85,7 +85,7 @@ pub fn tip_in<'a>(listing: &'a str, reference: &str) -> Option<&'a str> {
 
 impl SessionRepo<'_> {
     /// Gets all of a commit's files into the clone, since git in the sandbox cannot download what is missing.
-    pub async fn fetch_files(&self, commit: &str) -> Result<(), GitError> {
+    pub async fn fetch_files(&self, commit: &str) -> Result<(), Fault> {
         let clone = &self.workspace.clone;
         if self.settings.is_on("remote.origin.promisor") {
             let _lock = lock_repository(clone).await;
@@ -132,7 +132,7 @@ pub async fn fetch_from_origin(workspace: &Workspace, names: &[String]) -> Resul
 }
 
 /// Fetches objects that a partial clone lacks. `ids` has one on each line.
-async fn fetch_objects(clone: &Path, ids: String) -> Result<(), GitError> {
+async fn fetch_objects(clone: &Path, ids: String) -> Result<(), Fault> {
     if ids.is_empty() {
         return Ok(());
     }

@@ -7,8 +7,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use copilotd_core::ports::GitError;
 use copilotd_core::text::one_line;
+use copilotd_core::{Fault, FaultOwner};
 use copilotd_system::{ProcessGroup, end_group, spawn_group};
 use scopeguard::ScopeGuard;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
@@ -51,13 +51,28 @@ pub struct GitCommand {
 
 /// What a command that ran to its end has printed. As an error, it says that the command failed.
 #[derive(Debug, thiserror::Error)]
-#[error("`{name}` failed: {}", one_line(stderr, 500))]
+#[error("`{name}` failed: {}", self.reason())]
 pub struct GitOutput {
     name: String,
     pub code: Option<i32>,
     /// Standard output, without the final newline.
     pub stdout: String,
     pub stderr: String,
+}
+
+impl GitOutput {
+    /// Whether git itself ran, and ended by its own choice. A sandbox reports a signal as 128 plus its number.
+    pub fn is_gits_own(&self) -> bool {
+        self.code.is_some_and(|code| code <= 129) && !self.stderr.starts_with("bwrap: ")
+    }
+
+    fn reason(&self) -> String {
+        match self.code {
+            _ if !self.stderr.trim().is_empty() => one_line(&self.stderr, 500),
+            Some(code) if self.is_gits_own() => format!("it exited with code {code}"),
+            _ => "it was killed".into(),
+        }
+    }
 }
 
 /// Runs git with the operator's rights, so `folder` must never be one that an agent could write.
@@ -136,7 +151,7 @@ impl GitCommand {
     }
 
     /// Like `run`, for a command that talks to the server.
-    pub async fn run_remote(self) -> Result<(), GitError> {
+    pub async fn run_remote(self) -> Result<(), Fault> {
         self.run().await.map_err(explain_remote_failure)
     }
 
@@ -150,7 +165,7 @@ impl GitCommand {
         let output = self.output().await?;
         match output.code {
             // A sandbox that cannot be set up exits with 1 too, and that must not be taken for an answer.
-            Some(1) if output.stderr.starts_with("bwrap: ") => Err(output.into()),
+            Some(1) if !output.is_gits_own() => Err(output.into()),
             Some(code @ (0 | 1)) => Ok((code == 0, output.stdout)),
             _ => Err(output.into()),
         }
@@ -257,11 +272,18 @@ pub fn remote_ref(branch: &str) -> String {
 }
 
 /// Adds the likely next step to a failure that involved the remote.
-pub fn explain_remote_failure(error: anyhow::Error) -> GitError {
+pub fn explain_remote_failure(error: anyhow::Error) -> Fault {
     let advice = "git has no working credentials for the repository; set up a credential helper (for GitHub, \
                   `gh auth setup-git`) or an SSH key";
-    let lacks_credentials = CREDENTIAL_ERRORS.iter().any(|words| git_said(&error, words));
-    GitError::Remote(if lacks_credentials { format!("{advice} ({error:#})") } else { format!("{error:#}") })
+    FaultOwner::Repository.fault(if lacks_credentials(&error) {
+        format!("{advice} ({error:#})")
+    } else {
+        format!("{error:#}")
+    })
+}
+
+pub fn lacks_credentials(error: &anyhow::Error) -> bool {
+    CREDENTIAL_ERRORS.iter().any(|words| git_said(error, words))
 }
 
 /// Whether `error` is the failure of a command that printed `words`.

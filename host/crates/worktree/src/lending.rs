@@ -17,9 +17,9 @@ use crate::scan::{DOT_GIT, RepositoryScan, scan, within};
 use crate::settings::{FILE_SYSTEM, GitConfigText, OWN_KEY, SHARED_FILE, is_personal, pairs};
 use crate::{fork, lfs};
 
-const AGENT_CONFIG: &str = "config.agent";
+pub const AGENT_CONFIG: &str = "config.agent";
 /// The record's list of the worktree's git folders. It exists from a reclaim until the next loan.
-const SAFE_FILE: &str = "safe";
+pub const SAFE_FILE: &str = "safe";
 /// The settings that a nested repository keeps, each as a section and a name. None of them runs a program.
 const HARMLESS_SETTINGS: [(&str, &str); 9] = [
     ("core.", "repositoryformatversion"),
@@ -131,7 +131,8 @@ impl SessionRepo<'_> {
         for folder in git_folders {
             let kept = files.read(folder.join(AGENT_CONFIG)).ok();
             // An agent that has made its settings unreadable to git could not even repair them with `git config`.
-            let kept = if list(kept.clone().unwrap_or_default()).await.is_some() { kept } else { None };
+            let is_usable = |listing: String| folder != Path::new(DOT_GIT) || self.includes_session_settings(&listing);
+            let kept = if list(kept.clone().unwrap_or_default()).await.is_some_and(is_usable) { kept } else { None };
             if let Some(settings) = kept.or_else(|| (folder == Path::new(DOT_GIT)).then(|| self.agent_settings())) {
                 let restoring = files.write(folder.join("config"), settings);
                 restoring.and_then(|()| files.remove(folder.join(AGENT_CONFIG))).map_err(self.file_error())?;
@@ -149,12 +150,14 @@ impl SessionRepo<'_> {
     /// Repairs what the agent may have broken in `.git`, or git would look elsewhere for a repository.
     async fn repair_git_folder(&self, files: &UntrustedDir) -> Result<()> {
         let head = files.read(".git/HEAD").unwrap_or_default();
-        if !head.starts_with("ref: refs/") && checked_id(head.trim_end()).is_err() {
+        // Git ends the line, so a name without that was cut short.
+        if !(head.starts_with("ref: refs/") && head.ends_with('\n')) && checked_id(head.trim_end()).is_err() {
             let last_seen = KeepAliveRef::HEAD.history(self.workspace).await?.into_iter().next().unwrap_or_default();
             let head = self.workspace.branch().map_or(last_seen, |branch| format!("ref: {}", local_ref(branch)));
             files.write(".git/HEAD", head + "\n").map_err(self.file_error())?;
         }
-        self.borrow_objects(files).map_err(self.file_error())
+        self.borrow_objects(files).map_err(self.file_error())?;
+        self.repair_branch(files).await
     }
 
     /// Writes the files by which `.git` borrows the clone's objects.

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::Result;
-use copilotd_core::ports::GitError;
+use copilotd_core::{Fault, FaultOwner};
 use copilotd_sandbox::UntrustedDir;
 use sha2::{Digest, Sha256};
 
-use crate::git::{CLONE_TIMEOUT, git};
+use crate::git::{CLONE_TIMEOUT, GitOutput, explain_remote_failure, git};
 use crate::record::WorktreeRecord;
 use crate::repo::SessionRepo;
 
@@ -18,7 +18,7 @@ pub fn store(record: &WorktreeRecord) -> PathBuf {
 }
 
 /// `verb` is `fetch` or `push`.
-pub async fn transfer(repo: &SessionRepo<'_>, verb: &str, commit: &str) -> Result<(), GitError> {
+pub async fn transfer(repo: &SessionRepo<'_>, verb: &str, commit: &str) -> Result<(), Fault> {
     let clone = &repo.workspace.clone;
     let search = git(clone, ["grep", "--quiet", "filter=lfs", commit, "--", "*.gitattributes"]);
     if !is_installed(repo) || search.answer().await?.is_none() {
@@ -26,7 +26,14 @@ pub async fn transfer(repo: &SessionRepo<'_>, verb: &str, commit: &str) -> Resul
     }
     let hooks = format!("core.hooksPath={}", hooks(&repo.record).display());
     let transferring = git(clone, ["lfs", verb, "origin", commit]).settings([hooks]);
-    transferring.timeout(CLONE_TIMEOUT).run_remote().await
+    match transferring.timeout(CLONE_TIMEOUT).output().await? {
+        GitOutput { code: Some(0), .. } => Ok(()),
+        output if verb == "push" && format!("{}{}", output.stdout, output.stderr).contains("missing") => {
+            Err(FaultOwner::Session
+                .fault(format!("a commit names an LFS file that is not there; add the file again ({output})")))
+        }
+        output => Err(explain_remote_failure(output.into())),
+    }
 }
 
 /// Copies the worktree's new files into the clone, if their checksums are right.

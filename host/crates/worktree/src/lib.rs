@@ -5,11 +5,14 @@
 
 mod branches;
 mod clones;
+mod converge;
 mod create;
 mod fetch;
 mod follow;
 mod fork;
 mod git;
+mod head;
+mod kept;
 mod lending;
 mod lfs;
 mod linked;
@@ -31,13 +34,16 @@ mod submodules;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 pub use clones::{EnclosingClone, RemoteUrl, cloned_under, enclosing_clone};
-use copilotd_core::ports::{ExpectedHead, GitError, PreparedWorktree, Repository, WorktreeBorrower, Worktrees};
-use copilotd_core::{MergeConflict, PushRequest, Rescue, SessionId, StartPoint, Workspace, WorktreeAccess};
+use copilotd_core::ports::{CheckedHead, ExpectedHead, PreparedWorktree, Repository, WorktreeBorrower, Worktrees};
+use copilotd_core::{
+    Fault, MergeConflict, PushRequest, Rescue, RescueKind, SessionId, StartPoint, Workspace, WorktreeAccess,
+};
 pub use fetch::{fetch_from_origin, list_origin};
 pub use git::{check_git, check_identity};
 pub use naming::{clone_of, worktrees_folder};
@@ -60,13 +66,21 @@ pub struct GitWorktrees {
     preferred: Option<PathBuf>,
     /// The copilotd binary, which starts each sandbox. `None` with the sandbox off.
     sandbox_program: Option<PathBuf>,
+    /// Off in a dry run, which reads the clones as they are.
+    may_download: bool,
     unmerged: review::UnmergedCache,
     remote_states: naming::RemoteStateCache,
 }
 
 impl GitWorktrees {
     pub fn new(repo_home: PathBuf, preferred: Option<PathBuf>, sandbox_program: Option<PathBuf>) -> Self {
-        Self { repo_home, preferred, sandbox_program, unmerged: Default::default(), remote_states: Default::default() }
+        let (unmerged, remote_states) = Default::default();
+        Self { repo_home, preferred, sandbox_program, may_download: true, unmerged, remote_states }
+    }
+
+    /// Makes the methods that only read neither clone nor fetch.
+    pub fn without_downloads(self) -> Self {
+        Self { may_download: false, ..self }
     }
 
     async fn repo<'a>(&self, workspace: &'a Workspace) -> Result<SessionRepo<'a>> {
@@ -100,33 +114,54 @@ async fn lock_repository(clone: &Path) -> OwnedMutexGuard<()> {
 /// A temporary folder from which a finished folder can be renamed to `target`.
 fn temp_folder_beside(target: &Path, prefix: &str) -> io::Result<TempDir> {
     let parent = target.parent().unwrap_or(target);
+    // A crash leaves such a folder behind, and no git command takes a day.
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let age = entry.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
+        if entry.file_name().to_string_lossy().starts_with(prefix) && age > Some(Duration::from_secs(24 * 60 * 60)) {
+            let _ = copilotd_sandbox::remove_tree(&entry.path());
+        }
+    }
     fs::create_dir_all(parent).and_then(|()| tempfile::Builder::new().prefix(prefix).tempdir_in(parent))
 }
 
 #[async_trait]
 impl Worktrees for GitWorktrees {
-    async fn find_or_clone(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), GitError> {
+    async fn find_or_clone(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), Fault> {
         let _lock = lock_repository(&self.repo_home.join(repo.to_lowercase())).await;
         let clone = self.find_or_make(repo, repository).await?;
         let default_branch = branch_or_default(&clone, repository.default_branch.as_ref()).await?;
         Ok((clone, default_branch))
     }
 
-    async fn default_branch_commit(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), GitError> {
+    async fn default_branch_commit(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), Fault> {
         let (clone, branch) = self.find_or_clone(repo, repository).await?;
-        branches::fetched_tip(&clone, &branch, repository.clone_url.is_some()).await.map(|commit| (clone, commit))
+        let commit = branches::tip(&clone, &branch, repository.clone_url.is_some(), self.may_download).await?;
+        Ok((clone, commit))
     }
 
     async fn read_file(&self, clone: &Path, commit: &str, path: &str) -> Result<Option<String>> {
         branches::read_file(clone, commit, path).await
     }
 
-    async fn choose_workspace(&self, wanted: Workspace) -> Result<Workspace, GitError> {
+    async fn choose_workspace(&self, wanted: Workspace) -> Result<Workspace, Fault> {
         naming::choose_names(wanted, &self.remote_states).await
     }
 
-    async fn choose_folder(&self, wanted: Workspace) -> Result<Workspace, GitError> {
+    async fn choose_folder(&self, wanted: Workspace) -> Result<Workspace, Fault> {
         naming::in_free_folder(wanted).await
+    }
+
+    fn has_clone(&self, workspace: &Workspace) -> bool {
+        clones::is_clone(&workspace.clone)
+    }
+
+    async fn relocate(
+        &self,
+        workspace: &Workspace,
+        repo: &str,
+        repository: &Repository,
+    ) -> Result<Option<Workspace>, Fault> {
+        Ok(self.find_again(workspace, repo, repository).await?)
     }
 
     async fn prepare(
@@ -135,9 +170,10 @@ impl Worktrees for GitWorktrees {
         repository: &Repository,
         session: &SessionId,
         head: Option<ExpectedHead<'_>>,
-    ) -> Result<PreparedWorktree, GitError> {
+    ) -> Result<PreparedWorktree, Fault> {
         let remote_state = self.remote_states.take(&workspace.path);
-        self.repo(workspace).await?.prepare(repository, session, head, remote_state).await
+        let repo = self.repo(workspace).await?;
+        repo.prepare(repository, session, head, remote_state).await.inspect_err(|_| repo.clear_stale_locks())
     }
 
     async fn lend(&self, workspace: &Workspace, to: WorktreeBorrower) -> Result<WorktreeAccess> {
@@ -193,15 +229,19 @@ impl Worktrees for GitWorktrees {
         }
     }
 
-    async fn publishable_head(&self, workspace: &Workspace) -> Result<String> {
-        self.repo_in_use(workspace).await?.publishable_head().await
+    async fn check_head(&self, workspace: &Workspace) -> Result<CheckedHead> {
+        self.repo_in_use(workspace).await?.check_head().await
     }
 
     async fn push(&self, workspace: &Workspace, push: &PushRequest) -> Result<()> {
-        self.repo_in_use(workspace).await?.push(push).await
+        let repo = self.repo_in_use(workspace).await?;
+        repo.push(push).await.inspect_err(|_| repo.clear_stale_locks())
     }
 
     async fn head_history(&self, workspace: &Workspace, since: &str) -> Result<Option<Vec<String>>> {
+        if !self.has_clone(workspace) {
+            return Ok(None);
+        }
         let mut commits = KeepAliveRef::HEAD.history(workspace).await?;
         if commits.is_empty() && workspace.path.join(".git").is_file() {
             let reflog = ["log", "--walk-reflogs", "--max-count=200", "--format=%H", "HEAD", "--"];
@@ -220,19 +260,19 @@ impl Worktrees for GitWorktrees {
     }
 
     async fn find_conflict(&self, workspace: &Workspace, base: &str, head: &str) -> Result<Option<MergeConflict>> {
-        branches::conflict(&workspace.clone, base, head).await
+        branches::conflict(&workspace.clone, base, head, self.may_download).await
     }
 
     async fn copy_ignored(&self, workspace: &Workspace, files: &[String]) -> Result<Vec<String>> {
         if files.is_empty() { Ok(Vec::new()) } else { self.repo(workspace).await?.copy_ignored(files).await }
     }
 
-    async fn check_out_base(&self, of: &Workspace, repository: &Repository) -> Result<(Workspace, String), GitError> {
+    async fn check_out_base(&self, of: &Workspace, repository: &Repository) -> Result<(Workspace, String), Fault> {
         let (clone, scratch) = (&of.clone, scratch::beside(of));
         let planned = if let StartPoint::Branch(base) = &of.start { Some(base) } else { None };
         let planned = planned.filter(|base| of.push_to() != Some(base));
         let branch = branch_or_default(clone, planned.or(repository.default_branch.as_ref())).await?;
-        let commit = branches::fetched_tip(clone, &branch, of.local_review().is_none()).await?;
+        let commit = branches::tip(clone, &branch, of.local_review().is_none(), true).await?;
         scratch::discard(&scratch).await?;
         if scratch.path.symlink_metadata().is_ok() {
             return Err(naming::in_the_way(&scratch.path).into());
@@ -246,6 +286,9 @@ impl Worktrees for GitWorktrees {
     }
 
     async fn delete_rescue(&self, rescue: &Rescue) -> Result<()> {
+        if let RescueKind::Folder { .. } = rescue.kind {
+            return copilotd_sandbox::remove_tree(rescue.reference.as_ref()).with_context(|| rescue.reference.clone());
+        }
         let _lock = lock_repository(&rescue.clone).await;
         if !rescue.clone.exists() {
             return Ok(());
@@ -254,10 +297,15 @@ impl Worktrees for GitWorktrees {
     }
 
     async fn remove(&self, workspace: &Workspace, session: &SessionId) -> Result<Vec<Rescue>> {
-        if !workspace.clone.exists() && !workspace.path.exists() {
-            return Ok(Vec::new());
+        if !self.has_clone(workspace) {
+            let kept = kept::KeptFolder::of(workspace, session);
+            if workspace.path.join(".git").exists() {
+                kept.take_whole(&workspace.path).with_context(|| workspace.path.display().to_string())?;
+            }
+            return Ok(kept.as_rescue().into_iter().collect());
         }
         scratch::discard(&scratch::beside(workspace)).await?;
-        self.repo(workspace).await?.remove(session).await
+        let repo = self.repo(workspace).await?;
+        repo.remove(session).await.inspect_err(|_| repo.clear_stale_locks())
     }
 }

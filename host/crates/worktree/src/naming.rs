@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
-use copilotd_core::ports::GitError;
-use copilotd_core::{BranchMode, StartPoint, Workspace};
+use copilotd_core::{BranchMode, Fault, FaultOwner, StartPoint, Workspace};
 use parking_lot::Mutex;
 
 use crate::git::{explain_remote_failure, git, local_ref};
 use crate::push;
+use crate::repo::checked_id;
 
 pub const WORKTREES_SUFFIX: &str = "_sessions";
 const MAX_STATE_AGE: Duration = Duration::from_secs(3);
@@ -40,7 +40,7 @@ impl RemoteStateCache {
 }
 
 /// Checks the names and chooses only the folder, for a branch that is already the session's.
-pub async fn in_free_folder(mut workspace: Workspace) -> Result<Workspace, GitError> {
+pub async fn in_free_folder(mut workspace: Workspace) -> Result<Workspace, Fault> {
     check_names(&workspace).await?;
     workspace.path = worktrees_folder(&workspace.clone).join(&workspace.path);
     if workspace.path.symlink_metadata().is_ok() {
@@ -50,13 +50,20 @@ pub async fn in_free_folder(mut workspace: Workspace) -> Result<Workspace, GitEr
 }
 
 /// Chooses the folder, and a branch name that neither the clone nor the server has.
-pub async fn choose_names(mut workspace: Workspace, remote_states: &RemoteStateCache) -> Result<Workspace, GitError> {
+pub async fn choose_names(mut workspace: Workspace, remote_states: &RemoteStateCache) -> Result<Workspace, Fault> {
     // A worktree outlives a session whose record was lost, and may hold its unfinished work.
     let has_worktree = |name: &str| worktrees_folder(&workspace.clone).join(name).join(".git").exists();
     workspace.path = first_free(&workspace.path.to_string_lossy(), has_worktree).into();
     let mut workspace = in_free_folder(workspace).await?;
+    // Git allows these names, and forges refuse them.
+    if let Some(name) =
+        workspace.push_to().filter(|name| name.starts_with("refs/") || *name == "HEAD" || checked_id(name).is_ok())
+    {
+        return Err(FaultOwner::Session.fault(format!("`{name}` cannot be the name of a branch on a server")));
+    }
     let clone = &workspace.clone;
     let mut listing = git(clone, ["for-each-ref", "--format=%(refname)", "refs/heads"]).text().await?;
+    let tracking = git(clone, ["for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin"]).text().await?;
     if workspace.push_to().is_some() {
         let (remote, pushing) =
             tokio::join!(git(clone, ["ls-remote", "--heads", "origin"]).text(), push::check(clone, "HEAD"));
@@ -67,17 +74,51 @@ pub async fn choose_names(mut workspace: Workspace, remote_states: &RemoteStateC
         listing.extend(["\n", &remote]);
         remote_states.insert(&workspace.path, RemoteState { branches: remote, may_push: pushing.is_ok() });
     }
-    let taken: HashSet<&str> = listing.split_whitespace().collect();
-    let free = |name: &str| first_free(name, |name| taken.contains(local_ref(name).as_str()));
+    let branches = listing.split_whitespace().filter_map(|word| word.strip_prefix("refs/heads/"));
+    let (taken, tracking) = (TakenNames::of(branches), TakenNames::of(tracking.lines()));
+    let free = |name: &str| taken.free_name(name, &tracking);
     workspace.work = match workspace.work {
         BranchMode::Local { branch } => BranchMode::Local { branch: free(&branch) },
         BranchMode::Pushed { branch, push_to } if branch == push_to => {
             BranchMode::Pushed { push_to: free(&branch), branch: free(&branch) }
         }
+        BranchMode::Pushed { push_to, .. } if let Some(other) = taken.clash_with(&push_to) => {
+            return Err(FaultOwner::Session
+                .fault(format!("`{push_to}` cannot be pushed to, since the branch `{other}` exists")));
+        }
         BranchMode::Pushed { branch, push_to } => BranchMode::Pushed { branch: free(&branch), push_to },
         BranchMode::ReadOnly => BranchMode::ReadOnly,
     };
     Ok(workspace)
+}
+
+/// Branch names in lower case, since a file system may not tell the cases apart.
+struct TakenNames(HashSet<String>);
+
+impl TakenNames {
+    fn of<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+        Self(names.map(str::to_lowercase).collect())
+    }
+
+    /// A branch is a file, so `a` and `a/b` cannot both exist.
+    fn clash_with(&self, name: &str) -> Option<&String> {
+        let name = name.to_lowercase();
+        let is_below = |inner: &str, outer: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('/'));
+        self.0.iter().find(|other| is_below(&name, other) || is_below(other, &name))
+    }
+
+    /// `tracking` may be outdated, so only a clash with it counts.
+    fn free_name(&self, wanted: &str, tracking: &TakenNames) -> String {
+        let mut name = wanted.to_owned();
+        for (slash, _) in wanted.match_indices('/') {
+            let folder = name[..slash].to_lowercase();
+            if self.0.contains(&folder) || tracking.0.contains(&folder) {
+                name.replace_range(slash..=slash, "-");
+            }
+        }
+        let clashes = |name: &str| self.clash_with(name).or(tracking.clash_with(name)).is_some();
+        first_free(&name, |name| self.0.contains(&name.to_lowercase()) || clashes(name))
+    }
 }
 
 /// `name`, or else `name-2`, `name-3` and so on.
@@ -95,7 +136,7 @@ async fn check_names(workspace: &Workspace) -> Result<()> {
     for (name, reference) in names {
         let checking = git(&workspace.clone, ["check-ref-format", &reference]);
         let is_valid = !name.starts_with('-') && checking.answer().await?.is_some();
-        ensure!(is_valid, "`{name}` cannot be the name of a branch");
+        ensure!(is_valid, FaultOwner::Session.fault(format!("`{name}` cannot be the name of a branch")));
     }
     Ok(())
 }
@@ -113,5 +154,6 @@ pub fn clone_of(worktree: &Path) -> Option<PathBuf> {
 }
 
 pub fn in_the_way(path: &Path) -> anyhow::Error {
-    anyhow!("{} is in the way: it is not this session's worktree. Move it elsewhere", path.display())
+    let detail = format!("{} is in the way: it is not this session's worktree. Move it elsewhere", path.display());
+    FaultOwner::Session.fault(detail).into()
 }

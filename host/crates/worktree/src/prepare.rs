@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use copilotd_core::ports::{ExpectedHead, GitError, PreparedWorktree, Repository};
-use copilotd_core::{BranchMode, SessionId, StartPoint};
+use copilotd_core::ports::{ExpectedHead, PreparedWorktree, Repository};
+use copilotd_core::{BranchMode, Fault, FaultOwner, SessionId, StartPoint};
 
 use crate::create::PathContent;
 use crate::fetch::{FetchedRefs, fetch, head_ref};
@@ -15,6 +15,7 @@ use crate::refs::{self, BranchTipLocation};
 use crate::repo::SessionRepo;
 use crate::rescue::Rescuer;
 use crate::sign::SIGNING_TIMEOUT;
+use crate::submodules::Submodules;
 use crate::{lock_repository, push};
 
 /// With this file of the .NET tool's in a worktree, Copilot would go on asking that tool whether the agent may stop.
@@ -29,13 +30,14 @@ impl SessionRepo<'_> {
         session: &SessionId,
         head: Option<ExpectedHead<'_>>,
         remote_state: Option<RemoteState>,
-    ) -> Result<PreparedWorktree, GitError> {
+    ) -> Result<PreparedWorktree, Fault> {
         let workspace = self.workspace;
         let (FetchedRefs { start, pushed }, start_commit) =
             self.fetch_and_check_push(repository, head, remote_state).await?;
         let identity = self.check_commit(&start_commit).await?;
         let is_new = !workspace.path.exists();
-        let found = self.inspect_path().await?;
+        let rescuer = Rescuer::new(self, session);
+        let (found, mended) = self.converge(&rescuer, pushed.as_ref().unwrap_or(&start)).await?;
         if let PathContent::SomethingElse = found {
             return Err(in_the_way(&workspace.path).into());
         }
@@ -43,32 +45,36 @@ impl SessionRepo<'_> {
         // Without a base branch of its own, the session's start is something that an agent may have pushed to.
         let has_base = self.protected_base().is_some() && pushed.as_ref() != Some(&start);
         let trusted = if has_base { Some(start.clone()) } else { repository.default_branch.as_deref().map(remote_ref) };
-        let submodules = match trusted.filter(|_| !workspace.is_from_fork) {
-            Some(trusted) => self.mirror_submodules(&trusted).await,
-            None => Ok(Vec::new()),
+        let Submodules { paths: submodules, missing } = match trusted.filter(|_| !workspace.is_from_fork) {
+            Some(trusted) => self.mirror_submodules(&trusted).await?,
+            None => Submodules::default(),
         };
-        let mut prepared = PreparedWorktree { is_new, ..PreparedWorktree::default() };
-        let (tip, submodules) = match found {
-            PathContent::Worktree => (self.refresh().await?, submodules.unwrap_or_default()),
+        let instructions = missing.into_iter().chain(self.filter_note()).collect();
+        let mut prepared =
+            PreparedWorktree { is_new, instructions, updates: mended.into_iter().collect(), rescues: Vec::new() };
+        let tip = match found {
+            PathContent::Worktree => {
+                let tip = self.refresh().await?;
+                prepared
+                    .instructions
+                    .extend(self.add_absent_submodules(&submodules).await.err().map(|_| SUBMODULES_LEFT.into()));
+                tip
+            }
             _ => {
-                let (submodules, mut tip) = (submodules?, self.last_tip().await?);
+                let mut tip = self.last_tip().await?;
                 if let (None, Some(pushed)) = (&tip, &pushed) {
                     tip = commit_of(&workspace.clone, pushed).await?;
                 }
                 let tip = tip.unwrap_or(start_commit.clone());
                 self.create(&tip).await?;
-                let is_base = has_base && tip == start_commit;
-                match self.update_submodules(&submodules).await {
-                    Err(failure) if is_base => return Err(failure.into()),
-                    Err(_) => prepared.instructions.push(SUBMODULES_LEFT.into()),
-                    Ok(()) => {}
+                if self.update_submodules(&submodules).await.is_err() {
+                    prepared.instructions.push(SUBMODULES_LEFT.into());
                 }
-                self.finish_creating(is_base)?;
-                (Some(tip), submodules)
+                self.finish_creating(has_base && tip == start_commit)?;
+                Some(tip)
             }
         };
 
-        let rescuer = Rescuer::new(self, session);
         if let Some(tip) = tip {
             let mut follower = BranchFollower { repo: self, rescuer: &rescuer, submodules: &submodules, tip, prepared };
             if let Some(pushed) = &pushed {
@@ -118,7 +124,7 @@ impl SessionRepo<'_> {
         repository: &Repository,
         head: Option<ExpectedHead<'_>>,
         remote_state: Option<RemoteState>,
-    ) -> Result<(FetchedRefs, String), GitError> {
+    ) -> Result<(FetchedRefs, String), Fault> {
         let (workspace, clone) = (self.workspace, &self.workspace.clone);
         let may_push = async {
             match &remote_state {
@@ -134,7 +140,7 @@ impl SessionRepo<'_> {
         let fetched = fetched?;
         let start = require_commit(clone, &fetched.start).await?;
         if matches!(head, Some(ExpectedHead::Exactly(approved)) if approved != start) {
-            return Err(GitError::Remote("the pull request's head is no longer the one that was approved".into()));
+            return Err(FaultOwner::Repository.fault("the pull request's head is no longer the one that was approved"));
         }
         if workspace.push_to().is_some() && !may_push {
             push::check(clone, &start).await?;

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use copilotd_core::PushRequest;
-use copilotd_core::ports::GitError;
+use anyhow::{Result, anyhow, bail};
 use copilotd_core::text::one_line;
+use copilotd_core::{Fault, PushRequest};
 
-use crate::git::{CLONE_TIMEOUT, commit_of, explain_remote_failure, git, is_ancestor, remote_ref};
+use crate::git::{CLONE_TIMEOUT, explain_remote_failure, git, remote_ref};
 use crate::record::KeepAliveRef;
 use crate::repo::SessionRepo;
 use crate::{lfs, lock_repository};
@@ -20,6 +19,7 @@ impl SessionRepo<'_> {
         let (workspace, clone) = (self.workspace, &self.workspace.clone);
         push.refusal(workspace.push_to()).map_or(Ok(()), |reason| Err(anyhow!(reason)))?;
         self.export_commit(Path::new(""), &push.commit, clone).await?;
+        self.refuse_unfiltered(&push.commit).await?;
         // The commit is pinned before the push, or the forge could report it as someone else's.
         KeepAliveRef::HEAD.set(workspace, &push.commit).await?;
         lfs::transfer(self, "push", &push.commit).await?;
@@ -28,7 +28,10 @@ impl SessionRepo<'_> {
         let pushed = pushing.timeout(CLONE_TIMEOUT).output().await?;
         match pushed.stdout.lines().find_map(|line| line.strip_prefix('!')?.rsplit('\t').next()) {
             Some(why) if why.starts_with("[rejected]") => {
-                bail!("the branch has commits on the server that yours lacks; run `git pull`, and push again")
+                bail!(
+                    "the branch has commits on the server that yours lacks; run `git pull`, and try again. If they are \
+                     your own, and you have replaced them, run `git push --force-with-lease`"
+                )
             }
             Some(why) => bail!("the server refused the push: {why} {}", one_line(&pushed.stderr, 1000)),
             None if pushed.code != Some(0) => Err(explain_remote_failure(pushed.into()).into()),
@@ -40,22 +43,47 @@ impl SessionRepo<'_> {
         }
     }
 
-    /// The branch's tip, unless a pull request of it would be empty or lack part of the work.
-    pub async fn publishable_head(&self) -> Result<String> {
-        let (workspace, clone) = (self.workspace, &self.workspace.clone);
-        let changes = self.git(["status", "--porcelain", "--untracked-files=no"]).text().await?;
-        ensure!(changes.is_empty(), "the worktree has changes that are not committed; commit or undo them first");
-        let missing = || format!("the worktree has no branch `{}`", workspace.branch().unwrap_or_default());
-        let tip = self.pin().await?.with_context(missing)?;
-        let Some(start) = self.protected_base().map(remote_ref) else { return Ok(tip) };
-        let is_empty = commit_of(clone, &start).await?.is_some() && is_ancestor(clone, &tip, &start).await?;
-        ensure!(!is_empty, "the session's branch has no commits of its own; commit the work on it first");
-        Ok(tip)
+    /// For the agent, if the clone has a filter that cannot run in the sandbox, as git-crypt's.
+    pub fn filter_note(&self) -> Option<String> {
+        let names = self.filter_names().join(", ");
+        (!names.is_empty()).then(|| {
+            format!("Files with the git filter {names} are here as they are stored, perhaps encrypted. Do not add or change any.")
+        })
+    }
+
+    fn filter_names(&self) -> Vec<&str> {
+        self.settings
+            .required_filters()
+            .filter_map(|key| key.strip_prefix("filter.")?.strip_suffix(".required"))
+            .collect()
+    }
+
+    /// A file that has not been through its filter would be published as it is, which for a secret is for good.
+    async fn refuse_unfiltered(&self, commit: &str) -> Result<()> {
+        let (clone, names) = (&self.workspace.clone, self.filter_names());
+        if names.is_empty() {
+            return Ok(());
+        }
+        let log =
+            ["log", "--format=", "--name-only", "-z", "--no-renames", "--diff-filter=d", commit, "--not", "--remotes"];
+        let changed = git(clone, log).text().await?;
+        let found = git(clone, ["check-attr", "-z", "--stdin", "filter"]).input(changed).text().await?;
+        let fields: Vec<&str> = found.split('\0').collect();
+        match fields.chunks_exact(3).find(|entry| names.contains(&entry[2])) {
+            Some([path, _, filter]) => bail!(
+                "{} needs the filter {filter}, which cannot run here; take it out of your commits",
+                one_line(path, 200)
+            ),
+            _ => Ok(()),
+        }
     }
 }
 
 /// Tries a push without making it, since a public repository can be fetched without the credentials that a push needs.
-pub async fn check(clone: &Path, commit: &str) -> Result<(), GitError> {
-    let refspec = format!("{commit}:refs/heads/copilotd/push-check");
-    git(clone, PUSH).args(["--dry-run", "origin", &refspec]).run_remote().await
+pub async fn check(clone: &Path, commit: &str) -> Result<(), Fault> {
+    dry_run(clone, commit).await.map_err(explain_remote_failure)
+}
+
+pub async fn dry_run(clone: &Path, commit: &str) -> Result<()> {
+    git(clone, PUSH).args(["--dry-run", "origin", &format!("{commit}:refs/heads/copilotd/push-check")]).run().await
 }

@@ -12,7 +12,7 @@ use crate::fetch::head_ref;
 use crate::git::{commit_of, git, is_ancestor, local_ref};
 use crate::lock_repository;
 use crate::record::KeepAliveRef;
-use crate::repo::SessionRepo;
+use crate::repo::{SessionRepo, checked_id};
 
 const ORIGIN: &str = "refs/remotes/origin/";
 const MAX_PACKED_REFS_BYTES: u64 = 256 << 20;
@@ -40,7 +40,8 @@ impl SessionRepo<'_> {
         let write = || -> io::Result<()> {
             let file = files.open_file(".git/packed-refs");
             let packed = file.and_then(|file| io::read_to_string(file.take(MAX_PACKED_REFS_BYTES))).unwrap_or_default();
-            let mut refs = parse_refs(&packed);
+            // A last line without its end was cut short.
+            let mut refs = parse_refs(packed.rsplit_once('\n').unwrap_or_default().0);
             refs.retain(|name, _| !name.starts_with(ORIGIN));
             let replaced = [ORIGIN.into(), format!("logs/{ORIGIN}"), head_ref(workspace)];
             let is_in_use =
@@ -55,6 +56,27 @@ impl SessionRepo<'_> {
             files.rename(".git/packed-refs.new", ".git/packed-refs")
         };
         write().map_err(self.file_error())
+    }
+
+    /// Puts back a branch whose file is gone or cut short. Git would fall back on an older packed value, or on nothing.
+    pub async fn repair_branch(&self, files: &UntrustedDir) -> Result<()> {
+        let Some(name) = self.workspace.branch().map(local_ref) else { return Ok(()) };
+        let loose = Path::new(".git").join(&name);
+        if files.read(&loose).is_ok_and(|text| checked_id(text.trim_end()).is_ok()) {
+            return Ok(());
+        }
+        let log = files.read(Path::new(".git/logs").join(&name)).unwrap_or_default();
+        let last_entry = log.split_inclusive('\n').rfind(|line| line.ends_with('\n'));
+        let last_seen = match last_entry.and_then(|line| checked_id(line.split(' ').nth(1)?).ok()) {
+            None if files.read(".git/HEAD").is_ok_and(|head| head.trim_end() == format!("ref: {name}")) => {
+                commit_of(&self.workspace.clone, &KeepAliveRef::BRANCH.of(self.workspace)).await?
+            }
+            logged => logged,
+        };
+        match last_seen.filter(|commit| read_ref(files, &name).as_ref() != Some(commit)) {
+            Some(commit) => files.write(loose, commit + "\n").map_err(self.file_error()),
+            None => Ok(()),
+        }
     }
 
     /// Copies HEAD and the session's branch into the clone. Returns the tip of the branch, or HEAD if it works on none.
@@ -122,5 +144,8 @@ fn read_ref(files: &UntrustedDir, name: &str) -> Option<String> {
 /// Reads lines as in `packed-refs` into a map from each ref's name to its commit.
 fn parse_refs(lines: &str) -> BTreeMap<&str, &str> {
     let pairs = lines.lines().filter_map(|line| line.split_once(' '));
-    pairs.filter(|(_, name)| name.starts_with("refs/")).map(|(id, name)| (name, id)).collect()
+    pairs
+        .filter(|(id, name)| name.starts_with("refs/") && checked_id(id).is_ok())
+        .map(|(id, name)| (name, id))
+        .collect()
 }

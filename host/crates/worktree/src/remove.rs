@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow};
 use copilotd_core::{Rescue, SessionId, Workspace};
 use copilotd_sandbox::remove_tree;
 
+use crate::converge::Mended;
 use crate::create::PathContent;
 use crate::fetch::head_ref;
 use crate::git::{commit_of, git, local_ref};
@@ -19,7 +20,12 @@ impl SessionRepo<'_> {
     pub async fn remove(&self, session: &SessionId) -> Result<Vec<Rescue>> {
         let (workspace, Workspace { clone, path, .. }) = (self.workspace, self.workspace);
         let kept = |error| anyhow!("its work could not be saved, so {} was kept: {error:#}", path.display());
-        let is_present = matches!(self.inspect_path().await.map_err(kept)?, PathContent::Worktree);
+        let rescuer = Rescuer::new(self, session);
+        let is_present = match self.mend().await.map_err(kept)? {
+            Mended::Sound(PathContent::Worktree) => self.restore_access().await.map(|()| true)?,
+            Mended::Sound(_) => false,
+            Mended::Damaged => rescuer.kept.take_whole(path).map(|()| false).map_err(self.file_error())?,
+        };
         let own_tip = if is_present { self.pin().await.map_err(kept)? } else { self.last_tip().await? };
         if let Some(tip) = own_tip.as_ref().filter(|_| is_present) {
             refs::sync_branch(workspace, tip).await?;
@@ -36,7 +42,6 @@ impl SessionRepo<'_> {
         let kept_tip = tip.clone().filter(|_| !deletes_branch);
         let safe: Vec<String> = workspace.base().map(local_ref).into_iter().chain(kept_tip).collect();
 
-        let rescuer = Rescuer::new(self, session);
         // The folder is renamed first, since a half-deleted one would look like a worktree with many changes.
         let trash = path.with_file_name(format!(".removing-{}", workspace.folder_name()));
         remove_tree(&trash).map_err(self.file_error())?;

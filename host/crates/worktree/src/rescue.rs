@@ -7,13 +7,16 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use copilotd_core::{Rescue, SessionId};
+use copilotd_core::{Rescue, RescueKind, SessionId};
 
 use crate::git::{GitCommand, commit_of, git, local_ref};
+use crate::kept::KeptFolder;
 use crate::lock_repository;
 use crate::repo::{SessionRepo, checked_id};
 use crate::scan::within;
 
+/// Beyond this, the largest untracked files are kept in a folder, which is deleted at once when it is not wanted.
+const MAX_UNTRACKED_BYTES: u64 = 20_000_000;
 const SCRATCH_INDEX: &str = "copilotd-index";
 /// Files in a git folder that name a commit which only an unfinished operation holds.
 const IN_PROGRESS: [&str; 5] = [
@@ -36,6 +39,7 @@ pub struct Rescuer<'a> {
     repo: &'a SessionRepo<'a>,
     clone: &'a Path,
     prefix: String,
+    pub kept: KeptFolder,
 }
 
 /// A commit of a repository's files as they are. Its parents hold HEAD, the other branches, the stash, the staged files
@@ -49,20 +53,26 @@ pub struct WorktreeSnapshot {
 impl<'a> Rescuer<'a> {
     pub fn new(repo: &'a SessionRepo<'a>, session: &SessionId) -> Self {
         let prefix = format!("{}{}-{:.8}", Rescue::REFS, repo.workspace.folder_name(), session.0);
-        Self { repo, clone: &repo.workspace.clone, prefix }
+        Self { repo, clone: &repo.workspace.clone, prefix, kept: KeptFolder::of(repo.workspace, session) }
     }
 
     /// All of the session's rescues, so that one made just before a crash is still reported.
     pub async fn all_saved(&self) -> Result<Vec<Rescue>> {
         let listing = git(self.clone, ["for-each-ref", "--sort=committerdate", "--format=%(refname)", &self.prefix]);
         let (clone, saved_at) = (self.clone, Default::default());
-        let rescue = |reference: &str| Rescue { clone: clone.into(), reference: reference.into(), saved_at };
-        Ok(listing.text().await?.lines().map(rescue).collect())
+        let rescue = |reference: &str| Rescue {
+            clone: clone.into(),
+            reference: reference.into(),
+            kind: RescueKind::Ref,
+            saved_at,
+        };
+        Ok(listing.text().await?.lines().map(rescue).chain(self.kept.as_rescue()).collect())
     }
 
     /// `tips` are further commits to keep. What `safe` reaches in the clone, or a remote has, needs no saving.
     pub async fn save_worktree(&self, tips: &[String], safe: &[String]) -> Result<()> {
         let top = Path::new("");
+        self.move_bulk_aside().await?;
         self.save_nested_in(top).await?;
         let WorktreeSnapshot { commit, tips } = snapshot(self.repo, top, tips).await?;
         self.repo.export_commit(top, &commit, self.clone).await?;
@@ -76,6 +86,21 @@ impl<'a> Rescuer<'a> {
     pub async fn save_commit(&self, commit: &str, safe: &[String]) -> Result<()> {
         let is_needed = has_unpushed(git(self.clone, ["rev-list"]), &[commit.into()], safe).await?;
         if is_needed { self.keep(commit, "").await } else { Ok(()) }
+    }
+
+    async fn move_bulk_aside(&self) -> Result<()> {
+        let untracked = self.repo.git(["ls-files", "-z", "--others", "--exclude-standard"]).text().await?;
+        let files = self.repo.files()?;
+        let sized = |name| Some((files.dir().symlink_metadata(name).ok().filter(|it| it.is_file())?.len(), name));
+        let mut all: Vec<(u64, &str)> = untracked.split_terminator('\0').filter_map(sized).collect();
+        all.sort();
+        let mut total = 0;
+        let is_bulk = |(bytes, _): &(u64, &str)| {
+            total += bytes;
+            total > MAX_UNTRACKED_BYTES
+        };
+        let bulk: Vec<PathBuf> = all.into_iter().filter(is_bulk).map(|(_, name)| name.into()).collect();
+        self.kept.take(&files, &bulk).map_err(self.repo.file_error())
     }
 
     async fn keep(&self, commit: &str, suffix: &str) -> Result<()> {

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use copilotd_core::ports::GitError;
-use copilotd_core::{BranchMode, StartPoint, Workspace, WorktreeAccess};
+use copilotd_core::{BranchMode, Fault, StartPoint, Workspace, WorktreeAccess};
 use tempfile::TempDir;
 
 use crate::git::{check_identity, commit_of};
@@ -56,10 +55,10 @@ pub async fn discard(scratch: &Workspace) -> Result<()> {
 
 impl SessionRepo<'_> {
     /// Checks `commit` out with its submodules, whose addresses are trusted.
-    pub async fn fill(&self, commit: &str) -> Result<(), GitError> {
+    pub async fn fill(&self, commit: &str) -> Result<(), Fault> {
         let filling = async {
             self.write_shared_settings(check_identity(&self.workspace.clone).await.ok().as_deref())?;
-            let submodules = self.mirror_submodules(commit).await?;
+            let submodules = self.mirror_submodules(commit).await?.paths;
             self.create(commit).await?;
             self.update_submodules(&submodules).await?;
             Ok(self.finish_creating(true)?)

@@ -15,7 +15,7 @@ use crate::repo::SessionRepo;
 /// The record's settings for every repository in the sandbox, in the role of the system's settings outside.
 pub const SHARED_FILE: &str = "gitconfig";
 /// The record's settings for the session. The agent's own config includes this file, so it can change from run to run.
-const SESSION_FILE: &str = "session.gitconfig";
+pub const SESSION_FILE: &str = "session.gitconfig";
 /// The record's settings that say where each submodule's mirror is.
 pub const MIRRORS_FILE: &str = "mirrors.gitconfig";
 /// Git runs `git-remote-copilotd` for `origin`.
@@ -97,7 +97,7 @@ impl GitSettings {
     }
 
     /// The keys by which git insists on a filter that cannot run in the sandbox.
-    fn required_filters(&self) -> impl Iterator<Item = &str> {
+    pub fn required_filters(&self) -> impl Iterator<Item = &str> {
         let keys = self.0.iter().map(|setting| setting.key.as_str()).filter(|key| *key != "filter.lfs.required");
         keys.filter(|key| key.starts_with("filter.") && key.ends_with(".required") && self.is_on(key))
     }
@@ -165,6 +165,12 @@ impl SessionRepo<'_> {
         self.record.write("ignore", &self.settings.exclusions(&self.record.common))?;
         self.record.write(SHARED_FILE, &shared.0)?;
         self.record.write(SESSION_FILE, &session.0)
+    }
+
+    /// Whether an agent's config still leads to the record, which it does not once it is cut short or the clone has moved.
+    pub fn includes_session_settings(&self, listing: &str) -> bool {
+        pairs(listing)
+            .any(|(key, value)| key == "include.path" && Path::new(value) == self.record.folder.join(SESSION_FILE))
     }
 
     /// The agent's first config. From then on the config is the agent's own.

@@ -6,8 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use copilotd_core::ports::GitError;
-use copilotd_core::text::checksum;
+use copilotd_core::Fault;
+use copilotd_core::text::{checksum, one_line};
 
 use crate::git::{CLONE_TIMEOUT, commit_of, git};
 use crate::lending::list;
@@ -17,13 +17,21 @@ use crate::settings::{GitConfigText, MIRRORS_FILE, pairs, without_credentials};
 
 const MAX_MIRRORS: usize = 500;
 
+#[derive(Default)]
+pub struct Submodules {
+    /// The paths of the top-level submodules that have a mirror.
+    pub paths: Vec<String>,
+    /// For the agent, a line on each submodule that cannot be had.
+    pub missing: Vec<String>,
+}
+
 impl SessionRepo<'_> {
-    /// Makes or updates the mirrors that the commit `trusted` needs. Returns the paths of its top-level submodules.
-    pub async fn mirror_submodules(&self, trusted: &str) -> Result<Vec<String>, GitError> {
+    /// Makes or updates the mirrors that the commit `trusted` needs.
+    pub async fn mirror_submodules(&self, trusted: &str) -> Result<Submodules> {
         let clone = &self.workspace.clone;
         let origin = self.settings.get("remote.origin.url").map_or(clone.display().to_string(), String::from);
         let (mut pending, mut paths, mut count) = (vec![(clone.clone(), trusted.to_owned(), origin)], Vec::new(), 0);
-        let mut settings = GitConfigText::default();
+        let (mut settings, mut missing) = (GitConfigText::default(), Vec::new());
         while let Some((parent, commit, parents_address)) = pending.pop().filter(|_| count < MAX_MIRRORS) {
             let reading = git(&parent, ["config", "--blob", &format!("{commit}:.gitmodules"), "--list", "-z"]);
             let listing = reading.text().await.unwrap_or_default();
@@ -36,18 +44,31 @@ impl SessionRepo<'_> {
                 let address = resolve_address(written, &parents_address);
                 let (known_as, mirror) = (without_credentials(&address), self.mirror_of(&address));
                 let operator_address = self.settings.get(&format!("{name}.url")).filter(|_| parent == *clone);
-                update(&mirror, operator_address.unwrap_or(&address), &pinned).await?;
+                if let Err(failure) = update(&mirror, operator_address.unwrap_or(&address), &pinned).await
+                    && !commit_of(&mirror, &pinned).await.is_ok_and(|found| found.is_some())
+                {
+                    // A server's error passes, and a run is better with the submodule.
+                    if failure.detail.contains("returned error: 5") {
+                        return Err(failure.into());
+                    }
+                    tracing::warn!("the submodule {} is left out: {failure}", one_line(path, 200));
+                    let path = one_line(path, 200);
+                    missing.push(format!("The submodule `{path}` could not be fetched, so it is empty. Do without it, and leave it as it is."));
+                    // A recursive update of its parent then passes over it.
+                    settings.set(&format!("{name}.update"), "none");
+                    continue;
+                }
                 settings.set(&format!("url.{}.insteadof", mirror.display()), known_as);
                 paths.extend((parent == *clone).then(|| path.to_owned()));
                 pending.push((mirror, pinned, address));
                 count += 1;
             }
         }
-        if count > 0 {
+        if !settings.0.is_empty() {
             settings.set("protocol.file.allow", "always");
             self.record.write(MIRRORS_FILE, &settings.0)?;
         }
-        Ok(paths)
+        Ok(Submodules { paths, missing })
     }
 
     /// Copies submodules' commits to their mirrors, to outlast the worktree's folder. A rescue does not depend on this.
@@ -92,13 +113,22 @@ impl SessionRepo<'_> {
         self.git(updating).args(present).timeout(CLONE_TIMEOUT).run().await
     }
 
+    /// Checks out the submodules that could not be had before.
+    pub async fn add_absent_submodules(&self, paths: &[String]) -> Result<()> {
+        let files = self.files()?;
+        self.update_submodules(
+            paths.iter().filter(|path| !files.exists(Path::new(path).join(".git"))).collect::<Vec<_>>(),
+        )
+        .await
+    }
+
     fn mirror_of(&self, address: &str) -> PathBuf {
         self.record.mirrors().join(checksum(&without_credentials(address)))
     }
 }
 
 /// No `git gc` runs in a mirror, so a commit stays there without a ref.
-async fn update(mirror: &Path, address: &str, pinned: &str) -> Result<(), GitError> {
+async fn update(mirror: &Path, address: &str, pinned: &str) -> Result<(), Fault> {
     let _lock = lock_repository(mirror).await;
     if !mirror.join("HEAD").exists() {
         fs::create_dir_all(mirror).with_context(|| mirror.display().to_string())?;

@@ -41,6 +41,8 @@ impl LoginService for LaunchAgent {
             ("Label", string(&self.name)),
             ("ProgramArguments", format!("<array>{arguments}</array>")),
             ("EnvironmentVariables", format!("<dict>{variables}</dict>")),
+            // launchd throttles the CPU and the disk for any other type.
+            ("ProcessType", string("Interactive")),
             ("RunAtLoad", "<true/>".into()),
             ("KeepAlive", "<dict><key>SuccessfulExit</key><false/></dict>".into()),
             ("AbandonProcessGroup", "<true/>".into()),

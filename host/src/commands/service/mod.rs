@@ -1,5 +1,6 @@
 //! Starting the daemon at login.
 
+pub mod environment;
 mod launchd;
 mod logon;
 mod systemd;
@@ -13,37 +14,20 @@ use copilotd_config::{Home, replace_file};
 use copilotd_core::MachineIdentity;
 use copilotd_core::text::checksum;
 use copilotd_service::clock::{self, wait_for};
-use copilotd_service::daemon::wiring::{CACHE_VARIABLE, this_program};
+use copilotd_service::daemon::wiring::this_program;
 use copilotd_service::daemon::{DaemonInfo, DaemonMode, check_locally, is_running};
-use copilotd_service::update::{DISABLE_VARIABLE, SOURCE_VARIABLE};
 use copilotd_service::{Context, Failure, Result};
 
 use crate::caller::Caller;
-use crate::output::{self, Format, say, warn};
+use crate::output::{self, Format, say};
 
 /// A service manager stops the daemon with a signal, which must not end the runs.
 const ARGUMENTS: [&str; 2] = ["run", "--keep-runs"];
-/// These decide which programs, logins and updates the daemon finds. None is a secret.
-const KEPT_VARIABLES: [&str; 13] = [
-    "PATH",
-    CACHE_VARIABLE,
-    DISABLE_VARIABLE,
-    "COPILOT_HOME",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "GH_CONFIG_DIR",
-    "GH_HOST",
-    "GIT_CONFIG_GLOBAL",
-    "SSL_CERT_FILE",
-    "XDG_CACHE_HOME",
-    "XDG_CONFIG_HOME",
-    "XDG_DATA_HOME",
-];
 const SERVICE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Start the daemon now and at each login, with this shell's PATH. Run it again after that changes
+    /// Start the daemon now and at each login, with this shell's PATH, proxy and logins. Run it again after they change
     Install {
         /// Print the service's definition, and change nothing
         #[arg(long)]
@@ -104,9 +88,7 @@ fn service_of(home: &Home) -> Result<Box<dyn LoginService>> {
 }
 
 fn definition(home: &Home) -> Result<ServiceDefinition> {
-    let kept = KEPT_VARIABLES.into_iter().filter_map(|name| Some((name, env::var(name).ok()?)));
-    let variables: Vec<_> =
-        kept.chain(update_source()).chain([(Home::VARIABLE, home.path().display().to_string())]).collect();
+    let variables = environment::public(home);
     let program = this_program()?.display().to_string();
     if cfg!(target_os = "linux") && program.contains(['"', '\'', '\\']) {
         let problem = format!("systemd runs no program with a quote or a backslash in its path, as {program} has");
@@ -118,15 +100,6 @@ fn definition(home: &Home) -> Result<ServiceDefinition> {
         Some(name) => Err(Failure::new(format!("{name} has a control character in it")).hint("remove that")),
         None => Ok(ServiceDefinition { program, variables }),
     }
-}
-
-/// The service starts in another folder, and its definition is to hold no password.
-fn update_source() -> Option<(&'static str, String)> {
-    let source = env::var(SOURCE_VARIABLE).ok()?;
-    if !source.contains("://") {
-        return Some((SOURCE_VARIABLE, std::path::absolute(source).ok()?.display().to_string()));
-    }
-    Some((SOURCE_VARIABLE, copilotd_plugins::without_secrets(&source)))
 }
 
 async fn install(home: &Home, service: &dyn LoginService, dry_run: bool) -> Result {
@@ -145,21 +118,21 @@ async fn install(home: &Home, service: &dyn LoginService, dry_run: bool) -> Resu
         return Err(Failure::new("a daemon is already running").hint("stop it with `copilotd stop --keep-runs`"));
     }
     check_locally(home, MachineIdentity::default(), DaemonMode::Everything).await?;
-    let of_database = config.database.server().and_then(|url| url["env"].as_str()).map(String::from);
-    for name in config.secret_variables().into_iter().chain(of_database).filter(|name| env::var_os(name).is_some()) {
-        warn(format!("the service will not have {name}; give that secret as a file or a command in the config"));
-    }
 
     let (was_installed, began) = (file.exists(), clock::now());
     home.create().and_then(|()| fs::create_dir_all(home.logs())).context(home.path().display())?;
-    let folder = file.parent().unwrap_or(&file);
+    let (folder, saved, variables) =
+        (file.parent().unwrap_or(&file), home.service_environment(), environment::private(&config));
+    replace_file(&saved, format!("{:#}\n", serde_json::json!(variables))).context(saved.display())?;
     fs::create_dir_all(folder).and_then(|()| replace_file(&file, text)).context(file.display())?;
-    service.start().inspect_err(|_| drop((!was_installed).then(|| fs::remove_file(&file))))?;
+    service.start().inspect_err(|_| drop((!was_installed).then(|| [&file, &saved].map(fs::remove_file))))?;
     let started =
         wait_for(SERVICE_TIMEOUT, async || Result::Ok(DaemonInfo::read(home).filter(|info| info.started_at >= began)));
     let info = started.await?.ok_or("the service is installed, but its daemon has not started");
     let pid = info.or_hint(format!("see {}", service.output()))?.pid;
     say(format!("The daemon is running as process {pid}, and starts at each login.\nService: {}", file.display()));
+    let names = Vec::from_iter(variables.into_keys()).join(", ");
+    say(format!("It gets these variables from {}, which only you can read: {names}", saved.display()));
     Ok(())
 }
 
@@ -172,6 +145,7 @@ fn uninstall(home: &Home, service: &dyn LoginService) -> Result {
     }
     service.stop()?;
     fs::remove_file(&file).context(file.display())?;
+    let _ = fs::remove_file(home.service_environment());
     say("The service is removed. Any runs carry on; `copilotd stop` ends them.");
     Ok(())
 }

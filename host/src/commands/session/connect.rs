@@ -1,6 +1,6 @@
 //! `session connect`: joins a run through GitHub.
 
-use copilotd_agent::copilot::{self, CONNECTS_SINCE};
+use copilotd_agent::copilot;
 use copilotd_config::Home;
 use copilotd_core::{RunId, Session};
 use copilotd_runner::RunReport;
@@ -19,11 +19,8 @@ pub async fn execute(home: &Home, key: Option<String>) -> Result {
         Failure::new(format!("{} has no remote URL yet{why}", session.key))
             .hint(format!("try again once `copilotd session list` shows one, or use `copilotd session attach {key}`"))
     })?;
-    if let Some(old) = copilot::version().await.map_err(|_| copilot_missing())?.filter(|found| *found < CONNECTS_SINCE)
-    {
-        return Err(Failure::new(format!("connecting needs Copilot CLI {CONNECTS_SINCE} or newer, and this is {old}"))
-            .hint("run `copilot update`"));
-    }
+    let version = copilot::version().await.map_err(|_| copilot_missing())?;
+    copilot::require_supported(version.as_ref()).map_err(Failure::new)?;
     // Ctrl+C reaches both programs, and is meant for Copilot.
     tokio::spawn(tokio::signal::ctrl_c());
     let mut command = tokio::process::Command::from(copilotd_system::command(copilot::PROGRAM));

@@ -65,7 +65,16 @@ fn print(info: &SessionDetails) {
 
     if !info.rescues.is_empty() {
         say("\nRescued work, which `copilotd session restore` brings back as a branch:");
-        info.rescues.iter().for_each(|rescue| say(format!("{} in {}", rescue.reference, rescue.clone.display())));
+        for rescue in &info.rescues {
+            say(match rescue.folder_bytes {
+                None => format!("{} in {}", rescue.reference, rescue.clone.display()),
+                Some(bytes) => format!(
+                    "{}, a folder of {} MB. Delete it to drop its files",
+                    rescue.reference,
+                    bytes.div_ceil(1_000_000)
+                ),
+            });
+        }
     }
     say("");
     output::fields(0, info.timeline.iter().map(|event| (event.at.0.to_string(), &event.reason)));

@@ -1,4 +1,4 @@
-//! `session pr`: reports a pull request, or has the daemon open one.
+//! `session pr`: hands in the worktree's head, in a new or an open pull request.
 
 use std::path::PathBuf;
 
@@ -19,10 +19,10 @@ pub struct Args {
     number: Option<String>,
     #[command(flatten)]
     session: SessionKeyArg,
-    /// Have the daemon push the session's branch, and open its pull request unless it has one
+    /// Open the session's pull request, or give the open one the title and description
     #[arg(long)]
     create: bool,
-    /// The new pull request's title. Default: the subject's
+    /// The pull request's title. Default for a new one: the subject's
     #[arg(long, requires = "create", allow_hyphen_values = true)]
     title: Option<String>,
     /// Its description, in Markdown. A link to the subject is added
@@ -38,6 +38,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         return create(home, args).await;
     }
     let Some(first) = args.number else {
+        check_work(home, false).await?;
         return request::send(home, None, RequestAction::Review { pull_request: None }).await;
     };
     // `gh pr create` prints a URL, which agents pass on as it is.
@@ -62,6 +63,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
                 .hint("report the pull request that was opened there"));
         }
     }
+    check_work(home, false).await?;
     request::send(home, key, RequestAction::Review { pull_request }).await
 }
 
@@ -71,15 +73,16 @@ async fn create(home: &Home, args: Args) -> Result {
     }
     let body = comment::text(args.body.as_deref(), args.body_file.as_deref())?;
     let title = args.title.filter(|title| !title.trim().is_empty());
-    check_work(home).await?;
+    check_work(home, true).await?;
     request::send(home, args.number, RequestAction::CreatePullRequest { title, body }).await
 }
 
 /// The daemon checks this again. Checking here tells the agent before its run is over, even while the daemon is down.
-async fn check_work(home: &Home) -> Result {
+async fn check_work(home: &Home, needs_commits: bool) -> Result {
     let runner = wiring::runner(home)?;
     let Some(run) = Caller::detect(home).run().and_then(|run| runner.identity(&run)) else { return Ok(()) };
-    let Some(workspace) = run.workspace.filter(|workspace| workspace.push_to().is_some()) else { return Ok(()) };
+    let Some(workspace) = run.workspace.filter(|workspace| workspace.branch().is_some()) else { return Ok(()) };
     let worktrees = GitWorktrees::new(PathBuf::new(), None, run.is_confined.then(wiring::this_program).transpose()?);
-    worktrees.publishable_head(&workspace).await.map(drop).map_err(Failure::new)
+    let head = worktrees.check_head(&workspace).await.map_err(Failure::new)?;
+    if needs_commits { head.require_own_commits(&workspace).map_err(Failure::new) } else { Ok(()) }
 }

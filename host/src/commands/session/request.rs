@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use copilotd_config::Home;
-use copilotd_core::text::{as_rendered, one_line, visible};
+use copilotd_core::markdown::as_seen;
+use copilotd_core::text::{one_line, visible};
 use copilotd_core::{Approval, Review, RunId, Session};
 use copilotd_service::clock::wait_for;
 use copilotd_service::daemon::wiring;
@@ -58,6 +59,9 @@ async fn send_to(queries: &Queries, session: &Session, from: Option<RunId>, acti
         (RequestAction::Approve(_), None) => "is approved as it was shown; an edit since then needs approval again",
         (RequestAction::Tell { .. }, None) => "gets it as feedback",
         (RequestAction::Push(_), None) => "is pushed",
+        (RequestAction::Complete, None) if from.is_some() && session.has_own_review() => {
+            "goes on waiting for its review"
+        }
         (RequestAction::Complete, None) => "is complete",
         (RequestAction::Comment { .. }, None) => "now waits for a reply to the comment",
         (RequestAction::Reply { .. }, None) => "gets the comment in the daemon's name, which wakes nobody",
@@ -131,7 +135,7 @@ pub async fn approve(home: &Home, key: Option<String>, yes: bool) -> Result {
     ];
     output::fields(0, rows.into_iter().filter_map(|(name, value)| Some((name, value?))));
     say("");
-    paragraph(2, visible(&as_rendered(&subject.body)).trim());
+    paragraph(2, visible(&as_seen(&subject.body)).trim());
     say("");
     if !(yes || ask::confirm("Give this to an agent that has your rights?", false)?) {
         return Err(Failure::new("it was not approved"));

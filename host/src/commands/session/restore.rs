@@ -1,7 +1,7 @@
 //! `session restore`: brings rescued work back as a branch.
 
 use copilotd_config::Home;
-use copilotd_core::Rescue;
+use copilotd_core::{Rescue, RescueKind};
 use copilotd_service::clock::relative;
 use copilotd_service::queries::Queries;
 use copilotd_service::{Context, Failure, Result};
@@ -35,11 +35,17 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         return Err(Failure::new(format!("{} has changed machines, and {}", session.key, saved.reason))
             .hint("in that clone, `git branch NAME REF` brings it back"));
     }
-    let dated = |rescue: &Rescue| format!("\n  {}, saved {}", rescue.reference, relative(rescue.saved_at));
+    let dated = |rescue: &Rescue| format!("\n  {}, saved {}", rescue.description(), relative(rescue.saved_at));
     let all: String = session.rescues.iter().map(dated).collect();
     let wanted = args.reference.as_deref().unwrap_or_default().trim();
     let key = &session.key;
-    let found: Vec<&Rescue> = session.rescues.iter().filter(|rescue| rescue.reference.ends_with(wanted)).collect();
+    let (refs, folders): (Vec<&Rescue>, Vec<&Rescue>) =
+        session.rescues.iter().partition(|it| it.kind == RescueKind::Ref);
+    folders.iter().for_each(|folder| say(format!("Files that no branch can hold are in {}.", folder.description())));
+    if refs.is_empty() && !folders.is_empty() {
+        return Ok(());
+    }
+    let found: Vec<&Rescue> = refs.into_iter().filter(|rescue| rescue.reference.ends_with(wanted)).collect();
     let rescue = match found[..] {
         [only] => Ok(only),
         _ if session.rescues.is_empty() => Err(format!("{key} has no rescued work")).or_hint(WHEN_RESCUED),

@@ -34,6 +34,10 @@ pub fn hear(world: &mut World, link: &str, frame: &Value) {
             greet(link);
         }
         (_, None, _) => drop(world.links.remove(index)),
+        _ if link.is_deaf => {
+            let error = json!({ "id": "api.web_socket_router.not_authenticated.app_error", "status_code": 401 });
+            link.send(json!({ "status": "FAIL", "seq_reply": frame["seq"], "error": error }));
+        }
         (Some("ping"), ..) => link.send(json!({ "status": "OK", "seq_reply": frame["seq"], "data": {"text": "pong"} })),
         _ => link.send(json!({ "status": "FAIL", "seq_reply": frame["seq"], "error": {"status_code": 501} })),
     }
@@ -52,7 +56,9 @@ pub fn announce(world: &mut World, channel: &Channel, post: &Stored, change: Cha
             ("reaction_added", json!({ "reaction": reaction.to_string() }))
         }
     };
-    for link in world.links.iter_mut().filter(|link| link.bot.as_ref().is_some_and(|bot| channel.has(bot))) {
+    for link in
+        world.links.iter_mut().filter(|link| !link.is_deaf && link.bot.as_ref().is_some_and(|bot| channel.has(bot)))
+    {
         push(link, event, &data, &channel.id);
     }
 }

@@ -38,7 +38,13 @@ fn run(world: &mut World, call: &Call) -> Answer {
     let me = world.users.iter().find(|user| user.token == token || user.app_token == token);
     let me = &me.cloned().ok_or("invalid_auth")?;
     require((me.app_token == token) == (method == "apps.connections.open"), "not_allowed_token_type")?;
+    let needs_team = world.is_grid && ["users.list", "conversations.list", "conversations.create"].contains(&method);
+    require(!needs_team || call.text("team_id") == TEAM, "missing_argument")?;
     match method {
+        "auth.teams.list" => Ok(json!({ "teams": [{ "id": TEAM }] })),
+        "auth.test" if world.is_grid => {
+            Ok(json!({ "user_id": me.id, "user": me.name, "team_id": "E0000001", "is_enterprise_install": true }))
+        }
         "apps.connections.open" => {
             let ticket = world.new_id('K');
             world.tickets.insert(ticket.clone(), me.id.clone());

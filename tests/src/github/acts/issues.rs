@@ -93,6 +93,16 @@ impl GitHub {
         self.state().item(repo, number).comments.retain(|comment| comment.id != id);
     }
 
+    /// Replaces a comment's text.
+    pub fn edit_comment(&self, repo: &str, number: u64, id: u64, body: &str) {
+        self.change(repo, number, |item| item.comments.iter_mut().find(|it| it.id == id).unwrap().body = body.into());
+    }
+
+    /// Moves the time of the last change, as GitHub sometimes does a moment after a label.
+    pub fn touch(&self, repo: &str, number: u64) {
+        self.change(repo, number, |_| {});
+    }
+
     /// Every reaction in the repository, oldest first, as in `eyes on issues/1`.
     pub fn reactions(&self, repo: &str) -> Vec<String> {
         self.state()
@@ -126,11 +136,13 @@ impl GitHub {
         self.state().item(repo, number).close();
     }
 
-    /// Reopens an issue, or a pull request that was not merged.
+    /// Reopens an issue, or a pull request that was not merged, as `maintainer`.
     pub fn reopen(&self, repo: &str, number: u64) {
+        let actor = self.state().account("maintainer").id;
         self.change(repo, number, |item| {
             assert!(item.pull.as_ref().is_none_or(|pull| pull.merged.is_none()), "#{number} is merged");
             item.closed = None;
+            item.note(actor, json!({ "__typename": "ReopenedEvent" }));
         });
         self.state().repo(repo).follow_pushes();
     }

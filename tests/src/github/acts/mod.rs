@@ -6,6 +6,7 @@ mod issues;
 mod pulls;
 mod repos;
 
+pub use self::checks::NewWorkflowRun;
 pub use self::issues::{Comment, NewIssue};
 pub use self::pulls::{InlineComment, NewPull, PullRequest, PullState};
 pub use self::repos::NewRepo;

@@ -68,6 +68,7 @@ impl GitHub {
             milestones: Vec::new(),
             reactions: Vec::new(),
             checks: Vec::new(),
+            workflow_runs: Vec::new(),
             created: Stamp::now(),
         });
         id

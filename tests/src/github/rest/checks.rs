@@ -26,6 +26,26 @@ pub(super) fn statuses(call: &mut Call) -> Outcome {
     Ok(around(page, "statuses", call.shapes().combined_status(&call.argument, state, rows.len())))
 }
 
+pub(super) fn annotations(call: &mut Call) -> Outcome {
+    let job = call.repo().checks.iter().find(|check| check.id.to_string() == call.argument);
+    let rows: Vec<_> = job.ok_or_else(|| errors::status(404))?.result.annotation().into_iter().collect();
+    Ok(paging::by_offset(call, &rows, |message| call.shapes().annotation(message)))
+}
+
+pub(super) fn workflow_runs(call: &mut Call) -> Outcome {
+    let has = |name, value: &str| call.target.parameter(name).is_none_or(|wanted| wanted == value);
+    let all = call.repo().workflow_runs.iter().rev();
+    let rows: Vec<_> = all.filter(|run| has("head_sha", &run.commit) && has("event", run.event())).collect();
+    let page = paging::by_offset(call, &rows, |run| call.shapes().workflow_run(run));
+    Ok(around(page, "workflow_runs", json!({ "total_count": rows.len() })))
+}
+
+pub(super) fn jobs(call: &mut Call) -> Outcome {
+    let rows: Vec<_> = call.repo().checks.iter().filter(|check| check.suite.to_string() == call.argument).collect();
+    let page = paging::by_offset(call, &rows, |check| call.shapes().job(check));
+    Ok(around(page, "jobs", json!({ "total_count": rows.len() })))
+}
+
 pub(super) fn log(call: &mut Call) -> Outcome {
     let is_it = |check: &&Check| check.kind == CheckKind::Job && check.id.to_string() == call.argument;
     let job = call.repo().checks.iter().find(is_it).ok_or_else(|| errors::status(404))?;

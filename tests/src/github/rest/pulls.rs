@@ -51,7 +51,9 @@ pub(super) fn reply(call: &mut Call) -> Outcome {
     let (author, body) = (call.signed_in()?, call.text_field("body")?);
     let thread = call.argument.parse().map_err(|_| errors::status(404))?;
     call.argument = call.tail.split('/').nth(2).unwrap_or_default().to_owned();
-    call.pull()?;
+    if call.pull()?.1.reviews.iter().any(|review| review.author == author && review.submitted.is_none()) {
+        return Err(errors::invalid("user_id", "user_id can only have one pending review per pull request"));
+    }
     call.item_mut()?.pull_mut().reply(author, thread, &body).ok_or_else(|| errors::status(404))?;
     let (item, pull) = call.pull()?;
     let review = pull.reviews.last().expect("the reply was just added");
@@ -66,4 +68,16 @@ pub(super) fn create(call: &mut Call) -> Outcome {
     call.argument = opened.map_err(|reason| errors::invalid("head", &reason))?.to_string();
     let (item, pull) = call.pull()?;
     Ok(Reply::json(201, &call.shapes().pull(item, pull, None)))
+}
+
+pub(super) fn edit(call: &mut Call) -> Outcome {
+    let (title, body) = (call.signed_in().and(call.text_field("title"))?, call.text_field("body")?);
+    call.pull()?;
+    let item = call.item_mut()?;
+    item.touch();
+    [(&mut item.title, title), (&mut item.body, body)]
+        .into_iter()
+        .filter(|(_, new)| !new.is_empty())
+        .for_each(|(old, new)| *old = new);
+    one(call)
 }

@@ -7,7 +7,7 @@ mod stamp;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-pub(super) use self::check::Check;
+pub(super) use self::check::{Check, WorkflowRun};
 pub use self::check::{CheckKind, CheckResult};
 pub use self::item::ReviewState;
 pub(super) use self::item::{HeadRepo, Inline, IssueComment, Item, Pull, Review};

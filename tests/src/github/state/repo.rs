@@ -41,6 +41,7 @@ pub(crate) struct Repo {
     pub reactions: Vec<Reaction>,
     /// Every attempt, oldest first.
     pub checks: Vec<Check>,
+    pub workflow_runs: Vec<super::WorkflowRun>,
     pub created: Stamp,
 }
 

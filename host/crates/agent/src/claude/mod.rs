@@ -17,6 +17,18 @@ pub const STATE_FOLDER: &str = ".claude";
 const FOLDER_VARIABLE: &str = "CLAUDE_CONFIG_DIR";
 const TOKEN_FIELDS: [&str; 4] =
     ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
+const MODEL_TOKEN_FIELDS: [&str; 4] =
+    ["inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens"];
+/// The kinds of error that are about the account.
+const ACCOUNT_ERRORS: [&str; 7] = [
+    "authentication_failed",
+    "billing_error",
+    "rate_limit",
+    "oauth_org_not_allowed",
+    "account_on_hold",
+    "verification_required",
+    "cloud_credential_error",
+];
 
 pub struct Claude;
 
@@ -46,6 +58,7 @@ impl AgentHarness for Claude {
         Ok(AgentInvocation {
             args: flags.map(String::from).chain([conversation]).chain(model).collect(),
             events: Some(EventLog::printed(context, AgentDialect::Claude)),
+            begins_conversation: !exists,
             access: access::configure(&state).await?,
             ..AgentInvocation::default()
         })
@@ -55,15 +68,29 @@ impl AgentHarness for Claude {
         let (message, tokens) = (&event["message"], |of: &Value| sum(&of["usage"], &TOKEN_FIELDS));
         match event["type"].as_str().unwrap_or_default() {
             "assistant" => {
+                // A spend limit of an API key has no kind of its own.
+                let names_limit =
+                    || parts(event).any(|it| it["text"].as_str().is_some_and(|it| it.contains("usage limits")));
                 summary.is_unavailable =
-                    matches!(event["error"].as_str(), Some("authentication_failed" | "billing_error" | "rate_limit"));
+                    event["error"].as_str().is_some_and(|kind| ACCOUNT_ERRORS.contains(&kind) || names_limit());
                 // Counted here for a run that is stopped before its result. A message comes once for each of its parts.
                 if std::mem::replace(&mut summary.last_counted_message, text(&message["id"])) != text(&message["id"]) {
                     summary.tokens = Some(summary.tokens.unwrap_or(0).saturating_add(tokens(message)));
                 }
             }
+            // This gives only the time: a run that goes on with paid overage is `rejected` too.
+            "rate_limit_event" => {
+                let limit = &event["rate_limit_info"];
+                let seconds = limit["resetsAt"].as_i64().filter(|_| limit["status"] == "rejected");
+                summary.resets_at = seconds.map(|seconds| Timestamp(seconds.saturating_mul(1000)));
+            }
             "result" => {
-                summary.tokens = summary.tokens.max(Some(tokens(event)));
+                // `usage` leaves sub-agents out, and `modelUsage` counts the earlier runs too.
+                let models =
+                    event["model_usage_since_last_result"].as_object().into_iter().flat_map(|all| all.values());
+                let of_models = models.map(|model| sum(model, &MODEL_TOKEN_FIELDS)).fold(0, u64::saturating_add);
+                summary.tokens_of_turns = summary.tokens_of_turns.saturating_add(of_models.max(tokens(event)));
+                summary.tokens = summary.tokens.max(Some(summary.tokens_of_turns));
                 let why = text(&event["result"]).or(text(&event["errors"][0])).or(text(&event["subtype"]));
                 summary.error =
                     why.filter(|_| event["is_error"] == true).map(|why| format!("Claude Code error: {why}"));

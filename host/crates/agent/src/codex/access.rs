@@ -1,5 +1,6 @@
 //! Codex's settings and login, for a sandbox.
 
+use std::path::Path;
 use std::{fs, io};
 
 use serde_json::json;
@@ -8,7 +9,7 @@ use toml::{Table, Value};
 use crate::access::variable;
 use crate::login::remove_signature;
 use crate::providers::{OPENAI_ROUTES, OPENAI_URL};
-use crate::state_dir::{AgentStateDir, filter_fields};
+use crate::state_dir::{AgentStateDir, filter_fields, operator_folder};
 use crate::{AgentAccess, AgentDialect, ApiKey, ModelEndpoint, RouteGuard, StoredLogin};
 
 const LOGIN_FILE: &str = "auth.json";
@@ -28,7 +29,7 @@ pub fn configure(state: &AgentStateDir) -> io::Result<AgentAccess> {
     let mut access = AgentAccess::default();
     state.share(SHARED_FILES, &mut access)?;
     let mut keys = openai_login(state, &mut access)?;
-    let mut settings = read_settings(state)?;
+    let mut settings = read_settings(&state.operator_folder)?;
     let text = |table: &Table, name: &str| table.get(name).and_then(Value::as_str).map(String::from);
     let mut base = text(&settings, "openai_base_url").unwrap_or(OPENAI_URL.into());
     let chosen = text(&settings, "model_provider").unwrap_or_default();
@@ -55,9 +56,19 @@ pub fn configure(state: &AgentStateDir) -> io::Result<AgentAccess> {
     Ok(access)
 }
 
+/// The variables from which the model providers in the operator's settings take their keys.
+pub fn provider_variables() -> Vec<String> {
+    let settings = read_settings(&operator_folder(super::STATE_FOLDER, super::FOLDER_VARIABLE)).unwrap_or_default();
+    let values = |table: Option<&Value>| table.and_then(Value::as_table).cloned().unwrap_or_default().into_iter();
+    let of_provider = |(_, provider): (_, Value)| {
+        values(provider.get("env_http_headers")).map(|(_, name)| name).chain(provider.get("env_key").cloned())
+    };
+    values(settings.get("model_providers")).flat_map(of_provider).filter_map(|name| name.try_into().ok()).collect()
+}
+
 /// The operator's settings, with the chosen profile in force.
-fn read_settings(state: &AgentStateDir) -> io::Result<Table> {
-    let file = state.operator_folder.join("config.toml");
+fn read_settings(folder: &Path) -> io::Result<Table> {
+    let file = folder.join("config.toml");
     let settings = fs::read_to_string(&file).unwrap_or_default().parse::<Table>();
     let mut settings =
         settings.map_err(|error| io::Error::other(format!("{}: {}", file.display(), error.message())))?;

@@ -71,7 +71,7 @@ async fn add_github(launch: &Launch, is_remote: bool, access: &mut AgentAccess) 
     if variable("COPILOT_OFFLINE").is_some_and(|value| value == "true") {
         return;
     }
-    let Some(GitHubAccount { host, token }) = query::account().await else { return };
+    let Some(GitHubAccount { host, token, .. }) = query::account().await else { return };
     access.set("COPILOT_GH_HOST", &host);
     let keys: Vec<ApiKey> = access.mask("COPILOT_GITHUB_TOKEN", "gho_", Some(token)).into_iter().collect();
     let fields = |names: &str| names.split(' ').map(String::from).collect();

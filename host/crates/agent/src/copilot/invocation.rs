@@ -6,7 +6,7 @@ use std::{fs, io};
 use copilotd_core::text::one_line;
 use copilotd_core::{Launch, LaunchMode, LaunchTarget};
 
-use super::query::{self, NAMES_SINCE, USAGE_SINCE};
+use super::query::{self, USAGE_SINCE};
 use super::trust::TrustedFolders;
 use super::{CONVERSATIONS, STATE_FOLDER, access, stop_hook, task};
 use crate::state_dir::AgentStateDir;
@@ -20,12 +20,13 @@ const MAX_NAME_LENGTH: usize = 100;
 pub async fn prepare(launch: &Launch, context: &RunContext) -> io::Result<AgentInvocation> {
     // The version is asked for at each run, since Copilot updates itself.
     let version = query::version().await.ok().flatten();
+    query::require_supported(version.as_ref()).map_err(io::Error::other)?;
     let (distrust, state) = (distrust(launch), AgentStateDir::new(context, STATE_FOLDER, super::FOLDER_VARIABLE));
     let needs_terminal = launch.mode == LaunchMode::Remote && distrust.is_none();
     let mut args = flags(launch, context.home.is_some());
     // Naming a conversation that exists is an error.
     let is_new = !state.import_conversation(CONVERSATIONS, &launch.conversation)?;
-    let name = launch.name.as_deref().filter(|_| is_new && version >= Some(NAMES_SINCE));
+    let name = launch.name.as_deref().filter(|_| is_new);
     let usage_file = context.usage_file.display();
     args.extend((version >= Some(USAGE_SINCE)).then(|| format!("--usage-output-file={usage_file}")));
     args.extend(name.and_then(acceptable_name).map(|name| format!("--name={name}")));
@@ -53,8 +54,16 @@ pub async fn prepare(launch: &Launch, context: &RunContext) -> io::Result<AgentI
     let note = distrust.filter(|_| launch.mode == LaunchMode::Remote);
     let note = note.map(|why| format!("it runs headless, so it cannot be steered from GitHub: {why}"));
     let tail = state.tail(&Path::new(CONVERSATIONS).join(&launch.conversation).join("events.jsonl"));
-    let events = Some(EventLog { tail, dialect: AgentDialect::Copilot });
-    Ok(AgentInvocation { args, needs_terminal, note, events, reports_totals: true, access })
+    let events = Some(EventLog { tail, dialect: AgentDialect::Copilot, conversations: None });
+    Ok(AgentInvocation {
+        args,
+        needs_terminal,
+        note,
+        events,
+        reports_totals: true,
+        begins_conversation: is_new,
+        access,
+    })
 }
 
 /// Why Copilot would not trust the worktree, if so. In the sandbox a worktree gets the trust that its clone has.

@@ -18,7 +18,7 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 pub use conversations::find_named;
 use copilotd_core::Launch;
-pub use query::{CONNECTS_SINCE, LoginStatus, login, version};
+pub use query::{LoginStatus, login, overriding_variables, require_supported, version};
 use serde_json::Value;
 pub use server::{CopilotMessage, CopilotServer};
 pub use task::RemoteTask;

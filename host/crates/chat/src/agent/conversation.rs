@@ -1,6 +1,7 @@
 //! One open conversation in the Copilot process.
 
 use anyhow::{Result, bail};
+use copilotd_agent::UsageTotals;
 use copilotd_agent::copilot::{CopilotMessage, CopilotServer};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -12,7 +13,7 @@ use super::events::AgentEvent;
 use super::options::ConversationOptions;
 use super::tool::{Toolset, run_tool};
 use crate::records::AgentMode;
-use crate::util::new_id;
+use crate::util::{new_id, now, ok_or_log};
 
 pub struct CopilotConversation {
     pub id: String,
@@ -117,6 +118,11 @@ async fn respond(
                         let _ = server.call(&format!("session.{method}"), params).await;
                     };
                     of_this_turn.spawn(answering.in_current_span());
+                }
+                Some("assistant.usage") => {
+                    let (spent, bot) =
+                        (UsageTotals::of_call(&event["data"]).since(UsageTotals::default()), &context.bot);
+                    ok_or_log(context.chat.store.charge_chat(&bot.platform, &bot.name, spent, now()).await);
                 }
                 Some("abort") if event["agentId"].is_null() => of_this_turn.abort_all(),
                 _ => drop(AgentEvent::parse(&event).map(|event| events.send(event))),

@@ -1,7 +1,5 @@
 //! Writes a room's posts. They appear in the order they were begun, and are then edited as their text grows.
 
-use std::time::Duration;
-
 use copilotd_core::ports::chat::{ChatAddress, Result};
 use futures_util::future::{BoxFuture, FutureExt};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -9,8 +7,6 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::Room;
 use crate::posts::SplitPost;
 use crate::util::{new_id, spawn};
-
-const EDIT_INTERVAL: Duration = Duration::from_millis(700);
 
 /// Runs jobs one after another, in a task of its own.
 pub struct JobQueue(mpsc::UnboundedSender<BoxFuture<'static, ()>>);
@@ -85,9 +81,9 @@ async fn write(mut post: SplitPost, mut text: watch::Receiver<String>, post_ids:
     spawn(async move {
         let _until_done = post_ids;
         while text.changed().await.is_ok() {
+            post.bot.await_edit_turn().await;
             let latest = text.borrow_and_update().clone();
             succeeded(post.show(&latest).await);
-            tokio::time::sleep(EDIT_INTERVAL).await;
         }
     });
 }

@@ -106,6 +106,7 @@ async fn ask(
     let (chat, settings) = (&context.chat, context.chat.settings());
     let inter_agent = &settings.config.chat.inter_agent;
     let bot = target_of(context, inter_agent, &question.target, chain)?;
+    chat.require_budget().await?;
     let (folder, channels) = (chat.workspace(&bot), chat.channels_of(&bot));
     let (mut projects, mut listed) = (Vec::new(), String::new());
     for channel in &channels {

@@ -57,6 +57,10 @@ impl RoomWorker {
         let is_steering = self.turn.is_some();
         if !is_steering {
             room.address(message);
+            if let Err(why) = room.chat.require_budget().await {
+                self.settle(message).await;
+                return room.say(format!("{why:#}"));
+            }
             self.fallback.take_if(|fallback| Instant::now() > fallback.expires_at);
         }
         let opened = if is_steering { Ok(()) } else { self.open_as_configured().await };

@@ -8,7 +8,7 @@ use async_trait::async_trait;
 
 use super::Repository;
 use crate::{
-    HookCall, Launch, MergeConflict, PushRequest, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace,
+    Fault, HookCall, Launch, MergeConflict, PushRequest, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace,
     WorktreeAccess,
 };
 
@@ -25,24 +25,27 @@ pub struct PreparedWorktree {
     pub updates: Vec<String>,
     /// What the agent still has to do about other people's commits.
     pub instructions: Vec<String>,
-    /// Commits that were saved because following a force-push would have lost them.
+    /// What was saved because mending the worktree or following a force-push would have lost it.
     pub rescues: Vec<Rescue>,
 }
 
-/// Why a clone or a worktree could not be made ready.
-#[derive(Debug, thiserror::Error)]
-pub enum GitError {
-    /// The server could not be reached, or refused. Such a failure may pass by itself, so it spends no retry.
-    #[error("{0}")]
-    Remote(String),
-    /// The problem is on this machine.
-    #[error("{0}")]
-    Local(String),
+/// The commit that an agent hands in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CheckedHead {
+    pub commit: String,
+    /// False if the branch or the pull request that the worktree started from already has the commit.
+    pub has_own_commits: bool,
 }
 
-impl From<anyhow::Error> for GitError {
-    fn from(error: anyhow::Error) -> GitError {
-        GitError::Local(format!("{error:#}"))
+impl CheckedHead {
+    /// Fails if a new pull request would be empty. A workspace that continues a branch starts from its own commits.
+    pub fn require_own_commits(&self, workspace: &Workspace) -> Result<()> {
+        let is_continued = workspace.push_to().is_some() && workspace.base() == workspace.push_to();
+        anyhow::ensure!(
+            self.has_own_commits || is_continued,
+            "the session's branch has no commits of its own; commit the work first"
+        );
+        Ok(())
     }
 }
 
@@ -80,24 +83,33 @@ impl HookOutcome {
 #[async_trait]
 pub trait Worktrees: Send + Sync {
     /// Returns the path of the repository's clone, which is made if need be, and the name of its default branch.
-    async fn find_or_clone(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), GitError>;
+    async fn find_or_clone(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), Fault>;
     /// Returns the clone's path too, and the commit that the default branch is at on the server now.
-    async fn default_branch_commit(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), GitError>;
+    async fn default_branch_commit(&self, repo: &str, repository: &Repository) -> Result<(PathBuf, String), Fault>;
     /// The text of a file in a commit of the clone, or `None` if the commit has no such file.
     async fn read_file(&self, clone: &Path, commit: &str, path: &str) -> Result<Option<String>>;
 
     /// Checks the names in `wanted`, whose path is only a folder's name, and picks a free branch. Creates nothing.
-    async fn choose_workspace(&self, wanted: Workspace) -> Result<Workspace, GitError>;
+    async fn choose_workspace(&self, wanted: Workspace) -> Result<Workspace, Fault>;
     /// Like `choose_workspace`, for a workspace that comes from another machine and keeps its branch.
-    async fn choose_folder(&self, wanted: Workspace) -> Result<Workspace, GitError>;
-    /// Makes the worktree or brings it up to date, and checks that an agent could commit and push in it.
+    async fn choose_folder(&self, wanted: Workspace) -> Result<Workspace, Fault>;
+    /// Whether there is still a clone at the workspace's path for it. This runs no git.
+    fn has_clone(&self, workspace: &Workspace) -> bool;
+    /// The workspace as it now is, if its clone has been replaced by one elsewhere. Makes and moves nothing.
+    async fn relocate(
+        &self,
+        workspace: &Workspace,
+        repo: &str,
+        repository: &Repository,
+    ) -> Result<Option<Workspace>, Fault>;
+    /// Makes or mends the worktree, brings it up to date, and checks that an agent could commit and push in it.
     async fn prepare(
         &self,
         workspace: &Workspace,
         repository: &Repository,
         session: &SessionId,
         head: Option<ExpectedHead<'_>>,
-    ) -> Result<PreparedWorktree, GitError>;
+    ) -> Result<PreparedWorktree, Fault>;
     /// Readies a prepared worktree for an agent's code: `git fetch`, `git push` and signing then go to the daemon.
     async fn lend(&self, workspace: &Workspace, to: WorktreeBorrower) -> Result<WorktreeAccess>;
     /// Makes the worktree safe for a person's git, and copies its branch to the clone. None of the agent's processes
@@ -105,8 +117,8 @@ pub trait Worktrees: Send + Sync {
     async fn reclaim(&self, workspace: &Workspace) -> Result<Vec<String>>;
     /// Copies the session's branch to the clone, also during a run. Returns the ref at which the clone has its tip.
     async fn sync_branch_to_clone(&self, workspace: &Workspace) -> Result<String>;
-    /// The tip of the session's branch. Fails if a pull request of it would be empty or lack part of the work.
-    async fn publishable_head(&self, workspace: &Workspace) -> Result<String>;
+    /// The worktree's head, which the session's branch is then at. Fails if a fresh clone of it would lack something.
+    async fn check_head(&self, workspace: &Workspace) -> Result<CheckedHead>;
     /// Pushes a commit of the worktree from the clone, with the operator's credentials.
     async fn push(&self, workspace: &Workspace, push: &PushRequest) -> Result<()>;
     /// The commits that the worktree has been at since it was last at `since`, newest first. `None` with no worktree.
@@ -122,13 +134,13 @@ pub trait Worktrees: Send + Sync {
     async fn copy_ignored(&self, workspace: &Workspace, files: &[String]) -> Result<Vec<String>>;
 
     /// Makes a scratch checkout of the base branch, or else of the default one. Returns the checkout and its commit.
-    async fn check_out_base(&self, of: &Workspace, repository: &Repository) -> Result<(Workspace, String), GitError>;
+    async fn check_out_base(&self, of: &Workspace, repository: &Repository) -> Result<(Workspace, String), Fault>;
     /// Removes a checkout that `check_out_base` made, and rescues nothing.
     async fn remove_scratch(&self, scratch: &Workspace) -> Result<()>;
 
     /// Saves what is uncommitted or unpushed, and only then removes the worktree and its branch.
     async fn remove(&self, workspace: &Workspace, session: &SessionId) -> Result<Vec<Rescue>>;
-    /// Deletes a rescue's ref from the clone.
+    /// Deletes a rescue's ref or folder.
     async fn delete_rescue(&self, rescue: &Rescue) -> Result<()>;
 }
 
@@ -146,12 +158,16 @@ pub trait Runner: Send + Sync {
     async fn start(&self, launch: Launch, secrets: Vec<String>) -> Result<()>;
     /// Says whether the run is alive, and ends what a killed shim left behind. Never call it during the run's `start`.
     async fn check(&self, run: &RunId) -> Result<RunState>;
+    /// Fails if the disk of the home folder, or that of the workspace, takes no more.
+    async fn check_disks(&self, workspace: Option<&Workspace>) -> Result<(), Fault>;
     /// Asks the run to stop, without waiting.
     async fn stop(&self, run: &RunId) -> Result<()>;
     /// Asks all of a session's runs to stop, when it is not known which one is alive.
     async fn stop_session(&self, session: &SessionId) -> Result<()>;
     /// Deletes a session's run folders and its private home folder. All of its runs must have ended.
     async fn purge_session(&self, session: &SessionId, run_count: u32) -> Result<()>;
+    /// Empties the shared package caches that are old. No run and no hook may be at work.
+    fn expire_caches(&self) -> Result<()>;
     /// Lets this machine's runs go on for `life` from `from`. Returns the lease's term, which is new after a lapse.
     async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp>;
 

@@ -6,12 +6,12 @@ mod plugin;
 mod polling;
 
 pub use local::{
-    Clock, ExpectedHead, GitError, HookOutcome, PreparedWorktree, RunState, Runner, WorktreeBorrower, Worktrees,
+    CheckedHead, Clock, ExpectedHead, HookOutcome, PreparedWorktree, RunState, Runner, WorktreeBorrower, Worktrees,
 };
 pub use plugin::{
     Blockers, BranchPlan, BranchQuestion, BranchStrategy, CheckRun, CheckState, Checks, CommentEdits, DefaultBranch,
-    EditHistory, LastEdits, NewPullRequest, PullRequests, Reactions, Repository, Roles, Source, SourceError,
-    SourceResult, SubjectChanges, SubjectPage, Timeline, TrustPolicy, TrustQuestion,
+    EditHistory, LastEdits, NewPullRequest, PullRequestEdit, PullRequestEdits, PullRequests, Reactions, Repository,
+    Roles, Source, SourceError, SourceResult, SubjectChanges, SubjectPage, Timeline, TrustPolicy, TrustQuestion,
 };
 pub use polling::{
     MAX_PULL_REQUESTS_SWEPT, MAX_REPOSITORIES_SWEPT, Quota, RequestUsage, SharedUsage, Sweep, WebhookHint,

@@ -91,6 +91,15 @@ pub struct NewPullRequest {
     pub closes: Option<String>,
 }
 
+/// `None` leaves a part as it is.
+#[derive(Clone, Debug)]
+pub struct PullRequestEdit {
+    pub title: Option<String>,
+    pub body: Option<String>,
+    /// As in [`NewPullRequest`], for a new body.
+    pub closes: Option<String>,
+}
+
 #[derive(Clone, Debug)]
 pub struct CheckRun {
     /// Each attempt of a check has another id.
@@ -105,6 +114,8 @@ pub enum CheckState {
     Pending,
     Passed,
     Failed,
+    /// Stands for checks that the token may not read. The summary says which.
+    Unreadable,
     /// The check is over and says nothing against the code, for example because it was skipped or cancelled.
     Other,
 }
@@ -133,6 +144,7 @@ pub trait Source: Roles {
     async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>>;
     async fn post(&self, repo: &str, id: &str, body: &str) -> SourceResult<()>;
     fn pull_requests(&self) -> Option<&dyn PullRequests>;
+    fn pull_request_edits(&self) -> Option<&dyn PullRequestEdits>;
     fn edit_history(&self) -> Option<&dyn EditHistory>;
     fn reactions(&self) -> Option<&dyn Reactions>;
     fn timeline(&self) -> Option<&dyn Timeline>;
@@ -161,6 +173,11 @@ pub trait PullRequests: Send + Sync {
     async fn find_open(&self, repo: &str, branch: &str) -> SourceResult<Option<PullRequest>>;
     async fn activity(&self, repo: &str, id: &str) -> SourceResult<Vec<Activity>>;
     async fn create(&self, repo: &str, new: NewPullRequest) -> SourceResult<PullRequest>;
+}
+
+#[async_trait]
+pub trait PullRequestEdits: Send + Sync {
+    async fn edit(&self, repo: &str, id: &str, edit: PullRequestEdit) -> SourceResult<()>;
 }
 
 #[async_trait]

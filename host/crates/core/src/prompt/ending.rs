@@ -1,40 +1,57 @@
 //! How the agent talks back. The Copilot CLI refuses an absolute path to copilotd, and many messages as an argument.
 
-use crate::{BranchMode, Session, StartPoint, Workspace};
+use crate::{BranchMode, Session, Shell, StartPoint, Workspace};
 
-const MESSAGE: &str = "--message-file - <<'EOF'\nYour message, in Markdown.\nEOF";
+/// In `.git`, so that the file is never committed.
+const TEXT_FILE: &str = ".git/copilotd-text.md";
 
-pub(super) fn section(session: &Session, workspace: &Workspace) -> String {
+pub(super) fn section(session: &Session, workspace: &Workspace, shell: Shell) -> String {
+    let message = |command| with_text(shell, &format!("copilotd session {command} --message-file"), "Your message");
     let replying = match session.any_pull_request_id() {
         Some(_) => format!(
             "## How to reply\n\n\
              This posts on the pull request, and your run goes on. Add `--thread ID` to answer an inline comment.\n\n\
-             copilotd session reply {MESSAGE}\n\n"
+             {}\n\n",
+            message("reply")
         ),
         None => String::new(),
     };
-    let (review, completion) = match session.subject.pull {
-        Some(_) => (
-            on_pull_request(workspace),
-            "### You are done, and expect no answer\n\nThis removes the worktree. A new head commit starts you again.",
-        ),
-        None => (
-            Some(on_issue(session, workspace)),
-            "### There is nothing to change or to review\n\nThis ends the session for good and removes the worktree.",
-        ),
+    let review = match session.subject.pull {
+        Some(_) => on_pull_request(workspace),
+        None => Some(on_issue(session, workspace, shell)),
+    };
+    let completion = match session.subject.pull {
+        _ if session.has_own_review() => "### There is nothing to do\n\nYour work then goes on waiting for its review.",
+        Some(_) => {
+            "### You are done, and expect no answer\n\nThis removes the worktree. A new head commit starts you again."
+        }
+        None => {
+            "### There is nothing to change or to review\n\nThis ends the session for good and removes the worktree."
+        }
     };
     format!(
         "{replying}## How to end this run\n\n\
          Finish with one of these commands, typed as shown, and then stop. A run that ends without one counts as \
          crashed. Comment on the tracker only through copilotd, and do not wait for a reply: you are resumed when \
          there is one.\n\n\
-         ### You need an answer, or have findings to report\n\ncopilotd session comment {MESSAGE}\n\n\
+         ### You need an answer, or have findings to report\n\n{}\n\n\
          {}{completion}\n\ncopilotd session complete",
+        message("comment"),
         review.map(|how| format!("### Your change is ready for review\n\n{how}\n\n")).unwrap_or_default()
     )
 }
 
-fn on_issue(session: &Session, workspace: &Workspace) -> String {
+/// `command` ends in an option that takes a file.
+fn with_text(shell: Shell, command: &str, what: &str) -> String {
+    match shell {
+        Shell::Posix => format!("{command} - <<'EOF'\n{what}, in Markdown.\nEOF"),
+        Shell::Windows => {
+            format!("{what} goes into the file {TEXT_FILE}, in Markdown. Then run:\n\n{command} {TEXT_FILE}")
+        }
+    }
+}
+
+fn on_issue(session: &Session, workspace: &Workspace, shell: Shell) -> String {
     match (&workspace.work, session.pull_request_id()) {
         (BranchMode::Local { .. }, _) => {
             "Commit it. There is nothing to push: your branch is reviewed in this clone. Then run:\n\n\
@@ -42,14 +59,18 @@ fn on_issue(session: &Session, workspace: &Workspace) -> String {
                 .into()
         }
         (_, Some(id)) => format!(
-            "Pull request {id} is already open for this work, so do not open another. Commit, run a plain \
-             `git push`, and then run:\n\ncopilotd session pr {id}"
+            "Pull request {id} is already open for this work, so do not open another. Commit. This then pushes your \
+             head to it:\n\ncopilotd session pr {id}\n\nIf its title or description no longer fits, give `--create` \
+             with `--title` or `--body-file` in place of the number."
         ),
-        (_, None) => {
-            "Commit it. This then pushes your branch, and opens its pull request with a link to the task:\n\n\
-             copilotd session pr --create --title 'A short title' --body-file - <<'EOF'\nWhat you changed and why, in Markdown.\nEOF"
-                .into()
-        }
+        (_, None) => format!(
+            "Commit it. This then pushes your branch, and opens its pull request with a link to the task:\n\n{}",
+            with_text(
+                shell,
+                "copilotd session pr --create --title 'A short title' --body-file",
+                "What you changed and why"
+            )
+        ),
     }
 }
 

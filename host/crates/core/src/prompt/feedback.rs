@@ -1,6 +1,7 @@
 //! The session's inbox, quoted.
 
-use crate::text::{as_rendered, fenced, one_line};
+use crate::markdown::as_rendered;
+use crate::text::{fenced, one_line};
 use crate::{
     Activity, ActivityKind, CommentLocation, Defect, Feedback, FeedbackContent, InlineLocation, MergeConflict, Session,
 };
@@ -9,38 +10,54 @@ use crate::{
 const MAX_HUNK_LINES: usize = 30;
 const MAX_FEEDBACK_BYTES: usize = 300_000;
 
+/// The newest comments go in first, since they may take back what the older ones ask. Only comments are left out, which
+/// `session read` can print.
 pub(super) fn sections(session: &Session) -> Vec<String> {
-    let inbox = &session.conversation.inbox;
-    if inbox.is_empty() {
-        return Vec::new();
+    let (mut sections, mut size, mut left_out) = (Vec::new(), 0, 0);
+    for feedback in session.conversation.inbox.iter().rev() {
+        if size >= MAX_FEEDBACK_BYTES && matches!(feedback.message, FeedbackContent::Comment(..)) {
+            left_out += 1;
+            continue;
+        }
+        let quoted = quote(feedback);
+        size += quoted.len();
+        sections.push(quoted);
     }
-    let (quoted, waiting) = (carried(inbox).map(quote), inbox.len() - carried(inbox).count());
-    let more = (waiting > 0).then(|| format!("That is all that fits. Your next run gets the other {waiting}."));
-    ["## Feedback".into()].into_iter().chain(quoted).chain(more).collect()
+    sections.extend((left_out > 0).then(|| {
+        format!("[Cut by copilotd: {left_out} older comments did not fit. Read them with `copilotd session read`.]")
+    }));
+    sections.extend((size > 0).then(|| "## Feedback".into()));
+    sections.reverse();
+    sections
 }
 
-pub(crate) fn carried(inbox: &[Feedback]) -> impl Iterator<Item = &FeedbackContent> {
-    inbox.iter().filter(|feedback| feedback.is_in_prompt).map(|feedback| &feedback.message)
+pub(crate) fn carried(inbox: &[Feedback]) -> impl Iterator<Item = &Feedback> {
+    inbox.iter().filter(|feedback| feedback.is_in_prompt)
 }
 
 /// What the last prompt carried, and the comment that its run ended with.
 pub(crate) fn round(inbox: &[Feedback], answer: Option<String>) -> Vec<String> {
     let is_from_person =
-        |message: &&FeedbackContent| matches!(message, FeedbackContent::Comment(..) | FeedbackContent::Chat { .. });
+        |feedback: &&Feedback| matches!(feedback.message, FeedbackContent::Comment(..) | FeedbackContent::Chat { .. });
     let answer = answer.map(|text| format!("You commented:\n{}", fenced(&text)));
     carried(inbox).filter(is_from_person).map(quote).chain(answer).collect()
 }
 
 pub(super) fn history(session: &Session) -> Vec<String> {
-    let opening = "## So far\n\nYour earlier runs were on another machine. Their conversation is gone, and so is whatever \
-                   they did not push. Read `git log` first.";
+    let opening = "## So far\n\nThe conversation of your earlier runs is gone. Read `git log` and `git status` first.";
     let review = session.pull_request_id().map(|id| format!("You opened pull request {}.", one_line(id, 100)));
     let lead = session.conversation.history.first().map(|_| "These earlier rounds have been dealt with:".into());
     [opening.into()].into_iter().chain(review).chain(lead).chain(session.conversation.history.iter().cloned()).collect()
 }
 
-fn quote(message: &FeedbackContent) -> String {
-    match message {
+fn quote(feedback: &Feedback) -> String {
+    match &feedback.message {
+        FeedbackContent::Comment(location, activity) if feedback.is_edit => {
+            format!("This has been edited, and replaces what you were given. {}", written(location, activity))
+        }
+        FeedbackContent::TaskEdited { .. } => "The title or the description has been edited, and is above as it now \
+                                               reads. Look at what changed."
+            .into(),
         FeedbackContent::Comment(location, activity) => written(location, activity),
         FeedbackContent::Chat { author, text } => {
             format!("{} replied from chat:\n{}", one_line(author, 100), fenced(text))
@@ -50,15 +67,6 @@ fn quote(message: &FeedbackContent) -> String {
         }
         FeedbackContent::Defect(defect) => to_repair(defect),
         FeedbackContent::Notice(notice) | FeedbackContent::Note(notice) => format!("From copilotd: {notice}"),
-    }
-}
-
-/// Marks what the next prompt carries: the oldest, as far as they fit.
-pub(crate) fn choose_feedback(inbox: &mut [Feedback]) {
-    let mut size = 0;
-    for feedback in inbox {
-        feedback.is_in_prompt = size < MAX_FEEDBACK_BYTES;
-        size += if feedback.is_in_prompt { quote(&feedback.message).len() } else { 0 };
     }
 }
 

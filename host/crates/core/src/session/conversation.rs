@@ -1,10 +1,12 @@
 //! What the agent has been told, and what it is still to be told.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Debounce, Feedback, Timestamp};
+use crate::markdown::as_rendered;
+use crate::text::{checksum, one_line};
+use crate::{Activity, CommentLocation, Debounce, Feedback, FeedbackContent, Timestamp};
 
 /// A reset or pruning replaces this with the default. All trusted comments are then gathered again for a new agent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,7 +18,9 @@ pub struct Conversation {
     pub debounce: Option<Debounce>,
     /// The comments that have had their trust verdict, by [`CommentLocation::tag`](crate::CommentLocation::tag).
     pub judged: BTreeSet<String>,
-    /// In a fleet, the latest feedback and answers, quoted for a prompt on another machine.
+    /// For the trusted ones among them, a checksum of the text that was last seen.
+    pub versions: BTreeMap<String, String>,
+    /// The latest feedback and answers, quoted for a conversation that has to begin anew.
     pub history: Vec<String>,
     /// In an imported session, the earlier tool has dealt with the comments from before this time.
     pub delivered_before: Option<Timestamp>,
@@ -29,6 +33,47 @@ pub struct Conversation {
 pub struct AgentConversation {
     pub id: String,
     pub has_begun: bool,
-    /// True if its beginning was left on another machine, so that the next prompt needs [`Conversation::history`].
-    pub has_moved: bool,
+    /// True if this replaces a conversation that is gone, so that the next prompt needs [`Conversation::history`].
+    #[serde(rename = "has_moved")]
+    pub is_replacement: bool,
+    /// True if the agent no longer has the conversation, so that the next launch must replace it.
+    #[serde(default)]
+    pub is_lost: bool,
+}
+
+impl Conversation {
+    /// Whether the comment is new, or is a trusted one that has been edited.
+    pub fn needs_verdict(&self, location: &CommentLocation, comment: &Activity) -> bool {
+        let tag = location.tag(comment);
+        let known = self.versions.get(&tag).cloned().or_else(|| self.queued(&tag).map(version_of));
+        !self.judged.contains(&tag) || known.is_some_and(|known| known != version_of(comment))
+    }
+
+    /// The tags of the comments in the inbox that `location` no longer has. `present` is all that is there.
+    pub fn deleted_at(&self, location: &CommentLocation, present: &[Activity]) -> Vec<String> {
+        let queued = self.inbox.iter().filter_map(|feedback| match &feedback.message {
+            FeedbackContent::Comment(at, comment) if at == location => Some(comment),
+            _ => None,
+        });
+        queued.filter(|queued| present.iter().all(|it| it.id != queued.id)).map(|it| location.tag(it)).collect()
+    }
+
+    /// Takes a comment out of the inbox, and returns its entry.
+    pub(crate) fn withdraw(&mut self, tag: &str) -> Option<Feedback> {
+        let position = self.inbox.iter().position(|feedback| feedback.message.comment_tagged(tag).is_some())?;
+        Some(self.inbox.remove(position))
+    }
+
+    pub(crate) fn note_version(&mut self, location: &CommentLocation, comment: &Activity) {
+        self.versions.insert(location.tag(comment), version_of(comment));
+    }
+
+    fn queued(&self, tag: &str) -> Option<&Activity> {
+        self.inbox.iter().find_map(|feedback| feedback.message.comment_tagged(tag))
+    }
+}
+
+/// An edit that no reader can see, such as that of a bot's hidden marker, makes no new version.
+fn version_of(comment: &Activity) -> String {
+    checksum(&one_line(&as_rendered(&comment.body), usize::MAX))
 }

@@ -14,7 +14,7 @@ pub use self::status::{ListGroup, SessionStatus};
 use crate::ports::ExpectedHead;
 use crate::{
     Approval, Blocker, Checkout, CommentLocation, MissingApproval, PullDetails, ReactionState, Rescue, RunId,
-    SessionId, SessionKey, Spend, StatusComment, Subject, Timestamp, Workspace, WorkspaceHook, WorktreeState,
+    SessionId, SessionKey, Spend, StatusComment, Subject, Timestamp, Workspace, WorkspaceHook, WorktreeState, markdown,
 };
 
 /// Only [`step`](crate::step) changes a session. The store keeps it as a record of its own.
@@ -37,6 +37,9 @@ pub struct Session {
     pub checkout: Checkout,
     pub worktree: WorktreeState,
     pub review: Option<Review>,
+    /// The title and description of the pull request as the agent last left them, to tell whether a person has edited
+    /// them since.
+    pub review_text: Option<TaskText>,
     pub rescues: Vec<Rescue>,
     pub indicators: StatusIndicators,
     pub owner: FleetOwner,
@@ -54,6 +57,8 @@ pub struct SessionTask {
     /// While this is set, no run starts.
     pub missing_approval: Option<MissingApproval>,
     pub blockers: Vec<Blocker>,
+    /// The id of the last known event that made the subject match once more.
+    pub last_repeat: Option<String>,
 }
 
 /// The title and body as they were when the session began, or as a trusted person last edited them. Both are empty in
@@ -152,6 +157,21 @@ impl Session {
 
     pub fn is_pruned(&self) -> bool {
         self.ending().is_some_and(|ending| ending.pruned)
+    }
+
+    /// Whether the session has ended only because its pull request was closed, which a person can undo.
+    pub fn awaits_reopening(&self) -> bool {
+        self.ending().is_some_and(|it| it.outcome == SessionOutcome::ReviewClosed && !it.pruned && !it.released)
+    }
+
+    /// Whether a person who comments on the subject may take the session to be still listening.
+    pub fn has_ended_quietly(&self) -> bool {
+        self.ending().is_some_and(|ending| !ending.is_announced && !ending.released && !ending.pruned)
+    }
+
+    /// Whether the session has offered work that still waits to be merged or closed.
+    pub fn has_own_review(&self) -> bool {
+        self.review.is_some() && (self.subject.pull.is_none() || self.pull_request_id() != Some(&self.key.id))
     }
 
     /// Whether nothing needs the session's record any more.
@@ -273,6 +293,11 @@ impl SessionTask {
         reported.map(if reported == approved { ExpectedHead::Exactly } else { ExpectedHead::AtLeast })
     }
 
+    /// The text for an agent. Of an outsider's text that is only what its approver could see.
+    pub fn shown_text(&self) -> TaskText {
+        if self.approval.is_some() { self.text.as_seen() } else { self.text.as_rendered() }
+    }
+
     pub(crate) fn blocker_names(&self) -> String {
         self.blockers.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
     }
@@ -281,5 +306,13 @@ impl SessionTask {
 impl TaskText {
     pub fn of(subject: &Subject) -> TaskText {
         TaskText { title: subject.title.clone(), body: subject.body.clone() }
+    }
+
+    pub fn as_rendered(&self) -> TaskText {
+        TaskText { title: self.title.clone(), body: markdown::as_rendered(&self.body) }
+    }
+
+    pub fn as_seen(&self) -> TaskText {
+        TaskText { title: self.title.clone(), body: markdown::as_seen(&self.body) }
     }
 }

@@ -1,6 +1,6 @@
 //! The counts that bound a session's rounds, repairs and retries.
 
-use crate::{PerDefectKind, ReactionTarget, RepairAttempts, SessionState};
+use crate::{CommentTarget, Outage, PerDefectKind, ReactionTarget, RepairAttempts, SessionState};
 
 /// Starting over replaces this with the default.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -28,19 +28,18 @@ pub struct FeedbackRound {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FailureCounts {
     pub retries: u32,
-    /// Runs that ended because the agent's quota was spent or its login had failed.
-    pub agent_outages: u32,
+    pub outage: Option<Outage>,
 }
 
 /// What has happened since the latest launch. The next launch replaces this with the default.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SinceLaunch {
-    /// Replies that the run has posted.
-    pub replies: u32,
-    /// The waiting state that the session left for a repair, and returns to if the defect goes away first.
+    /// Where the run has posted, once for each comment.
+    pub posts: Vec<CommentTarget>,
+    /// The waiting state that the session has left, and returns to if its feedback goes away first.
     pub woken_from: Option<SessionState>,
+    /// True if that waking began a round of feedback.
+    pub began_round: bool,
     /// True once people have been told that a budget stops the next run.
     pub budget_announced: bool,
-    /// Launches that failed because git's server did.
-    pub remote_failures: u32,
 }

@@ -31,8 +31,8 @@ pub enum SessionState {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum RetryCause {
-    /// The agent's quota or login failed. Until the retry, no session starts a run with that agent.
-    AgentPaused,
+    /// The fault was not the session's, so the retry is not counted.
+    Outage,
     /// The run ended without a signal.
     Orphaned,
     LaunchFailed,
@@ -49,17 +49,22 @@ pub struct SessionEnding {
     /// Hidden from lists. The record stays while it names a rescue or a review, or keeps the subject from starting
     /// again.
     pub pruned: bool,
+    /// True once the subject has been told that comments no longer reach the agent.
+    #[serde(default)]
+    pub is_announced: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SessionOutcome {
-    /// The operator completed the session, or its pull request was merged or closed.
+    /// The operator completed the session, or its work was merged.
     Completed,
+    /// An issue's pull request was closed without a merge. The session goes on if that is undone before its pruning.
+    ReviewClosed,
     /// A pull request's session that ended this way starts again on a new head commit.
     CompletedByAgent,
     Unmatched,
     Failed,
-    /// The branch strategy refused the subject, so a retry would not help.
+    /// The branch strategy or the source refused the subject, so a retry would not help.
     Refused,
 }
 

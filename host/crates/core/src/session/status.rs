@@ -77,7 +77,7 @@ impl Session {
             SessionState::Running(_) => SessionStatus::Running,
             SessionState::WaitingForFeedback { .. } => SessionStatus::WaitingForFeedback,
             SessionState::WaitingForReview => SessionStatus::WaitingForReview,
-            SessionState::Retrying { cause: RetryCause::AgentPaused, .. } => SessionStatus::Pending,
+            SessionState::Retrying { cause: RetryCause::Outage, .. } => SessionStatus::Pending,
             SessionState::Retrying { cause: RetryCause::Orphaned, .. } => SessionStatus::Orphaned,
             SessionState::Retrying { cause: RetryCause::LaunchFailed, .. } => SessionStatus::Failed,
             SessionState::Ended(SessionEnding { outcome: Failed | Refused, .. }) => SessionStatus::Failed,

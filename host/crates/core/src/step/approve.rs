@@ -11,7 +11,7 @@ impl Transition<'_> {
             ApprovalStatus::Approved(approval) => self.take_approval(approval),
             ApprovalStatus::Missing(missing) => {
                 self.interrupted();
-                if before.as_ref() != Some(&missing) {
+                if before.as_ref().is_none_or(|before| before.why != missing.why) {
                     self.log(format!("needs approval: {}", missing.why));
                 }
                 if missing.spoiled_trigger.is_some()

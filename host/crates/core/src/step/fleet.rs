@@ -1,9 +1,7 @@
 //! Moving a session from one machine of a fleet to another.
 
 use super::Transition;
-use crate::{Checkout, FleetOwner, SessionState, WorktreeState, prompt};
-
-const MAX_HISTORY_BYTES: usize = 60_000;
+use crate::{Checkout, FleetOwner, SessionState, WorktreeState};
 
 impl Transition<'_> {
     pub(super) fn claimed(&mut self) {
@@ -31,28 +29,16 @@ impl Transition<'_> {
             session.state = SessionState::Pending;
         }
         if let Some(conversation) = &mut session.conversation.agent {
-            (conversation.id, conversation.has_moved) = (new_conversation, true);
+            (conversation.id, conversation.is_replacement) = (new_conversation, true);
         }
         (session.runs.exiting, session.worktree) = (None, WorktreeState::default());
+        let note = "Your earlier runs were on another machine, and whatever they did not push is not here.";
+        session.worktree.news.extend(session.has_begun().then(|| note.into()));
         let (rescues, from) = (std::mem::take(&mut session.rescues), from.unwrap_or("its machine".into()));
         let to = self.policy.fleet.name.as_deref().unwrap_or("this machine");
         self.log(format!("moved from {from} to {to}, since {from} {why}"));
         for rescue in rescues {
             self.log(format!("{} stays in {} on {from}", rescue.reference, rescue.clone.display()));
-        }
-    }
-
-    /// Keeps what a run was told and what it answered, for a conversation on another machine.
-    pub(super) fn remember_round(&mut self, answer: Option<String>) {
-        self.session.conversation.agent.iter_mut().for_each(|conversation| conversation.has_moved = false);
-        if self.policy.fleet.name.is_none() {
-            return;
-        }
-        let round = prompt::round(&self.session.conversation.inbox, answer);
-        let history = &mut self.session.conversation.history;
-        history.extend(round);
-        while history.iter().map(String::len).sum::<usize>() > MAX_HISTORY_BYTES {
-            history.remove(0);
         }
     }
 }

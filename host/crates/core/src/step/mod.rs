@@ -1,6 +1,8 @@
 //! The session state machine. [`step`] sends each [`Fact`] to its handler, in the file for that topic.
 
 mod approve;
+mod comments;
+mod fail;
 mod fleet;
 mod observe;
 mod publish;
@@ -11,12 +13,13 @@ mod wake;
 
 use std::path::PathBuf;
 
-pub use self::publish::{PublishRequest, PushRequest};
+pub use self::publish::{HandIn, HandInRequest, PublishRequest, PushRequest};
 use crate::text::fenced;
 use crate::{
-    AgentKind, AgentPermissions, Checkout, Conversation, ExitingRun, Fact, FeedbackContent, LaunchMode, NewComment,
-    Policy, Rescue, RunId, RunLimits, SandboxPolicy, SelfCommentStatus, Session, SessionEnding, SessionOutcome,
-    SessionProgress, SessionState, Spend, Timestamp, Workspace, WorkspaceHook, WorktreeAccess, WorktreeState,
+    AgentKind, AgentPermissions, Checkout, Conversation, ExitingRun, Fact, Feedback, FeedbackContent, LaunchMode,
+    NewComment, Policy, Rescue, RescueKind, RunId, RunLimits, SandboxPolicy, SelfCommentStatus, Session, SessionEnding,
+    SessionOutcome, SessionProgress, SessionState, Spend, Timestamp, Workspace, WorkspaceHook, WorktreeAccess,
+    WorktreeState,
 };
 
 /// What one fact led to. The daemon stores it with the session in one transaction, and only then acts on it.
@@ -95,8 +98,8 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::PlanRefused(reason) => transition.plan_refused(reason),
         Fact::WorktreeChanged { is_new, news } => transition.worktree_changed(is_new, news),
         Fact::Prepared(preparation) => transition.prepared(preparation),
-        Fact::LaunchFailed(detail) => transition.launch_failed(detail),
-        Fact::RemoteFailed(detail) => transition.remote_failed(detail),
+        Fact::Relocated(workspace) => transition.relocated(workspace),
+        Fact::LaunchFailed(fault) => transition.launch_failed(fault),
         Fact::RunStarted(run) => transition.run_started(run),
         Fact::RunEnded(run, end, spend) => transition.run_ended(&run, end, spend),
         Fact::OverBudget(exhausted) => transition.over_budget(exhausted),
@@ -105,6 +108,7 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::Signalled { from, signal, sent_at } => transition.signalled(from.as_ref(), signal, sent_at),
         Fact::PublicationAsked { from, publication } => transition.publication_asked(from.as_ref(), publication),
         Fact::Pushed(push) => transition.pushed(push),
+        Fact::HandedIn { from, hand_in, sent_at } => transition.handed_in(from.as_ref(), hand_in, sent_at),
         Fact::Reclaimed { remarks } => transition.reclaimed(remarks),
         Fact::QueuedRequestRefused { from, reason, was_its_last } => {
             transition.refused_unheard(&from, reason, was_its_last)
@@ -141,7 +145,10 @@ impl Session {
         let is_settled = || self.runs.exiting.is_none() && !self.has_blocking_work();
         match &self.state {
             _ if self.hold.is_some() => None,
-            SessionState::Retrying { at, .. } => Some(*at),
+            SessionState::Retrying { at, .. } => {
+                let pause = self.progress.failures.outage.as_ref().and_then(|outage| outage.pauses_others_until);
+                Some(pause.map_or(*at, |until| until.min(*at)))
+            }
             state if state.is_waiting() => self.conversation.debounce.map(|debounce| debounce.until),
             SessionState::Ended(ending) if !ending.pruned && is_settled() => Some(ending.at + policy.prune_after),
             _ => None,
@@ -163,7 +170,12 @@ impl Transition<'_> {
         let due = self.session.next_deadline(self.policy).is_some_and(|deadline| deadline <= self.now);
         match self.session.state {
             _ if self.session.state.is_waiting() => self.wake_on_feedback(),
-            SessionState::Retrying { .. } if due => self.enter(SessionState::Pending, "queued for a retry"),
+            SessionState::Retrying { at, .. } if due => {
+                self.session.progress.failures.outage.iter_mut().for_each(|outage| outage.pauses_others_until = None);
+                if at <= self.now {
+                    self.enter(SessionState::Pending, "queued for a retry");
+                }
+            }
             SessionState::Ended(_) if due => self.prune(),
             _ => {}
         }
@@ -171,10 +183,13 @@ impl Transition<'_> {
 
     fn prune(&mut self) {
         self.discard_worktree();
+        if self.session.ending().is_some_and(|ending| ending.outcome == SessionOutcome::ReviewClosed) {
+            self.discard_branch();
+        }
         if self.session.checkout.on_disk().is_some() {
             return self.log("due for pruning, so its worktree is removed");
         }
-        self.session.conversation = Conversation::default();
+        (self.session.conversation, self.session.review_text) = (Conversation::default(), None);
         if let SessionState::Ended(ending) = &mut self.session.state {
             ending.pruned = true;
         }
@@ -189,6 +204,19 @@ impl Transition<'_> {
         self.log("worktree removed");
     }
 
+    fn relocated(&mut self, found: Workspace) {
+        let (Checkout::InUse(known) | Checkout::Discarded { workspace: known, .. } | Checkout::Removed(known)) =
+            &mut self.session.checkout
+        else {
+            return;
+        };
+        let old_clone = std::mem::replace(&mut known.clone, found.clone.clone());
+        known.path.clone_from(&found.path);
+        let in_old_clone = self.session.rescues.iter_mut().filter(|rescue| rescue.clone == old_clone);
+        in_old_clone.for_each(|rescue| rescue.clone.clone_from(&found.clone));
+        self.log(format!("its clone is now {}, and its worktree {}", found.clone.display(), found.path.display()));
+    }
+
     fn reclaimed(&mut self, remarks: Vec<String>) {
         // A launch that began meanwhile lends the worktree again.
         self.session.worktree.is_lent = self.session.holds_slot();
@@ -197,10 +225,17 @@ impl Transition<'_> {
 
     fn note_rescues(&mut self, rescues: &[Rescue]) {
         for rescue in rescues {
-            if self.session.rescues.iter().all(|known| known.reference != rescue.reference) {
-                self.log(format!("saved unpushed work as {}", rescue.reference));
-                self.session.rescues.push(Rescue { saved_at: self.now, ..rescue.clone() });
+            // A folder can grow, so its entry is replaced.
+            let known = self.session.rescues.iter().position(|known| known.reference == rescue.reference);
+            if known.is_some_and(|position| self.session.rescues[position].kind == rescue.kind) {
+                continue;
             }
+            known.into_iter().for_each(|position| drop(self.session.rescues.remove(position)));
+            self.log(match rescue.kind {
+                RescueKind::Ref => format!("saved unpushed work as {}", rescue.reference),
+                RescueKind::Folder { .. } => format!("kept files in {}; delete it to drop them", rescue.description()),
+            });
+            self.session.rescues.push(Rescue { saved_at: self.now, ..rescue.clone() });
         }
     }
 
@@ -224,13 +259,17 @@ impl Transition<'_> {
         self.log(reason);
     }
 
-    /// Comments on the subject that a bound was reached. The details stay out, since the subject may be public.
+    /// Says that the session has stopped listening, on the subject and on its pull request. The details stay out, since
+    /// these may be public.
     fn announce(&mut self, what: &str) {
         let key = self.session.key.for_shell();
-        self.comment(format!(
+        let body = format!(
             "{what} Whoever runs copilotd can see why with `copilotd session info {key}`, \
              and start again with `copilotd session reset {key}`."
-        ));
+        );
+        for location in self.session.comment_locations(self.session.pull_request_id()) {
+            self.step.comments.push(NewComment { to: location.into(), body: body.clone() });
+        }
     }
 
     fn comment(&mut self, body: String) {
@@ -244,7 +283,10 @@ impl Transition<'_> {
     }
 
     fn tell_agent(&mut self, message: FeedbackContent) {
-        self.receive(message, SelfCommentStatus::No, None);
+        self.receive(
+            Feedback { message, is_in_prompt: false, self_comment: SelfCommentStatus::No, is_edit: false },
+            None,
+        );
     }
 
     fn complete(&mut self, outcome: SessionOutcome, reason: String) {
@@ -260,7 +302,9 @@ impl Transition<'_> {
             _ if self.session.runs.count > 0 => self.notify(format!("It has ended: {reason}.")),
             _ => {}
         }
-        let ending = SessionEnding { outcome, reason: reason.clone(), at: self.now, released: false, pruned: false };
+        let (at, is_announced) = (self.now, outcome == Failed);
+        let ending =
+            SessionEnding { outcome, reason: reason.clone(), at, released: false, pruned: false, is_announced };
         self.enter(SessionState::Ended(ending), reason);
     }
 

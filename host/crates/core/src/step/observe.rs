@@ -2,9 +2,8 @@
 
 use super::Transition;
 use crate::{
-    ActivityKind, Blocker, Checkout, DefectKind, Feedback, FeedbackContent, JudgedActivity, Observation, Review,
-    ReviewState, RuleMatch, SelfCommentStatus, SessionEnding, SessionOutcome, SessionState, Subject, TaskText,
-    TrackedHead, TrustVerdict,
+    AfterEnding, Blocker, Checkout, DefectKind, Feedback, FeedbackContent, Observation, Review, ReviewState, RuleMatch,
+    SelfCommentStatus, SessionEnding, SessionOutcome, SessionState, Subject, TaskText, TrackedHead,
 };
 
 impl Transition<'_> {
@@ -12,7 +11,9 @@ impl Transition<'_> {
         let settled = seen.open_question().is_none();
         let new_head = self.follow_head(&seen.subject, seen.own_commits);
         let is_match = matches!(seen.rule_match, RuleMatch::Matches { .. });
-        let starts_again = is_match && self.start_again(new_head.is_some());
+        seen.relocated.into_iter().for_each(|workspace| self.relocated(workspace));
+        self.session.task.last_repeat = seen.latest_repeat.or(self.session.task.last_repeat.take());
+        let starts_again = is_match && self.start_again(new_head.is_some(), seen.after_ending, &seen.review);
         let is_as_before = seen.subject.open && seen.subject == self.session.subject;
         self.take_text(seen.task_text, seen.subject);
         if self.session.ending().is_none() {
@@ -29,6 +30,9 @@ impl Transition<'_> {
             _ => {}
         }
         if self.session.ending().is_some() {
+            if seen.after_ending == Some(AfterEnding::Commented) {
+                self.say_it_has_ended();
+            }
             return;
         }
         if is_match {
@@ -41,6 +45,7 @@ impl Transition<'_> {
         for judged in seen.activity {
             self.take_activity(judged);
         }
+        seen.deleted.iter().for_each(|tag| self.take_deletion(tag));
         if self.session.is_open_to_defects() {
             DefectKind::ALL.into_iter().for_each(|repair| self.take_finding(repair, seen.defects.of(repair)));
         }
@@ -63,11 +68,29 @@ impl Transition<'_> {
         }
     }
 
-    /// Restarts an ended session if it was released, or if its agent completed it and a new head has come. Returns
-    /// whether it did.
-    fn start_again(&mut self, has_new_head: bool) -> bool {
+    fn say_it_has_ended(&mut self) {
+        let SessionState::Ended(ending @ SessionEnding { is_announced: false, .. }) = &mut self.session.state else {
+            return;
+        };
+        ending.is_announced = true;
+        self.log("a comment came after its end, and reaches no agent");
+        self.comment(format!(
+            "My work on this has ended, so comments here no longer reach me. To start me again, remove the label or \
+             the assignment and add it again, or run `copilotd session reset {}`.",
+            self.session.key.for_shell()
+        ));
+    }
+
+    /// Restarts an ended session if what ended it has been undone, or if there is new work. Returns whether it did.
+    fn start_again(&mut self, has_new_head: bool, after_ending: Option<AfterEnding>, review: &ReviewState) -> bool {
         match self.session.ending() {
             Some(SessionEnding { released: true, .. }) => self.start_over("queued: it matches again"),
+            Some(_) if after_ending == Some(AfterEnding::TriggeredAgain) => {
+                self.start_over("queued: it was triggered again");
+            }
+            Some(_) if self.session.awaits_reopening() && matches!(review, ReviewState::Open(_)) => {
+                self.enter(SessionState::WaitingForReview, "its pull request was reopened");
+            }
             // The new head comes as feedback, so that `maxRedispatches` bounds such restarts.
             Some(SessionEnding { outcome: SessionOutcome::CompletedByAgent, .. }) if has_new_head => {
                 self.session.state = SessionState::WaitingForReview;
@@ -114,7 +137,16 @@ impl Transition<'_> {
         if task_text != current && current != TaskText::of(&self.session.subject) && self.session.ending().is_none() {
             self.log("ignored an edit of the title or body: its editor is not known to be trusted");
         }
-        self.session.task.text = task_text;
+        if task_text != self.session.task.text {
+            let before = self.session.task.shown_text();
+            self.session.task.text = task_text;
+            // An imported session's text may differ since long before the import.
+            let is_first_read =
+                self.session.subject.url.is_none() && self.session.conversation.delivered_before.is_some();
+            if self.session.ending().is_none() && !is_first_read {
+                self.take_task_edit(&before);
+            }
+        }
         self.session.subject = subject;
     }
 
@@ -137,6 +169,9 @@ impl Transition<'_> {
                 self.discard_branch();
                 self.log(format!("starts on a new branch, since {name} is no longer open"));
             }
+            ReviewState::Closed if self.session.subject.pull.is_none() => {
+                self.complete(SessionOutcome::ReviewClosed, format!("{name} was closed"));
+            }
             ReviewState::Merged | ReviewState::Closed => {
                 let verb = if state == ReviewState::Merged { "merged" } else { "closed" };
                 self.complete(SessionOutcome::Completed, format!("{name} was {verb}"));
@@ -152,36 +187,13 @@ impl Transition<'_> {
         }
     }
 
-    fn take_activity(&mut self, JudgedActivity { location, activity, verdict, is_by_own_account }: JudgedActivity) {
-        let (trusted, why) = match verdict {
-            TrustVerdict::Unknown(_) => return,
-            TrustVerdict::Allow(why) => (true, why),
-            TrustVerdict::Deny(why) => (false, why),
-        };
-        if !self.session.conversation.judged.insert(location.tag(&activity)) {
-            return;
-        }
-        let who = activity.author.as_ref().map_or("a deleted account", |author| &author.login);
-        if !trusted {
-            self.log(format!("ignored a comment by {who}: {why}"));
-        } else if !activity.body.trim().is_empty() || activity.kind == ActivityKind::ChangesRequested {
-            self.log(format!("feedback from {who}"));
-            let is_in_run =
-                |at| self.session.working_run().is_some() || self.session.runs.gone_by.is_some_and(|end| at <= end);
-            let self_comment = match is_by_own_account && activity.published_at.is_some_and(is_in_run) {
-                true if self.session.progress.round.is_answering_itself => SelfCommentStatus::Repeated,
-                true => SelfCommentStatus::First,
-                false => SelfCommentStatus::No,
-            };
-            let written_at = activity.published_at;
-            self.receive(FeedbackContent::Comment(location, activity), self_comment, written_at);
-        }
-    }
-
     fn finish(&mut self) {
         if self.session.conversation.inbox.iter().any(Feedback::wakes) {
             let waiting = SessionState::WaitingForFeedback { question: None };
             return self.enter(waiting, "not complete yet: there is feedback that the agent has not seen");
+        }
+        if self.session.has_own_review() {
+            return self.keep_waiting();
         }
         if self.session.conversation.inbox.iter().any(|feedback| feedback.self_comment == SelfCommentStatus::Repeated) {
             self.log("a comment by the daemon's own account got no run; if it was yours, use `session reset`");

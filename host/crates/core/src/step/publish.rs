@@ -3,18 +3,33 @@
 use serde::{Deserialize, Serialize};
 
 use super::Transition;
-use crate::RunId;
 use crate::text::one_line;
+use crate::{AgentSignal, Review, RunId, TaskText, Timestamp};
 
 /// A write to the forge that an agent has asked for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum PublishRequest {
     Push(PushRequest),
-    /// Pushes the session's branch first.
-    PullRequest {
-        title: Option<String>,
-        body: String,
-    },
+    HandIn(HandInRequest),
+}
+
+/// Offers the worktree's head for review.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum HandInRequest {
+    /// In this pull request, or else wherever the session's branch is reviewed.
+    Existing(Option<String>),
+    /// Opens a pull request, or gives the open one this text.
+    Create { title: Option<String>, body: String },
+}
+
+/// Work that has been checked, and that its reviewer can now see.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct HandIn {
+    pub review: Review,
+    /// The commit that was pushed, if any was.
+    pub commit: Option<String>,
+    /// The pull request's text, if the daemon has just written it.
+    pub text: Option<TaskText>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -49,12 +64,18 @@ impl Transition<'_> {
                 Some("the session or this run has ended".into())
             }
             PublishRequest::Push(push) => push.refusal(session.checkout.push_to()),
-            PublishRequest::PullRequest { .. } => None,
+            PublishRequest::HandIn(_) => None,
         };
         match refusal {
             Some(reason) => self.refuse(reason),
             None => self.step.publication = Some(publication),
         }
+    }
+
+    pub(super) fn handed_in(&mut self, from: Option<&RunId>, HandIn { review, commit, text }: HandIn, at: Timestamp) {
+        commit.into_iter().for_each(|commit| self.log(format!("handed in {commit:.10}")));
+        self.session.review_text = text.or(self.session.review_text.take());
+        self.signalled(from, AgentSignal::Review(review), at);
     }
 
     pub(super) fn pushed(&mut self, push: PushRequest) {

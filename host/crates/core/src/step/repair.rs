@@ -12,8 +12,13 @@ impl Transition<'_> {
         let finding = if limit == Some(0) { &DefectStatus::Absent } else { finding };
         match finding {
             DefectStatus::Present(defect) if let Some(limit) = limit => self.take_defect(defect, limit),
-            DefectStatus::Awaited | DefectStatus::Absent => {
-                self.session.progress.repairs.of_mut(repair).is_stuck &= *finding == DefectStatus::Awaited;
+            DefectStatus::Awaited | DefectStatus::AwaitedAfterFailure(_) | DefectStatus::Absent => {
+                let attempts = self.session.progress.repairs.of_mut(repair);
+                attempts.is_stuck &= *finding != DefectStatus::Absent;
+                if let DefectStatus::AwaitedAfterFailure(head) = finding {
+                    attempts.awaited.take_if(|(commit, _)| commit != head);
+                    attempts.awaited.get_or_insert((head.clone(), self.now));
+                }
                 if self.withdraw(repair) {
                     self.log(format!("the {} are no longer current", repair.problem()));
                     self.go_back_to_waiting();

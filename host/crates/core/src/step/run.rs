@@ -1,22 +1,11 @@
-//! From a free slot to a run, the hooks around it, and what follows when a run fails.
-
-use std::time::Duration;
+//! From a free slot to a run and its end, and the hooks around it.
 
 use super::{Launch, LaunchTarget, Transition};
 use crate::template::TemplateValues;
 use crate::{
-    AgentConversation, AgentKind, Checkout, Defect, FeedbackContent, LaunchMode, MAX_RETRIES, Preparation, RetryCause,
+    AgentConversation, AgentKind, Checkout, Defect, FaultOwner, LaunchMode, MAX_RETRIES, Preparation, RetryCause,
     RunEnd, RunId, RunLimits, SessionOutcome, SessionState, SinceLaunch, Spend, Workspace, WorkspaceHook, prompt,
 };
-
-/// Retries after an outage have no limit, so they wait even when `retryBackoffSeconds` is 0.
-const MIN_OUTAGE_WAIT: Duration = Duration::from_secs(1);
-
-/// Adds one failure, and returns the new total.
-fn count(failures: &mut u32) -> u32 {
-    *failures = failures.saturating_add(1);
-    *failures
-}
 
 impl Transition<'_> {
     pub(super) fn admitted(&mut self) {
@@ -74,9 +63,14 @@ impl Transition<'_> {
             return self.enter(SessionState::Pending, "not started: its rule was deleted");
         };
         let session = &mut *self.session;
-        let new = AgentConversation { id: ready.new_conversation.clone(), has_begun: false, has_moved: false };
-        let conversation = session.conversation.agent.get_or_insert(new).id.clone();
-        prompt::choose_feedback(&mut session.conversation.inbox);
+        let id = ready.new_conversation.clone();
+        let new = AgentConversation { id, has_begun: false, is_replacement: false, is_lost: false };
+        let conversation = session.conversation.agent.get_or_insert(new.clone());
+        if conversation.is_lost {
+            *conversation = AgentConversation { has_begun: true, is_replacement: true, ..new };
+        }
+        let conversation = conversation.id.clone();
+        session.conversation.inbox.iter_mut().for_each(|feedback| feedback.is_in_prompt = true);
         (session.conversation.debounce, session.progress.since_launch) = (None, SinceLaunch::default());
         session.runs.count += 1;
         let run = RunId::of(&session.id, session.runs.count);
@@ -94,7 +88,7 @@ impl Transition<'_> {
             run,
             conversation,
             name: self.policy.session_name_format.as_ref().map(|format| tokens.expand(format)),
-            prompt: prompt::compose(session, rule, &workspace, &ready, &tokens),
+            prompt: prompt::compose(session, rule, &workspace, &ready, &tokens, self.policy.shell),
             // A terminal needs the folder to be trusted, which a fork's must not be.
             mode: if workspace.is_from_fork { LaunchMode::Headless } else { rule.launch_mode },
             worktree: workspace.path.clone(),
@@ -110,9 +104,8 @@ impl Transition<'_> {
             limits: RunLimits { budget: ready.time_left, ..rule.limits },
             sandbox: rule.sandbox.clone(),
         });
-        self.charge(Spend::ONE_RUN);
         let carried = prompt::carried(&self.session.conversation.inbox);
-        let defects: Vec<Defect> = carried.filter_map(FeedbackContent::defect).cloned().collect();
+        let defects: Vec<Defect> = carried.filter_map(|feedback| feedback.message.defect()).cloned().collect();
         defects.iter().for_each(|defect| self.count_attempt(defect));
     }
 
@@ -123,33 +116,13 @@ impl Transition<'_> {
         }
     }
 
-    pub(super) fn launch_failed(&mut self, detail: String) {
-        if !matches!(self.session.state, SessionState::Preparing | SessionState::Starting(_)) {
-            return;
-        }
-        self.dismiss_run();
-        let retries = count(&mut self.session.progress.failures.retries);
-        let detail = format!("could not start: {detail}");
-        if retries < MAX_RETRIES {
-            self.retry_later(RetryCause::LaunchFailed, detail, self.policy.backoff(retries));
-        } else {
-            self.give_up(detail);
-        }
-    }
-
-    /// An outage ends no session, so this retry is repeated for as long as it takes.
-    pub(super) fn remote_failed(&mut self, detail: String) {
-        if self.session.state == SessionState::Preparing {
-            let failures = count(&mut self.session.progress.since_launch.remote_failures);
-            let wait = self.policy.backoff(failures).max(MIN_OUTAGE_WAIT);
-            self.retry_later(RetryCause::LaunchFailed, format!("could not start: {detail}"), wait);
-        }
-    }
-
     pub(super) fn run_started(&mut self, run: RunId) {
         if self.session.state == SessionState::Starting(run.clone()) {
             self.session.state = SessionState::Running(run);
             self.session.conversation.agent.iter_mut().for_each(|conversation| conversation.has_begun = true);
+            // Only a signal shows that an agent's account works again.
+            self.session.progress.failures.outage.take_if(|outage| outage.owner != FaultOwner::Agent);
+            self.charge(Spend::ONE_RUN);
             self.log(format!("run {} started", self.session.runs.count));
         }
     }
@@ -173,39 +146,23 @@ impl Transition<'_> {
         if self.session.working_run() != Some(run) {
             return;
         }
-        let detail = match end {
-            RunEnd::Exited { detail } => detail,
-            RunEnd::AgentUnavailable { detail } => return self.pause_agent(detail),
-            RunEnd::Stopped => return self.enter(SessionState::Pending, "run stopped, to be resumed"),
-        };
-        self.catch_up_with_run();
-        let detail = format!("the run ended with no signal: {detail}");
-        if self.session.progress.failures.retries < MAX_RETRIES {
-            let wait = self.policy.backoff(count(&mut self.session.progress.failures.retries));
-            self.retry_later(RetryCause::Orphaned, detail, wait);
-        } else {
-            self.give_up(detail);
+        if end != RunEnd::Stopped {
+            self.catch_up_with_run();
         }
-    }
-
-    /// A spent quota or a failed login is no fault of the session, so it spends no retry.
-    fn pause_agent(&mut self, detail: String) {
-        self.catch_up_with_run();
-        let wait = self.policy.backoff(count(&mut self.session.progress.failures.agent_outages)).max(MIN_OUTAGE_WAIT);
-        self.retry_later(RetryCause::AgentPaused, format!("its agent is paused for all sessions: {detail}"), wait);
-    }
-
-    fn retry_later(&mut self, cause: RetryCause, detail: String, wait: Duration) {
-        self.log(detail.clone());
-        let retrying = SessionState::Retrying { cause, detail, at: self.now + wait };
-        self.enter(retrying, format!("retries in {} s", wait.as_secs()));
-    }
-
-    /// The worktree stays, so that a person can pick up where the agent stopped.
-    fn give_up(&mut self, detail: String) {
-        self.end(SessionOutcome::Failed, detail);
-        self.log("failed: no retries are left");
-        self.announce("I could not get further with this, and have stopped trying.");
+        match (end, &mut self.session.conversation.agent) {
+            (RunEnd::Stopped, _) => self.enter(SessionState::Pending, "run stopped, to be resumed"),
+            (RunEnd::Faulted(fault), _) => {
+                let detail = format!("its {} is paused for all sessions: {fault}", fault.owner.name());
+                self.wait_out(crate::Fault { detail, ..fault });
+            }
+            (RunEnd::ConversationLost { .. }, Some(conversation)) if !conversation.is_replacement => {
+                conversation.is_lost = true;
+                self.enter(SessionState::Pending, "its conversation is gone, so a new one starts with the history");
+            }
+            (RunEnd::Exited { detail } | RunEnd::ConversationLost { detail }, _) => {
+                self.spend_retry(RetryCause::Orphaned, format!("the run ended with no signal: {detail}"), MAX_RETRIES);
+            }
+        }
     }
 
     /// A hook is owed in the step that calls for it, so no stop or crash skips it.
@@ -220,7 +177,9 @@ impl Transition<'_> {
     pub(super) fn hook_ran(&mut self, hook: WorkspaceHook, failure: Option<String>) {
         self.session.worktree.owed_hooks.retain(|owed| *owed != hook);
         match (hook, failure.map(|why| format!("the hook `{}` failed: {why}", hook.name()))) {
-            (WorkspaceHook::AfterCreate | WorkspaceHook::BeforeRun, Some(failure)) => self.launch_failed(failure),
+            (WorkspaceHook::AfterCreate | WorkspaceHook::BeforeRun, Some(failure)) => {
+                self.launch_failed(FaultOwner::Session.fault(failure))
+            }
             (_, Some(failure)) => self.log(failure),
             (_, None) => {
                 self.session.worktree.is_set_up |= hook == WorkspaceHook::AfterCreate;

@@ -3,11 +3,15 @@
 use super::Transition;
 use crate::text::one_line;
 use crate::{
-    AgentSignal, Conversation, ExitingRun, FailureCounts, FeedbackContent, NewComment, Review, Role, RuleMatch, RunId,
-    SessionOutcome, SessionState, Spend, TaskText, Timestamp,
+    AgentSignal, CommentTarget, Conversation, ExitingRun, FailureCounts, FeedbackContent, NewComment, Review, Role,
+    RuleMatch, RunId, SessionOutcome, SessionState, Spend, TaskText, Timestamp, prompt,
 };
 
-const MAX_REPLIES_PER_RUN: u32 = 100;
+/// A run's comments outside threads. The one that ends the run is always allowed.
+const MAX_COMMENTS_PER_RUN: usize = 5;
+const MAX_REPLIES_PER_THREAD: usize = 2;
+const MAX_REPLIES_PER_RUN: usize = 50;
+const MAX_HISTORY_BYTES: usize = 60_000;
 
 impl Transition<'_> {
     pub(super) fn signalled(&mut self, from: Option<&RunId>, signal: AgentSignal, sent_at: Timestamp) {
@@ -19,6 +23,9 @@ impl Transition<'_> {
         if from.is_some_and(|run| !self.session.accepts_requests_from(run)) {
             return self.refuse("this run has been ended, so it no longer speaks for the session".into());
         }
+        if let Some(Err(refusal)) = from.map(|_| self.count_post(&signal)) {
+            return self.refuse(refusal);
+        }
         if !matches!(signal, AgentSignal::Reply(_)) {
             if from.is_some() {
                 let answer = if let AgentSignal::Comment(message) = &signal { Some(message.clone()) } else { None };
@@ -28,7 +35,7 @@ impl Transition<'_> {
             self.sign_off(from.is_some());
         }
         match signal {
-            AgentSignal::Reply(post) => self.reply(post, from.is_some()),
+            AgentSignal::Reply(post) => self.reply(post),
             AgentSignal::Comment(message) => {
                 self.session.progress.round.woken_by = None;
                 let waiting = SessionState::WaitingForFeedback { question: Some(one_line(&message, 300)) };
@@ -37,6 +44,7 @@ impl Transition<'_> {
                 self.comment(message);
             }
             AgentSignal::Review(review) => self.await_review(review),
+            AgentSignal::Complete if from.is_some() && self.session.has_own_review() => self.keep_waiting(),
             AgentSignal::Complete if from.is_some() => self.enter(SessionState::Finishing, "the agent says it is done"),
             AgentSignal::Complete => self.complete(SessionOutcome::Completed, "completed by the operator".into()),
         }
@@ -86,11 +94,53 @@ impl Transition<'_> {
         self.log("released by the operator");
     }
 
-    fn reply(&mut self, post: NewComment, by_agent: bool) {
-        if by_agent && self.session.progress.since_launch.replies >= MAX_REPLIES_PER_RUN {
-            return self.refuse(format!("a run may post {MAX_REPLIES_PER_RUN} replies; put the rest in one comment"));
+    /// Counts the comment that an agent's signal would post. An error says why it is one too many.
+    fn count_post(&mut self, signal: &AgentSignal) -> Result<(), String> {
+        let to = match signal {
+            AgentSignal::Reply(post) => post.to.clone(),
+            AgentSignal::Comment(_) | AgentSignal::Review(Review::Branch { .. })
+                if self.session.runs.exiting.is_some() =>
+            {
+                self.session.comment_location().into()
+            }
+            _ => return Ok(()),
+        };
+        let is_in_thread = |to: &CommentTarget| matches!(to, CommentTarget::PullRequest { thread: Some(_), .. });
+        let posts = &mut self.session.progress.since_launch.posts;
+        let (in_threads, others): (Vec<_>, Vec<_>) = posts.iter().partition(|post| is_in_thread(post));
+        let limit = match is_in_thread(&to) {
+            false if others.len() >= MAX_COMMENTS_PER_RUN => format!("{MAX_COMMENTS_PER_RUN} comments"),
+            true if in_threads.len() >= MAX_REPLIES_PER_RUN => format!("{MAX_REPLIES_PER_RUN} replies in threads"),
+            true if posts.iter().filter(|post| **post == to).count() >= MAX_REPLIES_PER_THREAD => {
+                format!("{MAX_REPLIES_PER_THREAD} replies in one thread")
+            }
+            _ => {
+                posts.push(to);
+                return Ok(());
+            }
+        };
+        Err(format!(
+            "a run may post {limit}, since each notifies people; put the rest in the comment that ends the run"
+        ))
+    }
+
+    /// An agent that has nothing to do does not end a review, in which more feedback may come.
+    pub(super) fn keep_waiting(&mut self) {
+        self.session.progress.round.woken_by = None;
+        self.enter(SessionState::WaitingForReview, "the agent has nothing to do, and its work still waits for review");
+    }
+
+    /// Keeps what a run was told and what it answered, in case its conversation is lost.
+    fn remember_round(&mut self, answer: Option<String>) {
+        let Conversation { agent, inbox, history, .. } = &mut self.session.conversation;
+        agent.iter_mut().for_each(|conversation| conversation.is_replacement = false);
+        history.extend(prompt::round(inbox, answer));
+        while history.iter().map(String::len).sum::<usize>() > MAX_HISTORY_BYTES {
+            history.remove(0);
         }
-        self.session.progress.since_launch.replies += u32::from(by_agent);
+    }
+
+    fn reply(&mut self, post: NewComment) {
         self.log(format!("replied: {}", one_line(&post.body, 200)));
         self.step.comments.push(post);
     }

@@ -14,13 +14,7 @@ const MAX_DELAYS: u32 = 4;
 impl Transition<'_> {
     /// Adds feedback to the inbox. The delay counts from `written_at`, which may be well before the feedback was
     /// noticed.
-    pub(super) fn receive(
-        &mut self,
-        message: FeedbackContent,
-        self_comment: SelfCommentStatus,
-        written_at: Option<Timestamp>,
-    ) {
-        let feedback = Feedback { message, is_in_prompt: false, self_comment };
+    pub(super) fn receive(&mut self, feedback: Feedback, written_at: Option<Timestamp>) {
         if feedback.wakes() {
             let delay = self.policy.feedback_delay;
             let until = written_at.unwrap_or(self.now).min(self.now) + delay;
@@ -43,8 +37,7 @@ impl Transition<'_> {
         let limit = self.policy.max_redispatches;
         if waking.iter().all(|feedback| feedback.message.defect().is_some()) {
             // Repairs have caps of their own, and count as no round.
-            self.session.progress.since_launch.woken_from = Some(self.session.state.clone());
-            self.enter(SessionState::Pending, "queued to repair its pull request");
+            self.wake(false, "queued to repair its pull request");
         } else if progress.round.number < limit {
             self.session.progress.round = FeedbackRound {
                 number: progress.round.number + 1,
@@ -52,7 +45,7 @@ impl Transition<'_> {
                 is_answering_itself: waking.iter().all(|feedback| feedback.self_comment == SelfCommentStatus::First),
                 limit_announced: false,
             };
-            self.enter(SessionState::Pending, "queued to answer feedback");
+            self.wake(true, "queued to answer feedback");
         } else if !mem::replace(&mut self.session.progress.round.limit_announced, true) {
             self.log(format!("not woken: it has reached the limit of {limit} rounds of feedback"));
             self.notify(format!("It is paused, at its limit of {limit} rounds of feedback."));
@@ -60,12 +53,26 @@ impl Transition<'_> {
         }
     }
 
-    /// Undoes a waking for a repair, unless the run has begun. Whatever else is in the inbox wakes the session again.
+    fn wake(&mut self, began_round: bool, reason: &str) {
+        let since_launch = &mut self.session.progress.since_launch;
+        (since_launch.woken_from, since_launch.began_round) = (Some(self.session.state.clone()), began_round);
+        self.enter(SessionState::Pending, reason);
+    }
+
+    /// Undoes a waking whose cause has gone, unless the run has begun. After a waking for a repair, whatever else is in
+    /// the inbox wakes the session again.
     pub(super) fn go_back_to_waiting(&mut self) {
-        if matches!(self.session.state, SessionState::Pending | SessionState::Preparing)
-            && let Some(waiting) = self.session.progress.since_launch.woken_from.take()
-        {
-            self.session.state = waiting;
+        let Session { state, progress, conversation, .. } = &mut *self.session;
+        let began_round = progress.since_launch.began_round;
+        let is_queued =
+            matches!(state, SessionState::Pending | SessionState::Preparing | SessionState::Retrying { .. });
+        if !is_queued || (began_round && conversation.inbox.iter().any(Feedback::wakes)) {
+            return;
+        }
+        let Some(waiting) = progress.since_launch.woken_from.take() else { return };
+        *state = waiting;
+        if began_round {
+            progress.round = FeedbackRound { number: progress.round.number.saturating_sub(1), ..Default::default() };
         }
     }
 
@@ -79,7 +86,9 @@ impl Transition<'_> {
         self.log(format!("not started: the budget {spent}"));
         self.notify(format!("It is paused, since the budget {spent}."));
         self.comment(format!(
-            "My budget {spent}, so I am pausing here. Whoever runs copilotd can see how to go on with `copilotd explain {}`.",
+            "My budget {spent}, so I am pausing here. Whoever runs copilotd can raise `{}`, and see more with \
+             `copilotd explain {}`.",
+            exhausted.key(),
             self.session.key.for_shell()
         ));
     }

@@ -75,7 +75,7 @@ fn a_failed_launch_is_queued_again_while_retries_remain_and_its_cause_stays_priv
     let mut it = Scenario::queued();
     for after_waiting in [SessionStatus::Pending, SessionStatus::Pending, SessionStatus::Failed] {
         it.apply(Fact::Admitted);
-        it.apply(Fact::LaunchFailed("a private path".into()));
+        it.apply(Fact::LaunchFailed(copilotd_core::FaultOwner::Session.fault("a private path")));
         assert_eq!((it.status(), it.wait(30 * MINUTE)), (SessionStatus::Failed, after_waiting));
     }
     assert!(matches!(&it.posted[..], [notice] if !notice.contains("private")));
@@ -116,7 +116,7 @@ fn the_feedback_limit_is_announced_once_and_nothing_is_dropped() {
     for round in ["three", "four"] {
         assert_eq!(it.hear(round, TrustVerdict::Allow), SessionStatus::WaitingForReview);
     }
-    assert_eq!(it.posted.len(), 1);
+    assert_eq!(it.posted.len(), 2, "once on the issue, and once on its pull request");
     it.policy.max_redispatches = 3;
     it.wait(MOMENT);
     let prompt = it.launch().prompt;
@@ -167,9 +167,10 @@ fn a_merged_or_closed_pull_request_completes_the_session_and_is_not_reused() {
     for state in [ReviewState::Merged, ReviewState::Closed] {
         let mut it = Scenario::running();
         it.sign_off(pull_request());
-        assert_eq!(it.observe(|seen| seen.review = state), SessionStatus::Completed);
+        assert_eq!(it.observe(|seen| seen.review = state.clone()), SessionStatus::Completed);
         it.clean_up(Vec::new());
         it.apply(Fact::Reset);
+        it.observe(|seen| seen.review = state);
         assert_eq!(
             (it.status(), &it.session.review, &it.session.checkout),
             (SessionStatus::Pending, &None, &Checkout::None)
@@ -226,6 +227,7 @@ fn pruning_comes_after_a_week_and_keeps_what_still_matters() {
     let mut it = Scenario::waiting();
     it.unmatch();
     it.clean_up(vec![Rescue {
+        kind: Default::default(),
         saved_at: Default::default(),
         clone: "app".into(),
         reference: "refs/copilotd/rescue/x".into(),

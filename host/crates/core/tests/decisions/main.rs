@@ -1,5 +1,7 @@
 mod debounce;
+mod faults;
 mod lifecycle;
+mod markdown;
 mod naming;
 mod prompts;
 mod properties;

@@ -1,6 +1,7 @@
 //! What holds for any text, tried on seeded mixes of awkward pieces.
 
-use copilotd_core::text::{as_rendered, one_line, visible};
+use copilotd_core::markdown::as_rendered;
+use copilotd_core::text::{one_line, visible};
 use copilotd_core::*;
 use fastrand::Rng;
 

@@ -58,7 +58,10 @@ fn an_outsiders_issue_is_approved_only_by_a_maintainers_trigger_after_the_last_o
     let edit = |by, second| event(HistoryEventKind::Edited, by, second);
     assert_eq!(why(&[edit("reporter", 1), labelled("maintainer", 2), edit("maintainer", 3)]), "approved by maintainer");
     assert_eq!(why(&[labelled("maintainer", 2), edit("reporter", 2)]), "it was edited after maintainer triggered it");
-    assert!(why(&[labelled("maintainer", 1), labelled("reporter", 2)]).ends_with("nobody who has it has triggered it"));
+    assert!(
+        why(&[labelled("maintainer", 1), labelled("reporter", 2)])
+            .ends_with("nobody with write access has triggered it")
+    );
 }
 
 #[test]

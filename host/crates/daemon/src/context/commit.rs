@@ -69,6 +69,11 @@ impl LoopContext {
         if has_changed && affects_reads {
             self.sessions.invalidate_reads(id);
         }
+        // The trouble stays through the retries, until one succeeds.
+        if session.outage_detail().is_some() || session.progress.failures.outage.is_none() || session.ending().is_some()
+        {
+            self.set_trouble("starting", id, session.outage_detail());
+        }
         self.agenda.add_next_turn(id);
         Ok(Some(step))
     }

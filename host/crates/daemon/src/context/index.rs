@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use copilotd_core::{ListGroup, RetryCause, Session, SessionId, SessionState, Timestamp};
+use copilotd_core::{ListGroup, Session, SessionId, SessionState, Timestamp};
 
 use crate::DaemonSetup;
 use crate::indicators::due_change;
@@ -18,10 +18,10 @@ pub struct RepoKey {
 pub struct SessionIndex {
     /// By repository, and then by the subject's id in lower case.
     subjects: BTreeMap<RepoKey, BTreeMap<String, SessionId>>,
-    /// The sessions that have a pull request and have not ended, by its repository and with its id in lower case.
+    /// The sessions that have a pull request and have not ended for good, by its repository and with its id in lower case.
     pulls: BTreeMap<RepoKey, BTreeSet<(String, SessionId)>>,
     pub in_slots: BTreeSet<SessionId>,
-    /// The sessions that wait for a slot, and those that hold them up by pausing their agent.
+    /// The sessions that wait for a slot, and those that hold them up by a fault that they have met.
     pub queue: BTreeSet<SessionId>,
     pub in_review: BTreeSet<SessionId>,
     pub blocked: BTreeSet<SessionId>,
@@ -45,12 +45,11 @@ impl SessionIndex {
     pub fn insert(&mut self, session: &Session, setup: &DaemonSetup) {
         let (id, is_live) = (|| session.id.clone(), session.ending().is_none());
         self.subjects.entry(RepoKey::of_subject(session)).or_default().insert(session.key.id.to_lowercase(), id());
-        if let Some(pull) = session.any_pull_request_id().filter(|_| is_live) {
+        if let Some(pull) = session.any_pull_request_id().filter(|_| is_live || session.awaits_reopening()) {
             self.pulls.entry(RepoKey::new(session.code())).or_default().insert((pull.to_lowercase(), id()));
         }
         self.in_slots.extend(session.holds_slot().then(id));
-        let pauses_agent = matches!(session.state, SessionState::Retrying { cause: RetryCause::AgentPaused, .. });
-        self.queue.extend((session.state == SessionState::Pending || pauses_agent).then(id));
+        self.queue.extend((session.state == SessionState::Pending || session.pause().is_some()).then(id));
         self.in_review.extend(session.is_in_review().then(id));
         self.blocked.extend((is_live && !session.task.blockers.is_empty()).then(id));
         if session.is_here(&setup.policy) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::anyhow;
 use copilotd_core::ports::{RunState, SourceResult};
-use copilotd_core::{Fact, RunId, Session, SessionId};
+use copilotd_core::{Fact, Fault, RunId, Session, SessionId};
 use copilotd_store::StrayReport;
 use futures_util::FutureExt;
 use tokio::task::{JoinError, JoinSet};
@@ -41,11 +41,11 @@ pub enum JobResult {
 
 pub enum SessionResult {
     Read(SourceResult<SubjectRead>),
-    Prepare(SourceResult<Fact>),
+    Prepare(Result<Fact, Fault>),
     CleanUp(anyhow::Result<Fact>),
     StartRun(Fact),
     CheckRun(RunId, anyhow::Result<RunState>),
-    Request(OpenRequest, anyhow::Result<Fact>),
+    Request(Box<OpenRequest>, anyhow::Result<Fact>),
     Comment(SourceResult<()>),
     Indicator(SourceResult<Fact>),
 }

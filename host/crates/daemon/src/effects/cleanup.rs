@@ -4,9 +4,13 @@ use copilotd_core::ports::Runner;
 use copilotd_core::{Fact, PendingWork, Rescue, Session};
 
 use crate::DaemonSetup;
+use crate::observe::moved_checkout;
 
 /// Does the session's pending work, which must be a hook, a reclaim or a removal.
 pub async fn clean_up(setup: &DaemonSetup, runner: &dyn Runner, session: &Session) -> anyhow::Result<Fact> {
+    if let Some(workspace) = moved_checkout(setup, session).await? {
+        return Ok(Fact::Relocated(workspace));
+    }
     Ok(match session.pending_work() {
         Some(PendingWork::Hook(hook)) => {
             let failure = super::run_hook(setup, runner, session, hook).await.err();

@@ -14,17 +14,17 @@ pub async fn post_comment(setup: &DaemonSetup, session: &Session, comment: &Outb
         CommentTarget::PullRequest { id, thread } => (CommentLocation::PullRequest(id.clone()), thread.as_deref()),
     };
     let posting = async {
-        if comment.attempts > 0 {
-            let earlier = comments(setup, session, &location).await?;
-            if marker::was_posted(&comment.id, &earlier) {
-                return Ok(());
-            }
-            if thread.is_some() && !earlier.iter().any(|item| item.thread() == thread) {
-                return Err(SourceError::Rejected("its thread does not exist".into()));
-            }
+        if comment.attempts > 0 && marker::was_posted(&comment.id, &comments(setup, session, &location).await?) {
+            return Ok(());
         }
         let body = marker::mark(&comment.body, &setup.policy.machine.id, &comment.id);
-        post(setup, session, &location, thread, &body).await
+        match post(setup, session, &location, thread, &body).await {
+            // The thread may have been deleted, or the account may have a draft review.
+            Err(SourceError::Rejected(_) | SourceError::NotVisible(_)) if thread.is_some() => {
+                post(setup, session, &location, None, &body).await
+            }
+            outcome => outcome,
+        }
     };
     check_if_gone(setup, session, &location, posting.await).await
 }

@@ -1,7 +1,7 @@
 //! Runs workspace hooks, and finds out which hosts `afterCreate` needs.
 
-use copilotd_core::ports::{GitError, HookOutcome, Repository, Runner, WorktreeBorrower};
-use copilotd_core::{Fact, HookCall, Session, WorkspaceHook, WorktreeAccess};
+use copilotd_core::ports::{HookOutcome, Repository, Runner, WorktreeBorrower};
+use copilotd_core::{Fact, Fault, FaultOwner, HookCall, Session, WorkspaceHook, WorktreeAccess};
 
 use crate::DaemonSetup;
 
@@ -43,7 +43,7 @@ pub(super) struct AfterCreateHook<'a> {
 
 impl AfterCreateHook<'_> {
     /// Where an agent has had a say in the files or the caches, the hook reaches only the hosts that are known.
-    pub async fn run(&self) -> Result<Fact, GitError> {
+    pub async fn run(&self) -> Result<Fact, Fault> {
         let attempt = || call_hook(self.setup, self.runner, self.call.clone());
         let HookOutcome { mut failure, refused_hosts } = attempt().await;
         if !refused_hosts.is_empty() {
@@ -52,7 +52,9 @@ impl AfterCreateHook<'_> {
             match learning {
                 _ if refused_hosts.iter().any(|host| learnt.contains(host)) => failure = attempt().await.failure,
                 Ok(()) => {}
-                Err(GitError::Local(why)) => failure = failure.map(|own| format!("{own}. On the base branch: {why}")),
+                Err(why) if why.owner == FaultOwner::Session => {
+                    failure = failure.map(|own| format!("{own}. On the base branch: {why}"));
+                }
                 Err(outage) => return Err(outage),
             }
         }
@@ -69,14 +71,15 @@ impl AfterCreateHook<'_> {
         Some(format!("the hosts that `afterCreate` needs could not be found out: {why}"))
     }
 
-    async fn learn_hosts(&self) -> Result<(), GitError> {
+    async fn learn_hosts(&self) -> Result<(), Fault> {
         let (worktrees, secrets) = (&self.setup.worktrees, self.setup.secrets());
         let (scratch, commit) = worktrees.check_out_base(&self.call.workspace, self.repository).await?;
         let learning = async {
             worktrees.copy_ignored(&scratch, self.session.copied_files(&self.setup.policy)).await?;
             let access = worktrees.lend(&scratch, WorktreeBorrower::Hook).await?;
             let call = self.session.moved_call(self.call.clone(), &scratch);
-            self.runner.learn_hosts(call, access, &commit, secrets).await
+            let learnt = self.runner.learn_hosts(call, access, &commit, secrets).await;
+            learnt.map_err(|error| FaultOwner::Session.by_default(error).into())
         };
         let outcome = learning.await;
         Ok(worktrees.remove_scratch(&scratch).await.and(outcome)?)

@@ -3,6 +3,7 @@
 
 mod cleanup;
 mod comments;
+mod hand_in;
 mod hooks;
 mod indicators;
 mod prepare;
@@ -11,8 +12,9 @@ mod stray;
 
 pub use self::cleanup::{clean_up, delete_rescues};
 pub use self::comments::{delete_duplicates, post_comment};
+pub use self::hand_in::hand_in;
 use self::hooks::run_hook;
 pub use self::indicators::update_indicator;
-pub use self::prepare::{plan, prepare};
-pub use self::publish::{hand_in, open_pull_request, push};
+pub use self::prepare::prepare_launch;
+pub use self::publish::push;
 pub use self::stray::clean_up_stray;

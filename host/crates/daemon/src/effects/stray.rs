@@ -23,7 +23,7 @@ pub async fn clean_up_stray(setup: &DaemonSetup, runner: &dyn Runner, stray: &Se
     }
     runner.stop_orphaned_hook(&stray.id).await?;
     for rescue in setup.worktrees.remove(workspace, &stray.id).await? {
-        let (reference, clone) = (rescue.reference, rescue.clone.display());
+        let (reference, clone) = (rescue.description(), rescue.clone.display());
         report.rescues.push(format!("{machine} has saved unpushed work as {reference} in {clone}"));
     }
     report.remarks.push(format!("{machine} has removed its worktree"));

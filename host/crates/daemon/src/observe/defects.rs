@@ -3,8 +3,8 @@
 use copilotd_core::ports::{CheckRun, CheckState, Checks};
 use copilotd_core::text::{log_end, redacted};
 use copilotd_core::{
-    Checkout, Defect, DefectStatus, FailedCheck, MergeInfo, PerDefectKind, PullRequest, PullRequestState, Rule,
-    Session, Workspace,
+    Defect, DefectStatus, FailedCheck, MergeInfo, PerDefectKind, PullRequest, PullRequestState, Rule, Session,
+    Workspace,
 };
 
 use crate::DaemonSetup;
@@ -29,8 +29,7 @@ pub async fn find_defects(
     reported: Option<PullRequest>,
 ) -> PerDefectKind<DefectStatus> {
     let is_wanted = session.is_open_to_defects() && rule.max_repairs != PerDefectKind::default();
-    let is_removed = matches!(session.checkout, Checkout::Removed(_));
-    let workspace = session.checkout.workspace().filter(|_| is_wanted && !is_removed);
+    let workspace = session.checkout.workspace().filter(|_| is_wanted);
     let Some((workspace, branch)) = workspace.zip(session.checkout.push_to()) else { return PerDefectKind::default() };
     let unreadable = |error: anyhow::Error| DefectStatus::Unreadable(format!("{error:#}"));
     let itself = async { setup.pull_requests(&session.key.source)?.get(&session.key.repo, &session.key.id).await };
@@ -66,10 +65,14 @@ impl DefectSearch<'_> {
         let source = self.setup.source(source).ok().and_then(|source| source.checks());
         let Some(source) = source.filter(|_| max_runs > 0) else { return Ok(DefectStatus::NotAsked) };
         let mut all = source.list(repo, head).await?;
-        if all.iter().any(|check| check.state == CheckState::Pending) {
+        let has_pending = all.iter().any(|check| check.state == CheckState::Pending);
+        all.retain(|check| check.state == CheckState::Failed);
+        if has_pending && all.is_empty() {
             return Ok(DefectStatus::Awaited);
         }
-        all.retain(|check| check.state == CheckState::Failed);
+        if has_pending && !self.session.has_waited_for_checks(head, self.setup.clock.now()) {
+            return Ok(DefectStatus::AwaitedAfterFailure(head.clone()));
+        }
         all.sort_by(|a, b| (&a.name, &a.id).cmp(&(&b.name, &b.id)));
         all.truncate(MAX_NAMED);
         if all.is_empty() {

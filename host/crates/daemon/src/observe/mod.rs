@@ -12,19 +12,21 @@ mod trust;
 mod trusted_view;
 
 use copilotd_core::ports::{Roles, SourceResult};
-use copilotd_core::{Activity, ActivityKind, CommentLocation, Role, RuleMatch, Session, SessionKey, Subject, marker};
+use copilotd_core::{
+    Activity, ActivityKind, CommentLocation, Fault, Role, RuleMatch, Session, SessionKey, Subject, Workspace, marker,
+};
 
 pub use self::explain::{SubjectReport, explain};
 pub use self::listing::{PageCursor, RepoReader, SubjectKind};
 pub use self::poll::{PollFindings, PollRequest, Sighting};
-pub use self::requests::{in_time, reply_destination, reported_pull_request};
+pub use self::requests::reply_destination;
 pub use self::review::{find_own_pull_request, review_of};
 pub use self::subject::{SubjectRead, read_subject};
 pub use self::trusted_view::{TrustedComment, TrustedView, trusted_view};
 use crate::DaemonSetup;
 
 /// Makes only the lookups that a rule depends on. A review decision that is looked up is kept in `subject`.
-async fn match_rules(
+pub async fn match_rules(
     setup: &DaemonSetup,
     key: &SessionKey,
     current: Option<&str>,
@@ -57,6 +59,16 @@ async fn look_up(
         _ => return Ok(false),
     }
     Ok(true)
+}
+
+/// Where the session's checkout is now, if its clone is no longer at its path and another has been found.
+pub async fn moved_checkout(setup: &DaemonSetup, session: &Session) -> Result<Option<Workspace>, Fault> {
+    let lost = session.checkout.on_disk().filter(|it| session.live_run().is_none() && !setup.worktrees.has_clone(it));
+    let Some(workspace) = lost else { return Ok(None) };
+    match setup.code_repository(session).await {
+        Err(error) if error.is_final() => Ok(None),
+        repository => setup.worktrees.relocate(workspace, session.code().1, &repository?).await,
+    }
 }
 
 /// All comments and reviews in one place, oldest first.

@@ -2,14 +2,14 @@
 
 use copilotd_core::ports::{Roles, SourceError, SourceResult};
 use copilotd_core::{
-    Activity, ApprovalStatus, Blocker, CommentLocation, Fact, Observation, PerDefectKind, Review, ReviewState,
-    RuleMatch, Session, SessionState, TrustCheck, TrustEvidence,
+    Activity, AfterEnding, ApprovalStatus, Blocker, CommentLocation, Fact, Observation, PerDefectKind, Review,
+    ReviewState, RuleMatch, Session, SessionState, TrustCheck, TrustEvidence,
 };
 
 use super::defects::find_defects;
 use super::review::review_state;
 use super::trust::decide;
-use super::{comments, duplicates, match_rules};
+use super::{comments, duplicates, match_rules, moved_checkout};
 use crate::DaemonSetup;
 
 pub struct SubjectRead {
@@ -18,6 +18,13 @@ pub struct SubjectRead {
 }
 
 pub async fn read_subject(setup: &DaemonSetup, session: &Session) -> SourceResult<SubjectRead> {
+    let relocated = moved_checkout(setup, session).await.map_err(anyhow::Error::from)?;
+    let moved = relocated.clone().map(|workspace| {
+        let mut moved = session.clone();
+        copilotd_core::step(&mut moved, Fact::Relocated(workspace), &setup.policy, session.updated_at);
+        moved
+    });
+    let session = moved.as_ref().unwrap_or(session);
     let (key, cached) = (&session.key, setup.cached(&session.key.source)?);
     let _permit = cached.read_permit(&key.repo).await;
     let (subject, prefetched, blockers) =
@@ -39,32 +46,56 @@ pub async fn read_subject(setup: &DaemonSetup, session: &Session) -> SourceResul
         approval: ApprovalStatus::NotNeeded,
         review: ReviewState::NotOpened,
         activity: Vec::new(),
+        deleted: Vec::new(),
+        latest_repeat: None,
+        after_ending: None,
+        relocated,
         own_commits: None,
         defects: PerDefectKind::default(),
         blockers: if rule.is_some() { blockers? } else { Vec::new() },
     };
     let mut has_duplicate_comments = false;
-    if session.ending().is_none() || (rule.is_some() && session.may_start_again(&seen.subject)) {
+    let mut check =
+        rule.map(|rule| TrustCheck { session, rule, subject: &seen.subject, evidence: TrustEvidence::default() });
+    if let Some(check) = check.as_mut().filter(|_| session.ending().is_some()) {
+        seen.after_ending = after_ending(setup, check).await?;
+    }
+    let is_triggered = seen.after_ending == Some(AfterEnding::TriggeredAgain);
+    let may_go_on = is_triggered || session.awaits_reopening() || session.may_start_again(&seen.subject);
+    if session.ending().is_none() || (rule.is_some() && may_go_on) {
         let reported;
         (seen.review, reported) = review_state(setup, session).await?;
-        if let Some(rule) = rule {
-            let check = &mut TrustCheck { session, rule, subject: &seen.subject, evidence: TrustEvidence::default() };
+        if let Some(check) = &mut check {
+            let rule = check.rule;
             seen.approval = decide(setup, check, TrustCheck::approval).await?;
             seen.task_text = decide(setup, check, |check| check.task_text(&seen.approval)).await?;
             let judging = async {
-                let all;
-                (all, has_duplicate_comments) = all_comments(setup, session, &seen.review, prefetched).await?;
-                decide(setup, check, |check| check.new_comments(&all)).await
+                let thread = whole_thread(setup, session, &seen.review, prefetched).await?;
+                (seen.deleted, has_duplicate_comments) = (thread.deleted, thread.has_duplicates);
+                decide(setup, check, |check| check.new_comments(&thread.comments)).await
             };
             let (judged, findings) = tokio::join!(judging, find_defects(setup, session, rule, reported));
             (seen.activity, seen.defects) = (judged?, findings);
         }
     }
+    seen.latest_repeat = check.and_then(|check| check.latest_repeat());
     // This comes after the subject, so that a head which the agent made is already in the worktree's history.
     if let Some((head, workspace)) = session.task.head.as_ref().zip(session.checkout.on_disk()) {
         seen.own_commits = setup.worktrees.head_history(workspace, &head.commit).await?;
     }
     Ok(SubjectRead { fact: Fact::Observed(Box::new(seen)), has_duplicate_comments })
+}
+
+async fn after_ending(setup: &DaemonSetup, check: &mut TrustCheck<'_>) -> SourceResult<Option<AfterEnding>> {
+    if decide(setup, check, TrustCheck::is_triggered_again).await? {
+        return Ok(Some(AfterEnding::TriggeredAgain));
+    }
+    let session = check.session;
+    if !session.has_ended_quietly() {
+        return Ok(None);
+    }
+    let all = comments(setup, session, &session.comment_location()).await?;
+    Ok(decide(setup, check, |check| check.has_late_comment(&all)).await?.then_some(AfterEnding::Commented))
 }
 
 async fn blockers(setup: &DaemonSetup, session: &Session) -> SourceResult<Vec<Blocker>> {
@@ -87,23 +118,33 @@ async fn prefetch(setup: &DaemonSetup, session: &Session) -> Option<Vec<Activity
     tokio::join!(comments(setup, session, &location), role, setup.code_repository(session)).0.ok()
 }
 
-/// The comments on the subject and on its open pull request, and whether the daemon has posted any of them twice.
-async fn all_comments(
+/// The comments on the subject and on its open pull request.
+#[derive(Default)]
+struct Thread {
+    comments: Vec<(CommentLocation, Activity)>,
+    /// The tags of those that are in the session's inbox, and no longer here.
+    deleted: Vec<String>,
+    /// True if the daemon has posted any of them twice.
+    has_duplicates: bool,
+}
+
+async fn whole_thread(
     setup: &DaemonSetup,
     session: &Session,
     review: &ReviewState,
     mut prefetched: Option<Vec<Activity>>,
-) -> SourceResult<(Vec<(CommentLocation, Activity)>, bool)> {
+) -> SourceResult<Thread> {
     let pull = if let ReviewState::Open(Review::PullRequest { id, .. }) = review { Some(id.as_str()) } else { None };
-    let (mut all, mut has_duplicates) = (Vec::new(), false);
+    let mut thread = Thread::default();
     for location in session.comment_locations(pull) {
         let here = match prefetched.take() {
             Some(prefetched) => prefetched,
             None => comments(setup, session, &location).await?,
         };
-        has_duplicates |=
+        thread.deleted.extend(session.conversation.deleted_at(&location, &here));
+        thread.has_duplicates |=
             duplicates(setup, session.address_of(&location).0, &here).await.is_ok_and(|ids| !ids.is_empty());
-        all.extend(here.into_iter().map(|comment| (location.clone(), comment)));
+        thread.comments.extend(here.into_iter().map(|comment| (location.clone(), comment)));
     }
-    Ok((all, has_duplicates))
+    Ok(thread)
 }

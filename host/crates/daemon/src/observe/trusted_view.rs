@@ -1,7 +1,7 @@
 //! An issue or pull request as a session's agent may see it: with nothing that an untrusted person wrote.
 
+use copilotd_core::markdown::as_rendered;
 use copilotd_core::ports::{SourceError, SourceResult};
-use copilotd_core::text::as_rendered;
 use copilotd_core::{Activity, ActivityKind, CommentLocation, Session, TaskText, TrustCheck, TrustEvidence};
 
 use super::trust::decide;
@@ -63,7 +63,7 @@ pub async fn trusted_view(setup: &DaemonSetup, session: &Session, id: &str) -> S
         is_open: subject.open,
         is_pull_request: subject.pull.is_some(),
         url: subject.url,
-        text: text.map(|text| TaskText { body: as_rendered(&text.body), ..text }),
+        text,
         comments,
         withheld,
     })

@@ -31,7 +31,8 @@ impl PolledRepo {
             }
         }
         let changed_pulls = index.pulls_in(key).filter(|(pull, _)| found.may_have_changed(pull)).map(|(_, id)| id);
-        unread.extend(changed_pulls.filter(|id| is_followed(&cx.sessions[id], policy)).cloned());
+        let follows_pull = |session: &Session| is_followed(session, policy) || session.awaits_reopening();
+        unread.extend(changed_pulls.filter(|id| follows_pull(&cx.sessions[id])).cloned());
         unread.extend(blocked_by(cx, key, |id| found.changed.contains(id)));
         self.call_for_reads(cx, reader, unread);
         self.queue_matches(cx, reader, found.sightings.into_values()).await
@@ -87,8 +88,11 @@ fn needs_read(session: &Session, sighting: Option<&Sighting>, found: &PollFindin
         return would_miss(session);
     }
     if let Some(ending) = session.ending() {
+        // A trigger may have been undone and redone since the last poll, or someone may have commented.
+        let has_changed =
+            found.changed.contains(&session.key.id.to_lowercase()) || (found.changes_were_missed && !ending.pruned);
         return match sighting.map(|sighting| (&sighting.rule_match, &sighting.subject)) {
-            Some((RuleMatch::Matches { .. }, subject)) => session.may_start_again(subject),
+            Some((RuleMatch::Matches { .. }, subject)) => has_changed || session.may_start_again(subject),
             Some((RuleMatch::Unmatched { .. }, _)) => !ending.released,
             _ => false,
         };

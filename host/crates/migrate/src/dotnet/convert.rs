@@ -35,8 +35,9 @@ pub fn session(old: &OldSession, file: &StateFile, now: Timestamp) -> Session {
         missing_approval: awaits_approval(old).then(|| MissingApproval {
             why: "it was edited after it had been approved".into(),
             spoiled_trigger: old.dispatch_trigger_id.clone(),
+            seen: None,
         }),
-        blockers: Vec::new(),
+        ..SessionTask::default()
     };
     session.conversation = Conversation {
         // A forge's times are whole seconds, and a comment in that very second may be the answer.
@@ -83,7 +84,7 @@ fn state(old: &OldSession, now: Timestamp) -> SessionState {
     use SessionOutcome::{Completed, CompletedByAgent, Failed, Unmatched};
     let ended = |outcome, reason: &str, released| {
         let reason = old.failure_detail.clone().filter(|_| old.status != OldStatus::Completed).unwrap_or(reason.into());
-        SessionState::Ended(SessionEnding { outcome, reason, at: now, released, pruned: false })
+        SessionState::Ended(SessionEnding { outcome, reason, at: now, released, pruned: false, is_announced: false })
     };
 
     match if awaits_approval(old) { OldStatus::WaitingForApproval } else { old.status } {
@@ -132,7 +133,7 @@ fn delivered_before(old: &OldSession, updated_at: Option<IsoDate>) -> Option<Iso
 
 fn conversation(old: &OldSession, real_id: Option<String>) -> Option<AgentConversation> {
     let id = real_id.or_else(|| Uuid::parse_str(&old.copilot_session_id).ok().map(|id| id.to_string()));
-    id.map(|id| AgentConversation { id, has_begun: has_started(old), has_moved: false })
+    id.map(|id| AgentConversation { id, has_begun: has_started(old), is_replacement: false, is_lost: false })
 }
 
 fn workspace(old: &OldSession, subject: &Subject, file: &StateFile) -> Option<Workspace> {

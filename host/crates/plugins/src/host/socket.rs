@@ -17,7 +17,11 @@ use super::http::{PluginHttpClient, root_cause};
 const IDLE_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_FRAME_BYTES: usize = 4 << 20;
 
-pub struct WebSocket(WebSocketStream<Upgraded>);
+pub struct WebSocket {
+    stream: WebSocketStream<Upgraded>,
+    /// What a quiet server is sent.
+    pub heartbeat: Message,
+}
 
 impl WebSocket {
     /// Connects through the HTTP client, so that the same certificates and proxies apply.
@@ -39,16 +43,17 @@ impl WebSocket {
         ensure!(is_upgrade, "{server} answered {status} in place of opening a WebSocket");
         let limits = WebSocketConfig::default().max_message_size(Some(MAX_FRAME_BYTES)).read_buffer_size(16 << 10);
         let stream = response.upgrade().await.map_err(no_answer)?;
-        Ok(WebSocket(WebSocketStream::from_raw_socket(stream, Role::Client, Some(limits)).await))
+        let stream = WebSocketStream::from_raw_socket(stream, Role::Client, Some(limits)).await;
+        Ok(WebSocket { stream, heartbeat: Message::Ping(Vec::new().into()) })
     }
 
     /// The next text frame. `None` is any other sign of life.
     pub async fn receive(&mut self) -> Result<Option<String>> {
-        let frame = match timeout(IDLE_TIMEOUT, self.0.next()).await {
+        let frame = match timeout(IDLE_TIMEOUT, self.stream.next()).await {
             Ok(frame) => frame,
             Err(_) => {
-                self.send(Message::Ping(Vec::new().into())).await?;
-                timeout(IDLE_TIMEOUT, self.0.next()).await.ok().context("the server has gone silent")?
+                self.send(self.heartbeat.clone()).await?;
+                timeout(IDLE_TIMEOUT, self.stream.next()).await.ok().context("the server has gone silent")?
             }
         };
         match frame.transpose().map_err(|error| anyhow!("the connection broke: {error}"))? {
@@ -59,7 +64,8 @@ impl WebSocket {
     }
 
     pub async fn send(&mut self, message: Message) -> Result<()> {
-        let sent = timeout(IDLE_TIMEOUT, self.0.send(message)).await.ok().context("the server takes nothing in")?;
+        let sent =
+            timeout(IDLE_TIMEOUT, self.stream.send(message)).await.ok().context("the server takes nothing in")?;
         sent.map_err(|error| anyhow!("the connection broke: {error}"))
     }
 }

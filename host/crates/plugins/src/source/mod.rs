@@ -9,8 +9,8 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    Blockers, Checks, CommentEdits, EditHistory, PullRequests, Reactions, Repository, RequestUsage, Roles, SharedUsage,
-    Source, SourceError, SourceResult, SubjectChanges, SubjectPage, Sweep, Timeline,
+    Blockers, Checks, CommentEdits, EditHistory, PullRequestEdits, PullRequests, Reactions, Repository, RequestUsage,
+    Roles, SharedUsage, Source, SourceError, SourceResult, SubjectChanges, SubjectPage, Sweep, Timeline,
 };
 use copilotd_core::text::one_line;
 use copilotd_core::{Activity, Actor, Role, Subject};
@@ -221,6 +221,7 @@ impl Source for WasmSource {
 
     optional_ports! {
         pull_requests: PullRequests = "pull-requests",
+        pull_request_edits: PullRequestEdits = "pull-request-edits",
         edit_history: EditHistory = "edit-history",
         reactions: Reactions = "reactions",
         timeline: Timeline = "timeline",

@@ -3,15 +3,17 @@
 use anyhow::anyhow;
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    Blockers, CheckRun, Checks, CommentEdits, EditHistory, LastEdits, NewPullRequest, PullRequests, Reactions,
-    SourceResult, SubjectChanges, SubjectPage, Sweep, Timeline, WebhookHint, WebhookSignature, Webhooks,
+    Blockers, CheckRun, Checks, CommentEdits, EditHistory, LastEdits, NewPullRequest, PullRequestEdit,
+    PullRequestEdits, PullRequests, Reactions, SourceResult, SubjectChanges, SubjectPage, Sweep, Timeline, WebhookHint,
+    WebhookSignature, Webhooks,
 };
 use copilotd_core::text::one_line;
 use copilotd_core::{Activity, Actor, Blocker, PullRequest, Reaction, ReactionTarget, ReviewDecision, SubjectHistory};
 
 use super::{WasmSource, ask, call};
 use crate::bindings::exported::{
-    blockers, checks, comment_edits, edit_history, pull_requests, reactions, sweep, timeline, webhooks,
+    blockers, checks, comment_edits, edit_history, pull_request_edits, pull_requests, reactions, sweep, timeline,
+    webhooks,
 };
 use crate::bindings::imported::types::Error;
 use crate::convert::all;
@@ -67,6 +69,19 @@ impl PullRequests for WasmSource {
         let NewPullRequest { branch, base, title, body, closes } = new;
         let new = pull_requests::NewPullRequest { branch, base, title, body, closes, attributes: Vec::new() };
         self.pull_request(ask!(self, pull_requests::call_create(repo, &new))?)
+    }
+}
+
+#[async_trait]
+impl PullRequestEdits for WasmSource {
+    async fn edit(
+        &self,
+        repo: &str,
+        id: &str,
+        PullRequestEdit { title, body, closes }: PullRequestEdit,
+    ) -> SourceResult<()> {
+        let edit = pull_request_edits::PullRequestEdit { title, body, closes };
+        ask!(self, pull_request_edits::call_edit(repo, id, &edit))
     }
 }
 

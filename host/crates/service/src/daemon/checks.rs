@@ -181,6 +181,7 @@ pub fn copilot_missing() -> Failure {
 /// Returns Copilot's version, and how it is logged in.
 pub async fn require_copilot(is_online: bool) -> Result<String> {
     let version = copilot::version().await.map_err(|_| copilot_missing())?;
+    copilot::require_supported(version.as_ref()).map_err(Failure::new)?;
     let login = match copilot::login().await {
         LoginStatus::LoggedOut if is_online => {
             return Err(Failure::new("the GitHub Copilot CLI is not logged in")

@@ -107,7 +107,7 @@ impl ControlSupervisor {
     }
 
     async fn next_state(&mut self, config: ControlConfig) -> anyhow::Result<ControlState> {
-        use RunEnd::{AgentUnavailable, Exited, Stopped};
+        use RunEnd::{ConversationLost, Exited, Faulted, Stopped};
         let found = match run(&self.home) {
             Some(run) => self.runner.check(&run).await?,
             None => RunState::Ended(Stopped, Default::default()),
@@ -122,9 +122,14 @@ impl ControlSupervisor {
                 self.runner.stop(&self.run).await.map(|()| ControlState::Starting)
             }
             (_, RunState::Alive, _) => Ok(ControlState::Running),
-            (_, RunState::Ended(Exited { detail } | AgentUnavailable { detail }, _), ControlState::Running) => {
-                Err(anyhow!(detail))
-            }
+            (
+                _,
+                RunState::Ended(
+                    Exited { detail } | ConversationLost { detail } | Faulted(copilotd_core::Fault { detail, .. }),
+                    _,
+                ),
+                ControlState::Running,
+            ) => Err(anyhow!(detail)),
             (.., ControlState::Retrying { at, .. }) if *at > clock::now() => Ok(self.state.clone()),
             (.., ControlState::Failed(_)) => Ok(self.state.clone()),
             (ControlConfig::On { model, sandbox }, ..) => self.launch(model, *sandbox).await,

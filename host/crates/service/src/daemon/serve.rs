@@ -63,6 +63,7 @@ pub async fn serve(
     let member = wiring.member.clone();
     chat::import_from_bridge(home, &store, &config, reporter).await?;
     let log_folder = log_folder.unwrap_or_else(|| logs::new_daemon_folder(home));
+    logs::delete_expired(home);
     logs::start_daemon_log(log_folder.clone());
     reporter.say(&format!("Logs: {}", log_folder.display()));
     let updater = Updater::start(home, !options.once && !disable_self_updates);

@@ -101,12 +101,15 @@ impl Wiring {
         (policy.machine, policy.fleet.name) = (self.machine.clone(), self.member.clone());
         let policies = Arc::new(PolicyPlugins::new(&mut self.catalogue, &config, &policy).await?);
         self.broken += policies.broken();
-        let confiner = policy.uses_sandbox().then(this_program).transpose()?;
-        let worktrees = Arc::new(worktrees(&config, self.implicit.as_ref(), confiner));
+        let worktrees = Arc::new(self.worktrees(&config, &policy)?);
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
         let mut setup = DaemonSetup::new(policy, sources, policies.clone(), policies, worktrees, &clock);
         setup.other_secrets = self.database_secrets.clone();
         Ok(setup)
+    }
+
+    pub fn worktrees(&self, config: &Config, policy: &Policy) -> Result<GitWorktrees> {
+        Ok(worktrees(config, self.implicit.as_ref(), policy.uses_sandbox().then(this_program).transpose()?))
     }
 
     /// Makes this machine a member, in this setup and all later ones.

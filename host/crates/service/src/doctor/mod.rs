@@ -5,7 +5,7 @@ mod diagnostics;
 
 use copilotd_config::{Config, GITHUB, Home};
 use copilotd_core::Role;
-use copilotd_core::ports::SourceError;
+use copilotd_core::ports::{CheckState, Source, SourceError};
 use copilotd_daemon::DaemonSetup;
 use copilotd_worktree::GitWorktrees;
 
@@ -88,6 +88,9 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
             {
                 diagnostics.warn(repo, format!("{} has no write access there; grant it", account.login));
             }
+            for what in unreadable_checks(source, repo).await.unwrap_or_default() {
+                diagnostics.warn(repo, format!("the token cannot read {what}; their failures start no repair"));
+            }
         }
     }
     check_webhooks(home, config, &mut wiring, diagnostics).await;
@@ -119,6 +122,13 @@ async fn check_repository(setup: &DaemonSetup, worktrees: &GitWorktrees, source:
         (None, Some(_)) => Ok(format!("to be cloned into {}", expected.display())),
         (None, None) => Err(Failure::new(format!("{} is not a git repository; {advice}", expected.display()))),
     }
+}
+
+/// The kinds of check that the source's token may not read, tried on the default branch.
+async fn unreadable_checks(source: &dyn Source, repo: &str) -> Option<Vec<String>> {
+    let (checks, branch) = (source.checks()?, source.repository(repo).await.ok()?.default_branch?);
+    let all = checks.list(repo, &branch).await.ok()?.into_iter();
+    Some(all.filter(|check| check.state == CheckState::Unreadable).filter_map(|check| check.summary).collect())
 }
 
 async fn check_daemon(home: &Home, diagnostics: &mut Diagnostics) -> Result {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use copilotd_core::{Rescue, Session};
+use copilotd_core::{Rescue, RescueKind, Session};
 use copilotd_migrate::dotnet;
 use copilotd_runner::RunReport;
 use copilotd_store::{Store, Trouble};
@@ -35,6 +35,9 @@ pub struct RescueView {
     #[serde(rename = "ref")]
     pub reference: String,
     pub clone: PathBuf,
+    /// The size of what is kept as a folder. `ref` is then that folder's path.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder_bytes: Option<u64>,
     pub saved_at: JsonTime,
 }
 
@@ -48,8 +51,10 @@ impl Queries {
     pub async fn session_details(&self, session: &Session, viewer: &SessionViewer) -> Result<SessionDetails> {
         let outbox = self.query(Store::outbox).await?.into_iter().filter(|comment| comment.session == session.id);
         let is_its = |trouble: &Trouble| trouble.session.as_ref() == Some(&session.id);
-        let rescue =
-            |Rescue { reference, clone, saved_at }| RescueView { reference, clone, saved_at: JsonTime(saved_at) };
+        let rescue = |Rescue { reference, clone, kind, saved_at }| {
+            let folder_bytes = if let RescueKind::Folder { bytes } = kind { Some(bytes) } else { None };
+            RescueView { reference, clone, folder_bytes, saved_at: JsonTime(saved_at) }
+        };
         let timeline = self.timeline(&session.id).await?.into_iter();
         Ok(SessionDetails {
             view: viewer.view(session, &self.sessions),

@@ -106,6 +106,10 @@ pub async fn status(
     })?;
     let stored = if info.is_some() || queries.is_shared() { queries.troubles().await? } else { Vec::new() };
     let mut troubles: Vec<_> = stored.into_iter().map(TroubleView::from).collect();
+    // A daemon cannot store that its disk is full.
+    if let Err(fault) = copilotd_runner::check_disk(home.path()) {
+        troubles.push(TroubleView { about: "storing".into(), message: fault.detail, since: JsonTime(clock::now()) });
+    }
     let daemons_home = info.as_ref().map(|info| home.with_bridge_config(info.bridge_config.clone()));
     let loaded = copilotd_config::load(daemons_home.as_ref().unwrap_or(home));
     let watched = match (&info, &loaded) {

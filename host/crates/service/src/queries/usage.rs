@@ -18,7 +18,7 @@ impl Serialize for SpendView {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
         serializer.collect_map(BudgetMetric::ALL.map(|measure| match measure {
             BudgetMetric::Runs | BudgetMetric::Tokens => (measure.key(), Value::from(self.0.of(measure))),
-            BudgetMetric::Minutes | BudgetMetric::PremiumRequests => (measure.key(), self.0.amount(measure).into()),
+            _ => (measure.key(), self.0.amount(measure).into()),
         }))
     }
 }

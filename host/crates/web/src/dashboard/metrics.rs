@@ -40,6 +40,11 @@ pub fn exposition(metrics: &Metrics) -> String {
             "Premium requests that agents have reported.",
             by_rule(|spend| spend.amount(BudgetMetric::PremiumRequests)),
         ),
+        (
+            "ai_credits_total",
+            "AI credits that agents have reported.",
+            by_rule(|spend| spend.amount(BudgetMetric::AiCredits)),
+        ),
         ("source_up", "Whether all of its repositories can be polled.", by_source(|source| Some(is_up(&source.part)))),
         (
             "source_last_poll_time_seconds",

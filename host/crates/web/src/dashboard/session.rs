@@ -1,7 +1,8 @@
 //! One session's page.
 
 use copilotd_agent::TranscriptEntry;
-use copilotd_core::text::{as_rendered, one_line, printable, visible};
+use copilotd_core::markdown::as_seen;
+use copilotd_core::text::{one_line, printable, visible};
 use copilotd_core::{Approval, SessionId};
 use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -72,7 +73,7 @@ fn approval_form(id: &SessionId, approval: &Approval) -> Markup {
             h2 { "To approve" }
             form.card method="post" action={ (path(id)) "/approve?shown=" (digest(approval)) } {
                 p { strong { bdi { (visible(&approval.text.title)) } } }
-                pre { (visible(&as_rendered(&approval.text.body)).trim()) }
+                pre { (visible(&as_seen(&approval.text.body)).trim()) }
                 @if let Some(head) = &approval.head { p { "The fork's head is " code { (head) } "." } }
                 p.faint { "This goes, as it is shown here, to an agent that has your rights." }
                 button #approve .primary { "Approve" }

@@ -1,0 +1,134 @@
+//! An outsider's Markdown, written anew from only what a forge shows. Whatever is not listed here is left out.
+
+use html5gum::{StartTag, Token, Tokenizer};
+use pulldown_cmark::{CodeBlockKind, CowStr, Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeStream};
+
+use super::as_rendered;
+
+/// Elements whose content is not shown, or is shown only where the element cannot be.
+const UNSHOWN_ELEMENTS: &str = "audio canvas datalist desc dialog frameset head iframe math metadata noembed noframes \
+    noscript nostyle object rp script select style svg template textarea title video";
+const VOID_ELEMENTS: &str = "area base br col embed hr img input link meta source track wbr";
+const HIDING_STYLES: [&str; 5] = ["color", "display", "font-size", "opacity", "visibility"];
+const HIDING_MATH: [&str; 4] = ["phantom", "color", "style", "%"];
+const MAX_LANGUAGE_BYTES: usize = 16;
+
+/// Like [`as_rendered`], and also without alt texts, titles, HTML tags and hidden elements. Code stays as written.
+pub fn as_seen(markdown: &str) -> String {
+    let (rendered, mut seen) = (as_rendered(markdown), SeenEvents::default());
+    let options = Options::ENABLE_FOOTNOTES | Options::ENABLE_TABLES | Options::ENABLE_MATH;
+    TextMergeStream::new(Parser::new_ext(&rendered, options)).for_each(|event| seen.take(event));
+    let mut text = String::new();
+    let fence = pulldown_cmark_to_cmark::calculate_code_block_token_count(&seen.events).unwrap_or(3);
+    let style =
+        pulldown_cmark_to_cmark::Options { code_block_token_count: fence, list_token: '-', ..Default::default() };
+    match pulldown_cmark_to_cmark::cmark_with_options(seen.events.iter(), &mut text, options, style) {
+        Ok(_) => text.trim_matches('\n').into(),
+        Err(error) => format!("[This text was left out, since it could not be read: {error}]"),
+    }
+}
+
+#[derive(Default)]
+struct SeenEvents<'a> {
+    events: Vec<Event<'a>>,
+    /// How many images are open. The text within one is its alt text.
+    images: usize,
+    /// The name of the hidden element that is open, and how deeply it is nested in itself.
+    hidden: Option<(Vec<u8>, usize)>,
+    html_block: String,
+    is_diagram: bool,
+}
+
+impl<'a> SeenEvents<'a> {
+    fn take(&mut self, event: Event<'a>) {
+        match event {
+            Event::Start(Tag::Image { dest_url, .. }) => {
+                self.show_address("image", &dest_url);
+                self.images += 1;
+            }
+            Event::End(TagEnd::Image) => self.images -= 1,
+            _ if self.images > 0 => {}
+            Event::Html(html) => self.html_block += &html,
+            Event::InlineHtml(html) => self.take_html(&html),
+            Event::Start(Tag::HtmlBlock) => self.events.push(Event::Start(Tag::Paragraph)),
+            Event::End(TagEnd::HtmlBlock) => {
+                let html = std::mem::take(&mut self.html_block);
+                self.take_html(html.trim());
+                self.events.push(Event::End(TagEnd::Paragraph));
+            }
+            Event::Start(Tag::Link { link_type, dest_url, .. }) => {
+                let is_bare = matches!(link_type, LinkType::Autolink | LinkType::Email) && self.hidden.is_none();
+                let dest_url = if is_address(&dest_url) && self.hidden.is_none() { dest_url } else { "".into() };
+                let link_type = if is_bare { link_type } else { LinkType::Inline };
+                self.events.push(Event::Start(Tag::Link { link_type, dest_url, title: "".into(), id: "".into() }));
+            }
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) => {
+                let language = info.split_whitespace().next().filter(|word| word.len() <= MAX_LANGUAGE_BYTES);
+                self.is_diagram = language == Some("mermaid");
+                let language = language.filter(|_| self.hidden.is_none()).unwrap_or_default().to_owned();
+                self.events.push(Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language.into()))));
+            }
+            // A diagram is shown in place of its source, and `%%` begins a comment there.
+            Event::Text(source) if std::mem::take(&mut self.is_diagram) => {
+                self.show(
+                    source.lines().map(|line| line.split("%%").next().unwrap_or(line).to_owned() + "\n").collect(),
+                );
+            }
+            Event::InlineMath(math) | Event::DisplayMath(math) if HIDING_MATH.iter().any(|it| math.contains(it)) => {}
+            // A footnote's label is shown as a number.
+            Event::FootnoteReference(_) => self.show("[note]".into()),
+            Event::Start(Tag::FootnoteDefinition(_)) => {
+                self.events.push(Event::Start(Tag::FootnoteDefinition("note".into())));
+            }
+            Event::Start(_) | Event::End(_) => self.events.push(event),
+            shown => self.events.extend(self.hidden.is_none().then_some(shown)),
+        }
+    }
+
+    fn take_html(&mut self, html: &str) {
+        for Ok(token) in Tokenizer::new(html) {
+            match (token, &mut self.hidden) {
+                (Token::StartTag(tag), Some((name, depth))) if **tag.name == **name => *depth += 1,
+                (Token::EndTag(tag), Some((name, depth))) if **tag.name == **name => {
+                    *depth -= 1;
+                    self.hidden.take_if(|(_, depth)| *depth == 0);
+                }
+                (Token::StartTag(tag), None) => self.open(&tag),
+                (Token::String(text), _) => self.show(String::from_utf8_lossy(&text).into()),
+                _ => {}
+            }
+        }
+    }
+
+    fn open(&mut self, tag: &StartTag<()>) {
+        let attribute = |name: &str| Some(String::from_utf8_lossy(tag.attributes.get(name.as_bytes())?));
+        let is_among = |names: &str| names.split_whitespace().any(|name| name.as_bytes() == &**tag.name);
+        let style = attribute("style").unwrap_or_default().to_lowercase();
+        let is_hidden = attribute("hidden").is_some() || HIDING_STYLES.iter().any(|name| style.contains(name));
+        if !is_hidden {
+            for (kind, name) in [("image", "src"), ("link", "href")] {
+                attribute(name).into_iter().for_each(|address| self.show_address(kind, &address));
+            }
+        }
+        if is_among("br") {
+            self.show("\n".into());
+        } else if (is_hidden || is_among(UNSHOWN_ELEMENTS)) && !is_among(VOID_ELEMENTS) {
+            self.hidden = Some((tag.name.to_vec(), 1));
+        }
+    }
+
+    fn show_address(&mut self, kind: &str, address: &str) {
+        self.show(if is_address(address) { format!("({kind}: {address})") } else { format!("({kind})") });
+    }
+
+    fn show(&mut self, text: String) {
+        if self.hidden.is_none() && self.images == 0 {
+            self.events.push(Event::Text(CowStr::from(text)));
+        }
+    }
+}
+
+/// A reader sees an address only by pointing at it, so one with room for a sentence is left out.
+fn is_address(text: &str) -> bool {
+    !text.contains(char::is_whitespace) && text.matches("%20").count() < 3 && !text.starts_with("data:")
+}

@@ -1,0 +1,125 @@
+//! Only a session's own faults spend its retries.
+
+use copilotd_core::*;
+
+use crate::scenario::{MINUTE, Scenario, session};
+
+const OTHERS: [FaultOwner; 4] = [FaultOwner::Repository, FaultOwner::Source, FaultOwner::Agent, FaultOwner::Machine];
+
+fn fail_to_launch(scenario: &mut Scenario, fault: Fault) {
+    scenario.apply(Fact::Admitted);
+    scenario.apply(Fact::LaunchFailed(fault));
+}
+
+#[test]
+fn a_day_of_another_owners_fault_is_said_once_and_tried_less_and_less() {
+    for owner in OTHERS {
+        let (mut scenario, mut attempts) = (Scenario::queued(), 0);
+        for minute in 0..24 * 60 {
+            if scenario.session.state == SessionState::Pending {
+                fail_to_launch(&mut scenario, owner.fault("it is broken"));
+                attempts += 1;
+            }
+            assert_eq!(scenario.wait(MINUTE), SessionStatus::Pending);
+            assert!(minute >= 60 || scenario.posted.is_empty());
+        }
+        assert_eq!((attempts, scenario.posted.len()), (51, 1));
+        assert!(scenario.posted[0].contains("copilotd session info acme/app#1"));
+        scenario.wait(30 * MINUTE);
+        scenario.launch();
+        assert_eq!(scenario.session.progress.failures.retries, 0);
+    }
+}
+
+#[test]
+fn a_fault_pauses_only_the_sessions_that_would_meet_it() {
+    for (owner, expected) in [
+        (FaultOwner::Session, [false, false, false]),
+        (FaultOwner::Repository, [true, false, false]),
+        (FaultOwner::Source, [true, true, false]),
+        (FaultOwner::Agent, [true, false, true]),
+        (FaultOwner::Machine, [true, true, true]),
+    ] {
+        let mut scenario = Scenario::queued();
+        fail_to_launch(&mut scenario, owner.fault("it is broken"));
+        let usual = scenario.policy.rules[0].clone();
+        scenario.policy.rules.extend([
+            Rule { name: "Repo".into(), repos: vec!["acme/lib".into()], agent: "codex".into(), ..usual.clone() },
+            Rule { name: "Source".into(), source: "gitea".into(), ..usual },
+        ]);
+        let mut others = ["2", "3", "4"].map(|id| session(id, 1));
+        (others[1].rule, others[1].key.repo) = ("Repo".into(), "acme/lib".into());
+        (others[2].rule, others[2].key.source) = ("Source".into(), "gitea".into());
+        let queue = admit(others.iter().chain([&scenario.session]), &scenario.policy, &Default::default(), |_| false);
+        assert_eq!(queue.iter().map(|(_, obstacle)| obstacle.is_some()).collect::<Vec<_>>(), expected, "{owner:?}");
+    }
+}
+
+#[test]
+fn a_session_that_keeps_failing_does_not_hold_up_its_repository_for_long() {
+    let mut scenario = Scenario::queued();
+    for _ in 0..6 {
+        scenario.wait(30 * MINUTE);
+        fail_to_launch(&mut scenario, FaultOwner::Repository.fault("its branch is odd"));
+    }
+    assert_eq!(scenario.session.pause(), Some(FaultOwner::Repository));
+    scenario.wait(2 * MINUTE);
+    assert!(scenario.session.pause().is_none() && scenario.session.outage_detail().is_some());
+}
+
+#[test]
+fn a_quota_pauses_the_agent_until_its_reset() {
+    let mut scenario = Scenario::running();
+    let fault = Fault { until: Some(scenario.now + 300 * MINUTE), ..FaultOwner::Agent.fault("the plan is used up") };
+    scenario.apply(Fact::RunEnded(scenario.session.latest_run().unwrap(), RunEnd::Faulted(fault), Spend::default()));
+    scenario.wait(299 * MINUTE);
+    assert_eq!((scenario.session.pause(), scenario.posted.len()), (Some(FaultOwner::Agent), 1));
+    scenario.wait(MINUTE);
+    scenario.launch();
+}
+
+#[test]
+fn a_lost_conversation_is_replaced_once_with_the_history_and_costs_no_retry() {
+    let lose = |scenario: &mut Scenario| {
+        let end = RunEnd::ConversationLost { detail: "no such session".into() };
+        scenario.apply(Fact::RunEnded(scenario.session.latest_run().unwrap(), end, Spend::default()));
+    };
+    let mut scenario = Scenario::waiting();
+    scenario.hear("That one.", TrustVerdict::Allow);
+    let resumed = scenario.launch();
+    lose(&mut scenario);
+    let replaced = scenario.launch();
+    assert!(replaced.conversation != resumed.conversation && scenario.session.progress.failures.retries == 0);
+    assert!(["Which one?", "That one."].iter().all(|part| replaced.prompt.contains(part)));
+    lose(&mut scenario);
+    assert_eq!(scenario.status(), SessionStatus::Orphaned);
+}
+
+#[test]
+fn a_failed_check_waits_half_an_hour_for_one_that_never_ends() {
+    let mut scenario = Scenario::waiting();
+    scenario.policy.rules[0].max_repairs.checks = 3;
+    let waited = [("a", 0), ("a", 29), ("a", 1), ("b", 1)].map(|(head, minutes)| {
+        scenario.wait(minutes * MINUTE);
+        scenario.observe(|seen| seen.defects.checks = DefectStatus::AwaitedAfterFailure(head.into()));
+        scenario.session.has_waited_for_checks(head, scenario.now)
+    });
+    assert_eq!(waited, [false, false, true, false]);
+}
+
+#[test]
+fn on_windows_each_command_of_a_prompt_is_one_line_of_words_that_powershell_passes_on() {
+    let mut scenario = Scenario::queued();
+    scenario.policy.shell = Shell::Windows;
+    let mut prompts = scenario.launch().prompt;
+    scenario.sign_off(AgentSignal::Review(Review::PullRequest { id: "2".into(), url: None }));
+    scenario.hear("More, please.", TrustVerdict::Allow);
+    scenario.wait(MINUTE);
+    prompts += &format!("\n{}", scenario.launch().prompt);
+    let commands: Vec<&str> = prompts.lines().filter(|line| line.starts_with("copilotd ")).collect();
+    for verb in ["comment", "reply", "pr --create", "pr 2", "complete"] {
+        assert!(commands.iter().any(|command| command.starts_with(&format!("copilotd session {verb}"))), "{verb}");
+    }
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || " -./'".contains(c);
+    assert!(commands.iter().all(|command| command.chars().all(is_plain)), "{commands:#?}");
+}

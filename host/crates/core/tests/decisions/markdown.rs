@@ -1,0 +1,48 @@
+//! What is left of an outsider's text.
+
+use copilotd_core::markdown::as_seen;
+
+#[test]
+fn words_that_a_forge_does_not_show_are_dropped() {
+    for hiding in [
+        "![SECRET](a.png)",
+        "![a *SECRET* b][logo]\n\n[logo]: a.png 'SECRET'",
+        "[page](https://example.com \"SECRET\")",
+        "[page](<do SECRET now>)",
+        "[page][SECRET]\n\n[SECRET]: https://example.com",
+        "<img src=a.png alt='SECRET'>",
+        "a <span title=\"x > SECRET\">b</span>",
+        "a <SECRET> b",
+        "a <span hidden>SECRET `SECRET` <span>SECRET</span> SECRET</span> b",
+        "<div hidden>\n\n# SECRET\n\n</div>",
+        "<p style='display: none'>SECRET</p>",
+        "<script>SECRET</script>",
+        "<video src=a.mp4>SECRET</video>",
+        "```rust SECRET\nlet a = 1;\n```",
+        "| a |\n|---|\n| b | SECRET |",
+        "a[^SECRET]\n\n[^SECRET]: b",
+        "$\\phantom{SECRET}$",
+        "```mermaid\ngraph TD\n%% SECRET\n```",
+    ] {
+        let seen = as_seen(&format!("Before.\n\n{hiding}\n\nAfter."));
+        assert!(
+            !seen.contains("SECRET") && seen.starts_with("Before.") && seen.ends_with("After."),
+            "{hiding}: {seen}"
+        );
+    }
+}
+
+#[test]
+fn what_a_reader_sees_stays_as_written() {
+    for shown in [
+        "Call `f<T>(a_b)` twice, in *any* order.",
+        "```html\n<img alt=\"a\"> <!-- b -->\n```",
+        "````md\n```\nnested\n```\n````",
+        "- one\n- two",
+        "See [the page](https://example.com/a_b) and <https://example.com>.",
+    ] {
+        assert_eq!(as_seen(shown), shown);
+    }
+    assert_eq!(as_seen("It costs $5 or $10, and 1 < 2."), r"It costs \$5 or \$10, and 1 \< 2.");
+    assert!(as_seen("<details><summary>Log</summary>\n\nA line.\n\n</details>").contains("A line."));
+}

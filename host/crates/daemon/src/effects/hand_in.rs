@@ -1,0 +1,251 @@
+//! Offers a session's work for review: checks its head, pushes it, and sees that a pull request shows it.
+//!
+//! An error with a [`Fault`] that is not the session's means that the hand-in must wait. Any other refuses it.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use copilotd_core::ports::{NewPullRequest, PullRequestEdit, PullRequests, SourceError};
+use copilotd_core::text::one_line;
+use copilotd_core::{
+    Fault, HandIn, HandInRequest, PullRequest, PullRequestState, PushRequest, Review, RuleMatch, Session, StartPoint,
+    TaskText,
+};
+
+use super::publish::{push, workspace_of};
+use crate::DaemonSetup;
+use crate::observe::{find_own_pull_request, match_rules, review_of};
+
+const MAX_TITLE: usize = 250;
+/// In a busy repository, finding that there is no pull request takes long. A forge refuses a second one anyway.
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// One hand-in. It is safe to repeat from any point.
+struct HandingIn<'a> {
+    setup: &'a DaemonSetup,
+    session: &'a Session,
+    pulls: &'a dyn PullRequests,
+}
+
+/// The operator may name any open pull request, and pushes nothing by that.
+pub async fn hand_in(setup: &DaemonSetup, session: &Session, request: HandInRequest, by_agent: bool) -> Result<HandIn> {
+    check_still_wanted(setup, session).await?;
+    let Some(pulls) = setup.source(session.code().0).map_err(Fault::from)?.pull_requests() else {
+        return match request {
+            HandInRequest::Existing(None) => in_clone(setup, session, by_agent).await,
+            _ => bail!("this source has no pull requests; run `copilotd session pr` without a number or --create"),
+        };
+    };
+    let handing_in = HandingIn { setup, session, pulls };
+    match request {
+        HandInRequest::Existing(id) => {
+            let review = handing_in.existing(id, by_agent).await?;
+            let commit = if by_agent { handing_in.push_head(false).await? } else { None };
+            Ok(HandIn { review, commit, text: None })
+        }
+        HandInRequest::Create { title, body } => handing_in.create(title, body).await,
+    }
+}
+
+/// The request may have waited while the daemon was down.
+async fn check_still_wanted(setup: &DaemonSetup, session: &Session) -> Result<()> {
+    let key = &session.key;
+    let reading = async {
+        let mut subject = setup.source(&key.source)?.subject(&key.repo, &key.id).await?;
+        match_rules(setup, key, Some(&session.rule), &mut subject).await
+    };
+    match reading.await.map_err(Fault::from).with_context(|| format!("{key} could not be read"))? {
+        RuleMatch::Unmatched { why } => bail!("nothing was handed in, since the session is ending: {why}"),
+        _ => Ok(()),
+    }
+}
+
+async fn in_clone(setup: &DaemonSetup, session: &Session, by_agent: bool) -> Result<HandIn> {
+    let workspace = workspace_of(session)?;
+    let (branch, base) = workspace.local_review().context("the session has no branch to review")?;
+    if by_agent {
+        setup.worktrees.check_head(workspace).await?;
+    }
+    let name = setup.worktrees.sync_branch_to_clone(workspace).await?;
+    let head = setup.worktrees.unmerged_head(workspace, None).await?;
+    let head = head.with_context(|| format!("{branch} has nothing that {base} lacks; commit the work first"))?;
+    Ok(HandIn { review: Review::Branch { name, base: base.into(), head }, commit: None, text: None })
+}
+
+impl HandingIn<'_> {
+    /// Returns the commit, unless there was nothing of the agent's to push.
+    async fn push_head(&self, needs_commits: bool) -> Result<Option<String>> {
+        let Some(workspace) = self.session.checkout.on_disk() else { return Ok(None) };
+        let Some(branch) = workspace.push_to() else { return Ok(None) };
+        let head = self.setup.worktrees.check_head(workspace).await?;
+        if needs_commits {
+            head.require_own_commits(workspace)?;
+        }
+        if !head.has_own_commits {
+            return Ok(None);
+        }
+        let request = PushRequest { commit: head.commit, to: format!("refs/heads/{branch}"), replaces: None };
+        push(self.setup, self.session, &request).await.map(|()| Some(request.commit))
+    }
+
+    /// The pull request that `session pr` means: the one with this id, or else the one from the session's branch.
+    async fn existing(&self, id: Option<String>, by_agent: bool) -> Result<Review> {
+        let session = self.session;
+        let itself = session.subject.pull.as_ref().map(|_| session.subject_as_review());
+        match (id, itself) {
+            (Some(id), Some(itself)) if id == session.key.id => Ok(itself),
+            (Some(id), _) => self.check_reported(&id, by_agent).await,
+            (None, itself) => self.find_own().await?.or(itself).with_context(|| {
+                let branch = session.checkout.push_to().unwrap_or("the session's branch");
+                format!("no pull request is open from {branch}; open one with `copilotd session pr --create`")
+            }),
+        }
+    }
+
+    /// A mistyped number must not tie the session to someone else's work, or end it with an old merge.
+    async fn check_reported(&self, id: &str, by_agent: bool) -> Result<Review> {
+        let (repo, push_to) = (self.session.code().1, self.session.checkout.push_to());
+        let found = match self.pulls.get(repo, id).await {
+            Err(SourceError::Gone | SourceError::Rejected(_)) => {
+                bail!("{repo} has no pull request {id}; check that it was created")
+            }
+            found => found.map_err(Fault::from)?,
+        };
+        let is_own = push_to.is_some() && push_to == found.branch.as_deref();
+        if !is_own && let Some(Review::PullRequest { id: own, .. }) = self.find_own().await? {
+            bail!("pull request {id} is not from this session's branch, but {own} is; report that one");
+        }
+        match found {
+            PullRequest { state: PullRequestState::Closed, .. } => bail!("pull request {id} is closed"),
+            PullRequest { state: PullRequestState::Merged, .. } if !is_own => {
+                bail!("pull request {id} is already merged, and was not from this session's branch")
+            }
+            _ if !is_own && by_agent => bail!(
+                "pull request {id} is not from this session's branch; open your own with `copilotd session pr --create`"
+            ),
+            PullRequest { state: PullRequestState::Merged, ends: Some(ends), .. }
+                if by_agent && self.has_other_head(&ends.head_commit).await? =>
+            {
+                bail!("pull request {id} is already merged, without your latest commits; say so in a comment")
+            }
+            found => Ok(review_of(found)),
+        }
+    }
+
+    async fn has_other_head(&self, commit: &str) -> Result<bool> {
+        let head = self.setup.worktrees.check_head(workspace_of(self.session)?).await?;
+        Ok(head.has_own_commits && head.commit != commit)
+    }
+
+    async fn find_own(&self) -> Result<Option<Review>, Fault> {
+        Ok(find_own_pull_request(self.pulls, self.session).await?)
+    }
+
+    async fn create(&self, title: Option<String>, body: String) -> Result<HandIn> {
+        let session = self.session;
+        let branch = workspace_of(session)?.push_to();
+        let branch = branch.context("no pull request was opened: the session's checkout cannot push")?;
+        if session.subject.pull.as_ref().is_some_and(|pull| pull.head == branch && !pull.is_from_fork) {
+            return Ok(HandIn {
+                review: session.subject_as_review(),
+                commit: self.push_head(false).await?,
+                text: None,
+            });
+        }
+        let commit = self.push_head(true).await?;
+        let closes = (session.subject.pull.is_none() && session.code_home.is_none()).then(|| session.key.id.clone());
+        let link = format!("For {}", session.subject.url.clone().unwrap_or(session.key.to_string()));
+        let has_body = !body.trim().is_empty();
+        let body = if closes.is_some() { body } else { format!("{body}\n\n{link}") }.trim().to_owned();
+        let title = title.map(|title| one_line(&title, MAX_TITLE));
+        let open = match session.review {
+            Some(_) => self.find_own().await?,
+            None => tokio::time::timeout(LOOKUP_TIMEOUT, self.find_own()).await.unwrap_or(Ok(None))?,
+        };
+        let review = match open {
+            Some(review) => review,
+            None => {
+                let title = title.clone().unwrap_or_else(|| one_line(&session.task.text.title, MAX_TITLE));
+                let (base, body, closes) = (self.base(branch).await?, body.clone(), closes.clone());
+                let new = NewPullRequest { branch: branch.into(), base, title, body, closes };
+                match self.pulls.create(session.code().1, new).await {
+                    Ok(created) => {
+                        let text = Some(self.text_of(&created.id).await?);
+                        return Ok(HandIn { review: review_of(created), commit, text });
+                    }
+                    Err(SourceError::Rejected(why)) => {
+                        self.find_own().await?.ok_or_else(|| anyhow!("no pull request was opened: {why}"))?
+                    }
+                    Err(error) => return Err(Fault::from(error)).context("the pull request could not be opened"),
+                }
+            }
+        };
+        let Review::PullRequest { id, .. } = &review else { bail!("the session's review is no pull request") };
+        let text = self.update(id, PullRequestEdit { title, body: has_body.then_some(body), closes }).await?;
+        Ok(HandIn { review, commit, text })
+    }
+
+    async fn base(&self, branch: &str) -> Result<String> {
+        let workspace = workspace_of(self.session)?;
+        Ok(match (&self.session.subject.pull, &workspace.start) {
+            (Some(pull), _) => if pull.is_from_fork { &pull.base } else { &pull.head }.clone(),
+            (None, StartPoint::Branch(base)) if base != branch => base.clone(),
+            (None, _) => {
+                let (source, repo) = self.session.code();
+                let asking = async { self.setup.source(source)?.repository(repo).await };
+                let default_branch = asking.await.map_err(Fault::from)?.default_branch;
+                default_branch.or(workspace.base().map(String::from)).unwrap_or_default()
+            }
+        })
+    }
+
+    /// Gives an open pull request the agent's text, unless that would replace a person's. Returns the text that counts
+    /// as the agent's from now on.
+    async fn update(&self, id: &str, mut edit: PullRequestEdit) -> Result<Option<TaskText>> {
+        if edit.title.is_none() && edit.body.is_none() {
+            return Ok(None);
+        }
+        let (now, mut own) = (self.text_of(id).await?, self.session.review_text.clone().unwrap_or_default());
+        // An earlier attempt may have got through. The source may have added a closing line to it.
+        let has_body = |body: &mut String| {
+            now.body.strip_prefix(body.as_str()).is_some_and(|rest| {
+                rest.is_empty()
+                    || (rest.starts_with('\n')
+                        && rest.trim().lines().count() == 1
+                        && rest.ends_with(&self.session.key.id))
+            })
+        };
+        if edit.title.take_if(|title| *title == now.title).is_some() {
+            own.title.clone_from(&now.title);
+        }
+        if edit.body.take_if(has_body).is_some() {
+            own.body.clone_from(&now.body);
+        }
+        let (changes_title, changes_body) = (edit.title.is_some(), edit.body.is_some());
+        if !changes_title && !changes_body {
+            return Ok(Some(own));
+        }
+        let kept = |why| {
+            anyhow!(
+                "your commit is in pull request {id}, but its text was kept, since {why}. Say in a reply what should \
+                 change, and end with `copilotd session pr {id}`"
+            )
+        };
+        if (changes_title && now.title != own.title) || (changes_body && now.body != own.body) {
+            return Err(kept("a person has written or edited it"));
+        }
+        let (source, repo) = self.session.code();
+        let edits = self.setup.source(source).map_err(Fault::from)?.pull_request_edits();
+        edits.ok_or_else(|| kept("this source cannot edit it"))?.edit(repo, id, edit).await.map_err(Fault::from)?;
+        let TaskText { title, body } = self.text_of(id).await?;
+        Ok(Some(TaskText {
+            title: if changes_title { title } else { own.title },
+            body: if changes_body { body } else { own.body },
+        }))
+    }
+
+    async fn text_of(&self, id: &str) -> Result<TaskText, Fault> {
+        let (source, repo) = self.session.code();
+        Ok(TaskText::of(&self.setup.source(source)?.subject(repo, id).await?))
+    }
+}
