@@ -133,6 +133,7 @@ fn a_plan_that_is_used_up_pauses_its_agent_until_the_reset() {
         let timeline = info["timeline"].to_string();
         let wait: u64 = timeline.split("retries in ").nth(1).unwrap().split(' ').next().unwrap().parse().unwrap();
         assert!(wait.abs_diff(3 * 24 * 3600) < 180 && info["retryCount"] == 0, "{agent}: {timeline}");
+        assert_eq!([&info["spent"]["runs"], &world.typed("usage --json").json()["total"]["runs"]], [0, 0]);
     }
 }
 

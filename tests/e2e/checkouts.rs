@@ -195,17 +195,19 @@ fn large_untracked_files_are_kept_beside_the_clone_with_their_size_until_they_ex
     let mut world = World::new();
     let mut run = world.first_run();
     run.write("notes.txt", "notes");
-    run.run("sh", &["-ec", "mkdir data; head -c 30000000 /dev/urandom >data/dump"], "").ok();
+    run.run("sh", &["-ec", "git init -q data; for it in data/dump staged loose; do head -c 30000000 /dev/urandom >$it; done; git add staged"], "").ok();
     world.forge.close(REPO, 1);
     let rescues = world.await_end(1)["rescues"].clone();
-    assert_eq!(
-        world.git(&world.clone_path(), &["show", &format!("{}:notes.txt", rescues[0]["ref"].as_str().unwrap())]),
-        "notes"
-    );
+    let mut refs = rescues.as_array().unwrap().iter().map(|rescue| rescue["ref"].as_str().unwrap());
+    let top = refs.find(|name| !name.contains("-in-")).unwrap();
+    assert_eq!(world.git(&world.clone_path(), &["show", &format!("{top}:notes.txt")]), "notes");
     assert!(all_below(&world.clone_path()).iter().map(|path| path.metadata().unwrap().len()).sum::<u64>() < 1_000_000);
-    let folder = PathBuf::from(rescues[1]["ref"].as_str().unwrap());
-    assert_eq!(folder.join("1/data/dump").metadata().unwrap().len(), 30_000_000);
-    assert_has(&world.typed("session info acme/app#1").ok(), "a folder of 30 MB. Delete it");
+    let folder = PathBuf::from(rescues.as_array().unwrap().last().unwrap()["ref"].as_str().unwrap());
+    assert_eq!(
+        ["1/staged", "1/loose", "2/data/dump"].map(|it| folder.join(it).metadata().unwrap().len()),
+        [30_000_000; 3]
+    );
+    assert_has(&world.typed("session info acme/app#1").ok(), "a folder of 90 MB. Delete it");
 
     world.stop(&[]);
     world.age_rescues(31);

@@ -41,6 +41,35 @@ fn a_missing_agent_fails_no_session_and_spends_no_budget() {
 }
 
 #[test]
+fn a_missing_interpreter_fails_no_session() {
+    let mut world = World::new();
+    world.write("agent", "#!/usr/bin/env no-such-interpreter\n");
+    fs::set_permissions(world.path("agent"), PermissionsExt::from_mode(0o755)).unwrap();
+    world.configure(|config| config["agents"]["puppet"]["command"] = json!(["~/agent"]));
+    world.open_issue();
+    world.start();
+    world.await_trouble("no-such-interpreter");
+    assert_eq!(world.await_event(1, "retries in 2 s")["retryCount"], 0);
+}
+
+#[test]
+fn a_damaged_clone_is_named_and_fails_no_session() {
+    let mut world = World::new();
+    world.first_run().ask("Which one?");
+    world.await_run_end(1);
+    for (file, named) in [("config", "is damaged"), ("HEAD", "is in the way")] {
+        let path = world.clone_path().join(".git").join(file);
+        let whole = fs::read(&path).unwrap();
+        if file == "HEAD" { fs::remove_file(&path) } else { fs::write(&path, "[[[") }.unwrap();
+        world.forge.comment(REPO, 1, "maintainer", "Go on.");
+        world.await_trouble(&format!("{} {named}", world.clone_path().display()));
+        fs::write(&path, whole).unwrap();
+        world.next_run().ask("And now?");
+        world.await_run_end(1);
+    }
+}
+
+#[test]
 fn a_missing_git_identity_fails_no_session() {
     let mut world = World::new();
     let settings = fs::read_to_string(world.path(".gitconfig")).unwrap();
@@ -142,8 +171,10 @@ impl Drop for SmallDisk {
 fn a_full_disk_starts_nothing_is_named_and_fails_no_session() {
     for folder in ["src", ".copilotd"] {
         let mut world = World::new();
-        let disk = SmallDisk::over(world.path(folder));
         world.configure(|config| config["maxInstances"] = json!(2));
+        let config = fs::read(world.home().join("config.json")).unwrap();
+        let disk = SmallDisk::over(world.path(folder));
+        fs::write(world.home().join("config.json"), config).unwrap();
         let dying = world.first_run();
         disk.fill();
         drop(dying);

@@ -46,7 +46,9 @@ fn a_head_that_cannot_become_the_pull_requests_is_refused_with_the_reason() {
     run.git(&["switch", "--detach", "HEAD~"]);
     run.signal(&["pr", "2"]).fails_with(&["lacks commits that are on", BRANCH]);
     run.git(&["switch", BRANCH]);
-    run.git(&["reset", "--hard", "HEAD~"]);
+    run.git(&["reset", "--hard", "origin/main"]);
+    run.signal(&["pr", "2"]).fails_with(&["git pull", "--force-with-lease"]);
+    run.git(&["reset", "--hard", &format!("origin/{BRANCH}")]);
     run.git(&["commit", "--amend", "--message", "Reworded"]);
     run.signal(&["pr", "2"]).fails_with(&["git pull", "--force-with-lease"]);
     assert_eq!(world.info(1)["status"], "Running");
@@ -84,6 +86,23 @@ fn a_submodules_own_commit_or_an_embedded_repository_is_refused() {
     run.git(&["add", "vendored"]);
     run.git(&["commit", "--message", "Vendor it"]);
     run.signal(&["pr", "--create"]).fails_with(&["vendored is a git repository of its own"]);
+    assert_eq!(world.forge.pull_requests(REPO), []);
+}
+
+#[test]
+fn a_head_with_a_history_of_its_own_or_an_edit_that_git_is_told_to_overlook_is_refused() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    run.git(&["checkout", "--orphan", "other"]);
+    run.commit("fix.txt", "first");
+    run.signal(&["pr", "--create"]).fails_with(&["shares no history"]);
+    run.git(&["reset", "--hard", "origin/main"]);
+    run.commit("fix.txt", "first");
+    for flag in ["--assume-unchanged", "--skip-worktree"] {
+        run.git(&["update-index", flag, "README.md"]);
+        run.write("README.md", flag);
+        run.signal(&["pr", "--create"]).fails_with(&["not committed", "README.md"]);
+    }
     assert_eq!(world.forge.pull_requests(REPO), []);
 }
 
@@ -135,7 +154,7 @@ fn an_open_pull_requests_text_is_updated_unless_a_person_has_edited_it() {
 
     world.forge.edit_body(REPO, 2, "maintainer", "Mine.");
     run.signal(&["pr", "--create", "--title", "Third", "--body", "A third way."])
-        .fails_with(&["a person has", "session pr 2"]);
+        .fails_with(&["a person may have", "session pr 2"]);
     assert_eq!(text(), [["Second", "Mine."]]);
     run.create_pull(&["--title", "Third"]);
     assert_eq!(text(), [["Third", "Mine."]]);
@@ -235,7 +254,7 @@ fn on_gitea_a_review_round_hands_in_the_head_with_its_files_and_text() {
     });
     assert_eq!(pull["body"], "Another way.\n\nCloses #1");
     repo.call("maintainer", "PATCH /pulls/3", json!({ "title": "Mine" }));
-    run.signal(&["pr", "--create", "--title", "Third"]).fails_with(&["a person has"]);
+    run.signal(&["pr", "--create", "--title", "Third"]).fails_with(&["a person may have"]);
 }
 
 #[test]

@@ -155,7 +155,8 @@ fn on_gitea_a_second_label_approves_though_something_else_follows_it() {
 fn on_gitea_a_trigger_behind_a_page_of_hidden_rows_is_found() {
     let (mut world, repo) = world_with("pullRequestRules", json!({ "branchStrategy": "readOnly" }));
     repo.commit_file(Some("main"), "feature", "feature", "first\nsecond\n");
-    repo.call("stranger", "POST /pulls", json!({ "title": "A change", "head": "feature", "base": "main" }));
+    repo.call("stranger", "POST /forks", json!({}));
+    repo.call("stranger", "POST /pulls", json!({ "title": "A change", "head": "stranger:feature", "base": "main" }));
     review(&repo, 1, "reviewer", "COMMENT", "", &[("feature", "A finding."); 6]);
     repo.label(1);
     world.start();

@@ -201,3 +201,15 @@ fn on_gitea_a_deletion_a_correction_and_a_new_label_are_followed() {
     world.start();
     assert_has(world.next_run().prompt(), "Fix the login");
 }
+
+#[test]
+fn a_pull_request_that_stays_open_after_its_session_has_ended_is_told_so() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    run.commit("fix.txt", "first");
+    run.create_pull(&[]);
+    drop(run);
+    world.forge.close(REPO, 1);
+    world.await_end(1);
+    assert_has(&world.posted(2)[0], "no longer reach me");
+}

@@ -81,7 +81,8 @@ impl Worktrees for Shared {
     }
 
     async fn check_head(&self, _: &Workspace) -> anyhow::Result<CheckedHead> {
-        self.slowly(|_| Ok(CheckedHead { commit: "1".repeat(40), has_own_commits: true })).await
+        self.slowly(|_| Ok(CheckedHead { commit: "1".repeat(40), has_own_commits: true, differs_from_pushed: false }))
+            .await
     }
 
     fn has_clone(&self, _: &Workspace) -> bool {

@@ -16,7 +16,9 @@ fn mattermost_fetches_no_link_that_an_agent_wrote() {
     scene.start();
     scene.tell("Where is it?");
     scene.conclude("At https://elsewhere.test/?leak=1");
-    assert_eq!(scene.server.previewed(), [""; 0]);
+    // The server fetches the links of every version of a post, unless it was created with this.
+    let posts = scene.server.requests().into_iter().filter(|it| it.method == "POST" && it.path == "/api/v4/posts");
+    assert_eq!(Vec::from_iter(posts.map(|post| post.parameters()["props"]["unsafe_links"].take())), ["true"]);
 }
 
 #[test]

@@ -89,7 +89,7 @@ fn it_is_live_shows_markup_as_text_obeys_its_buttons_and_refuses_another_origin(
     let outsiders = NewIssue {
         author: "stranger",
         title: &"Long".repeat(60),
-        body: MARKUP,
+        body: &format!("```\n{MARKUP}\n```"),
         labels: &["copilotd"],
         ..NewIssue::default()
     };

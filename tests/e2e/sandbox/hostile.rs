@@ -166,6 +166,7 @@ impl Scene {
             ("another branch", self.pushes("refs/heads/other")),
         ];
         let ran = self.plant();
+        self.agent.signal(&["pr", "--create"]).fails_with(&["neither committed nor ignored"]);
         self.agent.create_pull(&[]);
         let last = [("a command before a push", ran.exists()), ("main", self.pushes("refs/heads/main"))];
         let all: Vec<_> = tries.into_iter().chain(last).collect();

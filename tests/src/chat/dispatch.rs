@@ -64,13 +64,6 @@ pub(super) fn answer(shared: &Arc<Mutex<World>>, request: Request, is_for_files:
     if world.is_down {
         return Reply::text(503, "Service Unavailable");
     }
-    let message = call.text("message");
-    if call.request.path == "/api/v4/posts"
-        && message.contains("://")
-        && call.parameters["props"]["unsafe_links"] != "true"
-    {
-        world.previewed.push(message.into());
-    }
     let is_origin = request.header("host").is_some_and(|host| world.files_origin_url.ends_with(host));
     if world.is_grid && is_for_files && !is_origin && call.request.method == "GET" {
         return Reply::text(302, "").with("location", format!("{}{}", world.files_origin_url, call.request.path));

@@ -275,11 +275,6 @@ impl ChatServer {
         self.world().is_grid = true;
     }
 
-    /// The texts of the bots' posts whose links Mattermost would have fetched.
-    pub fn previewed(&self) -> Vec<String> {
-        self.world().previewed.clone()
-    }
-
     pub fn is_connected(&self, bot: &str) -> bool {
         let world = self.world();
         let id = world.id_of(bot);

@@ -91,8 +91,6 @@ pub(super) struct World {
     pub files_origin_url: String,
     /// Whether Slack's apps are installed for a whole Enterprise Grid.
     pub is_grid: bool,
-    /// The posts whose links Mattermost would have fetched.
-    pub previewed: Vec<String>,
     pub users: Vec<User>,
     pub outside_team: Vec<String>,
     pub channels: Vec<Channel>,
@@ -131,7 +129,6 @@ impl World {
             files_url: String::new(),
             files_origin_url: String::new(),
             is_grid: false,
-            previewed: Vec::new(),
             users: Vec::new(),
             outside_team: Vec::new(),
             channels: Vec::new(),

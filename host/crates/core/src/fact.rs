@@ -124,7 +124,7 @@ pub struct Observation {
     pub review: ReviewState,
     /// The comments and reviews that are new or edited, oldest first.
     pub activity: Vec<JudgedActivity>,
-    /// The tags of the comments in the inbox that are no longer there.
+    /// The tags of the comments in the inbox or the history that are no longer there.
     pub deleted: Vec<String>,
     /// From [`TrustCheck::latest_repeat`](crate::TrustCheck::latest_repeat).
     pub latest_repeat: Option<String>,

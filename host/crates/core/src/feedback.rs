@@ -101,9 +101,13 @@ impl FeedbackContent {
 impl CommentLocation {
     /// Tells apart activity with the same id on the issue and on its pull request.
     pub fn tag(&self, activity: &Activity) -> String {
+        self.tag_of(&activity.id)
+    }
+
+    pub(crate) fn tag_of(&self, activity_id: &str) -> String {
         match self {
-            CommentLocation::Issue => activity.id.clone(),
-            CommentLocation::PullRequest(id) => format!("pr/{id}/{}", activity.id),
+            CommentLocation::Issue => activity_id.into(),
+            CommentLocation::PullRequest(id) => format!("pr/{id}/{activity_id}"),
         }
     }
 }

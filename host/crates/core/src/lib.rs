@@ -57,8 +57,8 @@ pub use rule::{
 };
 pub use sandbox::{HostPattern, SandboxPolicy};
 pub use session::{
-    AgentConversation, Conversation, ExitingRun, FailureCounts, FeedbackRound, FleetOwner, ListGroup, PendingWork,
-    RetryCause, Review, RunHistory, Session, SessionEnding, SessionOutcome, SessionProgress, SessionState,
+    AgentConversation, Conversation, ExitingRun, FailureCounts, FeedbackRound, FleetOwner, HistoryEntry, ListGroup,
+    PendingWork, RetryCause, Review, RunHistory, Session, SessionEnding, SessionOutcome, SessionProgress, SessionState,
     SessionStatus, SessionTask, SinceLaunch, StatusIndicators, TaskText, TrackedHead,
 };
 pub use step::{HandIn, HandInRequest, Launch, LaunchTarget, PublishRequest, PushRequest, Step, step};

@@ -35,7 +35,7 @@ impl Scheduler {
         let used = cx.sessions.index.in_slots.iter().filter(|id| cx.is_here(id)).count();
         let has_room = used < cx.setup.policy.max_instances as usize && !fleet.is_some_and(FleetMember::is_draining);
         if has_room && !cx.sessions.index.queue.is_empty() {
-            // Chat spends from the same budget.
+            // Chat spends from the same budget, and a run may have been refunded.
             cx.admission.spend_today = cx.env.store.admission_state(cx.now).await?.spend_today;
         }
         let is_held_back = |session: &Session| {

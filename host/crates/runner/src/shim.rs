@@ -198,9 +198,12 @@ fn supervise(
     let last_words = summary.last_message.map(|message| format!("its last words: {message}"));
     let last_output = || log::last_lines(&folder.log(), 1).map(|line| format!("its last output: {line}"));
     let cause = summary.error.or(last_words).or_else(last_output);
+    // `env` starts and then finds no interpreter, as when Node has left the PATH.
+    let lacks_interpreter =
+        cause.as_ref().is_some_and(|it| it.contains("env: ") && it.ends_with("No such file or directory"));
     let short = |text: &str| one_line(&redacted(text, secrets), 300);
     let detail = cause.map_or(short(&ending), |cause| format!("{}; {}", short(&ending), short(&cause)));
-    if summary.is_unavailable { RunExit::Unavailable(detail) } else { RunExit::Ended(detail) }
+    if summary.is_unavailable || lacks_interpreter { RunExit::Unavailable(detail) } else { RunExit::Ended(detail) }
 }
 
 /// Tries until no process is left. The run keeps its slot meanwhile.

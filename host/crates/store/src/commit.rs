@@ -19,6 +19,7 @@ pub struct SessionChange<'a> {
     pub notices: &'a [String],
     pub decision: Option<&'a RequestVerdict>,
     pub spent: Spend,
+    pub refunds_run: bool,
     pub left_behind: Option<&'a Session>,
     /// `None` outside a fleet, where nobody else writes.
     pub precondition: Option<Precondition>,
@@ -44,6 +45,7 @@ impl<'a> SessionChange<'a> {
             notices: &[],
             decision: None,
             spent: Spend::default(),
+            refunds_run: false,
             left_behind: None,
             precondition: None,
             at,
@@ -136,6 +138,9 @@ pub async fn write_change(connection: &mut AnyConnection, change: &SessionChange
     }
     if change.spent != Spend::default() {
         spending::charge(connection, change.session, change.spent, change.at).await?;
+    }
+    if change.refunds_run {
+        spending::refund_run(connection, change.session, change.at).await?;
     }
     if let Some(decision) = change.decision {
         write_decision(connection, decision, change.at).await?;

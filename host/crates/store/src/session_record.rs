@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use copilotd_core::{
     AgentConversation, Approval, Blocker, Checkout, CommentTarget, Conversation, Debounce, ExitingRun, FailureCounts,
-    Feedback, FeedbackRound, FleetOwner, MissingApproval, Outage, PerDefectKind, ReactionState, ReactionTarget,
-    RepairAttempts, Rescue, Review, RunHistory, Session, SessionId, SessionKey, SessionProgress, SessionState,
-    SessionTask, SinceLaunch, Spend, StatusComment, StatusIndicators, Subject, TaskText, Timestamp, TrackedHead,
-    WorkspaceHook, WorktreeState,
+    Feedback, FeedbackRound, FleetOwner, HistoryEntry, MissingApproval, Outage, PerDefectKind, ReactionState,
+    ReactionTarget, RepairAttempts, Rescue, Review, RunHistory, Session, SessionId, SessionKey, SessionProgress,
+    SessionState, SessionTask, SinceLaunch, Spend, StatusComment, StatusIndicators, Subject, TaskText, Timestamp,
+    TrackedHead, WorkspaceHook, WorktreeState,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -72,7 +72,7 @@ session_record! {
         judged: BTreeSet<String>,
         #[serde(default)]
         versions: BTreeMap<String, String>,
-        history: Vec<String>,
+        history: Vec<HistoryEntry>,
         delivered_before: Option<Timestamp>,
         has_lost_history: bool,
 

@@ -62,6 +62,14 @@ pub async fn charge(connection: &mut AnyConnection, session: &Session, spent: Sp
     add(connection, [&session.rule, &session.key.source, &session.key.repo], spent, at).await
 }
 
+pub async fn refund_run(connection: &mut AnyConnection, session: &Session, at: Timestamp) -> Result<()> {
+    let query =
+        "UPDATE spending SET runs = runs - 1 WHERE day = $1 AND rule = $2 AND source = $3 AND repo = $4 AND runs > 0";
+    let names = [&session.rule, &session.key.source, &session.key.repo.to_lowercase()].map(|name| without_nul(name));
+    let query = names.into_iter().fold(sqlx::query(query).bind(Day::of(at).0), |query, name| query.bind(name));
+    Ok(query.execute(connection).await.map(drop)?)
+}
+
 async fn add(
     connection: &mut AnyConnection,
     [rule, source, repo]: [&str; 3],

@@ -3,7 +3,9 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use crate::git::{CLONE_TIMEOUT, GitCommand, commit_of, explain_remote_failure, git, lacks_credentials, local_ref};
+use crate::git::{
+    CLONE_TIMEOUT, GitCommand, commit_of, explain_remote_failure, git, git_said, lacks_credentials, local_ref,
+};
 use crate::naming::{WORKTREES_SUFFIX, clone_of, worktrees_folder};
 use crate::{GitWorktrees, push, temp_folder_beside};
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -75,7 +77,11 @@ impl GitWorktrees {
         repository: &Repository,
     ) -> Result<Option<Workspace>> {
         if is_clone(&known.clone) && real_path(&known.clone)? == known.clone {
-            let address = git(&known.clone, ["config", "remote.origin.url"]).answer().await?;
+            let address = git(&known.clone, ["config", "remote.origin.url"]).answer().await;
+            let address = address.map_err(|error| match git_said(&error, "fatal: ") {
+                true => error.context(damaged(&known.clone)),
+                false => error,
+            })?;
             let wanted = repository.clone_url.as_deref().and_then(RemoteUrl::parse);
             let origin = address.as_deref().and_then(RemoteUrl::parse).filter(|_| wanted.is_some());
             if origin.is_none_or(|it| is_origin_of(&RemoteUrl { host: String::new(), ..it }, repo, wanted.as_ref())) {
@@ -166,7 +172,12 @@ fn is_origin_of(origin: &RemoteUrl, repo: &str, wanted: Option<&RemoteUrl>) -> b
 }
 
 pub fn is_clone(folder: &Path) -> bool {
-    folder.join(".git").exists()
+    // Without its `HEAD`, git would pass over the folder and use any repository around it.
+    folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
+}
+
+fn damaged(clone: &Path) -> String {
+    format!("the clone {} is damaged; repair it, or move it away to have a new one made", clone.display())
 }
 
 fn real_path(path: &Path) -> Result<PathBuf> {

@@ -287,7 +287,7 @@ pub fn lacks_credentials(error: &anyhow::Error) -> bool {
 }
 
 /// Whether `error` is the failure of a command that printed `words`.
-fn git_said(error: &anyhow::Error, words: &str) -> bool {
+pub fn git_said(error: &anyhow::Error, words: &str) -> bool {
     error.downcast_ref::<GitOutput>().is_some_and(|output| output.stderr.contains(words))
 }
 

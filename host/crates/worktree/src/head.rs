@@ -30,6 +30,7 @@ impl SessionRepo<'_> {
         if let Some((_, command)) = UNFINISHED.iter().find(|(name, _)| files.exists(Path::new(".git").join(name))) {
             bail!("a {command} is unfinished; run `git {command} --continue` or `git {command} --abort` first");
         }
+        self.stop_overlooking_changes().await?;
         let status =
             ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=none"];
         let status = self.git(status).text().await?;
@@ -49,11 +50,31 @@ impl SessionRepo<'_> {
         };
         let start = commit_of(clone, &start).await?;
         if let Some(start) = &start {
-            self.check_submodules(start, &commit).await?;
+            let fork_point = git(clone, ["merge-base", start, &commit]).answer().await?;
+            // A shallow clone may only lack the commit that they share.
+            ensure!(
+                fork_point.is_some() || self.record.common.join("shallow").exists(),
+                "your head shares no history with the branch that it is for; put your changes on top of {start:.10}"
+            );
+            self.check_submodules(fork_point.as_ref().unwrap_or(start), &commit).await?;
         }
         self.name_untracked_once(&untracked)?;
         let is_known = if let Some(start) = &start { is_ancestor(clone, &commit, start).await? } else { false };
-        Ok(CheckedHead { commit, has_own_commits: !is_known })
+        let pushed = if let Some(to) = workspace.push_to() { commit_of(clone, &remote_ref(to)).await? } else { None };
+        let differs_from_pushed = pushed.is_some_and(|pushed| pushed != commit);
+        Ok(CheckedHead { commit, has_own_commits: !is_known, differs_from_pushed })
+    }
+
+    /// Clears the flags that keep a changed file out of `git status`. A sparse checkout's absent files keep theirs.
+    async fn stop_overlooking_changes(&self) -> Result<()> {
+        let (listing, files) = (self.git(["ls-files", "-v", "-z"]).text().await?, self.files()?);
+        let entries = listing.split_terminator('\0').filter_map(|entry| entry.split_once(' '));
+        let flagged = entries.filter(|(tag, path)| ["h", "S", "s"].contains(tag) && files.exists(path));
+        let paths: String = flagged.map(|(_, path)| format!("{path}\0")).collect();
+        for flag in ["--no-assume-unchanged", "--no-skip-worktree"].into_iter().filter(|_| !paths.is_empty()) {
+            self.git(["update-index", flag, "-z", "--stdin"]).input(paths.clone()).run().await?;
+        }
+        Ok(())
     }
 
     /// Moves the session's branch to the head, if the agent has left, renamed or deleted it. No file changes.
@@ -73,10 +94,9 @@ impl SessionRepo<'_> {
     }
 
     /// A commit names a submodule's commit and does not carry it, and no agent can push to a submodule.
-    async fn check_submodules(&self, start: &str, commit: &str) -> Result<()> {
+    async fn check_submodules(&self, fork_point: &str, commit: &str) -> Result<()> {
         let clone = &self.workspace.clone;
-        let fork_point = git(clone, ["merge-base", start, commit]).answer().await?.unwrap_or(start.into());
-        let changes = git(clone, ["diff-tree", "-r", "-z", "--no-renames", &fork_point, commit]).text().await?;
+        let changes = git(clone, ["diff-tree", "-r", "-z", "--no-renames", fork_point, commit]).text().await?;
         let fields: Vec<&str> = changes.split('\0').collect();
         for change in fields.chunks_exact(2) {
             let [_, "160000", _, pinned, _] = change[0].split(' ').collect::<Vec<_>>()[..] else { continue };

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 use copilotd_core::text::one_line;
-use copilotd_core::{Fault, PushRequest};
+use copilotd_core::{Fault, FaultOwner, PushRequest};
 
 use crate::git::{CLONE_TIMEOUT, explain_remote_failure, git, remote_ref};
 use crate::record::KeepAliveRef;
@@ -33,6 +33,9 @@ impl SessionRepo<'_> {
                      your own, and you have replaced them, run `git push --force-with-lease`"
                 )
             }
+            Some(_) if pushed.stderr.to_lowercase().contains("permission denied") => Err(FaultOwner::Repository
+                .fault(format!("git's account may not push; give it write access ({pushed})"))
+                .into()),
             Some(why) => bail!("the server refused the push: {why} {}", one_line(&pushed.stderr, 1000)),
             None if pushed.code != Some(0) => Err(explain_remote_failure(pushed.into()).into()),
             None => {

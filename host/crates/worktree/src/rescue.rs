@@ -72,7 +72,7 @@ impl<'a> Rescuer<'a> {
     /// `tips` are further commits to keep. What `safe` reaches in the clone, or a remote has, needs no saving.
     pub async fn save_worktree(&self, tips: &[String], safe: &[String]) -> Result<()> {
         let top = Path::new("");
-        self.move_bulk_aside().await?;
+        self.move_bulk_aside(top).await?;
         self.save_nested_in(top).await?;
         let WorktreeSnapshot { commit, tips } = snapshot(self.repo, top, tips).await?;
         self.repo.export_commit(top, &commit, self.clone).await?;
@@ -88,18 +88,25 @@ impl<'a> Rescuer<'a> {
         if is_needed { self.keep(commit, "").await } else { Ok(()) }
     }
 
-    async fn move_bulk_aside(&self) -> Result<()> {
-        let untracked = self.repo.git(["ls-files", "-z", "--others", "--exclude-standard"]).text().await?;
-        let files = self.repo.files()?;
-        let sized = |name| Some((files.dir().symlink_metadata(name).ok().filter(|it| it.is_file())?.len(), name));
-        let mut all: Vec<(u64, &str)> = untracked.split_terminator('\0').filter_map(sized).collect();
+    /// Moves the largest files that no commit has out of the repository at `folder`.
+    async fn move_bulk_aside(&self, folder: &Path) -> Result<()> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all", "--ignore-submodules"];
+        let (status, files) = (self.repo.git_in(folder, status).text().await?, self.repo.files()?);
+        let new = status.split_terminator('\0').filter_map(|it| it.strip_prefix("?? ").or(it.strip_prefix("A  ")));
+        let sized =
+            |name| Some((files.dir().symlink_metadata(folder.join(name)).ok().filter(|it| it.is_file())?.len(), name));
+        let mut all: Vec<(u64, &str)> = new.filter_map(sized).collect();
         all.sort();
         let mut total = 0;
-        let is_bulk = |(bytes, _): &(u64, &str)| {
+        all.retain(|(bytes, _)| {
             total += bytes;
             total > MAX_UNTRACKED_BYTES
-        };
-        let bulk: Vec<PathBuf> = all.into_iter().filter(is_bulk).map(|(_, name)| name.into()).collect();
+        });
+        if !all.is_empty() {
+            let names: String = all.iter().map(|(_, name)| format!("{name}\0")).collect();
+            self.repo.git_in(folder, ["update-index", "--force-remove", "-z", "--stdin"]).input(names).run().await?;
+        }
+        let bulk: Vec<PathBuf> = all.into_iter().map(|(_, name)| folder.join(name)).collect();
         self.kept.take(&files, &bulk).map_err(self.repo.file_error())
     }
 
@@ -111,6 +118,7 @@ impl<'a> Rescuer<'a> {
     /// A submodule or nested repository has its own objects, which would be deleted with the worktree.
     async fn save_nested_in(&self, folder: &Path) -> Result<()> {
         for nested in nested_repositories(self.repo, folder).await?.iter().map(|path| folder.join(path)) {
+            self.move_bulk_aside(&nested).await?;
             Box::pin(self.save_nested_in(&nested)).await?;
             let WorktreeSnapshot { commit, tips } = snapshot(self.repo, &nested, &[]).await?;
             if let Some(tips) = tips

@@ -87,7 +87,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_path_stays_text() {
+    fn a_path_stays_text_and_the_job_is_not_throttled() {
         let agent = LaunchAgent { name: "copilotd".into(), folder: PathBuf::new(), log: "service.log".into() };
         let text = agent
             .text(&ServiceDefinition { program: "/R&D/copilotd".into(), variables: vec![("PATH", "/<bin>".into())] });
@@ -95,5 +95,6 @@ mod tests {
             text.contains("<array><string>/R&amp;D/copilotd</string><string>run</string><string>--keep-runs</string>")
         );
         assert!(text.contains("<key>PATH</key><string>/&lt;bin&gt;</string>"));
+        assert!(text.contains("<key>ProcessType</key><string>Interactive</string>"));
     }
 }

@@ -5,17 +5,22 @@ use pulldown_cmark::{CodeBlockKind, CowStr, Event, LinkType, Options, Parser, Ta
 
 use super::as_rendered;
 
-/// Elements whose content is not shown, or is shown only where the element cannot be.
-const UNSHOWN_ELEMENTS: &str = "audio canvas datalist desc dialog frameset head iframe math metadata noembed noframes \
-    noscript nostyle object rp script select style svg template textarea title video";
+/// Elements whose content some forge does not show. One that is never closed hides all that follows it.
+const UNSHOWN_ELEMENTS: &str = "audio frameset iframe math noembed noframes noscript nostyle object rp script style svg \
+    template title video";
+/// A forge strips these and shows their content, but a browser would not. One that is never closed is just a word.
+const DOUBTFUL_ELEMENTS: &str = "canvas datalist desc dialog head metadata select textarea";
+const MARK: &str = "[hidden text left out]";
 const VOID_ELEMENTS: &str = "area base br col embed hr img input link meta source track wbr";
 const HIDING_STYLES: [&str; 5] = ["color", "display", "font-size", "opacity", "visibility"];
+const PLAIN_STYLES: [&str; 4] = ["color:red", "color:green", "color:blue", "color:orange"];
 const HIDING_MATH: [&str; 4] = ["phantom", "color", "style", "%"];
 const MAX_LANGUAGE_BYTES: usize = 16;
 
 /// Like [`as_rendered`], and also without alt texts, titles, HTML tags and hidden elements. Code stays as written.
 pub fn as_seen(markdown: &str) -> String {
-    let (rendered, mut seen) = (as_rendered(markdown), SeenEvents::default());
+    let rendered = as_rendered(&without_front_matter(markdown));
+    let mut seen = SeenEvents { source: rendered.to_lowercase(), ..SeenEvents::default() };
     let options = Options::ENABLE_FOOTNOTES | Options::ENABLE_TABLES | Options::ENABLE_MATH;
     TextMergeStream::new(Parser::new_ext(&rendered, options)).for_each(|event| seen.take(event));
     let mut text = String::new();
@@ -28,8 +33,20 @@ pub fn as_seen(markdown: &str) -> String {
     }
 }
 
+/// Gitea takes what is between two rules at the very top for settings, and may show none of it.
+fn without_front_matter(markdown: &str) -> String {
+    let is_rule = |line: &&str| line.trim().len() >= 3 && line.trim().bytes().all(|byte| byte == b'-');
+    let mut lines = markdown.trim_start().split_inclusive('\n');
+    match lines.next().filter(is_rule).and_then(|_| lines.find(is_rule)) {
+        Some(_) => format!("{MARK}\n\n{}", lines.collect::<String>()),
+        None => markdown.into(),
+    }
+}
+
 #[derive(Default)]
 struct SeenEvents<'a> {
+    /// The whole text, in lower case.
+    source: String,
     events: Vec<Event<'a>>,
     /// How many images are open. The text within one is its alt text.
     images: usize,
@@ -62,18 +79,22 @@ impl<'a> SeenEvents<'a> {
                 let link_type = if is_bare { link_type } else { LinkType::Inline };
                 self.events.push(Event::Start(Tag::Link { link_type, dest_url, title: "".into(), id: "".into() }));
             }
+            // Nobody can point at a link that has no text.
+            Event::End(TagEnd::Link) => {
+                let is_blank = |event: &&mut Event| matches!(event, Event::Text(text) if text.trim().is_empty());
+                if let Some(Event::Start(Tag::Link { dest_url, .. })) = self.events.iter_mut().rfind(|it| !is_blank(it))
+                {
+                    *dest_url = "".into();
+                }
+                self.events.push(event);
+            }
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) => {
                 let language = info.split_whitespace().next().filter(|word| word.len() <= MAX_LANGUAGE_BYTES);
                 self.is_diagram = language == Some("mermaid");
                 let language = language.filter(|_| self.hidden.is_none()).unwrap_or_default().to_owned();
                 self.events.push(Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language.into()))));
             }
-            // A diagram is shown in place of its source, and `%%` begins a comment there.
-            Event::Text(source) if std::mem::take(&mut self.is_diagram) => {
-                self.show(
-                    source.lines().map(|line| line.split("%%").next().unwrap_or(line).to_owned() + "\n").collect(),
-                );
-            }
+            Event::Text(source) if std::mem::take(&mut self.is_diagram) => self.show(as_drawn(&source)),
             Event::InlineMath(math) | Event::DisplayMath(math) if HIDING_MATH.iter().any(|it| math.contains(it)) => {}
             // A footnote's label is shown as a number.
             Event::FootnoteReference(_) => self.show("[note]".into()),
@@ -103,8 +124,13 @@ impl<'a> SeenEvents<'a> {
     fn open(&mut self, tag: &StartTag<()>) {
         let attribute = |name: &str| Some(String::from_utf8_lossy(tag.attributes.get(name.as_bytes())?));
         let is_among = |names: &str| names.split_whitespace().any(|name| name.as_bytes() == &**tag.name);
-        let style = attribute("style").unwrap_or_default().to_lowercase();
-        let is_hidden = attribute("hidden").is_some() || HIDING_STYLES.iter().any(|name| style.contains(name));
+        let style = attribute("style").unwrap_or_default().to_lowercase().replace([' ', ';'], "");
+        let has_hiding_style =
+            HIDING_STYLES.iter().any(|name| style.contains(name)) && !PLAIN_STYLES.contains(&&*style);
+        let is_hidden = attribute("hidden").is_some() || has_hiding_style;
+        let name = String::from_utf8_lossy(&tag.name);
+        let is_unshown = is_among(UNSHOWN_ELEMENTS) && !(tag.self_closing && is_among("svg math"));
+        let is_doubtful = is_among(DOUBTFUL_ELEMENTS);
         if !is_hidden {
             for (kind, name) in [("image", "src"), ("link", "href")] {
                 attribute(name).into_iter().for_each(|address| self.show_address(kind, &address));
@@ -112,7 +138,10 @@ impl<'a> SeenEvents<'a> {
         }
         if is_among("br") {
             self.show("\n".into());
-        } else if (is_hidden || is_among(UNSHOWN_ELEMENTS)) && !is_among(VOID_ELEMENTS) {
+        } else if is_doubtful && !is_hidden && !self.source.contains(&format!("</{name}")) {
+            self.show(format!("<{name}>"));
+        } else if (is_hidden || is_unshown || is_doubtful) && !is_among(VOID_ELEMENTS) {
+            self.show(MARK.into());
             self.hidden = Some((tag.name.to_vec(), 1));
         }
     }
@@ -126,6 +155,19 @@ impl<'a> SeenEvents<'a> {
             self.events.push(Event::Text(CowStr::from(text)));
         }
     }
+}
+
+/// A diagram is shown in place of its source, without its comments and its descriptions for screen readers.
+fn as_drawn(diagram: &str) -> String {
+    let (mut drawn, mut is_in_description) = (String::new(), false);
+    for line in diagram.lines().map(|line| line.split("%%").next().unwrap_or(line)) {
+        if is_in_description || ["accTitle", "accDescr"].iter().any(|key| line.contains(key)) {
+            is_in_description = (is_in_description || line.contains('{')) && !line.contains('}');
+        } else {
+            drawn += &format!("{line}\n");
+        }
+    }
+    drawn
 }
 
 /// A reader sees an address only by pointing at it, so one with room for a sentence is left out.

@@ -35,6 +35,8 @@ pub struct CheckedHead {
     pub commit: String,
     /// False if the branch or the pull request that the worktree started from already has the commit.
     pub has_own_commits: bool,
+    /// True if the session's branch was last seen on the server at another commit.
+    pub differs_from_pushed: bool,
 }
 
 impl CheckedHead {

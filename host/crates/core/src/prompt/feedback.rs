@@ -3,7 +3,8 @@
 use crate::markdown::as_rendered;
 use crate::text::{fenced, one_line};
 use crate::{
-    Activity, ActivityKind, CommentLocation, Defect, Feedback, FeedbackContent, InlineLocation, MergeConflict, Session,
+    Activity, ActivityKind, CommentLocation, Defect, Feedback, FeedbackContent, HistoryEntry, InlineLocation,
+    MergeConflict, Session,
 };
 
 /// A hunk ends at the commented line, and can be a whole new file.
@@ -36,18 +37,28 @@ pub(crate) fn carried(inbox: &[Feedback]) -> impl Iterator<Item = &Feedback> {
 }
 
 /// What the last prompt carried, and the comment that its run ended with.
-pub(crate) fn round(inbox: &[Feedback], answer: Option<String>) -> Vec<String> {
-    let is_from_person =
-        |feedback: &&Feedback| matches!(feedback.message, FeedbackContent::Comment(..) | FeedbackContent::Chat { .. });
-    let answer = answer.map(|text| format!("You commented:\n{}", fenced(&text)));
-    carried(inbox).filter(is_from_person).map(quote).chain(answer).collect()
+pub(crate) fn round(inbox: &[Feedback], answer: Option<String>) -> Vec<HistoryEntry> {
+    let entry = |feedback: &Feedback| match &feedback.message {
+        FeedbackContent::Comment(at, comment) => {
+            Some(HistoryEntry::Comment { location: at.clone(), id: comment.id.clone(), text: written(at, comment) })
+        }
+        FeedbackContent::Chat { .. } => Some(HistoryEntry::Other(quote(feedback))),
+        _ => None,
+    };
+    let answer = answer.map(|text| HistoryEntry::Other(format!("You commented:\n{}", fenced(&text))));
+    carried(inbox).filter_map(entry).chain(answer).collect()
 }
 
 pub(super) fn history(session: &Session) -> Vec<String> {
     let opening = "## So far\n\nThe conversation of your earlier runs is gone. Read `git log` and `git status` first.";
     let review = session.pull_request_id().map(|id| format!("You opened pull request {}.", one_line(id, 100)));
     let lead = session.conversation.history.first().map(|_| "These earlier rounds have been dealt with:".into());
-    [opening.into()].into_iter().chain(review).chain(lead).chain(session.conversation.history.iter().cloned()).collect()
+    [opening.into()]
+        .into_iter()
+        .chain(review)
+        .chain(lead)
+        .chain(session.conversation.history.iter().map(|entry| entry.text().into()))
+        .collect()
 }
 
 fn quote(feedback: &Feedback) -> String {

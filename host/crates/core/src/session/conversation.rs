@@ -21,7 +21,7 @@ pub struct Conversation {
     /// For the trusted ones among them, a checksum of the text that was last seen.
     pub versions: BTreeMap<String, String>,
     /// The latest feedback and answers, quoted for a conversation that has to begin anew.
-    pub history: Vec<String>,
+    pub history: Vec<HistoryEntry>,
     /// In an imported session, the earlier tool has dealt with the comments from before this time.
     pub delivered_before: Option<Timestamp>,
     /// True if the imported conversation was not found, so that the next prompt needs those earlier comments too.
@@ -41,6 +41,30 @@ pub struct AgentConversation {
     pub is_lost: bool,
 }
 
+/// Feedback that has been dealt with, or an answer, as a prompt quotes it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum HistoryEntry {
+    /// A comment, which its author may yet edit or delete.
+    Comment {
+        location: CommentLocation,
+        id: String,
+        text: String,
+    },
+    Other(String),
+}
+
+impl HistoryEntry {
+    pub(crate) fn text(&self) -> &str {
+        let (HistoryEntry::Comment { text, .. } | HistoryEntry::Other(text)) = self;
+        text
+    }
+
+    fn comment(&self) -> Option<(&CommentLocation, &str)> {
+        if let HistoryEntry::Comment { location, id, .. } = self { Some((location, id)) } else { None }
+    }
+}
+
 impl Conversation {
     /// Whether the comment is new, or is a trusted one that has been edited.
     pub fn needs_verdict(&self, location: &CommentLocation, comment: &Activity) -> bool {
@@ -49,17 +73,20 @@ impl Conversation {
         !self.judged.contains(&tag) || known.is_some_and(|known| known != version_of(comment))
     }
 
-    /// The tags of the comments in the inbox that `location` no longer has. `present` is all that is there.
+    /// The tags of the comments in the inbox or the history that `location` no longer has. `present` is all that is there.
     pub fn deleted_at(&self, location: &CommentLocation, present: &[Activity]) -> Vec<String> {
         let queued = self.inbox.iter().filter_map(|feedback| match &feedback.message {
-            FeedbackContent::Comment(at, comment) if at == location => Some(comment),
+            FeedbackContent::Comment(at, comment) => Some((at, comment.id.as_str())),
             _ => None,
         });
-        queued.filter(|queued| present.iter().all(|it| it.id != queued.id)).map(|it| location.tag(it)).collect()
+        let known = queued.chain(self.history.iter().filter_map(HistoryEntry::comment));
+        let deleted = known.filter(|(at, id)| *at == location && present.iter().all(|it| it.id != *id));
+        deleted.map(|(at, id)| at.tag_of(id)).collect()
     }
 
-    /// Takes a comment out of the inbox, and returns its entry.
+    /// Takes a comment out of the history and the inbox, and returns its entry in the inbox.
     pub(crate) fn withdraw(&mut self, tag: &str) -> Option<Feedback> {
+        self.history.retain(|entry| entry.comment().is_none_or(|(at, id)| at.tag_of(id) != tag));
         let position = self.inbox.iter().position(|feedback| feedback.message.comment_tagged(tag).is_some())?;
         Some(self.inbox.remove(position))
     }

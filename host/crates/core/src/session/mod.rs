@@ -7,7 +7,7 @@ mod status;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::conversation::{AgentConversation, Conversation};
+pub use self::conversation::{AgentConversation, Conversation, HistoryEntry};
 pub use self::progress::{FailureCounts, FeedbackRound, SessionProgress, SinceLaunch};
 pub use self::state::{RetryCause, SessionEnding, SessionOutcome, SessionState};
 pub use self::status::{ListGroup, SessionStatus};

@@ -43,8 +43,9 @@ impl Transition<'_> {
             earlier.map_or((now, 1, false), |it| (it.since, it.attempts.saturating_add(1), it.is_announced));
         let stated = until.filter(|until| *until > now).map(|until| until.since(now).min(MAX_STATED_WAIT));
         let wait = stated.unwrap_or(self.policy.outage_backoff(attempts));
-        // Trying an agent costs a run, and its faults never depend on the session.
-        let pause = if owner == FaultOwner::Agent { wait } else { wait.min(MAX_PAUSE_OF_OTHERS) };
+        // What a running agent says of its account never depends on the session.
+        let is_of_account = owner == FaultOwner::Agent && matches!(self.session.state, SessionState::Running(_));
+        let pause = if is_of_account { wait } else { wait.min(MAX_PAUSE_OF_OTHERS) };
         let is_announced = was_announced || now.since(since) + stated.unwrap_or_default() >= ANNOUNCE_AFTER;
         self.session.progress.failures.outage =
             Some(Outage { owner, since, attempts, pauses_others_until: Some(now + pause), is_announced });

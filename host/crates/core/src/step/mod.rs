@@ -35,6 +35,8 @@ pub struct Step {
     pub publication: Option<PublishRequest>,
     /// What to add to the day's spending.
     pub spent: Spend,
+    /// True if a run that was charged came to nothing, and is taken off the day's spending again.
+    pub refunds_run: bool,
     /// The session as it was on the machine that it has left. That machine still has to clean up.
     pub left_behind: Option<Box<Session>>,
     /// Why a request had no effect.

@@ -2,8 +2,9 @@
 
 use super::Transition;
 use crate::{
-    AfterEnding, Blocker, Checkout, DefectKind, Feedback, FeedbackContent, Observation, Review, ReviewState, RuleMatch,
-    SelfCommentStatus, SessionEnding, SessionOutcome, SessionState, Subject, TaskText, TrackedHead,
+    AfterEnding, Blocker, Checkout, CommentLocation, DefectKind, Feedback, FeedbackContent, NewComment, Observation,
+    Review, ReviewState, RuleMatch, SelfCommentStatus, SessionEnding, SessionOutcome, SessionState, Subject, TaskText,
+    TrackedHead,
 };
 
 impl Transition<'_> {
@@ -16,8 +17,12 @@ impl Transition<'_> {
         let starts_again = is_match && self.start_again(new_head.is_some(), seen.after_ending, &seen.review);
         let is_as_before = seen.subject.open && seen.subject == self.session.subject;
         self.take_text(seen.task_text, seen.subject);
+        let is_in_review = self.session.ending().is_none() && matches!(seen.review, ReviewState::Open(_));
         if self.session.ending().is_none() {
             self.follow_review(seen.review, starts_again);
+        }
+        if is_in_review && matches!(seen.rule_match, RuleMatch::Unmatched { .. }) {
+            self.take_leave_of_pull_request();
         }
         match seen.rule_match {
             // Only the rules changed. If this released the session, fixing a typo in a rule would rerun finished work.
@@ -66,6 +71,13 @@ impl Transition<'_> {
         if let SessionState::Ended(ending) = &mut self.session.state {
             ending.released = true;
         }
+    }
+
+    fn take_leave_of_pull_request(&mut self) {
+        let Some(id) = self.session.pull_request_id().filter(|_| self.session.has_own_review()) else { return };
+        let body = "The task for this is closed or no longer mine, so comments here no longer reach me. I go on if the \
+                    task is given to me again.";
+        self.step.comments.push(NewComment { to: CommentLocation::PullRequest(id.into()).into(), body: body.into() });
     }
 
     fn say_it_has_ended(&mut self) {

@@ -149,6 +149,11 @@ impl Transition<'_> {
         if end != RunEnd::Stopped {
             self.catch_up_with_run();
         }
+        // Probing an outage for a day must not use up the day's runs.
+        if matches!(end, RunEnd::Faulted(_) | RunEnd::ConversationLost { .. }) && spend.tokens == 0 {
+            (self.session.runs.spent.runs, self.step.refunds_run) =
+                (self.session.runs.spent.runs.saturating_sub(1), true);
+        }
         match (end, &mut self.session.conversation.agent) {
             (RunEnd::Stopped, _) => self.enter(SessionState::Pending, "run stopped, to be resumed"),
             (RunEnd::Faulted(fault), _) => {

@@ -135,7 +135,7 @@ impl Transition<'_> {
         let Conversation { agent, inbox, history, .. } = &mut self.session.conversation;
         agent.iter_mut().for_each(|conversation| conversation.is_replacement = false);
         history.extend(prompt::round(inbox, answer));
-        while history.iter().map(String::len).sum::<usize>() > MAX_HISTORY_BYTES {
+        while history.iter().map(|entry| entry.text().len()).sum::<usize>() > MAX_HISTORY_BYTES {
             history.remove(0);
         }
     }

@@ -70,7 +70,7 @@ impl Transition<'_> {
             return;
         }
         let Some(waiting) = progress.since_launch.woken_from.take() else { return };
-        *state = waiting;
+        (*state, progress.failures.outage) = (waiting, None);
         if began_round {
             progress.round = FeedbackRound { number: progress.round.number.saturating_sub(1), ..Default::default() };
         }

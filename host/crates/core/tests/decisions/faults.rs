@@ -56,15 +56,43 @@ fn a_fault_pauses_only_the_sessions_that_would_meet_it() {
 }
 
 #[test]
-fn a_session_that_keeps_failing_does_not_hold_up_its_repository_for_long() {
-    let mut scenario = Scenario::queued();
-    for _ in 0..6 {
-        scenario.wait(30 * MINUTE);
-        fail_to_launch(&mut scenario, FaultOwner::Repository.fault("its branch is odd"));
+fn a_session_that_keeps_failing_to_start_does_not_hold_up_the_others_for_long() {
+    for owner in OTHERS {
+        let mut scenario = Scenario::queued();
+        for _ in 0..6 {
+            scenario.wait(30 * MINUTE);
+            fail_to_launch(&mut scenario, owner.fault("its own folder is odd"));
+        }
+        assert_eq!(scenario.session.pause(), Some(owner));
+        scenario.wait(2 * MINUTE);
+        assert!(scenario.session.pause().is_none() && scenario.session.outage_detail().is_some());
     }
-    assert_eq!(scenario.session.pause(), Some(FaultOwner::Repository));
-    scenario.wait(2 * MINUTE);
-    assert!(scenario.session.pause().is_none() && scenario.session.outage_detail().is_some());
+}
+
+#[test]
+fn an_outage_is_forgotten_with_the_feedback_that_met_it() {
+    let mut scenario = Scenario::waiting();
+    scenario.hear("That one.", TrustVerdict::Allow);
+    fail_to_launch(&mut scenario, FaultOwner::Repository.fault("it is down"));
+    assert_eq!(scenario.observe(|seen| seen.deleted = vec!["That one.".into()]), SessionStatus::WaitingForFeedback);
+    assert_eq!(scenario.session.progress.failures.outage, None);
+}
+
+#[test]
+fn the_history_of_a_lost_conversation_has_no_comment_that_was_deleted_since() {
+    let mut scenario = Scenario::waiting();
+    ["Kept.", "Regretted."].into_iter().for_each(|text| _ = scenario.hear(text, TrustVerdict::Allow));
+    scenario.launch();
+    scenario.sign_off(AgentSignal::Comment("And now?".into()));
+    let deleted = scenario.session.conversation.deleted_at(&CommentLocation::Issue, &[]);
+    assert_eq!(deleted, ["Kept.", "Regretted."]);
+    scenario.observe(|seen| seen.deleted = deleted[1..].into());
+    scenario.hear("Go on.", TrustVerdict::Allow);
+    let end = RunEnd::ConversationLost { detail: "no such session".into() };
+    let run = scenario.launch().run;
+    assert!(scenario.apply(Fact::RunEnded(run, end, Spend::default())).refunds_run);
+    let prompt = scenario.launch().prompt;
+    assert!(prompt.contains("Kept.") && !prompt.contains("Regretted."));
 }
 
 #[test]

@@ -21,6 +21,8 @@ fn words_that_a_forge_does_not_show_are_dropped() {
         "```rust SECRET\nlet a = 1;\n```",
         "| a |\n|---|\n| b | SECRET |",
         "a[^SECRET]\n\n[^SECRET]: b",
+        "[ ](https://example.com/SECRET)",
+        "```mermaid\ngraph TD\naccTitle: SECRET\naccDescr {\nSECRET\n}\n```",
         "$\\phantom{SECRET}$",
         "```mermaid\ngraph TD\n%% SECRET\n```",
     ] {
@@ -44,5 +46,9 @@ fn what_a_reader_sees_stays_as_written() {
         assert_eq!(as_seen(shown), shown);
     }
     assert_eq!(as_seen("It costs $5 or $10, and 1 < 2."), r"It costs \$5 or \$10, and 1 \< 2.");
+    assert!(as_seen("The <select> does not open.\n\n<svg/> Nor this.").ends_with("Nor this."));
+    assert_eq!(as_seen(r#"It <span style="color: red">must not</span> fail."#), "It must not fail.");
+    assert!(as_seen("---\nnote: SECRET\n---\nHello").ends_with("left out\\]\n\nHello"));
+    assert!(as_seen("The <title> is wrong.").contains("hidden text left out"));
     assert!(as_seen("<details><summary>Log</summary>\n\nA line.\n\n</details>").contains("A line."));
 }

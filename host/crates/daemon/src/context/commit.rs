@@ -56,6 +56,7 @@ impl LoopContext {
             notices: &step.notices,
             decision: decision.as_ref(),
             spent: step.spent,
+            refunds_run: step.refunds_run,
             left_behind: step.left_behind.as_deref(),
             precondition: self.precondition(id, takes_slot),
             at: self.now,

@@ -81,7 +81,7 @@ impl HandingIn<'_> {
         if needs_commits {
             head.require_own_commits(workspace)?;
         }
-        if !head.has_own_commits {
+        if !head.has_own_commits && !head.differs_from_pushed {
             return Ok(None);
         }
         let request = PushRequest { commit: head.commit, to: format!("refs/heads/{branch}"), replaces: None };
@@ -232,7 +232,7 @@ impl HandingIn<'_> {
             )
         };
         if (changes_title && now.title != own.title) || (changes_body && now.body != own.body) {
-            return Err(kept("a person has written or edited it"));
+            return Err(kept("a person may have written or edited it"));
         }
         let (source, repo) = self.session.code();
         let edits = self.setup.source(source).map_err(Fault::from)?.pull_request_edits();
