@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use copilotd_testkit::github::{
-    CheckKind, CheckResult, Fault, GitHub, InlineComment, NewIssue, NewPull, On, ReviewState, rest_routes,
+    CheckKind, CheckResult, Fault, GitHub, InlineComment, NewIssue, NewPull, NewWorkflowRun, On, ReviewState,
+    rest_routes,
 };
 use serde_json::json;
 
@@ -27,6 +28,9 @@ const BLOCKERS: &str = "/repos/{owner}/{repo}/issues/{issue_number}/dependencies
 const CHECK_RUNS: &str = "/repos/{owner}/{repo}/commits/{ref}/check-runs";
 const STATUS: &str = "/repos/{owner}/{repo}/commits/{ref}/status";
 const LOG: &str = "/repos/{owner}/{repo}/actions/jobs/{job_id}/logs";
+const RUNS: &str = "/repos/{owner}/{repo}/actions/runs";
+const JOBS: &str = "/repos/{owner}/{repo}/actions/runs/{run_id}/jobs";
+const ANNOTATIONS: &str = "/repos/{owner}/{repo}/check-runs/{check_run_id}/annotations";
 const REACTIONS: [[&str; 2]; 3] = [
     [
         "/repos/{owner}/{repo}/issues/{issue_number}/reactions",
@@ -155,8 +159,19 @@ fn the_replies_of_every_route_fit_the_description() {
     let answer = checker.api.post(&path(PULLS, ""), json!({ "title": "New", "head": "new", "base": "main" }));
     checker.check("POST", PULLS, &answer, 201);
     let replies = REPLIES.replace("{pull_number}", &pulls[0].to_string());
-    let answer = checker.api.post(&path(&replies, &inline.to_string()), json!({ "body": "Because." }));
-    checker.check("POST", REPLIES, &answer, 201);
+    let reply = |api: &Api| api.post(&path(&replies, &inline.to_string()), json!({ "body": "Because." }));
+    // The operator has a draft review.
+    assert_eq!(reply(&checker.api).status, 422);
+    checker.check("POST", REPLIES, &reply(&Api::of(&github, "maintainer")), 201);
+    let answer = checker.api.patch(&path(PULL, &pulls[0].to_string()), json!({ "title": "Edited" }));
+    checker.check("PATCH", PULL, &answer, 200);
+    let timed_out = [("build", CheckResult::TimedOut)];
+    let run = NewWorkflowRun { name: "CI", result: CheckResult::Cancelled, jobs: &timed_out, is_in_merge_queue: false };
+    github.run_workflow(REPO, pulls[0], run);
+    checker.get(RUNS, "", 200);
+    let run = checker.api.get(&path(RUNS, "")).json()["workflow_runs"][0]["id"].to_string();
+    checker.get(JOBS, &run, 200);
+    checker.get(ANNOTATIONS, &checker.api.get(&path(JOBS, &run)).json()["jobs"][0]["id"], 200);
     for ([adding, removing], target) in REACTIONS.into_iter().zip([issues[0], comment, inline]) {
         let path = path(adding, &target.to_string());
         let [first, again] = [(); 2].map(|()| checker.api.post(&path, json!({ "content": "eyes" })));

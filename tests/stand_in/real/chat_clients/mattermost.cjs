@@ -13,7 +13,7 @@ async function everything() {
   assert.equal((await client.getUser(newcomer)).username, 'newcomer');
   assert.equal((await client.getUserByUsername('newcomer')).id, newcomer);
 
-  const place = { channel_id: channel, root_id: root };
+  const place = { channel_id: channel, root_id: root, props: { unsafe_links: 'true' } };
   const post = await client.createPost({ ...place, message: 'a + é', pending_post_id: 'key' });
   await client.patchPost({ id: post.id, message: 'b = c' });
   await client.addReaction(me.id, post.id, '+1');

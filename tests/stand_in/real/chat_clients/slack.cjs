@@ -11,8 +11,10 @@ const limit = 200;
 async function everything() {
   assert.equal((await client.auth.test()).user, 'copilot');
   await new WebClient(appToken, clientOptions).apps.connections.open();
+  await client.auth.test();
   assert.equal((await client.conversations.list({ types: 'im', limit })).channels.length, 1);
   assert.equal((await client.users.info({ user: newcomer })).user.name, 'newcomer');
+  await client.auth.test();
   for await (const page of client.paginate('users.list', { limit })) assert.ok(page.ok);
 
   const { ts } = await client.chat.postMessage({
@@ -30,11 +32,14 @@ async function everything() {
   const bytes = Buffer.from('uploaded');
   await client.filesUploadV2({ channel_id: channel, thread_ts: root, filename: 'b.txt', file: bytes });
 
+  await client.auth.test();
   const made = await client.conversations.create({ name: 'app', is_private: true });
   await client.conversations.invite({ channel: made.channel.id, users: newcomer });
 
+  await client.auth.test();
   await assert.rejects(client.conversations.create({ name: 'taken', is_private: false }), /name_taken/);
   const types = 'public_channel,private_channel';
+  await client.auth.test();
   const first = await client.conversations.list({ types, exclude_archived: true, limit });
   const cursor = first.response_metadata.next_cursor;
   const second = await client.conversations.list({ types, exclude_archived: true, limit, cursor });
