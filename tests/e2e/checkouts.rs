@@ -31,8 +31,9 @@ fn wake(world: &World) -> Run {
 
 /// The names in the tree of the session's branch on the server, after the run has handed in everything.
 fn hand_in_all(world: &World, run: &mut Run) -> String {
+    run.write("README.md", "The rest");
     run.git(&["add", "--all"]);
-    run.git(&["commit", "--allow-empty", "--message", "The rest"]);
+    run.git(&["commit", "--message", "The rest"]);
     run.create_pull(&[]);
     let listing = ["-c", "safe.directory=*", "ls-tree", "-r", "--name-only", "copilotd/issue-1"];
     Output::of(std::process::Command::new("git").arg("--git-dir").arg(world.forge.bare_path(REPO)).args(listing)).ok()
@@ -166,7 +167,7 @@ fn a_session_that_ends_with_a_broken_repository_keeps_its_folder_whole() {
     );
     world.forge.close(REPO, 1);
     let rescues = world.await_end(1)["rescues"].clone();
-    let folder = rescues.as_array().unwrap().iter().find(|rescue| rescue["folderBytes"].is_u64()).unwrap();
+    let folder = rescues.as_array().unwrap().iter().find(|rescue| rescue["isFolder"] == true).unwrap();
     assert_eq!(
         fs::read_to_string(Path::new(folder["ref"].as_str().unwrap()).join("1/untracked.txt")).unwrap(),
         "untracked"
@@ -214,6 +215,40 @@ fn large_untracked_files_are_kept_beside_the_clone_with_their_size_until_they_ex
     world.start();
     world.await_info(1, "the expiry", |info| info["rescues"] == json!([]));
     assert!(!folder.exists());
+}
+
+#[test]
+fn a_large_commit_or_edit_is_rescued_with_its_size_and_the_way_to_drop_it() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    let script =
+        "for it in dump README.md; do head -c 3100000 /dev/urandom >$it; done; git add dump; git commit -qm Dump";
+    run.run("sh", &["-ec", script], "").ok();
+    world.forge.close(REPO, 1);
+    assert_has(&world.await_end(1)["timeline"].to_string(), "(6 MB)");
+    assert_has(&world.typed("session info acme/app#1").ok(), "6 MB. To drop it, run `git update-ref -d refs/copilotd/");
+}
+
+#[test]
+fn the_agent_is_told_when_its_worktree_or_its_repository_was_made_anew() {
+    for (part, told) in [("", "Whatever you had not committed is gone"), ("/.git", "`.git` was damaged")] {
+        let world = waiting_with_work();
+        shell(&world, &format!("rm -rf src/acme/app_sessions/issue-1{part}"));
+        let mut run = wake(&world);
+        assert_has(run.prompt(), told);
+        assert_eq!(run.git(&["show", "HEAD:committed.txt"]), "committed");
+    }
+}
+
+#[test]
+fn a_clone_with_damaged_objects_is_named_and_moving_it_away_mends_it() {
+    let world = waiting_with_work();
+    shell(&world, "find src/acme/app/.git/objects -type f ! -name '*.idx' -exec sh -c 'chmod u+w $0; echo >$0' {} \\;");
+    world.forge.comment(REPO, 1, "maintainer", "Go on.");
+    world.await_trouble("is damaged; repair it, or move it away");
+    shell(&world, "mv src/acme/app damaged");
+    world.next_run().assert_unsaved_work_is_in_place();
+    assert_eq!([&world.info(1)["retryCount"], &world.info(1)["rescues"]], [&json!(0), &json!([])]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A hand-in is the agent's head commit, and a reviewer's fresh clone has all of it.
 
-use copilotd_testkit::github::{CheckResult, Fault, NewPull, On, ReviewState};
+use copilotd_testkit::github::{CheckResult, Fault, NewPull, On, Permission, ReviewState};
 use serde_json::json;
 
 use crate::feedback::waiting_for_review;
@@ -198,6 +198,42 @@ fn a_hand_in_waits_out_an_outage_and_costs_no_run() {
     world.forge.clear_faults();
     assert_eq!(world.await_status(1, "WaitingForReview")["runCount"], 1);
     world.await_no_trouble();
+}
+
+#[test]
+fn a_hand_in_waits_while_gits_account_may_not_push() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    run.commit("fix.txt", "first");
+    world.forge.set_permission(REPO, "operator", Permission::Read);
+    run.send(json!({ "do": "run", "program": "copilotd", "args": ["session", "pr", "--create"] }));
+    world.await_trouble("git has no working credentials");
+    world.forge.set_permission(REPO, "operator", Permission::Write);
+    assert_eq!(world.await_status(1, "WaitingForReview")["runCount"], 1);
+}
+
+#[test]
+fn commits_that_undo_each_other_open_no_pull_request() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    run.commit("fix.txt", "first");
+    run.git(&["revert", "--no-edit", "HEAD"]);
+    run.signal(&["pr", "--create"]).fails_with(&["change no file"]);
+    assert_eq!(world.forge.pull_requests(REPO), []);
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn on_gitea_a_protected_branch_name_is_found_before_the_run() {
+    let (mut world, repo) = world_with("rules", json!({}));
+    repo.call("root", "POST /branch_protections", json!({ "rule_name": "copilotd/*" }));
+    repo.label(repo.open_issue("maintainer", "Fix the login"));
+    world.start();
+    world.await_trouble("the server forbids the branch `copilotd/issue-1`");
+    assert_eq!(world.info(key(&repo, 1))["runCount"], 0);
+    repo.call("root", "DELETE /branch_protections/copilotd%2F*", json!(null));
+    let mut run = world.next_run();
+    assert_eq!(run.git(&["ls-remote", "origin"]).lines().count(), 1);
 }
 
 #[test]

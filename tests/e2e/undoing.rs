@@ -159,6 +159,18 @@ fn a_comment_after_the_end_is_answered_once_with_how_to_start_again() {
 }
 
 #[test]
+fn a_comment_on_a_closed_pull_request_is_answered_there() {
+    let mut world = World::new();
+    let pull = crate::feedback::waiting_for_review(&mut world);
+    world.forge.close(REPO, pull);
+    world.await_status(1, "Completed");
+    world.forge.comment(REPO, pull, "maintainer", "Try another way.");
+    let is_notice = |body: &str| body.contains("To start me again, reopen the pull request");
+    until("the notice", || world.forge.comments(REPO, pull).pop().filter(|it| is_notice(&it.body)));
+    assert_eq!(world.posted(1).len(), 0);
+}
+
+#[test]
 fn of_too_much_feedback_the_prompt_has_the_newest_and_the_agent_can_read_the_rest() {
     let mut world = World::new();
     world.forge.open_issue(REPO, NewIssue { labels: &["copilotd"], ..NewIssue::default() });

@@ -81,8 +81,15 @@ impl Worktrees for Shared {
     }
 
     async fn check_head(&self, _: &Workspace) -> anyhow::Result<CheckedHead> {
-        self.slowly(|_| Ok(CheckedHead { commit: "1".repeat(40), has_own_commits: true, differs_from_pushed: false }))
-            .await
+        self.slowly(|_| {
+            Ok(CheckedHead {
+                commit: "1".repeat(40),
+                has_own_commits: true,
+                has_changes: true,
+                differs_from_pushed: false,
+            })
+        })
+        .await
     }
 
     fn has_clone(&self, _: &Workspace) -> bool {
@@ -146,7 +153,7 @@ impl Worktrees for Shared {
                 let (clone, reference) = (workspace.clone.clone(), world.word("rescue"));
                 world.rescues.push((
                     session.clone(),
-                    Rescue { clone, reference, kind: RescueKind::Ref, saved_at: Timestamp::default() },
+                    Rescue { clone, reference, kind: RescueKind::Ref, bytes: 0, saved_at: Timestamp::default() },
                     work,
                 ));
             }

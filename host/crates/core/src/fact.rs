@@ -139,10 +139,10 @@ pub struct Observation {
 }
 
 /// What someone has done on the subject of an ended session.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum AfterEnding {
     TriggeredAgain,
-    Commented,
+    Commented(CommentLocation),
 }
 
 /// What a read found out about the pull request or branch that is in review.
@@ -153,7 +153,7 @@ pub enum ReviewState {
     Open(Review),
     Merged,
     Closed,
-    Missing,
+    Deleted,
 }
 
 #[derive(Clone, Debug)]

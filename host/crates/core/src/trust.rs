@@ -135,10 +135,9 @@ impl<'a> TrustCheck<'a> {
         Some(self.rule.latest_repeat(self.history().ok()??)?.id.clone())
     }
 
-    /// Whether someone trusted has commented on the subject since its session ended.
-    pub fn has_late_comment(&self, comments: &[Activity]) -> TrustResult<bool> {
+    /// Whether someone trusted has commented at `location` since the session ended.
+    pub fn has_late_comment(&self, location: &CommentLocation, comments: &[Activity]) -> TrustResult<bool> {
         let Some(ending) = self.session.ending() else { return Ok(false) };
-        let location = self.session.comment_location();
         let is_late = |comment: &&Activity| {
             comment.published_at.is_some_and(|at| at + FORGE_TIME_STEP > ending.at)
                 && comment.kind == ActivityKind::Comment
@@ -147,7 +146,7 @@ impl<'a> TrustCheck<'a> {
                 && !marker::is_own(&comment.body)
         };
         for comment in comments.iter().filter(is_late) {
-            if self.verdict(comment.author.as_ref(), &location)?.is_allowed() {
+            if self.verdict(comment.author.as_ref(), location)?.is_allowed() {
                 return Ok(true);
             }
         }

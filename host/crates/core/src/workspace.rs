@@ -74,6 +74,9 @@ pub struct Rescue {
     pub reference: String,
     #[serde(default)]
     pub kind: RescueKind,
+    /// The room that only this rescue needs.
+    #[serde(default)]
+    pub bytes: u64,
     /// Set when `step` adds the rescue to the session.
     pub saved_at: Timestamp,
 }
@@ -83,7 +86,7 @@ pub enum RescueKind {
     #[default]
     Ref,
     /// For what is too large for the clone, or too damaged for git to read.
-    Folder { bytes: u64 },
+    Folder,
 }
 
 /// What a sandbox needs of the clone, while a run or a hook has the worktree.
@@ -100,12 +103,11 @@ pub struct WorktreeAccess {
 impl Rescue {
     pub const REFS: &str = "refs/copilotd/rescue/";
 
-    /// The ref, or the folder with its size.
+    /// The ref or the folder, with its size from a megabyte on.
     pub fn description(&self) -> String {
-        match self.kind {
-            RescueKind::Ref => self.reference.clone(),
-            RescueKind::Folder { bytes } => format!("the folder {} ({} MB)", self.reference, bytes.div_ceil(1_000_000)),
-        }
+        let kind = if self.kind == RescueKind::Folder { "the folder " } else { "" };
+        let size = Some(self.bytes / 1_000_000).filter(|size| *size > 0).map(|size| format!(" ({size} MB)"));
+        format!("{kind}{}{}", self.reference, size.unwrap_or_default())
     }
 }
 

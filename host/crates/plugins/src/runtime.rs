@@ -126,7 +126,6 @@ impl CompiledPlugin {
         body: impl AsyncFnOnce(&mut Store<CallState>, Instance) -> wasmtime::Result<T>,
     ) -> Result<T> {
         let CallLimits { mut computing, deadline, memory_bytes } = self.runtime.limits;
-        let _ticking = self.runtime.ticker.wake();
         let mut store = Store::new(self.instance.engine(), CallState::new(self.name.clone(), purpose, memory_bytes));
         store.limiter(|call| &mut call.limits);
         store.set_hostcall_fuel(MAX_BYTES_OUT);
@@ -139,7 +138,7 @@ impl CompiledPlugin {
             let instance = self.instance.instantiate_async(&mut store).await?;
             body(&mut store, instance).await
         };
-        let outcome = tokio::time::timeout(deadline, run).await;
+        let outcome = tokio::time::timeout(deadline, self.runtime.ticker.drive(run)).await;
         let panic_message = store.data().finish();
         let late = |_| anyhow!("the plugin `{}` did not answer within {} s", self.name, deadline.as_secs());
         let (out_mib, mib) = (MAX_BYTES_OUT >> 20, memory_bytes >> 20);

@@ -1,5 +1,7 @@
-//! Advances wasmtime's epoch, which is what interrupts a plugin. The thread sleeps while no call is under way.
+//! Advances wasmtime's epoch, which is what interrupts a plugin. The thread sleeps while no plugin computes.
 
+use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::thread::{self, Thread};
 use std::time::Duration;
@@ -10,7 +12,7 @@ use wasmtime::Engine;
 pub const TICK: Duration = Duration::from_millis(10);
 
 pub struct EpochTicker {
-    /// Each call holds a clone, so the reference count shows whether any call is under way.
+    /// Each call holds a clone while it is polled, so the reference count shows whether any plugin computes.
     calls: Arc<()>,
     thread: Thread,
 }
@@ -24,21 +26,24 @@ impl EpochTicker {
                 match watched.strong_count() {
                     0 => return,
                     1 => thread::park(),
-                    _ => {
-                        thread::sleep(TICK);
-                        engine.increment_epoch();
-                    }
+                    _ => {}
                 }
+                thread::sleep(TICK);
+                engine.increment_epoch();
             }
         });
         EpochTicker { calls, thread: ticking.thread().clone() }
     }
 
-    /// Keeps the epoch advancing until the result is dropped.
-    pub fn wake(&self) -> Arc<()> {
-        let call = self.calls.clone();
-        self.thread.unpark();
-        call
+    /// Keeps the epoch advancing while `call` runs. Most of a call is waiting for a server, which needs no ticks.
+    pub async fn drive<T>(&self, call: impl Future<Output = T>) -> T {
+        let mut call = pin!(call);
+        poll_fn(|context| {
+            let _computing = self.calls.clone();
+            self.thread.unpark();
+            call.as_mut().poll(context)
+        })
+        .await
     }
 }
 

@@ -1,8 +1,9 @@
 //! Each session's timeline: what happened to it and why, in words.
 
-use copilotd_core::{SessionId, Timestamp};
+use copilotd_core::{Session, SessionId, Timestamp};
 use sqlx::AnyConnection;
 
+use crate::session_record::decode;
 use crate::{Result, Store, without_nul};
 
 const MAX_ENTRIES: i64 = 200;
@@ -18,14 +19,25 @@ pub struct TimelineEntry {
 
 impl Store {
     /// Oldest first.
-    pub async fn timeline(&self, session: &SessionId) -> Result<Vec<TimelineEntry>> {
-        let query = "SELECT happened_at, reason, kind FROM timeline WHERE session_id = $1 ORDER BY ordinal";
-        let entry = |(at, reason, kind): (_, _, Option<String>)| TimelineEntry {
+    pub async fn timeline(&self, id: &SessionId) -> Result<Vec<TimelineEntry>> {
+        Ok(self.session_with_timeline(id).await?.1)
+    }
+
+    /// One query reads both, so that the timeline has no event that the session does not show.
+    pub async fn session_with_timeline(&self, id: &SessionId) -> Result<(Option<Session>, Vec<TimelineEntry>)> {
+        let query = "SELECT ordinal, happened_at, reason, kind FROM timeline WHERE session_id = $1
+                     UNION ALL SELECT 0, 0, document, NULL FROM sessions WHERE id = $1 ORDER BY 1";
+        let rows: Vec<(i64, i64, String, Option<String>)> =
+            sqlx::query_as(query).bind(&id.0).fetch_all(&self.pool).await?;
+        let mut rows = rows.into_iter().peekable();
+        let session =
+            rows.next_if(|(ordinal, ..)| *ordinal == 0).and_then(|(_, _, document, _)| decode(&document).ok());
+        let entries = rows.map(|(_, at, reason, kind)| TimelineEntry {
             at: Timestamp(at),
             reason,
             is_stray_rescue: kind.as_deref() == Some(STRAY_RESCUE),
-        };
-        Ok(sqlx::query_as(query).bind(&session.0).fetch_all(&self.pool).await?.into_iter().map(entry).collect())
+        });
+        Ok((session, entries.collect()))
     }
 }
 

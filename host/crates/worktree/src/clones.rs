@@ -176,7 +176,7 @@ pub fn is_clone(folder: &Path) -> bool {
     folder.join(".git").is_file() || folder.join(".git/HEAD").exists()
 }
 
-fn damaged(clone: &Path) -> String {
+pub fn damaged(clone: &Path) -> String {
     format!("the clone {} is damaged; repair it, or move it away to have a new one made", clone.display())
 }
 

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use copilotd_sandbox::UntrustedDir;
 
+use crate::clones::damaged;
 use crate::create::PathContent;
-use crate::git::{GitOutput, local_ref, require_commit};
+use crate::git::{GitOutput, git, local_ref, remote_ref, require_commit};
 use crate::lending::{AGENT_CONFIG, SAFE_FILE};
-use crate::record::WorktreeMark;
+use crate::record::{KeepAliveRef, WorktreeMark};
 use crate::repo::SessionRepo;
 use crate::rescue::Rescuer;
 use crate::scan::{DOT_GIT, target_of};
@@ -28,17 +29,31 @@ const INDEX: &str = ".git/index";
 /// Enough for two million files.
 const MAX_INDEX_BYTES: u64 = 256 << 20;
 
+const REBUILT: &str = "Your worktree was deleted, and has been made anew from your last commit. Whatever you had not \
+                       committed is gone.";
+const REPAIRED: &str = "Your worktree's `.git` was damaged, and has been repaired. Your files are as you left them. Look \
+                        at `git status` and `git log`.";
+
 /// What [`SessionRepo::mend`] has left at the worktree's path.
 pub enum Mended {
     Sound(PathContent),
+    /// A worktree whose `.git` has been repaired in place.
+    Repaired,
     Damaged,
 }
 
 impl SessionRepo<'_> {
     /// `fallback` names the commit for a worktree whose own is not known. Also returns what the agent must be told.
     pub async fn converge(&self, rescuer: &Rescuer<'_>, fallback: &str) -> Result<(PathContent, Option<String>)> {
-        if let Mended::Sound(content) = self.mend().await? {
-            return Ok((content, None));
+        let was_in_use = self.record.read(BIRTH_FILE).is_some() && !self.record.has(WorktreeMark::UNFINISHED);
+        match self.mend().await? {
+            Mended::Sound(PathContent::Nothing) if was_in_use => {
+                return Ok((PathContent::Nothing, Some(REBUILT.into())));
+            }
+            Mended::Sound(content) => return Ok((content, None)),
+            Mended::Repaired => return Ok((PathContent::Worktree, Some(REPAIRED.into()))),
+            // The worktree borrows from the clone, whose damage a new `.git` would not mend.
+            Mended::Damaged => self.check_clone().await?,
         }
         let tip = match self.last_tip().await? {
             Some(tip) => tip,
@@ -72,7 +87,26 @@ impl SessionRepo<'_> {
             let _ = files.rename(INDEX, ".git/index.damaged");
             self.succeeds(&["read-tree", "HEAD"]).await?;
         }
-        Ok(if self.is_sound().await? { Mended::Sound(PathContent::Worktree) } else { Mended::Damaged })
+        Ok(if self.is_sound().await? { Mended::Repaired } else { Mended::Damaged })
+    }
+
+    /// Fails if the clone cannot read the files of the base branch, or those of the session's last commit.
+    pub async fn check_clone(&self) -> Result<()> {
+        let clone = &self.workspace.clone;
+        let base = self.workspace.base().map(if self.workspace.push_to().is_some() { remote_ref } else { local_ref });
+        let names = git(clone, ["for-each-ref", "--format=%(objectname)", &KeepAliveRef::HEAD.of(self.workspace)]);
+        let reading = async {
+            let tips = names.args(base).text().await?;
+            let listing = ["rev-list", "--quiet", "--objects", "--verify-objects", "--no-walk", "--stdin"];
+            let partial = self.settings.is_on("remote.origin.promisor").then_some("--missing=allow-promisor");
+            git(clone, listing).args(partial).input(tips + "\n").run().await
+        };
+        match reading.await {
+            Err(error) if error.downcast_ref().is_some_and(GitOutput::is_gits_own) => {
+                Err(error).context(damaged(clone))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Opens every folder and file to its owner, as a rescue needs.

@@ -49,6 +49,7 @@ impl SessionRepo<'_> {
             (StartPoint::DefaultBranch(base) | StartPoint::Branch(base), _) => remote_ref(base),
         };
         let start = commit_of(clone, &start).await?;
+        let mut has_changes = true;
         if let Some(start) = &start {
             let fork_point = git(clone, ["merge-base", start, &commit]).answer().await?;
             // A shallow clone may only lack the commit that they share.
@@ -56,13 +57,15 @@ impl SessionRepo<'_> {
                 fork_point.is_some() || self.record.common.join("shallow").exists(),
                 "your head shares no history with the branch that it is for; put your changes on top of {start:.10}"
             );
-            self.check_submodules(fork_point.as_ref().unwrap_or(start), &commit).await?;
+            let fork_point = fork_point.as_ref().unwrap_or(start);
+            self.check_submodules(fork_point, &commit).await?;
+            has_changes = git(clone, ["diff-tree", "--quiet", "-r", fork_point, &commit]).answer().await?.is_none();
         }
         self.name_untracked_once(&untracked)?;
         let is_known = if let Some(start) = &start { is_ancestor(clone, &commit, start).await? } else { false };
         let pushed = if let Some(to) = workspace.push_to() { commit_of(clone, &remote_ref(to)).await? } else { None };
         let differs_from_pushed = pushed.is_some_and(|pushed| pushed != commit);
-        Ok(CheckedHead { commit, has_own_commits: !is_known, differs_from_pushed })
+        Ok(CheckedHead { commit, has_own_commits: !is_known, has_changes, differs_from_pushed })
     }
 
     /// Clears the flags that keep a changed file out of `git status`. A sparse checkout's absent files keep theirs.

@@ -57,7 +57,8 @@ impl KeptFolder {
         self.path.exists().then(|| Rescue {
             clone: self.clone.clone(),
             reference: self.path.display().to_string(),
-            kind: RescueKind::Folder { bytes },
+            kind: RescueKind::Folder,
+            bytes,
             saved_at: Default::default(),
         })
     }

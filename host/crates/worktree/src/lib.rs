@@ -173,7 +173,12 @@ impl Worktrees for GitWorktrees {
     ) -> Result<PreparedWorktree, Fault> {
         let remote_state = self.remote_states.take(&workspace.path);
         let repo = self.repo(workspace).await?;
-        repo.prepare(repository, session, head, remote_state).await.inspect_err(|_| repo.clear_stale_locks())
+        let prepared = repo.prepare(repository, session, head, remote_state).await;
+        if prepared.is_err() {
+            repo.clear_stale_locks();
+            repo.check_clone().await?;
+        }
+        prepared
     }
 
     async fn lend(&self, workspace: &Workspace, to: WorktreeBorrower) -> Result<WorktreeAccess> {
@@ -286,7 +291,7 @@ impl Worktrees for GitWorktrees {
     }
 
     async fn delete_rescue(&self, rescue: &Rescue) -> Result<()> {
-        if let RescueKind::Folder { .. } = rescue.kind {
+        if rescue.kind == RescueKind::Folder {
             return copilotd_sandbox::remove_tree(rescue.reference.as_ref()).with_context(|| rescue.reference.clone());
         }
         let _lock = lock_repository(&rescue.clone).await;

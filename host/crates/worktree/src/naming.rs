@@ -64,10 +64,14 @@ pub async fn choose_names(mut workspace: Workspace, remote_states: &RemoteStateC
     let clone = &workspace.clone;
     let mut listing = git(clone, ["for-each-ref", "--format=%(refname)", "refs/heads"]).text().await?;
     let tracking = git(clone, ["for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin"]).text().await?;
-    if workspace.push_to().is_some() {
-        let (remote, pushing) =
-            tokio::join!(git(clone, ["ls-remote", "--heads", "origin"]).text(), push::check(clone, "HEAD"));
+    if let Some(branch) = workspace.push_to() {
+        let (remote, pushing, allowed) = tokio::join!(
+            git(clone, ["ls-remote", "--heads", "origin"]).text(),
+            push::check(clone, "HEAD"),
+            push::check_branch(clone, workspace.base().unwrap_or("HEAD"), branch)
+        );
         let remote = remote.map_err(explain_remote_failure)?;
+        allowed?;
         if remote.is_empty() {
             return Err(anyhow!("the repository is empty; push a first commit to it").into());
         }

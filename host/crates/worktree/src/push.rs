@@ -6,13 +6,15 @@ use anyhow::{Result, anyhow, bail};
 use copilotd_core::text::one_line;
 use copilotd_core::{Fault, FaultOwner, PushRequest};
 
-use crate::git::{CLONE_TIMEOUT, explain_remote_failure, git, remote_ref};
+use crate::git::{CLONE_TIMEOUT, commit_of, explain_remote_failure, git, local_ref, remote_ref};
 use crate::record::KeepAliveRef;
 use crate::repo::SessionRepo;
 use crate::{lfs, lock_repository};
 
 /// Whatever the operator's settings say, only the named ref goes out.
 const PUSH: [&str; 5] = ["push", "--porcelain", "--no-follow-tags", "--no-recurse-submodules", "--no-signed"];
+/// A ref needs two levels below `refs`.
+const UNUSABLE_REF: &str = "refs/copilotd-probe";
 
 impl SessionRepo<'_> {
     pub async fn push(&self, push: &PushRequest) -> Result<()> {
@@ -89,4 +91,22 @@ pub async fn check(clone: &Path, commit: &str) -> Result<(), Fault> {
 
 pub async fn dry_run(clone: &Path, commit: &str) -> Result<()> {
     git(clone, PUSH).args(["--dry-run", "origin", &format!("{commit}:refs/heads/copilotd/push-check")]).run().await
+}
+
+/// Fails if a rule of the server forbids the branch. A dry run never reaches those rules, so this is a real push, made
+/// atomic with a ref that git refuses after its hooks have run. Nothing is created.
+pub async fn check_branch(clone: &Path, base: &str, branch: &str) -> Result<(), Fault> {
+    let Some(commit) = commit_of(clone, &remote_ref(base)).await? else { return Ok(()) };
+    let refusal = async |branch: Option<&str>| {
+        let names = branch.map(local_ref).into_iter().chain([UNUSABLE_REF.into()]);
+        let refspecs = names.map(|name| format!("{commit}:{name}"));
+        let pushed = git(clone, PUSH).args(["--atomic", "origin"]).args(refspecs).output().await.ok()?;
+        pushed.stdout.contains("declined").then(|| one_line(&pushed.stderr, 500))
+    };
+    match refusal(Some(branch)).await {
+        // A server that declines the other ref by itself has said nothing about the branch.
+        Some(why) if refusal(None).await.is_none() => Err(FaultOwner::Repository
+            .fault(format!("the server forbids the branch `{branch}`; let git's account create it ({why})"))),
+        _ => Ok(()),
+    }
 }

@@ -22,7 +22,7 @@ impl SessionRepo<'_> {
         let kept = |error| anyhow!("its work could not be saved, so {} was kept: {error:#}", path.display());
         let rescuer = Rescuer::new(self, session);
         let is_present = match self.mend().await.map_err(kept)? {
-            Mended::Sound(PathContent::Worktree) => self.restore_access().await.map(|()| true)?,
+            Mended::Sound(PathContent::Worktree) | Mended::Repaired => self.restore_access().await.map(|()| true)?,
             Mended::Sound(_) => false,
             Mended::Damaged => rescuer.kept.take_whole(path).map(|()| false).map_err(self.file_error())?,
         };

@@ -59,14 +59,20 @@ impl<'a> Rescuer<'a> {
     /// All of the session's rescues, so that one made just before a crash is still reported.
     pub async fn all_saved(&self) -> Result<Vec<Rescue>> {
         let listing = git(self.clone, ["for-each-ref", "--sort=committerdate", "--format=%(refname)", &self.prefix]);
-        let (clone, saved_at) = (self.clone, Default::default());
-        let rescue = |reference: &str| Rescue {
-            clone: clone.into(),
-            reference: reference.into(),
-            kind: RescueKind::Ref,
-            saved_at,
-        };
-        Ok(listing.text().await?.lines().map(rescue).chain(self.kept.as_rescue()).collect())
+        let mut rescues = Vec::new();
+        for reference in listing.text().await?.lines() {
+            let own = ["rev-list", "--disk-usage", "--objects", "--ignore-missing", reference, "--not", "--remotes"];
+            let bytes = git(self.clone, own).args(self.repo.workspace.base().map(local_ref)).arg("--").text().await?;
+            rescues.push(Rescue {
+                clone: self.clone.into(),
+                reference: reference.into(),
+                kind: RescueKind::Ref,
+                bytes: bytes.parse()?,
+                saved_at: Default::default(),
+            });
+        }
+        rescues.extend(self.kept.as_rescue());
+        Ok(rescues)
     }
 
     /// `tips` are further commits to keep. What `safe` reaches in the clone, or a remote has, needs no saving.

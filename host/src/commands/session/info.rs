@@ -66,13 +66,11 @@ fn print(info: &SessionDetails) {
     if !info.rescues.is_empty() {
         say("\nRescued work, which `copilotd session restore` brings back as a branch:");
         for rescue in &info.rescues {
-            say(match rescue.folder_bytes {
-                None => format!("{} in {}", rescue.reference, rescue.clone.display()),
-                Some(bytes) => format!(
-                    "{}, a folder of {} MB. Delete it to drop its files",
-                    rescue.reference,
-                    bytes.div_ceil(1_000_000)
-                ),
+            let (name, clone, megabytes) = (&rescue.reference, rescue.clone.display(), rescue.bytes / 1_000_000);
+            say(match megabytes {
+                _ if rescue.is_folder => format!("{name}, a folder of {megabytes} MB. Delete it to drop its files"),
+                0 => format!("{name} in {clone}"),
+                _ => format!("{name} in {clone}, {megabytes} MB. To drop it, run `git update-ref -d {name}` there"),
             });
         }
     }

@@ -35,6 +35,8 @@ pub struct CheckedHead {
     pub commit: String,
     /// False if the branch or the pull request that the worktree started from already has the commit.
     pub has_own_commits: bool,
+    /// False if the commits undo each other, or the start already has them.
+    pub has_changes: bool,
     /// True if the session's branch was last seen on the server at another commit.
     pub differs_from_pushed: bool,
 }
@@ -46,6 +48,10 @@ impl CheckedHead {
         anyhow::ensure!(
             self.has_own_commits || is_continued,
             "the session's branch has no commits of its own; commit the work first"
+        );
+        anyhow::ensure!(
+            self.has_changes || is_continued,
+            "your commits together change no file; if nothing needs to change, say why in a comment"
         );
         Ok(())
     }

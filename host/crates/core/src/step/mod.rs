@@ -229,13 +229,15 @@ impl Transition<'_> {
         for rescue in rescues {
             // A folder can grow, so its entry is replaced.
             let known = self.session.rescues.iter().position(|known| known.reference == rescue.reference);
-            if known.is_some_and(|position| self.session.rescues[position].kind == rescue.kind) {
+            if known.is_some_and(|position| {
+                rescue.kind == RescueKind::Ref || self.session.rescues[position].bytes == rescue.bytes
+            }) {
                 continue;
             }
             known.into_iter().for_each(|position| drop(self.session.rescues.remove(position)));
             self.log(match rescue.kind {
-                RescueKind::Ref => format!("saved unpushed work as {}", rescue.reference),
-                RescueKind::Folder { .. } => format!("kept files in {}; delete it to drop them", rescue.description()),
+                RescueKind::Ref => format!("saved unpushed work as {}", rescue.description()),
+                RescueKind::Folder => format!("kept files in {}; delete it to drop them", rescue.description()),
             });
             self.session.rescues.push(Rescue { saved_at: self.now, ..rescue.clone() });
         }

@@ -14,7 +14,7 @@ impl Transition<'_> {
         let is_match = matches!(seen.rule_match, RuleMatch::Matches { .. });
         seen.relocated.into_iter().for_each(|workspace| self.relocated(workspace));
         self.session.task.last_repeat = seen.latest_repeat.or(self.session.task.last_repeat.take());
-        let starts_again = is_match && self.start_again(new_head.is_some(), seen.after_ending, &seen.review);
+        let starts_again = is_match && self.start_again(new_head.is_some(), &seen.after_ending, &seen.review);
         let is_as_before = seen.subject.open && seen.subject == self.session.subject;
         self.take_text(seen.task_text, seen.subject);
         let is_in_review = self.session.ending().is_none() && matches!(seen.review, ReviewState::Open(_));
@@ -35,8 +35,8 @@ impl Transition<'_> {
             _ => {}
         }
         if self.session.ending().is_some() {
-            if seen.after_ending == Some(AfterEnding::Commented) {
-                self.say_it_has_ended();
+            if let Some(AfterEnding::Commented(location)) = seen.after_ending {
+                self.say_it_has_ended(location);
             }
             return;
         }
@@ -80,24 +80,29 @@ impl Transition<'_> {
         self.step.comments.push(NewComment { to: CommentLocation::PullRequest(id.into()).into(), body: body.into() });
     }
 
-    fn say_it_has_ended(&mut self) {
+    fn say_it_has_ended(&mut self, location: CommentLocation) {
         let SessionState::Ended(ending @ SessionEnding { is_announced: false, .. }) = &mut self.session.state else {
             return;
         };
         ending.is_announced = true;
         self.log("a comment came after its end, and reaches no agent");
-        self.comment(format!(
-            "My work on this has ended, so comments here no longer reach me. To start me again, remove the label or \
-             the assignment and add it again, or run `copilotd session reset {}`.",
+        let way = match self.session.awaits_reopening() {
+            true => "reopen the pull request",
+            false => "remove the label or the assignment and add it again",
+        };
+        let body = format!(
+            "My work on this has ended, so comments here no longer reach me. To start me again, {way}, or run \
+             `copilotd session reset {}`.",
             self.session.key.for_shell()
-        ));
+        );
+        self.step.comments.push(NewComment { to: location.into(), body });
     }
 
     /// Restarts an ended session if what ended it has been undone, or if there is new work. Returns whether it did.
-    fn start_again(&mut self, has_new_head: bool, after_ending: Option<AfterEnding>, review: &ReviewState) -> bool {
+    fn start_again(&mut self, has_new_head: bool, after_ending: &Option<AfterEnding>, review: &ReviewState) -> bool {
         match self.session.ending() {
             Some(SessionEnding { released: true, .. }) => self.start_over("queued: it matches again"),
-            Some(_) if after_ending == Some(AfterEnding::TriggeredAgain) => {
+            Some(_) if *after_ending == Some(AfterEnding::TriggeredAgain) => {
                 self.start_over("queued: it was triggered again");
             }
             Some(_) if self.session.awaits_reopening() && matches!(review, ReviewState::Open(_)) => {
@@ -176,7 +181,7 @@ impl Transition<'_> {
                 }
                 self.session.review = Some(review);
             }
-            ReviewState::Merged | ReviewState::Closed if starts_again || !self.session.has_begun() => {
+            _ if starts_again || !self.session.has_begun() => {
                 self.session.review = None;
                 self.discard_branch();
                 self.log(format!("starts on a new branch, since {name} is no longer open"));
@@ -184,17 +189,14 @@ impl Transition<'_> {
             ReviewState::Closed if self.session.subject.pull.is_none() => {
                 self.complete(SessionOutcome::ReviewClosed, format!("{name} was closed"));
             }
-            ReviewState::Merged | ReviewState::Closed => {
-                let verb = if state == ReviewState::Merged { "merged" } else { "closed" };
+            ReviewState::Merged | ReviewState::Closed | ReviewState::Deleted => {
+                let verb = match state {
+                    ReviewState::Merged => "merged",
+                    ReviewState::Deleted => "deleted",
+                    _ => "closed",
+                };
                 self.complete(SessionOutcome::Completed, format!("{name} was {verb}"));
                 self.discard_branch();
-            }
-            ReviewState::Missing => {
-                self.session.review = None;
-                self.log(format!("{name} does not exist"));
-                self.tell_agent(FeedbackContent::Notice(format!(
-                    "You reported {name}, but it does not exist. Check that it was created, and report the right one."
-                )));
             }
         }
     }

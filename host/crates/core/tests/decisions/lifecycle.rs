@@ -179,11 +179,11 @@ fn a_merged_or_closed_pull_request_completes_the_session_and_is_not_reused() {
 }
 
 #[test]
-fn a_pull_request_that_turns_out_not_to_exist_wakes_the_agent() {
+fn a_deleted_pull_request_ends_the_session() {
     let mut it = Scenario::running();
     it.sign_off(pull_request());
-    it.observe(|seen| seen.review = ReviewState::Missing);
-    assert!(it.launch().prompt.contains("You reported pull request 2, but it does not exist"));
+    it.observe(|seen| seen.review = ReviewState::Deleted);
+    assert_eq!(it.session.ending().unwrap().reason, "pull request 2 was deleted");
 }
 
 #[test]
@@ -227,6 +227,7 @@ fn pruning_comes_after_a_week_and_keeps_what_still_matters() {
     let mut it = Scenario::waiting();
     it.unmatch();
     it.clean_up(vec![Rescue {
+        bytes: 0,
         kind: Default::default(),
         saved_at: Default::default(),
         clone: "app".into(),

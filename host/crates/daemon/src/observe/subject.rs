@@ -94,8 +94,16 @@ async fn after_ending(setup: &DaemonSetup, check: &mut TrustCheck<'_>) -> Source
     if !session.has_ended_quietly() {
         return Ok(None);
     }
-    let all = comments(setup, session, &session.comment_location()).await?;
-    Ok(decide(setup, check, |check| check.has_late_comment(&all)).await?.then_some(AfterEnding::Commented))
+    for location in session.comment_locations(session.pull_request_id().filter(|_| session.awaits_reopening())) {
+        let all = match comments(setup, session, &location).await {
+            Err(error) if error.is_final() => continue,
+            all => all?,
+        };
+        if decide(setup, check, |check| check.has_late_comment(&location, &all)).await? {
+            return Ok(Some(AfterEnding::Commented(location)));
+        }
+    }
+    Ok(None)
 }
 
 async fn blockers(setup: &DaemonSetup, session: &Session) -> SourceResult<Vec<Blocker>> {

@@ -78,10 +78,7 @@ impl PluginHttpClient {
         is_open()?;
         let cache = self.responses.get().filter(|_| extent == BodyExtent::Whole);
         let cache_entry = cache.and_then(|cache| Some((cache, cache.key(request)?)));
-        let cached = match &cache_entry {
-            Some((cache, key)) => cache.get(key).await,
-            None => None,
-        };
+        let cached = cache_entry.as_ref().and_then(|(cache, key)| cache.get(key));
         let etag = cached.as_ref().and_then(|cached| cached.etag()?.parse::<HeaderValue>().ok());
         let plugin_has_body = headers.remove(IF_NONE_MATCH).is_some_and(|known| Some(known) == etag);
         headers.extend(etag.map(|etag| (HeaderName::from_static(IF_NONE_MATCH), etag)));
@@ -108,7 +105,7 @@ impl PluginHttpClient {
         match (response.status, cached, cache_entry, credential) {
             (304, Some(cached), ..) if !plugin_has_body => {
                 let unreadable = |error| Error::Transient(format!("a kept response could not be read: {error}"));
-                return cached.into_response(response).await.map_err(unreadable);
+                return cached.into_response(response).map_err(unreadable);
             }
             (401, _, _, Some(credential)) => credential.forget().await,
             (_, _, Some((cache, key)), _) => cache.put(&key, &response).await,

@@ -57,9 +57,10 @@ impl ResponseCache {
         (method == "GET").then(|| sha256(format!("{:?}", (&self.source, url, headers, credential)).as_bytes()))
     }
 
-    pub async fn get(&self, key: &str) -> Option<CachedResponse> {
-        let (file, period) = (self.folder.join(key), period(key, SystemTime::now()));
-        spawn_blocking(move || CachedResponse::open(&file)).await.ok()?.filter(|cached| cached.head.period == period)
+    /// Reading blocks, since it takes less time than handing it to another thread, or than the plugin's parsing.
+    pub fn get(&self, key: &str) -> Option<CachedResponse> {
+        CachedResponse::open(&self.folder.join(key))
+            .filter(|cached| cached.head.period == period(key, SystemTime::now()))
     }
 
     pub async fn forget(&self, key: &str) {
@@ -107,13 +108,13 @@ impl CachedResponse {
     }
 
     /// The full response that `unchanged`, a 304, stands for. The 304's headers replace the cached headers.
-    pub async fn into_response(self, unchanged: Response) -> io::Result<Response> {
+    pub fn into_response(self, unchanged: Response) -> io::Result<Response> {
         let CachedResponse { head: CacheHeader { mut headers, length, .. }, body: mut file } = self;
         let newer: Vec<_> = unchanged.headers.into_iter().filter(|(name, _)| !name.starts_with("content-")).collect();
         headers.retain(|(name, _)| newer.iter().all(|(known, _)| known != name));
         headers.extend(newer);
         let mut body = Vec::with_capacity(length as usize);
-        spawn_blocking(move || file.read_to_end(&mut body).map(|_| Response { status: 200, headers, body })).await?
+        file.read_to_end(&mut body).map(|_| Response { status: 200, headers, body })
     }
 }
 
@@ -144,15 +145,15 @@ mod tests {
         let (folder, key) = (tempfile::tempdir().unwrap(), sha256(b"key"));
         let responses = || ResponseCache::new(folder.path().into(), "github");
         responses().put(&key, &response(200, &[("etag", "a"), ("left", "9")], "one\ntwo")).await;
-        let cached = responses().get(&key).await.unwrap();
+        let cached = responses().get(&key).unwrap();
         assert_eq!(cached.etag(), Some("a"));
-        let served = cached.into_response(response(304, &[("left", "8")], "")).await.unwrap();
+        let served = cached.into_response(response(304, &[("left", "8")], "")).unwrap();
         let expected = response(200, &[("etag", "a"), ("left", "8")], "one\ntwo");
         assert_eq!((served.status, served.headers, served.body), (200, expected.headers, expected.body));
 
         let file = File::options().write(true).open(folder.path().join(&key)).unwrap();
         file.set_len(file.metadata().unwrap().len() - 1).unwrap();
-        assert!(responses().get(&key).await.is_none());
+        assert!(responses().get(&key).is_none());
     }
 
     #[test]

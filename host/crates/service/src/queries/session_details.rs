@@ -35,9 +35,9 @@ pub struct RescueView {
     #[serde(rename = "ref")]
     pub reference: String,
     pub clone: PathBuf,
-    /// The size of what is kept as a folder. `ref` is then that folder's path.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub folder_bytes: Option<u64>,
+    /// True if `ref` is a folder's path.
+    pub is_folder: bool,
+    pub bytes: u64,
     pub saved_at: JsonTime,
 }
 
@@ -49,13 +49,17 @@ pub struct TimelineEntry {
 
 impl Queries {
     pub async fn session_details(&self, session: &Session, viewer: &SessionViewer) -> Result<SessionDetails> {
+        let (stored, timeline) = self.query(async |store| store.session_with_timeline(&session.id).await).await?;
+        let (session, timeline) = (stored.as_ref().unwrap_or(session), timeline.into_iter());
         let outbox = self.query(Store::outbox).await?.into_iter().filter(|comment| comment.session == session.id);
         let is_its = |trouble: &Trouble| trouble.session.as_ref() == Some(&session.id);
-        let rescue = |Rescue { reference, clone, kind, saved_at }| {
-            let folder_bytes = if let RescueKind::Folder { bytes } = kind { Some(bytes) } else { None };
-            RescueView { reference, clone, folder_bytes, saved_at: JsonTime(saved_at) }
+        let rescue = |Rescue { reference, clone, kind, bytes, saved_at }| RescueView {
+            reference,
+            clone,
+            is_folder: kind == RescueKind::Folder,
+            bytes,
+            saved_at: JsonTime(saved_at),
         };
-        let timeline = self.timeline(&session.id).await?.into_iter();
         Ok(SessionDetails {
             view: viewer.view(session, &self.sessions),
             last_run: session.latest_run().and_then(|run| viewer.runner.report(&run)),
