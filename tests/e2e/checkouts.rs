@@ -231,7 +231,7 @@ fn a_large_commit_or_edit_is_rescued_with_its_size_and_the_way_to_drop_it() {
 
 #[test]
 fn the_agent_is_told_when_its_worktree_or_its_repository_was_made_anew() {
-    for (part, told) in [("", "Whatever you had not committed is gone"), ("/.git", "`.git` was damaged")] {
+    for (part, told) in [("", "Uncommitted changes are gone"), ("/.git", "`.git` was damaged")] {
         let world = waiting_with_work();
         shell(&world, &format!("rm -rf src/acme/app_sessions/issue-1{part}"));
         let mut run = wake(&world);
@@ -245,7 +245,7 @@ fn a_clone_with_damaged_objects_is_named_and_moving_it_away_mends_it() {
     let world = waiting_with_work();
     shell(&world, "find src/acme/app/.git/objects -type f ! -name '*.idx' -exec sh -c 'chmod u+w $0; echo >$0' {} \\;");
     world.forge.comment(REPO, 1, "maintainer", "Go on.");
-    world.await_trouble("is damaged; repair it, or move it away");
+    world.await_trouble("is damaged; repair it. If it is from a server, moving it away");
     shell(&world, "mv src/acme/app damaged");
     world.next_run().assert_unsaved_work_is_in_place();
     assert_eq!([&world.info(1)["retryCount"], &world.info(1)["rescues"]], [&json!(0), &json!([])]);

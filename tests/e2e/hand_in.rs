@@ -237,6 +237,17 @@ fn on_gitea_a_protected_branch_name_is_found_before_the_run() {
 }
 
 #[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn on_gitea_a_protected_branch_that_the_session_does_not_take_is_no_obstacle() {
+    let (mut world, repo) = world_with("rules", json!({}));
+    repo.commit_file(Some("main"), "copilotd/issue-1", "earlier.txt", "");
+    repo.call("root", "POST /branch_protections", json!({ "rule_name": "copilotd/issue-1" }));
+    repo.label(repo.open_issue("maintainer", "Fix the login"));
+    world.start();
+    assert_eq!(world.next_run().git(&["branch", "--show-current"]), "copilotd/issue-1-2");
+}
+
+#[test]
 fn a_branch_whose_name_is_in_the_way_makes_the_session_take_another() {
     for (existing, chosen) in [("copilotd", "copilotd-issue-1"), ("copilotd/issue-1/notes", "copilotd/issue-1-2")] {
         let mut world = World::new();

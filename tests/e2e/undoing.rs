@@ -1,6 +1,6 @@
 //! People edit, delete and reopen things, and the daemon follows.
 
-use copilotd_testkit::github::NewIssue;
+use copilotd_testkit::github::{Fault, NewIssue, On};
 use serde_json::json;
 
 use crate::feedback::waiting_for_review;
@@ -224,4 +224,18 @@ fn a_pull_request_that_stays_open_after_its_session_has_ended_is_told_so() {
     world.forge.close(REPO, 1);
     world.await_end(1);
     assert_has(&until("the notice", || world.forge.comments(REPO, 2).pop()).body, "no longer reach me");
+}
+
+#[test]
+fn a_refused_read_of_a_pull_request_is_not_taken_for_its_deletion() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    run.commit("fix.txt", "first");
+    run.create_pull(&[]);
+    drop(run);
+    world.await_event(1, "for a review");
+    world.forge.fail(On::api().containing("GET /pulls/2"), Fault::Status(422));
+    world.forge.touch(REPO, 1);
+    world.await_trouble("422");
+    assert_eq!(world.info(1)["status"], "WaitingForReview");
 }

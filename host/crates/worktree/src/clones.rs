@@ -177,7 +177,10 @@ pub fn is_clone(folder: &Path) -> bool {
 }
 
 pub fn damaged(clone: &Path) -> String {
-    format!("the clone {} is damaged; repair it, or move it away to have a new one made", clone.display())
+    format!(
+        "the clone {} is damaged; repair it. If it is from a server, moving it away has a new one made",
+        clone.display()
+    )
 }
 
 fn real_path(path: &Path) -> Result<PathBuf> {

@@ -29,8 +29,6 @@ const INDEX: &str = ".git/index";
 /// Enough for two million files.
 const MAX_INDEX_BYTES: u64 = 256 << 20;
 
-const REBUILT: &str = "Your worktree was deleted, and has been made anew from your last commit. Whatever you had not \
-                       committed is gone.";
 const REPAIRED: &str = "Your worktree's `.git` was damaged, and has been repaired. Your files are as you left them. Look \
                         at `git status` and `git log`.";
 
@@ -48,7 +46,12 @@ impl SessionRepo<'_> {
         let was_in_use = self.record.read(BIRTH_FILE).is_some() && !self.record.has(WorktreeMark::UNFINISHED);
         match self.mend().await? {
             Mended::Sound(PathContent::Nothing) if was_in_use => {
-                return Ok((PathContent::Nothing, Some(REBUILT.into())));
+                let tip = self.last_tip().await?.map(|tip| format!(" at {tip:.10}")).unwrap_or_default();
+                let note = format!(
+                    "Your worktree was deleted, and has been made anew{tip}. Uncommitted changes are gone, and so are \
+                     commits of a run during which it was deleted. Look at `git log`."
+                );
+                return Ok((PathContent::Nothing, Some(note)));
             }
             Mended::Sound(content) => return Ok((content, None)),
             Mended::Repaired => return Ok((PathContent::Worktree, Some(REPAIRED.into()))),

@@ -64,14 +64,15 @@ pub async fn choose_names(mut workspace: Workspace, remote_states: &RemoteStateC
     let clone = &workspace.clone;
     let mut listing = git(clone, ["for-each-ref", "--format=%(refname)", "refs/heads"]).text().await?;
     let tracking = git(clone, ["for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin"]).text().await?;
+    let (mut probed, base) = (None, workspace.base().unwrap_or("HEAD").to_owned());
     if let Some(branch) = workspace.push_to() {
         let (remote, pushing, allowed) = tokio::join!(
             git(clone, ["ls-remote", "--heads", "origin"]).text(),
             push::check(clone, "HEAD"),
-            push::check_branch(clone, workspace.base().unwrap_or("HEAD"), branch)
+            push::check_branch(clone, &base, branch)
         );
         let remote = remote.map_err(explain_remote_failure)?;
-        allowed?;
+        probed = Some((branch.to_owned(), allowed));
         if remote.is_empty() {
             return Err(anyhow!("the repository is empty; push a first commit to it").into());
         }
@@ -93,6 +94,12 @@ pub async fn choose_names(mut workspace: Workspace, remote_states: &RemoteStateC
         BranchMode::Pushed { branch, push_to } => BranchMode::Pushed { branch: free(&branch), push_to },
         BranchMode::ReadOnly => BranchMode::ReadOnly,
     };
+    // The wanted name was tried ahead, since it is nearly always free.
+    match probed.zip(workspace.push_to()) {
+        Some(((wanted, allowed), chosen)) if wanted == chosen => allowed?,
+        Some((_, chosen)) => push::check_branch(&workspace.clone, &base, chosen).await?,
+        None => {}
+    }
     Ok(workspace)
 }
 

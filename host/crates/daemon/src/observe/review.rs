@@ -10,7 +10,7 @@ pub async fn review_state(setup: &DaemonSetup, session: &Session) -> SourceResul
     let pulls = setup.source(session.code().0)?.pull_requests();
     let state = match (&session.review, pulls, session.checkout.workspace()) {
         (Some(Review::PullRequest { id, .. }), Some(pulls), _) => match pulls.get(session.code().1, id).await {
-            Err(SourceError::Gone | SourceError::Rejected(_)) => ReviewState::Deleted,
+            Err(SourceError::Gone) => ReviewState::Deleted,
             found => match found? {
                 PullRequest { state: PullRequestState::Merged, .. } => ReviewState::Merged,
                 PullRequest { state: PullRequestState::Closed, .. } => ReviewState::Closed,
