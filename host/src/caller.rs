@@ -112,6 +112,7 @@ pub fn check_relayed(role: RunRole, args: &[String]) -> Result {
     let (who, hint) = match role {
         _ if command.is_open_to(role) => return Ok(()),
         RunRole::Agent => AGENT,
+        RunRole::Reviewer => ("a reviewer", "end with `copilotd session verdict`"),
         RunRole::Control => CONTROL,
         RunRole::Hook => ("a hook in the sandbox", "list the hook in `workspaceHooks.outsideSandbox`"),
         RunRole::Trial => ("a command under `sandbox run`", "it belongs to no session"),

@@ -50,6 +50,10 @@ exports! {
     source, "export_source_world", "package copilotd:sdk; world source { export copilotd:plugin/source@0.1.1; }";
     pull_requests, "export_pull_requests_world", "package copilotd:sdk; world pull-requests { export copilotd:plugin/pull-requests@0.1.1; }";
     pull_request_edits, "export_pull_request_edits_world", "package copilotd:sdk; world pull-request-edits { export copilotd:plugin/pull-request-edits@0.1.1; }";
+    pull_request_actions, "export_pull_request_actions_world", "package copilotd:sdk; world pull-request-actions { export copilotd:plugin/pull-request-actions@0.1.1; }";
+    issue_creation, "export_issue_creation_world", "package copilotd:sdk; world issue-creation { export copilotd:plugin/issue-creation@0.1.1; }";
+    endorsements, "export_endorsements_world", "package copilotd:sdk; world endorsements { export copilotd:plugin/endorsements@0.1.1; }";
+    attachments, "export_attachments_world", "package copilotd:sdk; world attachments { export copilotd:plugin/attachments@0.1.1; }";
     edit_history, "export_edit_history_world", "package copilotd:sdk; world edit-history { export copilotd:plugin/edit-history@0.1.1; }";
     reactions, "export_reactions_world", "package copilotd:sdk; world reactions { export copilotd:plugin/reactions@0.1.1; }";
     timeline, "export_timeline_world", "package copilotd:sdk; world timeline { export copilotd:plugin/timeline@0.1.1; }";

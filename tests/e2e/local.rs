@@ -38,6 +38,9 @@ fn a_task_saved_on_windows_goes_through_a_question_to_a_squash_merge() {
     assert_has(run.prompt(), "Fix the login\n\nIt hangs.");
     assert!(!run.prompt().contains("gh pr"));
     run.signal(&["pr"]).fails_with(&["commit the work first"]);
+    run.commit("fix.txt", "tried");
+    run.git(&["revert", "--no-edit", "HEAD"]);
+    run.signal(&["pr"]).fails_with(&["change no file"]);
     run.ask("Which browser?");
     drop(run);
     world.write(TASK, &(await_text(&world, "> Which browser?\r\n") + "All of them."));

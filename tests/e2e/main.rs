@@ -44,6 +44,7 @@ mod rules;
 mod sandbox;
 mod secrets;
 mod service;
+mod stages;
 mod status_comment;
 mod story;
 mod support;

@@ -152,7 +152,7 @@ fn the_demo_runs_with_copilot() {
     let copilot = Copilot::install(&mut world);
     for command in [
         "copilotd session comment --message 'And with no name?'",
-        "echo 'echo Hi ${1:-world}' > greet.sh && git commit -am Greet && copilotd session pr",
+        "echo 'echo Hi ${1:-world}!' > greet.sh && git commit -am Greet && copilotd session pr",
         "echo 'It takes a name.' >> README.md && git commit -am Describe && copilotd session pr",
     ] {
         copilot.model.push(Step::shell(command));

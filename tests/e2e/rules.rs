@@ -225,7 +225,7 @@ fn a_prompt_file_takes_the_place_of_the_setting_without_a_restart() {
     world.write(".copilotd/prompt.md", "\u{feff}From the file,\r\nfor $(repo).\r\n");
     crate::support::until("the reload", || world.log().contains("config was reloaded").then_some(()));
     world.open_issue();
-    assert!(world.next_run().prompt().ends_with("additional context:\n\nFrom the file,\nfor app.\n"));
+    assert!(world.next_run().prompt().ends_with("they win.\n\nFrom the file,\nfor app.\n"));
     assert_has(&world.typed("config --set prompt=Other").stderr, "prompt.md is used in its place");
 }
 

@@ -176,6 +176,22 @@ impl Source for Estate {
         None
     }
 
+    fn pull_request_actions(&self) -> Option<&dyn PullRequestActions> {
+        None
+    }
+
+    fn issue_creation(&self) -> Option<&dyn IssueCreation> {
+        None
+    }
+
+    fn endorsements(&self) -> Option<&dyn Endorsements> {
+        None
+    }
+
+    fn attachments(&self) -> Option<&dyn Attachments> {
+        None
+    }
+
     fn usage(&self) -> RequestUsage {
         let (state, now) = (self.state(), self.clock.now());
         let recent = state.log.iter().rev().take_while(|(at, ..)| at.0 > now.0 - MINUTE).count();

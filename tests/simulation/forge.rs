@@ -13,7 +13,7 @@ pub const MAINTAINER: &str = "maintainer";
 pub const OUTSIDER: &str = "outsider";
 pub const LABEL: &str = "copilotd";
 pub const ISSUES: usize = 4;
-const ACCOUNT: &str = "operator";
+pub const ACCOUNT: &str = "operator";
 const FIRST_PULL: usize = 100_000;
 const PAGE_SIZE: usize = 2;
 
@@ -82,8 +82,8 @@ impl Forge {
 
     pub fn comment(&mut self, id: &str, login: &str, body: &str) {
         let (number, author) = (self.touch(id).0.to_string(), Some(actor(login)));
-        let comment =
-            Activity { id: number, kind: ActivityKind::Comment, author, body: body.into(), published_at: None };
+        let (kind, details) = (ActivityKind::Comment, ActivityDetails::default());
+        let comment = Activity { id: number, kind, author, body: body.into(), published_at: None, details };
         self.thread(id).comments.push(comment);
     }
 
@@ -92,7 +92,7 @@ impl Forge {
         self.issue(id).events.push(HistoryEvent { id: at.0.to_string(), kind, actor: Some(actor(login)), at });
     }
 
-    fn open_pull(&self, branch: &str) -> Option<PullRequest> {
+    pub fn open_pull(&self, branch: &str) -> Option<PullRequest> {
         let mut open = self.pulls.iter().map(|(pull, _)| pull).filter(|pull| pull.state == PullRequestState::Open);
         open.find(|pull| pull.branch.as_deref() == Some(branch)).cloned()
     }
@@ -202,10 +202,26 @@ impl Source for Shared {
     }
 
     fn checks(&self) -> Option<&dyn Checks> {
-        None
+        self.lock().stages.as_ref().map(|_| self as &dyn Checks)
     }
 
     fn blockers(&self) -> Option<&dyn Blockers> {
+        None
+    }
+
+    fn pull_request_actions(&self) -> Option<&dyn PullRequestActions> {
+        Some(self)
+    }
+
+    fn issue_creation(&self) -> Option<&dyn IssueCreation> {
+        Some(self)
+    }
+
+    fn endorsements(&self) -> Option<&dyn Endorsements> {
+        None
+    }
+
+    fn attachments(&self) -> Option<&dyn Attachments> {
         None
     }
 
@@ -282,8 +298,9 @@ impl PullRequests for Shared {
                 ((FIRST_PULL + world.forge.pulls.len()).to_string(), world.forge.open_pull(&new.branch).is_none());
             world.note(format!("pull request {id} is opened from {}", new.branch));
             world.require(is_first, 6, || format!("{} has two pull requests", new.branch));
-            let pull =
-                PullRequest { id, state: PullRequestState::Open, branch: Some(new.branch), url: None, ends: None };
+            let head = world.stages.as_ref().map(|stages| stages.pushed[&new.branch].clone());
+            let ends = head.map(|head_commit| MergeInfo { base: new.base, head_commit, is_mergeable: Some(true) });
+            let pull = PullRequest { id, state: PullRequestState::Open, branch: Some(new.branch), url: None, ends };
             world.forge.pulls.push((pull.clone(), Thread::default()));
             pull
         })

@@ -6,15 +6,16 @@ use std::time::Duration;
 use anyhow::anyhow;
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    CheckedHead, ExpectedHead, HookOutcome, PreparedWorktree, Repository, RunState, Runner, WorktreeBorrower, Worktrees,
+    CheckedHead, ExpectedHead, HookOutcome, PreparedWorktree, Repository, RunState, Runner, ScratchPurpose,
+    WorktreeBorrower, Worktrees,
 };
 use copilotd_core::{
-    Fault, FaultOwner, HookCall, Launch, MergeConflict, PushRequest, Rescue, RescueKind, RunEnd, RunId, SessionId,
-    Spend, Timestamp, Workspace, WorktreeAccess,
+    CommandFailure, Fault, FaultOwner, HookCall, Launch, MergeConflict, PushRequest, Rescue, RescueKind, RunEnd, RunId,
+    SessionId, Spend, Timestamp, Workspace, WorktreeAccess,
 };
 
-use crate::promises;
 use crate::world::{Run, Shared};
+use crate::{promises, stages};
 
 #[async_trait]
 impl Worktrees for Shared {
@@ -80,14 +81,13 @@ impl Worktrees for Shared {
         unreachable!("reviews are on the forge")
     }
 
-    async fn check_head(&self, _: &Workspace) -> anyhow::Result<CheckedHead> {
-        self.slowly(|_| {
-            Ok(CheckedHead {
-                commit: "1".repeat(40),
-                has_own_commits: true,
-                has_changes: true,
-                differs_from_pushed: false,
-            })
+    async fn check_head(&self, workspace: &Workspace) -> anyhow::Result<CheckedHead> {
+        self.slowly(|world| {
+            let (commit, pushed) = match &world.stages {
+                Some(stages) => stages.head_of(workspace),
+                None => ("1".repeat(40), Some("1".repeat(40))),
+            };
+            Ok(CheckedHead { commit, has_own_commits: true, has_changes: true, pushed })
         })
         .await
     }
@@ -104,7 +104,11 @@ impl Worktrees for Shared {
         self.slowly(|world| {
             promises::before_push(world, workspace, push);
             world.check(FaultOwner::Repository)?;
-            if world.goes_wrong(10) { Err(anyhow!("the push failed")) } else { Ok(()) }
+            if world.goes_wrong(10) {
+                return Err(anyhow!("the push failed"));
+            }
+            stages::push(world, push);
+            Ok(())
         })
         .await
     }
@@ -118,7 +122,7 @@ impl Worktrees for Shared {
     }
 
     async fn remote_tip(&self, _: &Workspace, _: &str) -> anyhow::Result<Option<String>> {
-        unreachable!("the forge has no checks")
+        unreachable!("a forge with checks names its heads")
     }
 
     async fn find_conflict(&self, _: &Workspace, _: &str, _: &str) -> anyhow::Result<Option<MergeConflict>> {
@@ -133,8 +137,38 @@ impl Worktrees for Shared {
         unreachable!("no rule has hooks")
     }
 
-    async fn remove_scratch(&self, _: &Workspace) -> anyhow::Result<()> {
-        unreachable!("no rule has hooks")
+    async fn check_out_commit(&self, of: &Workspace, commit: &str, _: ScratchPurpose) -> Result<Workspace, Fault> {
+        let scratch = Workspace { path: stages::scratch_of(of), ..of.clone() };
+        self.slowly(|world| {
+            world.check(FaultOwner::Repository)?;
+            promises::before_git(world, &scratch.path);
+            world.stages().scratch.insert(scratch.path.clone(), commit.into());
+            Ok(scratch)
+        })
+        .await
+    }
+
+    async fn remove_scratch(&self, of: &Workspace) -> anyhow::Result<()> {
+        let (mut world, path) = (self.lock(), stages::scratch_of(of));
+        promises::before_git(&mut world, &path);
+        world.stages.iter_mut().for_each(|stages| _ = stages.scratch.remove(&path));
+        Ok(())
+    }
+
+    async fn fork_point(&self, _: &Workspace, _: &str) -> anyhow::Result<Option<String>> {
+        Ok(Some(self.lock().word("base")))
+    }
+
+    async fn diff(&self, _: &Workspace, commit: &str) -> anyhow::Result<String> {
+        Ok(commit.into())
+    }
+
+    async fn read_team_file(&self, _: &Workspace, _: &Repository, _: &str) -> anyhow::Result<Option<String>> {
+        Ok(None)
+    }
+
+    async fn write_file(&self, _: &Workspace, _: &str, _: Vec<u8>) -> anyhow::Result<()> {
+        unreachable!("nothing is attached")
     }
 
     async fn delete_rescue(&self, _: &Rescue) -> anyhow::Result<()> {
@@ -148,6 +182,7 @@ impl Worktrees for Shared {
             }
             promises::before_git(world, &workspace.path);
             world.lent.remove(&workspace.path);
+            world.stages.iter_mut().for_each(|stages| _ = stages.scratch.remove(&stages::scratch_of(workspace)));
             if let Some(work) = world.worktrees.remove(&workspace.path).filter(|work| !work.is_empty()) {
                 world.note(format!("git rescues {}", workspace.path.display()));
                 let (clone, reference) = (workspace.clone.clone(), world.word("rescue"));
@@ -225,6 +260,19 @@ impl Runner for Shared {
 
     async fn run_hook(&self, _: HookCall, _: WorktreeAccess, _: Vec<String>) -> HookOutcome {
         unreachable!("no rule has hooks")
+    }
+
+    async fn run_verify(
+        &self,
+        calls: Vec<HookCall>,
+        _: WorktreeAccess,
+        _: Vec<String>,
+    ) -> anyhow::Result<Option<CommandFailure>> {
+        self.slowly(|world| {
+            world.check(FaultOwner::Machine)?;
+            Ok(stages::verify(world, &calls[0].workspace.path))
+        })
+        .await
     }
 
     async fn stop_orphaned_hook(&self, _: &SessionId) -> anyhow::Result<()> {

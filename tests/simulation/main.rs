@@ -10,6 +10,7 @@ mod parts;
 mod people;
 mod promises;
 mod run;
+mod stages;
 mod world;
 mod year;
 
@@ -23,14 +24,14 @@ fn seeds(usual: Range<u64>) -> Range<u64> {
 }
 
 /// Returns all traces as one text.
-fn simulate_all(seeds: Range<u64>, machines: usize) -> String {
+fn simulate_all(seeds: Range<u64>, machines: usize, has_stages: bool) -> String {
     let threads = thread::available_parallelism().map_or(1, usize::from);
     let share = |first| {
         seeds
             .clone()
             .skip(first)
             .step_by(threads)
-            .map(|seed| run::simulate(seed, machines).join("\n"))
+            .map(|seed| run::simulate(seed, machines, has_stages).join("\n"))
             .collect::<String>()
     };
     thread::scope(|scope| {
@@ -41,7 +42,7 @@ fn simulate_all(seeds: Range<u64>, machines: usize) -> String {
 
 #[test]
 fn every_promise_holds_under_faults_and_everything_then_settles() {
-    let all = simulate_all(seeds(0..200), 1);
+    let all = simulate_all(seeds(0..200), 1, false);
     let undone = ["edited feedback", "has been deleted", "pull request was reopened", "triggered again"];
     let broken =
         ["repository", "source", "agent", "machine"].map(|owner| format!("could not start: the {owner} is broken"));
@@ -52,16 +53,33 @@ fn every_promise_holds_under_faults_and_everything_then_settles() {
 
 #[test]
 fn they_hold_too_among_three_machines_that_freeze_die_and_drain() {
-    let all = simulate_all(seeds(0..30), 3);
+    let all = simulate_all(seeds(0..30), 3, false);
     for event in ["freezes", "is switched off", "is gone", "is draining", "has saved unpushed work"] {
         assert!(all.contains(event), "no trace has `{event}`");
     }
 }
 
 #[test]
+fn they_hold_too_with_plans_splits_verify_a_reviewer_and_automatic_merges() {
+    let all = simulate_all(seeds(0..40), 1, true) + &simulate_all(seeds(0..6), 3, true);
+    for event in [
+        "its plan was approved by",
+        "split into",
+        "`verify` passed",
+        "`verify` failed",
+        "the reviewer asks for changes",
+        "the reviewer asks for no change",
+        "mark its pull request ready",
+        "had the forge merge",
+    ] {
+        assert!(all.contains(event) || std::env::var_os("SEEDS").is_some(), "no trace has `{event}`");
+    }
+}
+
+#[test]
 fn a_seed_repeats_exactly_and_a_few_meet_every_kind_of_event() {
-    let traces: Vec<Vec<String>> = (0..12).map(|seed| run::simulate(seed, 1)).collect();
-    assert_eq!(traces[3], run::simulate(3, 1));
+    let traces: Vec<Vec<String>> = (0..12).map(|seed| run::simulate(seed, 1, false)).collect();
+    assert_eq!(traces[3], run::simulate(3, 1, false));
     let all = traces.concat().join("\n");
     for event in ["starts", "crashes", "store fails", "response is lost", "is merged", "rescues", "dies", "sleeps"] {
         assert!(all.contains(event), "no trace has `{event}`");

@@ -4,10 +4,11 @@ use copilotd_core::{FaultOwner, HistoryEventKind, PullRequestState, PushRequest,
 use copilotd_store::mailbox::{Mailbox, RequestAction, SessionRequest};
 
 use crate::forge::{ISSUES, LABEL, MAINTAINER, OUTSIDER};
+use crate::stages;
 use crate::world::{Signal, World};
 
 /// Nothing but an agent ends the sessions of the issues before this one, so a wrong end shows there.
-const FIRST_UNSTEADY: usize = 2;
+pub const FIRST_UNSTEADY: usize = 2;
 
 pub fn label(world: &mut World, id: &str, login: &str) {
     world.note(format!("{login} labels {id}"));
@@ -82,7 +83,9 @@ pub fn person_acts(world: &mut World) {
 fn withdraw_comment(world: &mut World, place: &str, is_edit: bool) {
     let (new, now) = (world.word("feedback"), world.now);
     let comments = &mut world.forge.thread(place).comments;
-    let Some(position) = comments.iter().rposition(|it| it.is_by(MAINTAINER)) else { return };
+    let Some(position) = comments.iter().rposition(|it| it.is_by(MAINTAINER) && it.body.starts_with("feedback")) else {
+        return;
+    };
     let old =
         if is_edit { std::mem::replace(&mut comments[position].body, new) } else { comments.remove(position).body };
     world.forge.touch(place);
@@ -100,6 +103,7 @@ fn signal(world: &mut World, position: usize, session: &Session, mailbox: &Mailb
         1..=3 => RequestAction::CreatePullRequest { title: None, body: String::new() },
         _ => RequestAction::Comment { message: question.clone() },
     };
+    let action = stages::change_action(world, position, session).unwrap_or(action);
     let question = matches!(action, RequestAction::Comment { .. }).then_some(question);
     let completes = action == RequestAction::Complete;
     let from = world.runs[position].launch.run.clone();
@@ -146,7 +150,7 @@ pub fn agents_act(world: &mut World, sessions: &[Session], mailboxes: &[&Mailbox
                 world.runs[position].signal = Some(signal(world, position, session, mailbox));
                 continue;
             }
-            (5..=6, ..) => {
+            (5..=6, ..) if !stages::is_review(&run.launch) => {
                 let work = world.word("work");
                 world.worktrees.entry(worktree).or_default().push(work.clone());
                 world.all_work.push(work);

@@ -8,6 +8,7 @@ use copilotd_core::{Launch, PushRequest, RunEnd, Session, SessionOutcome, Sessio
 
 use crate::forge::{MAINTAINER, OUTSIDER};
 use crate::run::{MOST_RUNS, MOST_WAKINGS};
+use crate::stages::MOST_RUNS_IN_A_ROUND;
 use crate::world::{Run, World};
 
 /// The first run and three retries.
@@ -51,7 +52,8 @@ pub fn before_comment(world: &mut World, id: &str, body: &str) {
 
 pub fn before_run(world: &mut World, machine: usize, launch: &Launch) {
     let name = &launch.run.0;
-    let is_there = world.worktrees.contains_key(&launch.worktree);
+    let is_there = world.worktrees.contains_key(&launch.worktree)
+        || world.stages.as_ref().is_some_and(|stages| stages.scratch.contains_key(&launch.worktree));
     world.require(is_there, 2, || format!("{name} has no worktree"));
     let is_alone = world.live_runs().all(|run| run.launch.worktree.file_name() != launch.worktree.file_name());
     world.require(is_alone, 3, || format!("{name} shares its branch"));
@@ -87,7 +89,8 @@ pub fn before_run(world: &mut World, machine: usize, launch: &Launch) {
     world.require(words(&launch.prompt, "hostile").count() == 0, 5, || format!("{name} hears a stranger"));
     // A session that starts again may count afresh.
     world.require(may_restart || deaths < MOST_DEATHS, 7, || format!("{name} follows {deaths} deaths"));
-    world.require(may_restart || wakings <= MOST_WAKINGS, 7, || format!("{name} is waking number {wakings}"));
+    let most_wakings = (MOST_WAKINGS + 1) * if world.stages.is_some() { MOST_RUNS_IN_A_ROUND } else { 1 } - 1;
+    world.require(may_restart || wakings <= most_wakings, 7, || format!("{name} is waking number {wakings}"));
 }
 
 pub fn after_turn(world: &mut World, sessions: &[Session]) {
@@ -140,6 +143,9 @@ pub fn owed(world: &mut World, sessions: &[Session]) -> Option<(u8, String)> {
     if let Some(lent) = world.worktrees.keys().find(|path| world.lent.contains(*path)) {
         return Some((9, format!("{} keeps its agent's git settings", lent.display())));
     }
+    if let Some(scratch) = world.stages.as_ref().and_then(|stages| stages.scratch.keys().next()) {
+        return Some((7, format!("{} is never removed", scratch.display())));
+    }
     sessions.iter().find_map(|session| owed_to(world, session))
 }
 
@@ -169,7 +175,7 @@ fn owed_to(world: &mut World, session: &Session) -> Option<(u8, String)> {
     let places = [Some(id.as_str()), session.pull_request_id()].into_iter().flatten();
     let comments: Vec<_> = places.flat_map(|place| world.forge.thread(place).comments.clone()).collect();
     let mut trusted =
-        comments.iter().filter(|comment| comment.author.as_ref().is_some_and(|by| by.login == MAINTAINER));
+        comments.iter().filter(|comment| comment.is_by(MAINTAINER) && comment.body.starts_with("feedback"));
     let unheard = trusted.find(|comment| !world.runs.iter().any(|run| run.launch.prompt.contains(&comment.body)))?;
     (!session.progress.round.limit_announced).then(|| (4, format!("{} on {id} reaches no prompt", unheard.body)))
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_core::ports::{Clock, Source};
-use copilotd_core::{AgentKind, FaultOwner, FleetPolicy, GracePeriod, Policy, Rule, Session, Timestamp};
+use copilotd_core::{AgentChoice, AgentKind, FaultOwner, FleetPolicy, GracePeriod, Policy, Rule, Session, Timestamp};
 use copilotd_daemon::{DaemonCommand, DaemonEnvironment, DaemonSetup, Engine, LoopOptions};
 use copilotd_store::Store;
 use copilotd_store::mailbox::Mailbox;
@@ -16,6 +16,7 @@ use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 use tempfile::TempDir;
 
 use crate::forge::{LABEL, MAINTAINER};
+use crate::stages::{self, Stages};
 use crate::world::Shared;
 use crate::{people, promises};
 
@@ -49,11 +50,12 @@ struct Member {
 }
 
 /// Returns the trace, or panics with its end.
-pub fn simulate(seed: u64, machines: usize) -> Vec<String> {
+pub fn simulate(seed: u64, machines: usize, has_stages: bool) -> Vec<String> {
     LAST_ID.set(0);
     let folder = scratch_folder();
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
         let mut simulation = Simulation::new(seed, machines, folder.path()).await;
+        simulation.world.lock().stages = has_stages.then(|| Stages::new(seed % 4 < 2));
         simulation.storm().await;
         simulation.calm().await;
         for session in &simulation.sessions {
@@ -69,12 +71,15 @@ pub fn setup(world: &Shared, is_fleet: bool) -> DaemonSetup {
     let source: Arc<dyn Source> = Arc::new(world.clone());
     let name = is_fleet.then(|| format!("machine-{}", world.machine));
     let fleet = FleetPolicy { name, tags: Vec::new(), grace: GracePeriod(GRACE) };
-    let policy = Policy { fleet, ..policy(vec![rule("forge", vec!["acme/app".into()])]) };
+    let mut rule = rule("forge", vec!["acme/app".into()]);
+    world.lock().stages.iter().for_each(|stages| stages.add_to(&mut rule));
+    let policy = Policy { fleet, ..policy(vec![rule]) };
     setup_with(world, policy, [("forge".into(), source)].into())
 }
 
 pub fn rule(source: &str, repos: Vec<String>) -> Rule {
-    let (name, agent, labels) = (source.into(), "copilot".into(), vec![LABEL.into()]);
+    let (name, agent, labels) =
+        (source.into(), AgentChoice { name: "copilot".into(), model: None }, vec![LABEL.into()]);
     Rule { name, source: source.into(), agent, repos, labels, ..Rule::default() }
 }
 
@@ -157,7 +162,9 @@ impl Simulation {
 
     async fn storm(&mut self) {
         ["0", "1", "2"].into_iter().for_each(|id| people::label(&mut self.world.lock(), id, MAINTAINER));
-        for _ in 0..STORMY_STEPS {
+        // The way to a merge is longer with stages.
+        let steps = STORMY_STEPS * if self.world.lock().stages.is_some() { 2 } else { 1 };
+        for _ in 0..steps {
             let (choice, amount, member) = {
                 let rng = &mut self.world.lock().rng;
                 (rng.u8(..100), rng.u8(..4), rng.usize(..self.members.len()))
@@ -186,6 +193,7 @@ impl Simulation {
                     world.fault = Some(owner);
                 }
                 60..=67 => self.world.lock().fault = None,
+                68..=99 => stages::person_approves(&mut self.world.lock()),
                 _ => {}
             }
             self.step().await;

@@ -10,6 +10,7 @@ use fastrand::Rng;
 use tokio::sync::oneshot;
 
 use crate::forge::Forge;
+use crate::stages::Stages;
 
 const SHOWN_LINES: usize = 40;
 
@@ -43,6 +44,8 @@ pub struct World {
     pub lent: BTreeSet<PathBuf>,
     pub rescues: Vec<(SessionId, Rescue, Vec<String>)>,
     pub all_work: Vec<String>,
+    /// `None` unless the rule has a gate.
+    pub stages: Option<Stages>,
     pub broken: Option<String>,
 }
 
@@ -146,6 +149,7 @@ impl Shared {
             lent: BTreeSet::new(),
             rescues: Vec::new(),
             all_work: Vec::new(),
+            stages: None,
             broken: None,
             leases: BTreeMap::new(),
         }));

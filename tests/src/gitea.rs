@@ -195,6 +195,17 @@ impl Repo {
         self.call(login, &format!("POST /issues/{number}/comments"), json!({ "body": body }))["id"].as_u64().unwrap()
     }
 
+    /// Attaches a file to an issue as `login`. Gives its link.
+    pub fn attach(&self, number: u64, login: &str, name: &str, content: &[u8]) -> String {
+        let head =
+            format!("--part\r\nContent-Disposition: form-data; name=\"attachment\"; filename=\"{name}\"\r\n\r\n");
+        let request = SERVER.request(login, &format!("POST /repos/{}/issues/{number}/assets", self.name));
+        let request = request.header("content-type", "multipart/form-data; boundary=part");
+        let answer = request.body([head.as_bytes(), content, b"\r\n--part--\r\n"].concat()).send().unwrap();
+        let asset: Value = serde_json::from_str(&answer.text().unwrap()).unwrap();
+        asset["browser_download_url"].as_str().unwrap_or_else(|| panic!("{asset}")).into()
+    }
+
     /// Adds a file on `branch`, which `start` makes from another one. Gives the commit.
     pub fn commit_file(&self, start: Option<&str>, branch: &str, path: &str, text: &str) -> String {
         let content = base64::engine::general_purpose::STANDARD.encode(text);

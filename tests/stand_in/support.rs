@@ -78,6 +78,10 @@ impl Api {
         send(self.request(Method::PATCH, target).body(body.to_string()))
     }
 
+    pub fn put(&self, target: &str, body: Value) -> Answer {
+        send(self.request(Method::PUT, target).body(body.to_string()))
+    }
+
     pub fn delete(&self, target: &str) -> Answer {
         send(self.request(Method::DELETE, target))
     }

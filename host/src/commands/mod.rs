@@ -13,6 +13,7 @@ mod manual;
 mod pause;
 mod permissions;
 mod plugin;
+mod report;
 mod rules;
 mod run;
 mod sandbox;
@@ -59,6 +60,8 @@ pub enum Command {
     Resume,
     /// Show what agents have used, by rule, repository and day
     Usage(usage::Args),
+    /// Show what was merged or rejected, what it cost, and what waits for whom
+    Report(report::Args),
     /// List, inspect and signal sessions
     #[command(visible_alias = "sessions")]
     Session(session::Args),
@@ -126,7 +129,12 @@ impl Command {
     pub fn is_open_to(&self, role: RunRole) -> bool {
         let is_for_control = match self {
             Command::Session(args) => return args.is_open_to(role),
-            Command::Status(_) | Command::Explain(_) | Command::Usage(_) | Command::Pause | Command::Resume => true,
+            Command::Status(_)
+            | Command::Explain(_)
+            | Command::Usage(_)
+            | Command::Report(_)
+            | Command::Pause
+            | Command::Resume => true,
             Command::Fleet(command) => matches!(command, fleet::Command::List(_)),
             Command::Rules(args) => args.only_lists(),
             Command::Config(args) => args.set.is_none(),
@@ -159,6 +167,7 @@ pub fn execute(command: Command, name: &str) -> Result {
         Command::Pause => block_on(pause::execute(&home()?, true)),
         Command::Resume => block_on(pause::execute(&home()?, false)),
         Command::Usage(args) => block_on(usage::execute(&home()?, args)),
+        Command::Report(args) => block_on(report::execute(&home()?, args)),
         Command::Session(args) => block_on(session::execute(&home()?, args)),
         Command::Explain(args) => block_on(explain::execute(&home()?, args)),
         Command::Rules(args) => block_on(rules::execute(&home()?, *args)),

@@ -28,7 +28,10 @@ fn print_table(views: &[SessionView]) {
     let row = |view: &SessionView| {
         [
             (&view.key).into(),
-            status_cell(view.status),
+            match view.outcome {
+                Some(outcome @ ("merged" | "rejected")) => Cell::styled(format!("{} ({outcome})", view.status), FAINT),
+                _ => status_cell(view.status),
+            },
             view.pull_request_name().unwrap_or("-".into()).into(),
             clock::relative(view.updated_at.0).into(),
             one_line(&view.title, 100).into(),

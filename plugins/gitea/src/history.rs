@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use crate::Gitea;
 use crate::api::Repo;
+use crate::attachments::with_links;
 use crate::wire::{Comment, Named, User};
 
 #[derive(Deserialize)]
@@ -18,6 +19,7 @@ struct Entry {
     /// For a label, `1` if it was added.
     #[serde(deserialize_with = "crate::wire::text")]
     body: String,
+    updated_at: Option<Timestamp>,
     label: Option<Named>,
     milestone: Option<Named>,
     assignee: Option<User>,
@@ -33,11 +35,13 @@ impl Repo<'_> {
     pub fn comments_in_timeline(&self, id: &str) -> Result<Vec<Comment>> {
         let comments = self.timeline(id)?.into_iter().filter(|entry| entry.kind == "comment");
         let began_at = self.created_at()?;
-        let comment = |Entry { id, user, body, created_at, .. }| Comment {
+        let comment = |Entry { id, user, body, created_at, updated_at, .. }| Comment {
             id,
             user: User::unless_migrated(user, created_at < began_at),
             body,
+            assets: None,
             created_at,
+            updated_at,
             original_author: None,
         };
         Ok(comments.map(comment).collect())
@@ -72,7 +76,7 @@ impl EditHistory for Gitea {
         let latest = repo.timeline(id)?.into_iter().rfind(|entry| entry.kind == "change_title");
         let title_editor =
             latest.filter(|entry| entry.new_title == item.title).and_then(|entry| self.actor(entry.user));
-        Ok(LastEdits { title: item.title, title_editor, body: item.body, body_editor: None })
+        Ok(LastEdits { title: item.title, title_editor, body: with_links(item.body, item.assets), body_editor: None })
     }
 }
 

@@ -2,10 +2,13 @@
 //! know.
 
 mod api;
+mod attachments;
 mod blockers;
 mod changes;
 mod checks;
 mod history;
+mod issues;
+mod pull_actions;
 mod pulls;
 mod reactions;
 mod reviews;
@@ -153,5 +156,9 @@ copilotd_sdk::export_source!(
     Checks,
     Blockers,
     CommentEdits,
-    Webhooks
+    Webhooks,
+    PullRequestActions,
+    IssueCreation,
+    Endorsements,
+    Attachments
 );

@@ -8,6 +8,7 @@ use copilotd_sdk::{Activity, Changes};
 use serde_json::json;
 
 use crate::Gitea;
+use crate::pull_actions::DRAFT_PREFIX;
 use crate::wire::Item;
 
 impl PullRequests for Gitea {
@@ -60,13 +61,19 @@ impl PullRequests for Gitea {
 
     fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest> {
         let body = new.body_with_closing_line();
-        let fields = json!({ "head": new.branch, "base": new.base, "title": new.title, "body": body.trim() });
+        let title = format!("{}{}", if new.is_draft() { DRAFT_PREFIX } else { "" }, new.title);
+        let fields = json!({ "head": new.branch, "base": new.base, "title": title, "body": body.trim() });
         self.repo(host, repo)?.api.post::<Item>("/pulls", fields).map(PullRequest::from)
     }
 }
 
 impl PullRequestEdits for Gitea {
-    fn edit_pull_request(&self, host: &dyn Host, repo: &str, id: &str, edit: PullRequestEdit) -> Result<()> {
+    fn edit_pull_request(&self, host: &dyn Host, repo: &str, id: &str, mut edit: PullRequestEdit) -> Result<()> {
+        if let Some(title) = &mut edit.title
+            && self.repo(host, repo)?.item("pulls", id)?.title.starts_with(DRAFT_PREFIX)
+        {
+            title.insert_str(0, DRAFT_PREFIX);
+        }
         let path = format!("/pulls/{}", issue_number(id)?);
         self.repo(host, repo)?.api.call("PATCH", &path, Some(edit.fields())).map(drop)
     }

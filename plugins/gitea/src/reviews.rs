@@ -27,6 +27,7 @@ struct Review {
     /// True if the review's author may approve a merge.
     official: bool,
     dismissed: bool,
+    commit_id: Option<String>,
     comments_count: u32,
     /// This serves as the time of submission, since `submitted_at` stays at the time of the draft.
     updated_at: Timestamp,
@@ -114,7 +115,11 @@ impl Repo<'_> {
         let verdicts = reviews.into_iter().filter_map(|review| {
             Some(Activity {
                 kind: review.kind()?,
-                attributes: attributes([("time", Some(review.updated_at.as_millisecond().to_string()))]),
+                attributes: attributes([
+                    ("time", Some(review.updated_at.as_millisecond().to_string())),
+                    ("commit", review.commit_id),
+                    ("dismissed", review.dismissed.then(|| "true".into())),
+                ]),
                 ..Activity::comment(format!("review-{}", review.id), self.gitea.actor(review.user), review.body)
             })
         });

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Deserializer};
 
 use crate::Gitea;
+use crate::attachments::{Asset, with_links};
 
 /// The ids of Gitea's stand-ins for a deleted account and for Actions.
 const GHOST: i64 = -1;
@@ -57,6 +58,7 @@ pub struct Item {
     pub title: String,
     #[serde(deserialize_with = "text")]
     pub body: String,
+    pub assets: Option<Vec<Asset>>,
     pub pull_request: Option<Present>,
     html_url: String,
     state: String,
@@ -90,7 +92,9 @@ pub struct Comment {
     pub user: Option<User>,
     #[serde(deserialize_with = "text")]
     pub body: String,
+    pub assets: Option<Vec<Asset>>,
     pub created_at: Timestamp,
+    pub updated_at: Option<Timestamp>,
     pub original_author: Option<String>,
 }
 
@@ -170,7 +174,7 @@ impl Gitea {
                 ("draft", flag(item.draft)),
             ]),
             title: item.title,
-            body: item.body,
+            body: with_links(item.body, item.assets),
         }
     }
 
@@ -178,8 +182,11 @@ impl Gitea {
     pub(crate) fn comment(&self, comment: Comment) -> Activity {
         let user = User::unless_migrated(comment.user, comment.original_author.is_some_and(|name| !name.is_empty()));
         Activity {
-            attributes: attributes([("time", Some(comment.created_at.as_millisecond().to_string()))]),
-            ..Activity::comment(comment.id.to_string(), self.actor(user), comment.body)
+            attributes: attributes(
+                [("time", Some(comment.created_at)), ("changed", comment.updated_at)]
+                    .map(|(name, time)| (name, time.map(|time| time.as_millisecond().to_string()))),
+            ),
+            ..Activity::comment(comment.id.to_string(), self.actor(user), with_links(comment.body, comment.assets))
         }
     }
 }

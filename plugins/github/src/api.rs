@@ -43,7 +43,11 @@ impl Api<'_> {
 
     /// Sends a GET, and returns a response of any status.
     pub fn try_get(&self, path: &str) -> Result<Response> {
-        self.exchange(new_request("GET", &self.url(path), None))
+        self.try_call("GET", path, None)
+    }
+
+    pub fn try_call(&self, method: &str, path: &str, body: Option<Value>) -> Result<Response> {
+        self.exchange(new_request(method, &self.url(path), body))
     }
 
     /// `None` if the resource still has this ETag.
@@ -56,7 +60,7 @@ impl Api<'_> {
 
     /// Any status other than a success is an error.
     pub fn call(&self, method: &str, path: &str, body: Option<Value>) -> Result<Response> {
-        self.successful(self.exchange(new_request(method, &self.url(path), body))?)
+        self.successful(self.try_call(method, path, body)?)
     }
 
     /// Reads a whole address, such as the link to a next page.

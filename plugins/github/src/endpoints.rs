@@ -4,6 +4,8 @@
 #[serde(try_from = "String")]
 pub struct Endpoints {
     pub origin: String,
+    /// The origin of the web pages.
+    pub site: String,
     pub rest: String,
     pub graphql: String,
 }
@@ -17,7 +19,12 @@ impl Default for Endpoints {
 impl Endpoints {
     fn on_api_host(scheme: &str, host: &str) -> Endpoints {
         let origin = format!("{scheme}://api.{host}");
-        Endpoints { rest: origin.clone(), graphql: format!("{origin}/graphql"), origin }
+        Endpoints {
+            rest: origin.clone(),
+            graphql: format!("{origin}/graphql"),
+            site: format!("{scheme}://{host}"),
+            origin,
+        }
     }
 }
 
@@ -38,7 +45,12 @@ impl TryFrom<String> for Endpoints {
             site if site.ends_with(".ghe.com") => Endpoints::on_api_host("https", site),
             _ => {
                 let origin = format!("{scheme}://{host}");
-                Endpoints { rest: format!("{origin}/api/v3"), graphql: format!("{origin}/api/graphql"), origin }
+                Endpoints {
+                    rest: format!("{origin}/api/v3"),
+                    graphql: format!("{origin}/api/graphql"),
+                    site: origin.clone(),
+                    origin,
+                }
             }
         })
     }

@@ -44,6 +44,7 @@ pub fn of_graphql_error(api_error: ApiError, response: &Response, now: u64) -> E
     match api_error.kind.as_deref() {
         Some("RATE_LIMITED" | "RATE_LIMIT") => limit.unwrap_or(Error::RateLimited(None)),
         Some("NOT_FOUND" | "FORBIDDEN") => Error::NotVisible(api_error.message),
+        Some("UNPROCESSABLE") => Error::Rejected(api_error.message),
         _ => limit.unwrap_or(Error::Transient(api_error.message)),
     }
 }

@@ -1,13 +1,16 @@
 //! The source for github.com, ghe.com and GitHub Enterprise Server.
 
 mod api;
+mod attachments;
 mod batch;
 mod blockers;
 mod checks;
 mod endpoints;
 mod failure;
 mod history;
+mod issues;
 mod probe;
+mod pull_actions;
 mod pulls;
 mod reactions;
 mod sweep;
@@ -172,5 +175,9 @@ copilotd_sdk::export_source!(
     Blockers,
     CommentEdits,
     Sweep,
-    Webhooks
+    Webhooks,
+    PullRequestActions,
+    IssueCreation,
+    Endorsements,
+    Attachments
 );

@@ -86,7 +86,7 @@ impl PullRequests for GitHub {
 
     fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest> {
         let body = new.body_with_closing_line();
-        let fields = json!({ "head": new.branch, "base": new.base, "title": new.title, "body": body.trim_start() });
+        let fields = json!({ "head": new.branch, "base": new.base, "title": new.title, "body": body.trim_start(), "draft": new.is_draft() });
         api::parse::<Item>(&self.repo(host, repo)?.call("POST", "/pulls", Some(fields))?).map(PullRequest::from)
     }
 }

@@ -1,14 +1,16 @@
 //! Reactions.
 
-use copilotd_sdk::source::{Emoji, Host, Reactions, Result, Target, escape, issue_number};
+use copilotd_sdk::source::{Emoji, Endorsements, Host, Reactions, Result, Target, ThumbsUp, escape, issue_number};
 use serde_json::json;
 
-use crate::wire::{COMMENT_PREFIX, INLINE_PREFIX};
+use crate::wire::{self, COMMENT_PREFIX, INLINE_PREFIX};
 use crate::{GitHub, api};
 
 #[derive(serde::Deserialize)]
 struct Reaction {
     id: u64,
+    user: Option<wire::User>,
+    created_at: String,
 }
 
 impl Reactions for GitHub {
@@ -20,6 +22,15 @@ impl Reactions for GitHub {
 
     fn remove_reaction(&self, host: &dyn Host, on: Target, handle: &str) -> Result<()> {
         self.repo(host, &on.repo)?.call("DELETE", &format!("{}/{}", path(&on)?, escape(handle)), None).map(drop)
+    }
+}
+
+impl Endorsements for GitHub {
+    fn thumbs_up(&self, host: &dyn Host, on: Target) -> Result<Vec<ThumbsUp>> {
+        let all: Vec<Reaction> = self.repo(host, &on.repo)?.get_all(&format!("{}?content=%2B1", path(&on)?))?;
+        let dated =
+            |it: Reaction| Some(ThumbsUp { actor: wire::actor(it.user)?, time: wire::epoch_millis(&it.created_at)? });
+        Ok(all.into_iter().filter_map(dated).collect())
     }
 }
 

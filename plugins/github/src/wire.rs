@@ -88,6 +88,8 @@ pub struct Comment {
     user: Option<User>,
     body: Option<String>,
     pub created_at: String,
+    updated_at: Option<String>,
+    reactions: Option<ReactionCounts>,
     path: Option<String>,
     line: Option<u32>,
     original_line: Option<u32>,
@@ -98,12 +100,19 @@ pub struct Comment {
 }
 
 #[derive(Deserialize)]
+struct ReactionCounts {
+    #[serde(rename = "+1")]
+    thumbs_up: u32,
+}
+
+#[derive(Deserialize)]
 pub struct Review {
     pub id: u64,
     user: Option<User>,
     body: Option<String>,
     state: String,
     pub submitted_at: Option<String>,
+    commit_id: Option<String>,
 }
 
 /// A deleted account comes as null or as `ghost`.
@@ -191,6 +200,8 @@ impl From<Comment> for Activity {
             body: comment.body.unwrap_or_default(),
             attributes: attributes([
                 ("time", text(epoch_millis(&comment.created_at))),
+                ("changed", text(comment.updated_at.and_then(|time| epoch_millis(&time)))),
+                ("thumbs-up", text(comment.reactions.map(|counts| counts.thumbs_up))),
                 ("path", comment.path),
                 ("line", text(comment.line.or(comment.original_line))),
                 ("start-line", text(comment.start_line)),
@@ -211,7 +222,7 @@ impl Review {
             _ => return None,
         };
         let (id, body) = (format!("review-{}", self.id), self.body.unwrap_or_default());
-        let attributes = attributes([("time", text(epoch_millis(&self.submitted_at?)))]);
+        let attributes = attributes([("time", text(epoch_millis(&self.submitted_at?))), ("commit", self.commit_id)]);
         Some(Activity { id, kind, author: actor(self.user), body, attributes })
     }
 }

@@ -1,14 +1,19 @@
 //! Connects the source traits to the generated bindings.
 
 use super::{
-    Blocker, Blockers, Check, Checks, CommentEdits, EditHistory, Emoji, Hint, History, LastEdits, NewPullRequest, Page,
-    PullRequest, PullRequestEdit, PullRequestEdits, PullRequestKey, PullRequests, Reactions, Repository, Result,
-    ReviewDecision, Signature, Source, Sweep, Target, Timeline, Webhooks,
+    Attachments, Blocker, Blockers, Check, Checks, CommentEdits, EditHistory, Emoji, Endorsements, Hint, History,
+    IssueCreation, LastEdits, Location, MergeMethod, NewPullRequest, Page, PullRequest, PullRequestActions,
+    PullRequestEdit, PullRequestEdits, PullRequestKey, PullRequests, Reactions, Repository, Result, ReviewDecision,
+    Signature, Source, Sweep, Target, ThumbsUp, Timeline, Webhooks,
 };
+use crate::bindings::attachments::exports::copilotd::plugin::attachments;
 use crate::bindings::blockers::exports::copilotd::plugin::blockers;
 use crate::bindings::checks::exports::copilotd::plugin::checks;
 use crate::bindings::comment_edits::exports::copilotd::plugin::comment_edits;
 use crate::bindings::edit_history::exports::copilotd::plugin::edit_history;
+use crate::bindings::endorsements::exports::copilotd::plugin::endorsements;
+use crate::bindings::issue_creation::exports::copilotd::plugin::issue_creation;
+use crate::bindings::pull_request_actions::exports::copilotd::plugin::pull_request_actions;
 use crate::bindings::pull_request_edits::exports::copilotd::plugin::pull_request_edits;
 use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests;
 use crate::bindings::reactions::exports::copilotd::plugin::reactions;
@@ -53,6 +58,41 @@ impl<P: PullRequests> pull_requests::Guest for Exported<P> {
 impl<P: PullRequestEdits> pull_request_edits::Guest for Exported<P> {
     forward! {
         edit(repo: String, id: String, edit: PullRequestEdit) -> () => edit_pull_request(&WasmHost, &repo, &id, edit);
+    }
+}
+
+impl<P: PullRequestActions> pull_request_actions::Guest for Exported<P> {
+    forward! {
+        add_labels(repo: String, id: String, labels: Vec<String>) -> () => add_labels(&WasmHost, &repo, &id, &labels);
+        request_reviews(repo: String, id: String, reviewers: Vec<String>) -> ()
+            => request_reviews(&WasmHost, &repo, &id, &reviewers);
+        mark_ready(repo: String, id: String) -> () => mark_ready(&WasmHost, &repo, &id);
+        merge(repo: String, id: String, commit: String, method: MergeMethod) -> ()
+            => merge(&WasmHost, &repo, &id, &commit, method);
+    }
+}
+
+impl<P: IssueCreation> issue_creation::Guest for Exported<P> {
+    forward! {
+        list_by(repo: String, login: String) -> Vec<Subject> => issues_by(&WasmHost, &repo, &login);
+        create(repo: String, title: String, body: String) -> Subject => create_issue(&WasmHost, &repo, &title, &body);
+        add_blocker(repo: String, id: String, blocker: String) -> () => add_blocker(&WasmHost, &repo, &id, &blocker);
+        trigger(repo: String, id: String, labels: Vec<String>, assignee: Option<String>) -> ()
+            => trigger(&WasmHost, &repo, &id, &labels, assignee.as_deref());
+    }
+}
+
+impl<P: Endorsements> endorsements::Guest for Exported<P> {
+    forward! {
+        list_thumbs_up(repo: String, id: String, activity: String) -> Vec<ThumbsUp>
+            => thumbs_up(&WasmHost, Target { repo, id, activity: Some(activity) });
+    }
+}
+
+impl<P: Attachments> attachments::Guest for Exported<P> {
+    fn locate(settings: String, repo: String, links: Vec<String>) -> Result<Vec<Option<Location>>> {
+        let plugin = load::<P>(&settings).map_err(Error::BadSettings)?;
+        Ok(links.iter().map(|link| plugin.locate(&repo, link)).collect())
     }
 }
 

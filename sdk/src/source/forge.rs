@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Emoji, NewPullRequest, PullRequestEdit, Result};
+use super::{Emoji, MergeMethod, NewPullRequest, PullRequestEdit, Result};
 use crate::Error;
 
 /// Reads a subject's id as a number, which also makes it safe in a path.
@@ -27,7 +27,28 @@ impl Emoji {
     }
 }
 
+impl MergeMethod {
+    /// The name that a forge's API has for the method.
+    pub fn name(self) -> &'static str {
+        match self {
+            MergeMethod::Merge => "merge",
+            MergeMethod::Squash => "squash",
+            MergeMethod::Rebase => "rebase",
+        }
+    }
+}
+
+/// The people among `reviewers`, and the teams without their organisation.
+pub fn people_and_teams(reviewers: &[String]) -> (Vec<&str>, Vec<&str>) {
+    let people = reviewers.iter().map(String::as_str).filter(|name| !name.contains('/'));
+    (people.collect(), reviewers.iter().filter_map(|name| Some(name.split_once('/')?.1)).collect())
+}
+
 impl NewPullRequest {
+    pub fn is_draft(&self) -> bool {
+        self.attributes.iter().any(|(name, value)| name == "draft" && value == "true")
+    }
+
     /// The body, followed by the `Closes #N` that makes a merge close the issue.
     pub fn body_with_closing_line(&self) -> String {
         with_closing_line(&self.body, self.closes.as_deref())

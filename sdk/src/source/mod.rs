@@ -10,14 +10,17 @@ mod host;
 mod rest;
 
 pub use delivery::delivered_json;
-pub use forge::{issue_number, without_timestamp};
+pub use forge::{issue_number, people_and_teams, without_timestamp};
 pub use host::{Entry, FileError, Host, Quota, Request, Response};
 pub use rest::{Rest, escape};
 
+pub use crate::bindings::attachments::exports::copilotd::plugin::attachments::Location;
 pub use crate::bindings::blockers::exports::copilotd::plugin::blockers::Blocker;
 pub use crate::bindings::checks::exports::copilotd::plugin::checks::{Check, CheckState};
 pub use crate::bindings::edit_history::exports::copilotd::plugin::edit_history::LastEdits;
+pub use crate::bindings::endorsements::exports::copilotd::plugin::endorsements::ThumbsUp;
 pub use crate::bindings::imports::copilotd::plugin::types::Page;
+pub use crate::bindings::pull_request_actions::exports::copilotd::plugin::pull_request_actions::MergeMethod;
 pub use crate::bindings::pull_request_edits::exports::copilotd::plugin::pull_request_edits::PullRequestEdit;
 pub use crate::bindings::pull_requests::exports::copilotd::plugin::pull_requests::{
     NewPullRequest, PullRequest, PullRequestState, ReviewDecision,
@@ -86,6 +89,41 @@ pub trait PullRequests: Source {
 pub trait PullRequestEdits: PullRequests {
     /// The host reads the text with [`Source::subject`] first, and leaves alone what a person has edited.
     fn edit_pull_request(&self, host: &dyn Host, repo: &str, id: &str, edit: PullRequestEdit) -> Result<()>;
+}
+
+/// For a source that can do what `pullRequest` in the config asks. Each method must be safe to repeat. Return
+/// [`Error::Rejected`] when the server refuses.
+pub trait PullRequestActions: PullRequests {
+    fn add_labels(&self, host: &dyn Host, repo: &str, id: &str, labels: &[String]) -> Result<()>;
+    /// A name with a slash is a team, as `organisation/team`.
+    fn request_reviews(&self, host: &dyn Host, repo: &str, id: &str, reviewers: &[String]) -> Result<()>;
+    /// Ends a draft. [`NewPullRequest::is_draft`] says when to open one.
+    fn mark_ready(&self, host: &dyn Host, repo: &str, id: &str) -> Result<()>;
+    /// Merges, or adds to the server's merge queue. The server must refuse if the head is not `commit`.
+    fn merge(&self, host: &dyn Host, repo: &str, id: &str, commit: &str, method: MergeMethod) -> Result<()>;
+}
+
+/// For a source that can open the issues of a split. Each method but `create_issue` must be safe to repeat.
+pub trait IssueCreation: Source {
+    /// The 20 or more newest issues that `login` has opened, closed ones included. An empty login stands for anyone.
+    fn issues_by(&self, host: &dyn Host, repo: &str, login: &str) -> Result<Vec<Subject>>;
+    fn create_issue(&self, host: &dyn Host, repo: &str, title: &str, body: &str) -> Result<Subject>;
+    /// Makes the issue `blocker` of the same repository block the issue `id`.
+    fn add_blocker(&self, host: &dyn Host, repo: &str, id: &str, blocker: &str) -> Result<()>;
+    /// Adds the labels and the assignee by which a rule takes the issue.
+    fn trigger(&self, host: &dyn Host, repo: &str, id: &str, labels: &[String], assignee: Option<&str>) -> Result<()>;
+}
+
+/// For a source in which a maintainer's thumbs-up can admit an outsider's comment. Each edited comment must have the
+/// attribute `changed`.
+pub trait Endorsements: Source {
+    fn thumbs_up(&self, host: &dyn Host, on: Target) -> Result<Vec<ThumbsUp>>;
+}
+
+/// For a source that keeps the files that people attach. The host downloads them itself.
+pub trait Attachments: Source {
+    /// `None` for a link that is no attachment. Anyone may have written it, so accept only the forms that uploads have.
+    fn locate(&self, repo: &str, link: &str) -> Option<Location>;
 }
 
 /// For a source that knows who edited a subject.
@@ -159,7 +197,7 @@ pub struct Target {
 
 /// Exports a [`Source`](crate::source::Source), with the optional traits that are listed after it:
 /// `export_source!(Forge, PullRequests, PullRequestEdits, EditHistory, Reactions, Timeline, Checks, Blockers,
-/// CommentEdits, Sweep, Webhooks)`.
+/// CommentEdits, Sweep, Webhooks, PullRequestActions, IssueCreation, Endorsements, Attachments)`.
 #[macro_export]
 macro_rules! export_source {
     (@optional $plugin:ty, PullRequests) => {
@@ -167,6 +205,18 @@ macro_rules! export_source {
     };
     (@optional $plugin:ty, PullRequestEdits) => {
         $crate::export_world!(Exported<$plugin>, pull_request_edits, export_pull_request_edits_world);
+    };
+    (@optional $plugin:ty, PullRequestActions) => {
+        $crate::export_world!(Exported<$plugin>, pull_request_actions, export_pull_request_actions_world);
+    };
+    (@optional $plugin:ty, IssueCreation) => {
+        $crate::export_world!(Exported<$plugin>, issue_creation, export_issue_creation_world);
+    };
+    (@optional $plugin:ty, Endorsements) => {
+        $crate::export_world!(Exported<$plugin>, endorsements, export_endorsements_world);
+    };
+    (@optional $plugin:ty, Attachments) => {
+        $crate::export_world!(Exported<$plugin>, attachments, export_attachments_world);
     };
     (@optional $plugin:ty, EditHistory) => {
         $crate::export_world!(Exported<$plugin>, edit_history, export_edit_history_world);

@@ -34,8 +34,13 @@ pub fn waiting_for_review(review: &InReview) -> Session {
     let mut session = Session::new(SessionId(random_id()), key, RULE.into(), subject, then);
     session.state = SessionState::WaitingForReview;
     session.review = Some(Review::PullRequest { id: pull.to_string(), url: page("pull", *pull) });
-    session.conversation.agent =
-        Some(AgentConversation { id: random_id(), has_begun: true, is_replacement: false, is_lost: false });
+    session.conversation.agent = Some(AgentConversation {
+        id: random_id(),
+        has_begun: true,
+        is_replacement: false,
+        is_lost: false,
+        agent: None,
+    });
     (session.runs.count, session.runs.gone_by) = (1, Some(then));
     session.conversation.judged.extend(review.issue_comments.iter().map(|id| format!("{COMMENT_PREFIX}{id}")));
     session.conversation.judged.extend(review.pull_comments.iter().map(|id| format!("pr/{pull}/{COMMENT_PREFIX}{id}")));

@@ -53,7 +53,7 @@ impl Step {
 pub struct Message {
     /// `system`, `user`, `assistant` or `tool`.
     pub role: String,
-    /// The content, followed by the arguments of any tool calls.
+    /// The content, with each image as its URL, followed by the arguments of any tool calls.
     pub text: String,
 }
 

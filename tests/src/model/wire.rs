@@ -9,7 +9,7 @@ pub(super) fn messages(request: &Value) -> Vec<Message> {
     elements(&request["messages"])
         .map(|message| {
             let content = &message["content"];
-            let parts = elements(content).map(|part| &part["text"]);
+            let parts = elements(content).flat_map(|part| [&part["text"], &part["image_url"]["url"]]);
             let calls = elements(&message["tool_calls"]).map(|call| &call["function"]["arguments"]);
             let texts: Vec<_> = [content].into_iter().chain(parts).chain(calls).filter_map(Value::as_str).collect();
             Message { role: message["role"].as_str().unwrap_or_default().to_owned(), text: texts.join("\n") }

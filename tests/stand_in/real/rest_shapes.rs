@@ -25,6 +25,10 @@ const REVIEW_COMMENTS: &str = "/repos/{owner}/{repo}/pulls/{pull_number}/comment
 const REPLIES: &str = "/repos/{owner}/{repo}/pulls/{pull_number}/comments/{comment_id}/replies";
 const COMMENT: &str = "/repos/{owner}/{repo}/issues/comments/{comment_id}";
 const BLOCKERS: &str = "/repos/{owner}/{repo}/issues/{issue_number}/dependencies/blocked_by";
+const LABELS: &str = "/repos/{owner}/{repo}/issues/{issue_number}/labels";
+const ASSIGNEES: &str = "/repos/{owner}/{repo}/issues/{issue_number}/assignees";
+const REVIEWERS: &str = "/repos/{owner}/{repo}/pulls/{pull_number}/requested_reviewers";
+const MERGE: &str = "/repos/{owner}/{repo}/pulls/{pull_number}/merge";
 const CHECK_RUNS: &str = "/repos/{owner}/{repo}/commits/{ref}/check-runs";
 const STATUS: &str = "/repos/{owner}/{repo}/commits/{ref}/status";
 const LOG: &str = "/repos/{owner}/{repo}/actions/jobs/{job_id}/logs";
@@ -177,6 +181,9 @@ fn the_replies_of_every_route_fit_the_description() {
         let [first, again] = [(); 2].map(|()| checker.api.post(&path, json!({ "content": "eyes" })));
         checker.check("POST", adding, &first, 201);
         checker.check("POST", adding, &again, 200);
+        if adding.contains("comments") {
+            checker.get(adding, target, 200);
+        }
         assert_eq!(checker.api.delete(&format!("{path}/{}", again.json()["id"])).status, 204);
         checker.succeeded.insert(("DELETE", removing));
     }
@@ -186,6 +193,21 @@ fn the_replies_of_every_route_fit_the_description() {
     checker.succeeded.insert(("DELETE", COMMENT));
     github.set_blockers(REPO, issues[0], &issues[1..]);
     checker.get(BLOCKERS, issues[0], 200);
+    let id = checker.api.get(&path(ISSUE, &issues[0].to_string())).json()["id"].clone();
+    for (route, argument, body, status) in [
+        (ISSUES, String::new(), json!({ "title": "New" }), 201),
+        (LABELS, issues[0].to_string(), json!({ "labels": ["bug"] }), 200),
+        (ASSIGNEES, issues[0].to_string(), json!({ "assignees": ["operator"] }), 201),
+        (BLOCKERS, issues[1].to_string(), json!({ "issue_id": id }), 201),
+        (REVIEWERS, pulls[0].to_string(), json!({ "reviewers": ["operator"] }), 201),
+    ] {
+        checker.check("POST", route, &checker.api.post(&path(route, &argument), body), status);
+    }
+    let newest = github.pull_requests(REPO).pop().unwrap();
+    for (sha, status) in [("0".repeat(40), 409), (newest.head_sha.clone(), 200), (newest.head_sha, 405)] {
+        let answer = checker.api.put(&path(MERGE, &newest.number.to_string()), json!({ "sha": sha }));
+        checker.check("PUT", MERGE, &answer, status);
+    }
     let (head, mut job) = (github.branch_sha(REPO, "new").unwrap(), 0);
     for result in [CheckResult::Pending, CheckResult::Success, CheckResult::Failure] {
         github.report_check(REPO, &head, CheckKind::Status, &format!("{result:?}"), result, "Said");

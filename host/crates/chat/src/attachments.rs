@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use copilotd_core::ports::chat::{Attachment, Error};
+use copilotd_core::text::plain_file_name;
 
 use crate::bot::{Bot, with_retries};
 use crate::util::new_id;
@@ -27,15 +28,9 @@ pub async fn fetch(bot: &Bot, attachment: &Attachment, into: &Path) -> Result<Pa
         Ok(_) | Err(Error::TooLarge) => bail!(too_large()),
         Err(error) => bail!(error),
     };
-    let file = into.join(format!("{:.8}-{}", new_id(), plain_name(&attachment.name)));
+    let file = into.join(format!("{:.8}-{}", new_id(), plain_file_name(&attachment.name)));
     tokio::fs::create_dir_all(into).await.and(tokio::fs::write(&file, data).await).context("it cannot be saved")?;
     Ok(file)
-}
-
-/// The end of the name, which has the extension, without characters that a path or a shell treats specially.
-fn plain_name(name: &str) -> String {
-    let name = name.replace(|c: char| !c.is_alphanumeric() && !"-_.".contains(c), "_");
-    name[name.ceil_char_boundary(name.len().saturating_sub(150))..].trim_end_matches('.').into()
 }
 
 /// Deletes old attachments. `root` has a folder for each channel.

@@ -16,11 +16,13 @@ mod installed;
 mod machine;
 mod model;
 mod plugin_names;
+mod prices;
 mod read;
 mod rule;
 mod sandbox;
 mod schema;
 mod secret;
+mod stages;
 
 use std::io;
 use std::path::Path;
@@ -38,6 +40,7 @@ pub use installed::{
 pub use machine::this_machine;
 pub use model::{AgentConfig, COPILOT, Config, DashboardConfig, GITHUB, LaunchMode, SourceConfig};
 pub use plugin_names::setting_name;
+pub use prices::PricesConfig;
 pub use read::{ConfigFiles, LoadedConfig, check_forge_repo, load, locate, read_text};
 pub use rule::{AuthorMode, CommonRule, IssueRule, PullRequestRule, RuleKind};
 pub use sandbox::SandboxConfig;

@@ -14,9 +14,10 @@ use smart_default::SmartDefault;
 use crate::budget::BudgetLimits;
 use crate::chat::ChatConfig;
 use crate::secret::{masked_if_literal, with_secrets_masked};
+use crate::stages::{PullRequestConfig, ReviewerConfig};
 use crate::{
-    BudgetConfig, CommonRule, DatabaseConfig, FleetConfig, HooksConfig, InstalledPlugin, IssueRule, PullRequestRule,
-    RuleKind, SCHEMA_VERSION, SandboxConfig, Secret,
+    BudgetConfig, CommonRule, DatabaseConfig, FleetConfig, HooksConfig, InstalledPlugin, IssueRule, PricesConfig,
+    PullRequestRule, RuleKind, SCHEMA_VERSION, SandboxConfig, Secret,
 };
 
 pub const GITHUB: &str = "github";
@@ -69,6 +70,23 @@ pub struct Config {
     /// How many times merge conflicts may wake one session. With 0, conflicts are not looked for.
     #[default(3)]
     pub max_conflict_fixes: u32,
+    /// An issue's first run only proposes a plan, and nothing is pushed until someone with write access approves it.
+    pub plan_first: bool,
+    /// A shell command that must pass in a fresh checkout of a commit before that commit is pushed.
+    #[schemars(extend("x-blank" = true))]
+    pub verify: Option<String>,
+    /// How many times a failure of `verify` goes back to the agent before a person is asked.
+    #[default(3)]
+    pub max_verify_fixes: u32,
+    /// `verify` fails if it takes longer than this many minutes. 0 means no limit.
+    #[default(30.0)]
+    pub verify_timeout_minutes: f64,
+    /// A second agent, which reviews each commit before it is pushed. `{}` turns it on with its defaults.
+    pub reviewer: Option<ReviewerConfig>,
+    /// Your conventions for the pull requests that are opened.
+    pub pull_request: PullRequestConfig,
+    /// What usage costs, for `copilotd report`.
+    pub prices: PricesConfig,
     /// How many seconds a run waits after new feedback, in case more follows.
     #[default(3.0)]
     pub feedback_delay_seconds: f64,
@@ -192,11 +210,11 @@ impl SourceConfig {
 }
 
 impl Config {
-    /// The config in the form that the daemon's decisions use. The daemon fills in `machine` and `fleet.name`.
     pub fn daily_budget(&self) -> Budget {
         self.budget.per_day.merged_with(BudgetLimits::DEFAULT_PER_DAY)
     }
 
+    /// The config in the form that the daemon's decisions use. The daemon fills in `machine` and `fleet.name`.
     pub fn policy(&self) -> Policy {
         let presets = AgentKind::PRESETS.into_iter().map(|agent| (agent.program().into(), agent));
         let commands = self.agents.iter().filter_map(|(name, agent)| {

@@ -182,6 +182,8 @@ fn normalize_rules(config: &mut Config, root: ConfigNode) -> Result<()> {
     let presets = AgentKind::PRESETS;
     let agents = Vec::from_iter(config.agents.keys().map(String::as_str).chain(presets.iter().map(AgentKind::program)));
     let mut names: Vec<&str> = Vec::new();
+    config.pull_request.check(root)?;
+    config.reviewer.iter_mut().try_for_each(|it| it.choice.normalize(root.at(&["reviewer"]), &agents))?;
     for (kind, name, rule) in common_rules_mut(&mut config.rules, &mut config.pull_request_rules) {
         let node = root.at(&[kind.section(), name]);
         if names.iter().any(|earlier| same_name(earlier, name)) {
@@ -192,8 +194,12 @@ fn normalize_rules(config: &mut Config, root: ConfigNode) -> Result<()> {
             *value = choose(key, value, choices).map_err(|message| node.at(&[key]).error(message))?.into();
         }
         rule.workspace_hooks.check(node)?;
-        let is_codex = rule.agent == AgentKind::Codex.program() && !config.agents.contains_key(&rule.agent);
-        if is_codex && !rule.allow_all_tools && !rule.yolo {
+        rule.pull_request.check(node)?;
+        rule.reviewer.iter_mut().try_for_each(|it| it.choice.normalize(node.at(&["reviewer"]), &agents))?;
+        rule.by_label.iter_mut().try_for_each(|(label, it)| it.normalize(node.at(&["byLabel", label]), &agents))?;
+        let is_codex = |agent: &String| agent == AgentKind::Codex.program() && !config.agents.contains_key(agent);
+        let has_codex = rule.by_label.values().filter_map(|it| it.agent.as_ref()).chain([&rule.agent]).any(is_codex);
+        if has_codex && !rule.allow_all_tools && !rule.yolo {
             let why = "Codex has no way to limit which commands it runs, so it needs `allowAllTools`; allow that, or choose another agent";
             return Err(node.at(&["allowAllTools"]).error(why));
         }

@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use copilotd_core::{
-    self as core, AgentPermissions, AuthorFilter, IssueOptions, PerDefectKind, PullOptions, Rule, RuleTarget,
-    RunLimits, SandboxPolicy,
+    self as core, AgentChoice, AgentPermissions, AuthorFilter, IssueOptions, PerDefectKind, PullOptions, Rule,
+    RuleTarget, RunLimits, SandboxPolicy, VerifyOptions,
 };
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -14,9 +14,12 @@ use smart_default::SmartDefault;
 
 use crate::chat::NotifyConfig;
 use crate::model::non_empty;
+use crate::stages::{AgentChoiceConfig, PullRequestConfig, ReviewerConfig};
 use crate::{
     BRANCH_STRATEGIES, BudgetConfig, COPILOT, Config, GITHUB, HooksConfig, LaunchMode, SandboxConfig, TRUST_LEVELS,
 };
+
+const NO_LIMIT: Duration = Duration::from_secs(366 * 24 * 60 * 60);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -50,6 +53,8 @@ pub struct IssueRule {
     pub max_awaiting_review: Option<u32>,
     /// Begin an issue even if another open issue blocks it.
     pub ignore_blockers: bool,
+    /// Overrides the global `planFirst` for this rule.
+    pub plan_first: Option<bool>,
     #[serde(flatten)]
     pub common: CommonRule,
 }
@@ -115,6 +120,19 @@ pub struct CommonRule {
     pub allow_all_urls: bool,
     /// The agent's model. For Copilot, the default is `defaultModel`.
     pub model: Option<String>,
+    /// Another agent or model for subjects that have a label, by that label. The first that a subject has counts.
+    pub by_label: IndexMap<String, AgentChoiceConfig>,
+    /// Overrides the global `verify` for this rule. Blank turns it off.
+    #[schemars(extend("x-blank" = true))]
+    pub verify: Option<String>,
+    /// Overrides the global `maxVerifyFixes` for this rule.
+    pub max_verify_fixes: Option<u32>,
+    /// Overrides the global `verifyTimeoutMinutes` for this rule.
+    pub verify_timeout_minutes: Option<f64>,
+    /// This rule's reviewer. Each key overrides the same key in the global `reviewer`.
+    pub reviewer: Option<ReviewerConfig>,
+    /// This rule's conventions. Each key overrides the same key in the global `pullRequest`.
+    pub pull_request: PullRequestConfig,
     /// Your own instructions, added after the global `prompt`.
     pub custom_prompt: Option<String>,
     /// With `override`, `customPrompt` replaces the global `prompt`.
@@ -209,7 +227,13 @@ impl IssueRule {
             code_repo: non_empty(&self.code_repo),
         });
         let rule = self.common.clone().resolve(name, self.user.clone(), target, config);
-        Rule { max_awaiting_review: self.max_awaiting_review, ignores_blockers: self.ignore_blockers, ..rule }
+        let plans_first = self.plan_first.unwrap_or(config.plan_first);
+        Rule {
+            max_awaiting_review: self.max_awaiting_review,
+            ignores_blockers: self.ignore_blockers,
+            plans_first,
+            ..rule
+        }
     }
 }
 
@@ -241,6 +265,13 @@ impl CommonRule {
         let custom_prompt = non_empty(&self.custom_prompt);
         let is_overridden = self.custom_prompt_mode == PromptMode::Override && custom_prompt.is_some();
         let global_prompt = non_empty(&config.prompt).filter(|_| !is_overridden);
+        let own = AgentChoiceConfig { agent: None, model: self.model };
+        let agent = own.on_top_of(&AgentChoice { name: self.agent, model: None }, config);
+        let verify = non_empty(&self.verify.or(config.verify.clone())).map(|command| VerifyOptions {
+            command,
+            max_fixes: self.max_verify_fixes.unwrap_or(config.max_verify_fixes),
+            timeout: limit(self.verify_timeout_minutes.unwrap_or(config.verify_timeout_minutes)).unwrap_or(NO_LIMIT),
+        });
         Rule {
             name: name.into(),
             source: self.source,
@@ -280,8 +311,16 @@ impl CommonRule {
                 LaunchMode::Remote => core::LaunchMode::Remote,
                 LaunchMode::Headless => core::LaunchMode::Headless,
             },
-            model: non_empty(&self.model).or_else(|| config.model().filter(|_| self.agent == COPILOT)),
-            agent: self.agent,
+            agents_by_label: self
+                .by_label
+                .into_iter()
+                .map(|(label, it)| (label, it.on_top_of(&agent, config)))
+                .collect(),
+            plans_first: false,
+            verify,
+            reviewer: ReviewerConfig::resolve(self.reviewer.as_ref(), &agent, config),
+            pull_request: self.pull_request.merged_with(&config.pull_request),
+            agent,
             permissions: AgentPermissions { all_tools, all_urls, yolo },
             instructions: [global_prompt, custom_prompt, non_empty(&self.extra_prompt)].into_iter().flatten().collect(),
         }

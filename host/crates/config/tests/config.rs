@@ -28,7 +28,7 @@ fn rules_keep_their_order_and_get_their_defaults() {
     let [zeta, alpha] = &policy.rules[..] else { panic!("expected two rules") };
     assert_eq!((zeta.permissions, &zeta.authors), (AgentPermissions::default(), &AuthorFilter::WriteAccess));
     assert_eq!(alpha.permissions, AgentPermissions { all_tools: true, all_urls: false, yolo: false });
-    assert_eq!([&zeta.source, &alpha.agent, &alpha.trust_level], ["github", "copilot", "collaborators"]);
+    assert_eq!([&zeta.source, &alpha.agent.name, &alpha.trust_level], ["github", "copilot", "collaborators"]);
     assert_eq!((policy.max_instances, policy.max_redispatches), (2, 10));
     let seconds = [policy.retry_backoff, policy.shutdown_delay, policy.prune_after].map(|time| time.as_secs());
     assert_eq!(seconds, [120, 15, 7 * 86_400]);
@@ -90,10 +90,10 @@ fn a_rules_prompt_and_model_add_to_or_replace_the_global_ones() {
         "B": { "customPrompt": "own", "customPromptMode": "Override", "model": "special" } } }"#;
     let rules = read(text).unwrap().0.policy().rules;
     assert_eq!(
-        (rules[0].instructions.join(" "), rules[0].model.as_deref()),
+        (rules[0].instructions.join(" "), rules[0].agent.model.as_deref()),
         ("global own extra".into(), Some("usual"))
     );
-    assert_eq!((rules[1].instructions.join(" "), rules[1].model.as_deref()), ("own".into(), Some("special")));
+    assert_eq!((rules[1].instructions.join(" "), rules[1].agent.model.as_deref()), ("own".into(), Some("special")));
 }
 
 #[test]

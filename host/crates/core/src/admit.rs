@@ -41,7 +41,7 @@ pub fn admit<'a>(
     admission: &AdmissionState,
     held_back: impl Fn(&Session) -> bool,
 ) -> Vec<(&'a Session, Option<QueueObstacle>)> {
-    let (mut admission, mut queue) = (Admission { state: admission.clone(), ..Admission::default() }, Vec::new());
+    let (mut admission, mut queue) = (QueueTally { state: admission.clone(), ..QueueTally::default() }, Vec::new());
     for session in sessions {
         admission.count(session, policy);
         let is_available = session.is_here(policy) || session.is_up_for_claim();
@@ -59,7 +59,7 @@ pub fn admit<'a>(
 
 /// What is in use, counted up as the queue is gone through.
 #[derive(Default)]
-struct Admission<'a> {
+struct QueueTally<'a> {
     /// The pause and today's spending, plus one run for each session that is about to start.
     state: AdmissionState,
     busy: Vec<&'a Session>,
@@ -71,7 +71,7 @@ struct Admission<'a> {
     without_slot: usize,
 }
 
-impl<'a> Admission<'a> {
+impl<'a> QueueTally<'a> {
     fn count(&mut self, session: &'a Session, policy: &Policy) {
         // A pause holds on one machine only, since each has its own logins, clones and disks.
         self.pausing.extend((session.pause().is_some() && session.is_here(policy)).then_some(session));
@@ -89,7 +89,9 @@ impl<'a> Admission<'a> {
             self.busy.push(session);
             self.used_slots += 1;
             self.in_review.extend(session.is_new_work().then_some(session));
-            self.state.spend_today.charge(&session.rule, Spend::ONE_RUN);
+            if session.host_task().is_none() {
+                self.state.spend_today.charge(&session.rule, Spend::ONE_RUN);
+            }
         }
         self.without_slot += usize::from(matches!(obstacle, Some(QueueObstacle::NoSlot { .. })));
         obstacle
@@ -134,7 +136,8 @@ pub fn workspace_owner<'a>(wanted: &Workspace, sessions: impl IntoIterator<Item 
 impl Session {
     /// Whether this is an issue's session that has offered its work for review.
     pub fn is_in_review(&self) -> bool {
-        self.review.is_some() && self.subject.pull.is_none() && self.ending().is_none()
+        let has_offered = self.review.is_some() || self.candidate().is_some();
+        has_offered && self.subject.pull.is_none() && self.ending().is_none()
     }
 
     /// Whether this is an issue's session that has work in review, or a run that may put some there.
@@ -151,7 +154,7 @@ impl Session {
     }
 
     fn is_new_work(&self) -> bool {
-        self.review.is_none() && self.subject.pull.is_none()
+        self.review.is_none() && self.subject.pull.is_none() && self.stage().is_none()
     }
 
     /// Blockers only keep work from beginning.

@@ -1,4 +1,4 @@
-//! The approval that an outsider's subject needs, and the events that can give it. `trust.rs` decides.
+//! The approval that an outsider's subject needs, and the events that can give it. `trust/` decides.
 
 use serde::{Deserialize, Serialize};
 

@@ -192,9 +192,10 @@ impl ExhaustedBudget {
 }
 
 impl Session {
-    /// The first limit that keeps the session from another run.
+    /// The first limit that keeps the session from another run. What the daemon does itself costs nothing.
     pub fn exhausted_budget(&self, policy: &Policy, spend_today: &DailySpend) -> Option<ExhaustedBudget> {
-        self.accounts(policy, spend_today).find_map(|(scope, budget, spent)| budget.reached(scope, spent).next())
+        let reached = |(scope, budget, spent): (_, &Budget, _)| budget.reached(scope, spent).next();
+        self.accounts(policy, spend_today).find_map(reached).filter(|_| self.host_task().is_none())
     }
 
     /// How long the session's next run may take before a budget is spent.

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use crate::{
-    Activity, Approval, ApprovalStatus, Blocker, CommentLocation, DefectStatus, ExhaustedBudget, Fault, HandIn,
-    NewComment, PerDefectKind, PublishRequest, PushRequest, ReactionState, Rescue, Review, RuleMatch, RunId, Spend,
-    StatusComment, Subject, TaskText, Timestamp, Workspace, WorkspaceHook, WorktreeAccess,
+    Activity, Approval, ApprovalStatus, Attachment, Blocker, Candidate, CommentLocation, DefectStatus, ExhaustedBudget,
+    Fault, GivenCommand, HandIn, HostTask, NewComment, OpenedPart, PerDefectKind, Proposed, PublishRequest, PullAction,
+    PullStanding, PushRequest, ReactionState, Rescue, Review, RuleMatch, RunId, Spend, StatusComment, Subject,
+    TaskText, Timestamp, Verdict, VerifyResult, Workspace, WorkspaceHook, WorktreeAccess,
 };
 
 /// The input of [`step`](crate::step).
@@ -39,7 +40,7 @@ pub enum Fact {
         is_new: bool,
         news: Vec<String>,
     },
-    Prepared(Preparation),
+    Prepared(Box<Preparation>),
     /// Planning or preparing failed, or the agent could not be started.
     LaunchFailed(Fault),
     RunStarted(RunId),
@@ -70,6 +71,21 @@ pub enum Fact {
         hand_in: HandIn,
         sent_at: Timestamp,
     },
+    /// The head has been checked, and must pass the gate before it is pushed. `from` is `None` for the operator.
+    Submitted {
+        from: Option<RunId>,
+        candidate: Candidate,
+        sent_at: Timestamp,
+    },
+    Verified(VerifyResult),
+    /// The candidate is where its reviewer finds it.
+    Published(HandIn),
+    SplitOpened(Vec<OpenedPart>),
+    TaskFailed(HostTask, Fault),
+    /// Each action, with the forge's reason if it refused.
+    PullActionsDone(Vec<(PullAction, Option<String>)>),
+    /// The operator approves the proposal with this id.
+    ProposalApproved(String),
     /// The worktree was taken back from the agent: its branch is in the clone, and its git settings are reset.
     Reclaimed {
         remarks: Vec<String>,
@@ -97,7 +113,7 @@ pub enum Fact {
 }
 
 /// What a launch needs, once the worktree is ready.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Preparation {
     /// The id to use if the session has no conversation yet.
     pub new_conversation: String,
@@ -111,6 +127,21 @@ pub struct Preparation {
     pub access: WorktreeAccess,
     /// The operator's login.
     pub user: String,
+    /// `.copilotd/prompt.md` on the default branch.
+    pub team_instructions: Option<String>,
+    /// The links that were looked at, and all that the worktree now has of attachments.
+    pub links: Vec<String>,
+    pub attachments: Vec<Attachment>,
+    /// Set if the run is the reviewer's. `access` is then to this checkout.
+    pub reviewer: Option<ReviewerCheckout>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ReviewerCheckout {
+    pub workspace: Workspace,
+    pub commit: String,
+    /// From the commit that the work started from.
+    pub diff: String,
 }
 
 /// The result of a direct read of a subject.
@@ -126,6 +157,12 @@ pub struct Observation {
     pub activity: Vec<JudgedActivity>,
     /// The tags of the comments in the inbox or the history that are no longer there.
     pub deleted: Vec<String>,
+    /// The untrusted comments that a 👍 could admit, or has admitted. `None` if they were not looked at.
+    pub admissions: Option<Vec<Admission>>,
+    /// From [`TrustCheck::author_needs_admission`](crate::TrustCheck::author_needs_admission).
+    pub author_needs_admission: bool,
+    /// `None` unless a draft or a merge depends on it.
+    pub standing: Option<PullStanding>,
     /// From [`TrustCheck::latest_repeat`](crate::TrustCheck::latest_repeat).
     pub latest_repeat: Option<String>,
     pub after_ending: Option<AfterEnding>,
@@ -163,6 +200,15 @@ pub struct JudgedActivity {
     pub verdict: TrustVerdict,
     /// True if the daemon's own account wrote the comment, which may mean that the agent did.
     pub is_by_own_account: bool,
+    pub command: Option<GivenCommand>,
+}
+
+/// An untrusted comment, and who has let it in as it now reads.
+#[derive(Clone, Debug)]
+pub struct Admission {
+    pub location: CommentLocation,
+    pub comment: Activity,
+    pub by: Option<String>,
 }
 
 /// A trust policy's answer, with its reason.
@@ -192,6 +238,9 @@ pub enum AgentSignal {
     /// The only signal that does not end the run.
     Reply(NewComment),
     Review(Review),
+    Propose(Proposed),
+    /// Only the reviewer may send this, and it may send nothing else.
+    Verdict(Verdict),
     Complete,
 }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ports::SourceError;
 use crate::text::same_name;
-use crate::{Policy, RetryCause, Session, SessionState, Timestamp};
+use crate::{AgentChoice, Policy, RetryCause, Session, SessionState, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FaultOwner {
@@ -94,7 +94,7 @@ impl Session {
 
     /// The owner of this session's fault, if `other` would meet that fault too.
     pub(crate) fn pauses(&self, other: &Session, policy: &Policy) -> Option<FaultOwner> {
-        let agent = |session: &Session| policy.rule(&session.rule).map(|rule| &rule.agent);
+        let agent = |session: &Session| session.next_agent(policy).map(|agent| &agent.name);
         let ((source, repo), (other_source, other_repo)) = (self.code_for(policy), other.code_for(policy));
         self.pause().filter(|owner| match owner {
             FaultOwner::Session => false,
@@ -103,6 +103,13 @@ impl Session {
             FaultOwner::Agent => agent(self) == agent(other),
             FaultOwner::Machine => true,
         })
+    }
+
+    /// The agent of the session's next run. `None` if the daemon has work to do first.
+    pub(crate) fn next_agent<'a>(&self, policy: &'a Policy) -> Option<&'a AgentChoice> {
+        let rule = policy.rule(&self.rule).filter(|_| self.host_task().is_none())?;
+        let reviewer = rule.reviewer.as_ref().filter(|_| self.candidate_in_review().is_some());
+        Some(reviewer.map_or(rule.agent_for(&self.subject), |reviewer| &reviewer.agent))
     }
 
     /// Like [`Session::code`], also before the session has had its first slot.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Activity, ActivityKind, Defect, Timestamp};
+use crate::{Activity, ActivityKind, CommandFailure, Defect, Timestamp};
 
 /// One item in a session's inbox.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ pub enum SelfCommentStatus {
     Repeated,
 }
 
-/// What a piece of feedback says. Each variant but `Note` wakes a waiting session.
+/// What a piece of feedback says. [`Feedback::wakes`] has which of them start a run.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FeedbackContent {
     /// A comment or a review on the tracker.
@@ -46,11 +46,20 @@ pub enum FeedbackContent {
     /// Someone else moved the pull request to this commit.
     NewHead(String),
     Defect(Defect),
+    /// The gate has sent a hand-in back.
+    TurnedBack(Objection),
     /// From copilotd itself, such as the refusal of a queued request.
     Notice(String),
     /// Like a notice, but no reason to start a run.
     #[serde(rename = "Aside")]
     Note(String),
+}
+
+/// Why a commit was not pushed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Objection {
+    Verify { command: String, commit: String, failure: CommandFailure, failing_base: Option<String> },
+    Reviewer { commit: String, findings: String },
 }
 
 /// Whether a comment is on the session's issue or on a pull request.
@@ -81,10 +90,14 @@ pub enum CommentTarget {
 }
 
 impl Feedback {
-    /// Whether this starts a run. An approval asks for nothing, so it only goes into the next prompt.
+    /// Whether this starts a run. An approval asks for nothing, and the gate starts its own runs, so these only go
+    /// into the next prompt.
     pub fn wakes(&self) -> bool {
-        use FeedbackContent::{Comment, Note};
-        let asks_nothing = matches!(&self.message, Note(_) | Comment(_, Activity { kind: ActivityKind::Approval, .. }));
+        use FeedbackContent::{Comment, Note, TurnedBack};
+        let asks_nothing = matches!(
+            &self.message,
+            Note(_) | TurnedBack(_) | Comment(_, Activity { kind: ActivityKind::Approval, .. })
+        );
         self.self_comment != SelfCommentStatus::Repeated && !asks_nothing
     }
 }

@@ -9,6 +9,7 @@ use crate::text::one_line;
 use crate::{Policy, SandboxPolicy, Session, SessionId, Workspace};
 
 const MAX_VALUE: usize = 2000;
+const VERIFY: &str = "verify";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum WorkspaceHook {
@@ -29,12 +30,13 @@ pub struct WorkspaceHooks {
     pub outside_sandbox: Vec<WorkspaceHook>,
 }
 
-/// One run of a hook. Text that other people wrote is only in `variables`, never in `command`.
+/// One run of a hook or of `verify`. Text that other people wrote is only in `variables`, never in `command`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct HookCall {
     /// The same for a repeated attempt, so that the processes that a crash left of the first can be ended.
     pub id: String,
-    pub hook: WorkspaceHook,
+    /// `None` for `verify`.
+    pub hook: Option<WorkspaceHook>,
     pub session: SessionId,
     pub key: String,
     pub command: String,
@@ -74,16 +76,39 @@ impl Session {
             sandbox = SandboxPolicy { secret_variables, ..SandboxPolicy::default() };
         }
         Some(HookCall {
-            hook,
+            hook: Some(hook),
             session: self.id.clone(),
             key: self.key.to_string(),
             id: format!("{}.{}.{}", self.id.0, self.runs.count, hook.name()),
             command: hooks.commands.get(&hook)?.clone(),
             workspace: workspace.clone(),
-            variables: self.hook_variables(hook, workspace),
+            variables: self.hook_variables(Some(hook), workspace),
             sandbox,
             timeout: hooks.timeout,
         })
+    }
+
+    /// What `verify` runs in `scratch`: `afterCreate`, and then its own command. A hook that would run outside the
+    /// sandbox is left out, since the agent wrote the files there.
+    pub fn verify_calls(&self, policy: &Policy, scratch: &Workspace) -> Vec<HookCall> {
+        let Some((rule, verify)) = policy.rule(&self.rule).and_then(|rule| Some((rule, rule.verify.as_ref()?))) else {
+            return Vec::new();
+        };
+        let own = HookCall {
+            hook: None,
+            session: self.id.clone(),
+            key: self.key.to_string(),
+            id: format!("{}.{VERIFY}", self.id.0),
+            command: verify.command.clone(),
+            workspace: scratch.clone(),
+            variables: self.hook_variables(None, scratch),
+            sandbox: rule.sandbox.clone(),
+            timeout: verify.timeout,
+        };
+        let setup = self.hook_call(WorkspaceHook::AfterCreate, policy);
+        let setup = setup.filter(|call| call.sandbox.is_enabled == rule.sandbox.is_enabled);
+        let setup = setup.map(|call| HookCall { id: own.id.clone(), ..self.moved_call(call, scratch) });
+        setup.into_iter().chain([own]).collect()
     }
 
     /// The same call in another checkout.
@@ -95,10 +120,10 @@ impl Session {
         self.hooks(policy).map_or(&[], |hooks| &hooks.copied_files)
     }
 
-    fn hook_variables(&self, hook: WorkspaceHook, workspace: &Workspace) -> Vec<(&'static str, String)> {
+    fn hook_variables(&self, hook: Option<WorkspaceHook>, workspace: &Workspace) -> Vec<(&'static str, String)> {
         let line = |text: Option<&str>| one_line(text.unwrap_or_default(), MAX_VALUE);
         vec![
-            ("COPILOTD_HOOK", hook.name().into()),
+            ("COPILOTD_HOOK", hook.map_or(VERIFY, WorkspaceHook::name).into()),
             ("COPILOTD_KEY", self.key.to_string()),
             ("COPILOTD_SOURCE", self.key.source.clone()),
             ("COPILOTD_REPO", self.key.repo.clone()),

@@ -75,12 +75,14 @@ impl Session {
     pub fn wanted_reaction(&self) -> Option<Reaction> {
         let emoji = match &self.state {
             SessionState::Running(_) | SessionState::Finishing => Emoji::Rocket,
+            // The gate's steps would make it flicker.
+            _ if self.candidate().is_some() => Emoji::Rocket,
             SessionState::Ended(SessionEnding { outcome, .. }) => match outcome {
-                SessionOutcome::Completed | SessionOutcome::CompletedByAgent | SessionOutcome::ReviewClosed => {
+                SessionOutcome::Completed | SessionOutcome::CompletedByAgent | SessionOutcome::Merged => {
                     Emoji::ThumbsUp
                 }
                 SessionOutcome::Failed => Emoji::ThumbsDown,
-                SessionOutcome::Unmatched | SessionOutcome::Refused => return None,
+                SessionOutcome::Unmatched | SessionOutcome::Refused | SessionOutcome::ReviewClosed => return None,
             },
             _ => Emoji::Eyes,
         };
@@ -117,17 +119,24 @@ impl Session {
             _ if self.hold.is_some() => "taken over by the operator",
             SessionState::Pending if self.task.missing_approval.is_some() => "waiting for approval",
             SessionState::Pending if self.progress.since_launch.budget_announced => "paused, since its budget is spent",
+            _ if self.candidate().is_some() => "checking its work",
             SessionState::Pending | SessionState::Preparing => "queued",
-            SessionState::Starting(_) | SessionState::Running(_) | SessionState::Finishing => "working",
+            SessionState::Starting(_)
+            | SessionState::Running(_)
+            | SessionState::Finishing
+            | SessionState::Performing(_) => "working",
             SessionState::Retrying { .. } => "waiting for a retry",
             SessionState::Ended(ending) => match ending.outcome {
-                SessionOutcome::Completed | SessionOutcome::CompletedByAgent | SessionOutcome::ReviewClosed => "done",
+                SessionOutcome::Completed | SessionOutcome::CompletedByAgent => "done",
+                SessionOutcome::Merged => "merged",
+                SessionOutcome::ReviewClosed => "closed without a merge",
                 SessionOutcome::Unmatched => "ended",
                 SessionOutcome::Failed | SessionOutcome::Refused => "failed",
             },
             _ if self.progress.round.limit_announced => "paused, at its limit of rounds of feedback",
             SessionState::WaitingForFeedback { .. } => "waiting for an answer",
             SessionState::WaitingForReview => "waiting for a review",
+            SessionState::WaitingForPlanApproval => "waiting for its proposal to be approved",
         }
         .into()
     }

@@ -5,12 +5,15 @@
 
 mod admit;
 mod approval;
+mod attachment;
 mod budget;
+mod command;
 pub mod control;
 mod fact;
 mod fault;
 mod feedback;
 mod fleet;
+pub mod footer;
 mod hooks;
 mod indicators;
 mod key;
@@ -24,6 +27,7 @@ mod repair;
 mod rule;
 mod sandbox;
 mod session;
+mod stages;
 mod step;
 mod subject;
 mod template;
@@ -36,13 +40,16 @@ pub use admit::{AdmissionState, QueueObstacle, admit, workspace_owner};
 pub use approval::{
     Approval, ApprovalStatus, HistoryEvent, HistoryEventKind, MissingApproval, SubjectHistory, SubjectSnapshot,
 };
+pub use attachment::{AttachedFile, Attachment};
 pub use budget::{Budget, BudgetMetric, BudgetScope, DailySpend, ExhaustedBudget, Spend};
+pub use command::{CommentCommand, GivenCommand, find_command};
 pub use fact::{
-    AfterEnding, AgentSignal, Fact, JudgedActivity, Observation, Preparation, ReviewState, RunEnd, TrustVerdict,
+    Admission, AfterEnding, AgentSignal, Fact, JudgedActivity, Observation, Preparation, ReviewState, ReviewerCheckout,
+    RunEnd, TrustVerdict,
 };
 pub use fault::{Fault, FaultOwner, Outage};
 pub use feedback::{
-    CommentLocation, CommentTarget, Debounce, Feedback, FeedbackContent, NewComment, SelfCommentStatus,
+    CommentLocation, CommentTarget, Debounce, Feedback, FeedbackContent, NewComment, Objection, SelfCommentStatus,
 };
 pub use fleet::{FleetPolicy, GracePeriod};
 pub use hooks::{HookCall, WorkspaceHook, WorkspaceHooks};
@@ -57,14 +64,18 @@ pub use rule::{
 };
 pub use sandbox::{HostPattern, SandboxPolicy};
 pub use session::{
-    AgentConversation, Conversation, ExitingRun, FailureCounts, FeedbackRound, FleetOwner, HistoryEntry, ListGroup,
-    PendingWork, RetryCause, Review, RunHistory, Session, SessionEnding, SessionOutcome, SessionProgress, SessionState,
-    SessionStatus, SessionTask, SinceLaunch, StatusIndicators, TaskText, TrackedHead,
+    AgentConversation, ApprovedPlan, Candidate, ChecksSummary, CommandFailure, Conversation, ExitingRun, FailureCounts,
+    FeedbackRound, FleetOwner, Gate, GateStage, HistoryEntry, HostTask, ListGroup, MergeAttempt, Offer, OfferedCommit,
+    OpenedPart, OutcomeChange, OutsiderComment, PassedVerify, PendingWork, Planning, Proposal, Proposed, PullAction,
+    PullStanding, RetryCause, Review, ReviewOutcome, ReviewResult, RunHistory, Session, SessionEnding, SessionOutcome,
+    SessionProgress, SessionStage, SessionState, SessionStatus, SessionTask, SinceLaunch, SplitPart, StatusIndicators,
+    TaskText, TrackedHead, Verdict, VerifyResult,
 };
+pub use stages::{AgentChoice, BranchPattern, MergeMethod, PullRequestOptions, ReviewerOptions, VerifyOptions};
 pub use step::{HandIn, HandInRequest, Launch, LaunchTarget, PublishRequest, PushRequest, Step, step};
 pub use subject::{
-    Activity, ActivityKind, Actor, Blocker, InlineLocation, MergeInfo, PullDetails, PullRequest, PullRequestState,
-    ReviewDecision, Role, Subject,
+    Activity, ActivityDetails, ActivityKind, Actor, Blocker, InlineLocation, MergeInfo, PullDetails, PullRequest,
+    PullRequestState, ReviewDecision, Role, Subject, ThumbsUp,
 };
 pub use time::{Backoff, Day, Timestamp};
 pub use trust::{Commenter, TrustCheck, TrustEvidence, TrustLookup, TrustResult, TrustScope, TrustUndecided};

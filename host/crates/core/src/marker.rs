@@ -18,7 +18,11 @@ pub fn mark(message: &str, machine_id: &str, dedupe_key: &str) -> String {
 }
 
 pub fn was_posted(dedupe_key: &str, activity: &[Activity]) -> bool {
-    activity.iter().filter_map(|item| split(&item.body)).any(|(_, marker)| marker.contains(dedupe_key))
+    activity.iter().any(|item| has_key(&item.body, dedupe_key))
+}
+
+pub fn has_key(body: &str, dedupe_key: &str) -> bool {
+    split(body).is_some_and(|(_, marker)| marker.contains(dedupe_key))
 }
 
 /// The comments that have the same dedupe key as an earlier one. `own` must have only what the daemon's account wrote,
@@ -31,6 +35,11 @@ pub fn repeats<'a>(own: impl IntoIterator<Item = &'a Activity>) -> Vec<&'a Activ
 
 pub fn is_own(body: &str) -> bool {
     split(body).is_some_and(|(message, marker)| !marker.contains(CHECKSUM) || marker.ends_with(&closing(message)))
+}
+
+/// What a marked comment says, without its marker.
+pub(crate) fn message(body: &str) -> Option<&str> {
+    split(body).map(|(message, _)| message)
 }
 
 /// Spacing and punctuation are left out, since a server or an editor may tidy them.

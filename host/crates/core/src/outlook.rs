@@ -5,7 +5,8 @@ use crate::{PendingWork, Policy, QueueObstacle, Review, Session, SessionOutcome,
 /// `obstacle` is from [`admit`](crate::admit).
 pub fn outlook(session: &Session, obstacle: Option<&QueueObstacle>, policy: &Policy) -> String {
     use SessionState::{
-        Ended, Finishing, Pending, Preparing, Retrying, Running, Starting, WaitingForFeedback, WaitingForReview,
+        Ended, Finishing, Pending, Performing, Preparing, Retrying, Running, Starting, WaitingForFeedback,
+        WaitingForPlanApproval, WaitingForReview,
     };
     let key = session.key.for_shell();
     let reset = format!("`copilotd session reset {key}`");
@@ -22,7 +23,8 @@ pub fn outlook(session: &Session, obstacle: Option<&QueueObstacle>, policy: &Pol
                 "It starts again {on_push}{on_reopening}if it stops matching and then matches again, or on {reset}."
             )
         }
-        Running(_) => "It waits for its agent to ask, to offer its work, or to complete it.".into(),
+        Running(_) | Performing(_) if let Some(stage) = session.stage() => format!("It is {}.", stage.in_words()),
+        Running(_) | Performing(_) => "It waits for its agent to ask, to offer its work, or to complete it.".into(),
         _ if rule.is_none() => format!("It waits for its rule `{}` to be restored, or for {reset}.", session.rule),
         _ if session.runs.exiting.is_some() => "It waits for its last run's processes to end.".into(),
         _ if let Some(PendingWork::Hook(hook)) = work => format!("It waits for its hook `{}`.", hook.name()),
@@ -46,6 +48,9 @@ pub fn outlook(session: &Session, obstacle: Option<&QueueObstacle>, policy: &Pol
             repair.setting()
         ),
         _ if session.conversation.debounce.is_some() => "It has feedback, and waits a moment for more.".into(),
+        WaitingForPlanApproval => format!(
+            "It waits for someone with write access to comment `/copilotd approve`, or for `copilotd session approve {key}`."
+        ),
         WaitingForFeedback { .. } | WaitingForReview => {
             let otherwise = match (&session.review, &session.subject.pull) {
                 (_, Some(_)) => ", or for a new head commit".into(),

@@ -70,6 +70,12 @@ impl AgentKind {
     /// The agents that exist without being declared, each under the name of its program.
     pub const PRESETS: [AgentKind; 3] = [AgentKind::Copilot, AgentKind::Claude, AgentKind::Codex];
 
+    /// Whether a run goes on from the conversation of the last. A command can only if it is told which that is.
+    pub fn remembers(&self) -> bool {
+        let AgentKind::Command { args, .. } = self else { return true };
+        args.iter().any(|arg| arg.contains("$(session_id)"))
+    }
+
     pub fn program(&self) -> &str {
         match self {
             AgentKind::Copilot => "copilot",

@@ -28,6 +28,8 @@ pub struct FailedCheck {
     pub name: String,
     /// The check's summary and the end of its log, as far as the source has them.
     pub output: String,
+    #[serde(default)]
+    pub url: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

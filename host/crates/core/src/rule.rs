@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::text::has_name;
 use crate::{
-    Budget, PerDefectKind, PullDetails, ReviewDecision, Role, SandboxPolicy, Subject, Timestamp, WorkspaceHooks,
+    AgentChoice, Budget, PerDefectKind, PullDetails, PullRequestOptions, ReviewDecision, ReviewerOptions, Role,
+    SandboxPolicy, Subject, Timestamp, VerifyOptions, WorkspaceHooks,
 };
 
 /// A rule with the config's defaults filled in. The config crate has the keys that users write.
@@ -43,8 +44,13 @@ pub struct Rule {
     /// True if each of the rule's sessions has a thread in chat.
     pub notifies: bool,
     pub launch_mode: LaunchMode,
-    pub agent: String,
-    pub model: Option<String>,
+    pub agent: AgentChoice,
+    /// In order: the first whose label a subject has takes the place of `agent`.
+    pub agents_by_label: Vec<(String, AgentChoice)>,
+    pub plans_first: bool,
+    pub verify: Option<VerifyOptions>,
+    pub reviewer: Option<ReviewerOptions>,
+    pub pull_request: PullRequestOptions,
     pub permissions: AgentPermissions,
     /// The operator's own instructions, in the order they are added to the prompt.
     pub instructions: Vec<String>,

@@ -71,6 +71,27 @@ pub struct Activity {
     pub author: Option<Actor>,
     pub body: String,
     pub published_at: Option<Timestamp>,
+    /// This counts only in the read that found it.
+    #[serde(skip)]
+    pub details: ActivityDetails,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ActivityDetails {
+    /// No edit is later than this. `None` if there has been no edit.
+    pub changed_at: Option<Timestamp>,
+    /// `None` if the source does not count them.
+    pub thumbs_up: Option<u32>,
+    /// The commit that a review is of.
+    pub commit: Option<String>,
+    pub is_dismissed: bool,
+}
+
+/// A 👍 on a comment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ThumbsUp {
+    pub by: Actor,
+    pub at: Timestamp,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -132,10 +153,16 @@ impl fmt::Display for Blocker {
     }
 }
 
+impl Actor {
+    /// Whether this is the daemon's account, `login`. An app's token has an empty login, and writes as a bot.
+    pub fn is_account(&self, login: &str) -> bool {
+        self.login.eq_ignore_ascii_case(login) || (login.is_empty() && self.is_bot)
+    }
+}
+
 impl Activity {
-    /// Whether the account `login` wrote this. An app's token has an empty login, and writes as a bot.
     pub fn is_by(&self, login: &str) -> bool {
-        self.author.as_ref().is_some_and(|by| by.login.eq_ignore_ascii_case(login) || (login.is_empty() && by.is_bot))
+        self.author.as_ref().is_some_and(|author| author.is_account(login))
     }
 
     pub fn thread(&self) -> Option<&str> {

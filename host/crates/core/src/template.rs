@@ -7,12 +7,17 @@ pub(crate) struct TemplateValues(Vec<(&'static str, String)>);
 
 impl TemplateValues {
     /// Identifiers only. An argument may reach a shell, so text that others wrote never goes into one.
-    pub(crate) fn for_arguments(session: &Session, machine: &MachineIdentity, user: &str) -> TemplateValues {
+    pub(crate) fn for_arguments(
+        session: &Session,
+        conversation: &str,
+        machine: &MachineIdentity,
+        user: &str,
+    ) -> TemplateValues {
         let key = &session.key;
         let (org, repo) = key.repo.rsplit_once('/').unwrap_or(("", &key.repo));
         let pull = session.subject.pull.as_ref();
         let values = [
-            ("session_id", session.conversation.agent.as_ref().map_or("", |conversation| &conversation.id)),
+            ("session_id", conversation),
             ("org", org),
             ("repo", repo),
             ("issue.repo", &key.repo),

@@ -57,6 +57,12 @@ pub fn one_line(text: &str, longest: usize) -> String {
     line.chars().take(longest.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// The end of the name, which has the extension, without characters that a path or a shell treats specially.
+pub fn plain_file_name(name: &str) -> String {
+    let name = name.replace(|c: char| !c.is_alphanumeric() && !"-_.".contains(c), "_");
+    name[name.ceil_char_boundary(name.len().saturating_sub(150))..].trim_end_matches('.').into()
+}
+
 /// The last lines of a program's output, without its colours.
 pub fn log_end(log: &str) -> String {
     const MAX_LINES: usize = 100;

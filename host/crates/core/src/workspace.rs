@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Timestamp, WorkspaceHook};
+use crate::{Attachment, Timestamp, WorkspaceHook};
 
 /// Whether a session has a worktree.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,6 +31,7 @@ pub struct WorktreeState {
     /// For the next prompt: how the worktree was moved to other people's commits since the agent last signalled.
     pub news: Vec<String>,
     pub owed_hooks: Vec<WorkspaceHook>,
+    pub attachments: Vec<Attachment>,
 }
 
 /// Where a session's worktree is, and on which branch.

@@ -13,8 +13,10 @@ use crate::housekeeper::Housekeeper;
 use crate::indicators::IndicatorUpdater;
 use crate::outbox::{self, Outbox};
 use crate::poller::SavedPositions;
+use crate::pull_actions::PullActor;
 use crate::requests::RequestHandler;
 use crate::supervisor::Supervisor;
+use crate::tasks::TaskRunner;
 use crate::{DaemonSetup, Poller, Scheduler, SubjectReader, scheduler};
 
 /// The longest that the loop sleeps, which bounds the harm of a lost wake-up or a jump of the clock.
@@ -51,6 +53,8 @@ pub struct Engine {
     reader: SubjectReader,
     scheduler: Scheduler,
     supervisor: Supervisor,
+    tasks: TaskRunner,
+    pull_actor: PullActor,
     housekeeper: Housekeeper,
     requests: RequestHandler,
     outbox: Outbox,
@@ -83,6 +87,8 @@ impl Engine {
             reader: SubjectReader::default(),
             scheduler: Scheduler::default(),
             supervisor: Supervisor::default(),
+            tasks: TaskRunner::default(),
+            pull_actor: PullActor::default(),
             housekeeper: Housekeeper::default(),
             requests: RequestHandler::default(),
             outbox: Outbox::default(),
@@ -144,12 +150,14 @@ impl Engine {
         self.requests.take_all(cx, reader, poller).await?;
         let stops_all = stopping.is_some_and(|stopping| !stopping.keep_runs);
         self.supervisor.watch_runs(cx, stops_all, |id| !stops_all && self.requests.is_postponed(id)).await?;
+        self.tasks.cancel_unwanted(cx);
         if stopping.is_none() {
             housekeeper.pass_time(cx, reader).await?;
             housekeeper.expire_caches(cx);
             scheduler.fill_slots(cx, reader, fleet.as_ref(), |session| poller.is_healthy(session)).await?;
             scheduler.start_preparations(cx);
             housekeeper.start_cleanups(cx, scheduler);
+            self.tasks.start_due(cx, scheduler);
             housekeeper.start_rescue_expiries(cx);
             reader.start_due_reads(cx);
             poller.start_due_polls(cx, reader);
@@ -214,6 +222,7 @@ impl Engine {
                 }
                 let Some(outcome) = reader.finish(cx, id, result).await? else { return Ok(()) };
                 outcome.has_defect.into_iter().for_each(|has_defect| self.poller.note_read(cx, id, has_defect));
+                outcome.pull_actions.into_iter().for_each(|actions| self.pull_actor.start(cx, id, actions));
                 let prepared = scheduler.read_finished(id, outcome.still_matches);
                 self.launch(id, prepared).await
             }
@@ -230,6 +239,8 @@ impl Engine {
                 self.supervisor.check_finished(cx, id, run, result).await
             }
             SessionResult::Request(request, result) => self.requests.finish(cx, reader, *request, result).await,
+            SessionResult::Task(fact) => self.tasks.finish(cx, reader, id, fact).await,
+            SessionResult::PullAction(result) => self.pull_actor.finish(cx, reader, id, result).await,
             SessionResult::Comment(result) => self.outbox.finish(cx, id, result).await,
             SessionResult::Indicator(result) => self.indicators.finish(cx, id, result).await,
         }
@@ -279,6 +290,8 @@ impl Engine {
         for id in std::mem::take(&mut self.cx.sessions.departed) {
             self.scheduler.forget(&id);
             self.supervisor.forget(&id);
+            self.tasks.forget(&id);
+            self.pull_actor.forget(&id);
             self.housekeeper.forget(&id);
             self.requests.forget(&id);
             self.outbox.forget(&id);

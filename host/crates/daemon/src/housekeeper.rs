@@ -55,8 +55,7 @@ impl Housekeeper {
     pub fn expire_caches(&mut self, cx: &LoopContext) {
         let is_in_use = || {
             let has_run = |session: &Session| session.is_here(&cx.setup.policy) && session.live_run().is_some();
-            cx.jobs.is_running(JobKind::Prepare)
-                || cx.jobs.is_running(JobKind::CleanUp)
+            [JobKind::Prepare, JobKind::CleanUp, JobKind::Task].into_iter().any(|kind| cx.jobs.is_running(kind))
                 || cx.sessions.all().any(has_run)
         };
         if cx.now.since(self.caches_checked_at) >= CACHE_CHECK_INTERVAL {

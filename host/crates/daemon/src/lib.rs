@@ -2,8 +2,8 @@
 //!
 //! - [`Engine`] runs the parts in order, once in each turn, and hands each finished job to the part that started it.
 //! - Each part owns its state, and names the other parts that it needs in its methods' parameters: [`Poller`],
-//!   [`SubjectReader`], [`Scheduler`], `Supervisor`, `Housekeeper`, `RequestHandler`, `Outbox`, `IndicatorUpdater` and
-//!   [`FleetMember`].
+//!   [`SubjectReader`], [`Scheduler`], `Supervisor`, `TaskRunner`, `Housekeeper`, `RequestHandler`, `Outbox`,
+//!   `IndicatorUpdater`, `PullActor` and [`FleetMember`].
 //! - [`LoopContext`] is what they share. [`LoopContext::apply`] is the only way to change a session.
 //! - Slow work runs in jobs beside the loop, so no transaction is open across a network call or a child process. The jobs
 //!   are in `observe/`, which only reads, and `effects/`, which writes.
@@ -21,12 +21,14 @@ mod outbox;
 mod pace;
 mod poller;
 mod preview;
+mod pull_actions;
 mod reader;
 mod requests;
 mod retry;
 mod scheduler;
 mod setup;
 mod supervisor;
+mod tasks;
 
 pub use context::{DaemonEnvironment, JobResult, LoopContext, LoopOptions, SessionResult};
 pub use engine::{DaemonCommand, Engine, ExitReport};

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use copilotd_core::ports::SourceResult;
 use copilotd_core::{
-    DefectStatus, Fact, Observation, PendingWork, Policy, Review, RuleMatch, Session, SessionId, SessionState,
-    Timestamp,
+    DefectStatus, Fact, Observation, PendingWork, Policy, PullAction, PullStanding, Review, RuleMatch, Session,
+    SessionId, SessionState, Timestamp,
 };
 use copilotd_store::Result;
 
@@ -55,6 +55,7 @@ pub struct ReadOutcome {
     pub still_matches: bool,
     /// `None` if the read failed.
     pub has_defect: Option<bool>,
+    pub pull_actions: Option<Vec<PullAction>>,
 }
 
 /// Whether changes to the subject are read as they come. A queued session is read only when its turn comes, so that a
@@ -99,6 +100,10 @@ impl SubjectReader {
 
     pub fn want(&mut self, cx: &mut LoopContext, id: &SessionId) {
         self.state(cx, id).is_wanted = true;
+    }
+
+    pub(crate) fn want_at(&mut self, cx: &mut LoopContext, id: &SessionId, time: Timestamp) {
+        self.state(cx, id).recheck_at = Some(time);
     }
 
     /// A poll, a webhook or a request suggests that the subject has changed.
@@ -235,8 +240,8 @@ impl SubjectReader {
             findings(seen).find_map(|it| if let DefectStatus::Unreadable(why) = it { Some(why) } else { None });
         cx.set_trouble("looking for failed checks and conflicts of", id, unreadable);
         let has_defect = Some(findings(seen).any(|finding| matches!(finding, DefectStatus::Present(_))));
-        cx.apply(id, fact).await?;
-        Ok(Some(ReadOutcome { still_matches, has_defect }))
+        let pull_actions = cx.apply(id, fact).await?.map(|step| step.pull_actions);
+        Ok(Some(ReadOutcome { still_matches, has_defect, pull_actions }))
     }
 
     /// Asks other machines for the reads of their sessions that a poll or a webhook here has called for.
@@ -271,10 +276,17 @@ fn backstop_wait(cx: &LoopContext, session: &Session, seen: Option<&Observation>
         DefectStatus::Awaited | DefectStatus::AwaitedAfterFailure(_) | DefectStatus::Unreadable(_) => true,
         DefectStatus::Absent | DefectStatus::Present(_) => cx.setup.sweep(session.code().0).is_err(),
     };
+    // Nor does one show a reaction, or that a commit has waited long enough for its first check.
+    let awaits_unseen = |seen: &Observation| {
+        let is_to_act = |it: &PullStanding| !it.approved_by.is_empty() || !session.offer.chores.is_empty();
+        !seen.blockers.is_empty()
+            || seen.admissions.iter().flatten().any(|admission| admission.by.is_none())
+            || seen.standing.as_ref().is_some_and(is_to_act)
+    };
     if matches!(session.review, Some(Review::Branch { .. })) {
         // No source reports a merge in the clone.
         interval * 2
-    } else if findings(seen).any(may_change_unseen) || seen.is_some_and(|seen| !seen.blockers.is_empty()) {
+    } else if findings(seen).any(may_change_unseen) || seen.is_some_and(awaits_unseen) {
         wait_after_quiet(cx.now.since(session.updated_at), interval).min(BACKSTOP_INTERVAL)
     } else {
         BACKSTOP_INTERVAL

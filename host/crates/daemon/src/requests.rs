@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use copilotd_core::text::redacted;
 use copilotd_core::{
-    AgentSignal, Fact, Fault, FaultOwner, HandInRequest, NewComment, PublishRequest, Session, SessionId, Timestamp,
+    AgentSignal, Fact, Fault, FaultOwner, HandInRequest, NewComment, Proposed, PublishRequest, Session, SessionId,
+    Timestamp,
 };
 use copilotd_store::mailbox::{RequestAction, SessionRequest};
 use copilotd_store::{RequestVerdict, Result};
@@ -177,6 +178,17 @@ impl OpenRequest {
         }
         let fact = match self.request.action.clone() {
             RequestAction::Comment { message } => self.signalled(AgentSignal::Comment(message)),
+            RequestAction::Plan { message } => return self.propose(cx, reader, Proposed::plan(&message)).await,
+            RequestAction::Split { message } => {
+                let source = cx.setup.source(&cx.sessions[id].key.source);
+                let split = match source.is_ok_and(|source| source.issue_creation().is_some()) {
+                    true => Proposed::split(&message),
+                    false => Err("this source cannot open issues; propose the parts in a comment".into()),
+                };
+                return self.propose(cx, reader, split).await;
+            }
+            RequestAction::Verdict(verdict) => self.signalled(AgentSignal::Verdict(verdict)),
+            RequestAction::ApproveProposal(id) => Fact::ProposalApproved(id),
             RequestAction::Complete => self.signalled(AgentSignal::Complete),
             RequestAction::Tell { id, author, text } => Fact::ChatReply { id, author, text },
             RequestAction::Reset => Fact::Reset,
@@ -198,6 +210,16 @@ impl OpenRequest {
             }
         };
         self.finish(cx, reader, Ok(fact)).await
+    }
+
+    async fn propose(
+        self,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
+        proposed: std::result::Result<Proposed, String>,
+    ) -> Result<()> {
+        let fact = proposed.map(|proposed| self.signalled(AgentSignal::Propose(proposed)));
+        self.finish(cx, reader, fact.map_err(anyhow::Error::msg)).await
     }
 
     fn must_wait(&self, cx: &LoopContext) -> bool {
@@ -243,6 +265,10 @@ impl OpenRequest {
                 let hand_in = effects::hand_in(&setup, &session, asked, from.is_some()).await?;
                 Ok(Fact::HandedIn { from, hand_in, sent_at })
             }),
+            (Some(PublishRequest::Submit(asked)), _) => self.spawn(cx, async move |setup, session, this| {
+                let SessionRequest { from, sent_at, .. } = this.request;
+                Ok(Fact::Submitted { from, candidate: effects::submit(&setup, &session, asked).await?, sent_at })
+            }),
             (None, Some(reason)) => self.refuse(cx, reason).await,
             (None, None) => Ok(()),
         }
@@ -271,7 +297,8 @@ impl OpenRequest {
         let is_too_late = cx.now + VERDICT_MARGIN > self.request.awaited_until;
         let from = self.request.from.clone().filter(|_| is_too_late);
         let Some(from) = from else { return self.answer(cx, Some(reason)).await };
-        let was_its_last = self.is_hand_in();
+        let was_its_last = self.is_hand_in()
+            || matches!(self.request.action, RequestAction::Plan { .. } | RequestAction::Split { .. });
         self.apply(cx, Fact::QueuedRequestRefused { from, reason: reason.clone(), was_its_last }, Some(reason)).await
     }
 

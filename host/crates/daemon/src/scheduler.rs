@@ -77,7 +77,9 @@ impl Scheduler {
 
     /// Whether git may begin work in the session's worktree.
     pub(crate) fn is_idle(&self, cx: &LoopContext, id: &SessionId) -> bool {
-        !cx.jobs.has_exclusive(id) && !cx.jobs.has(id, &[JobKind::Request]) && !self.awaiting_read.contains_key(id)
+        !cx.jobs.has_exclusive(id)
+            && !cx.jobs.has(id, &[JobKind::Request, JobKind::Task])
+            && !self.awaiting_read.contains_key(id)
     }
 
     pub(crate) fn forget(&mut self, id: &SessionId) {

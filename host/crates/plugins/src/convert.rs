@@ -3,14 +3,16 @@
 use copilotd_core::ports::{CheckRun, CheckState, SubjectChanges, SubjectPage};
 use copilotd_core::text::one_line;
 use copilotd_core::{
-    Activity, ActivityKind, Actor, Emoji, HistoryEvent, HistoryEventKind, InlineLocation, MergeInfo, PullDetails,
-    PullRequest, PullRequestState, ReviewDecision, Role, Subject, SubjectHistory, Timestamp,
+    Activity, ActivityDetails, ActivityKind, Actor, Emoji, HistoryEvent, HistoryEventKind, InlineLocation, MergeInfo,
+    MergeMethod, PullDetails, PullRequest, PullRequestState, ReviewDecision, Role, Subject, SubjectHistory, Timestamp,
 };
 
-use crate::bindings::exported::{checks, pull_requests, reactions, timeline};
+use crate::bindings::exported::{checks, pull_request_actions, pull_requests, reactions, timeline};
 use crate::bindings::imported::types as wit;
 
 const MAX_WARNINGS: usize = 20;
+/// The states of a check that do not keep a commit from being green.
+const WAIVED: [&str; 4] = ["skipped", "neutral", "warning", "allowed to fail"];
 
 /// Implements `From` between two enums whose listed variants have the same names.
 macro_rules! same_variants {
@@ -28,6 +30,7 @@ macro_rules! same_variants {
 same_variants!(wit::Role => Role: None, Read, Write, Admin);
 same_variants!(Role => wit::Role: None, Read, Write, Admin);
 same_variants!(Emoji => reactions::Emoji: Eyes, Rocket, ThumbsUp, ThumbsDown);
+same_variants!(MergeMethod => pull_request_actions::MergeMethod: Merge, Squash, Rebase);
 same_variants!(pull_requests::ReviewDecision => ReviewDecision: Approved, ChangesRequested, ReviewRequired);
 same_variants!(pull_requests::PullRequestState => PullRequestState: Open, Merged, Closed);
 
@@ -124,8 +127,22 @@ impl From<wit::Activity> for Activity {
                 thread: named("thread"),
             }),
         };
-        let published_at = named("time").and_then(|time| time.parse().ok()).map(Timestamp);
-        Activity { id: activity.id, kind, author: activity.author.map(Actor::from), body: activity.body, published_at }
+        let time = |name| named(name).and_then(|time| time.parse().ok()).map(Timestamp);
+        let (published_at, changed_at) = (time("time"), time("changed"));
+        let details = ActivityDetails {
+            changed_at,
+            thumbs_up: named("thumbs-up").and_then(|count| count.parse().ok()),
+            commit: named("commit"),
+            is_dismissed: named("dismissed").is_some_and(|value| value == "true"),
+        };
+        Activity {
+            id: activity.id,
+            kind,
+            author: activity.author.map(Actor::from),
+            body: activity.body,
+            published_at,
+            details,
+        }
     }
 }
 
@@ -162,10 +179,11 @@ impl From<checks::Check> for CheckRun {
             checks::CheckState::Passed => CheckState::Passed,
             checks::CheckState::Failed => CheckState::Failed,
             checks::CheckState::Other(name) if name == "unreadable" => CheckState::Unreadable,
-            checks::CheckState::Other(_) => CheckState::Other,
+            checks::CheckState::Other(name) if WAIVED.contains(&name.as_str()) => CheckState::Waived,
+            checks::CheckState::Other(_) => CheckState::Inconclusive,
         };
         let summary = attribute(&check.attributes, "summary");
-        CheckRun { id: one_line(&check.id, 200), name: one_line(&check.name, 200), state, summary }
+        CheckRun { id: one_line(&check.id, 200), name: one_line(&check.name, 200), state, summary, url: check.url }
     }
 }
 

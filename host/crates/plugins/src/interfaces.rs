@@ -44,6 +44,10 @@ interfaces! {
         "comment-edits" => comment_edits,
         "sweep" => sweep,
         "webhooks" => webhooks,
+        "pull-request-actions" => pull_request_actions,
+        "issue-creation" => issue_creation,
+        "endorsements" => endorsements,
+        "attachments" => attachments,
         "chat-channels" => chat_channels,
         "chat-heartbeat" => chat_heartbeat
 }

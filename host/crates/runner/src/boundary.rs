@@ -113,7 +113,12 @@ fn sandbox(spec: &RunSpec, confinement: &Confinement, folder: &RunFolder, link: 
         program: spec.copilotd.clone(),
         readable: [&confinement.readable[..], &[folder.given()]].concat(),
         writable: [&confinement.writable[..], &[folder.output()]].concat(),
-        pinned: spec.workspace.iter().map(|workspace| workspace.path.join(".git")).collect(),
+        pinned: spec
+            .workspace
+            .iter()
+            .filter(|_| spec.role != RunRole::Reviewer)
+            .map(|it| it.path.join(".git"))
+            .collect(),
         hidden: confinement.hidden.clone(),
         temporary: Some(confinement.temporary.clone()),
         link: Some(link),
@@ -142,7 +147,7 @@ fn environment(spec: &RunSpec, folder: &RunFolder) -> io::Result<BTreeMap<OsStri
         (socket::VARIABLE, folder.socket().into()),
         (USAGE_VARIABLE, folder.usage_file().into()),
     ];
-    let key = spec.session_key.iter().filter(|_| spec.role == RunRole::Agent).map(|key| (SESSION_VARIABLE, key.into()));
+    let key = spec.session_key.iter().filter(|_| spec.role.is_of_session()).map(|key| (SESSION_VARIABLE, key.into()));
     let own = own.into_iter().chain(key).chain(UNATTENDED_VARIABLES.map(|(name, value)| (name, value.into())));
     let added = spec.variables.iter().map(|(name, value)| (name.into(), value.into()));
     Ok(inherited.chain(own.map(|(name, value)| (name.into(), value))).chain(added).collect())

@@ -1,15 +1,15 @@
-//! Runs one of the operator's workspace hooks: through a shim like an agent, or outside the sandbox.
+//! Runs one of the operator's workspace hooks, or `verify`: through a shim like an agent, or outside the sandbox.
 
 use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 use std::{env, fs, io};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use copilotd_config::Home;
 use copilotd_core::ports::{HookOutcome, RunState, Runner};
-use copilotd_core::text::{checksum, one_line, redacted};
-use copilotd_core::{HookCall, RunId, SessionId, WorkspaceHook, WorktreeAccess};
+use copilotd_core::text::{checksum, one_line};
+use copilotd_core::{CommandFailure, HookCall, RunId, SessionId, WorkspaceHook, WorktreeAccess};
 use copilotd_sandbox::remove_tree;
 use copilotd_system::{processes, shell, spawn_group};
 use scopeguard::ScopeGuard;
@@ -20,7 +20,7 @@ use crate::runner::StartOutcome;
 use crate::sandbox_folders::{CodeTrust, SandboxFolders};
 use crate::shim::ShimSecrets;
 use crate::spec::RunRole;
-use crate::{RUN_VARIABLE, SESSION_VARIABLE, ShimRunner, log};
+use crate::{ProxyRefusal, RUN_VARIABLE, SESSION_VARIABLE, ShimRunner, log};
 
 const END_POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// Added to a failure with no refused host, since a closed file or local port looks to a hook as if it were not there.
@@ -34,19 +34,66 @@ pub(crate) struct HookJob {
     pub secrets: Vec<String>,
 }
 
+/// How a confined command ended. An error means that it did not run to an end of its own.
+struct ConfinedEnd {
+    failure: Result<Option<CommandFailure>>,
+    refusals: Vec<ProxyRefusal>,
+}
+
+impl ConfinedEnd {
+    fn refused(&self) -> String {
+        self.refusals.iter().map(|refusal| format!("; {refusal}")).collect()
+    }
+
+    fn into_hook_outcome(self) -> HookOutcome {
+        let refused = Some(self.refused()).filter(|text| !text.is_empty()).unwrap_or(SANDBOX_HINT.into());
+        let failure = match self.failure {
+            Ok(failure) => failure.map(|failure| describe(failure) + &refused),
+            Err(error) => Some(format!("{error:#}")),
+        };
+        HookOutcome { failure, refused_hosts: self.refusals.into_iter().map(|refusal| refusal.host).collect() }
+    }
+}
+
 impl ShimRunner {
+    pub(crate) async fn run_verify_jobs(&self, jobs: Vec<HookJob>) -> Result<Option<CommandFailure>> {
+        let Some(HookCall { session, workspace, id, .. }) = jobs.first().map(|job| job.call.clone()) else {
+            return Ok(None);
+        };
+        let folders = SandboxFolders::for_gate(&self.home, &session.0, Some(&workspace));
+        let path = || self.home.sandboxes().display().to_string();
+        folders.remove().with_context(path)?;
+        processes::end_marked(&id).await;
+        let mut failure = None;
+        for job in jobs {
+            let hook = job.call.hook.map(|hook| format!(" in the hook `{}`, which runs first", hook.name()));
+            let (refused, found) = match job.call.sandbox.is_enabled {
+                true => self.run_confined(job, folders.clone()).await.map(|end| (end.refused(), end.failure))?,
+                false => (String::new(), Ok(run_unconfined(&job.call, &self.home, &job.secrets).await?)),
+            };
+            failure =
+                found?.map(|it| CommandFailure { ending: it.ending + &hook.unwrap_or_default() + &refused, ..it });
+            if failure.is_some() {
+                break;
+            }
+        }
+        processes::end_marked(&id).await;
+        folders.remove().with_context(path).map(|()| failure)
+    }
+
     pub(crate) async fn run_hook_job(&self, job: HookJob) -> Result<HookOutcome> {
         let call = &job.call;
         ensure!(call.workspace.path.is_dir(), "{} is not there", call.workspace.path.display());
         if !call.sandbox.is_enabled {
+            processes::end_marked(&call.id).await;
             let failure = run_unconfined(call, &self.home, &job.secrets).await.context("it could not be run")?;
-            return Ok(HookOutcome { failure, ..HookOutcome::default() });
+            return Ok(HookOutcome { failure: failure.map(describe), ..HookOutcome::default() });
         }
         let folders = SandboxFolders::of(&self.home, &call.session.0, Some(&call.workspace));
         // With full caches the hook may need no host at all, which says nothing about the hosts that an agent will
         // need.
-        let shows_hosts = call.hook == WorkspaceHook::AfterCreate && !folders.have_caches_been_used();
-        let outcome = self.run_confined(job, folders.clone()).await?;
+        let shows_hosts = call.hook == Some(WorkspaceHook::AfterCreate) && !folders.have_caches_been_used();
+        let outcome = self.run_confined(job, folders.clone()).await?.into_hook_outcome();
         if shows_hosts && outcome.failure.is_none() && outcome.refused_hosts.is_empty() {
             let _ = folders.note_hosts_checked("");
         }
@@ -64,14 +111,14 @@ impl ShimRunner {
         folders.remove().with_context(path)?;
         let outcome = self.run_confined(job, folders.clone()).await;
         folders.remove().with_context(path)?;
-        match outcome?.failure {
+        match outcome?.into_hook_outcome().failure {
             Some(failure) => bail!(failure),
             None => folders.note_hosts_checked(&fingerprint).with_context(path),
         }
     }
 
-    async fn run_confined(&self, job: HookJob, folders: SandboxFolders) -> Result<HookOutcome> {
-        let (run, timeout, secrets) = (hook_run_id(&job.call.session), job.call.timeout, job.secrets.clone());
+    async fn run_confined(&self, job: HookJob, folders: SandboxFolders) -> Result<ConfinedEnd> {
+        let (run, call, secrets) = (hook_run_id(&job.call.session), job.call.clone(), job.secrets.clone());
         let folder = self.folder(&run);
         // Stops the hook if the daemon stops meanwhile.
         let _stop = scopeguard::guard(folder.clone(), |folder| drop(folder.mark(STOP)));
@@ -82,19 +129,17 @@ impl ShimRunner {
         }
         self.stop(&run).await?;
         self.await_end(&run).await?;
-        let refusals = folder.refusals();
-        let refused: String = refusals.iter().map(|refusal| format!("; {refusal}")).collect();
-        let refused = if refused.is_empty() { SANDBOX_HINT.into() } else { refused };
-        let describe = |ending| describe_failure(ending, &folder.log(), &secrets) + &refused;
+        let failed = |ending| Ok(Some(failure_with(ending, &folder.log(), &secrets)));
         let failure = match (started, folder.exit()) {
-            (Err(error), _) => Some(format!("{error:#}")),
-            (_, Some(RunExit::Succeeded)) => None,
-            (_, Some(RunExit::Ended(detail))) => Some(describe(detail)),
-            _ if began.elapsed() > timeout => Some(describe(describe_timeout(timeout))),
-            _ => Some("it was stopped".into()),
+            (Err(error), _) => Err(error),
+            (_, Some(RunExit::Succeeded)) => Ok(None),
+            (_, Some(RunExit::Ended(detail))) => failed(detail),
+            _ if began.elapsed() > call.timeout => failed(describe_timeout(&call)),
+            _ => Err(anyhow!("it was stopped")),
         };
+        let refusals = folder.refusals();
         let _ = remove_tree(&folder.0);
-        Ok(HookOutcome { failure, refused_hosts: refusals.into_iter().map(|refusal| refusal.host).collect() })
+        Ok(ConfinedEnd { failure, refusals })
     }
 
     fn start_hook(&self, job: HookJob, folders: &SandboxFolders) -> io::Result<StartOutcome> {
@@ -112,7 +157,7 @@ impl ShimRunner {
         let (mut policy, script) = (call.sandbox.clone(), script_of(&call.command));
         policy.readable.extend(script.filter(|script| script.is_absolute() && script.is_file()));
         // No agent has had a say in what runs, so the hosts that the hook needs are the project's own.
-        let is_trusted = call.hook == WorkspaceHook::AfterCreate && access.is_fresh_base;
+        let is_trusted = call.hook == Some(WorkspaceHook::AfterCreate) && access.is_fresh_base;
         let trust = if is_trusted { CodeTrust::Trusted } else { CodeTrust::Untrusted };
         folders.confine(&mut spec, &policy, &access, &[], trust)?;
         fs::write(folder.prompt(), "")?;
@@ -141,8 +186,7 @@ fn script_of(line: &str) -> Option<std::path::PathBuf> {
 }
 
 /// Returns why the hook failed, if it did. Processes that a successful hook leaves running are not ended.
-async fn run_unconfined(call: &HookCall, home: &Home, secrets: &[String]) -> io::Result<Option<String>> {
-    processes::end_marked(&call.id).await;
+async fn run_unconfined(call: &HookCall, home: &Home, secrets: &[String]) -> io::Result<Option<CommandFailure>> {
     // The output goes to a file, since a service that the hook starts would hold a pipe open.
     let (output, folder) = (tempfile::NamedTempFile::new()?, &call.workspace.path);
     let mut command = tokio::process::Command::from(shell(&call.command));
@@ -160,18 +204,22 @@ async fn run_unconfined(call: &HookCall, home: &Home, secrets: &[String]) -> io:
             return Ok(None);
         }
         Ok(status) => status?.to_string(),
-        Err(_) => describe_timeout(call.timeout),
+        Err(_) => describe_timeout(call),
     };
     processes::end_marked(&call.id).await;
-    Ok(Some(describe_failure(ending, output.path(), secrets)))
+    Ok(Some(failure_with(ending, output.path(), secrets)))
 }
 
-fn describe_timeout(timeout: Duration) -> String {
-    format!("it took more than {} s, which is `timeoutSeconds`", timeout.as_secs())
+fn describe_timeout(call: &HookCall) -> String {
+    let setting = if call.hook.is_some() { "timeoutSeconds" } else { "verifyTimeoutMinutes" };
+    format!("it took more than {} s, which is `{setting}`", call.timeout.as_secs())
 }
 
-fn describe_failure(ending: String, output: &Path, secrets: &[String]) -> String {
-    let last_output = log::last_lines(output, 10)
-        .map(|line| format!("; its last output: {}", one_line(&redacted(&line, secrets), 2000)));
+fn failure_with(ending: String, output: &Path, secrets: &[String]) -> CommandFailure {
+    CommandFailure { ending, output: log::end(output, secrets).unwrap_or_default() }
+}
+
+fn describe(CommandFailure { ending, output }: CommandFailure) -> String {
+    let last_output = log::on_one_line(&output, 10).map(|line| format!("; its last output: {}", one_line(&line, 2000)));
     ending + &last_output.unwrap_or_default()
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use copilotd_core::text::redacted;
+use copilotd_core::text::{log_end, redacted};
 
 /// When the log reaches this size it becomes `output.log.1`, replacing the one before.
 const MAX_LOG_BYTES: u64 = 10 << 20;
@@ -46,12 +46,22 @@ pub fn record(output: impl Read, log: &Path, secrets: &[String]) {
     }
 }
 
-pub fn last_lines(log: &Path, count: usize) -> Option<String> {
+/// As much of a log's end as an agent is shown.
+pub fn end(log: &Path, secrets: &[String]) -> Option<String> {
     let mut file = File::open(log).ok()?;
-    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(2000))).ok()?;
+    file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(64 << 10))).ok()?;
     let mut tail = Vec::new();
     file.read_to_end(&mut tail).ok()?;
-    let plain = copilotd_core::text::log_end(&String::from_utf8_lossy(&tail));
+    Some(log_end(&redacted(&String::from_utf8_lossy(&tail), secrets)))
+}
+
+pub fn last_lines(log: &Path, count: usize) -> Option<String> {
+    on_one_line(&end(log, &[])?, count)
+}
+
+/// The last `count` lines that are not blank, as far as they fit into 2000 bytes.
+pub fn on_one_line(text: &str, count: usize) -> Option<String> {
+    let plain = &text[text.ceil_char_boundary(text.len().saturating_sub(2000))..];
     let lines: Vec<&str> = plain.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
     Some(lines[lines.len().saturating_sub(count)..].join(" | ")).filter(|text| !text.is_empty())
 }

@@ -4,6 +4,7 @@ use std::{fs, io};
 
 use copilotd_agent::{EventLog, StopHookQuery, TranscriptEntry};
 
+use crate::RunRole;
 use crate::folder::{RunFolder, SIGNALLED};
 
 /// The most reminders in a row. A message from a person starts the count again.
@@ -12,6 +13,8 @@ pub(crate) const MAX_REMINDERS: u32 = 3;
 const IDLE_FILE: &str = "idle";
 const REMINDER: &str = "You have not told copilotd how this run ended. If work remains, go on with it. Otherwise run \
     one of `copilotd session comment`, `copilotd session pr` and `copilotd session complete`, as your instructions say.";
+const REVIEWERS_REMINDER: &str = "You have given no verdict. Finish your review, and run `copilotd session verdict \
+    approve` or `copilotd session verdict changes`, as your instructions say.";
 
 /// The reminder for an agent that wants to stop. `None` lets it stop.
 pub(crate) fn next(folder: &RunFolder, stop: &StopHookQuery) -> io::Result<Option<&'static str>> {
@@ -27,7 +30,8 @@ pub(crate) fn next(folder: &RunFolder, stop: &StopHookQuery) -> io::Result<Optio
         let length = spec.events.map_or(0, |events| events.tail.length());
         return fs::write(folder.0.join(IDLE_FILE), length.to_string()).map(|()| None);
     }
-    fs::write(counter, (so_far + 1).to_string()).map(|()| Some(REMINDER))
+    fs::write(counter, (so_far + 1).to_string())
+        .map(|()| Some(if spec.role == RunRole::Reviewer { REVIEWERS_REMINDER } else { REMINDER }))
 }
 
 /// True if the agent will get no more reminders, and nobody has given it anything new to do.

@@ -12,8 +12,8 @@ use copilotd_agent::{AgentInvocation, ModelEndpoint, RunContext};
 use copilotd_config::Home;
 use copilotd_core::ports::{HookOutcome, RunState, Runner};
 use copilotd_core::{
-    AgentKind, Fault, FaultOwner, HookCall, Launch, LaunchTarget, RunEnd, RunId, SandboxPolicy, SessionId, Timestamp,
-    Workspace, WorktreeAccess,
+    AgentKind, CommandFailure, Fault, FaultOwner, HookCall, Launch, LaunchTarget, RunEnd, RunId, SandboxPolicy,
+    SessionId, Timestamp, Workspace, WorktreeAccess,
 };
 use copilotd_sandbox::remove_tree;
 use copilotd_system::{create_private_folder, link_program, processes, spawn_detached};
@@ -96,14 +96,18 @@ impl ShimRunner {
             return Ok(Err(FaultOwner::Machine.by_default(unavailable.into()).into()));
         }
         let (role, owner, key, worktree_access) = match &launch.purpose {
-            LaunchTarget::Session { key, access, .. } => {
-                (RunRole::Agent, launch.run.session().0, Some(key), access.clone())
-            }
+            LaunchTarget::Session { key, access, is_review, .. } => (
+                if *is_review { RunRole::Reviewer } else { RunRole::Agent },
+                launch.run.session().0,
+                Some(key),
+                access.clone(),
+            ),
             LaunchTarget::Control => (RunRole::Control, launch.run.0.clone(), None, WorktreeAccess::default()),
         };
+        let folders_of = if role == RunRole::Reviewer { SandboxFolders::for_gate } else { SandboxFolders::of };
         let (common, folders) =
-            (self.new_spec(&launch.run, role, policy)?, SandboxFolders::of(&self.home, &owner, launch.workspace()));
-        if role == RunRole::Control {
+            (self.new_spec(&launch.run, role, policy)?, folders_of(&self.home, &owner, launch.workspace()));
+        if role != RunRole::Agent {
             folders.remove()?;
         }
         let home = policy.is_enabled.then(|| folders.create().map(|()| folders.home())).transpose()?;
@@ -266,9 +270,10 @@ impl Runner for ShimRunner {
         for number in 1..=run_count {
             self.purge(&RunId::of(session, number)).await?;
         }
-        let own = SandboxFolders::of(&self.home, &session.0, None);
-        let setup = SandboxFolders::for_host_learning(&self.home, &session.0, None);
-        self.with_folder(&RunId::of(session, run_count), move |_, _| own.remove().and_then(|()| setup.remove())).await
+        let kinds = [SandboxFolders::of, SandboxFolders::for_host_learning, SandboxFolders::for_gate];
+        let all = kinds.map(|folders_of| folders_of(&self.home, &session.0, None));
+        self.with_folder(&RunId::of(session, run_count), move |_, _| all.iter().try_for_each(SandboxFolders::remove))
+            .await
     }
 
     fn expire_caches(&self) -> Result<()> {
@@ -285,6 +290,18 @@ impl Runner for ShimRunner {
 
     async fn run_hook(&self, call: HookCall, access: WorktreeAccess, secrets: Vec<String>) -> HookOutcome {
         self.run_hook_job(HookJob { call, access, secrets }).await.unwrap_or_else(HookOutcome::failed)
+    }
+
+    async fn run_verify(
+        &self,
+        calls: Vec<HookCall>,
+        access: WorktreeAccess,
+        secrets: Vec<String>,
+    ) -> Result<Option<CommandFailure>> {
+        self.run_verify_jobs(
+            calls.into_iter().map(|call| HookJob { call, access: access.clone(), secrets: secrets.clone() }).collect(),
+        )
+        .await
     }
 
     async fn stop_orphaned_hook(&self, session: &SessionId) -> Result<()> {

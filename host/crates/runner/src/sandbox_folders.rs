@@ -10,7 +10,7 @@ use copilotd_core::{SandboxPolicy, Workspace, WorktreeAccess};
 use copilotd_sandbox::{CA_VARIABLES, Toolchains, UntrustedDir, installation_of, remove_tree};
 use copilotd_system::create_private_folder;
 
-use crate::spec::{Confinement, HostLearning, NetworkPolicy, RunSpec};
+use crate::spec::{Confinement, HostLearning, NetworkPolicy, RunRole, RunSpec};
 
 /// Package caches, by their paths in a home folder. Not all of `.cache`: an agent may load its own code from there.
 const CACHES: &str = ".npm .cargo/registry .cargo/git .yarn/berry/cache .bun/install/cache .local/share/pnpm/store \
@@ -81,6 +81,11 @@ impl SandboxFolders {
     /// Folders for one run of the session's `afterCreate`, apart from all that any agent has written.
     pub fn for_host_learning(home: &Home, owner: &str, workspace: Option<&Workspace>) -> Self {
         Self { has_own_caches: true, ..Self::of(home, &format!("{owner}-setup"), workspace) }
+    }
+
+    /// Folders for `verify` or the reviewer, in which the session's agent has had no say. Remove them before each use.
+    pub fn for_gate(home: &Home, owner: &str, workspace: Option<&Workspace>) -> Self {
+        Self::of(home, &format!("{owner}-gate"), workspace)
     }
 
     pub fn home(&self) -> PathBuf {
@@ -172,9 +177,11 @@ impl SandboxFolders {
         let mut hidden = [&policy.secret_files[..], &CREDENTIALS.map(|name| operator_home.join(name))].concat();
         hidden.extend([operator_home, self.daemon_home.clone()]);
         let hosts_file = self.hosts_file().filter(|_| trust == CodeTrust::Trusted);
+        let mut writable = [&policy.writable[..], &[self.home(), self.caches()]].concat();
+        if spec.role == RunRole::Reviewer { &mut readable } else { &mut writable }.push(spec.worktree.clone());
         spec.confinement = Some(Confinement {
             readable,
-            writable: [&policy.writable[..], &[spec.worktree.clone(), self.home(), self.caches()]].concat(),
+            writable,
             hidden,
             temporary: self.temporary(),
             passed_variables: policy.env.clone(),

@@ -158,7 +158,7 @@ fn supervise(
             Err(_) => break None,
         }
         match spec.role {
-            RunRole::Agent => {}
+            RunRole::Agent | RunRole::Reviewer => {}
             RunRole::Hook if watchdog.is_out_of_budget(Instant::now()) => break None,
             _ => continue,
         }

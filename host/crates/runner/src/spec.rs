@@ -44,10 +44,18 @@ pub struct RunSpec {
 pub enum RunRole {
     #[default]
     Agent,
+    Reviewer,
     Control,
     Hook,
     /// A command that the operator tries in a sandbox.
     Trial,
+}
+
+impl RunRole {
+    /// Whether the run is one of a session's numbered runs, which are watched and charged.
+    pub fn is_of_session(self) -> bool {
+        matches!(self, RunRole::Agent | RunRole::Reviewer)
+    }
 }
 
 /// What a confined run may reach.

@@ -33,7 +33,8 @@ pub fn due(time: Timestamp) -> String {
     if time > now() { relative(time) } else { "due".into() }
 }
 
-fn roughly(duration: Duration) -> String {
+/// Such as `5m`.
+pub fn roughly(duration: Duration) -> String {
     let seconds = duration.as_secs();
     let (unit, name) =
         [(86_400, "d"), (3600, "h"), (60, "m")].into_iter().find(|(unit, _)| seconds >= *unit).unwrap_or((1, "s"));

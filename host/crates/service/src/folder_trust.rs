@@ -25,7 +25,8 @@ pub async fn untrusted(home: &Home, config: &Config) -> Result<Vec<PathBuf>> {
     let worktrees = wiring::worktrees(&config, implicit.as_ref(), None);
     let mut policy = config.policy();
     policy.rules.retain(|rule| {
-        rule.launch_mode == LaunchMode::Remote && policy.agents.get(&rule.agent) == Some(&AgentKind::Copilot)
+        rule.launch_mode == LaunchMode::Remote
+            && rule.authoring_agents().any(|agent| policy.agents.get(&agent.name) == Some(&AgentKind::Copilot))
     });
     let mut folders = Vec::new();
     for (_, repo) in policy.code_homes() {

@@ -12,3 +12,11 @@ CREATE TABLE damaged_sessions (
 );
 
 ALTER TABLE spending ADD COLUMN credit_millionths BIGINT NOT NULL DEFAULT 0;
+
+-- Work that was merged or rejected. It outlives the sessions.
+CREATE TABLE outcomes (
+    id TEXT PRIMARY KEY,
+    ended_at BIGINT NOT NULL,
+    document TEXT NOT NULL
+);
+CREATE INDEX outcomes_by_time ON outcomes (ended_at);

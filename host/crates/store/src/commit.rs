@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
-use copilotd_core::{Session, SessionId, Spend, Timestamp};
+use copilotd_core::{OutcomeChange, Session, SessionId, Spend, Timestamp};
 use sqlx::AnyConnection;
 
 use crate::fleet::{ADMISSIONS, DELETIONS, REVISIONS, increment, leave_behind};
-use crate::{OutboxEntry, Result, Store, StoreError, outbox, session_record, spending, timeline, without_nul};
+use crate::{
+    OutboxEntry, Result, Store, StoreError, outbox, outcomes, session_record, spending, timeline, without_nul,
+};
 
 /// A verdict is needed only until its request file has been deleted.
 const VERDICT_LIFE: Duration = Duration::from_secs(90 * 24 * 60 * 60);
@@ -20,6 +22,7 @@ pub struct SessionChange<'a> {
     pub decision: Option<&'a RequestVerdict>,
     pub spent: Spend,
     pub refunds_run: bool,
+    pub outcome: Option<&'a OutcomeChange>,
     pub left_behind: Option<&'a Session>,
     /// `None` outside a fleet, where nobody else writes.
     pub precondition: Option<Precondition>,
@@ -46,6 +49,7 @@ impl<'a> SessionChange<'a> {
             decision: None,
             spent: Spend::default(),
             refunds_run: false,
+            outcome: None,
             left_behind: None,
             precondition: None,
             at,
@@ -141,6 +145,9 @@ pub async fn write_change(connection: &mut AnyConnection, change: &SessionChange
     }
     if change.refunds_run {
         spending::refund_run(connection, change.session, change.at).await?;
+    }
+    if let Some(outcome) = change.outcome {
+        outcomes::write(connection, outcome, change.at).await?;
     }
     if let Some(decision) = change.decision {
         write_decision(connection, decision, change.at).await?;

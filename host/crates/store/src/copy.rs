@@ -8,7 +8,7 @@ use sqlx::{AnyConnection, AssertSqlSafe, Column, Row};
 use crate::{Result, Store, StoreError};
 
 /// All but `members`, `leases`, `troubles` and `migrations`, which are about one database and its daemons.
-const TABLES: [&str; 19] = [
+const TABLES: [&str; 20] = [
     "sessions",
     "timeline",
     "outbox",
@@ -28,6 +28,7 @@ const TABLES: [&str; 19] = [
     "nudges",
     "strays",
     "damaged_sessions",
+    "outcomes",
 ];
 const ROWS_AT_A_TIME: usize = 500;
 

@@ -16,6 +16,7 @@ mod imports;
 pub mod mailbox;
 mod members;
 mod outbox;
+mod outcomes;
 mod polling;
 mod session_record;
 mod sessions;

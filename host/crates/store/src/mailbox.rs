@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use copilotd_core::{Approval, PushRequest, RunId, SessionId, Timestamp};
+use copilotd_core::{Approval, PushRequest, RunId, SessionId, Timestamp, Verdict};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +45,13 @@ pub enum RequestAction {
         message: String,
         to: ReplyTo,
     },
+    Plan {
+        message: String,
+    },
+    Split {
+        message: String,
+    },
+    Verdict(Verdict),
     Complete,
     /// A trusted reply from chat.
     Tell {
@@ -53,6 +60,8 @@ pub enum RequestAction {
         text: String,
     },
     Approve(Approval),
+    /// With the proposal's id.
+    ApproveProposal(String),
     Reset,
     Hold,
     Release,
@@ -73,7 +82,11 @@ impl RequestAction {
     /// The texts that would be posted, so that secrets can be masked in them.
     pub fn texts(&mut self) -> Vec<&mut String> {
         match self {
-            RequestAction::Comment { message } | RequestAction::Reply { message, .. } => vec![message],
+            RequestAction::Comment { message }
+            | RequestAction::Reply { message, .. }
+            | RequestAction::Plan { message }
+            | RequestAction::Split { message }
+            | RequestAction::Verdict(Verdict::Changes(message)) => vec![message],
             RequestAction::CreatePullRequest { title, body } => title.iter_mut().chain([body]).collect(),
             _ => Vec::new(),
         }

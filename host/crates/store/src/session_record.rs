@@ -6,11 +6,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use copilotd_core::{
-    AgentConversation, Approval, Blocker, Checkout, CommentTarget, Conversation, Debounce, ExitingRun, FailureCounts,
-    Feedback, FeedbackRound, FleetOwner, HistoryEntry, MissingApproval, Outage, PerDefectKind, ReactionState,
-    ReactionTarget, RepairAttempts, Rescue, Review, RunHistory, Session, SessionId, SessionKey, SessionProgress,
-    SessionState, SessionTask, SinceLaunch, Spend, StatusComment, StatusIndicators, Subject, TaskText, Timestamp,
-    TrackedHead, WorkspaceHook, WorktreeState,
+    AgentConversation, Approval, Attachment, Blocker, Checkout, CommentTarget, Conversation, Debounce, ExitingRun,
+    FailureCounts, Feedback, FeedbackRound, FleetOwner, Gate, HistoryEntry, MissingApproval, Offer, Outage,
+    OutsiderComment, PerDefectKind, Planning, ReactionState, ReactionTarget, RepairAttempts, Rescue, Review,
+    RunHistory, Session, SessionId, SessionKey, SessionProgress, SessionState, SessionTask, SinceLaunch, Spend,
+    StatusComment, StatusIndicators, Subject, TaskText, Timestamp, TrackedHead, WorkspaceHook, WorktreeState,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -55,6 +55,8 @@ session_record! {
         checkout: Checkout,
         review: Option<Review>,
         review_text: Option<TaskText>,
+        #[serde(default)]
+        offer: Offer,
         rescues: Vec<Rescue>,
         created_at: Timestamp,
         updated_at: Timestamp,
@@ -65,6 +67,8 @@ session_record! {
         objection: Option<MissingApproval>,
         blockers: Vec<Blocker>,
         last_repeat: Option<String>,
+        #[serde(default)]
+        author_needs_admission: bool,
 
         conversation: Option<AgentConversation>,
         inbox: Vec<Feedback>,
@@ -72,7 +76,11 @@ session_record! {
         judged: BTreeSet<String>,
         #[serde(default)]
         versions: BTreeMap<String, String>,
+        #[serde(default)]
+        outsiders: BTreeMap<String, OutsiderComment>,
         history: Vec<HistoryEntry>,
+        #[serde(default)]
+        planning: Planning,
         delivered_before: Option<Timestamp>,
         has_lost_history: bool,
 
@@ -81,6 +89,8 @@ session_record! {
         is_answering_itself: bool,
         redispatch_limit_announced: bool,
         repairs: PerDefectKind<RepairAttempts>,
+        #[serde(default)]
+        gate: Gate,
         retry_count: u32,
         outage: Option<Outage>,
         #[serde(default)]
@@ -99,28 +109,34 @@ session_record! {
         is_lent: bool,
         worktree_news: Vec<String>,
         owed_hooks: Vec<WorkspaceHook>,
+        #[serde(default)]
+        attachments: Vec<Attachment>,
 
         shown: ReactionState,
         status_comment: StatusComment,
         machine: Option<String>,
         is_claimed: bool,
     } is Session {
-        id, key, rule, subject, state, hold, code_home, checkout, review, review_text, rescues, created_at, updated_at,
-        task: SessionTask { text: brief, head, approval, missing_approval: objection, blockers, last_repeat },
+        id, key, rule, subject, state, hold, code_home, checkout, review, review_text, offer, rescues, created_at,
+        updated_at,
+        task: SessionTask {
+            text: brief, head, approval, missing_approval: objection, blockers, last_repeat, author_needs_admission
+        },
         conversation: Conversation {
-            agent: conversation, inbox, debounce: gathering, judged, versions, history, delivered_before,
-            has_lost_history
+            agent: conversation, inbox, debounce: gathering, judged, versions, outsiders, history, planning,
+            delivered_before, has_lost_history
         },
         progress: SessionProgress {
             round: FeedbackRound {
                 number: redispatch_count, woken_by, is_answering_itself, limit_announced: redispatch_limit_announced
             },
             repairs,
+            gate,
             failures: FailureCounts { retries: retry_count, outage },
             since_launch: SinceLaunch { posts, woken_from, began_round, budget_announced },
         },
         runs: RunHistory { count: run_count, exiting: leaving, gone_by: ran_until, spent },
-        worktree: WorktreeState { is_set_up, is_lent, news: worktree_news, owed_hooks },
+        worktree: WorktreeState { is_set_up, is_lent, news: worktree_news, owed_hooks, attachments },
         indicators: StatusIndicators { reaction: shown, status_comment },
         owner: FleetOwner { machine, is_claimed },
     }

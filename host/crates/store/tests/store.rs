@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use copilotd_core::ports::chat::Message;
 use copilotd_core::{
-    AgentConversation, CommentTarget, Day, FleetOwner, ListGroup, Session, SessionId, SessionKey, SessionState, Spend,
-    Subject, Timestamp,
+    AgentConversation, CommentTarget, Day, FleetOwner, ListGroup, OutcomeChange, ReviewOutcome, Session, SessionId,
+    SessionKey, SessionState, Spend, Subject, Timestamp,
 };
 use copilotd_store::mailbox::{Mailbox, RequestAction, SessionRequest};
 use copilotd_store::*;
@@ -92,6 +92,12 @@ async fn open(location: &DatabaseLocation) -> Store {
     Store::open_at(location).await.unwrap()
 }
 
+fn merged(session: &Session) -> ReviewOutcome {
+    let (key, title, rule) = (session.key.clone(), "A\0title".into(), session.rule.clone());
+    let (url, author, opened_at, usage) = (None, None, None, Vec::new());
+    ReviewOutcome { key, title, url, rule, author, is_merged: true, opened_at, ended_at: NOW, rounds: 1, usage }
+}
+
 async fn fill(store: &Store) -> Result<()> {
     let session = session("a", "acme/app");
     let reasons: Vec<String> = (0..250).map(|number| format!("{number}\0")).collect();
@@ -106,7 +112,8 @@ async fn fill(store: &Store) -> Result<()> {
             ..step
         }])
         .await?;
-    store.commit(&[SessionChange { spent: Spend::ONE_RUN, ..change(&session) }]).await?;
+    let outcome = OutcomeChange::Record("a/7".into(), Box::new(merged(&session)));
+    store.commit(&[SessionChange { spent: Spend::ONE_RUN, outcome: Some(&outcome), ..change(&session) }]).await?;
     store.count_attempt("b").await?;
     store.set_paused(true, NOW).await?;
     store.nudge(&session.id).await?;
@@ -136,6 +143,7 @@ async fn fill(store: &Store) -> Result<()> {
 }
 
 async fn assert_filled(store: &Store) -> Result<()> {
+    assert_eq!(store.outcomes_since(NOW).await?, [merged(&session("a", "acme/app"))]);
     let session = session("a", "acme/app");
     let timeline: Vec<String> = store.timeline(&session.id).await?.into_iter().map(|event| event.reason).collect();
     assert_eq!(timeline, (50..250).map(|number| number.to_string()).collect::<Vec<_>>());
@@ -295,7 +303,7 @@ async fn a_session_of_release_0_1_0_keeps_its_question_and_its_rescue(location: 
     let (store, mut waiting) = (open(&location).await, session("a", "acme/app"));
     waiting.state = SessionState::WaitingForFeedback { question: Some("Which?".into()) };
     waiting.conversation.agent =
-        Some(AgentConversation { id: "c".into(), has_begun: false, is_replacement: true, is_lost: false });
+        Some(AgentConversation { id: "c".into(), has_begun: false, is_replacement: true, is_lost: false, agent: None });
     let reasons = ["desk has saved unpushed work as refs/copilotd/rescue/1 in /app".into(), "pruned".into()];
     store
         .commit(&[SessionChange { reasons: &reasons, left_behind: Some(&waiting), ..change(&waiting) }])
@@ -305,7 +313,7 @@ async fn a_session_of_release_0_1_0_keeps_its_question_and_its_rescue(location: 
     let old = r#"document = REPLACE(REPLACE(REPLACE(REPLACE(document, '"version":"2",', ''), '"is_lent":false,', ''),
         '{"WaitingForFeedback":{"question":"Which?"}}', '"WaitingForFeedback","question":"Which?"'),
         '"has_begun":false,"has_moved":true,"is_lost":false}', '"begun":false},"has_moved":true')"#;
-    let script = "DROP TABLE damaged_sessions; ALTER TABLE timeline DROP COLUMN kind;
+    let script = "DROP TABLE damaged_sessions; DROP TABLE outcomes; ALTER TABLE timeline DROP COLUMN kind;
         ALTER TABLE troubles DROP COLUMN polled_source; ALTER TABLE spending DROP COLUMN credit_millionths;
         DELETE FROM migrations WHERE version > 4";
     execute(&location, script).await;

@@ -6,9 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use copilotd_core::ports::CheckedHead;
 use copilotd_core::text::one_line;
-use copilotd_core::{BranchMode, StartPoint};
 
-use crate::fetch::head_ref;
+use crate::changes::start_commit;
 use crate::git::{commit_of, git, is_ancestor, local_ref, remote_ref};
 use crate::repo::SessionRepo;
 use crate::settings::pairs;
@@ -43,12 +42,7 @@ impl SessionRepo<'_> {
         );
         self.return_to_branch().await?;
         let commit = self.pin().await?.context("the worktree has no commit; commit the work first")?;
-        let start = match (&workspace.start, &workspace.work) {
-            (StartPoint::PullRequestHead(_), _) => head_ref(workspace),
-            (StartPoint::DefaultBranch(base) | StartPoint::Branch(base), BranchMode::Local { .. }) => local_ref(base),
-            (StartPoint::DefaultBranch(base) | StartPoint::Branch(base), _) => remote_ref(base),
-        };
-        let start = commit_of(clone, &start).await?;
+        let start = start_commit(workspace).await?;
         let mut has_changes = true;
         if let Some(start) = &start {
             let fork_point = git(clone, ["merge-base", start, &commit]).answer().await?;
@@ -64,8 +58,7 @@ impl SessionRepo<'_> {
         self.name_untracked_once(&untracked)?;
         let is_known = if let Some(start) = &start { is_ancestor(clone, &commit, start).await? } else { false };
         let pushed = if let Some(to) = workspace.push_to() { commit_of(clone, &remote_ref(to)).await? } else { None };
-        let differs_from_pushed = pushed.is_some_and(|pushed| pushed != commit);
-        Ok(CheckedHead { commit, has_own_commits: !is_known, has_changes, differs_from_pushed })
+        Ok(CheckedHead { commit, has_own_commits: !is_known, has_changes, pushed })
     }
 
     /// Clears the flags that keep a changed file out of `git status`. A sparse checkout's absent files keep theirs.

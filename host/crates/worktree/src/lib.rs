@@ -4,6 +4,7 @@
 //! sandbox, and only checked objects cross from there to the clone.
 
 mod branches;
+mod changes;
 mod clones;
 mod converge;
 mod create;
@@ -40,14 +41,16 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 pub use clones::{EnclosingClone, RemoteUrl, cloned_under, enclosing_clone};
-use copilotd_core::ports::{CheckedHead, ExpectedHead, PreparedWorktree, Repository, WorktreeBorrower, Worktrees};
+use copilotd_core::ports::{
+    CheckedHead, ExpectedHead, PreparedWorktree, Repository, ScratchPurpose, WorktreeBorrower, Worktrees,
+};
 use copilotd_core::{
     Fault, MergeConflict, PushRequest, Rescue, RescueKind, SessionId, StartPoint, Workspace, WorktreeAccess,
 };
 pub use fetch::{fetch_from_origin, list_origin};
 pub use git::{check_git, check_identity};
 pub use naming::{clone_of, worktrees_folder};
-pub use rescue::restore;
+pub use rescue::{remaining_rescues, restore};
 pub use scratch::TrialCheckout;
 pub use sign::sign_commit;
 use tempfile::TempDir;
@@ -278,16 +281,54 @@ impl Worktrees for GitWorktrees {
         let planned = planned.filter(|base| of.push_to() != Some(base));
         let branch = branch_or_default(clone, planned.or(repository.default_branch.as_ref())).await?;
         let commit = branches::tip(clone, &branch, of.local_review().is_none(), true).await?;
-        scratch::discard(&scratch).await?;
-        if scratch.path.symlink_metadata().is_ok() {
-            return Err(naming::in_the_way(&scratch.path).into());
-        }
-        self.repo(&scratch).await?.fill(&commit).await?;
+        self.repo(&scratch).await?.fill_anew(&commit, Some(&commit)).await?;
         Ok((scratch, commit))
     }
 
-    async fn remove_scratch(&self, scratch: &Workspace) -> Result<()> {
-        scratch::discard(scratch).await
+    async fn check_out_commit(
+        &self,
+        of: &Workspace,
+        commit: &str,
+        purpose: ScratchPurpose,
+    ) -> Result<Workspace, Fault> {
+        let is_from_fork = of.is_from_fork || purpose == ScratchPurpose::Review;
+        let scratch = Workspace { is_from_fork, ..scratch::beside(of) };
+        // The addresses of submodules come only from a branch that the agent cannot push to.
+        let trusted = changes::protected_commit(of).await?.filter(|_| !is_from_fork);
+        self.repo(&scratch).await?.fill_anew(commit, trusted.as_deref()).await?;
+        Ok(scratch)
+    }
+
+    async fn remove_scratch(&self, of: &Workspace) -> Result<()> {
+        let scratch = scratch::beside(of);
+        if scratch.path.exists() { scratch::discard(&scratch).await } else { Ok(()) }
+    }
+
+    async fn fork_point(&self, workspace: &Workspace, commit: &str) -> Result<Option<String>> {
+        changes::fork_point(workspace, commit).await
+    }
+
+    async fn diff(&self, workspace: &Workspace, commit: &str) -> Result<String> {
+        changes::diff(workspace, commit).await
+    }
+
+    async fn read_team_file(
+        &self,
+        workspace: &Workspace,
+        repository: &Repository,
+        path: &str,
+    ) -> Result<Option<String>> {
+        let (clone, is_on_server) = (&workspace.clone, workspace.local_review().is_none());
+        let branch = branch_or_default(clone, repository.default_branch.as_ref()).await?;
+        let is_fetched = matches!(workspace.start, StartPoint::DefaultBranch(_));
+        // A repository may have lost its default branch while work goes on from another.
+        let Ok(commit) = branches::tip(clone, &branch, is_on_server, !is_fetched).await else { return Ok(None) };
+        branches::read_file(clone, &commit, path).await
+    }
+
+    async fn write_file(&self, workspace: &Workspace, path: &str, content: Vec<u8>) -> Result<()> {
+        let path = path.to_owned();
+        self.repo(workspace).await?.with_files_blocking(move |files| files.write(path, content)).await
     }
 
     async fn delete_rescue(&self, rescue: &Rescue) -> Result<()> {

@@ -34,6 +34,19 @@ pub async fn restore(rescue: &Rescue, branch: &str) -> Result<()> {
     git(&rescue.clone, ["branch", "--no-track", "--", branch, &rescue.reference]).run().await
 }
 
+/// Leaves out the rescues that a person has deleted. One whose clone cannot be asked stays.
+pub async fn remaining_rescues(all: &[Rescue]) -> Vec<Rescue> {
+    let mut remaining = Vec::new();
+    for rescue in all {
+        let is_gone = match rescue.kind {
+            RescueKind::Folder => matches!(Path::new(&rescue.reference).try_exists(), Ok(false)),
+            RescueKind::Ref => matches!(commit_of(&rescue.clone, &rescue.reference).await, Ok(None)),
+        };
+        remaining.extend((!is_gone).then(|| rescue.clone()));
+    }
+    remaining
+}
+
 /// Saves one session's work under its rescue refs.
 pub struct Rescuer<'a> {
     repo: &'a SessionRepo<'a>,

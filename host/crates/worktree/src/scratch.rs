@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use copilotd_core::{BranchMode, Fault, StartPoint, Workspace, WorktreeAccess};
+use copilotd_core::{BranchMode, Fault, FaultOwner, StartPoint, Workspace, WorktreeAccess};
 use tempfile::TempDir;
 
 use crate::git::{check_identity, commit_of};
+use crate::naming::in_the_way;
 use crate::record::WorktreeRecord;
 use crate::repo::SessionRepo;
 
@@ -25,7 +26,7 @@ impl TrialCheckout {
         let folder = tempfile::tempdir().context("no scratch folder")?;
         let workspace = at(clone, folder.path().join(format!("trial-{}", std::process::id())));
         let repo = SessionRepo::of(&workspace, Some(sandbox_program)).await?;
-        repo.fill(&head).await?;
+        repo.fill(&head, Some(&head)).await?;
         Ok(Self { access: repo.lend().await?, workspace, _folder: folder })
     }
 
@@ -54,13 +55,26 @@ pub async fn discard(scratch: &Workspace) -> Result<()> {
 }
 
 impl SessionRepo<'_> {
-    /// Checks `commit` out with its submodules, whose addresses are trusted.
-    pub async fn fill(&self, commit: &str) -> Result<(), Fault> {
+    /// Like `fill`, in place of an earlier scratch checkout.
+    pub async fn fill_anew(&self, commit: &str, trusted: Option<&str>) -> Result<(), Fault> {
+        discard(self.workspace).await?;
+        if self.workspace.path.symlink_metadata().is_ok() {
+            return Err(in_the_way(&self.workspace.path).into());
+        }
+        self.fill(commit, trusted).await
+    }
+
+    /// Checks `commit` out, with the submodules whose addresses the commit `trusted` has.
+    async fn fill(&self, commit: &str, trusted: Option<&str>) -> Result<(), Fault> {
         let filling = async {
             self.write_shared_settings(check_identity(&self.workspace.clone).await.ok().as_deref())?;
-            let submodules = self.mirror_submodules(commit).await?.paths;
+            let submodules = match trusted {
+                Some(trusted) => self.mirror_submodules(trusted).await?.paths,
+                None => Vec::new(),
+            };
             self.create(commit).await?;
-            self.update_submodules(&submodules).await?;
+            let updated = self.update_submodules(&submodules).await;
+            updated.map_err(|error| FaultOwner::Session.by_default(error))?;
             Ok(self.finish_creating(true)?)
         };
         let outcome = filling.await;

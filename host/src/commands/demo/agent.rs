@@ -11,6 +11,9 @@ use super::folder::{git, run};
 pub const SUBCOMMAND: &str = "demo-agent";
 pub const TASK: &str = "greet.sh should greet the person whose name it is given.\n\
     Before you change anything, ask me what it should do when there is no name.";
+/// The repository's test, which the agent's first commit breaks.
+pub const TEST: &str = "greeting=$(sh greet.sh)\n\
+    case $greeting in *!) echo ok ;; *) echo \"FAIL: '$greeting' must end in an exclamation mark\"; exit 1 ;; esac\n";
 pub const ANSWER: &str = "Without a name, greet the world.";
 pub const REVIEW: &str = "Nearly there. Please describe the new argument in the README.";
 
@@ -19,8 +22,10 @@ pub fn execute() -> Result {
     if prompt.contains(REVIEW) {
         let readme = "# app\n\n`sh greet.sh [NAME]` greets NAME, or else the world.\n";
         commit("README.md", readme, "Describe the name argument")?;
+    } else if prompt.contains("was not pushed, since") {
+        commit("greet.sh", "echo \"Hello, ${1:-world}!\"\n", "Keep the exclamation mark")?;
     } else if prompt.contains(ANSWER) {
-        commit("greet.sh", "echo \"Hello, ${1:-world}!\"\n", "Greet by name")?;
+        commit("greet.sh", "echo \"Hello, ${1:-world}\"\n", "Greet by name")?;
     } else {
         return signal(&["comment", "--message", "What should greet.sh do when it is given no name?"]);
     }

@@ -34,6 +34,7 @@ impl DemoFolder {
             "launchMode": "headless",
             "enableControlSession": false,
             "feedbackDelaySeconds": 0,
+            "verify": "sh test.sh",
             "sandbox": { "enabled": is_confined },
             "sources": { "tasks": { "plugin": "local", "folder": root.join("tasks") } },
             "agents": { "scripted": { "command": [this_program()?, agent::SUBCOMMAND] } },
@@ -43,6 +44,7 @@ impl DemoFolder {
             (folder.home.config(), format!("{config:#}\n")),
             (folder.task.clone(), format!("---\nlabels: [copilotd]\n---\n# Greet by name\n\n{}\n", agent::TASK)),
             (folder.clone.join("README.md"), "# app\n\n`sh greet.sh` prints a greeting.\n".into()),
+            (folder.clone.join("test.sh"), agent::TEST.into()),
             (folder.clone.join("greet.sh"), "echo \"Hello!\"\n".into()),
         ] {
             fs::create_dir_all(path.parent().unwrap_or(root))

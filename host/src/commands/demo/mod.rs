@@ -53,7 +53,7 @@ pub async fn execute(args: Args) -> Result {
     let mut scratch = tempfile::Builder::new().prefix("copilotd-demo-").tempdir().context("no scratch folder")?;
     let folder = DemoFolder::build(scratch.path(), &args.agent, confinement.is_ok())?;
     let mut daemon = folder.daemon()?;
-    let mut script = DemoScript { folder: &folder, daemon: &mut daemon, step: 0, shown_bytes: 0 };
+    let mut script = DemoScript { folder: &folder, daemon: &mut daemon, step: 0, shown_bytes: 0, shown_events: 0 };
     let played = tokio::select! {
         played = script.play() => played,
         _ = tokio::signal::ctrl_c() => Err(Failure::new("interrupted")),
@@ -73,6 +73,7 @@ struct DemoScript<'a> {
     step: u32,
     /// How much of the task file has been shown.
     shown_bytes: usize,
+    shown_events: usize,
 }
 
 impl DemoScript<'_> {
@@ -92,6 +93,7 @@ impl DemoScript<'_> {
                 (SessionState::WaitingForReview, Some(Review::Branch { name, .. })) => {
                     let commits = git(clone, &["log", "--oneline", "--reverse", &format!("main..{name}")])?;
                     self.show("The agent resumes in the same worktree, and commits", &commits);
+                    self.show_failures(&session).await?;
                     self.show_task("It asks for a review")?;
                     reviews += 1;
                     if reviews > 1 {
@@ -137,6 +139,20 @@ impl DemoScript<'_> {
         found.await?.ok_or_else(|| Failure::new("the agent took too long").hint(&see_log))
     }
 
+    /// Shows what `verify` has caught since the last call.
+    async fn show_failures(&mut self, session: &Session) -> Result {
+        let timeline = Queries::load(&self.folder.home, &Terminal).await?.timeline(&session.id).await?;
+        let new = timeline.iter().skip(std::mem::replace(&mut self.shown_events, timeline.len()));
+        let verdicts: Vec<&str> = new.map(|it| it.reason.as_str()).filter(|it| it.starts_with("`verify`")).collect();
+        if verdicts.len() > 1 {
+            self.show(
+                "`verify` runs the tests on each commit, and sends a mistake back before you see it",
+                &verdicts.join("\n"),
+            );
+        }
+        Ok(())
+    }
+
     fn reply(&mut self, heading: &str, text: &str) -> Result {
         let mut task = fs::File::options().append(true).open(&self.folder.task).context(self.folder.task.display())?;
         task.write_all(format!("{text}\n").as_bytes()).context(self.folder.task.display())?;
@@ -163,6 +179,5 @@ impl DemoScript<'_> {
 }
 
 fn is_waiting(session: &Session) -> bool {
-    matches!(session.state, SessionState::WaitingForFeedback { .. } | SessionState::WaitingForReview)
-        && session.runs.exiting.is_none()
+    session.state.is_waiting() && session.runs.exiting.is_none()
 }

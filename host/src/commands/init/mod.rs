@@ -1,10 +1,10 @@
 //! Seven steps, and then one write. A flag answers its question, and with `--yes` the rest keep their defaults.
 
 mod chat;
+mod project_commands;
 mod questions;
 mod repos;
 mod rules;
-mod setup_hook;
 
 use std::num::NonZeroU32;
 
@@ -54,6 +54,9 @@ pub struct Args {
     /// A shell line that installs packages in each new worktree. Default: one for the clones' lock files
     #[arg(long, value_name = "COMMAND")]
     after_create: Option<String>,
+    /// A shell line that must pass on a commit before it is pushed. Default: one that runs the clones' tests
+    #[arg(long, value_name = "COMMAND")]
+    verify: Option<String>,
     /// Have Copilot trust the clones, which remote sessions need. With --yes the default is false
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
     trust_folders: Option<bool>,
@@ -67,6 +70,7 @@ struct InitAnswers {
     rules: Vec<DefaultRule>,
     repos: Vec<String>,
     after_create: String,
+    verify: String,
     /// True if the answer was given in this run of `init`, and not kept from the config.
     has_new_repos: bool,
     has_new_user: bool,
@@ -105,6 +109,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         has_new_user: args.user.is_some(),
         repos: args.repo,
         after_create: config.workspace_hooks.after_create.clone().unwrap_or_default(),
+        verify: config.verify.clone().unwrap_or_default(),
     };
     let outcome = |answers: &InitAnswers| copilotd_config::try_edit(home, |draft| answers.write(draft));
     if answers.repos.is_empty() {
@@ -113,11 +118,18 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     }
     let clones = repos::show(&outcome(&answers)?, &answers.repos).await?;
     if config.workspace_hooks.after_create.is_none() {
-        answers.after_create = setup_hook::proposal(&clones);
+        answers.after_create = project_commands::after_create(&clones);
     }
     if args.after_create.is_some() || !answers.after_create.is_empty() {
         let question = "Install packages in each new worktree with (- for nothing)";
         answers.after_create = questions.text(args.after_create, question, &answers.after_create)?;
+    }
+    if config.verify.is_none() {
+        answers.verify = project_commands::verify(&clones);
+    }
+    if args.verify.is_some() || !answers.verify.is_empty() {
+        answers.verify =
+            questions.text(args.verify, "Push only commits that pass (- for no check)", &answers.verify)?;
     }
     step(7, "Folder trust");
     let untrusted = folder_trust::untrusted(home, &outcome(&answers)?).await?;
@@ -175,6 +187,9 @@ impl InitAnswers {
         }
         if !self.after_create.is_empty() || draft.config.workspace_hooks.after_create.is_some() {
             draft.set_text(&["workspaceHooks", "afterCreate"], &self.after_create)?;
+        }
+        if !self.verify.is_empty() || draft.config.verify.is_some() {
+            draft.set_text(&["verify"], &self.verify)?;
         }
         rules::write(draft, self)
     }

@@ -17,11 +17,11 @@ const MAX_MESSAGE_CHARS: usize = 65_000;
 #[command(group = clap::ArgGroup::new("text").required(true))]
 pub struct Args {
     #[command(flatten)]
-    session: SessionKeyArg,
-    /// The comment, in Markdown
+    pub(super) session: SessionKeyArg,
+    /// The text, in Markdown
     #[arg(long, group = "text", allow_hyphen_values = true)]
     message: Option<String>,
-    /// Read the comment from a file, or from standard input if it is -
+    /// Read the text from a file, or from standard input if it is -
     #[arg(long, group = "text", value_name = "FILE")]
     pub message_file: Option<PathBuf>,
 }
@@ -53,7 +53,7 @@ pub async fn reply(home: &Home, args: ReplyArgs) -> Result {
     request::send(home, args.comment.session.key, RequestAction::Reply { message, to }).await
 }
 
-fn message(args: &Args) -> Result<String> {
+pub fn message(args: &Args) -> Result<String> {
     let message = Some(text(args.message.as_deref(), args.message_file.as_deref())?).filter(|text| !text.is_empty());
     message.ok_or("the message is empty").or_hint("pass it with --message, or on standard input with --message-file -")
 }

@@ -34,6 +34,7 @@ fn print(info: &SessionDetails) {
         ("Session", Some(view.key.clone())),
         ("Title", Some(one_line(&view.title, 200))),
         ("Status", Some(view.status.to_string())),
+        ("Stage", view.stage.map(|stage| stage.in_words().into())),
         ("Why", view.explanation()),
         ("URL", view.url.clone()),
         ("Rule", Some(view.rule.clone())),
@@ -68,9 +69,13 @@ fn print(info: &SessionDetails) {
         for rescue in &info.rescues {
             let (name, clone, megabytes) = (&rescue.reference, rescue.clone.display(), rescue.bytes / 1_000_000);
             say(match megabytes {
-                _ if rescue.is_folder => format!("{name}, a folder of {megabytes} MB. Delete it to drop its files"),
+                _ if rescue.is_folder => {
+                    format!("{name}, a folder of {} MB. Delete it to drop its files", megabytes.max(1))
+                }
                 0 => format!("{name} in {clone}"),
-                _ => format!("{name} in {clone}, {megabytes} MB. To drop it, run `git update-ref -d {name}` there"),
+                _ => format!(
+                    "{name} in {clone}, {megabytes} MB. To drop it, run `git update-ref -d {name}` and `git gc` there"
+                ),
             });
         }
     }

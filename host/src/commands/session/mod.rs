@@ -6,15 +6,18 @@ mod connect;
 mod event;
 mod info;
 pub mod list;
+mod plan;
 mod pr;
 mod read;
 mod request;
 mod restore;
 mod transcript;
+mod verdict;
 
 use std::path::Path;
 
 use copilotd_config::Home;
+use copilotd_core::Proposed;
 use copilotd_runner::RunRole;
 use copilotd_service::Result;
 use copilotd_store::mailbox::RequestAction;
@@ -51,11 +54,18 @@ enum Command {
     Reply(comment::ReplyArgs),
     /// Report the pull request or local branch, and wait for its review
     Pr(pr::Args),
+    /// Propose a plan, and wait for its approval
+    Plan(comment::Args),
+    /// Propose smaller issues, and wait for their approval. Each begins with `## Title`, and may have a line `After: 1`
+    Split(comment::Args),
+    /// End a reviewer's run
+    #[command(subcommand)]
+    Verdict(verdict::Command),
     /// End the session. Unpushed work is rescued, and the worktree is removed
     Complete(SessionKeyArg),
     /// Start again with a new conversation. Unpushed work is rescued first
     Reset(SessionKeyArg),
-    /// Show an outsider's subject, and let it start as it is now
+    /// Show an outsider's subject, a plan or a split, and approve it as it is now
     Approve {
         #[command(flatten)]
         session: SessionKeyArg,
@@ -82,11 +92,14 @@ struct SessionKeyArg {
 impl Args {
     /// Each command that is open to an agent or a hook limits the caller to its own session.
     pub fn is_open_to(&self, role: RunRole) -> bool {
-        use RunRole::{Agent, Control, Hook};
+        use RunRole::{Agent, Control, Hook, Reviewer};
         let roles: &[RunRole] = match &self.command {
-            Some(Command::Info(_) | Command::Logs(_) | Command::Read(_)) => &[Agent, Control, Hook],
+            Some(Command::Read(_)) => &[Agent, Control, Hook, Reviewer],
+            Some(Command::Info(_) | Command::Logs(_)) => &[Agent, Control, Hook],
+            Some(Command::Plan(_) | Command::Split(_)) => &[Agent],
+            Some(Command::Verdict(_)) => &[Reviewer],
             Some(Command::Comment(_) | Command::Reply(_) | Command::Pr(_) | Command::Complete(_)) => &[Agent, Control],
-            Some(Command::Event(_)) => &[Agent],
+            Some(Command::Event(_)) => &[Agent, Reviewer],
             None | Some(Command::List(_) | Command::Reset(_) | Command::Hold(_) | Command::Release(_)) => &[Control],
             Some(Command::Attach(_) | Command::Connect(_) | Command::Approve { .. } | Command::Restore(_)) => &[],
         };
@@ -95,9 +108,11 @@ impl Args {
 
     pub fn input_file(&self) -> Option<&Path> {
         match self.command.as_ref()? {
-            Command::Comment(args) | Command::Reply(comment::ReplyArgs { comment: args, .. }) => {
-                args.message_file.as_deref()
-            }
+            Command::Comment(args)
+            | Command::Plan(args)
+            | Command::Split(args)
+            | Command::Verdict(verdict::Command::Changes(args))
+            | Command::Reply(comment::ReplyArgs { comment: args, .. }) => args.message_file.as_deref(),
             Command::Pr(args) => args.body_file.as_deref(),
             _ => None,
         }
@@ -117,6 +132,13 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         Command::Info(args) => info::execute(home, args).await,
         Command::Comment(args) => comment::execute(home, args).await,
         Command::Reply(args) => comment::reply(home, args).await,
+        Command::Plan(args) => {
+            plan::propose(home, args, Proposed::plan, |message| RequestAction::Plan { message }).await
+        }
+        Command::Split(args) => {
+            plan::propose(home, args, Proposed::split, |message| RequestAction::Split { message }).await
+        }
+        Command::Verdict(command) => verdict::execute(home, command).await,
         Command::Logs(args) => transcript::execute(home, args).await,
         Command::Read(args) => read::execute(home, args).await,
         Command::Attach(SessionKeyArg { key }) => attach::execute(home, key).await,

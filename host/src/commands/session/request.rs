@@ -20,9 +20,12 @@ const QUEUED: &str = "The request is queued, and takes effect when the daemon ge
 const HOLD_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub async fn send(home: &Home, key: Option<String>, action: RequestAction) -> Result {
-    use RequestAction::{Comment, Complete, CreatePullRequest, Review};
+    use RequestAction::{Comment, Complete, CreatePullRequest, Plan, Review, Split, Verdict};
     let caller = Caller::detect(home);
-    let ends_run = matches!(action, Comment { .. } | Review { .. } | CreatePullRequest { .. } | Complete);
+    let ends_run = matches!(
+        action,
+        Comment { .. } | Review { .. } | CreatePullRequest { .. } | Plan { .. } | Split { .. } | Verdict(_) | Complete
+    );
     let outcome = match (caller.queries_for_signal(home, key.as_deref()).await?, caller.run()) {
         (Some(ref queries), None)
             if action == RequestAction::Reset
@@ -57,6 +60,9 @@ async fn send_to(queries: &Queries, session: &Session, from: Option<RunId>, acti
         (RequestAction::Hold, _) => "is on hold",
         (RequestAction::Release, _) => "is no longer on hold",
         (RequestAction::Approve(_), None) => "is approved as it was shown; an edit since then needs approval again",
+        (RequestAction::ApproveProposal(_), None) => "goes on as it proposed",
+        (RequestAction::Plan { .. } | RequestAction::Split { .. }, None) => "now waits for an approval",
+        (RequestAction::Verdict(_), None) => "has your verdict",
         (RequestAction::Tell { .. }, None) => "gets it as feedback",
         (RequestAction::Push(_), None) => "is pushed",
         (RequestAction::Complete, None) if from.is_some() && session.has_own_review() => {
@@ -73,11 +79,20 @@ async fn send_to(queries: &Queries, session: &Session, from: Option<RunId>, acti
         }
     };
     let is_new_review = matches!(action, RequestAction::CreatePullRequest { .. });
+    let is_hand_in = is_new_review || matches!(action, RequestAction::Review { .. });
     let is_decided = deliver(queries, &session.id, from, action).await?;
-    if is_decided && is_new_review {
-        let review = queries.reread(&session.id).await.ok().flatten().and_then(|now| now.review);
-        if let Some(Review::PullRequest { id, url }) = review {
-            say(url.unwrap_or(format!("Pull request {id}")));
+    if is_decided
+        && is_hand_in
+        && let Some(now) = queries.reread(&session.id).await.ok().flatten()
+    {
+        match (now.candidate(), &now.review) {
+            (Some(candidate), _) => {
+                return Ok(format!("{key} has handed in {:.10}, which is checked next.", candidate.commit));
+            }
+            (None, Some(Review::PullRequest { id, url })) if is_new_review => {
+                say(url.clone().unwrap_or(format!("Pull request {id}")))
+            }
+            _ => {}
         }
     }
     Ok(if is_decided { format!("{key} {result}.") } else { QUEUED.into() })
@@ -119,12 +134,16 @@ pub async fn hold(home: &Home, key: Option<String>) -> Result {
     Ok(())
 }
 
-/// Shows an outsider's subject, and approves exactly that text.
+/// Shows an outsider's subject or a proposal, and approves exactly that text.
 pub async fn approve(home: &Home, key: Option<String>, yes: bool) -> Result {
     let caller = Caller::detect(home);
     caller.require_operator("approve a session")?;
     let queries = Queries::load(home, &Terminal).await?;
-    let subject = &caller.session(&queries, key.as_deref())?.subject;
+    let session = caller.session(&queries, key.as_deref())?;
+    if let Some(proposal) = session.proposal().filter(|_| session.task.missing_approval.is_none()) {
+        return super::plan::approve(home, key, proposal, yes).await;
+    }
+    let subject = &session.subject;
     let approval = Approval::of(subject, "the operator".into());
     let author = subject.author.as_ref().map_or("a deleted account", |author| &author.login);
     let rows = [

@@ -35,12 +35,12 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         return Err(Failure::new(format!("{} has changed machines, and {}", session.key, saved.reason))
             .hint("in that clone, `git branch NAME REF` brings it back"));
     }
+    let rescues = copilotd_worktree::remaining_rescues(&session.rescues).await;
     let dated = |rescue: &Rescue| format!("\n  {}, saved {}", rescue.description(), relative(rescue.saved_at));
-    let all: String = session.rescues.iter().map(dated).collect();
+    let all: String = rescues.iter().map(dated).collect();
     let wanted = args.reference.as_deref().unwrap_or_default().trim();
     let key = &session.key;
-    let (refs, folders): (Vec<&Rescue>, Vec<&Rescue>) =
-        session.rescues.iter().partition(|it| it.kind == RescueKind::Ref);
+    let (refs, folders): (Vec<&Rescue>, Vec<&Rescue>) = rescues.iter().partition(|it| it.kind == RescueKind::Ref);
     folders.iter().for_each(|folder| say(format!("Files that no branch can hold are in {}.", folder.description())));
     if refs.is_empty() && !folders.is_empty() {
         return Ok(());
@@ -48,7 +48,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     let found: Vec<&Rescue> = refs.into_iter().filter(|rescue| rescue.reference.ends_with(wanted)).collect();
     let rescue = match found[..] {
         [only] => Ok(only),
-        _ if session.rescues.is_empty() => Err(format!("{key} has no rescued work")).or_hint(WHEN_RESCUED),
+        _ if rescues.is_empty() => Err(format!("{key} has no rescued work")).or_hint(WHEN_RESCUED),
         [] => {
             Err(format!("no rescue ref of {key} ends in `{wanted}`. It has:{all}")).or_hint("give --ref one of these")
         }

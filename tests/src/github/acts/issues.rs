@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::login_or_ghost;
 use crate::github::GitHub;
-use crate::github::state::{Gone, Item, Repo, new_id};
+use crate::github::state::{Gone, Item, Reaction, Repo, Stamp, new_id};
 
 /// An issue to open. The default is by `maintainer`, with a title and nothing else.
 #[derive(Clone, Copy, Debug)]
@@ -95,7 +95,7 @@ impl GitHub {
 
     /// Replaces a comment's text.
     pub fn edit_comment(&self, repo: &str, number: u64, id: u64, body: &str) {
-        self.change(repo, number, |item| item.comments.iter_mut().find(|it| it.id == id).unwrap().body = body.into());
+        self.change(repo, number, |item| item.comments.iter_mut().find(|it| it.id == id).unwrap().edit(body));
     }
 
     /// Moves the time of the last change, as GitHub sometimes does a moment after a label.
@@ -111,6 +111,20 @@ impl GitHub {
             .iter()
             .map(|reaction| format!("{} on {}", reaction.content, reaction.on))
             .collect()
+    }
+
+    /// Gives a comment a 👍 as `login`. As on GitHub, no time of update moves.
+    pub fn thumbs_up(&self, repo: &str, comment: u64, login: &str) {
+        let (on, user) = (format!("issues/comments/{comment}"), self.state().account(login).id);
+        let reaction = Reaction { id: new_id(), on, user, content: "+1".into(), created: Stamp::now() };
+        self.state().repo(repo).reactions.push(reaction);
+    }
+
+    /// The title and the blockers of each issue, oldest first.
+    pub fn issues(&self, repo: &str) -> Vec<(String, Vec<u64>)> {
+        let mut state = self.state();
+        let issues = state.repo(repo).items.values().filter(|item| item.pull.is_none());
+        issues.map(|item| (item.title.clone(), item.blockers.clone())).collect()
     }
 
     /// Changes the title as `login`.

@@ -4,9 +4,6 @@ use super::{Comment, login_or_ghost};
 use crate::github::state::{HeadRepo, Inline, Review, Stamp, new_id};
 use crate::github::{GitHub, ReviewState};
 
-const CLOSING_WORDS: [&str; 9] =
-    ["close", "closes", "closed", "fix", "fixes", "fixed", "resolve", "resolves", "resolved"];
-
 /// A pull request to open. The default is by `maintainer`, from `feature` into the default branch.
 #[derive(Clone, Copy, Debug)]
 pub struct NewPull<'a> {
@@ -71,6 +68,10 @@ pub struct PullRequest {
     pub base: String,
     /// Whether it is a draft.
     pub draft: bool,
+    /// Their names.
+    pub labels: Vec<String>,
+    /// A login for each request.
+    pub requested_reviewers: Vec<String>,
     /// Open, closed or merged.
     pub state: PullState,
 }
@@ -138,27 +139,12 @@ impl GitHub {
     ///
     /// A merge into the default branch closes each issue that the body names as in `Closes #1`.
     pub fn merge(&self, repo: &str, number: u64) -> String {
-        let mut state = self.state();
-        let bare = state.repo(repo).bare.clone();
-        let item = state.item(repo, number);
-        assert!(item.closed.is_none(), "{repo}#{number} is closed");
-        let pull = item.pull_mut();
-        let base = pull.base.clone();
-        let tip = bare.tip(&base).unwrap_or_else(|| panic!("the base branch {base} is gone"));
-        let tree = bare.merged_tree(&tip, &pull.head_sha).unwrap_or_else(|| panic!("{repo}#{number} has conflicts"));
-        let commit = bare.commit(&tree, &[&tip, &pull.head_sha], &format!("Merge pull request #{number}"));
-        bare.set_branch(&base, &commit);
-        pull.merged = Some((commit.clone(), Stamp::now()));
-        item.close();
+        self.state().repo(repo).merge(number).unwrap_or_else(|why| panic!("{repo}#{number}: {why}"))
+    }
 
-        let named = issues_closed_by(&item.body);
-        let repo = state.repo(repo);
-        repo.follow_pushes();
-        if base == repo.default_branch {
-            let issues = repo.items.values_mut().filter(|item| item.pull.is_none() && named.contains(&item.number));
-            issues.for_each(|issue| issue.close());
-        }
-        commit
+    /// Makes every merge by the API go through a queue, and gives the pull requests that are in it.
+    pub fn merge_queue(&self, repo: &str) -> Vec<u64> {
+        self.state().repo(repo).merge_queue.get_or_insert_default().clone()
     }
 
     /// Moves a pull request's head to the fork `owner/name`, and deletes its branch here.
@@ -226,6 +212,8 @@ impl GitHub {
                 head_sha: pull.head_sha.clone(),
                 base: pull.base.clone(),
                 draft: pull.draft,
+                labels: item.labels.clone(),
+                requested_reviewers: pull.requested_reviewers.clone(),
                 state: match (&pull.merged, item.closed) {
                     (Some(_), _) => PullState::Merged,
                     (None, Some(_)) => PullState::Closed,
@@ -234,13 +222,4 @@ impl GitHub {
             })
             .collect()
     }
-}
-
-fn issues_closed_by(body: &str) -> Vec<u64> {
-    let words: Vec<_> = body.split(|c: char| !c.is_alphanumeric() && c != '#').filter(|w| !w.is_empty()).collect();
-    words
-        .windows(2)
-        .filter(|pair| CLOSING_WORDS.iter().any(|word| word.eq_ignore_ascii_case(pair[0])))
-        .filter_map(|pair| pair[1].strip_prefix('#')?.parse().ok())
-        .collect()
 }

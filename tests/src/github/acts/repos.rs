@@ -69,6 +69,7 @@ impl GitHub {
             reactions: Vec::new(),
             checks: Vec::new(),
             workflow_runs: Vec::new(),
+            merge_queue: None,
             created: Stamp::now(),
         });
         id

@@ -4,6 +4,7 @@ mod batches;
 mod cost;
 mod lists;
 mod operations;
+mod pull_actions;
 mod shapes;
 
 use serde_json::{Value, json};
@@ -47,6 +48,9 @@ pub(super) fn answer(state: &mut State, request: &Request, site: &Site, viewer: 
         "Watch" => return Reply::json(200, &operation.watch()),
         "LastEdits" => operation.last_edits(),
         "ReviewDecision" => operation.review_decision(),
+        "PullNode" => operation.pull_node(),
+        "MarkReady" => operation.mark_ready(),
+        "Enqueue" => operation.enqueue(),
         "Timeline" => operation.timeline(),
         "UserCurrent" => Ok(operation.viewer()),
         "RepositoryInfo" => operation.repository(),

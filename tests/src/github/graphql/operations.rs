@@ -154,7 +154,7 @@ impl Operation<'_> {
             .ok_or_else(|| not_found(&format!("a Repository with the name '{name}'"), json!({ "repository": null })))
     }
 
-    fn item(&self, field: &str, kind: &str, fits: fn(&Item) -> bool) -> Result<(&Repo, &Item), Failure> {
+    pub fn item(&self, field: &str, kind: &str, fits: fn(&Item) -> bool) -> Result<(&Repo, &Item), Failure> {
         let repo = self.repo()?;
         let number = self.variable(&["number", "pr_number"]);
         let item = number.as_u64().and_then(|number| repo.items.get(&number)).filter(|item| fits(item));
@@ -168,10 +168,10 @@ fn not_found(what: &str, data: Value) -> Failure {
     Failure { kind: "NOT_FOUND", message: format!("Could not resolve to {what}."), data }
 }
 
-fn no_node(mutation: &str, id: &str) -> Failure {
+pub(super) fn no_node(mutation: &str, id: &str) -> Failure {
     not_found(&format!("a node with the global id of '{id}'"), json!({ mutation: null }))
 }
 
-fn refused(mutation: &str, message: String) -> Failure {
+pub(super) fn refused(mutation: &str, message: String) -> Failure {
     Failure { kind: "UNPROCESSABLE", message, data: json!({ mutation: null }) }
 }

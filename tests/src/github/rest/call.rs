@@ -54,11 +54,20 @@ impl Call<'_> {
         self.item().ok().and_then(|item| Some((item, item.pull.as_ref()?))).ok_or_else(|| errors::status(404))
     }
 
-    /// From the JSON body. Empty if it is missing.
-    pub fn text_field(&self, name: &str) -> Result<String, Reply> {
+    /// From the JSON body.
+    pub fn field(&self, name: &str) -> Result<serde_json::Value, Reply> {
         let input: serde_json::Value =
             serde_json::from_slice(&self.request.body).map_err(|_| errors::error(400, "Problems parsing JSON"))?;
-        Ok(input[name].as_str().unwrap_or_default().to_owned())
+        Ok(input[name].clone())
+    }
+
+    /// Empty if it is missing.
+    pub fn text_field(&self, name: &str) -> Result<String, Reply> {
+        Ok(self.field(name)?.as_str().unwrap_or_default().to_owned())
+    }
+
+    pub fn list_field(&self, name: &str) -> Result<Vec<String>, Reply> {
+        Ok(serde_json::from_value(self.field(name)?).unwrap_or_default())
     }
 
     /// A query parameter with a fixed set of values, of which the first is the default.

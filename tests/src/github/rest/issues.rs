@@ -9,7 +9,9 @@ pub(super) fn list(call: &mut Call) -> Outcome {
     let by_update = call.choice("sort", &["created", "updated"])? == "updated";
     let descending = call.choice("direction", &["desc", "asc"])? == "desc";
     let key = |item: &&Item| if by_update { item.updated } else { item.created };
-    let mut rows: Vec<_> = call.items_in_state()?.collect();
+    let creator = call.target.parameter("creator").map(|login| call.state.user_named(&login).map(|user| user.id));
+    let mut rows: Vec<_> =
+        call.items_in_state()?.filter(|item| creator.is_none_or(|id| id == Some(item.author))).collect();
     rows.sort_by_key(key);
     if descending {
         rows.reverse();
@@ -60,7 +62,7 @@ pub(super) fn delete_comment(call: &mut Call) -> Outcome {
 pub(super) fn edit_comment(call: &mut Call) -> Outcome {
     let text = call.signed_in().and(call.text_field("body"))?;
     let position = find_comment(call).ok_or_else(|| errors::status(404))?;
-    call.item_mut()?.comments[position].body = text;
+    call.item_mut()?.comments[position].edit(&text);
     let item = call.item()?;
     Ok(Reply::json(200, &call.shapes().comment(item, &item.comments[position])))
 }
@@ -68,4 +70,38 @@ pub(super) fn edit_comment(call: &mut Call) -> Outcome {
 pub(super) fn blockers(call: &mut Call) -> Outcome {
     let rows: Vec<_> = call.item()?.blockers.iter().filter_map(|number| call.repo().items.get(number)).collect();
     Ok(paging::by_offset(call, &rows, |item| call.shapes().issue(item)))
+}
+
+pub(super) fn create(call: &mut Call) -> Outcome {
+    let item = Item::new(call.signed_in()?, &call.text_field("title")?, &call.text_field("body")?);
+    call.argument = call.state.repo(&call.repo().full_name()).add(item).to_string();
+    Ok(Reply::json(201, &call.shapes().issue(call.item()?)))
+}
+
+pub(super) fn add_labels(call: &mut Call) -> Outcome {
+    let (actor, labels, item) = (call.signed_in()?, call.list_field("labels")?, call.item_mut()?);
+    item.touch();
+    labels.iter().for_each(|label| item.add_label(actor, label));
+    Ok(Reply::json(200, &call.shapes().issue(call.item()?)["labels"]))
+}
+
+pub(super) fn add_assignees(call: &mut Call) -> Outcome {
+    let logins = call.signed_in().and(call.list_field("assignees"))?;
+    let known: Vec<_> = logins.iter().filter_map(|login| Some(call.state.user_named(login)?.id)).collect();
+    let item = call.item_mut()?;
+    item.assignees.retain(|id| !known.contains(id));
+    item.assignees.extend(known);
+    item.touch();
+    Ok(Reply::json(201, &call.shapes().issue(call.item()?)))
+}
+
+/// The blocker is named by its id, and not by its number.
+pub(super) fn add_blocker(call: &mut Call) -> Outcome {
+    let id = call.signed_in().and(call.field("issue_id"))?;
+    let blocker = call.repo().items.values().find(|item| id == item.id).ok_or_else(|| errors::status(404))?.number;
+    if call.item()?.blockers.contains(&blocker) {
+        return Err(errors::invalid("issue_id", "Target issue has already been taken"));
+    }
+    call.item_mut()?.blockers.push(blocker);
+    Ok(Reply::json(201, &call.shapes().issue(call.item()?)))
 }

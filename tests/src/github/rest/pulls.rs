@@ -1,8 +1,10 @@
 //! Routes for pull requests and their reviews.
 
+use serde_json::json;
+
 use super::{Call, Outcome, paging};
 use crate::github::state::{HeadRepo, Pull};
-use crate::github::{NewPull, errors};
+use crate::github::{NewPull, Permission, errors};
 use crate::server::Reply;
 
 pub(super) fn list(call: &mut Call) -> Outcome {
@@ -63,7 +65,14 @@ pub(super) fn reply(call: &mut Call) -> Outcome {
 pub(super) fn create(call: &mut Call) -> Outcome {
     let author = call.signed_in()?;
     let [title, body, head, base] = ["title", "body", "head", "base"].map(|name| call.text_field(name));
-    let new = NewPull { title: &title?, body: &body?, head: &head?, base: Some(&base?), ..NewPull::default() };
+    let new = NewPull {
+        title: &title?,
+        body: &body?,
+        head: &head?,
+        base: Some(&base?),
+        draft: call.field("draft")? == true,
+        ..NewPull::default()
+    };
     let opened = call.state.repo(&call.repo().full_name()).open_pull(author, new);
     call.argument = opened.map_err(|reason| errors::invalid("head", &reason))?.to_string();
     let (item, pull) = call.pull()?;
@@ -80,4 +89,31 @@ pub(super) fn edit(call: &mut Call) -> Outcome {
         .filter(|(_, new)| !new.is_empty())
         .for_each(|(old, new)| *old = new);
     one(call)
+}
+
+pub(super) fn request_reviews(call: &mut Call) -> Outcome {
+    let (logins, author) = (call.signed_in().and(call.list_field("reviewers"))?, call.pull()?.0.author);
+    for id in logins.iter().map(|login| call.state.user_named(login).map(|user| user.id)) {
+        if id == Some(author) {
+            return Err(errors::error(422, "Review cannot be requested from pull request author."));
+        } else if call.repo().permission(id) <= Permission::Read {
+            return Err(errors::error(422, "Reviews may only be requested from collaborators."));
+        }
+    }
+    call.item_mut()?.pull_mut().requested_reviewers.extend(logins);
+    let (item, pull) = call.pull()?;
+    Ok(Reply::json(201, &call.shapes().pull_row(item, pull)))
+}
+
+/// Every method makes a merge commit here.
+pub(super) fn merge(call: &mut Call) -> Outcome {
+    let (sha, (item, pull)) = (call.signed_in().and(call.field("sha"))?, call.pull()?);
+    if sha.as_str().is_some_and(|sha| sha != pull.head_sha) {
+        return Err(errors::error(409, "Head branch was modified. Review and try the merge again."));
+    } else if call.repo().merge_queue.is_some() {
+        return Err(errors::error(405, "Changes must be made through the merge queue"));
+    }
+    let number = item.number;
+    let commit = call.state.repo(&call.repo().full_name()).merge(number).map_err(|why| errors::error(405, why))?;
+    Ok(Reply::json(200, &json!({ "sha": commit, "merged": true, "message": "Pull Request successfully merged" })))
 }

@@ -1,13 +1,13 @@
 //! Routes for reactions, which move no time of update.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Call, Outcome, shapes};
+use super::{Call, Outcome, paging, shapes};
 use crate::github::errors;
 use crate::github::state::{Reaction, Stamp, new_id};
 use crate::server::Reply;
 
-const CONTENTS: [&str; 8] = ["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"];
+pub(super) const CONTENTS: [&str; 8] = ["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"];
 
 /// Adding one that is there gives it again, with 200.
 pub(super) fn add(call: &mut Call) -> Outcome {
@@ -23,14 +23,24 @@ pub(super) fn add(call: &mut Call) -> Outcome {
         reactions.push(Reaction { id: new_id(), on, user, content, created: Stamp::now() });
         reactions[reactions.len() - 1].clone()
     });
-    let body = json!({
+    Ok(Reply::json(status, &shape(call, &reaction)))
+}
+
+pub(super) fn list(call: &mut Call) -> Outcome {
+    let (on, content) = (target(call)?, call.target.parameter("content"));
+    let is_wanted = |it: &&Reaction| it.on == on && content.as_ref().is_none_or(|content| it.content == *content);
+    let rows: Vec<_> = call.repo().reactions.iter().filter(is_wanted).collect();
+    Ok(paging::by_offset(call, &rows, |reaction| shape(call, reaction)))
+}
+
+fn shape(call: &Call, reaction: &Reaction) -> Value {
+    json!({
         "id": reaction.id,
         "node_id": format!("REA_{}", reaction.id),
-        "user": call.state.user(user).map(|user| shapes::user(&call.target.site, user)),
+        "user": call.state.user(reaction.user).map(|user| shapes::user(&call.target.site, user)),
         "content": reaction.content,
         "created_at": reaction.created.text(),
-    });
-    Ok(Reply::json(status, &body))
+    })
 }
 
 pub(super) fn remove(call: &mut Call) -> Outcome {

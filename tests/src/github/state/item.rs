@@ -42,6 +42,13 @@ pub(crate) struct IssueComment {
     pub author: UserId,
     pub body: String,
     pub created: Stamp,
+    pub edited: Option<Stamp>,
+}
+
+impl IssueComment {
+    pub fn edit(&mut self, body: &str) {
+        (self.body, self.edited) = (body.into(), Some(Stamp::now()));
+    }
 }
 
 pub(crate) struct Pull {
@@ -54,6 +61,7 @@ pub(crate) struct Pull {
     pub base_sha: String,
     pub draft: bool,
     pub reviews: Vec<Review>,
+    pub requested_reviewers: Vec<String>,
     /// The merge commit and its time.
     pub merged: Option<(String, Stamp)>,
     /// The base and head commits for which a client has already been told that mergeability is unknown.
@@ -151,7 +159,7 @@ impl Item {
     pub fn backdate(&mut self, by: Duration) {
         let mut stamps = vec![&mut self.created, &mut self.updated];
         stamps.extend(&mut self.closed);
-        stamps.extend(self.comments.iter_mut().map(|comment| &mut comment.created));
+        stamps.extend(self.comments.iter_mut().flat_map(|it| it.edited.iter_mut().chain([&mut it.created])));
         stamps.extend(self.events.iter_mut().map(|event| &mut event.at));
         if let Some(pull) = &mut self.pull {
             stamps.extend(pull.merged.as_mut().map(|(_, time)| time));
@@ -191,7 +199,7 @@ impl Item {
         }
         self.touch();
         let id = new_id();
-        self.comments.push(IssueComment { id, author, body: body.to_owned(), created: self.updated });
+        self.comments.push(IssueComment { id, author, body: body.to_owned(), created: self.updated, edited: None });
         Ok(id)
     }
 

@@ -6,6 +6,9 @@ use super::{Check, HeadRepo, Item, Pull, Stamp, User, UserId, new_id};
 use crate::github::NewPull;
 use crate::github::bare::Bare;
 
+const CLOSING_WORDS: [&str; 9] =
+    ["close", "closes", "closed", "fix", "fixes", "fixed", "resolve", "resolves", "resolved"];
+
 /// A role in a repository, weakest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Permission {
@@ -42,6 +45,8 @@ pub(crate) struct Repo {
     /// Every attempt, oldest first.
     pub checks: Vec<Check>,
     pub workflow_runs: Vec<super::WorkflowRun>,
+    /// The numbers in it, if the repository has one.
+    pub merge_queue: Option<Vec<u64>>,
     pub created: Stamp,
 }
 
@@ -119,6 +124,7 @@ impl Repo {
             base_sha,
             draft: new.draft,
             reviews: Vec::new(),
+            requested_reviewers: Vec::new(),
             merged: None,
             mergeability_asked_for: None,
         };
@@ -135,6 +141,30 @@ impl Repo {
         earlier.filter(|earlier| *earlier == commits).map(|(base, head)| self.bare.merged_tree(&base, &head).is_some())
     }
 
+    /// Gives the merge commit, or GitHub's reason for refusing.
+    pub fn merge(&mut self, number: u64) -> Result<String, &'static str> {
+        const REFUSAL: &str = "Pull Request is not mergeable";
+        let item = self.items.get_mut(&number).filter(|item| item.closed.is_none()).ok_or(REFUSAL)?;
+        let pull = item.pull_mut();
+        if pull.draft {
+            return Err("Pull Request is still a draft");
+        }
+        let (base, tip) = (pull.base.clone(), self.bare.tip(&pull.base).ok_or(REFUSAL)?);
+        let tree = self.bare.merged_tree(&tip, &pull.head_sha).ok_or(REFUSAL)?;
+        let commit = self.bare.commit(&tree, &[&tip, &pull.head_sha], &format!("Merge pull request #{number}"));
+        self.bare.set_branch(&base, &commit);
+        pull.merged = Some((commit.clone(), Stamp::now()));
+        item.close();
+
+        let named = issues_closed_by(&item.body);
+        self.follow_pushes();
+        if base == self.default_branch {
+            let issues = self.items.values_mut().filter(|item| item.pull.is_none() && named.contains(&item.number));
+            issues.for_each(|issue| issue.close());
+        }
+        Ok(commit)
+    }
+
     /// Moves each open pull request to the tip of its branch.
     pub fn follow_pushes(&mut self) {
         for item in self.items.values_mut().filter(|item| item.closed.is_none()) {
@@ -146,4 +176,13 @@ impl Repo {
             }
         }
     }
+}
+
+fn issues_closed_by(body: &str) -> Vec<u64> {
+    let words: Vec<_> = body.split(|c: char| !c.is_alphanumeric() && c != '#').filter(|w| !w.is_empty()).collect();
+    words
+        .windows(2)
+        .filter(|pair| CLOSING_WORDS.iter().any(|word| word.eq_ignore_ascii_case(pair[0])))
+        .filter_map(|pair| pair[1].strip_prefix('#')?.parse().ok())
+        .collect()
 }

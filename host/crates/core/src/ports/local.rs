@@ -8,8 +8,8 @@ use async_trait::async_trait;
 
 use super::Repository;
 use crate::{
-    Fault, HookCall, Launch, MergeConflict, PushRequest, Rescue, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace,
-    WorktreeAccess,
+    CommandFailure, Fault, HookCall, Launch, MergeConflict, PushRequest, Rescue, RunEnd, RunId, SessionId, Spend,
+    Timestamp, Workspace, WorktreeAccess,
 };
 
 pub trait Clock: Send + Sync {
@@ -37,11 +37,15 @@ pub struct CheckedHead {
     pub has_own_commits: bool,
     /// False if the commits undo each other, or the start already has them.
     pub has_changes: bool,
-    /// True if the session's branch was last seen on the server at another commit.
-    pub differs_from_pushed: bool,
+    /// The commit at which the session's branch was last seen on the server.
+    pub pushed: Option<String>,
 }
 
 impl CheckedHead {
+    pub fn needs_push(&self) -> bool {
+        self.pushed.as_ref().map_or(self.has_own_commits, |pushed| *pushed != self.commit)
+    }
+
     /// Fails if a new pull request would be empty. A workspace that continues a branch starts from its own commits.
     pub fn require_own_commits(&self, workspace: &Workspace) -> Result<()> {
         let is_continued = workspace.push_to().is_some() && workspace.base() == workspace.push_to();
@@ -70,6 +74,13 @@ pub enum ExpectedHead<'a> {
 pub enum WorktreeBorrower {
     Hook,
     Run,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ScratchPurpose {
+    Verify,
+    /// The checkout has no settings for agents, since the author could have written them.
+    Review,
 }
 
 /// How a workspace hook ended.
@@ -143,10 +154,26 @@ pub trait Worktrees: Send + Sync {
 
     /// Makes a scratch checkout of the base branch, or else of the default one. Returns the checkout and its commit.
     async fn check_out_base(&self, of: &Workspace, repository: &Repository) -> Result<(Workspace, String), Fault>;
-    /// Removes a checkout that `check_out_base` made, and rescues nothing.
-    async fn remove_scratch(&self, scratch: &Workspace) -> Result<()>;
+    /// Makes a scratch checkout of a commit that the clone has. A worktree has one scratch checkout at a time.
+    async fn check_out_commit(&self, of: &Workspace, commit: &str, purpose: ScratchPurpose)
+    -> Result<Workspace, Fault>;
+    /// Removes the worktree's scratch checkout, if it has one, and rescues nothing.
+    async fn remove_scratch(&self, of: &Workspace) -> Result<()>;
+    /// The last commit that `commit` shares with what the worktree started from.
+    async fn fork_point(&self, workspace: &Workspace, commit: &str) -> Result<Option<String>>;
+    /// What `commit` changes since its fork point, as a summary and a patch.
+    async fn diff(&self, workspace: &Workspace, commit: &str) -> Result<String>;
+    /// A file of the default branch, which no agent can change. Call it after `prepare`, whose fetch it relies on.
+    async fn read_team_file(
+        &self,
+        workspace: &Workspace,
+        repository: &Repository,
+        path: &str,
+    ) -> Result<Option<String>>;
+    /// Writes a file into a worktree that no agent has.
+    async fn write_file(&self, workspace: &Workspace, path: &str, content: Vec<u8>) -> Result<()>;
 
-    /// Saves what is uncommitted or unpushed, and only then removes the worktree and its branch.
+    /// Saves what is uncommitted or unpushed, and only then removes the worktree, its branch and its scratch checkout.
     async fn remove(&self, workspace: &Workspace, session: &SessionId) -> Result<Vec<Rescue>>;
     /// Deletes a rescue's ref or folder.
     async fn delete_rescue(&self, rescue: &Rescue) -> Result<()>;
@@ -181,6 +208,13 @@ pub trait Runner: Send + Sync {
 
     /// Runs a workspace hook to its end. `secrets` are masked in the failure.
     async fn run_hook(&self, call: HookCall, access: WorktreeAccess, secrets: Vec<String>) -> HookOutcome;
+    /// Runs the calls of `verify` with a new home folder, up to the first that fails. An error is no failure of theirs.
+    async fn run_verify(
+        &self,
+        calls: Vec<HookCall>,
+        access: WorktreeAccess,
+        secrets: Vec<String>,
+    ) -> Result<Option<CommandFailure>>;
     /// Stops the session's confined hook, if one has outlived the daemon that started it.
     async fn stop_orphaned_hook(&self, session: &SessionId) -> Result<()>;
     /// The hosts that `afterCreate` has opened for the repository. `None` until it has succeeded with empty caches.

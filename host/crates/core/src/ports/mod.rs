@@ -6,12 +6,14 @@ mod plugin;
 mod polling;
 
 pub use local::{
-    CheckedHead, Clock, ExpectedHead, HookOutcome, PreparedWorktree, RunState, Runner, WorktreeBorrower, Worktrees,
+    CheckedHead, Clock, ExpectedHead, HookOutcome, PreparedWorktree, RunState, Runner, ScratchPurpose,
+    WorktreeBorrower, Worktrees,
 };
 pub use plugin::{
-    Blockers, BranchPlan, BranchQuestion, BranchStrategy, CheckRun, CheckState, Checks, CommentEdits, DefaultBranch,
-    EditHistory, LastEdits, NewPullRequest, PullRequestEdit, PullRequestEdits, PullRequests, Reactions, Repository,
-    Roles, Source, SourceError, SourceResult, SubjectChanges, SubjectPage, Timeline, TrustPolicy, TrustQuestion,
+    Attachments, Blockers, BranchPlan, BranchQuestion, BranchStrategy, CheckRun, CheckState, Checks, CommentEdits,
+    DefaultBranch, Download, EditHistory, Endorsements, IssueCreation, LastEdits, NewPullRequest, PullRequestActions,
+    PullRequestEdit, PullRequestEdits, PullRequests, Reactions, Repository, Roles, Source, SourceError, SourceResult,
+    SubjectChanges, SubjectPage, Timeline, TrustPolicy, TrustQuestion,
 };
 pub use polling::{
     MAX_PULL_REQUESTS_SWEPT, MAX_REPOSITORIES_SWEPT, Quota, RequestUsage, SharedUsage, Sweep, WebhookHint,

@@ -6,8 +6,8 @@ use async_trait::async_trait;
 
 use super::{RequestUsage, SharedUsage, Sweep};
 use crate::{
-    Activity, Actor, Blocker, BranchMode, PullRequest, Reaction, ReactionTarget, ReviewDecision, Role, Rule,
-    StartPoint, Subject, SubjectHistory, Timestamp, TrustVerdict,
+    Activity, Actor, Blocker, BranchMode, MergeMethod, PullRequest, Reaction, ReactionTarget, ReviewDecision, Role,
+    Rule, StartPoint, Subject, SubjectHistory, ThumbsUp, Timestamp, TrustVerdict,
 };
 
 pub type SourceResult<T> = Result<T, SourceError>;
@@ -89,6 +89,7 @@ pub struct NewPullRequest {
     pub body: String,
     /// The issue in the same repository that a merge should close.
     pub closes: Option<String>,
+    pub is_draft: bool,
 }
 
 /// `None` leaves a part as it is.
@@ -107,6 +108,7 @@ pub struct CheckRun {
     pub name: String,
     pub state: CheckState,
     pub summary: Option<String>,
+    pub url: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,8 +118,16 @@ pub enum CheckState {
     Failed,
     /// Stands for checks that the token may not read. The summary says which.
     Unreadable,
-    /// The check is over and says nothing against the code, for example because it was skipped or cancelled.
-    Other,
+    /// The check is over and need not have passed, for example because it was skipped.
+    Waived,
+    /// The check is over and says nothing about the code, for example because it was cancelled.
+    Inconclusive,
+}
+
+pub struct Download {
+    /// Safe as a file's name, and with the ending of its type where that is known.
+    pub name: String,
+    pub content: Vec<u8>,
 }
 
 /// The files on a repository's default branch, which a trust policy may read.
@@ -152,6 +162,10 @@ pub trait Source: Roles {
     fn checks(&self) -> Option<&dyn Checks>;
     fn blockers(&self) -> Option<&dyn Blockers>;
     fn comment_edits(&self) -> Option<&dyn CommentEdits>;
+    fn pull_request_actions(&self) -> Option<&dyn PullRequestActions>;
+    fn issue_creation(&self) -> Option<&dyn IssueCreation>;
+    fn endorsements(&self) -> Option<&dyn Endorsements>;
+    fn attachments(&self) -> Option<&dyn Attachments>;
     fn usage(&self) -> RequestUsage;
     /// Tells the source what other machines send with the same credential. This holds until the next call.
     fn share_budget(&self, _: SharedUsage) {}
@@ -178,6 +192,38 @@ pub trait PullRequests: Send + Sync {
 #[async_trait]
 pub trait PullRequestEdits: Send + Sync {
     async fn edit(&self, repo: &str, id: &str, edit: PullRequestEdit) -> SourceResult<()>;
+}
+
+/// Each method is safe to repeat.
+#[async_trait]
+pub trait PullRequestActions: Send + Sync {
+    async fn add_labels(&self, repo: &str, id: &str, labels: &[String]) -> SourceResult<()>;
+    async fn request_reviews(&self, repo: &str, id: &str, logins: &[String]) -> SourceResult<()>;
+    async fn mark_ready(&self, repo: &str, id: &str) -> SourceResult<()>;
+    /// Merges or queues the pull request, but only while its head is `commit`.
+    async fn merge(&self, repo: &str, id: &str, commit: &str, method: MergeMethod) -> SourceResult<()>;
+}
+
+/// Each method but `create` is safe to repeat.
+#[async_trait]
+pub trait IssueCreation: Send + Sync {
+    /// The newest issues that `login` has opened, closed ones included.
+    async fn list_by(&self, repo: &str, login: &str) -> SourceResult<Vec<Subject>>;
+    async fn create(&self, repo: &str, title: &str, body: &str) -> SourceResult<Subject>;
+    async fn add_blocker(&self, repo: &str, id: &str, blocker: &str) -> SourceResult<()>;
+    async fn trigger(&self, repo: &str, id: &str, labels: &[String], assignee: Option<&str>) -> SourceResult<()>;
+}
+
+#[async_trait]
+pub trait Endorsements: Send + Sync {
+    async fn thumbs_up(&self, repo: &str, id: &str, activity: &str) -> SourceResult<Vec<ThumbsUp>>;
+}
+
+#[async_trait]
+pub trait Attachments: Send + Sync {
+    /// Those of `links` that are files on the source's own servers. This sends no request.
+    async fn select(&self, repo: &str, links: &[String]) -> SourceResult<Vec<String>>;
+    async fn download(&self, repo: &str, link: &str, max_bytes: usize) -> SourceResult<Download>;
 }
 
 #[async_trait]

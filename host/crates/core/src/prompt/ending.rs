@@ -1,11 +1,12 @@
 //! How the agent talks back. The Copilot CLI refuses an absolute path to copilotd, and many messages as an argument.
 
+use super::Job;
 use crate::{BranchMode, Session, Shell, StartPoint, Workspace};
 
 /// In `.git`, so that the file is never committed.
 const TEXT_FILE: &str = ".git/copilotd-text.md";
 
-pub(super) fn section(session: &Session, workspace: &Workspace, shell: Shell) -> String {
+pub(super) fn section(session: &Session, workspace: &Workspace, job: Job, shell: Shell) -> String {
     let message = |command| with_text(shell, &format!("copilotd session {command} --message-file"), "Your message");
     let replying = match session.any_pull_request_id() {
         Some(_) => format!(
@@ -16,10 +17,28 @@ pub(super) fn section(session: &Session, workspace: &Workspace, shell: Shell) ->
         ),
         None => String::new(),
     };
-    let review = match session.subject.pull {
-        Some(_) => on_pull_request(workspace),
-        None => Some(on_issue(session, workspace, shell)),
+    let review = match (job, &session.subject.pull) {
+        (Job::Plan, _) => Some(with_text(shell, "copilotd session plan --message-file", "Your plan")),
+        (Job::Work { is_gated }, Some(_)) => on_pull_request(workspace, is_gated),
+        (Job::Work { .. }, None) => Some(on_issue(session, workspace, shell)),
     };
+    let (heading, gate) = match job {
+        Job::Plan => ("Your plan is ready", ""),
+        Job::Work { is_gated: false } => ("Your change is ready for review", ""),
+        Job::Work { is_gated: true } => (
+            "Your change is ready for review",
+            "Your commit is checked after this run, before any person sees it. You are resumed if that finds anything.\n\n",
+        ),
+    };
+    let split = (session.any_pull_request_id().is_none() && workspace.push_to().is_some()).then(|| {
+        let what = "Why it should be split. Then for each part a line `## Its title`, a line such as `After: 1` if it \
+                    needs earlier parts, and a text that stands alone";
+        format!(
+            "### The task is too large for one pull request\n\nThis proposes smaller issues, which are opened if a \
+             maintainer agrees.\n\n{}\n\n",
+            with_text(shell, "copilotd session split --message-file", what)
+        )
+    });
     let completion = match session.subject.pull {
         _ if session.has_own_review() => "### There is nothing to do\n\nYour work then goes on waiting for its review.",
         Some(_) => {
@@ -35,14 +54,15 @@ pub(super) fn section(session: &Session, workspace: &Workspace, shell: Shell) ->
          crashed. Comment on the tracker only through copilotd, and do not wait for a reply: you are resumed when \
          there is one.\n\n\
          ### You need an answer, or have findings to report\n\n{}\n\n\
-         {}{completion}\n\ncopilotd session complete",
+         {}{}{completion}\n\ncopilotd session complete",
         message("comment"),
-        review.map(|how| format!("### Your change is ready for review\n\n{how}\n\n")).unwrap_or_default()
+        review.map(|how| format!("### {heading}\n\n{gate}{how}\n\n")).unwrap_or_default(),
+        split.unwrap_or_default()
     )
 }
 
 /// `command` ends in an option that takes a file.
-fn with_text(shell: Shell, command: &str, what: &str) -> String {
+pub(super) fn with_text(shell: Shell, command: &str, what: &str) -> String {
     match shell {
         Shell::Posix => format!("{command} - <<'EOF'\n{what}, in Markdown.\nEOF"),
         Shell::Windows => {
@@ -74,7 +94,7 @@ fn on_issue(session: &Session, workspace: &Workspace, shell: Shell) -> String {
     }
 }
 
-fn on_pull_request(workspace: &Workspace) -> Option<String> {
+fn on_pull_request(workspace: &Workspace, is_gated: bool) -> Option<String> {
     let BranchMode::Pushed { push_to, .. } = &workspace.work else { return None };
     let effect = match &workspace.start {
         StartPoint::Branch(head) if head == push_to => "That updates the pull request.".into(),
@@ -83,5 +103,8 @@ fn on_pull_request(workspace: &Workspace) -> Option<String> {
              take it in."
         ),
     };
-    Some(format!("Commit it and run a plain `git push`. {effect} Then run:\n\ncopilotd session pr"))
+    Some(match is_gated {
+        true => format!("Commit it. This then pushes your head. {effect}\n\ncopilotd session pr"),
+        false => format!("Commit it and run a plain `git push`. {effect} Then run:\n\ncopilotd session pr"),
+    })
 }

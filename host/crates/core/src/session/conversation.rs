@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::markdown::as_rendered;
 use crate::text::{checksum, one_line};
-use crate::{Activity, CommentLocation, Debounce, Feedback, FeedbackContent, Timestamp};
+use crate::{Activity, CommentLocation, Debounce, Feedback, FeedbackContent, Planning, Timestamp};
 
 /// A reset or pruning replaces this with the default. All trusted comments are then gathered again for a new agent.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,8 +20,11 @@ pub struct Conversation {
     pub judged: BTreeSet<String>,
     /// For the trusted ones among them, a checksum of the text that was last seen.
     pub versions: BTreeMap<String, String>,
-    /// The latest feedback and answers, quoted for a conversation that has to begin anew.
+    /// The comments that trust has denied and a 👍 could admit, by their tags.
+    pub outsiders: BTreeMap<String, OutsiderComment>,
+    /// The latest feedback and answers, quoted for an agent that does not remember them.
     pub history: Vec<HistoryEntry>,
+    pub planning: Planning,
     /// In an imported session, the earlier tool has dealt with the comments from before this time.
     pub delivered_before: Option<Timestamp>,
     /// True if the imported conversation was not found, so that the next prompt needs those earlier comments too.
@@ -39,6 +42,18 @@ pub struct AgentConversation {
     /// True if the agent no longer has the conversation, so that the next launch must replace it.
     #[serde(default)]
     pub is_lost: bool,
+    /// The name of the agent that has the conversation, if that is known.
+    #[serde(default)]
+    pub agent: Option<String>,
+}
+
+/// An untrusted comment, as it was last read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OutsiderComment {
+    pub version: String,
+    /// By the source's clock, the comment has read like this since then.
+    pub since: Option<Timestamp>,
+    pub is_admitted: bool,
 }
 
 /// Feedback that has been dealt with, or an answer, as a prompt quotes it.
@@ -69,7 +84,8 @@ impl Conversation {
     /// Whether the comment is new, or is a trusted one that has been edited.
     pub fn needs_verdict(&self, location: &CommentLocation, comment: &Activity) -> bool {
         let tag = location.tag(comment);
-        let known = self.versions.get(&tag).cloned().or_else(|| self.queued(&tag).map(version_of));
+        let queued = || self.queued(&tag).filter(|_| !self.outsiders.contains_key(&tag)).map(version_of);
+        let known = self.versions.get(&tag).cloned().or_else(queued);
         !self.judged.contains(&tag) || known.is_some_and(|known| known != version_of(comment))
     }
 
@@ -95,7 +111,12 @@ impl Conversation {
         self.versions.insert(location.tag(comment), version_of(comment));
     }
 
-    fn queued(&self, tag: &str) -> Option<&Activity> {
+    /// What is known of an untrusted comment, unless it has been edited since.
+    pub(crate) fn outsider(&self, location: &CommentLocation, comment: &Activity) -> Option<&OutsiderComment> {
+        self.outsiders.get(&location.tag(comment)).filter(|known| known.version == exact_version_of(comment))
+    }
+
+    pub(crate) fn queued(&self, tag: &str) -> Option<&Activity> {
         self.inbox.iter().find_map(|feedback| feedback.message.comment_tagged(tag))
     }
 }
@@ -103,4 +124,9 @@ impl Conversation {
 /// An edit that no reader can see, such as that of a bot's hidden marker, makes no new version.
 fn version_of(comment: &Activity) -> String {
     checksum(&one_line(&as_rendered(&comment.body), usize::MAX))
+}
+
+/// An outsider could craft a text with the same checksum, so this alone never admits one.
+pub(crate) fn exact_version_of(comment: &Activity) -> String {
+    format!("{}-{}", comment.body.len(), checksum(&comment.body))
 }

@@ -1,16 +1,26 @@
 //! A session is all work on one subject. Its fields are grouped by what resets them, so a reset replaces a value.
 
 mod conversation;
+mod gate;
+mod offer;
+mod plan;
 mod progress;
 mod state;
 mod status;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::conversation::{AgentConversation, Conversation, HistoryEntry};
+pub(crate) use self::conversation::exact_version_of;
+pub use self::conversation::{AgentConversation, Conversation, HistoryEntry, OutsiderComment};
+pub(crate) use self::gate::code_span;
+pub use self::gate::{Candidate, CommandFailure, Gate, GateStage, PassedVerify, ReviewResult, Verdict, VerifyResult};
+pub use self::offer::{
+    ChecksSummary, MergeAttempt, Offer, OfferedCommit, OutcomeChange, PullAction, PullStanding, ReviewOutcome,
+};
+pub use self::plan::{ApprovedPlan, OpenedPart, Planning, Proposal, Proposed, SplitPart};
 pub use self::progress::{FailureCounts, FeedbackRound, SessionProgress, SinceLaunch};
-pub use self::state::{RetryCause, SessionEnding, SessionOutcome, SessionState};
-pub use self::status::{ListGroup, SessionStatus};
+pub use self::state::{HostTask, RetryCause, SessionEnding, SessionOutcome, SessionState};
+pub use self::status::{ListGroup, SessionStage, SessionStatus};
 use crate::ports::ExpectedHead;
 use crate::{
     Approval, Blocker, Checkout, CommentLocation, MissingApproval, PullDetails, ReactionState, Rescue, RunId,
@@ -40,6 +50,7 @@ pub struct Session {
     /// The title and description of the pull request as the agent last left them, to tell whether a person has edited
     /// them since.
     pub review_text: Option<TaskText>,
+    pub offer: Offer,
     pub rescues: Vec<Rescue>,
     pub indicators: StatusIndicators,
     pub owner: FleetOwner,
@@ -59,6 +70,8 @@ pub struct SessionTask {
     pub blockers: Vec<Blocker>,
     /// The id of the last known event that made the subject match once more.
     pub last_repeat: Option<String>,
+    /// True if what the subject's author writes reaches the agent only with a maintainer's 👍.
+    pub author_needs_admission: bool,
 }
 
 /// The title and body as they were when the session began, or as a trusted person last edited them. Both are empty in
@@ -199,7 +212,17 @@ impl Session {
     }
 
     pub fn holds_slot(&self) -> bool {
-        self.state == SessionState::Preparing || self.live_run().is_some()
+        matches!(self.state, SessionState::Preparing | SessionState::Performing(_)) || self.live_run().is_some()
+    }
+
+    /// What the daemon does itself when the session next has a slot, in place of starting a run.
+    pub fn host_task(&self) -> Option<HostTask> {
+        match self.candidate().map(|candidate| &candidate.stage) {
+            Some(GateStage::Verify) => Some(HostTask::Verify),
+            Some(GateStage::Review) => None,
+            Some(GateStage::Publish(_)) => Some(HostTask::Publish),
+            None => self.proposal()?.approved_by.as_ref().map(|_| HostTask::Split),
+        }
     }
 
     /// Whether an agent has started on the present conversation.

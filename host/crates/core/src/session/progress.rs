@@ -1,12 +1,13 @@
 //! The counts that bound a session's rounds, repairs and retries.
 
-use crate::{CommentTarget, Outage, PerDefectKind, ReactionTarget, RepairAttempts, SessionState};
+use crate::{CommentTarget, Gate, Outage, PerDefectKind, ReactionTarget, RepairAttempts, SessionState};
 
 /// Starting over replaces this with the default.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SessionProgress {
     pub round: FeedbackRound,
     pub repairs: PerDefectKind<RepairAttempts>,
+    pub gate: Gate,
     pub failures: FailureCounts,
     pub since_launch: SinceLaunch,
 }

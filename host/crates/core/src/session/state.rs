@@ -19,6 +19,10 @@ pub enum SessionState {
         question: Option<String>,
     },
     WaitingForReview,
+    /// For someone with write access to approve its proposal.
+    WaitingForPlanApproval,
+    /// The session has a slot for work that needs no agent.
+    Performing(HostTask),
     Retrying {
         cause: RetryCause,
         detail: String,
@@ -27,6 +31,15 @@ pub enum SessionState {
     /// The agent said that it is done. One more read looks for feedback that the agent never saw.
     Finishing,
     Ended(SessionEnding),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HostTask {
+    Verify,
+    /// Push the commit that has passed the gate, and see that a pull request shows it.
+    Publish,
+    /// Open the issues of an approved split.
+    Split,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,8 +69,9 @@ pub struct SessionEnding {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SessionOutcome {
-    /// The operator completed the session, or its work was merged.
+    /// The operator completed the session, or the pull request that it was about is no longer open.
     Completed,
+    Merged,
     /// An issue's pull request was closed without a merge. The session goes on if that is undone before its pruning.
     ReviewClosed,
     /// A pull request's session that ended this way starts again on a new head commit.
@@ -71,6 +85,20 @@ pub enum SessionOutcome {
 impl SessionState {
     /// Whether feedback would wake the session.
     pub fn is_waiting(&self) -> bool {
-        matches!(self, SessionState::WaitingForFeedback { .. } | SessionState::WaitingForReview)
+        use SessionState::{WaitingForFeedback, WaitingForPlanApproval, WaitingForReview};
+        matches!(self, WaitingForFeedback { .. } | WaitingForReview | WaitingForPlanApproval)
+    }
+}
+
+impl SessionOutcome {
+    /// The name in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            SessionOutcome::Merged => "merged",
+            SessionOutcome::ReviewClosed => "rejected",
+            SessionOutcome::Completed | SessionOutcome::CompletedByAgent => "completed",
+            SessionOutcome::Unmatched => "unmatched",
+            SessionOutcome::Failed | SessionOutcome::Refused => "failed",
+        }
     }
 }

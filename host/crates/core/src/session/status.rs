@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::{RetryCause, Session, SessionEnding, SessionOutcome, SessionState};
+use crate::{GateStage, HostTask, RetryCause, Session, SessionEnding, SessionOutcome, SessionState};
 
 /// These names appear in JSON, and programs rely on the set being closed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -19,6 +19,29 @@ pub enum SessionStatus {
     Held,
     Completed,
     Failed,
+}
+
+/// Says more than the status, where a session is between the ordinary runs of its agent. This set may grow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum SessionStage {
+    PlanApproval,
+    Split,
+    Verify,
+    Review,
+    Publish,
+}
+
+impl SessionStage {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            SessionStage::PlanApproval => "waiting for its proposal to be approved",
+            SessionStage::Split => "opening smaller issues",
+            SessionStage::Verify => "verifying its commit",
+            SessionStage::Review => "being reviewed by a second agent",
+            SessionStage::Publish => "handing in its commit",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -74,7 +97,8 @@ impl Session {
             SessionState::Pending if self.task.missing_approval.is_some() => SessionStatus::WaitingForApproval,
             SessionState::Pending => SessionStatus::Pending,
             SessionState::Preparing | SessionState::Starting(_) => SessionStatus::Dispatching,
-            SessionState::Running(_) => SessionStatus::Running,
+            SessionState::Running(_) | SessionState::Performing(_) => SessionStatus::Running,
+            SessionState::WaitingForPlanApproval => SessionStatus::WaitingForApproval,
             SessionState::WaitingForFeedback { .. } => SessionStatus::WaitingForFeedback,
             SessionState::WaitingForReview => SessionStatus::WaitingForReview,
             SessionState::Retrying { cause: RetryCause::Outage, .. } => SessionStatus::Pending,
@@ -82,6 +106,16 @@ impl Session {
             SessionState::Retrying { cause: RetryCause::LaunchFailed, .. } => SessionStatus::Failed,
             SessionState::Ended(SessionEnding { outcome: Failed | Refused, .. }) => SessionStatus::Failed,
             SessionState::Finishing | SessionState::Ended(_) => SessionStatus::Completed,
+        }
+    }
+
+    pub fn stage(&self) -> Option<SessionStage> {
+        match self.candidate().map(|candidate| &candidate.stage) {
+            Some(GateStage::Verify) => Some(SessionStage::Verify),
+            Some(GateStage::Review) => Some(SessionStage::Review),
+            Some(GateStage::Publish(_)) => Some(SessionStage::Publish),
+            None if self.host_task() == Some(HostTask::Split) => Some(SessionStage::Split),
+            None => (self.state == SessionState::WaitingForPlanApproval).then_some(SessionStage::PlanApproval),
         }
     }
 

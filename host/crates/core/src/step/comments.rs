@@ -1,14 +1,18 @@
 //! Keeps the inbox in step with what people have written, as it now stands.
 
 use super::Transition;
+use crate::markdown::as_seen;
+use crate::session::exact_version_of;
 use crate::text::{checksum, one_line};
 use crate::{
-    ActivityKind, Feedback, FeedbackContent, JudgedActivity, SelfCommentStatus, TaskText, Timestamp, TrustVerdict,
+    Activity, ActivityDetails, ActivityKind, Admission, Feedback, FeedbackContent, JudgedActivity, OutsiderComment,
+    SelfCommentStatus, TaskText, Timestamp, TrustVerdict, find_command,
 };
 
 impl Transition<'_> {
     pub(super) fn take_activity(&mut self, judged: JudgedActivity) {
-        let JudgedActivity { location, activity, verdict, is_by_own_account } = judged;
+        let JudgedActivity { location, activity, verdict, is_by_own_account, command } = judged;
+        let activity = Activity { details: ActivityDetails::default(), ..activity };
         let (tag, conversation) = (location.tag(&activity), &mut self.session.conversation);
         if matches!(verdict, TrustVerdict::Unknown(_)) || !conversation.needs_verdict(&location, &activity) {
             return;
@@ -17,10 +21,13 @@ impl Transition<'_> {
         let position = conversation.inbox.iter().position(|it| it.message.comment_tagged(&tag).is_some());
         let queued = conversation.withdraw(&tag);
         let who = activity.author.as_ref().map_or("a deleted account", |author| &author.login);
+        let is_empty = activity.body.trim().is_empty() || matches!(find_command(&activity.body), Some((_, false)));
+        command.into_iter().for_each(|command| self.commanded(command, &one_line(who, 100)));
+        let conversation = &mut self.session.conversation;
         if let TrustVerdict::Deny(why) = verdict {
             conversation.versions.remove(&tag);
             self.log(format!("ignored a comment by {who}: {why}"));
-        } else if activity.body.trim().is_empty() && activity.kind != ActivityKind::ChangesRequested {
+        } else if is_empty && activity.kind != ActivityKind::ChangesRequested {
             conversation.note_version(&location, &activity);
         } else {
             conversation.note_version(&location, &activity);
@@ -41,12 +48,43 @@ impl Transition<'_> {
         }
     }
 
+    /// An admitted comment is feedback with only what its admitter could see, until it is edited or the 👍 is taken back.
+    pub(super) fn take_admissions(&mut self, admissions: Vec<Admission>) {
+        let before = std::mem::take(&mut self.session.conversation.outsiders);
+        let watched = admissions.iter().map(|it| it.location.tag(&it.comment));
+        // What is on a pull request that is no longer read stays as it was.
+        let mut kept = before.clone();
+        kept.retain(|tag, known| known.is_admitted && !watched.clone().any(|it| it == *tag));
+        self.session.conversation.outsiders = kept;
+        for Admission { location, comment, by } in admissions {
+            let (tag, version) = (location.tag(&comment), exact_version_of(&comment));
+            let known = before.get(&tag).filter(|known| known.version == version);
+            let since = known.map_or(comment.details.changed_at, |known| known.since);
+            let conversation = &mut self.session.conversation;
+            conversation.outsiders.insert(tag.clone(), OutsiderComment { version, since, is_admitted: by.is_some() });
+            if known.is_some_and(|known| known.is_admitted == by.is_some()) {
+                continue;
+            }
+            let (was_queued, who) = (conversation.withdraw(&tag).is_some(), comment.author.as_ref());
+            let who = who.map_or("", |author| &author.login);
+            if let Some(by) = by {
+                self.log(format!("feedback from {who}, admitted by {by}"));
+                let seen = Activity { body: as_seen(&comment.body), details: ActivityDetails::default(), ..comment };
+                self.tell_agent(FeedbackContent::Comment(location, seen));
+            } else if was_queued {
+                self.log(format!("dropped a comment by {who} that is no longer admitted"));
+                self.go_back_to_waiting();
+            }
+        }
+    }
+
     /// The comment loses its verdict too, in case the source only left it out of one list.
     pub(super) fn take_deletion(&mut self, tag: &str) {
         let conversation = &mut self.session.conversation;
         if conversation.withdraw(tag).is_some() {
             conversation.judged.remove(tag);
             conversation.versions.remove(tag);
+            conversation.outsiders.remove(tag);
             self.log("dropped a comment that has been deleted");
             self.go_back_to_waiting();
         }

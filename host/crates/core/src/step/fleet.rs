@@ -15,6 +15,8 @@ impl Transition<'_> {
 
     /// Any run on the old machine is over by now, since that machine's lease has run out.
     pub(super) fn moved(&mut self, why: String, new_conversation: String) {
+        // The commit is only on the old machine.
+        self.session.progress.gate.candidate = None;
         let session = &mut *self.session;
         let has_traces = session.checkout.on_disk().is_some() || session.live_run().is_some();
         self.step.left_behind = has_traces.then(|| Box::new(session.clone()));
@@ -25,7 +27,7 @@ impl Transition<'_> {
             Checkout::InUse(it) | Checkout::Removed(it) | Checkout::Elsewhere(it) => Checkout::Elsewhere(it),
             Checkout::Discarded { workspace, .. } => Checkout::Elsewhere(workspace),
         };
-        if matches!(session.state, SessionState::Preparing | SessionState::Starting(_) | SessionState::Running(_)) {
+        if session.holds_slot() && session.runs.exiting.is_none() {
             session.state = SessionState::Pending;
         }
         if let Some(conversation) = &mut session.conversation.agent {

@@ -4,7 +4,11 @@ mod approve;
 mod comments;
 mod fail;
 mod fleet;
+mod gate;
+mod launch;
 mod observe;
+mod offer;
+mod plan;
 mod publish;
 mod repair;
 mod run;
@@ -17,9 +21,9 @@ pub use self::publish::{HandIn, HandInRequest, PublishRequest, PushRequest};
 use crate::text::fenced;
 use crate::{
     AgentKind, AgentPermissions, Checkout, Conversation, ExitingRun, Fact, Feedback, FeedbackContent, LaunchMode,
-    NewComment, Policy, Rescue, RescueKind, RunId, RunLimits, SandboxPolicy, SelfCommentStatus, Session, SessionEnding,
-    SessionOutcome, SessionProgress, SessionState, Spend, Timestamp, Workspace, WorkspaceHook, WorktreeAccess,
-    WorktreeState,
+    NewComment, Offer, OutcomeChange, Policy, PullAction, Rescue, RescueKind, RunId, RunLimits, SandboxPolicy,
+    SelfCommentStatus, Session, SessionEnding, SessionOutcome, SessionProgress, SessionState, Spend, Timestamp,
+    Workspace, WorkspaceHook, WorktreeAccess, WorktreeState,
 };
 
 /// What one fact led to. The daemon stores it with the session in one transaction, and only then acts on it.
@@ -33,6 +37,9 @@ pub struct Step {
     pub launch: Option<Launch>,
     /// A push or pull request to make. Its request is kept until the outcome has been stored.
     pub publication: Option<PublishRequest>,
+    /// What to do to the session's pull request, in order. The next read asks again for whatever is left undone.
+    pub pull_actions: Vec<PullAction>,
+    pub outcome: Option<OutcomeChange>,
     /// What to add to the day's spending.
     pub spent: Spend,
     /// True if a run that was charged came to nothing, and is taken off the day's spending again.
@@ -69,6 +76,8 @@ pub enum LaunchTarget {
         repo: String,
         workspace: Box<Workspace>,
         access: WorktreeAccess,
+        /// True for the reviewer, which may change nothing and shares no folder with the author.
+        is_review: bool,
     },
     Control,
 }
@@ -99,7 +108,7 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::Planned(workspace) => transition.planned(workspace),
         Fact::PlanRefused(reason) => transition.plan_refused(reason),
         Fact::WorktreeChanged { is_new, news } => transition.worktree_changed(is_new, news),
-        Fact::Prepared(preparation) => transition.prepared(preparation),
+        Fact::Prepared(preparation) => transition.prepared(*preparation),
         Fact::Relocated(workspace) => transition.relocated(workspace),
         Fact::LaunchFailed(fault) => transition.launch_failed(fault),
         Fact::RunStarted(run) => transition.run_started(run),
@@ -111,6 +120,13 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::PublicationAsked { from, publication } => transition.publication_asked(from.as_ref(), publication),
         Fact::Pushed(push) => transition.pushed(push),
         Fact::HandedIn { from, hand_in, sent_at } => transition.handed_in(from.as_ref(), hand_in, sent_at),
+        Fact::Submitted { from, candidate, sent_at } => transition.submitted(from.as_ref(), candidate, sent_at),
+        Fact::Verified(result) => transition.verified(result),
+        Fact::Published(hand_in) => transition.published(hand_in),
+        Fact::SplitOpened(parts) => transition.split_opened(parts),
+        Fact::TaskFailed(task, fault) => transition.task_failed(task, fault),
+        Fact::PullActionsDone(done) => transition.pull_actions_done(done),
+        Fact::ProposalApproved(id) => transition.proposal_approved_by_operator(&id),
         Fact::Reclaimed { remarks } => transition.reclaimed(remarks),
         Fact::QueuedRequestRefused { from, reason, was_its_last } => {
             transition.refused_unheard(&from, reason, was_its_last)
@@ -169,6 +185,11 @@ struct Transition<'a> {
 impl Transition<'_> {
     /// The transitions that need no fact of their own.
     fn advance(&mut self) {
+        let state = &self.session.state;
+        if state.is_waiting() || matches!(state, SessionState::Finishing | SessionState::Ended(_)) {
+            self.drop_candidate();
+            self.session.conversation.planning.proposal.take_if(|proposal| proposal.approved_by.is_some());
+        }
         let due = self.session.next_deadline(self.policy).is_some_and(|deadline| deadline <= self.now);
         match self.session.state {
             _ if self.session.state.is_waiting() => self.wake_on_feedback(),
@@ -221,7 +242,8 @@ impl Transition<'_> {
 
     fn reclaimed(&mut self, remarks: Vec<String>) {
         // A launch that began meanwhile lends the worktree again.
-        self.session.worktree.is_lent = self.session.holds_slot();
+        self.session.worktree.is_lent =
+            self.session.state == SessionState::Preparing || self.session.live_run().is_some();
         self.step.reasons.extend(remarks);
     }
 
@@ -331,6 +353,7 @@ impl Transition<'_> {
 
     /// The next run, if there is one, starts on a new branch.
     fn discard_branch(&mut self) {
+        self.session.offer = Offer::default();
         self.discard_worktree();
         self.session.checkout = match self.session.checkout.on_disk() {
             Some(workspace) => Checkout::Discarded { workspace: workspace.clone(), reuse_branch: false },
@@ -341,8 +364,10 @@ impl Transition<'_> {
     fn start_over(&mut self, reason: &str) {
         if matches!(self.session.checkout, Checkout::None | Checkout::Discarded { reuse_branch: false, .. }) {
             self.session.review = None;
+            self.session.conversation.planning.approved = None;
         }
         self.session.progress = SessionProgress::default();
+        self.session.offer.latest.iter_mut().for_each(|latest| latest.round = 0);
         self.session.conversation.inbox.retain(|feedback| feedback.message.defect().is_none());
         self.enter(SessionState::Pending, reason);
     }

@@ -3,8 +3,8 @@
 use super::Transition;
 use crate::{
     AfterEnding, Blocker, Checkout, CommentLocation, DefectKind, Feedback, FeedbackContent, NewComment, Observation,
-    Review, ReviewState, RuleMatch, SelfCommentStatus, SessionEnding, SessionOutcome, SessionState, Subject, TaskText,
-    TrackedHead,
+    OutcomeChange, Review, ReviewState, RuleMatch, SelfCommentStatus, SessionEnding, SessionOutcome, SessionState,
+    Subject, TaskText, TrackedHead,
 };
 
 impl Transition<'_> {
@@ -50,10 +50,15 @@ impl Transition<'_> {
         for judged in seen.activity {
             self.take_activity(judged);
         }
+        if let Some(admissions) = seen.admissions {
+            self.session.task.author_needs_admission = seen.author_needs_admission;
+            self.take_admissions(admissions);
+        }
         seen.deleted.iter().for_each(|tag| self.take_deletion(tag));
         if self.session.is_open_to_defects() {
             DefectKind::ALL.into_iter().for_each(|repair| self.take_finding(repair, seen.defects.of(repair)));
         }
+        self.tend_pull_request(seen.standing.filter(|_| settled));
         if self.session.state == SessionState::Finishing && self.session.runs.exiting.is_none() && settled {
             self.finish();
         }
@@ -106,6 +111,7 @@ impl Transition<'_> {
                 self.start_over("queued: it was triggered again");
             }
             Some(_) if self.session.awaits_reopening() && matches!(review, ReviewState::Open(_)) => {
+                self.step.outcome = Some(OutcomeChange::Withdraw(self.session.outcome_id()));
                 self.enter(SessionState::WaitingForReview, "its pull request was reopened");
             }
             // The new head comes as feedback, so that `maxRedispatches` bounds such restarts.
@@ -187,15 +193,17 @@ impl Transition<'_> {
                 self.log(format!("starts on a new branch, since {name} is no longer open"));
             }
             ReviewState::Closed if self.session.subject.pull.is_none() => {
-                self.complete(SessionOutcome::ReviewClosed, format!("{name} was closed"));
+                self.record_outcome(false);
+                self.complete(SessionOutcome::ReviewClosed, format!("{name} was closed without a merge"));
             }
             ReviewState::Merged | ReviewState::Closed | ReviewState::Deleted => {
-                let verb = match state {
-                    ReviewState::Merged => "merged",
-                    ReviewState::Deleted => "deleted",
-                    _ => "closed",
+                let (outcome, verb) = match state {
+                    ReviewState::Merged => (SessionOutcome::Merged, "merged"),
+                    ReviewState::Deleted => (SessionOutcome::Completed, "deleted"),
+                    _ => (SessionOutcome::Completed, "closed without a merge"),
                 };
-                self.complete(SessionOutcome::Completed, format!("{name} was {verb}"));
+                self.record_outcome(outcome == SessionOutcome::Merged);
+                self.complete(outcome, format!("{name} was {verb}"));
                 self.discard_branch();
             }
         }

@@ -1,15 +1,19 @@
 //! From a free slot to a run and its end, and the hooks around it.
 
-use super::{Launch, LaunchTarget, Transition};
-use crate::template::TemplateValues;
+use super::Transition;
 use crate::{
-    AgentConversation, AgentKind, Checkout, Defect, FaultOwner, LaunchMode, MAX_RETRIES, Preparation, RetryCause,
-    RunEnd, RunId, RunLimits, SessionOutcome, SessionState, SinceLaunch, Spend, Workspace, WorkspaceHook, prompt,
+    Checkout, FaultOwner, MAX_RETRIES, RetryCause, ReviewResult, RunEnd, RunId, SessionOutcome, SessionState, Spend,
+    Workspace, WorkspaceHook,
 };
 
 impl Transition<'_> {
     pub(super) fn admitted(&mut self) {
         if !self.session.can_launch(self.policy) {
+            return;
+        }
+        self.skip_stages_switched_off();
+        if let Some(task) = self.session.host_task() {
+            (self.session.state, self.session.owner.is_claimed) = (SessionState::Performing(task), false);
             return;
         }
         if let Checkout::Removed(workspace) = &self.session.checkout {
@@ -50,63 +54,8 @@ impl Transition<'_> {
 
     pub(super) fn worktree_changed(&mut self, is_new: bool, news: Vec<String>) {
         self.session.worktree.is_set_up &= !is_new;
+        self.session.worktree.attachments.retain(|_| !is_new);
         self.session.worktree.news.extend(news);
-    }
-
-    pub(super) fn prepared(&mut self, ready: Preparation) {
-        self.note_rescues(&ready.rescues);
-        self.step.reasons.extend_from_slice(&ready.remarks);
-        let checkout = (self.session.state == SessionState::Preparing).then(|| self.session.checkout.clone());
-        let Some(Checkout::InUse(workspace)) = checkout else { return };
-        let rule = self.policy.rule(&self.session.rule);
-        let Some((rule, agent)) = rule.and_then(|rule| Some((rule, self.policy.agents.get(&rule.agent)?))) else {
-            return self.enter(SessionState::Pending, "not started: its rule was deleted");
-        };
-        let session = &mut *self.session;
-        let id = ready.new_conversation.clone();
-        let new = AgentConversation { id, has_begun: false, is_replacement: false, is_lost: false };
-        let conversation = session.conversation.agent.get_or_insert(new.clone());
-        if conversation.is_lost {
-            *conversation = AgentConversation { has_begun: true, is_replacement: true, ..new };
-        }
-        let conversation = conversation.id.clone();
-        session.conversation.inbox.iter_mut().for_each(|feedback| feedback.is_in_prompt = true);
-        (session.conversation.debounce, session.progress.since_launch) = (None, SinceLaunch::default());
-        session.runs.count += 1;
-        let run = RunId::of(&session.id, session.runs.count);
-        session.state = SessionState::Starting(run.clone());
-        let identifiers = TemplateValues::for_arguments(session, &self.policy.machine, &ready.user);
-        let tokens = identifiers.with_text(session);
-        let agent = match agent {
-            AgentKind::Command { program, args } => AgentKind::Command {
-                program: program.clone(),
-                args: args.iter().map(|arg| identifiers.expand(arg)).collect(),
-            },
-            preset => preset.clone(),
-        };
-        self.step.launch = Some(Launch {
-            run,
-            conversation,
-            name: self.policy.session_name_format.as_ref().map(|format| tokens.expand(format)),
-            prompt: prompt::compose(session, rule, &workspace, &ready, &tokens, self.policy.shell),
-            // A terminal needs the folder to be trusted, which a fork's must not be.
-            mode: if workspace.is_from_fork { LaunchMode::Headless } else { rule.launch_mode },
-            worktree: workspace.path.clone(),
-            purpose: LaunchTarget::Session {
-                key: session.key.to_string(),
-                repo: session.code().1.into(),
-                workspace: Box::new(workspace),
-                access: ready.access,
-            },
-            agent,
-            model: rule.model.clone(),
-            permissions: rule.permissions,
-            limits: RunLimits { budget: ready.time_left, ..rule.limits },
-            sandbox: rule.sandbox.clone(),
-        });
-        let carried = prompt::carried(&self.session.conversation.inbox);
-        let defects: Vec<Defect> = carried.filter_map(|feedback| feedback.message.defect()).cloned().collect();
-        defects.iter().for_each(|defect| self.count_attempt(defect));
     }
 
     fn charge(&mut self, spend: Spend) {
@@ -114,16 +63,20 @@ impl Transition<'_> {
         if !self.session.runs.exiting.as_ref().is_some_and(|exiting| exiting.is_written_off) {
             self.session.runs.spent = self.session.runs.spent + spend;
         }
+        if self.session.ending().is_none() {
+            self.session.offer.charge(spend);
+        }
     }
 
     pub(super) fn run_started(&mut self, run: RunId) {
         if self.session.state == SessionState::Starting(run.clone()) {
+            let is_review = self.session.is_reviewer(&run);
             self.session.state = SessionState::Running(run);
-            self.session.conversation.agent.iter_mut().for_each(|conversation| conversation.has_begun = true);
+            self.session.conversation.agent.iter_mut().for_each(|conversation| conversation.has_begun |= !is_review);
             // Only a signal shows that an agent's account works again.
             self.session.progress.failures.outage.take_if(|outage| outage.owner != FaultOwner::Agent);
             self.charge(Spend::ONE_RUN);
-            self.log(format!("run {} started", self.session.runs.count));
+            self.log(format!("run {} started{}", self.session.runs.count, if is_review { ", to review" } else { "" }));
         }
     }
 
@@ -137,7 +90,9 @@ impl Transition<'_> {
     pub(super) fn run_ended(&mut self, run: &RunId, end: RunEnd, spend: Spend) {
         if self.session.live_run() == Some(run) {
             self.charge(spend);
-            self.owe_hook(WorkspaceHook::AfterRun);
+            if !self.session.is_reviewer(run) {
+                self.owe_hook(WorkspaceHook::AfterRun);
+            }
             self.session.worktree.is_lent = true;
         }
         if self.session.runs.exiting.take_if(|exiting| exiting.run == *run).is_some() {
@@ -154,13 +109,19 @@ impl Transition<'_> {
             (self.session.runs.spent.runs, self.step.refunds_run) =
                 (self.session.runs.spent.runs.saturating_sub(1), true);
         }
+        let is_review = self.session.is_reviewer(run);
         match (end, &mut self.session.conversation.agent) {
             (RunEnd::Stopped, _) => self.enter(SessionState::Pending, "run stopped, to be resumed"),
             (RunEnd::Faulted(fault), _) => {
                 let detail = format!("its {} is paused for all sessions: {fault}", fault.owner.name());
                 self.wait_out(crate::Fault { detail, ..fault });
             }
-            (RunEnd::ConversationLost { .. }, Some(conversation)) if !conversation.is_replacement => {
+            // A reviewer gets one more try. The work is not held up for longer, and the pull request says so.
+            (RunEnd::Exited { detail }, _) if is_review && self.session.progress.failures.retries > 0 => {
+                self.log(format!("the reviewer ended with no verdict: {detail}"));
+                self.reviewed(ReviewResult::NoVerdict);
+            }
+            (RunEnd::ConversationLost { .. }, Some(conversation)) if !conversation.is_replacement && !is_review => {
                 conversation.is_lost = true;
                 self.enter(SessionState::Pending, "its conversation is gone, so a new one starts with the history");
             }

@@ -1,10 +1,11 @@
 //! What agents and the operator ask for.
 
 use super::Transition;
-use crate::text::one_line;
+use crate::text::{fenced, one_line};
 use crate::{
-    AgentSignal, CommentTarget, Conversation, ExitingRun, FailureCounts, FeedbackContent, NewComment, Review, Role,
-    RuleMatch, RunId, SessionOutcome, SessionState, Spend, TaskText, Timestamp, prompt,
+    AgentSignal, CommentLocation, CommentTarget, Conversation, ExitingRun, FailureCounts, FeedbackContent,
+    HistoryEntry, NewComment, Proposed, Review, Role, RuleMatch, RunId, SessionOutcome, SessionState, Spend, TaskText,
+    Timestamp, prompt,
 };
 
 /// A run's comments outside threads. The one that ends the run is always allowed.
@@ -23,31 +24,67 @@ impl Transition<'_> {
         if from.is_some_and(|run| !self.session.accepts_requests_from(run)) {
             return self.refuse("this run has been ended, so it no longer speaks for the session".into());
         }
+        let signal = match signal {
+            AgentSignal::Verdict(verdict) => return self.verdict_given(from, verdict),
+            _ if from.is_some_and(|run| self.session.is_reviewer(run)) => {
+                return self.refuse("a reviewer may only give its verdict, with `copilotd session verdict`".into());
+            }
+            AgentSignal::Propose(Proposed::Split { .. }) if self.session.any_pull_request_id().is_some() => {
+                return self.refuse("only an issue that has no pull request can be split".into());
+            }
+            // The run has handed in its work, and a last word must not take that back.
+            AgentSignal::Complete if from.is_some() && self.session.stage().is_some() => return,
+            AgentSignal::Comment(body) if from.is_some() && self.session.stage().is_some() => {
+                AgentSignal::Reply(NewComment { to: self.session.comment_location().into(), body })
+            }
+            signal => signal,
+        };
         if let Some(Err(refusal)) = from.map(|_| self.count_post(&signal)) {
             return self.refuse(refusal);
         }
-        if !matches!(signal, AgentSignal::Reply(_)) {
-            if from.is_some() {
-                let answer = if let AgentSignal::Comment(message) = &signal { Some(message.clone()) } else { None };
-                self.remember_round(answer);
-                self.session.runs.gone_by = Some(sent_at + self.policy.shutdown_delay);
+        let words = match &signal {
+            AgentSignal::Reply(post) => return self.reply(post.clone(), from.is_some()),
+            AgentSignal::Comment(message) => Some(format!("You commented:\n{}", fenced(message))),
+            AgentSignal::Propose(it) => {
+                Some(format!("You proposed this {}:\n{}", it.noun(), fenced(&it.as_markdown())))
             }
-            self.sign_off(from.is_some());
-        }
+            _ => None,
+        };
+        self.drop_candidate();
+        self.close_run(from, words, sent_at);
+        self.session.conversation.planning.proposal = None;
         match signal {
-            AgentSignal::Reply(post) => self.reply(post),
-            AgentSignal::Comment(message) => {
-                self.session.progress.round.woken_by = None;
-                let waiting = SessionState::WaitingForFeedback { question: Some(one_line(&message, 300)) };
-                self.enter(waiting, format!("waits for an answer to: {}", one_line(&message, 200)));
-                self.notify(format!("It asks:\n\n{message}"));
-                self.comment(message);
-            }
-            AgentSignal::Review(review) => self.await_review(review),
+            AgentSignal::Comment(message) => self.ask(message),
+            AgentSignal::Propose(proposed) => self.proposed(proposed),
+            AgentSignal::Review(review) => self.await_review(review, None),
             AgentSignal::Complete if from.is_some() && self.session.has_own_review() => self.keep_waiting(),
             AgentSignal::Complete if from.is_some() => self.enter(SessionState::Finishing, "the agent says it is done"),
             AgentSignal::Complete => self.complete(SessionOutcome::Completed, "completed by the operator".into()),
+            AgentSignal::Reply(_) | AgentSignal::Verdict(_) => {}
         }
+    }
+
+    /// For a signal that ends the run. `words` are the agent's own, for the history.
+    pub(super) fn close_run(&mut self, from: Option<&RunId>, words: Option<String>, sent_at: Timestamp) {
+        if from.is_some() {
+            self.remember_round(words);
+            self.session.runs.gone_by = Some(sent_at + self.policy.shutdown_delay);
+        }
+        self.sign_off(from.is_some());
+    }
+
+    pub(super) fn ask(&mut self, mut message: String) {
+        self.session.progress.round.woken_by = None;
+        let waiting = SessionState::WaitingForFeedback { question: Some(one_line(&message, 300)) };
+        self.enter(waiting, format!("waits for an answer to: {}", one_line(&message, 200)));
+        self.notify(format!("It asks:\n\n{message}"));
+        if let Some(author) = self.session.subject.author.as_ref().filter(|_| self.session.task.author_needs_admission)
+        {
+            let login = one_line(&author.login, 100);
+            message +=
+                &format!("\n\n---\n\nAn answer by {login} reaches me once someone with write access gives it a 👍.");
+        }
+        self.comment(message);
     }
 
     pub(super) fn told(&mut self, id: &str, author: String, text: String) {
@@ -67,6 +104,7 @@ impl Transition<'_> {
         if self.session.ending().is_some() && self.session.checkout.on_disk().is_none() {
             return self.refuse("the session has ended, and has no worktree to take over".into());
         }
+        self.drop_candidate();
         if self.session.holds_slot() && self.session.runs.exiting.is_none() {
             self.dismiss_run();
             self.session.state = SessionState::Pending;
@@ -98,7 +136,7 @@ impl Transition<'_> {
     fn count_post(&mut self, signal: &AgentSignal) -> Result<(), String> {
         let to = match signal {
             AgentSignal::Reply(post) => post.to.clone(),
-            AgentSignal::Comment(_) | AgentSignal::Review(Review::Branch { .. })
+            AgentSignal::Comment(_) | AgentSignal::Propose(_) | AgentSignal::Review(Review::Branch { .. })
                 if self.session.runs.exiting.is_some() =>
             {
                 self.session.comment_location().into()
@@ -130,18 +168,31 @@ impl Transition<'_> {
         self.enter(SessionState::WaitingForReview, "the agent has nothing to do, and its work still waits for review");
     }
 
-    /// Keeps what a run was told and what it answered, in case its conversation is lost.
-    fn remember_round(&mut self, answer: Option<String>) {
+    /// Keeps what a run was told and what it answered. What it was told goes before the replies that it has posted.
+    fn remember_round(&mut self, words: Option<String>) {
+        let replies = self.session.progress.since_launch.posts.len();
         let Conversation { agent, inbox, history, .. } = &mut self.session.conversation;
         agent.iter_mut().for_each(|conversation| conversation.is_replacement = false);
-        history.extend(prompt::round(inbox, answer));
+        let position = history.len().saturating_sub(replies);
+        history.splice(position..position, prompt::round(inbox));
+        self.remember(words.map(HistoryEntry::Other));
+    }
+
+    pub(super) fn remember(&mut self, entry: Option<HistoryEntry>) {
+        let history = &mut self.session.conversation.history;
+        history.extend(entry);
         while history.iter().map(|entry| entry.text().len()).sum::<usize>() > MAX_HISTORY_BYTES {
             history.remove(0);
         }
     }
 
-    fn reply(&mut self, post: NewComment) {
+    fn reply(&mut self, post: NewComment, by_agent: bool) {
         self.log(format!("replied: {}", one_line(&post.body, 200)));
+        let place = match &post.to {
+            CommentTarget::PullRequest { thread: Some(id), .. } => format!(" in thread {}", one_line(id, 100)),
+            _ => String::new(),
+        };
+        self.remember(by_agent.then(|| HistoryEntry::Other(format!("You replied{place}:\n{}", fenced(&post.body)))));
         self.step.comments.push(post);
     }
 
@@ -183,7 +234,7 @@ impl Transition<'_> {
     }
 
     /// Marks the run's feedback as answered, and leaves the run time to exit by itself.
-    fn sign_off(&mut self, by_agent: bool) {
+    pub(super) fn sign_off(&mut self, by_agent: bool) {
         self.catch_up_with_run();
         if by_agent {
             self.session.progress.failures = FailureCounts::default();
@@ -196,13 +247,19 @@ impl Transition<'_> {
         }
     }
 
-    fn await_review(&mut self, review: Review) {
+    /// `report` is what the commit has passed, where no description says so.
+    pub(super) fn await_review(&mut self, review: Review, report: Option<String>) {
         let reason = match &review {
-            Review::PullRequest { id, .. } => format!("waits for a review of pull request {id}"),
+            Review::PullRequest { id, .. } => {
+                let to = CommentLocation::PullRequest(id.clone()).into();
+                self.step.comments.extend(report.map(|body| NewComment { to, body }));
+                format!("waits for a review of pull request {id}")
+            }
             Review::Branch { name, base, head } => {
                 self.comment(format!(
                     "The branch `{name}` is ready for review at {head:.10}. \
-                     Merge it into `{base}` to finish, or reply here to ask for changes."
+                     Merge it into `{base}` to finish, or reply here to ask for changes.{}",
+                    report.map(|report| format!("\n\n{report}")).unwrap_or_default()
                 ));
                 format!("waits for a review of the branch {name}")
             }

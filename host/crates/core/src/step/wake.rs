@@ -45,6 +45,8 @@ impl Transition<'_> {
                 is_answering_itself: waking.iter().all(|feedback| feedback.self_comment == SelfCommentStatus::First),
                 limit_announced: false,
             };
+            // People have given new directions, so the gate's limits begin again.
+            (self.session.progress.gate.fixes, self.session.progress.gate.findings) = (0, Vec::new());
             self.wake(true, "queued to answer feedback");
         } else if !mem::replace(&mut self.session.progress.round.limit_announced, true) {
             self.log(format!("not woken: it has reached the limit of {limit} rounds of feedback"));
@@ -99,6 +101,12 @@ impl Transition<'_> {
         let written = waking.filter_map(|feedback| match &feedback.message {
             // Reactions go to the subject's source, which does not have this pull request.
             FeedbackContent::Comment(CommentLocation::PullRequest(_), _) if self.session.code_home.is_some() => None,
+            // The daemon's 👍 on an outsider's comment would pass for a maintainer's.
+            FeedbackContent::Comment(at, comment)
+                if self.session.conversation.outsiders.contains_key(&at.tag(comment)) =>
+            {
+                None
+            }
             FeedbackContent::Comment(location, activity) => Some((location, activity)),
             _ => None,
         });

@@ -29,19 +29,7 @@ fn the_delay_counts_from_when_it_was_written() {
     for (age, status) in [(2999, SessionStatus::WaitingForFeedback), (3000, SessionStatus::Pending)] {
         let mut it = waiting();
         let published_at = Some(Timestamp(it.now.0 - age));
-        let activity = Activity {
-            id: "1".into(),
-            kind: ActivityKind::Comment,
-            author: actor("someone"),
-            body: "Yes.".into(),
-            published_at,
-        };
-        let judged = JudgedActivity {
-            location: CommentLocation::Issue,
-            activity,
-            verdict: TrustVerdict::Allow(String::new()),
-            is_by_own_account: false,
-        };
+        let judged = judged(Activity { published_at, ..comment("someone", "Yes.") }, TrustVerdict::Allow);
         assert_eq!(it.observe(|seen| seen.activity.push(judged)), status);
         assert_eq!(it.wait(Duration::from_millis(1)), SessionStatus::Pending);
     }

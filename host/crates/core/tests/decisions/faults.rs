@@ -2,7 +2,7 @@
 
 use copilotd_core::*;
 
-use crate::scenario::{MINUTE, Scenario, session};
+use crate::scenario::{MINUTE, Scenario, agent, session};
 
 const OTHERS: [FaultOwner; 4] = [FaultOwner::Repository, FaultOwner::Source, FaultOwner::Agent, FaultOwner::Machine];
 
@@ -44,7 +44,7 @@ fn a_fault_pauses_only_the_sessions_that_would_meet_it() {
         fail_to_launch(&mut scenario, owner.fault("it is broken"));
         let usual = scenario.policy.rules[0].clone();
         scenario.policy.rules.extend([
-            Rule { name: "Repo".into(), repos: vec!["acme/lib".into()], agent: "codex".into(), ..usual.clone() },
+            Rule { name: "Repo".into(), repos: vec!["acme/lib".into()], agent: agent("codex"), ..usual.clone() },
             Rule { name: "Source".into(), source: "gitea".into(), ..usual },
         ]);
         let mut others = ["2", "3", "4"].map(|id| session(id, 1));

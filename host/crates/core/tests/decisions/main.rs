@@ -1,3 +1,4 @@
+mod commands;
 mod debounce;
 mod faults;
 mod lifecycle;
@@ -7,4 +8,5 @@ mod prompts;
 mod properties;
 mod rules;
 mod scenario;
+mod snapshots;
 mod trust;

@@ -41,7 +41,6 @@ fn the_marker_claims_only_the_message_that_it_was_made_for() {
     {
         assert!(!marker::is_own(&reply), "{reply}");
     }
-    let posted =
-        [Activity { id: "1".into(), kind: ActivityKind::Comment, author: None, body: own, published_at: None }];
+    let posted = [comment("daemon", &own)];
     assert!(marker::was_posted("key-1", &posted) && !marker::was_posted("key-2", &posted));
 }

@@ -59,7 +59,7 @@ fn every_token_has_its_value_in_a_prompt_and_in_a_name() {
         change(&mut it.session);
         let Launch { prompt, name, .. } = it.launch();
         let name = name.unwrap();
-        assert!(prompt.ends_with(&format!("The user has supplied the following additional context:\n\n<{name}>\n")));
+        assert!(prompt.ends_with(&format!("they win.\n\n<{name}>\n")));
         name
     };
     for (token, for_issue, for_pull) in tokens {

@@ -20,9 +20,24 @@ pub fn subject() -> Subject {
     Subject { id: "1".into(), open: true, title, labels, author: actor("reporter"), ..Subject::default() }
 }
 
+pub fn agent(name: &str) -> AgentChoice {
+    AgentChoice { name: name.into(), model: None }
+}
+
+/// The text doubles as the comment's id.
+pub fn comment(by: &str, text: &str) -> Activity {
+    let (kind, details) = (ActivityKind::Comment, ActivityDetails::default());
+    Activity { id: text.into(), kind, author: actor(by), body: text.into(), published_at: None, details }
+}
+
+pub fn judged(activity: Activity, verdict: fn(String) -> TrustVerdict) -> JudgedActivity {
+    let (location, verdict) = (CommentLocation::Issue, verdict(String::new()));
+    JudgedActivity { location, activity, verdict, is_by_own_account: false, command: None }
+}
+
 pub fn rule(name: &str) -> Rule {
     let (repos, labels) = (vec!["acme/app".into()], vec!["copilotd".into()]);
-    Rule { name: name.into(), source: "github".into(), agent: "copilot".into(), repos, labels, ..Rule::default() }
+    Rule { name: name.into(), source: "github".into(), agent: agent("copilot"), repos, labels, ..Rule::default() }
 }
 
 pub fn policy(rules: Vec<Rule>) -> Policy {
@@ -66,6 +81,8 @@ pub struct Scenario {
     pub policy: Policy,
     pub now: Timestamp,
     pub posted: Vec<String>,
+    /// What each preparation finds.
+    pub ready: Preparation,
 }
 
 impl Scenario {
@@ -75,6 +92,7 @@ impl Scenario {
             policy: policy(vec![rule("Default")]),
             now: Timestamp(0),
             posted: Vec::new(),
+            ready: Preparation::default(),
         }
     }
 
@@ -110,16 +128,19 @@ impl Scenario {
         self.apply(Fact::Admitted);
         self.apply(Fact::Planned(workspace()));
         let new_conversation = format!("conversation-{}", self.session.runs.count);
+        let reviewer = self.session.candidate().map(|candidate| ReviewerCheckout {
+            workspace: Workspace { path: "review".into(), ..workspace() },
+            commit: candidate.commit.clone(),
+            diff: "-old\n+new".into(),
+        });
         let ready = Preparation {
-            access: Default::default(),
             new_conversation,
-            notes: Vec::new(),
-            remarks: Vec::new(),
-            time_left: None,
-            rescues: Vec::new(),
             user: "operator".into(),
+            reviewer,
+            links: self.session.links(),
+            ..self.ready.clone()
         };
-        self.apply(Fact::Prepared(ready)).launch
+        self.apply(Fact::Prepared(Box::new(ready))).launch
     }
 
     pub fn launch(&mut self) -> Launch {
@@ -148,6 +169,11 @@ impl Scenario {
     }
 
     pub fn observe(&mut self, change: impl FnOnce(&mut Observation)) -> SessionStatus {
+        self.read(change);
+        self.status()
+    }
+
+    pub fn read(&mut self, change: impl FnOnce(&mut Observation)) -> Step {
         let mut seen = Observation {
             subject: subject(),
             rule_match: RuleMatch::Matches { rule: "Default".into() },
@@ -162,10 +188,12 @@ impl Scenario {
             defects: PerDefectKind::default(),
             blockers: Vec::new(),
             approval: ApprovalStatus::NotNeeded,
+            admissions: None,
+            author_needs_admission: false,
+            standing: None,
         };
         change(&mut seen);
-        self.apply(Fact::Observed(Box::new(seen)));
-        self.status()
+        self.apply(Fact::Observed(Box::new(seen)))
     }
 
     pub fn unmatch(&mut self) -> SessionStatus {
@@ -174,23 +202,8 @@ impl Scenario {
         })
     }
 
-    /// The text doubles as the comment's id.
     pub fn hear(&mut self, text: &str, verdict: fn(String) -> TrustVerdict) -> SessionStatus {
-        let activity = Activity {
-            id: text.into(),
-            kind: ActivityKind::Comment,
-            author: actor("someone"),
-            body: text.into(),
-            published_at: None,
-        };
-        self.observe(|seen| {
-            seen.activity.push(JudgedActivity {
-                location: CommentLocation::Issue,
-                activity,
-                verdict: verdict(String::new()),
-                is_by_own_account: false,
-            })
-        })
+        self.observe(|seen| seen.activity.push(judged(comment("someone", text), verdict)))
     }
 
     pub fn clean_up(&mut self, rescues: Vec<Rescue>) {

@@ -3,7 +3,7 @@
 use copilotd_core::ports::LastEdits;
 use copilotd_core::*;
 
-use crate::scenario::{actor, rule, session, subject};
+use crate::scenario::{actor, comment, rule, session, subject};
 
 fn event(kind: HistoryEventKind, by: &str, second: i64) -> HistoryEvent {
     HistoryEvent { id: format!("{by}-{second}"), kind, actor: actor(by), at: Timestamp(second * 1000) }
@@ -21,7 +21,7 @@ fn decide<T>(now: &Subject, events: &[HistoryEvent], decision: impl Fn(&TrustChe
         match decision(&check) {
             Ok(decided) => return (decided, lookups),
             Err(TrustUndecided::Needs(TrustLookup::Role(who))) => {
-                let role = if who.login == "maintainer" { Role::Write } else { Role::Read };
+                let role = if who.actor.login == "maintainer" { Role::Write } else { Role::Read };
                 check.evidence.roles.push((who, role));
             }
             Err(TrustUndecided::Needs(TrustLookup::Verdict(who))) => {
@@ -42,6 +42,7 @@ fn decide<T>(now: &Subject, events: &[HistoryEvent], decision: impl Fn(&TrustChe
             Err(TrustUndecided::Needs(TrustLookup::Login(source))) => {
                 check.evidence.logins.push((source, "daemon".into()))
             }
+            Err(TrustUndecided::Needs(TrustLookup::ThumbsUp(..))) => unreachable!("no comment has one"),
             Err(TrustUndecided::Editor(why)) => panic!("{why}"),
         }
     }
@@ -83,10 +84,7 @@ fn a_maintainers_edit_does_not_vouch_for_an_outsiders_earlier_one() {
 
 #[test]
 fn each_commenter_is_looked_up_once() {
-    let comment = |(id, by): (usize, &str)| {
-        let (id, kind) = (id.to_string(), ActivityKind::Comment);
-        (CommentLocation::Issue, Activity { id, kind, author: actor(by), body: "Hello".into(), published_at: None })
-    };
+    let comment = |(id, by): (usize, &str)| (CommentLocation::Issue, comment(by, &id.to_string()));
     let comments: Vec<_> = ["reporter", "maintainer", "reporter"].into_iter().enumerate().map(comment).collect();
     let (judged, lookups) = decide(&subject(), &[], |check| check.new_comments(&comments));
     let allowed: Vec<bool> = judged.iter().map(|judged| judged.verdict.is_allowed()).collect();

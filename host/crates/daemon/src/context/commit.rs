@@ -57,6 +57,7 @@ impl LoopContext {
             decision: decision.as_ref(),
             spent: step.spent,
             refunds_run: step.refunds_run,
+            outcome: step.outcome.as_ref(),
             left_behind: step.left_behind.as_deref(),
             precondition: self.precondition(id, takes_slot),
             at: self.now,

@@ -29,6 +29,8 @@ pub enum JobKind {
     Request,
     Comment,
     Indicator,
+    Task,
+    PullAction,
 }
 
 pub enum JobResult {
@@ -48,6 +50,9 @@ pub enum SessionResult {
     Request(Box<OpenRequest>, anyhow::Result<Fact>),
     Comment(SourceResult<()>),
     Indicator(SourceResult<Fact>),
+    /// `None` if the task was cancelled.
+    Task(Option<Fact>),
+    PullAction(SourceResult<Fact>),
 }
 
 #[derive(Default)]

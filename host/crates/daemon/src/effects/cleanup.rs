@@ -18,6 +18,7 @@ pub async fn clean_up(setup: &DaemonSetup, runner: &dyn Runner, session: &Sessio
         }
         Some(PendingWork::Reclaim(workspace)) => {
             runner.stop_orphaned_hook(&session.id).await?;
+            setup.worktrees.remove_scratch(workspace).await?;
             Fact::Reclaimed { remarks: setup.worktrees.reclaim(workspace).await? }
         }
         Some(PendingWork::CleanUp(workspace)) => {

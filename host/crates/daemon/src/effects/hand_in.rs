@@ -4,19 +4,22 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use copilotd_core::ports::{NewPullRequest, PullRequestEdit, PullRequests, SourceError};
 use copilotd_core::text::one_line;
 use copilotd_core::{
-    Fault, HandIn, HandInRequest, PullRequest, PullRequestState, PushRequest, Review, RuleMatch, Session, StartPoint,
-    TaskText,
+    Candidate, Fault, GateStage, HandIn, HandInRequest, PullRequest, PullRequestState, PushRequest, Review, RuleMatch,
+    Session, StartPoint, footer,
 };
 
 use super::publish::{push, workspace_of};
+use super::pull_text::PullText;
 use crate::DaemonSetup;
 use crate::observe::{find_own_pull_request, match_rules, review_of};
 
 const MAX_TITLE: usize = 250;
+const NO_PULL_REQUESTS: &str =
+    "this source has no pull requests; run `copilotd session pr` without a number or --create";
 /// In a busy repository, finding that there is no pull request takes long. A forge refuses a second one anyway.
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -25,26 +28,49 @@ struct HandingIn<'a> {
     setup: &'a DaemonSetup,
     session: &'a Session,
     pulls: &'a dyn PullRequests,
+    /// The commit that has passed the gate. Without a gate, the worktree's head is pushed.
+    candidate: Option<&'a Candidate>,
 }
 
 /// The operator may name any open pull request, and pushes nothing by that.
 pub async fn hand_in(setup: &DaemonSetup, session: &Session, request: HandInRequest, by_agent: bool) -> Result<HandIn> {
     check_still_wanted(setup, session).await?;
-    let Some(pulls) = setup.source(session.code().0).map_err(Fault::from)?.pull_requests() else {
-        return match request {
-            HandInRequest::Existing(None) => in_clone(setup, session, by_agent).await,
-            _ => bail!("this source has no pull requests; run `copilotd session pr` without a number or --create"),
-        };
-    };
-    let handing_in = HandingIn { setup, session, pulls };
-    match request {
-        HandInRequest::Existing(id) => {
-            let review = handing_in.existing(id, by_agent).await?;
-            let commit = if by_agent { handing_in.push_head(false).await? } else { None };
-            Ok(HandIn { review, commit, text: None })
-        }
-        HandInRequest::Create { title, body } => handing_in.create(title, body).await,
+    match (HandingIn::of(setup, session, None)?, request) {
+        (Some(handing_in), request) => handing_in.run(request, by_agent).await,
+        (None, HandInRequest::Existing(None)) => in_clone(setup, session, by_agent).await,
+        (None, _) => bail!(NO_PULL_REQUESTS),
     }
+}
+
+/// Makes the checks of a hand-in now, while the agent can hear of them, and pushes nothing.
+pub async fn submit(setup: &DaemonSetup, session: &Session, request: HandInRequest) -> Result<Candidate> {
+    check_still_wanted(setup, session).await?;
+    let workspace = workspace_of(session)?;
+    let head = setup.worktrees.check_head(workspace).await?;
+    let is_new = match (HandingIn::of(setup, session, None)?, &request) {
+        (None, HandInRequest::Existing(None)) => head.require_own_commits(workspace).map(|()| true)?,
+        (None, _) => bail!(NO_PULL_REQUESTS),
+        (Some(handing_in), _) => {
+            match &request {
+                HandInRequest::Existing(id) => drop(handing_in.existing(id.clone(), true).await?),
+                HandInRequest::Create { .. } => head.require_own_commits(workspace)?,
+            }
+            head.needs_push()
+        }
+    };
+    Ok(Candidate { commit: head.commit, is_new, request, stage: GateStage::Verify })
+}
+
+/// Hands in the session's candidate, whatever the worktree's head is by now.
+pub async fn publish(setup: &DaemonSetup, session: &Session) -> Result<HandIn> {
+    let candidate = session.candidate().context("nothing has been handed in")?;
+    if let Some(handing_in) = HandingIn::of(setup, session, Some(candidate))? {
+        return handing_in.run(candidate.request.clone(), true).await;
+    }
+    let hand_in = in_clone(setup, session, false).await?;
+    let is_checked = matches!(&hand_in.review, Review::Branch { head, .. } if *head == candidate.commit);
+    ensure!(is_checked, "the branch has moved since it was handed in; hand it in again");
+    Ok(hand_in)
 }
 
 /// The request may have waited while the daemon was down.
@@ -64,27 +90,58 @@ async fn in_clone(setup: &DaemonSetup, session: &Session, by_agent: bool) -> Res
     let workspace = workspace_of(session)?;
     let (branch, base) = workspace.local_review().context("the session has no branch to review")?;
     if by_agent {
-        setup.worktrees.check_head(workspace).await?;
+        setup.worktrees.check_head(workspace).await?.require_own_commits(workspace)?;
     }
     let name = setup.worktrees.sync_branch_to_clone(workspace).await?;
     let head = setup.worktrees.unmerged_head(workspace, None).await?;
     let head = head.with_context(|| format!("{branch} has nothing that {base} lacks; commit the work first"))?;
-    Ok(HandIn { review: Review::Branch { name, base: base.into(), head }, commit: None, text: None })
+    Ok(HandIn { review: Review::Branch { name, base: base.into(), head }, commit: None, text: None, has_report: false })
 }
 
-impl HandingIn<'_> {
+impl<'a> HandingIn<'a> {
+    /// `None` if the work is reviewed in the clone.
+    fn of(
+        setup: &'a DaemonSetup,
+        session: &'a Session,
+        candidate: Option<&'a Candidate>,
+    ) -> Result<Option<Self>, Fault> {
+        Ok(setup.source(session.code().0)?.pull_requests().map(|pulls| HandingIn { setup, session, pulls, candidate }))
+    }
+
+    async fn run(&self, request: HandInRequest, by_agent: bool) -> Result<HandIn> {
+        match request {
+            HandInRequest::Existing(id) => {
+                let review = self.existing(id, by_agent).await?;
+                let commit = if by_agent { self.push_head(false).await? } else { None };
+                Ok(HandIn { has_report: self.text().show_report(&review).await?, review, commit, text: None })
+            }
+            HandInRequest::Create { title, body } => self.create(title, footer::disarmed(&body)).await,
+        }
+    }
+
+    fn text(&self) -> PullText<'a> {
+        PullText { setup: self.setup, session: self.session, report: self.candidate.and(self.session.gate_report()) }
+    }
+
     /// Returns the commit, unless there was nothing of the agent's to push.
     async fn push_head(&self, needs_commits: bool) -> Result<Option<String>> {
         let Some(workspace) = self.session.checkout.on_disk() else { return Ok(None) };
         let Some(branch) = workspace.push_to() else { return Ok(None) };
-        let head = self.setup.worktrees.check_head(workspace).await?;
-        if needs_commits {
-            head.require_own_commits(workspace)?;
-        }
-        if !head.has_own_commits && !head.differs_from_pushed {
-            return Ok(None);
-        }
-        let request = PushRequest { commit: head.commit, to: format!("refs/heads/{branch}"), replaces: None };
+        let (commit, replaces) = match self.candidate {
+            Some(Candidate { is_new: false, .. }) => return Ok(None),
+            Some(candidate) => (candidate.commit.clone(), self.session.progress.gate.replaces.clone()),
+            None => {
+                let head = self.setup.worktrees.check_head(workspace).await?;
+                if needs_commits {
+                    head.require_own_commits(workspace)?;
+                }
+                if !head.has_own_commits && !head.needs_push() {
+                    return Ok(None);
+                }
+                (head.commit, None)
+            }
+        };
+        let request = PushRequest { commit, to: format!("refs/heads/{branch}"), replaces };
         push(self.setup, self.session, &request).await.map(|()| Some(request.commit))
     }
 
@@ -150,6 +207,7 @@ impl HandingIn<'_> {
                 review: session.subject_as_review(),
                 commit: self.push_head(false).await?,
                 text: None,
+                has_report: false,
             });
         }
         let commit = self.push_head(true).await?;
@@ -166,12 +224,20 @@ impl HandingIn<'_> {
             Some(review) => review,
             None => {
                 let title = title.clone().unwrap_or_else(|| one_line(&session.task.text.title, MAX_TITLE));
-                let (base, body, closes) = (self.base(branch).await?, body.clone(), closes.clone());
-                let new = NewPullRequest { branch: branch.into(), base, title, body, closes };
+                let (base, closes) = (self.base(branch).await?, closes.clone());
+                let body = self.text().with_report(&body);
+                let new = NewPullRequest {
+                    branch: branch.into(),
+                    base,
+                    title: title.clone(),
+                    body,
+                    closes,
+                    is_draft: self.opens_draft(),
+                };
                 match self.pulls.create(session.code().1, new).await {
                     Ok(created) => {
-                        let text = Some(self.text_of(&created.id).await?);
-                        return Ok(HandIn { review: review_of(created), commit, text });
+                        let text = Some(self.text().read(&created.id, &[title]).await?);
+                        return Ok(HandIn { review: review_of(created), commit, text, has_report: true });
                     }
                     Err(SourceError::Rejected(why)) => {
                         self.find_own().await?.ok_or_else(|| anyhow!("no pull request was opened: {why}"))?
@@ -181,8 +247,15 @@ impl HandingIn<'_> {
             }
         };
         let Review::PullRequest { id, .. } = &review else { bail!("the session's review is no pull request") };
-        let text = self.update(id, PullRequestEdit { title, body: has_body.then_some(body), closes }).await?;
-        Ok(HandIn { review, commit, text })
+        let has_report = self.text().show_report(&review).await?;
+        let text = self.text().update(id, PullRequestEdit { title, body: has_body.then_some(body), closes }).await?;
+        Ok(HandIn { review, commit, text, has_report })
+    }
+
+    /// Only a draft that the daemon can end is opened as one.
+    fn opens_draft(&self) -> bool {
+        let can_end = self.setup.source(self.session.code().0).is_ok_and(|it| it.pull_request_actions().is_some());
+        can_end && self.setup.policy.rule(&self.session.rule).is_some_and(|rule| rule.pull_request.opens_as_draft)
     }
 
     async fn base(&self, branch: &str) -> Result<String> {
@@ -197,55 +270,5 @@ impl HandingIn<'_> {
                 default_branch.or(workspace.base().map(String::from)).unwrap_or_default()
             }
         })
-    }
-
-    /// Gives an open pull request the agent's text, unless that would replace a person's. Returns the text that counts
-    /// as the agent's from now on.
-    async fn update(&self, id: &str, mut edit: PullRequestEdit) -> Result<Option<TaskText>> {
-        if edit.title.is_none() && edit.body.is_none() {
-            return Ok(None);
-        }
-        let (now, mut own) = (self.text_of(id).await?, self.session.review_text.clone().unwrap_or_default());
-        // An earlier attempt may have got through. The source may have added a closing line to it.
-        let has_body = |body: &mut String| {
-            now.body.strip_prefix(body.as_str()).is_some_and(|rest| {
-                rest.is_empty()
-                    || (rest.starts_with('\n')
-                        && rest.trim().lines().count() == 1
-                        && rest.ends_with(&self.session.key.id))
-            })
-        };
-        if edit.title.take_if(|title| *title == now.title).is_some() {
-            own.title.clone_from(&now.title);
-        }
-        if edit.body.take_if(has_body).is_some() {
-            own.body.clone_from(&now.body);
-        }
-        let (changes_title, changes_body) = (edit.title.is_some(), edit.body.is_some());
-        if !changes_title && !changes_body {
-            return Ok(Some(own));
-        }
-        let kept = |why| {
-            anyhow!(
-                "your commit is in pull request {id}, but its text was kept, since {why}. Say in a reply what should \
-                 change, and end with `copilotd session pr {id}`"
-            )
-        };
-        if (changes_title && now.title != own.title) || (changes_body && now.body != own.body) {
-            return Err(kept("a person may have written or edited it"));
-        }
-        let (source, repo) = self.session.code();
-        let edits = self.setup.source(source).map_err(Fault::from)?.pull_request_edits();
-        edits.ok_or_else(|| kept("this source cannot edit it"))?.edit(repo, id, edit).await.map_err(Fault::from)?;
-        let TaskText { title, body } = self.text_of(id).await?;
-        Ok(Some(TaskText {
-            title: if changes_title { title } else { own.title },
-            body: if changes_body { body } else { own.body },
-        }))
-    }
-
-    async fn text_of(&self, id: &str) -> Result<TaskText, Fault> {
-        let (source, repo) = self.session.code();
-        Ok(TaskText::of(&self.setup.source(source)?.subject(repo, id).await?))
     }
 }

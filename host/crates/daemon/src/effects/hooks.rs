@@ -82,6 +82,6 @@ impl AfterCreateHook<'_> {
             learnt.map_err(|error| FaultOwner::Session.by_default(error).into())
         };
         let outcome = learning.await;
-        Ok(worktrees.remove_scratch(&scratch).await.and(outcome)?)
+        Ok(worktrees.remove_scratch(&self.call.workspace).await.and(outcome)?)
     }
 }

@@ -9,7 +9,11 @@ use copilotd_core::{
 };
 
 use super::hooks::{AfterCreateHook, run_hook};
+use super::{attachments, gate};
 use crate::DaemonSetup;
+
+const TEAM_PROMPT: &str = ".copilotd/prompt.md";
+const MAX_TEAM_PROMPT_BYTES: usize = 32 << 10;
 
 /// Takes the next step toward a launch. `new_id` is for a conversation, if the session needs one.
 pub async fn prepare_launch(
@@ -47,10 +51,14 @@ async fn plan(setup: &DaemonSetup, session: &Session, repository: Repository) ->
         return setup.worktrees.choose_folder(relocated).await.map(Fact::Planned);
     }
     let slug = if session.code_home.is_some() { key.slug_with_repo() } else { key.slug() };
+    let pattern = rule.pull_request.branch.as_ref().filter(|_| rule.branch_strategy().is_none());
+    let named = pattern.map(|pattern| pattern.expand(&slug, &session.task.text.title));
     let (repo, subject) = (key.repo.clone(), session.subject.clone());
     let planned = setup.branch.plan(BranchQuestion { repo, subject, slug: slug.clone(), default_branch, rule }).await;
     let (start, work) = match planned.map_err(|error| FaultOwner::Source.by_default(error))? {
-        BranchPlan::Accepted { start, work } => (start, work),
+        BranchPlan::Accepted { start, work } => {
+            (start, named.map_or(work, |branch| BranchMode::Pushed { push_to: branch.clone(), branch }))
+        }
         BranchPlan::Refused { reason } => return Ok(Fact::PlanRefused(reason)),
     };
     let (start, work) = match (work, continued) {
@@ -98,12 +106,23 @@ async fn prepare(
         return Ok(Fact::Relocated(found));
     }
     runner.stop_orphaned_hook(&session.id).await?;
+    let ready = Preparation { new_conversation: new_id, user, ..Preparation::default() };
+    if let Some(candidate) = session.candidate_in_review() {
+        let (checkout, access) = gate::check_out_for_reviewer(setup, workspace, &candidate.commit).await?;
+        let team_instructions = team_instructions(setup, workspace, &repository, &mut Vec::new()).await;
+        return Ok(Fact::Prepared(Box::new(Preparation {
+            reviewer: Some(checkout),
+            access,
+            team_instructions,
+            ..ready
+        })));
+    }
     let prepared = setup.worktrees.prepare(workspace, &repository, &session.id, session.task.expected_head()).await?;
     // This is stored first, since a hook, a pause or a budget may yet stop the launch. The preparation is then
     // repeated.
     let PreparedWorktree { is_new, updates: mut news, instructions: notes, rescues } = prepared;
     news.retain(|text| !session.worktree.news.contains(text));
-    if !news.is_empty() || (is_new && session.worktree.is_set_up) {
+    if !news.is_empty() || (is_new && (session.worktree.is_set_up || !session.worktree.attachments.is_empty())) {
         return Ok(Fact::WorktreeChanged { is_new, news });
     }
     let mut remarks = setup.worktrees.copy_ignored(workspace, session.copied_files(&setup.policy)).await?;
@@ -119,13 +138,33 @@ async fn prepare(
     if let Err(error) = run_hook(setup, runner, session, WorkspaceHook::BeforeRun).await {
         return Ok(Fact::HookRan { hook: WorkspaceHook::BeforeRun, failure: Some(format!("{error:#}")) });
     }
-    Ok(Fact::Prepared(Preparation {
+    let links = session.links();
+    Ok(Fact::Prepared(Box::new(Preparation {
+        attachments: attachments::fetch(setup, session, workspace, &links).await?,
+        team_instructions: team_instructions(setup, workspace, &repository, &mut remarks).await,
         access: setup.worktrees.lend(workspace, WorktreeBorrower::Run).await?,
-        new_conversation: new_id,
+        links,
         notes,
         remarks,
-        time_left: None,
         rescues,
-        user,
-    }))
+        ..ready
+    })))
+}
+
+/// A file that cannot be used is left out, with a remark.
+async fn team_instructions(
+    setup: &DaemonSetup,
+    workspace: &Workspace,
+    repository: &Repository,
+    remarks: &mut Vec<String>,
+) -> Option<String> {
+    let why = match setup.worktrees.read_team_file(workspace, repository, TEAM_PROMPT).await {
+        Ok(Some(text)) if text.len() > MAX_TEAM_PROMPT_BYTES => {
+            format!("shorten it to {} KiB", MAX_TEAM_PROMPT_BYTES >> 10)
+        }
+        Ok(text) => return text,
+        Err(error) => format!("{error:#}"),
+    };
+    remarks.push(format!("`{TEAM_PROMPT}` was left out of the prompt: {why}"));
+    None
 }

@@ -78,8 +78,12 @@ impl DefectSearch<'_> {
         if all.is_empty() {
             return Ok(DefectStatus::Absent);
         }
-        let named =
-            |check: &CheckRun| FailedCheck { id: check.id.clone(), name: check.name.clone(), output: String::new() };
+        let named = |check: &CheckRun| FailedCheck {
+            id: check.id.clone(),
+            name: check.name.clone(),
+            output: String::new(),
+            url: check.url.clone(),
+        };
         let mut checks: Vec<FailedCheck> = all.iter().map(named).collect();
         let bare = Defect::FailedChecks { head: head.clone(), checks: checks.clone() };
         let attempts = &self.session.progress.repairs.checks;

@@ -8,6 +8,7 @@ use copilotd_core::{
 
 use super::defects::find_defects;
 use super::review::review_state;
+use super::standing::pull_standing;
 use super::trust::decide;
 use super::{comments, duplicates, match_rules, moved_checkout};
 use crate::DaemonSetup;
@@ -47,6 +48,9 @@ pub async fn read_subject(setup: &DaemonSetup, session: &Session) -> SourceResul
         review: ReviewState::NotOpened,
         activity: Vec::new(),
         deleted: Vec::new(),
+        admissions: None,
+        author_needs_admission: false,
+        standing: None,
         latest_repeat: None,
         after_ending: None,
         relocated,
@@ -72,10 +76,22 @@ pub async fn read_subject(setup: &DaemonSetup, session: &Session) -> SourceResul
             let judging = async {
                 let thread = whole_thread(setup, session, &seen.review, prefetched).await?;
                 (seen.deleted, has_duplicate_comments) = (thread.deleted, thread.has_duplicates);
-                decide(setup, check, |check| check.new_comments(&thread.comments)).await
+                let judged = decide(setup, check, |check| check.new_comments(&thread.comments)).await?;
+                SourceResult::Ok((thread.comments, judged))
             };
-            let (judged, findings) = tokio::join!(judging, find_defects(setup, session, rule, reported));
-            (seen.activity, seen.defects) = (judged?, findings);
+            let (judged, findings) = tokio::join!(judging, find_defects(setup, session, rule, reported.clone()));
+            let thread;
+            ((thread, seen.activity), seen.defects) = (judged?, findings);
+            if cached.source.endorsements().is_some() {
+                let is_approved =
+                    session.task.approval.is_some() || matches!(seen.approval, ApprovalStatus::Approved(_));
+                seen.admissions = Some(decide(setup, check, |check| check.admissions(&thread, &seen.activity)).await?);
+                seen.author_needs_admission =
+                    decide(setup, check, |check| check.author_needs_admission(is_approved)).await?;
+            }
+            if let Some(pull) = reported.filter(|_| session.needs_standing(&setup.policy)) {
+                seen.standing = pull_standing(setup, check, &pull, &thread, &seen.defects.conflict).await?;
+            }
         }
     }
     seen.latest_repeat = check.and_then(|check| check.latest_repeat());

@@ -32,9 +32,22 @@ async fn look_up(setup: &DaemonSetup, check: &mut TrustCheck<'_>, lookup: TrustL
     let key = &check.session.key;
     let cached = setup.cached(&key.source)?;
     match lookup {
-        TrustLookup::Role(actor) => {
-            let role = cached.role(&key.repo, &actor).await?;
-            check.evidence.roles.push((actor, role));
+        TrustLookup::Role(commenter) => {
+            let (source, repo) = check.scope(&commenter).roles_from;
+            let role = setup.cached(source)?.role(repo, &commenter.actor).await?;
+            check.evidence.roles.push((commenter, role));
+        }
+        TrustLookup::ThumbsUp(location, comment) => {
+            let (source, repo, id) = check.session.address_of(&location);
+            let all = match setup.source(source)?.endorsements() {
+                Some(endorsements) => match endorsements.thumbs_up(repo, id, &comment).await {
+                    // The comment may have been deleted just now.
+                    Err(SourceError::NotVisible(_) | SourceError::Gone) => Vec::new(),
+                    all => all?,
+                },
+                None => Vec::new(),
+            };
+            check.evidence.thumbs_up.push(((location, comment), all));
         }
         TrustLookup::Verdict(commenter) => {
             let verdict = ask_plugin(setup, check, &commenter).await?;

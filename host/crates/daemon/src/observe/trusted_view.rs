@@ -1,6 +1,5 @@
 //! An issue or pull request as a session's agent may see it: with nothing that an untrusted person wrote.
 
-use copilotd_core::markdown::as_rendered;
 use copilotd_core::ports::{SourceError, SourceResult};
 use copilotd_core::{Activity, ActivityKind, CommentLocation, Session, TaskText, TrustCheck, TrustEvidence};
 
@@ -47,13 +46,19 @@ pub async fn trusted_view(setup: &DaemonSetup, session: &Session, id: &str) -> S
     }
     let (mut comments, mut withheld) = (Vec::new(), 0);
     for (location, item) in all.into_iter().filter(|(_, item)| !item.body.trim().is_empty()) {
-        if !decide(setup, check, |check| check.is_readable(&location, &item)).await? {
+        let at = if subject.id == key.id && location == CommentLocation::Issue {
+            session.comment_location()
+        } else {
+            location
+        };
+        let Some(body) = decide(setup, check, |check| check.readable_comment(&at, &item, subject.id == key.id)).await?
+        else {
             withheld += 1;
             continue;
-        }
+        };
         comments.push(TrustedComment {
             thread: item.thread().map(String::from),
-            body: as_rendered(&item.body).trim().into(),
+            body: body.trim().into(),
             author: item.author.map(|author| author.login).unwrap_or_default(),
             path: if let ActivityKind::InlineComment(inline) = item.kind { Some(inline.path) } else { None },
         });

@@ -177,7 +177,9 @@ impl Poller {
     /// A repository in which a session has just asked for something is probed more often.
     fn expect_answer(&mut self, session: &Session, now: Timestamp) {
         let key = match session.state {
-            SessionState::WaitingForFeedback { .. } => RepoKey::of_subject(session),
+            SessionState::WaitingForFeedback { .. } | SessionState::WaitingForPlanApproval => {
+                RepoKey::of_subject(session)
+            }
             SessionState::WaitingForReview => RepoKey::new(session.code()),
             _ => return,
         };

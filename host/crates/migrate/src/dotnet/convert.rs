@@ -133,7 +133,13 @@ fn delivered_before(old: &OldSession, updated_at: Option<IsoDate>) -> Option<Iso
 
 fn conversation(old: &OldSession, real_id: Option<String>) -> Option<AgentConversation> {
     let id = real_id.or_else(|| Uuid::parse_str(&old.copilot_session_id).ok().map(|id| id.to_string()));
-    id.map(|id| AgentConversation { id, has_begun: has_started(old), is_replacement: false, is_lost: false })
+    id.map(|id| AgentConversation {
+        id,
+        has_begun: has_started(old),
+        is_replacement: false,
+        is_lost: false,
+        agent: None,
+    })
 }
 
 fn workspace(old: &OldSession, subject: &Subject, file: &StateFile) -> Option<Workspace> {

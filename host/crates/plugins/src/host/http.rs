@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Client, Method, RequestBuilder, redirect};
 use tokio::sync::OnceCell;
-use url::{Origin, Url};
+use url::{Host, Origin, Url};
 
 use super::HttpRecording;
 use super::budget::RequestBudget;
@@ -54,6 +54,7 @@ struct CheckedRequest<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum BodyExtent {
     Whole,
+    AtMost(usize),
     End(u32),
 }
 
@@ -112,6 +113,47 @@ impl PluginHttpClient {
             _ => {}
         }
         Ok(response)
+    }
+
+    /// Downloads a file from one of the servers, or from the site of which one is the `api.` subdomain. A redirect is
+    /// followed as for a log.
+    pub async fn fetch_attachment(
+        &self,
+        address: &str,
+        credential: Option<&str>,
+        max_bytes: usize,
+    ) -> Result<Response> {
+        let url = Url::parse(address).context("its address is not valid")?;
+        let server = self
+            .server_of_site(&url)
+            .with_context(|| format!("{} is none of the source's servers", url.origin().ascii_serialization()))?;
+        let credential = credential.map(|name| self.credential(name, server)).transpose()?;
+        let client = self.client().await?;
+        let mut request = client.get(url.clone());
+        if let Some(credential) = credential {
+            request = credential.header().await.map(|(name, value)| request.header(name, value))?;
+        }
+        self.budget.spend().await;
+        let fetch = async |request: RequestBuilder| {
+            let response = exchange(request.timeout(TIMEOUT_WITH_FILES), BodyExtent::AtMost(max_bytes)).await?;
+            response.with_context(|| format!("it is larger than the {} KiB that there is room for", max_bytes >> 10))
+        };
+        let first = fetch(request).await?;
+        match self.download_address(&url, &first) {
+            Ok(Some(elsewhere)) => fetch(client.get(elsewhere)).await,
+            Ok(None) => Ok(first),
+            Err(_) => bail!("the server sends it from a host that the source may not download from"),
+        }
+    }
+
+    fn server_of_site(&self, url: &Url) -> Option<&Origin> {
+        let api = Origin::Tuple(
+            url.scheme().into(),
+            Host::Domain(format!("api.{}", url.host_str()?)),
+            url.port_or_known_default()?,
+        );
+        let server = self.origins.iter().find(|origin| **origin == url.origin() || **origin == api);
+        server.filter(|_| url.username().is_empty() && url.password().is_none())
     }
 
     /// The address that `response` redirects to, if it is a redirect. An address beyond the grants is an error.
@@ -176,6 +218,7 @@ async fn exchange(request: RequestBuilder, extent: BodyExtent) -> Result<Option<
     let status = incoming.status().as_u16();
     let body = match extent {
         BodyExtent::Whole => read_body(incoming, MAX_BODY_BYTES, |_| {}).await?,
+        BodyExtent::AtMost(bytes) => read_body(incoming, bytes, |_| {}).await?,
         BodyExtent::End(bytes) => Some(read_end(incoming, MAX_END_BYTES.min(bytes as usize)).await?),
     };
     Ok(body.map(|body| Response { status, headers, body }))
@@ -248,6 +291,24 @@ mod tests {
         assert_eq!(follows(&http), [true, false, false, false]);
         http.may_download = true;
         assert_eq!(follows(&http), [true, true, false, false]);
+    }
+
+    #[test]
+    fn an_attachment_comes_only_from_a_granted_server_or_its_site() {
+        let origins = vec![Url::parse("https://api.forge.test").unwrap().origin()];
+        let http = PluginHttpClient { origins, ..PluginHttpClient::default() };
+        let may = |url| http.server_of_site(&Url::parse(url).unwrap()).is_some();
+        assert!(may("https://forge.test/a") && may("https://api.forge.test/a"));
+        for url in [
+            "http://forge.test/a",
+            "https://forge.test:8/a",
+            "https://files.forge.test/a",
+            "https://me@forge.test/a",
+            "https://test/a",
+            "file:///a",
+        ] {
+            assert!(!may(url), "{url}");
+        }
     }
 
     #[test]

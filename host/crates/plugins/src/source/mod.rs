@@ -1,5 +1,6 @@
 //! A source plugin, with its settings and what the host has granted it.
 
+mod attachments;
 mod optional;
 
 use std::collections::BTreeMap;
@@ -9,8 +10,9 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    Blockers, Checks, CommentEdits, EditHistory, PullRequestEdits, PullRequests, Reactions, Repository, RequestUsage,
-    Roles, SharedUsage, Source, SourceError, SourceResult, SubjectChanges, SubjectPage, Sweep, Timeline,
+    Attachments, Blockers, Checks, CommentEdits, EditHistory, Endorsements, IssueCreation, PullRequestActions,
+    PullRequestEdits, PullRequests, Reactions, Repository, RequestUsage, Roles, SharedUsage, Source, SourceError,
+    SourceResult, SubjectChanges, SubjectPage, Sweep, Timeline,
 };
 use copilotd_core::text::one_line;
 use copilotd_core::{Activity, Actor, Role, Subject};
@@ -227,7 +229,11 @@ impl Source for WasmSource {
         timeline: Timeline = "timeline",
         checks: Checks = "checks",
         blockers: Blockers = "blockers",
-        comment_edits: CommentEdits = "comment-edits"
+        comment_edits: CommentEdits = "comment-edits",
+        pull_request_actions: PullRequestActions = "pull-request-actions",
+        issue_creation: IssueCreation = "issue-creation",
+        endorsements: Endorsements = "endorsements",
+        attachments: Attachments = "attachments"
     }
 
     fn sweep(&self) -> Option<&dyn Sweep> {

@@ -3,20 +3,23 @@
 use anyhow::anyhow;
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    Blockers, CheckRun, Checks, CommentEdits, EditHistory, LastEdits, NewPullRequest, PullRequestEdit,
-    PullRequestEdits, PullRequests, Reactions, SourceResult, SubjectChanges, SubjectPage, Sweep, Timeline, WebhookHint,
-    WebhookSignature, Webhooks,
+    Blockers, CheckRun, Checks, CommentEdits, EditHistory, Endorsements, IssueCreation, LastEdits, NewPullRequest,
+    PullRequestActions, PullRequestEdit, PullRequestEdits, PullRequests, Reactions, SourceError, SourceResult,
+    SubjectChanges, SubjectPage, Sweep, Timeline, WebhookHint, WebhookSignature, Webhooks,
 };
 use copilotd_core::text::one_line;
-use copilotd_core::{Activity, Actor, Blocker, PullRequest, Reaction, ReactionTarget, ReviewDecision, SubjectHistory};
+use copilotd_core::{
+    Activity, Actor, Blocker, MergeMethod, PullRequest, Reaction, ReactionTarget, ReviewDecision, Subject,
+    SubjectHistory, ThumbsUp, Timestamp,
+};
 
 use super::{WasmSource, ask, call};
 use crate::bindings::exported::{
-    blockers, checks, comment_edits, edit_history, pull_request_edits, pull_requests, reactions, sweep, timeline,
-    webhooks,
+    blockers, checks, comment_edits, edit_history, endorsements, issue_creation, pull_request_actions,
+    pull_request_edits, pull_requests, reactions, sweep, timeline, webhooks,
 };
 use crate::bindings::imported::types::Error;
-use crate::convert::all;
+use crate::convert::{all, known_subject};
 use crate::host::CallPurpose;
 use crate::{sha256, validate};
 
@@ -66,8 +69,9 @@ impl PullRequests for WasmSource {
     }
 
     async fn create(&self, repo: &str, new: NewPullRequest) -> SourceResult<PullRequest> {
-        let NewPullRequest { branch, base, title, body, closes } = new;
-        let new = pull_requests::NewPullRequest { branch, base, title, body, closes, attributes: Vec::new() };
+        let NewPullRequest { branch, base, title, body, closes, is_draft } = new;
+        let attributes = is_draft.then(|| ("draft".into(), "true".into())).into_iter().collect();
+        let new = pull_requests::NewPullRequest { branch, base, title, body, closes, attributes };
         self.pull_request(ask!(self, pull_requests::call_create(repo, &new))?)
     }
 }
@@ -82,6 +86,54 @@ impl PullRequestEdits for WasmSource {
     ) -> SourceResult<()> {
         let edit = pull_request_edits::PullRequestEdit { title, body, closes };
         ask!(self, pull_request_edits::call_edit(repo, id, &edit))
+    }
+}
+
+#[async_trait]
+impl PullRequestActions for WasmSource {
+    async fn add_labels(&self, repo: &str, id: &str, labels: &[String]) -> SourceResult<()> {
+        ask!(self, pull_request_actions::call_add_labels(repo, id, labels))
+    }
+
+    async fn request_reviews(&self, repo: &str, id: &str, logins: &[String]) -> SourceResult<()> {
+        ask!(self, pull_request_actions::call_request_reviews(repo, id, logins))
+    }
+
+    async fn mark_ready(&self, repo: &str, id: &str) -> SourceResult<()> {
+        ask!(self, pull_request_actions::call_mark_ready(repo, id))
+    }
+
+    async fn merge(&self, repo: &str, id: &str, commit: &str, method: MergeMethod) -> SourceResult<()> {
+        ask!(self, pull_request_actions::call_merge(repo, id, commit, method.into()))
+    }
+}
+
+#[async_trait]
+impl IssueCreation for WasmSource {
+    async fn list_by(&self, repo: &str, login: &str) -> SourceResult<Vec<Subject>> {
+        let found = ask!(self, issue_creation::call_list_by(repo, login))?.into_iter().filter_map(known_subject);
+        self.validated(found.collect::<Vec<_>>(), |all| all.iter().try_for_each(validate::subject))
+    }
+
+    async fn create(&self, repo: &str, title: &str, body: &str) -> SourceResult<Subject> {
+        let created = known_subject(ask!(self, issue_creation::call_create(repo, title, body))?);
+        self.validated(created.ok_or(SourceError::Rejected("what it opened is no issue".into()))?, validate::subject)
+    }
+
+    async fn add_blocker(&self, repo: &str, id: &str, blocker: &str) -> SourceResult<()> {
+        ask!(self, issue_creation::call_add_blocker(repo, id, blocker))
+    }
+
+    async fn trigger(&self, repo: &str, id: &str, labels: &[String], assignee: Option<&str>) -> SourceResult<()> {
+        ask!(self, issue_creation::call_trigger(repo, id, labels, assignee))
+    }
+}
+
+#[async_trait]
+impl Endorsements for WasmSource {
+    async fn thumbs_up(&self, repo: &str, id: &str, activity: &str) -> SourceResult<Vec<ThumbsUp>> {
+        let found = ask!(self, endorsements::call_list_thumbs_up(repo, id, activity))?.into_iter();
+        Ok(found.map(|it| ThumbsUp { by: it.actor.into(), at: Timestamp(it.time.try_into().unwrap_or(0)) }).collect())
     }
 }
 

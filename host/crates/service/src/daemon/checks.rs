@@ -8,7 +8,7 @@ use std::time::Duration;
 use copilotd_agent::copilot::{self, LoginStatus};
 use copilotd_config::{Config, ConfigFiles, Home, LoadedConfig};
 use copilotd_core::ports::{Source, SourceError, SourceResult};
-use copilotd_core::{AgentKind, MachineIdentity};
+use copilotd_core::{AgentKind, MachineIdentity, Rule};
 use copilotd_daemon::DaemonSetup;
 use copilotd_store::SourceHealth;
 use tokio::time::Instant;
@@ -150,7 +150,11 @@ impl LoginChecks {
 }
 
 pub fn agents_in_use(setup: &DaemonSetup) -> impl Iterator<Item = (&String, &AgentKind)> {
-    setup.policy.agents.iter().filter(|(name, _)| setup.policy.rules.iter().any(|rule| rule.agent == **name))
+    setup
+        .policy
+        .agents
+        .iter()
+        .filter(|(name, _)| setup.policy.rules.iter().flat_map(Rule::agents).any(|agent| agent.name == **name))
 }
 
 /// Returns the agent's path, or for Copilot its version and login.

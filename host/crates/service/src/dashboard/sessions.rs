@@ -53,7 +53,8 @@ impl<'a> SessionBoard<'a> {
 
     pub fn page(&self, session: &Session, details: SessionDetails, run: Option<u32>) -> SessionPage {
         let SessionDetails { view, timeline, troubles, .. } = details;
-        let agent = self.viewer.policy.as_ref().and_then(|policy| Some(policy.rule(&session.rule)?.agent.clone()));
+        let rule = self.viewer.policy.as_ref().and_then(|policy| policy.rule(&session.rule));
+        let agent = rule.map(|rule| rule.agent_for(&session.subject).name.clone());
         let machine =
             |name| format!("{name}; each run's transcript is only on the dashboard of the machine that it ran on");
         let facts = [

@@ -93,6 +93,7 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
             }
         }
     }
+    check_interfaces(&setup, diagnostics);
     check_webhooks(home, config, &mut wiring, diagnostics).await;
     for (name, agent) in agents_in_use(&setup) {
         diagnostics.check(&format!("agent {name}"), check_agent(name, agent, is_online).await);
@@ -107,6 +108,27 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
         Err(failure) => diagnostics.warn("trust", failure),
     }
     Ok(())
+}
+
+/// Names what a rule asks for and its source cannot do.
+fn check_interfaces(setup: &DaemonSetup, diagnostics: &mut Diagnostics) {
+    for rule in &setup.policy.rules {
+        let (name, options) = (rule.code_of("").0, &rule.pull_request);
+        let asked = [
+            ("draft", options.opens_as_draft),
+            ("labels", !options.labels.is_empty()),
+            ("reviewers", options.reviewers.as_ref().is_some_and(|all| !all.is_empty())),
+            ("autoMerge", options.auto_merge.is_some()),
+        ];
+        if setup.source(name).is_ok_and(|source| source.pull_request_actions().is_none()) {
+            for (key, _) in asked.iter().filter(|(_, is_asked)| *is_asked) {
+                let why = format!(
+                    "`pullRequest.{key}` has no effect, since the source `{name}` lacks `pull-request-actions`"
+                );
+                diagnostics.warn(&format!("rule {}", rule.name), why);
+            }
+        }
+    }
 }
 
 /// Returns where its clone is, or will be.

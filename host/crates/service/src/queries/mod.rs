@@ -5,6 +5,7 @@
 
 mod explain;
 mod fleet;
+mod report;
 mod session_details;
 mod session_list;
 mod session_view;
@@ -20,6 +21,7 @@ use copilotd_store::{DamagedSession, DatabaseLocation, SourceHealth, SpendRecord
 
 pub use self::explain::{Explanation, RuleVerdict, explain};
 pub use self::fleet::MemberView;
+pub use self::report::{OutcomeFigures, OutcomeReport, OutcomeView};
 pub use self::session_details::SessionDetails;
 pub use self::session_list::{SessionFilter, SessionList};
 pub use self::session_view::{SessionView, SessionViewer};

@@ -60,11 +60,15 @@ impl Queries {
             bytes,
             saved_at: JsonTime(saved_at),
         };
+        let rescues = match self.other_machine(session) {
+            Some(_) => session.rescues.clone(),
+            None => copilotd_worktree::remaining_rescues(&session.rescues).await,
+        };
         Ok(SessionDetails {
             view: viewer.view(session, &self.sessions),
             last_run: session.latest_run().and_then(|run| viewer.runner.report(&run)),
             imported: self.imported_text().await?.and_then(|text| dotnet::original_session(&text, &session.key)),
-            rescues: session.rescues.iter().cloned().map(rescue).collect(),
+            rescues: rescues.into_iter().map(rescue).collect(),
             unposted_comments: outbox.map(|comment| comment.body).collect(),
             troubles: self.troubles().await?.into_iter().filter(is_its).map(TroubleView::from).collect(),
             timeline: timeline.map(|event| TimelineEntry { at: JsonTime(event.at), reason: event.reason }).collect(),

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use copilotd_config::RuleKind;
 use copilotd_core::{
     AdmissionState, FeedbackContent, ListGroup, Policy, QueueObstacle, Review, SelfCommentStatus, Session,
-    SessionState, SessionStatus, display_key,
+    SessionStage, SessionState, SessionStatus, display_key,
 };
 use copilotd_runner::{ProxyRefusal, RunReport, ShimRunner};
 use serde::Serialize;
@@ -26,6 +26,9 @@ pub struct SessionView {
     pub key: String,
     pub kind: RuleKind,
     pub status: SessionStatus,
+    pub stage: Option<SessionStage>,
+    /// How the session ended, such as `merged` or `rejected`.
+    pub outcome: Option<&'static str>,
     /// Why the session ended, is held, or is being retried.
     pub detail: Option<String>,
     pub title: String,
@@ -122,6 +125,8 @@ impl SessionViewer {
             key: display_key(&session.key, others),
             kind: if session.subject.pull.is_some() { RuleKind::PullRequest } else { RuleKind::Issue },
             status: session.status(),
+            stage: session.stage(),
+            outcome: session.ending().map(|ending| ending.outcome.name()),
             detail: self.detail(session),
             title: if session.task.text.title.is_empty() { &session.subject.title } else { &session.task.text.title }
                 .clone(),
@@ -166,6 +171,20 @@ impl SessionViewer {
             ),
             (_, SessionState::Pending) if let Some(missing) = &session.task.missing_approval => {
                 format!("{}; `copilotd session approve {key}` shows it, and asks", missing.why)
+            }
+            (_, SessionState::WaitingForPlanApproval) if let Some(proposal) = session.proposal() => {
+                format!(
+                    "it proposes a {}; `copilotd session approve {key}` shows it, and asks",
+                    proposal.content.noun()
+                )
+            }
+            (_, SessionState::Running(_) | SessionState::Performing(_)) => {
+                format!("it is {}", session.stage()?.in_words())
+            }
+            (_, SessionState::WaitingForReview)
+                if let Some(why) = session.offer.merge.as_ref().and_then(|it| it.refusal.as_ref()) =>
+            {
+                format!("its last merge was refused: {why}")
             }
             (_, SessionState::Pending) if let Some(policy) = &self.policy => {
                 let blocked = (!session.task.blockers.is_empty()).then_some(QueueObstacle::Blocked);

@@ -5,6 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde_json::{Value, json};
 
 use super::{Shapes, merged, url_fields};
+use crate::github::rest::reactions::CONTENTS;
 use crate::github::state::{IssueComment, Item, Stamp};
 
 impl Shapes<'_> {
@@ -71,8 +72,16 @@ impl Shapes<'_> {
             "author_association": self.association(comment.author),
             "body": comment.body,
             "created_at": comment.created.text(),
-            "updated_at": comment.created.text(),
+            "updated_at": comment.edited.unwrap_or(comment.created).text(),
+            "reactions": self.reaction_counts(&format!("issues/comments/{}", comment.id)),
         })
+    }
+
+    pub(super) fn reaction_counts(&self, on: &str) -> Value {
+        let all = || self.repo.reactions.iter().filter(|reaction| reaction.on == on);
+        let counts = CONTENTS.map(|content| (content, all().filter(|it| it.content == content).count()));
+        let url = format!("{}/{on}/reactions", self.api_url());
+        merged(counts.into_iter().collect(), json!({ "url": url, "total_count": all().count() }))
     }
 
     fn label(&self, name: &str) -> Value {

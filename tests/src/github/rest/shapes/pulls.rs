@@ -125,6 +125,7 @@ impl Shapes<'_> {
             "html_url": page,
             "pull_request_url": pull_url,
             "_links": links(&[("self", &url), ("html", &page), ("pull_request", &pull_url)]), });
+        fields["reactions"] = self.reaction_counts(&format!("pulls/comments/{}", comment.id));
         if let Some(first) = comment.in_reply_to {
             fields["in_reply_to_id"] = first.into();
         }

@@ -3,13 +3,16 @@
 //! The decisions need answers from the source and the trust plugin, and each answer costs a request. So a decision
 //! returns the next [`TrustLookup`] that it needs. The caller adds the answer to the [`TrustEvidence`] and asks again.
 
+mod sign_off;
+
 use std::time::Duration;
 
+use crate::markdown::{as_rendered, as_seen};
 use crate::ports::LastEdits;
 use crate::{
     Activity, ActivityKind, Actor, Approval, ApprovalStatus, AuthorFilter, Checkout, CommentLocation, HistoryEvent,
     HistoryEventKind, JudgedActivity, MissingApproval, Role, Rule, Session, SessionState, Subject, SubjectHistory,
-    SubjectSnapshot, TaskText, TrustVerdict, marker,
+    SubjectSnapshot, TaskText, ThumbsUp, TrustVerdict, marker,
 };
 
 /// A forge's times are rounded down to whole seconds.
@@ -27,7 +30,9 @@ pub struct TrustCheck<'a> {
 /// The answers so far. Each person gets one verdict in a read, so that their comments stay in order.
 #[derive(Default)]
 pub struct TrustEvidence {
-    pub roles: Vec<(Actor, Role)>,
+    pub roles: Vec<(Commenter, Role)>,
+    /// By the comment's place and id.
+    pub thumbs_up: Vec<((CommentLocation, String), Vec<ThumbsUp>)>,
     pub verdicts: Vec<(Commenter, TrustVerdict)>,
     /// The daemon's own login, by source.
     pub logins: Vec<(String, String)>,
@@ -39,8 +44,10 @@ pub struct TrustEvidence {
 /// An answer that a decision needs next.
 #[derive(Debug, PartialEq, Eq)]
 pub enum TrustLookup {
-    /// A person's role in the subject's repository.
-    Role(Actor),
+    /// A person's role in the repository where they wrote.
+    Role(Commenter),
+    /// The 👍 on the comment with this id.
+    ThumbsUp(CommentLocation, String),
     Verdict(Commenter),
     /// The daemon's own login on this source.
     Login(String),
@@ -225,15 +232,15 @@ impl<'a> TrustCheck<'a> {
         Ok(true)
     }
 
-    /// Judges the comments that are new or edited. `comments` is everything written, oldest first.
-    pub fn new_comments(&self, comments: &[(CommentLocation, Activity)]) -> TrustResult<Vec<JudgedActivity>> {
+    /// Judges the comments that are new or edited. `all` is everything written, oldest first.
+    pub fn new_comments(&self, all: &[(CommentLocation, Activity)]) -> TrustResult<Vec<JudgedActivity>> {
         let conversation = &self.session.conversation;
-        let (old, new): (Vec<_>, Vec<_>) = comments
+        let (old, new): (Vec<_>, Vec<_>) = all
             .iter()
             .filter(|(at, comment)| conversation.needs_verdict(at, comment) && !marker::is_own(&comment.body))
             .partition(|(_, it)| it.published_at.zip(conversation.delivered_before).is_some_and(|(at, end)| at < end));
         let judge_all = |comments: Vec<&(CommentLocation, Activity)>| -> TrustResult<Vec<JudgedActivity>> {
-            comments.into_iter().map(|(location, comment)| self.judge(location, comment)).collect()
+            comments.into_iter().map(|(location, comment)| self.judge(location, comment, all)).collect()
         };
         let mut judged = judge_all(new)?;
         // An imported session's lost history is added to a run that starts anyway, and must not start one.
@@ -244,13 +251,25 @@ impl<'a> TrustCheck<'a> {
         Ok(judged)
     }
 
-    fn judge(&self, location: &CommentLocation, comment: &Activity) -> TrustResult<JudgedActivity> {
+    fn judge(
+        &self,
+        location: &CommentLocation,
+        comment: &Activity,
+        all: &[(CommentLocation, Activity)],
+    ) -> TrustResult<JudgedActivity> {
         let verdict = self.verdict(comment.author.as_ref(), location)?;
         let is_by_own_account = match comment.author.as_ref().filter(|_| verdict.is_allowed()) {
             Some(author) => author.login.eq_ignore_ascii_case(self.own_login(self.session.address_of(location).0)?),
             None => false,
         };
-        Ok(JudgedActivity { verdict, location: location.clone(), activity: comment.clone(), is_by_own_account })
+        let command = self.command(location, comment, all)?;
+        Ok(JudgedActivity {
+            command,
+            verdict,
+            location: location.clone(),
+            activity: comment.clone(),
+            is_by_own_account,
+        })
     }
 
     /// The text that `session read` may show of a subject in the session's repository. Trust is judged as on the
@@ -266,10 +285,20 @@ impl<'a> TrustCheck<'a> {
             .then(|| TaskText::of(other).as_rendered()))
     }
 
-    /// Whether `session read` may show a comment.
-    pub fn is_readable(&self, location: &CommentLocation, comment: &Activity) -> TrustResult<bool> {
+    /// What `session read` may show of a comment. `is_of_session` is false for a comment on another subject.
+    pub fn readable_comment(
+        &self,
+        location: &CommentLocation,
+        comment: &Activity,
+        is_of_session: bool,
+    ) -> TrustResult<Option<String>> {
         let is_daemons = marker::is_own(&comment.body) && comment.is_by(self.own_login(&self.session.key.source)?);
-        Ok(is_daemons || self.verdict(comment.author.as_ref(), location)?.is_allowed())
+        if is_daemons || self.verdict(comment.author.as_ref(), location)?.is_allowed() {
+            return Ok(Some(as_rendered(&comment.body)));
+        }
+        let is_known =
+            is_of_session && self.session.conversation.outsider(location, comment).is_some_and(|it| it.is_admitted);
+        Ok((is_known && self.admitter(location, comment)?.is_some()).then(|| as_seen(&comment.body)))
     }
 
     pub fn scope(&self, commenter: &Commenter) -> TrustScope<'a> {
@@ -292,8 +321,7 @@ impl<'a> TrustCheck<'a> {
 
     fn verdict(&self, actor: Option<&Actor>, location: &CommentLocation) -> TrustResult<TrustVerdict> {
         let Some(actor) = actor else { return Ok(TrustVerdict::Deny("the account was deleted".into())) };
-        let is_in_code_repo = self.session.code_home.is_some() && *location != CommentLocation::Issue;
-        let commenter = Commenter { actor: actor.clone(), is_in_code_repo };
+        let commenter = self.commenter(actor, location);
         find(&self.evidence.verdicts, &commenter, || TrustLookup::Verdict(commenter.clone())).cloned()
     }
 
@@ -305,8 +333,17 @@ impl<'a> TrustCheck<'a> {
     }
 
     fn can_write(&self, actor: Option<&Actor>) -> TrustResult<bool> {
-        let Some(actor) = actor else { return Ok(false) };
-        Ok(*find(&self.evidence.roles, actor, || TrustLookup::Role(actor.clone()))? >= Role::Write)
+        self.can_write_at(actor, &CommentLocation::Issue)
+    }
+
+    fn can_write_at(&self, actor: Option<&Actor>, location: &CommentLocation) -> TrustResult<bool> {
+        let Some(commenter) = actor.map(|actor| self.commenter(actor, location)) else { return Ok(false) };
+        Ok(*find(&self.evidence.roles, &commenter, || TrustLookup::Role(commenter.clone()))? >= Role::Write)
+    }
+
+    fn commenter(&self, actor: &Actor, location: &CommentLocation) -> Commenter {
+        let is_in_code_repo = self.session.code_home.is_some() && *location != CommentLocation::Issue;
+        Commenter { actor: actor.clone(), is_in_code_repo }
     }
 
     fn own_login(&self, source: &str) -> TrustResult<&String> {

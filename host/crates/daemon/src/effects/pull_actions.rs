@@ -1,0 +1,53 @@
+//! Labels a pull request, requests its reviews, ends its draft, or merges it.
+
+use copilotd_core::ports::SourceResult;
+use copilotd_core::{Fact, PullAction, Session};
+
+use super::split::refusal;
+use crate::DaemonSetup;
+use crate::observe::default_reviewer;
+
+pub async fn act_on_pull_request(
+    setup: &DaemonSetup,
+    session: &Session,
+    actions: Vec<PullAction>,
+) -> SourceResult<Fact> {
+    let mut done = Vec::new();
+    for action in actions {
+        match attempt(setup, session, action).await {
+            Ok(outcome) => done.push(outcome),
+            Err(error) if done.is_empty() => return Err(error),
+            Err(_) => break,
+        }
+    }
+    Ok(Fact::PullActionsDone(done))
+}
+
+/// Returns the action as it was done, and the forge's reason if it refused.
+async fn attempt(
+    setup: &DaemonSetup,
+    session: &Session,
+    mut action: PullAction,
+) -> SourceResult<(PullAction, Option<String>)> {
+    let ((source, repo), id) = (session.code(), session.pull_request_id().unwrap_or_default());
+    let cached = setup.cached(source)?;
+    let Some(forge) = cached.source.pull_request_actions() else {
+        return Ok((action, Some(format!("the source `{source}` cannot do that"))));
+    };
+    let outcome = match &mut action {
+        PullAction::AddLabels(labels) => forge.add_labels(repo, id, labels).await,
+        PullAction::MarkReady => forge.mark_ready(repo, id).await,
+        PullAction::Merge { commit, method, .. } => forge.merge(repo, id, commit, *method).await,
+        PullAction::RequestReviews(listed) => {
+            let logins = match listed {
+                Some(listed) => listed,
+                None => listed.insert(default_reviewer(setup, session).await?.into_iter().collect()),
+            };
+            // No forge lets a pull request's author review it.
+            let own = cached.login().await?;
+            logins.retain(|login| !login.eq_ignore_ascii_case(&own));
+            if logins.is_empty() { Ok(()) } else { forge.request_reviews(repo, id, logins).await }
+        }
+    };
+    Ok((action, refusal(outcome)?))
+}
