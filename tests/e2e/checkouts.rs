@@ -247,7 +247,8 @@ fn a_clone_with_damaged_objects_is_named_and_moving_it_away_mends_it() {
     world.forge.comment(REPO, 1, "maintainer", "Go on.");
     world.await_trouble("is damaged; repair it. If it is from a server, moving it away");
     shell(&world, "mv src/acme/app damaged");
-    world.next_run().assert_unsaved_work_is_in_place();
+    let mut run = world.next_run();
+    run.assert_unsaved_work_is_in_place();
     assert_eq!([&world.info(1)["retryCount"], &world.info(1)["rescues"]], [&json!(0), &json!([])]);
 }
 

@@ -85,7 +85,7 @@ impl Storm {
             .filter(Value::is_number);
         run.send(match steps {
             0 => json!({ "do": "write", "path": word, "content": word }),
-            1 => running("git", &["commit", "--allow-empty", "--message", &word]),
+            1 => running("sh", &["-c", &format!("echo {word} >> log && git add log && git commit --message {word}")]),
             _ if opens_pull => running("copilotd", &["session", "pr", "--create"]),
             _ => running("copilotd", &["session", "comment", "--message", &word]),
         });

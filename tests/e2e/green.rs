@@ -303,7 +303,7 @@ fn checks_that_cannot_be_read_are_a_trouble_that_holds_up_no_feedback_and_a_lost
     world.forge.clear_faults();
     world.forge.fail(On::api().containing("/logs"), Fault::Status(410));
     forge.run_checks(&world, &head, false);
-    assert_has(world.next_run().prompt(), "unit tests\n\n[Its log could not be read");
+    assert_has(world.next_run().prompt(), "\n\n[Its log could not be read");
 }
 
 #[test]

@@ -197,7 +197,7 @@ fn a_rescue_that_a_person_has_deleted_is_no_longer_offered() {
     let (world, run) = world_with_unsaved_work();
     world.forge.close(REPO, 1);
     run.await_death();
-    let reference = world.await_end(1)["rescues"][0].as_str().unwrap().to_owned();
+    let reference = world.await_end(1)["rescues"][0]["ref"].as_str().unwrap().to_owned();
     world.git(&world.clone_path(), &["update-ref", "-d", &reference]);
     assert_eq!(world.info(1)["rescues"], json!([]));
     world.typed("session restore acme/app#1").fails_with(&["no rescued work"]);

@@ -41,7 +41,7 @@ fn it_is_posted_once_edited_in_place_and_wakes_nobody() {
         id
     );
     world.forge.merge(REPO, pull);
-    assert_eq!(await_status_comment(&world, "done"), id);
+    assert_eq!(await_status_comment(&world, "merged"), id);
 }
 
 #[test]

@@ -127,6 +127,8 @@ pub struct Preparation {
     pub access: WorktreeAccess,
     /// The operator's login.
     pub user: String,
+    /// The hosts that `afterCreate` has opened.
+    pub package_hosts: Vec<String>,
     /// `.copilotd/prompt.md` on the default branch.
     pub team_instructions: Option<String>,
     /// The links that were looked at, and all that the worktree now has of attachments.

@@ -12,8 +12,10 @@ pub const SUBCOMMAND: &str = "demo-agent";
 pub const TASK: &str = "greet.sh should greet the person whose name it is given.\n\
     Before you change anything, ask me what it should do when there is no name.";
 /// The repository's test, which the agent's first commit breaks.
-pub const TEST: &str = "greeting=$(sh greet.sh)\n\
+pub const TEST: &str = "greeting=$(. ./greet.sh)\n\
     case $greeting in *!) echo ok ;; *) echo \"FAIL: '$greeting' must end in an exclamation mark\"; exit 1 ;; esac\n";
+/// Windows has no `sh` to run the test with.
+pub const VERIFY: &str = if cfg!(windows) { "git grep --quiet ! greet.sh" } else { "/bin/sh test.sh" };
 pub const ANSWER: &str = "Without a name, greet the world.";
 pub const REVIEW: &str = "Nearly there. Please describe the new argument in the README.";
 

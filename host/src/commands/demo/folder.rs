@@ -34,7 +34,7 @@ impl DemoFolder {
             "launchMode": "headless",
             "enableControlSession": false,
             "feedbackDelaySeconds": 0,
-            "verify": "sh test.sh",
+            "verify": agent::VERIFY,
             "sandbox": { "enabled": is_confined },
             "sources": { "tasks": { "plugin": "local", "folder": root.join("tasks") } },
             "agents": { "scripted": { "command": [this_program()?, agent::SUBCOMMAND] } },

@@ -27,7 +27,8 @@ pub(super) fn section(session: &Session, workspace: &Workspace, job: Job, shell:
         Job::Work { is_gated: false } => ("Your change is ready for review", ""),
         Job::Work { is_gated: true } => (
             "Your change is ready for review",
-            "Your commit is checked after this run, before any person sees it. You are resumed if that finds anything.\n\n",
+            "The push waits until your commit has been tested or reviewed by a second agent, after this run. You are \
+             resumed if that finds anything.\n\n",
         ),
     };
     let split = (session.any_pull_request_id().is_none() && workspace.push_to().is_some()).then(|| {
@@ -82,6 +83,11 @@ fn on_issue(session: &Session, workspace: &Workspace, shell: Shell) -> String {
             "Pull request {id} is already open for this work, so do not open another. Commit. This then pushes your \
              head to it:\n\ncopilotd session pr {id}\n\nIf its title or description no longer fits, give `--create` \
              with `--title` or `--body-file` in place of the number."
+        ),
+        (_, None) if session.progress.gate.turned_back.is_some() => format!(
+            "Commit it. This hands it in again, with the title and description that you gave:\n\ncopilotd session pr\n\n\
+             If the description no longer fits, or must answer a finding, run this in its place:\n\n{}",
+            with_text(shell, "copilotd session pr --create --body-file", "The whole description")
         ),
         (_, None) => format!(
             "Commit it. This then pushes your branch, and opens its pull request with a link to the task:\n\n{}",

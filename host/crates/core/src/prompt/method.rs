@@ -73,7 +73,7 @@ fn testing(rule: &Rule) -> String {
     });
     format!(
         "Run the tests, the linter and the formatter.{} Never delete, skip or weaken a test or a check to get it to \
-         pass. If something fails without your change too, leave it, and say so.",
+         pass. If something fails without your change too, or its tool is missing, leave it, and say so.",
         verify.unwrap_or_default()
     )
 }

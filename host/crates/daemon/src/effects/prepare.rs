@@ -143,6 +143,10 @@ async fn prepare(
         attachments: attachments::fetch(setup, session, workspace, &links).await?,
         team_instructions: team_instructions(setup, workspace, &repository, &mut remarks).await,
         access: setup.worktrees.lend(workspace, WorktreeBorrower::Run).await?,
+        package_hosts: session
+            .hook_call(WorkspaceHook::AfterCreate, &setup.policy)
+            .and_then(|_| runner.learnt_hosts(workspace))
+            .unwrap_or_default(),
         links,
         notes,
         remarks,
