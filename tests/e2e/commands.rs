@@ -19,6 +19,8 @@ fn the_demo_tells_the_whole_story_with_no_account_and_leaves_nothing_behind() {
     for part in [
         "The agent is scripted",
         "given no name?",
+        "FAIL: 'Hello, world' must end in an exclamation mark",
+        "`verify` passed on",
         "You ask for a change",
         "is Completed",
         "+echo \"Hello, ${1:-world}!\"",

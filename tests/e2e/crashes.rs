@@ -161,7 +161,7 @@ fn random_kills_lose_nothing_repeat_nothing_and_leave_no_process() {
     let Storm { mut world, issues, .. } = storm;
     delete_lock(&world, "packed-refs");
     let pulls = world.forge.pull_requests(REPO);
-    let is_creation = |request: &&LoggedRequest| request.contains("POST") && request.contains("/pulls");
+    let is_creation = |request: &&LoggedRequest| request.contains("POST") && request.path.ends_with("/pulls");
     assert_eq!(world.forge.requests().iter().filter(is_creation).count(), pulls.len(), "one was asked for twice");
     for (number, issue) in &issues {
         let posted = world.posted(*number);

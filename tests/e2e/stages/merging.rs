@@ -93,7 +93,7 @@ fn a_merge_queue_is_left_to_do_the_merge() {
 
 #[test]
 fn a_label_chooses_the_agent_and_the_team_names_the_branch_and_the_reviewers() {
-    let conventions = json!({ "branch": "bot/$(id)-$(title)", "reviewers": ["@stranger"] });
+    let conventions = json!({ "branch": "bot/$(id)-$(title)", "reviewers": ["stranger", "@maintainer"] });
     let mut world = world_with(json!({ "byLabel": { "Hard": { "agent": "strong" } }, "pullRequest": conventions }));
     world.configure(|config| {
         config["agents"]["strong"] = config["agents"]["puppet"].clone();
@@ -105,7 +105,8 @@ fn a_label_chooses_the_agent_and_the_team_names_the_branch_and_the_reviewers() {
     assert!(run.has_flag("--strong"));
     hand_in(run, "right");
     world.await_event(1, "could not ask stranger for a review");
-    assert_eq!(world.forge.pull_requests(REPO)[0].head, "bot/1-fix-the-login");
+    let pull = world.forge.pull_requests(REPO).remove(0);
+    assert_eq!((&*pull.head, &*pull.requested_reviewers), ("bot/1-fix-the-login", &["maintainer".to_owned()][..]));
     world.open_issue();
     assert!(!world.next_run().has_flag("--strong"));
 }

@@ -1,6 +1,6 @@
 //! Plans and splits wait for someone with write access.
 
-use copilotd_testkit::github::{Fault, On};
+use copilotd_testkit::github::{Fault, NewIssue, On};
 use serde_json::json;
 
 use super::{BRANCH, hand_in, world_with};
@@ -106,6 +106,33 @@ fn a_split_opens_its_issues_in_order_once_and_only_on_approval() {
     let first = world.next_run();
     assert_has(first.prompt(), "The model\n\nAdd it.");
     world.assert_nothing_starts();
+}
+
+#[test]
+fn words_beside_a_splits_approval_amend_it_and_a_part_that_no_rule_takes_is_named() {
+    let mut world = world_with(json!({ "milestone": "v1" }));
+    world.forge.open_issue(REPO, NewIssue { labels: &["copilotd"], milestone: Some("v1"), ..NewIssue::default() });
+    world.start();
+    propose(&world, world.next_run(), "split", SPLIT);
+    world.forge.comment(REPO, 1, "maintainer", &format!("{APPROVE}\n\nBut leave out the page."));
+    let run = world.next_run();
+    assert!(run.prompt().contains("But leave out the page.") && world.forge.issues(REPO).len() == 1);
+    propose(&world, run, "split", SPLIT);
+    world.forge.comment(REPO, 1, "maintainer", APPROVE);
+    world.await_end(1);
+    assert_has(&world.posted(1)[2], "#2 is not given to me, since it is not in the milestone");
+}
+
+#[test]
+fn a_plan_can_be_approved_when_no_round_is_left_to_amend_it() {
+    let mut world = world_with(json!({ "planFirst": true }));
+    world.configure(|config| config["maxRedispatches"] = json!(0));
+    let run = world.first_run();
+    propose(&world, run, "plan", "Change one line.");
+    world.forge.comment(REPO, 1, "maintainer", "Mind the tests.");
+    world.await_event(1, "has reached the limit");
+    world.forge.comment(REPO, 1, "maintainer", APPROVE);
+    assert_has(world.next_run().prompt(), "Mind the tests.");
 }
 
 #[test]

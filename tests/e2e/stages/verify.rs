@@ -132,3 +132,38 @@ fn closing_the_issue_ends_a_command_that_is_running() {
     assert_eq!(world.await_end(1)["rescues"].as_array().unwrap().len(), 1);
     assert_eq!((world.forge.branch_sha(REPO, BRANCH), checkout.exists()), (None, false));
 }
+
+#[test]
+fn a_rule_that_is_renamed_during_a_run_opens_no_way_round() {
+    let mut world = verified_world();
+    let mut run = world.first_run();
+    run.commit("fix.txt", "wrong");
+    world.configure(|config| config["rules"] = json!({ "Renamed": config["rules"]["Default"] }));
+    world.typed("config --set maxInstances=2").ok();
+    assert_has(&run.run("git", &["push"], "").stderr, "deleted or renamed");
+    run.signal(&["pr", "--create"]).fails_with(&["deleted or renamed"]);
+    assert_eq!(world.forge.branch_sha(REPO, BRANCH), None);
+}
+
+#[test]
+fn work_that_was_turned_back_is_given_up_only_with_a_persons_knowledge() {
+    let mut world = verified_world();
+    hand_in(world.first_run(), "wrong");
+    let mut run = world.next_run();
+    run.signal(&["complete"]).fails_with(&["was not pushed"]);
+    run.ask("It cannot be done. Shall I give up?");
+    drop(run);
+    world.forge.comment(REPO, 1, "maintainer", "Yes.");
+    world.next_run().signal(&["complete"]).ok();
+    world.await_end(1);
+}
+
+#[test]
+#[cfg(unix)]
+fn init_proposes_the_projects_tests() {
+    let world = World::new();
+    world.git(&world.path(""), &["clone", "http://github.localhost/acme/app.git", "src/acme/app"]);
+    world.write("src/acme/app/go.mod", "module app");
+    world.typed("init --yes --skip-checks --user operator --repo acme/app").ok();
+    assert_eq!(world.effective_config()["verify"], "go test ./...");
+}

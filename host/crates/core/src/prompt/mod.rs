@@ -187,8 +187,8 @@ fn reach(sandbox: &SandboxPolicy, package_hosts: &[String], workspace: &Workspac
         BranchMode::Local { .. } => "",
     };
     lines.push(format!(
-        "{git}You have no token for the tracker, so `gh` does not work. `copilotd session read` prints this task with \
-         its comments, uncut, and `copilotd session read NUMBER` another issue or pull request of this repository."
+        "{git}You have no token for the tracker, so `gh` does not work. `copilotd session read` prints this task and \
+         its comments, in case any is cut above, and `copilotd session read NUMBER` another issue or pull request of this repository."
     ));
     format!("## What you can reach\n\n{}", lines.join("\n"))
 }

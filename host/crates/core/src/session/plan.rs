@@ -147,8 +147,8 @@ impl Proposal {
         };
         let version = if self.version > 1 { format!(" (version {})", self.version) } else { String::new() };
         format!(
-            "**{what}{version}**\n\n{}\n\n---\n\n{effect} when someone with write access comments `/copilotd approve`. \
-             To change anything, say so in a comment.",
+            "**{what}{version}**\n\n{}\n\n---\n\n{effect} when someone with write access comments `/copilotd approve`, \
+             and nothing else. I take any other comment as a change, and post a new version.",
             self.content.as_markdown()
         )
     }

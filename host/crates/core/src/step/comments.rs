@@ -5,8 +5,8 @@ use crate::markdown::as_seen;
 use crate::session::exact_version_of;
 use crate::text::{checksum, one_line};
 use crate::{
-    Activity, ActivityDetails, ActivityKind, Admission, Feedback, FeedbackContent, JudgedActivity, OutsiderComment,
-    SelfCommentStatus, TaskText, Timestamp, TrustVerdict, find_command,
+    Activity, ActivityDetails, ActivityKind, Admission, Feedback, FeedbackContent, GivenCommand, JudgedActivity,
+    OutsiderComment, Proposed, SelfCommentStatus, TaskText, Timestamp, TrustVerdict, find_command,
 };
 
 impl Transition<'_> {
@@ -22,6 +22,9 @@ impl Transition<'_> {
         let queued = conversation.withdraw(&tag);
         let who = activity.author.as_ref().map_or("a deleted account", |author| &author.login);
         let is_empty = activity.body.trim().is_empty() || matches!(find_command(&activity.body), Some((_, false)));
+        // No agent would read the rest of a comment that approves a split, so that rest amends it.
+        let is_split = self.session.proposal().is_some_and(|it| matches!(it.content, Proposed::Split { .. }));
+        let command = command.filter(|command| is_empty || !is_split || *command == GivenCommand::Plan);
         command.into_iter().for_each(|command| self.commanded(command, &one_line(who, 100)));
         let conversation = &mut self.session.conversation;
         if let TrustVerdict::Deny(why) = verdict {

@@ -73,7 +73,10 @@ impl Transition<'_> {
             )),
             _ => None,
         };
-        let output = fenced(&lines[lines.len().saturating_sub(LINES_FOR_PEOPLE)..].join("\n"));
+        let output = match lines[lines.len().saturating_sub(LINES_FOR_PEOPLE)..].join("\n") {
+            blank if blank.trim().is_empty() => format!("It printed nothing ({}).", failure.ending),
+            end => fenced(&end),
+        };
         gate.fixes += u32::from(plea.is_none());
         self.turn_back(Objection::Verify { command, commit, failure, failing_base });
         plea.into_iter().for_each(|plea| self.ask(format!("{plea}\n\n{output}")));

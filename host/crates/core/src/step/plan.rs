@@ -52,7 +52,8 @@ impl Transition<'_> {
 
     /// A comment or an edit that the agent has not seen amends the proposal, so that this version cannot be approved.
     fn proposal_to_approve(&self) -> Option<Proposal> {
-        let is_amended = self.session.conversation.inbox.iter().any(Feedback::wakes);
+        let can_amend = !self.session.progress.round.limit_announced;
+        let is_amended = can_amend && self.session.conversation.inbox.iter().any(Feedback::wakes);
         self.session
             .proposal()
             .filter(|_| self.session.state == SessionState::WaitingForPlanApproval && !is_amended)

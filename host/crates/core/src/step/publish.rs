@@ -120,6 +120,10 @@ impl Transition<'_> {
             _ if self.session.ending().is_some() => "the session or this run has ended",
             Some(run) if !self.session.accepts_requests_from(run) => "the session or this run has ended",
             Some(run) if self.session.is_reviewer(run) => "a reviewer pushes nothing",
+            // Only the rule says what a commit must pass.
+            Some(_) if self.policy.rule(&self.session.rule).is_none() => {
+                "the session's rule has been deleted or renamed, so nothing is pushed; say so with `copilotd session comment`"
+            }
             Some(_) if self.session.needs_plan(self.policy) => {
                 "nothing is pushed until a plan has been approved; end with `copilotd session plan --message-file -`"
             }

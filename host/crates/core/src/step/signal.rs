@@ -34,6 +34,13 @@ impl Transition<'_> {
             }
             // The run has handed in its work, and a last word must not take that back.
             AgentSignal::Complete if from.is_some() && self.session.stage().is_some() => return,
+            AgentSignal::Complete if from.is_some() && self.would_drop_work_unseen() => {
+                return self.refuse(
+                    "your last hand-in was not pushed, and nobody knows; hand in again, or say why not with `copilotd \
+                     session comment`"
+                        .into(),
+                );
+            }
             AgentSignal::Comment(body) if from.is_some() && self.session.stage().is_some() => {
                 AgentSignal::Reply(NewComment { to: self.session.comment_location().into(), body })
             }
@@ -62,6 +69,13 @@ impl Transition<'_> {
             AgentSignal::Complete => self.complete(SessionOutcome::Completed, "completed by the operator".into()),
             AgentSignal::Reply(_) | AgentSignal::Verdict(_) => {}
         }
+    }
+
+    /// Whether a hand-in was turned back, and no person has had a say in this run.
+    fn would_drop_work_unseen(&self) -> bool {
+        let mut told = prompt::carried(&self.session.conversation.inbox).map(|feedback| &feedback.message);
+        self.session.progress.gate.turned_back.is_some()
+            && !told.any(|message| matches!(message, FeedbackContent::Comment(..) | FeedbackContent::Chat { .. }))
     }
 
     /// For a signal that ends the run. `words` are the agent's own, for the history.
@@ -164,7 +178,7 @@ impl Transition<'_> {
 
     /// An agent that has nothing to do does not end a review, in which more feedback may come.
     pub(super) fn keep_waiting(&mut self) {
-        self.session.progress.round.woken_by = None;
+        (self.session.progress.round.woken_by, self.session.progress.gate.turned_back) = (None, None);
         self.enter(SessionState::WaitingForReview, "the agent has nothing to do, and its work still waits for review");
     }
 

@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use copilotd_core::ports::{SourceError, SourceResult};
-use copilotd_core::{Fault, FaultOwner, OpenedPart, Proposal, Proposed, Session, Subject, marker};
+use copilotd_core::{Fault, FaultOwner, OpenedPart, Proposal, Proposed, Role, Session, Subject, marker};
 
 use crate::DaemonSetup;
 
@@ -20,13 +20,17 @@ pub async fn open_parts(setup: &DaemonSetup, session: &Session) -> Result<Vec<Op
     let mut opened: Vec<OpenedPart> = Vec::new();
     for (part, number) in parts.iter().zip(1..) {
         let key = format!("split-{id}-{number}.");
-        let id = match known.iter().filter(is_own).find(|issue| marker::has_key(&issue.body, &key)) {
-            Some(issue) => issue.id.clone(),
+        let issue = match known.iter().filter(is_own).find(|issue| marker::has_key(&issue.body, &key)) {
+            Some(issue) => issue.clone(),
             None => {
                 let body = format!("{}\n\nPart {number} of {} of #{}.", part.body, parts.len(), session.key.id);
-                issues.create(repo, &part.title, &marker::mark(&body, &setup.policy.machine.id, &key)).await?.id
+                issues.create(repo, &part.title, &marker::mark(&body, &setup.policy.machine.id, &key)).await?
             }
         };
+        let (id, labels, assignees) = (issue.id.clone(), rule.labels.clone(), rule.assignee.iter().cloned().collect());
+        let conditions = rule.conditions(&Subject { labels, assignees, ..issue }, Some(Role::Write));
+        let unmet =
+            conditions.into_iter().find(|condition| condition.holds == Ok(false)).map(|condition| condition.text);
         let giving = async {
             for earlier in &part.after {
                 issues.add_blocker(repo, &id, &opened[earlier - 1].id).await?;
@@ -34,7 +38,7 @@ pub async fn open_parts(setup: &DaemonSetup, session: &Session) -> Result<Vec<Op
             issues.trigger(repo, &id, &rule.labels, rule.assignee.as_deref()).await
         };
         let problem = refusal(giving.await)?.map(|why| format!("its blockers or labels could not be set: {why}"));
-        opened.push(OpenedPart { id, problem });
+        opened.push(OpenedPart { id, problem: problem.or(unmet) });
     }
     Ok(opened)
 }
