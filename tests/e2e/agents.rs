@@ -206,3 +206,22 @@ fn a_preset_that_is_missing_or_cannot_be_limited_is_named_with_the_next_step() {
     }
     world.typed("rules update Default --allow-all-tools false").fails_with(&["needs `allowAllTools`"]);
 }
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_comment_written_during_a_run_is_in_a_model_request_of_that_run() {
+    for agent in ["copilot", "claude", "codex"] {
+        let (mut world, model) = world_with(agent);
+        world.start();
+        until("the first request", || model.requests().pop());
+        world.forge.comment(REPO, 1, "maintainer", "Make it blue.");
+        world.await_event(1, "feedback from maintainer");
+        model
+            .push(Step::shell("echo red > fix.txt && git add . && git commit -m Mend && copilotd session pr --create"));
+        let told = until("the command's result", || model.requests().into_iter().nth(1));
+        assert_has(&told.iter().map(|message| message.text.as_str()).collect::<String>(), "Make it blue.");
+        script(&model, "copilotd session pr --create");
+        let info = world.await_status(1, "WaitingForReview");
+        assert_eq!([&info["runCount"], &info["pendingFeedback"]], [1, 0], "{agent}");
+    }
+}

@@ -102,8 +102,9 @@ impl Storm {
             self.kills += 1;
         }
         let mut reply = run.reply();
-        // The first hand-in names the untracked files.
-        if reply["stderr"].as_str().is_some_and(|said| said.contains("run the same command again")) {
+        // A hand-in is refused once for untracked files, and once for each batch of unread comments.
+        while let Some(said) = reply["stderr"].as_str().filter(|said| said.contains("run the same command again")) {
+            issue.unheard.retain(|text| !said.contains(text));
             reply = run.order(running("copilotd", &["session", "pr", "--create"]));
         }
         assert!(steps == 0 || reply["code"] == 0, "{number}: {reply}");

@@ -46,6 +46,7 @@ mod secrets;
 mod service;
 mod stages;
 mod status_comment;
+mod steering;
 mod story;
 mod support;
 mod switching;

@@ -6,7 +6,6 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use copilotd_testkit::github::NewIssue;
-use copilotd_testkit::model::Step;
 use serde_json::json;
 
 use super::hand_in;
@@ -82,7 +81,7 @@ fn on_gitea_a_thumbs_up_admits_a_comment() {
 #[test]
 #[ignore = "needs real programs: run `cargo xtask test-real`"]
 fn an_image_on_a_private_gitea_reaches_the_model_and_no_other_host_is_asked() {
-    let (mut world, repo) = crate::gitea::world_with("rules", json!({ "agent": "copilot", "model": "gpt-4.1" }));
+    let (mut world, repo) = crate::gitea::world_with("rules", json!({ "agent": "copilot" }));
     let mut copilot = Copilot::install(&mut world);
     repo.call("root", "PATCH ", json!({ "private": true }));
     let issue = repo.open_issue("maintainer", "The button is red");
@@ -94,12 +93,9 @@ fn an_image_on_a_private_gitea_reaches_the_model_and_no_other_host_is_asked() {
     world.start();
 
     let prompt = copilot.heard();
-    let files: Vec<&str> = prompt.split("is the file `").skip(1).map(|rest| rest.split('`').next().unwrap()).collect();
-    assert_eq!(files.len(), 1, "{prompt}");
-    let worktree = world.info(crate::gitea::key(&repo, issue))["worktree"].as_str().unwrap().to_owned();
-    copilot.answer(Step::View(format!("{worktree}/{}", files[0])));
-    copilot.heard();
-    assert_has(&format!("{:?}", copilot.model.requests().last()), &format!("data:image/png;base64,{IMAGE}"));
+    assert_eq!(prompt.matches("is the file `").count(), 1, "{prompt}");
+    assert_has(&prompt, &format!("data:image/png;base64,{IMAGE}"));
+    copilot.shell("copilotd session complete");
     other.set_nonblocking(true).unwrap();
     assert!(other.accept().is_err());
 }

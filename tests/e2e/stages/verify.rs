@@ -167,3 +167,13 @@ fn init_proposes_the_projects_tests() {
     world.typed("init --yes --skip-checks --user operator --repo acme/app").ok();
     assert_eq!(world.effective_config()["verify"], "go test ./...");
 }
+
+#[test]
+#[cfg(unix)]
+fn a_command_that_hangs_is_ended_and_the_agent_is_told() {
+    let hanging = "if [ -f fix.txt ]; then echo Waiting; sleep 600; fi";
+    let mut world = world_with(json!({ "verify": hanging, "verifyTimeoutMinutes": 0.05 }));
+    hand_in(world.first_run(), "right");
+    let run = world.next_run();
+    assert!(run.prompt().contains("was not pushed") && run.prompt().contains("```text\nWaiting"), "{}", run.prompt());
+}

@@ -7,6 +7,7 @@ use crate::markdown::as_rendered;
 use crate::{FeedbackContent, Session};
 
 const MAX_LINKS: usize = 500;
+const IMAGE_ENDINGS: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attachment {
@@ -33,10 +34,20 @@ impl Attachment {
 }
 
 impl Session {
+    /// The images of the next prompt, apart from the task's own once the conversation has those.
+    pub(crate) fn new_images(&self) -> Vec<String> {
+        let is_resumed = self.conversation.agent.as_ref().is_some_and(|it| it.has_begun && !it.is_replacement);
+        let (links, known) =
+            (self.links(), if is_resumed { links_in(&self.task.shown_text().body) } else { Vec::new() });
+        let new = self.worktree.attachments.iter().filter(|it| links.contains(&it.link) && !known.contains(&it.link));
+        let is_image = |path: &String| IMAGE_ENDINGS.iter().any(|ending| path.to_lowercase().ends_with(ending));
+        new.flat_map(|attachment| &attachment.file).map(|file| file.path.clone()).filter(is_image).collect()
+    }
+
     /// Each link in the task and in the comments for the next prompt, once. Only the source knows which are attachments.
     pub fn links(&self) -> Vec<String> {
         let comments = self.conversation.inbox.iter().filter_map(|feedback| match &feedback.message {
-            FeedbackContent::Comment(_, comment) => Some(as_rendered(&comment.body)),
+            FeedbackContent::Comment(_, comment) => Some(comment.body.clone()),
             _ => None,
         });
         let mut links = Vec::new();
@@ -47,9 +58,9 @@ impl Session {
     }
 }
 
-fn links_in(markdown: &str) -> Vec<String> {
+pub(crate) fn links_in(markdown: &str) -> Vec<String> {
     let (mut links, mut is_in_code) = (Vec::new(), false);
-    for event in TextMergeStream::new(Parser::new(markdown)) {
+    for event in TextMergeStream::new(Parser::new(&as_rendered(markdown))) {
         match event {
             Event::Start(Tag::CodeBlock(_)) => is_in_code = true,
             Event::End(TagEnd::CodeBlock) => is_in_code = false,

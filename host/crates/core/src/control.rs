@@ -44,6 +44,7 @@ pub fn launch(
     sandbox: SandboxPolicy,
 ) -> Launch {
     Launch {
+        images: Vec::new(),
         run,
         purpose: LaunchTarget::Control,
         conversation,

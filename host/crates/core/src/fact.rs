@@ -103,6 +103,14 @@ pub enum Fact {
         author: String,
         text: String,
     },
+    /// The operator's message, from a terminal.
+    Said(String),
+    /// The run wants to hand in, but has feedback that it has not read. The files of these links are in the worktree.
+    HandInDeferred {
+        run: RunId,
+        links: Vec<String>,
+        attachments: Vec<Attachment>,
+    },
     Reset,
     Approved(Approval),
     RescuesExpired(Vec<Rescue>),

@@ -8,7 +8,7 @@ use crate::{Activity, ActivityKind, CommandFailure, Defect, Timestamp};
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Feedback {
     pub message: FeedbackContent,
-    /// True if this was in the latest run's prompt.
+    /// True if the latest run was told this, in its prompt or later.
     #[serde(rename = "carried")]
     pub is_in_prompt: bool,
     #[serde(rename = "echo")]
@@ -39,6 +39,8 @@ pub enum FeedbackContent {
         author: String,
         text: String,
     },
+    /// From the operator, with `session say`.
+    Said(String),
     /// Someone trusted has edited the subject. The checksum is of the text that the agent knew.
     TaskEdited {
         from: String,
@@ -100,9 +102,18 @@ impl Feedback {
         );
         self.self_comment != SelfCommentStatus::Repeated && !asks_nothing
     }
+
+    /// Whether this is a person's wish that the latest run has not been told.
+    pub(crate) fn is_unread(&self) -> bool {
+        !self.is_in_prompt && self.wakes() && self.message.is_persons_words()
+    }
 }
 
 impl FeedbackContent {
+    pub(crate) fn is_persons_words(&self) -> bool {
+        matches!(self, FeedbackContent::Comment(..) | FeedbackContent::Chat { .. } | FeedbackContent::Said(_))
+    }
+
     pub(crate) fn comment_tagged(&self, tag: &str) -> Option<&Activity> {
         match self {
             FeedbackContent::Comment(location, comment) if location.tag(comment) == tag => Some(comment),

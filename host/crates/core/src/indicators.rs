@@ -4,7 +4,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::text::one_line;
-use crate::{Policy, Review, Session, SessionEnding, SessionOutcome, SessionState};
+use crate::{
+    ActivityKind, CommentLocation, Feedback, FeedbackContent, Policy, Review, Session, SessionEnding, SessionOutcome,
+    SessionState,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Emoji {
@@ -73,6 +76,10 @@ impl Session {
     }
 
     pub fn wanted_reaction(&self) -> Option<Reaction> {
+        let unread = self.conversation.inbox.iter().filter(|it| self.working_run().is_some() && it.is_unread());
+        if let Some(anchor) = self.comment_to_react_to(unread) {
+            return Some(Reaction { emoji: Emoji::Eyes, anchor });
+        }
         let emoji = match &self.state {
             SessionState::Running(_) | SessionState::Finishing => Emoji::Rocket,
             // The gate's steps would make it flicker.
@@ -88,6 +95,21 @@ impl Session {
         };
         let description = ReactionTarget { id: self.key.id.clone(), activity: None };
         Some(Reaction { emoji, anchor: self.progress.round.woken_by.clone().unwrap_or(description) })
+    }
+
+    /// The comment to react to. A review as a whole is the last choice, since not every forge allows a reaction on one.
+    pub(crate) fn comment_to_react_to<'a>(&self, among: impl Iterator<Item = &'a Feedback>) -> Option<ReactionTarget> {
+        let written = among.filter_map(|feedback| match &feedback.message {
+            // Reactions go to the subject's source, which does not have this pull request.
+            FeedbackContent::Comment(CommentLocation::PullRequest(_), _) if self.code_home.is_some() => None,
+            // The daemon's 👍 on an outsider's comment would pass for a maintainer's.
+            FeedbackContent::Comment(at, comment) if self.conversation.outsiders.contains_key(&at.tag(comment)) => None,
+            FeedbackContent::Comment(location, activity) => Some((location, activity)),
+            _ => None,
+        });
+        let is_comment = |kind: &ActivityKind| matches!(kind, ActivityKind::Comment | ActivityKind::InlineComment(_));
+        let (location, activity) = written.max_by_key(|(_, activity)| is_comment(&activity.kind))?;
+        Some(ReactionTarget { id: self.address_of(location).2.into(), activity: Some(activity.id.clone()) })
     }
 
     /// The new text, if the comment is out of date. The comment begins with the first run, so a long queue costs no

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use anyhow::Context;
 use copilotd_core::text::redacted;
 use copilotd_core::{
     AgentSignal, Fact, Fault, FaultOwner, HandInRequest, NewComment, Proposed, PublishRequest, Session, SessionId,
@@ -176,6 +177,14 @@ impl OpenRequest {
             Some(_) if cx.owns(id) => {}
             Some(_) => return self.answer(cx, Some("the session has moved to another machine".into())).await,
         }
+        let from = self.request.from.clone().filter(|_| self.is_hand_in() && !self.is_too_late(cx));
+        if let Some(run) = from.filter(|run| cx.sessions[id].unread(run).next().is_some()) {
+            return self.spawn(cx, async move |setup, session, _| {
+                let (links, workspace) = (session.links(), session.checkout.on_disk().context("it has no worktree")?);
+                let attachments = effects::fetch_attachments(&setup, &session, workspace, &links).await?;
+                Ok(Fact::HandInDeferred { run, links, attachments })
+            });
+        }
         let fact = match self.request.action.clone() {
             RequestAction::Comment { message } => self.signalled(AgentSignal::Comment(message)),
             RequestAction::Plan { message } => return self.propose(cx, reader, Proposed::plan(&message)).await,
@@ -191,6 +200,7 @@ impl OpenRequest {
             RequestAction::ApproveProposal(id) => Fact::ProposalApproved(id),
             RequestAction::Complete => self.signalled(AgentSignal::Complete),
             RequestAction::Tell { id, author, text } => Fact::ChatReply { id, author, text },
+            RequestAction::Say { message } => Fact::Said(message),
             RequestAction::Reset => Fact::Reset,
             RequestAction::Approve(approval) => Fact::Approved(approval),
             RequestAction::Hold => Fact::Held,
@@ -231,6 +241,11 @@ impl OpenRequest {
         let goes_first = from.is_none() && matches!(action, Hold | Reset | Complete);
         (!goes_first && cx.jobs.has(session, &[JobKind::Request]))
             || (needs_worktree && cx.jobs.has(session, &[JobKind::Prepare, JobKind::CleanUp]))
+    }
+
+    /// Whether the command that sent the request may have stopped waiting.
+    fn is_too_late(&self, cx: &LoopContext) -> bool {
+        cx.now + VERDICT_MARGIN > self.request.awaited_until
     }
 
     fn is_hand_in(&self) -> bool {
@@ -282,6 +297,10 @@ impl OpenRequest {
         result: anyhow::Result<Fact>,
     ) -> Result<()> {
         let fact = match result {
+            // Nobody would read the answer, so the feedback must stay unread.
+            Ok(Fact::HandInDeferred { .. }) if self.is_too_late(cx) => {
+                return self.refuse(cx, "people had written to you; deal with that, and hand in again".into()).await;
+            }
             Ok(fact) => fact,
             Err(reason) => return self.refuse(cx, format!("{reason:#}")).await,
         };
@@ -294,8 +313,7 @@ impl OpenRequest {
     /// An agent whose command has stopped waiting gets the reason in its next prompt.
     async fn refuse(self, cx: &mut LoopContext, reason: String) -> Result<()> {
         let reason = redacted(&reason, &cx.setup.secrets());
-        let is_too_late = cx.now + VERDICT_MARGIN > self.request.awaited_until;
-        let from = self.request.from.clone().filter(|_| is_too_late);
+        let from = self.request.from.clone().filter(|_| self.is_too_late(cx));
         let Some(from) = from else { return self.answer(cx, Some(reason)).await };
         let was_its_last = self.is_hand_in()
             || matches!(self.request.action, RequestAction::Plan { .. } | RequestAction::Split { .. });

@@ -59,6 +59,10 @@ pub enum RequestAction {
         author: String,
         text: String,
     },
+    /// The operator's message to the agent.
+    Say {
+        message: String,
+    },
     Approve(Approval),
     /// With the proposal's id.
     ApproveProposal(String),
@@ -84,6 +88,7 @@ impl RequestAction {
         match self {
             RequestAction::Comment { message }
             | RequestAction::Reply { message, .. }
+            | RequestAction::Say { message }
             | RequestAction::Plan { message }
             | RequestAction::Split { message }
             | RequestAction::Verdict(Verdict::Changes(message)) => vec![message],

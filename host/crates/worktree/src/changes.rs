@@ -1,10 +1,30 @@
-//! What a commit changes, read in the clone.
+//! What a commit changes, read in the clone, and what a worktree has changed so far.
 
 use anyhow::{Context, Result};
 use copilotd_core::{BranchMode, StartPoint, Workspace};
 
+use crate::GitWorktrees;
 use crate::fetch::head_ref;
 use crate::git::{commit_of, git, local_ref, remote_ref};
+use crate::repo::checked_id;
+
+/// A worktree's work since it left its base, committed or not.
+pub struct WorkSoFar {
+    pub patch: String,
+    pub untracked: Vec<String>,
+}
+
+impl GitWorktrees {
+    /// A run may be at work, so this takes no lock in the worktree.
+    pub async fn work_so_far(&self, workspace: &Workspace) -> Result<WorkSoFar> {
+        let repo = self.repo_in_use(workspace).await?;
+        let start = start_commit(workspace).await?.context("the branch that the work started from is gone")?;
+        let from = checked_id(&repo.git(["merge-base", &start, "HEAD"]).answer().await?.unwrap_or(start))?;
+        let patch = repo.git(["diff-index", "--find-renames", "--patch", &from, "--"]).text().await?;
+        let listing = repo.git(["ls-files", "--others", "--exclude-standard", "-z"]).text().await?;
+        Ok(WorkSoFar { patch, untracked: listing.split_terminator('\0').map(String::from).collect() })
+    }
+}
 
 /// The commit that the worktree's start is at now, as far as the clone knows.
 pub async fn start_commit(workspace: &Workspace) -> Result<Option<String>> {

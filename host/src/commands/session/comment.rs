@@ -1,4 +1,4 @@
-//! `session comment` and `session reply`.
+//! `session comment`, `session reply` and `session say`.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -9,6 +9,7 @@ use copilotd_service::{Context, Failure, Result};
 use copilotd_store::mailbox::{ReplyTo, RequestAction};
 
 use super::{SessionKeyArg, request};
+use crate::caller::Caller;
 
 /// GitHub takes 65,536 characters, the marker included.
 const MAX_MESSAGE_CHARS: usize = 65_000;
@@ -51,6 +52,13 @@ pub async fn reply(home: &Home, args: ReplyArgs) -> Result {
     };
     let message = message(&args.comment)?;
     request::send(home, args.comment.session.key, RequestAction::Reply { message, to }).await
+}
+
+pub async fn say(home: &Home, key: String, typed: &str) -> Result {
+    Caller::detect(home).require_operator("write to an agent")?;
+    let message = Some(text(Some(typed), (typed == "-").then_some(typed.as_ref()))?).filter(|text| !text.is_empty());
+    let message = message.ok_or("the message is empty").or_hint("give it after the key, in quotes")?;
+    request::send(home, Some(key), RequestAction::Say { message }).await
 }
 
 pub fn message(args: &Args) -> Result<String> {

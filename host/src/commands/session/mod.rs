@@ -3,6 +3,7 @@
 mod attach;
 mod comment;
 mod connect;
+mod diff;
 mod event;
 mod info;
 pub mod list;
@@ -42,6 +43,16 @@ enum Command {
     Info(info::Args),
     /// Show what the agent said and did
     Logs(transcript::Args),
+    /// Show the agent's changes so far, committed or not
+    Diff(diff::Args),
+    /// Write to the agent. A running one reads it before its work is handed in
+    Say {
+        /// owner/repo#N, repo#task or the subject's URL
+        key: String,
+        /// The text, in Markdown, or - to read it from standard input
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
     /// Print an issue or pull request, with only what trusted people wrote
     Read(read::Args),
     /// Join a run's terminal on this machine. Ctrl+] leaves it running
@@ -102,6 +113,7 @@ impl Args {
             Some(Command::Event(_)) => &[Agent, Reviewer],
             None | Some(Command::List(_) | Command::Reset(_) | Command::Hold(_) | Command::Release(_)) => &[Control],
             Some(Command::Attach(_) | Command::Connect(_) | Command::Approve { .. } | Command::Restore(_)) => &[],
+            Some(Command::Diff(_) | Command::Say { .. }) => &[],
         };
         roles.contains(&role)
     }
@@ -140,6 +152,8 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         }
         Command::Verdict(command) => verdict::execute(home, command).await,
         Command::Logs(args) => transcript::execute(home, args).await,
+        Command::Diff(args) => diff::execute(home, args).await,
+        Command::Say { key, text } => comment::say(home, key, &text).await,
         Command::Read(args) => read::execute(home, args).await,
         Command::Attach(SessionKeyArg { key }) => attach::execute(home, key).await,
         Command::Connect(SessionKeyArg { key }) => connect::execute(home, key).await,

@@ -45,6 +45,10 @@ pub async fn prepare(launch: &Launch, context: &RunContext) -> io::Result<AgentI
             format!("--add-dir={}", parts_folder.display()),
             format!("--interactive=Your instructions for this run are in files. View all of each, in order, and follow them: {}", parts.join(" ")),
         ]);
+    } else {
+        // With a provider of one's own, `view` sends the model no image. Copilot exits if a file is missing.
+        let is_there = |path: &&String| launch.worktree.join(path).symlink_metadata().is_ok_and(|it| it.is_file());
+        args.extend(launch.images.iter().filter(is_there).map(|path| format!("--attachment={path}")));
     }
     let is_trusted = distrust.is_none() && !launch.is_from_fork();
     let access = match context.home {

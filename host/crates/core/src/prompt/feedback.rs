@@ -46,7 +46,7 @@ pub(crate) fn round(inbox: &[Feedback]) -> Vec<HistoryEntry> {
         FeedbackContent::TurnedBack(Objection::Reviewer { findings, .. }) => {
             Some(HistoryEntry::Other(format!("A second agent reviewed your work:\n{}", fenced(findings))))
         }
-        FeedbackContent::Chat { .. } => Some(HistoryEntry::Other(quote(feedback))),
+        FeedbackContent::Chat { .. } | FeedbackContent::Said(_) => Some(HistoryEntry::Other(quote(feedback))),
         _ => None,
     };
     carried(inbox).filter_map(entry).collect()
@@ -68,7 +68,7 @@ pub(super) fn history(session: &Session) -> Vec<String> {
         .collect()
 }
 
-fn quote(feedback: &Feedback) -> String {
+pub(crate) fn quote(feedback: &Feedback) -> String {
     match &feedback.message {
         FeedbackContent::Comment(location, activity) if feedback.is_edit => {
             format!("This has been edited, and replaces what you were given. {}", written(location, activity))
@@ -80,6 +80,7 @@ fn quote(feedback: &Feedback) -> String {
         FeedbackContent::Chat { author, text } => {
             format!("{} replied from chat:\n{}", one_line(author, 100), fenced(text))
         }
+        FeedbackContent::Said(text) => format!("The operator wrote to you:\n{}", fenced(text)),
         FeedbackContent::NewHead(commit) => {
             format!("The pull request has a new head commit, {commit}. Look at what changed.")
         }

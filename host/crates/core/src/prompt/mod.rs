@@ -5,13 +5,13 @@ mod feedback;
 mod method;
 mod reviewer;
 
-pub(crate) use self::feedback::{carried, round};
+pub(crate) use self::feedback::{carried, quote, round};
 pub(crate) use self::reviewer::for_reviewer;
 use crate::template::TemplateValues;
 use crate::text::{fenced, one_line, printable};
 use crate::{
-    Attachment, BranchMode, Policy, Preparation, RescueKind, Rule, SandboxPolicy, Session, StartPoint, TaskText,
-    Workspace,
+    Attachment, BranchMode, Feedback, Policy, Preparation, RescueKind, Rule, SandboxPolicy, Session, StartPoint,
+    TaskText, Workspace,
 };
 
 const SECURITY_NOTE: &str = "## Security\n\n\
@@ -56,6 +56,14 @@ pub(crate) fn for_author(
     sections.push(ending::section(session, workspace, job, policy.shell));
     sections.extend(rules(session, &rule.instructions, ready, policy));
     sections.join("\n\n") + "\n"
+}
+
+/// The answer to a hand-in that comes before `unread` has been read. `links` are those in `unread`.
+pub(crate) fn for_unread(unread: &[&Feedback], files: &[Attachment], links: &[String]) -> String {
+    let opening = "nothing was handed in, since people have written to you during this run. Do what they ask of this \
+                   change, and nothing else. Then run the same command again, even if nothing needed to change.";
+    let sections = [opening.into()].into_iter().chain(unread.iter().copied().map(quote));
+    sections.chain(attachments(files, links)).collect::<Vec<_>>().join("\n\n")
 }
 
 /// The team's instructions and then the operator's, which win.

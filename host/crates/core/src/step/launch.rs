@@ -60,7 +60,7 @@ impl Transition<'_> {
         session.offer.author = Some(agent.0.clone());
         let launch = self.begin_run(rule, agent, conversation, workspace.clone(), ready);
         let prompt = prompt::for_author(self.session, rule, &workspace, ready, self.policy, agent.1.remembers());
-        self.step.launch = Some(Launch { prompt, ..launch });
+        self.step.launch = Some(Launch { prompt, images: self.session.new_images(), ..launch });
         let carried = prompt::carried(&self.session.conversation.inbox);
         let defects: Vec<Defect> = carried.filter_map(|feedback| feedback.message.defect()).cloned().collect();
         defects.iter().for_each(|defect| self.count_attempt(defect));
@@ -94,6 +94,7 @@ impl Transition<'_> {
             conversation,
             name: self.policy.session_name_format.as_ref().map(|format| identifiers.with_text(session).expand(format)),
             prompt: String::new(),
+            images: Vec::new(),
             // A terminal needs the folder to be trusted, which a fork's must not be.
             mode: if workspace.is_from_fork { LaunchMode::Headless } else { rule.launch_mode },
             worktree: workspace.path.clone(),

@@ -13,6 +13,7 @@ mod publish;
 mod repair;
 mod run;
 mod signal;
+mod steer;
 mod wake;
 
 use std::path::PathBuf;
@@ -60,6 +61,8 @@ pub struct Launch {
     pub name: Option<String>,
     pub worktree: PathBuf,
     pub prompt: String,
+    /// The attached images that are new to the conversation, relative to the worktree.
+    pub images: Vec<String>,
     pub agent: AgentKind,
     pub mode: LaunchMode,
     pub model: Option<String>,
@@ -132,6 +135,8 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
             transition.refused_unheard(&from, reason, was_its_last)
         }
         Fact::ChatReply { id, author, text } => transition.told(&id, author, text),
+        Fact::Said(text) => transition.said(text),
+        Fact::HandInDeferred { run, links, attachments } => transition.hand_in_deferred(&run, &links, attachments),
         Fact::Reset => transition.reset(),
         Fact::Approved(approval) => transition.approved_by_operator(approval),
         Fact::RescuesExpired(rescues) => transition.rescues_expired(&rescues),

@@ -74,8 +74,7 @@ impl Transition<'_> {
     /// Whether a hand-in was turned back, and no person has had a say in this run.
     fn would_drop_work_unseen(&self) -> bool {
         let mut told = prompt::carried(&self.session.conversation.inbox).map(|feedback| &feedback.message);
-        self.session.progress.gate.turned_back.is_some()
-            && !told.any(|message| matches!(message, FeedbackContent::Comment(..) | FeedbackContent::Chat { .. }))
+        self.session.progress.gate.turned_back.is_some() && !told.any(FeedbackContent::is_persons_words)
     }
 
     /// For a signal that ends the run. `words` are the agent's own, for the history.

@@ -3,10 +3,7 @@
 use std::mem;
 
 use super::Transition;
-use crate::{
-    ActivityKind, CommentLocation, Debounce, ExhaustedBudget, Feedback, FeedbackContent, FeedbackRound, ReactionTarget,
-    SelfCommentStatus, Session, SessionState, Timestamp,
-};
+use crate::{Debounce, ExhaustedBudget, Feedback, FeedbackRound, SelfCommentStatus, Session, SessionState, Timestamp};
 
 /// A steady trickle of feedback delays a run by at most this many times the delay.
 const MAX_DELAYS: u32 = 4;
@@ -41,7 +38,7 @@ impl Transition<'_> {
         } else if progress.round.number < limit {
             self.session.progress.round = FeedbackRound {
                 number: progress.round.number + 1,
-                woken_by: self.latest_comment(),
+                woken_by: self.session.comment_to_react_to(waking.iter().copied()),
                 is_answering_itself: waking.iter().all(|feedback| feedback.self_comment == SelfCommentStatus::First),
                 limit_announced: false,
             };
@@ -93,25 +90,5 @@ impl Transition<'_> {
             exhausted.key(),
             self.session.key.for_shell()
         ));
-    }
-
-    /// The comment to react to. A review as a whole is the last choice, since not every forge allows a reaction on one.
-    fn latest_comment(&self) -> Option<ReactionTarget> {
-        let waking = self.session.conversation.inbox.iter().filter(|feedback| feedback.wakes());
-        let written = waking.filter_map(|feedback| match &feedback.message {
-            // Reactions go to the subject's source, which does not have this pull request.
-            FeedbackContent::Comment(CommentLocation::PullRequest(_), _) if self.session.code_home.is_some() => None,
-            // The daemon's 👍 on an outsider's comment would pass for a maintainer's.
-            FeedbackContent::Comment(at, comment)
-                if self.session.conversation.outsiders.contains_key(&at.tag(comment)) =>
-            {
-                None
-            }
-            FeedbackContent::Comment(location, activity) => Some((location, activity)),
-            _ => None,
-        });
-        let is_comment = |kind: &ActivityKind| matches!(kind, ActivityKind::Comment | ActivityKind::InlineComment(_));
-        let (location, activity) = written.max_by_key(|(_, activity)| is_comment(&activity.kind))?;
-        Some(ReactionTarget { id: self.session.address_of(location).2.into(), activity: Some(activity.id.clone()) })
     }
 }

@@ -15,6 +15,7 @@ mod pull_text;
 mod split;
 mod stray;
 
+pub use self::attachments::fetch as fetch_attachments;
 pub use self::cleanup::{clean_up, delete_rescues};
 pub use self::comments::{delete_duplicates, post_comment};
 pub use self::gate::perform;
