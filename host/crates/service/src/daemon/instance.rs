@@ -72,9 +72,10 @@ impl DaemonLock {
 }
 
 async fn take(path: &Path) -> Result<Option<FileLock>> {
-    // A command that is only looking holds the lock for a moment.
+    // A command that is only looking holds the lock for a moment. So does a killed daemon's child until it has loaded its
+    // program, which a busy disk can delay.
     let attempt = async || FileLock::try_acquire(File::create(path)?);
-    wait_for(Duration::from_millis(500), attempt).await.context(path.display())
+    wait_for(Duration::from_secs(3), attempt).await.context(path.display())
 }
 
 impl DaemonInfo {
