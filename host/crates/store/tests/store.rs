@@ -312,7 +312,7 @@ async fn a_session_of_release_0_1_0_keeps_its_question_and_its_rescue(location: 
     store.close().await;
     let old = r#"document = REPLACE(REPLACE(REPLACE(REPLACE(document, '"version":"2",', ''), '"is_lent":false,', ''),
         '{"WaitingForFeedback":{"question":"Which?"}}', '"WaitingForFeedback","question":"Which?"'),
-        '"has_begun":false,"has_moved":true,"is_lost":false}', '"begun":false},"has_moved":true')"#;
+        '"has_begun":false,"has_moved":true,"is_lost":false,"agent":null}', '"begun":false},"has_moved":true')"#;
     let script = "DROP TABLE damaged_sessions; DROP TABLE outcomes; ALTER TABLE timeline DROP COLUMN kind;
         ALTER TABLE troubles DROP COLUMN polled_source; ALTER TABLE spending DROP COLUMN credit_millionths;
         DELETE FROM migrations WHERE version > 4";
