@@ -105,8 +105,10 @@ fn an_issue_becomes_a_merged_pull_request() {
     }
     let thread = run.prompt().split("(thread ").nth(1).unwrap().split(')').next().unwrap().to_owned();
     run.signal(&["reply", "--thread", &thread, "--message", "Done."]).ok();
-    let reply =
-        until("the reply", || Some(repo.get(&format!("/pulls/{pull}/reviews"))[1].clone()).filter(Value::is_object));
+    let reply = until("the reply", || {
+        let reviews = repo.get(&format!("/pulls/{pull}/reviews"));
+        reviews.as_array()?.iter().find(|it| it["user"]["login"] == "operator" && it["state"] == "COMMENT").cloned()
+    });
     let inline = &repo.get(&format!("/pulls/{pull}/reviews/{}/comments", reply["id"]))[0];
     assert_eq!((&inline["path"], &inline["position"]), (&json!("fix.txt"), &json!(LINE)));
     run.commit("fix.txt", "second\n");
