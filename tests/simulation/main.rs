@@ -71,6 +71,7 @@ fn they_hold_too_with_plans_splits_verify_a_reviewer_and_automatic_merges() {
         "the reviewer asks for no change",
         "mark its pull request ready",
         "had the forge merge",
+        "told the agent what was written during its run",
     ] {
         assert!(all.contains(event) || std::env::var_os("SEEDS").is_some(), "no trace has `{event}`");
     }

@@ -98,10 +98,17 @@ pub fn person_approves(world: &mut World) {
     } else if let Some(PullRequest { id: pull, ends, .. }) = world.forge.open_pull(&id) {
         world.note(format!("{login} approves {pull}"));
         world.forge.comment(&pull, login, "");
-        let comments = &mut world.forge.thread(&pull).comments;
-        comments.iter_mut().for_each(|it| it.published_at = it.id.parse().ok().map(Timestamp));
-        let review = comments.last_mut().unwrap();
+        for place in [&id, &pull] {
+            let comments = world.forge.thread(place).comments.iter_mut();
+            comments.for_each(|it| it.published_at = it.id.parse().ok().map(Timestamp));
+        }
+        let review = world.forge.thread(&pull).comments.last_mut().unwrap();
         (review.kind, review.details.commit) = (ActivityKind::Approval, ends.map(|ends| ends.head_commit));
+        if world.rng.bool() {
+            world.note(format!("someone pushes to {pull}"));
+            let commit = world.word("commit");
+            world.forge.pull(&pull).ends.iter_mut().for_each(|ends| ends.head_commit = commit.clone());
+        }
     }
 }
 
