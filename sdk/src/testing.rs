@@ -102,6 +102,14 @@ impl Host for FakeHost {
         let mut files = self.files.borrow_mut();
         files.get_mut(&format!("{folder}/{path}")).map(|file| file.extend(data)).ok_or(FileError::NotFound)
     }
+
+    fn write(&self, folder: &str, path: &str, expected: Option<&[u8]>, data: &[u8]) -> Result<(), FileError> {
+        if self.read(folder, path).ok().as_deref() != expected {
+            return Err(FileError::Other(format!("{path} is not as expected")));
+        }
+        self.files.borrow_mut().insert(format!("{folder}/{path}"), data.into());
+        Ok(())
+    }
 }
 
 impl FakeTrustFacts {

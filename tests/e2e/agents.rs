@@ -225,3 +225,23 @@ fn a_comment_written_during_a_run_is_in_a_model_request_of_that_run() {
         assert_eq!([&info["runCount"], &info["pendingFeedback"]], [1, 0], "{agent}");
     }
 }
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn copilot_and_claude_code_are_told_a_comment_after_their_next_tool_call_and_only_once() {
+    for agent in ["copilot", "claude"] {
+        let (mut world, model) = world_with(agent);
+        world.start();
+        until("the first request", || model.requests().pop());
+        world.forge.comment(REPO, 1, "maintainer", "Make it blue.");
+        world.await_event(1, "feedback from maintainer");
+        model.push(Step::shell("echo blue > fix.txt && git add . && git commit -m Mend"));
+        script(&model, "copilotd session pr --create");
+        let info = world.await_status(1, "WaitingForReview");
+        let count = |position| {
+            let request = until("the request", || model.requests().into_iter().nth(position));
+            request.iter().map(|message| message.text.matches("Make it blue.").count()).sum::<usize>()
+        };
+        assert_eq!(([0, 1, 2].map(count), &info["pendingFeedback"]), ([0, 1, 1], &json!(0)), "{agent}");
+    }
+}

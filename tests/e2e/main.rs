@@ -14,6 +14,7 @@ mod control;
 mod crashes;
 mod dashboard;
 mod database;
+mod directing;
 mod faults;
 mod feedback;
 mod fleet;

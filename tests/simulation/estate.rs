@@ -113,8 +113,8 @@ impl Source for Estate {
     async fn list_open(&self, repo: &str, page: Option<&str>) -> SourceResult<SubjectPage> {
         let page: usize = page.map_or(0, |page| page.parse().unwrap());
         self.answer(Asked::Listing, repo, |state| match state.padding.get(repo).is_some_and(|empty| page < *empty) {
-            true => SubjectPage { subjects: Vec::new(), next: Some((page + 1).to_string()) },
-            false => SubjectPage { subjects: state.issues_of(repo, 0, &state.unlisted), next: None },
+            true => SubjectPage { subjects: Vec::new(), next: Some((page + 1).to_string()), ..SubjectPage::default() },
+            false => SubjectPage { subjects: state.issues_of(repo, 0, &state.unlisted), ..SubjectPage::default() },
         })
         .await
     }

@@ -138,7 +138,11 @@ impl Source for Shared {
                 world.rng.shuffle(&mut open);
             }
             let next = (start + PAGE_SIZE < open.len()).then(|| (start + PAGE_SIZE).to_string());
-            SubjectPage { subjects: open.into_iter().skip(start).take(PAGE_SIZE).collect(), next }
+            SubjectPage {
+                subjects: open.into_iter().skip(start).take(PAGE_SIZE).collect(),
+                next,
+                ..SubjectPage::default()
+            }
         })
         .await
     }
@@ -269,7 +273,8 @@ impl PullRequests for Shared {
     }
 
     async fn list_open(&self, _: &str, _: Option<&str>) -> SourceResult<SubjectPage> {
-        unreachable!("no rule is for pull requests")
+        // Only the search for commands asks, and nobody writes one on a pull request.
+        self.request(|_| SubjectPage::default()).await
     }
 
     async fn review_decision(&self, _: &str, _: &str) -> SourceResult<ReviewDecision> {

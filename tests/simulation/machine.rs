@@ -10,12 +10,12 @@ use copilotd_core::ports::{
     WorktreeBorrower, Worktrees,
 };
 use copilotd_core::{
-    CommandFailure, Fault, FaultOwner, HookCall, Launch, MergeConflict, PushRequest, Rescue, RescueKind, RunEnd, RunId,
-    SessionId, Spend, Timestamp, Workspace, WorktreeAccess,
+    CommandFailure, Fault, FaultOwner, HookCall, Launch, MergeConflict, PushRequest, QueuedNotification, Rescue,
+    RescueKind, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace, WorktreeAccess,
 };
 
 use crate::world::{Run, Shared};
-use crate::{promises, stages};
+use crate::{directing, promises, stages};
 
 #[async_trait]
 impl Worktrees for Shared {
@@ -256,6 +256,10 @@ impl Runner for Shared {
         let term = world.leases.get(&self.machine).filter(|(_, until)| world.now < *until).map_or(world.now, |it| it.0);
         world.leases.insert(self.machine, (term, from + life));
         Ok(term)
+    }
+
+    async fn notify(&self, _: &[String], queued: &QueuedNotification, _: &[String]) -> anyhow::Result<()> {
+        Ok(self.write(|world| directing::notified(world, queued)).await?)
     }
 
     async fn run_hook(&self, _: HookCall, _: WorktreeAccess, _: Vec<String>) -> HookOutcome {

@@ -95,7 +95,8 @@ fn withdraw_comment(world: &mut World, place: &str, is_edit: bool) {
 
 fn signal(world: &mut World, position: usize, session: &Session, mailbox: &Mailbox) -> Signal {
     let question = world.word("question");
-    let action = match world.rng.u8(..8) {
+    let choice = world.rng.u8(..8);
+    let action = match if world.is_scheduled(&session.key.id) && choice > 1 { 0 } else { choice } {
         0 if session.key.id.parse::<usize>().unwrap() >= FIRST_UNSTEADY => {
             world.forge.issue(&session.key.id).may_end = true;
             RequestAction::Complete

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use copilotd_core::{Launch, PushRequest, RunEnd, Session, SessionOutcome, SessionStatus, Timestamp, Workspace};
 
+use crate::directing;
 use crate::forge::{MAINTAINER, OUTSIDER};
 use crate::run::{MOST_RUNS, MOST_WAKINGS};
 use crate::stages::MOST_RUNS_IN_A_ROUND;
@@ -101,12 +102,13 @@ pub fn after_turn(world: &mut World, sessions: &[Session]) {
         // Only its own agent's deaths fail a session.
         let is_fair = session.ending().is_none_or(|ending| match ending.outcome {
             SessionOutcome::Failed => deaths >= MOST_DEATHS,
-            _ => has_cause,
+            _ => has_cause || (ending.pruned && session.runs.count == 0),
         });
         world.require(is_fair, 1, || format!("{id} has ended for no cause: {:?}", session.ending()));
         let is_only = sessions.iter().filter(|other| other.key == session.key).count() == 1;
         world.require(is_only, 3, || format!("{id} has two sessions"));
     }
+    directing::after_turn(world, sessions);
     let is_stored = |run: &&Run| sessions.iter().any(|session| session.live_run() == Some(&run.launch.run));
     let unknown = world.live_runs().find(|run| !is_stored(run)).map(|run| run.launch.run.0.clone());
     world.require(unknown.is_none(), 6, || format!("the store does not know of the live run {unknown:?}"));
@@ -146,7 +148,8 @@ pub fn owed(world: &mut World, sessions: &[Session]) -> Option<(u8, String)> {
     if let Some(scratch) = world.stages.as_ref().and_then(|stages| stages.scratch.keys().next()) {
         return Some((7, format!("{} is never removed", scratch.display())));
     }
-    sessions.iter().find_map(|session| owed_to(world, session))
+    let of_directing = directing::owed(world, sessions).map(|owed| (11, owed));
+    of_directing.or_else(|| sessions.iter().find_map(|session| owed_to(world, session)))
 }
 
 fn owed_to(world: &mut World, session: &Session) -> Option<(u8, String)> {
@@ -167,7 +170,9 @@ fn owed_to(world: &mut World, session: &Session) -> Option<(u8, String)> {
             return Some((1, format!("{id} does not follow its reopened pull request")));
         }
         _ if session.ending().is_some() => return None,
-        _ if !subject.open || subject.labels.is_empty() => return Some((1, format!("{id} outlives its match"))),
+        _ if !subject.open || (subject.labels.is_empty() && !session.commands.is_only_match) => {
+            return Some((1, format!("{id} outlives its match")));
+        }
         SessionStatus::WaitingForApproval => return None,
         SessionStatus::WaitingForFeedback | SessionStatus::WaitingForReview => {}
         other => return Some((7, format!("{id} stays {other:?}"))),

@@ -15,9 +15,10 @@ use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 use tempfile::TempDir;
 
+use crate::directing::{self, Directing};
 use crate::forge::{LABEL, MAINTAINER};
 use crate::stages::{self, Stages};
-use crate::world::Shared;
+use crate::world::{BEGINNING, Shared};
 use crate::{people, promises};
 
 pub const MOST_RUNS: usize = 2;
@@ -49,19 +50,32 @@ struct Member {
     out_until: Timestamp,
 }
 
+/// What the rule has beyond a label.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RuleVariant {
+    Plain,
+    Stages,
+    Directing,
+}
+
 /// Returns the trace, or panics with its end.
-pub fn simulate(seed: u64, machines: usize, has_stages: bool) -> Vec<String> {
+pub fn simulate(seed: u64, machines: usize, variant: RuleVariant) -> Vec<String> {
     LAST_ID.set(0);
     let folder = scratch_folder();
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
         let mut simulation = Simulation::new(seed, machines, folder.path()).await;
-        simulation.world.lock().stages = has_stages.then(|| Stages::new(seed % 4 < 2));
+        simulation.world.lock().stages = (variant == RuleVariant::Stages).then(|| Stages::new(seed % 4 < 2));
+        simulation.world.lock().directing = (variant == RuleVariant::Directing).then(Directing::default);
         simulation.storm().await;
         simulation.calm().await;
+        let mut timelines = Vec::new();
         for session in &simulation.sessions {
-            let timeline = simulation.store.timeline(&session.id).await.unwrap();
-            simulation.world.lock().trace.extend(timeline.into_iter().map(|event| event.reason));
+            timelines
+                .extend(simulation.store.timeline(&session.id).await.unwrap().into_iter().map(|event| event.reason));
         }
+        directing::count_effects(&mut simulation.world.lock(), &timelines);
+        simulation.fail_if_broken();
+        simulation.world.lock().trace.extend(timelines);
         simulation.store.close().await;
         std::mem::take(&mut simulation.world.lock().trace)
     })
@@ -73,8 +87,11 @@ pub fn setup(world: &Shared, is_fleet: bool) -> DaemonSetup {
     let fleet = FleetPolicy { name, tags: Vec::new(), grace: GracePeriod(GRACE) };
     let mut rule = rule("forge", vec!["acme/app".into()]);
     world.lock().stages.iter().for_each(|stages| stages.add_to(&mut rule));
-    let policy = Policy { fleet, ..policy(vec![rule]) };
-    setup_with(world, policy, [("forge".into(), source)].into())
+    let mut policy = Policy { fleet, ..policy(vec![rule]) };
+    world.lock().directing.iter().for_each(|_| directing::add_to(&mut policy));
+    let mut setup = setup_with(world, policy, [("forge".into(), source)].into());
+    setup.config_written_at = Some(BEGINNING - Duration::from_secs(60));
+    setup
 }
 
 pub fn rule(source: &str, repos: Vec<String>) -> Rule {
@@ -193,7 +210,10 @@ impl Simulation {
                     world.fault = Some(owner);
                 }
                 60..=67 => self.world.lock().fault = None,
-                68..=99 => stages::person_approves(&mut self.world.lock()),
+                68..=99 => {
+                    stages::person_approves(&mut self.world.lock());
+                    directing::person_commands(&mut self.world.lock());
+                }
                 _ => {}
             }
             self.step().await;

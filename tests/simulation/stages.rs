@@ -9,6 +9,7 @@ use copilotd_core::ports::*;
 use copilotd_core::*;
 use copilotd_store::mailbox::RequestAction;
 
+use crate::directing;
 use crate::forge::{ACCOUNT, ISSUES, Issue, MAINTAINER, OUTSIDER, actor};
 use crate::people::{self, FIRST_UNSTEADY};
 use crate::world::{Shared, World};
@@ -196,10 +197,14 @@ impl IssueCreation for Shared {
 
     async fn create(&self, _: &str, title: &str, body: &str) -> SourceResult<Subject> {
         self.write(|world| {
-            let is_new = world.forge.issues.iter().all(|issue| issue.subject.title != title);
-            world.require(is_new, 6, || format!("{title} is opened twice"));
-            let is_allowed = (0..ISSUES).any(|id| is_approved(world, &id.to_string(), title));
-            world.require(is_allowed, 10, || format!("{title} is opened without an approval"));
+            if world.directing.is_some() {
+                directing::before_scheduled_issue(world, body);
+            } else {
+                let is_new = world.forge.issues.iter().all(|issue| issue.subject.title != title);
+                world.require(is_new, 6, || format!("{title} is opened twice"));
+                let is_allowed = (0..ISSUES).any(|id| is_approved(world, &id.to_string(), title));
+                world.require(is_allowed, 10, || format!("{title} is opened without an approval"));
+            }
             let (id, author) = (world.forge.issues.len().to_string(), Some(actor(ACCOUNT)));
             let subject =
                 Subject { id, open: true, title: title.into(), body: body.into(), author, ..Subject::default() };
@@ -220,5 +225,9 @@ impl IssueCreation for Shared {
             }
         })
         .await
+    }
+
+    async fn close(&self, _: &str, id: &str) -> SourceResult<()> {
+        self.write(|world| directing::close(world, id)).await
     }
 }

@@ -9,9 +9,11 @@ use copilotd_core::{Fault, FaultOwner, Launch, Rescue, RunEnd, RunId, SessionId,
 use fastrand::Rng;
 use tokio::sync::oneshot;
 
+use crate::directing::Directing;
 use crate::forge::Forge;
 use crate::stages::Stages;
 
+pub const BEGINNING: Timestamp = Timestamp(1_800_000_000_000);
 const SHOWN_LINES: usize = 40;
 
 pub struct World {
@@ -46,6 +48,8 @@ pub struct World {
     pub all_work: Vec<String>,
     /// `None` unless the rule has a gate.
     pub stages: Option<Stages>,
+    /// `None` unless the rule has `onCommand` and a schedule.
+    pub directing: Option<Directing>,
     pub broken: Option<String>,
 }
 
@@ -133,7 +137,7 @@ impl Shared {
         let world = Arc::new(Mutex::new(World {
             seed,
             rng: Rng::with_seed(seed),
-            now: Timestamp(1_800_000_000_000),
+            now: BEGINNING,
             trace: Vec::new(),
             has_faults: true,
             is_outage: false,
@@ -150,6 +154,7 @@ impl Shared {
             rescues: Vec::new(),
             all_work: Vec::new(),
             stages: None,
+            directing: None,
             broken: None,
             leases: BTreeMap::new(),
         }));

@@ -21,6 +21,7 @@ pub mod service;
 mod session;
 mod status;
 mod stop;
+mod task;
 mod trust;
 mod update;
 mod usage;
@@ -45,6 +46,8 @@ pub enum Command {
     Start(run::DaemonArgs),
     /// Stop the daemon and its runs, which resume at the next start
     Stop(stop::Args),
+    /// Open an issue or a local task for an agent, and print its key
+    Task(task::Args),
     /// Have the system start the daemon at login
     #[command(subcommand)]
     Service(service::Command),
@@ -162,12 +165,14 @@ pub fn execute(command: Command, name: &str) -> Result {
         Command::Service(command) => block_on(service::execute(&home()?, command)),
         Command::Update(args) => block_on(update::execute(&home()?, args)),
         Command::Stop(args) => block_on(stop::execute(&home()?, args)),
+        Command::Task(args) => block_on(task::execute(&home()?, args)),
         Command::Status(args) => block_on(status::execute(&home()?, args)),
         Command::Dashboard(args) => dashboard::execute(&home()?, args),
         Command::Pause => block_on(pause::execute(&home()?, true)),
         Command::Resume => block_on(pause::execute(&home()?, false)),
         Command::Usage(args) => block_on(usage::execute(&home()?, args)),
         Command::Report(args) => block_on(report::execute(&home()?, args)),
+        Command::Session(args) if args.is_hook() => return block_on(session::execute(&home()?, args)),
         Command::Session(args) => block_on(session::execute(&home()?, args)),
         Command::Explain(args) => block_on(explain::execute(&home()?, args)),
         Command::Rules(args) => block_on(rules::execute(&home()?, *args)),

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use copilotd_config::Home;
 use copilotd_core::MachineIdentity;
-use copilotd_daemon::{LoopOptions, preview};
+use copilotd_daemon::{CommandWindows, LoopOptions, preview};
 use copilotd_service::clock::wait_for;
 use copilotd_service::daemon::wiring::this_program;
 use copilotd_service::daemon::{
@@ -72,7 +72,8 @@ async fn dry_run(home: &Home) -> Result {
     logins.run().await?;
     setup.worktrees = Arc::new(wiring.worktrees(&config, &setup.policy)?.without_downloads());
     let admission = queries.admission().await?;
-    let mut preview = preview(&setup, queries.sessions, &admission, clock::now()).await;
+    let windows = CommandWindows(queries.query(async |store| store.command_windows().await).await?);
+    let mut preview = preview(&setup, queries.sessions, &admission, &windows, clock::now()).await;
     preview.changes.retain(|(key, _)| queries.damaged.iter().all(|damaged| damaged.qualified_key != key.canonical()));
     preview.warnings.iter().for_each(warn);
     for (key, reasons) in &preview.changes {

@@ -38,4 +38,9 @@ impl IssueCreation for Gitea {
         }
         if labels.is_empty() { Ok(()) } else { self.add_labels(host, repo, id, labels) }
     }
+
+    fn close_issue(&self, host: &dyn Host, repo: &str, id: &str) -> Result<()> {
+        let path = format!("/issues/{}", issue_number(id)?);
+        self.repo(host, repo)?.api.call("PATCH", &path, Some(json!({ "state": "closed" }))).map(drop)
+    }
 }

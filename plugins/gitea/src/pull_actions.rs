@@ -10,6 +10,7 @@ use crate::wire::Named;
 
 /// The first of the prefixes that a server has by default.
 pub const DRAFT_PREFIX: &str = "WIP: ";
+const NEW_LABEL_COLOUR: &str = "#ededed";
 
 #[derive(Deserialize)]
 struct Label {
@@ -18,15 +19,17 @@ struct Label {
 }
 
 impl PullRequestActions for Gitea {
-    /// Gitea matches a name only in its exact letter case, and passes over one that it does not know.
+    /// Gitea matches a name only in its exact letter case, and passes over one that it does not know. Such a label
+    /// is made, as GitHub would make it.
     fn add_labels(&self, host: &dyn Host, repo: &str, id: &str, labels: &[String]) -> Result<()> {
         let (repo, path) = (self.repo(host, repo)?, format!("/issues/{}/labels", issue_number(id)?));
         let present: Vec<Named> = repo.api.post(&path, json!({ "labels": labels }))?;
-        for wanted in labels.iter().map(|label| label.to_lowercase()) {
+        for (name, wanted) in labels.iter().map(|name| (name, name.to_lowercase())) {
             if present.iter().all(|label| label.name.to_lowercase() != wanted) {
                 let found =
                     repo.all::<Label>("/labels?")?.into_iter().find(|label| label.name.to_lowercase() == wanted);
-                let found = found.ok_or_else(|| Error::Rejected(format!("there is no label `{wanted}`; create it")))?;
+                let create = || repo.api.post("/labels", json!({ "name": name, "color": NEW_LABEL_COLOUR }));
+                let found = found.map_or_else(create, Ok)?;
                 repo.api.call("POST", &path, Some(json!({ "labels": [found.id] })))?;
             }
         }

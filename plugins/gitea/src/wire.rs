@@ -165,6 +165,7 @@ impl Gitea {
             assignees: item.assignees.into_iter().flatten().map(|user| user.login).collect(),
             attributes: attributes([
                 ("milestone", item.milestone.map(|milestone| milestone.name)),
+                ("updated", Some(item.updated_at.as_millisecond().to_string())),
                 ("base", item.base.map(|base| base.label)),
                 ("head", head.map(|head| head.label.clone())),
                 ("head-commit", head.map(|head| head.sha.clone())),

@@ -156,6 +156,7 @@ impl From<Item> for Subject {
             assignees: item.assignees.into_iter().flatten().map(|user| user.login).collect(),
             attributes: attributes([
                 ("milestone", item.milestone.map(|milestone| milestone.name)),
+                ("updated", text(epoch_millis(&item.updated_at))),
                 ("type", item.issue_type.map(|issue_type| issue_type.name)),
                 ("base", item.base.map(|base| base.branch)),
                 ("head", head.map(|head| head.branch.clone())),

@@ -24,6 +24,15 @@ pub fn addition(file: &str, body: &str) -> String {
     if file.contains("\r\n") { text.replace('\n', "\r\n") } else { text }
 }
 
+/// `body`, with one more `#` in each heading that would begin the conversation.
+pub fn as_description(body: &str) -> String {
+    let begins = |line: &str| USER_HEADINGS.iter().chain([&DAEMON_HEADING]).any(|heading| is_heading(line, heading));
+    let body = body.replace("\r\n", "\n");
+    let lines =
+        body.split(['\n', '\r']).map(|line| if begins(line) { format!("#{}", line.trim()) } else { line.into() });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
 /// Separates the description from the conversation.
 pub fn split(mut lines: &[&str]) -> (String, Vec<Activity>) {
     let mut description = Vec::new();

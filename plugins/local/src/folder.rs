@@ -102,6 +102,13 @@ impl TaskFolder<'_> {
         self.host.append(SETTING, &path, text.as_bytes()).map_err(|error| Error::Transient(describe(&path, error)))
     }
 
+    /// `before` is the text that the file must still have, or `None` for a new file.
+    pub fn write(&self, name: &str, before: Option<&str>, text: &str) -> Result<()> {
+        let path = self.path(name);
+        let written = self.host.write(SETTING, &path, before.map(str::as_bytes), text.as_bytes());
+        written.map_err(|error| Error::Transient(describe(&path, error)))
+    }
+
     fn path(&self, name: &str) -> String {
         format!("{}/{name}", self.repo)
     }

@@ -1,6 +1,7 @@
 //! A source for people with no forge. Each task is a Markdown file, `<folder>/<repository>/<task>.md`.
 
 mod conversation;
+mod creation;
 mod folder;
 mod task;
 
@@ -115,4 +116,4 @@ fn read_task(host: &dyn Host, repo: &str, id: &str) -> Result<Task> {
     folder.read(&folder.find(id)?).map_err(Error::Transient)
 }
 
-copilotd_sdk::export_source!(Local);
+copilotd_sdk::export_source!(Local, IssueCreation);

@@ -79,6 +79,7 @@ impl<P: IssueCreation> issue_creation::Guest for Exported<P> {
         add_blocker(repo: String, id: String, blocker: String) -> () => add_blocker(&WasmHost, &repo, &id, &blocker);
         trigger(repo: String, id: String, labels: Vec<String>, assignee: Option<String>) -> ()
             => trigger(&WasmHost, &repo, &id, &labels, assignee.as_deref());
+        close(repo: String, id: String) -> () => close_issue(&WasmHost, &repo, &id);
     }
 }
 

@@ -38,6 +38,16 @@ pub trait Host {
     fn read(&self, folder: &str, path: &str) -> std::result::Result<Vec<u8>, FileError>;
     /// Adds to the end of a file that exists.
     fn append(&self, folder: &str, path: &str, data: &[u8]) -> std::result::Result<(), FileError>;
+    /// Replaces a file, but only while it holds `expected`. With `None`, makes a file that does not exist yet.
+    fn write(
+        &self,
+        _folder: &str,
+        path: &str,
+        _expected: Option<&[u8]>,
+        _data: &[u8],
+    ) -> std::result::Result<(), FileError> {
+        Err(FileError::Other(format!("this host cannot write {path}")))
+    }
 }
 
 impl Response {
@@ -74,5 +84,15 @@ impl Host for WasmHost {
 
     fn append(&self, folder: &str, path: &str, data: &[u8]) -> std::result::Result<(), FileError> {
         files::append(folder, path, data)
+    }
+
+    fn write(
+        &self,
+        folder: &str,
+        path: &str,
+        expected: Option<&[u8]>,
+        data: &[u8],
+    ) -> std::result::Result<(), FileError> {
+        files::write(folder, path, expected, data)
     }
 }

@@ -103,7 +103,7 @@ pub trait PullRequestActions: PullRequests {
     fn merge(&self, host: &dyn Host, repo: &str, id: &str, commit: &str, method: MergeMethod) -> Result<()>;
 }
 
-/// For a source that can open the issues of a split. Each method but `create_issue` must be safe to repeat.
+/// For a source that can open the issues of a split, a schedule or `copilotd task`. Each method but `create_issue` must be safe to repeat.
 pub trait IssueCreation: Source {
     /// The 20 or more newest issues that `login` has opened, closed ones included. An empty login stands for anyone.
     fn issues_by(&self, host: &dyn Host, repo: &str, login: &str) -> Result<Vec<Subject>>;
@@ -112,6 +112,8 @@ pub trait IssueCreation: Source {
     fn add_blocker(&self, host: &dyn Host, repo: &str, id: &str, blocker: &str) -> Result<()>;
     /// Adds the labels and the assignee by which a rule takes the issue.
     fn trigger(&self, host: &dyn Host, repo: &str, id: &str, labels: &[String], assignee: Option<&str>) -> Result<()>;
+    /// Closes a scheduled issue for which there was nothing to do.
+    fn close_issue(&self, host: &dyn Host, repo: &str, id: &str) -> Result<()>;
 }
 
 /// For a source in which a maintainer's thumbs-up can admit an outsider's comment. Each edited comment must have the

@@ -53,6 +53,9 @@ impl<'a> Installation<'a> {
         more["sandbox"]["hosts"] = json!([self.agents.address]);
         more["agents"] = json!({ "bench": { "command": command } });
         more["rules"] = json!({ sessions::RULE: rule(ISSUE_LABEL) });
+        if self.bench.settings.on_command {
+            more["rules"][sessions::RULE]["onCommand"] = json!(true);
+        }
         more["pullRequestRules"] = json!({ "Pulls": rule(PULL_LABEL) });
         fs::write(self.path(".copilotd/config.json"), format!("{more:#}")).unwrap();
     }

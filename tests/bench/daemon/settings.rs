@@ -16,6 +16,8 @@ pub struct Settings {
     /// How long a daemon runs before its first event, or before its idle time counts.
     pub settling: Duration,
     pub seed: u64,
+    /// Whether the rule has `onCommand`, as one from `init` has.
+    pub on_command: bool,
 }
 
 impl Settings {
@@ -27,6 +29,7 @@ impl Settings {
             idle: Duration::from_secs_f64(60.0 * number("IDLE_MINUTES", 15.0)),
             settling: Duration::from_secs(number("SETTLE_SECONDS", 60)),
             seed: number("SEED", 1),
+            on_command: number("ON_COMMAND", 1) > 0,
         };
         assert!(settings.events > 0 && !settings.idle.is_zero(), "EVENTS and IDLE_MINUTES must be more than 0");
         settings
@@ -37,7 +40,8 @@ impl fmt::Display for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Settings { events, seed, .. } = self;
         let (idle, settling) = (self.idle.as_secs_f64() / 60.0, self.settling.as_secs());
-        write!(f, "EVENTS={events} IDLE_MINUTES={idle} SETTLE_SECONDS={settling} SEED={seed}, {LATENCY:?} a request")
+        write!(f, "EVENTS={events} IDLE_MINUTES={idle} SETTLE_SECONDS={settling} SEED={seed} ")?;
+        write!(f, "ON_COMMAND={}, {LATENCY:?} a request", u8::from(self.on_command))
     }
 }
 

@@ -15,8 +15,7 @@ const TABLES: &str = "
     CREATE TABLE channel_prefs (channel_id TEXT, model TEXT, provider TEXT, verbose INTEGER, permission_mode TEXT, session_mode TEXT);
     CREATE TABLE permission_rules (id INTEGER PRIMARY KEY, scope TEXT, tool TEXT, command_pattern TEXT, action TEXT);
     CREATE TABLE dynamic_channels (channel_id TEXT, platform TEXT, name TEXT, bot TEXT, working_directory TEXT);
-    CREATE TABLE scheduled_tasks (id TEXT);
-    INSERT INTO scheduled_tasks VALUES ('one');";
+    CREATE TABLE scheduled_tasks (id TEXT, channel_id TEXT, bot_name TEXT, prompt TEXT, cron_expr TEXT, run_at TEXT, timezone TEXT);";
 
 /// Gives it a config with one bot, and returns that text.
 fn bridge_config(scene: &Scene, file: &str) -> String {
@@ -41,6 +40,8 @@ fn its_config_is_used_unchanged_and_its_state_is_imported_once() {
         INSERT INTO channel_sessions VALUES ('{direct}', 'abcdef12-0000-4000-8000-000000000000');
         INSERT INTO channel_prefs VALUES ('{direct}', 'small', 'local', 1, NULL, 'plan');
         INSERT INTO permission_rules VALUES (1, '{direct}', 'shell', 'make', 'allow'), (2, 'global', 'shell', 'curl', 'deny');
+        INSERT INTO scheduled_tasks VALUES ('a', '{direct}', 'default', 'Sum up the week', '0 9 * * 1', NULL, 'Asia/Tokyo'),
+            ('b', '{direct}', 'default', 'Long ago', NULL, '2020-01-01T09:00:00Z', 'UTC');
         INSERT INTO dynamic_channels VALUES ('{channel}', 'mattermost', 'Work', NULL, '/srv/project');"
     );
     sql(&database, rows.leak());
@@ -58,6 +59,7 @@ fn its_config_is_used_unchanged_and_its_state_is_imported_once() {
         assert_has(&status, part);
     }
     assert_has(&scene.command("!rules", "allow `shell(make)`"), "deny `shell(curl)`, in every channel");
+    scene.command("!tasks", "`0 9 * * 1` in Asia/Tokyo, paused: `Sum up the week`");
     scene.mention("!status");
     scene.await_post("/srv/project");
     scene.command("!rules clear", "Rules forgotten: 1");

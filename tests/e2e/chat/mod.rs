@@ -29,6 +29,7 @@ mod delegation;
 mod guards;
 mod platforms;
 pub mod scene;
+mod scheduled;
 mod sessions;
 mod setup;
 

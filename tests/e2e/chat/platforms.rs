@@ -42,11 +42,16 @@ fn a_bots_growing_posts_keep_to_slacks_fifty_edits_a_minute() {
     scene.command("!verbose on", "Verbose mode is on");
     scene.tell("Look around.");
     let edits = |scene: &Scene| scene.server.requests().iter().filter(|it| it.path == "/api/chat.update").count();
-    let began = Instant::now();
-    while edits(&scene) < 6 {
-        scene.call("view", json!({ "path": "notes.txt" }));
-    }
-    assert!(began.elapsed().as_secs_f64() >= 5.0 * 60.0 / 50.0, "six edits in {:?}", began.elapsed());
+    let mut call_until = |count: usize| {
+        while edits(&scene) < count {
+            scene.call("view", json!({ "path": "notes.txt" }));
+        }
+        edits(&scene)
+    };
+    // The clock starts once Copilot is under way. One edit may be on its way by then.
+    let (before, began) = (call_until(1), Instant::now());
+    let intervals = call_until(before + 12) - before - 2;
+    assert!(began.elapsed().as_secs_f64() >= intervals as f64 * 60.0 / 50.0, "{intervals} in {:?}", began.elapsed());
 }
 
 #[test]

@@ -203,6 +203,8 @@ fn the_replies_of_every_route_fit_the_description() {
     ] {
         checker.check("POST", route, &checker.api.post(&path(route, &argument), body), status);
     }
+    let closed = checker.api.patch(&path(ISSUE, &issues[1].to_string()), json!({ "state": "closed" }));
+    checker.check("PATCH", ISSUE, &closed, 200);
     let newest = github.pull_requests(REPO).pop().unwrap();
     for (sha, status) in [("0".repeat(40), 409), (newest.head_sha.clone(), 200), (newest.head_sha, 405)] {
         let answer = checker.api.put(&path(MERGE, &newest.number.to_string()), json!({ "sha": sha }));

@@ -22,13 +22,6 @@ pub enum TranscriptEntry {
     Output { text: String },
 }
 
-/// An agent's question whether it may stop.
-pub struct StopHookQuery {
-    pub conversation: Option<String>,
-    /// True if nobody has said anything to the agent since its last reminder.
-    pub follows_reminder: bool,
-}
-
 /// The preset agent in whose format an event log or a login file is. Run folders store this.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum AgentDialect {

@@ -14,7 +14,7 @@ use crate::posts::SplitPost;
 use crate::state::Chat;
 use crate::util::{code, new_id, now, ok_or_log, spawn};
 use crate::worker::RoomWorkers;
-use crate::{dispatch, sessions, workspace};
+use crate::{dispatch, scheduled, sessions, workspace};
 
 /// Older messages are not answered, since they are probably out of date.
 pub const MAX_REPLAY_AGE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -50,7 +50,12 @@ pub async fn serve(chat: Arc<Chat>, bot: Arc<Bot>, workers: Arc<RoomWorkers>) {
     let (inbound, waiting) = mpsc::channel(MAX_INBOUND);
     let connection = BotConnection { chat: chat.clone(), bot: bot.clone(), inbound };
     let dispatching = dispatch::serve(&chat, &bot, &workers, waiting);
-    tokio::join!(connection.stay_connected(), dispatching, sessions::post_notices(&chat, &bot));
+    tokio::join!(
+        connection.stay_connected(),
+        dispatching,
+        sessions::post_notices(&chat, &bot),
+        scheduled::serve(&chat, &bot, &connection.inbound)
+    );
 }
 
 /// Tells the people who were still waiting for an answer when the last daemon ended.

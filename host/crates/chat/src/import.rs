@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 
 use copilotd_config::Config;
 use copilotd_config::chat::{ChannelConfig, ChatPreferences};
+use copilotd_core::Schedule;
 use copilotd_permissions::{AllowOrDeny, RememberedRule, imported_rule};
 use copilotd_store::{ChatRecord, Result, Store, bridge};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::records::{ALL_CHANNELS, BotFolders, ChannelRecord, ProjectChannel, SavedConversation, channel_key};
-use crate::util::now;
+use crate::records::{
+    ALL_CHANNELS, BotFolders, ChannelRecord, ProjectChannel, SavedConversation, ScheduledTask, channel_key,
+};
+use crate::util::{now, short_id};
 
 const IMPORT_NAME: &str = "copilot-bridge";
 
@@ -34,8 +37,10 @@ pub async fn once(store: &Store, database: &Path, config: &Config) -> Result<Vec
         records.push(encode(&channel_key(&channel.platform, &channel.id), &ProjectChannel(channel)));
     }
     store.import_records(IMPORT_NAME, &json!(tables).to_string(), &records, now()).await?;
-    if let tasks @ 1.. = rows("scheduled_tasks").count() {
-        notes.push(format!("Its scheduled tasks ({tasks}) do not run here."));
+    if let tasks @ 1.. = channel_records.values().map(|record| record.scheduled.len()).sum::<usize>() {
+        notes.push(format!(
+            "Its scheduled tasks ({tasks}) are paused. Start each with `!schedule resume` in its channel."
+        ));
     }
     let conversations = channel_records.values().filter(|record| record.conversation.is_some()).count();
     let rules: usize = channel_records.values().map(|record| record.rules.len()).sum();
@@ -68,7 +73,25 @@ fn channel_records(tables: &Map<String, Value>, notes: &mut Vec<String>) -> BTre
         };
         channel_records.entry(name(row, "scope")).or_default().rules.push(RememberedRule { answer, rule });
     }
+    for row in rows("scheduled_tasks") {
+        match scheduled_task(row) {
+            Some(task) => channel_records.entry(name(row, "channel_id")).or_default().scheduled.push(task),
+            None => notes.push(format!("Its scheduled task {} is past, or has a time that cannot be read.", row["id"])),
+        }
+    }
     channel_records
+}
+
+/// The task is paused, since the bridge does not say whose access it would run with.
+fn scheduled_task(row: &Value) -> Option<ScheduledTask> {
+    let zone = text(row, "timezone").unwrap_or("UTC".into());
+    let schedule = match text(row, "cron_expr") {
+        Some(pattern) => Schedule::cron(&pattern, &zone),
+        None => Schedule::once(&text(row, "run_at")?, &zone),
+    };
+    let schedule = schedule.ok().filter(|schedule| schedule.next_turn(now(), now()).is_some())?;
+    let (bot, prompt) = (text(row, "bot_name").unwrap_or_default(), text(row, "prompt")?);
+    Some(ScheduledTask { id: short_id(), bot, prompt, schedule, turn_at: now(), owner: None, last_post: None })
 }
 
 fn project(row: &Value, config: &Config) -> Option<ChannelConfig> {

@@ -6,7 +6,7 @@
 //! 2. `worker` is a room's task, which runs commands and turns.
 //! 3. `tools` are what the chat adds to Copilot's tools, and `agent` is a conversation in the Copilot process.
 //! 4. `room` is what a worker and its agent share: a room's settings, posts and prompts.
-//! 5. `sessions`, `access`, `hooks` and `posts` use `state`, which all bots share.
+//! 5. `sessions`, `scheduled`, `access`, `hooks` and `posts` use `state`, which all bots share.
 //! 6. `import`, `attachments`, `bot`, `records`, `workspace`, `config_changes`, `split` and `util` need no state.
 
 mod access;
@@ -21,6 +21,7 @@ pub mod import;
 mod posts;
 mod records;
 mod room;
+mod scheduled;
 mod sessions;
 mod split;
 mod state;

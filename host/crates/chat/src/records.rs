@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use copilotd_config::chat::{ChannelConfig, ChatPreferences};
-use copilotd_core::Timestamp;
 use copilotd_core::ports::chat::ChatAddress;
+use copilotd_core::{Schedule, Timestamp};
 use copilotd_permissions::RememberedRule;
 use copilotd_store::{ChatRecord, Result, Store};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
 
 use crate::util::ok_or_log;
 
@@ -28,9 +29,35 @@ pub struct ChannelRecord {
     pub mode: AgentMode,
     pub rules: Vec<RememberedRule>,
     pub disabled_skills: Vec<String>,
+    pub scheduled: Vec<ScheduledTask>,
+    /// What came of the latest turns of those tasks, oldest first.
+    pub schedule_history: Vec<String>,
     /// The `platform/bot` that still owes an answer, and where the answer belongs.
     #[serde(rename = "working_at")]
     pub unfinished_turn: Option<(String, ChatAddress)>,
+}
+
+/// A prompt that a bot is given at set times.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct ScheduledTask {
+    pub id: String,
+    /// The bot's name.
+    pub bot: String,
+    pub prompt: String,
+    pub schedule: Schedule,
+    /// When the latest turn was taken or skipped, or else when the task was made or resumed.
+    pub turn_at: Timestamp,
+    /// `None` while the task is paused.
+    pub owner: Option<TaskOwner>,
+    /// The post that announced the latest turn, and whose thread has the answer.
+    pub last_post: Option<String>,
+}
+
+/// Who has made or resumed a task. Each turn counts as a message of theirs.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskOwner {
+    pub user_id: String,
+    pub is_direct: bool,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -103,12 +130,18 @@ pub struct RecordCache<R> {
     records: Mutex<BTreeMap<String, R>>,
     /// Held during a change, so that writes reach the database in the order of the changes.
     write_lock: tokio::sync::Mutex<()>,
+    changes: watch::Sender<()>,
 }
 
 impl<R: ChatRecord + Clone + Default + PartialEq + Sync> RecordCache<R> {
     pub async fn load(store: &Store) -> Result<RecordCache<R>> {
         let records = Mutex::new(store.records().await?.into_iter().collect());
-        Ok(RecordCache { store: store.clone(), records, write_lock: tokio::sync::Mutex::default() })
+        Ok(RecordCache {
+            store: store.clone(),
+            records,
+            write_lock: tokio::sync::Mutex::default(),
+            changes: watch::Sender::default(),
+        })
     }
 
     pub fn find(&self, name: &str) -> Option<R> {
@@ -130,8 +163,14 @@ impl<R: ChatRecord + Clone + Default + PartialEq + Sync> RecordCache<R> {
         if record != self.get(name) {
             self.records.lock().insert(name.into(), record.clone());
             ok_or_log(self.store.put_record(name, &record).await);
+            self.changes.send_replace(());
         }
         outcome
+    }
+
+    /// The receiver is notified of each update.
+    pub fn watch(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
     }
 
     pub async fn remove(&self, name: &str) {

@@ -14,6 +14,11 @@ pub fn new_id() -> String {
     uuid::Uuid::new_v4().to_string()
 }
 
+/// An id that people type.
+pub fn short_id() -> String {
+    new_id()[..6].into()
+}
+
 /// A failing database must not end the conversations that are under way.
 pub fn ok_or_log<T>(result: copilotd_store::Result<T>) -> Option<T> {
     result.inspect_err(|error| tracing::error!("the chat cannot use the database: {error}")).ok()

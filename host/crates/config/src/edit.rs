@@ -10,8 +10,6 @@ use crate::read::read_config;
 use crate::schema::{ValueKind, ValueSchema};
 use crate::{Config, ConfigError, ConfigFiles, Home, Result, RuleKind, SCHEMA_VERSION, replace_file};
 
-const RULE_SECTIONS: [&str; 3] = ["budget", "workspaceHooks", "sandbox"];
-
 /// The config file while [`edit`] changes it.
 pub struct ConfigDraft {
     /// The config as it was before this edit.
@@ -73,10 +71,12 @@ pub fn set(home: &Home, key: &str, text: &str) -> Result<String> {
             return Err(ConfigError(format!("set `{section}.{name}.{}` {advice}", inner.join("."))));
         }
         _ => {
-            // A name may have dots, so it reaches to the last key, or to one of a rule's own sections.
-            let is_section = |step: &&str| RULE_SECTIONS.iter().any(|section| fold_name(section) == fold_name(step));
-            let section = steps[2..].iter().rposition(is_section).map(|position| position + 2);
-            let name_end = section.unwrap_or(steps.len() - 1);
+            // A name may have dots, so it reaches to the last key, or to the first of the entry's own sections.
+            let is_section = |step: &&str| {
+                let found = resolve(&[steps[0], "name", step]);
+                found.is_ok_and(|(_, schema)| matches!(schema.kind(), ValueKind::Fields | ValueKind::Named))
+            };
+            let name_end = steps[2..].iter().position(is_section).map_or(steps.len() - 1, |position| position + 2);
             dotted_name = steps[1..name_end].join(".");
             [&[steps[0], &dotted_name], &steps[name_end..]].concat()
         }
@@ -171,6 +171,16 @@ impl ConfigDraft {
         }
         let only = value.and_then(|value| value.as_string_lit()?.decoded_value().ok());
         self.set(path, only.into_iter().chain([item.into()]).collect())
+    }
+
+    /// Puts the rules of one kind in the order of `names`. Each keeps its comments.
+    pub fn order_rules(&self, kind: RuleKind, names: &[&str]) {
+        let section = find(&self.root.object_value_or_set(), ValueSchema::root(), kind.section());
+        let Some(rules) = section.and_then(|section| section.object_value()) else { return };
+        rules.sort_properties().by_key(|rule| {
+            let name = rule.name().and_then(|name| name.decoded_value().ok());
+            names.iter().position(|known| Some(*known) == name.as_deref().map(str::trim))
+        });
     }
 
     /// Sets the key at `path`. A null value removes the key.

@@ -49,7 +49,7 @@ entries! {
     pub service_environment: "service-environment.json",
     pub daemon_info: "daemon.json",
     pub last_update_check: "update-check.json",
-    pub(crate) default_repo_home: "repos",
+    pub default_repo_home: "repos",
 }
 
 impl Home {

@@ -126,7 +126,7 @@ impl fmt::Display for Capability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (setting, default, credential) = match self {
             Capability::Folder { setting } => {
-                return write!(f, "read and append to the files in the folder that you set as `{setting}`");
+                return write!(f, "read and write the files in the folder that you set as `{setting}`");
             }
             Capability::Downloads => return f.write_str("download, with no secret, what that server redirects it to"),
             Capability::Server { setting, default, credential } => (setting, default, credential),

@@ -20,6 +20,7 @@ mod prices;
 mod read;
 mod rule;
 mod sandbox;
+mod schedule;
 mod schema;
 mod secret;
 mod stages;

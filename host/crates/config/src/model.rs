@@ -116,6 +116,10 @@ pub struct Config {
     pub enable_reactions: bool,
     /// Keep a comment on each subject that shows the state of its session.
     pub enable_status_comment: bool,
+    /// A program and its arguments. It is run when a session needs a person, fails or is merged, when a budget is spent,
+    /// and for lasting trouble.
+    #[schemars(extend("x-verbatim" = true))]
+    pub notify_command: Vec<String>,
     /// Your own commands, run when a worktree is created, used or removed.
     pub workspace_hooks: HooksConfig,
     /// What agents and workspace hooks can reach.
@@ -243,6 +247,7 @@ impl Config {
             session_name_format: non_empty(&Some(self.session_name_format.clone())),
             fleet: FleetPolicy { name: None, tags: self.fleet.tags.clone(), grace: self.fleet.grace() },
             user: non_empty(&self.current_user),
+            notify_command: self.notify_command.clone(),
             machine: MachineIdentity::default(),
             shell: if cfg!(windows) { Shell::Windows } else { Shell::Posix },
         }

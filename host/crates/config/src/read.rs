@@ -12,7 +12,7 @@ use crate::document::{ConfigNode, Result, with_root};
 use crate::plugin_names::normalize_plugins;
 use crate::rule::common_rules_mut;
 use crate::schema::ValueSchema;
-use crate::{AuthorMode, Config, ConfigError, GITHUB, Home, InstalledPlugin, SCHEMA_VERSION, resolve_path};
+use crate::{AuthorMode, Config, ConfigError, GITHUB, Home, InstalledPlugin, RuleKind, SCHEMA_VERSION, resolve_path};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -105,6 +105,8 @@ pub(crate) fn read_config(root: ConfigNode, home: &Home, installed: Vec<Installe
     normalize_plugins(&mut config, root)?;
     crate::chat::normalize_chat(&mut config, root, home)?;
     normalize_sandboxes(&mut config, root, home)?;
+    config.notify_command.first_mut().into_iter().for_each(|program| resolve_program(program, home));
+    warn_of_shadowed_rules(&config, root);
     Ok(config)
 }
 
@@ -161,11 +163,27 @@ fn normalize_agents(config: &mut Config, root: ConfigNode, home: &Home) -> Resul
     for (name, agent) in &mut config.agents {
         let missing = format!(r#"the agent `{name}` needs "command": ["program", "argument"]"#);
         let program = agent.command.first_mut().ok_or_else(|| root.at(&["agents", name]).error(missing))?;
-        if program.contains('/') {
-            *program = resolve_path(home.path(), Path::new(program)).display().to_string();
-        }
+        resolve_program(program, home);
     }
     Ok(())
+}
+
+fn resolve_program(program: &mut String, home: &Home) {
+    if program.contains('/') {
+        *program = resolve_path(home.path(), Path::new(program)).display().to_string();
+    }
+}
+
+fn warn_of_shadowed_rules(config: &Config, root: ConfigNode) {
+    for (later, earlier, repos) in config.policy().shadowed_rules() {
+        let kind = if later.is_for_pull_requests() { RuleKind::PullRequest } else { RuleKind::Issue };
+        let place = if repos.len() < later.repos.len() { format!(" in {}", repos.join(", ")) } else { String::new() };
+        let (later, earlier) = (&later.name, &earlier.name);
+        root.at(&[kind.section(), later]).warn(format!(
+            "the earlier rule `{earlier}` takes all that `{later}` matches{place}; to have `{later}` tried first, run \
+             `copilotd rules move {later:?} --before {earlier:?}`"
+        ));
+    }
 }
 
 fn normalize_sandboxes(config: &mut Config, root: ConfigNode, home: &Home) -> Result<()> {
@@ -183,6 +201,7 @@ fn normalize_rules(config: &mut Config, root: ConfigNode) -> Result<()> {
     let agents = Vec::from_iter(config.agents.keys().map(String::as_str).chain(presets.iter().map(AgentKind::program)));
     let mut names: Vec<&str> = Vec::new();
     config.pull_request.check(root)?;
+    config.rules.iter().try_for_each(|(name, rule)| rule.check_schedule(root.at(&["rules", name])))?;
     config.reviewer.iter_mut().try_for_each(|it| it.choice.normalize(root.at(&["reviewer"]), &agents))?;
     for (kind, name, rule) in common_rules_mut(&mut config.rules, &mut config.pull_request_rules) {
         let node = root.at(&[kind.section(), name]);

@@ -14,6 +14,7 @@ use smart_default::SmartDefault;
 
 use crate::chat::NotifyConfig;
 use crate::model::non_empty;
+use crate::schedule::ScheduleConfig;
 use crate::stages::{AgentChoiceConfig, PullRequestConfig, ReviewerConfig};
 use crate::{
     BRANCH_STRATEGIES, BudgetConfig, COPILOT, Config, GITHUB, HooksConfig, LaunchMode, SandboxConfig, TRUST_LEVELS,
@@ -55,6 +56,8 @@ pub struct IssueRule {
     pub ignore_blockers: bool,
     /// Overrides the global `planFirst` for this rule.
     pub plan_first: Option<bool>,
+    /// Opens an issue for this rule at set times, in each of its repositories.
+    pub schedule: Option<ScheduleConfig>,
     #[serde(flatten)]
     pub common: CommonRule,
 }
@@ -102,6 +105,12 @@ pub struct CommonRule {
     pub author_mode: AuthorMode,
     /// The logins whose subjects match when `authorMode` is `allowed`.
     pub authors: Vec<String>,
+    /// Also start on any issue or pull request in `repos` where someone with write access asks in a comment. With no
+    /// condition, the rule then takes nothing else.
+    pub on_command: bool,
+    /// With `commands`, only commands, mentions and reviews wake a session. Other comments go into its next prompt.
+    #[default(WakeOn::Comments)]
+    pub wake_on: WakeOn,
     /// The agent that does the work.
     #[default(COPILOT.into())]
     pub agent: String,
@@ -183,6 +192,13 @@ pub enum AuthorMode {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+pub enum WakeOn {
+    Comments,
+    Commands,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub enum PromptMode {
     Append,
     Override,
@@ -232,6 +248,7 @@ impl IssueRule {
             max_awaiting_review: self.max_awaiting_review,
             ignores_blockers: self.ignore_blockers,
             plans_first,
+            schedule: self.schedule.as_ref().and_then(|schedule| schedule.resolve().ok()),
             ..rule
         }
     }
@@ -284,6 +301,8 @@ impl CommonRule {
                 AuthorMode::Allowed => AuthorFilter::Listed(self.authors),
                 AuthorMode::WriteAccess => AuthorFilter::WriteAccess,
             },
+            on_command: self.on_command,
+            wakes_on_commands_only: self.wake_on == WakeOn::Commands,
             trust_level: self.trust_level,
             trusted_bots: self.trusted_bots,
             skips_approval: !self.require_approval,
@@ -317,6 +336,7 @@ impl CommonRule {
                 .map(|(label, it)| (label, it.on_top_of(&agent, config)))
                 .collect(),
             plans_first: false,
+            schedule: None,
             verify,
             reviewer: ReviewerConfig::resolve(self.reviewer.as_ref(), &agent, config),
             pull_request: self.pull_request.merged_with(&config.pull_request),

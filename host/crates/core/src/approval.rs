@@ -34,6 +34,14 @@ pub enum HistoryEventKind {
     Reopened,
 }
 
+/// An event or a command by which someone with write access has given a subject to a rule.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trigger {
+    pub id: String,
+    pub by: Actor,
+    pub at: Timestamp,
+}
+
 /// Who agreed, and to what exactly.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approval {

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use crate::{
     Activity, Approval, ApprovalStatus, Attachment, Blocker, Candidate, CommentLocation, DefectStatus, ExhaustedBudget,
-    Fault, GivenCommand, HandIn, HostTask, NewComment, OpenedPart, PerDefectKind, Proposed, PublishRequest, PullAction,
-    PullStanding, PushRequest, ReactionState, Rescue, Review, RuleMatch, RunId, Spend, StatusComment, Subject,
-    TaskText, Timestamp, Verdict, VerifyResult, Workspace, WorkspaceHook, WorktreeAccess,
+    Fault, FeedbackChannel, HandIn, HostTask, NewCommands, NewComment, OpenedPart, PerDefectKind, Proposed,
+    PublishRequest, PullAction, PullStanding, PushRequest, Reaction, ReactionState, Rescue, Review, RuleMatch, RunId,
+    Spend, StatusComment, Subject, TaskText, Timestamp, Verdict, VerifyResult, Workspace, WorkspaceHook,
+    WorktreeAccess,
 };
 
 /// The input of [`step`](crate::step).
@@ -105,9 +106,10 @@ pub enum Fact {
     },
     /// The operator's message, from a terminal.
     Said(String),
-    /// The run wants to hand in, but has feedback that it has not read. The files of these links are in the worktree.
-    HandInDeferred {
+    /// The run can be told the feedback that it has not read. The files of these links are in the worktree.
+    FeedbackTaken {
         run: RunId,
+        channel: FeedbackChannel,
         links: Vec<String>,
         attachments: Vec<Attachment>,
     },
@@ -118,6 +120,8 @@ pub enum Fact {
     Released,
     CleanedUp(Vec<Rescue>),
     Reacted(ReactionState),
+    /// A command has its reaction, or the source has refused that.
+    Acknowledged(Reaction),
 }
 
 /// What a launch needs, once the worktree is ready.
@@ -159,12 +163,15 @@ pub struct ReviewerCheckout {
 pub struct Observation {
     pub subject: Subject,
     pub rule_match: RuleMatch,
+    /// True if the subject meets no rule's conditions, and matches only because someone asked.
+    pub is_match_by_command: bool,
     /// The title and body with every edit that someone trusted made, and no other.
     pub task_text: TaskText,
     pub approval: ApprovalStatus,
     pub review: ReviewState,
     /// The comments and reviews that are new or edited, oldest first.
     pub activity: Vec<JudgedActivity>,
+    pub commands: NewCommands,
     /// The tags of the comments in the inbox or the history that are no longer there.
     pub deleted: Vec<String>,
     /// The untrusted comments that a 👍 could admit, or has admitted. `None` if they were not looked at.
@@ -210,7 +217,10 @@ pub struct JudgedActivity {
     pub verdict: TrustVerdict,
     /// True if the daemon's own account wrote the comment, which may mean that the agent did.
     pub is_by_own_account: bool,
-    pub command: Option<GivenCommand>,
+    /// True if the comment has a command by someone who may give it.
+    pub is_addressed: bool,
+    /// True if the comment is a command, and says nothing else.
+    pub is_bare_command: bool,
 }
 
 /// An untrusted comment, and who has let it in as it now reads.

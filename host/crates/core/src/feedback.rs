@@ -16,6 +16,9 @@ pub struct Feedback {
     /// True for the new text of a comment that a run has already been given.
     #[serde(default)]
     pub is_edit: bool,
+    /// True if this is not meant for the agent, and only goes into its next prompt.
+    #[serde(default)]
+    pub is_quiet: bool,
 }
 
 /// Whether the daemon's own account wrote a comment during a run. It may then be the agent's, which must not wake
@@ -57,6 +60,15 @@ pub enum FeedbackContent {
     Note(String),
 }
 
+/// How feedback reaches an agent during its run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FeedbackChannel {
+    /// The agent's own hook, after a tool call.
+    Hook,
+    /// The refusal of a hand-in.
+    HandIn,
+}
+
 /// Why a commit was not pushed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Objection {
@@ -92,6 +104,10 @@ pub enum CommentTarget {
 }
 
 impl Feedback {
+    pub fn new(message: FeedbackContent) -> Feedback {
+        Feedback { message, is_in_prompt: false, self_comment: SelfCommentStatus::No, is_edit: false, is_quiet: false }
+    }
+
     /// Whether this starts a run. An approval asks for nothing, and the gate starts its own runs, so these only go
     /// into the next prompt.
     pub fn wakes(&self) -> bool {
@@ -100,7 +116,7 @@ impl Feedback {
             &self.message,
             Note(_) | TurnedBack(_) | Comment(_, Activity { kind: ActivityKind::Approval, .. })
         );
-        self.self_comment != SelfCommentStatus::Repeated && !asks_nothing
+        self.self_comment != SelfCommentStatus::Repeated && !asks_nothing && !self.is_quiet
     }
 
     /// Whether this is a person's wish that the latest run has not been told.

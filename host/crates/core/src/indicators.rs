@@ -55,14 +55,22 @@ pub struct StatusComment {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum IndicatorChange {
+    /// A reaction to a command, which stays.
+    Acknowledge(Reaction),
     AddReaction(Reaction),
-    RemoveReaction { anchor: ReactionTarget, handle: String },
+    RemoveReaction {
+        anchor: ReactionTarget,
+        handle: String,
+    },
     ShowStatus(String),
 }
 
 impl Session {
     pub fn reaction_change(&self, policy: &Policy) -> Option<IndicatorChange> {
         use ReactionState::{Added, Adding, Nothing, Refused};
+        if let Some(reaction) = self.commands.unacknowledged.first() {
+            return Some(IndicatorChange::Acknowledge(reaction.clone()));
+        }
         let rule = policy.rule(&self.rule).filter(|_| !self.is_pruned())?;
         let wanted = self.wanted_reaction().filter(|_| rule.reacts);
         match &self.indicators.reaction {
@@ -89,7 +97,10 @@ impl Session {
                     Emoji::ThumbsUp
                 }
                 SessionOutcome::Failed => Emoji::ThumbsDown,
-                SessionOutcome::Unmatched | SessionOutcome::Refused | SessionOutcome::ReviewClosed => return None,
+                SessionOutcome::Unmatched
+                | SessionOutcome::Stopped
+                | SessionOutcome::Refused
+                | SessionOutcome::ReviewClosed => return None,
             },
             _ => Emoji::Eyes,
         };
@@ -124,7 +135,7 @@ impl Session {
         format!("status-{}", self.id.0)
     }
 
-    fn status_text(&self) -> String {
+    pub(crate) fn status_text(&self) -> String {
         let mut lines = vec![format!("**Status:** {}", self.status_phrase())];
         if let Some(Review::PullRequest { id, url }) = self.review.as_ref().filter(|_| self.subject.pull.is_none()) {
             lines.push(format!("**Pull request:** {}", one_line(url.as_ref().unwrap_or(id), 500)));
@@ -140,6 +151,7 @@ impl Session {
         match &self.state {
             _ if self.hold.is_some() => "taken over by the operator",
             SessionState::Pending if self.task.missing_approval.is_some() => "waiting for approval",
+            SessionState::Pending if !self.task.blockers.is_empty() => "blocked by another issue",
             SessionState::Pending if self.progress.since_launch.budget_announced => "paused, since its budget is spent",
             _ if self.candidate().is_some() => "checking its work",
             SessionState::Pending | SessionState::Preparing => "queued",
@@ -153,6 +165,7 @@ impl Session {
                 SessionOutcome::Merged => "merged",
                 SessionOutcome::ReviewClosed => "closed without a merge",
                 SessionOutcome::Unmatched => "ended",
+                SessionOutcome::Stopped => "stopped",
                 SessionOutcome::Failed | SessionOutcome::Refused => "failed",
             },
             _ if self.progress.round.limit_announced => "paused, at its limit of rounds of feedback",

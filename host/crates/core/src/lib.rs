@@ -19,6 +19,7 @@ mod indicators;
 mod key;
 pub mod markdown;
 pub mod marker;
+mod notification;
 mod outlook;
 mod policy;
 pub mod ports;
@@ -26,6 +27,7 @@ mod prompt;
 mod repair;
 mod rule;
 mod sandbox;
+mod schedule;
 mod session;
 mod stages;
 mod step;
@@ -38,23 +40,25 @@ mod workspace;
 
 pub use admit::{AdmissionState, QueueObstacle, admit, workspace_owner};
 pub use approval::{
-    Approval, ApprovalStatus, HistoryEvent, HistoryEventKind, MissingApproval, SubjectHistory, SubjectSnapshot,
+    Approval, ApprovalStatus, HistoryEvent, HistoryEventKind, MissingApproval, SubjectHistory, SubjectSnapshot, Trigger,
 };
 pub use attachment::{AttachedFile, Attachment};
 pub use budget::{Budget, BudgetMetric, BudgetScope, DailySpend, ExhaustedBudget, Spend};
-pub use command::{CommentCommand, GivenCommand, find_command};
+pub use command::{COMMAND_LIFE, CommandWindow, CommentCommand, find_command};
 pub use fact::{
     Admission, AfterEnding, AgentSignal, Fact, JudgedActivity, Observation, Preparation, ReviewState, ReviewerCheckout,
     RunEnd, TrustVerdict,
 };
 pub use fault::{Fault, FaultOwner, Outage};
 pub use feedback::{
-    CommentLocation, CommentTarget, Debounce, Feedback, FeedbackContent, NewComment, Objection, SelfCommentStatus,
+    CommentLocation, CommentTarget, Debounce, Feedback, FeedbackChannel, FeedbackContent, NewComment, Objection,
+    SelfCommentStatus,
 };
 pub use fleet::{FleetPolicy, GracePeriod};
 pub use hooks::{HookCall, WorkspaceHook, WorkspaceHooks};
 pub use indicators::{Emoji, IndicatorChange, Reaction, ReactionState, ReactionTarget, StatusComment};
 pub use key::{KeyError, RunId, SessionId, SessionKey, display_key, find_session};
+pub use notification::{Notification, NotificationKind, QueuedNotification};
 pub use outlook::outlook;
 pub use policy::{AgentKind, MAX_RETRIES, MachineIdentity, Policy, Shell};
 pub use repair::{Defect, DefectKind, DefectStatus, FailedCheck, MergeConflict, PerDefectKind, RepairAttempts};
@@ -63,13 +67,14 @@ pub use rule::{
     RunLimits,
 };
 pub use sandbox::{HostPattern, SandboxPolicy};
+pub use schedule::{Schedule, ScheduleError, ScheduledIssue};
 pub use session::{
-    AgentConversation, ApprovedPlan, Candidate, ChecksSummary, CommandFailure, Conversation, ExitingRun, FailureCounts,
-    FeedbackRound, FleetOwner, Gate, GateStage, HistoryEntry, HostTask, ListGroup, MergeAttempt, Offer, OfferedCommit,
-    OpenedPart, OutcomeChange, OutsiderComment, PassedVerify, PendingWork, Planning, Proposal, Proposed, PullAction,
-    PullStanding, RetryCause, Review, ReviewOutcome, ReviewResult, RunHistory, Session, SessionEnding, SessionOutcome,
-    SessionProgress, SessionStage, SessionState, SessionStatus, SessionTask, SinceLaunch, SplitPart, StatusIndicators,
-    TaskText, TrackedHead, Verdict, VerifyResult,
+    AgentConversation, ApprovedPlan, Candidate, ChecksSummary, CommandFailure, CommandLog, Conversation, ExitingRun,
+    FailureCounts, FeedbackRound, FleetOwner, Gate, GateStage, GivenCommand, HistoryEntry, HostTask, ListGroup,
+    MergeAttempt, NewCommands, Offer, OfferedCommit, OpenedPart, OutcomeChange, OutsiderComment, PassedVerify,
+    PendingWork, Planning, Proposal, Proposed, PullAction, PullStanding, RetryCause, Review, ReviewOutcome,
+    ReviewResult, RunHistory, Session, SessionEnding, SessionOutcome, SessionProgress, SessionStage, SessionState,
+    SessionStatus, SessionTask, SinceLaunch, SplitPart, StatusIndicators, TaskText, TrackedHead, Verdict, VerifyResult,
 };
 pub use stages::{AgentChoice, BranchPattern, MergeMethod, PullRequestOptions, ReviewerOptions, VerifyOptions};
 pub use step::{HandIn, HandInRequest, Launch, LaunchTarget, PublishRequest, PushRequest, Step, step};

@@ -30,7 +30,9 @@ pub fn outlook(session: &Session, obstacle: Option<&QueueObstacle>, policy: &Pol
         _ if let Some(PendingWork::Hook(hook)) = work => format!("It waits for its hook `{}`.", hook.name()),
         _ if matches!(work, Some(PendingWork::CleanUp(_))) => "It waits for its old worktree to be removed.".into(),
         Pending if session.task.missing_approval.is_some() => {
-            format!("It waits for someone with write access to trigger it, or for `copilotd session approve {key}`.")
+            format!(
+                "It waits for someone with write access to trigger it or to comment `/copilotd approve`, or for `copilotd session approve {key}`."
+            )
         }
         Pending => {
             obstacle.map_or("It starts as soon as the daemon has read it.".into(), |it| it.in_words(session, policy))
@@ -60,7 +62,10 @@ pub fn outlook(session: &Session, obstacle: Option<&QueueObstacle>, policy: &Pol
                 (Some(Review::Branch { name, base, .. }), _) => format!(", or for {name} to be merged into {base}"),
                 (None, None) => String::new(),
             };
-            format!("It waits for a comment by {trusted}{otherwise}.")
+            match rule.is_some_and(|rule| rule.wakes_on_commands_only) {
+                true => format!("It waits for a command, a mention or a review{otherwise}."),
+                false => format!("It waits for a comment by {trusted}{otherwise}."),
+            }
         }
     }
 }

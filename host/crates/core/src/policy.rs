@@ -37,6 +37,8 @@ pub struct Policy {
     pub session_name_format: Option<String>,
     /// The operator's login. `None` leaves it to the source's account.
     pub user: Option<String>,
+    /// The program and its arguments, or nothing.
+    pub notify_command: Vec<String>,
     pub machine: MachineIdentity,
     pub shell: Shell,
     pub fleet: FleetPolicy,
@@ -133,10 +135,27 @@ impl Policy {
             .unwrap_or_else(|| RuleMatch::Unmatched { why: format!("no rule watches the {kind} of {}", key.repo) })
     }
 
+    /// The rules that can take no subject in some of their repositories, each with an earlier rule that takes all of
+    /// them, and those repositories.
+    pub fn shadowed_rules(&self) -> Vec<(&Rule, &Rule, Vec<&str>)> {
+        let shadowed = |position: usize| {
+            let later = &self.rules[position];
+            let covers = |earlier: &&Rule| !later.takes_only_commands() && earlier.covers(later);
+            self.rules[..position].iter().filter(covers).find_map(|earlier| {
+                let shared = later.repos.iter().filter(|repo| earlier.watches(&later.source, repo));
+                let repos: Vec<&str> = shared.map(String::as_str).collect();
+                (!repos.is_empty()).then_some((later, earlier, repos))
+            })
+        };
+        (0..self.rules.len()).filter_map(shadowed).collect()
+    }
+
     /// This changes whenever another of the repository's subjects might match, or match another rule.
     pub fn checksum_of_conditions(&self, source: &str, repo: &str) -> String {
         let watching = self.rules.iter().filter(|rule| rule.watches(source, repo));
-        let conditions = watching.map(|rule| (&rule.name, &rule.assignee, &rule.labels, &rule.target, &rule.authors));
+        let conditions = watching.map(|rule| {
+            (&rule.name, &rule.assignee, &rule.labels, &rule.target, &rule.authors, rule.takes_only_commands())
+        });
         checksum(&format!("{:?}", conditions.collect::<Vec<_>>()))
     }
 

@@ -148,6 +148,7 @@ impl Session {
     /// told of it.
     pub fn is_open_to_defects(&self) -> bool {
         match self.state {
+            _ if self.is_guest() => false,
             _ if self.state.is_waiting() => self.hold.is_none(),
             SessionState::Pending | SessionState::Preparing => self.defects().next().is_some(),
             _ => false,

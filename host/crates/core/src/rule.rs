@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::has_name;
+use crate::text::{has_name, same_name};
 use crate::{
-    AgentChoice, Budget, PerDefectKind, PullDetails, PullRequestOptions, ReviewDecision, ReviewerOptions, Role,
-    SandboxPolicy, Subject, Timestamp, VerifyOptions, WorkspaceHooks,
+    Actor, AgentChoice, Budget, PerDefectKind, PullDetails, PullRequestOptions, ReviewDecision, ReviewerOptions, Role,
+    SandboxPolicy, ScheduledIssue, Subject, Timestamp, VerifyOptions, WorkspaceHooks,
 };
 
 /// A rule with the config's defaults filled in. The config crate has the keys that users write.
@@ -21,6 +21,9 @@ pub struct Rule {
     pub labels: Vec<String>,
     pub target: RuleTarget,
     pub authors: AuthorFilter,
+    /// True if a request in a comment also starts a session, on any subject of the rule's repositories.
+    pub on_command: bool,
+    pub wakes_on_commands_only: bool,
     pub trust_level: String,
     pub trusted_bots: Vec<String>,
     /// True if an outsider's subject starts a run without approval.
@@ -48,6 +51,7 @@ pub struct Rule {
     /// In order: the first whose label a subject has takes the place of `agent`.
     pub agents_by_label: Vec<(String, AgentChoice)>,
     pub plans_first: bool,
+    pub schedule: Option<ScheduledIssue>,
     pub verify: Option<VerifyOptions>,
     pub reviewer: Option<ReviewerOptions>,
     pub pull_request: PullRequestOptions,
@@ -176,6 +180,72 @@ impl Rule {
         matches!(self.target, RuleTarget::PullRequests(_))
     }
 
+    /// Without `onCommand`, a rule that has no condition takes every open subject.
+    pub fn takes_only_commands(&self) -> bool {
+        self.on_command && self.requirements().is_empty() && self.authors == AuthorFilter::Any
+    }
+
+    /// `issue` with this rule's labels and assignee.
+    fn triggered(&self, issue: Subject) -> Subject {
+        Subject { labels: self.labels.clone(), assignees: self.assignee.iter().cloned().collect(), ..issue }
+    }
+
+    /// Why this rule would not take an issue that `author` has opened and given its labels and assignee.
+    pub fn objection_to_own_issue(&self, author: Option<Actor>) -> Option<String> {
+        let issue = self.triggered(Subject { open: true, author, ..Subject::default() });
+        let unmet = self.conditions(&issue, Some(Role::Write)).into_iter().find(|it| it.holds == Ok(false));
+        unmet.map(|condition| condition.text)
+    }
+
+    /// Whether this rule matches every subject that `other` matches.
+    pub fn covers(&self, other: &Rule) -> bool {
+        let (own, others) = (self.requirements(), other.requirements());
+        let is_shared = |(key, value): &(&str, String)| others.iter().any(|it| it.0 == *key && same_name(&it.1, value));
+        let has_authors = match (&self.authors, &other.authors) {
+            (AuthorFilter::Listed(own), AuthorFilter::Listed(others)) => {
+                others.iter().all(|login| has_name(own, login))
+            }
+            (own, others) => *own == AuthorFilter::Any || own == others,
+        };
+        self.is_for_pull_requests() == other.is_for_pull_requests()
+            && !self.takes_only_commands()
+            && own.iter().all(is_shared)
+            && has_authors
+    }
+
+    /// The conditions other than that on the author, each as a name and a value.
+    fn requirements(&self) -> Vec<(&'static str, String)> {
+        let of_kind = match self.target.clone() {
+            RuleTarget::Issues(terms) => vec![("milestone", terms.milestone), ("type", terms.issue_type)],
+            RuleTarget::PullRequests(terms) => vec![
+                ("base", terms.base),
+                ("head", terms.head),
+                ("headRepo", terms.head_repo),
+                ("draft", terms.is_draft.map(|is_draft| is_draft.to_string())),
+                ("reviewDecision", terms.review_decision.map(|decision| format!("{decision:?}"))),
+            ],
+        };
+        let labels = self.labels.iter().map(|label| ("label", Some(label.clone())));
+        let all = of_kind.into_iter().chain(labels).chain([("assignee", self.assignee.clone())]);
+        all.filter_map(|(name, value)| Some((name, value?))).collect()
+    }
+
+    /// The rule as it plans the branch of a subject that it has only by a request, and that may be of the other kind.
+    /// A fork's code goes to no branch here unless the rule says so, since CI would run it with the repository's secrets.
+    pub fn for_request(mut self, subject: &Subject) -> Rule {
+        let own =
+            if let RuleTarget::PullRequests(terms) = &self.target { &terms.branch_strategy } else { "sourceBranch" };
+        self.target = match &subject.pull {
+            Some(pull) => {
+                let branch_strategy = if pull.is_from_fork && own == "sourceBranch" { "readOnly" } else { own }.into();
+                RuleTarget::PullRequests(PullOptions { branch_strategy, ..PullOptions::default() })
+            }
+            None if self.is_for_pull_requests() => RuleTarget::default(),
+            None => return self,
+        };
+        self
+    }
+
     /// A lookup is asked for only if every other condition holds.
     pub(crate) fn match_subject(&self, subject: &Subject, author_role: Option<Role>) -> RuleMatch {
         let conditions = self.conditions(subject, author_role);
@@ -200,6 +270,9 @@ impl Rule {
             (RuleTarget::PullRequests(_), None) => return vec![it_is(false, "a pull request")],
         }
         all.extend(self.authors.condition(subject, author_role));
+        all.extend(
+            self.takes_only_commands().then(|| either(false, "", "the rule takes only what is asked for in a comment")),
+        );
         all
     }
 }

@@ -22,14 +22,14 @@ pub struct CachedSource {
     reads: Mutex<HashMap<String, Arc<Semaphore>>>,
     repositories: Mutex<HashMap<String, (Repository, Timestamp)>>,
     clock: Arc<dyn Clock>,
-    login: OnceCell<String>,
+    account: OnceCell<Option<Actor>>,
     roles: Mutex<HashMap<(String, String), (Role, Timestamp)>>,
 }
 
 impl CachedSource {
     pub fn new(source: Arc<dyn Source>, clock: Arc<dyn Clock>) -> CachedSource {
         let (reads, repositories, roles) = Default::default();
-        CachedSource { source, reads, repositories, clock, login: OnceCell::new(), roles }
+        CachedSource { source, reads, repositories, clock, account: OnceCell::new(), roles }
     }
 
     pub async fn read_permit(&self, repo: &str) -> Option<OwnedSemaphorePermit> {
@@ -53,13 +53,18 @@ impl CachedSource {
         self.repositories.lock().await.remove(&repo.to_lowercase());
     }
 
-    /// The daemon's own login. It is empty for a token that has no account, such as an app's.
-    pub async fn login(&self) -> SourceResult<String> {
+    /// The daemon's own account. A token such as an app's has none.
+    pub async fn account(&self) -> SourceResult<Option<&Actor>> {
         let asking = async || match self.source.account().await {
-            Err(SourceError::NotVisible(_)) => Ok(String::new()),
-            account => account.map(|account| account.login),
+            Err(SourceError::NotVisible(_)) => Ok(None),
+            account => account.map(Some),
         };
-        self.login.get_or_try_init(asking).await.cloned()
+        self.account.get_or_try_init(asking).await.map(Option::as_ref)
+    }
+
+    /// Empty without an account.
+    pub async fn login(&self) -> SourceResult<String> {
+        Ok(self.account().await?.map(|account| account.login.clone()).unwrap_or_default())
     }
 }
 

@@ -11,10 +11,12 @@ use crate::context::{DaemonEnvironment, JobKind, JobResult, LoopContext, LoopOpt
 use crate::fleet::FleetMember;
 use crate::housekeeper::Housekeeper;
 use crate::indicators::IndicatorUpdater;
+use crate::notifier::Notifier;
 use crate::outbox::{self, Outbox};
 use crate::poller::SavedPositions;
 use crate::pull_actions::PullActor;
 use crate::requests::RequestHandler;
+use crate::schedules::IssueSchedules;
 use crate::supervisor::Supervisor;
 use crate::tasks::TaskRunner;
 use crate::{DaemonSetup, Poller, Scheduler, SubjectReader, scheduler};
@@ -59,6 +61,8 @@ pub struct Engine {
     requests: RequestHandler,
     outbox: Outbox,
     indicators: IndicatorUpdater,
+    schedules: IssueSchedules,
+    notifier: Notifier,
     pub(crate) fleet: Option<FleetMember>,
     pub(crate) stopping: Option<Stopping>,
 }
@@ -93,6 +97,8 @@ impl Engine {
             requests: RequestHandler::default(),
             outbox: Outbox::default(),
             indicators: IndicatorUpdater::default(),
+            schedules: IssueSchedules::default(),
+            notifier: Notifier::default(),
             fleet,
             stopping: None,
         };
@@ -162,6 +168,8 @@ impl Engine {
             reader.start_due_reads(cx);
             poller.start_due_polls(cx, reader);
             self.indicators.start_next(cx, poller, fleet.as_ref().map_or(1, FleetMember::size)).await?;
+            self.schedules.start_due(cx, poller).await?;
+            self.notifier.start_next(cx).await?;
         }
         self.outbox.start_posts(cx).await?;
         reader.forward_to_owners(cx).await
@@ -179,6 +187,7 @@ impl Engine {
             DaemonCommand::Reconfigure(Ok(setup)) => {
                 self.cx.troubles.note_reload(None, self.cx.now);
                 self.cx.setup = setup.into();
+                self.cx.refresh_command_windows().await?;
                 self.reset(SavedPositions::default());
             }
             DaemonCommand::Reconfigure(Err(error)) => self.cx.troubles.note_reload(Some(error), self.cx.now),
@@ -208,6 +217,8 @@ impl Engine {
                 }
                 Ok(())
             }
+            (JobResult::Schedule(result), _) => self.schedules.finish(&mut self.cx, *result).await,
+            (JobResult::Notified(id, result), _) => self.notifier.finish(&mut self.cx, &id, result).await,
             (JobResult::Stray(stray, result), Some(fleet)) => fleet.stray_cleaned(&mut self.cx, *stray, result).await,
             _ => Ok(()),
         }
@@ -282,6 +293,8 @@ impl Engine {
         self.reader.reset(cx);
         self.housekeeper.reset();
         self.indicators.reset();
+        self.schedules.reset();
+        self.notifier.reset();
         self.outbox = Outbox::default();
         self.wake();
     }
@@ -309,6 +322,9 @@ impl Engine {
         let Some(Stopping { keep_runs, since }) = self.stopping else {
             return cx.options.once && cx.jobs.is_empty() && cx.next_turn > cx.now;
         };
+        if self.notifier.is_running() && cx.now.since(since) < LAST_POSTS_TIMEOUT {
+            return false;
+        }
         cx.sessions.all().filter(|session| cx.is_here(&session.id)).all(|session| {
             let must_finish = cx.jobs.has(&session.id, &[JobKind::StartRun, JobKind::CleanUp]);
             let is_posting = cx.jobs.has(&session.id, &[JobKind::Comment]) && cx.now.since(since) < LAST_POSTS_TIMEOUT;

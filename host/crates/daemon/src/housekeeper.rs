@@ -46,7 +46,9 @@ impl Housekeeper {
         let is_idle = |id| !cx.sessions.has_unposted_comments(id) && !reader.is_wanted(id) && !cx.jobs.has_any(id);
         let unneeded = cx.select(Session::can_be_forgotten);
         for id in unneeded.iter().filter(|id| is_idle(id)).collect::<Vec<_>>() {
-            cx.delete_session(id).await?;
+            if cx.is_due_for(id, cx.sessions[id].commands.remembered_until) {
+                cx.delete_session(id).await?;
+            }
         }
         Ok(())
     }

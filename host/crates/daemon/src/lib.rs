@@ -3,7 +3,7 @@
 //! - [`Engine`] runs the parts in order, once in each turn, and hands each finished job to the part that started it.
 //! - Each part owns its state, and names the other parts that it needs in its methods' parameters: [`Poller`],
 //!   [`SubjectReader`], [`Scheduler`], `Supervisor`, `TaskRunner`, `Housekeeper`, `RequestHandler`, `Outbox`,
-//!   `IndicatorUpdater`, `PullActor` and [`FleetMember`].
+//!   `IndicatorUpdater`, `PullActor`, `IssueSchedules`, `Notifier` and [`FleetMember`].
 //! - [`LoopContext`] is what they share. [`LoopContext::apply`] is the only way to change a session.
 //! - Slow work runs in jobs beside the loop, so no transaction is open across a network call or a child process. The jobs
 //!   are in `observe/`, which only reads, and `effects/`, which writes.
@@ -16,6 +16,7 @@ mod fleet;
 mod housekeeper;
 mod indicators;
 mod main_loop;
+mod notifier;
 mod observe;
 mod outbox;
 mod pace;
@@ -26,11 +27,12 @@ mod reader;
 mod requests;
 mod retry;
 mod scheduler;
+mod schedules;
 mod setup;
 mod supervisor;
 mod tasks;
 
-pub use context::{DaemonEnvironment, JobResult, LoopContext, LoopOptions, SessionResult};
+pub use context::{CommandWindows, DaemonEnvironment, JobResult, LoopContext, LoopOptions, SessionResult};
 pub use engine::{DaemonCommand, Engine, ExitReport};
 pub use fleet::FleetMember;
 pub use main_loop::{run, stand_by};

@@ -26,6 +26,7 @@ const PROBE_SHARE: f64 = 0.6;
 const BACKSTOP_SHARE: f64 = 1.0 / 7.0;
 /// This counts the webhooks that are followed by a read, and a read takes several requests.
 const HINT_SHARE: f64 = 1.0 / 15.0;
+const SEARCH_SHARE: f64 = 0.1;
 /// Where the budget is short, pull requests are probed once for this many probes of the issues.
 pub const PROBES_PER_PULL_PROBE: u32 = 3;
 
@@ -104,6 +105,10 @@ impl RequestCap {
 
     pub fn hints_per_minute(&self) -> f64 {
         self.cap * HINT_SHARE
+    }
+
+    pub fn searches_per_minute(&self) -> f64 {
+        self.cap * SEARCH_SHARE
     }
 
     pub fn may_spend_on_reads(&self) -> bool {

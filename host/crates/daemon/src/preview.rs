@@ -8,6 +8,7 @@ use copilotd_core::{
 };
 
 use crate::DaemonSetup;
+use crate::context::{CommandWindows, RepoKey};
 use crate::observe::{PollRequest, RepoReader, Sighting, read_subject};
 
 #[derive(Default)]
@@ -21,14 +22,26 @@ pub struct Preview {
 
 impl Preview {
     /// Applies a direct read to `session`, and returns why it changed.
-    async fn read(&mut self, setup: &DaemonSetup, session: &mut Session, now: Timestamp) -> Vec<String> {
-        let read = read_subject(setup, session).await;
+    async fn read(
+        &mut self,
+        setup: &DaemonSetup,
+        session: &mut Session,
+        windows: &CommandWindows,
+        now: Timestamp,
+    ) -> Vec<String> {
+        let read = read_subject(setup, session, windows.of(&RepoKey::of_subject(session))).await;
         let read = read.inspect_err(|error| self.problems.push(format!("{}: {error}", session.key)));
         read.map(|read| step(session, read.fact, &setup.policy, now).reasons).unwrap_or_default()
     }
 }
 
-pub async fn preview(setup: &DaemonSetup, stored: Vec<Session>, admission: &AdmissionState, now: Timestamp) -> Preview {
+pub async fn preview(
+    setup: &DaemonSetup,
+    stored: Vec<Session>,
+    admission: &AdmissionState,
+    windows: &CommandWindows,
+    now: Timestamp,
+) -> Preview {
     let mut preview = Preview::default();
     let mut sessions: Vec<(Session, Vec<String>)> = Vec::new();
     let mut matches = Vec::new();
@@ -50,7 +63,7 @@ pub async fn preview(setup: &DaemonSetup, stored: Vec<Session>, admission: &Admi
         let seen = position.map(|position| matches.remove(position));
         let mut reasons = step(&mut session, Fact::TimePassed, &setup.policy, now).reasons;
         if session.ending().is_none() || seen.is_some_and(|seen| session.may_start_again(&seen.subject)) {
-            reasons.extend(preview.read(setup, &mut session, now).await);
+            reasons.extend(preview.read(setup, &mut session, windows, now).await);
         }
         for rescue in session.expired_rescues(&setup.policy, now) {
             reasons.push(format!("would delete {}, which is past `keepRescuesDays`", rescue.reference));
@@ -59,7 +72,7 @@ pub async fn preview(setup: &DaemonSetup, stored: Vec<Session>, admission: &Admi
     }
     for mut session in matches {
         let mut reasons = vec![format!("matches the rule `{}`", session.rule)];
-        reasons.extend(preview.read(setup, &mut session, now).await);
+        reasons.extend(preview.read(setup, &mut session, windows, now).await);
         sessions.push((session, reasons));
     }
     let queue = admit(sessions.iter().map(|(session, _)| session), &setup.policy, admission, |_| false);

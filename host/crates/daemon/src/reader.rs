@@ -144,7 +144,9 @@ impl SubjectReader {
             let (session, state) = (&cx.sessions[&id], self.states.entry(id.clone()).or_default());
             // A queued session has no backstop, and gets no slot until a read has succeeded.
             let is_held_back = session.state == SessionState::Pending && state.retry.retry_at.is_some();
-            let is_wanted = state.is_wanted || is_held_back || session.pending_work() == Some(PendingWork::FinalRead);
+            let is_to_start = session.commands.starts_again && self.polled.contains(&RepoKey::of_subject(session));
+            let is_to_end = session.pending_work() == Some(PendingWork::FinalRead);
+            let is_wanted = state.is_wanted || is_held_back || is_to_start || is_to_end;
             let (source, is_followed) = (session.key.source.clone(), is_followed(session, &cx.setup.policy));
             let [recheck_at, backstop_at] = [state.recheck_at, state.backstop_at].map(|time| {
                 // `--once` waits for nothing.
@@ -183,7 +185,10 @@ impl SubjectReader {
         state.is_match &= state.epoch == epoch;
         (state.epoch, state.is_backstop, state.is_wanted) = (epoch, is_backstop, false);
         (state.recheck_at, state.backstop_at) = (None, None);
-        cx.spawn(id, JobKind::Read, SessionResult::Read, async |setup, session| read_subject(&setup, &session).await);
+        let window = cx.command_windows.of(&RepoKey::of_subject(&cx.sessions[id]));
+        cx.spawn(id, JobKind::Read, SessionResult::Read, async move |setup, session| {
+            read_subject(&setup, &session, window).await
+        });
     }
 
     /// Applies what a read has found. Returns `None` if the result is dropped.
@@ -240,8 +245,13 @@ impl SubjectReader {
             findings(seen).find_map(|it| if let DefectStatus::Unreadable(why) = it { Some(why) } else { None });
         cx.set_trouble("looking for failed checks and conflicts of", id, unreadable);
         let has_defect = Some(findings(seen).any(|finding| matches!(finding, DefectStatus::Present(_))));
-        let pull_actions = cx.apply(id, fact).await?.map(|step| step.pull_actions);
-        Ok(Some(ReadOutcome { still_matches, has_defect, pull_actions }))
+        let step = cx.apply(id, fact).await?;
+        let is_outdated = step.as_ref().is_some_and(|step| step.wants_read);
+        if is_outdated {
+            (state.is_wanted, state.is_match) = (true, false);
+        }
+        let pull_actions = step.map(|step| step.pull_actions);
+        Ok(Some(ReadOutcome { still_matches: still_matches && !is_outdated, has_defect, pull_actions }))
     }
 
     /// Asks other machines for the reads of their sessions that a poll or a webhook here has called for.

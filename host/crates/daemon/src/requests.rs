@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::Context;
 use copilotd_core::text::redacted;
 use copilotd_core::{
-    AgentSignal, Fact, Fault, FaultOwner, HandInRequest, NewComment, Proposed, PublishRequest, Session, SessionId,
-    Timestamp,
+    AgentSignal, Fact, Fault, FaultOwner, FeedbackChannel, HandInRequest, NewComment, Proposed, PublishRequest,
+    Session, SessionId, Timestamp,
 };
 use copilotd_store::mailbox::{RequestAction, SessionRequest};
 use copilotd_store::{RequestVerdict, Result};
@@ -177,12 +177,14 @@ impl OpenRequest {
             Some(_) if cx.owns(id) => {}
             Some(_) => return self.answer(cx, Some("the session has moved to another machine".into())).await,
         }
-        let from = self.request.from.clone().filter(|_| self.is_hand_in() && !self.is_too_late(cx));
-        if let Some(run) = from.filter(|run| cx.sessions[id].unread(run).next().is_some()) {
+        let asking = self.request.from.clone().zip(self.feedback_channel()).filter(|_| !self.is_too_late(cx));
+        if let Some((run, channel)) =
+            asking.filter(|(run, channel)| cx.sessions[id].unread(run, *channel).next().is_some())
+        {
             return self.spawn(cx, async move |setup, session, _| {
                 let (links, workspace) = (session.links(), session.checkout.on_disk().context("it has no worktree")?);
                 let attachments = effects::fetch_attachments(&setup, &session, workspace, &links).await?;
-                Ok(Fact::HandInDeferred { run, links, attachments })
+                Ok(Fact::FeedbackTaken { run, channel, links, attachments })
             });
         }
         let fact = match self.request.action.clone() {
@@ -201,6 +203,7 @@ impl OpenRequest {
             RequestAction::Complete => self.signalled(AgentSignal::Complete),
             RequestAction::Tell { id, author, text } => Fact::ChatReply { id, author, text },
             RequestAction::Say { message } => Fact::Said(message),
+            RequestAction::TakeFeedback => return self.answer(cx, None).await,
             RequestAction::Reset => Fact::Reset,
             RequestAction::Approve(approval) => Fact::Approved(approval),
             RequestAction::Hold => Fact::Held,
@@ -252,6 +255,12 @@ impl OpenRequest {
         matches!(self.request.action, RequestAction::Review { .. } | RequestAction::CreatePullRequest { .. })
     }
 
+    /// How the answer to this request can carry feedback.
+    fn feedback_channel(&self) -> Option<FeedbackChannel> {
+        let is_hook = self.request.action == RequestAction::TakeFeedback;
+        is_hook.then_some(FeedbackChannel::Hook).or(self.is_hand_in().then_some(FeedbackChannel::HandIn))
+    }
+
     fn signalled(&self, signal: AgentSignal) -> Fact {
         Fact::Signalled { from: self.request.from.clone(), signal, sent_at: self.request.sent_at }
     }
@@ -297,8 +306,11 @@ impl OpenRequest {
         result: anyhow::Result<Fact>,
     ) -> Result<()> {
         let fact = match result {
-            // Nobody would read the answer, so the feedback must stay unread.
-            Ok(Fact::HandInDeferred { .. }) if self.is_too_late(cx) => {
+            // If nobody would read the answer, the feedback must stay unread.
+            _ if self.request.action == RequestAction::TakeFeedback && (result.is_err() || self.is_too_late(cx)) => {
+                return self.answer(cx, None).await;
+            }
+            Ok(Fact::FeedbackTaken { .. }) if self.is_too_late(cx) => {
                 return self.refuse(cx, "people had written to you; deal with that, and hand in again".into()).await;
             }
             Ok(fact) => fact,

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use copilotd_core::ports::{
-    BranchStrategy, Clock, PullRequests, Repository, Source, SourceError, SourceResult, Sweep, TrustPolicy, Worktrees,
+    BranchStrategy, Clock, IssueCreation, PullRequests, Repository, Source, SourceError, SourceResult, Sweep,
+    TrustPolicy, Worktrees,
 };
-use copilotd_core::{Policy, Session};
+use copilotd_core::{Policy, Session, Timestamp};
 
 use crate::cached_source::CachedSource;
 
@@ -14,6 +15,8 @@ pub struct DaemonSetup {
     pub policy: Policy,
     /// Secrets to mask, beside those of the sources.
     pub other_secrets: Vec<String>,
+    /// When the file with the rules was last written, if there is one.
+    pub config_written_at: Option<Timestamp>,
     pub(crate) trust: Arc<dyn TrustPolicy>,
     pub(crate) branch: Arc<dyn BranchStrategy>,
     pub worktrees: Arc<dyn Worktrees>,
@@ -32,7 +35,16 @@ impl DaemonSetup {
     ) -> DaemonSetup {
         let cached = |(name, source)| (name, Arc::new(CachedSource::new(source, clock.clone())));
         let sources = sources.into_iter().map(cached).collect();
-        DaemonSetup { policy, other_secrets: Vec::new(), trust, branch, worktrees, clock: clock.clone(), sources }
+        DaemonSetup {
+            policy,
+            other_secrets: Vec::new(),
+            config_written_at: None,
+            trust,
+            branch,
+            worktrees,
+            clock: clock.clone(),
+            sources,
+        }
     }
 
     pub fn source(&self, name: &str) -> SourceResult<&dyn Source> {
@@ -42,6 +54,11 @@ impl DaemonSetup {
     pub(crate) fn pull_requests(&self, name: &str) -> SourceResult<&dyn PullRequests> {
         let missing = || SourceError::BadSettings(format!("the source `{name}` has no pull requests"));
         self.source(name)?.pull_requests().ok_or_else(missing)
+    }
+
+    pub fn issue_creation(&self, name: &str) -> SourceResult<&dyn IssueCreation> {
+        let missing = || SourceError::BadSettings(format!("the source `{name}` cannot open issues"));
+        self.source(name)?.issue_creation().ok_or_else(missing)
     }
 
     pub(crate) fn sweep(&self, name: &str) -> SourceResult<&dyn Sweep> {

@@ -1,5 +1,7 @@
 //! Conversions between the WIT's types and the core's.
 
+use std::collections::BTreeMap;
+
 use copilotd_core::ports::{CheckRun, CheckState, SubjectChanges, SubjectPage};
 use copilotd_core::text::one_line;
 use copilotd_core::{
@@ -146,19 +148,30 @@ impl From<wit::Activity> for Activity {
     }
 }
 
+fn update_times(subjects: &[wit::Subject]) -> BTreeMap<String, Timestamp> {
+    let time = |subject: &wit::Subject| attribute(&subject.attributes, "updated")?.parse().ok().map(Timestamp);
+    subjects.iter().filter_map(|subject| Some((subject.id.to_lowercase(), time(subject)?))).collect()
+}
+
 impl From<wit::Changes> for SubjectChanges {
     fn from(changes: wit::Changes) -> SubjectChanges {
         let wit::Changes { subjects, cursor, incomplete, warnings } = changes;
         let ids = subjects.iter().map(|subject| subject.id.clone()).collect();
+        let updated = update_times(&subjects);
         let subjects = subjects.into_iter().filter_map(known_subject).collect();
         let warnings = warnings.iter().take(MAX_WARNINGS).map(|warning| one_line(warning, 500)).collect();
-        SubjectChanges { subjects, ids, cursor, incomplete, warnings }
+        SubjectChanges { subjects, ids, updated, cursor, incomplete, warnings }
     }
 }
 
 impl From<wit::Page> for SubjectPage {
     fn from(page: wit::Page) -> SubjectPage {
-        SubjectPage { subjects: page.subjects.into_iter().filter_map(known_subject).collect(), next: page.next }
+        let updated = update_times(&page.subjects);
+        SubjectPage {
+            updated,
+            subjects: page.subjects.into_iter().filter_map(known_subject).collect(),
+            next: page.next,
+        }
     }
 }
 

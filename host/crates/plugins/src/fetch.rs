@@ -1,14 +1,17 @@
-//! Downloads a component or a release. The caller checks the digest.
+//! The requests that are no plugin's: downloads, whose digest the caller checks, and a look at an unknown server.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 use url::{Host, Position, Url};
 
 use crate::host::{read_body, root_cause};
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(60);
 const TOTAL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+const PROBE_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_PROBE_BYTES: usize = 4096;
 
 /// `progress` gets the bytes read so far, and the total if that is known.
 pub async fn download(address: &str, max_bytes: usize, progress: impl Fn(u64, Option<u64>)) -> Result<Vec<u8>> {
@@ -22,6 +25,18 @@ pub async fn download(address: &str, max_bytes: usize, progress: impl Fn(u64, Op
     let length = response.content_length();
     let body = read_body(response, max_bytes, |done| progress(done, length)).await?;
     body.with_context(|| format!("it is larger than {} MiB", max_bytes >> 20))
+}
+
+/// Whether `server` answers as Gitea or Forgejo does. The request has no credential.
+pub async fn is_gitea(server: &str) -> bool {
+    let asking = async {
+        let client = reqwest::Client::builder().user_agent("copilotd").timeout(PROBE_TIMEOUT).build().ok()?;
+        let response = client.get(format!("{server}/api/v1/version")).send().await.ok()?;
+        serde_json::from_slice::<Value>(&read_body(response, MAX_PROBE_BYTES, drop).await.ok()??).ok()
+    };
+    let wants_login =
+        |answer: &Value| answer["message"].as_str().is_some_and(|it| it.starts_with("Only signed in user"));
+    asking.await.is_some_and(|answer| answer["version"].is_string() || wants_login(&answer))
 }
 
 /// An address as it may be shown or stored: without its login and its query.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::{fs, io};
 
-use copilotd_agent::{AgentDialect, EventSummary, FileTail, RemoteTask, StopHookQuery, TranscriptEntry};
+use copilotd_agent::{AgentDialect, EventSummary, FileTail, HookInput, RemoteTask, TranscriptEntry};
 use copilotd_core::{RunId, Workspace};
 use copilotd_system::{LocalSocket, connect_socket};
 
@@ -122,7 +122,7 @@ impl ShimRunner {
     }
 
     /// What to tell an agent that is about to stop, if it is to go on.
-    pub fn reminder(&self, run: &RunId, stop: &StopHookQuery) -> Option<&'static str> {
+    pub fn reminder(&self, run: &RunId, stop: &HookInput) -> Option<&'static str> {
         reminder::next(&self.folder(run), stop).ok().flatten()
     }
 }

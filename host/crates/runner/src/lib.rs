@@ -10,6 +10,7 @@ mod hook;
 mod inspect;
 mod lease;
 mod log;
+mod notify;
 mod proxy;
 mod reminder;
 mod runner;

@@ -2,7 +2,7 @@
 
 use std::{fs, io};
 
-use copilotd_agent::{EventLog, StopHookQuery, TranscriptEntry};
+use copilotd_agent::{EventLog, HookInput, TranscriptEntry};
 
 use crate::RunRole;
 use crate::folder::{RunFolder, SIGNALLED};
@@ -17,15 +17,14 @@ const REVIEWERS_REMINDER: &str = "You have given no verdict. Finish your review,
     approve` or `copilotd session verdict changes`, as your instructions say.";
 
 /// The reminder for an agent that wants to stop. `None` lets it stop.
-pub(crate) fn next(folder: &RunFolder, stop: &StopHookQuery) -> io::Result<Option<&'static str>> {
+pub(crate) fn next(folder: &RunFolder, stop: &HookInput) -> io::Result<Option<&'static str>> {
     let Some(spec) = folder.spec().filter(|_| !folder.has(SIGNALLED)) else { return Ok(None) };
-    // A subagent stops under a conversation of its own.
-    if stop.conversation.as_ref().is_some_and(|id| *id != spec.conversation) {
+    if stop.is_from_sub_agent(&spec.conversation) {
         return Ok(None);
     }
     let counter = folder.0.join("reminders");
     let so_far = fs::read_to_string(&counter).ok().and_then(|count| count.parse().ok());
-    let so_far: u32 = so_far.filter(|_| stop.follows_reminder).unwrap_or(0);
+    let so_far: u32 = so_far.filter(|_| stop.follows_reminder()).unwrap_or(0);
     if so_far >= MAX_REMINDERS {
         let length = spec.events.map_or(0, |events| events.tail.length());
         return fs::write(folder.0.join(IDLE_FILE), length.to_string()).map(|()| None);

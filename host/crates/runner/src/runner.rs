@@ -12,8 +12,8 @@ use copilotd_agent::{AgentInvocation, ModelEndpoint, RunContext};
 use copilotd_config::Home;
 use copilotd_core::ports::{HookOutcome, RunState, Runner};
 use copilotd_core::{
-    AgentKind, CommandFailure, Fault, FaultOwner, HookCall, Launch, LaunchTarget, RunEnd, RunId, SandboxPolicy,
-    SessionId, Timestamp, Workspace, WorktreeAccess,
+    AgentKind, CommandFailure, Fault, FaultOwner, HookCall, Launch, LaunchTarget, QueuedNotification, RunEnd, RunId,
+    SandboxPolicy, SessionId, Timestamp, Workspace, WorktreeAccess,
 };
 use copilotd_sandbox::remove_tree;
 use copilotd_system::{create_private_folder, link_program, processes, spawn_detached};
@@ -286,6 +286,10 @@ impl Runner for ShimRunner {
     async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp> {
         let file = self.home.lease();
         lease::extend(&file, from, life).with_context(|| file.display().to_string())
+    }
+
+    async fn notify(&self, command: &[String], queued: &QueuedNotification, secrets: &[String]) -> Result<()> {
+        crate::notify::run(&self.home, command, queued, secrets).await
     }
 
     async fn run_hook(&self, call: HookCall, access: WorktreeAccess, secrets: Vec<String>) -> HookOutcome {

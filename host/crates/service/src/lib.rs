@@ -7,6 +7,7 @@
 //! | Ask the daemon to change a session | [`requests`] |
 //! | Serve the dashboard | [`dashboard`] |
 //! | Answer a call from inside a run's sandbox | [`relay`] |
+//! | Open an issue for an agent | [`tasks`] |
 //! | Check the setup | [`doctor`], [`folder_trust`] |
 //! | Find, copy or back up the database | [`database`] |
 //! | Keep logs, and update this program | [`logs`], [`update`] |
@@ -25,6 +26,7 @@ pub mod logs;
 pub mod queries;
 pub mod relay;
 pub mod requests;
+pub mod tasks;
 pub mod update;
 
 pub use failure::{Context, Failure, Result};

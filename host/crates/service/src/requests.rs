@@ -2,8 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use copilotd_agent::HookInput;
 use copilotd_config::Home;
-use copilotd_core::{RunId, SessionId};
+use copilotd_core::{FeedbackChannel, RunId, SessionId};
 use copilotd_store::mailbox::{Mailbox, RequestAction, SessionRequest};
 use copilotd_store::{RequestVerdict, Store};
 
@@ -24,6 +25,34 @@ pub async fn deliver(
     from: Option<RunId>,
     action: RequestAction,
 ) -> Result<bool> {
+    match ask(queries, session, from, action).await?.map(|verdict| verdict.refusal) {
+        Some(Some(reason)) => Err(Failure::new(reason)),
+        verdict => Ok(verdict.is_some()),
+    }
+}
+
+/// The feedback that the run has not been told, which then counts as told. An agent asks after each tool call, so the
+/// daemon is asked only if there is some.
+pub async fn take_feedback(home: &Home, run: &RunId, asker: &HookInput) -> Result<Option<String>> {
+    let queries = Queries::open(home).await?;
+    let has_news = queries.reread(&run.session()).await?.is_some_and(|session| {
+        let is_own = session.conversation.agent.as_ref().is_some_and(|agent| !asker.is_from_sub_agent(&agent.id));
+        is_own && session.unread(run, FeedbackChannel::Hook).next().is_some()
+    });
+    if !has_news || !is_running(home) {
+        return Ok(None);
+    }
+    let verdict = ask(&queries, &run.session(), Some(run.clone()), RequestAction::TakeFeedback).await?;
+    Ok(verdict.and_then(|verdict| verdict.refusal))
+}
+
+/// `None` if the request is still queued.
+async fn ask(
+    queries: &Queries,
+    session: &SessionId,
+    from: Option<RunId>,
+    action: RequestAction,
+) -> Result<Option<RequestVerdict>> {
     let home = &queries.home;
     require_no_predecessor(home)?;
     let is_for_fleet = queries.is_shared() && from.is_none();
@@ -46,10 +75,7 @@ pub async fn deliver(
     if verdict.is_none() && !timeout.is_zero() {
         let _ = mailbox.abandon(&id, now);
     }
-    match verdict.map(|verdict| verdict.refusal) {
-        Some(Some(reason)) => Err(Failure::new(reason)),
-        verdict => Ok(verdict.is_some()),
-    }
+    Ok(verdict)
 }
 
 /// `None` if the daemon has died, or the database has been out of reach for a while.

@@ -20,3 +20,24 @@ CREATE TABLE outcomes (
     document TEXT NOT NULL
 );
 CREATE INDEX outcomes_by_time ON outcomes (ended_at);
+
+-- Since when the rules have watched each repository, and since when with `onCommand`.
+CREATE TABLE command_windows (
+    name TEXT PRIMARY KEY,
+    since BIGINT NOT NULL
+);
+
+-- The latest turn of each rule's schedule in each repository.
+CREATE TABLE schedules (
+    name TEXT PRIMARY KEY,
+    document TEXT NOT NULL
+);
+
+-- The outbox of `notifyCommand`. Outside a fleet, `machine` is empty.
+CREATE TABLE notifications (
+    id TEXT PRIMARY KEY,
+    machine TEXT NOT NULL,
+    created_at BIGINT NOT NULL,
+    ordinal BIGINT NOT NULL,
+    document TEXT NOT NULL
+);

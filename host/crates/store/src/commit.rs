@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use copilotd_core::{OutcomeChange, Session, SessionId, Spend, Timestamp};
+use copilotd_core::{Notification, OutcomeChange, Session, SessionId, Spend, Timestamp};
 use sqlx::AnyConnection;
 
 use crate::fleet::{ADMISSIONS, DELETIONS, REVISIONS, increment, leave_behind};
 use crate::{
-    OutboxEntry, Result, Store, StoreError, outbox, outcomes, session_record, spending, timeline, without_nul,
+    OutboxEntry, Result, Store, StoreError, notifications, outbox, outcomes, session_record, spending, timeline,
+    without_nul,
 };
 
 /// A verdict is needed only until its request file has been deleted.
@@ -19,6 +20,7 @@ pub struct SessionChange<'a> {
     pub reasons: &'a [String],
     pub comments: &'a [OutboxEntry],
     pub notices: &'a [String],
+    pub notifications: &'a [Notification],
     pub decision: Option<&'a RequestVerdict>,
     pub spent: Spend,
     pub refunds_run: bool,
@@ -46,6 +48,7 @@ impl<'a> SessionChange<'a> {
             reasons,
             comments: &[],
             notices: &[],
+            notifications: &[],
             decision: None,
             spent: Spend::default(),
             refunds_run: false,
@@ -139,6 +142,9 @@ pub async fn write_change(connection: &mut AnyConnection, change: &SessionChange
     }
     for notice in change.notices {
         outbox::enqueue_notice(connection, &change.session.id, notice).await?;
+    }
+    for notification in change.notifications {
+        notifications::enqueue(connection, change.session.owner.machine.as_deref(), notification, change.at).await?;
     }
     if change.spent != Spend::default() {
         spending::charge(connection, change.session, change.spent, change.at).await?;

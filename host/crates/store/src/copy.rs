@@ -8,7 +8,7 @@ use sqlx::{AnyConnection, AssertSqlSafe, Column, Row};
 use crate::{Result, Store, StoreError};
 
 /// All but `members`, `leases`, `troubles` and `migrations`, which are about one database and its daemons.
-const TABLES: [&str; 20] = [
+const TABLES: [&str; 23] = [
     "sessions",
     "timeline",
     "outbox",
@@ -29,6 +29,9 @@ const TABLES: [&str; 20] = [
     "strays",
     "damaged_sessions",
     "outcomes",
+    "command_windows",
+    "schedules",
+    "notifications",
 ];
 const ROWS_AT_A_TIME: usize = 500;
 

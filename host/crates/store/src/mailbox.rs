@@ -63,6 +63,8 @@ pub enum RequestAction {
     Say {
         message: String,
     },
+    /// An agent's hook asks for the feedback that its run has not been told. That comes as the refusal.
+    TakeFeedback,
     Approve(Approval),
     /// With the proposal's id.
     ApproveProposal(String),

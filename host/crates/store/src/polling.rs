@@ -23,6 +23,8 @@ pub struct PollPosition {
     pub stamp: Option<String>,
     /// A checksum of the conditions that the open subjects were last matched against, and when that was.
     pub listed: Option<(String, Timestamp)>,
+    /// The latest change that a poll has shown, by the source's clock. Nothing older has a command that is still to be found.
+    pub changed_until: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

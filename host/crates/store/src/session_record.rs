@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use copilotd_core::{
-    AgentConversation, Approval, Attachment, Blocker, Checkout, CommentTarget, Conversation, Debounce, ExitingRun,
-    FailureCounts, Feedback, FeedbackRound, FleetOwner, Gate, HistoryEntry, MissingApproval, Offer, Outage,
+    AgentConversation, Approval, Attachment, Blocker, Checkout, CommandLog, CommentTarget, Conversation, Debounce,
+    ExitingRun, FailureCounts, Feedback, FeedbackRound, FleetOwner, Gate, HistoryEntry, MissingApproval, Offer, Outage,
     OutsiderComment, PerDefectKind, Planning, ReactionState, ReactionTarget, RepairAttempts, Rescue, Review,
     RunHistory, Session, SessionId, SessionKey, SessionProgress, SessionState, SessionTask, SinceLaunch, Spend,
     StatusComment, StatusIndicators, Subject, TaskText, Timestamp, TrackedHead, WorkspaceHook, WorktreeState,
@@ -57,6 +57,8 @@ session_record! {
         review_text: Option<TaskText>,
         #[serde(default)]
         offer: Offer,
+        #[serde(default)]
+        commands: CommandLog,
         rescues: Vec<Rescue>,
         created_at: Timestamp,
         updated_at: Timestamp,
@@ -117,8 +119,8 @@ session_record! {
         machine: Option<String>,
         is_claimed: bool,
     } is Session {
-        id, key, rule, subject, state, hold, code_home, checkout, review, review_text, offer, rescues, created_at,
-        updated_at,
+        id, key, rule, subject, state, hold, code_home, checkout, review, review_text, offer, commands, rescues,
+        created_at, updated_at,
         task: SessionTask {
             text: brief, head, approval, missing_approval: objection, blockers, last_repeat, author_needs_admission
         },

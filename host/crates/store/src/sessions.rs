@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use copilotd_core::{ListGroup, Session, SessionId};
+use copilotd_core::{ListGroup, Session, SessionId, SessionKey};
 
 use crate::fleet::{DELETIONS, increment};
 use crate::session_record::decode;
@@ -39,6 +39,11 @@ impl Store {
 
     pub async fn session(&self, id: &SessionId) -> Result<Option<Session>> {
         let query = sqlx::query_scalar("SELECT document FROM sessions WHERE id = $1").bind(&id.0);
+        Ok(decode_all(query.fetch_all(&self.pool).await?).pop())
+    }
+
+    pub async fn session_of(&self, key: &SessionKey) -> Result<Option<Session>> {
+        let query = sqlx::query_scalar("SELECT document FROM sessions WHERE subject_key = $1").bind(key.canonical());
         Ok(decode_all(query.fetch_all(&self.pool).await?).pop())
     }
 

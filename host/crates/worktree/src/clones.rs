@@ -27,6 +27,8 @@ pub struct RemoteUrl {
 pub struct EnclosingClone {
     pub clone: PathBuf,
     pub origin: Option<RemoteUrl>,
+    /// If `origin` is an HTTP address, that address without its login and its last two parts.
+    pub web_server: Option<String>,
 }
 
 impl RemoteUrl {
@@ -51,7 +53,14 @@ pub async fn enclosing_clone(folder: &Path) -> Option<EnclosingClone> {
         &folder.ancestors().filter_map(clone_of).filter(|clone| is_clone(clone)).last().unwrap_or(folder.into());
     let listing = git(folder, ["worktree", "list", "--porcelain", "-z"]).text().await.ok()?;
     let clone = PathBuf::from(listing.split('\0').next()?.strip_prefix("worktree ")?);
-    Some(EnclosingClone { origin: origin_of(&clone).await, clone })
+    let address = git(&clone, ["config", "remote.origin.url"]).text().await.unwrap_or_default();
+    Some(EnclosingClone { origin: RemoteUrl::parse(&address), web_server: web_server(&address), clone })
+}
+
+fn web_server(address: &str) -> Option<String> {
+    let url = Url::parse(address).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
+    let prefix = url.path().trim_end_matches('/').rsplitn(3, '/').nth(2)?;
+    Some(format!("{}{prefix}", url.origin().ascii_serialization()))
 }
 
 async fn origin_of(clone: &Path) -> Option<RemoteUrl> {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::questions::Questions;
 use crate::commands::config::await_reload;
 use crate::commands::doctor::print_diagnostics;
-use crate::output::{ask, paragraph, say};
+use crate::output::{paragraph, say};
 
 const HEADING: &str = "Chat";
 
@@ -26,9 +26,6 @@ pub struct ChatFlags {
     /// The bot's name in the config, and of its workspace. The first bot is an admin
     #[arg(long, value_name = "NAME", requires = "chat", help_heading = HEADING)]
     bot: Option<String>,
-    /// The variable that holds the bot's token
-    #[arg(long, value_name = "VARIABLE", requires = "chat", help_heading = HEADING)]
-    token_env: Option<String>,
     /// The variable that holds Slack's app token
     #[arg(long, value_name = "VARIABLE", requires = "chat", help_heading = HEADING)]
     app_token_env: Option<String>,
@@ -43,7 +40,13 @@ pub enum PlatformFlag {
     Slack,
 }
 
-pub async fn execute(home: &Home, flags: ChatFlags, questions: Questions, is_checked: bool) -> Result {
+pub async fn execute(
+    home: &Home,
+    flags: ChatFlags,
+    token_env: Option<String>,
+    questions: Questions,
+    is_checked: bool,
+) -> Result {
     let config = copilotd_config::load(home)?.config;
     let choices = [(PlatformFlag::Mattermost, "Mattermost"), (PlatformFlag::Slack, "Slack")];
     let is_slack =
@@ -55,22 +58,15 @@ pub async fn execute(home: &Home, flags: ChatFlags, questions: Questions, is_che
     } else {
         let current = known.settings.get("url").and_then(Value::as_str).unwrap_or_default();
         let question = "The server's address, without a team or channel";
-        Some(required(questions.text(flags.chat_url, question, current)?, "--chat-url")?)
+        Some(questions.required(flags.chat_url, question, current, "--chat-url")?)
     };
     let first_bot = known.bots.keys().next().map_or("copilot", String::as_str);
-    let bot = required(questions.text(flags.bot, "The bot's name", first_bot)?, "--bot")?;
+    let bot = questions.required(flags.bot, "The bot's name", first_bot, "--bot")?;
     let current = known.bots.get(&bot).cloned().unwrap_or_default();
-    // A token is never taken from a flag, which other users of the machine can see.
-    let ask_token = |key, variable: Option<String>, flag, question| -> Result<(&str, Value)> {
-        let (current, is_asked) = (current.settings.get(key), variable.is_none() && questions.are_asked);
-        let typed = if is_asked { ask::secret(question, current.is_some())? } else { String::new() };
-        match (variable, current) {
-            (Some(name), _) => Ok((key, json!({ "env": name }))),
-            (None, Some(current)) if typed.is_empty() => Ok((key, current.clone())),
-            (None, _) => Ok((key, required(typed, flag)?.into())),
-        }
+    let ask_token = |key, variable, flag, question| {
+        questions.token(variable, question, current.settings.get(key), flag).map(|token| (key, token))
     };
-    let mut tokens = vec![ask_token("token", flags.token_env, "--token-env", "The bot's token")?];
+    let mut tokens = vec![ask_token("token", token_env, "--token-env", "The bot's token")?];
     if is_slack {
         tokens.push(ask_token("appToken", flags.app_token_env, "--app-token-env", "The app token (xapp-…)")?);
     }
@@ -115,9 +111,4 @@ pub async fn execute(home: &Home, flags: ChatFlags, questions: Questions, is_che
     let next = "and send the bot a direct message. To have it serve a channel, add that under `channels`";
     paragraph(0, format!("\nSaved {}. {start}, {next}.", home.config().display()));
     Ok(())
-}
-
-fn required(answer: String, flag: &str) -> Result<String> {
-    let missing = || Failure::usage("an answer is missing").hint(format!("give it with {flag}"));
-    if answer.is_empty() { Err(missing()) } else { Ok(answer) }
 }

@@ -1,21 +1,25 @@
 //! Seven steps, and then one write. A flag answers its question, and with `--yes` the rest keep their defaults.
 
+mod agent;
 mod chat;
 mod project_commands;
 mod questions;
 mod repos;
 mod rules;
+mod source;
 
 use std::num::NonZeroU32;
 
-use copilotd_config::{Config, ConfigDraft, ConfigFiles, GITHUB, Home};
+use copilotd_config::{COPILOT, Config, ConfigDraft, ConfigFiles, GITHUB, Home};
 use copilotd_service::daemon::wiring::Wiring;
-use copilotd_service::daemon::{is_running, require_copilot};
+use copilotd_service::daemon::{check_agent, is_running};
 use copilotd_service::doctor::Diagnostics;
-use copilotd_service::{Failure, Result, folder_trust};
+use copilotd_service::{Context, Failure, Result, folder_trust};
 
+use self::agent::{AgentChoice, AgentFlags};
 use self::questions::Questions;
 use self::rules::{DefaultRule, DispatchFlag, RuleFlags};
+use self::source::{SourceChoice, SourceFlags};
 use super::rules::rules_of;
 use super::trust;
 use crate::caller::Caller;
@@ -28,9 +32,13 @@ pub struct Args {
     /// Ask nothing. What no flag answers stays as it is, or takes its default
     #[arg(long, short)]
     yes: bool,
-    /// Do not look for git, gh, Copilot, the sandbox or your account
+    /// Do not look for git, gh, the agent, the sandbox or your account
     #[arg(long)]
     skip_checks: bool,
+    #[command(flatten)]
+    source: SourceFlags,
+    #[command(flatten)]
+    agent: AgentFlags,
     /// Your login, to which issues must be assigned. Default: the token's account
     #[arg(long, value_name = "LOGIN")]
     user: Option<String>,
@@ -65,6 +73,8 @@ pub struct Args {
 }
 
 struct InitAnswers {
+    source: SourceChoice,
+    agent: AgentChoice,
     user: String,
     settings: [(&'static str, String); 3],
     rules: Vec<DefaultRule>,
@@ -84,24 +94,48 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     }
     let questions = Questions { are_asked: !args.yes };
     if args.chat.chat.is_some() {
-        return chat::execute(home, args.chat, questions, !args.skip_checks).await;
+        return chat::execute(home, args.chat, args.source.token_env, questions, !args.skip_checks).await;
     }
     let (config, mut wiring) = (copilotd_config::load(home)?.config, Wiring::new(home)?);
 
     step(1, "Tools and logins");
-    let user = check_tools(&args, &config, &mut wiring, questions).await?;
+    let source = args.source.choose(&config, &args.repo, !args.skip_checks, questions).await?;
+    let agent = args.agent.choose(&config, questions)?;
+    let config = copilotd_config::try_edit(home, |draft| source.write(draft).and_then(|()| agent.write(draft)))?;
+    let account = if args.skip_checks {
+        say("Skipped.");
+        None
+    } else {
+        check_tools(&config, &source, &agent, &mut wiring).await?
+    };
+    let current_user = config.current_user.clone().unwrap_or_default();
+    // GitHub's token is usually the operator's own. Another source's may well be a bot's.
+    let known = args.user.clone().or(account.clone().filter(|_| source.plugin == GITHUB && current_user.is_empty()));
+    let user = match source.is_local() {
+        true => known.unwrap_or(current_user),
+        false => ask_login(known, account, &config, questions)?,
+    };
     step(2, "Where clones live");
-    let repo_home = questions.text(args.repo_home, "Folder for clones", &config.repo_home.display().to_string())?;
+    // Only GitHub's CLI gives a new clone its login, so elsewhere the clone that is known to work is used.
+    let is_unset = !config.has_rules() && config.repo_home == home.default_repo_home() && source.plugin != GITHUB;
+    let beside_clone = source.here.as_ref().filter(|_| is_unset).and_then(|(clone, _)| clone.parent());
+    let repo_home = beside_clone.unwrap_or(&config.repo_home).display().to_string();
+    let repo_home = questions.text(args.repo_home, "Folder for clones", &repo_home)?;
     step(3, "Settings");
     let max_instances = questions.count(args.max_instances, "Agents at a time", config.max_instances)?;
-    let default_model =
-        questions.text(args.default_model, "Model (- for Copilot's own)", &config.model().unwrap_or_default())?;
+    let default_model = match args.default_model {
+        None if agent.name != COPILOT => config.model().unwrap_or_default(),
+        flag => questions.text(flag, "Model (- for Copilot's own)", &config.model().unwrap_or_default())?,
+    };
     step(4, "What gets an agent");
-    let dispatch = DispatchFlag::ask(args.dispatch, &config, questions)?;
+    let dispatch =
+        DispatchFlag::ask(args.dispatch.or(source.is_local().then_some(DispatchFlag::Issues)), &config, questions)?;
     step(5, "Rules");
-    let rules = args.rules.ask(dispatch, &config, questions)?;
+    let rules = args.rules.ask(dispatch, &config, !source.is_local(), questions)?;
     step(6, "Repositories");
     let mut answers = InitAnswers {
+        source,
+        agent,
         user,
         settings: [("repoHome", repo_home), ("maxInstances", max_instances), ("defaultModel", default_model)],
         rules,
@@ -113,10 +147,11 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     };
     let outcome = |answers: &InitAnswers| copilotd_config::try_edit(home, |draft| answers.write(draft));
     if answers.repos.is_empty() {
-        answers.repos = repos::ask(home, &config, &outcome(&answers)?.repo_home, &mut wiring, questions).await?;
-        answers.has_new_repos = answers.repos != repos::watched(&config);
+        answers.repos =
+            repos::ask(&config, &answers.source, &outcome(&answers)?.repo_home, &mut wiring, questions).await?;
+        answers.has_new_repos = answers.repos != repos::watched(&config, &answers.source.name);
     }
-    let clones = repos::show(&outcome(&answers)?, &answers.repos).await?;
+    let clones = repos::show(&outcome(&answers)?, &answers.source, &answers.repos).await?;
     if config.workspace_hooks.after_create.is_none() {
         answers.after_create = project_commands::after_create(&clones);
     }
@@ -132,14 +167,24 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             questions.text(args.verify, "Push only commits that pass (- for no check)", &answers.verify)?;
     }
     step(7, "Folder trust");
-    let untrusted = folder_trust::untrusted(home, &outcome(&answers)?).await?;
+    let saved = outcome(&answers)?;
+    let untrusted =
+        if answers.agent.name == COPILOT { folder_trust::untrusted(home, &saved).await? } else { Vec::new() };
     let is_to_trust =
         !untrusted.is_empty() && trust::offer(&untrusted, args.trust_folders.or(args.yes.then_some(false)))?;
     if untrusted.is_empty() {
-        say("Copilot already trusts every folder that is needed.");
+        say(if answers.agent.name == COPILOT {
+            "Copilot already trusts every folder that is needed."
+        } else {
+            "Only Copilot needs this."
+        });
     }
 
     let before = ConfigFiles::read(home)?;
+    home.create().context(home.path().display())?;
+    for folder in answers.source.make_task_folders(&saved, home.path(), &answers.repos)? {
+        say(format!("\nTask files go into {}", folder.display()));
+    }
     copilotd_config::edit(home, |draft| answers.write(draft))?;
     await_reload(home).await;
     if is_to_trust {
@@ -154,33 +199,45 @@ fn step(number: u32, title: &str) {
     heading(format!("{}Step {number} of 7: {title}", if number > 1 { "\n" } else { "" }));
 }
 
-/// Returns the user's login.
-async fn check_tools(args: &Args, config: &Config, wiring: &mut Wiring, questions: Questions) -> Result<String> {
-    let mut user = args.user.clone();
-    if args.skip_checks {
-        say("Skipped.");
-    } else {
-        let mut diagnostics = Diagnostics::default();
-        diagnostics.check_git().await;
+/// Returns the login that the source acts as.
+async fn check_tools(
+    config: &Config,
+    source: &SourceChoice,
+    agent: &AgentChoice,
+    wiring: &mut Wiring,
+) -> Result<Option<String>> {
+    let (mut diagnostics, policy) = (Diagnostics::default(), config.policy());
+    diagnostics.check_git().await;
+    if source.plugin == GITHUB {
         diagnostics.check_gh().await;
-        let login = diagnostics.require("GitHub", wiring.login(config, GITHUB).await);
-        login.iter().for_each(|login| diagnostics.pass("GitHub", format!("logged in as {login}")));
-        diagnostics.check("copilot", require_copilot(login.is_some()).await);
-        diagnostics.check_sandbox(&config.policy());
-        print_diagnostics(&diagnostics);
-        if diagnostics.errors() > 0 {
-            return Err(Failure::new("something that the daemon needs is missing")
-                .hint("put that right and run `copilotd init` again, or add --skip-checks"));
-        }
-        user = user.or(login);
     }
-    let user = questions.text(user, "Your login", config.current_user.as_deref().unwrap_or_default())?;
+    let about = if source.name == GITHUB { "GitHub" } else { &source.name };
+    let login = diagnostics.require(about, wiring.login(config, &source.name).await).filter(|_| !source.is_local());
+    login.iter().for_each(|login| diagnostics.pass(about, format!("logged in as {login}")));
+    let kind = policy.agents.get(&agent.name).ok_or(format!("there is no agent `{}`", agent.name));
+    let kind = kind.or_hint("name copilot, claude or codex, or add your own with --agent-command")?;
+    let is_usable = diagnostics.check(&agent.name, check_agent(&agent.name, kind, login.is_some()).await);
+    diagnostics.check_sandbox(&policy);
+    print_diagnostics(&diagnostics);
+    if diagnostics.errors() > 0 {
+        let other_agent = if is_usable { "" } else { ", choose another agent with --agent or --agent-command" };
+        return Err(Failure::new("something that the daemon needs is missing")
+            .hint(format!("put that right and run `copilotd init` again{other_agent}, or add --skip-checks")));
+    }
+    Ok(login)
+}
+
+/// If the token is a bot's, the operator's own login is another, and stays.
+fn ask_login(flag: Option<String>, account: Option<String>, config: &Config, questions: Questions) -> Result<String> {
+    let user = questions.text(flag, "Your login", &config.current_user.clone().or(account).unwrap_or_default())?;
     let unknown = || Failure::usage("your login is not known").hint("pass it with --user");
     if user.is_empty() { Err(unknown()) } else { Ok(user) }
 }
 
 impl InitAnswers {
     fn write(&self, draft: &ConfigDraft) -> Result {
+        self.source.write(draft)?;
+        self.agent.write(draft)?;
         draft.set_text(&["currentUser"], &self.user)?;
         for (key, text) in &self.settings {
             draft.set_text(&[*key], text)?;
@@ -198,9 +255,10 @@ impl InitAnswers {
 fn summarise(home: &Home, needs_trust: bool) -> Result {
     let config = copilotd_config::load(home)?.config;
 
-    let model = config.model().unwrap_or("Copilot's own".into());
+    let has_copilot = config.all_rules().any(|(.., rule)| rule.agent == COPILOT);
+    let model = has_copilot.then(|| ("defaultModel", config.model().unwrap_or("Copilot's own".into())));
     let (clones, at_once) = (config.repo_home.display().to_string(), config.max_instances.to_string());
-    output::fields(2, [("repoHome", clones), ("maxInstances", at_once), ("defaultModel", model)]);
+    output::fields(2, [("repoHome", clones), ("maxInstances", at_once)].into_iter().chain(model));
     for rule in rules_of(&config) {
         say("");
         rule.print();
@@ -210,6 +268,7 @@ fn summarise(home: &Home, needs_trust: bool) -> Result {
         ("copilotd trust", "lets you steer sessions from GitHub", needs_trust),
         ("copilotd run --dry-run", "shows what would start", true),
         ("copilotd start", "starts the daemon", !is_running(home)),
+        ("copilotd task \"TEXT\"", "gives an agent something to do", true),
         ("copilotd status", "shows what it is doing", true),
         ("copilotd init --chat", "adds a bot for Mattermost or Slack", true),
     ];

@@ -2,7 +2,8 @@
 
 use std::num::NonZeroU32;
 
-use copilotd_service::Result;
+use copilotd_service::{Failure, Result};
+use serde_json::{Value, json};
 
 use crate::output::{ask, say};
 
@@ -16,6 +17,27 @@ impl Questions {
         match flag {
             None if self.are_asked => ask::text(question, current, |_| Ok(())),
             flag => Ok(echo(question, flag.as_deref().unwrap_or(current).trim())),
+        }
+    }
+
+    pub fn required(self, flag: Option<String>, question: &str, current: &str, flag_name: &str) -> Result<String> {
+        present(self.text(flag, question, current)?, flag_name)
+    }
+
+    /// A token is never taken from a flag, which other users of the machine can see.
+    pub fn token(
+        self,
+        variable: Option<String>,
+        question: &str,
+        current: Option<&Value>,
+        flag_name: &str,
+    ) -> Result<Value> {
+        let is_asked = variable.is_none() && self.are_asked;
+        let typed = if is_asked { ask::secret(question, current.is_some())? } else { String::new() };
+        match (variable, current) {
+            (Some(name), _) => Ok(json!({ "env": name })),
+            (None, Some(current)) if typed.is_empty() => Ok(current.clone()),
+            (None, _) => present(typed, flag_name).map(Value::from),
         }
     }
 
@@ -64,6 +86,11 @@ impl Questions {
             flag => self.one_of(flag, question.trim_end_matches('?'), &[(true, "yes"), (false, "no")], current),
         }
     }
+}
+
+fn present(answer: String, flag: &str) -> Result<String> {
+    let missing = || Failure::usage("an answer is missing").hint(format!("give it with {flag}"));
+    if answer.is_empty() { Err(missing()) } else { Ok(answer) }
 }
 
 fn echo(question: &str, answer: &str) -> String {

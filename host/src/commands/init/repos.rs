@@ -2,32 +2,32 @@
 
 use std::path::{Path, PathBuf};
 
-use copilotd_config::{Config, GITHUB, Home};
+use copilotd_config::Config;
 use copilotd_core::ports::Source;
 use copilotd_core::text::has_name;
-use copilotd_service::daemon::clone_here;
 use copilotd_service::daemon::wiring::{self, Wiring};
 use copilotd_service::{Failure, Result};
 
 use super::questions::Questions;
 use super::rules::{NAMES, existing};
+use super::source::SourceChoice;
 use crate::output::{self, ask, warn};
 
 pub async fn ask(
-    home: &Home,
     config: &Config,
+    source: &SourceChoice,
     repo_home: &Path,
     wiring: &mut Wiring,
     questions: Questions,
 ) -> Result<Vec<String>> {
-    let mut chosen = watched(config);
+    let mut chosen = watched(config, &source.name);
     if chosen.is_empty() {
-        chosen.extend(clone_here(config, home).await.ok().map(|(_, repo)| repo));
+        chosen.extend(source.here.clone().map(|(_, repo)| repo));
     }
     if !questions.are_asked {
         return Ok(distinct(chosen));
     }
-    let mut own = wiring.source(config, GITHUB).await?.repositories().await.unwrap_or_else(|error| {
+    let mut own = wiring.source(config, &source.name).await?.repositories().await.unwrap_or_else(|error| {
         warn(format!("your repositories could not be listed: {error}"));
         Vec::new()
     });
@@ -42,7 +42,7 @@ pub async fn ask(
     }
     loop {
         let others = questions.list(None, "Others to watch, as owner/name", &[])?;
-        match others.iter().try_for_each(|repo| check(repo)) {
+        match others.iter().try_for_each(|repo| check(source, repo)) {
             Err(failure) => warn(failure),
             Ok(()) if chosen.is_empty() && others.is_empty() => warn("name at least one repository"),
             Ok(()) => return Ok(distinct(chosen.into_iter().chain(others))),
@@ -50,20 +50,28 @@ pub async fn ask(
     }
 }
 
-pub fn watched(config: &Config) -> Vec<String> {
-    distinct(NAMES.into_iter().filter_map(|(kind, _)| existing(config, kind)).flat_map(|(_, rule)| rule.repos.clone()))
+pub fn watched(config: &Config, source: &str) -> Vec<String> {
+    let rules = NAMES.into_iter().filter_map(|(kind, _)| existing(config, kind));
+    distinct(rules.filter(|(_, rule)| rule.source == source).flat_map(|(_, rule)| rule.repos.clone()))
 }
 
 /// Returns where each clone is, or will be.
-pub async fn show(config: &Config, repos: &[String]) -> Result<Vec<PathBuf>> {
+pub async fn show(config: &Config, source: &SourceChoice, repos: &[String]) -> Result<Vec<PathBuf>> {
     if repos.is_empty() {
         return Err(Failure::usage("no repository was chosen").hint("name one with --repo owner/name"));
     }
     let (worktrees, mut rows, mut clones) = (wiring::worktrees(config, None, None), Vec::new(), Vec::new());
     for repo in repos {
-        check(repo)?;
+        check(source, repo)?;
         let clone = worktrees.likely_clone(repo).await;
-        let state = if clone.join(".git").exists() { "is cloned in" } else { "will be cloned into" };
+        let state = match clone.join(".git").exists() {
+            true => "is cloned in",
+            false if source.is_local() => {
+                return Err(Failure::new(format!("{} is not a git repository", clone.display()))
+                    .hint("a local task's clone must be in the folder for clones; name that with --repo-home"));
+            }
+            false => "will be cloned into",
+        };
         rows.push([repo.into(), format!("{state} {}", clone.display()).into()]);
         clones.push(clone);
     }
@@ -71,8 +79,8 @@ pub async fn show(config: &Config, repos: &[String]) -> Result<Vec<PathBuf>> {
     Ok(clones)
 }
 
-fn check(repo: &str) -> Result {
-    copilotd_config::check_forge_repo(repo).map_err(Failure::usage)
+fn check(source: &SourceChoice, repo: &str) -> Result {
+    if source.is_forge() { copilotd_config::check_forge_repo(repo).map_err(Failure::usage) } else { Ok(()) }
 }
 
 fn distinct(repos: impl IntoIterator<Item = String>) -> Vec<String> {

@@ -36,16 +36,19 @@ pub struct RuleFlags {
     /// The author is anyone
     #[arg(long, group = "authors")]
     any_author: bool,
-    /// Let Copilot use all tools, URLs and paths
+    /// Also start where someone with write access asks in a comment. A new rule does by default
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
+    on_command: Option<bool>,
+    /// Let the agent use all tools, URLs and paths
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
     yolo: Option<bool>,
-    /// Let Copilot use all tools. That is the default
+    /// Let the agent use all tools. That is the default
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
     allow_all_tools: Option<bool>,
-    /// Let Copilot fetch all URLs
+    /// Let the agent fetch all URLs
     #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", hide_possible_values = true)]
     allow_all_urls: Option<bool>,
-    /// Copilot's model, for the default rules alone
+    /// The agent's model, for the default rules alone
     #[arg(long)]
     model: Option<String>,
     /// Pull requests must be against this branch
@@ -78,8 +81,19 @@ pub fn existing(config: &Config, kind: RuleKind) -> Option<(&str, &CommonRule)> 
     config.find_rule(name).filter(|(found, ..)| *found == kind).map(|(_, name, rule)| (name, rule))
 }
 
+/// The source of the default rules, if there are any.
+pub fn source(config: &Config) -> Option<&String> {
+    NAMES.into_iter().find_map(|(kind, _)| existing(config, kind)).map(|(_, rule)| &rule.source)
+}
+
 impl RuleFlags {
-    pub fn ask(&self, dispatch: DispatchFlag, config: &Config, questions: Questions) -> Result<Vec<DefaultRule>> {
+    pub fn ask(
+        &self,
+        dispatch: DispatchFlag,
+        config: &Config,
+        has_assignee: bool,
+        questions: Questions,
+    ) -> Result<Vec<DefaultRule>> {
         let has_pull_flags = self.pr_label.is_some() || self.base.is_some() || self.branch_strategy.is_some();
         let stray = |flags: &str| {
             Failure::usage(format!("{flags}, which get no agent")).hint("add --dispatch both, or leave that out")
@@ -92,19 +106,25 @@ impl RuleFlags {
         }
         let mut rules = Vec::new();
         if dispatch != DispatchFlag::Prs {
-            say("For issues that are assigned to you");
-            rules.push(self.ask_common(RuleKind::Issue, config, questions)?);
+            say(if has_assignee { "For issues that are assigned to you" } else { "For task files" });
+            rules.push(self.ask_common(RuleKind::Issue, config, has_assignee, questions)?);
         }
         if dispatch != DispatchFlag::Issues {
             say("For pull requests");
-            let mut rule = self.ask_common(RuleKind::PullRequest, config, questions)?;
+            let mut rule = self.ask_common(RuleKind::PullRequest, config, false, questions)?;
             rule.settings.extend(self.ask_branches(config, questions)?);
             rules.push(rule);
         }
         Ok(rules)
     }
 
-    fn ask_common(&self, kind: RuleKind, config: &Config, questions: Questions) -> Result<DefaultRule> {
+    fn ask_common(
+        &self,
+        kind: RuleKind,
+        config: &Config,
+        has_assignee: bool,
+        questions: Questions,
+    ) -> Result<DefaultRule> {
         let labels = if kind == RuleKind::Issue { &self.label } else { &self.pr_label };
         let new = CommonRule { labels: vec![LABEL.into()], ..CommonRule::default() };
         let current = existing(config, kind).map_or(&new, |(_, rule)| rule);
@@ -132,6 +152,10 @@ impl RuleFlags {
         let current_model = current.model.as_deref().unwrap_or_default();
         let model = questions.text(self.model.clone(), "Model (- for the default)", current_model)?;
         settings.push(("model", model.into()));
+        // With `onCommand`, a rule that has no condition would take nothing else.
+        let is_default = existing(config, kind).is_none() && (!labels.is_empty() || has_assignee);
+        let on_command = self.on_command.or(is_default.then_some(true));
+        settings.extend(on_command.map(|is_on| ("onCommand", is_on.into())));
         Ok(DefaultRule { kind, settings })
     }
 
@@ -160,11 +184,19 @@ pub fn write(draft: &ConfigDraft, answers: &InitAnswers) -> Result {
             draft.set(&[kind.section(), name], Value::Null)?;
             continue;
         };
-        let is_new = existing(&draft.config, kind).is_none();
-        let assignee =
-            (kind == RuleKind::Issue && (is_new || answers.has_new_user)).then(|| ("user", json!(answers.user)));
-        let repos = (is_new || answers.has_new_repos).then(|| ("repos", json!(answers.repos)));
-        for (key, value) in repos.iter().chain(&assignee).chain(&rule.settings) {
+        let (InitAnswers { source, agent, .. }, new) = (answers, CommonRule::default());
+        let before = existing(&draft.config, kind).map(|(_, rule)| rule);
+        let is_new = before.is_none_or(|before| before.source != source.name && answers.has_new_repos);
+        let user = if source.is_local() { "" } else { &answers.user };
+        let before = before.unwrap_or(&new);
+        let chosen = [
+            ("source", json!(source.name), is_new && source.name != before.source),
+            ("repos", json!(answers.repos), is_new || answers.has_new_repos),
+            ("user", json!(user), kind == RuleKind::Issue && (is_new || answers.has_new_user)),
+            ("agent", json!(agent.name), (is_new || agent.is_new) && agent.name != before.agent),
+        ];
+        let chosen = chosen.into_iter().filter_map(|(key, value, is_set)| is_set.then_some((key, value)));
+        for (key, value) in &Vec::from_iter(chosen.chain(rule.settings.clone())) {
             match value {
                 Value::String(text) => drop(draft.set_text(&[kind.section(), name, key], text)?),
                 value => draft.set(&[kind.section(), name, key], value.clone())?,

@@ -1,4 +1,4 @@
-//! `rules add`, `update` and `delete`. Each returns the rule's name as the config spells it.
+//! `rules add`, `update`, `move` and `delete`. Most return the rule's name as the config spells it.
 
 use copilotd_config::{AuthorMode, CommonRule, Config, ConfigDraft, Home, RuleKind, edit, try_edit};
 use copilotd_core::text::{has_name, same_name};
@@ -8,7 +8,7 @@ use copilotd_service::{Failure, Result};
 use serde_json::{Value, json};
 
 use super::settings::{GivenFlag, RuleSettingFlags};
-use super::{AddArgs, DEFAULT_RULE, UpdateArgs};
+use super::{AddArgs, DEFAULT_RULE, MoveArgs, UpdateArgs};
 use crate::commands::rules::no_such_rule;
 use crate::output::{ask, warn};
 
@@ -66,11 +66,28 @@ async fn sessions_cut_off(home: &Home, before: &Config, after: &Config) -> Resul
     let [before, after] = [before, after].map(|config| config.policy());
     let is_unmatched = |policy: &Policy, session: &Session| {
         let outcome = policy.match_rules(&session.key, Some(&session.rule), &session.subject, None);
-        matches!(outcome, RuleMatch::Unmatched { .. })
+        matches!(session.match_with_commands(policy, &session.subject, outcome), RuleMatch::Unmatched { .. })
     };
     let live = Queries::peek(home).await?.sessions.into_iter().filter(|session| session.ending().is_none());
     let cut_off = live.filter(|session| is_unmatched(&after, session) && !is_unmatched(&before, session));
     Ok(cut_off.map(|session| session.key.to_string()).collect())
+}
+
+/// Returns the names of the rules of that kind, in their new order.
+pub fn reorder(home: &Home, args: &MoveArgs) -> Result<Vec<String>> {
+    edit(home, |draft| {
+        let (kind, name, _) = find(&draft.config, &args.name)?;
+        let (_, other, _) = find(&draft.config, args.before.as_ref().or(args.after.as_ref()).unwrap_or(&args.name))?;
+        let rest = draft.config.all_rules().filter(|(of, known, _)| *of == kind && *known != name);
+        let mut order: Vec<&str> = rest.map(|(_, name, _)| name).collect();
+        let position = order.iter().position(|known| *known == other).ok_or_else(|| {
+            Failure::usage(format!("`{name}` cannot be moved next to `{other}`"))
+                .hint("name another rule of the same kind")
+        })?;
+        order.insert(position + usize::from(args.after.is_some()), name);
+        draft.order_rules(kind, &order);
+        Ok(order.into_iter().map(String::from).collect())
+    })
 }
 
 pub fn delete(home: &Home, name: &str) -> Result<String> {

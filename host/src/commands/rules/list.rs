@@ -81,7 +81,7 @@ impl RuleView {
 /// Settings in a section come with their whole path, as in `budget.perDay.runs`.
 fn differences(prefix: &str, settings: &Value, defaults: &Value) -> Vec<(String, String)> {
     let own = settings.as_object().into_iter().flatten().filter(|(key, value)| defaults[key] != **value);
-    own.flat_map(|(key, value)| match defaults[key].is_object() {
+    own.flat_map(|(key, value)| match value.is_object() {
         true => differences(&format!("{prefix}{key}."), value, &defaults[key]),
         false => vec![(format!("{prefix}{key}"), in_words(value))],
     })

@@ -12,7 +12,7 @@ pub use self::list::rules_of;
 use self::settings::RuleSettingFlags;
 pub use self::settings::strategy_in_full;
 use crate::caller::Caller;
-use crate::commands::config::await_reload;
+use crate::commands::config::{await_reload, load_and_warn};
 use crate::output::{paragraph, say, warn};
 
 pub const DEFAULT_RULE: &str = "Default";
@@ -39,6 +39,8 @@ enum Command {
     /// Change a rule. An empty value removes a condition or restores a default
     #[command(visible_alias = "edit")]
     Update(UpdateArgs),
+    /// Change the order in which the rules are tried. A session keeps its rule
+    Move(MoveArgs),
     /// Delete a rule other than `Default`. Its sessions are kept, but start no more runs
     Delete {
         /// The rule's name. `Default` cannot be deleted
@@ -92,6 +94,19 @@ struct UpdateArgs {
     settings: RuleSettingFlags,
 }
 
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("place").required(true))]
+struct MoveArgs {
+    /// The rule's name
+    name: String,
+    /// Try it just before this rule
+    #[arg(long, value_name = "RULE", group = "place")]
+    before: Option<String>,
+    /// Try it just after this rule
+    #[arg(long, value_name = "RULE", group = "place")]
+    after: Option<String>,
+}
+
 impl Args {
     pub fn only_lists(&self) -> bool {
         matches!(self.command, None | Some(Command::List(_)))
@@ -109,6 +124,10 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             Some(name) => return report(home, "Updated", &name).await,
             None => UNCHANGED.into(),
         },
+        Command::Move(args) => {
+            let order = edit::reorder(home, &args)?;
+            load_and_warn(home).map(|_| format!("The rules are now tried in this order: {}.", order.join(", ")))?
+        }
         Command::Delete { name } => format!("Deleted the rule `{}`.", edit::delete(home, &name)?),
     };
     await_reload(home).await;

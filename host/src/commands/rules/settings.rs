@@ -64,6 +64,12 @@ pub struct RuleSettingFlags {
     /// The agent that does the work: copilot, claude, codex or one of your own
     #[arg(long, value_name = "NAME", help_heading = WORK)]
     agent: Option<String>,
+    /// Also start where someone with write access asks in a comment, on any issue or pull request
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true", help_heading = WORK)]
+    on_command: Option<String>,
+    /// What wakes a session: all trusted `comments`, or only `commands`, mentions and reviews
+    #[arg(long, value_name = "WHAT", help_heading = WORK)]
+    wake_on: Option<String>,
     /// Whose comments reach the agent: collaborators, all, issueAuthor, assignees, issueAuthorAndCollaborators,
     /// matchDispatchRule or an installed trust plugin
     #[arg(long, value_name = "LEVEL", help_heading = WORK)]

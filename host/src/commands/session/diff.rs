@@ -8,20 +8,11 @@ use copilotd_service::{Context, Failure, Result};
 use copilotd_worktree::WorkSoFar;
 use serde_json::json;
 
-use super::SessionKeyArg;
+use super::ShowArgs;
 use crate::caller::Caller;
-use crate::output::{Format, Terminal, say};
+use crate::output::{Terminal, say};
 
-#[derive(clap::Args)]
-#[group(skip)]
-pub struct Args {
-    #[command(flatten)]
-    session: SessionKeyArg,
-    #[command(flatten)]
-    format: Format,
-}
-
-pub async fn execute(home: &Home, args: Args) -> Result {
+pub(super) async fn execute(home: &Home, args: ShowArgs) -> Result {
     let queries = Queries::load(home, &Terminal).await?;
     let session = Caller::detect(home).session(&queries, args.session.key.as_deref())?;
     queries.require_here(session, "its worktree")?;

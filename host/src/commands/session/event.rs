@@ -1,17 +1,15 @@
-//! The command that Copilot's hooks call. It never fails, since that would disturb the agent.
+//! The command that agents' hooks call. It never fails, since that would disturb the agent.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal};
 
-use copilotd_agent::copilot::stop_hook;
+use copilotd_agent::{AgentHook, HookInput};
 use copilotd_config::Home;
 use copilotd_service::Result;
 use copilotd_service::daemon::wiring;
+use copilotd_service::requests::take_feedback;
 
 use crate::caller::Caller;
 use crate::output;
-
-const AGENT_STOP: &str = "agent-stop";
-const MAX_EVENT_BYTES: u64 = 1 << 20;
 
 /// The worktrees of imported sessions still have the .NET tool's hooks, which pass a key and an id. They get no say.
 #[derive(clap::Args)]
@@ -24,18 +22,21 @@ pub struct Args {
 }
 
 impl Args {
-    /// The event, which is on standard input.
-    pub fn read(&self) -> String {
-        let is_asking = self.event == AGENT_STOP && self.key.is_none() && !io::stdin().is_terminal();
-        is_asking.then(|| io::read_to_string(io::stdin().take(MAX_EVENT_BYTES)).ok()).flatten().unwrap_or_default()
+    /// The hook's input is on standard input. It may hold a tool's whole result, which is passed over.
+    pub fn read(&self) -> HookInput {
+        let is_asking = AgentHook::named(&self.event).is_some() && self.key.is_none() && !io::stdin().is_terminal();
+        is_asking.then(|| serde_json::from_reader(io::stdin().lock()).ok()).flatten().unwrap_or_default()
     }
 }
 
-pub fn execute(home: &Home, args: Args) -> Result {
-    if args.event != AGENT_STOP {
-        return Ok(());
-    }
-    let run = Caller::detect(home).run().filter(|_| args.key.is_none());
-    let stop = stop_hook::parse_request(&serde_json::from_str(&args.read()).unwrap_or_default());
-    output::json_line(&stop_hook::response(run.and_then(|run| wiring::runner(home).ok()?.reminder(&run, &stop))))
+pub async fn execute(home: &Home, args: Args) -> Result {
+    let Some(hook) = AgentHook::named(&args.event) else { return Ok(()) };
+    let answer = match (args.read(), Caller::detect(home).run().filter(|_| args.key.is_none())) {
+        (_, None) => None,
+        (input, Some(run)) if hook == AgentHook::CopilotStop => {
+            wiring::runner(home).ok().and_then(|runner| runner.reminder(&run, &input)).map(String::from)
+        }
+        (input, Some(run)) => take_feedback(home, &run, &input).await.unwrap_or_default(),
+    };
+    output::json_line(&hook.response(answer.as_deref()))
 }

@@ -7,21 +7,12 @@ use copilotd_core::text::one_line;
 use copilotd_service::Result;
 use copilotd_service::queries::{Queries, SessionDetails};
 
-use super::SessionKeyArg;
+use super::ShowArgs;
 use crate::caller::Caller;
 use crate::output::sessions::status_cell;
-use crate::output::{self, Cell, Format, Terminal, say};
+use crate::output::{self, Cell, Terminal, say};
 
-#[derive(clap::Args)]
-#[group(skip)]
-pub struct Args {
-    #[command(flatten)]
-    session: SessionKeyArg,
-    #[command(flatten)]
-    format: Format,
-}
-
-pub async fn execute(home: &Home, args: Args) -> Result {
+pub(super) async fn execute(home: &Home, args: ShowArgs) -> Result {
     let queries = Queries::load(home, &Terminal).await?;
     let session = Caller::detect(home).session(&queries, args.session.key.as_deref())?;
     args.format.print(&queries.session_details(session, &queries.viewer().await?).await?, print)

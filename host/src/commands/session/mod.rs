@@ -12,7 +12,7 @@ mod pr;
 mod read;
 mod request;
 mod restore;
-mod transcript;
+pub mod transcript;
 mod verdict;
 
 use std::path::Path;
@@ -24,6 +24,7 @@ use copilotd_service::Result;
 use copilotd_store::mailbox::RequestAction;
 
 use crate::caller::Caller;
+use crate::output::Format;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -40,12 +41,12 @@ enum Command {
     /// List the sessions (the default)
     List(list::Args),
     /// Show one session, with its timeline and rescued work
-    Info(info::Args),
+    Info(ShowArgs),
     /// Show what the agent said and did
     Logs(transcript::Args),
     /// Show the agent's changes so far, committed or not
-    Diff(diff::Args),
-    /// Write to the agent. A running one reads it before its work is handed in
+    Diff(ShowArgs),
+    /// Write to the agent. A running one reads it within that run
     Say {
         /// owner/repo#N, repo#task or the subject's URL
         key: String,
@@ -100,7 +101,21 @@ struct SessionKeyArg {
     key: Option<String>,
 }
 
+#[derive(clap::Args)]
+#[group(skip)]
+struct ShowArgs {
+    #[command(flatten)]
+    session: SessionKeyArg,
+    #[command(flatten)]
+    format: Format,
+}
+
 impl Args {
+    /// Whether an agent's hook runs this, which happens too often for the log.
+    pub fn is_hook(&self) -> bool {
+        matches!(self.command, Some(Command::Event(_)))
+    }
+
     /// Each command that is open to an agent or a hook limits the caller to its own session.
     pub fn is_open_to(&self, role: RunRole) -> bool {
         use RunRole::{Agent, Control, Hook, Reviewer};
@@ -132,7 +147,7 @@ impl Args {
 
     pub fn read_input(&self) -> Result<String> {
         match &self.command {
-            Some(Command::Event(args)) => Ok(args.read()),
+            Some(Command::Event(args)) => Ok(serde_json::json!(args.read()).to_string()),
             _ => comment::text(None, self.input_file()),
         }
     }
@@ -164,7 +179,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         }
         Command::Approve { session, yes } => request::approve(home, session.key, yes).await,
         Command::Restore(args) => restore::execute(home, args).await,
-        Command::Event(args) => event::execute(home, args),
+        Command::Event(args) => event::execute(home, args).await,
         Command::Pr(args) => pr::execute(home, args).await,
         Command::Complete(SessionKeyArg { key }) => request::send(home, key, RequestAction::Complete).await,
         Command::Reset(SessionKeyArg { key }) => {

@@ -63,7 +63,9 @@ async fn send_to(queries: &Queries, session: &Session, from: Option<RunId>, acti
         (RequestAction::ApproveProposal(_), None) => "goes on as it proposed",
         (RequestAction::Plan { .. } | RequestAction::Split { .. }, None) => "now waits for an approval",
         (RequestAction::Verdict(_), None) => "has your verdict",
-        (RequestAction::Tell { .. } | RequestAction::Say { .. }, None) => "gets it as feedback",
+        (RequestAction::Tell { .. } | RequestAction::Say { .. } | RequestAction::TakeFeedback, None) => {
+            "gets it as feedback"
+        }
         (RequestAction::Push(_), None) => "is pushed",
         (RequestAction::Complete, None) if from.is_some() && session.has_own_review() => {
             "goes on waiting for its review"

@@ -22,18 +22,25 @@ const MAX_LINES_OF_A_RESULT: usize = 8;
 pub struct Args {
     #[command(flatten)]
     session: SessionKeyArg,
-    /// Keep printing, through later runs too, until the session ends
-    #[arg(long, short)]
-    follow: bool,
     /// Only this run, counted from 1
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     run: Option<u32>,
+    #[command(flatten)]
+    view: ViewFlags,
+}
+
+#[derive(Default, clap::Args)]
+#[group(skip)]
+pub struct ViewFlags {
+    /// Keep printing, through later runs too, until the session ends
+    #[arg(long, short)]
+    pub follow: bool,
     /// Do not shorten prompts and the results of tools
     #[arg(long)]
-    full: bool,
+    pub full: bool,
     /// Print one JSON object on each line
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
 #[derive(serde::Serialize)]
@@ -46,7 +53,7 @@ struct TranscriptLine<'a> {
 pub async fn execute(home: &Home, args: Args) -> Result {
     let queries = Queries::load(home, &Terminal).await?;
     let mut session = Caller::detect(home).session(&queries, args.session.key.as_deref())?.clone();
-    if args.follow {
+    if args.view.follow {
         queries.require_here(&session, "its agent's output")?;
     }
     let runner = wiring::runner(home)?;
@@ -57,14 +64,14 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     let (mut number, mut has_shown_any) = (args.run.unwrap_or(1), false);
     while args.run.is_none_or(|only| only == number) {
         if number <= session.runs.count {
-            let is_starting = args.follow && session.working_run() == Some(&RunId::of(&session.id, number));
-            let is_shown = show_run(&runner, &session, number, &args).await?;
+            let is_starting = args.view.follow && session.working_run() == Some(&RunId::of(&session.id, number));
+            let is_shown = show_run(&runner, &session, number, &args.view).await?;
             has_shown_any |= is_shown;
             if is_shown || !is_starting {
                 number += 1;
                 continue;
             }
-        } else if !args.follow || session.ending().is_some() {
+        } else if !args.view.follow || session.ending().is_some() {
             break;
         }
         tokio::time::sleep(CHECK_INTERVAL).await;
@@ -74,14 +81,14 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     if !has_shown_any && session.runs.count > 0 {
         queries.require_here(&session, "its agent's output")?;
     }
-    if !has_shown_any && !args.json {
+    if !has_shown_any && !args.view.json {
         say(format!("{} has no run whose output is kept.", session.key));
     }
     Ok(())
 }
 
 /// Returns whether the run has a folder.
-async fn show_run(runner: &ShimRunner, session: &Session, number: u32, args: &Args) -> Result<bool> {
+pub async fn show_run(runner: &ShimRunner, session: &Session, number: u32, args: &ViewFlags) -> Result<bool> {
     let run = RunId::of(&session.id, number);
     let Some(mut transcript) = runner.transcript(&run, &RunId::of(&session.id, number + 1)) else { return Ok(false) };
     if !args.json {

@@ -78,6 +78,14 @@ pub(super) fn create(call: &mut Call) -> Outcome {
     Ok(Reply::json(201, &call.shapes().issue(call.item()?)))
 }
 
+pub(super) fn close(call: &mut Call) -> Outcome {
+    if call.signed_in().and(call.text_field("state"))? != "closed" {
+        return Err(errors::error(501, "The stand-in changes an issue only by closing it"));
+    }
+    call.item_mut()?.close();
+    Ok(Reply::json(200, &call.shapes().issue(call.item()?)))
+}
+
 pub(super) fn add_labels(call: &mut Call) -> Outcome {
     let (actor, labels, item) = (call.signed_in()?, call.list_field("labels")?, call.item_mut()?);
     item.touch();

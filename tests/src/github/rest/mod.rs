@@ -52,6 +52,7 @@ const ROUTES: &[Route] = &[
     change("POST", "/repos/{owner}/{repo}/issues/{issue_number}/assignees", issues::add_assignees),
     change("POST", "/repos/{owner}/{repo}/issues/{issue_number}/dependencies/blocked_by", issues::add_blocker),
     get("/repos/{owner}/{repo}/issues/{issue_number}", &[], issues::one),
+    change("PATCH", "/repos/{owner}/{repo}/issues/{issue_number}", issues::close),
     get("/repos/{owner}/{repo}/issues/{issue_number}/comments", PAGED, issues::comments),
     change("POST", "/repos/{owner}/{repo}/issues/{issue_number}/comments", issues::create_comment),
     change("PATCH", "/repos/{owner}/{repo}/issues/comments/{comment_id}", issues::edit_comment),

@@ -55,8 +55,14 @@ impl AgentHarness for Claude {
         let exists = state.import_conversation("projects", &format!("{}.jsonl", launch.conversation))?;
         let conversation = format!("--{}={}", if exists { "resume" } else { "session-id" }, launch.conversation);
         let model = launch.model.as_ref().map(|model| format!("--model={model}"));
+        let hooks = context.input_folder.join("hooks.json");
+        crate::hooks::write_claude_settings(&hooks)?;
         Ok(AgentInvocation {
-            args: flags.map(String::from).chain([conversation]).chain(model).collect(),
+            args: flags
+                .map(String::from)
+                .chain([conversation, format!("--settings={}", hooks.display())])
+                .chain(model)
+                .collect(),
             events: Some(EventLog::printed(context, AgentDialect::Claude)),
             begins_conversation: !exists,
             access: access::configure(&state).await?,

@@ -6,9 +6,9 @@ use std::{fs, io};
 use copilotd_core::text::one_line;
 use copilotd_core::{Launch, LaunchMode, LaunchTarget};
 
-use super::query::{self, USAGE_SINCE};
+use super::query::{self, HOOK_CONTEXT_SINCE, USAGE_SINCE};
 use super::trust::TrustedFolders;
-use super::{CONVERSATIONS, STATE_FOLDER, access, stop_hook, task};
+use super::{CONVERSATIONS, STATE_FOLDER, access, task};
 use crate::state_dir::AgentStateDir;
 use crate::{AgentDialect, AgentInvocation, EventLog, RunContext};
 
@@ -32,7 +32,7 @@ pub async fn prepare(launch: &Launch, context: &RunContext) -> io::Result<AgentI
     args.extend(name.and_then(acceptable_name).map(|name| format!("--name={name}")));
     if launch.purpose != LaunchTarget::Control {
         let plugin = context.input_folder.join("plugin");
-        stop_hook::write_plugin(&plugin)?;
+        crate::hooks::write_copilot_plugin(&plugin, version >= Some(HOOK_CONTEXT_SINCE))?;
         args.push(format!("--plugin-dir={}", plugin.display()));
     }
     // Without a terminal the prompt comes on standard input.

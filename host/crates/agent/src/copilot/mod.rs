@@ -8,7 +8,6 @@ mod conversations;
 mod invocation;
 mod query;
 mod server;
-pub mod stop_hook;
 mod task;
 pub mod trust;
 

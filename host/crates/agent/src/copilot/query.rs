@@ -15,6 +15,8 @@ use crate::access::variable;
 /// The first version with `--session-id`.
 const OLDEST_SUPPORTED: Version = Version::new(1, 0, 51);
 pub(crate) const USAGE_SINCE: Version = Version::new(1, 0, 80);
+/// The oldest version that is known to give the model what a `postToolUse` hook adds. Another might drop that feedback.
+pub(crate) const HOOK_CONTEXT_SINCE: Version = Version::new(1, 0, 102);
 /// The login variables that other programs read too.
 const SHARED_VARIABLES: &[&str] = LOGIN_VARIABLES.split_at(1).1;
 const QUERY_TIMEOUT: Duration = Duration::from_secs(20);

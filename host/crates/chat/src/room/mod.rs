@@ -1,6 +1,7 @@
 //! One channel that a bot serves. All its people and threads share one conversation.
 
 mod prompts;
+mod schedule;
 mod writer;
 
 use std::path::{Path, PathBuf};
@@ -13,6 +14,7 @@ use copilotd_core::text::checksum;
 use copilotd_permissions::PermissionPolicy;
 use parking_lot::Mutex;
 pub use prompts::PermissionChoice;
+pub use schedule::ScheduleAction;
 use serde_json::{Value, json};
 pub use writer::LivePost;
 

@@ -6,7 +6,7 @@ use copilotd_permissions::AllowOrDeny;
 use crate::room::PermissionChoice;
 
 /// How each command is written, and what it does.
-pub const HELP: [(&str, &str); 20] = [
+pub const HELP: [(&str, &str); 21] = [
     ("new", "Start another conversation"),
     ("stop", "End what the agent is doing"),
     ("resume [ID]", "List this channel's earlier conversations, or go back to one"),
@@ -24,11 +24,12 @@ pub const HELP: [(&str, &str); 20] = [
     ("rules [clear [RULE]]", "List the permission rules, or forget remembered ones"),
     ("tools", "List the tools, MCP servers, skills and hooks"),
     ("reload [config]", "Open the conversation again, or read the config and say what changed"),
+    ("schedule [history|cancel ID|pause ID|resume ID]", "List or change the tasks that the agent has scheduled here"),
     ("sessions", "List the sessions on issues and pull requests"),
     ("reset KEY", "Start a session again. Only through an admin bot"),
     ("help", "Show this"),
 ];
-const ALIASES: [(&str, &str); 11] = [
+const ALIASES: [(&str, &str); 13] = [
     ("cancel", "stop"),
     ("models", "model"),
     ("agents", "agent"),
@@ -40,6 +41,8 @@ const ALIASES: [(&str, &str); 11] = [
     ("context", "status"),
     ("config", "status"),
     ("session", "sessions"),
+    ("schedules", "schedule"),
+    ("tasks", "schedule"),
 ];
 pub const EFFORTS: [&str; 6] = ["none", "low", "medium", "high", "xhigh", "max"];
 

@@ -1,6 +1,6 @@
 //! The commands that change something.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use copilotd_config::chat::PermissionMode;
 use copilotd_core::text::{fenced, same_name};
 
@@ -75,6 +75,14 @@ impl RoomWorker {
             "reload" => {
                 self.close().await;
                 Ok("Instructions, skills and MCP servers are read again at the next message.".into())
+            }
+            "schedule" => {
+                let mut words = command.argument.split_whitespace().map(|word| word.trim_matches('`'));
+                let action = serde_json::from_value(words.next().unwrap_or("list").to_lowercase().into());
+                let action = action.map_err(|_| {
+                    anyhow!("{} For a new task, tell me in words what to do and when.", command.usage())
+                })?;
+                room.manage_tasks(action, words.next().unwrap_or_default(), &received.message.user_id).await
             }
             "reset" if !room.chat.is_admin(&room.bot) => bail!("Only an admin bot can reset a session."),
             "reset" if argument.is_empty() => bail!(command.usage()),

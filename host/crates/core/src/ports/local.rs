@@ -8,8 +8,8 @@ use async_trait::async_trait;
 
 use super::Repository;
 use crate::{
-    CommandFailure, Fault, HookCall, Launch, MergeConflict, PushRequest, Rescue, RunEnd, RunId, SessionId, Spend,
-    Timestamp, Workspace, WorktreeAccess,
+    CommandFailure, Fault, HookCall, Launch, MergeConflict, PushRequest, QueuedNotification, Rescue, RunEnd, RunId,
+    SessionId, Spend, Timestamp, Workspace, WorktreeAccess,
 };
 
 pub trait Clock: Send + Sync {
@@ -206,6 +206,8 @@ pub trait Runner: Send + Sync {
     /// Lets this machine's runs go on for `life` from `from`. Returns the lease's term, which is new after a lapse.
     async fn extend_lease(&self, from: Timestamp, life: Duration) -> Result<Timestamp>;
 
+    /// Runs `notifyCommand` to its end. `secrets` are masked in what it is told, and in the failure.
+    async fn notify(&self, command: &[String], queued: &QueuedNotification, secrets: &[String]) -> Result<()>;
     /// Runs a workspace hook to its end. `secrets` are masked in the failure.
     async fn run_hook(&self, call: HookCall, access: WorktreeAccess, secrets: Vec<String>) -> HookOutcome;
     /// Runs the calls of `verify` with a new home folder, up to the first that fails. An error is no failure of theirs.

@@ -1,5 +1,6 @@
 //! The questions that plugins answer. `wit/` documents each one for their authors.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -58,6 +59,8 @@ pub struct Repository {
 #[derive(Clone, Debug, Default)]
 pub struct SubjectPage {
     pub subjects: Vec<Subject>,
+    /// As in [`SubjectChanges`].
+    pub updated: BTreeMap<String, Timestamp>,
     pub next: Option<String>,
 }
 
@@ -67,6 +70,8 @@ pub struct SubjectChanges {
     pub subjects: Vec<Subject>,
     /// The ids of `subjects`, and of the changed pull requests that came without their details.
     pub ids: Vec<String>,
+    /// By id in lower case, when each subject last changed, as far as the source says.
+    pub updated: BTreeMap<String, Timestamp>,
     pub cursor: String,
     /// True if changes may be missing, so that everything must be listed again.
     pub incomplete: bool,
@@ -212,6 +217,7 @@ pub trait IssueCreation: Send + Sync {
     async fn create(&self, repo: &str, title: &str, body: &str) -> SourceResult<Subject>;
     async fn add_blocker(&self, repo: &str, id: &str, blocker: &str) -> SourceResult<()>;
     async fn trigger(&self, repo: &str, id: &str, labels: &[String], assignee: Option<&str>) -> SourceResult<()>;
+    async fn close(&self, repo: &str, id: &str) -> SourceResult<()>;
 }
 
 #[async_trait]

@@ -15,6 +15,9 @@ pub(super) fn section(session: &Session, workspace: &Workspace, job: Job, shell:
              {}\n\n",
             message("reply")
         ),
+        None if session.is_on_request() => {
+            format!("## How to reply\n\nThis posts on the issue, and your run goes on.\n\n{}\n\n", message("reply"))
+        }
         None => String::new(),
     };
     let review = match (job, &session.subject.pull) {
@@ -42,6 +45,10 @@ pub(super) fn section(session: &Session, workspace: &Workspace, job: Job, shell:
     });
     let completion = match session.subject.pull {
         _ if session.has_own_review() => "### There is nothing to do\n\nYour work then goes on waiting for its review.",
+        _ if session.is_on_request() => {
+            "### You have answered, and have nothing to hand in\n\nPost your answer as a reply first. This then removes \
+             the worktree. Another request starts you again."
+        }
         Some(_) => {
             "### You are done, and expect no answer\n\nThis removes the worktree. A new head commit starts you again."
         }
@@ -54,8 +61,9 @@ pub(super) fn section(session: &Session, workspace: &Workspace, job: Job, shell:
          Finish with one of these commands, typed as shown, and then stop. A run that ends without one counts as \
          crashed. Comment on the tracker only through copilotd, and do not wait for a reply: you are resumed when \
          there is one.\n\n\
-         ### You need an answer, or have findings to report\n\n{}\n\n\
+         ### You need an answer{}\n\n{}\n\n\
          {}{}{completion}\n\ncopilotd session complete",
+        if session.is_on_request() { "" } else { ", or have findings to report" },
         message("comment"),
         review.map(|how| format!("### {heading}\n\n{gate}{how}\n\n")).unwrap_or_default(),
         split.unwrap_or_default()

@@ -21,7 +21,8 @@ pub(super) fn sections(session: &Session) -> Vec<String> {
             left_out += 1;
             continue;
         }
-        let quoted = quote(feedback);
+        let is_request = matches!(&feedback.message, FeedbackContent::Comment(at, comment) if session.commands.requests.contains(&at.tag(comment)));
+        let quoted = format!("{}{}", if is_request { "This is addressed to you. " } else { "" }, quote(feedback));
         size += quoted.len();
         sections.push(quoted);
     }

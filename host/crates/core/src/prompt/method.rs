@@ -14,6 +14,7 @@ const WHEN_TO_ASK: &str = "Ask only when the answer would change what you build 
 pub(super) fn section(session: &Session, rule: &Rule, job: Job) -> String {
     let steps = match job {
         Job::Plan => planning(),
+        Job::Work { .. } if session.is_on_request() && !session.has_own_review() => answering(session, rule),
         Job::Work { .. } if session.has_own_review() || (session.subject.pull.is_some() && session.has_begun()) => {
             revising(rule)
         }
@@ -96,6 +97,17 @@ fn revising(rule: &Rule) -> Vec<String> {
          line to `.copilotd/prompt.md`, in a commit of its own, and say so. It counts once a person has merged it."
             .into(),
     ]
+}
+
+fn answering(session: &Session, rule: &Rule) -> Vec<String> {
+    let first = "Do what the comment asks, and no more. If it asks a question or for a review, find the answer in the \
+                 code, change nothing, and skip the other steps.";
+    let change = "This is someone else's branch. Add new commits, rewrite none, and keep to the style of their change.";
+    let steps = match session.subject.pull {
+        Some(_) => vec![GUIDANCE.into(), change.into(), testing(rule), READ_DIFF.into()],
+        None => building(rule),
+    };
+    [first.into()].into_iter().chain(steps).collect()
 }
 
 fn reviewing() -> Vec<String> {

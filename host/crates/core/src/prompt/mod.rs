@@ -10,8 +10,8 @@ pub(crate) use self::reviewer::for_reviewer;
 use crate::template::TemplateValues;
 use crate::text::{fenced, one_line, printable};
 use crate::{
-    Attachment, BranchMode, Feedback, Policy, Preparation, RescueKind, Rule, SandboxPolicy, Session, StartPoint,
-    TaskText, Workspace,
+    Attachment, BranchMode, Feedback, FeedbackChannel, Policy, Preparation, RescueKind, Rule, SandboxPolicy, Session,
+    StartPoint, TaskText, Workspace,
 };
 
 const SECURITY_NOTE: &str = "## Security\n\n\
@@ -58,10 +58,23 @@ pub(crate) fn for_author(
     sections.join("\n\n") + "\n"
 }
 
-/// The answer to a hand-in that comes before `unread` has been read. `links` are those in `unread`.
-pub(crate) fn for_unread(unread: &[&Feedback], files: &[Attachment], links: &[String]) -> String {
-    let opening = "nothing was handed in, since people have written to you during this run. Do what they ask of this \
-                   change, and nothing else. Then run the same command again, even if nothing needed to change.";
+/// What a run is told of feedback that came after its prompt. `links` are those in `unread`.
+pub(crate) fn for_unread(
+    channel: FeedbackChannel,
+    unread: &[&Feedback],
+    files: &[Attachment],
+    links: &[String],
+) -> String {
+    let opening = match channel {
+        FeedbackChannel::Hook => {
+            "From copilotd: people who may direct this work have just written to you. Do what they ask of this change, \
+             and nothing else."
+        }
+        FeedbackChannel::HandIn => {
+            "nothing was handed in, since people have written to you during this run. Do what they ask of this change, \
+             and nothing else. Then run the same command again, even if nothing needed to change."
+        }
+    };
     let sections = [opening.into()].into_iter().chain(unread.iter().copied().map(quote));
     sections.chain(attachments(files, links)).collect::<Vec<_>>().join("\n\n")
 }
@@ -128,14 +141,18 @@ fn task(session: &Session) -> String {
     let link = session.subject.url.as_deref().map(|url| format!("{}\n\n", one_line(url, 500))).unwrap_or_default();
     let TaskText { title, body } = session.task.shown_text();
     let text = fenced(&format!("{title}\n\n{body}"));
-    let Some(pull) = &session.subject.pull else { return format!("## The task\n\n{link}{text}") };
+    let lead = match (session.is_on_request(), &session.subject.pull) {
+        (true, _) => "Your task is the comment below that is addressed to you. This is only what it was written on.",
+        (false, Some(_)) => {
+            "Unless the operator says otherwise below, review it, run its tests, and deal with the feedback on it."
+        }
+        (false, None) => return format!("## The task\n\n{link}{text}"),
+    };
+    let Some(pull) = &session.subject.pull else { return format!("## The issue\n\n{link}{lead}\n\n{text}") };
     // Whoever opens a pull request names its branch, so that is quoted too.
     let origin = pull.head_repo.as_deref().unwrap_or("a deleted fork");
     let branches = fenced(&format!("base: {}\nhead: {} in {origin}", pull.base, pull.head));
-    format!(
-        "## The pull request\n\n{link}Unless the operator says otherwise below, review it, run its tests, and deal \
-         with the feedback on it.\n\n{text}\n\n{branches}"
-    )
+    format!("## The pull request\n\n{link}{lead}\n\n{text}\n\n{branches}")
 }
 
 fn surroundings(session: &Session, workspace: &Workspace, notes: &[String]) -> String {

@@ -1,5 +1,6 @@
 //! A session is all work on one subject. Its fields are grouped by what resets them, so a reset replaces a value.
 
+mod commands;
 mod conversation;
 mod gate;
 mod offer;
@@ -10,6 +11,7 @@ mod status;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::commands::{CommandLog, GivenCommand, NewCommands};
 pub(crate) use self::conversation::exact_version_of;
 pub use self::conversation::{AgentConversation, Conversation, HistoryEntry, OutsiderComment};
 pub(crate) use self::gate::code_span;
@@ -40,6 +42,7 @@ pub struct Session {
     /// Why a person has taken the worktree over. While this is set, nothing runs in the worktree or removes it.
     pub hold: Option<String>,
     pub conversation: Conversation,
+    pub commands: CommandLog,
     pub progress: SessionProgress,
     pub runs: RunHistory,
     /// The source and repository of the checkout and the pull request, where these differ from the subject's.
@@ -192,6 +195,7 @@ impl Session {
         let may_have_open_review = self.review.is_some() && self.checkout != Checkout::None;
         self.ending().is_some_and(|ending| ending.pruned && ending.released)
             && self.rescues.is_empty()
+            && !self.commands.starts_again
             && !may_have_open_review
     }
 
@@ -284,6 +288,7 @@ impl Session {
         let has_moved = |pull: &PullDetails| self.task.head.as_ref().is_none_or(|head| head.commit != pull.head_commit);
         self.ending().is_some_and(|ending| {
             ending.released
+                || self.commands.is_only_match
                 || (ending.outcome == SessionOutcome::CompletedByAgent && subject.pull.as_ref().is_some_and(has_moved))
         })
     }

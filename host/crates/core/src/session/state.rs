@@ -77,6 +77,8 @@ pub enum SessionOutcome {
     /// A pull request's session that ended this way starts again on a new head commit.
     CompletedByAgent,
     Unmatched,
+    /// By `/copilotd stop`.
+    Stopped,
     Failed,
     /// The branch strategy or the source refused the subject, so a retry would not help.
     Refused,
@@ -96,7 +98,7 @@ impl SessionOutcome {
         match self {
             SessionOutcome::Merged => "merged",
             SessionOutcome::ReviewClosed => "rejected",
-            SessionOutcome::Completed | SessionOutcome::CompletedByAgent => "completed",
+            SessionOutcome::Completed | SessionOutcome::CompletedByAgent | SessionOutcome::Stopped => "completed",
             SessionOutcome::Unmatched => "unmatched",
             SessionOutcome::Failed | SessionOutcome::Refused => "failed",
         }

@@ -1,7 +1,7 @@
 //! Gaining and losing the approval that an outsider's subject needs.
 
 use super::Transition;
-use crate::{Approval, ApprovalStatus};
+use crate::{Approval, ApprovalStatus, NotificationKind};
 
 impl Transition<'_> {
     pub(super) fn take_approval_check(&mut self, approval: ApprovalStatus) {
@@ -14,13 +14,18 @@ impl Transition<'_> {
                 if before.as_ref().is_none_or(|before| before.why != missing.why) {
                     self.log(format!("needs approval: {}", missing.why));
                 }
-                if missing.spoiled_trigger.is_some()
+                if before.is_none() {
+                    self.alert(NotificationKind::NeedsPerson, format!("It needs approval, since {}.", missing.why));
+                }
+                // A push to someone else's pull request asks for no run.
+                let is_wanted = !self.session.is_guest() || !self.session.state.is_waiting();
+                if is_wanted
+                    && missing.spoiled_trigger.is_some()
                     && missing.spoiled_trigger != before.and_then(|before| before.spoiled_trigger)
                 {
-                    let key = self.session.key.for_shell();
                     self.comment(format!(
-                        "I will not start on this yet, since {}. Someone with write access can approve it as it is now: remove \
-                         the label or the assignment and add it again, or run `copilotd session approve {key}`.",
+                        "I will not start on this yet, since {}. Someone with write access can approve it as it is \
+                         now, with `/copilotd approve`.",
                         missing.why
                     ));
                 }

@@ -5,13 +5,13 @@ use crate::markdown::as_seen;
 use crate::session::exact_version_of;
 use crate::text::{checksum, one_line};
 use crate::{
-    Activity, ActivityDetails, ActivityKind, Admission, Feedback, FeedbackContent, GivenCommand, JudgedActivity,
-    OutsiderComment, Proposed, SelfCommentStatus, TaskText, Timestamp, TrustVerdict, find_command,
+    Activity, ActivityDetails, ActivityKind, Admission, Feedback, FeedbackContent, JudgedActivity, OutsiderComment,
+    SelfCommentStatus, SessionState, TaskText, Timestamp, TrustVerdict,
 };
 
 impl Transition<'_> {
     pub(super) fn take_activity(&mut self, judged: JudgedActivity) {
-        let JudgedActivity { location, activity, verdict, is_by_own_account, command } = judged;
+        let JudgedActivity { location, activity, verdict, is_by_own_account, is_addressed, is_bare_command } = judged;
         let activity = Activity { details: ActivityDetails::default(), ..activity };
         let (tag, conversation) = (location.tag(&activity), &mut self.session.conversation);
         if matches!(verdict, TrustVerdict::Unknown(_)) || !conversation.needs_verdict(&location, &activity) {
@@ -21,12 +21,7 @@ impl Transition<'_> {
         let position = conversation.inbox.iter().position(|it| it.message.comment_tagged(&tag).is_some());
         let queued = conversation.withdraw(&tag);
         let who = activity.author.as_ref().map_or("a deleted account", |author| &author.login);
-        let is_empty = activity.body.trim().is_empty() || matches!(find_command(&activity.body), Some((_, false)));
-        // No agent would read the rest of a comment that approves a split, so that rest amends it.
-        let is_split = self.session.proposal().is_some_and(|it| matches!(it.content, Proposed::Split { .. }));
-        let command = command.filter(|command| is_empty || !is_split || *command == GivenCommand::Plan);
-        command.into_iter().for_each(|command| self.commanded(command, &one_line(who, 100)));
-        let conversation = &mut self.session.conversation;
+        let is_empty = activity.body.trim().is_empty() || is_bare_command;
         if let TrustVerdict::Deny(why) = verdict {
             conversation.versions.remove(&tag);
             self.log(format!("ignored a comment by {who}: {why}"));
@@ -39,8 +34,8 @@ impl Transition<'_> {
             let feedback = Feedback {
                 self_comment: self.self_comment(written_at.filter(|_| is_by_own_account)),
                 is_edit: is_edited && queued.is_none_or(|queued| queued.is_in_prompt || queued.is_edit),
-                message: FeedbackContent::Comment(location, activity),
-                is_in_prompt: false,
+                is_quiet: !is_addressed && self.overhears(activity.kind == ActivityKind::Comment),
+                ..Feedback::new(FeedbackContent::Comment(location, activity))
             };
             self.receive(feedback, written_at);
             // A corrected comment keeps its place in the thread.
@@ -112,7 +107,18 @@ impl Transition<'_> {
             return self.go_back_to_waiting();
         }
         self.log("its title or body was edited");
-        self.tell_agent(FeedbackContent::TaskEdited { from });
+        let is_quiet = self.overhears(true);
+        self.receive(Feedback { is_quiet, ..Feedback::new(FeedbackContent::TaskEdited { from }) }, None);
+    }
+
+    /// Whether words without a command are not meant for the agent. `is_plain` is false for a review.
+    fn overhears(&self, is_plain: bool) -> bool {
+        let has_done_its_part = self.session.is_guest() && self.session.state == SessionState::WaitingForReview;
+        has_done_its_part || (is_plain && self.wakes_on_commands_only())
+    }
+
+    pub(super) fn wakes_on_commands_only(&self) -> bool {
+        self.policy.rule(&self.session.rule).is_some_and(|rule| rule.wakes_on_commands_only)
     }
 
     /// `written_at` is set for a comment by the daemon's own account.

@@ -50,11 +50,11 @@ impl Transition<'_> {
         self.session.progress.failures.outage =
             Some(Outage { owner, since, attempts, pauses_others_until: Some(now + pause), is_announced });
         if is_announced && !was_announced {
-            let (key, owner) = (self.session.key.for_shell(), owner.name());
+            let owner = owner.name();
             self.notify(format!("It is paused by a fault of its {owner}:\n{}", crate::text::fenced(&detail)));
             self.comment(format!(
                 "I cannot work on this for now, because of a problem with my {owner}. I will go on by myself once it \
-                 is mended. Whoever runs copilotd can see the cause and the next step with `copilotd session info {key}`."
+                 is mended. Whoever runs copilotd can see the cause."
             ));
         }
         self.retry_later(RetryCause::Outage, detail, wait);

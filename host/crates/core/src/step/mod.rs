@@ -1,6 +1,7 @@
 //! The session state machine. [`step`] sends each [`Fact`] to its handler, in the file for that topic.
 
 mod approve;
+mod commands;
 mod comments;
 mod fail;
 mod fleet;
@@ -22,8 +23,8 @@ pub use self::publish::{HandIn, HandInRequest, PublishRequest, PushRequest};
 use crate::text::fenced;
 use crate::{
     AgentKind, AgentPermissions, Checkout, Conversation, ExitingRun, Fact, Feedback, FeedbackContent, LaunchMode,
-    NewComment, Offer, OutcomeChange, Policy, PullAction, Rescue, RescueKind, RunId, RunLimits, SandboxPolicy,
-    SelfCommentStatus, Session, SessionEnding, SessionOutcome, SessionProgress, SessionState, Spend, Timestamp,
+    NewComment, Notification, NotificationKind, Offer, OutcomeChange, Policy, PullAction, Rescue, RescueKind, RunId,
+    RunLimits, SandboxPolicy, Session, SessionEnding, SessionOutcome, SessionProgress, SessionState, Spend, Timestamp,
     Workspace, WorkspaceHook, WorktreeAccess, WorktreeState,
 };
 
@@ -35,6 +36,8 @@ pub struct Step {
     pub comments: Vec<NewComment>,
     /// Posts for the session's thread in chat.
     pub notices: Vec<String>,
+    /// For `notifyCommand`.
+    pub notifications: Vec<Notification>,
     pub launch: Option<Launch>,
     /// A push or pull request to make. Its request is kept until the outcome has been stored.
     pub publication: Option<PublishRequest>,
@@ -47,6 +50,8 @@ pub struct Step {
     pub refunds_run: bool,
     /// The session as it was on the machine that it has left. That machine still has to clean up.
     pub left_behind: Option<Box<Session>>,
+    /// True if the read that was applied is out of date for what the session now is.
+    pub wants_read: bool,
     /// Why a request had no effect.
     pub refusal: Option<String>,
 }
@@ -136,13 +141,16 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         }
         Fact::ChatReply { id, author, text } => transition.told(&id, author, text),
         Fact::Said(text) => transition.said(text),
-        Fact::HandInDeferred { run, links, attachments } => transition.hand_in_deferred(&run, &links, attachments),
-        Fact::Reset => transition.reset(),
+        Fact::FeedbackTaken { run, channel, links, attachments } => {
+            transition.feedback_taken(&run, channel, &links, attachments)
+        }
+        Fact::Reset => transition.reset("the operator"),
         Fact::Approved(approval) => transition.approved_by_operator(approval),
         Fact::RescuesExpired(rescues) => transition.rescues_expired(&rescues),
         Fact::Held => transition.held(),
         Fact::Released => transition.released(),
         Fact::Reacted(shown) => transition.session.indicators.reaction = shown,
+        Fact::Acknowledged(added) => transition.session.commands.unacknowledged.retain(|it| *it != added),
         Fact::CleanedUp(rescues) => transition.cleaned_up(rescues),
     }
     transition.advance();
@@ -220,6 +228,7 @@ impl Transition<'_> {
         (self.session.conversation, self.session.review_text) = (Conversation::default(), None);
         if let SessionState::Ended(ending) = &mut self.session.state {
             ending.pruned = true;
+            ending.released |= self.session.commands.is_only_match;
         }
         self.log("pruned");
     }
@@ -293,11 +302,7 @@ impl Transition<'_> {
     /// Says that the session has stopped listening, on the subject and on its pull request. The details stay out, since
     /// these may be public.
     fn announce(&mut self, what: &str) {
-        let key = self.session.key.for_shell();
-        let body = format!(
-            "{what} Whoever runs copilotd can see why with `copilotd session info {key}`, \
-             and start again with `copilotd session reset {key}`."
-        );
+        let body = format!("{what} Whoever runs copilotd can see why. To start me afresh, comment `/copilotd retry`.");
         for location in self.session.comment_locations(self.session.pull_request_id()) {
             self.step.comments.push(NewComment { to: location.into(), body: body.clone() });
         }
@@ -313,11 +318,20 @@ impl Transition<'_> {
         }
     }
 
+    fn alert(&mut self, kind: NotificationKind, message: String) {
+        if !self.policy.notify_command.is_empty() {
+            self.step.notifications.push(Notification::about(self.session, kind, &message));
+        }
+    }
+
+    /// Tells both the chat and `notifyCommand`.
+    fn call_for(&mut self, kind: NotificationKind, notice: String) {
+        self.alert(kind, notice.clone());
+        self.notify(notice);
+    }
+
     fn tell_agent(&mut self, message: FeedbackContent) {
-        self.receive(
-            Feedback { message, is_in_prompt: false, self_comment: SelfCommentStatus::No, is_edit: false },
-            None,
-        );
+        self.receive(Feedback::new(message), None);
     }
 
     fn complete(&mut self, outcome: SessionOutcome, reason: String) {
@@ -327,15 +341,20 @@ impl Transition<'_> {
     }
 
     fn end(&mut self, outcome: SessionOutcome, reason: String) {
-        use SessionOutcome::{Failed, Refused};
+        use SessionOutcome::{Failed, Merged, Refused, ReviewClosed};
         match outcome {
-            Failed | Refused => self.notify(format!("It has failed:\n{}", fenced(&reason))),
+            Failed | Refused => {
+                self.alert(NotificationKind::Failed, format!("It has failed: {reason}"));
+                self.notify(format!("It has failed:\n{}", fenced(&reason)));
+            }
+            Merged => self.call_for(NotificationKind::Merged, format!("It has ended: {reason}.")),
             _ if self.session.runs.count > 0 => self.notify(format!("It has ended: {reason}.")),
             _ => {}
         }
+        // A request is used up, unless a person may yet want the session back.
+        let released = self.session.commands.is_only_match && !matches!(outcome, Failed | Refused | ReviewClosed);
         let (at, is_announced) = (self.now, outcome == Failed);
-        let ending =
-            SessionEnding { outcome, reason: reason.clone(), at, released: false, pruned: false, is_announced };
+        let ending = SessionEnding { outcome, reason: reason.clone(), at, released, pruned: false, is_announced };
         self.enter(SessionState::Ended(ending), reason);
     }
 

@@ -2,19 +2,32 @@
 
 use super::Transition;
 use crate::{
-    AfterEnding, Blocker, Checkout, CommentLocation, DefectKind, Feedback, FeedbackContent, NewComment, Observation,
-    OutcomeChange, Review, ReviewState, RuleMatch, SelfCommentStatus, SessionEnding, SessionOutcome, SessionState,
-    Subject, TaskText, TrackedHead,
+    AfterEnding, Blocker, Checkout, CommentCommand, CommentLocation, DefectKind, Feedback, FeedbackContent,
+    GivenCommand, NewCommands, NewComment, Observation, OutcomeChange, Review, ReviewState, RuleMatch,
+    SelfCommentStatus, SessionEnding, SessionOutcome, SessionState, Subject, TaskText, TrackedHead,
 };
 
 impl Transition<'_> {
-    pub(super) fn observed(&mut self, seen: Observation) {
+    /// Commands come last, since they can end the session or start it afresh.
+    pub(super) fn observed(&mut self, mut seen: Observation) {
+        let NewCommands { tags, mut given } = std::mem::take(&mut seen.commands);
+        let is_match = matches!(seen.rule_match, RuleMatch::Matches { .. });
+        self.session.commands.seen.extend(tags);
+        self.session.commands.starts_again = false;
+        self.take_observation(seen, &mut given);
+        given.into_iter().for_each(|command| self.commanded(command, is_match));
+    }
+
+    /// Takes the approvals out of `commands`, since each has its place among the comments.
+    fn take_observation(&mut self, seen: Observation, commands: &mut Vec<GivenCommand>) {
         let settled = seen.open_question().is_none();
         let new_head = self.follow_head(&seen.subject, seen.own_commits);
         let is_match = matches!(seen.rule_match, RuleMatch::Matches { .. });
         seen.relocated.into_iter().for_each(|workspace| self.relocated(workspace));
         self.session.task.last_repeat = seen.latest_repeat.or(self.session.task.last_repeat.take());
-        let starts_again = is_match && self.start_again(new_head.is_some(), &seen.after_ending, &seen.review);
+        let is_first_trigger = self.session.commands.is_only_match && !seen.is_match_by_command;
+        let is_triggered = is_first_trigger || seen.after_ending == Some(AfterEnding::TriggeredAgain);
+        let starts_again = is_match && self.start_again(new_head.is_some(), is_triggered, &seen.review);
         let is_as_before = seen.subject.open && seen.subject == self.session.subject;
         self.take_text(seen.task_text, seen.subject);
         let is_in_review = self.session.ending().is_none() && matches!(seen.review, ReviewState::Open(_));
@@ -41,6 +54,7 @@ impl Transition<'_> {
             return;
         }
         if is_match {
+            self.session.commands.is_only_match = seen.is_match_by_command;
             self.take_approval_check(seen.approval);
             self.take_blockers(seen.blockers);
         }
@@ -48,6 +62,10 @@ impl Transition<'_> {
             self.take_head(commit);
         }
         for judged in seen.activity {
+            let is_here = |it: &mut GivenCommand| {
+                it.command == CommentCommand::Approve && it.id == judged.activity.id && it.location == judged.location
+            };
+            commands.extract_if(.., is_here).for_each(|approval| self.commanded(approval, is_match));
             self.take_activity(judged);
         }
         if let Some(admissions) = seen.admissions {
@@ -91,25 +109,17 @@ impl Transition<'_> {
         };
         ending.is_announced = true;
         self.log("a comment came after its end, and reaches no agent");
-        let way = match self.session.awaits_reopening() {
-            true => "reopen the pull request",
-            false => "remove the label or the assignment and add it again",
-        };
-        let body = format!(
-            "My work on this has ended, so comments here no longer reach me. To start me again, {way}, or run \
-             `copilotd session reset {}`.",
-            self.session.key.for_shell()
-        );
+        let may_ask = self.policy.command_rule(&self.session.key, &self.session.subject).is_some();
+        let body = self.how_to_start_again(may_ask);
         self.step.comments.push(NewComment { to: location.into(), body });
     }
 
     /// Restarts an ended session if what ended it has been undone, or if there is new work. Returns whether it did.
-    fn start_again(&mut self, has_new_head: bool, after_ending: &Option<AfterEnding>, review: &ReviewState) -> bool {
+    fn start_again(&mut self, has_new_head: bool, is_triggered: bool, review: &ReviewState) -> bool {
         match self.session.ending() {
+            Some(_) if self.session.is_dormant() => self.start_over("queued"),
             Some(SessionEnding { released: true, .. }) => self.start_over("queued: it matches again"),
-            Some(_) if *after_ending == Some(AfterEnding::TriggeredAgain) => {
-                self.start_over("queued: it was triggered again");
-            }
+            Some(_) if is_triggered => self.start_over("queued: it was triggered again"),
             Some(_) if self.session.awaits_reopening() && matches!(review, ReviewState::Open(_)) => {
                 self.step.outcome = Some(OutcomeChange::Withdraw(self.session.outcome_id()));
                 self.enter(SessionState::WaitingForReview, "its pull request was reopened");
@@ -151,7 +161,10 @@ impl Transition<'_> {
         if self.session.runs.count > 0 {
             self.log(format!("a new head commit, {commit:.10}"));
             self.session.conversation.inbox.retain(|feedback| !matches!(feedback.message, FeedbackContent::NewHead(_)));
-            self.tell_agent(FeedbackContent::NewHead(commit));
+            self.receive(
+                Feedback { is_quiet: self.session.is_guest(), ..Feedback::new(FeedbackContent::NewHead(commit)) },
+                None,
+            );
         }
     }
 

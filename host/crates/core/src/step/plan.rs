@@ -3,8 +3,8 @@
 use super::Transition;
 use crate::text::one_line;
 use crate::{
-    ApprovedPlan, Feedback, FeedbackContent, GivenCommand, HostTask, OpenedPart, Proposal, Proposed, SessionOutcome,
-    SessionState,
+    ApprovedPlan, Feedback, FeedbackContent, HostTask, NotificationKind, OpenedPart, Proposal, Proposed,
+    SessionOutcome, SessionState,
 };
 
 impl Transition<'_> {
@@ -18,28 +18,27 @@ impl Transition<'_> {
         let proposal = planning.proposal.insert(Proposal { id, version, content, approved_by: None }).comment();
         self.session.progress.round.woken_by = None;
         self.enter(SessionState::WaitingForPlanApproval, format!("waits for its {noun} to be approved"));
+        self.alert(NotificationKind::NeedsPerson, format!("It waits for its {noun} to be approved."));
         self.notify(proposal.clone());
         self.comment(proposal);
     }
 
-    pub(super) fn commanded(&mut self, command: GivenCommand, by: &str) {
-        match (command, self.proposal_to_approve()) {
-            (GivenCommand::Plan, _) => {
-                self.drop_candidate();
-                let planning = &mut self.session.conversation.planning;
-                (planning.is_wanted, planning.approved) = (true, None);
-                planning.proposal.take_if(|proposal| proposal.approved_by.is_some());
-                self.log(format!("{by} asks for a plan"));
-                self.tell_agent(FeedbackContent::Notice(format!(
-                    "{by} asks for a plan before anything more is pushed."
-                )));
-            }
-            (GivenCommand::Approve, Some(proposal)) => self.approve(proposal, by),
-            (GivenCommand::ApproveUnseen, Some(proposal)) => {
+    pub(super) fn plan_asked(&mut self, by: &str) {
+        self.drop_candidate();
+        let planning = &mut self.session.conversation.planning;
+        (planning.is_wanted, planning.approved) = (true, None);
+        planning.proposal.take_if(|proposal| proposal.approved_by.is_some());
+        self.tell_agent(FeedbackContent::Notice(format!("{by} asks for a plan before anything more is pushed.")));
+    }
+
+    pub(super) fn proposal_approved_in_comment(&mut self, by: &str, is_blind: bool) {
+        match self.proposal_to_approve() {
+            Some(proposal) if is_blind => {
                 self.log(format!("ignored an approval by {by}, since the proposal's comment was edited or deleted"));
                 self.proposed(proposal.content);
             }
-            (_, None) => self.log(format!("ignored an approval by {by}, since the proposal is being amended")),
+            Some(proposal) => self.approve(proposal, by),
+            None => self.log(format!("ignored an approval by {by}, since the proposal is being amended")),
         }
     }
 

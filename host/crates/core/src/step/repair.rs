@@ -4,7 +4,7 @@ use std::mem;
 
 use super::Transition;
 use crate::text::one_line;
-use crate::{Defect, DefectKind, DefectStatus, Feedback, FeedbackContent};
+use crate::{Defect, DefectKind, DefectStatus, Feedback, FeedbackContent, NotificationKind};
 
 impl Transition<'_> {
     pub(super) fn take_finding(&mut self, repair: DefectKind, finding: &DefectStatus) {
@@ -53,8 +53,11 @@ impl Transition<'_> {
             let plea = format!(
                 "The pull request has {problem} again, and I have reached my limit of tries for that ({limit})."
             );
-            self.notify(format!("Its pull request has {problem} again, and needs a person."));
-            self.comment(format!("{plea} Please take a look. If you want me to try something, tell me in a comment."));
+            self.call_for(
+                NotificationKind::NeedsPerson,
+                format!("Its pull request has {problem} again, and needs a person."),
+            );
+            self.comment(format!("{plea} Please take a look. To have me try something, write `/copilotd` and what."));
         }
     }
 

@@ -19,7 +19,9 @@ impl Transition<'_> {
         if let Checkout::Removed(workspace) = &self.session.checkout {
             self.session.checkout = Checkout::InUse(workspace.clone());
         }
-        let is_new = self.session.checkout == Checkout::None && self.session.review.is_none();
+        let is_new = self.session.checkout == Checkout::None
+            && self.session.review.is_none()
+            && self.session.subject.pull.is_none();
         if let Some(rule) = self.policy.rule(&self.session.rule).filter(|_| is_new) {
             let key = &self.session.key;
             let elsewhere = Some(rule.code_of(&key.repo)).filter(|code| *code != (&key.source, &key.repo));
@@ -49,6 +51,9 @@ impl Transition<'_> {
     pub(super) fn plan_refused(&mut self, reason: String) {
         if self.session.state == SessionState::Preparing {
             self.end(SessionOutcome::Refused, format!("not started: {reason}"));
+            if !self.session.commands.requests.is_empty() {
+                self.announce("I cannot work on this.");
+            }
         }
     }
 

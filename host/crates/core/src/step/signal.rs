@@ -4,8 +4,8 @@ use super::Transition;
 use crate::text::{fenced, one_line};
 use crate::{
     AgentSignal, CommentLocation, CommentTarget, Conversation, ExitingRun, FailureCounts, FeedbackContent,
-    HistoryEntry, NewComment, Proposed, Review, Role, RuleMatch, RunId, SessionOutcome, SessionState, Spend, TaskText,
-    Timestamp, prompt,
+    HistoryEntry, NewComment, NotificationKind, Proposed, Review, Role, RuleMatch, RunId, SessionOutcome, SessionState,
+    Spend, TaskText, Timestamp, prompt,
 };
 
 /// A run's comments outside threads. The one that ends the run is always allowed.
@@ -90,12 +90,15 @@ impl Transition<'_> {
         self.session.progress.round.woken_by = None;
         let waiting = SessionState::WaitingForFeedback { question: Some(one_line(&message, 300)) };
         self.enter(waiting, format!("waits for an answer to: {}", one_line(&message, 200)));
-        self.notify(format!("It asks:\n\n{message}"));
+        self.call_for(NotificationKind::NeedsPerson, format!("It asks:\n\n{message}"));
         if let Some(author) = self.session.subject.author.as_ref().filter(|_| self.session.task.author_needs_admission)
         {
             let login = one_line(&author.login, 100);
             message +=
                 &format!("\n\n---\n\nAn answer by {login} reaches me once someone with write access gives it a 👍.");
+        }
+        if self.wakes_on_commands_only() {
+            message += "\n\n---\n\nBegin an answer with `/copilotd`, so that it reaches me.";
         }
         self.comment(message);
     }
@@ -222,7 +225,7 @@ impl Transition<'_> {
         }
     }
 
-    pub(super) fn reset(&mut self) {
+    pub(super) fn reset(&mut self, by: &str) {
         if self.session.hold.is_some() {
             return self.refuse("the session is on hold, and a reset removes its worktree; release it first".into());
         }
@@ -243,7 +246,7 @@ impl Transition<'_> {
         }
         self.session.runs.spent = Spend::default();
         self.session.runs.exiting.iter_mut().for_each(|exiting| exiting.is_written_off = true);
-        self.start_over("reset by the operator");
+        self.start_over(&format!("reset by {by}"));
     }
 
     /// Marks the run's feedback as answered, and leaves the run time to exit by itself.
@@ -278,8 +281,9 @@ impl Transition<'_> {
             }
         };
         let url = if let Review::PullRequest { url: Some(url), .. } = &review { url.as_str() } else { "" };
-        self.notify(format!("It {reason}. {url}").trim_end().into());
+        let notice = format!("It {reason}. {url}").trim_end().into();
         (self.session.review, self.session.progress.round.woken_by) = (Some(review), None);
         self.enter(SessionState::WaitingForReview, reason);
+        self.call_for(NotificationKind::NeedsPerson, notice);
     }
 }

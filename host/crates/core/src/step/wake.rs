@@ -3,7 +3,10 @@
 use std::mem;
 
 use super::Transition;
-use crate::{Debounce, ExhaustedBudget, Feedback, FeedbackRound, SelfCommentStatus, Session, SessionState, Timestamp};
+use crate::{
+    BudgetScope, Debounce, ExhaustedBudget, Feedback, FeedbackRound, NotificationKind, SelfCommentStatus, Session,
+    SessionState, Timestamp,
+};
 
 /// A steady trickle of feedback delays a run by at most this many times the delay.
 const MAX_DELAYS: u32 = 4;
@@ -47,7 +50,10 @@ impl Transition<'_> {
             self.wake(true, "queued to answer feedback");
         } else if !mem::replace(&mut self.session.progress.round.limit_announced, true) {
             self.log(format!("not woken: it has reached the limit of {limit} rounds of feedback"));
-            self.notify(format!("It is paused, at its limit of {limit} rounds of feedback."));
+            self.call_for(
+                NotificationKind::NeedsPerson,
+                format!("It is paused, at its limit of {limit} rounds of feedback."),
+            );
             self.announce(&format!("I have reached my limit of {limit} rounds of feedback, so I am pausing here."));
         }
     }
@@ -83,12 +89,12 @@ impl Transition<'_> {
         }
         let spent = exhausted.description();
         self.log(format!("not started: the budget {spent}"));
-        self.notify(format!("It is paused, since the budget {spent}."));
+        self.call_for(NotificationKind::BudgetSpent, format!("It is paused, since the budget {spent}."));
+        let retry =
+            if exhausted.scope == BudgetScope::Session { " To start afresh, comment `/copilotd retry`." } else { "" };
         self.comment(format!(
-            "My budget {spent}, so I am pausing here. Whoever runs copilotd can raise `{}`, and see more with \
-             `copilotd explain {}`.",
-            exhausted.key(),
-            self.session.key.for_shell()
+            "My budget {spent}, so I am pausing here. Whoever runs copilotd can raise `{}`.{retry}",
+            exhausted.key()
         ));
     }
 }

@@ -3,6 +3,7 @@
 //! The decisions need answers from the source and the trust plugin, and each answer costs a request. So a decision
 //! returns the next [`TrustLookup`] that it needs. The caller adds the answer to the [`TrustEvidence`] and asks again.
 
+mod commands;
 mod sign_off;
 
 use std::time::Duration;
@@ -12,11 +13,13 @@ use crate::ports::LastEdits;
 use crate::{
     Activity, ActivityKind, Actor, Approval, ApprovalStatus, AuthorFilter, Checkout, CommentLocation, HistoryEvent,
     HistoryEventKind, JudgedActivity, MissingApproval, Role, Rule, Session, SessionState, Subject, SubjectHistory,
-    SubjectSnapshot, TaskText, ThumbsUp, TrustVerdict, marker,
+    SubjectSnapshot, TaskText, ThumbsUp, Trigger, TrustVerdict, marker,
 };
 
 /// A forge's times are rounded down to whole seconds.
 const FORGE_TIME_STEP: Duration = Duration::from_secs(1);
+
+type Thread = [(CommentLocation, Activity)];
 
 /// The trust decisions about one read of one subject.
 pub struct TrustCheck<'a> {
@@ -36,6 +39,8 @@ pub struct TrustEvidence {
     pub verdicts: Vec<(Commenter, TrustVerdict)>,
     /// The daemon's own login, by source.
     pub logins: Vec<(String, String)>,
+    /// By source, from [`Actor::as_bot`].
+    pub bot_names: Vec<(String, Option<String>)>,
     /// Here and in `last_edits`, the inner `None` means that the source cannot tell.
     pub history: Option<Option<SubjectHistory>>,
     pub last_edits: Option<Option<LastEdits>>,
@@ -51,6 +56,7 @@ pub enum TrustLookup {
     Verdict(Commenter),
     /// The daemon's own login on this source.
     Login(String),
+    BotName(String),
     History,
     LastEdits,
 }
@@ -112,10 +118,15 @@ impl<'a> TrustCheck<'a> {
         let Some(history) = self.history()? else {
             return untriggered("the source cannot tell who triggered it", None);
         };
+        let commanded = self.session.commands.trigger.as_ref();
         for trigger in self.rule.triggers(history) {
-            if self.can_write(trigger.actor.as_ref())? {
-                return self.approval_by(trigger, history, earlier);
+            if commanded.is_none_or(|command| command.at < trigger.at) && self.can_write(trigger.actor.as_ref())? {
+                let Some(by) = trigger.actor.clone() else { continue };
+                return self.approval_by(&Trigger { id: trigger.id.clone(), by, at: trigger.at }, history, earlier);
             }
+        }
+        if let Some(trigger) = commanded {
+            return self.approval_by(trigger, history, earlier);
         }
         untriggered("nobody with write access has triggered it", Some(self.snapshot(history)))
     }
@@ -142,32 +153,35 @@ impl<'a> TrustCheck<'a> {
         Some(self.rule.latest_repeat(self.history().ok()??)?.id.clone())
     }
 
-    /// Whether someone trusted has commented at `location` since the session ended.
-    pub fn has_late_comment(&self, location: &CommentLocation, comments: &[Activity]) -> TrustResult<bool> {
-        let Some(ending) = self.session.ending() else { return Ok(false) };
-        let is_late = |comment: &&Activity| {
-            comment.published_at.is_some_and(|at| at + FORGE_TIME_STEP > ending.at)
+    /// Where someone trusted has commented since the session ended.
+    pub fn late_comment(&self, all: &Thread) -> TrustResult<Option<CommentLocation>> {
+        let Some(ending) = self.session.ending() else { return Ok(None) };
+        let is_late = |(location, comment): &&(CommentLocation, Activity)| {
+            comment.is_published_since(ending.at)
                 && comment.kind == ActivityKind::Comment
                 && comment.author.as_ref().is_some_and(|author| !author.is_bot)
                 && !self.session.conversation.judged.contains(&location.tag(comment))
                 && !marker::is_own(&comment.body)
         };
-        for comment in comments.iter().filter(is_late) {
-            if self.verdict(comment.author.as_ref(), location)?.is_allowed() {
-                return Ok(true);
+        for (location, comment) in all.iter().filter(is_late) {
+            // A command gets an answer of its own.
+            if self.find_command(location, comment)?.is_none()
+                && self.verdict(comment.author.as_ref(), location)?.is_allowed()
+            {
+                return Ok(Some(location.clone()));
             }
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// `trigger` is by someone with write access. It counts only if the subject is still what they saw.
     fn approval_by(
         &self,
-        trigger: &HistoryEvent,
+        trigger: &Trigger,
         history: &SubjectHistory,
         earlier: Option<&Approval>,
     ) -> TrustResult<ApprovalStatus> {
-        let (subject, by) = (self.subject, trigger.actor.as_ref().map_or("", |actor| &actor.login));
+        let (subject, by) = (self.subject, trigger.by.login.as_str());
         let seen = self.snapshot(history);
         let spoiled = |why| {
             let (spoiled_trigger, seen) = (Some(trigger.id.clone()), Some(seen.clone()));
@@ -233,14 +247,14 @@ impl<'a> TrustCheck<'a> {
     }
 
     /// Judges the comments that are new or edited. `all` is everything written, oldest first.
-    pub fn new_comments(&self, all: &[(CommentLocation, Activity)]) -> TrustResult<Vec<JudgedActivity>> {
+    pub fn new_comments(&self, all: &Thread) -> TrustResult<Vec<JudgedActivity>> {
         let conversation = &self.session.conversation;
         let (old, new): (Vec<_>, Vec<_>) = all
             .iter()
             .filter(|(at, comment)| conversation.needs_verdict(at, comment) && !marker::is_own(&comment.body))
             .partition(|(_, it)| it.published_at.zip(conversation.delivered_before).is_some_and(|(at, end)| at < end));
         let judge_all = |comments: Vec<&(CommentLocation, Activity)>| -> TrustResult<Vec<JudgedActivity>> {
-            comments.into_iter().map(|(location, comment)| self.judge(location, comment, all)).collect()
+            comments.into_iter().map(|(location, comment)| self.judge(location, comment)).collect()
         };
         let mut judged = judge_all(new)?;
         // An imported session's lost history is added to a run that starts anyway, and must not start one.
@@ -251,20 +265,21 @@ impl<'a> TrustCheck<'a> {
         Ok(judged)
     }
 
-    fn judge(
-        &self,
-        location: &CommentLocation,
-        comment: &Activity,
-        all: &[(CommentLocation, Activity)],
-    ) -> TrustResult<JudgedActivity> {
-        let verdict = self.verdict(comment.author.as_ref(), location)?;
+    fn judge(&self, location: &CommentLocation, comment: &Activity) -> TrustResult<JudgedActivity> {
+        let command = self.find_command(location, comment)?;
+        let is_addressed = command.is_some() && self.may_command(location, comment)?;
+        // Whoever may command could also admit the comment.
+        let verdict = match is_addressed {
+            true => TrustVerdict::Allow("it is a command by someone with write access".into()),
+            false => self.verdict(comment.author.as_ref(), location)?,
+        };
         let is_by_own_account = match comment.author.as_ref().filter(|_| verdict.is_allowed()) {
             Some(author) => author.login.eq_ignore_ascii_case(self.own_login(self.session.address_of(location).0)?),
             None => false,
         };
-        let command = self.command(location, comment, all)?;
         Ok(JudgedActivity {
-            command,
+            is_addressed,
+            is_bare_command: command.is_some_and(|(_, has_more)| !has_more),
             verdict,
             location: location.clone(),
             activity: comment.clone(),

@@ -1,46 +1,16 @@
-//! What only a person with write access can do: command, admit an outsider's comment, and approve a merge.
+//! What only a person with write access can do: admit an outsider's comment, and approve a merge.
 
 use std::collections::BTreeMap;
 
-use super::{FORGE_TIME_STEP, TrustCheck, TrustLookup, TrustResult, find};
+use super::{FORGE_TIME_STEP, Thread, TrustCheck, TrustLookup, TrustResult, find};
 use crate::{
-    Activity, ActivityKind, Actor, Admission, CommentCommand, CommentLocation, GivenCommand, JudgedActivity, ThumbsUp,
-    TrustVerdict, find_command, marker,
+    Activity, ActivityKind, Actor, Admission, CommentLocation, JudgedActivity, ThumbsUp, TrustVerdict, marker,
 };
 
 /// Each may cost a request in every read, and anyone can add one.
 const MAX_OUTSIDERS_WATCHED: usize = 10;
 
-type Thread = [(CommentLocation, Activity)];
-
 impl TrustCheck<'_> {
-    /// An edit gives no command, since someone else may have made it.
-    pub(super) fn command(
-        &self,
-        location: &CommentLocation,
-        comment: &Activity,
-        all: &Thread,
-    ) -> TrustResult<Option<GivenCommand>> {
-        let is_new = !self.session.conversation.judged.contains(&location.tag(comment));
-        let Some((command, _)) = find_command(&comment.body).filter(|_| is_new) else { return Ok(None) };
-        if *location != self.session.comment_location() || !self.is_maintainer(comment.author.as_ref(), location)? {
-            return Ok(None);
-        }
-        let proposal = match (command, self.session.proposal()) {
-            (CommentCommand::Plan, _) => return Ok(Some(GivenCommand::Plan)),
-            (CommentCommand::Approve, None) => return Ok(None),
-            (CommentCommand::Approve, Some(proposal)) => proposal,
-        };
-        // A source may show the daemon's comments as a bot's.
-        let login = self.own_login(&self.session.key.source)?;
-        let is_daemons = |it: &Activity| it.is_by(login) || it.author.as_ref().is_some_and(|author| author.is_bot);
-        let here = || all.iter().filter(|(at, _)| at == location).map(|(_, it)| it);
-        Ok(match here().position(|it| is_daemons(it) && proposal.is_shown_by(it)) {
-            None => Some(GivenCommand::ApproveUnseen),
-            Some(shown) => here().skip(shown).any(|it| it.id == comment.id).then_some(GivenCommand::Approve),
-        })
-    }
-
     /// The newest untrusted comments and those admitted before, each with who admits it now. `judged` is from this read.
     pub fn admissions(&self, all: &Thread, judged: &[JudgedActivity]) -> TrustResult<Vec<Admission>> {
         let conversation = &self.session.conversation;
@@ -136,7 +106,7 @@ impl TrustCheck<'_> {
         Ok(approvers)
     }
 
-    fn is_maintainer(&self, actor: Option<&Actor>, location: &CommentLocation) -> TrustResult<bool> {
+    pub(super) fn is_maintainer(&self, actor: Option<&Actor>, location: &CommentLocation) -> TrustResult<bool> {
         self.can_write_at(actor.filter(|actor| !actor.is_bot), location)
     }
 }

@@ -4,11 +4,25 @@ use copilotd_core::*;
 
 #[test]
 fn a_command_counts_at_the_start_of_a_line_outside_quotes_and_code() {
-    for typed in ["/copilotd approve", " /Copilotd  APPROVE. \r\n", "/copilotd\u{a0}approve"] {
-        assert_eq!(find_command(typed), Some((CommentCommand::Approve, false)), "{typed:?}");
+    use CommentCommand::{Approve, Ask, Help, Plan, Stop};
+    let find = |typed| find_command(typed, Some("acme-bot"));
+    for typed in ["/copilotd approve", " /Copilotd  APPROVE. \r\n", "/copilotd\u{a0}approve", "@Acme-Bot, approve"] {
+        assert_eq!(find(typed), Some((Approve, false)), "{typed:?}");
     }
-    assert_eq!(find_command("Good.\n/copilotd approve"), Some((CommentCommand::Approve, true)));
-    assert_eq!(find_command("/copilotd plan the tests too"), Some((CommentCommand::Plan, true)));
+    for (typed, command) in [
+        ("Good.\n/copilotd approve", Approve),
+        ("/copilotd plan the tests too", Plan),
+        ("Wrong issue.\n\n/copilotd stop", Stop),
+        ("/copilotd stop using tabs", Ask),
+        ("/copilotd approve once it has tests", Ask),
+        ("/copilotd approved", Ask),
+        ("/copilotd\nFix the test", Ask),
+        ("Can *you* look at this, @acme-bot?", Ask),
+        ("- ask @acme-bot.", Ask),
+    ] {
+        assert_eq!(find(typed), Some((command, true)), "{typed:?}");
+    }
+    assert_eq!([find("/copilotd"), find("@acme-bot")], [Some((Help, false)); 2]);
     for typed in [
         "> /copilotd approve",
         "> Quoted\n/copilotd approve",
@@ -17,11 +31,21 @@ fn a_command_counts_at_the_start_of_a_line_outside_quotes_and_code() {
         "    /copilotd approve",
         "<!--\n/copilotd approve\n-->",
         "Do not say /copilotd approve",
-        "/copilotd approve once it has tests",
-        "/copilotd approved",
+        "/copilotd-x stop",
+        "> @acme-bot stop",
+        "See `@acme-bot`, me@acme-bot, @acme-bot2, @acme-bot/team and [@acme-bot](https://example.com)",
     ] {
-        assert_eq!(find_command(typed), None, "{typed:?}");
+        assert_eq!(find(typed), None, "{typed:?}");
     }
+    assert_eq!(find_command("@acme-bot stop", None), None);
+}
+
+#[test]
+fn a_mention_counts_only_for_an_account_that_is_not_the_operators() {
+    let account = |login: &str, is_bot| Actor { login: login.into(), is_bot };
+    assert_eq!([None, Some("Ann")].map(|operator| account("ann", false).as_bot(operator)), [None, None]);
+    assert_eq!(account("helper", false).as_bot(Some("ann")).as_deref(), Some("helper"));
+    assert_eq!(account("helper[bot]", true).as_bot(None).as_deref(), Some("helper"));
 }
 
 #[test]

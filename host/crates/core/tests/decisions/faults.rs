@@ -24,7 +24,7 @@ fn a_day_of_another_owners_fault_is_said_once_and_tried_less_and_less() {
             assert!(minute >= 60 || scenario.posted.is_empty());
         }
         assert_eq!((attempts, scenario.posted.len()), (51, 1));
-        assert!(scenario.posted[0].contains("copilotd session info acme/app#1"));
+        assert!(scenario.posted[0].contains("Whoever runs copilotd can see the cause"));
         scenario.wait(30 * MINUTE);
         scenario.launch();
         assert_eq!(scenario.session.progress.failures.retries, 0);

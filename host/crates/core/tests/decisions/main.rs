@@ -8,5 +8,6 @@ mod prompts;
 mod properties;
 mod rules;
 mod scenario;
+mod schedules;
 mod snapshots;
 mod trust;

@@ -105,3 +105,20 @@ fn a_bot_can_be_listed_as_gh_spells_it() {
         [matches("Bots"), unmatched("updater is not a listed author")]
     );
 }
+
+#[test]
+fn a_rule_is_shadowed_only_by_an_earlier_one_that_takes_all_it_matches() {
+    let with = |labels: &[&str]| Rule { labels: labels.iter().map(|it| it.to_string()).collect(), ..rule("any") };
+    let is_shadowed = |earlier: Rule, later: Rule| !policy(vec![earlier, later]).shadowed_rules().is_empty();
+    assert!(is_shadowed(with(&["a"]), with(&["b", "A"])) && is_shadowed(with(&[]), with(&["a"])));
+    assert!(!is_shadowed(with(&["a", "b"]), with(&["a"])));
+    for earlier in [
+        Rule { assignee: Some("ann".into()), ..with(&["a"]) },
+        Rule { authors: AuthorFilter::WriteAccess, ..with(&["a"]) },
+        Rule { repos: vec!["acme/other".into()], ..with(&["a"]) },
+        Rule { target: RuleTarget::PullRequests(PullOptions::default()), ..with(&["a"]) },
+        Rule { on_command: true, ..with(&[]) },
+    ] {
+        assert!(!is_shadowed(earlier.clone(), with(&["a"])), "{earlier:?}");
+    }
+}

@@ -32,7 +32,14 @@ pub fn comment(by: &str, text: &str) -> Activity {
 
 pub fn judged(activity: Activity, verdict: fn(String) -> TrustVerdict) -> JudgedActivity {
     let (location, verdict) = (CommentLocation::Issue, verdict(String::new()));
-    JudgedActivity { location, activity, verdict, is_by_own_account: false, command: None }
+    JudgedActivity {
+        location,
+        activity,
+        verdict,
+        is_by_own_account: false,
+        is_addressed: false,
+        is_bare_command: false,
+    }
 }
 
 pub fn rule(name: &str) -> Rule {
@@ -177,6 +184,8 @@ impl Scenario {
         let mut seen = Observation {
             subject: subject(),
             rule_match: RuleMatch::Matches { rule: "Default".into() },
+            is_match_by_command: false,
+            commands: NewCommands::default(),
             task_text: self.session.task.text.clone(),
             review: self.session.review.clone().map_or(ReviewState::NotOpened, ReviewState::Open),
             activity: Vec::new(),
@@ -204,6 +213,30 @@ impl Scenario {
 
     pub fn hear(&mut self, text: &str, verdict: fn(String) -> TrustVerdict) -> SessionStatus {
         self.observe(|seen| seen.activity.push(judged(comment("someone", text), verdict)))
+    }
+
+    /// A read that finds the maintainer's comment `text`, which has a command.
+    pub fn command(&mut self, text: &str) -> Step {
+        let (activity, (command, has_more)) = (comment("maintainer", text), find_command(text, None).unwrap());
+        let (by, id, location) = (activity.author.clone().unwrap(), activity.id.clone(), CommentLocation::Issue);
+        let given = GivenCommand {
+            command,
+            by,
+            location,
+            id,
+            thread: None,
+            at: Some(self.now),
+            may_start: true,
+            is_blind: false,
+        };
+        self.read(|seen| {
+            seen.commands.given.push(given);
+            seen.activity.push(JudgedActivity {
+                is_addressed: true,
+                is_bare_command: !has_more,
+                ..judged(activity, TrustVerdict::Allow)
+            });
+        })
     }
 
     pub fn clean_up(&mut self, rescues: Vec<Rescue>) {

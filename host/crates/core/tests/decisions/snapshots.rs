@@ -64,6 +64,14 @@ fn of_an_issue_from_its_first_run_to_a_review() {
 }
 
 #[test]
+fn of_a_request_in_a_comment() {
+    let mut it = queued();
+    it.command("/copilotd why does this hang?");
+    it.session.commands.is_only_match = true;
+    assert_prompt(&mut it, "request");
+}
+
+#[test]
 fn of_the_stages() {
     let mut it = queued();
     let rule = &mut it.policy.rules[0];
@@ -72,8 +80,7 @@ fn of_the_stages() {
     rule.reviewer = Some(ReviewerOptions { agent: agent("copilot"), instructions: None, max_rounds: 2 });
     assert_prompt(&mut it, "plan");
     it.sign_off(AgentSignal::Propose(Proposed::plan("Add a time limit.").unwrap()));
-    let approval = judged(comment("maintainer", "/copilotd approve"), TrustVerdict::Allow);
-    it.observe(|seen| seen.activity.push(JudgedActivity { command: Some(GivenCommand::Approve), ..approval }));
+    it.command("/copilotd approve");
     assert_prompt(&mut it, "approved-plan");
     submit(&mut it, "1");
     verify(&mut it, "1", Some(CommandFailure { ending: "exit code 2".into(), output: "1 test failed".into() }));

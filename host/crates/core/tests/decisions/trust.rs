@@ -42,6 +42,9 @@ fn decide<T>(now: &Subject, events: &[HistoryEvent], decision: impl Fn(&TrustChe
             Err(TrustUndecided::Needs(TrustLookup::Login(source))) => {
                 check.evidence.logins.push((source, "daemon".into()))
             }
+            Err(TrustUndecided::Needs(TrustLookup::BotName(source))) => {
+                check.evidence.bot_names.push((source, Some("daemon".into())))
+            }
             Err(TrustUndecided::Needs(TrustLookup::ThumbsUp(..))) => unreachable!("no comment has one"),
             Err(TrustUndecided::Editor(why)) => panic!("{why}"),
         }
@@ -90,4 +93,25 @@ fn each_commenter_is_looked_up_once() {
     let allowed: Vec<bool> = judged.iter().map(|judged| judged.verdict.is_allowed()).collect();
     // Two verdicts, and the daemon's own login.
     assert_eq!((allowed, lookups), (vec![false, true, false], 3));
+}
+
+#[test]
+fn a_command_counts_only_from_a_person_with_write_access_since_the_rule_began_and_unless_a_trigger_takes_it_back() {
+    let at = |second: i64| Timestamp(second * 1000);
+    let counts = |comment: Activity, second, events: &[HistoryEvent]| {
+        let all = [(CommentLocation::Issue, Activity { published_at: Some(at(second)), ..comment })];
+        let window = CommandWindow { since: at(10), on_command_since: None };
+        let (new, _) = decide(&subject(), events, |check| check.new_commands(&all, window, at(100)));
+        assert_eq!(new.tags.len(), 1);
+        !new.given.is_empty()
+    };
+    let stop = |by| comment(by, "/copilotd stop");
+    assert!(counts(stop("maintainer"), 20, &[labelled("maintainer", 15), labelled("reporter", 25)]));
+    assert!(!counts(stop("maintainer"), 20, &[labelled("maintainer", 25)]));
+    assert!(!counts(stop("maintainer"), 8, &[]) && !counts(stop("reporter"), 20, &[]));
+    let as_bot = Some(Actor { login: "maintainer".into(), is_bot: true });
+    assert!(!counts(Activity { author: as_bot, ..stop("maintainer") }, 20, &[]));
+    let agents = marker::mark("/copilotd stop", "machine", "key");
+    assert!(!counts(comment("maintainer", &agents), 20, &[]));
+    assert!(!counts(comment("maintainer", &format!("Edited.\n{agents}")), 20, &[]));
 }

@@ -36,8 +36,14 @@ impl LoopContext {
 
     async fn change(&mut self, id: &SessionId, fact: Fact, verdict: Option<RequestVerdict>) -> Result<Option<Step>> {
         let takes_slot = matches!(fact, Fact::Admitted);
-        let affects_reads =
-            !matches!(fact, Fact::Observed(_) | Fact::Reclaimed { .. } | Fact::Reacted(_) | Fact::StatusPosted(_));
+        let affects_reads = !matches!(
+            fact,
+            Fact::Observed(_)
+                | Fact::Reclaimed { .. }
+                | Fact::Reacted(_)
+                | Fact::Acknowledged(_)
+                | Fact::StatusPosted(_)
+        );
         let mut session = self.sessions[id].clone();
         let step = step(&mut session, fact, &self.setup.policy, self.now);
         let decision = verdict.map(|it| RequestVerdict { refusal: it.refusal.or(step.refusal.clone()), ..it });
@@ -54,6 +60,7 @@ impl LoopContext {
             reasons: &step.reasons,
             comments: &comments,
             notices: &step.notices,
+            notifications: &step.notifications,
             decision: decision.as_ref(),
             spent: step.spent,
             refunds_run: step.refunds_run,
@@ -68,6 +75,7 @@ impl LoopContext {
         self.sessions.admissions.iter_mut().for_each(|count| *count += i64::from(takes_slot));
         self.admission.spend_today.charge(&session.rule, step.spent);
         self.sessions.outbox(id).extend(comments);
+        self.has_notifications |= !step.notifications.is_empty();
         if has_changed && affects_reads {
             self.sessions.invalidate_reads(id);
         }

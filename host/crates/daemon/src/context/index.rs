@@ -18,7 +18,7 @@ pub struct RepoKey {
 pub struct SessionIndex {
     /// By repository, and then by the subject's id in lower case.
     subjects: BTreeMap<RepoKey, BTreeMap<String, SessionId>>,
-    /// The sessions that have a pull request and have not ended for good, by its repository and with its id in lower case.
+    /// The sessions that follow a pull request, by its repository and with its id in lower case.
     pulls: BTreeMap<RepoKey, BTreeSet<(String, SessionId)>>,
     pub in_slots: BTreeSet<SessionId>,
     /// The sessions that wait for a slot, and those that hold them up by a fault that they have met.
@@ -45,7 +45,7 @@ impl SessionIndex {
     pub fn insert(&mut self, session: &Session, setup: &DaemonSetup) {
         let (id, is_live) = (|| session.id.clone(), session.ending().is_none());
         self.subjects.entry(RepoKey::of_subject(session)).or_default().insert(session.key.id.to_lowercase(), id());
-        if let Some(pull) = session.any_pull_request_id().filter(|_| is_live || session.awaits_reopening()) {
+        if let Some(pull) = session.followed_pull_request() {
             self.pulls.entry(RepoKey::new(session.code())).or_default().insert((pull.to_lowercase(), id()));
         }
         self.in_slots.extend(session.holds_slot().then(id));

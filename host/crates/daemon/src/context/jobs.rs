@@ -17,6 +17,7 @@ use crate::DaemonSetup;
 use crate::observe::SubjectRead;
 use crate::poller::PollerResult;
 use crate::requests::OpenRequest;
+use crate::schedules::ScheduleResult;
 
 /// A session has at most one job of each kind at a time.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -36,6 +37,9 @@ pub enum JobKind {
 pub enum JobResult {
     Poller(Box<PollerResult>),
     Session(SessionId, JobKind, Box<SessionResult>),
+    Schedule(Box<ScheduleResult>),
+    /// With the notification's id.
+    Notified(String, anyhow::Result<()>),
     Stray(Box<Session>, anyhow::Result<StrayReport>),
     /// Of a job whose outcome changes nothing in the loop.
     None,

@@ -1,6 +1,7 @@
 //! What all parts of the loop share: the sessions, the time, the jobs and the list of troubles.
 
 mod agenda;
+mod command_windows;
 mod commit;
 mod index;
 mod jobs;
@@ -16,6 +17,7 @@ use copilotd_store::mailbox::Mailbox;
 use copilotd_store::{Result, Store};
 
 use self::agenda::Agenda;
+pub use self::command_windows::CommandWindows;
 pub use self::commit::{log, span_of};
 pub use self::index::RepoKey;
 pub use self::jobs::{JobKind, JobResult, Jobs, SessionResult};
@@ -52,6 +54,9 @@ pub struct LoopContext {
     pub(crate) setup: Arc<DaemonSetup>,
     pub(crate) sessions: SessionTable,
     pub(crate) admission: AdmissionState,
+    pub(crate) command_windows: CommandWindows,
+    /// True if the store may have notifications that the notifier has not seen.
+    pub(crate) has_notifications: bool,
     pub(crate) agenda: Agenda,
     pub jobs: Jobs,
     pub(crate) troubles: Troubles,
@@ -70,6 +75,8 @@ impl LoopContext {
             options,
             setup,
             sessions: SessionTable::default(),
+            command_windows: CommandWindows::default(),
+            has_notifications: true,
             agenda: Agenda::default(),
             jobs: Jobs::default(),
             troubles: Troubles::default(),
@@ -78,6 +85,7 @@ impl LoopContext {
         };
         cx.load_sessions_after(0).await?;
         cx.load_outbox(None).await?;
+        cx.refresh_command_windows().await?;
         Ok(cx)
     }
 

@@ -10,9 +10,12 @@ use super::LoopContext;
 
 /// Something that the daemon does again and again, and that can keep failing.
 pub enum DaemonOperation {
-    /// This and `Listing` have the source and the repository.
+    /// This and the next two have the source and the repository.
     Polling(String, String),
     Listing(String, String),
+    Searching(String, String),
+    /// With the rule and the repository.
+    Scheduling(String, String),
     Sweeping(String),
     /// A verb such as "reading", and the id and key of the session that it is done to.
     Session(&'static str, SessionId, String),
@@ -26,11 +29,24 @@ pub struct Troubles {
     is_stored: bool,
 }
 
+impl DaemonOperation {
+    /// The source, for an operation of the poller.
+    pub fn polled_source(&self) -> Option<&str> {
+        use DaemonOperation::{Listing, Polling, Searching, Sweeping};
+        let (Polling(source, _) | Listing(source, _) | Searching(source, _) | Sweeping(source)) = self else {
+            return None;
+        };
+        Some(source)
+    }
+}
+
 impl fmt::Display for DaemonOperation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             DaemonOperation::Polling(source, repo) => write!(f, "polling {source}:{repo}"),
             DaemonOperation::Listing(source, repo) => write!(f, "listing {source}:{repo}"),
+            DaemonOperation::Searching(source, repo) => write!(f, "looking for commands in {source}:{repo}"),
+            DaemonOperation::Scheduling(rule, repo) => write!(f, "the schedule of `{rule}` in {repo}"),
             DaemonOperation::Sweeping(source) => write!(f, "sweeping {source}"),
             DaemonOperation::Session(verb, _, key) => write!(f, "{verb} {key}"),
             DaemonOperation::Other(text) => f.write_str(text),
@@ -72,6 +88,10 @@ impl Troubles {
 
     pub fn forget(&mut self, is_unwanted: impl Fn(&DaemonOperation) -> bool) {
         self.is_stored &= self.current.extract_if(.., |_, (operation, _)| is_unwanted(operation)).count() == 0;
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &(DaemonOperation, Trouble)> {
+        self.current.values()
     }
 
     pub fn all(&self) -> Vec<Trouble> {

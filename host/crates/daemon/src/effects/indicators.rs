@@ -14,6 +14,9 @@ pub async fn update_indicator(setup: &DaemonSetup, session: &Session, change: In
             return show_status(setup, session, text).await.map(Fact::StatusPosted);
         }
         (_, None) => ReactionState::Nothing,
+        (IndicatorChange::Acknowledge(reaction), Some(reactions)) => {
+            return unless_refused(reactions.add(repo, &reaction).await).map(|_| Fact::Acknowledged(reaction));
+        }
         (IndicatorChange::AddReaction(reaction), Some(reactions)) => {
             match unless_refused(reactions.add(repo, &reaction).await)? {
                 Some(handle) => ReactionState::Added { reaction, handle },

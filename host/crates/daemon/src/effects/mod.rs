@@ -8,10 +8,12 @@ mod gate;
 mod hand_in;
 mod hooks;
 mod indicators;
+mod issues;
 mod prepare;
 mod publish;
 mod pull_actions;
 mod pull_text;
+mod schedule;
 mod split;
 mod stray;
 
@@ -25,4 +27,5 @@ pub use self::indicators::update_indicator;
 pub use self::prepare::prepare_launch;
 pub use self::publish::push;
 pub use self::pull_actions::act_on_pull_request;
+pub use self::schedule::advance_turn;
 pub use self::stray::clean_up_stray;

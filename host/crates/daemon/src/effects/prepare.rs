@@ -42,6 +42,7 @@ pub async fn prepare_launch(
 async fn plan(setup: &DaemonSetup, session: &Session, repository: Repository) -> Result<Fact, Fault> {
     let key = &session.key;
     let Some(rule) = setup.policy.rule(&session.rule).cloned() else { return Ok(Fact::Interrupted) };
+    let rule = if session.commands.is_only_match { rule.for_request(&session.subject) } else { rule };
     let (source, code_repo) = (setup.source(session.code().0)?, session.code().1);
     let has_forge = repository.clone_url.is_some() && source.pull_requests().is_some();
     let continued = branch_under_review(setup, session).await?;

@@ -2,8 +2,9 @@
 
 use anyhow::Context;
 use copilotd_core::ports::{SourceError, SourceResult};
-use copilotd_core::{Fault, FaultOwner, OpenedPart, Proposal, Proposed, Role, Session, Subject, marker};
+use copilotd_core::{Fault, FaultOwner, OpenedPart, Proposal, Proposed, Session, Subject};
 
+use super::issues::OwnIssues;
 use crate::DaemonSetup;
 
 /// A part is given to the rule only once its blockers are in place, so that none begins out of order.
@@ -11,26 +12,14 @@ pub async fn open_parts(setup: &DaemonSetup, session: &Session) -> Result<Vec<Op
     let Some(Proposal { id, content: Proposed::Split { parts, .. }, .. }) = session.proposal() else {
         return Err(FaultOwner::Session.fault("no split has been proposed"));
     };
-    let (repo, cached) = (&session.key.repo, setup.cached(&session.key.source)?);
-    let issues = cached.source.issue_creation().ok_or(FaultOwner::Session.fault("this source cannot open issues"))?;
+    let (repo, source) = (&session.key.repo, &session.key.source);
+    let issues = setup.issue_creation(source).map_err(|error| FaultOwner::Session.fault(error.to_string()))?;
     let rule = setup.policy.rule(&session.rule).context("its rule was deleted")?;
-    let login = cached.login().await?;
-    let known = issues.list_by(repo, &login).await?;
-    let is_own = |issue: &&Subject| issue.author.as_ref().is_some_and(|author| author.is_account(&login));
-    let mut opened: Vec<OpenedPart> = Vec::new();
+    let (own, mut opened) = (OwnIssues::list(setup, source, repo).await?, Vec::<OpenedPart>::new());
     for (part, number) in parts.iter().zip(1..) {
-        let key = format!("split-{id}-{number}.");
-        let issue = match known.iter().filter(is_own).find(|issue| marker::has_key(&issue.body, &key)) {
-            Some(issue) => issue.clone(),
-            None => {
-                let body = format!("{}\n\nPart {number} of {} of #{}.", part.body, parts.len(), session.key.id);
-                issues.create(repo, &part.title, &marker::mark(&body, &setup.policy.machine.id, &key)).await?
-            }
-        };
-        let (id, labels, assignees) = (issue.id.clone(), rule.labels.clone(), rule.assignee.iter().cloned().collect());
-        let conditions = rule.conditions(&Subject { labels, assignees, ..issue }, Some(Role::Write));
-        let unmet =
-            conditions.into_iter().find(|condition| condition.holds == Ok(false)).map(|condition| condition.text);
+        let body = format!("{}\n\nPart {number} of {} of #{}.", part.body, parts.len(), session.key.id);
+        let Subject { id, author, .. } = own.open_once(&part.title, &body, &format!("split-{id}-{number}.")).await?;
+        let unmet = rule.objection_to_own_issue(author);
         let giving = async {
             for earlier in &part.after {
                 issues.add_blocker(repo, &id, &opened[earlier - 1].id).await?;

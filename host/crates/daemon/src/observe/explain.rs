@@ -31,7 +31,10 @@ pub async fn explain(setup: &DaemonSetup, key: &SessionKey, session: Option<&Ses
         rules.push((rule.name.clone(), rule.conditions(&subject, role)));
     }
     let current_rule = session.filter(|session| session.ending().is_none()).map(|session| session.rule.as_str());
-    let (rule_match, mut approval) = (setup.policy.match_rules(key, current_rule, &subject, role), None);
+    let (mut rule_match, mut approval) = (setup.policy.match_rules(key, current_rule, &subject, role), None);
+    if let Some(session) = session {
+        rule_match = session.match_with_commands(&setup.policy, &subject, rule_match);
+    }
     if let RuleMatch::Matches { rule } = &rule_match
         && let Some(rule) = setup.policy.rule(rule)
     {

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use copilotd_core::Subject;
-use copilotd_core::ports::{SourceError, SourceResult};
+use copilotd_core::ports::{SourceError, SourceResult, SubjectPage};
 
 use super::PollFindings;
 use crate::DaemonSetup;
@@ -44,8 +43,15 @@ impl<'a> RepoReader<'a> {
         watching.any(|rule| rule.is_for_pull_requests() == (list == SubjectKind::PullRequests))
     }
 
-    /// Returns the page's subjects, and the cursor for the next page of the same kind.
-    async fn read_page(self, cursor: PageCursor) -> SourceResult<(Vec<Subject>, Option<PageCursor>)> {
+    /// Whether a rule may take a subject of this kind, by its conditions or by a command.
+    pub fn may_take(self, list: SubjectKind) -> bool {
+        let has_list = list == SubjectKind::Issues || self.setup.pull_requests(self.source).is_ok();
+        let mut on_command = self.setup.policy.rules.iter().filter(|rule| rule.on_command && has_list);
+        self.has_rule_for(list) || on_command.any(|rule| rule.watches(self.source, self.repo))
+    }
+
+    /// Returns the page, and the cursor for the next page of the same kind.
+    async fn read_page(self, cursor: PageCursor) -> SourceResult<(SubjectPage, Option<PageCursor>)> {
         let (RepoReader { setup, source, repo }, PageCursor { list, page, pages_read }) = (self, cursor);
         if pages_read == MAX_PAGES {
             return Err(SourceError::Rejected(format!("it has more than {MAX_PAGES} pages of open subjects")));
@@ -54,30 +60,33 @@ impl<'a> RepoReader<'a> {
             SubjectKind::Issues => setup.source(source)?.list_open(repo, page.as_deref()).await?,
             SubjectKind::PullRequests => setup.pull_requests(source)?.list_open(repo, page.as_deref()).await?,
         };
-        Ok((page.subjects, page.next.map(|next| PageCursor { list, page: Some(next), pages_read: pages_read + 1 })))
+        let next = page.next.clone().map(|next| PageCursor { list, page: Some(next), pages_read: pages_read + 1 });
+        Ok((page, next))
     }
 
     /// Goes through the issues and then the pull requests, as far as rules want them. The last page has no cursor.
     pub async fn list_page(self, cursor: PageCursor) -> SourceResult<(PollFindings, Option<PageCursor>)> {
         let (list, mut found) = (cursor.list, PollFindings::default());
-        let (subjects, next) = if self.has_rule_for(list) { self.read_page(cursor).await? } else { Default::default() };
-        found.add_sightings(self, subjects).await;
+        let (page, next) = if self.has_rule_for(list) { self.read_page(cursor).await? } else { Default::default() };
+        found.add_sightings(self, page.subjects).await;
         let pulls_follow = list == SubjectKind::Issues && self.has_rule_for(SubjectKind::PullRequests);
         Ok((found, next.or(pulls_follow.then(|| PageCursor { list: SubjectKind::PullRequests, ..Default::default() }))))
     }
 
     /// Rows shift between pages when one is removed, which can hide another. So a list of several pages is walked until
     /// two walks agree. Pages that have not changed are free. Also gives the number of requests.
-    pub(super) async fn list_all(self, list: SubjectKind) -> SourceResult<(Vec<Subject>, u64)> {
+    pub(super) async fn list_all(self, list: SubjectKind) -> SourceResult<(SubjectPage, u64)> {
+        let mut updated = BTreeMap::new();
         let (mut found, mut previous_ids, mut requests) = (BTreeMap::new(), BTreeSet::new(), 0);
         for _ in 0..MAX_WALKS {
             let (mut next, mut ids) = (Some(PageCursor { list, ..Default::default() }), BTreeSet::new());
             while let Some(cursor) = next {
-                let subjects;
-                (subjects, next) = self.read_page(cursor).await?;
+                let page;
+                (page, next) = self.read_page(cursor).await?;
                 requests += 1;
-                ids.extend(subjects.iter().map(|subject| subject.id.clone()));
-                found.extend(subjects.into_iter().map(|subject| (subject.id.clone(), subject)));
+                updated.extend(page.updated);
+                ids.extend(page.subjects.iter().map(|subject| subject.id.clone()));
+                found.extend(page.subjects.into_iter().map(|subject| (subject.id.clone(), subject)));
             }
             if requests == 1 || ids == previous_ids {
                 found.retain(|id, _| ids.contains(id));
@@ -85,6 +94,6 @@ impl<'a> RepoReader<'a> {
             }
             previous_ids = ids;
         }
-        Ok((found.into_values().collect(), requests))
+        Ok((SubjectPage { subjects: found.into_values().collect(), updated, next: None }, requests))
     }
 }

@@ -1,6 +1,7 @@
 //! The jobs that only read. They ask sources, plugins and git, and report facts for `copilotd-core` to decide on.
 //! To answer, git may have to fetch into the clone. That moves no branch and no worktree.
 
+mod commands;
 mod defects;
 mod explain;
 mod listing;
@@ -17,6 +18,7 @@ use copilotd_core::{
     Activity, ActivityKind, CommentLocation, Fault, Role, RuleMatch, Session, SessionKey, Subject, Workspace, marker,
 };
 
+pub use self::commands::{SearchOutcome, SearchTarget, search};
 pub use self::explain::{SubjectReport, explain};
 pub use self::listing::{PageCursor, RepoReader, SubjectKind};
 pub use self::poll::{PollFindings, PollRequest, Sighting};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use copilotd_core::ports::{SourceError, SourceResult, SubjectChanges};
-use copilotd_core::{RuleMatch, SessionKey, Subject};
+use copilotd_core::{RuleMatch, SessionKey, Subject, Timestamp};
 
 use super::listing::{RepoReader, SubjectKind};
 
@@ -36,6 +36,8 @@ pub struct PollFindings {
     pub sightings: BTreeMap<String, Sighting>,
     /// The ids, in lower case, of subjects and pull requests on which something happened.
     pub changed: BTreeSet<String>,
+    /// By id in lower case, when the subjects last changed, as far as the source says.
+    pub updated: BTreeMap<String, Timestamp>,
     /// True if anything may have happened on any subject.
     pub changes_were_missed: bool,
     /// True if `sightings` has every open subject of the kinds that the rules are for.
@@ -47,6 +49,8 @@ pub struct PollFindings {
     pub warnings: Vec<String>,
     pub has_probed_pulls: bool,
     pub has_missed_pulls: bool,
+    /// True if the pull requests were probed without a cursor.
+    pub has_lost_pulls: bool,
     /// At least this many requests were made.
     pub requests: u64,
 }
@@ -66,7 +70,7 @@ impl RepoReader<'_> {
         let is_complete =
             request.list_everything || changes_were_missed || changes.as_ref().is_some_and(|it| it.incomplete);
         let shows_pulls = changes.as_ref().is_none_or(|changes| changes.ids.len() > changes.subjects.len());
-        let polls_pulls = request.follows_pulls || self.has_rule_for(SubjectKind::PullRequests);
+        let polls_pulls = request.follows_pulls || self.may_take(SubjectKind::PullRequests);
         let skips_pulls = request.may_skip_pulls && !is_complete && !shows_pulls && rechecks.is_empty();
         let mut found = PollFindings { is_complete, changes_were_missed, ..PollFindings::default() };
         if let Some(changes) = changes {
@@ -79,6 +83,7 @@ impl RepoReader<'_> {
                 let mut changes = setup.pull_requests(source)?.changes(repo, pulls_cursor.as_deref()).await?;
                 changes.subjects.splice(..0, rechecks);
                 let lists = is_complete || changes.incomplete || pulls_cursor.is_none();
+                found.has_lost_pulls = pulls_cursor.is_none();
                 found.take_changes(self, SubjectKind::PullRequests, changes, lists).await
             };
             // Without a cursor, the next poll makes up for a listing that was missed.
@@ -101,6 +106,7 @@ impl RepoReader<'_> {
         for id in ids {
             found.add_sightings(self, vec![self.setup.source(self.source)?.subject(self.repo, &id).await?]).await;
             found.undecided.take().map_or(Ok(()), Err)?;
+            found.changed.insert(id.to_lowercase());
         }
         Ok(found)
     }
@@ -123,9 +129,11 @@ impl PollFindings {
         self.changed.extend(changes.ids.iter().map(|id| id.to_lowercase()));
         self.changes_were_missed |= changes.incomplete;
         self.warnings.extend(changes.warnings);
-        let (listed, pages) = if lists && repo.has_rule_for(list) { repo.list_all(list).await? } else { (vec![], 0) };
+        let (listed, pages) =
+            if lists && repo.may_take(list) { repo.list_all(list).await? } else { Default::default() };
         self.requests += 1 + pages;
-        self.add_sightings(repo, changes.subjects.into_iter().chain(listed).collect()).await;
+        self.updated.extend(changes.updated.into_iter().chain(listed.updated));
+        self.add_sightings(repo, changes.subjects.into_iter().chain(listed.subjects).collect()).await;
         Ok(self.undecided.is_none().then_some(changes.cursor))
     }
 

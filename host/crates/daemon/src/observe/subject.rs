@@ -2,10 +2,11 @@
 
 use copilotd_core::ports::{Roles, SourceError, SourceResult};
 use copilotd_core::{
-    Activity, AfterEnding, ApprovalStatus, Blocker, CommentLocation, Fact, Observation, PerDefectKind, Review,
-    ReviewState, RuleMatch, Session, SessionState, TrustCheck, TrustEvidence,
+    Activity, AfterEnding, ApprovalStatus, Blocker, CommandWindow, CommentLocation, Fact, NewCommands, Observation,
+    PerDefectKind, Review, ReviewState, RuleMatch, Session, SessionState, TrustCheck, TrustEvidence,
 };
 
+use super::commands::{command_check, followed_comments};
 use super::defects::find_defects;
 use super::review::review_state;
 use super::standing::pull_standing;
@@ -18,7 +19,12 @@ pub struct SubjectRead {
     pub has_duplicate_comments: bool,
 }
 
-pub async fn read_subject(setup: &DaemonSetup, session: &Session) -> SourceResult<SubjectRead> {
+/// Without a `window`, no command counts.
+pub async fn read_subject(
+    setup: &DaemonSetup,
+    session: &Session,
+    window: Option<CommandWindow>,
+) -> SourceResult<SubjectRead> {
     let relocated = moved_checkout(setup, session).await.map_err(anyhow::Error::from)?;
     let moved = relocated.clone().map(|workspace| {
         let mut moved = session.clone();
@@ -38,11 +44,14 @@ pub async fn read_subject(setup: &DaemonSetup, session: &Session) -> SourceResul
         found => found?,
     };
     let current_rule = session.ending().is_none().then_some(session.rule.as_str());
-    let rule_match = match_rules(setup, key, current_rule, &mut subject).await?;
+    let by_conditions = match_rules(setup, key, current_rule, &mut subject).await?;
+    let rule_match = session.match_with_commands(&setup.policy, &subject, by_conditions.clone());
     let rule = if let RuleMatch::Matches { rule } = &rule_match { setup.policy.rule(rule) } else { None };
     let mut seen = Observation {
         subject,
+        is_match_by_command: rule_match != by_conditions,
         rule_match,
+        commands: NewCommands::default(),
         task_text: session.task.text.clone(),
         approval: ApprovalStatus::NotNeeded,
         review: ReviewState::NotOpened,
@@ -61,8 +70,10 @@ pub async fn read_subject(setup: &DaemonSetup, session: &Session) -> SourceResul
     let mut has_duplicate_comments = false;
     let mut check =
         rule.map(|rule| TrustCheck { session, rule, subject: &seen.subject, evidence: TrustEvidence::default() });
+    let is_idle = session.ending().is_some() || (rule.is_none() && seen.subject.open);
+    let mut thread = if is_idle { followed_comments(setup, session).await? } else { Vec::new() };
     if let Some(check) = check.as_mut().filter(|_| session.ending().is_some()) {
-        seen.after_ending = after_ending(setup, check).await?;
+        seen.after_ending = after_ending(setup, check, &thread).await?;
     }
     let is_triggered = seen.after_ending == Some(AfterEnding::TriggeredAgain);
     let may_go_on = is_triggered || session.awaits_reopening() || session.may_start_again(&seen.subject);
@@ -80,7 +91,6 @@ pub async fn read_subject(setup: &DaemonSetup, session: &Session) -> SourceResul
                 SourceResult::Ok((thread.comments, judged))
             };
             let (judged, findings) = tokio::join!(judging, find_defects(setup, session, rule, reported.clone()));
-            let thread;
             ((thread, seen.activity), seen.defects) = (judged?, findings);
             if cached.source.endorsements().is_some() {
                 let is_approved =
@@ -94,7 +104,11 @@ pub async fn read_subject(setup: &DaemonSetup, session: &Session) -> SourceResul
             }
         }
     }
-    seen.latest_repeat = check.and_then(|check| check.latest_repeat());
+    seen.latest_repeat = check.as_ref().and_then(TrustCheck::latest_repeat);
+    if let Some((mut check, window)) = check.or_else(|| command_check(setup, session, &seen.subject)).zip(window) {
+        seen.commands =
+            decide(setup, &mut check, |check| check.new_commands(&thread, window, setup.clock.now())).await?;
+    }
     // This comes after the subject, so that a head which the agent made is already in the worktree's history.
     if let Some((head, workspace)) = session.task.head.as_ref().zip(session.checkout.on_disk()) {
         seen.own_commits = setup.worktrees.head_history(workspace, &head.commit).await?;
@@ -102,24 +116,18 @@ pub async fn read_subject(setup: &DaemonSetup, session: &Session) -> SourceResul
     Ok(SubjectRead { fact: Fact::Observed(Box::new(seen)), has_duplicate_comments })
 }
 
-async fn after_ending(setup: &DaemonSetup, check: &mut TrustCheck<'_>) -> SourceResult<Option<AfterEnding>> {
-    if decide(setup, check, TrustCheck::is_triggered_again).await? {
+async fn after_ending(
+    setup: &DaemonSetup,
+    check: &mut TrustCheck<'_>,
+    thread: &[(CommentLocation, Activity)],
+) -> SourceResult<Option<AfterEnding>> {
+    if check.session.commands.starts_again || decide(setup, check, TrustCheck::is_triggered_again).await? {
         return Ok(Some(AfterEnding::TriggeredAgain));
     }
-    let session = check.session;
-    if !session.has_ended_quietly() {
+    if !check.session.has_ended_quietly() {
         return Ok(None);
     }
-    for location in session.comment_locations(session.pull_request_id().filter(|_| session.awaits_reopening())) {
-        let all = match comments(setup, session, &location).await {
-            Err(error) if error.is_final() => continue,
-            all => all?,
-        };
-        if decide(setup, check, |check| check.has_late_comment(&location, &all)).await? {
-            return Ok(Some(AfterEnding::Commented(location)));
-        }
-    }
-    Ok(None)
+    Ok(decide(setup, check, |check| check.late_comment(thread)).await?.map(AfterEnding::Commented))
 }
 
 async fn blockers(setup: &DaemonSetup, session: &Session) -> SourceResult<Vec<Blocker>> {

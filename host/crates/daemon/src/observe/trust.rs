@@ -57,6 +57,12 @@ async fn look_up(setup: &DaemonSetup, check: &mut TrustCheck<'_>, lookup: TrustL
             let login = setup.cached(&source)?.login().await?;
             check.evidence.logins.push((source, login));
         }
+        TrustLookup::BotName(source) => {
+            let cached = setup.cached(&source)?;
+            // A source without a server has no account but the operator's.
+            let account = cached.account().await?.filter(|_| cached.source.is_remote());
+            check.evidence.bot_names.push((source, account.and_then(|it| it.as_bot(setup.policy.user.as_deref()))));
+        }
         // The history is read after the subject, so it has every edit that is in the subject's text.
         TrustLookup::History => {
             check.evidence.history = Some(match cached.source.timeline() {

@@ -8,6 +8,7 @@
 //! | `sweeps` | A stamp for each of many repositories, which says which of them to poll |
 //! | `pull_statuses` | A stamp for each of many pull requests, which shows finished checks and conflicts |
 //! | `listings` | All open subjects, a page at a time. `backstops` paces these pages and the backstop reads |
+//! | `searches` | The comments of a changed subject that no session reads, which may have a command |
 //! | `webhooks` | The subjects that a webhook has named |
 
 mod backstops;
@@ -16,6 +17,7 @@ mod polls;
 mod positions;
 mod pull_statuses;
 mod repository;
+mod searches;
 mod sightings;
 mod sweeps;
 mod webhooks;
@@ -34,8 +36,8 @@ pub use self::positions::SavedPositions;
 use self::pull_statuses::PullStatuses;
 use self::repository::PolledRepo;
 use self::sweeps::{Stamps, SweepTimer};
-use crate::context::{DaemonOperation, JobResult, LoopContext, RepoKey};
-use crate::observe::{PageCursor, PollFindings};
+use crate::context::{JobResult, LoopContext, RepoKey};
+use crate::observe::{PageCursor, PollFindings, SearchOutcome};
 use crate::pace::{PollPace, RateLimiter};
 use crate::{DaemonSetup, SubjectReader};
 
@@ -55,6 +57,8 @@ struct SourcePoller {
     repos: BTreeMap<RepoKey, PolledRepo>,
     probes: RateLimiter,
     hint_reads: RateLimiter,
+    searches: RateLimiter,
+    last_searched: RepoKey,
     backstops: BackstopPacer,
     sweeps: SweepTimer,
     pull_statuses: PullStatuses,
@@ -76,6 +80,7 @@ enum Answer {
     Poll(PollStart, SourceResult<PollFindings>),
     Hinted(RepoKey, SourceResult<PollFindings>),
     Page(RepoKey, SourceResult<(PollFindings, Option<PageCursor>)>),
+    Search(RepoKey, SourceResult<SearchOutcome>),
     Sweep(Vec<RepoKey>, Stamps),
     PullStatuses(Vec<SessionId>, Stamps),
 }
@@ -98,9 +103,7 @@ impl Poller {
             source.repos.insert(key, renewed);
         }
         self.sources.values_mut().for_each(|source| source.trust_saved_stamps(cx));
-        cx.troubles.forget(|it| {
-            matches!(it, DaemonOperation::Polling(..) | DaemonOperation::Listing(..) | DaemonOperation::Sweeping(_))
-        });
+        cx.troubles.forget(|operation| operation.polled_source().is_some());
     }
 
     pub fn start_due_polls(&mut self, cx: &mut LoopContext, reader: &mut SubjectReader) {
@@ -115,6 +118,7 @@ impl Poller {
                     source.poll_within_budget(cx, budget);
                 }
             }
+            source.start_search(cx, &pace);
             source.start_status_check(cx, &pace);
         }
     }
@@ -126,6 +130,7 @@ impl Poller {
             Answer::Poll(start, result) => source.poll_finished(cx, reader, start, result).await?,
             Answer::Hinted(key, result) => source.hints_read(cx, reader, key, result).await?,
             Answer::Page(key, page) => source.page_listed(cx, reader, key, page).await?,
+            Answer::Search(key, result) => source.search_finished(cx, reader, key, result).await?,
             Answer::Sweep(keys, stamps) => source.sweep_finished(cx, keys, stamps),
             Answer::PullStatuses(ids, stamps) => source.statuses_checked(cx, reader, ids, stamps),
         }
@@ -142,6 +147,12 @@ impl Poller {
     pub fn is_healthy(&self, session: &Session) -> bool {
         let source = self.sources.get(&session.key.source);
         source.and_then(|source| source.repos.get(&RepoKey::of_subject(session))).is_some_and(|repo| repo.is_healthy)
+    }
+
+    /// Whether this machine polls the repository, and its last poll succeeded.
+    pub(crate) fn polls(&self, key: &RepoKey) -> bool {
+        let repo = self.sources.get(&key.source).and_then(|source| source.repos.get(key));
+        repo.is_some_and(|repo| repo.is_ours && repo.is_healthy)
     }
 
     /// Whether this machine polls repositories of the source, and none with success.

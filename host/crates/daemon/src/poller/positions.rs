@@ -58,7 +58,8 @@ impl Poller {
         for source in self.sources.values_mut() {
             for repo in source.repos.values_mut().filter(|repo| repo.is_ours) {
                 repo.unread.retain(|id| reader.is_pending(cx, id));
-                if !repo.is_position_saved && repo.unread.is_empty() && repo.rechecks.is_empty() && !repo.is_polling {
+                let is_done = repo.unread.is_empty() && repo.rechecks.is_empty() && repo.searches.is_empty();
+                if !repo.is_position_saved && is_done && !repo.is_polling {
                     // While a repository is busy, a restart must not take its stamp to mean that all has been seen.
                     repo.is_position_saved = repo.busy_until <= cx.now || repo.position.stamp.is_none();
                     let stamp = repo.position.stamp.clone().filter(|_| repo.is_position_saved);

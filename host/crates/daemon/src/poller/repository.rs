@@ -7,6 +7,7 @@ use copilotd_core::{SessionId, Subject, Timestamp};
 use copilotd_store::PollPosition;
 
 use super::listings::RepoListing;
+use super::searches::RepoSearches;
 use crate::context::{LoopContext, RepoKey};
 use crate::observe::{RepoReader, SubjectKind};
 use crate::pace::{PROBES_PER_PULL_PROBE, PollPace};
@@ -53,6 +54,7 @@ pub struct PolledRepo {
     pub rechecks: Vec<(Timestamp, Subject)>,
 
     pub listing: RepoListing,
+    pub searches: RepoSearches,
     /// The ids that webhooks have named, and that have no session.
     pub hinted: BTreeSet<String>,
     pub is_reading_hinted: bool,
@@ -76,7 +78,13 @@ impl PolledRepo {
         let mut position = self.position;
         if position.identity != identity || position.source.is_empty() {
             let RepoKey { source, repo } = key.clone();
-            position = PollPosition { identity, source, repo, ..PollPosition::default() };
+            position = PollPosition {
+                identity,
+                source,
+                repo,
+                changed_until: position.changed_until,
+                ..PollPosition::default()
+            };
         }
         // At a fixed pace a listing costs nothing that needs saving. A time in the future means that the clock was set
         // back.
@@ -84,7 +92,7 @@ impl PolledRepo {
         let mut repo = PolledRepo {
             name: name.into(),
             is_ours,
-            has_pull_rule: RepoReader::new(&cx.setup, &key.source, name).has_rule_for(SubjectKind::PullRequests),
+            has_pull_rule: RepoReader::new(&cx.setup, &key.source, name).may_take(SubjectKind::PullRequests),
             conditions: cx.setup.policy.checksum_of_conditions(&key.source, name),
             position,
             is_position_saved: self.is_position_saved,
@@ -92,6 +100,7 @@ impl PolledRepo {
             polled_at: self.polled_at,
             busy_until: self.busy_until.min(cx.now + BUSY_FOR),
             rechecks: self.rechecks,
+            searches: self.searches.renewed(),
             ..PolledRepo::default()
         };
         repo.is_healthy = !is_ours || (self.is_healthy && !repo.has_new_conditions());

@@ -25,15 +25,19 @@ impl PolledRepo {
             if found.is_complete || found.changes_were_missed { index.all_in(key).collect() } else { named.collect() };
         let mut unread = BTreeSet::new();
         for session in concerned.into_iter().map(|id| &cx.sessions[id]) {
-            let sighting = found.sightings.remove(&session.key.id.to_lowercase());
-            if needs_read(session, sighting.as_ref(), &found, is_followed(session, policy)) {
+            let sighting = found.sightings.get(&session.key.id.to_lowercase());
+            if needs_read(session, sighting, &found, is_followed(session, policy)) {
                 unread.insert(session.id.clone());
             }
         }
-        let changed_pulls = index.pulls_in(key).filter(|(pull, _)| found.may_have_changed(pull)).map(|(_, id)| id);
-        let follows_pull = |session: &Session| is_followed(session, policy) || session.awaits_reopening();
-        unread.extend(changed_pulls.filter(|id| follows_pull(&cx.sessions[id])).cloned());
+        let changed_pulls = index.pulls_in(key).filter(|(pull, _)| found.may_have_changed(pull));
+        // Where the pull request is the subject, `needs_read` has decided.
+        let opened = changed_pulls
+            .filter(|(pull, id)| index.by_subject(key, pull) != Some(id) || is_followed(&cx.sessions[id], policy));
+        unread.extend(opened.map(|(_, id)| id.clone()));
         unread.extend(blocked_by(cx, key, |id| found.changed.contains(id)));
+        self.plan_searches(cx, key, &found, &unread);
+        found.sightings.retain(|id, _| index.by_subject(key, id).is_none());
         self.call_for_reads(cx, reader, unread);
         self.queue_matches(cx, reader, found.sightings.into_values()).await
     }
@@ -98,7 +102,10 @@ fn needs_read(session: &Session, sighting: Option<&Sighting>, found: &PollFindin
         };
     }
     let differs = |sighting: &Sighting| {
-        let has_its_rule = matches!(&sighting.rule_match, RuleMatch::Matches { rule } if *rule == session.rule);
+        let has_its_rule = match &sighting.rule_match {
+            RuleMatch::Matches { rule } => *rule == session.rule && !session.commands.is_only_match,
+            _ => session.commands.is_only_match,
+        };
         sighting.subject != session.subject || (is_followed && !has_its_rule)
     };
     sighting.is_some_and(differs) || (is_followed && found.may_have_changed(&session.key.id.to_lowercase()))

@@ -1,6 +1,7 @@
 //! A source's access to its granted folders. cap-std keeps `..` and symlinks from leading out.
 
 use std::io::{self, Read, Write};
+use std::path::Path;
 use std::sync::Arc;
 
 use cap_std::ambient_authority;
@@ -67,6 +68,23 @@ pub fn append(dir: &Dir, path: &str, data: &[u8]) -> io::Result<()> {
     file.sync_all()
 }
 
+/// An existing file is replaced in one step, so that a crash loses nothing of it.
+pub fn write(dir: &Dir, path: &str, expected: Option<&[u8]>, data: &[u8]) -> io::Result<()> {
+    let create = |path: &Path| {
+        let mut file = dir.open_with(path, OpenOptions::new().write(true).create_new(true))?;
+        file.write_all(data).and_then(|()| file.sync_all())
+    };
+    let Some(expected) = expected else { return create(path.as_ref()) };
+    let target = dir.canonicalize(path)?;
+    let new = target.with_file_name(format!(".copilotd-{}", uuid::Uuid::new_v4()));
+    let replacing = create(&new).and_then(|()| dir.set_permissions(&new, dir.metadata(&target)?.permissions()));
+    let replaced = replacing.and_then(|()| match read(dir, path)? == expected {
+        true => dir.rename(&new, dir, &target),
+        false => Err(io::Error::other("it has changed meanwhile")),
+    });
+    replaced.inspect_err(|_| drop(dir.remove_file(&new)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -87,7 +105,11 @@ mod tests {
         assert_eq!(read(&dir, "inside").unwrap(), b"in");
         for path in ["../outside", "link", outside.to_str().unwrap()] {
             assert!(read(&dir, path).is_err() && append(&dir, path, b"!").is_err(), "{path}");
+            assert!(write(&dir, path, None, b"!").is_err() && write(&dir, path, Some(b"out"), b"!").is_err(), "{path}");
         }
+        assert!(write(&dir, "inside", None, b"!").is_err() && write(&dir, "inside", Some(b"old"), b"!").is_err());
+        write(&dir, "inside", Some(b"in"), b"new").unwrap();
+        assert_eq!((read(&dir, "inside").unwrap(), entries(&dir, ".").unwrap().len()), (b"new".into(), 2));
         assert!(entries(&dir, "..").is_err());
         assert_eq!(std::fs::read_to_string(outside).unwrap(), "out");
     }

@@ -221,6 +221,21 @@ impl imported::files::Host for CallState {
         spend(&mut self.appended_bytes, data.len().max(1024), MAX_APPENDED_BYTES, "appended bytes")?;
         files::within(self.grants()?, folder, path, move |dir, path| files::append(dir, path, &data)).await
     }
+
+    async fn write(
+        &mut self,
+        folder: String,
+        path: String,
+        expected: Option<Vec<u8>>,
+        data: Vec<u8>,
+    ) -> Result<files::Result<()>> {
+        let growth = data.len().saturating_sub(expected.as_ref().map_or(0, Vec::len));
+        spend(&mut self.appended_bytes, growth.max(1024), MAX_APPENDED_BYTES, "appended bytes")?;
+        files::within(self.grants()?, folder, path, move |dir, path| {
+            files::write(dir, path, expected.as_deref(), &data)
+        })
+        .await
+    }
 }
 
 impl trust_facts::Host for CallState {

@@ -127,6 +127,10 @@ impl IssueCreation for WasmSource {
     async fn trigger(&self, repo: &str, id: &str, labels: &[String], assignee: Option<&str>) -> SourceResult<()> {
         ask!(self, issue_creation::call_trigger(repo, id, labels, assignee))
     }
+
+    async fn close(&self, repo: &str, id: &str) -> SourceResult<()> {
+        ask!(self, issue_creation::call_close(repo, id))
+    }
 }
 
 #[async_trait]

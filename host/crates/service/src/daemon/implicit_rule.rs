@@ -24,7 +24,7 @@ pub struct ImplicitRule {
 pub async fn clone_here(config: &Config, home: &Home) -> Result<(PathBuf, String)> {
     let no_rules = |why: String| Failure::new(format!("there are no rules, and {why}"));
     let advice = format!(
-        "run this inside a clone of a GitHub repository, or run `copilotd init`, which writes {}. For the config of copilot-bridge, use `copilotd chat run`",
+        "run this inside a clone of a GitHub repository, or run `copilotd init`, which also sets up Gitea or task files, and writes {}. For the config of copilot-bridge, use `copilotd chat run`",
         home.config().display()
     );
     let checkout = enclosing_clone(&env::current_dir().unwrap_or_default()).await;
@@ -47,8 +47,12 @@ impl ImplicitRule {
     /// clone holds these sessions instead of ending them.
     pub fn apply(&self, config: &mut Config) {
         if !config.has_rules() {
-            let common =
-                CommonRule { repos: vec![self.repo.clone()], labels: vec![LABEL.into()], ..Default::default() };
+            let common = CommonRule {
+                repos: vec![self.repo.clone()],
+                labels: vec![LABEL.into()],
+                on_command: true,
+                ..Default::default()
+            };
             let rule = IssueRule { user: Some(self.user.clone()), common, ..Default::default() };
             config.rules.insert(self.repo.clone(), rule);
         }
@@ -56,6 +60,8 @@ impl ImplicitRule {
 
     pub fn announcement(&self) -> String {
         let ImplicitRule { repo, user, .. } = self;
-        format!("No rules are set up, so copilotd watches {repo} for issues labelled `{LABEL}` and assigned to {user}.")
+        format!(
+            "No rules are set up, so copilotd watches {repo} for issues labelled `{LABEL}` and assigned to {user}, and for `/copilotd` in comments."
+        )
     }
 }

@@ -18,7 +18,9 @@ pub(crate) mod webhooks;
 pub mod wiring;
 
 pub use self::chat::{current_home, start_advice, with_bridge_config};
-pub use self::checks::{CheckedSetup, DaemonMode, check_locally, copilot_missing, require_copilot, require_sandbox};
+pub use self::checks::{
+    CheckedSetup, DaemonMode, check_agent, check_locally, copilot_missing, require_copilot, require_sandbox,
+};
 pub use self::implicit_rule::{LABEL, clone_here};
 pub use self::instance::{DaemonInfo, DaemonLock, is_running, request_stop, require_no_predecessor, wait_for_reload};
 pub use self::serve::{ProcessOptions, check_and_announce, check_before_start, serve, stop_runs};

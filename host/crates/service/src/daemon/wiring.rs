@@ -7,7 +7,7 @@ use std::{env, io};
 
 use copilotd_config::{Config, GITHUB, Home, InstalledPlugin, SourceConfig};
 use copilotd_core::ports::{Clock, Source};
-use copilotd_core::{MachineIdentity, Policy};
+use copilotd_core::{MachineIdentity, Policy, Timestamp};
 use copilotd_daemon::DaemonSetup;
 use copilotd_plugins::{PluginCatalogue, PluginSetupError, PolicyPlugins, WasmSource};
 use copilotd_runner::ShimRunner;
@@ -90,7 +90,7 @@ impl Wiring {
     }
 
     pub async fn setup(&mut self, config: &Config) -> Result<DaemonSetup> {
-        let mut config = config.clone();
+        let (has_own_rules, mut config) = (config.has_rules(), config.clone());
         self.implicit.iter().for_each(|implicit| implicit.apply(&mut config));
         self.broken = 0;
         let mut sources = BTreeMap::new();
@@ -105,6 +105,8 @@ impl Wiring {
         let clock: Arc<dyn Clock> = Arc::new(SystemClock);
         let mut setup = DaemonSetup::new(policy, sources, policies.clone(), policies, worktrees, &clock);
         setup.other_secrets = self.database_secrets.clone();
+        let written_at = self.home.config().metadata().and_then(|file| file.modified());
+        setup.config_written_at = written_at.ok().filter(|_| has_own_rules).map(Timestamp::from);
         Ok(setup)
     }
 

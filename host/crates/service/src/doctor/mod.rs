@@ -29,6 +29,11 @@ pub async fn diagnose(home: &Home) -> Diagnostics {
             diagnostics.check_sandbox(&loaded.config.policy());
             let checked = check_setup(home, &loaded.config, &mut diagnostics).await;
             diagnostics.require("rules", checked);
+            if let Some(program) = loaded.config.notify_command.first() {
+                let missing = |_| format!("`{program}` was not found or is not executable");
+                diagnostics
+                    .check("notifyCommand", which::which(program).map(|it| it.display().to_string()).map_err(missing));
+            }
         }
     }
     let checked = check_daemon(home, &mut diagnostics).await;
@@ -70,7 +75,14 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
         let (about, source) = (format!("source {name}"), setup.source(name).map_err(Failure::new)?);
         let account = source.account().await;
         match &account {
-            Ok(account) => diagnostics.pass(&about, format!("acts as {}", account.login)),
+            Ok(account) => {
+                let mentions = match account.as_bot(setup.policy.user.as_deref()) {
+                    _ if !source.is_remote() => String::new(),
+                    Some(bot) => format!(", and a mention of @{bot} is a command"),
+                    None => ", which is taken to be yours, so a mention of it is no command".into(),
+                };
+                diagnostics.pass(&about, format!("acts as {}{mentions}", account.login));
+            }
             Err(SourceError::NotVisible(why)) => {
                 let advice = "unless it is an app's, check the source's `url` and the token's scopes";
                 diagnostics.warn(&about, format!("its token has no account ({why}); {advice}"));
@@ -113,6 +125,9 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
 /// Names what a rule asks for and its source cannot do.
 fn check_interfaces(setup: &DaemonSetup, diagnostics: &mut Diagnostics) {
     for rule in &setup.policy.rules {
+        if let (Some(_), Err(why)) = (&rule.schedule, setup.issue_creation(&rule.source)) {
+            diagnostics.fail(&format!("rule {}", rule.name), format!("it has a `schedule`, but {why}"));
+        }
         let (name, options) = (rule.code_of("").0, &rule.pull_request);
         let asked = [
             ("draft", options.opens_as_draft),
