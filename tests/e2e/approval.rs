@@ -43,7 +43,7 @@ fn an_outsiders_edit_before_the_first_run_gets_one_notice_and_waits_for_another_
     world.start();
     world.assert_nothing_starts();
     assert!(
-        matches!(&world.posted(before_poll)[..], [only] if only.contains("add it again") && !only.contains("Planted"))
+        matches!(&world.posted(before_poll)[..], [only] if only.contains("`/copilotd approve`") && !only.contains("Planted"))
     );
 
     label_again(&world, before_poll);

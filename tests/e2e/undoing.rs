@@ -152,7 +152,7 @@ fn a_comment_after_the_end_is_answered_once_with_how_to_start_again() {
     world.assert_nothing_starts();
     assert_eq!(world.posted(1).len(), 0);
     world.forge.comment(REPO, 1, "maintainer", "Please also do this.");
-    until("the notice", || world.posted(1).pop().filter(|notice| notice.contains("no longer reach me")));
+    until("the notice", || world.posted(1).pop().filter(|notice| notice.contains("do not reach me")));
     world.forge.comment(REPO, 1, "maintainer", "I see.");
     world.assert_nothing_starts();
     assert_eq!(world.posted(1).len(), 1);
@@ -165,7 +165,7 @@ fn a_comment_on_a_closed_pull_request_is_answered_there() {
     world.forge.close(REPO, pull);
     world.await_status(1, "Completed");
     world.forge.comment(REPO, pull, "maintainer", "Try another way.");
-    let is_notice = |body: &str| body.contains("To start me again, reopen the pull request");
+    let is_notice = |body: &str| body.contains("To start me, reopen the pull request");
     until("the notice", || world.forge.comments(REPO, pull).pop().filter(|it| is_notice(&it.body)));
     assert_eq!(world.posted(1).len(), 0);
 }
@@ -223,7 +223,7 @@ fn a_pull_request_that_stays_open_after_its_session_has_ended_is_told_so() {
     drop(run);
     world.forge.close(REPO, 1);
     world.await_end(1);
-    assert_has(&until("the notice", || world.forge.comments(REPO, 2).pop()).body, "no longer reach me");
+    assert_has(&until("the notice", || world.forge.comments(REPO, 2).pop()).body, "do not reach me");
 }
 
 #[test]

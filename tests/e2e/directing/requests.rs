@@ -76,7 +76,7 @@ fn a_request_approves_an_outsiders_text_only_as_it_then_was(forge: Forge) {
     team.world.start();
     let run = team.world.next_run();
     assert_eq!((run.key(), &team.world.info(team.key(plain))["approvedBy"]), (&*team.key(plain), &json!("maintainer")));
-    assert_has(&team.await_post(edited, "edited after maintainer"), "`/copilotd approve`");
+    assert_has(&team.await_post(edited, "after maintainer"), "`/copilotd approve`");
     team.comment(edited, "reporter", "/copilotd approve");
     team.assert_nothing_starts();
     await_later_second();

@@ -57,8 +57,12 @@ impl Terminal {
             // A Windows console keeps keys as they are until they are read.
             #[cfg(windows)]
             let is_raw = true;
+            // A question for a secret only turns the echo off.
             #[cfg(unix)]
-            let is_raw = !format!("{:?}", self.master.get_termios()?.local_flags).contains("ICANON");
+            let is_raw = {
+                let flags = format!("{:?}", self.master.get_termios()?.local_flags);
+                !flags.contains("ICANON") || !flags.contains("ECHO ")
+            };
             (is_asked && is_raw).then_some(())
         });
         self.press(keys);

@@ -13,7 +13,9 @@ pub(super) fn messages(request: &Value) -> Vec<Message> {
         let texts: Vec<_> = parts.chain([&message["content"]]).filter_map(Value::as_str).collect();
         Message { role: message["role"].as_str().unwrap_or_default().into(), text: texts.join("\n") }
     };
-    elements(&request["messages"]).map(message).filter(|message| message.role != "system").collect()
+    // System messages are Claude Code's own notes, except those that pass on a hook's answer.
+    let is_told = |message: &Message| message.role != "system" || message.text.contains("hook additional context");
+    elements(&request["messages"]).map(message).filter(is_told).collect()
 }
 
 pub(super) fn text(id: &str, text: &str) -> Reply {

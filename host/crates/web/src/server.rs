@@ -42,22 +42,20 @@ impl HttpServer {
         HttpServer { router, on_open, port: None }
     }
 
-    /// The old port closes first, since the new one may be the same. If the new one fails, the old one is opened again.
+    /// If the new address fails, the old one stays open. It closes first only to free its port for the new one.
     pub async fn listen_on(&mut self, wanted: Option<&str>) -> io::Result<Option<SocketAddr>> {
-        if self.port.as_ref().map(|port| port.wanted.as_str()) != wanted {
-            let mut earlier = self.port.take();
-            if let Some(OpenPort { serving, .. }) = &mut earlier {
-                serving.abort();
-                let _ = serving.await;
-            }
-            if let Some(wanted) = wanted
-                && let Err(error) = self.open(wanted, wanted).await
-            {
-                if let Some(OpenPort { wanted, address, .. }) = earlier {
-                    let _ = self.open(&wanted, &address.to_string()).await;
+        match (wanted, &self.port) {
+            (None, _) => self.close().await,
+            (Some(wanted), Some(old)) if old.wanted == wanted => {}
+            (Some(wanted), Some(old)) if wanted.ends_with(&format!(":{}", old.address.port())) => {
+                let (old_wanted, old_address) = (old.wanted.clone(), old.address.to_string());
+                self.close().await;
+                if let Err(error) = self.open(wanted, wanted).await {
+                    let _ = self.open(&old_wanted, &old_address).await;
+                    return Err(error);
                 }
-                return Err(error);
             }
+            (Some(wanted), _) => self.open(wanted, wanted).await?,
         }
         Ok(self.port.as_ref().map(|port| port.address))
     }
@@ -65,10 +63,18 @@ impl HttpServer {
     async fn open(&mut self, wanted: &str, address: &str) -> io::Result<()> {
         let listener = TcpListener::bind(address).await?;
         let address = listener.local_addr()?;
+        self.close().await;
         (self.on_open)(address);
         let serving = tokio::spawn(serve(listener, self.router.clone()));
         self.port = Some(OpenPort { wanted: wanted.into(), address, serving });
         Ok(())
+    }
+
+    async fn close(&mut self) {
+        if let Some(OpenPort { serving, .. }) = &mut self.port.take() {
+            serving.abort();
+            let _ = serving.await;
+        }
     }
 }
 
