@@ -223,7 +223,7 @@ fn a_pull_request_that_stays_open_after_its_session_has_ended_is_told_so() {
     drop(run);
     world.forge.close(REPO, 1);
     world.await_end(1);
-    assert_has(&until("the notice", || world.forge.comments(REPO, 2).pop()).body, "do not reach me");
+    assert_has(&until("the notice", || world.forge.comments(REPO, 2).pop()).body, "no longer reach me");
 }
 
 #[test]
