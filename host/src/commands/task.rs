@@ -65,7 +65,7 @@ async fn follow(home: &Home, key: &SessionKey) -> Result {
                 paragraph(0, Cell::styled(&entry.reason, FAINT));
                 entries_shown += 1;
             }
-            if runs_shown < session.runs.count {
+            if runs_shown < session.runs.count && session.status() != SessionStatus::Dispatching {
                 let is_starting = session.working_run() == Some(&RunId::of(&session.id, runs_shown + 1));
                 let flags = ViewFlags { follow: true, ..ViewFlags::default() };
                 runs_shown += u32::from(show_run(&runner, &session, runs_shown + 1, &flags).await? || !is_starting);
@@ -95,6 +95,11 @@ fn conclude(home: &Home, session: &Session) -> Result {
             if session.status() == SessionStatus::WaitingForReview =>
         {
             say(format!("\n{} waits for your review: {url}", session.key));
+        }
+        (None, _) if session.status() == SessionStatus::WaitingForFeedback => {
+            let place = session.subject.url.as_ref().map(|url| format!(" at {url}, or")).unwrap_or_default();
+            let key = session.key.for_shell();
+            say(format!("\n{} needs you. Answer{place} with `copilotd session say {key} TEXT`.", session.key));
         }
         (None, _) => say(format!(
             "\n{} needs you. {}\n{next}.",

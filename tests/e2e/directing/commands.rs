@@ -10,7 +10,8 @@ use crate::support::{REPO, World, assert_has, until};
 on_both!(
     status_stop_retry_plan_and_approve_each_get_a_reaction_and_their_effect,
     a_stop_written_while_the_daemon_was_down_takes_effect_once,
-    quoted_old_and_strangers_commands_and_the_agents_own_do_nothing
+    quoted_old_and_strangers_commands_and_the_agents_own_do_nothing,
+    a_closed_pull_request_takes_a_retry_and_turns_a_request_down
 );
 
 fn status_stop_retry_plan_and_approve_each_get_a_reaction_and_their_effect(forge: Forge) {
@@ -40,6 +41,63 @@ fn status_stop_retry_plan_and_approve_each_get_a_reaction_and_their_effect(forge
     team.await_reaction(team.say(issue, "/copilotd approve"), "+1");
     assert_has(team.world.next_run().prompt(), "Add a limit.");
     assert!(team.posts(issue).iter().all(|post| !post.contains("copilotd session")));
+}
+
+fn a_closed_pull_request_takes_a_retry_and_turns_a_request_down(forge: Forge) {
+    let mut team = Team::new(forge, json!({}));
+    let issue = team.labelled_issue();
+    team.world.start();
+    let mut run = team.world.next_run();
+    run.commit("fix.txt", "first\n");
+    run.create_pull(&[]);
+    drop(run);
+    let pull = team.world.await_status(team.key(issue), "WaitingForReview")["pullRequest"].as_u64().unwrap();
+    team.world.stop(&[]);
+    team.say(pull, "/copilotd try another way");
+    team.close_pull(pull);
+    team.world.start();
+    team.await_post(pull, "This is closed");
+    team.say(pull, "/copilotd retry");
+    assert_eq!(team.world.next_run().key(), team.key(issue));
+}
+
+#[test]
+fn a_request_that_was_stopped_or_deleted_is_not_carried_out_and_a_bare_plan_is_for_the_issue() {
+    let mut team = Team::new(Forge::GitHub, json!({}));
+    let [stopped, deleted, planned] = [(); 3].map(|()| team.open_issue("maintainer"));
+    team.world.start();
+    team.say(stopped, "/copilotd drop the tables");
+    let run = team.world.next_run();
+    team.say(stopped, "/copilotd stop");
+    run.await_death();
+    team.world.await_end(stopped);
+    team.say(stopped, "/copilotd explain the login");
+    let run = team.world.next_run();
+    assert_eq!(run.prompt().matches("This is addressed to you").count(), 1);
+    assert!(!run.prompt().rsplit("## Feedback").next().unwrap().contains("drop the tables"));
+
+    team.world.typed("pause").ok();
+    let request = team.say(deleted, "/copilotd do this");
+    team.world.await_event(deleted, "feedback from maintainer");
+    team.world.forge.delete_comment(REPO, deleted, request);
+    team.world.typed("resume").ok();
+    team.world.await_event(deleted, "its request was deleted");
+
+    team.say(planned, "/copilotd plan");
+    assert_has(team.world.next_run().prompt(), "## The task");
+}
+
+#[test]
+fn with_the_sandbox_off_the_daemons_account_can_only_stop_a_run() {
+    let mut team = Team::new(Forge::GitHub, json!({ "sandbox": { "enabled": false } }));
+    let issue = team.labelled_issue();
+    team.world.start();
+    let run = team.world.next_run();
+    team.comment(issue, "operator", "/copilotd retry");
+    team.comment(issue, "operator", "/copilotd stop");
+    run.await_death();
+    team.world.await_event(issue, "stopped by operator");
+    assert_eq!(team.count_events(issue, "reset by"), 0);
 }
 
 fn a_stop_written_while_the_daemon_was_down_takes_effect_once(forge: Forge) {

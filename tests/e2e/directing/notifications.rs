@@ -76,6 +76,19 @@ fn one_that_fails_is_shown_and_outlasts_a_crash() {
 }
 
 #[test]
+fn one_that_always_fails_holds_up_no_other() {
+    let Team { mut world, .. } = Team::new(Forge::GitHub, json!({}));
+    world.configure(|config| config["retryBackoffSeconds"] = json!(1800));
+    let picky = r#"[ "$COPILOTD_NOTIFY_SESSION" = acme/app#2 ] && cat >> ~/heard"#;
+    world.cli(&["config", "--set", &format!("notifyCommand=sh -c '{picky}'")]).ok();
+    world.first_run().ask("Which one?");
+    world.await_trouble("notifyCommand");
+    world.open_issue();
+    world.next_run().ask("And here?");
+    assert_eq!(await_nth(&world, 0)["session"], "acme/app#2");
+}
+
+#[test]
 fn a_source_in_lasting_trouble_is_told_once_for_all_its_repositories() {
     let Team { mut world, .. } = listening(Forge::GitHub, json!({ "repos": ["acme/app", "acme/lib"] }));
     world.forge.create_repo("acme/lib");

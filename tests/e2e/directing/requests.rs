@@ -91,7 +91,8 @@ fn a_mention_counts_once_the_account_is_known_to_be_a_bots(forge: Forge) {
     team.say(first, "What do you think, @operator?");
     team.assert_nothing_starts();
     assert_has(&team.world.typed("doctor").stdout, "a mention of it is no command");
-    team.world.typed("config --set currentUser=maintainer").ok();
+    let source = if matches!(forge, Forge::Gitea) { "forge" } else { "github" };
+    team.world.typed(&format!("config --set sources.{source}.botAccount=true")).ok();
     team.say(second, "Can you look at this, @Operator?");
     assert_eq!(team.world.next_run().key(), team.key(second));
 }
@@ -103,7 +104,8 @@ fn with_wake_on_commands_thanks_cost_no_run(forge: Forge) {
     team.world.next_run().ask("Which one?");
     team.await_post(issue, "Begin an answer with `/copilotd`");
     team.say(issue, "Thanks, let me think.");
-    team.world.await_event(team.key(issue), "feedback from maintainer");
+    team.say(issue, "/copilotd status\nJust curious.");
+    team.await_post(issue, "**Status:**");
     team.assert_nothing_starts();
     team.say(issue, "/copilotd the new one");
     let mut run = team.world.next_run();

@@ -66,6 +66,15 @@ fn a_lost_response_opens_no_second_issue() {
 }
 
 #[test]
+fn a_rule_that_would_not_take_its_own_issue_opens_none() {
+    let mut team = Team::new(Forge::GitHub, schedule("* * * * * *"));
+    team.change_rule(json!({ "authors": ["maintainer"] }));
+    team.world.start();
+    team.world.await_trouble("would not take its own issue");
+    assert_eq!(team.last_issue(), 0);
+}
+
+#[test]
 fn a_schedule_that_cannot_work_is_refused_with_its_line() {
     let world = World::new();
     let set = |key: &str, value: Value| world.cli(&["config", "--set", &format!("rules.Default.{key}={value}")]);
@@ -75,6 +84,7 @@ fn a_schedule_that_cannot_work_is_refused_with_its_line() {
     set("schedule", json!({ "cron": "@daily" })).fails_with(&["`title` is missing"]);
     set("schedule", json!({ "cron": "@daily", "title": "A" })).ok();
     world.typed("config --set rules.Default.schedule.timeZone=asia/tokyo").ok();
+    assert_has(&world.typed("doctor").stdout, "T15:00:00Z");
     world.typed("rules update Default --milestone v2").fails_with(&["no milestone"]);
     world.typed("rules update Default --delete-label copilotd").fails_with(&["needs `labels`"]);
 }

@@ -64,6 +64,10 @@ fn on_gitea_the_wizard_asks_for_a_token_and_an_agent_and_a_second_run_keeps_both
     let rule = &config["rules"]["Default"];
     assert_eq!(json!([rule["source"], rule["repos"], rule["agent"]]), json!(["gitea", [repo.name], "sh"]));
     assert_has(&world.typed("init --yes").ok(), "Nothing was changed");
+    world.typed(&format!("rules add Bugs --repo {} --label bug", repo.name)).ok();
+    let config = world.effective_config();
+    let added = &config["rules"]["Bugs"];
+    assert_eq!(json!([added["source"], added["agent"], config["enableControlSession"]]), json!(["gitea", "sh", false]));
 }
 
 #[test]

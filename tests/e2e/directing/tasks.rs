@@ -44,6 +44,8 @@ fn nothing_is_opened_unless_one_repository_is_meant_and_a_rule_would_take_it() {
     assert_eq!(world.forge.issues(REPO), []);
 
     world.typed("rules add Small --repo acme/app --label small --agent puppet").ok();
+    world.typed("rules add Urgent --repo acme/app --label small --label urgent --agent puppet").ok();
+    world.typed("task Fix --repo acme/app --rule Urgent").fails_with(&["the earlier rule `Small`"]);
     let long = format!("{}\r\nwith details", "word ".repeat(100));
     let opened = world.cli(&["task", "--repo", "ACME/app", "--json", &long]);
     assert_has(&opened.stderr, "copilotd start");

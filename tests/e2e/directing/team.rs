@@ -105,6 +105,13 @@ impl Team {
         }
     }
 
+    pub fn close_pull(&self, pull: u64) {
+        match &self.gitea {
+            Some(repo) => drop(repo.call("maintainer", &format!("PATCH /pulls/{pull}"), json!({ "state": "closed" }))),
+            None => self.world.forge.close(REPO, pull),
+        }
+    }
+
     pub fn is_open(&self, number: u64) -> bool {
         match &self.gitea {
             Some(repo) => repo.get(&format!("/issues/{number}"))["state"] == "open",

@@ -63,7 +63,8 @@ fn an_edited_plan_is_amended_and_a_deleted_one_shown_again_before_any_approval_c
     world.forge.comment(REPO, 1, "maintainer", APPROVE);
     world.await_event(1, "was edited or deleted");
     world.assert_nothing_starts();
-    assert_has(&world.posted(1)[1], "Add tests.");
+    assert_has(&world.posted(1)[1], "this approval does not count");
+    assert_has(&world.posted(1)[2], "Add tests.");
 
     assert_has(&world.typed("session approve acme/app#1 --yes").ok(), "Add tests.");
     assert_has(world.next_run().prompt(), "The plan that the operator approved");

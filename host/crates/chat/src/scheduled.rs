@@ -16,6 +16,8 @@ use crate::util::{code, now};
 
 /// The clock may jump, as after a machine's sleep.
 const MAX_SLEEP: Duration = Duration::from_secs(60);
+/// A task that runs once has no next turn to make up for one that could not begin.
+const RETRY_DELAY: Duration = Duration::from_secs(10 * 60);
 const MAX_HISTORY: usize = 20;
 
 enum TurnOutcome {
@@ -89,6 +91,11 @@ async fn take_turn(
 fn note(record: &mut ChannelRecord, id: &str, outcome: Result<TurnOutcome>) {
     let Some(task) = record.scheduled.iter_mut().find(|task| task.id == id) else { return };
     task.turn_at = now();
+    let is_once = matches!(task.schedule, Schedule::Once(_));
+    let is_done = is_once && matches!(outcome, Ok(TurnOutcome::Began(_)));
+    if is_once && !is_done {
+        task.schedule = Schedule::Once(now() + RETRY_DELAY);
+    }
     let what = match outcome {
         Ok(TurnOutcome::Began(post)) => {
             task.last_post = Some(post);
@@ -101,7 +108,25 @@ fn note(record: &mut ChannelRecord, id: &str, outcome: Result<TurnOutcome>) {
         }
         Err(error) => format!("could not begin: {}", code(&error.to_string())),
     };
-    record.scheduled.retain(|task| task.id != id || !matches!(task.schedule, Schedule::Once(_)));
+    record.scheduled.retain(|task| task.id != id || !is_done);
     record.schedule_history.push(format!("{} {} {what}", now(), code(id)));
     record.schedule_history.drain(..record.schedule_history.len().saturating_sub(MAX_HISTORY));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_task_that_runs_once_is_kept_until_its_turn_has_begun() {
+        let (id, schedule) = ("a".into(), Schedule::Once(now()));
+        let (bot, prompt) = Default::default();
+        let task = ScheduledTask { id, bot, prompt, schedule, turn_at: now(), owner: None, last_post: None };
+        let mut record = ChannelRecord { scheduled: vec![task], ..ChannelRecord::default() };
+        note(&mut record, "a", Err(anyhow::anyhow!("the server is down")));
+        let task = &record.scheduled[0];
+        assert!(task.schedule.next_turn(task.turn_at, now()) > Some(now()));
+        note(&mut record, "a", Ok(TurnOutcome::Began("post".into())));
+        assert!(record.scheduled.is_empty());
+    }
 }

@@ -143,6 +143,9 @@ impl ConfigDraft {
             ValueKind::Choice(choices) => {
                 choose(name, text, &choices).map_err(|error| ConfigError(error.to_string()))?.into()
             }
+            ValueKind::List if name == "notifyCommand" => {
+                shlex::split(text).ok_or_else(|| must_be("a command line, with each quote closed"))?.into()
+            }
             ValueKind::List => text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect(),
             // On the command line a relative path starts at the current folder, but in the file at the home folder.
             ValueKind::Text if name == "repoHome" && !text.starts_with('~') => {

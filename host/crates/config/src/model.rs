@@ -168,6 +168,9 @@ pub struct SourceConfig {
     #[default(150)]
     #[schemars(range(min = 30))]
     pub requests_per_minute: u32,
+    /// The token's account belongs to the daemon alone, so that a mention of it is a command.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub bot_account: bool,
     /// The secret that signs this source's webhooks. Without a secret, no webhook is accepted.
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "masked_if_literal")]
     pub webhook_secret: Option<Value>,
@@ -247,6 +250,7 @@ impl Config {
             session_name_format: non_empty(&Some(self.session_name_format.clone())),
             fleet: FleetPolicy { name: None, tags: self.fleet.tags.clone(), grace: self.fleet.grace() },
             user: non_empty(&self.current_user),
+            bot_sources: self.sources.iter().filter(|(_, it)| it.bot_account).map(|(name, _)| name.clone()).collect(),
             notify_command: self.notify_command.clone(),
             machine: MachineIdentity::default(),
             shell: if cfg!(windows) { Shell::Windows } else { Shell::Posix },

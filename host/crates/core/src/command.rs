@@ -89,10 +89,10 @@ fn mentions(text: &str, login: &str) -> bool {
 
 impl Actor {
     /// The name by which people mention this account, which is the daemon's. `None` if it may be the operator's own,
-    /// since people then mean that person.
-    pub fn as_bot(&self, operator: Option<&str>) -> Option<String> {
-        let is_bot = self.is_bot || operator.is_some_and(|operator| !same_name(operator, &self.login));
-        Some(self.login.trim_end_matches("[bot]").to_owned()).filter(|name| is_bot && !name.is_empty())
+    /// since people then mean that person. `is_declared` is the source's `botAccount`.
+    pub fn as_bot(&self, is_declared: bool) -> Option<String> {
+        Some(self.login.trim_end_matches("[bot]").to_owned())
+            .filter(|it| (self.is_bot || is_declared) && !it.is_empty())
     }
 }
 

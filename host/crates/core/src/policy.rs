@@ -39,6 +39,8 @@ pub struct Policy {
     pub user: Option<String>,
     /// The program and its arguments, or nothing.
     pub notify_command: Vec<String>,
+    /// The sources that have `botAccount`.
+    pub bot_sources: Vec<String>,
     pub machine: MachineIdentity,
     pub shell: Shell,
     pub fleet: FleetPolicy,

@@ -22,6 +22,8 @@ const MIN_RETRY: Duration = Duration::from_millis(200);
 pub struct Notifier {
     waiting: VecDeque<QueuedNotification>,
     is_running: bool,
+    /// The ids of those that wait for `retry`.
+    failed: BTreeSet<String>,
     retry: RetryTimer,
     /// The kinds of trouble that have been told, and are not over.
     announced: BTreeSet<String>,
@@ -43,11 +45,17 @@ impl Notifier {
             return Ok(());
         }
         self.announce_trouble(cx).await?;
-        if self.is_running || self.retry.retry_at.is_some_and(|at| cx.options.once || !cx.is_due(at)) {
+        if self.is_running {
             return Ok(());
+        }
+        let is_retry_due = self.retry.retry_at.is_none_or(|at| !cx.options.once && cx.is_due(at));
+        if self.waiting.is_empty() && is_retry_due && !self.failed.is_empty() {
+            self.failed.clear();
+            cx.has_notifications = true;
         }
         if self.waiting.is_empty() && std::mem::take(&mut cx.has_notifications) {
             self.waiting = cx.env.store.notifications(cx.setup.policy.fleet.name.as_deref(), cx.now).await?.into();
+            self.waiting.retain(|it| !self.failed.contains(&it.id));
         }
         let Some(next) = self.waiting.pop_front() else { return Ok(()) };
         let (setup, runner, id) = (cx.setup.clone(), cx.env.runner.clone(), next.id.clone());
@@ -57,7 +65,7 @@ impl Notifier {
         Ok(())
     }
 
-    /// A notification that fails is tried again after those that were waiting, so that it holds up none.
+    /// Only a notification that has failed waits for a retry, so that it holds up no other.
     pub async fn finish(&mut self, cx: &mut LoopContext, id: &str, result: anyhow::Result<()>) -> Result<()> {
         self.is_running = false;
         cx.troubles.set(DaemonOperation::Other(OPERATION), result.as_ref().err().map(|it| format!("{it:#}")), cx.now);
@@ -66,7 +74,7 @@ impl Notifier {
             return cx.env.store.remove_notification(id).await;
         }
         self.retry.failed((cx.setup.policy.retry_backoff / RETRIES_PER_BACKOFF).max(MIN_RETRY), cx.now);
-        cx.has_notifications = true;
+        self.failed.insert(id.into());
         Ok(())
     }
 

@@ -66,6 +66,14 @@ pub fn is_followed(session: &Session, policy: &Policy) -> bool {
         && !(session.state == SessionState::Pending && is_free_to_start && session.is_covered(policy))
 }
 
+/// While a session was over, a request on its pull request may have given that a session of its own.
+fn commands_taken_by_guest(cx: &LoopContext, session: &Session) -> BTreeSet<String> {
+    let guest =
+        session.pull_request_id().and_then(|id| cx.sessions.index.by_subject(&RepoKey::new(session.code()), id));
+    let guest = guest.map(|id| &cx.sessions[id]).filter(|it| it.commands.is_only_match && it.id != session.id);
+    guest.map(|it| it.commands.seen.clone()).unwrap_or_default()
+}
+
 impl SubjectReader {
     /// Times every read afresh, after a start, a reload or a jump of the clock.
     pub fn reset(&mut self, cx: &LoopContext) {
@@ -186,7 +194,9 @@ impl SubjectReader {
         (state.epoch, state.is_backstop, state.is_wanted) = (epoch, is_backstop, false);
         (state.recheck_at, state.backstop_at) = (None, None);
         let window = cx.command_windows.of(&RepoKey::of_subject(&cx.sessions[id]));
-        cx.spawn(id, JobKind::Read, SessionResult::Read, async move |setup, session| {
+        let taken = commands_taken_by_guest(cx, &cx.sessions[id]);
+        cx.spawn(id, JobKind::Read, SessionResult::Read, async move |setup, mut session| {
+            session.commands.seen.extend(taken);
             read_subject(&setup, &session, window).await
         });
     }

@@ -37,6 +37,11 @@ pub async fn open(home: &Home, NewTask { text, repo, rule }: NewTask<'_>) -> Res
         Failure::new(format!("the rule `{}` would not take such an issue, since {why}", rules[0].name))
             .hint("add a rule that asks only for labels or an assignee")
     })?;
+    let mut earlier = setup.policy.rules.iter().take_while(|it| it.name != rule.name);
+    if let Some(other) = earlier.find(|it| it.watches(name, repo) && it.covers(rule)) {
+        return Err(Failure::new(format!("the earlier rule `{}` would take such an issue", other.name))
+            .hint(format!("change the order with `copilotd rules move`, or leave out --rule {}", rule.name)));
+    }
     let issues = setup.issue_creation(name).map_err(Failure::new)?;
     let issue = issues
         .create(repo, &title, if title == text { "" } else { text })
@@ -56,6 +61,9 @@ async fn candidates<'a>(
     repo: Option<&str>,
     rule: Option<&str>,
 ) -> Result<(Vec<&'a Rule>, &'a str)> {
+    if let Some(name) = rule.filter(|name| policy.rules.iter().all(|it| !same_name(&it.name, name))) {
+        return Err(Failure::new(format!("there is no rule `{name}`")).hint("`copilotd rules` lists the rules"));
+    }
     let here = enclosing_clone(&std::env::current_dir().unwrap_or_default()).await;
     let rules = policy
         .rules

@@ -100,7 +100,12 @@ pub async fn check_branch(clone: &Path, base: &str, branch: &str) -> Result<(), 
     let refusal = async |branch: Option<&str>| {
         let names = branch.map(local_ref).into_iter().chain([UNUSABLE_REF.into()]);
         let refspecs = names.map(|name| format!("{commit}:{name}"));
-        let pushed = git(clone, PUSH).args(["--atomic", "origin"]).args(refspecs).output().await.ok()?;
+        let pushing = || git(clone, PUSH).args(["--atomic", "origin"]).args(refspecs.clone());
+        // A launch waits for this, and logging in at once saves a round trip. That needs a password, though.
+        let mut pushed = pushing().settings(["http.proactiveAuth=basic"]).output().await.ok()?;
+        if pushed.stdout.is_empty() {
+            pushed = pushing().output().await.ok()?;
+        }
         pushed.stdout.contains("declined").then(|| one_line(&pushed.stderr, 500))
     };
     match refusal(Some(branch)).await {

@@ -239,6 +239,9 @@ impl InitAnswers {
         self.source.write(draft)?;
         self.agent.write(draft)?;
         draft.set_text(&["currentUser"], &self.user)?;
+        if self.agent.name != COPILOT && which::which(COPILOT).is_err() {
+            draft.set_text(&["enableControlSession"], "false")?;
+        }
         for (key, text) in &self.settings {
             draft.set_text(&[*key], text)?;
         }

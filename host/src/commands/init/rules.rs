@@ -129,7 +129,7 @@ impl RuleFlags {
         let new = CommonRule { labels: vec![LABEL.into()], ..CommonRule::default() };
         let current = existing(config, kind).map_or(&new, |(_, rule)| rule);
         let modes = [
-            (AuthorMode::Any, "Anyone"),
+            (AuthorMode::Any, "Anyone, with a maintainer's approval for outsiders"),
             (AuthorMode::WriteAccess, "People with write access"),
             (AuthorMode::Allowed, "People whom I list"),
         ];

@@ -11,11 +11,14 @@ use serde_json::{Value, json};
 use super::questions::Questions;
 use super::rules;
 use crate::commands::current_folder;
+use crate::output::paragraph;
 
 const GITEA: &str = "gitea";
 const LOCAL: &str = "local";
 /// Within the home folder.
 const TASK_FOLDER: &str = "tasks";
+const TOKEN_HELP: &str = "Make a token in Gitea under Settings, Applications, with the scopes write:issue, \
+    write:repository and read:user. It is saved in the config, which only you can read.";
 
 #[derive(clap::Args)]
 pub struct SourceFlags {
@@ -87,7 +90,10 @@ impl SourceFlags {
         };
         // A token is never taken from the environment unasked, since the clone has chosen the server.
         if is_new_gitea || self.token_env.is_some() {
-            let question = "A token that may write issues and repositories, and read its user";
+            if self.token_env.is_none() && questions.are_asked {
+                paragraph(0, TOKEN_HELP);
+            }
+            let question = "A token for Gitea";
             settings.push(("token", questions.token(self.token_env, question, None, "--token-env")?));
         }
         let is_own = |_: &EnclosingClone| {

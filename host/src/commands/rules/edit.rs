@@ -1,6 +1,6 @@
 //! `rules add`, `update`, `move` and `delete`. Most return the rule's name as the config spells it.
 
-use copilotd_config::{AuthorMode, CommonRule, Config, ConfigDraft, Home, RuleKind, edit, try_edit};
+use copilotd_config::{AuthorMode, COPILOT, CommonRule, Config, ConfigDraft, GITHUB, Home, RuleKind, edit, try_edit};
 use copilotd_core::text::{has_name, same_name};
 use copilotd_core::{Policy, RuleMatch, Session};
 use copilotd_service::queries::Queries;
@@ -34,8 +34,21 @@ pub fn add(home: &Home, args: &AddArgs) -> Result<String> {
         let rule = RuleDraft { draft, kind: args.kind, name, before: &CommonRule::default() };
         rule.change_list("repos", &[], &[], &args.repo)?;
         rule.change_list("labels", &[], &[], &args.label)?;
+        for (key, value) in inherited(&draft.config, &args.repo) {
+            draft.set(&[args.kind.section(), name, key], json!(value))?;
+        }
         rule.apply(&args.settings, &[], &[])
     })
+}
+
+/// The source and the agent of a rule that has the same repository, where the defaults cannot be meant. Flags win.
+fn inherited<'a>(config: &'a Config, repos: &[String]) -> Vec<(&'static str, &'a str)> {
+    let rules = config.all_rules().map(|(.., rule)| rule);
+    let siblings: Vec<&CommonRule> = rules.filter(|it| repos.iter().any(|repo| has_name(&it.repos, repo))).collect();
+    let Some(first) = siblings.first() else { return Vec::new() };
+    let source = siblings.iter().all(|it| it.source != GITHUB).then_some(("source", first.source.as_str()));
+    let lacks_copilot = first.agent != COPILOT && which::which(COPILOT).is_err();
+    source.into_iter().chain(lacks_copilot.then_some(("agent", first.agent.as_str()))).collect()
 }
 
 /// `None` if the rule is like that already.

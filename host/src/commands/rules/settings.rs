@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 #[serde(rename_all = "kebab-case")]
 pub struct RuleSettingFlags {
     /// It is assigned to this login
-    #[arg(long, value_name = "LOGIN")]
+    #[arg(long, alias = "user", value_name = "LOGIN")]
     assignee: Option<String>,
     /// Its author is one of these logins
     #[arg(long, num_args = 1.., value_name = "LOGIN")]

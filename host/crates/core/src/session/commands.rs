@@ -41,6 +41,8 @@ pub struct NewCommands {
 #[derive(Clone, Debug)]
 pub struct GivenCommand {
     pub command: CommentCommand,
+    /// True if the comment says anything else.
+    pub has_more: bool,
     pub by: Actor,
     pub location: CommentLocation,
     /// The comment's id, its thread if it is inline, and its time.

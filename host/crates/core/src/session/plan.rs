@@ -147,8 +147,8 @@ impl Proposal {
         };
         let version = if self.version > 1 { format!(" (version {})", self.version) } else { String::new() };
         format!(
-            "**{what}{version}**\n\n{}\n\n---\n\n{effect} when someone with write access comments `/copilotd approve`, \
-             and nothing else. For a change, write `/copilotd` and what you want, and I post a new version.",
+            "**{what}{version}**\n\n{}\n\n---\n\n{effect} when someone with write access comments `/copilotd approve` \
+             by itself. For a change, write `/copilotd` and what you want, and I post a new version.",
             self.content.as_markdown()
         )
     }

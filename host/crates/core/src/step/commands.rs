@@ -19,20 +19,27 @@ const HELP: &str = "Anyone with write access can begin a line of a comment with 
     | `/copilotd retry` | I start again, with a new conversation |\n\
     | `/copilotd status` | I say how far I am |";
 const CLOSED: &str = "This is closed, so I do nothing here. Reopen it, and ask me again.";
+const ISSUE_CLOSED: &str = "The issue for this is closed, so I do nothing here. Reopen the issue, and ask me again.";
 
 impl Transition<'_> {
     /// `is_match` says whether the subject has a rule, going by the read that found the command.
     pub(super) fn commanded(&mut self, given: GivenCommand, is_match: bool) {
         let by = one_line(&given.by.login, 100);
         self.session.commands.remembered_until = given.at.map_or(FOR_EVER, |at| at.max(self.now) + COMMAND_LIFE);
+        let is_on_subject = given.location == self.session.comment_location();
         let answer = match given.command {
             CommentCommand::Help => Some(HELP.into()),
-            CommentCommand::Status if self.session.is_dormant() && !self.session.commands.starts_again => {
+            CommentCommand::Status if self.session.commands.starts_again => Some("I am about to begin.".into()),
+            CommentCommand::Status if self.session.is_dormant() => {
                 Some("I am not working on this. To have me begin, write `/copilotd` and what you want.".into())
             }
             CommentCommand::Status => Some(self.session.status_text()),
             CommentCommand::Stop => self.stop(&by),
-            _ if !self.session.subject.open => Some(CLOSED.into()),
+            _ if !self.session.subject.open => Some(if is_on_subject { CLOSED } else { ISSUE_CLOSED }.into()),
+            CommentCommand::Ask | CommentCommand::Plan if !is_on_subject && self.session.awaits_reopening() => {
+                Some(CLOSED.into())
+            }
+            CommentCommand::Approve if !is_on_subject => Some("I take an approval only on the issue.".into()),
             CommentCommand::Ask | CommentCommand::Plan => self.take_request(&given, &by),
             CommentCommand::Retry => self.retry(&given, &by, is_match),
             CommentCommand::Approve => self.approve_by_command(&given, &by),
@@ -58,9 +65,15 @@ impl Transition<'_> {
 
     /// The comment itself reaches the agent as feedback.
     fn take_request(&mut self, given: &GivenCommand, by: &str) -> Option<String> {
-        if self.session.ending().is_some() {
+        if let Some(ending) = self.session.ending() {
             if !given.may_start {
                 return Some(self.how_to_start_again(false));
+            }
+            // Earlier requests were done or stopped, unless the session failed.
+            if ending.outcome != SessionOutcome::Failed && !self.session.commands.starts_again {
+                for tag in std::mem::take(&mut self.session.commands.requests) {
+                    self.session.conversation.withdraw(&tag);
+                }
             }
             (self.session.commands.starts_again, self.step.wants_read) = (true, true);
         }
@@ -68,7 +81,7 @@ impl Transition<'_> {
             "{by} asks for {}",
             if given.command == CommentCommand::Plan { "a plan" } else { "something" }
         ));
-        self.session.commands.requests.insert(given.location.tag_of(&given.id));
+        self.session.commands.requests.extend(given.has_more.then(|| given.location.tag_of(&given.id)));
         // Whoever asks a session that has had all its rounds is told so.
         self.session.progress.round.limit_announced = false;
         if given.may_start {
@@ -101,7 +114,7 @@ impl Transition<'_> {
         if is_live && self.session.task.missing_approval.is_some() {
             self.note_trigger(given);
         } else if is_live && self.session.conversation.planning.versions > 0 {
-            self.proposal_approved_in_comment(by, given.is_blind);
+            return self.proposal_approved_in_comment(by, given.is_blind);
         } else {
             return Some("Nothing here waits for an approval.".into());
         }
@@ -123,7 +136,8 @@ impl Transition<'_> {
             Some(ending) if ending.released => "give it the label or the assignment that starts me",
             _ => "comment `/copilotd retry`",
         };
-        format!("I am no longer working on this, so comments here do not reach me. To start me, {way}.")
+        let not = if self.session.is_dormant() { "not" } else { "no longer" };
+        format!("I am {not} working on this, so comments here do not reach me. To start me, {way}.")
     }
 
     fn acknowledge(&mut self, given: &GivenCommand) {

@@ -6,7 +6,7 @@ use crate::session::exact_version_of;
 use crate::text::{checksum, one_line};
 use crate::{
     Activity, ActivityDetails, ActivityKind, Admission, Feedback, FeedbackContent, JudgedActivity, OutsiderComment,
-    SelfCommentStatus, SessionState, TaskText, Timestamp, TrustVerdict,
+    SelfCommentStatus, SessionOutcome, SessionState, TaskText, Timestamp, TrustVerdict,
 };
 
 impl Transition<'_> {
@@ -84,6 +84,11 @@ impl Transition<'_> {
             conversation.versions.remove(tag);
             conversation.outsiders.remove(tag);
             self.log("dropped a comment that has been deleted");
+            let was_task = self.session.is_on_request() && !self.session.has_begun();
+            self.session.commands.requests.remove(tag);
+            if was_task && !self.session.is_on_request() {
+                return self.complete(SessionOutcome::Stopped, "ended because its request was deleted".into());
+            }
             self.go_back_to_waiting();
         }
     }

@@ -31,15 +31,20 @@ impl Transition<'_> {
         self.tell_agent(FeedbackContent::Notice(format!("{by} asks for a plan before anything more is pushed.")));
     }
 
-    pub(super) fn proposal_approved_in_comment(&mut self, by: &str, is_blind: bool) {
+    pub(super) fn proposal_approved_in_comment(&mut self, by: &str, is_blind: bool) -> Option<String> {
         match self.proposal_to_approve() {
             Some(proposal) if is_blind => {
                 self.log(format!("ignored an approval by {by}, since the proposal's comment was edited or deleted"));
                 self.proposed(proposal.content);
             }
             Some(proposal) => self.approve(proposal, by),
-            None => self.log(format!("ignored an approval by {by}, since the proposal is being amended")),
+            None if self.session.proposal().is_none() => return Some("Nothing here waits for an approval.".into()),
+            None => {
+                self.log(format!("ignored an approval by {by}, since the proposal is being amended"));
+                return Some("I am amending my proposal, so this approval does not count.".into());
+            }
         }
+        None
     }
 
     pub(super) fn proposal_approved_by_operator(&mut self, id: &str) {

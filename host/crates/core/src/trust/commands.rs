@@ -1,10 +1,14 @@
 //! Which commands in comments count.
 
+use std::time::Duration;
+
 use super::{FORGE_TIME_STEP, Thread, TrustCheck, TrustLookup, TrustResult, find};
 use crate::{
     Activity, COMMAND_LIFE, CommandWindow, CommentCommand, CommentLocation, GivenCommand, NewCommands, Proposed,
     Timestamp, find_command,
 };
+
+const EDIT_LIFE: Duration = Duration::from_secs(60);
 
 impl CommandWindow {
     /// The time of the oldest command that may start a session.
@@ -28,6 +32,13 @@ impl TrustCheck<'_> {
             let Some((command, has_more)) = self.find_command(location, comment)? else { continue };
             new.tags.push(location.tag(comment));
             let Some(by) = comment.author.clone() else { continue };
+            // No poll shows an edit, so a command that one added may be long forgotten when a later comment shows it.
+            let edited_at = comment.details.changed_at.filter(|at| Some(*at - FORGE_TIME_STEP) > comment.published_at);
+            let is_overtaken =
+                edited_at.is_some_and(|at| all.iter().any(|(_, it)| it.published_at > Some(at + EDIT_LIFE)));
+            if is_overtaken && command != CommentCommand::Stop {
+                continue;
+            }
             if !self.is_current(command, location, comment, window, now)? || !self.may_command(location, comment)? {
                 continue;
             }
@@ -38,6 +49,7 @@ impl TrustCheck<'_> {
             new.given.extend(is_blind.map(|is_blind| {
                 GivenCommand {
                     command,
+                    has_more,
                     by,
                     location: location.clone(),
                     id: comment.id.clone(),

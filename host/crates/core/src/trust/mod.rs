@@ -11,9 +11,9 @@ use std::time::Duration;
 use crate::markdown::{as_rendered, as_seen};
 use crate::ports::LastEdits;
 use crate::{
-    Activity, ActivityKind, Actor, Approval, ApprovalStatus, AuthorFilter, Checkout, CommentLocation, HistoryEvent,
-    HistoryEventKind, JudgedActivity, MissingApproval, Role, Rule, Session, SessionState, Subject, SubjectHistory,
-    SubjectSnapshot, TaskText, ThumbsUp, Trigger, TrustVerdict, marker,
+    Activity, ActivityKind, Actor, Approval, ApprovalStatus, AuthorFilter, Checkout, CommentCommand, CommentLocation,
+    HistoryEvent, HistoryEventKind, JudgedActivity, MissingApproval, Role, Rule, Session, SessionState, Subject,
+    SubjectHistory, SubjectSnapshot, TaskText, ThumbsUp, Trigger, TrustVerdict, marker,
 };
 
 /// A forge's times are rounded down to whole seconds.
@@ -278,7 +278,7 @@ impl<'a> TrustCheck<'a> {
             None => false,
         };
         Ok(JudgedActivity {
-            is_addressed,
+            is_addressed: is_addressed && matches!(command, Some((CommentCommand::Ask | CommentCommand::Plan, _))),
             is_bare_command: command.is_some_and(|(_, has_more)| !has_more),
             verdict,
             location: location.clone(),

@@ -43,9 +43,9 @@ fn a_command_counts_at_the_start_of_a_line_outside_quotes_and_code() {
 #[test]
 fn a_mention_counts_only_for_an_account_that_is_not_the_operators() {
     let account = |login: &str, is_bot| Actor { login: login.into(), is_bot };
-    assert_eq!([None, Some("Ann")].map(|operator| account("ann", false).as_bot(operator)), [None, None]);
-    assert_eq!(account("helper", false).as_bot(Some("ann")).as_deref(), Some("helper"));
-    assert_eq!(account("helper[bot]", true).as_bot(None).as_deref(), Some("helper"));
+    assert_eq!(account("ann", false).as_bot(false), None);
+    assert_eq!(account("helper", false).as_bot(true).as_deref(), Some("helper"));
+    assert_eq!(account("helper[bot]", true).as_bot(false).as_deref(), Some("helper"));
 }
 
 #[test]

@@ -221,6 +221,7 @@ impl Scenario {
         let (by, id, location) = (activity.author.clone().unwrap(), activity.id.clone(), CommentLocation::Issue);
         let given = GivenCommand {
             command,
+            has_more,
             by,
             location,
             id,

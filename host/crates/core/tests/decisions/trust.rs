@@ -115,3 +115,17 @@ fn a_command_counts_only_from_a_person_with_write_access_since_the_rule_began_an
     assert!(!counts(comment("maintainer", &agents), 20, &[]));
     assert!(!counts(comment("maintainer", &format!("Edited.\n{agents}")), 20, &[]));
 }
+
+#[test]
+fn a_later_comment_revives_no_command_that_an_edit_added() {
+    let at = |second: i64| Some(Timestamp(second * 1000));
+    let count = |text: &str, later| {
+        let details = ActivityDetails { changed_at: at(30), ..ActivityDetails::default() };
+        let edited = Activity { published_at: at(20), details, ..comment("maintainer", text) };
+        let all = [edited, Activity { published_at: at(later), ..comment("maintainer", "Hello") }];
+        let all = all.map(|comment| (CommentLocation::Issue, comment));
+        let window = CommandWindow { since: Timestamp(0), on_command_since: None };
+        decide(&subject(), &[], |check| check.new_commands(&all, window, Timestamp(200_000))).0.given.len()
+    };
+    assert_eq!([count("/copilotd retry", 40), count("/copilotd retry", 100), count("/copilotd stop", 100)], [1, 0, 1]);
+}

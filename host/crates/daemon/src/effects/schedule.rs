@@ -27,6 +27,9 @@ pub async fn advance_turn(
             return Ok(TurnStage::Triggered(id));
         }
         TurnStage::Due { .. } => {
+            if let Some(why) = rule.objection_to_own_issue(setup.cached(&rule.source)?.account().await?.cloned()) {
+                return Err(SourceError::Rejected(format!("the rule would not take its own issue, since {why}")));
+            }
             let own = OwnIssues::list(setup, &rule.source, repo).await?;
             let opened = own.open_once(&issue.title, &issue.body, dedupe_key).await?;
             tracing::info!("the schedule of `{}` has opened {}", rule.name, key(&opened.id));

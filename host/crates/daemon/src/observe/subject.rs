@@ -71,9 +71,10 @@ pub async fn read_subject(
     let mut check =
         rule.map(|rule| TrustCheck { session, rule, subject: &seen.subject, evidence: TrustEvidence::default() });
     let is_idle = session.ending().is_some() || (rule.is_none() && seen.subject.open);
-    let mut thread = if is_idle { followed_comments(setup, session).await? } else { Vec::new() };
+    let mut followed = if is_idle { followed_comments(setup, session).await? } else { Vec::new() };
+    let mut thread = Vec::new();
     if let Some(check) = check.as_mut().filter(|_| session.ending().is_some()) {
-        seen.after_ending = after_ending(setup, check, &thread).await?;
+        seen.after_ending = after_ending(setup, check, &followed).await?;
     }
     let is_triggered = seen.after_ending == Some(AfterEnding::TriggeredAgain);
     let may_go_on = is_triggered || session.awaits_reopening() || session.may_start_again(&seen.subject);
@@ -104,6 +105,12 @@ pub async fn read_subject(
             }
         }
     }
+    // A closed pull request gives no feedback, but can have a command.
+    if !is_idle && seen.review == ReviewState::Closed {
+        followed = followed_comments(setup, session).await?;
+    }
+    followed.retain(|(location, _)| thread.iter().all(|(read, _)| read != location));
+    thread.extend(followed);
     seen.latest_repeat = check.as_ref().and_then(TrustCheck::latest_repeat);
     if let Some((mut check, window)) = check.or_else(|| command_check(setup, session, &seen.subject)).zip(window) {
         seen.commands =

@@ -61,7 +61,8 @@ async fn look_up(setup: &DaemonSetup, check: &mut TrustCheck<'_>, lookup: TrustL
             let cached = setup.cached(&source)?;
             // A source without a server has no account but the operator's.
             let account = cached.account().await?.filter(|_| cached.source.is_remote());
-            check.evidence.bot_names.push((source, account.and_then(|it| it.as_bot(setup.policy.user.as_deref()))));
+            let name = account.and_then(|it| it.as_bot(setup.policy.bot_sources.contains(&source)));
+            check.evidence.bot_names.push((source, name));
         }
         // The history is read after the subject, so it has every edit that is in the subject's text.
         TrustLookup::History => {

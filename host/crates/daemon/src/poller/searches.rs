@@ -149,14 +149,16 @@ impl SourcePoller {
             }
             Ok(SearchOutcome::Found(_)) if cx.sessions.is_damaged(&target.key) => {}
             Ok(SearchOutcome::Found(mut session)) => {
-                if cx.sessions.index.by_subject(&key, &id).is_none() {
+                // A poll can see a pull request before the session that has opened it knows of it.
+                let opener = cx.sessions.index.pulls_in(&key).find(|(pull, _)| *pull == id).map(|(_, it)| it.clone());
+                if cx.sessions.index.by_subject(&key, &id).is_none() && opener.is_none() {
                     session.owner.machine = cx.setup.policy.fleet.name.clone();
                     if !cx.store_with_reasons(&[(*session, "someone has written a command".into())]).await? {
                         // Another machine has given the subject a session, which this one learns at its next sync.
                         repo.searches.add(target);
                     }
                 }
-                let session = cx.sessions.index.by_subject(&key, &id).cloned();
+                let session = cx.sessions.index.by_subject(&key, &id).cloned().or(opener);
                 repo.call_for_reads(cx, reader, session.into_iter().collect());
             }
         }

@@ -76,10 +76,10 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
         let account = source.account().await;
         match &account {
             Ok(account) => {
-                let mentions = match account.as_bot(setup.policy.user.as_deref()) {
+                let mentions = match account.as_bot(settings.bot_account) {
                     _ if !source.is_remote() => String::new(),
                     Some(bot) => format!(", and a mention of @{bot} is a command"),
-                    None => ", which is taken to be yours, so a mention of it is no command".into(),
+                    None => "; without `botAccount`, a mention of it is no command".into(),
                 };
                 diagnostics.pass(&about, format!("acts as {}{mentions}", account.login));
             }
@@ -125,8 +125,14 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
 /// Names what a rule asks for and its source cannot do.
 fn check_interfaces(setup: &DaemonSetup, diagnostics: &mut Diagnostics) {
     for rule in &setup.policy.rules {
-        if let (Some(_), Err(why)) = (&rule.schedule, setup.issue_creation(&rule.source)) {
-            diagnostics.fail(&format!("rule {}", rule.name), format!("it has a `schedule`, but {why}"));
+        let (about, now) = (format!("rule {}", rule.name), crate::clock::now());
+        match (
+            rule.schedule.as_ref().and_then(|it| it.schedule.next_turn(now, now)),
+            setup.issue_creation(&rule.source),
+        ) {
+            (Some(_), Err(why)) => diagnostics.fail(&about, format!("it has a `schedule`, but {why}")),
+            (Some(next), Ok(_)) => diagnostics.pass(&about, format!("its schedule is next due at {next}")),
+            (None, _) => {}
         }
         let (name, options) = (rule.code_of("").0, &rule.pull_request);
         let asked = [
