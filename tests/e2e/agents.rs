@@ -23,7 +23,7 @@ pub fn install(world: &mut World, agent: &str, model: &ScriptedModel) {
     });
 }
 
-fn world_with(agent: &str) -> (World, ScriptedModel) {
+pub fn world_with(agent: &str) -> (World, ScriptedModel) {
     let (mut world, model) = (World::new(), ScriptedModel::start());
     install(&mut world, agent, &model);
     world.configure(|config| {

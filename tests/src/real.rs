@@ -14,6 +14,18 @@ pub fn copilot() -> PathBuf {
     path_from("COPILOTD_TEST_COPILOT")
 }
 
+/// From `COPILOTD_TEST_SCHEMATHESIS`.
+#[track_caller]
+pub fn schemathesis() -> PathBuf {
+    path_from("COPILOTD_TEST_SCHEMATHESIS")
+}
+
+/// The script of axe-core, from `COPILOTD_TEST_AXE`.
+#[track_caller]
+pub fn axe() -> PathBuf {
+    path_from("COPILOTD_TEST_AXE")
+}
+
 /// From `COPILOTD_TEST_JQ`.
 #[track_caller]
 pub fn jq() -> PathBuf {

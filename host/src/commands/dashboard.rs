@@ -1,4 +1,4 @@
-//! `dashboard`: opens the daemon's page with its token.
+//! `dashboard`: opens the daemon's page with a link that works once.
 
 use copilotd_config::Home;
 use copilotd_service::daemon::DaemonInfo;
@@ -9,7 +9,7 @@ use crate::output::{self, say, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Only print its address, which has the token in it
+    /// Only print the link, which lets one browser in
     #[arg(long, visible_alias = "no-open")]
     print: bool,
     /// Print JSON, and open nothing
@@ -23,13 +23,13 @@ pub fn execute(home: &Home, args: Args) -> Result {
     let address = info.or_hint("start it with `copilotd start`")?.dashboard.ok_or("this daemon serves no dashboard");
     let address = address.or_hint("set `dashboard.enabled` to true; `run --once` and `chat run` serve none")?;
     let token = dashboard::token(home)?;
-    let url = format!("http://{address}/?token={token}");
+    let url = dashboard::login_link(address, &token);
     if args.json {
         return output::json(&serde_json::json!({ "url": url, "address": address, "token": token }));
     }
     say(&url);
     if !args.print && open::that_detached(&url).is_err() {
-        warn("no browser could be opened; paste that address into one");
+        warn("no browser could be opened; paste that link into one");
     }
     Ok(())
 }

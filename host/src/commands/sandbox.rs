@@ -5,12 +5,11 @@ use std::env;
 use copilotd_config::Home;
 use copilotd_core::HostPattern;
 use copilotd_service::daemon::{require_sandbox, wiring};
-use copilotd_service::{Context, Failure, Result};
+use copilotd_service::{Context, Failure, Result, sandbox_lists};
 use copilotd_worktree::{TrialCheckout, enclosing_clone};
 
 use crate::caller::Caller;
 use crate::commands::config::{await_reload, load_and_warn};
-use crate::commands::rules::no_such_rule;
 use crate::output::{say, warn};
 
 #[derive(clap::Subcommand)]
@@ -56,19 +55,7 @@ pub async fn execute(home: &Home, command: Command) -> Result {
 }
 
 async fn allow(home: &Home, rule: Option<String>, key: &str, entry: String) -> Result {
-    let is_new = copilotd_config::edit(home, |draft| {
-        let (mut path, mut sandbox) = (Vec::new(), &draft.config.sandbox);
-        if let Some(typed) = &rule {
-            let (kind, name, rule) = draft.config.find_rule(typed).ok_or_else(|| no_such_rule(typed))?;
-            (path, sandbox) = (vec![kind.section(), name], &rule.sandbox);
-        }
-        let listed = if key == "hosts" { &sandbox.hosts } else { &sandbox.model_routes };
-        let is_new = !listed.iter().any(|known| known.eq_ignore_ascii_case(&entry));
-        if is_new {
-            draft.append(&[&path[..], &["sandbox", key]].concat(), &entry)?;
-        }
-        Result::Ok(is_new)
-    })?;
+    let is_new = sandbox_lists::add(home, rule.as_deref(), key, &entry)?;
     await_reload(home).await;
     let list = format!("`sandbox.{key}`{}", rule.map(|name| format!(" of the rule {name}")).unwrap_or_default());
     say(match is_new {
@@ -81,7 +68,7 @@ async fn allow(home: &Home, rule: Option<String>, key: &str, entry: String) -> R
 async fn run(home: &Home, rule: Option<String>, allows_all_urls: bool, words: Vec<String>) -> Result {
     let policy = load_and_warn(home)?.policy();
     let mut policy = match &rule {
-        Some(name) => policy.rule(name).ok_or_else(|| no_such_rule(name))?.sandbox.clone(),
+        Some(name) => policy.rule(name).ok_or_else(|| Failure::no_such_rule(name))?.sandbox.clone(),
         None => policy.sandbox,
     };
     policy.allows_public_hosts |= allows_all_urls;

@@ -42,7 +42,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     };
     let new =
         NewTask { text: text.trim_start_matches('\u{feff}'), repo: args.repo.as_deref(), rule: args.rule.as_deref() };
-    let OpenedTask { key, url } = tasks::open(home, new).await?;
+    let OpenedTask { key, url } = tasks::open(&tasks::setup(home).await?, new).await?;
     // Only the key goes to standard output, so that a script can take it.
     args.format.print(&json!({ "key": key.to_string(), "source": key.source, "url": url }), |_| say(&key))?;
     url.iter().filter(|_| !args.format.json).for_each(|url| Terminal.note(url));

@@ -51,6 +51,7 @@ pub fn ended(mut session: Session) -> Session {
     let (reason, at) = ("its pull request was merged".into(), session.updated_at);
     session.state = SessionState::Ended(SessionEnding {
         is_announced: false,
+        is_dismissed: false,
         outcome: SessionOutcome::Completed,
         reason,
         at,

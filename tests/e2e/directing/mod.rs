@@ -26,4 +26,4 @@ mod requests;
 mod schedules;
 mod setup;
 mod tasks;
-mod team;
+pub mod team;

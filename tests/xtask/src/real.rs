@@ -12,6 +12,8 @@ const STRACE: [&str; 1] = ["strace=7.2"];
 const GITEA: [&str; 1] = ["gitea=1.25.5"];
 const POSTGRES: [&str; 1] = ["postgresql=18.6"];
 pub(crate) const PYTHON_TOOLS: [&str; 3] = ["componentize-py==0.25.1", "mypy==2.5.0", "ruff==0.17.8"];
+const SCHEMATHESIS: [&str; 1] = ["schemathesis==4.32.5"];
+pub(crate) const BROWSER_TOOLS: [&str; 3] = ["@biomejs/biome@2.6.12", "axe-core@4.14.1", "typescript@5.9.3"];
 const NPM: [&str; 11] = [
     "@github/copilot@1.0.102",
     "@anthropic-ai/claude-code@2.1.358",
@@ -38,6 +40,8 @@ pub fn install() -> Result<Vec<(&'static str, PathBuf)>> {
         ("COPILOTD_TEST_STRACE", tools::conda(&STRACE)?.join("bin/strace")),
         ("COPILOTD_TEST_RUST_BIN", tools::conda(&TOOLCHAIN)?.join("bin")),
         ("COPILOTD_TEST_PYTHON_BIN", tools::pip(&PYTHON_TOOLS)?),
+        ("COPILOTD_TEST_SCHEMATHESIS", tools::pip(&SCHEMATHESIS)?.join("schemathesis")),
+        ("COPILOTD_TEST_AXE", tools::npm(&BROWSER_TOOLS)?.join("axe-core/axe.min.js")),
         ("COPILOTD_TEST_COPILOT", node_modules.join(".bin/copilot")),
         ("COPILOTD_TEST_NODE_MODULES", node_modules),
     ])

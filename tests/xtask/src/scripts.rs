@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::real::PYTHON_TOOLS;
+use crate::real::{BROWSER_TOOLS, PYTHON_TOOLS};
 use crate::{tools, workspace_root};
 
 const LINTERS: [&str; 2] = ["shellcheck=0.11.0", "actionlint=1.7.12"];
@@ -14,7 +14,14 @@ pub fn lint() -> Result<()> {
     let bin = tools::conda(&LINTERS)?.join("bin");
     tools::run(Command::new(bin.join("shellcheck")).args(SCRIPTS).current_dir(workspace_root()))?;
     tools::run(Command::new(bin.join("actionlint")).current_dir(workspace_root()))?;
+    lint_dashboard()?;
     ["trust", "branch", "source", "chat"].into_iter().try_for_each(lint_python_example)
+}
+
+fn lint_dashboard() -> Result<()> {
+    let (bin, web) = (tools::npm(&BROWSER_TOOLS)?.join(".bin"), workspace_root().join("host/crates/web"));
+    tools::run(Command::new(bin.join("biome")).args(["check", "--error-on-warnings"]).current_dir(&web))?;
+    tools::run(Command::new(bin.join("tsc")).args(["--project", "jsconfig.json"]).current_dir(&web))
 }
 
 fn lint_python_example(kind: &str) -> Result<()> {

@@ -45,6 +45,8 @@ entries! {
     /// The .NET tool's sessions.
     pub predecessors_state: "state.json",
     pub dashboard_token: "dashboard-token",
+    /// The port that was picked for the dashboard.
+    pub dashboard_port: "dashboard-port",
     /// The variables that `service install` has taken from its shell, and that may hold secrets.
     pub service_environment: "service-environment.json",
     pub daemon_info: "daemon.json",

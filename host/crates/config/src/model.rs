@@ -191,7 +191,7 @@ pub struct DashboardConfig {
     /// With false, the dashboard is not served.
     #[default(true)]
     pub enabled: bool,
-    /// The dashboard's port on 127.0.0.1. With 0, each start picks a free port.
+    /// The dashboard's port on 127.0.0.1. With 0, the first start picks a free port, which later starts keep.
     #[schemars(range(max = 65535))]
     pub port: u32,
     /// Other host names under which the dashboard may be reached, such as the name of your tunnel or proxy.

@@ -158,6 +158,15 @@ impl DailySpend {
         self.by_rule.values().copied().sum()
     }
 
+    /// The daily limits that have been reached, each with its rule unless all rules share it.
+    pub fn exhausted<'a>(&self, policy: &'a Policy) -> Vec<(Option<&'a str>, ExhaustedBudget)> {
+        let of_rules = policy.rules.iter().flat_map(|rule| {
+            let spent = self.by_rule.get(&rule.name.to_lowercase()).copied().unwrap_or_default();
+            rule.daily_budget.reached(BudgetScope::RulesDay, spent).map(|it| (Some(rule.name.as_str()), it))
+        });
+        policy.daily_budget.reached(BudgetScope::Day, self.total()).map(|it| (None, it)).chain(of_rules).collect()
+    }
+
     /// The first limit of the daily `budget` that keeps chat from the model. Chat has no runs, and so no minutes.
     pub fn exhausted_for_chat(&self, budget: &Budget) -> Option<ExhaustedBudget> {
         let is_of_runs = |it: &ExhaustedBudget| matches!(it.measure, BudgetMetric::Runs | BudgetMetric::Minutes);

@@ -118,6 +118,8 @@ pub enum Fact {
     RescuesExpired(Vec<Rescue>),
     Held,
     Released,
+    /// The operator has seen that the session has failed.
+    Dismissed,
     CleanedUp(Vec<Rescue>),
     Reacted(ReactionState),
     /// A command has its reaction, or the source has refused that.

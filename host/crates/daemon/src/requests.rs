@@ -208,6 +208,7 @@ impl OpenRequest {
             RequestAction::Approve(approval) => Fact::Approved(approval),
             RequestAction::Hold => Fact::Held,
             RequestAction::Release => Fact::Released,
+            RequestAction::Dismiss => Fact::Dismissed,
             RequestAction::Review { pull_request } => {
                 return self.publish(cx, PublishRequest::HandIn(HandInRequest::Existing(pull_request))).await;
             }

@@ -11,6 +11,7 @@ use copilotd_core::{Policy, Session, Timestamp};
 
 use crate::cached_source::CachedSource;
 
+#[derive(Clone)]
 pub struct DaemonSetup {
     pub policy: Policy,
     /// Secrets to mask, beside those of the sources.

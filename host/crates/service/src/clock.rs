@@ -57,8 +57,9 @@ pub async fn wait_for<T, E>(
 }
 
 /// Serialises as RFC 3339.
-#[derive(Clone, Copy)]
-pub struct JsonTime(pub Timestamp);
+#[derive(Clone, Copy, schemars::JsonSchema)]
+#[schemars(inline, extend("format" = "date-time"))]
+pub struct JsonTime(#[schemars(with = "String")] pub Timestamp);
 
 impl Serialize for JsonTime {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

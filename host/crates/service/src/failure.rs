@@ -27,6 +27,10 @@ impl Failure {
         Failure::new(message).with_exit_code(2)
     }
 
+    pub fn no_such_rule(name: &str) -> Failure {
+        Failure::new(format!("there is no rule `{name}`")).hint("`copilotd rules list` shows them")
+    }
+
     pub fn hint(self, hint: impl Display) -> Failure {
         Failure { hint: Some(hint.to_string()), ..self }
     }

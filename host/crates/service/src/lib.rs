@@ -8,6 +8,7 @@
 //! | Serve the dashboard | [`dashboard`] |
 //! | Answer a call from inside a run's sandbox | [`relay`] |
 //! | Open an issue for an agent | [`tasks`] |
+//! | Let agents reach a host | [`sandbox_lists`] |
 //! | Check the setup | [`doctor`], [`folder_trust`] |
 //! | Find, copy or back up the database | [`database`] |
 //! | Keep logs, and update this program | [`logs`], [`update`] |
@@ -26,6 +27,7 @@ pub mod logs;
 pub mod queries;
 pub mod relay;
 pub mod requests;
+pub mod sandbox_lists;
 pub mod tasks;
 pub mod update;
 

@@ -3,6 +3,7 @@
 use copilotd_config::Home;
 use copilotd_core::text::{one_line, same_name};
 use copilotd_core::{Policy, Rule, SessionKey};
+use copilotd_daemon::DaemonSetup;
 use copilotd_worktree::{EnclosingClone, enclosing_clone};
 
 use crate::daemon::wiring::Wiring;
@@ -22,12 +23,16 @@ pub struct OpenedTask {
     pub url: Option<String>,
 }
 
-pub async fn open(home: &Home, NewTask { text, repo, rule }: NewTask<'_>) -> Result<OpenedTask> {
+/// For a command, which has no daemon's setup at hand.
+pub async fn setup(home: &Home) -> Result<DaemonSetup> {
+    let config = copilotd_config::load(home)?.config;
+    Wiring::for_command(home, &config).await?.setup(&config).await
+}
+
+pub async fn open(setup: &DaemonSetup, NewTask { text, repo, rule }: NewTask<'_>) -> Result<OpenedTask> {
     let text = text.trim();
     let title =
         one_line(text.lines().next().ok_or("the task is empty").or_hint("say what is to be done")?, MAX_TITLE_CHARS);
-    let config = copilotd_config::load(home)?.config;
-    let setup = Wiring::for_command(home, &config).await?.setup(&config).await?;
     let (rules, repo) = candidates(&setup.policy, repo, rule).await?;
     let name = &rules[0].source;
     let account = setup.source(name).map_err(Failure::new)?.account().await.ok();
@@ -62,7 +67,7 @@ async fn candidates<'a>(
     rule: Option<&str>,
 ) -> Result<(Vec<&'a Rule>, &'a str)> {
     if let Some(name) = rule.filter(|name| policy.rules.iter().all(|it| !same_name(&it.name, name))) {
-        return Err(Failure::new(format!("there is no rule `{name}`")).hint("`copilotd rules` lists the rules"));
+        return Err(Failure::no_such_rule(name));
     }
     let here = enclosing_clone(&std::env::current_dir().unwrap_or_default()).await;
     let rules = policy

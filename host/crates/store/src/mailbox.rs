@@ -10,6 +10,9 @@ use std::path::PathBuf;
 use copilotd_core::{Approval, PushRequest, RunId, SessionId, Timestamp, Verdict};
 use serde::{Deserialize, Serialize};
 
+/// GitHub takes 65,536, and the daemon adds its marker.
+pub const MAX_MESSAGE_CHARS: usize = 65_000;
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "version")]
 enum RequestFile {
@@ -71,6 +74,7 @@ pub enum RequestAction {
     Reset,
     Hold,
     Release,
+    Dismiss,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

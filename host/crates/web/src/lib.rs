@@ -5,9 +5,9 @@ pub mod dashboard;
 mod server;
 mod webhooks;
 
+pub use axum::http::StatusCode;
 pub use server::HttpServer;
 pub use webhooks::{WebhookReceiver, WebhookSource};
 
 /// Why a request is refused, in words for whoever sent it.
-#[derive(Clone)]
-struct HttpError(axum::http::StatusCode, String);
+pub struct HttpError(pub StatusCode, pub String);

@@ -15,8 +15,6 @@ use tokio::task::JoinHandle;
 use tower_service::Service;
 
 const MAX_CONNECTIONS: usize = 32;
-/// GitHub gives up after this long too.
-const EXCHANGE_TIMEOUT: Duration = Duration::from_secs(10);
 /// So that silent connections soon give up their permits.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(2);
 const MAX_HEAD_BYTES: usize = 32 << 10;
@@ -26,6 +24,8 @@ const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 /// A router on a port, which moves when the config says so.
 pub struct HttpServer {
     router: Router,
+    /// How long one request and its response may take.
+    timeout: Duration,
     on_open: fn(SocketAddr),
     port: Option<OpenPort>,
 }
@@ -38,8 +38,8 @@ struct OpenPort {
 }
 
 impl HttpServer {
-    pub(crate) fn new(router: Router, on_open: fn(SocketAddr)) -> HttpServer {
-        HttpServer { router, on_open, port: None }
+    pub(crate) fn new(router: Router, timeout: Duration, on_open: fn(SocketAddr)) -> HttpServer {
+        HttpServer { router, timeout, on_open, port: None }
     }
 
     /// If the new address fails, the old one stays open. It closes first only to free its port for the new one.
@@ -65,7 +65,7 @@ impl HttpServer {
         let address = listener.local_addr()?;
         self.close().await;
         (self.on_open)(address);
-        let serving = tokio::spawn(serve(listener, self.router.clone()));
+        let serving = tokio::spawn(serve(listener, self.router.clone(), self.timeout));
         self.port = Some(OpenPort { wanted: wanted.into(), address, serving });
         Ok(())
     }
@@ -78,7 +78,7 @@ impl HttpServer {
     }
 }
 
-async fn serve(listener: TcpListener, router: Router) {
+async fn serve(listener: TcpListener, router: Router, timeout: Duration) {
     let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(permit) = permits.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
@@ -94,7 +94,7 @@ async fn serve(listener: TcpListener, router: Router) {
                 .header_read_timeout(HEAD_TIMEOUT)
                 .max_buf_size(MAX_HEAD_BYTES)
                 .serve_connection(TokioIo::new(stream), service);
-            let _ = tokio::time::timeout(EXCHANGE_TIMEOUT, exchange).await;
+            let _ = tokio::time::timeout(timeout, exchange).await;
             drop(permit);
         });
     }

@@ -24,6 +24,7 @@ use crate::{HttpError, HttpServer};
 const MAX_BODY_BYTES: usize = 1 << 20;
 const FORM: &[u8] = b"application/x-www-form-urlencoded";
 /// Strangers can reach the port, and must not fill the log.
+const DELIVERY_TIMEOUT: Duration = Duration::from_secs(10);
 const MIN_WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 /// A source whose deliveries are taken.
@@ -55,7 +56,7 @@ impl WebhookReceiver {
     pub fn server(self: Arc<WebhookReceiver>) -> HttpServer {
         let router = Router::new().route("/webhooks/{*source}", any(receive)).fallback(async || unknown_source());
         let announce = |address| tracing::info!("taking webhooks at http://{address}/webhooks/SOURCE");
-        HttpServer::new(router.with_state(self), announce)
+        HttpServer::new(router.with_state(self), DELIVERY_TIMEOUT, announce)
     }
 
     fn warn(&self, source: &str, why: &str) {

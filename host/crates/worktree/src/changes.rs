@@ -12,6 +12,14 @@ use crate::repo::checked_id;
 pub struct WorkSoFar {
     pub patch: String,
     pub untracked: Vec<String>,
+    /// The latest ones, oldest first.
+    pub commits: Vec<CommitSummary>,
+}
+
+pub struct CommitSummary {
+    pub id: String,
+    pub author: String,
+    pub subject: String,
 }
 
 impl GitWorktrees {
@@ -22,7 +30,17 @@ impl GitWorktrees {
         let from = checked_id(&repo.git(["merge-base", &start, "HEAD"]).answer().await?.unwrap_or(start))?;
         let patch = repo.git(["diff-index", "--find-renames", "--patch", &from, "--"]).text().await?;
         let listing = repo.git(["ls-files", "--others", "--exclude-standard", "-z"]).text().await?;
-        Ok(WorkSoFar { patch, untracked: listing.split_terminator('\0').map(String::from).collect() })
+        let log = ["log", "--reverse", "--max-count=200", "--no-show-signature", "--format=%H%x00%an%x00%s"];
+        let log = repo.git(log).args([&format!("{from}..HEAD"), "--"]).text().await?;
+        let commits = log.lines().filter_map(|line| {
+            let mut fields = line.split('\0').map(String::from);
+            Some(CommitSummary { id: fields.next()?, author: fields.next()?, subject: fields.next()? })
+        });
+        Ok(WorkSoFar {
+            commits: commits.collect(),
+            patch,
+            untracked: listing.split_terminator('\0').map(String::from).collect(),
+        })
     }
 }
 

@@ -40,7 +40,7 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
-pub use changes::WorkSoFar;
+pub use changes::{CommitSummary, WorkSoFar};
 pub use clones::{EnclosingClone, RemoteUrl, cloned_under, enclosing_clone};
 use copilotd_core::ports::{
     CheckedHead, ExpectedHead, PreparedWorktree, Repository, ScratchPurpose, WorktreeBorrower, Worktrees,

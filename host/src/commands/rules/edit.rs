@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 
 use super::settings::{GivenFlag, RuleSettingFlags};
 use super::{AddArgs, DEFAULT_RULE, MoveArgs, UpdateArgs};
-use crate::commands::rules::no_such_rule;
 use crate::output::{ask, warn};
 
 struct RuleDraft<'a> {
@@ -117,7 +116,7 @@ pub fn delete(home: &Home, name: &str) -> Result<String> {
 }
 
 fn find<'a>(config: &'a Config, name: &str) -> Result<(RuleKind, &'a str, &'a CommonRule)> {
-    config.find_rule(name).ok_or_else(|| no_such_rule(name))
+    config.find_rule(name).ok_or_else(|| Failure::no_such_rule(name))
 }
 
 fn empty(what: &str) -> Failure {

@@ -6,7 +6,7 @@ mod settings;
 
 use copilotd_config::{Home, RuleKind};
 use copilotd_service::daemon::is_running;
-use copilotd_service::{Failure, Result, folder_trust};
+use copilotd_service::{Result, folder_trust};
 
 pub use self::list::rules_of;
 use self::settings::RuleSettingFlags;
@@ -155,8 +155,4 @@ fn parse_kind(typed: &str) -> std::result::Result<RuleKind, String> {
         "pr" | "pullrequest" => Ok(RuleKind::PullRequest),
         _ => Err("the kinds are issue and pr".into()),
     }
-}
-
-pub fn no_such_rule(name: &str) -> Failure {
-    Failure::new(format!("there is no rule `{name}`")).hint("`copilotd rules list` shows them")
 }

@@ -6,13 +6,10 @@ use std::path::{Path, PathBuf};
 
 use copilotd_config::Home;
 use copilotd_service::{Context, Failure, Result};
-use copilotd_store::mailbox::{ReplyTo, RequestAction};
+use copilotd_store::mailbox::{MAX_MESSAGE_CHARS, ReplyTo, RequestAction};
 
 use super::{SessionKeyArg, request};
 use crate::caller::Caller;
-
-/// GitHub takes 65,536 characters, the marker included.
-const MAX_MESSAGE_CHARS: usize = 65_000;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("text").required(true))]

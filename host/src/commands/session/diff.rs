@@ -21,7 +21,7 @@ pub(super) async fn execute(home: &Home, args: ShowArgs) -> Result {
     let config = copilotd_config::load(home)?.config;
     let worktrees =
         wiring::worktrees(&config, None, config.policy().uses_sandbox().then(wiring::this_program).transpose()?);
-    let WorkSoFar { patch, untracked } = worktrees.work_so_far(workspace).await.map_err(Failure::new)?;
+    let WorkSoFar { patch, untracked, .. } = worktrees.work_so_far(workspace).await.map_err(Failure::new)?;
     args.format.print(&json!({ "patch": patch, "untracked": untracked }), |_| {
         match patch.is_empty() && untracked.is_empty() {
             true => say("Nothing has been changed so far."),

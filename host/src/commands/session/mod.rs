@@ -91,6 +91,8 @@ enum Command {
     Hold(SessionKeyArg),
     /// Hand a held session back to its agent
     Release(SessionKeyArg),
+    /// Take a session that has failed for good off the list of those that need you
+    Dismiss(SessionKeyArg),
     #[command(hide = true)]
     Event(event::Args),
 }
@@ -128,7 +130,7 @@ impl Args {
             Some(Command::Event(_)) => &[Agent, Reviewer],
             None | Some(Command::List(_) | Command::Reset(_) | Command::Hold(_) | Command::Release(_)) => &[Control],
             Some(Command::Attach(_) | Command::Connect(_) | Command::Approve { .. } | Command::Restore(_)) => &[],
-            Some(Command::Diff(_) | Command::Say { .. }) => &[],
+            Some(Command::Diff(_) | Command::Say { .. } | Command::Dismiss(_)) => &[],
         };
         roles.contains(&role)
     }
@@ -176,6 +178,10 @@ pub async fn execute(home: &Home, args: Args) -> Result {
         Command::Release(SessionKeyArg { key }) => {
             Caller::detect(home).refuse_agent("release a session")?;
             request::send(home, key, RequestAction::Release).await
+        }
+        Command::Dismiss(SessionKeyArg { key }) => {
+            Caller::detect(home).require_operator("dismiss a session")?;
+            request::send(home, key, RequestAction::Dismiss).await
         }
         Command::Approve { session, yes } => request::approve(home, session.key, yes).await,
         Command::Restore(args) => restore::execute(home, args).await,

@@ -57,6 +57,7 @@ async fn send_to(queries: &Queries, session: &Session, from: Option<RunId>, acti
     let key = &session.key;
     let result = match (&action, session.ending()) {
         (RequestAction::Reset, _) => "is queued to start again",
+        (RequestAction::Dismiss, _) => "is dismissed",
         (RequestAction::Hold, _) => "is on hold",
         (RequestAction::Release, _) => "is no longer on hold",
         (RequestAction::Approve(_), None) => "is approved as it was shown; an edit since then needs approval again",

@@ -1,6 +1,7 @@
 //! What is measured, and against which targets.
 
 mod baseline;
+mod dashboard;
 mod events;
 mod idle;
 mod label;
@@ -36,7 +37,7 @@ pub struct Scenario {
     pub prepare: for<'a> fn(&'a Bench, &str) -> Measurement<'a>,
 }
 
-pub const SCENARIOS: [Scenario; 11] = [
+pub const SCENARIOS: [Scenario; 12] = [
     long(IDLE, |bench, _| idle::usual(bench)),
     long("idle-tenfold", |bench, _| idle::tenfold(bench)),
     long("label-5", |bench, name| label::prepare(bench, name, Size::SMALL, Polling, Duration::from_secs(4))),
@@ -47,6 +48,7 @@ pub const SCENARIOS: [Scenario; 11] = [
     Scenario { name: "shim", runs_alongside: false, prepare: |bench, _| shim::prepare(bench) },
     Scenario { name: "sandbox", runs_alongside: false, prepare: |bench, _| sandbox::prepare(bench) },
     Scenario { name: "status", runs_alongside: false, prepare: |bench, _| status::prepare(bench) },
+    Scenario { name: "dashboard", runs_alongside: false, prepare: |bench, _| dashboard::prepare(bench) },
     Scenario { name: "start", runs_alongside: false, prepare: |bench, _| start::prepare(bench) },
 ];
 

@@ -30,7 +30,7 @@ pub fn prepare(bench: &Bench) -> Measurement<'_> {
 }
 
 /// The usual size, with sessions added that `finish` has its way with.
-fn crowded(bench: &Bench, finish: fn(Session) -> Session) -> Installation<'_> {
+pub(super) fn crowded(bench: &Bench, finish: fn(Session) -> Session) -> Installation<'_> {
     let installation = Installation::new(bench, Size::USUAL);
     daemon::warm(&installation);
     let repos = &installation.forge.repos;

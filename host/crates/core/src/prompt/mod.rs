@@ -2,6 +2,7 @@
 
 mod ending;
 mod feedback;
+mod messages;
 mod method;
 mod reviewer;
 

@@ -59,7 +59,15 @@ impl Session {
     /// For a subject that has a command and no session. It is hidden, and as good as ended, unless the command starts it.
     pub fn dormant(id: SessionId, key: SessionKey, rule: String, subject: Subject, now: Timestamp) -> Session {
         let (outcome, reason) = (SessionOutcome::Unmatched, "nobody has asked for work".into());
-        let ending = SessionEnding { outcome, reason, at: now, released: true, pruned: true, is_announced: true };
+        let ending = SessionEnding {
+            outcome,
+            reason,
+            at: now,
+            released: true,
+            pruned: true,
+            is_announced: true,
+            is_dismissed: false,
+        };
         Session { state: SessionState::Ended(ending), ..Session::new(id, key, rule, subject, now) }
     }
 

@@ -65,6 +65,9 @@ pub struct SessionEnding {
     /// True once the subject has been told that comments no longer reach the agent.
     #[serde(default)]
     pub is_announced: bool,
+    /// True once the operator has said that a failure needs no attention.
+    #[serde(default)]
+    pub is_dismissed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

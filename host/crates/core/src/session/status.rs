@@ -136,7 +136,9 @@ impl Session {
         match self.status() {
             SessionStatus::WaitingForApproval | SessionStatus::Held => true,
             SessionStatus::WaitingForFeedback | SessionStatus::WaitingForReview => self.conversation.debounce.is_none(),
-            SessionStatus::Failed => self.ending().is_some_and(|ending| !ending.released && !ending.pruned),
+            SessionStatus::Failed => {
+                self.ending().is_some_and(|ending| !ending.released && !ending.pruned && !ending.is_dismissed)
+            }
             Pending | Dispatching | Running | Orphaned | Completed => false,
         }
     }

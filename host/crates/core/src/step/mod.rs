@@ -149,6 +149,7 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::RescuesExpired(rescues) => transition.rescues_expired(&rescues),
         Fact::Held => transition.held(),
         Fact::Released => transition.released(),
+        Fact::Dismissed => transition.dismissed(),
         Fact::Reacted(shown) => transition.session.indicators.reaction = shown,
         Fact::Acknowledged(added) => transition.session.commands.unacknowledged.retain(|it| *it != added),
         Fact::CleanedUp(rescues) => transition.cleaned_up(rescues),
@@ -354,7 +355,15 @@ impl Transition<'_> {
         // A request is used up, unless a person may yet want the session back.
         let released = self.session.commands.is_only_match && !matches!(outcome, Failed | Refused | ReviewClosed);
         let (at, is_announced) = (self.now, outcome == Failed);
-        let ending = SessionEnding { outcome, reason: reason.clone(), at, released, pruned: false, is_announced };
+        let ending = SessionEnding {
+            outcome,
+            reason: reason.clone(),
+            at,
+            released,
+            pruned: false,
+            is_announced,
+            is_dismissed: false,
+        };
         self.enter(SessionState::Ended(ending), reason);
     }
 

@@ -5,7 +5,7 @@ use crate::text::{fenced, one_line};
 use crate::{
     AgentSignal, CommentLocation, CommentTarget, Conversation, ExitingRun, FailureCounts, FeedbackContent,
     HistoryEntry, NewComment, NotificationKind, Proposed, Review, Role, RuleMatch, RunId, SessionOutcome, SessionState,
-    Spend, TaskText, Timestamp, prompt,
+    SessionStatus, Spend, TaskText, Timestamp, prompt,
 };
 
 /// A run's comments outside threads. The one that ends the run is always allowed.
@@ -88,7 +88,7 @@ impl Transition<'_> {
 
     pub(super) fn ask(&mut self, mut message: String) {
         self.session.progress.round.woken_by = None;
-        let waiting = SessionState::WaitingForFeedback { question: Some(one_line(&message, 300)) };
+        let waiting = SessionState::WaitingForFeedback { question: Some(message.clone()) };
         self.enter(waiting, format!("waits for an answer to: {}", one_line(&message, 200)));
         self.call_for(NotificationKind::NeedsPerson, format!("It asks:\n\n{message}"));
         if let Some(author) = self.session.subject.author.as_ref().filter(|_| self.session.task.author_needs_admission)
@@ -146,6 +146,16 @@ impl Transition<'_> {
         // Reclaiming the worktree is what shows the person's commits in the clone.
         self.session.worktree.is_lent = true;
         self.log("released by the operator");
+    }
+
+    pub(super) fn dismissed(&mut self) {
+        match (self.session.status(), &mut self.session.state) {
+            (SessionStatus::Failed, SessionState::Ended(ending)) => {
+                ending.is_dismissed = true;
+                self.log("dismissed by the operator");
+            }
+            _ => self.refuse("only a session that has failed for good can be dismissed".into()),
+        }
     }
 
     /// Counts the comment that an agent's signal would post. An error says why it is one too many.

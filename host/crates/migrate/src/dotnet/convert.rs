@@ -84,7 +84,15 @@ fn state(old: &OldSession, now: Timestamp) -> SessionState {
     use SessionOutcome::{Completed, CompletedByAgent, Failed, Unmatched};
     let ended = |outcome, reason: &str, released| {
         let reason = old.failure_detail.clone().filter(|_| old.status != OldStatus::Completed).unwrap_or(reason.into());
-        SessionState::Ended(SessionEnding { outcome, reason, at: now, released, pruned: false, is_announced: false })
+        SessionState::Ended(SessionEnding {
+            outcome,
+            reason,
+            at: now,
+            released,
+            pruned: false,
+            is_announced: false,
+            is_dismissed: false,
+        })
     };
 
     match if awaits_approval(old) { OldStatus::WaitingForApproval } else { old.status } {

@@ -110,13 +110,15 @@ pub fn fingerprint(files: &ConfigFiles) -> u64 {
 
 /// Waits until a running daemon has read the edited config. Returns why it has refused that config, if it has.
 pub async fn wait_for_reload(home: &Home) -> Option<String> {
-    let is_behind = || {
-        DaemonInfo::read(home).is_some_and(|info| {
-            ConfigFiles::read(&home.with_bridge_config(info.bridge_config))
+    // With a borrowed home, the compiler could not show that this future is `Send`.
+    let own = home.clone();
+    let is_behind = move || {
+        DaemonInfo::read(&own).is_some_and(|info| {
+            ConfigFiles::read(&own.with_bridge_config(info.bridge_config))
                 .is_ok_and(|files| info.config_seen != fingerprint(&files))
         })
     };
-    let _ = wait_for(Duration::from_secs(15), async || Result::Ok((!is_behind()).then_some(()))).await;
+    let _ = wait_for(Duration::from_secs(15), async move || Result::Ok((!is_behind()).then_some(()))).await;
     DaemonInfo::read(home)?.config_refused
 }
 

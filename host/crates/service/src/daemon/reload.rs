@@ -117,7 +117,7 @@ impl ConfigReloader {
             let sources = load_sources(&self.home, &config, &mut self.wiring).await?;
             let endpoint = webhooks.reconfigure(&config, sources).await?;
             self.info_file.update(|info| info.webhooks = endpoint);
-            let address = dashboard.reconfigure(&config).await?;
+            let address = dashboard.reconfigure(&config, &setup).await?;
             self.info_file.update(|info| info.dashboard = address);
         }
         let plugins = self.wiring.plugin_states(&config, &setup.policy).await;

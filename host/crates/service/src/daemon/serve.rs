@@ -80,7 +80,7 @@ pub async fn serve(
         is_full_daemon.then(|| (WebhookServer::new(commands.clone()), DashboardServer::new(home, &store, failures)));
     let (webhooks, dashboard) = match &mut servers {
         Some((webhooks, dashboard)) => {
-            (webhooks.reconfigure(&config, webhook_sources).await?, dashboard.reconfigure(&config).await?)
+            (webhooks.reconfigure(&config, webhook_sources).await?, dashboard.reconfigure(&config, &setup).await?)
         }
         None => (None, None),
     };

@@ -1,120 +1,112 @@
-//! Answers the dashboard from the daemon's open store, with the queries and requests that commands use.
+//! What the API's operations share: the daemon's open store, its setup, and a copy of all sessions.
 
-use anyhow::{Result, anyhow};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::anyhow;
 use async_trait::async_trait;
-use copilotd_config::Home;
-use copilotd_core::{Day, SessionId, SessionStatus};
+use copilotd_config::{Config, Home};
+use copilotd_core::{Session, SessionId};
+use copilotd_daemon::DaemonSetup;
 use copilotd_plugins::PluginFailures;
 use copilotd_store::Store;
-use copilotd_store::mailbox::RequestAction;
-use copilotd_web::dashboard::DashboardBackend;
-use copilotd_web::dashboard::view::{
-    ComponentHealth, HealthReport, Metrics, OverviewPage, SessionGroupKind, SessionPage, SourceMetrics,
-};
-use tokio::task::block_in_place;
+use copilotd_web::dashboard::{ApiResult, DashboardBackend, Metrics, SessionEvent};
+use copilotd_web::{HttpError, StatusCode};
+use parking_lot::Mutex;
+use tokio::sync::MappedMutexGuard;
 
-use super::sessions::SessionBoard;
-use crate::clock::{self, relative};
+use super::cache::IdleCache;
+use super::health;
+use super::transcript::OpenTranscripts;
+use crate::Result;
 use crate::daemon::instance::DaemonInfo;
-use crate::daemon::wiring::PluginState;
-use crate::queries::sources::{self, SourceView};
-use crate::queries::{Queries, SessionViewer, TroubleView, sum_by};
-use crate::requests::{deliver, set_paused};
+use crate::queries::Queries;
 
-const CHARTED_DAYS: u32 = 30;
-
-pub struct DaemonBackend {
+pub struct Backend {
     pub home: Home,
     pub store: Store,
     pub plugin_failures: PluginFailures,
-    /// The loop shares the store's connections, so only one page at a time may read all sessions.
-    pub reading: tokio::sync::Mutex<()>,
+    pub transcripts: IdleCache<OpenTranscripts>,
+    sessions: IdleCache<SessionCopy>,
+    configured: Mutex<Option<Arc<Configured>>>,
 }
 
-impl DaemonBackend {
-    fn queries(&self) -> Queries {
+/// What is in force in the daemon.
+pub struct Configured {
+    pub config: Config,
+    pub setup: DaemonSetup,
+}
+
+/// All sessions, as the store had them at these counts. A request reads only the rows that have changed since.
+struct SessionCopy {
+    queries: Queries,
+    revision: i64,
+    deletions: i64,
+}
+
+impl Backend {
+    pub fn new(home: &Home, store: &Store, plugin_failures: PluginFailures) -> Backend {
+        let (transcripts, sessions, configured) = Default::default();
+        Backend { home: home.clone(), store: store.clone(), plugin_failures, transcripts, sessions, configured }
+    }
+
+    pub fn configure(&self, config: &Config, setup: &DaemonSetup) {
+        *self.configured.lock() = Some(Arc::new(Configured { config: config.clone(), setup: setup.clone() }));
+    }
+
+    pub fn configured(&self) -> Arc<Configured> {
+        self.configured.lock().clone().expect("the port opens only after `configure`")
+    }
+
+    /// Without sessions.
+    pub fn queries(&self) -> Queries {
         Queries::of_store(&self.home, &self.store)
     }
 
-    async fn read(&self) -> Result<(Queries, SessionViewer)> {
-        let _one_at_a_time = self.reading.lock().await;
-        let queries = self.queries().with_sessions().await?;
-        let viewer = queries.viewer().await?;
-        Ok((queries, viewer))
+    /// With all sessions. Other requests for them wait until this is dropped.
+    pub async fn with_sessions(&self) -> Result<MappedMutexGuard<'_, Queries>> {
+        let mut copy = self.sessions.lock(|| SessionCopy { queries: self.queries(), revision: 0, deletions: 0 }).await;
+        let (counters, known) = (copy.queries.query(Store::counters).await?, copy.revision);
+        if counters.revisions != known || known == 0 {
+            let changed = copy.queries.query(async |store| store.sessions_after(known).await).await?.0;
+            let mut changed: HashMap<SessionId, Session> =
+                changed.into_iter().map(|(it, _)| (it.id.clone(), it)).collect();
+            for session in &mut copy.queries.sessions {
+                changed.remove(&session.id).into_iter().for_each(|new| *session = new);
+            }
+            copy.queries.sessions.extend(changed.into_values());
+        }
+        if counters.deletions != copy.deletions {
+            let ids = copy.queries.query(Store::session_ids).await?;
+            copy.queries.sessions.retain(|session| ids.contains(&session.id));
+        }
+        (copy.revision, copy.deletions) = (counters.revisions, counters.deletions);
+        Ok(MappedMutexGuard::map(copy, |copy| &mut copy.queries))
     }
 
-    fn info(&self) -> Result<DaemonInfo> {
-        DaemonInfo::read(&self.home).ok_or_else(|| anyhow!("the daemon is still starting"))
+    pub async fn session(&self, id_or_key: &str) -> ApiResult<Session> {
+        find(&*self.with_sessions().await?, id_or_key).cloned()
     }
 
-    async fn health(&self, queries: &Queries, info: DaemonInfo) -> Result<HealthReport> {
-        let (troubles, stored) = (queries.troubles().await?, queries.source_health().await?);
-        let source = |view: SourceView| {
-            let usage =
-                stored.iter().find(|one| one.source == view.name).map(|one| one.usage.clone()).unwrap_or_default();
-            let trouble = troubles.iter().find(|trouble| trouble.polled_source.as_ref() == Some(&view.name));
-            let problem = trouble.map(|trouble| trouble.message.clone());
-            let (polled_at, about) = (view.polled_at.map(|time| time.0), in_words(&view));
-            let part = ComponentHealth { name: view.name, about, problem };
-            SourceMetrics { part, polled_at, requests: usage.sent, quotas: usage.quotas }
-        };
-        let plugin = |PluginState { name, origin, problem }| {
-            let problem = problem.or_else(|| self.plugin_failures.of(&name));
-            ComponentHealth { name, about: origin, problem }
-        };
-        let bot = |(name, problem)| ComponentHealth { name, about: String::new(), problem };
-        let sources = sources::sources(&sources::watched(info.watching, &stored), &stored, true);
-        Ok(HealthReport {
-            sources: sources.into_iter().map(source).collect(),
-            plugins: info.plugins.into_iter().map(plugin).collect(),
-            bots: info.bots.into_iter().map(bot).collect(),
-            troubles: troubles.into_iter().map(|trouble| TroubleView::from(trouble).summary_with_age()).collect(),
-        })
+    pub fn info(&self) -> ApiResult<DaemonInfo> {
+        let starting = || HttpError(StatusCode::SERVICE_UNAVAILABLE, "the daemon is still starting".into());
+        DaemonInfo::read(&self.home).ok_or_else(starting)
     }
 }
 
+pub fn find<'a>(queries: &'a Queries, id_or_key: &str) -> ApiResult<&'a Session> {
+    let by_key = || queries.find(id_or_key).map_err(|why| HttpError(StatusCode::NOT_FOUND, why.to_string()));
+    queries.sessions.iter().find(|session| session.id.0 == id_or_key).map_or_else(by_key, Ok)
+}
+
 #[async_trait]
-impl DashboardBackend for DaemonBackend {
-    async fn overview(&self) -> Result<OverviewPage> {
-        let ((queries, viewer), today) = (self.read().await?, Day::of(clock::now()));
-        let first = today.first_of_last(CHARTED_DAYS);
-        let by_day = sum_by(&queries.spending_since(first).await?, |row| row.day);
-        let day = |day| (clock::date(day), by_day.get(&day).copied().unwrap_or_default());
-        Ok(OverviewPage {
-            is_paused: viewer.admission.paused_since.is_some(),
-            groups: block_in_place(|| SessionBoard::new(&queries.sessions, &viewer).groups()),
-            days: (first.0..=today.0).map(Day).map(day).collect(),
-            daily_budget: viewer.policy.as_ref().map(|policy| policy.daily_budget.clone()).unwrap_or_default(),
-            health: self.health(&queries, self.info()?).await?,
-        })
+impl DashboardBackend for Backend {
+    async fn metrics(&self) -> anyhow::Result<Metrics> {
+        health::metrics(self).await.map_err(|HttpError(_, why)| anyhow!(why))
     }
 
-    async fn session(&self, id: &SessionId, run: Option<u32>) -> Result<Option<SessionPage>> {
-        let (queries, viewer) = self.read().await?;
-        let Some(session) = queries.sessions.iter().find(|session| session.id == *id) else { return Ok(None) };
-        let details = queries.session_details(session, &viewer).await?;
-        Ok(Some(block_in_place(|| SessionBoard::new(&queries.sessions, &viewer).page(session, details, run))))
-    }
-
-    async fn metrics(&self) -> Result<Metrics> {
-        let ((queries, viewer), info) = (self.read().await?, self.info()?);
-        let listed = || queries.sessions.iter().filter(|session| !session.is_pruned());
-        let count = |status| (status, listed().filter(|session| session.status() == status).count());
-        let groups = block_in_place(|| SessionBoard::new(&queries.sessions, &viewer).groups());
-        let needing_person = groups.iter().find(|group| group.kind == SessionGroupKind::NeedsPerson);
-        let spent = sum_by(&queries.spending_since(Day::default()).await?, |row| row.rule.clone());
-        Ok(Metrics {
-            started_at: info.started_at,
-            is_paused: viewer.admission.paused_since.is_some(),
-            sessions: SessionStatus::ALL.map(count).into(),
-            needing_person: needing_person.map_or(0, |group| group.count),
-            spent: spent.into_iter().collect(),
-            health: self.health(&queries, info).await?,
-        })
-    }
-
-    async fn check_health(&self) -> Result<()> {
-        self.info()?;
+    async fn check_health(&self) -> anyhow::Result<()> {
+        self.info().map_err(|HttpError(_, why)| anyhow!(why))?;
         // Anyone on this machine may ask, so the cause goes to the log.
         self.queries().admission().await.map(drop).map_err(|failure| {
             tracing::debug!("{}", failure.message);
@@ -122,23 +114,15 @@ impl DashboardBackend for DaemonBackend {
         })
     }
 
-    async fn request(&self, id: &SessionId, action: RequestAction) -> Result<()> {
-        let queries = self.queries();
-        queries.reread(id).await?.ok_or_else(|| anyhow!("the session no longer exists"))?;
-        Ok(deliver(&queries, id, None, action).await.map(drop)?)
+    async fn changes(&self, after: Option<i64>) -> anyhow::Result<(i64, Vec<SessionEvent>)> {
+        let revision = self.store.counters().await?.revisions;
+        let Some(after) = after.filter(|after| *after < revision) else { return Ok((revision, Vec::new())) };
+        let changed = self.store.sessions_after(after).await?.0.into_iter().filter(|(_, at)| *at <= revision);
+        let event = |(it, _): (Session, _)| SessionEvent {
+            key: it.key.to_string(),
+            status: it.status().to_string(),
+            id: it.id.0,
+        };
+        Ok((revision, changed.map(event).collect()))
     }
-
-    async fn set_paused(&self, is_paused: bool) -> Result<()> {
-        Ok(set_paused(&self.home, &self.store, is_paused).await.map(drop)?)
-    }
-}
-
-fn in_words(source: &SourceView) -> String {
-    let polled = source.polled_at.map_or("not all polled yet".into(), |time| format!("polled {}", relative(time.0)));
-    let noun = if source.repositories == 1 { "repository" } else { "repositories" };
-    let repositories = format!("{} {noun}, {polled}", source.repositories);
-    let requests = source.requests_in_last_minute.map(|count| format!("{count} requests in the last minute"));
-    let quotas =
-        source.quotas.iter().map(|quota| format!("{} quota: {} of {} left", quota.pool, quota.remaining, quota.limit));
-    [repositories].into_iter().chain(requests).chain(quotas).collect::<Vec<_>>().join(" · ")
 }

@@ -1,52 +1,95 @@
-//! Keeps the dashboard as the config asks, and supplies what it shows.
+//! Keeps the dashboard as the config asks, and supplies its API. `api.rs` lists the operations.
 
+mod actions;
+mod api;
 mod backend;
-mod sessions;
+mod board;
+mod cache;
+mod changes;
+mod health;
+mod lists;
+mod markdown;
+mod session;
+mod transcript;
+mod wording;
 
 use std::fs;
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::sync::Arc;
 
 use copilotd_config::{Config, Home, replace_file};
+use copilotd_daemon::DaemonSetup;
 use copilotd_plugins::PluginFailures;
 use copilotd_store::Store;
 use copilotd_web::HttpServer;
-use copilotd_web::dashboard::{AccessGuard, Dashboard};
+use copilotd_web::dashboard::{AccessGuard, Dashboard, login_code};
 
-use self::backend::DaemonBackend;
-use crate::{Context, Failure, Result};
+use self::backend::Backend;
+use crate::{Context, Failure, Result, clock};
 
 const MIN_TOKEN_CHARS: usize = 32;
+/// Below the ports that systems hand out, one of which another program could get while the daemon is down.
+const PORTS: Range<u16> = 10_000..20_000;
+const PORTS_TRIED: usize = 20;
 
 pub(crate) struct DashboardServer {
-    home: Home,
+    backend: Arc<Backend>,
     dashboard: Arc<Dashboard>,
     server: HttpServer,
 }
 
 impl DashboardServer {
     pub fn new(home: &Home, store: &Store, plugin_failures: PluginFailures) -> DashboardServer {
-        let backend =
-            DaemonBackend { home: home.clone(), store: store.clone(), plugin_failures, reading: Default::default() };
-        let dashboard = Arc::new(Dashboard::new(backend));
-        DashboardServer { home: home.clone(), server: dashboard.clone().server(), dashboard }
+        let backend = Arc::new(Backend::new(home, store, plugin_failures));
+        let dashboard = Arc::new(Dashboard::new(backend.clone()));
+        DashboardServer { server: dashboard.clone().server(api::operations(&backend)), backend, dashboard }
     }
 
-    pub async fn reconfigure(&mut self, config: &Config) -> Result<Option<SocketAddr>> {
-        let wanted = config.dashboard.enabled.then(|| format!("127.0.0.1:{}", config.dashboard.port));
-        if wanted.is_some() {
-            let file = self.home.dashboard_token();
-            // The token outlasts a restart, so that an open page goes on working.
-            if !file.try_exists().context(file.display())? {
-                replace_file(&file, format!("{}\n", uuid::Uuid::new_v4().simple())).context(file.display())?;
-            }
-            self.dashboard.set_guard(AccessGuard { token: token(&self.home)?, hosts: config.dashboard.hosts.clone() });
+    pub async fn reconfigure(&mut self, config: &Config, setup: &DaemonSetup) -> Result<Option<SocketAddr>> {
+        if !config.dashboard.enabled {
+            return self.server.listen_on(None).await.context("the dashboard cannot be closed");
         }
-        let address = self.server.listen_on(wanted.as_deref()).await;
-        address
-            .context(format!("the dashboard cannot be served on {}", wanted.unwrap_or_default()))
-            .or_hint("choose another `dashboard.port`, or 0 for any free one")
+        let home = self.backend.home.clone();
+        let file = home.dashboard_token();
+        // The token outlasts a restart, so that an open page goes on working.
+        if !file.try_exists().context(file.display())? {
+            replace_file(&file, format!("{}\n", uuid::Uuid::new_v4().simple())).context(file.display())?;
+        }
+        self.dashboard.set_guard(AccessGuard { token: token(&home)?, hosts: config.dashboard.hosts.clone() });
+        self.backend.configure(config, setup);
+        match config.dashboard.port {
+            0 => self.listen_as_before(&home).await,
+            port => self.listen(port).await.or_hint("choose another `dashboard.port`, or 0 for a free one"),
+        }
     }
+
+    /// A bookmark and a browser's key hold for one port, so another is picked only if that one is taken.
+    async fn listen_as_before(&mut self, home: &Home) -> Result<Option<SocketAddr>> {
+        let file = home.dashboard_port();
+        let earlier = fs::read_to_string(&file).ok().and_then(|text| text.trim().parse::<u16>().ok());
+        for port in earlier.into_iter().chain(std::iter::repeat_with(|| fastrand::u16(PORTS)).take(PORTS_TRIED)) {
+            match self.listen(port.into()).await {
+                Ok(address) if earlier == Some(port) => return Ok(address),
+                Ok(address) => {
+                    return replace_file(&file, format!("{port}\n")).context(file.display()).map(|()| address);
+                }
+                Err(why) if earlier == Some(port) => tracing::warn!("{why}, so it moves to another port"),
+                Err(_) => {}
+            }
+        }
+        Err(Failure::new("no port could be opened for the dashboard").hint("set `dashboard.port`"))
+    }
+
+    async fn listen(&mut self, port: u32) -> Result<Option<SocketAddr>> {
+        let address = format!("127.0.0.1:{port}");
+        self.server.listen_on(Some(&address)).await.context(format!("the dashboard cannot be served on {address}"))
+    }
+}
+
+/// The code is in the fragment, which no proxy logs.
+pub fn login_link(address: SocketAddr, token: &str) -> String {
+    format!("http://{address}/#code={}", login_code(token, clock::now()))
 }
 
 pub fn token(home: &Home) -> Result<String> {

@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 
 use copilotd_store::{LeaseKind, MemberPresence, MemberRecord};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Queries;
 use crate::Result;
 use crate::clock::{self, JsonTime};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct MemberView {
     pub name: String,
     pub is_this_machine: bool,
+    #[schemars(with = "String")]
     pub presence: MemberPresence,
     pub draining: bool,
     pub seen_at: JsonTime,
@@ -36,7 +38,7 @@ impl Queries {
 
     pub async fn fleet(&self) -> Result<Vec<MemberView>> {
         let (now, own) = (clock::now(), self.home.stored_member_name());
-        let holders = async |kind| self.query(async |store| store.lease_holders(kind, now).await).await;
+        let holders = |kind| self.query(async move |store| store.lease_holders(kind, now).await);
         let (repos, bots) = (holders(LeaseKind::Repository).await?, holders(LeaseKind::Bot).await?);
         let view = |member: MemberRecord| {
             let held = |all: &BTreeMap<String, String>| {

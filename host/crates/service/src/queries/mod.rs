@@ -22,7 +22,7 @@ use copilotd_store::{DamagedSession, DatabaseLocation, SourceHealth, SpendRecord
 pub use self::explain::{Explanation, RuleVerdict, explain};
 pub use self::fleet::MemberView;
 pub use self::report::{OutcomeFigures, OutcomeReport, OutcomeView};
-pub use self::session_details::SessionDetails;
+pub use self::session_details::{SessionDetails, TimelineEntry as TimelineView};
 pub use self::session_list::{SessionFilter, SessionList};
 pub use self::session_view::{SessionView, SessionViewer};
 pub use self::sources::{QuotaView, SourceView, WatchedRepo};

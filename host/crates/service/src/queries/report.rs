@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use copilotd_config::PricesConfig;
 use copilotd_core::{ReviewOutcome, Session, SessionState, SessionStatus, Spend, Timestamp};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Queries;
@@ -11,7 +12,7 @@ use super::usage::SpendView;
 use crate::Result;
 use crate::clock::JsonTime;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OutcomeReport {
     pub since: JsonTime,
@@ -26,7 +27,7 @@ pub struct OutcomeReport {
 }
 
 /// A figure is `None` where there is nothing to work it out from.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OutcomeFigures {
     pub merged: usize,
@@ -43,7 +44,7 @@ pub struct OutcomeFigures {
     pub dollars_per_merge: Option<f64>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OutcomeView {
     pub key: String,
@@ -57,15 +58,15 @@ pub struct OutcomeView {
     pub ended_at: JsonTime,
     pub spent: SpendView,
     pub dollars: Option<f64>,
-    #[serde(skip)]
-    is_merged: bool,
+    pub is_merged: bool,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WaitingView {
     pub key: String,
     pub title: String,
+    #[schemars(with = "String")]
     pub status: SessionStatus,
     /// Such as "a review".
     pub waits_for: &'static str,
@@ -74,9 +75,13 @@ pub struct WaitingView {
 }
 
 impl Queries {
-    pub async fn report(&self, since: Timestamp, prices: &PricesConfig) -> Result<OutcomeReport> {
+    pub async fn outcomes(&self, since: Timestamp, prices: &PricesConfig) -> Result<Vec<OutcomeView>> {
         let outcomes = self.query(async |store| store.outcomes_since(since).await).await?;
-        let all: Vec<OutcomeView> = outcomes.into_iter().map(|outcome| OutcomeView::of(outcome, prices)).collect();
+        Ok(outcomes.into_iter().map(|outcome| OutcomeView::of(outcome, prices)).collect())
+    }
+
+    pub async fn report(&self, since: Timestamp, prices: &PricesConfig) -> Result<OutcomeReport> {
+        let all = self.outcomes(since, prices).await?;
         let by = |name: fn(&OutcomeView) -> Option<&String>| {
             let mut groups: BTreeMap<String, Vec<&OutcomeView>> = BTreeMap::new();
             all.iter()

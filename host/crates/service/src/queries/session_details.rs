@@ -6,6 +6,7 @@ use copilotd_core::{Rescue, RescueKind, Session};
 use copilotd_migrate::dotnet;
 use copilotd_runner::RunReport;
 use copilotd_store::{Store, Trouble};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Queries;
@@ -41,7 +42,7 @@ pub struct RescueView {
     pub saved_at: JsonTime,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct TimelineEntry {
     pub at: JsonTime,
     pub reason: String,

@@ -8,6 +8,7 @@ use copilotd_core::{
     SessionStage, SessionState, SessionStatus, display_key,
 };
 use copilotd_runner::{ProxyRefusal, RunReport, ShimRunner};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Queries;
@@ -20,12 +21,15 @@ use crate::daemon::wiring;
 const SELF_COMMENT_DETAIL: &str =
     "your account commented during two runs in a row, so the last comment started no run; comment again";
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SessionView {
     pub key: String,
+    #[schemars(with = "String")]
     pub kind: RuleKind,
+    #[schemars(with = "String")]
     pub status: SessionStatus,
+    #[schemars(with = "Option<String>")]
     pub stage: Option<SessionStage>,
     /// How the session ended, such as `merged` or `rejected`.
     pub outcome: Option<&'static str>,
@@ -50,6 +54,7 @@ pub struct SessionView {
     /// What the agent is waiting for permission to do.
     pub dialog: Option<String>,
     /// What the sandbox refused the last run.
+    #[schemars(with = "Vec<std::collections::BTreeMap<String, Option<String>>>")]
     pub refused: Vec<ProxyRefusal>,
     pub run_count: u32,
     pub retry_count: u32,

@@ -2,6 +2,7 @@
 
 use copilotd_core::ports::Quota;
 use copilotd_store::SourceHealth;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::clock::{self, JsonTime};
@@ -14,7 +15,7 @@ pub struct WatchedRepo {
     pub polled_at: Option<JsonTime>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct SourceView {
     pub name: String,
@@ -28,7 +29,7 @@ pub struct SourceView {
     pub quotas: Vec<QuotaView>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct QuotaView {
     pub pool: String,

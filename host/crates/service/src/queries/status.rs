@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use copilotd_config::Home;
 use copilotd_runner::ProxyRefusal;
 use copilotd_store::mailbox::Mailbox;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::Queries;
@@ -61,14 +62,14 @@ pub struct ControlSessionView {
     pub refused: Vec<ProxyRefusal>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct BotView {
     pub name: String,
     pub connected: bool,
     pub problem: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct TroubleView {
     pub about: String,
     pub message: String,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use copilotd_core::{Budget, BudgetMetric, Day, Policy, Spend};
 use copilotd_store::SpendRecord;
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
@@ -11,8 +12,8 @@ use super::Queries;
 use crate::{Result, clock};
 
 /// Spending as JSON, under the keys that a budget has in the config.
-#[derive(Clone, Copy)]
-pub struct SpendView(pub Spend);
+#[derive(Clone, Copy, JsonSchema)]
+pub struct SpendView(#[schemars(with = "BTreeMap<String, f64>")] pub Spend);
 
 impl Serialize for SpendView {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
@@ -44,7 +45,7 @@ pub fn sum_by<K: Ord>(rows: &[SpendRecord], key: impl Fn(&SpendRecord) -> K) -> 
     sums
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct UsageReport {
     pub since: String,
@@ -55,16 +56,18 @@ pub struct UsageReport {
     pub daily_limits: Vec<DailyLimit>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct UsageRow {
     /// One entry: `rule`, `repo` or `day`.
     #[serde(flatten)]
+    #[schemars(with = "BTreeMap<String, Value>")]
     pub name: BTreeMap<&'static str, String>,
     #[serde(flatten)]
+    #[schemars(skip)]
     pub spent: SpendView,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct DailyLimit {
     /// `None` for the budget that all rules share.
     pub rule: Option<String>,

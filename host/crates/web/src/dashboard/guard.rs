@@ -1,13 +1,22 @@
 //! Who is let in. Any page in the operator's browser can send requests to loopback, and so can other users' programs.
+//!
+//! There is no cookie, since a browser sends that to every port of a host. A browser trades a one-time code for a key,
+//! which it keeps in its storage for this origin. Both are signed with the token, so a new token ends them.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
 
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
-use sha2::{Digest, Sha256};
+use copilotd_core::Timestamp;
+use hmac::{Hmac, Mac};
+use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
 use crate::HttpError;
 
 const LOOPBACK: [&str; 3] = ["127.0.0.1", "localhost", "[::1]"];
+const CODE_LIFE: Duration = Duration::from_secs(10 * 60);
 
 /// The token and the host names that the dashboard accepts.
 #[derive(Default)]
@@ -15,6 +24,29 @@ pub struct AccessGuard {
     pub token: String,
     /// `dashboard.hosts`: the names that are accepted beside loopback's.
     pub hosts: Vec<String>,
+}
+
+/// The codes that have been traded, with the times when they were made.
+pub(super) struct UsedCodes {
+    /// An earlier code may have been traded before a restart.
+    known_since: Timestamp,
+    codes: BTreeMap<String, Timestamp>,
+}
+
+impl UsedCodes {
+    pub fn since(known_since: Timestamp) -> UsedCodes {
+        UsedCodes { known_since, codes: BTreeMap::new() }
+    }
+}
+
+/// A code that lets one browser in.
+pub fn login_code(token: &str, now: Timestamp) -> String {
+    sign(token, &format!("code.{}.{}", now.0, uuid::Uuid::new_v4().simple()))
+}
+
+fn sign(token: &str, text: &str) -> String {
+    let mac = Hmac::<Sha256>::new_from_slice(token.as_bytes()).expect("HMAC takes a key of any length");
+    format!("{text}.{}", hex::encode(&mac.chain_update(text).finalize().into_bytes()[..16]))
 }
 
 impl AccessGuard {
@@ -36,33 +68,32 @@ impl AccessGuard {
     }
 
     pub(super) fn check_token(&self, headers: &HeaderMap) -> Result<(), HttpError> {
-        let (name, cookies) = (self.cookie_name(), headers.get_all("cookie").iter());
-        let cookies = cookies.filter_map(|line| line.to_str().ok()).flat_map(|line| line.split(';'));
-        let own = cookies.filter_map(|cookie| cookie.trim().strip_prefix(&name)?.strip_prefix('='));
-        bearer(headers).into_iter().chain(own).any(|token| self.accepts(token)).then_some(()).ok_or_else(unauthorised)
+        let given = header(headers, "authorization").and_then(|it| it.strip_prefix("Bearer ")).unwrap_or_default();
+        let is_accepted = self.is_same(given, &self.token) || self.signed_text(given, "browser.").is_some();
+        is_accepted.then_some(()).ok_or_else(|| unauthorised("This needs the dashboard's token."))
     }
 
-    /// A browser adds the cookie by itself, so a POST with only the cookie must also name its origin.
-    pub(super) fn check_post(&self, headers: &HeaderMap) -> Result<(), HttpError> {
-        self.check_token(headers)?;
-        match headers.contains_key("origin") || bearer(headers).is_some_and(|token| self.accepts(token)) {
-            true => Ok(()),
-            false => Err(forbidden("An order needs an Origin header, or the token as `Authorization: Bearer`.")),
+    /// Returns the browser's key.
+    pub(super) fn redeem(&self, code: &str, used: &mut UsedCodes, now: Timestamp) -> Result<String, HttpError> {
+        let earliest = used.known_since.max(now - CODE_LIFE);
+        used.codes.retain(|_, made_at| *made_at >= earliest);
+        let made_at = self.signed_text(code, "code.").and_then(|text| text.split('.').next()?.parse().ok());
+        match made_at.map(Timestamp).filter(|made_at| (earliest..=now).contains(made_at)) {
+            Some(made_at) if used.codes.insert(code.into(), made_at).is_none() => {
+                Ok(sign(&self.token, &format!("browser.{}", uuid::Uuid::new_v4().simple())))
+            }
+            _ => Err(unauthorised("That link has been used, or is too old.")),
         }
     }
 
-    pub(super) fn cookie_for(&self, token: &str) -> Result<String, HttpError> {
-        let cookie = || format!("{}={token}; Path=/; HttpOnly; SameSite=Lax", self.cookie_name());
-        self.accepts(token).then(cookie).ok_or_else(unauthorised)
+    /// What follows `kind` in a text that [`sign`] has made.
+    fn signed_text<'a>(&self, signed: &'a str, kind: &str) -> Option<&'a str> {
+        let (text, _) = signed.rsplit_once('.')?;
+        text.strip_prefix(kind).filter(|_| self.is_same(signed, &sign(&self.token, text)))
     }
 
-    /// All ports of a host share their cookies, and there may be a daemon on several.
-    fn cookie_name(&self) -> String {
-        format!("copilotd-{}", hex::encode(&Sha256::digest(&self.token)[..4]))
-    }
-
-    fn accepts(&self, token: &str) -> bool {
-        !self.token.is_empty() && bool::from(token.as_bytes().ct_eq(self.token.as_bytes()))
+    fn is_same(&self, given: &str, expected: &str) -> bool {
+        !self.token.is_empty() && bool::from(given.as_bytes().ct_eq(expected.as_bytes()))
     }
 
     fn is_listed(&self, authority: &str) -> bool {
@@ -85,15 +116,26 @@ fn is_named(authority: &str, name: &str) -> bool {
     !authority.contains('@') && authority.parse::<Authority>().is_ok_and(|it| it.host().eq_ignore_ascii_case(name))
 }
 
-fn bearer(headers: &HeaderMap) -> Option<&str> {
-    header(headers, "authorization")?.strip_prefix("Bearer ")
-}
-
 fn forbidden(why: &str) -> HttpError {
     HttpError(StatusCode::FORBIDDEN, why.into())
 }
 
-fn unauthorised() -> HttpError {
-    let why = "This needs the dashboard's token. Run `copilotd dashboard`, which opens it with that.";
-    HttpError(StatusCode::UNAUTHORIZED, why.into())
+fn unauthorised(why: &str) -> HttpError {
+    HttpError(StatusCode::UNAUTHORIZED, format!("{why} Run `copilotd dashboard` for a new link."))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_code_works_once_for_ten_minutes_and_not_after_a_restart() {
+        let (guard, start) = (AccessGuard { token: "made-up".into(), hosts: Vec::new() }, Timestamp(1_000_000));
+        let mut used = UsedCodes::since(start);
+        let mut works = |code: &str, now| guard.redeem(code, &mut used, now).is_ok();
+        let (code, moment) = (login_code("made-up", start), Duration::from_millis(1));
+        assert_eq!([works(&code, start), works(&code, start + CODE_LIFE)], [true, false]);
+        assert!(!works(&login_code("made-up", start - moment), start) && !works(&login_code("other", start), start));
+        assert!(!works(&login_code("made-up", start), start + CODE_LIFE + moment));
+    }
 }

@@ -1,0 +1,253 @@
+// The buttons and forms that change something, and what a session needs from a person.
+
+import { pathOf, post } from "./api.js";
+import { h, outsideLink, update } from "./dom.js";
+import { markdown } from "./markdown.js";
+import { prose, sentence } from "./words.js";
+
+/** @typedef {import("./dom.js").Child} Child */
+
+const TOAST_MS = 5000;
+const START_OVER = "Start again with a new conversation? Work that is not pushed is saved first.";
+const END = "End this session? Work that is not pushed is saved, and the worktree is removed.";
+
+let toastTimer = 0;
+/** By session, the text that is up for approval as it was first shown, so that no edit slips in before the click. */
+const firstShown = new Map();
+/** The sessions that are on the page. */
+const onPage = new Set();
+
+/**
+ * A problem stays until it is closed.
+ * @param {string} text
+ * @param {boolean} isProblem
+ */
+export function toast(text, isProblem = false) {
+  const place = document.getElementById("toast") ?? h("div");
+  const close = () => update(place);
+  const closer = isProblem && h("button", { type: "button", onclick: close }, "Close");
+  update(place, h(isProblem ? "p.problem" : "p", {}, h("span", {}, prose(sentence(text))), closer));
+  clearTimeout(toastTimer);
+  if (!isProblem) toastTimer = window.setTimeout(close, TOAST_MS);
+}
+
+/** For after each update of the page. What has left the page is shown afresh when it comes back. */
+export function forgetUnshown() {
+  for (const id of firstShown.keys()) if (!onPage.has(id)) firstShown.delete(id);
+  onPage.clear();
+}
+
+/** Asks for the page to be brought up to date. */
+export function refreshSoon() {
+  dispatchEvent(new Event("stale"));
+}
+
+/**
+ * Does `work` once at a time, and says what came of it.
+ * @param {any} control
+ * @param {() => Promise<string>} work
+ */
+async function perform(control, work) {
+  if (control.ariaBusy) return;
+  if (document.body.dataset.offline) return toast("The daemon does not answer, so nothing was sent.", true);
+  control.ariaBusy = "true";
+  await work().then(toast, (error) => toast(error.message, true));
+  control.ariaBusy = null;
+  refreshSoon();
+}
+
+/**
+ * @param {string} selector
+ * @param {string} label
+ * @param {() => Promise<string>} work
+ * @param {string} [question]
+ * @returns {Child}
+ */
+export function button(selector, label, work, question) {
+  const onclick = (/** @type {Event} */ event) =>
+    (!question || confirm(question)) && perform(event.currentTarget, work);
+  return h(
+    selector,
+    { key: label, type: "button", onclick: (/** @type {Event} */ event) => void onclick(event) },
+    label,
+  );
+}
+
+/**
+ * @param {any} session
+ * @param {string} action
+ * @param {string} done
+ * @param {object} [body]
+ * @returns {() => Promise<string>}
+ */
+function asking(session, action, done, body) {
+  return async () => {
+    const { isQueued } = await post(`${pathOf(session)}/${action}`, body);
+    return isQueued ? "The daemon is busy, and does this when it gets to it." : `Session ${session.key} ${done}`;
+  };
+}
+
+/**
+ * A text field whose draft is stored as it is typed, and dropped only once it has been sent.
+ * @param {{ draft: string, label: string, verb: string, isPrimary?: boolean, more?: Child }} looks
+ * @param {(text: string, form: HTMLFormElement) => Promise<string>} send
+ * @returns {Child}
+ */
+export function composer({ draft, label, verb, isPrimary, more }, send) {
+  const key = `copilotd.draft.${draft}`;
+  const store = (/** @type {string} */ text) => (text ? localStorage.setItem(key, text) : localStorage.removeItem(key));
+  const onsubmit = (/** @type {any} */ event) => {
+    event.preventDefault();
+    const [form, field] = [event.currentTarget, event.currentTarget.elements.text];
+    perform(form, async () => {
+      const text = field.value;
+      const outcome = await send(text, form);
+      if (field.value === text) field.value = "";
+      store(field.value);
+      return outcome;
+    });
+  };
+  const oninput = (/** @type {any} */ event) => store(event.target.value);
+  const props = { name: "text", rows: 1, required: true, placeholder: label, "aria-label": label, oninput };
+  const field = Object.assign(h("textarea", props), { value: localStorage.getItem(key) ?? "" });
+  return h("form.composer", { key, onsubmit }, field, more, h(isPrimary ? "button.primary" : "button", {}, verb));
+}
+
+/**
+ * @param {any} session
+ * @returns {Child}
+ */
+export function messageForm(session) {
+  const [label, verb] = Reflect.get(
+    {
+      answer: ["Your answer", "Answer"],
+      proposal: ["What should be different?", "Amend"],
+      review: ["What should change?", "Ask for changes"],
+      repair: ["Tell the agent how to fix it", "Send"],
+    },
+    session.need,
+  ) ?? ["Write to the agent", "Send"];
+  const looks = { draft: session.id, label, verb, isPrimary: session.need === "answer" };
+  return !session.outcome && composer(looks, (text) => asking(session, "say", "has your message.", { text })());
+}
+
+/**
+ * What a person must read to decide.
+ * @param {any} session
+ * @returns {Child}
+ */
+export function context(session) {
+  const { approval, context } = asFirstShown(session);
+  const hasChanged = approval?.shown !== session.approval?.shown;
+  const showNew = () => {
+    firstShown.delete(session.id);
+    refreshSoon();
+  };
+  return [
+    hasChanged &&
+      h(
+        "p.note.waiting",
+        {},
+        "This has changed since you opened it. ",
+        h("button", { onclick: showNew }, "Show the new text"),
+      ),
+    context && h("div.quote", {}, markdown(context)),
+    approval?.title != null &&
+      h(
+        "div.quote.exact",
+        {},
+        h("p.meta", {}, `Written by ${approval.author ?? "a deleted account"}. The agent gets exactly this text.`),
+        h("strong", {}, h("bdi", {}, approval.title)),
+        h("pre", {}, approval.body),
+        approval.head && h("p.meta", {}, "The fork's commit is ", h("code", {}, approval.head), "."),
+      ),
+    !session.outcome && session.refused.map((/** @type {any} */ refused) => refusal(session, refused)),
+  ];
+}
+
+/**
+ * @param {any} session
+ * @returns {any}
+ */
+function asFirstShown(session) {
+  onPage.add(session.id);
+  if (!session.approval) firstShown.delete(session.id);
+  else if (!firstShown.has(session.id)) firstShown.set(session.id, session);
+  return firstShown.get(session.id) ?? session;
+}
+
+/**
+ * @param {any} session
+ * @param {{ host: string, route: string | null }} refused
+ * @returns {Child}
+ */
+function refusal(session, { host, route }) {
+  const what = route ? `${route} on ${host}` : host;
+  const allow = async () => {
+    await asking(session, "allow", "", { host, route })();
+    const text = `The sandbox lets you reach ${what} from your next run on. Try again.`;
+    return asking(session, "say", `may now reach ${what}.`, { text })();
+  };
+  const question = `Let all agents reach ${what}? They can send anything that they can read there.`;
+  const words = h("span", {}, "The sandbox kept the agent from ", h("code", {}, what), ". ");
+  return h("p.note.quiet", { key: what }, words, button("button", "Allow", allow, question));
+}
+
+/**
+ * The buttons for what the session needs.
+ * @param {any} session
+ * @returns {Child}
+ */
+export function decisions(session) {
+  const approve = asking(session, "approve", "is approved.", { shown: asFirstShown(session).approval?.shown });
+  const reset = asking(session, "reset", "starts again.");
+  const end = (/** @type {string} */ label) => button("button", label, asking(session, "complete", "has ended."), END);
+  switch (session.need) {
+    case "approval":
+      return [button("button.primary", "Approve", approve), end("Decline")];
+    case "proposal":
+      return button("button.primary", "Approve", approve);
+    case "retry":
+      return [
+        button("button.primary", "Retry", reset),
+        button("button", "Dismiss", asking(session, "dismiss", "is dismissed.")),
+      ];
+    case "reset":
+      return [button("button.primary", "Start over", reset, START_OVER), end("End")];
+    case "release":
+      return button("button.primary", "Hand back", asking(session, "release", "is the agent's again."));
+    case "permission":
+      return outsideLink("a.button.primary", session.remoteUrl, "Join the run ↗") || attachHint(session);
+    case "review":
+    case "repair":
+      return outsideLink("a.button.primary", session.pullRequestUrl, "Open the pull request ↗");
+    default:
+      return null;
+  }
+}
+
+/**
+ * @param {any} session
+ * @returns {Child}
+ */
+function attachHint(session) {
+  return h("span.meta", {}, "Join it with ", h("code", {}, `copilotd session attach ${session.key}`));
+}
+
+/**
+ * The buttons that any session has, apart from those among its `decisions`.
+ * @param {any} session
+ * @returns {Child}
+ */
+export function controls(session) {
+  const lacks = (/** @type {string[]} */ ...needs) => !needs.includes(session.need);
+  const hold = asking(session, "hold", "is yours once its agent has stopped.");
+  return [
+    !session.outcome && lacks("release") && button("button", "Take over", hold, "Stop the agent, and keep it out?"),
+    lacks("retry", "reset", "release") &&
+      button("button", "Start over", asking(session, "reset", "starts again."), START_OVER),
+    !session.outcome &&
+      lacks("approval", "reset") &&
+      button("button", "End", asking(session, "complete", "has ended."), END),
+  ];
+}
