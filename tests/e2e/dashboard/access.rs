@@ -1,6 +1,7 @@
 //! Who is let in.
 
 use std::fs;
+use std::net::TcpListener;
 
 use serde_json::json;
 
@@ -51,8 +52,8 @@ fn it_needs_the_token_its_own_host_and_its_own_origin() {
         ("GET /", &[], "200"),
         ("GET /sessions/any", &[], "200"),
         ("GET /api/v1/openapi.json", &[], "200"),
-        ("GET /nothing", &[], "401"),
-        ("GET /nothing", &[key], "404"),
+        ("GET /api/v1/nothing", &[], "401"),
+        ("GET /api/v1/nothing", &[key], "404"),
         ("POST /healthz", &[&own], "401"),
         ("GET /api/v1/pause", &[key], "405"),
         ("GET /api/v1/sessions/%FF", &[key], "404"),
@@ -69,7 +70,7 @@ fn it_needs_the_token_its_own_host_and_its_own_origin() {
 }
 
 #[test]
-fn a_link_works_once_and_its_key_lasts_until_the_token_is_replaced() {
+fn a_link_works_once_and_its_key_lasts_until_the_port_is_taken_or_the_token_is_replaced() {
     let mut world = World::new();
     world.start();
     let (site, code) = (Site::of(&world), json!({ "code": code(&world) }));
@@ -81,6 +82,13 @@ fn a_link_works_once_and_its_key_lasts_until_the_token_is_replaced() {
     let status = |world: &World| Site { token: browser.token.clone(), ..Site::of(world) }.call("GET", "/status", "").0;
     assert_eq!((Site::of(&world).address, site.post("/login", code).0, status(&world)), (site.address, 401, 200));
     world.stop(&[]);
+    let (port, taken) =
+        (fs::read(world.home().join("dashboard-port")).unwrap(), TcpListener::bind(&browser.address).unwrap());
+    world.start();
+    assert_eq!(status(&world), 401);
+    world.stop(&[]);
+    drop(taken);
+    fs::write(world.home().join("dashboard-port"), port).unwrap();
     fs::remove_file(world.home().join("dashboard-token")).unwrap();
     world.start();
     assert_eq!(status(&world), 401);

@@ -64,6 +64,7 @@ fn a_list_is_searched_filtered_and_paged_and_bad_input_names_its_field() {
         ("GET", "/sessions?group=done", "", 400, "needsYou"),
         ("GET", "/sessions?search=a", "", 400, "unknown field `search`"),
         ("GET", "/sessions/acme%2Fapp%239", "", 404, "no session"),
+        ("GET", &format!("{FIRST}/transcript?run=2"), "", 404, "no run 2"),
         ("POST", say, "text=a", 400, "JSON object"),
         ("POST", say, "{}", 400, "missing field `text`"),
         ("POST", say, r#"{"text": " "}"#, 400, "empty"),
@@ -76,6 +77,17 @@ fn a_list_is_searched_filtered_and_paged_and_bad_input_names_its_field() {
         let answer = site.call(method, path, body);
         assert!(answer.0 == status && answer.1["error"].as_str().unwrap().contains(part), "{path}: {answer:?}");
     }
+}
+
+#[test]
+fn a_transcript_without_end_is_cut_with_a_mark() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    run.order(json!({ "do": "print", "text": "\n".repeat(1_000_000) }));
+    let site = Site::of(&world);
+    let page =
+        until("the cut", || Some(site.get(&format!("{FIRST}/transcript"))).filter(|it| it["isFinished"] == true));
+    assert_has(page["entries"][299]["text"].as_str().unwrap(), "too long to show");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The morning's queue in the browser: each item's context, and its action.
 
-use copilotd_testkit::github::NewIssue;
+use copilotd_testkit::github::{CheckResult, NewIssue, Permission};
 use serde_json::json;
 
 use super::browser::Browser;
@@ -23,6 +23,7 @@ fn a_long_question_is_whole_and_is_answered_and_a_plan_is_amended_and_approved()
     run.ask(&format!("{}\n\n1. **Per user**\n2. Per `team`", "There is much to say. ".repeat(100)));
     drop(run);
     browser.await_text(".item ol strong", "Per user");
+    browser.await_update();
     assert_eq!(browser.run("page.title()"), "(1) Inbox · copilotd");
     ["Escape", "j", "r"].iter().for_each(|key| browser.press(key));
     browser.run("page.keyboard.type('Per team, and plan it first.')");
@@ -115,6 +116,66 @@ fn a_failure_is_retried_or_dismissed_and_a_held_session_is_handed_back() {
     assert_eq!((&world.info(1)["status"], world.worktree(1).exists()), (&json!("Failed"), true));
     browser.go("/history?show=failed");
     browser.await_text(".row", "Fix the login");
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_stuck_repair_is_given_advice_and_a_session_that_is_out_of_budget_starts_over() {
+    let mut world = World::new();
+    world.configure(|config| config["maxCheckFixes"] = json!(1));
+    world.configure(|config| config["budget"] = json!({ "perSession": { "runs": 3 } }));
+    let pull = crate::feedback::waiting_for_review(&mut world);
+    world.forge.report_build(REPO, pull, CheckResult::Failure);
+    let mut run = world.next_run();
+    run.commit("fix.txt", "second\n");
+    run.signal(&["pr"]).ok();
+    drop(run);
+    world.forge.report_build(REPO, pull, CheckResult::Failure);
+    let mut browser = Browser::open(&world);
+    browser.fill("Tell the agent how to fix it", "Pin the version.");
+    browser.click("Send");
+    let mut run = world.next_run();
+    assert_has(run.prompt(), "Pin the version.");
+    run.ask("Which one?");
+    drop(run);
+    world.forge.comment(REPO, 1, "maintainer", "The old one.");
+    browser.await_text(".item .badge", "Out of budget");
+    browser.click("Start over");
+    assert_has(world.next_run().prompt(), "The old one.");
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_tasks_draft_comes_back_with_its_repository() {
+    let mut world = World::new();
+    world.forge.create_repo_from("acme/lib", REPO);
+    world.forge.set_permission("acme/lib", "operator", Permission::Write);
+    world.configure(|config| config["rules"]["Default"]["repos"] = json!([REPO, "acme/lib"]));
+    world.start();
+    let mut browser = Browser::open(&world);
+    browser.run("page.selectOption('select', { label: 'acme/lib' })");
+    browser.fill("What should an agent do?", "Tidy up");
+    browser.go("/");
+    browser.click("Start");
+    browser.await_text("#toast", "Opened acme/lib#1");
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn what_a_colleague_does_meanwhile_swaps_no_plan_and_swallows_no_typing() {
+    let mut world = World::new();
+    world.first_run().signal(&["plan", "--message", "Add a test."]).ok();
+    let mut browser = Browser::open(&world);
+    browser.await_text(".item", "Add a test.");
+    browser.fill("What should be different?", "Half a thought");
+    world.forge.comment(REPO, 1, "maintainer", "Do it otherwise.");
+    let mut run = world.next_run();
+    browser.await_text("#toast", "not sent: Half a thought");
+    browser.press("2");
+    run.signal(&["plan", "--message", "Delete the tests."]).ok();
+    browser.await_text(".item .note", "changed since you opened it");
+    assert_eq!(browser.run("page.textContent('.item .markdown')"), "Add a test.");
+    assert_eq!(browser.run("page.inputValue('.item textarea')"), "Half a thought");
 }
 
 #[test]

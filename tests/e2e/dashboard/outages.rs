@@ -29,7 +29,9 @@ fn a_frozen_or_stopped_daemon_is_plain_to_see_and_the_tab_and_its_draft_outlive_
     world.stop(&[]);
     browser.await_text("#offline", "does not answer");
     assert_eq!(browser.evaluate(IS_IN_VIEW), true);
+    browser.click("Close");
     browser.click("Pause");
+    browser.await_text("#toast", "nothing was sent");
     world.start();
     browser.await_none("#offline");
     assert_eq!(browser.run("page.inputValue('.item textarea')"), "The second one.");

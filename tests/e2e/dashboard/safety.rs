@@ -69,7 +69,7 @@ fn a_server_on_another_port_learns_nothing_and_its_page_can_do_nothing() {
     browser.run("await page.evaluate(url => void (location = url), elsewhere.url), page.waitForURL(elsewhere.url)");
     let heard = browser.run("elsewhere.heard").to_string();
     assert_has(&heard, "user-agent");
-    for secret in ["cookie", "referer", "authorization", &key, &Site::of(&world).token] {
+    for secret in ["cookie", &origin, "authorization", &key, &Site::of(&world).token] {
         assert!(!heard.contains(secret), "{heard}");
     }
     assert_eq!(browser.evaluate("[document.cookie, localStorage.length, sessionStorage.length]"), json!(["", 0, 0]));

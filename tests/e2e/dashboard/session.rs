@@ -51,7 +51,7 @@ fn a_live_transcript_keeps_a_selection_goes_back_to_its_start_and_takes_a_messag
     browser.click("Conversation");
     browser.await_text(".messages .agents", "Like so?");
     let leads = browser.evaluate("[...document.querySelectorAll('.messages bdi')].map(lead => lead.textContent)");
-    assert_eq!(leads, json!(["maintainer wrote the task", "You wrote", "The agent commented"]));
+    assert_eq!(leads, json!(["The task, by maintainer", "You wrote", "The agent commented"]));
 }
 
 #[test]

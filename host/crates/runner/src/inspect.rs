@@ -129,9 +129,10 @@ impl ShimRunner {
 
 impl Transcript {
     /// The entries since the last call, and whether the transcript is complete.
-    pub fn read_new(&mut self) -> (Vec<TranscriptEntry>, bool) {
-        self.tail.is_finished = self.folder.exit().is_some();
-        let read = |line: String| match self.dialect {
+    pub fn read_new(&mut self) -> (impl Iterator<Item = TranscriptEntry>, bool) {
+        let (is_finished, dialect) = (self.folder.exit().is_some(), self.dialect);
+        self.tail.is_finished = is_finished;
+        let read = move |line: String| match dialect {
             Some(dialect) => dialect.entries(line),
             None => vec![TranscriptEntry::Output { text: line }],
         };
@@ -141,6 +142,6 @@ impl Transcript {
                 || std::mem::replace(&mut self.has_passed_first_message, true)
         };
         let prompt = self.prompt.take().map(|text| TranscriptEntry::Prompt { text });
-        (prompt.into_iter().chain(self.tail.new_lines().flat_map(read).filter(is_new)).collect(), self.tail.is_finished)
+        (prompt.into_iter().chain(self.tail.new_lines().flat_map(read).filter(is_new)), is_finished)
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use copilotd_core::ports::chat::Message;
 use copilotd_core::{
-    AgentConversation, CommentTarget, Day, FleetOwner, ListGroup, OutcomeChange, ReviewOutcome, Session, SessionId,
-    SessionKey, SessionState, Spend, Subject, Timestamp,
+    AgentConversation, CommentTarget, Day, FleetOwner, ListGroup, Notification, OutcomeChange, ReviewOutcome, Schedule,
+    Session, SessionId, SessionKey, SessionState, Spend, Subject, Timestamp,
 };
 use copilotd_store::mailbox::{Mailbox, RequestAction, SessionRequest};
 use copilotd_store::*;
@@ -99,6 +99,10 @@ fn merged(session: &Session) -> ReviewOutcome {
 }
 
 async fn fill(store: &Store) -> Result<()> {
+    store.keep_command_windows(&["watched".into()].into(), NOW).await?;
+    let turn = ScheduleRecord { schedule: Schedule::Once(NOW), turn_at: NOW, stage: TurnStage::Idle };
+    store.replace_schedule("nightly", None, &turn).await?;
+    store.add_notification(None, &Notification::trouble("It is down."), NOW).await?;
     let session = session("a", "acme/app");
     let reasons: Vec<String> = (0..250).map(|number| format!("{number}\0")).collect();
     let (comments, notices) = ([comment("z", &session), comment("b", &session)], ["It asks.".into()]);
@@ -315,6 +319,7 @@ async fn a_session_of_release_0_1_0_keeps_its_question_and_its_rescue(location: 
         '"has_begun":false,"has_moved":true,"is_lost":false,"agent":null}', '"begun":false},"has_moved":true')"#;
     let script = "DROP TABLE damaged_sessions; DROP TABLE outcomes; ALTER TABLE timeline DROP COLUMN kind;
         ALTER TABLE troubles DROP COLUMN polled_source; ALTER TABLE spending DROP COLUMN credit_millionths;
+        DROP TABLE command_windows; DROP TABLE schedules; DROP TABLE notifications;
         DELETE FROM migrations WHERE version > 4";
     execute(&location, script).await;
 

@@ -7,15 +7,20 @@ import { prose, sentence } from "./words.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 
+const DRAFTS = "copilotd.draft.";
 const TOAST_MS = 5000;
 const START_OVER = "Start again with a new conversation? Work that is not pushed is saved first.";
+const UNSENT = "Approve it as it is? What you have typed is not sent with it.";
+const TAKE_OVER = "Stop the agent, so that you can work in its worktree yourself? You can hand it back later.";
 const END = "End this session? Work that is not pushed is saved, and the worktree is removed.";
 
 let toastTimer = 0;
+/** The drafts that are on their way. */
+const sending = new Set();
 /** By session, the text that is up for approval as it was first shown, so that no edit slips in before the click. */
 const firstShown = new Map();
-/** The sessions that are on the page. */
-const onPage = new Set();
+/** What you have answered yourself, by its `approval.shown`. Its next version is no surprise. */
+const answered = new Set();
 
 /**
  * A problem stays until it is closed.
@@ -26,15 +31,14 @@ export function toast(text, isProblem = false) {
   const place = document.getElementById("toast") ?? h("div");
   const close = () => update(place);
   const closer = isProblem && h("button", { type: "button", onclick: close }, "Close");
-  update(place, h(isProblem ? "p.problem" : "p", {}, h("span", {}, prose(sentence(text))), closer));
+  update(place, h(isProblem ? "p.problem" : "p", { tabindex: -1 }, h("span", {}, prose(sentence(text))), closer));
   clearTimeout(toastTimer);
   if (!isProblem) toastTimer = window.setTimeout(close, TOAST_MS);
 }
 
-/** For after each update of the page. What has left the page is shown afresh when it comes back. */
-export function forgetUnshown() {
-  for (const id of firstShown.keys()) if (!onPage.has(id)) firstShown.delete(id);
-  onPage.clear();
+/** For when another view is opened. */
+export function forgetShown() {
+  firstShown.clear();
 }
 
 /** Asks for the page to be brought up to date. */
@@ -60,17 +64,16 @@ async function perform(control, work) {
  * @param {string} selector
  * @param {string} label
  * @param {() => Promise<string>} work
- * @param {string} [question]
+ * @param {string | (() => string | false)} [question]
  * @returns {Child}
  */
 export function button(selector, label, work, question) {
-  const onclick = (/** @type {Event} */ event) =>
-    (!question || confirm(question)) && perform(event.currentTarget, work);
-  return h(
-    selector,
-    { key: label, type: "button", onclick: (/** @type {Event} */ event) => void onclick(event) },
-    label,
-  );
+  // The second click of a double click may land on the item that has moved up.
+  const onclick = (/** @type {MouseEvent} */ event) => {
+    const asked = typeof question === "function" ? question() : question;
+    if (event.detail <= 1 && (!asked || confirm(asked))) perform(event.currentTarget, work);
+  };
+  return h(selector, { key: label, type: "button", onclick }, label);
 }
 
 /**
@@ -83,6 +86,7 @@ export function button(selector, label, work, question) {
 function asking(session, action, done, body) {
   return async () => {
     const { isQueued } = await post(`${pathOf(session)}/${action}`, body);
+    if (session.approval) answered.add(session.approval.shown);
     return isQueued ? "The daemon is busy, and does this when it gets to it." : `Session ${session.key} ${done}`;
   };
 }
@@ -94,21 +98,34 @@ function asking(session, action, done, body) {
  * @returns {Child}
  */
 export function composer({ draft, label, verb, isPrimary, more }, send) {
-  const key = `copilotd.draft.${draft}`;
+  const key = DRAFTS + draft;
   const store = (/** @type {string} */ text) => (text ? localStorage.setItem(key, text) : localStorage.removeItem(key));
   const onsubmit = (/** @type {any} */ event) => {
     event.preventDefault();
-    const [form, field] = [event.currentTarget, event.currentTarget.elements.text];
+    const [form, text] = [event.currentTarget, event.currentTarget.elements.text.value];
+    if (sending.has(key)) return;
     perform(form, async () => {
-      const text = field.value;
-      const outcome = await send(text, form);
-      if (field.value === text) field.value = "";
-      store(field.value);
+      sending.add(key);
+      const outcome = await send(text, form).finally(() => sending.delete(key));
+      // By now the draft may be in another view's field.
+      for (const field of document.querySelectorAll("textarea")) {
+        if (field.dataset.draft === key && field.value === text) field.value = "";
+      }
+      if (localStorage.getItem(key) === text) store("");
+      if (form.contains(document.activeElement)) form.closest("[data-item]")?.focus({ preventScroll: true });
       return outcome;
     });
   };
   const oninput = (/** @type {any} */ event) => store(event.target.value);
-  const props = { name: "text", rows: 1, required: true, placeholder: label, "aria-label": label, oninput };
+  const props = {
+    name: "text",
+    rows: 1,
+    required: true,
+    placeholder: label,
+    "aria-label": label,
+    "data-draft": key,
+    oninput,
+  };
   const field = Object.assign(h("textarea", props), { value: localStorage.getItem(key) ?? "" });
   return h("form.composer", { key, onsubmit }, field, more, h(isPrimary ? "button.primary" : "button", {}, verb));
 }
@@ -170,10 +187,10 @@ export function context(session) {
  * @returns {any}
  */
 function asFirstShown(session) {
-  onPage.add(session.id);
-  if (!session.approval) firstShown.delete(session.id);
-  else if (!firstShown.has(session.id)) firstShown.set(session.id, session);
-  return firstShown.get(session.id) ?? session;
+  if (!session.approval) return session;
+  const first = firstShown.get(session.id);
+  if (!first || answered.has(first.approval.shown)) firstShown.set(session.id, session);
+  return firstShown.get(session.id);
 }
 
 /**
@@ -188,7 +205,10 @@ function refusal(session, { host, route }) {
     const text = `The sandbox lets you reach ${what} from your next run on. Try again.`;
     return asking(session, "say", `may now reach ${what}.`, { text })();
   };
-  const question = `Let all agents reach ${what}? They can send anything that they can read there.`;
+  const risk = route
+    ? `Send your model's key with every agent's requests to ${route}?`
+    : `Let all agents reach ${host}? They can send anything that they can read there.`;
+  const question = `${risk} This agent is then told to try again.`;
   const words = h("span", {}, "The sandbox kept the agent from ", h("code", {}, what), ". ");
   return h("p.note.quiet", { key: what }, words, button("button", "Allow", allow, question));
 }
@@ -204,9 +224,12 @@ export function decisions(session) {
   const end = (/** @type {string} */ label) => button("button", label, asking(session, "complete", "has ended."), END);
   switch (session.need) {
     case "approval":
-      return [button("button.primary", "Approve", approve), end("Decline")];
+      return [
+        button("button.primary", "Approve", approve, `Give ${session.key} to an agent, as it is shown?`),
+        end("Decline"),
+      ];
     case "proposal":
-      return button("button.primary", "Approve", approve);
+      return button("button.primary", "Approve", approve, () => hasDraft(session) && UNSENT);
     case "retry":
       return [
         button("button.primary", "Retry", reset),
@@ -220,10 +243,28 @@ export function decisions(session) {
       return outsideLink("a.button.primary", session.remoteUrl, "Join the run ↗") || attachHint(session);
     case "review":
     case "repair":
-      return outsideLink("a.button.primary", session.pullRequestUrl, "Open the pull request ↗");
+      return outsideLink("a.button.primary", session.pullRequestUrl, "Open the pull request ↗") || mergeHint(session);
     default:
       return null;
   }
+}
+
+/**
+ * @param {any} session
+ * @returns {boolean}
+ */
+function hasDraft(session) {
+  return Boolean(localStorage.getItem(DRAFTS + session.id)?.trim());
+}
+
+/**
+ * @param {any} session
+ * @returns {Child}
+ */
+function mergeHint({ branch, pullRequest }) {
+  return (
+    branch && !pullRequest && h("p.meta.hint", {}, "To accept it, merge ", h("code", {}, branch), " in your clone.")
+  );
 }
 
 /**
@@ -243,7 +284,7 @@ export function controls(session) {
   const lacks = (/** @type {string[]} */ ...needs) => !needs.includes(session.need);
   const hold = asking(session, "hold", "is yours once its agent has stopped.");
   return [
-    !session.outcome && lacks("release") && button("button", "Take over", hold, "Stop the agent, and keep it out?"),
+    !session.outcome && lacks("release") && button("button", "Take over", hold, TAKE_OVER),
     lacks("retry", "reset", "release") &&
       button("button", "Start over", asking(session, "reset", "starts again."), START_OVER),
     !session.outcome &&

@@ -17,6 +17,11 @@ export class ApiError extends Error {
   }
 }
 
+/** @returns {never} */
+function noAnswer() {
+  throw new ApiError(0, "The daemon does not answer.");
+}
+
 /**
  * @param {string} path
  * @param {RequestInit} options
@@ -24,9 +29,7 @@ export class ApiError extends Error {
  */
 async function request(path, options) {
   const headers = { authorization: `Bearer ${localStorage.getItem(KEY)}`, "content-type": "application/json" };
-  const response = await fetch(`/api/v1${path}`, { ...options, headers }).catch(() => {
-    throw new ApiError(0, "The daemon does not answer.");
-  });
+  const response = await fetch(`/api/v1${path}`, { ...options, headers }).catch(noAnswer);
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: `The answer was ${response.status}.` }));
   throw new ApiError(response.status, error);
@@ -57,7 +60,9 @@ export function pathOf(session) {
  * @returns {Promise<any>}
  */
 export async function get(path, query = {}) {
-  return (await request(withQuery(path, query), { signal: AbortSignal.timeout(READ_TIMEOUT_MS) })).json();
+  return (await request(withQuery(path, query), { signal: AbortSignal.timeout(READ_TIMEOUT_MS) }))
+    .json()
+    .catch(noAnswer);
 }
 
 /**
@@ -67,7 +72,7 @@ export async function get(path, query = {}) {
  * @returns {Promise<any>}
  */
 export async function post(path, body = {}) {
-  return (await request(path, { method: "POST", body: JSON.stringify(body) })).json();
+  return (await request(path, { method: "POST", body: JSON.stringify(body) })).json().catch(noAnswer);
 }
 
 /**
@@ -102,7 +107,7 @@ async function readEvents(onEvent) {
   let timer = setTimeout(() => stop.abort(), SILENCE_MS);
   try {
     const reader = (await request("/events", { signal: stop.signal })).body?.getReader();
-    while (reader && !document.hidden && !(await reader.read()).done) {
+    while (reader && !document.hidden && !(await reader.read().catch(noAnswer)).done) {
       clearTimeout(timer);
       timer = setTimeout(() => stop.abort(), SILENCE_MS);
       onEvent();

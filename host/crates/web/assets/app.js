@@ -1,12 +1,12 @@
 // Chooses the view by the address, and keeps it and the header up to date.
 
-import { button, forgetUnshown } from "./actions.js";
+import { button, forgetShown } from "./actions.js";
 import { ApiError, follow, get, logIn, post } from "./api.js";
 import { h, update } from "./dom.js";
 import { healthPage } from "./health.js";
 import { historyPage } from "./history.js";
 import { inbox } from "./inbox.js";
-import { focusAwaited, onKey, showShortcuts } from "./keys.js";
+import { focusAwaited, noteFocus, onKey, showShortcuts } from "./keys.js";
 import { reportPage } from "./report.js";
 import { sessionPage } from "./session.js";
 import { counted, empty, prose, sentence } from "./words.js";
@@ -46,8 +46,10 @@ async function refresh() {
 
 async function show() {
   const [address, path] = [location.href, location.pathname.replace(/(.)\/+$/, "$1")];
-  const view = VIEWS.find(([known]) => known === path)?.[2] ?? sessionPage;
+  const view =
+    VIEWS.find(([known]) => known === path)?.[2] ?? (/^\/sessions\/[^/]+$/.test(path) ? sessionPage : noView);
   status = await get("/status");
+  if (shownPath !== path) forgetShown();
   const { title, content } = await view(new URLSearchParams(location.search), status).catch((error) => {
     if (![400, 404].includes(error.status)) throw error;
     return {
@@ -59,11 +61,17 @@ async function show() {
   outage = undefined;
   showHeader();
   document.title = `${status.counts.needsYou ? `(${status.counts.needsYou}) ` : ""}${title} · copilotd`;
+  const restoreFocus = shownPath === path && noteFocus();
   update(main, h("div", { key: path }, content));
+  if (restoreFocus) restoreFocus();
   if (shownPath && shownPath !== path) main.focus({ preventScroll: true });
   shownPath = path;
-  forgetUnshown();
   focusAwaited();
+}
+
+/** @type {View} */
+async function noView() {
+  throw new ApiError(404, "The dashboard has no such page.");
 }
 
 /** @param {unknown} error */
@@ -76,7 +84,7 @@ function onFailure(error) {
   } else {
     outage = error instanceof ApiError && error.status ? sentence(error.message) : "The daemon does not answer.";
     document.title = "Offline · copilotd";
-    if (!(error instanceof ApiError || error instanceof DOMException)) console.error(error);
+    if (!(error instanceof ApiError)) console.error(error);
   }
   showHeader();
 }
@@ -91,7 +99,7 @@ function showHeader() {
   });
   const pause = status?.isPaused
     ? button("button.primary", "Resume", () => post("/resume").then(() => "New runs start again."))
-    : button("button", "Pause", () => post("/pause").then(() => "No new run starts."));
+    : button("button", "Pause", () => post("/pause").then(() => "Paused."));
   const help = h("button.help", { type: "button", onclick: showShortcuts, "aria-label": "Keyboard shortcuts" }, "?");
   const brand = h("a.brand", { href: "/" }, h("img", { src: "/assets/icon.svg", alt: "" }), "copilotd");
   const bar = h("div.bar", {}, brand, status && [h("nav", { "aria-label": "Views" }, links), help, pause]);

@@ -20,14 +20,17 @@ const RELOAD_MS = 10_000;
  * @returns {Child}
  */
 export function foldedChanges(session) {
-  return widget(`folded ${session.runCount}`, null, (element) => {
-    const place = h("div");
-    const details = lazyDetails("details.fold", "Commits and changes", () => {
-      update(place, changes(session));
-      return place;
-    });
+  return widget("folded", session, (element) => {
+    const [place, details] = [h("div"), h("details.fold", {}, h("summary", {}, "Commits and changes"))];
+    let latest = session;
+    const show = () => details.open && update(place, changes(latest));
+    details.ontoggle = show;
+    append(details, place);
     append(element, details);
-    return () => {};
+    return (input) => {
+      latest = input;
+      show();
+    };
   });
 }
 
@@ -38,20 +41,26 @@ export function foldedChanges(session) {
 export function changes(session) {
   return widget("changes", session, (element) => {
     let [loadedFor, shown] = ["", ""];
-    append(element, h("p.meta", {}, "Reading the worktree…"));
+    const [news, content] = [h("div"), h("div.changes", {}, h("p.meta", {}, "Reading the worktree…"))];
+    append(element, [news, content]);
     return async (latest) => {
-      const version = `${latest.updatedAt} ${latest.group === "working" && Math.floor(Date.now() / RELOAD_MS)}`;
+      const mayChange = latest.group === "working" || !shown;
+      const version = `${latest.updatedAt} ${mayChange && Math.floor(Date.now() / RELOAD_MS)}`;
       if (version === loadedFor) return;
       loadedFor = version;
-      const found = await get(`${pathOf(latest)}/changes`).catch((error) => ({
-        problem: error.message,
-        status: error.status,
-      }));
-      if (found.status === 0) loadedFor = "";
-      else if (shown !== JSON.stringify(found)) {
+      const found = await get(`${pathOf(latest)}/changes`).catch((error) => {
+        if (shown) loadedFor = error.status === 409 ? version : "";
+        else content.replaceChildren(unavailable(error.message));
+      });
+      if (!found || shown === JSON.stringify(found)) return;
+      const show = () => {
         shown = JSON.stringify(found);
-        element.replaceChildren(h("div.changes", {}, found.problem ? unavailable(found.problem) : all(found)));
-      }
+        update(news);
+        content.replaceChildren(h("div", {}, all(found)));
+      };
+      // A diff that is being read is not pulled away.
+      if (!content.querySelector(".file")) return show();
+      update(news, h("button.wide", { type: "button", onclick: show }, "Show the new changes"));
     };
   });
 }

@@ -117,6 +117,7 @@ function morph(shown, fresh) {
     if (value === null) shown.removeAttribute(name);
     else shown.setAttribute(name, value);
   }
+  if (shown instanceof HTMLInputElement && shown !== document.activeElement) shown.value = props.value ?? "";
   if (!props.widget && !(shown instanceof HTMLTextAreaElement)) morphChildren(shown, fresh);
 }
 

@@ -83,7 +83,7 @@ function source(it) {
     );
   return row(
     it,
-    "Working",
+    "Answering",
     h("p.meta", {}, counted(it.repositories, "repository", "repositories"), ", ", polled),
     it.requestsPerMinute && gauge(requests, it.requestsInLastMinute, it.requestsPerMinute, it.nearCap),
     it.quotas.map(quota),

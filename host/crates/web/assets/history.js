@@ -13,6 +13,7 @@ const FILTERS = [
   ["needsYou", "Needs you"],
   ["working", "Working"],
   ["queued", "Queued"],
+  ["ended", "Ended"],
   ["merged", "Merged"],
   ["rejected", "Rejected"],
   ["failed", "Failed"],

@@ -10,6 +10,8 @@ import { badge, empty, pager, prose, sessionRow, titleLink, when } from "./words
 
 const ITEMS_PER_PAGE = 20;
 const ROWS_ASIDE = 6;
+/** A draft must not come back with another repository. */
+const TARGET = "copilotd.taskTarget";
 
 /** @type {import("./app.js").View} */
 export async function inbox(parameters, status) {
@@ -84,14 +86,16 @@ function group(name, title, { total, items }, ifNone) {
 function taskForm(targets) {
   const options = targets.map(({ repo, rule }) => {
     const isAmbiguous = targets.some((other) => other.repo === repo && other.rule !== rule);
+    const value = JSON.stringify({ repo, rule });
     return h(
       "option",
-      { key: `${repo} ${rule}`, value: JSON.stringify({ repo, rule }) },
+      { key: value, value, selected: value === localStorage.getItem(TARGET) },
       repo,
       isAmbiguous && ` (${rule})`,
     );
   });
-  const more = h("select", { name: "target", "aria-label": "Repository" }, options);
+  const onchange = (/** @type {any} */ event) => localStorage.setItem(TARGET, event.target.value);
+  const more = h("select", { name: "target", onchange, "aria-label": "Repository" }, options);
   const form = composer(
     { draft: "task", label: "What should an agent do?", verb: "Start", more },
     async (text, form) => {

@@ -1,5 +1,6 @@
 // Keyboard shortcuts. None of them approves or ends anything.
 
+import { toast } from "./actions.js";
 import { h, update } from "./dom.js";
 
 /** @type {(selector: string) => any} */
@@ -49,6 +50,25 @@ export function focusAwaited() {
   awaited = undefined;
 }
 
+/**
+ * An update can take away the item that has the focus.
+ * @returns {() => void} For after the update.
+ */
+export function noteFocus() {
+  const [focused, items] = [document.activeElement, () => [...document.querySelectorAll("[data-item]")]];
+  const position = items().indexOf(currentItem());
+  return () => {
+    if (focused?.isConnected) return;
+    if (focused instanceof HTMLTextAreaElement && focused.value.trim()) {
+      toast(`That session has moved on, so this was not sent: ${focused.value}`, true);
+      // Or the rest of the sentence would be taken for shortcuts.
+      find("#toast p").focus();
+    } else if (position >= 0) {
+      /** @type {any} */ (items()[position] ?? items().at(-1))?.focus({ preventScroll: true });
+    }
+  };
+}
+
 export function showShortcuts() {
   const all = [...SHORTCUTS, ["Ctrl+Enter", "Send what you have written"], ["Esc", "Leave the text field"]];
   const rows = all.map(([key, words]) => h("div", {}, h("dt", {}, h("kbd", {}, key)), h("dd", {}, words)));
@@ -71,8 +91,9 @@ export function onKey(event) {
     if (event.key === "Escape") (currentItem() ?? find("#main")).focus({ preventScroll: true });
     return;
   }
+  if (event.key === "Escape" && target.closest("#toast")) update(find("#toast"));
   const shortcut = SHORTCUTS.find(([key]) => key === event.key);
-  if (!shortcut || isModified || event.altKey || find("dialog[open]")) return;
+  if (!shortcut || isModified || event.altKey || find("dialog[open]") || target.closest("#toast")) return;
   event.preventDefault();
   shortcut[2]();
 }

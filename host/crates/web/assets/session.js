@@ -58,7 +58,7 @@ export async function sessionPage(parameters) {
  */
 function conversation(session) {
   const task = session.task.parts.length ? markdown(session.task) : h("p.meta", {}, "It has no description.");
-  const opening = { lead: `${session.author ?? "Someone"} wrote the task` };
+  const opening = { lead: `The task, by ${session.author ?? "a deleted account"}` };
   const seen = new Map();
   const message = (
     /** @type {any} */ { isAgents, lead, isUnread },

@@ -22,12 +22,16 @@ export function transcript(session, run) {
     const log = h("div.card.log", { role: "log", "aria-label": `Run ${run}`, tabindex: 0 }, earlier, entries, none);
     /** @type {{ first: number, end: number } | undefined} */
     let shown;
-    let [isBusy, isFinished] = [false, false];
+    let [isBusy, isFinished, wantsEarlier] = [false, false, false];
     const exclusively = async (/** @type {() => Promise<void>} */ work) => {
       if (isBusy) return;
       isBusy = true;
       // The page's banner tells of an outage, and the next update tries again.
       await work().catch(() => {});
+      while (wantsEarlier) {
+        wantsEarlier = false;
+        await showEarlier().catch(() => {});
+      }
       isBusy = false;
       earlier.hidden = !shown?.first;
       earlier.textContent = `Show earlier (${counted(shown?.first ?? 0, "entry", "entries")} left)`;
@@ -56,7 +60,10 @@ export function transcript(session, run) {
         }
       }
     };
-    earlier.onclick = () => exclusively(showEarlier);
+    earlier.onclick = () => {
+      wantsEarlier = true;
+      exclusively(showNew);
+    };
     append(element, log);
     return () => exclusively(showNew);
   });

@@ -96,7 +96,7 @@ pub async fn show_run(runner: &ShimRunner, session: &Session, number: u32, args:
     }
     loop {
         let (entries, is_finished) = transcript.read_new();
-        for entry in &entries {
+        for ref entry in entries {
             match args.json {
                 true => output::json_line(&TranscriptLine { run: number, entry })?,
                 false => print(entry, args.full),

@@ -50,7 +50,7 @@ struct FileDiff {
 pub async fn read(backend: Arc<Backend>, SessionRef { id }: SessionRef) -> ApiResult<Changes> {
     let (session, configured) = (backend.session(&id).await?, backend.configured());
     backend.queries().require_here(&session, "its worktree").map_err(|failure| Failure::new(failure.message))?;
-    let workspace = session.checkout.on_disk().ok_or_else(|| Failure::new("it has no worktree now"))?;
+    let workspace = session.checkout.on_disk().ok_or_else(|| Failure::new("the session has no worktree now"))?;
     let confiner = configured.setup.policy.uses_sandbox().then(wiring::this_program).transpose()?;
     let worktrees = wiring::worktrees(&configured.config, None, confiner);
     let WorkSoFar { patch, untracked, commits } = worktrees.work_so_far(workspace).await.context("git failed")?;

@@ -56,12 +56,14 @@ impl DashboardServer {
         if !file.try_exists().context(file.display())? {
             replace_file(&file, format!("{}\n", uuid::Uuid::new_v4().simple())).context(file.display())?;
         }
-        self.dashboard.set_guard(AccessGuard { token: token(&home)?, hosts: config.dashboard.hosts.clone() });
+        let (token, hosts) = (token(&home)?, config.dashboard.hosts.clone());
         self.backend.configure(config, setup);
-        match config.dashboard.port {
+        let address = match config.dashboard.port {
             0 => self.listen_as_before(&home).await,
             port => self.listen(port).await.or_hint("choose another `dashboard.port`, or 0 for a free one"),
-        }
+        }?;
+        self.dashboard.set_guard(AccessGuard { token, hosts, port: address.map_or(0, |it| it.port()) });
+        Ok(address)
     }
 
     /// A bookmark and a browser's key hold for one port, so another is picked only if that one is taken.

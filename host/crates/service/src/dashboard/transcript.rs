@@ -8,6 +8,7 @@ use copilotd_core::RunId;
 use copilotd_core::text::{one_line, printable};
 use copilotd_runner::Transcript;
 use copilotd_web::dashboard::ApiResult;
+use copilotd_web::{HttpError, StatusCode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
@@ -19,8 +20,9 @@ use crate::daemon::wiring;
 const ENTRIES_PER_PAGE: usize = 300;
 const MAX_ENTRY_BYTES: usize = 20_000;
 const MAX_OPEN: usize = 4;
-/// Past this, a transcript is read afresh from its log, which keeps less.
-const MAX_OPEN_BYTES: usize = 64 << 20;
+/// An agent writes these files, so their size is no bound.
+const MAX_OPEN_BYTES: usize = 32 << 20;
+const TOO_LONG: &str = "The rest is too long to show here. `copilotd session logs` has it.";
 
 /// The least recently used is first.
 #[derive(Default)]
@@ -70,6 +72,9 @@ struct EntryView {
 pub async fn read(backend: Arc<Backend>, query: TranscriptQuery) -> ApiResult<TranscriptPage> {
     let (session, runner) = (backend.session(&query.id).await?, wiring::runner(&backend.home)?);
     let number = query.run.unwrap_or(session.runs.count);
+    if query.run.is_some_and(|run| !(1..=session.runs.count).contains(&run)) {
+        return Err(HttpError(StatusCode::NOT_FOUND, format!("{} has had no run {number}", session.key)));
+    }
     let (run, next) = (RunId::of(&session.id, number), RunId::of(&session.id, number.saturating_add(1)));
     let mut all = backend.transcripts.lock(OpenTranscripts::default).await;
     let known = all.0.iter().position(|open| open.run == run).and_then(|position| all.0.remove(position));
@@ -77,14 +82,11 @@ pub async fn read(backend: Arc<Backend>, query: TranscriptQuery) -> ApiResult<Tr
         let reader = runner.transcript(&run, &next)?;
         Some(OpenTranscript { run: run.clone(), reader, entries: Vec::new(), bytes: 0, is_finished: false })
     };
-    let Some(mut open) = known.filter(|open| open.bytes < MAX_OPEN_BYTES).or_else(opened) else {
+    let Some(mut open) = known.or_else(opened) else {
         return Ok(TranscriptPage { run: number, ..TranscriptPage::default() });
     };
     if !open.is_finished {
-        let new;
-        (new, open.is_finished) = block_in_place(|| open.reader.read_new());
-        open.bytes += new.iter().map(|entry| parts(entry).2.len() + size_of::<TranscriptEntry>()).sum::<usize>();
-        open.entries.extend(new);
+        block_in_place(|| open.read_on());
     }
     let total = open.entries.len();
     let from = query.from.map_or(total.saturating_sub(ENTRIES_PER_PAGE), |from| total.min(from as usize));
@@ -95,6 +97,21 @@ pub async fn read(backend: Arc<Backend>, query: TranscriptQuery) -> ApiResult<Tr
         all.0.pop_front();
     }
     Ok(page)
+}
+
+impl OpenTranscript {
+    fn read_on(&mut self) {
+        let new;
+        (new, self.is_finished) = self.reader.read_new();
+        for entry in new {
+            self.bytes += parts(&entry).2.len() + size_of::<TranscriptEntry>();
+            if self.bytes > MAX_OPEN_BYTES {
+                self.is_finished = true;
+                return self.entries.push(TranscriptEntry::Error { text: TOO_LONG.into() });
+            }
+            self.entries.push(entry);
+        }
+    }
 }
 
 fn parts(entry: &TranscriptEntry) -> (&'static str, Option<&str>, &str) {

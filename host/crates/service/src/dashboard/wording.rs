@@ -45,6 +45,7 @@ pub fn state(
         (Some(Need::Reset), _) => ("Out of rounds", "the agent has had all its rounds of feedback".into()),
         (_, SessionState::Ended(ending)) => {
             let label = match ending.outcome.name() {
+                _ if ending.is_dismissed => "Dismissed",
                 "merged" => "Merged",
                 "rejected" => "Rejected",
                 "failed" => "Failed",

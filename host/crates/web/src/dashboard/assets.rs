@@ -31,7 +31,7 @@ const FILES: &[(&str, &str, &str)] = files![
 
 /// The type and the content of the file at `path`. The script tells the page's views apart.
 pub fn find(path: &str) -> Option<(&'static str, &'static str)> {
-    if ["/", "/history", "/report", "/health"].contains(&path) || path.starts_with("/sessions/") {
+    if !matches!(path.split('/').nth(1), Some("api" | "assets")) {
         return Some((HTML, include_str!("../../assets/index.html")));
     }
     FILES.iter().find(|(name, ..)| *name == path).map(|(_, kind, content)| (*kind, *content))

@@ -24,6 +24,8 @@ pub struct AccessGuard {
     pub token: String,
     /// `dashboard.hosts`: the names that are accepted beside loopback's.
     pub hosts: Vec<String>,
+    /// A key holds for one port, since a program that has taken the old port can read the keys that were stored for it.
+    pub port: u16,
 }
 
 /// The codes that have been traded, with the times when they were made.
@@ -69,7 +71,8 @@ impl AccessGuard {
 
     pub(super) fn check_token(&self, headers: &HeaderMap) -> Result<(), HttpError> {
         let given = header(headers, "authorization").and_then(|it| it.strip_prefix("Bearer ")).unwrap_or_default();
-        let is_accepted = self.is_same(given, &self.token) || self.signed_text(given, "browser.").is_some();
+        let is_accepted =
+            self.is_same(given, &self.token) || self.signed_text(given, &format!("browser.{}.", self.port)).is_some();
         is_accepted.then_some(()).ok_or_else(|| unauthorised("This needs the dashboard's token."))
     }
 
@@ -80,7 +83,7 @@ impl AccessGuard {
         let made_at = self.signed_text(code, "code.").and_then(|text| text.split('.').next()?.parse().ok());
         match made_at.map(Timestamp).filter(|made_at| (earliest..=now).contains(made_at)) {
             Some(made_at) if used.codes.insert(code.into(), made_at).is_none() => {
-                Ok(sign(&self.token, &format!("browser.{}", uuid::Uuid::new_v4().simple())))
+                Ok(sign(&self.token, &format!("browser.{}.{}", self.port, uuid::Uuid::new_v4().simple())))
             }
             _ => Err(unauthorised("That link has been used, or is too old.")),
         }
@@ -130,7 +133,7 @@ mod tests {
 
     #[test]
     fn a_code_works_once_for_ten_minutes_and_not_after_a_restart() {
-        let (guard, start) = (AccessGuard { token: "made-up".into(), hosts: Vec::new() }, Timestamp(1_000_000));
+        let (guard, start) = (AccessGuard { token: "made-up".into(), ..AccessGuard::default() }, Timestamp(1_000_000));
         let mut used = UsedCodes::since(start);
         let mut works = |code: &str, now| guard.redeem(code, &mut used, now).is_ok();
         let (code, moment) = (login_code("made-up", start), Duration::from_millis(1));
