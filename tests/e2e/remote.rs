@@ -20,7 +20,7 @@ fn world_with(version: &str) -> World {
     world
 }
 
-fn remote_run() -> (World, Run) {
+pub fn remote_run() -> (World, Run) {
     let mut world = world_with("1.0.51");
     world.typed("trust --yes").ok();
     let run = world.first_run();

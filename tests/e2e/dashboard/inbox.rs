@@ -5,6 +5,7 @@ use serde_json::json;
 
 use super::browser::Browser;
 use crate::directing::team::{Forge, Team};
+use crate::remote;
 use crate::support::system::is_confined;
 use crate::support::{REPO, World, assert_has};
 
@@ -176,6 +177,17 @@ fn what_a_colleague_does_meanwhile_swaps_no_plan_and_swallows_no_typing() {
     browser.await_text(".item .note", "changed since you opened it");
     assert_eq!(browser.run("page.textContent('.item .markdown')"), "Add a test.");
     assert_eq!(browser.run("page.inputValue('.item textarea')"), "Half a thought");
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn an_agent_that_waits_at_a_dialog_has_a_link_to_its_run() {
+    let (world, run) = remote::remote_run();
+    let dialog = json!({ "type": "permission.requested", "data": { "permissionRequest": { "command": "rm -r x" } } });
+    remote::emit(&run, &[remote::announcement(), dialog]);
+    let mut browser = Browser::open(&world);
+    browser.await_text(".item", "rm -r x");
+    assert_has(browser.run("page.getAttribute('.item a.primary', 'href')").as_str().unwrap(), remote::TASK);
 }
 
 #[test]

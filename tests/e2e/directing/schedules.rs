@@ -16,7 +16,7 @@ on_both!(
 );
 
 fn schedule(cron: &str) -> Value {
-    json!({ "schedule": { "cron": cron, "timeZone": "Europe/Berlin", "title": "Update the packages", "body": "All of them." } })
+    json!({ "schedule": { "cron": cron, "timeZone": "Europe/Berlin", "title": "Update the\npackages\0", "body": "All of them." } })
 }
 
 fn a_turn_is_skipped_while_the_last_is_live_and_an_issue_with_nothing_to_do_is_closed(forge: Forge) {

@@ -1,11 +1,15 @@
 //! A rule's `schedule`.
 
+use copilotd_core::text::one_line;
 use copilotd_core::{Schedule, ScheduleError, ScheduledIssue};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::IssueRule;
 use crate::document::{ConfigNode, Result};
+
+/// Forges take about 255.
+const MAX_TITLE_CHARS: usize = 250;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -25,7 +29,7 @@ pub struct ScheduleConfig {
 impl ScheduleConfig {
     pub(crate) fn resolve(&self) -> std::result::Result<ScheduledIssue, ScheduleError> {
         let schedule = Schedule::cron(&self.cron, self.time_zone.as_deref().unwrap_or("UTC"))?;
-        Ok(ScheduledIssue { schedule, title: self.title.clone(), body: self.body.clone() })
+        Ok(ScheduledIssue { schedule, title: one_line(&self.title, MAX_TITLE_CHARS), body: self.body.clone() })
     }
 }
 
