@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{World, assert_has};
+use crate::support::{World, assert_has, until};
 
 #[track_caller]
 fn assert_start_refused(world: &World, parts: &[&str]) {
@@ -142,6 +142,22 @@ fn a_second_daemon() {
         world.cli(&[command]).fails_with(&["already running", &pid.to_string(), "copilotd stop"]);
     }
     assert_eq!(world.status()["pid"], pid);
+}
+
+#[test]
+fn a_killed_daemons_lock_that_its_child_still_holds_is_waited_for() {
+    let mut world = World::new();
+    world.start();
+    world.kill_daemon();
+    let (lock, log) =
+        (fs::File::open(copilotd_config::Home::at(world.home()).daemon_lock()).unwrap(), world.path("daemon.log"));
+    lock.lock().unwrap();
+    std::thread::spawn(move || {
+        until("the wait", || fs::read_to_string(&log).unwrap().contains("a daemon that was killed").then_some(()));
+        lock.unlock().unwrap();
+    });
+    world.start();
+    assert_has(&world.log(), "Waiting for the lock");
 }
 
 #[test]

@@ -6,7 +6,8 @@ use copilotd_config::Home;
 use copilotd_core::RunId;
 use copilotd_service::clock::wait_for;
 use copilotd_service::daemon::{
-    DaemonInfo, DaemonLock, control_session, is_running, request_stop, require_no_predecessor, stop_runs,
+    DaemonInfo, DaemonLock, control_session, is_running, outwait_killed_daemon, request_stop, require_no_predecessor,
+    stop_runs,
 };
 use copilotd_service::queries::Queries;
 use copilotd_service::{Context, Result};
@@ -25,6 +26,7 @@ pub struct Args {
 
 pub async fn execute(home: &Home, args: Args) -> Result {
     Caller::detect(home).require_operator("stop the daemon")?;
+    outwait_killed_daemon(home, &Terminal).await;
     require_no_predecessor(home)?;
     if !is_running(home) {
         say("The daemon is not running.");

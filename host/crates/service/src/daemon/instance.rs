@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use copilotd_config::{ConfigFiles, Home, replace_file};
 use copilotd_core::{Policy, Timestamp};
-use copilotd_system::FileLock;
+use copilotd_system::{FileLock, processes};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,9 @@ use super::implicit_rule::ImplicitRule;
 use super::webhooks::WebhookEndpoint;
 use super::wiring::PluginState;
 use crate::clock::wait_for;
-use crate::{Context, Failure, Result};
+use crate::{Context, Failure, Reporter, Result};
+
+const LOCK_WAIT: Duration = Duration::from_secs(3);
 
 /// Our own lock, and the lock that keeps the .NET tool's daemon out.
 pub struct DaemonLock {
@@ -72,10 +74,17 @@ impl DaemonLock {
 }
 
 async fn take(path: &Path) -> Result<Option<FileLock>> {
-    // A command that is only looking holds the lock for a moment. So does a killed daemon's child until it has loaded its
-    // program, which a busy disk can delay.
+    // A command that is only looking holds the lock for a moment.
     let attempt = async || FileLock::try_acquire(File::create(path)?);
-    wait_for(Duration::from_secs(3), attempt).await.context(path.display())
+    wait_for(LOCK_WAIT, attempt).await.context(path.display())
+}
+
+/// A killed daemon's child shares the lock until it has loaded its own program. Meanwhile the daemon seems to run.
+pub async fn outwait_killed_daemon(home: &Home, reporter: &dyn Reporter) {
+    if DaemonInfo::read(home).is_some_and(|info| !processes::exists(info.pid)) {
+        reporter.say("Waiting for the lock of a daemon that was killed.");
+        let _ = wait_for(LOCK_WAIT, async || Result::Ok((!is_running(home)).then_some(()))).await;
+    }
 }
 
 impl DaemonInfo {

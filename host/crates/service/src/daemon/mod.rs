@@ -22,6 +22,8 @@ pub use self::checks::{
     CheckedSetup, DaemonMode, check_agent, check_locally, copilot_missing, require_copilot, require_sandbox,
 };
 pub use self::implicit_rule::{LABEL, clone_here};
-pub use self::instance::{DaemonInfo, DaemonLock, is_running, request_stop, require_no_predecessor, wait_for_reload};
+pub use self::instance::{
+    DaemonInfo, DaemonLock, is_running, outwait_killed_daemon, request_stop, require_no_predecessor, wait_for_reload,
+};
 pub use self::serve::{ProcessOptions, check_and_announce, check_before_start, serve, stop_runs};
 pub use self::webhooks::NO_SECRETS;

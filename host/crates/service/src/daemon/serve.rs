@@ -196,6 +196,7 @@ pub async fn serve(
 }
 
 pub async fn check_before_start(home: &Home, scope: DaemonMode, reporter: &dyn Reporter) -> Result<CheckedSetup> {
+    instance::outwait_killed_daemon(home, reporter).await;
     if instance::is_running(home) {
         return Err(instance::already_running(home));
     }
