@@ -16,6 +16,7 @@ mod listings;
 mod polls;
 mod positions;
 mod pull_statuses;
+mod rechecks;
 mod repository;
 mod searches;
 mod sightings;

@@ -12,7 +12,7 @@ use super::{Answer, SourcePoller};
 use crate::SubjectReader;
 use crate::context::{DaemonOperation, LoopContext, RepoKey};
 use crate::observe::{PollFindings, PollRequest, RepoReader};
-use crate::pace::{CROWDED_DELAY, MIN_INTERVAL, PROBES_PER_PULL_PROBE, PollPace, RECHECK_DELAY, RequestCap};
+use crate::pace::{CROWDED_DELAY, MIN_INTERVAL, PROBES_PER_PULL_PROBE, PollPace, RequestCap};
 
 const BURST: Duration = Duration::from_secs(6);
 /// The most requests that one poll is charged, so that the first listing of a large repository does not starve the
@@ -84,7 +84,7 @@ impl SourcePoller {
             follows_pulls: cx.sessions.index.pulls_in(&key).next().is_some(),
             may_skip_pulls: scope == PollScope::Issues,
             list_everything: scope == PollScope::FullListing || repo.has_new_conditions(),
-            rechecks: repo.rechecks.extract_if(.., |(due, _)| *due <= cx.now).map(|(_, subject)| subject).collect(),
+            rechecks: repo.rechecks.due(cx.now),
         };
         let (start, repo) = (PollStart { stamp: repo.new_stamp.take(), key, at: cx.now }, repo.name.clone());
         let answer = |result| Answer::Poll(start, result);
@@ -118,8 +118,7 @@ impl SourcePoller {
         };
         let (cursor, pulls_cursor) = (found.cursor.take(), found.pulls_cursor.take());
         let mut position = PollPosition { cursor, pulls_cursor, ..repo.position.clone() };
-        repo.rechecks.retain(|(_, waiting)| !found.changed.contains(&waiting.id.to_lowercase()));
-        repo.rechecks.extend(found.rechecks.drain(..).map(|subject| (now + RECHECK_DELAY, subject)));
+        repo.rechecks.update(&mut found, at, now);
         repo.pulls_began_at = if found.has_probed_pulls { Some(at) } else { repo.pulls_began_at };
         if !found.changed.is_empty() && !found.changes_were_missed || !repo.rechecks.is_empty() {
             repo.busy_until = now + BUSY_FOR;

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use copilotd_core::{SessionId, Subject, Timestamp};
+use copilotd_core::{SessionId, Timestamp};
 use copilotd_store::PollPosition;
 
 use super::listings::RepoListing;
+use super::rechecks::Rechecks;
 use super::searches::RepoSearches;
 use crate::context::{LoopContext, RepoKey};
 use crate::observe::{RepoReader, SubjectKind};
@@ -50,8 +51,7 @@ pub struct PolledRepo {
     pub swept_until: Timestamp,
     /// The stamp from a sweep since the last poll began.
     pub new_stamp: Option<String>,
-    /// Pull requests whose review decision is to be looked up once more, and when.
-    pub rechecks: Vec<(Timestamp, Subject)>,
+    pub rechecks: Rechecks,
 
     pub listing: RepoListing,
     pub searches: RepoSearches,
