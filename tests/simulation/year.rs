@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use copilotd_core::{Day, RunEnd, Subject};
 use copilotd_daemon::{Engine, LoopOptions};
-use copilotd_store::Store;
 use copilotd_store::mailbox::{Mailbox, RequestAction};
+use copilotd_store::{SPENDING_DAYS, Store};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 
@@ -17,6 +17,9 @@ use crate::world::{Shared, World};
 const DAY: i64 = 24 * 60 * 60 * 1000;
 /// By then the longest-lived rows, the verdicts, have begun to expire.
 const STEADY_FROM: i64 = 100;
+const YEAR: i64 = 365;
+/// `spending` has a row a day for `copilotd usage`, and by then the year's have expired.
+const MUCH_LATER: i64 = YEAR + SPENDING_DAYS as i64;
 const MOST_TURNS_A_DAY: usize = 10_000;
 
 fn open_issue(world: &mut World) {
@@ -35,9 +38,8 @@ fn complete_runs(world: &mut World, mailbox: &Mailbox) {
     }
 }
 
-/// The rows of all tables but `spending`, which has one a day for `copilotd usage`.
 async fn rows(database: &mut SqliteConnection) -> Vec<(String, i64)> {
-    let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' AND name != 'spending' ORDER BY name";
+    let tables = "SELECT name FROM sqlite_schema WHERE type = 'table' ORDER BY name";
     let mut counts = Vec::new();
     for table in sqlx::query_scalar::<_, String>(tables).fetch_all(&mut *database).await.unwrap() {
         let counting = sqlx::query_scalar(AssertSqlSafe(format!("SELECT COUNT(*) FROM {table}")));
@@ -57,7 +59,7 @@ async fn rows_and_run_folders_stop_growing_the_figures_stay_and_no_ended_issue_s
     world.lock().forge.issues.clear();
     let (began, mut steady) = (world.lock().now, Vec::new());
 
-    for day in 0..365 {
+    for day in (0..YEAR).chain([MUCH_LATER]) {
         {
             let mut world = world.lock();
             (world.now.0, world.forge.revision) = (began.0 + day * DAY, began.0 + day * DAY);
@@ -96,15 +98,17 @@ async fn rows_and_run_folders_stop_growing_the_figures_stay_and_no_ended_issue_s
         }
         assert_eq!(world.lock().broken, None);
         assert_eq!(world.lock().runs.len(), per_day, "day {day}");
+        let counts = rows(&mut database).await;
+        for ((table, then), (_, now)) in steady.iter().zip(&counts).filter(|_| day >= YEAR - 1) {
+            let is_filling = table == "spending" && day < MUCH_LATER;
+            assert!(is_filling || *now <= then + then / 20, "{table} has grown from {then} to {now} rows");
+        }
         if day == STEADY_FROM {
-            steady = rows(&mut database).await;
+            steady = counts;
         }
     }
 
-    for ((table, then), (_, now)) in steady.into_iter().zip(rows(&mut database).await) {
-        assert!(now <= then + then / 20, "{table} has grown from {then} to {now} rows");
-    }
-    let spending = store.spending_since(Day::of(began)).await.unwrap();
-    assert_eq!(spending.iter().map(|row| row.spend.runs).sum::<u64>(), 365 * per_day as u64);
+    let spending = store.spending_since(Day::default()).await.unwrap();
+    assert_eq!(spending.iter().map(|row| row.spend.runs).sum::<u64>(), 366 * per_day as u64);
     assert!(world.lock().purged.len() >= (365 - 8) * per_day);
 }

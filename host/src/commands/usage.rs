@@ -11,7 +11,7 @@ use crate::output::{self, Cell, Format, WAITING, say, warn};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// How many days to cover, today included. A day is UTC's
+    /// How many days to cover, today included, up to 730. A day is UTC's
     #[arg(long, value_name = "N", default_value = "30", value_parser = super::parse_count)]
     days: NonZeroU32,
     #[command(flatten)]

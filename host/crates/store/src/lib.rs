@@ -40,7 +40,7 @@ pub use outbox::{ChatNotice, OutboxEntry};
 pub use polling::{PollPosition, SourceHealth};
 pub use schedules::{ScheduleRecord, TurnStage};
 pub use sessions::DamagedSession;
-pub use spending::SpendRecord;
+pub use spending::{SPENDING_DAYS, SpendRecord};
 pub use timeline::TimelineEntry;
 pub use troubles::Trouble;
 

@@ -43,6 +43,7 @@ on_both!(
     a_lease_has_one_holder_and_a_name_one_daemon,
     everything_is_copied_there_and_back,
     a_damaged_row_is_passed_over_until_it_is_archived,
+    old_days_of_spending_become_one_row_with_their_sum,
     a_session_of_release_0_1_0_keeps_its_question_and_its_rescue,
 );
 
@@ -377,4 +378,14 @@ async fn everything_is_copied_there_and_back(location: DatabaseLocation) {
     for store in [middle, last] {
         assert_filled(&store).await.unwrap();
     }
+}
+
+async fn old_days_of_spending_become_one_row_with_their_sum(location: DatabaseLocation) {
+    let store = open(&location).await;
+    for day in [100, 101, 102, 101 + i64::from(copilotd_store::SPENDING_DAYS)] {
+        let spent = Spend { tokens: 5, ..Spend::default() };
+        store.charge_chat("slack", "bot", spent, Timestamp(day * 86_400_000)).await.unwrap();
+    }
+    let rows = store.spending_since(Day::default()).await.unwrap();
+    assert_eq!(Vec::from_iter(rows.iter().map(|row| (row.day.0, row.spend.tokens))), [(0, 10), (102, 5), (831, 5)]);
 }

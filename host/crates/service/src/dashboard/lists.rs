@@ -18,7 +18,7 @@ use crate::queries::{OutcomeReport, OutcomeView, UsageReport};
 use crate::{Failure, clock};
 
 const MAX_PER_PAGE: u32 = 200;
-const MAX_DAYS: u32 = 730;
+const MAX_DAYS: u32 = copilotd_store::SPENDING_DAYS;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use copilotd_core::{Budget, BudgetMetric, Day, Policy, Spend};
-use copilotd_store::SpendRecord;
+use copilotd_store::{SPENDING_DAYS, SpendRecord};
 use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -77,10 +77,10 @@ pub struct DailyLimit {
 }
 
 impl Queries {
-    /// Covers the last `days` days, today included. `policy` gives the daily budgets.
+    /// Covers the last `days` days, today included, as far as they are kept. `policy` gives the daily budgets.
     pub async fn usage(&self, days: u32, policy: &Policy) -> Result<UsageReport> {
         let today = Day::of(clock::now());
-        let first = today.first_of_last(days).max(Day::default());
+        let first = today.first_of_last(days.min(SPENDING_DAYS));
         let rows = self.spending_since(first).await?;
         let has_namesake =
             |row: &SpendRecord| rows.iter().any(|other| other.repo == row.repo && other.source != row.source);
