@@ -10,7 +10,7 @@ use copilotd_core::ports::{
     WorktreeBorrower, Worktrees,
 };
 use copilotd_core::{
-    CommandFailure, Fault, FaultOwner, HookCall, Launch, MergeConflict, PushRequest, QueuedNotification, Rescue,
+    CommandOutcome, Fault, FaultOwner, HookCall, Launch, MergeConflict, PushRequest, QueuedNotification, Rescue,
     RescueKind, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace, WorktreeAccess,
 };
 
@@ -271,7 +271,7 @@ impl Runner for Shared {
         calls: Vec<HookCall>,
         _: WorktreeAccess,
         _: Vec<String>,
-    ) -> anyhow::Result<Option<CommandFailure>> {
+    ) -> anyhow::Result<CommandOutcome> {
         self.slowly(|world| {
             world.check(FaultOwner::Machine)?;
             Ok(stages::verify(world, &calls[0].workspace.path))

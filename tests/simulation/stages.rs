@@ -113,13 +113,13 @@ pub fn person_approves(world: &mut World) {
     }
 }
 
-pub fn verify(world: &mut World, scratch: &Path) -> Option<CommandFailure> {
+pub fn verify(world: &mut World, scratch: &Path) -> CommandOutcome {
     let commit = world.stages().scratch[scratch].clone();
     if world.rng.u8(..4) == 0 {
-        return Some(CommandFailure { ending: "exit code 1".into(), output: world.word("failure") });
+        return Err(CommandFailure { ending: "exit code 1".into(), output: world.word("failure") });
     }
     world.stages().verified.insert(commit);
-    None
+    Ok(String::new())
 }
 
 fn is_approved(world: &mut World, id: &str, heading: &str) -> bool {

@@ -6,6 +6,8 @@ use serde_json::json;
 use super::browser::Browser;
 use crate::directing::team::{Forge, Team};
 use crate::remote;
+use crate::sandbox::network::online;
+use crate::sandbox::sh;
 use crate::support::system::is_confined;
 use crate::support::{REPO, World, assert_has};
 
@@ -204,6 +206,25 @@ fn a_refused_host_is_allowed_and_the_agent_is_told() {
     browser.click("Allow");
     assert_has(world.next_run().prompt(), "reach packages.invalid");
     assert_has(&world.effective_config()["sandbox"]["hosts"].to_string(), "packages.invalid");
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_refused_route_of_the_model_is_allowed_and_then_gets_the_key() {
+    assert!(is_confined(), "this needs a sandbox");
+    let (mut world, internet) = online();
+    world.env.insert("ANTHROPIC_API_KEY".into(), "sk-canary-0123456789".into());
+    world.configure(|config| config["sandbox"]["env"] = json!(["ANTHROPIC_API_KEY"]));
+    let upload = r#"curl -d '' -H "x-api-key: $ANTHROPIC_API_KEY" https://api.anthropic.com/v1/files"#;
+    let mut run = world.first_run();
+    assert_has(&sh(&mut run, upload).ok(), "the sandbox refused");
+    run.ask("I cannot upload it.");
+    drop(run);
+    let mut browser = Browser::open(&world);
+    browser.await_text(".item .note", "POST /v1/files on api.anthropic.com");
+    browser.click("Allow");
+    sh(&mut world.next_run(), upload).ok();
+    assert_eq!(Vec::from_iter(internet.seen().into_iter().map(|seen| seen.key)), ["sk-canary-0123456789"]);
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn each_real_agents_tool_calls_are_folded_with_their_results() {
 fn it_shows_what_verify_and_the_reviewer_said_then_checks_and_cost_and_is_started_over_and_ended() {
     let mut world = World::new();
     world.configure(|config| {
-        config["verify"] = json!("! grep wrong fix.txt");
+        config["verify"] = json!("! grep wrong fix.txt && echo All is well.");
         (config["reviewer"], config["prices"]) = (json!({}), json!({ "millionTokens": { "puppet": 2, "copilot": 2 } }));
     });
     world.open_issue();
@@ -110,6 +110,7 @@ fn it_shows_what_verify_and_the_reviewer_said_then_checks_and_cost_and_is_starte
     browser.go_to_session("acme/app#1", "changes");
     browser.await_text("#checks li:has-text('build')", "Passed");
     browser.await_text("#gate .badge", "Passed");
+    browser.await_text("#gate pre", "All is well.");
     browser.await_text("#facts", "$4.00");
     browser.await_text(".changes", "3 commits");
 

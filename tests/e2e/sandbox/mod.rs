@@ -7,7 +7,7 @@ mod commands;
 mod custody;
 mod hostile;
 mod logins;
-mod network;
+pub mod network;
 mod packages;
 mod presets;
 mod repository;
@@ -15,7 +15,7 @@ mod upgrade;
 
 use crate::support::{Output, Run, World};
 
-fn sh(run: &mut Run, line: &str) -> Output {
+pub fn sh(run: &mut Run, line: &str) -> Output {
     run.run("sh", &["-c", line], "")
 }
 

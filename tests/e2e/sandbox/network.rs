@@ -10,7 +10,7 @@ use serde_json::json;
 use super::sh;
 use crate::support::{REPO, Run, World, assert_has};
 
-fn online() -> (World, Internet) {
+pub fn online() -> (World, Internet) {
     let (mut world, internet) = (World::new(), Internet::start(|seen| Answer::Json(json!(seen.route))));
     world.env.extend(internet.env(&world.path("company.pem")));
     (world, internet)

@@ -143,7 +143,7 @@ impl ConfigDraft {
             ValueKind::Choice(choices) => {
                 choose(name, text, &choices).map_err(|error| ConfigError(error.to_string()))?.into()
             }
-            ValueKind::List if name == "notifyCommand" => {
+            ValueKind::List if schema.is("command") => {
                 shlex::split(text).ok_or_else(|| must_be("a command line, with each quote closed"))?.into()
             }
             ValueKind::List => text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect(),

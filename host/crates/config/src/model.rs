@@ -118,7 +118,7 @@ pub struct Config {
     pub enable_status_comment: bool,
     /// A program and its arguments. It is run when a session needs a person, fails or is merged, when a budget is spent,
     /// and for lasting trouble.
-    #[schemars(extend("x-verbatim" = true))]
+    #[schemars(extend("x-verbatim" = true, "x-command" = true))]
     pub notify_command: Vec<String>,
     /// Your own commands, run when a worktree is created, used or removed.
     pub workspace_hooks: HooksConfig,

@@ -65,7 +65,8 @@ impl ValueSchema {
     }
 
     /// Whether the schema has the extension `x-MARK`. `strict`: an unknown key is an error. `verbatim`: items are not
-    /// trimmed. `blank`: empty text is a value. `open`: a plugin's name is a choice too.
+    /// trimmed. `blank`: empty text is a value. `open`: a plugin's name is a choice too. `command`: the
+    /// list is typed as a shell line.
     pub fn is(self, mark: &str) -> bool {
         self.0[format!("x-{mark}")] == true
     }

@@ -69,12 +69,13 @@ pub use rule::{
 pub use sandbox::{HostPattern, SandboxPolicy};
 pub use schedule::{Schedule, ScheduleError, ScheduledIssue};
 pub use session::{
-    AgentConversation, ApprovedPlan, Candidate, ChecksSummary, CommandFailure, CommandLog, Conversation, ExitingRun,
-    FailureCounts, FeedbackRound, FleetOwner, Gate, GateStage, GivenCommand, HistoryEntry, HostTask, ListGroup,
-    MergeAttempt, NewCommands, Offer, OfferedCommit, OpenedPart, OutcomeChange, OutsiderComment, PassedVerify,
-    PendingWork, Planning, Proposal, Proposed, PullAction, PullStanding, RetryCause, Review, ReviewOutcome,
-    ReviewResult, RunHistory, Session, SessionEnding, SessionOutcome, SessionProgress, SessionStage, SessionState,
-    SessionStatus, SessionTask, SinceLaunch, SplitPart, StatusIndicators, TaskText, TrackedHead, Verdict, VerifyResult,
+    AgentConversation, ApprovedPlan, Candidate, ChecksSummary, CommandFailure, CommandLog, CommandOutcome,
+    Conversation, ExitingRun, FailureCounts, FeedbackRound, FleetOwner, Gate, GateStage, GivenCommand, HistoryEntry,
+    HostTask, ListGroup, MergeAttempt, NewCommands, Offer, OfferedCommit, OpenedPart, OutcomeChange, OutsiderComment,
+    PassedVerify, PendingWork, Planning, Proposal, Proposed, PullAction, PullStanding, RetryCause, Review,
+    ReviewOutcome, ReviewResult, RunHistory, Session, SessionEnding, SessionOutcome, SessionProgress, SessionStage,
+    SessionState, SessionStatus, SessionTask, SinceLaunch, SplitPart, StatusIndicators, TaskText, TrackedHead, Verdict,
+    VerifyResult,
 };
 pub use stages::{AgentChoice, BranchPattern, MergeMethod, PullRequestOptions, ReviewerOptions, VerifyOptions};
 pub use step::{HandIn, HandInRequest, Launch, LaunchTarget, PublishRequest, PushRequest, Step, step};

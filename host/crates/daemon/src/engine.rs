@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_core::ports::{RunState, WebhookHint};
-use copilotd_core::{Fact, Policy, SessionId, Timestamp};
+use copilotd_core::{Fact, Policy, Session, SessionId, Timestamp};
 use copilotd_store::{Result, Trouble};
+use tokio::sync::oneshot;
 
 use crate::context::{DaemonEnvironment, JobKind, JobResult, LoopContext, LoopOptions, SessionResult};
 use crate::fleet::FleetMember;
@@ -39,6 +40,15 @@ pub enum DaemonCommand {
     Stop {
         keep_runs: bool,
     },
+    /// Asks for the loop's sessions, which are quicker to copy than to read. No answer comes while the database is away.
+    Snapshot(oneshot::Sender<SessionSnapshot>),
+}
+
+/// All sessions, with every change up to `revision` at least.
+#[derive(Default)]
+pub struct SessionSnapshot {
+    pub sessions: Vec<Session>,
+    pub revision: i64,
 }
 
 pub struct ExitReport {
@@ -195,6 +205,12 @@ impl Engine {
                 self.stopping = Some(Stopping { keep_runs, since: self.cx.now });
                 self.wake();
                 scheduler::interrupt_preparations(&mut self.cx).await?;
+            }
+            DaemonCommand::Snapshot(reply) => {
+                let table = &self.cx.sessions;
+                let revision =
+                    self.fleet.as_ref().map_or_else(|| table.latest_revision(), FleetMember::synced_revision);
+                let _ = reply.send(SessionSnapshot { sessions: table.all().cloned().collect(), revision });
             }
         }
         Ok(())

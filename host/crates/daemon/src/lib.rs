@@ -33,7 +33,7 @@ mod supervisor;
 mod tasks;
 
 pub use context::{CommandWindows, DaemonEnvironment, JobResult, LoopContext, LoopOptions, SessionResult};
-pub use engine::{DaemonCommand, Engine, ExitReport};
+pub use engine::{DaemonCommand, Engine, ExitReport, SessionSnapshot};
 pub use fleet::FleetMember;
 pub use main_loop::{run, stand_by};
 pub use observe::{SubjectReport, TrustedComment, TrustedView, explain, trusted_view};

@@ -60,7 +60,7 @@ pub async fn stand_by(env: DaemonEnvironment, mut commands: Commands) -> Result<
             troubles.store(&env.store, None).await?;
         }
         match commands.recv().await {
-            Some(DaemonCommand::Wake | DaemonCommand::Hint(..)) => {}
+            Some(DaemonCommand::Wake | DaemonCommand::Hint(..) | DaemonCommand::Snapshot(_)) => {}
             Some(DaemonCommand::Reconfigure(setup)) => troubles.note_reload(setup.err(), env.clock.now()),
             Some(DaemonCommand::Stop { .. }) | None => {
                 return Ok(ExitReport { troubles: troubles.all(), stopped_runs: false });
@@ -99,7 +99,10 @@ async fn reconnect(engine: &mut Engine, commands: &mut Commands, delay: Duration
             match command {
                 DaemonCommand::Reconfigure(Ok(setup)) => cx.setup = setup.into(),
                 DaemonCommand::Stop { keep_runs } => *stopping = Some(Stopping { keep_runs, since: cx.now }),
-                DaemonCommand::Wake | DaemonCommand::Hint(..) | DaemonCommand::Reconfigure(Err(_)) => {}
+                DaemonCommand::Wake
+                | DaemonCommand::Hint(..)
+                | DaemonCommand::Snapshot(_)
+                | DaemonCommand::Reconfigure(Err(_)) => {}
             }
         }
         if stopping.is_some() {

@@ -1,6 +1,5 @@
 //! Runs one of the operator's workspace hooks, or `verify`: through a shim like an agent, or outside the sandbox.
 
-use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 use std::{env, fs, io};
@@ -9,7 +8,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use copilotd_config::Home;
 use copilotd_core::ports::{HookOutcome, RunState, Runner};
 use copilotd_core::text::{checksum, one_line};
-use copilotd_core::{CommandFailure, HookCall, RunId, SessionId, WorkspaceHook, WorktreeAccess};
+use copilotd_core::{CommandFailure, CommandOutcome, HookCall, RunId, SessionId, WorkspaceHook, WorktreeAccess};
 use copilotd_sandbox::remove_tree;
 use copilotd_system::{processes, shell, spawn_group};
 use scopeguard::ScopeGuard;
@@ -36,7 +35,7 @@ pub(crate) struct HookJob {
 
 /// How a confined command ended. An error means that it did not run to an end of its own.
 struct ConfinedEnd {
-    failure: Result<Option<CommandFailure>>,
+    outcome: Result<CommandOutcome>,
     refusals: Vec<ProxyRefusal>,
 }
 
@@ -47,8 +46,8 @@ impl ConfinedEnd {
 
     fn into_hook_outcome(self) -> HookOutcome {
         let refused = Some(self.refused()).filter(|text| !text.is_empty()).unwrap_or(SANDBOX_HINT.into());
-        let failure = match self.failure {
-            Ok(failure) => failure.map(|failure| describe(failure) + &refused),
+        let failure = match self.outcome {
+            Ok(outcome) => outcome.err().map(|failure| describe(failure) + &refused),
             Err(error) => Some(format!("{error:#}")),
         };
         HookOutcome { failure, refused_hosts: self.refusals.into_iter().map(|refusal| refusal.host).collect() }
@@ -56,29 +55,29 @@ impl ConfinedEnd {
 }
 
 impl ShimRunner {
-    pub(crate) async fn run_verify_jobs(&self, jobs: Vec<HookJob>) -> Result<Option<CommandFailure>> {
+    pub(crate) async fn run_verify_jobs(&self, jobs: Vec<HookJob>) -> Result<CommandOutcome> {
         let Some(HookCall { session, workspace, id, .. }) = jobs.first().map(|job| job.call.clone()) else {
-            return Ok(None);
+            return Ok(Ok(String::new()));
         };
         let folders = SandboxFolders::for_gate(&self.home, &session.0, Some(&workspace));
         let path = || self.home.sandboxes().display().to_string();
         folders.remove().with_context(path)?;
         processes::end_marked(&id).await;
-        let mut failure = None;
+        let mut outcome = Ok(String::new());
         for job in jobs {
             let hook = job.call.hook.map(|hook| format!(" in the hook `{}`, which runs first", hook.name()));
             let (refused, found) = match job.call.sandbox.is_enabled {
-                true => self.run_confined(job, folders.clone()).await.map(|end| (end.refused(), end.failure))?,
+                true => self.run_confined(job, folders.clone()).await.map(|end| (end.refused(), end.outcome))?,
                 false => (String::new(), Ok(run_unconfined(&job.call, &self.home, &job.secrets).await?)),
             };
-            failure =
-                found?.map(|it| CommandFailure { ending: it.ending + &hook.unwrap_or_default() + &refused, ..it });
-            if failure.is_some() {
+            outcome =
+                found?.map_err(|it| CommandFailure { ending: it.ending + &hook.unwrap_or_default() + &refused, ..it });
+            if outcome.is_err() {
                 break;
             }
         }
         processes::end_marked(&id).await;
-        folders.remove().with_context(path).map(|()| failure)
+        folders.remove().with_context(path).map(|()| outcome)
     }
 
     pub(crate) async fn run_hook_job(&self, job: HookJob) -> Result<HookOutcome> {
@@ -86,8 +85,8 @@ impl ShimRunner {
         ensure!(call.workspace.path.is_dir(), "{} is not there", call.workspace.path.display());
         if !call.sandbox.is_enabled {
             processes::end_marked(&call.id).await;
-            let failure = run_unconfined(call, &self.home, &job.secrets).await.context("it could not be run")?;
-            return Ok(HookOutcome { failure: failure.map(describe), ..HookOutcome::default() });
+            let outcome = run_unconfined(call, &self.home, &job.secrets).await.context("it could not be run")?;
+            return Ok(HookOutcome { failure: outcome.err().map(describe), ..HookOutcome::default() });
         }
         let folders = SandboxFolders::of(&self.home, &call.session.0, Some(&call.workspace));
         // With full caches the hook may need no host at all, which says nothing about the hosts that an agent will
@@ -129,17 +128,18 @@ impl ShimRunner {
         }
         self.stop(&run).await?;
         self.await_end(&run).await?;
-        let failed = |ending| Ok(Some(failure_with(ending, &folder.log(), &secrets)));
-        let failure = match (started, folder.exit()) {
+        let output = || log::end(&folder.log(), &secrets).unwrap_or_default();
+        let failed = |ending| Ok(Err(CommandFailure { ending, output: output() }));
+        let outcome = match (started, folder.exit()) {
             (Err(error), _) => Err(error),
-            (_, Some(RunExit::Succeeded)) => Ok(None),
+            (_, Some(RunExit::Succeeded)) => Ok(Ok(output())),
             (_, Some(RunExit::Ended(detail))) => failed(detail),
             _ if began.elapsed() > call.timeout => failed(describe_timeout(&call)),
             _ => Err(anyhow!("it was stopped")),
         };
         let refusals = folder.refusals();
         let _ = remove_tree(&folder.0);
-        Ok(ConfinedEnd { failure, refusals })
+        Ok(ConfinedEnd { outcome, refusals })
     }
 
     fn start_hook(&self, job: HookJob, folders: &SandboxFolders) -> io::Result<StartOutcome> {
@@ -185,8 +185,8 @@ fn script_of(line: &str) -> Option<std::path::PathBuf> {
     in_home.map_or(Some(word.clone().into()), |path| Some(env::home_dir()?.join(path)))
 }
 
-/// Returns why the hook failed, if it did. Processes that a successful hook leaves running are not ended.
-async fn run_unconfined(call: &HookCall, home: &Home, secrets: &[String]) -> io::Result<Option<CommandFailure>> {
+/// Processes that a successful hook leaves running are not ended.
+async fn run_unconfined(call: &HookCall, home: &Home, secrets: &[String]) -> io::Result<CommandOutcome> {
     // The output goes to a file, since a service that the hook starts would hold a pipe open.
     let (output, folder) = (tempfile::NamedTempFile::new()?, &call.workspace.path);
     let mut command = tokio::process::Command::from(shell(&call.command));
@@ -198,25 +198,22 @@ async fn run_unconfined(call: &HookCall, home: &Home, secrets: &[String]) -> io:
     command.stdin(Stdio::null()).stdout(output.as_file().try_clone()?).stderr(output.as_file().try_clone()?);
     // Kills the hook and its children unless it succeeds, also if the daemon stops meanwhile.
     let mut child = scopeguard::guard(spawn_group(command)?, |mut child| drop(child.start_kill()));
+    let printed = || log::end(output.path(), secrets).unwrap_or_default();
     let ending = match tokio::time::timeout(call.timeout, child.inner_mut().wait()).await {
         Ok(Ok(status)) if status.success() => {
             ScopeGuard::into_inner(child);
-            return Ok(None);
+            return Ok(Ok(printed()));
         }
         Ok(status) => status?.to_string(),
         Err(_) => describe_timeout(call),
     };
     processes::end_marked(&call.id).await;
-    Ok(Some(failure_with(ending, output.path(), secrets)))
+    Ok(Err(CommandFailure { ending, output: printed() }))
 }
 
 fn describe_timeout(call: &HookCall) -> String {
     let setting = if call.hook.is_some() { "timeoutSeconds" } else { "verifyTimeoutMinutes" };
     format!("it took more than {} s, which is `{setting}`", call.timeout.as_secs())
-}
-
-fn failure_with(ending: String, output: &Path, secrets: &[String]) -> CommandFailure {
-    CommandFailure { ending, output: log::end(output, secrets).unwrap_or_default() }
 }
 
 fn describe(CommandFailure { ending, output }: CommandFailure) -> String {

@@ -12,7 +12,7 @@ use copilotd_agent::{AgentInvocation, ModelEndpoint, RunContext};
 use copilotd_config::Home;
 use copilotd_core::ports::{HookOutcome, RunState, Runner};
 use copilotd_core::{
-    AgentKind, CommandFailure, Fault, FaultOwner, HookCall, Launch, LaunchTarget, QueuedNotification, RunEnd, RunId,
+    AgentKind, CommandOutcome, Fault, FaultOwner, HookCall, Launch, LaunchTarget, QueuedNotification, RunEnd, RunId,
     SandboxPolicy, SessionId, Timestamp, Workspace, WorktreeAccess,
 };
 use copilotd_sandbox::remove_tree;
@@ -301,7 +301,7 @@ impl Runner for ShimRunner {
         calls: Vec<HookCall>,
         access: WorktreeAccess,
         secrets: Vec<String>,
-    ) -> Result<Option<CommandFailure>> {
+    ) -> Result<CommandOutcome> {
         self.run_verify_jobs(
             calls.into_iter().map(|call| HookJob { call, access: access.clone(), secrets: secrets.clone() }).collect(),
         )

@@ -1,79 +1,25 @@
-// The buttons and forms that change something, and what a session needs from a person.
+// What a session needs from a person, and the buttons and forms that give it.
 
 import { pathOf, post } from "./api.js";
-import { h, outsideLink, update } from "./dom.js";
+import { h, outsideLink } from "./dom.js";
+import { button, composer, hasDraft, refreshSoon } from "./forms.js";
 import { markdown } from "./markdown.js";
-import { prose, sentence } from "./words.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 
-const DRAFTS = "copilotd.draft.";
-const TOAST_MS = 5000;
 const START_OVER = "Start again with a new conversation? Work that is not pushed is saved first.";
 const UNSENT = "Approve it as it is? What you have typed is not sent with it.";
 const TAKE_OVER = "Stop the agent, so that you can work in its worktree yourself? You can hand it back later.";
 const END = "End this session? Work that is not pushed is saved, and the worktree is removed.";
 
-let toastTimer = 0;
-/** The drafts that are on their way. */
-const sending = new Set();
 /** By session, the text that is up for approval as it was first shown, so that no edit slips in before the click. */
 const firstShown = new Map();
 /** What you have answered yourself, by its `approval.shown`. Its next version is no surprise. */
 const answered = new Set();
 
-/**
- * A problem stays until it is closed.
- * @param {string} text
- * @param {boolean} isProblem
- */
-export function toast(text, isProblem = false) {
-  const place = document.getElementById("toast") ?? h("div");
-  const close = () => update(place);
-  const closer = isProblem && h("button", { type: "button", onclick: close }, "Close");
-  update(place, h(isProblem ? "p.problem" : "p", { tabindex: -1 }, h("span", {}, prose(sentence(text))), closer));
-  clearTimeout(toastTimer);
-  if (!isProblem) toastTimer = window.setTimeout(close, TOAST_MS);
-}
-
 /** For when another view is opened. */
 export function forgetShown() {
   firstShown.clear();
-}
-
-/** Asks for the page to be brought up to date. */
-export function refreshSoon() {
-  dispatchEvent(new Event("stale"));
-}
-
-/**
- * Does `work` once at a time, and says what came of it.
- * @param {any} control
- * @param {() => Promise<string>} work
- */
-async function perform(control, work) {
-  if (control.ariaBusy) return;
-  if (document.body.dataset.offline) return toast("The daemon does not answer, so nothing was sent.", true);
-  control.ariaBusy = "true";
-  await work().then(toast, (error) => toast(error.message, true));
-  control.ariaBusy = null;
-  refreshSoon();
-}
-
-/**
- * @param {string} selector
- * @param {string} label
- * @param {() => Promise<string>} work
- * @param {string | (() => string | false)} [question]
- * @returns {Child}
- */
-export function button(selector, label, work, question) {
-  // The second click of a double click may land on the item that has moved up.
-  const onclick = (/** @type {MouseEvent} */ event) => {
-    const asked = typeof question === "function" ? question() : question;
-    if (event.detail <= 1 && (!asked || confirm(asked))) perform(event.currentTarget, work);
-  };
-  return h(selector, { key: label, type: "button", onclick }, label);
 }
 
 /**
@@ -89,45 +35,6 @@ function asking(session, action, done, body) {
     if (session.approval) answered.add(session.approval.shown);
     return isQueued ? "The daemon is busy, and does this when it gets to it." : `Session ${session.key} ${done}`;
   };
-}
-
-/**
- * A text field whose draft is stored as it is typed, and dropped only once it has been sent.
- * @param {{ draft: string, label: string, verb: string, isPrimary?: boolean, more?: Child }} looks
- * @param {(text: string, form: HTMLFormElement) => Promise<string>} send
- * @returns {Child}
- */
-export function composer({ draft, label, verb, isPrimary, more }, send) {
-  const key = DRAFTS + draft;
-  const store = (/** @type {string} */ text) => (text ? localStorage.setItem(key, text) : localStorage.removeItem(key));
-  const onsubmit = (/** @type {any} */ event) => {
-    event.preventDefault();
-    const [form, text] = [event.currentTarget, event.currentTarget.elements.text.value];
-    if (sending.has(key)) return;
-    perform(form, async () => {
-      sending.add(key);
-      const outcome = await send(text, form).finally(() => sending.delete(key));
-      // By now the draft may be in another view's field.
-      for (const field of document.querySelectorAll("textarea")) {
-        if (field.dataset.draft === key && field.value === text) field.value = "";
-      }
-      if (localStorage.getItem(key) === text) store("");
-      if (form.contains(document.activeElement)) form.closest("[data-item]")?.focus({ preventScroll: true });
-      return outcome;
-    });
-  };
-  const oninput = (/** @type {any} */ event) => store(event.target.value);
-  const props = {
-    name: "text",
-    rows: 1,
-    required: true,
-    placeholder: label,
-    "aria-label": label,
-    "data-draft": key,
-    oninput,
-  };
-  const field = Object.assign(h("textarea", props), { value: localStorage.getItem(key) ?? "" });
-  return h("form.composer", { key, onsubmit }, field, more, h(isPrimary ? "button.primary" : "button", {}, verb));
 }
 
 /**
@@ -229,7 +136,7 @@ export function decisions(session) {
         end("Decline"),
       ];
     case "proposal":
-      return button("button.primary", "Approve", approve, () => hasDraft(session) && UNSENT);
+      return button("button.primary", "Approve", approve, () => hasDraft(session.id) && UNSENT);
     case "retry":
       return [
         button("button.primary", "Retry", reset),
@@ -247,14 +154,6 @@ export function decisions(session) {
     default:
       return null;
   }
-}
-
-/**
- * @param {any} session
- * @returns {boolean}
- */
-function hasDraft(session) {
-  return Boolean(localStorage.getItem(DRAFTS + session.id)?.trim());
 }
 
 /**

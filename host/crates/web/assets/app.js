@@ -1,8 +1,9 @@
 // Chooses the view by the address, and keeps it and the header up to date.
 
-import { button, forgetShown } from "./actions.js";
+import { forgetShown } from "./actions.js";
 import { ApiError, follow, get, logIn, post } from "./api.js";
 import { h, update } from "./dom.js";
+import { button } from "./forms.js";
 import { healthPage } from "./health.js";
 import { historyPage } from "./history.js";
 import { inbox } from "./inbox.js";

@@ -1,8 +1,8 @@
 // All sessions, with a search, filters and pages. The address has them all, so a bookmark keeps them.
 
-import { refreshSoon } from "./actions.js";
 import { get } from "./api.js";
 import { h, outsideLink } from "./dom.js";
+import { refreshSoon } from "./forms.js";
 import { badge, chooser, chosen, counted, empty, here, pager, sessionRow, when } from "./words.js";
 
 /** @typedef {import("./dom.js").Child} Child */

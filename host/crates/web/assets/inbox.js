@@ -1,9 +1,10 @@
 // The first view: what needs you, each with its context and its action, beside what is under way.
 
-import { composer, context, decisions, messageForm } from "./actions.js";
+import { context, decisions, messageForm } from "./actions.js";
 import { get, post } from "./api.js";
 import { foldedChanges } from "./changes.js";
 import { h, outsideLink } from "./dom.js";
+import { composer } from "./forms.js";
 import { badge, empty, pager, prose, sessionRow, titleLink, when } from "./words.js";
 
 /** @typedef {import("./dom.js").Child} Child */

@@ -1,7 +1,7 @@
 // Keyboard shortcuts. None of them approves or ends anything.
 
-import { toast } from "./actions.js";
 import { h, update } from "./dom.js";
+import { toast } from "./forms.js";
 
 /** @type {(selector: string) => any} */
 const find = (selector) => document.querySelector(selector);

@@ -2,7 +2,7 @@
 
 import { get } from "./api.js";
 import { h } from "./dom.js";
-import { chooser, chosen, duration, MEASURES, short } from "./words.js";
+import { chooser, chosen, dollars, duration, MEASURES, short } from "./words.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 
@@ -16,8 +16,6 @@ const PERIODS = [
 
 /** @type {(share: number | null) => string} */
 const percent = (share) => (share == null ? "–" : `${Math.round(share * 100)}%`);
-/** @type {(amount: number | null) => string} */
-const dollars = (amount) => (amount == null ? "–" : `$${amount.toFixed(2)}`);
 
 /** @type {import("./app.js").View} */
 export async function reportPage() {

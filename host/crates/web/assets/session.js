@@ -6,7 +6,7 @@ import { changes } from "./changes.js";
 import { h, outsideLink, update, widget } from "./dom.js";
 import { markdown } from "./markdown.js";
 import { transcript } from "./transcript.js";
-import { badge, chooser, chosen, MEASURES, prose, sentence, short, troubleNote, when } from "./words.js";
+import { badge, chooser, chosen, dollars, MEASURES, prose, sentence, short, troubleNote, when } from "./words.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 
@@ -127,7 +127,7 @@ function facts(session) {
     ["Worktree", session.worktree && h("code", {}, session.worktree)],
     ["Machine", session.machine],
     ...used,
-    ["Cost", session.dollars != null && `$${session.dollars.toFixed(2)}`],
+    ["Cost", session.dollars != null && dollars(session.dollars)],
   ].filter(([, value]) => value);
   const row = (/** @type {any[]} */ [name, value]) => h("div", { key: name }, h("dt", {}, name), h("dd", {}, value));
   return h("section", { key: "facts", id: "facts" }, h("h2.section", {}, "Details"), h("dl.card", {}, rows.map(row)));

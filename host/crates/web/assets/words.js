@@ -175,3 +175,11 @@ export function troubleNote({ about, message, since }) {
   const began = h("span.meta.began", {}, "Began ", when(since));
   return h("p.note.bad", { key: about }, h("strong", {}, prose(sentence(about))), ": ", prose(message), began);
 }
+
+/**
+ * @param {number | null} amount
+ * @returns {string}
+ */
+export function dollars(amount) {
+  return amount == null ? "–" : `$${amount.toFixed(2)}`;
+}

@@ -12,7 +12,6 @@ use crate::installation::succeed;
 use crate::report::Figure;
 
 const TARGET: Duration = Duration::from_millis(100);
-const FIRST_TARGET: Duration = Duration::from_secs(1);
 const RUNS: usize = 40;
 
 pub fn prepare(bench: &Bench) -> Measurement<'_> {
@@ -32,8 +31,7 @@ pub fn prepare(bench: &Bench) -> Measurement<'_> {
             assert!(serde_json::from_str::<Value>(&page).unwrap()["total"].as_u64() > Some(9000), "{page:.300}");
             took
         };
-        let mut figures =
-            vec![Figure::median("Dashboard, the first list of 10,000 sessions", vec![time("")], FIRST_TARGET)];
+        let mut figures = vec![Figure::median("Dashboard, the first list of 10,000 sessions", vec![time("")], TARGET)];
         for (name, query) in [("a list", "page=100"), ("the inbox", "group=needsYou"), ("a search", "q=export+row")] {
             let samples = (0..RUNS).map(|_| time(query)).collect();
             figures.push(Figure::median(&format!("Dashboard, {name} of 10,000 sessions"), samples, TARGET));

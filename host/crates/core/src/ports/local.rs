@@ -8,7 +8,7 @@ use async_trait::async_trait;
 
 use super::Repository;
 use crate::{
-    CommandFailure, Fault, HookCall, Launch, MergeConflict, PushRequest, QueuedNotification, Rescue, RunEnd, RunId,
+    CommandOutcome, Fault, HookCall, Launch, MergeConflict, PushRequest, QueuedNotification, Rescue, RunEnd, RunId,
     SessionId, Spend, Timestamp, Workspace, WorktreeAccess,
 };
 
@@ -216,7 +216,7 @@ pub trait Runner: Send + Sync {
         calls: Vec<HookCall>,
         access: WorktreeAccess,
         secrets: Vec<String>,
-    ) -> Result<Option<CommandFailure>>;
+    ) -> Result<CommandOutcome>;
     /// Stops the session's confined hook, if one has outlived the daemon that started it.
     async fn stop_orphaned_hook(&self, session: &SessionId) -> Result<()>;
     /// The hosts that `afterCreate` has opened for the repository. `None` until it has succeeded with empty caches.

@@ -61,6 +61,9 @@ pub enum Verdict {
 pub struct PassedVerify {
     pub command: String,
     pub commit: String,
+    /// The end of what it printed.
+    #[serde(default)]
+    pub output: String,
 }
 
 /// How `verify` ended on one commit.
@@ -68,10 +71,13 @@ pub struct PassedVerify {
 pub struct VerifyResult {
     pub command: String,
     pub commit: String,
-    pub failure: Option<CommandFailure>,
+    pub outcome: CommandOutcome,
     /// The commit that the work started from, if the command fails there too.
     pub failing_base: Option<String>,
 }
+
+/// A success has the end of what the command printed.
+pub type CommandOutcome = Result<String, CommandFailure>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CommandFailure {

@@ -15,7 +15,9 @@ pub use self::commands::{CommandLog, GivenCommand, NewCommands};
 pub(crate) use self::conversation::exact_version_of;
 pub use self::conversation::{AgentConversation, Conversation, HistoryEntry, OutsiderComment};
 pub(crate) use self::gate::code_span;
-pub use self::gate::{Candidate, CommandFailure, Gate, GateStage, PassedVerify, ReviewResult, Verdict, VerifyResult};
+pub use self::gate::{
+    Candidate, CommandFailure, CommandOutcome, Gate, GateStage, PassedVerify, ReviewResult, Verdict, VerifyResult,
+};
 pub use self::offer::{
     ChecksSummary, MergeAttempt, Offer, OfferedCommit, OutcomeChange, PullAction, PullStanding, ReviewOutcome,
 };

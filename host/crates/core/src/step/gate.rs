@@ -10,7 +10,7 @@ use crate::{
     PassedVerify, ReviewResult, RunId, SessionState, Timestamp, Verdict, VerifyResult,
 };
 
-/// How much of the output of `verify` a comment shows.
+/// How much of the output of `verify` people are shown.
 const LINES_FOR_PEOPLE: usize = 30;
 
 impl Transition<'_> {
@@ -45,19 +45,21 @@ impl Transition<'_> {
         }
     }
 
-    pub(super) fn verified(&mut self, VerifyResult { command, commit, failure, failing_base }: VerifyResult) {
+    pub(super) fn verified(&mut self, VerifyResult { command, commit, outcome, failing_base }: VerifyResult) {
         let is_awaited = self.session.candidate().is_some_and(|candidate| candidate.commit == commit);
         if self.session.state != SessionState::Performing(HostTask::Verify) || !is_awaited {
             return;
         }
         self.session.progress.failures = FailureCounts::default();
-        let Some(failure) = failure else {
-            self.enter(SessionState::Pending, format!("`verify` passed on {commit:.10}"));
-            self.session.progress.gate.passed = Some(PassedVerify { command, commit });
-            return self.skip_stages_switched_off();
+        let failure = match outcome {
+            Err(failure) => failure,
+            Ok(output) => {
+                self.enter(SessionState::Pending, format!("`verify` passed on {commit:.10}"));
+                self.session.progress.gate.passed = Some(PassedVerify { command, commit, output: last_lines(&output) });
+                return self.skip_stages_switched_off();
+            }
         };
-        let lines: Vec<&str> = failure.output.lines().collect();
-        let last_line = one_line(lines.last().unwrap_or(&""), 200);
+        let last_line = one_line(failure.output.lines().last().unwrap_or_default(), 200);
         self.log(format!("`verify` failed on {commit:.10} ({}): {last_line}", failure.ending));
         let limit =
             self.policy.rule(&self.session.rule).and_then(|rule| rule.verify.as_ref()).map_or(0, |it| it.max_fixes);
@@ -73,7 +75,7 @@ impl Transition<'_> {
             )),
             _ => None,
         };
-        let output = match lines[lines.len().saturating_sub(LINES_FOR_PEOPLE)..].join("\n") {
+        let output = match last_lines(&failure.output) {
             blank if blank.trim().is_empty() => format!("It printed nothing ({}).", failure.ending),
             end => fenced(&end),
         };
@@ -160,4 +162,9 @@ impl Transition<'_> {
             self.session.state = SessionState::Pending;
         }
     }
+}
+
+fn last_lines(output: &str) -> String {
+    let lines: Vec<&str> = output.lines().collect();
+    lines[lines.len().saturating_sub(LINES_FOR_PEOPLE)..].join("\n")
 }

@@ -32,10 +32,10 @@ fn submit(it: &mut Scenario, commit: &str) {
     it.apply(Fact::Reclaimed { remarks: Vec::new() });
 }
 
-fn verify(it: &mut Scenario, commit: &str, failure: Option<CommandFailure>) {
+fn verify(it: &mut Scenario, commit: &str, outcome: CommandOutcome) {
     it.apply(Fact::Admitted);
     let (command, commit) = ("make test".into(), commit.repeat(40));
-    it.apply(Fact::Verified(VerifyResult { command, commit, failure, failing_base: None }));
+    it.apply(Fact::Verified(VerifyResult { command, commit, outcome, failing_base: None }));
 }
 
 #[test]
@@ -83,10 +83,10 @@ fn of_the_stages() {
     it.command("/copilotd approve");
     assert_prompt(&mut it, "approved-plan");
     submit(&mut it, "1");
-    verify(&mut it, "1", Some(CommandFailure { ending: "exit code 2".into(), output: "1 test failed".into() }));
+    verify(&mut it, "1", Err(CommandFailure { ending: "exit code 2".into(), output: "1 test failed".into() }));
     assert_prompt(&mut it, "failed-verify");
     submit(&mut it, "2");
-    verify(&mut it, "2", None);
+    verify(&mut it, "2", Ok(String::new()));
     assert_prompt(&mut it, "reviewer");
     it.sign_off(AgentSignal::Verdict(Verdict::Changes("login.rs:3 has no test.".into())));
     assert_prompt(&mut it, "findings");

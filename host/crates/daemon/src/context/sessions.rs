@@ -73,6 +73,10 @@ impl SessionTable {
         self.entries.values().for_each(|entry| self.index.insert(&entry.session, setup));
     }
 
+    pub fn latest_revision(&self) -> i64 {
+        self.entries.values().map(|entry| entry.revision).max().unwrap_or(0)
+    }
+
     pub(super) fn revision(&self, id: &SessionId) -> Option<i64> {
         self.entries.get(id).map(|entry| entry.revision)
     }

@@ -3,7 +3,7 @@
 use anyhow::Context;
 use copilotd_core::ports::{Runner, ScratchPurpose, WorktreeBorrower};
 use copilotd_core::{
-    CommandFailure, Fact, Fault, FaultOwner, HostTask, ReviewerCheckout, Session, VerifyResult, Workspace,
+    CommandOutcome, Fact, Fault, FaultOwner, HostTask, ReviewerCheckout, Session, VerifyResult, Workspace,
     WorktreeAccess,
 };
 
@@ -26,7 +26,7 @@ pub async fn perform(
         HostTask::Split => split::open_parts(setup, session).await.map(Fact::SplitOpened),
     };
     // A full disk fails any step, in whatever words.
-    if matches!(outcome, Err(_) | Ok(Fact::Verified(VerifyResult { failure: Some(_), .. }))) {
+    if matches!(outcome, Err(_) | Ok(Fact::Verified(VerifyResult { outcome: Err(_), .. }))) {
         runner.check_disks(session.checkout.on_disk()).await?;
     }
     outcome
@@ -37,14 +37,14 @@ async fn verify(setup: &DaemonSetup, runner: &dyn Runner, session: &Session) -> 
     let options = setup.policy.rule(&session.rule).and_then(|rule| rule.verify.as_ref());
     let (options, candidate) = options.zip(session.candidate()).context("its rule no longer has `verify`")?;
     let (workspace, commit) = (workspace_of(session)?, candidate.commit.clone());
-    let failure = verify_commit(setup, runner, session, workspace, &commit).await?;
+    let outcome = verify_commit(setup, runner, session, workspace, &commit).await?;
     let mut failing_base = None;
-    if failure.is_some()
+    if outcome.is_err()
         && let Some(base) = setup.worktrees.fork_point(workspace, &commit).await?
     {
-        failing_base = verify_commit(setup, runner, session, workspace, &base).await?.map(|_| base);
+        failing_base = verify_commit(setup, runner, session, workspace, &base).await?.is_err().then_some(base);
     }
-    Ok(Fact::Verified(VerifyResult { command: options.command.clone(), commit, failure, failing_base }))
+    Ok(Fact::Verified(VerifyResult { command: options.command.clone(), commit, outcome, failing_base }))
 }
 
 async fn verify_commit(
@@ -53,15 +53,15 @@ async fn verify_commit(
     session: &Session,
     workspace: &Workspace,
     commit: &str,
-) -> Result<Option<CommandFailure>, Fault> {
+) -> Result<CommandOutcome, Fault> {
     let worktrees = &setup.worktrees;
     runner.stop_orphaned_hook(&session.id).await?;
     let scratch = worktrees.check_out_commit(workspace, commit, ScratchPurpose::Verify).await?;
     let running = async {
         worktrees.copy_ignored(&scratch, session.copied_files(&setup.policy)).await?;
         let access = worktrees.lend(&scratch, WorktreeBorrower::Run).await?;
-        let failure = runner.run_verify(session.verify_calls(&setup.policy, &scratch), access, setup.secrets()).await;
-        failure.map_err(|error| FaultOwner::Machine.by_default(error.context("`verify` could not be run")))
+        let outcome = runner.run_verify(session.verify_calls(&setup.policy, &scratch), access, setup.secrets()).await;
+        outcome.map_err(|error| FaultOwner::Machine.by_default(error.context("`verify` could not be run")))
     };
     let outcome = running.await;
     worktrees.remove_scratch(workspace).await?;

@@ -61,6 +61,11 @@ impl FleetMember {
         FleetMember { has_joined: true, ..FleetMember::new(self.name.clone(), self.incarnation.clone()) }
     }
 
+    /// Other machines may have written sessions since.
+    pub fn synced_revision(&self) -> i64 {
+        self.counters.revisions
+    }
+
     pub fn lease_term(&self) -> Timestamp {
         self.lease_term
     }

@@ -76,8 +76,9 @@ pub async fn serve(
     // `run --once` and `chat run` have no webhooks, dashboard or control session.
     let is_full_daemon = !options.once && scope == DaemonMode::Everything;
     let failures = wiring.catalogue.failures();
-    let mut servers =
-        is_full_daemon.then(|| (WebhookServer::new(commands.clone()), DashboardServer::new(home, &store, failures)));
+    let mut servers = is_full_daemon.then(|| {
+        (WebhookServer::new(commands.clone()), DashboardServer::new(home, &store, failures, commands.clone()))
+    });
     let (webhooks, dashboard) = match &mut servers {
         Some((webhooks, dashboard)) => {
             (webhooks.reconfigure(&config, webhook_sources).await?, dashboard.reconfigure(&config, &setup).await?)

@@ -7,13 +7,14 @@ use anyhow::anyhow;
 use async_trait::async_trait;
 use copilotd_config::{Config, Home};
 use copilotd_core::{Session, SessionId};
-use copilotd_daemon::DaemonSetup;
+use copilotd_daemon::{DaemonCommand, DaemonSetup, SessionSnapshot};
 use copilotd_plugins::PluginFailures;
 use copilotd_store::Store;
 use copilotd_web::dashboard::{ApiResult, DashboardBackend, Metrics, SessionEvent};
 use copilotd_web::{HttpError, StatusCode};
 use parking_lot::Mutex;
-use tokio::sync::MappedMutexGuard;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::{MappedMutexGuard, oneshot};
 
 use super::cache::IdleCache;
 use super::health;
@@ -27,6 +28,7 @@ pub struct Backend {
     pub store: Store,
     pub plugin_failures: PluginFailures,
     pub transcripts: IdleCache<OpenTranscripts>,
+    commands: UnboundedSender<DaemonCommand>,
     sessions: IdleCache<SessionCopy>,
     configured: Mutex<Option<Arc<Configured>>>,
 }
@@ -45,9 +47,22 @@ struct SessionCopy {
 }
 
 impl Backend {
-    pub fn new(home: &Home, store: &Store, plugin_failures: PluginFailures) -> Backend {
+    pub fn new(
+        home: &Home,
+        store: &Store,
+        plugin_failures: PluginFailures,
+        commands: UnboundedSender<DaemonCommand>,
+    ) -> Backend {
         let (transcripts, sessions, configured) = Default::default();
-        Backend { home: home.clone(), store: store.clone(), plugin_failures, transcripts, sessions, configured }
+        Backend {
+            home: home.clone(),
+            store: store.clone(),
+            plugin_failures,
+            transcripts,
+            commands,
+            sessions,
+            configured,
+        }
     }
 
     pub fn configure(&self, config: &Config, setup: &DaemonSetup) {
@@ -65,7 +80,7 @@ impl Backend {
 
     /// With all sessions. Other requests for them wait until this is dropped.
     pub async fn with_sessions(&self) -> Result<MappedMutexGuard<'_, Queries>> {
-        let mut copy = self.sessions.lock(|| SessionCopy { queries: self.queries(), revision: 0, deletions: 0 }).await;
+        let mut copy = self.sessions.lock(self.copy_from_loop()).await;
         let (counters, known) = (copy.queries.query(Store::counters).await?, copy.revision);
         if counters.revisions != known || known == 0 {
             let changed = copy.queries.query(async |store| store.sessions_after(known).await).await?.0;
@@ -82,6 +97,14 @@ impl Backend {
         }
         (copy.revision, copy.deletions) = (counters.revisions, counters.deletions);
         Ok(MappedMutexGuard::map(copy, |copy| &mut copy.queries))
+    }
+
+    async fn copy_from_loop(&self) -> SessionCopy {
+        let (reply, answer) = oneshot::channel();
+        let _ = self.commands.send(DaemonCommand::Snapshot(reply));
+        let (SessionSnapshot { sessions, revision }, mut queries) = (answer.await.unwrap_or_default(), self.queries());
+        queries.sessions = sessions;
+        SessionCopy { queries, revision, deletions: 0 }
     }
 
     pub async fn session(&self, id_or_key: &str) -> ApiResult<Session> {

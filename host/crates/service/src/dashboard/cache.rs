@@ -17,15 +17,18 @@ impl<T> Default for IdleCache<T> {
 }
 
 impl<T: Send + 'static> IdleCache<T> {
-    pub async fn lock(&self, make: impl FnOnce() -> T) -> MappedMutexGuard<'_, T> {
-        MutexGuard::map(self.0.lock().await, |slot| {
-            let (value, used_at) = slot.get_or_insert_with(|| {
+    /// `make` is awaited only if there is no value.
+    pub async fn lock(&self, make: impl Future<Output = T>) -> MappedMutexGuard<'_, T> {
+        let mut slot = self.0.lock().await;
+        let value = match slot.take() {
+            Some((value, _)) => value,
+            None => {
+                let value = make.await;
                 tokio::spawn(drop_when_idle(self.0.clone()));
-                (make(), Instant::now())
-            });
-            *used_at = Instant::now();
-            value
-        })
+                value
+            }
+        };
+        MutexGuard::map(slot, |slot| &mut slot.insert((value, Instant::now())).0)
     }
 }
 

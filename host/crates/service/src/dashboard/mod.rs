@@ -19,11 +19,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use copilotd_config::{Config, Home, replace_file};
-use copilotd_daemon::DaemonSetup;
+use copilotd_daemon::{DaemonCommand, DaemonSetup};
 use copilotd_plugins::PluginFailures;
 use copilotd_store::Store;
 use copilotd_web::HttpServer;
 use copilotd_web::dashboard::{AccessGuard, Dashboard, login_code};
+use tokio::sync::mpsc::UnboundedSender;
 
 use self::backend::Backend;
 use crate::{Context, Failure, Result, clock};
@@ -40,8 +41,13 @@ pub(crate) struct DashboardServer {
 }
 
 impl DashboardServer {
-    pub fn new(home: &Home, store: &Store, plugin_failures: PluginFailures) -> DashboardServer {
-        let backend = Arc::new(Backend::new(home, store, plugin_failures));
+    pub fn new(
+        home: &Home,
+        store: &Store,
+        plugin_failures: PluginFailures,
+        commands: UnboundedSender<DaemonCommand>,
+    ) -> DashboardServer {
+        let backend = Arc::new(Backend::new(home, store, plugin_failures, commands));
         let dashboard = Arc::new(Dashboard::new(backend.clone()));
         DashboardServer { server: dashboard.clone().server(api::operations(&backend)), backend, dashboard }
     }

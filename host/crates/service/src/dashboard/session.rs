@@ -56,8 +56,8 @@ struct VerifyView {
     commit: String,
     /// How it ended, if it failed.
     failure: Option<String>,
-    /// The end of what it printed, if it failed.
-    output: Option<String>,
+    /// The end of what it printed.
+    output: String,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -124,11 +124,12 @@ fn latest_verify(session: &Session) -> Option<VerifyView> {
             command: command.clone(),
             commit: commit.clone(),
             failure: Some(failure.ending.clone()),
-            output: Some(printable(&failure.output)),
+            output: printable(&failure.output),
         }),
         _ => None,
     };
     let passed = session.progress.gate.passed.clone();
-    let passed = passed.map(|it| VerifyView { command: it.command, commit: it.commit, failure: None, output: None });
+    let passed =
+        passed.map(|it| VerifyView { command: it.command, commit: it.commit, failure: None, output: it.output });
     session.conversation.inbox.iter().rev().find_map(failed).or(passed)
 }

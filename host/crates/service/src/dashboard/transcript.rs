@@ -76,7 +76,7 @@ pub async fn read(backend: Arc<Backend>, query: TranscriptQuery) -> ApiResult<Tr
         return Err(HttpError(StatusCode::NOT_FOUND, format!("{} has had no run {number}", session.key)));
     }
     let (run, next) = (RunId::of(&session.id, number), RunId::of(&session.id, number.saturating_add(1)));
-    let mut all = backend.transcripts.lock(OpenTranscripts::default).await;
+    let mut all = backend.transcripts.lock(async { OpenTranscripts::default() }).await;
     let known = all.0.iter().position(|open| open.run == run).and_then(|position| all.0.remove(position));
     let opened = || {
         let reader = runner.transcript(&run, &next)?;

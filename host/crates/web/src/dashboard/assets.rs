@@ -17,6 +17,7 @@ const FILES: &[(&str, &str, &str)] = files![
     "app.js": SCRIPT,
     "changes.js": SCRIPT,
     "dom.js": SCRIPT,
+    "forms.js": SCRIPT,
     "health.js": SCRIPT,
     "highlight.js": SCRIPT,
     "history.js": SCRIPT,
