@@ -81,7 +81,8 @@ async fn the_poller_leaves_another_machines_repository_alone() {
 
 #[tokio::test]
 async fn the_scheduler_gives_out_only_the_free_slots_and_only_after_a_read() {
-    let (mut bench, mut reader, scheduler) = (Bench::new(5, 5).await, SubjectReader::default(), Scheduler::default());
+    let (mut bench, mut reader, mut scheduler) =
+        (Bench::new(5, 5).await, SubjectReader::default(), Scheduler::default());
     scheduler.fill_slots(&mut bench.cx, &mut reader, None, |_| true).await.unwrap();
     assert_eq!(bench.statuses().await, [SessionStatus::Pending; 5]);
 

@@ -9,7 +9,7 @@ use copilotd_core::{
 };
 use copilotd_store::Result;
 
-use crate::context::{JobKind, LoopContext, SessionResult};
+use crate::context::{JobKind, JobResult, LoopContext, SessionResult, span_of};
 use crate::fleet::FleetMember;
 use crate::{SubjectReader, effects};
 
@@ -17,13 +17,15 @@ use crate::{SubjectReader, effects};
 pub struct Scheduler {
     /// Preparations that took long or were overtaken by a change, and wait for one more read.
     awaiting_read: BTreeMap<SessionId, Fact>,
+    /// The queued sessions that have been planned ahead. That is done once, however often their read fails.
+    planned_ahead: BTreeSet<SessionId>,
 }
 
 impl Scheduler {
     /// A session gets a slot only on a fresh read, so it starts with the latest comments and only if it still matches.
     /// `is_polled` says whether the last poll of a session's repository succeeded.
     pub async fn fill_slots(
-        &self,
+        &mut self,
         cx: &mut LoopContext,
         reader: &mut SubjectReader,
         fleet: Option<&FleetMember>,
@@ -52,6 +54,9 @@ impl Scheduler {
             if needs_claim && cx.take_ownership(&id, Fact::Claimed).await? {
                 reader.adopt(cx, &id);
             }
+            if matches!(fact, Fact::Admitted) && cx.owns(&id) && !reader.is_fresh(cx, &id) {
+                self.plan_ahead(cx, &id);
+            }
             if !cx.owns(&id) || cx.jobs.has_exclusive(&id) || self.awaiting_read.contains_key(&id) {
                 continue;
             }
@@ -62,6 +67,14 @@ impl Scheduler {
             }
         }
         Ok(())
+    }
+
+    fn plan_ahead(&mut self, cx: &mut LoopContext, id: &SessionId) {
+        let (setup, session) = (cx.setup.clone(), &cx.sessions[id]);
+        if session.checkout.workspace().is_none() && self.planned_ahead.insert(id.clone()) {
+            let (span, session) = (span_of(session), session.clone());
+            cx.jobs.spawn(span, async move { effects::plan_ahead(&setup, &session).await }, |_| JobResult::None);
+        }
     }
 
     pub(crate) fn start_preparations(&self, cx: &mut LoopContext) {
@@ -84,6 +97,7 @@ impl Scheduler {
 
     pub(crate) fn forget(&mut self, id: &SessionId) {
         self.awaiting_read.remove(id);
+        self.planned_ahead.remove(id);
     }
 
     /// Returns what the preparation amounts to, unless it must wait for a read.
@@ -94,6 +108,7 @@ impl Scheduler {
         id: &SessionId,
         result: std::result::Result<Fact, Fault>,
     ) -> Option<Fact> {
+        self.planned_ahead.remove(id);
         match result {
             Ok(Fact::Planned(workspace))
                 if let Some(other) = workspace_owner(&workspace, cx.sessions.all().filter(|other| other.id != *id)) =>

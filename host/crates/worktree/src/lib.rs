@@ -22,6 +22,7 @@ mod prepare;
 mod push;
 mod record;
 mod refs;
+mod remote_state;
 mod remove;
 mod repo;
 mod rescue;
@@ -73,7 +74,7 @@ pub struct GitWorktrees {
     /// Off in a dry run, which reads the clones as they are.
     may_download: bool,
     unmerged: review::UnmergedCache,
-    remote_states: naming::RemoteStateCache,
+    remote_states: remote_state::RemoteStateCache,
 }
 
 impl GitWorktrees {

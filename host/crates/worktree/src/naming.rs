@@ -1,43 +1,17 @@
 //! Turns a branch plan into a workspace whose folder and branch are free.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use copilotd_core::{BranchMode, Fault, FaultOwner, StartPoint, Workspace};
-use parking_lot::Mutex;
 
-use crate::git::{explain_remote_failure, git, local_ref};
+use crate::git::{git, local_ref};
 use crate::push;
+use crate::remote_state::RemoteStateCache;
 use crate::repo::checked_id;
 
 pub const WORKTREES_SUFFIX: &str = "_sessions";
-const MAX_STATE_AGE: Duration = Duration::from_secs(3);
-
-/// What choosing a workspace has learnt from the server, so that making it need not ask again a moment later.
-pub struct RemoteState {
-    /// The server's branches, as `git ls-remote` lists them.
-    pub branches: String,
-    pub may_push: bool,
-}
-
-/// The server's last known state, by the path of the worktree that it was asked for.
-#[derive(Default)]
-pub struct RemoteStateCache(Mutex<HashMap<PathBuf, (RemoteState, Instant)>>);
-
-impl RemoteStateCache {
-    fn insert(&self, worktree: &Path, remote_state: RemoteState) {
-        let mut all = self.0.lock();
-        all.retain(|_, (_, since)| since.elapsed() < MAX_STATE_AGE);
-        all.insert(worktree.into(), (remote_state, Instant::now()));
-    }
-
-    pub fn take(&self, worktree: &Path) -> Option<RemoteState> {
-        let (remote_state, since) = self.0.lock().remove(worktree)?;
-        (since.elapsed() < MAX_STATE_AGE).then_some(remote_state)
-    }
-}
 
 /// Checks the names and chooses only the folder, for a branch that is already the session's.
 pub async fn in_free_folder(mut workspace: Workspace) -> Result<Workspace, Fault> {
@@ -62,23 +36,17 @@ pub async fn choose_names(mut workspace: Workspace, remote_states: &RemoteStateC
         return Err(FaultOwner::Session.fault(format!("`{name}` cannot be the name of a branch on a server")));
     }
     let clone = &workspace.clone;
-    let mut listing = git(clone, ["for-each-ref", "--format=%(refname)", "refs/heads"]).text().await?;
-    let tracking = git(clone, ["for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin"]).text().await?;
-    let (mut probed, base) = (None, workspace.base().unwrap_or("HEAD").to_owned());
-    if let Some(branch) = workspace.push_to() {
-        let (remote, pushing, allowed) = tokio::join!(
-            git(clone, ["ls-remote", "--heads", "origin"]).text(),
-            push::check(clone, "HEAD"),
-            push::check_branch(clone, &base, branch)
-        );
-        let remote = remote.map_err(explain_remote_failure)?;
-        probed = Some((branch.to_owned(), allowed));
-        if remote.is_empty() {
-            return Err(anyhow!("the repository is empty; push a first commit to it").into());
-        }
-        listing.extend(["\n", &remote]);
-        remote_states.insert(&workspace.path, RemoteState { branches: remote, may_push: pushing.is_ok() });
-    }
+    let remote = async {
+        let Some(branch) = workspace.push_to() else { return Ok(None) };
+        remote_states.get_or_ask(&workspace, branch).await.map(Some)
+    };
+    let (listing, tracking, remote) = tokio::join!(
+        git(clone, ["for-each-ref", "--format=%(refname)", "refs/heads"]).text(),
+        git(clone, ["for-each-ref", "--format=%(refname:lstrip=3)", "refs/remotes/origin"]).text(),
+        remote
+    );
+    let (mut listing, tracking, remote) = (listing?, tracking?, remote?);
+    remote.iter().for_each(|remote| listing.extend(["\n", &remote.branches]));
     let branches = listing.split_whitespace().filter_map(|word| word.strip_prefix("refs/heads/"));
     let (taken, tracking) = (TakenNames::of(branches), TakenNames::of(tracking.lines()));
     let free = |name: &str| taken.free_name(name, &tracking);
@@ -95,9 +63,9 @@ pub async fn choose_names(mut workspace: Workspace, remote_states: &RemoteStateC
         BranchMode::ReadOnly => BranchMode::ReadOnly,
     };
     // The wanted name was tried ahead, since it is nearly always free.
-    match probed.zip(workspace.push_to()) {
+    match remote.map(|remote| remote.probed).zip(workspace.push_to()) {
         Some(((wanted, allowed), chosen)) if wanted == chosen => allowed?,
-        Some((_, chosen)) => push::check_branch(&workspace.clone, &base, chosen).await?,
+        Some((_, chosen)) => push::check_branch(&workspace, chosen).await?,
         None => {}
     }
     Ok(workspace)
@@ -144,6 +112,7 @@ async fn check_names(workspace: &Workspace) -> Result<()> {
     if let StartPoint::PullRequestHead(reference) = &workspace.start {
         names.push((reference, reference.clone()));
     }
+    names.dedup();
     for (name, reference) in names {
         let checking = git(&workspace.clone, ["check-ref-format", &reference]);
         let is_valid = !name.starts_with('-') && checking.answer().await?.is_some();

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 use copilotd_core::text::one_line;
-use copilotd_core::{Fault, FaultOwner, PushRequest};
+use copilotd_core::{Fault, FaultOwner, PushRequest, Workspace};
 
 use crate::git::{CLONE_TIMEOUT, commit_of, explain_remote_failure, git, local_ref, remote_ref};
 use crate::record::KeepAliveRef;
@@ -95,7 +95,8 @@ pub async fn dry_run(clone: &Path, commit: &str) -> Result<()> {
 
 /// Fails if a rule of the server forbids the branch. A dry run never reaches those rules, so this is a real push, made
 /// atomic with a ref that git refuses after its hooks have run. Nothing is created.
-pub async fn check_branch(clone: &Path, base: &str, branch: &str) -> Result<(), Fault> {
+pub async fn check_branch(workspace: &Workspace, branch: &str) -> Result<(), Fault> {
+    let (clone, base) = (&workspace.clone, workspace.base().unwrap_or("HEAD"));
     let Some(commit) = commit_of(clone, &remote_ref(base)).await? else { return Ok(()) };
     let refusal = async |branch: Option<&str>| {
         let names = branch.map(local_ref).into_iter().chain([UNUSABLE_REF.into()]);

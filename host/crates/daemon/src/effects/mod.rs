@@ -24,7 +24,7 @@ pub use self::gate::perform;
 pub use self::hand_in::{hand_in, submit};
 use self::hooks::run_hook;
 pub use self::indicators::update_indicator;
-pub use self::prepare::prepare_launch;
+pub use self::prepare::{plan_ahead, prepare_launch};
 pub use self::publish::push;
 pub use self::pull_actions::act_on_pull_request;
 pub use self::schedule::advance_turn;

@@ -144,17 +144,21 @@ async fn blockers(setup: &DaemonSetup, session: &Session) -> SourceResult<Vec<Bl
     }
 }
 
-/// Before a launch, fetches the comments, the author's role and the repository in parallel with the subject, which
-/// saves round trips. Returns the comments. The other answers are cached.
+/// Fetches a live session's comments in parallel with its subject, which saves a round trip. Before a launch it also has
+/// the author's role, the repository and the daemon's account cached.
 async fn prefetch(setup: &DaemonSetup, session: &Session) -> Option<Vec<Activity>> {
-    let is_to_launch = session.state == SessionState::Pending && session.task.missing_approval.is_none();
-    let rule = setup.policy.rule(&session.rule).filter(|_| is_to_launch)?;
+    let rule = setup.policy.rule(&session.rule).filter(|_| session.ending().is_none())?;
+    let (cached, location) = (setup.cached(&session.key.source).ok()?, session.comment_location());
     let role = async {
         let author = session.subject.author.as_ref().filter(|_| session.needs_approval(rule, &session.subject))?;
-        setup.cached(&session.key.source).ok()?.role(&session.key.repo, author).await.ok()
+        cached.role(&session.key.repo, author).await.ok()
     };
-    let location = session.comment_location();
-    tokio::join!(comments(setup, session, &location), role, setup.code_repository(session)).0.ok()
+    let for_launch = async {
+        if session.state == SessionState::Pending && session.task.missing_approval.is_none() {
+            _ = tokio::join!(role, setup.code_repository(session), cached.account());
+        }
+    };
+    tokio::join!(comments(setup, session, &location), for_launch).0.ok()
 }
 
 /// The comments on the subject and on its open pull request.

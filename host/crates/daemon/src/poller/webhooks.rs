@@ -37,10 +37,11 @@ impl SourcePoller {
         self.read_hinted(cx, key);
     }
 
-    /// Anyone who can comment can cause webhooks, so their reads have a share of the cap like everything else.
+    /// Anyone who can comment can cause webhooks, so their reads have a share of the cap like everything else. Someone
+    /// may be waiting, though, so they may use its reserve.
     fn pay_for_hint(&mut self, cx: &LoopContext) -> bool {
         let PollPace::Budgeted(budget) = cx.pace(&self.name) else { return true };
-        let is_affordable = self.hint_reads.ready_at <= cx.now && budget.may_spend_on_reads() && budget.has_room();
+        let is_affordable = self.hint_reads.ready_at <= cx.now && budget.may_spend_on_reads();
         if is_affordable {
             self.hint_reads.charge(1, budget.hints_per_minute(), BURST, cx.now);
         }
