@@ -153,11 +153,11 @@ fn a_killed_daemons_lock_that_its_child_still_holds_is_waited_for() {
         (fs::File::open(copilotd_config::Home::at(world.home()).daemon_lock()).unwrap(), world.path("daemon.log"));
     lock.lock().unwrap();
     std::thread::spawn(move || {
-        until("the wait", || fs::read_to_string(&log).unwrap().contains("a daemon that was killed").then_some(()));
+        until("the wait", || fs::read_to_string(&log).unwrap().contains("another daemon's lock").then_some(()));
         lock.unlock().unwrap();
     });
     world.start();
-    assert_has(&world.log(), "Waiting for the lock");
+    assert_has(&world.log(), "Waiting for another");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use copilotd_testkit::github::{NewIssue, webhook_signature};
+use copilotd_testkit::github::{Fault, NewIssue, On, webhook_signature};
 use serde_json::json;
 
 use crate::support::{REPO, World, assert_has, until};
@@ -172,4 +172,21 @@ fn a_setup_that_cannot_work_is_named_by_doctor_start_and_config() {
         assert_has(&world.typed(&edit).stderr, "will not take the config yet: webhooks cannot be taken on");
     }
     assert_eq!(world.typed("config --set webhooks.listen=").stderr, "");
+}
+
+#[test]
+fn gits_server_is_asked_while_a_new_sessions_comments_are_still_being_read() {
+    let mut world = World::new();
+    world.open_issue();
+    let url = start_deaf(&mut world, "github");
+    let _first = world.next_run();
+    let pushes = || world.forge.requests().iter().filter(|it| it.contains("POST git-receive-pack")).count();
+    let before = pushes();
+    world.forge.fail(On::api().containing("/issues/2/comments"), Fault::Hang);
+    let (headers, body) = world.forge.delivery(SECRET, REPO, world.open_issue());
+    assert_has(&send("POST", &url, &headers, &body), "202");
+    until("the check of the branch", || (pushes() > before).then_some(()));
+    assert_eq!(world.info(2)["status"], "Pending");
+    world.forge.clear_faults();
+    assert_eq!(world.next_run().key(), "acme/app#2");
 }

@@ -13,7 +13,7 @@ use copilotd_store::{SessionChange, Store};
 use tempfile::TempDir;
 
 use crate::estate::{Asked, Estate, issue};
-use crate::run::{MOST_RUNS, environment, let_jobs_run, policy, rule, scratch_folder, setup_with};
+use crate::run::{MOST_RUNS, environment, policy, rule, scratch_folder, setup_with};
 use crate::world::Shared;
 
 const REPO: &str = "acme/app";
@@ -88,11 +88,8 @@ async fn the_scheduler_gives_out_only_the_free_slots_and_only_after_a_read() {
 
     reader.start_due_reads(&mut bench.cx);
     let mut read = Vec::new();
-    // The jobs that plan ahead stay under way, since nothing here answers for git.
-    let_jobs_run().await;
-    // A read asks for the subject and its comments.
-    for _ in 0..bench.reads() / 2 {
-        let Some(JobResult::Session(id, _, result)) = bench.cx.jobs.next().await else { panic!("a read is missing") };
+    while let Some(finished) = bench.cx.jobs.next().await {
+        let JobResult::Session(id, _, result) = finished else { continue };
         let SessionResult::Read(result) = *result else { panic!("only reads were started") };
         reader.finish(&mut bench.cx, &id, result).await.unwrap();
         read.push(id.0);

@@ -6,8 +6,7 @@ use copilotd_config::Home;
 use copilotd_core::RunId;
 use copilotd_service::clock::wait_for;
 use copilotd_service::daemon::{
-    DaemonInfo, DaemonLock, control_session, is_running, outwait_killed_daemon, request_stop, require_no_predecessor,
-    stop_runs,
+    DaemonInfo, DaemonLock, control_session, is_running, request_stop, require_no_predecessor, stop_runs, was_killed,
 };
 use copilotd_service::queries::Queries;
 use copilotd_service::{Context, Result};
@@ -26,7 +25,6 @@ pub struct Args {
 
 pub async fn execute(home: &Home, args: Args) -> Result {
     Caller::detect(home).require_operator("stop the daemon")?;
-    outwait_killed_daemon(home, &Terminal).await;
     require_no_predecessor(home)?;
     if !is_running(home) {
         say("The daemon is not running.");
@@ -42,6 +40,9 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     stopped.ok_or(format!("the daemon is still running after {} s", STOP_TIMEOUT.as_secs())).or_hint(
         "it may be waiting for a workspace hook. `copilotd status` shows its process; killing that loses no work",
     )?;
+    if was_killed(home) && !args.keep_runs {
+        stop_leftover_runs(home).await?;
+    }
     say(match args.keep_runs {
         true => "The daemon has stopped. Its runs carry on, and the next start adopts them.",
         false => "The daemon has stopped. Unfinished runs resume at the next start.",

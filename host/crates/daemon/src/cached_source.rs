@@ -49,8 +49,17 @@ impl CachedSource {
         Ok(found)
     }
 
-    pub async fn forget_repository(&self, repo: &str) {
-        self.repositories.lock().await.remove(&repo.to_lowercase());
+    /// The last answer, however old.
+    pub async fn known_repository(&self, repo: &str) -> Option<Repository> {
+        self.repositories.lock().await.get(&repo.to_lowercase()).map(|(known, _)| known.clone())
+    }
+
+    pub async fn expire_repository(&self, repo: &str) {
+        self.repositories
+            .lock()
+            .await
+            .entry(repo.to_lowercase())
+            .and_modify(|(_, asked)| *asked = Timestamp::default());
     }
 
     /// The daemon's own account. A token such as an app's has none.

@@ -54,10 +54,6 @@ impl fmt::Display for ProcessExit {
     }
 }
 
-pub fn exists(pid: u32) -> bool {
-    ProcessIdentity::of(pid).started_at > 0
-}
-
 /// Whether the process that another program recorded is still alive. Programs differ a little on when one started.
 pub fn is_alive(pid: u32, started_at_seconds: u64) -> bool {
     let now = ProcessIdentity::of(pid);

@@ -30,7 +30,7 @@ pub async fn prepare_launch(
     };
     let outcome = match session.pending_work() {
         Some(PendingWork::Prepare(workspace)) => prepare(setup, runner, session, workspace, repository, new_id).await,
-        _ => plan(setup, session, &repository, repository.clone_url.is_some()).await,
+        _ => plan(setup, session, &repository).await,
     };
     // A full disk fails any step, in whatever words.
     if matches!(outcome, Err(_) | Ok(Fact::HookRan { failure: Some(_), .. })) {
@@ -39,26 +39,20 @@ pub async fn prepare_launch(
     outcome
 }
 
-/// Plans beside the read that comes before a launch, so that the real plan finds the server's answers ready. Without the
-/// source's word on the repository nothing is cloned, and only a clone in the usual place is found.
+/// Plans beside the read that comes before a launch, so that the real plan finds the answers of git's server ready.
 pub async fn plan_ahead(setup: &DaemonSetup, session: &Session) -> Result<(), Fault> {
-    if setup.source(session.code().0)?.pull_requests().is_some() {
-        plan(setup, session, &Repository::default(), true).await?;
+    match setup.cached(session.code().0)?.known_repository(session.code().1).await {
+        Some(repository) if repository.clone_url.is_some() => plan(setup, session, &repository).await.map(drop),
+        _ => Ok(()),
     }
-    Ok(())
 }
 
-async fn plan(
-    setup: &DaemonSetup,
-    session: &Session,
-    repository: &Repository,
-    has_server: bool,
-) -> Result<Fact, Fault> {
+async fn plan(setup: &DaemonSetup, session: &Session, repository: &Repository) -> Result<Fact, Fault> {
     let key = &session.key;
     let Some(rule) = setup.policy.rule(&session.rule).cloned() else { return Ok(Fact::Interrupted) };
     let rule = if session.commands.is_only_match { rule.for_request(&session.subject) } else { rule };
     let (source, code_repo) = (setup.source(session.code().0)?, session.code().1);
-    let has_forge = has_server && source.pull_requests().is_some();
+    let has_forge = repository.clone_url.is_some() && source.pull_requests().is_some();
     let continued = branch_under_review(setup, session).await?;
     let (clone, default_branch) = setup.worktrees.find_or_clone(code_repo, repository).await?;
     if let Checkout::Elsewhere(earlier) = &session.checkout {
@@ -109,7 +103,7 @@ async fn prepare(
     new_id: String,
 ) -> Result<Fact, Fault> {
     let cached = setup.cached(session.code().0)?;
-    cached.forget_repository(session.code().1).await;
+    cached.expire_repository(session.code().1).await;
     let user = match &setup.policy.user {
         Some(user) => user.clone(),
         None => cached.login().await?,

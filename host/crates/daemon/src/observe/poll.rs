@@ -100,15 +100,24 @@ impl RepoReader<'_> {
         Ok(found)
     }
 
-    /// Reads the subjects that webhooks have named.
+    /// Reads the subjects that webhooks have named. The first time it also reads the repository, without which a new
+    /// session cannot be planned ahead.
     pub async fn read_hinted(self, ids: BTreeSet<String>) -> SourceResult<PollFindings> {
-        let mut found = PollFindings::default();
-        for id in ids {
-            found.add_sightings(self, vec![self.setup.source(self.source)?.subject(self.repo, &id).await?]).await;
-            found.undecided.take().map_or(Ok(()), Err)?;
-            found.changed.insert(id.to_lowercase());
-        }
-        Ok(found)
+        let (cached, mut found) = (self.setup.cached(self.source)?, PollFindings::default());
+        let repository = async {
+            if cached.known_repository(self.repo).await.is_none() {
+                let _ = cached.repository(self.repo).await;
+            }
+        };
+        let subjects = async {
+            for id in ids {
+                found.add_sightings(self, vec![cached.source.subject(self.repo, &id).await?]).await;
+                found.undecided.take().map_or(Ok(()), Err)?;
+                found.changed.insert(id.to_lowercase());
+            }
+            Ok(found)
+        };
+        tokio::join!(subjects, repository).0
     }
 }
 

@@ -19,13 +19,12 @@ impl Rechecks {
         self.0.iter().filter(|(due, _)| *due <= now).map(|(_, subject)| subject.clone()).collect()
     }
 
-    /// A recheck stays until a poll has done it, or has seen a newer state of its pull request.
+    /// A recheck stays until a poll has tried it, or has seen a newer state of its pull request.
     pub fn update(&mut self, found: &mut PollFindings, began: Timestamp, now: Timestamp) {
         self.0.retain(|(due, subject)| {
             let id = subject.id.to_lowercase();
             // The issues' probe can name a pull request without showing it.
-            let is_seen = found.sightings.contains_key(&id) && found.undecided.is_none();
-            !is_seen || (*due > began && !found.changed.contains(&id))
+            *due > began && !(found.changed.contains(&id) && found.sightings.contains_key(&id))
         });
         self.0.extend(found.rechecks.drain(..).map(|subject| (now + RECHECK_DELAY, subject)));
     }
@@ -33,7 +32,6 @@ impl Rechecks {
 
 #[cfg(test)]
 mod tests {
-    use copilotd_core::ports::SourceError;
     use copilotd_core::{RuleMatch, SessionKey};
 
     use super::*;
@@ -59,16 +57,14 @@ mod tests {
     }
 
     #[test]
-    fn a_recheck_outlasts_a_poll_that_only_names_its_pull_request_or_cannot_decide() {
+    fn a_recheck_outlasts_a_poll_that_only_names_its_pull_request() {
         assert!(outlasts(PollFindings { changed: ["1".into()].into(), ..PollFindings::default() }, START));
         assert!(outlasts(seen(), START));
-        let undecided = Some(SourceError::Rejected("no".into()));
-        assert!(outlasts(PollFindings { undecided, ..seen() }, START + RECHECK_DELAY));
     }
 
     #[test]
-    fn a_recheck_ends_once_it_is_done_or_outdated() {
-        assert!(!outlasts(seen(), START + RECHECK_DELAY));
+    fn a_recheck_ends_once_it_is_tried_or_outdated() {
+        assert!(!outlasts(PollFindings::default(), START + RECHECK_DELAY));
         assert!(!outlasts(PollFindings { changed: ["1".into()].into(), ..seen() }, START));
     }
 }

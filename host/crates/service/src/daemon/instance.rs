@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use copilotd_config::{ConfigFiles, Home, replace_file};
 use copilotd_core::{Policy, Timestamp};
-use copilotd_system::{FileLock, processes};
+use copilotd_system::FileLock;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
@@ -25,6 +25,7 @@ const LOCK_WAIT: Duration = Duration::from_secs(3);
 
 /// Our own lock, and the lock that keeps the .NET tool's daemon out.
 pub struct DaemonLock {
+    home: Home,
     _files: [FileLock; 2],
 }
 
@@ -69,7 +70,7 @@ impl DaemonLock {
         for stale in [stop_file(home, false), stop_file(home, true), home.daemon_info()] {
             let _ = fs::remove_file(stale);
         }
-        Ok(DaemonLock { _files: [shared, own] })
+        Ok(DaemonLock { home: home.clone(), _files: [shared, own] })
     }
 }
 
@@ -79,12 +80,25 @@ async fn take(path: &Path) -> Result<Option<FileLock>> {
     wait_for(LOCK_WAIT, attempt).await.context(path.display())
 }
 
-/// A killed daemon's child shares the lock until it has loaded its own program. Meanwhile the daemon seems to run.
-pub async fn outwait_killed_daemon(home: &Home, reporter: &dyn Reporter) {
-    if DaemonInfo::read(home).is_some_and(|info| !processes::exists(info.pid)) {
-        reporter.say("Waiting for the lock of a daemon that was killed.");
-        let _ = wait_for(LOCK_WAIT, async || Result::Ok((!is_running(home)).then_some(()))).await;
+impl Drop for DaemonLock {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(self.home.daemon_info());
     }
+}
+
+/// A killed daemon holds its lock a moment longer, and so does a child that it was just starting.
+pub async fn require_no_daemon(home: &Home, reporter: &dyn Reporter) -> Result {
+    if is_running(home) {
+        reporter.say("Waiting for another daemon's lock.");
+        let freed = wait_for(LOCK_WAIT, async || Result::Ok((!is_running(home)).then_some(()))).await?;
+        freed.ok_or_else(|| already_running(home))?;
+    }
+    Ok(())
+}
+
+/// Whether the last daemon ended without tidying up.
+pub fn was_killed(home: &Home) -> bool {
+    home.daemon_info().exists() && !is_running(home)
 }
 
 impl DaemonInfo {

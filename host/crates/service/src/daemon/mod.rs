@@ -23,7 +23,7 @@ pub use self::checks::{
 };
 pub use self::implicit_rule::{LABEL, clone_here};
 pub use self::instance::{
-    DaemonInfo, DaemonLock, is_running, outwait_killed_daemon, request_stop, require_no_predecessor, wait_for_reload,
+    DaemonInfo, DaemonLock, is_running, request_stop, require_no_predecessor, wait_for_reload, was_killed,
 };
 pub use self::serve::{ProcessOptions, check_and_announce, check_before_start, serve, stop_runs};
 pub use self::webhooks::NO_SECRETS;

@@ -197,10 +197,7 @@ pub async fn serve(
 }
 
 pub async fn check_before_start(home: &Home, scope: DaemonMode, reporter: &dyn Reporter) -> Result<CheckedSetup> {
-    instance::outwait_killed_daemon(home, reporter).await;
-    if instance::is_running(home) {
-        return Err(instance::already_running(home));
-    }
+    instance::require_no_daemon(home, reporter).await?;
     instance::require_no_predecessor(home)?;
     update::install_staged(reporter).await?;
     let checked = check_and_announce(home, copilotd_config::this_machine()?, scope, reporter).await?;

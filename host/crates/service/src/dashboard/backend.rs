@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::anyhow;
 use async_trait::async_trait;
@@ -22,6 +23,8 @@ use super::transcript::OpenTranscripts;
 use crate::Result;
 use crate::daemon::instance::DaemonInfo;
 use crate::queries::Queries;
+
+const SNAPSHOT_TIMEOUT: Duration = Duration::from_millis(500);
 
 pub struct Backend {
     pub home: Home,
@@ -102,7 +105,9 @@ impl Backend {
     async fn copy_from_loop(&self) -> SessionCopy {
         let (reply, answer) = oneshot::channel();
         let _ = self.commands.send(DaemonCommand::Snapshot(reply));
-        let (SessionSnapshot { sessions, revision }, mut queries) = (answer.await.unwrap_or_default(), self.queries());
+        // Without an answer, all sessions are read from the store.
+        let answer = tokio::time::timeout(SNAPSHOT_TIMEOUT, answer).await.ok().and_then(|answer| answer.ok());
+        let (SessionSnapshot { sessions, revision }, mut queries) = (answer.unwrap_or_default(), self.queries());
         queries.sessions = sessions;
         SessionCopy { queries, revision, deletions: 0 }
     }
