@@ -1,6 +1,7 @@
 //! The `copilotd` binary: the command line and its terminal output. `copilotd-service` does the work behind them.
 //!
-//! The same program is also each run's shim and relay, and git's helper inside a sandbox. `main` tells those roles apart.
+//! The same program is also each run's shim and relay, and inside a sandbox git's helper and the client of
+//! the Agent Client Protocol. `main` tells those roles apart.
 
 mod caller;
 mod commands;
@@ -12,6 +13,7 @@ mod reference;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
+use copilotd_agent::acp;
 use copilotd_config::Home;
 use copilotd_core::RunId;
 use copilotd_runner::{shim, socket};
@@ -42,6 +44,9 @@ fn main() -> ExitCode {
             let program = words.get(3).map(|program| program.to_string_lossy()).unwrap_or_default();
             // Shells have this exit code for a command that could not be run.
             Err(Failure::new(format!("`{program}` could not be run in the sandbox: {error}")).with_exit_code(127))
+        }
+        [_, role, words @ ..] if role == acp::SUBCOMMAND => {
+            acp::run(words).context("the agent could not be started").and_then(pass_on_exit_code)
         }
         [_, role, words @ ..] if role == SELF_TEST_SUBCOMMAND => {
             copilotd_sandbox::self_test_inside(words).map_err(Failure::new)

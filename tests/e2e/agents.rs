@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{Output, REPO, World, assert_has, until};
 
-const TOKENS_OF_AN_ANSWER: u64 = 110;
+pub const TOKENS_OF_AN_ANSWER: u64 = 110;
 
 pub fn install_program(world: &World, agent: &str) {
     world.install(agent, &real::node_modules().join(".bin").join(agent));
@@ -19,6 +19,8 @@ pub fn install(world: &mut World, agent: &str, model: &ScriptedModel) {
     world.env.extend(match agent {
         "claude" => model.claude_env(folder),
         "codex" => model.codex_env(folder),
+        "gemini" => model.gemini_env(folder),
+        "opencode" => model.opencode_env(folder),
         _ => model.copilot_env(folder),
     });
 }

@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary and the real components, against stand-in servers and real git repositories.
 
+mod acp;
 mod agents;
 mod approval;
 mod authoring;

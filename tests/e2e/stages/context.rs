@@ -13,7 +13,8 @@ use crate::real::Copilot;
 use crate::support::{REPO, World, assert_has, until};
 
 /// One red pixel, as a PNG.
-const IMAGE: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
+pub const IMAGE: &str =
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
 
 #[test]
 fn a_maintainers_thumbs_up_admits_a_comment_as_it_then_reads() {

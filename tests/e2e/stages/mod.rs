@@ -1,6 +1,6 @@
 //! What stands between an agent's work and a merge: plans, `verify`, the reviewer, and the team's conventions.
 
-mod context;
+pub mod context;
 mod merging;
 mod plans;
 mod reviewer;

@@ -1,5 +1,6 @@
 //! A language model that does what the test tells it, for driving the real agents offline.
 
+mod gemini;
 mod messages;
 mod responses;
 mod wire;
@@ -14,6 +15,8 @@ use crate::server::{Reply, Request, Server};
 use crate::{lock, variables};
 
 const MODEL: &str = "scripted";
+/// The made-up key that Gemini CLI and OpenCode are set up with.
+pub const KEY: &str = "canary-0123456789";
 
 /// The model's answer to one request. `View`, `Call` and `Begin` are only for Copilot.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,7 +60,7 @@ pub struct Message {
     pub text: String,
 }
 
-/// A model server on loopback, for Copilot, Claude Code and Codex. Each answer costs 110 tokens, and
+/// A model server on loopback, for every preset agent. Each answer costs 110 tokens, and
 /// Copilot 1.5 AI credits. It stops when dropped.
 ///
 /// Each request that offers tools takes the next [`Step`], and waits for one if there is none. A request whose
@@ -72,6 +75,7 @@ enum Format {
     Chat,
     Messages,
     Responses,
+    Gemini,
 }
 
 #[derive(Default)]
@@ -85,6 +89,7 @@ struct Script {
     steps: VecDeque<Step>,
     requests: Vec<Vec<Message>>,
     models: Vec<String>,
+    keys: Vec<String>,
     unfinished: Option<tokio::sync::oneshot::Sender<Vec<u8>>>,
     stopping: bool,
 }
@@ -119,6 +124,11 @@ impl ScriptedModel {
         lock(&self.shared.script).models.clone()
     }
 
+    /// The keys that [`ScriptedModel::requests`] came with.
+    pub fn keys(&self) -> Vec<String> {
+        lock(&self.shared.script).keys.clone()
+    }
+
     /// The messages of each request that offered tools, oldest first, including any that still waits for a step.
     pub fn requests(&self) -> Vec<Vec<Message>> {
         lock(&self.shared.script).requests.clone()
@@ -149,6 +159,27 @@ impl ScriptedModel {
         ])
     }
 
+    /// Likewise for Gemini CLI, whose key it writes below `folder`.
+    pub fn gemini_env(&self, folder: impl AsRef<Path>) -> Vec<(String, String)> {
+        write(&folder.as_ref().join(".gemini/.env"), &format!("# Mine\r\nGEMINI_API_KEY=\"{KEY}\"\r\n"));
+        variables([
+            ("GEMINI_CLI_HOME", &*folder.as_ref().to_string_lossy()),
+            ("GOOGLE_GEMINI_BASE_URL", self.url().trim_end_matches("/v1")),
+        ])
+    }
+
+    /// Likewise for OpenCode, as the provider `own` in settings that it writes below `folder`.
+    pub fn opencode_env(&self, folder: impl AsRef<Path>) -> Vec<(String, String)> {
+        let options = json!({ "baseURL": self.url(), "apiKey": "{env:OWN_KEY}" });
+        let models = json!({ "chosen": { "modalities": { "input": ["text", "image"], "output": ["text"] } } });
+        let own = json!({ "npm": "@ai-sdk/openai-compatible", "options": options, "models": models });
+        write(
+            &folder.as_ref().join("opencode/opencode.jsonc"),
+            &format!("// Mine\n{}", json!({ "provider": { "own": own } })),
+        );
+        variables([("XDG_CONFIG_HOME", &*folder.as_ref().to_string_lossy()), ("OWN_KEY", KEY)])
+    }
+
     /// Likewise for Codex, whose settings it writes to `folder`.
     pub fn codex_env(&self, folder: impl AsRef<Path>) -> Vec<(String, String)> {
         let settings = format!(
@@ -158,11 +189,15 @@ impl ScriptedModel {
  request_max_retries = 0\nstream_max_retries = 0\n",
             self.url()
         );
-        std::fs::create_dir_all(&folder)
-            .and_then(|()| std::fs::write(folder.as_ref().join("config.toml"), settings))
-            .expect("write Codex's settings");
+        write(&folder.as_ref().join("config.toml"), &settings);
         variables([("CODEX_HOME", &*folder.as_ref().to_string_lossy())])
     }
+}
+
+fn write(file: &Path, text: &str) {
+    std::fs::create_dir_all(file.parent().unwrap())
+        .and_then(|()| std::fs::write(file, text))
+        .expect("write the settings");
 }
 
 impl Drop for ScriptedModel {
@@ -174,10 +209,14 @@ impl Drop for ScriptedModel {
 
 impl Shared {
     fn answer(&self, request: &Request) -> Option<Reply> {
-        let format = match (request.head.method.as_str(), request.head.uri.path()) {
+        let path = request.head.uri.path();
+        let gemini_model =
+            path.strip_prefix("/v1beta/models/").and_then(|it| it.strip_suffix(":streamGenerateContent"));
+        let format = match (request.head.method.as_str(), path) {
             ("POST", "/v1/chat/completions") => Format::Chat,
             ("POST", "/v1/messages") => Format::Messages,
             ("POST", "/v1/responses") => Format::Responses,
+            ("POST", _) if gemini_model.is_some() => Format::Gemini,
             _ => return Some(wire::error(404)),
         };
         let Ok(body) = serde_json::from_slice::<Value>(&request.body) else { return Some(wire::error(400)) };
@@ -186,6 +225,7 @@ impl Shared {
             Format::Chat => wire::text(text, streaming),
             Format::Messages => messages::text(id, text),
             Format::Responses => responses::text(id, text),
+            Format::Gemini => gemini::text(text),
         };
         // Side requests, such as for a session's title, offer no tools and must not use up the script.
         if body["tools"].as_array().is_none_or(Vec::is_empty) {
@@ -197,8 +237,11 @@ impl Shared {
             Format::Chat => wire::messages(&body),
             Format::Messages => messages::messages(&body),
             Format::Responses => responses::messages(&body),
+            Format::Gemini => gemini::messages(&body),
         });
-        script.models.push(body["model"].as_str().unwrap_or_default().into());
+        script.models.push(gemini_model.or(body["model"].as_str()).unwrap_or_default().into());
+        let key = ["authorization", "x-goog-api-key"].into_iter().find_map(|name| request.head.headers.get(name));
+        script.keys.extend(key.and_then(|key| key.to_str().ok()).map(|key| key.replace("Bearer ", "")));
         let call_id = format!("call_{}", script.requests.len());
         let mut script = self
             .changed
@@ -217,6 +260,7 @@ impl Shared {
                 ),
                 Format::Messages => messages::tool_call(&call_id, "Bash", json!({ "command": command })),
                 Format::Responses => responses::shell(&call_id, &command),
+                Format::Gemini => gemini::shell(&command),
             },
             Step::View(path) => wire::tool_call(&call_id, "view", json!({ "path": path }), streaming),
             Step::Call(tool, arguments) => wire::tool_call(&call_id, tool, arguments, streaming),
@@ -239,7 +283,7 @@ impl Shared {
                 match format {
                     Format::Chat => {
                         (task["name"], task["agent_type"]) = (json!("look"), json!("general-purpose"));
-                        task["mode"] = json!("sync");
+                        (task["mode"], task["subagent_type"]) = (json!("sync"), json!("general"));
                         wire::tool_call(&call_id, "task", task, streaming)
                     }
                     Format::Messages => {
@@ -247,6 +291,7 @@ impl Shared {
                         messages::tool_call(&call_id, "Agent", task)
                     }
                     Format::Responses => responses::sub_agent(&call_id, "Look around."),
+                    Format::Gemini => wire::error(400),
                 }
             }
         })

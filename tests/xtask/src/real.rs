@@ -13,11 +13,14 @@ const GITEA: [&str; 1] = ["gitea=1.25.5"];
 const POSTGRES: [&str; 1] = ["postgresql=18.6"];
 pub(crate) const PYTHON_TOOLS: [&str; 3] = ["componentize-py==0.25.1", "mypy==2.5.0", "ruff==0.17.8"];
 const SCHEMATHESIS: [&str; 1] = ["schemathesis==4.32.5"];
-pub(crate) const BROWSER_TOOLS: [&str; 3] = ["@biomejs/biome@2.6.12", "axe-core@4.14.1", "typescript@5.9.3"];
-const NPM: [&str; 11] = [
+pub(crate) const BROWSER_TOOLS: [&str; 4] =
+    ["@biomejs/biome@2.6.12", "@types/node@20.19.0", "axe-core@4.14.1", "typescript@5.9.3"];
+const NPM: [&str; 13] = [
     "@github/copilot@1.0.102",
     "@anthropic-ai/claude-code@2.1.358",
     "@openai/codex@0.177.3",
+    "opencode-ai@1.19.5",
+    "@google/gemini-cli@0.72.0",
     "playwright-core@1.64.1",
     "@octokit/openapi@24.0.0",
     "@octokit/graphql-schema@16.0.0",

@@ -14,14 +14,17 @@ pub fn lint() -> Result<()> {
     let bin = tools::conda(&LINTERS)?.join("bin");
     tools::run(Command::new(bin.join("shellcheck")).args(SCRIPTS).current_dir(workspace_root()))?;
     tools::run(Command::new(bin.join("actionlint")).current_dir(workspace_root()))?;
-    lint_dashboard()?;
+    lint_javascript()?;
     ["trust", "branch", "source", "chat"].into_iter().try_for_each(lint_python_example)
 }
 
-fn lint_dashboard() -> Result<()> {
-    let (bin, web) = (tools::npm(&BROWSER_TOOLS)?.join(".bin"), workspace_root().join("host/crates/web"));
-    tools::run(Command::new(bin.join("biome")).args(["check", "--error-on-warnings"]).current_dir(&web))?;
-    tools::run(Command::new(bin.join("tsc")).args(["--project", "jsconfig.json"]).current_dir(&web))
+fn lint_javascript() -> Result<()> {
+    let (packages, crates) = (tools::npm(&BROWSER_TOOLS)?, workspace_root().join("host/crates"));
+    let run = |program: &str, args: &[&str]| {
+        tools::run(Command::new(packages.join(".bin").join(program)).args(args).current_dir(&crates))
+    };
+    run("biome", &["check", "--error-on-warnings"])?;
+    run("tsc", &["--project", "jsconfig.json", "--typeRoots", &packages.join("@types").to_string_lossy()])
 }
 
 fn lint_python_example(kind: &str) -> Result<()> {

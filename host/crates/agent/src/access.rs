@@ -10,7 +10,7 @@ use url::Url;
 
 use crate::StoredLogin;
 
-const KEY_HEADERS: [&str; 3] = ["authorization", "x-api-key", "api-key"];
+const KEY_HEADERS: [&str; 4] = ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
 const KEY_COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 /// A shorter secret, such as the `none` that a local model takes, could be any word in a log.
 const MIN_MASKED_LENGTH: usize = 12;
@@ -161,6 +161,15 @@ impl AgentAccess {
         policy.env.append(&mut self.passed_variables);
         policy.env.retain(|name| !self.withheld_variables.contains(name));
         policy
+    }
+
+    /// The proxy has one endpoint for each host, and a gateway may serve several providers.
+    pub fn add_endpoint(&mut self, mut new: ModelEndpoint) {
+        let Some(known) = self.endpoints.iter_mut().find(|known| known.host == new.host) else {
+            return self.endpoints.push(new);
+        };
+        known.routes.append(&mut new.routes);
+        known.keys.append(&mut new.keys);
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<String>) {

@@ -3,7 +3,7 @@
 use std::io;
 
 use async_trait::async_trait;
-use copilotd_core::{AgentKind, Launch, SandboxPolicy};
+use copilotd_core::{Launch, SandboxPolicy};
 
 use crate::access::variable;
 use crate::providers::{ANTHROPIC_ROUTES, ANTHROPIC_URL, OPENAI_ROUTES, OPENAI_URL};
@@ -20,7 +20,7 @@ pub struct CommandAgent;
 #[async_trait]
 impl AgentHarness for CommandAgent {
     async fn invoke(&self, launch: &Launch, context: &RunContext) -> io::Result<AgentInvocation> {
-        let args = if let AgentKind::Command { args, .. } = &launch.agent { args.clone() } else { Vec::new() };
+        let args = launch.agent.args().to_vec();
         let access = if context.home.is_some() { command_access(&launch.sandbox)? } else { AgentAccess::default() };
         Ok(AgentInvocation { args, access, ..AgentInvocation::default() })
     }

@@ -4,6 +4,7 @@ use copilotd_core::{BudgetMetric, Spend, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::acp::AcpAgent;
 use crate::claude::Claude;
 use crate::codex::Codex;
 use crate::copilot::Copilot;
@@ -22,13 +23,14 @@ pub enum TranscriptEntry {
     Output { text: String },
 }
 
-/// The preset agent in whose format an event log or a login file is. Run folders store this.
+/// The kind of agent in whose format an event log or a login file is. Run folders store this.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum AgentDialect {
     #[default]
     Copilot,
     Claude,
     Codex,
+    Acp,
 }
 
 /// A file of an agent's events, and how far it has been read.
@@ -53,6 +55,8 @@ pub struct EventSummary {
     pub is_unavailable: bool,
     /// When a spent quota is refilled, if the agent has said so.
     pub resets_at: Option<Timestamp>,
+    /// True if the agent could not go on with the conversation that it was to resume.
+    pub is_conversation_lost: bool,
     pub open_tool_calls: u32,
     /// What the agent is waiting for permission to do.
     pub dialog: Option<String>,
@@ -150,6 +154,7 @@ impl AgentDialect {
             Self::Copilot => &Copilot,
             Self::Claude => &Claude,
             Self::Codex => &Codex,
+            Self::Acp => &AcpAgent,
         }
     }
 
@@ -173,8 +178,18 @@ pub fn text(value: &Value) -> Option<String> {
 
 /// The field that says most about a tool's arguments, or about a request for permission.
 pub fn describe_arguments(details: &Value) -> String {
-    let telling =
-        ["command", "fullCommandText", "pattern", "path", "file_path", "fileName", "url", "query", "intention"];
+    let telling = [
+        "command",
+        "fullCommandText",
+        "pattern",
+        "path",
+        "file_path",
+        "filePath",
+        "fileName",
+        "url",
+        "query",
+        "intention",
+    ];
     telling.into_iter().find_map(|field| text(&details[field])).unwrap_or_else(|| details.to_string())
 }
 

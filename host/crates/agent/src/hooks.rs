@@ -6,7 +6,7 @@ use std::{fs, io};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-const TIMEOUT_SECONDS: u32 = 30;
+pub(crate) const TIMEOUT_SECONDS: u32 = 30;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum AgentHook {
@@ -15,6 +15,9 @@ pub enum AgentHook {
     /// This and the next come after each tool call. An answer goes to the model with the tool's result.
     CopilotToolUse,
     ClaudeToolUse,
+    /// This and the next are asked by copilotd's own client of the Agent Client Protocol. An answer is the next prompt.
+    AcpToolUse,
+    AcpTurnEnd,
 }
 
 /// What matters of a hook's input.
@@ -39,7 +42,17 @@ impl HookInput {
 
 impl AgentHook {
     pub fn named(name: &str) -> Option<AgentHook> {
-        [Self::CopilotStop, Self::CopilotToolUse, Self::ClaudeToolUse].into_iter().find(|hook| hook.name() == name)
+        let all = [Self::CopilotStop, Self::CopilotToolUse, Self::ClaudeToolUse, Self::AcpToolUse, Self::AcpTurnEnd];
+        all.into_iter().find(|hook| hook.name() == name)
+    }
+
+    pub fn delivers_feedback(self) -> bool {
+        self != Self::CopilotStop
+    }
+
+    /// Whether an agent that has not signalled is sent back to work.
+    pub fn reminds(self) -> bool {
+        matches!(self, Self::CopilotStop | Self::AcpTurnEnd)
     }
 
     pub fn response(self, answer: Option<&str>) -> Value {
@@ -48,17 +61,20 @@ impl AgentHook {
             (Self::CopilotStop, Some(reason)) => json!({ "decision": "block", "reason": reason }),
             (_, None) => json!({}),
             (Self::CopilotToolUse, Some(text)) => json!({ "additionalContext": text }),
+            (Self::AcpToolUse | Self::AcpTurnEnd, Some(text)) => json!({ "prompt": text }),
             (Self::ClaudeToolUse, Some(text)) => {
                 json!({ "hookSpecificOutput": { "hookEventName": "PostToolUse", "additionalContext": text } })
             }
         }
     }
 
-    fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::CopilotStop => "agent-stop",
             Self::CopilotToolUse => "copilot-tool-use",
             Self::ClaudeToolUse => "claude-tool-use",
+            Self::AcpToolUse => "acp-tool-use",
+            Self::AcpTurnEnd => "acp-turn-end",
         }
     }
 

@@ -2,13 +2,16 @@
 //! model.
 
 mod access;
+pub mod acp;
 mod claude;
 mod codex;
 mod command;
 pub mod copilot;
 mod events;
+mod gemini;
 mod hooks;
 mod login;
+mod opencode;
 mod providers;
 mod state_dir;
 mod tail;
@@ -30,10 +33,12 @@ pub use state_dir::ConversationFolder;
 pub use tail::FileTail;
 
 /// Where the presets keep their conversations in a home folder.
-pub const STATE_FOLDERS: [&str; 3] = [copilot::STATE_FOLDER, claude::STATE_FOLDER, codex::STATE_FOLDER];
+pub const STATE_FOLDERS: [&str; 4] =
+    [copilot::STATE_FOLDER, claude::STATE_FOLDER, codex::STATE_FOLDER, gemini::STATE_FOLDER];
 
 /// How the names of the variables begin that hold the presets' settings and logins.
-pub const VARIABLE_PREFIXES: [&str; 5] = ["COPILOT_", "CLAUDE_", "ANTHROPIC_", "CODEX_", "OPENAI_"];
+pub const VARIABLE_PREFIXES: [&str; 9] =
+    ["COPILOT_", "CLAUDE_", "ANTHROPIC_", "CODEX_", "OPENAI_", "GEMINI_", "GOOGLE_GEMINI_", "OPENCODE_", "OPENROUTER_"];
 
 /// All that copilotd must know about one kind of agent.
 #[async_trait]
@@ -79,6 +84,8 @@ pub struct RunContext {
 #[derive(Default)]
 pub struct AgentInvocation {
     pub args: Vec<String>,
+    /// The arguments with which copilotd itself starts the agent and talks to it, if it does.
+    pub client: Option<Vec<String>>,
     pub needs_terminal: bool,
     /// Why the agent is not run as the rule asks.
     pub note: Option<String>,
@@ -95,6 +102,7 @@ pub fn harness(agent: &AgentKind) -> &'static dyn AgentHarness {
         AgentKind::Copilot => &copilot::Copilot,
         AgentKind::Claude => &claude::Claude,
         AgentKind::Codex => &codex::Codex,
+        AgentKind::Acp { .. } => &acp::AcpAgent,
         AgentKind::Command { .. } => &command::CommandAgent,
     }
 }

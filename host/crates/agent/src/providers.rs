@@ -7,3 +7,6 @@ pub const OPENAI_URL: &str = "https://api.openai.com/v1";
 pub const OPENAI_ROUTES: &str = "POST /chat/completions, POST /responses, GET /responses, POST /responses/compact, POST /embeddings, GET /models/**";
 pub const AZURE_ROUTES: &str = "POST /openai/v1/chat/completions, POST /openai/v1/responses, POST /openai/responses, \
     POST /openai/deployments/*/chat/completions";
+pub const GEMINI_URL: &str = "https://generativelanguage.googleapis.com";
+/// Below the API's version. The last segment is `MODEL:METHOD`.
+pub const GEMINI_ROUTES: &str = "POST /models/*, GET /models/**";

@@ -45,18 +45,19 @@ pub fn operator_folder(name: &str, variable_name: &str) -> PathBuf {
 
 impl AgentStateDir {
     pub fn new(context: &RunContext, name: &'static str, variable_name: &str) -> Self {
-        let private = context.home.clone().map(|home| (home, Path::new(name)));
-        Self { operator_folder: operator_folder(name, variable_name), private }
+        Self::at(context, name, operator_folder(name, variable_name))
+    }
+
+    pub fn at(context: &RunContext, name: &'static str, operator_folder: PathBuf) -> Self {
+        Self { operator_folder, private: context.home.clone().map(|home| (home, Path::new(name))) }
     }
 
     pub fn private_folder(&self) -> Option<PathBuf> {
         self.private.as_ref().map(|(home, name)| home.join(name))
     }
 
-    /// Reads one of the operator's JSON files. Null if it is missing or damaged, as the agent would find it too.
     pub fn settings(&self, file: impl AsRef<Path>) -> Value {
-        let text = fs::read_to_string(self.operator_folder.join(file)).unwrap_or_default();
-        parse_to_serde_value(text.trim_start_matches('\u{feff}'), &ParseOptions::default()).unwrap_or_default()
+        read_settings(&self.operator_folder.join(file))
     }
 
     /// Writes a file in the private folder, if there is one.
@@ -122,6 +123,12 @@ impl AgentStateDir {
         };
         tail.starting_at(tail.length())
     }
+}
+
+/// Reads one of the operator's JSON files. Null if it is missing or damaged, as the agent would find it too.
+pub fn read_settings(file: &Path) -> Value {
+    let text = fs::read_to_string(file).unwrap_or_default();
+    parse_to_serde_value(text.trim_start_matches('\u{feff}'), &ParseOptions::default()).unwrap_or_default()
 }
 
 fn find(root: &UntrustedDir, folder: &Path, ending: &str) -> Option<PathBuf> {

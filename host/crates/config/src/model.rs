@@ -137,7 +137,7 @@ pub struct Config {
     pub sources: BTreeMap<String, SourceConfig>,
     /// Lets sources announce changes, which is quicker than polling.
     pub webhooks: WebhooksConfig,
-    /// The agents, by name. `copilot`, `claude` and `codex` exist without being declared.
+    /// The agents, by name. `copilot`, `claude`, `codex`, `opencode` and `gemini` exist without being declared.
     pub agents: BTreeMap<String, AgentConfig>,
     /// The settings of installed trust and branch plugins, by name.
     pub plugins: BTreeMap<String, Map<String, Value>>,
@@ -200,10 +200,14 @@ pub struct DashboardConfig {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct AgentConfig {
-    /// The program and its arguments.
-    #[serde(default)]
+    /// A program that takes its prompt on standard input, and its arguments.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-verbatim" = true))]
     pub command: Vec<String>,
+    /// In place of `command`: a program that speaks the Agent Client Protocol, and its arguments.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-verbatim" = true, "x-command" = true))]
+    pub acp: Vec<String>,
 }
 
 impl SourceConfig {
@@ -223,10 +227,14 @@ impl Config {
 
     /// The config in the form that the daemon's decisions use. The daemon fills in `machine` and `fleet.name`.
     pub fn policy(&self) -> Policy {
-        let presets = AgentKind::PRESETS.into_iter().map(|agent| (agent.program().into(), agent));
+        let presets = AgentKind::presets().into_iter().map(|agent| (agent.program().into(), agent));
         let commands = self.agents.iter().filter_map(|(name, agent)| {
-            let (program, args) = agent.command.split_first()?;
-            Some((name.clone(), AgentKind::Command { program: program.clone(), args: args.to_vec() }))
+            let kind = match (&agent.command[..], &agent.acp[..]) {
+                ([program, args @ ..], _) => AgentKind::Command { program: program.clone(), args: args.into() },
+                (_, [program, args @ ..]) => AgentKind::Acp { program: program.clone(), args: args.into() },
+                _ => return None,
+            };
+            Some((name.clone(), kind))
         });
         let for_issues = self.rules.iter().map(|(name, rule)| rule.resolve(name, self));
         let for_pulls = self.pull_request_rules.iter().map(|(name, rule)| rule.resolve(name, self));

@@ -161,8 +161,10 @@ fn check_dashboard(config: &Config, root: ConfigNode) -> Result<()> {
 
 fn normalize_agents(config: &mut Config, root: ConfigNode, home: &Home) -> Result<()> {
     for (name, agent) in &mut config.agents {
-        let missing = format!(r#"the agent `{name}` needs "command": ["program", "argument"]"#);
-        let program = agent.command.first_mut().ok_or_else(|| root.at(&["agents", name]).error(missing))?;
+        let ((Some(program), None) | (None, Some(program))) = (agent.command.first_mut(), agent.acp.first_mut()) else {
+            let advice = r#"either "command": ["program", "argument"] or "acp": ["program", "argument"]"#;
+            return Err(root.at(&["agents", name]).error(format!("the agent `{name}` needs {advice}")));
+        };
         resolve_program(program, home);
     }
     Ok(())
@@ -197,7 +199,7 @@ fn normalize_sandboxes(config: &mut Config, root: ConfigNode, home: &Home) -> Re
 
 fn normalize_rules(config: &mut Config, root: ConfigNode) -> Result<()> {
     let sources: Vec<&str> = config.sources.keys().map(String::as_str).collect();
-    let presets = AgentKind::PRESETS;
+    let presets = AgentKind::presets();
     let agents = Vec::from_iter(config.agents.keys().map(String::as_str).chain(presets.iter().map(AgentKind::program)));
     let mut names: Vec<&str> = Vec::new();
     config.pull_request.check(root)?;

@@ -67,12 +67,23 @@ pub enum AgentKind {
     Copilot,
     Claude,
     Codex,
-    Command { program: String, args: Vec<String> },
+    /// A program that speaks the Agent Client Protocol.
+    Acp {
+        program: String,
+        args: Vec<String>,
+    },
+    Command {
+        program: String,
+        args: Vec<String>,
+    },
 }
 
 impl AgentKind {
     /// The agents that exist without being declared, each under the name of its program.
-    pub const PRESETS: [AgentKind; 3] = [AgentKind::Copilot, AgentKind::Claude, AgentKind::Codex];
+    pub fn presets() -> [AgentKind; 5] {
+        let acp = |program: &str, arg: &str| AgentKind::Acp { program: program.into(), args: vec![arg.into()] };
+        [AgentKind::Copilot, AgentKind::Claude, AgentKind::Codex, acp("opencode", "acp"), acp("gemini", "--acp")]
+    }
 
     /// Whether a run goes on from the conversation of the last. A command can only if it is told which that is.
     pub fn remembers(&self) -> bool {
@@ -85,8 +96,13 @@ impl AgentKind {
             AgentKind::Copilot => "copilot",
             AgentKind::Claude => "claude",
             AgentKind::Codex => "codex",
-            AgentKind::Command { program, .. } => program,
+            AgentKind::Acp { program, .. } | AgentKind::Command { program, .. } => program,
         }
+    }
+
+    /// The arguments that the config gives.
+    pub fn args(&self) -> &[String] {
+        if let AgentKind::Acp { args, .. } | AgentKind::Command { args, .. } = self { args } else { &[] }
     }
 }
 

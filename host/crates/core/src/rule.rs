@@ -118,8 +118,8 @@ pub enum AuthorFilter {
     WriteAccess,
 }
 
-/// What the Copilot CLI may do without asking.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// What an agent may do without asking.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct AgentPermissions {
     pub all_tools: bool,
     pub all_urls: bool,

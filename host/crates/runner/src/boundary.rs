@@ -48,6 +48,9 @@ impl RunBoundary {
         let (listener, confinement) = (bind_socket(&folder.socket())?, spec.confinement.as_ref());
         let mut variables = environment(spec, folder)?;
         let mut argv: Vec<OsString> = [&spec.program].into_iter().chain(&spec.args).map(OsString::from).collect();
+        if let Some(client) = &spec.client {
+            argv.splice(..0, [spec.copilotd.clone().into()].into_iter().chain(client.iter().map(OsString::from)));
+        }
         let (mut proxy, mut listeners) = (None, Vec::new());
         if confinement.is_some() || !endpoints.is_empty() {
             let proxy = proxy.insert(Proxy::new(confinement.map(|it| it.network.clone()), endpoints, folder.clone())?);

@@ -42,7 +42,7 @@ pub enum RunExit {
     Ended(String),
     /// The agent's quota is spent, or its login has failed.
     Unavailable(String),
-    /// The agent was not started, since it no longer has the conversation that it was to resume.
+    /// The agent no longer has the conversation that it was to resume.
     ConversationLost,
     /// The run was asked to stop, or the daemon died before starting it.
     Stopped,

@@ -12,7 +12,7 @@ use copilotd_agent::{AgentInvocation, ModelEndpoint, RunContext};
 use copilotd_config::Home;
 use copilotd_core::ports::{HookOutcome, RunState, Runner};
 use copilotd_core::{
-    AgentKind, CommandOutcome, Fault, FaultOwner, HookCall, Launch, LaunchTarget, QueuedNotification, RunEnd, RunId,
+    CommandOutcome, Fault, FaultOwner, HookCall, Launch, LaunchTarget, QueuedNotification, RunEnd, RunId,
     SandboxPolicy, SessionId, Timestamp, Workspace, WorktreeAccess,
 };
 use copilotd_sandbox::remove_tree;
@@ -124,11 +124,19 @@ impl ShimRunner {
             is_thread_from_outside: its_spec.is_some_and(|spec| spec.confinement.is_none()),
         };
         let invoking = copilotd_agent::harness(&launch.agent).invoke(launch, &context);
-        let AgentInvocation { args, needs_terminal, note, events, reports_totals, begins_conversation, mut access } =
-            match tokio::runtime::Handle::current().block_on(invoking) {
-                Ok(invocation) => invocation,
-                Err(error) => return Ok(Err(error.into())),
-            };
+        let AgentInvocation {
+            args,
+            client,
+            needs_terminal,
+            note,
+            events,
+            reports_totals,
+            begins_conversation,
+            mut access,
+        } = match tokio::runtime::Handle::current().block_on(invoking) {
+            Ok(invocation) => invocation,
+            Err(error) => return Ok(Err(error.into())),
+        };
         // The prompt relies on all that was said before.
         if begins_conversation && role == RunRole::Agent && usage::have_conversed(&earlier) {
             folder.write_exit(&RunExit::ConversationLost, &folder.lock()?)?;
@@ -145,6 +153,7 @@ impl ShimRunner {
             workspace: launch.workspace().cloned(),
             program: launch.agent.program().into(),
             args,
+            client,
             variables: access.variables,
             needs_terminal,
             note,
@@ -154,8 +163,8 @@ impl ShimRunner {
             ..common
         };
         if policy.is_enabled {
-            let args = if let AgentKind::Command { args, .. } = &launch.agent { &args[..] } else { &[] };
-            let named: Vec<_> = [launch.agent.program()].into_iter().chain(args.iter().map(String::as_str)).collect();
+            let args = launch.agent.args().iter().map(String::as_str);
+            let named: Vec<_> = [launch.agent.program()].into_iter().chain(args).collect();
             folders.confine(&mut spec, &policy, &worktree_access, &named, CodeTrust::Untrusted)?;
         }
         secrets.extend(access.endpoints.iter().flat_map(ModelEndpoint::secrets));

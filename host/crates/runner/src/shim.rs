@@ -29,6 +29,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 const USAGE_SAVE_INTERVAL: Duration = Duration::from_secs(10);
 /// How long to wait for the last output, since a process that could not be ended may hold the pipe for ever.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(4);
 
 /// What the daemon gives the shim by a pipe, so that it is in no file, argument or environment.
 #[derive(Serialize, Deserialize)]
@@ -180,6 +181,10 @@ fn supervise(
             break Some(RunExit::Ended(format!("it stopped despite {MAX_REMINDERS} reminders")));
         }
     };
+    // A client is told first, so that it can cancel its agent's turn.
+    if spec.client.is_some() && folder.started().is_some_and(|it| it.agent.ask_to_end()) {
+        let _ = agent.ended.recv_timeout(CANCEL_TIMEOUT);
+    }
     // The screen is read first, since an agent may clear it when it is told to end.
     let last_screen =
         agent.terminal.as_ref().map(PseudoTerminal::screen_text).filter(|screen| !screen.trim().is_empty());
@@ -192,6 +197,7 @@ fn supervise(
     spec.events.iter().for_each(|events| summary.conclude(events));
     save_usage(&summary);
     let ending = match ending {
+        Some(_) if summary.is_conversation_lost => return RunExit::ConversationLost,
         Some(RunExit::Ended(ending)) if spec.role != RunRole::Hook => ending,
         other => return other.unwrap_or(RunExit::Stopped),
     };

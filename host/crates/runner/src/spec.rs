@@ -21,6 +21,8 @@ pub struct RunSpec {
     pub copilotd: PathBuf,
     pub program: String,
     pub args: Vec<String>,
+    /// The arguments with which copilotd itself starts `program` and talks to it, if it does.
+    pub client: Option<Vec<String>>,
     /// Variables that are added to the run's environment.
     pub variables: Vec<(String, String)>,
     /// Variables that are left out of the run's environment.

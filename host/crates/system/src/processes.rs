@@ -32,6 +32,11 @@ impl ProcessIdentity {
         Self { pid, started_at: system.process(Pid::from_u32(pid)).map_or(0, Process::start_time) }
     }
 
+    /// Asks this process alone. Returns false if it has already ended.
+    pub fn ask_to_end(&self) -> bool {
+        Self::of(self.pid) == *self && self.started_at > 0 && crate::ask_to_end(self.pid).is_ok()
+    }
+
     fn matches(&self, process: &Process) -> bool {
         process.pid().as_u32() == self.pid && process.start_time() == self.started_at
     }

@@ -2,7 +2,7 @@
 
 /// A pattern without a final slash also matches a link of that name.
 const AGENT_SETTINGS: &str = "AGENTS.md AGENTS.override.md CLAUDE.md CLAUDE.local.md GEMINI.md .mcp.json .lsp.json \
-    .claude .claude-plugin .codex .agents .copilot .plugin";
+    .claude .claude-plugin .codex .agents .copilot .plugin .gemini .opencode opencode.json opencode.jsonc .qwen QWEN.md";
 const IN_GITHUB_FOLDER: &str = "mcp.json lsp.json hooks copilot copilot-instructions.md instructions prompts skills \
     agents extensions plugin allowed_models.txt";
 

@@ -12,7 +12,7 @@ use super::rules::{NAMES, existing};
 
 #[derive(clap::Args)]
 pub struct AgentFlags {
-    /// copilot, claude, codex or an agent in the config. Default: the first of them that is installed
+    /// copilot, claude, codex, opencode, gemini or an agent in the config. Default: the first of them that is installed
     #[arg(long, value_name = "NAME", conflicts_with = "chat")]
     agent: Option<String>,
     /// The command line of an agent of your own, which gets its prompt on standard input
@@ -33,12 +33,13 @@ impl AgentFlags {
         let current =
             NAMES.into_iter().find_map(|(kind, _)| existing(config, kind)).map(|(_, rule)| rule.agent.clone());
         let (policy, is_new) = (config.policy(), self.agent.is_some() || self.agent_command.is_some());
-        let names = AgentKind::PRESETS.iter().map(AgentKind::program).chain(config.agents.keys().map(String::as_str));
+        let presets = AgentKind::presets();
+        let names = presets.iter().map(AgentKind::program).chain(config.agents.keys().map(String::as_str));
         let installed = names.filter(|name| which::which(policy.agents[*name].program()).is_ok());
         let installed: Vec<(&str, &str)> = installed.map(|name| (name, name)).collect();
         let line = match self.agent_command {
             None if self.agent.is_none() && current.is_none() && installed.is_empty() && questions.are_asked => {
-                let question = "Copilot, Claude Code and Codex are not installed. The command of your own agent";
+                let question = "No agent that copilotd knows is installed. The command of your own agent";
                 Some(questions.text(None, question, "")?).filter(|line| !line.is_empty())
             }
             flag => flag,
@@ -63,7 +64,7 @@ impl AgentChoice {
 
 /// A preset's name would have the command take that preset's place in every rule.
 fn own_name(program: &str) -> String {
-    let is_preset = AgentKind::PRESETS.iter().any(|preset| preset.program() == program);
+    let is_preset = AgentKind::presets().iter().any(|preset| preset.program() == program);
     format!("{}{}", if is_preset { "own-" } else { "" }, program.trim_start_matches(['_', '$']))
 }
 

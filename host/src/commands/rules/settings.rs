@@ -61,7 +61,7 @@ pub struct RuleSettingFlags {
     /// The source that has the repositories
     #[arg(long, value_name = "NAME", help_heading = WORK)]
     source: Option<String>,
-    /// The agent that does the work: copilot, claude, codex or one of your own
+    /// The agent that does the work: copilot, claude, codex, opencode, gemini or one of your own
     #[arg(long, value_name = "NAME", help_heading = WORK)]
     agent: Option<String>,
     /// Also start where someone with write access asks in a comment, on any issue or pull request

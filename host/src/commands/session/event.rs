@@ -31,12 +31,14 @@ impl Args {
 
 pub async fn execute(home: &Home, args: Args) -> Result {
     let Some(hook) = AgentHook::named(&args.event) else { return Ok(()) };
-    let answer = match (args.read(), Caller::detect(home).run().filter(|_| args.key.is_none())) {
-        (_, None) => None,
-        (input, Some(run)) if hook == AgentHook::CopilotStop => {
-            wiring::runner(home).ok().and_then(|runner| runner.reminder(&run, &input)).map(String::from)
+    let (input, mut answer) = (args.read(), None);
+    if let Some(run) = Caller::detect(home).run().filter(|_| args.key.is_none()) {
+        if hook.delivers_feedback() {
+            answer = take_feedback(home, &run, &input).await.unwrap_or_default();
         }
-        (input, Some(run)) => take_feedback(home, &run, &input).await.unwrap_or_default(),
-    };
+        if hook.reminds() && answer.is_none() {
+            answer = wiring::runner(home).ok().and_then(|runner| runner.reminder(&run, &input)).map(String::from);
+        }
+    }
     output::json_line(&hook.response(answer.as_deref()))
 }

@@ -10,7 +10,7 @@ use super::query::{self, HOOK_CONTEXT_SINCE, USAGE_SINCE};
 use super::trust::TrustedFolders;
 use super::{CONVERSATIONS, STATE_FOLDER, access, task};
 use crate::state_dir::AgentStateDir;
-use crate::{AgentDialect, AgentInvocation, EventLog, RunContext};
+use crate::{AgentAccess, AgentDialect, AgentInvocation, EventLog, RunContext};
 
 /// Copilot's `view` tool refuses a file over 20 KB.
 const MAX_PART_BYTES: usize = 16_000;
@@ -61,6 +61,7 @@ pub async fn prepare(launch: &Launch, context: &RunContext) -> io::Result<AgentI
     let events = Some(EventLog { tail, dialect: AgentDialect::Copilot, conversations: None });
     Ok(AgentInvocation {
         args,
+        client: None,
         needs_terminal,
         note,
         events,
@@ -68,6 +69,22 @@ pub async fn prepare(launch: &Launch, context: &RunContext) -> io::Result<AgentI
         begins_conversation: is_new,
         access,
     })
+}
+
+/// No `--allow-tool` is given: over this protocol, `shell(copilotd)` would allow any line that begins with that word.
+pub async fn configure_for_acp(
+    launch: &Launch,
+    context: &RunContext,
+    args: &mut Vec<String>,
+) -> io::Result<AgentAccess> {
+    // Asking for the version also unpacks Copilot, which it cannot do in the sandbox.
+    query::require_supported(query::version().await.ok().flatten().as_ref()).map_err(io::Error::other)?;
+    args.extend(["--no-ask-user", "--disable-builtin-mcps"].map(String::from));
+    if context.home.is_none() {
+        return Ok(access::unconfined(launch, false).await);
+    }
+    let state = AgentStateDir::new(context, STATE_FOLDER, super::FOLDER_VARIABLE);
+    access::confined(launch, &state, distrust(launch).is_none() && !launch.is_from_fork(), false).await
 }
 
 /// Why Copilot would not trust the worktree, if so. In the sandbox a worktree gets the trust that its clone has.

@@ -17,6 +17,7 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 pub use conversations::find_named;
 use copilotd_core::Launch;
+pub(crate) use invocation::configure_for_acp;
 pub use query::{LoginStatus, login, overriding_variables, require_supported, version};
 use serde_json::Value;
 pub use server::{CopilotMessage, CopilotServer};
@@ -52,8 +53,7 @@ impl AgentHarness for Copilot {
             "tool.execution_complete" => summary.open_tool_calls = summary.open_tool_calls.saturating_sub(1),
             "assistant.message" => summary.note_message(&data["content"]),
             "session.error" => {
-                let kind = data["errorType"].as_str().unwrap_or_default();
-                summary.is_unavailable = matches!(kind, "quota" | "rate_limit" | "authentication" | "authorization");
+                summary.is_unavailable = is_about_account(data);
                 summary.error = Some(error(data));
             }
             "permission.requested" => summary.dialog = Some(describe_arguments(&data["permissionRequest"])),
@@ -98,6 +98,11 @@ fn entry(event: &Value) -> Option<TranscriptEntry> {
         "session.error" => TranscriptEntry::Error { text: error(data) },
         _ => return None,
     })
+}
+
+/// `data` is that of a `session.error` event.
+pub(crate) fn is_about_account(data: &Value) -> bool {
+    matches!(data["errorType"].as_str(), Some("quota" | "rate_limit" | "authentication" | "authorization"))
 }
 
 fn error(data: &Value) -> String {

@@ -82,13 +82,10 @@ impl Transition<'_> {
         let run = RunId::of(&session.id, session.runs.count);
         session.state = SessionState::Starting(run.clone());
         let identifiers = TemplateValues::for_arguments(session, &conversation, &self.policy.machine, &ready.user);
-        let agent = match kind {
-            AgentKind::Command { program, args } => AgentKind::Command {
-                program: program.clone(),
-                args: args.iter().map(|arg| identifiers.expand(arg)).collect(),
-            },
-            preset => preset.clone(),
-        };
+        let mut agent = kind.clone();
+        if let AgentKind::Acp { args, .. } | AgentKind::Command { args, .. } = &mut agent {
+            args.iter_mut().for_each(|arg| *arg = identifiers.expand(arg));
+        }
         Launch {
             run,
             conversation,

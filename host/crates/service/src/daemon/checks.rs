@@ -163,6 +163,11 @@ pub async fn check_agent(name: &str, agent: &AgentKind, is_online: bool) -> Resu
         AgentKind::Copilot => return require_copilot(is_online).await,
         AgentKind::Claude => "install it with `npm install -g @anthropic-ai/claude-code`, then run it once to log in",
         AgentKind::Codex => "install it with `npm install -g @openai/codex`, then run `codex login`",
+        AgentKind::Acp { program, .. } => match program.as_str() {
+            "opencode" => "install it with `npm install -g opencode-ai`, then run `opencode auth login`",
+            "gemini" => "install it with `npm install -g @google/gemini-cli`, then set GEMINI_API_KEY",
+            _ => "install it, or correct the agent's `acp`",
+        },
         AgentKind::Command { .. } => "install it, or correct the agent's `command`",
     };
     let program = agent.program();

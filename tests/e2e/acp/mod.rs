@@ -1,0 +1,5 @@
+//! Agents over the Agent Client Protocol.
+
+#[cfg(unix)]
+mod protocol;
+mod real;
