@@ -52,6 +52,7 @@ exports! {
     pull_request_edits, "export_pull_request_edits_world", "package copilotd:sdk; world pull-request-edits { export copilotd:plugin/pull-request-edits@0.1.1; }";
     pull_request_actions, "export_pull_request_actions_world", "package copilotd:sdk; world pull-request-actions { export copilotd:plugin/pull-request-actions@0.1.1; }";
     issue_creation, "export_issue_creation_world", "package copilotd:sdk; world issue-creation { export copilotd:plugin/issue-creation@0.1.1; }";
+    forks, "export_forks_world", "package copilotd:sdk; world forks { export copilotd:plugin/forks@0.1.1; }";
     endorsements, "export_endorsements_world", "package copilotd:sdk; world endorsements { export copilotd:plugin/endorsements@0.1.1; }";
     attachments, "export_attachments_world", "package copilotd:sdk; world attachments { export copilotd:plugin/attachments@0.1.1; }";
     edit_history, "export_edit_history_world", "package copilotd:sdk; world edit-history { export copilotd:plugin/edit-history@0.1.1; }";

@@ -184,6 +184,10 @@ impl Source for Estate {
         None
     }
 
+    fn forks(&self) -> Option<&dyn Forks> {
+        None
+    }
+
     fn endorsements(&self) -> Option<&dyn Endorsements> {
         None
     }
@@ -249,7 +253,14 @@ impl PullRequests for Estate {
     }
 
     async fn get(&self, repo: &str, id: &str) -> SourceResult<PullRequest> {
-        let pull = PullRequest { id: id.into(), state: PullRequestState::Open, branch: None, url: None, ends: None };
+        let pull = PullRequest {
+            id: id.into(),
+            state: PullRequestState::Open,
+            branch: None,
+            in_fork: None,
+            url: None,
+            ends: None,
+        };
         self.answer(Asked::Read, repo, |_| pull).await
     }
 

@@ -221,6 +221,10 @@ impl Source for Shared {
         Some(self)
     }
 
+    fn forks(&self) -> Option<&dyn Forks> {
+        None
+    }
+
     fn endorsements(&self) -> Option<&dyn Endorsements> {
         None
     }
@@ -305,7 +309,14 @@ impl PullRequests for Shared {
             world.require(is_first, 6, || format!("{} has two pull requests", new.branch));
             let head = world.stages.as_ref().map(|stages| stages.pushed[&new.branch].clone());
             let ends = head.map(|head_commit| MergeInfo { base: new.base, head_commit, is_mergeable: Some(true) });
-            let pull = PullRequest { id, state: PullRequestState::Open, branch: Some(new.branch), url: None, ends };
+            let pull = PullRequest {
+                id,
+                state: PullRequestState::Open,
+                branch: Some(new.branch),
+                in_fork: None,
+                url: None,
+                ends,
+            };
             world.forge.pulls.push((pull.clone(), Thread::default()));
             pull
         })

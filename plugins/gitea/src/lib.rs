@@ -6,6 +6,7 @@ mod attachments;
 mod blockers;
 mod changes;
 mod checks;
+mod forks;
 mod history;
 mod issues;
 mod pull_actions;
@@ -160,5 +161,6 @@ copilotd_sdk::export_source!(
     PullRequestActions,
     IssueCreation,
     Endorsements,
-    Attachments
+    Attachments,
+    Forks
 );

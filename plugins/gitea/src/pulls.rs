@@ -62,7 +62,7 @@ impl PullRequests for Gitea {
     fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest> {
         let body = new.body_with_closing_line();
         let title = format!("{}{}", if new.is_draft() { DRAFT_PREFIX } else { "" }, new.title);
-        let fields = json!({ "head": new.branch, "base": new.base, "title": title, "body": body.trim() });
+        let fields = json!({ "head": new.head(), "base": new.base, "title": title, "body": body.trim() });
         self.repo(host, repo)?.api.post::<Item>("/pulls", fields).map(PullRequest::from)
     }
 }

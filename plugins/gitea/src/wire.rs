@@ -115,6 +115,12 @@ pub fn text<'de, D: Deserializer<'de>>(from: D) -> Result<String, D::Error> {
 }
 
 impl Item {
+    /// A pull request's head repository, and its branch there.
+    pub fn head_in_full(&self) -> Option<(&str, &str)> {
+        let head = self.head.as_ref().filter(|head| !head.label.is_empty())?;
+        Some((&head.repo.as_ref()?.full_name, &head.label))
+    }
+
     /// A pull request's branch, unless that is not one of this repository's.
     pub fn own_branch(&self) -> Option<&str> {
         let (head, base) = self.head.as_ref().zip(self.base.as_ref())?;
@@ -130,7 +136,10 @@ impl From<Item> for PullRequest {
             _ => PullRequestState::Open,
         };
         let branch = item.own_branch().map(String::from);
+        let (head_repo, head) = item.head_in_full().map(|(repo, branch)| (repo.into(), branch.into())).unzip();
         let attributes = attributes([
+            ("head-repo", head_repo),
+            ("head", head),
             ("base", item.base.map(|base| base.label)),
             ("head-commit", item.head.map(|head| head.sha)),
             ("mergeable", item.mergeable.map(|holds| holds.to_string())),

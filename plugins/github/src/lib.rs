@@ -7,6 +7,7 @@ mod blockers;
 mod checks;
 mod endpoints;
 mod failure;
+mod forks;
 mod history;
 mod issues;
 mod probe;
@@ -54,13 +55,28 @@ impl Plugin for GitHub {
 }
 
 impl Source for GitHub {
+    /// An app's token may not read `/user`, but GraphQL names its bot.
     fn account(&self, host: &dyn Host) -> Result<Actor> {
-        let user = self.api(host).get("/user")?;
-        wire::actor(user).ok_or_else(|| Error::Unauthorised("the token's account was deleted".into()))
+        let api = self.api(host);
+        match api.get("/user") {
+            Err(refusal @ Error::NotVisible(_)) => {
+                let found = api.query_despite(include_str!("queries/viewer.graphql"), json!({}), |_| false)?;
+                let login =
+                    found["viewer"]["login"].as_str().filter(|login| login.ends_with("[bot]")).ok_or(refusal)?;
+                Ok(Actor { login: login.into(), is_bot: true })
+            }
+            user => wire::actor(user?).ok_or_else(|| Error::Unauthorised("the token's account was deleted".into())),
+        }
     }
 
     fn repositories(&self, host: &dyn Host) -> Result<Vec<String>> {
-        let own: Vec<wire::RepositoryName> = self.api(host).get("/user/repos?sort=pushed&per_page=100")?;
+        let api = self.api(host);
+        let own: Vec<wire::RepositoryName> = match api.get("/user/repos?sort=pushed&per_page=100") {
+            Err(Error::NotVisible(_)) => {
+                api.get::<wire::Installed>("/installation/repositories?per_page=100")?.repositories
+            }
+            own => own?,
+        };
         Ok(own.into_iter().map(|repo| repo.full_name).collect())
     }
 
@@ -179,5 +195,6 @@ copilotd_sdk::export_source!(
     PullRequestActions,
     IssueCreation,
     Endorsements,
-    Attachments
+    Attachments,
+    Forks
 );

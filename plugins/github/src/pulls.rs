@@ -11,6 +11,14 @@ use crate::api::{self, split_repo};
 use crate::wire::{Comment, Item, Review};
 use crate::{GitHub, comments_path, probe};
 
+impl GitHub {
+    /// The open pull request from a branch of `head_repo`.
+    pub(crate) fn open_from(&self, host: &dyn Host, repo: &str, head_repo: &str, branch: &str) -> Result<Option<Item>> {
+        let path = format!("/pulls?state=open&head={}:{}", split_repo(head_repo)?.0, escape(branch));
+        Ok(self.repo(host, repo)?.get::<Vec<Item>>(&path)?.into_iter().next())
+    }
+}
+
 impl PullRequests for GitHub {
     fn list_open_pull_requests(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page> {
         self.repo(host, repo)?.open_page("/pulls", page)
@@ -25,9 +33,7 @@ impl PullRequests for GitHub {
     }
 
     fn find_open(&self, host: &dyn Host, repo: &str, branch: &str) -> Result<Option<PullRequest>> {
-        let (owner, _) = split_repo(repo)?;
-        let path = format!("/pulls?state=open&head={owner}:{}", escape(branch));
-        Ok(self.repo(host, repo)?.get::<Vec<Item>>(&path)?.into_iter().next().map(PullRequest::from))
+        Ok(self.open_from(host, repo, repo, branch)?.map(PullRequest::from))
     }
 
     fn pull_request_activity(&self, host: &dyn Host, repo: &str, id: &str) -> Result<Vec<Activity>> {
@@ -86,7 +92,7 @@ impl PullRequests for GitHub {
 
     fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest> {
         let body = new.body_with_closing_line();
-        let fields = json!({ "head": new.branch, "base": new.base, "title": new.title, "body": body.trim_start(), "draft": new.is_draft() });
+        let fields = json!({ "head": new.head(), "base": new.base, "title": new.title, "body": body.trim_start(), "draft": new.is_draft() });
         api::parse::<Item>(&self.repo(host, repo)?.call("POST", "/pulls", Some(fields))?).map(PullRequest::from)
     }
 }

@@ -38,6 +38,12 @@ pub struct RepositoryName {
     pub full_name: String,
 }
 
+/// The repositories that an app is installed on.
+#[derive(Deserialize)]
+pub struct Installed {
+    pub repositories: Vec<RepositoryName>,
+}
+
 /// An object of which only the presence matters.
 #[derive(Deserialize, Hash)]
 struct Present {}
@@ -180,6 +186,8 @@ impl From<Item> for PullRequest {
         let branch = item.own_branch();
         let attributes = attributes([
             ("base", item.base.map(|base| base.branch)),
+            ("head", item.head.as_ref().map(|head| head.branch.clone())),
+            ("head-repo", item.head.as_ref().and_then(|head| Some(head.repo.as_ref()?.full_name.clone()))),
             ("head-commit", item.head.map(|head| head.sha)),
             ("mergeable", text(item.mergeable)),
         ]);

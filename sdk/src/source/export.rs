@@ -1,8 +1,8 @@
 //! Connects the source traits to the generated bindings.
 
 use super::{
-    Attachments, Blocker, Blockers, Check, Checks, CommentEdits, EditHistory, Emoji, Endorsements, Hint, History,
-    IssueCreation, LastEdits, Location, MergeMethod, NewPullRequest, Page, PullRequest, PullRequestActions,
+    Attachments, Blocker, Blockers, Check, Checks, CommentEdits, EditHistory, Emoji, Endorsements, Fork, Forks, Hint,
+    History, IssueCreation, LastEdits, Location, MergeMethod, NewPullRequest, Page, PullRequest, PullRequestActions,
     PullRequestEdit, PullRequestEdits, PullRequestKey, PullRequests, Reactions, Repository, Result, ReviewDecision,
     Signature, Source, Sweep, Target, ThumbsUp, Timeline, Webhooks,
 };
@@ -12,6 +12,7 @@ use crate::bindings::checks::exports::copilotd::plugin::checks;
 use crate::bindings::comment_edits::exports::copilotd::plugin::comment_edits;
 use crate::bindings::edit_history::exports::copilotd::plugin::edit_history;
 use crate::bindings::endorsements::exports::copilotd::plugin::endorsements;
+use crate::bindings::forks::exports::copilotd::plugin::forks;
 use crate::bindings::issue_creation::exports::copilotd::plugin::issue_creation;
 use crate::bindings::pull_request_actions::exports::copilotd::plugin::pull_request_actions;
 use crate::bindings::pull_request_edits::exports::copilotd::plugin::pull_request_edits;
@@ -69,6 +70,14 @@ impl<P: PullRequestActions> pull_request_actions::Guest for Exported<P> {
         mark_ready(repo: String, id: String) -> () => mark_ready(&WasmHost, &repo, &id);
         merge(repo: String, id: String, commit: String, method: MergeMethod) -> ()
             => merge(&WasmHost, &repo, &id, &commit, method);
+    }
+}
+
+impl<P: Forks> forks::Guest for Exported<P> {
+    forward! {
+        get_or_create(repo: String) -> Fork => get_or_create_fork(&WasmHost, &repo);
+        find_open(repo: String, fork: String, branch: String) -> Option<String>
+            => find_open_from(&WasmHost, &repo, &fork, &branch);
     }
 }
 

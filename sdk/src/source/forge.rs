@@ -49,6 +49,17 @@ impl NewPullRequest {
         self.attributes.iter().any(|(name, value)| name == "draft" && value == "true")
     }
 
+    /// The fork that has the branch, if it is in one.
+    pub fn head_repo(&self) -> Option<&str> {
+        self.attributes.iter().find(|(name, _)| name == "head-repo").map(|(_, fork)| fork.as_str())
+    }
+
+    /// The branch, as `owner:branch` if it is in a fork.
+    pub fn head(&self) -> String {
+        let owner = self.head_repo().and_then(|fork| fork.split('/').next());
+        owner.map_or(self.branch.clone(), |owner| format!("{owner}:{}", self.branch))
+    }
+
     /// The body, followed by the `Closes #N` that makes a merge close the issue.
     pub fn body_with_closing_line(&self) -> String {
         with_closing_line(&self.body, self.closes.as_deref())

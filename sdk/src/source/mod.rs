@@ -19,6 +19,7 @@ pub use crate::bindings::blockers::exports::copilotd::plugin::blockers::Blocker;
 pub use crate::bindings::checks::exports::copilotd::plugin::checks::{Check, CheckState};
 pub use crate::bindings::edit_history::exports::copilotd::plugin::edit_history::LastEdits;
 pub use crate::bindings::endorsements::exports::copilotd::plugin::endorsements::ThumbsUp;
+pub use crate::bindings::forks::exports::copilotd::plugin::forks::Fork;
 pub use crate::bindings::imports::copilotd::plugin::types::Page;
 pub use crate::bindings::pull_request_actions::exports::copilotd::plugin::pull_request_actions::MergeMethod;
 pub use crate::bindings::pull_request_edits::exports::copilotd::plugin::pull_request_edits::PullRequestEdit;
@@ -101,6 +102,15 @@ pub trait PullRequestActions: PullRequests {
     fn mark_ready(&self, host: &dyn Host, repo: &str, id: &str) -> Result<()>;
     /// Merges, or adds to the server's merge queue. The server must refuse if the head is not `commit`.
     fn merge(&self, host: &dyn Host, repo: &str, id: &str, commit: &str, method: MergeMethod) -> Result<()>;
+}
+
+/// For a source whose account can offer work from a fork of its own. [`NewPullRequest::head_repo`] then names the fork,
+/// and each [`PullRequest`] must have the attributes `head-repo` and `head`.
+pub trait Forks: PullRequests {
+    /// The account's fork of the repository, which is made if there is none.
+    fn get_or_create_fork(&self, host: &dyn Host, repo: &str) -> Result<Fork>;
+    /// The id of the repository's open pull request from this branch of the fork.
+    fn find_open_from(&self, host: &dyn Host, repo: &str, fork: &str, branch: &str) -> Result<Option<String>>;
 }
 
 /// For a source that can open the issues of a split, a schedule or `copilotd task`. Each method but `create_issue` must be safe to repeat.
@@ -199,7 +209,7 @@ pub struct Target {
 
 /// Exports a [`Source`](crate::source::Source), with the optional traits that are listed after it:
 /// `export_source!(Forge, PullRequests, PullRequestEdits, EditHistory, Reactions, Timeline, Checks, Blockers,
-/// CommentEdits, Sweep, Webhooks, PullRequestActions, IssueCreation, Endorsements, Attachments)`.
+/// CommentEdits, Sweep, Webhooks, PullRequestActions, IssueCreation, Endorsements, Attachments, Forks)`.
 #[macro_export]
 macro_rules! export_source {
     (@optional $plugin:ty, PullRequests) => {
@@ -216,6 +226,9 @@ macro_rules! export_source {
     };
     (@optional $plugin:ty, Endorsements) => {
         $crate::export_world!(Exported<$plugin>, endorsements, export_endorsements_world);
+    };
+    (@optional $plugin:ty, Forks) => {
+        $crate::export_world!(Exported<$plugin>, forks, export_forks_world);
     };
     (@optional $plugin:ty, Attachments) => {
         $crate::export_world!(Exported<$plugin>, attachments, export_attachments_world);

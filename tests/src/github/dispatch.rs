@@ -88,6 +88,7 @@ pub(super) fn answer(github: &GitHub, request: &Request) -> Option<Reply> {
         (Service::Git, Some(Fault::Status(status))) => (smart_http::refusal(status), 0),
         (Service::Git, _) => (smart_http::answer(github, request, &target), 0),
         (_, Some(Fault::Status(status))) => (errors::status(status), 0),
+        _ if let Some(reply) = app_reply(github, request, &target) => (reply, 0),
         _ => api::answer(&mut github.state(), request, &target, fault),
     };
     if fault == Some(Fault::HalfBody) {
@@ -99,6 +100,10 @@ pub(super) fn answer(github: &GitHub, request: &Request) -> Option<Reply> {
     }
     sleep(one_way);
     reply
+}
+
+fn app_reply(github: &GitHub, request: &Request, target: &Target) -> Option<Reply> {
+    super::app::answer(&mut github.state(), request, target)
 }
 
 fn login_of(request: &Request, service: Service, state: &State) -> Option<String> {

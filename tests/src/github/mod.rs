@@ -14,6 +14,7 @@
 mod acts;
 mod address;
 mod api;
+mod app;
 mod bare;
 mod dispatch;
 mod errors;
@@ -34,6 +35,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 pub use self::acts::{Comment, InlineComment, NewIssue, NewPull, NewRepo, NewWorkflowRun, PullRequest, PullState};
+pub use self::app::APP_BOT;
 pub use self::faults::{Fault, On};
 pub use self::log::{LoggedRequest, Service};
 pub use self::rest::rest_routes;

@@ -115,7 +115,7 @@ impl Home {
     /// The paths that no agent in chat may touch, since they hold secrets or steer the daemon.
     pub fn protected(&self) -> Vec<PathBuf> {
         let own = ["config.json", "state.db", "state.db-wal", "state.db-shm"].map(|name| self.folder.join(name));
-        let folders = [self.plugins(), self.requests(), self.runs(), self.sandboxes(), self.responses()];
+        let folders = [self.plugins(), self.requests(), self.runs(), self.sandboxes(), self.responses(), self.apps()];
         let of_daemon = [
             self.dashboard_token(),
             self.daemon_info(),
@@ -124,6 +124,11 @@ impl Home {
             self.service_environment(),
         ];
         [&own[..], &[self.config(), self.prompt()], &folders, &of_daemon].concat()
+    }
+
+    /// The keys of the GitHub Apps that `init` has made, and each app's current token.
+    pub fn apps(&self) -> PathBuf {
+        self.folder.join("apps")
     }
 
     pub fn component(&self, sha256: &str) -> PathBuf {

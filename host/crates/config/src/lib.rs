@@ -46,7 +46,7 @@ pub use read::{ConfigFiles, LoadedConfig, check_forge_repo, load, locate, read_t
 pub use rule::{AuthorMode, CommonRule, IssueRule, PullRequestRule, RuleKind};
 pub use sandbox::SandboxConfig;
 pub use schema::published_schema;
-pub use secret::Secret;
+pub use secret::{GitHubApp, Secret};
 
 /// The `schemaVersion` that this release reads and writes.
 pub const SCHEMA_VERSION: u32 = 1;

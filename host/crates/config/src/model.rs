@@ -215,6 +215,10 @@ impl SourceConfig {
         self.webhook_secret.clone().map(|value| Secret::from_setting("webhookSecret", value, base)).transpose()
     }
 
+    pub fn needs_gh(&self) -> bool {
+        self.plugin == GITHUB && !self.settings.contains_key("token")
+    }
+
     pub(crate) fn is_forge(&self) -> bool {
         matches!(self.plugin.as_str(), GITHUB | "gitea")
     }

@@ -20,8 +20,20 @@ pub enum Secret {
     Env(String),
     File(PathBuf),
     Command(Vec<String>),
+    /// Only for a GitHub source's token.
+    App(Box<GitHubApp>),
     #[serde(untagged)]
     Literal(String),
+}
+
+/// A GitHub App, whose private key earns tokens that last an hour.
+#[derive(Clone, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GitHubApp {
+    pub id: u64,
+    pub key: Secret,
+    /// The account that it is installed on. Needed only if there are several.
+    pub owner: Option<String>,
 }
 
 impl Secret {
@@ -30,6 +42,14 @@ impl Secret {
         let forms = r#"a string, {"env": NAME}, {"file": PATH} or {"command": [PROGRAM, ...]}"#;
         match Secret::deserialize(&value) {
             Ok(Secret::File(path)) => Ok(Secret::File(crate::resolve_path(base, &path))),
+            // A literal key would show in `copilotd config`.
+            Ok(Secret::App(app)) if !matches!(app.key, Secret::Literal(_) | Secret::App(_)) => {
+                let key = Secret::from_setting("key", value["app"]["key"].clone(), base)?;
+                Ok(Secret::App(Box::new(GitHubApp { key, ..*app })))
+            }
+            _ if value.get("app").is_some() => {
+                anyhow::bail!(r#"an app in `{name}` must be {{"app": {{"id": NUMBER, "key": {{"file": PATH}}}}}}"#)
+            }
             Ok(secret) if secret != Secret::Command(Vec::new()) => Ok(secret),
             _ if value.is_object() => anyhow::bail!("`{name}` must be {forms}, but it is an object of another form"),
             _ => anyhow::bail!("`{name}` must be {forms}, but it is {}", kind_of(&value)),
@@ -44,6 +64,7 @@ impl fmt::Display for Secret {
             Secret::Env(name) => write!(f, "the variable {name}"),
             Secret::File(path) => write!(f, "the file {}", path.display()),
             Secret::Command(argv) => write!(f, "the command `{}`", argv.first().map_or("", String::as_str)),
+            Secret::App(app) => write!(f, "the GitHub App {}", app.id),
             Secret::Literal(_) => f.write_str("the config"),
         }
     }
@@ -76,7 +97,16 @@ impl Config {
     fn possible_secrets(&self) -> impl Iterator<Item = (String, Vec<Value>)> {
         let of_sources = self.sources.iter().map(|(name, source)| {
             let fallbacks = READ_BY_GH.iter().filter(|_| source.plugin == GITHUB).map(|name| json!({ "env": name }));
-            (name.clone(), source.settings.values().cloned().chain(fallbacks).collect())
+            (
+                name.clone(),
+                source
+                    .settings
+                    .values()
+                    .map(|it| it.pointer("/app/key").unwrap_or(it))
+                    .cloned()
+                    .chain(fallbacks)
+                    .collect(),
+            )
         });
         let of_bots = self.chat.bots().flat_map(|(on, _, bot)| self.chat.platforms[on].settings_of(bot).into_values());
         let of_providers = self.chat.providers.values().flat_map(ProviderConfig::secret_settings);

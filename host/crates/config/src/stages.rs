@@ -48,6 +48,8 @@ pub struct PullRequestConfig {
     pub auto_merge: Option<AutoMerge>,
     /// The name of an issue's branch, with `$(id)` and perhaps `$(title)`. Default: `copilotd/issue-$(id)`.
     pub branch: Option<String>,
+    /// Push to a fork that belongs to the source's account, which then needs no write access. Default: false.
+    pub fork: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -95,6 +97,7 @@ impl PullRequestConfig {
         let logins = |all: &Vec<String>| all.iter().map(|login| login.trim_start_matches('@').into()).collect();
         PullRequestOptions {
             opens_as_draft: self.draft.or(global.draft).unwrap_or_default(),
+            is_from_own_fork: self.fork.or(global.fork).unwrap_or_default(),
             labels: self.labels.clone().or(global.labels.clone()).unwrap_or_default(),
             reviewers: self.reviewers.as_ref().or(global.reviewers.as_ref()).map(logins),
             auto_merge: match self.auto_merge.or(global.auto_merge) {

@@ -85,4 +85,6 @@ pub use subject::{
 };
 pub use time::{Backoff, Day, Timestamp};
 pub use trust::{Commenter, TrustCheck, TrustEvidence, TrustLookup, TrustResult, TrustScope, TrustUndecided};
-pub use workspace::{BranchMode, Checkout, Rescue, RescueKind, StartPoint, Workspace, WorktreeAccess, WorktreeState};
+pub use workspace::{
+    BranchMode, Checkout, Fork, Rescue, RescueKind, StartPoint, Workspace, WorktreeAccess, WorktreeState,
+};

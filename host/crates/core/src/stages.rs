@@ -42,6 +42,7 @@ pub struct PullRequestOptions {
     pub reviewers: Option<Vec<String>>,
     pub auto_merge: Option<MergeMethod>,
     pub branch: Option<BranchPattern>,
+    pub is_from_own_fork: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -126,6 +126,8 @@ pub struct PullRequest {
     pub state: PullRequestState,
     /// `None` for a branch of another repository.
     pub branch: Option<String>,
+    /// For such a branch, its repository and its name, where the source says.
+    pub in_fork: Option<(String, String)>,
     pub url: Option<String>,
     /// `None` where the source does not say.
     pub ends: Option<MergeInfo>,

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Attachment, Timestamp, WorkspaceHook};
+use crate::text::same_name;
+use crate::{Attachment, PullRequest, Timestamp, WorkspaceHook};
 
 /// Whether a session has a worktree.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +45,16 @@ pub struct Workspace {
     /// True if the files come from a fork, so that nothing in them may configure git or the agent.
     #[serde(rename = "is_foreign")]
     pub is_from_fork: bool,
+    /// Where the branch is pushed, in place of `origin`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub own_fork: Option<Box<Fork>>,
+}
+
+/// A fork that belongs to the daemon's account.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Fork {
+    pub repo: String,
+    pub clone_url: String,
 }
 
 /// The commit that a worktree begins at.
@@ -61,7 +72,7 @@ pub enum StartPoint {
 pub enum BranchMode {
     /// The branch is reviewed in the clone, and never pushed.
     Local { branch: String },
-    /// `push_to` is the branch on `origin` that `git push` updates.
+    /// `push_to` is the branch on the server that `git push` updates.
     Pushed { branch: String, push_to: String },
     /// Detached, and unable to push.
     ReadOnly,
@@ -124,6 +135,14 @@ impl Checkout {
         self.workspace()?.push_to()
     }
 
+    pub fn is_head_of(&self, pull: &PullRequest) -> bool {
+        self.workspace().is_some_and(|workspace| workspace.is_head_of(pull))
+    }
+
+    pub fn own_fork(&self) -> Option<&Fork> {
+        self.workspace()?.own_fork.as_deref()
+    }
+
     pub fn on_disk(&self) -> Option<&Workspace> {
         match self {
             Checkout::InUse(workspace) | Checkout::Discarded { workspace, .. } => Some(workspace),
@@ -150,6 +169,15 @@ impl Workspace {
             BranchMode::Pushed { push_to, .. } => Some(push_to),
             BranchMode::Local { .. } | BranchMode::ReadOnly => None,
         }
+    }
+
+    /// Whether the pull request is from the branch that this worktree pushes to.
+    pub fn is_head_of(&self, pull: &PullRequest) -> bool {
+        let branch = match &self.own_fork {
+            Some(own) => pull.in_fork.as_ref().filter(|(fork, _)| same_name(fork, &own.repo)).map(|(_, branch)| branch),
+            None => pull.branch.as_ref(),
+        };
+        branch.is_some_and(|branch| self.push_to() == Some(branch))
     }
 
     /// The branch that the worktree started from.

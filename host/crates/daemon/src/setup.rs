@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use copilotd_core::ports::{
-    BranchStrategy, Clock, IssueCreation, PullRequests, Repository, Source, SourceError, SourceResult, Sweep,
+    BranchStrategy, Clock, Forks, IssueCreation, PullRequests, Repository, Source, SourceError, SourceResult, Sweep,
     TrustPolicy, Worktrees,
 };
 use copilotd_core::{Policy, Session, Timestamp};
@@ -60,6 +60,11 @@ impl DaemonSetup {
     pub fn issue_creation(&self, name: &str) -> SourceResult<&dyn IssueCreation> {
         let missing = || SourceError::BadSettings(format!("the source `{name}` cannot open issues"));
         self.source(name)?.issue_creation().ok_or_else(missing)
+    }
+
+    pub(crate) fn forks(&self, name: &str) -> SourceResult<&dyn Forks> {
+        let missing = || format!("the source `{name}` cannot make forks; take `pullRequest.fork` out of the config");
+        self.source(name)?.forks().ok_or_else(|| SourceError::BadSettings(missing()))
     }
 
     pub(crate) fn sweep(&self, name: &str) -> SourceResult<&dyn Sweep> {

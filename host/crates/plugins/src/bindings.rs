@@ -11,6 +11,7 @@ wasmtime::component::bindgen!({
             include copilotd:plugin/with-pull-request-edits@0.1.1;
             include copilotd:plugin/with-pull-request-actions@0.1.1;
             include copilotd:plugin/with-issue-creation@0.1.1;
+            include copilotd:plugin/with-forks@0.1.1;
             include copilotd:plugin/with-endorsements@0.1.1;
             include copilotd:plugin/with-attachments@0.1.1;
             include copilotd:plugin/with-edit-history@0.1.1;

@@ -181,7 +181,8 @@ impl From<pull_requests::PullRequest> for PullRequest {
         let is_mergeable = named("mergeable").and_then(|value| value.parse().ok());
         let ends = named("base").zip(named("head-commit"));
         let ends = ends.map(|(base, head_commit)| MergeInfo { base, head_commit, is_mergeable });
-        PullRequest { id: found.id, state: found.state.into(), url: found.url, branch: found.branch, ends }
+        let in_fork = named("head-repo").zip(named("head")).filter(|_| found.branch.is_none());
+        PullRequest { in_fork, id: found.id, state: found.state.into(), url: found.url, branch: found.branch, ends }
     }
 }
 

@@ -48,6 +48,7 @@ interfaces! {
         "issue-creation" => issue_creation,
         "endorsements" => endorsements,
         "attachments" => attachments,
+        "forks" => forks,
         "chat-channels" => chat_channels,
         "chat-heartbeat" => chat_heartbeat
 }

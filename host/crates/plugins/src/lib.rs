@@ -9,6 +9,7 @@ mod compile_cache;
 pub mod contract;
 mod convert;
 mod fetch;
+pub mod github_app;
 mod host;
 mod interfaces;
 mod plugin;

@@ -23,6 +23,7 @@ pub mod database;
 pub mod doctor;
 mod failure;
 pub mod folder_trust;
+pub mod github_app;
 pub mod logs;
 pub mod queries;
 pub mod relay;

@@ -35,7 +35,13 @@ fn answer(home: &Home, run: &RunId, check: CommandCheck) -> Result<u8> {
     let mut line = String::new();
     io::stdin().read_line(&mut line).context("the call cannot be read")?;
     let workspace = || identity.workspace.as_ref().ok_or_else(|| Failure::new("this run has no repository"));
-    let text = match serde_json::from_str(&line).map_err(|_| Failure::new("that is not a call"))? {
+    let call = serde_json::from_str(&line).map_err(|_| Failure::new("that is not a call"))?;
+    if let SocketCall::ListOrigin { .. } | SocketCall::Fetch { .. } = call
+        && let Ok(loaded) = copilotd_config::load(home)
+    {
+        crate::github_app::log_git_in(home, &loaded.config);
+    }
+    let text = match call {
         SocketCall::Command { args, input } => {
             return match check(identity.role, &args) {
                 Ok(()) => run_command(home, run, &identity, &args, input),

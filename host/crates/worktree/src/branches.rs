@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use copilotd_core::{Fault, MergeConflict};
+use copilotd_core::{Fault, MergeConflict, Workspace};
 
 use crate::fetch::{fetch_refspecs, tip_in};
 use crate::git::{CLONE_TIMEOUT, VERIFY_REVISION, commit_of, git, git_fetch, local_ref, remote_ref};
-use crate::lock_repository;
+use crate::{lock_repository, remotes};
 
 const MAX_CONFLICTING_FILES: usize = 100;
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -30,15 +30,16 @@ pub async fn read_file(clone: &Path, commit: &str, path: &str) -> Result<Option<
     git(clone, ["cat-file", "blob", &object]).text().await.map(Some)
 }
 
-pub async fn remote_tip(clone: &Path, branch: &str) -> Result<Option<String>> {
-    let listing = git(clone, ["ls-remote", "origin", &local_ref(branch)]).text().await?;
+pub async fn remote_tip(workspace: &Workspace, branch: &str) -> Result<Option<String>> {
+    let listing = remotes::list(workspace, &[], &[&local_ref(branch)]).await?;
     Ok(tip_in(&listing, &local_ref(branch)).map(String::from))
 }
 
-pub async fn conflict(clone: &Path, base: &str, head: &str, may_fetch: bool) -> Result<Option<MergeConflict>> {
+pub async fn conflict(workspace: &Workspace, base: &str, head: &str, may_fetch: bool) -> Result<Option<MergeConflict>> {
+    let clone = &workspace.clone;
     let _lock = lock_repository(clone).await;
     if may_fetch {
-        fetch_refspecs(clone, [base, head].map(|it| format!("+{}:{}", local_ref(it), remote_ref(it)))).await?;
+        remotes::fetch(workspace, [base, head].map(|it| (local_ref(it), remote_ref(it)))).await?;
     }
     let tip = async |branch| {
         commit_of(clone, &remote_ref(branch)).await?.with_context(|| format!("origin has no branch `{branch}`"))
@@ -46,8 +47,8 @@ pub async fn conflict(clone: &Path, base: &str, head: &str, may_fetch: bool) -> 
     let (base_commit, head_commit) = (tip(base).await?, tip(head).await?);
     let is_shallow = git(clone, ["rev-parse", "--is-shallow-repository"]).text().await? == "true";
     if is_shallow && may_fetch && git(clone, ["merge-base", &base_commit, &head_commit]).answer().await?.is_none() {
-        let deepening = git_fetch(clone).args(["--unshallow", "origin", &local_ref(base), &local_ref(head)]);
-        deepening.timeout(CLONE_TIMEOUT).run().await?;
+        let deepening = git_fetch(clone).args(["--unshallow", "origin", &local_ref(base)]);
+        deepening.args(workspace.own_fork.is_none().then(|| local_ref(head))).timeout(CLONE_TIMEOUT).run().await?;
     }
     let merging =
         git(clone, ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", &base_commit, &head_commit]);

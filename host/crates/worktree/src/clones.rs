@@ -38,7 +38,7 @@ impl RemoteUrl {
         self.host == host || self.host.ends_with(&format!(".{host}")) || !self.host.contains('.')
     }
 
-    fn parse(url: &str) -> Option<Self> {
+    pub(crate) fn parse(url: &str) -> Option<Self> {
         let from_scp_form = || url.split_once(':').map(|(host, path)| format!("ssh://{host}/{path}"));
         let url = Url::parse(&if url.contains("://") { url.into() } else { from_scp_form()? }).ok()?;
         let path = url.path().trim_matches('/').trim_end_matches(".git");
@@ -219,7 +219,7 @@ async fn clone(url: &str, target: &Path) -> Result<(), Fault> {
     let cloned = clone_from(url).await;
     // A source gives one address, and the operator may have access only by SSH.
     let is_refused = match &cloned {
-        Ok(()) => push::dry_run(&draft, "HEAD").await.is_err_and(|error| lacks_credentials(&error)),
+        Ok(()) => push::dry_run(&draft, "origin", "HEAD").await.is_err_and(|error| lacks_credentials(&error)),
         Err(error) => lacks_credentials(error),
     };
     let by_ssh = RemoteUrl::parse(url).filter(|_| is_refused).map(|it| format!("git@{}:{}.git", it.host, it.path));

@@ -12,7 +12,7 @@ use crate::git::{
 };
 use crate::repo::{SessionRepo, checked_id};
 use crate::settings::GitSettings;
-use crate::{lfs, lock_repository};
+use crate::{lfs, lock_repository, remotes};
 
 /// The clone's refs for a worktree's start and for its pushed branch.
 pub struct FetchedRefs {
@@ -44,8 +44,8 @@ pub async fn fetch(
     let listing = match branches.filter(|_| !matches!(workspace.start, StartPoint::PullRequestHead(_))) {
         Some(branches) => branches.into(),
         None => {
-            let listing = git(clone, ["ls-remote", "origin", &start.0]);
-            listing.args(pushed.iter().map(|(theirs, _)| theirs)).text().await.map_err(explain_remote_failure)?
+            let names = Vec::from_iter(pushed.iter().chain([&start]).map(|(theirs, _)| theirs.as_str()));
+            remotes::list(workspace, &[], &names).await.map_err(explain_remote_failure)?
         }
     };
     let tip = |theirs: &str| tip_in(&listing, theirs);
@@ -56,15 +56,13 @@ pub async fn fetch(
     let (_, start) = found_start.or(pushed.as_ref()).with_context(missing)?;
 
     // The refspecs are explicit, since a shallow or single-branch clone would not fetch these refs by itself.
-    let mut refspecs = Vec::new();
+    let mut outdated = Vec::new();
     for (theirs, ours) in found_start.into_iter().chain(&pushed) {
         if commit_of(clone, ours).await?.as_deref() != tip(theirs) {
-            refspecs.push(format!("+{theirs}:{ours}"));
+            outdated.push((theirs.clone(), ours.clone()));
         }
     }
-    if !refspecs.is_empty() {
-        fetch_refspecs(clone, refspecs).await?;
-    }
+    remotes::fetch(workspace, outdated).await?;
     if let Some(ExpectedHead::AtLeast(commit) | ExpectedHead::Exactly(commit)) = head
         && *start == head_ref(workspace)
         && !(commit_of(clone, commit).await?.is_some() && is_ancestor(clone, commit, start).await?)
@@ -103,7 +101,7 @@ impl SessionRepo<'_> {
 ///
 /// For a push only the session's branch is listed, or git would itself refuse another, with a misleading reason.
 pub async fn list_origin(workspace: &Workspace, is_for_push: bool) -> Result<String> {
-    let listing = git(&workspace.clone, ["ls-remote", "--heads", "--tags", "origin"]).text().await?;
+    let listing = remotes::list(workspace, &["--heads", "--tags"], &[]).await?;
     let own = format!("\t{}", local_ref(workspace.push_to().unwrap_or_default()));
     let wanted = listing.lines().filter(|line| !is_for_push || line.ends_with(&own));
     Ok(wanted.map(|line| line.replace('\t', " ") + "\n").collect())
@@ -112,7 +110,9 @@ pub async fn list_origin(workspace: &Workspace, is_for_push: bool) -> Result<Str
 /// Each of `names` is a branch or a tag in full, or in a partial clone the id of an object that it lacks.
 pub async fn fetch_from_origin(workspace: &Workspace, names: &[String]) -> Result<()> {
     let (clone, mut refspecs, mut objects) = (&workspace.clone, String::new(), String::new());
-    for name in names {
+    let (in_fork, others): (Vec<_>, Vec<_>) =
+        names.iter().partition(|name| remotes::in_fork(workspace).as_ref() == Some(name));
+    for name in others {
         let is_plain = !name.contains([':', '*', '^']) && !name.contains(char::is_whitespace);
         match name.strip_prefix("refs/heads/") {
             Some(branch) if is_plain => refspecs += &format!("+{name}:{}\n", remote_ref(branch)),
@@ -124,6 +124,8 @@ pub async fn fetch_from_origin(workspace: &Workspace, names: &[String]) -> Resul
         }
     }
     let _lock = lock_repository(clone).await;
+    let tracking = remote_ref(workspace.push_to().unwrap_or_default());
+    remotes::fetch(workspace, in_fork.first().map(|name| (name.to_string(), tracking))).await?;
     if !refspecs.is_empty() {
         let fetching = git_fetch(clone).args(["--no-write-fetch-head", "--stdin", "origin"]);
         fetching.input(refspecs).timeout(CLONE_TIMEOUT).run().await?;

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -47,6 +47,8 @@ pub struct GitCommand {
     /// The command's name in messages.
     name: String,
     timeout: Duration,
+    /// The folder of a git that has the operator's rights, and so may get a login.
+    trusted_folder: Option<PathBuf>,
 }
 
 /// What a command that ran to its end has printed. As an error, it says that the command failed.
@@ -77,7 +79,8 @@ impl GitOutput {
 
 /// Runs git with the operator's rights, so `folder` must never be one that an agent could write.
 pub fn git<S: AsRef<OsStr>>(folder: &Path, args: impl IntoIterator<Item = S>) -> GitCommand {
-    GitCommand::through(Ok(vec!["git".into()]), None, folder).args(args)
+    let command = GitCommand::through(Ok(vec!["git".into()]), None, folder);
+    GitCommand { trusted_folder: Some(folder.into()), ..command }.args(args)
 }
 
 /// A quiet `git fetch` of nothing but what its further arguments name.
@@ -104,7 +107,15 @@ impl GitCommand {
     }
 
     fn new(command: io::Result<Command>, name: String) -> Self {
-        Self { command, settings: Vec::new(), args: Vec::new(), input: None, name, timeout: DEFAULT_TIMEOUT }
+        Self {
+            command,
+            settings: Vec::new(),
+            args: Vec::new(),
+            input: None,
+            name,
+            timeout: DEFAULT_TIMEOUT,
+            trusted_folder: None,
+        }
     }
 
     pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
@@ -173,11 +184,16 @@ impl GitCommand {
 
     /// An error means that the command could not be run, or did not finish.
     pub async fn output(self) -> Result<GitOutput> {
-        let Self { command, settings, args, input, mut name, timeout } = self;
+        let Self { command, settings, args, input, mut name, timeout, trusted_folder } = self;
+        let login = match trusted_folder {
+            Some(folder) => crate::logins::options_for(&folder, &args).await?,
+            None => None,
+        };
         if let Some(subcommand) = args.first().filter(|_| name == "git") {
             name = format!("git {}", subcommand.display());
         }
         let child = command.and_then(|mut command| {
+            login.into_iter().for_each(|login| _ = command.args(login.args).envs([login.variable]));
             command.args(settings.iter().flat_map(|setting| ["-c", setting])).args(args);
             command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() });
             spawn_group(command)

@@ -25,7 +25,8 @@ pub async fn transfer(repo: &SessionRepo<'_>, verb: &str, commit: &str) -> Resul
         return Ok(());
     }
     let hooks = format!("core.hooksPath={}", hooks(&repo.record).display());
-    let transferring = git(clone, ["lfs", verb, "origin", commit]).settings([hooks]);
+    let remote = if verb == "push" { crate::remotes::for_push(repo.workspace).await? } else { "origin".into() };
+    let transferring = git(clone, ["lfs", verb, &remote, commit]).settings([hooks]);
     match transferring.timeout(CLONE_TIMEOUT).output().await? {
         GitOutput { code: Some(0), .. } => Ok(()),
         output if verb == "push" && format!("{}{}", output.stdout, output.stderr).contains("missing") => {

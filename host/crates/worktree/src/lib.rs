@@ -17,12 +17,14 @@ mod kept;
 mod lending;
 mod lfs;
 mod linked;
+mod logins;
 mod naming;
 mod prepare;
 mod push;
 mod record;
 mod refs;
 mod remote_state;
+mod remotes;
 mod remove;
 mod repo;
 mod rescue;
@@ -51,6 +53,7 @@ use copilotd_core::{
 };
 pub use fetch::{fetch_from_origin, list_origin};
 pub use git::{check_git, check_identity};
+pub use logins::{GitLogin, TokenSource, set_logins};
 pub use naming::{clone_of, worktrees_folder};
 pub use rescue::{remaining_rescues, restore};
 pub use scratch::TrialCheckout;
@@ -266,11 +269,11 @@ impl Worktrees for GitWorktrees {
     }
 
     async fn remote_tip(&self, workspace: &Workspace, branch: &str) -> Result<Option<String>> {
-        branches::remote_tip(&workspace.clone, branch).await
+        branches::remote_tip(workspace, branch).await
     }
 
     async fn find_conflict(&self, workspace: &Workspace, base: &str, head: &str) -> Result<Option<MergeConflict>> {
-        branches::conflict(&workspace.clone, base, head, self.may_download).await
+        branches::conflict(workspace, base, head, self.may_download).await
     }
 
     async fn copy_ignored(&self, workspace: &Workspace, files: &[String]) -> Result<Vec<String>> {

@@ -46,7 +46,7 @@ pub async fn choose_names(mut workspace: Workspace, remote_states: &RemoteStateC
         remote
     );
     let (mut listing, tracking, remote) = (listing?, tracking?, remote?);
-    remote.iter().for_each(|remote| listing.extend(["\n", &remote.branches]));
+    remote.iter().for_each(|remote| listing.extend(["\n", &remote.branches, "\n", &remote.branches_of_fork]));
     let branches = listing.split_whitespace().filter_map(|word| word.strip_prefix("refs/heads/"));
     let (taken, tracking) = (TakenNames::of(branches), TakenNames::of(tracking.lines()));
     let free = |name: &str| taken.free_name(name, &tracking);

@@ -130,7 +130,7 @@ impl SessionRepo<'_> {
         let may_push = async {
             match &remote_state {
                 Some(remote_state) => remote_state.may_push,
-                None => workspace.push_to().is_some() && push::check(clone, "HEAD").await.is_ok(),
+                None => workspace.push_to().is_some() && push::check(workspace, "HEAD").await.is_ok(),
             }
         };
         let fetching = async {
@@ -144,7 +144,7 @@ impl SessionRepo<'_> {
             return Err(FaultOwner::Repository.fault("the pull request's head is no longer the one that was approved"));
         }
         if workspace.push_to().is_some() && !may_push {
-            push::check(clone, &start).await?;
+            push::check(workspace, &start).await?;
         }
         Ok((fetched, start))
     }

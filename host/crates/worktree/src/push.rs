@@ -6,10 +6,13 @@ use anyhow::{Result, anyhow, bail};
 use copilotd_core::text::one_line;
 use copilotd_core::{Fault, FaultOwner, PushRequest, Workspace};
 
-use crate::git::{CLONE_TIMEOUT, commit_of, explain_remote_failure, git, local_ref, remote_ref};
+use crate::git::{
+    CLONE_TIMEOUT, GitOutput, commit_of, explain_remote_failure, git, git_said, lacks_credentials, local_ref,
+    remote_ref,
+};
 use crate::record::KeepAliveRef;
 use crate::repo::SessionRepo;
-use crate::{lfs, lock_repository};
+use crate::{lfs, lock_repository, remotes};
 
 /// Whatever the operator's settings say, only the named ref goes out.
 const PUSH: [&str; 5] = ["push", "--porcelain", "--no-follow-tags", "--no-recurse-submodules", "--no-signed"];
@@ -26,7 +29,9 @@ impl SessionRepo<'_> {
         KeepAliveRef::HEAD.set(workspace, &push.commit).await?;
         lfs::transfer(self, "push", &push.commit).await?;
         let lease = push.replaces.as_ref().map(|seen| format!("--force-with-lease={}:{seen}", push.to));
-        let pushing = git(clone, PUSH).args(lease).args(["origin", &format!("{}:{}", push.commit, push.to)]);
+        let pushing = git(clone, PUSH)
+            .args(lease)
+            .args([remotes::for_push(workspace).await?, format!("{}:{}", push.commit, push.to)]);
         let pushed = pushing.timeout(CLONE_TIMEOUT).output().await?;
         match pushed.stdout.lines().find_map(|line| line.strip_prefix('!')?.rsplit('\t').next()) {
             Some(why) if why.starts_with("[rejected]") => {
@@ -85,12 +90,22 @@ impl SessionRepo<'_> {
 }
 
 /// Tries a push without making it, since a public repository can be fetched without the credentials that a push needs.
-pub async fn check(clone: &Path, commit: &str) -> Result<(), Fault> {
-    dry_run(clone, commit).await.map_err(explain_remote_failure)
+pub async fn check(workspace: &Workspace, commit: &str) -> Result<(), Fault> {
+    let tried = dry_run(&workspace.clone, &remotes::for_push(workspace).await?, commit).await;
+    tried.map_err(|error| {
+        if lacks_credentials(&error) { may_not_push(workspace, error) } else { explain_remote_failure(error) }
+    })
 }
 
-pub async fn dry_run(clone: &Path, commit: &str) -> Result<()> {
-    git(clone, PUSH).args(["--dry-run", "origin", &format!("{commit}:refs/heads/copilotd/push-check")]).run().await
+fn may_not_push(workspace: &Workspace, error: anyhow::Error) -> Fault {
+    let fault = explain_remote_failure(error);
+    let advice =
+        if workspace.own_fork.is_none() { ". An account that may only read needs `pullRequest.fork`" } else { "" };
+    Fault { detail: fault.detail + advice, ..fault }
+}
+
+pub async fn dry_run(clone: &Path, remote: &str, commit: &str) -> Result<()> {
+    git(clone, PUSH).args(["--dry-run", remote, &format!("{commit}:refs/heads/copilotd/push-check")]).run().await
 }
 
 /// Fails if a rule of the server forbids the branch. A dry run never reaches those rules, so this is a real push, made
@@ -98,21 +113,30 @@ pub async fn dry_run(clone: &Path, commit: &str) -> Result<()> {
 pub async fn check_branch(workspace: &Workspace, branch: &str) -> Result<(), Fault> {
     let (clone, base) = (&workspace.clone, workspace.base().unwrap_or("HEAD"));
     let Some(commit) = commit_of(clone, &remote_ref(base)).await? else { return Ok(()) };
-    let refusal = async |branch: Option<&str>| {
+    let remote = remotes::for_push(workspace).await?;
+    let probe = async |branch: Option<&str>| {
         let names = branch.map(local_ref).into_iter().chain([UNUSABLE_REF.into()]);
         let refspecs = names.map(|name| format!("{commit}:{name}"));
-        let pushing = || git(clone, PUSH).args(["--atomic", "origin"]).args(refspecs.clone());
+        let pushing = || git(clone, PUSH).args(["--atomic", &remote]).args(refspecs.clone());
         // A launch waits for this, and logging in at once saves a round trip. That needs a password, though.
-        let mut pushed = pushing().settings(["http.proactiveAuth=basic"]).output().await.ok()?;
-        if pushed.stdout.is_empty() {
-            pushed = pushing().output().await.ok()?;
-        }
-        pushed.stdout.contains("declined").then(|| one_line(&pushed.stderr, 500))
+        let pushed = pushing().settings(["http.proactiveAuth=basic"]).output().await?;
+        if pushed.stdout.is_empty() { pushing().output().await } else { Ok(pushed) }
     };
-    match refusal(Some(branch)).await {
+    let is_declined = |pushed: &GitOutput| pushed.stdout.contains("declined");
+    match probe(Some(branch)).await {
         // A server that declines the other ref by itself has said nothing about the branch.
-        Some(why) if refusal(None).await.is_none() => Err(FaultOwner::Repository
-            .fault(format!("the server forbids the branch `{branch}`; let git's account create it ({why})"))),
-        _ => Ok(()),
+        Ok(pushed) if is_declined(&pushed) && !probe(None).await.is_ok_and(|other| is_declined(&other)) => {
+            let why = one_line(&pushed.stderr, 500);
+            Err(FaultOwner::Repository
+                .fault(format!("the server forbids the branch `{branch}`; let git's account create it ({why})")))
+        }
+        Ok(pushed) => match anyhow::Error::from(pushed) {
+            // Gitea lets a reader begin a push, and refuses it only in its hook.
+            error if lacks_credentials(&error) || git_said(&error, "permission denied") => {
+                Err(may_not_push(workspace, error))
+            }
+            _ => Ok(()),
+        },
+        Err(_) => Ok(()),
     }
 }

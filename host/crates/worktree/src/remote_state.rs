@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use crate::git::{explain_remote_failure, git};
-use crate::push;
+use crate::{push, remotes};
 
 const MAX_AGE: Duration = Duration::from_secs(3);
 
@@ -19,6 +19,7 @@ const MAX_AGE: Duration = Duration::from_secs(3);
 pub struct RemoteState {
     /// The server's branches, as `git ls-remote` lists them.
     pub branches: String,
+    pub branches_of_fork: String,
     pub may_push: bool,
     /// The branch that was wanted, and whether the server's rules allow it.
     pub probed: (String, Result<(), Fault>),
@@ -31,16 +32,26 @@ pub struct RemoteStateCache(Mutex<HashMap<PathBuf, Arc<OnceCell<RemoteState>>>>)
 
 impl RemoteState {
     async fn ask(workspace: &Workspace, branch: &str) -> Result<RemoteState, Fault> {
-        let (branches, pushing, allowed) = tokio::join!(
-            git(&workspace.clone, ["ls-remote", "--heads", "origin"]).text(),
-            push::check(&workspace.clone, "HEAD"),
+        let heads = async |remote: &str| git(&workspace.clone, ["ls-remote", "--heads", remote]).text().await;
+        let of_fork = async {
+            if workspace.own_fork.is_some() {
+                heads(&remotes::for_push(workspace).await?).await
+            } else {
+                Ok(String::new())
+            }
+        };
+        let (branches, of_fork, pushing, allowed) = tokio::join!(
+            heads("origin"),
+            of_fork,
+            push::check(workspace, "HEAD"),
             push::check_branch(workspace, branch)
         );
         let (branches, probed) = (branches.map_err(explain_remote_failure)?, (branch.into(), allowed));
         if branches.is_empty() {
             return Err(anyhow!("the repository is empty; push a first commit to it").into());
         }
-        Ok(RemoteState { branches, may_push: pushing.is_ok(), probed, answered_at: Instant::now() })
+        let branches_of_fork = of_fork.map_err(explain_remote_failure)?;
+        Ok(RemoteState { branches, branches_of_fork, may_push: pushing.is_ok(), probed, answered_at: Instant::now() })
     }
 
     fn is_fresh(&self) -> bool {

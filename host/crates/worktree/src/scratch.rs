@@ -42,7 +42,7 @@ pub fn beside(workspace: &Workspace) -> Workspace {
 
 fn at(clone: PathBuf, path: PathBuf) -> Workspace {
     let start = StartPoint::PullRequestHead("HEAD".into());
-    Workspace { clone, path, start, work: BranchMode::ReadOnly, is_from_fork: false }
+    Workspace { clone, path, start, work: BranchMode::ReadOnly, is_from_fork: false, own_fork: None }
 }
 
 pub async fn discard(scratch: &Workspace) -> Result<()> {

@@ -99,7 +99,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     let (config, mut wiring) = (copilotd_config::load(home)?.config, Wiring::new(home)?);
 
     step(1, "Tools and logins");
-    let source = args.source.choose(&config, &args.repo, !args.skip_checks, questions).await?;
+    let source = args.source.choose(home, &config, &args.repo, !args.skip_checks, questions).await?;
     let agent = args.agent.choose(&config, questions)?;
     let config = copilotd_config::try_edit(home, |draft| source.write(draft).and_then(|()| agent.write(draft)))?;
     let account = if args.skip_checks {
@@ -110,6 +110,7 @@ pub async fn execute(home: &Home, args: Args) -> Result {
     };
     let current_user = config.current_user.clone().unwrap_or_default();
     // GitHub's token is usually the operator's own. Another source's may well be a bot's.
+    let account = account.filter(|login| !login.ends_with("[bot]"));
     let known = args.user.clone().or(account.clone().filter(|_| source.plugin == GITHUB && current_user.is_empty()));
     let user = match source.is_local() {
         true => known.unwrap_or(current_user),
@@ -208,14 +209,14 @@ async fn check_tools(
 ) -> Result<Option<String>> {
     let (mut diagnostics, policy) = (Diagnostics::default(), config.policy());
     diagnostics.check_git().await;
-    if source.plugin == GITHUB {
+    if config.sources[&source.name].needs_gh() {
         diagnostics.check_gh().await;
     }
     let about = if source.name == GITHUB { "GitHub" } else { &source.name };
     let login = diagnostics.require(about, wiring.login(config, &source.name).await).filter(|_| !source.is_local());
     login.iter().for_each(|login| diagnostics.pass(about, format!("logged in as {login}")));
     let kind = policy.agents.get(&agent.name).ok_or(format!("there is no agent `{}`", agent.name));
-    let kind = kind.or_hint("name copilot, claude or codex, or add your own with --agent-command")?;
+    let kind = kind.or_hint("name copilot, claude, codex, opencode or gemini, or add your own with --agent-command")?;
     let is_usable = diagnostics.check(&agent.name, check_agent(&agent.name, kind, login.is_some()).await);
     diagnostics.check_sandbox(&policy);
     print_diagnostics(&diagnostics);

@@ -2,16 +2,16 @@
 
 use std::path::PathBuf;
 
-use copilotd_config::{Config, ConfigDraft, GITHUB};
+use copilotd_config::{Config, ConfigDraft, GITHUB, Home};
 use copilotd_core::text::same_name;
-use copilotd_service::{Context, Failure, Result};
+use copilotd_service::{Context, Failure, Result, github_app};
 use copilotd_worktree::{EnclosingClone, enclosing_clone};
 use serde_json::{Value, json};
 
 use super::questions::Questions;
 use super::rules;
 use crate::commands::current_folder;
-use crate::output::paragraph;
+use crate::output::{Terminal, paragraph, say};
 
 const GITEA: &str = "gitea";
 const LOCAL: &str = "local";
@@ -31,6 +31,9 @@ pub struct SourceFlags {
     /// The variable that holds the token for Gitea, or with --chat the bot's token
     #[arg(long, value_name = "VARIABLE")]
     pub token_env: Option<String>,
+    /// Make a GitHub App in your browser, and act as that. Name the organisation that owns the repositories, if one does
+    #[arg(long, value_name = "ORGANISATION", num_args = 0..=1, conflicts_with_all = ["chat", "token_env"])]
+    github_app: Option<Option<String>>,
 }
 
 pub struct SourceChoice {
@@ -46,6 +49,7 @@ impl SourceFlags {
     /// `repos` are those that were named by a flag.
     pub async fn choose(
         self,
+        home: &Home,
         config: &Config,
         repos: &[String],
         may_probe: bool,
@@ -105,11 +109,34 @@ impl SourceFlags {
         });
         settings.extend(url.map(|url| ("url", json!(url))));
         settings.extend((existing.is_none() && plugin == LOCAL).then(|| ("folder", json!(TASK_FOLDER))));
-        Ok(SourceChoice { name, plugin, settings, here })
+        let mut choice = SourceChoice { name, plugin, settings, here };
+        if let Some(organisation) = self.github_app {
+            choice.set_up_app(home, organisation.as_deref()).await?;
+        }
+        Ok(choice)
     }
 }
 
 impl SourceChoice {
+    async fn set_up_app(&mut self, home: &Home, organisation: Option<&str>) -> Result {
+        if self.plugin != GITHUB {
+            return Err(
+                Failure::usage(format!("the source `{}` is not on GitHub", self.name)).hint("leave out --github-app")
+            );
+        }
+        if organisation.is_some_and(|name| !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))) {
+            return Err(Failure::usage("--github-app takes an organisation's login, as in the address of its page"));
+        }
+        let open = |link: &str| {
+            say(format!("Open this in a browser on this machine: {link}"));
+            let _ = open::that_detached(link);
+        };
+        let config = copilotd_config::try_edit(home, |draft| self.write(draft))?;
+        let token = github_app::set_up(home, &config.sources[&self.name], organisation, open, &Terminal).await?;
+        self.settings.push(("token", token));
+        Ok(())
+    }
+
     pub fn is_local(&self) -> bool {
         self.plugin == LOCAL
     }

@@ -14,6 +14,7 @@ pub(super) use self::item::{HeadRepo, Inline, IssueComment, Item, Pull, Review};
 pub use self::repo::Permission;
 pub(super) use self::repo::{Gone, Reaction, Repo};
 pub(super) use self::stamp::Stamp;
+use super::app::{APP_BOT, App};
 use super::limits::Budgets;
 
 pub(super) type UserId = u64;
@@ -28,6 +29,7 @@ pub(super) fn new_id() -> u64 {
 pub(super) struct State {
     pub users: Vec<User>,
     pub repos: Vec<Repo>,
+    pub app: Option<App>,
     pub budgets: Budgets,
     pub quotas_off: bool,
     pub offset_paging: bool,
@@ -65,7 +67,8 @@ impl State {
     }
 
     pub fn user_with_token(&self, token: &str) -> Option<&User> {
-        self.users.iter().find(|user| user.token == token)
+        let is_apps = self.app.as_ref().is_some_and(|app| app.has_token(token));
+        self.users.iter().find(|user| user.token == token || (is_apps && user.login == APP_BOT))
     }
 
     /// The account with this login, created if need be.

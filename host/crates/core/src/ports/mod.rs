@@ -11,9 +11,9 @@ pub use local::{
 };
 pub use plugin::{
     Attachments, Blockers, BranchPlan, BranchQuestion, BranchStrategy, CheckRun, CheckState, Checks, CommentEdits,
-    DefaultBranch, Download, EditHistory, Endorsements, IssueCreation, LastEdits, NewPullRequest, PullRequestActions,
-    PullRequestEdit, PullRequestEdits, PullRequests, Reactions, Repository, Roles, Source, SourceError, SourceResult,
-    SubjectChanges, SubjectPage, Timeline, TrustPolicy, TrustQuestion,
+    DefaultBranch, Download, EditHistory, Endorsements, Forks, IssueCreation, LastEdits, NewPullRequest,
+    PullRequestActions, PullRequestEdit, PullRequestEdits, PullRequests, Reactions, Repository, Roles, Source,
+    SourceError, SourceResult, SubjectChanges, SubjectPage, Timeline, TrustPolicy, TrustQuestion,
 };
 pub use polling::{
     MAX_PULL_REQUESTS_SWEPT, MAX_REPOSITORIES_SWEPT, Quota, RequestUsage, SharedUsage, Sweep, WebhookHint,

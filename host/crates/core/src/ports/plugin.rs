@@ -7,8 +7,8 @@ use async_trait::async_trait;
 
 use super::{RequestUsage, SharedUsage, Sweep};
 use crate::{
-    Activity, Actor, Blocker, BranchMode, MergeMethod, PullRequest, Reaction, ReactionTarget, ReviewDecision, Role,
-    Rule, StartPoint, Subject, SubjectHistory, ThumbsUp, Timestamp, TrustVerdict,
+    Activity, Actor, Blocker, BranchMode, Fork, MergeMethod, PullRequest, Reaction, ReactionTarget, ReviewDecision,
+    Role, Rule, StartPoint, Subject, SubjectHistory, ThumbsUp, Timestamp, TrustVerdict,
 };
 
 pub type SourceResult<T> = Result<T, SourceError>;
@@ -95,6 +95,8 @@ pub struct NewPullRequest {
     /// The issue in the same repository that a merge should close.
     pub closes: Option<String>,
     pub is_draft: bool,
+    /// The fork that has the branch.
+    pub fork: Option<String>,
 }
 
 /// `None` leaves a part as it is.
@@ -169,6 +171,7 @@ pub trait Source: Roles {
     fn comment_edits(&self) -> Option<&dyn CommentEdits>;
     fn pull_request_actions(&self) -> Option<&dyn PullRequestActions>;
     fn issue_creation(&self) -> Option<&dyn IssueCreation>;
+    fn forks(&self) -> Option<&dyn Forks>;
     fn endorsements(&self) -> Option<&dyn Endorsements>;
     fn attachments(&self) -> Option<&dyn Attachments>;
     fn usage(&self) -> RequestUsage;
@@ -207,6 +210,13 @@ pub trait PullRequestActions: Send + Sync {
     async fn mark_ready(&self, repo: &str, id: &str) -> SourceResult<()>;
     /// Merges or queues the pull request, but only while its head is `commit`.
     async fn merge(&self, repo: &str, id: &str, commit: &str, method: MergeMethod) -> SourceResult<()>;
+}
+
+#[async_trait]
+pub trait Forks: Send + Sync {
+    async fn get_or_create(&self, repo: &str) -> SourceResult<Fork>;
+    /// The id of the open pull request from this branch of the fork.
+    async fn find_open(&self, repo: &str, fork: &str, branch: &str) -> SourceResult<Option<String>>;
 }
 
 /// Each method but `create` is safe to repeat.

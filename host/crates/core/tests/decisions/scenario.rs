@@ -69,7 +69,7 @@ pub fn workspace() -> Workspace {
     let branch = String::from("copilotd/issue-1");
     let (start, work) =
         (StartPoint::DefaultBranch("main".into()), BranchMode::Pushed { push_to: branch.clone(), branch });
-    Workspace { clone: "app".into(), path: "issue-1".into(), start, work, is_from_fork: false }
+    Workspace { clone: "app".into(), path: "issue-1".into(), start, work, is_from_fork: false, own_fork: None }
 }
 
 pub fn pull() -> PullDetails {

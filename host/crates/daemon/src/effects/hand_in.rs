@@ -162,14 +162,14 @@ impl<'a> HandingIn<'a> {
 
     /// A mistyped number must not tie the session to someone else's work, or end it with an old merge.
     async fn check_reported(&self, id: &str, by_agent: bool) -> Result<Review> {
-        let (repo, push_to) = (self.session.code().1, self.session.checkout.push_to());
+        let repo = self.session.code().1;
         let found = match self.pulls.get(repo, id).await {
             Err(SourceError::Gone | SourceError::Rejected(_)) => {
                 bail!("{repo} has no pull request {id}; check that it was created")
             }
             found => found.map_err(Fault::from)?,
         };
-        let is_own = push_to.is_some() && push_to == found.branch.as_deref();
+        let is_own = self.session.checkout.is_head_of(&found);
         if !is_own && let Some(Review::PullRequest { id: own, .. }) = self.find_own().await? {
             bail!("pull request {id} is not from this session's branch, but {own} is; report that one");
         }
@@ -196,7 +196,7 @@ impl<'a> HandingIn<'a> {
     }
 
     async fn find_own(&self) -> Result<Option<Review>, Fault> {
-        Ok(find_own_pull_request(self.pulls, self.session).await?)
+        Ok(find_own_pull_request(self.setup, self.session).await?)
     }
 
     async fn create(&self, title: Option<String>, body: String) -> Result<HandIn> {
@@ -234,6 +234,7 @@ impl<'a> HandingIn<'a> {
                     body,
                     closes,
                     is_draft: self.opens_draft(),
+                    fork: session.checkout.own_fork().map(|fork| fork.repo.clone()),
                 };
                 match self.pulls.create(session.code().1, new).await {
                     Ok(created) => {

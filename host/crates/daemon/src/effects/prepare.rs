@@ -41,8 +41,11 @@ pub async fn prepare_launch(
 
 /// Plans beside the read that comes before a launch, so that the real plan finds the answers of git's server ready.
 pub async fn plan_ahead(setup: &DaemonSetup, session: &Session) -> Result<(), Fault> {
+    let may_make_fork = setup.policy.rule(&session.rule).is_some_and(|rule| rule.pull_request.is_from_own_fork);
     match setup.cached(session.code().0)?.known_repository(session.code().1).await {
-        Some(repository) if repository.clone_url.is_some() => plan(setup, session, &repository).await.map(drop),
+        Some(repository) if repository.clone_url.is_some() && !may_make_fork => {
+            plan(setup, session, &repository).await.map(drop)
+        }
         _ => Ok(()),
     }
 }
@@ -62,6 +65,7 @@ async fn plan(setup: &DaemonSetup, session: &Session, repository: &Repository) -
     let slug = if session.code_home.is_some() { key.slug_with_repo() } else { key.slug() };
     let pattern = rule.pull_request.branch.as_ref().filter(|_| rule.branch_strategy().is_none());
     let named = pattern.map(|pattern| pattern.expand(&slug, &session.task.text.title));
+    let wants_fork = rule.pull_request.is_from_own_fork && continued.is_none();
     let (repo, subject) = (key.repo.clone(), session.subject.clone());
     let planned = setup.branch.plan(BranchQuestion { repo, subject, slug: slug.clone(), default_branch, rule }).await;
     let (start, work) = match planned.map_err(|error| FaultOwner::Source.by_default(error))? {
@@ -84,7 +88,19 @@ async fn plan(setup: &DaemonSetup, session: &Session, repository: &Repository) -
     let pull = session.subject.pull.as_ref();
     let path = format!("{}-{slug}", if pull.is_some() { "pr" } else { "issue" }).into();
     let is_from_fork = pull.is_some_and(|pull| pull.is_from_fork);
-    setup.worktrees.choose_workspace(Workspace { clone, path, start, work, is_from_fork }).await.map(Fact::Planned)
+    // A pull request's own branch is where it is.
+    let is_new = |name: &String| pull.is_none_or(|pull| pull.head != *name);
+    let own_fork = match &work {
+        BranchMode::Pushed { push_to, .. } if wants_fork && is_new(push_to) => {
+            Some(Box::new(setup.forks(session.code().0)?.get_or_create(code_repo).await?))
+        }
+        _ => None,
+    };
+    setup
+        .worktrees
+        .choose_workspace(Workspace { clone, path, start, work, is_from_fork, own_fork })
+        .await
+        .map(Fact::Planned)
 }
 
 /// An imported session can have a pull request and no worktree.

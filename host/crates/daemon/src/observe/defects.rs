@@ -41,7 +41,7 @@ pub async fn find_defects(
         },
         (None, _) => return PerDefectKind::default(),
     };
-    let is_its_own = pull.state == PullRequestState::Open && pull.branch.as_deref() == Some(branch);
+    let is_its_own = pull.state == PullRequestState::Open && workspace.is_head_of(&pull);
     let Some(ends) = pull.ends.as_ref().filter(|_| is_its_own) else { return PerDefectKind::default() };
     let search = DefectSearch { setup, session, workspace, branch, ends };
     let (checks, conflict) =

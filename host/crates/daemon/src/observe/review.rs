@@ -1,6 +1,6 @@
 //! How a session's review stands: a pull request on the forge, or a branch in the clone.
 
-use copilotd_core::ports::{PullRequests, SourceError, SourceResult};
+use copilotd_core::ports::{SourceError, SourceResult};
 use copilotd_core::{PullRequest, PullRequestState, Review, ReviewState, Session};
 
 use crate::DaemonSetup;
@@ -25,8 +25,8 @@ pub async fn review_state(setup: &DaemonSetup, session: &Session) -> SourceResul
             }
         }
         // The agent may have opened a pull request and died before reporting it.
-        (None, Some(pulls), _) if session.runs.count > 0 => {
-            find_own_pull_request(pulls, session).await?.map_or(ReviewState::NotOpened, ReviewState::Open)
+        (None, Some(_), _) if session.runs.count > 0 => {
+            find_own_pull_request(setup, session).await?.map_or(ReviewState::NotOpened, ReviewState::Open)
         }
         _ => ReviewState::NotOpened,
     };
@@ -34,12 +34,15 @@ pub async fn review_state(setup: &DaemonSetup, session: &Session) -> SourceResul
 }
 
 /// The open pull request from the branch that the session pushes to, other than the one that the session is about.
-pub async fn find_own_pull_request(pulls: &dyn PullRequests, session: &Session) -> SourceResult<Option<Review>> {
-    let head = session.subject.pull.as_ref().map(|pull| pull.head.as_str());
-    match session.checkout.push_to().filter(|branch| Some(*branch) != head) {
-        Some(branch) => Ok(pulls.find_open(session.code().1, branch).await?.map(review_of)),
-        None => Ok(None),
-    }
+pub async fn find_own_pull_request(setup: &DaemonSetup, session: &Session) -> SourceResult<Option<Review>> {
+    let (head, (source, repo)) = (session.subject.pull.as_ref().map(|pull| pull.head.as_str()), session.code());
+    let Some(branch) = session.checkout.push_to().filter(|branch| Some(*branch) != head) else { return Ok(None) };
+    let pulls = setup.pull_requests(source)?;
+    let Some(fork) = session.checkout.own_fork() else {
+        return Ok(pulls.find_open(repo, branch).await?.map(review_of));
+    };
+    let Some(id) = setup.forks(source)?.find_open(repo, &fork.repo, branch).await? else { return Ok(None) };
+    Ok(Some(review_of(pulls.get(repo, &id).await?)))
 }
 
 pub fn review_of(pull_request: PullRequest) -> Review {

@@ -18,8 +18,7 @@ pub async fn pull_standing(
     conflict: &DefectStatus,
 ) -> SourceResult<Option<PullStanding>> {
     let session = check.session;
-    let is_own = pull.branch.is_some() && pull.branch.as_deref() == session.checkout.push_to();
-    let Some(ends) = pull.ends.as_ref().filter(|_| is_own) else { return Ok(None) };
+    let Some(ends) = pull.ends.as_ref().filter(|_| session.checkout.is_head_of(pull)) else { return Ok(None) };
     let (head, location) = (ends.head_commit.clone(), CommentLocation::PullRequest(pull.id.clone()));
     let approved_by = match check.rule.pull_request.auto_merge {
         Some(_) => decide(setup, check, |check| check.merge_approvers(thread, &location, &head)).await?,

@@ -167,7 +167,7 @@ fn workspace(old: &OldSession, subject: &Subject, file: &StateFile) -> Option<Wo
         (Some(pull), _) => (StartPoint::PullRequestHead(pull.head_ref.clone()), BranchMode::ReadOnly),
     };
     let is_from_fork = subject.pull.as_ref().is_some_and(|pull| pull.is_from_fork);
-    Some(Workspace { clone, path, start, work, is_from_fork })
+    Some(Workspace { clone, path, start, work, is_from_fork, own_fork: None })
 }
 
 fn shown(old: &OldSession, session: &Session) -> ReactionState {

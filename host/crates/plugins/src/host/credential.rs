@@ -1,20 +1,23 @@
 //! Finds a secret, and keeps it until the server refuses it.
 
-use std::collections::BTreeSet;
+use std::collections::VecDeque;
 use std::env;
-use std::time::Duration;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, anyhow, bail};
-use copilotd_config::{CredentialSlot, Secret};
+use copilotd_config::{CredentialSlot, Home, Secret};
 use reqwest::header::{HeaderName, HeaderValue};
 use tokio::process::Command;
 use tokio::sync::Mutex;
 use url::{Origin, Position, Url};
 
 use super::http::Response;
+use crate::github_app::{AppTokens, GitHubSite, is_hosted};
 
 /// A shorter secret could be any word, so it is not scrubbed.
 const MIN_SCRUBBED_BYTES: usize = 8;
+const MAX_SEEN: usize = 16;
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A secret that the host adds to a plugin's requests to one origin.
@@ -25,13 +28,20 @@ pub struct Credential {
     places: Vec<Secret>,
     /// The error for when no place has the secret.
     advice: String,
-    current: Mutex<Option<HeaderValue>>,
-    /// Every value that the secret has had, for masking. A refused value may still be valid.
-    pub seen: parking_lot::Mutex<BTreeSet<String>>,
+    /// In place of `places`, for a token that expires.
+    pub app: Option<AppTokens>,
+    /// With the time at which to look it up again, if there is one.
+    current: Mutex<Option<(HeaderValue, Option<SystemTime>)>>,
+    /// The latest values of the secret, for masking. A refused value may still be valid.
+    pub seen: parking_lot::Mutex<VecDeque<String>>,
 }
 
 impl Credential {
-    pub fn new(slot: CredentialSlot, configured: Option<Secret>, server: &Url) -> Credential {
+    pub fn new(slot: CredentialSlot, configured: Option<Secret>, server: &Url, home: &Path) -> Credential {
+        let app = match (&configured, GitHubSite::at(server.as_str())) {
+            (Some(Secret::App(app)), Ok(site)) => Some(AppTokens::new((**app).clone(), site, &Home::at(home.into()))),
+            _ => None,
+        };
         let setting = &slot.setting;
         let (places, advice) = match (configured, slot.fallback.as_deref()) {
             (Some(secret), _) => {
@@ -42,7 +52,7 @@ impl Credential {
             (None, _) => (Vec::new(), format!("there is no {setting}; add `{setting}` to its settings")),
         };
         let origin = server.origin();
-        Credential { origin, slot, places, advice, current: Mutex::default(), seen: Default::default() }
+        Credential { origin, slot, places, advice, app, current: Mutex::default(), seen: Default::default() }
     }
 
     pub fn is(&self, setting: &str, origin: &Origin) -> bool {
@@ -52,11 +62,11 @@ impl Credential {
     pub async fn header(&self) -> Result<(HeaderName, HeaderValue)> {
         let name = self.slot.header.parse().map_err(|_| anyhow!("`{}` is not a header", self.slot.header))?;
         let mut current = self.current.lock().await;
-        let value = match current.take() {
+        let value = match current.take().filter(|(_, until)| until.is_none_or(|until| SystemTime::now() < until)) {
             Some(value) => value,
             None => self.look_up().await?,
         };
-        Ok((name, current.insert(value).clone()))
+        Ok((name, current.insert(value).0.clone()))
     }
 
     /// Removes the secret from `response`, since some servers repeat the request's headers in an error.
@@ -73,18 +83,26 @@ impl Credential {
 
     /// Makes the next request read the secret again.
     pub async fn forget(&self) {
+        self.app.iter().for_each(AppTokens::forget);
         *self.current.lock().await = None;
     }
 
-    async fn look_up(&self) -> Result<HeaderValue> {
+    async fn look_up(&self) -> Result<(HeaderValue, Option<SystemTime>)> {
         for place in &self.places {
-            if let Some(secret) = read_secret(place).await {
-                let mut value = HeaderValue::from_str(&format!("{}{secret}", self.slot.prefix))
-                    .map_err(|_| anyhow!("{place} must hold only the {}, on one line", self.slot.setting))?;
-                value.set_sensitive(true);
-                self.seen.lock().extend(Some(secret).filter(|secret| secret.len() >= MIN_SCRUBBED_BYTES));
-                return Ok(value);
+            let found = match &self.app {
+                Some(app) => Some(app.current().await.map(|it| (it.token, Some(it.renew_at)))?),
+                None => read_secret(place).await.map(|secret| (secret, None)),
+            };
+            let Some((secret, until)) = found else { continue };
+            let mut value = HeaderValue::from_str(&format!("{}{secret}", self.slot.prefix))
+                .map_err(|_| anyhow!("{place} must hold only the {}, on one line", self.slot.setting))?;
+            value.set_sensitive(true);
+            let mut seen = self.seen.lock();
+            if secret.len() >= MIN_SCRUBBED_BYTES && !seen.contains(&secret) {
+                seen.push_front(secret);
+                seen.truncate(MAX_SEEN);
             }
+            return Ok((value, until));
         }
         bail!("{}", self.advice)
     }
@@ -92,8 +110,7 @@ impl Credential {
 
 /// The places in which `gh` looks for this host's token, and the error for when none has it.
 fn gh_token_places(api_host: &str) -> (Vec<Secret>, String) {
-    let is_hosted = |site: &&str| matches!(*site, "github.com" | "github.localhost") || site.ends_with(".ghe.com");
-    let (host, variables) = match api_host.strip_prefix("api.").filter(is_hosted) {
+    let (host, variables) = match api_host.strip_prefix("api.").filter(|site| is_hosted(site)) {
         Some(site) => (site, ["GH_TOKEN", "GITHUB_TOKEN"]),
         None => (api_host, ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"]),
     };
@@ -106,6 +123,7 @@ fn gh_token_places(api_host: &str) -> (Vec<Secret>, String) {
 pub async fn read_secret(place: &Secret) -> Option<String> {
     let text = match place {
         Secret::Literal(secret) => secret.clone(),
+        Secret::App(_) => return None,
         Secret::Env(name) => env::var(name).ok()?,
         Secret::File(path) => tokio::fs::read_to_string(path).await.ok()?,
         Secret::Command(argv) => {

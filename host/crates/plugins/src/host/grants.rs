@@ -28,6 +28,7 @@ pub(crate) struct RequestedGrants {
     servers: Vec<RequestedServer>,
     may_download: bool,
     folders: HashMap<String, PathBuf>,
+    home: PathBuf,
 }
 
 struct RequestedServer {
@@ -40,7 +41,8 @@ struct RequestedServer {
 impl RequestedGrants {
     /// Takes credentials and folders out of `settings`, so that the plugin never sees them.
     pub fn take_from(settings: &mut Map<String, Value>, granted: &[Capability], base: &Path) -> Result<Self> {
-        let (mut requested, typed_settings) = (RequestedGrants::default(), settings.clone());
+        let (mut requested, typed_settings) =
+            (RequestedGrants { home: base.into(), ..Self::default() }, settings.clone());
         for capability in granted {
             match capability {
                 Capability::Server { setting, default, credential } => {
@@ -72,7 +74,7 @@ impl RequestedGrants {
 
     /// `chosen` is the plugin's origin for each server, if it has any. An error completes "the plugin …".
     pub fn grant(self, chosen: &[String], recording: Option<Arc<HttpRecording>>) -> Result<Grants> {
-        let RequestedGrants { servers, may_download, folders } = self;
+        let RequestedGrants { servers, may_download, folders, home } = self;
         if let Some(extra) = chosen.get(servers.len()) {
             bail!("may not reach {extra}");
         }
@@ -87,7 +89,7 @@ impl RequestedGrants {
                 // A fallback token, which the operator did not name, goes only to a server that the operator did name,
                 // or to GitHub.
                 slot.fallback = slot.fallback.filter(|_| is_from_operator || url.host_str() == Some(GITHUB_API));
-                credentials.push(Credential::new(slot, secret, &url));
+                credentials.push(Credential::new(slot, secret, &url, &home));
             }
             origins.push(url.origin());
         }

@@ -173,6 +173,10 @@ impl PluginHttpClient {
         }
     }
 
+    pub fn is_app(&self) -> bool {
+        self.credentials.iter().any(|credential| credential.app.is_some())
+    }
+
     pub fn secrets(&self) -> Vec<String> {
         self.credentials.iter().flat_map(|credential| credential.seen.lock().clone()).collect()
     }
@@ -264,7 +268,7 @@ mod tests {
         let text = String::new;
         let slot =
             copilotd_config::CredentialSlot { setting: "token".into(), header: text(), prefix: text(), fallback: None };
-        let credentials = vec![Credential::new(slot, None, &servers[0])];
+        let credentials = vec![Credential::new(slot, None, &servers[0], "".as_ref())];
         let request = Request {
             method: "GET".into(),
             url: url.into(),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    Attachments, Blockers, Checks, CommentEdits, EditHistory, Endorsements, IssueCreation, PullRequestActions,
+    Attachments, Blockers, Checks, CommentEdits, EditHistory, Endorsements, Forks, IssueCreation, PullRequestActions,
     PullRequestEdits, PullRequests, Reactions, Repository, RequestUsage, Roles, SharedUsage, Source, SourceError,
     SourceResult, SubjectChanges, SubjectPage, Sweep, Timeline,
 };
@@ -178,6 +178,10 @@ macro_rules! optional_ports {
 #[async_trait]
 impl Roles for WasmSource {
     async fn role(&self, repo: &str, actor: &Actor) -> SourceResult<Role> {
+        // GitHub gives an app no role, but what it writes is the daemon's own, such as the issue of a task.
+        if actor.is_bot && self.loaded()?.grants.http.is_app() && *actor == self.account().await? {
+            return Ok(Role::Write);
+        }
         ask!(self, source::call_get_role(repo, &actor.into())).map(Role::from)
     }
 }
@@ -232,6 +236,7 @@ impl Source for WasmSource {
         comment_edits: CommentEdits = "comment-edits",
         pull_request_actions: PullRequestActions = "pull-request-actions",
         issue_creation: IssueCreation = "issue-creation",
+        forks: Forks = "forks",
         endorsements: Endorsements = "endorsements",
         attachments: Attachments = "attachments"
     }

@@ -3,19 +3,19 @@
 use anyhow::anyhow;
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    Blockers, CheckRun, Checks, CommentEdits, EditHistory, Endorsements, IssueCreation, LastEdits, NewPullRequest,
-    PullRequestActions, PullRequestEdit, PullRequestEdits, PullRequests, Reactions, SourceError, SourceResult,
-    SubjectChanges, SubjectPage, Sweep, Timeline, WebhookHint, WebhookSignature, Webhooks,
+    Blockers, CheckRun, Checks, CommentEdits, EditHistory, Endorsements, Forks, IssueCreation, LastEdits,
+    NewPullRequest, PullRequestActions, PullRequestEdit, PullRequestEdits, PullRequests, Reactions, Repository,
+    SourceError, SourceResult, SubjectChanges, SubjectPage, Sweep, Timeline, WebhookHint, WebhookSignature, Webhooks,
 };
 use copilotd_core::text::one_line;
 use copilotd_core::{
-    Activity, Actor, Blocker, MergeMethod, PullRequest, Reaction, ReactionTarget, ReviewDecision, Subject,
+    Activity, Actor, Blocker, Fork, MergeMethod, PullRequest, Reaction, ReactionTarget, ReviewDecision, Subject,
     SubjectHistory, ThumbsUp, Timestamp,
 };
 
 use super::{WasmSource, ask, call};
 use crate::bindings::exported::{
-    blockers, checks, comment_edits, edit_history, endorsements, issue_creation, pull_request_actions,
+    blockers, checks, comment_edits, edit_history, endorsements, forks, issue_creation, pull_request_actions,
     pull_request_edits, pull_requests, reactions, sweep, timeline, webhooks,
 };
 use crate::bindings::imported::types::Error;
@@ -69,8 +69,9 @@ impl PullRequests for WasmSource {
     }
 
     async fn create(&self, repo: &str, new: NewPullRequest) -> SourceResult<PullRequest> {
-        let NewPullRequest { branch, base, title, body, closes, is_draft } = new;
-        let attributes = is_draft.then(|| ("draft".into(), "true".into())).into_iter().collect();
+        let NewPullRequest { branch, base, title, body, closes, is_draft, fork } = new;
+        let draft = is_draft.then(|| ("draft".into(), "true".into()));
+        let attributes = draft.into_iter().chain(fork.map(|fork| ("head-repo".into(), fork))).collect();
         let new = pull_requests::NewPullRequest { branch, base, title, body, closes, attributes };
         self.pull_request(ask!(self, pull_requests::call_create(repo, &new))?)
     }
@@ -105,6 +106,21 @@ impl PullRequestActions for WasmSource {
 
     async fn merge(&self, repo: &str, id: &str, commit: &str, method: MergeMethod) -> SourceResult<()> {
         ask!(self, pull_request_actions::call_merge(repo, id, commit, method.into()))
+    }
+}
+
+#[async_trait]
+impl Forks for WasmSource {
+    async fn get_or_create(&self, repo: &str) -> SourceResult<Fork> {
+        let forks::Fork { repo, clone_url } = ask!(self, forks::call_get_or_create(repo))?;
+        let servers = &self.loaded()?.grants.http.origins;
+        self.validated(Fork { repo, clone_url }, |fork| {
+            validate::repository(&Repository { clone_url: Some(fork.clone_url.clone()), default_branch: None }, servers)
+        })
+    }
+
+    async fn find_open(&self, repo: &str, fork: &str, branch: &str) -> SourceResult<Option<String>> {
+        ask!(self, forks::call_find_open(repo, fork, branch))
     }
 }
 

@@ -56,6 +56,7 @@ fn why_unread(place: &Secret) -> String {
         Secret::Literal(_) => return "its `webhookSecret` is empty".into(),
         Secret::Env(_) => "is empty or not set; a daemon sees only those that it was started with",
         Secret::File(_) => "is missing, unreadable or empty",
+        Secret::App(_) => "is for a token",
         Secret::Command(_) => "failed or printed nothing",
     };
     format!("for its `webhookSecret`, {place} {why}")

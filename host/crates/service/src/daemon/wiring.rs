@@ -92,6 +92,7 @@ impl Wiring {
     pub async fn setup(&mut self, config: &Config) -> Result<DaemonSetup> {
         let (has_own_rules, mut config) = (config.has_rules(), config.clone());
         self.implicit.iter().for_each(|implicit| implicit.apply(&mut config));
+        crate::github_app::log_git_in(&self.home, &config);
         self.broken = 0;
         let mut sources = BTreeMap::new();
         for name in config.sources.keys() {

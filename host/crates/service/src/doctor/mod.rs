@@ -3,7 +3,7 @@
 mod chat;
 mod diagnostics;
 
-use copilotd_config::{Config, GITHUB, Home};
+use copilotd_config::{Config, Home};
 use copilotd_core::Role;
 use copilotd_core::ports::{CheckState, Source, SourceError};
 use copilotd_daemon::DaemonSetup;
@@ -69,7 +69,7 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
     }
     let mut is_online = true;
     for (name, settings) in config.sources.iter().filter(|(name, _)| watched.iter().any(|(source, _)| source == name)) {
-        if settings.plugin == GITHUB && diagnostics.0.iter().all(|diagnostic| diagnostic.about != "gh") {
+        if settings.needs_gh() && diagnostics.0.iter().all(|diagnostic| diagnostic.about != "gh") {
             diagnostics.check_gh().await;
         }
         let (about, source) = (format!("source {name}"), setup.source(name).map_err(Failure::new)?);
@@ -96,6 +96,9 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
         for (_, repo) in watched.iter().filter(|(source, _)| source == name) {
             if diagnostics.check(repo, check_repository(&setup, &worktrees, name, repo).await)
                 && let (Ok(account), Some(_)) = (&account, source.pull_requests())
+                // An app has permissions in place of a role.
+                && !account.is_bot
+                && !setup.policy.rules.iter().any(|rule| rule.pull_request.is_from_own_fork)
                 && source.role(repo, account).await.is_ok_and(|role| role < Role::Write)
             {
                 diagnostics.warn(repo, format!("{} has no write access there; grant it", account.login));
