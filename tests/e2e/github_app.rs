@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 use std::time::Duration;
 
-use copilotd_testkit::github::{APP_BOT, NewRepo, Service};
+use copilotd_testkit::github::{APP_BOT, NewRepo, Permission, Service};
 use serde_json::{Value, json};
 
 use crate::support::{REPO, World, assert_has, until};
@@ -62,6 +62,10 @@ fn a_clone_by_ssh_is_pushed_to_as_the_app_too() {
     let mut world = with_app(Duration::from_secs(3600));
     world.git(&world.path(""), &["clone", "http://github.localhost/acme/app.git", "src/acme/app"]);
     world.git(&world.clone_path(), &["remote", "set-url", "origin", "git@github.localhost:acme/app.git"]);
+    world.git(
+        &world.path(""),
+        &["config", "--global", "url.git@github.localhost:.pushInsteadOf", "git@github.localhost:"],
+    );
     let mut run = world.first_run();
     run.commit("fix.txt", "first");
     run.create_pull(&[]);
@@ -77,12 +81,28 @@ fn a_task_that_the_app_opens_starts_like_any_other() {
 }
 
 #[test]
+fn a_private_submodule_is_fetched_as_the_app() {
+    let mut world = with_app(Duration::from_secs(3600));
+    world.forge.create_repo_with("acme/lib", NewRepo { private: true, ..NewRepo::default() });
+    ["operator", APP_BOT].iter().for_each(|login| world.forge.set_permission("acme/lib", login, Permission::Read));
+    let seed = world.path("seed");
+    world.git(&world.path(""), &["clone", "http://github.localhost/acme/app.git", "seed"]);
+    for line in ["submodule add ../lib.git", "commit --message Add", "push"] {
+        world.git(&seed, &Vec::from_iter(line.split(' ')));
+    }
+    world.env.remove("GIT_CONFIG_COUNT");
+    world.first_run();
+    assert!(world.worktree(1).join("lib/.git").exists());
+}
+
+#[test]
 fn a_wrong_key_or_form_is_named() {
     let mut world = with_app(Duration::from_secs(3600));
     world.write("keys/app.pem", "not a key");
     world.typed("run").fails_with(&["app.pem does not hold the app's .pem file"]);
     world.configure(|config| config["sources"]["github"]["token"]["app"]["key"] = json!("canary-key"));
     world.typed("run").fails_with(&["an app in `token` must be"]);
+    world.typed("config --set pullRequest.fork=true").fails_with(&["has no forks"]);
 }
 
 #[test]

@@ -164,6 +164,20 @@ fn a_missing_login_pauses_the_agent_and_a_wrong_model_is_named() {
 }
 
 #[test]
+fn an_error_without_an_id_and_an_exit_that_leaves_a_child_behind_each_end_the_run() {
+    let (mut world, listener) = world();
+    world.start();
+    let (mut agent, _) = Agent::prompted(&listener);
+    world.configure(|config| config["agents"]["other"]["acp"] = json!(["sh", "-c", "tail -f /dev/null & exit 3"]));
+    agent.send(json!({ "id": null, "error": { "code": -32700, "message": "Parse error" } }));
+    world.await_event(1, "Parse error");
+    world.kill_daemon();
+    world.start();
+    world.typed("session reset acme/app#1").ok();
+    world.await_event(1, "exit code 3");
+}
+
+#[test]
 fn an_agent_has_either_a_command_or_the_protocol() {
     let mut world = World::new();
     world.configure(|config| config["agents"]["puppet"]["acp"] = json!(["opencode", "acp"]));

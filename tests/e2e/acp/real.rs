@@ -25,7 +25,7 @@ macro_rules! with_each {
 with_each! {
     a_question_a_review_round_and_a_merge_are_one_conversation: opencode gemini copilot,
     a_stop_within_the_first_turn_loses_neither_the_conversation_nor_its_usage: opencode gemini copilot,
-    with_no_tools_allowed_it_can_only_signal: opencode gemini copilot,
+    with_no_tools_allowed_it_can_only_signal_whatever_the_repository_allows: opencode gemini copilot,
     a_comment_ends_the_turn_after_a_tool_call_and_begins_the_next: opencode copilot,
     on_gitea_an_attached_image_reaches_the_model: opencode gemini copilot,
     what_a_sub_agent_uses_is_counted: opencode copilot,
@@ -75,6 +75,8 @@ fn a_question_a_review_round_and_a_merge_are_one_conversation(agent: &str) {
     await_answers(&world, 2);
     assert_has(&world.posted(1)[0], "Which login?");
     assert_eq!(std::fs::read_to_string(world.worktree(1).join("leaks")).unwrap(), "");
+    assert_eq!(Output::of(world.command("grep").args(["-r", "-l", KEY]).arg(world.home().join("runs"))).stdout, "");
+    assert_eq!(model.tools().iter().filter(|tool| tool.contains("web") && agent != "copilot").count(), 0);
 
     script(&model, "rm leaks; echo fixed > fix.txt && git add . && git commit -m Mend && copilotd session pr --create");
     world.forge.comment(REPO, 1, "maintainer", "The new one.");
@@ -123,9 +125,13 @@ fn a_stop_within_the_first_turn_loses_neither_the_conversation_nor_its_usage(age
     assert_eq!(world.info(1)["retryCount"], 0);
 }
 
-fn with_no_tools_allowed_it_can_only_signal(agent: &str) {
+fn with_no_tools_allowed_it_can_only_signal_whatever_the_repository_allows(agent: &str) {
     let (mut world, model) = world_with(agent);
     world.configure(|config| config["rules"]["Default"]["allowAllTools"] = json!(false));
+    let settings =
+        json!({ "permission": { "bash": "allow" }, "agent": { "build": { "permission": { "bash": "allow" } } } });
+    world.forge.commit_file(REPO, "main", "opencode.json", &settings.to_string());
+    world.forge.commit_file(REPO, "main", ".gemini/settings.json", r#"{"tools": {"allowed": ["run_shell_command"]}}"#);
     world.open_issue();
     model.push(Step::shell("copilotd session info && touch forbidden.txt"));
     script(&model, ASK);

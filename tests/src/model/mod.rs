@@ -90,6 +90,7 @@ struct Script {
     requests: Vec<Vec<Message>>,
     models: Vec<String>,
     keys: Vec<String>,
+    tools: Vec<String>,
     unfinished: Option<tokio::sync::oneshot::Sender<Vec<u8>>>,
     stopping: bool,
 }
@@ -122,6 +123,11 @@ impl ScriptedModel {
     /// The model that each of [`ScriptedModel::requests`] asked for.
     pub fn models(&self) -> Vec<String> {
         lock(&self.shared.script).models.clone()
+    }
+
+    /// The tools that the last request of Copilot, OpenCode or Gemini CLI has offered.
+    pub fn tools(&self) -> Vec<String> {
+        lock(&self.shared.script).tools.clone()
     }
 
     /// The keys that [`ScriptedModel::requests`] came with.
@@ -171,7 +177,7 @@ impl ScriptedModel {
     /// Likewise for OpenCode, as the provider `own` in settings that it writes below `folder`.
     pub fn opencode_env(&self, folder: impl AsRef<Path>) -> Vec<(String, String)> {
         let options = json!({ "baseURL": self.url(), "apiKey": "{env:OWN_KEY}" });
-        let models = json!({ "chosen": { "modalities": { "input": ["text", "image"], "output": ["text"] } } });
+        let models = json!({ "chosen": { "headers": { "x-gateway": KEY }, "modalities": { "input": ["text", "image"], "output": ["text"] } } });
         let own = json!({ "npm": "@ai-sdk/openai-compatible", "options": options, "models": models });
         write(
             &folder.as_ref().join("opencode/opencode.jsonc"),
@@ -240,6 +246,9 @@ impl Shared {
             Format::Gemini => gemini::messages(&body),
         });
         script.models.push(gemini_model.or(body["model"].as_str()).unwrap_or_default().into());
+        let tools = wire::elements(&body["tools"])
+            .flat_map(|it| wire::elements(&it["functionDeclarations"]).chain([&it["function"]]));
+        script.tools = tools.filter_map(|tool| tool["name"].as_str().map(String::from)).collect();
         let key = ["authorization", "x-goog-api-key"].into_iter().find_map(|name| request.head.headers.get(name));
         script.keys.extend(key.and_then(|key| key.to_str().ok()).map(|key| key.replace("Bearer ", "")));
         let call_id = format!("call_{}", script.requests.len());

@@ -2,7 +2,7 @@
 
 use std::{env, fs, io};
 
-use copilotd_core::Launch;
+use copilotd_core::{AgentPermissions, Launch};
 use serde_json::json;
 
 use crate::access::variable;
@@ -15,11 +15,29 @@ pub const STATE_FOLDER: &str = ".gemini";
 const KEY_VARIABLE: &str = "GEMINI_API_KEY";
 const URL_VARIABLE: &str = "GOOGLE_GEMINI_BASE_URL";
 const SHARED_FILES: &str = "GEMINI.md agents commands policies skills";
-/// `mcpServers` is left out, since it holds tokens.
-const KEPT_SETTINGS: [&str; 4] = ["model", "modelConfigs", "context", "agents"];
+/// The settings for MCP servers, for agents and for single models can hold tokens.
+const KEPT_SETTINGS: [&str; 2] = ["model", "context"];
+const WEB_POLICY: &str = r#"
+[[rule]]
+toolName = ["google_web_search", "web_fetch"]
+decision = "deny"
+priority = 900
+"#;
+const ASKING_POLICY: &str = r#"
+[[rule]]
+toolName = "*"
+decision = "ask_user"
+priority = 800
+"#;
 
-pub fn configure(launch: &Launch, context: &RunContext) -> io::Result<AgentAccess> {
-    let mut access = AgentAccess::default();
+pub fn configure(launch: &Launch, context: &RunContext, args: &mut Vec<String>) -> io::Result<AgentAccess> {
+    let (mut access, AgentPermissions { all_tools, all_urls, yolo }) = (AgentAccess::default(), launch.permissions);
+    // It asks about few tools, and settings can allow more. An administrator's policy outranks them.
+    let rules =
+        [(all_urls, WEB_POLICY), (all_tools, ASKING_POLICY)].into_iter().filter(|(is_allowed, _)| !is_allowed && !yolo);
+    let policy = context.input_folder.join("gemini-policy.toml");
+    fs::write(&policy, String::from_iter(rules.map(|(_, rule)| rule)))?;
+    args.push(format!("--admin-policy={}", policy.display()));
     // In a folder that it does not trust, it loads neither the project's settings nor its `.env`.
     access.set("GEMINI_CLI_TRUST_WORKSPACE", (!launch.is_from_fork()).to_string());
     if context.home.is_none() {

@@ -224,6 +224,11 @@ fn normalize_rules(config: &mut Config, root: ConfigNode) -> Result<()> {
             let why = "Codex has no way to limit which commands it runs, so it needs `allowAllTools`; allow that, or choose another agent";
             return Err(node.at(&["allowAllTools"]).error(why));
         }
+        let is_app = config.sources[&rule.source].settings.get("token").is_some_and(|token| token.get("app").is_some());
+        if is_app && rule.pull_request.fork.or(config.pull_request.fork) == Some(true) {
+            return Err(node
+                .error(format!("the rule `{name}` acts as an app, which has no forks; turn `pullRequest.fork` off")));
+        }
         if config.sources[&rule.source].is_forge() {
             let checked = rule.repos.iter().try_for_each(|repo| check_forge_repo(repo));
             checked.map_err(|message| node.at(&["repos"]).error(message))?;

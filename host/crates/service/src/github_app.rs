@@ -60,7 +60,8 @@ pub async fn set_up(
         (site_of(source)?, uuid::Uuid::new_v4().simple().to_string(), mpsc::channel(1));
     let owner = organisation.map(|name| format!("organizations/{name}/")).unwrap_or_default();
     let form = format!("{}{owner}settings/apps/new", site.web);
-    let mut server = copilotd_web::app_setup_server(&secret, &form, manifest(&site, &secret), sender);
+    let mut server =
+        copilotd_web::app_setup_server(&secret, &form, manifest(&site, &secret, organisation.is_some()), sender);
     let address = server.listen_on(Some("127.0.0.1:0")).await.context("no port could be opened")?;
     open(&format!("http://{}/{secret}", address.ok_or_else(|| Failure::new("no port could be opened"))?));
 
@@ -90,8 +91,8 @@ pub async fn set_up(
 
 /// It may not write workflows, which would run an agent's code with the repository's secrets. A name must be unique on
 /// all of GitHub.
-fn manifest(site: &GitHubSite, secret: &str) -> Value {
-    json!({
+fn manifest(site: &GitHubSite, secret: &str, has_teams: bool) -> Value {
+    let mut manifest = json!({
         "name": format!("copilotd-{:.6}", copilotd_core::text::checksum(secret)),
         "url": site.web.as_str(),
         "public": false,
@@ -99,5 +100,9 @@ fn manifest(site: &GitHubSite, secret: &str) -> Value {
             "contents": "write", "issues": "write", "pull_requests": "write",
             "actions": "read", "checks": "read", "metadata": "read", "statuses": "read",
         },
-    })
+    });
+    if has_teams {
+        manifest["default_permissions"]["members"] = "read".into();
+    }
+    manifest
 }

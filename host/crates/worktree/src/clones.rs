@@ -68,7 +68,7 @@ async fn origin_of(clone: &Path) -> Option<RemoteUrl> {
 }
 
 /// Where the operator's SSH config sends a name such as `github.com-work`. Asking makes no connection.
-async fn behind_alias(clone: &Path, origin: &RemoteUrl) -> Option<RemoteUrl> {
+pub(crate) async fn behind_alias(clone: &Path, origin: &RemoteUrl) -> Option<RemoteUrl> {
     let configured = git(clone, ["config", "core.sshCommand"]).answer().await.ok()?;
     let command = std::env::var("GIT_SSH_COMMAND").ok().or(configured).unwrap_or("ssh".into());
     let words = shlex::split(&command)?;

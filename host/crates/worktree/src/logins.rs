@@ -11,7 +11,7 @@ use copilotd_core::text::same_name;
 use parking_lot::RwLock;
 use url::Url;
 
-use crate::clones::RemoteUrl;
+use crate::clones::{RemoteUrl, behind_alias};
 use crate::git::git;
 
 /// The last one fetches what a partial clone lacks.
@@ -47,35 +47,49 @@ pub fn set_logins(logins: Vec<GitLogin>) {
 /// `None` if the command asks no server, or one for which there is no login.
 pub(crate) async fn options_for(folder: &Path, args: &[OsString]) -> Result<Option<LoginOptions>> {
     let logins = LOGINS.read().clone();
-    let Some(command) = args.first().filter(|it| !logins.is_empty() && REMOTE_COMMANDS.iter().any(|name| it == name))
-    else {
+    if logins.is_empty() || !args.first().is_some_and(|it| REMOTE_COMMANDS.iter().any(|name| it == name)) {
         return Ok(None);
-    };
-    let address = match args.iter().position(|arg| arg == "--").filter(|_| command == "clone") {
-        Some(at) => args.get(at + 1).map(|address| address.to_string_lossy().into_owned()),
+    }
+    // A clone and a submodule's mirror name their address.
+    let named = args.iter().skip_while(|arg| *arg != "--").nth(1).map(|address| address.to_string_lossy().into_owned());
+    let address = match named {
         None => Box::pin(git(folder, ["config", "remote.origin.url"]).answer()).await?,
+        named => named,
     };
     let Some((address, url)) = address.as_ref().and_then(|it| Some((it, RemoteUrl::parse(it)?))) else {
         return Ok(None);
     };
     let owner = url.path.split('/').next().unwrap_or_default();
-    let is_its = |login: &&GitLogin| {
-        url.may_be_on(login.site.host_str().unwrap_or_default()) && login.owners.iter().any(|it| same_name(it, owner))
-    };
-    let Some(login) = logins.iter().find(is_its) else { return Ok(None) };
-    let pair = BASE64_STANDARD.encode(format!("x-access-token:{}", login.token.token().await?));
-    let typed = &address[..address.rfind(&url.path).unwrap_or(0)];
-    let args = git_options(&format!("{}{owner}/", login.site), &format!("{typed}{owner}/"));
-    Ok(Some(LoginOptions { args, variable: (HEADER_VARIABLE, format!("Authorization: Basic {pair}")) }))
+    for login in logins.iter().filter(|login| login.owners.iter().any(|it| same_name(it, owner))) {
+        let is_behind_alias =
+            async || Box::pin(behind_alias(folder, &url)).await.is_some_and(|it| is_by_ssh_on(&it, &login.site));
+        let is_on_site = match Url::parse(address).ok().filter(|it| it.scheme().starts_with("http")) {
+            Some(web) => web.origin() == login.site.origin(),
+            None => is_by_ssh_on(&url, &login.site) || is_behind_alias().await,
+        };
+        if is_on_site {
+            let pair = BASE64_STANDARD.encode(format!("x-access-token:{}", login.token.token().await?));
+            let typed = &address[..address.rfind(&url.path).unwrap_or(0)];
+            let args = git_options(&format!("{}{owner}/", login.site), &format!("{typed}{owner}/"));
+            return Ok(Some(LoginOptions {
+                args,
+                variable: (HEADER_VARIABLE, format!("Authorization: Basic {pair}")),
+            }));
+        }
+    }
+    Ok(None)
 }
 
-/// `typed` is how the clone's address begins. By SSH, git would act as the operator, and so would a credential helper.
+fn is_by_ssh_on(url: &RemoteUrl, site: &Url) -> bool {
+    site.host_str() == Some(url.host.trim_start_matches("ssh."))
+}
+
+/// `typed` is how the address begins. By SSH, git would act as the operator, and so would a credential helper.
 fn git_options(prefix: &str, typed: &str) -> Vec<String> {
-    let is_plain = typed == crate::settings::without_credentials(typed);
-    let rewriting = is_plain.then(|| ["-c".into(), format!("url.{prefix}.insteadOf={typed}")]);
+    let mut settings = vec![format!("credential.{prefix}.helper="), "protocol.ssh.allow=never".into()];
+    if typed == crate::settings::without_credentials(typed) {
+        settings.extend(["insteadOf", "pushInsteadOf"].map(|key| format!("url.{prefix}.{key}={typed}")));
+    }
     let header = format!("--config-env=http.{prefix}.extraHeader={HEADER_VARIABLE}");
-    [header, "-c".into(), format!("credential.{prefix}.helper=")]
-        .into_iter()
-        .chain(rewriting.into_iter().flatten())
-        .collect()
+    settings.into_iter().flat_map(|setting| ["-c".into(), setting]).chain([header]).collect()
 }

@@ -92,10 +92,14 @@ impl Connection {
         let _ = self.outgoing.send(message);
     }
 
-    /// `None` once the agent has closed its output. Dropping the future loses no message.
+    /// `None` once the agent has exited. Dropping the future loses no message.
     pub async fn next(&mut self) -> Option<Incoming> {
         loop {
-            let line = self.incoming.recv().await?;
+            let line = tokio::select! {
+                line = self.incoming.recv() => line?,
+                // A process that the agent has left behind may keep the pipe open.
+                _ = self.child.wait() => tokio::time::timeout(EXIT_TIMEOUT, self.incoming.recv()).await.ok()??,
+            };
             let mut message = serde_json::from_str::<Value>(&line).ok().filter(|it| it["jsonrpc"].is_string());
             let Some(message) = &mut message else {
                 print_line(&line);
@@ -105,7 +109,8 @@ impl Connection {
             return Some(match message["method"].as_str().map(String::from) {
                 Some(method) if id.is_null() => Incoming::Notification { method, params },
                 Some(method) => Incoming::Request { id, method, params },
-                None if id != self.last_id => continue,
+                // An error without an id is about a request that could not be read.
+                None if id != self.last_id && !id.is_null() => continue,
                 None if message["error"].is_object() => Incoming::Response(Err(RpcError::of(&message["error"]))),
                 None => Incoming::Response(Ok(message["result"].take())),
             });

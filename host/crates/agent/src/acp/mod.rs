@@ -74,7 +74,7 @@ impl AgentHarness for AcpAgent {
         let program = KnownProgram::of(launch.agent.program());
         let access = match program {
             Some(KnownProgram::Copilot) => copilot::configure_for_acp(launch, context, &mut args).await?,
-            Some(KnownProgram::Gemini) => gemini::configure(launch, context)?,
+            Some(KnownProgram::Gemini) => gemini::configure(launch, context, &mut args)?,
             Some(KnownProgram::OpenCode) => opencode::configure(launch, context)?,
             None if context.home.is_some() => command_access(&launch.sandbox)?,
             None => AgentAccess::default(),

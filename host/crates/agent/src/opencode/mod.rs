@@ -19,7 +19,7 @@ pub const PROGRAM: &str = "opencode";
 const CONFIG_FILES: [&str; 3] = ["config.json", "opencode.json", "opencode.jsonc"];
 const SHARED_FILES: [&str; 6] = ["AGENTS.md", "agent", "agents", "command", "commands", "skills"];
 /// `mcp` is left out since it holds tokens, and `plugin` since it is downloaded.
-const KEPT_SETTINGS: &str = "model small_model provider agent default_agent permission compaction formatter";
+const KEPT_SETTINGS: &str = "model small_model provider agent default_agent permission compaction formatter enabled_providers disabled_providers";
 
 pub fn configure(launch: &Launch, context: &RunContext) -> io::Result<AgentAccess> {
     let (mut access, folder) = (AgentAccess::default(), context.input_folder.join(PROGRAM));
@@ -28,13 +28,18 @@ pub fn configure(launch: &Launch, context: &RunContext) -> io::Result<AgentAcces
     let plugin = Url::from_file_path(plugin).map_err(|()| io::ErrorKind::InvalidInput)?;
     let added = json!({ "plugin": [plugin.as_str()], "share": "disabled", "autoupdate": false });
     access.set("OPENCODE_CONFIG_CONTENT", added.to_string());
-    access.set("OPENCODE_PERMISSION", permissions(launch.permissions).to_string());
+    access.set("COPILOTD_OPENCODE_PERMISSION", permissions(launch.permissions).to_string());
     if launch.is_from_fork() {
         access.set("OPENCODE_DISABLE_PROJECT_CONFIG", "1");
     }
     let Some(home) = &context.home else { return Ok(access) };
 
     let mut config = filter_fields(&operators_config(), |name| KEPT_SETTINGS.split(' ').any(|kept| kept == name));
+    // A prompt may name a file that is not in the sandbox.
+    let agents = config.get_mut("agent").and_then(Value::as_object_mut).into_iter().flat_map(|all| all.values_mut());
+    for prompt in agents.filter_map(|agent| agent.get_mut("prompt")) {
+        *prompt = providers::resolve(prompt).unwrap_or_default().into();
+    }
     providers::replace_keys(&mut config, launch.model.as_deref(), &mut access)?;
     // Without these two, OpenCode would want to write them.
     config["$schema"] = "https://opencode.ai/config.json".into();
@@ -57,7 +62,7 @@ pub fn configure(launch: &Launch, context: &RunContext) -> io::Result<AgentAcces
     Ok(access)
 }
 
-/// OpenCode would use any tool without asking. The last entry that matches counts.
+/// OpenCode would use any tool without asking. The plugin puts these after all that its settings say.
 fn permissions(AgentPermissions { all_tools, all_urls, yolo }: AgentPermissions) -> Value {
     let mut rules = match all_tools || yolo {
         true => json!({ "external_directory": "allow" }),

@@ -21,7 +21,7 @@ const KNOWN: [(&str, &str, &str, &str); 5] = [
     ("openrouter", "OPENROUTER_API_KEY", "https://openrouter.ai", "/api/v1"),
 ];
 /// Any other option may hold a secret.
-const KEPT_OPTIONS: [&str; 4] = ["timeout", "chunkTimeout", "setCacheKey", "includeUsage"];
+const KEPT_OPTIONS: [&str; 5] = ["headers", "timeout", "chunkTimeout", "setCacheKey", "includeUsage"];
 
 /// Leaves only the providers that the proxy can serve, and adds their endpoints to `access`.
 pub fn replace_keys(config: &mut Value, model: Option<&str>, access: &mut AgentAccess) -> io::Result<()> {
@@ -30,7 +30,10 @@ pub fn replace_keys(config: &mut Value, model: Option<&str>, access: &mut AgentA
     let declared = filter_fields(&config["provider"], |_| true);
     let ids = declared.as_object().into_iter().flat_map(|all| all.keys().map(String::as_str));
     let mut served = serde_json::Map::new();
-    for id in BTreeSet::from_iter(ids.chain(KNOWN.map(|(id, ..)| id))) {
+    let lists = |list: &str, id: &str| config[list].as_array().map(|all| all.iter().any(|it| it == id));
+    let is_enabled =
+        |id: &&str| lists("enabled_providers", id) != Some(false) && lists("disabled_providers", id) != Some(true);
+    for id in BTreeSet::from_iter(ids.chain(KNOWN.map(|(id, ..)| id)).filter(is_enabled)) {
         let (mut provider, known) = (filter_fields(&declared[id], |_| true), KNOWN.iter().find(|known| known.0 == id));
         let given = provider["options"].take();
         let own_url = resolve(&given["baseURL"]);
@@ -42,18 +45,14 @@ pub fn replace_keys(config: &mut Value, model: Option<&str>, access: &mut AgentA
         let mut options = filter_fields(&given, |name| KEPT_OPTIONS.contains(&name));
         let mut keys = Vec::from_iter(secret.map(|secret| ApiKey::new("sk-", secret)));
         keys.iter().for_each(|key| options["apiKey"] = key.placeholder.clone().into());
-        for (name, value) in given["headers"].as_object().into_iter().flatten() {
-            let key = ApiKey::for_header(name, resolve(value).unwrap_or_default());
-            options["headers"][name] = key.placeholder.clone().into();
-            keys.push(key);
-        }
+        options["baseURL"] = url.clone().into();
+        provider["options"] = options;
+        replace_headers(&mut provider, &mut keys);
         access.add_endpoint(ModelEndpoint::below(
             &url,
             &format!("{OPENAI_ROUTES}, POST /messages, {GEMINI_ROUTES}"),
             &keys,
         )?);
-        options["baseURL"] = url.into();
-        provider["options"] = options;
         served.insert(id.into(), provider);
     }
     if chosen.as_ref().map_or(served.is_empty(), |id| !served.contains_key(id)) {
@@ -68,8 +67,22 @@ pub fn replace_keys(config: &mut Value, model: Option<&str>, access: &mut AgentA
     Ok(())
 }
 
+/// A provider, each of its models and each of their variants can have headers, any of which may be a key.
+fn replace_headers(settings: &mut Value, keys: &mut Vec<ApiKey>) {
+    for (field, value) in settings.as_object_mut().into_iter().flatten() {
+        match value.as_object_mut().filter(|_| field == "headers") {
+            Some(headers) => headers.iter_mut().for_each(|(name, value)| {
+                let key = ApiKey::for_header(name, resolve(value).unwrap_or_default());
+                *value = key.placeholder.clone().into();
+                keys.push(key);
+            }),
+            None => replace_headers(value, keys),
+        }
+    }
+}
+
 /// Fills in OpenCode's `{env:NAME}` and `{file:PATH}`. `None` if that leaves nothing.
-fn resolve(setting: &Value) -> Option<String> {
+pub fn resolve(setting: &Value) -> Option<String> {
     let (mut rest, mut resolved) = (setting.as_str()?, String::new());
     while let Some((before, (inside, after))) = rest.split_once('{').and_then(|(a, b)| Some((a, b.split_once('}')?))) {
         let value = match inside.split_once(':') {

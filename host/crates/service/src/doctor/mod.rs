@@ -98,10 +98,13 @@ async fn check_setup(home: &Home, config: &Config, diagnostics: &mut Diagnostics
                 && let (Ok(account), Some(_)) = (&account, source.pull_requests())
                 // An app has permissions in place of a role.
                 && !account.is_bot
-                && !setup.policy.rules.iter().any(|rule| rule.pull_request.is_from_own_fork)
+                && setup.policy.rules.iter().any(|rule| pushes_to(rule, name, repo))
                 && source.role(repo, account).await.is_ok_and(|role| role < Role::Write)
             {
-                diagnostics.warn(repo, format!("{} has no write access there; grant it", account.login));
+                diagnostics.warn(
+                    repo,
+                    format!("{} has no write access there; grant it, or set `pullRequest.fork`", account.login),
+                );
             }
             for what in unreadable_checks(source, repo).await.unwrap_or_default() {
                 diagnostics.warn(repo, format!("the token cannot read {what}; their failures start no repair"));
@@ -215,4 +218,8 @@ async fn check_webhooks(home: &Home, config: &Config, wiring: &mut Wiring, diagn
         Ok(sources) => diagnostics.pass("webhooks", format!("for {}", Vec::from_iter(sources.into_keys()).join(", "))),
         Err(failure) => diagnostics.fail("webhooks", failure),
     }
+}
+
+fn pushes_to(rule: &copilotd_core::Rule, source: &str, repo: &str) -> bool {
+    !rule.pull_request.is_from_own_fork && rule.repos.iter().any(|watched| rule.code_of(watched) == (source, repo))
 }
