@@ -62,6 +62,7 @@ exports! {
     blockers, "export_blockers_world", "package copilotd:sdk; world blockers { export copilotd:plugin/blockers@0.1.1; }";
     comment_edits, "export_comment_edits_world", "package copilotd:sdk; world comment-edits { export copilotd:plugin/comment-edits@0.1.1; }";
     sweep, "export_sweep_world", "package copilotd:sdk; world sweep { export copilotd:plugin/sweep@0.1.1; }";
+    change_feed, "export_change_feed_world", "package copilotd:sdk; world change-feed { export copilotd:plugin/change-feed@0.1.1; }";
     webhooks, "export_webhooks_world", "package copilotd:sdk; world webhooks { export copilotd:plugin/webhooks@0.1.1; }";
     workflow, "export_workflow_world", "package copilotd:sdk; world workflow { export copilotd:plugin/workflow@0.1.1; }";
     keyed_comments, "export_keyed_comments_world", "package copilotd:sdk; world keyed-comments { export copilotd:plugin/keyed-comments@0.1.1; }";

@@ -19,6 +19,7 @@ pub enum Asked {
     Listing,
     Read,
     Sweep,
+    Feed,
     Statuses,
 }
 
@@ -30,6 +31,9 @@ pub struct Estate {
 #[derive(Default)]
 pub struct State {
     pub can_sweep: bool,
+    pub has_feed: bool,
+    /// The feed leaves out these issues.
+    pub unfed: BTreeSet<usize>,
     /// Their requests get no answer.
     pub stuck: BTreeSet<String>,
     /// These requests about these repositories fail.
@@ -164,6 +168,10 @@ impl Source for Estate {
         self.state().can_sweep.then_some(self)
     }
 
+    fn change_feed(&self) -> Option<&dyn ChangeFeed> {
+        self.state().has_feed.then_some(self)
+    }
+
     fn checks(&self) -> Option<&dyn Checks> {
         None
     }
@@ -235,6 +243,19 @@ impl Sweep for Estate {
 
     async fn stamp_pull_requests(&self, pulls: &[(String, String)]) -> SourceResult<Vec<Option<String>>> {
         self.answer(Asked::Statuses, "", |state| vec![Some(state.pull_stamp.clone()); pulls.len()]).await
+    }
+}
+
+#[async_trait]
+impl ChangeFeed for Estate {
+    async fn changed_repositories(&self, owner: &str, cursor: Option<&str>) -> SourceResult<ChangedRepositories> {
+        self.answer(Asked::Feed, owner, |state| {
+            let new = state.issues.iter().enumerate().skip(cursor.map_or(usize::MAX, |it| it.parse().unwrap()));
+            let named = new.filter(|(id, repo)| owner_of(repo) == owner && !state.unfed.contains(id));
+            let repos = named.map(|(_, repo)| repo.clone()).collect();
+            ChangedRepositories { repos, cursor: state.issues.len().to_string(), incomplete: cursor.is_none() }
+        })
+        .await
     }
 }
 

@@ -197,6 +197,10 @@ impl Source for Shared {
         Some(self)
     }
 
+    fn change_feed(&self) -> Option<&dyn ChangeFeed> {
+        None
+    }
+
     fn sweep(&self) -> Option<&dyn Sweep> {
         None
     }

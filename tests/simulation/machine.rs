@@ -117,6 +117,10 @@ impl Worktrees for Shared {
         unreachable!("no rule is for pull requests")
     }
 
+    async fn branch_stamp(&self, _: &Path, _: &str) -> anyhow::Result<String> {
+        unreachable!("reviews are on the forge")
+    }
+
     async fn unmerged_head(&self, _: &Workspace, _: Option<&str>) -> anyhow::Result<Option<String>> {
         unreachable!("reviews are on the forge")
     }

@@ -140,9 +140,20 @@ pub fn token_of_root() -> String {
 impl Repo {
     /// With a `README.md` on `main`.
     pub fn create() -> Repo {
+        Repo::create_in("acme")
+    }
+
+    /// In an organisation of its own, so that no other repository shows in a list of its owner's.
+    pub fn create_apart() -> Repo {
+        let owner = format!("team-{}", next_number());
+        call("root", "POST /orgs", json!({ "username": owner }));
+        Repo::create_in(&owner)
+    }
+
+    fn create_in(owner: &str) -> Repo {
         let created = call(
             "root",
-            "POST /orgs/acme/repos",
+            &format!("POST /orgs/{owner}/repos"),
             json!({ "name": format!("app.{}", next_number()), "auto_init": true, "default_branch": "main" }),
         );
         Repo::set_up(&created)

@@ -160,6 +160,9 @@ impl Command {
 /// `name` is for the log. Arguments stay out of it, since they can hold secrets.
 pub fn execute(command: Command, name: &str) -> Result {
     let home = || Home::from_environment().context("the home folder is unknown");
+    if matches!(command, Command::Run(_) | Command::Chat(_)) {
+        copilotd_system::memory::limit_allocator();
+    }
     let result = match command {
         Command::Init(args) => block_on(init::execute(&home()?, *args)),
         Command::Service(command) => block_on(service::execute(&home()?, command)),

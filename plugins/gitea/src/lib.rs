@@ -161,5 +161,6 @@ copilotd_sdk::export_source!(
     IssueCreation,
     Endorsements,
     Attachments,
-    Forks
+    Forks,
+    ChangeFeed
 );

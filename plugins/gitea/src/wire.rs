@@ -60,7 +60,7 @@ pub struct Item {
     pub body: String,
     pub assets: Option<Vec<Asset>>,
     pub pull_request: Option<Present>,
-    html_url: String,
+    pub html_url: String,
     state: String,
     user: Option<User>,
     /// The author's name on another forge, for an issue that was migrated from there.

@@ -191,6 +191,7 @@ copilotd_sdk::export_source!(
     Blockers,
     CommentEdits,
     Sweep,
+    ChangeFeed,
     Webhooks,
     PullRequestActions,
     IssueCreation,

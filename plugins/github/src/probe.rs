@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault};
 
-use copilotd_sdk::source::Result;
+use copilotd_sdk::source::{ChangeFeed, ChangedRepositories, Host, Result, escape};
 use copilotd_sdk::{Changes, Error};
 use serde::{Deserialize, Serialize};
 
+use crate::GitHub;
 use crate::api::{self, Api};
 use crate::wire::{Item, epoch_millis};
 
@@ -19,8 +20,8 @@ const MAX_PAGES: usize = 10;
 #[derive(Default, Serialize, Deserialize)]
 struct Cursor {
     etag: Option<String>,
-    /// By item number: when the item was updated, and a hash of its content.
-    recent: BTreeMap<u32, (u64, u64)>,
+    /// By the address of each item: when the item was updated, and a hash of its content.
+    recent: BTreeMap<String, (u64, u64)>,
 }
 
 impl Cursor {
@@ -30,7 +31,15 @@ impl Cursor {
 }
 
 pub fn path(list: &str) -> String {
-    format!("{list}?state=all&sort=updated&direction=desc&per_page=30")
+    format!("{list}{}state=all&sort=updated&direction=desc&per_page=30", if list.contains('?') { '&' } else { '?' })
+}
+
+/// Only an organisation has this list, and GitHub does not show it to an app.
+impl ChangeFeed for GitHub {
+    fn changed_repositories(&self, host: &dyn Host, owner: &str, cursor: Option<&str>) -> Result<ChangedRepositories> {
+        let list = format!("/orgs/{}/issues?filter=all", escape(owner));
+        changes(&self.api(host), &list, cursor).map(ChangedRepositories::from_urls)
+    }
 }
 
 pub fn changes(api: &Api, list: &str, cursor: Option<&str>) -> Result<Changes> {
@@ -53,8 +62,8 @@ pub fn changes(api: &Api, list: &str, cursor: Option<&str>) -> Result<Changes> {
                 reached_horizon = true;
                 break;
             }
-            let is_first_sight = after.recent.insert(item.number, seen).is_none();
-            if is_first_sight && before.as_ref().is_none_or(|before| before.recent.get(&item.number) != Some(&seen)) {
+            let is_first_sight = after.recent.insert(item.html_url.clone(), seen).is_none();
+            if is_first_sight && before.as_ref().is_none_or(|before| before.recent.get(&item.html_url) != Some(&seen)) {
                 changes.subjects.push(item.into());
             }
         }

@@ -1,4 +1,4 @@
-//! A cursor for a server that can list what was updated since a time.
+//! Helpers for finding what has changed.
 
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
-use super::Host;
+use super::{ChangedRepositories, Host};
 use crate::{Changes, Subject};
 
 /// Finds what changed by the server's own clock. Rows can appear late, so each look reaches back a little, and a row
@@ -75,5 +75,25 @@ impl ChangeWindow {
         let incomplete = is_cut_short || self.before.is_none();
         let cursor = serde_json::json!(Cursor { since: self.now() - self.overlap, seen: self.seen }).to_string();
         Changes { subjects, cursor, incomplete, warnings: Vec::new() }
+    }
+}
+
+impl ChangedRepositories {
+    /// For subjects whose `url` ends like `/owner/name/issues/7`.
+    ///
+    /// ```
+    /// use copilotd_sdk::source::ChangedRepositories;
+    /// use copilotd_sdk::{Changes, Subject};
+    ///
+    /// let subject = Subject { url: Some("https://example.com/git/acme/app/pulls/7".into()), ..Subject::issue("7", "") };
+    /// let changes = Changes { subjects: vec![subject], cursor: "1".into(), incomplete: false, warnings: Vec::new() };
+    /// assert_eq!(ChangedRepositories::from_urls(changes).repos, ["acme/app"]);
+    /// ```
+    pub fn from_urls(Changes { subjects, cursor, incomplete, .. }: Changes) -> ChangedRepositories {
+        let repo_of = |subject: &Subject| {
+            let mut parts = subject.url.as_deref()?.rsplit('/').skip(2);
+            parts.next().zip(parts.next()).map(|(name, owner)| format!("{owner}/{name}"))
+        };
+        ChangedRepositories { repos: subjects.iter().filter_map(repo_of).collect(), cursor, incomplete }
     }
 }

@@ -1,14 +1,15 @@
 //! Connects the source traits to the generated bindings.
 
 use super::{
-    Attachments, Blocker, Blockers, Check, Checks, CommentEdits, EditHistory, Emoji, Endorsements, Fork, Forks, Hint,
-    History, IssueCreation, KeyedComments, LastEdits, Location, MergeMethod, NewPullRequest, Page, PullRequest,
-    PullRequestActions, PullRequestEdit, PullRequestEdits, PullRequestKey, PullRequests, Reactions, Repository, Result,
-    ReviewDecision, Signature, Source, State, Sweep, Target, ThumbsUp, Timeline, WebhookCheck, WebhookChecks, Webhooks,
-    Workflow,
+    Attachments, Blocker, Blockers, ChangeFeed, ChangedRepositories, Check, Checks, CommentEdits, EditHistory, Emoji,
+    Endorsements, Fork, Forks, Hint, History, IssueCreation, KeyedComments, LastEdits, Location, MergeMethod,
+    NewPullRequest, Page, PullRequest, PullRequestActions, PullRequestEdit, PullRequestEdits, PullRequestKey,
+    PullRequests, Reactions, Repository, Result, ReviewDecision, Signature, Source, State, Sweep, Target, ThumbsUp,
+    Timeline, WebhookCheck, WebhookChecks, Webhooks, Workflow,
 };
 use crate::bindings::attachments::exports::copilotd::plugin::attachments;
 use crate::bindings::blockers::exports::copilotd::plugin::blockers;
+use crate::bindings::change_feed::exports::copilotd::plugin::change_feed;
 use crate::bindings::checks::exports::copilotd::plugin::checks;
 use crate::bindings::comment_edits::exports::copilotd::plugin::comment_edits;
 use crate::bindings::edit_history::exports::copilotd::plugin::edit_history;
@@ -152,6 +153,13 @@ impl<P: Sweep> sweep::Guest for Exported<P> {
         stamp_repositories(repos: Vec<String>) -> Vec<Option<String>> => stamp_repositories(&WasmHost, &repos);
         stamp_pull_requests(pulls: Vec<PullRequestKey>) -> Vec<Option<String>>
             => stamp_pull_requests(&WasmHost, &pulls);
+    }
+}
+
+impl<P: ChangeFeed> change_feed::Guest for Exported<P> {
+    forward! {
+        list_changed_repositories(owner: String, cursor: Option<String>) -> ChangedRepositories
+            => changed_repositories(&WasmHost, &owner, cursor.as_deref());
     }
 }
 

@@ -21,6 +21,7 @@ pub use tracker::{key_in, project_of};
 
 pub use crate::bindings::attachments::exports::copilotd::plugin::attachments::Location;
 pub use crate::bindings::blockers::exports::copilotd::plugin::blockers::Blocker;
+pub use crate::bindings::change_feed::exports::copilotd::plugin::change_feed::ChangedRepositories;
 pub use crate::bindings::checks::exports::copilotd::plugin::checks::{Check, CheckState};
 pub use crate::bindings::edit_history::exports::copilotd::plugin::edit_history::LastEdits;
 pub use crate::bindings::endorsements::exports::copilotd::plugin::endorsements::ThumbsUp;
@@ -197,6 +198,14 @@ pub trait Sweep: Source {
     fn stamp_pull_requests(&self, host: &dyn Host, pulls: &[PullRequestKey]) -> Result<Vec<Option<String>>>;
 }
 
+/// For a source that can list changes across repositories. The host then asks the named repositories for their changes,
+/// and asks the others only now and then.
+pub trait ChangeFeed: Source {
+    /// The repositories in which an issue or a pull request has changed since `cursor`. `owner` is what comes before the
+    /// first `/` in a repository's name. Answer [`Error::NotVisible`] for an owner that has no such list.
+    fn changed_repositories(&self, host: &dyn Host, owner: &str, cursor: Option<&str>) -> Result<ChangedRepositories>;
+}
+
 /// For a source whose server can announce changes.
 pub trait Webhooks: Source {
     /// Where a delivery has the HMAC-SHA256 of its body. The host checks it before it calls [`Webhooks::decode`].
@@ -242,7 +251,7 @@ pub struct Target {
 /// Exports a [`Source`](crate::source::Source), with the optional traits that are listed after it:
 /// `export_source!(Forge, PullRequests, PullRequestEdits, EditHistory, Reactions, Timeline, Checks, Blockers,
 /// CommentEdits, Sweep, Webhooks, PullRequestActions, IssueCreation, Endorsements, Attachments, Forks, Workflow,
-/// KeyedComments, WebhookChecks)`.
+/// KeyedComments, WebhookChecks, ChangeFeed)`.
 #[macro_export]
 macro_rules! export_source {
     (@optional $plugin:ty, PullRequests) => {
@@ -286,6 +295,9 @@ macro_rules! export_source {
     };
     (@optional $plugin:ty, Sweep) => {
         $crate::export_world!(Exported<$plugin>, sweep, export_sweep_world);
+    };
+    (@optional $plugin:ty, ChangeFeed) => {
+        $crate::export_world!(Exported<$plugin>, change_feed, export_change_feed_world);
     };
     (@optional $plugin:ty, Webhooks) => {
         $crate::export_world!(Exported<$plugin>, webhooks, export_webhooks_world);

@@ -14,7 +14,7 @@ use crate::installation::{Installation, succeed};
 use crate::settings::LATENCY;
 
 const WARMING_INTERVAL: Duration = Duration::from_secs(5);
-const LONGEST_WARMING: Duration = Duration::from_secs(10 * 60);
+const LONGEST_WARMING: Duration = Duration::from_secs(30 * 60);
 const MINUTE: Duration = Duration::from_secs(60);
 const LOG_LINES_SHOWN: usize = 20;
 
@@ -64,7 +64,7 @@ impl<'a> Daemon<'a> {
         Daemon::spawn(installation, &["--interval", "1"])
     }
 
-    fn spawn(installation: &'a Installation, flags: &[&str]) -> Daemon<'a> {
+    pub fn spawn(installation: &'a Installation, flags: &[&str]) -> Daemon<'a> {
         let log = File::options().create(true).append(true).open(installation.path("daemon.log")).unwrap();
         let mut command = installation.copilotd();
         command.arg("run").args(flags).stdout(log.try_clone().unwrap()).stderr(log);

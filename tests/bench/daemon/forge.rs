@@ -29,6 +29,10 @@ impl Size {
     pub const SMALL: Size = Size { name: "5 repositories", repos: 5, sessions: 13, ..Size::USUAL };
     pub const USUAL: Size = Size { name: "usual size", repos: 20, issues_in_each: 250, sessions: 50 };
     pub const TENFOLD: Size = Size { name: "ten times the usual size", repos: 200, sessions: 500, ..Size::USUAL };
+    pub const HUNDREDFOLD: Size =
+        Size { name: "a hundred times the usual size", repos: 2000, sessions: 5000, ..Size::USUAL };
+    /// For an installation whose source is another.
+    pub const NONE: Size = Size { name: "no repository", repos: 0, issues_in_each: 0, sessions: 0 };
     pub const WIDE: Size = Size { name: "500 repositories", repos: 500, issues_in_each: 20, ..Size::USUAL };
 }
 
@@ -63,7 +67,7 @@ impl Forge {
     pub fn of(size: Size) -> Forge {
         let github = GitHub::start();
         github.create_repo(TEMPLATE);
-        for position in 0..size.sessions.div_ceil(size.repos) {
+        for position in 0..size.sessions.div_ceil(size.repos.max(1)) {
             github.commit_file(TEMPLATE, &branch(position), "fix.txt", "Keep the last row.\n");
         }
         let repos: Vec<String> = (0..size.repos).map(|number| format!("acme/app-{number}")).collect();
@@ -86,6 +90,11 @@ impl Forge {
             number: random.u64(1..=self.size.issues_in_each),
         };
         std::iter::repeat_with(any).filter(|issue| taken.insert(issue.clone())).take(count).collect()
+    }
+
+    pub fn label_long_ago(&self, Issue { repo, number }: &Issue, label: &str) {
+        self.github.label(repo, *number, label);
+        self.github.backdate(repo, *number, QUIET_FOR * *number as u32);
     }
 
     pub fn api_requests(&self) -> Vec<LoggedRequest> {

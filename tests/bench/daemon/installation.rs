@@ -1,6 +1,6 @@
 //! One user's setup: a scratch home with a config and sessions, and a GitHub of its own.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
@@ -28,9 +28,10 @@ pub struct Installation<'a> {
 impl<'a> Installation<'a> {
     pub fn new(bench: &'a Bench, size: Size) -> Installation<'a> {
         let forge = Forge::of(size);
-        let seeded = forge.in_review.iter().map(sessions::waiting_for_review).collect();
+        let waiting: Vec<_> = forge.in_review.iter().map(sessions::waiting_for_review).collect();
         let root = tempfile::tempdir().unwrap();
-        let installation = Installation { bench, forge, agents: Switchboard::open(), env: Vec::new(), seeded, root };
+        let installation =
+            Installation { bench, forge, agents: Switchboard::open(), env: Vec::new(), seeded: Vec::new(), root };
         for folder in [".copilotd", "bin"] {
             fs::create_dir(installation.path(folder)).unwrap();
         }
@@ -40,32 +41,56 @@ impl<'a> Installation<'a> {
         }
         fs::write(installation.path(".gitconfig"), "[user]\nname = operator\nemail = operator@example.com\n").unwrap();
         installation.configure(json!({}));
-        sessions::write(&installation.database(), &installation.seeded);
-        installation
+        installation.add_sessions(&waiting);
+        Installation { seeded: waiting, ..installation }
     }
 
-    /// Writes a config that has the rules, the agent and `more`, and leaves all else at its default.
+    pub fn add_sessions(&self, added: &[Session]) {
+        if !self.bench.is_old {
+            return sessions::write(&self.database(), added);
+        }
+        // These make the database, in the old release's own format.
+        ["pause", "resume"].into_iter().for_each(|command| drop(succeed(self.copilotd().arg(command))));
+        sessions::write_as_old(&self.database(), added);
+    }
+
+    /// How many sessions have this status.
+    pub fn count(&self, status: &str) -> usize {
+        sessions::read(&self.database()).iter().filter(|it| format!("{:?}", it.status()) == status).count()
+    }
+
+    /// Writes a config that has the agent and `more`, with rules for GitHub unless `more` has others. All else is at its
+    /// default.
     pub fn configure(&self, mut more: Value) {
         let rule = |label| json!({ "agent": "bench", "repos": self.forge.repos, "labels": [label] });
         let command = json!([env::current_exe().unwrap(), agent::ARGUMENT, self.agents.address]);
         more["repoHome"] = json!("~/src");
         more["feedbackDelaySeconds"] = json!(0);
-        more["sandbox"]["hosts"] = json!([self.agents.address]);
         more["agents"] = json!({ "bench": { "command": command } });
-        more["rules"] = json!({ sessions::RULE: rule(ISSUE_LABEL) });
-        if self.bench.settings.on_command {
-            more["rules"][sessions::RULE]["onCommand"] = json!(true);
+        if more["rules"].is_null() && !self.forge.repos.is_empty() {
+            more["rules"] = json!({ sessions::RULE: rule(ISSUE_LABEL) });
+            more["pullRequestRules"] = json!({ "Pulls": rule(PULL_LABEL) });
         }
-        more["pullRequestRules"] = json!({ "Pulls": rule(PULL_LABEL) });
+        if !self.bench.is_old {
+            more["sandbox"]["hosts"] = json!([self.agents.address]);
+            // As in a rule from `init`.
+            more.pointer_mut(&format!("/rules/{}", sessions::RULE))
+                .into_iter()
+                .for_each(|it| it["onCommand"] = true.into());
+        }
         fs::write(self.path(".copilotd/config.json"), format!("{more:#}")).unwrap();
     }
 
     /// A first clone happens once in a repository's life, so it is no part of a reaction.
     pub fn clone_repos_of(&self, issues: &[Issue]) {
         for repo in issues.iter().map(|issue| &issue.repo).collect::<BTreeSet<_>>() {
-            let (url, folder) = (format!("http://github.localhost/{repo}.git"), format!("src/{repo}"));
-            succeed(self.command(self.path("bin/git")).args(["clone", "--quiet", &url, &folder]));
+            self.clone_repo("http://github.localhost", repo);
         }
+    }
+
+    pub fn clone_repo(&self, site: &str, repo: &str) {
+        let (url, folder) = (format!("{site}/{repo}.git"), format!("src/{repo}"));
+        succeed(self.command(self.path("bin/git")).args(["clone", "--quiet", &url, &folder]));
     }
 
     pub fn path(&self, relative: &str) -> PathBuf {
@@ -98,10 +123,11 @@ impl<'a> Installation<'a> {
     pub fn assert_nothing_else_happened(&self) {
         self.forge.assert_everything_was_served();
         assert_eq!(self.agents.unexpected(), [""; 0], "agents started with no cause");
-        let stored = sessions::read(&self.database());
+        let stored: HashMap<_, _> =
+            sessions::read(&self.database()).into_iter().map(|it| (it.id.0.clone(), it)).collect();
         let progress = |session: &Session| (session.state.clone(), session.runs.count, session.updated_at);
         for seeded in &self.seeded {
-            let now = stored.iter().find(|session| session.id == seeded.id);
+            let now = stored.get(&seeded.id.0);
             assert!(now.map(progress) == Some(progress(seeded)), "a waiting session went from {seeded:?} to {now:?}");
         }
     }

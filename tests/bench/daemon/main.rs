@@ -8,6 +8,7 @@ mod forge;
 mod installation;
 mod parallel;
 mod proc;
+mod relay;
 mod report;
 mod scenarios;
 mod sessions;
@@ -46,31 +47,37 @@ fn main() -> ExitCode {
 
 /// A missed target is a result. Only a scenario that could not be measured fails the run.
 fn run(chosen: Vec<&Scenario>) -> ExitCode {
-    let bench = Bench::new();
-    println!("{}\n{}", proc::hardware(), bench.settings);
+    let benches = Bench::all();
+    println!("{}\n{}", proc::hardware(), benches[0].settings);
+    let pairs = chosen.iter().flat_map(|scenario| benches.iter().map(move |bench| (*scenario, bench)));
+    let pairs: Vec<_> = pairs.filter(|(scenario, bench)| scenario.is_compared || !bench.is_old).collect();
     let prepared = phase("preparing", || {
-        parallel::map(chosen, |scenario| (scenario, attempt(|| (scenario.prepare)(&bench, scenario.name))))
+        parallel::map(pairs, |(scenario, bench)| {
+            (scenario, bench.is_old, attempt(|| (scenario.prepare)(bench, scenario.name)))
+        })
     });
-    let measure =
-        |(scenario, measurement): (&Scenario, Option<Measurement>)| (scenario.name, measurement.and_then(attempt));
-    let (together, alone): (Vec<_>, Vec<_>) = prepared.into_iter().partition(|(scenario, _)| scenario.runs_alongside);
-    if together.iter().any(|(scenario, _)| scenario.name == scenarios::IDLE) {
-        phase("baseline", || attempt(|| bench.measure_baseline()));
+    let measure = |(scenario, is_old, measurement): (&Scenario, bool, Option<Measurement>)| {
+        (scenario.name, is_old, measurement.and_then(attempt))
+    };
+    let (together, alone): (Vec<_>, Vec<_>) = prepared.into_iter().partition(|(scenario, ..)| scenario.runs_alongside);
+    if together.iter().any(|(scenario, ..)| scenario.name == scenarios::IDLE) {
+        phase("baseline", || attempt(|| benches[0].measure_baseline()));
     }
     let mut results = Vec::new();
     if !together.is_empty() {
-        let names: Vec<_> = together.iter().map(|(scenario, _)| scenario.name).collect();
+        let names: Vec<_> = chosen.iter().filter(|it| it.runs_alongside).map(|scenario| scenario.name).collect();
         results = phase(&names.join(", "), || parallel::map(together, measure));
     }
     results.extend(alone.into_iter().map(|prepared| phase(prepared.0.name, || measure(prepared))));
 
-    let failed: Vec<_> = results.iter().filter(|(_, figures)| figures.is_none()).map(|(name, _)| *name).collect();
-    let mut figures: Vec<Figure> = results.into_iter().filter_map(|(_, figures)| figures).flatten().collect();
-    let busiest_minute = bench.busiest_minute.load(Ordering::Relaxed);
-    if busiest_minute > 0 {
-        figures.push(Figure::new("Requests in any minute", Unit::Count, busiest_minute as f64, MOST_REQUESTS_A_MINUTE));
-    }
-    println!("\n{}", report::table(&figures));
+    let failed: Vec<_> = results.iter().filter(|(.., figures)| figures.is_none()).map(|(name, ..)| *name).collect();
+    let figures_of = |bench: &Bench| {
+        let own = results.iter().filter(|(_, is_old, _)| *is_old == bench.is_old);
+        let busiest = Some(bench.busiest_minute.load(Ordering::Relaxed) as f64).filter(|count| *count > 0.0);
+        let busiest = busiest.map(|it| Figure::new("Requests in any minute", Unit::Count, it, MOST_REQUESTS_A_MINUTE));
+        own.flat_map(|(.., figures)| figures.iter().flatten().cloned()).chain(busiest).collect::<Vec<_>>()
+    };
+    println!("\n{}", report::table(&figures_of(&benches[0]), &benches.get(1).map(figures_of).unwrap_or_default()));
     if failed.is_empty() {
         return ExitCode::SUCCESS;
     }

@@ -10,6 +10,11 @@ pub fn resident_megabytes(pid: u32) -> f64 {
     megabytes(&format!("{pid}/status"), "VmRSS")
 }
 
+/// The part of the resident set that no file backs, and that the kernel therefore cannot drop.
+pub fn anonymous_megabytes(pid: u32) -> f64 {
+    megabytes(&format!("{pid}/status"), "RssAnon")
+}
+
 pub fn peak_megabytes(pid: u32) -> f64 {
     megabytes(&format!("{pid}/status"), "VmHWM")
 }
@@ -27,6 +32,11 @@ pub fn tree_time(pid: u32) -> Duration {
         unvisited.extend(all.iter().filter(|child| child.parent == stat.pid));
     }
     total
+}
+
+/// User and system time of a process alone.
+pub fn own_time(pid: u32) -> Duration {
+    Stat::of(pid).expect("the process is running").own
 }
 
 /// User and system time of the children that this program has waited for.

@@ -8,6 +8,8 @@ use copilotd_core::{
     SessionState, Subject, Timestamp,
 };
 use copilotd_store::{SessionChange, Store};
+use sqlx::sqlite::SqliteConnectOptions;
+use sqlx::{Connection, SqliteConnection};
 
 use crate::forge::{self, ISSUE_LABEL, InReview, MAINTAINER, QUIET_FOR, TITLE};
 
@@ -67,17 +69,48 @@ pub fn write(database: &Path, sessions: &[Session]) {
     with_store(database, async |store| store.commit(&changes).await.unwrap());
 }
 
+/// Release 0.1.0 has its own form of a session's record, which differs in the fields that are set here.
+pub fn write_as_old(database: &Path, sessions: &[Session]) {
+    let folder = tempfile::tempdir().unwrap();
+    let current = folder.path().join("state.db");
+    write(&current, sessions);
+    let copy = "ATTACH $1 AS current;
+        INSERT INTO sessions (id, subject_key, created_at, short_key, standing, document)
+        SELECT id, subject_key, created_at, short_key, standing, json_set(
+            json_remove(document, '$.version'), '$.has_moved', json('false'), '$.agent_outages', 0,
+            '$.conversation', json_object('id', document ->> '$.conversation.id', 'begun', json('true'))
+        ) FROM current.sessions";
+    execute(database, copy, &current);
+}
+
+/// Reads a copy, since opening the database would migrate an old one.
 pub fn read(database: &Path) -> Vec<Session> {
-    with_store(database, async |store| store.sessions().await.unwrap())
+    let folder = tempfile::tempdir().unwrap();
+    let copy = folder.path().join("state.db");
+    execute(database, "VACUUM INTO $1", &copy);
+    with_store(&copy, async |store| store.sessions().await.unwrap())
+}
+
+fn execute(database: &Path, script: &'static str, other: &Path) {
+    block_on(async {
+        let mut connection =
+            SqliteConnection::connect_with(&SqliteConnectOptions::new().filename(database)).await.unwrap();
+        sqlx::query(script).bind(other.to_str()).execute(&mut connection).await.unwrap();
+        connection.close().await.unwrap();
+    })
 }
 
 fn with_store<T>(database: &Path, work: impl AsyncFnOnce(&Store) -> T) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+    block_on(async {
         let store = Store::open(database).await.unwrap();
         let result = work(&store).await;
         store.close().await;
         result
     })
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(work)
 }
 
 fn with_reaction_shown(mut session: Session) -> Session {

@@ -20,6 +20,8 @@ pub struct Switchboard {
 #[derive(Default)]
 struct Calls {
     awaited: HashMap<String, mpsc::Sender<Run>>,
+    /// Gets the runs that nobody awaits by their key.
+    any: Option<mpsc::Sender<Run>>,
     unexpected: Vec<String>,
 }
 
@@ -37,7 +39,7 @@ impl Switchboard {
         thread::spawn(move || {
             for (key, run) in listener.incoming().flatten().filter_map(greet) {
                 let mut calls = calls.lock().unwrap();
-                if calls.awaited.remove(&key).is_none_or(|waiter| waiter.send(run).is_err()) {
+                if calls.awaited.remove(&key).or(calls.any.clone()).is_none_or(|waiter| waiter.send(run).is_err()) {
                     calls.unexpected.push(key);
                 }
             }
@@ -53,6 +55,13 @@ impl Switchboard {
         cause();
         let run = call.recv_timeout(PATIENCE).unwrap_or_else(|_| panic!("no agent started for {key} in {PATIENCE:?}"));
         (run.started.duration_since(caused).expect("the agent started after its cause"), run)
+    }
+
+    /// Each run from now on, of whichever session.
+    pub fn take_any(&self) -> impl Iterator<Item = Run> + use<> {
+        let (waiter, calls) = mpsc::channel();
+        self.calls.lock().unwrap().any = Some(waiter);
+        std::iter::repeat_with(move || calls.recv_timeout(PATIENCE).expect("another agent starts"))
     }
 
     /// The sessions for which an agent started with no cause.

@@ -91,7 +91,9 @@ pub(super) fn answer(state: &mut State, request: &Request, target: &Target) -> O
             let page = format!("{}/apps/copilotd-test", target.site.web);
             Reply::json(201, &json!({ "id": ID, "pem": app.pem(), "html_url": page }))
         }
-        ("GET", ["user"] | ["user", "repos"]) if is_bot => errors::error(403, "Resource not accessible by integration"),
+        ("GET", ["user"] | ["user", "repos"] | ["orgs", _, "issues"]) if is_bot => {
+            errors::error(403, "Resource not accessible by integration")
+        }
         (_, ["app", ..]) if app.has_signed(request) != Some(true) => {
             errors::error(401, "A JSON web token could not be decoded")
         }

@@ -147,6 +147,8 @@ fn the_replies_of_every_route_fit_the_description() {
     }
     checker.get(ISSUES, "?state=all", 200);
     checker.get(PULLS, "?state=all", 200);
+    let feed = checker.api.get("/orgs/acme/issues?filter=all&state=all&sort=updated&direction=desc");
+    checker.check("GET", "/orgs/{org}/issues", &feed, 200);
     for number in issues {
         checker.get(ISSUE, number, 200);
         checker.get(COMMENTS, number, 200);

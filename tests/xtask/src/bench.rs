@@ -1,11 +1,11 @@
-//! Builds the release binary, and hands it and the real `gh` to the benchmark in `tests/bench/daemon`.
+//! Builds the release binary, and hands it and the real `gh` and Gitea to the benchmark in `tests/bench/daemon`.
 
 use std::env;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::real::{self, GH};
+use crate::real::{self, GH, GITEA};
 use crate::tools;
 
 /// Also set by a caller, to measure a binary that is already built.
@@ -21,7 +21,8 @@ pub fn run(scenarios: &[&str]) -> Result<()> {
             .args(["bench", "--locked", "--package", "copilotd-bench", "--"])
             .args(scenarios)
             .env(BINARY_VARIABLE, binary)
-            .env("COPILOTD_TEST_GH", tools::conda(&GH)?.join("bin/gh")),
+            .env("COPILOTD_TEST_GH", tools::conda(&GH)?.join("bin/gh"))
+            .env("COPILOTD_TEST_GITEA", tools::conda(&GITEA)?.join("bin/gitea")),
     )
 }
 

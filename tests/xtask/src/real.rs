@@ -13,7 +13,7 @@ const JIRA_SCHEMA: [&str; 2] = ["jira-as==2.1.0", "jira_as/specs/jira-platform-s
 const LINEAR_SCHEMA: [&str; 2] = ["linear-api@0.1.0", "schema/linear.graphql"];
 const JQ: [&str; 1] = ["jq=1.8.1"];
 const STRACE: [&str; 1] = ["strace=7.2"];
-const GITEA: [&str; 1] = ["gitea=1.25.5"];
+pub(crate) const GITEA: [&str; 1] = ["gitea=1.25.5"];
 const POSTGRES: [&str; 1] = ["postgresql=18.6"];
 pub(crate) const PYTHON_TOOLS: [&str; 3] = ["componentize-py==0.25.1", "mypy==2.5.0", "ruff==0.17.8"];
 const SCHEMATHESIS: [&str; 1] = ["schemathesis==4.32.5"];

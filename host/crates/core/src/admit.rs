@@ -41,25 +41,25 @@ pub fn admit<'a>(
     admission: &AdmissionState,
     held_back: impl Fn(&Session) -> bool,
 ) -> Vec<(&'a Session, Option<QueueObstacle>)> {
-    let (mut admission, mut queue) = (QueueTally { state: admission.clone(), ..QueueTally::default() }, Vec::new());
-    for session in sessions {
-        admission.count(session, policy);
-        let is_available = session.is_here(policy) || session.is_up_for_claim();
-        if is_available && !session.holds_slot() && session.can_launch(policy) && !held_back(session) {
-            queue.push(session);
-        }
-    }
-    queue.sort_by_cached_key(|session| {
-        let priority = policy.rule(&session.rule).map(|rule| rule.priority);
-        // Comparing the length first puts issue 9 before issue 10.
-        (Reverse(priority), session.created_at, session.key.id.len(), &session.key.id)
-    });
-    queue.into_iter().map(|session| (session, admission.admit(session, policy))).collect()
+    let sessions: Vec<&Session> = sessions.into_iter().collect();
+    let mut tally = QueueTally::of(sessions.iter().copied(), policy, admission);
+    let mut queue: Vec<&Session> = sessions.into_iter().filter(|it| it.awaits_slot(policy) && !held_back(it)).collect();
+    queue.sort_by_cached_key(|session| session.queue_rank(policy));
+    queue.into_iter().map(|session| (session, tally.admit(session, policy))).collect()
+}
+
+/// A session's place in the queue: by priority, and then by age.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct QueueRank {
+    priority: Reverse<Option<i32>>,
+    created_at: Timestamp,
+    /// Comparing the length first puts issue 9 before issue 10.
+    id: (usize, String),
 }
 
 /// What is in use, counted up as the queue is gone through.
 #[derive(Default)]
-struct QueueTally<'a> {
+pub struct QueueTally<'a> {
     /// The pause and today's spending, plus one run for each session that is about to start.
     state: AdmissionState,
     busy: Vec<&'a Session>,
@@ -72,6 +72,17 @@ struct QueueTally<'a> {
 }
 
 impl<'a> QueueTally<'a> {
+    /// `sessions` must include those that hold a slot or pause others, and where reviews are capped, those in review.
+    pub fn of(sessions: impl Iterator<Item = &'a Session>, policy: &Policy, state: &AdmissionState) -> QueueTally<'a> {
+        let mut tally = QueueTally { state: state.clone(), ..QueueTally::default() };
+        sessions.for_each(|session| tally.count(session, policy));
+        tally
+    }
+
+    pub fn has_free_slot(&self, policy: &Policy) -> bool {
+        self.used_slots < policy.max_instances as usize
+    }
+
     fn count(&mut self, session: &'a Session, policy: &Policy) {
         // A pause holds on one machine only, since each has its own logins, clones and disks.
         self.pausing.extend((session.pause().is_some() && session.is_here(policy)).then_some(session));
@@ -83,7 +94,8 @@ impl<'a> QueueTally<'a> {
         }
     }
 
-    fn admit(&mut self, session: &'a Session, policy: &Policy) -> Option<QueueObstacle> {
+    /// Gives the next session of the queue a slot, or says why not.
+    pub fn admit(&mut self, session: &'a Session, policy: &Policy) -> Option<QueueObstacle> {
         let obstacle = self.obstacle(session, policy);
         if obstacle.is_none() {
             self.busy.push(session);
@@ -100,7 +112,7 @@ impl<'a> QueueTally<'a> {
     fn obstacle(&self, session: &Session, policy: &Policy) -> Option<QueueObstacle> {
         let outage = |other: &&Session| Some(QueueObstacle::Outage(other.pauses(session, policy)?, other.key.clone()));
         let on_branch = || self.busy.iter().find(|other| other.shares_branch_with(session));
-        let is_full = self.used_slots >= policy.max_instances as usize;
+        let is_full = !self.has_free_slot(policy);
         (!session.task.blockers.is_empty())
             .then_some(QueueObstacle::Blocked)
             .or(self.state.paused_since.map(|_| QueueObstacle::Paused))
@@ -133,7 +145,23 @@ pub fn workspace_owner<'a>(wanted: &Workspace, sessions: impl IntoIterator<Item 
     })
 }
 
+impl Policy {
+    pub fn caps_reviews(&self) -> bool {
+        self.max_awaiting_review.is_some() || self.rules.iter().any(|rule| rule.max_awaiting_review.is_some())
+    }
+}
+
 impl Session {
+    pub fn queue_rank(&self, policy: &Policy) -> QueueRank {
+        let priority = Reverse(policy.rule(&self.rule).map(|rule| rule.priority));
+        QueueRank { priority, created_at: self.created_at, id: (self.key.id.len(), self.key.id.clone()) }
+    }
+
+    /// Whether the session would start on this machine, if nothing but itself counted.
+    pub fn awaits_slot(&self, policy: &Policy) -> bool {
+        (self.is_here(policy) || self.is_up_for_claim()) && !self.holds_slot() && self.can_launch(policy)
+    }
+
     /// Whether this is an issue's session that has offered its work for review.
     pub fn is_in_review(&self) -> bool {
         let has_offered = self.review.is_some() || self.candidate().is_some();

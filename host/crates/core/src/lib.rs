@@ -39,7 +39,7 @@ mod trust;
 mod workflow;
 mod workspace;
 
-pub use admit::{AdmissionState, QueueObstacle, admit, workspace_owner};
+pub use admit::{AdmissionState, QueueObstacle, QueueRank, QueueTally, admit, workspace_owner};
 pub use approval::{
     Approval, ApprovalStatus, HistoryEvent, HistoryEventKind, MissingApproval, SubjectHistory, SubjectSnapshot, Trigger,
 };

@@ -12,6 +12,7 @@ use crate::context::{DaemonEnvironment, JobKind, JobResult, LoopContext, LoopOpt
 use crate::fleet::FleetMember;
 use crate::housekeeper::Housekeeper;
 use crate::indicators::IndicatorUpdater;
+use crate::merge_watcher::MergeWatcher;
 use crate::notifier::Notifier;
 use crate::outbox::{self, Outbox};
 use crate::poller::SavedPositions;
@@ -63,6 +64,7 @@ pub struct Engine {
     pub(crate) cx: LoopContext,
     poller: Poller,
     reader: SubjectReader,
+    merge_watcher: MergeWatcher,
     scheduler: Scheduler,
     supervisor: Supervisor,
     tasks: TaskRunner,
@@ -99,6 +101,7 @@ impl Engine {
             cx: LoopContext::load(env, setup, options).await?,
             poller: Poller::default(),
             reader: SubjectReader::default(),
+            merge_watcher: MergeWatcher::default(),
             scheduler: Scheduler::default(),
             supervisor: Supervisor::default(),
             tasks: TaskRunner::default(),
@@ -177,9 +180,12 @@ impl Engine {
             housekeeper.start_rescue_expiries(cx);
             reader.start_due_reads(cx);
             poller.start_due_polls(cx, reader);
+            self.merge_watcher.start_if_due(cx);
             self.indicators.start_next(cx, poller, fleet.as_ref().map_or(1, FleetMember::size)).await?;
             self.schedules.start_due(cx, poller).await?;
             self.notifier.start_next(cx).await?;
+        } else {
+            cx.agenda.take_queue();
         }
         self.outbox.start_posts(cx).await?;
         reader.forward_to_owners(cx).await
@@ -231,6 +237,10 @@ impl Engine {
                     JobKind::Comment | JobKind::Indicator => outbox::delete_duplicates(&mut self.cx, &id),
                     _ => {}
                 }
+                Ok(())
+            }
+            (JobResult::BaseStamps(stamps), _) => {
+                self.merge_watcher.finish(&mut self.cx, &mut self.reader, stamps);
                 Ok(())
             }
             (JobResult::Schedule(result), _) => self.schedules.finish(&mut self.cx, *result).await,
@@ -307,6 +317,7 @@ impl Engine {
         fleet.iter_mut().for_each(FleetMember::renew_leases_now);
         self.poller.reset(cx, saved, |repo| fleet.as_ref().is_none_or(|fleet| fleet.polls(repo)));
         self.reader.reset(cx);
+        self.merge_watcher.reset();
         self.housekeeper.reset();
         self.indicators.reset();
         self.schedules.reset();

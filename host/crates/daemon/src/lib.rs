@@ -3,7 +3,7 @@
 //! - [`Engine`] runs the parts in order, once in each turn, and hands each finished job to the part that started it.
 //! - Each part owns its state, and names the other parts that it needs in its methods' parameters: [`Poller`],
 //!   [`SubjectReader`], [`Scheduler`], `Supervisor`, `TaskRunner`, `Housekeeper`, `RequestHandler`, `Outbox`,
-//!   `IndicatorUpdater`, `PullActor`, `IssueSchedules`, `Notifier` and [`FleetMember`].
+//!   `IndicatorUpdater`, `PullActor`, `MergeWatcher`, `IssueSchedules`, `Notifier` and [`FleetMember`].
 //! - [`LoopContext`] is what they share. [`LoopContext::apply`] is the only way to change a session.
 //! - Slow work runs in jobs beside the loop, so no transaction is open across a network call or a child process. The jobs
 //!   are in `observe/`, which only reads, and `effects/`, which writes.
@@ -16,6 +16,7 @@ mod fleet;
 mod housekeeper;
 mod indicators;
 mod main_loop;
+mod merge_watcher;
 mod notifier;
 mod observe;
 mod outbox;

@@ -16,7 +16,13 @@ const MIN_QUIET_WAIT: Duration = Duration::from_secs(30);
 pub const MAX_QUIET_WAIT: Duration = Duration::from_secs(15 * 60);
 const LOCAL_INTERVAL: Duration = Duration::from_secs(1);
 pub const MIN_INTERVAL: Duration = Duration::from_secs(4);
-const MIN_SWEEP_ROUND: Duration = Duration::from_secs(15);
+/// This keeps an idle source within 15 requests a minute, its backstops included.
+pub const MIN_FEED_INTERVAL: Duration = Duration::from_millis(4500);
+/// Sweeps and probes that only check a feed are this many times slower.
+pub const CHECK_SLOWDOWN: u32 = 4;
+/// The shortest time between two probes that only check a feed.
+pub const MIN_CHECK_INTERVAL: Duration = Duration::from_secs(10 * 60);
+pub const MIN_SWEEP_ROUND: Duration = Duration::from_secs(15);
 /// This gap keeps sweeps to at most 600 points an hour.
 const MIN_SWEEP_GAP: Duration = Duration::from_secs(6);
 const MINUTE: Duration = Duration::from_secs(60);
@@ -84,6 +90,15 @@ impl RequestCap {
         self.usage.sent
     }
 
+    /// This machine and the others that use its credential.
+    pub fn machines(&self) -> u32 {
+        self.usage.sharing.machines + 1
+    }
+
+    pub fn has_quota(&self) -> bool {
+        !self.usage.quotas.is_empty()
+    }
+
     pub fn has_room(&self) -> bool {
         !self.usage.is_near_cap()
     }
@@ -100,7 +115,7 @@ impl RequestCap {
     }
 
     pub fn backstops_per_minute(&self) -> f64 {
-        self.cap * BACKSTOP_SHARE / f64::from(self.usage.sharing.machines + 1)
+        self.cap * BACKSTOP_SHARE / f64::from(self.machines())
     }
 
     pub fn hints_per_minute(&self) -> f64 {

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use copilotd_core::ports::SourceResult;
 use copilotd_core::{
-    DefectStatus, Fact, Observation, PendingWork, Policy, PullAction, PullStanding, Review, RuleMatch, Session,
-    SessionId, SessionState, Timestamp,
+    DefectStatus, Fact, Observation, PendingWork, Policy, PullAction, PullStanding, RuleMatch, Session, SessionId,
+    SessionState, Timestamp,
 };
 use copilotd_store::Result;
 
@@ -303,10 +303,7 @@ fn backstop_wait(cx: &LoopContext, session: &Session, seen: Option<&Observation>
             || seen.admissions.iter().flatten().any(|admission| admission.by.is_none())
             || seen.standing.as_ref().is_some_and(is_to_act)
     };
-    if matches!(session.review, Some(Review::Branch { .. })) {
-        // No source reports a merge in the clone.
-        interval * 2
-    } else if findings(seen).any(may_change_unseen) || seen.is_some_and(awaits_unseen) {
+    if findings(seen).any(may_change_unseen) || seen.is_some_and(awaits_unseen) {
         wait_after_quiet(cx.now.since(session.updated_at), interval).min(BACKSTOP_INTERVAL)
     } else {
         BACKSTOP_INTERVAL

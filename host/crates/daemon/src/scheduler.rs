@@ -4,8 +4,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use copilotd_core::{
-    BudgetScope, Fact, Fault, FaultOwner, Launch, PendingWork, QueueObstacle, Session, SessionId, SessionState, admit,
-    workspace_owner,
+    BudgetScope, Fact, Fault, FaultOwner, Launch, PendingWork, QueueObstacle, QueueTally, Session, SessionId,
+    SessionState, workspace_owner,
 };
 use copilotd_store::Result;
 
@@ -31,12 +31,13 @@ impl Scheduler {
         fleet: Option<&FleetMember>,
         is_polled: impl Fn(&Session) -> bool,
     ) -> Result<()> {
-        if !cx.agenda.take_queue() {
+        if !cx.agenda.take_queue() && cx.on_agenda().all(|session| session.state != SessionState::Pending) {
             return Ok(());
         }
         let used = cx.sessions.index.in_slots.iter().filter(|id| cx.is_here(id)).count();
-        let has_room = used < cx.setup.policy.max_instances as usize && !fleet.is_some_and(FleetMember::is_draining);
-        if has_room && !cx.sessions.index.queue.is_empty() {
+        let slots = if fleet.is_some_and(FleetMember::is_draining) { 0 } else { cx.setup.policy.max_instances };
+        let free = (slots as usize).saturating_sub(used);
+        if free > 0 && !cx.sessions.index.queue.is_empty() {
             // Chat spends from the same budget, and a run may have been refunded.
             cx.admission.spend_today = cx.env.store.admission_state(cx.now).await?.spend_today;
         }
@@ -44,7 +45,7 @@ impl Scheduler {
             let is_available = cx.owns(&session.id) || fleet.is_some_and(|fleet| fleet.may_take(cx, &session.id));
             reader.is_failing(cx, &session.id) || !is_available || !is_polled(session)
         };
-        let front = if has_room { front_of_queue(cx, is_held_back) } else { Vec::new() };
+        let front = front_of_queue(cx, free, is_held_back);
         let is_admitted =
             |id: &SessionId| front.iter().any(|(next, fact)| next == id && matches!(fact, Fact::Admitted));
         release_claims(cx, |id| !is_admitted(id)).await?;
@@ -160,11 +161,18 @@ pub async fn release_claims(cx: &mut LoopContext, is_unwanted: impl Fn(&SessionI
     Ok(())
 }
 
-/// The sessions that may start, and those that are still to be told that a budget stops them.
-fn front_of_queue(cx: &LoopContext, is_held_back: impl Fn(&Session) -> bool) -> Vec<(SessionId, Fact)> {
+/// The sessions that get the `free` slots, and those ahead of them that are still to be told that a budget stops them.
+fn front_of_queue(cx: &LoopContext, free: usize, is_held_back: impl Fn(&Session) -> bool) -> Vec<(SessionId, Fact)> {
     let (index, policy) = (&cx.sessions.index, &cx.setup.policy);
-    let concerned: BTreeSet<&SessionId> = index.in_slots.iter().chain(&index.queue).chain(&index.in_review).collect();
-    let queue = admit(concerned.into_iter().map(|id| &cx.sessions[id]), policy, &cx.admission, is_held_back);
+    if free == 0 || index.queue.is_empty() || cx.admission.paused_since.is_some() {
+        return Vec::new();
+    }
+    let in_review = policy.caps_reviews().then_some(&index.in_review).into_iter().flatten();
+    let counted: BTreeSet<&SessionId> = index.in_slots.iter().chain(&index.pausing).chain(in_review).collect();
+    let mut tally = QueueTally::of(counted.into_iter().map(|id| &cx.sessions[id]), policy, &cx.admission);
+    let ready =
+        index.queue.iter().map(|(_, id)| &cx.sessions[id]).filter(|it| it.awaits_slot(policy) && !is_held_back(it));
+    let queue = ready.map_while(|session| tally.has_free_slot(policy).then(|| (session, tally.admit(session, policy))));
     // A day's budget stops the whole queue, which may be long. Only its first session is told.
     let mut is_first = true;
     let fact_for = |(session, obstacle): (&Session, _)| match obstacle {
@@ -178,5 +186,5 @@ fn front_of_queue(cx: &LoopContext, is_held_back: impl Fn(&Session) -> bool) -> 
         }
         Some(_) => None,
     };
-    queue.into_iter().filter_map(fact_for).collect()
+    queue.filter_map(fact_for).collect()
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use copilotd_core::ports::{
-    BranchStrategy, Clock, Forks, IssueCreation, PullRequests, Repository, Source, SourceError, SourceResult, Sweep,
-    TrustPolicy, Worktrees,
+    BranchStrategy, ChangeFeed, Clock, Forks, IssueCreation, PullRequests, Repository, Source, SourceError,
+    SourceResult, Sweep, TrustPolicy, Worktrees,
 };
 use copilotd_core::{Policy, Session, Timestamp};
 
@@ -65,6 +65,11 @@ impl DaemonSetup {
     pub(crate) fn forks(&self, name: &str) -> SourceResult<&dyn Forks> {
         let missing = || format!("the source `{name}` cannot make forks; take `pullRequest.fork` out of the config");
         self.source(name)?.forks().ok_or_else(|| SourceError::BadSettings(missing()))
+    }
+
+    pub(crate) fn change_feed(&self, name: &str) -> SourceResult<&dyn ChangeFeed> {
+        let feed = self.source(name)?.change_feed();
+        feed.ok_or_else(|| SourceError::BadSettings(format!("the source `{name}` has no change feed")))
     }
 
     pub(crate) fn sweep(&self, name: &str) -> SourceResult<&dyn Sweep> {

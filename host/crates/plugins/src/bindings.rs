@@ -21,6 +21,7 @@ wasmtime::component::bindgen!({
             include copilotd:plugin/with-blockers@0.1.1;
             include copilotd:plugin/with-comment-edits@0.1.1;
             include copilotd:plugin/with-sweep@0.1.1;
+            include copilotd:plugin/with-change-feed@0.1.1;
             include copilotd:plugin/with-webhooks@0.1.1;
             include copilotd:plugin/with-workflow@0.1.1;
             include copilotd:plugin/with-keyed-comments@0.1.1;

@@ -1,5 +1,6 @@
 //! Finds and loads a plugin by its name. Built-in plugins use the same runtime and the same WIT as any other.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -51,14 +52,14 @@ impl PluginCatalogue {
     }
 
     /// Loads a component that need not be installed. Errors call it `label` until it has given its name.
-    pub async fn open(&self, label: &str, bytes: Vec<u8>) -> Result<Plugin> {
-        Plugin::describe(self.runtime.load(label, bytes).await?).await
+    pub async fn open(&self, label: &str, bytes: impl Into<Cow<'static, [u8]>>) -> Result<Plugin> {
+        Plugin::describe(self.runtime.load(label, bytes.into()).await?).await
     }
 
     /// Loads the built-in plugins among `names` in parallel. [`PluginCatalogue::named`] reports any failure later.
     pub async fn load_ahead(&mut self, names: &[&str]) {
         let wanted = BUILT_IN.iter().filter(|(name, _)| names.contains(name));
-        let opened = join_all(wanted.map(async |(name, bytes)| (name, self.open(name, bytes.to_vec()).await))).await;
+        let opened = join_all(wanted.map(async |(name, bytes)| (name, self.open(name, *bytes).await))).await;
         for (name, plugin) in opened {
             self.loaded.extend(plugin.map(|plugin| (name.to_string(), (None, plugin))));
         }
@@ -72,7 +73,7 @@ impl PluginCatalogue {
         }
         let plugin = match (BUILT_IN.iter().find(|(known, _)| *known == name), record) {
             (_, Some(record)) => self.load_installed(record).await?,
-            (Some((_, bytes)), None) => self.open(name, bytes.to_vec()).await?,
+            (Some((_, bytes)), None) => self.open(name, *bytes).await?,
             (None, None) => bail!("there is no plugin `{name}`; `copilotd plugin list` shows them"),
         };
         self.loaded.insert(name.into(), (record.cloned(), plugin.clone()));

@@ -43,6 +43,7 @@ interfaces! {
         "blockers" => blockers,
         "comment-edits" => comment_edits,
         "sweep" => sweep,
+        "change-feed" => change_feed,
         "webhooks" => webhooks,
         "pull-request-actions" => pull_request_actions,
         "issue-creation" => issue_creation,

@@ -1,5 +1,6 @@
 //! Compiles components, and runs each call in a fresh instance with bounded time and memory.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -99,7 +100,7 @@ impl WasmRuntime {
         Ok(Arc::new(WasmRuntime { linker, cache, limits, ticker, failures: PluginFailures::default() }))
     }
 
-    pub async fn load(self: &Arc<Self>, name: &str, bytes: Vec<u8>) -> Result<CompiledPlugin> {
+    pub async fn load(self: &Arc<Self>, name: &str, bytes: Cow<'static, [u8]>) -> Result<CompiledPlugin> {
         let (engine, cache) = (self.linker.engine().clone(), self.cache.clone());
         let compile = move || {
             compile_cache::load_or_compile(&engine, cache.as_deref(), &bytes)
@@ -167,8 +168,11 @@ mod tests {
                 (core instance $i (instantiate $m))
                 (func (export "run") (canon lift (core func $i "run"))))"#
         );
-        let plugin =
-            WasmRuntime::new(None, limits).unwrap().load("test", wat::parse_str(component).unwrap()).await.unwrap();
+        let plugin = WasmRuntime::new(None, limits)
+            .unwrap()
+            .load("test", wat::parse_str(component).unwrap().into())
+            .await
+            .unwrap();
         let running = plugin.call(CallPurpose::Inspection, async |store, instance| {
             instance.get_typed_func::<(), ()>(&mut *store, "run")?.call_async(store, ()).await
         });

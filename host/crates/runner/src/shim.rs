@@ -54,7 +54,10 @@ pub fn run(folder: PathBuf) -> io::Result<()> {
         given.endpoints.iter().flat_map(|it| &it.routes).any(|route| matches!(route.guard, RouteGuard::Renews(_)));
     let exit = match may_start.then(|| start(&folder, &spec, given)) {
         None => RunExit::Stopped,
-        Some(Ok(agent)) => supervise(&folder, &spec, &tree, agent, lease, &secrets),
+        Some(Ok(agent)) => {
+            copilotd_system::memory::release_unused();
+            supervise(&folder, &spec, &tree, agent, lease, &secrets)
+        }
         Some(Err(error)) => {
             end_processes(&spec, &tree);
             RunExit::CouldNotStart(format!("`{}` could not be run: {error}", spec.program))

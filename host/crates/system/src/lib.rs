@@ -2,6 +2,7 @@
 
 mod launcher;
 mod lock;
+pub mod memory;
 pub mod processes;
 mod socket;
 #[cfg(unix)]

@@ -33,6 +33,7 @@ mod scan;
 mod scratch;
 mod settings;
 mod sign;
+mod stamps;
 mod submodules;
 
 use std::collections::BTreeMap;
@@ -77,13 +78,14 @@ pub struct GitWorktrees {
     /// Off in a dry run, which reads the clones as they are.
     may_download: bool,
     unmerged: review::UnmergedCache,
+    stamps: stamps::BranchStamps,
     remote_states: remote_state::RemoteStateCache,
 }
 
 impl GitWorktrees {
     pub fn new(repo_home: PathBuf, preferred: Option<PathBuf>, sandbox_program: Option<PathBuf>) -> Self {
-        let (unmerged, remote_states) = Default::default();
-        Self { repo_home, preferred, sandbox_program, may_download: true, unmerged, remote_states }
+        let (unmerged, stamps, remote_states) = Default::default();
+        Self { repo_home, preferred, sandbox_program, may_download: true, unmerged, stamps, remote_states }
     }
 
     /// Makes the methods that only read neither clone nor fetch.
@@ -266,6 +268,10 @@ impl Worktrees for GitWorktrees {
 
     async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>> {
         self.unmerged.unmerged_head(workspace, last_head).await
+    }
+
+    async fn branch_stamp(&self, clone: &Path, branch: &str) -> Result<String> {
+        self.stamps.stamp(clone, branch).await
     }
 
     async fn remote_tip(&self, workspace: &Workspace, branch: &str) -> Result<Option<String>> {

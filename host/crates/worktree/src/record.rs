@@ -34,11 +34,15 @@ impl WorktreeMark {
 #[derive(Clone, Copy)]
 pub struct KeepAliveRef(&'static str);
 
+/// The clone's `.git`, wherever that is.
+pub async fn common_folder(clone: &Path) -> Result<PathBuf> {
+    git(clone, ["rev-parse", "--path-format=absolute", "--git-common-dir"]).text().await.map(PathBuf::from)
+}
+
 impl WorktreeRecord {
     pub async fn of(workspace: &Workspace) -> Result<Self> {
-        let common = git(&workspace.clone, ["rev-parse", "--path-format=absolute", "--git-common-dir"]).text().await?;
-        let folder = Path::new(&common).join("copilotd/worktrees").join(workspace.folder_name());
-        Ok(Self { folder, common: common.into() })
+        let common = common_folder(&workspace.clone).await?;
+        Ok(Self { folder: common.join("copilotd/worktrees").join(workspace.folder_name()), common })
     }
 
     pub fn exists(&self) -> bool {

@@ -13,7 +13,7 @@ use crate::record::KeepAliveRef;
 /// How far back to look for a squash that later commits have since changed.
 const MAX_COMMITS_SEARCHED: &str = "--max-count=20";
 
-/// For each worktree, the last head and base that were found unmerged, since a waiting session asks every few seconds.
+/// For each worktree, the last head and base that were found unmerged, since each read of a waiting session asks.
 #[derive(Default)]
 pub struct UnmergedCache(Mutex<HashMap<PathBuf, (String, String)>>);
 

@@ -1,9 +1,9 @@
 //! What a daemon costs while nothing happens.
 
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::{Bench, Measurement};
+use super::{BASELINE, Bench, Measurement};
 use crate::daemon::{self, Daemon};
 use crate::forge::Size;
 use crate::installation::Installation;
@@ -11,67 +11,69 @@ use crate::proc;
 use crate::report::{Figure, Unit};
 
 /// The baseline has to be this many times as costly.
-const POINTS_FACTOR: f64 = 25.0;
-const CPU_FACTOR: f64 = 100.0;
-const USUAL_MEGABYTES: f64 = 40.0;
-const TENFOLD_MEGABYTES: f64 = 100.0;
+const BASELINE_FACTOR: u32 = 100;
+const USUAL_MEGABYTES: f64 = 22.0;
+const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 
-struct Costs {
-    size: Size,
-    points_an_hour: f64,
-    cpu_seconds_an_hour: f64,
-    resident_megabytes: f64,
-    peak_megabytes: f64,
+/// The most that each cost may be.
+#[derive(Default)]
+struct Targets {
+    points_an_hour: Option<f64>,
+    cpu_seconds_an_hour: Option<f64>,
+    megabytes: Option<f64>,
 }
 
 pub fn usual(bench: &Bench) -> Measurement<'_> {
     let measure = prepare(bench, Size::USUAL);
     Box::new(move || {
-        let baseline = bench.baseline.get().expect("the baseline has been measured");
-        let (most_points, most_cpu) = (f64::from(baseline.points) / POINTS_FACTOR, baseline.cpu.div_f64(CPU_FACTOR));
-        let costs = measure();
-        let mut figures = vec![
-            Figure::new("Billed requests and points per idle hour", Unit::Count, costs.points_an_hour, most_points),
-            Figure::new("CPU per idle hour", Unit::Seconds, costs.cpu_seconds_an_hour, most_cpu.as_secs_f64()),
-        ];
-        figures.extend(costs.memory(USUAL_MEGABYTES));
-        figures
+        let baseline = BASELINE.get().expect("the baseline has been measured");
+        measure(Targets {
+            points_an_hour: Some(f64::from(baseline.points / BASELINE_FACTOR)),
+            cpu_seconds_an_hour: Some((baseline.cpu / BASELINE_FACTOR).as_secs_f64()),
+            megabytes: Some(USUAL_MEGABYTES),
+        })
     })
 }
 
-pub fn tenfold(bench: &Bench) -> Measurement<'_> {
-    let measure = prepare(bench, Size::TENFOLD);
-    Box::new(move || measure().memory(TENFOLD_MEGABYTES).into())
+pub fn larger(bench: &Bench, size: Size, megabytes: Option<f64>) -> Measurement<'_> {
+    let measure = prepare(bench, size);
+    Box::new(move || measure(Targets { megabytes, ..Targets::default() }))
 }
 
-fn prepare(bench: &Bench, size: Size) -> impl FnOnce() -> Costs + Send {
+/// The CPU that `clock` counts for a minute of a daemon that has settled.
+pub fn cpu_a_minute(bench: &Bench, daemon: &mut Daemon, clock: fn(u32) -> Duration) -> f64 {
+    daemon.settle();
+    let (began, before) = (Instant::now(), clock(daemon.pid()));
+    thread::sleep(bench.settings.idle);
+    (clock(daemon.pid()) - before).div_duration_f64(began.elapsed()) * 60.0
+}
+
+fn prepare(bench: &Bench, size: Size) -> impl FnOnce(Targets) -> Vec<Figure> + Send {
     let installation = Installation::new(bench, size);
     daemon::warm(&installation);
-    move || {
+    move |targets| {
         let mut daemon = Daemon::start(&installation);
         daemon.settle();
-        let (began, earlier, cpu_before) = (Instant::now(), daemon.requests().len(), proc::tree_time(daemon.pid()));
-        thread::sleep(bench.settings.idle);
-        let (cpu, requests) = (proc::tree_time(daemon.pid()) - cpu_before, daemon.requests().split_off(earlier));
-        let (took, points) = (began.elapsed(), requests.iter().map(|request| request.points).sum::<u32>());
-        let to_hour = 3600.0 / took.as_secs_f64();
-        let costs = Costs {
-            size,
-            points_an_hour: f64::from(points) * to_hour,
-            cpu_seconds_an_hour: cpu.as_secs_f64() * to_hour,
-            resident_megabytes: proc::resident_megabytes(daemon.pid()),
-            peak_megabytes: proc::peak_megabytes(daemon.pid()),
-        };
+        let (pid, began, earlier) = (daemon.pid(), Instant::now(), daemon.requests().len());
+        let (cpu_before, mut resident, mut anonymous) = (proc::tree_time(pid), 0.0, 0.0);
+        // The highest sample counts, so that memory which is given back now and then cannot flatter the figure.
+        while began.elapsed() < bench.settings.idle {
+            thread::sleep(SAMPLE_INTERVAL);
+            resident = proc::resident_megabytes(pid).max(resident);
+            anonymous = proc::anonymous_megabytes(pid).max(anonymous);
+        }
+        let (cpu, took, peak) = (proc::tree_time(pid) - cpu_before, began.elapsed(), proc::peak_megabytes(pid));
+        let requests = daemon.requests().split_off(earlier);
+        let (points, to_hour) = (requests.iter().map(|it| it.points).sum::<u32>(), 3600.0 / took.as_secs_f64());
         daemon.stop();
-        println!("{}, idle for {took:.0?}: {} requests, {points} billed, {cpu:.2?} of CPU", size.name, requests.len());
-        costs
-    }
-}
-
-impl Costs {
-    fn memory(&self, target: f64) -> [Figure; 2] {
-        [("at the end", self.resident_megabytes), ("at its peak", self.peak_megabytes)].map(|(when, megabytes)| {
-            Figure::new(format!("Daemon memory {when}, {}", self.size.name), Unit::Megabytes, megabytes, target)
-        })
+        println!("{}{}, idle for {took:.0?}: {} requests, {points} billed", bench.prefix(), size.name, requests.len());
+        let figure = |name, unit, value, target| Figure::new(format!("{name}, {}", size.name), unit, value, target);
+        vec![
+            figure("Billed in an idle hour", Unit::Count, f64::from(points) * to_hour, targets.points_an_hour),
+            figure("CPU in an idle hour", Unit::Seconds, cpu.as_secs_f64() * to_hour, targets.cpu_seconds_an_hour),
+            figure("Idle memory", Unit::Megabytes, resident, targets.megabytes),
+            figure("Its anonymous part", Unit::Megabytes, anonymous, None),
+            figure("Memory at the start's peak", Unit::Megabytes, peak, None),
+        ]
     }
 }

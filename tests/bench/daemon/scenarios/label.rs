@@ -36,7 +36,9 @@ pub fn prepare<'a>(bench: &'a Bench, name: &str, size: Size, notice: Notice, tar
     let way = if notice == Notice::Webhook { " by webhook" } else { "" };
     Box::new(move || {
         let samples = parallel::map(trials, Trial::run).concat();
-        vec![Figure::median(&format!("Label to agent{way}, {}", size.name), samples, target)]
+        let (name, tail) =
+            (format!("Label to agent{way}, {}", size.name), (notice == Notice::Webhook).then_some(target));
+        vec![Figure::median(&name, samples.clone(), target), Figure::percentile_95(&name, samples, tail)]
     })
 }
 

@@ -37,7 +37,8 @@ pub fn prepare<'a>(bench: &'a Bench, name: &str) -> Measurement<'a> {
     let shares = events::shares(bench, name).into_iter();
     let trials: Vec<_> = shares.map(|(count, random)| Trial::prepare(bench, count, random)).collect();
     Box::new(move || {
-        vec![Figure::median("Reply to resumed agent, usual size", parallel::map(trials, Trial::run).concat(), TARGET)]
+        let (name, samples) = ("Reply to resumed agent, usual size", parallel::map(trials, Trial::run).concat());
+        vec![Figure::median(name, samples.clone(), TARGET), Figure::percentile_95(name, samples, None)]
     })
 }
 

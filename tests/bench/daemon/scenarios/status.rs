@@ -41,7 +41,7 @@ pub(super) fn crowded(bench: &Bench, finish: fn(Session) -> Session) -> Installa
         let review = InReview { issue, pull: number + 1, issue_comments: Vec::new(), pull_comments: Vec::new() };
         finish(sessions::waiting_for_review(&review))
     };
-    sessions::write(&installation.database(), &(Size::USUAL.sessions..SESSIONS).map(session).collect::<Vec<_>>());
+    installation.add_sessions(&(Size::USUAL.sessions..SESSIONS).map(session).collect::<Vec<_>>());
     installation
 }
 

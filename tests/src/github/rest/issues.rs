@@ -1,6 +1,8 @@
 //! Routes for issues and their comments.
 
-use super::{Call, Outcome, paging};
+use std::cmp::Reverse;
+
+use super::{Call, Outcome, Shapes, paging};
 use crate::github::errors;
 use crate::github::state::Item;
 use crate::server::Reply;
@@ -22,6 +24,27 @@ pub(super) fn list(call: &mut Call) -> Outcome {
     } else {
         paging::by_cursor(call, &rows, key, descending, shape)
     }
+}
+
+/// Every owner counts as an organisation.
+pub(super) fn of_organisation(call: &mut Call) -> Outcome {
+    call.signed_in()?;
+    for (name, only) in [("filter", "all"), ("state", "all"), ("sort", "updated"), ("direction", "desc")] {
+        if call.target.parameter(name).as_deref() != Some(only) {
+            return Err(errors::error(501, &format!("The stand-in lists across repositories only with {name}={only}")));
+        }
+    }
+    let (state, owner) = (&*call.state, call.state.user_named(&call.argument).ok_or_else(|| errors::status(404))?);
+    let repos = state.repos.iter().filter(|repo| repo.owner.id == owner.id && repo.is_visible_to(call.viewer));
+    let mut rows: Vec<_> =
+        repos.flat_map(|repo| repo.items.values().map(move |item| (item.updated, repo, item))).collect();
+    // Only the rows up to the wanted page are sorted, since a benchmark has hundreds of thousands.
+    let shown = paging::end_of_page(call).min(rows.len());
+    if shown < rows.len() {
+        rows.select_nth_unstable_by_key(shown, |(updated, ..)| Reverse(*updated));
+    }
+    rows[..shown].sort_by_key(|(updated, ..)| Reverse(*updated));
+    Ok(paging::by_offset(call, &rows, |(_, repo, item)| Shapes { state, site: &call.target.site, repo }.issue(item)))
 }
 
 pub(super) fn one(call: &mut Call) -> Outcome {

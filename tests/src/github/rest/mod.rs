@@ -44,6 +44,7 @@ const ROUTES: &[Route] = &[
     get("/", &[], accounts::root),
     get("/user", &[], accounts::viewer),
     get("/user/repos", &["sort"], accounts::repositories),
+    get("/orgs/{org}/issues", &["filter", "state", "sort", "direction", "page"], issues::of_organisation),
     get("/repos/{owner}/{repo}", &[], accounts::repository),
     get("/repos/{owner}/{repo}/collaborators/{username}/permission", &[], accounts::permission),
     get("/repos/{owner}/{repo}/issues", &["state", "sort", "direction", "creator", "page", "after"], issues::list),

@@ -46,6 +46,11 @@ pub(super) fn by_cursor<T>(
     Ok(reply(rows[start..end].iter().map(shape).collect(), next.into_iter().collect()))
 }
 
+/// How many rows there are up to the end of the wanted page.
+pub(super) fn end_of_page(call: &Call) -> usize {
+    page_number(call).saturating_mul(page_size(call))
+}
+
 fn page_number(call: &Call) -> usize {
     positive(call, "page").unwrap_or(1)
 }
@@ -64,7 +69,8 @@ fn link(call: &Call, rel: &str, page: usize, after: Option<Stamp>) -> String {
         .extend_pairs(after.map(|stamp| ("after", format!("{:x}", stamp.0))))
         .append_pair("page", &page.to_string())
         .finish();
-    format!("<{}/repositories/{}{}?{query}>; rel=\"{rel}\"", call.target.site.api, call.repo().id, call.tail)
+    let repo = call.repo.map(|_| format!("/repositories/{}", call.repo().id)).unwrap_or_default();
+    format!("<{}{repo}{}?{query}>; rel=\"{rel}\"", call.target.site.api, call.tail)
 }
 
 fn reply(rows: Value, links: Vec<String>) -> Reply {

@@ -145,6 +145,8 @@ pub trait Worktrees: Send + Sync {
     /// The tip of the session's branch, unless the base branch in the clone already has all of its changes.
     /// `last_head` stands in for a branch that was deleted.
     async fn unmerged_head(&self, workspace: &Workspace, last_head: Option<&str>) -> Result<Option<String>>;
+    /// Some text that changes when a branch of the clone moves. It is cheap enough to ask for every few seconds.
+    async fn branch_stamp(&self, clone: &Path, branch: &str) -> Result<String>;
     /// The commit that a branch is at on the server now, if the branch exists.
     async fn remote_tip(&self, workspace: &Workspace, branch: &str) -> Result<Option<String>>;
     /// Whether the two branches conflict as they are on the server now. The worktree is not touched.

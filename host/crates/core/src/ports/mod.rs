@@ -16,6 +16,6 @@ pub use plugin::{
     SourceError, SourceResult, SubjectChanges, SubjectPage, Timeline, TrustPolicy, TrustQuestion, Workflow,
 };
 pub use polling::{
-    MAX_PULL_REQUESTS_SWEPT, MAX_REPOSITORIES_SWEPT, Quota, RequestUsage, SharedUsage, Sweep, WebhookCheck,
-    WebhookHint, Webhooks,
+    ChangeFeed, ChangedRepositories, MAX_PULL_REQUESTS_SWEPT, MAX_REPOSITORIES_SWEPT, Quota, RequestUsage, SharedUsage,
+    Sweep, WebhookCheck, WebhookHint, Webhooks, owner_of,
 };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::{RequestUsage, SharedUsage, Sweep};
+use super::{ChangeFeed, RequestUsage, SharedUsage, Sweep};
 use crate::{
     Activity, Actor, Blocker, BranchMode, Fork, MergeMethod, PullRequest, Reaction, ReactionTarget, ReviewDecision,
     Role, Rule, StartPoint, Subject, SubjectHistory, ThumbsUp, Timestamp, TrustVerdict, WorkflowState,
@@ -166,6 +166,7 @@ pub trait Source: Roles {
     fn reactions(&self) -> Option<&dyn Reactions>;
     fn timeline(&self) -> Option<&dyn Timeline>;
     fn sweep(&self) -> Option<&dyn Sweep>;
+    fn change_feed(&self) -> Option<&dyn ChangeFeed>;
     fn checks(&self) -> Option<&dyn Checks>;
     fn blockers(&self) -> Option<&dyn Blockers>;
     fn comment_edits(&self) -> Option<&dyn CommentEdits>;

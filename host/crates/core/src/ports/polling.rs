@@ -1,4 +1,4 @@
-//! What lets a source be polled soon and cheaply: its budget, its sweeps and its webhooks.
+//! What lets a source be polled soon and cheaply: its budget, its sweeps, its feeds and its webhooks.
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -48,6 +48,24 @@ pub trait Sweep: Send + Sync {
     async fn stamp_repositories(&self, repos: &[String]) -> SourceResult<Vec<Option<String>>>;
     /// Each of `pulls` is a repository and an id.
     async fn stamp_pull_requests(&self, pulls: &[(String, String)]) -> SourceResult<Vec<Option<String>>>;
+}
+
+pub struct ChangedRepositories {
+    pub repos: Vec<String>,
+    pub cursor: String,
+    /// True if others may have changed too.
+    pub incomplete: bool,
+}
+
+/// Says with one request which of an owner's repositories have changed.
+#[async_trait]
+pub trait ChangeFeed: Send + Sync {
+    async fn changed_repositories(&self, owner: &str, cursor: Option<&str>) -> SourceResult<ChangedRepositories>;
+}
+
+/// What comes before the first `/` in a repository's name.
+pub fn owner_of(repo: &str) -> &str {
+    repo.split_once('/').map_or(repo, |(owner, _)| owner)
 }
 
 /// How a delivery shows that its sender has the secret.

@@ -10,22 +10,21 @@ pub struct Agenda {
     next_turn: BTreeSet<SessionId>,
     /// When to look at each session again. An alarm is never cancelled, since an extra look is harmless.
     alarms: BTreeSet<(Timestamp, SessionId)>,
-    /// True if something other than a session has changed that may let a queued session start.
+    /// True if something has changed that may let a queued session start.
     has_queue: bool,
 }
 
 impl Agenda {
     pub fn reset(&mut self, all: impl Iterator<Item = SessionId>) {
-        *self = Agenda { this_turn: all.collect(), ..Agenda::default() };
+        *self = Agenda { this_turn: all.collect(), has_queue: true, ..Agenda::default() };
     }
 
     pub fn add_queue(&mut self) {
         self.has_queue = true;
     }
 
-    /// Whether this turn has to look at the queue.
     pub fn take_queue(&mut self) -> bool {
-        std::mem::take(&mut self.has_queue) || !self.this_turn.is_empty()
+        std::mem::take(&mut self.has_queue)
     }
 
     pub fn add(&mut self, id: &SessionId) {
@@ -57,6 +56,6 @@ impl Agenda {
     /// Returns when the next turn is needed.
     pub fn end_turn(&mut self, now: Timestamp) -> Option<Timestamp> {
         self.this_turn.clear();
-        self.next_turn.first().map(|_| now).or(self.alarms.first().map(|(time, _)| *time))
+        (self.has_queue || !self.next_turn.is_empty()).then_some(now).or(self.alarms.first().map(|(time, _)| *time))
     }
 }

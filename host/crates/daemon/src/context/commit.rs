@@ -119,6 +119,7 @@ impl LoopContext {
             log(with_run.unwrap_or(session), reasons);
             self.sessions.put((*session).clone(), revision, &self.setup);
             self.agenda.add(&session.id);
+            self.agenda.add_queue();
         }
         Ok(true)
     }

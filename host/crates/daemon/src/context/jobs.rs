@@ -14,6 +14,7 @@ use tracing::{Instrument, Span};
 
 use super::{LoopContext, span_of};
 use crate::DaemonSetup;
+use crate::merge_watcher::BaseStamps;
 use crate::observe::SubjectRead;
 use crate::poller::PollerResult;
 use crate::requests::OpenRequest;
@@ -37,6 +38,7 @@ pub enum JobKind {
 pub enum JobResult {
     Poller(Box<PollerResult>),
     Session(SessionId, JobKind, Box<SessionResult>),
+    BaseStamps(BaseStamps),
     Schedule(Box<ScheduleResult>),
     /// With the notification's id.
     Notified(String, anyhow::Result<()>),

@@ -19,7 +19,7 @@ use copilotd_store::{Result, Store};
 use self::agenda::Agenda;
 pub use self::command_windows::CommandWindows;
 pub use self::commit::{log, span_of};
-pub use self::index::RepoKey;
+pub use self::index::{LocalBase, RepoKey};
 pub use self::jobs::{JobKind, JobResult, Jobs, SessionResult};
 use self::sessions::SessionTable;
 pub use self::troubles::{DaemonOperation, Troubles};
@@ -148,7 +148,7 @@ impl LoopContext {
             tracing::info!("new runs are {}", if since.is_some() { "paused" } else { "resumed" });
             self.agenda.add_queue();
             // Whoever resumes may just have changed a subject.
-            for id in self.sessions.index.queue.clone() {
+            for (_, id) in self.sessions.index.queue.clone() {
                 self.sessions.invalidate_reads(&id);
                 self.agenda.add(&id);
             }

@@ -11,7 +11,8 @@ use crate::DaemonSetup;
 
 #[derive(Default)]
 pub struct SessionTable {
-    entries: BTreeMap<SessionId, Entry>,
+    /// Boxed, since a session is large and the nodes of a map are often half empty.
+    entries: BTreeMap<SessionId, Box<Entry>>,
     pub index: SessionIndex,
     pub damaged: BTreeMap<SessionId, DamagedSession>,
     /// The sessions whose last write another machine got ahead of. Nothing is done for them until the next sync.
@@ -84,10 +85,10 @@ impl SessionTable {
     /// Adds or replaces a session that has been stored.
     pub(super) fn put(&mut self, session: Session, revision: i64, setup: &DaemonSetup) {
         let old = self.entries.remove(&session.id);
-        old.iter().for_each(|old| self.index.remove(&old.session));
+        old.iter().for_each(|old| self.index.remove(&old.session, setup));
         self.index.insert(&session, setup);
         let (epoch, outbox) = old.map(|old| (old.epoch, old.outbox)).unwrap_or_default();
-        self.entries.insert(session.id.clone(), Entry { session, revision, epoch, outbox });
+        self.entries.insert(session.id.clone(), Box::new(Entry { session, revision, epoch, outbox }));
     }
 
     fn entry(&mut self, id: &SessionId) -> &mut Entry {
@@ -106,6 +107,7 @@ impl LoopContext {
             }
             self.sessions.put(session, revision, &self.setup);
             self.agenda.add(&id);
+            self.agenda.add_queue();
             if self.sessions.damaged.remove(&id).is_some() || known.is_some() {
                 self.sessions.invalidate_reads(&id);
                 self.sessions.outbox(&id).clear();
@@ -136,7 +138,10 @@ impl LoopContext {
 
     /// For a session that is no longer stored.
     pub(crate) fn remove_session(&mut self, id: &SessionId) {
-        self.sessions.entries.remove(id).into_iter().for_each(|old| self.sessions.index.remove(&old.session));
+        if let Some(old) = self.sessions.entries.remove(id) {
+            self.sessions.index.remove(&old.session, &self.setup);
+        }
+        self.agenda.add_queue();
         self.sessions.damaged.remove(id);
         self.note_departure(id);
     }

@@ -6,12 +6,14 @@
 //! |---|---|
 //! | `polls` | The changes in one repository since a cursor. This is a probe |
 //! | `sweeps` | A stamp for each of many repositories, which says which of them to poll |
+//! | `feeds` | The names of an owner's repositories that have changed, which says the same sooner |
 //! | `pull_statuses` | A stamp for each of many pull requests, which shows finished checks and conflicts |
 //! | `listings` | All open subjects, a page at a time. `backstops` paces these pages and the backstop reads |
 //! | `searches` | The comments of a changed subject that no session reads, which may have a command |
 //! | `webhooks` | The subjects that a webhook has named |
 
 mod backstops;
+mod feeds;
 mod listings;
 mod polls;
 mod positions;
@@ -26,12 +28,13 @@ mod webhooks;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use copilotd_core::ports::{SourceResult, WebhookHint};
+use copilotd_core::ports::{ChangedRepositories, SourceResult, WebhookHint};
 use copilotd_core::{Session, SessionId, SessionState, Timestamp};
 use copilotd_store::Result;
 use tracing::Span;
 
 use self::backstops::BackstopPacer;
+use self::feeds::Feeds;
 use self::polls::PollStart;
 pub use self::positions::SavedPositions;
 use self::pull_statuses::PullStatuses;
@@ -62,6 +65,7 @@ struct SourcePoller {
     last_searched: RepoKey,
     backstops: BackstopPacer,
     sweeps: SweepTimer,
+    feeds: Feeds,
     pull_statuses: PullStatuses,
     /// True if what `status` shows of the source is out of date.
     has_unsaved_health: bool,
@@ -83,6 +87,8 @@ enum Answer {
     Page(RepoKey, SourceResult<(PollFindings, Option<PageCursor>)>),
     Search(RepoKey, SourceResult<SearchOutcome>),
     Sweep(Vec<RepoKey>, Stamps),
+    /// With the owner, and the time at which the request began.
+    Feed(String, Timestamp, SourceResult<ChangedRepositories>),
     PullStatuses(Vec<SessionId>, Stamps),
 }
 
@@ -103,7 +109,10 @@ impl Poller {
             let renewed = old_repos.remove(&key).unwrap_or_default().renewed(cx, &key, repo, is_ours(&key));
             source.repos.insert(key, renewed);
         }
-        self.sources.values_mut().for_each(|source| source.trust_saved_stamps(cx));
+        for source in self.sources.values_mut() {
+            source.feeds = Feeds::of(source.own_repos().map(|(key, _)| key));
+            source.trust_saved_stamps(cx);
+        }
         cx.troubles.forget(|operation| operation.polled_source().is_some());
     }
 
@@ -114,6 +123,7 @@ impl Poller {
             match &pace {
                 PollPace::Fixed(interval) => source.poll_at_intervals(cx, *interval),
                 PollPace::Budgeted(budget) => {
+                    source.start_feed(cx, budget);
                     source.start_sweep(cx, budget);
                     source.start_backstop(cx, reader, budget);
                     source.poll_within_budget(cx, budget);
@@ -133,6 +143,7 @@ impl Poller {
             Answer::Page(key, page) => source.page_listed(cx, reader, key, page).await?,
             Answer::Search(key, result) => source.search_finished(cx, reader, key, result).await?,
             Answer::Sweep(keys, stamps) => source.sweep_finished(cx, keys, stamps),
+            Answer::Feed(owner, began, result) => source.feed_finished(cx, owner, began, result),
             Answer::PullStatuses(ids, stamps) => source.statuses_checked(cx, reader, ids, stamps),
         }
         Ok(())

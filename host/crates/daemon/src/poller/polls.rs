@@ -12,7 +12,9 @@ use super::{Answer, SourcePoller};
 use crate::SubjectReader;
 use crate::context::{DaemonOperation, LoopContext, RepoKey};
 use crate::observe::{PollFindings, PollRequest, RepoReader};
-use crate::pace::{CROWDED_DELAY, MIN_INTERVAL, PROBES_PER_PULL_PROBE, PollPace, RequestCap};
+use crate::pace::{
+    CHECK_SLOWDOWN, CROWDED_DELAY, MIN_CHECK_INTERVAL, MIN_INTERVAL, PROBES_PER_PULL_PROBE, PollPace, RequestCap,
+};
 
 const BURST: Duration = Duration::from_secs(6);
 /// The most requests that one poll is charged, so that the first listing of a large repository does not starve the
@@ -57,9 +59,11 @@ impl SourcePoller {
         let now = cx.now;
         let load = self.own_repos().map(|(key, repo)| f64::from(repo.weight(now)) * repo.poll_cost(cx, key));
         let round = budget.time_for(load.sum());
+        let check_round = (budget.time_for(self.repos.len() as f64) * CHECK_SLOWDOWN).max(MIN_CHECK_INTERVAL);
         let idle = self.own_repos().filter(|(_, repo)| !repo.is_polling);
-        let due =
-            idle.map(|(key, repo)| (key, repo, repo.next_poll(round, now))).filter(|(.., (at, _))| cx.is_due(*at));
+        let due = idle
+            .map(|(key, repo)| (key, repo, repo.next_poll(round, check_round, now)))
+            .filter(|(.., (at, _))| cx.is_due(*at));
         // The longest wait goes first, so that a poll of the backlog that keeps giving way still gets its turn.
         let first = due.min_by_key(|(_, repo, (due_at, _))| match repo.priority {
             PollPriority::Urgent if repo.began_at.is_none_or(|began| began + PRECEDENCE_GAP <= now) => (false, *due_at),
@@ -71,8 +75,17 @@ impl SourcePoller {
             return cx.wake_at(now + CROWDED_DELAY);
         }
         self.start_poll(cx, key.clone(), scope);
-        self.probes.charge(1, budget.probes_per_minute(), BURST, now);
+        self.charge_probes(1, budget, now);
         cx.wake_at(now);
+    }
+
+    pub(super) fn charge_probes(&mut self, requests: u64, budget: &RequestCap, now: Timestamp) {
+        self.probes.charge(requests, budget.probes_per_minute(), BURST, now);
+    }
+
+    /// How long it would take to probe each repository once.
+    pub(super) fn probe_round(&self, cx: &LoopContext, budget: &RequestCap) -> Duration {
+        budget.time_for(self.own_repos().map(|(key, repo)| repo.poll_cost(cx, key)).sum())
     }
 
     fn start_poll(&mut self, cx: &mut LoopContext, key: RepoKey, scope: PollScope) {
@@ -100,8 +113,7 @@ impl SourcePoller {
     ) -> Result<()> {
         let (pace, now) = (cx.pace(&self.name), cx.now);
         if let (PollPace::Budgeted(budget), Ok(found)) = (&pace, &result) {
-            let uncharged = found.requests.saturating_sub(1).min(MAX_CHARGE);
-            self.probes.charge(uncharged, budget.probes_per_minute(), BURST, now);
+            self.charge_probes(found.requests.saturating_sub(1).min(MAX_CHARGE), budget, now);
         }
         self.set_health(cx, &key, result.is_ok());
         let repo = self.repo(&key);
@@ -120,8 +132,15 @@ impl SourcePoller {
         let mut position = PollPosition { cursor, pulls_cursor, ..repo.position.clone() };
         repo.rechecks.update(&mut found, at, now);
         repo.pulls_began_at = if found.has_probed_pulls { Some(at) } else { repo.pulls_began_at };
-        if !found.changed.is_empty() && !found.changes_were_missed || !repo.rechecks.is_empty() {
+        let has_news = !found.changed.is_empty() && !found.changes_were_missed;
+        if has_news {
+            repo.feed.note_change(now);
+        }
+        if !repo.rechecks.is_empty() || (has_news && !repo.is_fed(now)) {
             repo.busy_until = now + BUSY_FOR;
+        } else if has_news && repo.priority == PollPriority::Routine {
+            // The feed will name the next change too.
+            repo.busy_until = now;
         }
         repo.retry.note(found.undecided.as_ref(), pace.interval(), now);
         if let Some(error) = &found.undecided {
@@ -141,14 +160,15 @@ impl SourcePoller {
 }
 
 impl PolledRepo {
-    /// `round` is the time between two probes of a repository of weight 1.
-    fn next_poll(&self, round: Duration, now: Timestamp) -> (Timestamp, PollScope) {
+    /// `round` is the time between two probes of a repository of weight 1, and `check_round` of one that a feed covers.
+    fn next_poll(&self, round: Duration, check_round: Duration, now: Timestamp) -> (Timestamp, PollScope) {
         let (weight, is_routine) = (self.weight(now), self.priority == PollPriority::Routine);
         let gap = round / weight.max(1);
         let due_at = match self.began_at {
             Some(began) if self.priority == PollPriority::Urgent => began + MIN_INTERVAL,
             _ if !is_routine => Timestamp::default(),
-            _ if weight == 0 => self.swept_until,
+            _ if weight == 0 && now < self.swept_until => self.swept_until,
+            Some(began) if weight == 0 => self.feed.until.min(began + check_round),
             began => began.map_or(Timestamp::default(), |began| began + gap.max(MIN_INTERVAL)),
         };
         let has_recent_pulls = self.pulls_began_at.is_some_and(|began| now < began + gap * PROBES_PER_PULL_PROBE);

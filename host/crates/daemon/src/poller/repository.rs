@@ -6,6 +6,7 @@ use std::time::Duration;
 use copilotd_core::{SessionId, Timestamp};
 use copilotd_store::PollPosition;
 
+use super::feeds::FeedCover;
 use super::listings::RepoListing;
 use super::rechecks::Rechecks;
 use super::searches::RepoSearches;
@@ -43,7 +44,7 @@ pub struct PolledRepo {
     /// When the last poll began, and the last one that probed the pull requests.
     pub began_at: Option<Timestamp>,
     pub pulls_began_at: Option<Timestamp>,
-    /// When a poll or a sweep last found the repository readable and up to date.
+    /// When a poll, a sweep or a feed last found the repository readable and up to date.
     pub polled_at: Option<Timestamp>,
     pub answer_expected_until: Timestamp,
     pub busy_until: Timestamp,
@@ -51,6 +52,7 @@ pub struct PolledRepo {
     pub swept_until: Timestamp,
     /// The stamp from a sweep since the last poll began.
     pub new_stamp: Option<String>,
+    pub feed: FeedCover,
     pub rechecks: Rechecks,
 
     pub listing: RepoListing,
@@ -63,7 +65,7 @@ pub struct PolledRepo {
 /// The most urgent first.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PollPriority {
-    /// A sweep or a webhook says that something has changed.
+    /// A sweep, a feed or a webhook says that something has changed.
     Urgent,
     #[default]
     Routine,
@@ -112,8 +114,12 @@ impl PolledRepo {
 
     /// The repository's share of the probes.
     pub fn weight(&self, now: Timestamp) -> u32 {
-        let tiers = [(self.answer_expected_until, 4), (self.busy_until, 2), (self.swept_until, 0)];
+        let tiers = [(self.answer_expected_until, 4), (self.busy_until, 2), (self.swept_until.max(self.feed.until), 0)];
         tiers.into_iter().find(|(until, _)| now < *until).map_or(1, |(_, weight)| weight)
+    }
+
+    pub fn is_fed(&self, now: Timestamp) -> bool {
+        now < self.feed.until
     }
 
     /// How many requests one poll takes on average.

@@ -1,12 +1,14 @@
 //! Sweeps: one request that gives a stamp for each of many repositories. A changed stamp only says which one to poll.
 
+use std::time::Duration;
+
 use copilotd_core::Timestamp;
 use copilotd_core::ports::{MAX_REPOSITORIES_SWEPT, SourceResult};
 
 use super::repository::{BUSY_FOR, PollPriority};
 use super::{Answer, SourcePoller};
 use crate::context::{DaemonOperation, LoopContext, RepoKey};
-use crate::pace::{PollPace, RequestCap, sweep_round};
+use crate::pace::{CHECK_SLOWDOWN, PollPace, RequestCap, sweep_round};
 use crate::retry::RetryTimer;
 
 pub type Stamps = SourceResult<Vec<Option<String>>>;
@@ -21,15 +23,24 @@ pub struct SweepTimer {
 
 impl SourcePoller {
     /// Sweeps are billed, so they are used only where they cover the repositories sooner than probes do.
-    fn uses_sweeps(&self, cx: &LoopContext, budget: &RequestCap) -> bool {
-        let probes = self.own_repos().map(|(key, repo)| repo.poll_cost(cx, key)).sum();
-        cx.setup.sweep(&self.name).is_ok() && budget.time_for(probes) > sweep_round(self.own_repos().count())
+    pub(super) fn uses_sweeps(&self, cx: &LoopContext, budget: &RequestCap) -> bool {
+        cx.setup.sweep(&self.name).is_ok() && self.probe_round(cx, budget) > self.full_pace_sweep_round()
+    }
+
+    pub(super) fn full_pace_sweep_round(&self) -> Duration {
+        sweep_round(self.own_repos().count())
+    }
+
+    fn sweep_round(&self, now: Timestamp) -> Duration {
+        // A repository that cannot be polled has no stamp either, and is tried again by its own timer.
+        let is_only_a_check = self.own_repos().all(|(_, repo)| repo.is_fed(now) || repo.retry.retry_at.is_some());
+        self.full_pace_sweep_round() * if is_only_a_check { CHECK_SLOWDOWN } else { 1 }
     }
 
     /// After a reset, a repository that has a stamp waits for the first sweep rather than for a probe.
     pub(super) fn trust_saved_stamps(&mut self, cx: &LoopContext) {
         if matches!(cx.pace(&self.name), PollPace::Budgeted(budget) if self.uses_sweeps(cx, &budget)) {
-            let until = cx.now + sweep_round(self.own_repos().count()) * 2;
+            let until = cx.now + self.full_pace_sweep_round() * 2;
             self.repos.values_mut().filter(|repo| repo.position.stamp.is_some()).for_each(|it| it.swept_until = until);
         }
     }
@@ -38,9 +49,8 @@ impl SourcePoller {
         if !cx.is_due(self.sweeps.retry.postpone(self.sweeps.next_at)) {
             return;
         }
-        let count = self.own_repos().count();
-        let batches = count.div_ceil(MAX_REPOSITORIES_SWEPT).max(1);
-        self.sweeps.next_at = cx.now + sweep_round(count) / batches as u32;
+        let batches = self.own_repos().count().div_ceil(MAX_REPOSITORIES_SWEPT).max(1);
+        self.sweeps.next_at = cx.now + self.sweep_round(cx.now) / batches as u32;
         if !self.uses_sweeps(cx, budget) || !budget.may_spend_on_sweeps() {
             return cx.troubles.set(DaemonOperation::Sweeping(self.name.clone()), None, cx.now);
         }
@@ -54,8 +64,8 @@ impl SourcePoller {
     }
 
     pub(super) fn sweep_finished(&mut self, cx: &mut LoopContext, keys: Vec<RepoKey>, stamps: Stamps) {
-        let (round, now) = (sweep_round(self.own_repos().count()), cx.now);
-        self.sweeps.retry.note(stamps.as_ref().err(), round / 2, now);
+        let (round, now) = (self.sweep_round(cx.now), cx.now);
+        self.sweeps.retry.note(stamps.as_ref().err(), self.full_pace_sweep_round() / 2, now);
         let problem = stamps.as_ref().err().map(|error| format!("{error} (probes stand in, more slowly)"));
         cx.troubles.set(DaemonOperation::Sweeping(self.name.clone()), problem, now);
         let stamps = stamps.unwrap_or_default().into_iter().chain(std::iter::repeat(None));
@@ -74,6 +84,7 @@ impl SourcePoller {
                     repo.new_stamp = stamp;
                     repo.add_to_backlog();
                 }
+                (stamp, Some(_)) if repo.is_fed(now) => (repo.new_stamp, repo.priority) = (stamp, PollPriority::Urgent),
                 // The repository stays busy: its list may lag, and a second change in the same second gives no new
                 // stamp.
                 (stamp, Some(_)) => {

@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use copilotd_core::ports::SourceError::{Gone, Moved, NotVisible, Rejected, Transient};
 use copilotd_core::ports::{
-    CheckState, Checks, CommentEdits, EditHistory, PullRequests, Reactions, Roles, Source, SourceResult, SubjectPage,
-    Sweep, Timeline, WebhookCheck, Webhooks, Workflow,
+    ChangeFeed, CheckState, Checks, CommentEdits, EditHistory, PullRequests, Reactions, Roles, Source, SourceError,
+    SourceResult, SubjectPage, Sweep, Timeline, WebhookCheck, Webhooks, Workflow, owner_of,
 };
 use copilotd_core::{
     Activity, Actor, Emoji, HistoryEventKind, PullDetails, PullRequestState, Reaction, ReactionTarget, Role,
@@ -54,6 +54,9 @@ pub async fn source(source: &WasmSource, repo: &str, write_on: Option<&str>) -> 
     }
     if let Some(pulls) = source.pull_requests() {
         checks.extend(test.pull_request_checks(pulls).await);
+    }
+    if let Some(feed) = source.change_feed() {
+        checks.push(ContractCheck::of("change feed", test.change_feed(feed).await));
     }
     if let Some(sweep) = source.sweep() {
         checks.push(ContractCheck::of("sweep", test.sweep(sweep).await));
@@ -137,6 +140,19 @@ impl SourceTester<'_> {
         // A cursor from an earlier version of the plugin may look just as strange.
         Source::changes(self.source, self.repo, Some("not a cursor")).await.context("with a strange cursor")?;
         Ok(format!("{} since the first cursor", second.ids.len()))
+    }
+
+    async fn change_feed(&self, feed: &dyn ChangeFeed) -> Result<String> {
+        let owner = owner_of(self.repo);
+        let first = match feed.changed_repositories(owner, None).await {
+            Err(SourceError::NotVisible(_)) => return Ok(format!("{owner} has none")),
+            first => first?,
+        };
+        ensure!(first.incomplete, "an answer without a cursor is not marked as incomplete");
+        let second = feed.changed_repositories(owner, Some(&first.cursor)).await?;
+        let stranger = first.repos.iter().chain(&second.repos).find(|repo| !owner_of(repo).eq_ignore_ascii_case(owner));
+        ensure!(stranger.is_none(), "it names {}, which is not a repository of {owner}", stranger.map_or("", |it| it));
+        Ok(format!("{} changed since the first cursor", second.repos.len()))
     }
 
     async fn sweep(&self, sweep: &dyn Sweep) -> Result<String> {

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    Attachments, Blockers, Checks, CommentEdits, EditHistory, Endorsements, Forks, IssueCreation, PullRequestActions,
-    PullRequestEdits, PullRequests, Reactions, Repository, RequestUsage, Roles, SharedUsage, Source, SourceError,
-    SourceResult, SubjectChanges, SubjectPage, Sweep, Timeline, Workflow,
+    Attachments, Blockers, ChangeFeed, Checks, CommentEdits, EditHistory, Endorsements, Forks, IssueCreation,
+    PullRequestActions, PullRequestEdits, PullRequests, Reactions, Repository, RequestUsage, Roles, SharedUsage,
+    Source, SourceError, SourceResult, SubjectChanges, SubjectPage, Sweep, Timeline, Workflow,
 };
 use copilotd_core::text::one_line;
 use copilotd_core::{Activity, Actor, Role, Subject, marker};
@@ -263,6 +263,10 @@ impl Source for WasmSource {
 
     fn sweep(&self) -> Option<&dyn Sweep> {
         (self.0.is_ok() && self.has("sweep")).then_some(self)
+    }
+
+    fn change_feed(&self) -> Option<&dyn ChangeFeed> {
+        (self.0.is_ok() && self.has("change-feed")).then_some(self)
     }
 
     fn usage(&self) -> RequestUsage {

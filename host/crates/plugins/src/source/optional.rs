@@ -3,10 +3,10 @@
 use anyhow::anyhow;
 use async_trait::async_trait;
 use copilotd_core::ports::{
-    Blockers, CheckRun, Checks, CommentEdits, EditHistory, Endorsements, Forks, IssueCreation, LastEdits,
-    NewPullRequest, PullRequestActions, PullRequestEdit, PullRequestEdits, PullRequests, Reactions, Repository,
-    SourceError, SourceResult, SubjectChanges, SubjectPage, Sweep, Timeline, WebhookCheck, WebhookHint, Webhooks,
-    Workflow,
+    Blockers, ChangeFeed, ChangedRepositories, CheckRun, Checks, CommentEdits, EditHistory, Endorsements, Forks,
+    IssueCreation, LastEdits, NewPullRequest, PullRequestActions, PullRequestEdit, PullRequestEdits, PullRequests,
+    Reactions, Repository, SourceError, SourceResult, SubjectChanges, SubjectPage, Sweep, Timeline, WebhookCheck,
+    WebhookHint, Webhooks, Workflow,
 };
 use copilotd_core::text::one_line;
 use copilotd_core::{
@@ -16,7 +16,7 @@ use copilotd_core::{
 
 use super::{WasmSource, ask, call};
 use crate::bindings::exported::{
-    blockers, checks, comment_edits, edit_history, endorsements, forks, issue_creation, keyed_comments,
+    blockers, change_feed, checks, comment_edits, edit_history, endorsements, forks, issue_creation, keyed_comments,
     pull_request_actions, pull_request_edits, pull_requests, reactions, sweep, timeline, webhook_checks, webhooks,
     workflow,
 };
@@ -241,6 +241,14 @@ impl Sweep for WasmSource {
     async fn stamp_pull_requests(&self, pulls: &[(String, String)]) -> SourceResult<Vec<Option<String>>> {
         let keys: Vec<_> = pulls.iter().cloned().map(|(repo, id)| sweep::PullRequestKey { repo, id }).collect();
         self.stamps(ask!(self, sweep::call_stamp_pull_requests(&keys))?, pulls.len())
+    }
+}
+
+#[async_trait]
+impl ChangeFeed for WasmSource {
+    async fn changed_repositories(&self, owner: &str, cursor: Option<&str>) -> SourceResult<ChangedRepositories> {
+        let found = ask!(self, change_feed::call_list_changed_repositories(owner, cursor))?;
+        Ok(ChangedRepositories { repos: found.repos, cursor: found.cursor, incomplete: found.incomplete })
     }
 }
 

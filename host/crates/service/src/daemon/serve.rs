@@ -27,6 +27,9 @@ use crate::update::{self, Updater};
 use crate::{Context, Failure, Reporter, Result, logs};
 
 const STOP_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long after the start its memory is given back, and then how often that of later work.
+const FIRST_MEMORY_RELEASE: Duration = Duration::from_secs(15);
+const MEMORY_RELEASE_INTERVAL: Duration = Duration::from_secs(10 * 60);
 
 /// The flags that concern the daemon's process, where [`LoopOptions`] has those for its loop.
 #[derive(Default)]
@@ -138,6 +141,7 @@ pub async fn serve(
         files: Ok(files),
     };
     let reloading = tokio::spawn(reloading.run(reload_requests));
+    tokio::spawn(release_memory());
     let mut checking = JoinSet::new();
     if let Some(checks) = later_checks {
         checking.spawn(async move {
@@ -194,6 +198,14 @@ pub async fn serve(
         _ => None,
     });
     troubles.chain(failed_launches).next().filter(|_| options.once).map_or(Ok(()), |problem| Err(Failure::new(problem)))
+}
+
+async fn release_memory() {
+    tokio::time::sleep(FIRST_MEMORY_RELEASE).await;
+    loop {
+        copilotd_system::memory::release_unused();
+        tokio::time::sleep(MEMORY_RELEASE_INTERVAL).await;
+    }
 }
 
 pub async fn check_before_start(home: &Home, scope: DaemonMode, reporter: &dyn Reporter) -> Result<CheckedSetup> {
