@@ -1,28 +1,32 @@
 //! An outsider's Markdown, written anew from only what a forge shows. Whatever is not listed here is left out.
 
+use std::collections::BTreeSet;
+
 use html5gum::{StartTag, Token, Tokenizer};
 use pulldown_cmark::{CodeBlockKind, CowStr, Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeStream};
-
-use super::as_rendered;
 
 /// Elements whose content some forge does not show. One that is never closed hides all that follows it.
 const UNSHOWN_ELEMENTS: &str = "audio frameset iframe math noembed noframes noscript nostyle object rp script style svg \
     template title video";
 /// A forge strips these and shows their content, but a browser would not. One that is never closed is just a word.
-const DOUBTFUL_ELEMENTS: &str = "canvas datalist desc dialog head metadata select textarea";
+const DOUBTFUL_ELEMENTS: &str = "canvas datalist desc dialog head metadata select textarea xmp";
 const MARK: &str = "[hidden text left out]";
 const VOID_ELEMENTS: &str = "area base br col embed hr img input link meta source track wbr";
 const HIDING_STYLES: [&str; 5] = ["color", "display", "font-size", "opacity", "visibility"];
 const PLAIN_STYLES: [&str; 4] = ["color:red", "color:green", "color:blue", "color:orange"];
 const HIDING_MATH: [&str; 4] = ["phantom", "color", "style", "%"];
 const MAX_LANGUAGE_BYTES: usize = 16;
+/// Put after a piece of HTML, this is a tag only if that piece has closed its own tags and comments.
+const SENTINEL: &str = "copilotd-sentinel";
 
-/// Like [`as_rendered`], and also without alt texts, titles, HTML tags and hidden elements. Code stays as written.
+/// Like [`as_rendered`](super::as_rendered), and also without alt texts, titles, HTML tags and hidden elements. Code stays
+/// as written. Nothing is cut from the source, since what is around a cut could then be read in another way.
 pub fn as_seen(markdown: &str) -> String {
-    let rendered = as_rendered(&without_front_matter(markdown));
-    let mut seen = SeenEvents { source: rendered.to_lowercase(), ..SeenEvents::default() };
+    let markdown = without_front_matter(markdown);
+    let mut seen = SeenEvents { source: markdown.to_lowercase(), ..SeenEvents::default() };
     let options = Options::ENABLE_FOOTNOTES | Options::ENABLE_TABLES | Options::ENABLE_MATH;
-    TextMergeStream::new(Parser::new_ext(&rendered, options)).for_each(|event| seen.take(event));
+    let events = TextMergeStream::new(Parser::new_ext(&markdown, options)).collect();
+    without_unused_footnotes(events).into_iter().for_each(|event| seen.take(event));
     let mut text = String::new();
     let fence = pulldown_cmark_to_cmark::calculate_code_block_token_count(&seen.events).unwrap_or(3);
     let style =
@@ -41,6 +45,31 @@ fn without_front_matter(markdown: &str) -> String {
         Some(_) => format!("{MARK}\n\n{}", lines.collect::<String>()),
         None => markdown.into(),
     }
+}
+
+/// A forge shows only the first definition of a label, and only if the text refers to it.
+fn without_unused_footnotes(mut events: Vec<Event>) -> Vec<Event> {
+    let (mut used, mut depth) = (BTreeSet::new(), 0);
+    for event in &events {
+        match event {
+            Event::Start(Tag::FootnoteDefinition(_) | Tag::Image { .. }) => depth += 1,
+            Event::End(TagEnd::FootnoteDefinition | TagEnd::Image) => depth -= 1,
+            Event::FootnoteReference(label) if depth == 0 => drop(used.insert(label.to_lowercase())),
+            _ => {}
+        }
+    }
+    events.retain(|event| {
+        let was_in_unused = depth > 0;
+        match event {
+            Event::Start(Tag::FootnoteDefinition(label)) if depth > 0 || !used.remove(&label.to_lowercase()) => {
+                depth += 1
+            }
+            Event::End(TagEnd::FootnoteDefinition) if depth > 0 => depth -= 1,
+            _ => {}
+        }
+        !was_in_unused && depth == 0
+    });
+    events
 }
 
 #[derive(Default)]
@@ -71,7 +100,9 @@ impl<'a> SeenEvents<'a> {
             Event::End(TagEnd::HtmlBlock) => {
                 let html = std::mem::take(&mut self.html_block);
                 self.take_html(html.trim());
-                self.events.push(Event::End(TagEnd::Paragraph));
+                if self.events.pop_if(|last| *last == Event::Start(Tag::Paragraph)).is_none() {
+                    self.events.push(Event::End(TagEnd::Paragraph));
+                }
             }
             Event::Start(Tag::Link { link_type, dest_url, .. }) => {
                 let is_bare = matches!(link_type, LinkType::Autolink | LinkType::Email) && self.hidden.is_none();
@@ -107,7 +138,11 @@ impl<'a> SeenEvents<'a> {
     }
 
     fn take_html(&mut self, html: &str) {
-        for Ok(token) in Tokenizer::new(html) {
+        let mut tokens: Vec<_> = Tokenizer::new(&format!("{html}<{SENTINEL}>")).flatten().collect();
+        let is_sentinel =
+            |token: &mut Token| matches!(token, Token::StartTag(tag) if **tag.name == *SENTINEL.as_bytes());
+        let is_closed = tokens.pop_if(is_sentinel).is_some() && !html.to_lowercase().contains(SENTINEL);
+        for token in tokens {
             match (token, &mut self.hidden) {
                 (Token::StartTag(tag), Some((name, depth))) if **tag.name == **name => *depth += 1,
                 (Token::EndTag(tag), Some((name, depth))) if **tag.name == **name => {
@@ -118,6 +153,11 @@ impl<'a> SeenEvents<'a> {
                 (Token::String(text), _) => self.show(String::from_utf8_lossy(&text).into()),
                 _ => {}
             }
+        }
+        // An open comment or attribute takes in the Markdown after it. No end tag has the empty name.
+        if !is_closed {
+            self.show(MARK.into());
+            self.hidden = Some((Vec::new(), 1));
         }
     }
 

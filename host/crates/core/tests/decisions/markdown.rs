@@ -35,6 +35,22 @@ fn words_that_a_forge_does_not_show_are_dropped() {
 }
 
 #[test]
+fn no_trick_with_comments_or_open_tags_shows_what_a_browser_takes_for_markup() {
+    for hiding in [
+        "<div a=<!-- > <p title=\"-->> SECRET\">",
+        "<div title=\"\n\nSECRET\n\n<p \">",
+        "<div><!--\n\nSECRET",
+        "a <?b > <i title=\"?> SECRET",
+        "a[^b]\n\n[^b]: c\n\n[^b]: SECRET",
+        "[^a]: [^b]\n\n[^b]: [^a] SECRET",
+    ] {
+        let seen = as_seen(&format!("Before.\n\n{hiding}"));
+        assert!(!seen.contains("SECRET") && seen.starts_with("Before."), "{hiding}: {seen}");
+    }
+    assert_eq!(as_seen("One <!-- a -->line.\n\n<!-- b -->\n\n[c]: d\n\nTwo."), "One line.\n\nTwo.");
+}
+
+#[test]
 fn what_a_reader_sees_stays_as_written() {
     for shown in [
         "Call `f<T>(a_b)` twice, in *any* order.",
