@@ -19,14 +19,19 @@ jobs:
   build:
     strategy:
       matrix:
-        # The oldest Linux on offer, since the binary needs its C library or a later one.
-        os: [ubuntu-22.04, ubuntu-22.04-arm, macos-latest, macos-15-intel, windows-latest]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-latest, macos-15-intel, windows-latest]
     runs-on: ${{ matrix.os }}
+    # A binary needs the C library that it was built with, or a later one. This image has glibc 2.35.
+    container: ${{ startsWith(matrix.os, 'ubuntu') && 'buildpack-deps:jammy' || '' }}
     timeout-minutes: 120
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
+      - if: runner.os == 'Linux'
+        run: |
+          curl --proto =https --tlsv1.2 -fsS https://sh.rustup.rs | sh -s -- -y --default-toolchain none
+          echo "$HOME/.cargo/bin" >>"$GITHUB_PATH"
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal
       - name: Build, with no secret in reach
         run: |
@@ -86,4 +91,4 @@ jobs:
           gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes "${kind[@]}" parts/*/"$GITHUB_REF_NAME"/*
           gh release view channels >/dev/null 2>&1 ||
             gh release create channels --prerelease --notes "The installers, and the names of the newest versions."
-          gh release upload channels --clobber parts/ubuntu-22.04/channels/*
+          gh release upload channels --clobber parts/ubuntu-24.04/channels/*
