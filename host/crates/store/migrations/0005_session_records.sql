@@ -41,3 +41,9 @@ CREATE TABLE notifications (
     ordinal BIGINT NOT NULL,
     document TEXT NOT NULL
 );
+
+-- The latest deleted sessions, numbered by the counter `deletions`.
+CREATE TABLE deletions (
+    number BIGINT PRIMARY KEY,
+    session_id TEXT NOT NULL
+);

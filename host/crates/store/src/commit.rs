@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use copilotd_core::{Notification, OutcomeChange, Session, SessionId, Spend, Timestamp};
+use copilotd_core::{Notification, OutcomeChange, Session, Spend, Timestamp};
 use sqlx::AnyConnection;
 
-use crate::fleet::{ADMISSIONS, DELETIONS, REVISIONS, increment, leave_behind};
+use crate::deletions::delete_session;
+use crate::fleet::{ADMISSIONS, REVISIONS, increment, leave_behind};
 use crate::{
     OutboxEntry, Result, Store, StoreError, notifications, outbox, outcomes, session_record, spending, timeline,
     without_nul,
@@ -98,24 +99,9 @@ impl Store {
     pub async fn forget(&self, session: &Session, precondition: Option<Precondition>) -> Result<()> {
         let mut transaction = self.begin_write().await?;
         check(&mut transaction, session, precondition).await?;
-        increment(&mut transaction, DELETIONS).await?;
         delete_session(&mut transaction, &session.id).await?;
         Ok(transaction.commit().await?)
     }
-}
-
-pub async fn delete_session(connection: &mut AnyConnection, id: &SessionId) -> Result<()> {
-    for query in [
-        "DELETE FROM sessions WHERE id = $1",
-        "DELETE FROM timeline WHERE session_id = $1",
-        "DELETE FROM outbox WHERE session_id = $1",
-        "DELETE FROM notices WHERE session_id = $1",
-        "DELETE FROM troubles WHERE session_id = $1",
-        "DELETE FROM nudges WHERE session_id = $1",
-    ] {
-        sqlx::query(query).bind(&id.0).execute(&mut *connection).await?;
-    }
-    Ok(())
 }
 
 async fn check(connection: &mut AnyConnection, session: &Session, precondition: Option<Precondition>) -> Result<()> {

@@ -7,7 +7,7 @@ use sqlx::{AnyConnection, AssertSqlSafe, Column, Row};
 
 use crate::{Result, Store, StoreError};
 
-/// All but `members`, `leases`, `troubles` and `migrations`, which are about one database and its daemons.
+/// All but `deletions`, `members`, `leases`, `troubles` and `migrations`, which are about one database and its daemons.
 const TABLES: [&str; 23] = [
     "sessions",
     "timeline",
@@ -117,6 +117,6 @@ mod tests {
         let query = sqlx::query_scalar("SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name");
         let mut names: Vec<String> = query.fetch_all(&store.pool).await.unwrap();
         names.retain(|name| !TABLES.contains(&name.as_str()));
-        assert_eq!(names, ["leases", "members", "migrations", "troubles"]);
+        assert_eq!(names, ["deletions", "leases", "members", "migrations", "troubles"]);
     }
 }

@@ -93,7 +93,12 @@ impl DatabaseLocation {
             .after_connect(move |connection, _| Box::pin(async move { connection.execute(prepare).await.map(drop) }));
         let url = match self {
             DatabaseLocation::Sqlite(path) => {
-                return Ok(options.max_connections(1).connect(&sqlite_url(path, "rwc")?).await?);
+                // A file cannot hang up.
+                return Ok(options
+                    .max_connections(1)
+                    .test_before_acquire(false)
+                    .connect(&sqlite_url(path, "rwc")?)
+                    .await?);
             }
             DatabaseLocation::Postgres(url) => url,
         };

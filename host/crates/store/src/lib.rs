@@ -10,6 +10,7 @@ mod command_windows;
 mod commit;
 mod connect;
 mod copy;
+mod deletions;
 mod dialect;
 mod driver;
 mod fleet;

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use copilotd_core::{ListGroup, Session, SessionId, SessionKey};
 
-use crate::fleet::{DELETIONS, increment};
 use crate::session_record::decode;
 use crate::{Result, Store};
 
@@ -92,11 +91,10 @@ impl Store {
     /// Moves a damaged row to the table `damaged_sessions`, so that its subject can get a new session.
     pub async fn archive_damaged(&self, id: &SessionId) -> Result<()> {
         let mut transaction = self.begin_write().await?;
-        increment(&mut transaction, DELETIONS).await?;
         let query = "INSERT INTO damaged_sessions SELECT id, subject_key, document FROM sessions WHERE id = $1
                      ON CONFLICT DO NOTHING";
         sqlx::query(query).bind(&id.0).execute(&mut *transaction).await?;
-        crate::commit::delete_session(&mut transaction, id).await?;
+        crate::deletions::delete_session(&mut transaction, id).await?;
         Ok(transaction.commit().await?)
     }
 }

@@ -19,7 +19,7 @@ pub struct Trouble {
 impl Store {
     /// In a fleet, these are the troubles of the members that are up, each with its machine's name.
     pub async fn troubles(&self, now: Timestamp) -> Result<Vec<Trouble>> {
-        let members = if self.is_shared() { self.members(now).await? } else { Vec::new() };
+        let members = self.members(now).await?;
         let is_up =
             |name: &str| members.iter().any(|member| member.name == name && member.presence() == MemberPresence::Up);
         let query =

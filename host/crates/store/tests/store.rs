@@ -36,6 +36,7 @@ macro_rules! on_both {
 }
 
 on_both!(
+    a_copy_learns_of_each_deletion_however_far_behind_it_is,
     a_step_is_there_after_reopening,
     a_subject_has_one_session_and_a_failed_commit_stores_nothing,
     many_can_create_it_at_once_and_only_one_wins_each_write,
@@ -273,6 +274,23 @@ async fn many_can_create_it_at_once_and_only_one_wins_each_write(location: Datab
     assert_eq!((store.sessions().await.unwrap()[0].runs.count, store.counters().await.unwrap().admissions), (80, 80));
 }
 
+async fn a_copy_learns_of_each_deletion_however_far_behind_it_is(location: DatabaseLocation) {
+    let store = open(&location).await;
+    let sessions: Vec<Session> =
+        (0..72).map(|number| session(&number.to_string(), &format!("acme/{number}"))).collect();
+    store.commit(&Vec::from_iter(sessions.iter().map(change))).await.unwrap();
+    for session in &sessions[..70] {
+        store.forget(session, None).await.unwrap();
+    }
+    store.commit(&[change(&sessions[69])]).await.unwrap();
+
+    let ids = |range: std::ops::Range<usize>| sessions[range].iter().map(|session| &session.id);
+    for count in [0, 5, 6, 60] {
+        let deleted = store.deleted_since(count as i64, ids(count..72)).await.unwrap();
+        assert_eq!(deleted, ids(count..69).cloned().collect(), "after {count}");
+    }
+}
+
 async fn execute(location: &DatabaseLocation, script: &str) {
     let url = match location {
         DatabaseLocation::Sqlite(path) => {
@@ -320,7 +338,7 @@ async fn a_session_of_release_0_1_0_keeps_its_question_and_its_rescue(location: 
         '"has_begun":false,"has_moved":true,"is_lost":false,"agent":null}', '"begun":false},"has_moved":true')"#;
     let script = "DROP TABLE damaged_sessions; DROP TABLE outcomes; ALTER TABLE timeline DROP COLUMN kind;
         ALTER TABLE troubles DROP COLUMN polled_source; ALTER TABLE spending DROP COLUMN credit_millionths;
-        DROP TABLE command_windows; DROP TABLE schedules; DROP TABLE notifications;
+        DROP TABLE command_windows; DROP TABLE schedules; DROP TABLE notifications; DROP TABLE deletions;
         DELETE FROM migrations WHERE version > 4";
     execute(&location, script).await;
 

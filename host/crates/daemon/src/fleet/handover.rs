@@ -75,7 +75,7 @@ impl FleetMember {
 
     /// Picks one of the machines with the same rules, so that they need not all try for each session.
     fn is_first_in_line_for(&self, id: &SessionId) -> bool {
-        let able = self.members.iter().filter(|member| member.takes_work() && self.has_same_rules(member));
+        let able = self.members.values().filter(|member| member.takes_work() && self.has_same_rules(member));
         able.max_by_key(|member| checksum(&format!("{} {}", member.name, id.0))).is_some_and(|it| it.name == self.name)
     }
 

@@ -23,6 +23,8 @@ use crate::context::{DaemonOperation, LoopContext};
 use crate::{Poller, SubjectReader};
 
 const MAX_SYNC_INTERVAL: Duration = Duration::from_secs(1);
+/// A larger fleet is read less often, so that the database's load grows no faster than the fleet.
+const REFRESH_INTERVAL_PER_MEMBER: Duration = Duration::from_millis(100);
 const MINUTE: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
@@ -31,7 +33,9 @@ pub struct FleetMember {
     /// Differs for each start of a daemon.
     incarnation: String,
     has_joined: bool,
-    members: Vec<MemberRecord>,
+    /// By name.
+    members: BTreeMap<String, MemberRecord>,
+    refresh_members_at: Timestamp,
     counters: ChangeCounters,
     leases: RepoLeases,
     /// The sessions that have moved away, and whose worktrees are still here.
@@ -71,7 +75,7 @@ impl FleetMember {
     }
 
     pub fn sync_now(&mut self) {
-        self.sync_at = Timestamp::default();
+        (self.sync_at, self.refresh_members_at) = Default::default();
     }
 
     pub fn is_draining(&self) -> bool {
@@ -106,10 +110,13 @@ impl FleetMember {
         }
         // The members come after the sessions: a run that began after its machine was seen to be gone must not be
         // copied.
-        self.refresh_members(cx, poller).await?;
+        let refreshes_members = cx.now >= self.refresh_members_at || !requests.is_empty();
+        if refreshes_members {
+            self.refresh_members(cx, poller).await?;
+        }
         let polls_other_repos = self.renew_leases_if_due(cx, poller).await?;
         self.start_stray_cleanups(cx, is_stopping).await?;
-        if !is_stopping {
+        if refreshes_members && !is_stopping {
             self.take_over_sessions(cx, reader, &requests).await?;
         }
         Ok(SyncNews { requests, polls_other_repos })
@@ -123,11 +130,11 @@ impl FleetMember {
     }
 
     fn member(&self, name: &str) -> Option<&MemberRecord> {
-        self.members.iter().find(|member| member.name == name)
+        self.members.get(name)
     }
 
     fn others(&self) -> impl Iterator<Item = &MemberRecord> {
-        self.members.iter().filter(|member| member.name != self.name)
+        self.members.values().filter(|member| member.name != self.name)
     }
 
     fn has_same_rules(&self, other: &MemberRecord) -> bool {
@@ -174,9 +181,8 @@ impl FleetMember {
     async fn refresh_sessions(&mut self, cx: &mut LoopContext) -> Result<()> {
         let counters = cx.env.store.counters().await?;
         if counters.deletions != self.counters.deletions {
-            let stored = cx.env.store.session_ids().await?;
             let known = cx.sessions.all().map(|session| &session.id).chain(cx.sessions.damaged.keys());
-            let deleted: Vec<SessionId> = known.filter(|id| !stored.contains(id)).cloned().collect();
+            let deleted = cx.env.store.deleted_since(self.counters.deletions, known).await?;
             deleted.iter().for_each(|id| cx.remove_session(id));
         }
         if counters.revisions != self.counters.revisions {
@@ -191,7 +197,8 @@ impl FleetMember {
 
     async fn refresh_members(&mut self, cx: &mut LoopContext, poller: &Poller) -> Result<()> {
         let was_draining = self.is_draining();
-        self.members = cx.env.store.members(cx.now).await?;
+        self.members = cx.env.store.members(cx.now).await?.into_iter().map(|it| (it.name.clone(), it)).collect();
+        self.refresh_members_at = cx.now + REFRESH_INTERVAL_PER_MEMBER * self.members.len() as u32;
         if self.is_draining() != was_draining {
             cx.agenda.add_queue();
         }

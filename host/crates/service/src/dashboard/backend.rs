@@ -95,8 +95,9 @@ impl Backend {
             copy.queries.sessions.extend(changed.into_values());
         }
         if counters.deletions != copy.deletions {
-            let ids = copy.queries.query(Store::session_ids).await?;
-            copy.queries.sessions.retain(|session| ids.contains(&session.id));
+            let (count, known) = (copy.deletions, copy.queries.sessions.iter().map(|session| &session.id));
+            let deleted = copy.queries.query(async |store| store.deleted_since(count, known).await).await?;
+            copy.queries.sessions.retain(|session| !deleted.contains(&session.id));
         }
         (copy.revision, copy.deletions) = (counters.revisions, counters.deletions);
         Ok(MappedMutexGuard::map(copy, |copy| &mut copy.queries))
