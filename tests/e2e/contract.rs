@@ -54,6 +54,7 @@ fn github_keeps_it_and_its_recording_plays_with_no_server_and_no_secret() {
         "editing",
         "reactions",
         "sweep",
+        "change feed",
         "webhooks",
     ];
     let args = |mode| ["github", "--source", "github", "--repo", REPO, "--write-on", "1", mode, "tape.json"];

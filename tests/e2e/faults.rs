@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use copilotd_testkit::github::{Fault, On};
 use serde_json::json;
 
-use crate::support::{Output, REPO, World, assert_has, until};
+use crate::support::{REPO, World, assert_has, until};
 
 /// Lets every session in `issues` ask a question, and asserts that none has spent a retry.
 fn assert_all_go_on(world: &World, issues: u64) {
@@ -134,37 +134,6 @@ fn a_day_has_a_hundred_runs_by_default_and_that_is_said_once() {
     world.next_run();
 }
 
-/// A small disk of its own, mounted over a folder.
-#[cfg(target_os = "linux")]
-struct SmallDisk(std::path::PathBuf);
-
-#[cfg(target_os = "linux")]
-impl SmallDisk {
-    fn over(folder: std::path::PathBuf) -> SmallDisk {
-        fs::create_dir_all(&folder).unwrap();
-        let options = format!("size=40m,uid={}", rustix::process::geteuid().as_raw());
-        Output::of(Self::as_root("mount").args(["-t", "tmpfs", "-o", &options, "small"]).arg(&folder)).ok();
-        SmallDisk(folder)
-    }
-
-    fn as_root(program: &str) -> std::process::Command {
-        let mut command = std::process::Command::new(if rustix::process::geteuid().is_root() { "env" } else { "sudo" });
-        command.arg(program);
-        command
-    }
-
-    fn fill(&self) {
-        std::io::copy(&mut std::io::repeat(1), &mut fs::File::create(self.0.join("ballast")).unwrap()).unwrap_err();
-    }
-}
-
-#[cfg(target_os = "linux")]
-impl Drop for SmallDisk {
-    fn drop(&mut self) {
-        let _ = Self::as_root("umount").arg("--lazy").arg(&self.0).output();
-    }
-}
-
 #[cfg(target_os = "linux")]
 #[test]
 #[ignore = "mounts a disk, as root or with sudo: run `cargo xtask test-real`"]
@@ -173,7 +142,7 @@ fn a_full_disk_starts_nothing_is_named_and_fails_no_session() {
         let mut world = World::new();
         world.configure(|config| config["maxInstances"] = json!(2));
         let config = fs::read(world.home().join("config.json")).unwrap();
-        let disk = SmallDisk::over(world.path(folder));
+        let disk = crate::support::disk::SmallDisk::over(world.path(folder), 40);
         fs::write(world.home().join("config.json"), config).unwrap();
         let dying = world.first_run();
         disk.fill();
@@ -184,7 +153,7 @@ fn a_full_disk_starts_nothing_is_named_and_fails_no_session() {
             (world.log().matches("takes no more").count() >= if folder == "src" { 6 } else { 1 }).then_some(())
         });
         assert!(world.run_if_started().is_none() && world.status()["pid"].is_u64());
-        fs::remove_file(disk.0.join("ballast")).unwrap();
+        disk.make_room();
         assert_all_go_on(&world, 5);
         world.stop(&[]);
     }

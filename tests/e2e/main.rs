@@ -48,6 +48,7 @@ mod rules;
 mod sandbox;
 mod secrets;
 mod service;
+mod soak;
 mod stages;
 mod status_comment;
 mod steering;

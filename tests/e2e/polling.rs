@@ -92,7 +92,7 @@ fn a_spent_graphql_quota_holds_up_no_feedback() {
 }
 
 #[test]
-fn many_repositories_are_swept_and_only_the_changed_one_is_read() {
+fn many_repositories_are_swept_and_fed_and_only_the_changed_one_is_read() {
     let mut world = World::new();
     let others: Vec<String> = (1..30).map(|number| format!("acme/other-{number}")).collect();
     for repo in &others {
@@ -103,6 +103,7 @@ fn many_repositories_are_swept_and_only_the_changed_one_is_read() {
     world.cli(&["run", "--once"]).ok();
     world.start_with(&["run"]);
     await_request(&world, "graphql Sweep");
+    await_request(&world, "/orgs/acme/issues");
     world.open_issue();
     assert_eq!(world.next_run().key(), "acme/app#1");
     assert_has(&world.cli(&["status"]).ok(), "30 repositories on github, the stalest polled");

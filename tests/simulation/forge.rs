@@ -6,8 +6,9 @@ use async_trait::async_trait;
 use copilotd_core::ports::*;
 use copilotd_core::*;
 
-use crate::promises;
-use crate::world::Shared;
+use crate::mishaps::VICTIM;
+use crate::world::{Shared, World};
+use crate::{promises, pull_rule};
 
 pub const MAINTAINER: &str = "maintainer";
 pub const OUTSIDER: &str = "outsider";
@@ -17,6 +18,7 @@ pub const ACCOUNT: &str = "operator";
 const FIRST_PULL: usize = 100_000;
 const PAGE_SIZE: usize = 2;
 
+#[derive(Default)]
 pub struct Forge {
     /// Its clock, too, which keeps up with the world's.
     pub revision: i64,
@@ -97,6 +99,15 @@ impl Forge {
         open.find(|pull| pull.branch.as_deref() == Some(branch)).cloned()
     }
 
+    /// Also returns their ids.
+    fn changed_subjects(&self, cursor: Option<&str>, are_pulls: bool) -> (Vec<Subject>, Vec<String>) {
+        let of_kind = self.issues.iter().filter(|issue| issue.subject.pull.is_some() == are_pulls);
+        of_kind
+            .filter(|it| it.thread.is_newer_than(cursor))
+            .map(|it| (it.subject.clone(), it.subject.id.clone()))
+            .unzip()
+    }
+
     fn changes(&self, subjects: Vec<Subject>, ids: Vec<String>) -> SubjectChanges {
         SubjectChanges { subjects, ids, cursor: self.revision.to_string(), ..SubjectChanges::default() }
     }
@@ -133,7 +144,7 @@ impl Source for Shared {
         let start = page.map_or(0, |page| page.parse().unwrap());
         self.request(|world| {
             let all = world.forge.issues.iter().map(|issue| issue.subject.clone());
-            let mut open: Vec<Subject> = all.filter(|subject| subject.open).collect();
+            let mut open: Vec<Subject> = all.filter(|subject| subject.open && subject.pull.is_none()).collect();
             if world.goes_wrong(3) {
                 world.rng.shuffle(&mut open);
             }
@@ -149,19 +160,19 @@ impl Source for Shared {
 
     async fn changes(&self, _: &str, cursor: Option<&str>) -> SourceResult<SubjectChanges> {
         self.request(|world| {
-            let changed = world.forge.issues.iter().filter(|issue| issue.thread.is_newer_than(cursor));
-            let (subjects, ids) = changed.map(|issue| (issue.subject.clone(), issue.subject.id.clone())).unzip();
+            let (subjects, ids) = world.forge.changed_subjects(cursor, false);
             world.forge.changes(subjects, ids)
         })
         .await
     }
 
     async fn subject(&self, _: &str, id: &str) -> SourceResult<Subject> {
-        let subject = |world: &mut crate::world::World| match id.parse::<usize>().unwrap() < FIRST_PULL {
-            true => world.forge.issue(id).subject.clone(),
-            false => Subject { id: id.into(), ..Subject::default() },
+        let subject = |world: &mut World| match id.parse::<usize>().unwrap() < FIRST_PULL {
+            _ if id == VICTIM && world.mishaps.is_unreadable => Err(SourceError::Transient("the plugin failed".into())),
+            true => Ok(world.forge.issue(id).subject.clone()),
+            false => Ok(Subject { id: id.into(), ..Subject::default() }),
         };
-        self.request(subject).await
+        self.request(subject).await?
     }
 
     async fn activity(&self, _: &str, id: &str) -> SourceResult<Vec<Activity>> {
@@ -210,7 +221,7 @@ impl Source for Shared {
     }
 
     fn checks(&self) -> Option<&dyn Checks> {
-        self.lock().stages.as_ref().map(|_| self as &dyn Checks)
+        Some(self)
     }
 
     fn blockers(&self) -> Option<&dyn Blockers> {
@@ -278,19 +289,25 @@ impl PullRequests for Shared {
     async fn changes(&self, _: &str, cursor: Option<&str>) -> SourceResult<SubjectChanges> {
         self.request(|world| {
             let changed = world.forge.pulls.iter().filter(|(_, thread)| thread.is_newer_than(cursor));
-            let changes = world.forge.changes(Vec::new(), changed.map(|(pull, _)| pull.id.clone()).collect());
+            let (subjects, mut ids) = world.forge.changed_subjects(cursor, true);
+            ids.extend(changed.map(|(pull, _)| pull.id.clone()));
+            let changes = world.forge.changes(subjects, ids);
             SubjectChanges { incomplete: cursor.is_none(), ..changes }
         })
         .await
     }
 
     async fn list_open(&self, _: &str, _: Option<&str>) -> SourceResult<SubjectPage> {
-        // Only the search for commands asks, and nobody writes one on a pull request.
-        self.request(|_| SubjectPage::default()).await
+        // The pull requests that sessions have opened are left out, since none gets a label or a command.
+        self.request(|world| {
+            let all = world.forge.issues.iter().map(|issue| issue.subject.clone());
+            SubjectPage { subjects: all.filter(|it| it.open && it.pull.is_some()).collect(), ..SubjectPage::default() }
+        })
+        .await
     }
 
     async fn review_decision(&self, _: &str, _: &str) -> SourceResult<ReviewDecision> {
-        unreachable!("no rule is for pull requests")
+        unreachable!("no rule asks for one")
     }
 
     async fn post(&self, repo: &str, id: &str, _: Option<&str>, body: &str) -> SourceResult<()> {
@@ -298,7 +315,11 @@ impl PullRequests for Shared {
     }
 
     async fn get(&self, _: &str, id: &str) -> SourceResult<PullRequest> {
-        self.request(|world| world.forge.pull(id).clone()).await
+        self.request(|world| match id.parse::<usize>().unwrap() < FIRST_PULL {
+            true => pull_rule::as_pull_request(&world.forge.issue(id).subject),
+            false => world.forge.pull(id).clone(),
+        })
+        .await
     }
 
     async fn find_open(&self, _: &str, branch: &str) -> SourceResult<Option<PullRequest>> {
@@ -315,8 +336,8 @@ impl PullRequests for Shared {
                 ((FIRST_PULL + world.forge.pulls.len()).to_string(), world.forge.open_pull(&new.branch).is_none());
             world.note(format!("pull request {id} is opened from {}", new.branch));
             world.require(is_first, 6, || format!("{} has two pull requests", new.branch));
-            let head = world.stages.as_ref().map(|stages| stages.pushed[&new.branch].clone());
-            let ends = head.map(|head_commit| MergeInfo { base: new.base, head_commit, is_mergeable: Some(true) });
+            let head_commit = world.commits.pushed[&new.branch].clone();
+            let ends = Some(MergeInfo { base: new.base, head_commit, is_mergeable: Some(true) });
             let pull = PullRequest {
                 id,
                 state: PullRequestState::Open,
@@ -347,7 +368,15 @@ impl TrustPolicy for Shared {
 #[async_trait]
 impl BranchStrategy for Shared {
     async fn plan(&self, question: BranchQuestion) -> anyhow::Result<BranchPlan> {
-        self.lock().check(FaultOwner::Source)?;
+        let mut world = self.lock();
+        world.check(FaultOwner::Source)?;
+        if question.subject.id == "3" && world.goes_wrong(4) {
+            world.forge.issue("3").may_end = true;
+            return Ok(BranchPlan::Refused { reason: "its title is no name for a branch".into() });
+        }
+        if let Some(pull) = &question.subject.pull {
+            return Ok(pull_rule::plan(pull, question.slug));
+        }
         let work = BranchMode::Pushed { branch: question.slug.clone(), push_to: question.slug };
         Ok(BranchPlan::Accepted { start: StartPoint::DefaultBranch(question.default_branch), work })
     }

@@ -10,12 +10,12 @@ use copilotd_core::ports::{
     WorktreeBorrower, Worktrees,
 };
 use copilotd_core::{
-    CommandOutcome, Fault, FaultOwner, HookCall, Launch, MergeConflict, PushRequest, QueuedNotification, Rescue,
+    CommandOutcome, Day, Fault, FaultOwner, HookCall, Launch, MergeConflict, PushRequest, QueuedNotification, Rescue,
     RescueKind, RunEnd, RunId, SessionId, Spend, Timestamp, Workspace, WorktreeAccess,
 };
 
 use crate::world::{Run, Shared};
-use crate::{directing, promises, stages};
+use crate::{defects, directing, hooks, promises, stages};
 
 #[async_trait]
 impl Worktrees for Shared {
@@ -46,7 +46,7 @@ impl Worktrees for Shared {
         workspace: &Workspace,
         _: &Repository,
         _: &SessionId,
-        _: Option<ExpectedHead<'_>>,
+        head: Option<ExpectedHead<'_>>,
     ) -> Result<PreparedWorktree, Fault> {
         self.slowly(|world| {
             if world.goes_wrong(10) {
@@ -54,8 +54,13 @@ impl Worktrees for Shared {
             }
             world.check(FaultOwner::Repository)?;
             promises::before_git(world, &workspace.path);
+            promises::before_losing_files(world, &workspace.path);
+            let is_new = !world.worktrees.contains_key(&workspace.path);
             world.worktrees.entry(workspace.path.clone()).or_default();
-            Ok(PreparedWorktree::default())
+            if let Some(ExpectedHead::AtLeast(commit) | ExpectedHead::Exactly(commit)) = head {
+                world.pull_rule.checked_out.insert(workspace.path.clone(), commit.into());
+            }
+            Ok(PreparedWorktree { is_new, ..PreparedWorktree::default() })
         })
         .await
     }
@@ -68,6 +73,7 @@ impl Worktrees for Shared {
     async fn reclaim(&self, workspace: &Workspace) -> anyhow::Result<Vec<String>> {
         self.slowly(|world| {
             if world.goes_wrong(5) {
+                world.hooks.note_failed_reclaim(&workspace.path);
                 return Err(anyhow!("the disk failed"));
             }
             promises::before_git(world, &workspace.path);
@@ -83,10 +89,8 @@ impl Worktrees for Shared {
 
     async fn check_head(&self, workspace: &Workspace) -> anyhow::Result<CheckedHead> {
         self.slowly(|world| {
-            let (commit, pushed) = match &world.stages {
-                Some(stages) => stages.head_of(workspace),
-                None => ("1".repeat(40), Some("1".repeat(40))),
-            };
+            let pushed = workspace.push_to().and_then(|branch| world.commits.pushed.get(branch).cloned());
+            let commit = world.head_of(workspace);
             Ok(CheckedHead { commit, has_own_commits: true, has_changes: true, pushed })
         })
         .await
@@ -107,14 +111,16 @@ impl Worktrees for Shared {
             if world.goes_wrong(10) {
                 return Err(anyhow!("the push failed"));
             }
-            stages::push(world, push);
+            stages::before_push(world, push);
+            world.take_push(push);
             Ok(())
         })
         .await
     }
 
-    async fn head_history(&self, _: &Workspace, _: &str) -> anyhow::Result<Option<Vec<String>>> {
-        unreachable!("no rule is for pull requests")
+    async fn head_history(&self, workspace: &Workspace, since: &str) -> anyhow::Result<Option<Vec<String>>> {
+        let made = self.slowly(|world| world.commits.made.get(&workspace.path).cloned()).await;
+        Ok(made.map(|made| made.into_iter().rev().take_while(|commit| commit != since).collect()))
     }
 
     async fn branch_stamp(&self, _: &Path, _: &str) -> anyhow::Result<String> {
@@ -125,12 +131,12 @@ impl Worktrees for Shared {
         unreachable!("reviews are on the forge")
     }
 
-    async fn remote_tip(&self, _: &Workspace, _: &str) -> anyhow::Result<Option<String>> {
-        unreachable!("a forge with checks names its heads")
+    async fn remote_tip(&self, _: &Workspace, branch: &str) -> anyhow::Result<Option<String>> {
+        Ok(self.request(|world| world.commits.pushed.get(branch).cloned()).await?)
     }
 
-    async fn find_conflict(&self, _: &Workspace, _: &str, _: &str) -> anyhow::Result<Option<MergeConflict>> {
-        unreachable!("the forge reports no conflicts")
+    async fn find_conflict(&self, _: &Workspace, base: &str, head: &str) -> anyhow::Result<Option<MergeConflict>> {
+        Ok(self.request(|world| defects::conflict(world, base, head)).await?)
     }
 
     async fn copy_ignored(&self, _: &Workspace, _: &[String]) -> anyhow::Result<Vec<String>> {
@@ -138,7 +144,7 @@ impl Worktrees for Shared {
     }
 
     async fn check_out_base(&self, _: &Workspace, _: &Repository) -> Result<(Workspace, String), Fault> {
-        unreachable!("no rule has hooks")
+        unreachable!("the hooks' hosts are known")
     }
 
     async fn check_out_commit(&self, of: &Workspace, commit: &str, _: ScratchPurpose) -> Result<Workspace, Fault> {
@@ -185,6 +191,10 @@ impl Worktrees for Shared {
                 return Err(anyhow!("the rescue failed"));
             }
             promises::before_git(world, &workspace.path);
+            promises::before_losing_files(world, &workspace.path);
+            if world.worktrees.contains_key(&workspace.path) {
+                hooks::before_removal(world, &workspace.path);
+            }
             world.lent.remove(&workspace.path);
             world.stages.iter_mut().for_each(|stages| _ = stages.scratch.remove(&stages::scratch_of(workspace)));
             if let Some(work) = world.worktrees.remove(&workspace.path).filter(|work| !work.is_empty()) {
@@ -225,6 +235,7 @@ impl Runner for Shared {
                 is_told_to_stop: false,
                 may_be_excused: false,
                 signal: None,
+                day: Some(Day::of(world.now)),
             });
             Ok(())
         })
@@ -266,8 +277,8 @@ impl Runner for Shared {
         Ok(self.write(|world| directing::notified(world, queued)).await?)
     }
 
-    async fn run_hook(&self, _: HookCall, _: WorktreeAccess, _: Vec<String>) -> HookOutcome {
-        unreachable!("no rule has hooks")
+    async fn run_hook(&self, call: HookCall, _: WorktreeAccess, _: Vec<String>) -> HookOutcome {
+        self.slowly(|world| hooks::run(world, &call)).await
     }
 
     async fn run_verify(
@@ -288,15 +299,20 @@ impl Runner for Shared {
     }
 
     fn learnt_hosts(&self, _: &Workspace) -> Option<Vec<String>> {
-        unreachable!("no rule has hooks")
+        Some(Vec::new())
     }
 
     async fn learn_hosts(&self, _: HookCall, _: WorktreeAccess, _: &str, _: Vec<String>) -> anyhow::Result<()> {
-        unreachable!("no rule has hooks")
+        unreachable!("the hooks' hosts are known")
     }
 
     async fn stop_session(&self, session: &SessionId) -> anyhow::Result<()> {
-        unreachable!("no record is damaged in the simulation, but that of {session:?} was taken to be")
+        let mut world = self.lock();
+        let is_damaged = world.mishaps.has_damaged(session);
+        world.require(is_damaged, 8, || format!("the record of {session:?} is taken to be damaged"));
+        let own = world.runs.iter_mut().filter(|run| run.launch.run.is_of(session));
+        own.for_each(|run| _ = run.end.get_or_insert(RunEnd::Stopped));
+        Ok(())
     }
 
     fn expire_caches(&self) -> anyhow::Result<()> {

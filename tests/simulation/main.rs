@@ -1,109 +1,144 @@
 //! The real engine and SQLite store among a fake forge, clock, git and agents, with every choice made by one seed.
 //!
-//! The variable `SEEDS=0..20000` runs more than the usual ones, and `SEEDS=7..8` repeats one.
+//! The variable `SEEDS=0..20000` runs more than the usual ones, and `SEEDS=7..8` repeats one with its whole trace.
 
+mod budgets;
+mod commits;
+mod defects;
 mod directing;
 mod estate;
+mod feeds;
 mod forge;
+mod hooks;
+mod large_fleet;
 mod machine;
+mod mishaps;
+mod operator;
 mod pacing;
 mod parts;
 mod people;
 mod promises;
+mod pull_rule;
 mod run;
+mod scenario;
+mod scene;
+mod setup;
 mod stages;
+mod transitions;
 mod world;
 mod year;
 
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Mutex;
 use std::thread;
 
-use crate::run::RuleVariant;
+use crate::transitions::Coverage;
 
-fn seeds(usual: Range<u64>) -> Range<u64> {
-    let Ok(typed) = std::env::var("SEEDS") else { return usual };
+const USUAL_SEEDS: Range<u64> = 0..400;
+const FAILURES_SHOWN: usize = 3;
+
+/// What some trace must have, beyond the transitions.
+const EVENTS: [&str; 45] = [
+    "crashes",
+    "store fails",
+    "response is lost",
+    "sleeps",
+    "rescues",
+    "edited feedback",
+    "has been deleted",
+    "pull request was reopened",
+    "triggered again",
+    "its conversation is gone",
+    "could not start: the repository is broken",
+    "could not start: the source is broken",
+    "could not start: the agent is broken",
+    "could not start: the machine is broken",
+    "freezes",
+    "is switched off",
+    "is gone",
+    "is draining",
+    "has saved unpushed work",
+    "its plan was approved by",
+    "split into",
+    "`verify` failed",
+    "the reviewer asks for changes",
+    "the reviewer asks for no change",
+    "mark its pull request ready",
+    "had the forge merge",
+    "told the agent what was written during its run",
+    "reset by commander",
+    "asks for something",
+    "the schedule opens an issue",
+    "the daemon closes",
+    "notifyCommand hears NeedsPerson",
+    "notifyCommand hears Trouble",
+    "released by the operator",
+    "approved by the operator",
+    "checks failed on",
+    "it conflicts with",
+    "not woken for failed checks",
+    "a new head commit",
+    "the hook `afterCreate` failed",
+    "ran the hook `beforeRemove`",
+    "the budget of runs for today",
+    "the budget of runs for this session",
+    "a row is damaged",
+    "the rules are deleted",
+];
+
+#[derive(Default)]
+struct Findings {
+    coverage: Coverage,
+    events: BTreeSet<&'static str>,
+    failures: Vec<(u64, String)>,
+}
+
+fn chosen_seeds() -> Range<u64> {
+    let Ok(typed) = std::env::var("SEEDS") else { return USUAL_SEEDS };
     let bounds = typed.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
     bounds.filter(|seeds| !seeds.is_empty()).expect("SEEDS must be like 0..1000")
 }
 
-/// Returns all traces as one text.
-fn simulate_all(seeds: Range<u64>, machines: usize, variant: RuleVariant) -> String {
-    let threads = thread::available_parallelism().map_or(1, usize::from);
-    let share = |first| {
-        seeds
-            .clone()
-            .skip(first)
-            .step_by(threads)
-            .map(|seed| run::simulate(seed, machines, variant).join("\n"))
-            .collect::<String>()
+fn simulate_all(seeds: Range<u64>) -> Findings {
+    let (shows_traces, seeds, findings) =
+        (seeds.end - seeds.start == 1, Mutex::new(seeds), Mutex::<Findings>::default());
+    let work = || {
+        while let Some(seed) = { seeds.lock().unwrap() }.next() {
+            let (trace, outcome) = run::simulate(seed);
+            trace.iter().filter(|_| shows_traces).for_each(|line| println!("{line}"));
+            let mut findings = findings.lock().unwrap();
+            let unseen: Vec<_> = EVENTS.into_iter().filter(|event| !findings.events.contains(event)).collect();
+            findings.events.extend(unseen.into_iter().filter(|event| trace.iter().any(|line| line.contains(event))));
+            match outcome {
+                Ok(coverage) => findings.coverage.add(coverage),
+                Err(failure) => findings.failures.push((seed, failure)),
+            }
+        }
     };
     thread::scope(|scope| {
-        let running: Vec<_> = (0..threads).map(|first| scope.spawn(move || share(first))).collect();
-        running.into_iter().map(|thread| thread.join().unwrap()).collect()
-    })
+        (0..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(work))
+    });
+    findings.into_inner().unwrap()
 }
 
 #[test]
-fn every_promise_holds_under_faults_and_everything_then_settles() {
-    let all = simulate_all(seeds(0..200), 1, RuleVariant::Plain);
-    let undone = ["edited feedback", "has been deleted", "pull request was reopened", "triggered again"];
-    let broken =
-        ["repository", "source", "agent", "machine"].map(|owner| format!("could not start: the {owner} is broken"));
-    for event in broken.iter().map(String::as_str).chain(undone).filter(|_| std::env::var_os("SEEDS").is_none()) {
-        assert!(all.contains(event), "no trace has `{event}`");
+fn every_promise_holds_under_faults_and_every_transition_is_reached() {
+    let seeds = chosen_seeds();
+    let Findings { coverage, events, failures } = simulate_all(seeds.clone());
+    failures.iter().take(FAILURES_SHOWN).for_each(|(seed, failure)| println!("\nSeed {seed} {failure}"));
+    let first_lines = failures.iter().map(|(seed, failure)| format!("\n{seed} {}", failure.lines().next().unwrap()));
+    assert!(failures.is_empty(), "these seeds fail:{}", first_lines.collect::<String>());
+    if seeds.end - seeds.start >= USUAL_SEEDS.end {
+        let counts = coverage.counts();
+        counts.iter().for_each(|(seeds, transition)| println!("{seeds:>7} seeds reach {transition}"));
+        let transitions = counts.iter().filter(|(seeds, _)| *seeds == 0).map(|(_, it)| it.as_str());
+        let unreached: Vec<_> = transitions.chain(EVENTS.into_iter().filter(|it| !events.contains(it))).collect();
+        assert!(unreached.is_empty(), "no seed reaches {unreached:#?}");
     }
 }
 
 #[test]
-fn they_hold_too_among_three_machines_that_freeze_die_and_drain() {
-    let all = simulate_all(seeds(0..30), 3, RuleVariant::Plain);
-    for event in ["freezes", "is switched off", "is gone", "is draining", "has saved unpushed work"] {
-        assert!(all.contains(event), "no trace has `{event}`");
-    }
-}
-
-#[test]
-fn they_hold_too_with_plans_splits_verify_a_reviewer_and_automatic_merges() {
-    let all = simulate_all(seeds(0..40), 1, RuleVariant::Stages) + &simulate_all(seeds(0..6), 3, RuleVariant::Stages);
-    for event in [
-        "its plan was approved by",
-        "split into",
-        "`verify` passed",
-        "`verify` failed",
-        "the reviewer asks for changes",
-        "the reviewer asks for no change",
-        "mark its pull request ready",
-        "had the forge merge",
-        "told the agent what was written during its run",
-    ] {
-        assert!(all.contains(event) || std::env::var_os("SEEDS").is_some(), "no trace has `{event}`");
-    }
-}
-
-#[test]
-fn they_hold_too_with_commands_a_schedule_and_notifications() {
-    let all =
-        simulate_all(seeds(0..40), 1, RuleVariant::Directing) + &simulate_all(seeds(0..8), 3, RuleVariant::Directing);
-    for event in [
-        "stopped by commander",
-        "reset by commander",
-        "asks for something",
-        "someone has written a command",
-        "the schedule opens an issue",
-        "the daemon closes",
-        "notifyCommand hears NeedsPerson",
-        "notifyCommand hears Trouble",
-    ] {
-        assert!(all.contains(event) || std::env::var_os("SEEDS").is_some(), "no trace has `{event}`");
-    }
-}
-
-#[test]
-fn a_seed_repeats_exactly_and_a_few_meet_every_kind_of_event() {
-    let traces: Vec<Vec<String>> = (0..12).map(|seed| run::simulate(seed, 1, RuleVariant::Plain)).collect();
-    assert_eq!(traces[3], run::simulate(3, 1, RuleVariant::Plain));
-    let all = traces.concat().join("\n");
-    for event in ["starts", "crashes", "store fails", "response is lost", "is merged", "rescues", "dies", "sleeps"] {
-        assert!(all.contains(event), "no trace has `{event}`");
-    }
+fn a_seed_repeats_exactly() {
+    (0..4).for_each(|seed| assert_eq!(run::simulate(seed).0, run::simulate(seed).0));
 }

@@ -13,7 +13,7 @@ use copilotd_store::{SessionChange, Store};
 use tempfile::TempDir;
 
 use crate::estate::{Asked, Estate, issue};
-use crate::run::{MOST_RUNS, environment, policy, rule, scratch_folder, setup_with};
+use crate::setup::{MOST_RUNS, environment, policy, rule, scratch_folder, setup_with};
 use crate::world::Shared;
 
 const REPO: &str = "acme/app";
@@ -28,7 +28,7 @@ struct Bench {
 impl Bench {
     /// The repository has `issues` labelled issues, and the first `queued` of them have a session.
     async fn new(issues: usize, queued: usize) -> Bench {
-        let (world, folder) = (Shared::new(0), scratch_folder());
+        let (world, folder) = (Shared::new(), scratch_folder());
         let (store, estate) =
             (Store::open(&folder.path().join("state.db")).await.unwrap(), Arc::new(Estate::new(&world)));
         estate.state().issues = vec![REPO.into(); issues];

@@ -1,11 +1,13 @@
 //! What people and agents do.
 
-use copilotd_core::{FaultOwner, HistoryEventKind, PullRequestState, PushRequest, RunEnd, RunId, Session, Timestamp};
+use copilotd_core::{
+    FaultOwner, HistoryEventKind, PullRequestState, PushRequest, RunEnd, RunId, Session, SessionId, Subject, Timestamp,
+};
 use copilotd_store::mailbox::{Mailbox, RequestAction, SessionRequest};
 
-use crate::forge::{ISSUES, LABEL, MAINTAINER, OUTSIDER};
-use crate::stages;
+use crate::forge::{ISSUES, Issue, LABEL, MAINTAINER, OUTSIDER, actor};
 use crate::world::{Signal, World};
+use crate::{pull_rule, stages};
 
 /// Nothing but an agent ends the sessions of the issues before this one, so a wrong end shows there.
 pub const FIRST_UNSTEADY: usize = 2;
@@ -17,7 +19,22 @@ pub fn label(world: &mut World, id: &str, login: &str) {
     // A second label starts an ended session again.
     issue.may_restart |= issue.events.len() > 1;
     issue.subject.labels = vec![LABEL.into()];
-    issue.approved_bodies.extend((login == MAINTAINER).then(|| issue.subject.body.clone()));
+    if login == MAINTAINER {
+        let subject = issue.subject.clone();
+        note_approval(world, &subject);
+    }
+}
+
+pub fn open_issue(world: &mut World) {
+    let id = world.forge.issues.len().to_string();
+    let subject = Subject { id: id.clone(), open: true, author: Some(actor(MAINTAINER)), ..Subject::default() };
+    world.forge.issues.push(Issue { subject, ..Issue::default() });
+    label(world, &id, MAINTAINER);
+}
+
+pub fn note_approval(world: &mut World, subject: &Subject) {
+    world.forge.issue(&subject.id).approved_bodies.insert(subject.body.clone());
+    pull_rule::note_approval(world, subject);
 }
 
 pub fn person_acts(world: &mut World) {
@@ -53,7 +70,7 @@ pub fn person_acts(world: &mut World) {
             world.forge.record(&id, OUTSIDER, HistoryEventKind::Edited);
             world.note(format!("the outsider edits {id}"));
         }
-        (kind @ 4..=5, _) if is_unsteady => {
+        (kind @ 4..=5, _) if is_unsteady && pull_rule::may_open(world, &id) => {
             world.forge.touch(&id);
             let issue = world.forge.issue(&id);
             issue.may_end = true;
@@ -101,29 +118,41 @@ fn signal(world: &mut World, position: usize, session: &Session, mailbox: &Mailb
             world.forge.issue(&session.key.id).may_end = true;
             RequestAction::Complete
         }
+        1..=3 if session.subject.pull.is_some() => RequestAction::Review { pull_request: None },
         1..=3 => RequestAction::CreatePullRequest { title: None, body: String::new() },
         _ => RequestAction::Comment { message: question.clone() },
     };
     let action = stages::change_action(world, position, session).unwrap_or(action);
     let question = matches!(action, RequestAction::Comment { .. }).then_some(question);
     let completes = action == RequestAction::Complete;
-    let from = world.runs[position].launch.run.clone();
+    let launch = &world.runs[position].launch;
+    let (from, worktree) = (launch.run.clone(), launch.worktree.clone());
+    let commit = world.commit_in(worktree);
     if world.rng.bool() {
         let own = session.checkout.workspace().and_then(|workspace| workspace.push_to()).unwrap_or_default();
         let to = [format!("refs/heads/{own}"), "refs/heads/main".into(), format!("refs/tags/{own}")]
             [world.rng.usize(..3)]
         .clone();
-        ask(world, &from, RequestAction::Push(PushRequest { commit: "2".repeat(40), to, replaces: None }), mailbox);
+        ask(world, &session.id, Some(&from), RequestAction::Push(PushRequest { commit, to, replaces: None }), mailbox);
     }
-    Signal { request_id: ask(world, &from, action, mailbox), question, completes, is_accepted: None }
+    Signal { request_id: ask(world, &session.id, Some(&from), action, mailbox), question, completes, is_accepted: None }
 }
 
-/// Returns the request's id.
-pub fn ask(world: &mut World, from: &RunId, action: RequestAction, mailbox: &Mailbox) -> String {
-    world.note(format!("{} asks {action:?}", from.0));
+/// Returns the request's id. `from` is `None` for the operator.
+pub fn ask(
+    world: &mut World,
+    session: &SessionId,
+    from: Option<&RunId>,
+    action: RequestAction,
+    mailbox: &Mailbox,
+) -> String {
+    world.note(format!(
+        "{} asks {action:?}",
+        from.map_or(format!("the operator of {}", session.0), |run| run.0.clone())
+    ));
     let awaited_until = Timestamp(world.now.0 + 10_000);
     let request =
-        SessionRequest { session: from.session(), from: Some(from.clone()), action, sent_at: world.now, awaited_until };
+        SessionRequest { session: session.clone(), from: from.cloned(), action, sent_at: world.now, awaited_until };
     // The trace's length orders the files, where equal times would leave that to chance.
     mailbox.send(request, Timestamp(world.trace.len() as i64)).unwrap()
 }
@@ -140,18 +169,25 @@ pub fn agents_act(world: &mut World, sessions: &[Session], mailboxes: &[&Mailbox
         let exit = || RunEnd::Exited { detail: "exit 1".into() };
         // On issue 1 the agent hardly ever gets far, so that retries run out.
         let is_doomed = world.has_faults && session.key.id == "1";
+        let (has_lapsed, is_review) = (world.has_lapsed(run.machine, &run.launch), stages::is_review(&run.launch));
         let end = match (choice, run.is_told_to_stop, run.signal.is_some()) {
-            _ if world.has_lapsed(run.machine, &run.launch) => RunEnd::Stopped,
+            _ if has_lapsed => RunEnd::Stopped,
             (1..=3, _, false) if let Err(fault) = world.check(FaultOwner::Agent) => RunEnd::Faulted(fault),
             (0..=1, true, _) => RunEnd::Stopped,
             (0, _, true) => exit(),
+            (1, _, false) if world.goes_wrong(8) => RunEnd::ConversationLost { detail: "no such session".into() },
             (1, _, false) if world.has_faults => exit(),
+            // An agent may change its mind before it exits.
+            (2..=3, _, true) if world.goes_wrong(3) => {
+                signal(world, position, session, mailbox);
+                continue;
+            }
             (2..=3, _, false) if is_doomed => exit(),
             (2..=4, _, false) => {
                 world.runs[position].signal = Some(signal(world, position, session, mailbox));
                 continue;
             }
-            (5..=6, ..) if !stages::is_review(&run.launch) => {
+            (5..=6, ..) if !is_review => {
                 let work = world.word("work");
                 world.worktrees.entry(worktree).or_default().push(work.clone());
                 world.all_work.push(work);

@@ -1,46 +1,39 @@
 //! One seed: a stormy time, and then calm until all is settled.
 
-use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
-use copilotd_core::ports::{Clock, Source};
-use copilotd_core::{AgentChoice, AgentKind, FaultOwner, FleetPolicy, GracePeriod, Policy, Rule, Session, Timestamp};
-use copilotd_daemon::{DaemonCommand, DaemonEnvironment, DaemonSetup, Engine, LoopOptions};
-use copilotd_store::Store;
+use copilotd_core::ports::Clock;
+use copilotd_core::{FaultOwner, Session, Timestamp};
+use copilotd_daemon::{DaemonCommand, Engine, LoopOptions};
 use copilotd_store::mailbox::Mailbox;
+use copilotd_store::{ChangeCounters, Store};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
-use tempfile::TempDir;
 
-use crate::directing::{self, Directing};
-use crate::forge::{LABEL, MAINTAINER};
-use crate::stages::{self, Stages};
-use crate::world::{BEGINNING, Shared};
-use crate::{people, promises};
+use crate::forge::MAINTAINER;
+use crate::mishaps::{self, TYPO, VICTIM};
+use crate::scenario::{RuleVariant, Scenario};
+use crate::setup::{GRACE, LAST_ID, environment, let_jobs_run, scratch_folder, setup};
+use crate::transitions::{Coverage, RECORDER};
+use crate::world::Shared;
+use crate::{budgets, defects, directing, operator, people, promises, pull_rule, stages};
 
-pub const MOST_RUNS: usize = 2;
-pub const MOST_WAKINGS: usize = 3;
 const STORMY_STEPS: usize = 200;
 const MOST_CALM_STEPS: usize = 1000;
-const GRACE: Duration = Duration::from_secs(20);
 const OWNERS: [FaultOwner; 4] = [FaultOwner::Repository, FaultOwner::Source, FaultOwner::Agent, FaultOwner::Machine];
 const HOUR: i64 = 60 * 60 * 1000;
-
-thread_local!(static LAST_ID: Cell<u32> = const { Cell::new(0) });
 
 struct Simulation {
     world: Shared,
     store: Store,
-    /// For making the store fail.
+    /// For what no daemon would do to the store.
     database: SqliteConnection,
     members: Vec<Member>,
-
+    scenario: Scenario,
+    /// As the store had them when its counters were these.
     sessions: Vec<Session>,
-    /// Every other seed leaves it to the budget.
-    interval: Option<Duration>,
+    counters: ChangeCounters,
 }
 
 struct Member {
@@ -50,22 +43,12 @@ struct Member {
     out_until: Timestamp,
 }
 
-/// What the rule has beyond a label.
-#[derive(Clone, Copy, PartialEq)]
-pub enum RuleVariant {
-    Plain,
-    Stages,
-    Directing,
-}
-
-/// Returns the trace, or panics with its end.
-pub fn simulate(seed: u64, machines: usize, variant: RuleVariant) -> Vec<String> {
+/// Returns the trace, and the transitions that were reached or the promise that was broken.
+pub fn simulate(seed: u64) -> (Vec<String>, Result<Coverage, String>) {
     LAST_ID.set(0);
     let folder = scratch_folder();
     tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(async {
-        let mut simulation = Simulation::new(seed, machines, folder.path()).await;
-        simulation.world.lock().stages = (variant == RuleVariant::Stages).then(|| Stages::new(seed % 4 < 2));
-        simulation.world.lock().directing = (variant == RuleVariant::Directing).then(Directing::default);
+        let mut simulation = Simulation::new(seed, folder.path()).await;
         simulation.storm().await;
         simulation.calm().await;
         let mut timelines = Vec::new();
@@ -73,80 +56,20 @@ pub fn simulate(seed: u64, machines: usize, variant: RuleVariant) -> Vec<String>
             timelines
                 .extend(simulation.store.timeline(&session.id).await.unwrap().into_iter().map(|event| event.reason));
         }
-        directing::count_effects(&mut simulation.world.lock(), &timelines);
-        simulation.fail_if_broken();
-        simulation.world.lock().trace.extend(timelines);
+        let moves = sqlx::query_as("SELECT DISTINCT * FROM moves").fetch_all(&mut simulation.database).await.unwrap();
         simulation.store.close().await;
-        std::mem::take(&mut simulation.world.lock().trace)
+        simulation.database.close().await.unwrap();
+        let mut world = simulation.world.lock();
+        directing::count_effects(&mut world, &timelines);
+        simulation.sessions.iter().for_each(|session| budgets::check_announcements(&mut world, session));
+        world.trace.extend(timelines);
+        let coverage = Coverage::of(&moves).map_err(|transition| format!("has the unknown transition {transition}"));
+        (std::mem::take(&mut world.trace), world.broken.take().map_or(coverage, Err))
     })
 }
 
-pub fn setup(world: &Shared, is_fleet: bool) -> DaemonSetup {
-    let source: Arc<dyn Source> = Arc::new(world.clone());
-    let name = is_fleet.then(|| format!("machine-{}", world.machine));
-    let fleet = FleetPolicy { name, tags: Vec::new(), grace: GracePeriod(GRACE) };
-    let mut rule = rule("forge", vec!["acme/app".into()]);
-    world.lock().stages.iter().for_each(|stages| stages.add_to(&mut rule));
-    let mut policy = Policy { fleet, ..policy(vec![rule]) };
-    world.lock().directing.iter().for_each(|_| directing::add_to(&mut policy));
-    let mut setup = setup_with(world, policy, [("forge".into(), source)].into());
-    setup.config_written_at = Some(BEGINNING - Duration::from_secs(60));
-    setup
-}
-
-pub fn rule(source: &str, repos: Vec<String>) -> Rule {
-    let (name, agent, labels) =
-        (source.into(), AgentChoice { name: "copilot".into(), model: None }, vec![LABEL.into()]);
-    Rule { name, source: source.into(), agent, repos, labels, ..Rule::default() }
-}
-
-pub fn policy(rules: Vec<Rule>) -> Policy {
-    Policy {
-        rules,
-        agents: [("copilot".into(), AgentKind::Copilot)].into(),
-        max_instances: MOST_RUNS as u32,
-        max_redispatches: MOST_WAKINGS as u32,
-        retry_backoff: Duration::from_secs(2),
-        shutdown_delay: Duration::from_secs(3),
-        prune_after: Duration::from_secs(7 * 24 * 60 * 60),
-        feedback_delay: Duration::from_secs(1),
-        ..Policy::default()
-    }
-}
-
-pub fn setup_with(world: &Shared, policy: Policy, sources: BTreeMap<String, Arc<dyn Source>>) -> DaemonSetup {
-    let world = Arc::new(world.clone());
-    let clock: Arc<dyn Clock> = world.clone();
-    DaemonSetup::new(policy, sources, world.clone(), world.clone(), world, &clock)
-}
-
-pub fn environment(world: &Shared, store: &Store, mailbox: &Mailbox) -> DaemonEnvironment {
-    let world = Arc::new(world.clone());
-    let new_id = || format!("id{:06}", LAST_ID.replace(LAST_ID.get() + 1));
-    DaemonEnvironment {
-        store: store.clone(),
-        mailbox: mailbox.clone(),
-        location: String::new(),
-        runner: world.clone(),
-        clock: world,
-        new_id,
-    }
-}
-
-/// Waiting for a disk would take most of the time.
-pub fn scratch_folder() -> TempDir {
-    tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap()
-}
-
-/// Lets every job run up to its next call.
-pub async fn let_jobs_run() {
-    for _ in 0..4 {
-        tokio::task::yield_now().await;
-    }
-}
-
 impl Simulation {
-    async fn new(seed: u64, machines: usize, folder: &Path) -> Simulation {
+    async fn new(seed: u64, folder: &Path) -> Simulation {
         let file = folder.join("state.db");
         let store = Store::open(&file).await.unwrap();
         let database = SqliteConnection::connect_with(&SqliteConnectOptions::new().filename(file)).await.unwrap();
@@ -155,10 +78,11 @@ impl Simulation {
             daemon: None,
             out_until: Timestamp(0),
         };
-        let (world, members) = (Shared::new(seed), (0..machines).map(member).collect());
-        let interval = seed.is_multiple_of(2).then_some(Duration::from_secs(1));
-        let mut simulation = Simulation { world, store, database, members, sessions: Vec::new(), interval };
-        let mut script = String::from("CREATE TABLE fuse (writes INT); INSERT INTO fuse VALUES (NULL);");
+        let scenario = Scenario::of(seed);
+        let (world, members) = (Shared::with(seed, scenario), (0..scenario.machines()).map(member).collect());
+        let (sessions, counters) = Default::default();
+        let mut simulation = Simulation { world, store, database, members, scenario, sessions, counters };
+        let mut script = format!("{RECORDER} CREATE TABLE fuse (writes INT); INSERT INTO fuse VALUES (NULL);");
         for (number, write) in
             ["INSERT ON sessions", "INSERT ON verdicts", "INSERT ON outbox", "UPDATE ON outbox", "DELETE ON outbox"]
                 .iter()
@@ -180,8 +104,11 @@ impl Simulation {
     async fn storm(&mut self) {
         ["0", "1", "2"].into_iter().for_each(|id| people::label(&mut self.world.lock(), id, MAINTAINER));
         // The way to a merge is longer with stages.
-        let steps = STORMY_STEPS * if self.world.lock().stages.is_some() { 2 } else { 1 };
+        let steps = STORMY_STEPS * if matches!(self.scenario.variant, RuleVariant::Stages { .. }) { 2 } else { 1 };
         for _ in 0..steps {
+            if self.is_broken() {
+                return;
+            }
             let (choice, amount, member) = {
                 let rng = &mut self.world.lock().rng;
                 (rng.u8(..100), rng.u8(..4), rng.usize(..self.members.len()))
@@ -204,6 +131,8 @@ impl Simulation {
                 55..=56 if self.is_fleet() => {
                     self.store.set_draining(&format!("machine-{member}"), amount < 2).await.unwrap()
                 }
+                50..=51 if self.scenario.has_mishaps => self.have_mishap(amount).await,
+                52..=56 if self.scenario.has_mishaps => self.restore_rules().await,
                 57..=59 => {
                     let (mut world, owner) = (self.world.lock(), OWNERS[usize::from(amount)]);
                     world.note(format!("the {} breaks", owner.name()));
@@ -211,8 +140,11 @@ impl Simulation {
                 }
                 60..=67 => self.world.lock().fault = None,
                 68..=99 => {
-                    stages::person_approves(&mut self.world.lock());
-                    directing::person_commands(&mut self.world.lock());
+                    let mut world = self.world.lock();
+                    stages::person_approves(&mut world);
+                    directing::person_commands(&mut world);
+                    pull_rule::person_pushes(&mut world);
+                    defects::forge_acts(&mut world);
                 }
                 _ => {}
             }
@@ -223,32 +155,41 @@ impl Simulation {
     async fn calm(&mut self) {
         self.sql("UPDATE fuse SET writes = NULL".into()).await;
         self.world.lock().has_faults = false;
+        self.restore_rules().await;
         for member in 0..self.members.len() {
             self.store.set_draining(&format!("machine-{member}"), false).await.unwrap();
         }
         for steps_left in (0..MOST_CALM_STEPS).rev() {
+            if self.is_broken() {
+                return;
+            }
             self.step().await;
+            let told = sqlx::query_scalar("SELECT refusal FROM verdicts WHERE refusal LIKE '%feedback-%'");
+            let told = told.fetch_all(&mut self.database).await.unwrap();
             let mut world = self.world.lock();
+            world.told = told;
             let Some((promise, owed)) = promises::owed(&mut world, &self.sessions) else { return };
             world.require(steps_left > 0, promise, || owed);
             // A jump ends every lease, so a fleet needs more time between two.
             if steps_left % if self.is_fleet() { 30 } else { 10 } == 0 && world.live_runs().count() == 0 {
-                world.now.0 += HOUR / 12;
+                // A day's budget is refilled only by another day.
+                world.now.0 += if self.scenario.has_budgets { 6 * HOUR } else { HOUR / 12 };
                 world.slept_at = world.now.max(world.slept_at);
             }
         }
-        self.fail_if_broken();
     }
 
     fn shift_clock(&self, event: &str, millis: i64) {
         let mut world = self.world.lock();
         world.note(event);
         world.now.0 += millis;
+        // The daemon may charge a run to the day before the one on which it started.
+        world.runs.iter_mut().filter(|_| millis < 0).for_each(|run| run.day = None);
         world.slept_at = world.now.max(world.slept_at);
     }
 
     fn is_fleet(&self) -> bool {
-        self.members.len() > 1
+        self.scenario.is_fleet
     }
 
     fn is_out(&self, member: usize) -> bool {
@@ -262,11 +203,67 @@ impl Simulation {
     }
 
     async fn break_config(&mut self, member: usize) {
-        let good = setup(&self.world.from(member), self.is_fleet()).policy;
-        let Some(daemon) = &mut self.members[member].daemon else { return };
+        if self.is_out(member) || !self.reload(member, Err(anyhow::anyhow!(TYPO))).await {
+            return;
+        }
         self.world.lock().note("the config is broken");
-        daemon.handle_command(DaemonCommand::Reconfigure(Err(anyhow::anyhow!("a typo")))).await.unwrap();
-        self.world.lock().require(*daemon.policy() == good, 8, || "a broken config has replaced the good one".into());
+        let troubles = self.store.troubles(Timestamp::default()).await.unwrap();
+        mishaps::require_shown(&mut self.world.lock(), &troubles, TYPO);
+    }
+
+    /// Returns whether a daemon has taken it in.
+    async fn reload(&mut self, member: usize, config: anyhow::Result<()>) -> bool {
+        let command = DaemonCommand::Reconfigure(config.map(|()| Box::new(setup(&self.world.from(member)))));
+        let Some(daemon) = &mut self.members[member].daemon else { return false };
+        let outcome = daemon.turn(Some(command), None).await;
+        self.survive(member, outcome).await
+    }
+
+    async fn have_mishap(&mut self, amount: u8) {
+        let (victim, was_damaged) =
+            (self.sessions.iter().find(|it| it.key.id == VICTIM).cloned(), self.world.lock().mishaps.damaged.is_some());
+        match (amount, victim) {
+            (0, _) => self.world.lock().mishaps.is_unreadable ^= true,
+            (1, _) => {
+                {
+                    let mut world = self.world.lock();
+                    world.note("the rules are deleted");
+                    world.mishaps.runs_without_rules = Some(mishaps::count_runs(&world, &self.sessions));
+                }
+                self.reload(0, Ok(())).await;
+            }
+            (_, Some(victim)) => {
+                self.crash(0, "a row is damaged").await;
+                let damage = "UPDATE sessions SET document = json_object('lost', document)";
+                self.sql(format!("{damage} WHERE id = '{}'", victim.id.0)).await;
+                self.world.lock().mishaps.damaged = Some(victim);
+            }
+            (_, None) if was_damaged => {
+                self.crash(0, "the row is restored").await;
+                self.sql("UPDATE sessions SET document = COALESCE(document ->> 'lost', document)".into()).await;
+                self.world.lock().mishaps.damaged = None;
+            }
+            (_, None) => {}
+        }
+        self.sessions = self.store.sessions().await.unwrap();
+    }
+
+    async fn restore_rules(&mut self) {
+        let were_deleted = self.world.lock().mishaps.runs_without_rules.take().is_some();
+        if were_deleted {
+            self.world.lock().note("the rules are restored");
+            self.reload(0, Ok(())).await;
+        }
+    }
+
+    /// Returns whether the turn has succeeded. Only the fuse may fail one.
+    async fn survive(&mut self, member: usize, turn: copilotd_store::Result<()>) -> bool {
+        let Err(error) = turn else { return true };
+        let is_planted = error.to_string().contains("the disk is full");
+        self.world.lock().require(is_planted, 8, || format!("the daemon stops: {error}"));
+        self.crash(member, "the store fails").await;
+        self.sql("UPDATE fuse SET writes = NULL".into()).await;
+        false
     }
 
     async fn crash(&mut self, member: usize, event: &str) {
@@ -283,22 +280,22 @@ impl Simulation {
             world.forge.revision = world.forge.revision.max(world.now.0);
             let mailboxes: Vec<_> = self.members.iter().map(|member| &member.mailbox).collect();
             people::agents_act(&mut world, &self.sessions, &mailboxes);
+            operator::acts(&mut world, &self.sessions, &mailboxes);
         }
         for _ in 0..2 {
             self.deliver_calls().await;
             for member in (0..self.members.len()).filter(|member| !self.is_out(*member)).collect::<Vec<_>>() {
-                if let Err(error) = self.turn(member).await {
-                    assert!(error.to_string().contains("the disk is full"), "{error}");
-                    self.crash(member, "the store fails").await;
-                    self.sql("UPDATE fuse SET writes = NULL".into()).await;
-                }
+                let outcome = self.turn(member).await;
+                self.survive(member, outcome).await;
                 let_jobs_run().await;
             }
         }
-        self.sessions = self.store.sessions().await.unwrap();
+        let counters = self.store.counters().await.unwrap();
+        if std::mem::replace(&mut self.counters, counters) != counters {
+            self.sessions = self.store.sessions().await.unwrap();
+        }
         self.hear_verdicts().await;
         promises::after_turn(&mut self.world.lock(), &self.sessions);
-        self.fail_if_broken();
     }
 
     /// Calls move only here, so the threads behind the store cannot change their order.
@@ -323,8 +320,9 @@ impl Simulation {
         }
         let world = self.world.from(member);
         let env = environment(&world, &self.store, &self.members[member].mailbox);
-        let options = LoopOptions { interval: self.interval, once: false };
-        self.members[member].daemon = Some(Engine::load(env, setup(&world, self.is_fleet()), options).await?);
+        let options =
+            LoopOptions { interval: self.scenario.has_interval.then_some(Duration::from_secs(1)), once: false };
+        self.members[member].daemon = Some(Engine::load(env, setup(&world), options).await?);
         Ok(())
     }
 
@@ -340,11 +338,15 @@ impl Simulation {
             let verdict = self.store.verdict(&request_id).await.unwrap().map(|decision| decision.refusal.is_none());
             self.world.lock().runs[position].signal.iter_mut().for_each(|signal| signal.is_accepted = verdict);
         }
+        let awaited = self.world.lock().operator.awaited.clone();
+        for (session, request_id) in awaited {
+            if self.store.verdict(&request_id).await.unwrap().is_some() {
+                self.world.lock().operator.awaited.remove(&session);
+            }
+        }
     }
 
-    fn fail_if_broken(&self) {
-        if let Some(broken) = &self.world.lock().broken {
-            panic!("{broken}");
-        }
+    fn is_broken(&self) -> bool {
+        self.world.lock().broken.is_some()
     }
 }

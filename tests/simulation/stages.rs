@@ -23,9 +23,6 @@ pub struct Stages {
     plans_first: bool,
     /// The commit of each scratch checkout.
     pub scratch: BTreeMap<PathBuf, String>,
-    /// Each branch's commit in its worktree, and on the server.
-    heads: BTreeMap<String, String>,
-    pub pushed: BTreeMap<String, String>,
     verified: BTreeSet<String>,
 }
 
@@ -33,18 +30,13 @@ impl Stages {
     pub fn new(plans_first: bool) -> Stages {
         Stages { plans_first, ..Stages::default() }
     }
+}
 
-    pub fn add_to(&self, rule: &mut Rule) {
-        rule.plans_first = self.plans_first;
-        rule.verify = Some(VerifyOptions { command: "make test".into(), max_fixes: 1, timeout: Duration::MAX });
-        rule.reviewer = Some(ReviewerOptions { agent: rule.agent.clone(), instructions: None, max_rounds: 1 });
-        (rule.pull_request.opens_as_draft, rule.pull_request.auto_merge) = (true, Some(MergeMethod::Squash));
-    }
-
-    pub fn head_of(&self, workspace: &Workspace) -> (String, Option<String>) {
-        let branch = workspace.push_to().unwrap();
-        (self.heads[branch].clone(), self.pushed.get(branch).cloned())
-    }
+pub fn add_to(rule: &mut Rule, plans_first: bool) {
+    rule.plans_first = plans_first;
+    rule.verify = Some(VerifyOptions { command: "make test".into(), max_fixes: 1, timeout: Duration::MAX });
+    rule.reviewer = Some(ReviewerOptions { agent: rule.agent.clone(), instructions: None, max_rounds: 1 });
+    (rule.pull_request.opens_as_draft, rule.pull_request.auto_merge) = (true, Some(MergeMethod::Squash));
 }
 
 impl World {
@@ -64,11 +56,7 @@ pub fn is_review(launch: &Launch) -> bool {
 /// What an agent does in place of the usual. Authors try verdicts too.
 pub fn change_action(world: &mut World, position: usize, session: &Session) -> Option<RequestAction> {
     world.stages.as_ref()?;
-    let (id, commit, choice) = (&session.key.id, world.word("commit"), world.rng.u8(..12));
-    let is_reviewer = is_review(&world.runs[position].launch);
-    if !is_reviewer {
-        world.stages().heads.insert(id.clone(), commit);
-    }
+    let (id, choice, is_reviewer) = (&session.key.id, world.rng.u8(..12), is_review(&world.runs[position].launch));
     let needs_plan = world.stages().plans_first && session.conversation.planning.approved.is_none();
     Some(match choice {
         0..=3 if is_reviewer => RequestAction::Verdict(Verdict::Changes(world.word("finding"))),
@@ -107,8 +95,8 @@ pub fn person_approves(world: &mut World) {
         (review.kind, review.details.commit) = (ActivityKind::Approval, ends.map(|ends| ends.head_commit));
         if world.rng.bool() {
             world.note(format!("someone pushes to {pull}"));
-            let commit = world.word("commit");
-            world.forge.pull(&pull).ends.iter_mut().for_each(|ends| ends.head_commit = commit.clone());
+            let commit = world.new_commit();
+            world.move_branch(&id, &commit);
         }
     }
 }
@@ -127,33 +115,13 @@ fn is_approved(world: &mut World, id: &str, heading: &str) -> bool {
     comments.skip_while(|it| !it.body.contains(heading)).any(|it| it.is_by(MAINTAINER) && it.body == APPROVE)
 }
 
-pub fn push(world: &mut World, PushRequest { commit, to, .. }: &PushRequest) {
-    let Some(stages) = &mut world.stages else { return };
+pub fn before_push(world: &mut World, PushRequest { commit, to, .. }: &PushRequest) {
+    let Some(stages) = &world.stages else { return };
     let branch = to.trim_start_matches("refs/heads/");
-    stages.pushed.insert(branch.into(), commit.clone());
     let (is_verified, plans_first) = (stages.verified.contains(commit), stages.plans_first);
     world.require(is_verified, 10, || format!("{commit} is pushed without having passed `verify`"));
     let is_planned = !plans_first || is_approved(world, branch, "My plan");
     world.require(is_planned, 10, || format!("{branch} is pushed without an approved plan"));
-    if let Some(PullRequest { id, .. }) = world.forge.open_pull(branch) {
-        world.forge.pull(&id).ends.iter_mut().for_each(|ends| ends.head_commit = commit.clone());
-        world.forge.touch(&id);
-    }
-}
-
-#[async_trait]
-impl Checks for Shared {
-    async fn list(&self, _: &str, commit: &str) -> SourceResult<Vec<CheckRun>> {
-        self.request(|world| {
-            let state = if world.goes_wrong(4) { CheckState::Pending } else { CheckState::Passed };
-            vec![CheckRun { id: commit.into(), name: "build".into(), state, summary: None, url: None }]
-        })
-        .await
-    }
-
-    async fn log(&self, _: &str, _: &str, _: &str) -> SourceResult<Option<String>> {
-        unreachable!("no check fails")
-    }
 }
 
 #[async_trait]

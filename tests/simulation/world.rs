@@ -5,19 +5,27 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use copilotd_core::ports::{Clock, SourceError, SourceResult};
-use copilotd_core::{Fault, FaultOwner, Launch, Rescue, RunEnd, RunId, SessionId, Timestamp};
+use copilotd_core::{Day, Fault, FaultOwner, Launch, Rescue, RunEnd, RunId, SessionId, Timestamp};
 use fastrand::Rng;
 use tokio::sync::oneshot;
 
+use crate::commits::Commits;
+use crate::defects::Defects;
 use crate::directing::Directing;
 use crate::forge::Forge;
+use crate::hooks::Hooks;
+use crate::mishaps::Mishaps;
+use crate::operator::Operator;
+use crate::pull_rule::{self, PullRule};
+use crate::scenario::{RuleVariant, Scenario};
 use crate::stages::Stages;
 
 pub const BEGINNING: Timestamp = Timestamp(1_800_000_000_000);
 const SHOWN_LINES: usize = 40;
 
+#[derive(Default)]
 pub struct World {
-    seed: u64,
+    pub scenario: Scenario,
     pub rng: Rng,
     pub now: Timestamp,
     pub trace: Vec<String>,
@@ -27,6 +35,8 @@ pub struct World {
     pub fault: Option<FaultOwner>,
     /// Texts that people have deleted or replaced, and when.
     pub withdrawn: Vec<(String, Timestamp)>,
+    /// The refusals that have told an agent of feedback during its run.
+    pub told: Vec<String>,
     /// When the clock last jumped.
     pub slept_at: Timestamp,
     /// Calls on their way out or back, each with its machine.
@@ -50,6 +60,12 @@ pub struct World {
     pub stages: Option<Stages>,
     /// `None` unless the rule has `onCommand` and a schedule.
     pub directing: Option<Directing>,
+    pub commits: Commits,
+    pub pull_rule: PullRule,
+    pub defects: Defects,
+    pub hooks: Hooks,
+    pub operator: Operator,
+    pub mishaps: Mishaps,
     pub broken: Option<String>,
 }
 
@@ -61,6 +77,8 @@ pub struct Run {
     /// A disk was full after its end, so the daemon may have blamed that.
     pub may_be_excused: bool,
     pub signal: Option<Signal>,
+    /// The day on which it started, unless the clock has been set back since.
+    pub day: Option<Day>,
 }
 
 pub struct Signal {
@@ -100,12 +118,12 @@ impl World {
     pub fn require(&mut self, holds: bool, promise: u8, otherwise: impl FnOnce() -> String) {
         if !holds && self.broken.is_none() {
             let trace = self.trace[self.trace.len().saturating_sub(SHOWN_LINES)..].join("\n");
-            self.broken = Some(format!("seed {} breaks promise {promise}: {}\n{trace}", self.seed, otherwise()));
+            self.broken = Some(format!("breaks promise {promise}: {}\n{:?}\n{trace}", otherwise(), self.scenario));
         }
     }
 
     pub fn is_fleet(&self) -> bool {
-        !self.leases.is_empty()
+        self.scenario.is_fleet
     }
 
     /// What a shim asks.
@@ -133,32 +151,22 @@ impl World {
 }
 
 impl Shared {
-    pub fn new(seed: u64) -> Shared {
-        let world = Arc::new(Mutex::new(World {
-            seed,
-            rng: Rng::with_seed(seed),
-            now: BEGINNING,
-            trace: Vec::new(),
-            has_faults: true,
-            is_outage: false,
-            fault: None,
-            slept_at: Timestamp(0),
-            withdrawn: Vec::new(),
-            in_flight: Vec::new(),
-            forge: Forge::new(),
-            runs: Vec::new(),
-            cancelled: BTreeSet::new(),
-            purged: BTreeSet::new(),
-            worktrees: BTreeMap::new(),
-            lent: BTreeSet::new(),
-            rescues: Vec::new(),
-            all_work: Vec::new(),
-            stages: None,
-            directing: None,
-            broken: None,
-            leases: BTreeMap::new(),
-        }));
-        Shared { world, machine: 0 }
+    /// One machine, with a plain rule.
+    pub fn new() -> Shared {
+        Shared::with(0, Scenario::default())
+    }
+
+    pub fn with(seed: u64, scenario: Scenario) -> Shared {
+        let rng = Rng::with_seed(seed);
+        let mut world =
+            World { scenario, rng, now: BEGINNING, has_faults: true, forge: Forge::new(), ..World::default() };
+        match scenario.variant {
+            RuleVariant::Plain => {}
+            RuleVariant::Stages { plans_first } => world.stages = Some(Stages::new(plans_first)),
+            RuleVariant::Directing => world.directing = Some(Directing::default()),
+            RuleVariant::PullRequests => pull_rule::set_up(&mut world),
+        }
+        Shared { world: Arc::new(Mutex::new(world)), machine: 0 }
     }
 
     pub fn from(&self, machine: usize) -> Shared {

@@ -2,16 +2,15 @@
 
 use std::time::Duration;
 
-use copilotd_core::{Day, RunEnd, Subject};
+use copilotd_core::{Day, RunEnd};
 use copilotd_daemon::{Engine, LoopOptions};
 use copilotd_store::mailbox::{Mailbox, RequestAction};
 use copilotd_store::{SPENDING_DAYS, Store};
 use sqlx::sqlite::SqliteConnectOptions;
 use sqlx::{AssertSqlSafe, Connection, SqliteConnection};
 
-use crate::forge::{Issue, MAINTAINER, actor};
 use crate::people;
-use crate::run::{environment, let_jobs_run, scratch_folder, setup};
+use crate::setup::{environment, let_jobs_run, scratch_folder, setup};
 use crate::world::{Shared, World};
 
 const DAY: i64 = 24 * 60 * 60 * 1000;
@@ -22,18 +21,12 @@ const YEAR: i64 = 365;
 const MUCH_LATER: i64 = YEAR + SPENDING_DAYS as i64;
 const MOST_TURNS_A_DAY: usize = 10_000;
 
-fn open_issue(world: &mut World) {
-    let id = world.forge.issues.len().to_string();
-    let subject = Subject { id: id.clone(), open: true, author: Some(actor(MAINTAINER)), ..Subject::default() };
-    world.forge.issues.push(Issue { subject, ..Issue::default() });
-    people::label(world, &id, MAINTAINER);
-}
-
 /// Each agent says that it is done, and exits.
 fn complete_runs(world: &mut World, mailbox: &Mailbox) {
     for position in 0..world.runs.len() {
         if world.runs[position].end.replace(RunEnd::Exited { detail: "exit 0".into() }).is_none() {
-            people::ask(world, &world.runs[position].launch.run.clone(), RequestAction::Complete, mailbox);
+            let run = world.runs[position].launch.run.clone();
+            people::ask(world, &run.session(), Some(&run), RequestAction::Complete, mailbox);
         }
     }
 }
@@ -51,7 +44,7 @@ async fn rows(database: &mut SqliteConnection) -> Vec<(String, i64)> {
 #[tokio::test]
 async fn rows_and_run_folders_stop_growing_the_figures_stay_and_no_ended_issue_starts_again() {
     let per_day: usize = std::env::var("SESSIONS_A_DAY").map_or(1, |typed| typed.parse().unwrap());
-    let (world, folder) = (Shared::new(0), scratch_folder());
+    let (world, folder) = (Shared::new(), scratch_folder());
     let (file, mailbox) = (folder.path().join("state.db"), Mailbox::at(folder.path().join("requests")));
     let store = Store::open(&file).await.unwrap();
     let mut database = SqliteConnection::connect_with(&SqliteConnectOptions::new().filename(file)).await.unwrap();
@@ -68,17 +61,14 @@ async fn rows_and_run_folders_stop_growing_the_figures_stay_and_no_ended_issue_s
                 world.forge.issues[number].subject.open = false;
                 world.forge.touch(&number.to_string());
             }
-            (0..per_day).for_each(|_| open_issue(&mut world));
+            (0..per_day).for_each(|_| people::open_issue(&mut world));
             world.runs.clear();
         }
         let env = environment(&world, &store, &mailbox);
-        let mut daemon = Engine::load(
-            env,
-            setup(&world, false),
-            LoopOptions { interval: Some(Duration::from_secs(1)), once: false },
-        )
-        .await
-        .unwrap();
+        let mut daemon =
+            Engine::load(env, setup(&world), LoopOptions { interval: Some(Duration::from_secs(1)), once: false })
+                .await
+                .unwrap();
         let mut quiet_turns = 0;
         for turn in 0.. {
             assert!(turn < MOST_TURNS_A_DAY, "day {day} never ends");

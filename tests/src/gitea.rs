@@ -234,8 +234,12 @@ impl Repo {
 
     /// Waits until Gitea has found that it can be merged.
     pub fn merge(&self, number: u64) {
+        until("the merge", || self.try_merge(number).then_some(()));
+    }
+
+    pub fn try_merge(&self, number: u64) -> bool {
         let line = format!("POST /repos/{}/pulls/{number}/merge", self.name);
-        until("the merge", || SERVER.attempt("maintainer", &line, &json!({ "Do": "merge" })).ok());
+        SERVER.attempt("maintainer", &line, &json!({ "Do": "merge" })).is_ok()
     }
 }
 

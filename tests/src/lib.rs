@@ -4,6 +4,7 @@
 
 mod bare;
 pub mod chat;
+pub mod fleet_load;
 pub mod gitea;
 pub mod github;
 pub mod internet;
@@ -11,6 +12,7 @@ pub mod model;
 pub mod page;
 pub mod postgres;
 pub mod real;
+pub mod relay;
 mod server;
 pub mod tracker;
 pub mod trackers;

@@ -34,6 +34,7 @@ impl Postgres {
         server.run("openssl", CERTIFICATE.split(' '));
         let settings =
             format!("listen_addresses = '127.0.0.1'\nport = {port}\nunix_socket_directories = ''\nssl = on\n");
+        let settings = format!("{settings}max_connections = 250\n");
         fs::write(server.path("data/postgresql.auto.conf"), settings).unwrap();
         fs::write(server.path("data/pg_hba.conf"), "hostssl all all 127.0.0.1/32 password\n").unwrap();
         server.resume();

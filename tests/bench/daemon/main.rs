@@ -8,7 +8,6 @@ mod forge;
 mod installation;
 mod parallel;
 mod proc;
-mod relay;
 mod report;
 mod scenarios;
 mod sessions;

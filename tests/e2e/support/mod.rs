@@ -1,4 +1,5 @@
 mod agent;
+pub mod disk;
 pub mod fleet;
 mod output;
 pub mod system;

@@ -257,8 +257,12 @@ impl World {
         daemon.wait().unwrap();
     }
 
+    pub fn daemon_pid(&self) -> u32 {
+        self.daemon.as_ref().unwrap().id()
+    }
+
     pub fn signal_daemon(&self, signal: Signal) {
-        system::send(self.daemon.as_ref().unwrap().id(), signal);
+        system::send(self.daemon_pid(), signal);
     }
 
     pub fn stop(&mut self, flags: &[&str]) {

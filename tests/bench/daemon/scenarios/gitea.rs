@@ -4,6 +4,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use copilotd_testkit::gitea::{self, Repo};
+use copilotd_testkit::relay::Relay;
 use fastrand::Rng;
 use serde_json::json;
 
@@ -11,7 +12,6 @@ use super::{Bench, Measurement, events};
 use crate::daemon::Daemon;
 use crate::forge::{ISSUE_LABEL, InReview, Issue, MAINTAINER, PULL_LABEL, Size, TITLE};
 use crate::installation::Installation;
-use crate::relay::Relay;
 use crate::report::{Figure, Unit};
 use crate::{parallel, sessions};
 

@@ -1,0 +1,95 @@
+//! Polling a source that can list changes across repositories.
+
+use copilotd_core::SessionState;
+use copilotd_core::ports::{Clock, Quota};
+
+use crate::estate::{Asked, CAP, MINUTE};
+use crate::scene::{HOUR, SECOND, Scene};
+
+async fn settled(repos: usize, can_sweep: bool) -> Scene {
+    let mut scene = Scene::new(repos, can_sweep).await;
+    scene.estate.state().has_feed = true;
+    scene.start().await;
+    scene.pass((repos as i64 * 3 + 90) * SECOND).await;
+    scene
+}
+
+#[tokio::test]
+async fn a_label_is_seen_within_seconds_at_any_size_and_sweeps_slow_to_a_quarter() {
+    for (repos, most_sweeps) in [(30, 4), (500, 10)] {
+        let mut scene = settled(repos, true).await;
+        let idle = scene.pass(4 * MINUTE).await;
+        assert_eq!((scene.count(&idle, Asked::Sweep), scene.count(&idle, Asked::Probe)), (most_sweeps, 0), "{repos}");
+        for number in [0, repos / 2, repos - 1] {
+            let waited = scene.time_to_queue(scene.label(number)).await;
+            assert!(waited <= 6 * SECOND, "{waited} ms among {repos}");
+            scene.pass(7 * SECOND).await;
+        }
+        assert!(scene.busiest_minute(&(idle.start..scene.world.now()), |_| true) <= CAP / 2, "{repos}");
+    }
+}
+
+#[tokio::test]
+async fn one_idle_repository_with_a_review_costs_at_most_fifteen_requests_a_minute() {
+    let mut scene = Scene::new(1, false).await;
+    scene.estate.state().has_feed = true;
+    scene.seed(0, SessionState::WaitingForReview, HOUR).await;
+    scene.start().await;
+    scene.pass(2 * MINUTE).await;
+    let idle = scene.pass(30 * MINUTE).await;
+    assert!(scene.times(&idle, |_, _| true).len() <= 30 * 15);
+    assert!(scene.count(&idle, Asked::Probe) > 0, "nothing checks the feed");
+    assert!(scene.time_to_queue(scene.label(0)).await <= 6 * SECOND);
+}
+
+#[tokio::test]
+async fn a_few_repositories_of_a_source_that_can_sweep_are_only_probed() {
+    let scene = settled(5, true).await;
+    assert!(scene.estate.state().log.iter().all(|(_, asked, _)| *asked != Asked::Feed));
+}
+
+#[tokio::test]
+async fn a_feed_that_misses_a_change_is_not_relied_on_for_an_hour() {
+    let mut scene = settled(30, true).await;
+    scene.pass(4 * MINUTE).await;
+    let missed = scene.label(7);
+    scene.estate.state().unfed.insert(missed);
+    assert!(scene.time_to_queue(missed).await <= 62 * SECOND);
+    scene.pass(2 * MINUTE).await;
+    let distrusted = scene.pass(2 * MINUTE).await;
+    scene.pass(HOUR).await;
+    let later = scene.pass(2 * MINUTE).await;
+    assert_eq!([distrusted, later].map(|during| scene.count(&during, Asked::Sweep)), [8, 2]);
+}
+
+#[tokio::test]
+async fn probes_take_over_from_a_feed_that_fails() {
+    let mut scene = settled(2, false).await;
+    scene.estate.state().broken.push((Asked::Feed, "acme".into()));
+    scene.pass(15 * SECOND).await;
+    assert!(scene.time_to_queue(scene.label(1)).await <= 5 * SECOND);
+}
+
+#[tokio::test]
+async fn what_changed_while_no_daemon_ran_is_found_although_the_feed_begins_later() {
+    for (repos, can_sweep) in [(20, false), (120, true)] {
+        let mut scene = settled(repos, can_sweep).await;
+        let id = scene.label(repos - 1);
+        scene.start().await;
+        assert!(scene.time_to_queue(id).await <= 20 * SECOND, "{repos}");
+    }
+}
+
+#[tokio::test]
+async fn changes_in_repositories_that_are_not_watched_cost_no_more_of_a_quota_than_sweeps() {
+    let mut scene = settled(30, true).await;
+    let resets_at = scene.world.now() + std::time::Duration::from_secs(3600);
+    scene.estate.state().quotas =
+        vec![Quota { pool: "core".into(), remaining: 5000, limit: 5000, resets_at, serves_reads: true }];
+    let began = scene.world.now();
+    for _ in 0..120 {
+        scene.label(999);
+        scene.pass(SECOND).await;
+    }
+    assert!(scene.count(&(began..scene.world.now()), Asked::Feed) <= 9);
+}
