@@ -2,10 +2,11 @@ use anyhow::bail;
 
 const USAGE: &str = "usage: cargo xtask <task>
   bench [NAME...]   measure the release binary against the GitHub stand-in, beside the real gh
-  bench-fleet       measure four daemons against one, on a real PostgreSQL
+  bench-fleet       measure 8 real daemons and 100 simulated ones, on a real PostgreSQL
   clippy-cross      lint for Windows and macOS; with --workspace --tests, the tests too
   clippy-plugins    lint the plugins and the SDK for WebAssembly
   dist --key FILE   build and sign a release for this system; also takes --binary FILE and --out FOLDER
+  fuzz [NAME...]    run each fuzz target for ten minutes, or for FUZZ_SECONDS
   lint-scripts      run shellcheck, actionlint, ruff and mypy
   package [FLAG...] pack the crates for a registry, with flags for `cargo package`
   plugins           rebuild the components in plugins/dist
@@ -24,6 +25,7 @@ fn main() -> anyhow::Result<()> {
         ["clippy-cross", ref options @ ..] => xtask::cross::lint(options),
         ["dist", ref options @ ..] => xtask::dist::run(options),
         ["package", ref options @ ..] => xtask::package::run(options),
+        ["fuzz", ref names @ ..] => xtask::fuzz::run(names),
         ["lint-scripts"] => xtask::scripts::lint(),
         ["test-real", ref filters @ ..] => xtask::real::test(filters),
         ["tools"] => {

@@ -35,13 +35,14 @@ fn build() -> Result<PathBuf> {
     Ok(binary.with_file_name("release").join("copilotd"))
 }
 
-/// In the build that the tests use, since its agents only sleep.
+/// The real daemons are the tests' build, since their agents only sleep. A hundred loops in one thread need a release build.
 pub fn fleet() -> Result<()> {
-    let cargo = |args: &[&str]| {
-        tools::run(
-            tools::cargo(env!("CARGO")).args(["test", "--locked", "--workspace"]).args(args).envs(real::install()?),
-        )
+    let cargo = |args: &str, daemons: &str| {
+        let sizes = [("DAEMONS", daemons), ("AGENT_SECONDS", "20"), ("IDLE_SECONDS", "30")];
+        tools::run(tools::cargo(env!("CARGO")).args(args.split(' ')).envs(real::install()?).envs(sizes))
     };
-    cargo(&["--no-run"])?;
-    cargo(&["--bench", "fleet"])
+    cargo("test --locked --workspace --no-run", "")?;
+    cargo("test --locked --workspace --bench fleet", "")?;
+    let simulation = "test --locked --release --package copilotd-daemon --test simulation -- --ignored --nocapture";
+    ["1", "8", "100"].into_iter().try_for_each(|daemons| cargo(simulation, daemons))
 }

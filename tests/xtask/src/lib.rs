@@ -5,6 +5,7 @@ pub mod components;
 pub mod cross;
 pub mod dist;
 mod fingerprint;
+pub mod fuzz;
 pub mod package;
 pub mod real;
 pub mod scripts;

@@ -25,7 +25,7 @@ mod watchdog;
 
 pub use copilotd_system::processes::RUN_VARIABLE;
 pub use inspect::{RunIdentity, RunReport, Transcript};
-pub use proxy::ProxyRefusal;
+pub use proxy::{ProxyRefusal, ProxyTarget, is_route};
 pub use runner::{ShimRunner, check_disk};
 pub use spec::RunRole;
 pub use terminal::TerminalInput;

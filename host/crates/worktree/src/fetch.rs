@@ -113,14 +113,12 @@ pub async fn fetch_from_origin(workspace: &Workspace, names: &[String]) -> Resul
     let (in_fork, others): (Vec<_>, Vec<_>) =
         names.iter().partition(|name| remotes::in_fork(workspace).as_ref() == Some(name));
     for name in others {
-        let is_plain = !name.contains([':', '*', '^']) && !name.contains(char::is_whitespace);
-        match name.strip_prefix("refs/heads/") {
-            Some(branch) if is_plain => refspecs += &format!("+{name}:{}\n", remote_ref(branch)),
-            None if is_plain && name.starts_with("refs/tags/") => refspecs += &format!("{name}:{name}\n"),
+        match refspec_for(name) {
+            Some(refspec) => refspecs += &format!("{refspec}\n"),
             None if checked_id(name).is_ok() && GitSettings::of(clone).await?.is_on("remote.origin.promisor") => {
                 objects += &format!("{name}\n");
             }
-            _ => bail!("only the branches and tags of `origin` can be fetched"),
+            None => bail!("only the branches and tags of `origin` can be fetched"),
         }
     }
     let _lock = lock_repository(clone).await;
@@ -131,6 +129,15 @@ pub async fn fetch_from_origin(workspace: &Workspace, names: &[String]) -> Resul
         fetching.input(refspecs).timeout(CLONE_TIMEOUT).run().await?;
     }
     Ok(fetch_objects(clone, objects).await?)
+}
+
+/// The refspec that fetches a branch or a tag which a run has named in full. It moves no tag that is there.
+pub fn refspec_for(name: &str) -> Option<String> {
+    match name.strip_prefix("refs/heads/") {
+        _ if name.contains(|c: char| ":*^".contains(c) || c.is_whitespace() || c.is_control()) => None,
+        Some(branch) => Some(format!("+{name}:{}", remote_ref(branch))),
+        None => name.starts_with("refs/tags/").then(|| format!("{name}:{name}")),
+    }
 }
 
 /// Fetches objects that a partial clone lacks. `ids` has one on each line.

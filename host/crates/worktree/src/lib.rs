@@ -52,13 +52,13 @@ use copilotd_core::ports::{
 use copilotd_core::{
     Fault, MergeConflict, PushRequest, Rescue, RescueKind, SessionId, StartPoint, Workspace, WorktreeAccess,
 };
-pub use fetch::{fetch_from_origin, list_origin};
+pub use fetch::{fetch_from_origin, list_origin, refspec_for};
 pub use git::{check_git, check_identity};
 pub use logins::{GitLogin, TokenSource, set_logins};
 pub use naming::{clone_of, worktrees_folder};
 pub use rescue::{remaining_rescues, restore};
 pub use scratch::TrialCheckout;
-pub use sign::sign_commit;
+pub use sign::{is_commit_by, sign_commit};
 use tempfile::TempDir;
 use tokio::sync::{Mutex, OwnedMutexGuard};
 

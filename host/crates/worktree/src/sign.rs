@@ -56,7 +56,7 @@ async fn with_ssh(clone: &Path, settings: &GitSettings, program: &str, payload: 
     fs::read_to_string(commit.with_extension("sig")).with_context(|| format!("`{program}` wrote no signature"))
 }
 
-fn is_commit_by(payload: &str, committer: &str) -> bool {
+pub fn is_commit_by(payload: &str, committer: &str) -> bool {
     let headers = payload.split_once("\n\n").map_or("", |(headers, _)| headers);
     let mut lines = headers.split('\n');
     let is_id = |line: &str, key: &str| line.strip_prefix(key).is_some_and(|id| checked_id(id).is_ok());

@@ -31,11 +31,13 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use self::authority::CertificateAuthority;
-use self::dial::{Dialer, ProxyTarget};
+use self::dial::Dialer;
+pub use self::dial::ProxyTarget;
 use self::forward::{ProxyResponse, UpstreamClient};
 use self::refusal::ProxyError;
 pub use self::refusal::ProxyRefusal;
 use self::rules::AddressScope;
+pub use self::rules::is_route;
 use crate::folder::RunFolder;
 use crate::spec::NetworkPolicy;
 

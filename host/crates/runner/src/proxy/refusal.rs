@@ -37,14 +37,14 @@ pub enum ProxyError {
 }
 
 impl ProxyRefusal {
-    pub(super) fn of_host(target: &ProxyTarget) -> Self {
+    pub fn of_host(target: &ProxyTarget) -> Self {
         let mut host = HostPattern::exact(&target.host, target.port);
         host.port = host.port.or(host.to_string().parse::<HostPattern>().is_err().then_some(target.port));
         let word = if target.host.contains(':') { format!("'{host}'") } else { host.to_string() };
         Self { host: host.to_string(), route: None, remedy: format!("copilotd sandbox allow {word}") }
     }
 
-    pub(super) fn of_route(target: &ProxyTarget, method: &str, path: &str) -> Self {
+    pub fn of_route(target: &ProxyTarget, method: &str, path: &str) -> Self {
         // The operator may paste this into a shell.
         let is_plain = |c: &char| c.is_ascii_alphanumeric() || " /-_.:%".contains(*c);
         let route: String = format!("{method} {path}").chars().filter(is_plain).take(MAX_ROUTE_LENGTH).collect();
