@@ -166,7 +166,9 @@ impl Soak {
         for process in system.processes().values() {
             let is_wanted = match mishap {
                 Mishap::KilledShim => run_of(process).is_some(),
-                Mishap::KilledAgent => process.name() == "sh" && process.cmd().last().is_some_and(|it| it == AGENT.trim()),
+                Mishap::KilledAgent => {
+                    process.name() == "sh" && process.cmd().last().is_some_and(|it| it == AGENT.trim())
+                }
                 _ => process.name() == "git",
             };
             let mut line = std::iter::successors(Some(process), |it| system.process(it.parent()?));

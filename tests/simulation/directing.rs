@@ -68,7 +68,7 @@ impl World {
 pub fn before_scheduled_issue(world: &mut World, body: &str) {
     let time = body.split_once(".; checksum").unwrap().0.rsplit('-').next().unwrap();
     let is_new = world.directing().turns.insert(time.parse::<i64>().unwrap() / 60_000);
-    world.note("the schedule opens an issue");
+    world.note(format!("the schedule opens an issue for its turn at {time}"));
     // In a fleet it is never labelled, which `after_turn` checks.
     world.require(is_new || world.is_fleet(), 11, || format!("the turn at {time} opens a second issue"));
 }
@@ -91,7 +91,9 @@ pub fn notified(world: &mut World, QueuedNotification { notification, .. }: &Que
 }
 
 pub fn after_turn(world: &mut World, sessions: &[Session]) {
-    let live = sessions.iter().filter(|it| it.ending().is_none() && world.is_scheduled(&it.key.id)).count();
+    let turns: Vec<_> = sessions.iter().filter(|it| it.ending().is_none() && world.is_scheduled(&it.key.id)).collect();
+    // The operator may start an old turn again.
+    let live = turns.iter().filter(|turn| !world.forge.issue(&turn.key.id).may_restart).count();
     world.require(live <= 1, 11, || format!("{live} turns of the schedule are live"));
 }
 

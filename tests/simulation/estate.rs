@@ -32,6 +32,7 @@ pub struct Estate {
 pub struct State {
     pub can_sweep: bool,
     pub has_feed: bool,
+    pub hides_account: bool,
     /// The feed leaves out these issues.
     pub unfed: BTreeSet<usize>,
     /// Their requests get no answer.
@@ -103,7 +104,7 @@ impl Roles for Estate {
 #[async_trait]
 impl Source for Estate {
     async fn account(&self) -> SourceResult<Actor> {
-        Ok(actor("operator"))
+        if self.state().hides_account { Err(SourceError::NotVisible("404".into())) } else { Ok(actor("operator")) }
     }
 
     async fn repositories(&self) -> SourceResult<Vec<String>> {

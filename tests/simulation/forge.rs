@@ -7,7 +7,7 @@ use copilotd_core::ports::*;
 use copilotd_core::*;
 
 use crate::mishaps::VICTIM;
-use crate::world::{Shared, World};
+use crate::world::{BEGINNING, Shared, World};
 use crate::{promises, pull_rule};
 
 pub const MAINTAINER: &str = "maintainer";
@@ -58,7 +58,7 @@ impl Forge {
                 Subject { id: number.to_string(), open: true, title: "A task".into(), author, ..Subject::default() };
             Issue { subject, ..Issue::default() }
         };
-        Forge { revision: 0, issues: (0..ISSUES).map(issue).collect(), pulls: Vec::new() }
+        Forge { revision: BEGINNING.0, issues: (0..ISSUES).map(issue).collect(), pulls: Vec::new() }
     }
 
     pub fn issue(&mut self, id: &str) -> &mut Issue {
@@ -129,7 +129,11 @@ impl Roles for Shared {
 #[async_trait]
 impl Source for Shared {
     async fn account(&self) -> SourceResult<Actor> {
-        self.request(|_| actor(ACCOUNT)).await
+        self.request(|_| actor(ACCOUNT)).await.map_err(|error| match error {
+            // From this call, that would mean that the token has no account.
+            SourceError::NotVisible(detail) => SourceError::Transient(detail),
+            other => other,
+        })
     }
 
     async fn repositories(&self) -> SourceResult<Vec<String>> {

@@ -51,7 +51,8 @@ fn choose(world: &mut World, session: &Session) -> RequestAction {
         }
         0 => RequestAction::Hold,
         1 => {
-            world.forge.issue(id).may_restart = true;
+            let issue = world.forge.issue(id);
+            (issue.may_restart, issue.may_end) = (true, issue.may_end || issue.subject.labels.is_empty());
             RequestAction::Reset
         }
         2 => {

@@ -6,7 +6,8 @@ use std::time::Duration;
 use copilotd_core::ports::{Clock, Source};
 use copilotd_core::{Fact, GracePeriod, Session, SessionId, SessionKey, SessionState, SessionStatus};
 use copilotd_daemon::{
-    FleetMember, JobResult, LoopContext, LoopOptions, Poller, SavedPositions, Scheduler, SessionResult, SubjectReader,
+    CachedSource, FleetMember, JobResult, LoopContext, LoopOptions, Poller, SavedPositions, Scheduler, SessionResult,
+    SubjectReader,
 };
 use copilotd_store::mailbox::Mailbox;
 use copilotd_store::{SessionChange, Store};
@@ -130,6 +131,21 @@ async fn a_fleet_member_gets_a_repository_only_once_its_holder_has_left() {
 
     desk.leave(&bench.cx, &poller).await.unwrap();
     lab.renew_leases_now();
+    lab.sync_now();
     assert!(lab.sync(&mut bench.cx, &mut reader, &poller, false).await.unwrap().polls_other_repos);
     assert_eq!(lab.size(), 1);
+}
+
+#[tokio::test]
+async fn a_source_that_showed_no_account_is_asked_again_after_five_minutes() {
+    let world = Shared::new();
+    let estate = Arc::new(Estate::new(&world));
+    let cached = CachedSource::new(estate.clone(), Arc::new(world.clone()));
+    for (is_hidden, seconds, login) in
+        [(true, 0, ""), (false, 299, ""), (false, 1, "operator"), (true, 900, "operator")]
+    {
+        estate.state().hides_account = is_hidden;
+        world.lock().now.0 += seconds * 1000;
+        assert_eq!(cached.login().await.unwrap(), login);
+    }
 }

@@ -58,6 +58,9 @@ pub fn person_acts(world: &mut World) {
         }
         (17..=18, None) if let Some(pull) = world.forge.pulls.iter_mut().map(|(pull, _)| pull).rfind(is_closed) => {
             pull.state = PullRequestState::Open;
+            if let (Some(ends), Some(tip)) = (&mut pull.ends, world.commits.pushed.get(&id)) {
+                ends.head_commit = tip.clone();
+            }
             let pull = pull.id.clone();
             world.forge.touch(&pull);
             world.note(format!("{pull} is reopened"));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use copilotd_core::SessionState;
 
-/// By state, those that can come before it. `docs/concepts/architecture.md` says why.
+/// By state, those that can come before it.
 const TRANSITIONS: [(&str, &str); 11] = [
     ("Pending", "Preparing Starting Running Performing Retrying Feedback Review Plan Finishing Ended"),
     ("Preparing", "Pending"),

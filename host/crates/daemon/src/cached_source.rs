@@ -15,6 +15,7 @@ const ROLE_TTL: Duration = Duration::from_secs(15 * 60);
 const LOW_ROLE_TTL: Duration = Duration::from_secs(60);
 /// This limit is for each repository, so that a slow one holds up no other.
 const MAX_READS_AT_ONCE: usize = 4;
+const NO_ACCOUNT_TTL: Duration = Duration::from_secs(5 * 60);
 const REPOSITORY_TTL: Duration = Duration::from_secs(10);
 
 pub struct CachedSource {
@@ -22,14 +23,16 @@ pub struct CachedSource {
     reads: Mutex<HashMap<String, Arc<Semaphore>>>,
     repositories: Mutex<HashMap<String, (Repository, Timestamp)>>,
     clock: Arc<dyn Clock>,
-    account: OnceCell<Option<Actor>>,
+    account: OnceCell<Actor>,
+    /// When the source last said that it has no account.
+    no_account_at: Mutex<Option<Timestamp>>,
     roles: Mutex<HashMap<(String, String), (Role, Timestamp)>>,
 }
 
 impl CachedSource {
     pub fn new(source: Arc<dyn Source>, clock: Arc<dyn Clock>) -> CachedSource {
-        let (reads, repositories, roles) = Default::default();
-        CachedSource { source, reads, repositories, clock, account: OnceCell::new(), roles }
+        let (reads, repositories, no_account_at, roles) = Default::default();
+        CachedSource { source, reads, repositories, clock, account: OnceCell::new(), no_account_at, roles }
     }
 
     pub async fn read_permit(&self, repo: &str) -> Option<OwnedSemaphorePermit> {
@@ -62,13 +65,20 @@ impl CachedSource {
             .and_modify(|(_, asked)| *asked = Timestamp::default());
     }
 
-    /// The daemon's own account. A token such as an app's has none.
+    /// The daemon's own account. A token such as an app's has none. That answer expires, since a server that is being
+    /// restarted can give it too.
     pub async fn account(&self) -> SourceResult<Option<&Actor>> {
-        let asking = async || match self.source.account().await {
-            Err(SourceError::NotVisible(_)) => Ok(None),
+        let (mut no_account_at, now) = (self.no_account_at.lock().await, self.clock.now());
+        if no_account_at.is_some_and(|at| (at..at + NO_ACCOUNT_TTL).contains(&now)) {
+            return Ok(None);
+        }
+        match self.account.get_or_try_init(|| self.source.account()).await {
+            Err(SourceError::NotVisible(_)) => {
+                *no_account_at = Some(now);
+                Ok(None)
+            }
             account => account.map(Some),
-        };
-        self.account.get_or_try_init(asking).await.map(Option::as_ref)
+        }
     }
 
     /// Empty without an account.

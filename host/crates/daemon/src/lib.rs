@@ -33,6 +33,7 @@ mod setup;
 mod supervisor;
 mod tasks;
 
+pub use cached_source::CachedSource;
 pub use context::{CommandWindows, DaemonEnvironment, JobResult, LoopContext, LoopOptions, SessionResult};
 pub use engine::{DaemonCommand, Engine, ExitReport, SessionSnapshot};
 pub use fleet::FleetMember;
