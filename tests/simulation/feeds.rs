@@ -49,7 +49,7 @@ async fn a_few_repositories_of_a_source_that_can_sweep_are_only_probed() {
 }
 
 #[tokio::test]
-async fn a_feed_that_misses_a_change_is_not_relied_on_for_an_hour() {
+async fn a_feed_that_misses_a_change_is_not_relied_on_for_an_hour_nor_until_it_names_that_repository() {
     let mut scene = settled(30, true).await;
     scene.pass(4 * MINUTE).await;
     let missed = scene.label(7);
@@ -58,8 +58,11 @@ async fn a_feed_that_misses_a_change_is_not_relied_on_for_an_hour() {
     scene.pass(2 * MINUTE).await;
     let distrusted = scene.pass(2 * MINUTE).await;
     scene.pass(HOUR).await;
-    let later = scene.pass(2 * MINUTE).await;
-    assert_eq!([distrusted, later].map(|during| scene.count(&during, Asked::Sweep)), [8, 2]);
+    let overlooked = scene.pass(2 * MINUTE).await;
+    scene.time_to_queue(scene.label(7)).await;
+    scene.pass(2 * MINUTE).await;
+    let named = scene.pass(2 * MINUTE).await;
+    assert_eq!([distrusted, overlooked, named].map(|during| scene.count(&during, Asked::Sweep)), [8, 8, 2]);
 }
 
 #[tokio::test]
@@ -87,9 +90,20 @@ async fn changes_in_repositories_that_are_not_watched_cost_no_more_of_a_quota_th
     scene.estate.state().quotas =
         vec![Quota { pool: "core".into(), remaining: 5000, limit: 5000, resets_at, serves_reads: true }];
     let began = scene.world.now();
-    for _ in 0..120 {
-        scene.label(999);
+    for second in 0..120 {
+        // An answer can also change without naming anything.
+        let id = scene.label(999);
+        scene.estate.state().unfed.extend(Some(id).filter(|_| second >= 60));
         scene.pass(SECOND).await;
     }
     assert!(scene.count(&(began..scene.world.now()), Asked::Feed) <= 9);
+}
+
+#[tokio::test]
+async fn a_change_that_the_list_shows_later_than_another_of_the_same_answer_is_found_at_once() {
+    let mut scene = settled(2, false).await;
+    scene.time_to_queue(scene.label(1)).await;
+    let late = scene.label(1);
+    scene.estate.state().unfed.insert(late);
+    assert!(scene.time_to_queue(late).await <= 5 * SECOND);
 }

@@ -48,6 +48,8 @@ pub struct FeedCover {
     named_at: Timestamp,
     /// When a poll found a change that the feed has yet to name.
     unnamed_change_at: Option<Timestamp>,
+    /// The feed has missed a change here, and has not named the repository since. It may know it by another name.
+    is_overlooked: bool,
 }
 
 impl FeedCover {
@@ -131,18 +133,19 @@ impl SourcePoller {
                 return;
             }
         };
-        let is_first = feed.cursor.replace(found.cursor).is_none();
+        let (is_first, has_moved) = (feed.cursor.is_none(), feed.cursor.as_ref() != Some(&found.cursor));
+        feed.cursor = Some(found.cursor);
         if is_first || found.incomplete {
             feed.complete_since = now;
         }
-        let mut is_noise = !is_first && !found.repos.is_empty();
+        let mut is_noise = !is_first && has_moved;
         for repo in found.repos.iter().filter(|_| !is_first) {
             if let Some(repo) = self.repos.get_mut(&RepoKey::new((&self.name, repo))) {
                 repo.take_naming(now);
                 is_noise = false;
             }
         }
-        // Changes in repositories that no rule watches must not cost more of a quota than sweeps would.
+        // Answers without news of a watched repository must not cost more of a quota than sweeps would.
         let wait = if is_noise && budget.has_quota() { noisy_wait.max(round) } else { round };
         let wait = wait.max(now.since(began) * WAIT_PER_ANSWER_TIME);
         feed.next_at = began + wait;
@@ -150,14 +153,15 @@ impl SourcePoller {
         let mut owned: Vec<_> = self.repos.iter_mut().filter(|(key, _)| owner_of(&key.repo) == owner).collect();
         for (_, repo) in &mut owned {
             if repo.feed.unnamed_change_at.take_if(|at| *at + NAMED_AFTER < began).is_some() {
-                tracing::debug!("{}: the feed of {owner} has missed a change in {}", self.name, repo.name);
-                feed.distrusted_until = now + SET_ASIDE_FOR;
+                tracing::info!("{}: the feed of {owner} has missed a change in {}", self.name, repo.name);
+                (feed.distrusted_until, repo.feed.is_overlooked) = (now + SET_ASIDE_FOR, true);
             }
         }
         let is_relied_on = feed.distrusted_until <= now && round_to_beat.is_some_and(|slowest| wait <= slowest);
         for (_, repo) in owned {
             // What changed before the feed began is for a poll or a sweep to find.
-            let is_covered = is_relied_on && repo.is_healthy && repo.polled_at > Some(feed.complete_since);
+            let is_caught_up = repo.is_healthy && repo.polled_at > Some(feed.complete_since);
+            let is_covered = is_relied_on && is_caught_up && !repo.feed.is_overlooked;
             repo.feed.until = if is_covered { feed.next_at + round * 2 } else { now };
             if is_covered && repo.priority == PollPriority::Routine && !repo.is_polling {
                 (repo.polled_at, self.has_unsaved_health) = (Some(now), true);
@@ -169,7 +173,7 @@ impl SourcePoller {
 impl PolledRepo {
     /// The repository is busy until a poll has found the change, since its own list may lag behind the feed.
     fn take_naming(&mut self, now: Timestamp) {
-        (self.feed.named_at, self.feed.unnamed_change_at) = (now, None);
+        self.feed = FeedCover { until: self.feed.until, named_at: now, ..FeedCover::default() };
         (self.priority, self.busy_until) = (PollPriority::Urgent, now + BUSY_FOR);
     }
 }

@@ -20,6 +20,8 @@ const BURST: Duration = Duration::from_secs(6);
 /// The most requests that one poll is charged, so that the first listing of a large repository does not starve the
 /// others.
 const MAX_CHARGE: u64 = 15;
+/// A feed will name the next change too, but its last answer may stand for more changes than the list shows yet.
+const BUSY_AFTER_NAMING: Duration = Duration::from_secs(15);
 /// A repository that keeps being urgent goes first only this often.
 const PRECEDENCE_GAP: Duration = Duration::from_secs(15);
 
@@ -139,8 +141,7 @@ impl SourcePoller {
         if !repo.rechecks.is_empty() || (has_news && !repo.is_fed(now)) {
             repo.busy_until = now + BUSY_FOR;
         } else if has_news && repo.priority == PollPriority::Routine {
-            // The feed will name the next change too.
-            repo.busy_until = now;
+            repo.busy_until = repo.busy_until.min(now + BUSY_AFTER_NAMING);
         }
         repo.retry.note(found.undecided.as_ref(), pace.interval(), now);
         if let Some(error) = &found.undecided {
