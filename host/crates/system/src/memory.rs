@@ -13,6 +13,7 @@ pub fn release_unused() {}
 #[allow(unsafe_code)]
 mod glibc {
     use std::ffi::{c_int, c_void};
+    use std::ops::Range;
 
     /// glibc's first threshold. Left alone, it rises with each large buffer that is freed, and the next ones stay.
     const MMAP_THRESHOLD: c_int = 128 << 10;
@@ -29,28 +30,35 @@ mod glibc {
     /// Gives back the heap's free pages, and unmaps this program's code and constants, most of which only a start or a
     /// launch needs. The pages that are used again come back from the kernel's file cache.
     pub fn release_unused() {
-        // SAFETY: trimming frees only what is not allocated, and the callback fits the signature that is asked for.
-        unsafe {
-            libc::malloc_trim(0);
-            libc::dl_iterate_phdr(Some(unmap_read_only_segments), std::ptr::null_mut());
+        // SAFETY: trimming frees only what is not allocated.
+        unsafe { libc::malloc_trim(0) };
+        let smaps = std::fs::read_to_string("/proc/self/smaps").unwrap_or_default();
+        for range in unchanged_mappings(&smaps, release_unused as fn() as usize).unwrap_or_default() {
+            // SAFETY: the file has exactly what these pages hold, and the program's mappings last as long as it does.
+            unsafe { libc::madvise(range.start as *mut c_void, range.len(), libc::MADV_DONTNEED) };
         }
     }
 
-    unsafe extern "C" fn unmap_read_only_segments(object: *mut libc::dl_phdr_info, _: usize, _: *mut c_void) -> c_int {
-        // SAFETY: the loader passes a valid description, with that many headers.
-        let (base, headers) = unsafe {
-            ((*object).dlpi_addr, std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into()))
-        };
-        let page = rustix::param::page_size();
-        for header in headers.iter().filter(|it| it.p_type == libc::PT_LOAD && it.p_flags & libc::PF_W == 0) {
-            let start = (base + header.p_vaddr) as usize;
-            // Only whole pages, since a writable segment may share the first or the last.
-            let (first, end) = (start.next_multiple_of(page), (start + header.p_filesz as usize) / page * page);
-            // SAFETY: nothing has written to these pages, so the file has exactly what they hold.
-            unsafe { libc::madvise(first as *mut c_void, end.saturating_sub(first), libc::MADV_DONTNEED) };
+    /// The read-only mappings of the file that holds `address`, without those that a loader or a debugger has patched.
+    fn unchanged_mappings(smaps: &str, address: usize) -> Option<Vec<Range<usize>>> {
+        let mut all = Vec::new();
+        for line in smaps.lines() {
+            match line.split_whitespace().collect::<Vec<_>>()[..] {
+                [range, mode, _, device, inode, ..] if let Some((start, end)) = range.split_once('-') => {
+                    let range = usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?;
+                    all.push((range, (device, inode), inode != "0" && !mode.contains('w')));
+                }
+                ["Anonymous:" | "Swap:", kilobytes, _] => all.last_mut()?.2 &= kilobytes == "0",
+                _ => {}
+            }
         }
-        // The first object is the program. A library is left alone, since the loader may have patched its code.
-        1
+        let program = all.iter().find(|(range, ..)| range.contains(&address))?.1;
+        Some(
+            all.into_iter()
+                .filter(|(_, file, is_unchanged)| *file == program && *is_unchanged)
+                .map(|it| it.0)
+                .collect(),
+        )
     }
 
     #[cfg(test)]
@@ -62,6 +70,15 @@ mod glibc {
         fn mapped_file_bytes() -> usize {
             let pages = std::fs::read_to_string("/proc/self/statm").unwrap();
             pages.split(' ').nth(2).unwrap().parse::<usize>().unwrap() * rustix::param::page_size()
+        }
+
+        #[test]
+        fn only_the_programs_pages_that_its_file_can_bring_back_are_dropped() {
+            let smaps = "1000-2000 r--p 0 fe:00 7 /bin/it\nAnonymous: 0 kB\n2000-3000 r-xp 0 fe:00 7 /bin/it\n\
+                3000-4000 r--p 0 fe:00 7 /bin/it\nAnonymous: 4 kB\n4000-5000 r--p 0 fe:00 7 /bin/it\nSwap: 4 kB\n\
+                5000-6000 rw-p 0 fe:00 7 /bin/it\n6000-7000 r-xp 0 fe:00 8 /lib/other\n7000-8000 r-xp 0 00:00 0";
+            assert_eq!(unchanged_mappings(smaps, 0x2500), Some(vec![0x1000..0x2000, 0x2000..0x3000]));
+            assert_eq!(unchanged_mappings(smaps, 0x7500), Some(Vec::new()));
         }
 
         #[test]
