@@ -170,8 +170,7 @@ fn front_of_queue(cx: &LoopContext, free: usize, is_held_back: impl Fn(&Session)
     let in_review = policy.caps_reviews().then_some(&index.in_review).into_iter().flatten();
     let counted: BTreeSet<&SessionId> = index.in_slots.iter().chain(&index.pausing).chain(in_review).collect();
     let mut tally = QueueTally::of(counted.into_iter().map(|id| &cx.sessions[id]), policy, &cx.admission);
-    let ready =
-        index.queue.iter().map(|(_, id)| &cx.sessions[id]).filter(|it| it.awaits_slot(policy) && !is_held_back(it));
+    let ready = candidates(cx, |session| session.awaits_slot(policy) && !is_held_back(session));
     let queue = ready.map_while(|session| tally.has_free_slot(policy).then(|| (session, tally.admit(session, policy))));
     // A day's budget stops the whole queue, which may be long. Only its first session is told.
     let mut is_first = true;
@@ -187,4 +186,18 @@ fn front_of_queue(cx: &LoopContext, free: usize, is_held_back: impl Fn(&Session)
         Some(_) => None,
     };
     queue.filter_map(fact_for).collect()
+}
+
+/// The ready sessions, in order. Behind the first that the day's budget stops, only those that need no budget.
+fn candidates(cx: &LoopContext, is_ready: impl Fn(&Session) -> bool) -> impl Iterator<Item = &Session> {
+    let (index, mut rest) = (&cx.sessions.index, cx.sessions.index.queue.range(..));
+    std::iter::from_fn(move || {
+        let (place, session) =
+            rest.by_ref().map(|place| (place, &cx.sessions[&place.1])).find(|(_, it)| is_ready(it))?;
+        let exhausted = session.exhausted_budget(&cx.setup.policy, &cx.admission.spend_today);
+        if exhausted.is_some_and(|exhausted| exhausted.scope == BudgetScope::Day) {
+            rest = index.queued_tasks.range(place..);
+        }
+        Some(session)
+    })
 }

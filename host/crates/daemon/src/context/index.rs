@@ -32,6 +32,8 @@ pub struct SessionIndex {
     pub in_slots: BTreeSet<SessionId>,
     /// The sessions that wait for a slot, in the order in which they get one.
     pub queue: BTreeSet<(QueueRank, SessionId)>,
+    /// Those among them that need no agent, and so no budget.
+    pub queued_tasks: BTreeSet<(QueueRank, SessionId)>,
     /// The sessions that hold up the queue by a fault that they have met.
     pub pausing: BTreeSet<SessionId>,
     pub in_review: BTreeSet<SessionId>,
@@ -69,7 +71,9 @@ impl SessionIndex {
             self.pulls.entry(RepoKey::new(session.code())).or_default().insert((pull.to_lowercase(), id()));
         }
         self.in_slots.extend(session.holds_slot().then(id));
-        self.queue.extend((session.state == SessionState::Pending).then(|| (session.queue_rank(&setup.policy), id())));
+        let place = (session.state == SessionState::Pending).then(|| (session.queue_rank(&setup.policy), id()));
+        self.queued_tasks.extend(session.host_task().and_then(|_| place.clone()));
+        self.queue.extend(place);
         self.pausing.extend(session.pause().map(|_| id()));
         self.in_review.extend(session.is_in_review().then(id));
         self.blocked.extend((is_live && !session.task.blockers.is_empty()).then(id));
@@ -96,7 +100,9 @@ impl SessionIndex {
             self.by_local_base.entry(base).or_default().remove(&session.id);
             self.by_local_base.retain(|_, waiting| !waiting.is_empty());
         }
-        self.queue.remove(&(session.queue_rank(&setup.policy), session.id.clone()));
+        let place = (session.queue_rank(&setup.policy), session.id.clone());
+        self.queue.remove(&place);
+        self.queued_tasks.remove(&place);
         for set in [&mut self.in_slots, &mut self.pausing, &mut self.in_review, &mut self.blocked, &mut self.claimed] {
             set.remove(&session.id);
         }
