@@ -149,3 +149,14 @@ async fn a_source_that_showed_no_account_is_asked_again_after_five_minutes() {
         assert_eq!(cached.login().await.unwrap(), login);
     }
 }
+
+#[tokio::test]
+async fn a_fleet_member_learns_that_it_drains_with_its_next_heartbeat() {
+    let (mut bench, poller, mut reader) = (Bench::new(0, 0).await, Poller::default(), SubjectReader::default());
+    let mut desk = FleetMember::new("desk".into(), "desk".into());
+    for is_draining in [false, true, false] {
+        bench.store.set_draining("desk", is_draining).await.unwrap();
+        desk.sync(&mut bench.cx, &mut reader, &poller, false).await.unwrap();
+        assert_eq!(desk.is_draining(), is_draining);
+    }
+}

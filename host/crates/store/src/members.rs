@@ -81,7 +81,8 @@ impl LeaseKind {
 }
 
 impl Store {
-    pub async fn heartbeat(&self, beat: Heartbeat<'_>, now: Timestamp) -> Result<()> {
+    /// Returns whether the member is draining.
+    pub async fn heartbeat(&self, beat: Heartbeat<'_>, now: Timestamp) -> Result<bool> {
         let is_rival = |member: &MemberRecord| {
             member.name == beat.name
                 && member.presence() == MemberPresence::Up
@@ -98,12 +99,11 @@ impl Store {
         let query = "INSERT INTO members (name, incarnation, seen_at, is_draining, document) VALUES ($1, $2, $3, 0, $4)
                      ON CONFLICT (name) DO UPDATE SET incarnation = excluded.incarnation, seen_at = excluded.seen_at,
                          document = excluded.document
-                     WHERE members.incarnation = excluded.incarnation OR $5 = 1";
-        let query = sqlx::query(query).bind(beat.name).bind(beat.incarnation).bind(now.0).bind(to_json(beat.profile)?);
-        match query.bind(i64::from(beat.is_first)).execute(&self.pool).await?.rows_affected() {
-            0 => Err(StoreError::NameInUse(beat.name.into())),
-            _ => Ok(()),
-        }
+                     WHERE members.incarnation = excluded.incarnation OR $5 = 1 RETURNING is_draining";
+        let query = sqlx::query_scalar(query).bind(beat.name).bind(beat.incarnation).bind(now.0);
+        let query = query.bind(to_json(beat.profile)?).bind(i64::from(beat.is_first));
+        let is_draining: Option<i64> = query.fetch_all(&self.pool).await?.pop();
+        is_draining.map(|flag| flag != 0).ok_or_else(|| StoreError::NameInUse(beat.name.into()))
     }
 
     /// By name.

@@ -163,12 +163,13 @@ impl FleetMember {
         let extend_lease = async |life| env.runner.extend_lease(began, life).await.map_err(std::io::Error::other);
         let heartbeat =
             Heartbeat { name: &self.name, incarnation: &self.incarnation, is_first: !self.has_joined, profile };
-        if let Err(error) = env.store.heartbeat(heartbeat, began).await {
-            if matches!(error, StoreError::NameInUse(_)) {
-                // The other daemon takes the sessions for its own, so their runs here must end now.
-                extend_lease(Duration::ZERO).await?;
-            }
-            return Err(error);
+        let outcome = env.store.heartbeat(heartbeat, began).await;
+        if matches!(outcome, Err(StoreError::NameInUse(_))) {
+            // The other daemon takes the sessions for its own, so their runs here must end now.
+            extend_lease(Duration::ZERO).await?;
+        }
+        if outcome? != self.is_draining() {
+            self.refresh_members_at = Timestamp::default();
         }
         self.has_joined = true;
         let term = extend_lease(profile.grace.for_runs()).await?;
@@ -198,7 +199,7 @@ impl FleetMember {
     async fn refresh_members(&mut self, cx: &mut LoopContext, poller: &Poller) -> Result<()> {
         let was_draining = self.is_draining();
         self.members = cx.env.store.members(cx.now).await?.into_iter().map(|it| (it.name.clone(), it)).collect();
-        self.refresh_members_at = cx.now + REFRESH_INTERVAL_PER_MEMBER * self.members.len() as u32;
+        self.refresh_members_at = cx.now + REFRESH_INTERVAL_PER_MEMBER * self.size();
         if self.is_draining() != was_draining {
             cx.agenda.add_queue();
         }
