@@ -338,6 +338,10 @@ impl PullRequests for Shared {
         self.write(|world| {
             let (id, is_first) =
                 ((FIRST_PULL + world.forge.pulls.len()).to_string(), world.forge.open_pull(&new.branch).is_none());
+            // A person may have reopened one since the daemon looked.
+            if !is_first && world.forge.issue(&new.branch).may_end {
+                return Err(SourceError::Rejected("a pull request already exists".into()));
+            }
             world.note(format!("pull request {id} is opened from {}", new.branch));
             world.require(is_first, 6, || format!("{} has two pull requests", new.branch));
             let head_commit = world.commits.pushed[&new.branch].clone();
@@ -351,9 +355,9 @@ impl PullRequests for Shared {
                 ends,
             };
             world.forge.pulls.push((pull.clone(), Thread::default()));
-            pull
+            Ok(pull)
         })
-        .await
+        .await?
     }
 }
 

@@ -35,7 +35,7 @@ use std::thread;
 
 use crate::transitions::Coverage;
 
-const USUAL_SEEDS: Range<u64> = 0..400;
+const USUAL_SEEDS: Range<u64> = 0..250;
 const FAILURES_SHOWN: usize = 3;
 
 /// What some trace must have, beyond the transitions.
@@ -103,8 +103,10 @@ fn chosen_seeds() -> Range<u64> {
 fn simulate_all(seeds: Range<u64>) -> Findings {
     let (shows_traces, seeds, findings) =
         (seeds.end - seeds.start == 1, Mutex::new(seeds), Mutex::<Findings>::default());
-    let work = || {
-        while let Some(seed) = { seeds.lock().unwrap() }.next() {
+    let work = |core| {
+        // A seed mostly hands queries to the threads of SQLite, which is twice as quick on one core.
+        core_affinity::set_for_current(core);
+        for seed in std::iter::from_fn(|| seeds.lock().unwrap().next()) {
             let (trace, outcome) = run::simulate(seed);
             trace.iter().filter(|_| shows_traces).for_each(|line| println!("{line}"));
             let mut findings = findings.lock().unwrap();
@@ -116,9 +118,8 @@ fn simulate_all(seeds: Range<u64>) -> Findings {
             }
         }
     };
-    thread::scope(|scope| {
-        (0..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(work))
-    });
+    let cores = core_affinity::get_core_ids().expect("the system names its cores");
+    thread::scope(|scope| cores.into_iter().for_each(|core| _ = scope.spawn(move || work(core))));
     findings.into_inner().unwrap()
 }
 

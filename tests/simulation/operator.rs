@@ -36,6 +36,9 @@ pub fn acts(world: &mut World, sessions: &[Session], mailboxes: &[&Mailbox]) {
         if let Some(path) = held.filter(|_| action == RequestAction::Release) {
             world.operator.held.remove(&path);
         }
+        // A request can dismiss a run before the daemon has seen its end.
+        let latest = world.runs.iter_mut().rfind(|run| run.launch.run.is_of(&session.id));
+        latest.into_iter().for_each(|run| run.may_be_excused = true);
         let machine = session.owner.machine.as_ref().map_or(0, |name| name["machine-".len()..].parse().unwrap());
         let id = people::ask(world, &session.id, None, action, mailboxes[machine]);
         world.operator.awaited.insert(session.id.clone(), id);

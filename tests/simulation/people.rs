@@ -43,9 +43,6 @@ pub fn person_acts(world: &mut World) {
     let is_outsiders = world.forge.issue(&id).subject.author.as_ref().is_some_and(|author| author.login == OUTSIDER);
     let mut open = world.forge.pulls.iter().map(|(pull, _)| pull).filter(|pull| pull.state == PullRequestState::Open);
     let pull = open.find(|pull| pull.branch.as_ref() == Some(&id)).map(|pull| pull.id.clone());
-    let is_closed = |pull: &&mut copilotd_core::PullRequest| {
-        pull.state == PullRequestState::Closed && pull.branch.as_ref() == Some(&id)
-    };
     match (world.rng.u8(..19), pull) {
         (kind @ 14..=16, pull) => {
             let place = pull.filter(|_| world.rng.bool()).unwrap_or(id);
@@ -55,15 +52,6 @@ pub fn person_acts(world: &mut World) {
             (world.forge.pull(&pull).state, world.forge.issue(&id).may_end) = (PullRequestState::Closed, true);
             world.forge.touch(&pull);
             world.note(format!("{pull} is closed"));
-        }
-        (17..=18, None) if let Some(pull) = world.forge.pulls.iter_mut().map(|(pull, _)| pull).rfind(is_closed) => {
-            pull.state = PullRequestState::Open;
-            if let (Some(ends), Some(tip)) = (&mut pull.ends, world.commits.pushed.get(&id)) {
-                ends.head_commit = tip.clone();
-            }
-            let pull = pull.id.clone();
-            world.forge.touch(&pull);
-            world.note(format!("{pull} is reopened"));
         }
         (0..=1, _) => label(world, &id, MAINTAINER),
         // As an issue template would.
@@ -97,6 +85,20 @@ pub fn person_acts(world: &mut World) {
             world.note(format!("{text} is written on {place}"));
         }
     }
+}
+
+pub fn person_reopens(world: &mut World) {
+    let branch = world.rng.usize(..2 * ISSUES).to_string();
+    let mut pulls = world.forge.pulls.iter_mut().map(|(pull, _)| pull);
+    let latest = pulls.rfind(|pull| pull.branch.as_ref() == Some(&branch));
+    let Some(pull) = latest.filter(|pull| pull.state == PullRequestState::Closed) else { return };
+    pull.state = PullRequestState::Open;
+    if let (Some(ends), Some(tip)) = (&mut pull.ends, world.commits.pushed.get(&branch)) {
+        ends.head_commit = tip.clone();
+    }
+    let id = pull.id.clone();
+    world.forge.touch(&id);
+    world.note(format!("{id} is reopened"));
 }
 
 /// The maintainer deletes their last comment, or replaces its text.

@@ -141,6 +141,7 @@ impl Simulation {
                 60..=67 => self.world.lock().fault = None,
                 68..=99 => {
                     let mut world = self.world.lock();
+                    people::person_reopens(&mut world);
                     stages::person_approves(&mut world);
                     directing::person_commands(&mut world);
                     pull_rule::person_pushes(&mut world);

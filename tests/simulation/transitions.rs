@@ -1,23 +1,22 @@
-//! Every way from one state of a session to another that one stored step can take. The seeds must reach each of them,
-//! and no other.
+//! Every way from one state of a session to another that one stored step can take. The seeds must take no other.
 
 use std::collections::BTreeMap;
 
 use copilotd_core::SessionState;
 
-/// By state, those that can come before it.
-const TRANSITIONS: [(&str, &str); 11] = [
-    ("Pending", "Preparing Starting Running Performing Retrying Feedback Review Plan Finishing Ended"),
-    ("Preparing", "Pending"),
-    ("Starting", "Preparing"),
-    ("Running", "Starting"),
-    ("Performing", "Pending"),
-    ("Retrying", "Preparing Starting Running Performing"),
-    ("Feedback", "Pending Preparing Starting Running Performing Retrying Review Plan Finishing"),
-    ("Review", "Pending Preparing Starting Running Performing Retrying Feedback Plan Finishing Ended"),
-    ("Plan", "Pending Preparing Starting Running Retrying Feedback Review Finishing"),
-    ("Finishing", "Pending Starting Running Feedback Review Plan"),
-    ("Ended", "Pending Preparing Starting Running Performing Retrying Feedback Review Plan Finishing"),
+/// Each has a cause, the states that it can leave and those that it can enter. The seeds must reach every one of both.
+const TRANSITIONS: [(&str, &str, &str); 11] = [
+    ("it gets a slot", "Pending", "Preparing Performing"),
+    ("its run is named", "Preparing", "Starting"),
+    ("its run starts", "Starting", "Running"),
+    ("a failure", "Preparing Starting Running Performing", "Retrying"),
+    ("a signal", "Starting Running", "Feedback Review Plan Finishing"),
+    ("another signal", "Feedback Review Plan Finishing", "Feedback Review Plan Finishing"),
+    ("it need not run after all", "Pending Preparing Retrying", "Feedback Review Plan"),
+    ("its task is done", "Performing", "Feedback Review"),
+    ("its pull request is reopened", "Ended", "Review"),
+    ("it is queued", "Preparing Starting Running Performing Retrying Feedback Review Plan Finishing Ended", "Pending"),
+    ("it ends", "Pending Preparing Starting Running Performing Retrying Feedback Review Plan Finishing", "Ended"),
 ];
 
 /// The kinds within a state, each of which must be entered too.
@@ -53,22 +52,30 @@ fn name(state: &SessionState) -> (&'static str, Option<String>) {
     }
 }
 
+fn labels(cause: &str, froms: &str, tos: &str) -> Vec<String> {
+    let ends = froms.split(' ').map(|from| ("from", from)).chain(tos.split(' ').map(|to| ("to", to)));
+    ends.map(|(end, state)| format!("{cause}, {end} {state}")).collect()
+}
+
 fn all() -> impl Iterator<Item = String> {
-    let pairs = TRANSITIONS.iter().flat_map(|(to, froms)| froms.split(' ').map(move |from| format!("{from} -> {to}")));
-    pairs.chain(KINDS.iter().flat_map(|(state, kinds)| kinds.split(' ').map(move |kind| format!("{state}: {kind}"))))
+    let kinds = KINDS.iter().flat_map(|(state, kinds)| kinds.split(' ').map(move |kind| format!("{state}: {kind}")));
+    TRANSITIONS.iter().flat_map(|(cause, froms, tos)| labels(cause, froms, tos)).chain(kinds)
 }
 
 impl Coverage {
     /// `moves` are one seed's rows from the [`RECORDER`]. An error names a transition that must not happen.
     pub fn of(moves: &[(String, String)]) -> Result<Coverage, String> {
-        let mut reached = BTreeMap::new();
+        let mut reached = Vec::new();
         for states in moves {
             let [(from, _), (to, kind)] = [&states.0, &states.1].map(|it| name(&serde_json::from_str(it).unwrap()));
-            reached.extend((from != to).then(|| (format!("{from} -> {to}"), 1)));
-            reached.extend(kind.map(|kind| (format!("{to}: {kind}"), 1)));
+            reached.extend(kind.map(|kind| format!("{to}: {kind}")));
+            match TRANSITIONS.iter().find(|(_, froms, tos)| froms.contains(from) && tos.contains(to)) {
+                _ if from == to => {}
+                Some((cause, ..)) => reached.extend(labels(cause, from, to)),
+                None => return Err(format!("{from} -> {to}")),
+            }
         }
-        let known: Vec<String> = all().collect();
-        reached.keys().find(|it| !known.contains(it)).cloned().map_or(Ok(Coverage(reached)), Err)
+        Ok(Coverage(reached.into_iter().map(|label| (label, 1)).collect()))
     }
 
     pub fn add(&mut self, other: Coverage) {

@@ -74,7 +74,7 @@ pub struct Run {
     pub launch: Launch,
     pub end: Option<RunEnd>,
     pub is_told_to_stop: bool,
-    /// A disk was full after its end, so the daemon may have blamed that.
+    /// The daemon may have blamed its end on a full disk or on the operator.
     pub may_be_excused: bool,
     pub signal: Option<Signal>,
     /// The day on which it started, unless the clock has been set back since.
