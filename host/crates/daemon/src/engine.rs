@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use copilotd_core::ports::{RunState, WebhookHint};
-use copilotd_core::{Fact, Policy, Session, SessionId, Timestamp};
+use copilotd_core::{Fact, Policy, Session, SessionId, SessionState, Timestamp};
 use copilotd_store::{Result, Trouble};
 use tokio::sync::oneshot;
 
@@ -258,6 +258,9 @@ impl Engine {
                     outbox::delete_duplicates(cx, id);
                 }
                 let Some(outcome) = reader.finish(cx, id, result).await? else { return Ok(()) };
+                if cx.sessions.get(id).is_some_and(|session| session.state == SessionState::Pending) {
+                    self.fleet.iter_mut().for_each(FleetMember::sync_before_admission);
+                }
                 outcome.has_defect.into_iter().for_each(|has_defect| self.poller.note_read(cx, id, has_defect));
                 outcome.pull_actions.into_iter().for_each(|actions| self.pull_actor.start(cx, id, actions));
                 let prepared = scheduler.read_finished(id, outcome.still_matches);

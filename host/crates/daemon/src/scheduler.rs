@@ -52,7 +52,8 @@ impl Scheduler {
         for (id, fact) in front {
             // The claim comes before the read, so that two machines do not both pay for one.
             let needs_claim = fleet.is_some() && matches!(fact, Fact::Admitted) && cx.sessions[&id].is_up_for_claim();
-            if needs_claim && cx.take_ownership(&id, Fact::Claimed).await? {
+            // After a conflict, the next sessions may be taken too.
+            if needs_claim && cx.sessions.conflicts.is_empty() && cx.take_ownership(&id, Fact::Claimed).await? {
                 reader.adopt(cx, &id);
             }
             if matches!(fact, Fact::Admitted) && cx.owns(&id) && !reader.is_fresh(cx, &id) {

@@ -46,6 +46,8 @@ pub struct FleetMember {
     lease_term: Timestamp,
     lease_term_seen_at: Timestamp,
     sync_at: Timestamp,
+    /// True if the last sync followed a conflict.
+    is_contending: bool,
 }
 
 /// What a sync has found for the other parts.
@@ -87,8 +89,15 @@ impl FleetMember {
         self.others().filter(|member| member.presence() == MemberPresence::Up).count() as u32 + 1
     }
 
+    /// A session's slot is decided in the turn in which its read ends. On older news, that would conflict with every
+    /// slot that another machine has given meanwhile, and each conflict costs another read.
+    pub(crate) fn sync_before_admission(&mut self) {
+        self.sync_at = Timestamp::default();
+    }
+
+    /// After a second conflict in a row it waits for its usual time, or many machines would keep failing each other.
     pub fn is_sync_due(&self, cx: &mut LoopContext) -> bool {
-        !cx.sessions.conflicts.is_empty() || cx.is_due(self.sync_at)
+        (!cx.sessions.conflicts.is_empty() && !self.is_contending) || cx.is_due(self.sync_at)
     }
 
     pub async fn sync(
@@ -100,6 +109,7 @@ impl FleetMember {
     ) -> Result<SyncNews> {
         self.sync_at = cx.now + cx.options.interval.map_or(MAX_SYNC_INTERVAL, |it| (it * 2).min(MAX_SYNC_INTERVAL));
         cx.wake_at(self.sync_at);
+        self.is_contending = !cx.sessions.conflicts.is_empty();
         self.send_heartbeat(cx, poller, false).await?;
         // These are read before the sessions, so that the sessions which they are about are known.
         let (requests, nudges) = (cx.env.store.requests().await?, cx.env.store.nudges().await?);
