@@ -253,7 +253,7 @@ impl ChangeFeed for Estate {
         self.answer(Asked::Feed, owner, |state| {
             let new = state.issues.iter().enumerate().skip(cursor.map_or(usize::MAX, |it| it.parse().unwrap()));
             let named = new.filter(|(id, repo)| owner_of(repo) == owner && !state.unfed.contains(id));
-            let repos = named.map(|(_, repo)| repo.clone()).collect();
+            let repos = named.rev().map(|(_, repo)| repo.clone()).collect();
             ChangedRepositories { repos, cursor: state.issues.len().to_string(), incomplete: cursor.is_none() }
         })
         .await

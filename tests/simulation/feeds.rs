@@ -107,3 +107,13 @@ async fn a_change_that_the_list_shows_later_than_another_of_the_same_answer_is_f
     scene.estate.state().unfed.insert(late);
     assert!(scene.time_to_queue(late).await <= 5 * SECOND);
 }
+
+#[tokio::test]
+async fn a_change_to_every_repository_holds_up_no_later_label_and_is_all_found() {
+    let mut scene = settled(120, true).await;
+    let bulk: Vec<usize> = (0..119).map(|number| scene.label(number)).collect();
+    scene.pass(10 * SECOND).await;
+    assert!(scene.time_to_queue(scene.label(119)).await <= 8 * SECOND);
+    scene.pass(5 * MINUTE).await;
+    assert_eq!(scene.store.sessions().await.unwrap().len(), bulk.len() + 1);
+}

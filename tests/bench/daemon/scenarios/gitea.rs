@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{Bench, Measurement, events};
 use crate::daemon::Daemon;
 use crate::forge::{ISSUE_LABEL, InReview, Issue, MAINTAINER, PULL_LABEL, Size, TITLE};
-use crate::installation::Installation;
+use crate::installation::{Installation, succeed};
 use crate::report::{Figure, Unit};
 use crate::{parallel, sessions};
 
@@ -53,12 +53,18 @@ impl<'a> Trial<'a> {
             "pullRequestRules": { "Pulls": rule(PULL_LABEL) },
         }));
         installation.clone_repo(&format!("http://{}", relay.address), &repo.name);
+        let helper = format!("!f() {{ echo username=operator; echo password={}; }}; f", gitea::PASSWORD);
+        let mut git = installation.command(installation.path("bin/git"));
+        succeed(git.args(["config", "--global", &format!("credential.http://{}.helper", relay.address), &helper]));
         let issue = Issue { repo: repo.name.clone(), number: repo.open_issue(MAINTAINER, TITLE) };
         repo.label(issue.number);
         let review =
             InReview { issue, pull: repo.open_pull("fix"), issue_comments: Vec::new(), pull_comments: Vec::new() };
         let mut session = sessions::waiting_for_review(&review);
         session.key.source = "forge".into();
+        // Another text would count as an edit, and wake it.
+        session.subject.body = repo.get(&format!("/issues/{}", review.issue.number))["body"].as_str().unwrap().into();
+        session.task.text = copilotd_core::TaskText::of(&session.subject);
         installation.add_sessions(&[session]);
         Trial { installation, repo, relay }
     }

@@ -3,7 +3,7 @@
 //! While a feed covers a repository, its sweeps and probes slow down and serve as a check. A change that they find and
 //! the feed has not named brings them back to their full pace.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use copilotd_core::Timestamp;
@@ -21,6 +21,8 @@ const SET_ASIDE_FOR: Duration = Duration::from_secs(60 * 60);
 /// after.
 const NAMED_BEFORE: Duration = Duration::from_secs(3 * 60);
 const NAMED_AFTER: Duration = Duration::from_secs(10);
+/// The rest of an answer's repositories join the backlog, so that a change to hundreds holds up no later one.
+const MOST_URGENT: usize = 5;
 /// A feed waits this many times as long as its answer took, since forges also limit the time that they spend.
 const WAIT_PER_ANSWER_TIME: u32 = 3;
 
@@ -45,7 +47,7 @@ struct Feed {
 pub struct FeedCover {
     /// Until this time, the feed takes the place of probes.
     pub until: Timestamp,
-    named_at: Timestamp,
+    pub named_at: Timestamp,
     /// When a poll found a change that the feed has yet to name.
     unnamed_change_at: Option<Timestamp>,
     /// The feed has missed a change here, and has not named the repository since. It may know it by another name.
@@ -138,13 +140,13 @@ impl SourcePoller {
         if is_first || found.incomplete {
             feed.complete_since = now;
         }
-        let mut is_noise = !is_first && has_moved;
-        for repo in found.repos.iter().filter(|_| !is_first) {
-            if let Some(repo) = self.repos.get_mut(&RepoKey::new((&self.name, repo))) {
-                repo.take_naming(now);
-                is_noise = false;
+        let mut named = BTreeSet::new();
+        for key in found.repos.iter().filter(|_| !is_first).map(|repo| RepoKey::new((&self.name, repo))) {
+            if let Some(repo) = self.repos.get_mut(&key).filter(|_| named.insert(key)) {
+                repo.take_naming(named.len() <= MOST_URGENT, now);
             }
         }
+        let is_noise = !is_first && has_moved && named.is_empty();
         // Answers without news of a watched repository must not cost more of a quota than sweeps would.
         let wait = if is_noise && budget.has_quota() { noisy_wait.max(round) } else { round };
         let wait = wait.max(now.since(began) * WAIT_PER_ANSWER_TIME);
@@ -172,8 +174,12 @@ impl SourcePoller {
 
 impl PolledRepo {
     /// The repository is busy until a poll has found the change, since its own list may lag behind the feed.
-    fn take_naming(&mut self, now: Timestamp) {
+    fn take_naming(&mut self, is_urgent: bool, now: Timestamp) {
         self.feed = FeedCover { until: self.feed.until, named_at: now, ..FeedCover::default() };
-        (self.priority, self.busy_until) = (PollPriority::Urgent, now + BUSY_FOR);
+        if is_urgent {
+            (self.priority, self.busy_until) = (PollPriority::Urgent, now + BUSY_FOR);
+        } else {
+            self.add_to_backlog();
+        }
     }
 }

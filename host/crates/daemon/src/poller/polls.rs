@@ -1,5 +1,6 @@
 //! When each repository is probed for changes.
 
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use copilotd_core::Timestamp;
@@ -68,9 +69,12 @@ impl SourcePoller {
             .filter(|(.., (at, _))| cx.is_due(*at));
         // The longest wait goes first, so that a poll of the backlog that keeps giving way still gets its turn.
         let first = due.min_by_key(|(_, repo, (due_at, _))| match repo.priority {
-            PollPriority::Urgent if repo.began_at.is_none_or(|began| began + PRECEDENCE_GAP <= now) => (false, *due_at),
-            PollPriority::Urgent | PollPriority::Routine => (true, *due_at),
-            PollPriority::Backlog => (true, now - MIN_INTERVAL),
+            // What a feed has named last goes ahead of what is left of a change to many.
+            PollPriority::Urgent if repo.began_at.is_none_or(|began| began + PRECEDENCE_GAP <= now) => {
+                (Reverse(Some(repo.feed.named_at)), *due_at)
+            }
+            PollPriority::Urgent | PollPriority::Routine => (Reverse(None), *due_at),
+            PollPriority::Backlog => (Reverse(None), now - MIN_INTERVAL),
         });
         let Some((key, _, (_, scope))) = first.filter(|_| cx.is_due(self.probes.ready_at)) else { return };
         if !budget.has_room() {
