@@ -247,6 +247,7 @@ fn it_keeps_the_contract() {
         repo.call("maintainer", &format!("POST /statuses/{head}"), json!({ "context": context, "state": state }));
     }
     let more = ["edit history", "timeline", "pull requests", "checks", "blockers", "editing", "reactions", "webhooks"];
+    let more = [&more[..], &["change feed"]].concat();
     let checks =
         assert_keeps_contract(&world, &["gitea", "--source", "forge", "--repo", &repo.name, "--write-on", "1"], &more);
     for seen in
