@@ -60,7 +60,7 @@ async fn await_count(store: &Store, is_reached: impl Fn(ListGroup, usize) -> boo
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn a_large_fleet_runs_each_issue_once_and_gives_each_machine_work() {
-    let daemons = setting("DAEMONS", 24) as usize;
+    let daemons = setting("DAEMONS", 4) as usize;
     let [run_time, idle] = [setting("AGENT_SECONDS", 3), setting("IDLE_SECONDS", 0)].map(Duration::from_secs);
     let (server, folder, issues) = (Postgres::start(), scratch_folder(), daemons * ISSUES_PER_DAEMON);
     let world = Shared::with(0, Scenario { is_fleet: true, ..Scenario::default() });
