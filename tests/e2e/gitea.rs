@@ -285,7 +285,7 @@ fn a_team_that_only_reads_is_never_heard_and_one_that_writes_the_code_is() {
 
 #[test]
 #[ignore = "needs real programs: run `cargo xtask test-real`"]
-fn a_strangers_huge_text_or_many_reviews_hold_nothing_up() {
+fn a_strangers_huge_text_holds_nothing_up() {
     let (mut world, repo) = world_with("rules", json!({}));
     // Each of these letters takes six bytes in Gitea's JSON.
     let huge = "<".repeat(6 << 20);
@@ -294,18 +294,29 @@ fn a_strangers_huge_text_or_many_reviews_hold_nothing_up() {
     repo.comment(1, "stranger", &huge);
     repo.comment(1, "maintainer", "Mind the edge.");
     world.start();
+    world.await_event(key(&repo, 1), "feedback from maintainer");
+    assert_has(world.next_run().prompt(), "Mind the edge.");
+    // The warning lasts only while the issue is among the latest changes.
+    repo.comment(2, "stranger", "Still here.");
+    until("the warning", || world.log().contains("too large to read").then_some(()));
+}
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_strangers_many_reviews_hide_none_of_a_maintainers() {
+    let (mut world, repo) = world_with("rules", json!({}));
+    repo.label(repo.open_issue("maintainer", "Fix the login"));
+    world.start();
     let mut run = world.next_run();
-    assert_has(run.prompt(), "Mind the edge.");
-    world.await_trouble("too large to read");
-    repo.call("root", "DELETE /issues/2", json!(null));
     run.commit("fix.txt", "start\nfirst\n");
     run.create_pull(&[]);
     drop(run);
     world.await_status(key(&repo, 1), "WaitingForReview");
     world.stop(&[]);
-    review(&repo, 3, "maintainer", "COMMENT", "", &[("fix.txt", "Say second here.")]);
-    (0..101).for_each(|_| drop(review(&repo, 3, "stranger", "COMMENT", "", &[("fix.txt", "Noise")])));
+    review(&repo, 2, "maintainer", "COMMENT", "", &[("fix.txt", "Say second here.")]);
+    (0..101).for_each(|_| drop(review(&repo, 2, "stranger", "COMMENT", "", &[("fix.txt", "Noise")])));
     world.start();
+    world.await_event(key(&repo, 1), "feedback from maintainer");
     assert_has(world.next_run().prompt(), "Say second here.");
 }
 

@@ -112,3 +112,31 @@ fn a_task_past_a_limit_is_refused_by_name_and_thousands_of_others_go_on() {
         .iter()
         .for_each(|it| world.await_trouble(it));
 }
+
+#[test]
+fn the_github_plugin_is_compiled_only_once_a_rule_names_it_and_stays_for_its_sessions() {
+    let mut world = World::new();
+    world.env.insert("COPILOTD_CACHE".into(), world.path("cache").display().to_string());
+    let is_compiled = |world: &World, plugin| {
+        world.path(&format!("cache/compiled-{}", copilotd_core::text::checksum(plugin))).exists()
+    };
+    world.write("tasks/app/.keep", "");
+    world.configure(|config| {
+        config["sources"] = json!({ "tasks": { "plugin": "local", "folder": "~/tasks" } });
+        config["rules"] = json!({ "Tasks": { "agent": "puppet", "source": "tasks", "repos": ["app"] } });
+    });
+    world.start();
+    assert_eq!([is_compiled(&world, "local"), is_compiled(&world, "github")], [true, false]);
+
+    let issue = world.open_issue();
+    let rule = json!({ "agent": "puppet", "repos": [crate::support::REPO], "labels": ["copilotd"] });
+    world.configure(|config| config["rules"]["Issues"] = rule);
+    world.next_run().ask("Which one?");
+    world.await_status(issue, "WaitingForFeedback");
+    assert!(is_compiled(&world, "github"));
+
+    world.stop(&[]);
+    world.configure(|config| drop(config["rules"].as_object_mut().unwrap().remove("Issues")));
+    world.start();
+    world.await_trouble("its rule `Issues` is gone");
+}

@@ -176,6 +176,9 @@ pub struct SourceConfig {
     pub webhook_secret: Option<Value>,
     #[serde(flatten, serialize_with = "with_secrets_masked")]
     pub settings: Map<String, Value>,
+    /// True for the `github` source of a config that does not list it.
+    #[serde(skip)]
+    pub is_implicit: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -273,6 +276,16 @@ impl Config {
 
     pub fn has_rules(&self) -> bool {
         self.all_rules().next().is_some()
+    }
+
+    /// Drops the implicit source unless a rule names it or `is_needed` says so. Loading it costs time and memory.
+    pub fn drop_unused_source(&mut self, is_needed: impl Fn(&str) -> bool) {
+        let code_hosts = self.rules.values().filter_map(|rule| rule.code_host.clone());
+        let named: Vec<String> = self.all_rules().map(|(.., rule)| rule.source.clone()).chain(code_hosts).collect();
+        // With neither rules nor chat, the daemon watches the GitHub repository that it is started in.
+        let has_work = self.has_rules() || !self.chat.platforms.is_empty();
+        self.sources
+            .retain(|name, source| !(source.is_implicit && has_work) || named.contains(name) || is_needed(name));
     }
 
     pub fn used_plugins(&self) -> impl Iterator<Item = &str> {

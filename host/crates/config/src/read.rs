@@ -112,7 +112,7 @@ pub(crate) fn read_config(root: ConfigNode, home: &Home, installed: Vec<Installe
 
 fn normalize_sources(config: &mut Config, root: ConfigNode) -> Result<()> {
     if !config.sources.keys().any(|name| same_name(name, GITHUB)) {
-        config.sources.insert(GITHUB.into(), Default::default());
+        config.sources.insert(GITHUB.into(), crate::SourceConfig { is_implicit: true, ..Default::default() });
     }
     // Names are put in lower case, since they are part of every stored session's key.
     config.sources =

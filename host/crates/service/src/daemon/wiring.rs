@@ -159,6 +159,11 @@ impl Wiring {
         }
     }
 
+    /// Sessions may have come from a source that was loaded, though no rule names it any more.
+    pub fn has_loaded(&self, source: &str) -> bool {
+        self.sources.contains_key(source)
+    }
+
     /// `name` must be among the config's sources.
     pub async fn source(&mut self, config: &Config, name: &str) -> Result<Arc<WasmSource>> {
         let settings = &config.sources[name];
