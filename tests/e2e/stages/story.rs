@@ -223,10 +223,12 @@ fn from_plan_to_merge(world: &mut World, forge: &impl Forge, agents: &mut impl A
 
     let info = world.await_end(&key);
     assert!(forge.pull(world).is_merged);
-    assert_eq!([&info["outcome"], &info["runCount"], &info["retryCount"]], [&json!("merged"), &json!(6), &json!(0)]);
+    assert_eq!([&info["outcome"], &info["retryCount"]], [&json!("merged"), &json!(0)]);
     assert_eq!([1, PULL].map(|number| forge.daemons_comments(world, number).len()), [1, 0]);
     let report = world.typed("report --json").json();
     assert_eq!([&report["total"]["merged"], &report["total"]["mergedAtFirstReview"]], [1, 1]);
+    // Unlike `runCount`, this leaves out a launch that was killed before its agent started.
+    assert_eq!(report["merged"][0]["spent"]["runs"], 6);
 }
 
 fn kill_and_start(world: &mut World) {
@@ -252,7 +254,7 @@ fn with_copilot_as_both_agents() {
     let mut copilot = Copilot::install(&mut world);
     from_plan_to_merge(&mut world, &GitHub, &mut copilot, |_| {});
     let merged = &world.typed("report --json").json()["merged"][0];
-    assert_eq!((&merged["spent"]["runs"], merged["dollars"].as_f64().map(|cost| cost > 0.0)), (&json!(6), Some(true)));
+    assert!(merged["dollars"].as_f64().unwrap() > 0.0);
 }
 
 #[test]
