@@ -126,6 +126,26 @@ async fn pull_requests_are_checked_together_and_less_often_as_they_go_quiet() {
 }
 
 #[tokio::test]
+async fn repositories_that_have_sent_a_webhook_within_a_day_leave_half_of_the_cap_and_are_still_probed() {
+    let mut scene = Scene::new(20, false).await;
+    scene.start().await;
+    scene.pass(2 * MINUTE).await;
+    let before = scene.pass(2 * MINUTE).await;
+    for number in 0..20 {
+        scene.hint(number, scene.label(number)).await;
+        scene.pass(10 * SECOND).await;
+    }
+    scene.pass(2 * MINUTE).await;
+    let hinted = scene.pass(3 * MINUTE).await;
+    assert!(scene.time_to_queue(scene.label(7)).await <= MINUTE + 5 * SECOND);
+    scene.world.lock().now.0 += 24 * HOUR;
+    scene.pass(4 * MINUTE).await;
+    let after = scene.pass(2 * MINUTE).await;
+    let [before, hinted, after] = [before, hinted, after].map(|during| scene.busiest_minute(&during, |_| true));
+    assert!(hinted <= CAP / 2 + 5 && before.min(after) >= CAP / 2 + 10, "{before}, {hinted}, {after}");
+}
+
+#[tokio::test]
 async fn a_hint_is_followed_at_once_and_a_flood_of_them_stays_within_the_cap() {
     let mut scene = Scene::new(60, false).await;
     scene.start().await;

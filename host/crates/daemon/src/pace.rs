@@ -103,6 +103,10 @@ impl RequestCap {
         !self.usage.is_near_cap()
     }
 
+    pub fn is_half_used(&self) -> bool {
+        f64::from(self.usage.in_last_minute) * 2.0 >= self.cap
+    }
+
     /// Once a quota is in its reserve, probes slow down to a pace that would leave half of the rest even if each were
     /// billed.
     pub fn probes_per_minute(&self) -> f64 {

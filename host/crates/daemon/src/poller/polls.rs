@@ -64,9 +64,10 @@ impl SourcePoller {
         let round = budget.time_for(load.sum());
         let check_round = (budget.time_for(self.repos.len() as f64) * CHECK_SLOWDOWN).max(MIN_CHECK_INTERVAL);
         let idle = self.own_repos().filter(|(_, repo)| !repo.is_polling);
+        let gives_way = |repo: &PolledRepo| repo.gives_way_until(now).filter(|_| budget.is_half_used());
         let due = idle
             .map(|(key, repo)| (key, repo, repo.next_poll(round, check_round, now)))
-            .filter(|(.., (at, _))| cx.is_due(*at));
+            .filter(|(_, repo, (at, _))| cx.is_due(gives_way(repo).map_or(*at, |until| until.max(*at))));
         // The longest wait goes first, so that a poll of the backlog that keeps giving way still gets its turn.
         let first = due.min_by_key(|(_, repo, (due_at, _))| match repo.priority {
             // What a feed has named last goes ahead of what is left of a change to many.

@@ -60,6 +60,8 @@ pub struct PolledRepo {
     /// The ids that webhooks have named, and that have no session.
     pub hinted: BTreeSet<String>,
     pub is_reading_hinted: bool,
+    /// When the last webhook came.
+    pub hinted_at: Option<Timestamp>,
 }
 
 /// The most urgent first.
