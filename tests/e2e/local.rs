@@ -140,3 +140,15 @@ fn the_github_plugin_is_compiled_only_once_a_rule_names_it_and_stays_for_its_ses
     world.start();
     world.await_trouble("its rule `Issues` is gone");
 }
+
+#[test]
+fn an_unconfined_agent_gets_no_token_for_github_though_no_rule_names_it() {
+    let mut world = world_with_task("tasks/app/.keep", "");
+    world.stop(&[]);
+    world.env.insert("GITHUB_TOKEN".into(), "a-made-up-token".into());
+    world.configure(|config| config["sandbox"]["enabled"] = false.into());
+    world.write(TASK, TEXT);
+    world.start();
+    let variables = world.next_run().run("env", &[], "").ok();
+    assert!(variables.contains("PATH=") && !variables.contains("_TOKEN="), "{variables}");
+}

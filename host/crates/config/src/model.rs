@@ -278,19 +278,19 @@ impl Config {
         self.all_rules().next().is_some()
     }
 
-    /// Drops the implicit source unless a rule names it or `is_needed` says so. Loading it costs time and memory.
-    pub fn drop_unused_source(&mut self, is_needed: impl Fn(&str) -> bool) {
-        let code_hosts = self.rules.values().filter_map(|rule| rule.code_host.clone());
-        let named: Vec<String> = self.all_rules().map(|(.., rule)| rule.source.clone()).chain(code_hosts).collect();
+    /// True for the implicit source, unless a rule names it.
+    pub fn is_unused_source(&self, name: &str) -> bool {
+        let is_named = self.all_rules().any(|(.., rule)| rule.source == name)
+            || self.rules.values().any(|rule| rule.code_host.as_deref() == Some(name));
         // With neither rules nor chat, the daemon watches the GitHub repository that it is started in.
         let has_work = self.has_rules() || !self.chat.platforms.is_empty();
-        self.sources
-            .retain(|name, source| !(source.is_implicit && has_work) || named.contains(name) || is_needed(name));
+        self.sources[name].is_implicit && has_work && !is_named
     }
 
     pub fn used_plugins(&self) -> impl Iterator<Item = &str> {
         let of_bots = self.chat.platforms.values().map(|platform| platform.plugin.as_str());
-        let of_sources = self.sources.values().map(|source| source.plugin.as_str());
+        let sources = self.sources.iter().filter(|(name, _)| !self.is_unused_source(name));
+        let of_sources = sources.map(|(_, source)| source.plugin.as_str());
         of_bots.chain(of_sources).chain(self.plugins.keys().map(String::as_str)).chain(["trust", "branch"])
     }
 

@@ -41,7 +41,8 @@ pub async fn execute(home: &Home, args: Args) -> Result {
             .hint("go on with what you have"));
     }
     let config = copilotd_config::load(home)?.config;
-    let setup = Wiring::for_command(home, &config).await?.setup(&config).await?;
+    let mut wiring = Wiring::for_command(home, &config).await?.for_sessions(std::slice::from_ref(session));
+    let setup = wiring.setup(&config).await?;
     let name = format!("{}#{id}", session.key.repo);
     let reading = copilotd_daemon::trusted_view(&setup, session, &id).await.map_err(|error| match error {
         SourceError::Gone => Failure::new(format!("{name} does not exist")).hint("check the number"),

@@ -176,7 +176,7 @@ impl PolledRepo {
     /// The repository is busy until a poll has found the change, since its own list may lag behind the feed.
     fn take_naming(&mut self, is_urgent: bool, now: Timestamp) {
         self.feed = FeedCover { until: self.feed.until, named_at: now, ..FeedCover::default() };
-        if is_urgent && !self.is_echo(now) {
+        if is_urgent {
             (self.priority, self.busy_until) = (PollPriority::Urgent, now + BUSY_FOR);
         } else {
             self.add_to_backlog();

@@ -84,10 +84,6 @@ impl SourcePoller {
                     repo.new_stamp = stamp;
                     repo.add_to_backlog();
                 }
-                (stamp, Some(_)) if repo.is_echo(now) => {
-                    repo.new_stamp = stamp;
-                    repo.add_to_backlog();
-                }
                 (stamp, Some(_)) if repo.is_fed(now) => (repo.new_stamp, repo.priority) = (stamp, PollPriority::Urgent),
                 // The repository stays busy: its list may lag, and a second change in the same second gives no new
                 // stamp.

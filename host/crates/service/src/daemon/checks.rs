@@ -61,13 +61,10 @@ impl DaemonMode {
 /// Runs every check but the [`LoginChecks`], which it returns.
 pub async fn check_locally(home: &Home, machine: MachineIdentity, scope: DaemonMode) -> Result<CheckedSetup> {
     let files = ConfigFiles::read(home)?;
-    let LoadedConfig { mut config, warnings } = files.parse(home)?;
+    let LoadedConfig { config, warnings } = files.parse(home)?;
     let queries = Queries::peek(home).await?;
-    let has_implicit_rule = super::DaemonInfo::read(home).is_some_and(|info| info.implicit.is_some());
-    let has_sessions = |name: &str| queries.sessions.iter().any(|it| it.key.source == name || it.code().0 == name);
-    config.drop_unused_source(|name| has_implicit_rule || has_sessions(name));
     super::precompile::plugins_of(&config).await;
-    let mut wiring = Wiring::new(home)?;
+    let mut wiring = Wiring::new(home)?.for_sessions(&queries.sessions);
     wiring.machine = machine;
     if scope == DaemonMode::Everything {
         wiring.catalogue.load_ahead(&config.used_plugins().collect::<Vec<_>>()).await;

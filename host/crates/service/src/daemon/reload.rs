@@ -105,8 +105,7 @@ impl ConfigReloader {
         if had_config && files.config.is_none() {
             return Err(ConfigError(format!("{} is missing", self.home.config().display())).into());
         }
-        let LoadedConfig { mut config, warnings } = files.parse(&self.home)?;
-        config.drop_unused_source(|name| self.wiring.has_loaded(name));
+        let LoadedConfig { config, warnings } = files.parse(&self.home)?;
         if config.database.server() != self.database.as_ref() {
             return Err(Failure::new("`database` has changed, which takes `copilotd stop` and a new start"));
         }

@@ -7,7 +7,7 @@ use std::{env, io};
 
 use copilotd_config::{Config, GITHUB, Home, InstalledPlugin, SourceConfig};
 use copilotd_core::ports::{Clock, Source};
-use copilotd_core::{MachineIdentity, Policy, Timestamp};
+use copilotd_core::{MachineIdentity, Policy, Session, Timestamp};
 use copilotd_daemon::DaemonSetup;
 use copilotd_plugins::{PluginCatalogue, PluginSetupError, PolicyPlugins, WasmSource};
 use copilotd_runner::ShimRunner;
@@ -46,6 +46,8 @@ pub struct Wiring {
     /// How many sources and policies of the last setup could not be loaded.
     pub broken: usize,
     pub implicit: Option<ImplicitRule>,
+    /// The sources that are loaded even if no rule names them.
+    of_sessions: BTreeSet<String>,
     pub machine: MachineIdentity,
     /// The machine's name in its fleet, if the daemon is in a fleet.
     pub member: Option<String>,
@@ -60,6 +62,7 @@ impl Wiring {
             sources: BTreeMap::new(),
             broken: 0,
             implicit: None,
+            of_sessions: BTreeSet::new(),
             machine: MachineIdentity::default(),
             member: None,
             database_secrets: Vec::new(),
@@ -71,6 +74,12 @@ impl Wiring {
         let mut wiring = Wiring::new(home)?;
         wiring.find_implicit_rule(config).await?;
         Ok(wiring)
+    }
+
+    /// A session still needs its source when its rule is gone.
+    pub fn for_sessions(mut self, sessions: &[Session]) -> Wiring {
+        self.of_sessions = sessions.iter().flat_map(|it| [it.key.source.clone(), it.code().0.into()]).collect();
+        self
     }
 
     /// With no rules and no chat, takes what the running daemon watches, or else the clone that the current folder is
@@ -96,7 +105,10 @@ impl Wiring {
         self.broken = 0;
         let mut sources = BTreeMap::new();
         for name in config.sources.keys() {
-            sources.insert(name.clone(), self.source(&config, name).await? as Arc<dyn Source>);
+            // A source that was loaded may have sessions by now.
+            if self.of_sessions.contains(name) || self.sources.contains_key(name) || !config.is_unused_source(name) {
+                sources.insert(name.clone(), self.source(&config, name).await? as Arc<dyn Source>);
+            }
         }
         let mut policy = config.policy();
         (policy.machine, policy.fleet.name) = (self.machine.clone(), self.member.clone());
@@ -157,11 +169,6 @@ impl Wiring {
         for (_, loaded) in self.sources.iter().filter(|(name, _)| polled.iter().any(|(used, _)| used == name)) {
             loaded.source.find_secrets().await;
         }
-    }
-
-    /// Sessions may have come from a source that was loaded, though no rule names it any more.
-    pub fn has_loaded(&self, source: &str) -> bool {
-        self.sources.contains_key(source)
     }
 
     /// `name` must be among the config's sources.

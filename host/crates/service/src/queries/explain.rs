@@ -49,7 +49,7 @@ pub struct ConditionVerdict {
 pub async fn explain(home: &Home, typed: &str) -> Result<Explanation> {
     let config = copilotd_config::load(home)?.config;
     let queries = Queries::peek(home).await?;
-    let setup = Wiring::for_command(home, &config).await?.setup(&config).await?;
+    let setup = Wiring::for_command(home, &config).await?.for_sessions(&queries.sessions).setup(&config).await?;
     let key = match find_session(typed, &queries.sessions) {
         Err(KeyError::Unknown(_)) if queries.find_damaged(typed).is_none() => watched_key(typed.trim(), &setup.policy)?,
         _ => queries.find(typed)?.key.clone(),
