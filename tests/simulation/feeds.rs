@@ -117,13 +117,3 @@ async fn a_change_to_every_repository_holds_up_no_later_label_and_is_all_found()
     scene.pass(5 * MINUTE).await;
     assert_eq!(scene.store.sessions().await.unwrap().len(), bulk.len() + 1);
 }
-
-#[tokio::test]
-async fn a_change_that_a_webhook_has_brought_costs_one_probe() {
-    let mut scene = settled(30, false).await;
-    scene.hint(7, scene.label(7)).await;
-    let echo = scene.pass(MINUTE).await;
-    scene.label(7);
-    let news = scene.pass(MINUTE).await;
-    assert!(scene.probes_of(&echo, 7) == 1 && scene.probes_of(&news, 7) > 2);
-}

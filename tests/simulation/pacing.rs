@@ -146,6 +146,20 @@ async fn repositories_that_have_sent_a_webhook_within_a_day_leave_half_of_the_ca
 }
 
 #[tokio::test]
+async fn steady_webhooks_put_off_the_probe_that_finds_a_lost_one_by_two_minutes_at_most() {
+    let mut scene = Scene::new(20, false).await;
+    scene.start().await;
+    scene.pass(2 * MINUTE).await;
+    let began = scene.world.now();
+    for _ in 0..30 {
+        scene.hint(7, scene.label(7)).await;
+        scene.pass(10 * SECOND).await;
+    }
+    let during = began..scene.world.now();
+    assert!((3..=5).contains(&scene.probes_of(&during, 7)) && scene.probes_of(&during, 8) > 15);
+}
+
+#[tokio::test]
 async fn a_hint_is_followed_at_once_and_a_flood_of_them_stays_within_the_cap() {
     let mut scene = Scene::new(60, false).await;
     scene.start().await;

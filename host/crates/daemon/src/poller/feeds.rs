@@ -177,7 +177,8 @@ impl PolledRepo {
     fn take_naming(&mut self, is_urgent: bool, now: Timestamp) {
         self.feed = FeedCover { until: self.feed.until, named_at: now, ..FeedCover::default() };
         if is_urgent {
-            (self.priority, self.busy_until) = (PollPriority::Urgent, now + BUSY_FOR);
+            self.busy_until = now + BUSY_FOR;
+            self.hurry(now);
         } else {
             self.add_to_backlog();
         }

@@ -98,6 +98,7 @@ impl SourcePoller {
     fn start_poll(&mut self, cx: &mut LoopContext, key: RepoKey, scope: PollScope) {
         let repo = self.repo(&key);
         (repo.is_polling, repo.priority, repo.began_at) = (true, PollPriority::Routine, Some(cx.now));
+        repo.first_hint_since_poll = None;
         let request = PollRequest {
             cursor: repo.position.cursor.clone(),
             pulls_cursor: repo.position.pulls_cursor.clone(),

@@ -62,6 +62,7 @@ pub struct PolledRepo {
     pub is_reading_hinted: bool,
     /// When the last webhook came.
     pub hinted_at: Option<Timestamp>,
+    pub first_hint_since_poll: Option<Timestamp>,
 }
 
 /// The most urgent first.

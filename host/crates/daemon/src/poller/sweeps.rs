@@ -84,11 +84,14 @@ impl SourcePoller {
                     repo.new_stamp = stamp;
                     repo.add_to_backlog();
                 }
-                (stamp, Some(_)) if repo.is_fed(now) => (repo.new_stamp, repo.priority) = (stamp, PollPriority::Urgent),
-                // The repository stays busy: its list may lag, and a second change in the same second gives no new
-                // stamp.
                 (stamp, Some(_)) => {
-                    (repo.new_stamp, repo.priority, repo.busy_until) = (stamp, PollPriority::Urgent, now + BUSY_FOR);
+                    repo.new_stamp = stamp;
+                    repo.hurry(now);
+                    // The repository stays busy: its list may lag, and a second change in the same second gives no new
+                    // stamp.
+                    if !repo.is_fed(now) {
+                        repo.busy_until = now + BUSY_FOR;
+                    }
                 }
             }
         }

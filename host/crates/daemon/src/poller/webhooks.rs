@@ -17,23 +17,27 @@ use crate::pace::PollPace;
 /// With more subjects waiting than this, one poll is cheaper than a read of each.
 const MAX_WAITING_HINTS: usize = 3;
 const BURST: Duration = Duration::from_secs(60);
-/// For this long after a webhook, a feed's or a sweep's news of its repository is taken to be of the same change.
+/// For this long after a webhook, a feed's or a sweep's news of its repository is likely to be of the same change.
 const ECHO_FOR: Duration = Duration::from_secs(60);
 /// For this long after a webhook, its repository is expected to send more.
 const RELIED_ON_FOR: Duration = Duration::from_secs(24 * 60 * 60);
-/// How long a probe of such a repository gives way, after the last probe or webhook.
+/// How long a probe of such a repository gives way.
 const GIVES_WAY_FOR: Duration = Duration::from_secs(60);
 
 impl PolledRepo {
-    pub(super) fn is_echo(&self, now: Timestamp) -> bool {
-        self.hinted_at.is_some_and(|at| now < at + ECHO_FOR)
+    /// A feed or a sweep has shown a change.
+    pub(super) fn hurry(&mut self, now: Timestamp) {
+        match self.hinted_at.is_some_and(|at| now < at + ECHO_FOR) {
+            true => self.add_to_backlog(),
+            false => self.priority = PollPriority::Urgent,
+        }
     }
 
     /// Until when the next probe leaves the second half of the cap to the work that webhooks start.
     pub(super) fn gives_way_until(&self, now: Timestamp) -> Option<Timestamp> {
-        let hinted_at =
-            self.hinted_at.filter(|at| now < *at + RELIED_ON_FOR && self.priority != PollPriority::Urgent)?;
-        Some(self.began_at?.max(hinted_at) + GIVES_WAY_FOR)
+        let is_awaited = self.priority == PollPriority::Urgent || !self.is_healthy || !self.rechecks.is_empty();
+        self.hinted_at.filter(|at| now < *at + RELIED_ON_FOR && !is_awaited)?;
+        Some(self.first_hint_since_poll.or(self.began_at)? + GIVES_WAY_FOR)
     }
 }
 
@@ -42,6 +46,7 @@ impl SourcePoller {
         let key = RepoKey::new((&self.name, &hint.repo));
         let Some(has_room) = self.repos.get(&key).map(|repo| repo.hinted.len() < MAX_WAITING_HINTS) else { return };
         self.repo(&key).hinted_at = Some(cx.now);
+        self.repo(&key).first_hint_since_poll.get_or_insert(cx.now);
         let Some(id) = hint.id.filter(|_| has_room && self.pay_for_hint(cx)) else {
             return self.repo(&key).priority = PollPriority::Urgent;
         };
