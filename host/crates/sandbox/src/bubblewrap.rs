@@ -90,3 +90,66 @@ fn entries_needed(mounts: &Mounts, folder: &Path) -> BTreeSet<(OsString, bool)> 
     let names = mounts.0.keys().filter_map(|path| path.strip_prefix(folder).ok()?.iter().next());
     names.map(|name| (name.to_owned(), !mounts.0.contains_key(&folder.join(name)))).collect()
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    /// A folder in `/tmp` with `work/git/`, `work/keys/`, `work/token` and `own/`.
+    fn scratch() -> (tempfile::TempDir, ProcessSandbox) {
+        let scratch = tempfile::tempdir_in("/tmp").unwrap();
+        let at = |name| scratch.path().join(name);
+        ["work/git", "work/keys", "own"].map(at).iter().for_each(|folder| fs::create_dir_all(folder).unwrap());
+        fs::write(at("work/token"), "").unwrap();
+        let (writable, hidden) = (vec![at("work")], vec![at("work/keys"), at("work/token")]);
+        let sandbox = ProcessSandbox { writable, hidden, pinned: vec![at("work/git")], ..ProcessSandbox::default() };
+        (scratch, sandbox)
+    }
+
+    /// With `~` for the scratch folder.
+    fn line(sandbox: &ProcessSandbox, scratch: &Path) -> String {
+        let words = sandbox.wrap(&scratch.join("work"), ["agent".into()]).unwrap();
+        words.join(" ".as_ref()).into_string().unwrap().replace(scratch.to_str().unwrap(), "~")
+    }
+
+    #[test]
+    fn what_is_hidden_is_covered_and_read_only_and_of_etc_only_the_listed_settings_show() {
+        let (scratch, sandbox) = scratch();
+        let line = line(&sandbox, scratch.path());
+        for part in [
+            "--unshare-net",
+            "--ro-bind /usr /usr",
+            "--ro-bind /etc/passwd /etc/passwd",
+            "--bind ~/work ~/work --tmpfs ~/work/keys --ro-bind /dev/null ~/work/token",
+            "--bind ~/work/git ~/work/git --remount-ro / --remount-ro ~/work/keys",
+        ] {
+            assert!(line.contains(part), "{part}: {line}");
+        }
+        assert!(line.ends_with(" agent") && !line.contains(" /etc ") && !line.contains("/etc/shadow"), "{line}");
+    }
+
+    #[test]
+    fn a_link_in_place_of_a_pinned_folder_is_refused() {
+        let (scratch, sandbox) = scratch();
+        fs::remove_dir(&sandbox.pinned[0]).unwrap();
+        symlink(scratch.path(), &sandbox.pinned[0]).unwrap();
+        assert!(arguments(&sandbox, scratch.path()).unwrap_err().to_string().ends_with("git is not a folder"));
+    }
+
+    #[test]
+    fn no_link_in_the_agents_own_tmp_leads_a_mount_astray() {
+        let (scratch, mut sandbox) = scratch();
+        let own = sandbox.temporary.insert(scratch.path().join("own"));
+        let planted = own.join(scratch.path().file_name().unwrap());
+        symlink("/etc", &planted).unwrap();
+        let deeper = line(&sandbox, scratch.path());
+        assert!(deeper.contains("--bind ~/own /tmp --tmpfs ~ ") && deeper.contains("--remount-ro ~ "), "{deeper}");
+        assert!(!planted.is_symlink());
+        assert_eq!(sandbox.temporary_inside(), Path::new("/tmp"));
+
+        sandbox.writable.push(scratch.path().into());
+        assert!(!line(&sandbox, scratch.path()).contains("--tmpfs ~ "));
+    }
+}

@@ -118,3 +118,25 @@ fn send(_: &LocalSocket, _: &[TcpListener]) -> io::Result<()> {
 fn receive(_: &LocalSocket) -> io::Result<SandboxHandover> {
     Ok(SandboxHandover { pid: None, listeners: Vec::new() })
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::os::unix::net::UnixListener;
+
+    use super::*;
+
+    #[test]
+    fn the_shim_gets_the_listeners_and_then_hears_why_the_command_did_not_start() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (socket, missing) = (scratch.path().join("socket"), scratch.path().join("missing"));
+        let shim = UnixListener::bind(&socket).unwrap();
+        shim.set_nonblocking(true).unwrap();
+        let words = [missing.into(), socket.into(), "127.0.0.1:0".into(), "agent".into()];
+        // The thread keeps the filter of system calls from the other tests.
+        let Err(error) = std::thread::spawn(move || enter(&words)).join().unwrap();
+        let mut connection = shim.accept().unwrap().0;
+        let SandboxHandover { pid, listeners } = receive(&connection).unwrap();
+        assert_eq!((pid, listeners.len()), (Some(std::process::id()), 1));
+        assert_eq!(io::read_to_string(&mut connection).unwrap(), error.to_string());
+    }
+}

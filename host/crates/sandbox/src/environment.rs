@@ -33,7 +33,24 @@ pub const CA_VARIABLES: [&str; 9] = [
 
 /// This process's variables for the locale, the terminal, `PATH` and certificates, and those named in `more`.
 pub fn inherited_environment(more: &[String]) -> Vec<(OsString, OsString)> {
-    let is_usual = |name: &str| INHERITED_VARIABLES.contains(&name) || CA_VARIABLES.contains(&name);
-    let is_kept = |name: &str| is_usual(name) || name.starts_with("LC_") || more.iter().any(|it| it == name);
-    env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept)).collect()
+    env::vars_os().filter(|(name, _)| name.to_str().is_some_and(|name| is_inherited(name, more))).collect()
+}
+
+fn is_inherited(name: &str, more: &[String]) -> bool {
+    let is_usual = INHERITED_VARIABLES.contains(&name) || CA_VARIABLES.contains(&name);
+    is_usual || name.starts_with("LC_") || more.iter().any(|it| it == name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variable_is_inherited_only_if_it_is_usual_or_named() {
+        let names = ["PATH", "PIP_CERT", "LC_TIME", "NAMED", "NAMED_TOKEN", "GH_TOKEN", "HOME"];
+        let inherited: Vec<_> = names.into_iter().filter(|name| is_inherited(name, &["NAMED".into()])).collect();
+        assert_eq!(inherited, names[..4]);
+        let has = |more: &[String]| inherited_environment(more).iter().any(|(name, _)| name == "CARGO_PKG_NAME");
+        assert_eq!([has(&[]), has(&["CARGO_PKG_NAME".into()])], [false, true]);
+    }
 }

@@ -144,4 +144,11 @@ mod tests {
         );
         assert_eq!(planned(&["secret/key"], &[], &["secret/key"]), [""; 0]);
     }
+
+    #[test]
+    fn a_folder_that_is_named_opens_though_it_is_hidden_and_stays_writable_though_it_is_also_readable() {
+        assert_eq!(planned(&["secret"], &[], &["secret"]), ["secret Readable"]);
+        assert_eq!(planned(&["work"], &["work"], &[]), ["work Writable"]);
+        assert_eq!(planned(&["work/../tools"], &[], &[]), ["tools Readable"]);
+    }
 }

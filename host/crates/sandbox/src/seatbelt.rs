@@ -73,8 +73,9 @@ mod tests {
     #[test]
     fn a_folders_name_cannot_add_a_rule() {
         let scratch = tempfile::Builder::new().prefix(r#"a")) (allow default) \"#).tempdir().unwrap();
-        let profile =
-            profile(&ProcessSandbox { writable: vec![scratch.path().into()], ..ProcessSandbox::default() }).unwrap();
+        let sandbox = ProcessSandbox { writable: vec![scratch.path().into()], ..ProcessSandbox::default() };
+        let profile = arguments(&sandbox).unwrap()[2].to_string_lossy().into_owned();
+        assert!(profile.starts_with("(version 1)\n(deny default)"), "{profile}");
         assert!(profile.contains(r#"a\")) (allow default) \\"#) && !profile.contains(r#"a"))"#), "{profile}");
     }
 }

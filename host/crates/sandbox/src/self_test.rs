@@ -100,3 +100,36 @@ fn remedy() -> &'static str {
         KERNEL_SETTINGS.into_iter().find(is_set).map_or(usual, |(.., remedy)| remedy)
     }
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+    use std::path::PathBuf;
+
+    use super::*;
+
+    #[test]
+    fn it_passes_only_if_the_program_starts_inside_and_writes_its_folder() {
+        let scratch = tempfile::tempdir().unwrap();
+        let with_script = |line: &str| {
+            let program = scratch.path().join("program");
+            fs::write(&program, format!("#!/bin/sh\n{line}\n")).unwrap();
+            fs::set_permissions(&program, PermissionsExt::from_mode(0o755)).unwrap();
+            self_test(&program).map_err(|error| error.to_string())
+        };
+        for (line, cause) in [("echo 'error: it leaks' >&2; exit 1", "(it leaks)"), ("true", "could not write")] {
+            let message = with_script(line).unwrap_err();
+            assert!(message.contains(cause) && message.contains("sandbox.enabled=false"), "{message}");
+        }
+        assert_eq!(with_script(": >written"), Ok(()));
+    }
+
+    #[test]
+    fn outside_a_sandbox_its_inner_half_finds_the_file_and_the_server() {
+        let (canary, server) = (tempfile::NamedTempFile::new().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let address = server.local_addr().unwrap().to_string();
+        let found = |file: PathBuf| self_test_inside(&[file.into(), address.clone().into()]).unwrap_err().to_string();
+        assert!(found(canary.path().into()).contains("could read a file"));
+        assert!(found(canary.path().with_extension("gone")).contains("could reach a server"));
+    }
+}

@@ -1,7 +1,7 @@
 //! Finds what the programs on the `PATH` need in order to run, and leaves out the settings and logins beside them.
 
 use std::collections::BTreeSet;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -39,18 +39,21 @@ pub struct Toolchains {
 
 impl Toolchains {
     pub fn on_this_machine() -> Self {
-        let home = env::home_dir().unwrap_or_default();
-        let mut readable = on_path(&env::var_os("PATH").unwrap_or_default(), &home);
-        readable.extend(env::var_os("JAVA_HOME").into_iter().flat_map(|root| parts_of(Path::new(&root))));
+        Self::of(&env::home_dir().unwrap_or_default(), |name| env::var_os(name))
+    }
+
+    fn of(home: &Path, value_of: impl Fn(&str) -> Option<OsString>) -> Self {
+        let mut readable = on_path(&value_of("PATH").unwrap_or_default(), home);
+        readable.extend(value_of("JAVA_HOME").into_iter().flat_map(|root| parts_of(Path::new(&root))));
         let mut variables = Vec::new();
         for (variable, usual, parts) in VERSION_MANAGERS {
-            let root = env::var_os(variable).map_or(home.join(usual), PathBuf::from);
+            let root = value_of(variable).map_or(home.join(usual), PathBuf::from);
             if root.is_dir() {
                 readable.extend(parts.iter().map(|part| root.join(part)));
                 variables.push((variable, root));
             }
         }
-        let mut links = rustup_links(&env::var_os("RUSTUP_HOME").map_or(home.join(RUSTUP), PathBuf::from));
+        let mut links = rustup_links(&value_of("RUSTUP_HOME").map_or(home.join(RUSTUP), PathBuf::from));
         links.push((".tool-versions".into(), home.join(".tool-versions")));
         links.retain(|(_, target)| target.exists());
         readable.extend(links.iter().map(|(_, target)| target.clone()));
@@ -126,5 +129,14 @@ mod tests {
         let readable = on_path(&path.unwrap(), &home);
         let is_open = |file: &str| readable.iter().any(|open| home.join(file).starts_with(open));
         assert_eq!((needed.map(is_open), secret.map(is_open)), ([true; 4], [false; 4]));
+    }
+
+    #[test]
+    fn rustups_toolchains_are_linked_and_a_root_that_is_the_home_folder_does_not_open_it() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (home, stable) = (scratch.path(), Path::new(".rustup/toolchains/stable"));
+        fs::create_dir_all(home.join(stable)).unwrap();
+        let found = Toolchains::of(home, |name| (name == "UV_PYTHON_INSTALL_DIR").then(|| home.into()));
+        assert_eq!((found.readable, found.links), (vec![home.join(stable)], vec![(stable.into(), home.join(stable))]));
     }
 }

@@ -176,7 +176,7 @@ pub fn remove_tree(folder: &Path) -> io::Result<()> {
 
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
-    use std::os::unix::fs::symlink;
+    use std::os::unix::fs::{PermissionsExt, symlink};
 
     use super::*;
 
@@ -195,5 +195,54 @@ mod tests {
             assert_eq!(folder.read(path).unwrap(), "ours");
         }
         assert_eq!(fs::read_to_string(secret).unwrap(), "canary");
+    }
+
+    fn mode_after(path: &Path, mode: u32, restore: impl Fn()) -> u32 {
+        fs::set_permissions(path, PermissionsExt::from_mode(mode)).unwrap();
+        restore();
+        path.metadata().unwrap().permissions().mode() & 0o777
+    }
+
+    #[test]
+    fn the_owner_gets_back_the_access_that_it_needs_and_nobody_gets_more() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (root, name) = (scratch.path(), Path::new("file"));
+        let folder = UntrustedDir::open(root).unwrap();
+        folder.write(name, "").and_then(|()| folder.make_folder("folder".as_ref())).unwrap();
+        let restore_file = |is_writable| {
+            folder.restore_file_access(name, &folder.dir().metadata(name).unwrap(), is_writable).unwrap();
+        };
+        assert_eq!(mode_after(&root.join(name), 0o440, || restore_file(true)), 0o640);
+        assert_eq!(mode_after(&root.join(name), 0o040, || restore_file(false)), 0o440);
+        let restore_folder = || folder.restore_owner_access("folder".as_ref()).unwrap();
+        assert_eq!(mode_after(&root.join("folder"), 0o150, restore_folder), 0o750);
+        for mode in [0o000, 0o150, 0o750] {
+            assert_eq!(mode_after(root, mode, || drop(UntrustedDir::open(root))), mode | 0o700);
+        }
+    }
+
+    #[test]
+    fn a_copy_or_a_link_takes_the_place_of_a_whole_folder_and_keeps_its_neighbours() {
+        let (outside, inside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+        fs::write(outside.path().join("new"), "ours").unwrap();
+        let folder = UntrustedDir::open(inside.path()).unwrap();
+        ["in/copy/old", "in/link/old", "in/kept", "draft/old"].iter().for_each(|path| folder.write(path, "").unwrap());
+        folder.copy_in_whole(outside.path(), "draft".as_ref(), "in/copy".as_ref()).unwrap();
+        folder.link("in/link".as_ref(), outside.path()).unwrap();
+        assert_eq!(folder.read("in/copy/new").unwrap(), "ours");
+        assert_eq!(fs::read_link(inside.path().join("in/link")).unwrap(), outside.path());
+        assert_eq!(["in/kept", "in/copy/old", "draft"].map(|path| folder.exists(path)), [true, false, false]);
+        assert!(folder.remove("in/link/new").is_err());
+    }
+
+    #[test]
+    fn a_tree_is_removed_though_it_is_read_only_and_a_file_is_no_tree() {
+        let scratch = tempfile::tempdir().unwrap();
+        let (tree, file) = (scratch.path().join("tree"), scratch.path().join("tree/closed/file"));
+        UntrustedDir::open(scratch.path()).unwrap().write("tree/closed/file", "").unwrap();
+        assert_eq!(mode_after(&file, 0o400, || assert!(remove_tree(&file).is_err())), 0o400);
+        fs::set_permissions(tree.join("closed"), PermissionsExt::from_mode(0o500)).unwrap();
+        remove_tree(&tree).and_then(|()| remove_tree(&tree)).unwrap();
+        assert!(!tree.exists());
     }
 }

@@ -83,8 +83,8 @@ impl ProxyTarget {
 }
 
 impl Dialer {
-    pub fn from_environment() -> Self {
-        Self { proxies: Matcher::from_env(), tls: OnceCell::new() }
+    pub fn new(proxies: Matcher) -> Self {
+        Self { proxies, tls: OnceCell::new() }
     }
 
     /// A stream to the target itself.
@@ -115,9 +115,7 @@ impl Dialer {
         // The checked addresses are the ones dialled, so a name cannot change its address in between.
         let addresses =
             if proxy.is_none() || scope == AddressScope::Public { target.addresses().await } else { Ok(Vec::new()) };
-        let is_this_machine = |address: IpAddr| UdpSocket::bind((address, 0)).is_ok();
-        let is_off_limits = |address: &SocketAddr| !is_public(address.ip()) || is_this_machine(address.ip());
-        if scope == AddressScope::Public && addresses.iter().flatten().any(is_off_limits) {
+        if scope == AddressScope::Public && addresses.iter().flatten().any(|address| is_off_limits(address.ip())) {
             return Err(ProxyError::Refused(ProxyRefusal::of_host(target)));
         }
         let Some(proxy) = proxy else { return Ok((connect(addresses?).await?, None)) };
@@ -136,6 +134,11 @@ impl Dialer {
         let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
         Ok(Box::new(self.tls.get_or_try_init(connector).await?.connect(name, stream).await?))
     }
+}
+
+/// This machine may have a public address of its own, on which its private servers also answer.
+fn is_off_limits(address: IpAddr) -> bool {
+    !is_public(address) || UdpSocket::bind((address, 0)).is_ok()
 }
 
 async fn connect(addresses: Vec<SocketAddr>) -> io::Result<BoxedStream> {
@@ -160,4 +163,45 @@ async fn connector() -> io::Result<TlsConnector> {
     let config = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()));
     let config = config.with_safe_default_protocol_versions().map_err(io::Error::other)?;
     Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn target(method: &str, uri: &str) -> Option<String> {
+        let request = Request::builder().method(method).uri(uri).body(()).unwrap();
+        ProxyTarget::of(&request).map(|target| target.authority(0))
+    }
+
+    #[test]
+    fn a_target_has_one_spelling_and_only_a_tunnel_may_have_tls() {
+        let longest = "a".repeat(MAX_HOST_LENGTH);
+        for (method, uri, wanted) in [
+            ("GET", "http://Some_Host-1.Example./path", Some("some_host-1.example:80")),
+            ("GET", "http://[0:0::1]:81/", Some("[::1]:81")),
+            ("CONNECT", "example.com:443", Some("example.com:443")),
+            ("CONNECT", &format!("{longest}:1"), Some(&format!("{longest}:1"))),
+            ("CONNECT", &format!("a{longest}:1"), None),
+            ("CONNECT", "example.com", None),
+            ("GET", "https://example.com/", None),
+            ("GET", "/path", None),
+            ("GET", "http://-flag/", None),
+            ("GET", "http://a$b/", None),
+        ] {
+            assert_eq!(target(method, uri).as_deref(), wanted, "{method} {uri}");
+        }
+    }
+
+    #[test]
+    fn a_private_address_is_off_limits_though_it_is_not_this_machines() {
+        let judged = ["10.254.253.252", "127.0.0.1", "1.1.1.1"].map(|address| is_off_limits(address.parse().unwrap()));
+        assert_eq!(judged, [true, true, false]);
+    }
+
+    #[tokio::test]
+    async fn a_name_under_invalid_is_answered_without_a_resolver() {
+        let found = ProxyTarget { host: "a.invalid".into(), port: 1 }.addresses().await;
+        assert_eq!(found.unwrap_err().to_string(), "a.invalid has no address");
+    }
 }

@@ -9,6 +9,8 @@ mod forward;
 mod model;
 mod refusal;
 mod rules;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
@@ -25,6 +27,7 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::service::service_fn;
 use hyper::{Method, Request};
+use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpStream};
@@ -75,7 +78,7 @@ impl Proxy {
             authority: endpoints.iter().any(|endpoint| endpoint.has_tls).then(CertificateAuthority::new).transpose()?,
             learnt: Mutex::new(network.iter().flat_map(|network| network.learnt.clone()).collect()),
             owned_ids: Mutex::new(kept.lines().map(String::from).chain(given).collect()),
-            dialer: Dialer::from_environment(),
+            dialer: Dialer::new(Matcher::from_env()),
             refusals: Mutex::default(),
             network,
             endpoints,
