@@ -23,6 +23,7 @@ pub const TARGET: Target = Target {
         "| a | b |\n|---|---|\n| c | d | ^ |\n\n$x$ and `code`",
         "```mermaid ^\ngraph TD %% a\n```\n\n> - quoted\n>   <script>b</script>",
         "---\ntitle: a\n---\n<script>^</script><![CDATA[b]]><!DOCTYPE c><textarea>d</textarea>",
+        "---\n<!--\n---\n^ -->",
         "<div a=<!-- > <p title=\"-->> ^\">",
         "<div title=\"\n\n^\n\n<p \">",
     ],

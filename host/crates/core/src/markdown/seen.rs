@@ -22,10 +22,19 @@ const SENTINEL: &str = "copilotd-sentinel";
 /// Like [`as_rendered`](super::as_rendered), and also without alt texts, titles, HTML tags and hidden elements. Code stays
 /// as written. Nothing is cut from the source, since what is around a cut could then be read in another way.
 pub fn as_seen(markdown: &str) -> String {
-    let markdown = without_front_matter(markdown);
+    let whole = written_anew(markdown);
+    match after_front_matter(markdown).map(|rest| written_anew(&rest)) {
+        None => whole,
+        // Other forges read the front matter as Markdown, so it can hide what follows it.
+        Some(rest) if whole.ends_with(&rest) => format!("{MARK}\n\n{rest}").trim_end().into(),
+        Some(_) => MARK.into(),
+    }
+}
+
+fn written_anew(markdown: &str) -> String {
     let mut seen = SeenEvents { source: markdown.to_lowercase(), ..SeenEvents::default() };
     let options = Options::ENABLE_FOOTNOTES | Options::ENABLE_TABLES | Options::ENABLE_MATH;
-    let events = TextMergeStream::new(Parser::new_ext(&markdown, options)).collect();
+    let events = TextMergeStream::new(Parser::new_ext(markdown, options)).collect();
     without_unused_footnotes(events).into_iter().for_each(|event| seen.take(event));
     let mut text = String::new();
     let fence = pulldown_cmark_to_cmark::calculate_code_block_token_count(&seen.events).unwrap_or(3);
@@ -38,13 +47,10 @@ pub fn as_seen(markdown: &str) -> String {
 }
 
 /// Gitea takes what is between two rules at the very top for settings, and may show none of it.
-fn without_front_matter(markdown: &str) -> String {
+fn after_front_matter(markdown: &str) -> Option<String> {
     let is_rule = |line: &&str| line.trim().len() >= 3 && line.trim().bytes().all(|byte| byte == b'-');
     let mut lines = markdown.trim_start().split_inclusive('\n');
-    match lines.next().filter(is_rule).and_then(|_| lines.find(is_rule)) {
-        Some(_) => format!("{MARK}\n\n{}", lines.collect::<String>()),
-        None => markdown.into(),
-    }
+    lines.next().filter(is_rule).and_then(|_| lines.find(is_rule)).map(|_| lines.collect())
 }
 
 /// A forge shows only the first definition of a label, and only if the text refers to it.

@@ -51,6 +51,19 @@ fn no_trick_with_comments_or_open_tags_shows_what_a_browser_takes_for_markup() {
 }
 
 #[test]
+fn what_follows_front_matter_is_kept_only_if_it_shows_with_the_front_matter_and_without() {
+    for (front_matter, rest) in [
+        ("<!--", "SECRET -->"),
+        ("<div hidden>", "SECRET"),
+        ("\n[a]: b.png\n", "![SECRET][a]"),
+        ("```", "<!-- SECRET -->"),
+    ] {
+        assert_eq!(as_seen(&format!("---\n{front_matter}\n---\n{rest}")), "[hidden text left out]", "{front_matter}");
+    }
+    assert_eq!(as_seen("---\nlabels: [bug]\n---\n# Title\n\n- a"), "[hidden text left out]\n\n# Title\n\n- a");
+}
+
+#[test]
 fn what_a_reader_sees_stays_as_written() {
     for shown in [
         "Call `f<T>(a_b)` twice, in *any* order.",
@@ -64,7 +77,6 @@ fn what_a_reader_sees_stays_as_written() {
     assert_eq!(as_seen("It costs $5 or $10, and 1 < 2."), r"It costs \$5 or \$10, and 1 \< 2.");
     assert!(as_seen("The <select> does not open.\n\n<svg/> Nor this.").ends_with("Nor this."));
     assert_eq!(as_seen(r#"It <span style="color: red">must not</span> fail."#), "It must not fail.");
-    assert!(as_seen("---\nnote: SECRET\n---\nHello").ends_with("left out\\]\n\nHello"));
     assert!(as_seen("The <title> is wrong.").contains("hidden text left out"));
     assert!(as_seen("<details><summary>Log</summary>\n\nA line.\n\n</details>").contains("A line."));
 }
