@@ -78,6 +78,7 @@ pub fn write_as_old(database: &Path, sessions: &[Session]) {
         INSERT INTO sessions (id, subject_key, created_at, short_key, standing, document)
         SELECT id, subject_key, created_at, short_key, standing, json_set(
             json_remove(document, '$.version'), '$.has_moved', json('false'), '$.agent_outages', 0,
+            '$.reply_count', 0, '$.remote_failures', 0,
             '$.conversation', json_object('id', document ->> '$.conversation.id', 'begun', json('true'))
         ) FROM current.sessions";
     execute(database, copy, &current);
