@@ -48,7 +48,7 @@ pub fn self_test(program: &Path) -> Result<(), SandboxUnavailable> {
     }
     if HAS_PASSED.get().is_none() {
         let failed = |error| format!("{MECHANISM} failed its test ({error})");
-        run_test(program).map_err(|error| SandboxUnavailable { cause: failed(error), remedy: remedy() })?;
+        run_test(program).map_err(|error| SandboxUnavailable { cause: failed(error), remedy: remedy("/".as_ref()) })?;
         HAS_PASSED.get_or_init(|| ());
     }
     Ok(())
@@ -87,13 +87,13 @@ pub fn self_test_inside(words: &[OsString]) -> io::Result<()> {
     fs::write("written", "")
 }
 
-fn remedy() -> &'static str {
+fn remedy(root: &Path) -> &'static str {
     let is_set = |(name, value, _): &(&str, &str, &str)| {
-        fs::read_to_string(Path::new("/proc/sys").join(name)).is_ok_and(|found| found.trim() == *value)
+        fs::read_to_string(root.join("proc/sys").join(name)).is_ok_and(|found| found.trim() == *value)
     };
     if cfg!(target_os = "macos") {
         "run copilotd outside any other sandbox"
-    } else if ["/.dockerenv", "/run/.containerenv"].iter().any(|mark| Path::new(mark).exists()) {
+    } else if [".dockerenv", "run/.containerenv"].iter().any(|mark| root.join(mark).exists()) {
         "most containers forbid the namespaces that it needs, so run copilotd on the host or in a virtual machine"
     } else {
         let usual = "see that bubblewrap is 0.4 or later, and that this account may create user namespaces";
@@ -122,6 +122,19 @@ mod tests {
             assert!(message.contains(cause) && message.contains("sandbox.enabled=false"), "{message}");
         }
         assert_eq!(with_script(": >written"), Ok(()));
+    }
+
+    #[test]
+    fn the_remedy_fits_what_forbids_namespaces() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir_all(root.path().join("proc/sys/user")).unwrap();
+        let limit = "proc/sys/user/max_user_namespaces";
+        for (file, text, part) in
+            [(limit, "9\n", "0.4 or later"), (limit, "0\n", "sysctl"), (".dockerenv", "", "containers")]
+        {
+            fs::write(root.path().join(file), text).unwrap();
+            assert!(remedy(root.path()).contains(part), "{part}");
+        }
     }
 
     #[test]

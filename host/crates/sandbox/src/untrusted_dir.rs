@@ -17,7 +17,7 @@ impl UntrustedDir {
         {
             use std::os::unix::fs::PermissionsExt;
             let mode = root.metadata()?.permissions().mode();
-            if mode & 0o700 != 0o700 {
+            if mode != mode | 0o700 {
                 let _ = fs::set_permissions(root, PermissionsExt::from_mode(mode | 0o700));
             }
         }

@@ -65,7 +65,8 @@ async fn off_its_routes_a_request_passes_only_without_the_key_and_to_a_host_that
 async fn a_refused_route_is_safe_to_paste_into_a_shell() {
     let (server, endpoint, _) = model().await;
     let mut client = Setup::new(listing(&[]), vec![endpoint]).connect().await;
-    client.status(&format!("GET {}", server.url("/a-1';$(b)'"))).await;
+    let (_, text) = client.exchange(&format!("GET {}", server.url("/a-1';$(b)'")), &[], "").await;
+    assert!(text.contains("refused GET /a-1b on 127.0.0.1"), "{text}");
     assert_eq!(client.remedies(), ["copilotd sandbox allow --model-route 'GET /a-1b'"]);
 }
 
