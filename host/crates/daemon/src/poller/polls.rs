@@ -74,7 +74,7 @@ impl SourcePoller {
             PollPriority::Urgent if repo.began_at.is_none_or(|began| began + PRECEDENCE_GAP <= now) => {
                 (Reverse(Some(repo.feed.named_at)), *due_at)
             }
-            PollPriority::Urgent | PollPriority::Routine => (Reverse(None), *due_at),
+            PollPriority::Urgent | PollPriority::Echo | PollPriority::Routine => (Reverse(None), *due_at),
             PollPriority::Backlog => (Reverse(None), now - MIN_INTERVAL),
         });
         let Some((key, _, (_, scope))) = first.filter(|_| cx.is_due(self.probes.ready_at)) else { return };

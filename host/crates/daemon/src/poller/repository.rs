@@ -70,6 +70,8 @@ pub struct PolledRepo {
 pub enum PollPriority {
     /// A sweep, a feed or a webhook says that something has changed.
     Urgent,
+    /// A sweep or a feed says so just after a webhook, which has probably brought that change already.
+    Echo,
     #[default]
     Routine,
     /// The poll is due whatever a sweep says, but gives way to the others, since hundreds may be due in this way.
@@ -155,7 +157,7 @@ impl PolledRepo {
     }
 
     pub fn add_to_backlog(&mut self) {
-        if self.priority != PollPriority::Urgent {
+        if self.priority == PollPriority::Routine {
             self.priority = PollPriority::Backlog;
         }
     }

@@ -27,10 +27,8 @@ const GIVES_WAY_FOR: Duration = Duration::from_secs(60);
 impl PolledRepo {
     /// A feed or a sweep has shown a change.
     pub(super) fn hurry(&mut self, now: Timestamp) {
-        match self.hinted_at.is_some_and(|at| now < at + ECHO_FOR) {
-            true => self.add_to_backlog(),
-            false => self.priority = PollPriority::Urgent,
-        }
+        let is_echo = self.hinted_at.is_some_and(|at| now < at + ECHO_FOR);
+        self.priority = self.priority.min(if is_echo { PollPriority::Echo } else { PollPriority::Urgent });
     }
 
     /// Until when the next probe leaves the second half of the cap to the work that webhooks start.
