@@ -117,9 +117,9 @@ fn a_task_past_a_limit_is_refused_by_name_and_thousands_of_others_go_on() {
 fn the_github_plugin_is_compiled_only_once_a_rule_names_it_and_stays_for_its_sessions() {
     let mut world = World::new();
     world.env.insert("COPILOTD_CACHE".into(), world.path("cache").display().to_string());
-    let is_compiled = |world: &World, plugin| {
-        world.path(&format!("cache/compiled-{}", copilotd_core::text::checksum(plugin))).exists()
-    };
+    let receipt =
+        |world: &World, plugin| world.path(&format!("cache/compiled-{}", copilotd_core::text::checksum(plugin)));
+    let is_compiled = |world: &World, plugin| receipt(world, plugin).exists();
     world.write("tasks/app/.keep", "");
     world.configure(|config| {
         config["sources"] = json!({ "tasks": { "plugin": "local", "folder": "~/tasks" } });
@@ -137,11 +137,14 @@ fn the_github_plugin_is_compiled_only_once_a_rule_names_it_and_stays_for_its_ses
 
     world.stop(&[]);
     world.configure(|config| drop(config["rules"].as_object_mut().unwrap().remove("Issues")));
+    fs::remove_file(receipt(&world, "github")).unwrap();
     world.start();
     world.await_trouble("its rule `Issues` is gone");
+    assert!(is_compiled(&world, "github"));
 }
 
 #[test]
+#[cfg(unix)]
 fn an_unconfined_agent_gets_no_token_for_github_though_no_rule_names_it() {
     let mut world = world_with_task("tasks/app/.keep", "");
     world.stop(&[]);

@@ -287,9 +287,10 @@ impl Config {
         self.sources[name].is_implicit && has_work && !is_named
     }
 
-    pub fn used_plugins(&self) -> impl Iterator<Item = &str> {
+    /// `is_needed` can keep a source that no rule names.
+    pub fn used_plugins(&self, is_needed: impl Fn(&str) -> bool) -> impl Iterator<Item = &str> {
         let of_bots = self.chat.platforms.values().map(|platform| platform.plugin.as_str());
-        let sources = self.sources.iter().filter(|(name, _)| !self.is_unused_source(name));
+        let sources = self.sources.iter().filter(move |(name, _)| is_needed(name) || !self.is_unused_source(name));
         let of_sources = sources.map(|(_, source)| source.plugin.as_str());
         of_bots.chain(of_sources).chain(self.plugins.keys().map(String::as_str)).chain(["trust", "branch"])
     }

@@ -63,11 +63,12 @@ pub async fn check_locally(home: &Home, machine: MachineIdentity, scope: DaemonM
     let files = ConfigFiles::read(home)?;
     let LoadedConfig { config, warnings } = files.parse(home)?;
     let queries = Queries::peek(home).await?;
-    super::precompile::plugins_of(&config).await;
     let mut wiring = Wiring::new(home)?.for_sessions(&queries.sessions);
+    super::precompile::plugins_of(&config, &wiring).await;
     wiring.machine = machine;
     if scope == DaemonMode::Everything {
-        wiring.catalogue.load_ahead(&config.used_plugins().collect::<Vec<_>>()).await;
+        let used: Vec<&str> = config.used_plugins(|name| wiring.may_have_sessions(name)).collect();
+        wiring.catalogue.load_ahead(&used).await;
         copilotd_worktree::check_git().await?;
         wiring.find_implicit_rule(&config).await?;
     } else if config.chat.platforms.is_empty() {

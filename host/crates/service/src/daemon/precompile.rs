@@ -9,17 +9,17 @@ use copilotd_config::{Config, ConfigFiles, Home, InstalledPlugin};
 use copilotd_core::text::checksum;
 use tokio::process::Command;
 
-use super::wiring::{cache_folder, catalogue, this_program};
+use super::wiring::{Wiring, cache_folder, catalogue, this_program};
 use crate::Result;
 
 pub const SUBCOMMAND: &str = "precompile";
 
 /// Compiles the plugins that the config uses. Whatever goes wrong here is reported when the daemon loads them.
-pub async fn plugins_of(config: &Config) {
+pub async fn plugins_of(config: &Config, wiring: &Wiring) {
     let is_missing = |name: &&str| {
         receipt(name, &config.installed).is_some_and(|(file, text)| fs::read_to_string(file).ok() != Some(text))
     };
-    let missing: Vec<&str> = config.used_plugins().filter(is_missing).collect();
+    let missing: Vec<&str> = config.used_plugins(|name| wiring.may_have_sessions(name)).filter(is_missing).collect();
     if let Some(program) = this_program().ok().filter(|_| !missing.is_empty()) {
         let _ =
             Command::new(program).arg(SUBCOMMAND).args(missing).stdin(Stdio::null()).kill_on_drop(true).output().await;

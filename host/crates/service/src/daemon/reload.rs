@@ -109,7 +109,7 @@ impl ConfigReloader {
         if config.database.server() != self.database.as_ref() {
             return Err(Failure::new("`database` has changed, which takes `copilotd stop` and a new start"));
         }
-        precompile::plugins_of(&config).await;
+        precompile::plugins_of(&config, &self.wiring).await;
         // Only to check the bots' settings: the bots that are connected keep theirs.
         let bots = chat::bots(&self.home, &config, &mut self.wiring.catalogue).await?;
         let setup = self.wiring.setup(&self.scope.narrow(&config)).await?;

@@ -82,6 +82,10 @@ impl Wiring {
         self
     }
 
+    pub fn may_have_sessions(&self, source: &str) -> bool {
+        self.of_sessions.contains(source) || self.sources.contains_key(source)
+    }
+
     /// With no rules and no chat, takes what the running daemon watches, or else the clone that the current folder is
     /// in.
     pub async fn find_implicit_rule(&mut self, config: &Config) -> Result {
@@ -105,8 +109,7 @@ impl Wiring {
         self.broken = 0;
         let mut sources = BTreeMap::new();
         for name in config.sources.keys() {
-            // A source that was loaded may have sessions by now.
-            if self.of_sessions.contains(name) || self.sources.contains_key(name) || !config.is_unused_source(name) {
+            if self.may_have_sessions(name) || !config.is_unused_source(name) {
                 sources.insert(name.clone(), self.source(&config, name).await? as Arc<dyn Source>);
             }
         }
