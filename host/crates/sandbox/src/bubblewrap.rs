@@ -115,6 +115,7 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs real programs: run `cargo xtask test-real`"]
     fn what_is_hidden_is_covered_and_read_only_and_of_etc_only_the_listed_settings_show() {
         let (scratch, sandbox) = scratch();
         let line = line(&sandbox, scratch.path());
@@ -131,6 +132,7 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs real programs: run `cargo xtask test-real`"]
     fn a_link_in_place_of_a_pinned_folder_is_refused() {
         let (scratch, sandbox) = scratch();
         fs::remove_dir(&sandbox.pinned[0]).unwrap();
@@ -139,6 +141,7 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs real programs: run `cargo xtask test-real`"]
     fn no_link_in_the_agents_own_tmp_leads_a_mount_astray() {
         let (scratch, mut sandbox) = scratch();
         let own = sandbox.temporary.insert(scratch.path().join("own"));

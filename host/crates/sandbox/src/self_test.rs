@@ -109,6 +109,7 @@ mod tests {
     use super::*;
 
     #[test]
+    #[ignore = "needs real programs: run `cargo xtask test-real`"]
     fn it_passes_only_if_the_program_starts_inside_and_writes_its_folder() {
         let scratch = tempfile::tempdir().unwrap();
         let with_script = |line: &str| {
