@@ -316,7 +316,8 @@ fn a_strangers_many_reviews_hide_none_of_a_maintainers() {
     review(&repo, 2, "maintainer", "COMMENT", "", &[("fix.txt", "Say second here.")]);
     (0..101).for_each(|_| drop(review(&repo, 2, "stranger", "COMMENT", "", &[("fix.txt", "Noise")])));
     world.start();
-    world.await_event(key(&repo, 1), "feedback from maintainer");
+    // The noise pushes this event off the part of the timeline that is shown.
+    until("the first read", || world.log().contains("feedback from maintainer").then_some(()));
     assert_has(world.next_run().prompt(), "Say second here.");
 }
 
