@@ -77,6 +77,8 @@ fn guest_cargo(subcommand: &str) -> Result<Command> {
         .args([subcommand, "--locked", "--profile", "plugin", "--target", TARGET, "--target-dir"])
         .arg(target_dir())
         .args(all().map(|component| format!("--package={}", component.package)))
+        // An incremental build gives other bytes.
+        .env("CARGO_INCREMENTAL", "0")
         .env("CARGO_ENCODED_RUSTFLAGS", path_remappings()?.join("\x1f"));
     Ok(cargo)
 }
