@@ -125,3 +125,74 @@ fn a_rule_is_shadowed_only_by_an_earlier_one_that_takes_all_it_matches() {
         assert!(!is_shadowed(earlier.clone(), with(&["a"])), "{earlier:?}");
     }
 }
+
+#[test]
+fn a_rule_with_a_condition_on_authors_shadows_only_one_that_lets_in_no_others() {
+    use AuthorFilter::{Any, Listed, WriteAccess};
+    let listed = |logins: &[&str]| Listed(logins.iter().map(|it| it.to_string()).collect());
+    for (earlier, later, expected) in [
+        (Any, WriteAccess, true),
+        (WriteAccess, WriteAccess, true),
+        (WriteAccess, listed(&["ann"]), false),
+        (listed(&["ann", "bob"]), listed(&["Ann"]), true),
+        (listed(&["ann"]), listed(&["ann", "bob"]), false),
+    ] {
+        let [earlier, later] = [earlier, later].map(|authors| Rule { authors, ..rule("any") });
+        assert_eq!(earlier.covers(&later), expected, "{:?} before {:?}", earlier.authors, later.authors);
+    }
+}
+
+#[test]
+fn a_rule_takes_an_issue_that_the_daemon_opens_unless_it_needs_more_than_labels_and_an_assignee() {
+    let own =
+        Rule { assignee: Some("ann".into()), authors: AuthorFilter::Listed(vec!["daemon".into()]), ..rule("Own") };
+    assert_eq!(own.objection_to_own_issue(actor("daemon")), None);
+    assert_eq!(own.objection_to_own_issue(actor("other")).as_deref(), Some("other is not a listed author"));
+    let target = RuleTarget::Issues(IssueOptions { milestone: Some("v2".into()), ..IssueOptions::default() });
+    let objection = Rule { target, ..own }.objection_to_own_issue(actor("daemon"));
+    assert_eq!(objection.as_deref(), Some("it is not in the milestone `v2`"));
+}
+
+#[test]
+fn a_request_keeps_the_rules_branch_strategy_where_it_fits_and_reads_a_fork_only() {
+    let issues = RuleTarget::Issues(IssueOptions { branch_strategy: Some("plugin".into()), ..IssueOptions::default() });
+    let pulls =
+        |name: &str| RuleTarget::PullRequests(PullOptions { branch_strategy: name.into(), ..Default::default() });
+    let fork = PullDetails { is_from_fork: true, ..pull() };
+    for (target, pull, expected) in [
+        (issues.clone(), None, Some("plugin")),
+        (issues.clone(), Some(pull()), Some("sourceBranch")),
+        (issues, Some(fork.clone()), Some("readOnly")),
+        (pulls("childBranch"), None, None),
+        (pulls("childBranch"), Some(fork.clone()), Some("childBranch")),
+        (pulls("sourceBranch"), Some(fork), Some("readOnly")),
+    ] {
+        let subject = Subject { pull, ..subject() };
+        let planning = Rule { target: target.clone(), ..rule("Asked") }.for_request(&subject);
+        assert_eq!((planning.name.as_str(), planning.branch_strategy()), ("Asked", expected), "{target:?}");
+        assert_eq!(planning.is_for_pull_requests(), subject.pull.is_some());
+    }
+}
+
+#[test]
+fn a_rules_agents_are_those_that_may_do_the_work_and_its_reviewer() {
+    let reviewer = Some(ReviewerOptions { agent: agent("codex"), instructions: None, max_rounds: 1 });
+    let rule = Rule { agents_by_label: vec![("hard".into(), agent("claude"))], reviewer, ..rule("Mixed") };
+    assert_eq!(Vec::from_iter(rule.authoring_agents().map(|it| &it.name)), ["claude", "copilot"]);
+    assert_eq!(Vec::from_iter(rule.agents().map(|it| &it.name)), ["claude", "copilot", "codex"]);
+}
+
+#[test]
+fn either_verify_or_a_reviewer_makes_a_gate() {
+    let verify = Some(VerifyOptions { command: "npm test".into(), max_fixes: 1, timeout: MINUTE });
+    let reviewer = Some(ReviewerOptions { agent: agent("codex"), instructions: None, max_rounds: 1 });
+    let rules = [rule("Open"), Rule { verify, ..rule("Tested") }, Rule { reviewer, ..rule("Reviewed") }];
+    assert_eq!(rules.map(|rule| rule.has_gate()), [false, true, true]);
+}
+
+#[test]
+fn a_branch_has_as_many_whole_words_of_the_title_as_fit_in_forty_characters() {
+    let branch = |title| BranchPattern::new("$(title)/$(id)").unwrap().expand("7", title);
+    assert_eq!(branch("Keep the user signed in after a password reset"), "keep-the-user-signed-in-after-a-password/7");
+    assert_eq!(branch("Keep the users signed in after a password is set"), "keep-the-users-signed-in-after-a/7");
+}

@@ -2,6 +2,8 @@
 
 use copilotd_core::*;
 
+use crate::scenario::*;
+
 fn time(text: &str) -> Timestamp {
     let Ok(Schedule::Once(at)) = Schedule::once(text, "UTC") else { panic!("{text}") };
     at
@@ -37,4 +39,40 @@ fn a_mistake_is_named() {
     }
     assert_eq!(Schedule::cron("@daily", "Berlin"), Err(ScheduleError::TimeZone("Berlin".into())));
     assert_eq!(Schedule::once("2027-07-01T09:00", "Europe/Berlin"), Schedule::once("2027-07-01T07:00Z", "Asia/Tokyo"));
+}
+
+#[test]
+fn a_turn_more_than_a_day_ahead_is_not_believed_and_the_present_minutes_turn_is_taken() {
+    let (hourly, now) = (Schedule::cron("@hourly", "UTC").unwrap(), time("2027-01-01T12:00:30"));
+    assert_eq!(hourly.next_turn(time("2027-01-02T12:00:30"), now), Some(time("2027-01-02T13:00")));
+    assert_eq!(hourly.next_turn(time("2027-01-02T12:00:31"), now), Some(time("2027-01-01T12:00")));
+}
+
+#[test]
+fn a_single_time_has_one_turn_even_if_it_was_missed() {
+    let (at, now) = (time("2027-01-01T09:00"), time("2027-01-05T00:00"));
+    let turns = [at - MINUTE, at, at + MINUTE].map(|last| Schedule::Once(at).next_turn(last, now));
+    assert_eq!(turns, [Some(at), None, None]);
+}
+
+#[test]
+fn a_schedule_is_shown_with_its_zone() {
+    let (cron, once) =
+        (Schedule::cron(" 30 2 * * 1-5", "Europe/Berlin"), Schedule::once("2027-07-01T09:00", "Europe/Berlin"));
+    assert_eq!(cron.unwrap().to_string(), "`30 2 * * 1-5` in Europe/Berlin");
+    assert_eq!(once.unwrap().to_string(), "once, at 2027-07-01T07:00:00Z");
+}
+
+#[test]
+fn a_turn_had_nothing_to_do_only_if_its_agent_ended_it_without_an_offer_or_a_proposal() {
+    let (mut done, mut closed) = (Scenario::running(), Scenario::running());
+    assert!(!done.session.had_nothing_to_do());
+    done.sign_off(AgentSignal::Complete);
+    done.observe(|_| {});
+    assert!(done.session.had_nothing_to_do());
+    closed.unmatch();
+    let offered = Session { review: Some(Review::PullRequest { id: "90".into(), url: None }), ..done.session.clone() };
+    let mut proposed = done.session;
+    proposed.conversation.planning.versions = 1;
+    assert_eq!([closed.session, offered, proposed].map(|session| session.had_nothing_to_do()), [false; 3]);
 }
