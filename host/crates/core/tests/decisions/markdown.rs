@@ -1,6 +1,6 @@
 //! What is left of an outsider's text.
 
-use copilotd_core::markdown::as_seen;
+use copilotd_core::markdown::{as_rendered, as_seen};
 
 #[test]
 fn words_that_a_forge_does_not_show_are_dropped() {
@@ -79,4 +79,66 @@ fn what_a_reader_sees_stays_as_written() {
     assert_eq!(as_seen(r#"It <span style="color: red">must not</span> fail."#), "It must not fail.");
     assert!(as_seen("The <title> is wrong.").contains("hidden text left out"));
     assert!(as_seen("<details><summary>Log</summary>\n\nA line.\n\n</details>").contains("A line."));
+}
+
+#[test]
+fn a_trusted_text_loses_only_its_comments_and_unused_definitions() {
+    for (written, shown) in [
+        ("[a][One] ![b][two]\n\n[one]: /1\n[two]: /2\n[three]: /3", "[a][One] ![b][two]\n\n[one]: /1\n[two]: /2\n"),
+        ("a <!-- b --> c <?d?> `<!-- e -->`", "a  c  `<!-- e -->`"),
+    ] {
+        assert_eq!(as_rendered(written), shown);
+    }
+}
+
+#[test]
+fn a_footnote_is_kept_only_if_the_text_refers_to_it() {
+    for (written, shown) in [
+        ("a[^B]\n\n[^b]: SHOWN", "SHOWN"),
+        ("[^b]: SECRET\n\nSHOWN", "SHOWN"),
+        ("a[^c]\n\n[^b]: SECRET\n\n[^c]: SHOWN\n\nAfter.", "SHOWN After."),
+        ("a[^c]\n\n[^b]: > [^c]: SECRET\n\n    SECRET\n\nSHOWN", "SHOWN"),
+    ] {
+        let seen = as_seen(written);
+        assert!(!seen.contains("SECRET") && shown.split(' ').all(|word| seen.contains(word)), "{written}: {seen}");
+    }
+    assert_eq!(as_seen("One.\n\n[^b]: SECRET\n\nTwo."), "One.\n\nTwo.");
+}
+
+#[test]
+fn html_leaves_its_text_its_addresses_and_a_mark_for_each_hidden_element() {
+    for (written, seen) in [
+        ("<p>Some <b>bold</b> text</p>", "Some bold text"),
+        ("a <img src=b.png> <a href=/c>d</a>", "a (image: b.png) (link: /c)d"),
+        ("a <img hidden src=b.png>c", "a c"),
+        ("a <span hidden><b>b</b> c</span> d", "a [hidden text left out] d"),
+        ("a <span hidden>b<br>c</span> d", "a [hidden text left out] d"),
+        ("a <span hidden>b</i> c</span> d", "a [hidden text left out] d"),
+        ("a <textarea>b</TEXTAREA> c", "a [hidden text left out] c"),
+        ("a <svg><text>b</text></svg> c", "a [hidden text left out] c"),
+        ("<div hidden>\n\n# b</div>c", "[hidden text left out]\n\n# c"),
+        // A browser ignores the slash, except in SVG and MathML.
+        ("a <video/> b", "a [hidden text left out]"),
+    ] {
+        assert_eq!(as_seen(written).replace('\\', "").trim_end(), seen, "{written}");
+    }
+}
+
+#[test]
+fn an_address_is_kept_unless_it_has_room_for_a_sentence() {
+    for (address, seen) in
+        [("a%20b%20c.png", "(image: a%20b%20c.png)"), ("a%20b%20c%20d.png", "(image)"), ("data:a", "(image)")]
+    {
+        assert_eq!(as_seen(&format!("![alt]({address})")), seen);
+    }
+}
+
+#[test]
+fn formulas_diagrams_and_long_fences_keep_what_is_drawn() {
+    for shown in ["So $a^2$ it is.", "``````md\n`````\nnested\n`````\n``````", "```\nplain\n```"] {
+        assert_eq!(as_seen(shown), shown);
+    }
+    let diagram =
+        "```mermaid\ngraph TD\naccTitle: a\nA --> B\naccDescr { b }\nB --> C\naccDescr {\nc\n}\nC --> D%% d\n```";
+    assert_eq!(as_seen(diagram), "```mermaid\ngraph TD\nA --> B\nB --> C\nC --> D\n```");
 }

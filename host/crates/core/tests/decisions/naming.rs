@@ -57,3 +57,53 @@ fn a_subjects_address_gives_its_place_and_its_id_on_each_service() {
         assert_eq!(copilotd_core::split_subject_url(path), Some((place, id.into())));
     }
 }
+
+fn in_project(id: &str) -> SessionKey {
+    SessionKey { source: "jira".into(), repo: "ENG".into(), id: id.into() }
+}
+
+#[test]
+fn an_id_alone_finds_a_session_only_if_it_names_its_project() {
+    let sessions = [session("1", 0), Session { key: in_project("ENG-3"), ..session("2", 0) }];
+    assert_eq!(find_session("eng-3", &sessions), Ok(&sessions[1]));
+    for typed in ["1", "ENG-4", "acme/app#2"] {
+        assert_eq!(find_session(typed, &sessions), Err(KeyError::Unknown(typed.into())));
+    }
+}
+
+#[test]
+fn an_address_is_in_the_repository_that_its_path_or_its_id_names() {
+    for (repo, url, is_in) in [
+        ("acme/App", "https://example.com/Acme/app/issues/3", true),
+        ("acme/app", "https://example.com/not-acme/app/issues/3", false),
+        ("eng", "https://example.com/browse/ENG-3", true),
+        ("eng", "https://example.com/browse/ENGINE-3", false),
+    ] {
+        let (place, id) = split_subject_url(url).unwrap();
+        assert_eq!(is_url_in(repo, place, &id), is_in, "{url}");
+    }
+}
+
+#[test]
+fn the_canonical_key_has_the_source_and_no_capitals() {
+    assert_eq!(in_project("Eng-3").canonical(), "jira:eng#eng-3");
+}
+
+#[test]
+fn a_slug_in_a_shared_clone_names_its_repository_once() {
+    assert_eq!(["ENG-3", "3"].map(|id| in_project(id).slug_with_repo()), ["eng-3"; 2]);
+    assert!(key("3").slug_with_repo().starts_with("acme-app-3"));
+}
+
+#[test]
+fn a_runs_id_gives_its_session_its_number_and_the_runs_before_it() {
+    let (session, other) = (SessionId("abc".into()), SessionId("ab".into()));
+    let run = RunId::of(&session, 3);
+    assert!(run.is_of(&session) && !run.is_of(&other) && !control::is_control_run(&run));
+    assert_eq!(Vec::from_iter(run.earlier().map(|run| run.0)), ["abc.2", "abc.1"]);
+    assert_eq!((run.session(), run.number()), (session, 3));
+
+    let control = control::run_id("/home/ann/.copilotd".as_ref());
+    assert!(control::is_control_run(&control));
+    assert_eq!((control.number(), control.earlier().count()), (0, 0));
+}

@@ -79,3 +79,45 @@ fn only_a_run_that_others_woke_gets_the_security_note() {
     it.hear("That one.", TrustVerdict::Allow);
     assert!(it.launch().prompt.contains("## Security"));
 }
+
+#[test]
+fn a_retry_gets_the_security_note_only_if_feedback_has_come() {
+    let retried = |mut it: Scenario| {
+        it.end_run();
+        it.wait(30 * MINUTE);
+        it.launch().prompt.contains("## Security")
+    };
+    assert!(!retried(Scenario::running()));
+
+    let mut it = Scenario::waiting();
+    it.hear("That one.", TrustVerdict::Allow);
+    it.launch();
+    // The conversation still holds a comment that has been deleted since.
+    it.observe(|seen| seen.deleted.push("That one.".into()));
+    assert!(retried(it));
+}
+
+#[test]
+fn the_agent_is_told_of_the_latest_rescue_that_git_can_reach() {
+    let mut it = Scenario::queued();
+    for (reference, kind) in [("older", RescueKind::Ref), ("newer", RescueKind::Ref), ("folder", RescueKind::Folder)] {
+        let rescue = Rescue { clone: "app".into(), reference: reference.into(), kind, bytes: 0, saved_at: it.now };
+        it.session.rescues.push(rescue);
+    }
+    assert!(it.launch().prompt.contains("is saved as the git ref `newer`."));
+}
+
+#[test]
+fn on_a_pull_request_the_agent_is_told_whether_its_push_updates_it() {
+    for (push_to, effect) in
+        [("topic", "That updates the pull request."), ("child", "That updates `child`, not the pull request")]
+    {
+        let mut it = Scenario::queued();
+        it.session.subject.pull = Some(pull());
+        let work = BranchMode::Pushed { branch: "work".into(), push_to: push_to.into() };
+        it.session.checkout =
+            Checkout::InUse(Workspace { start: StartPoint::Branch("topic".into()), work, ..workspace() });
+        let prompt = it.launch().prompt;
+        assert!(prompt.contains(effect), "{prompt}");
+    }
+}

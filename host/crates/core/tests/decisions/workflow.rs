@@ -3,7 +3,7 @@
 use copilotd_core::StateCategory::{Completed, Started};
 use copilotd_core::*;
 
-use crate::scenario::{Scenario, actor, key, policy, rule, subject};
+use crate::scenario::*;
 
 fn taking(states: &[&str]) -> Rule {
     let terms = IssueOptions { states: states.iter().map(|it| it.to_string()).collect(), ..IssueOptions::default() };
@@ -67,4 +67,56 @@ fn the_usual_state_is_a_known_one_or_the_only_one_of_its_kind() {
         usual(&[("Blocked", Started), ("Active", Started), ("Won't do", Completed), ("Shipped", Completed)]),
         ["-"; 3]
     );
+}
+
+#[test]
+fn a_named_state_is_found_in_any_case_and_a_wrong_name_lists_the_choices() {
+    let all = ["In QA", "Doing"].map(|name| WorkflowState { name: name.into(), category: Started });
+    assert_eq!(find_state("in qa", &all), Ok("In QA"));
+    assert_eq!(find_state("QA", &all), Err("there is no state `QA`; the states are In QA, Doing".into()));
+    assert_eq!(WorkflowStage::ALL.map(WorkflowStage::key), ["started", "review", "merged"]);
+}
+
+fn on_tracker(mut it: Scenario) -> Scenario {
+    it.session.subject = in_state("Todo");
+    it
+}
+
+fn due(it: &Scenario) -> Option<WorkflowStage> {
+    it.session.due_move(&it.policy)
+}
+
+#[test]
+fn an_issue_is_moved_once_when_work_begins_once_for_review_and_once_when_merged() {
+    let make_move = |it: &mut Scenario, stage| {
+        assert_eq!(due(it), Some(stage));
+        it.apply(Fact::IssueMoved { stage, remark: None });
+        assert_eq!(due(it), None);
+    };
+    let mut it = on_tracker(Scenario::queued());
+    assert_eq!(due(&it), None);
+    it.launch();
+    make_move(&mut it, WorkflowStage::Started);
+    it.sign_off(AgentSignal::Review(Review::PullRequest { id: "7".into(), url: None }));
+    make_move(&mut it, WorkflowStage::Review);
+    it.observe(|seen| (seen.subject, seen.review) = (in_state("In Review"), ReviewState::Merged));
+    make_move(&mut it, WorkflowStage::Merged);
+}
+
+#[test]
+fn an_issue_is_moved_only_forward_and_only_for_work_that_goes_on() {
+    let due_after = |change: fn(&mut Scenario)| {
+        let mut it = on_tracker(Scenario::waiting());
+        change(&mut it);
+        due(&it)
+    };
+    assert_eq!(due_after(|_| ()), Some(WorkflowStage::Started));
+    assert_eq!(due_after(|it| it.session.progress.moved_for = Some(WorkflowStage::Review)), None);
+    assert_eq!(due_after(|it| it.policy.rules[0].moves.started = MoveTarget::Nowhere), None);
+    assert_eq!(due_after(|it| it.session.subject.state = None), None);
+    assert_eq!(due_after(|it| drop(it.apply(Fact::SubjectGone { reason: String::new() }))), None);
+    let on_request = |it: &mut Scenario| {
+        it.session.commands = CommandLog { is_only_match: true, requests: ["1".into()].into(), ..CommandLog::default() }
+    };
+    assert_eq!(due_after(on_request), None);
 }

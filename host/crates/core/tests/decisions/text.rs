@@ -1,0 +1,43 @@
+//! Other people's text, made safe to compare, to show and to store.
+
+use copilotd_core::text::*;
+
+#[test]
+fn names_ignore_case_stray_spaces_and_how_an_accent_was_encoded() {
+    for (a, b, is_same) in [
+        ("Bug", " bug ", true),
+        ("Bug", "bugs", false),
+        ("CAFÉ ", "cafe\u{301}", true),
+        ("café", "cafe", false),
+        ("café", "cafè", false),
+        // The Kelvin sign is another encoding of the letter.
+        ("\u{212a}8s", "k8s", true),
+    ] {
+        assert_eq!([same_name(a, b), same_name(b, a)], [is_same; 2], "{a} {b}");
+    }
+}
+
+#[test]
+fn every_secret_is_masked_wherever_it_stands() {
+    let secrets = ["token-1".into(), "hunter2".into()];
+    assert_eq!(redacted("a=token-1 b=hunter2 c=token-1.", &secrets), "a=******** b=******** c=********.");
+}
+
+#[test]
+fn a_file_name_loses_what_a_path_or_a_shell_would_act_on_and_keeps_its_ending() {
+    for (name, plain) in [
+        ("Größe-1_a.tar.gz", "Größe-1_a.tar.gz"),
+        ("../a\\b $(c).png", ".._a_b___c_.png"),
+        ("..", ""),
+        (&format!("{}.jpeg", "é".repeat(200)), &format!("{}.jpeg", "é".repeat(72))),
+    ] {
+        assert_eq!(plain_file_name(name), plain);
+    }
+}
+
+#[test]
+fn a_quotation_is_cut_with_a_mark_past_200_kb() {
+    let longest = "x".repeat(200_000);
+    assert!(fenced(&longest) == format!("```text\n{longest}\n```"));
+    assert!(fenced(&format!("{longest}é")) == format!("```text\n{longest}\n[cut by copilotd: 2 more bytes]\n```"));
+}
