@@ -1,55 +1,12 @@
 //! Approval and trusted text, with every lookup answered from a table.
 
-use copilotd_core::ports::LastEdits;
 use copilotd_core::*;
 
-use crate::scenario::{actor, comment, rule, session, subject};
+use crate::evidence::{Read, event, labelled};
+use crate::scenario::{actor, comment, subject};
 
-fn event(kind: HistoryEventKind, by: &str, second: i64) -> HistoryEvent {
-    HistoryEvent { id: format!("{by}-{second}"), kind, actor: actor(by), at: Timestamp(second * 1000) }
-}
-
-fn labelled(by: &str, second: i64) -> HistoryEvent {
-    event(HistoryEventKind::Labelled("copilotd".into()), by, second)
-}
-
-/// Only `maintainer` has write access and is trusted. Returns the decision with the lookups that it made.
 fn decide<T>(now: &Subject, events: &[HistoryEvent], decision: impl Fn(&TrustCheck) -> TrustResult<T>) -> (T, usize) {
-    let (session, rule) = (session("1", 0), rule("Default"));
-    let mut check = TrustCheck { session: &session, rule: &rule, subject: now, evidence: TrustEvidence::default() };
-    for lookups in 0..20 {
-        match decision(&check) {
-            Ok(decided) => return (decided, lookups),
-            Err(TrustUndecided::Needs(TrustLookup::Role(who))) => {
-                let role = if who.actor.login == "maintainer" { Role::Write } else { Role::Read };
-                check.evidence.roles.push((who, role));
-            }
-            Err(TrustUndecided::Needs(TrustLookup::Verdict(who))) => {
-                let verdict = if who.actor.login == "maintainer" { TrustVerdict::Allow } else { TrustVerdict::Deny };
-                check.evidence.verdicts.push((who, verdict(String::new())));
-            }
-            Err(TrustUndecided::Needs(TrustLookup::History)) => {
-                let updated_at = events.last().map(|event| event.at).unwrap_or_default();
-                check.evidence.history =
-                    Some(Some(SubjectHistory { events: events.into(), updated_at, has_body_edits: true }));
-            }
-            Err(TrustUndecided::Needs(TrustLookup::LastEdits)) => {
-                let editor = events.last().and_then(|event| event.actor.clone());
-                let (title, body) = (now.title.clone(), now.body.clone());
-                let edits = LastEdits { title, title_editor: editor.clone(), body, body_editor: editor };
-                check.evidence.last_edits = Some(Some(edits));
-            }
-            Err(TrustUndecided::Needs(TrustLookup::Login(source))) => {
-                check.evidence.logins.push((source, "daemon".into()))
-            }
-            Err(TrustUndecided::Needs(TrustLookup::BotName(source))) => {
-                check.evidence.bot_names.push((source, Some("daemon".into())))
-            }
-            Err(TrustUndecided::Needs(TrustLookup::ThumbsUp(..))) => unreachable!("no comment has one"),
-            Err(TrustUndecided::Editor(why)) => panic!("{why}"),
-        }
-    }
-    panic!("the decision keeps asking");
+    Read::of(now, events).decide_counting(decision)
 }
 
 #[test]
