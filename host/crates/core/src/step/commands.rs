@@ -113,7 +113,7 @@ impl Transition<'_> {
         let is_live = self.session.ending().is_none();
         if is_live && self.session.task.missing_approval.is_some() {
             self.note_trigger(given);
-        } else if is_live && self.session.conversation.planning.versions > 0 {
+        } else if is_live {
             return self.proposal_approved_in_comment(by, given.is_blind);
         } else {
             return Some("Nothing here waits for an approval.".into());

@@ -2,6 +2,8 @@
 
 use copilotd_core::*;
 
+use crate::scenario::comment;
+
 #[test]
 fn a_command_counts_at_the_start_of_a_line_outside_quotes_and_code() {
     use CommentCommand::{Approve, Ask, Help, Plan, Stop};
@@ -38,6 +40,31 @@ fn a_command_counts_at_the_start_of_a_line_outside_quotes_and_code() {
         assert_eq!(find(typed), None, "{typed:?}");
     }
     assert_eq!(find_command("@acme-bot stop", None), None);
+}
+
+#[test]
+fn each_word_is_a_command_when_it_is_alone_on_its_line() {
+    use CommentCommand::{Ask, Help, Plan, Retry, Status};
+    for (word, alone, with_more) in
+        [("plan", Plan, Plan), ("retry", Retry, Ask), ("status", Status, Ask), ("help", Help, Ask)]
+    {
+        assert_eq!(find_command(&format!("/copilotd {word}"), None), Some((alone, false)));
+        assert_eq!(find_command(&format!("/copilotd {word} the tests"), None), Some((with_more, true)));
+    }
+}
+
+#[test]
+fn the_bots_name_is_needed_only_for_a_comment_with_an_at_sign() {
+    assert_eq!(["Look, @acme-bot", "/copilotd stop"].map(|text| comment("ann", text).may_mention()), [true, false]);
+}
+
+#[test]
+fn no_bot_gives_a_command_and_neither_does_a_comment_that_the_daemon_posted() {
+    let by =
+        |login: &str, is_bot| Activity { author: Some(Actor { login: login.into(), is_bot }), ..comment("", "Hi") };
+    let posted = comment("ann", &marker::mark("/copilotd approve", "machine", "key"));
+    let all = [by("ann", false), by("ci", true), by("Acme-Bot", false), posted];
+    assert_eq!(all.map(|it| it.commander(Some("acme-bot")).is_some()), [true, false, false, false]);
 }
 
 #[test]

@@ -107,6 +107,51 @@ fn a_quota_pauses_the_agent_until_its_reset() {
 }
 
 #[test]
+fn a_faults_stated_end_is_believed_only_if_it_is_ahead_and_for_at_most_eight_days() {
+    for (stated, expected) in [(0, 2), (1, 1), (11_520, 11_520), (11_521, 11_520)] {
+        let mut scenario = Scenario::queued();
+        let until = Some(scenario.now + stated * MINUTE);
+        fail_to_launch(&mut scenario, Fault { until, ..FaultOwner::Source.fault("its limit is reached") });
+        let SessionState::Retrying { at, .. } = scenario.session.state else { panic!("{stated}") };
+        assert_eq!(at.since(scenario.now), expected * MINUTE);
+    }
+}
+
+#[test]
+fn an_outage_is_announced_at_once_if_it_is_known_to_last_an_hour_and_pauses_others_for_two_minutes() {
+    for (minutes, comments) in [(59, 0), (60, 1)] {
+        let mut scenario = Scenario::queued();
+        let until = Some(scenario.now + minutes * MINUTE);
+        fail_to_launch(&mut scenario, Fault { until, ..FaultOwner::Source.fault("its limit is reached") });
+        assert_eq!(scenario.posted.len(), comments);
+        assert_eq!(scenario.session.next_deadline(&scenario.policy), Some(scenario.now + 2 * MINUTE));
+    }
+}
+
+#[test]
+fn the_cause_of_an_outage_says_whether_a_launch_or_a_run_met_it() {
+    let (mut queued, mut running, fault) =
+        (Scenario::queued(), Scenario::running(), FaultOwner::Agent.fault("no login"));
+    fail_to_launch(&mut queued, fault.clone());
+    running.apply(Fact::RunEnded(running.session.latest_run().unwrap(), RunEnd::Faulted(fault), Spend::default()));
+    assert_eq!(queued.session.outage_detail(), Some("could not start: no login"));
+    assert_eq!(running.session.outage_detail(), Some("its agent is paused for all sessions: no login"));
+}
+
+#[test]
+fn a_start_ends_any_outage_but_the_agents_which_only_a_signal_ends() {
+    for owner in OTHERS {
+        let mut scenario = Scenario::queued();
+        fail_to_launch(&mut scenario, owner.fault("it is broken"));
+        scenario.wait(2 * MINUTE);
+        scenario.launch();
+        assert_eq!(scenario.session.progress.failures.outage.is_some(), owner == FaultOwner::Agent);
+        scenario.sign_off(AgentSignal::Complete);
+        assert_eq!(scenario.session.progress.failures.outage, None);
+    }
+}
+
+#[test]
 fn a_lost_conversation_is_replaced_once_with_the_history_and_costs_no_retry() {
     let lose = |scenario: &mut Scenario| {
         let end = RunEnd::ConversationLost { detail: "no such session".into() };
