@@ -66,12 +66,17 @@ pub enum HistoryEntry {
         id: String,
         text: String,
     },
+    /// What a person wrote from a terminal, the dashboard or the chat.
+    Message {
+        message: String,
+    },
     Other(String),
 }
 
 impl HistoryEntry {
-    pub(crate) fn text(&self) -> &str {
-        let (HistoryEntry::Comment { text, .. } | HistoryEntry::Other(text)) = self;
+    pub fn text(&self) -> &str {
+        let (HistoryEntry::Comment { text, .. } | HistoryEntry::Message { message: text } | HistoryEntry::Other(text)) =
+            self;
         text
     }
 

@@ -105,8 +105,8 @@ impl Transition<'_> {
             // The operator pushes nothing by naming a pull request, and answers for the work in a held worktree.
             PublishRequest::HandIn(request)
                 if is_gated
-                    && self.session.hold.is_none()
-                    && (from.is_some() || matches!(request, HandInRequest::Create { .. })) =>
+                    && (from.is_some()
+                        || (self.session.hold.is_none() && matches!(request, HandInRequest::Create { .. }))) =>
             {
                 let earlier = gate.candidate.as_ref().map(|it| &it.request).or(gate.turned_back.as_ref());
                 PublishRequest::Submit(request.completed_by(earlier))

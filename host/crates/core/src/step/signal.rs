@@ -126,7 +126,7 @@ impl Transition<'_> {
             self.session.state = SessionState::Pending;
         }
         if let Some(exiting) = &mut self.session.runs.exiting {
-            exiting.stop_at = self.now;
+            (exiting.stop_at, exiting.may_signal) = (self.now, false);
         }
         // A hook that a crash cut short leaves no trace, so the worktree is reclaimed in any case.
         self.session.worktree.is_lent = true;
@@ -208,7 +208,8 @@ impl Transition<'_> {
         let history = &mut self.session.conversation.history;
         history.extend(entry);
         while history.iter().map(|entry| entry.text().len()).sum::<usize>() > MAX_HISTORY_BYTES {
-            history.remove(0);
+            // One huge entry must not push out all the others.
+            history.remove(history.iter().position(|entry| entry.text().len() > MAX_HISTORY_BYTES / 2).unwrap_or(0));
         }
     }
 

@@ -40,7 +40,7 @@ pub fn push() -> PushRequest {
 
 pub fn history(scenario: &Scenario) -> Vec<&str> {
     let entries = scenario.session.conversation.history.iter();
-    entries.map(|(HistoryEntry::Comment { text, .. } | HistoryEntry::Other(text))| text.as_str()).collect()
+    entries.map(HistoryEntry::text).collect()
 }
 
 fn gated() -> Scenario {
@@ -162,4 +162,14 @@ fn only_a_description_that_the_agent_has_handed_in_is_remembered_as_its_own() {
     assert!(hand_in(&mut scenario, opened("late")).refusal.is_some());
     scenario.apply(Fact::HandedIn { from: None, hand_in: opened("operators"), sent_at: scenario.now });
     assert_eq!(history(&scenario), ["You handed in your work, and described it:\n```text\nWhat and why\n```"]);
+}
+
+#[test]
+fn a_run_that_is_exiting_when_the_operator_takes_over_cannot_get_round_the_gate() {
+    let mut scenario = gated();
+    scenario.signal(AgentSignal::Comment("Which one?".into()));
+    scenario.apply(Fact::Held);
+    let (from, publication) = (scenario.session.latest_run(), PublishRequest::HandIn(create(None, "")));
+    let step = scenario.apply(Fact::PublicationAsked { from, publication });
+    assert!(step.refusal.is_some() && step.publication.is_none());
 }

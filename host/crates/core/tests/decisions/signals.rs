@@ -51,9 +51,9 @@ fn the_history_has_the_feedback_before_the_replies_to_it() {
 #[test]
 fn the_history_forgets_its_oldest_entries_past_sixty_thousand_bytes() {
     let frame = "You commented:\n```text\n\n```".len();
-    for (last, expected) in [(20_000, vec![100, 39_900, 20_000]), (20_001, vec![39_900, 20_001])] {
+    for (last, expected) in [(20_000, vec![20_000; 3]), (20_001, vec![20_000, 20_001])] {
         let mut scenario = Scenario::running();
-        accepted(&mut scenario, [100, 39_900, last].map(|bytes| AgentSignal::Comment("x".repeat(bytes - frame))));
+        accepted(&mut scenario, [20_000, 20_000, last].map(|bytes| AgentSignal::Comment("x".repeat(bytes - frame))));
         assert_eq!(history(&scenario).into_iter().map(str::len).collect::<Vec<_>>(), expected);
     }
 }
@@ -101,4 +101,15 @@ fn a_reply_in_chat_is_feedback_once_and_is_refused_after_the_end() {
     assert_eq!(scenario.launch().prompt.matches("The blue one").count(), 1);
     scenario.unmatch();
     assert!(scenario.apply(chat("2")).refusal.is_some());
+}
+
+#[test]
+fn an_entry_of_more_than_half_the_history_goes_before_older_ones() {
+    for (size, keeps_oldest) in [(30_001, true), (30_000, false)] {
+        let mut scenario = Scenario::running();
+        let oldest = HistoryEntry::Other("x".repeat(1000));
+        scenario.session.conversation.history = vec![oldest.clone(), HistoryEntry::Other("y".repeat(size))];
+        scenario.sign_off(AgentSignal::Comment("z".repeat(29_500)));
+        assert_eq!(scenario.session.conversation.history.contains(&oldest), keeps_oldest, "{size}");
+    }
 }
