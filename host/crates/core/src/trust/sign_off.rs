@@ -42,9 +42,13 @@ impl TrustCheck<'_> {
         let key = (location.clone(), comment.id.clone());
         let all = find(&self.evidence.thumbs_up, &key, || TrustLookup::ThumbsUp(key.0.clone(), key.1.clone()))?;
         let (changed_at, known) = (comment.details.changed_at, self.session.conversation.outsider(location, comment));
-        let is_by_reaction = |changed| all.iter().any(|it| it.at <= changed && changed <= it.at + FORGE_TIME_STEP);
+        // An outsider's own 👍 must not explain the change, since they could hide an edit behind it.
+        let mut is_by_reaction = false;
+        for it in all.iter().filter(|it| changed_at.is_some_and(|at| it.at <= at && at <= it.at + FORGE_TIME_STEP)) {
+            is_by_reaction = is_by_reaction || self.is_maintainer(Some(&it.by), location)?;
+        }
         let since = match known {
-            Some(known) if known.is_admitted || changed_at.is_some_and(is_by_reaction) => known.since,
+            Some(known) if known.is_admitted || is_by_reaction => known.since,
             _ => changed_at,
         };
         for ThumbsUp { by, .. } in all.iter().filter(|it| Some(it.at) > since) {

@@ -174,3 +174,11 @@ fn an_admitted_comment_holds_a_merge_up_until_someone_approves_again() {
     all.push((pull_request(), approval("colleague", 12)));
     assert_eq!(read.decide(|check| check.merge_approvers(&all, &pull_request(), "head")), ["colleague", "maintainer"]);
 }
+
+#[test]
+fn an_outsider_cannot_hide_an_edit_behind_a_thumbs_up_of_their_own() {
+    let mut read = liked_by(actor("maintainer"));
+    remember_outsider(&mut read.session, &hint(None), None);
+    read.thumbs_up.push(ThumbsUp { by: actor("stranger").unwrap(), at: at(40) });
+    assert_eq!(admitter(&read, hint(Some(40))), None);
+}
