@@ -41,9 +41,9 @@ impl IssueRule {
         match schedule.resolve() {
             Err(why @ ScheduleError::TimeZone(_)) => error("timeZone", why.to_string()),
             Err(why) => error("cron", why.to_string()),
-            Ok(_) if self.milestone.is_some() || self.issue_type.is_some() => error(
+            Ok(_) if self.milestone.is_some() || self.issue_type.is_some() || !self.states.is_empty() => error(
                 "",
-                "a scheduled issue gets no milestone or type, so this rule would not take it; use `labels` instead"
+                "a scheduled issue gets no milestone, type or state, so this rule would not take it; use `labels` instead"
                     .into(),
             ),
             Ok(_) if self.common.labels.is_empty() && self.user.is_none() => {

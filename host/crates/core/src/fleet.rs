@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::text::{checksum, has_name};
-use crate::{BranchMode, Checkout, Policy, Session, SessionState};
+use crate::{BranchMode, Checkout, Policy, SandboxPolicy, Session, SessionState};
 
 /// The longest that a silent machine keeps its repositories and bots. It keeps its sessions for the whole grace period.
 const MAX_LEASE: Duration = Duration::from_secs(30);
@@ -43,7 +43,12 @@ impl Policy {
     /// A checksum of all that the machines of a fleet should agree on.
     pub fn checksum_of_rules(&self) -> String {
         let caps = (self.max_instances_per_repo, self.max_awaiting_review, self.max_redispatches);
-        checksum(&format!("{:?}", (&self.rules, &self.daily_budget, caps)))
+        let mut rules = self.rules.clone();
+        // Paths depend on each machine's home folder.
+        for SandboxPolicy { readable, writable, secret_files, .. } in rules.iter_mut().map(|rule| &mut rule.sandbox) {
+            [readable, writable, secret_files].into_iter().for_each(Vec::clear);
+        }
+        checksum(&format!("{:?}", (rules, &self.daily_budget, caps)))
     }
 }
 

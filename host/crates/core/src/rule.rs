@@ -194,6 +194,9 @@ impl Rule {
 
     /// Why this rule would not take an issue that `author` has opened and given its labels and assignee.
     pub fn objection_to_own_issue(&self, author: Option<Actor>) -> Option<String> {
+        if matches!(&self.target, RuleTarget::Issues(terms) if !terms.states.is_empty()) {
+            return Some("the rule has `states`, and the state of a new issue cannot be chosen".into());
+        }
         let issue = self.triggered(Subject { open: true, author, ..Subject::default() });
         let unmet = self.conditions(&issue, Some(Role::Write)).into_iter().find(|it| it.holds == Ok(false));
         unmet.map(|condition| condition.text)

@@ -45,7 +45,10 @@ pub fn visible(text: &str) -> String {
 }
 
 pub fn redacted(text: &str, secrets: &[String]) -> String {
-    secrets.iter().fold(text.into(), |text, secret| text.replace(secret, MASK))
+    // The longest goes first, since masking a secret inside another would leave the rest of that one to be read.
+    let mut secrets: Vec<&String> = secrets.iter().filter(|secret| !secret.is_empty()).collect();
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+    secrets.into_iter().fold(text.into(), |text, secret| text.replace(secret, MASK))
 }
 
 /// [`visible`] on one line, cut to `longest` characters with an ellipsis.

@@ -184,12 +184,19 @@ impl<'a> SeenEvents<'a> {
         }
         if is_among("br") {
             self.show("\n".into());
-        } else if is_doubtful && !is_hidden && !self.source.contains(&format!("</{name}")) {
+        } else if is_doubtful && !is_hidden && !self.has_end_tag(&name) {
             self.show(format!("<{name}>"));
         } else if (is_hidden || is_unshown || is_doubtful) && !is_among(VOID_ELEMENTS) {
             self.show(MARK.into());
             self.hidden = Some((tag.name.to_vec(), 1));
         }
+    }
+
+    fn has_end_tag(&self, name: &str) -> bool {
+        self.source
+            .split(&format!("</{name}"))
+            .skip(1)
+            .any(|rest| !rest.starts_with(|c: char| c.is_ascii_alphanumeric()))
     }
 
     fn show_address(&mut self, kind: &str, address: &str) {

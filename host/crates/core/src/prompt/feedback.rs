@@ -47,7 +47,9 @@ pub(crate) fn round(inbox: &[Feedback]) -> Vec<HistoryEntry> {
         FeedbackContent::TurnedBack(Objection::Reviewer { findings, .. }) => {
             Some(HistoryEntry::Other(format!("A second agent reviewed your work:\n{}", fenced(findings))))
         }
-        FeedbackContent::Chat { .. } | FeedbackContent::Said(_) => Some(HistoryEntry::Other(quote(feedback))),
+        FeedbackContent::Chat { .. } | FeedbackContent::Said(_) => {
+            Some(HistoryEntry::Message { message: quote(feedback) })
+        }
         _ => None,
     };
     carried(inbox).filter_map(entry).collect()

@@ -29,7 +29,7 @@ fn unquote(quoted: &str, may_be_agents: bool) -> ConversationMessage {
     let lead = lines.next().unwrap_or_default().trim_end_matches([':', '.']);
     let fence = lines.next().map(|opening| opening.trim_end_matches("text"));
     let text = lines.take_while(|line| Some(*line) != fence).collect::<Vec<_>>().join("\n");
-    let (is_agents, lead) = match lead.strip_prefix("You ").filter(|_| may_be_agents && !lead.ends_with("from chat")) {
+    let (is_agents, lead) = match lead.strip_prefix("You ").filter(|_| may_be_agents) {
         Some(rest) => (true, format!("The agent {}", rest.replace("your ", "its "))),
         None => (false, lead.replace("The operator wrote to you", "You wrote").replace("your work", "the work")),
     };

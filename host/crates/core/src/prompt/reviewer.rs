@@ -56,7 +56,7 @@ pub(crate) fn for_reviewer(
 }
 
 fn by_people(entry: &HistoryEntry) -> Option<&str> {
-    matches!(entry, HistoryEntry::Comment { .. }).then(|| entry.text())
+    matches!(entry, HistoryEntry::Comment { .. } | HistoryEntry::Message { .. }).then(|| entry.text())
 }
 
 fn ending(shell: Shell) -> String {

@@ -124,12 +124,21 @@ impl SplitPart {
         let title = one_line(&words.collect::<String>(), 250);
         let title = title.strip_prefix(&format!("{}. ", earlier + 1)).unwrap_or(&title).to_owned();
         let order = |line: &str| Some(line.replace('*', "").trim().to_lowercase().strip_prefix("after:")?.to_owned());
-        let (orders, lines): (Vec<&str>, Vec<&str>) = text.lines().partition(|line| order(line).is_some());
-        let orders = orders.into_iter().filter_map(order).collect::<Vec<_>>().join(",");
+        let events = Parser::new(text).into_offset_iter();
+        let code: Vec<_> = events.filter(|(event, _)| matches!(event, Event::Start(Tag::CodeBlock(_)))).collect();
+        let (mut orders, mut lines, mut end) = (Vec::new(), String::new(), 0);
+        for line in text.split_inclusive('\n') {
+            end += line.len();
+            match order(line).filter(|_| !code.iter().any(|(_, block)| block.contains(&(end - 1)))) {
+                Some(order) => orders.push(order),
+                None => lines += line,
+            }
+        }
+        let orders = orders.join(",");
         let numbers = orders.split([',', ' ', '.']).filter(|word| !["", "and", "none"].contains(word));
         let after: Option<Vec<usize>> =
             numbers.map(|word| word.parse().ok().filter(|number| (1..=earlier).contains(number))).collect();
-        let body = lines.join("\n").trim().to_owned();
+        let body = lines.trim().to_owned();
         match after {
             _ if title.is_empty() || body.is_empty() => Err(format!("part {} needs a title and a text", earlier + 1)),
             None => Err(format!("`After:` in part {} may list only the numbers of earlier parts", earlier + 1)),

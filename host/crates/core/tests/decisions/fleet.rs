@@ -61,6 +61,8 @@ fn machines_must_agree_on_rules_and_shared_limits_but_not_on_their_slots_and_tag
         other.checksum_of_rules() == member("north").checksum_of_rules()
     };
     assert!(agrees(|it| (it.max_instances, it.fleet.tags) = (9, vec!["gpu".into()])));
+    assert!(agrees(|it| it.rules[0].sandbox.secret_files = vec!["/home/south/token".into()]));
+    assert!(!agrees(|it| it.rules[0].sandbox.is_enabled ^= true));
     assert!(!agrees(|it| it.rules[0].priority = 1));
     assert!(!agrees(|it| it.daily_budget = Budget([(BudgetMetric::Runs, 1)].into())));
     assert!(!agrees(|it| it.max_instances_per_repo = Some(1)));

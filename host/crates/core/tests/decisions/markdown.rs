@@ -142,3 +142,9 @@ fn formulas_diagrams_and_long_fences_keep_what_is_drawn() {
         "```mermaid\ngraph TD\naccTitle: a\nA --> B\naccDescr { b }\nB --> C\naccDescr {\nc\n}\nC --> D%% d\n```";
     assert_eq!(as_seen(diagram), "```mermaid\ngraph TD\nA --> B\nB --> C\nC --> D\n```");
 }
+
+#[test]
+fn the_end_tag_of_a_longer_name_does_not_make_a_mention_of_an_element_hide_what_follows() {
+    let seen = as_seen("The <head> is above the <header>title</header>.\n\nMore.");
+    assert!(seen.contains("title") && seen.contains("More."), "{seen}");
+}

@@ -152,3 +152,14 @@ fn nothing_that_is_or_has_a_pull_request_is_split() {
         assert_eq!(scenario.status(), SessionStatus::Running);
     }
 }
+
+#[test]
+fn a_line_of_code_in_a_part_is_never_taken_for_its_order() {
+    for code in ["```yaml\nafter: 1\n```", "Run:\n\n    after: 1"] {
+        for (order, expected) in [("", vec![]), ("\nAfter: 1", vec![1])] {
+            let split = Proposed::split(&format!("## A\n\nFirst.\n\n## B\n\n{code}{order}"));
+            let Ok(Proposed::Split { parts, .. }) = split else { panic!("{split:?}") };
+            assert_eq!((parts[1].body.as_str(), &parts[1].after), (code, &expected));
+        }
+    }
+}

@@ -112,6 +112,7 @@ fn the_reviewer_reads_peoples_comments_but_not_the_authors() {
     let mut it = Scenario::waiting();
     it.policy.rules[0].reviewer = Some(ReviewerOptions { agent: agent("copilot"), instructions: None, max_rounds: 1 });
     it.hear("That one.", TrustVerdict::Allow);
+    it.apply(Fact::Said("Keep the name.".into()));
     let from = Some(it.launch().run);
     let request = HandInRequest::Existing(None);
     let candidate = Candidate { commit: "c0ffee".into(), is_new: true, request, stage: GateStage::Verify };
@@ -119,5 +120,5 @@ fn the_reviewer_reads_peoples_comments_but_not_the_authors() {
     it.end_run();
     let prompt = it.launch().prompt;
     assert!(prompt.contains("## What people have said\n\nsomeone commented on the task:\n```text\nThat one.\n```"));
-    assert!(!prompt.contains("Which one?"), "{prompt}");
+    assert!(prompt.contains("Keep the name.") && !prompt.contains("Which one?"), "{prompt}");
 }

@@ -148,6 +148,8 @@ fn a_rule_takes_an_issue_that_the_daemon_opens_unless_it_needs_more_than_labels_
         Rule { assignee: Some("ann".into()), authors: AuthorFilter::Listed(vec!["daemon".into()]), ..rule("Own") };
     assert_eq!(own.objection_to_own_issue(actor("daemon")), None);
     assert_eq!(own.objection_to_own_issue(actor("other")).as_deref(), Some("other is not a listed author"));
+    let target = RuleTarget::Issues(IssueOptions { states: vec!["To Do".into()], ..IssueOptions::default() });
+    assert!(Rule { target, ..own.clone() }.objection_to_own_issue(actor("daemon")).unwrap().contains("`states`"));
     let target = RuleTarget::Issues(IssueOptions { milestone: Some("v2".into()), ..IssueOptions::default() });
     let objection = Rule { target, ..own }.objection_to_own_issue(actor("daemon"));
     assert_eq!(objection.as_deref(), Some("it is not in the milestone `v2`"));

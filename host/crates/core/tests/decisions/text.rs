@@ -21,6 +21,8 @@ fn names_ignore_case_stray_spaces_and_how_an_accent_was_encoded() {
 fn every_secret_is_masked_wherever_it_stands() {
     let secrets = ["token-1".into(), "hunter2".into()];
     assert_eq!(redacted("a=token-1 b=hunter2 c=token-1.", &secrets), "a=******** b=******** c=********.");
+    let nested = ["".into(), "hunter2".into(), "hunter2-tail".into()];
+    assert_eq!(redacted("a=hunter2-tail b=hunter2", &nested), "a=******** b=********");
 }
 
 #[test]
