@@ -4,7 +4,7 @@ use copilotd_core::SessionState;
 use copilotd_core::ports::{Clock, Quota};
 
 use crate::estate::{Asked, CAP, MINUTE};
-use crate::scene::{HOUR, SECOND, Scene};
+use crate::scene::{HOUR, SECOND, Scene, repo};
 
 async fn settled(repos: usize, can_sweep: bool) -> Scene {
     let mut scene = Scene::new(repos, can_sweep).await;
@@ -116,4 +116,20 @@ async fn a_change_to_every_repository_holds_up_no_later_label_and_is_all_found()
     assert!(scene.time_to_queue(scene.label(119)).await <= 8 * SECOND);
     scene.pass(5 * MINUTE).await;
     assert_eq!(scene.store.sessions().await.unwrap().len(), bulk.len() + 1);
+}
+
+#[tokio::test]
+async fn the_first_probes_of_many_repositories_leave_room_for_the_feed_during_other_work() {
+    let mut scene = Scene::new(500, true).await;
+    scene.estate.state().has_feed = true;
+    scene.start().await;
+    let began = scene.pass(2 * MINUTE).await.end;
+    for number in 490..499 {
+        let waited = scene.time_to_queue(scene.label(number)).await;
+        assert!(waited <= 6 * SECOND, "{waited} ms for {number}");
+        // As many requests as a session's start and end take.
+        scene.estate.state().log.extend(vec![(scene.world.now(), Asked::Read, repo(number)); 20]);
+        scene.pass(15 * SECOND).await;
+    }
+    assert!(scene.count(&(began..scene.world.now()), Asked::Listing) >= 20, "the first probes have stopped");
 }

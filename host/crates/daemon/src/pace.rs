@@ -33,6 +33,7 @@ const BACKSTOP_SHARE: f64 = 1.0 / 7.0;
 /// This counts the webhooks that are followed by a read, and a read takes several requests.
 const HINT_SHARE: f64 = 1.0 / 15.0;
 const SEARCH_SHARE: f64 = 0.1;
+const SHARE_BESIDE_FEED: f64 = 0.75;
 /// Where the budget is short, pull requests are probed once for this many probes of the issues.
 pub const PROBES_PER_PULL_PROBE: u32 = 3;
 
@@ -101,6 +102,11 @@ impl RequestCap {
 
     pub fn has_room(&self) -> bool {
         !self.usage.is_near_cap()
+    }
+
+    /// While a feed finds the changes, the other polls leave it room: one that waits for the cap delays every label.
+    pub fn has_room_beside_feed(&self) -> bool {
+        f64::from(self.usage.in_last_minute) < self.cap * SHARE_BESIDE_FEED
     }
 
     pub fn is_half_used(&self) -> bool {

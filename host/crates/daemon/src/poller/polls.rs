@@ -63,7 +63,12 @@ impl SourcePoller {
         let load = self.own_repos().map(|(key, repo)| f64::from(repo.weight(now)) * repo.poll_cost(cx, key));
         let round = budget.time_for(load.sum());
         let check_round = (budget.time_for(self.repos.len() as f64) * CHECK_SLOWDOWN).max(MIN_CHECK_INTERVAL);
-        let idle = self.own_repos().filter(|(_, repo)| !repo.is_polling);
+        let is_crowded = !budget.has_room_beside_feed() && self.own_repos().any(|(_, repo)| repo.is_fed(now));
+        if is_crowded {
+            cx.wake_at(now + CROWDED_DELAY);
+        }
+        let can_wait = |repo: &PolledRepo| repo.priority != PollPriority::Urgent && repo.is_covered(now);
+        let idle = self.own_repos().filter(|(_, repo)| !(repo.is_polling || (is_crowded && can_wait(repo))));
         let gives_way = |repo: &PolledRepo| repo.gives_way_until(now).filter(|_| budget.is_half_used());
         let due = idle
             .map(|(key, repo)| (key, repo, repo.next_poll(round, check_round, now)))

@@ -127,6 +127,11 @@ impl PolledRepo {
         now < self.feed.until
     }
 
+    /// Whether a feed or a sweep would show a change.
+    pub fn is_covered(&self, now: Timestamp) -> bool {
+        now < self.swept_until.max(self.feed.until)
+    }
+
     /// How many requests one poll takes on average.
     pub fn poll_cost(&self, cx: &LoopContext, key: &RepoKey) -> f64 {
         let has_pulls = self.has_pull_rule || cx.sessions.index.pulls_in(key).next().is_some();
