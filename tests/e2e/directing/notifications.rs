@@ -6,7 +6,7 @@ use copilotd_testkit::github::{Fault, On};
 use serde_json::{Value, json};
 
 use super::team::{Forge, Team};
-use crate::support::{World, assert_has, until};
+use crate::support::{Terminal, World, assert_has, until};
 
 /// It fails while the file `broken` is there.
 const SCRIPT: &str =
@@ -103,4 +103,17 @@ fn a_source_in_lasting_trouble_is_told_once_for_all_its_repositories() {
     assert_has(trouble["message"].as_str().unwrap(), "polling github:acme/");
     world.await_polls(2);
     assert_eq!(heard(&world).len(), 1);
+}
+
+#[test]
+fn it_cannot_prompt_on_the_daemons_terminal() {
+    let Team { mut world, .. } = Team::new(Forge::GitHub, json!({}));
+    let script = "if (: </dev/tty) 2>/dev/null; then echo true; else echo false; fi >> ~/heard";
+    world.configure(|config| config["notifyCommand"] = json!(["sh", "-c", script]));
+    world.open_issue();
+    let mut terminal = Terminal::open(&world, &["run", "--interval", "0.1"]);
+    world.next_run().ask("Which one?");
+    assert_eq!(await_nth(&world, 0), false);
+    world.typed("stop").ok();
+    assert_eq!(terminal.finish(), 0);
 }

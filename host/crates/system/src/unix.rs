@@ -9,6 +9,7 @@ use std::process::Command;
 use std::{fs, io};
 
 use process_wrap::std::ChildWrapper;
+use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -22,8 +23,14 @@ pub fn spawn_detached(command: Command) -> io::Result<Box<dyn ChildWrapper>> {
 
 /// Starts a process group with no terminal, so that it cannot ask for a passphrase.
 pub fn spawn_group(command: tokio::process::Command) -> io::Result<ProcessGroup> {
-    use process_wrap::tokio::{CommandWrap, ProcessSession};
-    CommandWrap::from(command).wrap(ProcessSession).spawn()
+    use process_wrap::tokio::{CommandWrap, ProcessGroup, ProcessSession};
+    let mut command = CommandWrap::from(command);
+    // Only a new session leaves a terminal behind, but it takes a `fork`, whose cost grows with this process's memory.
+    if has_no_terminal() { command.wrap(ProcessGroup::leader()) } else { command.wrap(ProcessSession) }.spawn()
+}
+
+fn has_no_terminal() -> bool {
+    fs::File::open("/dev/tty").is_err_and(|error| Errno::from_io_error(&error) == Some(Errno::NXIO))
 }
 
 /// Makes Ctrl+C reach only the daemon, which then ends the command in good order.
