@@ -16,6 +16,8 @@ pub struct Directing {
     turns: BTreeSet<i64>,
     /// The sessions whose merge `notifyCommand` has heard of.
     merges: BTreeSet<String>,
+    /// The scheduled issues that still had work to do when a later turn began. The schedule no longer closes those.
+    overtaken: BTreeSet<String>,
 }
 
 /// Each has an author of its own, by whose name its effects are counted.
@@ -95,10 +97,16 @@ pub fn after_turn(world: &mut World, sessions: &[Session]) {
     // The operator may start an old turn again.
     let live = turns.iter().filter(|turn| !world.forge.issue(&turn.key.id).may_restart).count();
     world.require(live <= 1, 11, || format!("{live} turns of the schedule are live"));
+    for session in sessions.iter().filter(|it| !it.had_nothing_to_do()) {
+        let id = &session.key.id;
+        if world.is_scheduled(id) && id.parse::<usize>().unwrap() + 1 < world.forge.issues.len() {
+            world.directing().overtaken.insert(id.clone());
+        }
+    }
 }
 
 pub fn owed(world: &mut World, sessions: &[Session]) -> Option<String> {
-    let Directing { commands, merges, .. } = world.directing.as_ref()?;
+    let Directing { commands, merges, overtaken, .. } = world.directing.as_ref()?;
     let is_seen = |it: &&WrittenCommand| {
         let session = sessions.iter().find(|session| session.key.id == it.issue);
         session.is_some_and(|session| session.commands.seen.contains(&it.comment))
@@ -115,6 +123,7 @@ pub fn owed(world: &mut World, sessions: &[Session]) -> Option<String> {
     sessions.iter().find_map(|session| match &session.key.id {
         id if is_news && is_untold(session) => Some(format!("nobody hears that {id} is merged")),
         id if session.commands.starts_again => Some(format!("{id} does not start again")),
+        id if overtaken.contains(id) => None,
         id if world.is_scheduled(id) && session.had_nothing_to_do() && is_open(id) => Some(format!("{id} stays open")),
         _ => None,
     })
