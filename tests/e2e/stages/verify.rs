@@ -1,5 +1,7 @@
 //! Only a commit that has passed `verify` is pushed.
 
+use std::fs;
+
 use serde_json::json;
 
 use super::{BRANCH, PULL, hand_in, world_with};
@@ -166,6 +168,26 @@ fn init_proposes_the_projects_tests() {
     world.write("src/acme/app/go.mod", "module app");
     world.typed("init --yes --skip-checks --user operator --repo acme/app").ok();
     assert_eq!(world.effective_config()["verify"], "go test ./...");
+}
+
+#[test]
+fn init_proposes_commands_from_the_clone_that_it_runs_in_although_the_daemon_gets_its_own() {
+    let mut world = World::new();
+    fs::remove_file(world.home().join("config.json")).unwrap();
+    world.git(&world.path(""), &["clone", "http://github.localhost/acme/app.git", "elsewhere"]);
+    ["go.mod", "go.sum"].into_iter().for_each(|file| world.write(&format!("elsewhere/{file}"), ""));
+    world.cwd = world.path("elsewhere");
+    assert_has(&world.typed("init --yes --skip-checks --user operator").ok(), "will be cloned into");
+    let config = world.effective_config();
+    assert_has(config["workspaceHooks"]["afterCreate"].as_str().unwrap(), "go mod download");
+    assert_eq!(config["verify"], "go test ./...");
+}
+
+#[test]
+fn a_rule_is_excused_from_the_command_by_an_empty_one() {
+    let world = world_with(json!({ "verify": "make check" }));
+    world.typed(r#"config --set rules.Default.verify="""#).ok();
+    assert_eq!(world.effective_config()["rules"]["Default"]["verify"], "");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use copilotd_config::Config;
 use copilotd_core::ports::Source;
-use copilotd_core::text::has_name;
+use copilotd_core::text::{has_name, same_name};
 use copilotd_service::daemon::wiring::{self, Wiring};
 use copilotd_service::{Failure, Result};
 
@@ -65,7 +65,8 @@ pub async fn show(config: &Config, source: &SourceChoice, repos: &[String]) -> R
     let (worktrees, mut rows, mut clones) = (wiring::worktrees(config, None, None), Vec::new(), Vec::new());
     for repo in repos {
         check(config, source, repo)?;
-        let clone = worktrees.likely_clone(source.code.as_ref().map_or(repo, |(_, code)| code)).await;
+        let code = source.code.as_ref().map_or(repo, |(_, code)| code);
+        let clone = worktrees.likely_clone(code).await;
         let state = match clone.join(".git").exists() {
             true => "is cloned in",
             false if source.is_local() => {
@@ -75,7 +76,9 @@ pub async fn show(config: &Config, source: &SourceChoice, repos: &[String]) -> R
             false => "will be cloned into",
         };
         rows.push([repo.into(), format!("{state} {}", clone.display()).into()]);
-        clones.push(clone);
+        // The clone that `init` runs in has the same files as one that is yet to be made.
+        let here = source.here.as_ref().filter(|(_, name)| !clone.exists() && same_name(name, code));
+        clones.push(here.map_or(clone, |(folder, _)| folder.clone()));
     }
     output::table(0, rows);
     Ok(clones)
