@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::{REPO, Run, World, assert_has, kill};
+use crate::support::{REPO, Run, World, assert_has, kill, until};
 
 /// Ends the first run in the given way, and checks the second. Returns the retries that this cost.
 fn resume_after(interruption: impl FnOnce(&mut World)) -> u64 {
@@ -129,4 +129,18 @@ fn a_pull_request_that_was_never_reported_is_adopted() {
     drop(run);
     assert_has(world.next_run().prompt(), &format!("Pull request {pull} is already open"));
     assert_eq!(world.info(1)["pullRequest"], pull);
+}
+
+#[test]
+fn status_and_doctor_ask_to_restart_a_daemon_of_another_release() {
+    let mut world = World::new();
+    world.start();
+    assert_eq!(world.status()["troubles"], json!([]));
+    let file = world.home().join("daemon.json");
+    until("the warning", || {
+        // The daemon may write its file again meanwhile.
+        let info = fs::read_to_string(&file).unwrap().replace(env!("CARGO_PKG_VERSION"), "0.0.1");
+        world.write(".copilotd/daemon.json", &info);
+        ["status", "doctor"].iter().all(|command| world.typed(command).stdout.contains("--keep-runs")).then_some(())
+    });
 }

@@ -33,6 +33,7 @@ pub struct DaemonLock {
 #[derive(Serialize, Deserialize)]
 pub struct DaemonInfo {
     pub pid: u32,
+    pub version: Option<String>,
     pub started_at: Timestamp,
     pub log_folder: PathBuf,
     /// Source and repository.
@@ -105,6 +106,14 @@ impl DaemonInfo {
     /// `None` unless a daemon is running and has finished starting.
     pub fn read(home: &Home) -> Option<DaemonInfo> {
         serde_json::from_slice(&fs::read(home.daemon_info()).ok().filter(|_| is_running(home))?).ok()
+    }
+
+    /// A daemon starts its shims from the program's path, so one of another release may be unable to launch an agent.
+    pub fn version_problem(&self) -> Option<String> {
+        let own = env!("CARGO_PKG_VERSION");
+        (self.version.as_deref() != Some(own)).then(|| {
+            format!("it is of another release than this program ({own}); run `copilotd stop --keep-runs`, and start it again")
+        })
     }
 }
 

@@ -97,6 +97,7 @@ pub async fn serve(
     let connecting = ready.iter().map(|bot| (bot.key(), "connecting".into()));
     let info = DaemonInfo {
         pid: std::process::id(),
+        version: Some(env!("CARGO_PKG_VERSION").into()),
         started_at: clock::now(),
         log_folder,
         watching,

@@ -188,6 +188,7 @@ async fn check_daemon(home: &Home, diagnostics: &mut Diagnostics) -> Result {
     match DaemonInfo::read(home) {
         Some(info) => {
             diagnostics.pass("daemon", format!("running as process {}", info.pid));
+            info.version_problem().into_iter().for_each(|problem| diagnostics.warn("daemon", problem));
             info.control.detail().into_iter().for_each(|detail| diagnostics.warn("control", detail));
             for (bot, problem) in info.bots.iter().filter_map(|(bot, problem)| Some((bot, problem.as_ref()?))) {
                 diagnostics.warn("daemon", format!("{bot} is not connected: {problem}"));

@@ -111,6 +111,9 @@ pub async fn status(
     if let Err(fault) = copilotd_runner::check_disk(home.path()) {
         troubles.push(TroubleView { about: "storing".into(), message: fault.detail, since: JsonTime(clock::now()) });
     }
+    if let Some(message) = info.as_ref().and_then(DaemonInfo::version_problem) {
+        troubles.push(TroubleView { about: "the daemon".into(), message, since: JsonTime(clock::now()) });
+    }
     let daemons_home = info.as_ref().map(|info| home.with_bridge_config(info.bridge_config.clone()));
     let loaded = copilotd_config::load(daemons_home.as_ref().unwrap_or(home));
     let watched = match (&info, &loaded) {
