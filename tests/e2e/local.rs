@@ -48,6 +48,8 @@ fn a_task_saved_on_windows_goes_through_a_question_to_a_squash_merge() {
     let mut run = world.next_run();
     assert_has(run.prompt(), "All of them.");
     assert!(!run.prompt().contains("Which browser?"));
+    let read = run.signal(&["read"]).ok();
+    assert!(read.contains("All of them.") && !read.contains("not trusted"), "{read}");
     run.commit("fix.txt", "fixed");
     run.signal(&["pr"]).ok();
     drop(run);

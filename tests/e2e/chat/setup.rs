@@ -78,4 +78,8 @@ fn a_mistake_in_a_section_names_its_line() {
     let shown = world.typed("config --json");
     assert_has(&shown.stderr, "nobody may talk to the bot `one`");
     assert!(!shown.ok().contains("a-secret"));
+    let bot = json!({ "token": "made-up", "access": { "mode": "allowlist", "users": ["me"] } });
+    let open = json!({ "url": "https://chat.example.com", "access": { "mode": "open" }, "bots": { "one": bot } });
+    world.write(".copilotd/config.json", &json!({ "platforms": { "mattermost": open } }).to_string());
+    assert_has(&world.typed("config").stderr, "everyone may talk to the bot `one`");
 }

@@ -121,6 +121,16 @@ fn a_session_that_is_forgotten_leaves_the_list_and_stays_in_the_archive() {
 }
 
 #[test]
+fn a_pruned_session_leaves_the_list_although_its_record_is_kept() {
+    let mut world = World::new();
+    world.configure(|config| config["pruneAfterDays"] = json!(0));
+    world.first_run().signal(&["complete"]).ok();
+    let site = Site::of(&world);
+    until("the list to empty", || (site.get("/sessions")["total"] == 0).then_some(()));
+    world.await_status(1, "Completed");
+}
+
+#[test]
 #[ignore = "needs real programs: run `cargo xtask test-real`"]
 fn schemathesis_finds_no_server_error_and_no_response_that_differs_from_its_schema() {
     let mut world = World::new();

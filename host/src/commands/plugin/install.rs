@@ -156,9 +156,8 @@ pub async fn remove(home: &Home, name: &str) -> Result {
     }
     let users = users(&copilotd_config::load(home)?.config, name);
     if !users.is_empty() {
-        return Err(Failure::new(format!("`{name}` is used by: {}", users.join(", "))).hint(
-            "change or delete its rules with `copilotd rules`, then remove a source with `copilotd config --set sources.NAME=`",
-        ));
+        return Err(Failure::new(format!("`{name}` is used by: {}", users.join(", ")))
+            .hint("change or delete a rule with `copilotd rules`, and take a source or a platform out of the config"));
     }
     replace_plugin(home, name, None)?;
     await_reload(home).await;

@@ -32,10 +32,10 @@ pub struct Args {
     /// Post a real comment on this subject of --repo, or in this chat channel, and react to it
     #[arg(long, value_name = "ID")]
     write_on: Option<String>,
-    /// Save each request and its answer in this file, without the secret
+    /// For a source, save each request and its answer in this file, without the secret
     #[arg(long, value_name = "FILE", requires = "repo")]
     record: Option<PathBuf>,
-    /// Answer each request from this file. That needs no server and no secret
+    /// For a source, answer each request from this file. That needs no server and no secret
     #[arg(long, value_name = "FILE", requires = "repo", conflicts_with = "record")]
     replay: Option<PathBuf>,
     #[command(flatten)]

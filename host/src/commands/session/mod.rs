@@ -99,7 +99,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct SessionKeyArg {
-    /// owner/repo#N, repo#task or the subject's URL. Optional inside a run
+    /// owner/repo#N, repo#task or the subject's URL. In an agent's own commands it is optional
     key: Option<String>,
 }
 

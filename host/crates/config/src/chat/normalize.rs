@@ -64,6 +64,12 @@ fn normalize_bots(name: &str, platform: &mut PlatformConfig, node: ConfigNode) -
             return Err(node.error("a bot's name is also a folder's, so it cannot be empty or hold / \\ or :"));
         }
         check_access(bot.access.as_ref(), node);
+        let has = |mode| [&platform.access, &bot.access].into_iter().flatten().any(|access| access.mode == mode);
+        if has(AccessMode::Open) && has(AccessMode::Allowlist) {
+            node.warn(format!(
+                "everyone may talk to the bot `{bot_name}`, since the mode `open` overrides an allowlist"
+            ));
+        }
         if platform.access.is_none() && bot.access.is_none() {
             node.warn(format!("nobody may talk to the bot `{bot_name}`, since neither it nor `{name}` has `access`"));
         }

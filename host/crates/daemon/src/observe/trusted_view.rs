@@ -1,7 +1,7 @@
 //! An issue or pull request as a session's agent may see it: with nothing that an untrusted person wrote.
 
 use copilotd_core::ports::{SourceError, SourceResult};
-use copilotd_core::{Activity, ActivityKind, CommentLocation, Session, TaskText, TrustCheck, TrustEvidence};
+use copilotd_core::{Activity, ActivityKind, CommentLocation, Session, TaskText, TrustCheck, TrustEvidence, marker};
 
 use super::trust::decide;
 use crate::DaemonSetup;
@@ -57,7 +57,8 @@ pub async fn trusted_view(setup: &DaemonSetup, session: &Session, id: &str) -> S
         };
         let Some(body) = decide(setup, check, |check| check.readable_comment(&at, &item, subject.id == key.id)).await?
         else {
-            withheld += 1;
+            // A source may show the daemon's comments as a bot's, and their absence should not look like a stranger's text.
+            withheld += usize::from(!marker::is_own(&item.body));
             continue;
         };
         comments.push(TrustedComment {

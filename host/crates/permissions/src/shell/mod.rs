@@ -126,7 +126,7 @@ impl ShellScan<'_> {
 
     fn one_deeper(&mut self, work: impl FnOnce(&mut Self)) {
         if self.wrapping == MAX_WRAPPING {
-            self.pass_limit(format!("the line wraps commands more than {MAX_WRAPPING} deep"));
+            self.pass_limit(format!("the line has more than {MAX_WRAPPING} levels of commands inside each other"));
         } else if !self.is_past_limit() {
             self.wrapping += 1;
             work(self);

@@ -86,9 +86,8 @@ impl<'a> Board<'a> {
         Board { sessions, viewer, queue }
     }
 
-    /// All but the sessions that were made only to read a command.
     pub fn listed(&self) -> impl Iterator<Item = &'a Session> + use<'a> {
-        self.sessions.iter().filter(|session| !session.is_pruned() || session.runs.count > 0)
+        self.sessions.iter().filter(|session| !session.is_pruned())
     }
 
     pub fn group(&self, session: &Session) -> Group {
