@@ -11,11 +11,12 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 pub fn until<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
     let started = Instant::now();
     loop {
+        let probed = Instant::now();
         if let Some(value) = probe() {
             return value;
         }
         assert!(started.elapsed() < DEADLINE, "gave up after {DEADLINE:?} waiting for: {what}");
         // Many probes start a process, which takes CPU from what they wait for.
-        std::thread::sleep((started.elapsed() / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+        std::thread::sleep((started.elapsed() / 8).max(probed.elapsed() * 3).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
     }
 }
