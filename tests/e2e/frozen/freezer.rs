@@ -10,7 +10,7 @@ use super::{RELEASES, ROOT, copy, printed, root, scene, thawed};
 use crate::support::{BINARY, REPO, World, sql, until};
 
 /// Its run has ended, and asked its question, with no daemon to hear it.
-pub const LAST_ISSUE: u64 = 5;
+pub const UNHEARD_ISSUE: u64 = 5;
 
 pub fn freeze_if_asked() {
     static ONCE: Once = Once::new();
@@ -47,7 +47,7 @@ fn freeze(release: &Path) {
         copy(&world.home().join(folder), &release.join("home").join(folder), [&root(world), ROOT]);
     }
     fs::write(release.join("state.sql"), dump(&world.home().join("state.db")).replace(&root(world), ROOT)).unwrap();
-    let of_each = [1, 2, 4, LAST_ISSUE]
+    let of_each = [1, 2, 4, UNHEARD_ISSUE, 6, 8, 9]
         .into_iter()
         .flat_map(|issue| ["info", "logs"].map(|what| format!("session {what} {REPO}#{issue} --json")));
     let commands: Vec<_> = of_each.chain(["plugin info rogue-trust --json".into()]).collect();
@@ -74,17 +74,47 @@ fn fill(world: &mut World) {
     world.forge.close(REPO, closed);
     world.await_end(closed);
 
-    assert_eq!(world.open_issue(), LAST_ISSUE);
+    assert_eq!(world.open_issue(), UNHEARD_ISSUE);
     let mut run = world.next_run();
-    world.await_status(LAST_ISSUE, "Running");
-    world.typed("pause").ok();
+    world.await_status(UNHEARD_ISSUE, "Running");
+    fill_stages(world);
     world.stop(&["--keep-runs"]);
     run.order(json!({ "do": "print", "text": "Looking at the login." }));
     let usage = run.given.env["COPILOTD_USAGE_FILE"].clone();
     run.write(&usage, &json!({ "tokens": 100 }).to_string());
     run.ask("Asked while the daemon was down");
     drop(run);
-    until("the run to end", || Path::new(&usage).with_file_name("exit.json").exists().then_some(()));
+    until("the run to end", || Path::new(&usage).parent()?.with_file_name("exit.json").exists().then_some(()));
+}
+
+/// Leaves a merged session, one with a plan and one whose commit waits for `verify`, in a paused daemon. A schedule has its
+/// record, and notifications are queued.
+fn fill_stages(world: &mut World) {
+    let merged = world.open_issue();
+    let mut run = world.next_run();
+    run.commit("other.txt", "done");
+    run.create_pull(&[]);
+    drop(run);
+    world.forge.merge(REPO, merged + 1);
+    world.await_end(merged);
+
+    let schedule = json!({ "cron": "0 0 29 2 *", "timeZone": "UTC", "title": "A chore" });
+    let chores = json!({ "agent": "puppet", "repos": [REPO], "labels": ["chore"], "schedule": schedule });
+    world.configure(|config| (config["rules"]["Chores"], config["notifyCommand"]) = (chores, json!(["false"])));
+    world.typed("config --set verify=true").ok();
+    let planned = world.open_issue();
+    world.next_run().ask("How?");
+    world.cli(&["session", "say", &format!("{REPO}#{planned}"), "Plan it first."]).ok();
+    world.next_run().signal(&["plan", "--message", "Two steps."]).ok();
+    world.await_run_end(planned);
+
+    let checked = world.open_issue();
+    let mut run = world.next_run();
+    run.commit("third.txt", "unchecked");
+    world.typed("pause").ok();
+    run.create_pull(&["--title", "Mend it", "--body", "Like so."]);
+    drop(run);
+    world.await_run_end(checked);
 }
 
 fn save_shown(world: &World, commands: &[String], file: &Path) {

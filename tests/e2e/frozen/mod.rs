@@ -110,9 +110,9 @@ fn its_database_runs_requests_and_installed_plugins_open_and_the_work_goes_on() 
         // The ids that it makes next are then new to the database.
         (0..100).for_each(|number| drop(scene.server.add_user(&format!("user{number}"))));
         scene.start();
-        let info = scene.world.await_status(freezer::LAST_ISSUE, "WaitingForFeedback");
+        let info = scene.world.await_status(freezer::UNHEARD_ISSUE, "WaitingForFeedback");
         assert_has(&info["unpostedComments"].to_string(), "Asked while the daemon was down");
-        scene.world.await_info(freezer::LAST_ISSUE, "its usage", |info| info["spent"]["tokens"] == 100);
+        scene.world.await_info(freezer::UNHEARD_ISSUE, "its usage", |info| info["spent"]["tokens"] == 100);
         assert_has(&scene.command("!status", "erbose").to_lowercase(), "verbose: on");
         for plugin in ["rogue-trust", "rogue-branch"] {
             assert_has(&scene.world.cli(&["plugin", "test", "--json", plugin]).stdout, "passed");
