@@ -33,7 +33,7 @@ pub fn as_seen(markdown: &str) -> String {
 
 fn written_anew(markdown: &str) -> String {
     let mut seen = SeenEvents { source: markdown.to_lowercase(), ..SeenEvents::default() };
-    let options = Options::ENABLE_FOOTNOTES | Options::ENABLE_TABLES | Options::ENABLE_MATH;
+    let options = Options::ENABLE_FOOTNOTES.union(Options::ENABLE_TABLES).union(Options::ENABLE_MATH);
     let events = TextMergeStream::new(Parser::new_ext(markdown, options)).collect();
     without_unused_footnotes(events).into_iter().for_each(|event| seen.take(event));
     let mut text = String::new();

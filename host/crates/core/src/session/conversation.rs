@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::markdown::as_rendered;
 use crate::text::{checksum, one_line};
@@ -131,7 +132,7 @@ fn version_of(comment: &Activity) -> String {
     checksum(&one_line(&as_rendered(&comment.body), usize::MAX))
 }
 
-/// An outsider could craft a text with the same checksum, so this alone never admits one.
+/// An admission covers this text alone, so an outsider must be unable to craft another with the same version.
 pub(crate) fn exact_version_of(comment: &Activity) -> String {
-    format!("{}-{}", comment.body.len(), checksum(&comment.body))
+    format!("{:x}", Sha256::digest(&comment.body))
 }

@@ -207,9 +207,10 @@ impl Transition<'_> {
     pub(super) fn remember(&mut self, entry: Option<HistoryEntry>) {
         let history = &mut self.session.conversation.history;
         history.extend(entry);
+        // An entry that can never fit must not push out all the others.
+        history.retain(|entry| entry.text().len() <= MAX_HISTORY_BYTES);
         while history.iter().map(|entry| entry.text().len()).sum::<usize>() > MAX_HISTORY_BYTES {
-            // One huge entry must not push out all the others.
-            history.remove(history.iter().position(|entry| entry.text().len() > MAX_HISTORY_BYTES / 2).unwrap_or(0));
+            history.remove(0);
         }
     }
 

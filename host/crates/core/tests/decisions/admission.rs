@@ -6,7 +6,7 @@ use copilotd_core::*;
 use crate::scenario::*;
 
 /// What holds back each session of the queue, in the queue's order.
-fn obstacles(sessions: &[Session], policy: &Policy) -> Vec<Option<QueueObstacle>> {
+pub fn obstacles(sessions: &[Session], policy: &Policy) -> Vec<Option<QueueObstacle>> {
     admit(sessions, policy, &AdmissionState::default(), |_| false).into_iter().map(|(_, obstacle)| obstacle).collect()
 }
 

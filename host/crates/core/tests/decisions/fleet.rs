@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use copilotd_core::*;
 
+use crate::admission::obstacles;
 use crate::scenario::*;
 
 fn member(name: &str) -> Policy {
@@ -36,10 +37,6 @@ fn moved(session: Session) -> (Scenario, Step) {
     let mut scenario = from_the_north(session);
     let step = scenario.apply(Fact::Moved { why: "is silent".into(), new_conversation: "fresh".into() });
     (scenario, step)
-}
-
-fn obstacles(sessions: &[Session], policy: &Policy) -> Vec<Option<QueueObstacle>> {
-    admit(sessions, policy, &AdmissionState::default(), |_| false).into_iter().map(|(_, obstacle)| obstacle).collect()
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use copilotd_core::*;
 
+use crate::publishing::pull_request;
 use crate::scenario::*;
 use crate::statuses::*;
 

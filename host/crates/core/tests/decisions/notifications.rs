@@ -2,8 +2,9 @@
 
 use copilotd_core::*;
 
+use crate::publishing::pull_request;
 use crate::scenario::*;
-use crate::statuses::{in_review, pull_request};
+use crate::statuses::in_review;
 
 const ISSUE: &str = "https://forge.test/issues/1";
 const PULL: &str = "https://forge.test/pull/2";

@@ -3,6 +3,7 @@
 use copilotd_core::ports::ExpectedHead;
 use copilotd_core::*;
 
+use crate::publishing::pull_request;
 use crate::scenario::*;
 use crate::statuses::*;
 

@@ -182,3 +182,13 @@ fn an_outsider_cannot_hide_an_edit_behind_a_thumbs_up_of_their_own() {
     read.thumbs_up.push(ThumbsUp { by: actor("stranger").unwrap(), at: at(40) });
     assert_eq!(admitter(&read, hint(Some(40))), None);
 }
+
+#[test]
+fn an_admission_does_not_cover_a_text_that_was_crafted_to_have_the_same_checksum() {
+    let [admitted, crafted] = ["Try qomsomqw", "Try himktuqw"];
+    assert_eq!(text::checksum(admitted), text::checksum(crafted));
+    let changed = |body: &str, second| Activity { body: body.into(), ..hint(Some(second)) };
+    let mut read = liked_by(actor("maintainer"));
+    remember_outsider(&mut read.session, &changed(admitted, 5), Some("maintainer"));
+    assert_eq!([admitted, crafted].map(|body| admitter(&read, changed(body, 40)).is_some()), [true, false]);
+}

@@ -104,12 +104,11 @@ fn a_reply_in_chat_is_feedback_once_and_is_refused_after_the_end() {
 }
 
 #[test]
-fn an_entry_of_more_than_half_the_history_goes_before_older_ones() {
-    for (size, keeps_oldest) in [(30_001, true), (30_000, false)] {
+fn an_entry_that_is_too_large_for_the_history_leaves_the_others_there() {
+    let frame = "You commented:\n```text\n\n```".len();
+    for (last, expected) in [(60_000, 60_000), (60_001, 100)] {
         let mut scenario = Scenario::running();
-        let oldest = HistoryEntry::Other("x".repeat(1000));
-        scenario.session.conversation.history = vec![oldest.clone(), HistoryEntry::Other("y".repeat(size))];
-        scenario.sign_off(AgentSignal::Comment("z".repeat(29_500)));
-        assert_eq!(scenario.session.conversation.history.contains(&oldest), keeps_oldest, "{size}");
+        accepted(&mut scenario, [100, last].map(|bytes| AgentSignal::Comment("x".repeat(bytes - frame))));
+        assert_eq!(history(&scenario).into_iter().map(str::len).collect::<Vec<_>>(), [expected]);
     }
 }

@@ -2,6 +2,7 @@
 
 use copilotd_core::*;
 
+use crate::publishing::pull_request;
 use crate::scenario::*;
 
 pub fn with(mut session: Session, change: impl FnOnce(&mut Session)) -> Session {
@@ -46,10 +47,6 @@ pub fn held(session: Session) -> Session {
 
 pub fn with_fresh_feedback(session: Session) -> Session {
     with(session, |it| it.conversation.debounce = Some(Debounce { until: Timestamp(1), at_most_until: Timestamp(4) }))
-}
-
-pub fn pull_request(id: &str) -> Review {
-    Review::PullRequest { id: id.into(), url: Some(format!("https://forge.test/pull/{id}")) }
 }
 
 pub fn in_review() -> Scenario {
