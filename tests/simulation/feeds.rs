@@ -128,8 +128,17 @@ async fn the_first_probes_of_many_repositories_leave_room_for_the_feed_during_ot
         let waited = scene.time_to_queue(scene.label(number)).await;
         assert!(waited <= 6 * SECOND, "{waited} ms for {number}");
         // As many requests as a session's start and end take.
-        scene.estate.state().log.extend(vec![(scene.world.now(), Asked::Read, repo(number)); 20]);
+        scene.estate.state().log.extend(vec![(scene.world.now(), Asked::Read, repo(number)); 15]);
         scene.pass(15 * SECOND).await;
     }
     assert!(scene.count(&(began..scene.world.now()), Asked::Listing) >= 20, "the first probes have stopped");
+}
+
+#[tokio::test]
+async fn every_repository_that_a_feed_names_is_probed_although_other_work_takes_most_of_the_cap() {
+    let mut scene = settled(20, false).await;
+    let bulk: Vec<usize> = (0..8).map(|number| scene.label(number)).collect();
+    scene.estate.state().log.extend(vec![(scene.world.now(), Asked::Read, repo(0)); CAP * 2 / 3]);
+    scene.pass(25 * SECOND).await;
+    assert_eq!(scene.store.sessions().await.unwrap().len(), bulk.len());
 }

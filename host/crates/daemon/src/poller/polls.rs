@@ -67,8 +67,8 @@ impl SourcePoller {
         if is_crowded {
             cx.wake_at(now + CROWDED_DELAY);
         }
-        let can_wait = |repo: &PolledRepo| repo.priority != PollPriority::Urgent && repo.is_covered(now);
-        let idle = self.own_repos().filter(|(_, repo)| !(repo.is_polling || (is_crowded && can_wait(repo))));
+        let idle =
+            self.own_repos().filter(|(_, repo)| !repo.is_polling && (!is_crowded || repo.has_sign_of_change(now)));
         let gives_way = |repo: &PolledRepo| repo.gives_way_until(now).filter(|_| budget.is_half_used());
         let due = idle
             .map(|(key, repo)| (key, repo, repo.next_poll(round, check_round, now)))

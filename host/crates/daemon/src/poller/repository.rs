@@ -127,9 +127,12 @@ impl PolledRepo {
         now < self.feed.until
     }
 
-    /// Whether a feed or a sweep would show a change.
-    pub fn is_covered(&self, now: Timestamp) -> bool {
-        now < self.swept_until.max(self.feed.until)
+    /// Whether the next poll is likely to find something.
+    pub fn has_sign_of_change(&self, now: Timestamp) -> bool {
+        self.priority <= PollPriority::Echo
+            || self.feed.named_at > self.began_at.unwrap_or_default()
+            || now < self.busy_until
+            || !self.rechecks.is_empty()
     }
 
     /// How many requests one poll takes on average.
