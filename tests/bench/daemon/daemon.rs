@@ -31,7 +31,7 @@ pub fn warm(installation: &Installation) {
     github.set_quotas(false);
     let mut daemon = Daemon::spawn(installation, &["--interval", &WARMING_INTERVAL.as_secs().to_string()]);
     let began = Instant::now();
-    while !has_been_read(&installation.forge) {
+    while !(has_been_read(&installation.forge) && has_been_polled(installation)) {
         daemon.assert_is_running();
         assert!(began.elapsed() < LONGEST_WARMING, "the daemon had not read everything after {LONGEST_WARMING:?}");
         thread::sleep(Duration::from_millis(500));
@@ -40,6 +40,16 @@ pub fn warm(installation: &Installation) {
     github.refill_rate_limits();
     github.set_quotas(true);
     github.set_latency(LATENCY);
+}
+
+/// On a crowded machine, a daemon may fall silent before its polls have succeeded.
+fn has_been_polled(installation: &Installation) -> bool {
+    let status = installation.copilotd().args(["status", "--json"]).output().unwrap();
+    serde_json::from_slice::<serde_json::Value>(&status.stdout).is_ok_and(|status| {
+        let is_polled = |repo: &serde_json::Value| !repo["polledAt"].is_null();
+        status["watching"].as_array().is_some_and(|all| all.iter().all(is_polled))
+            && status["troubles"].as_array().is_some_and(Vec::is_empty)
+    })
 }
 
 /// Every list and every session's comments have been asked for, and a whole interval has brought nothing new.
