@@ -153,6 +153,7 @@ fn random_kills_lose_nothing_repeat_nothing_and_leave_no_process() {
     let kills = std::env::var("KILLS").map_or(USUAL_KILLS, |kills| kills.parse().unwrap());
     let mut world = World::new();
     world.configure(|config| (config["maxInstances"], config["maxRedispatches"]) = (json!(4), json!(1000)));
+    world.configure(|config| config["budget"]["perDay"]["runs"] = json!(100_000));
     (1..=ISSUES).for_each(|number| assert_eq!(world.open_issue(), number));
     world.start();
     let mut storm = Storm { world, rng: Rng::with_seed(kills as u64), issues: BTreeMap::new(), kills: 0 };
