@@ -186,7 +186,7 @@ fn init_proposes_commands_from_the_clone_that_it_runs_in_although_the_daemon_get
 #[test]
 fn a_rule_is_excused_from_the_command_by_an_empty_one() {
     let world = world_with(json!({ "verify": "make check" }));
-    world.typed(r#"config --set rules.Default.verify="""#).ok();
+    world.typed("config --set rules.Default.verify=").ok();
     assert_eq!(world.effective_config()["rules"]["Default"]["verify"], "");
 }
 

@@ -147,7 +147,6 @@ impl ConfigDraft {
                 shlex::split(text).ok_or_else(|| must_be("a command line, with each quote closed"))?.into()
             }
             ValueKind::List => text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect(),
-            ValueKind::Text if text == r#""""# => "".into(),
             // On the command line a relative path starts at the current folder, but in the file at the home folder.
             ValueKind::Text if name == "repoHome" && !text.starts_with('~') => {
                 std::path::absolute(text).map_err(|_| must_be("a path"))?.display().to_string().into()
