@@ -46,6 +46,12 @@ fn freeze(release: &Path) {
     for folder in ["plugins", "requests", "runs"] {
         copy(&world.home().join(folder), &release.join("home").join(folder), [&root(world), ROOT]);
     }
+    for run in fs::read_dir(release.join("home/runs")).unwrap().map(|run| run.unwrap().path()) {
+        // Git keeps no empty folder.
+        fs::write(run.join("given/.gitkeep"), "").unwrap();
+        let spec = fs::read_to_string(run.join("spec.json")).unwrap();
+        fs::write(run.join("spec.json"), spec.replace(BINARY, &format!("{ROOT}/bin/copilotd"))).unwrap();
+    }
     fs::write(release.join("state.sql"), dump(&world.home().join("state.db")).replace(&root(world), ROOT)).unwrap();
     let of_each = [1, 2, 4, UNHEARD_ISSUE, 6, 8, 9]
         .into_iter()
