@@ -70,7 +70,7 @@ fn only_a_branch_that_is_never_pushed_is_reviewed_in_the_clone_against_its_base(
 
 #[test]
 fn a_folder_has_its_name_on_any_operating_system() {
-    for path in ["/work/app/issue-1", r"C:\work\app\issue-1", "issue-1"] {
+    for path in ["/code/app/issue-1", r"C:\code\app\issue-1", "issue-1"] {
         assert_eq!(Workspace { path: path.into(), ..workspace() }.folder_name(), "issue-1");
     }
 }
