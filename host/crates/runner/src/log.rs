@@ -14,7 +14,6 @@ const ROTATION_NOTICE: &str = "[cut by copilotd: the part before this is in outp
 /// Reads to the end even if the log cannot be written, so that a full disk does not block the agent.
 pub fn record(output: impl Read, log: &Path, secrets: &[String]) {
     let mut output = BufReader::new(output);
-    let longest_secret = secrets.iter().map(String::len).max().unwrap_or(0);
     let mut write_all = || {
         let (mut file, mut size, mut pending) = (File::create(log)?, 0, String::new());
         let mut undecoded = Vec::new();
@@ -25,17 +24,16 @@ pub fn record(output: impl Read, log: &Path, secrets: &[String]) {
             let is_over = count == 0;
             let unfinished = undecoded.utf8_chunks().last().filter(|_| !is_over).map_or(0, |last| last.invalid().len());
             let whole: Vec<u8> = undecoded.drain(..undecoded.len() - unfinished).collect();
-            pending = redacted(&(pending + &String::from_utf8_lossy(&whole)), secrets);
-            // The end of an unfinished line may be the start of a secret.
-            let held = if is_over || pending.ends_with('\n') { 0 } else { longest_secret };
-            let rest = pending.split_off(pending.floor_char_boundary(pending.len().saturating_sub(held)));
+            pending += &String::from_utf8_lossy(&whole);
+            let rest = pending.split_off(if is_over { pending.len() } else { settled_length(&pending, secrets) });
+            let masked = redacted(&std::mem::replace(&mut pending, rest), secrets);
             if size >= MAX_LOG_BYTES {
                 fs::rename(log, log.with_extension("log.1"))?;
                 (file, size) = (File::create(log)?, 0);
                 file.write_all(ROTATION_NOTICE.as_bytes())?;
             }
-            size += pending.len() as u64;
-            file.write_all(std::mem::replace(&mut pending, rest).as_bytes())?;
+            size += masked.len() as u64;
+            file.write_all(masked.as_bytes())?;
             if is_over {
                 return io::Result::Ok(());
             }
@@ -44,6 +42,17 @@ pub fn record(output: impl Read, log: &Path, secrets: &[String]) {
     if write_all().is_err() {
         let _ = io::copy(&mut output, &mut io::sink());
     }
+}
+
+/// How much of `text` can be masked now. The rest may be the start of a secret, or is a secret that runs into one.
+fn settled_length(text: &str, secrets: &[String]) -> usize {
+    let starts = secrets.iter().flat_map(|secret| {
+        let tail = text.len().saturating_sub(secret.len())..text.len();
+        tail.filter(|start| text.get(*start..).is_some_and(|rest| secret.starts_with(rest)))
+    });
+    let Some(open) = starts.min() else { return text.len() };
+    let found = secrets.iter().flat_map(|secret| text.match_indices(secret));
+    found.filter(|(start, secret)| start + secret.len() > open).map(|(start, _)| start).fold(open, usize::min)
 }
 
 /// As much of a log's end as an agent is shown.
@@ -83,10 +92,18 @@ mod tests {
     #[test]
     fn a_secret_is_masked_and_a_letter_kept_whole_wherever_the_output_is_split() {
         let scratch = tempfile::tempdir().unwrap();
-        let (log, text) = (scratch.path().join("output.log"), "日canary-123 and canary-123".as_bytes());
-        for (first, second) in (0..text.len()).map(|position| text.split_at(position)) {
-            record(first.chain(second), &log, &["canary-123".into()]);
-            assert_eq!(fs::read_to_string(&log).unwrap(), "日******** and ********");
+        let log = scratch.path().join("output.log");
+        for (secrets, text, masked) in [
+            (&["canary-123"][..], "日canary-123 and canary-123", "日******** and ********"),
+            (&["canary", "big-canary-123"], "big-canary-123 canary", "******** ********"),
+            (&["canary-123", "3-other"], "canary-123-and", "********-and"),
+            (&["first\nsecond"], "a first\nsecond\n", "a ********\n"),
+        ] {
+            let secrets: Vec<String> = secrets.iter().map(ToString::to_string).collect();
+            for (first, second) in (0..text.len()).map(|position| text.as_bytes().split_at(position)) {
+                record(first.chain(second), &log, &secrets);
+                assert_eq!(fs::read_to_string(&log).unwrap(), masked, "split after {} bytes", first.len());
+            }
         }
     }
 }
