@@ -117,3 +117,18 @@ fn it_cannot_prompt_on_the_daemons_terminal() {
     world.typed("stop").ok();
     assert_eq!(terminal.finish(), 0);
 }
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[test]
+fn a_script_that_names_no_interpreter_is_run_by_the_shell() {
+    use std::os::unix::fs::PermissionsExt;
+    let Team { mut world, .. } = Team::new(Forge::GitHub, json!({}));
+    let script = world.path("notify");
+    fs::write(&script, "cat >> ~/heard\n").unwrap();
+    fs::set_permissions(&script, fs::Permissions::from_mode(0o755)).unwrap();
+    world.configure(|config| config["notifyCommand"] = json!([script]));
+    world.open_issue();
+    world.start();
+    world.next_run().ask("Which one?");
+    assert_eq!(await_nth(&world, 0)["event"], "needsPerson");
+}

@@ -23,10 +23,19 @@ pub fn spawn_detached(command: Command) -> io::Result<Box<dyn ChildWrapper>> {
 
 /// Starts a process group with no terminal, so that it cannot ask for a passphrase.
 pub fn spawn_group(command: tokio::process::Command) -> io::Result<ProcessGroup> {
-    use process_wrap::tokio::{CommandWrap, ProcessGroup, ProcessSession};
-    let mut command = CommandWrap::from(command);
-    // Only a new session leaves a terminal behind, but it takes a `fork`, whose cost grows with this process's memory.
-    if has_no_terminal() { command.wrap(ProcessGroup::leader()) } else { command.wrap(ProcessSession) }.spawn()
+    use process_wrap::tokio::{CommandWrap, ProcessSession};
+    CommandWrap::from(command).wrap(ProcessSession).spawn()
+}
+
+/// [`spawn_group`] without a `fork` where none is needed, since its cost grows with this process's memory. Not for a
+/// user's program: only after a `fork` does the C library run a script that has no `#!`.
+pub fn spawn_tool_group(command: tokio::process::Command) -> io::Result<ProcessGroup> {
+    use process_wrap::tokio::{CommandWrap, ProcessGroup};
+    if has_no_terminal() {
+        CommandWrap::from(command).wrap(ProcessGroup::leader()).spawn()
+    } else {
+        spawn_group(command)
+    }
 }
 
 fn has_no_terminal() -> bool {
