@@ -11,9 +11,13 @@ use copilotd_testkit::github::{LoggedRequest, Service};
 
 use crate::forge::Forge;
 use crate::installation::{Installation, succeed};
+use crate::sessions;
 use crate::settings::LATENCY;
 
 const WARMING_INTERVAL: Duration = Duration::from_secs(5);
+/// With a higher cap, or with fewer repositories at this one, probes would be quicker than sweeps and replace them.
+const SWEEPING_CAP: u32 = 1000;
+const FEWEST_REPOS_SWEPT: usize = 150;
 const LONGEST_WARMING: Duration = Duration::from_secs(30 * 60);
 const MINUTE: Duration = Duration::from_secs(60);
 const LOG_LINES_SHOWN: usize = 20;
@@ -29,17 +33,26 @@ pub struct Daemon<'a> {
 pub fn warm(installation: &Installation) {
     let github = &installation.forge.github;
     github.set_quotas(false);
-    let mut daemon = Daemon::spawn(installation, &["--interval", &WARMING_INTERVAL.as_secs().to_string()]);
-    let began = Instant::now();
-    while !(has_been_read(&installation.forge) && has_been_polled(installation)) {
-        daemon.assert_is_running();
-        assert!(began.elapsed() < LONGEST_WARMING, "the daemon had not read everything after {LONGEST_WARMING:?}");
-        thread::sleep(Duration::from_millis(500));
+    let daemon = Daemon::spawn(installation, &["--interval", &WARMING_INTERVAL.as_secs().to_string()]);
+    daemon.run_until(|| has_been_read(&installation.forge) && has_been_polled(installation));
+    if installation.forge.repos.len() >= FEWEST_REPOS_SWEPT {
+        collect_stamps(installation);
     }
-    daemon.shut_down();
     github.refill_rate_limits();
     github.set_quotas(true);
     github.set_latency(LATENCY);
+}
+
+/// `--interval` sweeps nothing, and a daemon without stamps begins by probing every repository.
+fn collect_stamps(installation: &Installation) {
+    let path = installation.path(".copilotd/config.json");
+    let usual = fs::read(&path).unwrap();
+    let mut config: serde_json::Value = serde_json::from_slice(&usual).unwrap();
+    config["sources"]["github"]["requestsPerMinute"] = SWEEPING_CAP.into();
+    fs::write(&path, config.to_string()).unwrap();
+    let is_swept = || sessions::swept_repos(&installation.database()) == installation.forge.repos.len();
+    Daemon::start(installation).run_until(is_swept);
+    fs::write(&path, usual).unwrap();
 }
 
 /// On a crowded machine, a daemon may fall silent before its polls have succeeded.
@@ -79,6 +92,16 @@ impl<'a> Daemon<'a> {
         let mut command = installation.copilotd();
         command.arg("run").args(flags).stdout(log.try_clone().unwrap()).stderr(log);
         Daemon { spawned: SystemTime::now(), process: command.spawn().expect("start the daemon"), installation }
+    }
+
+    fn run_until(mut self, is_warm: impl Fn() -> bool) {
+        let began = Instant::now();
+        while !is_warm() {
+            self.assert_is_running();
+            assert!(began.elapsed() < LONGEST_WARMING, "the daemon had not read everything after {LONGEST_WARMING:?}");
+            thread::sleep(WARMING_INTERVAL / 2);
+        }
+        self.shut_down();
     }
 
     pub fn settle(&mut self) {

@@ -84,12 +84,21 @@ pub fn write_as_old(database: &Path, sessions: &[Session]) {
     execute(database, copy, &current);
 }
 
-/// Reads a copy, since opening the database would migrate an old one.
 pub fn read(database: &Path) -> Vec<Session> {
+    with_copy(database, async |store| store.sessions().await.unwrap())
+}
+
+/// How many repositories have a stamp from a sweep.
+pub fn swept_repos(database: &Path) -> usize {
+    with_copy(database, async |store| store.positions().await.unwrap().iter().filter(|it| it.stamp.is_some()).count())
+}
+
+/// Opening the database itself would migrate an old one.
+fn with_copy<T>(database: &Path, work: impl AsyncFnOnce(&Store) -> T) -> T {
     let folder = tempfile::tempdir().unwrap();
     let copy = folder.path().join("state.db");
     execute(database, "VACUUM INTO $1", &copy);
-    with_store(&copy, async |store| store.sessions().await.unwrap())
+    with_store(&copy, work)
 }
 
 fn execute(database: &Path, script: &'static str, other: &Path) {
