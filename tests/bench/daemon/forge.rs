@@ -71,12 +71,16 @@ impl Forge {
             github.commit_file(TEMPLATE, &branch(position), "fix.txt", "Keep the last row.\n");
         }
         let repos: Vec<String> = (0..size.repos).map(|number| format!("acme/app-{number}")).collect();
-        repos.iter().for_each(|repo| fill(&github, repo, size.issues_in_each));
+        let offset = |position: usize| QUIET_FOR * (position % size.repos) as u32 / size.repos as u32;
+        repos
+            .iter()
+            .enumerate()
+            .for_each(|(position, repo)| fill(&github, repo, size.issues_in_each, offset(position)));
         let review = |count: usize| {
             let position = count / size.repos;
             let issue =
                 Issue { repo: repos[count % size.repos].clone(), number: size.issues_in_each - position as u64 };
-            put_in_review(&github, issue, &branch(position))
+            put_in_review(&github, issue, &branch(position), offset(count))
         };
         let in_review = (0..size.sessions).map(review).collect();
         Forge { github, repos, in_review, size }
@@ -120,8 +124,9 @@ fn branch(position: usize) -> String {
     format!("fix-{position}")
 }
 
-/// The issues are an hour apart, since a client has to read again all that changed at about the same time.
-fn fill(github: &GitHub, repo: &str, issues: u64) {
+/// The issues are an hour apart, and `offset` spreads the repositories over that hour, since a client has to read again
+/// all that changed at about the same time.
+fn fill(github: &GitHub, repo: &str, issues: u64, offset: Duration) {
     github.create_repo_from(repo, TEMPLATE);
     for login in [OPERATOR, MAINTAINER] {
         github.set_permission(repo, login, Permission::Write);
@@ -129,11 +134,11 @@ fn fill(github: &GitHub, repo: &str, issues: u64) {
     let body = body();
     for remaining in (1..=issues as u32).rev() {
         let number = github.open_issue(repo, NewIssue { title: TITLE, body: &body, ..NewIssue::default() });
-        github.backdate(repo, number, QUIET_FOR * remaining);
+        github.backdate(repo, number, QUIET_FOR * remaining + offset);
     }
 }
 
-fn put_in_review(github: &GitHub, issue: Issue, head: &str) -> InReview {
+fn put_in_review(github: &GitHub, issue: Issue, head: &str, offset: Duration) -> InReview {
     let repo = &issue.repo;
     github.label(repo, issue.number, ISSUE_LABEL);
     let description = format!("Closes #{}\n\n{}", issue.number, body());
@@ -142,7 +147,7 @@ fn put_in_review(github: &GitHub, issue: Issue, head: &str) -> InReview {
     let [issue_comments, pull_comments] = [issue.number, pull].map(|number| {
         let comment = |_| github.comment(repo, number, MAINTAINER, "Please cover the empty table as well.");
         let ids = (0..COMMENTS_IN_EACH_PLACE).map(comment).collect();
-        github.backdate(repo, number, QUIET_FOR);
+        github.backdate(repo, number, QUIET_FOR + offset);
         ids
     });
     InReview { issue, pull, issue_comments, pull_comments }
