@@ -12,6 +12,8 @@ const LINE: u32 = 2;
 /// With the source `forge`, and a rule with these settings in `section`.
 pub fn world_with(section: &str, settings: Value) -> (World, Repo) {
     let (mut world, repo) = (World::new(), Repo::create());
+    // Gitea runs git for each pull request that it lists, so quicker polls would only hold it up.
+    world.interval = "0.5";
     let helper = format!("!f() {{ echo username=operator; echo password={PASSWORD}; }}; f");
     world.git(&world.path(""), &["config", "--global", &format!("credential.{}.helper", gitea::url()), &helper]);
     let mut rule = json!({ "source": "forge", "agent": "puppet", "repos": [repo.name], "labels": ["copilotd"] });

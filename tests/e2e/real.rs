@@ -1,6 +1,7 @@
 //! With the real Copilot CLI, offline against a scripted model, and the real `gh` against the stand-in.
 
 use std::fs;
+use std::sync::Once;
 
 use copilotd_testkit::github::NewIssue;
 use copilotd_testkit::model::{ScriptedModel, Step};
@@ -8,7 +9,7 @@ use copilotd_testkit::real;
 use serde_json::json;
 
 use crate::story::{Agent, from_label_to_merge};
-use crate::support::{REPO, World, assert_has, until};
+use crate::support::{Output, REPO, World, assert_has, until};
 
 pub struct Copilot {
     pub model: ScriptedModel,
@@ -21,6 +22,7 @@ impl Copilot {
         let model = ScriptedModel::start();
         install_programs(world);
         world.env.extend(model.copilot_env(world.path("copilot")));
+        world.env.insert("COPILOT_PKG_CACHE_HOME".into(), unpacked_copilot(world).into());
         Copilot { model, answered: 0 }
     }
 
@@ -74,6 +76,15 @@ impl Agent for Copilot {
     fn end(&mut self) {
         self.answer(Step::say("Done."));
     }
+}
+
+/// Copilot takes over a second to unpack itself, so these tests share one copy. Those in `agents` have their own.
+fn unpacked_copilot(world: &World) -> &'static str {
+    const FOLDER: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/copilot");
+    static UNPACKED: Once = Once::new();
+    let unpack = || Output::of(world.command(real::copilot()).arg("--version").env("COPILOT_PKG_CACHE_HOME", FOLDER));
+    UNPACKED.call_once(|| drop(unpack().ok()));
+    FOLDER
 }
 
 fn install_programs(world: &World) {

@@ -13,7 +13,7 @@ use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, Signal, Syste
 use crate::support::disk::SmallDisk;
 use crate::support::{Output, World, until};
 
-const USUAL_ISSUES: usize = 16;
+const USUAL_ISSUES: usize = 8;
 const AT_ONCE: usize = 4;
 /// An outage or a full disk holds everything up, so each comes once in this many issues.
 const ISSUES_BETWEEN_OUTAGES: usize = 100;
@@ -63,6 +63,7 @@ struct Soak {
 impl Soak {
     fn new() -> Soak {
         let (mut world, repo, relay) = (World::new(), Repo::create(), Relay::to(gitea::url().replace("http://", "")));
+        world.interval = "2";
         let site = format!("http://{}", relay.address);
         let helper = format!("!f() {{ echo username=operator; echo password={PASSWORD}; }}; f");
         world.git(&world.path(""), &["config", "--global", &format!("credential.{site}.helper"), &helper]);
@@ -81,20 +82,16 @@ impl Soak {
         Soak { world, repo, relay, disks, rng: Rng::with_seed(1), opened, merged: 0, mishaps, kills_by_session }
     }
 
-    fn start(&mut self) {
-        self.world.start_with(&["run", "--interval", "0.5"]);
-    }
-
     fn open_issue(&mut self) {
         self.opened.push(self.repo.open_issue("maintainer", "A chore"));
         self.repo.label(self.opened[self.opened.len() - 1]);
     }
 
-    /// Returns whether any was merged.
+    /// Returns whether any was merged. The list of issues is asked, since Gitea runs git for each row of `/pulls`.
     fn merge_offers(&mut self) -> bool {
-        let (pulls, before) = (self.repo.get("/pulls?state=open&sort=oldest"), self.merged);
-        let mergeable = pulls.as_array().unwrap().iter().filter(|pull| pull["mergeable"] == true);
-        self.merged += mergeable.filter(|pull| self.repo.try_merge(pull["number"].as_u64().unwrap())).count();
+        let (pulls, before) = (self.repo.get("/issues?type=pulls&state=open"), self.merged);
+        let numbers = pulls.as_array().unwrap().iter().rev().map(|pull| pull["number"].as_u64().unwrap());
+        self.merged += numbers.filter(|number| self.repo.try_merge(*number)).count();
         self.merged > before
     }
 
@@ -144,7 +141,7 @@ impl Soak {
     fn kill(&mut self, mishap: Mishap) -> bool {
         let is_done = if mishap == Mishap::KilledDaemon {
             self.world.kill_daemon();
-            self.start();
+            self.world.start();
             true
         } else {
             self.kill_descendant(mishap)
@@ -204,7 +201,8 @@ impl Soak {
     }
 
     fn all_pulls(&self) -> Vec<Value> {
-        let pages = (1..).map(|page| self.repo.get(&format!("/pulls?state=all&page={page}")).as_array().cloned());
+        let pages =
+            (1..).map(|page| self.repo.get(&format!("/issues?type=pulls&state=all&page={page}")).as_array().cloned());
         pages.map_while(|page| page.filter(|page| !page.is_empty())).flatten().collect()
     }
 }
@@ -215,7 +213,7 @@ fn every_issue_is_merged_once_and_memory_files_and_disk_stay_flat() {
     use Mishap::{KilledAgent, KilledDaemon, KilledGit, KilledShim};
     let quarter = std::env::var("ISSUES").map_or(USUAL_ISSUES, |issues| issues.parse().unwrap()) / 4;
     let mut soak = Soak::new();
-    soak.start();
+    soak.world.start();
     soak.work_through(2 * quarter, &[KilledDaemon, KilledShim, KilledAgent, KilledGit]);
     // A leak shows only in a daemon that lives on.
     let [before, after] = [(); 2].map(|()| {

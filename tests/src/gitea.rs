@@ -19,6 +19,10 @@ const PEOPLE: [&str; 7] = ["operator", "maintainer", "reporter", "assignee", "li
 /// When the test process ends, however that happens, its end of the pipe closes.
 const SERVE: &str = r#""$0" web >web.log 2>&1 & read -r _; kill $!; wait; rm -rf "$PWD""#;
 
+/// Stands before Gitea's hooks, each of which starts Gitea anew. They do nothing for its own pushes. That for `update`
+/// is left out, since it only refuses pushes to `refs/pull/`.
+const HOOK: &str = "#!/bin/sh\n[ \"$GITEA_INTERNAL_PUSH\" = true ] || exec \"hooks/${0##*/}\"\n";
+
 static SERVER: LazyLock<Gitea> = LazyLock::new(Gitea::start);
 
 struct Gitea {
@@ -39,12 +43,20 @@ impl Gitea {
         let folder = tempfile::Builder::new().prefix("gitea-").tempdir().unwrap().keep();
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let url = format!("http://127.0.0.1:{port}");
+        let hooks = folder.join("hooks");
+        fs::create_dir(&hooks).unwrap();
+        for hook in ["pre-receive", "proc-receive", "post-receive"].map(|name| hooks.join(name)) {
+            fs::write(&hook, HOOK).unwrap();
+            assert!(Command::new("chmod").arg("+x").arg(hook).status().unwrap().success());
+        }
         let settings = format!(
             "I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = true\n[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nROOT_URL = {url}/\n\
              OFFLINE_MODE = true\nDISABLE_SSH = true\nLFS_START_SERVER = true\n\
              [database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = WAL\nSQLITE_TIMEOUT = 20000\n\
              [security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2$1000$50\n[cron.update_checker]\nENABLED = false\n\
-             [api]\nMAX_RESPONSE_ITEMS = 3\n[migrations]\nALLOW_LOCALNETWORKS = true\n[webhook]\nALLOWED_HOST_LIST = loopback\n[log]\nLEVEL = Warn\n"
+             [indexer]\nISSUE_INDEXER_TYPE = db\n[git.config]\ncore.hooksPath = {}\nmaintenance.auto = false\n\
+             [api]\nMAX_RESPONSE_ITEMS = 3\n[migrations]\nALLOW_LOCALNETWORKS = true\n[webhook]\nALLOWED_HOST_LIST = loopback\n[log]\nLEVEL = Warn\n",
+            hooks.display()
         );
         fs::create_dir_all(folder.join("custom/conf")).unwrap();
         fs::write(folder.join("custom/conf/app.ini"), settings).unwrap();
@@ -54,6 +66,8 @@ impl Gitea {
                 .env("PATH", std::env::var_os("PATH").unwrap())
                 .env("HOME", &folder)
                 .env("GITEA_WORK_DIR", &folder)
+                // Much of the start of each hook would be garbage collection.
+                .env("GOGC", "800")
                 .current_dir(&folder);
             command
         };

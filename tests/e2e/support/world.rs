@@ -25,6 +25,8 @@ pub struct World {
     /// The whole environment of everything that the test starts.
     pub env: BTreeMap<String, String>,
     pub cwd: PathBuf,
+    /// The seconds between two polls of the daemon that `start` starts.
+    pub interval: &'static str,
     config: Value,
     daemon: Option<Child>,
     agents: TcpListener,
@@ -54,6 +56,7 @@ impl World {
     pub fn neighbour(&self) -> World {
         let mut world = World::on(self.forge.clone(), self.agents.try_clone().unwrap());
         world.configure(|config| *config = self.config.clone());
+        world.interval = self.interval;
         world
     }
 
@@ -97,8 +100,19 @@ impl World {
             "rules": { "Default": { "agent": "puppet", "repos": [REPO], "labels": ["copilotd"] } },
         });
         let (env, cwd, binary) = (variables, root.clone(), BINARY.into());
-        let mut world =
-            World { forge, env, cwd, config, daemon: None, agents, binary, account: None, root, _scratch: scratch };
+        let mut world = World {
+            forge,
+            env,
+            cwd,
+            interval: "0.1",
+            config,
+            daemon: None,
+            agents,
+            binary,
+            account: None,
+            root,
+            _scratch: scratch,
+        };
         // On Windows it finds its parts beside itself.
         if cfg!(unix) {
             world.install("git", &which::which("git").unwrap());
@@ -232,7 +246,7 @@ impl World {
     }
 
     pub fn start(&mut self) {
-        self.start_with(&["run", "--interval", "0.1"]);
+        self.start_with(&["run", "--interval", self.interval]);
     }
 
     pub fn start_with(&mut self, args: &[&str]) {
