@@ -22,19 +22,24 @@ pub fn spawn_detached(command: Command) -> io::Result<Box<dyn ChildWrapper>> {
 }
 
 /// Starts a process group with no terminal, so that it cannot ask for a passphrase.
+#[allow(unsafe_code)]
 pub fn spawn_group(command: tokio::process::Command) -> io::Result<ProcessGroup> {
-    use process_wrap::tokio::{CommandWrap, ProcessSession};
-    CommandWrap::from(command).wrap(ProcessSession).spawn()
-}
-
-/// [`spawn_group`] without a `fork` where none is needed, since its cost grows with this process's memory. Not for a
-/// user's program: only after a `fork` does the C library run a script that has no `#!`.
-pub fn spawn_tool_group(command: tokio::process::Command) -> io::Result<ProcessGroup> {
-    use process_wrap::tokio::{CommandWrap, ProcessGroup};
+    use process_wrap::tokio::{CommandWrap, ProcessGroup, ProcessSession};
+    let mut command = CommandWrap::from(command);
+    // Only a new session leaves a terminal behind, but it takes a `fork`, whose cost grows with this process's memory.
     if has_no_terminal() {
-        CommandWrap::from(command).wrap(ProcessGroup::leader()).spawn()
+        command.wrap(ProcessGroup::leader())
     } else {
-        spawn_group(command)
+        command.wrap(ProcessSession)
+    };
+    match command.spawn() {
+        // The C library gives a script without `#!` to the shell only after a `fork`, which any `pre_exec` forces.
+        Err(error) if Errno::from_io_error(&error) == Some(Errno::NOEXEC) => {
+            // SAFETY: the closure does nothing.
+            unsafe { command.command_mut().pre_exec(|| Ok(())) };
+            command.spawn()
+        }
+        started => started,
     }
 }
 

@@ -50,8 +50,6 @@ pub fn spawn_group(command: tokio::process::Command) -> io::Result<ProcessGroup>
     CommandWrap::from(command).wrap(JobObject).spawn_with(|command| command.creation_flags(flags).spawn())
 }
 
-pub use spawn_group as spawn_tool_group;
-
 pub fn keep_from_terminal(command: &mut tokio::process::Command) {
     command.creation_flags(CREATE_NO_WINDOW.0);
 }

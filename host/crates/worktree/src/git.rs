@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use copilotd_core::text::one_line;
 use copilotd_core::{Fault, FaultOwner};
-use copilotd_system::{ProcessGroup, end_group, spawn_tool_group};
+use copilotd_system::{ProcessGroup, end_group, spawn_group};
 use scopeguard::ScopeGuard;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
@@ -196,7 +196,7 @@ impl GitCommand {
             login.into_iter().for_each(|login| _ = command.args(login.args).envs([login.variable]));
             command.args(settings.iter().flat_map(|setting| ["-c", setting])).args(args);
             command.stdin(if input.is_some() { Stdio::piped() } else { Stdio::null() });
-            spawn_tool_group(command)
+            spawn_group(command)
         });
         let child = child.with_context(|| format!("`{name}` could not be run"))?;
         let late = |_| anyhow!("`{name}` did not finish within {} s", timeout.as_secs());
