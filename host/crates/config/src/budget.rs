@@ -24,7 +24,8 @@ pub struct BudgetLimits {
     /// The most minutes that agents run.
     pub minutes: Option<f64>,
     /// The most tokens, input and output together, cached tokens included.
-    pub tokens: Option<u32>,
+    #[schemars(range(max = 1_000_000_000_000_u64))]
+    pub tokens: Option<u64>,
     /// The most premium requests that Copilot uses.
     pub premium_requests: Option<f64>,
     /// The most AI credits that Copilot uses.
@@ -40,7 +41,7 @@ impl BudgetLimits {
         let amount = |measure| match measure {
             BudgetMetric::Runs => self.runs.map(f64::from),
             BudgetMetric::Minutes => self.minutes,
-            BudgetMetric::Tokens => self.tokens.map(f64::from),
+            BudgetMetric::Tokens => self.tokens.map(|tokens| tokens as f64),
             BudgetMetric::PremiumRequests => self.premium_requests,
             BudgetMetric::AiCredits => self.ai_credits,
         };

@@ -35,6 +35,12 @@ fn rules_keep_their_order_and_get_their_defaults() {
 }
 
 #[test]
+fn a_budget_may_have_billions_of_tokens() {
+    let (config, _) = read(r#"{ "budget": { "perDay": { "tokens": 5000000000 } } }"#).unwrap();
+    assert_eq!(config.budget.per_day.tokens, Some(5_000_000_000));
+}
+
+#[test]
 fn the_way_it_was_typed_or_saved_makes_no_difference() {
     for variant in [
         format!("\u{feff}{}", CLEAN.replace('\n', "\r\n")),
