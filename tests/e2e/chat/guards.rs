@@ -137,8 +137,14 @@ fn all_six_hooks_run_in_order_and_fail_closed() {
         ))
     };
     let slow = json!({ "type": "command", "bash": "tail -f /dev/null", "timeoutSec": 0.2 });
+    let config: Value =
+        serde_json::from_slice(&std::fs::read(scene.world.home().join("config.json")).unwrap()).unwrap();
+    let token = &config["platforms"][scene.platform]["bots"]["copilot"]["token"];
+    // The output is cut at 300 characters, which is inside the token.
+    let leaks = hook(&format!("printf '%0290d%s' 0 {token} >&2; exit 1"));
     for (listed, line, result) in [
         (json!([hook("exit 3")]), "touch made", "exit status: 3"),
+        (json!([leaks]), "touch made", "00********"),
         (json!([slow]), "touch made", "took more than"),
         (json!([hook("echo chatter")]), "touch made", "not one JSON object"),
         (json!([hook(r#"echo '{"decision":"deny"}'"#)]), "touch made", "must print `permissionDecision`"),

@@ -66,10 +66,11 @@ pub fn plain_file_name(name: &str) -> String {
     name[name.ceil_char_boundary(name.len().saturating_sub(150))..].trim_end_matches('.').into()
 }
 
-/// The last lines of a program's output, without its colours.
-pub fn log_end(log: &str) -> String {
+/// The last lines of a program's output, without its colours and secrets.
+pub fn log_end(log: &str, secrets: &[String]) -> String {
     const MAX_LINES: usize = 100;
     const MAX_BYTES: usize = 8000;
+    let log = redacted(log, secrets);
     // A progress bar redraws its line.
     let as_last_drawn = |line| str::trim_end(line).rsplit('\r').next().unwrap_or_default();
     let mut lines: Vec<String> = log
@@ -80,7 +81,8 @@ pub fn log_end(log: &str) -> String {
         .map(|line| anstream::adapter::strip_str(as_last_drawn(line)).to_string())
         .collect();
     lines.reverse();
-    let end = printable(&lines.join("\n"));
+    // A colour can stand inside a secret, as where `grep` marks its match.
+    let end = redacted(&printable(&lines.join("\n")), secrets);
     end[end.ceil_char_boundary(end.len().saturating_sub(MAX_BYTES))..].to_owned()
 }
 

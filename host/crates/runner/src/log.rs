@@ -61,7 +61,7 @@ pub fn end(log: &Path, secrets: &[String]) -> Option<String> {
     file.seek(SeekFrom::Start(file.metadata().ok()?.len().saturating_sub(64 << 10))).ok()?;
     let mut tail = Vec::new();
     file.read_to_end(&mut tail).ok()?;
-    Some(log_end(&redacted(&String::from_utf8_lossy(&tail), secrets)))
+    Some(log_end(&String::from_utf8_lossy(&tail), secrets))
 }
 
 pub fn last_lines(log: &Path, count: usize) -> Option<String> {

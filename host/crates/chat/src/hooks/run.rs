@@ -79,18 +79,25 @@ impl ChatHook {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         let timeout =
             self.timeout_sec.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or(DEFAULT_TIMEOUT);
-        let printed = output_of(command, input.to_string(), timeout).await;
+        // A secret that has been cut is no longer found, so the masking comes first.
+        let excerpt = |text: &str| one_line(&chat.without_secrets(text), 300);
+        let printed = output_of(command, input.to_string(), timeout, excerpt).await;
         let output = printed.and_then(|printed| match printed.trim() {
             "" => Ok(Map::new()),
             text => serde_json::from_str(text)
-                .map_err(|_| anyhow!("printed something that is not one JSON object: {}", one_line(text, 200))),
+                .map_err(|_| anyhow!("printed something that is not one JSON object: {}", excerpt(text))),
         });
-        let hook = format!("`{}` in {}", one_line(line, 100), self.file.display());
+        let hook = format!("`{}` in {}", excerpt(line), self.file.display());
         output.map_err(|error| anyhow!(chat.without_secrets(&format!("{hook} {error:#}"))))
     }
 }
 
-async fn output_of(command: Command, input: String, timeout: Duration) -> Result<String> {
+async fn output_of(
+    command: Command,
+    input: String,
+    timeout: Duration,
+    excerpt: impl Fn(&str) -> String,
+) -> Result<String> {
     let mut child = spawn_group(command).context("could not start")?;
     let (stdin, stdout, stderr) = (child.stdin().take(), child.stdout().take(), child.stderr().take());
     // A hook need not read its input.
@@ -98,7 +105,7 @@ async fn output_of(command: Command, input: String, timeout: Duration) -> Result
     let running = async { tokio::join!(feeding, read(stdout), read(stderr), child.inner_mut().wait()) };
     match tokio::time::timeout(timeout, running).await {
         Ok((_, printed, _, Ok(status))) if status.success() => Ok(printed),
-        Ok((_, _, stderr, Ok(status))) => bail!("ended with {status}: {}", one_line(&stderr, 300)),
+        Ok((_, _, stderr, Ok(status))) => bail!("ended with {status}: {}", excerpt(&stderr)),
         Ok((.., Err(error))) => bail!("was lost: {error}"),
         Err(_) => {
             let _ = child.start_kill();

@@ -80,7 +80,9 @@ fn a_queued_repair_is_dropped_when_its_cap_becomes_0_or_the_session_starts_over(
 #[test]
 fn the_end_of_a_log_is_short_and_plain() {
     let log = format!("{}\u{1b}[31mfailed\u{1b}[0m\r\n10%\r100%\n\n", "noise\n".repeat(500));
-    let end = text::log_end(&log);
+    let end = text::log_end(&log, &[]);
     assert!(end.ends_with("noise\nfailed\n100%") && end.lines().count() == 100, "{end}");
-    assert_eq!(text::log_end(&"é".repeat(50_000)).len(), 8000);
+    assert_eq!(text::log_end(&"é".repeat(50_000), &[]).len(), 8000);
+    let marked = "key=\u{1b}[01;31mcanary\u{1b}[m-123 and two\r\nlines";
+    assert_eq!(text::log_end(marked, &["canary-123".into(), "two\r\nlines".into()]), "key=******** and ********");
 }

@@ -1,7 +1,7 @@
 //! Looks for failed checks and merge conflicts on the pull request that a session pushes to.
 
 use copilotd_core::ports::{CheckRun, CheckState, Checks};
-use copilotd_core::text::{log_end, redacted};
+use copilotd_core::text::log_end;
 use copilotd_core::{
     Defect, DefectStatus, FailedCheck, MergeInfo, PerDefectKind, PullRequest, PullRequestState, Rule, Session,
     Workspace,
@@ -104,7 +104,7 @@ impl DefectSearch<'_> {
     async fn output(&self, source: &dyn Checks, check: &CheckRun) -> String {
         let log = source.log(self.session.code().1, &self.ends.head_commit, &check.id).await;
         let log = log.unwrap_or_else(|error| Some(format!("[Its log could not be read: {error}]")));
-        let parts = check.summary.iter().chain(&log).map(|text| log_end(&redacted(text, &self.setup.secrets())));
+        let parts = check.summary.iter().chain(&log).map(|text| log_end(text, &self.setup.secrets()));
         parts.collect::<Vec<_>>().join("\n\n")
     }
 
