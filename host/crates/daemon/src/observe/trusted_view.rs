@@ -58,7 +58,7 @@ pub async fn trusted_view(setup: &DaemonSetup, session: &Session, id: &str) -> S
         let Some(body) = decide(setup, check, |check| check.readable_comment(&at, &item, subject.id == key.id)).await?
         else {
             // A source may show the daemon's comments as a bot's, and their absence should not look like a stranger's text.
-            withheld += usize::from(!marker::is_own(&item.body));
+            withheld += usize::from(!(item.author.is_some_and(|author| author.is_bot) && marker::is_own(&item.body)));
             continue;
         };
         comments.push(TrustedComment {
