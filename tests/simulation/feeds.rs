@@ -127,11 +127,15 @@ async fn the_first_probes_of_many_repositories_leave_room_for_the_feed_during_ot
     for number in 490..499 {
         let waited = scene.time_to_queue(scene.label(number)).await;
         assert!(waited <= 6 * SECOND, "{waited} ms for {number}");
-        // As many requests as a session's start and end take.
-        scene.estate.state().log.extend(vec![(scene.world.now(), Asked::Read, repo(number)); 15]);
+        // About as many requests as a session's start and end take.
+        scene.estate.state().log.extend(vec![(scene.world.now(), Asked::Read, repo(number)); 18]);
         scene.pass(15 * SECOND).await;
     }
-    assert!(scene.count(&(began..scene.world.now()), Asked::Listing) >= 20, "the first probes have stopped");
+    let feeds = scene.times(&(began..scene.world.now()), |asked, _| asked == Asked::Feed);
+    let longest = feeds.windows(2).map(|pair| pair[1] - pair[0]).max();
+    assert!(longest.is_some_and(|gap| gap <= 12 * SECOND), "the feed has waited for {longest:?} ms");
+    let calm = scene.pass(2 * MINUTE).await;
+    assert!(scene.count(&calm, Asked::Listing) >= 20, "the first probes have not gone on");
 }
 
 #[tokio::test]
@@ -141,4 +145,40 @@ async fn every_repository_that_a_feed_names_is_probed_although_other_work_takes_
     scene.estate.state().log.extend(vec![(scene.world.now(), Asked::Read, repo(0)); CAP * 2 / 3]);
     scene.pass(25 * SECOND).await;
     assert_eq!(scene.store.sessions().await.unwrap().len(), bulk.len());
+}
+
+#[tokio::test]
+async fn a_named_repository_whose_probe_fails_is_tried_again_although_other_work_takes_most_of_the_cap() {
+    let mut scene = settled(20, false).await;
+    let bulk: Vec<usize> = (0..12).map(|number| scene.label(number)).collect();
+    scene.estate.state().broken.extend((0..12).map(|number| (Asked::Probe, repo(number))));
+    scene.pass(15 * SECOND).await;
+    scene.estate.state().broken.clear();
+    scene.crowd(2 * MINUTE).await;
+    assert_eq!(scene.store.sessions().await.unwrap().len(), bulk.len());
+}
+
+#[tokio::test]
+async fn a_repository_that_the_feed_overlooks_is_probed_although_other_work_takes_most_of_the_cap() {
+    let mut scene = settled(2, false).await;
+    for pause in [2 * HOUR, 0] {
+        scene.crowd(5 * SECOND).await;
+        let missed = scene.label(1);
+        scene.estate.state().unfed.insert(missed);
+        scene.pass(pause).await;
+    }
+    scene.crowd(30 * SECOND).await;
+    assert_eq!(scene.store.sessions().await.unwrap().len(), 2);
+}
+
+impl Scene {
+    /// Other work keeps four fifths of the cap in use for that long.
+    async fn crowd(&mut self, millis: i64) {
+        for _ in 0..millis / SECOND {
+            let now = self.world.now();
+            let recent = self.times(&(now - std::time::Duration::from_secs(58)..now), |_, _| true).len();
+            self.estate.state().log.extend(vec![(now, Asked::Read, repo(0)); (CAP * 4 / 5).saturating_sub(recent)]);
+            self.pass(SECOND).await;
+        }
+    }
 }

@@ -67,8 +67,7 @@ impl SourcePoller {
         if is_crowded {
             cx.wake_at(now + CROWDED_DELAY);
         }
-        let idle =
-            self.own_repos().filter(|(_, repo)| !repo.is_polling && (!is_crowded || repo.has_sign_of_change(now)));
+        let idle = self.own_repos().filter(|(_, repo)| !repo.is_polling && (!is_crowded || repo.needs_probe(now)));
         let gives_way = |repo: &PolledRepo| repo.gives_way_until(now).filter(|_| budget.is_half_used());
         let due = idle
             .map(|(key, repo)| (key, repo, repo.next_poll(round, check_round, now)))

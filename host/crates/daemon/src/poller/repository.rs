@@ -127,9 +127,11 @@ impl PolledRepo {
         now < self.feed.until
     }
 
-    /// Whether the next poll is likely to find something.
-    pub fn has_sign_of_change(&self, now: Timestamp) -> bool {
+    /// Whether the next poll is likely to find something, or is the only way to find it.
+    pub fn needs_probe(&self, now: Timestamp) -> bool {
         self.priority <= PollPriority::Echo
+            || (self.priority == PollPriority::Routine && self.is_healthy && !self.is_fed(now))
+            || self.retry.retry_at.is_some()
             || self.feed.named_at > self.began_at.unwrap_or_default()
             || now < self.busy_until
             || !self.rechecks.is_empty()
