@@ -9,15 +9,14 @@ use std::time::{Duration, Instant, SystemTime};
 
 use copilotd_testkit::github::{LoggedRequest, Service};
 
-use crate::forge::Forge;
+use crate::forge::{Forge, Size};
 use crate::installation::{Installation, succeed};
 use crate::sessions;
 use crate::settings::LATENCY;
 
 const WARMING_INTERVAL: Duration = Duration::from_secs(5);
-/// With a higher cap, or with fewer repositories at this one, probes would be quicker than sweeps and replace them.
+/// With a higher cap, probes would be quicker than sweeps and replace them.
 const SWEEPING_CAP: u32 = 1000;
-const FEWEST_REPOS_SWEPT: usize = 150;
 const LONGEST_WARMING: Duration = Duration::from_secs(30 * 60);
 const MINUTE: Duration = Duration::from_secs(60);
 const LOG_LINES_SHOWN: usize = 20;
@@ -35,7 +34,8 @@ pub fn warm(installation: &Installation) {
     github.set_quotas(false);
     let daemon = Daemon::spawn(installation, &["--interval", &WARMING_INTERVAL.as_secs().to_string()]);
     daemon.run_until(|| has_been_read(&installation.forge) && has_been_polled(installation));
-    if installation.forge.repos.len() >= FEWEST_REPOS_SWEPT {
+    // Fewer repositories are swept while a daemon settles. More sessions would take half an hour to be read first.
+    if installation.forge.repos.len() == Size::WIDE.repos {
         collect_stamps(installation);
     }
     github.refill_rate_limits();
