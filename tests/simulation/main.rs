@@ -13,6 +13,7 @@ mod hooks;
 mod large_fleet;
 mod machine;
 mod mishaps;
+mod nudges;
 mod operator;
 mod pacing;
 mod parts;

@@ -4,14 +4,16 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use copilotd_core::ports::{Clock, Source, WebhookHint};
-use copilotd_core::{Policy, Review, Session, SessionId, SessionKey, SessionState, Timestamp};
+use copilotd_core::{
+    FleetPolicy, GracePeriod, Policy, Review, Session, SessionId, SessionKey, SessionState, Timestamp,
+};
 use copilotd_daemon::{DaemonCommand, Engine, LoopOptions};
 use copilotd_store::mailbox::Mailbox;
 use copilotd_store::{SessionChange, Store};
 use tempfile::TempDir;
 
 use crate::estate::{Asked, Estate, MINUTE, issue};
-use crate::setup::{environment, let_jobs_run, policy, rule, scratch_folder, setup_with};
+use crate::setup::{GRACE, environment, let_jobs_run, policy, rule, scratch_folder, setup_with};
 use crate::world::Shared;
 
 pub const SECOND: i64 = 1000;
@@ -24,6 +26,8 @@ pub struct Scene {
     /// A second source, with one repository.
     pub other: Arc<Estate>,
     repos: usize,
+    /// Its name in a fleet.
+    pub machine: Option<String>,
     pub store: Store,
     daemon: Option<Engine>,
     folder: TempDir,
@@ -39,7 +43,7 @@ impl Scene {
         let store = Store::open(&folder.path().join("state.db")).await.unwrap();
         let (estate, other) = (Arc::new(Estate::new(&world)), Arc::new(Estate::new(&world)));
         estate.state().can_sweep = can_sweep;
-        Scene { world, estate, other, repos, store, daemon: None, folder }
+        Scene { world, estate, other, repos, machine: None, store, daemon: None, folder }
     }
 
     /// Adds an issue whose session has been in this state for that long.
@@ -49,7 +53,7 @@ impl Scene {
         let mut session = Session::new(SessionId(format!("seeded{id}")), key, "estate".into(), issue(id), at);
         let pull = Review::PullRequest { id: (10_000 + id).to_string(), url: None };
         (session.review, session.runs.count) = ((state == SessionState::WaitingForReview).then_some(pull), 1);
-        session.state = state;
+        (session.state, session.owner.machine) = (state, self.machine.clone());
         let change = SessionChange::of(&session, &[], at);
         self.store.commit(&[change]).await.unwrap();
     }
@@ -58,7 +62,9 @@ impl Scene {
         let rules = vec![rule("estate", (0..self.repos).map(repo).collect()), rule("other", vec![repo(0)])];
         let sources = [("estate", &self.estate), ("other", &self.other)];
         let sources = sources.map(|(name, source)| (name.into(), source.clone() as Arc<dyn Source>)).into();
-        let setup = setup_with(&self.world, Policy { max_instances: 0, ..policy(rules) }, sources);
+        let mut policy = Policy { max_instances: 0, ..policy(rules) };
+        policy.fleet = FleetPolicy { name: self.machine.clone(), tags: Vec::new(), grace: GracePeriod(GRACE) };
+        let setup = setup_with(&self.world, policy, sources);
         let env = environment(&self.world, &self.store, &Mailbox::at(self.folder.path().join("requests")));
         self.daemon = Some(Engine::load(env, setup, LoopOptions::default()).await.unwrap());
     }

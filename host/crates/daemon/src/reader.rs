@@ -102,7 +102,7 @@ impl SubjectReader {
 
     /// For a session that has come from another machine.
     pub(crate) fn adopt(&mut self, cx: &mut LoopContext, id: &SessionId) {
-        let is_wanted = is_followed(&cx.sessions[id], &cx.setup.policy);
+        let is_wanted = self.is_wanted(id) || is_followed(&cx.sessions[id], &cx.setup.policy);
         *self.state(cx, id) = ReadState { is_wanted, ..ReadState::default() };
     }
 
@@ -268,7 +268,7 @@ impl SubjectReader {
     pub(crate) async fn forward_to_owners(&mut self, cx: &LoopContext) -> Result<()> {
         for session in cx.on_agenda().filter(|session| !session.is_here(&cx.setup.policy)) {
             if self.is_wanted(&session.id) {
-                cx.env.store.nudge(&session.id).await?;
+                cx.env.store.nudge(&session.id, &(cx.env.new_id)()).await?;
                 self.forget(&session.id);
             }
         }

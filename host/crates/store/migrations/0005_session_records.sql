@@ -4,6 +4,9 @@ UPDATE timeline SET kind = 'stray-rescue' WHERE reason LIKE '% has saved unpushe
 
 ALTER TABLE troubles ADD COLUMN polled_source TEXT;
 
+-- Differs for each nudge, so that a read does not settle one that came after it began.
+ALTER TABLE nudges ADD COLUMN token TEXT NOT NULL DEFAULT '';
+
 -- Rows of `sessions` that could not be read, and that the operator has reset. They are kept for a repair by hand.
 CREATE TABLE damaged_sessions (
     id TEXT PRIMARY KEY,

@@ -1,6 +1,6 @@
 //! What the members of a fleet leave for each other.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use copilotd_core::{Session, SessionId, Spend, Timestamp};
 use sqlx::AnyConnection;
@@ -62,19 +62,24 @@ impl Store {
         Ok(rows.into_iter().filter_map(|(id, request)| Some((id, from_json(&request).ok()?))).collect())
     }
 
-    /// Asks the session's machine to read its subject.
-    pub async fn nudge(&self, id: &SessionId) -> Result<()> {
-        let query = sqlx::query("INSERT INTO nudges (session_id) VALUES ($1) ON CONFLICT DO NOTHING");
-        Ok(query.bind(&id.0).execute(&self.pool).await.map(drop)?)
+    /// Asks the session's machine to read its subject. `token` must be new each time.
+    pub async fn nudge(&self, id: &SessionId, token: &str) -> Result<()> {
+        let query = sqlx::query(
+            "INSERT INTO nudges (session_id, token) VALUES ($1, $2) ON CONFLICT (session_id) DO UPDATE SET token = $2",
+        );
+        Ok(query.bind(&id.0).bind(token).execute(&self.pool).await.map(drop)?)
     }
 
-    pub async fn nudges(&self) -> Result<BTreeSet<SessionId>> {
-        let ids = sqlx::query_scalar("SELECT session_id FROM nudges").fetch_all(&self.pool).await?;
-        Ok(ids.into_iter().map(SessionId).collect())
+    /// The token of each session's latest nudge.
+    pub async fn nudges(&self) -> Result<BTreeMap<SessionId, String>> {
+        let rows = sqlx::query_as("SELECT session_id, token FROM nudges").fetch_all(&self.pool).await?;
+        Ok(rows.into_iter().map(|(id, token)| (SessionId(id), token)).collect())
     }
 
-    pub async fn remove_nudge(&self, id: &SessionId) -> Result<()> {
-        Ok(sqlx::query("DELETE FROM nudges WHERE session_id = $1").bind(&id.0).execute(&self.pool).await.map(drop)?)
+    /// A later nudge stays.
+    pub async fn remove_nudge(&self, id: &SessionId, token: &str) -> Result<()> {
+        let query = sqlx::query("DELETE FROM nudges WHERE session_id = $1 AND token = $2");
+        Ok(query.bind(&id.0).bind(token).execute(&self.pool).await.map(drop)?)
     }
 
     /// The sessions that have left `machine`, as they were there. It still has their worktrees.

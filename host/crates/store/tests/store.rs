@@ -42,6 +42,7 @@ on_both!(
     many_can_create_it_at_once_and_only_one_wins_each_write,
     a_database_from_a_newer_release_is_refused,
     a_lease_has_one_holder_and_a_name_one_daemon,
+    a_nudge_outlives_the_removal_of_an_earlier_one,
     everything_is_copied_there_and_back,
     a_damaged_row_is_passed_over_until_it_is_archived,
     old_days_of_spending_become_one_row_with_their_sum,
@@ -122,7 +123,7 @@ async fn fill(store: &Store) -> Result<()> {
     store.commit(&[SessionChange { spent: Spend::ONE_RUN, outcome: Some(&outcome), ..change(&session) }]).await?;
     store.count_attempt("b").await?;
     store.set_paused(true, NOW).await?;
-    store.nudge(&session.id).await?;
+    store.nudge(&session.id, "first").await?;
     for (machine, repo, at) in [("desk", "acme/app", 2), ("lab", "acme/app", 1), ("attic", "acme/docs", 1)] {
         let health = SourceHealth {
             source: "github".into(),
@@ -339,7 +340,7 @@ async fn a_session_of_release_0_1_0_keeps_its_question_and_its_rescue(location: 
     let script = "DROP TABLE damaged_sessions; DROP TABLE outcomes; ALTER TABLE timeline DROP COLUMN kind;
         ALTER TABLE troubles DROP COLUMN polled_source; ALTER TABLE spending DROP COLUMN credit_millionths;
         DROP TABLE command_windows; DROP TABLE schedules; DROP TABLE notifications; DROP TABLE deletions;
-        DELETE FROM migrations WHERE version > 4";
+        ALTER TABLE nudges DROP COLUMN token; DELETE FROM migrations WHERE version > 4";
     execute(&location, script).await;
 
     let store = open(&location).await;
@@ -379,6 +380,16 @@ async fn a_lease_has_one_holder_and_a_name_one_daemon(location: DatabaseLocation
     store.set_draining("desk", true).await.unwrap();
     assert!(beat("2", true).await.is_ok() && matches!(beat("1", false).await, Err(StoreError::NameInUse(_))));
     assert!(matches!(&store.members(NOW).await.unwrap()[..], [only] if only.is_draining && only.silent_for < HOUR));
+}
+
+async fn a_nudge_outlives_the_removal_of_an_earlier_one(location: DatabaseLocation) {
+    let (store, id) = (open(&location).await, SessionId("a".into()));
+    store.nudge(&id, "first").await.unwrap();
+    store.nudge(&id, "second").await.unwrap();
+    store.remove_nudge(&id, "first").await.unwrap();
+    assert_eq!(store.nudges().await.unwrap(), [(id.clone(), "second".into())].into());
+    store.remove_nudge(&id, "second").await.unwrap();
+    assert_eq!(store.nudges().await.unwrap(), [].into());
 }
 
 async fn everything_is_copied_there_and_back(location: DatabaseLocation) {

@@ -38,6 +38,8 @@ pub struct FleetMember {
     refresh_members_at: Timestamp,
     counters: ChangeCounters,
     leases: RepoLeases,
+    /// The tokens of the nudges for which a read has been asked.
+    taken_nudges: BTreeMap<SessionId, String>,
     /// The sessions that have moved away, and whose worktrees are still here.
     strays: BTreeMap<SessionId, StrayCleanup>,
     /// The machines that have sessions and have never joined, as after a copy of the database.
@@ -114,10 +116,7 @@ impl FleetMember {
         // These are read before the sessions, so that the sessions which they are about are known.
         let (requests, nudges) = (cx.env.store.requests().await?, cx.env.store.nudges().await?);
         self.refresh_sessions(cx).await?;
-        for id in nudges.iter().filter(|id| cx.owns(id)).collect::<Vec<_>>() {
-            cx.env.store.remove_nudge(id).await?;
-            reader.note_change(cx, id);
-        }
+        self.take_nudges(cx, reader, nudges).await?;
         // The members come after the sessions: a run that began after its machine was seen to be gone must not be
         // copied.
         let refreshes_members = cx.now >= self.refresh_members_at || !requests.is_empty();
@@ -203,6 +202,25 @@ impl FleetMember {
         (self.counters, cx.sessions.admissions) = (counters, Some(counters.admissions));
         cx.refresh_pause().await?;
         std::mem::take(&mut cx.sessions.conflicts).iter().for_each(|id| cx.agenda.add(id));
+        Ok(())
+    }
+
+    /// A nudge is removed only once its read is done, since a restart or a move does not read every session.
+    async fn take_nudges(
+        &mut self,
+        cx: &mut LoopContext,
+        reader: &mut SubjectReader,
+        mut nudges: BTreeMap<SessionId, String>,
+    ) -> Result<()> {
+        nudges.retain(|id, _| cx.owns(id));
+        for (id, token) in &nudges {
+            if self.taken_nudges.get(id) != Some(token) {
+                reader.note_change(cx, id);
+            } else if !reader.is_pending(cx, id) {
+                cx.env.store.remove_nudge(id, token).await?;
+            }
+        }
+        self.taken_nudges = nudges;
         Ok(())
     }
 
