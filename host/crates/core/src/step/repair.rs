@@ -64,7 +64,12 @@ impl Transition<'_> {
     /// Takes this kind of defect out of the inbox. Returns whether the inbox had one.
     fn withdraw(&mut self, repair: DefectKind) -> bool {
         let is_it = |feedback: &mut Feedback| feedback.message.defect().is_some_and(|defect| defect.repair() == repair);
-        self.session.conversation.inbox.extract_if(.., is_it).count() > 0
+        let withdrawn: Vec<Feedback> = self.session.conversation.inbox.extract_if(.., is_it).collect();
+        // A run that failed has not answered its prompt, so the same defect is news if it comes back.
+        if withdrawn.iter().any(|feedback| feedback.is_in_prompt) {
+            self.session.progress.repairs.of_mut(repair).answered = None;
+        }
+        !withdrawn.is_empty()
     }
 }
 

@@ -121,6 +121,31 @@ fn the_retry_of_a_run_is_not_another_attempt() {
 }
 
 #[test]
+fn a_defect_that_goes_away_after_a_failed_run_is_given_again_when_it_comes_back() {
+    for (defect, named) in [(failed("a", &["1"]), "job 1"), (conflict("m", "a"), "app.js")] {
+        let mut scenario = in_review(2);
+        find(&mut scenario, &defect);
+        scenario.launch();
+        scenario.end_run();
+        scenario.wait(10 * MINUTE);
+        read(&mut scenario, defect.repair(), DefectStatus::Awaited);
+        assert!(!scenario.launch().prompt.contains(named));
+        hand_in(&mut scenario, pushed("a"));
+        find(&mut scenario, &defect);
+        assert!(scenario.launch().prompt.contains(named));
+    }
+}
+
+#[test]
+fn a_defect_that_a_run_has_answered_stays_known_when_a_later_one_goes_away() {
+    let (mut scenario, answered) = (in_review(3), failed("a", &["1"]));
+    repair(&mut scenario, &answered);
+    find(&mut scenario, &failed("a", &["1", "2"]));
+    read(&mut scenario, DefectKind::Checks, DefectStatus::Awaited);
+    assert_eq!(find(&mut scenario, &answered), Step::default());
+}
+
+#[test]
 fn a_defect_is_ignored_with_a_limit_of_zero_or_without_a_rule() {
     let mut without_rule = in_review(3);
     without_rule.policy.rules.clear();
