@@ -225,6 +225,9 @@ impl Transition<'_> {
     }
 
     pub(super) fn refused_unheard(&mut self, from: &RunId, reason: String, was_its_last: bool) {
+        if self.session.is_reviewer(from) {
+            return self.log(format!("refused a queued request of the reviewer: {reason}"));
+        }
         if self.session.accepts_requests_from(from) {
             self.log(format!("refused a queued request: {reason}"));
             let notice = format!("A request of yours was queued, and later refused: {reason}");

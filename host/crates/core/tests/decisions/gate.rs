@@ -197,11 +197,22 @@ fn the_author_gives_no_verdict_and_the_reviewer_nothing_else() {
 }
 
 #[test]
-fn a_late_verdict_does_not_pass_a_commit_that_its_reviewer_never_saw() {
+fn a_reviewers_refused_request_neither_ends_the_review_nor_reaches_the_author() {
     let mut scenario = with(None, Some(2));
     submit(&mut scenario, "first");
     let from = scenario.launch().run;
-    scenario.apply(Fact::QueuedRequestRefused { from, reason: "no".into(), was_its_last: true });
+    let step = scenario.apply(Fact::QueuedRequestRefused { from, reason: "no".into(), was_its_last: true });
+    assert_eq!(step.reasons, ["refused a queued request of the reviewer: no"]);
+    assert_eq!(scenario.session.conversation.inbox, []);
+    assert_eq!(scenario.signal(AgentSignal::Verdict(Verdict::Approve)).refusal, None);
+}
+
+#[test]
+fn a_late_verdict_does_not_pass_a_commit_that_its_reviewer_never_saw() {
+    let mut scenario = with(None, Some(2));
+    submit(&mut scenario, "first");
+    scenario.launch();
+    scenario.signal(AgentSignal::Verdict(Verdict::Approve));
     scenario.apply(Fact::Submitted { from: None, candidate: candidate("second"), sent_at: scenario.now });
     assert!(scenario.signal(AgentSignal::Verdict(Verdict::Approve)).refusal.is_some());
     assert_eq!(scenario.session.stage(), Some(SessionStage::Review));
