@@ -95,6 +95,7 @@ fn an_agent_reads_only_trusted_text_of_its_own_repository_also_while_the_daemon_
     let (trusted, strangers) = (other("maintainer", "Related<!-- planted -->"), other("stranger", "planted"));
     for number in [1, trusted, strangers] {
         world.forge.comment(REPO, number, "stranger", "planted");
+        world.forge.comment(REPO, number, "stranger", &copilotd_core::marker::mark("planted", "machine", "key"));
         world.forge.comment(REPO, number, "maintainer", "A maintainer's word.");
     }
     world.kill_daemon();
@@ -107,6 +108,7 @@ fn an_agent_reads_only_trusted_text_of_its_own_repository_also_while_the_daemon_
             "{shown}"
         );
     }
+    assert_has(&run.signal(&["read"]).ok(), "their authors are not trusted: 2.");
     for typed in ["acme/secret#1", "../../secret/issues/1", "1/../../../secret", "http://example.com/acme/app/issues/1"]
     {
         run.signal(&["read", typed]).fails_with(&["only the issues and pull requests of acme/app"]);
