@@ -7,7 +7,7 @@
 //! | `out/` | agent | all that the sandbox can write here: `usage.json` and its logs |
 //! | `lock` | shim | held for the shim's whole life |
 //! | `agent.json` | shim | the agent was started |
-//! | `output.log` | shim | what the agent printed without its colours, or on a terminal its last screen |
+//! | `output.log` | shim | what the agent printed, or on a terminal its last screen |
 //! | `terminal.sock` | shim | on a terminal, the way to attach |
 //! | `signalled`, `reminders`, `idle` | relays | whether the agent has said how the run ended |
 //! | `account.json`, `refused.json` | shim | what the agent has used, and what the proxy has refused |

@@ -4,8 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
-use anstream::adapter::StripBytes;
-use copilotd_core::text::{log_end, redacted};
+use copilotd_core::text::{log_end, redacted, settled_length};
 
 /// When the log reaches this size it becomes `output.log.1`, replacing the one before.
 const MAX_LOG_BYTES: u64 = 10 << 20;
@@ -17,11 +16,10 @@ pub fn record(output: impl Read, log: &Path, secrets: &[String]) {
     let mut output = BufReader::new(output);
     let mut write_all = || {
         let (mut file, mut size, mut pending) = (File::create(log)?, 0, String::new());
-        let (mut undecoded, mut colours) = (Vec::new(), StripBytes::new());
+        let mut undecoded = Vec::new();
         loop {
             // Takes whatever has come, since a growing log is the sign of life and a row of dots has no end of line.
-            let count =
-                output.fill_buf().inspect(|bytes| undecoded.extend(without_colours(bytes, &mut colours)))?.len();
+            let count = output.fill_buf().inspect(|bytes| undecoded.extend_from_slice(bytes))?.len();
             output.consume(count);
             let is_over = count == 0;
             let unfinished = undecoded.utf8_chunks().last().filter(|_| !is_over).map_or(0, |last| last.invalid().len());
@@ -44,30 +42,6 @@ pub fn record(output: impl Read, log: &Path, secrets: &[String]) {
     if write_all().is_err() {
         let _ = io::copy(&mut output, &mut io::sink());
     }
-}
-
-/// A colour can stand inside a secret, as where `grep` marks its match. A code that never ends hides only its line.
-fn without_colours(bytes: &[u8], colours: &mut StripBytes) -> Vec<u8> {
-    let mut plain = Vec::new();
-    for (number, line) in bytes.split(|byte| *byte == b'\n').enumerate() {
-        if number > 0 {
-            plain.push(b'\n');
-            *colours = StripBytes::new();
-        }
-        colours.strip_next(line).for_each(|part| plain.extend_from_slice(part));
-    }
-    plain
-}
-
-/// How much of `text` can be masked now. The rest may be the start of a secret, or is a secret that runs into one.
-fn settled_length(text: &str, secrets: &[String]) -> usize {
-    let starts = secrets.iter().flat_map(|secret| {
-        let tail = text.len().saturating_sub(secret.len())..text.len();
-        tail.filter(|start| text.get(*start..).is_some_and(|rest| secret.starts_with(rest)))
-    });
-    let Some(open) = starts.min() else { return text.len() };
-    let found = secrets.iter().flat_map(|secret| text.match_indices(secret));
-    found.filter(|(start, secret)| start + secret.len() > open).map(|(start, _)| start).fold(open, usize::min)
 }
 
 /// As much of a log's end as an agent is shown.
@@ -113,8 +87,9 @@ mod tests {
             (&["canary", "big-canary-123"], "big-canary-123 canary", "******** ********"),
             (&["canary-123", "3-other"], "canary-123-and", "********-and"),
             (&["first\nsecond"], "a first\nsecond\n", "a ********\n"),
-            (&["canary-123"], "\x1b[01;31m\x1b[Kcanary\x1b[m\x1b[K-123\tend\r\n", "********\tend\r\n"),
-            (&["canary-123"], "a\x1b]0;endless title\ncanary-123 日", "a\n******** 日"),
+            (&["canary-123"], "\x1b[01;31m\x1b[Kcanary\x1b[m\x1b[K-123\r\n", "\x1b[01;31m\x1b[K********\r\n"),
+            (&["canary-123"], r#"{"text":"can\u001b[1;31mary\u001b[m-123"}"#, r#"{"text":"********"}"#),
+            (&["canary-123"], "\x1bcanary-123 canary\x1b[1", "\x1b******** canary\x1b[1"),
         ] {
             let secrets: Vec<String> = secrets.iter().map(ToString::to_string).collect();
             for (first, second) in (0..text.len()).map(|position| text.as_bytes().split_at(position)) {

@@ -23,6 +23,39 @@ fn every_secret_is_masked_wherever_it_stands() {
     assert_eq!(redacted("a=token-1 b=hunter2 c=token-1.", &secrets), "a=******** b=******** c=********.");
     let nested = ["".into(), "hunter2".into(), "hunter2-tail".into()];
     assert_eq!(redacted("a=hunter2-tail b=hunter2", &nested), "a=******** b=********");
+    assert_eq!(redacted("ababab abababab", &["abab".into()]), "******** ********");
+}
+
+#[test]
+fn a_secret_is_masked_across_colour_codes_and_nothing_else() {
+    let (secrets, longest) = (["käse-123".into()], format!("\x1b[{}m\x1b[K", "1".repeat(94)));
+    for (between, is_masked) in [
+        ("\x1b[m\x1b[K", true),
+        (r"\u001b[38:5:1;4m", true),
+        (&longest, true),
+        (&longest.replacen('1', "11", 1), false),
+        ("\x1b[2A", false),
+        ("[m", false),
+    ] {
+        let text = format!("a käs{between}e-1{between}23!");
+        assert_eq!(redacted(&text, &secrets), if is_masked { "a ********!" } else { &text }, "{between:?}");
+    }
+}
+
+#[test]
+fn a_stream_is_held_back_only_where_a_secret_may_have_begun() {
+    let (secrets, endless) = (["canary".into(), "yes-no".into()], format!("a can\x1b[{}", "1".repeat(200)));
+    for (text, settled) in [
+        ("a can", "a "),
+        ("a can\x1b", "a "),
+        (r"a can\u001b[1;", "a "),
+        ("a can\x1b[1x", "a can\x1b[1x"),
+        ("a canaryes", "a "),
+        ("a yes-noc", "a yes-no"),
+        (&endless, &endless),
+    ] {
+        assert_eq!(&text[..settled_length(text, &secrets)], settled);
+    }
 }
 
 #[test]
