@@ -85,8 +85,7 @@ impl Transition<'_> {
     }
 
     pub(super) fn verdict_given(&mut self, from: Option<&RunId>, verdict: Verdict) {
-        let is_reviewer =
-            from.is_some_and(|run| self.session.is_reviewer(run) && self.session.working_run() == Some(run));
+        let is_reviewer = from.is_some_and(|run| self.session.is_reviewer(run));
         let Some(Candidate { commit, .. }) = self.session.candidate_in_review().filter(|_| is_reviewer).cloned() else {
             return self.refuse("only the reviewer that copilotd has started may give a verdict".into());
         };

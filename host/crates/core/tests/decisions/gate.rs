@@ -209,13 +209,17 @@ fn a_reviewers_refused_request_neither_ends_the_review_nor_reaches_the_author() 
 
 #[test]
 fn a_late_verdict_does_not_pass_a_commit_that_its_reviewer_never_saw() {
-    let mut scenario = with(None, Some(2));
-    submit(&mut scenario, "first");
-    scenario.launch();
-    scenario.signal(AgentSignal::Verdict(Verdict::Approve));
-    scenario.apply(Fact::Submitted { from: None, candidate: candidate("second"), sent_at: scenario.now });
-    assert!(scenario.signal(AgentSignal::Verdict(Verdict::Approve)).refusal.is_some());
-    assert_eq!(scenario.session.stage(), Some(SessionStage::Review));
+    for has_judged_the_first in [false, true] {
+        let mut scenario = with(None, Some(2));
+        submit(&mut scenario, "first");
+        scenario.launch();
+        if has_judged_the_first {
+            scenario.signal(AgentSignal::Verdict(Verdict::Approve));
+        }
+        scenario.apply(Fact::Submitted { from: None, candidate: candidate("second"), sent_at: scenario.now });
+        assert!(scenario.signal(AgentSignal::Verdict(Verdict::Approve)).refusal.is_some());
+        assert_eq!(scenario.session.stage(), Some(SessionStage::Review));
+    }
 }
 
 #[test]
