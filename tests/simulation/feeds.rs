@@ -4,7 +4,7 @@ use copilotd_core::SessionState;
 use copilotd_core::ports::{Clock, Quota};
 
 use crate::estate::{Asked, CAP, MINUTE};
-use crate::scene::{HOUR, SECOND, Scene, repo};
+use crate::scene::{HOUR, SECOND, Scene, TICK, repo};
 
 async fn settled(repos: usize, can_sweep: bool) -> Scene {
     let mut scene = Scene::new(repos, can_sweep).await;
@@ -171,14 +171,35 @@ async fn a_repository_that_the_feed_overlooks_is_probed_although_other_work_take
     assert_eq!(scene.store.sessions().await.unwrap().len(), 2);
 }
 
+#[tokio::test]
+async fn a_repository_is_listed_again_after_a_conflict_although_other_work_takes_most_of_the_cap() {
+    let mut scene = Scene::new(12, false).await;
+    (scene.machine, scene.estate.state().has_feed) = (Some("desk".into()), true);
+    scene.start().await;
+    scene.pass(2 * MINUTE).await;
+    let began = scene.world.now();
+    let rounds: Vec<Vec<usize>> = (0..31).map(|_| (0..12).map(|number| scene.label(number)).collect()).collect();
+    for round in &rounds[1..] {
+        // As if another machine had just queued them.
+        let known = scene.store.sessions().await.unwrap();
+        for id in round.iter().filter(|id| known.iter().all(|session| session.key.id != id.to_string())) {
+            scene.seed_issue(*id, SessionState::Pending, 0).await;
+        }
+        scene.crowd(TICK).await;
+    }
+    scene.crowd(3 * MINUTE).await;
+    assert_eq!(scene.store.sessions().await.unwrap().len(), scene.estate.state().issues.len());
+    assert!(scene.count(&(began..scene.world.now()), Asked::Listing) > 0, "there was no conflict");
+}
+
 impl Scene {
     /// Other work keeps four fifths of the cap in use for that long.
     async fn crowd(&mut self, millis: i64) {
-        for _ in 0..millis / SECOND {
+        for _ in 0..millis / TICK {
             let now = self.world.now();
             let recent = self.times(&(now - std::time::Duration::from_secs(58)..now), |_, _| true).len();
             self.estate.state().log.extend(vec![(now, Asked::Read, repo(0)); (CAP * 4 / 5).saturating_sub(recent)]);
-            self.pass(SECOND).await;
+            self.pass(TICK).await;
         }
     }
 }

@@ -48,8 +48,12 @@ impl Scene {
 
     /// Adds an issue whose session has been in this state for that long.
     pub async fn seed(&self, number: usize, state: SessionState, age: i64) {
-        let (id, at) = (self.label(number), Timestamp(self.world.now().0 - age));
-        let key = SessionKey { source: "estate".into(), repo: repo(number), id: id.to_string() };
+        self.seed_issue(self.label(number), state, age).await;
+    }
+
+    pub async fn seed_issue(&self, id: usize, state: SessionState, age: i64) {
+        let (repo, at) = (self.estate.state().issues[id].clone(), Timestamp(self.world.now().0 - age));
+        let key = SessionKey { source: "estate".into(), repo, id: id.to_string() };
         let mut session = Session::new(SessionId(format!("seeded{id}")), key, "estate".into(), issue(id), at);
         let pull = Review::PullRequest { id: (10_000 + id).to_string(), url: None };
         (session.review, session.runs.count) = ((state == SessionState::WaitingForReview).then_some(pull), 1);

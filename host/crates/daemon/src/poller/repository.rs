@@ -131,6 +131,7 @@ impl PolledRepo {
     pub fn needs_probe(&self, now: Timestamp) -> bool {
         self.priority <= PollPriority::Echo
             || (self.priority == PollPriority::Routine && self.is_healthy && !self.is_fed(now))
+            || (self.priority == PollPriority::Backlog && self.began_at.is_some())
             || self.retry.retry_at.is_some()
             || self.feed.named_at > self.began_at.unwrap_or_default()
             || now < self.busy_until
