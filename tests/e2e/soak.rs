@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use copilotd_testkit::gitea::{self, PASSWORD, Repo};
 use copilotd_testkit::relay::Relay;
@@ -17,10 +18,14 @@ const USUAL_ISSUES: usize = 8;
 const AT_ONCE: usize = 4;
 /// An outage or a full disk holds everything up, so each comes once in this many issues.
 const ISSUES_BETWEEN_OUTAGES: usize = 100;
+/// Without `git gc`, Gitea itself would grow slower with each issue.
+const ISSUES_BETWEEN_COLLECTIONS: usize = 50;
 /// More could use up a session's retries.
 const MOST_KILLS_IN_A_SESSION: u32 = 2;
-/// For what is kept of a merged session, and for its lines in the log.
+/// For what is kept of a merged session and its lines in the log, or for its commits and their ref in the clone.
 const MOST_KILOBYTES_AN_ISSUE: u64 = 12;
+/// What may gather in the clone before it is packed.
+const UNPACKED_KILOBYTES: u64 = 5000;
 /// Like a real agent, it deletes the locks that a killed git has left, and repeats a hand-in when it is told to.
 const AGENT: &str = r#"
     cat >/dev/null
@@ -46,6 +51,7 @@ struct Footprint {
     kilobytes_resident: u64,
     open_files: usize,
     kilobytes_in_home: u64,
+    kilobytes_in_clone: u64,
 }
 
 struct Soak {
@@ -85,6 +91,9 @@ impl Soak {
     fn open_issue(&mut self) {
         self.opened.push(self.repo.open_issue("maintainer", "A chore"));
         self.repo.label(self.opened[self.opened.len() - 1]);
+        if self.opened.len().is_multiple_of(ISSUES_BETWEEN_COLLECTIONS) {
+            gitea::call("root", "POST /admin/cron/git_gc_repos", Value::Null);
+        }
     }
 
     /// Returns whether any was merged. The list of issues is asked, since Gitea runs git for each row of `/pulls`.
@@ -156,7 +165,7 @@ impl Soak {
         system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
         // A shim is detached, and its last argument is its run's folder.
         let run_of = |process: &Process| {
-            let folder = std::path::Path::new(process.cmd().last()?).strip_prefix(&runs).ok()?;
+            let folder = Path::new(process.cmd().last()?).strip_prefix(&runs).ok()?;
             Some(folder.to_str()?.to_owned()).filter(|_| process.cmd()[1] == "shim")
         };
         let daemon = Pid::from_u32(self.world.daemon_pid());
@@ -191,12 +200,14 @@ impl Soak {
         let process = format!("/proc/{}", self.world.daemon_pid());
         let status = fs::read_to_string(format!("{process}/status")).unwrap();
         let first_number = |text: &str| text.split_whitespace().next().unwrap().parse().unwrap();
-        let mut du = self.world.command("du");
-        let sizes = Output::of(du.args(["-sk", "--exclude=*-wal"]).arg(self.world.home())).ok();
+        let size_of = |folder: PathBuf| {
+            first_number(&Output::of(self.world.command("du").args(["-sk", "--exclude=*-wal"]).arg(folder)).ok())
+        };
         Footprint {
             kilobytes_resident: first_number(status.split_once("RssAnon:").unwrap().1),
             open_files: fs::read_dir(format!("{process}/fd")).unwrap().count(),
-            kilobytes_in_home: first_number(&sizes),
+            kilobytes_in_home: size_of(self.world.home()),
+            kilobytes_in_clone: size_of(self.world.path(&format!("src/{}", self.repo.name))),
         }
     }
 
@@ -222,7 +233,9 @@ fn every_issue_is_merged_once_and_memory_files_and_disk_stay_flat() {
     });
     println!("{:?}\nAfter three quarters: {before:?}\nAt the end: {after:?}", soak.mishaps);
     assert!(after.kilobytes_resident <= before.kilobytes_resident + 4096 && after.open_files <= before.open_files + 8);
-    assert!(after.kilobytes_in_home <= before.kilobytes_in_home + 256 + MOST_KILOBYTES_AN_ISSUE * quarter as u64);
+    let kept = MOST_KILOBYTES_AN_ISSUE * quarter as u64;
+    assert!(after.kilobytes_in_home <= before.kilobytes_in_home + 256 + kept);
+    assert!(after.kilobytes_in_clone <= before.kilobytes_in_clone + UNPACKED_KILOBYTES + kept);
 
     assert_eq!(soak.all_pulls().len(), soak.opened.len(), "an issue has two pull requests");
     let clone = soak.world.path(&format!("src/{}", soak.repo.name));

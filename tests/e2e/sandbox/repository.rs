@@ -118,6 +118,46 @@ fn the_clones_garbage_collection_takes_nothing_that_a_session_needs_and_its_stas
 }
 
 #[test]
+fn a_crowded_clone_of_any_kind_is_packed_after_a_session_and_loses_no_object() {
+    // Each of these objects is in a pack of its own, or loose, and no ref reaches it.
+    let packs = "for n in $(seq 51); do echo $n | git hash-object -w --stdin | git pack-objects -q .git/objects/pack/pack; done";
+    let loose = "mkdir ../blobs; for n in $(seq 1001); do echo $n >../blobs/$n; done; git hash-object -w ../blobs/*";
+    for (kind, crowding) in
+        [("", packs), ("--depth=1", loose), ("--filter=blob:none", packs), ("--reference=seed", packs)]
+    {
+        let mut world = World::new();
+        for key in ["uploadpack.allowFilter", "uploadpack.allowAnySHA1InWant"] {
+            world.git(&world.forge.bare_path(REPO), &["config", key, "true"]);
+        }
+        outside(&world, &format!("git clone -q {URL} seed; git -C seed gc -q; git clone -q {kind} {URL} src/acme/app"));
+        let in_clone = |world: &World, lines: &str| outside(world, &format!("cd src/acme/app; {lines}"));
+        in_clone(&world, &format!("{crowding}; git prune-packed; git config repack.writeBitmaps true"));
+        in_clone(
+            &world,
+            "cd .git/objects/pack; touch tmp_pack_new; touch -t 202001010000 tmp_pack_old .tmp-1-pack-old",
+        );
+        let mut run = world.first_run();
+        run.commit("fix.txt", "fixed");
+        run.create_pull(&[]);
+        drop(run);
+        world.await_run_end(1);
+        let listing = "git cat-file --batch-all-objects --batch-check";
+        let before = in_clone(&world, listing);
+        world.forge.close(REPO, 1);
+        world.await_end(1);
+
+        let after = in_clone(&world, &format!("git fsck --no-dangling; {listing}"));
+        assert_eq!(before.lines().find(|object| !after.contains(object)), None, "{kind}");
+        let files =
+            in_clone(&world, "cd .git; find objects/?? objects/pack refs/remotes/origin/copilotd -type f || true");
+        let count = |part: &str| files.matches(part).count();
+        assert!(count(".pack") <= 3 && files.lines().count() <= 15, "{kind}: {files}");
+        assert_eq!([count("tmp_pack_new"), count("old"), count("refs/")], [1, 0, 0], "{kind}: {files}");
+        assert!(!world.log().contains("could not be packed"), "{}", world.log());
+    }
+}
+
+#[test]
 fn a_persons_checkout_of_the_branch_and_their_commits_on_it_are_never_changed() {
     let mut world = World::new();
     let mut run = world.first_run();

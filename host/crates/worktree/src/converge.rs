@@ -25,6 +25,8 @@ use crate::temp_folder_beside;
 const BIRTH_FILE: &str = "birth";
 /// Git holds a ref's lock for milliseconds, so one of this age was left by a git that was killed.
 const STALE_LOCK_AGE: Duration = Duration::from_secs(10);
+/// Git refuses to change a packed ref while this file is there.
+const PACKED_REFS_DRAFT: &str = "packed-refs.new";
 const INDEX: &str = ".git/index";
 /// Enough for two million files.
 const MAX_INDEX_BYTES: u64 = 256 << 20;
@@ -161,11 +163,12 @@ impl SessionRepo<'_> {
         let common = &self.record.common;
         let own = self.workspace.branch().map(local_ref).into_iter().chain(["packed-refs".into(), "shallow".into()]);
         let mut pending: Vec<PathBuf> = own.map(|name| common.join(name + ".lock")).collect();
-        pending.extend(["refs/copilotd", "refs/remotes", "refs/tags"].map(|name| common.join(name)));
+        pending.extend([PACKED_REFS_DRAFT, "refs/copilotd", "refs/remotes", "refs/tags"].map(|name| common.join(name)));
         while let Some(path) = pending.pop() {
             pending.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
             let age = path.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
-            if path.extension().is_some_and(|ending| ending == "lock") && age > Some(STALE_LOCK_AGE) {
+            let is_lock = path.extension().is_some_and(|it| it == "lock") || path == common.join(PACKED_REFS_DRAFT);
+            if is_lock && age > Some(STALE_LOCK_AGE) {
                 let _ = fs::remove_file(path);
             }
         }

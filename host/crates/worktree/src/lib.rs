@@ -19,6 +19,7 @@ mod lfs;
 mod linked;
 mod logins;
 mod naming;
+mod packing;
 mod prepare;
 mod push;
 mod record;
@@ -124,14 +125,20 @@ async fn lock_repository(clone: &Path) -> OwnedMutexGuard<()> {
 /// A temporary folder from which a finished folder can be renamed to `target`.
 fn temp_folder_beside(target: &Path, prefix: &str) -> io::Result<TempDir> {
     let parent = target.parent().unwrap_or(target);
-    // A crash leaves such a folder behind, and no git command takes a day.
-    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        let age = entry.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
-        if entry.file_name().to_string_lossy().starts_with(prefix) && age > Some(Duration::from_secs(24 * 60 * 60)) {
-            let _ = copilotd_sandbox::remove_tree(&entry.path());
-        }
+    for leftover in old_leftovers(parent, prefix) {
+        let _ = copilotd_sandbox::remove_tree(&leftover);
     }
     fs::create_dir_all(parent).and_then(|()| tempfile::Builder::new().prefix(prefix).tempdir_in(parent))
+}
+
+/// The temporary files or folders that a crash has left in `folder`. No git command takes a day.
+fn old_leftovers(folder: &Path, prefix: &str) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(move |entry| {
+        let age = entry.metadata().and_then(|found| found.modified()).ok()?.elapsed().ok()?;
+        let is_left =
+            entry.file_name().to_string_lossy().starts_with(prefix) && age > Duration::from_secs(24 * 60 * 60);
+        is_left.then(|| entry.path())
+    })
 }
 
 #[async_trait]
@@ -363,6 +370,10 @@ impl Worktrees for GitWorktrees {
         }
         scratch::discard(&scratch::beside(workspace)).await?;
         let repo = self.repo(workspace).await?;
-        repo.remove(session).await.inspect_err(|_| repo.clear_stale_locks())
+        let rescues = repo.remove(session).await.inspect_err(|_| repo.clear_stale_locks())?;
+        if let Err(failure) = repo.pack_clone_if_due().await {
+            tracing::warn!("{} could not be packed; run `git gc` there: {failure:#}", workspace.clone.display());
+        }
+        Ok(rescues)
     }
 }
