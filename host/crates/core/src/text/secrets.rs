@@ -4,8 +4,8 @@ use std::ops::Range;
 
 pub const MASK: &str = "********";
 
-/// As a terminal gets it, and as it stands in an agent's JSON events.
-const CODE_OPENINGS: [&str; 2] = ["\x1b[", r"\u001b["];
+/// As a terminal gets them, and as they stand in an agent's JSON events. `tput sgr0` prints both kinds.
+const CODE_OPENINGS: [&str; 4] = ["\x1b[", "\x1b(", r"\u001b[", r"\u001b("];
 /// Between two letters of a secret. Without a bound, a stream could be held back for ever.
 const MAX_CODE_BYTES: usize = 100;
 
@@ -70,12 +70,12 @@ fn read_secret<'a>(mut text: &'a str, secret: &str) -> Reading<'a> {
 
 fn read_code(text: &str, max_bytes: usize) -> Reading<'_> {
     let ending = match CODE_OPENINGS.iter().find_map(|opening| text.strip_prefix(opening)) {
-        Some(code) => code.trim_start_matches(|c: char| c.is_ascii_digit() || matches!(c, ';' | ':')),
+        Some(code) => code.trim_start_matches(|c: char| c.is_ascii_digit() || matches!(c, ';' | ':' | '?')),
         None if CODE_OPENINGS.iter().any(|opening| opening.starts_with(text)) => "",
         None => return Reading::Absent,
     };
-    match ending.strip_prefix(['m', 'K']) {
-        _ if text.len() - ending.len() >= max_bytes => Reading::Absent,
+    match ending.strip_prefix(|c: char| c.is_ascii_alphabetic()) {
+        _ if !text.is_empty() && text.len() - ending.len() >= max_bytes => Reading::Absent,
         Some(rest) => Reading::Found(rest),
         None if ending.is_empty() => Reading::Unfinished,
         None => Reading::Absent,

@@ -34,7 +34,8 @@ fn a_secret_is_masked_across_colour_codes_and_nothing_else() {
         (r"\u001b[38:5:1;4m", true),
         (&longest, true),
         (&longest.replacen('1', "11", 1), false),
-        ("\x1b[2A", false),
+        ("\x1b(B\x1b[m\x1b[?25h", true),
+        ("\x1b[2 ", false),
         ("[m", false),
     ] {
         let text = format!("a käs{between}e-1{between}23!");
@@ -45,11 +46,13 @@ fn a_secret_is_masked_across_colour_codes_and_nothing_else() {
 #[test]
 fn a_stream_is_held_back_only_where_a_secret_may_have_begun() {
     let (secrets, endless) = (["canary".into(), "yes-no".into()], format!("a can\x1b[{}", "1".repeat(200)));
+    let longest = format!("a can\x1b[{}m", "1".repeat(97));
     for (text, settled) in [
+        (&*longest, "a "),
         ("a can", "a "),
         ("a can\x1b", "a "),
         (r"a can\u001b[1;", "a "),
-        ("a can\x1b[1x", "a can\x1b[1x"),
+        ("a can\x1b[1!", "a can\x1b[1!"),
         ("a canaryes", "a "),
         ("a yes-noc", "a yes-no"),
         (&endless, &endless),
