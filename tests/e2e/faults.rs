@@ -158,3 +158,19 @@ fn a_full_disk_starts_nothing_is_named_and_fails_no_session() {
         world.stop(&[]);
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "mounts a disk, as root or with sudo: run `cargo xtask test-real`"]
+fn a_full_disk_fails_no_session_before_the_first_clone() {
+    let mut world = World::new();
+    let disk = crate::support::disk::SmallDisk::over(world.path("src"), 40);
+    disk.fill();
+    world.open_issue();
+    world.start();
+    world.await_trouble("takes no more");
+    assert!(!world.log().contains("`git clone` failed"), "{}", world.log());
+    disk.make_room();
+    assert_all_go_on(&world, 1);
+    world.stop(&[]);
+}

@@ -96,6 +96,10 @@ impl Worktrees for Shared {
         .await
     }
 
+    fn folder_for_clone(&self, repo: &str) -> PathBuf {
+        repo.into()
+    }
+
     fn has_clone(&self, _: &Workspace) -> bool {
         true
     }
@@ -253,10 +257,10 @@ impl Runner for Shared {
         .await
     }
 
-    async fn check_disks(&self, workspace: Option<&Workspace>) -> Result<(), Fault> {
+    async fn check_disks(&self, folder: Option<&Path>) -> Result<(), Fault> {
         let mut world = self.lock();
         let checked = world.check(FaultOwner::Machine);
-        let latest = world.runs.iter_mut().rfind(|run| workspace.is_some_and(|it| it.path == run.launch.worktree));
+        let latest = world.runs.iter_mut().rfind(|run| folder == Some(&run.launch.worktree));
         latest.into_iter().for_each(|run| run.may_be_excused |= checked.is_err());
         checked
     }

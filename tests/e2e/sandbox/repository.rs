@@ -6,7 +6,7 @@ use copilotd_testkit::github::NewPull;
 use serde_json::json;
 
 use super::{outside, sh};
-use crate::support::{Output, REPO, World, assert_has};
+use crate::support::{Output, REPO, World, assert_has, until};
 
 const URL: &str = "http://github.localhost/acme/app.git";
 const BRANCH: &str = "copilotd/issue-1";
@@ -134,7 +134,7 @@ fn a_crowded_clone_of_any_kind_is_packed_after_a_session_and_loses_no_object() {
         in_clone(&world, &format!("{crowding}; git prune-packed; git config repack.writeBitmaps true"));
         in_clone(
             &world,
-            "cd .git/objects/pack; touch tmp_pack_new; touch -t 202001010000 tmp_pack_old .tmp-1-pack-old",
+            "cd .git/objects/pack; touch tmp_pack_new; touch -t 202001010000 tmp_pack_old .tmp-1-pack-live",
         );
         let mut run = world.first_run();
         run.commit("fix.txt", "fixed");
@@ -145,14 +145,17 @@ fn a_crowded_clone_of_any_kind_is_packed_after_a_session_and_loses_no_object() {
         let before = in_clone(&world, listing);
         world.forge.close(REPO, 1);
         world.await_end(1);
+        until("the packing", || {
+            let counts = in_clone(&world, "git count-objects -v");
+            let is_packed = (1..=3).any(|packs| counts.contains(&format!("\npacks: {packs}\n")));
+            (is_packed && counts.starts_with("count: 0\n")).then_some(())
+        });
 
         let after = in_clone(&world, &format!("git fsck --no-dangling; {listing}"));
         assert_eq!(before.lines().find(|object| !after.contains(object)), None, "{kind}");
-        let files =
-            in_clone(&world, "cd .git; find objects/?? objects/pack refs/remotes/origin/copilotd -type f || true");
+        let files = in_clone(&world, "cd .git; find objects/pack refs/remotes/origin/copilotd -type f || true");
         let count = |part: &str| files.matches(part).count();
-        assert!(count(".pack") <= 3 && files.lines().count() <= 15, "{kind}: {files}");
-        assert_eq!([count("tmp_pack_new"), count("old"), count("refs/")], [1, 0, 0], "{kind}: {files}");
+        assert_eq!(["tmp_pack_new", "pack-live", "old", "refs/"].map(count), [1, 1, 0, 0], "{kind}: {files}");
         assert!(!world.log().contains("could not be packed"), "{}", world.log());
     }
 }

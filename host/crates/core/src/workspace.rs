@@ -1,6 +1,6 @@
 //! Where a session's work is done.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -148,6 +148,10 @@ impl Checkout {
             Checkout::InUse(workspace) | Checkout::Discarded { workspace, .. } => Some(workspace),
             Checkout::None | Checkout::Removed(_) | Checkout::Elsewhere(_) => None,
         }
+    }
+
+    pub fn folder(&self) -> Option<&Path> {
+        self.on_disk().map(|workspace| workspace.path.as_path())
     }
 }
 

@@ -45,7 +45,7 @@ impl Supervisor {
         cx.spawn(id, JobKind::StartRun, started, async move |setup, session| {
             let started = runner.start(launch, setup.secrets()).await;
             if started.is_err() {
-                runner.check_disks(session.checkout.on_disk()).await?;
+                runner.check_disks(session.checkout.folder()).await?;
             }
             started
         });
@@ -114,7 +114,7 @@ impl WatchedRun {
                     // An agent dies of a full disk in many ways.
                     RunState::Ended(RunEnd::Exited { .. }, spend)
                         if session.working_run().is_some()
-                            && let Err(fault) = runner.check_disks(session.checkout.on_disk()).await =>
+                            && let Err(fault) = runner.check_disks(session.checkout.folder()).await =>
                     {
                         RunState::Ended(RunEnd::Faulted(fault), spend)
                     }

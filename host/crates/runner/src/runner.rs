@@ -253,9 +253,9 @@ impl Runner for ShimRunner {
         self.with_folder(run, move |_, folder| check(&folder, &id)).await
     }
 
-    async fn check_disks(&self, workspace: Option<&Workspace>) -> Result<(), Fault> {
-        let beside_worktree = workspace.and_then(|it| it.path.ancestors().skip(1).find(|folder| folder.is_dir()));
-        [self.home.path()].into_iter().chain(beside_worktree).try_for_each(check_disk)
+    async fn check_disks(&self, folder: Option<&Path>) -> Result<(), Fault> {
+        let parent = folder.and_then(|it| it.ancestors().skip(1).find(|above| above.is_dir()));
+        [self.home.path()].into_iter().chain(parent).try_for_each(check_disk)
     }
 
     async fn stop(&self, run: &RunId) -> Result<()> {

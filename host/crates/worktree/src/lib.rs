@@ -117,9 +117,12 @@ fn pin_name(workspace: &Workspace) -> String {
 
 /// Git fails rather than waits when two commands update one ref or the config, so they take turns in each clone.
 async fn lock_repository(clone: &Path) -> OwnedMutexGuard<()> {
+    lock_of(clone).await.lock_owned().await
+}
+
+async fn lock_of(folder: &Path) -> Arc<Mutex<()>> {
     static LOCKS: Mutex<BTreeMap<PathBuf, Arc<Mutex<()>>>> = Mutex::const_new(BTreeMap::new());
-    let lock = LOCKS.lock().await.entry(clone.into()).or_default().clone();
-    lock.lock_owned().await
+    LOCKS.lock().await.entry(folder.into()).or_default().clone()
 }
 
 /// A temporary folder from which a finished folder can be renamed to `target`.
@@ -170,6 +173,10 @@ impl Worktrees for GitWorktrees {
 
     fn has_clone(&self, workspace: &Workspace) -> bool {
         clones::is_clone(&workspace.clone)
+    }
+
+    fn folder_for_clone(&self, repo: &str) -> PathBuf {
+        self.repo_home.join(repo)
     }
 
     async fn relocate(
@@ -371,9 +378,7 @@ impl Worktrees for GitWorktrees {
         scratch::discard(&scratch::beside(workspace)).await?;
         let repo = self.repo(workspace).await?;
         let rescues = repo.remove(session).await.inspect_err(|_| repo.clear_stale_locks())?;
-        if let Err(failure) = repo.pack_clone_if_due().await {
-            tracing::warn!("{} could not be packed; run `git gc` there: {failure:#}", workspace.clone.display());
-        }
+        repo.pack_clone_if_due().await;
         Ok(rescues)
     }
 }

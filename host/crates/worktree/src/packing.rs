@@ -1,37 +1,57 @@
 //! Packs a clone that nobody else may ever tidy. Each session adds packs and refs, and each of those slows every git
-//! command. Unlike `git gc`, this drops no object, since a worktree may borrow one that no ref of the clone reaches.
+//! command. Unlike `git gc`, this keeps the objects that no ref reaches, since a worktree may borrow them.
 
 use std::fs;
+use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::git::git;
+use crate::git::{CLONE_TIMEOUT, git};
 use crate::repo::SessionRepo;
-use crate::{lock_repository, old_leftovers};
+use crate::{lock_of, lock_repository, old_leftovers};
 
 /// By their names in the output of `git count-objects`.
 const LIMITS: [(&str, u64); 2] = [("packs", 50), ("count", 1000)];
-/// What a killed `git fetch` or `git repack` leaves among the packs.
-const LEFTOVER_PREFIXES: [&str; 2] = ["tmp_", ".tmp-"];
+/// Waited for, so that a daemon which is about to exit still packs. The rest happens in the background.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(24 * 60 * 60);
 
 impl SessionRepo<'_> {
-    pub async fn pack_clone_if_due(&self) -> Result<()> {
-        let (clone, packs) = (&self.workspace.clone, self.record.common.join("objects/pack"));
-        // A lock of its own, so that no launch waits for the packing.
-        let _packing = lock_repository(&packs).await;
-        for leftover in LEFTOVER_PREFIXES.iter().flat_map(|prefix| old_leftovers(&packs, prefix)) {
-            let _ = fs::remove_file(leftover);
-        }
-        let counts = git(clone, ["count-objects", "--verbose"]).text().await?;
-        let count = |name: &str| counts.lines().find_map(|it| it.strip_prefix(name)?.strip_prefix(": ")?.parse().ok());
-        if LIMITS.iter().all(|(name, limit)| count(name) <= Some(*limit)) {
-            return Ok(());
-        }
-        // The geometric way leaves the large packs alone, but git refuses it in a partial clone.
+    pub async fn pack_clone_if_due(&self) {
+        let (clone, common) = (self.workspace.clone.clone(), self.record.common.clone());
         let is_partial = self.settings.is_on("remote.origin.promisor");
-        let way: &[&str] = if is_partial { &["-a", "--keep-unreachable"] } else { &["--geometric=2"] };
-        git(clone, ["repack", "--quiet", "-d", "-n", "--local", "--no-write-bitmap-index"]).args(way).run().await?;
-        let _lock = lock_repository(clone).await;
-        git(clone, ["pack-refs", "--all"]).run().await
+        // A lock of its own, so that no launch waits for the packing.
+        let Ok(turn) = lock_of(&common.join("objects")).await.try_lock_owned() else { return };
+        let packing = tokio::spawn(async move {
+            if let Err(failure) = pack_if_due(&clone, &common, is_partial).await {
+                tracing::warn!("{} could not be packed; run `git gc` there: {failure:#}", clone.display());
+                tokio::spawn(async move {
+                    tokio::time::sleep(PAUSE_AFTER_FAILURE).await;
+                    drop(turn);
+                });
+            }
+        });
+        let _ = tokio::time::timeout(LONGEST_WAIT, packing).await;
     }
+}
+
+async fn pack_if_due(clone: &Path, common: &Path, is_partial: bool) -> Result<()> {
+    // Not those named `.tmp-`: git counts them as packs, so one may have become an object's only copy.
+    for unfinished in old_leftovers(&common.join("objects/pack"), "tmp_") {
+        let _ = fs::remove_file(unfinished);
+    }
+    let counts = git(clone, ["count-objects", "--verbose"]).text().await?;
+    let count = |name: &str| counts.lines().find_map(|it| it.strip_prefix(name)?.strip_prefix(": ")?.parse().ok());
+    if LIMITS.iter().all(|(name, limit)| count(name) <= Some(*limit)) {
+        return Ok(());
+    }
+    let lock = lock_repository(clone).await;
+    git(clone, ["pack-refs", "--all"]).run().await?;
+    // Repacking rewrites a shallow clone's boundary, which would fail a fetch.
+    let _lock = common.join("shallow").exists().then_some(lock);
+    // The geometric way leaves the large packs alone, but git refuses it in a partial clone.
+    let way: &[&str] = if is_partial { &["-a", "--keep-unreachable"] } else { &["--geometric=2"] };
+    let repacking = git(clone, ["repack", "--quiet", "-d", "-n", "--local", "--no-write-bitmap-index"]);
+    repacking.args(way).timeout(CLONE_TIMEOUT).run().await
 }

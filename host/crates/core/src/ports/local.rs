@@ -114,6 +114,8 @@ pub trait Worktrees: Send + Sync {
     async fn choose_folder(&self, wanted: Workspace) -> Result<Workspace, Fault>;
     /// Whether there is still a clone at the workspace's path for it. This runs no git.
     fn has_clone(&self, workspace: &Workspace) -> bool;
+    /// Where a new clone of `repo` would be made.
+    fn folder_for_clone(&self, repo: &str) -> PathBuf;
     /// The workspace as it now is, if its clone has been replaced by one elsewhere. Makes and moves nothing.
     async fn relocate(
         &self,
@@ -195,8 +197,8 @@ pub trait Runner: Send + Sync {
     async fn start(&self, launch: Launch, secrets: Vec<String>) -> Result<()>;
     /// Says whether the run is alive, and ends what a killed shim left behind. Never call it during the run's `start`.
     async fn check(&self, run: &RunId) -> Result<RunState>;
-    /// Fails if the disk of the home folder, or that of the workspace, takes no more.
-    async fn check_disks(&self, workspace: Option<&Workspace>) -> Result<(), Fault>;
+    /// Fails if the disk of the home folder, or the one that `folder` is or would be on, takes no more.
+    async fn check_disks(&self, folder: Option<&Path>) -> Result<(), Fault>;
     /// Asks the run to stop, without waiting.
     async fn stop(&self, run: &RunId) -> Result<()>;
     /// Asks all of a session's runs to stop, when it is not known which one is alive.

@@ -27,7 +27,7 @@ pub async fn perform(
     };
     // A full disk fails any step, in whatever words.
     if matches!(outcome, Err(_) | Ok(Fact::Verified(VerifyResult { outcome: Err(_), .. }))) {
-        runner.check_disks(session.checkout.on_disk()).await?;
+        runner.check_disks(session.checkout.folder()).await?;
     }
     outcome
 }

@@ -22,8 +22,7 @@ pub async fn prepare_launch(
     session: &Session,
     new_id: String,
 ) -> Result<Fact, Fault> {
-    let check_disks = || runner.check_disks(session.checkout.on_disk());
-    check_disks().await?;
+    runner.check_disks(session.checkout.folder()).await?;
     let repository = match setup.code_repository(session).await {
         Err(SourceError::Rejected(why)) => return Ok(Fact::PlanRefused(why)),
         found => found?,
@@ -34,7 +33,8 @@ pub async fn prepare_launch(
     };
     // A full disk fails any step, in whatever words.
     if matches!(outcome, Err(_) | Ok(Fact::HookRan { failure: Some(_), .. })) {
-        check_disks().await?;
+        let clone = setup.worktrees.folder_for_clone(session.code().1);
+        runner.check_disks(session.checkout.folder().or(Some(&clone))).await?;
     }
     outcome
 }
