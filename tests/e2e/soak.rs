@@ -2,7 +2,7 @@
 #![cfg(target_os = "linux")]
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
+use std::fs::{self, DirEntry};
 use std::path::{Path, PathBuf};
 
 use copilotd_testkit::gitea::{self, PASSWORD, Repo};
@@ -51,7 +51,7 @@ struct Footprint {
     kilobytes_resident: u64,
     open_files: usize,
     kilobytes_in_home: u64,
-    kilobytes_in_clone: u64,
+    kilobytes_in_repo_home: u64,
 }
 
 struct Soak {
@@ -193,7 +193,9 @@ impl Soak {
     fn footprint(&self) -> Footprint {
         let worktrees = self.world.path(&format!("src/{}_sessions", self.repo.name));
         until("every worktree and run folder to be removed", || {
-            let left = |folder| fs::read_dir(folder).into_iter().flatten().count();
+            // The draft that a killed daemon has left stays for a day.
+            let is_no_draft = |entry: &DirEntry| !entry.file_name().to_string_lossy().starts_with(".creating-");
+            let left = |folder| fs::read_dir(folder).into_iter().flatten().flatten().filter(is_no_draft).count();
             let is_clean = left(worktrees.clone()) + left(self.world.home().join("runs")) == 0;
             (is_clean && self.world.typed("session list --all --json").json() == json!([])).then_some(())
         });
@@ -207,7 +209,7 @@ impl Soak {
             kilobytes_resident: first_number(status.split_once("RssAnon:").unwrap().1),
             open_files: fs::read_dir(format!("{process}/fd")).unwrap().count(),
             kilobytes_in_home: size_of(self.world.home()),
-            kilobytes_in_clone: size_of(self.world.path(&format!("src/{}", self.repo.name))),
+            kilobytes_in_repo_home: size_of(self.world.path("src")),
         }
     }
 
@@ -235,7 +237,7 @@ fn every_issue_is_merged_once_and_memory_files_and_disk_stay_flat() {
     assert!(after.kilobytes_resident <= before.kilobytes_resident + 4096 && after.open_files <= before.open_files + 8);
     let kept = MOST_KILOBYTES_AN_ISSUE * quarter as u64;
     assert!(after.kilobytes_in_home <= before.kilobytes_in_home + 256 + kept);
-    assert!(after.kilobytes_in_clone <= before.kilobytes_in_clone + UNPACKED_KILOBYTES + kept);
+    assert!(after.kilobytes_in_repo_home <= before.kilobytes_in_repo_home + UNPACKED_KILOBYTES + kept);
 
     assert_eq!(soak.all_pulls().len(), soak.opened.len(), "an issue has two pull requests");
     let clone = soak.world.path(&format!("src/{}", soak.repo.name));
