@@ -6,6 +6,8 @@ pub const MASK: &str = "********";
 
 /// As a terminal gets them, and as they stand in an agent's JSON events. `tput sgr0` prints both kinds.
 const CODE_OPENINGS: [&str; 4] = ["\x1b[", "\x1b(", r"\u001b[", r"\u001b("];
+/// "Shift in" is a code of one character, with which `tput sgr0` ends in tmux and on the Linux console.
+const SHIFTS_IN: [&str; 2] = ["\x0f", r"\u000f"];
 /// Between two letters of a secret. Without a bound, a stream could be held back for ever.
 const MAX_CODE_BYTES: usize = 100;
 
@@ -69,9 +71,12 @@ fn read_secret<'a>(mut text: &'a str, secret: &str) -> Reading<'a> {
 }
 
 fn read_code(text: &str, max_bytes: usize) -> Reading<'_> {
+    if let Some(shift) = SHIFTS_IN.iter().find(|shift| text.starts_with(**shift)) {
+        return if shift.len() > max_bytes { Reading::Absent } else { Reading::Found(&text[shift.len()..]) };
+    }
     let ending = match CODE_OPENINGS.iter().find_map(|opening| text.strip_prefix(opening)) {
         Some(code) => code.trim_start_matches(|c: char| c.is_ascii_digit() || matches!(c, ';' | ':' | '?')),
-        None if CODE_OPENINGS.iter().any(|opening| opening.starts_with(text)) => "",
+        None if CODE_OPENINGS.iter().chain(&SHIFTS_IN).any(|opening| opening.starts_with(text)) => "",
         None => return Reading::Absent,
     };
     match ending.strip_prefix(|c: char| c.is_ascii_alphabetic()) {

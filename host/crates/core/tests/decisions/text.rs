@@ -35,6 +35,10 @@ fn a_secret_is_masked_across_colour_codes_and_nothing_else() {
         (&longest, true),
         (&longest.replacen('1', "11", 1), false),
         ("\x1b(B\x1b[m\x1b[?25h", true),
+        ("\x1b[m\x0f", true),
+        (r"\u001b[m\u000f", true),
+        (&"\x0f".repeat(100), true),
+        (&"\x0f".repeat(101), false),
         ("\x1b[2 ", false),
         ("[m", false),
     ] {
@@ -52,6 +56,7 @@ fn a_stream_is_held_back_only_where_a_secret_may_have_begun() {
         ("a can", "a "),
         ("a can\x1b", "a "),
         (r"a can\u001b[1;", "a "),
+        (r"a can\u000", "a "),
         ("a can\x1b[1!", "a can\x1b[1!"),
         ("a canaryes", "a "),
         ("a yes-noc", "a yes-no"),
