@@ -9,6 +9,7 @@ mod hostile;
 mod logins;
 pub mod network;
 mod packages;
+mod packing;
 mod presets;
 mod repository;
 mod upgrade;

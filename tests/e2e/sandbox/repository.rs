@@ -6,9 +6,9 @@ use copilotd_testkit::github::NewPull;
 use serde_json::json;
 
 use super::{outside, sh};
-use crate::support::{Output, REPO, World, assert_has, until};
+use crate::support::{Output, REPO, World, assert_has};
 
-const URL: &str = "http://github.localhost/acme/app.git";
+pub const URL: &str = "http://github.localhost/acme/app.git";
 const BRANCH: &str = "copilotd/issue-1";
 
 #[test]
@@ -115,49 +115,6 @@ fn the_clones_garbage_collection_takes_nothing_that_a_session_needs_and_its_stas
     let saved = world.git(&world.clone_path(), &["log", "--patch", "-m", "--glob=refs/copilotd/rescue"]);
     assert!(saved.contains("+side") && saved.contains("+stashed"), "{saved}");
     assert_eq!(world.git(&world.clone_path(), &["for-each-ref", "refs/copilotd/worktrees"]), "");
-}
-
-#[test]
-fn a_crowded_clone_of_any_kind_is_packed_after_a_session_and_loses_no_object() {
-    // Each of these objects is in a pack of its own, or loose, and no ref reaches it.
-    let packs = "for n in $(seq 51); do echo $n | git hash-object -w --stdin | git pack-objects -q .git/objects/pack/pack; done";
-    let loose = "mkdir ../blobs; for n in $(seq 1001); do echo $n >../blobs/$n; done; git hash-object -w ../blobs/*";
-    for (kind, crowding) in
-        [("", packs), ("--depth=1", loose), ("--filter=blob:none", packs), ("--reference=seed", packs)]
-    {
-        let mut world = World::new();
-        for key in ["uploadpack.allowFilter", "uploadpack.allowAnySHA1InWant"] {
-            world.git(&world.forge.bare_path(REPO), &["config", key, "true"]);
-        }
-        outside(&world, &format!("git clone -q {URL} seed; git -C seed gc -q; git clone -q {kind} {URL} src/acme/app"));
-        let in_clone = |world: &World, lines: &str| outside(world, &format!("cd src/acme/app; {lines}"));
-        in_clone(&world, &format!("{crowding}; git prune-packed; git config repack.writeBitmaps true"));
-        in_clone(
-            &world,
-            "cd .git/objects/pack; touch tmp_pack_new; touch -t 202001010000 tmp_pack_old .tmp-1-pack-live",
-        );
-        let mut run = world.first_run();
-        run.commit("fix.txt", "fixed");
-        run.create_pull(&[]);
-        drop(run);
-        world.await_run_end(1);
-        let listing = "git cat-file --batch-all-objects --batch-check";
-        let before = in_clone(&world, listing);
-        world.forge.close(REPO, 1);
-        world.await_end(1);
-        until("the packing", || {
-            let counts = in_clone(&world, "git count-objects -v");
-            let is_packed = (1..=3).any(|packs| counts.contains(&format!("\npacks: {packs}\n")));
-            (is_packed && counts.starts_with("count: 0\n")).then_some(())
-        });
-
-        let after = in_clone(&world, &format!("git fsck --no-dangling; {listing}"));
-        assert_eq!(before.lines().find(|object| !after.contains(object)), None, "{kind}");
-        let files = in_clone(&world, "cd .git; find objects/pack refs/remotes/origin/copilotd -type f || true");
-        let count = |part: &str| files.matches(part).count();
-        assert_eq!(["tmp_pack_new", "pack-live", "old", "refs/"].map(count), [1, 1, 0, 0], "{kind}: {files}");
-        assert!(!world.log().contains("could not be packed"), "{}", world.log());
-    }
 }
 
 #[test]

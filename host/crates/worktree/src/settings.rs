@@ -86,6 +86,12 @@ impl GitSettings {
         self.get(key).is_some_and(|value| !["false", "no", "off", "0", ""].contains(&value.to_lowercase().as_str()))
     }
 
+    /// Any remote can make a clone partial, not only `origin`.
+    pub fn is_partial_clone(&self) -> bool {
+        let mut keys = self.0.iter().map(|setting| setting.key.as_str());
+        keys.any(|key| key == "extensions.partialclone" || (key.ends_with(".promisor") && self.is_on(key)))
+    }
+
     fn all(&self, key: &str) -> impl Iterator<Item = &str> {
         self.0.iter().filter(move |setting| setting.key == key).map(|setting| setting.value.as_str())
     }
