@@ -393,3 +393,31 @@ fn doctor_names_the_scope_that_a_token_lacks() {
     world.configure(|config| config["sources"]["forge"]["token"] = json!(token));
     assert_has(&world.typed("doctor").stdout, "give it the scope read:user");
 }
+
+#[test]
+#[ignore = "needs real programs: run `cargo xtask test-real`"]
+fn a_pull_request_that_ended_before_the_daemon_knew_of_it_is_opened_again_only_for_other_work() {
+    for (closed, has_other_work) in [(1, false), (2, false), (1, true)] {
+        let (mut world, repo) = world_with("rules", json!({}));
+        repo.label(repo.open_issue("maintainer", "Fix the login"));
+        world.start();
+        let mut run = world.next_run();
+        let mut last = 0;
+        for round in 0..closed {
+            run.commit("fix.txt", &format!("round {round}"));
+            run.git(&["push"]);
+            world.kill_daemon();
+            let new = json!({ "head": "copilotd/issue-1", "base": "main", "title": "Fix" });
+            last = repo.call("operator", "POST /pulls", new)["number"].as_u64().unwrap();
+            repo.call("maintainer", &format!("PATCH /issues/{last}"), json!({ "state": "closed" }));
+            world.start();
+        }
+        if has_other_work {
+            run.commit("fix.txt", "other");
+        }
+        run.create_pull(&[]);
+        drop(run);
+        let status = if has_other_work { "WaitingForReview" } else { "Completed" };
+        assert_eq!(world.await_status(key(&repo, 1), status)["pullRequest"], last + u64::from(has_other_work));
+    }
+}

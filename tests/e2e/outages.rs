@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use copilotd_testkit::github::{Fault, NewIssue, On, Service};
+use copilotd_testkit::github::{Fault, NewIssue, NewPull, On, Service};
 use serde_json::{Value, json};
 
 use crate::support::{REPO, World, assert_has, until};
@@ -129,6 +129,28 @@ fn a_comment_whose_response_is_lost_is_posted_once() {
     assert_eq!(world.posted(1).len(), 1);
     assert_has(&world.log(), "commenting on acme/app#1: no answer");
     world.assert_nothing_starts();
+}
+
+#[test]
+fn a_pull_request_that_ended_before_the_daemon_knew_of_it_is_opened_again_only_for_other_work() {
+    for has_other_work in [false, true] {
+        let mut world = World::new();
+        let mut run = world.first_run();
+        run.commit("fix.txt", "first");
+        run.git(&["push"]);
+        world.kill_daemon();
+        let new = NewPull { author: "operator", head: "copilotd/issue-1", ..NewPull::default() };
+        world.forge.close(REPO, world.forge.open_pull(REPO, new));
+        world.start();
+        if has_other_work {
+            run.commit("fix.txt", "second");
+        }
+        run.create_pull(&[]);
+        drop(run);
+        let status = if has_other_work { "WaitingForReview" } else { "Completed" };
+        assert_eq!(world.await_status(1, status)["pullRequest"], 2 + u64::from(has_other_work));
+        assert_eq!(world.forge.pull_requests(REPO).len(), 1 + usize::from(has_other_work));
+    }
 }
 
 #[test]

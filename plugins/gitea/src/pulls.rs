@@ -2,14 +2,42 @@
 
 use copilotd_sdk::source::{
     Host, NewPullRequest, Page, PullRequest, PullRequestEdit, PullRequestEdits, PullRequests, Result, ReviewDecision,
-    Source, issue_number,
+    Source, escape, issue_number,
 };
 use copilotd_sdk::{Activity, Changes};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::Gitea;
+use crate::api::Repo;
 use crate::pull_actions::DRAFT_PREFIX;
 use crate::wire::Item;
+
+impl Repo<'_> {
+    fn ended_as(&self, new: &NewPullRequest) -> Result<Option<PullRequest>> {
+        // This is cheap, unlike a list, but gives only the first pull request that a branch of this name has had.
+        let head = new.head_repo().map_or(new.branch.clone(), |fork| format!("{fork}:{}", new.branch));
+        let response = self.api.send("GET", &format!("/pulls/{}/{}", escape(&new.base), escape(&head)), None)?;
+        if response.status == 404 {
+            return Ok(None);
+        }
+        let first: Item = self.api.successful(response)?.json()?;
+        let latest: Vec<Item> = self.page("/pulls?state=closed&sort=recentupdate", 1)?.rows;
+        let is_from_branch = |item: &Item| item.head_in_full().is_some_and(|(_, branch)| branch == new.branch);
+        for item in latest.into_iter().chain([first]).filter(is_from_branch) {
+            // Gitea may show the branch's present commit, even for a pull request that has ended.
+            let own_ref = self.api.send("GET", &format!("/git/refs/pull/{}/head", item.number), None)?;
+            if own_ref.status == 404 {
+                continue;
+            }
+            let refs: Value = self.api.successful(own_ref)?.json()?;
+            let pull = item.with_head_commit(refs[0]["object"]["sha"].as_str().unwrap_or_default()).into();
+            if new.has_ended_as(&pull) {
+                return Ok(Some(pull));
+            }
+        }
+        Ok(None)
+    }
+}
 
 impl PullRequests for Gitea {
     fn list_open_pull_requests(&self, host: &dyn Host, repo: &str, page: Option<&str>) -> Result<Page> {
@@ -60,6 +88,9 @@ impl PullRequests for Gitea {
     }
 
     fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest> {
+        if let Some(ended) = self.repo(host, repo)?.ended_as(&new)? {
+            return Ok(ended);
+        }
         let body = new.body_with_closing_line();
         let title = format!("{}{}", if new.is_draft() { DRAFT_PREFIX } else { "" }, new.title);
         let fields = json!({ "head": new.head(), "base": new.base, "title": title, "body": body.trim() });

@@ -121,6 +121,10 @@ impl Item {
         Some((&head.repo.as_ref()?.full_name, &head.label))
     }
 
+    pub fn with_head_commit(self, commit: &str) -> Item {
+        Item { head: self.head.map(|head| PullRequestEnd { sha: commit.into(), ..head }), ..self }
+    }
+
     /// A pull request's branch, unless that is not one of this repository's.
     pub fn own_branch(&self) -> Option<&str> {
         let (head, base) = self.head.as_ref().zip(self.base.as_ref())?;

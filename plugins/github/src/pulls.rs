@@ -14,8 +14,16 @@ use crate::{GitHub, comments_path, probe};
 impl GitHub {
     /// The open pull request from a branch of `head_repo`.
     pub(crate) fn open_from(&self, host: &dyn Host, repo: &str, head_repo: &str, branch: &str) -> Result<Option<Item>> {
-        let path = format!("/pulls?state=open&head={}:{}", split_repo(head_repo)?.0, escape(branch));
-        Ok(self.repo(host, repo)?.get::<Vec<Item>>(&path)?.into_iter().next())
+        Ok(self.pulls_from(host, repo, "open", head_repo, branch)?.into_iter().next())
+    }
+
+    /// The newest come first.
+    fn pulls_from(&self, host: &dyn Host, repo: &str, state: &str, head_repo: &str, branch: &str) -> Result<Vec<Item>> {
+        self.repo(host, repo)?.get(&format!(
+            "/pulls?state={state}&head={}:{}",
+            split_repo(head_repo)?.0,
+            escape(branch)
+        ))
     }
 }
 
@@ -91,6 +99,10 @@ impl PullRequests for GitHub {
     }
 
     fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest> {
+        let closed = self.pulls_from(host, repo, "closed", new.head_repo().unwrap_or(repo), &new.branch)?;
+        if let Some(ended) = closed.into_iter().map(PullRequest::from).find(|pull| new.has_ended_as(pull)) {
+            return Ok(ended);
+        }
         let body = new.body_with_closing_line();
         let fields = json!({ "head": new.head(), "base": new.base, "title": new.title, "body": body.trim_start(), "draft": new.is_draft() });
         api::parse::<Item>(&self.repo(host, repo)?.call("POST", "/pulls", Some(fields))?).map(PullRequest::from)

@@ -22,6 +22,16 @@ impl Project<'_> {
             .into_iter()
             .find(|item| item.merge.as_ref().is_some_and(|it| it.source_branch == branch && is_wanted(it))))
     }
+
+    fn ended_as(&self, new: &NewPullRequest) -> Result<Option<PullRequest>> {
+        for item in self.all::<Item>(&format!("/merge_requests?state=all&source_branch={}", escape(&new.branch)))? {
+            let pull = self.pull_request(item)?;
+            if new.has_ended_as(&pull) {
+                return Ok(Some(pull));
+            }
+        }
+        Ok(None)
+    }
 }
 
 impl PullRequests for GitLab {
@@ -77,6 +87,9 @@ impl PullRequests for GitLab {
     /// A merge request is opened through the project that has its branch.
     fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest> {
         let project = self.project(host, repo);
+        if let Some(ended) = project.ended_as(&new)? {
+            return Ok(ended);
+        }
         let mut fields = json!({
             "source_branch": new.branch,
             "target_branch": new.base,

@@ -53,6 +53,7 @@ fn work_is_offered_from_the_accounts_own_fork_and_not_from_its_groups() {
     let forks = json!([{ "id": 3, "path_with_namespace": "group/b" }, fork()]);
     let host = server([
         (format!("GET /projects/a%2Fb/forks?owned=true&{PAGE}"), 200, forks),
+        (format!("GET /projects/a%2Fb/merge_requests?state=all&source_branch=fix&{PAGE}"), 200, json!([])),
         ("POST /projects/bot%2Fb/merge_requests".into(), 201, merge_request()),
     ]);
     let fork = gitlab().get_or_create_fork(&host, "a/b").unwrap();
@@ -64,6 +65,29 @@ fn work_is_offered_from_the_accounts_own_fork_and_not_from_its_groups() {
     assert!(opened.branch.is_none() && opened.attributes.contains(&("head-repo".into(), "bot/b".into())));
     let sent = host.requests.take().into_iter().find(|request| request.method == "POST").unwrap();
     assert_eq!(serde_json::from_slice::<Value>(&sent.body).unwrap()["target_project_id"], 1);
+}
+
+#[test]
+fn a_merge_request_that_has_ended_with_the_same_work_is_not_opened_again() {
+    for (state, commit, source, is_same) in [
+        ("merged", "ab", "Bot/b", true),
+        ("closed", "ab", "bot/b", true),
+        ("opened", "ab", "bot/b", false),
+        ("closed", "cd", "bot/b", false),
+        ("closed", "ab", "other/b", false),
+    ] {
+        let mut earlier = merge_request();
+        (earlier["iid"], earlier["state"]) = (7.into(), state.into());
+        let host = server([
+            (format!("GET /projects/a%2Fb/merge_requests?state=all&source_branch=fix&{PAGE}"), 200, json!([earlier])),
+            (format!("POST /projects/{}/merge_requests", source.replace('/', "%2F")), 201, merge_request()),
+        ]);
+        let attributes = vec![("head-repo".into(), source.into()), ("head-commit".into(), commit.into())];
+        let (branch, base, title, body) = ("fix".into(), "main".into(), "Fix".into(), String::new());
+        let new = NewPullRequest { branch, base, title, body, closes: None, attributes };
+        let id = gitlab().create_pull_request(&host, "a/b", new).unwrap().id;
+        assert_eq!(id, if is_same { "mr-7" } else { "mr-1" }, "{state} {commit} {source}");
+    }
 }
 
 #[test]

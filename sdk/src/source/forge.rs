@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Emoji, MergeMethod, NewPullRequest, PullRequestEdit, Result};
+use super::{Emoji, MergeMethod, NewPullRequest, PullRequest, PullRequestEdit, PullRequestState, Result};
 use crate::Error;
 
 /// Reads a subject's id as a number, which also makes it safe in a path.
@@ -46,12 +46,23 @@ pub fn people_and_teams(reviewers: &[String]) -> (Vec<&str>, Vec<&str>) {
 
 impl NewPullRequest {
     pub fn is_draft(&self) -> bool {
-        self.attributes.iter().any(|(name, value)| name == "draft" && value == "true")
+        attribute(&self.attributes, "draft") == Some("true")
     }
 
     /// The fork that has the branch, if it is in one.
     pub fn head_repo(&self) -> Option<&str> {
-        self.attributes.iter().find(|(name, _)| name == "head-repo").map(|(_, fork)| fork.as_str())
+        attribute(&self.attributes, "head-repo")
+    }
+
+    /// Whether `pull` offered the same commit from the same branch, and is merged or closed. Return it, and open no other.
+    pub fn has_ended_as(&self, pull: &PullRequest) -> bool {
+        let its = |name| attribute(&pull.attributes, name);
+        let branch = match self.head_repo() {
+            Some(fork) => its("head").filter(|_| its("head-repo").is_some_and(|repo| repo.eq_ignore_ascii_case(fork))),
+            None => pull.branch.as_deref(),
+        };
+        let has_commit = attribute(&self.attributes, "head-commit").is_some_and(|own| its("head-commit") == Some(own));
+        !matches!(pull.state, PullRequestState::Open) && branch == Some(&self.branch) && has_commit
     }
 
     /// The branch, as `owner:branch` if it is in a fork.
@@ -72,6 +83,10 @@ impl PullRequestEdit {
         let body = self.body.map(|body| with_closing_line(&body, self.closes.as_deref()));
         [("title", self.title), ("body", body)].into_iter().filter_map(|(name, text)| Some((name, text?))).collect()
     }
+}
+
+fn attribute<'a>(attributes: &'a [(String, String)], wanted: &str) -> Option<&'a str> {
+    attributes.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str())
 }
 
 fn with_closing_line(body: &str, closes: Option<&str>) -> String {

@@ -97,6 +97,8 @@ pub struct NewPullRequest {
     pub is_draft: bool,
     /// The fork that has the branch.
     pub fork: Option<String>,
+    /// What was just pushed. By this a source knows a pull request that it has opened before, and that has since ended.
+    pub head_commit: Option<String>,
 }
 
 /// `None` leaves a part as it is.

@@ -239,6 +239,7 @@ impl<'a> HandingIn<'a> {
                     closes,
                     is_draft: self.opens_draft(),
                     fork: session.checkout.own_fork().map(|fork| fork.repo.clone()),
+                    head_commit: commit.clone().or(self.candidate.map(|candidate| candidate.commit.clone())),
                 };
                 match self.pulls.create(session.code().1, new).await {
                     Ok(created) => {

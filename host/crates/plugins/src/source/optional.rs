@@ -74,9 +74,9 @@ impl PullRequests for WasmSource {
     }
 
     async fn create(&self, repo: &str, new: NewPullRequest) -> SourceResult<PullRequest> {
-        let NewPullRequest { branch, base, title, body, closes, is_draft, fork } = new;
-        let draft = is_draft.then(|| ("draft".into(), "true".into()));
-        let attributes = draft.into_iter().chain(fork.map(|fork| ("head-repo".into(), fork))).collect();
+        let NewPullRequest { branch, base, title, body, closes, is_draft, fork, head_commit } = new;
+        let named = [("draft", is_draft.then(|| "true".into())), ("head-repo", fork), ("head-commit", head_commit)];
+        let attributes = named.into_iter().filter_map(|(name, value)| Some((name.into(), value?))).collect();
         let new = pull_requests::NewPullRequest { branch, base, title, body, closes, attributes };
         self.pull_request(ask!(self, pull_requests::call_create(repo, &new))?)
     }
