@@ -176,7 +176,7 @@ pub fn remove_tree(folder: &Path) -> io::Result<()> {
 
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
-    use std::os::unix::fs::{PermissionsExt, symlink};
+    use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 
     use super::*;
 
@@ -219,6 +219,10 @@ mod tests {
         for mode in [0o000, 0o150, 0o750] {
             assert_eq!(mode_after(root, mode, || drop(UntrustedDir::open(root))), mode | 0o700);
         }
+        let changed = || root.metadata().map(|found| (found.ctime(), found.ctime_nsec())).unwrap();
+        let before = changed();
+        UntrustedDir::open(root).unwrap();
+        assert_eq!(changed(), before, "a folder that lacked nothing was changed");
     }
 
     #[test]

@@ -54,6 +54,7 @@ fn a_stream_is_held_back_only_where_a_secret_may_have_begun() {
     for (text, settled) in [
         (&*longest, "a "),
         ("a can", "a "),
+        ("a can!", "a can!"),
         ("a can\x1b", "a "),
         (r"a can\u001b[1;", "a "),
         (r"a can\u000", "a "),

@@ -29,6 +29,7 @@ fn a_checkout_knows_where_it_pushes_also_once_it_is_off_the_disk() {
         (Checkout::Elsewhere(in_own_fork()), false),
     ] {
         assert_eq!(checkout.on_disk().is_some(), is_on_disk);
+        assert_eq!(checkout.folder(), is_on_disk.then_some(in_own_fork().path.as_path()));
         assert_eq!(checkout.push_to(), Some("copilotd/issue-1"));
         assert_eq!(checkout.own_fork().unwrap().repo, "bot/app");
     }
