@@ -91,6 +91,7 @@ pub trait PullRequests: Source {
         body: &str,
     ) -> Result<()>;
     /// Opens a pull request. The host calls [`PullRequests::find_open`] first, so a lost response opens no duplicate.
+    /// People may have ended the first one meanwhile, so return any for which [`NewPullRequest::has_ended_as`] holds.
     fn create_pull_request(&self, host: &dyn Host, repo: &str, new: NewPullRequest) -> Result<PullRequest>;
 }
 

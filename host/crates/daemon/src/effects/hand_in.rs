@@ -242,6 +242,12 @@ impl<'a> HandingIn<'a> {
                     head_commit: commit.clone().or(self.candidate.map(|candidate| candidate.commit.clone())),
                 };
                 match self.pulls.create(session.code().1, new).await {
+                    // The lookup may have timed out, and an open one counts before one that has ended.
+                    Ok(PullRequest { state: PullRequestState::Merged | PullRequestState::Closed, .. })
+                        if let Some(open) = self.find_own().await? =>
+                    {
+                        open
+                    }
                     Ok(created) => {
                         let text = Some(self.text().read(&created.id, &[title]).await?);
                         return Ok(HandIn { review: review_of(created), commit, text, has_report: true });
