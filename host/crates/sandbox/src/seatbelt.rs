@@ -72,10 +72,13 @@ mod tests {
 
     #[test]
     fn a_folders_name_cannot_add_a_rule() {
-        let scratch = tempfile::Builder::new().prefix(r#"a")) (allow default) \"#).tempdir().unwrap();
-        let sandbox = ProcessSandbox { writable: vec![scratch.path().into()], ..ProcessSandbox::default() };
+        let scratch = tempfile::tempdir().unwrap();
+        let folder = scratch.path().join(r#"a")) (allow default) \"#);
+        std::fs::create_dir(&folder).unwrap();
+        let sandbox = ProcessSandbox { writable: vec![folder], ..ProcessSandbox::default() };
         let profile = arguments(&sandbox).unwrap()[2].to_string_lossy().into_owned();
         assert!(profile.starts_with("(version 1)\n(deny default)"), "{profile}");
-        assert!(profile.contains(r#"a\")) (allow default) \\"#) && !profile.contains(r#"a"))"#), "{profile}");
+        assert!(profile.contains(r#"/a\")) (allow default) \\"))"#), "{profile}");
+        assert!(!profile.contains(r#"/a"))"#), "{profile}");
     }
 }
