@@ -22,10 +22,10 @@ use std::path::PathBuf;
 pub use self::publish::{HandIn, HandInRequest, PublishRequest, PushRequest};
 use crate::text::fenced;
 use crate::{
-    AgentKind, AgentPermissions, Checkout, Conversation, ExitingRun, Fact, Feedback, FeedbackContent, LaunchMode,
-    NewComment, Notification, NotificationKind, Offer, OutcomeChange, Policy, PullAction, Rescue, RescueKind, RunId,
-    RunLimits, SandboxPolicy, Session, SessionEnding, SessionOutcome, SessionProgress, SessionState, Spend, Timestamp,
-    Workspace, WorkspaceHook, WorktreeAccess, WorktreeState,
+    AgentKind, AgentPermissions, Checkout, Conversation, ExitingRun, Fact, Feedback, FeedbackContent, HostTask,
+    LaunchMode, NewComment, Notification, NotificationKind, Offer, OutcomeChange, Policy, PullAction, Rescue,
+    RescueKind, RunId, RunLimits, SandboxPolicy, Session, SessionEnding, SessionOutcome, SessionProgress, SessionState,
+    Spend, Timestamp, Workspace, WorkspaceHook, WorktreeAccess, WorktreeState,
 };
 
 /// What one fact led to. The daemon stores it with the session in one transaction, and only then acts on it.
@@ -103,6 +103,8 @@ impl Launch {
 
 /// Applies one fact to a session, and returns what is to be stored and done as a result.
 pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) -> Step {
+    let is_verifying = |session: &Session| session.state == SessionState::Performing(HostTask::Verify);
+    let awaits_verify = is_verifying(session) && !matches!(fact, Fact::Verified(_));
     let mut transition = Transition { session, policy, now, step: Step::default() };
     match fact {
         Fact::TimePassed => {}
@@ -159,6 +161,8 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
         Fact::CleanedUp(rescues) => transition.cleaned_up(rescues),
     }
     transition.advance();
+    // A `verify` that is cut short leaves its scratch checkout, which reclaiming removes.
+    transition.session.worktree.is_lent |= awaits_verify && !is_verifying(transition.session);
     if !transition.step.reasons.is_empty() {
         transition.session.updated_at = now;
     }

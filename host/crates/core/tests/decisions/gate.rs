@@ -3,7 +3,7 @@
 use copilotd_core::*;
 
 use crate::publishing::{ask, create, opened, push, pushed};
-use crate::scenario::{MINUTE, Scenario, agent};
+use crate::scenario::{MINUTE, Scenario, agent, workspace};
 
 /// A queued session whose rule has `verify` and a reviewer if their limits are given.
 pub fn with(max_fixes: Option<u32>, max_rounds: Option<u32>) -> Scenario {
@@ -150,6 +150,19 @@ fn a_result_that_the_session_does_not_wait_for_changes_nothing() {
             assert_eq!(scenario.session, before);
         }
         begin(&mut scenario, HostTask::Verify);
+    }
+}
+
+#[test]
+fn only_a_verify_that_is_cut_short_leaves_a_checkout_to_reclaim() {
+    let question = Fact::Signalled { from: None, signal: AgentSignal::Comment("Wait".into()), sent_at: Timestamp(0) };
+    for (fact, is_cut_short) in [(question, true), (Fact::TimePassed, false), (result("first", Ok(""), None), false)] {
+        let mut scenario = with(Some(2), None);
+        submit(&mut scenario, "first");
+        scenario.apply(Fact::Reclaimed { remarks: Vec::new() });
+        begin(&mut scenario, HostTask::Verify);
+        scenario.apply(fact);
+        assert_eq!(scenario.session.pending_work(), is_cut_short.then_some(PendingWork::Reclaim(&workspace())));
     }
 }
 
