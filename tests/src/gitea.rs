@@ -1,7 +1,6 @@
 //! A real Gitea on loopback. It is slow to start, so the tests of one process share it, each with its own repository.
 
 use std::fs;
-use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -10,6 +9,7 @@ use base64::Engine;
 use reqwest::blocking::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
+use crate::ports::free_address;
 use crate::real;
 use crate::wait::until;
 
@@ -41,7 +41,7 @@ pub struct Repo {
 impl Gitea {
     fn start() -> Gitea {
         let folder = tempfile::Builder::new().prefix("gitea-").tempdir().unwrap().keep();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_address().port();
         let url = format!("http://127.0.0.1:{port}");
         let hooks = folder.join("hooks");
         fs::create_dir(&hooks).unwrap();

@@ -10,6 +10,7 @@ pub mod github;
 pub mod internet;
 pub mod model;
 pub mod page;
+pub mod ports;
 pub mod postgres;
 pub mod real;
 pub mod relay;

@@ -1,12 +1,12 @@
 //! A real PostgreSQL on loopback, for one test. It takes only TLS connections with a password.
 
 use std::fs;
-use std::net::TcpListener;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
+use crate::ports::free_address;
 use crate::real;
 use crate::wait::until;
 
@@ -25,7 +25,7 @@ pub struct Postgres {
 impl Postgres {
     pub fn start() -> Postgres {
         let folder = tempfile::Builder::new().prefix("postgres-").tempdir().unwrap();
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_address().port();
         let mut server = Postgres { port, keeper: None, folder };
         #[cfg(unix)]
         std::os::unix::fs::chown(server.folder.path(), account(), None).unwrap();
@@ -51,7 +51,7 @@ impl Postgres {
 
     /// Starts PgBouncer in front of it, with its default settings. Returns its URL, and what keeps it running.
     pub fn behind_pgbouncer(&self) -> (String, Child) {
-        let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = free_address().port();
         let settings = format!(
             "[databases]\n* = host=127.0.0.1 port={}\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\n\
              unix_socket_dir =\nauth_file = users\nserver_tls_sslmode = require\n",

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::{env, thread};
 
 use copilotd_testkit::github::{GitHub, NewIssue, NewPull, NewRepo, Permission};
+use copilotd_testkit::wait::until_clear_of_midnight;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -44,6 +45,7 @@ impl World {
     }
 
     pub fn with_repo(repo: NewRepo) -> World {
+        until_clear_of_midnight();
         let forge = GitHub::start();
         forge.create_repo_with(REPO, repo);
         for login in ["operator", "maintainer"] {

@@ -1,9 +1,10 @@
 //! From a label on an issue to the start of its agent's process.
 
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::thread;
 use std::time::Duration;
 
+use copilotd_testkit::ports::free_address;
 use fastrand::Rng;
 use serde_json::json;
 
@@ -81,10 +82,4 @@ impl<'a> Trial<'a> {
         let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
         assert_eq!(request.send().expect("deliver a webhook").status(), 202, "the delivery was not accepted");
     }
-}
-
-/// Below the ports that Linux hands out, one of which a connection could take before the daemon listens.
-fn free_address() -> SocketAddr {
-    let bind = |_| TcpListener::bind((Ipv4Addr::LOCALHOST, fastrand::u16(20_000..32_768))).ok();
-    (0..100).find_map(bind).expect("find a free port").local_addr().unwrap()
 }
