@@ -154,6 +154,22 @@ fn a_pull_request_that_ended_before_the_daemon_knew_of_it_is_opened_again_only_f
 }
 
 #[test]
+fn an_open_pull_request_counts_before_one_that_has_ended_though_the_first_lookup_missed_it() {
+    let mut world = World::new();
+    let mut run = world.first_run();
+    run.commit("fix.txt", "first");
+    run.git(&["push"]);
+    let new = || NewPull { author: "operator", head: "copilotd/issue-1", ..NewPull::default() };
+    world.kill_daemon();
+    world.forge.close(REPO, world.forge.open_pull(REPO, new()));
+    world.start();
+    world.forge.before(On::api().containing("/pulls?state=closed"), move |forge| _ = forge.open_pull(REPO, new()));
+    run.create_pull(&[]);
+    drop(run);
+    assert_eq!(world.await_status(1, "WaitingForReview")["pullRequest"], 3);
+}
+
+#[test]
 fn a_replaced_token_is_read_again() {
     let mut world = World::new();
     world.write("token", &format!("{}\r\n", world.forge.token("operator")));

@@ -22,6 +22,7 @@ const ISSUES_BETWEEN_OUTAGES: usize = 100;
 const ISSUES_BETWEEN_COLLECTIONS: usize = 50;
 /// More could use up a session's retries.
 const MOST_KILLS_IN_A_SESSION: u32 = 2;
+const MOST_ISSUES_FOR_A_KILL: usize = 20;
 /// For what is kept of a merged session and its lines in the log, or for its commits and their ref in the clone.
 const MOST_KILOBYTES_AN_ISSUE: u64 = 12;
 /// What may gather in the clone before it is packed.
@@ -121,6 +122,15 @@ impl Soak {
                 due.retain(|kill| !self.kill(*kill));
                 self.merge_offers().then_some(())
             });
+        }
+    }
+
+    /// Among a few issues, a kind of kill may never be drawn, or find no victim.
+    fn work_until_done(&mut self, kill: Mishap) {
+        let limit = self.merged + MOST_ISSUES_FOR_A_KILL;
+        while self.mishaps.get(&kill).is_none_or(|count| *count == 0) {
+            assert!(self.merged < limit, "{kill:?} finds no victim");
+            self.work_through(1, &[kill]);
         }
     }
 
@@ -227,7 +237,9 @@ fn every_issue_is_merged_once_and_memory_files_and_disk_stay_flat() {
     let quarter = std::env::var("ISSUES").map_or(USUAL_ISSUES, |issues| issues.parse().unwrap()) / 4;
     let mut soak = Soak::new();
     soak.world.start();
-    soak.work_through(2 * quarter, &[KilledDaemon, KilledShim, KilledAgent, KilledGit]);
+    let kills = [KilledDaemon, KilledShim, KilledAgent, KilledGit];
+    soak.work_through(2 * quarter, &kills);
+    kills.into_iter().for_each(|kill| soak.work_until_done(kill));
     // A leak shows only in a daemon that lives on.
     let [before, after] = [(); 2].map(|()| {
         soak.work_through(quarter, &[KilledShim, KilledAgent, KilledGit]);
