@@ -1,6 +1,6 @@
 //! A request in a comment is a task.
 
-use copilotd_testkit::github::NewPull;
+use copilotd_testkit::github::{Fault, NewPull, On};
 use serde_json::json;
 
 use super::team::{Forge, Team, await_later_second};
@@ -152,4 +152,16 @@ fn a_rule_with_no_condition_takes_only_requests_and_a_label_later_makes_it_an_or
     team.world.forge.label(REPO, issue, "copilotd");
     let _run = team.world.next_run();
     assert_eq!(team.world.info(issue)["rule"], "Labelled");
+}
+
+#[test]
+fn a_request_counts_though_its_issue_was_hidden_when_it_was_first_searched() {
+    let mut team = Team::new(Forge::GitHub, json!({}));
+    let issue = team.open_issue("maintainer");
+    team.world.start();
+    team.assert_nothing_starts();
+    await_later_second();
+    team.world.forge.fail(On::api().containing(&format!("GET /issues/{issue}/comments")).times(2), Fault::Status(404));
+    team.say(issue, "/copilotd why does it hang?");
+    assert_has(team.world.next_run().prompt(), "why does it hang?");
 }

@@ -21,6 +21,8 @@ const BURST: Duration = Duration::from_secs(60);
 const OVERLAP: Duration = Duration::from_secs(60);
 /// A subject that cannot be read this often is given up, so that its repository's cursor can be saved.
 const MAX_ATTEMPTS: u32 = 8;
+/// Such a subject is mostly hidden for good and holds up other searches, so each of its failures counts as this many.
+const ATTEMPTS_IF_NOT_VISIBLE: u32 = 4;
 const MAX_SUBJECTS_REMEMBERED: usize = 1000;
 
 #[derive(Default)]
@@ -132,12 +134,14 @@ impl SourcePoller {
         let (interval, repo) = (cx.pace(&self.name).interval(), self.repo(&key));
         let Some((target, attempts)) = repo.searches.running.take() else { return Ok(()) };
         let id = target.key.id.to_lowercase();
-        let may_pass = |error: &&SourceError| !error.is_final() && !matches!(error, SourceError::NotVisible(_));
-        let failure = result.as_ref().err().filter(may_pass).filter(|_| attempts < MAX_ATTEMPTS);
+        let failure = result.as_ref().err().filter(|error| !error.is_final() && attempts < MAX_ATTEMPTS);
         repo.searches.retry.note(failure, interval, cx.now);
         let operation = DaemonOperation::Searching(key.source.clone(), repo.name.clone());
         cx.troubles.set(operation, failure.map(SourceError::to_string), cx.now);
         match result {
+            Err(SourceError::NotVisible(_)) if failure.is_some() => {
+                repo.searches.waiting.push_back((target, attempts + ATTEMPTS_IF_NOT_VISIBLE));
+            }
             Err(_) if failure.is_some() => repo.searches.waiting.push_back((target, attempts + 1)),
             Err(error) => tracing::info!("{} is not searched for commands: {error}", target.key),
             Ok(SearchOutcome::Dismissed(tags)) if tags.is_empty() => {}
