@@ -8,7 +8,7 @@ use copilotd_core::*;
 
 use crate::mishaps::VICTIM;
 use crate::world::{BEGINNING, Shared, World};
-use crate::{promises, pull_rule};
+use crate::{people, promises, pull_rule};
 
 pub const MAINTAINER: &str = "maintainer";
 pub const OUTSIDER: &str = "outsider";
@@ -97,6 +97,12 @@ impl Forge {
     pub fn open_pull(&self, branch: &str) -> Option<PullRequest> {
         let mut open = self.pulls.iter().map(|(pull, _)| pull).filter(|pull| pull.state == PullRequestState::Open);
         open.find(|pull| pull.branch.as_deref() == Some(branch)).cloned()
+    }
+
+    fn ended_pull(&self, branch: &str, commit: &str) -> Option<PullRequest> {
+        let has_commit = |pull: &PullRequest| pull.ends.as_ref().is_some_and(|ends| ends.head_commit == commit);
+        let mut ended = self.pulls.iter().map(|(pull, _)| pull).filter(|pull| pull.state != PullRequestState::Open);
+        ended.rfind(|pull| pull.branch.as_deref() == Some(branch) && has_commit(pull)).cloned()
     }
 
     /// Also returns their ids.
@@ -336,6 +342,13 @@ impl PullRequests for Shared {
 
     async fn create(&self, _: &str, new: NewPullRequest) -> SourceResult<PullRequest> {
         self.write(|world| {
+            let head_commit = world.commits.pushed[&new.branch].clone();
+            if let Some(ended) = world.forge.ended_pull(&new.branch, &head_commit) {
+                // A plugin can find it only by the commit that it is given.
+                world.require(new.head_commit == Some(head_commit), 6, || format!("{} is opened again", ended.id));
+                world.note(format!("{} had ended before the daemon knew of it", ended.id));
+                return Ok(ended);
+            }
             let (id, is_first) =
                 ((FIRST_PULL + world.forge.pulls.len()).to_string(), world.forge.open_pull(&new.branch).is_none());
             // A person may have reopened one since the daemon looked.
@@ -344,17 +357,17 @@ impl PullRequests for Shared {
             }
             world.note(format!("pull request {id} is opened from {}", new.branch));
             world.require(is_first, 6, || format!("{} has two pull requests", new.branch));
-            let head_commit = world.commits.pushed[&new.branch].clone();
             let ends = Some(MergeInfo { base: new.base, head_commit, is_mergeable: Some(true) });
             let pull = PullRequest {
                 id,
                 state: PullRequestState::Open,
-                branch: Some(new.branch),
+                branch: Some(new.branch.clone()),
                 in_fork: None,
                 url: None,
                 ends,
             };
             world.forge.pulls.push((pull.clone(), Thread::default()));
+            people::person_ends_new_pull(world, &new.branch, &pull.id);
             Ok(pull)
         })
         .await?

@@ -17,6 +17,9 @@ use copilotd_core::{
 use crate::world::{Run, Shared};
 use crate::{defects, directing, hooks, promises, stages};
 
+const SLOW_STARTS_ONE_IN: u32 = 10;
+const CALLS_OF_A_SLOW_START: usize = 12;
+
 #[async_trait]
 impl Worktrees for Shared {
     async fn find_or_clone(&self, _: &str, _: &Repository) -> Result<(PathBuf, String), Fault> {
@@ -232,18 +235,26 @@ impl Runner for Shared {
             }
             world.note(format!("{} starts in {}", launch.run.0, launch.worktree.display()));
             promises::before_run(world, self.machine, &launch);
+            let may_be_excused = world.operator.asked.remove(&launch.run.session());
             world.runs.push(Run {
                 machine: self.machine,
                 launch,
                 end: None,
                 is_told_to_stop: false,
-                may_be_excused: false,
+                may_be_excused,
                 signal: None,
                 day: Some(Day::of(world.now)),
             });
             Ok(())
         })
-        .await
+        .await?;
+        // The answer may take several steps, in which the agent already acts.
+        if self.lock().goes_wrong(SLOW_STARTS_ONE_IN) {
+            for _ in 0..CALLS_OF_A_SLOW_START {
+                self.slowly(|_| ()).await;
+            }
+        }
+        Ok(())
     }
 
     async fn check(&self, id: &RunId) -> anyhow::Result<RunState> {

@@ -34,13 +34,14 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::thread;
 
-use crate::transitions::Coverage;
+use crate::transitions::{Coverage, RARE};
 
 const USUAL_SEEDS: Range<u64> = 0..250;
+const SEEDS_FOR_RARE_TRANSITIONS: u64 = 20_000;
 const FAILURES_SHOWN: usize = 3;
 
 /// What some trace must have, beyond the transitions.
-const EVENTS: [&str; 45] = [
+const EVENTS: [&str; 46] = [
     "crashes",
     "store fails",
     "response is lost",
@@ -49,6 +50,7 @@ const EVENTS: [&str; 45] = [
     "edited feedback",
     "has been deleted",
     "pull request was reopened",
+    "had ended before the daemon knew of it",
     "triggered again",
     "its conversation is gone",
     "could not start: the repository is broken",
@@ -130,11 +132,12 @@ fn every_promise_holds_under_faults_and_every_transition_is_reached() {
     let Findings { coverage, events, failures } = simulate_all(seeds.clone());
     failures.iter().take(FAILURES_SHOWN).for_each(|(seed, failure)| println!("\nSeed {seed} {failure}"));
     let first_lines = failures.iter().map(|(seed, failure)| format!("\n{seed} {}", failure.lines().next().unwrap()));
+    let (tried, counts) = (seeds.end - seeds.start, coverage.counts());
+    counts.iter().filter(|_| tried > 1).for_each(|(seeds, it)| println!("{seeds:>7} seeds reach {it}"));
     assert!(failures.is_empty(), "these seeds fail:{}", first_lines.collect::<String>());
-    if seeds.end - seeds.start >= USUAL_SEEDS.end {
-        let counts = coverage.counts();
-        counts.iter().for_each(|(seeds, transition)| println!("{seeds:>7} seeds reach {transition}"));
-        let transitions = counts.iter().filter(|(seeds, _)| *seeds == 0).map(|(_, it)| it.as_str());
+    if tried >= USUAL_SEEDS.end {
+        let is_due = |it: &&str| tried >= SEEDS_FOR_RARE_TRANSITIONS || !RARE.iter().any(|rare| it.starts_with(rare));
+        let transitions = counts.iter().filter(|(seeds, _)| *seeds == 0).map(|(_, it)| it.as_str()).filter(is_due);
         let unreached: Vec<_> = transitions.chain(EVENTS.into_iter().filter(|it| !events.contains(it))).collect();
         assert!(unreached.is_empty(), "no seed reaches {unreached:#?}");
     }

@@ -13,6 +13,8 @@ use crate::world::World;
 pub struct Operator {
     /// By session, the request whose verdict the operator waits for.
     pub awaited: BTreeMap<SessionId, String>,
+    /// The sessions that it has asked something of since their last run started.
+    pub asked: BTreeSet<SessionId>,
     /// The worktrees that the operator has been given, and has not asked to give back.
     held: BTreeSet<PathBuf>,
 }
@@ -36,7 +38,8 @@ pub fn acts(world: &mut World, sessions: &[Session], mailboxes: &[&Mailbox]) {
         if let Some(path) = held.filter(|_| action == RequestAction::Release) {
             world.operator.held.remove(&path);
         }
-        // A request can dismiss a run before the daemon has seen its end.
+        // A request can dismiss a run before the daemon has seen its end, or before it has started.
+        world.operator.asked.insert(session.id.clone());
         let latest = world.runs.iter_mut().rfind(|run| run.launch.run.is_of(&session.id));
         latest.into_iter().for_each(|run| run.may_be_excused = true);
         let machine = session.owner.machine.as_ref().map_or(0, |name| name["machine-".len()..].parse().unwrap());

@@ -1,7 +1,8 @@
 //! What people and agents do.
 
 use copilotd_core::{
-    FaultOwner, HistoryEventKind, PullRequestState, PushRequest, RunEnd, RunId, Session, SessionId, Subject, Timestamp,
+    FaultOwner, HistoryEventKind, PullRequestState, PushRequest, RunEnd, RunId, Session, SessionId, SessionState,
+    Subject, Timestamp,
 };
 use copilotd_store::mailbox::{Mailbox, RequestAction, SessionRequest};
 
@@ -11,6 +12,11 @@ use crate::{pull_rule, stages};
 
 /// Nothing but an agent ends the sessions of the issues before this one, so a wrong end shows there.
 pub const FIRST_UNSTEADY: usize = 2;
+
+/// The issues that the daemon opens come after these.
+pub fn is_unsteady(id: &str) -> bool {
+    (FIRST_UNSTEADY..ISSUES).contains(&id.parse().unwrap())
+}
 
 pub fn label(world: &mut World, id: &str, login: &str) {
     world.note(format!("{login} labels {id}"));
@@ -48,11 +54,7 @@ pub fn person_acts(world: &mut World) {
             let place = pull.filter(|_| world.rng.bool()).unwrap_or(id);
             withdraw_comment(world, &place, kind > 14);
         }
-        (17..=18, Some(pull)) if is_unsteady => {
-            (world.forge.pull(&pull).state, world.forge.issue(&id).may_end) = (PullRequestState::Closed, true);
-            world.forge.touch(&pull);
-            world.note(format!("{pull} is closed"));
-        }
+        (17..=18, Some(pull)) if is_unsteady => end_pull(world, &id, &pull, false),
         (0..=1, _) => label(world, &id, MAINTAINER),
         // As an issue template would.
         (2, _) if is_outsiders => label(world, &id, OUTSIDER),
@@ -72,11 +74,7 @@ pub fn person_acts(world: &mut World) {
             }
             world.note(format!("{id} is {}", if kind == 4 { "unlabelled" } else { "closed or reopened" }));
         }
-        (6..=7, Some(pull)) if is_unsteady => {
-            (world.forge.pull(&pull).state, world.forge.issue(&id).may_end) = (PullRequestState::Merged, true);
-            world.forge.touch(&pull);
-            world.note(format!("{pull} is merged"));
-        }
+        (6..=7, Some(pull)) if is_unsteady => end_pull(world, &id, &pull, true),
         (kind, pull) => {
             let place = pull.filter(|_| world.rng.bool()).unwrap_or(id);
             let (login, text) =
@@ -84,6 +82,21 @@ pub fn person_acts(world: &mut World) {
             world.forge.comment(&place, login, &text);
             world.note(format!("{text} is written on {place}"));
         }
+    }
+}
+
+fn end_pull(world: &mut World, issue: &str, pull: &str, merges: bool) {
+    let state = if merges { PullRequestState::Merged } else { PullRequestState::Closed };
+    (world.forge.pull(pull).state, world.forge.issue(issue).may_end) = (state, true);
+    world.forge.touch(pull);
+    world.note(format!("{pull} is {}", if merges { "merged" } else { "closed" }));
+}
+
+/// If the answer to its creation is lost too, the daemon never sees the pull request open.
+pub fn person_ends_new_pull(world: &mut World, issue: &str, pull: &str) {
+    if is_unsteady(issue) && world.goes_wrong(8) {
+        let merges = world.rng.bool();
+        end_pull(world, issue, pull, merges);
     }
 }
 
@@ -115,7 +128,19 @@ fn withdraw_comment(world: &mut World, place: &str, is_edit: bool) {
     world.withdrawn.push((old, now));
 }
 
-fn signal(world: &mut World, position: usize, session: &Session, mailbox: &Mailbox) -> Signal {
+/// Each leads to another state, whatever the rule asks of the agent.
+fn any_action(world: &mut World, id: &str) -> RequestAction {
+    match world.rng.u8(..3) {
+        0 => RequestAction::Plan { message: world.word("plan") },
+        1 => RequestAction::CreatePullRequest { title: None, body: String::new() },
+        _ => {
+            world.forge.issue(id).may_end = true;
+            RequestAction::Complete
+        }
+    }
+}
+
+fn signal(world: &mut World, position: usize, session: &Session, mailbox: &Mailbox, is_erratic: bool) -> Signal {
     let question = world.word("question");
     let choice = world.rng.u8(..8);
     let action = match if world.is_scheduled(&session.key.id) && choice > 1 { 0 } else { choice } {
@@ -127,7 +152,10 @@ fn signal(world: &mut World, position: usize, session: &Session, mailbox: &Mailb
         1..=3 => RequestAction::CreatePullRequest { title: None, body: String::new() },
         _ => RequestAction::Comment { message: question.clone() },
     };
-    let action = stages::change_action(world, position, session).unwrap_or(action);
+    let action = match is_erratic {
+        true => any_action(world, &session.key.id),
+        false => stages::change_action(world, position, session).unwrap_or(action),
+    };
     let question = matches!(action, RequestAction::Comment { .. }).then_some(question);
     let completes = action == RequestAction::Complete;
     let launch = &world.runs[position].launch;
@@ -175,6 +203,7 @@ pub fn agents_act(world: &mut World, sessions: &[Session], mailboxes: &[&Mailbox
         // On issue 1 the agent hardly ever gets far, so that retries run out.
         let is_doomed = world.has_faults && session.key.id == "1";
         let (has_lapsed, is_review) = (world.has_lapsed(run.machine, &run.launch), stages::is_review(&run.launch));
+        let may_be_erratic = world.has_faults && is_unsteady(&session.key.id) && session.subject.pull.is_none();
         let end = match (choice, run.is_told_to_stop, run.signal.is_some()) {
             _ if has_lapsed => RunEnd::Stopped,
             (1..=3, _, false) if let Err(fault) = world.check(FaultOwner::Agent) => RunEnd::Faulted(fault),
@@ -184,12 +213,21 @@ pub fn agents_act(world: &mut World, sessions: &[Session], mailboxes: &[&Mailbox
             (1, _, false) if world.has_faults => exit(),
             // An agent may change its mind before it exits.
             (2..=3, _, true) if world.goes_wrong(3) => {
-                signal(world, position, session, mailbox);
+                signal(world, position, session, mailbox, may_be_erratic);
+                continue;
+            }
+            // It may also signal before the daemon knows that it runs.
+            (_, _, false) if may_be_erratic && matches!(session.state, SessionState::Starting(_)) => {
+                world.runs[position].signal = Some(signal(world, position, session, mailbox, true));
                 continue;
             }
             (2..=3, _, false) if is_doomed => exit(),
             (2..=4, _, false) => {
-                world.runs[position].signal = Some(signal(world, position, session, mailbox));
+                let is_erratic = may_be_erratic && world.goes_wrong(6);
+                world.runs[position].signal = Some(signal(world, position, session, mailbox, is_erratic));
+                if is_erratic {
+                    signal(world, position, session, mailbox, true);
+                }
                 continue;
             }
             (5..=6, ..) if !is_review => {

@@ -11,7 +11,7 @@ use copilotd_store::mailbox::RequestAction;
 
 use crate::directing;
 use crate::forge::{ACCOUNT, ISSUES, Issue, MAINTAINER, OUTSIDER, actor};
-use crate::people::{self, FIRST_UNSTEADY};
+use crate::people;
 use crate::world::{Shared, World};
 
 const APPROVE: &str = "/copilotd approve";
@@ -62,7 +62,7 @@ pub fn change_action(world: &mut World, position: usize, session: &Session) -> O
         0..=3 if is_reviewer => RequestAction::Verdict(Verdict::Changes(world.word("finding"))),
         _ if is_reviewer => RequestAction::Verdict(Verdict::Approve),
         0 if world.has_faults => RequestAction::Verdict(Verdict::Approve),
-        1 if (FIRST_UNSTEADY..ISSUES).contains(&id.parse().unwrap()) => {
+        1 if people::is_unsteady(id) => {
             world.forge.issue(id).may_end = true;
             let (first, second) = (world.word("part"), world.word("part"));
             RequestAction::Split { message: format!("## {first}\n\nOne.\n\n## {second}\n\nAfter: 1\n\nTwo.") }

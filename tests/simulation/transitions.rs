@@ -4,20 +4,25 @@ use std::collections::BTreeMap;
 
 use copilotd_core::SessionState;
 
-/// Each has a cause, the states that it can leave and those that it can enter. The seeds must reach every one of both.
-const TRANSITIONS: [(&str, &str, &str); 11] = [
+/// Each has a cause, the states that it can leave and those that it can enter. The seeds must reach every pair.
+const TRANSITIONS: [(&str, &str, &str); 12] = [
     ("it gets a slot", "Pending", "Preparing Performing"),
     ("its run is named", "Preparing", "Starting"),
     ("its run starts", "Starting", "Running"),
     ("a failure", "Preparing Starting Running Performing", "Retrying"),
     ("a signal", "Starting Running", "Feedback Review Plan Finishing"),
-    ("another signal", "Feedback Review Plan Finishing", "Feedback Review Plan Finishing"),
+    ("another signal", "Feedback Review Finishing", "Feedback Review Plan Finishing"),
+    ("another signal", "Plan", "Feedback Review"),
     ("it need not run after all", "Pending Preparing Retrying", "Feedback Review Plan"),
     ("its task is done", "Performing", "Feedback Review"),
     ("its pull request is reopened", "Ended", "Review"),
     ("it is queued", "Preparing Starting Running Performing Retrying Feedback Review Plan Finishing Ended", "Pending"),
     ("it ends", "Pending Preparing Starting Running Performing Retrying Feedback Review Plan Finishing", "Ended"),
 ];
+
+/// Too few seeds reach these for the usual ones to be sure of them.
+pub const RARE: [&str; 5] =
+    ["Preparing -> Plan", "Preparing -> Review", "Retrying -> Plan", "Plan -> Review", "Review -> Finishing"];
 
 /// The kinds within a state, each of which must be entered too.
 const KINDS: [(&str, &str); 3] = [
@@ -52,14 +57,21 @@ fn name(state: &SessionState) -> (&'static str, Option<String>) {
     }
 }
 
-fn labels(cause: &str, froms: &str, tos: &str) -> Vec<String> {
-    let ends = froms.split(' ').map(|from| ("from", from)).chain(tos.split(' ').map(|to| ("to", to)));
-    ends.map(|(end, state)| format!("{cause}, {end} {state}")).collect()
+fn label(cause: &str, from: &str, to: &str) -> String {
+    format!("{from} -> {to}, since {cause}")
 }
 
-fn all() -> impl Iterator<Item = String> {
-    let kinds = KINDS.iter().flat_map(|(state, kinds)| kinds.split(' ').map(move |kind| format!("{state}: {kind}")));
-    TRANSITIONS.iter().flat_map(|(cause, froms, tos)| labels(cause, froms, tos)).chain(kinds)
+fn all() -> Vec<String> {
+    let mut all = Vec::new();
+    for (cause, froms, tos) in TRANSITIONS {
+        for from in froms.split(' ') {
+            all.extend(tos.split(' ').filter(|to| *to != from).map(|to| label(cause, from, to)));
+        }
+    }
+    for (state, kinds) in KINDS {
+        all.extend(kinds.split(' ').map(|kind| format!("{state}: {kind}")));
+    }
+    all
 }
 
 impl Coverage {
@@ -71,7 +83,7 @@ impl Coverage {
             reached.extend(kind.map(|kind| format!("{to}: {kind}")));
             match TRANSITIONS.iter().find(|(_, froms, tos)| froms.contains(from) && tos.contains(to)) {
                 _ if from == to => {}
-                Some((cause, ..)) => reached.extend(labels(cause, from, to)),
+                Some((cause, ..)) => reached.push(label(cause, from, to)),
                 None => return Err(format!("{from} -> {to}")),
             }
         }
@@ -84,7 +96,7 @@ impl Coverage {
 
     /// Each transition with its count of seeds, the rarest first.
     pub fn counts(&self) -> Vec<(usize, String)> {
-        let mut counts: Vec<_> = all().map(|it| (self.0.get(&it).copied().unwrap_or(0), it)).collect();
+        let mut counts: Vec<_> = all().into_iter().map(|it| (self.0.get(&it).copied().unwrap_or(0), it)).collect();
         counts.sort();
         counts
     }
