@@ -165,3 +165,21 @@ fn a_request_counts_though_its_issue_was_hidden_when_it_was_first_searched() {
     team.say(issue, "/copilotd why does it hang?");
     assert_has(team.world.next_run().prompt(), "why does it hang?");
 }
+
+#[test]
+fn an_issue_that_stays_hidden_is_given_up_and_holds_up_no_other_search() {
+    let team = Team::new(Forge::GitHub, json!({}));
+    let [hidden, shown] = [(); 2].map(|()| team.open_issue("maintainer"));
+    team.world.typed("pause").ok();
+    team.world.typed("run --once").ok();
+    await_later_second();
+    let search = format!("GET /issues/{hidden}/comments");
+    team.world.forge.fail(On::api().containing(&search), Fault::Status(404));
+    let count = |team: &Team| team.world.forge.requests().iter().filter(|request| request.contains(&search)).count();
+    let before = count(&team);
+    team.say(hidden, "/copilotd why does it hang?");
+    team.say(shown, "/copilotd why does it hang?");
+    team.world.typed("run --once").ok();
+    assert_eq!(count(&team) - before, 3);
+    assert_eq!(team.world.info(team.key(shown))["status"], "Pending");
+}

@@ -162,7 +162,9 @@ pub fn step(session: &mut Session, fact: Fact, policy: &Policy, now: Timestamp) 
     }
     transition.advance();
     // A `verify` that is cut short leaves its scratch checkout, which reclaiming removes.
-    transition.session.worktree.is_lent |= awaits_verify && !is_verifying(transition.session);
+    if awaits_verify && !is_verifying(transition.session) && transition.session.checkout.on_disk().is_some() {
+        transition.session.worktree.is_lent = true;
+    }
     if !transition.step.reasons.is_empty() {
         transition.session.updated_at = now;
     }

@@ -21,15 +21,23 @@ const BURST: Duration = Duration::from_secs(60);
 const OVERLAP: Duration = Duration::from_secs(60);
 /// A subject that cannot be read this often is given up, so that its repository's cursor can be saved.
 const MAX_ATTEMPTS: u32 = 8;
-/// Such a subject is mostly hidden for good and holds up other searches, so each of its failures counts as this many.
-const ATTEMPTS_IF_NOT_VISIBLE: u32 = 4;
+/// A subject that is not visible is mostly gone for good, so it gets fewer tries and holds up no other.
+const MAX_TIMES_HIDDEN: u32 = 3;
+const INTERVALS_WHILE_HIDDEN: u32 = 4;
 const MAX_SUBJECTS_REMEMBERED: usize = 1000;
+
+#[derive(Clone, Copy, Default)]
+struct Attempts {
+    failed: u32,
+    hidden: u32,
+    not_before: Timestamp,
+}
 
 #[derive(Default)]
 pub struct RepoSearches {
-    /// Oldest first, each with its failed attempts.
-    waiting: VecDeque<(SearchTarget, u32)>,
-    running: Option<(SearchTarget, u32)>,
+    /// Oldest first.
+    waiting: VecDeque<(SearchTarget, Attempts)>,
+    running: Option<(SearchTarget, Attempts)>,
     retry: RetryTimer,
     /// By subject, the commands that do not count. Without this, each search would look up every stranger again.
     dismissed: BTreeMap<String, BTreeSet<String>>,
@@ -48,7 +56,7 @@ impl RepoSearches {
     fn add(&mut self, target: SearchTarget) {
         match self.waiting.iter_mut().find(|(waiting, _)| same_name(&waiting.key.id, &target.key.id)) {
             Some((waiting, _)) => *waiting = target,
-            None => self.waiting.push_back((target, 0)),
+            None => self.waiting.push_back((target, Attempts::default())),
         }
     }
 }
@@ -95,8 +103,11 @@ impl SourcePoller {
             return;
         }
         let ready = self.repos.iter().filter(|(_, repo)| repo.is_healthy && !repo.searches.waiting.is_empty());
-        let mut may_try = |retry: &RetryTimer| retry.retry_at.is_none_or(|at| !cx.options.once && cx.is_due(at));
-        let due: Vec<&RepoKey> = ready.filter(|(_, repo)| may_try(&repo.searches.retry)).map(|(key, _)| key).collect();
+        let mut may_try = |searches: &RepoSearches| {
+            searches.retry.retry_at.is_none_or(|at| !cx.options.once && cx.is_due(at))
+                && searches.waiting.iter().any(|(_, attempts)| cx.is_due(attempts.not_before))
+        };
+        let due: Vec<&RepoKey> = ready.filter(|(_, repo)| may_try(&repo.searches)).map(|(key, _)| key).collect();
         let Some(key) = due.iter().find(|key| ***key > self.last_searched).or(due.first()).copied().cloned() else {
             return;
         };
@@ -112,7 +123,8 @@ impl SourcePoller {
         self.last_searched = key.clone();
         let searches = &mut self.repo(&key).searches;
         let Some(window) = cx.command_windows.of(&key) else { return searches.waiting.clear() };
-        searches.running = searches.waiting.pop_front();
+        let first_due = searches.waiting.iter().position(|(_, attempts)| attempts.not_before <= cx.now);
+        searches.running = first_due.and_then(|position| searches.waiting.remove(position));
         let Some((target, _)) = searches.running.clone() else { return };
         let id = target.key.id.to_lowercase();
         let known = cx.sessions.index.by_subject(&key, &id).map(|id| cx.sessions[id].clone());
@@ -134,15 +146,21 @@ impl SourcePoller {
         let (interval, repo) = (cx.pace(&self.name).interval(), self.repo(&key));
         let Some((target, attempts)) = repo.searches.running.take() else { return Ok(()) };
         let id = target.key.id.to_lowercase();
-        let failure = result.as_ref().err().filter(|error| !error.is_final() && attempts < MAX_ATTEMPTS);
+        let may_pass = |error: &&SourceError| !error.is_final() && !matches!(error, SourceError::NotVisible(_));
+        let failure = result.as_ref().err().filter(may_pass).filter(|_| attempts.failed < MAX_ATTEMPTS);
         repo.searches.retry.note(failure, interval, cx.now);
         let operation = DaemonOperation::Searching(key.source.clone(), repo.name.clone());
         cx.troubles.set(operation, failure.map(SourceError::to_string), cx.now);
         match result {
-            Err(SourceError::NotVisible(_)) if failure.is_some() => {
-                repo.searches.waiting.push_back((target, attempts + ATTEMPTS_IF_NOT_VISIBLE));
+            Err(_) if failure.is_some() => {
+                repo.searches.waiting.push_back((target, Attempts { failed: attempts.failed + 1, ..attempts }));
             }
-            Err(_) if failure.is_some() => repo.searches.waiting.push_back((target, attempts + 1)),
+            Err(SourceError::NotVisible(_)) if attempts.hidden + 1 < MAX_TIMES_HIDDEN => {
+                let not_before = if cx.options.once { cx.now } else { cx.now + interval * INTERVALS_WHILE_HIDDEN };
+                repo.searches
+                    .waiting
+                    .push_back((target, Attempts { hidden: attempts.hidden + 1, not_before, ..attempts }));
+            }
             Err(error) => tracing::info!("{} is not searched for commands: {error}", target.key),
             Ok(SearchOutcome::Dismissed(tags)) if tags.is_empty() => {}
             Ok(SearchOutcome::Dismissed(tags)) => {
